@@ -1,0 +1,21 @@
+# BlueROV2 Heavy with the set of Wu (2018), Flinders University thesis, turned from FRD to FLU.
+# His lighter drag goes with the maker's T200 table.
+version: 1
+extends: bluerov2-heavy
+mass: 11.5
+center_of_mass: [0, 0, -0.02]
+inertia: [0.16, 0.16, 0.16]
+volume: 0.0117
+center_of_buoyancy: [0, 0, 0]
+added_mass: [5.5, 12.7, 14.57, 0.12, 0.12, 0.12]
+linear_damping: [4.03, 6.22, 5.18, 0.07, 0.07, 0.07]
+quadratic_damping: [18.18, 21.66, 36.99, 1.55, 1.55, 1.55]
+thrusters:
+  - {position: [0.156, -0.111, -0.085], direction: [1, 1, 0]}
+  - {position: [0.156, 0.111, -0.085], direction: [1, -1, 0]}
+  - {position: [-0.156, -0.111, -0.085], direction: [-1, 1, 0]}
+  - {position: [-0.156, 0.111, -0.085], direction: [-1, -1, 0]}
+  - {position: [0.120, -0.218, 0], direction: [0, 0, 1]}
+  - {position: [0.120, 0.218, 0], direction: [0, 0, -1]}
+  - {position: [-0.120, -0.218, 0], direction: [0, 0, -1]}
+  - {position: [-0.120, 0.218, 0], direction: [0, 0, 1]}

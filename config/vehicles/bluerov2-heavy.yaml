@@ -1,0 +1,41 @@
+# BlueROV2 Heavy. Mass, buoyancy, hydrodynamics and thrusters are the set of von Benzon et al. (2022),
+# J. Mar. Sci. Eng. 10(12) 1898, Table A1, turned from FRD to FLU. His drag goes with his thrust curve.
+# The shapes, the battery, the lamps and the sensor fit are our own.
+version: 1
+hull: ../../usd/vehicles/bluerov2-heavy.usda#/Vehicle/Hull
+visual: ../../usd/vehicles/bluerov2-heavy.usda#/Vehicle/Visual
+collision: ../../usd/vehicles/bluerov2-heavy.usda#/Vehicle/Collision
+mass: 13.5
+center_of_mass: [0, 0, 0]
+inertia: [0.26, 0.23, 0.37]
+volume: 0.0134
+center_of_buoyancy: [0, 0, 0.01]
+added_mass: [6.36, 7.12, 18.68, 0.189, 0.135, 0.222]
+linear_damping: [13.7, 0, 33.0, 0, 0.8, 0]
+quadratic_damping: [141, 217, 190, 1.19, 0.47, 1.5]
+thrusters:
+  - {model: t200-von-benzon, position: [0.156, -0.111, -0.085], direction: [1, 1, 0]}
+  - {model: t200-von-benzon, position: [0.156, 0.111, -0.085], direction: [1, -1, 0]}
+  - {model: t200-von-benzon, position: [-0.156, -0.111, -0.085], direction: [-1, 1, 0]}
+  - {model: t200-von-benzon, position: [-0.156, 0.111, -0.085], direction: [-1, -1, 0]}
+  - {model: t200-von-benzon, position: [0.120, -0.218, 0], direction: [0, 0, 1]}
+  - {model: t200-von-benzon, position: [0.120, 0.218, 0], direction: [0, 0, 1]}
+  - {model: t200-von-benzon, position: [-0.120, -0.218, 0], direction: [0, 0, 1]}
+  - {model: t200-von-benzon, position: [-0.120, 0.218, 0], direction: [0, 0, 1]}
+battery: {capacity_ah: 18, idle_power: 15}
+lamps:
+  - {name: left, position: [0.24, 0.13, -0.135], rpy_deg: [0, 45, 0]}
+  - {name: right, position: [0.24, -0.13, -0.135], rpy_deg: [0, 45, 0]}
+sensors:
+  - {name: imu, type: imu}
+  - {name: compass, type: compass}
+  - {name: pressure, type: pressure, position: [-0.17, 0, 0.03]}
+  - {name: temperature, type: temperature, position: [-0.17, 0, 0.03]}
+  - {name: altimeter, type: altimeter, position: [-0.05, 0.08, -0.165], rpy_deg: [0, 90, 0]}
+  - {name: proximity, type: proximity}
+  - {name: dvl, type: dvl, position: [-0.15, 0, -0.165], rpy_deg: [0, 90, 0]}
+  - {name: usbl, type: usbl, position: [-0.19, 0, 0.12]}
+  - {name: multibeam, type: multibeam, position: [0.05, 0, -0.165], rpy_deg: [0, 90, 0], rate_hz: 5}
+  - {name: obstacle, type: multibeam, position: [0.23, 0, -0.05], rate_hz: 5, max_range: 15}
+  - {name: front, type: camera, position: [0.22, 0, 0.03], rate_hz: 2}
+  - {name: down, type: camera, position: [0.15, 0, -0.165], rpy_deg: [0, 90, 0], rate_hz: 5}

@@ -1,0 +1,14 @@
+# BlueROV2 with six thrusters, which cannot control pitch. We know of no whole published set for this frame,
+# so it has Wu's mass and hydrodynamics, with the thruster positions of the BlueROV2 in DndrGunnr/ecn_auv_lab.
+version: 1
+extends: bluerov2-heavy-wu
+hull: ../../usd/vehicles/bluerov2.usda#/Vehicle/Hull
+visual: ../../usd/vehicles/bluerov2.usda#/Vehicle/Visual
+collision: ../../usd/vehicles/bluerov2.usda#/Vehicle/Collision
+thrusters:
+  - {position: [0.1355, -0.1, -0.0725], direction: [1, 1, 0]}
+  - {position: [0.1355, 0.1, -0.0725], direction: [1, -1, 0]}
+  - {position: [-0.1475, -0.1, -0.0725], direction: [-1, 1, 0]}
+  - {position: [-0.1475, 0.1, -0.0725], direction: [-1, -1, 0]}
+  - {position: [0.0025, -0.1105, -0.005], direction: [0, 0, 1]}
+  - {position: [0.0025, 0.1105, -0.005], direction: [0, 0, 1]}

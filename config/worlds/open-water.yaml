@@ -1,0 +1,2 @@
+version: 1
+description: Flat calm water with no bed.

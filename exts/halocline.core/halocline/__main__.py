@@ -1,0 +1,3 @@
+from halocline._cli.main import main
+
+main()

@@ -1,0 +1,138 @@
+"""Running Warp kernels: start-up, replaying a fixed sequence, sharing work among cores, and host access."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from halocline._errors import InputError
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_WARP_VERSION = tuple(int(part) for part in wp.__version__.split(".")[:2])
+_SMALLEST_SLICE = 2048
+
+
+@cache
+def start_warp() -> None:
+    """Start Warp without its banner, or the warning that its native library prints when there is no GPU."""
+    if hasattr(wp, "LOG_WARNING"):
+        if wp.config.log_level == wp.LOG_INFO:
+            wp.config.log_level = wp.LOG_WARNING
+    else:
+        wp.config.quiet = True
+    standard_error = os.dup(2)
+    with tempfile.TemporaryFile() as printed:
+        os.dup2(printed.fileno(), 2)
+        try:
+            wp.init()
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
+        printed.seek(0)
+        os.write(2, b"".join(line for line in printed if b"NVIDIA CUDA driver" not in line))
+
+
+def get_device(name: str) -> Any:
+    start_warp()
+    try:
+        return wp.get_device(str(name).lower())
+    except (RuntimeError, ValueError):
+        found = ", ".join(str(device) for device in wp.get_devices())
+        raise InputError(f'device "{name}" is not available. This machine has: {found}.') from None
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: Any
+    dim: tuple[int, ...]
+    inputs: Sequence[Any]
+
+
+def capture(launches: Sequence[Launch], device: Any, repeats: int = 1) -> Callable[[], None]:
+    """A function that runs the launches `repeats` times over, as one graph where this Warp can make one."""
+    recorded = [wp.launch(each.kernel, each.dim, each.inputs, device=device, record_cmd=True) for each in launches]
+    sequence = recorded * repeats
+
+    def launch_each() -> None:
+        for command in sequence:
+            command.launch()
+
+    if device.is_cpu and _WARP_VERSION < (1, 13):
+        return launch_each
+    with wp.ScopedCapture(device=device, force_module_load=False) as scope:
+        for each in list(launches) * repeats:
+            wp.launch(each.kernel, each.dim, each.inputs, device=device)
+    return partial(wp.capture_launch, scope.graph)
+
+
+@cache
+def _workers(process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because threads do not survive a fork.
+    return ThreadPoolExecutor(CORES - 1, thread_name_prefix="halocline")
+
+
+def launch_on_all_cores(kernel: Any, count: int, inputs: Sequence[Any], device: Any) -> None:
+    """Launch over `count` items a kernel whose first argument is the index of its first item.
+
+    Warp runs a CPU launch on one core, but without the interpreter lock, so threads can take slices in turn.
+    """
+    slices = min(4 * CORES, count // _SMALLEST_SLICE) if device.is_cpu and CORES > 1 else 1
+    if slices < 2:
+        if count:
+            wp.launch(kernel, count, [0, *inputs], device=device)
+        return
+    bounds = [count * index // slices for index in range(slices + 1)]
+    pending = iter(range(slices))
+    helpers = min(CORES, slices) - 1
+    commands = [wp.launch(kernel, 1, [0, *inputs], device=device, record_cmd=True) for _ in range(helpers + 1)]
+
+    def work(command: Any) -> None:
+        for index in pending:
+            command.set_dim(bounds[index + 1] - bounds[index])
+            command.set_param_at_index(0, bounds[index])
+            command.launch()
+
+    running = [_workers(os.getpid()).submit(work, command) for command in commands[1:]]
+    try:
+        work(commands[0])
+    finally:
+        for future in running:
+            future.result()
+
+
+class Mirror:
+    """A device array and its NumPy image. On the CPU they are the same memory, and nothing is ever copied."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.shared: bool = array.device.is_cpu
+        self.host: NDArray[Any] = array.numpy()
+
+    @classmethod
+    def zeros(cls, shape: int | tuple[int, ...], dtype: Any, device: Any) -> "Mirror":
+        return cls(wp.zeros(shape, dtype=dtype, device=device))
+
+    def pull(self) -> NDArray[Any]:
+        if not self.shared:
+            self.host[...] = self.array.numpy()
+        return self.host
+
+    def push(self) -> None:
+        if not self.shared:
+            self.array.assign(self.host)
+
+
+def struct_array(struct: Any, count: int, device: Any, **columns: Any) -> Any:
+    """A device array of structs, filled field by field. It has at least one row, so that it has an address."""
+    rows = np.zeros(max(count, 1), dtype=struct.numpy_dtype())
+    for name, values in columns.items():
+        if count:
+            rows[name] = values
+    return wp.array(rows, dtype=struct, device=device)

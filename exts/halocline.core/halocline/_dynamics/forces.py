@@ -1,0 +1,103 @@
+"""Everything that acts on a body but contact, summed about its centre of mass. Nothing here moves it."""
+
+import warp as wp
+
+from halocline._dynamics.hull import feels_even_flow, is_airborne, needs_triangles
+from halocline._dynamics.thrusters import run_thrusters
+from halocline._dynamics.types import Control, HullLoad, HullModel, Model, Pair, State, body_to_world, narrow
+from halocline._frames import GRAVITY
+from halocline._ocean.waves import Sea, flow_acceleration, flow_at
+
+
+@wp.struct
+class Forces:
+    wrench_b: Pair
+    stiffness: Pair
+    """How fast the damping in `wrench_b` grows with speed, axis by axis."""
+    wetness: float
+    """The share of added mass and measured damping that applies."""
+    water_velocity_b: wp.vec3
+    water_acceleration_b: wp.vec3
+
+
+@wp.func
+def damping(linear: wp.vec3, quadratic: wp.vec3, relative_velocity_b: wp.vec3) -> wp.vec3:
+    # Axis by axis, because tank tests identify each axis alone.
+    return -wp.cw_mul(linear + wp.cw_mul(quadratic, wp.abs(relative_velocity_b)), relative_velocity_b)
+
+
+@wp.func
+def damping_slope(linear: wp.vec3, quadratic: wp.vec3, relative_velocity_b: wp.vec3) -> wp.vec3:
+    return linear + 2.0 * wp.cw_mul(quadratic, wp.abs(relative_velocity_b))
+
+
+@wp.func
+def sum_chunks(state: State, hull: HullModel, env: int) -> HullLoad:
+    load = HullLoad()
+    for index in range(hull.chunks.first, hull.chunks.end):
+        part = state.hull_loads[env, index]
+        load.lift += part.lift
+        load.moment += part.moment
+        load.drag.linear += part.drag.linear
+        load.drag.angular += part.drag.angular
+        load.stiffness += part.stiffness
+        load.volume += part.volume
+    return load
+
+
+@wp.func
+def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int, index: int) -> Forces:
+    body = model.bodies[index]
+    hull = model.hulls[index]
+    motion = state.motion[env, index]
+    position = narrow(motion.position)
+    rotation = body_to_world(motion)
+    to_body = wp.transpose(rotation)
+
+    water_velocity = sea.current
+    water_acceleration = wp.vec3()
+    if sea.groups > 0 and not is_airborne(hull, motion, sea):
+        flow = flow_at(sea, position)
+        water_velocity = flow.velocity
+        water_acceleration = flow_acceleration(sea, position, flow.depth)
+
+    load = HullLoad()
+    if needs_triangles(hull, motion, sea):
+        load = sum_chunks(state, hull, env)
+    lift = narrow(load.lift) * (hull.solidity * GRAVITY)
+    moment = narrow(load.moment) * (hull.solidity * GRAVITY)
+    wetness = wp.clamp(load.volume * hull.solidity / hull.resting_volume, 0.0, 1.0)
+    if feels_even_flow(hull, motion, sea):
+        # Buoyancy and the Froude-Krylov force: whatever would have held up and moved the displaced water.
+        lift = hull.volume * (wp.vec3(0.0, 0.0, GRAVITY) + water_acceleration)
+        moment = wp.cross(rotation * hull.center_of_buoyancy_b, lift)
+        wetness = 1.0
+    force = sea.density * (lift + load.drag.linear) - wp.vec3(0.0, 0.0, body.mass * GRAVITY)
+    torque = sea.density * (moment + load.drag.angular)
+
+    slip_b = to_body * (motion.velocity - water_velocity)
+    linear = body.linear_damping
+    quadratic = body.quadratic_damping
+    thrust_b = run_thrusters(model, state, control, sea, env, index, position, rotation)
+    applied_b = control.wrenches_b[env, index]
+
+    forces = Forces()
+    forces.wrench_b.linear = (
+        to_body * force + thrust_b.linear + applied_b.linear + wetness * damping(linear.linear, quadratic.linear, slip_b)
+    )
+    forces.wrench_b.angular = (
+        to_body * torque
+        + thrust_b.angular
+        + applied_b.angular
+        + wetness * damping(linear.angular, quadratic.angular, motion.spin_b)
+    )
+    forces.stiffness.linear = wetness * damping_slope(linear.linear, quadratic.linear, slip_b) + wp.vec3(
+        sea.density * load.stiffness[0]
+    )
+    forces.stiffness.angular = wetness * damping_slope(linear.angular, quadratic.angular, motion.spin_b) + wp.vec3(
+        sea.density * load.stiffness[1]
+    )
+    forces.wetness = wetness
+    forces.water_velocity_b = to_body * water_velocity
+    forces.water_acceleration_b = to_body * water_acceleration
+    return forces

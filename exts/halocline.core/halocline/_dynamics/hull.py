@@ -1,0 +1,144 @@
+"""Pressure and drag on a hull, triangle by triangle."""
+
+import warp as wp
+
+from halocline._dynamics.types import HullLoad, HullModel, HullPoint, Model, Motion, State, body_to_world, narrow
+from halocline._frames import GRAVITY
+from halocline._ocean.waves import Sea, flow_at
+
+wp.set_module_options({"enable_backward": False})
+
+# Pressure coefficients of a face square to the flow; they sum to a cube's drag coefficient of 1.05.
+WINDWARD = 0.75
+LEEWARD = 0.3
+VISCOSITY = 1.1e-6
+
+
+@wp.func
+def is_airborne(hull: HullModel, motion: Motion, sea: Sea) -> bool:
+    return float(motion.position[2]) - hull.radius > sea.level + sea.crest
+
+
+@wp.func
+def feels_even_flow(hull: HullModel, motion: Motion, sea: Sea) -> bool:
+    """Whether the hull is wholly under, in water that moves as one around it. Its pressure force is then known."""
+    cover = sea.level - sea.crest - float(motion.position[2]) - hull.radius
+    small = sea.groups == 0 or sea.peak_wavenumber * hull.radius < 0.3
+    return cover > 0.0 and (small or sea.peak_wavenumber * cover > 4.0)
+
+
+@wp.func
+def needs_triangles(hull: HullModel, motion: Motion, sea: Sea) -> bool:
+    return not is_airborne(hull, motion, sea) and (hull.triangle_drag == 1 or not feels_even_flow(hull, motion, sea))
+
+
+@wp.kernel
+def wet_vertices(model: Model, state: State, sea: Sea) -> None:
+    env, index = wp.tid()
+    chunk = model.chunks[index]
+    motion = state.motion[env, chunk.body]
+    if not needs_triangles(model.hulls[chunk.body], motion, sea):
+        return
+    rotation = wp.quat_to_matrix(motion.orientation)
+    spin = body_to_world(motion) * motion.spin_b
+    for vertex in range(chunk.vertices.first, chunk.vertices.end):
+        point = HullPoint()
+        point.arm = rotation * model.vertices_b[vertex]
+        point.head = wp.float64(sea.level) - motion.position[2] - point.arm[2]
+        point.depth = float(point.head)
+        water = sea.current
+        if sea.groups > 0:
+            flow = flow_at(sea, narrow(motion.position + point.arm))
+            point.head += wp.float64(flow.wave_head)
+            point.depth = flow.depth
+            water = flow.velocity
+        point.slip = motion.velocity + wp.cross(spin, narrow(point.arm)) - water
+        state.hull_points[env, vertex] = point
+
+
+@wp.func
+def at_surface(a: HullPoint, b: HullPoint) -> HullPoint:
+    share = a.head / (a.head - b.head)
+    point = HullPoint()
+    point.arm = a.arm + (b.arm - a.arm) * share
+    point.slip = wp.lerp(a.slip, b.slip, float(share))
+    return point
+
+
+@wp.func
+def skin_friction(speed: float, length: float) -> float:
+    """The ITTC 1957 line, held at its value for a Reynolds number of 10^4 below that."""
+    decades = wp.log10(wp.max(speed * length / VISCOSITY, 1.0e4)) - 2.0
+    return 0.075 / (decades * decades)
+
+
+@wp.func
+def add_pressure(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area: wp.vec3d) -> HullLoad:
+    """Exact for pressure that is linear across the triangle. In float64, so that sideways forces cancel."""
+    heads = a.head + b.head + c.head
+    weighted_arm = a.arm * (heads + a.head) + b.arm * (heads + b.head) + c.arm * (heads + c.head)
+    load.lift -= area * (heads * wp.float64(1.0 / 3.0))
+    load.moment -= wp.cross(weighted_arm, area) * wp.float64(1.0 / 12.0)
+    load.volume -= float(area[2]) * (a.depth + b.depth + c.depth) / 3.0
+    return load
+
+
+@wp.func
+def add_drag(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area: wp.vec3, skin: float, radiation: float) -> HullLoad:
+    """Form drag, skin friction and wave making, over the water's density."""
+    size = wp.length(area)
+    normal = area / wp.max(size, 1.0e-20)
+    arm = narrow(a.arm + b.arm + c.arm) / 3.0
+    slip = (a.slip + b.slip + c.slip) / 3.0
+    closing = wp.dot(slip, normal)
+    sliding = slip - closing * normal
+    form = 0.5 * size * wp.where(closing > 0.0, WINDWARD, LEEWARD) * wp.abs(closing)
+    force = -form * closing * normal - 0.5 * size * skin * wp.length(sliding) * sliding
+    # Summed over the wet faces, their shadows leave only the waterplane, which is what makes waves.
+    shadow = area[2] * GRAVITY * radiation
+    rising = narrow(a.arm) * a.slip[2] + narrow(b.arm) * b.slip[2] + narrow(c.arm) * c.slip[2] + 9.0 * arm * slip[2]
+    load.drag.linear += force + wp.vec3(0.0, 0.0, shadow * slip[2])
+    load.drag.angular += wp.cross(arm, force) + wp.vec3(rising[1], -rising[0], 0.0) * (shadow / 12.0)
+    load.stiffness += wp.vec2(1.0, wp.length_sq(wp.cross(arm, normal))) * (2.0 * form)
+    return load
+
+
+@wp.func
+def add_wet_triangle(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, hull: HullModel, skin: float) -> HullLoad:
+    area = wp.cross(b.arm - a.arm, c.arm - a.arm) * wp.float64(0.5)
+    if hull.triangle_drag == 1:
+        return add_drag(add_pressure(load, a, b, c, area), a, b, c, narrow(area), skin, hull.radiation_time)
+    return add_pressure(load, a, b, c, area)
+
+
+@wp.kernel
+def load_faces(model: Model, state: State, sea: Sea) -> None:
+    env, index = wp.tid()
+    chunk = model.chunks[index]
+    hull = model.hulls[chunk.body]
+    motion = state.motion[env, chunk.body]
+    if not needs_triangles(hull, motion, sea):
+        return
+    skin = skin_friction(wp.length(motion.velocity - sea.current), 2.0 * hull.radius)
+    load = HullLoad()
+    for face in range(chunk.faces.first, chunk.faces.end):
+        corners = model.faces[face]
+        wet = wp.vec3i()
+        for corner in range(3):
+            wet[corner] = wp.where(state.hull_points[env, corners[corner]].head > wp.float64(0.0), 1, 0)
+        count = wet[0] + wet[1] + wet[2]
+        if count > 0:
+            # Start from the corner that is alone on its side of the surface.
+            odd = wp.where(wet[1] == wet[2], 0, wp.where(wet[0] == wet[2], 1, 2))
+            a = state.hull_points[env, corners[odd]]
+            b = state.hull_points[env, corners[(odd + 1) % 3]]
+            c = state.hull_points[env, corners[(odd + 2) % 3]]
+            if count == 1:
+                b = at_surface(a, b)
+                c = at_surface(a, c)
+            elif count == 2:
+                cut = at_surface(a, b)
+                load = add_wet_triangle(load, cut, c, at_surface(a, c), hull, skin)
+                a = cut
+            load = add_wet_triangle(load, a, b, c, hull, skin)
+    state.hull_loads[env, index] = load

@@ -1,0 +1,118 @@
+"""Pack bodies into the arrays of a `Model`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from halocline._device import struct_array
+from halocline._dynamics import curves
+from halocline._dynamics.body import Body
+from halocline._dynamics.types import CHUNK, Battery, BodyModel, HullChunk, HullModel, Model, Thruster
+from halocline._spec.vehicle import BatterySpec
+
+BENCH_SUPPLY = BatterySpec(np.inf, curves.BENCH_VOLTAGE, curves.BENCH_VOLTAGE, resistance=0.0)
+"""What a vehicle without a battery runs on."""
+
+
+def spans(counts: Sequence[int]) -> list[tuple[int, int]]:
+    """The first and one past the last index of consecutive runs of these lengths."""
+    ends = np.cumsum(counts, dtype=int).tolist()
+    return list(zip([0, *ends], ends, strict=False))
+
+
+def build_model(bodies: Sequence[Body], dt: float, harmless: np.ndarray | None, device: Any) -> Any:
+    """`harmless` is by body and prop; None means that there is nothing to touch."""
+    spheres = [np.zeros((0, 4)) if harmless is None else body.spheres for body in bodies]
+    model = Model()
+    model.dt = dt
+    model.bodies = struct_array(
+        BodyModel,
+        len(bodies),
+        device,
+        mass=[body.model.mass for body in bodies],
+        inertia=[body.inertia for body in bodies],
+        center_of_mass_b=[body.center_of_mass for body in bodies],
+        added_mass=[(body.added_mass[:3, :3], body.added_mass[:3, 3:], body.added_mass[3:, 3:]) for body in bodies],
+        linear_damping=[_pair(body.model.linear_damping) for body in bodies],
+        quadratic_damping=[_pair(body.model.quadratic_damping) for body in bodies],
+        friction=[body.model.friction for body in bodies],
+        reach=[body.reach for body in bodies],
+        spheres=spans([len(each) for each in spheres]),
+        thrusters=spans([len(body.model.thrusters) for body in bodies]),
+    )
+    batteries = [body.model.battery or BENCH_SUPPLY for body in bodies]
+    model.batteries = struct_array(
+        Battery,
+        len(bodies),
+        device,
+        capacity=[3600.0 * battery.capacity_ah for battery in batteries],
+        full_voltage=[battery.full_voltage for battery in batteries],
+        empty_voltage=[battery.empty_voltage for battery in batteries],
+        resistance=[battery.resistance for battery in batteries],
+    )
+    model.spheres_b = wp.array(np.concatenate([*spheres, np.zeros((1, 4))]), dtype=wp.vec4, device=device)
+    model.harmless = wp.array(np.zeros((1, 1)) if harmless is None else harmless, dtype=wp.int32, device=device)
+    _add_hulls(model, bodies, device)
+    _add_thrusters(model, bodies, dt, device)
+    return model
+
+
+def _pair(values: Sequence[float] | None) -> tuple[Sequence[float], Sequence[float]]:
+    values = values or (0.0,) * 6
+    return values[:3], values[3:]
+
+
+def _add_hulls(model: Any, bodies: Sequence[Body], device: Any) -> None:
+    meshes = [body.working_hull for body in bodies]
+    vertex_spans, face_spans = spans([len(m.points) for m in meshes]), spans([len(m.faces) for m in meshes])
+    counts = [-(-len(mesh.faces) // CHUNK) for mesh in meshes]
+
+    def shared_out(whole: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        cuts = [np.linspace(*span, count + 1).astype(int) for span, count in zip(whole, counts, strict=True)]
+        return [(int(cut[i]), int(cut[i + 1])) for cut in cuts for i in range(len(cut) - 1)]
+
+    model.chunks = struct_array(
+        HullChunk,
+        sum(counts),
+        device,
+        body=np.repeat(np.arange(len(bodies)), counts),
+        vertices=shared_out(vertex_spans),
+        faces=shared_out(face_spans),
+    )
+    faces = [mesh.faces + first for mesh, (first, _) in zip(meshes, vertex_spans, strict=True)]
+    model.faces = wp.array(np.concatenate([*faces, np.zeros((1, 3))]).astype(np.int32), dtype=wp.vec3i, device=device)
+    vertices = np.concatenate([*(mesh.points for mesh in meshes), np.zeros((1, 3))])
+    model.vertices_b = wp.array(vertices, dtype=wp.vec3d, device=device)
+    model.hulls = struct_array(
+        HullModel,
+        len(bodies),
+        device,
+        volume=[body.volume for body in bodies],
+        solidity=[body.solidity for body in bodies],
+        resting_volume=[body.resting_volume for body in bodies],
+        center_of_buoyancy_b=[body.center_of_buoyancy - body.center_of_mass for body in bodies],
+        radius=[np.linalg.norm(mesh.points, axis=1).max() for mesh in meshes],
+        triangle_drag=[body.triangle_drag for body in bodies],
+        radiation_time=[body.radiation_time for body in bodies],
+        chunks=spans(counts),
+    )
+
+
+def _add_thrusters(model: Any, bodies: Sequence[Body], dt: float, device: Any) -> None:
+    names = list(curves.LAGS)
+    thrusters = [thruster for body in bodies for thruster in body.model.thrusters]
+    channels = zip(bodies, spans([body.actuators for body in bodies]), strict=True)
+    lags = [curves.LAGS[each.model] if each.lag is None else each.lag for each in thrusters]
+    model.curves = wp.array(np.stack([curves.curve(name) for name in names]), dtype=wp.vec2, device=device)
+    model.thrusters = struct_array(
+        Thruster,
+        len(thrusters),
+        device,
+        arm_b=[each.position - body.center_of_mass for body in bodies for each in body.model.thrusters],
+        direction_b=[direction for body in bodies for direction in body.model.directions],
+        curve=[names.index(each.model) for each in thrusters],
+        channel=[first + channel for body, (first, _) in channels for channel in body.model.channels],
+        response=[-np.expm1(-dt / max(lag, 1e-9)) for lag in lags],
+    )

@@ -1,0 +1,268 @@
+"""The arrays that the step works on. `Model` never changes, users write `Control`, and the step writes `State`.
+
+World positions are measured from the scene's origin, and lever arms from the centre of mass.
+A name that ends in _b is in the body frame.
+"""
+
+import warp as wp
+
+CHUNK = 64
+"""Hull vertices or faces for one thread. Chunks are summed in order, so no result depends on timing."""
+
+
+@wp.struct
+class SpatialMatrix:
+    """A symmetric 6x6 matrix in the body frame, in blocks."""
+
+    linear: wp.mat33
+    coupling: wp.mat33
+    """Upper right."""
+    angular: wp.mat33
+
+
+@wp.struct
+class Pair:
+    """A force and a torque, or a linear and an angular rate."""
+
+    linear: wp.vec3
+    angular: wp.vec3
+
+
+@wp.struct
+class Span:
+    first: int
+    end: int
+
+
+@wp.struct
+class BodyModel:
+    mass: float
+    inertia: wp.mat33
+    center_of_mass_b: wp.vec3
+    """From the body's origin."""
+    added_mass: SpatialMatrix
+    linear_damping: Pair
+    quadratic_damping: Pair
+    friction: float
+    reach: float
+    """Radius that holds the contact spheres [m]."""
+    spheres: Span
+    thrusters: Span
+
+
+@wp.struct
+class HullModel:
+    volume: float
+    """Displaced when wholly under [m^3]."""
+    solidity: float
+    """`volume` over that of the hull mesh."""
+    resting_volume: float
+    """Displaced when floating or, if it sinks, when under. Added mass and damping fade below this [m^3]."""
+    center_of_buoyancy_b: wp.vec3
+    radius: float
+    triangle_drag: int
+    """1 where there is no measured damping."""
+    radiation_time: float
+    """Damping by waves that the hull makes, as a share of its waterplane stiffness [s]."""
+    chunks: Span
+
+
+@wp.struct
+class HullChunk:
+    body: int
+    vertices: Span
+    faces: Span
+
+
+@wp.struct
+class Thruster:
+    arm_b: wp.vec3
+    direction_b: wp.vec3
+    curve: int
+    channel: int
+    """Column of `Control.commands`."""
+    response: float
+    """The share of the way to its target that it goes in one step."""
+
+
+@wp.struct
+class Battery:
+    capacity: float
+    """[A s]; infinite for a bench supply."""
+    full_voltage: float
+    empty_voltage: float
+    resistance: float
+
+
+@wp.struct
+class Model:
+    dt: wp.float64
+    bodies: wp.array(dtype=BodyModel)
+    hulls: wp.array(dtype=HullModel)
+    batteries: wp.array(dtype=Battery)
+    chunks: wp.array(dtype=HullChunk)
+    vertices_b: wp.array(dtype=wp.vec3d)
+    faces: wp.array(dtype=wp.vec3i)
+    thrusters: wp.array(dtype=Thruster)
+    curves: wp.array3d(dtype=wp.vec2)
+    """Thrust [N] and current [A] by curve, voltage and command."""
+    spheres_b: wp.array(dtype=wp.vec4)
+    """Centre and radius."""
+    harmless: wp.array2d(dtype=int)
+    """By body and prop: 1 where a touch is intended, and so is no collision."""
+
+
+@wp.struct
+class Control:
+    """Environment is the first axis, here and in `State`."""
+
+    commands: wp.array2d(dtype=float)
+    wrenches_b: wp.array2d(dtype=Pair)
+    loads: wp.array2d(dtype=float)
+    """Power drawn besides the thrusters' [W]."""
+    held: wp.array2d(dtype=int)
+
+
+@wp.struct
+class Motion:
+    """The pose is float64, so that small steps are not rounded away far from the origin or over hours."""
+
+    position: wp.vec3d
+    """Of the centre of mass, as are velocity and acceleration."""
+    orientation: wp.quatd
+    origin: wp.vec3d
+    """Position of the body's origin."""
+    velocity: wp.vec3
+    spin_b: wp.vec3
+    acceleration: wp.vec3
+    spin_rate_b: wp.vec3
+
+
+@wp.struct
+class Power:
+    voltage: float
+    current: float
+    charge: wp.float64
+    """From 0 to 1."""
+    energy: wp.float64
+    """Used so far [J]."""
+
+
+@wp.struct
+class HullPoint:
+    arm: wp.vec3d
+    head: wp.float64
+    """Pressure over density and gravity; negative in air [m]."""
+    depth: float
+    slip: wp.vec3
+    """Velocity through the water."""
+
+
+@wp.struct
+class HullLoad:
+    """What the water does to some of a hull's faces, in the world frame."""
+
+    lift: wp.vec3d
+    """Pressure force over density and gravity [m^3]."""
+    moment: wp.vec3d
+    drag: Pair
+    stiffness: wp.vec2
+    """Bounds on how fast drag grows with linear and angular speed."""
+    volume: float
+
+
+@wp.struct
+class Proposal:
+    """Where the forces would take a body in this step, for contact to correct."""
+
+    velocity: wp.vec3
+    spin_b: wp.vec3
+    mobility: SpatialMatrix
+    """Inverse of the mass matrix, added mass and all."""
+
+
+@wp.struct
+class Contact:
+    arm_b: wp.vec3
+    normal_b: wp.vec3
+    impulse_b: wp.vec3
+    """Kept as the next step's first guess [N s]."""
+    least_speed: float
+    """Along the normal: negative by as much as would just close the gap."""
+    prop: int
+
+
+@wp.struct
+class ContactRecord:
+    travelled: float
+    """The most that any point has moved since clearances were last updated [m]."""
+    clearance: float
+    """The least of the spheres'."""
+    collisions: int
+    last_collision: wp.int64
+    """Tick; 0 for never."""
+
+
+@wp.struct
+class Sampler:
+    """Keeps the bodies' motion at a fixed rate, for the sensors that run at it."""
+
+    period: wp.float64
+    """[ticks]"""
+    count: wp.int64
+    last_tick: wp.int64
+    next_tick: wp.int64
+
+
+@wp.struct
+class State:
+    tick: wp.array(dtype=wp.int64)
+    motion: wp.array2d(dtype=Motion)
+    power: wp.array2d(dtype=Power)
+    outputs: wp.array2d(dtype=wp.vec2)
+    """Each thruster's thrust and current, as they would be in water."""
+    hull_points: wp.array2d(dtype=HullPoint)
+    hull_loads: wp.array2d(dtype=HullLoad)
+    proposals: wp.array2d(dtype=Proposal)
+    samplers: wp.array(dtype=Sampler)
+    samples: wp.array3d(dtype=Motion)
+    """By environment, body and sampler."""
+    diverged: wp.array2d(dtype=wp.int64)
+    """The tick at which each body did; 0 for never."""
+    any_diverged: wp.array(dtype=int)
+
+
+@wp.struct
+class ContactState:
+    records: wp.array2d(dtype=ContactRecord)
+    clearances: wp.array2d(dtype=float)
+    """For each sphere, a distance that is known to be free."""
+    contacts: wp.array2d(dtype=Contact)
+    """Two for each sphere: what is nearest, and what lies in its path."""
+    active: wp.array2d(dtype=int)
+    touches: wp.array3d(dtype=wp.int64)
+    """By environment, body and prop: the last tick of contact."""
+
+
+@wp.func
+def times(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> Pair:
+    product = Pair()
+    product.linear = m.linear * linear + m.coupling * angular
+    product.angular = wp.transpose(m.coupling) * linear + m.angular * angular
+    return product
+
+
+@wp.func
+def narrow(v: wp.vec3d) -> wp.vec3:
+    return wp.vec3(float(v[0]), float(v[1]), float(v[2]))
+
+
+@wp.func
+def widen(v: wp.vec3) -> wp.vec3d:
+    return wp.vec3d(wp.float64(v[0]), wp.float64(v[1]), wp.float64(v[2]))
+
+
+@wp.func
+def body_to_world(motion: Motion) -> wp.mat33:
+    q = motion.orientation
+    return wp.quat_to_matrix(wp.quat(float(q[0]), float(q[1]), float(q[2]), float(q[3])))

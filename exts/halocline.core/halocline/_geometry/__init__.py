@@ -1,0 +1,1 @@
+"""Triangles: hulls, terrain and the ray scene."""

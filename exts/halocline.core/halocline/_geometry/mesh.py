@@ -1,0 +1,111 @@
+"""The triangle mesh that every other part exchanges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from halocline._frames import Array, transform_points
+
+Indices = NDArray[np.integer]
+GREY = (0.45, 0.45, 0.45)
+MAX_TRIANGLES = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    points: Array
+    """Shape (n, 3)."""
+    faces: Indices
+    """Anticlockwise seen from outside, shape (m, 3)."""
+    colors: NDArray[np.floating] = field(default_factory=lambda: np.array(GREY))
+    """Linear albedo: one for the mesh, shape (3,), or one for each corner of each face, shape (m, 3, 3)."""
+
+    @property
+    def corners(self) -> Array:
+        return self.points[self.faces]
+
+    @property
+    def corner_colors(self) -> NDArray[np.floating]:
+        return np.broadcast_to(self.colors, (len(self.faces), 3, 3))
+
+    @property
+    def bounds(self) -> Array:
+        return np.array([self.points.min(axis=0), self.points.max(axis=0)])
+
+    @property
+    def size(self) -> float:
+        return float(np.linalg.norm(np.ptp(self.points, axis=0)))
+
+    def transformed(self, matrix: Array) -> "Mesh":
+        points = transform_points(matrix, self.points)
+        return Mesh(points, self.faces, self.colors) if np.linalg.det(matrix[:3, :3]) >= 0 else self._flipped(points)
+
+    def _flipped(self, points: Array) -> "Mesh":
+        return Mesh(points, self.faces[:, ::-1], self.colors if self.colors.ndim == 1 else self.colors[:, ::-1])
+
+    def moved(self, offset: ArrayLike) -> "Mesh":
+        return Mesh(self.points + np.asarray(offset), self.faces, self.colors)
+
+    def painted(self, color: ArrayLike) -> "Mesh":
+        return Mesh(self.points, self.faces, np.asarray(color, dtype=np.float64))
+
+
+def join(meshes: Sequence[Mesh]) -> Mesh:
+    if len(meshes) == 1:
+        return meshes[0]
+    starts = np.cumsum([0] + [len(mesh.points) for mesh in meshes])
+    plain = all(mesh.colors.ndim == 1 and np.array_equal(mesh.colors, meshes[0].colors) for mesh in meshes)
+    return Mesh(
+        np.concatenate([mesh.points for mesh in meshes]),
+        np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts, strict=False)]),
+        meshes[0].colors if plain else np.concatenate([mesh.corner_colors for mesh in meshes]),
+    )
+
+
+def area_vectors(corners: Array) -> Array:
+    """Each triangle's outward normal times its area."""
+    return 0.5 * np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+
+
+def edge_keys(start: Indices, end: Indices, count: int) -> NDArray[np.int64]:
+    """One number for each edge, whichever way it runs, among `count` points."""
+    return np.minimum(start, end).astype(np.int64) * count + np.maximum(start, end)
+
+
+def corner_normals(mesh: Mesh, crease_deg: float = 30.0) -> Array:
+    """Shading normals, shape (m, 3, 3): smooth across gentle bends, flat where a face leaves its neighbours sharply."""
+    areas = area_vectors(mesh.corners)
+    flat = _unit(areas)[:, None]
+    summed = [np.bincount(mesh.faces.ravel(), np.repeat(flat[:, 0, axis], 3), len(mesh.points)) for axis in range(3)]
+    smooth = _unit(np.stack(summed, axis=-1))[mesh.faces]
+    return np.where((smooth * flat).sum(axis=-1, keepdims=True) > np.cos(np.radians(crease_deg)), smooth, flat)
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+
+
+def refine(mesh: Mesh, longest: float, most_faces: int) -> Mesh:
+    """The same closed surface with edges halved until none exceeds `longest`, or the faces would be too many."""
+    while True:
+        points, faces, count = mesh.points, mesh.faces, len(mesh.points)
+        keys = np.unique(edge_keys(faces, np.roll(faces, -1, axis=1), count))
+        lengths = np.linalg.norm(points[keys // count] - points[keys % count], axis=1)
+        keys = keys[lengths > max(longest, 0.7 * lengths.max())]
+        if not len(keys) or len(faces) + 2 * len(keys) > most_faces:
+            return mesh
+        points = np.concatenate([points, (points[keys // count] + points[keys % count]) / 2])
+        for _ in range(3):
+            following = np.roll(faces, -1, axis=1)
+            own = edge_keys(faces, following, count)
+            slot = np.minimum(np.searchsorted(keys, own), len(keys) - 1)
+            marked = (keys[slot] == own) & (faces < count) & (following < count)
+            rows = np.flatnonzero(marked.any(axis=1))
+            side = marked[rows].argmax(axis=1)
+            a, b, c = (faces[rows, (side + step) % 3] for step in range(3))
+            middle = count + slot[rows, side]
+            halves = [np.stack([a, middle, c], axis=1), np.stack([middle, b, c], axis=1)]
+            faces = np.concatenate([np.delete(faces, rows, axis=0), *halves])
+        mesh = Mesh(points, faces)

@@ -1,0 +1,206 @@
+"""Rays and nearest points in the one scene that cameras, sonars and contact share."""
+
+import warp as wp
+
+from halocline._geometry.terrain import Hit, Terrain, cast_grid, nearest_on_grid, no_hit, nonzero
+
+wp.set_module_options({"enable_backward": False})
+
+
+@wp.struct
+class Placed:
+    """One copy of a mesh or of a height grid. A copy is only ever turned, moved and evenly scaled."""
+
+    to_local: wp.mat33
+    position: wp.vec3
+    scale: float
+    mesh: wp.uint64
+    grid: int
+    """-1 for a mesh."""
+    first_face: int
+    label: int
+    prop: int
+    """Index among the scene's props, from 1; 0 for the rest of the world."""
+
+
+@wp.struct
+class Bounds:
+    low: wp.vec3
+    high: wp.vec3
+
+
+@wp.struct
+class Scene:
+    """Positions are measured from the scene's origin."""
+
+    solids: wp.array(dtype=Placed)
+    """`leaves` fixed ones in the order of the tree, and then one for each moving body."""
+    tree: wp.array(dtype=Bounds)
+    """A binary heap from index 1, whose last `leaves` nodes are the fixed solids."""
+    leaves: int
+    moving: wp.array(dtype=Bounds)
+    """In each moving body's own frame."""
+    bodies: int
+    terrain: Terrain
+
+
+@wp.func
+def crosses(box: Bounds, origin: wp.vec3, inverse: wp.vec3, limit: float) -> bool:
+    near = wp.cw_mul(box.low - origin, inverse)
+    far = wp.cw_mul(box.high - origin, inverse)
+    return wp.max(wp.max(wp.min(near, far)), 0.0) <= wp.min(wp.min(wp.max(near, far)), limit)
+
+
+@wp.func
+def reciprocal(direction: wp.vec3) -> wp.vec3:
+    return wp.vec3(1.0 / nonzero(direction[0]), 1.0 / nonzero(direction[1]), 1.0 / nonzero(direction[2]))
+
+
+@wp.func
+def distance_to(box: Bounds, p: wp.vec3) -> float:
+    return wp.length(wp.max(wp.max(box.low - p, p - box.high), wp.vec3()))
+
+
+@wp.func
+def next_branch(node: int) -> int:
+    """The node to visit once everything under this one is done; 1 when the whole tree is."""
+    following = node + 1
+    while following & 1 == 0:
+        following = following >> 1
+    return following
+
+
+@wp.func
+def cast_mesh(mesh: wp.uint64, to_local: wp.mat33, offset: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    found = wp.mesh_query_ray(mesh, to_local * offset, to_local * direction, limit)
+    hit = no_hit(limit)
+    if found.result:
+        normal = wp.normalize(wp.transpose(to_local) * found.normal)
+        hit.normal = -wp.sign(wp.dot(normal, direction)) * normal
+        hit.distance = found.t
+        hit.face = found.face
+        hit.solid = 0
+    return hit
+
+
+@wp.func
+def cast_fixed(scene: Scene, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    """The first fixed solid along a unit direction."""
+    best = no_hit(limit)
+    inverse = reciprocal(direction)
+    node = int(1)
+    while scene.leaves > 0:
+        if crosses(scene.tree[node], origin, inverse, best.distance):
+            if node < scene.leaves:
+                node = 2 * node
+                continue
+            solid = scene.solids[node - scene.leaves]
+            hit = no_hit(limit)
+            if solid.grid >= 0:
+                hit = cast_grid(scene.terrain, scene.terrain.grids[solid.grid], origin, direction, best.distance)
+            else:
+                hit = cast_mesh(solid.mesh, solid.to_local, origin - solid.position, direction, best.distance)
+            if hit.solid >= 0:
+                best = hit
+                best.solid = node - scene.leaves
+        node = next_branch(node)
+        if node == 1:
+            break
+    return best
+
+
+@wp.struct
+class View:
+    """The scene at one moment, as seen from one body."""
+
+    scene: Scene
+    poses: wp.array2d(dtype=wp.transform)
+    """Of each body in each environment."""
+    own_body: int
+    """The body that rays pass through. With -1, they pass through any that they start within the bounds of."""
+
+
+@wp.func
+def cast(view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    best = cast_fixed(view.scene, origin, direction, limit)
+    for body in range(view.scene.bodies):
+        if body != view.own_body:
+            pose = view.poses[env, body]
+            to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))
+            offset = origin - wp.transform_get_translation(pose)
+            box = view.scene.moving[body]
+            outside = view.own_body >= 0 or distance_to(box, to_local * offset) > 0.0
+            if outside and crosses(box, to_local * offset, reciprocal(to_local * direction), best.distance):
+                hit = cast_mesh(view.scene.solids[view.scene.leaves + body].mesh, to_local, offset, direction, best.distance)
+                if hit.solid >= 0:
+                    best = hit
+                    best.solid = view.scene.leaves + body
+    return best
+
+
+@wp.func
+def nearest_on_mesh(solid: Placed, p: wp.vec3, limit: float) -> Hit:
+    local = solid.to_local * (p - solid.position)
+    found = wp.mesh_query_point_no_sign(solid.mesh, local, limit / solid.scale)
+    hit = no_hit(limit)
+    if found.result:
+        away = local - wp.mesh_eval_position(solid.mesh, found.face, found.u, found.v)
+        hit.distance = wp.length(away) * solid.scale
+        hit.normal = wp.normalize(wp.transpose(solid.to_local) * away)
+        hit.solid = 0
+    return hit
+
+
+@wp.func
+def nearest_fixed(scene: Scene, p: wp.vec3, exact_within: float, limit: float) -> Hit:
+    """The nearest fixed solid if it is within `exact_within`; else at least a distance, up to `limit`, that is clear."""
+    best = no_hit(limit)
+    node = int(1)
+    while scene.leaves > 0:
+        if distance_to(scene.tree[node], p) < best.distance:
+            if node < scene.leaves:
+                node = 2 * node
+                continue
+            solid = scene.solids[node - scene.leaves]
+            hit = no_hit(limit)
+            if solid.grid >= 0:
+                hit = nearest_on_grid(scene.terrain, scene.terrain.grids[solid.grid], p, exact_within, best.distance)
+            else:
+                hit = nearest_on_mesh(solid, p, best.distance)
+            if hit.distance < best.distance:
+                best = hit
+                best.solid = wp.where(hit.solid >= 0, node - scene.leaves, -1)
+        node = next_branch(node)
+        if node == 1:
+            break
+    return best
+
+
+@wp.struct
+class Rays:
+    origins: wp.array(dtype=wp.vec3)
+    directions: wp.array(dtype=wp.vec3)
+    """Of any length."""
+    limit: float
+    first_env: int
+    per_env: int
+    distances: wp.array(dtype=float)
+    """Infinite for a miss, and NaN for a ray that is not one."""
+
+
+@wp.kernel
+def cast_rays(first: int, view: View, rays: Rays) -> None:
+    index = first + wp.tid()
+    origin = rays.origins[index]
+    length = wp.length(rays.directions[index])
+    distance = wp.nan
+    if length > 0.0 and wp.isfinite(length + wp.length_sq(origin)):
+        hit = cast(view, rays.first_env + index // rays.per_env, origin, rays.directions[index] / length, rays.limit)
+        distance = wp.where(hit.solid >= 0, hit.distance, wp.inf)
+    rays.distances[index] = distance
+
+
+@wp.kernel
+def measure_clearance(scene: Scene, points: wp.array(dtype=wp.vec3), limit: float, clear: wp.array(dtype=float)) -> None:
+    hit = nearest_fixed(scene, points[wp.tid()], limit, limit)
+    clear[wp.tid()] = wp.where(hit.solid >= 0, hit.distance, wp.inf)

@@ -1,0 +1,267 @@
+"""Rays and nearest points on height grids, by a walk through a pyramid of height ranges."""
+
+import warp as wp
+
+LEVELS = 8
+PerLevel = wp.types.vector(length=LEVELS, dtype=wp.int32)
+
+
+@wp.struct
+class Grid:
+    corner: wp.vec2
+    density: wp.vec2
+    """Cells in a metre, east and north."""
+    columns: int
+    """Of cells."""
+    rows: int
+    lowest: float
+    highest: float
+    levels: int
+    """Level n has blocks of 4^n cells a side."""
+    first_height: int
+    first_cell: int
+    first_block: PerLevel
+
+
+@wp.struct
+class Terrain:
+    """Every grid of a scene, end to end."""
+
+    grids: wp.array(dtype=Grid)
+    heights: wp.array(dtype=float)
+    falling: wp.array(dtype=wp.uint8)
+    faces: wp.array(dtype=int)
+    blocks: wp.array(dtype=wp.vec2)
+
+
+@wp.struct
+class Hit:
+    """Where a ray, or a search around a point, met a surface."""
+
+    distance: float
+    normal: wp.vec3
+    """Of unit length, on the side that the ray or the point is on."""
+    solid: int
+    """-1 for none; `distance` is then only known to be clear."""
+    face: int
+
+
+@wp.func
+def no_hit(distance: float) -> Hit:
+    hit = Hit()
+    hit.distance = distance
+    hit.solid = -1
+    return hit
+
+
+@wp.func
+def nonzero(x: float) -> float:
+    return wp.where(wp.abs(x) < 1.0e-20, 1.0e-20, x)
+
+
+@wp.func
+def cell_heights(terrain: Terrain, grid: Grid, column: int, row: int) -> wp.vec4:
+    """South-west, south-east, north-west, north-east."""
+    south = grid.first_height + row * (grid.columns + 1) + column
+    north = south + grid.columns + 1
+    return wp.vec4(terrain.heights[south], terrain.heights[south + 1], terrain.heights[north], terrain.heights[north + 1])
+
+
+@wp.func
+def is_falling(terrain: Terrain, grid: Grid, column: int, row: int) -> bool:
+    return terrain.falling[grid.first_cell + row * grid.columns + column] != wp.uint8(0)
+
+
+@wp.func
+def block_range(terrain: Terrain, grid: Grid, level: int, column: int, row: int) -> wp.vec2:
+    across = ((grid.columns - 1) >> (2 * level)) + 1
+    return terrain.blocks[grid.first_block[level] + row * across + column]
+
+
+@wp.func
+def past_diagonal(falling: bool, p: wp.vec3) -> float:
+    """Positive in the triangle on a cell's north edge; p is measured in cells from its south-west corner."""
+    return wp.where(falling, p[1] + p[0] - 1.0, p[1] - p[0])
+
+
+@wp.func
+def above_cell(h: wp.vec4, falling: bool, p: wp.vec3) -> float:
+    twist = h[0] - h[1] - h[2] + h[3]
+    shared = wp.where(falling, wp.max(p[0] + p[1] - 1.0, 0.0), wp.min(p[0], p[1]))
+    return p[2] - (h[0] + p[0] * (h[1] - h[0]) + p[1] * (h[2] - h[0]) + shared * twist)
+
+
+@wp.func
+def cell_crossing(h: wp.vec4, falling: bool, start: wp.vec3, end: wp.vec3, side: float) -> float:
+    """The share of the way from start to end at which a path leaves `side` of the surface, or -1."""
+    before = past_diagonal(falling, start)
+    after = past_diagonal(falling, end)
+    fold = wp.where(before * after < 0.0, before / (before - after), 1.0)
+    at_fold = side * above_cell(h, falling, wp.lerp(start, end, fold))
+    at_end = side * above_cell(h, falling, end)
+    if at_fold < 0.0:
+        at_start = wp.max(side * above_cell(h, falling, start), 0.0)
+        return fold * at_start / (at_start - at_fold)
+    if at_end < 0.0:
+        return fold + (1.0 - fold) * at_fold / (at_fold - at_end)
+    return -1.0
+
+
+@wp.func
+def cell_hit(terrain: Terrain, grid: Grid, column: int, row: int, p: wp.vec3, side: float) -> Hit:
+    h = cell_heights(terrain, grid, column, row)
+    falling = is_falling(terrain, grid, column, row)
+    northern = past_diagonal(falling, p) > 0.0
+    east = wp.where(northern, h[3] - h[2], h[1] - h[0])
+    north = wp.where(northern == falling, h[3] - h[1], h[2] - h[0])
+    hit = Hit()
+    hit.normal = side * wp.normalize(wp.vec3(-east * grid.density[0], -north * grid.density[1], 1.0))
+    hit.face = terrain.faces[2 * (grid.first_cell + row * grid.columns + column) + wp.where(northern, 1, 0)]
+    return hit
+
+
+@wp.func
+def index_in_block(position: float, block: int, shift: int, count: int) -> int:
+    return wp.clamp(int(position), block << shift, wp.min((block + 1) << shift, count) - 1)
+
+
+@wp.func
+def cast_grid(terrain: Terrain, grid: Grid, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    # x and y in cells, z in metres.
+    o = wp.vec3((origin[0] - grid.corner[0]) * grid.density[0], (origin[1] - grid.corner[1]) * grid.density[1], origin[2])
+    d = wp.vec3(nonzero(direction[0] * grid.density[0]), nonzero(direction[1] * grid.density[1]), nonzero(direction[2]))
+    inverse = wp.cw_div(wp.vec3(1.0), d)
+    near = wp.cw_mul(wp.vec3(-1.0e-4, -1.0e-4, grid.lowest - 0.01) - o, inverse)
+    far = wp.cw_mul(wp.vec3(float(grid.columns) + 1.0e-4, float(grid.rows) + 1.0e-4, grid.highest + 0.01) - o, inverse)
+    t = wp.max(wp.max(wp.min(near, far)), 0.0)
+    last = wp.min(wp.min(wp.max(near, far)), limit)
+    if not t <= last:
+        return no_hit(limit)
+
+    column = wp.clamp(int(o[0] + d[0] * t), 0, grid.columns - 1)
+    row = wp.clamp(int(o[1] + d[1] * t), 0, grid.rows - 1)
+    entry = o + d * t - wp.vec3(float(column), float(row), 0.0)
+    # A hit is a change of side, so no ray can slip between two triangles.
+    side = wp.sign(above_cell(cell_heights(terrain, grid, column, row), is_falling(terrain, grid, column, row), entry))
+    eastward = wp.where(d[0] > 0.0, 1, 0)
+    northward = wp.where(d[1] > 0.0, 1, 0)
+    level = grid.levels
+    while True:
+        shift = 2 * level
+        block_column = column >> shift
+        block_row = row >> shift
+        edge_x = (block_column + eastward) << shift
+        edge_y = (block_row + northward) << shift
+        leave_x = wp.where(wp.abs(d[0]) > 1.0e-19, (float(edge_x) - o[0]) * inverse[0], wp.inf)
+        leave_y = wp.where(wp.abs(d[1]) > 1.0e-19, (float(edge_y) - o[1]) * inverse[1], wp.inf)
+        leave = wp.max(wp.min(wp.min(leave_x, leave_y), last), t)
+        if level > 0:
+            heights = block_range(terrain, grid, level, block_column, block_row)
+            guard = wp.where(side > 0.0, heights[1], heights[0]) + side * 1.0e-3
+            clear = side * (o[2] + d[2] * t - guard)
+            if wp.min(clear, side * (o[2] + d[2] * leave - guard)) <= 0.0:
+                t = wp.where(clear > 0.0, wp.clamp((guard - o[2]) * inverse[2], t, leave), t)
+                column = index_in_block(o[0] + d[0] * t, block_column, shift, grid.columns)
+                row = index_in_block(o[1] + d[1] * t, block_row, shift, grid.rows)
+                level -= 1
+                continue
+        else:
+            local = o - wp.vec3(float(column), float(row), 0.0)
+            h = cell_heights(terrain, grid, column, row)
+            share = cell_crossing(h, is_falling(terrain, grid, column, row), local + d * t, local + d * leave, side)
+            if share >= 0.0:
+                t += share * (leave - t)
+                hit = cell_hit(terrain, grid, column, row, local + d * t, side)
+                hit.distance = t
+                return hit
+        t = leave
+        sideways = leave_x <= leave_y
+        column = wp.where(sideways, edge_x + eastward - 1, index_in_block(o[0] + d[0] * t, block_column, shift, grid.columns))
+        row = wp.where(sideways, index_in_block(o[1] + d[1] * t, block_row, shift, grid.rows), edge_y + northward - 1)
+        if t >= last or column < 0 or row < 0 or column >= grid.columns or row >= grid.rows:
+            break
+        # An edge that the next level shares leads into a new block there too.
+        if level < grid.levels and (wp.where(sideways, edge_x, edge_y) >> shift) & 3 == 0:
+            level += 1
+    return no_hit(limit)
+
+
+@wp.func
+def nearest_on_segment(a: wp.vec3, b: wp.vec3) -> wp.vec3:
+    return a + (b - a) * wp.clamp(wp.dot(a, a - b) / wp.length_sq(b - a), 0.0, 1.0)
+
+
+@wp.func
+def shorter(a: wp.vec3, b: wp.vec3) -> wp.vec3:
+    if wp.length_sq(a) < wp.length_sq(b):
+        return a
+    return b
+
+
+@wp.func
+def nearest_on_triangle(a: wp.vec3, b: wp.vec3, c: wp.vec3) -> wp.vec3:
+    """The point of a triangle that is nearest the origin."""
+    n = wp.cross(b - a, c - a)
+    if wp.min(wp.vec3(wp.dot(wp.cross(a, b), n), wp.dot(wp.cross(b, c), n), wp.dot(wp.cross(c, a), n))) >= 0.0:
+        return n * (wp.dot(a, n) / wp.length_sq(n))
+    return shorter(shorter(nearest_on_segment(a, b), nearest_on_segment(b, c)), nearest_on_segment(c, a))
+
+
+@wp.func
+def cells_within(grid: Grid, p: wp.vec3, radius: float) -> wp.vec4i:
+    """First column, first row, last column and last row."""
+    center = wp.cw_mul(wp.vec2(p[0], p[1]) - grid.corner, grid.density)
+    low = center - grid.density * radius
+    high = center + grid.density * radius
+    return wp.vec4i(
+        wp.max(int(low[0]), 0),
+        wp.max(int(low[1]), 0),
+        wp.min(int(high[0]), grid.columns - 1),
+        wp.min(int(high[1]), grid.rows - 1),
+    )
+
+
+@wp.func
+def clearance_from_blocks(terrain: Terrain, grid: Grid, p: wp.vec3, radius: float) -> float:
+    """A distance, at most `radius`, within which the grid certainly has no point."""
+    cells = cells_within(grid, p, radius)
+    level = int(1)
+    while level < grid.levels and wp.max(cells[2] - cells[0], cells[3] - cells[1]) >> (2 * level) > 4:
+        level += 1
+    clear = radius
+    for row in range(cells[1] >> (2 * level), (cells[3] >> (2 * level)) + 1):
+        for column in range(cells[0] >> (2 * level), (cells[2] >> (2 * level)) + 1):
+            heights = block_range(terrain, grid, level, column, row)
+            clear = wp.min(clear, wp.max(p[2] - heights[1], heights[0] - p[2]))
+    return clear
+
+
+@wp.func
+def nearest_on_grid(terrain: Terrain, grid: Grid, p: wp.vec3, exact_within: float, limit: float) -> Hit:
+    clear = clearance_from_blocks(terrain, grid, p, limit)
+    if clear >= wp.min(limit, 1.25 * exact_within):
+        return no_hit(clear)
+    hit = no_hit(wp.min(limit, 1.5 * exact_within))
+    cells = cells_within(grid, p, hit.distance)
+    size = wp.cw_div(wp.vec2(1.0), grid.density)
+    for row in range(cells[1], cells[3] + 1):
+        for column in range(cells[0], cells[2] + 1):
+            h = cell_heights(terrain, grid, column, row) - wp.vec4(p[2])
+            x = (grid.corner[0] - p[0]) + float(column) * size[0]
+            y = (grid.corner[1] - p[1]) + float(row) * size[1]
+            outside = wp.max(wp.vec3(x, y, wp.min(h)), -wp.vec3(x + size[0], y + size[1], wp.max(h)))
+            if wp.length_sq(wp.max(outside, wp.vec3())) < hit.distance * hit.distance:
+                south_west = wp.vec3(x, y, h[0])
+                south_east = wp.vec3(x + size[0], y, h[1])
+                north_west = wp.vec3(x, y + size[1], h[2])
+                north_east = wp.vec3(x + size[0], y + size[1], h[3])
+                falling = is_falling(terrain, grid, column, row)
+                nearest = shorter(
+                    nearest_on_triangle(south_west, south_east, wp.where(falling, north_west, north_east)),
+                    nearest_on_triangle(north_east, north_west, wp.where(falling, south_east, south_west)),
+                )
+                if wp.length(nearest) < hit.distance:
+                    hit.distance = wp.length(nearest)
+                    hit.normal = -wp.normalize(nearest)
+                    hit.solid = 0
+    return hit

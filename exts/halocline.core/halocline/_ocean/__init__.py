@@ -1,0 +1,1 @@
+"""The water itself: waves, temperature and light."""

@@ -1,0 +1,248 @@
+"""The one wave function, which hulls, sensors and the drawn surface all evaluate."""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from halocline._device import struct_array
+from halocline._frames import GRAVITY, Array
+from halocline._ocean.spectrum import draw_components
+from halocline._spec.scenario import WaterSpec
+
+wp.set_module_options({"enable_backward": False})
+
+# Components are summed sixteen at a time, without branches or library calls, so that a CPU does it in SIMD.
+LANES = 16
+Lanes = wp.types.vector(length=LANES, dtype=wp.float32)
+WideLanes = wp.types.vector(length=LANES, dtype=wp.float64)
+
+
+@wp.struct
+class WaveGroup:
+    east: Lanes
+    """Phase gained for each metre east [turns/m]."""
+    north: Lanes
+    wavenumber: Lanes
+    """[rad/m]"""
+    amplitude: Lanes
+    frequency: Lanes
+    """[rad/s]"""
+    flow_east: Lanes
+    """Amplitude of the orbital velocity at the surface [m/s]."""
+    flow_north: Lanes
+    flow_up: Lanes
+
+
+@wp.struct
+class Sea:
+    """Positions are measured from the scene's origin."""
+
+    waves: wp.array(dtype=WaveGroup)
+    start_phase: wp.array(dtype=WideLanes)
+    """[turns]"""
+    phase_rate: wp.array(dtype=WideLanes)
+    """At a fixed point, so with the current's Doppler shift [turns/s]."""
+    phase: wp.array(dtype=Lanes)
+    """At the moment last given to `set_time` [turns]."""
+    groups: int
+    level: float
+    crest: float
+    """The surface never strays further than this from `level` [m]."""
+    peak_wavenumber: float
+    density: float
+    current: wp.vec3
+
+
+@wp.struct
+class Flow:
+    """The water at one point."""
+
+    depth: float
+    """Below the moving surface; negative in air [m]."""
+    wave_head: float
+    """What the waves add to the still-water pressure head [m]."""
+    velocity: wp.vec3
+
+
+@wp.func
+def sine(turns: Lanes) -> Lanes:
+    """sin(2 pi turns), to 2e-5."""
+    # Adding and taking away 1.5 * 2^23 rounds a float32 to a whole number.
+    r = turns - ((turns + Lanes(12582912.0)) - Lanes(12582912.0))
+    s = wp.cw_mul(r, r)
+    p = s * 32.781391 + Lanes(-74.477616)
+    p = wp.cw_mul(p, s) + Lanes(81.366811)
+    p = wp.cw_mul(p, s) + Lanes(-41.331214)
+    p = wp.cw_mul(p, s) + Lanes(6.2830558)
+    return wp.cw_mul(p, r)
+
+
+@wp.func
+def cosine(turns: Lanes) -> Lanes:
+    return sine(turns + Lanes(0.25))
+
+
+@wp.func
+def decay(x: Lanes) -> Lanes:
+    """exp(-x) for x >= 0, to 5e-5."""
+    y = x * 0.125
+    e = y * 0.04166667 + Lanes(0.16666667)
+    e = wp.cw_mul(e, y) + Lanes(0.5)
+    e = wp.cw_mul(e, y) + Lanes(1.0)
+    e = wp.cw_mul(e, y) + Lanes(1.0)
+    e = wp.cw_mul(e, e)
+    e = wp.cw_mul(e, e)
+    return wp.cw_div(Lanes(1.0), wp.cw_mul(e, e))
+
+
+@wp.func
+def total(v: Lanes) -> float:
+    a = wp.vec4(v[0], v[1], v[2], v[3]) + wp.vec4(v[8], v[9], v[10], v[11])
+    b = wp.vec4(v[4], v[5], v[6], v[7]) + wp.vec4(v[12], v[13], v[14], v[15])
+    c = a + b
+    return (c[0] + c[2]) + (c[1] + c[3])
+
+
+@wp.func
+def phase_at(sea: Sea, group: int, p: wp.vec3) -> Lanes:
+    return sea.waves[group].east * p[0] + sea.waves[group].north * p[1] + sea.phase[group]
+
+
+@wp.func
+def surface_height(sea: Sea, p: wp.vec3) -> float:
+    height = Lanes()
+    for group in range(sea.groups):
+        height += wp.cw_mul(sea.waves[group].amplitude, cosine(phase_at(sea, group, p)))
+    return sea.level + total(height)
+
+
+@wp.func
+def surface_normal(sea: Sea, p: wp.vec3) -> wp.vec3:
+    east = Lanes()
+    north = Lanes()
+    for group in range(sea.groups):
+        fall = wp.cw_mul(sea.waves[group].amplitude, sine(phase_at(sea, group, p)))
+        east += wp.cw_mul(fall, sea.waves[group].east)
+        north += wp.cw_mul(fall, sea.waves[group].north)
+    return wp.normalize(wp.vec3(wp.tau * total(east), wp.tau * total(north), 1.0))
+
+
+@wp.func
+def flow_at(sea: Sea, p: wp.vec3) -> Flow:
+    """Linear waves with Wheeler's stretching: decay counts from the moving surface, where pressure is then zero."""
+    flow = Flow()
+    flow.depth = surface_height(sea, p) - p[2]
+    below = wp.max(flow.depth, 0.0)
+    head = Lanes()
+    east = Lanes()
+    north = Lanes()
+    up = Lanes()
+    for group in range(sea.groups):
+        phase = phase_at(sea, group, p)
+        strength = decay(sea.waves[group].wavenumber * below)
+        in_phase = wp.cw_mul(strength, cosine(phase))
+        head += wp.cw_mul(in_phase, sea.waves[group].amplitude)
+        east += wp.cw_mul(in_phase, sea.waves[group].flow_east)
+        north += wp.cw_mul(in_phase, sea.waves[group].flow_north)
+        up += wp.cw_mul(wp.cw_mul(strength, sine(phase)), sea.waves[group].flow_up)
+    flow.wave_head = total(head)
+    flow.velocity = sea.current + wp.vec3(total(east), total(north), total(up))
+    return flow
+
+
+@wp.func
+def flow_acceleration(sea: Sea, p: wp.vec3, depth: float) -> wp.vec3:
+    east = Lanes()
+    north = Lanes()
+    down = Lanes()
+    for group in range(sea.groups):
+        phase = phase_at(sea, group, p)
+        strength = wp.cw_mul(decay(sea.waves[group].wavenumber * wp.max(depth, 0.0)), sea.waves[group].frequency)
+        leading = wp.cw_mul(strength, sine(phase))
+        east += wp.cw_mul(leading, sea.waves[group].flow_east)
+        north += wp.cw_mul(leading, sea.waves[group].flow_north)
+        down += wp.cw_mul(wp.cw_mul(strength, cosine(phase)), sea.waves[group].flow_up)
+    return wp.vec3(total(east), total(north), -total(down))
+
+
+@wp.func
+def set_time(sea: Sea, time: wp.float64) -> None:
+    for group in range(sea.groups):
+        turns = sea.start_phase[group] - sea.phase_rate[group] * time
+        phase = Lanes()
+        for lane in range(LANES):
+            phase[lane] = float(turns[lane] - wp.floor(turns[lane]))
+        sea.phase[group] = phase
+
+
+@wp.kernel
+def sample_flow(sea: Sea, points: wp.array(dtype=wp.vec3), flows: wp.array(dtype=Flow)) -> None:
+    flows[wp.tid()] = flow_at(sea, points[wp.tid()])
+
+
+class Water:
+    """The water of a scene. `origin` is the scene's, in world coordinates."""
+
+    def __init__(self, spec: WaterSpec, seed: int, origin: Array, device: Any) -> None:
+        self.spec, self.origin, self.device = spec, origin, device
+        waves = draw_components(spec.waves, seed)
+        self._groups = -(-len(waves.amplitude) // LANES)
+        self._crest = float(waves.amplitude.sum())
+        self.lowest_trough = spec.level - self._crest
+        wavevector = waves.wavenumber[:, None] * waves.heading
+        speed = waves.amplitude * waves.frequency
+        self._waves = struct_array(
+            WaveGroup,
+            self._groups,
+            device,
+            east=self._grouped(wavevector[:, 0] / (2 * np.pi)),
+            north=self._grouped(wavevector[:, 1] / (2 * np.pi)),
+            wavenumber=self._grouped(waves.wavenumber),
+            amplitude=self._grouped(waves.amplitude),
+            frequency=self._grouped(waves.frequency),
+            flow_east=self._grouped(speed * waves.heading[:, 0]),
+            flow_north=self._grouped(speed * waves.heading[:, 1]),
+            flow_up=self._grouped(speed),
+        )
+        self._start_phase = self._grouped((waves.phase + wavevector @ origin[:2]) / (2 * np.pi) % 1.0)
+        self._phase_rate = self._grouped((waves.frequency + wavevector @ spec.current[:2]) / (2 * np.pi))
+        self._wide = [wp.array(each, dtype=WideLanes, device=device) for each in (self._start_phase, self._phase_rate)]
+
+    def _grouped(self, values: Array) -> Array:
+        padded = np.zeros(max(self._groups, 1) * LANES)
+        padded[: len(values)] = values
+        return padded.reshape(-1, LANES)
+
+    def at(self, time: float) -> Any:
+        """A `Sea` for kernels, with phases of its own."""
+        sea = Sea()
+        sea.waves = self._waves
+        sea.start_phase, sea.phase_rate = self._wide
+        phase = (self._start_phase - self._phase_rate * time) % 1.0
+        sea.phase = wp.array(phase.astype(np.float32), dtype=Lanes, device=self.device)
+        sea.groups = self._groups
+        sea.level = self.spec.level
+        sea.crest = self._crest
+        sea.peak_wavenumber = (2 * np.pi / self.spec.waves.tp) ** 2 / GRAVITY
+        sea.density = self.spec.density
+        sea.current = wp.vec3(*self.spec.current)
+        return sea
+
+    def flow(self, points: Array, time: float) -> tuple[Array, Array, Array]:
+        """Depth under the moving surface, pressure head and velocity at world points of shape (n, 3)."""
+        still = self.spec.level - points[:, 2]
+        if not self._groups or not len(points):
+            return still, np.maximum(still, 0.0), np.tile(self.spec.current, (len(points), 1))
+        local = wp.array((points - self.origin).astype(np.float32), dtype=wp.vec3, device=self.device)
+        flows = wp.empty(len(points), dtype=Flow, device=self.device)
+        wp.launch(sample_flow, len(points), [self.at(time), local, flows], device=self.device)
+        found = flows.numpy()
+        head = np.where(found["depth"] > 0.0, still + found["wave_head"], 0.0)
+        return found["depth"].astype(np.float64), head, found["velocity"].astype(np.float64)
+
+    def temperature(self, z: Array) -> Array:
+        """[deg C]. The thermocline's thickness spans the middle 76 % of the change."""
+        profile = self.spec.temperature
+        below = (self.spec.level - z - profile.thermocline_depth) / (0.5 * profile.thermocline_thickness)
+        return profile.surface + (profile.bottom - profile.surface) * 0.5 * (1.0 + np.tanh(below))

@@ -1,0 +1,166 @@
+"""What every sensor shares: its mount, its clock and its noise."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, rotate
+from halocline._geometry.scene import RayScene
+from halocline._ocean.waves import Water
+from halocline._sensors.lighting import Lighting
+from halocline._sensors.readings import Reading
+from halocline._spec.vehicle import SensorSpec
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all the sensors of a simulation can perceive."""
+
+    water: Water
+    scene: RayScene
+    lighting: Lighting
+    transceiver: Array | None
+    """Where the station's USBL head is."""
+    seed: int
+    num_envs: int
+    dt: float
+
+
+@dataclass(frozen=True)
+class Carrier:
+    """A sensor's link to the body that it rides on."""
+
+    name: str
+    body: int
+    center_of_mass: Array
+    last_sample: Callable[[], tuple[int, int]]
+    """The tick of the latest sample, and a number that changes whenever that sample's world is edited."""
+    motions: Callable[[], NDArray[Any]]
+    """Every body's `Motion` at that tick, shape (envs, bodies)."""
+
+
+class Sample:
+    """The true state of one sensor at one moment. Arrays have the environment as their first axis."""
+
+    def __init__(self, sensor: "Sensor", tick: int) -> None:
+        self._sensor, self._tick = sensor, tick
+        self._world, self._body = sensor._world, sensor._carrier.body
+        self._motions = sensor._carrier.motions()
+        self._own = self._motions[:, self._body]
+        self._body_rotation = matrix_from_quat(self._own["orientation"])
+        self._arm_b = sensor._arm_b
+        self.time: float = tick * self._world.dt
+        """[s]"""
+        self.rotation: Array = self._body_rotation @ sensor._rotation_b
+        """From the sensor's frame to the world's, shape (envs, 3, 3)."""
+
+    @cached_property
+    def position(self) -> Array:
+        """World frame [m]."""
+        return self._own["position"] + self._body_rotation @ self._arm_b + self._world.scene.origin
+
+    @property
+    def velocity(self) -> Array:
+        """Of the sensor over the ground, world frame [m/s]."""
+        return self._own["velocity"] + rotate(self._body_rotation, cross(self._own["spin_b"], self._arm_b))
+
+    @property
+    def acceleration(self) -> Array:
+        """Of the sensor, world frame [m/s^2]."""
+        spin_b = self._own["spin_b"]
+        swing_b = cross(self._own["spin_rate_b"], self._arm_b) + cross(spin_b, cross(spin_b, self._arm_b))
+        return self._own["acceleration"] + rotate(self._body_rotation, swing_b)
+
+    @property
+    def angular_velocity(self) -> Array:
+        """World frame [rad/s]."""
+        return rotate(self._body_rotation, self._own["spin_b"])
+
+    @cached_property
+    def depth(self) -> Array:
+        """Under the moving surface; negative in air [m]."""
+        return self._world.water.flow(self.position, self.time)[0]
+
+    def cast(self, directions: ArrayLike, max_range: float) -> NDArray[np.float32]:
+        """Distances to solids along sensor-frame directions of shape (rays, 3); shape (envs, rays), inf for a miss."""
+        rays = np.asarray(directions) @ self.rotation.transpose(0, 2, 1)
+        return self._world.scene.cast(self._view(), self.position[:, None], rays, max_range)
+
+    def noise(self, *shape: int) -> Array:
+        """Fresh normal numbers times the sensor's `noise`, shape (envs, *shape)."""
+        self._draws += 1
+        return self._sensor._normal(self._tick + 1, self._draws, shape)
+
+    _draws = 0
+
+    def _view(self) -> Any:
+        scene = self._world.scene
+        return scene.view(self._motions["origin"] + scene.origin, self._motions["orientation"], self._body)
+
+    def _submerged(self) -> NDArray[np.bool_]:
+        deep = self.position[:, 2] < self._world.water.lowest_trough
+        return deep if deep.all() else self.depth > 0.0
+
+
+class Sensor:
+    """A sensor type. A subclass gives its `Settings`, its `default_rate_hz` and `measure`."""
+
+    @dataclass(frozen=True)
+    class Settings:
+        """The keys of this type, beyond those that every sensor has."""
+
+    default_rate_hz: ClassVar[float] = 10.0
+
+    def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
+        self.name: str = spec.name
+        self.type: str = spec.type
+        self.rate_hz: float = min(spec.rate_hz or self.default_rate_hz, 1.0 / world.dt)
+        self.settings: Any = self.Settings(**spec.settings)
+        self._spec, self._world, self._carrier = spec, world, carrier
+        self._rotation_b = matrix_from_rpy(np.radians(spec.rpy_deg))
+        self._arm_b = spec.position - carrier.center_of_mass
+        self._key = zlib.crc32(f"{carrier.name}/{spec.name}".encode())
+        self._bits = np.random.Philox(key=np.array([world.seed, self._key], dtype=np.uint64))
+        self._fresh_bits: Any = self._bits.state
+        self._random = np.random.Generator(self._bits)
+        self._biases: dict[tuple[str, tuple[int, ...]], Array] = {}
+        self._latest: tuple[tuple[int, int], Sample, Any] | None = None
+
+    def measure(self, sample: Sample) -> Reading:
+        raise NotImplementedError
+
+    def read(self) -> Any:
+        """The latest reading. It is worked out only now, from the state at its own time."""
+        return self._take()[1]
+
+    def bias(self, name: str, *shape: int) -> Array:
+        """Like `Sample.noise`, but the same all through a run: this unit's own error."""
+        if (name, shape) not in self._biases:
+            self._biases[name, shape] = self._normal(0, zlib.crc32(name.encode()), shape)
+        return self._biases[name, shape]
+
+    def _take(self) -> tuple[Sample, Any]:
+        moment = self._carrier.last_sample()
+        if self._latest is None or self._latest[0] != moment:
+            sample = Sample(self, moment[0])
+            self._latest = (moment, sample, self.measure(sample))
+        return self._latest[1:]
+
+    def _normal(self, tick: int, draw: int, shape: tuple[int, ...]) -> Array:
+        # A counter-based generator: the numbers depend on the key alone, never on what else has been read.
+        self._fresh_bits["state"]["counter"][2:] = (draw, tick)
+        self._bits.state = self._fresh_bits
+        return self._spec.noise * self._random.standard_normal((self._world.num_envs, *shape))
+
+
+def where_valid(valid: NDArray[np.bool_], values: NDArray[Any]) -> NDArray[Any]:
+    return values if valid.all() else np.where(valid.reshape(-1, *[1] * (values.ndim - 1)), values, np.nan)
+
+
+def always(sample: Sample) -> NDArray[np.bool_]:
+    return np.ones(len(sample.rotation), dtype=bool)

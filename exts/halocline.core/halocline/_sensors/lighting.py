@@ -1,0 +1,90 @@
+"""The lights and the looks of a scene, packed for the camera's kernel when a camera first asks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from halocline._device import struct_array
+from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
+from halocline._geometry.mesh import corner_normals
+from halocline._geometry.scene import RayScene
+from halocline._ocean.optics import make_optics
+from halocline._sensors.plume import RISE_SPEED, Plume
+from halocline._sensors.shading import Face, Lamp
+from halocline._spec.scenario import WaterSpec
+from halocline._spec.vehicle import LampSpec
+
+
+@dataclass(frozen=True)
+class PlumeSource:
+    position: Array
+    height: float
+    color: tuple[float, float, float]
+
+
+@dataclass
+class Lighting:
+    scene: RayScene
+    water: WaterSpec
+    daylight: float
+    lamps: Sequence[tuple[int, LampSpec]]
+    """Each with the index of its body."""
+    lit: NDArray[np.bool_]
+    """Shape (envs, lamps)."""
+    sources: Sequence[PlumeSource]
+
+    @cached_property
+    def optics(self) -> Any:
+        return make_optics(self.water, self.daylight)
+
+    @cached_property
+    def faces(self) -> Any:
+        meshes = self.scene.meshes
+        return struct_array(
+            Face,
+            sum(len(mesh.faces) for mesh in meshes),
+            self.scene.device,
+            corners=_stacked([mesh.corners for mesh in meshes]),
+            normals=_stacked([corner_normals(mesh) for mesh in meshes]),
+            colors=_stacked([mesh.corner_colors for mesh in meshes]),
+        )
+
+    @cached_property
+    def plumes(self) -> Any:
+        lean = np.array(self.water.current[:2]) / RISE_SPEED
+        return struct_array(
+            Plume,
+            len(self.sources),
+            self.scene.device,
+            source=[source.position - self.scene.origin for source in self.sources],
+            height=[source.height for source in self.sources],
+            color=[source.color for source in self.sources],
+            lean=lean / max(1.0, np.linalg.norm(lean) / 2.0),
+        )
+
+    def place_lamps(self, motions: NDArray[Any]) -> Any:
+        """The lamps that are lit in any environment, shape (envs, lamps)."""
+        used = np.flatnonzero(self.lit.any(axis=0))
+        rows = np.zeros((len(motions), len(used)), dtype=Lamp.numpy_dtype())
+        for column, index in enumerate(used):
+            body, lamp = self.lamps[index]
+            rotation = matrix_from_quat(motions["orientation"][:, body])
+            # The beam is exp(sharpness * (cos(angle) - 1)), scaled so that the whole sphere gets the lamp's lumens.
+            sharpness = np.log(2.0) / (1.0 - np.cos(np.radians(lamp.beam_deg / 2)))
+            peak = lamp.lumens * sharpness / (2 * np.pi * -np.expm1(-2 * sharpness))
+            rows["position"][:, column] = motions["origin"][:, body] + rotation @ lamp.position
+            rows["axis"][:, column] = rotation @ matrix_from_rpy(np.radians(lamp.rpy_deg))[:, 0]
+            rows["intensity"][:, column] = peak * self.lit[:, index]
+            rows["sharpness"][:, column] = sharpness
+        if not len(used):
+            return wp.empty(rows.shape, dtype=Lamp, device=self.scene.device)
+        return wp.array(rows, dtype=Lamp, device=self.scene.device)
+
+
+def _stacked(arrays: list[NDArray[Any]]) -> NDArray[np.float32]:
+    return np.concatenate([np.zeros((0, 3, 3)), *arrays], dtype=np.float32)

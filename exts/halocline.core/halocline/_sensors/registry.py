@@ -1,0 +1,55 @@
+"""Sensor types by name: ours, and those that other packages offer through the `halocline.sensors` entry point."""
+
+from dataclasses import asdict, replace
+from importlib.metadata import entry_points
+
+from halocline._errors import InputError, suggest
+from halocline._sensors.acoustic import Altimeter, Dvl, Multibeam, Proximity, Usbl
+from halocline._sensors.base import Sensor
+from halocline._sensors.camera import Camera
+from halocline._sensors.navigation import Compass, Imu, Pressure, Thermometer
+from halocline._spec.schema import choose, field_types, parse_record
+from halocline._spec.vehicle import SensorMount, SensorSpec
+
+ENTRY_POINT = "halocline.sensors"
+_BUILT_IN: dict[str, type[Sensor]] = {
+    "imu": Imu,
+    "compass": Compass,
+    "pressure": Pressure,
+    "temperature": Thermometer,
+    "altimeter": Altimeter,
+    "proximity": Proximity,
+    "dvl": Dvl,
+    "usbl": Usbl,
+    "multibeam": Multibeam,
+    "camera": Camera,
+}
+
+
+def type_names() -> list[str]:
+    return list(dict.fromkeys([*_BUILT_IN, *sorted(entry_points(group=ENTRY_POINT).names)]))
+
+
+def sensor_class(name: str) -> type[Sensor]:
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    entry = entry_points(group=ENTRY_POINT)[name]
+    try:
+        found = entry.load()
+    except (ImportError, AttributeError) as error:
+        raise InputError(f'sensor type "{name}" cannot be loaded from {entry.value}: {error}') from None
+    if not (isinstance(found, type) and issubclass(found, Sensor)):
+        raise InputError(f'sensor type "{name}" is {entry.value}, which is not a subclass of halocline.Sensor.')
+    return found
+
+
+def completed(spec: SensorSpec) -> SensorSpec:
+    """The spec with its type's own keys checked, and every default filled in."""
+    name = spec.type if spec.type in _BUILT_IN else choose(spec.type, type_names(), spec.place / "type")
+    kind = sensor_class(name)
+    known = field_types(kind.Settings)
+    for key in spec.settings:
+        if key not in known:
+            (spec.place / key).fail(f"is not a known key. {suggest(key, [*field_types(SensorMount), *known])}")
+    settings = asdict(parse_record(kind.Settings, spec.settings, spec.place))
+    return replace(spec, type=name, rate_hz=spec.rate_hz or kind.default_rate_hz, settings=settings)

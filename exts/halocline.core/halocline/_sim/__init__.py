@@ -1,0 +1,1 @@
+"""A loaded scenario: its state, its step and the handles that users hold."""

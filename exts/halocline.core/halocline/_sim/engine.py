@@ -1,0 +1,148 @@
+"""The state of every body in every environment, and the order of the step."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from halocline._device import Launch, Mirror, capture
+from halocline._dynamics import types
+from halocline._dynamics.body import Body
+from halocline._dynamics.contact import collide
+from halocline._dynamics.hull import load_faces, wet_vertices
+from halocline._dynamics.integrator import accelerate, advance, end_tick
+from halocline._dynamics.model import BENCH_SUPPLY, build_model
+from halocline._errors import DivergenceError, InputError
+from halocline._frames import matrix_from_quat, quat_from_rpy
+from halocline._geometry.scene import RayScene
+from halocline._ocean.waves import Water
+from halocline._spec.scenario import Scenario
+
+_BLOCKS = (32, 4, 1)
+"""Steps in each captured graph."""
+_MOST_HULL_POINTS = 200_000_000
+
+
+class Engine:
+    def __init__(
+        self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water, rates: Sequence[float], envs: int
+    ) -> None:
+        """`rates` are those at which sensors will sample [Hz]."""
+        self.scenario, self.bodies, self.envs, self.device = scenario, bodies, envs, scene.device
+        self.origin, self.tick = scene.origin, 0
+        self.edits = 0
+        """Counts the changes, other than steps, that outdate a sensor's reading."""
+        self._water, self._periods = water, [1.0 / (rate * scenario.dt) for rate in rates]
+        self._model = build_model(bodies, scenario.dt, _harmless(scenario, scene) if scene.data.leaves else None, self.device)
+        if envs * len(self._model.vertices_b) > _MOST_HULL_POINTS:
+            raise InputError(f"{envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices.")
+        self._sea = water.at(0.0)
+        self._allocate(len(scene.props))
+
+        step, count, chunks = (self._model, self._state, self._control), len(bodies), len(self._model.chunks)
+        motion = [
+            Launch(wet_vertices, (envs, chunks), (self._model, self._state, self._sea)),
+            Launch(load_faces, (envs, chunks), (self._model, self._state, self._sea)),
+            Launch(accelerate, (envs, count), (*step, self._sea)),
+            *([Launch(collide, (envs, count), (*step, self._contact, scene.data))] if scene.data.leaves else []),
+            Launch(advance, (envs, count), (self._model, self._state)),
+        ]
+        self._launches = [*(motion if count else []), Launch(end_tick, (1,), (self._model, self._state, self._sea))]
+        self._graphs: dict[int, Callable[[], None]] = {}
+        self.reset(None)
+
+    def _allocate(self, props: int) -> None:
+        def mirror(dtype: Any, *shape: int) -> Mirror:
+            return Mirror.zeros((self.envs, *(max(size, 1) for size in shape)), dtype, self.device)
+
+        def scratch(dtype: Any, size: int) -> Any:
+            return wp.zeros((self.envs, max(size, 1)), dtype=dtype, device=self.device)
+
+        count, spheres = len(self.bodies), len(self._model.spheres_b)
+        self.commands = mirror(float, sum(body.actuators for body in self.bodies))
+        self.wrenches, self.loads, self.held = mirror(types.Pair, count), mirror(float, count), mirror(int, count)
+        self._control = control = types.Control()
+        control.commands, control.wrenches_b = self.commands.array, self.wrenches.array
+        control.loads, control.held = self.loads.array, self.held.array
+
+        self.motion, self.power = mirror(types.Motion, count), mirror(types.Power, count)
+        self.outputs, self._diverged = mirror(wp.vec2, len(self._model.thrusters)), mirror(wp.int64, count)
+        self.samples = mirror(types.Motion, count, len(self._periods))
+        self.samplers = Mirror.zeros(max(len(self._periods), 1), types.Sampler, self.device)
+        self._any_diverged = Mirror.zeros(1, int, self.device)
+        self._state = state = types.State()
+        state.tick = wp.zeros(1, dtype=wp.int64, device=self.device)
+        state.motion, state.power, state.outputs = self.motion.array, self.power.array, self.outputs.array
+        state.samplers, state.samples = self.samplers.array, self.samples.array
+        state.diverged, state.any_diverged = self._diverged.array, self._any_diverged.array
+        state.hull_points = scratch(types.HullPoint, len(self._model.vertices_b))
+        state.hull_loads = scratch(types.HullLoad, len(self._model.chunks))
+        state.proposals = scratch(types.Proposal, count)
+
+        self.records, self.touches = mirror(types.ContactRecord, count), mirror(wp.int64, count, props)
+        self._clearances, self._contacts = mirror(float, spheres), mirror(types.Contact, 2 * spheres)
+        self._contact = contact = types.ContactState()
+        contact.records, contact.touches = self.records.array, self.touches.array
+        contact.clearances, contact.contacts = self._clearances.array, self._contacts.array
+        contact.active = scratch(int, 2 * spheres)
+
+    def step(self, count: int) -> None:
+        # On a GPU the divergence flag is fetched only when the state is, so that a step copies nothing to the host.
+        flag = self._any_diverged.host
+        for block in _BLOCKS:
+            while count >= block and not flag[0]:
+                if block not in self._graphs:
+                    self._graphs[block] = capture(self._launches, self.device, block)
+                self.tick += block
+                self._graphs[block]()
+                count -= block
+        if flag[0]:
+            self._raise_divergence()
+
+    def fetch(self, mirror: Mirror) -> NDArray[Any]:
+        if not mirror.shared and self._any_diverged.pull()[0]:
+            self._raise_divergence()
+        return mirror.pull()
+
+    def _raise_divergence(self) -> None:
+        ticks = np.ma.masked_equal(self._diverged.pull(), 0)
+        env, body = np.unravel_index(ticks.argmin(), ticks.shape)
+        name, time = self.scenario.vehicles[body].name, int(ticks[env, body]) * self.scenario.dt
+        raise DivergenceError(name, time, int(env) if self.envs > 1 else None)
+
+    def reset(self, envs: NDArray[np.integer] | None) -> None:
+        """With None, everything goes back, the clock and the sea too."""
+        chosen = slice(None) if envs is None else envs
+        per_env = (self.commands, self.wrenches, self.loads, self.held, self.motion, self.power, self.outputs)
+        per_env += (self.samples, self._diverged, self.records, self.touches, self._clearances, self._contacts)
+        for mirror in per_env:
+            mirror.pull()[chosen] = np.zeros((), mirror.host.dtype)
+        for index, (vehicle, body) in enumerate(zip(self.scenario.vehicles, self.bodies, strict=True)):
+            motion, battery = self.motion.host[:, index], body.model.battery or BENCH_SUPPLY
+            motion["orientation"][chosen] = quat = quat_from_rpy(np.radians(vehicle.rpy_deg))
+            motion["origin"][chosen] = origin = vehicle.position - self.origin
+            motion["position"][chosen] = origin + matrix_from_quat(quat) @ body.center_of_mass
+            volts = battery.empty_voltage + battery.charge * (battery.full_voltage - battery.empty_voltage)
+            self.power.host[chosen, index] = (volts, 0.0, battery.charge, 0.0)
+            self.held.host[chosen, index] = vehicle.docked
+        self.samples.host[chosen] = self.motion.host[chosen][..., None]
+        self._any_diverged.host[0] = self._diverged.host.any()
+        for mirror in (*per_env, self._any_diverged):
+            mirror.push()
+        self.edits += 1
+        if envs is None:
+            self.tick = 0
+            self._state.tick.zero_()
+            wp.copy(self._sea.phase, self._water.at(0.0).phase)
+            for index, period in enumerate(self._periods):
+                self.samplers.host[index] = (period, 1, 0, math.ceil(period - 1e-5))
+            self.samplers.push()
+
+
+def _harmless(scenario: Scenario, scene: RayScene) -> NDArray[np.bool_]:
+    meant = {(scenario.vehicle_for(task), task.prop) for task in scenario.tasks if task.type == "touch"}
+    names = [vehicle.name for vehicle in scenario.vehicles] or [""]
+    return np.array([[(name, prop) in meant for prop in scene.props] for name in names])

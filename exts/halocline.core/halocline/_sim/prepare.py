@@ -1,0 +1,106 @@
+"""From whatever names a scenario to one stage that holds all of it, and from a stage to checked settings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from halocline._errors import InputError, suggest
+from halocline._resources import built_in
+from halocline._sensors.registry import completed
+from halocline._spec.documents import is_file, merged, read_document, without_version
+from halocline._spec.overrides import apply_setting, split_setting
+from halocline._spec.scenario import USD_SUFFIXES, Scenario, VehicleSpec, read_world
+from halocline._spec.schema import Place, describe, parse_record
+from halocline._stage.landmarks import Landmark, read_landmarks
+from halocline._stage.opening import editable_copy
+from halocline._stage.scenarios import read_scenario
+from halocline._worlds.compose import add_scenario, generate_world
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    stage: Any
+    source: str
+    """What to call the stage in messages."""
+    scenario: Scenario
+    """As read back from the stage, so that a stage saved and loaded again is the same simulation."""
+    landmarks: dict[str, Landmark]
+
+
+def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = ()) -> Prepared:
+    document, place = _read(source)
+    steps = [split_setting(setting) for setting in settings]
+    named = [value for keys, value in steps if keys == ["world"]] or [document.get("world")]
+    if named[-1] is None:
+        parse_record(Scenario, {key: value for key, value in document.items() if key != "world"}, place)
+    world = read_world(named[-1], (place if named[-1] is document.get("world") else Place("--set")) / "world")
+
+    stage, stage_name = None, place.source
+    if isinstance(world, Path):
+        stage, stage_name = editable_copy(world), str(world)
+        base = read_scenario(stage, stage_name)
+    else:
+        base = read_document(built_in("worlds")[world])[0]
+    keep_vehicles = "vehicles" in base and "vehicles" not in document and all(keys[0] != "vehicles" for keys, _ in steps)
+    document = _over_world(base, document)
+    for setting in settings:
+        apply_setting(document, setting, place)
+    document["world"] = world.resolve() if isinstance(world, Path) else world
+    if seed is not None:
+        document["seed"] = seed
+    if settings:
+        place = replace(place, source=f"{place.source} (with --set)")
+
+    scenario = _checked(document, place)
+    stage = stage or generate_world(str(world), scenario.seed, scenario.water.level)
+    add_scenario(stage, scenario, place, keep_vehicles)
+    landmarks = read_landmarks(stage, stage_name)
+    _check_tasks(scenario, landmarks, place)
+    scenario = _checked(read_scenario(stage, stage_name) | {"world": document["world"]}, Place(stage_name))
+    return Prepared(stage, stage_name, scenario, landmarks)
+
+
+def _read(source: Source) -> tuple[dict[str, Any], Place]:
+    if isinstance(source, Mapping):
+        return without_version(source, Place("scenario")), Place("scenario")
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"a scenario is a built-in name, a file or a dict, not {describe(source)}.")
+    name, scenarios = os.fspath(source), built_in("scenarios")
+    if name.lower() in scenarios:
+        return read_document(scenarios[name.lower()], name.lower())
+    path = Path(name)
+    if not is_file(path):
+        cure = "" if path.suffix else f" {suggest(name, scenarios)}"
+        raise InputError(f"{name}: there is no such file or built-in scenario.{cure}")
+    return ({"world": path}, Place(name)) if path.suffix.lower() in USD_SUFFIXES else read_document(path)
+
+
+def _over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
+    """The scenario's keys over its world's. The world's props stay, but for those that the scenario names too."""
+    result = merged(base, document)
+    if isinstance(own := document.get("props") or [], list):
+        names = {str(prop.get("name")).lower() for prop in own if isinstance(prop, dict)}
+        result["props"] = own + [prop for prop in base.get("props", []) if prop["name"] not in names]
+    return result
+
+
+def _checked(document: dict[str, Any], place: Place) -> Scenario:
+    def equipped(vehicle: VehicleSpec) -> VehicleSpec:
+        sensors = vehicle.model.sensors if vehicle.sensors is None else vehicle.sensors
+        return replace(vehicle, sensors=None, model=replace(vehicle.model, sensors=tuple(map(completed, sensors))))
+
+    scenario = parse_record(Scenario, document, place)
+    return replace(scenario, vehicles=tuple(map(equipped, scenario.vehicles)))
+
+
+def _check_tasks(scenario: Scenario, landmarks: dict[str, Landmark], place: Place) -> None:
+    for index, task in enumerate(scenario.tasks):
+        where = place / "tasks" / index / "prop"
+        if task.prop is not None and task.prop not in landmarks:
+            where.fail(f'names no prop: "{task.prop}". {suggest(task.prop, landmarks)}')
+        if task.type == "pass" and landmarks[str(task.prop)].attributes.model != "gate":
+            where.fail(f'must be a gate, which "{task.prop}" is not.')

@@ -1,0 +1,146 @@
+"""The simulation, as users hold it."""
+
+import logging
+import operator
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from halocline._dynamics.body import Body
+from halocline._errors import InputError
+from halocline._geometry.mesh import Mesh, join
+from halocline._geometry.repair import close_hull
+from halocline._geometry.scene import RayScene, origin_near
+from halocline._ocean.waves import Water
+from halocline._sensors.base import Surroundings
+from halocline._sensors.lighting import Lighting, PlumeSource
+from halocline._sim.arguments import choose_envs, numbers
+from halocline._sim.engine import Engine
+from halocline._sim.prepare import Prepared
+from halocline._sim.vehicle import Vehicle
+from halocline._spec.scenario import Scenario, VehicleSpec
+from halocline._stage.landmarks import find_station, read_plumes
+from halocline._stage.meshfiles import load_shape
+from halocline._stage.solids import read_solids
+
+_LOG = logging.getLogger("halocline")
+
+
+class Simulation:
+    """Copies of one scenario that step together, in one world and on one sea. Make one with `halocline.load`."""
+
+    def __init__(self, prepared: Prepared, num_envs: int, device: Any) -> None:
+        self._prepared = prepared
+        scenario = prepared.scenario
+        solids = read_solids(prepared.stage.GetPseudoRoot(), prepared.source)
+        starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
+        origin = origin_near(np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else starts)
+        bodies = [make_body(vehicle, scenario) for vehicle in scenario.vehicles]
+        self._scene = RayScene(solids, [_visual(vehicle) for vehicle in scenario.vehicles], origin, device)
+        water = Water(scenario.water, scenario.seed, origin, device)
+
+        lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]
+        plumes = [PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(prepared.stage, prepared.source)]
+        lit = np.zeros((num_envs, len(lamps)), dtype=bool)
+        lighting = Lighting(self._scene, scenario.water, scenario.daylight, lamps, lit, plumes)
+        station = find_station(prepared.landmarks)
+        head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
+        world = Surroundings(water, self._scene, lighting, head, scenario.seed, num_envs, scenario.dt)
+
+        rates = sorted({min(each.rate_hz or 0.0, 1.0 / scenario.dt) for body in bodies for each in body.model.sensors})
+        self._engine = Engine(scenario, bodies, self._scene, water, rates, num_envs)
+        vehicles = [Vehicle(self._engine, index, world, rates, station) for index in range(len(bodies))]
+
+        self.vehicles: Mapping[str, Vehicle] = MappingProxyType({vehicle.name: vehicle for vehicle in vehicles})
+        self.water: WaterView = WaterView(water, self)
+        self.num_envs: int = num_envs
+        self.dt: float = scenario.dt
+        """The length of a step [s]."""
+        self.labels: tuple[str, ...] = self._scene.labels
+        """The names of the numbers in a camera's `labels`."""
+
+    @property
+    def time(self) -> float:
+        """Simulated seconds since the start."""
+        return self._engine.tick * self.dt
+
+    def step(self, count: int = 1) -> None:
+        """Advance every environment. Raises DivergenceError if a vehicle's state leaves physical values."""
+        if type(count) is not int or count < 0:
+            if not hasattr(count, "__index__") or count < 0:
+                raise InputError(f"step: the count must be a whole number, 0 or more, not {count!r}.")
+            count = operator.index(count)
+        self._engine.step(count)
+
+    def reset(self, envs: ArrayLike | None = None) -> None:
+        """Go back to the start. Given indices or a mask, only those environments do; the clock and the sea run on."""
+        chosen = None if envs is None else choose_envs(envs, self.num_envs, "reset")
+        self._engine.reset(chosen)
+        for vehicle in self.vehicles.values():
+            vehicle._reset_lamps(chosen)
+
+    def raycast(self, origins: ArrayLike, directions: ArrayLike, max_range: float = np.inf, env: int = 0) -> NDArray[np.float32]:
+        """Distances to solids along world rays of shape (rays, 3), or inf for a miss.
+
+        Vehicles count where they are in environment `env`, but a ray passes through one that it starts inside.
+        """
+        start, along = (numbers(each, "raycast", finite=False) for each in (origins, directions))
+        try:
+            start, along = np.broadcast_arrays(np.atleast_2d(start), np.atleast_2d(along))
+        except ValueError:
+            raise InputError(f"raycast: origins {start.shape} and directions {along.shape} do not match.") from None
+        if start.ndim != 2 or start.shape[1] != 3:
+            raise InputError(f"raycast: origins and directions must have shape (rays, 3), not {start.shape}.")
+        if not (limit := numbers(max_range, "raycast", finite=False)).shape == () or not limit > 0:
+            raise InputError(f"raycast: max_range must be one positive number, not {max_range!r}.")
+        motions = self._engine.fetch(self._engine.motion)[choose_envs([env], self.num_envs, "raycast")]
+        view = self._scene.view(motions["origin"] + self._scene.origin, motions["orientation"])
+        distances = self._scene.cast(view, start[None], along[None], float(limit))[0]
+        if (broken := np.isnan(distances)).any():
+            raise InputError(f"raycast: ray {broken.argmax()} has a zero direction or a number that is not finite.")
+        return distances
+
+
+class WaterView:
+    """The water as it is now. Points may have any leading shape."""
+
+    def __init__(self, water: Water, simulation: Simulation) -> None:
+        self._water, self._engine = water, simulation._engine
+        self.density: float = water.spec.density
+
+    def height(self, xy: ArrayLike) -> NDArray[np.float64]:
+        """z of the surface at world points of shape (..., 2) [m]."""
+        shape, (depth, _, _) = self._flow(xy, 2, "water.height")
+        return depth.reshape(shape)
+
+    def velocity(self, xyz: ArrayLike) -> NDArray[np.float64]:
+        """Current plus orbital velocity at world points of shape (..., 3) [m/s]."""
+        shape, (_, _, velocity) = self._flow(xyz, 3, "water.velocity")
+        return velocity.reshape(*shape, 3)
+
+    def _flow(self, points: ArrayLike, width: int, caller: str) -> tuple[tuple[int, ...], Any]:
+        given = numbers(points, caller)
+        if given.shape[-1:] != (width,):
+            raise InputError(f"{caller}: points must have shape (..., {width}), not {given.shape}.")
+        flat = np.zeros((given.size // width, 3))
+        flat[:, :width] = given.reshape(-1, width)
+        return given.shape[:-1], self._water.flow(flat, self._engine.tick * self._engine.scenario.dt)
+
+
+def make_body(vehicle: VehicleSpec, scenario: Scenario) -> Body:
+    def closed(kind: str) -> Mesh:
+        source = f'the {kind} of vehicle "{vehicle.name}"'
+        mesh, notes = close_hull(join(load_shape(getattr(vehicle.model, kind)).parts), source)
+        for note in notes if kind == "hull" else ():
+            _LOG.warning("%s: %s", source, note)
+        return mesh
+
+    hull = closed("hull")
+    return Body(vehicle.model, hull, hull if vehicle.model.collision is None else closed("collision"), scenario.water)
+
+
+def _visual(vehicle: VehicleSpec) -> Mesh:
+    return join(load_shape(vehicle.model.visual or vehicle.model.hull).parts)

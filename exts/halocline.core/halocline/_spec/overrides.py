@@ -1,0 +1,57 @@
+"""`--set KEY=VALUE`: change one value in a scenario before it is checked."""
+
+import re
+from typing import Any
+
+from halocline._errors import InputError, suggest
+from halocline._spec.documents import parse_yaml
+from halocline._spec.schema import Place
+from halocline._spec.vehicle import model_document
+
+
+def split_setting(setting: str) -> tuple[list[str], Any]:
+    key, equals, text = setting.partition("=")
+    steps = [step for step in re.split(r"[.\[\]]", key.strip().lower()) if step]
+    if not equals or not steps:
+        raise InputError(f'--set {setting}: expected KEY=VALUE, such as "water.waves.hs=0.5".')
+    return steps, parse_yaml(text, f"--set {key}")
+
+
+def apply_setting(document: dict[str, Any], setting: str, place: Place) -> None:
+    """List entries go by name or by number from 0. The value `null` removes a key or an entry."""
+    steps, value = split_setting(setting)
+    source = f"--set {setting.partition('=')[0]}"
+    parent: Any = document
+    for depth, step in enumerate(steps):
+        if not isinstance(parent, dict | list):
+            raise InputError(f"{source}: {'.'.join(steps[:depth])} is a single value, with nothing inside it.")
+        key = step if isinstance(parent, dict) else _index(parent, step, source)
+        if depth == len(steps) - 1:
+            if value is not None:
+                parent[key] = value
+            elif isinstance(parent, list) or key in parent:
+                del parent[key]
+            else:
+                raise InputError(f"{source}: is not set, so it cannot be removed. {suggest(step, parent)}")
+            return
+        if depth == 2 and steps[0] == "vehicles" and isinstance(parent, dict):
+            _spell_out(parent, step, place / "vehicles" / steps[1] / "model")
+        parent = parent.setdefault(key, {}) if isinstance(parent, dict) else parent[key]
+
+
+def _index(entries: list[Any], step: str, source: str) -> Any:
+    names = {str(each["name"]).lower(): i for i, each in enumerate(entries) if isinstance(each, dict) and "name" in each}
+    if step in names:
+        return names[step]
+    if step.isdecimal() and int(step) < len(entries):
+        return int(step)
+    cure = suggest(step, names) if names else f"The list has {len(entries)}, numbered from 0."
+    raise InputError(f'{source}: there is no entry "{step}". {cure}')
+
+
+def _spell_out(vehicle: dict[str, Any], key: str, place: Place) -> None:
+    """Bring in what the vehicle takes from its model, so that one value of it can be changed."""
+    if key == "model" and "model" in vehicle:
+        vehicle["model"], _ = model_document(vehicle["model"], place)
+    elif key == "sensors" and "model" in vehicle and vehicle.get("sensors") is None:
+        vehicle["sensors"] = model_document(vehicle["model"], place)[0].get("sensors", [])

@@ -1,0 +1,215 @@
+"""What a scenario is made of. Positions are in the world frame (x east, y north, z up)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from halocline._errors import suggest
+from halocline._resources import built_in
+from halocline._spec.documents import find_file
+from halocline._spec.schema import (
+    ZERO,
+    Angles,
+    Coordinate,
+    Degrees,
+    Fraction,
+    Length,
+    Name,
+    Place,
+    Position,
+    ReadWith,
+    Within,
+    check_unique_names,
+    choose,
+    describe,
+    parse,
+)
+from halocline._spec.vehicle import Sensors, Shape, Units, Up, VehicleModel, read_model, read_shape
+
+USD_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
+PROP_KINDS = ("gate", "buoy", "box", "cylinder", "sphere", "pipeline", "station")
+DENSITIES = {"fresh": 1000.0, "salt": 1025.0}
+
+Speed = Annotated[float, Within(-20, 20)]
+Celsius = Annotated[float, Within(-5, 100)]
+Distance = Annotated[float, Within(0, 1e5)]
+Seconds = Annotated[float, Within(1e-3, 1e8)]
+JerlovType = Literal["I", "IA", "IB", "II", "III", "1C", "3C", "5C", "7C", "9C"]
+
+
+def read_density(value: Any, place: Place) -> float:
+    if isinstance(value, str) and value.strip().isalpha() and value.strip().lower() not in ("nan", "inf"):
+        return DENSITIES[choose(value, DENSITIES, place)]
+    return float(parse(Annotated[float, Within(100, 20000)], value, place))
+
+
+@dataclass(frozen=True)
+class WavesSpec:
+    hs: Annotated[float, Within(0, 30)] = 0.0
+    """Significant height [m]."""
+    tp: Annotated[float, Within(0.3, 30)] = 3.0
+    """Peak period [s]."""
+    direction_deg: Degrees = 0.0
+    """Where the waves travel to, anticlockwise from east."""
+    spread_deg: Annotated[float, Within(0, 90)] = 20.0
+    """Standard deviation of the components' directions."""
+    gamma: Annotated[float, Within(1, 10)] = 3.3
+    components: Annotated[int, Within(1, 1024)] = 32
+
+
+@dataclass(frozen=True)
+class TemperatureSpec:
+    surface: Celsius = 18.0
+    bottom: Celsius = 8.0
+    thermocline_depth: Distance = 6.0
+    thermocline_thickness: Length = 3.0
+
+
+@dataclass(frozen=True)
+class WaterSpec:
+    density: Annotated[float, ReadWith(read_density)] = DENSITIES["fresh"]
+    level: Annotated[float, Within(-1e4, 1e4)] = 0.0
+    type: JerlovType = "II"
+    current: tuple[Speed, Speed, Speed] = ZERO
+    waves: WavesSpec = WavesSpec()
+    temperature: TemperatureSpec = TemperatureSpec()
+
+
+@dataclass(frozen=True)
+class WarningsSpec:
+    range: Distance = 100.0
+    """Warn beyond this distance from the station [m]."""
+    proximity: Distance = 1.0
+    """Warn when a solid comes this close to the sphere that holds the vehicle [m]."""
+
+
+@dataclass(frozen=True)
+class VehicleSpec:
+    name: Name
+    model: Annotated[VehicleModel, ReadWith(read_model)]
+    position: Position | None = None
+    """By default the station's dock, or else 2 m under the origin."""
+    rpy_deg: Angles | None = None
+    docked: bool = False
+    """Held still until it is released."""
+    pilot: Literal["none", "mission"] = "none"
+    sensors: Sensors | None = None
+    """Replaces the model's own list."""
+    warnings: WarningsSpec = WarningsSpec()
+
+    def check(self, place: Place) -> None:
+        check_unique_names(self.sensors or (), place / "sensors")
+
+
+def _prop_model(value: Any, place: Place) -> str | Shape:
+    name = parse(str, value, place)
+    return read_shape(name, place) if "." in name else choose(name, PROP_KINDS, place)
+
+
+@dataclass(frozen=True)
+class PropSpec:
+    name: Name
+    model: Annotated[str | Shape, ReadWith(_prop_model)]
+    position: Position = ZERO
+    rpy_deg: Angles = ZERO
+    size: tuple[Length, Length, Length] | None = None
+    jitter: tuple[Distance, Distance, Distance] = ZERO
+    """The seed moves the prop by up to this much along each world axis [m]."""
+    jitter_yaw_deg: Annotated[float, Within(0, 180)] = 0.0
+    on_bed: bool = False
+    """Count z from the bed beneath it."""
+    color: tuple[Fraction, Fraction, Fraction] | None = None
+    label: Name | None = None
+    leak: bool = False
+    """Give a pipeline a leak, at a place drawn from the seed."""
+    units: Units | None = None
+    up: Up | None = None
+
+    def check(self, place: Place) -> None:
+        if self.leak and self.model != "pipeline":
+            (place / "leak").fail("is only for a pipeline.")
+        if self.size is not None and (self.model == "station" or isinstance(self.model, Shape)):
+            (place / "size").fail("is not for a station or a mesh file, which have their own size.")
+
+
+_TASK_KEYS = {
+    "pass": {"prop"},
+    "touch": {"prop"},
+    "mark": {"prop", "radius", "area"},
+    "reach": {"prop", "position", "radius"},
+    "surface": {"prop", "position", "radius"},
+}
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    type: Literal["pass", "touch", "mark", "reach", "surface"]
+    prop: Name | None = None
+    position: Position | None = None
+    radius: Length | None = None
+    area: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
+    """Where the pilot is told to search: west, south, east and north edges [m]."""
+    points: Annotated[float, Within(0, 1e9)] = 100.0
+    vehicle: Name | None = None
+    """Whose task it is; by default the one with the mission pilot, or else the first."""
+
+    def check(self, place: Place) -> None:
+        for key in {"position", "radius", "area"} - _TASK_KEYS[self.type]:
+            if getattr(self, key) is not None:
+                (place / key).fail(f"has no meaning for a {self.type} task.")
+        if self.prop is not None and self.position is not None:
+            place.fail("has both a prop and a position; give one.")
+        if self.type != "surface" and self.prop is None and self.position is None:
+            place.fail("needs a prop or a position." if self.type == "reach" else "needs a prop.")
+        if self.area is not None and not (self.area[0] < self.area[2] and self.area[1] < self.area[3]):
+            (place / "area").fail("must be [west, south, east, north], with east above west and north above south.")
+
+    @property
+    def tolerance(self) -> float:
+        return self.radius or {"mark": 0.5, "surface": 3.0}.get(self.type, 1.0)
+
+
+@dataclass(frozen=True)
+class RulesSpec:
+    time_limit: Seconds = 900.0
+    ordered: bool = False
+    """A task counts only if it comes after every earlier task that was done."""
+    max_collisions: Annotated[int, Within(0, 1e9)] | None = None
+
+
+def read_world(value: Any, place: Place) -> str | Path:
+    name, worlds = parse(str, value, place), built_in("worlds")
+    if Path(name).suffix.lower() in USD_SUFFIXES:
+        return find_file(name, place)
+    if name.lower() not in worlds:
+        place.fail(f"is neither a built-in world nor a USD file: {describe(name)}. {suggest(name, worlds)}")
+    return name.lower()
+
+
+@dataclass(frozen=True)
+class Scenario:
+    world: Annotated[str | Path, ReadWith(read_world)]
+    description: str = ""
+    seed: Annotated[int, Within(0, 2**63 - 1)] = 0
+    dt: Annotated[float, Within(1e-5, 0.1)] = 0.0025
+    daylight: Annotated[float, Within(0, 2e5)] = 2000.0
+    """Illuminance on the surface [lx]."""
+    water: WaterSpec = WaterSpec()
+    vehicles: Annotated[tuple[VehicleSpec, ...], Within(0, 256)] = ()
+    props: Annotated[tuple[PropSpec, ...], Within(0, 2000)] = ()
+    tasks: Annotated[tuple[TaskSpec, ...], Within(0, 1000)] = ()
+    rules: RulesSpec = RulesSpec()
+
+    def check(self, place: Place) -> None:
+        check_unique_names(self.vehicles, place / "vehicles")
+        check_unique_names(self.props, place / "props")
+        names = [vehicle.name for vehicle in self.vehicles]
+        for index, task in enumerate(self.tasks):
+            if not names:
+                (place / "tasks").fail("need a vehicle to do them.")
+            if task.vehicle is not None and task.vehicle not in names:
+                (place / "tasks" / index / "vehicle").fail(f'cannot be "{task.vehicle}". {suggest(task.vehicle, names)}')
+
+    def vehicle_for(self, task: TaskSpec) -> str:
+        piloted = [vehicle for vehicle in self.vehicles if vehicle.pilot == "mission"]
+        return task.vehicle or (piloted or self.vehicles)[0].name

@@ -1,0 +1,227 @@
+"""Turn nested plain data into dataclasses, strictly, guided by their annotations."""
+
+import dataclasses
+import math
+import numbers
+import re
+import types
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, NoReturn, TypeVar
+
+import numpy as np
+
+from halocline._errors import InputError, suggest
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value came from, for error messages and for relative paths."""
+
+    source: str
+    folder: Path = dataclasses.field(default_factory=Path)
+    keys: str = ""
+
+    def __truediv__(self, key: str | int) -> "Place":
+        step = f"[{key}]" if isinstance(key, int) else f".{key}" if self.keys else key
+        return Place(self.source, self.folder, self.keys + step)
+
+    def fail(self, cause: str) -> NoReturn:
+        raise InputError(f"{self.source}: {self.keys or 'the file'} {cause}")
+
+
+@dataclass(frozen=True)
+class Within:
+    """Inclusive limits on a number, or on the length of a list."""
+
+    low: float
+    high: float
+
+    def check(self, value: Any, place: Place) -> None:
+        if isinstance(value, tuple):
+            if len(value) > self.high:
+                place.fail(f"has {len(value)} entries; the limit is {self.high:g}.")
+        elif value <= 0 < self.low:
+            place.fail(f"must be positive, not {value:g}.")
+        elif value < 0 == self.low:
+            place.fail(f"must not be negative, but is {value:g}.")
+        elif not self.low <= value <= self.high:
+            place.fail(f"must be between {self.low:.10g} and {self.high:.10g}, not {value:.10g}.")
+
+
+@dataclass(frozen=True)
+class ReadWith:
+    """Replaces the usual reading of a field."""
+
+    read: Callable[[Any, Place], Any]
+
+
+def _name(value: Any, place: Place) -> str:
+    text = parse(str, value, place)
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", text):
+        place.fail(f"must be a letter followed by up to 63 letters, digits, - or _, not {describe(text)}.")
+    return text
+
+
+Name = Annotated[str, ReadWith(_name)]
+Coordinate = Annotated[float, Within(-2e7, 2e7)]
+Offset = Annotated[float, Within(-1e3, 1e3)]
+Length = Annotated[float, Within(1e-4, 1e5)]
+Fraction = Annotated[float, Within(0, 1)]
+Degrees = Annotated[float, Within(-3600, 3600)]
+Vec3 = tuple[float, float, float]
+Position = tuple[Coordinate, Coordinate, Coordinate]
+BodyPoint = tuple[Offset, Offset, Offset]
+Angles = tuple[Degrees, Degrees, Degrees]
+ZERO: Vec3 = (0.0, 0.0, 0.0)
+
+
+def identifier(name: str) -> str:
+    """The name as USD and ROS allow it."""
+    return name.replace("-", "_")
+
+
+def describe(value: Any) -> str:
+    if value is None:
+        return "nothing"
+    if isinstance(value, Mapping):
+        return "a mapping"
+    if is_list(value):
+        return f"a list of {len(value)}"
+    text = " ".join(str(value).split())
+    text = text if len(text) <= 60 else text[:57] + "..."
+    return f'"{text}"' if isinstance(value, str) else text.lower()
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def parse(kind: Any, value: Any, place: Place) -> Any:
+    """`value` as the annotation `kind`, or an InputError that names the place."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is Annotated:
+        if isinstance(rule := arguments[1], ReadWith):
+            return rule.read(value, place)
+        result = parse(arguments[0], value, place)
+        rule.check(result, place)
+        return result
+    if origin in (typing.Union, types.UnionType):
+        return None if value is None else parse(arguments[0], value, place)
+    if origin is Literal:
+        return choose(value, arguments, place)
+    if origin is tuple:
+        return _sequence(arguments, value, place)
+    if dataclasses.is_dataclass(kind):
+        return parse_record(typing.cast(type, kind), value, place)
+    return _SCALARS[kind](value, place)
+
+
+def parse_record(record: type[T], value: Any, place: Place) -> T:
+    """Fill a dataclass from a mapping, then let its `check(place)`, if it has one, judge the whole."""
+    given, hints = mapping(value, place), field_types(record)
+    values = {}
+    for key, item in given.items():
+        if key not in hints:
+            (place / key[:60]).fail(f"is not a known key. {suggest(key, hints)}")
+        values[key] = parse(hints[key], item, place / key)
+    for field in dataclasses.fields(typing.cast(Any, record)):
+        if field.name not in values and field.default is field.default_factory is dataclasses.MISSING:
+            (place / field.name).fail("is missing.")
+    result = record(**values)
+    if hasattr(result, "check"):
+        result.check(place)
+    return result
+
+
+@cache
+def field_types(record: type) -> dict[str, Any]:
+    return typing.get_type_hints(record, include_extras=True)
+
+
+def mapping(value: Any, place: Place) -> dict[str, Any]:
+    """The mapping with its keys in lower case."""
+    if not isinstance(value, Mapping):
+        place.fail(f"must be a mapping of keys to values, not {describe(value)}.")
+    result: dict[str, Any] = {}
+    for key, item in value.items():
+        folded = " ".join(str(key).split()).lower()
+        if folded in result:
+            (place / folded).fail("is given twice.")
+        result[folded] = item
+    return result
+
+
+def choose(value: Any, choices: Any, place: Place) -> str:
+    text = parse(str, value, place)
+    for choice in choices:
+        if choice.lower() == text.lower():
+            return str(choice)
+    place.fail(f"cannot be {describe(text)}. {suggest(text, choices)}")
+
+
+def check_unique_names(entries: tuple[Any, ...], place: Place) -> None:
+    seen = set()
+    for index, entry in enumerate(entries):
+        if (folded := identifier(entry.name).lower()) in seen:
+            (place / index / "name").fail(f'repeats "{entry.name}"; each needs a name of its own.')
+        seen.add(folded)
+
+
+def _sequence(arguments: tuple[Any, ...], value: Any, place: Place) -> tuple[Any, ...]:
+    if arguments[-1] is ...:
+        value = [] if value is None else value
+        if not is_list(value):
+            place.fail(f"must be a list, not {describe(value)}.")
+        arguments = arguments[:1] * len(value)
+    elif not is_list(value) or len(value) != len(arguments):
+        commas = " Inside a list, write decimals with a point." if is_list(value) and len(value) > len(arguments) else ""
+        place.fail(f"must be a list of {len(arguments)} numbers, not {describe(value)}.{commas}")
+    return tuple(parse(kind, item, place / i) for i, (kind, item) in enumerate(zip(arguments, value, strict=True)))
+
+
+def _number(value: Any, place: Place) -> float:
+    number = value
+    if isinstance(value, str):
+        text = value.strip().replace("\N{MINUS SIGN}", "-")
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+            place.fail(f'is ambiguous: write "{text}" as {text.replace(",", "")} or as {text.replace(",", ".")}.')
+        try:
+            number = float(text.replace(",", "."))
+        except ValueError:
+            number = None
+    if isinstance(number, bool) or not isinstance(number, numbers.Real):
+        place.fail(f"must be a number, not {describe(value)}.")
+    if not -math.inf < number < math.inf or abs(number) > 1e300:
+        place.fail(f"must be a finite number, not {describe(value)}.")
+    return float(number)
+
+
+def _integer(value: Any, place: Place) -> int:
+    number = _number(value, place)
+    if not number.is_integer():
+        place.fail(f"must be a whole number, not {describe(value)}.")
+    return int(value) if isinstance(value, numbers.Integral) else int(number)
+
+
+def _boolean(value: Any, place: Place) -> bool:
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    if not isinstance(value, bool | np.bool_ | str) or str(value).strip().lower() not in words:
+        place.fail(f"must be true or false, not {describe(value)}.")
+    return words[str(value).strip().lower()]
+
+
+def _text(value: Any, place: Place) -> str:
+    if not isinstance(value, str | Path):
+        place.fail(f"must be text, not {describe(value)}.")
+    if not (text := str(value).strip()).isprintable():
+        place.fail("must be one line of printable text.")
+    return text
+
+
+_SCALARS: dict[Any, Callable[[Any, Place], Any]] = {float: _number, int: _integer, bool: _boolean, str: _text}

@@ -1,0 +1,239 @@
+"""What a vehicle is made of. Points and directions are in the body frame (x forward, y left, z up)."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from halocline._errors import suggest
+from halocline._resources import built_in
+from halocline._spec.documents import find_file, merged, read_document, without_version
+from halocline._spec.schema import (
+    ZERO,
+    Angles,
+    BodyPoint,
+    Fraction,
+    Length,
+    Name,
+    Place,
+    ReadWith,
+    Vec3,
+    Within,
+    check_unique_names,
+    describe,
+    field_types,
+    is_list,
+    mapping,
+    parse,
+    parse_record,
+)
+
+UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+Units = Literal["m", "cm", "mm", "in", "ft"]
+Up = Literal["y", "z"]
+Matrix = tuple[tuple[float, ...], ...]
+Coefficient = Annotated[float, Within(0, 1e15)]
+PerAxis = tuple[Coefficient, Coefficient, Coefficient, Coefficient, Coefficient, Coefficient]
+
+
+class Shape:
+    """Some geometry. The stage layer turns each kind into triangles."""
+
+
+@dataclass(frozen=True)
+class Box(Shape):
+    box: tuple[Length, Length, Length]
+
+
+@dataclass(frozen=True)
+class MeshFile(Shape):
+    path: Path
+    prim: str | None = None
+    """In a USD file, the prim to take, written after a # in the file's name."""
+
+
+def read_shape(value: Any, place: Place) -> Shape:
+    if isinstance(value, Shape):
+        return value
+    if isinstance(value, dict):
+        return parse_record(Box, value, place)
+    name, mark, prim = parse(str, value, place).partition("#/")
+    return MeshFile(find_file(name, place), f"/{prim}" if mark else None)
+
+
+def _symmetric(value: Any, size: int, place: Place) -> np.ndarray:
+    """A matrix given as its diagonal, as rows, or row after row."""
+    if is_list(value) and len(value) == size and all(is_list(row) and len(row) == size for row in value):
+        matrix = np.array(parse(tuple[tuple[float, ...], ...], value, place))
+    elif is_list(value) and len(value) == size * size:
+        matrix = np.reshape(parse(tuple[float, ...], value, place), (size, size))
+    elif is_list(value) and len(value) == size:
+        matrix = np.diag(parse(tuple[Coefficient, ...], value, place))
+    else:
+        place.fail(f"must be {size} numbers or a {size}x{size} matrix, not {describe(value)}.")
+    largest = np.abs(matrix).max()
+    if largest > 1e15:
+        place.fail("must not hold numbers above 1e15.")
+    if np.abs(matrix - matrix.T).max() > 1e-6 * largest:
+        place.fail("must be a symmetric matrix.")
+    return (matrix + matrix.T) / 2
+
+
+def _inertia(value: Any, place: Place) -> Matrix:
+    matrix = _symmetric(value, 3, place)
+    least, middle, most = np.linalg.eigvalsh(matrix)
+    if least < 1e-12:
+        place.fail("is impossible: each principal moment must be positive.")
+    if most > (least + middle) * 1.001:
+        place.fail(f"is impossible: no body has a moment ({most:g}) above the sum of the other two ({least + middle:g}).")
+    return tuple(map(tuple, matrix.tolist()))
+
+
+def _added_mass(value: Any, place: Place) -> Matrix:
+    matrix = _symmetric(value, 6, place)
+    if np.linalg.eigvalsh(matrix)[0] < -1e-9 * np.abs(matrix).max():
+        place.fail("must be positive semi-definite. Leave out the minus signs of the hydrodynamic derivatives.")
+    return tuple(map(tuple, matrix.tolist()))
+
+
+@dataclass(frozen=True)
+class ThrusterSpec:
+    position: BodyPoint
+    direction: BodyPoint
+    """Of the force on the vehicle for a positive command."""
+    model: Literal["t200", "t200-von-benzon"] = "t200"
+    channel: Annotated[int, Within(1, 64)] | None = None
+    """Its entry in a command, counted from 1. By default, its place in the list."""
+    lag: Annotated[float, Within(0, 10)] | None = None
+    """Time constant [s], in place of the model's."""
+
+    def check(self, place: Place) -> None:
+        if np.linalg.norm(self.direction) < 1e-9:
+            (place / "direction").fail("must not be zero.")
+
+
+@dataclass(frozen=True)
+class BatterySpec:
+    capacity_ah: Annotated[float, Within(1e-6, 1e6)] = 18.0
+    full_voltage: Annotated[float, Within(10, 20)] = 16.8
+    empty_voltage: Annotated[float, Within(10, 20)] = 13.2
+    resistance: Annotated[float, Within(0, 1)] = 0.015
+    """[ohm]"""
+    charge: Fraction = 1.0
+    idle_power: Annotated[float, Within(0, 1e4)] = 0.0
+    """Drawn by the electronics [W]."""
+
+    def check(self, place: Place) -> None:
+        if self.empty_voltage > self.full_voltage:
+            (place / "empty_voltage").fail("must not be above full_voltage.")
+
+
+@dataclass(frozen=True)
+class LampSpec:
+    """A spot lamp that shines along its own +x."""
+
+    name: Name
+    position: BodyPoint = ZERO
+    rpy_deg: Angles = ZERO
+    lumens: Annotated[float, Within(0, 1e6)] = 1500.0
+    beam_deg: Annotated[float, Within(1, 180)] = 135.0
+    """Full width at half intensity."""
+    power: Annotated[float, Within(0, 1e4)] = 15.0
+    on: bool = False
+
+
+@dataclass(frozen=True)
+class SensorMount:
+    """What every sensor has, whatever its type. It looks along its own +x."""
+
+    name: Name
+    type: str
+    position: BodyPoint = ZERO
+    rpy_deg: Angles = ZERO
+    rate_hz: Annotated[float, Within(1e-3, 1e4)] | None = None
+    noise: Annotated[float, Within(0, 100)] = 1.0
+    """Scales every noise and bias; 0 makes the sensor ideal."""
+
+
+@dataclass(frozen=True)
+class SensorSpec(SensorMount):
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The remaining keys, which the sensor's type will check."""
+    place: Place = field(default=Place("sensor"), compare=False)
+
+
+def _sensor(value: Any, place: Place) -> SensorSpec:
+    given, common = mapping(value, place), field_types(SensorMount)
+    mount = parse_record(SensorMount, {key: item for key, item in given.items() if key in common}, place)
+    return SensorSpec(**vars(mount), settings={k: item for k, item in given.items() if k not in common}, place=place)
+
+
+Sensors = Annotated[tuple[Annotated[SensorSpec, ReadWith(_sensor)], ...], Within(0, 64)]
+
+
+@dataclass(frozen=True)
+class VehicleModel:
+    hull: Annotated[Shape, ReadWith(read_shape)]
+    """The closed surface that displaces water."""
+    mass: Annotated[float, Within(1e-3, 1e9)]
+    visual: Annotated[Shape, ReadWith(read_shape)] | None = None
+    """What sensors see; the hull by default."""
+    collision: Annotated[Shape, ReadWith(read_shape)] | None = None
+    """What touches the world; the hull by default."""
+    units: Units | None = None
+    up: Up | None = None
+    center_of_mass: BodyPoint | None = None
+    """By default this and the inertia are those of the hull filled evenly."""
+    inertia: Annotated[Matrix, ReadWith(_inertia)] | None = None
+    volume: Annotated[float, Within(1e-9, 1e7)] | None = None
+    """Displacement when wholly under [m^3], where it is known better than the hull shows it."""
+    center_of_buoyancy: BodyPoint | None = None
+    added_mass: Annotated[Matrix, ReadWith(_added_mass)] | None = None
+    linear_damping: PerAxis | None = None
+    quadratic_damping: PerAxis | None = None
+    friction: Annotated[float, Within(0, 10)] = 0.5
+    thrusters: Annotated[tuple[ThrusterSpec, ...], Within(0, 64)] = ()
+    battery: BatterySpec | None = None
+    lamps: Annotated[tuple[LampSpec, ...], Within(0, 16)] = ()
+    sensors: Sensors = ()
+
+    def check(self, place: Place) -> None:
+        check_unique_names(self.lamps, place / "lamps")
+        check_unique_names(self.sensors, place / "sensors")
+
+    @property
+    def channels(self) -> list[int]:
+        """For each thruster, its index into a command."""
+        return [index if each.channel is None else each.channel - 1 for index, each in enumerate(self.thrusters)]
+
+    @property
+    def directions(self) -> list[Vec3]:
+        return [tuple(np.divide(each.direction, np.linalg.norm(each.direction))) for each in self.thrusters]
+
+
+def model_document(value: Any, place: Place, depth: int = 0) -> tuple[dict[str, Any], Place]:
+    """The keys of a model given by name, by file or in place, with those of the model that it extends."""
+    if isinstance(value, dict):
+        document = without_version({"version": 1, **value}, place)
+    else:
+        name, models = parse(str, value, place), built_in("vehicles")
+        if name.lower() in models:
+            document, place = read_document(models[name.lower()], name.lower())
+        elif Path(name).suffix.lower() in (".yaml", ".yml"):
+            document, place = read_document(find_file(name, place))
+        else:
+            place.fail(f"is neither a built-in vehicle nor a YAML file: {describe(name)}. {suggest(name, models)}")
+    for key in ("hull", "visual", "collision"):
+        if document.get(key) is not None:
+            document[key] = read_shape(document[key], place / key)
+    if "extends" in document:
+        if depth >= 8:
+            (place / "extends").fail("goes round in a circle, or more than 8 files deep.")
+        base, _ = model_document(document.pop("extends"), place / "extends", depth + 1)
+        document = merged(base, document)
+    return document, place
+
+
+def read_model(value: Any, place: Place) -> VehicleModel:
+    return parse_record(VehicleModel, *model_document(value, place))

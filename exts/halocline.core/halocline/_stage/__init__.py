@@ -1,0 +1,1 @@
+"""USD to settings and triangles, and back."""

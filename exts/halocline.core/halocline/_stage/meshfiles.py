@@ -1,0 +1,153 @@
+"""Meshes from users' files, in metres with z up."""
+
+import codecs
+import io
+import logging
+import re
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pxr import UsdGeom
+
+from halocline._errors import InputError
+from halocline._geometry import shapes
+from halocline._geometry.mesh import GREY, MAX_TRIANGLES, Mesh
+from halocline._geometry.polygons import triangulate
+from halocline._spec.documents import decode_text, read_bytes
+from halocline._spec.scenario import USD_SUFFIXES
+from halocline._spec.vehicle import UNITS, Box, MeshFile, Shape
+from halocline._stage.opening import open_stage, to_metres_z_up, up_axis
+from halocline._stage.solids import read_parts
+
+MAX_MESH_BYTES = 500_000_000
+SUFFIXES = (".stl", ".obj", ".ply", ".dae", ".glb", *USD_SUFFIXES)
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry(Shape):
+    """A shape that has been read."""
+
+    parts: list[Mesh]
+    source: str
+    notes: list[str] = field(default_factory=list)
+
+
+def load_shape(shape: Shape, units: str | None = None, up: str | None = None) -> Geometry:
+    """`units` and `up` overrule what a file says of itself."""
+    if isinstance(shape, Geometry):
+        return shape
+    if isinstance(shape, Box):
+        return Geometry([shapes.box(shape.box)], "box")
+    assert isinstance(shape, MeshFile)
+    path, suffix, notes = shape.path, shape.path.suffix.lower(), []
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path}: is not a mesh format that Halocline reads. Use one of {', '.join(SUFFIXES)}.")
+    data = read_bytes(path, MAX_MESH_BYTES)
+    parts, own_scale, own_up = _read_usd(shape) if suffix in USD_SUFFIXES else _read_other(path, data, suffix[1:])
+    if not parts:
+        raise InputError(f"{path}: holds no triangles; it may be empty, cut short or not a {suffix[1:].upper()} file.")
+    for part in parts:
+        if not np.isfinite(part.points).all():
+            raise InputError(f"{path}: has a vertex that is not a finite number.")
+    if units is None and own_scale != 1.0:
+        notes.append(f"Its unit is {own_scale:g} m; the figures are in metres.")
+    if up is None and own_up == "y":
+        notes.append("It has y up, so it was turned: its y is z here, and its z is -y.")
+    if up is None and suffix == ".glb":
+        notes.append("Its z was taken as up. If it has y up, as many glTF files do, set up to y.")
+    correction = to_metres_z_up(UNITS[units] if units else own_scale, up or own_up)
+    return Geometry([part.transformed(correction) for part in parts], str(path), notes)
+
+
+def _read_usd(shape: MeshFile) -> tuple[list[Mesh], float, str]:
+    stage = open_stage(shape.path)
+    valid = re.fullmatch(r"(/[A-Za-z_]\w*)*", shape.prim or "")
+    if not valid or not (prim := stage.GetPrimAtPath(shape.prim or "/")):
+        raise InputError(f"{shape.path}: has no prim {shape.prim}.")
+    return read_parts(prim, str(shape.path)), UsdGeom.GetStageMetersPerUnit(stage), up_axis(stage)
+
+
+def _read_other(path: Path, data: bytes, kind: str) -> tuple[list[Mesh], float, str]:
+    if kind == "obj":
+        return _read_obj(_clean_text(data), path), 1.0, "z"
+    binary_stl = kind == "stl" and len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
+    if (kind == "stl" and not binary_stl) or (kind == "ply" and b"format binary" not in data[:200]):
+        data = _clean_text(data).lower().encode()
+    data = data if binary_stl else data.removeprefix(codecs.BOM_UTF8)
+    scale, up = 1.0, "z"
+    try:
+        parts = _read_with_trimesh(data, kind)
+        if kind == "dae":
+            text = decode_text(data[:100_000])
+            scale = float(unit[1]) if (unit := re.search(r"<unit\b[^>]*\bmeter=[\"']([^\"']+)", text)) else 1.0
+            up = "y" if re.search(r"<up_axis>\s*Y_UP", text) and not _from_trimesh(text) else "z"
+    except ImportError as error:
+        raise InputError(f"{path}: reading it needs a package that is missing: {error}") from None
+    except Exception as error:  # Each of trimesh's readers fails in its own way on a damaged file.
+        cause = " ".join(str(error).split())[:120] or type(error).__name__
+        raise InputError(f"{path}: is not a readable {kind.upper()} file: {cause}") from None
+    if sum(len(part.faces) for part in parts) > MAX_TRIANGLES:
+        raise InputError(f"{path}: has more than {MAX_TRIANGLES:,} triangles.")
+    if any(not 0 <= part.faces.min() <= part.faces.max() < len(part.points) for part in parts):
+        raise InputError(f"{path}: has a face that refers to a vertex that is not in the file.")
+    return parts, scale, up
+
+
+def _from_trimesh(collada: str) -> bool:
+    """trimesh writes Y_UP into every file, whatever the axes of the mesh, and names no authoring tool."""
+    return "<authoring_tool>" not in collada and 'id="verts-array' in collada
+
+
+def _clean_text(data: bytes) -> str:
+    """Plain ASCII lines with decimal points. These formats part numbers with spaces, so a comma can only be a point."""
+    text = decode_text(data).replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-").rstrip("\x1a")
+    lines = (line.strip() for line in re.sub(r"(?<=\d),(?=\d)", ".", text).splitlines())
+    return "".join(f"{line}\n" for line in lines if line).encode("ascii", errors="replace").decode()
+
+
+def _read_obj(text: str, path: Path) -> list[Mesh]:
+    """Read here because trimesh cuts concave polygons into fans, and skips the lines that it cannot parse."""
+    points: list[list[float]] = []
+    polygons: list[list[int]] = []
+    for line in text.replace("\\\n", " ").splitlines():
+        keyword, *fields = line.partition("#")[0].lower().split() or [""]
+        try:
+            if keyword == "v":
+                points.append([float(fields[axis]) for axis in range(3)])
+            elif keyword == "f":
+                numbers = [int(each.partition("/")[0]) for each in fields]
+                polygons.append([number - 1 if number >= 0 else len(points) + number for number in numbers])
+        except (ValueError, IndexError):
+            raise InputError(f'{path}: cannot read the line "{line[:60]}".') from None
+    if not polygons:
+        return []
+    indices = [index for polygon in polygons for index in polygon]
+    if not indices or not 0 <= min(indices) <= max(indices) < len(points):
+        raise InputError(f"{path}: has a face that refers to a vertex that is not in the file.")
+    corners, _ = triangulate(np.array(points), np.array([len(polygon) for polygon in polygons]), np.array(indices))
+    return [Mesh(np.array(points), np.array(indices)[corners])] if len(corners) else []
+
+
+def _read_with_trimesh(data: bytes, kind: str) -> list[Mesh]:
+    import trimesh
+
+    logging.getLogger("trimesh").addHandler(logging.NullHandler())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        scene = trimesh.load(io.BytesIO(data), file_type=kind, force="scene", process=False)
+    parts = []
+    for node in scene.graph.nodes_geometry:
+        matrix, name = scene.graph[node]
+        if len(getattr(found := scene.geometry[name], "faces", ())):
+            mesh = Mesh(np.array(found.vertices, dtype=np.float64), np.array(found.faces), _color(found.visual))
+            parts.append(mesh.transformed(np.array(matrix)))
+    return parts
+
+
+def _color(visual: Any) -> np.ndarray:
+    if not visual.defined:
+        return np.array(GREY)
+    return np.asarray((visual.material if hasattr(visual, "material") else visual).main_color[:3] / 255.0)

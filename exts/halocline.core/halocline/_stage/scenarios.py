@@ -1,0 +1,122 @@
+"""A scenario's settings, vehicles and tasks as prims, and back as the plain data of a YAML file."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pxr import Usd, UsdGeom
+
+from halocline._errors import InputError
+from halocline._frames import Array, rpy_from_matrix, transform
+from halocline._geometry.mesh import join
+from halocline._spec.documents import FORMAT_VERSION, without_version
+from halocline._spec.scenario import Scenario, VehicleSpec
+from halocline._spec.schema import Place
+from halocline._stage.attributes import fields_of, kind_of, name_of, read_settings, write_settings
+from halocline._stage.authoring import add_group, add_mesh, add_placed
+from halocline._stage.meshfiles import Geometry, load_shape
+from halocline._stage.opening import WORLD, authored_path, start_time
+from halocline._stage.solids import read_parts
+
+_SHAPES = ("hull", "visual", "collision")
+_POSE = ("name", "position", "rpy_deg")
+_VEHICLE_KEYS = ("docked", "pilot", "warnings")
+
+
+def find_prims(root: Any, kind: str) -> Iterator[Any]:
+    return (prim for prim in Usd.PrimRange(root, Usd.TraverseInstanceProxies()) if kind_of(prim) == kind)
+
+
+def world_matrix(prim: Any) -> Array:
+    return np.array(UsdGeom.XformCache(start_time(prim.GetStage())).GetLocalToWorldTransform(prim)).T
+
+
+def world_pose(prim: Any, source: str) -> Array:
+    """Position and rotation, without the scale."""
+    matrix = world_matrix(prim)
+    if not np.isfinite(matrix).all() or np.linalg.det(matrix) <= 0:
+        raise InputError(f"{source}: {authored_path(prim)} is mirrored, scaled to nothing or not at a finite place.")
+    left, _, right = np.linalg.svd(matrix[:3, :3])
+    return transform(matrix[:3, 3], left @ right)
+
+
+def remove_prims(stage: Any, prims: Iterator[Any]) -> None:
+    for path in [prim.GetPath() for prim in prims]:
+        stage.RemovePrim(path)
+
+
+def write_scenario(stage: Any, scenario: Scenario) -> None:
+    """Everything but the world, the props and the vehicles."""
+    remove_prims(stage, find_prims(stage.GetPseudoRoot(), "scenario"))
+    settings = fields_of(scenario, without=("world", "vehicles", "props", "tasks"))
+    prim = add_group(stage.GetPrimAtPath(WORLD), "scenario", kind="scenario", version=FORMAT_VERSION, **settings)
+    for number, task in enumerate(scenario.tasks, start=1):
+        add_group(prim, f"task{number}", kind="task", **fields_of(task))
+
+
+def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
+    """Each must have its position and attitude, and its sensors in its model."""
+    remove_prims(stage, find_prims(stage.GetPseudoRoot(), "vehicle"))
+    world = stage.GetPrimAtPath(WORLD)
+    for vehicle in vehicles:
+        assert vehicle.position is not None and vehicle.rpy_deg is not None
+        model, group = vehicle.model, next(find_prims(world, "vehicles"), None) or add_group(world, "vehicles", kind="vehicles")
+        prim = add_placed(group, vehicle.name, "vehicle", vehicle.position, vehicle.rpy_deg)
+        write_settings(prim, {key: getattr(vehicle, key) for key in _VEHICLE_KEYS})
+        write_settings(prim, fields_of(model, without=(*_SHAPES, "units", "up", "thrusters", "lamps", "sensors")))
+        for kind in _SHAPES:
+            if (shape := getattr(model, kind)) is not None:
+                parts, holder = load_shape(shape, model.units, model.up).parts, add_group(prim, kind, kind=kind)
+                for part in parts if kind == "visual" else [join(parts)]:
+                    add_mesh(holder, "part", part)
+                if kind != ("hull" if model.visual is None else "visual"):
+                    UsdGeom.Imageable(holder).CreatePurposeAttr(UsdGeom.Tokens.guide)
+        for number, thruster in enumerate(model.thrusters, start=1):
+            write_settings(add_placed(prim, f"thruster{number}", "thruster", thruster.position), fields_of(thruster, _POSE))
+        for lamp in model.lamps:
+            write_settings(add_placed(prim, lamp.name, "lamp", lamp.position, lamp.rpy_deg), fields_of(lamp, _POSE))
+        for sensor in model.sensors:
+            settings = fields_of(sensor, (*_POSE, "settings", "place")) | sensor.settings
+            write_settings(add_placed(prim, sensor.name, "sensor", sensor.position, sensor.rpy_deg), settings)
+
+
+def read_scenario(stage: Any, source: str) -> dict[str, Any]:
+    """The keys that a stage sets, without `version` and `world`. A plain stage sets none."""
+    root, document = stage.GetPseudoRoot(), {}
+    if len(found := list(find_prims(root, "scenario"))) > 1:
+        raise InputError(f"{source}: both {authored_path(found[0])} and {authored_path(found[1])} hold a scenario.")
+    for prim in found:
+        document = without_version(read_settings(prim), Place(f"{source}: {authored_path(prim)}"))
+        document["tasks"] = [read_settings(task) for task in find_prims(prim, "task")]
+    if vehicles := [_read_vehicle(prim, source) for prim in find_prims(root, "vehicle")]:
+        document["vehicles"] = vehicles
+    return document
+
+
+def _named_pose(prim: Any, pose: Array) -> dict[str, Any]:
+    angles = np.degrees(rpy_from_matrix(pose[:3, :3]))
+    return {"name": name_of(prim), "position": pose[:3, 3].tolist(), "rpy_deg": angles.round(10).tolist()}
+
+
+def _read_vehicle(prim: Any, source: str) -> dict[str, Any]:
+    pose, model = world_pose(prim, source), read_settings(prim)
+    to_body = np.linalg.inv(pose)
+
+    def on_body(child: Any) -> Array:
+        # Rounded, so that where a vehicle stands leaves no trace in its make-up.
+        return (to_body @ world_pose(child, source)).round(9)
+
+    vehicle = _named_pose(prim, pose) | {key: model.pop(key) for key in _VEHICLE_KEYS if key in model}
+    for kind in _SHAPES:
+        for holder in find_prims(prim, kind):
+            parts = [part.transformed(to_body) for part in read_parts(holder, source)]
+            model[kind] = Geometry(parts, f"{source}: {authored_path(holder)}")
+    for kind in ("lamp", "sensor"):
+        model[f"{kind}s"] = [read_settings(each) | _named_pose(each, on_body(each)) for each in find_prims(prim, kind)]
+    model["thrusters"] = []
+    for child in find_prims(prim, "thruster"):
+        thruster, mount = read_settings(child), on_body(child)
+        if np.shape(direction := thruster.get("direction", (1.0, 0.0, 0.0))) == (3,):
+            thruster["direction"] = (mount[:3, :3] @ direction).tolist()
+        model["thrusters"].append(thruster | {"position": mount[:3, 3].tolist()})
+    return vehicle | {"model": model}

@@ -1,0 +1,148 @@
+"""Everything on a stage that can be seen and touched, with its instancing kept."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from pxr import Usd, UsdGeom
+
+from halocline._errors import InputError
+from halocline._frames import Array
+from halocline._geometry.mesh import GREY, MAX_TRIANGLES, Mesh, join
+from halocline._geometry.scene import Solid
+from halocline._stage.attributes import kind_of, name_of, setting
+from halocline._stage.opening import authored_path, start_time, usd_errors
+from halocline._stage.prims import BrokenPrim, Color, constant_color, read_geometry
+
+MAX_COPIES = 2_000_000
+MAX_NESTING = 100
+
+
+@dataclass(frozen=True)
+class _Inherited:
+    label: str = "object"
+    prop: str | None = None
+    color: Color = GREY
+
+
+def read_solids(root: Any, source: str, whole: bool = False) -> list[Solid]:
+    """The visible surfaces at and under `root`, in the stage's frame and units, at its start time.
+
+    With `whole`, the root counts even if it is hidden or is part of a vehicle, since it was asked for by name.
+    """
+    with usd_errors(source):
+        reader = _Reader(source, start_time(root.GetStage()))
+        above = reader.transforms.GetParentToWorldTransform(root) if not root.IsPseudoRoot() else np.eye(4)
+        groups = defaultdict(list)
+        for solid in reader.read(root, np.array(above).T, _Inherited(), 0, whole):
+            groups[solid.mesh, solid.label, solid.prop].append(solid.transforms)
+    solids = [Solid(mesh, np.concatenate(copies), label, prop) for (mesh, label, prop), copies in groups.items()]
+    # Scaling to nothing is a common way to hide a prim.
+    solids = [replace(each, transforms=each.transforms[np.linalg.det(each.transforms) != 0]) for each in solids]
+    return [solid for solid in solids if len(solid.transforms)]
+
+
+def read_parts(root: Any, source: str) -> list[Mesh]:
+    """The surfaces at and under `root` as plain meshes, in the stage's frame and units."""
+    solids = read_solids(root, source, whole=True)
+    if not solids:
+        raise InputError(f"{source}: {authored_path(root)} holds no mesh or primitive.")
+    if sum(len(solid.transforms) * len(solid.mesh.faces) for solid in solids) > MAX_TRIANGLES:
+        raise InputError(f"{source}: has more than {MAX_TRIANGLES:,} triangles.")
+    by_color = defaultdict(list)
+    for solid in solids:
+        by_color[solid.mesh.colors.tobytes() if solid.mesh.colors.ndim == 1 else None].append(solid.as_one_mesh())
+    return [join(meshes) for meshes in by_color.values()]
+
+
+class _Reader:
+    def __init__(self, source: str, time: Any) -> None:
+        self.source, self.time = source, time
+        self.transforms = UsdGeom.XformCache(time)
+        self._prototypes: dict[tuple[Any, _Inherited], list[Solid]] = {}
+        self._triangles = self._copies = 0
+
+    def read(self, prim: Any, parent: Array, inherited: _Inherited, depth: int, whole: bool = False) -> list[Solid]:
+        if not whole and self._is_left_out(prim):
+            return []
+        try:
+            if depth > MAX_NESTING:
+                raise BrokenPrim(f"is nested more than {MAX_NESTING} deep, or is an instance of itself.")
+            matrix, inherited = self._placed(prim, parent), self._inherit(prim, inherited)
+            if prim.IsA(UsdGeom.PointInstancer):
+                return self._scattered(UsdGeom.PointInstancer(prim), matrix, inherited, depth)
+            solids = []
+            if found := read_geometry(prim, self.time, inherited.color):
+                mesh, fit = found
+                self._triangles += len(mesh.faces) if prim.IsA(UsdGeom.Mesh) else 0
+                if self._triangles > MAX_TRIANGLES:
+                    raise BrokenPrim(f"takes the stage past {MAX_TRIANGLES:,} triangles.")
+                solids.append(Solid(mesh, (matrix @ fit)[None], inherited.label, inherited.prop))
+            if prim.IsInstance():
+                return solids + self._copied(self._shared(prim.GetPrototype(), inherited, depth), matrix[None])
+        except BrokenPrim as cause:
+            raise InputError(f"{self.source}: {authored_path(prim)} {cause}") from None
+        # The children of a prototype that sits under an `over` or a class are drawn through their instancer.
+        wanted = Usd.PrimDefaultPredicate
+        if not prim.IsPseudoRoot() and (not prim.IsDefined() or prim.IsAbstract()):
+            wanted = Usd.PrimIsActive & Usd.PrimHasDefiningSpecifier
+        for child in prim.GetFilteredChildren(Usd.TraverseInstanceProxies(wanted)):
+            solids += self.read(child, matrix, inherited, depth + 1)
+        return solids
+
+    def _is_left_out(self, prim: Any) -> bool:
+        if kind_of(prim) == "vehicle" or setting(prim, "solid") is False:
+            return True
+        imageable = UsdGeom.Imageable(prim)
+        return bool(imageable) and (
+            imageable.GetVisibilityAttr().Get(self.time) == UsdGeom.Tokens.invisible
+            or imageable.GetPurposeAttr().Get() in (UsdGeom.Tokens.guide, UsdGeom.Tokens.proxy)
+        )
+
+    def _placed(self, prim: Any, parent: Array) -> Array:
+        if not prim.IsA(UsdGeom.Xformable):
+            return parent
+        local, reset = self.transforms.GetLocalTransformation(prim)
+        if not np.isfinite(matrix := np.array(local).T).all():
+            raise BrokenPrim("has a transform that is not finite.")
+        return matrix if reset else parent @ matrix
+
+    def _inherit(self, prim: Any, inherited: _Inherited) -> _Inherited:
+        return _Inherited(
+            label=str(setting(prim, "label") or inherited.label),
+            prop=name_of(prim) if kind_of(prim) == "prop" else inherited.prop,
+            color=constant_color(prim, self.time) or inherited.color,
+        )
+
+    def _shared(self, prototype: Any, inherited: _Inherited, depth: int) -> list[Solid]:
+        key = (prototype.GetPath(), inherited)
+        if key not in self._prototypes:
+            self._prototypes[key] = self.read(prototype, np.eye(4), inherited, depth + 1)
+        return self._prototypes[key]
+
+    def _copied(self, solids: list[Solid], places: Array) -> list[Solid]:
+        self._copies += len(places) * sum(len(solid.transforms) for solid in solids)
+        if self._copies > MAX_COPIES:
+            raise BrokenPrim(f"takes the stage past {MAX_COPIES:,} instances.")
+        return [replace(each, transforms=(places[:, None] @ each.transforms).reshape(-1, 4, 4)) for each in solids]
+
+    def _scattered(self, instancer: Any, matrix: Array, inherited: _Inherited, depth: int) -> list[Solid]:
+        which = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], dtype=int)
+        if not len(which):
+            return []
+        prototypes = [instancer.GetPrim().GetStage().GetPrimAtPath(p) for p in instancer.GetPrototypesRel().GetTargets()]
+        if not 0 <= which.min() <= which.max() < len(prototypes) or not all(prototypes):
+            raise BrokenPrim("refers to a prototype that it does not have.")
+        places = instancer.ComputeInstanceTransformsAtTime(
+            self.time, self.time, UsdGeom.PointInstancer.ExcludeProtoXform, UsdGeom.PointInstancer.IgnoreMask
+        )
+        if len(places) != len(which) or not np.isfinite(places).all():
+            raise BrokenPrim(f"needs a finite position, orientation and scale for each of its {len(which)} instances.")
+        places = matrix @ np.array(places).transpose(0, 2, 1)
+        shown = np.array(instancer.ComputeMaskAtTime(self.time) or True)
+        return [
+            solid
+            for index, prototype in enumerate(prototypes)
+            for solid in self._copied(self._shared(prototype, inherited, depth), places[(which == index) & shown])
+        ]

@@ -1,0 +1,1 @@
+"""Generators, which write worlds and props as USD."""

@@ -1,0 +1,97 @@
+"""Write a whole scenario onto a stage."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pxr import UsdGeom, UsdLux
+
+from halocline._device import get_device
+from halocline._frames import Array, rpy_from_matrix
+from halocline._geometry import shapes
+from halocline._geometry.mesh import Mesh
+from halocline._geometry.scene import RayScene, Solid, origin_near
+from halocline._spec.scenario import Scenario, VehicleSpec
+from halocline._spec.schema import ZERO, Place
+from halocline._stage.attributes import name_of
+from halocline._stage.authoring import add_decoration
+from halocline._stage.landmarks import Landmark, find_station, read_landmarks
+from halocline._stage.opening import WORLD, new_stage
+from halocline._stage.scenarios import find_prims, remove_prims, write_scenario, write_vehicles
+from halocline._stage.solids import read_solids
+from halocline._worlds import lake, pool
+from halocline._worlds.props import add_prop
+
+# For each world with solids: its builder, and the size of its water's surface.
+_GENERATORS = {
+    "lake": (lake.build_lake, (2 * lake.HALF_WIDTH, 2 * lake.HALF_WIDTH)),
+    "pool": (pool.build_pool, (pool.LENGTH, pool.WIDTH)),
+}
+
+
+class Bed:
+    """The top of the terrain; or, on a stage that labels none, of whatever is not a prop."""
+
+    def __init__(self, stage: Any, source: str) -> None:
+        self._stage, self._source = stage, source
+
+    @cached_property
+    def _solids(self) -> list[Solid]:
+        solids = [solid for solid in read_solids(self._stage.GetPseudoRoot(), self._source) if solid.prop is None]
+        return [solid for solid in solids if solid.label == "terrain"] or solids
+
+    @cached_property
+    def _scene(self) -> tuple[RayScene, float]:
+        corners = np.concatenate([solid.bounds.reshape(-1, 3) for solid in self._solids])
+        return RayScene(self._solids, [], origin_near(corners), get_device("cpu")), corners[:, 2].max() + 1.0
+
+    def __call__(self, points: Array) -> Array:
+        if not self._solids:
+            return np.full(len(points), np.nan)
+        scene, top = self._scene
+        origins = np.column_stack([points[:, :2], np.full(len(points), top)])[None]
+        view = scene.view(np.zeros((1, 0, 3)), np.zeros((1, 0, 4)))
+        drop = scene.cast(view, origins, np.broadcast_to([0.0, 0.0, -1.0], origins.shape), np.inf)[0]
+        # Rounded, so that a seed writes the same stage on every processor.
+        return np.where(np.isfinite(drop), (top - drop.astype(float)).round(3), np.nan)
+
+
+def generate_world(name: str, seed: int, water_level: float) -> Any:
+    stage = new_stage()
+    sun = UsdLux.DistantLight.Define(stage, f"{WORLD}/Sun")
+    sun.CreateIntensityAttr(3000.0)
+    UsdGeom.Xformable(sun).AddRotateXYZOp().Set((35.0, 0.0, 40.0))
+    if name in _GENERATORS:
+        build, extent = _GENERATORS[name]
+        build(stage.GetPrimAtPath(WORLD), seed)
+        sheet = Mesh(shapes.box((*extent, 0), (0, 0, water_level)).points[:4], shapes.split_quads(shapes.grid_quads(2, 2)))
+        add_decoration(stage.GetPrimAtPath(WORLD), "water", sheet.painted((0.03, 0.18, 0.22)), opacity=0.55)
+    return stage
+
+
+def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bool) -> None:
+    """A prop replaces one of the same name that the stage already has."""
+    bed, names = Bed(stage, place.source), {prop.name.lower() for prop in scenario.props}
+    remove_prims(stage, (prim for prim in find_prims(stage.GetPseudoRoot(), "prop") if name_of(prim).lower() in names))
+    for prop in scenario.props:
+        add_prop(stage.GetPrimAtPath(WORLD), prop, scenario.seed, scenario.water.level, bed)
+    write_scenario(stage, scenario)
+    if keep_vehicles:
+        return
+    station = find_station(read_landmarks(stage, place.source))
+    vehicles = [_with_start(vehicle, station, scenario.water.level) for vehicle in scenario.vehicles]
+    if isinstance(scenario.world, str) and vehicles:
+        positions = np.array([vehicle.position for vehicle in vehicles])
+        for index, (z, floor) in enumerate(zip(positions[:, 2], bed(positions), strict=True)):
+            if z < floor:
+                (place / "vehicles" / index / "position").fail(f"is under the bed, which is at z = {floor:.2f} there.")
+    write_vehicles(stage, vehicles)
+
+
+def _with_start(vehicle: VehicleSpec, station: Landmark | None, water_level: float) -> VehicleSpec:
+    position, rpy_deg = vehicle.position or (0.0, 0.0, water_level - 2.0), ZERO
+    if vehicle.position is None and station is not None:
+        dock = station.fittings["dock"]
+        position, rpy_deg = tuple(dock[:3, 3]), tuple(np.degrees(rpy_from_matrix(dock[:3, :3])))
+    return replace(vehicle, position=position, rpy_deg=vehicle.rpy_deg or rpy_deg)

@@ -1,0 +1,162 @@
+"""Put a scenario's props on a stage, each where the seed moves it to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+
+from halocline._errors import InputError
+from halocline._frames import Array, matrix_from_rpy, transform, transform_points
+from halocline._geometry import shapes
+from halocline._geometry.mesh import Mesh, join
+from halocline._spec.scenario import PropSpec
+from halocline._stage.attributes import fields_of, write_settings
+from halocline._stage.authoring import add_decoration, add_mesh, add_placed
+from halocline._stage.landmarks import PlumeAttributes, PropAttributes
+from halocline._stage.meshfiles import load_shape
+
+Bed = Callable[[Array], Array]
+"""The height of the bed at world points of shape (n, 2 or 3); NaN where there is none."""
+
+_ORANGE, _YELLOW, _WHITE = (0.9, 0.25, 0.02), (0.8, 0.58, 0.02), (0.8, 0.8, 0.78)
+_STEEL, _CONCRETE, _TIMBER = (0.08, 0.09, 0.1), (0.36, 0.36, 0.34), (0.3, 0.2, 0.11)
+
+
+@dataclass(frozen=True)
+class _Site:
+    """What a builder works with. It adds meshes in the prop's own frame."""
+
+    prim: Any
+    spec: PropSpec
+    pose: Array
+    size: Array
+    color: Array
+    bed: Bed
+    random: np.random.Generator
+
+    def add(self, name: str, meshes: list[Mesh], color: Any = None) -> None:
+        if meshes:
+            add_mesh(self.prim, name, join(meshes).painted(self.color if color is None else color))
+
+    def beneath(self, points: Any) -> Array:
+        """The point of the bed under each of these, in the prop's frame."""
+        world = transform_points(self.pose, points)
+        return transform_points(np.linalg.inv(self.pose), np.column_stack([world[:, :2], self.bed(world)]))
+
+    def moor(self, points: Any) -> None:
+        ends = [(top, foot) for top, foot in zip(points, self.beneath(points), strict=True) if foot[2] < top[2] - 0.3]
+        self.add("lines", [shapes.tube(line, 0.008, 5) for line in ends], _WHITE)
+        self.add("sinkers", [shapes.box((0.35, 0.35, 0.3), foot) for _, foot in ends], _CONCRETE)
+
+
+def _gate(site: _Site) -> None:
+    """Passed along x. The size is the bars' thickness, and the opening's width and height."""
+    bar, width, height = site.size
+    y, z = (width + bar) / 2, (height + bar) / 2
+    posts = [shapes.tube([(0, side * y, -z - bar / 2), (0, side * y, z + bar / 2)], bar / 2, 16) for side in (-1, 1)]
+    site.add("frame", posts + [shapes.tube([(0, -y, side * z), (0, y, side * z)], bar / 2, 16) for side in (-1, 1)])
+    site.add("floats", [shapes.sphere(1.3 * bar, 16).moved((0, side * y, z + 1.6 * bar)) for side in (-1, 1)], _WHITE)
+    site.moor([(0, side * y, -z) for side in (-1, 1)])
+
+
+def _buoy(site: _Site) -> None:
+    site.add("float", [shapes.sphere(0.5, 32).transformed(transform(scale=site.size))])
+    site.moor([(0, 0, -site.size[2] / 2)])
+
+
+def _stretched(unit: Mesh) -> Callable[[_Site], None]:
+    return lambda site: site.add("body", [unit.transformed(transform(scale=site.size))])
+
+
+def _pipeline(site: _Site) -> None:
+    """Runs along x. The size is its length, the width that it bends within, and its diameter."""
+    length, width, radius = site.size * [1.0, 1.0, 0.5]
+    x = np.linspace(-length / 2, length / 2, int(np.clip(2 * length, 12, 4000)) + 1)
+    bends = [np.sin(2 * np.pi * (x / site.random.uniform(*span) + site.random.uniform())) for span in ((40, 60), (20, 28))]
+    path = np.column_stack([x, width / 2 * (0.8 * bends[0] + 0.2 * bends[1]), np.zeros_like(x)])
+    if site.spec.on_bed:
+        bed = site.beneath(path)[:, 2]
+        if np.isnan(bed).any():
+            raise InputError(f'prop "{site.spec.name}" is to lie on the bed, but runs off the edge of it.')
+        # A stiff pipe spans the hollows.
+        path[:, 2] = gaussian_filter1d(maximum_filter1d(bed, 5), 3.0, mode="nearest") + 1.5 * radius + site.spec.position[2]
+    site.add("pipe", [shapes.tube(path, radius, 16)])
+
+    along = np.gradient(path, axis=0)
+    along /= np.linalg.norm(along, axis=1, keepdims=True)
+    joints = [0, *range(12, len(x) - 6, 12), len(x) - 1]
+    flanges = [shapes.tube([path[i] - 0.25 * radius * along[i], path[i] + 0.25 * radius * along[i]], 1.3 * radius, 16) for i in joints]
+    site.add("flanges", flanges, _STEEL)
+    if site.spec.on_bed:
+        block = shapes.box((1.5 * radius, 4 * radius, 4 * radius), (0, 0, -2.6 * radius))
+        turns = [transform(path[i], matrix_from_rpy((0, 0, np.arctan2(*along[i, 1::-1])))) for i in range(6, len(x), 12)]
+        site.add("sleepers", [block.transformed(turn) for turn in turns], _CONCRETE)
+    if site.spec.leak:
+        at = site.random.uniform(0.25, 0.85) * length - length / 2
+        top = [np.interp(at, x, path[:, axis]) for axis in range(3)] + np.array([0.0, 0.0, radius])
+        leak, plume = add_placed(site.prim, "leak", "leak", top), PlumeAttributes()
+        write_settings(leak, fields_of(plume))
+        cloud = shapes.revolve([(0, 0), (0.04, 0), (0.12, 0.6), (0.28, 1.2), (0.2, 1.45), (0, plume.height)], 12)
+        add_decoration(leak, "plume", cloud.painted(plume.color), opacity=0.5)
+
+
+def _station(site: _Site) -> None:
+    """A pontoon with a cabin, a berth that opens towards +x, and a pier that runs 22 m towards -x."""
+    box = shapes.box
+    fingers = [box((2.0, 0.9, 0.08), (3.0, side * 1.35, 0.36)) for side in (-1, 1)]
+    site.add("deck", [box((5.0, 5.0, 0.08), (-0.5, 0, 0.36)), box((22.0, 1.6, 0.08), (-14.0, 0, 0.6)), *fingers], _TIMBER)
+    floats = [box((1.9, 0.8, 0.6), (3.0, side * 1.35, 0.02)) for side in (-1, 1)]
+    site.add("floats", [box((4.9, 4.9, 0.6), (-0.5, 0, 0.02)), *floats], (0.03, 0.1, 0.35))
+    site.add("cabin", [box((2.6, 2.4, 2.2), (-1.3, 1.1, 1.5))], _WHITE)
+    windows = [box((2.64, 1.7, 0.7), (-1.3, 1.1, 1.85)), box((1.8, 2.44, 0.7), (-1.3, 1.1, 1.85))]
+    site.add("windows", windows, (0.02, 0.05, 0.08))
+    davit = [shapes.tube(ends, 0.05) for ends in ([(1.7, 0, 0.4), (1.7, 0, 2.2)], [(1.6, 0, 2.15), (3.1, 0, 2.45)])]
+    site.add("roof", [box((3.0, 2.8, 0.12), (-1.3, 1.1, 2.66)), *davit])
+    tops = [(x, side * 0.85, 1.2) for x in np.arange(-4.0, -25.0, -4.0) for side in (-1, 1)]
+    piles = [shapes.tube([top, foot], 0.1, 8) for top, foot in zip(tops, site.beneath(tops), strict=True) if foot[2] < 0.5]
+    pole = shapes.tube([(1.8, -2.3, 0.9), (1.8, -2.3, -1.4)], 0.025, 8)
+    site.add("piles", [*piles, pole, shapes.tube([(-2.2, 1.9, 2.7), (-2.2, 1.9, 4.6)], 0.025, 8)], _STEEL)
+    add_placed(site.prim, "dock", "dock", (3.0, 0.0, -0.12))
+    add_placed(site.prim, "transceiver", "transceiver", (1.8, -2.3, -1.5))
+
+
+def _mesh_file(site: _Site) -> None:
+    assert not isinstance(site.spec.model, str)
+    for part in load_shape(site.spec.model, site.spec.units, site.spec.up).parts:
+        add_mesh(site.prim, "part", part if site.spec.color is None else part.painted(site.color))
+
+
+# For each model: its builder, and its default size and colour.
+_MODELS = {
+    "gate": (_gate, (0.12, 3.0, 2.2), _ORANGE),
+    "buoy": (_buoy, (0.4, 0.4, 0.4), (0.8, 0.03, 0.02)),
+    "box": (_stretched(shapes.box((1, 1, 1))), (1.0, 1.0, 1.0), _CONCRETE),
+    "cylinder": (_stretched(shapes.cylinder(0.5, 1.0)), (1.0, 1.0, 1.0), _CONCRETE),
+    "sphere": (_stretched(shapes.sphere(0.5)), (1.0, 1.0, 1.0), _CONCRETE),
+    "pipeline": (_pipeline, (64.0, 6.0, 0.4), _YELLOW),
+    "station": (_station, (1.0, 1.0, 1.0), _ORANGE),
+    "mesh": (_mesh_file, (1.0, 1.0, 1.0), _CONCRETE),
+}
+
+
+def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed) -> None:
+    # Drawn by name, so that adding or removing a prop does not move the others.
+    random = np.random.default_rng([seed, *spec.name.encode()])
+    shift, turn = random.uniform(-1, 1, 3) * spec.jitter, random.uniform(-1, 1) * spec.jitter_yaw_deg
+    position, rpy_deg = spec.position + shift, np.add(spec.rpy_deg, (0.0, 0.0, turn))
+    if spec.on_bed:
+        position[2] += bed(position[None])[0]
+        if np.isnan(position[2]):
+            raise InputError(f'prop "{spec.name}" is on_bed, but there is no bed at ({position[0]:g}, {position[1]:g}).')
+    elif spec.model == "station":
+        position[2] += water_level
+
+    model = spec.model if isinstance(spec.model, str) else "mesh"
+    build, size, color = _MODELS[model]
+    prim = add_placed(world, spec.name, "prop", position, rpy_deg)
+    attributes = PropAttributes(model, spec.size or size, tuple(-shift), -turn)
+    write_settings(prim, {"label": spec.label or (spec.name if model == "mesh" else model), **fields_of(attributes)})
+    pose = transform(position, matrix_from_rpy(np.radians(rpy_deg)))
+    build(_Site(prim, spec, pose, np.array(attributes.size), np.array(spec.color or color), bed, random))
