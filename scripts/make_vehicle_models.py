@@ -42,7 +42,16 @@ def side_panels() -> list[Mesh]:
     outlines = [
         [(0, 0.045), (0.2, 0.045), (0.228, 0.03), (0.215, 0.07), (0.18, 0.088), (0, 0.088)],
         [(0, -0.165), (0.19, -0.165), (0.22, -0.15), (0.228, -0.12), (0.2, -0.13), (0, -0.13)],
-        [(0.175, -0.13), (0.2, -0.13), (0.228, -0.12), (0.228, 0.03), (0.2, 0.045), (0.165, 0.045), (0.198, 0.015), (0.198, -0.105)],
+        [
+            (0.175, -0.13),
+            (0.2, -0.13),
+            (0.228, -0.12),
+            (0.228, 0.03),
+            (0.2, 0.045),
+            (0.165, 0.045),
+            (0.198, 0.015),
+            (0.198, -0.105),
+        ],
         [(0, -0.13), (0.06, -0.13), (0.022, -0.09), (0.022, 0.005), (0.06, 0.045), (0, 0.045)],
     ]
     upright = transform((0, SIDE, 0), matrix_from_rpy((np.pi / 2, 0, 0)))
@@ -73,10 +82,17 @@ def visual(name: str) -> dict[str, list[Mesh]]:
     parts["fairings"] += fairings()
     parts["enclosures"] += [aimed(capsule(0.055, 0.26, 24), (0.03, 0, 0.032), ahead)]
     parts["enclosures"] += [aimed(cylinder(0.044, 0.28, 20), (0, 0, -0.108), ahead)]
-    parts["caps"] += [aimed(cylinder(0.058, length, 24), (x, 0, 0.032), ahead) for x, length in ((0.15, 0.022), (-0.135, 0.07))]
+    parts["caps"] += [
+        aimed(cylinder(0.058, length, 24), (x, 0, 0.032), ahead) for x, length in ((0.15, 0.022), (-0.135, 0.07))
+    ]
     parts["caps"] += [aimed(cylinder(0.046, 0.016, 20), (x, 0, -0.108), ahead) for x in (-0.145, 0.145)]
-    parts["caps"] += [aimed(cylinder(0.017, 0.02, 12), (0.208, 0, 0.032), ahead), cylinder(0.014, 0.07, 10).moved((-0.19, 0, 0.09))]
-    parts["tether"] += [tube([(-0.17, 0.02, 0.02), (-0.2, 0.03, 0.02), (-0.222, 0.035, 0.04), (-0.226, 0.035, 0.085)], 0.004, 6)]
+    parts["caps"] += [
+        aimed(cylinder(0.017, 0.02, 12), (0.208, 0, 0.032), ahead),
+        cylinder(0.014, 0.07, 10).moved((-0.19, 0, 0.09)),
+    ]
+    parts["tether"] += [
+        tube([(-0.17, 0.02, 0.02), (-0.2, 0.03, 0.02), (-0.222, 0.035, 0.04), (-0.226, 0.035, 0.085)], 0.004, 6)
+    ]
     for lamp in model.lamps:
         axis = matrix_from_rpy(np.radians(lamp.rpy_deg))[:, 0]
         parts["caps"].append(aimed(cylinder(0.019, 0.06, 12), lamp.position - 0.045 * axis, axis))
@@ -86,7 +102,14 @@ def visual(name: str) -> dict[str, list[Mesh]]:
         for key, mesh in thruster().items():
             parts[key].append(aimed(mesh, spec.position, upward))
     if len(model.thrusters) == 8:
-        guard = [(0.2, SIDE, 0.0), (0.2, 0.235, 0.0), (0.185, 0.268, 0.0), (0.15, 0.281, 0.0), (0.07, 0.281, 0.0), (0.0, 0.281, 0.0)]
+        guard = [
+            (0.2, SIDE, 0.0),
+            (0.2, 0.235, 0.0),
+            (0.185, 0.268, 0.0),
+            (0.15, 0.281, 0.0),
+            (0.07, 0.281, 0.0),
+            (0.0, 0.281, 0.0),
+        ]
         parts["frame"] += mirrored(tube(guard, 0.0065, 6), x=True) + mirrored(box((0.05, 0.118, 0.01), (0, 0.222, 0)))
     return parts
 

@@ -13,10 +13,27 @@ if TYPE_CHECKING:
     from halocline._sim.vehicle import Vehicle
 
 __version__ = "0.1.0"
-__all__ = ["DivergenceError", "HaloclineError", "InputError", "Reading", "Sample", "Sensor", "Simulation", "Vehicle", "load"]
+__all__ = [
+    "DivergenceError",
+    "HaloclineError",
+    "InputError",
+    "Reading",
+    "Sample",
+    "Sensor",
+    "Simulation",
+    "Vehicle",
+    "load",
+]
 
 # Warp and USD take a second to import, which `halocline --help` should not pay.
-_LAZY = {"Reading": "_sensors.readings", "Sample": "_sensors.base", "Sensor": "_sensors.base", "load": "_sim.load", "Simulation": "_sim.simulation", "Vehicle": "_sim.vehicle"}
+_LAZY = {
+    "Reading": "_sensors.readings",
+    "Sample": "_sensors.base",
+    "Sensor": "_sensors.base",
+    "load": "_sim.load",
+    "Simulation": "_sim.simulation",
+    "Vehicle": "_sim.vehicle",
+}
 
 
 def __getattr__(name: str) -> Any:

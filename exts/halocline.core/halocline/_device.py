@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,11 @@ def get_device(name: str) -> Any:
     except (RuntimeError, ValueError):
         found = ", ".join(str(device) for device in wp.get_devices())
         raise InputError(f'device "{name}" is not available. This machine has: {found}.') from None
+
+
+def kernels_are_cached() -> bool:
+    start_warp()
+    return any(Path(wp.config.kernel_cache_dir).glob("*halocline._dynamics*"))
 
 
 @dataclass(frozen=True)

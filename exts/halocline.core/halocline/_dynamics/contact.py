@@ -19,7 +19,7 @@ from halocline._dynamics.types import (
     narrow,
     times,
 )
-from halocline._geometry.queries import Scene, cast_fixed, nearest_fixed
+from halocline._geometry.queries import Scene, cast_fixed, everything, nearest_fixed
 from halocline._geometry.terrain import Hit, no_hit
 
 wp.set_module_options({"enable_backward": False})
@@ -54,7 +54,7 @@ def find_ahead(scene: Scene, center: wp.vec3, radius: float, shift: wp.vec3) -> 
     length = wp.length(shift)
     if length < 0.5 * radius:
         return no_hit(0.0)
-    hit = cast_fixed(scene, center, shift / length, length + 2.0 * radius)
+    hit = cast_fixed(scene, everything(scene), center, shift / length, length + 2.0 * radius)
     hit.distance = -hit.distance * wp.dot(shift, hit.normal) / length
     return hit
 
@@ -96,7 +96,9 @@ def find_contacts(model: Model, state: ContactState, scene: Scene, env: int, ind
                 shift = path.rotation * (path.twist_b.linear + wp.cross(path.twist_b.angular, arm_b)) * path.dt
                 hit = find_ahead(scene, center, sphere[3], shift)
             if clearance < needed and hit.solid >= 0 and wp.length_sq(hit.normal) > 0.5:
-                state.contacts[env, entry] = make_contact(scene, path, sphere, hit, state.contacts[env, entry].impulse_b)
+                state.contacts[env, entry] = make_contact(
+                    scene, path, sphere, hit, state.contacts[env, entry].impulse_b
+                )
                 state.active[env, 2 * body.spheres.first + count] = entry
                 count += 1
             else:
@@ -158,7 +160,10 @@ def solve(state: ContactState, env: int, body: BodyModel, count: int, free_b: Pa
             twist_b = pushed(twist_b, mobility, contact.arm_b, impulse_b - contact.impulse_b)
             contact.impulse_b = impulse_b
             state.contacts[env, entry] = contact
-        if wp.length(twist_b.linear - start_b.linear) + body.reach * wp.length(twist_b.angular - start_b.angular) < 1.0e-7:
+        if (
+            wp.length(twist_b.linear - start_b.linear) + body.reach * wp.length(twist_b.angular - start_b.angular)
+            < 1.0e-7
+        ):
             break
     return twist_b
 

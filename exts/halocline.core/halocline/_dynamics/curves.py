@@ -6,6 +6,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval, polyval2d
 
 from halocline._frames import Array
+from halocline._spec.vehicle import ThrusterSpec
 
 VOLTAGES = np.linspace(10.0, 20.0, 51)
 COMMANDS = np.linspace(-1.0, 1.0, 201)
@@ -72,3 +73,7 @@ def curve(model: str) -> Array:
 def thrust_by_command(model: str, volts: float) -> Array:
     """Thrust at each of COMMANDS."""
     return curve(model)[np.abs(VOLTAGES - volts).argmin(), :, 0]
+
+
+def lag_of(thruster: ThrusterSpec) -> float:
+    return LAGS[thruster.model] if thruster.lag is None else thruster.lag

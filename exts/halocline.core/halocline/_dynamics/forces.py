@@ -83,7 +83,10 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
 
     forces = Forces()
     forces.wrench_b.linear = (
-        to_body * force + thrust_b.linear + applied_b.linear + wetness * damping(linear.linear, quadratic.linear, slip_b)
+        to_body * force
+        + thrust_b.linear
+        + applied_b.linear
+        + wetness * damping(linear.linear, quadratic.linear, slip_b)
     )
     forces.wrench_b.angular = (
         to_body * torque

@@ -84,7 +84,9 @@ def add_pressure(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area:
 
 
 @wp.func
-def add_drag(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area: wp.vec3, skin: float, radiation: float) -> HullLoad:
+def add_drag(
+    load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area: wp.vec3, skin: float, radiation: float
+) -> HullLoad:
     """Form drag, skin friction and wave making, over the water's density."""
     size = wp.length(area)
     normal = area / wp.max(size, 1.0e-20)
@@ -104,7 +106,9 @@ def add_drag(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area: wp.
 
 
 @wp.func
-def add_wet_triangle(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, hull: HullModel, skin: float) -> HullLoad:
+def add_wet_triangle(
+    load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, hull: HullModel, skin: float
+) -> HullLoad:
     area = wp.cross(b.arm - a.arm, c.arm - a.arm) * wp.float64(0.5)
     if hull.triangle_drag == 1:
         return add_drag(add_pressure(load, a, b, c, area), a, b, c, narrow(area), skin, hull.radiation_time)

@@ -86,7 +86,9 @@ def accelerate(model: Model, state: State, control: Control, sea: Sea) -> None:
         # Coriolis terms are found again at mid-step; at the old velocities alone they would pump in energy.
         for _ in range(2):
             half = 0.5 * dt
-            rate = acceleration(body, forces, proposal.mobility, velocity_b + rate.linear * half, motion.spin_b + rate.angular * half)
+            rate = acceleration(
+                body, forces, proposal.mobility, velocity_b + rate.linear * half, motion.spin_b + rate.angular * half
+            )
         proposal.velocity = motion.velocity + rotation * rate.linear * dt
         proposal.spin_b = motion.spin_b + rate.angular * dt
     state.proposals[env, index] = proposal

@@ -104,7 +104,6 @@ def _add_thrusters(model: Any, bodies: Sequence[Body], dt: float, device: Any) -
     names = list(curves.LAGS)
     thrusters = [thruster for body in bodies for thruster in body.model.thrusters]
     channels = zip(bodies, spans([body.actuators for body in bodies]), strict=True)
-    lags = [curves.LAGS[each.model] if each.lag is None else each.lag for each in thrusters]
     model.curves = wp.array(np.stack([curves.curve(name) for name in names]), dtype=wp.vec2, device=device)
     model.thrusters = struct_array(
         Thruster,
@@ -114,5 +113,5 @@ def _add_thrusters(model: Any, bodies: Sequence[Body], dt: float, device: Any) -
         direction_b=[direction for body in bodies for direction in body.model.directions],
         curve=[names.index(each.model) for each in thrusters],
         channel=[first + channel for body, (first, _) in channels for channel in body.model.channels],
-        response=[-np.expm1(-dt / max(lag, 1e-9)) for lag in lags],
+        response=[-np.expm1(-dt / max(curves.lag_of(each), 1e-9)) for each in thrusters],
     )

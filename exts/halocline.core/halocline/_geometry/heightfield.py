@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from halocline._device import struct_array
 from halocline._frames import Array
 from halocline._geometry.mesh import Indices, Mesh
-from halocline._geometry.terrain import LEVELS, Grid, Terrain
+from halocline._geometry.terrain import Grid, Slab, Terrain
 
 _FEWEST_FACES = 32
 
@@ -38,7 +38,7 @@ def as_height_field(mesh: Mesh) -> HeightField | None:
     if not (step > 1e-6 * extent.max()).all():
         return None
     cells = np.rint(extent / step).astype(np.int64)
-    if 2 * cells.prod() != len(mesh.faces) or cells.max() >= 4**LEVELS:
+    if 2 * cells.prod() != len(mesh.faces):
         return None
     place = (mesh.points[:, :2] - low) / (extent / cells)
     column, row = np.rint(place).astype(np.int32).T
@@ -62,36 +62,55 @@ def as_height_field(mesh: Mesh) -> HeightField | None:
     return HeightField(low, extent / cells, heights, lacks[faces[..., 0]] == 3, faces)
 
 
-def _pyramid(heights: NDArray[np.float32]) -> list[NDArray[np.float32]]:
-    """The lowest and highest point in blocks of 4, 16, 64... cells a side."""
-    corners = [heights[:-1, :-1], heights[:-1, 1:], heights[1:, :-1], heights[1:, 1:]]
-    ranges = np.stack([np.minimum.reduce(corners), np.maximum.reduce(corners)], axis=-1)
-    levels = []
-    while not levels or max(ranges.shape[:2]) > 4:
-        padded = np.pad(ranges, [(0, -ranges.shape[0] % 4), (0, -ranges.shape[1] % 4), (0, 0)], mode="edge")
-        blocks = padded.reshape(padded.shape[0] // 4, 4, padded.shape[1] // 4, 4, 2)
-        ranges = np.stack([blocks[..., 0].min(axis=(1, 3)), blocks[..., 1].max(axis=(1, 3))], axis=-1)
-        levels.append(ranges)
-    return levels
+def _slabs(heights: NDArray[np.float32], size: int) -> Array:
+    """For each block of `size` cells a side: slope east, slope north, low and high."""
+    # A block is no larger than the grid, however long and narrow that is.
+    rows, columns = (min(size, side - 1) for side in heights.shape)
+    padded = np.pad(heights, [(0, (1 - heights.shape[0]) % rows), (0, (1 - heights.shape[1]) % columns)], "edge")
+    blocks = np.lib.stride_tricks.sliding_window_view(padded, (rows + 1, columns + 1))[::rows, ::columns]
+    east = (blocks[..., -1] - blocks[..., 0]).mean(axis=-1) / columns
+    north = (blocks[..., -1, :] - blocks[..., 0, :]).mean(axis=-1) / rows
+    rest = (
+        blocks - east[..., None, None] * np.arange(columns + 1) - north[..., None, None] * np.arange(rows + 1)[:, None]
+    )
+    y, x = np.indices(east.shape)
+    rise = east * (x * columns) + north * (y * rows)
+    # Room for the rounding of float32 sums over the whole grid.
+    margin = 1e-3 + 4e-7 * (np.abs(east) * heights.shape[1] + np.abs(north) * heights.shape[0] + np.abs(heights).max())
+    return np.stack(
+        [east, north, rest.min(axis=(2, 3)) - rise - margin, rest.max(axis=(2, 3)) - rise + margin], axis=-1
+    )
+
+
+def _pyramid(heights: NDArray[np.float32]) -> tuple[Array, int]:
+    """The slabs of every level, laid out as `Grid.block_rows` says, and the number of levels."""
+    levels = [_slabs(heights, 4)]
+    while max(levels[-1].shape[:2]) > 4:
+        levels.append(_slabs(heights, 4 ** (len(levels) + 1)))
+    rows = 1 << max((len(levels[0]) - 1).bit_length(), len(levels) - 1)
+    atlas = np.zeros((2 * rows, levels[0].shape[1], 4))
+    for index, slabs in enumerate(levels):
+        first = 2 * rows - (2 * rows >> index)
+        atlas[first : first + len(slabs), : slabs.shape[1]] = slabs
+    return atlas, len(levels)
 
 
 def pack_terrain(fields: Sequence[HeightField], device: Any) -> Any:
     pyramids = [_pyramid(field.heights) for field in fields]
-    first_block, blocks = np.zeros((len(fields), LEVELS), dtype=np.int32), 0
-    for row, pyramid in zip(first_block, pyramids, strict=True):
-        for level, ranges in enumerate(pyramid, start=1):
-            row[level] = blocks
-            blocks += ranges.size // 2
+    atlases = [atlas for atlas, _ in pyramids]
 
-    def pooled(arrays: list[Any], dtype: Any, kind: Any) -> Any:
-        flat = np.concatenate([*(array.ravel() for array in arrays), np.zeros(2)]).astype(kind)
-        return wp.array(flat.reshape(-1, 2) if dtype is wp.vec2 else flat, dtype=dtype, device=device)
+    def starts(sizes: list[int]) -> Any:
+        return np.cumsum([0, *sizes])[:-1]
+
+    def pooled(arrays: list[Any], dtype: Any) -> Any:
+        return wp.array(np.concatenate([*(array.ravel() for array in arrays), [0]]).astype(dtype), device=device)
 
     terrain = Terrain()
-    terrain.heights = pooled([field.heights for field in fields], wp.float32, np.float32)
-    terrain.falling = pooled([field.falling for field in fields], wp.uint8, np.uint8)
-    terrain.faces = pooled([field.faces for field in fields], wp.int32, np.int32)
-    terrain.blocks = pooled([ranges for pyramid in pyramids for ranges in pyramid], wp.vec2, np.float32)
+    terrain.heights = pooled([field.heights for field in fields], np.float32)
+    terrain.falling = pooled([field.falling for field in fields], np.uint8)
+    terrain.faces = pooled([field.faces for field in fields], np.int32)
+    rows = np.concatenate([np.zeros((0, 4)), *(atlas.reshape(-1, 4) for atlas in atlases)])
+    terrain.blocks = struct_array(Slab, len(rows), device, slope=rows[:, :2], low=rows[:, 2], high=rows[:, 3])
     terrain.grids = struct_array(
         Grid,
         len(fields),
@@ -102,9 +121,11 @@ def pack_terrain(fields: Sequence[HeightField], device: Any) -> Any:
         rows=[field.falling.shape[0] for field in fields],
         lowest=[field.heights.min() for field in fields],
         highest=[field.heights.max() for field in fields],
-        levels=[len(pyramid) for pyramid in pyramids],
-        first_height=np.cumsum([0] + [field.heights.size for field in fields])[:-1],
-        first_cell=np.cumsum([0] + [field.falling.size for field in fields])[:-1],
-        first_block=first_block,
+        levels=[levels for _, levels in pyramids],
+        first_height=starts([field.heights.size for field in fields]),
+        first_cell=starts([field.falling.size for field in fields]),
+        first_block=starts([atlas.size // 4 for atlas in atlases]),
+        block_rows=[atlas.shape[0] // 2 for atlas in atlases],
+        block_columns=[atlas.shape[1] for atlas in atlases],
     )
     return terrain

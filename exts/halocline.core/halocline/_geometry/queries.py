@@ -2,7 +2,9 @@
 
 import warp as wp
 
+from halocline._geometry.extremes import slab_span
 from halocline._geometry.terrain import Hit, Terrain, cast_grid, nearest_on_grid, no_hit, nonzero
+from halocline._geometry.tree import Node
 
 wp.set_module_options({"enable_backward": False})
 
@@ -24,31 +26,40 @@ class Placed:
 
 
 @wp.struct
-class Bounds:
-    low: wp.vec3
-    high: wp.vec3
-
-
-@wp.struct
 class Scene:
     """Positions are measured from the scene's origin."""
 
     solids: wp.array(dtype=Placed)
-    """`leaves` fixed ones in the order of the tree, and then one for each moving body."""
-    tree: wp.array(dtype=Bounds)
-    """A binary heap from index 1, whose last `leaves` nodes are the fixed solids."""
-    leaves: int
-    moving: wp.array(dtype=Bounds)
-    """In each moving body's own frame."""
+    """First one for each moving body, and then the fixed ones."""
     bodies: int
+    moving: wp.array(dtype=Node)
+    """The bounds of each moving body, in its own frame."""
+    nodes: int
+    tree: wp.array(dtype=Node)
     terrain: Terrain
 
 
+@wp.struct
+class Branch:
+    """A run of nodes to search: the scene's whole tree, or a shortlist from it."""
+
+    nodes: wp.array(dtype=Node)
+    first: int
+    end: int
+
+
 @wp.func
-def crosses(box: Bounds, origin: wp.vec3, inverse: wp.vec3, limit: float) -> bool:
-    near = wp.cw_mul(box.low - origin, inverse)
-    far = wp.cw_mul(box.high - origin, inverse)
-    return wp.max(wp.max(wp.min(near, far)), 0.0) <= wp.min(wp.min(wp.max(near, far)), limit)
+def everything(scene: Scene) -> Branch:
+    branch = Branch()
+    branch.nodes = scene.tree
+    branch.end = scene.nodes
+    return branch
+
+
+@wp.func
+def crosses(box: Node, origin: wp.vec3, inverse: wp.vec3, limit: float) -> bool:
+    span = slab_span(wp.cw_mul(box.low - origin, inverse), wp.cw_mul(box.high - origin, inverse), limit)
+    return span[0] <= span[1]
 
 
 @wp.func
@@ -57,17 +68,8 @@ def reciprocal(direction: wp.vec3) -> wp.vec3:
 
 
 @wp.func
-def distance_to(box: Bounds, p: wp.vec3) -> float:
+def distance_to(box: Node, p: wp.vec3) -> float:
     return wp.length(wp.max(wp.max(box.low - p, p - box.high), wp.vec3()))
-
-
-@wp.func
-def next_branch(node: int) -> int:
-    """The node to visit once everything under this one is done; 1 when the whole tree is."""
-    following = node + 1
-    while following & 1 == 0:
-        following = following >> 1
-    return following
 
 
 @wp.func
@@ -84,17 +86,17 @@ def cast_mesh(mesh: wp.uint64, to_local: wp.mat33, offset: wp.vec3, direction: w
 
 
 @wp.func
-def cast_fixed(scene: Scene, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+def cast_fixed(scene: Scene, among: Branch, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
     """The first fixed solid along a unit direction."""
     best = no_hit(limit)
     inverse = reciprocal(direction)
-    node = int(1)
-    while scene.leaves > 0:
-        if crosses(scene.tree[node], origin, inverse, best.distance):
-            if node < scene.leaves:
-                node = 2 * node
-                continue
-            solid = scene.solids[node - scene.leaves]
+    index = among.first
+    while index < among.end:
+        node = among.nodes[index]
+        entered = crosses(node, origin, inverse, best.distance)
+        index = wp.where(entered, index + 1, node.skip)
+        if entered and node.solid >= 0:
+            solid = scene.solids[node.solid]
             hit = no_hit(limit)
             if solid.grid >= 0:
                 hit = cast_grid(scene.terrain, scene.terrain.grids[solid.grid], origin, direction, best.distance)
@@ -102,10 +104,7 @@ def cast_fixed(scene: Scene, origin: wp.vec3, direction: wp.vec3, limit: float) 
                 hit = cast_mesh(solid.mesh, solid.to_local, origin - solid.position, direction, best.distance)
             if hit.solid >= 0:
                 best = hit
-                best.solid = node - scene.leaves
-        node = next_branch(node)
-        if node == 1:
-            break
+                best.solid = node.solid
     return best
 
 
@@ -121,9 +120,9 @@ class View:
 
 
 @wp.func
-def cast(view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    best = cast_fixed(view.scene, origin, direction, limit)
-    for body in range(view.scene.bodies):
+def cast(view: View, among: Branch, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    best = cast_fixed(view.scene, among, origin, direction, limit)
+    for body in range(view.poses.shape[1]):
         if body != view.own_body:
             pose = view.poses[env, body]
             to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))
@@ -131,10 +130,10 @@ def cast(view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit: float
             box = view.scene.moving[body]
             outside = view.own_body >= 0 or distance_to(box, to_local * offset) > 0.0
             if outside and crosses(box, to_local * offset, reciprocal(to_local * direction), best.distance):
-                hit = cast_mesh(view.scene.solids[view.scene.leaves + body].mesh, to_local, offset, direction, best.distance)
+                hit = cast_mesh(view.scene.solids[body].mesh, to_local, offset, direction, best.distance)
                 if hit.solid >= 0:
                     best = hit
-                    best.solid = view.scene.leaves + body
+                    best.solid = body
     return best
 
 
@@ -155,13 +154,13 @@ def nearest_on_mesh(solid: Placed, p: wp.vec3, limit: float) -> Hit:
 def nearest_fixed(scene: Scene, p: wp.vec3, exact_within: float, limit: float) -> Hit:
     """The nearest fixed solid if it is within `exact_within`; else at least a distance, up to `limit`, that is clear."""
     best = no_hit(limit)
-    node = int(1)
-    while scene.leaves > 0:
-        if distance_to(scene.tree[node], p) < best.distance:
-            if node < scene.leaves:
-                node = 2 * node
-                continue
-            solid = scene.solids[node - scene.leaves]
+    index = int(0)
+    while index < scene.nodes:
+        node = scene.tree[index]
+        entered = distance_to(node, p) < best.distance
+        index = wp.where(entered, index + 1, node.skip)
+        if entered and node.solid >= 0:
+            solid = scene.solids[node.solid]
             hit = no_hit(limit)
             if solid.grid >= 0:
                 hit = nearest_on_grid(scene.terrain, scene.terrain.grids[solid.grid], p, exact_within, best.distance)
@@ -169,10 +168,7 @@ def nearest_fixed(scene: Scene, p: wp.vec3, exact_within: float, limit: float) -
                 hit = nearest_on_mesh(solid, p, best.distance)
             if hit.distance < best.distance:
                 best = hit
-                best.solid = wp.where(hit.solid >= 0, node - scene.leaves, -1)
-        node = next_branch(node)
-        if node == 1:
-            break
+                best.solid = wp.where(hit.solid >= 0, node.solid, -1)
     return best
 
 
@@ -182,7 +178,6 @@ class Rays:
     directions: wp.array(dtype=wp.vec3)
     """Of any length."""
     limit: float
-    first_env: int
     per_env: int
     distances: wp.array(dtype=float)
     """Infinite for a miss, and NaN for a ray that is not one."""
@@ -194,13 +189,17 @@ def cast_rays(first: int, view: View, rays: Rays) -> None:
     origin = rays.origins[index]
     length = wp.length(rays.directions[index])
     distance = wp.nan
-    if length > 0.0 and wp.isfinite(length + wp.length_sq(origin)):
-        hit = cast(view, rays.first_env + index // rays.per_env, origin, rays.directions[index] / length, rays.limit)
+    if length > 0.0 and length + wp.length_sq(origin) < wp.inf:
+        hit = cast(
+            view, everything(view.scene), index // rays.per_env, origin, rays.directions[index] / length, rays.limit
+        )
         distance = wp.where(hit.solid >= 0, hit.distance, wp.inf)
     rays.distances[index] = distance
 
 
 @wp.kernel
-def measure_clearance(scene: Scene, points: wp.array(dtype=wp.vec3), limit: float, clear: wp.array(dtype=float)) -> None:
+def measure_clearance(
+    scene: Scene, points: wp.array(dtype=wp.vec3), limit: float, clear: wp.array(dtype=float)
+) -> None:
     hit = nearest_fixed(scene, points[wp.tid()], limit, limit)
     clear[wp.tid()] = wp.where(hit.solid >= 0, hit.distance, wp.inf)

@@ -73,7 +73,9 @@ def _stitch(points: Array, faces: Indices, tolerance: float) -> Indices:
             near = loose[tree.query_ball_point(points[a] + along / 2, np.linalg.norm(along) / 2 - tolerance / 2)]
             if len(near) and row not in fans:
                 share = (points[near] - points[a]) @ along / (along @ along)
-                on = (np.linalg.norm(points[a] + share[:, None] * along - points[near], axis=1) < tolerance) & (near != c)
+                on = (np.linalg.norm(points[a] + share[:, None] * along - points[near], axis=1) < tolerance) & (
+                    near != c
+                )
                 if on.any():
                     chain = [a, *near[on][np.argsort(share[on])], b]
                     fans[row] = [[chain[i], chain[i + 1], c] for i in range(len(chain) - 1)]
@@ -148,7 +150,9 @@ def _sort_shells(points: Array, faces: Indices, notes: list[str]) -> Indices:
         if hidden := len(parts) - keep.sum():
             notes.append(f"Left out {hidden} shell(s) that lie inside another.")
         if any(keep[one] and keep[other] for one, other in overlapping):
-            notes.append("Shells overlap, and the volume that they share is counted twice. Merge them for a true figure.")
+            notes.append(
+                "Shells overlap, and the volume that they share is counted twice. Merge them for a true figure."
+            )
     elif keep.sum() > 1:
         notes.append(f"Its {keep.sum()} shells were not compared; any volume that they share is counted twice.")
     if inward := (keep & (volumes < 0)).sum():

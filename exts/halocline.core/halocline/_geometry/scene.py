@@ -1,7 +1,7 @@
 """Build the ray scene from a stage's solids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from halocline._device import launch_on_all_cores, struct_array
 from halocline._errors import InputError
 from halocline._frames import Array, transform
 from halocline._geometry.heightfield import HeightField, as_height_field, pack_terrain
-from halocline._geometry.mesh import MAX_TRIANGLES, Indices, Mesh, join
-from halocline._geometry.queries import Bounds, Placed, Rays, Scene, View, cast_rays, measure_clearance
+from halocline._geometry.mesh import MAX_TRIANGLES, Mesh, join
+from halocline._geometry.queries import Placed, Rays, Scene, View, cast_rays, measure_clearance
+from halocline._geometry.tree import Node, build_tree
 
 FIXED_LABELS = ("none", "water", "leak", "vehicle")
 FURTHEST = 1e9
-_NOWHERE = 1e18
 
 
 @dataclass(frozen=True)
@@ -33,23 +33,43 @@ class Solid:
     @property
     def bounds(self) -> Array:
         """Of each copy, shape (copies, 2, 3)."""
-        return _moved_bounds(self.mesh, self.transforms)
+        low, high = self.mesh.bounds
+        center = self.transforms[:, :3, :3] @ ((low + high) / 2) + self.transforms[:, :3, 3]
+        half = np.abs(self.transforms[:, :3, :3]) @ ((high - low) / 2)
+        return np.stack([center - half, center + half], axis=1)
 
     def as_one_mesh(self) -> Mesh:
         return join([self.mesh.transformed(matrix) for matrix in self.transforms])
-
-
-def _moved_bounds(mesh: Mesh, transforms: Array) -> Array:
-    low, high = mesh.bounds
-    center = transforms[:, :3, :3] @ ((low + high) / 2) + transforms[:, :3, 3]
-    half = np.abs(transforms[:, :3, :3]) @ ((high - low) / 2)
-    return np.stack([center - half, center + half], axis=1)
 
 
 def origin_near(points: Array) -> Array:
     """A round point near these to measure from, so that float32 serves a stage in map coordinates too."""
     middle = (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else np.zeros(3)
     return np.rint(middle / 1024.0) * [1024.0, 1024.0, 0.0]
+
+
+def _pieces(solids: Sequence[Solid], origin: Array) -> list[tuple[Solid, HeightField | None]]:
+    """The solids as instances, height grids, and one merged mesh for the rest of each label and prop."""
+    pieces: list[tuple[Solid, HeightField | None]] = []
+    loose: dict[tuple[str, str | None], list[Mesh]] = {}
+    triangles, unmoved = 0, np.eye(4)[None]
+    for solid in solids:
+        transforms = transform(-origin) @ solid.transforms
+        gram = np.einsum("kij,kil->kjl", transforms[:, :3, :3], transforms[:, :3, :3])
+        size = gram[:, :1, :1]
+        # A stretched copy has other nearest points than its original, so it needs triangles of its own.
+        shared = (np.abs(gram - size * np.eye(3)) < 1e-4 * size).all(axis=(1, 2)) & (len(transforms) > 1)
+        if shared.any():
+            pieces.append((replace(solid, transforms=transforms[shared]), None))
+        if (triangles := triangles + (~shared).sum() * len(solid.mesh.faces)) > MAX_TRIANGLES:
+            raise InputError(f"the stage has over {MAX_TRIANGLES:,} triangles. Scale instances evenly to share theirs.")
+        if not shared.all():
+            mesh = replace(solid, transforms=transforms[~shared]).as_one_mesh()
+            if field := as_height_field(mesh):
+                pieces.append((replace(solid, mesh=mesh, transforms=unmoved), field))
+            else:
+                loose.setdefault((solid.label, solid.prop), []).append(mesh)
+    return pieces + [(Solid(join(meshes), unmoved, *owner), None) for owner, meshes in loose.items()]
 
 
 class RayScene:
@@ -65,39 +85,22 @@ class RayScene:
         self._fields: list[HeightField] = []
         self._trees: list[Any] = []
 
-        groups = [group for solid in solids for group in self._place(solid)]
-        fixed = np.concatenate([np.zeros(0, Placed.numpy_dtype()), *(rows for rows, _ in groups)])
-        order, tree = _bounds_tree(np.concatenate([np.zeros((0, 2, 3)), *(bounds for _, bounds in groups)]))
-        rows = np.zeros(len(order) + len(moving) + 1, Placed.numpy_dtype())
-        rows[: len(fixed)] = fixed[order[: len(fixed)]]
-        for index, mesh in enumerate(moving):
-            rows[len(order) + index] = self._rows(mesh, np.eye(4)[None], "vehicle", None, None)[0]
+        bodies = [self._rows(mesh, np.eye(4)[None], "vehicle", None, None) for mesh in moving]
+        pieces = _pieces(solids, origin)
+        fixed = [self._rows(piece.mesh, piece.transforms, piece.label, piece.prop, field) for piece, field in pieces]
+        tree = build_tree(np.concatenate([np.zeros((0, 2, 3)), *(piece.bounds for piece, _ in pieces)]))
+        tree["solid"][tree["solid"] >= 0] += len(moving)
 
+        self.is_empty = not pieces
         self.data = Scene()
-        self.data.solids = wp.array(rows, dtype=Placed, device=device)
-        self.data.tree = struct_array(Bounds, len(tree), device, low=tree[:, 0], high=tree[:, 1])
-        self.data.leaves = len(order)
+        rows = np.concatenate([*bodies, *fixed, np.zeros(0, Placed.numpy_dtype())])
+        self.data.solids = struct_array(Placed, len(rows), device, **{name: rows[name] for name in Placed.vars})
+        self.data.tree = struct_array(Node, len(tree), device, **{name: tree[name] for name in Node.vars})
+        self.data.nodes = len(tree)
         boxes = np.reshape([mesh.bounds for mesh in moving], (-1, 2, 3))
-        self.data.moving = struct_array(Bounds, len(moving), device, low=boxes[:, 0] - 1e-4, high=boxes[:, 1] + 1e-4)
+        self.data.moving = struct_array(Node, len(moving), device, low=boxes[:, 0] - 1e-4, high=boxes[:, 1] + 1e-4)
         self.data.bodies = len(moving)
         self.data.terrain = pack_terrain(self._fields, device)
-
-    def _place(self, solid: Solid) -> list[tuple[NDArray[Any], Array]]:
-        transforms = transform(-self.origin) @ solid.transforms
-        gram = np.einsum("kij,kil->kjl", transforms[:, :3, :3], transforms[:, :3, :3])
-        size = gram[:, :1, :1]
-        shared = (np.abs(gram - size * np.eye(3)) < 1e-4 * size).all(axis=(1, 2)) & (len(transforms) > 1)
-        groups = [(solid.mesh, transforms[shared])] if shared.any() else []
-        if not shared.all():
-            # A stretched copy has other nearest points than its original, so it gets triangles of its own.
-            if self._faces + (~shared).sum() * len(solid.mesh.faces) > MAX_TRIANGLES:
-                raise InputError(f"the stage has over {MAX_TRIANGLES:,} triangles. Scale instances evenly to share theirs.")
-            groups.append((Solid(solid.mesh, transforms[~shared]).as_one_mesh(), np.eye(4)[None]))
-        placed = []
-        for mesh, copies in groups:
-            field = None if mesh is solid.mesh else as_height_field(mesh)
-            placed.append((self._rows(mesh, copies, solid.label, solid.prop, field), _moved_bounds(mesh, copies)))
-        return placed
 
     def _rows(self, mesh: Mesh, copies: Array, label: str, prop: str | None, field: HeightField | None) -> NDArray[Any]:
         rows = np.zeros(len(copies), Placed.numpy_dtype())
@@ -124,15 +127,19 @@ class RayScene:
         view.poses = wp.array(poses, dtype=wp.transform, device=self.device)
         return view
 
-    def cast(self, view: Any, origins: NDArray[Any], directions: NDArray[Any], limit: float, env: int = 0) -> NDArray[np.float32]:
-        """Distances along world rays of shape (envs, rays, 3), whose first environment is `env`."""
+    def view_of_fixed(self) -> Any:
+        """The scene without its bodies."""
+        return self.view(np.zeros((1, 0, 3)), np.zeros((1, 0, 4)))
+
+    def cast(self, view: Any, origins: NDArray[Any], directions: NDArray[Any], limit: float) -> NDArray[np.float32]:
+        """Distances along world rays of shape (envs, rays, 3)."""
         shape = directions.shape[:2]
         if 0 in shape:
             return np.zeros(shape, dtype=np.float32)
         local = np.broadcast_to(origins - self.origin if self.origin.any() else origins, directions.shape)
         rays = Rays()
         rays.origins, rays.directions = self._vectors(local), self._vectors(directions)
-        rays.limit, rays.first_env, rays.per_env = min(limit, FURTHEST), env, shape[1]
+        rays.limit, rays.per_env = min(limit, FURTHEST), shape[1]
         distances = np.empty(shape[0] * shape[1], dtype=np.float32)
         rays.distances = wp.array(distances, dtype=wp.float32, device=self.device, copy=self.device.is_cuda)
         launch_on_all_cores(cast_rays, len(distances), [view, rays], self.device)
@@ -148,27 +155,3 @@ class RayScene:
     def _vectors(self, values: NDArray[Any]) -> Any:
         packed = np.require(values, np.float32, ["C", "W"]).reshape(-1, 3)
         return wp.array(packed, dtype=wp.vec3, device=self.device, copy=self.device.is_cuda)
-
-
-def _bounds_tree(bounds: Array) -> tuple[Indices, Array]:
-    """A balanced tree over boxes, as the order of its leaves and the heap of its nodes. Spare leaves come last."""
-    if not len(bounds):
-        return np.zeros(0, dtype=int), np.zeros((0, 2, 3))
-    leaves = 1 << (len(bounds) - 1).bit_length()
-    padded = np.tile([[_NOWHERE], [-_NOWHERE]], (leaves, 1, 3))
-    padded[: len(bounds)] = bounds + (1e-3 + 1e-6 * np.abs(bounds)) * [[-1], [1]]
-    centers, order = padded.mean(axis=1), np.arange(leaves)
-    spare = np.arange(leaves) >= len(bounds)
-    for depth in range(leaves.bit_length() - 1):
-        nodes = order.reshape(1 << depth, -1)
-        real = np.ma.masked_array(centers[nodes], np.repeat(spare[nodes][..., None], 3, axis=-1))
-        axis = np.ma.ptp(real, axis=1).filled(0).argmax(axis=1)
-        along = np.where(spare[nodes], np.inf, centers[nodes, axis[:, None]])
-        order = np.take_along_axis(nodes, np.argsort(along, axis=1, kind="stable"), axis=1).ravel()
-    levels = [padded[order]]
-    while len(levels[0]) > 1:
-        pairs = levels[0].reshape(-1, 2, 2, 3)
-        levels.insert(0, np.stack([pairs[:, :, 0].min(axis=1), pairs[:, :, 1].max(axis=1)], axis=1))
-    tree = np.concatenate([levels[0], *levels])
-    tree[tree[:, 0, 0] > tree[:, 1, 0]] = _NOWHERE
-    return order, tree

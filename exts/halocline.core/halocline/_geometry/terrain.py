@@ -1,9 +1,10 @@
-"""Rays and nearest points on height grids, by a walk through a pyramid of height ranges."""
+"""Rays and nearest points on height grids, by a walk through a pyramid of sloping slabs."""
 
 import warp as wp
 
-LEVELS = 8
-PerLevel = wp.types.vector(length=LEVELS, dtype=wp.int32)
+from halocline._geometry.extremes import least, most, slab_span
+
+TINY = 1.0e-20
 
 
 @wp.struct
@@ -20,7 +21,21 @@ class Grid:
     """Level n has blocks of 4^n cells a side."""
     first_height: int
     first_cell: int
-    first_block: PerLevel
+    first_block: int
+    block_rows: int
+    """A power of two. Level 1 has this many rows of blocks set aside, and each level after it half as many."""
+    block_columns: int
+
+
+@wp.struct
+class Slab:
+    """Two parallel planes that hold a block of cells between them. Sloping with the ground, they fit it closely."""
+
+    slope: wp.vec2
+    """Rise for each cell east and north [m]."""
+    low: float
+    """Where the plane would pass the grid's south-west corner."""
+    high: float
 
 
 @wp.struct
@@ -31,7 +46,7 @@ class Terrain:
     heights: wp.array(dtype=float)
     falling: wp.array(dtype=wp.uint8)
     faces: wp.array(dtype=int)
-    blocks: wp.array(dtype=wp.vec2)
+    blocks: wp.array(dtype=Slab)
 
 
 @wp.struct
@@ -56,7 +71,7 @@ def no_hit(distance: float) -> Hit:
 
 @wp.func
 def nonzero(x: float) -> float:
-    return wp.where(wp.abs(x) < 1.0e-20, 1.0e-20, x)
+    return wp.where(wp.abs(x) < TINY, TINY, x)
 
 
 @wp.func
@@ -64,7 +79,9 @@ def cell_heights(terrain: Terrain, grid: Grid, column: int, row: int) -> wp.vec4
     """South-west, south-east, north-west, north-east."""
     south = grid.first_height + row * (grid.columns + 1) + column
     north = south + grid.columns + 1
-    return wp.vec4(terrain.heights[south], terrain.heights[south + 1], terrain.heights[north], terrain.heights[north + 1])
+    return wp.vec4(
+        terrain.heights[south], terrain.heights[south + 1], terrain.heights[north], terrain.heights[north + 1]
+    )
 
 
 @wp.func
@@ -73,9 +90,9 @@ def is_falling(terrain: Terrain, grid: Grid, column: int, row: int) -> bool:
 
 
 @wp.func
-def block_range(terrain: Terrain, grid: Grid, level: int, column: int, row: int) -> wp.vec2:
-    across = ((grid.columns - 1) >> (2 * level)) + 1
-    return terrain.blocks[grid.first_block[level] + row * across + column]
+def block_slab(terrain: Terrain, grid: Grid, level: int, column: int, row: int) -> Slab:
+    first_row = 2 * grid.block_rows - ((4 * grid.block_rows) >> level)
+    return terrain.blocks[grid.first_block + (first_row + row) * grid.block_columns + column]
 
 
 @wp.func
@@ -87,7 +104,7 @@ def past_diagonal(falling: bool, p: wp.vec3) -> float:
 @wp.func
 def above_cell(h: wp.vec4, falling: bool, p: wp.vec3) -> float:
     twist = h[0] - h[1] - h[2] + h[3]
-    shared = wp.where(falling, wp.max(p[0] + p[1] - 1.0, 0.0), wp.min(p[0], p[1]))
+    shared = wp.where(falling, most(p[0] + p[1] - 1.0, 0.0), least(p[0], p[1]))
     return p[2] - (h[0] + p[0] * (h[1] - h[0]) + p[1] * (h[2] - h[0]) + shared * twist)
 
 
@@ -100,7 +117,7 @@ def cell_crossing(h: wp.vec4, falling: bool, start: wp.vec3, end: wp.vec3, side:
     at_fold = side * above_cell(h, falling, wp.lerp(start, end, fold))
     at_end = side * above_cell(h, falling, end)
     if at_fold < 0.0:
-        at_start = wp.max(side * above_cell(h, falling, start), 0.0)
+        at_start = most(side * above_cell(h, falling, start), 0.0)
         return fold * at_start / (at_start - at_fold)
     if at_end < 0.0:
         return fold + (1.0 - fold) * at_fold / (at_fold - at_end)
@@ -128,41 +145,58 @@ def index_in_block(position: float, block: int, shift: int, count: int) -> int:
 @wp.func
 def cast_grid(terrain: Terrain, grid: Grid, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
     # x and y in cells, z in metres.
-    o = wp.vec3((origin[0] - grid.corner[0]) * grid.density[0], (origin[1] - grid.corner[1]) * grid.density[1], origin[2])
+    o = wp.vec3(
+        (origin[0] - grid.corner[0]) * grid.density[0], (origin[1] - grid.corner[1]) * grid.density[1], origin[2]
+    )
     d = wp.vec3(nonzero(direction[0] * grid.density[0]), nonzero(direction[1] * grid.density[1]), nonzero(direction[2]))
     inverse = wp.cw_div(wp.vec3(1.0), d)
     near = wp.cw_mul(wp.vec3(-1.0e-4, -1.0e-4, grid.lowest - 0.01) - o, inverse)
     far = wp.cw_mul(wp.vec3(float(grid.columns) + 1.0e-4, float(grid.rows) + 1.0e-4, grid.highest + 0.01) - o, inverse)
-    t = wp.max(wp.max(wp.min(near, far)), 0.0)
-    last = wp.min(wp.min(wp.max(near, far)), limit)
+    span = slab_span(near, far, limit)
+    t = span[0]
+    last = span[1]
     if not t <= last:
         return no_hit(limit)
 
     column = wp.clamp(int(o[0] + d[0] * t), 0, grid.columns - 1)
     row = wp.clamp(int(o[1] + d[1] * t), 0, grid.rows - 1)
-    entry = o + d * t - wp.vec3(float(column), float(row), 0.0)
     # A hit is a change of side, so no ray can slip between two triangles.
-    side = wp.sign(above_cell(cell_heights(terrain, grid, column, row), is_falling(terrain, grid, column, row), entry))
+    side = float(1.0)
+    entry = o + d * t - wp.vec3(float(column), float(row), 0.0)
+    if entry[2] <= grid.highest:
+        side = wp.sign(
+            above_cell(cell_heights(terrain, grid, column, row), is_falling(terrain, grid, column, row), entry)
+        )
     eastward = wp.where(d[0] > 0.0, 1, 0)
     northward = wp.where(d[1] > 0.0, 1, 0)
-    level = grid.levels
+    # A ray that runs along an edge never crosses it.
+    edges_from = wp.vec2(wp.where(d[0] == TINY, -1.0, o[0]), wp.where(d[1] == TINY, -1.0, o[1]))
+    # Blocks much longer than the ray's path would only be entered.
+    level = int(0)
+    while level < grid.levels and float(6 << (2 * level)) < (last - t) * (wp.abs(d[0]) + wp.abs(d[1])):
+        level += 1
+
     while True:
         shift = 2 * level
-        block_column = column >> shift
-        block_row = row >> shift
-        edge_x = (block_column + eastward) << shift
-        edge_y = (block_row + northward) << shift
-        leave_x = wp.where(wp.abs(d[0]) > 1.0e-19, (float(edge_x) - o[0]) * inverse[0], wp.inf)
-        leave_y = wp.where(wp.abs(d[1]) > 1.0e-19, (float(edge_y) - o[1]) * inverse[1], wp.inf)
-        leave = wp.max(wp.min(wp.min(leave_x, leave_y), last), t)
+        x = column >> shift
+        y = row >> shift
+        leave_x = (float((x + eastward) << shift) - edges_from[0]) * inverse[0]
+        leave_y = (float((y + northward) << shift) - edges_from[1]) * inverse[1]
+        leave = least(least(leave_x, leave_y), last)
         if level > 0:
-            heights = block_range(terrain, grid, level, block_column, block_row)
-            guard = wp.where(side > 0.0, heights[1], heights[0]) + side * 1.0e-3
-            clear = side * (o[2] + d[2] * t - guard)
-            if wp.min(clear, side * (o[2] + d[2] * leave - guard)) <= 0.0:
-                t = wp.where(clear > 0.0, wp.clamp((guard - o[2]) * inverse[2], t, leave), t)
-                column = index_in_block(o[0] + d[0] * t, block_column, shift, grid.columns)
-                row = index_in_block(o[1] + d[1] * t, block_row, shift, grid.rows)
+            slab = block_slab(terrain, grid, level, x, y)
+            # The ray is `clear + closing * t` outside the slab.
+            clear = side * (
+                o[2] - slab.slope[0] * o[0] - slab.slope[1] * o[1] - wp.where(side > 0.0, slab.high, slab.low)
+            )
+            closing = side * (d[2] - slab.slope[0] * d[0] - slab.slope[1] * d[1])
+            if clear + closing * t <= 0.0:
+                level -= 1
+                continue
+            if clear + closing * leave <= 0.0:
+                t = -clear / closing
+                column = index_in_block(o[0] + d[0] * t, x, shift, grid.columns)
+                row = index_in_block(o[1] + d[1] * t, y, shift, grid.rows)
                 level -= 1
                 continue
         else:
@@ -174,14 +208,22 @@ def cast_grid(terrain: Terrain, grid: Grid, origin: wp.vec3, direction: wp.vec3,
                 hit = cell_hit(terrain, grid, column, row, local + d * t, side)
                 hit.distance = t
                 return hit
-        t = leave
-        sideways = leave_x <= leave_y
-        column = wp.where(sideways, edge_x + eastward - 1, index_in_block(o[0] + d[0] * t, block_column, shift, grid.columns))
-        row = wp.where(sideways, index_in_block(o[1] + d[1] * t, block_row, shift, grid.rows), edge_y + northward - 1)
-        if t >= last or column < 0 or row < 0 or column >= grid.columns or row >= grid.rows:
+        if leave >= last:
+            break
+        t = most(leave, t)
+        edge = int(0)
+        if leave_x <= leave_y:
+            edge = x + eastward
+            column = (edge << shift) + eastward - 1
+            row = index_in_block(o[1] + d[1] * t, y, shift, grid.rows)
+        else:
+            edge = y + northward
+            row = (edge << shift) + northward - 1
+            column = index_in_block(o[0] + d[0] * t, x, shift, grid.columns)
+        if column < 0 or row < 0 or column >= grid.columns or row >= grid.rows:
             break
         # An edge that the next level shares leads into a new block there too.
-        if level < grid.levels and (wp.where(sideways, edge_x, edge_y) >> shift) & 3 == 0:
+        if edge & 3 == 0 and level < grid.levels:
             level += 1
     return no_hit(limit)
 
@@ -228,11 +270,14 @@ def clearance_from_blocks(terrain: Terrain, grid: Grid, p: wp.vec3, radius: floa
     level = int(1)
     while level < grid.levels and wp.max(cells[2] - cells[0], cells[3] - cells[1]) >> (2 * level) > 4:
         level += 1
+    center = wp.cw_mul(wp.vec2(p[0], p[1]) - grid.corner, grid.density)
     clear = radius
     for row in range(cells[1] >> (2 * level), (cells[3] >> (2 * level)) + 1):
         for column in range(cells[0] >> (2 * level), (cells[2] >> (2 * level)) + 1):
-            heights = block_range(terrain, grid, level, column, row)
-            clear = wp.min(clear, wp.max(p[2] - heights[1], heights[0] - p[2]))
+            slab = block_slab(terrain, grid, level, column, row)
+            z = p[2] - wp.dot(slab.slope, center)
+            tilt = wp.sqrt(1.0 + wp.length_sq(wp.cw_mul(slab.slope, grid.density)))
+            clear = least(clear, most(z - slab.high, slab.low - z) / tilt)
     return clear
 
 

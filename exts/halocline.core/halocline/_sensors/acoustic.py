@@ -80,7 +80,9 @@ class Dvl(Sensor):
     @cached_property
     def _beams(self) -> Array:
         tilt, around = np.radians(self.settings.beam_tilt_deg), np.radians([45, 135, 225, 315])
-        return np.stack([np.full(4, np.cos(tilt)), np.sin(tilt) * np.cos(around), np.sin(tilt) * np.sin(around)], axis=1)
+        return np.stack(
+            [np.full(4, np.cos(tilt)), np.sin(tilt) * np.cos(around), np.sin(tilt) * np.sin(around)], axis=1
+        )
 
     def measure(self, sample: Sample) -> DvlReading:
         settings, beams, submerged = self.settings, self._beams, sample._submerged()
@@ -119,12 +121,16 @@ class Usbl(Sensor):
         sight = world.scene.cast(sample._view(), sample.position[:, None], 1e-9 - offset[:, None], settings.max_range)
         valid = sample._submerged() & (distance <= settings.max_range) & (sight[:, 0] >= distance - 0.2)
 
-        errors = np.radians(settings.angle_bias_deg * self.bias("angles", 2) + settings.angle_noise_deg * sample.noise(2))
+        errors = np.radians(
+            settings.angle_bias_deg * self.bias("angles", 2) + settings.angle_noise_deg * sample.noise(2)
+        )
         bearing = np.arctan2(offset[:, 1], offset[:, 0]) + errors[:, 0]
         elevation = np.arctan2(offset[:, 2], np.hypot(offset[:, 0], offset[:, 1])) + errors[:, 1]
         scale = 1.0 + settings.range_scale_error * self.bias("scale")
         measured = np.maximum(distance * scale + settings.range_noise * sample.noise(), 0.0)
-        line = np.stack([np.cos(elevation) * np.cos(bearing), np.cos(elevation) * np.sin(bearing), np.sin(elevation)], 1)
+        line = np.stack(
+            [np.cos(elevation) * np.cos(bearing), np.cos(elevation) * np.sin(bearing), np.sin(elevation)], 1
+        )
 
         along = line[:, :, None] * line[:, None, :]
         across = (measured * np.radians(settings.angle_noise_deg))[:, None, None] ** 2

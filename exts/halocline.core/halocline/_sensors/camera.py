@@ -9,9 +9,11 @@ import warp as wp
 
 from halocline._device import launch_on_all_cores, struct_array
 from halocline._errors import InputError
+from halocline._geometry.tree import Node
 from halocline._sensors.base import Sample, Sensor, always
+from halocline._sensors.film import SHORTLIST, TILE, Eye, Film, list_solids, render
 from halocline._sensors.readings import CameraReading
-from halocline._sensors.shading import Eye, Film, Looks, render
+from halocline._sensors.shading import Looks
 from halocline._spec.schema import Within
 
 MAX_PIXELS = 200_000_000
@@ -39,7 +41,9 @@ class Camera(Sensor):
         lighting, device = world.lighting, world.scene.device
         shape = (world.num_envs, settings.height, settings.width)
         if (pixels := int(np.prod(shape))) > MAX_PIXELS:
-            raise InputError(f'camera "{self.name}" has {pixels:,} pixels over all environments; the limit is {MAX_PIXELS:,}.')
+            raise InputError(
+                f'camera "{self.name}" has {pixels:,} pixels over all environments; the limit is {MAX_PIXELS:,}.'
+            )
 
         looks = Looks()
         looks.optics, looks.sea, looks.faces = lighting.optics, world.water.at(sample.time), lighting.faces
@@ -62,7 +66,14 @@ class Camera(Sensor):
         film.width, film.height, film.focal_length = settings.width, settings.height, focal_length
         film.max_range, film.noise = settings.max_range, _SHOT_NOISE * self._spec.noise
         film.key = zlib.crc32(f"{world.seed}/{self._key}/{sample._tick}".encode())
-        film.rgb, film.depth, film.labels = (wp.empty(pixels, dtype=kind, device=device) for kind in (wp.vec3ub, float, int))
+        film.rgb, film.depth, film.labels = (
+            wp.empty(pixels, dtype=kind, device=device) for kind in (wp.vec3ub, float, int)
+        )
+        tiles = (world.num_envs, -(-settings.height // TILE), -(-settings.width // TILE))
+        _, film.tiles_down, film.tiles_across = tiles
+        film.counts = wp.empty(int(np.prod(tiles)), dtype=int, device=device)
+        film.shortlists = wp.empty(len(film.counts) * SHORTLIST, dtype=Node, device=device)
+        wp.launch(list_solids, tiles, [world.scene.data, film], device=device)
         launch_on_all_cores(render, pixels, [sample._view(), looks, film], device)
 
         center = (settings.width - 1) / 2, (settings.height - 1) / 2

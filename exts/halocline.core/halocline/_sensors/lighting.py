@@ -74,9 +74,9 @@ class Lighting:
         for column, index in enumerate(used):
             body, lamp = self.lamps[index]
             rotation = matrix_from_quat(motions["orientation"][:, body])
-            # The beam is exp(sharpness * (cos(angle) - 1)), scaled so that the whole sphere gets the lamp's lumens.
-            sharpness = np.log(2.0) / (1.0 - np.cos(np.radians(lamp.beam_deg / 2)))
-            peak = lamp.lumens * sharpness / (2 * np.pi * -np.expm1(-2 * sharpness))
+            # The beam is cos(angle) ** sharpness, scaled so that it holds the lamp's lumens.
+            sharpness = np.log(0.5) / np.log(np.cos(np.radians(lamp.beam_deg / 2)))
+            peak = lamp.lumens * (sharpness + 1.0) / (2 * np.pi)
             rows["position"][:, column] = motions["origin"][:, body] + rotation @ lamp.position
             rows["axis"][:, column] = rotation @ matrix_from_rpy(np.radians(lamp.rpy_deg))[:, 0]
             rows["intensity"][:, column] = peak * self.lit[:, index]

@@ -53,7 +53,9 @@ class Compass(Sensor):
 
     def measure(self, sample: Sample) -> CompassReading:
         settings = self.settings
-        error = np.radians(settings.heading_bias_deg * self.bias("heading") + settings.heading_noise_deg * sample.noise())
+        error = np.radians(
+            settings.heading_bias_deg * self.bias("heading") + settings.heading_noise_deg * sample.noise()
+        )
         heading = np.arctan2(sample.rotation[:, 1, 0], sample.rotation[:, 0, 0]) + error
         # North as this unit feels it, so that the field gives the same wrong heading.
         field = np.stack([np.sin(error), np.cos(error), 0 * error], axis=1) * self._LEVEL_FIELD - self._DOWN_FIELD * _UP
@@ -92,4 +94,6 @@ class Thermometer(Sensor):
     def measure(self, sample: Sample) -> TemperatureReading:
         settings = self.settings
         error = settings.temperature_bias * self.bias("temperature") + settings.temperature_noise * sample.noise()
-        return TemperatureReading(sample.time, always(sample), self._world.water.temperature(sample.position[:, 2]) + error)
+        return TemperatureReading(
+            sample.time, always(sample), self._world.water.temperature(sample.position[:, 2]) + error
+        )

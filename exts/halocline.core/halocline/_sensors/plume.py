@@ -2,6 +2,7 @@
 
 import warp as wp
 
+from halocline._geometry.extremes import least, most, within
 from halocline._sensors.texture import value_noise
 
 RISE_SPEED = 0.25
@@ -11,7 +12,7 @@ SPREAD = 0.15
 """Growth of the radius with height."""
 DENSEST = 45.0
 """Extinction at the source [1/m]."""
-STEPS = 20
+STEPS = 10
 
 
 @wp.struct
@@ -31,33 +32,44 @@ def upright(plume: Plume, v: wp.vec3) -> wp.vec3:
 
 @wp.func
 def extinction(plume: Plume, p: wp.vec3, time: float) -> float:
-    radius = NOZZLE + SPREAD * wp.max(p[2], 0.0)
+    radius = NOZZLE + SPREAD * most(p[2], 0.0)
     off_axis = (p[0] * p[0] + p[1] * p[1]) / (radius * radius)
     if off_axis > 4.0:
         return 0.0
     carried = wp.vec3(p[0], p[1], p[2] - RISE_SPEED * time)
     billow = value_noise(carried * 6.0) + 0.5 * value_noise(carried * 15.0)
-    body = wp.max(1.0 - 0.33 * off_axis + wp.min(0.2 + p[2], 0.9) * billow - 0.25, 0.0) * (1.0 - 0.25 * off_axis)
+    body = most(1.0 - 0.33 * off_axis + least(0.2 + p[2], 0.9) * billow - 0.25, 0.0) * (1.0 - 0.25 * off_axis)
     thinning = NOZZLE / radius
-    return DENSEST * body * body * thinning * wp.sqrt(thinning) * wp.clamp(2.0 - 2.0 * p[2] / plume.height, 0.0, 1.0)
+    return DENSEST * body * body * thinning * wp.sqrt(thinning) * within(2.0 - 2.0 * p[2] / plume.height, 0.0, 1.0)
 
 
 @wp.func
-def through_plume(plume: Plume, origin: wp.vec3, direction: wp.vec3, limit: float, time: float, dither: float) -> wp.vec2:
+def through_plume(
+    plume: Plume, origin: wp.vec3, direction: wp.vec3, limit: float, time: float, dither: float
+) -> wp.vec2:
     """How much of the view along a ray the plume hides, and at what mean distance."""
     o = upright(plume, origin - plume.source)
     d = upright(plume, direction)
-    widest = 2.0 * (NOZZLE + SPREAD * plume.height)
-    level = wp.max(d[0] * d[0] + d[1] * d[1], 1.0e-12)
-    middle = -(o[0] * d[0] + o[1] * d[1]) / level
-    room = widest * widest - wp.length_sq(wp.vec2(o[0] + d[0] * middle, o[1] + d[1] * middle))
-    if room <= 0.0:
-        return wp.vec2()
     climb = wp.where(wp.abs(d[2]) < 1.0e-6, 1.0e-6, d[2])
     bottom = -o[2] / climb
     top = (plume.height - o[2]) / climb
-    start = wp.max(wp.max(middle - wp.sqrt(room / level), wp.min(bottom, top)), 0.0)
-    end = wp.min(wp.min(middle + wp.sqrt(room / level), wp.max(bottom, top)), limit)
+    start = most(least(bottom, top), 0.0)
+    end = least(most(bottom, top), limit)
+    # Between those heights, keep the part inside the plume's cone: where a t^2 + 2 b t + c is negative.
+    radius = 2.0 * (NOZZLE + SPREAD * o[2])
+    widening = 2.0 * SPREAD * d[2]
+    a = d[0] * d[0] + d[1] * d[1] - widening * widening
+    b = o[0] * d[0] + o[1] * d[1] - radius * widening
+    c = o[0] * o[0] + o[1] * o[1] - radius * radius
+    if b * b <= a * c:
+        return wp.vec2()
+    a = wp.where(wp.abs(a) < 1.0e-6, 1.0e-6, a)
+    enter = (-b - wp.sqrt(b * b - a * c)) / a
+    leave = (-b + wp.sqrt(b * b - a * c)) / a
+    if a > 0.0 or d[2] > 0.0:
+        start = most(start, enter)
+    if a > 0.0 or d[2] < 0.0:
+        end = least(end, leave)
     clear = float(1.0)
     distance = float(0.0)
     if end > start:
@@ -65,7 +77,7 @@ def through_plume(plume: Plume, origin: wp.vec3, direction: wp.vec3, limit: floa
         for index in range(STEPS):
             t = start + (float(index) + dither) * step
             thickness = extinction(plume, o + d * t, time) * step
-            hidden = clear * thickness / (1.0 + 0.5 * thickness + 0.5 * wp.max(thickness - 2.0, 0.0))
+            hidden = clear * thickness / (1.0 + 0.5 * thickness + 0.5 * most(thickness - 2.0, 0.0))
             distance += hidden * t
             clear -= hidden
-    return wp.vec2(1.0 - clear, distance / wp.max(1.0 - clear, 1.0e-6))
+    return wp.vec2(1.0 - clear, distance / most(1.0 - clear, 1.0e-6))

@@ -1,16 +1,15 @@
-"""The camera's kernel. Light is linear, and is carried as pi times radiance, so that white paper reads its illuminance."""
+"""What is seen along a ray. Light is linear, and is carried as pi times radiance, so that white paper reads its illuminance."""
 
 import warp as wp
 
-from halocline._geometry.queries import View, cast
+from halocline._geometry.extremes import least, most, within
+from halocline._geometry.queries import Branch, View, cast, everything
 from halocline._geometry.scene import FIXED_LABELS
 from halocline._geometry.terrain import Hit
 from halocline._ocean.optics import Optics, daylight_at, fade, veil
 from halocline._ocean.waves import Sea, surface_normal
 from halocline._sensors.plume import Plume, through_plume
-from halocline._sensors.texture import byte, scramble, value_noise
-
-wp.set_module_options({"enable_backward": False})
+from halocline._sensors.texture import value_noise
 
 WATER_LABEL = FIXED_LABELS.index("water")
 LEAK_LABEL = FIXED_LABELS.index("leak")
@@ -48,28 +47,17 @@ class Looks:
 
 
 @wp.struct
-class Eye:
-    position: wp.vec3
-    rotation: wp.mat33
-    gain: float
-    """From light to the sensor's full scale."""
-    submerged: int
-
-
-@wp.struct
-class Film:
-    eyes: wp.array(dtype=Eye)
-    width: int
-    height: int
-    focal_length: float
-    """[px]"""
+class Ray:
+    env: int
+    origin: wp.vec3
+    direction: wp.vec3
+    wet: int
+    """1 if it starts under water."""
     max_range: float
-    noise: float
-    """At full scale, as a share of it."""
-    key: wp.uint32
-    rgb: wp.array(dtype=wp.vec3ub)
-    depth: wp.array(dtype=float)
-    labels: wp.array(dtype=int)
+    spread: float
+    """The angle that its pixel spans [rad]."""
+    dither: float
+    """A random number from 0 to 1."""
 
 
 @wp.struct
@@ -83,33 +71,41 @@ class Sight:
     light: wp.vec3
     distance: float
     label: int
+    passed: wp.vec3
+    """The share of light that survives the distance."""
+
+
+@wp.func
+def shows(passed: wp.vec3) -> bool:
+    """Whether enough light comes through the water to change a pixel."""
+    return passed[0] + passed[1] + passed[2] > 1.0e-3
 
 
 @wp.func
 def surface_at(view: View, looks: Looks, env: int, hit: Hit, p: wp.vec3, footprint: float) -> Surface:
     solid = view.scene.solids[hit.solid]
-    body = hit.solid - view.scene.leaves
-    if body >= 0:
-        solid.to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(view.poses[env, body])))
-        solid.position = wp.transform_get_translation(view.poses[env, body])
+    moving = hit.solid < view.scene.bodies
+    if moving:
+        solid.to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(view.poses[env, hit.solid])))
+        solid.position = wp.transform_get_translation(view.poses[env, hit.solid])
     face = looks.faces[solid.first_face + hit.face]
     local = solid.to_local * (p - solid.position)
     a = face.corners[0] - local
     b = face.corners[1] - local
     c = face.corners[2] - local
     weights = wp.vec3(wp.length(wp.cross(b, c)), wp.length(wp.cross(c, a)), wp.length(wp.cross(a, b)))
-    weights = weights / wp.max(weights[0] + weights[1] + weights[2], 1.0e-30)
+    weights = weights / most(weights[0] + weights[1] + weights[2], 1.0e-30)
     normal = wp.normalize(wp.transpose(solid.to_local) * (weights * face.normals))
 
     # Mottling, which fades out before it gets finer than a pixel.
     spot = local * solid.scale
-    mottle = 0.16 * value_noise(spot * 3.1) * wp.clamp(1.5 - 4.0 * footprint, 0.0, 1.0)
+    mottle = 0.16 * value_noise(spot * 3.1) * within(1.5 - 4.0 * footprint, 0.0, 1.0)
     if footprint < 0.06:
         grain = wp.vec3(0.8 * spot[0] + 0.6 * spot[1], 0.8 * spot[1] - 0.6 * spot[0], spot[2]) * 23.0
-        mottle += 0.13 * value_noise(grain) * wp.min(2.0 - footprint / 0.03, 1.0)
+        mottle += 0.13 * value_noise(grain) * least(2.0 - footprint / 0.03, 1.0)
     surface = Surface()
     surface.normal = normal * wp.sign(wp.dot(normal, hit.normal))
-    surface.albedo = (weights * face.colors) * (1.0 + wp.where(body >= 0, 0.0, mottle))
+    surface.albedo = (weights * face.colors) * (1.0 + wp.where(moving, 0.0, mottle))
     return surface
 
 
@@ -119,11 +115,12 @@ def lamplight(looks: Looks, env: int, p: wp.vec3, normal: wp.vec3) -> wp.vec3:
     light = wp.vec3()
     for index in range(looks.lamps.shape[1]):
         lamp = looks.lamps[env, index]
-        distance = wp.max(wp.length(p - lamp.position), 0.02)
+        distance = most(wp.length(p - lamp.position), 0.02)
         outward = (p - lamp.position) / distance
         facing = wp.where(wp.length_sq(normal) > 0.0, -wp.dot(outward, normal), 0.5)
-        if facing > 0.0:
-            beam = lamp.intensity * wp.exp(lamp.sharpness * (wp.dot(outward, lamp.axis) - 1.0))
+        ahead = wp.dot(outward, lamp.axis)
+        if facing > 0.0 and ahead > 0.0:
+            beam = lamp.intensity * wp.pow(ahead, lamp.sharpness)
             wet = wp.where(p[2] < looks.optics.level, distance, 0.0)
             light += fade(looks.optics.attenuation, wet) * (beam * facing / (distance * distance))
     return light
@@ -132,35 +129,43 @@ def lamplight(looks: Looks, env: int, p: wp.vec3, normal: wp.vec3) -> wp.vec3:
 @wp.func
 def daylight_share(normal: wp.vec3) -> float:
     """Of the light on level ground, what a surface facing this way gets: most from the sky, some from the sun."""
-    return 0.42 + 0.28 * normal[2] + 0.366 * wp.max(wp.dot(normal, SUN), 0.0)
+    return 0.42 + 0.28 * normal[2] + 0.366 * most(wp.dot(normal, SUN), 0.0)
 
 
 @wp.func
 def sky(optics: Optics, direction: wp.vec3) -> wp.vec3:
-    low = 1.0 - wp.clamp(direction[2], 0.0, 1.0)
+    low = 1.0 - within(direction[2], 0.0, 1.0)
     return wp.lerp(wp.vec3(0.22, 0.4, 0.75), wp.vec3(0.68, 0.76, 0.84), low * low * low * low) * optics.daylight
 
 
 @wp.func
-def look(view: View, looks: Looks, film: Film, env: int, origin: wp.vec3, direction: wp.vec3, wet: bool, dither: float) -> Sight:
+def look(view: View, among: Branch, looks: Looks, ray: Ray) -> Sight:
     """Along a ray within one medium. If it reaches the water's surface, the light from there is left out."""
     optics = looks.optics
-    limit = film.max_range
+    env = ray.env
+    origin = ray.origin
+    direction = ray.direction
+    wet = ray.wet == 1
+    limit = ray.max_range
     crossing = wp.where(wet, direction[2] > 0.0, direction[2] < 0.0)
     if crossing:
-        limit = wp.min(wp.max((optics.level - origin[2]) / direction[2], 1.0e-3), limit)
-    hit = cast(view, env, origin, direction, limit)
+        limit = least(most((optics.level - origin[2]) / direction[2], 1.0e-3), limit)
+    hit = cast(view, among, env, origin, direction, limit)
     end = origin + direction * hit.distance
     daylight = daylight_at(optics, end[2])
 
     sight = Sight()
     sight.distance = hit.distance
+    sight.passed = wp.vec3(1.0)
+    if wet:
+        sight.passed = fade(optics.attenuation, hit.distance)
     if hit.solid >= 0:
-        surface = surface_at(view, looks, env, hit, end, hit.distance / film.focal_length)
-        lit = daylight * daylight_share(surface.normal) + lamplight(looks, env, end, surface.normal)
-        sight.light = wp.cw_mul(surface.albedo, lit)
         sight.label = view.scene.solids[hit.solid].label
-    elif crossing and (limit < film.max_range or not wet):
+        if shows(sight.passed):
+            surface = surface_at(view, looks, env, hit, end, hit.distance * ray.spread)
+            lit = daylight * daylight_share(surface.normal) + lamplight(looks, env, end, surface.normal)
+            sight.light = wp.cw_mul(surface.albedo, lit)
+    elif crossing and (limit < ray.max_range or not wet):
         sight.label = WATER_LABEL
     elif not wet:
         sight.light = sky(optics, direction)
@@ -168,11 +173,13 @@ def look(view: View, looks: Looks, film: Film, env: int, origin: wp.vec3, direct
         return sight
 
     near = daylight_at(optics, origin[2])
-    passed = fade(optics.attenuation, hit.distance)
-    sight.light = wp.cw_mul(sight.light, passed) + veil(optics, near, wp.cw_mul(daylight, passed), direction[2], hit.distance)
+    passed = sight.passed
+    sight.light = wp.cw_mul(sight.light, passed) + veil(
+        optics, near, wp.cw_mul(daylight, passed), direction[2], hit.distance
+    )
     for index in range(looks.plume_count):
         plume = looks.plumes[index]
-        cloud = through_plume(plume, origin, direction, hit.distance, looks.time, dither)
+        cloud = through_plume(plume, origin, direction, hit.distance, looks.time, ray.dither)
         if cloud[0] > 0.002:
             p = origin + direction * cloud[1]
             daylight = daylight_at(optics, p[2])
@@ -186,71 +193,43 @@ def look(view: View, looks: Looks, film: Film, env: int, origin: wp.vec3, direct
 
 
 @wp.func
-def see(view: View, looks: Looks, film: Film, env: int, direction: wp.vec3, dither: float) -> Sight:
+def see(view: View, shortlist: Branch, looks: Looks, primary: Ray) -> Sight:
     """Follows a ray through the surface once. Distance and label are those of the first thing that it meets."""
-    origin = film.eyes[env].position
-    wet = film.eyes[env].submerged == 1
-    ray = direction
+    ray = primary
+    among = shortlist
     share = wp.vec3(1.0)
     first = Sight()
     leg = int(0)
     while leg < 2:
-        sight = look(view, looks, film, env, origin, ray, wet, dither)
+        sight = look(view, among, looks, ray)
         first.light += wp.cw_mul(share, sight.light)
         if leg == 0:
             first.distance = sight.distance
             first.label = sight.label
-        if sight.label != WATER_LABEL or leg == 1:
+        share = sight.passed
+        if sight.label != WATER_LABEL or leg == 1 or not shows(share):
             break
-        origin += ray * sight.distance
+        wet = ray.wet == 1
+        p = ray.origin + ray.direction * sight.distance
         # Far off, a pixel spans many waves, and their slopes even out.
-        detail = 1.0 / (1.0 + sight.distance * sight.distance / (6.0 * film.focal_length))
-        normal = wp.normalize(wp.lerp(wp.vec3(0.0, 0.0, 1.0), surface_normal(looks.sea, origin), detail))
+        detail = 1.0 / (1.0 + sight.distance * sight.distance * ray.spread / 6.0)
+        normal = wp.normalize(wp.lerp(wp.vec3(0.0, 0.0, 1.0), surface_normal(looks.sea, p), detail))
         normal *= wp.where(wet, -1.0, 1.0)
-        incidence = wp.max(-wp.dot(ray, normal), 0.0)
+        incidence = most(-wp.dot(ray.direction, normal), 0.0)
         ratio = wp.where(wet, REFRACTIVE_INDEX, 1.0 / REFRACTIVE_INDEX)
         remainder = 1.0 - ratio * ratio * (1.0 - incidence * incidence)
-        mirrored = ray + normal * (2.0 * incidence)
-        if wet:
-            share = fade(looks.optics.attenuation, sight.distance)
+        onward = ray.direction + normal * (2.0 * incidence)
         if remainder > 0.0:
             # Schlick's form of Fresnel's equations, by the angle on the side of the air.
             grazing = 1.0 - wp.where(wet, wp.sqrt(remainder), incidence)
             reflected = 0.02 + 0.98 * grazing * grazing * grazing * grazing * grazing
             if not wet:
-                first.light += sky(looks.optics, mirrored) * reflected
+                first.light += sky(looks.optics, onward) * reflected
             share *= 1.0 - reflected
-            ray = wp.normalize(ray * ratio + normal * (ratio * incidence - wp.sqrt(remainder)))
-            wet = not wet
-        else:
-            ray = mirrored
-        ray = wp.vec3(ray[0], ray[1], wp.abs(ray[2]) * wp.where(wet, -1.0, 1.0))
-        origin = wp.vec3(origin[0], origin[1], looks.optics.level)
+            onward = wp.normalize(ray.direction * ratio + normal * (ratio * incidence - wp.sqrt(remainder)))
+            ray.wet = 1 - ray.wet
+        ray.direction = wp.vec3(onward[0], onward[1], wp.abs(onward[2]) * wp.where(ray.wet == 1, -1.0, 1.0))
+        ray.origin = wp.vec3(p[0], p[1], looks.optics.level)
+        among = everything(view.scene)
         leg += 1
     return first
-
-
-@wp.func
-def to_srgb(linear: float) -> wp.uint8:
-    x = wp.clamp(linear, 0.0, 1.0)
-    return wp.uint8(255.0 * wp.where(x < 0.0031308, 12.92 * x, 1.055 * wp.pow(x, 1.0 / 2.4) - 0.055) + 0.5)
-
-
-@wp.kernel
-def render(first: int, view: View, looks: Looks, film: Film) -> None:
-    index = first + wp.tid()
-    row = index // film.width
-    env = row // film.height
-    left = 0.5 * float(film.width - 1) - float(index - row * film.width)
-    up = 0.5 * float(film.height - 1) - float(row - env * film.height)
-    ray = wp.normalize(wp.vec3(film.focal_length, left, up))
-    bits = scramble(scramble(wp.uint32(index)) ^ film.key)
-    sight = see(view, looks, film, env, film.eyes[env].rotation * ray, 0.5 + 0.5 * byte(bits, 3))
-
-    pixel = wp.vec3ub()
-    for channel in range(3):
-        level = wp.max(sight.light[channel] * film.eyes[env].gain, 0.0)
-        pixel[channel] = to_srgb(level + 1.732 * film.noise * wp.sqrt(level) * byte(bits, channel))
-    film.rgb[index] = pixel
-    film.depth[index] = wp.where(sight.label == 0 or sight.distance >= film.max_range, wp.inf, sight.distance * ray[0])
-    film.labels[index] = sight.label

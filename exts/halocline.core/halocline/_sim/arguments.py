@@ -34,6 +34,8 @@ def choose_envs(envs: ArrayLike | None, num_envs: int, caller: str) -> NDArray[n
     chosen = np.arange(num_envs) if envs is None else np.atleast_1d(numbers(envs, caller))
     if chosen.dtype == bool and chosen.shape == (num_envs,):
         return np.flatnonzero(chosen)
-    if chosen.size and (chosen.dtype.kind not in "iu" or chosen.ndim > 1 or chosen.min() < 0 or chosen.max() >= num_envs):
+    if chosen.size and (
+        chosen.dtype.kind not in "iu" or chosen.ndim > 1 or chosen.min() < 0 or chosen.max() >= num_envs
+    ):
         raise InputError(f"{caller}: environments are indices from 0 to {num_envs - 1}, or a mask of {num_envs}.")
     return chosen.astype(int)

@@ -27,16 +27,17 @@ _MOST_HULL_POINTS = 200_000_000
 
 
 class Engine:
-    def __init__(
-        self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water, rates: Sequence[float], envs: int
-    ) -> None:
-        """`rates` are those at which sensors will sample [Hz]."""
+    def __init__(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water, envs: int) -> None:
         self.scenario, self.bodies, self.envs, self.device = scenario, bodies, envs, scene.device
         self.origin, self.tick = scene.origin, 0
         self.edits = 0
         """Counts the changes, other than steps, that outdate a sensor's reading."""
-        self._water, self._periods = water, [1.0 / (rate * scenario.dt) for rate in rates]
-        self._model = build_model(bodies, scenario.dt, _harmless(scenario, scene) if scene.data.leaves else None, self.device)
+        rates = {each.rate_hz for body in bodies for each in body.model.sensors if each.rate_hz}
+        self._rates = sorted({min(rate, 1.0 / scenario.dt) for rate in rates})
+        self._water, self._periods = water, [1.0 / (rate * scenario.dt) for rate in self._rates]
+        self._model = build_model(
+            bodies, scenario.dt, None if scene.is_empty else _harmless(scenario, scene), self.device
+        )
         if envs * len(self._model.vertices_b) > _MOST_HULL_POINTS:
             raise InputError(f"{envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices.")
         self._sea = water.at(0.0)
@@ -47,7 +48,7 @@ class Engine:
             Launch(wet_vertices, (envs, chunks), (self._model, self._state, self._sea)),
             Launch(load_faces, (envs, chunks), (self._model, self._state, self._sea)),
             Launch(accelerate, (envs, count), (*step, self._sea)),
-            *([Launch(collide, (envs, count), (*step, self._contact, scene.data))] if scene.data.leaves else []),
+            *([Launch(collide, (envs, count), (*step, self._contact, scene.data))] if not scene.is_empty else []),
             Launch(advance, (envs, count), (self._model, self._state)),
         ]
         self._launches = [*(motion if count else []), Launch(end_tick, (1,), (self._model, self._state, self._sea))]
@@ -89,13 +90,21 @@ class Engine:
         contact.clearances, contact.contacts = self._clearances.array, self._contacts.array
         contact.active = scratch(int, 2 * spheres)
 
+    def prepare_steps(self) -> None:
+        """Compile the kernels and capture the step. A simulation that is only looked at never pays for this."""
+        self._graphs = self._graphs or {block: capture(self._launches, self.device, block) for block in _BLOCKS}
+
+    def sampler_for(self, rate_hz: float) -> int:
+        """A sensor samples at most once a step."""
+        return self._rates.index(min(rate_hz, 1.0 / self.scenario.dt))
+
     def step(self, count: int) -> None:
         # On a GPU the divergence flag is fetched only when the state is, so that a step copies nothing to the host.
         flag = self._any_diverged.host
         for block in _BLOCKS:
             while count >= block and not flag[0]:
-                if block not in self._graphs:
-                    self._graphs[block] = capture(self._launches, self.device, block)
+                if not self._graphs:
+                    self.prepare_steps()
                 self.tick += block
                 self._graphs[block]()
                 count -= block

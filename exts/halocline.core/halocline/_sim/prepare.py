@@ -45,7 +45,9 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
         base = read_scenario(stage, stage_name)
     else:
         base = read_document(built_in("worlds")[world])[0]
-    keep_vehicles = "vehicles" in base and "vehicles" not in document and all(keys[0] != "vehicles" for keys, _ in steps)
+    keep_vehicles = (
+        "vehicles" in base and "vehicles" not in document and all(keys[0] != "vehicles" for keys, _ in steps)
+    )
     document = _over_world(base, document)
     for setting in settings:
         apply_setting(document, setting, place)

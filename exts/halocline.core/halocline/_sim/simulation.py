@@ -43,16 +43,17 @@ class Simulation:
         water = Water(scenario.water, scenario.seed, origin, device)
 
         lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]
-        plumes = [PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(prepared.stage, prepared.source)]
+        plumes = [
+            PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(prepared.stage, prepared.source)
+        ]
         lit = np.zeros((num_envs, len(lamps)), dtype=bool)
         lighting = Lighting(self._scene, scenario.water, scenario.daylight, lamps, lit, plumes)
         station = find_station(prepared.landmarks)
         head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
         world = Surroundings(water, self._scene, lighting, head, scenario.seed, num_envs, scenario.dt)
 
-        rates = sorted({min(each.rate_hz or 0.0, 1.0 / scenario.dt) for body in bodies for each in body.model.sensors})
-        self._engine = Engine(scenario, bodies, self._scene, water, rates, num_envs)
-        vehicles = [Vehicle(self._engine, index, world, rates, station) for index in range(len(bodies))]
+        self._engine = Engine(scenario, bodies, self._scene, water, num_envs)
+        vehicles = [Vehicle(self._engine, index, world, station) for index in range(len(bodies))]
 
         self.vehicles: Mapping[str, Vehicle] = MappingProxyType({vehicle.name: vehicle for vehicle in vehicles})
         self.water: WaterView = WaterView(water, self)
@@ -82,7 +83,9 @@ class Simulation:
         for vehicle in self.vehicles.values():
             vehicle._reset_lamps(chosen)
 
-    def raycast(self, origins: ArrayLike, directions: ArrayLike, max_range: float = np.inf, env: int = 0) -> NDArray[np.float32]:
+    def raycast(
+        self, origins: ArrayLike, directions: ArrayLike, max_range: float = np.inf, env: int = 0
+    ) -> NDArray[np.float32]:
         """Distances to solids along world rays of shape (rays, 3), or inf for a miss.
 
         Vehicles count where they are in environment `env`, but a ray passes through one that it starts inside.

@@ -47,7 +47,9 @@ class Telemetry:
     """In contact now, or within the last half second."""
 
 
-def read_telemetry(engine: Engine, index: int, world: Surroundings, position: Array, velocity: Array, home: Array) -> Telemetry:
+def read_telemetry(
+    engine: Engine, index: int, world: Surroundings, position: Array, velocity: Array, home: Array
+) -> Telemetry:
     time, warnings = engine.tick * world.dt, engine.scenario.vehicles[index].warnings
     motions, power, record = engine.fetch(engine.motion), engine.fetch(engine.power), engine.fetch(engine.records)
     power, record, scene, water = power[:, index], record[:, index], world.scene, world.water

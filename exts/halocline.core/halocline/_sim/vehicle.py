@@ -1,6 +1,6 @@
 """One vehicle, in every environment at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from types import MappingProxyType
 
 import numpy as np
@@ -20,9 +20,7 @@ from halocline._stage.landmarks import Landmark
 class Vehicle:
     """Every array has the environment as its first axis, and is a copy. Motion is that of the body frame's origin."""
 
-    def __init__(
-        self, engine: Engine, index: int, world: Surroundings, rates: Sequence[float], station: Landmark | None
-    ) -> None:
+    def __init__(self, engine: Engine, index: int, world: Surroundings, station: Landmark | None) -> None:
         self._engine, self._index, self._world = engine, index, world
         self._spec, self._body = engine.scenario.vehicles[index], engine.bodies[index]
         self._home = np.array(self._spec.position) if station is None else station.focus
@@ -36,12 +34,12 @@ class Vehicle:
         self._lamps = {lamp.name: slot for slot, (body, lamp) in enumerate(world.lighting.lamps) if body == index}
         self._reset_lamps(None)
         self.sensors: Mapping[str, Sensor] = MappingProxyType(
-            {spec.name: self._make_sensor(spec, rates) for spec in self._body.model.sensors}
+            {spec.name: self._make_sensor(spec) for spec in self._body.model.sensors}
         )
 
-    def _make_sensor(self, spec: SensorSpec, rates: Sequence[float]) -> Sensor:
+    def _make_sensor(self, spec: SensorSpec) -> Sensor:
         engine = self._engine
-        sampler = rates.index(min(spec.rate_hz or 0.0, 1.0 / engine.scenario.dt))
+        sampler = engine.sampler_for(spec.rate_hz or 0.0)
         carrier = Carrier(
             self.name,
             self._index,

@@ -40,7 +40,9 @@ def apply_setting(document: dict[str, Any], setting: str, place: Place) -> None:
 
 
 def _index(entries: list[Any], step: str, source: str) -> Any:
-    names = {str(each["name"]).lower(): i for i, each in enumerate(entries) if isinstance(each, dict) and "name" in each}
+    names = {
+        str(each["name"]).lower(): i for i, each in enumerate(entries) if isinstance(each, dict) and "name" in each
+    }
     if step in names:
         return names[step]
     if step.isdecimal() and int(step) < len(entries):

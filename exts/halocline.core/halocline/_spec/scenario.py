@@ -208,7 +208,9 @@ class Scenario:
             if not names:
                 (place / "tasks").fail("need a vehicle to do them.")
             if task.vehicle is not None and task.vehicle not in names:
-                (place / "tasks" / index / "vehicle").fail(f'cannot be "{task.vehicle}". {suggest(task.vehicle, names)}')
+                (place / "tasks" / index / "vehicle").fail(
+                    f'cannot be "{task.vehicle}". {suggest(task.vehicle, names)}'
+                )
 
     def vehicle_for(self, task: TaskSpec) -> str:
         piloted = [vehicle for vehicle in self.vehicles if vehicle.pilot == "mission"]

@@ -180,7 +180,9 @@ def _sequence(arguments: tuple[Any, ...], value: Any, place: Place) -> tuple[Any
             place.fail(f"must be a list, not {describe(value)}.")
         arguments = arguments[:1] * len(value)
     elif not is_list(value) or len(value) != len(arguments):
-        commas = " Inside a list, write decimals with a point." if is_list(value) and len(value) > len(arguments) else ""
+        commas = (
+            " Inside a list, write decimals with a point." if is_list(value) and len(value) > len(arguments) else ""
+        )
         place.fail(f"must be a list of {len(arguments)} numbers, not {describe(value)}.{commas}")
     return tuple(parse(kind, item, place / i) for i, (kind, item) in enumerate(zip(arguments, value, strict=True)))
 

@@ -86,7 +86,9 @@ def _inertia(value: Any, place: Place) -> Matrix:
     if least < 1e-12:
         place.fail("is impossible: each principal moment must be positive.")
     if most > (least + middle) * 1.001:
-        place.fail(f"is impossible: no body has a moment ({most:g}) above the sum of the other two ({least + middle:g}).")
+        place.fail(
+            f"is impossible: no body has a moment ({most:g}) above the sum of the other two ({least + middle:g})."
+        )
     return tuple(map(tuple, matrix.tolist()))
 
 

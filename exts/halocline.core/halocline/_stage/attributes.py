@@ -32,7 +32,9 @@ def name_of(prim: Any) -> str:
 
 
 def fields_of(record: Any, without: Collection[str] = ()) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record) if field.name not in without}
+    return {
+        field.name: getattr(record, field.name) for field in dataclasses.fields(record) if field.name not in without
+    }
 
 
 def write_settings(prim: Any, values: Mapping[str, Any], prefix: str = PREFIX) -> None:

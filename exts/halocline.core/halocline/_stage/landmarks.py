@@ -63,7 +63,9 @@ def read_landmarks(stage: Any, source: str) -> dict[str, Landmark]:
         attributes = _attributes(PropAttributes, prim, source)
         size = attributes.size * np.linalg.norm(world_matrix(prim)[:3, :3], axis=0)
         fittings = {
-            kind: world_pose(child, source) for kind in ("leak", "dock", "transceiver") for child in find_prims(prim, kind)
+            kind: world_pose(child, source)
+            for kind in ("leak", "dock", "transceiver")
+            for child in find_prims(prim, kind)
         }
         landmarks[name] = Landmark(name, attributes, world_pose(prim, source), size, fittings)
     return landmarks

@@ -60,7 +60,10 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
     world = stage.GetPrimAtPath(WORLD)
     for vehicle in vehicles:
         assert vehicle.position is not None and vehicle.rpy_deg is not None
-        model, group = vehicle.model, next(find_prims(world, "vehicles"), None) or add_group(world, "vehicles", kind="vehicles")
+        model, group = (
+            vehicle.model,
+            next(find_prims(world, "vehicles"), None) or add_group(world, "vehicles", kind="vehicles"),
+        )
         prim = add_placed(group, vehicle.name, "vehicle", vehicle.position, vehicle.rpy_deg)
         write_settings(prim, {key: getattr(vehicle, key) for key in _VEHICLE_KEYS})
         write_settings(prim, fields_of(model, without=(*_SHAPES, "units", "up", "thrusters", "lamps", "sensors")))
@@ -72,7 +75,9 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
                 if kind != ("hull" if model.visual is None else "visual"):
                     UsdGeom.Imageable(holder).CreatePurposeAttr(UsdGeom.Tokens.guide)
         for number, thruster in enumerate(model.thrusters, start=1):
-            write_settings(add_placed(prim, f"thruster{number}", "thruster", thruster.position), fields_of(thruster, _POSE))
+            write_settings(
+                add_placed(prim, f"thruster{number}", "thruster", thruster.position), fields_of(thruster, _POSE)
+            )
         for lamp in model.lamps:
             write_settings(add_placed(prim, lamp.name, "lamp", lamp.position, lamp.rpy_deg), fields_of(lamp, _POSE))
         for sensor in model.sensors:

@@ -131,7 +131,9 @@ class _Reader:
         which = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], dtype=int)
         if not len(which):
             return []
-        prototypes = [instancer.GetPrim().GetStage().GetPrimAtPath(p) for p in instancer.GetPrototypesRel().GetTargets()]
+        prototypes = [
+            instancer.GetPrim().GetStage().GetPrimAtPath(p) for p in instancer.GetPrototypesRel().GetTargets()
+        ]
         if not 0 <= which.min() <= which.max() < len(prototypes) or not all(prototypes):
             raise BrokenPrim("refers to a prototype that it does not have.")
         places = instancer.ComputeInstanceTransformsAtTime(

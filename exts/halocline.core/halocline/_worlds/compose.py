@@ -51,8 +51,7 @@ class Bed:
             return np.full(len(points), np.nan)
         scene, top = self._scene
         origins = np.column_stack([points[:, :2], np.full(len(points), top)])[None]
-        view = scene.view(np.zeros((1, 0, 3)), np.zeros((1, 0, 4)))
-        drop = scene.cast(view, origins, np.broadcast_to([0.0, 0.0, -1.0], origins.shape), np.inf)[0]
+        drop = scene.cast(scene.view_of_fixed(), origins, np.broadcast_to([0.0, 0.0, -1.0], origins.shape), np.inf)[0]
         # Rounded, so that a seed writes the same stage on every processor.
         return np.where(np.isfinite(drop), (top - drop.astype(float)).round(3), np.nan)
 
@@ -65,7 +64,9 @@ def generate_world(name: str, seed: int, water_level: float) -> Any:
     if name in _GENERATORS:
         build, extent = _GENERATORS[name]
         build(stage.GetPrimAtPath(WORLD), seed)
-        sheet = Mesh(shapes.box((*extent, 0), (0, 0, water_level)).points[:4], shapes.split_quads(shapes.grid_quads(2, 2)))
+        sheet = Mesh(
+            shapes.box((*extent, 0), (0, 0, water_level)).points[:4], shapes.split_quads(shapes.grid_quads(2, 2))
+        )
         add_decoration(stage.GetPrimAtPath(WORLD), "water", sheet.painted((0.03, 0.18, 0.22)), opacity=0.55)
     return stage
 

@@ -44,7 +44,9 @@ def _colors(x: Array, y: Array, z: Array, noise: SimplexNoise) -> Array:
     patches = noise.fractal(x - 300.0, y, 9.0, 3)
     colors = blend(np.array(_SILT), _WEED, _ramp(patches, 0.1, 0.6))
     colors = blend(colors, _SAND, _ramp(z + patches, -4.5, -0.5))
-    colors = blend(colors, blend(np.array(_GRASS), _HEATH, _ramp(patches, -0.2, 0.7)), _ramp(z + 0.4 * patches, 0.5, 1.1))
+    colors = blend(
+        colors, blend(np.array(_GRASS), _HEATH, _ramp(patches, -0.2, 0.7)), _ramp(z + 0.4 * patches, 0.5, 1.1)
+    )
     return blend(colors, _STONE, _ramp(np.hypot(*np.gradient(z, CELL)), 0.8, 1.1) * (z > 1.0))
 
 

@@ -26,5 +26,7 @@ def build_pool(world: Any, seed: int) -> None:
 
     height, level = DEPTH + _FREEBOARD, (_FREEBOARD - DEPTH) / 2
     ends = [shapes.box((_DECK, WIDTH, height), (side * (LENGTH + _DECK) / 2, 0, level)) for side in (-1, 1)]
-    sides = [shapes.box((LENGTH + 2 * _DECK, _DECK, height), (0, side * (WIDTH + _DECK) / 2, level)) for side in (-1, 1)]
+    sides = [
+        shapes.box((LENGTH + 2 * _DECK, _DECK, height), (0, side * (WIDTH + _DECK) / 2, level)) for side in (-1, 1)
+    ]
     write_settings(add_mesh(world, "walls", join(ends + sides).painted(_PALE)), {"label": "wall"})

@@ -74,24 +74,33 @@ def _pipeline(site: _Site) -> None:
     """Runs along x. The size is its length, the width that it bends within, and its diameter."""
     length, width, radius = site.size * [1.0, 1.0, 0.5]
     x = np.linspace(-length / 2, length / 2, int(np.clip(2 * length, 12, 4000)) + 1)
-    bends = [np.sin(2 * np.pi * (x / site.random.uniform(*span) + site.random.uniform())) for span in ((40, 60), (20, 28))]
+    bends = [
+        np.sin(2 * np.pi * (x / site.random.uniform(*span) + site.random.uniform())) for span in ((40, 60), (20, 28))
+    ]
     path = np.column_stack([x, width / 2 * (0.8 * bends[0] + 0.2 * bends[1]), np.zeros_like(x)])
     if site.spec.on_bed:
         bed = site.beneath(path)[:, 2]
         if np.isnan(bed).any():
             raise InputError(f'prop "{site.spec.name}" is to lie on the bed, but runs off the edge of it.')
         # A stiff pipe spans the hollows.
-        path[:, 2] = gaussian_filter1d(maximum_filter1d(bed, 5), 3.0, mode="nearest") + 1.5 * radius + site.spec.position[2]
+        path[:, 2] = (
+            gaussian_filter1d(maximum_filter1d(bed, 5), 3.0, mode="nearest") + 1.5 * radius + site.spec.position[2]
+        )
     site.add("pipe", [shapes.tube(path, radius, 16)])
 
     along = np.gradient(path, axis=0)
     along /= np.linalg.norm(along, axis=1, keepdims=True)
     joints = [0, *range(12, len(x) - 6, 12), len(x) - 1]
-    flanges = [shapes.tube([path[i] - 0.25 * radius * along[i], path[i] + 0.25 * radius * along[i]], 1.3 * radius, 16) for i in joints]
+    flanges = [
+        shapes.tube([path[i] - 0.25 * radius * along[i], path[i] + 0.25 * radius * along[i]], 1.3 * radius, 16)
+        for i in joints
+    ]
     site.add("flanges", flanges, _STEEL)
     if site.spec.on_bed:
         block = shapes.box((1.5 * radius, 4 * radius, 4 * radius), (0, 0, -2.6 * radius))
-        turns = [transform(path[i], matrix_from_rpy((0, 0, np.arctan2(*along[i, 1::-1])))) for i in range(6, len(x), 12)]
+        turns = [
+            transform(path[i], matrix_from_rpy((0, 0, np.arctan2(*along[i, 1::-1])))) for i in range(6, len(x), 12)
+        ]
         site.add("sleepers", [block.transformed(turn) for turn in turns], _CONCRETE)
     if site.spec.leak:
         at = site.random.uniform(0.25, 0.85) * length - length / 2
@@ -106,7 +115,9 @@ def _station(site: _Site) -> None:
     """A pontoon with a cabin, a berth that opens towards +x, and a pier that runs 22 m towards -x."""
     box = shapes.box
     fingers = [box((2.0, 0.9, 0.08), (3.0, side * 1.35, 0.36)) for side in (-1, 1)]
-    site.add("deck", [box((5.0, 5.0, 0.08), (-0.5, 0, 0.36)), box((22.0, 1.6, 0.08), (-14.0, 0, 0.6)), *fingers], _TIMBER)
+    site.add(
+        "deck", [box((5.0, 5.0, 0.08), (-0.5, 0, 0.36)), box((22.0, 1.6, 0.08), (-14.0, 0, 0.6)), *fingers], _TIMBER
+    )
     floats = [box((1.9, 0.8, 0.6), (3.0, side * 1.35, 0.02)) for side in (-1, 1)]
     site.add("floats", [box((4.9, 4.9, 0.6), (-0.5, 0, 0.02)), *floats], (0.03, 0.1, 0.35))
     site.add("cabin", [box((2.6, 2.4, 2.2), (-1.3, 1.1, 1.5))], _WHITE)
@@ -115,7 +126,9 @@ def _station(site: _Site) -> None:
     davit = [shapes.tube(ends, 0.05) for ends in ([(1.7, 0, 0.4), (1.7, 0, 2.2)], [(1.6, 0, 2.15), (3.1, 0, 2.45)])]
     site.add("roof", [box((3.0, 2.8, 0.12), (-1.3, 1.1, 2.66)), *davit])
     tops = [(x, side * 0.85, 1.2) for x in np.arange(-4.0, -25.0, -4.0) for side in (-1, 1)]
-    piles = [shapes.tube([top, foot], 0.1, 8) for top, foot in zip(tops, site.beneath(tops), strict=True) if foot[2] < 0.5]
+    piles = [
+        shapes.tube([top, foot], 0.1, 8) for top, foot in zip(tops, site.beneath(tops), strict=True) if foot[2] < 0.5
+    ]
     pole = shapes.tube([(1.8, -2.3, 0.9), (1.8, -2.3, -1.4)], 0.025, 8)
     site.add("piles", [*piles, pole, shapes.tube([(-2.2, 1.9, 2.7), (-2.2, 1.9, 4.6)], 0.025, 8)], _STEEL)
     add_placed(site.prim, "dock", "dock", (3.0, 0.0, -0.12))
@@ -149,7 +162,9 @@ def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed
     if spec.on_bed:
         position[2] += bed(position[None])[0]
         if np.isnan(position[2]):
-            raise InputError(f'prop "{spec.name}" is on_bed, but there is no bed at ({position[0]:g}, {position[1]:g}).')
+            raise InputError(
+                f'prop "{spec.name}" is on_bed, but there is no bed at ({position[0]:g}, {position[1]:g}).'
+            )
     elif spec.model == "station":
         position[2] += water_level
 

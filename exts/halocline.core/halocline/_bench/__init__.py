@@ -1,0 +1,1 @@
+"""`halocline bench`: our speed as ratios to peers that are timed in the same run."""

@@ -1,0 +1,152 @@
+"""The benchmarks. Each goes through the public interface, as a user's program would."""
+
+import importlib
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from halocline._bench.timing import Job, compare
+from halocline._errors import InputError
+from halocline._geometry import shapes
+from halocline._geometry.mesh import Mesh
+from halocline._sim.load import load
+from halocline._sim.simulation import Simulation
+from halocline._stage.authoring import add_mesh
+from halocline._stage.meshfiles import Geometry
+from halocline._stage.opening import WORLD, new_stage, save_stage
+from halocline._worlds.noise import SimplexNoise
+
+_MUJOCO_BODY = """
+<mujoco>
+  <option timestep="0.0025" density="1000" viscosity="0.001"/>
+  <worldbody><body><freejoint/><geom type="box" size="0.23 0.29 0.13" mass="13.5"/></body></worldbody>
+</mujoco>
+"""
+_CRUISE = np.array([0.3, 0.25, -0.3, -0.25, 0.1, 0.1, 0.12, 0.12])
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    description: str
+    peer: str
+    seconds: float
+    """For one step or one ray."""
+    peer_seconds: float
+    ratio: float
+    """Our cost in peer steps or, where `at_least` is set, our rate as a multiple of the peer's."""
+    target: float
+    at_least: bool = False
+    same_hits: float | None = None
+    """The share of rays on which we and the peer agree to a millimetre."""
+
+    @property
+    def passed(self) -> bool:
+        agrees = self.same_hits is None or self.same_hits >= 0.9999
+        return agrees and (self.ratio >= self.target if self.at_least else self.ratio <= self.target)
+
+
+def peer(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        cure = 'Install it from the checkout with: pip install ".[bench]"'
+        raise InputError(f"halocline bench needs {module.partition('.')[0]}. {cure}") from None
+
+
+def _against_mujoco(name: str, description: str, ours: Job, target: float) -> Result:
+    mujoco = peer("mujoco")
+    model = mujoco.MjModel.from_xml_string(_MUJOCO_BODY)
+    data, step = mujoco.MjData(model), mujoco.mj_step
+
+    def steps() -> None:
+        for _ in range(5000):
+            step(model, data)
+
+    return Result(name, description, "MuJoCo step", *compare(ours, Job(steps, 5000)), target)
+
+
+def _stepping(sim: Simulation, count: int) -> Job:
+    def run() -> None:
+        sim.step(count)
+        wp.synchronize()
+
+    return Job(run, count)
+
+
+def _submerged_rov(device: str) -> Simulation:
+    rov = {"name": "rov", "model": "bluerov2-heavy", "position": [0, 0, -200]}
+    sim = load({"version": 1, "world": "open-water", "vehicles": [rov]}, device=device)
+    sim.vehicles["rov"].command(_CRUISE)
+    return sim
+
+
+def rov_in_bulk(device: str) -> Result:
+    return _against_mujoco(
+        "rov-step", "Submerged BlueROV2 Heavy in sim.step(n)", _stepping(_submerged_rov(device), 4000), 4
+    )
+
+
+def rov_step_by_step(device: str) -> Result:
+    sim = _submerged_rov(device)
+    rov = sim.vehicles["rov"]
+
+    def run() -> None:
+        for _ in range(1000):
+            rov.command(_CRUISE)
+            sim.step()
+            _ = rov.position, rov.orientation
+
+    return _against_mujoco("rov-loop", "Command, sim.step() and a pose read", Job(run, 1000), 15)
+
+
+def hull_in_waves(device: str) -> Result:
+    angle = np.linspace(0.0, np.pi, 22)
+    ball = shapes.revolve(np.column_stack([np.sin(angle).round(12), -np.cos(angle)]), sides=25)
+    hull = Mesh(ball.points * [1.0, 0.5, 0.3], ball.faces)
+    boat = {"name": "boat", "position": [0, 0, 0], "model": {"hull": Geometry([hull], "hull"), "mass": 310.0}}
+    water = {"waves": {"hs": 0.5, "tp": 5.0, "components": 32}}
+    sim = load({"version": 1, "world": "open-water", "water": water, "vehicles": [boat]}, device=device)
+    description = f"{len(sim._engine.bodies[0].working_hull.faces):,}-triangle hull in 32 wave components"
+    return _against_mujoco("hull-step", description, _stepping(sim, 256), 80)
+
+
+def seabed_rays(device: str) -> Result:
+    x, y = np.meshgrid(*[np.linspace(-88.5, 88.5, 709)] * 2)
+    z = -20.0 + 4.0 * SimplexNoise(np.random.default_rng(0)).fractal(x, y, 40.0, 6)
+    seabed = Mesh(np.stack([x, y, z], axis=-1).reshape(-1, 3), shapes.split_quads(shapes.grid_quads(*z.shape)))
+    with tempfile.TemporaryDirectory() as folder:
+        stage = new_stage()
+        add_mesh(stage.GetPrimAtPath(WORLD), "seabed", seabed)
+        save_stage(stage, Path(folder) / "seabed.usdc")
+        sim = load(Path(folder) / "seabed.usdc", device=device)
+    embree = peer("embreex.rtcore_scene").EmbreeScene()
+    peer("embreex.mesh_construction").TriangleMesh(
+        embree, seabed.points.astype(np.float32), seabed.faces.astype(np.int32)
+    )
+
+    # A forward-looking sonar's fan: 130 by 40 degrees, tilted 25 degrees down, 8 m over the bed.
+    tilt, bearing = np.meshgrid(np.radians(np.linspace(-45, -5, 256)), np.radians(np.linspace(-65, 65, 512)))
+    fan = np.stack([np.cos(tilt) * np.cos(bearing), np.cos(tilt) * np.sin(bearing), np.sin(tilt)], axis=-1)
+    directions = fan.reshape(-1, 3).astype(np.float32)
+    origins = np.tile(np.array([-30.0, 3.0, -12.0], dtype=np.float32), (len(directions), 1))
+
+    def theirs() -> Any:
+        return embree.run(origins, directions, query="DISTANCE")
+
+    def ours() -> Any:
+        return sim.raycast(origins, directions, 1000.0)
+
+    reference = np.where(theirs() < 1000.0, theirs(), np.inf)
+    same = float(np.isclose(ours(), reference, rtol=0.0, atol=1e-3).mean())
+    seconds, peer_seconds, ratio = compare(Job(ours, len(origins)), Job(theirs, len(origins)))
+    description = f"sim.raycast on a {len(seabed.faces):,}-triangle seabed"
+    return Result("raycast", description, "embreex ray", seconds, peer_seconds, 1 / ratio, 1.2, True, same)
+
+
+CASES: tuple[Callable[[str], Result], ...] = (rov_in_bulk, rov_step_by_step, hull_in_waves, seabed_rays)

@@ -1,0 +1,40 @@
+"""halocline bench"""
+
+from dataclasses import asdict
+
+import typer
+
+from halocline._cli.common import DeviceOption, JsonOption, print_json, print_table, tell
+
+
+def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
+    """Time the step and ray casting beside MuJoCo and embreex. Fails if a ratio misses its target."""
+    from halocline._bench.cases import CASES, peer
+    from halocline._device import CORES, get_device
+
+    found = get_device(device)
+    peers = {name: getattr(peer(name), "__version__", None) for name in ("mujoco", "embreex")}
+    results = []
+    for number, case in enumerate(CASES, start=1):
+        tell(f"Timing {number} of {len(CASES)}")
+        results.append(case(device))
+    if as_json:
+        cases = [asdict(each) | {"passed": each.passed} for each in results]
+        print_json({"device": str(found), "cores": CORES, "peers": peers, "results": cases})
+    else:
+        rows: list[tuple[str, ...]] = [("Case", "Ours", "Peer", "Ratio", "Target", "")]
+        for each in results:
+            hits = "" if each.same_hits is None else f"; {each.same_hits:.3%} the same hits"
+            rows.append(
+                (
+                    each.description,
+                    f"{each.seconds * 1e6:.3g} us",
+                    f"{each.peer_seconds * 1e6:.3g} us ({each.peer})",
+                    f"{each.ratio:.2f}{'x as fast' if each.at_least else ' steps'}",
+                    f"at {'least' if each.at_least else 'most'} {each.target:g}",
+                    ("met" if each.passed else "MISSED") + hits,
+                )
+            )
+        print_table(rows)
+    if not all(each.passed for each in results):
+        raise typer.Exit(1)

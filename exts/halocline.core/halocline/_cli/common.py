@@ -1,0 +1,32 @@
+"""Options and output that commands share."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+
+ScenarioArgument = Annotated[str, typer.Argument(help="A built-in name (see `halocline list`), or a YAML or USD file.")]
+SeedOption = Annotated[int | None, typer.Option("--seed", help="Replaces the scenario's seed.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change one setting, such as water.waves.hs=0.5. May be repeated."),
+]
+DeviceOption = Annotated[str, typer.Option("--device", help="cpu, or a GPU such as cuda:0.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace existing output.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+
+
+def tell(message: str) -> None:
+    """Progress, notes and errors go to standard error, one line each."""
+    print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, indent=2))
+
+
+def print_table(rows: list[tuple[str, ...]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

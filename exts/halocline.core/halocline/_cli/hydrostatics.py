@@ -1,0 +1,74 @@
+"""halocline hydrostatics"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from halocline._cli.common import JsonOption, print_json, print_table, tell
+from halocline._errors import InputError
+
+
+def hydrostatics(
+    file: Annotated[Path, typer.Argument(help="An STL, OBJ, PLY, DAE, GLB or USD file, with x along the hull.")],
+    waterline: Annotated[
+        float | None, typer.Option(metavar="Z", help="Height of the water in the mesh's frame [m].")
+    ] = None,
+    mass: Annotated[float | None, typer.Option(metavar="KG", help="Find the waterline that carries this mass.")] = None,
+    density: Annotated[str, typer.Option(metavar="RHO", help="Of the water [kg/m^3], or fresh or salt.")] = "1000",
+    units: Annotated[
+        str | None, typer.Option(metavar="U", help="m, cm, mm, in or ft, if not as the file says.")
+    ] = None,
+    up: Annotated[str | None, typer.Option(metavar="AXIS", help="y or z, if not as the file says.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Displacement, centre of buoyancy, areas and metacentric radii of an upright hull."""
+    if (waterline is None) == (mass is None):
+        raise InputError("hydrostatics: give either --waterline or --mass.")
+    from halocline._geometry.hydrostatics import at_waterline, solid_properties, waterline_for
+    from halocline._geometry.mesh import join
+    from halocline._geometry.repair import close_hull
+    from halocline._spec.scenario import read_density
+    from halocline._spec.schema import Coordinate, Place, Within, parse
+    from halocline._spec.vehicle import MeshFile, Units, Up
+    from halocline._stage.meshfiles import load_shape
+
+    place = Place("hydrostatics")
+    rho = read_density(density, place / "--density")
+    waterline = parse(Coordinate | None, waterline, place / "--waterline")
+    mass = parse(Annotated[float, Within(1e-9, 1e15)] | None, mass, place / "--mass")
+    shape = load_shape(
+        MeshFile(file), parse(Units | None, units, place / "--units"), parse(Up | None, up, place / "--up")
+    )
+    hull, repairs = close_hull(join(shape.parts), str(file))
+    notes, keel = shape.notes + repairs, hull.bounds[0, 2]
+    if units is None and hull.size > 500:
+        notes.append(f"It is {hull.size:.0f} m across. If it was drawn in another unit, say which with --units.")
+
+    if mass is not None:
+        if mass > (most := rho * solid_properties(hull)[0]) * (1 + 1e-6):
+            raise InputError(f"{file}: sinks with {mass:g} kg. Wholly under, it displaces {most:.6g} kg.")
+        waterline = waterline_for(hull, mass / rho)
+    if waterline is None or waterline <= keel:
+        raise InputError(f"{file}: the waterline, {waterline:g}, is not above the keel, which is at z = {keel:.6g} m.")
+    found = at_waterline(hull, waterline)
+
+    if as_json:
+        print_json({**asdict(found), "displacement": rho * found.volume, "density": rho, "notes": notes})
+    else:
+        center = ", ".join(f"{round(value, 6) + 0.0:.6g}" for value in found.center_of_buoyancy)
+        print_table(
+            [
+                ("Waterline", f"{round(found.waterline, 9) + 0.0:.6g} m (draft {found.waterline - keel:.6g} m)"),
+                ("Volume", f"{found.volume:.6g} m^3"),
+                ("Displacement", f"{rho * found.volume:.6g} kg at {rho:g} kg/m^3"),
+                ("Centre of buoyancy", f"({center}) m"),
+                ("Waterplane area", f"{found.waterplane_area:.6g} m^2"),
+                ("Wetted area", f"{found.wetted_area:.6g} m^2"),
+                ("BM, transverse", f"{found.bm_transverse:.6g} m"),
+                ("BM, longitudinal", f"{found.bm_longitudinal:.6g} m"),
+            ]
+        )
+    for note in notes:
+        tell(f"{file}: {note}")

@@ -1,0 +1,51 @@
+"""The `halocline` command. Its status is 0 for success, 1 for a failed mission or check, and 2 for bad input."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from halocline import __version__
+from halocline._cli import bench, hydrostatics, info, run, stage
+from halocline._cli.common import tell
+from halocline._errors import HaloclineError, InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command("run")(run.run)
+app.command("stage")(stage.stage)
+app.command("hydrostatics")(hydrostatics.hydrostatics)
+app.command("list")(info.list_built_ins)
+app.command("doctor")(info.doctor)
+app.command("bench")(bench.bench)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"halocline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Halocline, a marine robotics simulator. Try: halocline run lake-pipeline"""
+
+
+def main() -> None:
+    # Our matrices are small, and BLAS threads that spin while idle take cores from the ray tracer.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="halocline")
+    except HaloclineError as error:
+        tell(str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        tell("halocline: this machine has too little memory for that.")
+        sys.exit(1)
+    except OSError as error:
+        tell(f"{error.filename or 'halocline'}: {error.strerror or error}.")
+        sys.exit(1)

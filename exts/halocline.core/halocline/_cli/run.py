@@ -1,0 +1,109 @@
+"""halocline run"""
+
+import itertools
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from halocline._cli.common import (
+    DeviceOption,
+    ForceOption,
+    JsonOption,
+    ScenarioArgument,
+    SeedOption,
+    SetOption,
+    print_json,
+    tell,
+)
+from halocline._errors import InputError
+
+if TYPE_CHECKING:
+    from halocline._runner.run import Run
+
+
+def run(
+    scenario: ScenarioArgument,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default a new folder under runs/.")] = None,
+    seed: SeedOption = None,
+    duration: Annotated[float | None, typer.Option(metavar="S", help="Stop after this many simulated seconds.")] = None,
+    settings: SetOption = None,
+    device: DeviceOption = "cpu",
+    realtime: Annotated[bool, typer.Option("--realtime", help="Keep to the wall clock.")] = False,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a scenario, score its tasks, and write a report, a trajectory, a bag and a map."""
+    if duration is not None and not 0 <= duration <= 1e9:
+        raise InputError(f"--duration must be between 0 and 1e9 seconds, not {duration:g}.")
+    from halocline._cli.progress import showing_progress
+    from halocline._device import get_device, kernels_are_cached
+    from halocline._recording.recorder import Recorder, check_folder
+    from halocline._runner.run import Run
+    from halocline._sim.prepare import prepare
+    from halocline._sim.simulation import Simulation
+
+    name = Path(scenario).stem
+    out = out or next(path for n in itertools.count(1) if not (path := Path("runs", f"{name}-{n}")).exists())
+    check_folder(out, force)
+    found, first_time = get_device(device), not kernels_are_cached()
+    session = Run(Simulation(prepare(scenario, seed, settings or ()), 1, found), duration, realtime)
+    if first_time:
+        tell("Compiling kernels. They are kept, so only the first run waits for this.")
+    session.warm_up()
+    if session.end_time == float("inf"):
+        tell("There is no task and no --duration, so this goes on until Ctrl-C.")
+
+    with _stopping_on_signals(session):
+        recorder = Recorder(out, session.sim)
+        with showing_progress(session) as show:
+            session.play(recorder, show)
+        from halocline._runner.outputs import finish
+
+        summary = finish(session, recorder, name)
+    if as_json:
+        print_json(summary)
+    else:
+        print("\n".join(_describe(summary, out)))
+    if not summary["success"]:
+        tell(f"{name}: failed: {'; '.join(summary['faults'])}.")
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _stopping_on_signals(session: "Run") -> Iterator[None]:
+    """Ctrl-C ends the run between steps, and cannot cut the writing of its files short."""
+
+    def stop(*_: Any) -> None:
+        session.stopped_by = session.stopped_by or "interrupt"
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _describe(summary: dict[str, Any], out: Path) -> list[str]:
+    verdict = ("Success" if summary["tasks"] else "Finished") if summary["success"] else "Failed"
+    pace = summary["sim_time"] / max(summary["wall_time"], 1e-3)
+    lines = [
+        f"{verdict} after {summary['sim_time']:.1f} s, at {pace:.1f}x real time (stopped by: {summary['stopped_by']})."
+    ]
+    if summary.get("leak_marked"):
+        where = ", ".join(f"{value:.2f}" for value in summary["leak_marked"])
+        lines.append(f"Leak marked at ({where}), {summary['leak_error']:.2f} m from the truth.")
+    if summary["tasks"]:
+        lines.append(
+            f"Score {summary['score']:g} of {summary['max_score']:g}. Gates passed: {summary['gates_passed']}."
+        )
+    report = out / "report.html"
+    return [
+        *lines,
+        f"Collisions: {summary['collisions']}.",
+        f"Report: {report}" if report.exists() else f"Output: {out}",
+    ]

@@ -1,0 +1,26 @@
+"""Minimum and maximum for hot loops. Warp's own take care over NaN, which costs a CPU several instructions each."""
+
+import warp as wp
+
+
+@wp.func
+def least(a: float, b: float) -> float:
+    return wp.where(a < b, a, b)
+
+
+@wp.func
+def most(a: float, b: float) -> float:
+    return wp.where(a > b, a, b)
+
+
+@wp.func
+def within(x: float, low: float, high: float) -> float:
+    return least(most(x, low), high)
+
+
+@wp.func
+def slab_span(near: wp.vec3, far: wp.vec3, limit: float) -> wp.vec2:
+    """When a ray enters and leaves a box, from when it crosses each pair of faces. It misses if it leaves first."""
+    enter = most(most(least(near[0], far[0]), least(near[1], far[1])), most(least(near[2], far[2]), 0.0))
+    leave = least(least(most(near[0], far[0]), most(near[1], far[1])), least(most(near[2], far[2]), limit))
+    return wp.vec2(enter, leave)

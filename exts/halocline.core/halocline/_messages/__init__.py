@@ -1,0 +1,1 @@
+"""Readings as ROS 2 messages, already serialised."""

@@ -1,0 +1,90 @@
+"""A run's output folder."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from halocline._errors import InputError
+from halocline._frames import Array
+from halocline._messages.translate import mount_message, sensor_messages, state_messages
+from halocline._recording.bag import BagWriter
+from halocline._recording.files import write_whole
+from halocline._recording.sonar_map import SonarMap
+from halocline._recording.trajectory import TrajectoryWriter, trajectory_row
+from halocline._sensors.base import Sensor
+from halocline._sensors.readings import MultibeamReading
+from halocline._sim.simulation import Simulation
+from halocline._sim.vehicle import Vehicle
+
+OUTPUTS = ("summary.json", "trajectory.csv", "bag", "map.bt", "report.html")
+_RESERVE = 3_000_000
+"""Held from the start and given up at the end, so that a full disk still takes the last files [bytes]."""
+
+
+def check_folder(folder: Path, force: bool) -> None:
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise InputError(f"{folder}: is a file, but --out needs a folder.")
+    if not force and (found := [name for name in OUTPUTS if os.path.lexists(folder / name)]):
+        raise InputError(
+            f"{folder}: already holds {found[0]}. Choose another --out, or add --force to replace that run."
+        )
+
+
+class Recorder:
+    """Replaces an earlier run's files in the folder, and leaves any others alone."""
+
+    def __init__(self, folder: Path, sim: Simulation) -> None:
+        self.folder = folder
+        self.failures: list[str] = []
+        vehicles = list(sim.vehicles.values())
+        self.map = SonarMap(vehicles[0].position[0] if vehicles else np.zeros(3))
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for old in (folder / name for name in OUTPUTS):
+                shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink(missing_ok=True)
+            self._trajectory = TrajectoryWriter(folder / "trajectory.csv")
+            self._bag = BagWriter(folder / "bag")
+            self._bag.write(mount_message(vehicles))
+            self._reserve = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be written to: {error.strerror}.") from None
+        with suppress(OSError):
+            self._reserve.write(os.urandom(min(_RESERVE, shutil.disk_usage(folder).free // 2)))
+
+    def record_reading(self, vehicle: Vehicle, sensor: Sensor, reading: Any) -> None:
+        for message in sensor_messages(vehicle, sensor, reading):
+            self._bag.write(message)
+        if isinstance(reading, MultibeamReading):
+            sample = sensor._take()[0]
+            self.map.insert(reading, sample.position[0], sample.rotation[0])
+
+    def record_state(self, vehicle: Vehicle) -> Array:
+        """Returns the row of the trajectory."""
+        telemetry = vehicle.telemetry()
+        row = trajectory_row(vehicle, telemetry)
+        self._trajectory.write(vehicle.name, row)
+        for message in state_messages(vehicle, telemetry):
+            self._bag.write(message)
+        return np.array(row)
+
+    def close_streams(self) -> None:
+        self._trajectory.close()
+        # The bag's last chunk would take all the room that it was given, so it gets none of the reserve.
+        self._attempt("bag", lambda: self._bag.close(make_room=self._reserve.close))
+        self._reserve.close()
+
+    def write(self, name: str, content: Callable[[], bytes]) -> None:
+        self._attempt(name, lambda: write_whole(self.folder / name, content()))
+
+    def _attempt(self, name: str, action: Callable[[], None]) -> None:
+        """One file's failure does not cost the others."""
+        try:
+            action()
+        except OSError as error:
+            self.failures.append(f"{self.folder / name}: {error.strerror}")

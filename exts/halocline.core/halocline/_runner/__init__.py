@@ -1,0 +1,1 @@
+"""`halocline run`: pacing, pilots, the referee and the report."""

@@ -1,0 +1,181 @@
+"""The report's pictures, as PNG bytes."""
+
+import io
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, patheffects
+from matplotlib.colors import LightSource, LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure
+
+from halocline._frames import Array, transform_points
+from halocline._runner.run import Run, Seat
+from halocline._sim.simulation import Simulation
+
+_DEEP = LinearSegmentedColormap.from_list("deep", ["#dff3ee", "#8fd0d2", "#3f8fb8", "#1d4a85", "#10214a"])
+_LAND = (0.80, 0.82, 0.68)
+_TRACKS = ("#ff7a1a", "#e0218a", "#7ac70c", "#8e44ad")
+_OUTLINED = [patheffects.withStroke(linewidth=2.5, foreground="white")]
+_MOST_VOXELS = 60_000
+
+
+def _png(figure: Any) -> bytes:
+    figure.savefig(data := io.BytesIO(), format="png", dpi=110)
+    return data.getvalue()
+
+
+def _sound(sim: Simulation, low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """Depth over a box; negative on land, and NaN where there is nothing."""
+    scene, level = sim._scene, sim._prepared.scenario.water.level
+    x, y = np.meshgrid(
+        *(np.linspace(a, b, int(700 * (b - a) / (high - low).max()) + 2) for a, b in zip(low, high, strict=True))
+    )
+    origins = np.column_stack([x.ravel(), y.ravel(), np.full(x.size, level - 0.5)])[None]
+    down, view = np.broadcast_to([0.0, 0.0, -1.0], origins.shape), scene.view_of_fixed()
+    depth = scene.cast(view, origins, down, np.inf) + 0.5
+    from_above = scene.cast(view, origins + np.array([0.0, 0.0, 500.5]), down, np.inf) - 500.0
+    depth = np.where(np.isfinite(depth), depth, from_above)
+    return x, y, np.where(np.isfinite(depth), depth, np.nan).reshape(x.shape)
+
+
+def chart(run: Run) -> bytes:
+    tracks = [seat.history.columns() for seat in run.seats]
+    landmarks = run.sim._prepared.landmarks.values()
+    spots = [np.column_stack([track["x"], track["y"]]) for track in tracks] + [np.zeros((0, 2))]
+    spots += [transform_points(each.pose, np.outer([-0.5, 0.5], [each.size[0], 0, 0]))[:, :2] for each in landmarks]
+    points = np.concatenate(spots) if sum(map(len, spots)) else np.zeros((1, 2))
+    middle, half = (points.min(axis=0) + points.max(axis=0)) / 2, 0.58 * np.ptp(points, axis=0) + 6.0
+    half = np.maximum(half, half[::-1] * [1.45, 0.55])
+    x, y, depth = _sound(run.sim, middle - half, middle + half)
+
+    figure = Figure(figsize=(10, 8.5 * half[1] / half[0] + 0.9), layout="constrained")
+    axes = figure.subplots()
+    axes.set_facecolor("#cfe6ee")
+    if (depth > 0).any():
+        scale = Normalize(0.0, np.nanmax(depth))
+        colors = np.where(depth[..., None] > 0, _DEEP(scale(depth))[..., :3], _LAND)
+        relief = LightSource(315, 45).hillshade(-np.nan_to_num(depth)[::-1], 2.0, x[0, 1] - x[0, 0], y[1, 0] - y[0, 0])[
+            ::-1
+        ]
+        shaded = np.dstack(
+            [np.clip(colors * (1.0 + 0.9 * (relief - np.median(relief)))[..., None], 0, 1), np.isfinite(depth)]
+        )
+        axes.imshow(shaded, origin="lower", extent=(x.min(), x.max(), y.min(), y.max()))
+        bar = figure.colorbar(axes.scatter([], [], c=[], cmap=_DEEP, norm=scale), label="Depth (m)", shrink=0.7)
+        bar.ax.invert_yaxis()
+
+    for index, (seat, track) in enumerate(zip(run.seats, tracks, strict=True)):
+        color = _TRACKS[index % len(_TRACKS)]
+        axes.plot(track["x"], track["y"], color=color, linewidth=2.2, label=seat.vehicle.name if index < 8 else None)
+        axes.plot(track["x"][:1], track["y"][:1], "o", color=color, markeredgecolor="white")
+        if seat.pilot is not None:
+            axes.plot(
+                track["estimated_x"],
+                track["estimated_y"],
+                ":",
+                color="white",
+                linewidth=1,
+                label=None if index else "as estimated",
+            )
+    for each in landmarks:
+        if each.attributes.model == "gate":
+            posts = transform_points(each.pose, np.outer([-0.5, 0.5], [0, each.size[1], 0]))
+            axes.plot(posts[:, 0], posts[:, 1], "o-", color="#ffd83d", linewidth=2, markersize=4)
+        if len(landmarks) <= 40:
+            label = transform_points(each.pose, [0.45 * each.size[0], 0, 0])[:2]
+            axes.annotate(each.name, label, (12, 6), textcoords="offset points", fontsize=9, path_effects=_OUTLINED)
+        if "leak" in each.fittings:
+            axes.plot(
+                *each.focus[:2],
+                "o",
+                markersize=13,
+                markerfacecolor="none",
+                color="#ff3fa4",
+                markeredgewidth=2,
+                label="leak",
+            )
+    for standing in run.referee.standings:
+        if standing.marked is not None:
+            axes.plot(*standing.marked[:2], "x", color="white", markeredgewidth=2, label="mark")
+    axes.set(xlabel="East (m)", ylabel="North (m)", xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), aspect="equal")
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="lower right", facecolor="#23364a", labelcolor="white", framealpha=0.9)
+    return _png(figure)
+
+
+def plots(seat: Seat) -> bytes:
+    log = seat.history.columns()
+    time = log["time"]
+    off = np.linalg.norm([log[f"estimated_{axis}"] - log[axis] for axis in "xyz"], axis=0)
+    panels = {
+        "Depth (m)": log["depth"],
+        "Speed (m/s)": log["speed"],
+        "Distance from the station (m)": log["station_distance"],
+        "Temperature (°C)": log["temperature"],
+        "Power (W)": log["voltage"] * log["current"],
+        "Battery (%)": 100 * log["battery"],
+        "Angular speed (°/s)": np.degrees(log["angular_speed"]),
+    } | ({"Error of the pilot's position (m)": off} if seat.pilot else {"Acceleration (m/s²)": log["acceleration"]})
+    figure = Figure(figsize=(10, 8), layout="constrained")
+    grid = figure.subplots(4, 2, sharex=True).ravel()
+    phases = seat.pilot.phases if seat.pilot else []
+    for axes, (title, values) in zip(grid, panels.items(), strict=True):
+        axes.plot(time, values, color="#1d5fa8", linewidth=1.2)
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.ticklabel_format(useOffset=False)
+        for start, _ in phases[1:]:
+            axes.axvline(start, color="#b9c2cc", linewidth=0.7, zorder=0)
+        for when in time[1:][np.diff(log["collisions"]) > 0][:200]:
+            axes.axvline(when, color="#d62728", linewidth=0.9)
+    bed = np.where(np.isfinite(log["altitude"]), log["depth"] + log["altitude"], np.nan)
+    if np.isfinite(bed).any():
+        grid[0].fill_between(time, bed, np.nanmax(bed) + 1.0, color="#c9b892", linewidth=0)
+    grid[0].invert_yaxis()
+    for axes in grid[-2:]:
+        axes.set_xlabel("Time (s)")
+    return _png(figure)
+
+
+def voxels(points: Array) -> bytes:
+    points = points[:: -(-len(points) // _MOST_VOXELS)]
+    extent = np.maximum(np.ptp(points, axis=0), 1.0)
+    figure = Figure(figsize=(10, 5.6))
+    axes = figure.add_axes((-0.04, -0.02, 0.95, 1.08), projection="3d")
+    low, high = np.percentile(points[:, 2], [1, 98])
+    dots = axes.scatter(
+        *points.T,
+        c=points[:, 2],
+        cmap=colormaps["viridis"],
+        vmin=low,
+        vmax=high,
+        s=(150 / extent.max()) ** 2 / 2,
+        marker="s",
+        linewidths=0,
+        depthshade=False,
+    )
+    axes.set_box_aspect(np.maximum(extent, 0.15 * extent.max()), zoom=1.15)
+    axes.view_init(38, -62)
+    axes.set(xlabel="East (m)", ylabel="North (m)")
+    axes.locator_params(axis="z", nbins=3)
+    figure.colorbar(dots, cax=figure.add_axes((0.91, 0.2, 0.015, 0.6)), label="z (m)", extend="max")
+    return _png(figure)
+
+
+def leak_frame(seat: Seat) -> bytes:
+    assert seat.pilot is not None and seat.pilot.sighting is not None
+    glimpse = seat.pilot.sighting.glimpse
+    rgb = glimpse.image.rgb[0]
+    figure = Figure(figsize=(5.6, 5.6 * rgb.shape[0] / rgb.shape[1]))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.imshow(rgb, interpolation="bilinear")
+    axes.autoscale(False)
+    axes.plot(
+        *glimpse.pixels_of(seat.pilot.sighting.position[None])[0],
+        "o",
+        markersize=26,
+        markerfacecolor="none",
+        color="white",
+    )
+    axes.set_axis_off()
+    return _png(figure)

@@ -1,0 +1,52 @@
+"""summary.json."""
+
+from typing import Any
+
+import numpy as np
+
+from halocline import __version__
+from halocline._frames import Array
+from halocline._runner.run import Run
+
+SUMMARY_VERSION = 1
+
+
+def _listed(point: Array | None) -> list[float] | None:
+    return None if point is None else np.round(point, 4).tolist()
+
+
+def summarise(run: Run, name: str, map_origin: Array, output_failures: list[str]) -> dict[str, Any]:
+    referee, engine = run.referee, run.sim._engine
+    faults = run.faults() + output_failures
+    summary = {
+        "version": SUMMARY_VERSION,
+        "halocline": __version__,
+        "scenario": name,
+        "seed": run.scenario.seed,
+        "success": not faults,
+        "faults": faults,
+        "stopped_by": run.stopped_by,
+        "sim_time": round(run.sim.time, 9),
+        "wall_time": round(run.wall_time, 4),
+        "collisions": referee.collisions,
+        "energy_wh": round(float(engine.power.pull()["energy"][0].sum()) / 3600.0, 4),
+        "map_origin": _listed(map_origin),
+        "score": referee.score,
+        "max_score": sum(standing.task.points for standing in referee.standings),
+        "gates_passed": sum(each.task.type == "pass" and each.done_at is not None for each in referee.standings),
+        "tasks": [
+            {
+                "type": standing.task.type,
+                "prop": standing.task.prop,
+                "vehicle": standing.vehicle,
+                "done_at": None if standing.done_at is None else round(standing.done_at, 9),
+                "points": 0.0 if standing.done_at is None else standing.task.points,
+            }
+            | ({"marked": _listed(standing.marked), "error": standing.error} if standing.task.type == "mark" else {})
+            for standing in referee.standings
+        ],
+    }
+    for standing in referee.standings:
+        if standing.task.type == "mark" and standing.prop is not None and standing.prop.attributes.model == "pipeline":
+            return summary | {"leak_marked": _listed(standing.marked), "leak_error": standing.error}
+    return summary
