@@ -129,7 +129,7 @@ def write(name: str, width: float) -> None:
     group = add_group(root, "visual")
     for part, meshes in visual(name).items():
         add(group, part, meshes)
-    # An open frame displaces only its foam and its two enclosures. The vehicle file trims these to the published figures.
+    # An open frame displaces little but its foam and enclosures. The vehicle file trims these to the published figures.
     tubes = [aimed(cylinder(radius, 0.34, 8), (0, 0, z), (1, 0, 0)) for radius, z in ((0.06, 0.032), (0.052, -0.108))]
     foam = mirrored(box((0.16, 0.1, 0.095), (0.135, 0.112, 0.042)), x=True)
     outline = [box((0.457, 0.338, 0.254), (0, 0, -0.038))] + ([box((0.41, width, 0.1))] if width > 0.338 else [])

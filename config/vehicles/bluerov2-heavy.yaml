@@ -37,5 +37,5 @@ sensors:
   - {name: usbl, type: usbl, position: [-0.19, 0, 0.12]}
   - {name: multibeam, type: multibeam, position: [0.05, 0, -0.165], rpy_deg: [0, 90, 0], rate_hz: 5}
   - {name: obstacle, type: multibeam, position: [0.23, 0, -0.05], rate_hz: 5, max_range: 15}
-  - {name: front, type: camera, position: [0.22, 0, 0.03], rate_hz: 2}
+  - {name: front, type: camera, position: [0.22, 0, 0.03], rate_hz: 10}
   - {name: down, type: camera, position: [0.15, 0, -0.165], rpy_deg: [0, 90, 0], rate_hz: 5}

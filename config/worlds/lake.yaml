@@ -1,6 +1,7 @@
 # What `world: lake` brings besides its terrain. A scenario's own keys go over these, and its props beside these.
 version: 1
 description: A lake among hills, with a station, a leaking pipeline and four gates.
+daylight: 1000                    # dusk, so that the lamps matter at the bottom
 water:
   type: III
   current: [0.02, 0.04, 0]

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
@@ -18,6 +18,7 @@ from halocline._errors import InputError
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _WARP_VERSION = tuple(int(part) for part in wp.__version__.split(".")[:2])
 _SMALLEST_SLICE = 2048
+_MOST_QUERIES = 256
 
 
 @cache
@@ -133,6 +134,42 @@ class Mirror:
     def push(self) -> None:
         if not self.shared:
             self.array.assign(self.host)
+
+
+class Query:
+    """A kernel for `launch_on_all_cores`, with arrays that the host fills and, last, one that it reads."""
+
+    def __init__(self, kernel: Any, count: int, inputs: Sequence[Any], mirrors: Sequence[Mirror], device: Any) -> None:
+        self.is_small = count < 2 * _SMALLEST_SLICE
+        # A recorded launch does not keep its arguments alive.
+        self._mirrors, self._inputs = mirrors, inputs
+        self._launch = partial(launch_on_all_cores, kernel, count, inputs, device)
+        if self.is_small:
+            self._launch = wp.launch(kernel, count, [0, *inputs], device=device, record_cmd=True).launch
+
+    def __call__(self, *values: NDArray[Any]) -> NDArray[Any]:
+        for mirror, value in zip(self._mirrors[:-1], values, strict=True):
+            mirror.host.reshape(value.shape)[...] = value
+            mirror.push()
+        self._launch()
+        return self._mirrors[-1].pull().copy()
+
+
+class QueryCache:
+    """Keeps small queries ready, since setting one up costs ten times as much as running it."""
+
+    def __init__(self) -> None:
+        self._ready: dict[Hashable, Query] = {}
+
+    def ask(self, key: Hashable, build: Callable[[], Query], *values: NDArray[Any]) -> NDArray[Any]:
+        # Taken out while in use, so that two threads never share one.
+        query = self._ready.pop(key, None) or build()
+        result = query(*values)
+        if query.is_small:
+            if len(self._ready) >= _MOST_QUERIES:
+                self._ready.clear()
+            self._ready[key] = query
+        return result
 
 
 def struct_array(struct: Any, count: int, device: Any, **columns: Any) -> Any:

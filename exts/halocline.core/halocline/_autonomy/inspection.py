@@ -127,4 +127,4 @@ class Inspection:
         if source is None:
             return None
         # From a little way off, the frame shows the plume rising from the pipe rather than filling the view.
-        return Sighting(source, min(dyed, key=lambda each: abs(math.dist(each.position[:2], source[:2]) - 0.7)))
+        return Sighting(source, min(dyed, key=lambda each: abs(math.dist(each.position[:2], source[:2]) - 0.35)))

@@ -47,10 +47,10 @@ class MissionPilot:
         """As estimated."""
         return self._senses.state.position
 
-    def uses(self, name: str) -> bool:
-        return (
-            self._senses.mounts[name].type not in ("camera", "proximity", "temperature") or name == self._senses.camera
-        )
+    @property
+    def camera(self) -> str | None:
+        """The one that it looks through."""
+        return self._senses.camera
 
     def sense(self, name: str, reading: Any) -> None:
         self._senses.update(name, reading)

@@ -52,7 +52,7 @@ def classify(image: Image, position: Array, rotation: Array) -> Glimpse:
 
 
 def fit_pipe(glimpse: Glimpse, z: float) -> tuple[Array, Array] | None:
-    """A point on the pipe's centre line, and its direction either way; None unless something long and narrow is in view."""
+    """A point on the pipe's centre line, and its direction either way; None unless something long is in view."""
     points = glimpse.on_plane(glimpse.pipe, z)
     if len(points) < 0.015 * glimpse.pipe.size:
         return None
@@ -62,7 +62,7 @@ def fit_pipe(glimpse: Glimpse, z: float) -> tuple[Array, Array] | None:
 
 
 def find_source(glimpses: list[Glimpse], around: Array, z: float) -> Array | None:
-    """The point at height z that is dyed from every viewpoint. The plume above it shifts with parallax; its source does not."""
+    """The point at height z that is dyed from every viewpoint: parallax shifts the plume, but not its source."""
     axis = np.arange(-2.5, 2.5, 0.04)
     x, y = np.meshgrid(around[0] + axis, around[1] + axis)
     cells = np.column_stack([x.ravel(), y.ravel(), np.full(x.size, z)])

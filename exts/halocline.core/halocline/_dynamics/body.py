@@ -74,7 +74,7 @@ class Body:
 
     @cached_property
     def working_hull(self) -> Mesh:
-        """About the centre of mass, and fine enough to follow the waves and the flow, which are sampled at its vertices."""
+        """About the centre of mass, and fine enough to follow the flow, which is sampled at its vertices."""
         longest = self.hull.size / 4 if self.triangle_drag else np.inf
         if self.water.waves.hs > 0:
             longest = min(longest, GRAVITY * self.water.waves.tp**2 / (2 * np.pi) / 16)

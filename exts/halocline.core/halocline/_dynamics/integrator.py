@@ -34,7 +34,7 @@ def invert(m: wp.mat33) -> wp.mat33:
 
 @wp.func
 def steadied(mass: wp.mat33, stiffness: wp.vec3, dt: float) -> wp.mat33:
-    """Damping too stiff for the step is taken implicitly, by as much as stops an overshoot. Steady states are unchanged."""
+    """Damping too stiff for the step is made just implicit enough not to overshoot. Steady states are unchanged."""
     return mass + wp.diag(wp.max(stiffness * dt - wp.get_diag(mass), wp.vec3()))
 
 

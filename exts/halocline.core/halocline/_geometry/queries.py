@@ -152,7 +152,7 @@ def nearest_on_mesh(solid: Placed, p: wp.vec3, limit: float) -> Hit:
 
 @wp.func
 def nearest_fixed(scene: Scene, p: wp.vec3, exact_within: float, limit: float) -> Hit:
-    """The nearest fixed solid if it is within `exact_within`; else at least a distance, up to `limit`, that is clear."""
+    """The nearest fixed solid if it is within `exact_within`; else a distance, up to `limit`, that is clear."""
     best = no_hit(limit)
     index = int(0)
     while index < scene.nodes:
@@ -199,7 +199,8 @@ def cast_rays(first: int, view: View, rays: Rays) -> None:
 
 @wp.kernel
 def measure_clearance(
-    scene: Scene, points: wp.array(dtype=wp.vec3), limit: float, clear: wp.array(dtype=float)
+    first: int, scene: Scene, limit: float, points: wp.array(dtype=wp.vec3), clear: wp.array(dtype=float)
 ) -> None:
-    hit = nearest_fixed(scene, points[wp.tid()], limit, limit)
-    clear[wp.tid()] = wp.where(hit.solid >= 0, hit.distance, wp.inf)
+    index = first + wp.tid()
+    hit = nearest_fixed(scene, points[index], limit, limit)
+    clear[index] = wp.where(hit.solid >= 0, hit.distance, wp.inf)

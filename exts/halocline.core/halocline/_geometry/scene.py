@@ -1,19 +1,19 @@
-"""Build the ray scene from a stage's solids."""
+"""The ray scene: a stage's solids on a device, and queries of them from the host."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import launch_on_all_cores, struct_array
-from halocline._errors import InputError
-from halocline._frames import Array, transform
-from halocline._geometry.heightfield import HeightField, as_height_field, pack_terrain
-from halocline._geometry.mesh import MAX_TRIANGLES, Mesh, join
+from halocline._device import Mirror, Query, QueryCache, struct_array
+from halocline._frames import Array
+from halocline._geometry.heightfield import HeightField, pack_terrain
+from halocline._geometry.mesh import Mesh
 from halocline._geometry.queries import Placed, Rays, Scene, View, cast_rays, measure_clearance
+from halocline._geometry.solids import Piece, Solid, arrange
 from halocline._geometry.tree import Node, build_tree
 
 FIXED_LABELS = ("none", "water", "leak", "vehicle")
@@ -21,55 +21,21 @@ FURTHEST = 1e9
 
 
 @dataclass(frozen=True)
-class Solid:
-    """Copies of one mesh."""
+class Bodies:
+    """Where the moving bodies are at one moment."""
 
-    mesh: Mesh
-    transforms: Array
-    """To the world, shape (copies, 4, 4)."""
-    label: str = "object"
-    prop: str | None = None
+    positions: Array
+    """From the scene's origin, shape (envs, bodies, 3)."""
+    orientations: Array
+    own: int = -1
+    """As `View.own_body`."""
 
     @property
-    def bounds(self) -> Array:
-        """Of each copy, shape (copies, 2, 3)."""
-        low, high = self.mesh.bounds
-        center = self.transforms[:, :3, :3] @ ((low + high) / 2) + self.transforms[:, :3, 3]
-        half = np.abs(self.transforms[:, :3, :3]) @ ((high - low) / 2)
-        return np.stack([center - half, center + half], axis=1)
-
-    def as_one_mesh(self) -> Mesh:
-        return join([self.mesh.transformed(matrix) for matrix in self.transforms])
+    def poses(self) -> Array:
+        return np.concatenate([self.positions, self.orientations], axis=-1)
 
 
-def origin_near(points: Array) -> Array:
-    """A round point near these to measure from, so that float32 serves a stage in map coordinates too."""
-    middle = (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else np.zeros(3)
-    return np.rint(middle / 1024.0) * [1024.0, 1024.0, 0.0]
-
-
-def _pieces(solids: Sequence[Solid], origin: Array) -> list[tuple[Solid, HeightField | None]]:
-    """The solids as instances, height grids, and one merged mesh for the rest of each label and prop."""
-    pieces: list[tuple[Solid, HeightField | None]] = []
-    loose: dict[tuple[str, str | None], list[Mesh]] = {}
-    triangles, unmoved = 0, np.eye(4)[None]
-    for solid in solids:
-        transforms = transform(-origin) @ solid.transforms
-        gram = np.einsum("kij,kil->kjl", transforms[:, :3, :3], transforms[:, :3, :3])
-        size = gram[:, :1, :1]
-        # A stretched copy has other nearest points than its original, so it needs triangles of its own.
-        shared = (np.abs(gram - size * np.eye(3)) < 1e-4 * size).all(axis=(1, 2)) & (len(transforms) > 1)
-        if shared.any():
-            pieces.append((replace(solid, transforms=transforms[shared]), None))
-        if (triangles := triangles + (~shared).sum() * len(solid.mesh.faces)) > MAX_TRIANGLES:
-            raise InputError(f"the stage has over {MAX_TRIANGLES:,} triangles. Scale instances evenly to share theirs.")
-        if not shared.all():
-            mesh = replace(solid, transforms=transforms[~shared]).as_one_mesh()
-            if field := as_height_field(mesh):
-                pieces.append((replace(solid, mesh=mesh, transforms=unmoved), field))
-            else:
-                loose.setdefault((solid.label, solid.prop), []).append(mesh)
-    return pieces + [(Solid(join(meshes), unmoved, *owner), None) for owner, meshes in loose.items()]
+NO_BODIES = Bodies(np.zeros((1, 0, 3)), np.zeros((1, 0, 4)))
 
 
 class RayScene:
@@ -85,73 +51,86 @@ class RayScene:
         self._fields: list[HeightField] = []
         self._trees: list[Any] = []
 
-        bodies = [self._rows(mesh, np.eye(4)[None], "vehicle", None, None) for mesh in moving]
-        pieces = _pieces(solids, origin)
-        fixed = [self._rows(piece.mesh, piece.transforms, piece.label, piece.prop, field) for piece, field in pieces]
-        tree = build_tree(np.concatenate([np.zeros((0, 2, 3)), *(piece.bounds for piece, _ in pieces)]))
-        tree["solid"][tree["solid"] >= 0] += len(moving)
+        self._queries = QueryCache()
 
-        self.is_empty = not pieces
+        bodies = [self._add(Piece(Solid(mesh, np.eye(4)[None], "vehicle")))[0] for mesh in moving]
+        fixed = [patch for piece in arrange(solids, origin) for patch in self._add(piece)]
+        tree = build_tree(np.concatenate([np.zeros((0, 2, 3)), *(bounds for _, bounds in fixed)]))
+        tree["solid"][tree["solid"] >= 0] += len(moving)
+        rows = np.concatenate([*(rows for rows, _ in bodies + fixed), np.zeros(0, Placed.numpy_dtype())])
+        boxes = np.reshape([bounds for _, bounds in bodies], (-1, 2, 3))
+
+        self.is_empty = not fixed
         self.data = Scene()
-        rows = np.concatenate([*bodies, *fixed, np.zeros(0, Placed.numpy_dtype())])
         self.data.solids = struct_array(Placed, len(rows), device, **{name: rows[name] for name in Placed.vars})
         self.data.tree = struct_array(Node, len(tree), device, **{name: tree[name] for name in Node.vars})
         self.data.nodes = len(tree)
-        boxes = np.reshape([mesh.bounds for mesh in moving], (-1, 2, 3))
         self.data.moving = struct_array(Node, len(moving), device, low=boxes[:, 0] - 1e-4, high=boxes[:, 1] + 1e-4)
         self.data.bodies = len(moving)
         self.data.terrain = pack_terrain(self._fields, device)
 
-    def _rows(self, mesh: Mesh, copies: Array, label: str, prop: str | None, field: HeightField | None) -> NDArray[Any]:
-        rows = np.zeros(len(copies), Placed.numpy_dtype())
-        rows["to_local"] = np.linalg.inv(copies[:, :3, :3])
-        rows["position"] = copies[:, :3, 3]
-        rows["scale"] = np.linalg.norm(copies[:, :3, 0], axis=1)
-        rows["first_face"], rows["label"], rows["prop"] = self._faces, self.labels.index(label), self.props.index(prop)
-        if field is None:
-            points = wp.array(mesh.points.astype(np.float32), dtype=wp.vec3, device=self.device)
-            self._trees.append(wp.Mesh(points, wp.array(mesh.faces.astype(np.int32).ravel(), device=self.device)))
+    def _add(self, piece: Piece) -> list[tuple[NDArray[Any], Array]]:
+        """For each patch, the rows and the bounds of its copies."""
+        solid, patches = piece.solid, []
+        self.meshes.append(solid.mesh)
+        for faces in np.split(solid.mesh.faces, piece.cuts):
+            rows = np.zeros(len(solid.transforms), Placed.numpy_dtype())
+            rows["to_local"] = np.linalg.inv(solid.transforms[:, :3, :3])
+            rows["position"] = solid.transforms[:, :3, 3]
+            rows["scale"] = np.linalg.norm(solid.transforms[:, :3, 0], axis=1)
+            rows["label"], rows["prop"] = self.labels.index(solid.label), self.props.index(solid.prop)
+            rows["first_face"], self._faces = self._faces, self._faces + len(faces)
+            if piece.field is not None:
+                rows["grid"] = len(self._fields)
+                self._fields.append(piece.field)
+                patches.append((rows, solid.bounds))
+                continue
+            used, indices = np.unique(faces, return_inverse=True)
+            patch = Mesh(solid.mesh.points[used], indices.reshape(-1, 3))
+            points = wp.array(patch.points.astype(np.float32), dtype=wp.vec3, device=self.device)
+            self._trees.append(wp.Mesh(points, wp.array(patch.faces.astype(np.int32).ravel(), device=self.device)))
             rows["mesh"], rows["grid"] = self._trees[-1].id, -1
-        else:
-            rows["grid"] = len(self._fields)
-            self._fields.append(field)
-        self.meshes.append(mesh)
-        self._faces += len(mesh.faces)
-        return rows
+            patches.append((rows, Solid(patch, solid.transforms).bounds))
+        return patches
 
-    def view(self, positions: Array, orientations: Array, own_body: int = -1) -> Any:
-        """The scene with its bodies at these world poses, of shapes (envs, bodies, 3) and (envs, bodies, 4)."""
-        poses = np.concatenate([positions - self.origin, orientations], axis=-1).astype(np.float32)
+    def view(self, bodies: Bodies, poses: Any = None) -> Any:
+        """A `View` for kernels. Given `poses`, it reads them from that device array instead."""
         view = View()
-        view.scene, view.own_body = self.data, own_body
-        view.poses = wp.array(poses, dtype=wp.transform, device=self.device)
+        view.scene, view.own_body = self.data, bodies.own
+        view.poses = (
+            wp.array(bodies.poses.astype(np.float32), dtype=wp.transform, device=self.device)
+            if poses is None
+            else poses
+        )
         return view
 
-    def view_of_fixed(self) -> Any:
-        """The scene without its bodies."""
-        return self.view(np.zeros((1, 0, 3)), np.zeros((1, 0, 4)))
-
-    def cast(self, view: Any, origins: NDArray[Any], directions: NDArray[Any], limit: float) -> NDArray[np.float32]:
-        """Distances along world rays of shape (envs, rays, 3)."""
+    def cast(
+        self, bodies: Bodies, origins: NDArray[Any], directions: NDArray[Any], limit: float
+    ) -> NDArray[np.float32]:
+        """Distances along world rays. `directions` has shape (envs, rays, 3), and `origins` broadcasts to it."""
         shape = directions.shape[:2]
-        if 0 in shape:
+        count = shape[0] * shape[1]
+        if not count:
             return np.zeros(shape, dtype=np.float32)
+
+        def build() -> Query:
+            mirrors = [Mirror.zeros(bodies.positions.shape[:2], wp.transform, self.device)]
+            mirrors += [Mirror.zeros(count, kind, self.device) for kind in (wp.vec3, wp.vec3, wp.float32)]
+            rays = Rays()
+            poses, rays.origins, rays.directions, rays.distances = (mirror.array for mirror in mirrors)
+            rays.limit, rays.per_env = min(limit, FURTHEST), shape[1]
+            return Query(cast_rays, count, [self.view(bodies, poses), rays], mirrors, self.device)
+
         local = np.broadcast_to(origins - self.origin if self.origin.any() else origins, directions.shape)
-        rays = Rays()
-        rays.origins, rays.directions = self._vectors(local), self._vectors(directions)
-        rays.limit, rays.per_env = min(limit, FURTHEST), shape[1]
-        distances = np.empty(shape[0] * shape[1], dtype=np.float32)
-        rays.distances = wp.array(distances, dtype=wp.float32, device=self.device, copy=self.device.is_cuda)
-        launch_on_all_cores(cast_rays, len(distances), [view, rays], self.device)
-        return (rays.distances.numpy() if self.device.is_cuda else distances).reshape(shape)
+        key = (shape, bodies.positions.shape, bodies.own, limit)
+        return self._queries.ask(key, build, bodies.poses, local, directions).reshape(shape)
 
     def clearance(self, points: Array, limit: float) -> NDArray[np.float32]:
         """From each world point to the nearest fixed solid; infinite beyond `limit`."""
-        clear = wp.empty(len(points), dtype=wp.float32, device=self.device)
-        inputs = [self.data, self._vectors(points - self.origin), limit, clear]
-        wp.launch(measure_clearance, len(points), inputs, device=self.device)
-        return np.array(clear.numpy())
 
-    def _vectors(self, values: NDArray[Any]) -> Any:
-        packed = np.require(values, np.float32, ["C", "W"]).reshape(-1, 3)
-        return wp.array(packed, dtype=wp.vec3, device=self.device, copy=self.device.is_cuda)
+        def build() -> Query:
+            mirrors = [Mirror.zeros(len(points), kind, self.device) for kind in (wp.vec3, wp.float32)]
+            inputs = [self.data, limit, *(mirror.array for mirror in mirrors)]
+            return Query(measure_clearance, len(points), inputs, mirrors, self.device)
+
+        return self._queries.ask((len(points), limit), build, points - self.origin)

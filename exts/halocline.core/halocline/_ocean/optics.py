@@ -70,7 +70,7 @@ def veil(optics: Optics, near: wp.vec3, far: wp.vec3, rise: float, distance: flo
 
     `near` is the daylight at the eye, and `far` the daylight at the path's end times the path's transmittance.
     """
-    # Looking down, open water reflects a third of `backscatter`. Scattering favours small turns, so it brightens upward.
+    # Scattering favours small turns, so the veil is brightest looking up. The three numbers are our own choice.
     brightness = 2.6 + rise * (3.4 + 1.5 * rise)
     light = wp.vec3()
     for channel in range(3):

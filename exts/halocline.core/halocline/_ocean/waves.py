@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from halocline._device import struct_array
+from halocline._device import Mirror, Query, QueryCache, struct_array
 from halocline._frames import GRAVITY, Array
 from halocline._ocean.spectrum import draw_components
 from halocline._spec.scenario import WaterSpec
@@ -177,8 +177,8 @@ def set_time(sea: Sea, time: wp.float64) -> None:
 
 
 @wp.kernel
-def sample_flow(sea: Sea, points: wp.array(dtype=wp.vec3), flows: wp.array(dtype=Flow)) -> None:
-    flows[wp.tid()] = flow_at(sea, points[wp.tid()])
+def sample_flow(first: int, sea: Sea, points: wp.array(dtype=wp.vec3), flows: wp.array(dtype=Flow)) -> None:
+    flows[first + wp.tid()] = flow_at(sea, points[first + wp.tid()])
 
 
 class Water:
@@ -186,6 +186,7 @@ class Water:
 
     def __init__(self, spec: WaterSpec, seed: int, origin: Array, device: Any) -> None:
         self.spec, self.origin, self.device = spec, origin, device
+        self._queries = QueryCache()
         waves = draw_components(spec.waves, seed)
         self._groups = -(-len(waves.amplitude) // LANES)
         self._crest = float(waves.amplitude.sum())
@@ -214,13 +215,15 @@ class Water:
         padded[: len(values)] = values
         return padded.reshape(-1, LANES)
 
+    def _phase(self, time: float) -> Array:
+        return (self._start_phase - self._phase_rate * time) % 1.0
+
     def at(self, time: float) -> Any:
         """A `Sea` for kernels, with phases of its own."""
         sea = Sea()
         sea.waves = self._waves
         sea.start_phase, sea.phase_rate = self._wide
-        phase = (self._start_phase - self._phase_rate * time) % 1.0
-        sea.phase = wp.array(phase.astype(np.float32), dtype=Lanes, device=self.device)
+        sea.phase = wp.array(self._phase(time).astype(np.float32), dtype=Lanes, device=self.device)
         sea.groups = self._groups
         sea.level = self.spec.level
         sea.crest = self._crest
@@ -234,10 +237,14 @@ class Water:
         still = self.spec.level - points[:, 2]
         if not self._groups or not len(points):
             return still, np.maximum(still, 0.0), np.tile(self.spec.current, (len(points), 1))
-        local = wp.array((points - self.origin).astype(np.float32), dtype=wp.vec3, device=self.device)
-        flows = wp.empty(len(points), dtype=Flow, device=self.device)
-        wp.launch(sample_flow, len(points), [self.at(time), local, flows], device=self.device)
-        found = flows.numpy()
+
+        def build() -> Query:
+            sea = self.at(time)
+            where, flows = (Mirror.zeros(len(points), kind, self.device) for kind in (wp.vec3, Flow))
+            mirrors = [Mirror(sea.phase), where, flows]
+            return Query(sample_flow, len(points), [sea, where.array, flows.array], mirrors, self.device)
+
+        found = self._queries.ask(len(points), build, self._phase(time), points - self.origin)
         head = np.where(found["depth"] > 0.0, still + found["wave_head"], 0.0)
         return found["depth"].astype(np.float64), head, found["velocity"].astype(np.float64)
 

@@ -9,8 +9,10 @@ from matplotlib.colors import LightSource, LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from halocline._frames import Array, transform_points
+from halocline._geometry.scene import NO_BODIES
 from halocline._runner.run import Run, Seat
 from halocline._sim.simulation import Simulation
+from halocline._stage.solids import read_parts
 
 _DEEP = LinearSegmentedColormap.from_list("deep", ["#dff3ee", "#8fd0d2", "#3f8fb8", "#1d4a85", "#10214a"])
 _LAND = (0.80, 0.82, 0.68)
@@ -31,9 +33,9 @@ def _sound(sim: Simulation, low: Array, high: Array) -> tuple[Array, Array, Arra
         *(np.linspace(a, b, int(700 * (b - a) / (high - low).max()) + 2) for a, b in zip(low, high, strict=True))
     )
     origins = np.column_stack([x.ravel(), y.ravel(), np.full(x.size, level - 0.5)])[None]
-    down, view = np.broadcast_to([0.0, 0.0, -1.0], origins.shape), scene.view_of_fixed()
-    depth = scene.cast(view, origins, down, np.inf) + 0.5
-    from_above = scene.cast(view, origins + np.array([0.0, 0.0, 500.5]), down, np.inf) - 500.0
+    down = np.broadcast_to([0.0, 0.0, -1.0], origins.shape)
+    depth = scene.cast(NO_BODIES, origins, down, np.inf) + 0.5
+    from_above = scene.cast(NO_BODIES, origins + np.array([0.0, 0.0, 500.5]), down, np.inf) - 500.0
     depth = np.where(np.isfinite(depth), depth, from_above)
     return x, y, np.where(np.isfinite(depth), depth, np.nan).reshape(x.shape)
 
@@ -45,7 +47,7 @@ def chart(run: Run) -> bytes:
     spots += [transform_points(each.pose, np.outer([-0.5, 0.5], [each.size[0], 0, 0]))[:, :2] for each in landmarks]
     points = np.concatenate(spots) if sum(map(len, spots)) else np.zeros((1, 2))
     middle, half = (points.min(axis=0) + points.max(axis=0)) / 2, 0.58 * np.ptp(points, axis=0) + 6.0
-    half = np.maximum(half, half[::-1] * [1.45, 0.55])
+    half = np.maximum(half, half[::-1] * [1.2, 0.55])
     x, y, depth = _sound(run.sim, middle - half, middle + half)
 
     figure = Figure(figsize=(10, 8.5 * half[1] / half[0] + 0.9), layout="constrained")
@@ -78,6 +80,9 @@ def chart(run: Run) -> bytes:
                 label=None if index else "as estimated",
             )
     for each in landmarks:
+        if each.attributes.model == "pipeline":
+            pipe = np.concatenate([part.points for part in read_parts(each.prim, each.name)])
+            axes.plot(pipe[::4, 0], pipe[::4, 1], ".", color="#e8c93a", markersize=2.5, zorder=1.5)
         if each.attributes.model == "gate":
             posts = transform_points(each.pose, np.outer([-0.5, 0.5], [0, each.size[1], 0]))
             axes.plot(posts[:, 0], posts[:, 1], "o-", color="#ffd83d", linewidth=2, markersize=4)

@@ -15,11 +15,12 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1b2733; max-width: 1000px; 
 h1 { margin: 0 } h2 { margin: 2.2rem 0 .4rem } p { margin: .3rem 0 } img { max-width: 100%; border-radius: 4px }
 .verdict { font-size: 1rem; color: white; padding: .2rem .8rem; border-radius: 1rem; vertical-align: middle }
 .good { background: #1a7f4b } .bad { background: #b3261e } .quiet { color: #5b6875 }
-.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(120px, 1fr)); gap: .6rem; margin: 1.2rem 0 }
+.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(120px, 1fr)); gap: .6rem; margin: 1rem 0 }
 .figures div { background: #eef3f7; padding: .6rem .8rem; border-radius: 6px; font-size: .85rem }
 .figures b { display: block; font-size: 1.3rem }
 .beside { display: flex; flex-wrap: wrap; gap: 0 3rem }
-table { border-collapse: collapse } td, th { text-align: left; padding: .25rem 1.6rem .25rem 0; border-bottom: 1px solid #dde4ea }
+table { border-collapse: collapse }
+td, th { text-align: left; padding: .25rem 1.6rem .25rem 0; border-bottom: 1px solid #dde4ea }
 """
 _MOST_PLOTTED = 8
 
@@ -38,16 +39,16 @@ def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 def _headline(summary: dict[str, Any]) -> str:
     tiles = {}
     if summary["tasks"]:
-        tiles["Score"] = f"{summary['score']:g} / {summary['max_score']:g}"
+        tiles[f"Score, of {summary['max_score']:g}"] = f"{summary['score']:g}"
     if "leak_error" in summary:
-        tiles["Leak marked within"] = "no mark" if summary["leak_error"] is None else f"{summary['leak_error']:.2f} m"
+        tiles["Leak error"] = "no mark" if summary["leak_error"] is None else f"{summary['leak_error']:.2f} m"
     if gates := sum(task["type"] == "pass" for task in summary["tasks"]):
         tiles["Gates"] = f"{summary['gates_passed']} / {gates}"
     tiles |= {
         "Collisions": str(summary["collisions"]),
         "Simulated time": f"{summary['sim_time']:.1f} s",
         "Energy": f"{summary['energy_wh']:.1f} Wh",
-        "Real-time factor": f"{summary['sim_time'] / max(summary['wall_time'], 1e-3):.1f}",
+        "Real time": f"{summary['sim_time'] / max(summary['wall_time'], 1e-3):.1f}x",
     }
     return (
         '<div class="figures">'
@@ -77,7 +78,7 @@ def render_report(run: Run, summary: dict[str, Any], occupied: Array) -> bytes:
     body = [
         f'<h1>{name} <span class="verdict {verdict[0]}">{verdict[1]}</span></h1>',
         f'<p class="quiet">{escape(run.scenario.description)}</p>',
-        f'<p class="quiet">Seed {summary["seed"]}. Stopped by: {summary["stopped_by"]}. Halocline {summary["halocline"]}.</p>',
+        f'<p class="quiet">Seed {summary["seed"]}. Stopped by: {summary["stopped_by"]}.</p>',
         *(f"<p><b>{escape(fault[:1].upper() + fault[1:])}.</b></p>" for fault in summary["faults"]),
         _headline(summary),
         "<h2>Track</h2>",
@@ -103,7 +104,8 @@ def render_report(run: Run, summary: dict[str, Any], occupied: Array) -> bytes:
             f"<p>The {len(occupied):,} occupied cells of map.bt, each {RESOLUTION:g} m across.</p>",
             _image(figures.voxels(occupied), "The OctoMap"),
         ]
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{name}</title><style>{_STYLE}</style>'
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{name}</title>'
+    head += f'<meta name="generator" content="Halocline {summary["halocline"]}"><style>{_STYLE}</style>'
     return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{"".join(body)}\n</body></html>\n'.encode(
         errors="replace"
     )

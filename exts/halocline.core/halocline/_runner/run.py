@@ -13,6 +13,7 @@ from halocline._recording.recorder import Recorder
 from halocline._runner.briefer import brief, without_ground_truth
 from halocline._runner.history import History
 from halocline._runner.referee import Referee, Standing
+from halocline._sensors.base import Sensor
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
 
@@ -30,6 +31,15 @@ class Seat:
     history: History = field(default_factory=History)
     released: bool = False
     lamps_on: bool = False
+
+
+@dataclass(frozen=True)
+class _Feed:
+    seat: Seat
+    sensor: Sensor
+    sampler: int
+    stride: int
+    """Every this many samples are read; 0 for none."""
 
 
 class Run:
@@ -59,7 +69,7 @@ class Run:
             for sensor in seat.vehicle.sensors.values():
                 sensor.read()
 
-    def play(self, recorder: Recorder | None, on_progress: Callable[["Run"], None] = lambda run: None) -> None:
+    def play(self, recorder: Recorder, on_progress: Callable[["Run"], None] = lambda run: None) -> None:
         start = time.perf_counter()
         try:
             self._loop(recorder, on_progress, start)
@@ -73,35 +83,31 @@ class Run:
         finally:
             self.wall_time = time.perf_counter() - start
 
-    def _loop(self, recorder: Recorder | None, on_progress: Callable[["Run"], None], start: float) -> None:
+    def _loop(self, recorder: Recorder, on_progress: Callable[["Run"], None], start: float) -> None:
         sim, engine = self.sim, self.sim._engine
         control_every, record_every = (max(round(period / sim.dt), 1) for period in (CONTROL_PERIOD, RECORD_PERIOD))
         last_tick = self.end_time if math.isinf(self.end_time) else math.ceil(self.end_time / sim.dt - 1e-6)
+        feeds = [self._feed(seat, sensor) for seat in self.seats for sensor in seat.vehicle.sensors.values()]
         # A pilot starts from its IMU, so that comes first.
-        sensors = [(seat, sensor) for seat in self.seats for sensor in seat.vehicle.sensors.values()]
-        sensors.sort(key=lambda pair: pair[1].type != "imu")
-        samplers = [engine.sampler_for(sensor.rate_hz) for _, sensor in sensors]
+        feeds = sorted((feed for feed in feeds if feed.stride), key=lambda feed: feed.sensor.type != "imu")
+        samplers = sorted({feed.sampler for feed in feeds})
         while True:
             tick, clocks = engine.tick, engine.fetch(engine.samplers)
-            sampled = (clocks["last_tick"] == tick).tolist()
-            for (seat, sensor), sampler in zip(sensors, samplers, strict=True):
-                if sampled[sampler] and (
-                    recorder is not None or (seat.pilot is not None and seat.pilot.uses(sensor.name))
-                ):
-                    reading = sensor.read()
-                    if seat.pilot is not None:
-                        seat.pilot.sense(sensor.name, without_ground_truth(reading))
-                    if recorder is not None:
-                        recorder.record_reading(seat.vehicle, sensor, reading)
+            last_ticks, counts = clocks["last_tick"].tolist(), clocks["count"].tolist()
+            for feed in feeds:
+                if last_ticks[feed.sampler] == tick and (counts[feed.sampler] - 1) % feed.stride == 0:
+                    reading = feed.sensor.read()
+                    if feed.seat.pilot is not None:
+                        feed.seat.pilot.sense(feed.sensor.name, without_ground_truth(reading))
+                    recorder.record_reading(feed.seat.vehicle, feed.sensor, reading)
             if tick % control_every == 0:
                 for seat in self.seats:
                     self._fly(seat)
             ending = self.stopped_by or self._pilots_done() or (self._end_reason if tick >= last_tick else None)
             if tick % record_every == 0 or ending:
                 self.referee.observe()
-                for seat in self.seats if recorder is not None else ():
-                    assert recorder is not None
-                    seat.history.add(recorder.record_state(seat.vehicle), seat.pilot and seat.pilot.position)
+                for seat in self.seats:
+                    seat.history.add(recorder.record_state(seat.vehicle), seat.pilot.position if seat.pilot else None)
                 on_progress(self)
                 if ending or self.referee.all_done:
                     self.stopped_by = "tasks done" if self.referee.all_done else ending
@@ -110,6 +116,12 @@ class Run:
             sim.step(int(min(*due, last_tick, *clocks["next_tick"][samplers].tolist())) - tick)
             if self._realtime:
                 time.sleep(max(start + sim.time - time.perf_counter(), 0.0))
+
+    def _feed(self, seat: Seat, sensor: Sensor) -> _Feed:
+        stride, most = 1, self.scenario.recording.camera_rate_hz
+        if sensor.type == "camera" and not (seat.pilot is not None and seat.pilot.camera == sensor.name):
+            stride = math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
+        return _Feed(seat, sensor, self.sim._engine.sampler_for(sensor.rate_hz), stride)
 
     def _fly(self, seat: Seat) -> None:
         if seat.pilot is None:

@@ -101,7 +101,7 @@ class Dvl(Sensor):
 
 
 class Usbl(Sensor):
-    """A transponder that the station's head finds by range and direction. With no station, the head is under the origin."""
+    """A transponder that the station's head finds by range and direction. With no station, it is under the origin."""
 
     @dataclass(frozen=True)
     class Settings:
@@ -118,7 +118,7 @@ class Usbl(Sensor):
         head = np.array([0.0, 0.0, world.water.spec.level - 1.5]) if world.transceiver is None else world.transceiver
         offset = sample.position - head
         distance = np.linalg.norm(offset, axis=1)
-        sight = world.scene.cast(sample._view(), sample.position[:, None], 1e-9 - offset[:, None], settings.max_range)
+        sight = world.scene.cast(sample._bodies, sample.position[:, None], 1e-9 - offset[:, None], settings.max_range)
         valid = sample._submerged() & (distance <= settings.max_range) & (sight[:, 0] >= distance - 0.2)
 
         errors = np.radians(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, rotate
-from halocline._geometry.scene import RayScene
+from halocline._geometry.scene import Bodies, RayScene
 from halocline._ocean.waves import Water
 from halocline._sensors.lighting import Lighting
 from halocline._sensors.readings import Reading
@@ -89,7 +89,7 @@ class Sample:
     def cast(self, directions: ArrayLike, max_range: float) -> NDArray[np.float32]:
         """Distances to solids along sensor-frame directions of shape (rays, 3); shape (envs, rays), inf for a miss."""
         rays = np.asarray(directions) @ self.rotation.transpose(0, 2, 1)
-        return self._world.scene.cast(self._view(), self.position[:, None], rays, max_range)
+        return self._world.scene.cast(self._bodies, self.position[:, None], rays, max_range)
 
     def noise(self, *shape: int) -> Array:
         """Fresh normal numbers times the sensor's `noise`, shape (envs, *shape)."""
@@ -98,9 +98,9 @@ class Sample:
 
     _draws = 0
 
-    def _view(self) -> Any:
-        scene = self._world.scene
-        return scene.view(self._motions["origin"] + scene.origin, self._motions["orientation"], self._body)
+    @property
+    def _bodies(self) -> Bodies:
+        return Bodies(self._motions["origin"], self._motions["orientation"], self._body)
 
     def _submerged(self) -> NDArray[np.bool_]:
         deep = self.position[:, 2] < self._world.water.lowest_trough

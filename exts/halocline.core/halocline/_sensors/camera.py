@@ -2,7 +2,8 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import Annotated
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
 import warp as wp
@@ -36,6 +37,12 @@ class Camera(Sensor):
         """Times what a light meter at the camera's depth would set."""
         max_range: Annotated[float, Within(0.1, 1e5)] = 500.0
 
+    @cached_property
+    def _srgb(self) -> Any:
+        linear = np.linspace(0.0, 1.0, 2048) ** 2
+        encoded = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+        return wp.array(np.rint(255 * encoded).astype(np.uint8), device=self._world.scene.device)
+
     def measure(self, sample: Sample) -> CameraReading:
         settings, world = self.settings, self._world
         lighting, device = world.lighting, world.scene.device
@@ -63,6 +70,7 @@ class Camera(Sensor):
             gain=settings.exposure * 1.2 / metered,
             submerged=sample._submerged(),
         )
+        film.srgb = self._srgb
         film.width, film.height, film.focal_length = settings.width, settings.height, focal_length
         film.max_range, film.noise = settings.max_range, _SHOT_NOISE * self._spec.noise
         film.key = zlib.crc32(f"{world.seed}/{self._key}/{sample._tick}".encode())
@@ -74,7 +82,7 @@ class Camera(Sensor):
         film.counts = wp.empty(int(np.prod(tiles)), dtype=int, device=device)
         film.shortlists = wp.empty(len(film.counts) * SHORTLIST, dtype=Node, device=device)
         wp.launch(list_solids, tiles, [world.scene.data, film], device=device)
-        launch_on_all_cores(render, pixels, [sample._view(), looks, film], device)
+        launch_on_all_cores(render, pixels, [world.scene.view(sample._bodies), looks, film], device)
 
         center = (settings.width - 1) / 2, (settings.height - 1) / 2
         return CameraReading(

@@ -34,6 +34,8 @@ class Film:
     noise: float
     """At full scale, as a share of it."""
     key: wp.uint32
+    srgb: wp.array(dtype=wp.uint8)
+    """Pixel values by the square root of linear light."""
     tiles_across: int
     tiles_down: int
     shortlists: wp.array(dtype=Node)
@@ -78,16 +80,6 @@ def list_solids(scene: Scene, film: Film) -> None:
     film.counts[tile] = count
 
 
-@wp.func
-def to_srgb(linear: float) -> wp.uint8:
-    x = within(linear, 0.0, 1.0)
-    # 1.055 x^(1/2.4) - 0.055, to a fifth of a level, from square roots, which are far cheaper than a power.
-    half = wp.sqrt(x)
-    quarter = wp.sqrt(half)
-    curve = -0.07866 + 0.305812 * quarter + 0.825314 * half - 0.052999 * x
-    return wp.uint8(255.0 * wp.where(x < 0.0031308, 12.92 * x, curve) + 0.5)
-
-
 @wp.kernel
 def render(first: int, view: View, looks: Looks, film: Film) -> None:
     index = first + wp.tid()
@@ -118,8 +110,9 @@ def render(first: int, view: View, looks: Looks, film: Film) -> None:
 
     pixel = wp.vec3ub()
     for channel in range(3):
-        level = most(sight.light[channel] * eye.gain, 0.0)
-        pixel[channel] = to_srgb(level + 1.732 * film.noise * wp.sqrt(level) * byte(bits, channel))
+        # Shot noise grows as the root of the signal, so on the root it is even.
+        root = wp.sqrt(most(sight.light[channel] * eye.gain, 0.0)) + 0.866 * film.noise * byte(bits, channel)
+        pixel[channel] = film.srgb[int(within(root, 0.0, 1.0) * float(film.srgb.shape[0] - 1) + 0.5)]
     film.rgb[index] = pixel
     film.depth[index] = wp.where(sight.distance < film.max_range, sight.distance * heading[0], wp.inf)
     film.labels[index] = sight.label

@@ -50,12 +50,7 @@ def through_plume(
     """How much of the view along a ray the plume hides, and at what mean distance."""
     o = upright(plume, origin - plume.source)
     d = upright(plume, direction)
-    climb = wp.where(wp.abs(d[2]) < 1.0e-6, 1.0e-6, d[2])
-    bottom = -o[2] / climb
-    top = (plume.height - o[2]) / climb
-    start = most(least(bottom, top), 0.0)
-    end = least(most(bottom, top), limit)
-    # Between those heights, keep the part inside the plume's cone: where a t^2 + 2 b t + c is negative.
+    # The ray is inside the plume's cone where a t^2 + 2 b t + c is negative.
     radius = 2.0 * (NOZZLE + SPREAD * o[2])
     widening = 2.0 * SPREAD * d[2]
     a = d[0] * d[0] + d[1] * d[1] - widening * widening
@@ -63,6 +58,11 @@ def through_plume(
     c = o[0] * o[0] + o[1] * o[1] - radius * radius
     if b * b <= a * c:
         return wp.vec2()
+    climb = wp.where(wp.abs(d[2]) < 1.0e-6, 1.0e-6, d[2])
+    bottom = -o[2] / climb
+    top = (plume.height - o[2]) / climb
+    start = most(least(bottom, top), 0.0)
+    end = least(most(bottom, top), limit)
     a = wp.where(wp.abs(a) < 1.0e-6, 1.0e-6, a)
     enter = (-b - wp.sqrt(b * b - a * c)) / a
     leave = (-b + wp.sqrt(b * b - a * c)) / a
@@ -80,4 +80,5 @@ def through_plume(
             hidden = clear * thickness / (1.0 + 0.5 * thickness + 0.5 * most(thickness - 2.0, 0.0))
             distance += hidden * t
             clear -= hidden
-    return wp.vec2(1.0 - clear, distance / most(1.0 - clear, 1.0e-6))
+        distance /= most(1.0 - clear, 1.0e-6)
+    return wp.vec2(1.0 - clear, distance)

@@ -1,4 +1,4 @@
-"""What is seen along a ray. Light is linear, and is carried as pi times radiance, so that white paper reads its illuminance."""
+"""What is seen along a ray. Light is linear, and carried as pi times radiance: white paper reads its illuminance."""
 
 import warp as wp
 
@@ -93,8 +93,9 @@ def surface_at(view: View, looks: Looks, env: int, hit: Hit, p: wp.vec3, footpri
     a = face.corners[0] - local
     b = face.corners[1] - local
     c = face.corners[2] - local
-    weights = wp.vec3(wp.length(wp.cross(b, c)), wp.length(wp.cross(c, a)), wp.length(wp.cross(a, b)))
-    weights = weights / most(weights[0] + weights[1] + weights[2], 1.0e-30)
+    across = wp.cross(b - a, c - a)
+    weights = wp.vec3(wp.dot(wp.cross(b, c), across), wp.dot(wp.cross(c, a), across), wp.dot(wp.cross(a, b), across))
+    weights *= 1.0 / most(wp.length_sq(across), 1.0e-30)
     normal = wp.normalize(wp.transpose(solid.to_local) * (weights * face.normals))
 
     # Mottling, which fades out before it gets finer than a pixel.
@@ -116,13 +117,14 @@ def lamplight(looks: Looks, env: int, p: wp.vec3, normal: wp.vec3) -> wp.vec3:
     for index in range(looks.lamps.shape[1]):
         lamp = looks.lamps[env, index]
         distance = most(wp.length(p - lamp.position), 0.02)
-        outward = (p - lamp.position) / distance
+        nearness = 1.0 / distance
+        outward = (p - lamp.position) * nearness
         facing = wp.where(wp.length_sq(normal) > 0.0, -wp.dot(outward, normal), 0.5)
         ahead = wp.dot(outward, lamp.axis)
         if facing > 0.0 and ahead > 0.0:
             beam = lamp.intensity * wp.pow(ahead, lamp.sharpness)
             wet = wp.where(p[2] < looks.optics.level, distance, 0.0)
-            light += fade(looks.optics.attenuation, wet) * (beam * facing / (distance * distance))
+            light += fade(looks.optics.attenuation, wet) * (beam * facing * nearness * nearness)
     return light
 
 

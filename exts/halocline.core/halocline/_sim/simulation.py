@@ -13,7 +13,8 @@ from halocline._dynamics.body import Body
 from halocline._errors import InputError
 from halocline._geometry.mesh import Mesh, join
 from halocline._geometry.repair import close_hull
-from halocline._geometry.scene import RayScene, origin_near
+from halocline._geometry.scene import Bodies, RayScene
+from halocline._geometry.solids import origin_near
 from halocline._ocean.waves import Water
 from halocline._sensors.base import Surroundings
 from halocline._sensors.lighting import Lighting, PlumeSource
@@ -100,8 +101,8 @@ class Simulation:
         if not (limit := numbers(max_range, "raycast", finite=False)).shape == () or not limit > 0:
             raise InputError(f"raycast: max_range must be one positive number, not {max_range!r}.")
         motions = self._engine.fetch(self._engine.motion)[choose_envs([env], self.num_envs, "raycast")]
-        view = self._scene.view(motions["origin"] + self._scene.origin, motions["orientation"])
-        distances = self._scene.cast(view, start[None], along[None], float(limit))[0]
+        bodies = Bodies(motions["origin"], motions["orientation"])
+        distances = self._scene.cast(bodies, start[None], along[None], float(limit))[0]
         if (broken := np.isnan(distances)).any():
             raise InputError(f"raycast: ray {broken.argmax()} has a zero direction or a number that is not finite.")
         return distances

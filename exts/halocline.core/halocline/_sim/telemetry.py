@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from halocline._dynamics.contact import SAME_COLLISION
 from halocline._frames import GRAVITY, Array
+from halocline._geometry.scene import Bodies
 from halocline._sensors.base import Surroundings
 from halocline._sensors.navigation import ATMOSPHERE
 from halocline._sim.engine import Engine
@@ -53,7 +54,7 @@ def read_telemetry(
     time, warnings = engine.tick * world.dt, engine.scenario.vehicles[index].warnings
     motions, power, record = engine.fetch(engine.motion), engine.fetch(engine.power), engine.fetch(engine.records)
     power, record, scene, water = power[:, index], record[:, index], world.scene, world.water
-    view = scene.view(motions["origin"] + scene.origin, motions["orientation"], index)
+    bodies = Bodies(motions["origin"], motions["orientation"], index)
     down = np.broadcast_to([0.0, 0.0, -1.0], (len(position), 1, 3))
     distance = np.linalg.norm(position - home, axis=1)
     room = engine.bodies[index].reach + warnings.proximity
@@ -65,7 +66,7 @@ def read_telemetry(
         temperature=water.temperature(position[:, 2]),
         pressure=ATMOSPHERE + water.spec.density * GRAVITY * water.flow(position, time)[1],
         depth=water.spec.level - position[:, 2],
-        altitude=scene.cast(view, position[:, None], down, np.inf)[:, 0].astype(float),
+        altitude=scene.cast(bodies, position[:, None], down, np.inf)[:, 0].astype(float),
         station_distance=distance,
         battery=power["charge"].copy(),
         voltage=power["voltage"].astype(float),

@@ -177,6 +177,12 @@ class RulesSpec:
     max_collisions: Annotated[int, Within(0, 1e9)] | None = None
 
 
+@dataclass(frozen=True)
+class RecordingSpec:
+    camera_rate_hz: Annotated[float, Within(0, 1e4)] = 1.0
+    """The most frames a second that are rendered only to be recorded. Those that a pilot sees are all recorded."""
+
+
 def read_world(value: Any, place: Place) -> str | Path:
     name, worlds = parse(str, value, place), built_in("worlds")
     if Path(name).suffix.lower() in USD_SUFFIXES:
@@ -199,6 +205,7 @@ class Scenario:
     props: Annotated[tuple[PropSpec, ...], Within(0, 2000)] = ()
     tasks: Annotated[tuple[TaskSpec, ...], Within(0, 1000)] = ()
     rules: RulesSpec = RulesSpec()
+    recording: RecordingSpec = RecordingSpec()
 
     def check(self, place: Place) -> None:
         check_unique_names(self.vehicles, place / "vehicles")

@@ -33,6 +33,7 @@ class PlumeAttributes:
 @dataclass(frozen=True)
 class Landmark:
     name: str
+    prim: Any
     attributes: PropAttributes
     pose: Array
     """4x4, without scale."""
@@ -67,7 +68,7 @@ def read_landmarks(stage: Any, source: str) -> dict[str, Landmark]:
             for kind in ("leak", "dock", "transceiver")
             for child in find_prims(prim, kind)
         }
-        landmarks[name] = Landmark(name, attributes, world_pose(prim, source), size, fittings)
+        landmarks[name] = Landmark(name, prim, attributes, world_pose(prim, source), size, fittings)
     return landmarks
 
 

@@ -10,7 +10,7 @@ from pxr import Usd, UsdGeom
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._geometry.mesh import GREY, MAX_TRIANGLES, Mesh, join
-from halocline._geometry.scene import Solid
+from halocline._geometry.solids import Solid
 from halocline._stage.attributes import kind_of, name_of, setting
 from halocline._stage.opening import authored_path, start_time, usd_errors
 from halocline._stage.prims import BrokenPrim, Color, constant_color, read_geometry

@@ -11,7 +11,8 @@ from halocline._device import get_device
 from halocline._frames import Array, rpy_from_matrix
 from halocline._geometry import shapes
 from halocline._geometry.mesh import Mesh
-from halocline._geometry.scene import RayScene, Solid, origin_near
+from halocline._geometry.scene import NO_BODIES, RayScene
+from halocline._geometry.solids import Solid, origin_near
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import ZERO, Place
 from halocline._stage.attributes import name_of
@@ -51,7 +52,7 @@ class Bed:
             return np.full(len(points), np.nan)
         scene, top = self._scene
         origins = np.column_stack([points[:, :2], np.full(len(points), top)])[None]
-        drop = scene.cast(scene.view_of_fixed(), origins, np.broadcast_to([0.0, 0.0, -1.0], origins.shape), np.inf)[0]
+        drop = scene.cast(NO_BODIES, origins, np.broadcast_to([0.0, 0.0, -1.0], origins.shape), np.inf)[0]
         # Rounded, so that a seed writes the same stage on every processor.
         return np.where(np.isfinite(drop), (top - drop.astype(float)).round(3), np.nan)
 
