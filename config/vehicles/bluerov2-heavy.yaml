@@ -24,8 +24,8 @@ thrusters:
   - {model: t200-von-benzon, position: [-0.120, 0.218, 0], direction: [0, 0, 1]}
 battery: {capacity_ah: 18, idle_power: 15}
 lamps:
-  - {name: left, position: [0.24, 0.13, -0.135], rpy_deg: [0, 45, 0]}
-  - {name: right, position: [0.24, -0.13, -0.135], rpy_deg: [0, 45, 0]}
+  - {name: left, position: [0.225, 0.13, -0.135], rpy_deg: [0, 45, 0]}
+  - {name: right, position: [0.225, -0.13, -0.135], rpy_deg: [0, 45, 0]}
 sensors:
   - {name: imu, type: imu}
   - {name: compass, type: compass}

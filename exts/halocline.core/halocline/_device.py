@@ -172,10 +172,20 @@ class QueryCache:
         return result
 
 
+def struct_rows(struct: Any, shape: int | tuple[int, ...]) -> NDArray[Any]:
+    """Zeroed structs on the host, whose fields are indexed by name."""
+    return np.zeros(shape, dtype=struct.numpy_dtype())
+
+
+def upload(struct: Any, rows: NDArray[Any], device: Any) -> Any:
+    # NumPy drops a struct's padding when it joins arrays.
+    rows = rows.astype(struct.numpy_dtype(), copy=False)
+    return wp.array(rows, dtype=struct, device=device) if rows.size else wp.empty(rows.shape, struct, device=device)
+
+
 def struct_array(struct: Any, count: int, device: Any, **columns: Any) -> Any:
-    """A device array of structs, filled field by field. It has at least one row, so that it has an address."""
-    rows = np.zeros(max(count, 1), dtype=struct.numpy_dtype())
-    for name, values in columns.items():
-        if count:
-            rows[name] = values
-    return wp.array(rows, dtype=struct, device=device)
+    """A device array of structs, filled field by field."""
+    rows = struct_rows(struct, count)
+    for name, values in columns.items() if count else ():
+        rows[name] = values
+    return upload(struct, rows, device)

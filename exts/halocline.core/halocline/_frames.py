@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
+"""Floating-point numbers; float64 unless they come from a kernel."""
 
 GRAVITY = 9.80665
 
@@ -77,12 +79,12 @@ def transform_points(matrix: Array, points: ArrayLike) -> Array:
     return np.asarray(points, dtype=np.float64) @ matrix[:3, :3].T + matrix[:3, 3]
 
 
-def rotate(rotation: Array, vectors: ArrayLike) -> Array:
+def rotate(rotation: Array, vectors: Array) -> Array:
     """Each vector by its own matrix: (..., 3, 3) and (..., 3)."""
     return np.einsum("...ij,...j->...i", rotation, vectors)
 
 
-def unrotate(rotation: Array, vectors: ArrayLike) -> Array:
+def unrotate(rotation: Array, vectors: Array) -> Array:
     return np.einsum("...ji,...j->...i", rotation, vectors)
 
 

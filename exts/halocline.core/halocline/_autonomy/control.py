@@ -1,5 +1,6 @@
 """From a wanted velocity and heading to thruster commands, keeping the vehicle level."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,13 +67,13 @@ class Controller:
 
         speeds = np.linspace(0.05, 0.6 if self._allocator.controls_pitch else 0.3, 56)
         drag = airframe.linear_damping[0] * speeds + airframe.quadratic_damping[0] * speeds**2
-        self.cruise = float(speeds[max(np.searchsorted(drag, 0.75 * self._allocator.most_surge) - 1, 0)])
+        self.cruise = float(speeds[max(int(np.searchsorted(drag, 0.75 * self._allocator.most_surge)) - 1, 0)])
         """The speed that leaves thrust to steer with [m/s]."""
 
     def commands(self, setpoint: Setpoint, state: Estimator, dt: float) -> Array:
         frame, rotation, yaw = self._airframe, state.rotation, state.yaw
         change = setpoint.velocity - self._velocity
-        self._velocity += change * min(1.0, _MOST_ACCELERATION * dt / (np.sqrt(change @ change) + 1e-9))
+        self._velocity += change * min(1.0, _MOST_ACCELERATION * dt / (math.hypot(*change) + 1e-9))
         wanted_b, velocity_b = self._velocity @ rotation, state.velocity @ rotation
         push_b = self._mass * _SPEED_GAIN * (wanted_b - velocity_b)
         self._force_bias = np.clip(self._force_bias + rotation @ push_b * (0.5 * dt), -frame.mass, frame.mass)

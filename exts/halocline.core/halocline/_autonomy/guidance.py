@@ -23,10 +23,15 @@ def unit(angle: float) -> Array:
     return np.array([math.cos(angle), math.sin(angle)])
 
 
+_RING = np.array([unit(angle) for angle in np.linspace(0.0, math.tau, 48)])
+
+
 class Guidance:
     def __init__(self, briefing: Briefing, senses: Perception, cruise: float) -> None:
         self.briefing, self.senses, self.cruise = briefing, senses, cruise
         self.time = 0.0
+        gates = [goal for goal in briefing.goals if goal.model == "gate"]
+        self._gates = [(goal.position[:2], goal.size[1] / 2 + 1.8) for goal in gates if goal.position is not None]
 
     @property
     def here(self) -> Array:
@@ -60,8 +65,7 @@ class Guidance:
         distance, heading = math.hypot(*offset), math.atan2(offset[1], offset[0])
         if distance < 0.5:
             return self.move(0.6 * offset, z, self.senses.state.yaw)
-        if avoid and any(len(ping) for ping in self.senses.ahead):
-            obstacles = np.concatenate(self.senses.ahead) - here[:2]
+        if avoid and len(obstacles := self._obstacles(target) - here[:2]):
             free = clear_heading(obstacles, heading, min(distance + 0.5, 3.0), self.briefing.airframe.radius + 0.35)
             if free is None:
                 return self.move(np.zeros(2), min(here[2] + 0.5, self.briefing.water_level - 0.4), heading)
@@ -69,6 +73,15 @@ class Guidance:
         # Turn before setting off, so that the fan looks where the vehicle goes.
         facing = max(math.cos(wrap_angle(heading - self.senses.state.yaw)), 0.0) ** 2
         return self.move(unit(heading) * min(speed or self.cruise, 0.15 + 0.6 * distance) * facing, z, heading)
+
+    def _obstacles(self, target: Array) -> Array:
+        """Echoes, and a ring round each gate that is only in the way: a level fan misses its bars and its lines."""
+        rings = [
+            center + radius * _RING
+            for center, radius in self._gates
+            if radius < self.distance_to(center) < radius + 4.0 and math.dist(target[:2], center) > radius + 1.0
+        ]
+        return np.concatenate([np.zeros((0, 2)), *self.senses.ahead, *rings])
 
     def go_to(self, target: Array, tolerance: float, pass_by: bool = False) -> Manoeuvre[None]:
         """With `pass_by`, the height need not have been reached."""

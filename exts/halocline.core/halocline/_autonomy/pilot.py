@@ -60,7 +60,7 @@ class MissionPilot:
             dt, self._guide.time = time - self._guide.time, time
             setpoint = next(self._mission, None)
             self.finished = setpoint is None
-            self.action.commands = setpoint and self._controller.commands(setpoint, self._senses.state, dt)
+            self.action.commands = self._controller.commands(setpoint, self._senses.state, dt) if setpoint else None
         return self.action
 
     def _announce(self, phase: str) -> None:
@@ -95,7 +95,7 @@ class MissionPilot:
             found, missed = None, "there is no down camera to find the leak with"
         else:
             self.sighting = yield from Inspection(self._guide, goal, self._turn_back_time(index), self._announce).run()
-            found, missed = self.sighting and self.sighting.position, "the down camera showed no leak"
+            found, missed = self.sighting.position if self.sighting else None, "the down camera showed no leak"
         if found is None:
             self.remarks.append(missed)
         else:

@@ -14,6 +14,7 @@ from halocline._dynamics.types import (
     Model,
     Pair,
     SpatialMatrix,
+    Sphere,
     State,
     body_to_world,
     narrow,
@@ -49,6 +50,20 @@ class Path:
 
 
 @wp.func
+def find_nearest(scene: Scene, path: Path, sphere: Sphere, needed: float) -> Hit:
+    """Surfaces have no inside, so a centre that starts beyond one would be held there. It gets a negative distance."""
+    center = path.position + path.rotation * sphere.center_b
+    hit = nearest_fixed(scene, center, sphere.radius + needed, sphere.radius + needed + 0.25 * LOOK_AHEAD)
+    outward = path.rotation * (sphere.center_b - sphere.anchor_b)
+    if hit.solid >= 0 and wp.dot(hit.normal, outward) > hit.distance:
+        between = cast_fixed(scene, everything(scene), center - outward, wp.normalize(outward), wp.length(outward))
+        if between.solid >= 0:
+            hit.distance = -hit.distance
+            hit.normal = -hit.normal
+    return hit
+
+
+@wp.func
 def find_ahead(scene: Scene, center: wp.vec3, radius: float, shift: wp.vec3) -> Hit:
     """What a fast sphere is about to run into, which need not be what is nearest, as a distance to its plane."""
     length = wp.length(shift)
@@ -60,11 +75,11 @@ def find_ahead(scene: Scene, center: wp.vec3, radius: float, shift: wp.vec3) -> 
 
 
 @wp.func
-def make_contact(scene: Scene, path: Path, sphere: wp.vec4, hit: Hit, last_impulse_b: wp.vec3) -> Contact:
-    gap = hit.distance - sphere[3]
+def make_contact(scene: Scene, path: Path, sphere: Sphere, hit: Hit, last_impulse_b: wp.vec3) -> Contact:
+    gap = hit.distance - sphere.radius
     contact = Contact()
     contact.normal_b = wp.transpose(path.rotation) * hit.normal
-    contact.arm_b = wp.vec3(sphere[0], sphere[1], sphere[2]) - contact.normal_b * sphere[3]
+    contact.arm_b = sphere.center_b - contact.normal_b * sphere.radius
     contact.least_speed = -wp.max(gap, 0.0) / path.dt + wp.clamp(0.2 * (-gap - OVERLAP) / path.dt, 0.0, FASTEST_PUSH)
     contact.prop = scene.solids[hit.solid].prop
     if gap < MARGIN:
@@ -82,19 +97,19 @@ def find_contacts(model: Model, state: ContactState, scene: Scene, env: int, ind
     count = int(0)
     record.clearance = wp.inf
     for slot in range(body.spheres.first, body.spheres.end):
-        sphere = model.spheres_b[slot]
-        arm_b = wp.vec3(sphere[0], sphere[1], sphere[2])
-        clearance = wp.max(state.clearances[env, slot] - record.travelled, around - wp.length(arm_b) - sphere[3])
+        sphere = model.spheres[slot]
+        arm_b = sphere.center_b
+        clearance = wp.max(state.clearances[env, slot] - record.travelled, around - wp.length(arm_b) - sphere.radius)
         hit = no_hit(0.0)
         center = path.position + path.rotation * arm_b
         if clearance < needed:
-            hit = nearest_fixed(scene, center, sphere[3] + needed, sphere[3] + needed + 0.25 * LOOK_AHEAD)
-            clearance = hit.distance - sphere[3]
+            hit = find_nearest(scene, path, sphere, needed)
+            clearance = hit.distance - sphere.radius
         for kind in range(2):
             entry = 2 * slot + kind
             if kind == 1 and clearance < needed:
                 shift = path.rotation * (path.twist_b.linear + wp.cross(path.twist_b.angular, arm_b)) * path.dt
-                hit = find_ahead(scene, center, sphere[3], shift)
+                hit = find_ahead(scene, center, sphere.radius, shift)
             if clearance < needed and hit.solid >= 0 and wp.length_sq(hit.normal) > 0.5:
                 state.contacts[env, entry] = make_contact(
                     scene, path, sphere, hit, state.contacts[env, entry].impulse_b
@@ -203,11 +218,14 @@ def collide(model: Model, state: State, control: Control, contact_state: Contact
         tick = state.tick[0] + wp.int64(1)
         for slot in range(2 * body.spheres.first, 2 * body.spheres.first + count):
             contact = contact_state.contacts[env, contact_state.active[env, slot]]
-            if wp.length_sq(contact.impulse_b) > 0.0:
+            pressing = wp.length_sq(contact.impulse_b) > 0.0
+            if pressing:
                 contact_state.touches[env, index, contact.prop] = tick
-                if model.harmless[index, contact.prop] == 0:
-                    since = float(tick - record.last_collision) * path.dt
-                    record.collisions += wp.where(record.collisions == 0 or since > SAME_COLLISION, 1, 0)
-                    record.last_collision = tick
+            # A body that lingers against what it hit is still in the same collision.
+            ongoing = record.collisions > 0 and float(tick - record.last_collision) * path.dt <= SAME_COLLISION
+            lingering = ongoing and contact.least_speed * path.dt > -MARGIN
+            if model.harmless[index, contact.prop] == 0 and (pressing or lingering):
+                record.collisions += wp.where(ongoing, 0, 1)
+                record.last_collision = tick
     record.travelled += travel_of(twist_b, body.reach, path.dt)
     contact_state.records[env, index] = record

@@ -9,7 +9,8 @@ import warp as wp
 from halocline._device import struct_array
 from halocline._dynamics import curves
 from halocline._dynamics.body import Body
-from halocline._dynamics.types import CHUNK, Battery, BodyModel, HullChunk, HullModel, Model, Thruster
+from halocline._dynamics.types import CHUNK, Battery, BodyModel, HullChunk, HullModel, Model, Sphere, Thruster
+from halocline._geometry.spheres import anchors_of
 from halocline._spec.vehicle import BatterySpec
 
 BENCH_SUPPLY = BatterySpec(np.inf, curves.BENCH_VOLTAGE, curves.BENCH_VOLTAGE, resistance=0.0)
@@ -52,7 +53,10 @@ def build_model(bodies: Sequence[Body], dt: float, harmless: np.ndarray | None, 
         empty_voltage=[battery.empty_voltage for battery in batteries],
         resistance=[battery.resistance for battery in batteries],
     )
-    model.spheres_b = wp.array(np.concatenate([*spheres, np.zeros((1, 4))]), dtype=wp.vec4, device=device)
+    joined = np.concatenate([np.zeros((0, 7)), *(np.hstack([each, anchors_of(each)]) for each in spheres)])
+    model.spheres = struct_array(
+        Sphere, len(joined), device, center_b=joined[:, :3], radius=joined[:, 3], anchor_b=joined[:, 4:]
+    )
     model.harmless = wp.array(np.zeros((1, 1)) if harmless is None else harmless, dtype=wp.int32, device=device)
     _add_hulls(model, bodies, device)
     _add_thrusters(model, bodies, dt, device)

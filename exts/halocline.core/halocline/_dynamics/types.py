@@ -86,6 +86,14 @@ class Thruster:
 
 
 @wp.struct
+class Sphere:
+    center_b: wp.vec3
+    radius: float
+    anchor_b: wp.vec3
+    """A point deep inside the body, which is on the right side of a surface that the centre may have crossed."""
+
+
+@wp.struct
 class Battery:
     capacity: float
     """[A s]; infinite for a bench supply."""
@@ -106,8 +114,7 @@ class Model:
     thrusters: wp.array(dtype=Thruster)
     curves: wp.array3d(dtype=wp.vec2)
     """Thrust [N] and current [A] by curve, voltage and command."""
-    spheres_b: wp.array(dtype=wp.vec4)
-    """Centre and radius."""
+    spheres: wp.array(dtype=Sphere)
     harmless: wp.array2d(dtype=int)
     """By body and prop: 1 where a touch is intended, and so is no collision."""
 

@@ -122,7 +122,7 @@ class View:
 @wp.func
 def cast(view: View, among: Branch, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
     best = cast_fixed(view.scene, among, origin, direction, limit)
-    for body in range(view.poses.shape[1]):
+    for body in range(wp.min(view.scene.bodies, view.poses.shape[1])):
         if body != view.own_body:
             pose = view.poses[env, body]
             to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))

@@ -8,7 +8,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import Mirror, Query, QueryCache, struct_array
+from halocline._device import Mirror, Query, QueryCache, struct_array, struct_rows, upload
 from halocline._frames import Array
 from halocline._geometry.heightfield import HeightField, pack_terrain
 from halocline._geometry.mesh import Mesh
@@ -57,13 +57,13 @@ class RayScene:
         fixed = [patch for piece in arrange(solids, origin) for patch in self._add(piece)]
         tree = build_tree(np.concatenate([np.zeros((0, 2, 3)), *(bounds for _, bounds in fixed)]))
         tree["solid"][tree["solid"] >= 0] += len(moving)
-        rows = np.concatenate([*(rows for rows, _ in bodies + fixed), np.zeros(0, Placed.numpy_dtype())])
+        rows = np.concatenate([*(rows for rows, _ in bodies + fixed), struct_rows(Placed, 0)])
         boxes = np.reshape([bounds for _, bounds in bodies], (-1, 2, 3))
 
         self.is_empty = not fixed
         self.data = Scene()
-        self.data.solids = struct_array(Placed, len(rows), device, **{name: rows[name] for name in Placed.vars})
-        self.data.tree = struct_array(Node, len(tree), device, **{name: tree[name] for name in Node.vars})
+        self.data.solids = upload(Placed, rows, device)
+        self.data.tree = upload(Node, tree, device)
         self.data.nodes = len(tree)
         self.data.moving = struct_array(Node, len(moving), device, low=boxes[:, 0] - 1e-4, high=boxes[:, 1] + 1e-4)
         self.data.bodies = len(moving)
@@ -74,7 +74,7 @@ class RayScene:
         solid, patches = piece.solid, []
         self.meshes.append(solid.mesh)
         for faces in np.split(solid.mesh.faces, piece.cuts):
-            rows = np.zeros(len(solid.transforms), Placed.numpy_dtype())
+            rows = struct_rows(Placed, len(solid.transforms))
             rows["to_local"] = np.linalg.inv(solid.transforms[:, :3, :3])
             rows["position"] = solid.transforms[:, :3, 3]
             rows["scale"] = np.linalg.norm(solid.transforms[:, :3, 0], axis=1)

@@ -20,6 +20,12 @@ def fill_with_spheres(mesh: Mesh) -> Array:
     return np.concatenate([_corners(mesh.points[hull.vertices], planes), _inner(mesh, planes)])
 
 
+def anchors_of(spheres: Array) -> Array:
+    """For each sphere, a point deep inside the body: the centre of the nearest large sphere."""
+    large = spheres[spheres[:, 3] >= 0.6 * spheres[:, 3].max(initial=0.0), :3]
+    return large[cdist(spheres[:, :3], large).argmin(axis=1)] if len(spheres) else large
+
+
 def _corners(outline: Array, planes: Array) -> Array:
     """Small spheres tucked into the corners of the convex hull."""
     center, extent = outline.mean(axis=0), np.ptp(outline, axis=0)

@@ -4,6 +4,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
+from halocline._device import struct_rows
 from halocline._frames import Array
 
 _NOWHERE = 1e18
@@ -28,7 +29,7 @@ def build_tree(bounds: Array) -> NDArray[np.void]:
     """
     bounds = bounds + (1e-3 + 1e-6 * np.abs(bounds)) * [[-1], [1]]
     size_class = np.floor(np.log2((bounds[:, 1] - bounds[:, 0]).max(axis=1)) / 2)
-    trees, count = [np.zeros(0, Node.numpy_dtype())], 0
+    trees, count = [struct_rows(Node, 0)], 0
     for each in np.unique(size_class)[::-1]:
         trees.append(_balanced(bounds, np.flatnonzero(size_class == each)))
         trees[-1]["skip"] += count
@@ -48,7 +49,7 @@ def _balanced(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
         order = np.take_along_axis(groups, np.argsort(along, axis=1, kind="stable"), axis=1).ravel()
 
     boxes = np.where(order[:, None, None] >= 0, bounds[order], np.nan)
-    nodes, places = np.zeros(2 * len(order) - 1, Node.numpy_dtype()), np.zeros(1, dtype=int)
+    nodes, places = struct_rows(Node, 2 * len(order) - 1), np.zeros(1, dtype=int)
     for level in range(depth + 1):
         grouped, span = boxes.reshape(1 << level, -1, 2, 3), (2 << (depth - level)) - 1
         nodes["low"][places] = np.nan_to_num(np.fmin.reduce(grouped[:, :, 0], axis=1), nan=_NOWHERE)

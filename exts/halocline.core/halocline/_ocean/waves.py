@@ -14,7 +14,7 @@ wp.set_module_options({"enable_backward": False})
 
 # Components are summed sixteen at a time, without branches or library calls, so that a CPU does it in SIMD.
 LANES = 16
-Lanes = wp.types.vector(length=LANES, dtype=wp.float32)
+Lanes: Any = wp.types.vector(length=LANES, dtype=wp.float32)
 WideLanes = wp.types.vector(length=LANES, dtype=wp.float64)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import yaml
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
@@ -14,7 +14,7 @@ from halocline._messages.ros import Message, typestore
 from halocline._recording.files import write_whole
 from halocline._recording.salvage import close_mcap
 
-_VERSION = 8
+_VERSION: Final = 8
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,

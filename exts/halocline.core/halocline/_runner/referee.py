@@ -82,7 +82,7 @@ class Referee:
             return bool((np.abs(crossing[1:]) < standing.prop.size[1:] / 2).all())
         if task.type == "reach" and target is not None:
             path = now - before
-            nearest = before + path * min(max((target - before) @ path / (path @ path + 1e-18), 0.0), 1.0)
+            nearest = before + path * np.clip((target - before) @ path / (path @ path + 1e-18), 0.0, 1.0)
             return math.dist(nearest, target) <= task.tolerance
         if task.type == "surface":
             depth = self._scenario.water.level - now[2]

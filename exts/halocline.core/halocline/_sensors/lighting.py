@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import struct_array
+from halocline._device import struct_array, struct_rows, upload
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._geometry.mesh import corner_normals
 from halocline._geometry.scene import RayScene
@@ -69,8 +68,8 @@ class Lighting:
 
     def place_lamps(self, motions: NDArray[Any]) -> Any:
         """The lamps that are lit in any environment, shape (envs, lamps)."""
-        used = np.flatnonzero(self.lit.any(axis=0))
-        rows = np.zeros((len(motions), len(used)), dtype=Lamp.numpy_dtype())
+        used = np.flatnonzero(self.lit.any(axis=0)).tolist()
+        rows = struct_rows(Lamp, (len(motions), len(used)))
         for column, index in enumerate(used):
             body, lamp = self.lamps[index]
             rotation = matrix_from_quat(motions["orientation"][:, body])
@@ -81,9 +80,7 @@ class Lighting:
             rows["axis"][:, column] = rotation @ matrix_from_rpy(np.radians(lamp.rpy_deg))[:, 0]
             rows["intensity"][:, column] = peak * self.lit[:, index]
             rows["sharpness"][:, column] = sharpness
-        if not len(used):
-            return wp.empty(rows.shape, dtype=Lamp, device=self.scene.device)
-        return wp.array(rows, dtype=Lamp, device=self.scene.device)
+        return upload(Lamp, rows, self.scene.device)
 
 
 def _stacked(arrays: list[NDArray[Any]]) -> NDArray[np.float32]:

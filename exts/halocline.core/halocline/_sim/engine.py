@@ -62,7 +62,7 @@ class Engine:
         def scratch(dtype: Any, size: int) -> Any:
             return wp.zeros((self.envs, max(size, 1)), dtype=dtype, device=self.device)
 
-        count, spheres = len(self.bodies), len(self._model.spheres_b)
+        count, spheres = len(self.bodies), len(self._model.spheres)
         self.commands = mirror(float, sum(body.actuators for body in self.bodies))
         self.wrenches, self.loads, self.held = mirror(types.Pair, count), mirror(float, count), mirror(int, count)
         self._control = control = types.Control()
@@ -125,11 +125,12 @@ class Engine:
     def reset(self, envs: NDArray[np.integer] | None) -> None:
         """With None, everything goes back, the clock and the sea too."""
         chosen = slice(None) if envs is None else envs
-        per_env = (self.commands, self.wrenches, self.loads, self.held, self.motion, self.power, self.outputs)
-        per_env += (self.samples, self._diverged, self.records, self.touches, self._clearances, self._contacts)
+        per_env = [self.commands, self.wrenches, self.loads, self.held, self.motion, self.power, self.outputs]
+        per_env += [self.samples, self._diverged, self.records, self.touches, self._clearances, self._contacts]
         for mirror in per_env:
             mirror.pull()[chosen] = np.zeros((), mirror.host.dtype)
         for index, (vehicle, body) in enumerate(zip(self.scenario.vehicles, self.bodies, strict=True)):
+            assert vehicle.position is not None and vehicle.rpy_deg is not None
             motion, battery = self.motion.host[:, index], body.model.battery or BENCH_SUPPLY
             motion["orientation"][chosen] = quat = quat_from_rpy(np.radians(vehicle.rpy_deg))
             motion["origin"][chosen] = origin = vehicle.position - self.origin

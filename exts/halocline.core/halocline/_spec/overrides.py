@@ -25,7 +25,7 @@ def apply_setting(document: dict[str, Any], setting: str, place: Place) -> None:
     for depth, step in enumerate(steps):
         if not isinstance(parent, dict | list):
             raise InputError(f"{source}: {'.'.join(steps[:depth])} is a single value, with nothing inside it.")
-        key = step if isinstance(parent, dict) else _index(parent, step, source)
+        key: Any = step if isinstance(parent, dict) else _index(parent, step, source)
         if depth == len(steps) - 1:
             if value is not None:
                 parent[key] = value

@@ -1,8 +1,6 @@
 """Turn nested plain data into dataclasses, strictly, guided by their annotations."""
 
 import dataclasses
-import math
-import numbers
 import re
 import types
 import typing
@@ -124,7 +122,7 @@ def parse(kind: Any, value: Any, place: Place) -> Any:
 
 def parse_record(record: type[T], value: Any, place: Place) -> T:
     """Fill a dataclass from a mapping, then let its `check(place)`, if it has one, judge the whole."""
-    given, hints = mapping(value, place), field_types(record)
+    given, hints = mapping(value, place), field_types(typing.cast(Any, record))
     values = {}
     for key, item in given.items():
         if key not in hints:
@@ -188,7 +186,7 @@ def _sequence(arguments: tuple[Any, ...], value: Any, place: Place) -> tuple[Any
 
 
 def _number(value: Any, place: Place) -> float:
-    number = value
+    number: Any = value
     if isinstance(value, str):
         text = value.strip().replace("\N{MINUS SIGN}", "-")
         if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
@@ -197,9 +195,9 @@ def _number(value: Any, place: Place) -> float:
             number = float(text.replace(",", "."))
         except ValueError:
             number = None
-    if isinstance(number, bool) or not isinstance(number, numbers.Real):
+    if isinstance(number, bool) or not isinstance(number, int | float | np.integer | np.floating):
         place.fail(f"must be a number, not {describe(value)}.")
-    if not -math.inf < number < math.inf or abs(number) > 1e300:
+    if not -1e300 < number < 1e300:
         place.fail(f"must be a finite number, not {describe(value)}.")
     return float(number)
 
@@ -208,7 +206,7 @@ def _integer(value: Any, place: Place) -> int:
     number = _number(value, place)
     if not number.is_integer():
         place.fail(f"must be a whole number, not {describe(value)}.")
-    return int(value) if isinstance(value, numbers.Integral) else int(number)
+    return int(value) if isinstance(value, int | np.integer) else int(number)
 
 
 def _boolean(value: Any, place: Place) -> bool:

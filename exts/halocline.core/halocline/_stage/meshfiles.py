@@ -97,8 +97,8 @@ def _read_other(path: Path, data: bytes, kind: str) -> tuple[list[Mesh], float, 
 
 
 def _from_trimesh(collada: str) -> bool:
-    """trimesh writes Y_UP into every file, whatever the axes of the mesh, and names no authoring tool."""
-    return "<authoring_tool>" not in collada and 'id="verts-array' in collada
+    """trimesh writes Y_UP into every file, whatever the axes of the mesh, so there it says nothing."""
+    return "<authoring_tool>" not in collada and "verts-array" in collada
 
 
 def _clean_text(data: bytes) -> str:

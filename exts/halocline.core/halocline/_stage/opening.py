@@ -97,7 +97,8 @@ def _move_under_site(layer: Any, roots: list[Any]) -> None:
         edit.Add(root, site.path.AppendChild(root.name))
     layer.Apply(edit)
     holder.name = Sdf.Path(WORLD).name
-    moved, paths = set(roots), []
+    moved = set(roots)
+    paths: list[Any] = []
     layer.Traverse(Sdf.Path.absoluteRootPath, paths.append)
 
     def follow(target: Any) -> Any:

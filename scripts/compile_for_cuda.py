@@ -1,0 +1,38 @@
+"""Compile every kernel for CUDA, which needs no GPU. Fails if one does not compile or is missing from the result."""
+
+import importlib
+import pkgutil
+import sys
+import tempfile
+from pathlib import Path
+
+import warp as wp
+
+import halocline
+from halocline._device import start_warp
+
+ARCHITECTURE = 86
+
+
+def main() -> int:
+    start_warp()
+    kernels: dict[str, list[str]] = {}
+    for found in pkgutil.walk_packages(halocline.__path__, "halocline."):
+        if not found.name.endswith("__main__"):
+            for value in vars(importlib.import_module(found.name)).values():
+                if isinstance(value, wp.Kernel) and value.func.__module__ == found.name:
+                    kernels.setdefault(found.name, []).append(value.func.__name__)
+    missing = []
+    for module, names in kernels.items():
+        with tempfile.TemporaryDirectory() as folder:
+            wp.compile_aot_module(module, arch=ARCHITECTURE, module_dir=folder, use_ptx=False)
+            binary = b"".join(path.read_bytes() for path in Path(folder).glob("*.cubin"))
+        missing += [name for name in names if f"{name}_".encode() not in binary]
+        print(f"{module}: {', '.join(names)}: {len(binary):,} bytes for sm_{ARCHITECTURE}", flush=True)
+    if missing or not kernels:
+        print(f"Not compiled: {', '.join(missing) or 'no kernel was found'}", file=sys.stderr)
+    return int(bool(missing) or not kernels)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

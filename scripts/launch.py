@@ -1,0 +1,66 @@
+"""Run halocline, or the tests, in an environment that this script makes and keeps in the checkout's .venv.
+
+python3 scripts/launch.py run lake-pipeline
+python3 scripts/launch.py test [pytest's arguments]
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+ENVIRONMENT = Path(os.environ.get("HALOCLINE_VENV") or ROOT / ".venv").resolve()
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+EXTRAS = {"test": "[dev]", "bench": "[bench]"}
+
+
+def ensure_installed(extra: str) -> None:
+    """Installs again only when the checkout has moved, its dependencies have changed or another extra is needed."""
+    digest = hashlib.sha256(os.fsencode(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    stamp = ENVIRONMENT / "halocline-installed.txt"
+    done = stamp.read_text().splitlines() if stamp.is_file() and PYTHON.exists() else []
+    if digest + extra in done:
+        return
+    print(f"Installing Halocline's dependencies into {ENVIRONMENT}. This happens once.", file=sys.stderr, flush=True)
+    try:
+        if not done:
+            venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+        install = [
+            str(PYTHON),
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            "--editable",
+            f".{extra}",
+        ]
+        subprocess.run(install, cwd=ROOT, stdout=sys.stderr, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"The environment could not be set up: {error}\nOn Debian and Ubuntu, Python needs python3-venv.")
+    stamp.write_text("\n".join({digest, digest + extra, *(line for line in done if line.startswith(digest))}))
+
+
+def main(arguments: list) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"Halocline needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    first = arguments[0] if arguments else ""
+    ensure_installed(EXTRAS.get(first, ""))
+    command = [str(PYTHON), "-m", *(["pytest", *arguments[1:]] if first == "test" else ["halocline", *arguments])]
+    if first == "test":
+        os.chdir(ROOT)
+    if os.name != "nt":
+        os.execv(PYTHON, command)
+    child = subprocess.Popen(command)
+    while True:
+        try:
+            return child.wait()
+        except KeyboardInterrupt:
+            continue  # The child has had the Ctrl-C too, and is writing its files.
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

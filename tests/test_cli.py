@@ -1,0 +1,219 @@
+import csv
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
+from rosbags.rosbag2 import Reader
+
+import halocline
+from halocline._bench.cases import Result
+from halocline._recording.salvage import close_mcap
+from support import block, cli, write_scenario
+
+ROOT = Path(__file__).parents[1]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+
+
+def readable(folder):
+    """Open every stream as a user would. Returns the summary, and the last time in the trajectory and in the bag."""
+    with (folder / "trajectory.csv").open() as file:
+        head, *rows = csv.reader(file)
+    assert all(len(row) == len(head) for row in rows)
+    with (folder / "bag/bag.mcap").open("rb") as file:
+        stamps = [
+            each[2].log_time for each in make_reader(file, decoder_factories=[DecoderFactory()]).iter_decoded_messages()
+        ]
+    with Reader(folder / "bag") as bag:
+        assert sum(1 for _ in bag.messages()) == bag.message_count == len(stamps)
+    return json.loads((folder / "summary.json").read_text()), float(rows[-1][0]), max(stamps) / 1e9
+
+
+def test_a_timed_run_writes_its_files_and_never_overwrites_without_force(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    first = cli("run", "pool", "--duration", 1, "--out", tmp_path, "--set", "description=<script>alert(1)</script>")
+    assert first.returncode == 0 and readable(tmp_path)[1:] == (1, 1)
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "summary.json",
+        "trajectory.csv",
+        "bag",
+        "map.bt",
+        "report.html",
+        "notes.txt",
+    }
+    assert "&lt;script&gt;" in (page := (tmp_path / "report.html").read_text()) and "<script>" not in page
+
+    refused = cli("run", "pool", "--duration", 2, "--out", tmp_path)
+    assert refused.returncode == 2 and "--force" in refused.stderr and readable(tmp_path)[1] == 1
+    assert cli("run", "poool", "--out", tmp_path, "--force").returncode == 2 and readable(tmp_path)[1] == 1
+    assert cli("run", "open-water", "--duration", 2, "--out", tmp_path, "--force").returncode == 0
+    assert readable(tmp_path)[1] == 2 and (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_with_no_out_each_run_gets_a_new_folder_and_realtime_waits(tmp_path):
+    scenario = write_scenario(tmp_path / "empty.yaml")
+    for _ in range(2):
+        assert cli("run", scenario, "--duration", 0.5, "--realtime", cwd=tmp_path).returncode == 0
+    assert sorted(path.name for path in (tmp_path / "runs").iterdir()) == ["empty-1", "empty-2"]
+    assert json.loads((tmp_path / "runs/empty-2/summary.json").read_text())["wall_time"] >= 0.5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["run", "lake-pipline"], 'Did you mean "lake-pipeline"'),
+        (["run", "gone.yaml"], "gone.yaml: there is no such file"),
+        (["run", "pool", "--set", "vehicles.rov.model.mass=-3"], "mass must be positive"),
+        (["run", "pool", "--duration", "nan"], "--duration must be"),
+        (["run", "pool", "--device", "cuda:9"], "is not available"),
+        (["run", "broken.usda"], "broken.usda: is not a usable USD stage"),
+        (["run", "pool", "--out", "broken.usda"], "needs a folder"),
+        (["stage", "pool", "--out", "broken.usda"], "exists already"),
+        (["stage", "pool", "--out", "pool.obj"], "must end in"),
+        (["hydrostatics", "gone.stl", "--mass", "1"], "gone.stl: cannot be read"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(tmp_path, arguments, cause):
+    (tmp_path / "broken.usda").write_text("#usda 1.0\ndef Mesh {")
+    result = cli(*arguments, cwd=tmp_path)
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1) and cause in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["broken.usda"]
+
+
+@posix
+def test_ctrl_c_leaves_everything_readable_up_to_that_moment(tmp_path):
+    child = subprocess.Popen(
+        [sys.executable, "-m", "halocline", "run", "pool", "--out", tmp_path], stderr=subprocess.PIPE, text=True
+    )
+    try:
+        deadline, track = time.monotonic() + 300, tmp_path / "trajectory.csv"
+        while not (track.exists() and track.stat().st_size > 5000):
+            assert time.monotonic() < deadline and child.poll() is None
+            time.sleep(0.05)
+        for _ in range(3):
+            child.send_signal(signal.SIGINT)
+            time.sleep(0.1)
+        errors = child.communicate(timeout=120)[1]
+    finally:
+        child.kill()
+    summary, in_track, in_bag = readable(tmp_path)
+    assert child.returncode == 0 and "Traceback" not in errors and summary["stopped_by"] == "interrupt"
+    assert summary["sim_time"] == in_track == in_bag > 1 and (tmp_path / "report.html").exists()
+
+
+@posix
+@pytest.mark.parametrize("limit", [60_000, 1_500_000])
+def test_running_out_of_room_stops_the_run_and_keeps_what_was_written(tmp_path, limit):
+    import resource
+
+    assert cli("run", "pool", "--duration", 0.1, "--out", tmp_path / "so that kernels are compiled").returncode == 0
+    result = cli(
+        "run",
+        "pool",
+        "--duration",
+        300,
+        "--out",
+        tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+    )
+    summary, in_track, in_bag = readable(tmp_path)
+    assert result.returncode == 1 and "could not be written" in result.stderr and "Traceback" not in result.stderr
+    assert (
+        not summary["success"]
+        and in_track == pytest.approx(summary["sim_time"], abs=0.11)
+        and 0 < in_bag <= summary["sim_time"]
+    )
+    assert (tmp_path / "bag/bag.mcap").stat().st_size > limit - 30_000
+
+
+def test_an_mcap_file_cut_anywhere_is_closed_properly(tmp_path):
+    assert cli("run", "pool", "--duration", 20, "--out", tmp_path).returncode == 0
+    whole, path, kept = (tmp_path / "bag/bag.mcap").read_bytes(), tmp_path / "cut.mcap", []
+    for size in [0, 20, 70, 100, 150, *range(999, len(whole), len(whole) // 20), len(whole)]:
+        path.write_bytes(whole[:size])
+        counts, _ = close_mcap(path)
+        with path.open("rb") as file:
+            kept.append(sum(1 for _ in make_reader(file).iter_messages()))
+        assert kept[-1] == counts.total()
+    with (tmp_path / "bag/bag.mcap").open("rb") as file:
+        assert kept == sorted(kept) and kept[-1] == make_reader(file).get_summary().statistics.message_count
+
+
+def test_a_diverging_state_stops_the_run_and_names_the_vehicle_and_the_time(tmp_path):
+    rocket = block((0.01,) * 3, linear_damping=[0] * 6, thrusters=[], volume=1.0)
+    scenario = write_scenario(
+        tmp_path / "cork.yaml", vehicles=[{"name": "cork", "model": rocket, "position": [0, 0, -9]}]
+    )
+    result = cli("run", scenario, "--duration", 5, "--out", tmp_path)
+    assert result.returncode == 1 and re.search(r'vehicle "cork" diverged at t = 0.0025 s', result.stderr)
+    assert readable(tmp_path)[0]["stopped_by"] == "divergence" and (tmp_path / "report.html").exists()
+
+
+def test_list_and_doctor_print_json():
+    assert {"lake-pipeline", "pool", "open-water"} <= set(json.loads(cli("list", "--json").stdout)["scenarios"])
+    assert json.loads(cli("doctor", "--json").stdout)["devices"][0].startswith("cpu")
+
+
+def test_a_benchmark_fails_on_the_wrong_side_of_its_target_or_with_other_hits():
+    def passed(ratio, *more):
+        return Result("", "", "", 1, 1, ratio, 4, *more).passed
+
+    assert [passed(3), passed(5), passed(5, True), passed(3, True), passed(5, True, 0.99)] == [
+        True,
+        False,
+        True,
+        False,
+        False,
+    ]
+
+
+@pytest.mark.slow
+def test_bench_times_every_case_beside_its_peer():
+    results = json.loads(cli("bench", "--json").stdout)["results"]
+    assert [each["name"] for each in results] == ["rov-step", "rov-loop", "hull-step", "raycast"]
+    assert results[2]["description"].startswith("1,000-triangle") and results[3]["same_hits"] > 0.9999
+
+
+def test_the_public_names_are_these():
+    assert halocline.__all__ == [
+        "DivergenceError",
+        "HaloclineError",
+        "InputError",
+        "Reading",
+        "Sample",
+        "Sensor",
+        "Simulation",
+        "Vehicle",
+        "load",
+    ]
+    assert all(getattr(halocline, name).__name__ == name for name in halocline.__all__)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_python_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    for code in blocks:
+        exec(code, {"__name__": __name__})
+
+
+def test_the_manuals_files_load(tmp_path):
+    import trimesh
+
+    trimesh.creation.box((0.4, 0.25, 0.14)).export(tmp_path / "hull.stl")
+    for page in (ROOT / "docs").glob("*.md"):
+        for text, name in re.findall(r"```yaml\n(# (\S+\.yaml)\n.*?)```", page.read_text(), re.DOTALL):
+            (tmp_path / name).write_text(text)
+    assert len(halocline.load(tmp_path / "course.yaml")._prepared.scenario.tasks) > 1
+    sim = halocline.load(
+        {"version": 1, "world": "pool", "vehicles": [{"name": "v", "model": tmp_path / "my-rov.yaml"}]}
+    )
+    assert sim.vehicles["v"].num_actuators > 0

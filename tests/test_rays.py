@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
+
+import halocline
+from halocline._geometry.heightfield import as_height_field
+from halocline._geometry.mesh import Mesh
+from support import DEVICE, add_mesh, alone, block, grid_faces, new_stage, slab
+
+
+def embree_distances(points, faces, origins, directions):
+    scene = pytest.importorskip("embreex.rtcore_scene").EmbreeScene()
+    pytest.importorskip("embreex.mesh_construction").TriangleMesh(scene, np.float32(points), np.int32(faces))
+    distances = scene.run(np.float32(origins), np.float32(directions), query="DISTANCE")
+    return np.where(distances < 1e9, distances, np.inf)
+
+
+def seabed(random, rows, columns, roughness):
+    """A grid with its diagonals, its faces and its points in no order."""
+    x, y = np.meshgrid(np.linspace(-20, 20, columns), np.linspace(-9, 13, rows))
+    z = 2 * np.sin(x / 3) * np.cos(y / 4) + roughness * random.normal(size=x.shape)
+    quads = grid_faces(rows, columns)
+    quads = np.where(random.random((len(quads), 1)) < 0.5, quads, np.roll(quads, 1, axis=1))
+    order = random.permutation(x.size)
+    faces = np.argsort(order)[random.permutation(quads[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3))]
+    return np.stack([x, y, z], axis=-1).reshape(-1, 3)[order], faces
+
+
+def load_mesh(folder, points, faces):
+    stage = new_stage(folder / "bed.usdc")
+    add_mesh(stage, "/Bed", points, faces)
+    stage.Save()
+    return halocline.load(folder / "bed.usdc", device=DEVICE)
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    rows=st.integers(5, 90),
+    columns=st.integers(5, 150),
+    roughness=st.sampled_from([0, 0.05, 1]),
+    jitter=st.booleans(),
+)
+def test_hits_on_a_seabed_are_embrees(tmp_path_factory, seed, rows, columns, roughness, jitter):
+    random = np.random.default_rng(seed)
+    points, faces = seabed(random, rows, columns, roughness)
+    points[:, :2] += jitter * random.uniform(-0.05, 0.05, (len(points), 2))
+    assert (as_height_field(Mesh(points, faces)) is None) == jitter
+    origins, directions = random.uniform(-1, 1, (6000, 3)) * (30, 20, 5), random.normal(size=(6000, 3)) * (1, 1, 0.4)
+    directions[:900] = np.repeat(np.vstack([np.eye(3), -np.eye(3)]), 150, axis=0)
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    ours, theirs = (
+        load_mesh(tmp_path_factory.mktemp("bed"), points, faces).raycast(origins, directions),
+        embree_distances(points, faces, origins, directions),
+    )
+    assert np.isfinite(theirs).sum() > 500
+    # A ray that only grazes a ridge may fall either way.
+    assert (~np.isclose(ours, theirs, rtol=0, atol=2e-3)).sum() <= 2
+
+
+def test_no_ray_slips_through_an_edge_or_a_corner_of_a_grid(tmp_path):
+    points, faces = seabed(np.random.default_rng(1), 45, 81, 0.05)
+    sim, targets = load_mesh(tmp_path, points, faces), np.concatenate([points, points[faces[:, :2]].mean(axis=1)])
+    assert sim.raycast(targets + np.array([0, 0, 10]), [0, 0, -1]) == pytest.approx(10, abs=1e-4)
+    assert sim.raycast(targets - np.array([0, 0, 10]), [0, 0, 3]) == pytest.approx(10, abs=1e-4)
+    inner = targets[(np.abs(targets[:, 0]) < 19) & (np.abs(targets[:, 1] - 2) < 10)]
+    assert sim.raycast([0, 2, 200], inner - [0, 2, 200]) == pytest.approx(
+        np.linalg.norm(inner - [0, 2, 200], axis=1), abs=1e-3
+    )
+
+
+@given(seed=st.integers(0, 10**6), grid=st.booleans())
+def test_clearance_is_the_distance_to_the_nearest_triangle(tmp_path_factory, seed, grid):
+    random = np.random.default_rng(seed)
+    points, faces = seabed(random, 20, 30, 0.3)
+    faces = faces if grid else faces[1:]
+    probes = random.uniform(-1, 1, (20, 3)) * (22, 14, 4)
+    nearest = [
+        np.linalg.norm(trimesh.triangles.closest_point(points[faces], np.tile(p, (len(faces), 1))) - p, axis=1).min()
+        for p in probes
+    ]
+    found = load_mesh(tmp_path_factory.mktemp("bed"), points, faces)._scene.clearance(probes, 2.0)
+    assert found == pytest.approx(np.where(np.array(nearest) < 2, nearest, np.inf), abs=1e-4)
+
+
+def test_range_limit_misses_and_no_rays():
+    sim, _ = alone(block(), props=[slab()])
+    assert sim.raycast([5, 0, 0], [[0, 0, -1], [0, 0, 1], [1, 0, -1]], 12).tolist() == pytest.approx(
+        [10, np.inf, np.inf]
+    )
+    assert sim.raycast(np.zeros((0, 3)), np.zeros((0, 3))).shape == (0,)
+
+
+def test_a_vehicle_is_hit_where_it_is_now_but_not_from_inside():
+    sim, body = alone(block((1, 1, 1), linear_damping=[0] * 6), (0, 0, -5), props=[slab()], num_envs=2)
+    body.apply_wrench([[0] * 6, [1000, 0, 0, 0, 0, 0]])
+    sim.step(800)
+    for env, x in enumerate(body.position[:, 0]):
+        assert sim.raycast([10, 0, -5], [-1, 0, 0], env=env) == pytest.approx(9.5 - x, abs=1e-5)
+    assert body.position[1, 0] > 1.9 and sim.raycast(body.position[0], [0, 0, -1]) == pytest.approx(5)
+
+
+def test_a_site_in_map_coordinates_keeps_its_millimetres():
+    east, north = 673_000.0, 9_371_000.0
+    sim, _ = alone(block(), (east, north, -5), props=[slab(position=(east + 10.123, north, -5), size=(2, 2, 2))])
+    assert sim.raycast([east + 1.001, north, -5], [1, 0, 0]) == pytest.approx(8.122, abs=2e-4)
