@@ -23,6 +23,11 @@ def unit(angle: float) -> Array:
     return np.array([math.cos(angle), math.sin(angle)])
 
 
+def _keep_out(gate: Goal) -> float:
+    """The radius about its briefed place that a gate may reach to."""
+    return float(gate.size[1] / 2 + 1.8)
+
+
 _RING = np.array([unit(angle) for angle in np.linspace(0.0, math.tau, 48)])
 
 
@@ -31,7 +36,7 @@ class Guidance:
         self.briefing, self.senses, self.cruise = briefing, senses, cruise
         self.time = 0.0
         gates = [goal for goal in briefing.goals if goal.model == "gate"]
-        self._gates = [(goal.position[:2], goal.size[1] / 2 + 1.8) for goal in gates if goal.position is not None]
+        self._gates = [(goal.position[:2], _keep_out(goal)) for goal in gates if goal.position is not None]
 
     @property
     def here(self) -> Array:
@@ -97,7 +102,7 @@ class Guidance:
                 return
             yield self.move(0.6 * (spot - self.here)[:2], z, yaw)
 
-    def pass_gate(self, goal: Goal) -> Manoeuvre[None]:
+    def pass_gate(self, goal: Goal, next_place: Array | None) -> Manoeuvre[None]:
         assert goal.position is not None
         center, z, axis = goal.position[:2], goal.position[2], unit(goal.yaw)
         axis = axis if (center - self.here[:2]) @ axis >= 0 else -axis
@@ -105,6 +110,9 @@ class Guidance:
         stand_off = min(max((center - self.here[:2]) @ axis, 3.0), 5.0)
         yield from self.go_to(np.array([*(center - stand_off * axis), z]), 1.2, pass_by=True)
 
+        # To double back, it must first get far enough out to go round.
+        doubles_back = next_place is not None and (next_place[:2] - center) @ axis < 0
+        run_out = _keep_out(goal) + 1.5 if doubles_back else self.briefing.airframe.radius + 0.6
         ping = None
         for _ in self.within(90.0):
             if self.senses.ahead and self.senses.ahead[-1] is not ping:
@@ -112,7 +120,7 @@ class Guidance:
                 center, axis = find_gate(ping, *briefed, goal.size[0] + goal.size[1]) or (center, axis)
             offset, left = self.here[:2] - center, np.array([-axis[1], axis[0]])
             along, across = offset @ axis, offset @ left
-            if along > self.briefing.airframe.radius + 0.6:
+            if along > run_out:
                 return
             yaw = math.atan2(axis[1], axis[0])
             # Creep, or back off, until lined up well enough for the distance that is left.

@@ -78,7 +78,8 @@ class MissionPilot:
                 continue
             self._announce({"pass": "gates"}.get(goal.type, goal.type))
             if goal.type == "pass":
-                yield from guide.pass_gate(goal)
+                later = self._briefing.goals[index + 1 :]
+                yield from guide.pass_gate(goal, later[0].position if later else None)
             elif goal.type == "touch":
                 yield from guide.touch(goal)
             elif goal.type == "surface":

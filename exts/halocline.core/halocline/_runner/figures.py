@@ -5,18 +5,22 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, patheffects
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import LightSource, LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from halocline._frames import Array, transform_points
+from halocline._geometry.mesh import join
 from halocline._geometry.scene import NO_BODIES
 from halocline._runner.run import Run, Seat
 from halocline._sim.simulation import Simulation
-from halocline._stage.solids import read_parts
+from halocline._stage.landmarks import Landmark
+from halocline._stage.solids import read_solids
 
 _DEEP = LinearSegmentedColormap.from_list("deep", ["#dff3ee", "#8fd0d2", "#3f8fb8", "#1d4a85", "#10214a"])
 _LAND = (0.80, 0.82, 0.68)
-_TRACKS = ("#ff7a1a", "#e0218a", "#7ac70c", "#8e44ad")
+_TRACKS = ("#ffffff", "#ffb3de", "#b6f05a", "#c9a7ff")
 _OUTLINED = [patheffects.withStroke(linewidth=2.5, foreground="white")]
 _MOST_VOXELS = 60_000
 
@@ -40,68 +44,60 @@ def _sound(sim: Simulation, low: Array, high: Array) -> tuple[Array, Array, Arra
     return x, y, np.where(np.isfinite(depth), depth, np.nan).reshape(x.shape)
 
 
+def _draw_bed(axes: Any, x: Array, y: Array, depth: Array) -> None:
+    scale = Normalize(0.0, np.nanmax(depth))
+    colors = np.where(depth[..., None] > 0, _DEEP(scale(depth))[..., :3], _LAND)
+    heights = -np.nan_to_num(depth)[::-1]
+    relief = LightSource(315, 45).hillshade(heights, 2.0, x[0, 1] - x[0, 0], y[1, 0] - y[0, 0])[::-1]
+    shaded = np.clip(colors * (1.0 + 0.9 * (relief - np.median(relief)))[..., None], 0, 1)
+    axes.imshow(np.dstack([shaded, np.isfinite(depth)]), origin="lower", extent=(x.min(), x.max(), y.min(), y.max()))
+    axes.figure.colorbar(ScalarMappable(scale, _DEEP), ax=axes, label="Depth (m)", shrink=0.7).ax.invert_yaxis()
+
+
+def _draw_prop(axes: Any, prop: Landmark, named: bool) -> None:
+    """From above, in its own colours, with an edge so that thin things show."""
+    solids = [
+        each for each in read_solids(prop.prim, prop.name) if len(each.transforms) * len(each.mesh.faces) < 20_000
+    ]
+    if solids:
+        mesh = join([solid.as_one_mesh() for solid in solids])
+        order = np.argsort(mesh.corners[..., 2].max(axis=1))
+        colors = np.clip(mesh.corner_colors[order, 0], 0, 1) ** (1 / 2.2)
+        axes.add_collection(PolyCollection(mesh.corners[order, :, :2], color=colors, linewidth=1.6, joinstyle="round"))
+    if named:
+        spot = transform_points(prop.pose, [0.45 * prop.size[0], 0, 0])[:2]
+        axes.annotate(prop.name, spot, (10, 14), textcoords="offset points", fontsize=9, path_effects=_OUTLINED)
+    if "leak" in prop.fittings:
+        axes.plot(*prop.focus[:2], "o", ms=13, mfc="none", color="#ff3fa4", markeredgewidth=2, label="leak", zorder=3)
+
+
 def chart(run: Run) -> bytes:
     tracks = [seat.history.columns() for seat in run.seats]
-    landmarks = run.sim._prepared.landmarks.values()
-    spots = [np.column_stack([track["x"], track["y"]]) for track in tracks] + [np.zeros((0, 2))]
-    spots += [transform_points(each.pose, np.outer([-0.5, 0.5], [each.size[0], 0, 0]))[:, :2] for each in landmarks]
+    props = run.sim._prepared.landmarks.values()
+    spots = [np.column_stack([track["x"], track["y"]]) for track in tracks]
+    spots += [transform_points(each.pose, np.outer([-0.5, 0.5], [each.size[0], 0, 0]))[:, :2] for each in props]
     points = np.concatenate(spots) if sum(map(len, spots)) else np.zeros((1, 2))
     middle, half = (points.min(axis=0) + points.max(axis=0)) / 2, 0.58 * np.ptp(points, axis=0) + 6.0
     half = np.maximum(half, half[::-1] * [1.2, 0.55])
     x, y, depth = _sound(run.sim, middle - half, middle + half)
 
-    figure = Figure(figsize=(10, 8.5 * half[1] / half[0] + 0.9), layout="constrained")
+    figure = Figure(figsize=(10, 8.2 * half[1] / half[0] + 0.5), layout="constrained")
     axes = figure.subplots()
-    axes.set_facecolor("#cfe6ee")
+    axes.set_facecolor("#5d9cc0")
     if (depth > 0).any():
-        scale = Normalize(0.0, np.nanmax(depth))
-        colors = np.where(depth[..., None] > 0, _DEEP(scale(depth))[..., :3], _LAND)
-        relief = LightSource(315, 45).hillshade(-np.nan_to_num(depth)[::-1], 2.0, x[0, 1] - x[0, 0], y[1, 0] - y[0, 0])[
-            ::-1
-        ]
-        shaded = np.dstack(
-            [np.clip(colors * (1.0 + 0.9 * (relief - np.median(relief)))[..., None], 0, 1), np.isfinite(depth)]
-        )
-        axes.imshow(shaded, origin="lower", extent=(x.min(), x.max(), y.min(), y.max()))
-        bar = figure.colorbar(axes.scatter([], [], c=[], cmap=_DEEP, norm=scale), label="Depth (m)", shrink=0.7)
-        bar.ax.invert_yaxis()
-
+        _draw_bed(axes, x, y, depth)
+    for prop in props:
+        _draw_prop(axes, prop, named=len(props) <= 40)
     for index, (seat, track) in enumerate(zip(run.seats, tracks, strict=True)):
         color = _TRACKS[index % len(_TRACKS)]
-        axes.plot(track["x"], track["y"], color=color, linewidth=2.2, label=seat.vehicle.name if index < 8 else None)
-        axes.plot(track["x"][:1], track["y"][:1], "o", color=color, markeredgecolor="white")
+        axes.plot(track["x"], track["y"], color=color, linewidth=1.6, label=seat.vehicle.name if index < 8 else None)
+        axes.plot(track["x"][:1], track["y"][:1], "o", color=color, markeredgecolor="black", markersize=5)
         if seat.pilot is not None:
-            axes.plot(
-                track["estimated_x"],
-                track["estimated_y"],
-                ":",
-                color="white",
-                linewidth=1,
-                label=None if index else "as estimated",
-            )
-    for each in landmarks:
-        if each.attributes.model == "pipeline":
-            pipe = np.concatenate([part.points for part in read_parts(each.prim, each.name)])
-            axes.plot(pipe[::4, 0], pipe[::4, 1], ".", color="#e8c93a", markersize=2.5, zorder=1.5)
-        if each.attributes.model == "gate":
-            posts = transform_points(each.pose, np.outer([-0.5, 0.5], [0, each.size[1], 0]))
-            axes.plot(posts[:, 0], posts[:, 1], "o-", color="#ffd83d", linewidth=2, markersize=4)
-        if len(landmarks) <= 40:
-            label = transform_points(each.pose, [0.45 * each.size[0], 0, 0])[:2]
-            axes.annotate(each.name, label, (12, 6), textcoords="offset points", fontsize=9, path_effects=_OUTLINED)
-        if "leak" in each.fittings:
-            axes.plot(
-                *each.focus[:2],
-                "o",
-                markersize=13,
-                markerfacecolor="none",
-                color="#ff3fa4",
-                markeredgewidth=2,
-                label="leak",
-            )
-    for standing in run.referee.standings:
-        if standing.marked is not None:
-            axes.plot(*standing.marked[:2], "x", color="white", markeredgewidth=2, label="mark")
+            label = None if index else "as estimated"
+            axes.plot(track["estimated_x"], track["estimated_y"], ":", color="#35e0a1", linewidth=1.2, label=label)
+    marks = np.reshape([each.marked for each in run.referee.standings if each.marked is not None], (-1, 3))
+    if len(marks):
+        axes.plot(marks[:, 0], marks[:, 1], "x", color="#ff3fa4", markeredgewidth=2, label="mark", zorder=3)
     axes.set(xlabel="East (m)", ylabel="North (m)", xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), aspect="equal")
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc="lower right", facecolor="#23364a", labelcolor="white", framealpha=0.9)

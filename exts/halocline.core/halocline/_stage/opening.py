@@ -17,11 +17,11 @@ SITE = "/World/Site"
 
 
 @contextmanager
-def usd_errors(source: str) -> Iterator[None]:
+def usd_errors(source: str) -> Iterator[Any]:
     """Keep USD's own diagnostics off the terminal, and turn its exceptions into one line."""
     delegate = UsdUtils.CoalescingDiagnosticDelegate()
     try:
-        yield
+        yield delegate
     except Tf.ErrorException as error:
         causes = [getattr(each, "commentary", str(each)) for each in error.args]
         raise InputError(f"{source}: is not a usable USD stage: {_one_line(causes[0])}") from None
@@ -34,11 +34,15 @@ def _one_line(text: Any) -> str:
 
 
 def open_stage(path: Path) -> Any:
-    with usd_errors(str(path)):
+    with usd_errors(str(path)) as diagnostics:
         if (known := Sdf.Layer.Find(str(path))) and not known.dirty:
             known.Reload()
         stage = Usd.Stage.Open(str(path))
-        if errors := stage.GetCompositionErrors():
+        # USD opens what it can, and only warns of a missing or circular reference.
+        errors = [
+            each.commentary for each in diagnostics.TakeUncoalescedDiagnostics() if "Report" in each.sourceFunction
+        ]
+        if errors := stage.GetCompositionErrors() if hasattr(stage, "GetCompositionErrors") else errors:
             raise InputError(f"{path}: is incomplete: {_one_line(errors[0])}")
     if not 1e-9 < UsdGeom.GetStageMetersPerUnit(stage) < 1e9:
         raise InputError(f"{path}: metersPerUnit must be a positive number.")
