@@ -29,7 +29,7 @@ def tripod(
 
 def main() -> None:
     leak = prepare("lake").landmarks["pipeline"].focus
-    shots = {
+    shots: dict[str, Any] = {
         "leak": (leak + np.array([1.15, 0.05, 0.95]), leak + np.array([0, -0.36, 0.42]), (900, 600), 78, 3000),
         "station": ([-27, -24, 4.5], [-43, -12, 1.0], (500, 297), 62),
         "rov": ([-38.25, -16.1, 0.95], [-39, -15.5, 0.55], (500, 297), 50),

@@ -128,7 +128,7 @@ def test_running_out_of_room_stops_the_run_and_keeps_what_was_written(tmp_path, 
     assert (
         not summary["success"]
         and in_track == pytest.approx(summary["sim_time"], abs=0.11)
-        and 0 < in_bag <= summary["sim_time"]
+        and 0 <= summary["sim_time"] - in_bag < 4
     )
     assert (tmp_path / "bag/bag.mcap").stat().st_size > limit - 30_000
 

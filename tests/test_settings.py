@@ -81,9 +81,10 @@ def outcome(source):
             re.sub(r"\w+:", lambda key: key[0].upper(), text).replace("gate", "Gate").replace("1C", "1c").encode()
         ),
         lambda text: text.replace("1012.5", "1012,5").replace("13.5", '"13,5"').encode(),
+        lambda text: text.replace("tasks:", "rules:\ndescription: |\n  Two\n  lines\ntasks:").encode(),
         lambda text: text.replace("parts/", "parts\\").encode(),
     ],
-    ids=["BOM", "UTF-16", "CRLF", "Windows code page", "letter case", "decimal commas", "backslashes"],
+    ids=["BOM", "UTF-16", "CRLF", "Windows code page", "letter case", "decimal commas", "empty heading", "backslashes"],
 )
 def test_files_as_people_save_them_read_the_same(files, encode):
     expected = outcome(files())

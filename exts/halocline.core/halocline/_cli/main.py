@@ -1,5 +1,6 @@
 """The `halocline` command. Its status is 0 for success, 1 for a failed mission or check, and 2 for bad input."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -38,6 +39,8 @@ def _options(
 def main() -> None:
     # Our matrices are small, and BLAS threads that spin while idle take cores from the ray tracer.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="halocline")
     except HaloclineError as error:

@@ -3,18 +3,21 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, cast
 
 import yaml
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.metadata import dump_qos_v8
+from rosbags.rosbag2.storage_mcap import McapWriter
 
 from halocline._messages.ros import Message, typestore
 from halocline._recording.files import write_whole
 from halocline._recording.salvage import close_mcap
 
 _VERSION: Final = 8
+_CHUNK = 100_000
+"""The most bytes that a full disk can lose, since a chunk is written all at once."""
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -46,6 +49,9 @@ class BagWriter:
                     offered_qos_profiles=[_LATCHED] * message.latched,
                 )
             self._writer.write(self._connections[message.topic], message.nanoseconds, message.data)
+            storage = cast(McapWriter, self._writer.storage)
+            if storage.chunk.bio.tell() > _CHUNK:
+                storage.close_chunk()
         except BaseException:
             self._damaged = True
             raise

@@ -4,6 +4,7 @@ import dataclasses
 import re
 import types
 import typing
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -219,8 +220,9 @@ def _boolean(value: Any, place: Place) -> bool:
 def _text(value: Any, place: Place) -> str:
     if not isinstance(value, str | Path):
         place.fail(f"must be text, not {describe(value)}.")
-    if not (text := str(value).strip()).isprintable():
-        place.fail("must be one line of printable text.")
+    text = " ".join(str(value).strip().splitlines())
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in text):
+        place.fail("must not hold control characters.")
     return text
 
 

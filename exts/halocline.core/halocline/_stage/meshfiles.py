@@ -48,7 +48,7 @@ def load_shape(shape: Shape, units: str | None = None, up: str | None = None) ->
     data = read_bytes(path, MAX_MESH_BYTES)
     parts, own_scale, own_up = _read_usd(shape) if suffix in USD_SUFFIXES else _read_other(path, data, suffix[1:])
     if not parts:
-        raise InputError(f"{path}: holds no triangles; it may be empty, cut short or not a {suffix[1:].upper()} file.")
+        raise InputError(f"{path}: holds no triangles; it may be empty, cut short or in another format.")
     for part in parts:
         if not np.isfinite(part.points).all():
             raise InputError(f"{path}: has a vertex that is not a finite number.")
