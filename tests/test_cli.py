@@ -72,6 +72,8 @@ def test_with_no_out_each_run_gets_a_new_folder_and_realtime_waits(tmp_path):
         (["run", "gone.yaml"], "gone.yaml: there is no such file"),
         (["run", "pool", "--set", "vehicles.rov.model.mass=-3"], "mass must be positive"),
         (["run", "pool", "--duration", "nan"], "--duration must be"),
+        (["run", "pool", "--durtion", "1"], "--duration"),
+        (["run", "pool", "--seed", "abc"], "--seed"),
         (["run", "pool", "--device", "cuda:9"], "is not available"),
         (["run", "broken.usda"], "broken.usda: is not a usable USD stage"),
         (["run", "pool", "--out", "broken.usda"], "needs a folder"),
@@ -154,6 +156,12 @@ def test_a_diverging_state_stops_the_run_and_names_the_vehicle_and_the_time(tmp_
     result = cli("run", scenario, "--duration", 5, "--out", tmp_path)
     assert result.returncode == 1 and re.search(r'vehicle "cork" diverged at t = 0.0025 s', result.stderr)
     assert readable(tmp_path)[0]["stopped_by"] == "divergence" and (tmp_path / "report.html").exists()
+
+
+def test_stage_never_replaces_its_own_world(tmp_path):
+    (site := tmp_path / "site.usda").write_text("#usda 1.0\n")
+    result = cli("stage", write_scenario(tmp_path / "s.yaml", world="site.usda"), "--out", site, "--force")
+    assert result.returncode == 2 and site.read_text() == "#usda 1.0\n"
 
 
 def test_list_and_doctor_print_json():

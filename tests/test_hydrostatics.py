@@ -104,7 +104,25 @@ def hollow(mesh):
     return trimesh.util.concatenate([mesh, inside_out(trimesh.creation.box((3.9, 1.9, 0.9)))])
 
 
-@pytest.mark.parametrize("damage", [inside_out, mixed_winding, open_deck, hollow])
+def twice(mesh):
+    return trimesh.util.concatenate([mesh, mesh])
+
+
+def with_a_finer_copy(mesh):
+    return trimesh.util.concatenate([mesh, mesh.subdivide()])
+
+
+def two_sided(mesh):
+    return trimesh.util.concatenate([mesh, inside_out(mesh)])
+
+
+def one_face_twice(mesh):
+    return trimesh.Trimesh(mesh.vertices, [*mesh.faces, *mesh.faces[mesh.face_normals[:, 2] < -0.5][:1]], process=False)
+
+
+@pytest.mark.parametrize(
+    "damage", [inside_out, mixed_winding, open_deck, hollow, twice, with_a_finer_copy, two_sided, one_face_twice]
+)
 def test_an_unambiguous_fault_is_repaired_and_named(tmp_path, damage):
     found = report(saved(damage(uneven_box((4, 2, 1), 1)), tmp_path / "barge.stl"), "--mass", 3000)
     assert_is_barge(found)
@@ -119,12 +137,17 @@ def test_faces_finer_than_their_neighbours_need_no_repair(tmp_path):
     assert found["notes"] == []
 
 
-def test_overlapping_shells_are_not_passed_in_silence(tmp_path):
-    pair = [trimesh.creation.box((2, 2, 1)).apply_translation((x, 0, 0)) for x in (0, 1)]
-    assert (
-        "counted twice"
-        in report(saved(trimesh.util.concatenate(pair), tmp_path / "two.stl"), "--waterline", 0)["notes"][0]
-    )
+def test_parts_that_only_touch_add_up(tmp_path):
+    halves = [trimesh.creation.box((2, 2, 1)).apply_translation((x, 0, 0)) for x in (-1, 1)]
+    found = report(saved(trimesh.util.concatenate(halves), tmp_path / "two.stl"), "--waterline", 0)
+    assert found["volume"] == pytest.approx(4) and not any("twice" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize("second", [trimesh.transformations.translation_matrix((1, 0, 0)), np.diag([1, -1, 1, 1])])
+def test_overlapping_shells_are_not_passed_in_silence(tmp_path, second):
+    pair = [trimesh.creation.box((2, 2, 1)), trimesh.creation.box((2, 2, 1)).apply_transform(second)]
+    found = report(saved(trimesh.util.concatenate(pair), tmp_path / "two.stl"), "--waterline", 0)
+    assert "counted twice" in " ".join(found["notes"])
 
 
 def test_obj_with_a_concave_polygon_saved_on_windows(tmp_path):

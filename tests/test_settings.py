@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import halocline
 from halocline._sim.prepare import prepare
+from support import alone
 
 SCENARIO = """\
 version: 1
@@ -121,6 +122,7 @@ def test_files_as_people_save_them_read_the_same(files, encode):
         ("world: open-water", "wrold: lake", 'wrold is not a known key. Did you mean "world"?'),
         ("version: 1\nworld", "version: 2\nworld", "version is 2, but this release reads version 1."),
         ("version: 1\nworld", "world", "version is missing."),
+        ("name: eye", "name: battery", 'sensors[0].name cannot be "battery"'),
         ("name: rov", "name: =cmd()", "name must be a letter followed by"),
         ("prop: start", "prop: strat", 'tasks[0].prop names no prop: "strat". Did you mean "start"?'),
         ("model: gate", "model: buoy", 'must be a gate, which "start" is not.'),
@@ -211,6 +213,37 @@ def test_set_reaches_into_lists_models_and_worlds():
 def test_a_bad_set_is_refused(change, cause):
     with pytest.raises(halocline.InputError, match=cause):
         prepare("pool", None, [change])
+
+
+def test_a_new_hull_does_not_inherit_the_old_ones_volume():
+    model = {"extends": "bluerov2-heavy", "hull": {"box": [2, 1, 0.5]}, "mass": 300, "inertia": [30, 100, 120]}
+    sim, boat = alone(model, (0, 0, 0.1))
+    sim.step(800)
+    assert boat.position[0, 2] == pytest.approx(0.1, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "note"),
+    [
+        ({"hull": {"box": [400, 300, 200]}, "mass": 20}, "set units"),
+        ({"extends": "bluerov2", "volume": 11.7}, "volume says 11.7"),
+        ({"extends": "bluerov2", "center_of_mass": [0, 0, -20]}, "center_of_mass lies"),
+    ],
+)
+def test_a_likely_slip_of_units_gets_a_note(caplog, model, note):
+    alone("bluerov2")
+    assert caplog.text == ""
+    alone(model)
+    assert note in caplog.text
+
+
+def test_settings_cannot_be_changed_by_assignment_and_names_are_offered():
+    sim, rov = alone("bluerov2")
+    for owner, name in ((sim, "dt"), (sim.water, "density"), (rov.sensors["imu"], "rate_hz")):
+        with pytest.raises(AttributeError):
+            setattr(owner, name, 1)
+    with pytest.raises(KeyError, match='Did you mean "down"'):
+        rov.sensors["dwon"]
 
 
 def test_loading_leaves_the_callers_dict_alone():

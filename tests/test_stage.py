@@ -208,6 +208,7 @@ MESH = (
             "rel prototypes = </P>\n}",
             "instance of itself",
         ),
+        ('def "V" {\nstring halocline:kind = "vehicel"\n}', '/V has an unknown halocline:kind. Did you mean "vehicle"'),
         ('def "S" {\nstring halocline:kind = "scenario"\nint halocline:version = 2\n}', "version is 2"),
     ],
 )

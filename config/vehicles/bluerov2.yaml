@@ -5,6 +5,8 @@ extends: bluerov2-heavy-wu
 hull: ../../usd/vehicles/bluerov2.usda#/Vehicle/Hull
 visual: ../../usd/vehicles/bluerov2.usda#/Vehicle/Visual
 collision: ../../usd/vehicles/bluerov2.usda#/Vehicle/Collision
+volume: 0.0117
+center_of_buoyancy: [0, 0, 0]
 thrusters:
   - {position: [0.1355, -0.1, -0.0725], direction: [1, 1, 0]}
   - {position: [0.1355, 0.1, -0.0725], direction: [1, -1, 0]}

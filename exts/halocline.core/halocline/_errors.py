@@ -2,6 +2,9 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class HaloclineError(Exception):
@@ -36,3 +39,19 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if close:
         return f'Did you mean "{choices[close[0]]}"?'
     return f"Choose from {', '.join(choices.values())}." if choices else "There are none."
+
+
+class ByName(dict[str, T]):
+    """A dict whose KeyError offers the names that it has."""
+
+    def __missing__(self, name: str) -> T:
+        raise KeyError(f"there is no {name!r}. {suggest(str(name), self)}")
+
+
+class SetOnce:
+    """Refuses to rebind a public attribute, which would look like a change to the simulation and be none."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_") and name in vars(self):
+            raise AttributeError(f"{name} cannot be changed here. Set it in the scenario, and load that again.")
+        super().__setattr__(name, value)

@@ -12,7 +12,7 @@ from halocline._cli import bench, hydrostatics, info, run, stage
 from halocline._cli.common import tell
 from halocline._errors import HaloclineError, InputError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("run")(run.run)
 app.command("stage")(stage.stage)
 app.command("hydrostatics")(hydrostatics.hydrostatics)
@@ -42,7 +42,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="halocline")
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="halocline", standalone_mode=False))
+    except typer.Abort:
+        sys.exit(130)
     except HaloclineError as error:
         tell(str(error))
         sys.exit(2 if isinstance(error, InputError) else 1)
@@ -52,3 +54,9 @@ def main() -> None:
     except OSError as error:
         tell(f"{error.filename or 'halocline'}: {error.strerror or error}.")
         sys.exit(1)
+    except Exception as error:
+        # Typer does not export the class of its usage errors.
+        if not hasattr(error, "format_message"):
+            raise
+        tell(f"halocline: {error.format_message()}")
+        sys.exit(2)

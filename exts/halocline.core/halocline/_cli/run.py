@@ -54,6 +54,9 @@ def run(
     if first_time:
         tell("Compiling kernels. They are kept, so only the first run waits for this.")
     session.warm_up()
+    for seat in session.seats:
+        if seat.standings and seat.pilot is None:
+            tell(f'Nothing flies "{seat.vehicle.name}", which has tasks. To have it flown, give it pilot: mission.')
     if session.end_time == float("inf"):
         tell("There is no task and no --duration, so this goes on until Ctrl-C.")
 

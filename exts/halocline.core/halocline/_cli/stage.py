@@ -20,8 +20,8 @@ def stage(
 ) -> None:
     """Write a whole scenario as one USD stage, which `halocline run` takes as it is or after editing."""
     from halocline._recording.files import replacing
+    from halocline._sim.bodies import make_body
     from halocline._sim.prepare import prepare
-    from halocline._sim.simulation import make_body
     from halocline._spec.scenario import USD_SUFFIXES
     from halocline._stage.opening import save_stage
     from halocline._stage.solids import read_solids
@@ -31,6 +31,8 @@ def stage(
     if os.path.lexists(out) and not force:
         raise InputError(f"{out}: exists already. Choose another --out, or add --force to replace it.")
     prepared = prepare(scenario, seed, settings or ())
+    if isinstance(world := prepared.scenario.world, Path) and out.exists() and out.samefile(world):
+        raise InputError(f"{out}: is the scenario's own world, which is never replaced. Choose another --out.")
     # A stage that could not be run is not worth writing.
     read_solids(prepared.stage.GetPseudoRoot(), prepared.source)
     for vehicle in prepared.scenario.vehicles:

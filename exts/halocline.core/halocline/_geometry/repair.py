@@ -19,6 +19,7 @@ def close_hull(mesh: Mesh, source: str) -> tuple[Mesh, list[str]]:
     notes: list[str] = []
     tolerance = _WELD * mesh.size
     points, faces = _weld(mesh, tolerance)
+    faces = _without_repeats(faces, notes)
     if len(faces) < 3:
         raise InputError(f"{source}: encloses no volume.")
     faces = _stitch(points, faces, tolerance)
@@ -45,6 +46,19 @@ def _weld(mesh: Mesh, tolerance: float) -> tuple[Array, Indices]:
     _, first, group = np.unique(_components(len(points), *pairs.T), return_index=True, return_inverse=True)
     faces = group[inverse.ravel()][mesh.faces]
     return points[first], faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+
+
+def _without_repeats(faces: Indices, notes: list[str]) -> Indices:
+    """One of each triangle. A wall that is there facing both ways lies between two parts, and goes altogether."""
+    _, first, group = np.unique(np.sort(faces, axis=1), axis=0, return_index=True, return_inverse=True)
+    if len(first) == len(faces):
+        return faces
+    rising = (faces < np.roll(faces, -1, axis=1)).sum(axis=1) == 2
+    one_way, other_way = (np.bincount(group.ravel(), each) > 0 for each in (rising, ~rising))
+    two_sided = one_way & other_way
+    kept = first if two_sided.mean() > 0.5 else first[~two_sided]
+    notes.append(f"Left out {len(faces) - len(kept)} triangles that lie on others.")
+    return faces[np.sort(kept)]
 
 
 def _open_edges(faces: Indices, count: int) -> Indices:
@@ -130,19 +144,26 @@ def _cap_holes(points: Array, faces: Indices, source: str, notes: list[str]) -> 
 
 def _sort_shells(points: Array, faces: Indices, notes: list[str]) -> Indices:
     """Face each shell outward, and drop those that are empty or lie inside another."""
-    _, shell = np.unique(_components(len(points), faces[:, :2], faces[:, 1:])[faces[:, 0]], return_inverse=True)
+    keys = edge_keys(faces, np.roll(faces, -1, axis=1), len(points))
+    _, edge, uses = np.unique(keys, return_inverse=True, return_counts=True)
+    edge = edge.reshape(-1, 3)
+    _, shell = np.unique(_components(len(uses), edge[:, :2], edge[:, 1:])[edge[:, 0]], return_inverse=True)
     corners = points[faces] - points.mean(axis=0)
     volumes = np.bincount(shell, np.einsum("fi,fi->f", corners[:, 0], area_vectors(corners)) / 3)
     keep = np.abs(volumes) > 1e-12 * np.ptp(points, axis=0).max() ** 3
     faces = np.where(volumes[shell, None] < 0, faces[:, ::-1], faces)
-    if 1 < keep.sum() <= _MOST_SHELLS_COMPARED:
+    if keep.sum() > _MOST_SHELLS_COMPARED:
+        notes.append(f"Its {keep.sum()} shells were not compared; any volume that they share is counted twice.")
+    else:
         parts = {int(i): points[faces[shell == i]] for i in np.argsort(np.abs(volumes)) if keep[i]}
-        overlapping = set()
+        # Shells that share an edge count as one, which can then hold the same space twice.
+        branched = [i for i in np.unique(shell[(uses[edge] > 2).any(axis=1)]) if keep[i]]
+        overlapping = {(i, i) for i in branched if _windings(parts[i], _just_inside(parts[i])).max() > 1}
         for inner, part in parts.items():
             probes = _just_inside(part)
             for outer in (other for other in parts if other != inner and keep[other]):
-                inside = _contains(parts[outer], probes)
-                if inside.all() and abs(volumes[outer]) >= abs(volumes[inner]):
+                inside = _windings(parts[outer], probes) > 0
+                if inside.all() and abs(volumes[outer]) >= 0.999999 * abs(volumes[inner]):
                     keep[inner] = False
                     break
                 if inside.any():
@@ -150,11 +171,7 @@ def _sort_shells(points: Array, faces: Indices, notes: list[str]) -> Indices:
         if hidden := len(parts) - keep.sum():
             notes.append(f"Left out {hidden} shell(s) that lie inside another.")
         if any(keep[one] and keep[other] for one, other in overlapping):
-            notes.append(
-                "Shells overlap, and the volume that they share is counted twice. Merge them for a true figure."
-            )
-    elif keep.sum() > 1:
-        notes.append(f"Its {keep.sum()} shells were not compared; any volume that they share is counted twice.")
+            notes.append("Shells overlap, and the volume that they share is counted twice. Merge them to correct it.")
     if inward := (keep & (volumes < 0)).sum():
         notes.append(f"Turned {inward} inside-out shell(s) to face outward.")
     return faces[keep[shell]]
@@ -169,12 +186,13 @@ def _just_inside(corners: Array) -> Array:
     return spots.reshape(-1, 3)
 
 
-def _contains(corners: Array, probes: Array) -> np.ndarray:
-    """By the solid angle that the shell spans from each probe (Van Oosterom and Strackee, 1983)."""
-    inside = np.all((probes > corners.min(axis=(0, 1))) & (probes < corners.max(axis=(0, 1))), axis=1)
-    for index in np.flatnonzero(inside):
+def _windings(corners: Array, probes: Array) -> Array:
+    """How often a shell encloses each probe, by the solid angle that it spans (Van Oosterom and Strackee, 1983)."""
+    boxed = np.all((probes > corners.min(axis=(0, 1))) & (probes < corners.max(axis=(0, 1))), axis=1)
+    turns = np.zeros(len(probes))
+    for index in np.flatnonzero(boxed):
         rays = corners - probes[index]
         a, b, c = np.moveaxis(rays / np.linalg.norm(rays, axis=2, keepdims=True), 1, 0)
         halves = np.arctan2(np.einsum("fi,fi->f", a, np.cross(b, c)), 1 + (a * b + b * c + c * a).sum(axis=1))
-        inside[index] = halves.sum() > np.pi
-    return inside
+        turns[index] = halves.sum() / (2 * np.pi)
+    return np.rint(turns)

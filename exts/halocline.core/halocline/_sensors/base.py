@@ -117,10 +117,7 @@ class Sensor:
     default_rate_hz: ClassVar[float] = 10.0
 
     def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
-        self.name: str = spec.name
-        self.type: str = spec.type
-        self.rate_hz: float = min(spec.rate_hz or self.default_rate_hz, 1.0 / world.dt)
-        self.settings: Any = self.Settings(**spec.settings)
+        self._settings = self.Settings(**spec.settings)
         self._spec, self._world, self._carrier = spec, world, carrier
         self._rotation_b = matrix_from_rpy(np.radians(spec.rpy_deg))
         self._arm_b = spec.position - carrier.center_of_mass
@@ -130,6 +127,22 @@ class Sensor:
         self._random = np.random.Generator(self._bits)
         self._biases: dict[tuple[str, tuple[int, ...]], Array] = {}
         self._latest: tuple[tuple[int, int], Sample, Any] | None = None
+
+    @property
+    def name(self) -> str:
+        return self._spec.name
+
+    @property
+    def type(self) -> str:
+        return self._spec.type
+
+    @property
+    def rate_hz(self) -> float:
+        return min(self._spec.rate_hz or self.default_rate_hz, 1.0 / self._world.dt)
+
+    @property
+    def settings(self) -> Any:
+        return self._settings
 
     def measure(self, sample: Sample) -> Reading:
         raise NotImplementedError

@@ -37,5 +37,13 @@ def choose_envs(envs: ArrayLike | None, num_envs: int, caller: str) -> NDArray[n
     if chosen.size and (
         chosen.dtype.kind not in "iu" or chosen.ndim > 1 or chosen.min() < 0 or chosen.max() >= num_envs
     ):
-        raise InputError(f"{caller}: environments are indices from 0 to {num_envs - 1}, or a mask of {num_envs}.")
+        raise InputError(f"{caller}: environments are numbered from 0 to {num_envs - 1}, not {envs!r}.")
     return chosen.astype(int)
+
+
+def step_count(count: Any) -> int:
+    """A duration over dt will do, if it comes out whole."""
+    given = numbers(count, "step")
+    if given.ndim or given < 0 or abs(given - np.rint(given)) > 1e-6:
+        raise InputError(f"step: the count must be a whole number, 0 or more, not {count!r}.")
+    return int(np.rint(given))

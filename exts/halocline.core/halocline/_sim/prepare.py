@@ -36,6 +36,8 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
     steps = [split_setting(setting) for setting in settings]
     named = [value for keys, value in steps if keys == ["world"]] or [document.get("world")]
     if named[-1] is None:
+        if "hull" in document or "extends" in document:
+            place.fail("is a vehicle, not a scenario. Name it as the model of a scenario's vehicle.")
         parse_record(Scenario, {key: value for key, value in document.items() if key != "world"}, place)
     world = read_world(named[-1], (place if named[-1] is document.get("world") else Place("--set")) / "world")
 

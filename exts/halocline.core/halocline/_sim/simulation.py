@@ -1,7 +1,5 @@
 """The simulation, as users hold it."""
 
-import logging
-import operator
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -9,28 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._dynamics.body import Body
-from halocline._errors import InputError
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.repair import close_hull
+from halocline._errors import ByName, InputError, SetOnce
 from halocline._geometry.scene import Bodies, RayScene
 from halocline._geometry.solids import origin_near
 from halocline._ocean.waves import Water
 from halocline._sensors.base import Surroundings
 from halocline._sensors.lighting import Lighting, PlumeSource
-from halocline._sim.arguments import choose_envs, numbers
+from halocline._sim.arguments import choose_envs, numbers, step_count
+from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
 from halocline._sim.prepare import Prepared
 from halocline._sim.vehicle import Vehicle
-from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._stage.landmarks import find_station, read_plumes
-from halocline._stage.meshfiles import load_shape
 from halocline._stage.solids import read_solids
 
-_LOG = logging.getLogger("halocline")
 
-
-class Simulation:
+class Simulation(SetOnce):
     """Copies of one scenario that step together, in one world and on one sea. Make one with `halocline.load`."""
 
     def __init__(self, prepared: Prepared, num_envs: int, device: Any) -> None:
@@ -40,7 +32,7 @@ class Simulation:
         starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
         origin = origin_near(np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else starts)
         bodies = [make_body(vehicle, scenario) for vehicle in scenario.vehicles]
-        self._scene = RayScene(solids, [_visual(vehicle) for vehicle in scenario.vehicles], origin, device)
+        self._scene = RayScene(solids, [visual_mesh(vehicle) for vehicle in scenario.vehicles], origin, device)
         water = Water(scenario.water, scenario.seed, origin, device)
 
         lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]
@@ -56,7 +48,7 @@ class Simulation:
         self._engine = Engine(scenario, bodies, self._scene, water, num_envs)
         vehicles = [Vehicle(self._engine, index, world, station) for index in range(len(bodies))]
 
-        self.vehicles: Mapping[str, Vehicle] = MappingProxyType({vehicle.name: vehicle for vehicle in vehicles})
+        self.vehicles: Mapping[str, Vehicle] = MappingProxyType(ByName({each.name: each for each in vehicles}))
         self.water: WaterView = WaterView(water, self)
         self.num_envs: int = num_envs
         self.dt: float = scenario.dt
@@ -72,9 +64,7 @@ class Simulation:
     def step(self, count: int = 1) -> None:
         """Advance every environment. Raises DivergenceError if a vehicle's state leaves physical values."""
         if type(count) is not int or count < 0:
-            if not hasattr(count, "__index__") or count < 0:
-                raise InputError(f"step: the count must be a whole number, 0 or more, not {count!r}.")
-            count = operator.index(count)
+            count = step_count(count)
         self._engine.step(count)
 
     def reset(self, envs: ArrayLike | None = None) -> None:
@@ -108,7 +98,7 @@ class Simulation:
         return distances
 
 
-class WaterView:
+class WaterView(SetOnce):
     """The water as it is now. Points may have any leading shape."""
 
     def __init__(self, water: Water, simulation: Simulation) -> None:
@@ -132,19 +122,3 @@ class WaterView:
         flat = np.zeros((given.size // width, 3))
         flat[:, :width] = given.reshape(-1, width)
         return given.shape[:-1], self._water.flow(flat, self._engine.tick * self._engine.scenario.dt)
-
-
-def make_body(vehicle: VehicleSpec, scenario: Scenario) -> Body:
-    def closed(kind: str) -> Mesh:
-        source = f'the {kind} of vehicle "{vehicle.name}"'
-        mesh, notes = close_hull(join(load_shape(getattr(vehicle.model, kind)).parts), source)
-        for note in notes if kind == "hull" else ():
-            _LOG.warning("%s: %s", source, note)
-        return mesh
-
-    hull = closed("hull")
-    return Body(vehicle.model, hull, hull if vehicle.model.collision is None else closed("collision"), scenario.water)
-
-
-def _visual(vehicle: VehicleSpec) -> Mesh:
-    return join(load_shape(vehicle.model.visual or vehicle.model.hull).parts)

@@ -6,7 +6,7 @@ from types import MappingProxyType
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._errors import InputError, suggest
+from halocline._errors import ByName, InputError, SetOnce, suggest
 from halocline._frames import Array, cross, matrix_from_quat, rotate
 from halocline._sensors.base import Carrier, Sensor, Surroundings
 from halocline._sensors.registry import sensor_class
@@ -17,7 +17,7 @@ from halocline._spec.vehicle import SensorSpec
 from halocline._stage.landmarks import Landmark
 
 
-class Vehicle:
+class Vehicle(SetOnce):
     """Every array has the environment as its first axis, and is a copy. Motion is that of the body frame's origin."""
 
     def __init__(self, engine: Engine, index: int, world: Surroundings, station: Landmark | None) -> None:
@@ -34,7 +34,7 @@ class Vehicle:
         self._lamps = {lamp.name: slot for slot, (body, lamp) in enumerate(world.lighting.lamps) if body == index}
         self._reset_lamps(None)
         self.sensors: Mapping[str, Sensor] = MappingProxyType(
-            {spec.name: self._make_sensor(spec) for spec in self._body.model.sensors}
+            ByName({spec.name: self._make_sensor(spec) for spec in self._body.model.sensors})
         )
 
     def _make_sensor(self, spec: SensorSpec) -> Sensor:

@@ -23,6 +23,7 @@ from halocline._spec.schema import (
     check_unique_names,
     describe,
     field_types,
+    identifier,
     is_list,
     mapping,
     parse,
@@ -30,6 +31,8 @@ from halocline._spec.schema import (
 )
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+_VEHICLES_OWN_NAMES = ("base_link", "battery", "ground_truth")
+_OF_THE_HULL = ("visual", "collision", "units", "up", "volume", "center_of_buoyancy")
 Units = Literal["m", "cm", "mm", "in", "ft"]
 Up = Literal["y", "z"]
 Matrix = tuple[tuple[float, ...], ...]
@@ -168,6 +171,8 @@ class SensorSpec(SensorMount):
 def _sensor(value: Any, place: Place) -> SensorSpec:
     given, common = mapping(value, place), field_types(SensorMount)
     mount = parse_record(SensorMount, {key: item for key, item in given.items() if key in common}, place)
+    if identifier(mount.name) in _VEHICLES_OWN_NAMES:
+        (place / "name").fail(f'cannot be "{mount.name}", which names one of the vehicle\'s own topics or frames.')
     return SensorSpec(**vars(mount), settings={k: item for k, item in given.items() if k not in common}, place=place)
 
 
@@ -233,7 +238,8 @@ def model_document(value: Any, place: Place, depth: int = 0) -> tuple[dict[str, 
         if depth >= 8:
             (place / "extends").fail("goes round in a circle, or more than 8 files deep.")
         base, _ = model_document(document.pop("extends"), place / "extends", depth + 1)
-        document = merged(base, document)
+        inherited = {key: item for key, item in base.items() if "hull" not in document or key not in _OF_THE_HULL}
+        document = merged(inherited, document)
     return document, place
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pxr import Usd, UsdGeom
 
-from halocline._errors import InputError
+from halocline._errors import InputError, suggest
 from halocline._frames import Array, rpy_from_matrix, transform
 from halocline._geometry.mesh import join
 from halocline._spec.documents import FORMAT_VERSION, without_version
@@ -19,6 +19,8 @@ from halocline._stage.opening import WORLD, authored_path, start_time
 from halocline._stage.solids import read_parts
 
 _SHAPES = ("hull", "visual", "collision")
+_KINDS: tuple[str, ...] = (*_SHAPES, "scenario", "task", "vehicles", "vehicle", "thruster", "lamp", "sensor")
+_KINDS += ("prop", "leak", "dock", "transceiver")
 _POSE = ("name", "position", "rpy_deg")
 _VEHICLE_KEYS = ("docked", "pilot", "warnings")
 
@@ -88,6 +90,9 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
 def read_scenario(stage: Any, source: str) -> dict[str, Any]:
     """The keys that a stage sets, without `version` and `world`. A plain stage sets none."""
     root, document = stage.GetPseudoRoot(), {}
+    for prim in Usd.PrimRange(root, Usd.TraverseInstanceProxies()):
+        if (kind := kind_of(prim)) is not None and kind not in _KINDS:
+            raise InputError(f"{source}: {authored_path(prim)} has an unknown halocline:kind. {suggest(kind, _KINDS)}")
     if len(found := list(find_prims(root, "scenario"))) > 1:
         raise InputError(f"{source}: both {authored_path(found[0])} and {authored_path(found[1])} hold a scenario.")
     for prim in found:
