@@ -71,7 +71,8 @@ def capture(launches: Sequence[Launch], device: Any, repeats: int = 1) -> Callab
         for command in sequence:
             command.launch()
 
-    if device.is_cpu and _WARP_VERSION < (1, 13):
+    # The CPU graphs of Warp 1.13 cannot hold a struct of more than 64 bytes.
+    if device.is_cpu and _WARP_VERSION < (1, 14):
         return launch_each
     with wp.ScopedCapture(device=device, force_module_load=False) as scope:
         for each in list(launches) * repeats:

@@ -162,7 +162,8 @@ def look(view: View, among: Branch, looks: Looks, ray: Ray) -> Sight:
     if wet:
         sight.passed = fade(optics.attenuation, hit.distance)
     if hit.solid >= 0:
-        sight.label = view.scene.solids[hit.solid].label
+        solid = view.scene.solids[hit.solid]
+        sight.label = solid.label
         if shows(sight.passed):
             surface = surface_at(view, looks, env, hit, end, hit.distance * ray.spread)
             lit = daylight * daylight_share(surface.normal) + lamplight(looks, env, end, surface.normal)
