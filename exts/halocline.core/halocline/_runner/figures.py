@@ -40,7 +40,8 @@ def _sound(sim: Simulation, low: Array, high: Array) -> tuple[Array, Array, Arra
     down = np.broadcast_to([0.0, 0.0, -1.0], origins.shape)
     depth = scene.cast(NO_BODIES, origins, down, np.inf) + 0.5
     from_above = scene.cast(NO_BODIES, origins + np.array([0.0, 0.0, 500.5]), down, np.inf) - 500.0
-    depth = np.where(np.isfinite(depth), depth, from_above)
+    # The view from above shows land and quays; the one from under the surface sees past roofs and bridges.
+    depth = np.where(np.isfinite(depth) & (from_above < -1.0), depth, from_above)
     return x, y, np.where(np.isfinite(depth), depth, np.nan).reshape(x.shape)
 
 
