@@ -81,7 +81,7 @@ def make_contact(scene: Scene, path: Path, sphere: Sphere, hit: Hit, last_impuls
     contact.normal_b = wp.transpose(path.rotation) * hit.normal
     contact.arm_b = sphere.center_b - contact.normal_b * sphere.radius
     contact.least_speed = -wp.max(gap, 0.0) / path.dt + wp.clamp(0.2 * (-gap - OVERLAP) / path.dt, 0.0, FASTEST_PUSH)
-    # In two steps, because Warp 1.15 to 1.17 miscompile a field of an element whose index is itself a field.
+    # In two steps, because Warp 1.15 and 1.17 cannot compile a field of an element whose index is itself a field.
     solid = scene.solids[hit.solid]
     contact.prop = solid.prop
     if gap < MARGIN:
