@@ -1,6 +1,5 @@
 """The benchmarks. Each goes through the public interface, as a user's program would."""
 
-import importlib
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,9 +10,9 @@ import numpy as np
 import warp as wp
 
 from halocline._bench.timing import Job, compare
-from halocline._errors import InputError
 from halocline._geometry import shapes
 from halocline._geometry.mesh import Mesh
+from halocline._resources import optional
 from halocline._sim.load import load
 from halocline._sim.simulation import Simulation
 from halocline._stage.authoring import add_mesh
@@ -52,11 +51,7 @@ class Result:
 
 
 def peer(module: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        cure = 'Install it from the checkout with: pip install ".[bench]"'
-        raise InputError(f"halocline bench needs {module.partition('.')[0]}. {cure}") from None
+    return optional(module, "bench")
 
 
 def _against_mujoco(name: str, description: str, ours: Job, target: float) -> Result:

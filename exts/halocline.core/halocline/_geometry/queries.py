@@ -23,6 +23,8 @@ class Placed:
     label: int
     prop: int
     """Index among the scene's props, from 1; 0 for the rest of the world."""
+    material: int
+    """Index into `MATERIALS`."""
 
 
 @wp.struct

@@ -15,6 +15,7 @@ from halocline._geometry.mesh import Mesh
 from halocline._geometry.queries import Placed, Rays, Scene, View, cast_rays, measure_clearance
 from halocline._geometry.solids import Piece, Solid, arrange
 from halocline._geometry.tree import Node, build_tree
+from halocline._spec.scenario import MATERIALS
 
 FIXED_LABELS = ("none", "water", "leak", "vehicle")
 FURTHEST = 1e9
@@ -53,7 +54,7 @@ class RayScene:
 
         self._queries = QueryCache()
 
-        bodies = [self._add(Piece(Solid(mesh, np.eye(4)[None], "vehicle")))[0] for mesh in moving]
+        bodies = [self._add(Piece(Solid(mesh, np.eye(4)[None], "vehicle", None, "plastic")))[0] for mesh in moving]
         fixed = [patch for piece in arrange(solids, origin) for patch in self._add(piece)]
         tree = build_tree(np.concatenate([np.zeros((0, 2, 3)), *(bounds for _, bounds in fixed)]))
         tree["solid"][tree["solid"] >= 0] += len(moving)
@@ -79,6 +80,7 @@ class RayScene:
             rows["position"] = solid.transforms[:, :3, 3]
             rows["scale"] = np.linalg.norm(solid.transforms[:, :3, 0], axis=1)
             rows["label"], rows["prop"] = self.labels.index(solid.label), self.props.index(solid.prop)
+            rows["material"] = MATERIALS.index(solid.material)
             rows["first_face"], self._faces = self._faces, self._faces + len(faces)
             if piece.field is not None:
                 rows["grid"] = len(self._fields)

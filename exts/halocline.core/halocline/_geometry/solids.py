@@ -23,6 +23,7 @@ class Solid:
     """To the world, shape (copies, 4, 4)."""
     label: str = "object"
     prop: str | None = None
+    material: str = "rock"
 
     @property
     def bounds(self) -> Array:
@@ -53,9 +54,9 @@ def origin_near(points: Array) -> Array:
 
 
 def arrange(solids: Sequence[Solid], origin: Array) -> list[Piece]:
-    """The solids as instances, height grids, and one merged mesh for the rest of each label and prop."""
+    """The solids as instances, height grids, and one merged mesh for the rest of each label, prop and material."""
     pieces: list[Piece] = []
-    loose: dict[tuple[str, str | None], list[Mesh]] = {}
+    loose: dict[tuple[str, str | None, str], list[Mesh]] = {}
     triangles, unmoved = 0, np.eye(4)[None]
     for solid in solids:
         transforms = transform(-origin) @ solid.transforms
@@ -72,7 +73,7 @@ def arrange(solids: Sequence[Solid], origin: Array) -> list[Piece]:
             if field := as_height_field(mesh):
                 pieces.append(Piece(replace(solid, mesh=mesh, transforms=unmoved), field))
             else:
-                loose.setdefault((solid.label, solid.prop), []).append(mesh)
+                loose.setdefault((solid.label, solid.prop, solid.material), []).append(mesh)
     for owner, meshes in loose.items():
         mesh, cuts = _in_patches(join(meshes))
         pieces.append(Piece(Solid(mesh, unmoved, *owner), cuts=cuts))

@@ -28,8 +28,9 @@ class Film:
     eyes: wp.array(dtype=Eye)
     width: int
     height: int
-    focal_length: float
+    focal_length: wp.vec2
     """[px]"""
+    center: wp.vec2
     max_range: float
     noise: float
     """At full scale, as a share of it."""
@@ -56,9 +57,9 @@ def is_behind(box: Node, origin: wp.vec3, normal: wp.vec3) -> bool:
 def list_solids(scene: Scene, film: Film) -> None:
     env, row, column = wp.tid()
     eye = film.eyes[env]
-    left = (0.5 * float(film.width) - float(column * TILE)) / film.focal_length
-    top = (0.5 * float(film.height) - float(row * TILE)) / film.focal_length
-    side = float(TILE) / film.focal_length
+    left = (film.center[0] + 0.5 - float(column * TILE)) / film.focal_length[0]
+    top = (film.center[1] + 0.5 - float(row * TILE)) / film.focal_length[1]
+    side = float(TILE) / wp.min(film.focal_length)
     tile = (env * film.tiles_down + row) * film.tiles_across + column
     count = int(0)
     index = int(0)
@@ -86,9 +87,9 @@ def render(first: int, view: View, looks: Looks, film: Film) -> None:
     env = index // (film.width * film.height)
     row = index // film.width - env * film.height
     column = index % film.width
-    left = 0.5 * float(film.width - 1) - float(column)
-    up = 0.5 * float(film.height - 1) - float(row)
-    heading = wp.normalize(wp.vec3(film.focal_length, left, up))
+    left = (film.center[0] - float(column)) / film.focal_length[0]
+    up = (film.center[1] - float(row)) / film.focal_length[1]
+    heading = wp.normalize(wp.vec3(1.0, left, up))
     bits = scramble(scramble(wp.uint32(index)) ^ film.key)
     eye = film.eyes[env]
 
@@ -104,7 +105,7 @@ def render(first: int, view: View, looks: Looks, film: Film) -> None:
     ray.direction = eye.rotation * heading
     ray.wet = eye.submerged
     ray.max_range = film.max_range
-    ray.spread = 1.0 / film.focal_length
+    ray.spread = 1.0 / film.focal_length[0]
     ray.dither = 0.5 + 0.5 * byte(bits, 3)
     sight = see(view, among, looks, ray)
 

@@ -4,10 +4,12 @@ from dataclasses import asdict, replace
 from importlib.metadata import entry_points
 
 from halocline._errors import InputError, suggest
-from halocline._sensors.acoustic import Altimeter, Dvl, Multibeam, Proximity, Usbl
+from halocline._sensors.acoustic import Dvl, Proximity, Usbl
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Camera
 from halocline._sensors.navigation import Compass, Imu, Pressure, Thermometer
+from halocline._sensors.sonar.types import TYPES as SONARS
+from halocline._sensors.zed import Zed2i
 from halocline._spec.schema import choose, field_types, parse_record
 from halocline._spec.vehicle import SensorMount, SensorSpec
 
@@ -17,12 +19,12 @@ _BUILT_IN: dict[str, type[Sensor]] = {
     "compass": Compass,
     "pressure": Pressure,
     "temperature": Thermometer,
-    "altimeter": Altimeter,
     "proximity": Proximity,
     "dvl": Dvl,
     "usbl": Usbl,
-    "multibeam": Multibeam,
+    **SONARS,
     "camera": Camera,
+    "zed2i": Zed2i,
 }
 
 

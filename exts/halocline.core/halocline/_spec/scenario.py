@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from halocline._errors import suggest
 from halocline._resources import built_in
@@ -35,6 +35,8 @@ Celsius = Annotated[float, Within(-5, 100)]
 Distance = Annotated[float, Within(0, 1e5)]
 Seconds = Annotated[float, Within(1e-3, 1e8)]
 JerlovType = Literal["I", "IA", "IB", "II", "III", "1C", "3C", "5C", "7C", "9C"]
+Material = Literal["rock", "mud", "sand", "gravel", "concrete", "metal", "wood", "plastic", "plant"]
+MATERIALS: tuple[str, ...] = get_args(Material)
 
 
 def read_density(value: Any, place: Place) -> float:
@@ -73,6 +75,12 @@ class WaterSpec:
     current: tuple[Speed, Speed, Speed] = ZERO
     waves: WavesSpec = WavesSpec()
     temperature: TemperatureSpec = TemperatureSpec()
+    salinity: Annotated[float, Within(0, 45)] | None = None
+    """[g/kg]. By default it follows the density: 0 for fresh water and 35 for salt."""
+
+    @property
+    def salt(self) -> float:
+        return min(max(1.4 * (self.density - 1000.0), 0.0), 45.0) if self.salinity is None else self.salinity
 
 
 @dataclass(frozen=True)
@@ -120,6 +128,7 @@ class PropSpec:
     """Count z from the bed beneath it."""
     color: tuple[Fraction, Fraction, Fraction] | None = None
     label: Name | None = None
+    material: Material | None = None
     leak: bool = False
     """Give a pipeline a leak, at a place drawn from the seed."""
     units: Units | None = None

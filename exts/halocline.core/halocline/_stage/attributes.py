@@ -8,7 +8,7 @@ import numpy as np
 from pxr import Gf, Sdf, Vt
 
 PREFIX = "halocline:"
-_STRUCTURAL = ("kind", "name", "label", "solid")
+_STRUCTURAL = ("kind", "name", "label", "material", "solid")
 
 
 def value_of(prim: Any, name: str, *time: Any) -> Any:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from pxr import Usd, UsdGeom
 
-from halocline._errors import InputError
+from halocline._errors import InputError, suggest
 from halocline._frames import Array
 from halocline._geometry.mesh import GREY, MAX_TRIANGLES, Mesh, join
 from halocline._geometry.solids import Solid
+from halocline._spec.scenario import MATERIALS
 from halocline._stage.attributes import kind_of, name_of, setting
 from halocline._stage.opening import authored_path, start_time, usd_errors
 from halocline._stage.prims import BrokenPrim, Color, constant_color, read_geometry
@@ -23,6 +24,7 @@ MAX_NESTING = 100
 class _Inherited:
     label: str = "object"
     prop: str | None = None
+    material: str = "rock"
     color: Color = GREY
 
 
@@ -34,10 +36,10 @@ def read_solids(root: Any, source: str, whole: bool = False) -> list[Solid]:
     with usd_errors(source):
         reader = _Reader(source, start_time(root.GetStage()))
         above = reader.transforms.GetParentToWorldTransform(root) if not root.IsPseudoRoot() else np.eye(4)
-        groups = defaultdict(list)
+        groups: dict[tuple[Any, ...], list[Array]] = defaultdict(list)
         for solid in reader.read(root, np.array(above).T, _Inherited(), 0, whole):
-            groups[solid.mesh, solid.label, solid.prop].append(solid.transforms)
-    solids = [Solid(mesh, np.concatenate(copies), label, prop) for (mesh, label, prop), copies in groups.items()]
+            groups[solid.mesh, solid.label, solid.prop, solid.material].append(solid.transforms)
+    solids = [Solid(mesh, np.concatenate(copies), *owner) for (mesh, *owner), copies in groups.items()]
     # Scaling to nothing is a common way to hide a prim.
     solids = [replace(each, transforms=each.transforms[np.linalg.det(each.transforms) != 0]) for each in solids]
     return [solid for solid in solids if len(solid.transforms)]
@@ -78,7 +80,7 @@ class _Reader:
                 self._triangles += len(mesh.faces) if prim.IsA(UsdGeom.Mesh) else 0
                 if self._triangles > MAX_TRIANGLES:
                     raise BrokenPrim(f"takes the stage past {MAX_TRIANGLES:,} triangles.")
-                solids.append(Solid(mesh, (matrix @ fit)[None], inherited.label, inherited.prop))
+                solids.append(Solid(mesh, (matrix @ fit)[None], inherited.label, inherited.prop, inherited.material))
             if prim.IsInstance():
                 return solids + self._copied(self._shared(prim.GetPrototype(), inherited, depth), matrix[None])
         except BrokenPrim as cause:
@@ -109,7 +111,11 @@ class _Reader:
         return matrix if reset else parent @ matrix
 
     def _inherit(self, prim: Any, inherited: _Inherited) -> _Inherited:
+        material = str(setting(prim, "material") or inherited.material).strip().lower()
+        if material not in MATERIALS:
+            raise BrokenPrim(f"has an unknown halocline:material. {suggest(material, MATERIALS)}")
         return _Inherited(
+            material=material,
             label=str(setting(prim, "label") or inherited.label),
             prop=name_of(prim) if kind_of(prim) == "prop" else inherited.prop,
             color=constant_color(prim, self.time) or inherited.color,

@@ -71,14 +71,16 @@ def build_lake(world: Any, seed: int) -> None:
     z = _heights(x, y, noise)
     points = np.stack([x, y, z], axis=-1).reshape(-1, 3)
     terrain = add_polygons(world, "terrain", points, shapes.grid_quads(*z.shape), _colors(x, y, z, noise), "vertex")
-    write_settings(terrain, {"label": "terrain"})
+    write_settings(terrain, {"label": "terrain", "material": "mud"})
 
     spots = random.uniform(-HALF_WIDTH + 2.0, HALF_WIDTH - 2.0, (1500, 2))
     spots = np.column_stack([spots, RegularGridInterpolator((axis, axis), z.T)(spots)])
     wooded = (spots[:, 2] > 1.5) & (noise(spots[:, 0] / 30.0, spots[:, 1] / 30.0) > -0.35)
-    for name, label, prototypes, places, sizes in (
-        ("rocks", "rock", [_boulder(random) for _ in range(3)], spots[spots[:, 2] < 0.5][:500], (0.15, 0.55)),
-        ("trees", "tree", [_fir(0.8), _fir(1.3)], spots[wooded][:450], (4.0, 8.5)),
+    for name, label, material, prototypes, places, sizes in (
+        ("rocks", "rock", "rock", [_boulder(random) for _ in range(3)], spots[spots[:, 2] < 0.5][:500], (0.15, 0.55)),
+        ("trees", "tree", "plant", [_fir(0.8), _fir(1.3)], spots[wooded][:450], (4.0, 8.5)),
     ):
         scales, yaws = random.uniform(*sizes, len(places)), random.uniform(0.0, 2.0 * np.pi, len(places))
-        write_settings(add_scatter(world, name, prototypes, places, scales, yaws), {"label": label})
+        write_settings(
+            add_scatter(world, name, prototypes, places, scales, yaws), {"label": label, "material": material}
+        )

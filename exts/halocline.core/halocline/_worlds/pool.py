@@ -22,11 +22,13 @@ def build_pool(world: Any, seed: int) -> None:
     lanes = ((middle[:, 1] + 0.05) % 2.5 < _TILE) & (np.abs(middle[:, 0]) < LENGTH / 2 - 2.0)
     glaze = np.random.default_rng([seed, *b"pool"]).uniform(0.9, 1.05, (len(quads), 1))
     floor = add_polygons(world, "floor", points, quads, np.where(lanes[:, None], _LANE, _PALE) * glaze, "uniform")
-    write_settings(floor, {"label": "terrain"})
+    write_settings(floor, {"label": "terrain", "material": "concrete"})
 
     height, level = DEPTH + _FREEBOARD, (_FREEBOARD - DEPTH) / 2
     ends = [shapes.box((_DECK, WIDTH, height), (side * (LENGTH + _DECK) / 2, 0, level)) for side in (-1, 1)]
     sides = [
         shapes.box((LENGTH + 2 * _DECK, _DECK, height), (0, side * (WIDTH + _DECK) / 2, level)) for side in (-1, 1)
     ]
-    write_settings(add_mesh(world, "walls", join(ends + sides).painted(_PALE)), {"label": "wall"})
+    write_settings(
+        add_mesh(world, "walls", join(ends + sides).painted(_PALE)), {"label": "wall", "material": "concrete"}
+    )

@@ -36,9 +36,10 @@ class _Site:
     bed: Bed
     random: np.random.Generator
 
-    def add(self, name: str, meshes: list[Mesh], color: Any = None) -> None:
+    def add(self, name: str, meshes: list[Mesh], color: Any = None, material: str | None = None) -> None:
         if meshes:
-            add_mesh(self.prim, name, join(meshes).painted(self.color if color is None else color))
+            prim = add_mesh(self.prim, name, join(meshes).painted(self.color if color is None else color))
+            write_settings(prim, {"material": material})
 
     def beneath(self, points: Any) -> Array:
         """The point of the bed under each of these, in the prop's frame."""
@@ -48,7 +49,7 @@ class _Site:
     def moor(self, points: Any) -> None:
         ends = [(top, foot) for top, foot in zip(points, self.beneath(points), strict=True) if foot[2] < top[2] - 0.3]
         self.add("lines", [shapes.tube(line, 0.008, 5) for line in ends], _WHITE)
-        self.add("sinkers", [shapes.box((0.35, 0.35, 0.3), foot) for _, foot in ends], _CONCRETE)
+        self.add("sinkers", [shapes.box((0.35, 0.35, 0.3), foot) for _, foot in ends], _CONCRETE, "concrete")
 
 
 def _gate(site: _Site) -> None:
@@ -101,7 +102,7 @@ def _pipeline(site: _Site) -> None:
         turns = [
             transform(path[i], matrix_from_rpy((0, 0, np.arctan2(*along[i, 1::-1])))) for i in range(6, len(x), 12)
         ]
-        site.add("sleepers", [block.transformed(turn) for turn in turns], _CONCRETE)
+        site.add("sleepers", [block.transformed(turn) for turn in turns], _CONCRETE, "concrete")
     if site.spec.leak:
         at = site.random.uniform(0.25, 0.85) * length - length / 2
         top = [np.interp(at, x, path[:, axis]) for axis in range(3)] + np.array([0.0, 0.0, radius])
@@ -116,7 +117,10 @@ def _station(site: _Site) -> None:
     box = shapes.box
     fingers = [box((2.0, 0.9, 0.08), (3.0, side * 1.35, 0.36)) for side in (-1, 1)]
     site.add(
-        "deck", [box((5.0, 5.0, 0.08), (-0.5, 0, 0.36)), box((22.0, 1.6, 0.08), (-14.0, 0, 0.6)), *fingers], _TIMBER
+        "deck",
+        [box((5.0, 5.0, 0.08), (-0.5, 0, 0.36)), box((22.0, 1.6, 0.08), (-14.0, 0, 0.6)), *fingers],
+        _TIMBER,
+        "wood",
     )
     floats = [box((1.9, 0.8, 0.6), (3.0, side * 1.35, 0.02)) for side in (-1, 1)]
     site.add("floats", [box((4.9, 4.9, 0.6), (-0.5, 0, 0.02)), *floats], (0.03, 0.1, 0.35))
@@ -130,7 +134,7 @@ def _station(site: _Site) -> None:
         shapes.tube([top, foot], 0.1, 8) for top, foot in zip(tops, site.beneath(tops), strict=True) if foot[2] < 0.5
     ]
     pole = shapes.tube([(1.8, -2.3, 0.9), (1.8, -2.3, -1.4)], 0.025, 8)
-    site.add("piles", [*piles, pole, shapes.tube([(-2.2, 1.9, 2.7), (-2.2, 1.9, 4.6)], 0.025, 8)], _STEEL)
+    site.add("piles", [*piles, pole, shapes.tube([(-2.2, 1.9, 2.7), (-2.2, 1.9, 4.6)], 0.025, 8)], _STEEL, "metal")
     add_placed(site.prim, "dock", "dock", (3.0, 0.0, -0.12))
     add_placed(site.prim, "transceiver", "transceiver", (1.8, -2.3, -1.5))
 
@@ -141,16 +145,16 @@ def _mesh_file(site: _Site) -> None:
         add_mesh(site.prim, "part", part if site.spec.color is None else part.painted(site.color))
 
 
-# For each model: its builder, and its default size and colour.
+# For each model: its builder, and its default size, colour and material.
 _MODELS = {
-    "gate": (_gate, (0.12, 3.0, 2.2), _ORANGE),
-    "buoy": (_buoy, (0.4, 0.4, 0.4), (0.8, 0.03, 0.02)),
-    "box": (_stretched(shapes.box((1, 1, 1))), (1.0, 1.0, 1.0), _CONCRETE),
-    "cylinder": (_stretched(shapes.cylinder(0.5, 1.0)), (1.0, 1.0, 1.0), _CONCRETE),
-    "sphere": (_stretched(shapes.sphere(0.5)), (1.0, 1.0, 1.0), _CONCRETE),
-    "pipeline": (_pipeline, (64.0, 6.0, 0.4), _YELLOW),
-    "station": (_station, (1.0, 1.0, 1.0), _ORANGE),
-    "mesh": (_mesh_file, (1.0, 1.0, 1.0), _CONCRETE),
+    "gate": (_gate, (0.12, 3.0, 2.2), _ORANGE, "plastic"),
+    "buoy": (_buoy, (0.4, 0.4, 0.4), (0.8, 0.03, 0.02), "plastic"),
+    "box": (_stretched(shapes.box((1, 1, 1))), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
+    "cylinder": (_stretched(shapes.cylinder(0.5, 1.0)), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
+    "sphere": (_stretched(shapes.sphere(0.5)), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
+    "pipeline": (_pipeline, (64.0, 6.0, 0.4), _YELLOW, "metal"),
+    "station": (_station, (1.0, 1.0, 1.0), _ORANGE, "plastic"),
+    "mesh": (_mesh_file, (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
 }
 
 
@@ -169,9 +173,10 @@ def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed
         position[2] += water_level
 
     model = spec.model if isinstance(spec.model, str) else "mesh"
-    build, size, color = _MODELS[model]
+    build, size, color, material = _MODELS[model]
     prim = add_placed(world, spec.name, "prop", position, rpy_deg)
     attributes = PropAttributes(model, spec.size or size, tuple(-shift), -turn)
     write_settings(prim, {"label": spec.label or (spec.name if model == "mesh" else model), **fields_of(attributes)})
+    write_settings(prim, {"material": spec.material or material})
     pose = transform(position, matrix_from_rpy(np.radians(rpy_deg)))
     build(_Site(prim, spec, pose, np.array(attributes.size), np.array(spec.color or color), bed, random))

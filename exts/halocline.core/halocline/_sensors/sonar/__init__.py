@@ -1,0 +1,1 @@
+"""Sonars, and the one acoustic model that they share."""
