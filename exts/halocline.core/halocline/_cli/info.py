@@ -10,7 +10,7 @@ from halocline._cli.common import JsonOption, print_json, print_table
 from halocline._resources import built_in
 
 _NEEDED = ("warp-lang", "usd-core", "numpy", "scipy", "trimesh", "pycollada", "rosbags", "octomap-python", "matplotlib")
-_EXTRAS = {"mujoco": "bench", "embreex": "bench"}
+_EXTRAS = {"mujoco": "bench", "embreex": "bench", "opencv-python-headless": "stereo", "av": "video"}
 
 
 def list_built_ins(as_json: JsonOption = False) -> None:

@@ -1,0 +1,1 @@
+"""Links from a simulation to other programs."""
