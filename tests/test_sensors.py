@@ -169,14 +169,14 @@ def test_multibeam_sees_a_wall_at_distance_over_cosine_with_port_positive():
     )
 
 
-def test_sonar_hears_other_vehicles_but_not_its_own_or_things_in_the_air():
+def test_sonar_hears_other_vehicles_and_the_surface_but_not_its_own_or_things_in_the_air():
     fan = [{"name": "s", "type": "multibeam", "beams": 3, "fov_deg": 180, "noise": 0, "rpy_deg": [90, 0, 0]}]
     vehicles = [
         {"name": "a", "model": "bluerov2", "position": [0, 0, -2], "sensors": fan},
         {"name": "b", "model": block((1, 1, 1)), "position": [4, 0, -2]},
     ]
     sim = world(vehicles, props=[slab(), slab("bridge", (0, 0, 3))])
-    assert sim.vehicles["a"].sensors["s"].read().ranges[0] == pytest.approx([8, 3.5, np.inf])
+    assert sim.vehicles["a"].sensors["s"].read().ranges[0] == pytest.approx([8, 3.5, 2])
 
 
 def test_telemetry_and_its_warnings():

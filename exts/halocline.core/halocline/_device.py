@@ -86,12 +86,15 @@ def _workers(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(CORES - 1, thread_name_prefix="halocline")
 
 
-def launch_on_all_cores(kernel: Any, count: int, inputs: Sequence[Any], device: Any) -> None:
+def launch_on_all_cores(
+    kernel: Any, count: int, inputs: Sequence[Any], device: Any, smallest: int = _SMALLEST_SLICE
+) -> None:
     """Launch over `count` items a kernel whose first argument is the index of its first item.
 
     Warp runs a CPU launch on one core, but without the interpreter lock, so threads can take slices in turn.
+    A slice has at least `smallest` items, which suits items that cost about as much as a ray.
     """
-    slices = min(4 * CORES, count // _SMALLEST_SLICE) if device.is_cpu and CORES > 1 else 1
+    slices = min(4 * CORES, count // smallest) if device.is_cpu and CORES > 1 else 1
     if slices < 2:
         if count:
             wp.launch(kernel, count, [0, *inputs], device=device)

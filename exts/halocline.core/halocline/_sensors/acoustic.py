@@ -1,4 +1,4 @@
-"""Sensors that time echoes. They work only under water, and hear nothing from above it."""
+"""Sensors that time sound along plain rays. They work only under water, and hear nothing from above it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ import numpy as np
 from halocline._frames import Array, unrotate
 from halocline._sensors.base import Sample, Sensor, where_valid
 from halocline._sensors.navigation import Error
-from halocline._sensors.readings import DvlReading, MultibeamReading, RangeReading, UsblReading
+from halocline._sensors.readings import DvlReading, RangeReading, UsblReading
 from halocline._spec.schema import Within
 
 Reach = Annotated[float, Within(1e-3, 2e4)]
@@ -31,28 +31,7 @@ def cone(full_angle_deg: float, count: int) -> Array:
     return np.stack([along, across * np.cos(around), across * np.sin(around)], axis=1)
 
 
-class Altimeter(Sensor):
-    @dataclass(frozen=True)
-    class Settings:
-        """The beam and range are a Ping2's."""
-
-        beam_deg: Aperture = 25.0
-        max_range: Reach = 100.0
-        range_noise: Error = 0.01
-
-    _RAYS = 32
-
-    @cached_property
-    def _directions(self) -> Array:
-        return cone(self.settings.beam_deg, self._RAYS)
-
-    def measure(self, sample: Sample) -> RangeReading:
-        nearest, valid = echoes(sample, self._directions, self.settings.max_range).min(axis=1), sample._submerged()
-        measured = np.maximum(nearest + self.settings.range_noise * sample.noise(), 0.0)
-        return RangeReading(sample.time, valid, where_valid(valid, measured))
-
-
-class Proximity(Altimeter):
+class Proximity(Sensor):
     @dataclass(frozen=True)
     class Settings:
         beam_deg: Aperture = 360.0
@@ -60,7 +39,15 @@ class Proximity(Altimeter):
         range_noise: Error = 0.02
 
     default_rate_hz = 5.0
-    _RAYS = 512
+
+    @cached_property
+    def _directions(self) -> Array:
+        return cone(self.settings.beam_deg, 512)
+
+    def measure(self, sample: Sample) -> RangeReading:
+        nearest, valid = echoes(sample, self._directions, self.settings.max_range).min(axis=1), sample._submerged()
+        measured = np.maximum(nearest + self.settings.range_noise * sample.noise(), 0.0)
+        return RangeReading(sample.time, valid, where_valid(valid, measured))
 
 
 class Dvl(Sensor):
@@ -137,23 +124,3 @@ class Usbl(Sensor):
         covariance = self._spec.noise**2 * (settings.range_noise**2 * along + across * (np.eye(3) - along))
         position = head + measured[:, None] * line
         return UsblReading(sample.time, valid, *(where_valid(valid, each) for each in (position, measured, covariance)))
-
-
-class Multibeam(Sensor):
-    @dataclass(frozen=True)
-    class Settings:
-        beams: Annotated[int, Within(1, 8192)] = 256
-        fov_deg: Aperture = 120.0
-        max_range: Reach = 30.0
-        range_noise: Error = 0.02
-
-    @cached_property
-    def _bearings(self) -> Array:
-        count = self.settings.beams
-        return np.radians(self.settings.fov_deg) * (np.linspace(-0.5, 0.5, count) if count > 1 else np.zeros(1))
-
-    def measure(self, sample: Sample) -> MultibeamReading:
-        bearings, valid = self._bearings, sample._submerged()
-        fan = np.stack([np.cos(bearings), np.sin(bearings), np.zeros_like(bearings)], axis=1)
-        ranges = echoes(sample, fan, self.settings.max_range) + self.settings.range_noise * sample.noise(len(fan))
-        return MultibeamReading(sample.time, valid, where_valid(valid, np.maximum(ranges, 0.0)), bearings.copy())

@@ -1,0 +1,133 @@
+"""Sound in water: its speed, its absorption, and how strongly surfaces send it back."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval2d
+from numpy.typing import ArrayLike
+
+from halocline._frames import GRAVITY, Array
+from halocline._ocean.spectrum import draw_components
+from halocline._ocean.waves import Water
+from halocline._spec.scenario import WavesSpec
+
+# UNESCO Technical Paper 44 (Fofonoff and Millard 1983). Rows are powers of pressure [bar], and columns of temperature.
+_PURE = np.array(
+    [
+        [1402.388, 5.03711, -5.80852e-2, 3.3420e-4, -1.47800e-6, 3.1464e-9],
+        [0.153563, 6.8982e-4, -8.1788e-6, 1.3621e-7, -6.1185e-10, 0.0],
+        [3.1260e-5, -1.7107e-6, 2.5974e-8, -2.5335e-10, 1.0405e-12, 0.0],
+        [-9.7729e-9, 3.8504e-10, -2.3643e-12, 0.0, 0.0, 0.0],
+    ]
+)
+_BY_POWER_OF_SALINITY = {
+    0.0: _PURE,
+    1.0: np.array(
+        [
+            [1.389, -1.262e-2, 7.164e-5, 2.006e-6, -3.21e-8],
+            [9.4742e-5, -1.2580e-5, -6.4885e-8, 1.0507e-8, -2.0122e-10],
+            [-3.9064e-7, 9.1041e-9, -1.6002e-10, 7.988e-12, 0.0],
+            [1.100e-10, 6.649e-12, -3.389e-13, 0.0, 0.0],
+        ]
+    ),
+    1.5: np.array([[-1.922e-2, -4.42e-5], [7.3637e-5, 1.7945e-7]]),
+    2.0: np.array([[1.727e-3], [-7.9836e-6]]),
+}
+_PH = 8.0
+_DEEPEST = 11_000.0
+"""Beyond this depth [m], and outside `_TEMPERATURES`, the fits are held at their last values."""
+_TEMPERATURES = (-2.0, 40.0)
+
+
+def sound_speed(temperature: ArrayLike, salinity: float, pressure: ArrayLike) -> Array:
+    """[m/s], by the UNESCO equation, from deg C, g/kg and gauge pressure [Pa]. It holds for fresh water too."""
+    # The fit is on the temperature scale of 1968.
+    bars, degrees = np.broadcast_arrays(np.multiply(pressure, 1e-5), np.multiply(temperature, 1.00024))
+    return np.sum([salinity**n * polyval2d(bars, degrees, terms) for n, terms in _BY_POWER_OF_SALINITY.items()], axis=0)
+
+
+def absorption(frequency_khz: float, temperature: ArrayLike, salinity: float, depth: ArrayLike) -> Array:
+    """One way [dB/km], by Francois and Garrison (1982), at pH 8."""
+    t, z, squared = np.asarray(temperature, dtype=float), np.asarray(depth, dtype=float), frequency_khz**2
+    speed = 1412.0 + 3.21 * t + 1.19 * salinity + 0.0167 * z
+
+    def relaxation(khz: Array) -> Array:
+        return khz * squared / (khz**2 + squared)
+
+    boric_khz = 2.8 * np.sqrt(salinity / 35.0) * 10.0 ** (4.0 - 1245.0 / (t + 273.0))
+    boric_acid = 8.86 / speed * 10.0 ** (0.78 * _PH - 5.0) * relaxation(boric_khz)
+    sulphate_khz = 8.17 * 10.0 ** (8.0 - 1990.0 / (t + 273.0)) / (1.0 + 0.0018 * (salinity - 35.0))
+    sulphate = 21.44 * salinity / speed * (1.0 + 0.025 * t) * relaxation(sulphate_khz)
+    cold = np.polyval([-1.5e-8, 9.11e-7, -2.59e-5, 4.937e-4], t)
+    warm = np.polyval([-6.5e-10, 1.45e-7, -1.146e-5, 3.964e-4], t)
+    viscous = np.where(t < 20.0, cold, warm) * squared
+    return (
+        boric_acid + sulphate * np.polyval([6.2e-9, -1.37e-4, 1.0], z) + viscous * np.polyval([4.9e-10, -3.83e-5, 1], z)
+    )
+
+
+class SoundProfile:
+    """Sound speed and absorption from the surface down, at one frequency."""
+
+    def __init__(self, water: Water, frequency_khz: float) -> None:
+        spec, layer = water.spec, water.spec.temperature
+        thermocline = layer.thermocline_depth + layer.thermocline_thickness * np.linspace(-3.0, 3.0, 601)
+        self._depths = np.unique(np.concatenate([[-1e8, 1e8], np.arange(0.0, _DEEPEST, 5.0), thermocline]))
+        middles = np.clip((self._depths[1:] + self._depths[:-1]) / 2, 0.0, _DEEPEST)
+        temperature = np.clip(water.temperature(spec.level - middles), *_TEMPERATURES)
+        pressure = np.minimum(spec.density, 1100.0) * GRAVITY * middles
+        slowness = 1.0 / sound_speed(temperature, spec.salt, pressure)
+        loss = absorption(frequency_khz, temperature, spec.salt, middles) / 1000.0
+        self._time, self._loss = (np.append(0.0, np.cumsum(each * np.diff(self._depths))) for each in (slowness, loss))
+
+    def along(self, depth: Array, descent: Array) -> tuple[Array, Array]:
+        """Mean slowness [s/m] and absorption [dB/m] on straight paths that go from `depth` down by `descent`, not 0."""
+        end = depth + descent
+        time, loss = (
+            np.interp(end, self._depths, total) - np.interp(depth, self._depths, total)
+            for total in (self._time, self._loss)
+        )
+        return time / descent, loss / descent
+
+
+class Backscatter(NamedTuple):
+    """A surface's scattering strength is Lambert's law, plus a lobe of glints from facets that face the sonar."""
+
+    lambert: float
+    """The diffuse part at normal incidence."""
+    reflection: float
+    """The share of the pressure that a facet mirrors."""
+    roughness: float
+    """Root mean square slope of the facets."""
+    patchiness: float = 0.0
+    """The diffuse part varies from place to place by up to this share."""
+
+
+def _material(lambert_db: float, impedance: float, roughness: float, patchiness: float = 0.0) -> Backscatter:
+    return Backscatter(10.0 ** (lambert_db / 10.0), (impedance - 1.0) / (impedance + 1.0), roughness, patchiness)
+
+
+# Impedances are relative to water's. The first four are those of limestone, silt, sand and gravel in Jensen et al.,
+# Computational Ocean Acoustics, Table 1.3. Every other figure is our estimate.
+BACKSCATTER = {
+    "rock": _material(-15.0, 2.4 * 2.00, 0.45, 0.8),
+    "mud": _material(-29.0, 1.7 * 1.05, 0.20, 0.7),
+    "sand": _material(-24.0, 1.9 * 1.10, 0.25, 0.6),
+    "gravel": _material(-19.0, 2.0 * 1.20, 0.35, 0.7),
+    "concrete": _material(-17.0, 5.5, 0.30),
+    "metal": _material(-17.0, 30.0, 0.15),
+    "wood": _material(-19.0, 2.0, 0.25),
+    "plastic": _material(-18.0, 1.8, 0.15),
+    "plant": _material(-21.0, 1.2, 0.60, 0.9),
+}
+
+
+def sea_surface(waves: WavesSpec, seed: int) -> tuple[Backscatter, float]:
+    """The surface's own backscatter, and the share of the power that one bounce off it keeps.
+
+    Ripples too small for the wave model do the scattering. We take them to grow with the waves' slope.
+    """
+    components = draw_components(waves, seed)
+    mean_square_slope = 0.5 * float(np.sum((components.amplitude * components.wavenumber) ** 2))
+    kept = 1.0 / (1.0 + mean_square_slope / 0.002)
+    return Backscatter(min(0.3 * mean_square_slope, 0.01), 1.0, 0.1), kept

@@ -1,0 +1,102 @@
+"""Soundings: one range for each beam, from a few rays and without the whole echo in time."""
+
+import warp as wp
+
+from halocline._geometry.extremes import most
+from halocline._geometry.queries import View, everything
+from halocline._sensors.sonar.echo import Echo, Medium, listen
+
+wp.set_module_options({"enable_backward": False})
+
+
+@wp.struct
+class Probe:
+    """One ray of a beam, in the sensor's frame. A beam's first is on its axis."""
+
+    direction: wp.vec3
+    upward: wp.vec3
+    share: float
+    """Of the beam's solid angle [sr]."""
+
+
+@wp.struct
+class Return:
+    range: float
+    """0 for no echo."""
+    depth: float
+    """How much range the ray's footprint covers; at least the pulse's length [m]."""
+    level: float
+    """The echo's power while it lasts, over the source's."""
+
+
+@wp.struct
+class Detector:
+    probes: wp.array2d(dtype=Probe)
+    """By beam and ray."""
+    cell: wp.vec2
+    """The angles that one ray stands for, upward and sideways [rad]."""
+    pulse: float
+    """Its length in range [m]."""
+    floor: float
+    """The noise's power over the source's."""
+    min_range: float
+    max_range: float
+    nearest: int
+    """Whether to take the first echo above the noise, and not the strongest."""
+    returns: wp.array2d(dtype=Return)
+    """By beam, over all environments, and ray."""
+    ranges: wp.array(dtype=float)
+
+
+@wp.func
+def as_return(detector: Detector, echo: Echo, share: float, attenuation: float) -> Return:
+    found = Return()
+    if echo.label != 0 and echo.range >= detector.min_range:
+        stretch = wp.length(wp.cw_mul(wp.vec2(echo.slope, echo.skew), detector.cell))
+        found.range = echo.range
+        found.depth = most(echo.range * stretch, detector.pulse)
+        power = echo.power * share * wp.exp(-attenuation * echo.range) / (echo.range * echo.range)
+        found.level = power * detector.pulse / found.depth
+    return found
+
+
+@wp.func
+def level_at(detector: Detector, row: int, distance: float) -> float:
+    level = float(0.0)
+    for index in range(detector.returns.shape[1]):
+        found = detector.returns[row, index]
+        if wp.abs(found.range - distance) <= 0.5 * found.depth:
+            level += found.level
+    return level
+
+
+@wp.kernel
+def detect(first: int, view: View, medium: Medium, detector: Detector) -> None:
+    row = first + wp.tid()
+    env = row // detector.probes.shape[0]
+    beam = row - env * detector.probes.shape[0]
+    head = medium.heads[env]
+    detector.ranges[row] = wp.nan
+    if head.submerged == 0:
+        return
+    for index in range(detector.probes.shape[1]):
+        probe = detector.probes[beam, index]
+        direction = head.rotation * probe.direction
+        upward = head.rotation * probe.upward
+        heard = listen(view, everything(view.scene), medium, env, direction, upward, wp.cross(upward, direction), 1)
+        detector.returns[row, index] = as_return(detector, heard.direct, probe.share, head.attenuation)
+
+    chosen = float(wp.inf)
+    loudest = float(-1.0)
+    for index in range(detector.probes.shape[1]):
+        distance = detector.returns[row, index].range
+        if distance > 0.0 and distance <= detector.max_range:
+            level = level_at(detector, row, distance)
+            if level >= detector.floor and wp.where(detector.nearest != 0, distance < chosen, level > loudest):
+                chosen = distance
+                loudest = level
+    # A multibeam finds where its axis meets a surface that fills the beam.
+    axis = detector.returns[row, 0]
+    if detector.nearest == 0 and axis.range > 0.0 and wp.abs(chosen - axis.range) <= axis.depth:
+        chosen = axis.range
+    detector.ranges[row] = wp.where(chosen <= detector.max_range, chosen, wp.inf)

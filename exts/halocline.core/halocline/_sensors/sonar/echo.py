@@ -1,0 +1,214 @@
+"""What one ray of sound brings back, from a solid or from the surface."""
+
+import warp as wp
+
+from halocline._geometry.extremes import least, most, within
+from halocline._geometry.queries import Branch, View, cast, everything
+from halocline._geometry.scene import FIXED_LABELS
+from halocline._ocean.waves import Sea, surface_height, surface_normal
+from halocline._sensors.texture import value_noise
+from halocline._spec.scenario import MATERIALS
+
+wp.set_module_options({"enable_backward": False})
+
+WATER = FIXED_LABELS.index("water")
+SURFACE = len(MATERIALS)
+"""The row of `Medium.materials` after those of the solids."""
+PATHS = 64
+_MOST_WAVE_STEPS = 12.0
+
+
+@wp.struct
+class Head:
+    """A sonar in one environment."""
+
+    position: wp.vec3
+    rotation: wp.mat33
+    attenuation: float
+    """Of the power at its own depth, out and back [1/m of range]."""
+    submerged: int
+
+
+@wp.struct
+class Material:
+    lambert: float
+    glint: float
+    """The specular lobe at normal incidence."""
+    smoothness: float
+    """One over the facets' mean square slope."""
+    patchiness: float
+
+
+@wp.struct
+class Medium:
+    """The water around a sonar, at the moment of a ping."""
+
+    heads: wp.array(dtype=Head)
+    sea: Sea
+    materials: wp.array(dtype=Material)
+    paths: wp.array2d(dtype=wp.vec2)
+    """For straight paths from each head: timed range over true range, and attenuation. PATHS of them end at depths
+    from `reach` above it to `reach` below, evenly spaced in the square root."""
+    reach: float
+    """No echo from beyond this true range arrives in time [m]."""
+    bounce: float
+    """The share of the power that is left after the surface has mirrored it out and back."""
+
+
+@wp.struct
+class Echo:
+    label: int
+    """0 for no echo."""
+    material: int
+    range: float
+    """As the instrument times it [m]."""
+    power: float
+    """For each steradian, leaving out the spreading and absorption that `range` would have at the head's depth."""
+    slope: float
+    """How fast the logarithm of the range grows as the ray turns upward [1/rad]."""
+    skew: float
+    """The same, sideways."""
+
+
+@wp.struct
+class Heard:
+    direct: Echo
+    ghost: Echo
+    """From a solid, by way of the surface out and back."""
+    distance: float
+    """The true one, of the direct echo [m]."""
+
+
+@wp.func
+def under_surface(sea: Sea, p: wp.vec3) -> float:
+    return surface_height(sea, p) - p[2]
+
+
+@wp.func
+def surface_crossing(sea: Sea, origin: wp.vec3, direction: wp.vec3, limit: float) -> float:
+    """How far a ray from under water goes before it meets the surface, or `limit`."""
+    rise = direction[2]
+    below_troughs = sea.level - sea.crest - origin[2]
+    if below_troughs >= most(rise, 0.0) * limit:
+        return limit
+    if sea.groups == 0:
+        return below_troughs / rise
+    near = float(0.0)
+    far = limit
+    if rise > 1.0e-6:
+        near = most(below_troughs / rise, 0.0)
+        far = least((below_troughs + 2.001 * sea.crest) / rise, limit)
+    elif rise < -1.0e-6:
+        far = least(below_troughs / rise, limit)
+
+    # March through the layer that the waves move in, and then close in by false position.
+    steps = int(least(1.0 + (far - near) * sea.peak_wavenumber, _MOST_WAVE_STEPS))
+    stride = (far - near) / float(steps)
+    before = most(under_surface(sea, origin + direction * near), 1.0e-9)
+    for _ in range(steps):
+        far = near + stride
+        after = under_surface(sea, origin + direction * far)
+        if after <= 0.0:
+            for _refinement in range(2):
+                middle = near + (far - near) * before / (before - after)
+                depth = under_surface(sea, origin + direction * middle)
+                if depth > 0.0:
+                    near = middle
+                    before = depth
+                else:
+                    far = middle
+                    after = depth
+            return near + (far - near) * before / (before - after)
+        near = far
+        before = after
+    return limit
+
+
+@wp.func
+def backscatter(material: Material, p: wp.vec3, facing: float) -> float:
+    """Scattering strength times the area in a steradian at unit range. `facing` is the cosine of incidence."""
+    strength = material.lambert * facing
+    if material.patchiness > 0.0:
+        strength *= 1.0 + material.patchiness * (0.55 * value_noise(p * 0.6) + 0.45 * value_noise(p * 2.3))
+    secant_squared = 1.0 / (facing * facing)
+    tilt = (secant_squared - 1.0) * material.smoothness
+    if tilt < 16.0:
+        strength += material.glint * wp.exp(-tilt) * secant_squared * secant_squared / facing
+    return strength
+
+
+@wp.func
+def path_to(medium: Medium, env: int, descent: float) -> wp.vec2:
+    root = wp.sign(descent) * wp.sqrt(wp.abs(descent) / medium.reach)
+    place = within(0.5 * (root + 1.0), 0.0, 0.99999) * float(PATHS - 1)
+    index = int(place)
+    return wp.lerp(medium.paths[env, index], medium.paths[env, index + 1], place - float(index))
+
+
+@wp.func
+def mirrored(v: wp.vec3, normal: wp.vec3) -> wp.vec3:
+    return v - normal * (2.0 * wp.dot(v, normal))
+
+
+@wp.func
+def travelled(echo: Echo, distance: float, path: wp.vec2, attenuation: float) -> Echo:
+    timed = echo
+    timed.range = most(distance * path[0], 1.0e-6)
+    timed.power = echo.power * path[0] * path[0] * wp.exp(least(attenuation * timed.range - path[1] * distance, 30.0))
+    return timed
+
+
+@wp.func
+def listen(
+    view: View, among: Branch, medium: Medium, env: int, ray: wp.vec3, upward: wp.vec3, sideways: wp.vec3, legs: int
+) -> Heard:
+    """Along a unit ray, with unit vectors across it. With two `legs`, it goes on after the surface has mirrored it."""
+    heard = Heard()
+    head = medium.heads[env]
+    origin = head.position
+    direction = ray
+    solids = among
+    to_surface = surface_crossing(medium.sea, origin, direction, medium.reach)
+    limit = to_surface
+    mirror = wp.vec3()
+    path = wp.vec2()
+    for leg in range(legs):
+        hit = cast(view, solids, env, origin, direction, limit)
+        if hit.solid < 0 and (leg > 0 or to_surface >= medium.reach):
+            break
+        echo = Echo()
+        distance = wp.where(hit.solid >= 0, hit.distance, to_surface)
+        p = origin + direction * distance
+        facing = float(0.0)
+        lie = wp.vec3(0.0, 0.0, -1.0)
+        if hit.solid >= 0:
+            echo.label = view.scene.solids[hit.solid].label
+            echo.material = view.scene.solids[hit.solid].material
+            facing = -wp.dot(hit.normal, direction)
+            # A ghost lies where its image in the mirror does.
+            lie = mirrored(hit.normal, mirror)
+        else:
+            echo.label = WATER
+            echo.material = SURFACE
+            mirror = surface_normal(medium.sea, p)
+            facing = wp.dot(mirror, direction)
+        echo.power = backscatter(medium.materials[echo.material], p, most(facing, 1.0e-4))
+        lean = lie / most(-wp.dot(lie, ray), 1.0e-4)
+        echo.slope = wp.dot(lean, upward)
+        echo.skew = wp.dot(lean, sideways)
+
+        if leg > 0:
+            echo.label = WATER
+            echo.power = echo.power * medium.bounce
+            heard.ghost = travelled(echo, to_surface + distance, path, head.attenuation)
+            break
+        path = path_to(medium, env, origin[2] - p[2])
+        heard.direct = travelled(echo, distance, path, head.attenuation)
+        heard.distance = distance
+        origin = p
+        direction = mirrored(direction, mirror)
+        if hit.solid >= 0 or direction[2] >= 0.0:
+            break
+        solids = everything(view.scene)
+        limit = medium.reach - distance
+    return heard

@@ -1,0 +1,114 @@
+"""Beam patterns, and the rays that sample them.
+
+Rays are cast in slices: flat fans that stand on edge, each at one bearing. A beam is a weighted sum of slices.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from halocline._frames import Array
+
+HALVINGS = 7
+"""The gap between two rays can be halved this many times to find an edge."""
+_HALF_POWER = 0.442946
+"""Where sinc squared is a half."""
+_UNSHADED_LOBE_DB = -13.2615
+_COARSEST_SLICE = np.radians(2.0)
+_FINEST_SLICE = 1 / 64
+"""In beam widths."""
+_FAR_LOBES_DB = -32.0
+"""Below the first side lobe. Errors in an array's phases leave this response at every bearing."""
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """The two-way response of a line array, with its side lobes scaled as shading would."""
+
+    width: float
+    """Between the half-power points [rad]."""
+    side_lobe_db: float
+
+    @classmethod
+    def of(cls, width_deg: float, side_lobe_db: float) -> "Pattern":
+        return cls(float(np.radians(np.clip(width_deg, 0.01, 170.0))), side_lobe_db)
+
+    def amplitude(self, angle: ArrayLike) -> Array:
+        nulls = _HALF_POWER * np.sin(angle) / np.sin(self.width / 2)
+        return np.sinc(nulls) * np.where(np.abs(nulls) > 1, 10 ** ((self.side_lobe_db - _UNSHADED_LOBE_DB) / 20), 1.0)
+
+    def null(self, number: int) -> float:
+        """The angle of that null, or a right angle for a beam too wide to have it [rad]."""
+        return float(np.arcsin(min(number * np.sin(self.width / 2) / _HALF_POWER, 1.0)))
+
+    @property
+    def equivalent_width(self) -> float:
+        """Of an ideal beam that gathers as much [rad]."""
+        angles = np.linspace(-self.null(2), self.null(2), 401)
+        return float(np.sum(self.amplitude(angles) ** 2) * (angles[1] - angles[0]))
+
+    def elevations(self, rays: int) -> Array:
+        """Angles across the main lobe and the first side lobes, closest where the response is strongest.
+
+        Every 2^HALVINGS-th is a ray's, and those between are for finding edges.
+        """
+        angles = np.linspace(-self.null(2), self.null(2), 4001)
+        density = np.abs(self.amplitude(angles)) + 0.06
+        passed = np.append(0.0, np.cumsum(density[1:] + density[:-1]))
+        return np.interp(np.linspace(0.0, passed[-1], ((rays - 1) << HALVINGS) + 1), passed, angles)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Beam b is the sum of `taps` times the slices from b * `stride` on. The middle one of them is its axis."""
+
+    beams: int
+    stride: int
+    taps: Array
+    """Amplitudes, whose squares add up to 1."""
+    step: float
+    """From one slice to the next [rad]."""
+    far_lobes: float
+    """The share of every slice's power that reaches every beam."""
+
+    @classmethod
+    def apart(cls, pattern: Pattern, beams: int) -> "Layout":
+        """Beams that share no slices, each with one side lobe a side."""
+        step = min(pattern.width * 0.4, _COARSEST_SLICE)
+        taps = _taps(pattern, step, lobes=1)
+        return cls(beams, len(taps), taps, step, 0.0)
+
+    @classmethod
+    def fan(cls, pattern: Pattern, bearings: Array) -> "Layout":
+        """Evenly spaced beams of one array, each with three side lobes a side."""
+        spacing = float(bearings[1] - bearings[0]) if len(bearings) > 1 else 0.0
+        if not _FINEST_SLICE * pattern.width < spacing < 2 * pattern.null(2):
+            return cls.apart(pattern, len(bearings))
+        stride = int(np.ceil(spacing / min(pattern.width * 0.65, _COARSEST_SLICE)))
+        taps = _taps(pattern, spacing / stride, lobes=3)
+        far_lobes = taps.max() ** 2 * 10 ** ((pattern.side_lobe_db + _FAR_LOBES_DB) / 10)
+        return cls(len(bearings), stride, taps, spacing / stride, far_lobes)
+
+    @property
+    def slices(self) -> int:
+        return (self.beams - 1) * self.stride + len(self.taps)
+
+    def frames(self, bearings: Array, tilt: float) -> tuple[Array, Array]:
+        """Each slice's axis and its upward direction, in the sensor's frame, for beams tilted down by `tilt`."""
+        beam = np.minimum(np.arange(self.slices) // self.stride, self.beams - 1)
+        turn = self.step * (np.arange(self.slices) - beam * self.stride - len(self.taps) // 2)[:, None]
+        level = np.column_stack([np.cos(bearings), np.sin(bearings), np.zeros_like(bearings)])[beam]
+        port, vertical = level[:, [1, 0, 2]] * [-1.0, 1.0, 0.0], np.array([0.0, 0.0, 1.0])
+        axis = level * np.cos(tilt) - vertical * np.sin(tilt)
+        return axis * np.cos(turn) + port * np.sin(turn), level * np.sin(tilt) + vertical * np.cos(tilt)
+
+
+def _taps(pattern: Pattern, step: float, lobes: int) -> Array:
+    reach = int(pattern.null(lobes + 1) / step)
+    taps = pattern.amplitude(step * np.arange(-reach, reach + 1))
+    return taps / np.linalg.norm(taps)
+
+
+def fan_bearings(fov_deg: float, beams: int) -> Array:
+    return np.radians(fov_deg) * (np.linspace(-0.5, 0.5, beams) if beams > 1 else np.zeros(1))

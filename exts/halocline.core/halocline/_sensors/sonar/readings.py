@@ -1,0 +1,115 @@
+"""What sonars return. `draw` takes the readings that came before, oldest first, and gives RGB of shape (h, w, 3)."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halocline._sensors.readings import Floats, MultibeamReading, RangeReading, Reading
+from halocline._sensors.sonar import drawing
+from halocline._sensors.sonar.drawing import WATERFALL_PINGS, Picture
+
+R = TypeVar("R")
+
+
+def _latest(earlier: Iterable[R], last: R) -> list[R]:
+    return [*earlier, last][-WATERFALL_PINGS:]
+
+
+@dataclass(frozen=True)
+class SonarReading(Reading):
+    """Echoes by beam and range."""
+
+    intensity: NDArray[np.float32]
+    """Linear power after the gain, shape (envs, beams, bins). At the default gain, a flat bed on a beam's axis reads
+    its scattering strength."""
+    bearings: Floats
+    """To port of the sensor's axis [rad], shape (beams,)."""
+    ranges: Floats
+    """The middle of each bin, as the instrument times it [m], shape (bins,)."""
+    labels: NDArray[np.int32]
+    """What gives most of each echo in the beam's middle plane, as indices into `Simulation.labels`; shaped as
+    `intensity`. The surface and its ghosts are water."""
+    hits: NDArray[np.float32]
+    """Where the rays in each beam's middle plane truly end, lowest first; sensor frame [m], shape
+    (envs, beams, rays, 3). NaN for a miss."""
+
+    @property
+    def _max_range(self) -> float:
+        return float(self.ranges[0] + self.ranges[-1])
+
+    def draw(self, earlier: Iterable[Any] = (), env: int = 0) -> Picture:
+        """This ping as a fan, with the sonar's axis upward and port on the left."""
+        return drawing.fan(self.intensity[env], self.bearings, self._max_range)
+
+
+@dataclass(frozen=True)
+class ScanReading(SonarReading):
+    """A scanning sonar's latest pings, one beam each, oldest first."""
+
+    step: float
+    """How far the head turns between pings [rad]."""
+
+    def draw(self, earlier: Iterable["ScanReading"] = (), env: int = 0) -> Picture:
+        """The latest ping at each bearing, with the sonar's axis upward and port on the left."""
+        readings = [*earlier, self]
+        pings = [ping for each in readings for ping in each.intensity[env]]
+        return drawing.circle(pings, np.concatenate([each.bearings for each in readings]), self.step, self._max_range)
+
+
+@dataclass(frozen=True)
+class SideScanReading(SonarReading):
+    """Beam 0 is to starboard, and beam 1 to port."""
+
+    def draw(self, earlier: Iterable["SideScanReading"] = (), env: int = 0) -> Picture:
+        """A waterfall by slant range, with the newest ping at the top and port on the left."""
+        return drawing.side_scan(np.stack([each.intensity[env] for each in _latest(earlier, self)]))
+
+
+class Later:
+    """Echoes that are worked out when they are first asked for, or when they leave the process."""
+
+    def __init__(self, source: Callable[[], SonarReading] | SonarReading) -> None:
+        self._source = source
+
+    def get(self) -> SonarReading:
+        if not isinstance(source := self._source, SonarReading):
+            self._source = source = source()
+        return source
+
+    def __deepcopy__(self, memo: Any) -> "Later":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Later, (self.get(),)
+
+
+@dataclass(frozen=True)
+class AltimeterReading(RangeReading):
+    _echoes: Later = field(repr=False, compare=False)
+
+    @property
+    def echoes(self) -> SonarReading:
+        """The same ping by range bin, as one beam."""
+        return self._echoes.get()
+
+    def draw(self, earlier: Iterable["AltimeterReading"] = (), env: int = 0) -> Picture:
+        """An echogram, with range downward and the newest ping on the right."""
+        pings = np.stack([each.echoes.intensity[env, 0] for each in _latest(earlier, self)])
+        return drawing.echogram(pings, self.echoes._max_range)
+
+
+@dataclass(frozen=True)
+class SwathReading(MultibeamReading):
+    _echoes: Later = field(repr=False, compare=False)
+
+    @property
+    def echoes(self) -> SonarReading:
+        """The same ping by beam and range bin: the water column."""
+        return self._echoes.get()
+
+    def draw(self, earlier: Iterable["SwathReading"] = (), env: int = 0) -> Picture:
+        """A waterfall of soundings in shaded relief, with the newest ping at the top and port on the left."""
+        return drawing.swath(np.stack([each.ranges[env] for each in _latest(earlier, self)]), self.bearings)
