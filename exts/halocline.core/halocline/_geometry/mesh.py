@@ -1,7 +1,7 @@
 """The triangle mesh that every other part exchanges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,31 @@ from halocline._frames import Array, transform_points
 Indices = NDArray[np.integer]
 GREY = (0.45, 0.45, 0.45)
 MAX_TRIANGLES = 20_000_000
+WRAPS = ("repeat", "clamp", "mirror", "black")
+
+
+@dataclass(frozen=True)
+class Texture:
+    """An image file, and how UsdUVTexture is to read it."""
+
+    path: str
+    channels: str
+    """rgb, or the one that serves as grey."""
+    srgb: bool
+    wrap: tuple[str, str]
+    scale: tuple[float, ...]
+    bias: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Skin:
+    """The textures on a mesh's faces."""
+
+    textures: tuple[Texture, ...]
+    which: Indices
+    """For each face, an index into `textures`, or -1."""
+    uv: NDArray[np.floating]
+    """Shape (m, 3, 2)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +46,7 @@ class Mesh:
     """Anticlockwise seen from outside, shape (m, 3)."""
     colors: NDArray[np.floating] = field(default_factory=lambda: np.array(GREY))
     """Linear albedo: one for the mesh, shape (3,), or one for each corner of each face, shape (m, 3, 3)."""
+    skin: Skin | None = None
 
     @property
     def corners(self) -> Array:
@@ -40,13 +66,18 @@ class Mesh:
 
     def transformed(self, matrix: Array) -> "Mesh":
         points = transform_points(matrix, self.points)
-        return Mesh(points, self.faces, self.colors) if np.linalg.det(matrix[:3, :3]) >= 0 else self._flipped(points)
+        return replace(self, points=points) if np.linalg.det(matrix[:3, :3]) >= 0 else self._flipped(points)
 
     def _flipped(self, points: Array) -> "Mesh":
-        return Mesh(points, self.faces[:, ::-1], self.colors if self.colors.ndim == 1 else self.colors[:, ::-1])
+        colors = self.colors if self.colors.ndim == 1 else self.colors[:, ::-1]
+        return Mesh(points, self.faces[:, ::-1], colors, self.skin and replace(self.skin, uv=self.skin.uv[:, ::-1]))
+
+    def reordered(self, order: Indices) -> "Mesh":
+        skin = self.skin and Skin(self.skin.textures, self.skin.which[order], self.skin.uv[order])
+        return Mesh(self.points, self.faces[order], self.colors if self.colors.ndim == 1 else self.colors[order], skin)
 
     def moved(self, offset: ArrayLike) -> "Mesh":
-        return Mesh(self.points + np.asarray(offset), self.faces, self.colors)
+        return replace(self, points=self.points + np.asarray(offset))
 
     def painted(self, color: ArrayLike) -> "Mesh":
         return Mesh(self.points, self.faces, np.asarray(color, dtype=np.float64))
@@ -61,7 +92,20 @@ def join(meshes: Sequence[Mesh]) -> Mesh:
         np.concatenate([mesh.points for mesh in meshes]),
         np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts, strict=False)]),
         meshes[0].colors if plain else np.concatenate([mesh.corner_colors for mesh in meshes]),
+        join_skins(meshes),
     )
+
+
+def join_skins(meshes: Sequence[Mesh]) -> Skin | None:
+    textures = {texture: None for mesh in meshes if mesh.skin for texture in mesh.skin.textures}
+    if not textures:
+        return None
+    numbers, which, uv = {texture: number for number, texture in enumerate(textures)}, [], []
+    for mesh in meshes:
+        skin = mesh.skin or Skin((), np.full(len(mesh.faces), -1), np.zeros((len(mesh.faces), 3, 2)))
+        which.append(np.array([*(numbers[texture] for texture in skin.textures), -1])[skin.which])
+        uv.append(skin.uv)
+    return Skin(tuple(textures), np.concatenate(which), np.concatenate(uv, dtype=np.float32))
 
 
 def area_vectors(corners: Array) -> Array:

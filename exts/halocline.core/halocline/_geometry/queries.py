@@ -25,6 +25,8 @@ class Placed:
     """Index among the scene's props, from 1; 0 for the rest of the world."""
     material: int
     """Index into `MATERIALS`."""
+    thing: int
+    """Its number among the scene's `Things`, or -1 where that goes face by face."""
 
 
 @wp.struct

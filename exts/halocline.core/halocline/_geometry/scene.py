@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from halocline._device import Mirror, Query, QueryCache, struct_array, struct_rows, upload
 from halocline._frames import Array
 from halocline._geometry.heightfield import HeightField, pack_terrain
-from halocline._geometry.mesh import Mesh
+from halocline._geometry.mesh import Indices, Mesh
 from halocline._geometry.queries import Placed, Rays, Scene, View, cast_rays, measure_clearance
 from halocline._geometry.solids import Piece, Solid, arrange
+from halocline._geometry.things import Things
 from halocline._geometry.tree import Node, build_tree
 from halocline._spec.scenario import MATERIALS
 
@@ -42,20 +43,26 @@ NO_BODIES = Bodies(np.zeros((1, 0, 3)), np.zeros((1, 0, 4)))
 class RayScene:
     """Fixed solids, and a mesh in its own frame for each moving body. Moving one rebuilds nothing."""
 
-    def __init__(self, solids: Sequence[Solid], moving: Sequence[Mesh], origin: Array, device: Any) -> None:
+    def __init__(self, solids: Sequence[Solid], moving: dict[str, Mesh], origin: Array, device: Any) -> None:
         self.origin, self.device = origin, device
         self.labels = tuple(dict.fromkeys([*FIXED_LABELS, *(solid.label for solid in solids)]))
         self.props = tuple(dict.fromkeys([None, *(solid.prop for solid in solids)]))
+        self.things = Things(solids, moving)
         self.meshes: list[Mesh] = []
         """Each distinct mesh in its own frame. `Placed.first_face` counts through their faces."""
+        self.face_things: list[Indices] = []
+        """For each of those meshes, as `Placed.thing` says."""
         self._faces = 0
         self._fields: list[HeightField] = []
         self._trees: list[Any] = []
 
         self._queries = QueryCache()
 
-        bodies = [self._add(Piece(Solid(mesh, np.eye(4)[None], "vehicle", None, "plastic")))[0] for mesh in moving]
-        fixed = [patch for piece in arrange(solids, origin) for patch in self._add(piece)]
+        bodies = [
+            self._add(Piece(Solid(mesh, np.eye(4)[None], "vehicle", None, "plastic"), copy_things=number))[0]
+            for number, mesh in enumerate(moving.values(), start=1)
+        ]
+        fixed = [patch for piece in arrange(solids, self.things.numbers, origin) for patch in self._add(piece)]
         tree = build_tree(np.concatenate([np.zeros((0, 2, 3)), *(bounds for _, bounds in fixed)]))
         tree["solid"][tree["solid"] >= 0] += len(moving)
         rows = np.concatenate([*(rows for rows, _ in bodies + fixed), struct_rows(Placed, 0)])
@@ -74,13 +81,14 @@ class RayScene:
         """For each patch, the rows and the bounds of its copies."""
         solid, patches = piece.solid, []
         self.meshes.append(solid.mesh)
+        self.face_things.append(np.broadcast_to(piece.face_things, len(solid.mesh.faces)))
         for faces in np.split(solid.mesh.faces, piece.cuts):
             rows = struct_rows(Placed, len(solid.transforms))
             rows["to_local"] = np.linalg.inv(solid.transforms[:, :3, :3])
             rows["position"] = solid.transforms[:, :3, 3]
             rows["scale"] = np.linalg.norm(solid.transforms[:, :3, 0], axis=1)
             rows["label"], rows["prop"] = self.labels.index(solid.label), self.props.index(solid.prop)
-            rows["material"] = MATERIALS.index(solid.material)
+            rows["material"], rows["thing"] = MATERIALS.index(solid.material), piece.copy_things
             rows["first_face"], self._faces = self._faces, self._faces + len(faces)
             if piece.field is not None:
                 rows["grid"] = len(self._fields)

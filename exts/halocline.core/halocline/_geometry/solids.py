@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halocline._errors import InputError
 from halocline._frames import Array, transform
 from halocline._geometry.heightfield import HeightField, as_height_field
-from halocline._geometry.mesh import MAX_TRIANGLES, Mesh, join
+from halocline._geometry.mesh import MAX_TRIANGLES, Indices, Mesh, join
 
+OWNER = np.dtype([("name", object), ("frame", np.float64, (4, 4))])
+"""An object that can be counted, and its transform to the world. No object has the empty name."""
 _MOST_PATCHES = 32
 _FEWEST_FACES = 128
 
@@ -24,6 +27,31 @@ class Solid:
     label: str = "object"
     prop: str | None = None
     material: str = "rock"
+    owners: NDArray[np.void] | None = None
+    """The `OWNER` that each copy is part of."""
+
+    @property
+    def owned(self) -> NDArray[np.void]:
+        if self.owners is not None:
+            return self.owners
+        nobody = np.zeros(len(self.transforms), OWNER)
+        nobody["name"] = ""
+        return nobody
+
+    def only(self, copies: NDArray[np.bool_]) -> "Solid":
+        return self if copies.all() else replace(self, transforms=self.transforms[copies], owners=self.owned[copies])
+
+    def claimed(self, name: str, frame: Array) -> "Solid":
+        """With every copy that has no owner given this one."""
+        owners = self.owned.copy()
+        owners[owners["name"] == ""] = (name, frame)
+        return replace(self, owners=owners)
+
+    def copied(self, places: Array) -> "Solid":
+        """All of it, at each of these transforms."""
+        owners = np.tile(self.owned, len(places))
+        owners["frame"] = (places[:, None] @ self.owned["frame"]).reshape(-1, 4, 4)
+        return replace(self, transforms=(places[:, None] @ self.transforms).reshape(-1, 4, 4), owners=owners)
 
     @property
     def bounds(self) -> Array:
@@ -45,6 +73,9 @@ class Piece:
     field: HeightField | None = None
     cuts: tuple[int, ...] = ()
     """The faces at which it is split into patches, each with a box of its own."""
+    copy_things: Indices | int = -1
+    """As `Placed.thing`."""
+    face_things: Indices | int = 0
 
 
 def origin_near(points: Array) -> Array:
@@ -53,41 +84,42 @@ def origin_near(points: Array) -> Array:
     return np.rint(middle / 1024.0) * [1024.0, 1024.0, 0.0]
 
 
-def arrange(solids: Sequence[Solid], origin: Array) -> list[Piece]:
-    """The solids as instances, height grids, and one merged mesh for the rest of each label, prop and material."""
+def arrange(solids: Sequence[Solid], things: Sequence[Indices], origin: Array) -> list[Piece]:
+    """The solids as instances, height grids, and one merged mesh for the rest of each label, prop and material.
+
+    `things` has a number for each copy of each solid, which stays with it.
+    """
     pieces: list[Piece] = []
-    loose: dict[tuple[str, str | None, str], list[Mesh]] = {}
+    loose: dict[tuple[str, str | None, str], list[tuple[Mesh, Indices]]] = {}
     triangles, unmoved = 0, np.eye(4)[None]
-    for solid in solids:
-        transforms = transform(-origin) @ solid.transforms
+    for solid, numbers in zip(solids, things, strict=True):
+        transforms, kind = transform(-origin) @ solid.transforms, (solid.label, solid.prop, solid.material)
         gram = np.einsum("kij,kil->kjl", transforms[:, :3, :3], transforms[:, :3, :3])
         size = gram[:, :1, :1]
         # A stretched copy has other nearest points than its original, so it needs triangles of its own.
         shared = (np.abs(gram - size * np.eye(3)) < 1e-4 * size).all(axis=(1, 2)) & (len(transforms) > 1)
         if shared.any():
-            pieces.append(Piece(replace(solid, transforms=transforms[shared])))
+            pieces.append(Piece(Solid(solid.mesh, transforms[shared], *kind), copy_things=numbers[shared]))
         if (triangles := triangles + (~shared).sum() * len(solid.mesh.faces)) > MAX_TRIANGLES:
             raise InputError(f"the stage has over {MAX_TRIANGLES:,} triangles. Scale instances evenly to share theirs.")
         if not shared.all():
-            mesh = replace(solid, transforms=transforms[~shared]).as_one_mesh()
+            mesh = Solid(solid.mesh, transforms[~shared]).as_one_mesh()
+            by_face = np.repeat(numbers[~shared], len(solid.mesh.faces))
             if field := as_height_field(mesh):
-                pieces.append(Piece(replace(solid, mesh=mesh, transforms=unmoved), field))
+                pieces.append(Piece(Solid(mesh, unmoved, *kind), field, face_things=by_face))
             else:
-                loose.setdefault((solid.label, solid.prop, solid.material), []).append(mesh)
-    for owner, meshes in loose.items():
-        mesh, cuts = _in_patches(join(meshes))
-        pieces.append(Piece(Solid(mesh, unmoved, *owner), cuts=cuts))
+                loose.setdefault(kind, []).append((mesh, by_face))
+    for kind, parts in loose.items():
+        mesh, by_face = join([mesh for mesh, _ in parts]), np.concatenate([numbers for _, numbers in parts])
+        order, cuts = _in_patches(mesh)
+        pieces.append(Piece(Solid(mesh.reordered(order), unmoved, *kind), cuts=cuts, face_things=by_face[order]))
     return pieces
 
 
-def _in_patches(mesh: Mesh) -> tuple[Mesh, tuple[int, ...]]:
+def _in_patches(mesh: Mesh) -> tuple[Indices, tuple[int, ...]]:
     """The faces sorted into compact runs, and where the runs meet. One box round a long pipe would catch every ray."""
     centers, patches = mesh.corners.mean(axis=1), [np.arange(len(mesh.faces))]
     while len(patches) < _MOST_PATCHES and len(patches[0]) >= 2 * _FEWEST_FACES:
         ordered = [each[np.argsort(centers[each, np.ptp(centers[each], axis=0).argmax()])] for each in patches]
         patches = [half for each in ordered for half in np.array_split(each, 2)]
-    order = np.concatenate(patches)
-    colors = mesh.colors if mesh.colors.ndim == 1 else mesh.colors[order]
-    return Mesh(mesh.points, mesh.faces[order], colors), tuple(
-        np.cumsum([len(each) for each in patches[:-1]], dtype=int)
-    )
+    return np.concatenate(patches), tuple(np.cumsum([len(each) for each in patches[:-1]], dtype=int))

@@ -32,7 +32,7 @@ class Simulation(SetOnce):
         starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
         origin = origin_near(np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else starts)
         bodies = [make_body(vehicle, scenario) for vehicle in scenario.vehicles]
-        self._scene = RayScene(solids, [visual_mesh(vehicle) for vehicle in scenario.vehicles], origin, device)
+        self._scene = RayScene(solids, {each.name: visual_mesh(each) for each in scenario.vehicles}, origin, device)
         water = Water(scenario.water, scenario.seed, origin, device)
 
         lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]

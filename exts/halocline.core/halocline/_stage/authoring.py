@@ -10,6 +10,7 @@ from pxr import Gf, Sdf, Tf, UsdGeom, Vt
 from halocline._frames import Array, quat_from_rpy
 from halocline._geometry.mesh import Indices, Mesh
 from halocline._stage.attributes import write_settings
+from halocline._stage.materials import write_skin
 
 
 def free_path(parent: Any, name: str) -> Any:
@@ -53,7 +54,10 @@ def add_polygons(parent: Any, name: str, points: Array, faces: Indices, colors: 
 
 def add_mesh(parent: Any, name: str, mesh: Mesh) -> Any:
     interpolation = UsdGeom.Tokens.constant if mesh.colors.ndim == 1 else UsdGeom.Tokens.faceVarying
-    return add_polygons(parent, name, mesh.points, mesh.faces, mesh.colors, interpolation)
+    prim = add_polygons(parent, name, mesh.points, mesh.faces, mesh.colors, interpolation)
+    if mesh.skin is not None:
+        write_skin(prim, mesh.skin)
+    return prim
 
 
 def add_decoration(parent: Any, name: str, mesh: Mesh, opacity: float) -> None:

@@ -1,18 +1,19 @@
 """Triangles from one USD mesh or primitive."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from pxr import UsdGeom
+from pxr import UsdGeom, UsdShade
 
 from halocline._frames import Array, transform
 from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh
+from halocline._geometry.mesh import Mesh, Skin, Texture
 from halocline._geometry.polygons import triangulate
 from halocline._stage.attributes import value_of
+from halocline._stage.materials import Color, Paint, Paints
 
-Color = tuple[float, ...]
 _SIDES = 64
 _Z_ONTO = {"X": np.eye(3)[[2, 0, 1]], "Y": np.eye(3)[[1, 2, 0]], "Z": np.eye(3)}
 
@@ -21,11 +22,11 @@ class BrokenPrim(Exception):
     """The cause; the caller knows the place."""
 
 
-def read_geometry(prim: Any, time: Any, color: Color) -> tuple[Mesh, Array] | None:
+def read_geometry(prim: Any, time: Any, color: Color, paint: Paint | None, paints: Paints) -> tuple[Mesh, Array] | None:
     """A mesh and its transform into the prim's frame; None for a prim that has no surface."""
     kind = prim.GetTypeName()
     if kind == "Mesh":
-        mesh = _polygon_mesh(UsdGeom.Mesh(prim), time, color)
+        mesh = _polygon_mesh(UsdGeom.Mesh(prim), time, color, paint, paints)
         return None if mesh is None else (mesh, np.eye(4))
 
     def size(name: str) -> float:
@@ -51,6 +52,7 @@ def read_geometry(prim: Any, time: Any, color: Color) -> tuple[Mesh, Array] | No
     else:
         return None
     axis = prim.GetAttribute("axis").Get(time) if prim.HasAttribute("axis") else "Z"
+    color = (paint and paint.color) or color
     return _unit_mesh(kind, proportions, color), transform(rotation=_Z_ONTO.get(axis, _Z_ONTO["Z"]), scale=scale)
 
 
@@ -75,7 +77,7 @@ def constant_color(prim: Any, time: Any) -> Color | None:
     return tuple(values[0]) if hasattr(values, "__len__") and np.shape(values) == (1, 3) else None
 
 
-def _polygon_mesh(usd: Any, time: Any, color: Color) -> Mesh | None:
+def _polygon_mesh(usd: Any, time: Any, color: Color, paint: Paint | None, paints: Paints) -> Mesh | None:
     def array(attribute: Any, dtype: type) -> np.ndarray:
         value = attribute.Get(time)
         return np.array([] if value is None else value, dtype=dtype)
@@ -98,11 +100,45 @@ def _polygon_mesh(usd: Any, time: Any, color: Color) -> Mesh | None:
     if usd.GetOrientationAttr().Get() == UsdGeom.Tokens.leftHanded:
         corners = corners[:, ::-1]
 
-    colors, primvar = np.array(color), usd.GetDisplayColorPrimvar()
-    if primvar.HasAuthoredValue() and primvar.GetInterpolation() != UsdGeom.Tokens.constant:
-        values = np.array(primvar.ComputeFlattened(time) or [], dtype=np.float32)
-        by_face = np.repeat(polygons[:, None], 3, axis=1)
-        places = {"uniform": by_face, "faceVarying": corners}.get(primvar.GetInterpolation(), indices[corners])
-        if places.max() < len(values):
-            colors = values[places]
-    return Mesh(points, indices[corners], colors)
+    places = {"uniform": np.repeat(polygons[:, None], 3, axis=1), "faceVarying": corners, "vertex": indices[corners]}
+    places |= {"varying": places["vertex"], "constant": np.broadcast_to(0, corners.shape)}
+
+    def by_corner(name: str, width: int) -> np.ndarray | None:
+        """A primvar's values at each corner of each triangle, unless it is missing or does not fit."""
+        primvar = UsdGeom.PrimvarsAPI(usd).FindPrimvarWithInheritance(name) if name.isidentifier() else None
+        if not primvar or not primvar.HasAuthoredValue():
+            return None
+        flattened, place = primvar.ComputeFlattened(time), places[primvar.GetInterpolation()]
+        values = np.atleast_2d([] if flattened is None else np.array(flattened))
+        fits = values.dtype.kind == "f" and values.shape[1] >= width and place.max() < len(values)
+        return np.nan_to_num(values[:, :width].astype(np.float32))[place] if fits else None
+
+    varied = usd.GetDisplayColorPrimvar().GetInterpolation() != UsdGeom.Tokens.constant
+    own = by_corner("displayColor", 3) if varied else None
+    mesh = Mesh(points, indices[corners], np.array(color) if own is None else own)
+    coats: list[tuple[Paint | None, Any]] = [(paint, slice(None))]
+    for subset in UsdShade.MaterialBindingAPI(usd).GetMaterialBindSubsets():
+        coats.append((paints.bound_to(subset.GetPrim()), np.isin(polygons, array(subset.GetIndicesAttr(), np.int64))))
+    return _coated(mesh, [(coat, faces) for coat, faces in coats if coat], by_corner)
+
+
+def _coated(mesh: Mesh, coats: list[tuple[Paint, Any]], by_corner: Callable[[str, int], Any]) -> Mesh:
+    """Each paint over its faces. The first may be for all of them."""
+    if not coats:
+        return mesh
+    if len(coats) == 1 and isinstance(coats[0][1], slice) and coats[0][0].color:
+        return mesh.painted(coats[0][0].color)
+    colors = mesh.corner_colors.astype(np.float32)
+    textures: list[Texture] = []
+    which, uv = np.full(len(mesh.faces), -1), np.zeros((len(mesh.faces), 3, 2), dtype=np.float32)
+    for paint, faces in coats:
+        which[faces] = -1
+        if paint.color:
+            colors[faces] = paint.color
+        elif paint.color_primvar and (values := by_corner(paint.color_primvar, 3)) is not None:
+            colors[faces] = values[faces]
+        elif paint.texture and (values := by_corner(paint.uv_primvar, 2)) is not None:
+            uv[faces] = values[faces] @ paint.uv_transform[:2, :2].T + paint.uv_transform[:2, 2]
+            which[faces] = len(textures)
+            textures.append(paint.texture)
+    return Mesh(mesh.points, mesh.faces, colors, Skin(tuple(textures), which, uv) if textures else None)

@@ -13,11 +13,14 @@ from halocline._geometry.mesh import GREY, MAX_TRIANGLES, Mesh, join
 from halocline._geometry.solids import Solid
 from halocline._spec.scenario import MATERIALS
 from halocline._stage.attributes import kind_of, name_of, setting
+from halocline._stage.materials import Color, Paint, Paints
 from halocline._stage.opening import authored_path, start_time, usd_errors
-from halocline._stage.prims import BrokenPrim, Color, constant_color, read_geometry
+from halocline._stage.prims import BrokenPrim, constant_color, read_geometry
 
 MAX_COPIES = 2_000_000
 MAX_NESTING = 100
+_SCENERY = ("object", "terrain", "wall")
+"""Labels that do not by themselves make a prim something to count."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class _Inherited:
     prop: str | None = None
     material: str = "rock"
     color: Color = GREY
+    paint: Paint | None = None
 
 
 def read_solids(root: Any, source: str, whole: bool = False) -> list[Solid]:
@@ -36,12 +40,19 @@ def read_solids(root: Any, source: str, whole: bool = False) -> list[Solid]:
     with usd_errors(source):
         reader = _Reader(source, start_time(root.GetStage()))
         above = reader.transforms.GetParentToWorldTransform(root) if not root.IsPseudoRoot() else np.eye(4)
-        groups: dict[tuple[Any, ...], list[Array]] = defaultdict(list)
+        groups: dict[tuple[Any, ...], list[Solid]] = defaultdict(list)
         for solid in reader.read(root, np.array(above).T, _Inherited(), 0, whole):
-            groups[solid.mesh, solid.label, solid.prop, solid.material].append(solid.transforms)
-    solids = [Solid(mesh, np.concatenate(copies), *owner) for (mesh, *owner), copies in groups.items()]
+            groups[solid.mesh, solid.label, solid.prop, solid.material].append(solid)
+    solids = [
+        replace(
+            alike[0],
+            transforms=np.concatenate([each.transforms for each in alike]),
+            owners=np.concatenate([each.owned for each in alike]),
+        )
+        for alike in groups.values()
+    ]
     # Scaling to nothing is a common way to hide a prim.
-    solids = [replace(each, transforms=each.transforms[np.linalg.det(each.transforms) != 0]) for each in solids]
+    solids = [each.only(np.linalg.det(each.transforms) != 0) for each in solids]
     return [solid for solid in solids if len(solid.transforms)]
 
 
@@ -62,6 +73,7 @@ class _Reader:
     def __init__(self, source: str, time: Any) -> None:
         self.source, self.time = source, time
         self.transforms = UsdGeom.XformCache(time)
+        self._paints = Paints(time)
         self._prototypes: dict[tuple[Any, _Inherited], list[Solid]] = {}
         self._triangles = self._copies = 0
 
@@ -72,19 +84,31 @@ class _Reader:
             if depth > MAX_NESTING:
                 raise BrokenPrim(f"is nested more than {MAX_NESTING} deep, or is an instance of itself.")
             matrix, inherited = self._placed(prim, parent), self._inherit(prim, inherited)
-            if prim.IsA(UsdGeom.PointInstancer):
-                return self._scattered(UsdGeom.PointInstancer(prim), matrix, inherited, depth)
-            solids = []
-            if found := read_geometry(prim, self.time, inherited.color):
-                mesh, fit = found
-                self._triangles += len(mesh.faces) if prim.IsA(UsdGeom.Mesh) else 0
-                if self._triangles > MAX_TRIANGLES:
-                    raise BrokenPrim(f"takes the stage past {MAX_TRIANGLES:,} triangles.")
-                solids.append(Solid(mesh, (matrix @ fit)[None], inherited.label, inherited.prop, inherited.material))
-            if prim.IsInstance():
-                return solids + self._copied(self._shared(prim.GetPrototype(), inherited, depth), matrix[None])
+            solids = self._contents(prim, matrix, inherited, depth)
         except BrokenPrim as cause:
             raise InputError(f"{self.source}: {authored_path(prim)} {cause}") from None
+        if kind_of(prim) == "prop":
+            return [solid.claimed(name_of(prim), matrix) for solid in solids]
+        if setting(prim, "label") and inherited.label not in _SCENERY:
+            return [solid.claimed(self._name(prim), matrix) for solid in solids]
+        return solids
+
+    def _name(self, prim: Any) -> str:
+        # The path of a prototype is made up anew each time that a stage is opened.
+        return str(prim.GetName()) if prim.IsInPrototype() else authored_path(prim)
+
+    def _contents(self, prim: Any, matrix: Array, inherited: _Inherited, depth: int) -> list[Solid]:
+        if prim.IsA(UsdGeom.PointInstancer):
+            return self._scattered(UsdGeom.PointInstancer(prim), matrix, inherited, depth)
+        solids = []
+        if found := read_geometry(prim, self.time, inherited.color, inherited.paint, self._paints):
+            mesh, fit = found
+            self._triangles += len(mesh.faces) if prim.IsA(UsdGeom.Mesh) else 0
+            if self._triangles > MAX_TRIANGLES:
+                raise BrokenPrim(f"takes the stage past {MAX_TRIANGLES:,} triangles.")
+            solids.append(Solid(mesh, (matrix @ fit)[None], inherited.label, inherited.prop, inherited.material))
+        if prim.IsInstance():
+            return solids + self._copied(self._shared(prim.GetPrototype(), inherited, depth), matrix[None])
         # The children of a prototype that sits under an `over` or a class are drawn through their instancer.
         wanted = Usd.PrimDefaultPredicate
         if not prim.IsPseudoRoot() and (not prim.IsDefined() or prim.IsAbstract()):
@@ -119,6 +143,7 @@ class _Reader:
             label=str(setting(prim, "label") or inherited.label),
             prop=name_of(prim) if kind_of(prim) == "prop" else inherited.prop,
             color=constant_color(prim, self.time) or inherited.color,
+            paint=(None if prim.IsPseudoRoot() else self._paints.bound_to(prim)) or inherited.paint,
         )
 
     def _shared(self, prototype: Any, inherited: _Inherited, depth: int) -> list[Solid]:
@@ -131,7 +156,7 @@ class _Reader:
         self._copies += len(places) * sum(len(solid.transforms) for solid in solids)
         if self._copies > MAX_COPIES:
             raise BrokenPrim(f"takes the stage past {MAX_COPIES:,} instances.")
-        return [replace(each, transforms=(places[:, None] @ each.transforms).reshape(-1, 4, 4)) for each in solids]
+        return [solid.copied(places) for solid in solids]
 
     def _scattered(self, instancer: Any, matrix: Array, inherited: _Inherited, depth: int) -> list[Solid]:
         which = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], dtype=int)
@@ -149,8 +174,10 @@ class _Reader:
             raise BrokenPrim(f"needs a finite position, orientation and scale for each of its {len(which)} instances.")
         places = matrix @ np.array(places).transpose(0, 2, 1)
         shown = np.array(instancer.ComputeMaskAtTime(self.time) or True)
-        return [
-            solid
-            for index, prototype in enumerate(prototypes)
-            for solid in self._copied(self._shared(prototype, inherited, depth), places[(which == index) & shown])
-        ]
+        prim, solids = instancer.GetPrim(), []
+        counted = inherited.label not in _SCENERY and (inherited.prop is None or setting(prim, "label"))
+        for index, prototype in enumerate(prototypes):
+            parts = self._shared(prototype, inherited, depth)
+            parts = [part.claimed(self._name(prim), np.eye(4)) for part in parts] if counted else parts
+            solids += self._copied(parts, places[(which == index) & shown])
+        return solids

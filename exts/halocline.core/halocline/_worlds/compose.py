@@ -45,7 +45,7 @@ class Bed:
     @cached_property
     def _scene(self) -> tuple[RayScene, float]:
         corners = np.concatenate([solid.bounds.reshape(-1, 3) for solid in self._solids])
-        return RayScene(self._solids, [], origin_near(corners), get_device("cpu")), corners[:, 2].max() + 1.0
+        return RayScene(self._solids, {}, origin_near(corners), get_device("cpu")), corners[:, 2].max() + 1.0
 
     def __call__(self, points: Array) -> Array:
         if not self._solids:

@@ -1,7 +1,7 @@
 """Put a scenario's props on a stage, each where the seed moves it to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from halocline._geometry import shapes
 from halocline._geometry.mesh import Mesh, join
 from halocline._spec.scenario import PropSpec
 from halocline._stage.attributes import fields_of, write_settings
-from halocline._stage.authoring import add_decoration, add_mesh, add_placed
+from halocline._stage.authoring import add_decoration, add_group, add_mesh, add_placed
 from halocline._stage.landmarks import PlumeAttributes, PropAttributes
 from halocline._stage.meshfiles import load_shape
 
@@ -48,8 +48,11 @@ class _Site:
 
     def moor(self, points: Any) -> None:
         ends = [(top, foot) for top, foot in zip(points, self.beneath(points), strict=True) if foot[2] < top[2] - 0.3]
-        self.add("lines", [shapes.tube(line, 0.008, 5) for line in ends], _WHITE)
-        self.add("sinkers", [shapes.box((0.35, 0.35, 0.3), foot) for _, foot in ends], _CONCRETE, "concrete")
+        for top, foot in ends:
+            # Labelled apart, so that a prop's box does not reach down to the bed.
+            mooring = replace(self, prim=add_group(self.prim, "mooring", label="mooring"))
+            mooring.add("line", [shapes.tube([top, foot], 0.008, 5)], _WHITE)
+            mooring.add("sinker", [shapes.box((0.35, 0.35, 0.3), foot)], _CONCRETE, "concrete")
 
 
 def _gate(site: _Site) -> None:
