@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from halocline import __version__
-from halocline._cli import bench, hydrostatics, info, run, stage
+from halocline._cli import bench, hydrostatics, info, run, stage, zed
 from halocline._cli.common import tell
 from halocline._errors import HaloclineError, InputError
 
@@ -16,6 +16,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 app.command("run")(run.run)
 app.command("stage")(stage.stage)
 app.command("hydrostatics")(hydrostatics.hydrostatics)
+app.add_typer(zed.app, name="zed")
 app.command("list")(info.list_built_ins)
 app.command("doctor")(info.doctor)
 app.command("bench")(bench.bench)

@@ -19,6 +19,7 @@ from halocline._cli.common import (
     print_json,
     tell,
 )
+from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_link, shield_stdout
 from halocline._errors import InputError
 
 if TYPE_CHECKING:
@@ -33,12 +34,22 @@ def run(
     settings: SetOption = None,
     device: DeviceOption = "cpu",
     realtime: Annotated[bool, typer.Option("--realtime", help="Keep to the wall clock.")] = False,
+    zed: Annotated[bool, typer.Option("--zed", help="Stream each zed2i to the ZED SDK, at most in real time.")] = False,
+    zed_port: PortOption = None,
+    zed_library: LibraryOption = None,
+    zed_codes: CodesOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run a scenario, score its tasks, and write a report, a trajectory, a bag and a map."""
     if duration is not None and not 0 <= duration <= 1e9:
         raise InputError(f"--duration must be between 0 and 1e9 seconds, not {duration:g}.")
+    for option, value in {"--zed-port": zed_port, "--zed-library": zed_library, "--zed-codes": zed_codes}.items():
+        if value is not None and not zed:
+            raise InputError(f"{option} does nothing without --zed.")
+    link = make_link(zed_port, zed_library, zed_codes)
+    from halocline._bridges.zed.bridge import ZedBridge
+    from halocline._bridges.zed.cameras import find_cameras
     from halocline._cli.progress import showing_progress
     from halocline._device import get_device, kernels_are_cached
     from halocline._recording.recorder import Recorder, check_folder
@@ -50,7 +61,12 @@ def run(
     out = out or next(path for n in itertools.count(1) if not (path := Path("runs", f"{name}-{n}")).exists())
     check_folder(out, force)
     found, first_time = get_device(device), not kernels_are_cached()
-    session = Run(Simulation(prepare(scenario, seed, settings or ()), 1, found), duration, realtime)
+    prepared = prepare(scenario, seed, settings or ())
+    cameras = find_cameras(prepared.scenario, scenario, link.port) if zed else []
+    sim = Simulation(prepared, 1, found)
+    session = Run(sim, duration, realtime, [ZedBridge(sim, cameras, link, tell)] if zed else [])
+    if zed:
+        shield_stdout()
     if first_time:
         tell("Compiling kernels. They are kept, so only the first run waits for this.")
     session.warm_up()
@@ -62,7 +78,7 @@ def run(
 
     with _stopping_on_signals(session):
         recorder = Recorder(out, session.sim)
-        with showing_progress(session) as show:
+        with session.connected(), showing_progress(session) as show:
             session.play(recorder, show)
         from halocline._runner.outputs import finish
 
@@ -104,6 +120,10 @@ def _describe(summary: dict[str, Any], out: Path) -> list[str]:
         lines.append(
             f"Score {summary['score']:g} of {summary['max_score']:g}. Gates passed: {summary['gates_passed']}."
         )
+    for stream in summary.get("zed", []):
+        sent, wall_rate = stream["frames_sent"], stream["frames_sent"] / max(summary["wall_time"], 1e-3)
+        count = f"{sent} frames sent, {wall_rate:.1f} a second by the wall clock; {stream['frames_dropped']} dropped"
+        lines.append(f"ZED {stream['camera']}: {'not streamed' if stream['serial'] is None else count}.")
     report = out / "report.html"
     return [
         *lines,

@@ -10,6 +10,7 @@ from halocline._dynamics.body import Body
 from halocline._dynamics.model import BENCH_SUPPLY
 from halocline._frames import matrix_from_rpy
 from halocline._sensors.readings import CameraReading, Image, Reading
+from halocline._sensors.zed import StereoImage, StereoReading
 from halocline._sim.prepare import Prepared
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.scenario import TaskSpec
@@ -25,10 +26,14 @@ def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefi
 
 
 def without_ground_truth(reading: Reading) -> Reading:
-    """A camera's depth and labels come from the simulator, not from the camera."""
-    if isinstance(reading, CameraReading):
-        return Image(reading.time, reading.valid, reading.rgb, reading.intrinsics)
-    return reading
+    """A camera's depth, labels, detections and attitude come from the simulator, not from the camera."""
+    if isinstance(reading, StereoReading):
+        return StereoImage(reading.time, reading.valid, _image(reading.left), _image(reading.right), reading.imu)
+    return _image(reading) if isinstance(reading, CameraReading) else reading
+
+
+def _image(reading: CameraReading) -> Image:
+    return Image(reading.time, reading.valid, reading.rgb, reading.intrinsics)
 
 
 def _goal(task: TaskSpec, prop: Landmark | None) -> Goal:

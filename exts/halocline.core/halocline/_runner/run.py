@@ -2,8 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,11 +16,25 @@ from halocline._runner.briefer import brief, without_ground_truth
 from halocline._runner.history import History
 from halocline._runner.referee import Referee, Standing
 from halocline._sensors.base import Sensor
+from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
 
 CONTROL_PERIOD = 0.02
 RECORD_PERIOD = 0.1
+
+
+class Bridge(Protocol):
+    """A link that takes readings to another program. It never waits for that program, and its failure ends no run."""
+
+    name: str
+    """Its key in the summary."""
+
+    def open(self) -> None: ...
+    def wants(self, sensor: Sensor) -> bool: ...
+    def take(self, sensor: Sensor, reading: Any) -> None: ...
+    def close(self) -> None: ...
+    def report(self) -> Any: ...
 
 
 @dataclass
@@ -39,11 +55,13 @@ class _Feed:
     sensor: Sensor
     sampler: int
     stride: int
-    """Every this many samples are read; 0 for none."""
+    """Every this many samples go to the pilot and the recorder; 0 for none."""
 
 
 class Run:
-    def __init__(self, sim: Simulation, duration: float | None = None, realtime: bool = False) -> None:
+    def __init__(
+        self, sim: Simulation, duration: float | None = None, realtime: bool = False, bridges: Sequence[Bridge] = ()
+    ) -> None:
         self.sim, self.referee, self.scenario = sim, Referee(sim), sim._prepared.scenario
         self.seats = []
         for spec, vehicle in zip(self.scenario.vehicles, sim.vehicles.values(), strict=True):
@@ -55,7 +73,7 @@ class Run:
         self.end_time, self._end_reason = min(
             (math.inf if limit is None else limit, name) for name, limit in limits.items()
         )
-        self._realtime = realtime
+        self._realtime, self.bridges = realtime, bridges
         self.wall_time = 0.0
         self.stopped_by: str | None = None
         """Set from outside to end the run."""
@@ -68,6 +86,14 @@ class Run:
             seat.vehicle.telemetry()
             for sensor in seat.vehicle.sensors.values():
                 sensor.read()
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        with ExitStack() as opened:
+            for bridge in self.bridges:
+                opened.callback(bridge.close)
+                bridge.open()
+            yield
 
     def play(self, recorder: Recorder, on_progress: Callable[["Run"], None] = lambda run: None) -> None:
         start = time.perf_counter()
@@ -88,18 +114,17 @@ class Run:
         control_every, record_every = (max(round(period / sim.dt), 1) for period in (CONTROL_PERIOD, RECORD_PERIOD))
         last_tick = self.end_time if math.isinf(self.end_time) else math.ceil(self.end_time / sim.dt - 1e-6)
         feeds = [self._feed(seat, sensor) for seat in self.seats for sensor in seat.vehicle.sensors.values()]
+        bridged = [feed.sensor for feed in feeds if self._takers(feed.sensor)]
+        feeds = [feed for feed in feeds if feed.stride or feed.sensor in bridged]
         # A pilot starts from its IMU, so that comes first.
-        feeds = sorted((feed for feed in feeds if feed.stride), key=lambda feed: feed.sensor.type != "imu")
+        feeds.sort(key=lambda feed: feed.sensor.type != "imu")
         samplers = sorted({feed.sampler for feed in feeds})
         while True:
             tick, clocks = engine.tick, engine.fetch(engine.samplers)
             last_ticks, counts = clocks["last_tick"].tolist(), clocks["count"].tolist()
             for feed in feeds:
-                if last_ticks[feed.sampler] == tick and (counts[feed.sampler] - 1) % feed.stride == 0:
-                    reading = feed.sensor.read()
-                    if feed.seat.pilot is not None:
-                        feed.seat.pilot.sense(feed.sensor.name, without_ground_truth(reading))
-                    recorder.record_reading(feed.seat.vehicle, feed.sensor, reading)
+                if last_ticks[feed.sampler] == tick:
+                    self._deliver(feed, counts[feed.sampler] - 1, recorder)
             if tick % control_every == 0:
                 for seat in self.seats:
                     self._fly(seat)
@@ -114,12 +139,25 @@ class Run:
                     return
             due = [(tick // every + 1) * every for every in (control_every, record_every)]
             sim.step(int(min(*due, last_tick, *clocks["next_tick"][samplers].tolist())) - tick)
-            if self._realtime:
+            # A program at the other end of a bridge lives by the wall clock.
+            if self._realtime or any(map(self._takers, bridged)):
                 time.sleep(max(start + sim.time - time.perf_counter(), 0.0))
+
+    def _takers(self, sensor: Sensor) -> list[Bridge]:
+        return [bridge for bridge in self.bridges if bridge.wants(sensor)]
+
+    def _deliver(self, feed: _Feed, number: int, recorder: Recorder) -> None:
+        for bridge in self._takers(feed.sensor):
+            bridge.take(feed.sensor, feed.sensor.read())
+        if feed.stride and number % feed.stride == 0:
+            reading = feed.sensor.read()
+            if feed.seat.pilot is not None:
+                feed.seat.pilot.sense(feed.sensor.name, without_ground_truth(reading))
+            recorder.record_reading(feed.seat.vehicle, feed.sensor, reading)
 
     def _feed(self, seat: Seat, sensor: Sensor) -> _Feed:
         stride, most = 1, self.scenario.recording.camera_rate_hz
-        if sensor.type == "camera" and not (seat.pilot is not None and seat.pilot.camera == sensor.name):
+        if isinstance(sensor, Imager) and not (seat.pilot is not None and seat.pilot.camera == sensor.name):
             stride = math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
         return _Feed(seat, sensor, self.sim._engine.sampler_for(sensor.rate_hz), stride)
 

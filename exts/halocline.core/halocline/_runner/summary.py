@@ -45,6 +45,7 @@ def summarise(run: Run, name: str, map_origin: Array, output_failures: list[str]
             | ({"marked": _listed(standing.marked), "error": standing.error} if standing.task.type == "mark" else {})
             for standing in referee.standings
         ],
+        **{bridge.name: bridge.report() for bridge in run.bridges},
     }
     for standing in referee.standings:
         if standing.task.type == "mark" and standing.prop is not None and standing.prop.attributes.model == "pipeline":

@@ -1,23 +1,65 @@
-"""The Stereolabs ZED 2i."""
+"""The Stereolabs ZED 2i: a stereo pair and an IMU, with one stamp."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from halocline._sensors.base import Sample, always
+from halocline._frames import quat_from_matrix
+from halocline._sensors.base import Carrier, Sample, Surroundings, always
 from halocline._sensors.camera import Imager, Lens
-from halocline._sensors.readings import CameraReading, Reading
+from halocline._sensors.navigation import Imu
+from halocline._sensors.readings import CameraReading, Floats, Image, ImuReading, Reading
+from halocline._spec.schema import field_types
+from halocline._spec.vehicle import SensorSpec
+from halocline._spec.zed import Mode, Rig
 
 
 @dataclass(frozen=True)
-class StereoReading(Reading):
+class StereoImage(Reading):
+    """What a real ZED would give."""
+
+    left: Image
+    right: Image
+    imu: ImuReading
+    """At the centre of the camera's body, and at the frame's own time."""
+
+
+@dataclass(frozen=True)
+class StereoReading(StereoImage):
+    """A stereo pair with its ground truth."""
+
     left: CameraReading
     right: CameraReading
+    orientation: Floats
+    """From the sensor's frame to the world's, as quaternions xyzw, shape (envs, 4)."""
+
+    @property
+    def detections(self) -> Any:
+        """Those of the left eye."""
+        return getattr(self.left, "detections")  # noqa: B009
 
 
 class Zed2i(Imager):
+    @dataclass(frozen=True)
+    class Settings(Imu.Settings, Imager.Settings, Mode):
+        """The mode, and the keys of a camera and of an IMU."""
+
     default_rate_hz = 30.0
 
+    def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
+        super().__init__(spec, world, carrier)
+        self._rig = spec.rig or Rig.calibrated(Mode.among(spec.settings, spec.place))
+        size = (self._rig.mode.width, self._rig.mode.height)
+        self._lenses = [
+            Lens(*size, eye.fx, eye.fy, eye.cx, eye.cy, np.array(eye.position), eye.rotation)
+            for eye in self._rig.eyes.values()
+        ]
+        inertial = {key: spec.settings[key] for key in field_types(Imu.Settings)}
+        self._imu = Imu(replace(spec, settings=inertial), world, carrier)
+
     def measure(self, sample: Sample) -> StereoReading:
-        lenses = [Lens(1280, 720, 529.8, 529.8, 640, 360, np.array([-0.01, y, 0.0])) for y in (0.06, -0.06)]
-        return StereoReading(sample.time, always(sample), *self.photograph(sample, lenses))
+        imu = self._imu.measure(sample)
+        left, right = self.photograph(sample, self._lenses)
+        orientation = np.array([quat_from_matrix(rotation) for rotation in sample.rotation])
+        return StereoReading(sample.time, always(sample), left, right, imu, orientation)

@@ -15,7 +15,7 @@ from halocline._spec.scenario import USD_SUFFIXES, Scenario, VehicleSpec, read_w
 from halocline._spec.schema import Place, describe, parse_record
 from halocline._stage.landmarks import Landmark, read_landmarks
 from halocline._stage.opening import editable_copy
-from halocline._stage.scenarios import read_scenario
+from halocline._stage.scenarios import read_scenario, write_rigs
 from halocline._worlds.compose import add_scenario, generate_world
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -62,6 +62,7 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
     scenario = _checked(document, place)
     stage = stage or generate_world(str(world), scenario.seed, scenario.water.level)
     add_scenario(stage, scenario, place, keep_vehicles)
+    write_rigs(stage, scenario.vehicles)
     landmarks = read_landmarks(stage, stage_name)
     _check_tasks(scenario, landmarks, place)
     scenario = _checked(read_scenario(stage, stage_name) | {"world": document["world"]}, Place(stage_name))

@@ -29,6 +29,7 @@ from halocline._spec.schema import (
     parse,
     parse_record,
 )
+from halocline._spec.zed import Rig
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _VEHICLES_OWN_NAMES = ("base_link", "battery", "ground_truth")
@@ -165,15 +166,19 @@ class SensorMount:
 class SensorSpec(SensorMount):
     settings: dict[str, Any] = field(default_factory=dict)
     """The remaining keys, which the sensor's type will check."""
+    rig: Rig | None = None
+    """A ZED's eyes, as they stand on the stage."""
     place: Place = field(default=Place("sensor"), compare=False)
 
 
 def _sensor(value: Any, place: Place) -> SensorSpec:
     given, common = mapping(value, place), field_types(SensorMount)
+    rig = given.pop("rig") if isinstance(given.get("rig"), Rig) else None
     mount = parse_record(SensorMount, {key: item for key, item in given.items() if key in common}, place)
     if identifier(mount.name) in _VEHICLES_OWN_NAMES:
         (place / "name").fail(f'cannot be "{mount.name}", which names one of the vehicle\'s own topics or frames.')
-    return SensorSpec(**vars(mount), settings={k: item for k, item in given.items() if k not in common}, place=place)
+    settings = {key: item for key, item in given.items() if key not in common}
+    return SensorSpec(**vars(mount), settings=settings, rig=rig, place=place)
 
 
 Sensors = Annotated[tuple[Annotated[SensorSpec, ReadWith(_sensor)], ...], Within(0, 64)]

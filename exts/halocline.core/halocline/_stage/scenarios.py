@@ -1,13 +1,13 @@
 """A scenario's settings, vehicles and tasks as prims, and back as the plain data of a YAML file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from pxr import Usd, UsdGeom
 
 from halocline._errors import InputError, suggest
-from halocline._frames import Array, rpy_from_matrix, transform
+from halocline._frames import Array, rpy_from_matrix
 from halocline._geometry.mesh import join
 from halocline._spec.documents import FORMAT_VERSION, without_version
 from halocline._spec.scenario import Scenario, VehicleSpec
@@ -15,7 +15,10 @@ from halocline._spec.schema import Place
 from halocline._stage.attributes import fields_of, kind_of, name_of, read_settings, write_settings
 from halocline._stage.authoring import add_group, add_mesh, add_placed
 from halocline._stage.meshfiles import Geometry, load_shape
-from halocline._stage.opening import WORLD, authored_path, start_time
+from halocline._stage.opening import WORLD, authored_path
+from halocline._stage.poses import world_matrix as world_matrix
+from halocline._stage.poses import world_pose
+from halocline._stage.rig import cameras_under, is_zed, read_rig, write_rig
 from halocline._stage.solids import read_parts
 
 _SHAPES = ("hull", "visual", "collision")
@@ -27,19 +30,6 @@ _VEHICLE_KEYS = ("docked", "pilot", "warnings")
 
 def find_prims(root: Any, kind: str) -> Iterator[Any]:
     return (prim for prim in Usd.PrimRange(root, Usd.TraverseInstanceProxies()) if kind_of(prim) == kind)
-
-
-def world_matrix(prim: Any) -> Array:
-    return np.array(UsdGeom.XformCache(start_time(prim.GetStage())).GetLocalToWorldTransform(prim)).T
-
-
-def world_pose(prim: Any, source: str) -> Array:
-    """Position and rotation, without the scale."""
-    matrix = world_matrix(prim)
-    if not np.isfinite(matrix).all() or np.linalg.det(matrix) <= 0:
-        raise InputError(f"{source}: {authored_path(prim)} is mirrored, scaled to nothing or not at a finite place.")
-    left, _, right = np.linalg.svd(matrix[:3, :3])
-    return transform(matrix[:3, 3], left @ right)
 
 
 def remove_prims(stage: Any, prims: Iterator[Any]) -> None:
@@ -83,8 +73,16 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
         for lamp in model.lamps:
             write_settings(add_placed(prim, lamp.name, "lamp", lamp.position, lamp.rpy_deg), fields_of(lamp, _POSE))
         for sensor in model.sensors:
-            settings = fields_of(sensor, (*_POSE, "settings", "place")) | sensor.settings
+            settings = fields_of(sensor, (*_POSE, "settings", "rig", "place")) | sensor.settings
             write_settings(add_placed(prim, sensor.name, "sensor", sensor.position, sensor.rpy_deg), settings)
+
+
+def write_rigs(stage: Any, vehicles: Sequence[VehicleSpec]) -> None:
+    """Give its two cameras to each ZED that has none. The vehicles are those on the stage, in its order."""
+    for prim, vehicle in zip(list(find_prims(stage.GetPseudoRoot(), "vehicle")), vehicles, strict=True):
+        for sensor, spec in zip(list(find_prims(prim, "sensor")), vehicle.model.sensors, strict=True):
+            if is_zed(sensor) and not cameras_under(sensor) and not (sensor.IsInstance() or sensor.IsInstanceProxy()):
+                write_rig(sensor, spec)
 
 
 def read_scenario(stage: Any, source: str) -> dict[str, Any]:
@@ -123,6 +121,9 @@ def _read_vehicle(prim: Any, source: str) -> dict[str, Any]:
             model[kind] = Geometry(parts, f"{source}: {authored_path(holder)}")
     for kind in ("lamp", "sensor"):
         model[f"{kind}s"] = [read_settings(each) | _named_pose(each, on_body(each)) for each in find_prims(prim, kind)]
+    for sensor, child in zip(model["sensors"], find_prims(prim, "sensor"), strict=True):
+        if is_zed(child) and (rig := read_rig(child, source)):
+            sensor["rig"] = rig
     model["thrusters"] = []
     for child in find_prims(prim, "thruster"):
         thruster, mount = read_settings(child), on_body(child)

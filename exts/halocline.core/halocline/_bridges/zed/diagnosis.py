@@ -1,0 +1,73 @@
+"""Name the fault that a handful of depth errors point to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from halocline._bridges.zed.probe import Pixel, usable_range
+from halocline._spec.zed import BASELINE, Mode
+
+_RELATIVE_NOISE = 0.01
+_DISPARITY_NOISE = 0.3
+"""[px]. With the share above, what a sound matcher may be out by."""
+
+_CAUSES = {
+    "ratio": "the baseline or the focal length is wrong",
+    "offset": "the rig's origin is not where its mount says",
+    "disparity": "one eye is turned, or the principal points differ",
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    verdict: str
+    """agrees, ratio, offset, disparity, ambiguous, mixed or blind."""
+    fits: dict[str, float]
+    """The faults that explain every depth, each with its size: a ratio, an offset [m] or a disparity [px]."""
+    message: str
+
+
+def diagnose(pixels: Sequence[Pixel], mode: Mode) -> Diagnosis:
+    if not pixels:
+        nearest, farthest = usable_range(mode)
+        message = (
+            f"Too little could be matched between {nearest:g} and {farthest:.1f} m to judge. Face a lit, textured "
+            "surface in that range; if there is one, `halocline zed check` may say what is wrong."
+        )
+        return Diagnosis("blind", {}, message)
+    z, seen = np.array([(pixel.true, pixel.measured) for pixel in pixels]).T
+    product = mode.focal_length * BASELINE
+    tolerance = np.hypot(_RELATIVE_NOISE * seen, _DISPARITY_NOISE * seen**2 / product)
+    span = f"{z.min():.2f} to {z.max():.2f} m"
+    if (np.abs(seen - z) <= tolerance).all():
+        return Diagnosis("agrees", {}, f"Depth agrees with the truth from {span}.")
+
+    # What each depth says that the fault's size is, and how closely.
+    estimates = {
+        "ratio": (seen / z, tolerance / z),
+        "offset": (seen - z, tolerance),
+        "disparity": (product / seen - product / z, tolerance * product / seen**2),
+    }
+    fits = {
+        name: float(np.average(sizes, weights=slack**-2.0))
+        for name, (sizes, slack) in estimates.items()
+        if (sizes - slack).max() <= (sizes + slack).min()
+    }
+    if not fits:
+        message = "Depth is wrong, but by no constant ratio, offset or disparity. `halocline zed check` may say why."
+        return Diagnosis("mixed", fits, message)
+    if len(fits) > 1:
+        options = " from ".join(_describe(*fit) for fit in list(fits.items())[:2])
+        message = (
+            f"Depth is wrong, but depths of {span} are too alike to tell {options}. "
+            "Put both near and far surfaces in view."
+        )
+        return Diagnosis("ambiguous", fits, message)
+    ((name, size),) = fits.items()
+    return Diagnosis(name, fits, f"Depth is wrong by {_describe(name, size)}: {_CAUSES[name]}.")
+
+
+def _describe(fault: str, size: float) -> str:
+    amount = {"ratio": f"{size:.3f}", "offset": f"{size:+.3f} m", "disparity": f"{size:+.2f} px"}[fault]
+    return f"a constant {fault} of {amount}"

@@ -1,0 +1,230 @@
+"""halocline zed check and halocline zed probe, and the options that halocline run shares with them"""
+
+import os
+import sys
+from dataclasses import asdict, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from halocline._cli.common import (
+    DeviceOption,
+    JsonOption,
+    ScenarioArgument,
+    SeedOption,
+    SetOption,
+    print_json,
+    print_table,
+    tell,
+)
+from halocline._errors import InputError
+
+if TYPE_CHECKING:
+    from halocline._bridges.zed.cameras import ZedCamera
+    from halocline._bridges.zed.sdk import Sdk
+    from halocline._bridges.zed.streamer import Link
+    from halocline._sensors.zed import StereoReading
+
+
+class Codes(StrEnum):
+    auto = "auto"
+    old = "old"
+    new = "new"
+
+
+class Matcher(StrEnum):
+    auto = "auto"
+    sdk = "sdk"
+    opencv = "opencv"
+
+
+PortOption = Annotated[
+    int | None,
+    typer.Option("--zed-port", metavar="N", help="The first ZED's port: even, and 30000 by default. The next has N+2."),
+]
+LibraryOption = Annotated[
+    Path | None,
+    typer.Option("--zed-library", metavar="PATH", help="Stereolabs' streamer library, or its folder."),
+]
+CodesOption = Annotated[
+    Codes | None,
+    typer.Option(
+        "--zed-codes",
+        case_sensitive=False,
+        help="How to read that library's return codes: old, where 1 is success, or new. By default, by its version.",
+    ),
+]
+
+app = typer.Typer(rich_markup_mode=None, help="Check a simulated ZED 2i before the ZED SDK trusts it.")
+
+
+def make_link(port: int | None, library: Path | None = None, codes: Codes | None = None) -> "Link":
+    from halocline._bridges.zed.streamer import DEFAULT_PORT, Link, check_ports
+
+    link = Link(DEFAULT_PORT if port is None else port, library, (codes or Codes.auto).value)
+    check_ports(link.port)
+    return link
+
+
+def shield_stdout() -> None:
+    """From now on, what the SDK prints goes to standard error, where it cannot spoil --json."""
+    sys.stdout.flush()
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
+    os.dup2(2, 1)
+
+
+@app.command("check")
+def check(
+    scenario: ScenarioArgument, settings: SetOption = None, zed_port: PortOption = None, as_json: JsonOption = False
+) -> None:
+    """Measure each ZED's rig as it stands in the stage, against the calibration that the SDK assumes."""
+    link = make_link(zed_port)
+    from halocline._bridges.zed.calibration import measure_rig, refusal
+    from halocline._bridges.zed.cameras import find_cameras
+    from halocline._bridges.zed.wrapper import launch_line
+    from halocline._sim.prepare import prepare
+
+    cameras = find_cameras(prepare(scenario, None, settings or ()).scenario, scenario, link.port)
+    results: list[dict[str, Any]] = []
+    for camera in cameras:
+        rows, reason = measure_rig(camera.rig), refusal(camera.rig)
+        launch = None if reason else launch_line(camera.ros_name, camera.port)
+        keys = ("name", "value", "expected", "tolerance", "unit", "ok")
+        measurements = [{key: getattr(row, key) for key in keys} for row in rows]
+        results.append(
+            _about(camera) | {"ok": not reason, "fault": reason, "measurements": measurements, "launch": launch}
+        )
+        if not as_json:
+            print(_heading(camera))
+            cells = [
+                (f"  {row.name}", *map(row.show, (row.value, row.expected, row.tolerance)), "" if row.ok else "WRONG")
+                for row in rows
+            ]
+            print_table([("", "Measured", "Assumed", "Tolerance", ""), *cells])
+            if launch:
+                print(f"The rig is right. Stream it with `halocline run --zed`, and receive it with:\n  {launch}")
+    _conclude(scenario, results, [each["fault"] for each in results], as_json)
+
+
+@app.command("probe")
+def probe(
+    scenario: ScenarioArgument,
+    matcher: Annotated[
+        Matcher, typer.Option(case_sensitive=False, help="Whose depth to judge; auto takes the SDK's if it is there.")
+    ] = Matcher.auto,
+    python: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The Python that has Stereolabs' pyzed; by default this one.")
+    ] = None,
+    timeout: Annotated[float, typer.Option(metavar="S", help="How long to wait for the SDK.")] = 120.0,
+    seed: SeedOption = None,
+    settings: SetOption = None,
+    device: DeviceOption = "cpu",
+    zed_port: PortOption = None,
+    zed_library: LibraryOption = None,
+    zed_codes: CodesOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare stereo depth with the truth at five pixels of each ZED's first frame, and name the fault."""
+    if not 0 < timeout <= 1e5:
+        raise InputError(f"--timeout must be above 0 and at most 1e5 seconds, not {timeout:g}.")
+    link = make_link(zed_port, zed_library, zed_codes)
+    from halocline._bridges.zed.cameras import find_cameras
+    from halocline._bridges.zed.sdk import Sdk
+    from halocline._device import get_device, kernels_are_cached
+    from halocline._sim.prepare import prepare
+    from halocline._sim.simulation import Simulation
+
+    found, first_time, prepared = get_device(device), not kernels_are_cached(), prepare(scenario, seed, settings or ())
+    cameras = find_cameras(prepared.scenario, scenario, link.port)
+    shield_stdout()
+    sdk = _usable(Sdk(link, python or sys.executable, timeout), matcher, named=bool(python or zed_library))
+    sim = Simulation(prepared, 1, found)
+    if first_time:
+        tell("Compiling kernels. They are kept, so only the first run waits for this.")
+    results = []
+    for camera in cameras:
+        results.append(_probe(camera, sim.vehicles[camera.vehicle].sensors[camera.sensor].read(), sdk))
+        if not as_json:
+            _print_probe(camera, results[-1])
+    _conclude(scenario, results, [None if each["ok"] else each["message"] for each in results], as_json)
+
+
+def _usable(sdk: "Sdk", matcher: Matcher, named: bool) -> "Sdk | None":
+    """None for OpenCV. An SDK that the user has pointed to is never passed over."""
+    from halocline._bridges.zed.library import ZedError
+    from halocline._resources import optional
+
+    if matcher != Matcher.opencv:
+        try:
+            sdk.require()
+            return sdk
+        except ZedError as error:
+            if matcher == Matcher.sdk or named:
+                raise ZedError(f"The ZED SDK cannot be used: {error}") from None
+            tell(f"OpenCV's matcher stands in for the ZED SDK, since {error}")
+    optional("cv2", "stereo")
+    return None
+
+
+def _probe(camera: "ZedCamera", reading: "StereoReading", sdk: "Sdk | None") -> dict[str, Any]:
+    from halocline._bridges.zed.diagnosis import diagnose
+    from halocline._bridges.zed.library import ZedError
+    from halocline._bridges.zed.matcher import match
+    from halocline._bridges.zed.probe import choose_pixels, true_depth
+
+    rig, calibration = camera.rig, None
+    if sdk is None:
+        measured = match(reading.left.rgb[0], reading.right.rgb[0], rig.mode)
+    else:
+        tell(f"Streaming {camera} to the ZED SDK on port {camera.port}.")
+        try:
+            measured, calibration = replace(sdk, link=replace(sdk.link, port=camera.port)).depth(reading, rig.mode)
+        except ZedError as error:
+            raise ZedError(f"ZED {camera} cannot be probed: {error} --matcher opencv needs no SDK.") from None
+    pixels = choose_pixels(true_depth(reading.left, rig), measured, rig.mode)
+    diagnosis = diagnose(pixels, rig.mode)
+    return _about(camera) | {
+        "ok": diagnosis.verdict == "agrees",
+        "matcher": "opencv" if sdk is None else "sdk",
+        **asdict(diagnosis),
+        "pixels": [asdict(pixel) for pixel in pixels],
+        "sdk_calibration": calibration,
+    }
+
+
+def _print_probe(camera: "ZedCamera", result: dict[str, Any]) -> None:
+    print(_heading(camera))
+    if used := result["sdk_calibration"]:
+        optics = ", ".join(f"{key} {used[key]:.6g}" for key in ("fx", "fy", "cx", "cy"))
+        print(f"The SDK's calibration: {optics} px; baseline {1e3 * used['baseline']:.5g} mm.")
+    whose = "SDK" if result["matcher"] == "sdk" else "OpenCV"
+    rows: list[tuple[str, ...]] = [("  Pixel", "True", whose, "Ratio", "Offset")]
+    for u, v, true, measured in (pixel.values() for pixel in result["pixels"]):
+        figures = (f"{true:.3f} m", f"{measured:.3f} m", f"{measured / true:.3f}", f"{measured - true:+.3f} m")
+        rows.append((f"  {u}, {v}", *figures))
+    if result["pixels"]:
+        print_table(rows)
+    if result["ok"]:
+        print(result["message"])
+
+
+def _about(camera: "ZedCamera") -> dict[str, Any]:
+    return {"camera": str(camera), **asdict(camera.rig.mode), "port": camera.port}
+
+
+def _heading(camera: "ZedCamera") -> str:
+    mode = camera.rig.mode
+    return f"{camera}: {mode.resolution} ({mode.width} x {mode.height}), {mode.lens} lens"
+
+
+def _conclude(scenario: str, results: list[dict[str, Any]], faults: list[str | None], as_json: bool) -> None:
+    if as_json:
+        print_json({"ok": not any(faults), "cameras": results})
+    sys.stdout.flush()
+    for result, fault in zip(results, faults, strict=True):
+        if fault:
+            tell(f"{scenario}: {result['camera']}: {fault}")
+    if any(faults):
+        raise typer.Exit(1)
