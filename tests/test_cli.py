@@ -79,6 +79,11 @@ def test_with_no_out_each_run_gets_a_new_folder_and_realtime_waits(tmp_path):
         (["run", "pool", "--out", "broken.usda"], "needs a folder"),
         (["stage", "pool", "--out", "broken.usda"], "exists already"),
         (["stage", "pool", "--out", "pool.obj"], "must end in"),
+        (["run", "pool", "--zed"], "pool: has no ZED"),
+        (["run", "pool-zed", "--zed", "--zed-port", "30001"], "must be an even number"),
+        (["run", "pool-zed", "--zed-port", "30002"], "--zed-port does nothing without --zed"),
+        (["zed", "check", "broken.usda"], "broken.usda: is not a usable USD stage"),
+        (["zed", "probe", "pool-zed", "--timeout", "nan"], "--timeout must be"),
         (["hydrostatics", "gone.stl", "--mass", "1"], "gone.stl: cannot be read"),
     ],
 )

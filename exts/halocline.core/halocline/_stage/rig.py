@@ -1,5 +1,6 @@
 """A stereo rig as two UsdGeom.Camera prims under its sensor's prim, told apart by their `stereoRole`."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from halocline._stage.poses import world_pose
 
 _CAMERA_IN_EYE = OPTICAL_IN_SENSOR * [1.0, -1.0, -1.0]
 """Columns: a USD camera's axes (right, up, back) in the eye's FLU frame."""
-_NEAR_CLIP = 0.01
+_NEAR_CLIP, _MOST_DISTANCE = 0.01, 1000.0
 _FOCAL_LENGTHS = (1.0, 1e6)
 """What can be rendered [px]."""
 
@@ -93,6 +94,8 @@ def _read_eye(camera: Any, sensor: Any, mode: Mode, source: str) -> Eye:
     cy = (mode.height - 1) / 2 + number("verticalApertureOffset") / down
 
     pose = np.linalg.inv(world_pose(sensor, source)) @ world_pose(prim, source)
+    if (distance := math.hypot(*pose[:3, 3])) > _MOST_DISTANCE:
+        raise InputError(f"{where}: is {distance:.3g} m from its sensor; the limit is {_MOST_DISTANCE:g} m.")
     # Rounded, since a camera's attributes are float32 and a vehicle may stand at map coordinates.
     fx, fy, cx, cy = (round(value, 3) for value in (fx, fy, cx, cy))
     forward, left, up = map(tuple, ((pose[:3, :3] @ _CAMERA_IN_EYE.T).T.round(9) + 0.0).tolist())
