@@ -168,8 +168,8 @@ def probe(source):
     [
         (scale(0.9), "ratio", 1 / 0.9, 0.012),
         (move((-0.16, 0.06, 0), (-0.16, -0.06, 0)), "offset", 0.15, 0.02),
-        # Turned outward, which adds f tan(angle) to the disparity at the centre and more at the sides.
-        pytest.param(turn_right_eye(-0.2), "disparity", 1.3 * 529.8 * np.radians(0.2), 0.6, marks=slow),
+        # Turned outward, which adds f times the angle to the disparity at the centre.
+        pytest.param(turn_right_eye(-0.2), "disparity", 529.8 * np.radians(0.2), 0.3, marks=slow),
     ],
 )
 def test_the_probe_tells_the_fault_from_the_pictures(tmp_path, edit, verdict, size, within):

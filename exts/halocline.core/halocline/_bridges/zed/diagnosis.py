@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline._bridges.zed.probe import Pixel, usable_range
+from halocline._frames import Array
 from halocline._spec.zed import BASELINE, Mode
 
 _RELATIVE_NOISE = 0.01
@@ -43,17 +44,15 @@ def diagnose(pixels: Sequence[Pixel], mode: Mode) -> Diagnosis:
     if (np.abs(seen - z) <= tolerance).all():
         return Diagnosis("agrees", {}, f"Depth agrees with the truth from {span}.")
 
-    # What each depth says that the fault's size is, and how closely.
-    estimates = {
-        "ratio": (seen / z, tolerance / z),
-        "offset": (seen - z, tolerance),
-        "disparity": (product / seen - product / z, tolerance * product / seen**2),
+    shift, shift_tolerance = product / seen - product / z, tolerance * product / seen**2
+    # A turned eye shifts the sides of the image further than its centre, by the secant squared.
+    widening = 1 + ((np.array([pixel.u for pixel in pixels]) - mode.width / 2) / mode.focal_length) ** 2
+    sizes = {
+        "ratio": _common_size((seen / z, tolerance / z)),
+        "offset": _common_size((seen - z, tolerance)),
+        "disparity": _common_size((shift, shift_tolerance), (shift / widening, shift_tolerance / widening)),
     }
-    fits = {
-        name: float(np.average(sizes, weights=slack**-2.0))
-        for name, (sizes, slack) in estimates.items()
-        if (sizes - slack).max() <= (sizes + slack).min()
-    }
+    fits = {name: size for name, size in sizes.items() if size is not None}
     if not fits:
         message = "Depth is wrong, but by no constant ratio, offset or disparity. `halocline zed check` may say why."
         return Diagnosis("mixed", fits, message)
@@ -66,6 +65,16 @@ def diagnose(pixels: Sequence[Pixel], mode: Mode) -> Diagnosis:
         return Diagnosis("ambiguous", fits, message)
     ((name, size),) = fits.items()
     return Diagnosis(name, fits, f"Depth is wrong by {_describe(name, size)}: {_CAUSES[name]}.")
+
+
+def _common_size(*models: tuple[Array, Array]) -> float | None:
+    """Each model holds what every pixel says that a fault's size is, and how closely. None if none of them agrees."""
+    agreeing = []
+    for sizes, slack in models:
+        if (sizes - slack).max() <= (sizes + slack).min():
+            size = float(np.average(sizes, weights=slack**-2.0))
+            agreeing.append((float(np.linalg.norm((sizes - size) / slack)), size))
+    return min(agreeing)[1] if agreeing else None
 
 
 def _describe(fault: str, size: float) -> str:
