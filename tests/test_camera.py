@@ -12,8 +12,8 @@ def linear(rgb):
     return np.where(value < 0.04045, value / 12.92, ((value + 0.055) / 1.055) ** 2.4)
 
 
-def wall(distance, z=-20, color=(1, 1, 1)):
-    return slab("wall", (distance + 0.5, 0, z), (1, 60, 30), color=color, label="wall")
+def wall(distance, z=-20, color=(1, 1, 1), **keys):
+    return slab("wall", (distance + 0.5, 0, z), (1, 60, 30), color=color, label="wall", **keys)
 
 
 def picture(position=(0, 0, -20), rpy_deg=(0, 0, 0), eye=(), **keys):
@@ -73,16 +73,19 @@ def test_backscatter_veils_a_black_wall_more_in_murkier_water_and_further_off():
 
 
 def test_lamps_switch_one_by_one_and_fall_off_as_the_inverse_square_and_twice_the_path():
-    lamps = [{"name": name, "lumens": 300} for name in ("a", "b")]
+    lamps = [{"name": name, "lumens": 150, "position": [0, 0.1, 0]} for name in ("a", "b")]
 
-    def lit(distance, *names):
-        _, body = alone(
-            block(lamps=lamps), (3 - distance, 0, -20), sensors=[EYE | {"fov_deg": 10}], props=[wall(3)], daylight=0
-        )
+    def seen(distance, names, color):
+        keys = {"sensors": [EYE | {"fov_deg": 10}], "props": [wall(3, color=color, material="plastic")], "daylight": 0}
+        _, body = alone(block(lamps=lamps), (3 - distance, 0, -20), **keys)
         body.sensors["eye"].read()
         for name in names:
             body.switch_lamp(name, True)
         return middle(body.sensors["eye"].read())
+
+    def lit(distance, *names):
+        # A black wall shows the haze alone.
+        return seen(distance, names, (1, 1, 1)) - seen(distance, names, (0, 0, 0))
 
     assert not lit(1).any()
     assert lit(1.5, "a", "b") == pytest.approx(2 * lit(1.5, "b"), rel=0.05)

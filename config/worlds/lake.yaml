@@ -4,6 +4,7 @@ description: A lake among hills, with a station, a leaking pipeline and four gat
 daylight: 1000                    # dusk, so that the lamps matter at the bottom
 water:
   type: III
+  snow: 60
   current: [0.02, 0.04, 0]
   waves: {hs: 0.08, tp: 1.8, direction_deg: 60, spread_deg: 30}
 props:

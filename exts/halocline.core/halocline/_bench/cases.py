@@ -2,17 +2,17 @@
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import warp as wp
 
+from halocline._bench.perception import camera_frame
+from halocline._bench.result import Result, embree_scene, peer
 from halocline._bench.timing import Job, compare
 from halocline._geometry import shapes
 from halocline._geometry.mesh import Mesh
-from halocline._resources import optional
 from halocline._sim.load import load
 from halocline._sim.simulation import Simulation
 from halocline._stage.authoring import add_mesh
@@ -27,31 +27,6 @@ _MUJOCO_BODY = """
 </mujoco>
 """
 _CRUISE = np.array([0.3, 0.25, -0.3, -0.25, 0.1, 0.1, 0.12, 0.12])
-
-
-@dataclass(frozen=True)
-class Result:
-    name: str
-    description: str
-    peer: str
-    seconds: float
-    """For one step or one ray."""
-    peer_seconds: float
-    ratio: float
-    """Our cost in peer steps or, where `at_least` is set, our rate as a multiple of the peer's."""
-    target: float
-    at_least: bool = False
-    same_hits: float | None = None
-    """The share of rays on which we and the peer agree to a millimetre."""
-
-    @property
-    def passed(self) -> bool:
-        agrees = self.same_hits is None or self.same_hits >= 0.9999
-        return agrees and (self.ratio >= self.target if self.at_least else self.ratio <= self.target)
-
-
-def peer(module: str) -> Any:
-    return optional(module, "bench")
 
 
 def _against_mujoco(name: str, description: str, ours: Job, target: float) -> Result:
@@ -120,10 +95,7 @@ def seabed_rays(device: str) -> Result:
         add_mesh(stage.GetPrimAtPath(WORLD), "seabed", seabed)
         save_stage(stage, Path(folder) / "seabed.usdc")
         sim = load(Path(folder) / "seabed.usdc", device=device)
-    embree = peer("embreex.rtcore_scene").EmbreeScene()
-    peer("embreex.mesh_construction").TriangleMesh(
-        embree, seabed.points.astype(np.float32), seabed.faces.astype(np.int32)
-    )
+    embree = embree_scene(seabed)
 
     # A forward-looking sonar's fan: 130 by 40 degrees, tilted 25 degrees down, 8 m over the bed.
     tilt, bearing = np.meshgrid(np.radians(np.linspace(-45, -5, 256)), np.radians(np.linspace(-65, 65, 512)))
@@ -144,4 +116,4 @@ def seabed_rays(device: str) -> Result:
     return Result("raycast", description, "embreex ray", seconds, peer_seconds, 1 / ratio, 1.2, True, same)
 
 
-CASES: tuple[Callable[[str], Result], ...] = (rov_in_bulk, rov_step_by_step, hull_in_waves, seabed_rays)
+CASES: tuple[Callable[[str], Result], ...] = (rov_in_bulk, rov_step_by_step, hull_in_waves, seabed_rays, camera_frame)

@@ -7,9 +7,14 @@ import typer
 from halocline._cli.common import DeviceOption, JsonOption, print_json, print_table, tell
 
 
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1e6:.3g} us" if seconds < 1e-3 else f"{seconds * 1e3:.3g} ms"
+
+
 def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
-    """Time the step and ray casting beside MuJoCo and embreex. Fails if a ratio misses its target."""
-    from halocline._bench.cases import CASES, peer
+    """Time the step, rays, a ping and a frame beside MuJoCo and embreex. Fails if a ratio misses its target."""
+    from halocline._bench.cases import CASES
+    from halocline._bench.result import peer
     from halocline._device import CORES, get_device
 
     found = get_device(device)
@@ -28,9 +33,9 @@ def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
             rows.append(
                 (
                     each.description,
-                    f"{each.seconds * 1e6:.3g} us",
-                    f"{each.peer_seconds * 1e6:.3g} us ({each.peer})",
-                    f"{each.ratio:.2f}{'x as fast' if each.at_least else ' steps'}",
+                    _duration(each.seconds),
+                    f"{_duration(each.peer_seconds)} ({each.peer})",
+                    f"{each.ratio:.2f}{'x as fast' if each.at_least else 'x the time'}",
                     f"at {'least' if each.at_least else 'most'} {each.target:g}",
                     ("met" if each.passed else "MISSED") + hits,
                 )

@@ -28,6 +28,13 @@ class HeightField:
     faces: Indices
     """For each cell, the mesh's faces on its south and north edges, shape (rows - 1, columns - 1, 2)."""
 
+    @property
+    def steepest(self) -> float:
+        """At least the sine of the steepest slope."""
+        east, north = (np.abs(np.diff(self.heights, axis=1 - axis)) / self.spacing[axis] for axis in (0, 1))
+        rise = np.hypot(np.maximum(east[1:], east[:-1]), np.maximum(north[:, 1:], north[:, :-1])).max()
+        return float(rise / np.hypot(rise, 1.0))
+
 
 def as_height_field(mesh: Mesh) -> HeightField | None:
     """None unless the faces exactly tile a grid that is aligned with x and y, in whatever order they come."""
@@ -121,6 +128,7 @@ def pack_terrain(fields: Sequence[HeightField], device: Any) -> Any:
         rows=[field.falling.shape[0] for field in fields],
         lowest=[field.heights.min() for field in fields],
         highest=[field.heights.max() for field in fields],
+        steepest=[field.steepest for field in fields],
         levels=[levels for _, levels in pyramids],
         first_height=starts([field.heights.size for field in fields]),
         first_cell=starts([field.falling.size for field in fields]),

@@ -124,21 +124,30 @@ class View:
 
 
 @wp.func
-def cast(view: View, among: Branch, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    best = cast_fixed(view.scene, among, origin, direction, limit)
+def cast_bodies(view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit: float, own_body: int) -> Hit:
+    best = no_hit(limit)
     for body in range(wp.min(view.scene.bodies, view.poses.shape[1])):
-        if body != view.own_body:
+        if body != own_body:
             pose = view.poses[env, body]
             to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))
             offset = origin - wp.transform_get_translation(pose)
             box = view.scene.moving[body]
-            outside = view.own_body >= 0 or distance_to(box, to_local * offset) > 0.0
+            outside = own_body >= 0 or distance_to(box, to_local * offset) > 0.0
             if outside and crosses(box, to_local * offset, reciprocal(to_local * direction), best.distance):
                 hit = cast_mesh(view.scene.solids[body].mesh, to_local, offset, direction, best.distance)
                 if hit.solid >= 0:
                     best = hit
                     best.solid = body
     return best
+
+
+@wp.func
+def cast(view: View, among: Branch, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    fixed = cast_fixed(view.scene, among, origin, direction, limit)
+    moving = cast_bodies(view, env, origin, direction, fixed.distance, view.own_body)
+    if moving.solid >= 0:
+        return moving
+    return fixed
 
 
 @wp.func

@@ -17,6 +17,8 @@ class Grid:
     rows: int
     lowest: float
     highest: float
+    steepest: float
+    """The sine of its steepest slope."""
     levels: int
     """Level n has blocks of 4^n cells a side."""
     first_height: int

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from halocline._spec.scenario import WaterSpec
+from halocline._spec.scenario import SunSpec, WaterSpec
 
 # Absorption a, scattering b and diffuse attenuation Kd [1/m] for each Jerlov type.
 # a and b: measured by Williamson and Hollins (2022); for I, IA and 9C, fitted by Solonenko and Mobley (2015).
@@ -26,57 +26,110 @@ JERLOV = {
 # The share of scattered light that turns back: half for pure water, about 1.8 % for particles.
 _PURE_WATER_SCATTERING = np.array([0.0009, 0.0017, 0.0038])
 _PARTICLE_BACKSCATTER = 0.018
+_FORWARDNESS = 0.92
+"""The mean cosine of scattering at which Henyey and Greenstein's function turns that share back."""
+_DIFFUSING = 0.35
+"""Of the light that is scattered out of the sun's beam, the share that is turned too far to count. Our own choice."""
+REFRACTIVE_INDEX = 1.333
 
 
 @wp.struct
 class Optics:
-    attenuation: wp.vec3
-    """Along a line of sight, a + b [1/m]."""
-    dimming: wp.vec3
-    """Of daylight with depth, Kd [1/m]."""
+    attenuation: wp.vec4
+    """Along a line of sight, a + b [1/m]. The fourth number is unused."""
+    dimming: wp.vec4
+    """With depth: Kd of daylight and, fourth, the rate at which the sun's beam loses its share of it [1/m]."""
+    scattering: wp.vec3
+    """b [1/m]"""
     backscatter: wp.vec3
     """Backward scattering over absorption, which sets the colour of open water."""
     daylight: float
     """On the surface [lx]."""
     level: float
+    sun: wp.vec3
+    """Towards it, in air."""
+    refracted_sun: wp.vec3
+    """Towards it, under flat water."""
+    sunshine: float
+    """The share of the daylight on the surface that comes straight from the sun."""
+    cloud: float
 
 
-def make_optics(water: WaterSpec, daylight: float) -> Any:
+def make_optics(water: WaterSpec, daylight: float, sun: SunSpec) -> Any:
     absorption, scattering, dimming = np.array(JERLOV[water.type])
     backward = 0.5 * _PURE_WATER_SCATTERING + _PARTICLE_BACKSCATTER * (scattering - _PURE_WATER_SCATTERING)
+    elevation, azimuth = np.radians([sun.elevation_deg, sun.azimuth_deg])
+    across = np.cos(elevation) * np.array([np.sin(azimuth), np.cos(azimuth)])
+    steep = np.sqrt(1.0 - (np.cos(elevation) / REFRACTIVE_INDEX) ** 2)
     optics = Optics()
-    optics.attenuation = wp.vec3(*(absorption + scattering))
-    optics.dimming = wp.vec3(*dimming)
+    optics.attenuation = wp.vec4(*(absorption + scattering), 0.0)
+    optics.dimming = wp.vec4(*dimming, _DIFFUSING * scattering[1] / steep)
+    optics.scattering = wp.vec3(*scattering)
     optics.backscatter = wp.vec3(*(backward / absorption))
-    optics.daylight = daylight
-    optics.level = water.level
+    optics.daylight, optics.level, optics.cloud = daylight, water.level, sun.cloud
+    optics.sun = wp.vec3(*across, np.sin(elevation))
+    optics.refracted_sun = wp.vec3(*(across / REFRACTIVE_INDEX), steep)
+    # Our own curve: 0.8 under a high sun in a clear sky, and less as the sun sinks.
+    optics.sunshine = 0.94 * (1.0 - sun.cloud) * np.sin(elevation) / (np.sin(elevation) + 0.175)
     return optics
 
 
 @wp.func
-def fade(rate: wp.vec3, distance: float) -> wp.vec3:
-    return wp.vec3(wp.exp(-rate[0] * distance), wp.exp(-rate[1] * distance), wp.exp(-rate[2] * distance))
+def fade(rate: wp.vec4, distance: float) -> wp.vec4:
+    """exp(-rate * distance), to a part in 10,000 down to 1e-4, at a fraction of the cost of the library's."""
+    y = rate * (distance * 0.015625)
+    e = y * 0.04166667 + wp.vec4(0.16666667)
+    e = wp.cw_mul(e, y) + wp.vec4(0.5)
+    e = wp.cw_mul(e, y) + wp.vec4(1.0)
+    e = wp.cw_mul(e, y) + wp.vec4(1.0)
+    for _ in range(6):
+        e = wp.cw_mul(e, e)
+    # The floor keeps products of the results from being denormal, which is slow on a CPU.
+    return wp.cw_div(wp.vec4(1.0), e) + wp.vec4(1.0e-12)
 
 
 @wp.func
-def daylight_at(optics: Optics, z: float) -> wp.vec3:
-    """Downwelling illuminance [lx]."""
-    return fade(optics.dimming, wp.max(optics.level - z, 0.0)) * optics.daylight
+def colors(v: wp.vec4) -> wp.vec3:
+    return wp.vec3(v[0], v[1], v[2])
 
 
 @wp.func
-def veil(optics: Optics, near: wp.vec3, far: wp.vec3, rise: float, distance: float) -> wp.vec3:
-    """Daylight scattered into a path of `distance` that climbs `rise` for each metre, times pi [lx].
+def transmittance(optics: Optics, distance: float) -> wp.vec3:
+    return colors(fade(optics.attenuation, distance))
+
+
+@wp.func
+def daylight_at(optics: Optics, z: float) -> wp.vec4:
+    """Downwelling illuminance [lx] and, fourth, the share of it that is still the sun's beam."""
+    surface = wp.vec4(optics.daylight, optics.daylight, optics.daylight, optics.sunshine)
+    return wp.cw_mul(fade(optics.dimming, wp.where(z < optics.level, optics.level - z, 0.0)), surface)
+
+
+@wp.func
+def glow(optics: Optics, direction: wp.vec3, sunshine: float) -> wp.vec3:
+    """What endless water would show along a direction, for each lux, if daylight did not change along it."""
+    # Scattering favours small turns, so the veil is brightest upward and around the sun. The numbers are our own.
+    halo = 1.0 / (1.0 + 9.0 * wp.length_sq(direction - optics.refracted_sun))
+    rise = direction[2]
+    return optics.backscatter * (2.6 + rise * (3.4 + 1.5 * rise) + 40.0 * sunshine * halo * wp.sqrt(halo))
+
+
+@wp.func
+def veil(optics: Optics, near: wp.vec4, far: wp.vec3, direction: wp.vec3, distance: float) -> wp.vec3:
+    """Daylight scattered into a path, times pi [lx].
 
     `near` is the daylight at the eye, and `far` the daylight at the path's end times the path's transmittance.
     """
-    # Scattering favours small turns, so the veil is brightest looking up. The three numbers are our own choice.
-    brightness = 2.6 + rise * (3.4 + 1.5 * rise)
-    light = wp.vec3()
+    path = wp.vec3()
     for channel in range(3):
-        rate = optics.attenuation[channel] - rise * optics.dimming[channel]
-        path = near[channel] * distance
-        if wp.abs(rate * distance) > 1.0e-3:
-            path = (near[channel] - far[channel]) / rate
-        light[channel] = brightness * optics.backscatter[channel] * optics.attenuation[channel] * path
-    return light
+        rate = optics.attenuation[channel] - direction[2] * optics.dimming[channel]
+        summed = (near[channel] - far[channel]) / rate
+        path[channel] = wp.where(wp.abs(rate * distance) > 0.01, summed, near[channel] * distance)
+    return wp.cw_mul(wp.cw_mul(glow(optics, direction, near[3]), colors(optics.attenuation)), path)
+
+
+@wp.func
+def scattered(optics: Optics, cosine: float) -> wp.vec3:
+    """Of a beam, what each metre of water turns through this angle [1/m/sr], by Henyey and Greenstein's function."""
+    spread = 1.0 + _FORWARDNESS * _FORWARDNESS - 2.0 * _FORWARDNESS * cosine
+    return optics.scattering * ((1.0 - _FORWARDNESS * _FORWARDNESS) / (4.0 * wp.pi * spread * wp.sqrt(spread)))

@@ -49,6 +49,12 @@ class Sea:
     level: float
     crest: float
     """The surface never strays further than this from `level` [m]."""
+    swell: float
+    """Nor, but for one point in 100,000, further than this [m]."""
+    slope: float
+    """Root mean square."""
+    curvature: float
+    """Root mean square [1/m]."""
     peak_wavenumber: float
     density: float
     current: wp.vec3
@@ -190,6 +196,7 @@ class Water:
         waves = draw_components(spec.waves, seed)
         self._groups = -(-len(waves.amplitude) // LANES)
         self._crest = float(waves.amplitude.sum())
+        self._moments = [float(np.linalg.norm(waves.amplitude * waves.wavenumber**n)) / 2**0.5 for n in range(3)]
         self.lowest_trough = spec.level - self._crest
         wavevector = waves.wavenumber[:, None] * waves.heading
         speed = waves.amplitude * waves.frequency
@@ -226,7 +233,8 @@ class Water:
         sea.phase = wp.array(self._phase(time).astype(np.float32), dtype=Lanes, device=self.device)
         sea.groups = self._groups
         sea.level = self.spec.level
-        sea.crest = self._crest
+        sea.crest, sea.swell = self._crest, min(self._crest, 4.5 * self._moments[0])
+        sea.slope, sea.curvature = self._moments[1:]
         sea.peak_wavenumber = (2 * np.pi / self.spec.waves.tp) ** 2 / GRAVITY
         sea.density = self.spec.density
         sea.current = wp.vec3(*self.spec.current)

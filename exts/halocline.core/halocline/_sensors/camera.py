@@ -1,49 +1,41 @@
-"""A ray-traced pinhole camera."""
+"""Pinhole cameras."""
 
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import numpy as np
-import warp as wp
+from numpy.typing import NDArray
 
-from halocline._device import launch_on_all_cores, struct_array
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._geometry.tree import Node
 from halocline._sensors.base import Sample, Sensor, always
-from halocline._sensors.film import SHORTLIST, TILE, Eye, Film, list_solids, render
+from halocline._sensors.detections import Detection, Viewpoint
 from halocline._sensors.readings import CameraReading
-from halocline._sensors.shading import Looks
+from halocline._sensors.render.studio import MAX_RAYS, Ambience, Exposure, Lens, Shot
 from halocline._spec.schema import Within
 
-MAX_PIXELS = 200_000_000
-"""In one reading, over all environments."""
 _DARKEST_METERED = 150.0
-"""The light meter opens up no further than for this [lx], which leaves room for the lamps."""
-_SHOT_NOISE = 0.008
+"""The daylight meter opens up no further than for this [lx], which leaves room for the lamps."""
+_DARKEST_WHITE = 2.0
+"""Nor does the picture meter, for white at this [lx]."""
+_MIDDLE_GREY = 0.18
 
 Pixels = Annotated[int, Within(1, 8192)]
 
 
 @dataclass(frozen=True)
-class Lens:
-    """A pinhole, with pixel centres at whole numbers. Its pose is in the sensor's frame, and it looks along its +x."""
+class Photograph(CameraReading):
+    instances: NDArray[np.int32]
+    """A number for each object, and 0 for scenery, shape (envs, height, width)."""
+    _viewpoint: Viewpoint = field(repr=False)
 
-    width: int
-    height: int
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-    position: Array = field(default_factory=lambda: np.zeros(3))
-    rotation: Array = field(default_factory=lambda: np.eye(3))
-
-    @property
-    def intrinsics(self) -> Array:
-        return np.array([[self.fx, 0.0, self.cx], [0.0, self.fy, self.cy], [0.0, 0.0, 1.0]])
+    @cached_property
+    def detections(self) -> list[list[Detection]]:
+        """For each environment, nearest first."""
+        return self._viewpoint.detect(self.instances)
 
 
 class Imager(Sensor):
@@ -51,68 +43,50 @@ class Imager(Sensor):
 
     @dataclass(frozen=True)
     class Settings:
+        metering: Literal["daylight", "picture", "fixed"] = "daylight"
+        """What sets the exposure: the daylight at the camera's depth, the picture itself, or that on the surface."""
         exposure: Annotated[float, Within(1e-3, 1e3)] = 1.0
-        """Times what a light meter at the camera's depth would set."""
+        """Times what the meter would set."""
+        antialias: bool = False
+        port_radius: Annotated[float, Within(0, 1)] = 0.03
+        """Of the dome, across which the waterline passes [m]."""
         max_range: Annotated[float, Within(0.1, 1e5)] = 500.0
 
-    @cached_property
-    def _srgb(self) -> Any:
-        linear = np.linspace(0.0, 1.0, 2048) ** 2
-        encoded = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
-        return wp.array(np.rint(255 * encoded).astype(np.uint8), device=self._world.scene.device)
-
-    def photograph(self, sample: Sample, lenses: Sequence[Lens]) -> list[CameraReading]:
+    def photograph(self, sample: Sample, lenses: Sequence[Lens]) -> list[Photograph]:
         """One picture through each lens, at one moment and with one exposure."""
-        return [self._photograph(sample, lens, number) for number, lens in enumerate(lenses)]
-
-    def _photograph(self, sample: Sample, lens: Lens, number: int) -> CameraReading:
-        settings, world = self.settings, self._world
-        lighting, device = world.lighting, world.scene.device
-        shape = (world.num_envs, lens.height, lens.width)
-        if (pixels := int(np.prod(shape))) > MAX_PIXELS:
-            raise InputError(
-                f'camera "{self.name}" has {pixels:,} pixels over all environments; the limit is {MAX_PIXELS:,}.'
+        settings, world, samples = self.settings, self._world, 3 if self.settings.antialias else 1
+        lighting, scene, bodies = world.lighting, world.scene, sample._bodies
+        if (pixels := world.num_envs * max(lens.width * lens.height for lens in lenses)) > MAX_RAYS // samples**2:
+            limit = f"{MAX_RAYS // samples**2:,}{' with antialias' if settings.antialias else ''}"
+            raise InputError(f'camera "{self.name}" has {pixels:,} pixels over all environments; the limit is {limit}.')
+        lamps = lighting.place_lamps(sample._motions)
+        ambience = Ambience(world.water, lighting.optics, lamps, lighting.plumes, world.seed)
+        view, white, readings = scene.view(bodies), self._metered(sample), []
+        for number, lens in enumerate(lenses):
+            pose = sample.position + sample.rotation @ lens.position - scene.origin, sample.rotation @ lens.rotation
+            key = zlib.crc32(f"{world.seed}/{self._key}/{sample._tick}/{number}".encode())
+            shot = Shot(lens, *pose, white, sample.time, key, settings.max_range, settings.port_radius, samples)
+            exposure = Exposure(shot, ambience)
+            exposure.render(view, lighting.surfaces)
+            if settings.metering == "picture" and number == 0:
+                white = np.maximum(exposure.mean_light() / _MIDDLE_GREY, _DARKEST_WHITE) / settings.exposure
+                # Which shadows are worth a ray, and what can be made out, depend on the exposure.
+                exposure.set_white(white)
+                exposure.render(view, lighting.surfaces)
+            rgb = exposure.develop(self._spec.noise)
+            depth, labels, instances, distinct = exposure.truth(scene.data, lighting.face_things)
+            viewpoint = Viewpoint(scene, bodies, *pose, distinct)
+            readings.append(
+                Photograph(sample.time, always(sample), rgb, lens.intrinsics, depth, labels, instances, viewpoint)
             )
+        return readings
 
-        looks = Looks()
-        looks.optics, looks.sea, looks.faces = lighting.optics, world.water.at(sample.time), lighting.faces
-        looks.lamps = lighting.place_lamps(sample._motions)
-        looks.plumes, looks.plume_count, looks.time = lighting.plumes, len(lighting.sources), sample.time % 3600.0
-
-        below = np.maximum(world.water.spec.level - sample.position[:, 2], 0.0)
-        metered = lighting.daylight * np.exp(-lighting.optics.dimming[1] * below) + _DARKEST_METERED
-        film = Film()
-        film.eyes = struct_array(
-            Eye,
-            world.num_envs,
-            device,
-            position=sample.position + sample.rotation @ lens.position - world.scene.origin,
-            rotation=sample.rotation @ lens.rotation,
-            gain=settings.exposure * 1.2 / metered,
-            submerged=sample._submerged(),
-        )
-        film.srgb = self._srgb
-        film.width, film.height = lens.width, lens.height
-        film.focal_length, film.center = wp.vec2(lens.fx, lens.fy), wp.vec2(lens.cx, lens.cy)
-        film.max_range, film.noise = settings.max_range, _SHOT_NOISE * self._spec.noise
-        film.key = zlib.crc32(f"{world.seed}/{self._key}/{sample._tick}/{number}".encode())
-        film.rgb, film.depth, film.labels = (
-            wp.empty(pixels, dtype=kind, device=device) for kind in (wp.vec3ub, float, int)
-        )
-        tiles = (world.num_envs, -(-lens.height // TILE), -(-lens.width // TILE))
-        _, film.tiles_down, film.tiles_across = tiles
-        film.counts = wp.empty(int(np.prod(tiles)), dtype=int, device=device)
-        film.shortlists = wp.empty(len(film.counts) * SHORTLIST, dtype=Node, device=device)
-        wp.launch(list_solids, tiles, [world.scene.data, film], device=device)
-        launch_on_all_cores(render, pixels, [world.scene.view(sample._bodies), looks, film], device)
-
-        return CameraReading(
-            sample.time,
-            always(sample),
-            rgb=film.rgb.numpy().reshape(*shape, 3),
-            intrinsics=lens.intrinsics,
-            depth=film.depth.numpy().reshape(shape),
-            labels=film.labels.numpy().reshape(shape),
+    def _metered(self, sample: Sample) -> Array:
+        """The illuminance at which white paper fills the range [lx]."""
+        optics = self._world.lighting.optics
+        below = np.maximum(optics.level - sample.position[:, 2], 0.0) * (self.settings.metering != "fixed")
+        return (optics.daylight * np.exp(-optics.dimming[1] * below) + _DARKEST_METERED) / (
+            1.2 * self.settings.exposure
         )
 
 
@@ -124,7 +98,7 @@ class Camera(Imager):
         fov_deg: Annotated[float, Within(1, 170)] = 80.0
         """Horizontal."""
 
-    def measure(self, sample: Sample) -> CameraReading:
+    def measure(self, sample: Sample) -> Photograph:
         width, height = self.settings.width, self.settings.height
         focal_length = 0.5 * width / np.tan(np.radians(self.settings.fov_deg / 2))
         lens = Lens(width, height, focal_length, focal_length, (width - 1) / 2, (height - 1) / 2)

@@ -1,4 +1,4 @@
-"""The lights and the looks of a scene, packed for the camera's kernel when a camera first asks."""
+"""The lights and the looks of a scene, packed for the renderer when a camera first asks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,16 +6,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import warp as wp
 from numpy.typing import NDArray
 
 from halocline._device import struct_array, struct_rows, upload
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
-from halocline._geometry.mesh import corner_normals
 from halocline._geometry.scene import RayScene
 from halocline._ocean.optics import make_optics
-from halocline._sensors.plume import RISE_SPEED, Plume
-from halocline._sensors.shading import Face, Lamp
-from halocline._spec.scenario import WaterSpec
+from halocline._sensors.render.lamps import Lamp
+from halocline._sensors.render.plume import RISE_SPEED, Plume
+from halocline._sensors.render.surfaces import pack_surfaces
+from halocline._spec.scenario import SunSpec, WaterSpec
 from halocline._spec.vehicle import LampSpec
 
 
@@ -31,6 +32,7 @@ class Lighting:
     scene: RayScene
     water: WaterSpec
     daylight: float
+    sun: SunSpec
     lamps: Sequence[tuple[int, LampSpec]]
     """Each with the index of its body."""
     lit: NDArray[np.bool_]
@@ -39,19 +41,15 @@ class Lighting:
 
     @cached_property
     def optics(self) -> Any:
-        return make_optics(self.water, self.daylight)
+        return make_optics(self.water, self.daylight, self.sun)
 
     @cached_property
-    def faces(self) -> Any:
-        meshes = self.scene.meshes
-        return struct_array(
-            Face,
-            sum(len(mesh.faces) for mesh in meshes),
-            self.scene.device,
-            corners=_stacked([mesh.corners for mesh in meshes]),
-            normals=_stacked([corner_normals(mesh) for mesh in meshes]),
-            colors=_stacked([mesh.corner_colors for mesh in meshes]),
-        )
+    def surfaces(self) -> Any:
+        return pack_surfaces(self.scene)
+
+    @cached_property
+    def face_things(self) -> Any:
+        return wp.array(np.concatenate([*self.scene.face_things, [0]], dtype=np.int32), device=self.scene.device)
 
     @cached_property
     def plumes(self) -> Any:
@@ -79,9 +77,5 @@ class Lighting:
             rows["position"][:, column] = motions["origin"][:, body] + rotation @ lamp.position
             rows["axis"][:, column] = rotation @ matrix_from_rpy(np.radians(lamp.rpy_deg))[:, 0]
             rows["intensity"][:, column] = peak * self.lit[:, index]
-            rows["sharpness"][:, column] = sharpness
+            rows["sharpness"][:, column], rows["body"][:, column] = sharpness, body
         return upload(Lamp, rows, self.scene.device)
-
-
-def _stacked(arrays: list[NDArray[Any]]) -> NDArray[np.float32]:
-    return np.concatenate([np.zeros((0, 3, 3)), *arrays], dtype=np.float32)

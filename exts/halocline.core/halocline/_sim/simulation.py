@@ -40,7 +40,7 @@ class Simulation(SetOnce):
             PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(prepared.stage, prepared.source)
         ]
         lit = np.zeros((num_envs, len(lamps)), dtype=bool)
-        lighting = Lighting(self._scene, scenario.water, scenario.daylight, lamps, lit, plumes)
+        lighting = Lighting(self._scene, scenario.water, scenario.daylight, scenario.sun, lamps, lit, plumes)
         station = find_station(prepared.landmarks)
         head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
         world = Surroundings(water, self._scene, lighting, head, scenario.seed, num_envs, scenario.dt)

@@ -77,10 +77,32 @@ class WaterSpec:
     temperature: TemperatureSpec = TemperatureSpec()
     salinity: Annotated[float, Within(0, 45)] | None = None
     """[g/kg]. By default it follows the density: 0 for fresh water and 35 for salt."""
+    snow: Annotated[float, Within(0, 5000)] = 0.0
+    """Specks of marine snow that a camera can make out, in a cubic metre."""
+    shimmer_deg: Annotated[float, Within(0, 5)] = 0.0
+    """How far mixing water bends a line of sight of 5 m or more, as a standard deviation."""
 
     @property
     def salt(self) -> float:
         return min(max(1.4 * (self.density - 1000.0), 0.0), 45.0) if self.salinity is None else self.salinity
+
+
+@dataclass(frozen=True)
+class SunSpec:
+    elevation_deg: Annotated[float, Within(0, 90)] = 55.0
+    azimuth_deg: Degrees = 140.0
+    """Where it stands, clockwise from north."""
+    cloud: Fraction = 0.2
+    """At 1 the sky is overcast, and there are no shadows or caustics."""
+
+
+@dataclass(frozen=True)
+class OriginSpec:
+    """Where the world's origin is on the WGS 84 ellipsoid."""
+
+    latitude_deg: Annotated[float, Within(-90, 90)] = 0.0
+    longitude_deg: Annotated[float, Within(-180, 180)] = 0.0
+    altitude: Annotated[float, Within(-2e4, 1e5)] = 0.0
 
 
 @dataclass(frozen=True)
@@ -209,6 +231,8 @@ class Scenario:
     dt: Annotated[float, Within(1e-5, 0.1)] = 0.0025
     daylight: Annotated[float, Within(0, 2e5)] = 2000.0
     """Illuminance on the surface [lx]."""
+    sun: SunSpec = SunSpec()
+    origin: OriginSpec = OriginSpec()
     water: WaterSpec = WaterSpec()
     vehicles: Annotated[tuple[VehicleSpec, ...], Within(0, 256)] = ()
     props: Annotated[tuple[PropSpec, ...], Within(0, 2000)] = ()

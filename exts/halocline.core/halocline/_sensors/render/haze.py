@@ -1,0 +1,105 @@
+"""Lamplight and shafts of sunlight scattered into the view, summed along a coarse lattice of rays."""
+
+import math
+from typing import Any
+
+import warp as wp
+
+from halocline._device import launch_on_all_cores
+from halocline._geometry.extremes import least
+from halocline._ocean.optics import Optics, colors, daylight_at, glow, scattered, transmittance
+from halocline._sensors.render.caustics import Caustics, focus_at
+from halocline._sensors.render.film import Film, ray_through
+from halocline._sensors.render.lamps import Lamp, beam_at
+
+wp.set_module_options({"enable_backward": False})
+
+_FAINTEST_SHAFTS = 0.25
+"""The least share of the daylight in the sun's beam at which its shafts show."""
+
+
+@wp.struct
+class Haze:
+    light: wp.array(dtype=wp.vec3)
+    """Gathered up to each station, by environment, row, column and station."""
+    columns: int
+    rows: int
+    density: float
+    """Rays for each pixel, across or down."""
+    stations: int
+    """0 where there is no haze. Station n lies at `reach` times the square of n / (stations - 1)."""
+    reach: float
+
+
+@wp.kernel
+def sum_haze(
+    first: int, optics: Optics, lamps: wp.array2d(dtype=Lamp), caustics: Caustics, film: Film, haze: Haze
+) -> None:
+    index = first + wp.tid()
+    line = index // haze.columns
+    env = line // haze.rows
+    ray = ray_through(
+        film, env, float(line - env * haze.rows) / haze.density, float(index - line * haze.columns) / haze.density
+    )
+    unit = haze.reach / float((haze.stations - 1) * (haze.stations - 1))
+    gathered = wp.vec3()
+    haze.light[index * haze.stations] = gathered
+    for station in range(1, haze.stations):
+        step = unit * float(2 * station - 1)
+        distance = unit * float(station * station) - 0.5 * step
+        p = ray.origin + ray.direction * distance
+        light = wp.vec3()
+        if p[2] < optics.level:
+            for number in range(lamps.shape[1]):
+                beam = beam_at(optics, lamps[env, number], p, True)
+                # A station that falls beside a lamp must not stand for the whole of its step.
+                near = beam.distance * beam.distance
+                share = wp.pi * near / (near + 0.1 * step * step)
+                light += wp.cw_mul(beam.light, scattered(optics, wp.dot(beam.toward, ray.direction))) * share
+            if caustics.layers > 0:
+                # The veil holds the mean of the sun's beam already.
+                daylight = daylight_at(optics, p[2])
+                excess = daylight[3] * (focus_at(caustics, env, p, optics.level - p[2]) - 1.0)
+                veiling = wp.cw_mul(glow(optics, ray.direction, daylight[3]), colors(optics.attenuation))
+                light += wp.cw_mul(veiling, colors(daylight)) * excess
+        gathered += wp.cw_mul(light, transmittance(optics, distance)) * step
+        haze.light[index * haze.stations + station] = gathered
+
+
+@wp.func
+def along_one(haze: Haze, index: int, share: float) -> wp.vec3:
+    return wp.lerp(haze.light[index], haze.light[index + 1], share)
+
+
+@wp.func
+def haze_at(haze: Haze, pixel: wp.vec3i, distance: float) -> wp.vec3:
+    if haze.stations == 0:
+        return wp.vec3()
+    y = float(pixel[1]) * haze.density
+    x = float(pixel[2]) * haze.density
+    z = wp.sqrt(least(distance / haze.reach, 0.9999)) * float(haze.stations - 1)
+    index = ((pixel[0] * haze.rows + int(y)) * haze.columns + int(x)) * haze.stations + int(z)
+    below = index + haze.columns * haze.stations
+    x -= float(int(x))
+    z -= float(int(z))
+    upper = wp.lerp(along_one(haze, index, z), along_one(haze, index + haze.stations, z), x)
+    lower = wp.lerp(along_one(haze, below, z), along_one(haze, below + haze.stations, z), x)
+    return wp.lerp(upper, lower, y - float(int(y)))
+
+
+def make_haze(medium: Any, film: Any, highest: float, reach: float, device: Any) -> Any:
+    """For eyes no higher than `highest`, which see no further than `reach`."""
+    haze, optics, lamps = Haze(), medium.optics, medium.lamps
+    sunshine = optics.sunshine * math.exp(-optics.dimming[3] * max(optics.level - highest, 0.0))
+    shafts = medium.caustics.layers > 0 and sunshine > _FAINTEST_SHAFTS
+    if reach <= 0.0 or not (lamps.shape[1] or shafts):
+        return haze
+    # Lamplight changes slowly across a picture. Shafts are finer.
+    caustics = medium.caustics if shafts else Caustics()
+    spacing, haze.stations = (0.02, 28) if shafts and reach > 4.0 else (0.045, 16)
+    haze.density, haze.reach = min(film.pitch[0] / spacing, 0.5), reach
+    haze.columns, haze.rows = (int((side - 1) * haze.density + 1e-3) + 2 for side in (film.width, film.height))
+    rays = len(film.eyes) * haze.columns * haze.rows
+    haze.light = wp.empty(rays * haze.stations, dtype=wp.vec3, device=device)
+    launch_on_all_cores(sum_haze, rays, [optics, lamps, caustics, film, haze], device, 128)
+    return haze

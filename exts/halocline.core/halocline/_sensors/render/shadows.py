@@ -1,0 +1,136 @@
+"""The second stage: the few solids that may shade each tile; and the rays that ask them."""
+
+import warp as wp
+
+from halocline._geometry.extremes import least, most
+from halocline._geometry.queries import Branch, View, cast_bodies, cast_mesh, crosses, reciprocal
+from halocline._geometry.terrain import cast_grid, no_hit
+from halocline._geometry.tree import Node
+from halocline._ocean.optics import Optics
+from halocline._sensors.render.film import SHORTLIST, TILE, WATER, Film, Tile, ray_through
+from halocline._sensors.render.lamps import Lamp
+from halocline._sensors.render.trace import add_to_shortlist
+
+wp.set_module_options({"enable_backward": False})
+
+TO_THE_SUN = 1.0e4
+_SLACK = 0.05
+"""Shadow rays start within this of their surface [m]."""
+
+
+@wp.kernel
+def bound_tiles(first: int, film: Film, sight: float) -> None:
+    index = first + wp.tid()
+    line = index // film.tiles_across
+    env = line // film.tiles_down
+    top = (line - env * film.tiles_down) * TILE
+    left = (index - line * film.tiles_across) * TILE
+    tile = Tile()
+    low = wp.vec3(1.0e18)
+    high = wp.vec3(-1.0e18)
+    farthest = float(0.0)
+    water = int(0)
+    for row in range(top, wp.min(top + TILE, film.height)):
+        for column in range(left, wp.min(left + TILE, film.width)):
+            seen = film.seen[(env * film.height + row) * film.width + column]
+            farthest = most(seen.distance * float(seen.wet), farthest)
+            from_above = seen.solid == WATER and seen.wet == wp.int8(0)
+            water = wp.where(from_above, 1, water)
+            if seen.solid >= 0 or from_above:
+                ray = ray_through(film, env, float(row), float(column))
+                p = ray.origin + ray.direction * seen.distance
+                low = wp.vec3(least(low[0], p[0]), least(low[1], p[1]), least(low[2], p[2]))
+                high = wp.vec3(most(high[0], p[0]), most(high[1], p[1]), most(high[2], p[2]))
+    tile.low = low
+    tile.high = high
+    tile.farthest = least(farthest, sight)
+    middle = ray_through(film, env, float(top + TILE // 2), float(left + TILE // 2))
+    tile.end = middle.origin + middle.direction * tile.farthest
+    tile.water = water
+    film.tiles[index] = tile
+
+
+@wp.func
+def may_shade(box: Node, tile: Tile, optics: Optics, lamps: wp.array2d(dtype=Lamp), env: int, body: int) -> bool:
+    """Whether a box lies between any point of a tile and any light."""
+    middle = 0.5 * (tile.low + tile.high)
+    grown = Node()
+    grown.low = box.low - (tile.high - middle) - wp.vec3(_SLACK)
+    grown.high = box.high + (tile.high - middle) + wp.vec3(_SLACK)
+    if optics.sunshine > 0.0:
+        if crosses(grown, middle, reciprocal(optics.refracted_sun), TO_THE_SUN):
+            return True
+        if tile.high[2] > optics.level - 30.0 and crosses(grown, middle, reciprocal(optics.sun), TO_THE_SUN):
+            return True
+    for index in range(lamps.shape[1]):
+        lamp = lamps[env, index]
+        if lamp.body != body and crosses(grown, middle, reciprocal(lamp.position - middle), 1.0):
+            return True
+    return False
+
+
+@wp.kernel
+def list_blockers(view: View, optics: Optics, lamps: wp.array2d(dtype=Lamp), film: Film) -> None:
+    env, place = wp.tid()
+    number = env * film.tiles_down * film.tiles_across + place
+    tile = film.tiles[number]
+    if tile.low[0] > tile.high[0]:
+        return
+    count = int(0)
+    index = int(0)
+    while index < view.scene.nodes and count <= SHORTLIST:
+        node = view.scene.tree[index]
+        entered = may_shade(node, tile, optics, lamps, env, -1)
+        index = wp.where(entered, index + 1, node.skip)
+        if entered and node.solid >= 0:
+            add_to_shortlist(film, number, count, node)
+            count += 1
+    bodies = int(0)
+    for body in range(view.poses.shape[1]):
+        own = view.scene.moving[body]
+        center = wp.transform_point(view.poses[env, body], 0.5 * (own.low + own.high))
+        box = Node()
+        box.low = center - wp.vec3(0.5 * wp.length(own.high - own.low))
+        box.high = 2.0 * center - box.low
+        if may_shade(box, tile, optics, lamps, env, body):
+            bodies = 1
+    tile.count = count
+    tile.bodies = bodies
+    film.tiles[number] = tile
+
+
+@wp.struct
+class Shaded:
+    """A point that light is sought for."""
+
+    env: int
+    point: wp.vec3
+    solid: int
+    bodies: int
+    """As `Tile.bodies`."""
+
+
+@wp.func
+def is_blocked(view: View, among: Branch, at: Shaded, direction: wp.vec3, limit: float, carrier: int) -> bool:
+    """`carrier` is a body that casts no shadow in this light; any number past the last body leaves none out."""
+    inverse = reciprocal(direction)
+    index = among.first
+    while index < among.end:
+        node = among.nodes[index]
+        entered = crosses(node, at.point, inverse, limit)
+        index = wp.where(entered, index + 1, node.skip)
+        if entered and node.solid >= 0:
+            solid = view.scene.solids[node.solid]
+            hit = no_hit(limit)
+            if solid.grid < 0:
+                hit = cast_mesh(solid.mesh, solid.to_local, at.point - solid.position, direction, limit)
+            else:
+                grid = view.scene.terrain.grids[solid.grid]
+                # Ground cannot shade itself from a light that stands steeper than any of its slopes.
+                if node.solid != at.solid or wp.abs(direction[2]) < grid.steepest:
+                    hit = cast_grid(view.scene.terrain, grid, at.point, direction, limit)
+            if hit.solid >= 0:
+                return True
+    if at.bodies == 0:
+        return False
+    return cast_bodies(view, at.env, at.point, direction, limit, carrier).solid >= 0

@@ -1,0 +1,216 @@
+"""The colour and the tilt of a solid where a ray meets it."""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from halocline._device import struct_array
+from halocline._geometry.extremes import least, most, within
+from halocline._geometry.mesh import WRAPS, corner_normals, join_skins
+from halocline._geometry.queries import View
+from halocline._geometry.scene import RayScene
+from halocline._sensors.render.atlas import Sheet, pack, sample
+from halocline._sensors.render.film import Ray, Seen
+from halocline._sensors.render.grain import GRAINS, PATCHES, grain
+from halocline._sensors.render.images import kept_side, load_texture
+from halocline._spec.scenario import MATERIALS
+
+_REPEAT, _CLAMP, _MIRROR, _BLACK = (WRAPS.index(name) for name in ("repeat", "clamp", "mirror", "black"))
+_PATCHES = len(MATERIALS)
+
+
+@wp.struct
+class Face:
+    """One row for each corner, in the mesh's own frame."""
+
+    corners: wp.mat33
+    normals: wp.mat33
+    colors: wp.mat33
+
+
+@wp.struct
+class Mapping:
+    """How a texture lies on a face."""
+
+    u: wp.vec3
+    v: wp.vec3
+    image: int
+    """-1 for none."""
+
+
+@wp.struct
+class Image:
+    first: int
+    size: int
+    wrap: wp.vec2i
+    density: float
+    """For a grain, its repeats in a metre."""
+    patchiness: float
+
+
+@wp.struct
+class Surfaces:
+    faces: wp.array(dtype=Face)
+    mappings: wp.array(dtype=Mapping)
+    """Empty where no face has a texture."""
+    images: wp.array(dtype=Image)
+    """The grain of each material, the patches, and then the scene's textures."""
+    texels: wp.array(dtype=wp.vec4ub)
+
+
+@wp.struct
+class Surface:
+    albedo: wp.vec3
+    normal: wp.vec3
+    """With the grain's bumps."""
+    flat: wp.vec3
+    """The face's own normal, on the side that is seen."""
+    lifted: wp.vec3
+    """Where shadow rays start."""
+
+
+@wp.func
+def read(surfaces: Surfaces, image: Image, place: wp.vec2, footprint: float) -> wp.vec4:
+    sheet = Sheet()
+    sheet.first = image.first
+    sheet.size = image.size
+    return sample(surfaces.texels, sheet, place, footprint)
+
+
+@wp.func
+def sway(turns: float) -> float:
+    """Much like a sine."""
+    x = 2.0 * (turns - wp.floor(turns)) - 1.0
+    return 4.0 * x * (1.0 - wp.abs(x))
+
+
+@wp.func
+def grain_at(surfaces: Surfaces, material: int, place: wp.vec2, footprint: float) -> wp.vec4:
+    """Brightness, warmth and the two slopes."""
+    fine = surfaces.images[material]
+    broad = surfaces.images[_PATCHES]
+    # The sway keeps any two repeats from being alike, which could fool a feature matcher.
+    bent = place + wp.vec2(sway(0.113 * place[0] + 0.271 * place[1]), sway(0.237 * place[0] - 0.097 * place[1])) * 0.11
+    value = read(surfaces, fine, bent * fine.density, footprint * fine.density) - wp.vec4(128.0)
+    value += (
+        read(surfaces, broad, place * broad.density, footprint * broad.density) - wp.vec4(128.0)
+    ) * fine.patchiness
+    return value * 0.01
+
+
+@wp.func
+def wrapped(x: float, wrap: int, edge: float) -> float:
+    if wrap == _REPEAT:
+        return x
+    mirrored = 1.0 - wp.abs(x - 2.0 * wp.floor(0.5 * x) - 1.0)
+    return within(wp.where(wrap == _MIRROR, mirrored, x), edge, 1.0 - edge)
+
+
+@wp.func
+def texture_at(surfaces: Surfaces, mapping: Mapping, weights: wp.vec3, share: float) -> wp.vec3:
+    """`share` is the pixel's area over twice the face's."""
+    image = surfaces.images[mapping.image]
+    u = wp.dot(weights, mapping.u)
+    v = wp.dot(weights, mapping.v)
+    if (image.wrap[0] == _BLACK and wp.abs(u - 0.5) > 0.5) or (image.wrap[1] == _BLACK and wp.abs(v - 0.5) > 0.5):
+        return wp.vec3()
+    footprint = wp.sqrt(share * wp.abs(wp.dot(wp.cross(mapping.u, mapping.v), wp.vec3(1.0))))
+    edge = within(footprint, 0.5 / float(image.size), 0.5)
+    place = wp.vec2(wrapped(u, image.wrap[0], edge), wrapped(v, image.wrap[1], edge))
+    root = read(surfaces, image, place, footprint) * (1.0 / 255.0)
+    return wp.vec3(root[0] * root[0], root[1] * root[1], root[2] * root[2])
+
+
+@wp.func
+def surface_at(view: View, surfaces: Surfaces, ray: Ray, seen: Seen) -> Surface:
+    solid = view.scene.solids[seen.solid]
+    if seen.solid < view.scene.bodies:
+        pose = view.poses[ray.env, seen.solid]
+        solid.to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))
+        solid.position = wp.transform_get_translation(pose)
+    face = surfaces.faces[solid.first_face + seen.face]
+    p = ray.origin + ray.direction * seen.distance
+    local = solid.to_local * (p - solid.position)
+    a = face.corners[0] - local
+    b = face.corners[1] - local
+    c = face.corners[2] - local
+    across = wp.cross(b - a, c - a)
+    smallness = 1.0 / most(wp.length(across), 1.0e-30)
+    flat = across * smallness
+    weights = (
+        wp.vec3(wp.dot(wp.cross(b, c), flat), wp.dot(wp.cross(c, a), flat), wp.dot(wp.cross(a, b), flat)) * smallness
+    )
+    facing = -wp.dot(flat, solid.to_local * ray.direction) * solid.scale
+    side = wp.sign(facing)
+    normal = (weights * face.normals) * side
+    # Seen at a slant, a pixel is longer than it is wide. This is the square of the same area.
+    footprint = (ray.width + seen.distance * ray.spread) / wp.sqrt(most(wp.abs(facing), 0.02))
+
+    surface = Surface()
+    mapping = Mapping()
+    mapping.image = -1
+    if surfaces.mappings.shape[0] > 0:
+        mapping = surfaces.mappings[solid.first_face + seen.face]
+    if mapping.image >= 0:
+        own = footprint / solid.scale
+        surface.albedo = texture_at(surfaces, mapping, weights, own * own * smallness)
+    else:
+        # The grain is laid on from whichever of the mesh's axes the surface faces most.
+        size = wp.abs(normal)
+        upward = size[2] >= size[0] and size[2] >= size[1]
+        east = wp.where(upward or size[1] > size[0], wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0))
+        north = wp.where(upward, wp.vec3(0.0, 1.0, 0.0), wp.vec3(0.0, 0.0, 1.0))
+        value = grain_at(
+            surfaces, solid.material, wp.vec2(wp.dot(local, east), wp.dot(local, north)) * solid.scale, footprint
+        )
+        tint = wp.vec3(1.0 + value[1], 1.0, 1.0 - value[1]) * most(1.0 + value[0], 0.05)
+        surface.albedo = wp.cw_mul(weights * face.colors, tint)
+        normal -= east * value[2] + north * value[3]
+    to_world = wp.transpose(solid.to_local) * solid.scale
+    surface.normal = wp.normalize(to_world * normal)
+    surface.flat = to_world * (flat * side)
+    # Shadow rays start on the curved surface that the normals describe, or a round thing would shade its own facets.
+    sunk = wp.vec3(wp.dot(a, face.normals[0]), wp.dot(b, face.normals[1]), wp.dot(c, face.normals[2]))
+    lift = least(most(side * wp.dot(weights, sunk), 0.0) * solid.scale, 0.03) + 1.0e-3 + 1.0e-6 * wp.length(p)
+    surface.lifted = p + surface.flat * lift
+    return surface
+
+
+def pack_surfaces(scene: RayScene) -> Any:
+    meshes, device, skin = scene.meshes, scene.device, join_skins(scene.meshes)
+    textures = skin.textures if skin else ()
+    names = [*MATERIALS, PATCHES]
+    used = {PATCHES, *(MATERIALS[index] for index in np.unique(scene.data.solids.numpy()["material"]))}
+    pyramids = [grain(name) if name in used else np.zeros((1, 4), np.uint8) for name in names]
+    pyramids += [load_texture(texture, kept_side(len(textures))) for texture in textures]
+
+    surfaces = Surfaces()
+    surfaces.texels, first, size = pack(pyramids, device)
+    surfaces.images = struct_array(
+        Image,
+        len(pyramids),
+        device,
+        first=first,
+        size=size,
+        wrap=[(0, 0)] * len(names) + [[WRAPS.index(wrap) for wrap in texture.wrap] for texture in textures],
+        density=[1.0 / GRAINS[name][1] for name in names] + [0.0] * len(textures),
+        patchiness=[GRAINS[name][2] for name in names] + [0.0] * len(textures),
+    )
+    surfaces.faces = struct_array(
+        Face,
+        sum(len(mesh.faces) for mesh in meshes),
+        device,
+        corners=_stacked([mesh.corners for mesh in meshes]),
+        normals=_stacked([corner_normals(mesh) for mesh in meshes]),
+        colors=_stacked([mesh.corner_colors for mesh in meshes]),
+    )
+    if skin:
+        image = np.where(skin.which < 0, -1, skin.which + len(names))
+        surfaces.mappings = struct_array(Mapping, len(image), device, u=skin.uv[..., 0], v=skin.uv[..., 1], image=image)
+    return surfaces
+
+
+def _stacked(arrays: list[NDArray[Any]]) -> NDArray[np.float32]:
+    return np.concatenate([np.zeros((0, 3, 3)), *arrays], dtype=np.float32)

@@ -1,0 +1,129 @@
+"""The first stage: what each pixel meets."""
+
+import warp as wp
+
+from halocline._geometry.extremes import most
+from halocline._geometry.queries import Branch, Scene, View, cast, everything
+from halocline._geometry.tree import Node
+from halocline._ocean.waves import Sea
+from halocline._sensors.render.film import (
+    AWASH,
+    SHORTLIST,
+    TILE,
+    WATER,
+    WET,
+    Film,
+    Ray,
+    Seen,
+    heading,
+    pixel_of,
+    ray_through,
+    tile_of,
+)
+from halocline._sensors.surface import certain_crossing, height_over, to_surface
+
+wp.set_module_options({"enable_backward": False})
+
+_MENISCUS = 0.0012
+"""Half its height on the port [m]."""
+
+
+@wp.func
+def is_behind(box: Node, origin: wp.vec3, normal: wp.vec3) -> bool:
+    return wp.dot(box.low + box.high - 2.0 * origin, normal) + wp.dot(box.high - box.low, wp.abs(normal)) < 0.0
+
+
+@wp.func
+def add_to_shortlist(film: Film, tile: int, count: int, leaf: Node) -> None:
+    if count < SHORTLIST:
+        node = leaf
+        node.skip = tile * SHORTLIST + count + 1
+        film.shortlists[tile * SHORTLIST + count] = node
+
+
+@wp.func
+def shortlist(scene: Scene, film: Film, tile: int) -> Branch:
+    among = everything(scene)
+    count = film.tiles[tile].count
+    if count <= SHORTLIST:
+        among.nodes = film.shortlists
+        among.first = tile * SHORTLIST
+        among.end = among.first + count
+    return among
+
+
+@wp.kernel
+def list_solids(scene: Scene, film: Film) -> None:
+    env, row, column = wp.tid()
+    eye = film.eyes[env]
+    first = heading(film, float(row * TILE) - 0.5, float(column * TILE) - 0.5)
+    last = first - float(TILE) * wp.vec3(0.0, film.pitch[0], film.pitch[1])
+    tile = (env * film.tiles_down + row) * film.tiles_across + column
+    count = int(0)
+    index = int(0)
+    while index < scene.nodes and count <= SHORTLIST:
+        node = scene.tree[index]
+        outside = (
+            is_behind(node, eye.position, eye.rotation * wp.vec3(first[1], -1.0, 0.0))
+            or is_behind(node, eye.position, eye.rotation * wp.vec3(-last[1], 1.0, 0.0))
+            or is_behind(node, eye.position, eye.rotation * wp.vec3(first[2], 0.0, -1.0))
+            or is_behind(node, eye.position, eye.rotation * wp.vec3(-last[2], 0.0, 1.0))
+            or is_behind(node, eye.position, eye.rotation * wp.vec3(1.0, 0.0, 0.0))
+        )
+        index = wp.where(outside, node.skip, index + 1)
+        if not outside and node.solid >= 0:
+            add_to_shortlist(film, tile, count, node)
+            count += 1
+    summary = film.tiles[tile]
+    summary.count = count
+    film.tiles[tile] = summary
+
+
+@wp.func
+def at_port(film: Film, sea: Sea, ray: Ray) -> Seen:
+    """The medium that a ray starts in. The port is a dome about the pinhole, so it bends no ray."""
+    seen = Seen()
+    medium = film.eyes[ray.env].medium
+    seen.wet = wp.int8(wp.where(medium == WET, 1, 0))
+    if medium == AWASH:
+        height = height_over(sea, ray.origin + ray.direction * film.port_radius)
+        seen.wet = wp.int8(wp.where(height < 0.0, 1, 0))
+        seen.waterline = wp.int8(100.0 * most(1.0 - wp.abs(height) / _MENISCUS, 0.0))
+    return seen
+
+
+@wp.kernel
+def trace(first: int, view: View, sea: Sea, film: Film) -> None:
+    index = first + wp.tid()
+    pixel = pixel_of(film, index)
+    ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))
+    seen = at_port(film, sea, ray)
+    side = 1.0 - 2.0 * float(seen.wet)
+    limit = certain_crossing(sea, ray.origin, ray.direction, side, film.max_range)
+    hit = cast(view, shortlist(view.scene, film, tile_of(film, pixel)), ray.env, ray.origin, ray.direction, limit)
+    seen.distance = wp.where(hit.solid >= 0, hit.distance, film.max_range)
+    seen.solid = hit.solid
+    seen.face = hit.face
+    water = to_surface(sea, ray.origin, ray.direction, side, film.port_radius, seen.distance)
+    if water >= 0.0 and water < seen.distance:
+        seen.distance = water
+        seen.solid = WATER
+    film.seen[index] = seen
+
+
+@wp.kernel
+def adopt_depth(first: int, sea: Sea, film: Film, depth: wp.array(dtype=float)) -> None:
+    """In place of `trace`, for a picture from another renderer."""
+    index = first + wp.tid()
+    pixel = pixel_of(film, index)
+    ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))
+    seen = at_port(film, sea, ray)
+    distance = depth[index] * wp.length(heading(film, float(pixel[1]), float(pixel[2])))
+    known = distance > 0.0 and distance < film.max_range
+    seen.distance = wp.where(known, distance, film.max_range)
+    seen.solid = wp.where(known, 0, -1)
+    water = to_surface(sea, ray.origin, ray.direction, 1.0 - 2.0 * float(seen.wet), film.port_radius, seen.distance)
+    if water >= 0.0 and water < seen.distance and seen.wet == wp.int8(1):
+        seen.distance = water
+        seen.solid = WATER
+    film.seen[index] = seen

@@ -1,0 +1,72 @@
+"""Rays against the moving surface."""
+
+import warp as wp
+
+from halocline._geometry.extremes import least, most, within
+from halocline._ocean.waves import Lanes, Sea, decay, phase_at, sine, surface_height, total
+
+_MOST_STEPS = 48
+
+
+@wp.func
+def blurred_slope(sea: Sea, p: wp.vec3, blur: float) -> wp.vec2:
+    """Rise for each metre east and north, averaged over a patch about `blur` across."""
+    east = Lanes()
+    north = Lanes()
+    for group in range(sea.groups):
+        size = sea.waves[group].wavenumber * (0.4 * blur)
+        amplitude = wp.cw_mul(sea.waves[group].amplitude, decay(wp.cw_mul(size, size)))
+        fall = wp.cw_mul(amplitude, sine(phase_at(sea, group, p)))
+        east += wp.cw_mul(fall, sea.waves[group].east)
+        north += wp.cw_mul(fall, sea.waves[group].north)
+    return wp.vec2(total(east), total(north)) * -wp.tau
+
+
+@wp.func
+def height_over(sea: Sea, p: wp.vec3) -> float:
+    return p[2] - within(surface_height(sea, p), sea.level - sea.swell, sea.level + sea.swell)
+
+
+@wp.func
+def certain_crossing(sea: Sea, origin: wp.vec3, direction: wp.vec3, side: float, limit: float) -> float:
+    """How far a ray goes before it is past every wave, or `limit`. `side` is 1 from above and -1 from below."""
+    if side * direction[2] < 0.0:
+        return within((sea.level - side * sea.swell - origin[2]) / direction[2], 0.0, limit)
+    return limit
+
+
+@wp.func
+def to_surface(sea: Sea, origin: wp.vec3, direction: wp.vec3, side: float, nearest: float, limit: float) -> float:
+    """The distance at which a ray leaves its side of the surface, from `nearest` on; or -1 if not before `limit`."""
+    closing = -side * direction[2]
+    clear = side * (origin[2] - sea.level) - sea.swell
+    t = nearest
+    last = certain_crossing(sea, origin, direction, side, 2.0 * limit + 1.0)
+    if clear > 0.0:
+        if closing * limit < clear:
+            return -1.0
+        t = most(clear / closing, t)
+    if closing < 0.0:
+        limit = least(clear / closing, limit)
+    if sea.groups == 0:
+        return wp.where(closing > 0.0, t, -1.0)
+    end = least(last, limit)
+    fastest = wp.abs(closing) + 2.5 * sea.slope * wp.sqrt(most(1.0 - closing * closing, 0.0))
+    gap = most(side * height_over(sea, origin + direction * t), 0.0)
+    span = end - t
+    step = int(0)
+    while t < end:
+        # No step is so short that a ray which skims the crests would crawl.
+        stride = most(gap / fastest, least(0.03 + 0.15 * t, span * 0.04))
+        ahead = wp.where(step < _MOST_STEPS, least(t + stride, end), end)
+        beyond = side * height_over(sea, origin + direction * ahead)
+        if beyond < 0.0:
+            middle = t + (ahead - t) * gap / (gap - beyond)
+            found = side * height_over(sea, origin + direction * middle)
+            if found < 0.0:
+                return t + (middle - t) * gap / (gap - found)
+            return middle + (ahead - middle) * found / (found - beyond)
+        t = ahead
+        gap = beyond
+        step += 1
+    return wp.where(last <= limit, t, -1.0)
