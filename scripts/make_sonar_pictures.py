@@ -55,7 +55,9 @@ def pictures() -> dict[str, Any]:
     leak = prepare("lake").landmarks["pipeline"].focus
     ripples = {"waves": {"hs": 0.08, "tp": 1.5}}
     return {
-        "imaging": survey({"type": "imaging-sonar", "max_range": 16, "rpy_deg": [0, 15, 0]}, leak + [-6, -3, 2], 40),
+        "imaging": survey(
+            {"type": "imaging-sonar", "max_range": 16, "rpy_deg": [0, 15, 0]}, leak + np.array([-6, -3, 2]), 40
+        ),
         "scanning": survey(
             {"type": "scanning-sonar", "max_range": 20},
             [0, 0, -3],
@@ -65,7 +67,7 @@ def pictures() -> dict[str, Any]:
             props=harbour(),
         ),
         "side-scan": survey({"type": "side-scan", "max_range": 25}, [-14, -16, -7], 72, speed=0.6),
-        "multibeam": survey({"type": "multibeam", "rpy_deg": DOWNWARD}, leak + [-5, -6, 5], 55, speed=0.3),
+        "multibeam": survey({"type": "multibeam", "rpy_deg": DOWNWARD}, leak + np.array([-5, -6, 5]), 55, speed=0.3),
         "altimeter": survey({"type": "altimeter", "max_range": 15, "rpy_deg": DOWNWARD}, [-46, 5, -2], 0, speed=1.2),
     }
 

@@ -45,8 +45,8 @@ class Signals:
     """By slice, over all environments, and block."""
     real: wp.array2d(dtype=Lanes)
     imaginary: wp.array2d(dtype=Lanes)
-    intensity: wp.array2d(dtype=float)
-    """By beam, over all environments, and bin."""
+    intensity: wp.array2d(dtype=Lanes)
+    """By beam, over all environments, and block."""
 
 
 @wp.kernel
@@ -98,5 +98,4 @@ def form_beams(first: int, signals: Signals) -> None:
             real += signals.real[row + tap, block] * signals.taps[tap]
             imaginary += signals.imaginary[row + tap, block] * signals.taps[tap]
         intensity += (wp.cw_mul(real, real) + wp.cw_mul(imaginary, imaginary)) * signals.speckle
-    for lane in range(wp.min(LANES, signals.intensity.shape[1] - block * LANES)):
-        signals.intensity[beam, block * LANES + lane] = intensity[lane]
+    signals.intensity[beam, block] = intensity

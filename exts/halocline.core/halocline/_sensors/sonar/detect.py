@@ -51,7 +51,7 @@ class Detector:
 @wp.func
 def as_return(detector: Detector, echo: Echo, share: float, attenuation: float) -> Return:
     found = Return()
-    if echo.label != 0 and echo.range >= detector.min_range:
+    if echo.range > 0.0 and echo.range >= detector.min_range:
         stretch = wp.length(wp.cw_mul(wp.vec2(echo.slope, echo.skew), detector.cell))
         found.range = echo.range
         found.depth = most(echo.range * stretch, detector.pulse)

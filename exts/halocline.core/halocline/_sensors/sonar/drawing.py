@@ -16,8 +16,8 @@ _RADIUS = 528
 _CIRCLE = 360
 _MARGIN = 16
 _BACKDROP = (14, 16, 20)
-_FAINTEST_WHITE = 10.0 ** (-30.0 / 10.0)
-"""Exposure opens up no further than to show this at full scale, so that plain noise stays dark."""
+_FAINTEST_MIDDLE = 10.0 ** (-38.0 / 10.0)
+"""Exposure opens up no further than to show this at half scale, so that plain noise stays dark."""
 
 
 def _palette(*colors: tuple[int, int, int]) -> Picture:
@@ -38,10 +38,11 @@ def _resampled(values: Array, count: int) -> Array:
     return np.add.reduceat(values, starts, axis=-1) / np.maximum(np.diff(starts, append=length), 1)
 
 
-def _exposed(power: Array, percentile: float, headroom: float, gamma: float) -> Array:
-    """From 0 to 1, with full scale at `headroom` times a percentile of the power."""
-    white = max(headroom * float(np.percentile(power, percentile)), _FAINTEST_WHITE)
-    return np.minimum(power / white, 1.0) ** gamma
+def _exposed(power: Array, percentile: float, headroom: float, contrast: float) -> Array:
+    """From 0 to 1 on an S curve in decibels, whose middle is `headroom` times a percentile of the power."""
+    middle = max(headroom * float(np.percentile(power, percentile)), _FAINTEST_MIDDLE)
+    ratio = (power / middle) ** contrast
+    return ratio / (1.0 + ratio)
 
 
 def _colored(levels: Array, palette: Picture) -> Picture:
@@ -81,7 +82,7 @@ def fan(intensity: Array, bearings: Array, max_range: float) -> Picture:
     half_angle = max(float(bearings[-1]), np.radians(2.0))
     distance, bearing, apex = _polar_grid(half_angle, _RADIUS)
     inside = (distance <= _RADIUS) & (np.abs(bearing) <= half_angle)
-    levels = _exposed(_resampled(intensity, min(intensity.shape[1], _RADIUS)), 85.0, 14.0, 0.45)
+    levels = _exposed(_resampled(intensity, min(intensity.shape[1], _RADIUS)), 85.0, 3.0, 0.6)
     beam = (0.5 + 0.5 * bearing[inside] / half_angle) * (len(bearings) - 1)
     shown = _bilinear(levels, beam, distance[inside] * (levels.shape[1] / _RADIUS) - 0.5)
     picture = _framed(_colored(shown, _AMBER), inside)
@@ -90,19 +91,16 @@ def fan(intensity: Array, bearings: Array, max_range: float) -> Picture:
 
 
 def circle(pings: Sequence[Array], bearings: Array, step: float, max_range: float) -> Picture:
-    """From pings of shape (bins,), oldest first, that are whole steps apart."""
-    stops = int(np.ceil(2 * np.pi / step - 1e-6))
-    start = bearings[-1] % step
-
-    def stop_at(angle: Array) -> NDArray[np.intp]:
-        return np.rint((angle - start) % (2 * np.pi) / step).astype(np.intp) % stops
-
-    swept, age = np.unique(stop_at(bearings)[::-1], return_index=True)
-    levels = np.zeros((stops, _CIRCLE))
-    levels[swept] = _exposed(_resampled(np.stack([pings[-1 - each] for each in age]), _CIRCLE), 85.0, 40.0, 0.45)
+    """From pings of shape (bins,), oldest first, that are each `step` wide."""
+    swept, age = np.unique(bearings[::-1], return_index=True)
+    power = _resampled(np.stack([pings[-1 - each] for each in age]), _CIRCLE)
+    levels = np.vstack([_exposed(power, 80.0, 25.0, 0.42), np.zeros(_CIRCLE)])
     distance, bearing, apex = _polar_grid(np.pi, _CIRCLE)
     inside = distance < _CIRCLE
-    picture = _framed(_colored(levels[stop_at(bearing[inside]), distance[inside].astype(np.intp)], _THERMAL), inside)
+    around = np.concatenate([swept - 2 * np.pi, swept, swept + 2 * np.pi])
+    nearest = np.searchsorted((around[1:] + around[:-1]) / 2, bearing[inside])
+    row = np.where(np.abs(around[nearest] - bearing[inside]) <= 0.501 * step, nearest % len(swept), -1)
+    picture = _framed(_colored(levels[row, distance[inside].astype(np.intp)], _THERMAL), inside)
     range_rings(picture, distance, inside, apex, _CIRCLE, max_range)
     off_head = bearing - bearings[-1] + step / 2
     picture[inside & (np.abs(distance * np.sin(off_head)) < 0.6) & (np.cos(off_head) > 0)] = 235
@@ -125,14 +123,14 @@ def side_scan(intensity: Array) -> Picture:
     smooth = np.convolve(np.pad(usual, 20, mode="edge"), np.hanning(41) / 20, mode="valid")
     curve = np.maximum.accumulate(smooth[::-1])[::-1]
     lift = (curve[0] + 1e-30) / (curve + 0.003 * curve[0] + 1e-30)
-    levels = _exposed(power * lift**0.85, 70.0, 5.0, 0.55)
+    levels = _exposed(power * lift**0.85, 70.0, 1.3, 0.7)
     return _waterfall(_colored(np.hstack([levels[:, 1, ::-1], levels[:, 0]]), _BRONZE))
 
 
 def echogram(intensity: Array, max_range: float) -> Picture:
     """From intensities of shape (pings, bins)."""
     power = _resampled(intensity, WATERFALL_PINGS)
-    levels = _exposed(power, 100.0, 0.5, 0.2)
+    levels = _exposed(power, 99.5, 0.05, 0.4)
     picture = np.repeat(_waterfall(_colored(levels, _THERMAL))[::-1].transpose(1, 0, 2), 2, axis=1)
     mark_ranges(picture, max_range)
     return picture

@@ -58,10 +58,9 @@ class Medium:
 @wp.struct
 class Echo:
     label: int
-    """0 for no echo."""
     material: int
     range: float
-    """As the instrument times it [m]."""
+    """As the instrument times it; 0 for no echo [m]."""
     power: float
     """For each steradian, leaving out the spreading and absorption that `range` would have at the head's depth."""
     slope: float

@@ -38,8 +38,8 @@ class _Probes:
 
     directions: Array
     """Shape (beams, rays, 3)."""
-    weights: Array
-    """Shape (rays,)."""
+    shares: Array
+    """Each ray's solid angle times the beam's response, shape (rays,)."""
     cell: tuple[float, float]
     nearest: bool
     """These two are as in `Detector`."""
@@ -64,16 +64,15 @@ class _Sounder(Sonar):
         return valid, np.maximum(ranges, 0.0), Later(lambda: SonarReading(**self._ping(sample, bearings)))
 
     def _prepare(self, sample: Sample) -> tuple[Soundscape, Query]:
-        settings, probes, beams, noise = self.settings, self._probes(), self._beams(), self._spec.noise
-        count, rays = self._world.num_envs * len(probes.directions), len(probes.weights)
+        settings, probes, noise = self.settings, self._probes(), self._spec.noise
+        count, rays = self._world.num_envs * len(probes.directions), len(probes.shares)
         check_size(self.name, "rays", count * rays)
         # Rays go a little further, to tell a beam whose edge alone is in range.
         scape = Soundscape(sample, settings, 1.1 * settings.max_range)
         rows = struct_rows(Probe, probes.directions.shape[:2])
         upward = [0.0, 0.0, 1.0] - probes.directions * probes.directions[..., 2:]
         rows["direction"], rows["upward"] = probes.directions, upward / np.linalg.norm(upward, axis=-1, keepdims=True)
-        solid_angle = beams.across.equivalent_width * beams.elevation.equivalent_width
-        rows["share"] = solid_angle * probes.weights / probes.weights.sum()
+        rows["share"] = probes.shares
 
         ranges = Mirror.zeros(count, float, scape.device)
         detector = Detector()
@@ -107,8 +106,9 @@ class Altimeter(_Sounder):
 
     def _probes(self) -> _Probes:
         directions, pattern = cone(self.settings.beam_deg, 32), self._pattern(self.settings.beam_deg)
-        weights = pattern.amplitude(np.arccos(directions[:, 0])) ** 2
-        return _Probes(directions[None], weights, (pattern.width / 4, pattern.width / 4), nearest=True)
+        solid_angle = 2 * np.pi * (1 - np.cos(pattern.width / 2))
+        shares = solid_angle / len(directions) * pattern.amplitude(np.arccos(directions[:, 0])) ** 2
+        return _Probes(directions[None], shares, (pattern.width / 4, pattern.width / 4), nearest=True)
 
     def measure(self, sample: Sample) -> AltimeterReading:
         valid, ranges, later = self._sound(sample, np.zeros(1))
@@ -136,11 +136,13 @@ class Multibeam(_Sounder):
 
     def _probes(self) -> _Probes:
         """The axis, and the four half-power points."""
-        width, aperture = np.radians([self.settings.beam_deg, self.settings.aperture_deg])
+        across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
+        width, aperture = across.width, elevation.width
         bearing = self._bearings[:, None] + 0.5 * width * np.array([0, -1, 1, 0, 0])
         rise = np.broadcast_to(0.5 * aperture * np.array([0, 0, 0, -1, 1]), bearing.shape)
         directions = np.stack([np.cos(rise) * np.cos(bearing), np.cos(rise) * np.sin(bearing), np.sin(rise)], axis=-1)
-        return _Probes(directions, np.array([2, 1, 1, 1, 1]), (2 / 3 * aperture, 2 / 3 * width), nearest=False)
+        shares = across.equivalent_width * elevation.equivalent_width * np.array([2, 1, 1, 1, 1]) / 6
+        return _Probes(directions, shares, (2 / 3 * aperture, 2 / 3 * width), nearest=False)
 
     def measure(self, sample: Sample) -> SwathReading:
         valid, ranges, later = self._sound(sample, self._bearings)

@@ -4,25 +4,33 @@ Two neighbouring rays on one smooth surface share out the sound between them ove
 they are not, more rays find the edge. One thread owns a slice, so nothing is written twice at once.
 """
 
+from typing import Any
+
 import warp as wp
 
 from halocline._geometry.extremes import least, most, within
 from halocline._geometry.queries import Branch, Scene, View, distance_to, everything
 from halocline._geometry.tree import Node
+from halocline._ocean.waves import LANES, Lanes
 from halocline._sensors.sonar.echo import SURFACE, Echo, Medium, listen
 from halocline._sensors.sonar.pattern import HALVINGS
 
 wp.set_module_options({"enable_backward": False})
 
+Labels: Any = wp.types.vector(length=LANES, dtype=wp.int32)
+_MIDDLES = wp.constant(Lanes(*(lane + 0.5 for lane in range(LANES))))
 SHORTLIST = 24
 GAP = 1 << HALVINGS
 _EXTRA_RAYS = 4
 """For each of its own rays, a slice may cast this many more to find edges."""
-_BEND = 0.25
-"""A surface is smooth if it leaves its tangent by less than this share of the distance between two rays."""
+_BEND = 0.5
+_STEP = 0.25
+"""A surface is smooth if it leaves its tangents by less than these shares of the distance between two rays."""
 _LONGEST_STEP = 0.15
 """As a share of the range."""
-_STEEPEST_SKEW = 8.0
+_STEEPEST_SKEW = 6.0
+_LONGEST_FADE = 0.03
+"""As a share of the range. The rim of a round thing slants steeply, but not for far."""
 _FAINT = 0.004
 """Where the beam's response is below this, edges are found less exactly."""
 
@@ -72,10 +80,10 @@ class Sweep:
     """For each row, room for the SHORTLIST solids that it cuts."""
     waiting: wp.array2d(dtype=Ray)
     """For each row, the rays that are cast but not yet reached."""
-    power: wp.array2d(dtype=float)
-    """By row and bin, for each radian of bearing."""
-    labels: wp.array2d(dtype=int)
-    """By beam, over all environments, and bin."""
+    power: wp.array2d(dtype=Lanes)
+    """By row and block of LANES bins, for each radian of bearing."""
+    labels: wp.array2d(dtype=Labels)
+    """By beam, over all environments, and block."""
     hits: wp.array2d(dtype=wp.vec3)
     """By beam and ray."""
 
@@ -111,25 +119,27 @@ def solids_cut(
 
 
 @wp.func
-def follows(slope: float, chord: float) -> bool:
-    return (chord - slope) * (chord - slope) < _BEND * _BEND * (1.0 + slope * slope)
+def is_small(difference: float, slope: float, share: float) -> bool:
+    return difference * difference < share * share * (1.0 + slope * slope)
 
 
 @wp.func
 def joined(a: Echo, b: Echo, angle: float) -> bool:
     """Whether two echoes, `angle` apart, come from one smooth stretch of surface, or are both missing."""
+    if a.range == 0.0 or b.range == 0.0:
+        return a.range == b.range
     if a.label != b.label or a.material != b.material:
         return False
-    if a.label == 0:
-        return True
     if wp.abs(a.range - b.range) > _LONGEST_STEP * least(a.range, b.range):
         return False
     if a.material == SURFACE:
         return True
     cosine = 1.0 - 0.5 * angle * angle
-    return follows(a.slope, (cosine - a.range / b.range) / angle) and follows(
-        b.slope, (b.range / a.range - cosine) / angle
-    )
+    off_a = (cosine - a.range / b.range) / angle - a.slope
+    off_b = (b.range / a.range - cosine) / angle - b.slope
+    # A chord that lies between the two tangents is a bend, and one that does not is a step.
+    allowed = wp.where(off_a * off_b < 0.0, _BEND, _STEP)
+    return is_small(off_a, a.slope, allowed) and is_small(off_b, b.slope, allowed)
 
 
 @wp.func
@@ -140,25 +150,69 @@ def footprint(echo: Echo, angle: float) -> float:
 
 
 @wp.func
+def unit(x: Lanes) -> Lanes:
+    """Each lane, held within 0 and 1."""
+    held = Lanes()
+    for lane in range(LANES):
+        held[lane] = within(x[lane], 0.0, 1.0)
+    return held
+
+
+@wp.func
+def onset(past: Lanes, fade: float) -> Lanes:
+    """How much of each bin an echo covers that starts `past` bins before its middle, give or take `fade` bins."""
+    if fade == 0.0:
+        return unit(past + Lanes(0.5))
+    rising = unit(past * (1.0 / fade) + Lanes(1.0))
+    left = Lanes(1.0) - unit(past * (1.0 / fade))
+    return (wp.cw_mul(rising, rising) + Lanes(1.0) - wp.cw_mul(left, left)) * 0.5
+
+
+@wp.func
 def spread(sweep: Sweep, row: int, beam: int, echo: Echo, other_end: float, power: float, tilt: float) -> None:
     """Add `power` between the echo's range and another. From -1 to 1, `tilt` weights it towards the other end."""
     start = least(echo.range, other_end) * sweep.bins_per_metre
     length = most(wp.abs(other_end - echo.range) * sweep.bins_per_metre, 0.01)
-    # The slice's own thickness blurs both ends. A blur of a whole number of bins adds up to exactly 1.
-    blur = wp.floor(1.5 + least(wp.abs(echo.skew), _STEEPEST_SKEW) * sweep.step * start)
-    first = int(most(start + 0.5 - 0.5 * blur, 0.0))
-    end = int(least(start + length + 0.5 + 0.5 * blur, float(sweep.bins)))
+    # A surface that slants through the slice fades over to where the next slices meet it. A fade of a whole number of
+    # bins adds up to exactly 1.
+    fade = wp.floor(0.6 + least(least(wp.abs(echo.skew), _STEEPEST_SKEW) * sweep.step, _LONGEST_FADE) * start)
+    margin = most(fade, 0.5)
+    first = int(most(start + 0.5 - margin, 0.0))
+    end = int(least(start + length + 0.5 + margin, float(sweep.bins)))
     level = power / length
-    ramp = wp.where(length > 2.0 * blur, 2.0 * level * tilt * wp.sign(other_end - echo.range) / length, 0.0)
-    sharpness = 1.0 / blur
-    for index in range(first, end):
-        past = float(index) + 0.5 - start
-        covered = within(past * sharpness + 0.5, 0.0, 1.0) - within((past - length) * sharpness + 0.5, 0.0, 1.0)
-        added = covered * (level + ramp * (within(past, 0.0, length) - 0.5 * length))
-        before = sweep.power[row, index]
-        sweep.power[row, index] = before + added
-        if beam >= 0 and added > before:
-            sweep.labels[beam, index] = echo.label
+    rise = wp.where(length > 2.0, level * tilt * wp.sign(other_end - echo.range), 0.0)
+    for block in range(first // LANES, (end + LANES - 1) // LANES):
+        past = _MIDDLES + Lanes(float(block * LANES) - start)
+        covered = unit(onset(past, fade) - onset(past - Lanes(length), fade))
+        added = wp.cw_mul(covered, unit(past * (1.0 / length)) * (2.0 * rise) + Lanes(level - rise))
+        before = sweep.power[row, block]
+        sweep.power[row, block] = before + added
+        if beam >= 0:
+            labels = sweep.labels[beam, block]
+            for lane in range(LANES):
+                # Labels do not fade: they go only to the bins that the slice's own plane reaches.
+                louder = wp.where(labels[lane] == 0, 1.0, added[lane] - before[lane])
+                inside = 0.5 * length + 0.5 - wp.abs(past[lane] - 0.5 * length)
+                labels[lane] = wp.where(least(louder, inside) > 0.0, echo.label, labels[lane])
+            sweep.labels[beam, block] = labels
+
+
+@wp.func
+def extend(sweep: Sweep, row: int, beam: int, echo: Echo, angle: float) -> None:
+    """Add the sound that falls within `angle` of a ray, taking its surface to be flat."""
+    if echo.power > 0.0:
+        further = footprint(echo, angle)
+        # Only a grazing ray's footprint is long. The power in a radian of it falls as 1 / r, and in a metre as 1 / r^3.
+        growth = further / echo.range
+        spread(
+            sweep,
+            row,
+            beam,
+            echo,
+            echo.range + further,
+            wp.abs(angle) * echo.power * (1.0 - 0.5 * growth),
+            -1.5 * growth,
+        )
 
 
 @wp.func
@@ -172,16 +226,35 @@ def fill(sweep: Sweep, row: int, beam: int, a: Echo, b: Echo, angle: float, smoo
             tilt = (dense_b - dense_a) / (dense_a + dense_b + 1.0e-30)
             spread(sweep, row, beam, a, b.range, 0.5 * angle * (a.power + b.power), tilt)
     else:
-        if a.power > 0.0:
-            spread(sweep, row, beam, a, a.range + footprint(a, 0.5 * angle), 0.5 * angle * a.power, 0.0)
-        if b.power > 0.0:
-            spread(sweep, row, beam, b, b.range + footprint(b, -0.5 * angle), 0.5 * angle * b.power, 0.0)
+        extend(sweep, row, beam, a, 0.5 * angle)
+        extend(sweep, row, beam, b, -0.5 * angle)
 
 
 @wp.func
-def is_blurred(a: Echo, b: Echo, angle: float, bins_per_metre: float) -> bool:
-    """Whether an edge between two echoes could be out by more than a bin."""
-    return most(wp.abs(footprint(a, angle)), wp.abs(footprint(b, -angle))) * bins_per_metre > 1.0
+def is_blurred(sweep: Sweep, a: Echo, b: Echo, angle: float) -> bool:
+    """Whether an edge put halfway between two echoes could be out by more than a bin."""
+    return most(wp.abs(footprint(a, 0.5 * angle)), wp.abs(footprint(b, -0.5 * angle))) * sweep.bins_per_metre > 1.0
+
+
+@wp.func
+def runs_out(sweep: Sweep, a: Echo, b: Echo, angle: float) -> bool:
+    """Whether one echo is missing only because the other's surface has passed the last bin."""
+    furthest = most(a.range + footprint(a, 0.5 * angle), b.range + footprint(b, -0.5 * angle))
+    return least(a.range, b.range) == 0.0 and furthest * sweep.bins_per_metre >= float(sweep.bins)
+
+
+@wp.func
+def needs_halving(sweep: Sweep, a: Ray, b: Ray, direct: bool, ghost: bool, calm: bool) -> bool:
+    """`direct` and `ghost` say whether those echoes of the two rays are joined."""
+    gap = b.place - a.place
+    angle = b.angle - a.angle
+    faint = most(a.response, b.response) < _FAINT
+    if direct:
+        # Waves scatter a ghost's rays, so only a calm surface gives it edges to find.
+        return not ghost and calm and not faint and gap > GAP // 8 and not runs_out(sweep, a.ghost, b.ghost, angle)
+    if runs_out(sweep, a.direct, b.direct, angle):
+        return False
+    return gap > GAP // 4 or (gap > 1 and not faint and is_blurred(sweep, a.direct, b.direct, angle))
 
 
 @wp.func
@@ -197,11 +270,11 @@ def trace_slices(first: int, view: View, medium: Medium, sweep: Sweep) -> None:
     env = row // sweep.slices.shape[0]
     own = sweep.slices[row - env * sweep.slices.shape[0]]
     beam = wp.where(own.beam >= 0, env * sweep.beams + own.beam, -1)
-    for index in range(sweep.power.shape[1]):
-        sweep.power[row, index] = 0.0
+    for block in range(sweep.power.shape[1]):
+        sweep.power[row, block] = Lanes()
     if beam >= 0:
-        for index in range(sweep.bins):
-            sweep.labels[beam, index] = 0
+        for block in range(sweep.power.shape[1]):
+            sweep.labels[beam, block] = Labels()
         for index in range(sweep.rays):
             sweep.hits[beam, index] = wp.vec3(wp.nan)
     head = medium.heads[env]
@@ -220,7 +293,7 @@ def trace_slices(first: int, view: View, medium: Medium, sweep: Sweep) -> None:
         elevation = sweep.elevations[place]
         direction = axis * elevation.cosine + up * elevation.sine
         heard = listen(view, among, medium, env, direction, up * elevation.cosine - axis * elevation.sine, side, 2)
-        if beam >= 0 and place & (GAP - 1) == 0 and heard.direct.label != 0:
+        if beam >= 0 and place & (GAP - 1) == 0 and heard.direct.range > 0.0:
             sweep.hits[beam, place // GAP] = (own.axis * elevation.cosine + own.up * elevation.sine) * heard.distance
         ray = Ray()
         ray.place = place
@@ -235,24 +308,14 @@ def trace_slices(first: int, view: View, medium: Medium, sweep: Sweep) -> None:
 
         # Go on through the waiting rays, until a gap needs another in its middle or none is left.
         while True:
-            gap = ray.place - reached.place
             angle = most(ray.angle - reached.angle, 1.0e-12)
             direct = joined(reached.direct, ray.direct, angle)
             ghost = joined(reached.ghost, ray.ghost, angle)
-            faint = most(reached.response, ray.response) < _FAINT
-            halve = False
-            if not direct:
-                blurred = is_blurred(reached.direct, ray.direct, angle, sweep.bins_per_metre)
-                solid = reached.direct.material != SURFACE and ray.direct.material != SURFACE
-                halve = gap > GAP // 4 or (gap > 1 and blurred and solid and not faint)
-            elif not ghost and medium.sea.groups == 0 and not faint:
-                # Waves scatter a ghost's rays, so only a calm surface gives it edges to find.
-                halve = gap > GAP // 8
-            if halve and spare > 0:
+            if spare > 0 and needs_halving(sweep, reached, ray, direct, ghost, medium.sea.groups == 0):
                 spare -= 1
                 sweep.waiting[row, waiting] = ray
                 waiting += 1
-                place = reached.place + gap // 2
+                place = (reached.place + ray.place) // 2
                 break
             fill(sweep, row, beam, reached.direct, ray.direct, angle, direct)
             fill(sweep, row, beam, reached.ghost, ray.ghost, angle, ghost)

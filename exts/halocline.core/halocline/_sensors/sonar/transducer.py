@@ -17,11 +17,13 @@ from halocline._sensors.sonar.beamform import Signals, add_far_lobes, form_beams
 from halocline._sensors.sonar.medium import ROUND_TRIP, Soundscape
 from halocline._sensors.sonar.pattern import HALVINGS, Layout, Pattern
 from halocline._sensors.sonar.settings import SonarSettings, check_size
-from halocline._sensors.sonar.trace import SHORTLIST, Elevation, Ray, Slice, Sweep, trace_slices
+from halocline._sensors.sonar.trace import SHORTLIST, Elevation, Labels, Ray, Slice, Sweep, trace_slices
 
 _LOUDEST_NOISE = 10.0 ** (-45.0 / 10.0)
 """The gain stops rising where a gain of 30 log r would lift the noise floor to this."""
 _RAYS_A_THREAD = 1024
+_FEWEST_BINS = 64
+"""A slice takes as much memory as this many bins, however few it has."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Beams:
     """Of their axes, below the sensor's xy plane [rad]."""
 
     def check_size(self, sensor: str, envs: int, bins: int) -> None:
-        check_size(sensor, "bins", envs * self.layout.slices * max(bins, LANES))
+        check_size(sensor, "bins", envs * self.layout.slices * max(bins, _FEWEST_BINS))
         check_size(sensor, "rays", envs * self.layout.slices * self.rays)
 
 
@@ -83,19 +85,17 @@ class Transducer:
         signals.phasors = wp.array(phasors().astype(np.float32), dtype=wp.vec2, device=device)
         self._gain, self._floor = (Mirror.zeros((envs, blocks), Lanes, device) for _ in range(2))
         signals.gain, signals.floor = self._gain.array, self._floor.array
-        signals.power = wp.empty((rows, blocks), dtype=Lanes, device=device)
+        sweep.power = signals.power = wp.empty((rows, blocks), dtype=Lanes, device=device)
         signals.real, signals.imaginary = (
             wp.empty((rows if self._noise else 0, blocks), dtype=Lanes, device=device) for _ in range(2)
         )
-        # The same memory, bin by bin.
-        sweep.power = wp.array(ptr=signals.power.ptr, shape=(rows, blocks * LANES), dtype=float, device=device)
 
     def ping(self, sample: Sample, bearings: Array) -> dict[str, Any]:
         """The fields of a `SonarReading`."""
         sweep, signals, device, valid = self._sweep, self._signals, self._device, sample._submerged()
         shape, rows = (self._envs, sweep.beams), self._envs * signals.slices
         beams = self._envs * sweep.beams
-        intensity, labels = (wp.empty((beams, sweep.bins), dtype=kind, device=device) for kind in (float, int))
+        intensity, labels = (wp.empty((beams, signals.blocks), dtype=kind, device=device) for kind in (Lanes, Labels))
         hits = wp.empty((beams, sweep.rays), dtype=wp.vec3, device=device)
         with self._lock:
             self._scape.move_to(sample, valid)
@@ -111,8 +111,8 @@ class Transducer:
                 launch_on_all_cores(scatter, rows * signals.blocks, [signals], device)
             launch_on_all_cores(form_beams, beams * signals.blocks, [signals], device)
             found = {
-                "intensity": intensity.numpy().reshape(*shape, -1),
-                "labels": labels.numpy().reshape(*shape, -1),
+                "intensity": intensity.numpy().reshape(*shape, -1)[..., : sweep.bins],
+                "labels": labels.numpy().reshape(*shape, -1)[..., : sweep.bins],
                 "hits": hits.numpy().reshape(*shape, -1, 3),
             }
         found["intensity"][~valid] = np.nan
