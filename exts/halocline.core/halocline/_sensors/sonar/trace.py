@@ -173,9 +173,9 @@ def spread(sweep: Sweep, row: int, beam: int, echo: Echo, other_end: float, powe
     """Add `power` between the echo's range and another. From -1 to 1, `tilt` weights it towards the other end."""
     start = least(echo.range, other_end) * sweep.bins_per_metre
     length = most(wp.abs(other_end - echo.range) * sweep.bins_per_metre, 0.01)
-    # A surface that slants through the slice fades over to where the next slices meet it. A fade of a whole number of
-    # bins adds up to exactly 1.
-    fade = wp.floor(0.6 + least(least(wp.abs(echo.skew), _STEEPEST_SKEW) * sweep.step, _LONGEST_FADE) * start)
+    # A surface that slants through the slice fades out to where the next slices meet it.
+    slant = least(least(wp.abs(echo.skew), _STEEPEST_SKEW) * sweep.step, _LONGEST_FADE) * start
+    fade = wp.where(slant < 0.6, 0.0, most(slant, 1.0))
     margin = most(fade, 0.5)
     first = int(most(start + 0.5 - margin, 0.0))
     end = int(least(start + length + 0.5 + margin, float(sweep.bins)))
