@@ -2,26 +2,8 @@ import numpy as np
 import pytest
 
 import halocline
+from pictures import EYE, linear, middle, picture, wall
 from support import alone, block, rotation, slab, world
-
-EYE = {"name": "eye", "type": "camera", "width": 65, "height": 49, "noise": 0}
-
-
-def linear(rgb):
-    value = rgb / 255
-    return np.where(value < 0.04045, value / 12.92, ((value + 0.055) / 1.055) ** 2.4)
-
-
-def wall(distance, z=-20, color=(1, 1, 1), **keys):
-    return slab("wall", (distance + 0.5, 0, z), (1, 60, 30), color=color, label="wall", **keys)
-
-
-def picture(position=(0, 0, -20), rpy_deg=(0, 0, 0), eye=(), **keys):
-    return alone(block(), position, rpy_deg, [EYE | dict(eye)], **keys)[1].sensors["eye"].read()
-
-
-def middle(reading):
-    return linear(reading.rgb[0, 24, 32])
 
 
 def test_depth_is_along_the_axis_and_labels_name_what_is_hit():

@@ -14,6 +14,7 @@ from halocline._geometry.scene import Bodies, RayScene
 from halocline._ocean.waves import Water
 from halocline._sensors.lighting import Lighting
 from halocline._sensors.readings import Reading
+from halocline._spec.scenario import OriginSpec
 from halocline._spec.vehicle import SensorSpec
 
 
@@ -26,6 +27,7 @@ class Surroundings:
     lighting: Lighting
     transceiver: Array | None
     """Where the station's USBL head is."""
+    origin: OriginSpec
     seed: int
     num_envs: int
     dt: float

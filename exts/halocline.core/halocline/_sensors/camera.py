@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,10 @@ class Photograph(CameraReading):
     def detections(self) -> list[list[Detection]]:
         """For each environment, nearest first."""
         return self._viewpoint.detect(self.instances)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The scene cannot leave the process, so what needs it is worked out first.
+        return vars(self) | {"detections": self.detections, "_viewpoint": None}
 
 
 class Imager(Sensor):

@@ -7,6 +7,8 @@ from halocline._errors import InputError, suggest
 from halocline._sensors.acoustic import Dvl, Proximity, Usbl
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Camera
+from halocline._sensors.gps import Gps
+from halocline._sensors.lidar import Lidar
 from halocline._sensors.navigation import Compass, Imu, Pressure, Thermometer
 from halocline._sensors.sonar.types import TYPES as SONARS
 from halocline._sensors.zed import Zed2i
@@ -23,6 +25,8 @@ _BUILT_IN: dict[str, type[Sensor]] = {
     "dvl": Dvl,
     "usbl": Usbl,
     **SONARS,
+    "gps": Gps,
+    "lidar": Lidar,
     "camera": Camera,
     "zed2i": Zed2i,
 }

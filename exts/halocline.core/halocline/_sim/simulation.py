@@ -43,7 +43,7 @@ class Simulation(SetOnce):
         lighting = Lighting(self._scene, scenario.water, scenario.daylight, scenario.sun, lamps, lit, plumes)
         station = find_station(prepared.landmarks)
         head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
-        world = Surroundings(water, self._scene, lighting, head, scenario.seed, num_envs, scenario.dt)
+        world = Surroundings(water, self._scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
 
         self._engine = Engine(scenario, bodies, self._scene, water, num_envs)
         vehicles = [Vehicle(self._engine, index, world, station) for index in range(len(bodies))]

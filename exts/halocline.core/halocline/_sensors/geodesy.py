@@ -1,0 +1,37 @@
+"""From the world's flat frame to the WGS 84 ellipsoid."""
+
+import numpy as np
+
+from halocline._frames import Array
+
+_EQUATORIAL_RADIUS = 6378137.0
+_FLATTENING = 1.0 / 298.257223563
+_ECCENTRICITY_SQUARED = _FLATTENING * (2.0 - _FLATTENING)
+
+
+def _prime_vertical(latitude: Array) -> Array:
+    return _EQUATORIAL_RADIUS / np.sqrt(1.0 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
+
+
+def to_geodetic(
+    points: Array, latitude_deg: float, longitude_deg: float, altitude: float
+) -> tuple[Array, Array, Array]:
+    """Latitude and longitude [deg] and height over the ellipsoid [m] of world points, given those of the origin.
+
+    x and y lie in the plane that touches the ellipsoid at the origin. Height is the origin's plus z, so that level
+    water stays level.
+    """
+    east, north, up = np.moveaxis(points, -1, 0)
+    latitude = np.radians(latitude_deg)
+    radius = _prime_vertical(latitude)
+    # Earth-centred, and turned so that the origin is on the prime meridian.
+    x = (radius + altitude) * np.cos(latitude) - north * np.sin(latitude)
+    z = (radius * (1.0 - _ECCENTRICITY_SQUARED) + altitude) * np.sin(latitude) + north * np.cos(latitude)
+    for _ in range(5):
+        lift = _ECCENTRICITY_SQUARED * _prime_vertical(latitude) * np.sin(latitude)
+        latitude = np.arctan2(z + lift, np.hypot(x, east))
+    return (
+        np.degrees(latitude),
+        (longitude_deg + np.degrees(np.arctan2(east, x)) + 180.0) % 360.0 - 180.0,
+        altitude + up,
+    )

@@ -1,0 +1,135 @@
+"""Spinning lidar, with one channel or many. Its infrared light ends at the water."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from halocline._device import launch_on_all_cores, struct_array
+from halocline._errors import InputError
+from halocline._frames import Array
+from halocline._geometry.queries import View, cast, everything
+from halocline._ocean.waves import Sea
+from halocline._sensors.base import Sample, Sensor, where_valid
+from halocline._sensors.navigation import Error
+from halocline._sensors.readings import Floats, Reading
+from halocline._sensors.surface import certain_crossing, to_surface
+from halocline._spec.schema import Place, Within
+
+wp.set_module_options({"enable_backward": False})
+
+MAX_RAYS = 100_000_000
+"""In one scan, over all environments."""
+
+
+@wp.struct
+class Head:
+    position: wp.vec3
+    rotation: wp.mat33
+
+
+@wp.struct
+class Scan:
+    heads: wp.array(dtype=Head)
+    directions: wp.array(dtype=wp.vec3)
+    min_range: float
+    max_range: float
+    ranges: wp.array(dtype=float)
+    labels: wp.array(dtype=int)
+
+
+@wp.kernel
+def sweep(first: int, view: View, sea: Sea, scan: Scan) -> None:
+    index = first + wp.tid()
+    env = index // scan.directions.shape[0]
+    head = scan.heads[env]
+    direction = head.rotation * scan.directions[index - env * scan.directions.shape[0]]
+    limit = certain_crossing(sea, head.position, direction, 1.0, scan.max_range)
+    hit = cast(view, everything(view.scene), env, head.position, direction, limit)
+    scan.ranges[index] = wp.inf
+    scan.labels[index] = 0
+    if hit.solid < 0 or hit.distance < scan.min_range:
+        return
+    if to_surface(sea, head.position, direction, 1.0, 0.0, hit.distance) < 0.0:
+        scan.ranges[index] = hit.distance
+        scan.labels[index] = view.scene.solids[hit.solid].label
+
+
+def _directions(bearings: Floats, elevations: Floats) -> Array:
+    across, up = np.meshgrid(bearings, elevations)
+    return np.stack([np.cos(up) * np.cos(across), np.cos(up) * np.sin(across), np.sin(up)], axis=-1)
+
+
+@dataclass(frozen=True)
+class LidarReading(Reading):
+    """One turn of the head, all at one moment. Valid in air."""
+
+    ranges: Floats
+    """[m], shape (envs, channels, beams). Infinite with no return."""
+    bearings: Floats
+    """To port of the sensor's axis, rising [rad], shape (beams,)."""
+    elevations: Floats
+    """Above its xy plane, rising [rad], shape (channels,)."""
+    labels: NDArray[np.int32]
+    """Indices into `Simulation.labels`, shaped as `ranges`."""
+
+    def points(self, env: int = 0) -> Floats:
+        """The returns in the sensor frame [m], shape (returns, 3)."""
+        returned = np.isfinite(self.ranges[env])
+        return self.ranges[env][returned, None] * _directions(self.bearings, self.elevations)[returned]
+
+
+class Lidar(Sensor):
+    @dataclass(frozen=True)
+    class Settings:
+        beams: Annotated[int, Within(1, 16384)] = 720
+        fov_deg: Annotated[float, Within(0, 360)] = 360.0
+        channels: Annotated[int, Within(1, 1024)] = 1
+        vertical_fov_deg: Annotated[float, Within(0, 180)] = 30.0
+        min_range: Annotated[float, Within(0, 1e4)] = 0.1
+        max_range: Annotated[float, Within(1e-3, 2e4)] = 100.0
+        range_noise: Error = 0.02
+
+        def check(self, place: Place) -> None:
+            if self.min_range >= self.max_range:
+                (place / "min_range").fail(f"must be under max_range, which is {self.max_range:g}.")
+
+    @cached_property
+    def _angles(self) -> tuple[Array, Array]:
+        def spread(count: int, angle_deg: float) -> Array:
+            # A full turn does not repeat its first beam.
+            shares = np.linspace(-0.5, 0.5, count, endpoint=angle_deg < 360) if count > 1 else np.zeros(1)
+            return np.radians(angle_deg) * shares
+
+        settings = self.settings
+        return spread(settings.beams, settings.fov_deg), spread(settings.channels, settings.vertical_fov_deg)
+
+    @cached_property
+    def _rays(self) -> Any:
+        return wp.array(_directions(*self._angles).reshape(-1, 3), dtype=wp.vec3, device=self._world.scene.device)
+
+    def measure(self, sample: Sample) -> LidarReading:
+        settings, scene = self.settings, self._world.scene
+        shape = (self._world.num_envs, settings.channels, settings.beams)
+        if (count := int(np.prod(shape))) > MAX_RAYS:
+            raise InputError(
+                f'lidar "{self.name}" has {count:,} rays over all environments; the limit is {MAX_RAYS:,}.'
+            )
+        scan = Scan()
+        scan.heads = struct_array(
+            Head, shape[0], scene.device, position=sample.position - scene.origin, rotation=sample.rotation
+        )
+        scan.directions, scan.min_range, scan.max_range = self._rays, settings.min_range, settings.max_range
+        scan.ranges, scan.labels = (wp.empty(count, dtype=kind, device=scene.device) for kind in (float, int))
+        launch_on_all_cores(
+            sweep, count, [scene.view(sample._bodies), self._world.water.at(sample.time), scan], scene.device
+        )
+
+        valid = ~sample._submerged()
+        ranges = np.maximum(scan.ranges.numpy().reshape(shape) + settings.range_noise * sample.noise(*shape[1:]), 0.0)
+        labels = scan.labels.numpy().reshape(shape) * valid[:, None, None]
+        bearings, elevations = self._angles
+        return LidarReading(sample.time, valid, where_valid(valid, ranges), bearings.copy(), elevations.copy(), labels)

@@ -1,0 +1,165 @@
+"""Users' preview surfaces and our own grain, as a camera in air shows them."""
+
+import numpy as np
+import PIL.Image
+import pytest
+from pxr import Sdf, UsdGeom, UsdShade, UsdUtils
+
+import halocline
+from pictures import linear, picture, wall
+from support import add_mesh, cli, new_stage, write_scenario
+
+TYPES = Sdf.ValueTypeNames
+QUARTERS = np.array([[(255, 0, 0), (0, 255, 0)], [(0, 0, 255), (128, 128, 128)]], dtype=np.uint8)
+# Under cloud a wall gets 0.6 of the daylight, and this exposure makes that the full scale.
+LIGHT = {"daylight": 1e5, "sun": {"cloud": 1}, "water": {"level": -100}}
+SQUARE = {"width": 40, "height": 40, "fov_deg": 90, "exposure": 1.0015 / 1.2 / 0.6}
+
+
+def material(stage, name, color=None, file=None, transform=None, **inputs):
+    made = UsdShade.Material.Define(stage, f"/Looks/{name}")
+
+    def shader(kind):
+        node = UsdShade.Shader.Define(stage, made.GetPath().AppendChild(kind))
+        node.CreateIdAttr(kind)
+        return node
+
+    surface = shader("UsdPreviewSurface")
+    made.CreateSurfaceOutput().ConnectToSource(surface.ConnectableAPI(), "surface")
+    diffuse = surface.CreateInput("diffuseColor", TYPES.Color3f)
+    if color:
+        # Through the material's interface, as many exporters do it.
+        made.CreateInput("tint", TYPES.Color3f).Set(color)
+        diffuse.ConnectToSource(made.GetInput("tint"))
+        return made
+    reader, texture = shader("UsdPrimvarReader_float2"), shader("UsdUVTexture")
+    reader.CreateInput("varname", TYPES.String).Set("UVMap")
+    source = reader.CreateOutput("result", TYPES.Float2)
+    if transform:
+        node = shader("UsdTransform2d")
+        node.CreateInput("in", TYPES.Float2).ConnectToSource(source)
+        for key, value in transform.items():
+            node.CreateInput(key, TYPES.Float if key == "rotation" else TYPES.Float2).Set(value)
+        source = node.CreateOutput("result", TYPES.Float2)
+    texture.CreateInput("st", TYPES.Float2).ConnectToSource(source)
+    texture.CreateInput("file", TYPES.Asset).Set(file)
+    for key, value in inputs.items():
+        texture.CreateInput(key, TYPES.Token if isinstance(value, str) else TYPES.Float4).Set(value)
+    diffuse.ConnectToSource(texture.CreateOutput("rgb", TYPES.Float3))
+    return made
+
+
+def bind(prim, made):
+    UsdShade.MaterialBindingAPI.Apply(prim.GetPrim()).Bind(made)
+
+
+def poster(folder, **keys):
+    """A square of two faces that fills the view from the origin along x, with the picture upright on it."""
+    PIL.Image.fromarray(QUARTERS.repeat(10, 0).repeat(15, 1)).save(folder / "quarters.png")
+    stage = new_stage(folder / "poster.usda")
+    points = [(1, y, z) for z in (-1, 1) for y in (1, 0, -1)]
+    mesh = add_mesh(stage, "/Group/Poster", points, [(0, 1, 4, 3), (1, 2, 5, 4)])
+    uv = UsdGeom.PrimvarsAPI(mesh).CreatePrimvar("UVMap", TYPES.TexCoord2fArray, "vertex")
+    uv.Set([(u, v) for v in (0, 1) for u in (0, 0.5, 1)])
+    bind(stage.GetPrimAtPath("/Group"), material(stage, "Print", **{"file": "./quarters.png"} | keys))
+    stage.Save()
+    return stage, mesh
+
+
+def quarters(**keys):
+    rgb = picture((0, 0, 0), eye=SQUARE, **LIGHT | keys).rgb[0]
+    return rgb[10::20, 10::20].astype(int)
+
+
+def test_a_texture_shows_upright_in_its_own_colours(tmp_path):
+    poster(tmp_path)
+    assert quarters(world=tmp_path / "poster.usda") == pytest.approx(QUARTERS, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"transform": {"rotation": 90, "translation": (1, 0)}}, np.rot90(QUARTERS, -1)),
+        ({"transform": {"translation": (0.5, 0)}}, QUARTERS[:, ::-1]),
+        ({"transform": {"translation": (1, 0)}, "wrapS": "mirror"}, QUARTERS[:, ::-1]),
+        ({"transform": {"translation": (0.5, 0)}, "wrapS": "clamp"}, QUARTERS[:, [1, 1]]),
+        ({"transform": {"translation": (0.5, 0)}, "wrapS": "black"}, QUARTERS[:, [1, 1]] * [[1], [0]]),
+        ({"sourceColorSpace": "raw"}, np.where(QUARTERS == 128, 188, QUARTERS)),
+        ({"scale": (0, 1, 1, 1), "bias": (1, 0, 0, 0)}, np.maximum(QUARTERS, [255, 0, 0])),
+    ],
+)
+def test_a_texture_obeys_its_transform_wrapping_and_colour_inputs(tmp_path, keys, expected):
+    poster(tmp_path, **keys)
+    assert quarters(world=tmp_path / "poster.usda") == pytest.approx(expected, abs=1)
+
+
+def test_a_far_texture_is_its_mean_in_linear_light(tmp_path):
+    poster(tmp_path, transform={"scale": (333.3, 333.3)})
+    seen = linear(picture((0, 0, 0), eye=SQUARE, world=tmp_path / "poster.usda", **LIGHT).rgb)
+    assert np.abs(seen - linear(QUARTERS).mean(axis=(0, 1))).max() < 0.01
+
+
+def test_a_colour_goes_over_the_display_colour_on_subsets_primitives_and_instances(tmp_path):
+    stage, mesh = poster(tmp_path)
+    mesh.CreateDisplayColorAttr([(1, 1, 1)])
+    teal = material(stage, "Teal", (0.0, 0.5, 0.25))
+    bind(UsdShade.MaterialBindingAPI.Apply(mesh.GetPrim()).CreateMaterialBindSubset("Right", [1]), teal)
+    stage.CreateClassPrim("/Kit")
+    UsdGeom.Cube.Define(stage, "/Kit/Cube").CreateSizeAttr(0.4)
+    copy = UsdGeom.Xform.Define(stage, "/Copy")
+    copy.AddTranslateOp().Set((1.1, 0.5, 0.5))
+    copy.GetPrim().GetReferences().AddInternalReference("/Kit")
+    copy.GetPrim().SetInstanceable(True)
+    bind(copy, material(stage, "Amber", (0.6, 0.3, 0.0)))
+    stage.Save()
+    seen = linear(picture((0, 0, 0), eye=SQUARE, world=tmp_path / "poster.usda", **LIGHT).rgb[0])
+    assert seen[:, 20:].mean(axis=(0, 1)) == pytest.approx([0, 0.5, 0.25], rel=0.12)
+    assert seen[6:13, 6:13].mean(axis=(0, 1)) == pytest.approx([0.6, 0.3, 0], rel=0.2)
+    assert seen[30, 10] == pytest.approx([0, 0, 1], abs=0.01)
+
+
+def test_textures_survive_as_a_prop_a_vehicle_a_package_and_a_written_stage(tmp_path):
+    poster(tmp_path)
+    model = str(tmp_path / "poster.usda")
+    assert quarters(props=[{"name": "p", "model": model}]) == pytest.approx(QUARTERS, abs=1)
+    UsdUtils.CreateNewUsdzPackage(model, str(tmp_path / "poster.usdz"))
+    assert quarters(world=tmp_path / "poster.usdz") == pytest.approx(QUARTERS, abs=1)
+
+    eye = SQUARE | {"name": "eye", "type": "camera", "noise": 0}
+    box = {"hull": {"box": [0.01] * 3}, "mass": 1}
+    vehicles = [{"name": "a", "model": box | {"visual": model}}, {"name": "b", "model": box, "sensors": [eye]}]
+    scenario = write_scenario(
+        tmp_path / "s.yaml", vehicles=[each | {"position": [0, 0, 0]} for each in vehicles], **LIGHT
+    )
+    assert cli("stage", scenario, "--out", tmp_path / "all.usdz").returncode == 0
+    (tmp_path / "quarters.png").unlink()
+    rgb = halocline.load(tmp_path / "all.usdz").vehicles["b"].sensors["eye"].read().rgb[0]
+    assert rgb[10::20, 10::20].astype(int) == pytest.approx(QUARTERS, abs=1)
+
+
+@pytest.mark.parametrize(("content", "cause"), [(None, "no such file"), (b"not a picture", "none of PNG, JPEG")])
+def test_a_texture_that_cannot_be_read_is_grey_with_a_warning(tmp_path, caplog, content, cause):
+    poster(tmp_path)
+    (tmp_path / "quarters.png").write_bytes(content) if content else (tmp_path / "quarters.png").unlink()
+    assert linear(quarters(world=tmp_path / "poster.usda")) == pytest.approx(np.full((2, 2, 3), 0.45), abs=0.01)
+    assert "quarters.png" in caplog.text and cause in caplog.text
+
+
+@pytest.mark.parametrize("name", ["rock", "mud", "sand", "gravel", "concrete", "metal", "wood", "plastic", "plant"])
+def test_each_material_keeps_its_mean_colour_and_gives_a_tracker_corners(name):
+    import cv2
+
+    def view(distance):
+        eye = SQUARE | {"width": 320, "height": 240, "fov_deg": 70}
+        return picture((15 - distance, 0, 0), eye=eye, props=[wall(15, 0, (0.4,) * 3, material=name)], **LIGHT).rgb[0]
+
+    assert linear(view(15)).mean(axis=(0, 1)) == pytest.approx([0.4] * 3, rel=0.03)
+    assert len(cv2.FastFeatureDetector_create(5).detect(view(1.5))) > 150
+
+
+def test_an_unknown_material_is_refused_by_name(tmp_path):
+    stage, mesh = poster(tmp_path)
+    mesh.GetPrim().CreateAttribute("halocline:material", TYPES.String).Set("sandy")
+    stage.Save()
+    with pytest.raises(halocline.InputError, match=r'/Group/Poster has an unknown halocline:material.*"sand"'):
+        halocline.load(tmp_path / "poster.usda")
