@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import halocline
 from halocline._bridges.zed.diagnosis import diagnose
 from halocline._bridges.zed.matcher import match
-from halocline._bridges.zed.probe import Pixel, choose_pixels, true_depth
+from halocline._bridges.zed.probe import Pixel, choose_pixels
 from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run
 from halocline._spec.zed import Mode
@@ -160,7 +160,7 @@ def probe(source):
     zed = halocline.load(source).vehicles["rov"].sensors["zed"]
     pair, mode = zed.read(), zed._rig.mode
     measured = match(pair.left.rgb[0], pair.right.rgb[0], mode)
-    return diagnose(choose_pixels(true_depth(pair.left, zed._rig), measured, mode), mode)
+    return diagnose(choose_pixels(pair, zed._rig, measured), mode)
 
 
 @pytest.mark.parametrize(
@@ -182,6 +182,13 @@ def test_one_wall_cannot_tell_a_ratio_from_an_offset_and_open_water_tells_nothin
     wall = slab("wall", (2, 0, -3), (1, 20, 5.8))
     found = probe(saved_stage(tmp_path / "s.usda", scale(0.9), scenario | {"props": [wall]}))
     assert found.verdict == "ambiguous" and "too alike to tell a constant ratio" in found.message
+    assert probe(scenario).verdict == "blind"
+
+
+def test_a_sound_rig_in_murky_water_is_not_called_wrong():
+    wall = slab("wall", (4, 0, -3), (1, 20, 5.8))
+    noisy = carrier(sensors=[SMALL | {"noise": 3}])
+    scenario = {"version": 1, "world": "open-water", "vehicles": [noisy], "water": {"type": "9C"}, "props": [wall]}
     assert probe(scenario).verdict == "blind"
 
 
@@ -209,6 +216,11 @@ def test_matching_noise_never_makes_the_diagnosis_name_another_fault(fault, size
     assert verdict([2, 2, 2, 2.01, 2.02]) == ("agrees" if fault == "agrees" else "ambiguous")
 
 
+def test_a_small_error_over_a_wide_range_is_not_blamed_on_the_range():
+    found = diagnose([Pixel(0, 0, z, 1.025 * z) for z in range(1, 6)], Mode())
+    assert found.verdict == "ambiguous" and "by too little to tell a constant ratio of 1.025" in found.message
+
+
 def test_errors_of_no_one_pattern_are_called_mixed():
     pixels = [Pixel(0, 0, z, z * ratio) for z, ratio in zip(range(1, 6), (1.2, 0.8, 1, 1.2, 0.8), strict=True)]
     assert diagnose(pixels, Mode()).verdict == "mixed"
@@ -228,6 +240,7 @@ def test_the_probe_gets_the_sdks_depth_from_another_process(library, pyzed, tmp_
     result = cli("zed", "probe", path, "--zed-port", library.port, "--json")
     (camera,) = json.loads(result.stdout)["cameras"]
     assert result.returncode == 1 and "the baseline or the focal length is wrong" in result.stderr
+    assert "On the stage, eye separation is 96 mm" in result.stderr
     assert (camera["matcher"], camera["fits"]) == ("sdk", {"ratio": pytest.approx(1 / 0.8, abs=0.03)})
     assert camera["sdk_calibration"] == {"fx": 264.9, "fy": 264.9, "cx": 336, "cy": 188, "baseline": 0.12}
     assert library.story() == ["init 0", "close 0", "destroy"] and (library.folder / "receiver.closed").exists()
@@ -245,7 +258,8 @@ def test_the_probe_gets_the_sdks_depth_from_another_process(library, pyzed, tmp_
 )
 def test_an_sdk_that_fails_is_reported_and_leaves_nothing_behind(library, pyzed, settings, cause):
     library.set(**settings)
-    result = cli("zed", "probe", "pool-zed", "--set", VGA, "--zed-port", library.port, "--timeout", 3)
+    timeout = 3 if "in 3 s" in cause else 120
+    result = cli("zed", "probe", "pool-zed", "--set", VGA, "--zed-port", library.port, "--timeout", timeout)
     assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr and "Traceback" not in result.stderr
     assert library.story()[:2] == ["init 0", "close 0"]
     if "receiver" in settings:

@@ -148,7 +148,12 @@ def probe(
         results.append(_probe(camera, sim.vehicles[camera.vehicle].sensors[camera.sensor].read(), sdk))
         if not as_json:
             _print_probe(camera, results[-1])
-    _conclude(scenario, results, [None if each["ok"] else each["message"] for each in results], as_json)
+    _conclude(scenario, results, [None if each["ok"] else _failure(each) for each in results], as_json)
+
+
+def _failure(result: dict[str, Any]) -> str:
+    fault = result["rig_fault"]
+    return f"{result['message']} {f'On the stage, {fault}' if fault else 'The rig on the stage is right.'}"
 
 
 def _usable(sdk: "Sdk", matcher: Matcher, named: bool) -> "Sdk | None":
@@ -169,10 +174,11 @@ def _usable(sdk: "Sdk", matcher: Matcher, named: bool) -> "Sdk | None":
 
 
 def _probe(camera: "ZedCamera", reading: "StereoReading", sdk: "Sdk | None") -> dict[str, Any]:
+    from halocline._bridges.zed.calibration import refusal
     from halocline._bridges.zed.diagnosis import diagnose
     from halocline._bridges.zed.library import ZedError
     from halocline._bridges.zed.matcher import match
-    from halocline._bridges.zed.probe import choose_pixels, true_depth
+    from halocline._bridges.zed.probe import choose_pixels
 
     rig, calibration = camera.rig, None
     if sdk is None:
@@ -183,12 +189,13 @@ def _probe(camera: "ZedCamera", reading: "StereoReading", sdk: "Sdk | None") -> 
             measured, calibration = replace(sdk, link=replace(sdk.link, port=camera.port)).depth(reading, rig.mode)
         except ZedError as error:
             raise ZedError(f"ZED {camera} cannot be probed: {error} --matcher opencv needs no SDK.") from None
-    pixels = choose_pixels(true_depth(reading.left, rig), measured, rig.mode)
+    pixels = choose_pixels(reading, rig, measured)
     diagnosis = diagnose(pixels, rig.mode)
     return _about(camera) | {
         "ok": diagnosis.verdict == "agrees",
         "matcher": "opencv" if sdk is None else "sdk",
         **asdict(diagnosis),
+        "rig_fault": refusal(rig),
         "pixels": [asdict(pixel) for pixel in pixels],
         "sdk_calibration": calibration,
     }
@@ -207,7 +214,7 @@ def _print_probe(camera: "ZedCamera", result: dict[str, Any]) -> None:
     if result["pixels"]:
         print_table(rows)
     if result["ok"]:
-        print(result["message"])
+        print(result["message"] + (" Still, `halocline zed check` refuses this rig." if result["rig_fault"] else ""))
 
 
 def _about(camera: "ZedCamera") -> dict[str, Any]:

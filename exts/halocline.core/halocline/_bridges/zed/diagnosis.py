@@ -9,9 +9,11 @@ from halocline._bridges.zed.probe import Pixel, usable_range
 from halocline._frames import Array
 from halocline._spec.zed import BASELINE, Mode
 
-_RELATIVE_NOISE = 0.01
+_RELATIVE_NOISE = 0.015
 _DISPARITY_NOISE = 0.3
 """[px]. With the share above, what a sound matcher may be out by."""
+_WIDE_SPREAD = 3.0
+"""Of the farthest depth over the nearest."""
 
 _CAUSES = {
     "ratio": "the baseline or the focal length is wrong",
@@ -33,8 +35,8 @@ def diagnose(pixels: Sequence[Pixel], mode: Mode) -> Diagnosis:
     if not pixels:
         nearest, farthest = usable_range(mode)
         message = (
-            f"Too little could be matched between {nearest:g} and {farthest:.1f} m to judge. Face a lit, textured "
-            "surface in that range; if there is one, `halocline zed check` may say what is wrong."
+            f"Too little could be matched to judge. The probe needs lit, textured surfaces {nearest:g} to "
+            f"{farthest:.1f} m away, in water that is clear enough to show them."
         )
         return Diagnosis("blind", {}, message)
     z, seen = np.array([(pixel.true, pixel.measured) for pixel in pixels]).T
@@ -54,15 +56,14 @@ def diagnose(pixels: Sequence[Pixel], mode: Mode) -> Diagnosis:
     }
     fits = {name: size for name, size in sizes.items() if size is not None}
     if not fits:
-        message = "Depth is wrong, but by no constant ratio, offset or disparity. `halocline zed check` may say why."
-        return Diagnosis("mixed", fits, message)
+        return Diagnosis("mixed", fits, "Depth is wrong, but by no constant ratio, offset or disparity.")
     if len(fits) > 1:
         options = " from ".join(_describe(*fit) for fit in list(fits.items())[:2])
-        message = (
-            f"Depth is wrong, but depths of {span} are too alike to tell {options}. "
-            "Put both near and far surfaces in view."
-        )
-        return Diagnosis("ambiguous", fits, message)
+        if z.max() < _WIDE_SPREAD * z.min():
+            why = f"depths of {span} are too alike to tell {options}. Put both near and far surfaces in view"
+        else:
+            why = f"by too little to tell {options}"
+        return Diagnosis("ambiguous", fits, f"Depth is wrong, but {why}.")
     ((name, size),) = fits.items()
     return Diagnosis(name, fits, f"Depth is wrong by {_describe(name, size)}: {_CAUSES[name]}.")
 

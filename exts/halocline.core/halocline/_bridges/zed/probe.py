@@ -1,17 +1,19 @@
-"""Compare a stereo depth map with the truth at five pixels."""
+"""Choose five pixels at which a stereo depth map can fairly be compared with the truth."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
 
 from halocline._frames import Array
 from halocline._geometry.scene import FIXED_LABELS
-from halocline._sensors.readings import CameraReading
+from halocline._sensors.zed import StereoReading
 from halocline._spec.zed import BASELINE, SETBACK, Mode, Rig
 
 PIXELS = 5
-_PATCH = 21
-"""The side of the square that is compared around each pixel [px]."""
+_PATCH, _BIN = 21, 3
+"""The side of the square that is compared around each pixel, and of the cells in which its texture is judged [px]."""
 _NEAREST = 0.7
 """[m]"""
 _LEAST_DISPARITY = 8.0
@@ -20,7 +22,10 @@ _MOST_BULGE = 0.02
 """How far a patch may stand off its own plane, as a share of its depth."""
 _LEAST_MATCHED = 0.8
 """Of a patch's pixels."""
+_LEAST_CORRELATION = 0.85
+"""Between the eyes' views of a patch. Noise, haze and occlusion all lower it."""
 _SEEN_THROUGH = [FIXED_LABELS.index(name) for name in ("water", "leak")]
+"""Here a matcher finds what is mirrored, or what lies behind."""
 
 
 @dataclass(frozen=True)
@@ -28,60 +33,83 @@ class Pixel:
     u: int
     v: int
     true: float
-    """[m]"""
+    """Ahead of where the left eye belongs on its mount, which is where a user takes it to be [m]."""
     measured: float
     """[m]"""
-
-
-def true_depth(left: CameraReading, rig: Rig) -> Array:
-    """How far each pixel's solid is ahead of where the left eye belongs, which is where users take it to be [m].
-
-    NaN for the water's surface and for dye, where a matcher finds what is mirrored or lies behind.
-    """
-    solid = np.isfinite(left.depth[0]) & ~np.isin(left.labels[0], _SEEN_THROUGH)
-    eye, rows, columns = rig.left, np.arange(rig.mode.height)[:, None], np.arange(rig.mode.width)
-    forward = eye.rotation[0]
-    slope = forward[0] + forward[1] * (eye.cx - columns) / eye.fx + forward[2] * (eye.cy - rows) / eye.fy
-    return np.where(solid, left.depth[0], np.nan) * slope + eye.position[0] + SETBACK
 
 
 def usable_range(mode: Mode) -> tuple[float, float]:
     return _NEAREST, mode.focal_length * BASELINE / _LEAST_DISPARITY
 
 
-def choose_pixels(true: Array, measured: Array, mode: Mode) -> list[Pixel]:
-    """Five from near to far, on flat patches whose measured depth is steady; or none, if there are not five.
+def choose_pixels(pair: StereoReading, rig: Rig, measured: Array) -> list[Pixel]:
+    """From near to far, on flat patches whose texture both eyes see; or none, if there are not five.
 
-    Whether a patch is right plays no part in the choice.
+    Whether a patch's depth is right plays no part in the choice.
     """
-    truths, measures = _patches(true), _patches(np.where(np.isfinite(measured) & (measured > 0), measured, np.nan))
-    centers, (nearest, farthest) = truths[:, _PATCH**2 // 2], usable_range(mode)
+    points = _points_seen(pair, rig)
+    truths = _patches(points[..., 0] + SETBACK)
+    measures = _patches(np.where(np.isfinite(measured) & (measured > 0), measured, np.nan))
+    centers, (nearest, farthest) = truths[:, _PATCH**2 // 2], usable_range(rig.mode)
     whole = (truths > 0).all(axis=1) & (np.isfinite(measures).mean(axis=1) >= _LEAST_MATCHED)
     places = np.flatnonzero(whole & (centers >= nearest) & (centers <= farthest))
     # Inverse depth is linear over a plane, so pixels opposite each other average to the centre's.
     inverse = centers[places, None] / truths[places]
     places = places[np.abs((inverse + inverse[:, ::-1]) / 2 - 1).max(axis=1) < _MOST_BULGE]
+    places = places[_correlations(pair, rig, points)[places] >= _LEAST_CORRELATION]
     if len(places) < PIXELS:
         return []
 
-    depths, product = centers[places], mode.focal_length * BASELINE
-    errors = product / measures[places] - product / truths[places]
-    error, unsteadiness = np.nanmedian(errors, axis=1), np.nanstd(errors, axis=1)
+    depths, ratios = centers[places].astype(float), np.nanmedian(measures[places] / truths[places], axis=1)
+    pixels = []
+    for index in _spread(depths, ratios):
+        v, u = (_PATCH * each + _PATCH // 2 for each in divmod(int(places[index]), rig.mode.width // _PATCH))
+        pixels.append(Pixel(u, v, float(depths[index]), float(depths[index] * ratios[index])))
+    return pixels
+
+
+def _spread(depths: Array, ratios: Array) -> list[int]:
+    """Indices at even steps of the depth's logarithm."""
     chosen: list[int] = []
-    for target in np.geomspace(np.quantile(depths, 0.02), np.quantile(depths, 0.98), PIXELS):
+    few = min(4, len(depths) // 20)
+    for target in np.geomspace(np.sort(depths)[few], np.sort(depths)[-1 - few], PIXELS):
         distance = np.abs(np.log(depths / target))
         distance[chosen] = np.inf
-        alike = np.flatnonzero(distance <= distance.min() + 0.05)
-        # Of the steadier half at this depth, the typical one, so that no single false match decides.
-        steady = alike[unsteadiness[alike] <= np.median(unsteadiness[alike])]
-        chosen.append(int(steady[np.argsort(error[steady])[len(steady) // 2]]))
+        alike = np.flatnonzero(distance <= distance.min() + 0.1)
+        # The typical one at this depth, so that no single false match decides.
+        chosen.append(int(alike[np.argsort(ratios[alike])[len(alike) // 2]]))
+    return sorted(chosen, key=depths.__getitem__)
 
-    pixels = []
-    for index in sorted(chosen, key=depths.__getitem__):
-        v, u = (_PATCH * each + _PATCH // 2 for each in divmod(int(places[index]), true.shape[1] // _PATCH))
-        depth = float(depths[index])
-        pixels.append(Pixel(u, v, depth, depth * float(np.nanmedian(measures[places[index]] / truths[places[index]]))))
-    return pixels
+
+def _points_seen(pair: StereoReading, rig: Rig) -> Array:
+    """The solid in each pixel of the left eye, in the sensor's frame; NaN for none. Shape (height, width, 3)."""
+    eye, depth = rig.left, pair.left.depth[0]
+    solid = np.isfinite(depth) & ~np.isin(pair.left.labels[0], _SEEN_THROUGH)
+    columns, rows = np.meshgrid(np.arange(rig.mode.width), np.arange(rig.mode.height))
+    rays = np.stack([np.ones(depth.shape), (eye.cx - columns) / eye.fx, (eye.cy - rows) / eye.fy], axis=-1)
+    return np.where(solid, depth, np.nan)[..., None] * (rays @ eye.rotation.T) + eye.position
+
+
+def _correlations(pair: StereoReading, rig: Rig, points: Array) -> Array:
+    """For each patch, between its horizontal detail and that of where it truly is in the right eye."""
+    eye = rig.right
+    ahead, leftward, up = np.moveaxis((points - eye.position) @ eye.rotation, -1, 0)
+    ahead = np.where(ahead > 0, ahead, np.nan)
+    places = np.nan_to_num([eye.cy - eye.fy * up / ahead, eye.cx - eye.fx * leftward / ahead], nan=-1.0)
+    left = _detail(_grey(pair.left.rgb[0]))
+    right = _detail(map_coordinates(_grey(pair.right.rgb[0]), places, order=1))
+    return (left * right).sum(axis=1) / (np.linalg.norm(left, axis=1) * np.linalg.norm(right, axis=1) + 1e-6)
+
+
+def _grey(rgb: NDArray[np.uint8]) -> Array:
+    return rgb @ np.array([0.299, 0.587, 0.114])
+
+
+def _detail(image: Array) -> Array:
+    side = _PATCH // _BIN
+    cells = _patches(image).reshape(-1, side, _BIN, side, _BIN).mean(axis=(2, 4))
+    steps = np.diff(cells, axis=2).reshape(len(cells), -1)
+    return steps - steps.mean(axis=1, keepdims=True)
 
 
 def _patches(image: Array) -> Array:
