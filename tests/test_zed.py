@@ -1,6 +1,7 @@
 """The sensor, its rig on the stage, and the check of that rig."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -281,3 +282,13 @@ def test_check_fails_a_rig_under_a_parent_scaled_by_0_9(tmp_path):
     assert result.returncode == 1 and "s.usda: rov/zed: eye separation is 108 mm" in result.stderr
     wrong = [(row["name"], row["value"]) for row in camera["measurements"] if not row["ok"]]
     assert wrong == [("eye separation", pytest.approx(108))] and camera["launch"] is None
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[1] / "docs/zed.md").read_text()
+    ((text, name),) = re.findall(r"```yaml\n(# (\S+\.yaml)\n.*?)```", page, re.DOTALL)
+    Path(name).write_text(text)
+    assert rig_of(name).left.fx == 488.125
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    assert names["pair"].left.rgb.shape == (1, 720, 1280, 3)

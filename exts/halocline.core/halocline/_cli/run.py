@@ -110,9 +110,8 @@ def _stopping_on_signals(session: "Run") -> Iterator[None]:
 def _describe(summary: dict[str, Any], out: Path) -> list[str]:
     verdict = ("Success" if summary["tasks"] else "Finished") if summary["success"] else "Failed"
     pace = summary["sim_time"] / max(summary["wall_time"], 1e-3)
-    lines = [
-        f"{verdict} after {summary['sim_time']:.1f} s, at {pace:.1f}x real time (stopped by: {summary['stopped_by']})."
-    ]
+    speed = f"{pace:.{1 if pace >= 1 else 2}f}x real time"
+    lines = [f"{verdict} after {summary['sim_time']:.1f} s, at {speed} (stopped by: {summary['stopped_by']})."]
     if summary.get("leak_marked"):
         where = ", ".join(f"{value:.2f}" for value in summary["leak_marked"])
         lines.append(f"Leak marked at ({where}), {summary['leak_error']:.2f} m from the truth.")

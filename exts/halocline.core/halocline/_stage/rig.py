@@ -42,7 +42,7 @@ def write_rig(sensor: Any, spec: SensorSpec) -> None:
         if rig.mode != mode:
             eye = replace(calibrated.eyes[role], position=eye.position, axes=eye.axes)
         camera = UsdGeom.Camera.Define(sensor.GetStage(), free_path(sensor, role))
-        x, y, z, w = quat_from_matrix(eye.rotation @ _CAMERA_IN_EYE)
+        x, y, z, w = quat_from_matrix(eye.rotation @ _CAMERA_IN_EYE).round(14)
         camera.AddTranslateOp().Set(Gf.Vec3d(*eye.position))
         camera.AddOrientOp(UsdGeom.XformOp.PrecisionDouble).Set(Gf.Quatd(w, x, y, z))
         camera.CreateStereoRoleAttr(role)
