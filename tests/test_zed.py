@@ -16,8 +16,10 @@ from scipy.spatial.transform import Rotation
 
 import halocline
 from halocline._bridges.zed.calibration import measure_rig, refusal
+from halocline._bridges.zed.matcher import match
 from halocline._runner.briefer import without_ground_truth
 from halocline._sim.prepare import prepare
+from halocline._spec.zed import Mode
 from support import UNDAMPED, G, alone, block, cli, slab
 from zed_support import VGA, ZED, move, saved_stage, scale, set_attributes, turn_right_eye
 
@@ -83,14 +85,22 @@ def test_opencv_recovers_depth_under_water_to_a_median_2_percent_from_1_to_5_m()
     left, right = (cv2.cvtColor(eye.rgb[0], cv2.COLOR_RGB2GRAY) for eye in (pair.left, pair.right))
     disparity = cv2.StereoSGBM_create(0, 80, 11, P1=968, P2=3872, mode=2).compute(left, right) / 16
     true = pair.left.depth[0]
-    # A pixel with no match counts as wrong.
-    error = np.abs(529.8 * 0.12 / np.maximum(disparity, 1e-3) - true)[np.isfinite(true)] / true[np.isfinite(true)]
-    true = true[np.isfinite(true)]
-    assert np.median(error[(true > 0.99) & (true < 5.01)]) < 0.02
-    for metres in (1, 2, 3, 4, 5):
-        face = np.abs(true - metres) < 0.001
-        # At 5 m the disparity is 12.72 px, and this matcher's pull towards 13 is alone 2.2 %.
-        assert face.sum() > 20_000 and np.median(error[face]) < (0.025 if metres == 5 else 0.02)
+
+    def median_error(depth, nearest, farthest):
+        chosen = (true > nearest - 0.001) & (true < farthest + 0.001)
+        assert chosen.sum() > 20_000
+        # A pixel with no match counts as wrong.
+        return np.median(np.nan_to_num(np.abs(depth[chosen] / true[chosen] - 1), nan=1))
+
+    assert median_error(529.8 * 0.12 / np.maximum(disparity, 1e-3), 1, 5) < 0.02
+    # One pass is drawn to whole pixels, and 13 for the 12.72 of 5 m is alone 2.2 %. The probe's three passes are not.
+    depth = match(pair.left.rgb[0], pair.right.rgb[0], Mode())
+    assert max(median_error(depth, metres, metres) for metres in (1, 2, 3, 4, 5)) < 0.02
+
+
+def test_detections_are_in_the_left_eyes_frame():
+    ((card,),) = read(bare(props=[CARD], resolution="VGA")).detections
+    assert card.name == "card" and card.center == pytest.approx([2.01, 0.1 - 0.06, 0.1], abs=1e-4)
 
 
 def test_the_pair_and_the_imu_are_of_one_moment():

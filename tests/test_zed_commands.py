@@ -166,8 +166,8 @@ def probe(source):
 @pytest.mark.parametrize(
     ("edit", "verdict", "size", "within"),
     [
-        (scale(0.9), "ratio", 1 / 0.9, 0.012),
-        (move((-0.16, 0.06, 0), (-0.16, -0.06, 0)), "offset", 0.15, 0.02),
+        pytest.param(scale(0.9), "ratio", 1 / 0.9, 0.01, marks=slow),
+        (move((-0.06, 0.06, 0), (-0.06, -0.06, 0)), "offset", 0.05, 0.01),
         # Turned outward, which adds f times the angle to the disparity at the centre.
         pytest.param(turn_right_eye(-0.2), "disparity", 529.8 * np.radians(0.2), 0.3, marks=slow),
     ],
@@ -217,8 +217,9 @@ def test_matching_noise_never_makes_the_diagnosis_name_another_fault(fault, size
 
 
 def test_a_small_error_over_a_wide_range_is_not_blamed_on_the_range():
-    found = diagnose([Pixel(0, 0, z, 1.025 * z) for z in range(1, 6)], Mode())
-    assert found.verdict == "ambiguous" and "by too little to tell a constant ratio of 1.025" in found.message
+    found = diagnose([Pixel(0, 0, z, 1.02 * z) for z in range(1, 6)], Mode())
+    assert found.verdict == "ambiguous" and "by too little to tell a constant ratio of 1.020" in found.message
+    assert diagnose([Pixel(0, 0, z, 1.03 * z) for z in range(1, 6)], Mode()).verdict == "ratio"
 
 
 def test_errors_of_no_one_pattern_are_called_mixed():
@@ -246,14 +247,15 @@ def test_the_probe_gets_the_sdks_depth_from_another_process(library, pyzed, tmp_
     assert library.story() == ["init 0", "close 0", "destroy"] and (library.folder / "receiver.closed").exists()
 
 
+@slow
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
         ({"receiver": "refuse"}, "could not open the stream on port"),
-        pytest.param({"receiver": "crash"}, "ended with status 1: RuntimeError: out of GPU memory", marks=slow),
-        pytest.param({"receiver": "hang"}, "the SDK gave no answer in 3 s", marks=slow),
-        pytest.param({"encoder": 0}, "no video encoder", marks=slow),
-        pytest.param({"frames": 11}, "stream_rgb returned 11", marks=slow),
+        ({"receiver": "crash"}, "ended with status 1: RuntimeError: out of GPU memory"),
+        ({"receiver": "hang"}, "the SDK gave no answer in 3 s"),
+        ({"encoder": 0}, "no video encoder"),
+        ({"frames": 11}, "stream_rgb returned 11"),
     ],
 )
 def test_an_sdk_that_fails_is_reported_and_leaves_nothing_behind(library, pyzed, settings, cause):

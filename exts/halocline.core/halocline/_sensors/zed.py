@@ -1,15 +1,15 @@
 """The Stereolabs ZED 2i: a stereo pair and an IMU, with one stamp."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from halocline._frames import quat_from_matrix
 from halocline._sensors.base import Carrier, Sample, Surroundings, always
-from halocline._sensors.camera import Imager, Lens
+from halocline._sensors.camera import Imager, Lens, Photograph
+from halocline._sensors.detections import Detection
 from halocline._sensors.navigation import Imu
-from halocline._sensors.readings import CameraReading, Floats, Image, ImuReading, Reading
+from halocline._sensors.readings import Floats, Image, ImuReading, Reading
 from halocline._spec.schema import field_types
 from halocline._spec.vehicle import SensorSpec
 from halocline._spec.zed import Mode, Rig
@@ -29,15 +29,15 @@ class StereoImage(Reading):
 class StereoReading(StereoImage):
     """A stereo pair with its ground truth."""
 
-    left: CameraReading
-    right: CameraReading
+    left: Photograph
+    right: Photograph
     orientation: Floats
     """From the sensor's frame to the world's, as quaternions xyzw, shape (envs, 4)."""
 
     @property
-    def detections(self) -> Any:
-        """Those of the left eye."""
-        return getattr(self.left, "detections")  # noqa: B009
+    def detections(self) -> list[list[Detection]]:
+        """The left eye's, in its frame."""
+        return self.left.detections
 
 
 class Zed2i(Imager):

@@ -12,6 +12,8 @@ from halocline._spec.zed import BASELINE, Mode
 _RELATIVE_NOISE = 0.015
 _DISPARITY_NOISE = 0.3
 """[px]. With the share above, what a sound matcher may be out by."""
+_PLAIN_MISFIT, _DECISIVE = 1.2, 4.0
+"""A fault is ruled out if it misses the depths by this many tolerances in all, and this many times the best's miss."""
 _WIDE_SPREAD = 3.0
 """Of the farthest depth over the nearest."""
 
@@ -49,12 +51,12 @@ def diagnose(pixels: Sequence[Pixel], mode: Mode) -> Diagnosis:
     shift, shift_tolerance = product / seen - product / z, tolerance * product / seen**2
     # A turned eye shifts the sides of the image further than its centre, by the secant squared.
     widening = 1 + ((np.array([pixel.u for pixel in pixels]) - mode.width / 2) / mode.focal_length) ** 2
-    sizes = {
-        "ratio": _common_size((seen / z, tolerance / z)),
-        "offset": _common_size((seen - z, tolerance)),
-        "disparity": _common_size((shift, shift_tolerance), (shift / widening, shift_tolerance / widening)),
-    }
-    fits = {name: size for name, size in sizes.items() if size is not None}
+    fits = _explanations(
+        ("ratio", seen / z, tolerance / z),
+        ("offset", seen - z, tolerance),
+        ("disparity", shift, shift_tolerance),
+        ("disparity", shift / widening, shift_tolerance / widening),
+    )
     if not fits:
         return Diagnosis("mixed", fits, "Depth is wrong, but by no constant ratio, offset or disparity.")
     if len(fits) > 1:
@@ -68,14 +70,18 @@ def diagnose(pixels: Sequence[Pixel], mode: Mode) -> Diagnosis:
     return Diagnosis(name, fits, f"Depth is wrong by {_describe(name, size)}: {_CAUSES[name]}.")
 
 
-def _common_size(*models: tuple[Array, Array]) -> float | None:
-    """Each model holds what every pixel says that a fault's size is, and how closely. None if none of them agrees."""
-    agreeing = []
-    for sizes, slack in models:
+def _explanations(*models: tuple[str, Array, Array]) -> dict[str, float]:
+    """Each model holds a fault, what every pixel says that its size is, and how closely. The best comes first."""
+    found = []
+    for fault, sizes, slack in models:
         if (sizes - slack).max() <= (sizes + slack).min():
             size = float(np.average(sizes, weights=slack**-2.0))
-            agreeing.append((float(np.linalg.norm((sizes - size) / slack)), size))
-    return min(agreeing)[1] if agreeing else None
+            found.append((float(np.linalg.norm((sizes - size) / slack)), fault, size))
+    fits: dict[str, float] = {}
+    for misfit, fault, size in sorted(found):
+        if misfit <= max(_PLAIN_MISFIT, _DECISIVE * min(found)[0]):
+            fits.setdefault(fault, size)
+    return fits
 
 
 def _describe(fault: str, size: float) -> str:
