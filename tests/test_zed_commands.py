@@ -108,6 +108,7 @@ def test_a_wrong_rig_a_busy_port_and_a_failing_encoder_each_stop_only_their_own_
     assert len(library.calls("frame")) == 4 and rows[2]["frames_sent"] == 1
 
 
+@slow
 def test_a_stream_keeps_to_the_wall_clock_and_ctrl_c_closes_it(library, tmp_path):
     scenario = write_scenario(tmp_path / "s.yaml", vehicles=[carrier(sensors=[SMALL | {"rate_hz": 2}])])
     options = ["--zed", "--zed-port", str(library.port), "--out", tmp_path / "out", "--json"]
