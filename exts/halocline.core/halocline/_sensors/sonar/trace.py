@@ -32,7 +32,7 @@ _STEEPEST_SKEW = 6.0
 _LONGEST_FADE = 0.03
 """As a share of the range. The rim of a round thing slants steeply, but not for far."""
 _FAINT = 0.004
-"""Where the beam's response is below this, edges are found less exactly."""
+"""Where the beam's response is below this, edges are found less exactly, and ghosts are left out."""
 
 
 @wp.struct
@@ -62,6 +62,17 @@ class Ray:
     response: float
     direct: Echo
     ghost: Echo
+
+
+@wp.struct
+class Stretch:
+    """Power that arrives from between an echo's range and another."""
+
+    echo: Echo
+    other_end: float
+    power: float
+    tilt: float
+    """From -1 to 1: how far it is weighted towards the other end."""
 
 
 @wp.struct
@@ -169,8 +180,9 @@ def onset(past: Lanes, fade: float) -> Lanes:
 
 
 @wp.func
-def spread(sweep: Sweep, row: int, beam: int, echo: Echo, other_end: float, power: float, tilt: float) -> None:
-    """Add `power` between the echo's range and another. From -1 to 1, `tilt` weights it towards the other end."""
+def spread(sweep: Sweep, row: int, beam: int, stretch: Stretch) -> None:
+    echo = stretch.echo
+    other_end = stretch.other_end
     start = least(echo.range, other_end) * sweep.bins_per_metre
     length = most(wp.abs(other_end - echo.range) * sweep.bins_per_metre, 0.01)
     # A surface that slants through the slice fades out to where the next slices meet it.
@@ -179,8 +191,8 @@ def spread(sweep: Sweep, row: int, beam: int, echo: Echo, other_end: float, powe
     margin = most(fade, 0.5)
     first = int(most(start + 0.5 - margin, 0.0))
     end = int(least(start + length + 0.5 + margin, float(sweep.bins)))
-    level = power / length
-    rise = wp.where(length > 2.0, level * tilt * wp.sign(other_end - echo.range), 0.0)
+    level = stretch.power / length
+    rise = wp.where(length > 2.0, level * stretch.tilt * wp.sign(other_end - echo.range), 0.0)
     for block in range(first // LANES, (end + LANES - 1) // LANES):
         past = _MIDDLES + Lanes(float(block * LANES) - start)
         covered = unit(onset(past, fade) - onset(past - Lanes(length), fade))
@@ -198,36 +210,46 @@ def spread(sweep: Sweep, row: int, beam: int, echo: Echo, other_end: float, powe
 
 
 @wp.func
-def extend(sweep: Sweep, row: int, beam: int, echo: Echo, angle: float) -> None:
-    """Add the sound that falls within `angle` of a ray, taking its surface to be flat."""
-    if echo.power > 0.0:
-        further = footprint(echo, angle)
-        # Only a grazing ray's footprint is long. The power in a radian of it falls as 1 / r, and in a metre as 1 / r^3.
-        growth = further / echo.range
-        spread(
-            sweep,
-            row,
-            beam,
-            echo,
-            echo.range + further,
-            wp.abs(angle) * echo.power * (1.0 - 0.5 * growth),
-            -1.5 * growth,
-        )
+def between(a: Echo, b: Echo, angle: float) -> Stretch:
+    """The sound that falls between two rays on one smooth surface."""
+    stretch = Stretch()
+    stretch.echo = a
+    stretch.other_end = b.range
+    stretch.power = 0.5 * angle * (a.power + b.power)
+    # At each end, the power in a metre of range is that in a radian over the metres in a radian.
+    dense_a = a.power * wp.abs(b.slope) * b.range
+    dense_b = b.power * wp.abs(a.slope) * a.range
+    stretch.tilt = (dense_b - dense_a) / (dense_a + dense_b + 1.0e-30)
+    return stretch
+
+
+@wp.func
+def beside(echo: Echo, angle: float) -> Stretch:
+    """The sound that falls within `angle` of a ray, taking its surface to be flat."""
+    stretch = Stretch()
+    stretch.echo = echo
+    stretch.other_end = echo.range + footprint(echo, angle)
+    # Only a grazing ray's footprint is long. The power in a radian of it falls as 1 / r, and in a metre as 1 / r^3.
+    growth = stretch.other_end / most(echo.range, 1.0e-6) - 1.0
+    stretch.power = wp.abs(angle) * echo.power * (1.0 - 0.5 * growth)
+    stretch.tilt = -1.5 * growth
+    return stretch
 
 
 @wp.func
 def fill(sweep: Sweep, row: int, beam: int, a: Echo, b: Echo, angle: float, smooth: bool) -> None:
     """Add the sound that falls between two rays."""
-    if smooth:
-        if a.power + b.power > 0.0:
-            # At each end, the power in a metre of range is that in a radian over the metres in a radian.
-            dense_a = a.power * wp.abs(b.slope) * b.range
-            dense_b = b.power * wp.abs(a.slope) * a.range
-            tilt = (dense_b - dense_a) / (dense_a + dense_b + 1.0e-30)
-            spread(sweep, row, beam, a, b.range, 0.5 * angle * (a.power + b.power), tilt)
-    else:
-        extend(sweep, row, beam, a, 0.5 * angle)
-        extend(sweep, row, beam, b, -0.5 * angle)
+    # A loop, so that `spread` is compiled in once.
+    for part in range(wp.where(smooth, 1, 2)):
+        stretch = Stretch()
+        if smooth:
+            stretch = between(a, b, angle)
+        elif part == 0:
+            stretch = beside(a, 0.5 * angle)
+        else:
+            stretch = beside(b, -0.5 * angle)
+        if stretch.power > 0.0:
+            spread(sweep, row, beam, stretch)
 
 
 @wp.func
@@ -292,7 +314,8 @@ def trace_slices(first: int, view: View, medium: Medium, sweep: Sweep) -> None:
     while place < sweep.elevations.shape[0]:
         elevation = sweep.elevations[place]
         direction = axis * elevation.cosine + up * elevation.sine
-        heard = listen(view, among, medium, env, direction, up * elevation.cosine - axis * elevation.sine, side, 2)
+        upward = up * elevation.cosine - axis * elevation.sine
+        heard = listen(view, among, medium, env, direction, upward, side, wp.where(elevation.response < _FAINT, 1, 2))
         if beam >= 0 and place & (GAP - 1) == 0 and heard.direct.range > 0.0:
             sweep.hits[beam, place // GAP] = (own.axis * elevation.cosine + own.up * elevation.sine) * heard.distance
         ray = Ray()
@@ -317,8 +340,10 @@ def trace_slices(first: int, view: View, medium: Medium, sweep: Sweep) -> None:
                 waiting += 1
                 place = (reached.place + ray.place) // 2
                 break
-            fill(sweep, row, beam, reached.direct, ray.direct, angle, direct)
-            fill(sweep, row, beam, reached.ghost, ray.ghost, angle, ghost)
+            if reached.direct.power + ray.direct.power > 0.0:
+                fill(sweep, row, beam, reached.direct, ray.direct, angle, direct)
+            if reached.ghost.power + ray.ghost.power > 0.0:
+                fill(sweep, row, beam, reached.ghost, ray.ghost, angle, ghost)
             reached = ray
             if waiting == 0:
                 place = reached.place + GAP
