@@ -14,7 +14,7 @@ from mcap_ros2.decoder import DecoderFactory
 from rosbags.rosbag2 import Reader
 
 import halocline
-from halocline._bench.cases import Result
+from halocline._bench.result import Result
 from halocline._recording.salvage import close_mcap
 from support import block, cli, write_scenario
 
@@ -190,7 +190,14 @@ def test_a_benchmark_fails_on_the_wrong_side_of_its_target_or_with_other_hits():
 @pytest.mark.slow
 def test_bench_times_every_case_beside_its_peer():
     results = json.loads(cli("bench", "--json").stdout)["results"]
-    assert [each["name"] for each in results] == ["rov-step", "rov-loop", "hull-step", "raycast"]
+    assert [each["name"] for each in results] == [
+        "rov-step",
+        "rov-loop",
+        "hull-step",
+        "raycast",
+        "sonar-ping",
+        "camera-frame",
+    ]
     assert results[2]["description"].startswith("1,000-triangle") and results[3]["same_hits"] > 0.9999
 
 
@@ -204,6 +211,7 @@ def test_the_public_names_are_these():
         "Sensor",
         "Simulation",
         "Vehicle",
+        "add_water",
         "load",
     ]
     assert all(getattr(halocline, name).__name__ == name for name in halocline.__all__)

@@ -8,6 +8,7 @@ from halocline._errors import DivergenceError, HaloclineError, InputError
 if TYPE_CHECKING:
     from halocline._sensors.base import Sample, Sensor
     from halocline._sensors.readings import Reading
+    from halocline._sim.flooding import add_water
     from halocline._sim.load import load
     from halocline._sim.simulation import Simulation
     from halocline._sim.vehicle import Vehicle
@@ -22,6 +23,7 @@ __all__ = [
     "Sensor",
     "Simulation",
     "Vehicle",
+    "add_water",
     "load",
 ]
 
@@ -30,6 +32,7 @@ _LAZY = {
     "Reading": "_sensors.readings",
     "Sample": "_sensors.base",
     "Sensor": "_sensors.base",
+    "add_water": "_sim.flooding",
     "load": "_sim.load",
     "Simulation": "_sim.simulation",
     "Vehicle": "_sim.vehicle",

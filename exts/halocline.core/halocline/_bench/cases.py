@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from halocline._bench.perception import camera_frame
+from halocline._bench.perception import camera_frame, sonar_ping
 from halocline._bench.result import Result, embree_scene, peer
 from halocline._bench.timing import Job, compare
 from halocline._geometry import shapes
@@ -116,4 +116,11 @@ def seabed_rays(device: str) -> Result:
     return Result("raycast", description, "embreex ray", seconds, peer_seconds, 1 / ratio, 1.2, True, same)
 
 
-CASES: tuple[Callable[[str], Result], ...] = (rov_in_bulk, rov_step_by_step, hull_in_waves, seabed_rays, camera_frame)
+CASES: tuple[Callable[[str], Result], ...] = (
+    rov_in_bulk,
+    rov_step_by_step,
+    hull_in_waves,
+    seabed_rays,
+    sonar_ping,
+    camera_frame,
+)

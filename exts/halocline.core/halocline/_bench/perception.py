@@ -44,6 +44,17 @@ def _against_embree(name: str, description: str, sim: Simulation, rays: Array, u
     return Result(name, description, f"embreex, {len(directions):,} rays", *timed, 4)
 
 
+def sonar_ping(device: str) -> Result:
+    sim = _over_pipeline({"type": "imaging-sonar", "beams": 512, "rays": 64, "bins": 1000, "max_range": 20}, device)
+    sensor = sim.vehicles["rov"].sensors["sensor"]
+    up, across = np.meshgrid(
+        np.radians(sensor.settings.aperture_deg) * np.linspace(-0.5, 0.5, 64), sensor.read().bearings
+    )
+    rays = np.stack([np.cos(up) * np.cos(across), np.cos(up) * np.sin(across), np.sin(up)], axis=-1)
+    description = "Sonar ping of 512 beams x 64 rays x 1,000 bins"
+    return _against_embree("sonar-ping", description, sim, rays, lambda ping: (ping.intensity, ping.labels, ping.hits))
+
+
 def camera_frame(device: str) -> Result:
     sim = _over_pipeline({"type": "camera", "width": 640, "height": 360}, device)
     (focal, _, cx), (_, _, cy), _ = sim.vehicles["rov"].sensors["sensor"].read().intrinsics

@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 from halocline import __version__
-from halocline._cli import bench, hydrostatics, info, run, stage, zed
+from halocline._cli import bench, hydrostatics, info, render, run, stage, zed
 from halocline._cli.common import tell
 from halocline._errors import HaloclineError, InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("run")(run.run)
 app.command("stage")(stage.stage)
+app.command("render")(render.render)
 app.command("hydrostatics")(hydrostatics.hydrostatics)
 app.add_typer(zed.app, name="zed")
 app.command("list")(info.list_built_ins)

@@ -1,8 +1,10 @@
-"""A run's progress on standard error: one live line on a terminal, and a line now and then in a log."""
+"""A run at the terminal: its progress, as one live line or as a line now and then in a log, and Ctrl-C."""
 
+import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -40,3 +42,18 @@ def showing_progress(run: Run) -> Iterator[Callable[[Run], None]]:
 
     with line if console.is_terminal else nullcontext():
         yield show
+
+
+@contextmanager
+def stopping_on_signals(session: Run) -> Iterator[None]:
+    """Ctrl-C ends the run between steps, and cannot cut the writing of its files short."""
+
+    def stop(*_: Any) -> None:
+        session.stopped_by = session.stopped_by or "interrupt"
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,11 +1,8 @@
 """halocline run"""
 
 import itertools
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -21,9 +18,6 @@ from halocline._cli.common import (
 )
 from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_link, shield_stdout
 from halocline._errors import InputError
-
-if TYPE_CHECKING:
-    from halocline._runner.run import Run
 
 
 def run(
@@ -50,7 +44,7 @@ def run(
     link = make_link(zed_port, zed_library, zed_codes)
     from halocline._bridges.zed.bridge import ZedBridge
     from halocline._bridges.zed.cameras import find_cameras
-    from halocline._cli.progress import showing_progress
+    from halocline._cli.progress import showing_progress, stopping_on_signals
     from halocline._device import get_device, kernels_are_cached
     from halocline._recording.recorder import Recorder, check_folder
     from halocline._runner.run import Run
@@ -76,7 +70,7 @@ def run(
     if session.end_time == float("inf"):
         tell("There is no task and no --duration, so this goes on until Ctrl-C.")
 
-    with _stopping_on_signals(session):
+    with stopping_on_signals(session):
         recorder = Recorder(out, session.sim)
         with session.connected(), showing_progress(session) as show:
             session.play(recorder, show)
@@ -90,21 +84,6 @@ def run(
     if not summary["success"]:
         tell(f"{name}: failed: {'; '.join(summary['faults'])}.")
         raise typer.Exit(1)
-
-
-@contextmanager
-def _stopping_on_signals(session: "Run") -> Iterator[None]:
-    """Ctrl-C ends the run between steps, and cannot cut the writing of its files short."""
-
-    def stop(*_: Any) -> None:
-        session.stopped_by = session.stopped_by or "interrupt"
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _describe(summary: dict[str, Any], out: Path) -> list[str]:

@@ -7,6 +7,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 from rosbags.typesys import Stores, get_typestore
 
+Contents = dict[str, Any]
+"""Messages by what their topic adds to a sensor's name."""
+
 
 @dataclass(frozen=True)
 class Message:

@@ -1,16 +1,17 @@
 """The topics of one vehicle. Frames follow REP-103, and the first environment is the one that is sent."""
 
-import io
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import PIL.Image
 
 from halocline._frames import OPTICAL_IN_SENSOR, matrix_from_quat, matrix_from_rpy, quat_from_matrix
-from halocline._messages.ros import Message, encode, geometry, header, make, pose, twist
+from halocline._messages import perception
+from halocline._messages.ros import Contents, Message, encode, geometry, header, make, pose, twist
 from halocline._sensors import readings
 from halocline._sensors.base import Sensor
+from halocline._sensors.gps import GpsReading
+from halocline._sensors.zed import StereoReading, Zed2i
 from halocline._sim.telemetry import Telemetry
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.schema import identifier
@@ -18,9 +19,6 @@ from halocline._spec.schema import identifier
 WORLD_FRAME = "map"
 _UNKNOWN_3, _UNKNOWN_6 = np.zeros(9), np.zeros(36)
 _ABSENT = np.array([-1.0] + [0.0] * 8)
-
-Contents = dict[str, Any]
-"""Messages by what their topic adds to the sensor's name."""
 
 
 def _imu(reading: readings.ImuReading, sensor: Sensor, frame: str) -> Contents:
@@ -70,44 +68,26 @@ def _usbl(reading: readings.UsblReading, sensor: Sensor, frame: str) -> Contents
     )
 
 
-def _multibeam(reading: readings.MultibeamReading, sensor: Sensor, frame: str) -> Contents:
-    first, last = float(reading.bearings[0]), float(reading.bearings[-1])
+def _gps(reading: GpsReading, sensor: Sensor, frame: str) -> Contents:
+    fixed = bool(reading.valid[0])
     content = make(
-        "sensor_msgs/LaserScan",
+        "sensor_msgs/NavSatFix",
         header(reading.time, frame),
-        angle_min=first,
-        angle_max=last,
-        angle_increment=(last - first) / max(len(reading.bearings) - 1, 1),
-        time_increment=0.0,
-        scan_time=1.0 / sensor.rate_hz,
-        range_min=0.0,
-        range_max=sensor.settings.max_range,
-        ranges=reading.ranges[0].astype(np.float32),
-        intensities=np.zeros(0, dtype=np.float32),
+        make("sensor_msgs/NavSatStatus", status=0 if fixed else -1, service=1),
+        *(float(each[0]) for each in (reading.latitude, reading.longitude, reading.altitude)),
+        position_covariance=reading.covariance[0].ravel() if fixed else _UNKNOWN_3,
+        position_covariance_type=2 if fixed else 0,
     )
     return {"": content}
 
 
-def _camera(reading: readings.CameraReading, sensor: Sensor, frame: str) -> Contents:
-    stamp, (height, width, _) = header(reading.time, f"{frame}_optical"), reading.rgb[0].shape
-    PIL.Image.fromarray(reading.rgb[0]).save(jpeg := io.BytesIO(), "JPEG", quality=88)
-    info = make(
-        "sensor_msgs/CameraInfo",
-        stamp,
-        height=height,
-        width=width,
-        distortion_model="plumb_bob",
-        d=np.zeros(5),
-        k=reading.intrinsics.ravel(),
-        r=np.eye(3).ravel(),
-        p=np.column_stack([reading.intrinsics, np.zeros(3)]).ravel(),
-        binning_x=0,
-        binning_y=0,
-        roi=make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False),
-    )
-    data = np.frombuffer(jpeg.getvalue(), dtype=np.uint8)
-    image = make("sensor_msgs/CompressedImage", stamp, "rgb8; jpeg compressed bgr8", data)
-    return {"/image/compressed": image, "/camera_info": info}
+def _stereo(reading: StereoReading, sensor: Any, frame: str) -> Contents:
+    contents = {"/imu": _imu(reading.imu, sensor, frame)[""]}
+    for side, lens in sensor._lenses.items():
+        baseline = float(np.linalg.norm(lens.position - sensor._lenses["left"].position))
+        eye = perception.camera(getattr(reading, side), sensor, f"{frame}_{side}", baseline)
+        contents |= {f"/{side}{suffix}": content for suffix, content in eye.items()}
+    return contents
 
 
 _TRANSLATORS: dict[str, Callable[[Any, Sensor, str], Contents]] = {
@@ -119,8 +99,12 @@ _TRANSLATORS: dict[str, Callable[[Any, Sensor, str], Contents]] = {
     "proximity": _range,
     "dvl": _dvl,
     "usbl": _usbl,
-    "multibeam": _multibeam,
-    "camera": _camera,
+    "gps": _gps,
+    "lidar": perception.lidar,
+    "multibeam": perception.multibeam,
+    **dict.fromkeys(("imaging-sonar", "scanning-sonar", "side-scan"), perception.sonar),
+    "camera": perception.camera,
+    "zed2i": _stereo,
 }
 
 
@@ -170,7 +154,7 @@ def state_messages(vehicle: Vehicle, telemetry: Telemetry) -> list[Message]:
 
 def mount_message(vehicles: list[Vehicle]) -> Message:
     """Every sensor's frame, in the one latched message that /tf_static wants."""
-    links = []
+    links: list[tuple[str, str, Any, Any]] = []
     for vehicle in vehicles:
         for spec in vehicle._body.model.sensors:
             frame = _frame(vehicle, spec.name)
@@ -179,6 +163,9 @@ def mount_message(vehicles: list[Vehicle]) -> Message:
             )
             if spec.type == "camera":
                 links.append((frame, f"{frame}_optical", (0.0, 0.0, 0.0), OPTICAL_IN_SENSOR))
+            if isinstance(sensor := vehicle.sensors[spec.name], Zed2i):
+                for side, lens in sensor._lenses.items():
+                    links.append((frame, f"{frame}_{side}_optical", lens.position, lens.rotation @ OPTICAL_IN_SENSOR))
     transforms = [
         make(
             "geometry_msgs/TransformStamped",

@@ -50,6 +50,13 @@ class Seat:
 
 
 @dataclass(frozen=True)
+class Tap:
+    sensor: Sensor
+    take: Callable[[int], None]
+    """Called at each of its samples, with the sample's number. It reads the sensor if it needs to."""
+
+
+@dataclass(frozen=True)
 class _Feed:
     seat: Seat
     sensor: Sensor
@@ -74,6 +81,7 @@ class Run:
             (math.inf if limit is None else limit, name) for name, limit in limits.items()
         )
         self._realtime, self.bridges = realtime, bridges
+        self.taps: list[Tap] = []
         self.wall_time = 0.0
         self.stopped_by: str | None = None
         """Set from outside to end the run."""
@@ -95,7 +103,7 @@ class Run:
                 bridge.open()
             yield
 
-    def play(self, recorder: Recorder, on_progress: Callable[["Run"], None] = lambda run: None) -> None:
+    def play(self, recorder: Recorder | None, on_progress: Callable[["Run"], None] = lambda run: None) -> None:
         start = time.perf_counter()
         try:
             self._loop(recorder, on_progress, start)
@@ -109,13 +117,17 @@ class Run:
         finally:
             self.wall_time = time.perf_counter() - start
 
-    def _loop(self, recorder: Recorder, on_progress: Callable[["Run"], None], start: float) -> None:
+    def _loop(self, recorder: Recorder | None, on_progress: Callable[["Run"], None], start: float) -> None:
         sim, engine = self.sim, self.sim._engine
         control_every, record_every = (max(round(period / sim.dt), 1) for period in (CONTROL_PERIOD, RECORD_PERIOD))
         last_tick = self.end_time if math.isinf(self.end_time) else math.ceil(self.end_time / sim.dt - 1e-6)
-        feeds = [self._feed(seat, sensor) for seat in self.seats for sensor in seat.vehicle.sensors.values()]
+        feeds = [
+            self._feed(seat, sensor, recorder is not None)
+            for seat in self.seats
+            for sensor in seat.vehicle.sensors.values()
+        ]
         bridged = [feed.sensor for feed in feeds if self._takers(feed.sensor)]
-        feeds = [feed for feed in feeds if feed.stride or feed.sensor in bridged]
+        feeds = [feed for feed in feeds if feed.stride or feed.sensor in bridged + [tap.sensor for tap in self.taps]]
         # A pilot starts from its IMU, so that comes first.
         feeds.sort(key=lambda feed: feed.sensor.type != "imu")
         samplers = sorted({feed.sampler for feed in feeds})
@@ -131,8 +143,8 @@ class Run:
             ending = self.stopped_by or self._pilots_done() or (self._end_reason if tick >= last_tick else None)
             if tick % record_every == 0 or ending:
                 self.referee.observe()
-                for seat in self.seats:
-                    seat.history.add(recorder.record_state(seat.vehicle), seat.pilot.position if seat.pilot else None)
+                if recorder is not None:
+                    self._record_states(recorder)
                 on_progress(self)
                 if ending or self.referee.all_done:
                     self.stopped_by = "tasks done" if self.referee.all_done else ending
@@ -143,20 +155,28 @@ class Run:
             if self._realtime or any(map(self._takers, bridged)):
                 time.sleep(max(start + sim.time - time.perf_counter(), 0.0))
 
+    def _record_states(self, recorder: Recorder) -> None:
+        for seat in self.seats:
+            seat.history.add(recorder.record_state(seat.vehicle), seat.pilot.position if seat.pilot else None)
+
     def _takers(self, sensor: Sensor) -> list[Bridge]:
         return [bridge for bridge in self.bridges if bridge.wants(sensor)]
 
-    def _deliver(self, feed: _Feed, number: int, recorder: Recorder) -> None:
+    def _deliver(self, feed: _Feed, number: int, recorder: Recorder | None) -> None:
+        for tap in self.taps:
+            if tap.sensor is feed.sensor:
+                tap.take(number)
         for bridge in self._takers(feed.sensor):
             bridge.take(feed.sensor, feed.sensor.read())
         if feed.stride and number % feed.stride == 0:
             reading = feed.sensor.read()
             if feed.seat.pilot is not None:
                 feed.seat.pilot.sense(feed.sensor.name, without_ground_truth(reading))
-            recorder.record_reading(feed.seat.vehicle, feed.sensor, reading)
+            if recorder is not None:
+                recorder.record_reading(feed.seat.vehicle, feed.sensor, reading)
 
-    def _feed(self, seat: Seat, sensor: Sensor) -> _Feed:
-        stride, most = 1, self.scenario.recording.camera_rate_hz
+    def _feed(self, seat: Seat, sensor: Sensor, recorded: bool) -> _Feed:
+        stride, most = int(recorded or seat.pilot is not None), self.scenario.recording.camera_rate_hz * recorded
         if isinstance(sensor, Imager) and not (seat.pilot is not None and seat.pilot.camera == sensor.name):
             stride = math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
         return _Feed(seat, sensor, self.sim._engine.sampler_for(sensor.rate_hz), stride)

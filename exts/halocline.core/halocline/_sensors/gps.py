@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halocline._geodesy import to_geodetic
 from halocline._sensors.base import Sample, Sensor, where_valid
-from halocline._sensors.geodesy import to_geodetic
 from halocline._sensors.navigation import Error
 from halocline._sensors.readings import Floats, Reading
 from halocline._spec.scenario import Seconds

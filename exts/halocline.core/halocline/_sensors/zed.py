@@ -51,15 +51,15 @@ class Zed2i(Imager):
         super().__init__(spec, world, carrier)
         self._rig = spec.rig or Rig.calibrated(Mode.among(spec.settings, spec.place))
         size = (self._rig.mode.width, self._rig.mode.height)
-        self._lenses = [
-            Lens(*size, eye.fx, eye.fy, eye.cx, eye.cy, np.array(eye.position), eye.rotation)
-            for eye in self._rig.eyes.values()
-        ]
+        self._lenses = {
+            side: Lens(*size, eye.fx, eye.fy, eye.cx, eye.cy, np.array(eye.position), eye.rotation)
+            for side, eye in self._rig.eyes.items()
+        }
         inertial = {key: spec.settings[key] for key in field_types(Imu.Settings)}
         self._imu = Imu(replace(spec, settings=inertial), world, carrier)
 
     def measure(self, sample: Sample) -> StereoReading:
         imu = self._imu.measure(sample)
-        left, right = self.photograph(sample, self._lenses)
+        left, right = self.photograph(sample, list(self._lenses.values()))
         orientation = np.array([quat_from_matrix(rotation) for rotation in sample.rotation])
         return StereoReading(sample.time, always(sample), left, right, imu, orientation)

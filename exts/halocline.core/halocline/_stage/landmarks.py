@@ -10,7 +10,8 @@ from halocline._frames import Array
 from halocline._spec.schema import ZERO, Degrees, Fraction, Length, Place, Position, Within, parse_record
 from halocline._stage.attributes import name_of, read_settings
 from halocline._stage.opening import authored_path
-from halocline._stage.scenarios import find_prims, world_matrix, world_pose
+from halocline._stage.poses import world_matrix, world_pose
+from halocline._stage.scenarios import find_prims
 
 
 @dataclass(frozen=True)

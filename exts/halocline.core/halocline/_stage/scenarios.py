@@ -16,7 +16,6 @@ from halocline._stage.attributes import fields_of, kind_of, name_of, read_settin
 from halocline._stage.authoring import add_group, add_mesh, add_placed
 from halocline._stage.meshfiles import Geometry, load_shape
 from halocline._stage.opening import WORLD, authored_path
-from halocline._stage.poses import world_matrix as world_matrix
 from halocline._stage.poses import world_pose
 from halocline._stage.rig import cameras_under, is_zed, read_rig, write_rig
 from halocline._stage.solids import read_parts

@@ -87,7 +87,7 @@ class _Reader:
             solids = self._contents(prim, matrix, inherited, depth)
         except BrokenPrim as cause:
             raise InputError(f"{self.source}: {authored_path(prim)} {cause}") from None
-        if kind_of(prim) == "prop":
+        if kind_of(prim) == "prop" and inherited.label != "terrain":
             return [solid.claimed(name_of(prim), matrix) for solid in solids]
         if setting(prim, "label") and inherited.label not in _SCENERY:
             return [solid.claimed(self._name(prim), matrix) for solid in solids]

@@ -1,8 +1,9 @@
 """From the world's flat frame to the WGS 84 ellipsoid."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from halocline._frames import Array
+Array = NDArray[np.float64]
 
 _EQUATORIAL_RADIUS = 6378137.0
 _FLATTENING = 1.0 / 298.257223563

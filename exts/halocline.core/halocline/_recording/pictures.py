@@ -1,0 +1,45 @@
+"""Stills and videos."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from halocline._resources import optional
+
+Picture = NDArray[np.uint8]
+_BT_601 = 6
+"""FFmpeg's number for the matrix that it converts RGB with."""
+
+
+@contextmanager
+def still(path: Path) -> Iterator[Callable[[Picture], None]]:
+    yield lambda picture: PIL.Image.fromarray(picture).save(path, quality=92)
+
+
+@contextmanager
+def video(path: Path, rate_hz: float) -> Iterator[Callable[[Picture], None]]:
+    """H.264 in MP4, as browsers and phones play it."""
+    av = optional("av", "video")
+    with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as file:
+        rate = Fraction(max(rate_hz, 0.001)).limit_denominator(1001)
+        stream = file.add_stream("libx264", rate, options={"crf": "19", "preset": "veryfast"})
+        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT_601
+        count = 0
+
+        def add(picture: Picture) -> None:
+            nonlocal count
+            # The format has one colour for every two pixels each way.
+            even = np.pad(picture, [(0, picture.shape[0] % 2), (0, picture.shape[1] % 2), (0, 0)], "edge")
+            if not count:
+                stream.height, stream.width = even.shape[:2]
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+            count += 1
+
+        yield add
+        if count:
+            file.mux(stream.encode())
