@@ -192,12 +192,15 @@ def test_set_reaches_into_lists_models_and_worlds():
         "vehicles.rov.sensors.down=null",
         "vehicles.rov.sensors.front.width=64",
         "props.gate4=null",
+        "vehicles.rov.sensors.fix={type: gps}",
+        "vehicles.rov.sensors.dvl={type: lidar}",
     ]
     prepared = prepare("lake", None, changes)
     water, (rov,) = prepared.scenario.water, prepared.scenario.vehicles
     sensors = {sensor.name: sensor for sensor in rov.model.sensors}
     assert (water.waves.hs, water.waves.tp, rov.position, rov.model.mass) == (0.5, 1.8, (1, 2, -3), 14)
     assert "down" not in sensors and sensors["front"].settings["width"] == 64 and "gate4" not in prepared.landmarks
+    assert (sensors["fix"].type, sensors["dvl"].type) == ("gps", "lidar")
 
 
 @pytest.mark.parametrize(

@@ -18,13 +18,21 @@ def split_setting(setting: str) -> tuple[list[str], Any]:
 
 
 def apply_setting(document: dict[str, Any], setting: str, place: Place) -> None:
-    """List entries go by name or by number from 0. The value `null` removes a key or an entry."""
+    """List entries go by name or by number from 0. The value `null` removes a key or an entry.
+
+    A whole entry that is given under a name keeps that name, and is added if the name is new.
+    """
     steps, value = split_setting(setting)
     source = f"--set {setting.partition('=')[0]}"
     parent: Any = document
     for depth, step in enumerate(steps):
         if not isinstance(parent, dict | list):
             raise InputError(f"{source}: {'.'.join(steps[:depth])} is a single value, with nothing inside it.")
+        if depth == len(steps) - 1 and isinstance(parent, list) and isinstance(value, dict) and step[0].isalpha():
+            value = {"name": step} | value
+            if step not in _names(parent):
+                parent.append(value)
+                return
         key: Any = step if isinstance(parent, dict) else _index(parent, step, source)
         if depth == len(steps) - 1:
             if value is not None:
@@ -39,11 +47,12 @@ def apply_setting(document: dict[str, Any], setting: str, place: Place) -> None:
         parent = parent.setdefault(key, {}) if isinstance(parent, dict) else parent[key]
 
 
+def _names(entries: list[Any]) -> dict[str, int]:
+    return {str(each["name"]).lower(): i for i, each in enumerate(entries) if isinstance(each, dict) and "name" in each}
+
+
 def _index(entries: list[Any], step: str, source: str) -> Any:
-    names = {
-        str(each["name"]).lower(): i for i, each in enumerate(entries) if isinstance(each, dict) and "name" in each
-    }
-    if step in names:
+    if step in (names := _names(entries)):
         return names[step]
     if step.isdecimal() and int(step) < len(entries):
         return int(step)
