@@ -3,6 +3,7 @@
 import warp as wp
 
 from halocline._geometry.extremes import slab_span
+from halocline._geometry.forest import Forest, cast_tree
 from halocline._geometry.terrain import Hit, Terrain, cast_grid, nearest_on_grid, no_hit, nonzero
 from halocline._geometry.tree import Node
 
@@ -16,7 +17,10 @@ class Placed:
     to_local: wp.mat33
     position: wp.vec3
     scale: float
+    root: int
+    """Of its tree in the forest, for rays."""
     mesh: wp.uint64
+    """Warp's own tree, for nearest points."""
     grid: int
     """-1 for a mesh."""
     first_face: int
@@ -41,6 +45,7 @@ class Scene:
     nodes: int
     tree: wp.array(dtype=Node)
     terrain: Terrain
+    forest: Forest
 
 
 @wp.struct
@@ -77,15 +82,12 @@ def distance_to(box: Node, p: wp.vec3) -> float:
 
 
 @wp.func
-def cast_mesh(mesh: wp.uint64, to_local: wp.mat33, offset: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    found = wp.mesh_query_ray(mesh, to_local * offset, to_local * direction, limit)
-    hit = no_hit(limit)
-    if found.result:
-        normal = wp.normalize(wp.transpose(to_local) * found.normal)
+def cast_mesh(forest: Forest, solid: Placed, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
+    local = solid.to_local * (origin - solid.position)
+    hit = cast_tree(forest, solid.root, local, solid.to_local * direction, limit, first)
+    if hit.solid >= 0:
+        normal = wp.normalize(wp.transpose(solid.to_local) * hit.normal)
         hit.normal = -wp.sign(wp.dot(normal, direction)) * normal
-        hit.distance = found.t
-        hit.face = found.face
-        hit.solid = 0
     return hit
 
 
@@ -105,7 +107,7 @@ def cast_fixed(scene: Scene, among: Branch, origin: wp.vec3, direction: wp.vec3,
             if solid.grid >= 0:
                 hit = cast_grid(scene.terrain, scene.terrain.grids[solid.grid], origin, direction, best.distance)
             else:
-                hit = cast_mesh(solid.mesh, solid.to_local, origin - solid.position, direction, best.distance)
+                hit = cast_mesh(scene.forest, solid, origin, direction, best.distance, True)
             if hit.solid >= 0:
                 best = hit
                 best.solid = node.solid
@@ -124,17 +126,29 @@ class View:
 
 
 @wp.func
-def cast_bodies(view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit: float, own_body: int) -> Hit:
+def placed(view: View, env: int, index: int) -> Placed:
+    """A solid where it is now."""
+    solid = view.scene.solids[index]
+    if index < view.scene.bodies:
+        pose = view.poses[env, index]
+        solid.to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))
+        solid.position = wp.transform_get_translation(pose)
+    return solid
+
+
+@wp.func
+def cast_bodies(
+    view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit: float, own_body: int, first: bool
+) -> Hit:
     best = no_hit(limit)
     for body in range(wp.min(view.scene.bodies, view.poses.shape[1])):
         if body != own_body:
-            pose = view.poses[env, body]
-            to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))
-            offset = origin - wp.transform_get_translation(pose)
+            solid = placed(view, env, body)
+            local = solid.to_local * (origin - solid.position)
             box = view.scene.moving[body]
-            outside = own_body >= 0 or distance_to(box, to_local * offset) > 0.0
-            if outside and crosses(box, to_local * offset, reciprocal(to_local * direction), best.distance):
-                hit = cast_mesh(view.scene.solids[body].mesh, to_local, offset, direction, best.distance)
+            outside = own_body >= 0 or distance_to(box, local) > 0.0
+            if outside and crosses(box, local, reciprocal(solid.to_local * direction), best.distance):
+                hit = cast_mesh(view.scene.forest, solid, origin, direction, best.distance, first)
                 if hit.solid >= 0:
                     best = hit
                     best.solid = body
@@ -144,7 +158,7 @@ def cast_bodies(view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit
 @wp.func
 def cast(view: View, among: Branch, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
     fixed = cast_fixed(view.scene, among, origin, direction, limit)
-    moving = cast_bodies(view, env, origin, direction, fixed.distance, view.own_body)
+    moving = cast_bodies(view, env, origin, direction, fixed.distance, view.own_body, True)
     if moving.solid >= 0:
         return moving
     return fixed

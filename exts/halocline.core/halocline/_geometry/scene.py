@@ -12,6 +12,7 @@ from halocline._device import Mirror, Query, QueryCache, struct_array, struct_ro
 from halocline._frames import Array
 from halocline._geometry.heightfield import HeightField, pack_terrain
 from halocline._geometry.mesh import Indices, Mesh
+from halocline._geometry.planting import plant
 from halocline._geometry.queries import Placed, Rays, Scene, View, cast_rays, measure_clearance
 from halocline._geometry.solids import Piece, Solid, arrange
 from halocline._geometry.things import Things
@@ -55,6 +56,7 @@ class RayScene:
         self._faces = 0
         self._fields: list[HeightField] = []
         self._trees: list[Any] = []
+        self._patches: list[Mesh] = []
 
         self._queries = QueryCache()
 
@@ -76,6 +78,8 @@ class RayScene:
         self.data.moving = struct_array(Node, len(moving), device, low=boxes[:, 0] - 1e-4, high=boxes[:, 1] + 1e-4)
         self.data.bodies = len(moving)
         self.data.terrain = pack_terrain(self._fields, device)
+        self.data.forest = plant(self._patches, device)
+        self._patches.clear()
 
     def _add(self, piece: Piece) -> list[tuple[NDArray[Any], Array]]:
         """For each patch, the rows and the bounds of its copies."""
@@ -100,6 +104,8 @@ class RayScene:
             points = wp.array(patch.points.astype(np.float32), dtype=wp.vec3, device=self.device)
             self._trees.append(wp.Mesh(points, wp.array(patch.faces.astype(np.int32).ravel(), device=self.device)))
             rows["mesh"], rows["grid"] = self._trees[-1].id, -1
+            rows["root"] = len(self._patches)
+            self._patches.append(patch)
             patches.append((rows, Solid(patch, solid.transforms).bounds))
         return patches
 

@@ -123,7 +123,7 @@ def is_blocked(view: View, among: Branch, at: Shaded, direction: wp.vec3, limit:
             solid = view.scene.solids[node.solid]
             hit = no_hit(limit)
             if solid.grid < 0:
-                hit = cast_mesh(solid.mesh, solid.to_local, at.point - solid.position, direction, limit)
+                hit = cast_mesh(view.scene.forest, solid, at.point, direction, limit, False)
             else:
                 grid = view.scene.terrain.grids[solid.grid]
                 # Ground cannot shade itself from a light that stands steeper than any of its slopes.
@@ -133,4 +133,4 @@ def is_blocked(view: View, among: Branch, at: Shaded, direction: wp.vec3, limit:
                 return True
     if at.bodies == 0:
         return False
-    return cast_bodies(view, at.env, at.point, direction, limit, carrier).solid >= 0
+    return cast_bodies(view, at.env, at.point, direction, limit, carrier, False).solid >= 0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from halocline._device import struct_array
 from halocline._geometry.extremes import least, most, within
 from halocline._geometry.mesh import WRAPS, corner_normals, join_skins
-from halocline._geometry.queries import View
+from halocline._geometry.queries import View, placed
 from halocline._geometry.scene import RayScene
 from halocline._sensors.render.atlas import Sheet, pack, sample
 from halocline._sensors.render.film import Ray, Seen
@@ -125,11 +125,7 @@ def texture_at(surfaces: Surfaces, mapping: Mapping, weights: wp.vec3, share: fl
 
 @wp.func
 def surface_at(view: View, surfaces: Surfaces, ray: Ray, seen: Seen) -> Surface:
-    solid = view.scene.solids[seen.solid]
-    if seen.solid < view.scene.bodies:
-        pose = view.poses[ray.env, seen.solid]
-        solid.to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))
-        solid.position = wp.transform_get_translation(pose)
+    solid = placed(view, ray.env, seen.solid)
     face = surfaces.faces[solid.first_face + seen.face]
     p = ray.origin + ray.direction * seen.distance
     local = solid.to_local * (p - solid.position)
