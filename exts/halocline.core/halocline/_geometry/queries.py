@@ -55,6 +55,8 @@ class Branch:
     nodes: wp.array(dtype=Node)
     first: int
     end: int
+    without: int
+    """One more than the index of a solid to leave out."""
 
 
 @wp.func
@@ -101,7 +103,7 @@ def cast_fixed(scene: Scene, among: Branch, origin: wp.vec3, direction: wp.vec3,
         node = among.nodes[index]
         entered = crosses(node, origin, inverse, best.distance)
         index = wp.where(entered, index + 1, node.skip)
-        if entered and node.solid >= 0:
+        if entered and node.solid >= 0 and node.solid + 1 != among.without:
             solid = scene.solids[node.solid]
             hit = no_hit(limit)
             if solid.grid >= 0:

@@ -242,7 +242,7 @@ def make_caustics(
     caustics.counts = wp.zeros(sheets * cells, dtype=int, device=device)
     caustics.light = wp.empty(sheets * cells, dtype=float, device=device)
     band = cells if device.is_cpu else 1
-    launch_on_all_cores(refract, len(eyes) * cells, [sea, optics, caustics], device)
-    launch_on_all_cores(gather, sheets * cells // band, [caustics, band], device, 1)
-    launch_on_all_cores(soften, sheets * cells, [caustics], device)
+    launch_on_all_cores(refract, len(eyes) * cells, [sea, optics, caustics], device, 16384)
+    launch_on_all_cores(gather, sheets * cells // band, [caustics, band], device, -(-32768 // band))
+    launch_on_all_cores(soften, sheets * cells, [caustics], device, 131072)
     return caustics

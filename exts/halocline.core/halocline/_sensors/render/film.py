@@ -37,6 +37,8 @@ class Seen:
     """1 if it can be told from open water."""
     waterline: wp.int8
     """Of 127, how much the meniscus on the port darkens it."""
+    shadows: int
+    """Bit 2n is set if light n is known to reach it, and bit 2n + 1 if it is known not to. The sun is light 0."""
 
 
 @wp.struct

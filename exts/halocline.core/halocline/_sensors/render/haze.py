@@ -101,5 +101,5 @@ def make_haze(medium: Any, film: Any, highest: float, reach: float, device: Any)
     haze.columns, haze.rows = (int((side - 1) * haze.density + 1e-3) + 2 for side in (film.width, film.height))
     rays = len(film.eyes) * haze.columns * haze.rows
     haze.light = wp.empty(rays * haze.stations, dtype=wp.vec3, device=device)
-    launch_on_all_cores(sum_haze, rays, [optics, lamps, caustics, film, haze], device, 128)
+    launch_on_all_cores(sum_haze, rays, [optics, lamps, caustics, film, haze], device, 512)
     return haze

@@ -6,10 +6,11 @@ from halocline._geometry.extremes import most
 from halocline._geometry.queries import Branch, View, cast, everything
 from halocline._ocean.optics import colors, glow
 from halocline._sensors.render.caustics import focus_at
-from halocline._sensors.render.film import NOTHING, WATER, Film, pixel_of, ray_through, tile_of
+from halocline._sensors.render.film import NOTHING, WATER, Film, ray_through, tile_of
 from halocline._sensors.render.haze import haze_at
 from halocline._sensors.render.lamps import beam_at
 from halocline._sensors.render.medium import Medium, Split, path_along, shows, split
+from halocline._sensors.render.scouts import agreed_shadows, index_of, pixel_for
 from halocline._sensors.render.shadows import TO_THE_SUN, Shaded, is_blocked
 from halocline._sensors.render.sky import sky
 from halocline._sensors.render.surfaces import Surface, Surfaces, surface_at
@@ -24,8 +25,16 @@ _LEAST_CONTRAST = 0.004
 """Of full scale: about what noise hides."""
 
 
+@wp.struct
+class Lit:
+    light: wp.vec3
+    """[lx]"""
+    shadows: int
+    """As `Seen.shadows`."""
+
+
 @wp.func
-def illuminance(
+def illuminate(
     view: View,
     among: Branch,
     medium: Medium,
@@ -34,40 +43,48 @@ def illuminance(
     daylight: wp.vec4,
     wet: bool,
     worth: wp.vec3,
-) -> wp.vec3:
+) -> Lit:
     """`worth` is what one lux here adds to the pixel."""
     optics = medium.optics
     # Of the skylight on level ground, a wall gets 0.6 and a ceiling 0.2, counting what comes back up.
     light = colors(daylight) * ((1.0 - daylight[3]) * (0.6 + 0.4 * surface.normal[2]))
-    # The sun is light number -1.
-    for index in range(-1, medium.lamps.shape[1]):
+    shadows = int(0)
+    for number in range(medium.lamps.shape[1] + 1):
         toward = wp.where(wet, optics.refracted_sun, optics.sun)
         distance = TO_THE_SUN
         carrier = view.scene.bodies
         direct = wp.vec3()
-        if index < 0:
+        if number == 0:
             direct = colors(daylight) * (daylight[3] / most(toward[2], 0.01))
             if wet:
                 direct *= focus_at(medium.caustics, at.env, at.point, optics.level - at.point[2])
         else:
-            lamp = medium.lamps[at.env, index]
+            lamp = medium.lamps[at.env, number - 1]
             beam = beam_at(optics, lamp, at.point, wet)
             direct = beam.light
             toward = beam.toward
             distance = beam.distance
             carrier = lamp.body
         direct *= most(wp.dot(surface.normal, toward), 0.0)
-        hidden = wp.dot(surface.flat, toward) < -0.25
-        if not hidden and wp.dot(direct, worth) > _FAINTEST_SHADOW:
+        reaches = wp.where(number < 15, 1 << (2 * wp.min(number, 14)), 0)
+        hidden = wp.dot(surface.flat, toward) < -0.25 or (at.shadows & (2 * reaches)) != 0
+        if not hidden and (at.shadows & reaches) == 0 and wp.dot(direct, worth) > _FAINTEST_SHADOW:
             hidden = is_blocked(view, among, at, toward, distance, carrier)
+            shadows += wp.where(hidden, 2 * reaches, reaches)
         light += direct * wp.where(hidden, 0.0, 1.0)
-    return light
+    lit = Lit()
+    lit.light = light
+    lit.shadows = shadows
+    return lit
 
 
 @wp.kernel
-def shade(first: int, view: View, medium: Medium, surfaces: Surfaces, film: Film) -> None:
-    index = first + wp.tid()
-    pixel = pixel_of(film, index)
+def shade(first: int, view: View, medium: Medium, surfaces: Surfaces, film: Film, scouts: bool) -> None:
+    """Run once for the scouts, and then for every pixel."""
+    pixel = pixel_for(film, first + wp.tid(), scouts)
+    if pixel[0] < 0:
+        return
+    index = index_of(film, pixel)
     ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))
     gain = film.eyes[ray.env].gain
     dither = 0.5 + 0.5 * byte(scramble(wp.uint32(index) ^ film.key), 3)
@@ -79,6 +96,8 @@ def shade(first: int, view: View, medium: Medium, surfaces: Surfaces, film: Film
 
     primary = film.seen[index]
     seen = primary
+    if not scouts:
+        at.shadows = agreed_shadows(film, pixel, seen.solid)
     light = wp.vec3()
     if seen.wet == wp.int8(1):
         light = haze_at(medium.haze, pixel, seen.distance)
@@ -110,7 +129,9 @@ def shade(first: int, view: View, medium: Medium, surfaces: Surfaces, film: Film
             at.point = surface.lifted
             at.solid = seen.solid
             worth = wp.cw_mul(share, surface.albedo) * gain
-            own = wp.cw_mul(surface.albedo, illuminance(view, among, medium, surface, at, path.daylight, wet, worth))
+            lit = illuminate(view, among, medium, surface, at, path.daylight, wet, worth)
+            own = wp.cw_mul(surface.albedo, lit.light)
+            primary.shadows = wp.where(leg == 0, lit.shadows, 0)
         elif seen.solid == NOTHING and not wet:
             own = sky(medium.optics, ray.direction, ray.spread)
         light += wp.cw_mul(share, own)

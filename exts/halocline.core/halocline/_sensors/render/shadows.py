@@ -108,6 +108,8 @@ class Shaded:
     solid: int
     bodies: int
     """As `Tile.bodies`."""
+    shadows: int
+    """As `Seen.shadows`."""
 
 
 @wp.func

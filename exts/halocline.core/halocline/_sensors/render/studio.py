@@ -16,6 +16,7 @@ from halocline._sensors.render.develop import SRGB, Print, Truth, annotate, deve
 from halocline._sensors.render.film import AWASH, DRY, SHORTLIST, TILE, WET, Eye, Film, Seen, Tile
 from halocline._sensors.render.haze import make_haze
 from halocline._sensors.render.medium import Medium, flood
+from halocline._sensors.render.scouts import count_scouts
 from halocline._sensors.render.shading import shade
 from halocline._sensors.render.shadows import bound_tiles, list_blockers
 from halocline._sensors.render.snow import add_snow
@@ -24,6 +25,8 @@ from halocline._sensors.render.trace import adopt_depth, list_solids, trace
 MAX_RAYS = 200_000_000
 """In one picture, over all environments."""
 _FURTHEST_HAZE = 16.0
+_CHEAP = 32768
+"""The fewest pixels that are worth a slice of their own, in a stage that does little with each."""
 
 
 @dataclass(frozen=True)
@@ -113,11 +116,14 @@ class Exposure:
         film, device, ambience = self._film, self._device, self._ambience
         film.shortlists = wp.empty(len(film.tiles) * SHORTLIST, dtype=Node, device=device)
         wp.launch(list_solids, self._tiles, [view.scene, film], device=device)
-        launch_on_all_cores(trace, self._rays, [view, self._sea, film], device)
+        passes = ((count_scouts(film), True), (self._rays, False))
+        for count, scouts in passes:
+            launch_on_all_cores(trace, count, [view, self._sea, film, scouts], device)
         medium = self._medium()
         tiles = (self._tiles[0], self._tiles[1] * self._tiles[2])
         wp.launch(list_blockers, tiles, [view, ambience.optics, ambience.lamps, film], device=device)
-        launch_on_all_cores(shade, self._rays, [view, medium, surfaces, film], device)
+        for count, scouts in passes:
+            launch_on_all_cores(shade, count, [view, medium, surfaces, film, scouts], device)
         add_snow(medium, film, ambience.water.spec, ambience.seed, self._shot.time, device)
 
     def flood(self, picture: Any, depth: Any) -> None:
@@ -159,7 +165,7 @@ class Exposure:
         photo.noise, photo.time = noise, self._shot.time % 3600.0
         photo.shimmer = np.radians(self._ambience.water.spec.shimmer_deg)
         photo.srgb, photo.rgb = wp.array(SRGB, device=device), wp.empty(self._pixels, dtype=wp.vec3ub, device=device)
-        launch_on_all_cores(develop, self._pixels, [self._film, photo], device)
+        launch_on_all_cores(develop, self._pixels, [self._film, photo], device, _CHEAP)
         return photo.rgb.numpy().reshape(*self._shape, 3)
 
     def truth(self, scene: Any, face_things: Any) -> list[NDArray[Any]]:
@@ -167,5 +173,5 @@ class Exposure:
         truth = Truth()
         arrays = [wp.empty(self._pixels, dtype=kind, device=self._device) for kind in (float, int, int, wp.bool)]
         truth.face_things, truth.depth, truth.labels, truth.instances, truth.distinct = face_things, *arrays
-        launch_on_all_cores(annotate, self._pixels, [scene, self._film, self._print(), truth], self._device)
+        launch_on_all_cores(annotate, self._pixels, [scene, self._film, self._print(), truth], self._device, 2 * _CHEAP)
         return [array.numpy().reshape(self._shape) for array in arrays]

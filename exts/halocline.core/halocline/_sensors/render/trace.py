@@ -2,12 +2,13 @@
 
 import warp as wp
 
-from halocline._geometry.extremes import most
+from halocline._geometry.extremes import least, most
 from halocline._geometry.queries import Branch, Scene, View, cast, everything
 from halocline._geometry.tree import Node
 from halocline._ocean.waves import Sea
 from halocline._sensors.render.film import (
     AWASH,
+    NOTHING,
     SHORTLIST,
     TILE,
     WATER,
@@ -20,6 +21,7 @@ from halocline._sensors.render.film import (
     ray_through,
     tile_of,
 )
+from halocline._sensors.render.scouts import agreed_face, index_of, pixel_for
 from halocline._sensors.surface import certain_crossing, height_over, to_surface
 
 wp.set_module_options({"enable_backward": False})
@@ -93,22 +95,36 @@ def at_port(film: Film, sea: Sea, ray: Ray) -> Seen:
 
 
 @wp.kernel
-def trace(first: int, view: View, sea: Sea, film: Film) -> None:
-    index = first + wp.tid()
-    pixel = pixel_of(film, index)
+def trace(first: int, view: View, sea: Sea, film: Film, scouts: bool) -> None:
+    """Run once for the scouts, and then for every pixel."""
+    pixel = pixel_for(film, first + wp.tid(), scouts)
+    if pixel[0] < 0:
+        return
     ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))
     seen = at_port(film, sea, ray)
     side = 1.0 - 2.0 * float(seen.wet)
     limit = certain_crossing(sea, ray.origin, ray.direction, side, film.max_range)
-    hit = cast(view, shortlist(view.scene, film, tile_of(film, pixel)), ray.env, ray.origin, ray.direction, limit)
-    seen.distance = wp.where(hit.solid >= 0, hit.distance, film.max_range)
-    seen.solid = hit.solid
-    seen.face = hit.face
+    among = shortlist(view.scene, film, tile_of(film, pixel))
+    seen.distance = film.max_range
+    seen.solid = NOTHING
+    if not scouts:
+        # In front of a face that holds all four scouts, a height grid can have no more than the very tip of a peak.
+        agreed = agreed_face(film, pixel)
+        if view.scene.solids[wp.max(agreed.solid, 0)].grid >= 0 and agreed.solid >= 0:
+            seen.distance = agreed.distance
+            seen.solid = agreed.solid
+            seen.face = agreed.face
+            among.without = agreed.solid + 1
+    hit = cast(view, among, ray.env, ray.origin, ray.direction, least(limit, seen.distance))
+    if hit.solid >= 0:
+        seen.distance = hit.distance
+        seen.solid = hit.solid
+        seen.face = hit.face
     water = to_surface(sea, ray.origin, ray.direction, side, film.port_radius, seen.distance)
     if water >= 0.0 and water < seen.distance:
         seen.distance = water
         seen.solid = WATER
-    film.seen[index] = seen
+    film.seen[index_of(film, pixel)] = seen
 
 
 @wp.kernel
@@ -121,7 +137,7 @@ def adopt_depth(first: int, sea: Sea, film: Film, depth: wp.array(dtype=float)) 
     distance = depth[index] * wp.length(heading(film, float(pixel[1]), float(pixel[2])))
     known = distance > 0.0 and distance < film.max_range
     seen.distance = wp.where(known, distance, film.max_range)
-    seen.solid = wp.where(known, 0, -1)
+    seen.solid = wp.where(known, 0, NOTHING)
     water = to_surface(sea, ray.origin, ray.direction, 1.0 - 2.0 * float(seen.wet), film.port_radius, seen.distance)
     if water >= 0.0 and water < seen.distance and seen.wet == wp.int8(1):
         seen.distance = water
