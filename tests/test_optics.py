@@ -27,6 +27,8 @@ def chart(distance, depth, exposure):
         for n, color in enumerate(CHART)
     ]
     eye = EYE | {"fov_deg": np.degrees(0.3 / distance), "metering": "fixed", "exposure": exposure, "width": 129}
+    # The noise dithers the mean of a patch to well within one pixel value.
+    eye["noise"] = 1
     sim, body = alone(SPECK, (-distance, 0, -depth), sensors=[eye], props=patches, sun=OVERCAST)
     reading = body.sensors["eye"].read()
     light = np.array([linear(reading.rgb)[reading.labels == sim.labels.index(f"p{n}")].mean(0) for n in range(6)])

@@ -105,3 +105,21 @@ def test_a_site_in_map_coordinates_keeps_its_millimetres():
     east, north = 673_000.0, 9_371_000.0
     sim, _ = alone(block(), (east, north, -5), props=[slab(position=(east + 10.123, north, -5), size=(2, 2, 2))])
     assert sim.raycast([east + 1.001, north, -5], [1, 0, 0]) == pytest.approx(8.122, abs=2e-4)
+
+
+def test_no_ray_slips_through_a_closed_mesh_however_uneven_its_triangles(tmp_path):
+    ball = trimesh.creation.icosphere(4)
+    # Squeezed towards one pole, so that its triangles differ in size by a factor of thousands.
+    points = ball.vertices + np.array([0, 0, 0.999])
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    targets = np.concatenate([points, points[ball.edges_unique].mean(axis=1)]).astype(np.float32)
+    sim = load_mesh(tmp_path, points, ball.faces)
+    for origin in ([0, 0, 0.5], [0.1, -0.2, 0.7]):
+        assert np.isfinite(sim.raycast(origin, targets - origin)).all()
+
+
+def test_a_heap_of_equal_triangles_and_slivers_is_searched_whole(tmp_path):
+    points = [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 2], [0.1, 0, 2], [0, 0.1, 2], [2, 0, 0]]
+    sim = load_mesh(tmp_path, points, [[0, 1, 2]] * 3000 + [[0, 1, 6]] * 50 + [[3, 4, 5]])
+    origins = [[0.02, 0.02, 5], [0.3, 0.3, 5], [1.5, 0.3, 5]]
+    assert sim.raycast(origins, [0, 0, -1]).tolist() == pytest.approx([3, 5, np.inf])

@@ -9,6 +9,7 @@ from halocline._bench.result import Result, embree_scene
 from halocline._bench.timing import Job, compare
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._geometry.mesh import join
+from halocline._sensors.sonar.pattern import HALVINGS
 from halocline._sim.load import load
 from halocline._sim.prepare import prepare
 from halocline._sim.simulation import Simulation
@@ -46,10 +47,8 @@ def _against_embree(name: str, description: str, sim: Simulation, rays: Array, u
 
 def sonar_ping(device: str) -> Result:
     sim = _over_pipeline({"type": "imaging-sonar", "beams": 512, "rays": 64, "bins": 1000, "max_range": 20}, device)
-    sensor = sim.vehicles["rov"].sensors["sensor"]
-    up, across = np.meshgrid(
-        np.radians(sensor.settings.aperture_deg) * np.linspace(-0.5, 0.5, 64), sensor.read().bearings
-    )
+    sensor: Any = sim.vehicles["rov"].sensors["sensor"]
+    up, across = np.meshgrid(sensor._beams().elevation.elevations(64)[:: 1 << HALVINGS], sensor.read().bearings)
     rays = np.stack([np.cos(up) * np.cos(across), np.cos(up) * np.sin(across), np.sin(up)], axis=-1)
     description = "Sonar ping of 512 beams x 64 rays x 1,000 bins"
     return _against_embree("sonar-ping", description, sim, rays, lambda ping: (ping.intensity, ping.labels, ping.hits))

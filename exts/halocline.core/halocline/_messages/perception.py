@@ -17,7 +17,7 @@ _FLOAT32 = 7
 _QUIETEST_DB, _STEPS_PER_DB = -90.0, 2.0
 
 
-def _laser_scan(time: float, frame: str, sensor: Sensor, bearings: Floats, ranges: Floats, nearest: float) -> Any:
+def _laser_scan(time: float, frame: str, sensor: Sensor, bearings: Floats, ranges: Floats) -> Any:
     first, last = float(bearings[0]), float(bearings[-1])
     return make(
         "sensor_msgs/LaserScan",
@@ -27,7 +27,7 @@ def _laser_scan(time: float, frame: str, sensor: Sensor, bearings: Floats, range
         angle_increment=(last - first) / max(len(bearings) - 1, 1),
         time_increment=0.0,
         scan_time=1.0 / sensor.rate_hz,
-        range_min=nearest,
+        range_min=sensor.settings.min_range,
         range_max=sensor.settings.max_range,
         ranges=ranges.astype(np.float32),
         intensities=np.zeros(0, dtype=np.float32),
@@ -52,14 +52,14 @@ def _cloud(time: float, frame: str, points: NDArray[Any]) -> Any:
 
 
 def multibeam(reading: MultibeamReading, sensor: Sensor, frame: str) -> Contents:
-    return {"": _laser_scan(reading.time, frame, sensor, reading.bearings, reading.ranges[0], 0.0)}
+    return {"": _laser_scan(reading.time, frame, sensor, reading.bearings, reading.ranges[0])}
 
 
 def lidar(reading: LidarReading, sensor: Sensor, frame: str) -> Contents:
     if len(reading.elevations) > 1:
         return {"/points": _cloud(reading.time, frame, reading.points())}
     ranges = reading.ranges[0, 0]
-    return {"/scan": _laser_scan(reading.time, frame, sensor, reading.bearings, ranges, sensor.settings.min_range)}
+    return {"/scan": _laser_scan(reading.time, frame, sensor, reading.bearings, ranges)}
 
 
 def sonar(reading: SonarReading, sensor: Sensor, frame: str) -> Contents:

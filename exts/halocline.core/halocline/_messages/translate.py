@@ -48,7 +48,7 @@ def _range(reading: readings.RangeReading, sensor: Sensor, frame: str) -> Conten
         header(reading.time, frame),
         radiation_type=0,
         field_of_view=float(np.radians(sensor.settings.beam_deg)),
-        min_range=0.0,
+        min_range=getattr(sensor.settings, "min_range", 0.0),
         max_range=sensor.settings.max_range,
         range=float(reading.range[0]),
         variance=0.0,

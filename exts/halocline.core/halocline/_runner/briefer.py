@@ -1,6 +1,7 @@
 """Decide what a pilot may know."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from halocline._dynamics import curves
 from halocline._dynamics.body import Body
 from halocline._dynamics.model import BENCH_SUPPLY
 from halocline._frames import matrix_from_rpy
-from halocline._sensors.readings import CameraReading, Image, Reading
+from halocline._sensors.lidar import LidarReading
+from halocline._sensors.readings import CameraReading, Image, MultibeamReading, RangeReading, Reading
+from halocline._sensors.sonar.readings import SonarReading
 from halocline._sensors.zed import StereoImage, StereoReading
 from halocline._sim.prepare import Prepared
 from halocline._sim.vehicle import Vehicle
@@ -26,7 +29,15 @@ def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefi
 
 
 def without_ground_truth(reading: Reading) -> Reading:
-    """A camera's depth, labels, detections and attitude come from the simulator, not from the camera."""
+    """Depth, labels, hit points, detections and attitude come from the simulator, not from the instrument."""
+    if isinstance(reading, RangeReading):
+        return RangeReading(reading.time, reading.valid, reading.range)
+    if isinstance(reading, MultibeamReading):
+        return MultibeamReading(reading.time, reading.valid, reading.ranges, reading.bearings)
+    if isinstance(reading, SonarReading):
+        return replace(reading, labels=np.zeros_like(reading.labels), hits=np.full_like(reading.hits, np.nan))
+    if isinstance(reading, LidarReading):
+        return replace(reading, labels=np.zeros_like(reading.labels))
     if isinstance(reading, StereoReading):
         return StereoImage(reading.time, reading.valid, _image(reading.left), _image(reading.right), reading.imu)
     return _image(reading) if isinstance(reading, CameraReading) else reading

@@ -2,18 +2,17 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._sensors.base import Sample, Sensor, always
-from halocline._sensors.detections import Detection, Viewpoint
-from halocline._sensors.readings import CameraReading
+from halocline._sensors.detections import Viewpoint
+from halocline._sensors.readings import CameraReading, Later
 from halocline._sensors.render.studio import MAX_RAYS, Ambience, Exposure, Lens, Shot
 from halocline._spec.schema import Within
 
@@ -24,22 +23,6 @@ _DARKEST_WHITE = 2.0
 _MIDDLE_GREY = 0.18
 
 Pixels = Annotated[int, Within(1, 8192)]
-
-
-@dataclass(frozen=True)
-class Photograph(CameraReading):
-    instances: NDArray[np.int32]
-    """A number for each object, and 0 for scenery, shape (envs, height, width)."""
-    _viewpoint: Viewpoint = field(repr=False)
-
-    @cached_property
-    def detections(self) -> list[list[Detection]]:
-        """For each environment, nearest first."""
-        return self._viewpoint.detect(self.instances)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The scene cannot leave the process, so what needs it is worked out first.
-        return vars(self) | {"detections": self.detections, "_viewpoint": None}
 
 
 class Imager(Sensor):
@@ -56,7 +39,7 @@ class Imager(Sensor):
         """Of the dome, across which the waterline passes [m]."""
         max_range: Annotated[float, Within(0.1, 1e5)] = 500.0
 
-    def photograph(self, sample: Sample, lenses: Sequence[Lens]) -> list[Photograph]:
+    def photograph(self, sample: Sample, lenses: Sequence[Lens]) -> list[CameraReading]:
         """One picture through each lens, at one moment and with one exposure."""
         settings, world, samples = self.settings, self._world, 3 if self.settings.antialias else 1
         lighting, scene, bodies = world.lighting, world.scene, sample._bodies
@@ -79,9 +62,9 @@ class Imager(Sensor):
                 exposure.render(view, lighting.surfaces)
             rgb = exposure.develop(self._spec.noise)
             depth, labels, instances, distinct = exposure.truth(scene.data, lighting.face_things)
-            viewpoint = Viewpoint(scene, bodies, *pose, distinct)
+            detections = Later(partial(Viewpoint(scene, bodies, *pose, distinct).detect, instances))
             readings.append(
-                Photograph(sample.time, always(sample), rgb, lens.intrinsics, depth, labels, instances, viewpoint)
+                CameraReading(sample.time, always(sample), rgb, lens.intrinsics, depth, labels, instances, detections)
             )
         return readings
 
@@ -102,7 +85,7 @@ class Camera(Imager):
         fov_deg: Annotated[float, Within(1, 170)] = 80.0
         """Horizontal."""
 
-    def measure(self, sample: Sample) -> Photograph:
+    def measure(self, sample: Sample) -> CameraReading:
         width, height = self.settings.width, self.settings.height
         focal_length = 0.5 * width / np.tan(np.radians(self.settings.fov_deg / 2))
         lens = Lens(width, height, focal_length, focal_length, (width - 1) / 2, (height - 1) / 2)

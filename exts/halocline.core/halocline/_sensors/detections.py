@@ -7,28 +7,9 @@ from numpy.typing import NDArray
 
 from halocline._frames import Array, matrix_from_quat, quat_from_matrix
 from halocline._geometry.scene import Bodies, RayScene
+from halocline._sensors.readings import Detection
 
 FEWEST_PIXELS = 4
-
-
-@dataclass(frozen=True)
-class Detection:
-    """An object that the camera can make out, with the whole of its box, hidden parts too."""
-
-    name: str
-    label: str
-    instance: int
-    """Its number in `instances`, the same all through a run."""
-    center: Array
-    """Camera frame: x ahead, y to the left, z up [m]."""
-    orientation: Array
-    """From the box's axes to the camera's, as a quaternion xyzw."""
-    size: Array
-    """Along its own axes [m]."""
-    pixels: int
-    """How many show it."""
-    bounds: tuple[int, int, int, int]
-    """Of those pixels: first column, first row, last column and last row."""
 
 
 @dataclass(frozen=True)

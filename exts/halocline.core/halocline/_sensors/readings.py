@@ -1,11 +1,32 @@
 """What sensors return. Arrays have the environment as their first axis, unless their shape says otherwise."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
+T = TypeVar("T")
+
+
+class Later(Generic[T]):
+    """A part of a reading that is worked out when it is first asked for, or when it leaves the process."""
+
+    def __init__(self, work: Callable[[], T] | None, value: Any = None) -> None:
+        self._work, self._value = work, value
+
+    def get(self) -> T:
+        if self._work is not None:
+            self._work, self._value = None, self._work()
+        return self._value
+
+    def __deepcopy__(self, memo: Any) -> "Later[T]":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Later, (None, self.get())
 
 
 @dataclass(frozen=True)
@@ -103,6 +124,26 @@ class Image(Reading):
 
 
 @dataclass(frozen=True)
+class Detection:
+    """An object that the camera can make out, with the whole of its box, hidden parts too."""
+
+    name: str
+    label: str
+    instance: int
+    """Its number in `instances`, the same all through a run."""
+    center: Floats
+    """Camera frame: x ahead, y to the left, z up [m]."""
+    orientation: Floats
+    """From the box's axes to the camera's, as a quaternion xyzw."""
+    size: Floats
+    """Along its own axes [m]."""
+    pixels: int
+    """How many show it."""
+    bounds: tuple[int, int, int, int]
+    """Of those pixels: first column, first row, last column and last row."""
+
+
+@dataclass(frozen=True)
 class CameraReading(Image):
     """An image with its ground truth."""
 
@@ -110,3 +151,11 @@ class CameraReading(Image):
     """Along the camera's axis [m], shape (envs, height, width). Infinite where nothing is hit."""
     labels: NDArray[np.int32]
     """Indices into `Simulation.labels`, shape (envs, height, width)."""
+    instances: NDArray[np.int32]
+    """A number for each object, and 0 for scenery, shape (envs, height, width)."""
+    _detections: Later[list[list[Detection]]] = field(repr=False, compare=False)
+
+    @property
+    def detections(self) -> list[list[Detection]]:
+        """For each environment, nearest first."""
+        return self._detections.get()

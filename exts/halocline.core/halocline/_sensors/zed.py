@@ -6,10 +6,9 @@ import numpy as np
 
 from halocline._frames import quat_from_matrix
 from halocline._sensors.base import Carrier, Sample, Surroundings, always
-from halocline._sensors.camera import Imager, Lens, Photograph
-from halocline._sensors.detections import Detection
+from halocline._sensors.camera import Imager, Lens
 from halocline._sensors.navigation import Imu
-from halocline._sensors.readings import Floats, Image, ImuReading, Reading
+from halocline._sensors.readings import CameraReading, Detection, Floats, Image, ImuReading, Reading
 from halocline._spec.schema import field_types
 from halocline._spec.vehicle import SensorSpec
 from halocline._spec.zed import Mode, Rig
@@ -29,8 +28,8 @@ class StereoImage(Reading):
 class StereoReading(StereoImage):
     """A stereo pair with its ground truth."""
 
-    left: Photograph
-    right: Photograph
+    left: CameraReading
+    right: CameraReading
     orientation: Floats
     """From the sensor's frame to the world's, as quaternions xyzw, shape (envs, 4)."""
 

@@ -231,7 +231,9 @@ def make_caustics(
     sheets, spans = len(eyes) * caustics.layers, (last - first).max(axis=0)
     # Nothing is finer than the image of the sun's disc, or much finer than the waves.
     finest = max(_SUN_WIDTH * max(sea.level - eyes[:, 2].max(), top), 0.12 * sea.slope / sea.curvature) / scale.min()
-    caustics.cell = max(np.clip(max(1.6 * pitch, finest), 0.003, 0.016), np.sqrt(sheets * spans.prod() / _MOST_CELLS))
+    sunshine = optics.sunshine * np.exp(-optics.dimming[3] * max(sea.level - eyes[:, 2].max(), 0.0))
+    affordable = min(tiles.size * TILE**2 * 5 * sunshine**2 + len(eyes) * 20_000, _MOST_CELLS)
+    caustics.cell = max(np.clip(max(1.6 * pitch, finest), 0.003, 0.016), np.sqrt(sheets * spans.prod() / affordable))
     caustics.columns, caustics.rows = (int(span / caustics.cell) + 10 for span in spans)
     caustics.lean, cells = wp.vec2(*lean), caustics.columns * caustics.rows
     first -= 4 * caustics.cell

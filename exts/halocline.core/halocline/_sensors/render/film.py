@@ -4,7 +4,8 @@ import warp as wp
 
 from halocline._geometry.tree import Node
 
-TILE = 16
+TILE = 18
+"""Pixels a side; a whole number of the scouts' cells."""
 SHORTLIST = 16
 NOTHING = -1
 WATER = -2
@@ -101,8 +102,8 @@ def pixel_of(film: Film, index: int) -> wp.vec3i:
 
 
 @wp.func
-def tile_of(film: Film, pixel: wp.vec3i) -> int:
-    return (pixel[0] * film.tiles_down + pixel[1] // TILE) * film.tiles_across + pixel[2] // TILE
+def tile_of(film: Film, env: int, row: int, column: int) -> int:
+    return (env * film.tiles_down + row // TILE) * film.tiles_across + column // TILE
 
 
 @wp.func

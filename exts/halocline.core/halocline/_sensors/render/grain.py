@@ -99,7 +99,7 @@ def _wood(canvas: _Canvas) -> Maps:
 
 def _plastic(canvas: _Canvas) -> Maps:
     scuffs = canvas.noise(0.2, 0.006)
-    return 0.035 * scuffs - 0.2 * canvas.specks(0.008, 2.4), 0 * scuffs, 0.00003 * scuffs
+    return 0.04 * scuffs - 0.3 * canvas.specks(0.01, 2.3), 0 * scuffs, 0.00003 * scuffs
 
 
 def _plant(canvas: _Canvas) -> Maps:

@@ -96,8 +96,8 @@ def make_haze(medium: Any, film: Any, highest: float, reach: float, device: Any)
         return haze
     # Lamplight changes slowly across a picture. Shafts are finer.
     caustics = medium.caustics if shafts else Caustics()
-    spacing, haze.stations = (0.02, 28) if shafts and reach > 4.0 else (0.045, 16)
-    haze.density, haze.reach = min(film.pitch[0] / spacing, 0.5), reach
+    spacing, finest, haze.stations = (0.02, 1 / 8, 28) if shafts and reach > 4.0 else (0.045, 1 / 4, 16)
+    haze.density, haze.reach = min(film.pitch[0] / spacing, finest), reach
     haze.columns, haze.rows = (int((side - 1) * haze.density + 1e-3) + 2 for side in (film.width, film.height))
     rays = len(film.eyes) * haze.columns * haze.rows
     haze.light = wp.empty(rays * haze.stations, dtype=wp.vec3, device=device)

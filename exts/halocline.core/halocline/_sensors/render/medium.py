@@ -25,6 +25,8 @@ class Medium:
     haze: Haze
     plumes: wp.array(dtype=Plume)
     time: float
+    sight: float
+    """Beyond this, nothing under water can show [m]."""
 
 
 @wp.struct

@@ -5,99 +5,64 @@ import warp as wp
 from halocline._geometry.extremes import most
 from halocline._geometry.queries import Branch, View, cast, everything
 from halocline._ocean.optics import colors, glow
-from halocline._sensors.render.caustics import focus_at
 from halocline._sensors.render.film import NOTHING, WATER, Film, ray_through, tile_of
 from halocline._sensors.render.haze import haze_at
-from halocline._sensors.render.lamps import beam_at
+from halocline._sensors.render.illumination import illuminate
 from halocline._sensors.render.medium import Medium, Split, path_along, shows, split
-from halocline._sensors.render.scouts import agreed_shadows, index_of, pixel_for
-from halocline._sensors.render.shadows import TO_THE_SUN, Shaded, is_blocked
+from halocline._sensors.render.scouts import Cell, agreement, cell_at, cell_beside, corner_of, corner_weights
+from halocline._sensors.render.shadows import Shaded
 from halocline._sensors.render.sky import sky
-from halocline._sensors.render.surfaces import Surface, Surfaces, surface_at
+from halocline._sensors.render.surfaces import Surfaces, grain_at, surface_at
 from halocline._sensors.render.trace import shortlist
 from halocline._sensors.texture import byte, scramble
 
 wp.set_module_options({"enable_backward": False})
 
-_FAINTEST_SHADOW = 0.001
-"""Of full scale. No ray is cast for a light that adds less."""
 _LEAST_CONTRAST = 0.004
 """Of full scale: about what noise hides."""
+_VARIED, _OPEN_WATER = -1, 3
 
 
 @wp.struct
-class Lit:
-    light: wp.vec3
-    """[lx]"""
-    shadows: int
-    """As `Seen.shadows`."""
+class Smooth:
+    """A pixel's light, parted into the grain and all that changes slowly across the picture."""
+
+    kind: int
+    """The axis of the grain; _OPEN_WATER if it shows nothing else; or _VARIED if it cannot be parted."""
+    reflected: wp.vec3
+    """What the grain multiplies."""
+    added: wp.vec3
+    place: wp.vec2
+    relief: wp.vec2
+    footprint: float
+    albedo: wp.vec3
+    normal: wp.vec3
 
 
 @wp.func
-def illuminate(
-    view: View,
-    among: Branch,
-    medium: Medium,
-    surface: Surface,
-    at: Shaded,
-    daylight: wp.vec4,
-    wet: bool,
-    worth: wp.vec3,
-) -> Lit:
-    """`worth` is what one lux here adds to the pixel."""
-    optics = medium.optics
-    # Of the skylight on level ground, a wall gets 0.6 and a ceiling 0.2, counting what comes back up.
-    light = colors(daylight) * ((1.0 - daylight[3]) * (0.6 + 0.4 * surface.normal[2]))
-    shadows = int(0)
-    for number in range(medium.lamps.shape[1] + 1):
-        toward = wp.where(wet, optics.refracted_sun, optics.sun)
-        distance = TO_THE_SUN
-        carrier = view.scene.bodies
-        direct = wp.vec3()
-        if number == 0:
-            direct = colors(daylight) * (daylight[3] / most(toward[2], 0.01))
-            if wet:
-                direct *= focus_at(medium.caustics, at.env, at.point, optics.level - at.point[2])
-        else:
-            lamp = medium.lamps[at.env, number - 1]
-            beam = beam_at(optics, lamp, at.point, wet)
-            direct = beam.light
-            toward = beam.toward
-            distance = beam.distance
-            carrier = lamp.body
-        direct *= most(wp.dot(surface.normal, toward), 0.0)
-        reaches = wp.where(number < 15, 1 << (2 * wp.min(number, 14)), 0)
-        hidden = wp.dot(surface.flat, toward) < -0.25 or (at.shadows & (2 * reaches)) != 0
-        if not hidden and (at.shadows & reaches) == 0 and wp.dot(direct, worth) > _FAINTEST_SHADOW:
-            hidden = is_blocked(view, among, at, toward, distance, carrier)
-            shadows += wp.where(hidden, 2 * reaches, reaches)
-        light += direct * wp.where(hidden, 0.0, 1.0)
-    lit = Lit()
-    lit.light = light
-    lit.shadows = shadows
-    return lit
+def stands_out(medium: Medium, direction: wp.vec3, daylight: wp.vec4, wet: bool, own: wp.vec3, worth: wp.vec3) -> bool:
+    behind = wp.vec3(0.5 * medium.optics.daylight)
+    if wet:
+        behind = wp.cw_mul(glow(medium.optics, direction, daylight[3]), colors(daylight))
+    contrast = wp.abs(wp.cw_mul(worth, own - behind))
+    return most(most(contrast[0], contrast[1]), contrast[2]) > _LEAST_CONTRAST
 
 
-@wp.kernel
-def shade(first: int, view: View, medium: Medium, surfaces: Surfaces, film: Film, scouts: bool) -> None:
-    """Run once for the scouts, and then for every pixel."""
-    pixel = pixel_for(film, first + wp.tid(), scouts)
-    if pixel[0] < 0:
-        return
-    index = index_of(film, pixel)
+@wp.func
+def shade_pixel(
+    view: View, listed: Branch, medium: Medium, surfaces: Surfaces, film: Film, pixel: wp.vec3i, known: Shaded
+) -> Smooth:
+    index = (pixel[0] * film.height + pixel[1]) * film.width + pixel[2]
     ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))
     gain = film.eyes[ray.env].gain
     dither = 0.5 + 0.5 * byte(scramble(wp.uint32(index) ^ film.key), 3)
-    tile = tile_of(film, pixel)
-    among = shortlist(view.scene, film, tile)
-    at = Shaded()
-    at.env = ray.env
-    at.bodies = film.tiles[tile].bodies
-
+    among = listed
     primary = film.seen[index]
     seen = primary
-    if not scouts:
-        at.shadows = agreed_shadows(film, pixel, seen.solid)
+    at = known
+    at.shadows = wp.where(seen.solid == known.solid and seen.solid >= 0, known.shadows, 0)
+    smooth = Smooth()
+    smooth.kind = _VARIED
     light = wp.vec3()
     if seen.wet == wp.int8(1):
         light = haze_at(medium.haze, pixel, seen.distance)
@@ -114,7 +79,7 @@ def shade(first: int, view: View, medium: Medium, surfaces: Surfaces, film: Film
                 leg += 1
                 continue
             seen.wet = wp.int8(wp.where(ray.direction[2] < 0.0, 1, 0))
-            limit = wp.where(ray.direction[2] < 0.0, 8.0 / wp.min(colors(medium.optics.attenuation)), film.max_range)
+            limit = wp.where(ray.direction[2] < 0.0, medium.sight, film.max_range)
             hit = cast(view, among, ray.env, ray.origin, ray.direction, limit)
             seen.distance = hit.distance
             seen.solid = hit.solid
@@ -123,26 +88,36 @@ def shade(first: int, view: View, medium: Medium, surfaces: Surfaces, film: Film
         path = path_along(medium, ray, seen, dither)
         light += wp.cw_mul(share, path.added)
         share = wp.cw_mul(share, path.passed)
+        smooth.added = light
+        plain = leg == 0 and path.dye == 0.0
         own = wp.vec3()
-        if seen.solid >= 0 and shows(share):
+        if not shows(share):
+            smooth.kind = wp.where(plain, _OPEN_WATER, _VARIED)
+        elif seen.solid >= 0:
             surface = surface_at(view, surfaces, ray, seen)
             at.point = surface.lifted
             at.solid = seen.solid
-            worth = wp.cw_mul(share, surface.albedo) * gain
-            lit = illuminate(view, among, medium, surface, at, path.daylight, wet, worth)
+            lit = illuminate(
+                view, among, medium, surface, at, path.daylight, wet, wp.cw_mul(share, surface.albedo) * gain
+            )
             own = wp.cw_mul(surface.albedo, lit.light)
             primary.shadows = wp.where(leg == 0, lit.shadows, 0)
+            smooth.kind = wp.where(plain, surface.axis, _VARIED)
+            smooth.reflected = wp.cw_mul(share, own)
+            smooth.place = surface.place
+            smooth.relief = lit.relief
+            smooth.footprint = surface.footprint
+            smooth.albedo = surface.albedo
+            smooth.normal = surface.normal
+            if surface.axis >= 0:
+                material = view.scene.solids[seen.solid].material
+                own = wp.cw_mul(own, grain_at(surfaces, material, surface.place, surface.footprint, lit.relief))
         elif seen.solid == NOTHING and not wet:
             own = sky(medium.optics, ray.direction, ray.spread)
         light += wp.cw_mul(share, own)
         if leg == 0:
-            behind = wp.vec3(0.5 * medium.optics.daylight)
-            if wet:
-                behind = wp.cw_mul(glow(medium.optics, ray.direction, path.daylight[3]), colors(path.daylight))
-            contrast = wp.abs(wp.cw_mul(share, own - behind)) * gain
-            primary.distinct = wp.int8(
-                wp.where(most(most(contrast[0], contrast[1]), contrast[2]) > _LEAST_CONTRAST, 1, 0)
-            )
+            distinct = stands_out(medium, ray.direction, path.daylight, wet, own, share * gain)
+            primary.distinct = wp.int8(wp.where(distinct, 1, 0))
             primary.dyed = wp.int8(wp.where(path.dye > 0.3, 1, 0))
             if seen.solid != WATER or not shows(share):
                 break
@@ -153,3 +128,86 @@ def shade(first: int, view: View, medium: Medium, surfaces: Surfaces, film: Film
         leg += 1
     film.seen[index] = primary
     film.light[index] = light
+    return smooth
+
+
+@wp.func
+def shared_kind(film: Film, cell: Cell, smooths: wp.array(dtype=Smooth)) -> int:
+    """The scouts' `Smooth.kind` if no edge of any sort lies between them, or else _VARIED."""
+    own = smooths[cell.number]
+    seen = film.seen[cell.first]
+    kind = own.kind
+    for corner in range(1, 4):
+        other = smooths[cell_beside(cell, corner)]
+        scout = film.seen[corner_of(film, cell, corner)]
+        alike = scout.solid == seen.solid and scout.shadows == seen.shadows and scout.wet == seen.wet
+        alike = alike and wp.dot(other.normal, own.normal) > 0.97 and scout.distinct == seen.distinct
+        alike = alike and wp.length_sq(other.albedo - own.albedo) <= 0.002 * wp.length_sq(own.albedo)
+        alike = alike and wp.abs(scout.distance - seen.distance) < 0.08 * seen.distance
+        kind = wp.where(other.kind == own.kind and (alike or own.kind == _OPEN_WATER), kind, _VARIED)
+    return kind
+
+
+@wp.func
+def blended(cell: Cell, smooths: wp.array(dtype=Smooth), weights: wp.vec4) -> Smooth:
+    blend = Smooth()
+    for corner in range(4):
+        scout = smooths[cell_beside(cell, corner)]
+        blend.reflected += scout.reflected * weights[corner]
+        blend.added += scout.added * weights[corner]
+        blend.place += scout.place * weights[corner]
+    return blend
+
+
+@wp.kernel
+def shade(
+    first: int,
+    view: View,
+    medium: Medium,
+    surfaces: Surfaces,
+    film: Film,
+    smooths: wp.array(dtype=Smooth),
+    scouts: bool,
+) -> None:
+    """Run over the cells twice: for their scouts, and then for the rest of their pixels."""
+    cell = cell_at(film, first + wp.tid())
+    tile = tile_of(film, cell.env, cell.top, cell.left)
+    known = Shaded()
+    known.env = cell.env
+    known.bodies = film.tiles[tile].bodies
+    scout = film.seen[cell.first]
+    kind = int(_VARIED)
+    faces = wp.vec4i()
+    if not scouts:
+        agreed = agreement(film, cell)
+        known.solid = agreed.solid
+        known.shadows = agreed.shadows
+        faces = agreed.faces
+        kind = shared_kind(film, cell, smooths)
+    for row in range(wp.where(scouts, 1, wp.max(cell.down, 1))):
+        for column in range(wp.where(scouts or row > 0, 0, 1), wp.where(scouts, 1, wp.max(cell.across, 1))):
+            index = cell.first + row * film.width + column
+            seen = film.seen[index]
+            among_them = (
+                seen.face == faces[0] or seen.face == faces[1] or seen.face == faces[2] or seen.face == faces[3]
+            )
+            between = wp.where(
+                kind == _OPEN_WATER, seen.distance > medium.sight, seen.solid == scout.solid and among_them
+            )
+            if kind != _VARIED and between and seen.wet == scout.wet:
+                blend = blended(cell, smooths, corner_weights(cell, row, column))
+                light = blend.added
+                if kind != _OPEN_WATER:
+                    own = smooths[cell.number]
+                    grain = grain_at(
+                        surfaces, view.scene.solids[seen.solid].material, blend.place, own.footprint, own.relief
+                    )
+                    light += wp.cw_mul(blend.reflected, grain)
+                    seen.distinct = scout.distinct
+                    film.seen[index] = seen
+                film.light[index] = light
+            else:
+                pixel = wp.vec3i(cell.env, cell.top + row, cell.left + column)
+                smooth = shade_pixel(view, shortlist(view.scene, film, tile), medium, surfaces, film, pixel, known)
+                if scouts:
+                    smooths[cell.number] = smooth

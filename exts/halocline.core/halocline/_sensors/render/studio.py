@@ -16,8 +16,8 @@ from halocline._sensors.render.develop import SRGB, Print, Truth, annotate, deve
 from halocline._sensors.render.film import AWASH, DRY, SHORTLIST, TILE, WET, Eye, Film, Seen, Tile
 from halocline._sensors.render.haze import make_haze
 from halocline._sensors.render.medium import Medium, flood
-from halocline._sensors.render.scouts import count_scouts
-from halocline._sensors.render.shading import shade
+from halocline._sensors.render.scouts import count_cells
+from halocline._sensors.render.shading import Smooth, shade
 from halocline._sensors.render.shadows import bound_tiles, list_blockers
 from halocline._sensors.render.snow import add_snow
 from halocline._sensors.render.trace import adopt_depth, list_solids, trace
@@ -116,14 +116,15 @@ class Exposure:
         film, device, ambience = self._film, self._device, self._ambience
         film.shortlists = wp.empty(len(film.tiles) * SHORTLIST, dtype=Node, device=device)
         wp.launch(list_solids, self._tiles, [view.scene, film], device=device)
-        passes = ((count_scouts(film), True), (self._rays, False))
-        for count, scouts in passes:
-            launch_on_all_cores(trace, count, [view, self._sea, film, scouts], device)
+        cells, passes = count_cells(film), ((True, 2048), (False, 256))
+        for scouts, smallest in passes:
+            launch_on_all_cores(trace, cells, [view, self._sea, film, scouts], device, smallest)
         medium = self._medium()
         tiles = (self._tiles[0], self._tiles[1] * self._tiles[2])
         wp.launch(list_blockers, tiles, [view, ambience.optics, ambience.lamps, film], device=device)
-        for count, scouts in passes:
-            launch_on_all_cores(shade, count, [view, medium, surfaces, film, scouts], device)
+        smooths = wp.empty(cells, dtype=Smooth, device=device)
+        for scouts, smallest in passes:
+            launch_on_all_cores(shade, cells, [view, medium, surfaces, film, smooths, scouts], device, smallest)
         add_snow(medium, film, ambience.water.spec, ambience.seed, self._shot.time, device)
 
     def flood(self, picture: Any, depth: Any) -> None:
@@ -136,12 +137,13 @@ class Exposure:
 
     def _medium(self) -> Any:
         film, device, ambience = self._film, self._device, self._ambience
-        reach = min(3.5 / min(list(ambience.optics.attenuation)[:3]), _FURTHEST_HAZE)
+        length = 1.0 / min(list(ambience.optics.attenuation)[:3])
+        reach = min(3.5 * length, _FURTHEST_HAZE)
         launch_on_all_cores(bound_tiles, len(film.tiles), [film, reach], device, 256)
         tiles = film.tiles.numpy().reshape(self._shape[0], -1)
         medium = Medium()
         medium.optics, medium.sea, medium.time = ambience.optics, self._sea, self._shot.time % 3600.0
-        medium.lamps, medium.plumes = ambience.lamps, ambience.plumes
+        medium.lamps, medium.plumes, medium.sight = ambience.lamps, ambience.plumes, 8.0 * length
         pitch = film.pitch[0] * self._shot.samples
         medium.caustics = make_caustics(self._sea, ambience.optics, self._shot.positions, tiles, pitch, reach, device)
         highest, reach = float(self._shot.positions[:, 2].max()), float(tiles["farthest"].max())

@@ -57,18 +57,27 @@ class Surfaces:
     """Empty where no face has a texture."""
     images: wp.array(dtype=Image)
     """The grain of each material, the patches, and then the scene's textures."""
-    texels: wp.array(dtype=wp.vec4ub)
+    texels: wp.array(dtype=wp.uint32)
 
 
 @wp.struct
 class Surface:
     albedo: wp.vec3
+    """Before the grain."""
     normal: wp.vec3
-    """With the grain's bumps."""
     flat: wp.vec3
     """The face's own normal, on the side that is seen."""
     lifted: wp.vec3
     """Where shadow rays start."""
+    axis: int
+    """The mesh's axis along which the grain is laid on; -1 where a texture takes its place."""
+    place: wp.vec2
+    """In the grain [m]."""
+    east: wp.vec3
+    """With `north`, the grain's own directions."""
+    north: wp.vec3
+    footprint: float
+    """Of the pixel [m]."""
 
 
 @wp.func
@@ -87,8 +96,8 @@ def sway(turns: float) -> float:
 
 
 @wp.func
-def grain_at(surfaces: Surfaces, material: int, place: wp.vec2, footprint: float) -> wp.vec4:
-    """Brightness, warmth and the two slopes."""
+def grain_at(surfaces: Surfaces, material: int, place: wp.vec2, footprint: float, relief: wp.vec2) -> wp.vec3:
+    """A factor on the reflected light. `relief` is the share gained for each unit of slope, east and north."""
     fine = surfaces.images[material]
     broad = surfaces.images[_PATCHES]
     # The sway keeps any two repeats from being alike, which could fool a feature matcher.
@@ -97,7 +106,9 @@ def grain_at(surfaces: Surfaces, material: int, place: wp.vec2, footprint: float
     value += (
         read(surfaces, broad, place * broad.density, footprint * broad.density) - wp.vec4(128.0)
     ) * fine.patchiness
-    return value * 0.01
+    value *= 0.01
+    bumped = most(1.0 + relief[0] * value[2] + relief[1] * value[3], 0.2)
+    return wp.vec3(1.0 + value[1], 1.0, 1.0 - value[1]) * (most(1.0 + value[0], 0.05) * bumped)
 
 
 @wp.func
@@ -144,7 +155,9 @@ def surface_at(view: View, surfaces: Surfaces, ray: Ray, seen: Seen) -> Surface:
     # Seen at a slant, a pixel is longer than it is wide. This is the square of the same area.
     footprint = (ray.width + seen.distance * ray.spread) / wp.sqrt(most(wp.abs(facing), 0.02))
 
+    to_world = wp.transpose(solid.to_local) * solid.scale
     surface = Surface()
+    surface.footprint = footprint
     mapping = Mapping()
     mapping.image = -1
     if surfaces.mappings.shape[0] > 0:
@@ -152,19 +165,17 @@ def surface_at(view: View, surfaces: Surfaces, ray: Ray, seen: Seen) -> Surface:
     if mapping.image >= 0:
         own = footprint / solid.scale
         surface.albedo = texture_at(surfaces, mapping, weights, own * own * smallness)
+        surface.axis = -1
     else:
-        # The grain is laid on from whichever of the mesh's axes the surface faces most.
         size = wp.abs(normal)
-        upward = size[2] >= size[0] and size[2] >= size[1]
-        east = wp.where(upward or size[1] > size[0], wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0))
-        north = wp.where(upward, wp.vec3(0.0, 1.0, 0.0), wp.vec3(0.0, 0.0, 1.0))
-        value = grain_at(
-            surfaces, solid.material, wp.vec2(wp.dot(local, east), wp.dot(local, north)) * solid.scale, footprint
-        )
-        tint = wp.vec3(1.0 + value[1], 1.0, 1.0 - value[1]) * most(1.0 + value[0], 0.05)
-        surface.albedo = wp.cw_mul(weights * face.colors, tint)
-        normal -= east * value[2] + north * value[3]
-    to_world = wp.transpose(solid.to_local) * solid.scale
+        axis = wp.where(size[2] >= size[0] and size[2] >= size[1], 2, wp.where(size[1] > size[0], 1, 0))
+        east = wp.where(axis == 0, wp.vec3(0.0, 1.0, 0.0), wp.vec3(1.0, 0.0, 0.0))
+        north = wp.where(axis == 2, wp.vec3(0.0, 1.0, 0.0), wp.vec3(0.0, 0.0, 1.0))
+        surface.albedo = weights * face.colors
+        surface.axis = axis
+        surface.place = wp.vec2(wp.dot(local, east), wp.dot(local, north)) * solid.scale
+        surface.east = to_world * east
+        surface.north = to_world * north
     surface.normal = wp.normalize(to_world * normal)
     surface.flat = to_world * (flat * side)
     # Shadow rays start on the curved surface that the normals describe, or a round thing would shade its own facets.

@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from halocline._geometry.extremes import least, most
+from halocline._geometry.extremes import most
 from halocline._geometry.queries import Branch, Scene, View, cast, everything
 from halocline._geometry.tree import Node
 from halocline._ocean.waves import Sea
@@ -21,7 +21,7 @@ from halocline._sensors.render.film import (
     ray_through,
     tile_of,
 )
-from halocline._sensors.render.scouts import agreed_face, index_of, pixel_for
+from halocline._sensors.render.scouts import agreement, cell_at, corner_weights, nearnesses
 from halocline._sensors.surface import certain_crossing, height_over, to_surface
 
 wp.set_module_options({"enable_backward": False})
@@ -94,37 +94,48 @@ def at_port(film: Film, sea: Sea, ray: Ray) -> Seen:
     return seen
 
 
-@wp.kernel
-def trace(first: int, view: View, sea: Sea, film: Film, scouts: bool) -> None:
-    """Run once for the scouts, and then for every pixel."""
-    pixel = pixel_for(film, first + wp.tid(), scouts)
-    if pixel[0] < 0:
-        return
-    ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))
+@wp.func
+def first_met(view: View, among: Branch, sea: Sea, film: Film, ray: Ray, known: Seen) -> Seen:
+    """Unless something lies nearer, it is the solid that is `known`."""
     seen = at_port(film, sea, ray)
     side = 1.0 - 2.0 * float(seen.wet)
-    limit = certain_crossing(sea, ray.origin, ray.direction, side, film.max_range)
-    among = shortlist(view.scene, film, tile_of(film, pixel))
-    seen.distance = film.max_range
-    seen.solid = NOTHING
-    if not scouts:
-        # In front of a face that holds all four scouts, a height grid can have no more than the very tip of a peak.
-        agreed = agreed_face(film, pixel)
-        if view.scene.solids[wp.max(agreed.solid, 0)].grid >= 0 and agreed.solid >= 0:
-            seen.distance = agreed.distance
-            seen.solid = agreed.solid
-            seen.face = agreed.face
-            among.without = agreed.solid + 1
-    hit = cast(view, among, ray.env, ray.origin, ray.direction, least(limit, seen.distance))
-    if hit.solid >= 0:
-        seen.distance = hit.distance
-        seen.solid = hit.solid
-        seen.face = hit.face
+    limit = certain_crossing(sea, ray.origin, ray.direction, side, known.distance)
+    hit = cast(view, among, ray.env, ray.origin, ray.direction, limit)
+    seen.distance = wp.where(hit.solid >= 0, hit.distance, known.distance)
+    seen.solid = wp.where(hit.solid >= 0, hit.solid, known.solid)
+    seen.face = wp.where(hit.solid >= 0, hit.face, known.face)
     water = to_surface(sea, ray.origin, ray.direction, side, film.port_radius, seen.distance)
     if water >= 0.0 and water < seen.distance:
         seen.distance = water
         seen.solid = WATER
-    film.seen[index_of(film, pixel)] = seen
+    return seen
+
+
+@wp.kernel
+def trace(first: int, view: View, sea: Sea, film: Film, scouts: bool) -> None:
+    """Run over the cells twice: for their scouts, and then for the rest of their pixels."""
+    cell = cell_at(film, first + wp.tid())
+    among = shortlist(view.scene, film, tile_of(film, cell.env, cell.top, cell.left))
+    known = Seen()
+    known.distance = film.max_range
+    known.solid = NOTHING
+    nearness = wp.vec4()
+    if not scouts:
+        # In front of a face that holds all four scouts, a height grid can have no more than the very tip of a peak.
+        agreed = agreement(film, cell)
+        if agreed.solid >= 0 and agreed.face >= 0 and view.scene.solids[wp.max(agreed.solid, 0)].grid >= 0:
+            known.solid = agreed.solid
+            known.face = agreed.face
+            among.without = agreed.solid + 1
+            nearness = nearnesses(film, cell)
+    for row in range(wp.where(scouts, 1, wp.max(cell.down, 1))):
+        for column in range(wp.where(scouts or row > 0, 0, 1), wp.where(scouts, 1, wp.max(cell.across, 1))):
+            y = float(cell.top + row)
+            x = float(cell.left + column)
+            if known.solid >= 0:
+                known.distance = wp.length(heading(film, y, x)) / wp.dot(nearness, corner_weights(cell, row, column))
+            seen = first_met(view, among, sea, film, ray_through(film, cell.env, y, x), known)
+            film.seen[cell.first + row * film.width + column] = seen
 
 
 @wp.kernel

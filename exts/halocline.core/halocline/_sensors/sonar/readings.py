@@ -1,13 +1,13 @@
 """What sonars return. `draw` takes the readings that came before, oldest first, and gives RGB of shape (h, w, 3)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from halocline._sensors.readings import Floats, MultibeamReading, RangeReading, Reading
+from halocline._sensors.readings import Floats, Later, MultibeamReading, RangeReading, Reading
 from halocline._sensors.sonar import drawing
 from halocline._sensors.sonar.drawing import WATERFALL_PINGS, Picture
 
@@ -68,27 +68,9 @@ class SideScanReading(SonarReading):
         return drawing.side_scan(np.stack([each.intensity[env] for each in _latest(earlier, self)]))
 
 
-class Later:
-    """Echoes that are worked out when they are first asked for, or when they leave the process."""
-
-    def __init__(self, source: Callable[[], SonarReading] | SonarReading) -> None:
-        self._source = source
-
-    def get(self) -> SonarReading:
-        if not isinstance(source := self._source, SonarReading):
-            self._source = source = source()
-        return source
-
-    def __deepcopy__(self, memo: Any) -> "Later":
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Later, (self.get(),)
-
-
 @dataclass(frozen=True)
 class AltimeterReading(RangeReading):
-    _echoes: Later = field(repr=False, compare=False)
+    _echoes: Later[SonarReading] = field(repr=False, compare=False)
 
     @property
     def echoes(self) -> SonarReading:
@@ -103,7 +85,7 @@ class AltimeterReading(RangeReading):
 
 @dataclass(frozen=True)
 class SwathReading(MultibeamReading):
-    _echoes: Later = field(repr=False, compare=False)
+    _echoes: Later[SonarReading] = field(repr=False, compare=False)
 
     @property
     def echoes(self) -> SonarReading:

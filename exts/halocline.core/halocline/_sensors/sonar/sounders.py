@@ -11,12 +11,13 @@ from halocline._frames import Array
 from halocline._sensors.acoustic import cone
 from halocline._sensors.base import Sample
 from halocline._sensors.navigation import Error
+from halocline._sensors.readings import Later
 from halocline._sensors.sonar.base import Sonar
 from halocline._sensors.sonar.detect import Detector, Probe, Return, detect
 from halocline._sensors.sonar.drawing import WATERFALL_PINGS
 from halocline._sensors.sonar.medium import Soundscape
 from halocline._sensors.sonar.pattern import Layout, fan_bearings
-from halocline._sensors.sonar.readings import AltimeterReading, Later, SonarReading, SwathReading
+from halocline._sensors.sonar.readings import AltimeterReading, SonarReading, SwathReading
 from halocline._sensors.sonar.settings import (
     BeamCount,
     Bins,
@@ -55,7 +56,7 @@ class _Sounder(Sonar):
     def _probes(self) -> _Probes:
         raise NotImplementedError
 
-    def _sound(self, sample: Sample, bearings: Array) -> tuple[Array, Array, Later]:
+    def _sound(self, sample: Sample, bearings: Array) -> tuple[Array, Array, Later[SonarReading]]:
         """Where it is valid, the ranges of shape (envs, beams), and the way to the whole echoes."""
         scape, query = self._finder = self._finder or self._prepare(sample)
         valid = sample._submerged()

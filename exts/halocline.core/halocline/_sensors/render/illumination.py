@@ -1,0 +1,76 @@
+"""The light that falls on a surface."""
+
+import warp as wp
+
+from halocline._geometry.extremes import most
+from halocline._geometry.queries import Branch, View
+from halocline._ocean.optics import colors
+from halocline._sensors.render.caustics import focus_at
+from halocline._sensors.render.lamps import beam_at
+from halocline._sensors.render.medium import Medium
+from halocline._sensors.render.shadows import TO_THE_SUN, Shaded, is_blocked
+from halocline._sensors.render.surfaces import Surface
+
+_FAINTEST_SHADOW = 0.001
+"""Of full scale. No ray is cast for a light that adds less."""
+
+
+@wp.struct
+class Lit:
+    light: wp.vec3
+    """[lx]"""
+    relief: wp.vec2
+    """As `grain_at` takes it."""
+    shadows: int
+    """As `Seen.shadows`."""
+
+
+@wp.func
+def illuminate(
+    view: View,
+    among: Branch,
+    medium: Medium,
+    surface: Surface,
+    at: Shaded,
+    daylight: wp.vec4,
+    wet: bool,
+    worth: wp.vec3,
+) -> Lit:
+    """`worth` is what one lux here adds to the pixel."""
+    optics = medium.optics
+    # Of the skylight on level ground, a wall gets 0.6 and a ceiling 0.2, counting what comes back up.
+    light = colors(daylight) * ((1.0 - daylight[3]) * (0.6 + 0.4 * surface.normal[2]))
+    # How the green light changes as the surface is turned.
+    pull = wp.vec3(0.0, 0.0, 0.4 * daylight[1] * (1.0 - daylight[3]))
+    shadows = int(0)
+    for number in range(medium.lamps.shape[1] + 1):
+        toward = wp.where(wet, optics.refracted_sun, optics.sun)
+        distance = TO_THE_SUN
+        carrier = view.scene.bodies
+        direct = wp.vec3()
+        if number == 0:
+            direct = colors(daylight) * (daylight[3] / most(toward[2], 0.01))
+            if wet:
+                direct *= focus_at(medium.caustics, at.env, at.point, optics.level - at.point[2])
+        else:
+            lamp = medium.lamps[at.env, number - 1]
+            beam = beam_at(optics, lamp, at.point, wet)
+            direct = beam.light
+            toward = beam.toward
+            distance = beam.distance
+            carrier = lamp.body
+        facing = wp.dot(surface.normal, toward)
+        reaches = wp.where(number < 15, 1 << (2 * wp.min(number, 14)), 0)
+        hidden = facing <= 0.0 or wp.dot(surface.flat, toward) < -0.25 or (at.shadows & (2 * reaches)) != 0
+        if not hidden and (at.shadows & reaches) == 0 and wp.dot(direct, worth) * facing > _FAINTEST_SHADOW:
+            hidden = is_blocked(view, among, at, toward, distance, carrier)
+            shadows += wp.where(hidden, 2 * reaches, reaches)
+        if not hidden:
+            light += direct * facing
+            pull += toward * direct[1]
+    lit = Lit()
+    lit.light = light
+    pull = (surface.normal * wp.dot(pull, surface.normal) - pull) / (light[1] + 1.0e-9)
+    lit.relief = wp.vec2(wp.dot(pull, surface.east), wp.dot(pull, surface.north))
+    lit.shadows = shadows
+    return lit
