@@ -19,7 +19,8 @@ class Later(Generic[T]):
 
     def get(self) -> T:
         if self._work is not None:
-            self._work, self._value = None, self._work()
+            self._value = self._work()
+            self._work = None
         return self._value
 
     def __deepcopy__(self, memo: Any) -> "Later[T]":
