@@ -5,7 +5,8 @@ import warp as wp
 from halocline._geometry.extremes import least, most, within
 from halocline._geometry.queries import Branch, View, cast, everything
 from halocline._geometry.scene import FIXED_LABELS
-from halocline._ocean.waves import Sea, surface_height, surface_normal
+from halocline._ocean.waves import Sea, surface_normal
+from halocline._sensors.surface import to_surface
 from halocline._sensors.texture import value_noise
 from halocline._spec.scenario import MATERIALS
 
@@ -15,7 +16,6 @@ WATER = FIXED_LABELS.index("water")
 SURFACE = len(MATERIALS)
 """The row of `Medium.materials` after those of the solids."""
 PATHS = 64
-_MOST_WAVE_STEPS = 12.0
 
 
 @wp.struct
@@ -79,51 +79,6 @@ class Heard:
 
 
 @wp.func
-def under_surface(sea: Sea, p: wp.vec3) -> float:
-    return surface_height(sea, p) - p[2]
-
-
-@wp.func
-def surface_crossing(sea: Sea, origin: wp.vec3, direction: wp.vec3, limit: float) -> float:
-    """How far a ray from under water goes before it meets the surface, or `limit`."""
-    rise = direction[2]
-    below_troughs = sea.level - sea.crest - origin[2]
-    if below_troughs >= most(rise, 0.0) * limit:
-        return limit
-    if sea.groups == 0:
-        return below_troughs / rise
-    near = float(0.0)
-    far = limit
-    if rise > 1.0e-6:
-        near = most(below_troughs / rise, 0.0)
-        far = least((below_troughs + 2.001 * sea.crest) / rise, limit)
-    elif rise < -1.0e-6:
-        far = least(below_troughs / rise, limit)
-
-    # March through the layer that the waves move in, and then close in by false position.
-    steps = int(least(1.0 + (far - near) * sea.peak_wavenumber, _MOST_WAVE_STEPS))
-    stride = (far - near) / float(steps)
-    before = most(under_surface(sea, origin + direction * near), 1.0e-9)
-    for _ in range(steps):
-        far = near + stride
-        after = under_surface(sea, origin + direction * far)
-        if after <= 0.0:
-            for _refinement in range(2):
-                middle = near + (far - near) * before / (before - after)
-                depth = under_surface(sea, origin + direction * middle)
-                if depth > 0.0:
-                    near = middle
-                    before = depth
-                else:
-                    far = middle
-                    after = depth
-            return near + (far - near) * before / (before - after)
-        near = far
-        before = after
-    return limit
-
-
-@wp.func
 def backscatter(material: Material, p: wp.vec3, facing: float) -> float:
     """Scattering strength times the area in a steradian at unit range. `facing` is the cosine of incidence."""
     strength = material.lambert * facing
@@ -167,16 +122,17 @@ def listen(
     origin = head.position
     direction = ray
     solids = among
-    to_surface = surface_crossing(medium.sea, origin, direction, medium.reach)
-    limit = to_surface
+    crossing = to_surface(medium.sea, origin, direction, -1.0, 0.0, medium.reach)
+    wet_path = wp.where(crossing < 0.0, medium.reach, crossing)
+    limit = wet_path
     mirror = wp.vec3()
     path = wp.vec2()
     for leg in range(legs):
         hit = cast(view, solids, env, origin, direction, limit)
-        if hit.solid < 0 and (leg > 0 or to_surface >= medium.reach):
+        if hit.solid < 0 and (leg > 0 or wet_path >= medium.reach):
             break
         echo = Echo()
-        distance = wp.where(hit.solid >= 0, hit.distance, to_surface)
+        distance = wp.where(hit.solid >= 0, hit.distance, wet_path)
         p = origin + direction * distance
         facing = float(0.0)
         lie = wp.vec3(0.0, 0.0, -1.0)
@@ -199,7 +155,7 @@ def listen(
         if leg > 0:
             echo.label = WATER
             echo.power = echo.power * medium.bounce
-            heard.ghost = travelled(echo, to_surface + distance, path, head.attenuation)
+            heard.ghost = travelled(echo, wet_path + distance, path, head.attenuation)
             break
         path = path_to(medium, env, origin[2] - p[2])
         heard.direct = travelled(echo, distance, path, head.attenuation)
