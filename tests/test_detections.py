@@ -52,7 +52,7 @@ def test_only_what_can_really_be_seen_is_detected():
     assert names(clear) == ["near", "peeping", "far"] and names(murky) == ["near", "peeping"]
     assert np.array_equal(clear.instances, murky.instances)
     assert clear.detections[0][1].size == pytest.approx([0.5] * 3)
-    assert names(picture(daylight=0, **keys)) == []
+    assert names(picture(daylight=0, **keys)) == names(picture(**keys | {"eye": {"exposure": 1000}})) == []
     rows, columns = np.nonzero(clear.instances[0] == clear.detections[0][0].instance)
     assert clear.detections[0][0].bounds == (columns.min(), rows.min(), columns.max(), rows.max())
 
@@ -104,9 +104,9 @@ def test_labelled_prims_and_scattered_instances_are_objects_and_scenery_is_not(t
 
 def test_a_buoys_box_leaves_out_its_mooring():
     buoy = {"name": "buoy", "model": "buoy", "position": [2, 0, -2]}
-    found = picture((0, 0, -2), eye=FINE, world="pool", props=[buoy]).detections[0]
+    found = picture((0, 0, -2), eye=FINE, props=[buoy, slab(position=(0, 0, -3.5), label="terrain")]).detections[0]
     assert found[0].name == "buoy" and found[0].size == pytest.approx([0.4] * 3, abs=1e-3)
-    assert {each.label for each in found[1:]} <= {"mooring"}
+    assert {each.label for each in found[1:]} == {"mooring"}
 
 
 def test_a_reading_can_be_copied_and_sent_to_another_process():

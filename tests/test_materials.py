@@ -119,7 +119,8 @@ def test_a_colour_goes_over_the_display_colour_on_subsets_primitives_and_instanc
 
 
 def test_textures_survive_as_a_prop_a_vehicle_a_package_and_a_written_stage(tmp_path):
-    poster(tmp_path)
+    poster(tmp_path, file="./é b.png")
+    (tmp_path / "quarters.png").rename(tmp_path / "é b.png")
     model = str(tmp_path / "poster.usda")
     assert quarters(props=[{"name": "p", "model": model}]) == pytest.approx(QUARTERS, abs=1)
     UsdUtils.CreateNewUsdzPackage(model, str(tmp_path / "poster.usdz"))
@@ -132,9 +133,16 @@ def test_textures_survive_as_a_prop_a_vehicle_a_package_and_a_written_stage(tmp_
         tmp_path / "s.yaml", vehicles=[each | {"position": [0, 0, 0]} for each in vehicles], **LIGHT
     )
     assert cli("stage", scenario, "--out", tmp_path / "all.usdz").returncode == 0
-    (tmp_path / "quarters.png").unlink()
+    (tmp_path / "é b.png").unlink()
     rgb = halocline.load(tmp_path / "all.usdz").vehicles["b"].sensors["eye"].read().rgb[0]
     assert rgb[10::20, 10::20].astype(int) == pytest.approx(QUARTERS, abs=1)
+
+
+@pytest.mark.parametrize("grey", [np.float32(0.216), np.uint16(128 << 8), np.uint8(128)])
+def test_grey_textures_of_any_depth_read_alike(tmp_path, grey):
+    poster(tmp_path, file="./grey.tif")
+    PIL.Image.fromarray(np.full((5, 7), grey)).save(tmp_path / "grey.tif")
+    assert quarters(world=tmp_path / "poster.usda") == pytest.approx(np.full((2, 2, 3), 128), abs=1)
 
 
 @pytest.mark.parametrize(("content", "cause"), [(None, "no such file"), (b"not a picture", "none of PNG, JPEG")])

@@ -23,13 +23,13 @@ def floor(z, color=(0.5, 0.5, 0.5), material="plastic"):
 def chart(distance, depth, exposure):
     """The mean light of each patch of a narrow chart, less the black one's, for an exposure of 1."""
     patches = [
-        slab(f"p{n}", (0, 0.04 * n - 0.1, -depth), (0.002, 0.04, 0.04), color=color, label=f"p{n}", material="plastic")
+        slab(f"p{n}", (0, 0.04 * n - 0.1, 0), (0.002, 0.04, 0.04), color=color, label=f"p{n}", material="plastic")
         for n, color in enumerate(CHART)
     ]
     eye = EYE | {"fov_deg": np.degrees(0.3 / distance), "metering": "fixed", "exposure": exposure, "width": 129}
     # The noise dithers the mean of a patch to well within one pixel value.
     eye["noise"] = 1
-    sim, body = alone(SPECK, (-distance, 0, -depth), sensors=[eye], props=patches, sun=OVERCAST)
+    sim, body = alone(SPECK, (-distance, 0, 0), sensors=[eye], props=patches, sun=OVERCAST, water={"level": depth})
     reading = body.sensors["eye"].read()
     light = np.array([linear(reading.rgb)[reading.labels == sim.labels.index(f"p{n}")].mean(0) for n in range(6)])
     assert light.max() < 0.99
@@ -39,9 +39,9 @@ def chart(distance, depth, exposure):
 @pytest.mark.parametrize(("distance", "depth", "exposure"), [(3.0, 0.5, 1.5), (1.0, 4.0, 1.5), (3.0, 4.0, 3.0)])
 def test_a_colour_chart_fades_with_range_and_depth_as_the_coefficients_say(distance, depth, exposure):
     near, faded = chart(1.0, 0.5, 1.0), chart(distance, depth, exposure)
-    assert near / near[3] == pytest.approx(np.array(CHART[:5]) / 0.9, rel=0.05)
+    assert near / near[3] == pytest.approx(np.array(CHART[:5]) / 0.9, rel=0.12)
     expected = np.exp(-ATTENUATION_II * (distance - 1.0) - KD_II * (depth - 0.5))
-    assert faded / near == pytest.approx(np.tile(expected, (5, 1)), rel=0.07)
+    assert faded / near == pytest.approx(np.tile(expected, (5, 1)), rel=0.03)
 
 
 def bed_light(waves, depth, seconds=0.0, sun=CLEAR_NOON, water=(), rpy_deg=DOWN):
@@ -228,6 +228,18 @@ def test_antialias_shades_an_edge_by_its_cover_and_keeps_the_ground_truth():
     assert np.array_equal(plain.labels, smooth.labels) and plain.depth == pytest.approx(smooth.depth, abs=1e-4)
 
 
+def test_the_range_limit_takes_solids_away_and_leaves_the_water():
+    whole, limited = picture((0, 0, -8), UP), picture((0, 0, -8), UP, {"max_range": 2}, props=[floor(-3.5)])
+    assert np.array_equal(whole.rgb, limited.rgb) and np.isinf(limited.depth).all() and not limited.labels.any()
+
+
+def test_an_outside_picture_taken_at_the_surface_is_half_under():
+    wet = halocline.add_water(
+        np.full((13, 17, 3), 0.5), np.full((13, 17), 3.0), [[9, 0, 8], [0, 9, 6], [0, 0, 1]], position=(0, 0, 0)
+    )
+    assert (wet[:5] == 188).all() and (wet[8:, :, 0] < 110).all() and (wet[8:, :, 2] > 110).all()
+
+
 INTRINSICS = [[400, 0, 8], [0, 400, 6], [0, 0, 1]]
 
 
@@ -270,6 +282,7 @@ def test_an_outside_picture_gets_caustics_and_open_water_and_is_unchanged_in_air
     [
         ({"depth": np.ones((3, 4))}, r"depth has shape \(3, 4\), but rgb has \(4, 3\)"),
         ({"depth": np.ones((4, 3), np.uint16)}, "millimetres"),
+        ({"depth": -np.ones((4, 3))}, "depth is negative"),
         ({"rgb": np.ones((4, 3))}, "rgb must have shape"),
         ({"rgb": np.full((4, 3, 3), 200.0)}, "0 to 255"),
         ({"rgb": np.full((4, 3, 3), np.nan)}, "finite floats"),

@@ -88,6 +88,8 @@ def render(
                 )
     except OSError as error:
         raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
+    if not chosen.read().valid[0]:
+        tell(f'"{name}" is out of the water at {chosen.read().time:g} s, and hears nothing.')
     if len(times) < frames:
         tell(f"The video is shorter than was asked for: {ended}.")
     if as_json:

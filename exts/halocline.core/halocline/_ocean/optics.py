@@ -108,10 +108,11 @@ def daylight_at(optics: Optics, z: float) -> wp.vec4:
 @wp.func
 def glow(optics: Optics, direction: wp.vec3, sunshine: float) -> wp.vec3:
     """What endless water would show along a direction, for each lux, if daylight did not change along it."""
-    # Scattering favours small turns, so the veil is brightest upward and around the sun. The numbers are our own.
+    # Scattering favours small turns, so the veil is brightest upward and around the sun. The numbers are our own,
+    # but for 0.3 straight down, which gives the usual reflectance of about a third of backscatter over absorption.
     halo = 1.0 / (1.0 + 9.0 * wp.length_sq(direction - optics.refracted_sun))
     rise = direction[2]
-    return optics.backscatter * (2.6 + rise * (3.4 + 1.5 * rise) + 40.0 * sunshine * halo * wp.sqrt(halo))
+    return optics.backscatter * (1.7 + rise * (2.6 + 1.2 * rise) + 30.0 * sunshine * halo * wp.sqrt(halo))
 
 
 @wp.func

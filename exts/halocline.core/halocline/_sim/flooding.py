@@ -66,7 +66,11 @@ def add_water(
     if distances.shape != picture.shape[:2]:
         raise InputError(f"add_water: depth has shape {distances.shape}, but rgb has {picture.shape[:2]} pixels.")
     matrix = numbers(intrinsics, "add_water")
-    if matrix.shape != (3, 3) or min(matrix[0, 0], matrix[1, 1]) < 1e-3 or matrix[2].tolist() != [0, 0, 1]:
+    if (
+        matrix.shape != (3, 3)
+        or min(matrix[0, 0], matrix[1, 1]) < 1e-3
+        or matrix.ravel()[[1, 3, 6, 7, 8]].tolist() != [0, 0, 0, 0, 1]
+    ):
         raise InputError("add_water: intrinsics must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above 0.")
     lens = Lens(picture.shape[1], picture.shape[0], matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2])
 
@@ -102,5 +106,8 @@ def _linear(rgb: ArrayLike) -> NDArray[np.float32]:
 def _distances(depth: ArrayLike) -> NDArray[np.float32]:
     if np.asarray(depth).dtype == np.uint16:
         raise InputError("add_water: depth is uint16, which is usually millimetres. Give it as floats, in metres.")
-    values = np.clip(numbers(depth, "add_water", finite=False), 0.0, _FURTHEST).astype(np.float32)
+    values = numbers(depth, "add_water", finite=False)
+    if (values < 0).any() and not (values > 0).any():
+        raise InputError("add_water: depth is negative. Give the distance in front of the camera.")
+    values = np.clip(values, 0.0, _FURTHEST).astype(np.float32)
     return values[..., 0] if values.ndim == 3 and values.shape[2] == 1 else values

@@ -198,7 +198,7 @@ def _number(value: Any, place: Place) -> float:
             number = None
     if isinstance(number, bool) or not isinstance(number, int | float | np.integer | np.floating):
         place.fail(f"must be a number, not {describe(value)}.")
-    if not -1e300 < number < 1e300:
+    if not -1e300 < (float(number) if isinstance(number, np.floating) else number) < 1e300:
         place.fail(f"must be a finite number, not {describe(value)}.")
     return float(number)
 

@@ -39,8 +39,8 @@ class Bed:
 
     @cached_property
     def _solids(self) -> list[Solid]:
-        solids = [solid for solid in read_solids(self._stage.GetPseudoRoot(), self._source) if solid.prop is None]
-        return [solid for solid in solids if solid.label == "terrain"] or solids
+        solids = read_solids(self._stage.GetPseudoRoot(), self._source)
+        return [solid for solid in solids if solid.label == "terrain"] or [each for each in solids if each.prop is None]
 
     @cached_property
     def _scene(self) -> tuple[RayScene, float]:
@@ -74,10 +74,13 @@ def generate_world(name: str, seed: int, water_level: float) -> Any:
 
 def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bool) -> None:
     """A prop replaces one of the same name that the stage already has."""
-    bed, names = Bed(stage, place.source), {prop.name.lower() for prop in scenario.props}
+    names = {prop.name.lower() for prop in scenario.props}
     remove_prims(stage, (prim for prim in find_prims(stage.GetPseudoRoot(), "prop") if name_of(prim).lower() in names))
-    for prop in scenario.props:
-        add_prop(stage.GetPrimAtPath(WORLD), prop, scenario.seed, scenario.water.level, bed)
+    # Props that are terrain come first, so that the others can stand on them.
+    for is_terrain in (True, False):
+        bed = Bed(stage, place.source)
+        for prop in (prop for prop in scenario.props if (prop.label == "terrain") == is_terrain):
+            add_prop(stage.GetPrimAtPath(WORLD), prop, scenario.seed, scenario.water.level, bed)
     write_scenario(stage, scenario)
     if keep_vehicles:
         return

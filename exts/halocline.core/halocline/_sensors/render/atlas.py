@@ -7,6 +7,8 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
+_LOW_BYTES = wp.constant(wp.uint64(0x00FF00FF00FF00FF))
+
 
 @wp.struct
 class Sheet:
@@ -19,7 +21,7 @@ class Sheet:
 def spread(texel: wp.uint32) -> wp.uint64:
     """Sixteen bits for each of the four bytes, so that one multiplication weighs them all. The middle two swap."""
     wide = wp.uint64(texel)
-    return (wide | (wide << wp.uint64(24))) & wp.uint64(0x00FF00FF00FF00FF)
+    return (wide | (wide << wp.uint64(24))) & _LOW_BYTES
 
 
 @wp.func

@@ -11,7 +11,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import launch_on_all_cores, struct_array
+from halocline._device import launch_on_all_cores, struct_rows, upload
 from halocline._frames import Array
 from halocline._geometry.extremes import least, most, within
 from halocline._ocean.optics import REFRACTIVE_INDEX, Optics
@@ -30,33 +30,39 @@ _FAINTEST = 0.02
 """The least contrast that is worth working out."""
 _WHOLE = 4096.0
 """Rays are counted in whole numbers, whose sum does not depend on the order of adding."""
-_MOST_CELLS = 40_000_000
+_MOST_CELLS = 8_000_000
+"""For one environment."""
 
 
 @wp.struct
 class Patch:
-    """The part of the water that one camera needs."""
+    """The part of the water that one environment's camera needs. It depends on no other environment."""
 
     center: wp.vec2
     scale: float
     """How far from the centre the cells are four times as wide [m]."""
+    cell: float
+    """Its squeezed width."""
     first: wp.vec2
     """The squeezed place of cell (0, 0)."""
     low: wp.vec2
     """With `high`, the part that the rays of the lattice reach in full."""
     high: wp.vec2
-
-
-@wp.struct
-class Caustics:
-    patches: wp.array(dtype=Patch)
-    cell: float
-    """Its squeezed width."""
     columns: int
     rows: int
     first_layer: int
     layers: int
     """0 where there are no caustics."""
+
+
+@wp.struct
+class Caustics:
+    patches: wp.array(dtype=Patch)
+    most_rays: int
+    """The room that each environment has in `deflections`; 0 where none has caustics."""
+    most_cells: int
+    """And in `counts` and `light`."""
+    most_layers: int
     lean: wp.vec2
     """From a point towards its place, for each metre of depth."""
     deflections: wp.array(dtype=wp.vec2)
@@ -78,23 +84,17 @@ def room(squeezed: wp.vec2) -> wp.vec2:
     return wp.vec2(most(1.0 - wp.abs(squeezed[0]), 0.02), most(1.0 - wp.abs(squeezed[1]), 0.02))
 
 
-@wp.func
-def cell_of(caustics: Caustics, index: int) -> wp.vec3i:
-    """Sheet, row and column."""
-    line = index // caustics.columns
-    sheet = line // caustics.rows
-    return wp.vec3i(sheet, line - sheet * caustics.rows, index - line * caustics.columns)
-
-
 @wp.kernel
 def refract(first: int, sea: Sea, optics: Optics, caustics: Caustics) -> None:
     index = first + wp.tid()
-    cell = cell_of(caustics, index)
-    patch = caustics.patches[cell[0]]
-    squeezed = patch.first + wp.vec2(float(cell[2]), float(cell[1])) * caustics.cell
+    patch = caustics.patches[index // caustics.most_rays]
+    ray = index % caustics.most_rays
+    if patch.layers == 0 or ray >= patch.rows * patch.columns:
+        return
+    squeezed = patch.first + wp.vec2(float(ray % patch.columns), float(ray // patch.columns)) * patch.cell
     left = room(squeezed)
     place = patch.center + wp.cw_div(squeezed, left) * patch.scale
-    width = caustics.cell * patch.scale / least(left[0] * left[0], left[1] * left[1])
+    width = patch.cell * patch.scale / least(left[0] * left[0], left[1] * left[1])
     slope = blurred_slope(sea, wp.vec3(place[0], place[1], 0.0), 1.5 * width)
     normal = wp.normalize(wp.vec3(-slope[0], -slope[1], 1.0))
     incidence = most(wp.dot(optics.sun, normal), 0.0)
@@ -115,21 +115,24 @@ def overlaps(middle: float, width: float) -> wp.vec4:
 
 @wp.kernel
 def gather(first: int, caustics: Caustics, band: int) -> None:
-    """Each thread owns one layer, or on a GPU `band` rays of one."""
-    cells = caustics.rows * caustics.columns
-    start = (first + wp.tid()) * band
-    sheet = start // cells
-    env = sheet // caustics.layers
-    layer = float(caustics.first_layer + sheet - env * caustics.layers)
-    depth = RUNG * layer * layer
+    """Each thread owns `band` rays of one layer: on a CPU all of them, and on a GPU one."""
+    bands = caustics.most_rays // band
+    sheet = (first + wp.tid()) // bands
+    start = (first + wp.tid() - sheet * bands) * band
+    env = sheet // caustics.most_layers
+    layer = sheet - env * caustics.most_layers
     patch = caustics.patches[env]
-    for ray in range(start - sheet * cells, start - sheet * cells + band):
-        row = ray // caustics.columns
-        column = ray - row * caustics.columns
-        if row == 0 or column == 0 or row == caustics.rows - 1 or column == caustics.columns - 1:
+    if layer >= patch.layers:
+        return
+    depth = RUNG * float((patch.first_layer + layer) * (patch.first_layer + layer))
+    base = env * caustics.most_cells + layer * patch.rows * patch.columns
+    for ray in range(start, wp.min(start + band, patch.rows * patch.columns)):
+        row = ray // patch.columns
+        column = ray - row * patch.columns
+        if row == 0 or column == 0 or row == patch.rows - 1 or column == patch.columns - 1:
             continue
-        own = env * cells + ray
-        squeezed = patch.first + wp.vec2(float(column), float(row)) * caustics.cell
+        own = env * caustics.most_rays + ray
+        squeezed = patch.first + wp.vec2(float(column), float(row)) * patch.cell
         left = room(squeezed)
         landed = squeeze(
             patch, patch.center + wp.cw_div(squeezed, left) * patch.scale + caustics.deflections[own] * depth
@@ -139,18 +142,18 @@ def gather(first: int, caustics: Caustics, band: int) -> None:
         # Where rays part, each is spread wider, so that no gaps open between them.
         parting = wp.vec2(
             caustics.deflections[own + 1][0] - caustics.deflections[own - 1][0],
-            caustics.deflections[own + caustics.columns][1] - caustics.deflections[own - caustics.columns][1],
+            caustics.deflections[own + patch.columns][1] - caustics.deflections[own - patch.columns][1],
         )
-        parting = wp.cw_mul(parting, wp.cw_mul(left, left)) * (0.5 * depth / (caustics.cell * patch.scale))
-        at = (landed - patch.first) / caustics.cell
+        parting = wp.cw_mul(parting, wp.cw_mul(left, left)) * (0.5 * depth / (patch.cell * patch.scale))
+        at = (landed - patch.first) / patch.cell
         across = overlaps(at[0], within(wp.abs(1.0 + parting[0]), 1.0, 2.0))
         along = overlaps(at[1], within(wp.abs(1.0 + parting[1]), 1.0, 2.0))
         x = int(across[3])
         y = int(along[3])
-        if x >= 0 and y >= 0 and x + 2 < caustics.columns and y + 2 < caustics.rows:
+        if x >= 0 and y >= 0 and x + 2 < patch.columns and y + 2 < patch.rows:
             for j in range(3):
                 for i in range(3):
-                    target = sheet * cells + (y + j) * caustics.columns + x + i
+                    target = base + (y + j) * patch.columns + x + i
                     count = int(weight * along[j] * across[i] + 0.5)
                     if band == 1:
                         wp.atomic_add(caustics.counts, target, count)
@@ -162,10 +165,12 @@ def gather(first: int, caustics: Caustics, band: int) -> None:
 def soften(first: int, caustics: Caustics) -> None:
     """A blur of about a cell, which stands for the width of the sun's disc and hides the lattice."""
     index = first + wp.tid()
+    patch = caustics.patches[index // caustics.most_cells]
+    own = index % caustics.most_cells
     total = int(0)
-    if index > caustics.columns and index + caustics.columns + 1 < caustics.counts.shape[0]:
+    if own > patch.columns and own + patch.columns + 1 < patch.layers * patch.rows * patch.columns:
         for j in range(3):
-            middle = index + (j - 1) * caustics.columns
+            middle = index + (j - 1) * patch.columns
             line = caustics.counts[middle - 1] + 2 * caustics.counts[middle] + caustics.counts[middle + 1]
             total += wp.where(j == 1, 2 * line, line)
     caustics.light[index] = float(total) * (1.0 / (16.0 * _WHOLE))
@@ -174,24 +179,24 @@ def soften(first: int, caustics: Caustics) -> None:
 @wp.func
 def focus_at(caustics: Caustics, env: int, p: wp.vec3, depth: float) -> float:
     """The sun's beam at a point, times its mean at that depth."""
-    if caustics.layers == 0:
+    if caustics.most_rays == 0:
         return 1.0
     patch = caustics.patches[env]
     place = wp.vec2(p[0], p[1]) + caustics.lean * depth
     outside = most(
         most(patch.low[0] - place[0], place[0] - patch.high[0]), most(patch.low[1] - place[1], place[1] - patch.high[1])
     )
-    rung = wp.sqrt(most(depth, 0.0) * (1.0 / RUNG)) - float(caustics.first_layer)
-    if outside > 0.0 or rung < 0.0 or rung >= float(caustics.layers - 1):
+    rung = wp.sqrt(most(depth, 0.0) * (1.0 / RUNG)) - float(patch.first_layer)
+    if outside > 0.0 or rung < 0.0 or rung >= float(patch.layers - 1):
         return 1.0
-    at = (squeeze(patch, place) - patch.first) * (1.0 / caustics.cell)
+    at = (squeeze(patch, place) - patch.first) * (1.0 / patch.cell)
     x = int(at[0])
     y = int(at[1])
     layer = int(rung)
-    index = ((env * caustics.layers + layer) * caustics.rows + y) * caustics.columns + x
+    index = env * caustics.most_cells + (layer * patch.rows + y) * patch.columns + x
     light = caustics.light
-    north = index + caustics.columns
-    down = caustics.rows * caustics.columns
+    north = index + patch.columns
+    down = patch.rows * patch.columns
     upper = wp.vec4(light[index], light[index + 1], light[north], light[north + 1])
     lower = wp.vec4(light[index + down], light[index + down + 1], light[north + down], light[north + down + 1])
     level = wp.lerp(upper, lower, rung - float(layer))
@@ -199,52 +204,70 @@ def focus_at(caustics: Caustics, env: int, p: wp.vec3, depth: float) -> float:
     return wp.lerp(wp.lerp(level[0], level[1], east), wp.lerp(level[2], level[3], east), at[1] - float(y))
 
 
+def _in_view(eyes: Array, heights: Array, tiles: NDArray[Any], pitch: float, reach: float) -> tuple[Array, Array]:
+    """The corners of a box round the water that each eye sees."""
+    slack = tiles["farthest"].max(axis=1, keepdims=True) * TILE * pitch
+    low, high = np.minimum(tiles["end"].min(axis=1) - slack, eyes), np.maximum(tiles["end"].max(axis=1) + slack, eyes)
+    if not (through := tiles["water"].any(axis=1, keepdims=True)).any():
+        return low, high
+    # From the air, the pattern shows further off, and through the surface at any depth.
+    sight, beneath = reach + 4.0 * heights, reach * np.array([0.7, 0.7, 1.0])
+    return (
+        np.where(through, np.minimum(np.maximum(tiles["low"].min(axis=1) - beneath, eyes - sight), low), low),
+        np.where(through, np.maximum(np.minimum(tiles["high"].max(axis=1) + beneath, eyes + sight), high), high),
+    )
+
+
+def _plan(sea: Any, optics: Any, lean: Array, eyes: Array, tiles: NDArray[Any], pitch: float, reach: float) -> Any:
+    height, depth = np.maximum(eyes[:, 2:] - sea.level, 0.0), np.maximum(sea.level - eyes[:, 2:], 0.0)
+    low, high = _in_view(eyes, height, tiles, pitch, reach)
+    deepest = min(np.log(max(optics.sunshine / _FAINTEST, 1.0)) / optics.dimming[3], _DEEPEST)
+    top, bottom = (np.clip(sea.level - each[:, 2:], 0.0, deepest) for each in (high, low))
+    # The contrast is about a quarter of the depth times the surface's curvature.
+    wanted = (bottom > top) & (0.25 * bottom * sea.curvature * optics.sunshine > _FAINTEST)
+    low = low[:, :2] + np.minimum(lean * top, lean * bottom) - 0.01
+    high = high[:, :2] + np.maximum(lean * top, lean * bottom) + 0.01
+    center = np.clip(eyes[:, :2] + lean * np.clip(depth, top, bottom), low, high)
+    scale, margin = 6.0 + 3.0 * height, bottom * sea.slope + 0.05
+    first, last = ((each - center) / (np.abs(each - center) + scale) for each in (low - margin, high + margin))
+    first_layer = np.sqrt(top / RUNG).astype(int)
+    layers = np.sqrt(bottom / RUNG).astype(int) + 2 - first_layer
+
+    # Nothing is finer than the image of the sun's disc, or much finer than the waves or the pixels.
+    finest = np.maximum(_SUN_WIDTH * np.maximum(depth, top), 0.12 * sea.slope / sea.curvature) / scale
+    # The stronger the sun's beam, the more cells it is worth.
+    pixels, sunshine = tiles.shape[1] * TILE**2, optics.sunshine * np.exp(-optics.dimming[3] * depth)
+    affordable = np.minimum(5 * pixels * sunshine**2 + min(6 * pixels, 20_000), _MOST_CELLS)
+    coarsest = np.sqrt(layers * (last - first).prod(axis=1, keepdims=True) / affordable)
+    cell = np.maximum(np.clip(np.maximum(1.6 * pitch, finest), 0.003, 0.016), coarsest)
+    patches = struct_rows(Patch, len(eyes))
+    patches["center"], patches["first"], patches["low"], patches["high"] = center, first - 4 * cell, low, high
+    patches["columns"], patches["rows"] = (((last - first) / cell + 10) * wanted).T
+    for name, values in (("scale", scale), ("cell", cell), ("first_layer", first_layer), ("layers", layers * wanted)):
+        patches[name] = values[:, 0]
+    return patches
+
+
 def make_caustics(
     sea: Any, optics: Any, eyes: Array, tiles: NDArray[Any], pitch: float, reach: float, device: Any
 ) -> Any:
     """For what `tiles`, of shape (envs, tiles), show within `reach` of `eyes` under water, and the water between."""
-    caustics = Caustics()
-    if optics.sunshine * optics.daylight <= 0.0 or not sea.groups:
+    caustics, lean = Caustics(), np.array(optics.refracted_sun)[:2] / optics.refracted_sun[2]
+    if optics.sunshine * optics.daylight * sea.curvature <= 0.0:
         return caustics
-    deepest = min(np.log(max(optics.sunshine / _FAINTEST, 1.0)) / optics.dimming[3], _DEEPEST)
-    height = np.maximum(eyes[:, 2:] - sea.level, 0.0)
-    # From the air, the pattern shows further off, and through the surface at any depth.
-    sight, through = reach + 4.0 * height, tiles["water"].any(axis=1, keepdims=True)
-    slack = (tiles["farthest"].max(axis=1, keepdims=True) * TILE * pitch) * np.ones(3)
-    low, high = np.minimum(tiles["end"].min(axis=1) - slack, eyes), np.maximum(tiles["end"].max(axis=1) + slack, eyes)
-    beneath = reach * np.array([0.7, 0.7, 1.0])
-    low = np.where(through, np.minimum(np.maximum(tiles["low"].min(axis=1) - beneath, eyes - sight), low), low)
-    high = np.where(through, np.maximum(np.minimum(tiles["high"].max(axis=1) + beneath, eyes + sight), high), high)
-    top, bottom = max(sea.level - high[:, 2].max(), 0.0), min(sea.level - low[:, 2].min(), deepest)
-    # The contrast is about a quarter of the depth times the surface's curvature.
-    if bottom <= top or 0.25 * bottom * sea.curvature * optics.sunshine < _FAINTEST:
+    patches = _plan(sea, optics, lean, eyes, tiles, pitch, reach)
+    rays = patches["rows"] * patches["columns"]
+    if not rays.any():
         return caustics
-
-    lean = np.array(optics.refracted_sun)[:2] / optics.refracted_sun[2]
-    low = low[:, :2] + np.minimum(lean * top, lean * bottom) - 0.01
-    high = high[:, :2] + np.maximum(lean * top, lean * bottom) + 0.01
-    center = np.clip(eyes[:, :2] + lean * np.clip(sea.level - eyes[:, 2:], top, bottom), low, high)
-    scale, margin = 6.0 + 3.0 * height, bottom * sea.slope + 0.05
-    first, last = ((each - center) / (np.abs(each - center) + scale) for each in (low - margin, high + margin))
-    caustics.first_layer = int(np.sqrt(top / RUNG))
-    caustics.layers = int(np.sqrt(bottom / RUNG)) + 2 - caustics.first_layer
-    sheets, spans = len(eyes) * caustics.layers, (last - first).max(axis=0)
-    # Nothing is finer than the image of the sun's disc, or much finer than the waves.
-    finest = max(_SUN_WIDTH * max(sea.level - eyes[:, 2].max(), top), 0.12 * sea.slope / sea.curvature) / scale.min()
-    sunshine = optics.sunshine * np.exp(-optics.dimming[3] * max(sea.level - eyes[:, 2].max(), 0.0))
-    affordable = min(tiles.size * TILE**2 * 5 * sunshine**2 + len(eyes) * 20_000, _MOST_CELLS)
-    caustics.cell = max(np.clip(max(1.6 * pitch, finest), 0.003, 0.016), np.sqrt(sheets * spans.prod() / affordable))
-    caustics.columns, caustics.rows = (int(span / caustics.cell) + 10 for span in spans)
-    caustics.lean, cells = wp.vec2(*lean), caustics.columns * caustics.rows
-    first -= 4 * caustics.cell
-    caustics.patches = struct_array(
-        Patch, len(eyes), device, center=center, scale=scale[:, 0], first=first, low=low, high=high
-    )
-    caustics.deflections = wp.empty(len(eyes) * cells, dtype=wp.vec2, device=device)
-    caustics.counts = wp.zeros(sheets * cells, dtype=int, device=device)
-    caustics.light = wp.empty(sheets * cells, dtype=float, device=device)
-    band = cells if device.is_cpu else 1
-    launch_on_all_cores(refract, len(eyes) * cells, [sea, optics, caustics], device, 16384)
-    launch_on_all_cores(gather, sheets * cells // band, [caustics, band], device, -(-32768 // band))
-    launch_on_all_cores(soften, sheets * cells, [caustics], device, 131072)
+    caustics.most_rays, caustics.most_cells = int(rays.max()), int((rays * patches["layers"]).max())
+    caustics.most_layers, caustics.lean = int(patches["layers"].max()), wp.vec2(*lean)
+    caustics.patches = upload(Patch, patches, device)
+    caustics.deflections = wp.empty(len(eyes) * caustics.most_rays, dtype=wp.vec2, device=device)
+    caustics.counts = wp.zeros(len(eyes) * caustics.most_cells, dtype=int, device=device)
+    caustics.light = wp.empty(len(caustics.counts), dtype=float, device=device)
+    band = caustics.most_rays if device.is_cpu else 1
+    bands = len(caustics.deflections) // band * caustics.most_layers
+    launch_on_all_cores(refract, len(caustics.deflections), [sea, optics, caustics], device, 8192)
+    launch_on_all_cores(gather, bands, [caustics, band], device, -(-16384 // band))
+    launch_on_all_cores(soften, len(caustics.light), [caustics], device, 65536)
     return caustics

@@ -113,7 +113,8 @@ def annotate(first: int, scene: Scene, film: Film, photo: Print, truth: Truth) -
     index = first + wp.tid()
     middle = middle_ray(film, photo, index)
     seen = film.seen[(middle[0] * film.height + middle[1]) * film.width + middle[2]]
-    label = wp.where(seen.solid == WATER, _WATER_LABEL, 0)
+    met = seen.solid != NOTHING and seen.distance < film.max_range
+    label = wp.where(seen.solid == WATER and met, _WATER_LABEL, 0)
     thing = int(0)
     if seen.solid >= 0:
         solid = scene.solids[seen.solid]
@@ -123,7 +124,7 @@ def annotate(first: int, scene: Scene, film: Film, photo: Print, truth: Truth) -
             thing = truth.face_things[solid.first_face + seen.face]
     dyed = seen.dyed == wp.int8(1)
     depth = seen.distance / wp.length(heading(film, float(middle[1]), float(middle[2])))
-    truth.depth[index] = wp.where(seen.solid == NOTHING, wp.inf, depth)
+    truth.depth[index] = wp.where(met, depth, wp.inf)
     truth.labels[index] = wp.where(dyed, _LEAK_LABEL, label)
     truth.instances[index] = wp.where(dyed, 0, thing)
     truth.distinct[index] = seen.distinct == wp.int8(1)

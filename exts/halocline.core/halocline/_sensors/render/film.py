@@ -7,6 +7,8 @@ from halocline._geometry.tree import Node
 TILE = 18
 """Pixels a side; a whole number of the scouts' cells."""
 SHORTLIST = 16
+HORIZON = 2.0e5
+"""How far a ray that meets nothing goes [m]."""
 NOTHING = -1
 WATER = -2
 """With NOTHING, what stands in place of a solid's index."""
@@ -70,6 +72,7 @@ class Film:
     """One over the focal length in pixels, across and down."""
     center: wp.vec2
     max_range: float
+    """Of solids, and of the ground truth. The water goes on."""
     port_radius: float
     key: wp.uint32
     tiles_across: int

@@ -28,7 +28,7 @@ def kept_side(textures: int) -> int:
 def load_texture(texture: Texture, most: int) -> NDArray[np.uint8]:
     """A squared `pyramid` of linear albedo, bottom row first. A file that cannot be used is grey, with a warning."""
     try:
-        values = _decode(_read(texture.path), most)[::-1]
+        values = _decode(_read(texture.path), most, texture.srgb)[::-1]
     except Exception as error:  # Each of Pillow's readers fails in its own way on a damaged file.
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:120] or type(error).__name__
         _LOG.warning("%s: this texture cannot be read, so it is drawn grey: %s.", texture.path, cause.rstrip("."))
@@ -43,8 +43,11 @@ def _read(path: str) -> bytes:
     # USD names a file in a package as package.usdz[file].
     package, _, member = path[:-1].partition(".usdz[") if path.endswith("]") else (path, "", "")
     if member:
-        with zipfile.ZipFile(f"{package}.usdz") as archive, archive.open(member) as file:
-            data = file.read(MAX_BYTES + 1)
+        with zipfile.ZipFile(f"{package}.usdz") as archive:
+            # USD stores names in UTF-8 without saying so, and zipfile then takes them for DOS text.
+            name = member if member in archive.namelist() else member.encode().decode("cp437")
+            with archive.open(name) as file:
+                data = file.read(MAX_BYTES + 1)
     elif Path(path).is_file():
         with Path(path).open("rb") as plain:
             data = plain.read(min(Path(path).stat().st_size, MAX_BYTES + 1))
@@ -55,7 +58,7 @@ def _read(path: str) -> bytes:
     return data
 
 
-def _decode(data: bytes, most: int) -> NDArray[np.uint8]:
+def _decode(data: bytes, most: int, srgb: bool) -> NDArray[np.uint8]:
     # Imported only now, since the core must load where there is no Pillow.
     pillow = optional("PIL.Image", "all")
     with warnings.catch_warnings():
@@ -68,6 +71,10 @@ def _decode(data: bytes, most: int) -> NDArray[np.uint8]:
             raise ValueError(f"it is over {MAX_SIDE:,} pixels a side")
         if image.mode.startswith("I"):
             image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        elif image.mode == "F":
+            linear = np.clip(np.nan_to_num(np.asarray(image)), 0.0, 1.0)
+            levels = np.interp(linear, LINEAR, np.arange(256)) if srgb else 255 * linear
+            image = pillow.fromarray(np.rint(levels).astype(np.uint8))
         # Small images grow by whole pixels, so that a chart or a marker keeps its edges.
         side = min(1 << (2 * max(image.size) - 1).bit_length() - (max(image.size) >= 256), most)
         how = pillow.Resampling.BOX if max(image.size) < 256 else pillow.Resampling.HAMMING

@@ -139,7 +139,7 @@ def flood(first: int, medium: Medium, film: Film, picture: wp.array(dtype=wp.vec
         if seen.solid == WATER:
             rays = split(medium.sea, ray, seen)
             depths = seen
-            depths.distance = film.max_range
+            depths.distance = medium.sight
             light = path_along(medium, rays.reflected, depths, 0.5).added * rays.reflectance
             if rays.transmission > 0.0:
                 light += sky(optics, rays.refracted.direction, rays.refracted.spread) * rays.transmission

@@ -2,10 +2,10 @@
 
 import warp as wp
 
-from halocline._geometry.extremes import most
+from halocline._geometry.extremes import least, most
 from halocline._geometry.queries import Branch, View, cast, everything
 from halocline._ocean.optics import colors, glow
-from halocline._sensors.render.film import NOTHING, WATER, Film, ray_through, tile_of
+from halocline._sensors.render.film import HORIZON, NOTHING, WATER, Film, ray_through, tile_of
 from halocline._sensors.render.haze import haze_at
 from halocline._sensors.render.illumination import illuminate
 from halocline._sensors.render.medium import Medium, Split, path_along, shows, split
@@ -40,12 +40,20 @@ class Smooth:
 
 
 @wp.func
-def stands_out(medium: Medium, direction: wp.vec3, daylight: wp.vec4, wet: bool, own: wp.vec3, worth: wp.vec3) -> bool:
-    behind = wp.vec3(0.5 * medium.optics.daylight)
+def backdrop(medium: Medium, direction: wp.vec3, daylight: wp.vec4, wet: bool) -> wp.vec3:
+    """What would show in place of a solid: open water, or something like the sky."""
     if wet:
-        behind = wp.cw_mul(glow(medium.optics, direction, daylight[3]), colors(daylight))
-    contrast = wp.abs(wp.cw_mul(worth, own - behind))
-    return most(most(contrast[0], contrast[1]), contrast[2]) > _LEAST_CONTRAST
+        return wp.cw_mul(glow(medium.optics, direction, daylight[3]), colors(daylight))
+    return wp.vec3(0.5 * medium.optics.daylight)
+
+
+@wp.func
+def can_tell(a: wp.vec3, b: wp.vec3) -> bool:
+    """Whether a sensor whose full scale is 1 shows two lights apart."""
+    contrast = float(0.0)
+    for channel in range(3):
+        contrast = most(wp.abs(least(a[channel], 1.0) - least(b[channel], 1.0)), contrast)
+    return contrast > _LEAST_CONTRAST
 
 
 @wp.func
@@ -79,9 +87,9 @@ def shade_pixel(
                 leg += 1
                 continue
             seen.wet = wp.int8(wp.where(ray.direction[2] < 0.0, 1, 0))
-            limit = wp.where(ray.direction[2] < 0.0, medium.sight, film.max_range)
-            hit = cast(view, among, ray.env, ray.origin, ray.direction, limit)
-            seen.distance = hit.distance
+            limit = wp.where(ray.direction[2] < 0.0, medium.sight, HORIZON)
+            hit = cast(view, among, ray.env, ray.origin, ray.direction, least(limit, film.max_range))
+            seen.distance = wp.where(hit.solid >= 0, hit.distance, limit)
             seen.solid = hit.solid
             seen.face = hit.face
         wet = seen.wet == wp.int8(1)
@@ -116,7 +124,8 @@ def shade_pixel(
             own = sky(medium.optics, ray.direction, ray.spread)
         light += wp.cw_mul(share, own)
         if leg == 0:
-            distinct = stands_out(medium, ray.direction, path.daylight, wet, own, share * gain)
+            without = smooth.added + wp.cw_mul(share, backdrop(medium, ray.direction, path.daylight, wet))
+            distinct = can_tell(light * gain, without * gain)
             primary.distinct = wp.int8(wp.where(distinct, 1, 0))
             primary.dyed = wp.int8(wp.where(path.dye > 0.3, 1, 0))
             if seen.solid != WATER or not shows(share):

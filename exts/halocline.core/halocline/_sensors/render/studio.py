@@ -92,7 +92,7 @@ class Exposure:
         film.width, film.height = samples * lens.width, samples * lens.height
         film.pitch = wp.vec2(1.0 / (samples * lens.fx), 1.0 / (samples * lens.fy))
         film.center = wp.vec2(samples * lens.cx + samples // 2, samples * lens.cy + samples // 2)
-        film.max_range, film.port_radius, film.key = shot.max_range, shot.port_radius, shot.key
+        film.max_range, film.port_radius, film.key = shot.max_range, max(shot.port_radius, 1e-4), shot.key
         self._tiles = (self._shape[0], -(-film.height // TILE), -(-film.width // TILE))
         _, film.tiles_down, film.tiles_across = self._tiles
         film.tiles = wp.empty(int(np.prod(self._tiles)), dtype=Tile, device=device)
@@ -100,7 +100,7 @@ class Exposure:
 
     def set_white(self, white: Array) -> None:
         shot = self._shot
-        height, reach = shot.positions[:, 2] - self._sea.level, self._sea.swell + shot.port_radius
+        height, reach = shot.positions[:, 2] - self._sea.level, self._sea.swell + shot.port_radius + 1e-4
         medium = np.where(np.abs(height) <= reach, AWASH, np.where(height < 0.0, WET, DRY))
         self._film.eyes = struct_array(
             Eye,
@@ -146,8 +146,7 @@ class Exposure:
         medium.lamps, medium.plumes, medium.sight = ambience.lamps, ambience.plumes, 8.0 * length
         pitch = film.pitch[0] * self._shot.samples
         medium.caustics = make_caustics(self._sea, ambience.optics, self._shot.positions, tiles, pitch, reach, device)
-        highest, reach = float(self._shot.positions[:, 2].max()), float(tiles["farthest"].max())
-        medium.haze = make_haze(medium, film, highest, reach, device)
+        medium.haze = make_haze(medium, film, self._shot.positions[:, 2], tiles["farthest"].max(axis=1), device)
         return medium
 
     def mean_light(self) -> Array:

@@ -2,12 +2,13 @@
 
 import warp as wp
 
-from halocline._geometry.extremes import most
+from halocline._geometry.extremes import least, most
 from halocline._geometry.queries import Branch, Scene, View, cast, everything
 from halocline._geometry.tree import Node
 from halocline._ocean.waves import Sea
 from halocline._sensors.render.film import (
     AWASH,
+    HORIZON,
     NOTHING,
     SHORTLIST,
     TILE,
@@ -90,7 +91,7 @@ def at_port(film: Film, sea: Sea, ray: Ray) -> Seen:
     if medium == AWASH:
         height = height_over(sea, ray.origin + ray.direction * film.port_radius)
         seen.wet = wp.int8(wp.where(height < 0.0, 1, 0))
-        seen.waterline = wp.int8(100.0 * most(1.0 - wp.abs(height) / _MENISCUS, 0.0))
+        seen.waterline = wp.int8(100.0 * most(1.0 - wp.abs(height) / least(_MENISCUS, 0.04 * film.port_radius), 0.0))
     return seen
 
 
@@ -99,7 +100,7 @@ def first_met(view: View, among: Branch, sea: Sea, film: Film, ray: Ray, known: 
     """Unless something lies nearer, it is the solid that is `known`."""
     seen = at_port(film, sea, ray)
     side = 1.0 - 2.0 * float(seen.wet)
-    limit = certain_crossing(sea, ray.origin, ray.direction, side, known.distance)
+    limit = certain_crossing(sea, ray.origin, ray.direction, side, least(known.distance, film.max_range))
     hit = cast(view, among, ray.env, ray.origin, ray.direction, limit)
     seen.distance = wp.where(hit.solid >= 0, hit.distance, known.distance)
     seen.solid = wp.where(hit.solid >= 0, hit.solid, known.solid)
@@ -117,7 +118,7 @@ def trace(first: int, view: View, sea: Sea, film: Film, scouts: bool) -> None:
     cell = cell_at(film, first + wp.tid())
     among = shortlist(view.scene, film, tile_of(film, cell.env, cell.top, cell.left))
     known = Seen()
-    known.distance = film.max_range
+    known.distance = HORIZON
     known.solid = NOTHING
     nearness = wp.vec4()
     if not scouts:
@@ -147,7 +148,7 @@ def adopt_depth(first: int, sea: Sea, film: Film, depth: wp.array(dtype=float)) 
     seen = at_port(film, sea, ray)
     distance = depth[index] * wp.length(heading(film, float(pixel[1]), float(pixel[2])))
     known = distance > 0.0 and distance < film.max_range
-    seen.distance = wp.where(known, distance, film.max_range)
+    seen.distance = wp.where(known, distance, HORIZON)
     seen.solid = wp.where(known, 0, NOTHING)
     water = to_surface(sea, ray.origin, ray.direction, 1.0 - 2.0 * float(seen.wet), film.port_radius, seen.distance)
     if water >= 0.0 and water < seen.distance and seen.wet == wp.int8(1):
