@@ -33,10 +33,11 @@ def test_every_pixels_depth_in_the_lake_is_that_of_a_cast_ray():
 def test_contrast_fades_with_range_by_the_beam_attenuation(kind, attenuation):
     def contrast(distance):
         # The wall stays put and the camera backs off, so that the same spot is seen.
-        keys = {"water": {"type": kind}, "position": (3 - distance, 0, -1), "eye": {"fov_deg": 10}}
-        return middle(picture(props=[wall(3, -1)], **keys)) - middle(picture(props=[wall(3, -1, (0, 0, 0))], **keys))
+        keys = {"water": {"type": kind}, "position": (3 - distance, 0, -1), "eye": {"fov_deg": 10 / distance}}
+        white, black = (picture(props=[wall(3, -1, (shade,) * 3)], **keys).rgb for shade in (1, 0))
+        return (linear(white) - linear(black)).mean(axis=(0, 1, 2))
 
-    assert np.log(contrast(0.5) / contrast(2.5)) / 2 == pytest.approx(attenuation, rel=0.06)
+    assert np.log(contrast(0.5) / contrast(2.5)) / 2 == pytest.approx(attenuation, rel=0.03)
 
 
 def test_daylight_loses_its_colours_with_depth_by_kd():

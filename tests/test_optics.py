@@ -235,7 +235,10 @@ def test_the_range_limit_takes_solids_away_and_leaves_the_water():
 
 def test_an_outside_picture_taken_at_the_surface_is_half_under():
     wet = halocline.add_water(
-        np.full((13, 17, 3), 188, np.uint8), np.full((13, 17), 3.0), [[9, 0, 8], [0, 9, 6], [0, 0, 1]], position=(0, 0, 0)
+        np.full((13, 17, 3), 188, np.uint8),
+        np.full((13, 17), 3.0),
+        [[9, 0, 8], [0, 9, 6], [0, 0, 1]],
+        position=(0, 0, 0),
     )
     assert (wet[:5] == 188).all() and (wet[8:, :, 0] < 110).all() and (wet[8:, :, 2] > 110).all()
 

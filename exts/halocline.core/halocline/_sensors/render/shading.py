@@ -150,7 +150,7 @@ def shared_kind(film: Film, cell: Cell, smooths: wp.array(dtype=Smooth)) -> int:
         other = smooths[cell_beside(cell, corner)]
         scout = film.seen[corner_of(film, cell, corner)]
         alike = scout.solid == seen.solid and scout.shadows == seen.shadows and scout.wet == seen.wet
-        alike = alike and wp.dot(other.normal, own.normal) > 0.97 and scout.distinct == seen.distinct
+        alike = alike and wp.dot(other.normal, own.normal) > 0.97
         alike = alike and wp.length_sq(other.albedo - own.albedo) <= 0.002 * wp.length_sq(own.albedo)
         alike = alike and wp.abs(scout.distance - seen.distance) < 0.08 * seen.distance
         kind = wp.where(other.kind == own.kind and (alike or own.kind == _OPEN_WATER), kind, _VARIED)

@@ -4,6 +4,7 @@ import warp as wp
 
 from halocline._geometry.extremes import least, most
 from halocline._geometry.queries import Branch, Scene, View, cast, everything
+from halocline._geometry.terrain import Grid, cast_grid
 from halocline._geometry.tree import Node
 from halocline._ocean.waves import Sea
 from halocline._sensors.render.film import (
@@ -22,7 +23,7 @@ from halocline._sensors.render.film import (
     ray_through,
     tile_of,
 )
-from halocline._sensors.render.scouts import agreement, cell_at, corner_weights, nearnesses
+from halocline._sensors.render.scouts import SPACING, agreement, cell_at, corner_weights, nearnesses
 from halocline._sensors.surface import certain_crossing, height_over, to_surface
 
 wp.set_module_options({"enable_backward": False})
@@ -112,6 +113,25 @@ def first_met(view: View, among: Branch, sea: Sea, film: Film, ray: Ray, known: 
     return seen
 
 
+@wp.func
+def is_fine(grid: Grid, film: Film, nearness: wp.vec4) -> bool:
+    """Whether scouts at these depths are so close that no peak of a grid fits between them."""
+    return float(SPACING) * wp.max(film.pitch) * wp.max(grid.density) < 0.5 * wp.min(nearness)
+
+
+@wp.func
+def close_by(scene: Scene, grid: int, ray: Ray, guess: Seen) -> Seen:
+    """A grid's face near a guessed distance, or else NOTHING."""
+    start = 0.96 * guess.distance
+    origin = ray.origin + ray.direction * start
+    hit = cast_grid(scene.terrain, scene.terrain.grids[grid], origin, ray.direction, 0.08 * guess.distance)
+    seen = Seen()
+    seen.distance = wp.where(hit.solid >= 0, start + hit.distance, HORIZON)
+    seen.solid = wp.where(hit.solid >= 0, guess.solid, NOTHING)
+    seen.face = hit.face
+    return seen
+
+
 @wp.kernel
 def trace(first: int, view: View, sea: Sea, film: Film, scouts: bool) -> None:
     """Run over the cells twice: for their scouts, and then for the rest of their pixels."""
@@ -121,22 +141,32 @@ def trace(first: int, view: View, sea: Sea, film: Film, scouts: bool) -> None:
     known.distance = HORIZON
     known.solid = NOTHING
     nearness = wp.vec4()
+    ground = int(-1)
     if not scouts:
         # In front of a face that holds all four scouts, a height grid can have no more than the very tip of a peak.
         agreed = agreement(film, cell)
-        if agreed.solid >= 0 and agreed.face >= 0 and view.scene.solids[wp.max(agreed.solid, 0)].grid >= 0:
+        if agreed.solid >= 0:
+            ground = view.scene.solids[agreed.solid].grid
+        if ground >= 0:
+            nearness = nearnesses(film, cell)
             known.solid = agreed.solid
             known.face = agreed.face
-            among.without = agreed.solid + 1
-            nearness = nearnesses(film, cell)
+            spread = wp.max(nearness) / wp.min(nearness)
+            if agreed.face < 0 and (spread > 1.03 or not is_fine(view.scene.terrain.grids[ground], film, nearness)):
+                ground = -1
+                known.solid = NOTHING
     for row in range(wp.where(scouts, 1, wp.max(cell.down, 1))):
         for column in range(wp.where(scouts or row > 0, 0, 1), wp.where(scouts, 1, wp.max(cell.across, 1))):
             y = float(cell.top + row)
             x = float(cell.left + column)
-            if known.solid >= 0:
-                known.distance = wp.length(heading(film, y, x)) / wp.dot(nearness, corner_weights(cell, row, column))
-            seen = first_met(view, among, sea, film, ray_through(film, cell.env, y, x), known)
-            film.seen[cell.first + row * film.width + column] = seen
+            ray = ray_through(film, cell.env, y, x)
+            own = known
+            if ground >= 0:
+                own.distance = wp.length(heading(film, y, x)) / wp.dot(nearness, corner_weights(cell, row, column))
+                if known.face < 0:
+                    own = close_by(view.scene, ground, ray, own)
+            among.without = own.solid + 1
+            film.seen[cell.first + row * film.width + column] = first_met(view, among, sea, film, ray, own)
 
 
 @wp.kernel
