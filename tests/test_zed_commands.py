@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import halocline
+from halocline._bridges.base import Bridge
 from halocline._bridges.zed.diagnosis import diagnose
 from halocline._bridges.zed.matcher import match
 from halocline._bridges.zed.probe import Pixel, choose_pixels
@@ -130,7 +131,7 @@ def test_an_encoder_that_never_answers_holds_up_neither_the_run_nor_its_end(libr
     assert row["frames_sent"] == 0 and "has not answered" in row["error"] and "has not answered" in said[-1]
 
 
-class Listener:
+class Listener(Bridge):
     """A bridge that loses interest."""
 
     def __init__(self, frames):

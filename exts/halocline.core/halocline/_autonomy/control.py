@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,11 @@ class Setpoint:
     yaw: float
 
 
+def attitude_bandwidth(airframe: Airframe) -> float:
+    """As fast as the thrusters' lag allows [rad/s]."""
+    return min(6.0, 0.35 / max(airframe.lag, 1e-3))
+
+
 class Allocator:
     """Shares a wrench among thrusters. When they saturate, force gives way so that attitude is held."""
 
@@ -41,9 +47,11 @@ class Allocator:
             kept = (thrusts != 0) | (airframe.commands == 0)
             self._curves.append((np.maximum.accumulate(thrusts[kept]), airframe.commands[kept]))
 
-    @property
-    def most_surge(self) -> float:
-        return float(1.0 / max(np.abs(self._shares[:, 0] / self._limits).max(), 1e-9))
+    @cached_property
+    def most(self) -> Array:
+        """The force or torque that it can give on each axis alone; 0 where it has no thruster for that."""
+        load = np.abs(self._shares / self._limits[:, None]).max(axis=0)
+        return np.where(load > 1e-9, 1.0 / np.maximum(load, 1e-9), 0.0)
 
     def commands(self, force_b: Array, torque_b: Array) -> Array:
         turning, pushing = self._shares[:, 3:] @ torque_b, self._shares[:, :3] @ force_b
@@ -61,13 +69,13 @@ class Controller:
         self._airframe, self._allocator = airframe, Allocator(airframe)
         self._mass = airframe.mass + airframe.added_mass[:3]
         self._inertia = airframe.inertia + airframe.added_mass[3:]
-        self._bandwidth = min(6.0, 0.35 / max(airframe.lag, 1e-3))
+        self._bandwidth = attitude_bandwidth(airframe)
         self._velocity, self._force_bias, self._torque_bias = np.zeros(3), np.zeros(3), np.zeros(3)
         self._yaw: float | None = None
 
         speeds = np.linspace(0.05, 0.6 if self._allocator.controls_pitch else 0.3, 56)
         drag = airframe.linear_damping[0] * speeds + airframe.quadratic_damping[0] * speeds**2
-        self.cruise = float(speeds[max(int(np.searchsorted(drag, 0.75 * self._allocator.most_surge)) - 1, 0)])
+        self.cruise = float(speeds[max(int(np.searchsorted(drag, 0.75 * self._allocator.most[0])) - 1, 0)])
         """The speed that leaves thrust to steer with [m/s]."""
 
     def commands(self, setpoint: Setpoint, state: Estimator, dt: float) -> Array:

@@ -40,7 +40,7 @@ class Estimator:
         self.rotation: Array = np.eye(3)
         self.spin_b: Array = np.zeros(3)
         self._time = self._spread_time = self._velocity_time = 0.0
-        self._has_heading = False
+        self._has_tilt = self._has_heading = False
 
     @property
     def position(self) -> Array:
@@ -75,10 +75,13 @@ class Estimator:
             self._correct(_IDENTITY[_POSITION], reading.position[0] - self.pose_of(mount)[0], noise)
 
     def _integrate(self, mount: Mount, reading: ImuReading) -> None:
-        state, dt = self._state, reading.time - self._time
+        state, first = self._state, not self._has_tilt
+        if first:
+            self._time = self._spread_time = self._velocity_time = reading.time
+        dt, self._has_tilt = reading.time - self._time, True
         spin_b = mount.rotation @ reading.angular_velocity[0] - state[_GYRO]
         force_b = mount.rotation @ reading.linear_acceleration[0] - state[_ACCELEROMETER]
-        if reading.time == 0.0:
+        if first:
             tilt = math.atan2(force_b[1], force_b[2]), math.atan2(-force_b[0], math.hypot(*force_b[1:]))
             self.rotation = matrix_from_rpy((*tilt, self.yaw))
         self.rotation = self.rotation @ _turn((self.spin_b + spin_b) * (dt / 2))

@@ -24,7 +24,7 @@ def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefi
     scenario = prepared.scenario
     goals = tuple(_goal(task, prepared.landmarks.get(task.prop or "")) for task in tasks)
     return Briefing(
-        _airframe(vehicle._body), vehicle.position[0], scenario.water.level, scenario.rules.time_limit, goals
+        airframe_of(vehicle._body), vehicle.position[0], scenario.water.level, scenario.rules.time_limit, goals
     )
 
 
@@ -59,7 +59,7 @@ def _goal(task: TaskSpec, prop: Landmark | None) -> Goal:
     return Goal(task.type, prop.attributes.model, position, yaw, prop.size, task.tolerance, area)
 
 
-def _airframe(body: Body) -> Airframe:
+def airframe_of(body: Body) -> Airframe:
     model = body.model
     battery = model.battery or BENCH_SUPPLY
     directions = np.reshape(model.directions, (-1, 3))

@@ -117,6 +117,14 @@ class Referee:
     def score(self) -> float:
         return sum(standing.task.points for standing in self.standings if standing.done_at is not None)
 
+    @property
+    def max_score(self) -> float:
+        return sum(standing.task.points for standing in self.standings)
+
+    @property
+    def gates_passed(self) -> int:
+        return sum(each.task.type == "pass" and each.done_at is not None for each in self.standings)
+
     def faults(self) -> list[str]:
         """Why the mission has not succeeded, if it has not."""
         faults, undone = [], []

@@ -1,52 +1,32 @@
-"""The loop of a run: step to the next thing that is due, and do it."""
+"""A run: at each tick, hand out the readings, fly, score and record whatever is due."""
 
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from halocline._autonomy.pilot import MissionPilot
-from halocline._errors import DivergenceError
-from halocline._recording.recorder import Recorder
-from halocline._runner.briefer import brief, without_ground_truth
-from halocline._runner.history import History
-from halocline._runner.referee import Referee, Standing
+from halocline._autonomy.briefing import Airframe
+from halocline._bridges.base import Bridge, Progress
+from halocline._errors import ByName, DivergenceError
+from halocline._runner.briefer import airframe_of
+from halocline._runner.referee import Referee
+from halocline._runner.seat import Seat
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation
-from halocline._sim.vehicle import Vehicle
+
+if TYPE_CHECKING:
+    # The bag and the map need packages that Isaac Sim does not bundle.
+    from halocline._recording.recorder import Recorder
 
 CONTROL_PERIOD = 0.02
 RECORD_PERIOD = 0.1
-
-
-class Bridge(Protocol):
-    """A link that takes readings to another program. It never waits for that program, and its failure ends no run."""
-
-    name: str
-    """Its key in the summary."""
-
-    def open(self) -> None: ...
-    def wants(self, sensor: Sensor) -> bool: ...
-    def take(self, sensor: Sensor, reading: Any) -> None: ...
-    def close(self) -> None: ...
-    def report(self) -> Any: ...
-
-
-@dataclass
-class Seat:
-    """A vehicle and whoever flies it."""
-
-    vehicle: Vehicle
-    standings: list[Standing]
-    pilot: MissionPilot | None
-    history: History = field(default_factory=History)
-    released: bool = False
-    lamps_on: bool = False
+_IDLE = 0.01
+"""Between a paused run's calls to its bridges [s]."""
 
 
 @dataclass(frozen=True)
@@ -56,36 +36,45 @@ class Tap:
     """Called at each of its samples, with the sample's number. It reads the sensor if it needs to."""
 
 
-@dataclass(frozen=True)
-class _Feed:
-    seat: Seat
-    sensor: Sensor
-    sampler: int
-    stride: int
-    """Every this many samples go to the pilot and the recorder; 0 for none."""
-
-
 class Run:
+    """`play` steps it. Where something else steps, that calls `attend` at each tick that it asks for."""
+
+    patience = math.inf
+
     def __init__(
         self, sim: Simulation, duration: float | None = None, realtime: bool = False, bridges: Sequence[Bridge] = ()
     ) -> None:
-        self.sim, self.referee, self.scenario = sim, Referee(sim), sim._prepared.scenario
-        self.seats = []
-        for spec, vehicle in zip(self.scenario.vehicles, sim.vehicles.values(), strict=True):
-            own = [standing for standing in self.referee.standings if standing.vehicle == spec.name]
-            tasks = [standing.task for standing in own]
-            pilot = MissionPilot(brief(vehicle, tasks, sim._prepared)) if spec.pilot == "mission" and own else None
-            self.seats.append(Seat(vehicle, own, pilot))
+        self.sim, self.scenario = sim, sim._prepared.scenario
+        self._take_seats([spec.pilot for spec in self.scenario.vehicles])
         limits = {"duration": duration, "time limit": self.scenario.rules.time_limit if self.scenario.tasks else None}
         self.end_time, self._end_reason = min(
             (math.inf if limit is None else limit, name) for name, limit in limits.items()
         )
-        self._realtime, self.bridges = realtime, bridges
+        self._last_tick = self.end_time if math.isinf(self.end_time) else math.ceil(self.end_time / sim.dt - 1e-6)
+        self._realtime, self.bridges = realtime, list(bridges)
+        self.recorder: Recorder | None = None
         self.taps: list[Tap] = []
+        self.rendered_elsewhere: set[Sensor] = set()
+        """Cameras whose readings reach the bridges through `hand_over`."""
         self.wall_time = 0.0
         self.stopped_by: str | None = None
         """Set from outside to end the run."""
+        self.ended_by: str | None = None
         self.error: str | None = None
+        self.paused, self._restarting = False, False
+        self._pause_at = math.inf
+
+    def _take_seats(self, pilots: Sequence[str]) -> None:
+        sim, self.referee = self.sim, Referee(self.sim)
+        self.seats = [Seat(sim, each, self.referee, by) for each, by in zip(sim.vehicles.values(), pilots, strict=True)]
+        self._seat_of = ByName({seat.vehicle.name: seat for seat in self.seats})
+        feeds = [
+            (seat, sensor, sim._engine.sampler_for(sensor.rate_hz))
+            for seat in self.seats
+            for sensor in seat.vehicle.sensors.values()
+        ]
+        # A pilot starts from its IMU, so that comes first.
+        self._feeds = sorted(feeds, key=lambda feed: feed[1].type != "imu")
 
     def warm_up(self) -> None:
         """Compile and load every kernel that the run will use, so that its clock times only the run."""
@@ -100,99 +89,117 @@ class Run:
         with ExitStack() as opened:
             for bridge in self.bridges:
                 opened.callback(bridge.close)
-                bridge.open()
+                bridge.open(self)
             yield
 
-    def play(self, recorder: Recorder | None, on_progress: Callable[["Run"], None] = lambda run: None) -> None:
-        start = time.perf_counter()
+    def play(self, recorder: "Recorder | None", on_progress: Callable[["Run"], None] = lambda run: None) -> None:
+        self.recorder, start = recorder, time.perf_counter()
         try:
-            self._loop(recorder, on_progress, start)
+            self._loop(on_progress)
         except DivergenceError as error:
             self.stopped_by, self.error = "divergence", str(error)
         except OSError as error:
-            self.stopped_by, self.error = (
-                "output",
-                f"output could not be written at t = {self.sim.time:.2f} s: {error.strerror}.",
-            )
+            self.stopped_by = "output"
+            self.error = f"output could not be written at t = {self.sim.time:.2f} s: {error.strerror}."
         finally:
             self.wall_time = time.perf_counter() - start
 
-    def _loop(self, recorder: Recorder | None, on_progress: Callable[["Run"], None], start: float) -> None:
-        sim, engine = self.sim, self.sim._engine
-        control_every, record_every = (max(round(period / sim.dt), 1) for period in (CONTROL_PERIOD, RECORD_PERIOD))
-        last_tick = self.end_time if math.isinf(self.end_time) else math.ceil(self.end_time / sim.dt - 1e-6)
-        feeds = [
-            self._feed(seat, sensor, recorder is not None)
-            for seat in self.seats
-            for sensor in seat.vehicle.sensors.values()
-        ]
-        bridged = [feed.sensor for feed in feeds if self._takers(feed.sensor)]
-        feeds = [feed for feed in feeds if feed.stride or feed.sensor in bridged + [tap.sensor for tap in self.taps]]
-        # A pilot starts from its IMU, so that comes first.
-        feeds.sort(key=lambda feed: feed.sensor.type != "imu")
-        samplers = sorted({feed.sampler for feed in feeds})
+    def _loop(self, on_progress: Callable[["Run"], None]) -> None:
+        sim, zero = self.sim, time.perf_counter()
         while True:
-            tick, clocks = engine.tick, engine.fetch(engine.samplers)
-            last_ticks, counts = clocks["last_tick"].tolist(), clocks["count"].tolist()
-            for feed in feeds:
-                if last_ticks[feed.sampler] == tick:
-                    self._deliver(feed, counts[feed.sampler] - 1, recorder)
-            if tick % control_every == 0:
-                for seat in self.seats:
-                    self._fly(seat)
-            ending = self.stopped_by or self._pilots_done() or (self._end_reason if tick >= last_tick else None)
-            if tick % record_every == 0 or ending:
-                self.referee.observe()
-                if recorder is not None:
-                    self._record_states(recorder)
+            self.attend()
+            if sim._engine.tick % self._ticks(RECORD_PERIOD) == 0 or self.ended_by:
                 on_progress(self)
-                if ending or self.referee.all_done:
-                    self.stopped_by = "tasks done" if self.referee.all_done else ending
-                    return
-            due = [(tick // every + 1) * every for every in (control_every, record_every)]
-            sim.step(int(min(*due, last_tick, *clocks["next_tick"][samplers].tolist())) - tick)
-            # A program at the other end of a bridge lives by the wall clock.
-            if self._realtime or any(map(self._takers, bridged)):
-                time.sleep(max(start + sim.time - time.perf_counter(), 0.0))
+            if self.ended_by:
+                self.stopped_by = self.ended_by
+                return
+            while self.paused and not (self.stopped_by or self._restarting):
+                time.sleep(_IDLE)
+                self.idle()
+                zero = time.perf_counter() - sim.time
+            if self._restarting:
+                self._restart()
+                zero = time.perf_counter()
+                continue
+            sim.step(self.next_due() - sim._engine.tick)
+            if self._realtime or any(bridge.paces for bridge in self.bridges):
+                time.sleep(max(zero + sim.time - time.perf_counter(), 0.0))
 
-    def _record_states(self, recorder: Recorder) -> None:
-        for seat in self.seats:
-            seat.history.add(recorder.record_state(seat.vehicle), seat.pilot.position if seat.pilot else None)
+    def _ticks(self, period: float) -> int:
+        return max(round(period / self.sim.dt), 1)
 
-    def _takers(self, sensor: Sensor) -> list[Bridge]:
-        return [bridge for bridge in self.bridges if bridge.wants(sensor)]
+    def attend(self) -> None:
+        """Do what is due at this tick."""
+        engine = self.sim._engine
+        tick, clocks = engine.tick, engine.fetch(engine.samplers)
+        last_ticks, counts = clocks["last_tick"].tolist(), clocks["count"].tolist()
+        for seat, sensor, sampler in self._feeds:
+            if last_ticks[sampler] == tick:
+                self._deliver(seat, sensor, counts[sampler] - 1)
+        if tick >= self._pause_at:
+            self.pause(True)
+        for bridge in self.bridges:
+            if bridge.period is not None and tick % self._ticks(bridge.period) == 0:
+                bridge.exchange()
+        if tick % self._ticks(CONTROL_PERIOD) == 0:
+            for seat in self.seats:
+                seat.fly(self.sim.time)
+        ending = self.stopped_by or self._pilots_done() or (self._end_reason if tick >= self._last_tick else None)
+        if not self.ended_by and (tick % self._ticks(RECORD_PERIOD) == 0 or ending):
+            self.referee.observe()
+            for seat in self.seats if self.recorder is not None else ():
+                assert self.recorder is not None
+                seat.history.add(self.recorder.record_state(seat.vehicle), seat.pilot.position if seat.pilot else None)
+            self.ended_by = "tasks done" if self.referee.all_done else ending
 
-    def _deliver(self, feed: _Feed, number: int, recorder: Recorder | None) -> None:
+    def idle(self) -> None:
+        """In place of `attend`, while time stands still."""
+        for bridge in self.bridges:
+            if bridge.period is not None:
+                bridge.exchange()
+
+    def next_due(self) -> int:
+        """The next tick at which `attend` has something to do."""
+        engine = self.sim._engine
+        tick, periods = engine.tick, [CONTROL_PERIOD, RECORD_PERIOD]
+        periods += [bridge.period for bridge in self.bridges if bridge.period is not None]
+        limits = [limit for limit in (self._last_tick, self._pause_at) if limit > tick]
+        due = min([*((tick // every + 1) * every for every in map(self._ticks, periods)), *limits])
+        next_ticks = engine.samplers.host["next_tick"].tolist()
+        for seat, sensor, sampler in self._feeds:
+            if next_ticks[sampler] < due and self._is_used(seat, sensor):
+                due = next_ticks[sampler]
+        return int(due)
+
+    def _is_used(self, seat: Seat, sensor: Sensor) -> bool:
+        tapped = any(tap.sensor is sensor for tap in self.taps)
+        return seat.listens_to(sensor) or bool(self._stride(sensor)) or tapped or self.is_bridged(sensor)
+
+    def is_bridged(self, sensor: Sensor) -> bool:
+        return any(bridge.wants(sensor) for bridge in self.bridges)
+
+    def _stride(self, sensor: Sensor) -> int:
+        """Every this many samples are recorded, beside those that a pilot sees; 0 for none."""
+        most = self.scenario.recording.camera_rate_hz
+        if self.recorder is None or not isinstance(sensor, Imager):
+            return int(self.recorder is not None)
+        return math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
+
+    def _deliver(self, seat: Seat, sensor: Sensor, number: int) -> None:
         for tap in self.taps:
-            if tap.sensor is feed.sensor:
+            if tap.sensor is sensor:
                 tap.take(number)
-        for bridge in self._takers(feed.sensor):
-            bridge.take(feed.sensor, feed.sensor.read())
-        if feed.stride and number % feed.stride == 0:
-            reading = feed.sensor.read()
-            if feed.seat.pilot is not None:
-                feed.seat.pilot.sense(feed.sensor.name, without_ground_truth(reading))
-            if recorder is not None:
-                recorder.record_reading(feed.seat.vehicle, feed.sensor, reading)
+        if sensor not in self.rendered_elsewhere and self.is_bridged(sensor):
+            self.hand_over(sensor, sensor.read())
+        if heard := seat.listens_to(sensor):
+            seat.sense(sensor, sensor.read())
+        if self.recorder is not None and (heard or ((stride := self._stride(sensor)) and number % stride == 0)):
+            self.recorder.record_reading(seat.vehicle, sensor, sensor.read())
 
-    def _feed(self, seat: Seat, sensor: Sensor, recorded: bool) -> _Feed:
-        stride, most = int(recorded or seat.pilot is not None), self.scenario.recording.camera_rate_hz * recorded
-        if isinstance(sensor, Imager) and not (seat.pilot is not None and seat.pilot.camera == sensor.name):
-            stride = math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
-        return _Feed(seat, sensor, self.sim._engine.sampler_for(sensor.rate_hz), stride)
-
-    def _fly(self, seat: Seat) -> None:
-        if seat.pilot is None:
-            return
-        action, vehicle = seat.pilot.act(self.sim.time), seat.vehicle
-        vehicle.command(np.zeros(vehicle.num_actuators) if action.commands is None else action.commands)
-        if action.released and not seat.released:
-            vehicle.release()
-        for lamp in vehicle.lamps if action.lamps_on != seat.lamps_on else ():
-            vehicle.switch_lamp(lamp, action.lamps_on)
-        seat.released, seat.lamps_on = action.released, action.lamps_on
-        for index, position in action.marks:
-            self.referee.mark(seat.standings[index], position)
+    def hand_over(self, sensor: Sensor, reading: Any) -> None:
+        for bridge in self.bridges:
+            if bridge.wants(sensor):
+                bridge.take(sensor, reading)
 
     def _pilots_done(self) -> str | None:
         busy = [seat for seat in self.seats if seat.standings]
@@ -203,3 +210,52 @@ class Run:
     def faults(self) -> list[str]:
         remarks = [remark for seat in self.seats if seat.pilot is not None for remark in seat.pilot.remarks]
         return ([self.error.rstrip(".")] if self.error else []) + remarks + self.referee.faults()
+
+    # The rest is `Host`, which says what each does.
+
+    def progress(self) -> Progress:
+        referee = self.referee
+        return Progress(
+            self.scenario.rules.time_limit if self.scenario.tasks else None,
+            referee.score,
+            referee.max_score,
+            tuple((each.title, each.done_at is not None) for each in referee.standings),
+            referee.gates_passed,
+            referee.collisions,
+            {seat.vehicle.name: seat.pilot.phases[-1][1] for seat in self.seats if seat.pilot and seat.pilot.phases},
+            self.ended_by,
+        )
+
+    def airframe(self, vehicle: str) -> Airframe:
+        return airframe_of(self._seat_of[vehicle].vehicle._body)
+
+    def pilot_of(self, vehicle: str) -> str:
+        return self._seat_of[vehicle].flown_by
+
+    def give(self, vehicle: str, pilot: str) -> None:
+        self._seat_of[vehicle].give(pilot)
+
+    def steer(self, vehicle: str, sticks: ArrayLike | None) -> None:
+        self._seat_of[vehicle].steer(sticks)
+
+    def mark(self, vehicle: str) -> str:
+        if self.ended_by:
+            return f"Nothing was marked: the mission is over ({self.ended_by})."
+        return self._seat_of[vehicle].mark_below()
+
+    def pause(self, paused: bool) -> None:
+        self.paused, self._pause_at = paused, math.inf
+
+    def advance(self, steps: int) -> None:
+        self.pause(steps < 1)
+        self._pause_at = self.sim._engine.tick + steps
+
+    def restart(self) -> None:
+        self._restarting = True
+
+    def _restart(self) -> None:
+        self.sim.reset()
+        self._take_seats([seat.flown_by for seat in self.seats])
+        self._restarting, self._pause_at = False, math.inf
+        for bridge in self.bridges:
+            bridge.restarted()

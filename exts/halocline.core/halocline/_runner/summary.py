@@ -32,8 +32,8 @@ def summarise(run: Run, name: str, map_origin: Array, output_failures: list[str]
         "energy_wh": round(float(engine.power.pull()["energy"][0].sum()) / 3600.0, 4),
         "map_origin": _listed(map_origin),
         "score": referee.score,
-        "max_score": sum(standing.task.points for standing in referee.standings),
-        "gates_passed": sum(each.task.type == "pass" and each.done_at is not None for each in referee.standings),
+        "max_score": referee.max_score,
+        "gates_passed": referee.gates_passed,
         "tasks": [
             {
                 "type": standing.task.type,

@@ -37,6 +37,7 @@ Seconds = Annotated[float, Within(1e-3, 1e8)]
 JerlovType = Literal["I", "IA", "IB", "II", "III", "1C", "3C", "5C", "7C", "9C"]
 Material = Literal["rock", "mud", "sand", "gravel", "concrete", "metal", "wood", "plastic", "plant"]
 MATERIALS: tuple[str, ...] = get_args(Material)
+Pilot = Literal["none", "mission", "teleop", "ros", "ardupilot"]
 
 
 def read_density(value: Any, place: Place) -> float:
@@ -122,7 +123,7 @@ class VehicleSpec:
     rpy_deg: Angles | None = None
     docked: bool = False
     """Held still until it is released."""
-    pilot: Literal["none", "mission"] = "none"
+    pilot: Pilot = "none"
     sensors: Sensors | None = None
     """Replaces the model's own list."""
     warnings: WarningsSpec = WarningsSpec()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from halocline._bridges.base import Bridge, Host
 from halocline._bridges.zed.calibration import refusal
 from halocline._bridges.zed.cameras import ZedCamera
 from halocline._bridges.zed.library import ZedError, dotted, load_library
@@ -20,7 +21,7 @@ def send_reading(streamer: Streamer, reading: StereoReading, sim_time: float) ->
     streamer.send(left.rgb[0], right.rgb[0], sim_time, reading.orientation[0], imu.linear_acceleration[0])
 
 
-class ZedBridge:
+class ZedBridge(Bridge):
     name = "zed"
 
     def __init__(self, sim: Simulation, cameras: list[ZedCamera], link: Link, tell: Callable[[str], None]) -> None:
@@ -29,7 +30,7 @@ class ZedBridge:
         self._streamers: dict[Sensor, Streamer] = {}
         self._errors: dict[Sensor, str] = {}
 
-    def open(self) -> None:
+    def open(self, host: Host) -> None:
         for sensor, camera in self._cameras.items():
             if reason := refusal(camera.rig):
                 self._fail([sensor], "is not streamed", f"its rig is wrong: {reason}")
@@ -65,6 +66,16 @@ class ZedBridge:
                 self._errors[sensor] = streamer.error
                 self._tell(f"ZED {self._cameras[sensor]} has stopped streaming: {streamer.error}")
 
+    @property
+    def paces(self) -> bool:
+        return any(map(self.wants, self._streamers))
+
+    def describe(self) -> str:
+        return "; ".join(
+            f"{row['camera']}: " + (row["error"] or f"port {row['port']}, {row['frames_sent']} frames sent")
+            for row in self.report()
+        )
+
     def report(self) -> list[dict[str, Any]]:
         rows = []
         for sensor, camera in self._cameras.items():
@@ -94,6 +105,7 @@ class ZedBridge:
 
     def _fail(self, sensors: list[Sensor], outcome: str, cause: str) -> None:
         self._errors |= dict.fromkeys(sensors, cause)
+        self.failed = len(self._errors) == len(self._cameras)
         first, *others = (str(self._cameras[sensor]) for sensor in sensors)
         too = f" Nor is {', '.join(others)}." if others else ""
         self._tell(f"ZED {first} {outcome}: {cause}{too} The simulation goes on.")

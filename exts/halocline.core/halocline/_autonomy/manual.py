@@ -1,0 +1,60 @@
+"""Flying by hand. Three sticks push; the other three turn an attitude that is then held."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from halocline._autonomy.briefing import Briefing
+from halocline._autonomy.control import Allocator, attitude_bandwidth
+from halocline._autonomy.estimator import Estimator
+from halocline._frames import Array, cross
+
+NAVIGATION = ("imu", "compass", "pressure", "dvl")
+_FASTEST_TURN = np.array([0.6, 0.6, 0.8])
+"""At full stick [rad/s]."""
+_MOST_LEAD = 0.4
+"""How far the wanted attitude may run ahead of the real one [rad]."""
+_LEVELLING = 0.7
+"""With the roll and pitch sticks at rest, the vehicle comes back to level at this rate [1/s]."""
+
+
+class ManualPilot:
+    """With no IMU, the turning sticks give torque directly."""
+
+    def __init__(self, briefing: Briefing) -> None:
+        self._frame = frame = briefing.airframe
+        self._allocator, self._state = Allocator(frame), Estimator(briefing)
+        self._mounts = {mount.name: mount for mount in frame.mounts if mount.type in NAVIGATION}
+        self._inertia = frame.inertia + frame.added_mass[3:]
+        self._wanted: Any = None
+        self._time: float | None = None
+        self._sensed = False
+        self.sticks: Array = np.zeros(6)
+
+    def uses(self, name: str) -> bool:
+        return name in self._mounts
+
+    def sense(self, name: str, reading: Any) -> None:
+        self._state.update(self._mounts[name], reading)
+        self._sensed |= self._mounts[name].type == "imu"
+
+    def act(self, time: float) -> Array:
+        dt, self._time = 0.0 if self._time is None else time - self._time, time
+        push = self.sticks * self._allocator.most
+        return self._allocator.commands(push[:3], self._holding(dt) if self._sensed else 0.25 * push[3:])
+
+    def _holding(self, dt: float) -> Array:
+        state, bandwidth = self._state, attitude_bandwidth(self._frame)
+        actual = Rotation.from_matrix(state.rotation)
+        wanted = actual if self._wanted is None else self._wanted
+        rate_b = self.sticks[3:] * _FASTEST_TURN
+        if not self.sticks[3:5].any():
+            up_b = wanted.as_matrix()[2]
+            rate_b = rate_b[2] * up_b + _LEVELLING * cross(np.array([0.0, 0.0, 1.0]), up_b)
+        error_b = (actual.inv() * wanted * Rotation.from_rotvec(rate_b * dt)).as_rotvec()
+        error_b *= min(1.0, _MOST_LEAD / (np.linalg.norm(error_b) + 1e-12))
+        self._wanted = actual * Rotation.from_rotvec(error_b)
+        velocity_b = np.clip(state.velocity @ state.rotation, -1.0, 1.0)
+        munk_b = cross(velocity_b, self._frame.added_mass[:3] * velocity_b)
+        return self._inertia * bandwidth * (bandwidth * error_b + 1.6 * (rate_b - state.spin_b)) + munk_b

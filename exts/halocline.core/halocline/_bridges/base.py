@@ -1,0 +1,107 @@
+"""What a bridge is, and what it may ask of the run that it serves."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from numpy.typing import ArrayLike
+
+from halocline._autonomy.briefing import Airframe
+from halocline._sensors.base import Sensor
+from halocline._sim.simulation import Simulation
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How the mission stands."""
+
+    time_limit: float | None
+    """None where there is no task [s]."""
+    score: float
+    max_score: float
+    tasks: tuple[tuple[str, bool], ...]
+    """Each one's title, and whether it is done."""
+    gates_passed: int
+    collisions: int
+    phases: dict[str, str]
+    """What each vehicle's mission pilot is doing."""
+    ended_by: str | None
+
+
+class Host(Protocol):
+    """A run, on our own clock or on Isaac Sim's. Call it only from `open`, `take` and `exchange`."""
+
+    sim: Simulation
+    patience: float
+    """How long a bridge in lockstep may keep the run waiting, by the wall clock [s]. It may be infinite."""
+    stopped_by: str | None
+    """Once this is set, a bridge must wait no longer."""
+    paused: bool
+
+    def progress(self) -> Progress: ...
+    def airframe(self, vehicle: str) -> Airframe: ...
+
+    def pilot_of(self, vehicle: str) -> str:
+        """One of a scenario's `pilot` values. A bridge commands only the vehicles that are its own."""
+
+    def give(self, vehicle: str, pilot: str) -> None:
+        """Hand a vehicle to another pilot, with its thrust at zero."""
+
+    def steer(self, vehicle: str, sticks: ArrayLike | None) -> None:
+        """Surge, sway, heave, roll, pitch and yaw, from -1 to 1, in the body frame. Held until changed.
+
+        For a vehicle whose pilot is `teleop` or `ros`. With None, its actuators are left to whoever commands them.
+        """
+
+    def mark(self, vehicle: str) -> str:
+        """Mark what lies under the vehicle, for its next mark task. Says what came of it."""
+
+    def pause(self, paused: bool) -> None: ...
+
+    def advance(self, steps: int) -> None:
+        """Take this many steps, once this call has returned, and then pause."""
+
+    def restart(self) -> None:
+        """Go back to time zero, once this call has returned."""
+
+
+class Bridge:
+    """A link to another program. Its failure is told once, and ends no run."""
+
+    name: str
+    """Its key in the summary."""
+    failed = False
+    """Whether it has given up; `describe` then says why."""
+    period: float | None = None
+    """`exchange` is called at every tick that is a multiple of this, rounded to at least one step [s]."""
+
+    def open(self, host: Host) -> None:
+        """Raises nothing for a cause outside the simulation, such as a busy port."""
+
+    def wants(self, sensor: Sensor) -> bool:
+        """Asked at each of the sensor's samples, which costs nothing unless someone wants it."""
+        return False
+
+    def take(self, sensor: Sensor, reading: Any) -> None:
+        """An RTX camera's reading comes some steps after its own time."""
+
+    def exchange(self) -> None:
+        """Send state and act on commands, after this tick's readings. While paused, it is called again and again."""
+
+    def restarted(self) -> None:
+        """The simulation has gone back to time zero."""
+
+    def close(self) -> None:
+        """Leaves no socket or thread behind. It may follow an `open` that failed."""
+
+    @property
+    def paces(self) -> bool:
+        """Whether the other program lives by the wall clock, so that the run must not be faster."""
+        return False
+
+    def describe(self) -> str:
+        """Its state, in one short line."""
+        raise NotImplementedError
+
+    def report(self) -> Any:
+        """Plain data for the summary."""
+        raise NotImplementedError

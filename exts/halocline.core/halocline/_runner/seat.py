@@ -1,0 +1,88 @@
+"""A vehicle and whoever flies it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from halocline._autonomy.manual import ManualPilot
+from halocline._autonomy.pilot import MissionPilot
+from halocline._runner.briefer import brief, without_ground_truth
+from halocline._runner.history import History
+from halocline._runner.referee import Referee
+from halocline._sensors.base import Sensor
+from halocline._sensors.camera import Imager
+from halocline._sim.arguments import per_env
+from halocline._sim.simulation import Simulation
+from halocline._sim.vehicle import Vehicle
+
+_MARK_REACH = 10.0
+
+
+class Seat:
+    def __init__(self, sim: Simulation, vehicle: Vehicle, referee: Referee, pilot: str) -> None:
+        self._sim, self.vehicle, self._referee = sim, vehicle, referee
+        self.standings = [standing for standing in referee.standings if standing.vehicle == vehicle.name]
+        self.history = History()
+        self.give(pilot)
+
+    def give(self, pilot: str) -> None:
+        """A mission pilot starts from where the vehicle is, on the tasks that are left."""
+        self.flown_by = pilot
+        self._left = [each for each in self.standings if each.done_at is None and each.marked is None]
+        self._released = self._lamps_on = False
+        self._manual: ManualPilot | None = None
+        self.pilot: MissionPilot | None = None
+        if pilot == "mission" and self._left:
+            self.pilot = MissionPilot(brief(self.vehicle, [each.task for each in self._left], self._sim._prepared))
+        self._coast()
+
+    def steer(self, sticks: ArrayLike | None) -> None:
+        if sticks is None or self.flown_by not in ("teleop", "ros") or not self.vehicle.num_actuators:
+            if self._manual is not None:
+                self._manual = None
+                self._coast()
+            return
+        values = np.clip(per_env(sticks, 6, 1, "steer").reshape(6), -1.0, 1.0)
+        self._manual = self._manual or ManualPilot(brief(self.vehicle, [], self._sim._prepared))
+        self._manual.sticks = values
+
+    def listens_to(self, sensor: Sensor) -> bool:
+        if self.pilot is not None:
+            return not isinstance(sensor, Imager) or self.pilot.camera == sensor.name
+        return self._manual is not None and self._manual.uses(sensor.name)
+
+    def sense(self, sensor: Sensor, reading: Any) -> None:
+        if pilot := self.pilot or self._manual:
+            pilot.sense(sensor.name, without_ground_truth(reading))
+
+    def fly(self, time: float) -> None:
+        vehicle = self.vehicle
+        if self._manual is not None and not vehicle.docked[0]:
+            vehicle.command(self._manual.act(time))
+        if self.pilot is None:
+            return
+        action = self.pilot.act(time)
+        vehicle.command(np.zeros(vehicle.num_actuators) if action.commands is None else action.commands)
+        if action.released and not self._released:
+            vehicle.release()
+        for lamp in vehicle.lamps if action.lamps_on != self._lamps_on else ():
+            vehicle.switch_lamp(lamp, action.lamps_on)
+        self._released, self._lamps_on = action.released, action.lamps_on
+        for index, position in action.marks:
+            self._referee.mark(self._left[index], position)
+
+    def mark_below(self) -> str:
+        """Mark the solid straight under the vehicle."""
+        open_tasks = [each for each in self.standings if each.task.type == "mark" and each.marked is None]
+        if not open_tasks:
+            return f'"{self.vehicle.name}" has nothing left to mark.'
+        if not (altitude := self.vehicle.telemetry().altitude[0]) <= _MARK_REACH:
+            return f"Nothing was marked: there is no solid within {_MARK_REACH:g} m below."
+        standing = open_tasks[0]
+        self._referee.mark(standing, self.vehicle.position[0] - (0.0, 0.0, altitude))
+        verdict = "a hit" if standing.done_at is not None else f"a miss, as {standing.task.tolerance:g} m is allowed"
+        return f"Marked {standing.error:.2f} m from the truth: {verdict}."
+
+    def _coast(self) -> None:
+        self.vehicle.command(np.zeros(self.vehicle.num_actuators))

@@ -1,0 +1,1 @@
+"""Halocline in Isaac Sim."""

@@ -1,0 +1,99 @@
+"""All that the windows, the keyboard and the gamepad can see and do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halocline._bridges.base import Progress
+from halocline._sim.telemetry import Telemetry
+
+BRIDGES = {"ros2": "ROS 2", "ardupilot": "ArduPilot", "zed": "ZED"}
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+@dataclass(frozen=True)
+class BridgeState:
+    on: bool
+    """As switched. A bridge opens on Play."""
+    failed: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    rgb: NDArray[np.uint8]
+    """Shape (height, width, 3). The same array until there is a new one."""
+
+
+@dataclass(frozen=True)
+class Cockpit:
+    """The chosen vehicle, as it is now."""
+
+    vehicle: str
+    pilot: str
+    docked: bool
+    position: tuple[float, float, float]
+    rpy_deg: tuple[float, float, float]
+    telemetry: Telemetry
+    lamps: dict[str, bool]
+    progress: Progress
+    cameras: tuple[Picture, ...]
+    """The first two."""
+    sonar: Picture | None
+
+
+class Controls(Protocol):
+    """Nothing here raises for bad input: the outcome is the next `notice`."""
+
+    notice: Notice | None
+
+    def scenarios(self) -> dict[str, str]:
+        """The built-in ones, each with its description."""
+
+    def load(self, source: str, seed: int | None = None) -> None:
+        """Open a built-in scenario, or a YAML or USD file, in place of the stage."""
+
+    def has_unsaved_edits(self) -> bool:
+        """Whether `load` would lose any."""
+
+    def environment(self) -> dict[str, Any]:
+        """The stage's settings by their scenario keys, such as `water.waves.hs`, `water.current` and `sun.cloud`."""
+
+    def tune(self, key: str, value: Any) -> None:
+        """Write one of those to the stage. While playing it takes effect at once."""
+
+    def selection(self) -> list[tuple[str, bool]]:
+        """The selected rigid bodies' paths, each with whether it floats already."""
+
+    def float_selection(self) -> None: ...
+    def bridge(self, name: str) -> BridgeState: ...
+    def switch_bridge(self, name: str, on: bool) -> None: ...
+
+    def vehicles(self) -> list[str]:
+        """Empty unless playing."""
+
+    def choose(self, vehicle: str) -> None: ...
+
+    def cockpit(self, pictures: bool = True) -> Cockpit | None:
+        """None unless playing. Pictures are made only while they are being asked for."""
+
+    def give(self, pilot: str) -> None:
+        """Hand the chosen vehicle to `teleop`, `mission`, `ros`, `ardupilot` or `none`."""
+
+    def steer(self, sticks: Sequence[float]) -> None:
+        """Surge, sway, heave, roll, pitch and yaw, from -1 to 1, in the body frame (FLU). Held until changed."""
+
+    def release(self) -> None: ...
+    def mark(self) -> None: ...
+
+    def toggle_lamp(self, index: int) -> None:
+        """Counted from 0, in the order of `Cockpit.lamps`."""
