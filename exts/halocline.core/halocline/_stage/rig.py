@@ -8,18 +8,17 @@ import numpy as np
 from pxr import Gf, Usd, UsdGeom
 
 from halocline._errors import InputError
-from halocline._frames import OPTICAL_IN_SENSOR, quat_from_matrix
+from halocline._frames import quat_from_matrix
 from halocline._spec.schema import Place
 from halocline._spec.vehicle import SensorSpec
 from halocline._spec.zed import ZED_TYPE, Eye, Mode, Rig
 from halocline._stage.attributes import read_settings, setting
 from halocline._stage.authoring import free_path
+from halocline._stage.fixtures import USD_AXES, look_of
 from halocline._stage.opening import authored_path, start_time
 from halocline._stage.poses import world_pose
 
-_CAMERA_IN_EYE = OPTICAL_IN_SENSOR * [1.0, -1.0, -1.0]
-"""Columns: a USD camera's axes (right, up, back) in the eye's FLU frame."""
-_NEAR_CLIP, _MOST_DISTANCE = 0.01, 1000.0
+NEAR_CLIP, _MOST_DISTANCE = 0.01, 1000.0
 _FOCAL_LENGTHS = (1.0, 1e6)
 """What can be rendered [px]."""
 
@@ -30,7 +29,7 @@ def is_zed(sensor: Any) -> bool:
 
 def cameras_under(sensor: Any) -> list[Any]:
     prims = Usd.PrimRange(sensor, Usd.TraverseInstanceProxies())
-    return [UsdGeom.Camera(prim) for prim in prims if prim.IsA(UsdGeom.Camera)]
+    return [UsdGeom.Camera(prim) for prim in prims if prim.IsA(UsdGeom.Camera) and look_of(prim) is None]
 
 
 def write_rig(sensor: Any, spec: SensorSpec) -> None:
@@ -42,7 +41,7 @@ def write_rig(sensor: Any, spec: SensorSpec) -> None:
         if rig.mode != mode:
             eye = replace(calibrated.eyes[role], position=eye.position, axes=eye.axes)
         camera = UsdGeom.Camera.Define(sensor.GetStage(), free_path(sensor, role))
-        x, y, z, w = quat_from_matrix(eye.rotation @ _CAMERA_IN_EYE).round(14)
+        x, y, z, w = quat_from_matrix(eye.rotation @ USD_AXES).round(14)
         camera.AddTranslateOp().Set(Gf.Vec3d(*eye.position))
         camera.AddOrientOp(UsdGeom.XformOp.PrecisionDouble).Set(Gf.Quatd(w, x, y, z))
         camera.CreateStereoRoleAttr(role)
@@ -53,7 +52,7 @@ def write_rig(sensor: Any, spec: SensorSpec) -> None:
         camera.CreateVerticalApertureAttr(mode.height * down)
         camera.CreateHorizontalApertureOffsetAttr(((mode.width - 1) / 2 - eye.cx) * across)
         camera.CreateVerticalApertureOffsetAttr((eye.cy - (mode.height - 1) / 2) * down)
-        camera.CreateClippingRangeAttr(Gf.Vec2f(_NEAR_CLIP, spec.settings["max_range"]))
+        camera.CreateClippingRangeAttr(Gf.Vec2f(NEAR_CLIP, spec.settings["max_range"]))
 
 
 def read_rig(sensor: Any, source: str) -> Rig | None:
@@ -98,5 +97,5 @@ def _read_eye(camera: Any, sensor: Any, mode: Mode, source: str) -> Eye:
         raise InputError(f"{where}: is {distance:.3g} m from its sensor; the limit is {_MOST_DISTANCE:g} m.")
     # Rounded, since a camera's attributes are float32 and a vehicle may stand at map coordinates.
     fx, fy, cx, cy = (round(value, 3) for value in (fx, fy, cx, cy))
-    forward, left, up = map(tuple, ((pose[:3, :3] @ _CAMERA_IN_EYE.T).T.round(9) + 0.0).tolist())
+    forward, left, up = map(tuple, ((pose[:3, :3] @ USD_AXES.T).T.round(9) + 0.0).tolist())
     return Eye(fx, fy, cx, cy, tuple((pose[:3, 3].round(7) + 0.0).tolist()), (forward, left, up))

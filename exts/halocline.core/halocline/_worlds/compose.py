@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pxr import UsdGeom, UsdLux
 
 from halocline._device import get_device
 from halocline._frames import Array, rpy_from_matrix
@@ -17,6 +16,7 @@ from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import ZERO, Place
 from halocline._stage.attributes import name_of
 from halocline._stage.authoring import add_decoration
+from halocline._stage.fixtures import mark_as_water
 from halocline._stage.landmarks import Landmark, find_station, read_landmarks
 from halocline._stage.opening import WORLD, new_stage
 from halocline._stage.scenarios import find_prims, remove_prims, write_scenario, write_vehicles
@@ -59,9 +59,6 @@ class Bed:
 
 def generate_world(name: str, seed: int, water_level: float) -> Any:
     stage = new_stage()
-    sun = UsdLux.DistantLight.Define(stage, f"{WORLD}/Sun")
-    sun.CreateIntensityAttr(3000.0)
-    UsdGeom.Xformable(sun).AddRotateXYZOp().Set((35.0, 0.0, 40.0))
     if name in _GENERATORS:
         build, extent = _GENERATORS[name]
         build(stage.GetPrimAtPath(WORLD), seed)
@@ -69,6 +66,7 @@ def generate_world(name: str, seed: int, water_level: float) -> Any:
             shapes.box((*extent, 0), (0, 0, water_level)).points[:4], shapes.split_quads(shapes.grid_quads(2, 2))
         )
         add_decoration(stage.GetPrimAtPath(WORLD), "water", sheet.painted((0.03, 0.18, 0.22)), opacity=0.55)
+        mark_as_water(stage.GetPrimAtPath(f"{WORLD}/Water"), "sheet")
     return stage
 
 
