@@ -1,0 +1,68 @@
+"""Every call into Kit and Isaac Sim but omni.ui's, and every difference between 5.1 and 6.x.
+
+Kit's modules are imported where they are used, so this package imports anywhere.
+"""
+
+from halocline_isaac._kit.app import (
+    add_menu_item,
+    extension_path,
+    log_error,
+    log_info,
+    log_warning,
+    on_update,
+    setting,
+    version,
+)
+from halocline_isaac._kit.bodies import RigidBodies
+from halocline_isaac._kit.devices import on_gamepad, on_key
+from halocline_isaac._kit.events import Subscription
+from halocline_isaac._kit.physics import (
+    after_step,
+    before_step,
+    is_playing,
+    is_stopped,
+    on_physics_ready,
+    on_stop,
+    pause,
+    physics_is_ready,
+    play,
+    simulation_time,
+    stop,
+)
+from halocline_isaac._kit.rendering import Frame, RenderProduct, look_through
+from halocline_isaac._kit.usd import has_unsaved_edits, on_stage_closing, on_stage_opened, open_stage, selection, stage
+
+__all__ = [
+    "Frame",
+    "RenderProduct",
+    "RigidBodies",
+    "Subscription",
+    "add_menu_item",
+    "after_step",
+    "before_step",
+    "extension_path",
+    "has_unsaved_edits",
+    "is_playing",
+    "is_stopped",
+    "log_error",
+    "log_info",
+    "log_warning",
+    "look_through",
+    "on_gamepad",
+    "on_key",
+    "on_physics_ready",
+    "on_stage_closing",
+    "on_stage_opened",
+    "on_stop",
+    "on_update",
+    "open_stage",
+    "pause",
+    "physics_is_ready",
+    "play",
+    "selection",
+    "setting",
+    "simulation_time",
+    "stage",
+    "stop",
+    "version",
+]

@@ -1,0 +1,95 @@
+"""PhysX's rigid bodies as Warp arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import ArrayLike, NDArray
+
+from halocline._errors import HaloclineError
+from halocline_isaac._kit.physics import physics_is_ready, warp_view
+
+
+class RigidBodies:
+    """Free bodies and articulation links, in the order given, from physics being ready until Stop.
+
+    The arrays that it gives are its own, and the next call overwrites them.
+    """
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        paths = [str(path) for path in paths]
+        if not physics_is_ready():
+            raise HaloclineError("physics is not running, so there are no rigid bodies. Press Play.")
+        self._simulation = warp_view()
+        self._view = self._simulation.create_rigid_body_view(paths)
+        # A view that matched nothing has no backend, and each of its properties raises.
+        found = {} if self._view._backend is None else {path: row for row, path in enumerate(self._view.prim_paths)}
+        for path in paths:
+            if path not in found:
+                raise HaloclineError(f"{path}: PhysX has no rigid body there. Give it an enabled Rigid Body API.")
+        if not paths or len(set(paths)) < len(paths):
+            raise ValueError(f"expected one or more different paths, and got {paths}")
+        self.device = wp.get_device(self._simulation.device)
+        self._rows = [found[path] for path in paths]
+        self._indices = wp.array(self._rows, dtype=wp.int32, device=self.device)
+        # Later versions of Kit also match a path's last name at any depth, which adds rows.
+        self._is_exact = self._rows == list(range(self._view.count))
+        self._poses, self._twists = self._zeros(len(paths), 7), self._zeros(len(paths), 6)
+        self._forces, self._torques = self._zeros(self._view.count, 3), self._zeros(self._view.count, 3)
+
+    def _zeros(self, rows: int, columns: int) -> Any:
+        return wp.zeros((rows, columns), dtype=wp.float32, device=self.device)
+
+    def _gather(self, whole: Any, ours: Any) -> Any:
+        if self._is_exact:
+            return whole
+        wp.copy(ours, whole[self._indices])
+        return ours
+
+    def _scatter(self, ours: Any, whole: Any) -> Any:
+        if self._is_exact:
+            return ours
+        wp.copy(whole[self._indices], ours)
+        return whole
+
+    def transforms(self) -> Any:
+        """The prims' origins [m] and orientations (xyzw) in the world, shape (bodies, 7)."""
+        return self._gather(self._view.get_transforms(), self._poses)
+
+    def velocities(self) -> Any:
+        """Of the centres of mass [m/s], then angular [rad/s], world frame, shape (bodies, 6)."""
+        return self._gather(self._view.get_velocities(), self._twists)
+
+    def apply(self, forces: Any, torques: Any) -> None:
+        """For the next step only: world frame, about the centres of mass, each float32 of shape (bodies, 3).
+
+        Call it once in a step. A second call adds to the first on a CPU, and replaces it on a GPU.
+        """
+        forces, torques = self._scatter(forces, self._forces), self._scatter(torques, self._torques)
+        self._view.apply_forces_and_torques_at_position(forces, torques, None, self._indices, True)
+
+    def mass_properties(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+        """Masses [kg], centres of mass [m] and inertias about them [kg m²], in each prim's own axes."""
+        view = self._view
+        masses, centers, inertias = (
+            array.numpy()[self._rows].astype(np.float64)
+            for array in (view.get_masses(), view.get_coms(), view.get_inertias())
+        )
+        return masses[:, 0], centers[:, :3], inertias.reshape(-1, 3, 3)
+
+    def set_mass_properties(self, index: int, mass: float, center: ArrayLike, inertia: ArrayLike) -> None:
+        # These arrays and their indices are on the host even when physics is on a GPU, and hold every row.
+        view, row = self._view, self._rows[index]
+        rows = wp.array([row], dtype=wp.int32, device="cpu")
+        masses, centers, inertias = view.get_masses(), view.get_coms(), view.get_inertias()
+        masses.numpy()[row] = mass
+        centers.numpy()[row, :3] = center
+        inertias.numpy()[row] = np.ravel(inertia)
+        view.set_masses(masses, rows)
+        view.set_coms(centers, rows)
+        # Last, because it finds the principal axes, which set_coms would put back as they were.
+        view.set_inertias(inertias, rows)
+
+    def close(self) -> None:
+        self._view = self._simulation = None

@@ -1,0 +1,96 @@
+"""RTX render products, and the viewport."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import warp as wp
+from pxr import Sdf, Usd, UsdGeom
+
+from halocline._errors import HaloclineError
+from halocline_isaac._kit.physics import time_of_frame
+from halocline_isaac._kit.usd import stage
+
+_SETTINGS = {
+    # Anti-aliasing at the full size. The default, DLSS, renders at half of it, which leaves steps in the depth.
+    "omni:rtx:post:aa:op": (Sdf.ValueTypeNames.Token, "rtxaa"),
+    "omni:rtx:post:dof:overrideEnabled": (Sdf.ValueTypeNames.Bool, True),
+    "omni:rtx:post:dof:enabled": (Sdf.ValueTypeNames.Bool, False),
+}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Its arrays are its own: the renderer does not write to them again."""
+
+    rgba: Any
+    """Tone-mapped sRGB, Warp uint8, shape (height, width, 4)."""
+    depth: Any
+    """Along the camera's axis, in stage units, Warp float32, shape (height, width). Infinite where there is nothing."""
+    time: float
+    """Kit's physics clock at the moment that it shows [s]."""
+
+
+class RenderProduct:
+    def __init__(self, camera_path: str, width: int, height: int, device: Any) -> None:
+        import omni.replicator.core as replicator
+
+        current = stage()
+        if current is None or not UsdGeom.Camera(current.GetPrimAtPath(str(camera_path))):
+            raise HaloclineError(f"{camera_path}: there is no camera there to render from.")
+        self._size, self._device = (height, width), wp.get_device(device)
+        self._last: tuple[int, int] | None = None
+        # Without force_new, Replicator hands back anyone's product of this camera and size, and close would destroy it.
+        self._product = replicator.create.render_product(str(camera_path), (width, height), force_new=True)
+        self._path = self._product.path
+        with Usd.EditContext(current, current.GetSessionLayer()):
+            prim = current.GetPrimAtPath(self._path)
+            for name, (kind, value) in _SETTINGS.items():
+                prim.CreateAttribute(name, kind, custom=False).Set(value)
+        annotator, where = replicator.AnnotatorRegistry.get_annotator, "cuda" if self._device.is_cuda else "cpu"
+        self._clock = annotator("ReferenceTime")
+        self._color = annotator("rgb", device=where, do_array_copy=False)
+        self._depth = annotator("distance_to_image_plane", device=where, do_array_copy=False)
+        for each in (self._clock, self._color, self._depth):
+            each.attach([self._path])
+
+    def frame(self) -> Frame | None:
+        """The newest frame, once. The first few updates give none."""
+        if self._product is None:
+            return None
+        clock = self._clock.get_data() or {}
+        moment = int(clock.get("referenceTimeNumerator", 0)), int(clock.get("referenceTimeDenominator", 0))
+        if moment[1] == 0 or moment == self._last:
+            return None
+        rgba = self._copy(self._color, wp.uint8, (*self._size, 4))
+        depth = self._copy(self._depth, wp.float32, self._size)
+        if rgba is None or depth is None:
+            return None
+        self._last = moment
+        return Frame(rgba, depth, time_of_frame(*moment))
+
+    def _copy(self, annotator: Any, dtype: Any, shape: tuple[int, ...]) -> Any:
+        data = annotator.get_data(device=str(self._device))
+        if isinstance(data, dict):
+            data = data["data"]
+        if data is None or not data.size:
+            return None
+        if isinstance(data, wp.array):
+            return wp.clone(data, device=self._device).reshape(shape)
+        return wp.array(data.reshape(shape), dtype=dtype, device=self._device)
+
+    def close(self) -> None:
+        if self._product is not None:
+            product, self._product = self._product, None
+            for each in (self._clock, self._color, self._depth):
+                each.detach([self._path])
+            product.destroy()
+
+
+def look_through(camera_path: str) -> None:
+    try:
+        from omni.kit.viewport.utility import get_active_viewport
+    except ImportError:
+        return
+    viewport = get_active_viewport()
+    if viewport is not None:
+        viewport.camera_path = str(camera_path)

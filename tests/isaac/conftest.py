@@ -1,0 +1,21 @@
+import contextlib
+
+import pytest
+
+# PhysX's schemas count only if they are registered before USD first reads any.
+with contextlib.suppress(ImportError):
+    import physx_usd_schemas  # noqa: F401
+
+from standins import PROFILES, Kit
+
+
+@pytest.fixture(params=PROFILES)
+def profile(request):
+    return request.param
+
+
+@pytest.fixture
+def kit(profile):
+    """Isaac Sim with an empty stage. `kit.enable()` starts the extension."""
+    with Kit(profile) as running:
+        yield running
