@@ -62,15 +62,22 @@ class Launch:
     inputs: Sequence[Any]
 
 
-def capture(launches: Sequence[Launch], device: Any, repeats: int = 1) -> Callable[[], None]:
-    """A function that runs the launches `repeats` times over, as one graph where this Warp can make one."""
-    recorded = [wp.launch(each.kernel, each.dim, each.inputs, device=device, record_cmd=True) for each in launches]
-    sequence = recorded * repeats
+def record(launches: Sequence[Launch], device: Any, repeats: int = 1) -> Callable[[], None]:
+    """A function that runs the launches `repeats` times over, one by one."""
+    launches = [each for each in launches if all(each.dim)]
+    sequence = [wp.launch(each.kernel, each.dim, each.inputs, device=device, record_cmd=True) for each in launches]
 
-    def launch_each() -> None:
-        for command in sequence:
+    # A recorded launch does not keep its arguments alive, so this does.
+    def launch_each(kept: Any = launches, commands: Any = sequence * repeats) -> None:
+        for command in commands:
             command.launch()
 
+    return launch_each
+
+
+def capture(launches: Sequence[Launch], device: Any, repeats: int = 1) -> Callable[[], None]:
+    """A function that runs the launches `repeats` times over, as one graph where this Warp can make one."""
+    launch_each = record(launches, device, repeats)
     # The CPU graphs of Warp 1.13 cannot hold a struct of more than 64 bytes.
     if device.is_cpu and _WARP_VERSION < (1, 14):
         return launch_each

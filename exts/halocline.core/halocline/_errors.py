@@ -52,6 +52,6 @@ class SetOnce:
     """Refuses to rebind a public attribute, which would look like a change to the simulation and be none."""
 
     def __setattr__(self, name: str, value: object) -> None:
-        if not name.startswith("_") and name in vars(self):
+        if not name.startswith("_") and (name in vars(self) or hasattr(type(self), name)):
             raise AttributeError(f"{name} cannot be changed here. Set it in the scenario, and load that again.")
         super().__setattr__(name, value)

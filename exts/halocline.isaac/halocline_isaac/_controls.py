@@ -55,6 +55,8 @@ class Controls(Protocol):
     """Nothing here raises for bad input: the outcome is the next `notice`."""
 
     notice: Notice | None
+    typing: bool
+    """Set by the windows while one of their fields has the keyboard."""
 
     def scenarios(self) -> dict[str, str]:
         """The built-in ones, each with its description."""

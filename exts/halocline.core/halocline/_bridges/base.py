@@ -36,6 +36,7 @@ class Host(Protocol):
     stopped_by: str | None
     """Once this is set, a bridge must wait no longer."""
     paused: bool
+    bridges: list["Bridge"]
 
     def progress(self) -> Progress: ...
     def airframe(self, vehicle: str) -> Airframe: ...

@@ -1,6 +1,6 @@
 """Work out what a vehicle's settings leave unsaid, from its meshes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from halocline._spec.vehicle import VehicleModel
 RADIATION_DAMPING = 0.1
 """Of heave, as a share of critical, for a floating hull with no measured damping."""
 _MOST_REFINED_FACES = 4000
+_OF_THE_SHAPE = ("_filled", "spheres", "reach")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,13 @@ class Body:
     hull: Mesh
     collision: Mesh
     water: WaterSpec
+
+    def in_water(self, water: WaterSpec) -> "Body":
+        if water == self.water:
+            return self
+        body = replace(self, water=water)
+        vars(body).update({key: value for key, value in vars(self).items() if key in _OF_THE_SHAPE})
+        return body
 
     @cached_property
     def _filled(self) -> tuple[float, Array, Array]:

@@ -70,6 +70,17 @@ def acceleration(body: BodyModel, forces: Forces, inverse: SpatialMatrix, veloci
     )
 
 
+@wp.func
+def mid_step_rate(body: BodyModel, forces: Forces, inverse: SpatialMatrix, motion: Motion, dt: float) -> Pair:
+    """Coriolis terms are found again at mid-step; at the old velocities alone they would pump in energy."""
+    velocity_b = wp.transpose(body_to_world(motion)) * motion.velocity
+    half = 0.5 * dt
+    rate = Pair()
+    for _ in range(2):
+        rate = acceleration(body, forces, inverse, velocity_b + rate.linear * half, motion.spin_b + rate.angular * half)
+    return rate
+
+
 @wp.kernel
 def accelerate(model: Model, state: State, control: Control, sea: Sea) -> None:
     env, index = wp.tid()
@@ -80,16 +91,8 @@ def accelerate(model: Model, state: State, control: Control, sea: Sea) -> None:
     proposal = Proposal()
     proposal.mobility = mobility(body, forces, dt)
     if control.held[env, index] == 0:
-        rotation = body_to_world(motion)
-        velocity_b = wp.transpose(rotation) * motion.velocity
-        rate = Pair()
-        # Coriolis terms are found again at mid-step; at the old velocities alone they would pump in energy.
-        for _ in range(2):
-            half = 0.5 * dt
-            rate = acceleration(
-                body, forces, proposal.mobility, velocity_b + rate.linear * half, motion.spin_b + rate.angular * half
-            )
-        proposal.velocity = motion.velocity + rotation * rate.linear * dt
+        rate = mid_step_rate(body, forces, proposal.mobility, motion, dt)
+        proposal.velocity = motion.velocity + body_to_world(motion) * rate.linear * dt
         proposal.spin_b = motion.spin_b + rate.angular * dt
     state.proposals[env, index] = proposal
 

@@ -23,6 +23,12 @@ class Hydrostatics:
     bm_longitudinal: float
 
 
+def enclosed_volume(mesh: Mesh) -> float:
+    """Whichever way it faces. Only rough unless it is closed."""
+    corners = mesh.corners - mesh.points.mean(axis=0)
+    return abs(float(np.einsum("fi,fi->", corners[:, 0], area_vectors(corners)))) / 3
+
+
 def solid_properties(hull: Mesh) -> tuple[float, Array, Array]:
     """Volume, centroid, and inertia about the centroid for each unit of mass, of the hull filled evenly."""
     apex = hull.points.mean(axis=0)

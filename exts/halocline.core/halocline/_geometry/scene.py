@@ -44,10 +44,19 @@ NO_BODIES = Bodies(np.zeros((1, 0, 3)), np.zeros((1, 0, 4)))
 class RayScene:
     """Fixed solids, and a mesh in its own frame for each moving body. Moving one rebuilds nothing."""
 
-    def __init__(self, solids: Sequence[Solid], moving: dict[str, Mesh], origin: Array, device: Any) -> None:
-        self.origin, self.device = origin, device
-        self.labels = tuple(dict.fromkeys([*FIXED_LABELS, *(solid.label for solid in solids)]))
-        self.props = tuple(dict.fromkeys([None, *(solid.prop for solid in solids)]))
+    def __init__(
+        self,
+        solids: Sequence[Solid],
+        moving: dict[str, Solid],
+        origin: Array,
+        device: Any,
+        after: "RayScene | None" = None,
+    ) -> None:
+        """Labels and props keep the numbers that they have in `after`."""
+        self.origin, self.device, every = origin, device, [*solids, *moving.values()]
+        labels, props = (after.labels, after.props) if after else (FIXED_LABELS, (None,))
+        self.labels: tuple[str, ...] = tuple(dict.fromkeys([*labels, *(solid.label for solid in every)]))
+        self.props: tuple[str | None, ...] = tuple(dict.fromkeys([*props, *(solid.prop for solid in every)]))
         self.things = Things(solids, moving)
         self.meshes: list[Mesh] = []
         """Each distinct mesh in its own frame. `Placed.first_face` counts through their faces."""
@@ -60,10 +69,7 @@ class RayScene:
 
         self._queries = QueryCache()
 
-        bodies = [
-            self._add(Piece(Solid(mesh, np.eye(4)[None], "vehicle", None, "plastic"), copy_things=number))[0]
-            for number, mesh in enumerate(moving.values(), start=1)
-        ]
+        bodies = [self._add(Piece(each, copy_things=number))[0] for number, each in enumerate(moving.values(), start=1)]
         fixed = [patch for piece in arrange(solids, self.things.numbers, origin) for patch in self._add(piece)]
         tree = build_tree(np.concatenate([np.zeros((0, 2, 3)), *(bounds for _, bounds in fixed)]))
         tree["solid"][tree["solid"] >= 0] += len(moving)

@@ -2,9 +2,10 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import ConvexHull, QhullError
 
 from halocline._frames import Array
-from halocline._geometry.mesh import Indices, Mesh
+from halocline._geometry.mesh import Indices, Mesh, area_vectors
 from halocline._geometry.polygons import triangulate
 
 
@@ -82,3 +83,15 @@ def prism(outline: ArrayLike, height: float) -> Mesh:
     sides = _skin(np.stack([np.column_stack([flat, np.full(count, z)]) for z in (-height / 2, height / 2)]))
     cap, _ = triangulate(sides.points, np.array([count]), np.arange(count))
     return Mesh(sides.points, np.concatenate([sides.faces, cap[:, ::-1], cap + count]))
+
+
+def convex_hull(points: Array) -> Mesh | None:
+    """None for points that lie in one plane."""
+    try:
+        hull = ConvexHull(points)
+    except (QhullError, ValueError):
+        return None
+    faces = hull.simplices
+    inward = np.einsum("fi,fi->f", area_vectors(points[faces]), hull.equations[:, :3]) < 0
+    used, faces = np.unique(np.where(inward[:, None], faces[:, ::-1], faces), return_inverse=True)
+    return Mesh(points[used], faces.reshape(-1, 3))

@@ -65,6 +65,11 @@ class Solid:
         return join([self.mesh.transformed(matrix) for matrix in self.transforms])
 
 
+def carried(mesh: Mesh, label: str = "vehicle", prop: str | None = None, material: str = "plastic") -> Solid:
+    """A moving body, in its own frame."""
+    return Solid(mesh, np.eye(4)[None], label, prop, material)
+
+
 @dataclass(frozen=True)
 class Piece:
     """A solid as the ray scene will hold it, measured from the scene's origin."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from halocline._frames import Array, transform_points
-from halocline._geometry.mesh import Indices, Mesh
+from halocline._geometry.mesh import Indices
 from halocline._geometry.solids import Solid
 
 
@@ -32,7 +32,7 @@ def _boxed(name: str, label: str, points: Array, rotation: Array) -> Thing:
 class Things:
     """Numbered from 1, the moving bodies first. 0 is whatever is no object, such as the terrain."""
 
-    def __init__(self, solids: Sequence[Solid], moving: dict[str, Mesh]) -> None:
+    def __init__(self, solids: Sequence[Solid], moving: dict[str, Solid]) -> None:
         self._solids, self._moving = solids, list(moving.items())
         self._known: dict[int, Thing] = {}
         self._owners = np.concatenate([solid.owned for solid in solids]) if solids else None
@@ -61,8 +61,8 @@ class Things:
 
     def _measure(self, number: int) -> Thing:
         if number <= len(self._moving):
-            name, mesh = self._moving[number - 1]
-            return _boxed(name, "vehicle", mesh.points, np.eye(3))
+            name, body = self._moving[number - 1]
+            return _boxed(name, body.label, body.mesh.points, np.eye(3))
         assert self._owners is not None
         order, ordered = self._order
         copies = order[np.searchsorted(ordered, number) : np.searchsorted(ordered, number, "right")]

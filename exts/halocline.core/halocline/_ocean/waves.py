@@ -1,5 +1,6 @@
 """The one wave function, which hulls, sensors and the drawn surface all evaluate."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -215,7 +216,19 @@ class Water:
         )
         self._start_phase = self._grouped((waves.phase + wavevector @ origin[:2]) / (2 * np.pi) % 1.0)
         self._phase_rate = self._grouped((waves.frequency + wavevector @ spec.current[:2]) / (2 * np.pi))
-        self._wide = [wp.array(each, dtype=WideLanes, device=device) for each in (self._start_phase, self._phase_rate)]
+
+    def changed(self, spec: WaterSpec, seed: int, time: float) -> "Water":
+        """Other water, whose waves go on from the phases that these have at `time`, so the surface does not jump."""
+        if spec == self.spec:
+            return self
+        water = Water(spec, seed, self.origin, self.device)
+        if water._groups == self._groups:
+            water._start_phase = (self._phase(time) + water._phase_rate * time) % 1.0
+        return water
+
+    @cached_property
+    def _wide(self) -> list[Any]:
+        return [wp.array(each, dtype=WideLanes, device=self.device) for each in (self._start_phase, self._phase_rate)]
 
     def _grouped(self, values: Array) -> Array:
         padded = np.zeros(max(self._groups, 1) * LANES)

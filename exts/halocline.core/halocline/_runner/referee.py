@@ -7,7 +7,7 @@ import numpy as np
 
 from halocline._frames import Array
 from halocline._sim.simulation import Simulation
-from halocline._spec.scenario import TaskSpec
+from halocline._spec.scenario import Scenario, TaskSpec
 from halocline._stage.landmarks import Landmark
 
 _DIVED = 1.0
@@ -41,7 +41,7 @@ class Standing:
 
 class Referee:
     def __init__(self, sim: Simulation) -> None:
-        self._sim, self._scenario = sim, sim._prepared.scenario
+        self._sim = sim
         landmarks = sim._prepared.landmarks
         self.standings = [
             Standing(task, self._scenario.vehicle_for(task), landmarks.get(task.prop or ""))
@@ -50,6 +50,10 @@ class Referee:
         self._before = {name: vehicle.position[0] for name, vehicle in sim.vehicles.items()}
         self._tick = 0
         self.collisions = 0
+
+    @property
+    def _scenario(self) -> Scenario:
+        return self._sim._prepared.scenario
 
     def observe(self) -> None:
         engine, names = self._sim._engine, list(self._sim.vehicles)

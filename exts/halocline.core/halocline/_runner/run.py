@@ -18,6 +18,7 @@ from halocline._runner.seat import Seat
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation
+from halocline._spec.scenario import Scenario
 
 if TYPE_CHECKING:
     # The bag and the map need packages that Isaac Sim does not bundle.
@@ -44,7 +45,7 @@ class Run:
     def __init__(
         self, sim: Simulation, duration: float | None = None, realtime: bool = False, bridges: Sequence[Bridge] = ()
     ) -> None:
-        self.sim, self.scenario = sim, sim._prepared.scenario
+        self.sim = sim
         self._take_seats([spec.pilot for spec in self.scenario.vehicles])
         limits = {"duration": duration, "time limit": self.scenario.rules.time_limit if self.scenario.tasks else None}
         self.end_time, self._end_reason = min(
@@ -63,6 +64,10 @@ class Run:
         self.error: str | None = None
         self.paused, self._restarting = False, False
         self._pause_at = math.inf
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.sim._prepared.scenario
 
     def _take_seats(self, pilots: Sequence[str]) -> None:
         sim, self.referee = self.sim, Referee(self.sim)

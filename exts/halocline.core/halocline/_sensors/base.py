@@ -18,9 +18,9 @@ from halocline._spec.scenario import OriginSpec
 from halocline._spec.vehicle import SensorSpec
 
 
-@dataclass(frozen=True)
+@dataclass
 class Surroundings:
-    """What all the sensors of a simulation can perceive."""
+    """What all the sensors of a simulation can perceive. The first three may be replaced between steps."""
 
     water: Water
     scene: RayScene
@@ -44,15 +44,17 @@ class Carrier:
     """The tick of the latest sample, and a number that changes whenever that sample's world is edited."""
     motions: Callable[[], NDArray[Any]]
     """Every body's `Motion` at that tick, shape (envs, bodies)."""
+    motions_at: Callable[[int], NDArray[Any] | None]
+    """The same at any tick, if it is still known."""
 
 
 class Sample:
     """The true state of one sensor at one moment. Arrays have the environment as their first axis."""
 
-    def __init__(self, sensor: "Sensor", tick: int) -> None:
+    def __init__(self, sensor: "Sensor", tick: int, motions: NDArray[Any]) -> None:
         self._sensor, self._tick = sensor, tick
         self._world, self._body = sensor._world, sensor._carrier.body
-        self._motions = sensor._carrier.motions()
+        self._motions = motions
         self._own = self._motions[:, self._body]
         self._body_rotation = matrix_from_quat(self._own["orientation"])
         self._arm_b = sensor._arm_b
@@ -162,9 +164,18 @@ class Sensor:
     def _take(self) -> tuple[Sample, Any]:
         moment = self._carrier.last_sample()
         if self._latest is None or self._latest[0] != moment:
-            sample = Sample(self, moment[0])
+            sample = Sample(self, moment[0], self._carrier.motions())
             self._latest = (moment, sample, self.measure(sample))
         return self._latest[1:]
+
+    def _sample_at(self, time: float) -> Sample | None:
+        """For a picture that another renderer finishes late. None once that moment is forgotten."""
+        tick = round(time / self._world.dt)
+        motions = self._carrier.motions_at(tick)
+        return None if motions is None else Sample(self, tick, motions)
+
+    def _forget_surroundings(self) -> None:
+        """Drop whatever was worked out from the water or the scene."""
 
     def _normal(self, tick: int, draw: int, shape: tuple[int, ...]) -> Array:
         # A counter-based generator: the numbers depend on the key alone, never on what else has been read.

@@ -1,7 +1,7 @@
 """The lights and the looks of a scene, packed for the renderer when a camera first asks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,8 @@ from halocline._sensors.render.plume import RISE_SPEED, Plume
 from halocline._sensors.render.surfaces import pack_surfaces
 from halocline._spec.scenario import SunSpec, WaterSpec
 from halocline._spec.vehicle import LampSpec
+
+_OF_THE_SCENE = ("surfaces", "face_things")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Lighting:
     lit: NDArray[np.bool_]
     """Shape (envs, lamps)."""
     sources: Sequence[PlumeSource]
+
+    def changed(self, scene: RayScene, water: WaterSpec, daylight: float, sun: SunSpec) -> "Lighting":
+        lighting = replace(self, scene=scene, water=water, daylight=daylight, sun=sun)
+        if scene is self.scene:
+            vars(lighting).update({key: value for key, value in vars(self).items() if key in _OF_THE_SCENE})
+        return lighting
 
     @cached_property
     def optics(self) -> Any:

@@ -27,68 +27,89 @@ _MOST_HULL_POINTS = 200_000_000
 
 
 class Engine:
-    def __init__(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water, envs: int) -> None:
+    """`movers` is how many bodies have a motion: the vehicles, and then any that only sensors need to know of."""
+
+    def __init__(
+        self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water, envs: int, movers: int = 0
+    ) -> None:
         self.scenario, self.bodies, self.envs, self.device = scenario, bodies, envs, scene.device
         self.origin, self.tick = scene.origin, 0
         self.edits = 0
         """Counts the changes, other than steps, that outdate a sensor's reading."""
         rates = {each.rate_hz for body in bodies for each in body.model.sensors if each.rate_hz}
         self._rates = sorted({min(rate, 1.0 / scenario.dt) for rate in rates})
-        self._water, self._periods = water, [1.0 / (rate * scenario.dt) for rate in self._rates]
-        self._model = build_model(
-            bodies, scenario.dt, None if scene.is_empty else _harmless(scenario, scene), self.device
-        )
-        if envs * len(self._model.vertices_b) > _MOST_HULL_POINTS:
-            raise InputError(f"{envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices.")
-        self._sea = water.at(0.0)
-        self._allocate(len(scene.props))
+        self._periods = [1.0 / (rate * scenario.dt) for rate in self._rates]
+        self._allocate(max(movers, len(bodies)))
+        self.refit(scenario, bodies, scene, water)
 
-        step, count, chunks = (self._model, self._state, self._control), len(bodies), len(self._model.chunks)
-        motion = [
-            Launch(wet_vertices, (envs, chunks), (self._model, self._state, self._sea)),
-            Launch(load_faces, (envs, chunks), (self._model, self._state, self._sea)),
-            Launch(accelerate, (envs, count), (*step, self._sea)),
-            *([Launch(collide, (envs, count), (*step, self._contact, scene.data))] if not scene.is_empty else []),
-            Launch(advance, (envs, count), (self._model, self._state)),
-        ]
-        self._launches = [*(motion if count else []), Launch(end_tick, (1,), (self._model, self._state, self._sea))]
-        self._graphs: dict[int, Callable[[], None]] = {}
-        self.reset(None)
+    def _mirror(self, dtype: Any, *shape: int) -> Mirror:
+        return Mirror.zeros((self.envs, *(max(size, 1) for size in shape)), dtype, self.device)
 
-    def _allocate(self, props: int) -> None:
-        def mirror(dtype: Any, *shape: int) -> Mirror:
-            return Mirror.zeros((self.envs, *(max(size, 1) for size in shape)), dtype, self.device)
+    def _scratch(self, dtype: Any, size: int) -> Any:
+        return wp.zeros((self.envs, max(size, 1)), dtype=dtype, device=self.device)
 
-        def scratch(dtype: Any, size: int) -> Any:
-            return wp.zeros((self.envs, max(size, 1)), dtype=dtype, device=self.device)
-
-        count, spheres = len(self.bodies), len(self._model.spheres)
+    def _allocate(self, movers: int) -> None:
+        mirror, count = self._mirror, len(self.bodies)
         self.commands = mirror(float, sum(body.actuators for body in self.bodies))
         self.wrenches, self.loads, self.held = mirror(types.Pair, count), mirror(float, count), mirror(int, count)
         self._control = control = types.Control()
         control.commands, control.wrenches_b = self.commands.array, self.wrenches.array
         control.loads, control.held = self.loads.array, self.held.array
 
-        self.motion, self.power = mirror(types.Motion, count), mirror(types.Power, count)
-        self.outputs, self._diverged = mirror(wp.vec2, len(self._model.thrusters)), mirror(wp.int64, count)
-        self.samples = mirror(types.Motion, count, len(self._periods))
+        self.motion, self.power = mirror(types.Motion, movers), mirror(types.Power, count)
+        self.outputs = mirror(wp.vec2, sum(len(body.model.thrusters) for body in self.bodies))
+        self.samples = mirror(types.Motion, movers, len(self._periods))
         self.samplers = Mirror.zeros(max(len(self._periods), 1), types.Sampler, self.device)
-        self._any_diverged = Mirror.zeros(1, int, self.device)
+        self._diverged, self._any_diverged = mirror(wp.int64, count), Mirror.zeros(1, int, self.device)
         self._state = state = types.State()
         state.tick = wp.zeros(1, dtype=wp.int64, device=self.device)
         state.motion, state.power, state.outputs = self.motion.array, self.power.array, self.outputs.array
         state.samplers, state.samples = self.samplers.array, self.samples.array
         state.diverged, state.any_diverged = self._diverged.array, self._any_diverged.array
-        state.hull_points = scratch(types.HullPoint, len(self._model.vertices_b))
-        state.hull_loads = scratch(types.HullLoad, len(self._model.chunks))
-        state.proposals = scratch(types.Proposal, count)
+        state.proposals = self._scratch(types.Proposal, count)
+        self.records, self.touches = mirror(types.ContactRecord, count), mirror(wp.int64, count, 1)
 
-        self.records, self.touches = mirror(types.ContactRecord, count), mirror(wp.int64, count, props)
-        self._clearances, self._contacts = mirror(float, spheres), mirror(types.Contact, 2 * spheres)
+    def refit(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
+        """Go on with the same vehicles in other water or among other solids. Props keep their numbers."""
+        touchable = not scene.is_empty or self.motion.host.shape[1] > len(bodies)
+        model = build_model(bodies, scenario.dt, _harmless(scenario, scene) if touchable else None, self.device)
+        if self.envs * len(model.vertices_b) > _MOST_HULL_POINTS:
+            raise InputError(
+                f"{self.envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices."
+            )
+        self.scenario, self.bodies, self._model, self._water = scenario, bodies, model, water
+        self._sea, spheres = water.at(self.tick * scenario.dt), len(model.spheres)
+        self._state.hull_points = self._scratch(types.HullPoint, len(model.vertices_b))
+        self._state.hull_loads = self._scratch(types.HullLoad, len(model.chunks))
+
+        touched, self.touches = self.touches.pull(), self._mirror(wp.int64, len(bodies), len(scene.props))
+        self.touches.host[..., : touched.shape[-1]] = touched
+        self.records.pull()["clearance"] = 0.0
+        self.touches.push()
+        self.records.push()
+        self._clearances, self._contacts = self._mirror(float, spheres), self._mirror(types.Contact, 2 * spheres)
         self._contact = contact = types.ContactState()
         contact.records, contact.touches = self.records.array, self.touches.array
         contact.clearances, contact.contacts = self._clearances.array, self._contacts.array
-        contact.active = scratch(int, 2 * spheres)
+        contact.active = self._scratch(int, 2 * spheres)
+        self.edits += 1
+        self._plan(scene)
+
+    def _hull_launches(self) -> list[Launch]:
+        chunks, inputs = (self.envs, len(self._model.chunks)), (self._model, self._state, self._sea)
+        return [Launch(wet_vertices, chunks, inputs), Launch(load_faces, chunks, inputs)]
+
+    def _plan(self, scene: RayScene) -> None:
+        step, each = (self._model, self._state, self._control), (self.envs, len(self.bodies))
+        motion = [
+            *self._hull_launches(),
+            Launch(accelerate, each, (*step, self._sea)),
+            *([Launch(collide, each, (*step, self._contact, scene.data))] if not scene.is_empty else []),
+            Launch(advance, each, (self._model, self._state)),
+        ]
+        last = Launch(end_tick, (1,), (self._model, self._state, self._sea))
+        self._launches = [*(motion if self.bodies else []), last]
+        self._graphs: dict[int, Callable[[], None]] = {}
 
     def prepare_steps(self) -> None:
         """Compile the kernels and capture the step. A simulation that is only looked at never pays for this."""
@@ -110,6 +131,10 @@ class Engine:
                 count -= block
         if flag[0]:
             self._raise_divergence()
+
+    def motions_at(self, tick: int) -> NDArray[Any] | None:
+        """Every body's motion at a tick, shape (envs, bodies), if it is still known."""
+        return self.fetch(self.motion).copy() if tick == self.tick else None
 
     def fetch(self, mirror: Mirror) -> NDArray[Any]:
         if not mirror.shared and self._any_diverged.pull()[0]:

@@ -15,6 +15,7 @@ from halocline._spec.scenario import USD_SUFFIXES, Scenario, VehicleSpec, read_w
 from halocline._spec.schema import Place, describe, parse_record
 from halocline._stage.landmarks import Landmark, read_landmarks
 from halocline._stage.opening import editable_copy
+from halocline._stage.physics import add_physics
 from halocline._stage.scenarios import read_scenario, write_rigs
 from halocline._worlds.compose import add_scenario, generate_world
 
@@ -63,10 +64,18 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
     stage = stage or generate_world(str(world), scenario.seed, scenario.water.level)
     add_scenario(stage, scenario, place, keep_vehicles)
     write_rigs(stage, scenario.vehicles)
-    landmarks = read_landmarks(stage, stage_name)
-    _check_tasks(scenario, landmarks, place)
-    scenario = _checked(read_scenario(stage, stage_name) | {"world": document["world"]}, Place(stage_name))
-    return Prepared(stage, stage_name, scenario, landmarks)
+    _check_tasks(scenario, read_landmarks(stage, stage_name), place)
+    prepared = read_prepared(stage, stage_name, document["world"])
+    add_physics(stage, prepared.scenario)
+    return prepared
+
+
+def read_prepared(stage: Any, source: str, world: str | Path, **keys: Any) -> Prepared:
+    """A stage in metres with z up, as it stands. `keys` go over its own."""
+    scenario = _checked(read_scenario(stage, source) | {"world": world, **keys}, Place(source))
+    landmarks = read_landmarks(stage, source)
+    _check_tasks(scenario, landmarks, Place(source))
+    return Prepared(stage, source, scenario, landmarks)
 
 
 def _read(source: Source) -> tuple[dict[str, Any], Place]:

@@ -1,15 +1,17 @@
 """The simulation, as users hold it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from halocline._dynamics.body import Body
 from halocline._errors import ByName, InputError, SetOnce
 from halocline._geometry.scene import Bodies, RayScene
-from halocline._geometry.solids import origin_near
+from halocline._geometry.solids import Solid, carried, origin_near
 from halocline._ocean.waves import Water
 from halocline._sensors.base import Surroundings
 from halocline._sensors.lighting import Lighting, PlumeSource
@@ -18,6 +20,7 @@ from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
 from halocline._sim.prepare import Prepared
 from halocline._sim.vehicle import Vehicle
+from halocline._spec.scenario import Scenario
 from halocline._stage.landmarks import find_station, read_plumes
 from halocline._stage.solids import read_solids
 
@@ -28,11 +31,12 @@ class Simulation(SetOnce):
     def __init__(self, prepared: Prepared, num_envs: int, device: Any) -> None:
         self._prepared = prepared
         scenario = prepared.scenario
-        solids = read_solids(prepared.stage.GetPseudoRoot(), prepared.source)
+        self._carried = {each.name: carried(visual_mesh(each)) for each in scenario.vehicles}
+        solids, moving = self._read_solids()
         starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
         origin = origin_near(np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else starts)
         bodies = [make_body(vehicle, scenario) for vehicle in scenario.vehicles]
-        self._scene = RayScene(solids, {each.name: visual_mesh(each) for each in scenario.vehicles}, origin, device)
+        scene = RayScene(solids, moving, origin, device)
         water = Water(scenario.water, scenario.seed, origin, device)
 
         lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]
@@ -40,21 +44,50 @@ class Simulation(SetOnce):
             PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(prepared.stage, prepared.source)
         ]
         lit = np.zeros((num_envs, len(lamps)), dtype=bool)
-        lighting = Lighting(self._scene, scenario.water, scenario.daylight, scenario.sun, lamps, lit, plumes)
+        lighting = Lighting(scene, scenario.water, scenario.daylight, scenario.sun, lamps, lit, plumes)
         station = find_station(prepared.landmarks)
         head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
-        world = Surroundings(water, self._scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
+        self._world = Surroundings(water, scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
 
-        self._engine = Engine(scenario, bodies, self._scene, water, num_envs)
-        vehicles = [Vehicle(self._engine, index, world, station) for index in range(len(bodies))]
+        self._engine = self._make_engine(bodies)
+        vehicles = [Vehicle(self._engine, index, self._world, station) for index in range(len(bodies))]
 
         self.vehicles: Mapping[str, Vehicle] = MappingProxyType(ByName({each.name: each for each in vehicles}))
-        self.water: WaterView = WaterView(water, self)
+        self.water: WaterView = WaterView(self)
         self.num_envs: int = num_envs
         self.dt: float = scenario.dt
         """The length of a step [s]."""
-        self.labels: tuple[str, ...] = self._scene.labels
+
+    def _read_solids(self) -> tuple[list[Solid], dict[str, Solid]]:
+        """Those that are fixed, and those that move."""
+        return read_solids(self._prepared.stage.GetPseudoRoot(), self._prepared.source), self._carried
+
+    def _make_engine(self, bodies: list[Body]) -> Engine:
+        engine = Engine(self._prepared.scenario, bodies, self._scene, self._world.water, self._world.num_envs)
+        engine.reset(None)
+        return engine
+
+    @property
+    def _scene(self) -> RayScene:
+        return self._world.scene
+
+    def _change(self, scenario: Scenario, scene: RayScene) -> None:
+        """Go on from this moment with another scenario's water and light, or among other solids."""
+        world, engine = self._world, self._engine
+        scenario = replace(engine.scenario, water=scenario.water, daylight=scenario.daylight, sun=scenario.sun)
+        water = world.water.changed(scenario.water, world.seed, self.time)
+        engine.refit(scenario, [body.in_water(scenario.water) for body in engine.bodies], scene, water)
+        self._prepared = replace(self._prepared, scenario=scenario)
+        world.water, world.scene = water, scene
+        world.lighting = world.lighting.changed(scene, scenario.water, scenario.daylight, scenario.sun)
+        for vehicle in self.vehicles.values():
+            for sensor in vehicle.sensors.values():
+                sensor._forget_surroundings()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
         """The names of the numbers in a camera's `labels`."""
+        return self._scene.labels
 
     @property
     def time(self) -> float:
@@ -101,9 +134,12 @@ class Simulation(SetOnce):
 class WaterView(SetOnce):
     """The water as it is now. Points may have any leading shape."""
 
-    def __init__(self, water: Water, simulation: Simulation) -> None:
-        self._water, self._engine = water, simulation._engine
-        self.density: float = water.spec.density
+    def __init__(self, simulation: Simulation) -> None:
+        self._world, self._engine = simulation._world, simulation._engine
+
+    @property
+    def density(self) -> float:
+        return self._world.water.spec.density
 
     def height(self, xy: ArrayLike) -> NDArray[np.float64]:
         """z of the surface at world points of shape (..., 2) [m]."""
@@ -121,4 +157,4 @@ class WaterView(SetOnce):
             raise InputError(f"{caller}: points must have shape (..., {width}), not {given.shape}.")
         flat = np.zeros((given.size // width, 3))
         flat[:, :width] = given.reshape(-1, width)
-        return given.shape[:-1], self._water.flow(flat, self._engine.tick * self._engine.scenario.dt)
+        return given.shape[:-1], self._world.water.flow(flat, self._engine.tick * self._engine.scenario.dt)

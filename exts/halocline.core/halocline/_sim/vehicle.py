@@ -46,6 +46,7 @@ class Vehicle(SetOnce):
             self._body.center_of_mass,
             last_sample=lambda: (int(engine.fetch(engine.samplers)["last_tick"][sampler]), engine.edits),
             motions=lambda: engine.fetch(engine.samples)[:, :, sampler].copy(),
+            motions_at=engine.motions_at,
         )
         return sensor_class(spec.type)(spec, self._world, carrier)
 

@@ -1,5 +1,6 @@
 """A scenario's settings, vehicles and tasks as prims, and back as the plain data of a YAML file."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from pxr import Usd, UsdGeom
 
 from halocline._errors import InputError, suggest
 from halocline._frames import Array, rpy_from_matrix
-from halocline._geometry.mesh import join
+from halocline._geometry.mesh import Mesh, join
 from halocline._spec.documents import FORMAT_VERSION, without_version
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import Place
@@ -17,6 +18,7 @@ from halocline._stage.authoring import add_group, add_mesh, add_placed
 from halocline._stage.meshfiles import Geometry, load_shape
 from halocline._stage.opening import WORLD, authored_path
 from halocline._stage.poses import world_pose
+from halocline._stage.rigid import authored_mass, displacing_parts, is_drawn, own_prims, visible_parts
 from halocline._stage.rig import cameras_under, is_zed, read_rig, write_rig
 from halocline._stage.solids import read_parts
 
@@ -79,7 +81,7 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
 def write_rigs(stage: Any, vehicles: Sequence[VehicleSpec]) -> None:
     """Give its two cameras to each ZED that has none. The vehicles are those on the stage, in its order."""
     for prim, vehicle in zip(list(find_prims(stage.GetPseudoRoot(), "vehicle")), vehicles, strict=True):
-        for sensor, spec in zip(list(find_prims(prim, "sensor")), vehicle.model.sensors, strict=True):
+        for sensor, spec in zip(_fitted(prim, "sensor"), vehicle.model.sensors, strict=True):
             if is_zed(sensor) and not cameras_under(sensor) and not (sensor.IsInstance() or sensor.IsInstanceProxy()):
                 write_rig(sensor, spec)
 
@@ -95,9 +97,25 @@ def read_scenario(stage: Any, source: str) -> dict[str, Any]:
     for prim in found:
         document = without_version(read_settings(prim), Place(f"{source}: {authored_path(prim)}"))
         document["tasks"] = [read_settings(task) for task in find_prims(prim, "task")]
-    if vehicles := [_read_vehicle(prim, source) for prim in find_prims(root, "vehicle")]:
-        document["vehicles"] = vehicles
+    if prims := list(find_prims(root, "vehicle")):
+        document["vehicles"] = [_read_vehicle(prim, source) | {"name": name} for prim, name in _named(prims)]
     return document
+
+
+def _named(vehicles: list[Any]) -> Iterator[tuple[Any, str]]:
+    """Copies of one robot have links of the same name, so the later ones are numbered."""
+    taken, seen = {name_of(prim) for prim in vehicles}, set()
+    for prim in vehicles:
+        name = name_of(prim)
+        if name in seen:
+            name = next(free for number in itertools.count(2) if (free := f"{name}_{number}") not in taken)
+        taken.add(name)
+        seen.add(name)
+        yield prim, name
+
+
+def _fitted(body: Any, kind: str) -> list[Any]:
+    return [prim for prim in own_prims(body) if kind_of(prim) == kind]
 
 
 def _named_pose(prim: Any, pose: Array) -> dict[str, Any]:
@@ -113,18 +131,26 @@ def _read_vehicle(prim: Any, source: str) -> dict[str, Any]:
         # Rounded, so that where a vehicle stands leaves no trace in its make-up.
         return (to_body @ world_pose(child, source)).round(9)
 
+    def on_board(parts: list[Mesh], holder: Any) -> Geometry:
+        return Geometry([part.transformed(to_body) for part in parts], f"{source}: {authored_path(holder)}")
+
     vehicle = _named_pose(prim, pose) | {key: model.pop(key) for key in _VEHICLE_KEYS if key in model}
     for kind in _SHAPES:
-        for holder in find_prims(prim, kind):
-            parts = [part.transformed(to_body) for part in read_parts(holder, source)]
-            model[kind] = Geometry(parts, f"{source}: {authored_path(holder)}")
+        for holder in _fitted(prim, kind):
+            model[kind] = on_board(read_parts(holder, source), holder)
+    if not any(kind_of(child) in ("hull", "visual") and is_drawn(child) for child in own_prims(prim)) and (looks := visible_parts(prim, source)):
+        model["visual"] = on_board(looks, prim)
+    if "hull" not in model:
+        model["hull"] = on_board(displacing_parts(prim, source), prim)
+    if "mass" not in model:
+        model = authored_mass(prim, join(model["hull"].parts)) | model
     for kind in ("lamp", "sensor"):
-        model[f"{kind}s"] = [read_settings(each) | _named_pose(each, on_body(each)) for each in find_prims(prim, kind)]
-    for sensor, child in zip(model["sensors"], find_prims(prim, "sensor"), strict=True):
+        model[f"{kind}s"] = [read_settings(each) | _named_pose(each, on_body(each)) for each in _fitted(prim, kind)]
+    for sensor, child in zip(model["sensors"], _fitted(prim, "sensor"), strict=True):
         if is_zed(child) and (rig := read_rig(child, source)):
             sensor["rig"] = rig
     model["thrusters"] = []
-    for child in find_prims(prim, "thruster"):
+    for child in _fitted(prim, "thruster"):
         thruster, mount = read_settings(child), on_body(child)
         if np.shape(direction := thruster.get("direction", (1.0, 0.0, 0.0))) == (3,):
             thruster["direction"] = (mount[:3, :3] @ direction).tolist()

@@ -1,6 +1,7 @@
 """Everything on a stage that can be seen and touched, with its instancing kept."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,13 +33,14 @@ class _Inherited:
     paint: Paint | None = None
 
 
-def read_solids(root: Any, source: str, whole: bool = False) -> list[Solid]:
+def read_solids(root: Any, source: str, whole: bool = False, without: Collection[Any] = ()) -> list[Solid]:
     """The visible surfaces at and under `root`, in the stage's frame and units, at its start time.
 
     With `whole`, the root counts even if it is hidden or is part of a vehicle, since it was asked for by name.
+    The prims at the paths in `without` are left out.
     """
     with usd_errors(source):
-        reader = _Reader(source, start_time(root.GetStage()))
+        reader = _Reader(source, start_time(root.GetStage()), without)
         above = reader.transforms.GetParentToWorldTransform(root) if not root.IsPseudoRoot() else np.eye(4)
         groups: dict[tuple[Any, ...], list[Solid]] = defaultdict(list)
         for solid in reader.read(root, np.array(above).T, _Inherited(), 0, whole):
@@ -56,9 +58,9 @@ def read_solids(root: Any, source: str, whole: bool = False) -> list[Solid]:
     return [solid for solid in solids if len(solid.transforms)]
 
 
-def read_parts(root: Any, source: str) -> list[Mesh]:
+def read_parts(root: Any, source: str, without: Collection[Any] = ()) -> list[Mesh]:
     """The surfaces at and under `root` as plain meshes, in the stage's frame and units."""
-    solids = read_solids(root, source, whole=True)
+    solids = read_solids(root, source, True, without)
     if not solids:
         raise InputError(f"{source}: {authored_path(root)} holds no mesh or primitive.")
     if sum(len(solid.transforms) * len(solid.mesh.faces) for solid in solids) > MAX_TRIANGLES:
@@ -70,8 +72,8 @@ def read_parts(root: Any, source: str) -> list[Mesh]:
 
 
 class _Reader:
-    def __init__(self, source: str, time: Any) -> None:
-        self.source, self.time = source, time
+    def __init__(self, source: str, time: Any, without: Collection[Any]) -> None:
+        self.source, self.time, self._without = source, time, set(without)
         self.transforms = UsdGeom.XformCache(time)
         self._paints = Paints(time)
         self._prototypes: dict[tuple[Any, _Inherited], list[Solid]] = {}
@@ -118,7 +120,7 @@ class _Reader:
         return solids
 
     def _is_left_out(self, prim: Any) -> bool:
-        if kind_of(prim) == "vehicle" or setting(prim, "solid") is False:
+        if kind_of(prim) == "vehicle" or setting(prim, "solid") is False or prim.GetPath() in self._without:
             return True
         imageable = UsdGeom.Imageable(prim)
         return bool(imageable) and (

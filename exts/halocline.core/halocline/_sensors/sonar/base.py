@@ -16,6 +16,9 @@ class Sonar(Sensor):
         """How many consecutive readings fill the picture that `draw` makes."""
         return 1
 
+    def _forget_surroundings(self) -> None:
+        self._transducer = None
+
     def _beams(self) -> Beams:
         raise NotImplementedError
 

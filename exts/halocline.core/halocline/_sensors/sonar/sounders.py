@@ -53,6 +53,9 @@ class _Sounder(Sonar):
     def pings_per_picture(self) -> int:
         return WATERFALL_PINGS
 
+    def _forget_surroundings(self) -> None:
+        self._transducer = self._finder = None
+
     def _probes(self) -> _Probes:
         raise NotImplementedError
 

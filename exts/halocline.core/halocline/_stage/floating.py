@@ -1,0 +1,108 @@
+"""Edits to a stage that someone has open: make a body float, and change a setting."""
+
+from typing import Any
+
+import numpy as np
+from pxr import Sdf, Usd, UsdGeom
+
+from halocline._errors import InputError
+from halocline._geometry.hydrostatics import enclosed_volume
+from halocline._geometry.mesh import join
+from halocline._geometry.repair import close_hull
+from halocline._geometry.shapes import convex_hull
+from halocline._spec.documents import FORMAT_VERSION, without_version
+from halocline._spec.scenario import Scenario
+from halocline._spec.schema import Place, parse_record
+from halocline._stage.attributes import PREFIX, kind_of, read_settings, write_settings
+from halocline._stage.authoring import add_group, add_mesh
+from halocline._stage.opening import up_axis
+from halocline._stage.physics import ready_body, ready_scene
+from halocline._stage.poses import world_matrix, world_pose
+from halocline._stage.rigid import displacing_parts, is_rigid, own_prims
+from halocline._stage.scenarios import find_prims
+
+_TO_FILL_IN = {
+    "volume": Sdf.ValueTypeNames.Double,
+    "center_of_buoyancy": Sdf.ValueTypeNames.Double3,
+    "added_mass": Sdf.ValueTypeNames.DoubleArray,
+    "linear_damping": Sdf.ValueTypeNames.DoubleArray,
+    "quadratic_damping": Sdf.ValueTypeNames.DoubleArray,
+}
+"""Declared with no value, so that a property panel offers them."""
+
+
+def check_units(stage: Any, source: str) -> None:
+    metres, up = UsdGeom.GetStageMetersPerUnit(stage), up_axis(stage)
+    if abs(metres - 1.0) > 1e-6 or up != "z":
+        raise InputError(
+            f"{source}: has a unit of {metres:g} m and {up} up, but water needs metres with z up. "
+            "Load the file from the Halocline window, which converts a copy."
+        )
+
+
+def rigid_body_at(prim: Any) -> Any:
+    """The prim, or the nearest one above it, that is a rigid body. A click in the viewport selects a body's mesh."""
+    while prim and not prim.IsPseudoRoot() and not is_rigid(prim):
+        prim = prim.GetParent()
+    return prim if prim and not prim.IsPseudoRoot() else None
+
+
+def make_float(body: Any, source: str) -> tuple[float, list[str]]:
+    """The volume that the body displaces, and what its owner should know. If it raises, nothing has been written."""
+    stage, where = body.GetStage(), f"{source}: {body.GetPath()}"
+    check_units(stage, source)
+    if body.IsInstanceProxy():
+        raise InputError(f"{where} is part of an instance, which cannot be edited. Switch Instanceable off above it.")
+    if body.GetAttribute("physics:kinematicEnabled").Get():
+        raise InputError(f"{where} is kinematic, so no force moves it. Switch Kinematic Enabled off.")
+    world_pose(body, source)
+    shape = join(displacing_parts(body, source))
+    try:
+        hull, notes = close_hull(shape, where)
+    except InputError:
+        hull, fits = convex_hull(shape.points), not (body.IsA(UsdGeom.Gprim) or body.IsInstance())
+        if hull is None or not fits:
+            raise
+        notes = ["Its shape is not closed, so its convex hull displaces the water."]
+        if not any(kind_of(prim) == "hull" for prim in own_prims(body)):
+            holder = add_group(body, "hull", kind="hull")
+            UsdGeom.Imageable(holder).CreatePurposeAttr(UsdGeom.Tokens.guide)
+            add_mesh(holder, "part", hull.transformed(np.linalg.inv(world_matrix(body))))
+    write_settings(body, {"kind": "vehicle"})
+    for key, kind in _TO_FILL_IN.items():
+        if not body.HasAttribute(PREFIX + key):
+            body.CreateAttribute(PREFIX + key, kind)
+    ready_body(body)
+    ready_scene(stage)
+    return enclosed_volume(hull), notes
+
+
+def scenario_prim(stage: Any) -> Any:
+    return next(find_prims(stage.GetPseudoRoot(), "scenario"), None)
+
+
+def read_environment(prim: Any, source: str, changes: dict[str, Any] | None = None) -> Scenario:
+    """The settings of a scenario's prim, or of None, with these dotted keys changed. It has no vehicles or tasks."""
+    document = without_version(read_settings(prim), Place(f"{source}: {prim.GetPath()}")) if prim else {}
+    for key, value in (changes or {}).items():
+        *steps, last = key.split(".")
+        parent = document
+        for step in steps:
+            parent = parent.setdefault(step, {})
+        parent[last] = value
+    return parse_record(Scenario, document | {"world": "open-water"}, Place(source))
+
+
+def write_environment(stage: Any, source: str, key: str, value: Any) -> None:
+    """`key` is dotted, as in `water.waves.hs`."""
+    prim = scenario_prim(stage)
+    checked: Any = read_environment(prim, source, {key: value})
+    for step in key.split("."):
+        checked = getattr(checked, step)
+    if not prim:
+        parent = stage.GetDefaultPrim() or stage.GetPseudoRoot()
+        prim = add_group(parent, "scenario", kind="scenario", version=FORMAT_VERSION)
+    # Where the prim's strongest opinion is, since one in a weaker layer would change nothing.
+    layers = [spec.layer for spec in prim.GetPrimStack() if stage.HasLocalLayer(spec.layer)]
+    with Usd.EditContext(stage, layers[0] if layers else stage.GetEditTarget()):
+        write_settings(prim, {key.replace(".", ":"): checked})
