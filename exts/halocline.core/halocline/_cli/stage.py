@@ -20,11 +20,10 @@ def stage(
 ) -> None:
     """Write a whole scenario as one USD stage, which `halocline run` takes as it is or after editing."""
     from halocline._recording.files import replacing
-    from halocline._sim.bodies import make_body
+    from halocline._sim.export import complete
     from halocline._sim.prepare import prepare
     from halocline._spec.scenario import USD_SUFFIXES
     from halocline._stage.opening import save_stage
-    from halocline._stage.solids import read_solids
 
     if out.suffix not in USD_SUFFIXES:
         raise InputError(f"{out}: --out must end in one of {', '.join(USD_SUFFIXES)}.")
@@ -33,10 +32,7 @@ def stage(
     prepared = prepare(scenario, seed, settings or ())
     if isinstance(world := prepared.scenario.world, Path) and out.exists() and out.samefile(world):
         raise InputError(f"{out}: is the scenario's own world, which is never replaced. Choose another --out.")
-    # A stage that could not be run is not worth writing.
-    read_solids(prepared.stage.GetPseudoRoot(), prepared.source)
-    for vehicle in prepared.scenario.vehicles:
-        make_body(vehicle, prepared.scenario)
+    complete(prepared)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as scratch:

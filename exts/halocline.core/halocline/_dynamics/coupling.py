@@ -187,7 +187,9 @@ def nearest_other(scene: Scene, state: State, solver: Solver, index: int, p: wp.
 
 
 @wp.kernel
-def note_touches(model: Model, state: State, control: Control, contacts: ContactState, scene: Scene, solver: Solver) -> None:
+def note_touches(
+    model: Model, state: State, control: Control, contacts: ContactState, scene: Scene, solver: Solver
+) -> None:
     """The solver has pushed a body, and a solid is there: so that is what it has touched."""
     index = wp.tid()
     body = model.bodies[index]

@@ -25,7 +25,7 @@ def summarise(run: Run, name: str, map_origin: Array, output_failures: list[str]
         "seed": run.scenario.seed,
         "success": not faults,
         "faults": faults,
-        "stopped_by": run.stopped_by,
+        "stopped_by": run.stopped_by or run.ended_by,
         "sim_time": round(run.sim.time, 9),
         "wall_time": round(run.wall_time, 4),
         "collisions": referee.collisions,

@@ -74,7 +74,9 @@ class LiveSimulation(Simulation):
         others = (prim for prim in rigid.all_prims(stage.GetPseudoRoot()) if rigid.is_rigid(prim))
         found = [prim for prim in others if prim not in self._prims and _is_seen(prim, source)]
         if len(found) > MOST_PASSENGERS:
-            _LOG.warning("%s: sensors follow %d rigid bodies, and see the rest standing still.", source, MOST_PASSENGERS)
+            _LOG.warning(
+                "%s: sensors follow %d rigid bodies, and see the rest standing still.", source, MOST_PASSENGERS
+            )
         return found[:MOST_PASSENGERS]
 
     def _find_animated(self, stage: Any) -> list[Any]:
@@ -93,7 +95,7 @@ class LiveSimulation(Simulation):
             if setting(prim, "mass") is None:
                 mass, center, inertia = (np.array(each, dtype=float) for each in found)
                 figures = {"mass": float(mass), "center_of_mass": tuple(center), "inertia": tuple(map(tuple, inertia))}
-                own = {key: value for key, value in figures.items() if setting(prim, key) is None}
+                own: Any = {key: value for key, value in figures.items() if setting(prim, key) is None}
                 vehicles[index] = replace(vehicles[index], model=replace(vehicles[index].model, **own))
         return replace(prepared, scenario=replace(prepared.scenario, vehicles=tuple(vehicles)))
 

@@ -15,7 +15,6 @@ from halocline._spec.scenario import USD_SUFFIXES, Scenario, VehicleSpec, read_w
 from halocline._spec.schema import Place, describe, parse_record
 from halocline._stage.landmarks import Landmark, read_landmarks
 from halocline._stage.opening import editable_copy
-from halocline._stage.physics import add_physics
 from halocline._stage.scenarios import read_scenario, write_rigs
 from halocline._worlds.compose import add_scenario, generate_world
 
@@ -65,9 +64,7 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
     add_scenario(stage, scenario, place, keep_vehicles)
     write_rigs(stage, scenario.vehicles)
     _check_tasks(scenario, read_landmarks(stage, stage_name), place)
-    prepared = read_prepared(stage, stage_name, document["world"])
-    add_physics(stage, prepared.scenario)
-    return prepared
+    return read_prepared(stage, stage_name, document["world"])
 
 
 def read_prepared(stage: Any, source: str, world: str | Path, **keys: Any) -> Prepared:

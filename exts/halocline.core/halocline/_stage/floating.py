@@ -60,10 +60,10 @@ def make_float(body: Any, source: str) -> tuple[float, list[str]]:
     try:
         hull, notes = close_hull(shape, where)
     except InputError:
-        hull, fits = convex_hull(shape.points), not (body.IsA(UsdGeom.Gprim) or body.IsInstance())
-        if hull is None or not fits:
+        # Nothing can be put under a shape or an instance.
+        if body.IsA(UsdGeom.Gprim) or body.IsInstance() or (wrapped := convex_hull(shape.points)) is None:
             raise
-        notes = ["Its shape is not closed, so its convex hull displaces the water."]
+        hull, notes = wrapped, ["Its shape is not closed, so its convex hull displaces the water."]
         if not any(kind_of(prim) == "hull" for prim in own_prims(body)):
             holder = add_group(body, "hull", kind="hull")
             UsdGeom.Imageable(holder).CreatePurposeAttr(UsdGeom.Tokens.guide)

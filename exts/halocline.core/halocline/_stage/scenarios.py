@@ -18,8 +18,8 @@ from halocline._stage.authoring import add_group, add_mesh, add_placed
 from halocline._stage.meshfiles import Geometry, load_shape
 from halocline._stage.opening import WORLD, authored_path
 from halocline._stage.poses import world_pose
-from halocline._stage.rigid import authored_mass, displacing_parts, is_drawn, own_prims, visible_parts
 from halocline._stage.rig import cameras_under, is_zed, read_rig, write_rig
+from halocline._stage.rigid import authored_mass, displacing_parts, is_drawn, own_prims, visible_parts
 from halocline._stage.solids import read_parts
 
 _SHAPES = ("hull", "visual", "collision")
@@ -138,7 +138,9 @@ def _read_vehicle(prim: Any, source: str) -> dict[str, Any]:
     for kind in _SHAPES:
         for holder in _fitted(prim, kind):
             model[kind] = on_board(read_parts(holder, source), holder)
-    if not any(kind_of(child) in ("hull", "visual") and is_drawn(child) for child in own_prims(prim)) and (looks := visible_parts(prim, source)):
+    if not any(kind_of(child) in ("hull", "visual") and is_drawn(child) for child in own_prims(prim)) and (
+        looks := visible_parts(prim, source)
+    ):
         model["visual"] = on_board(looks, prim)
     if "hull" not in model:
         model["hull"] = on_board(displacing_parts(prim, source), prim)

@@ -71,6 +71,8 @@ class Watch:
             if owner in driven and name and not name.startswith(PREFIX):
                 continue
             prim = self._stage.GetPrimAtPath(owner)
+            if prim and setting(prim, "look") is not None and owner not in self._solid:
+                continue
             if prim and kind_of(prim) == "scenario":
                 edits.settings = True
             elif name is None or name.startswith(_SHAPING):
