@@ -19,3 +19,14 @@ thrusters:
   - {position: [0.120, 0.218, 0], direction: [0, 0, -1]}
   - {position: [-0.120, -0.218, 0], direction: [0, 0, -1]}
   - {position: [-0.120, 0.218, 0], direction: [0, 0, 1]}
+autopilot:
+  frame: vectored-6dof
+  outputs:
+    servo1: {actuator: 1, reversed: true}
+    servo2: {actuator: 2, reversed: true}
+    servo3: {actuator: 3, reversed: true}
+    servo4: {actuator: 4, reversed: true}
+    servo5: {actuator: 5, reversed: true}
+    servo6: {actuator: 6}
+    servo7: {actuator: 7}
+    servo8: {actuator: 8, reversed: true}

@@ -39,3 +39,14 @@ sensors:
   - {name: obstacle, type: multibeam, position: [0.23, 0, -0.05], rate_hz: 5, max_range: 15}
   - {name: front, type: camera, position: [0.22, 0, 0.03], rate_hz: 10}
   - {name: down, type: camera, position: [0.15, 0, -0.165], rpy_deg: [0, 90, 0], rate_hz: 5}
+autopilot:
+  frame: vectored-6dof
+  outputs:
+    servo1: {actuator: 1, reversed: true}
+    servo2: {actuator: 2, reversed: true}
+    servo3: {actuator: 3, reversed: true}
+    servo4: {actuator: 4, reversed: true}
+    servo5: {actuator: 5, reversed: true}
+    servo6: {actuator: 6, reversed: true}
+    servo7: {actuator: 7, reversed: true}
+    servo8: {actuator: 8, reversed: true}

@@ -14,3 +14,12 @@ thrusters:
   - {position: [-0.1475, 0.1, -0.0725], direction: [-1, -1, 0]}
   - {position: [0.0025, -0.1105, -0.005], direction: [0, 0, 1]}
   - {position: [0.0025, 0.1105, -0.005], direction: [0, 0, 1]}
+autopilot:
+  frame: vectored
+  outputs:
+    servo1: {actuator: 1, reversed: true}
+    servo2: {actuator: 2, reversed: true}
+    servo3: {actuator: 3, reversed: true}
+    servo4: {actuator: 4, reversed: true}
+    servo5: {actuator: 5, reversed: true}
+    servo6: {actuator: 6, reversed: true}

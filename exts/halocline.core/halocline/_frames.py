@@ -98,3 +98,39 @@ _NEXT, _PREVIOUS = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 def wrap_angle(angle: float) -> float:
     return (angle + math.pi) % math.tau - math.pi
+
+
+# Autopilots use world NED, body FRD and quaternions wxyz. These take plain numbers, as they run at every step.
+
+
+def ned_from_enu(vector: Sequence[float]) -> tuple[float, float, float]:
+    """And back: it is its own inverse."""
+    return vector[1], vector[0], -vector[2]
+
+
+def frd_from_flu(vector: Sequence[float]) -> tuple[float, float, float]:
+    """And back: it is its own inverse."""
+    return vector[0], -vector[1], -vector[2]
+
+
+def ned_wxyz_from_quat(quat: Sequence[float]) -> tuple[float, float, float, float]:
+    """From FLU-to-ENU as xyzw, to FRD-to-NED as wxyz."""
+    x, y, z, w = quat
+    half = math.sqrt(0.5)
+    return half * (w + z), half * (x + y), half * (x - y), half * (w - z)
+
+
+def rpy_from_wxyz(quat: Sequence[float]) -> tuple[float, float, float]:
+    w, x, y, z = quat
+    return (
+        math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
+        math.asin(max(-1.0, min(2 * (w * y - z * x), 1.0))),
+        math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
+    )
+
+
+def unrotate_by_wxyz(quat: Sequence[float], vector: Sequence[float]) -> tuple[float, float, float]:
+    """A world vector in the body's axes."""
+    (w, x, y, z), (a, b, c) = quat, vector
+    u, v, t = 2 * (b * z - c * y), 2 * (c * x - a * z), 2 * (a * y - b * x)
+    return a + w * u + v * z - t * y, b + w * v + t * x - u * z, c + w * t + u * y - v * x

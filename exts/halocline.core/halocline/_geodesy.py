@@ -36,3 +36,12 @@ def to_geodetic(
         (longitude_deg + np.degrees(np.arctan2(east, x)) + 180.0) % 360.0 - 180.0,
         altitude + up,
     )
+
+
+def on_sphere(
+    latitude_deg: Array, longitude_deg: Array, home_latitude_deg: float, home_longitude_deg: float, radius: float
+) -> tuple[Array, Array]:
+    """Metres north and east of home, for one who takes the Earth for a sphere and goes by the middle latitude."""
+    eastward = (longitude_deg - home_longitude_deg + 180.0) % 360.0 - 180.0
+    narrowing = np.cos(np.radians(latitude_deg + home_latitude_deg) / 2)
+    return radius * np.radians(latitude_deg - home_latitude_deg), radius * np.radians(eastward) * narrowing

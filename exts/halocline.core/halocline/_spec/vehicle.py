@@ -8,6 +8,7 @@ import numpy as np
 
 from halocline._errors import suggest
 from halocline._resources import built_in
+from halocline._spec.autopilot import AutopilotSpec
 from halocline._spec.documents import find_file, merged, read_document, without_version
 from halocline._spec.schema import (
     ZERO,
@@ -34,6 +35,7 @@ from halocline._spec.zed import Rig
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _VEHICLES_OWN_NAMES = ("base_link", "battery", "ground_truth")
 _OF_THE_HULL = ("visual", "collision", "units", "up", "volume", "center_of_buoyancy")
+_OF_THE_THRUSTERS = ("frame", "outputs")
 Units = Literal["m", "cm", "mm", "in", "ft"]
 Up = Literal["y", "z"]
 Matrix = tuple[tuple[float, ...], ...]
@@ -209,6 +211,7 @@ class VehicleModel:
     battery: BatterySpec | None = None
     lamps: Annotated[tuple[LampSpec, ...], Within(0, 16)] = ()
     sensors: Sensors = ()
+    autopilot: AutopilotSpec | None = None
 
     def check(self, place: Place) -> None:
         check_unique_names(self.lamps, place / "lamps")
@@ -244,6 +247,8 @@ def model_document(value: Any, place: Place, depth: int = 0) -> tuple[dict[str, 
             (place / "extends").fail("goes round in a circle, or more than 8 files deep.")
         base, _ = model_document(document.pop("extends"), place / "extends", depth + 1)
         inherited = {key: item for key, item in base.items() if "hull" not in document or key not in _OF_THE_HULL}
+        if "thrusters" in document and isinstance(profile := inherited.get("autopilot"), dict):
+            inherited["autopilot"] = {key: item for key, item in profile.items() if key not in _OF_THE_THRUSTERS}
         document = merged(inherited, document)
     return document, place
 

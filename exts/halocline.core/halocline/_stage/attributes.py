@@ -42,6 +42,8 @@ def write_settings(prim: Any, values: Mapping[str, Any], prefix: str = PREFIX) -
     for key, value in values.items():
         if dataclasses.is_dataclass(value):
             write_settings(prim, fields_of(value), f"{prefix}{key}:")
+        elif isinstance(value, Mapping):
+            write_settings(prim, value, f"{prefix}{key}:")
         elif isinstance(value, tuple | list | np.ndarray):
             numbers = np.ravel(value).astype(float).tolist()
             if len(numbers) == 3:

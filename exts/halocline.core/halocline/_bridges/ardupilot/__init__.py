@@ -1,0 +1,1 @@
+"""ArduPilot in the loop, through the JSON back end of its SITL."""

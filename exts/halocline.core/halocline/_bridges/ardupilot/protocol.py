@@ -1,0 +1,79 @@
+"""The bytes that pass between SITL and a simulator, as libraries/SITL/SIM_JSON.cpp sends and reads them."""
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from halocline._errors import InputError
+from halocline._frames import rpy_from_wxyz
+
+DEFAULT_PORT = 9002
+PORT_STEP = 10
+"""SITL's `-I n` adds n times this to each of its ports."""
+LOOPBACK = "127.0.0.1"
+NEUTRAL = 1500
+
+_MAGIC = {16: 18458, 32: 29569}
+_PACKETS = {channels: struct.Struct(f"<HHI{channels}H") for channels in _MAGIC}
+_BY_SIZE = {packet.size: (packet, _MAGIC[channels]) for channels, packet in _PACKETS.items()}
+
+# SITL finds a key by searching for its text, and before 4.7 it allows no spaces. So the required keys come first.
+# 4.7.0-dev drops the ranges unless the attitude is there too, though the quaternion is what it uses.
+_STATE = (
+    '\n{"timestamp":%.7f,"imu":{"gyro":[%.7f,%.7f,%.7f],"accel_body":[%.6f,%.6f,%.6f]},"position":[%.5f,%.5f,%.5f],'
+    '"velocity":[%.6f,%.6f,%.6f],"attitude":[%.7f,%.7f,%.7f],"quaternion":[%.8f,%.8f,%.8f,%.8f],'
+    '"battery":{"voltage":%.3f,"current":%.3f}'
+)
+
+
+class Servos(NamedTuple):
+    frame: int
+    """Rises by one for each reply that SITL accepts."""
+    pwm: tuple[int, ...]
+    """16 or 32 pulse widths, output 1 first [us]."""
+
+
+class State(NamedTuple):
+    """World NED and body FRD."""
+
+    gyro: Sequence[float]
+    specific_force: Sequence[float]
+    """Level and at rest, (0, 0, -g) [m/s^2]."""
+    position: Sequence[float]
+    velocity: Sequence[float]
+    quaternion: Sequence[float]
+    """wxyz"""
+    voltage: float
+    current: float
+    ranges: Sequence[float]
+
+
+def read_servos(data: bytes) -> Servos | None:
+    """None for anything else. The packet's rate is left unread: it only echoes ours, moved towards 1200 Hz."""
+    if len(data) not in _BY_SIZE:
+        return None
+    packet, magic = _BY_SIZE[len(data)]
+    values = packet.unpack(data)
+    return Servos(values[2], values[3:]) if values[0] == magic else None
+
+
+def write_servos(servos: Servos, rate_hz: int) -> bytes:
+    return _PACKETS[len(servos.pwm)].pack(_MAGIC[len(servos.pwm)], rate_hz, servos.frame, *servos.pwm)
+
+
+def write_state(time: float, state: State) -> bytes | None:
+    """None if a number is not finite, which would abort SITL."""
+    gyro, force, position, velocity, quaternion, voltage, current, ranges = state
+    attitude = rpy_from_wxyz(quaternion)
+    numbers = (time, *gyro, *force, *position, *velocity, *attitude, *quaternion, voltage, current)
+    if not math.isfinite(sum(numbers) + sum(ranges)):
+        return None
+    sounded = "".join([f',"rng_{number}":{metres:.3f}' for number, metres in enumerate(ranges, start=1)])
+    return f"{_STATE % numbers}{sounded}}}\n".encode()
+
+
+def check_port(port: int, vehicles: int = 1) -> None:
+    highest = 65535 - PORT_STEP * (vehicles - 1)
+    if isinstance(port, bool) or not isinstance(port, int) or not 1 <= port <= highest:
+        raise InputError(f"ArduPilot: the port must be a whole number from 1 to {highest}, not {port!r}.")
