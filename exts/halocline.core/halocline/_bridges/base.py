@@ -35,6 +35,8 @@ class Host(Protocol):
     """How long a bridge in lockstep may keep the run waiting, by the wall clock [s]. It may be infinite."""
     stopped_by: str | None
     """Once this is set, a bridge must wait no longer."""
+    end_time: float
+    """At which the run, or its mission, ends at the latest [s]. It may be infinite."""
     paused: bool
     bridges: list["Bridge"]
 
