@@ -15,7 +15,8 @@ def profile(request):
 
 
 @pytest.fixture
-def kit(profile):
+def kit(profile, tmp_path):
     """Isaac Sim with an empty stage. `kit.enable()` starts the extension."""
     with Kit(profile) as running:
+        running.settings.set("/exts/halocline.isaac/stage_folder", str(tmp_path / "stages"))
         yield running

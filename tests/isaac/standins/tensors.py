@@ -1,8 +1,15 @@
 """omni.physics.tensors, with the checks and the failures of its CPU backend."""
 
+from functools import lru_cache
+
 import numpy as np
 import warp as wp
 from pxr import Gf
+
+
+@lru_cache(maxsize=8)
+def _numpy(tensor):
+    return tensor.numpy()
 
 
 def _host(tensor, size=None, kinds=(wp.float32, wp.vec3)):
@@ -10,7 +17,7 @@ def _host(tensor, size=None, kinds=(wp.float32, wp.vec3)):
         raise TypeError(f"a Warp array of {kinds[0].__name__} is required")
     if not tensor.is_contiguous or not tensor.device.is_cpu:
         raise Exception("the backend takes a pointer to contiguous memory on its own device")
-    values = tensor.numpy()
+    values = _numpy(tensor)
     if size is not None and values.size != size:
         raise Exception(f"the tensor has {values.size} elements, and the view needs {size}")
     return values
@@ -79,10 +86,13 @@ class _Backend:
 
     def peek(self, kind):
         """Seven columns as lists, without touching the array that the caller was given."""
+        # A binding is quick only while it fills the same array each time, so this has its own.
         if kind not in self._scratch:
-            self._scratch[kind] = np.zeros((self.count, 7), np.float32)
-        self.binding(kind).read(self._scratch[kind])
-        return self._scratch[kind].tolist()
+            binding = self.simulation._scene.bind(self.prim_paths, kind)
+            self._scratch[kind] = binding, np.zeros((self.count, 7), np.float32)
+        binding, rows = self._scratch[kind]
+        binding.read(rows)
+        return rows.tolist()
 
     def write(self, kind, columns, data, indices):
         binding = self.binding(kind)
@@ -135,6 +145,7 @@ class RigidBodyView:
         assert is_global is True and position_data is None, "Isaac Sim's engines agree only on world-frame wrenches"
         backend, rows = self._backend, _indices(indices).tolist()
         forces, torques = (_host(data, 3 * backend.count).reshape(-1, 3).tolist() for data in (force_data, torque_data))
+        binding = backend.binding("WRENCH")
         poses, centers = backend.peek("POSE"), backend.peek("COM_POSE")
         backend.wrenches.fill(0)
         for row in rows:
@@ -142,5 +153,5 @@ class RigidBodyView:
             pose = poses[row]
             arm = Gf.Quatd(pose[6], *pose[3:6]).Transform(Gf.Vec3d(*centers[row][:3]))
             backend.wrenches[row] = [*forces[row], *torques[row], pose[0] + arm[0], pose[1] + arm[1], pose[2] + arm[2]]
-        backend.binding("WRENCH").write(backend.wrenches)
+        binding.write(backend.wrenches)
         return True

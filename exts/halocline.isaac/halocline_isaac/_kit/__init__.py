@@ -3,6 +3,8 @@
 Kit's modules are imported where they are used, so this package imports anywhere.
 """
 
+from typing import Any
+
 from halocline_isaac._kit.app import (
     add_menu_item,
     extension_path,
@@ -66,3 +68,12 @@ __all__ = [
     "stop",
     "version",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`IExt`, the base of an extension's class, which exists only in Kit."""
+    if name != "IExt":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import omni.ext
+
+    return omni.ext.IExt
