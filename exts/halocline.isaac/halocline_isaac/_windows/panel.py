@@ -1,0 +1,82 @@
+"""What the two windows share: their life cycle, and the line for the latest notice."""
+
+import math
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+import omni.ui as ui
+
+from halocline_isaac._controls import Controls
+from halocline_isaac._windows.style import GAP, style
+from halocline_isaac._windows.widgets import card, update
+
+
+class Panel:
+    """Its widgets are built once. `refresh` then changes only those whose data has changed."""
+
+    title: str
+    place: tuple[int, int, int, int]
+    """Left, top, width and height, until the user moves or docks it."""
+    period: float
+    """Between looks at the controls [s]."""
+
+    def __init__(self, controls: Controls, visible: bool = True) -> None:
+        self.controls = controls
+        self.subscriptions: list[Any] = []
+        """A model's callbacks last as long as these, so that `destroy` can end them."""
+        self._due = -math.inf
+        left, top, width, height = self.place
+        self._window = ui.Window(
+            self.title, width=width, height=height, position_x=left, position_y=top, visible=visible
+        )
+        self._window.frame.set_style(style())
+        with self._window.frame, ui.VStack(spacing=GAP):
+            self._build()
+            with card(height=0):
+                self._notice = ui.Label("", word_wrap=True, identifier="notice")
+
+    def _build(self) -> None:
+        raise NotImplementedError
+
+    def _update(self) -> None:
+        raise NotImplementedError
+
+    @property
+    def showing(self) -> bool:
+        window = self._window
+        return window is not None and window.visible and (not window.docked or window.selected_in_dock)
+
+    def refresh(self) -> None:
+        if not self.showing or (now := monotonic()) < self._due:
+            return
+        self._due = now + self.period
+        self._update()
+        notice = self.controls.notice
+        update(self._notice, text=notice.text if notice else "Ready.", name=notice.level if notice else "muted")
+
+    def hurry(self) -> None:
+        """Have the next `refresh` look at the controls, however soon it comes."""
+        self._due = -math.inf
+
+    def action(self, act: Callable[..., None], *first: Any) -> Callable[..., None]:
+        """A callback whose outcome shows at once."""
+
+        def call(*rest: Any) -> None:
+            self.hurry()
+            act(*first, *rest)
+
+        return call
+
+    def show(self) -> None:
+        if self._window is not None:
+            self._window.visible = True
+            self._window.focus()
+            self.hurry()
+
+    def destroy(self) -> None:
+        self.subscriptions.clear()
+        if self._window is not None:
+            self._window.visible = False
+            self._window.destroy()
+            self._window = None

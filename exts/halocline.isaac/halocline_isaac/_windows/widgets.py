@@ -1,0 +1,130 @@
+"""Small parts of the windows."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import omni.ui as ui
+
+from halocline_isaac._controls import Picture
+from halocline_isaac._windows.style import GAP, ROW
+
+_CAPTION = 104
+_WIDEST = 1280
+"""A wider picture is thinned before it is sent to the screen [px]."""
+
+
+def update(widget: Any, **properties: Any) -> None:
+    """Setting a property, even to the value that it has, can lay the window out again."""
+    for key, value in properties.items():
+        if getattr(widget, key) != value:
+            setattr(widget, key, value)
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+@contextmanager
+def card(heading: str = "", **size: Any) -> Iterator[None]:
+    with ui.ZStack(**size):
+        ui.Rectangle(name="card")
+        with ui.VStack(name="padded", spacing=2):
+            if heading:
+                ui.Label(heading, name="heading", height=20)
+            yield
+
+
+@contextmanager
+def section(title: str) -> Iterator[Any]:
+    with ui.CollapsableFrame(title, height=0, identifier=title), ui.VStack(spacing=4, height=0) as stack:
+        yield stack
+
+
+@contextmanager
+def row(caption: str, tooltip: str = "") -> Iterator[None]:
+    with ui.HStack(height=ROW, spacing=GAP):
+        ui.Label(caption, name="muted", width=_CAPTION, tooltip=tooltip)
+        yield
+
+
+def dot(**options: Any) -> Any:
+    return ui.Circle(
+        radius=4, width=10, size_policy=ui.CircleSizePolicy.FIXED, alignment=ui.Alignment.CENTER, **options
+    )
+
+
+class Choice:
+    """A drop-down list that tells of the user's choices, and not of what `show` does."""
+
+    def __init__(self, identifier: str, chosen: Callable[[str], None], subscriptions: list[Any], **size: Any) -> None:
+        self._chosen, self._options, self._showing = chosen, dict[str, str](), False
+        self._box = ui.ComboBox(0, identifier=identifier, **size)
+        self._index = self._box.model.get_item_value_model()
+        subscriptions.append(self._index.subscribe_value_changed_fn(self._changed))
+
+    @property
+    def value(self) -> str | None:
+        return dict(enumerate(self._options)).get(self._index.as_int)
+
+    def _changed(self, _: Any) -> None:
+        if not self._showing and self.value is not None:
+            self._chosen(self.value)
+
+    def show(self, options: Mapping[str, str], value: str | None) -> None:
+        """From each option's value and its caption."""
+        self._showing, model = True, self._box.model
+        if options != self._options:
+            self._options = dict(options)
+            for item in model.get_item_children():
+                model.remove_item(item)
+            for caption in options.values():
+                model.append_child_item(None, ui.SimpleStringModel(caption))
+        if value in options and value != self.value:
+            self._index.set_value(list(options).index(value))
+        update(self._box, enabled=value is not None)
+        self._showing = False
+
+
+class Screen:
+    """A camera's or a sonar's picture, under its title."""
+
+    def __init__(self, identifier: str, untitled: str, **size: Any) -> None:
+        self._untitled = untitled
+        self._rgb: Any = None
+        self._rgba = np.empty((0, 0, 4), dtype=np.uint8)
+        self._provider = ui.ByteImageProvider()
+        with card(**size):
+            self._title = ui.Label(
+                untitled, name="heading", height=20, elided_text=True, identifier=f"{identifier}.title"
+            )
+            with ui.ZStack():
+                ui.Rectangle(name="well")
+                ui.Spacer(height=90)
+                self._absent = ui.Label(
+                    "", name="muted", alignment=ui.Alignment.CENTER, identifier=f"{identifier}.absent"
+                )
+                self._image = ui.ImageWithProvider(
+                    self._provider,
+                    fill_policy=ui.IwpFillPolicy.IWP_PRESERVE_ASPECT_FIT,
+                    visible=False,
+                    identifier=identifier,
+                )
+
+    def show(self, picture: Picture | None, absent: str) -> None:
+        update(self._title, text=sentence(picture.title) if picture else self._untitled)
+        update(self._absent, text="" if picture else absent)
+        update(self._image, visible=picture is not None)
+        rgb = picture.rgb if picture else None
+        if rgb is not None and rgb is not self._rgb:
+            stride = math.ceil(rgb.shape[1] / _WIDEST)
+            thinned = rgb[::stride, ::stride]
+            height, width = thinned.shape[:2]
+            if self._rgba.shape[:2] != (height, width):
+                self._rgba = np.full((height, width, 4), 255, dtype=np.uint8)
+            for channel in range(3):  # NumPy is slow to copy runs of three bytes.
+                self._rgba[..., channel] = thinned[..., channel]
+            self._provider.set_data_array(self._rgba, [width, height])
+        self._rgb = rgb
