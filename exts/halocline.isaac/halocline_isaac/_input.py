@@ -46,7 +46,7 @@ class Helm:
         self._keys: set[str] = set()
         self._chord: set[str] = set()
         self._pad: dict[str, float] = {}
-        self._sticks = (0.0,) * 6
+        self._sticks: tuple[float, ...] = (0.0,) * 6
 
     def _actions(self, release: str, mark: str, lamps: tuple[str, ...]) -> dict[str, Callable[[], None]]:
         switches = {name: partial(self._controls.toggle_lamp, index) for index, name in enumerate(lamps)}

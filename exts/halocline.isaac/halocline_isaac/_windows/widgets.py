@@ -82,7 +82,7 @@ class Choice:
                 model.remove_item(item)
             for caption in options.values():
                 model.append_child_item(None, ui.SimpleStringModel(caption))
-        if value in options and value != self.value:
+        if value is not None and value in options and value != self.value:
             self._index.set_value(list(options).index(value))
         update(self._box, enabled=value is not None)
         self._showing = False
