@@ -28,6 +28,14 @@ def run(
     settings: SetOption = None,
     device: DeviceOption = "cpu",
     realtime: Annotated[bool, typer.Option("--realtime", help="Keep to the wall clock.")] = False,
+    ros2: Annotated[bool, typer.Option("--ros2", help="Be a ROS 2 node, at most in real time.")] = False,
+    ardupilot: Annotated[bool, typer.Option("--ardupilot", help="Let ArduPilot's SITL fly, in lockstep.")] = False,
+    ardupilot_port: Annotated[
+        int | None, typer.Option(metavar="N", help="The first vehicle's UDP port, 9002 by default. The next has N+10.")
+    ] = None,
+    ardupilot_address: Annotated[
+        str | None, typer.Option(metavar="IP", help="Listen for ArduPilot on this address, not on loopback.")
+    ] = None,
     zed: Annotated[bool, typer.Option("--zed", help="Stream each zed2i to the ZED SDK, at most in real time.")] = False,
     zed_port: PortOption = None,
     zed_library: LibraryOption = None,
@@ -38,10 +46,12 @@ def run(
     """Run a scenario, score its tasks, and write a report, a trajectory, a bag and a map."""
     if duration is not None and not 0 <= duration <= 1e9:
         raise InputError(f"--duration must be between 0 and 1e9 seconds, not {duration:g}.")
-    for option, value in {"--zed-port": zed_port, "--zed-library": zed_library, "--zed-codes": zed_codes}.items():
-        if value is not None and not zed:
-            raise InputError(f"{option} does nothing without --zed.")
+    _check_options("zed", zed, port=zed_port, library=zed_library, codes=zed_codes)
+    _check_options("ardupilot", ardupilot, port=ardupilot_port, address=ardupilot_address)
     link = make_link(zed_port, zed_library, zed_codes)
+    from halocline._bridges.ardupilot.start import open_for as open_ardupilot
+    from halocline._bridges.base import Bridge
+    from halocline._bridges.ros import start as ros
     from halocline._bridges.zed.bridge import ZedBridge
     from halocline._bridges.zed.cameras import find_cameras
     from halocline._cli.progress import showing_progress, stopping_on_signals
@@ -51,6 +61,8 @@ def run(
     from halocline._sim.prepare import prepare
     from halocline._sim.simulation import Simulation
 
+    if ros2:
+        ros.check_rclpy()
     name = Path(scenario).stem
     out = out or next(path for n in itertools.count(1) if not (path := Path("runs", f"{name}-{n}")).exists())
     check_folder(out, force)
@@ -58,14 +70,21 @@ def run(
     prepared = prepare(scenario, seed, settings or ())
     cameras = find_cameras(prepared.scenario, scenario, link.port) if zed else []
     sim = Simulation(prepared, 1, found)
-    session = Run(sim, duration, realtime, [ZedBridge(sim, cameras, link, tell)] if zed else [])
-    if zed:
+    bridges: list[Bridge] = [ZedBridge(sim, cameras, link, tell)] if zed else []
+    bridges += [ros.open_for(sim, tell)] if ros2 else []
+    bridges += [open_ardupilot(sim, tell, ardupilot_port, ardupilot_address)] if ardupilot else []
+    session = Run(sim, duration, realtime, bridges)
+    if zed or ros2:
         shield_stdout()
     if first_time:
         tell("Compiling kernels. They are kept, so only the first run waits for this.")
     session.warm_up()
+    links = {"ros": ("--ros2", ros2), "ardupilot": ("--ardupilot", ardupilot)}
     for seat in session.seats:
-        if seat.standings and seat.pilot is None:
+        flag, linked = links.get(seat.flown_by, ("", seat.flown_by == "none" and ros2))
+        if flag and not linked:
+            tell(f'Nothing flies "{seat.vehicle.name}", whose pilot is {seat.flown_by}. To have it flown, add {flag}.')
+        elif seat.standings and seat.pilot is None and not (linked or (ardupilot and seat.flown_by == "none")):
             tell(f'Nothing flies "{seat.vehicle.name}", which has tasks. To have it flown, give it pilot: mission.')
     if session.end_time == float("inf"):
         tell("There is no task and no --duration, so this goes on until Ctrl-C.")
@@ -86,6 +105,12 @@ def run(
         raise typer.Exit(1)
 
 
+def _check_options(bridge: str, on: bool, **options: Any) -> None:
+    for option, value in options.items():
+        if value is not None and not on:
+            raise InputError(f"--{bridge}-{option} does nothing without --{bridge}.")
+
+
 def _describe(summary: dict[str, Any], out: Path) -> list[str]:
     verdict = ("Success" if summary["tasks"] else "Finished") if summary["success"] else "Failed"
     pace = summary["sim_time"] / max(summary["wall_time"], 1e-3)
@@ -102,6 +127,14 @@ def _describe(summary: dict[str, Any], out: Path) -> list[str]:
         sent, wall_rate = stream["frames_sent"], stream["frames_sent"] / max(summary["wall_time"], 1e-3)
         count = f"{sent} frames sent, {wall_rate:.1f} a second by the wall clock; {stream['frames_dropped']} dropped"
         lines.append(f"ZED {stream['camera']}: {'not streamed' if stream['serial'] is None else count}.")
+    for link in summary.get("ardupilot", []):
+        count = f"{link['frames']} frames, {link['restarts']} restarts, {link['ignored']} packets ignored."
+        lines.append(f"ArduPilot {link['vehicle']}: {link['error'] or count}")
+    for key, title in {"ros2": "ROS 2"}.items():
+        if link := summary.get(key):
+            count = f"{link['messages_sent']} messages sent, {link['commands_taken']} commands taken"
+            refused = f", {link['commands_refused']} refused" if link["commands_refused"] else ""
+            lines.append(f"{title}: {link['error'] or f'{count}{refused}.'}")
     report = out / "report.html"
     return [
         *lines,

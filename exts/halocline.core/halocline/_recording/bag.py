@@ -33,8 +33,10 @@ _LATCHED = Qos(
 
 
 class BagWriter:
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._damaged = folder, False
+    def __init__(self, folder: Path, distro: str) -> None:
+        self._folder, self._store, self._damaged = folder, typestore(distro), False
+        self.offset = 0
+        """From a message's stamp to the time that it is filed under [ns]."""
         self._writer = Writer(folder, version=_VERSION, storage_plugin=StoragePlugin.MCAP)
         self._writer.open()
         self._connections: dict[str, Any] = {}
@@ -45,10 +47,10 @@ class BagWriter:
                 self._connections[message.topic] = self._writer.add_connection(
                     message.topic,
                     message.type,
-                    typestore=typestore(),
+                    typestore=self._store,
                     offered_qos_profiles=[_LATCHED] * message.latched,
                 )
-            self._writer.write(self._connections[message.topic], message.nanoseconds, message.data)
+            self._writer.write(self._connections[message.topic], self.offset + message.nanoseconds, message.data)
             storage = cast(McapWriter, self._writer.storage)
             if storage.chunk.bio.tell() > _CHUNK:
                 storage.close_chunk()

@@ -12,10 +12,11 @@ import numpy as np
 
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._messages.translate import mount_message, sensor_messages, state_messages
+from halocline._messages.catalog import catalog_of
+from halocline._messages.ros import nanoseconds
+from halocline._messages.topics import Topic
 from halocline._recording.bag import BagWriter
 from halocline._recording.files import write_whole
-from halocline._recording.sonar_map import SonarMap
 from halocline._recording.trajectory import TrajectoryWriter, trajectory_row
 from halocline._sensors.base import Sensor
 from halocline._sensors.readings import MultibeamReading
@@ -42,15 +43,15 @@ class Recorder:
     def __init__(self, folder: Path, sim: Simulation) -> None:
         self.folder = folder
         self.failures: list[str] = []
-        vehicles = list(sim.vehicles.values())
-        self.map = SonarMap(vehicles[0].position[0] if vehicles else np.zeros(3))
+        self._sim, self._catalog, self._time = sim, catalog_of(sim), sim.time
+        self.map = self._catalog.map
         try:
             folder.mkdir(parents=True, exist_ok=True)
             for old in (folder / name for name in OUTPUTS):
                 shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink(missing_ok=True)
             self._trajectory = TrajectoryWriter(folder / "trajectory.csv")
-            self._bag = BagWriter(folder / "bag")
-            self._bag.write(mount_message(vehicles))
+            self._bag = BagWriter(folder / "bag", self._catalog.distro)
+            self._record(self._catalog.tf_static, self._catalog.now())
             self._reserve = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         except OSError as error:
             raise InputError(f"{folder}: cannot be written to: {error.strerror}.") from None
@@ -58,20 +59,28 @@ class Recorder:
             self._reserve.write(os.urandom(min(_RESERVE, shutil.disk_usage(folder).free // 2)))
 
     def record_reading(self, vehicle: Vehicle, sensor: Sensor, reading: Any) -> None:
-        for message in sensor_messages(vehicle, sensor, reading):
-            self._bag.write(message)
+        self._record(self._catalog.of_sensor[sensor], reading)
         if isinstance(reading, MultibeamReading):
-            sample = sensor._take()[0]
-            self.map.insert(reading, sample.position[0], sample.rotation[0])
+            self.map.insert(sensor)
 
     def record_state(self, vehicle: Vehicle) -> Array:
         """Returns the row of the trajectory."""
-        telemetry = vehicle.telemetry()
-        row = trajectory_row(vehicle, telemetry)
+        catalog, moment = self._catalog, self._catalog.now()
+        row = trajectory_row(vehicle, moment.telemetry(vehicle))
         self._trajectory.write(vehicle.name, row)
-        for message in state_messages(vehicle, telemetry):
-            self._bag.write(message)
+        self._record(catalog.of_vehicle[vehicle.name], moment)
+        if vehicle.name == next(iter(catalog.of_vehicle)):
+            self._record(catalog.tf, moment)
         return np.array(row)
+
+    def _record(self, topics: list[Topic], reading: Any) -> None:
+        if self._sim.time < self._time:
+            # After a reset the stamps start again, but a player must not shuffle the two runs together.
+            self._bag.offset += nanoseconds(self._time + self._sim.dt)
+        self._time = self._sim.time
+        for topic in topics:
+            if topic.recorded and (message := topic.message(reading)):
+                self._bag.write(message)
 
     def close_streams(self) -> None:
         self._trajectory.close()

@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from halocline._frames import Array
-from halocline._recording.sonar_map import RESOLUTION
+from halocline._messages.sonar_map import RESOLUTION
 from halocline._runner import figures
 from halocline._runner.run import Run
 

@@ -1,12 +1,13 @@
 """What a scenario is made of. Positions are in the world frame (x east, y north, z up)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from halocline._errors import suggest
 from halocline._resources import built_in
 from halocline._spec.documents import find_file
+from halocline._spec.ros import RosSpec
 from halocline._spec.schema import (
     ZERO,
     Angles,
@@ -240,6 +241,7 @@ class Scenario:
     tasks: Annotated[tuple[TaskSpec, ...], Within(0, 1000)] = ()
     rules: RulesSpec = RulesSpec()
     recording: RecordingSpec = RecordingSpec()
+    ros: RosSpec = field(default_factory=RosSpec)
 
     def check(self, place: Place) -> None:
         check_unique_names(self.vehicles, place / "vehicles")

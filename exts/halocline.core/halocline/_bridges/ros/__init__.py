@@ -1,0 +1,1 @@
+"""ROS 2, through the user's own rclpy."""

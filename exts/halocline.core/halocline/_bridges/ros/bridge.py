@@ -1,0 +1,276 @@
+"""What is sent when, and what the services do, whichever link carries them."""
+
+import importlib.util
+import json
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import asdict
+from typing import Any
+
+from halocline._bridges.base import Bridge, Host
+from halocline._bridges.ros.helm import Helm, RefusedError
+from halocline._bridges.ros.link import Answer, Inbox, Link, LinkError
+from halocline._messages.catalog import CLOCK_HZ, Catalog
+from halocline._messages.state import Moment
+from halocline._messages.topics import Inlet, Topic
+from halocline._sensors.base import Sensor
+from halocline._sim.simulation import Simulation
+
+STEP = 0.02
+"""How far the step service goes [s]."""
+_POLL = 0.05
+"""Between looks at who listens, by the wall clock [s]."""
+_MAP_SHARE = 0.05
+"""The most of the wall clock that sending the map may take. A large one is sent less often."""
+
+
+class RosBridge(Bridge):
+    period = 1.0 / CLOCK_HZ
+
+    def __init__(self, name: str, sim: Simulation, catalog: Catalog, link: Link, tell: Callable[[str], None]) -> None:
+        catalog.check_live()
+        self.name, self._sim, self._catalog, self._link, self._tell = name, sim, catalog, link, tell
+        self._periodic = [*catalog.tf, *(topic for topics in catalog.of_vehicle.values() for topic in topics)]
+        self._zeds = {topic.stands_in_for for topic in catalog.topics if topic.stands_in_for is not None}
+        self._is_open = False
+        self._error: str | None = None
+        self._told: set[str] = set()
+        self._counts = dict.fromkeys(("messages_sent", "commands_taken", "commands_refused", "calls"), 0)
+        self._inbox = Inbox({})
+        self._helms: dict[str, Helm] = {}
+        self._stepping: Future[Answer] | None = None
+        self._step_end = 0
+        self._wanted: frozenset[Topic] = frozenset()
+        self._sensors: set[Sensor] = set()
+        self._streamed: frozenset[Sensor] | None = None
+        self._sent: dict[Topic, int] = {}
+        """The tick at which each state topic last went out; for a map, its count of changes."""
+        self._poll_at = self._map_at = 0.0
+        self._mission_sent = ""
+
+    def open(self, host: Host) -> None:
+        catalog, self._host = self._catalog, host
+        self._inbox = Inbox({name: each.num_actuators for name, each in self._sim.vehicles.items()})
+        shared = {name: helm for other in self._siblings() for name, helm in other._helms.items()}
+        self._helms = shared or {
+            name: Helm(host, each, catalog, self._tell)
+            for name, each in self._sim.vehicles.items()
+            if each.num_actuators
+        }
+        topics, self._streamed, self._sent, self._mission_sent = catalog.topics, None, {}, ""
+        if catalog.maps and importlib.util.find_spec("octomap") is None:
+            topics = [topic for topic in topics if topic not in catalog.maps]
+            self._say("the map is not sent, as it needs octomap. Install it with: pip install octomap-python")
+        try:
+            self._link.open(topics, self._inbox)
+            self._is_open, self.failed, self._error = True, False, None
+            self._poll()
+        except LinkError as error:
+            self._fail(error)
+
+    def _siblings(self) -> list["RosBridge"]:
+        bridges = self._host.bridges
+        return [each for each in bridges if isinstance(each, RosBridge) and each is not self and each._is_open]
+
+    def wants(self, sensor: Sensor) -> bool:
+        return sensor in self._sensors
+
+    def take(self, sensor: Sensor, reading: Any) -> None:
+        try:
+            # The clock goes first, so that no stamp lies in its future.
+            self._send_if_due(self._catalog.clock, every=1)
+            for topic in self._catalog.of_sensor[sensor]:
+                if topic in self._wanted:
+                    self._send(topic, reading)
+        except LinkError as error:
+            return self._fail(error)
+        if sensor.type == "multibeam" and not self._wanted.isdisjoint(self._catalog.maps):
+            self._catalog.map.insert(sensor)
+
+    def exchange(self) -> None:
+        if not self._is_open:
+            return
+        try:
+            self._obey()
+            looked = time.monotonic() >= self._poll_at
+            if looked or self._host.paused:
+                self._poll()
+            self._send_state(looked)
+        except LinkError as error:
+            return self._fail(error)
+        self._serve()
+        for helm in self._helms.values():
+            helm.fly()
+
+    def _poll(self) -> None:
+        catalog, now = self._catalog, time.monotonic()
+        if now >= self._poll_at:
+            self._poll_at = now + _POLL
+        others = [each for each in self._host.bridges if each.name == "zed"]
+        streamed = frozenset(zed for zed in self._zeds if any(each.wants(zed) for each in others))
+        self._wanted = frozenset(topic for topic in self._link.wanted() if topic.stands_in_for not in streamed)
+        self._sensors = {each for each, topics in catalog.of_sensor.items() if not self._wanted.isdisjoint(topics)}
+        self._sensors.update(() if self._wanted.isdisjoint(catalog.maps) else catalog.multibeams)
+        if streamed != self._streamed:
+            self._streamed = streamed
+            for topic in catalog.tf_static:
+                self._send(topic, catalog.now(streamed))
+            if streamed:
+                self._say("ros.zed_topics is off for a ZED that streams, since the real wrapper sends those topics.")
+            if self._zeds - streamed:
+                self._say("the ZED wrapper's topics come from the simulator. Their depth and pose are ground truth.")
+
+    def _send(self, topic: Topic, reading: Any) -> None:
+        if message := topic.message(reading):
+            self._link.send(message)
+            self._counts["messages_sent"] += 1
+
+    def _is_due(self, topic: Topic, every: int | None = None) -> bool:
+        """Once in each of its periods, and where time has stopped."""
+        tick, last = self._sim._engine.tick, self._sent.get(topic)
+        every = every or (1 if self._host.paused else max(round(1.0 / (topic.rate_hz * self._sim.dt)), 1))
+        if last is not None and tick // every == last // every:
+            return False
+        self._sent[topic] = tick
+        return True
+
+    def _send_if_due(self, topic: Topic, every: int | None = None) -> None:
+        if topic in self._wanted and self._is_due(topic, every):
+            self._send(topic, self._catalog.now(self._streamed or frozenset()))
+
+    def _send_state(self, looked: bool) -> None:
+        catalog = self._catalog
+        if self._host.paused and looked:
+            # A node that starts during a pause must still learn the time.
+            self._sent.pop(catalog.clock, None)
+        self._send_if_due(catalog.clock, every=1)
+        for topic in self._periodic:
+            self._send_if_due(topic)
+        due = self._is_due(catalog.mission) or (self._host.paused and looked)
+        if due and (text := self._mission()) != self._mission_sent:
+            self._mission_sent = text
+            self._send(catalog.mission, Moment(self._sim.time, text=text))
+        stale = [
+            topic for topic in catalog.maps if topic in self._wanted and self._sent.get(topic) != catalog.map.changes
+        ]
+        if stale and (start := time.monotonic()) >= self._map_at:
+            for topic in stale:
+                self._sent[topic] = catalog.map.changes
+                self._send(topic, catalog.now())
+            self._map_at = start + max(1.0 / stale[0].rate_hz, (time.monotonic() - start) / _MAP_SHARE)
+
+    def _mission(self) -> str:
+        host, progress = self._host, asdict(self._host.progress())
+        phases = progress.pop("phases")
+        progress["tasks"] = [{"title": title, "done": done} for title, done in progress["tasks"]]
+        vehicles = {
+            name: {
+                "pilot": host.pilot_of(name),
+                "phase": phases.get(name),
+                "docked": bool(vehicle.docked[0]),
+                "lamps": {lamp: bool(on[0]) for lamp, on in vehicle.lamps.items()},
+            }
+            for name, vehicle in self._sim.vehicles.items()
+        }
+        now = {"version": 1, "time": round(self._sim.time, 9), "paused": host.paused}
+        return json.dumps(now | progress | {"vehicles": vehicles})
+
+    def _obey(self) -> None:
+        for _ in range(len(self._inbox.commands)):
+            inlet, order = self._inbox.commands.popleft()
+            try:
+                if isinstance(order, RefusedError):
+                    raise order
+                self._helms[inlet.vehicle].command(inlet, order)
+            except RefusedError as error:
+                self._counts["commands_refused"] += 1
+                self._say(f"a message on {inlet.name} is ignored: {error}.")
+                continue
+            self._counts["commands_taken"] += 1
+            if self._sim.vehicles[inlet.vehicle].docked[0] and inlet.action != "joy":
+                release = next(e for e in self._catalog.services if (e.action, e.vehicle) == ("release", inlet.vehicle))
+                self._say(f'"{inlet.vehicle}" is docked, and stays still until the service {release.name} is called.')
+
+    def _serve(self) -> None:
+        """One call at a time, since a step and a reset happen only after this has returned."""
+        if self._stepping is not None:
+            if not self._host.paused and self._sim._engine.tick < self._step_end:
+                return
+            self._stepping.set_result((True, f"Paused at t = {self._sim.time:.9g} s."))
+            self._stepping = None
+        if self._inbox.calls:
+            inlet, flag, answer = self._inbox.calls.popleft()
+            self._counts["calls"] += 1
+            self._sent.pop(self._catalog.mission, None)
+            if inlet.action == "step":
+                steps = math.ceil(STEP / self._sim.dt - 1e-6)
+                self._stepping, self._step_end = answer, self._sim._engine.tick + steps
+                self._host.advance(steps)
+            else:
+                answer.set_result(self._answer(inlet, flag))
+
+    def _answer(self, inlet: Inlet, flag: bool) -> Answer:
+        host = self._host
+        if inlet.action == "pause":
+            host.pause(flag)
+            return True, f"{'Paused at' if flag else 'Running from'} t = {self._sim.time:.9g} s."
+        if inlet.action == "reset":
+            host.restart()
+            return True, "Back to t = 0."
+        vehicle = self._sim.vehicles[inlet.vehicle]
+        if inlet.action == "release":
+            docked = bool(vehicle.docked[0])
+            vehicle.release()
+            return True, f'"{vehicle.name}" {"is released" if docked else "was not docked"}.'
+        if inlet.action == "mark":
+            if host.pilot_of(vehicle.name) == "mission":
+                return False, f'Nothing was marked: the mission pilot flies "{vehicle.name}".'
+            outcome = host.mark(vehicle.name)
+            return outcome.startswith("Marked"), outcome
+        lamps = list(vehicle.lamps) if inlet.part is None else [inlet.part]
+        for lamp in lamps:
+            vehicle.switch_lamp(lamp, flag)
+        return True, f"Switched {'on' if flag else 'off'}: {', '.join(lamps)}."
+
+    def restarted(self) -> None:
+        self._sent.clear()
+        self._catalog.map.clear()
+        self._step_end = 0
+        for helm in self._helms.values():
+            helm.let_go()
+
+    def close(self) -> None:
+        was_open, self._is_open = self._is_open, False
+        self._wanted, self._sensors = frozenset(), set()
+        # First, since the link's thread may be waiting for an answer.
+        self._inbox.close()
+        if self._stepping is not None:
+            self._stepping.set_result((False, "The run is over."))
+            self._stepping = None
+        self._link.close()
+        for helm in self._helms.values() if was_open and not self._siblings() else ():
+            helm.let_go()
+
+    def _say(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self._tell(f"{self._link.title}: {text}")
+
+    def _fail(self, error: LinkError) -> None:
+        self.failed, self._error = True, str(error)
+        self._say(f"{error} The simulation goes on.")
+        self.close()
+
+    @property
+    def paces(self) -> bool:
+        return self._is_open
+
+    def describe(self) -> str:
+        if not self._is_open:
+            return self._error or "closed"
+        return f"{self._link.describe()}, {len(self._wanted)} topics in use, {self._counts['commands_taken']} commands"
+
+    def report(self) -> dict[str, Any]:
+        return {"distro": self._catalog.distro, **self._counts, "error": self._error}

@@ -1,0 +1,71 @@
+"""What carries a ROS bridge's messages, and the inbox through which its threads reach the stepping one."""
+
+import threading
+from collections import deque
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+from halocline._bridges.ros.helm import RefusedError, read_command
+from halocline._messages.ros import Message
+from halocline._messages.topics import Inlet, Topic
+
+Answer = tuple[bool, str]
+"""The `success` and `message` of a service's response."""
+_MOST_COMMANDS, _MOST_CALLS = 1024, 64
+
+
+class LinkError(Exception):
+    """A link cannot open or go on, for a cause outside the simulation."""
+
+
+class Inbox:
+    """Bounded, so that a flood loses its oldest commands and costs no memory."""
+
+    def __init__(self, actuators: dict[str, int]) -> None:
+        self._actuators, self._lock, self._closed = actuators, threading.Lock(), False
+        self.commands: deque[tuple[Inlet, Any]] = deque(maxlen=_MOST_COMMANDS)
+        """Each with its numbers, or with why it was refused."""
+        self.calls: deque[tuple[Inlet, bool, Future[Answer]]] = deque()
+
+    def command(self, inlet: Inlet, content: Any) -> str | None:
+        """Says why not, if it is refused at once."""
+        try:
+            order = read_command(inlet, content, self._actuators[inlet.vehicle])
+        except RefusedError as error:
+            self.commands.append((inlet, RefusedError(str(error))))
+            return str(error)
+        self.commands.append((inlet, order))
+        return None
+
+    def call(self, inlet: Inlet, flag: bool) -> Future[Answer]:
+        answer: Future[Answer] = Future()
+        # From now on it cannot be cancelled, so the stepping thread may always give its result.
+        answer.set_running_or_notify_cancel()
+        with self._lock:
+            if self._closed or len(self.calls) >= _MOST_CALLS:
+                answer.set_result((False, "The run is over." if self._closed else "Too many calls are waiting."))
+            else:
+                self.calls.append((inlet, flag, answer))
+        return answer
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            while self.calls:
+                self.calls.popleft()[2].set_result((False, "The run is over."))
+
+
+class Link(Protocol):
+    """Called from the stepping thread, which it must never keep waiting for a peer."""
+
+    title: str
+    """What messages call it."""
+
+    def open(self, topics: list[Topic], inbox: Inbox) -> None: ...
+
+    def wanted(self) -> frozenset[Topic]:
+        """Those that someone listens to. This is also where a link that has broken raises its LinkError."""
+
+    def send(self, message: Message) -> None: ...
+    def close(self) -> None: ...
+    def describe(self) -> str: ...

@@ -1,0 +1,226 @@
+"""Every topic, frame and service of a simulation. Frames follow REP-103 and REP-105; the first environment is sent."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from halocline._frames import OPTICAL_IN_SENSOR
+from halocline._messages import cameras, marine, navigation, ranging, state, zed_wrapper
+from halocline._messages.ros import choose_distro, full_name, header, make
+from halocline._messages.sonar_map import RESOLUTION, SonarMap
+from halocline._messages.state import Link, Moment, transform
+from halocline._messages.topics import Encoder, Form, Inlet, Names, Topic, check_distinct
+from halocline._sensors.base import Sensor
+from halocline._sensors.zed import Zed2i
+from halocline._sim.simulation import Simulation
+from halocline._sim.vehicle import Vehicle
+from halocline._spec.schema import identifier
+
+CLOCK_HZ, POSE_HZ, BATTERY_HZ, MISSION_HZ, MAP_HZ = 100.0, 50.0, 10.0, 2.0, 1.0
+TRIGGER, SET_BOOL = "std_srvs/srv/Trigger", "std_srvs/srv/SetBool"
+_COMMANDS = {
+    "cmd_vel": "geometry_msgs/Twist",
+    "cmd_vel_stamped": "geometry_msgs/TwistStamped",
+    "wrench": "geometry_msgs/Wrench",
+    "thrusters": "std_msgs/Float64MultiArray",
+    "goal_pose": "geometry_msgs/PoseStamped",
+    "joy": "sensor_msgs/Joy",
+}
+_IN_USE: "WeakValueDictionary[int, Catalog]" = WeakValueDictionary()
+
+
+def catalog_of(sim: Simulation) -> "Catalog":
+    """The one that its bag and its bridges share."""
+    return _IN_USE.get(id(sim)) or _IN_USE.setdefault(id(sim), Catalog(sim))
+
+
+def _forms(sensor: Sensor) -> list[Form]:
+    """None for a type from another package."""
+    if sensor.type == "lidar":
+        return ranging.lidar_forms(sensor.settings.channels)
+    return [form for module in (navigation, ranging, marine, cameras) for form in module.FORMS.get(sensor.type, [])]
+
+
+class Catalog:
+    def __init__(self, sim: Simulation) -> None:
+        self._sim, self.settings = sim, sim._prepared.scenario.ros
+        self.distro = choose_distro(self.settings.distro)
+        self._name, self._frame = Names(self.settings.topics, "ros.topics"), Names(self.settings.frames, "ros.frames")
+        self._moment: tuple[Any, Moment] | None = None
+        self.world_frame = self._frame("map")
+        self.of_sensor: dict[Sensor, list[Topic]] = {}
+        self.of_vehicle: dict[str, list[Topic]] = {}
+        self.own_frames: dict[str, tuple[str, str]] = {}
+        """Each vehicle's odom and base_link."""
+        self.commands: list[Inlet] = []
+        self.services = [
+            Inlet(self._name(f"/sim/{action}"), kind, action)
+            for action, kind in (("pause", SET_BOOL), ("step", TRIGGER), ("reset", TRIGGER))
+        ]
+        self.links: list[Link] = []
+
+        vehicles = list(sim.vehicles.values())
+        self._zeds = [each for vehicle in vehicles for each in vehicle.sensors.values() if isinstance(each, Zed2i)]
+        for vehicle in vehicles:
+            self._add_vehicle(vehicle)
+        self._add_detections()
+        self.map = SonarMap(vehicles[0].position[0] if vehicles else np.zeros(3))
+        self.multibeams = [sensor for sensor in self.of_sensor if sensor.type == "multibeam"]
+        self.maps = self._map_topics() if self.multibeams else []
+        self.clock = self._topic("/clock", "rosgraph_msgs/Clock", "", CLOCK_HZ, state.clock)
+        self.mission = self._topic("/mission", "std_msgs/String", "", MISSION_HZ, _text, latched=True)
+        self.tf, self.tf_static = self._tf_topics(vehicles)
+
+        self._name.check_all_used()
+        self._frame.check_all_used()
+        check_distinct((topic.name for topic in self.topics if topic.recorded), "topics", "ros.topics")
+
+    @property
+    def topics(self) -> list[Topic]:
+        groups = [*self.of_vehicle.values(), *self.of_sensor.values(), self.maps, self.tf, self.tf_static]
+        return [self.clock, self.mission, *(topic for group in groups for topic in group)]
+
+    def check_live(self) -> None:
+        """A bag has fewer names than a bridge, and is not refused for a clash among the others."""
+        check_distinct(
+            [*(topic.name for topic in self.topics), *(e.name for e in self.commands)], "topics", "ros.topics"
+        )
+        check_distinct((each.name for each in self.services), "services", "ros.topics")
+        frames = [self.world_frame, *(link.child for link in self.links), *(b for _, b in self.own_frames.values())]
+        check_distinct(frames, "frames", "ros.frames")
+
+    def now(self, streamed: frozenset[Sensor] = frozenset()) -> Moment:
+        """The same object until something changes, so that its messages are serialised once."""
+        key = self._sim._engine.tick, self._sim._engine.edits, streamed
+        if self._moment is None or self._moment[0] != key:
+            self._moment = key, Moment(self._sim.time, streamed)
+        return self._moment[1]
+
+    def _topic(self, name: str, kind: str, frame: str, rate: float, build: Callable[[Any], Any], **keys: Any) -> Topic:
+        kind = full_name(kind)
+        return Topic(self._name(name), kind, frame, rate, Encoder(kind, build, self.distro), **keys)
+
+    def _sensor_topic(self, name: str, form: Form, sensor: Sensor, frame: str, **keys: Any) -> Topic:
+        def build(reading: Any) -> Any:
+            return form.build(reading, sensor, header(reading.time, frame))
+
+        return self._topic(name, form.type, frame, sensor.rate_hz, build, recorded=form.recorded, **keys)
+
+    def _add_vehicle(self, vehicle: Vehicle) -> None:
+        own, world = identifier(vehicle.name), self.world_frame
+        odom, body = self.own_frames[vehicle.name] = self._frame(f"{own}/odom"), self._frame(f"{own}/base_link")
+        if self.settings.odom_tf and odom != world:
+            self.links.append(Link(world, odom, transform()))
+        truth, battery = partial(state.odometry, vehicle, (world, body), None), partial(state.battery, vehicle, body)
+        self.of_vehicle[vehicle.name] = [
+            self._topic(f"/{own}/ground_truth", "nav_msgs/Odometry", world, POSE_HZ, truth, recorded=True),
+            self._topic(f"/{own}/battery", "sensor_msgs/BatteryState", body, BATTERY_HZ, battery, recorded=True),
+        ]
+        for sensor in vehicle.sensors.values():
+            self._add_sensor(vehicle, sensor, f"{own}/{identifier(sensor.name)}", body)
+
+        def inlet(name: str, kind: str, action: str, part: Any = None) -> Inlet:
+            return Inlet(self._name(f"/{own}/{name}"), kind, action, vehicle.name, part)
+
+        if vehicle.num_actuators:
+            self.commands += [inlet(name, full_name(kind), name) for name, kind in _COMMANDS.items()]
+            for index in range(vehicle.num_actuators):
+                self.commands.append(inlet(f"thruster{index + 1}", "std_msgs/msg/Float64", "thruster", index))
+        self.services += [inlet(action, TRIGGER, action) for action in ("release", "mark")]
+        self.services += [inlet("lamps", SET_BOOL, "lamps")] if vehicle.lamps else []
+        self.services += [inlet(f"lamps/{identifier(lamp)}", SET_BOOL, "lamps", lamp) for lamp in vehicle.lamps]
+
+    def _add_sensor(self, vehicle: Vehicle, sensor: Sensor, name: str, body: str) -> None:
+        frame, forms = self._frame(name), _forms(sensor)
+        self.links.append(Link(body, frame, transform(sensor._spec.position, sensor._rotation_b)))
+        below = {cameras.OPTICAL: transform(rotation=OPTICAL_IN_SENSOR)}
+        below[marine.ACOUSTIC] = transform(rotation=marine.ACOUSTIC_IN_SENSOR)
+        for side, lens in sensor._lenses.items() if isinstance(sensor, Zed2i) else ():
+            below[f"_{side}{cameras.OPTICAL}"] = transform(lens.position, lens.rotation @ OPTICAL_IN_SENSOR)
+        for suffix, placed in below.items():
+            if any(form.frame == suffix for form in forms):
+                self.links.append(Link(frame, self._frame(name, suffix), placed))
+        self.of_sensor[sensor] = [
+            self._sensor_topic(
+                f"/{name}{form.suffix}",
+                form,
+                sensor,
+                self.world_frame if form.frame == navigation.WORLD else self._frame(name, form.frame),
+            )
+            for form in forms
+        ]
+        if isinstance(sensor, Zed2i):
+            self._add_wrapper(vehicle, sensor, frame)
+
+    def _add_wrapper(self, vehicle: Vehicle, zed: Zed2i, parent: str) -> None:
+        shared = sum(each.name == zed.name for each in self._zeds) > 1
+        name = identifier(f"{vehicle.name}_{zed.name}" if shared else zed.name)
+        root, drop = self._frame(name, "_camera_link"), np.array([0.0, 0.0, -zed_wrapper.LINK_DROP])
+        self.links.append(Link(parent, root, transform(drop)))
+        if not self.settings.zed_topics:
+            return
+        tree = [("_camera_link", "_camera_center", transform(-drop)), ("_camera_center", "_imu_link", transform())]
+        for side, lens in zed._lenses.items():
+            eye, optical = f"_{side}_camera_frame", transform(rotation=OPTICAL_IN_SENSOR)
+            tree.append(("_camera_center", eye, transform(lens.position, lens.rotation)))
+            tree += [(eye, f"_{side}{suffix}", optical) for suffix in zed_wrapper.OPTICAL_FRAMES.values()]
+        self.links += [Link(self._frame(name, above), self._frame(name, own), at, zed) for above, own, at in tree]
+
+        node = f"/{name}/zed_node"
+        for form, (first, *others) in zed_wrapper.forms():
+            topic = self._sensor_topic(f"{node}/{first}", form, zed, self._frame(name, form.frame), stands_in_for=zed)
+            self.of_sensor[zed] += [topic, *(replace(topic, name=self._name(f"{node}/{each}")) for each in others)]
+        mount = zed._spec.position + zed._rotation_b @ drop, zed._rotation_b
+        world, odom = self.world_frame, self.own_frames[vehicle.name][0]
+        for own, kind, frame, build in (
+            ("odom", "nav_msgs/Odometry", odom, partial(state.odometry, vehicle, (odom, root), mount)),
+            ("pose", "geometry_msgs/PoseStamped", world, partial(state.pose_of, vehicle, world, mount)),
+        ):
+            topic = self._topic(f"{node}/{own}", kind, frame, POSE_HZ, build, stands_in_for=zed)
+            self.of_vehicle[vehicle.name].append(topic)
+
+    def _add_detections(self) -> None:
+        """The first camera's have a short name too."""
+        for topics in self.of_sensor.values():
+            for topic in (each for each in topics if each.type == full_name(cameras.DETECTIONS)):
+                return topics.append(replace(topic, name=self._name("/detections")))
+
+    def _map_topics(self) -> list[Topic]:
+        frame = self._frame("octomap") if self.map.origin.any() else self.world_frame
+        if frame != self.world_frame:
+            self.links.append(Link(self.world_frame, frame, transform(self.map.origin)))
+
+        def binary(moment: Moment) -> Any:
+            data = np.frombuffer(self.map.as_binary(), dtype=np.int8)
+            return make("octomap_msgs/Octomap", header(moment.time, frame), True, "OcTree", RESOLUTION, data)
+
+        def centers(moment: Moment) -> Any:
+            return ranging.cloud(header(moment.time, frame), self.map.occupied() - self.map.origin)
+
+        return [
+            self._topic("/octomap_binary", "octomap_msgs/Octomap", frame, MAP_HZ, binary, latched=True),
+            self._topic(
+                "/octomap_point_cloud_centers", "sensor_msgs/PointCloud2", frame, MAP_HZ, centers, latched=True
+            ),
+        ]
+
+    def _tf_topics(self, vehicles: list[Vehicle]) -> tuple[list[Topic], list[Topic]]:
+        """/tf and /tf_static, each only if it has anything to carry."""
+        kind, latch = "tf2_msgs/TFMessage", self.settings.latch_tf
+        moving = [(each, *self.own_frames[each.name]) for each in vehicles if self.settings.odom_tf]
+        live, fixed = (
+            partial(state.transforms, [] if latch else self.links, moving),
+            partial(state.transforms, self.links, []),
+        )
+        return (
+            [self._topic("/tf", kind, "", POSE_HZ, live, recorded=True)] if moving or not latch else [],
+            [self._topic("/tf_static", kind, "", 0.0, fixed, recorded=True, latched=True)] if latch else [],
+        )
+
+
+def _text(moment: Moment) -> Any:
+    return make("std_msgs/String", moment.text)

@@ -1,0 +1,122 @@
+"""The messages of sensors that give a few numbers. A covariance holds the white noise, and no bias."""
+
+from typing import Any
+
+import numpy as np
+
+from halocline._messages.ros import geometry, make, twist
+from halocline._messages.topics import Form
+from halocline._sensors import readings
+from halocline._sensors.base import Sensor
+from halocline._sensors.gps import GpsReading
+
+WORLD = "/"
+"""In place of a form's frame: the world's."""
+_UNKNOWN = np.zeros(9)
+_ABSENT = np.array([-1.0] + [0.0] * 8)
+
+
+def variance(sensor: Sensor, key: str) -> float:
+    return float(sensor._spec.noise * getattr(sensor.settings, key)) ** 2
+
+
+def imu(reading: readings.ImuReading, sensor: Sensor, header: Any, orientation: Any = None) -> Any:
+    per_density = sensor.rate_hz * np.eye(3).ravel()
+    return make(
+        "sensor_msgs/Imu",
+        header,
+        geometry("Quaternion", (0, 0, 0, 1) if orientation is None else orientation),
+        _ABSENT if orientation is None else _UNKNOWN,
+        geometry("Vector3", reading.angular_velocity[0]),
+        variance(sensor, "gyro_noise") * per_density,
+        geometry("Vector3", reading.linear_acceleration[0]),
+        variance(sensor, "accelerometer_noise") * per_density,
+    )
+
+
+def _compass(reading: readings.CompassReading, sensor: Sensor, header: Any) -> Any:
+    return make("sensor_msgs/MagneticField", header, geometry("Vector3", reading.magnetic_field[0]), _UNKNOWN)
+
+
+def _pressure(reading: readings.PressureReading, sensor: Sensor, header: Any) -> Any:
+    return make("sensor_msgs/FluidPressure", header, float(reading.pressure[0]), variance(sensor, "pressure_noise"))
+
+
+def _temperature(reading: readings.TemperatureReading, sensor: Sensor, header: Any) -> Any:
+    return make("sensor_msgs/Temperature", header, float(reading.temperature[0]), variance(sensor, "temperature_noise"))
+
+
+def _range(distance: float, cone_deg: float, sensor: Sensor, header: Any) -> Any:
+    return make(
+        "sensor_msgs/Range",
+        header,
+        radiation_type=0,
+        field_of_view=float(np.radians(cone_deg)),
+        min_range=getattr(sensor.settings, "min_range", 0.0),
+        max_range=sensor.settings.max_range,
+        range=float(distance),
+        variance=variance(sensor, "range_noise"),
+    )
+
+
+def _echo(reading: readings.RangeReading, sensor: Sensor, header: Any) -> Any:
+    return _range(reading.range[0], sensor.settings.beam_deg, sensor, header)
+
+
+def _dvl_altitude(reading: readings.DvlReading, sensor: Sensor, header: Any) -> Any:
+    return _range(reading.altitude[0], 2 * sensor.settings.beam_tilt_deg, sensor, header)
+
+
+def _dvl_velocity(reading: readings.DvlReading, sensor: Sensor, header: Any) -> Any:
+    velocity = twist(reading.velocity[0], (0, 0, 0))
+    return make("geometry_msgs/TwistStamped", header, velocity) if reading.valid[0] else None
+
+
+def dvl_covariance(reading: readings.DvlReading, sensor: Any) -> Any:
+    """Of the least-squares velocity from the beams that were heard, in the sensor's frame."""
+    beams = sensor._beams[np.isfinite(reading.ranges[0])]
+    return variance(sensor, "beam_noise") * np.linalg.inv(beams.T @ beams)
+
+
+def _dvl_twist(reading: readings.DvlReading, sensor: Sensor, header: Any) -> Any:
+    if not reading.valid[0]:
+        return None
+    # A DVL measures no turning, which a vast variance tells a filter.
+    covariance = 1e6 * np.eye(6)
+    covariance[:3, :3] = dvl_covariance(reading, sensor)
+    content = make("geometry_msgs/TwistWithCovariance", twist(reading.velocity[0], (0, 0, 0)), covariance.ravel())
+    return make("geometry_msgs/TwistWithCovarianceStamped", header, content)
+
+
+def _usbl(reading: readings.UsblReading, sensor: Sensor, header: Any) -> Any:
+    point = geometry("Point", reading.position[0])
+    return make("geometry_msgs/PointStamped", header, point) if reading.valid[0] else None
+
+
+def _gps(reading: GpsReading, sensor: Sensor, header: Any) -> Any:
+    fixed = bool(reading.valid[0])
+    return make(
+        "sensor_msgs/NavSatFix",
+        header,
+        make("sensor_msgs/NavSatStatus", status=0 if fixed else -1, service=1),
+        *(float(each[0]) for each in (reading.latitude, reading.longitude, reading.altitude)),
+        position_covariance=reading.covariance[0].ravel() if fixed else _UNKNOWN,
+        position_covariance_type=2 if fixed else 0,
+    )
+
+
+FORMS = {
+    "imu": [Form("", "sensor_msgs/Imu", imu, recorded=True)],
+    "compass": [Form("", "sensor_msgs/MagneticField", _compass, recorded=True)],
+    "pressure": [Form("", "sensor_msgs/FluidPressure", _pressure, recorded=True)],
+    "temperature": [Form("", "sensor_msgs/Temperature", _temperature, recorded=True)],
+    "altimeter": [Form("", "sensor_msgs/Range", _echo, recorded=True)],
+    "proximity": [Form("", "sensor_msgs/Range", _echo, recorded=True)],
+    "dvl": [
+        Form("", "geometry_msgs/TwistStamped", _dvl_velocity, recorded=True),
+        Form("/twist", "geometry_msgs/TwistWithCovarianceStamped", _dvl_twist),
+        Form("/altitude", "sensor_msgs/Range", _dvl_altitude),
+    ],
+    "usbl": [Form("", "geometry_msgs/PointStamped", _usbl, WORLD, recorded=True)],
+    "gps": [Form("", "sensor_msgs/NavSatFix", _gps, recorded=True)],
+}

@@ -1,0 +1,103 @@
+"""Sonars and lidar in messages that every ROS installation has."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halocline._messages.ros import make
+from halocline._messages.topics import Form
+from halocline._sensors.base import Sensor
+from halocline._sensors.lidar import LidarReading
+from halocline._sensors.readings import MultibeamReading
+from halocline._sensors.sonar.readings import SonarReading
+
+SONARS = ("imaging-sonar", "scanning-sonar", "side-scan")
+_FLOAT32 = 7
+_QUIETEST_DB, _STEPS_PER_DB = -90.0, 2.0
+
+
+def cloud(header: Any, points: NDArray[Any], fourth: str = "intensity") -> Any:
+    """From x, y, z and perhaps a fourth value, in a list or in the rows and columns of a picture."""
+    height, width, count = points.shape if points.ndim == 3 else (1, *points.shape)
+    names = ("x", "y", "z", fourth)[:count]
+    return make(
+        "sensor_msgs/PointCloud2",
+        header,
+        height=height,
+        width=width,
+        fields=[make("sensor_msgs/PointField", name, 4 * index, _FLOAT32, 1) for index, name in enumerate(names)],
+        is_bigendian=False,
+        point_step=4 * count,
+        row_step=4 * count * width,
+        data=np.ascontiguousarray(points, dtype="<f4").ravel().view(np.uint8),
+        is_dense=points.ndim == 2,
+    )
+
+
+def levels(reading: SonarReading) -> NDArray[np.uint8]:
+    """In half decibels, shape (beams, bins)."""
+    decibels = 10 * np.log10(reading.intensity[0] + 1e-20)
+    return np.clip((decibels - _QUIETEST_DB) * _STEPS_PER_DB + 0.5, 0, 255).astype(np.uint8)
+
+
+def has_echoes(reading: SonarReading) -> bool:
+    return bool(reading.valid[0] and len(reading.bearings))
+
+
+def _scan(reading: MultibeamReading | LidarReading, sensor: Sensor, header: Any) -> Any:
+    first, last = float(reading.bearings[0]), float(reading.bearings[-1])
+    return make(
+        "sensor_msgs/LaserScan",
+        header,
+        angle_min=first,
+        angle_max=last,
+        angle_increment=(last - first) / max(len(reading.bearings) - 1, 1),
+        time_increment=0.0,
+        scan_time=1.0 / sensor.rate_hz,
+        range_min=sensor.settings.min_range,
+        range_max=sensor.settings.max_range,
+        ranges=reading.ranges[0].ravel().astype(np.float32),
+        intensities=np.zeros(0, dtype=np.float32),
+    )
+
+
+def _points(reading: MultibeamReading | LidarReading, sensor: Sensor, header: Any) -> Any:
+    return cloud(header, reading.points())
+
+
+def _polar(reading: SonarReading, sensor: Sensor, header: Any) -> Any:
+    if not has_echoes(reading):
+        return None
+    beams, bins = reading.intensity[0].shape
+    return make("sensor_msgs/Image", header, beams, bins, "mono8", 0, bins, levels(reading).ravel())
+
+
+def _peaks(reading: SonarReading, sensor: Sensor, header: Any) -> Any:
+    """Each row's strongest echo, which also gives that row's bearing."""
+    if not has_echoes(reading):
+        return None
+    power = reading.intensity[0]
+    ranges, bearings = reading.ranges[power.argmax(axis=1)], reading.bearings
+    peaks = np.column_stack([ranges * np.cos(bearings), ranges * np.sin(bearings), 0 * ranges, power.max(axis=1)])
+    return cloud(header, peaks)
+
+
+def lidar_forms(channels: int) -> list[Form]:
+    scan = [Form("/scan", "sensor_msgs/LaserScan", _scan, recorded=True)] if channels == 1 else []
+    return [*scan, Form("/points", "sensor_msgs/PointCloud2", _points, recorded=not scan)]
+
+
+FORMS = {
+    "multibeam": [
+        Form("", "sensor_msgs/LaserScan", _scan, recorded=True),
+        Form("/points", "sensor_msgs/PointCloud2", _points),
+    ],
+    **{
+        name: [
+            Form("/polar", "sensor_msgs/Image", _polar, recorded=True),
+            Form("/peaks", "sensor_msgs/PointCloud2", _peaks, recorded=True),
+        ]
+        for name in SONARS
+    },
+}

@@ -1,0 +1,102 @@
+"""The messages that tell the true state: poses, frames and the battery."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from halocline._frames import Array, cross, matrix_from_quat, quat_from_matrix
+from halocline._messages.ros import geometry, header, make, pose, stamp, twist
+from halocline._sensors.base import Sensor
+from halocline._sim.telemetry import Telemetry
+from halocline._sim.vehicle import Vehicle
+
+_UNKNOWN = np.zeros(36)
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """What state topics take in place of a reading."""
+
+    time: float
+    streamed: frozenset[Sensor] = frozenset()
+    """The ZEDs whose frames a real wrapper is sending."""
+    text: str = ""
+    _telemetry: dict[str, Telemetry] = field(default_factory=dict)
+
+    def telemetry(self, vehicle: Vehicle) -> Telemetry:
+        if vehicle.name not in self._telemetry:
+            self._telemetry[vehicle.name] = vehicle.telemetry()
+        return self._telemetry[vehicle.name]
+
+
+@dataclass(frozen=True)
+class Link:
+    """A fixed frame in its parent."""
+
+    parent: str
+    child: str
+    transform: Any
+    stands_in_for: Sensor | None = None
+
+    def at(self, time: float) -> Any:
+        return make("geometry_msgs/TransformStamped", header(time, self.parent), self.child, self.transform)
+
+
+def transform(offset: Any = (0.0, 0.0, 0.0), rotation: Array | None = None) -> Any:
+    return _transform(offset, (0.0, 0.0, 0.0, 1.0) if rotation is None else quat_from_matrix(rotation))
+
+
+def _transform(offset: Any, orientation: Any) -> Any:
+    return make("geometry_msgs/Transform", geometry("Vector3", offset), geometry("Quaternion", orientation))
+
+
+def transforms(fixed: list[Link], moving: list[tuple[Vehicle, str, str]], moment: Moment) -> Any:
+    """`moving` has each vehicle with its parent frame and its own."""
+    links = [link for link in fixed if link.stands_in_for not in moment.streamed]
+    links += [Link(odom, body, _transform(each.position[0], each.orientation[0])) for each, odom, body in moving]
+    return make("tf2_msgs/TFMessage", [link.at(moment.time) for link in links])
+
+
+def clock(moment: Moment) -> Any:
+    return make("rosgraph_msgs/Clock", stamp(moment.time))
+
+
+def odometry(vehicle: Vehicle, frames: tuple[str, str], mount: tuple[Array, Array] | None, moment: Moment) -> Any:
+    """Of the body, or of a frame with this position and rotation on it."""
+    position, orientation = vehicle.position[0], vehicle.orientation[0]
+    velocity, spin, rotation = vehicle.linear_velocity[0], vehicle.angular_velocity[0], matrix_from_quat(orientation)
+    if mount is not None:
+        arm, rotation = rotation @ mount[0], rotation @ mount[1]
+        position, velocity, orientation = position + arm, velocity + cross(spin, arm), quat_from_matrix(rotation)
+    return make(
+        "nav_msgs/Odometry",
+        header(moment.time, frames[0]),
+        frames[1],
+        make("geometry_msgs/PoseWithCovariance", pose(position, orientation), _UNKNOWN),
+        make("geometry_msgs/TwistWithCovariance", twist(velocity @ rotation, spin @ rotation), _UNKNOWN),
+    )
+
+
+def pose_of(vehicle: Vehicle, frame: str, mount: tuple[Array, Array], moment: Moment) -> Any:
+    whole = odometry(vehicle, (frame, ""), mount, moment)
+    return make("geometry_msgs/PoseStamped", whole.header, whole.pose.pose)
+
+
+def battery(vehicle: Vehicle, frame: str, moment: Moment) -> Any:
+    telemetry = moment.telemetry(vehicle)
+    return make(
+        "sensor_msgs/BatteryState",
+        header(moment.time, frame),
+        voltage=float(telemetry.voltage[0]),
+        current=-float(telemetry.current[0]),
+        percentage=float(telemetry.battery[0]),
+        **dict.fromkeys(("temperature", "charge", "capacity", "design_capacity"), np.nan),
+        power_supply_status=2,
+        power_supply_health=0,
+        power_supply_technology=0,
+        present=True,
+        **dict.fromkeys(("cell_voltage", "cell_temperature"), np.zeros(0, dtype=np.float32)),
+        location="",
+        serial_number="",
+    )
