@@ -2,17 +2,19 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._sensors.base import Sample, Sensor, always
+from halocline._sensors.base import Sample, Sensor, Surroundings, always
 from halocline._sensors.detections import Viewpoint
 from halocline._sensors.readings import CameraReading, Later
+from halocline._sensors.render.relight import DryPicture
 from halocline._sensors.render.studio import MAX_RAYS, Ambience, Exposure, Lens, Shot
 from halocline._spec.schema import Within
 
@@ -23,6 +25,15 @@ _DARKEST_WHITE = 2.0
 _MIDDLE_GREY = 0.18
 
 Pixels = Annotated[int, Within(1, 8192)]
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """What RTX has drawn through each lens, and how things stood at that moment."""
+
+    world: Surroundings
+    lit: NDArray[np.bool_]
+    pictures: Sequence[DryPicture]
 
 
 class Imager(Sensor):
@@ -39,27 +50,44 @@ class Imager(Sensor):
         """Of the dome, across which the waterline passes [m]."""
         max_range: Annotated[float, Within(0.1, 1e5)] = 500.0
 
-    def photograph(self, sample: Sample, lenses: Sequence[Lens]) -> list[CameraReading]:
+    @property
+    def _pinholes(self) -> list[Lens]:
+        raise NotImplementedError
+
+    def measure(self, sample: Sample) -> Any:
+        return self._expose(sample, None)
+
+    def _expose(self, sample: Sample, rendering: Rendering | None) -> Any:
+        raise NotImplementedError
+
+    def photograph(
+        self, sample: Sample, lenses: Sequence[Lens], rendering: Rendering | None = None
+    ) -> list[CameraReading]:
         """One picture through each lens, at one moment and with one exposure."""
-        settings, world, samples = self.settings, self._world, 3 if self.settings.antialias else 1
+        settings, world = self.settings, rendering.world if rendering else self._world
+        samples = 3 if settings.antialias and not rendering else 1
         lighting, scene, bodies = world.lighting, world.scene, sample._bodies
         if (pixels := world.num_envs * max(lens.width * lens.height for lens in lenses)) > MAX_RAYS // samples**2:
             limit = f"{MAX_RAYS // samples**2:,}{' with antialias' if settings.antialias else ''}"
             raise InputError(f'camera "{self.name}" has {pixels:,} pixels over all environments; the limit is {limit}.')
-        lamps = lighting.place_lamps(sample._motions)
+        lamps = (replace(lighting, lit=rendering.lit) if rendering else lighting).place_lamps(sample._motions)
         ambience = Ambience(world.water, lighting.optics, lamps, lighting.plumes, world.seed)
-        view, white, readings = scene.view(bodies), self._metered(sample), []
+        view, white, readings = scene.view(bodies), self._metered(sample, lighting.optics), []
         for number, lens in enumerate(lenses):
+            picture = rendering.pictures[number] if rendering else None
+            if picture is not None:
+                # RTX ignores a camera's aperture offsets and its vertical aperture.
+                lens = replace(lens, fy=lens.fx, cx=(lens.width - 1) / 2, cy=(lens.height - 1) / 2)
             pose = sample.position + sample.rotation @ lens.position - scene.origin, sample.rotation @ lens.rotation
             key = zlib.crc32(f"{world.seed}/{self._key}/{sample._tick}/{number}".encode())
             shot = Shot(lens, *pose, white, sample.time, key, settings.max_range, settings.port_radius, samples)
             exposure = Exposure(shot, ambience)
-            exposure.render(view, lighting.surfaces)
+            exposure.render(view, lighting.surfaces, picture)
             if settings.metering == "picture" and number == 0:
                 white = np.maximum(exposure.mean_light() / _MIDDLE_GREY, _DARKEST_WHITE) / settings.exposure
                 # Which shadows are worth a ray, and what can be made out, depend on the exposure.
                 exposure.set_white(white)
-                exposure.render(view, lighting.surfaces)
+                exposure.render(view, lighting.surfaces, picture)
             rgb = exposure.develop(self._spec.noise)
             depth, labels, instances, distinct = exposure.truth(scene.data, lighting.face_things)
             detections = Later(partial(Viewpoint(scene, bodies, *pose, distinct).detect, instances))
@@ -68,9 +96,8 @@ class Imager(Sensor):
             )
         return readings
 
-    def _metered(self, sample: Sample) -> Array:
+    def _metered(self, sample: Sample, optics: Any) -> Array:
         """The illuminance at which white paper fills the range [lx]."""
-        optics = self._world.lighting.optics
         below = np.maximum(optics.level - sample.position[:, 2], 0.0) * (self.settings.metering != "fixed")
         return (optics.daylight * np.exp(-optics.dimming[1] * below) + _DARKEST_METERED) / (
             1.2 * self.settings.exposure
@@ -85,8 +112,11 @@ class Camera(Imager):
         fov_deg: Annotated[float, Within(1, 170)] = 80.0
         """Horizontal."""
 
-    def measure(self, sample: Sample) -> CameraReading:
+    @property
+    def _pinholes(self) -> list[Lens]:
         width, height = self.settings.width, self.settings.height
         focal_length = 0.5 * width / np.tan(np.radians(self.settings.fov_deg / 2))
-        lens = Lens(width, height, focal_length, focal_length, (width - 1) / 2, (height - 1) / 2)
-        return self.photograph(sample, [lens])[0]
+        return [Lens(width, height, focal_length, focal_length, (width - 1) / 2, (height - 1) / 2)]
+
+    def _expose(self, sample: Sample, rendering: Rendering | None) -> CameraReading:
+        return self.photograph(sample, self._pinholes, rendering)[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from halocline._frames import quat_from_matrix
 from halocline._sensors.base import Carrier, Sample, Surroundings, always
-from halocline._sensors.camera import Imager, Lens
+from halocline._sensors.camera import Imager, Lens, Rendering
 from halocline._sensors.navigation import Imu
 from halocline._sensors.readings import CameraReading, Detection, Floats, Image, ImuReading, Reading
 from halocline._spec.schema import field_types
@@ -57,8 +57,12 @@ class Zed2i(Imager):
         inertial = {key: spec.settings[key] for key in field_types(Imu.Settings)}
         self._imu = Imu(replace(spec, settings=inertial), world, carrier)
 
-    def measure(self, sample: Sample) -> StereoReading:
+    @property
+    def _pinholes(self) -> list[Lens]:
+        return list(self._lenses.values())
+
+    def _expose(self, sample: Sample, rendering: Rendering | None) -> StereoReading:
         imu = self._imu.measure(sample)
-        left, right = self.photograph(sample, list(self._lenses.values()))
+        left, right = self.photograph(sample, self._pinholes, rendering)
         orientation = np.array([quat_from_matrix(rotation) for rotation in sample.rotation])
         return StereoReading(sample.time, always(sample), left, right, imu, orientation)

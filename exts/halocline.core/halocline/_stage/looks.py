@@ -10,6 +10,7 @@ from halocline._frames import Array, matrix_from_rpy
 from halocline._geometry.mesh import join
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.vehicle import SensorSpec
+from halocline._spec.zed import Mode, Rig
 from halocline._stage.attributes import kind_of, name_of
 from halocline._stage.fixtures import (
     USD_AXES,
@@ -128,6 +129,7 @@ def _dress_camera(sensor: Any, spec: SensorSpec, corners: Array) -> None:
 def _dress_zed(sensor: Any, spec: SensorSpec, corners: Array) -> None:
     if is_editable(sensor) and not cameras_under(sensor):
         write_rig(sensor, spec)
+        _unscale_rig(sensor, spec)
     if (rig := read_rig(sensor, sensor.GetStage().GetRootLayer().GetDisplayName())) is None:
         return
     unit = unit_of(sensor.GetStage())
@@ -139,6 +141,16 @@ def _dress_zed(sensor: Any, spec: SensorSpec, corners: Array) -> None:
             slopes = rig.mode.width / (2 * eye.fx), rig.mode.height / (2 * eye.fx)
             near = _clearance(corners, spec, unit * np.array(eye.position), slopes) / unit
             put(clipping, Gf.Vec2f(near, max(far, spec.settings["max_range"] / unit, 2 * near)))
+
+
+def _unscale_rig(sensor: Any, spec: SensorSpec) -> None:
+    """A simulation that is already running has the calibrated rig, so its cameras must stand as that does."""
+    if np.allclose(unit_of(sensor.GetStage()) * np.linalg.norm(world_matrix(sensor)[:3, :3], axis=0), 1.0):
+        return
+    rig = spec.rig or Rig.calibrated(Mode.among(spec.settings, spec.place))
+    for prim, eye in zip(lenses_of(sensor), rig.eyes.values(), strict=True):
+        UsdGeom.Xformable(prim).MakeMatrixXform()
+        place(prim, on_parent(prim, np.array(eye.position), eye.rotation @ USD_AXES))
 
 
 def _set_optics(prim: Any, fov_deg: float, aspect: float, clipping: tuple[float, float]) -> None:

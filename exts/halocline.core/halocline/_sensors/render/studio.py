@@ -16,6 +16,7 @@ from halocline._sensors.render.develop import SRGB, Print, Truth, annotate, deve
 from halocline._sensors.render.film import AWASH, DRY, SHORTLIST, TILE, WET, Eye, Film, Seen, Tile
 from halocline._sensors.render.haze import make_haze
 from halocline._sensors.render.medium import Medium, flood
+from halocline._sensors.render.relight import DryPicture, find_lights, pack_dry, relight
 from halocline._sensors.render.scouts import count_cells
 from halocline._sensors.render.shading import Smooth, shade
 from halocline._sensors.render.shadows import bound_tiles, list_blockers
@@ -112,7 +113,8 @@ class Exposure:
             medium=medium,
         )
 
-    def render(self, view: Any, surfaces: Any) -> None:
+    def render(self, view: Any, surfaces: Any, picture: DryPicture | None = None) -> None:
+        """The solids of another renderer's picture, of one environment and one ray a pixel, replace ours."""
         film, device, ambience = self._film, self._device, self._ambience
         film.shortlists = wp.empty(len(film.tiles) * SHORTLIST, dtype=Node, device=device)
         wp.launch(list_solids, self._tiles, [view.scene, film], device=device)
@@ -125,6 +127,10 @@ class Exposure:
         smooths = wp.empty(cells, dtype=Smooth, device=device)
         for scouts, smallest in passes:
             launch_on_all_cores(shade, cells, [view, medium, surfaces, film, smooths, scouts], device, smallest)
+        if picture is not None:
+            dry = pack_dry(picture, device)
+            launch_on_all_cores(find_lights, self._rays, [view, medium, surfaces, film, dry], device)
+            launch_on_all_cores(relight, self._rays, [medium, film, dry], device)
         add_snow(medium, film, ambience.water.spec, ambience.seed, self._shot.time, device)
 
     def flood(self, picture: Any, depth: Any) -> None:
