@@ -5,7 +5,7 @@ import omni.ui as ui
 from omni.ui import _ui, standalone, testing
 from PIL import Image
 
-SIZE = (1000, 770)
+SIZE = (920, 800)
 ENTRY = 22
 """The height of one in a drop-down list."""
 # Dear ImGui's numbers for them.

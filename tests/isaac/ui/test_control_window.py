@@ -3,7 +3,7 @@ import weakref
 from pathlib import Path
 
 import pytest
-from desk import ESCAPE, TAB
+from desk import ENTER, ESCAPE, TAB
 from fake_controls import FakeControls, checked
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,6 +58,16 @@ def test_the_window_says_that_it_is_loading_before_it_does(desk, controls, windo
     assert (desk.text("notice"), len(controls.deeds)) == ("Ready.", 1)
 
 
+def test_closing_the_window_leaves_no_load_waiting_for_its_return(desk, controls, window):
+    desk.frame_time = 0.001
+    desk.click("load")
+    desk.window.visible, desk.frame_time = False, 1.0
+    desk.frames(1)
+    window.show()
+    desk.frames(3)
+    assert (desk.text("notice"), controls.deeds) == ("Ready.", [])
+
+
 @pytest.mark.parametrize(
     ("typed", "path"), [(' "/data/my lake é.usd" ', "/data/my lake é.usd"), ("~/a.yaml", str(Path.home() / "a.yaml"))]
 )
@@ -79,7 +89,7 @@ def test_an_empty_path_or_a_bad_seed_loads_nothing(desk, controls, window):
 def test_unsaved_edits_are_lost_only_with_consent(desk, controls, window):
     controls.unsaved = True
     desk.click("load")
-    assert desk["question"].visible
+    assert desk["question"].visible and "lake-pipeline" in desk.text("warning")
     desk.click("cancel")
     assert not desk["question"].visible
     desk.click("load")
@@ -97,6 +107,15 @@ def test_a_typed_number_acts_once_and_only_when_it_is_whole(desk, controls, wind
     desk.type("7.5")
     desk.click("selection")
     assert controls.deeds == [("tune", "water.density", 1027.5)]
+
+
+def test_tab_goes_from_one_number_to_the_next(desk, controls, window):
+    desk.fill("water.waves.hs", "0.4", then=TAB)
+    desk.frames(3)
+    desk.type("6.5")
+    desk.press(ENTER)
+    assert controls.deeds == [("tune", "water.waves.hs", 0.4), ("tune", "water.waves.tp", 6.5)]
+    assert not controls.typing
 
 
 def test_a_field_that_is_left_as_it_was_changes_nothing(desk, controls, window):
@@ -132,8 +151,16 @@ def test_a_slider_acts_while_it_is_dragged_but_not_at_every_frame(desk, controls
     during = [value for *_, value in controls.deeds]
     assert 2 <= len(during) <= 3 and during == sorted(during)
     desk.button(False)
+    desk.frames(3)
+    assert not controls.typing
     assert controls.settings["water.waves.direction_deg"] == pytest.approx(180, abs=4)
     assert float(desk.text("water.waves.direction_deg")) == controls.settings["water.waves.direction_deg"]
+
+
+def test_a_click_between_two_looks_moves_a_slider_too(desk, controls, window):
+    desk.update = lambda: None
+    desk.click("water.level.slider", 0.99)
+    assert controls.deeds == [("tune", "water.level", 5)]
 
 
 def test_every_slider_tunes_its_own_setting(desk, controls, window):
@@ -197,11 +224,11 @@ def test_a_bridge_is_switched_and_shows_its_state(desk, controls, window, name):
     assert controls.deeds == [("switch", name, True), ("switch", name, False)]
 
 
-def test_a_long_notice_is_wholly_in_view(desk, controls, window):
-    controls.notice = Notice("A cause and a cure. " * 12, "warning")
+def test_a_long_notice_is_wrapped_and_leaves_room_for_the_controls(desk, controls, window):
+    controls.notice = Notice("A cause and a cure. " * 500, "warning")
     desk.frames(3)
     right, bottom = desk.point("notice", 1, 1)
-    assert desk["notice"].computed_height > 50 and right <= desk.window.width and bottom <= desk.window.height
+    assert 50 < desk["notice"].computed_height < 200 and right <= desk.window.width and bottom <= desk.window.height
 
 
 def test_typing_in_a_field_does_not_fly_the_vehicle(desk, controls, window):

@@ -91,10 +91,10 @@ def test_pictures_reach_the_screen_upright_and_in_their_own_colours(desk, contro
 
 def test_the_mission_has_a_clock_tasks_and_a_score(desk, controls, window):
     assert (desk.text("phase"), desk.text("score")) == ("No tasks", "-")
-    progress = Progress(900.0, 500.0, 600.0, TASKS, 0, 0, {"boat": "wait", "rov": "pass gate1"}, None)
+    progress = Progress(900.0, 500.0, 600.0, TASKS, 0, 0, {"boat": "wait", "rov": "gates"}, None)
     see(desk, controls, progress=progress, telemetry=telemetry(time=125.9))
     shown = [desk.text(name) for name in ("clock", "clock.most", "score", "score.most", "phase")]
-    assert shown == ["02:05", "of 15:00", "500", "of 600", "Pass gate1"]
+    assert shown == ["02:05", "of 15:00", "500", "of 600", "Autopilot: gates"]
     assert [(each.text, each.name) for each in desk.labels("tasks")] == [
         ("Mark pipeline", "good"),
         ("Pass gate1", "muted"),

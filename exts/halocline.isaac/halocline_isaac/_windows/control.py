@@ -11,7 +11,7 @@ from halocline_isaac._controls import BRIDGES, Notice
 from halocline_isaac._windows.panel import Panel
 from halocline_isaac._windows.settings import SECTIONS, Editing, SettingRow
 from halocline_isaac._windows.style import GAP, ROW
-from halocline_isaac._windows.widgets import Choice, dot, row, section, update
+from halocline_isaac._windows.widgets import Choice, clipped, dot, row, section, update
 
 _FIRST_SCENARIO = "lake-pipeline"
 _WATER_TYPES = {name: f"{name}, {'coastal' if name.endswith('C') else 'oceanic'}" for name in get_args(JerlovType)}
@@ -20,7 +20,7 @@ _BUTTON = 62
 
 class ControlWindow(Panel):
     title = "Halocline"
-    place = (60, 70, 400, 770)
+    place = (60, 70, 400, 800)
     period = 0.25
 
     def _build(self) -> None:
@@ -66,10 +66,12 @@ class ControlWindow(Panel):
             ui.Label("optional", name="muted", width=_BUTTON)
         for field in (self._file, self._seed):
             self._editing.watch(field)
-        with ui.HStack(height=ROW, spacing=GAP, visible=False, identifier="question") as self._question:
-            ui.Label("The stage has unsaved edits.", name="warning", elided_text=True)
-            self._button("Discard them", "discard", self._confirm, width=96, name="")
-            self._button("Cancel", "cancel", self._cancel, name="")
+        with ui.VStack(height=0, spacing=4, visible=False, identifier="question") as self._question:
+            self._warning = ui.Label("", name="warning", word_wrap=True, identifier="warning")
+            with ui.HStack(height=ROW, spacing=GAP):
+                ui.Spacer()
+                self._button("Discard and load", "discard", self._confirm, width=120, name="")
+                self._button("Cancel", "cancel", self._cancel, name="")
 
     def _build_bridge(self, name: str, caption: str) -> tuple[Any, Any, Any]:
         with ui.HStack(height=0, spacing=GAP):
@@ -102,11 +104,14 @@ class ControlWindow(Panel):
         except ValueError:
             self.controls.notice = Notice(f'Seed: must be a whole number, or empty, not "{seed[:40]}".', "error")
         self._confirmed, self._announced = not self.controls.has_unsaved_edits(), False
+        self._warning.text = clipped(f"The stage has unsaved edits, which loading {source} would lose.")
 
     def _confirm(self) -> None:
         self._confirmed = True
 
     def _cancel(self) -> None:
+        if self._wanted is not None and self._announced:
+            self.controls.notice = None
         self._wanted = None
 
     def _load_if_wanted(self) -> None:
@@ -123,6 +128,7 @@ class ControlWindow(Panel):
     def refresh(self) -> None:
         if not self.showing:
             self._editing.abandon()
+            self._cancel()
         super().refresh()
 
     def destroy(self) -> None:
@@ -142,7 +148,7 @@ class ControlWindow(Panel):
             if switch.model.as_bool != state.on:
                 switch.model.set_value(state.on)
             update(lamp, name="error" if state.failed else "good" if state.on else "")
-            update(label, text=state.text, name="error" if state.failed else "" if state.on else "muted")
+            update(label, text=clipped(state.text), name="error" if state.failed else "" if state.on else "muted")
 
     def _show_selection(self, selection: list[tuple[str, bool]]) -> None:
         waiting = sum(not floats for _, floats in selection)

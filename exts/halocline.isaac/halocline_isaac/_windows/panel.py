@@ -9,7 +9,7 @@ import omni.ui as ui
 
 from halocline_isaac._controls import Controls
 from halocline_isaac._windows.style import GAP, style
-from halocline_isaac._windows.widgets import card, update
+from halocline_isaac._windows.widgets import card, clipped, update
 
 
 class Panel:
@@ -28,7 +28,13 @@ class Panel:
         self._due = -math.inf
         left, top, width, height = self.place
         self._window = ui.Window(
-            self.title, width=width, height=height, position_x=left, position_y=top, visible=visible
+            self.title,
+            width=width,
+            height=height,
+            position_x=left,
+            position_y=top,
+            visible=visible,
+            flags=ui.WINDOW_FLAGS_SHOW_HORIZONTAL_SCROLLBAR,
         )
         self._window.frame.set_style(style())
         with self._window.frame, ui.VStack(spacing=GAP):
@@ -53,7 +59,8 @@ class Panel:
         self._due = now + self.period
         self._update()
         notice = self.controls.notice
-        update(self._notice, text=notice.text if notice else "Ready.", name=notice.level if notice else "muted")
+        text, level = (clipped(notice.text), notice.level) if notice else ("Ready.", "muted")
+        update(self._notice, text=text, name=level)
 
     def hurry(self) -> None:
         """Have the next `refresh` look at the controls, however soon it comes."""

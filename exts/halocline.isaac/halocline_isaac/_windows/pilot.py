@@ -31,7 +31,7 @@ _SHOWN_TASKS = 40
 
 class PilotWindow(Panel):
     title = "Halocline pilot"
-    place = (470, 70, 1000, 770)
+    place = (470, 70, 920, 800)
     period = 0.05
 
     def _build(self) -> None:
@@ -57,18 +57,17 @@ class PilotWindow(Panel):
             self._build_legend()
 
     def _build_header(self) -> None:
-        self._vehicle = self._choice("vehicle", self.controls.choose, 110)
-        self._pilot = self._choice("pilot", self.controls.give, 160)
-        ui.Spacer()
         self._clock, self._time_limit = self._figure("Time", "clock")
         self._score, self._max_score = self._figure("Score", "score")
-        ui.Spacer()
         self._warnings = {}
         for name, (_, meaning) in _WARNINGS.items():
-            with ui.ZStack(width=82):
+            with ui.ZStack(width=76):
                 lamp = ui.Rectangle(name="unlit", identifier=f"{name}.lamp")
                 label = ui.Label(name.capitalize(), name="muted", alignment=ui.Alignment.CENTER, tooltip=meaning)
             self._warnings[name] = (lamp, label)
+        ui.Spacer()
+        self._vehicle = self._choice("vehicle", self.controls.choose, 92)
+        self._pilot = self._choice("pilot", self.controls.give, 160)
 
     def _choice(self, name: str, chosen: Any, width: int) -> Choice:
         ui.Label(name.capitalize(), name="muted", width=0)
@@ -76,13 +75,13 @@ class PilotWindow(Panel):
             ui.Spacer()
             choice = Choice(name, self.action(chosen), self.subscriptions, height=0)
             ui.Spacer()
-        ui.Spacer(width=2)
         return choice
 
     def _figure(self, caption: str, identifier: str) -> tuple[Any, Any]:
-        ui.Label(caption, name="muted", width=0)
-        figure = ui.Label(NOTHING, name="figure", width=0, identifier=identifier)
-        return figure, ui.Label("", name="muted", width=62, identifier=f"{identifier}.most")
+        with ui.HStack(width=146, spacing=GAP):
+            ui.Label(caption, name="muted", width=0)
+            figure = ui.Label(NOTHING, name="figure", width=0, identifier=identifier)
+            return figure, ui.Label("", name="muted", identifier=f"{identifier}.most")
 
     def _build_gauges(self, gauges: tuple[Gauge, ...]) -> None:
         with ui.VStack(height=0):
@@ -101,7 +100,9 @@ class PilotWindow(Panel):
             )
             ui.Spacer(width=GAP)
             self._lamp_row = ui.HStack(width=0, spacing=GAP)
-            self._hint = ui.Label("", name="muted", alignment=ui.Alignment.RIGHT_CENTER, identifier="hint")
+            self._hint = ui.Label(
+                "", name="muted", alignment=ui.Alignment.RIGHT_CENTER, elided_text=True, identifier="hint"
+            )
 
     def _build_legend(self) -> None:
         with ui.HStack(height=0, spacing=GAP):
@@ -178,7 +179,9 @@ def _phase(cockpit: Cockpit) -> str:
     progress = cockpit.progress
     if progress.ended_by:
         return f"Over: {progress.ended_by}"
-    return sentence(progress.phases.get(cockpit.vehicle, "")) if progress.tasks else "No tasks"
+    if cockpit.vehicle in progress.phases:
+        return f"Autopilot: {progress.phases[cockpit.vehicle]}"
+    return "" if progress.tasks else "No tasks"
 
 
 def _hint(cockpit: Cockpit | None) -> str:

@@ -98,7 +98,9 @@ class SettingRow:
     def __init__(self, setting: Setting, panel: Panel, editing: Editing) -> None:
         self._setting, self._controls, self._editing = setting, panel.controls, editing
         self._text = ""
-        self._dragged_to: float | None = None
+        self._gripped = False
+        self._fraction = 0.0
+        """The slider's place, as the stage last knew it."""
         name = setting.key if setting.axis is None else f"{setting.key}[{setting.axis}]"
         with row(setting.caption, setting.tooltip):
             with ui.ZStack():
@@ -109,14 +111,19 @@ class SettingRow:
                 self._slider = ui.FloatSlider(min=0.0, max=1.0, step=0.001, identifier=f"{name}.slider")
             self._field = ui.StringField(width=62, identifier=name)
             ui.Label(setting.unit, name="muted", width=38)
-        editing.watch(self._slider, self._send)
+        self._slider.set_mouse_pressed_fn(panel.action(self._grip, True))
+        self._slider.set_mouse_released_fn(panel.action(self._grip, False))
+        editing.watch(self._slider)
         editing.watch(self._field, self._typed)
         panel.subscriptions.append(self._slider.model.subscribe_value_changed_fn(self._slid))
 
     def show(self, environment: Mapping[str, Any]) -> None:
         setting, value = self._setting, environment.get(self._setting.key)
-        if self._slider in self._editing:
+        if self._gripped and self._slider in self._editing:
             self._send()  # Not at each move, as new waves are too dear to make for every frame.
+        elif self._slider in self._editing:
+            # Tab or Ctrl-click has turned the slider into a box for typing in, which is the field's job.
+            self._field.focus_keyboard()
         elif self._field not in self._editing:
             if value is not None and setting.axis is not None:
                 value = value[setting.axis]
@@ -124,6 +131,7 @@ class SettingRow:
             fraction = 0.0 if value is None else setting.fraction(value)
             if abs(self._slider.model.as_float - fraction) > 1e-6:
                 self._slider.model.set_value(fraction)
+            self._fraction = self._slider.model.as_float
             for widget in (self._slider, self._field):
                 update(widget, enabled=value is not None)
 
@@ -132,15 +140,19 @@ class SettingRow:
         if self._field.model.as_string != self._text:
             self._field.model.set_value(self._text)
 
+    def _grip(self, gripped: bool, *mouse: Any) -> None:
+        if self._gripped:
+            self._send()
+        self._gripped = gripped
+
     def _slid(self, model: Any) -> None:
-        if self._slider in self._editing:
-            self._dragged_to = self._setting.at(model.as_float)
-            self._write(self._dragged_to)
+        if self._gripped and self._slider in self._editing:
+            self._write(self._setting.at(model.as_float))
 
     def _send(self) -> None:
-        if self._dragged_to is not None:
-            value, self._dragged_to = self._dragged_to, None
-            self._tune(value)
+        if (fraction := self._slider.model.as_float) != self._fraction:
+            self._fraction = fraction
+            self._tune(self._setting.at(fraction))
 
     def _typed(self) -> None:
         text = self._field.model.as_string.strip()

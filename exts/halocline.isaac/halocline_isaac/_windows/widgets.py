@@ -12,6 +12,7 @@ from halocline_isaac._controls import Picture
 from halocline_isaac._windows.style import GAP, ROW
 
 _CAPTION = 104
+_LONGEST = 400
 _WIDEST = 1280
 """A wider picture is thinned before it is sent to the screen [px]."""
 
@@ -21,6 +22,11 @@ def update(widget: Any, **properties: Any) -> None:
     for key, value in properties.items():
         if getattr(widget, key) != value:
             setattr(widget, key, value)
+
+
+def clipped(text: str) -> str:
+    """No message may push the controls out of the window. Kit's console has all of a notice."""
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
 
 
 def sentence(text: str) -> str:
