@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = Path(os.environ.get("HALOCLINE_VENV") or ROOT / ".venv").resolve()
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-EXTRAS = {"test": "[dev]", "bench": "[bench]", "zed": "[stereo]", "render": "[video]"}
+EXTRAS = {"ardupilot": "[ardupilot]", "test": "[dev]", "bench": "[bench]", "zed": "[stereo]", "render": "[video]"}
 
 
 def ensure_installed(extra: str) -> None:

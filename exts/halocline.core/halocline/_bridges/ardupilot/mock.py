@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halocline._bridges.ardupilot.ardusub import AXES, LOOP_RATE, Frame
+from halocline._bridges.ardupilot.ardusub import AXES, LOOP_RATE
+from halocline._bridges.ardupilot.fitting import Fitting
 from halocline._bridges.ardupilot.protocol import LOOPBACK, NEUTRAL, Servos, write_servos
 from halocline._errors import HaloclineError
 from halocline._frames import Array, unrotate_by_wxyz
 
 _RESEND = 0.5
-_STROKE = 120
+_STROKE = 80
 """From neutral [us]."""
 _PUSH, _REST, _DIVE = 0.4, 1.5, 2.0
 _LEAST_RESPONSE = 0.005
@@ -32,8 +33,9 @@ class Response:
 
 
 class Mock:
-    def __init__(self, frame: Frame, port: int, speedup: float, timeout: float) -> None:
-        self._frame, self._port, self._speedup, self._timeout = frame, port, speedup, timeout
+    def __init__(self, fitting: Fitting, port: int, speedup: float, timeout: float) -> None:
+        self._frame, self._wiring = fitting.frame, fitting.wiring
+        self._port, self._speedup, self._timeout = port, speedup, timeout
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind((LOOPBACK, 0))
         self._socket.settimeout(min(_RESEND, timeout))
@@ -44,10 +46,10 @@ class Mock:
     def close(self) -> None:
         self._socket.close()
 
-    def boot(self, warm_up: float) -> None:
+    def boot(self) -> None:
         """As ArduSub 4.7 does, with no signal at first. Then dive, as a thruster in air does nothing."""
         self._hold([0] * 16, 1.8)
-        self.rest(max(warm_up - 1.8, 0.0) + 0.1)
+        self.rest(max(self._wiring.profile.warm_up - 1.8, 0.0) + 0.1)
         self._hold(self._mix(AXES.index("down"), 1), _DIVE)
         self.rest(_REST)
 
@@ -70,7 +72,10 @@ class Mock:
         return Response(AXES[axis], float(change[axis]), "m/s" if axis < 3 else "rad/s", bool(ok))
 
     def _mix(self, axis: int, sign: int) -> list[int]:
-        motors = [NEUTRAL + sign * _STROKE * motor[axis] for motor in self._frame.motors]
+        motors = [
+            NEUTRAL + sign * _STROKE * motor[axis] * self._wiring.motor_direction(servo)
+            for servo, motor in enumerate(self._frame.motors, start=1)
+        ]
         return motors + [0] * (16 - len(motors))
 
     def _velocity(self) -> Array:

@@ -11,6 +11,8 @@ from halocline._frames import rpy_from_wxyz
 DEFAULT_PORT = 9002
 PORT_STEP = 10
 """SITL's `-I n` adds n times this to each of its ports."""
+GCS_PORT, MONITOR_PORT = 14550, 14551
+"""Where the command that we print has SITL send MAVLink."""
 LOOPBACK = "127.0.0.1"
 NEUTRAL = 1500
 

@@ -1,0 +1,58 @@
+"""Find a vehicle, alone or in a scenario, for the commands that run no simulation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from halocline._bridges.ardupilot.ardusub import Frame
+from halocline._bridges.ardupilot.bridge import flown
+from halocline._bridges.ardupilot.wiring import Wiring, wire
+from halocline._dynamics.body import Body
+from halocline._errors import InputError, suggest
+from halocline._resources import built_in
+from halocline._sim.bodies import make_body
+from halocline._sim.prepare import prepare
+from halocline._spec.documents import FORMAT_VERSION
+from halocline._spec.scenario import OriginSpec
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """One vehicle, as its autopilot must know it."""
+
+    name: str
+    body: Body
+    wiring: Wiring
+    origin: OriginSpec
+    instance: int
+    """Its place among those that ArduPilot flies, which is SITL's `-I`."""
+
+    @property
+    def frame(self) -> Frame:
+        if self.wiring.frame is None:
+            raise InputError(
+                f"{self.name}: its thrusters fit none of ArduSub's frames. To use one all the same, give "
+                "autopilot.frame and autopilot.outputs."
+            )
+        return self.wiring.frame
+
+
+def find_fitting(vehicle: str, source: str | None, settings: Sequence[str] = ()) -> Fitting:
+    """`vehicle` is a model or, with a scenario, the name of one of its vehicles."""
+    if source is None:
+        if settings:
+            raise InputError("--set does nothing without --scenario.")
+        if not (vehicle.lower() in (models := built_in("vehicles")) or vehicle.lower().endswith((".yaml", ".yml"))):
+            raise InputError(
+                f"{vehicle}: is neither a built-in vehicle nor a YAML file. {suggest(vehicle, models)} "
+                "For a scenario's vehicle, add --scenario."
+            )
+        alone = {"name": "alone", "model": vehicle, "pilot": "ardupilot"}
+        scenario = prepare({"version": FORMAT_VERSION, "world": "open-water", "vehicles": [alone]}).scenario
+        spec, instance = scenario.vehicles[0], 0
+    else:
+        scenario = prepare(source, None, settings).scenario
+        if vehicle not in (names := flown(scenario.vehicles, lambda each: each.pilot)):
+            raise InputError(f'{source}: ArduPilot flies no vehicle named "{vehicle}". {suggest(vehicle, names)}')
+        spec, instance = next(each for each in scenario.vehicles if each.name == vehicle), names.index(vehicle)
+    body = make_body(spec, scenario)
+    return Fitting(vehicle, body, wire(body, vehicle), scenario.origin, instance)

@@ -1,0 +1,122 @@
+"""Watch an autopilot over MAVLink. It asks for data and parameters, and commands nothing."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from halocline._bridges.ardupilot.ardusub import ardusub
+from halocline._bridges.ardupilot.wiring import Wiring
+from halocline._errors import HaloclineError, InputError
+from halocline._resources import optional
+
+_SYSTEM = 254
+"""Not 255, the ground station's, whose silence must still set off the failsafe."""
+_ASK_EVERY = 1.0
+_LOST_AFTER = 5.0
+_SERVO_INTERVAL_US = 200_000
+
+
+@dataclass
+class Status:
+    heartbeats: int = 0
+    system: int | None = None
+    mode: str | None = None
+    armed: bool | None = None
+    servos: list[int] = field(default_factory=list)
+    """Outputs 1 to 16 [us]."""
+    frame_config: int | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+class Monitor:
+    def __init__(self, address: str, name: str, wiring: Wiring, tell: Callable[[str], None]) -> None:
+        # pymavlink would take anything else for a serial port, a log to play or a program to run.
+        match = re.fullmatch(r"(?:udpin|udpout|tcp):[\w.-]+:(\d{1,5})", address)
+        if not match or not 0 < int(match[1]) < 65536:
+            raise InputError(f'--connect must be udpin:HOST:PORT, udpout:HOST:PORT or tcp:HOST:PORT, not "{address}".')
+        self._mavutil = optional("pymavlink.mavutil", "ardupilot")
+        try:
+            self._link = self._mavutil.mavlink_connection(address, source_system=_SYSTEM, retries=0)
+        except OSError as error:
+            raise HaloclineError(f"{address} cannot be opened: {error.strerror or error}.") from None
+        self._name, self._wiring, self._tell = name, wiring, tell
+        self.status = Status()
+        self._heard_at = self._asked_at = -_LOST_AFTER
+        motors = range(1, len(wiring.frame.motors) + 1) if wiring.frame else ()
+        self._directions = {f"MOT_{servo}_DIRECTION": wiring.motor_direction(servo) for servo in motors}
+
+    def close(self) -> None:
+        self._link.close()
+
+    def watch(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while (now := time.monotonic()) < until:
+            if now - self._asked_at > _ASK_EVERY:
+                self._asked_at = now
+                self._ask()
+            if (message := self._link.recv_match(blocking=True, timeout=min(until - now, 0.2))) is not None:
+                self._read(message)
+
+    def describe(self) -> str:
+        status, age = self.status, time.monotonic() - self._heard_at
+        if not status.heartbeats:
+            return "No heartbeat yet."
+        if age > _LOST_AFTER:
+            return f"No heartbeat for {age:.0f} s."
+        used = max([*self._wiring.outputs, *(n for n, pulse in enumerate(status.servos, start=1) if pulse)])
+        servos = " ".join(f"{pulse:4d}" for pulse in status.servos[:used]) or "not yet sent"
+        armed = "armed" if status.armed else "disarmed"
+        return f"Heartbeat {status.heartbeats} from system {status.system}   {status.mode}, {armed}   outputs {servos}"
+
+    def _ask(self) -> None:
+        """Again and again, as the autopilot may have restarted with other parameters."""
+        mav, codes = self._link.mav, self._mavutil.mavlink
+        mav.heartbeat_send(codes.MAV_TYPE_GCS, codes.MAV_AUTOPILOT_INVALID, 0, 0, 0)
+        if (system := self.status.system) is not None:
+            interval = (codes.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW, _SERVO_INTERVAL_US, 0, 0, 0, 0, 0)
+            mav.command_long_send(system, 0, codes.MAV_CMD_SET_MESSAGE_INTERVAL, 0, *interval)
+            for name in ("FRAME_CONFIG", *self._directions):
+                mav.param_request_read_send(system, 0, name.encode(), -1)
+
+    def _read(self, message: Any) -> None:
+        kind, status, codes = message.get_type(), self.status, self._mavutil.mavlink
+        if status.system is None and kind == "HEARTBEAT" and message.autopilot == codes.MAV_AUTOPILOT_ARDUPILOTMEGA:
+            status.system, self._asked_at = message.get_srcSystem(), -_LOST_AFTER
+        if message.get_srcSystem() != status.system:
+            return
+        if kind == "HEARTBEAT" and message.autopilot == codes.MAV_AUTOPILOT_ARDUPILOTMEGA:
+            status.heartbeats, self._heard_at = status.heartbeats + 1, time.monotonic()
+            status.mode = self._mavutil.mode_string_v10(message)
+            status.armed = bool(message.base_mode & codes.MAV_MODE_FLAG_SAFETY_ARMED)
+            if message.type != codes.MAV_TYPE_SUBMARINE and self._wiring.frame:
+                known = codes.enums["MAV_TYPE"].get(message.type)
+                self._warn(
+                    f"The autopilot is a {known.name if known else message.type}, but {self._name} needs ArduSub."
+                )
+        elif kind == "SERVO_OUTPUT_RAW" and message.port == 0:
+            status.servos = [getattr(message, f"servo{number}_raw", 0) for number in range(1, 17)]
+        elif kind == "PARAM_VALUE" and abs(message.param_value) < 1e9:
+            self._judge(message.param_id, round(message.param_value))
+        elif kind == "STATUSTEXT":
+            self._tell("Autopilot: " + "".join(filter(str.isprintable, str(message.text))))
+
+    def _judge(self, name: str, value: int) -> None:
+        cure = "Start SITL with --wipe and the file from `halocline ardupilot params`."
+        if name == "FRAME_CONFIG":
+            self.status.frame_config, ours = value, self._wiring.frame
+            theirs = next((frame.name for frame in ardusub().frames if frame.config == value), "unknown")
+            if ours is None:
+                self._warn(f"FRAME_CONFIG is {value} ({theirs}), but {self._name} fits none of ArduSub's frames.")
+            elif value != ours.config:
+                self._warn(
+                    f"FRAME_CONFIG is {value} ({theirs}), but {self._name} needs {ours.config} ({ours.name}). {cure}"
+                )
+        elif (ours_is := self._directions.get(name, value)) != value:
+            self._warn(f"{name} is {value}, but {self._name} is wired for {ours_is}. {cure}")
+
+    def _warn(self, text: str) -> None:
+        if text not in self.status.warnings:
+            self.status.warnings.append(text)
+            self._tell(f"Warning: {text}")
