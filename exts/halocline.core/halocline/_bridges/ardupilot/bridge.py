@@ -1,7 +1,6 @@
 """Keep a run in lockstep with one SITL for each vehicle that ArduPilot flies."""
 
 import errno
-import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -103,7 +102,7 @@ class ArduPilotBridge(Bridge):
             if seat.error:
                 self._note_failures()
         # No step follows the last tick, so it needs no frame.
-        ending = self._sim.time > getattr(host, "end_time", math.inf) - 1e-6 * self._sim.dt
+        ending = self._sim.time > host.end_time - 1e-6 * self._sim.dt
         since = time.monotonic() if stepped and not ending else None
         for seat in self._live:
             seat.listen(host, since)
