@@ -327,7 +327,7 @@ def test_input_and_the_viewport_are_optional(profile, options):
     with Kit(profile, **options) as kit:
         subscriptions = [adapter.on_key(print), adapter.on_gamepad(print)]
         adapter.look_through("/Eye")
-        assert kit.live() == []
+        assert kit.live() == [] and adapter.has_screen() != kit.headless
         for subscription in subscriptions:
             subscription.close()
 

@@ -59,6 +59,7 @@ class Kit:
         """Gives a `Shot`'s uint8 RGBA and float32 depth. It is called when the frame is read."""
         self.frame = 1000
         self.app, self.settings, self.dispatcher = App(self), Settings(), Dispatcher()
+        self.settings.set("/app/window/hideUi", headless)
         self.timeline, self.usd, self.physics = Timeline(self), UsdContext(self), Physics(self)
         self.replicator, self.input = Replicator(self), desktop.Input()
         self.actions, self.menus = desktop.ActionRegistry(), desktop.Menus()

@@ -8,6 +8,7 @@ from typing import Any
 from halocline_isaac._kit.app import (
     add_menu_item,
     extension_path,
+    has_screen,
     log_error,
     log_info,
     log_warning,
@@ -43,6 +44,7 @@ __all__ = [
     "after_step",
     "before_step",
     "extension_path",
+    "has_screen",
     "has_unsaved_edits",
     "is_playing",
     "is_stopped",

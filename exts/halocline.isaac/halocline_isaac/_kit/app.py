@@ -26,6 +26,13 @@ def setting(name: str, default: Any) -> Any:
     return default if value is None else value
 
 
+def has_screen() -> bool:
+    """False in a headless script. An editor that is streamed has no window, and still has one."""
+    import carb.settings
+
+    return not carb.settings.get_settings().get("/app/window/hideUi")
+
+
 def log_info(text: str) -> None:
     import carb
 
