@@ -93,6 +93,13 @@ def _workers(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(CORES - 1, thread_name_prefix="halocline")
 
 
+def stop_workers() -> None:
+    """They start again when they are needed."""
+    if _workers.cache_info().currsize:
+        _workers(os.getpid()).shutdown()
+        _workers.cache_clear()
+
+
 def launch_on_all_cores(
     kernel: Any, count: int, inputs: Sequence[Any], device: Any, smallest: int = _SMALLEST_SLICE
 ) -> None:

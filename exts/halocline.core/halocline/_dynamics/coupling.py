@@ -3,6 +3,9 @@
 That solver knows only the dry mass. So each body is given the one wrench under which it accelerates as it would with
 its added mass. The solver's own forces must share that mass too. They are recovered from how the last step differed
 from what was expected, so any impulse ends by moving the whole mass, after a lag of a few steps.
+
+A force that lasts, as a joint's does, would leave one step's impulse unshared for good, and a neutral pair of links
+would drift. So jointed bodies also repay that. They do not while they touch anything, as it would make them bounce.
 """
 
 import warp as wp
@@ -35,6 +38,7 @@ class Link:
     """What the solver adds by itself."""
     group: int
     """Shared by bodies that joints connect."""
+    jointed: int
     dock: wp.vec3d
     dock_orientation: wp.quatd
     before: Pair
@@ -43,6 +47,10 @@ class Link:
     """At its end, if the solver adds no force."""
     outside: Pair
     """The solver's own force and torque in the last step."""
+    guess: Pair
+    """What they were taken to be."""
+    debt: Pair
+    """The sum of how far each guess fell short."""
 
 
 @wp.struct
@@ -56,6 +64,8 @@ class Solver:
     forces: wp.array2d(dtype=float)
     torques: wp.array2d(dtype=float)
     links: wp.array(dtype=Link)
+    last_touches: wp.array(dtype=wp.int64)
+    """By group: the tick, or 0 for never."""
     origin: wp.vec3d
     vehicles: int
     history: wp.array2d(dtype=Motion)
@@ -67,8 +77,15 @@ def triple(rows: wp.array2d(dtype=float), row: int, first: int) -> wp.vec3:
     return wp.vec3(rows[row, first], rows[row, first + 1], rows[row, first + 2])
 
 
+@wp.func
+def fallen(link: Link, velocity: wp.vec3, dt: float) -> wp.vec3:
+    """The part of a first velocity that came of falling through the warm-up. The first step takes it away."""
+    steps = wp.dot(velocity, link.gravity) / wp.max(wp.length_sq(link.gravity) * dt, 1.0e-20)
+    return link.gravity * (dt * wp.clamp(steps, 0.0, WARM_UP_STEPS))
+
+
 @wp.kernel
-def adopt(model: Model, state: State, solver: Solver) -> None:
+def adopt(model: Model, state: State, solver: Solver, stepped: bool) -> None:
     index = wp.tid()
     motion = state.motion[0, index]
     axis = widen(triple(solver.transforms, index, 3))
@@ -78,6 +95,8 @@ def adopt(model: Model, state: State, solver: Solver) -> None:
     if index < solver.vehicles:
         motion.position += wp.quat_rotate(motion.orientation, widen(model.bodies[index].center_of_mass_b))
     motion.velocity = triple(solver.velocities, index, 0)
+    if not stepped and state.tick[0] == wp.int64(0) and index < solver.vehicles:
+        motion.velocity -= fallen(solver.links[index], motion.velocity, float(model.dt))
     motion.spin_b = wp.transpose(body_to_world(motion)) * triple(solver.velocities, index, 3)
     if wp.length(motion.velocity) < FASTEST and wp.length(motion.spin_b) + wp.length(narrow(motion.position)) < wp.inf:
         state.motion[0, index] = motion
@@ -99,11 +118,15 @@ def back_to_dock(link: Link, motion: Motion, dt: float) -> Pair:
 
 
 @wp.func
-def owed(link: Link, motion: Motion, force: wp.vec3, mass: float, dt: float) -> wp.vec3:
-    """The support that a body missed while it fell freely through the warm-up."""
-    g = wp.max(-link.gravity[2], 1.0e-6)
-    missed = wp.clamp(-motion.velocity[2] / (g * dt), 0.0, WARM_UP_STEPS)
-    return wp.vec3(0.0, 0.0, missed * wp.clamp(force[2], 0.0, mass * g))
+def guessed(solver: Solver, link: Link, tick: wp.int64, dt: float) -> Pair:
+    """The solver's force and torque in the coming step."""
+    last_touch = solver.last_touches[link.group]
+    clear = last_touch == wp.int64(0) or float(tick - last_touch) * dt > SAME_COLLISION
+    repaid = wp.where(clear, float(link.jointed), 0.0)
+    guess = Pair()
+    guess.linear = link.outside.linear + link.debt.linear * repaid
+    guess.angular = link.outside.angular + link.debt.angular * repaid
+    return guess
 
 
 @wp.kernel
@@ -117,7 +140,7 @@ def push(model: Model, state: State, control: Control, sea: Sea, solver: Solver)
     to_body = wp.transpose(rotation)
 
     forces = sum_forces(model, state, control, sea, 0, index)
-    lagged = link.outside
+    lagged = guessed(solver, link, state.tick[0], dt)
     rate = Pair()
     if control.held[0, index] == 0:
         forces.wrench_b.linear = forces.wrench_b.linear + to_body * lagged.linear
@@ -125,11 +148,12 @@ def push(model: Model, state: State, control: Control, sea: Sea, solver: Solver)
         rate = mid_step_rate(body, forces, mobility(body, forces, dt), motion, dt)
     else:
         lagged = Pair()
+        link.debt = Pair()
         rate = back_to_dock(link, motion, dt)
 
     force = body.mass * (rotation * rate.linear - link.gravity) - lagged.linear
-    if state.tick[0] == wp.int64(0) and control.held[0, index] == 0:
-        force += owed(link, motion, force, body.mass, dt)
+    actual = triple(solver.velocities, index, 0)
+    force += (motion.velocity - actual) * (body.mass / dt)
     net_b = body.inertia * rate.angular - to_body * lagged.angular
     # The solver adds the gyroscopic torque of the dry body, which `rate` has in it already.
     torque = rotation * (net_b + wp.cross(motion.spin_b, body.inertia * motion.spin_b))
@@ -140,9 +164,10 @@ def push(model: Model, state: State, control: Control, sea: Sea, solver: Solver)
         solver.forces[index, axis] = force[axis]
         solver.torques[index, axis] = torque[axis]
 
+    link.guess = lagged
     link.before.linear = motion.velocity
     link.before.angular = rotation * motion.spin_b
-    link.expected.linear = motion.velocity + (force / body.mass + link.gravity) * dt
+    link.expected.linear = actual + (force / body.mass + link.gravity) * dt
     link.expected.angular = rotation * (motion.spin_b + invert(body.inertia) * net_b * dt)
     solver.links[index] = link
 
@@ -160,6 +185,8 @@ def recover(model: Model, state: State, solver: Solver) -> None:
         to_body = wp.transpose(rotation)
         link.outside.linear = (motion.velocity - link.expected.linear) * (body.mass / dt)
         link.outside.angular = rotation * (body.inertia * (motion.spin_b - to_body * link.expected.angular)) / dt
+        link.debt.linear = link.debt.linear + link.outside.linear - link.guess.linear
+        link.debt.angular = link.debt.angular + link.outside.angular - link.guess.angular
         solver.links[index] = link
         motion.acceleration = (motion.velocity - link.before.linear) / dt
         motion.spin_rate_b = (motion.spin_b - to_body * link.before.angular) / dt
@@ -209,6 +236,7 @@ def note_touches(
         hit = nearest_other(scene, state, solver, index, position + rotation * sphere.center_b, sphere.radius + near)
         if hit.solid >= 0:
             solid = scene.solids[hit.solid]
+            solver.last_touches[link.group] = tick
             contacts.touches[0, index, solid.prop] = tick
             if model.harmless[index, solid.prop] == 0:
                 since = float(tick - record.last_collision) * float(model.dt)

@@ -57,6 +57,7 @@ class Outside:
     gravities: Array
     """Shape (bodies, 3)."""
     groups: Sequence[int]
+    """For each, the index of one of the bodies that joints connect it to, or its own."""
 
 
 class CoupledEngine(Engine):
@@ -69,6 +70,7 @@ class CoupledEngine(Engine):
         length = min(math.ceil(_MEMORY / scenario.dt) + 1, _MOST_REMEMBERED)
         self._solver = solver = coupling.Solver()
         solver.links, solver.origin, solver.vehicles = self._links.array, wp.vec3d(*scene.origin), len(bodies)
+        solver.last_touches = wp.zeros(rows, dtype=wp.int64, device=device)
         solver.history = wp.zeros((length, rows), dtype=Motion, device=device)
         solver.transforms = wp.array(np.tile([0, 0, 0, 0, 0, 0, 1], (rows, 1)), dtype=float, device=device)
         solver.velocities = wp.zeros((rows, 6), dtype=float, device=device)
@@ -81,13 +83,15 @@ class CoupledEngine(Engine):
         links, start = self._links.host, self.motion.host[0]
         links["dock"], links["dock_orientation"] = start["position"], start["orientation"]
         links["gravity"][: self._count] = outside.gravities
-        links["group"] = [*outside.groups, *range(-MOST_POSED, 0)]
+        links["group"] = [*outside.groups, *range(self._count, rows)]
+        links["jointed"] = np.bincount(links["group"])[links["group"]] > 1
         self._links.push()
 
     def begin(self) -> None:
         """Take the solver's state as that of tick 0."""
         self._read()
-        wp.launch(coupling.adopt, len(self._links.host), [self._model, self._state, self._solver], device=self.device)
+        inputs = [self._model, self._state, self._solver, False]
+        wp.launch(coupling.adopt, len(self._links.host), inputs, device=self.device)
         self.samples.host[...] = self.fetch(self.motion)[..., None]
         self.samples.push()
         self._solver.history[0].assign(self.motion.host[0])
@@ -100,13 +104,14 @@ class CoupledEngine(Engine):
         if self._before is not None:
             return
         model, state, solver, vehicles = self._model, self._state, self._solver, (len(self.bodies),)
-        adopt = Launch(coupling.adopt, self._links.host.shape, (model, state, solver))
+        movers = self._links.host.shape
+        adopt = [Launch(coupling.adopt, movers, (model, state, solver, stepped)) for stepped in (False, True)]
         push = Launch(coupling.push, vehicles, (model, state, self._control, self._sea, solver))
         touch = (model, state, self._control, self._contact, self._scene.data, solver)
-        after = [adopt, Launch(coupling.recover, adopt.dim, adopt.inputs)]
+        after = [adopt[1], Launch(coupling.recover, movers, (model, state, solver))]
         after += [Launch(coupling.note_touches, vehicles, touch), Launch(end_tick, (1,), (model, state, self._sea))]
         # Not as graphs: capturing one on a GPU would disturb the solver's and the renderer's own work.
-        self._before = record([adopt, *self._hull_launches(), push], self.device)
+        self._before = record([adopt[0], *self._hull_launches(), push], self.device)
         self._after = record(after, self.device)
 
     def place(self, slot: int, pose: Array) -> None:

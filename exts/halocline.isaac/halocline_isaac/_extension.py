@@ -1,0 +1,61 @@
+"""The extension's life: a workbench always, and windows and keys wherever there is a screen."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+
+from halocline._device import stop_workers
+from halocline._errors import HaloclineError
+from halocline_isaac import _kit as kit
+from halocline_isaac._input import Helm
+from halocline_isaac._workbench import Workbench
+
+_running: list[Workbench] = []
+
+
+def workbench() -> Workbench:
+    """That of the running extension."""
+    if not _running:
+        raise HaloclineError(
+            "the halocline.isaac extension is not enabled. Start Isaac Sim with --enable halocline.isaac."
+        )
+    return _running[-1]
+
+
+class Extension(kit.IExt):
+    def on_startup(self, ext_id: str) -> None:
+        with ExitStack() as parts:
+            parts.callback(stop_workers)
+            bench = parts.enter_context(closing(Workbench()))
+            _running.append(bench)
+            parts.callback(_running.remove, bench)
+            for subscription in _open_desk(bench, parts) if kit.has_screen() else ():
+                parts.callback(subscription.close)
+            self._parts = parts.pop_all()
+
+    def on_shutdown(self) -> None:
+        self._parts.close()
+
+
+def _open_desk(bench: Workbench, parts: ExitStack) -> Iterator[kit.Subscription]:
+    from halocline_isaac._windows import ControlWindow, PilotWindow
+
+    helm, control, panel = Helm(bench), ControlWindow(bench), PilotWindow(bench, visible=False)
+    parts.callback(control.destroy)
+    parts.callback(panel.destroy)
+    offered = False
+
+    def offer_panel() -> None:
+        """It is large, so it waits for something to fly, and then opens by itself only once."""
+        nonlocal offered
+        if not offered and bench.simulation and any(each.num_actuators for each in bench.simulation.vehicles.values()):
+            offered = True
+            panel.show()
+
+    for title, window in (("Halocline", control), ("Halocline pilot", panel)):
+        yield kit.on_update(window.refresh)
+        yield kit.add_menu_item(title, window.show)
+    yield kit.on_update(offer_panel)
+    yield kit.on_key(helm.key)
+    yield kit.on_gamepad(helm.gamepad)
+    yield kit.on_stop(helm.let_go)
+    yield kit.on_stage_closing(helm.let_go)

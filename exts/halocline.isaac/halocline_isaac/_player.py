@@ -1,0 +1,167 @@
+"""Follows Kit's timeline: a session for each Play, and nothing left after it."""
+
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import warp as wp
+
+from halocline._device import get_device, start_warp
+from halocline._errors import HaloclineError
+from halocline._stage.rigid import physics_dt
+from halocline._stage.scenarios import find_prims
+from halocline_isaac import _kit as kit
+from halocline_isaac._controls import BRIDGES, BridgeState, Notice
+from halocline_isaac._scenery import Scenery
+from halocline_isaac._session import Session
+
+
+def stage_name(stage: Any) -> str:
+    layer = stage.GetRootLayer()
+    return "the stage" if layer.anonymous else Path(layer.identifier).name
+
+
+class Player:
+    def __init__(self, post: Callable[[Notice], None]) -> None:
+        self._post = post
+        self.session: Session | None = None
+        self.last_summary: dict[str, Any] | None = None
+        self.pilots: dict[str, str] = {}
+        """As chosen by hand, which lasts until another stage is opened."""
+        self.recording: tuple[Path, bool] | None = None
+        """The folder for the next Play's outputs, and whether to replace what it holds."""
+        self._switched: dict[str, dict[str, Any]] = {}
+        self._refusals: dict[str, str] = {}
+        self._scenery: Scenery | None = None
+        self._next_frame: Callable[[], None] | None = None
+        self._subscriptions = [
+            kit.on_physics_ready(self._start),
+            kit.before_step(self._before_step),
+            kit.after_step(self._after_step),
+            kit.on_update(self._update),
+            kit.on_stop(self._stop),
+            kit.on_stage_closing(self._leave_stage),
+        ]
+        if kit.physics_is_ready():
+            self._start()
+
+    def close(self) -> None:
+        for subscription in self._subscriptions:
+            subscription.close()
+        self._leave_stage()
+
+    def _tell(self, text: str) -> None:
+        self._post(Notice(text))
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Kit would call a failing callback again at each step. So the cause is told once, and time is stopped."""
+        try:
+            yield
+        except Exception as error:
+            cause = str(error)
+            if not isinstance(error, HaloclineError):
+                kit.log_error(traceback.format_exc())
+                cause = f"{type(error).__name__}: {error}. Was a rigid body deleted or changed while playing?"
+            if self.session is not None:
+                self.session.run.stopped_by, self.session.run.error = "error", cause
+            self._stop()
+            self._next_frame = kit.pause
+            self._post(Notice(f"The water has stopped acting: {cause}", "error"))
+
+    def _start(self, dt: float | None = None) -> None:
+        self._stop()
+        stage = kit.stage()
+        # A stage with nothing of ours on it is none of our business.
+        if stage is None or next(find_prims(stage.GetPseudoRoot(), "vehicle"), None) is None:
+            return
+        with self._guarded():
+            self.session = session = Session(stage, stage_name(stage), dt or physics_dt(stage), _device(), self._tell)
+            self.last_summary = None
+            self._scenery = self._scenery or Scenery(stage)
+            for vehicle in self.pilots.keys() & session.sim.vehicles.keys():
+                session.run.give(vehicle, self.pilots[vehicle])
+            if self.recording is not None:
+                (folder, force), self.recording = self.recording, None
+                session.record_to(folder, force)
+            for name in self._switched:
+                self._open_bridge(session, name)
+
+    def _before_step(self, dt: float) -> None:
+        if self.session is not None and abs(dt / self.session.sim.dt - 1.0) > 1e-4:
+            if self.session.sim.time > 0:
+                self._post(Notice(f"The physics step is now {dt:g} s, so the run starts over from here.", "warning"))
+            self._start(1.0 / round(1.0 / dt) if abs(round(1.0 / dt) * dt - 1.0) < 1e-4 else dt)
+        if self.session is not None:
+            with self._guarded():
+                self.session.before_step()
+
+    def _after_step(self, dt: float) -> None:
+        if self.session is not None:
+            with self._guarded():
+                self.session.after_step()
+
+    def _update(self) -> None:
+        if (act := self._next_frame) is not None:
+            self._next_frame = None
+            act()
+        if self.session is not None and self._scenery is not None:
+            with self._guarded():
+                self._scenery.update(self.session.sim)
+                if self.session.update():
+                    kit.stop()
+                    self._next_frame = kit.play
+
+    def _stop(self) -> None:
+        session, self.session = self.session, None
+        if self._scenery is not None:
+            self._scenery.stopped()
+        if session is not None:
+            self.last_summary = session.close()
+
+    def _leave_stage(self) -> None:
+        self._stop()
+        if self._scenery is not None:
+            self._scenery.close()
+        self._scenery, self._next_frame = None, None
+        self.pilots.clear()
+
+    def retuned(self, stage: Any, scenario: Any) -> None:
+        self._scenery = self._scenery or Scenery(stage)
+        self._scenery.retuned(scenario)
+
+    def switch_bridge(self, name: str, on: bool, options: dict[str, Any]) -> None:
+        self._switched.pop(name, None)
+        self._refusals.pop(name, None)
+        if self.session is not None:
+            self.session.close_bridge(name)
+        if on:
+            self._switched[name] = options
+            if self.session is not None:
+                self._open_bridge(self.session, name)
+
+    def _open_bridge(self, session: Session, name: str) -> None:
+        self._refusals.pop(name, None)
+        try:
+            session.open_bridge(name, self._switched[name])
+        except HaloclineError as error:
+            self._refusals[name] = str(error)
+            self._post(Notice(f"{BRIDGES[name]}: {error}", "warning"))
+
+    def bridge(self, name: str) -> BridgeState:
+        if name not in self._switched:
+            return BridgeState(False, False, "Off")
+        if name in self._refusals:
+            return BridgeState(True, True, self._refusals[name])
+        if self.session is None or name not in self.session.bridges:
+            return BridgeState(True, False, "Opens on Play")
+        bridge = self.session.bridges[name]
+        return BridgeState(True, bridge.failed, bridge.describe())
+
+
+def _device() -> Any:
+    start_warp()
+    name = kit.setting("device", "auto")
+    return get_device(("cuda" if wp.is_cuda_available() else "cpu") if name == "auto" else name)

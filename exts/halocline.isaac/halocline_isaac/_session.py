@@ -1,0 +1,145 @@
+"""One Play: the live simulation, its run, its bridges and its cameras."""
+
+import importlib
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from halocline._bridges.base import Bridge
+from halocline._errors import HaloclineError, InputError
+from halocline._runner.run import Run
+from halocline._runner.summary import summarise
+from halocline._sensors.base import Sensor
+from halocline._sim.live import LiveSimulation
+from halocline._stage.looks import dress
+from halocline_isaac import _kit as kit
+from halocline_isaac._cameras import RtxCameras
+from halocline_isaac._displays import Displays
+
+_PACKAGES = {"ros2": "ros", "ardupilot": "ardupilot", "zed": "zed"}
+
+
+def _import(module: str) -> Any:
+    """One of the core's that needs packages which Isaac Sim does not bundle."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"this needs {error.name}. Start Isaac Sim with scripts/isaac.py, which installs it."
+        ) from None
+
+
+class _TimelineRun(Run):
+    """Time is Kit's, so what a bridge asks of the clock is done to the timeline, between frames."""
+
+    patience = 1.0
+
+    def __init__(self, sim: LiveSimulation) -> None:
+        super().__init__(sim)
+        self._was_paused = False
+
+    def follow_timeline(self) -> bool:
+        """Returns whether the run is to start over."""
+        if self.paused != self._was_paused:
+            kit.pause() if self.paused else kit.play()
+        elif not kit.is_stopped():
+            self.paused = not kit.is_playing()
+        self._was_paused = self.paused
+        if self.paused:
+            self.idle()
+        return self._restarting
+
+
+class Session:
+    def __init__(self, stage: Any, source: str, dt: float, device: Any, tell: Callable[[str], None]) -> None:
+        self._source, self._tell = source, tell
+        self.sim = LiveSimulation(stage, source, dt, kit.RigidBodies, device)
+        self.bridges: dict[str, Bridge] = {}
+        self._started, self._due = time.perf_counter(), 0
+        self._written: dict[str, Any] | None = None
+        try:
+            self.run = _TimelineRun(self.sim)
+            self.displays = Displays(self.run)
+            dress(stage, self.run.scenario)
+            self._cameras = RtxCameras(self.sim, stage, self._is_wanted, self._deliver)
+        except BaseException:
+            self.sim.close()
+            raise
+        self.run.rendered_elsewhere = set(self._cameras.sensors)
+
+    def _is_wanted(self, sensor: Sensor) -> bool:
+        return self.displays.wants(sensor) or self.run.is_bridged(sensor)
+
+    def _deliver(self, sensor: Sensor, reading: Any) -> None:
+        self.displays.show(sensor, reading)
+        self.run.hand_over(sensor, reading)
+
+    def open_bridge(self, name: str, options: dict[str, Any]) -> None:
+        start = _import(f"halocline._bridges.{_PACKAGES[name]}.start")
+        self.bridges[name] = bridge = start.open_for(self.sim, self._tell, **options)
+        self.run.bridges.append(bridge)
+        self._due = min(self._due, self.sim._engine.tick + 1)
+        try:
+            bridge.open(self.run)
+        except HaloclineError:
+            self.close_bridge(name)
+            raise
+
+    def close_bridge(self, name: str) -> None:
+        if (bridge := self.bridges.pop(name, None)) is not None:
+            self.run.bridges.remove(bridge)
+            bridge.close()
+
+    def record_to(self, folder: Path, force: bool) -> None:
+        _import("halocline._runner.outputs")
+        recording = _import("halocline._recording.recorder")
+        recording.check_folder(folder, force)
+        self.run.recorder = recording.Recorder(folder, self.sim)
+
+    def before_step(self) -> None:
+        if self._due == 0:
+            self._attend()
+        self.sim.before_step()
+
+    def after_step(self) -> None:
+        # A script may have enabled the extension in the middle of a step.
+        if self._due > 0:
+            self.sim.after_step()
+            if self.sim._engine.tick >= self._due:
+                self._attend()
+
+    def _attend(self) -> None:
+        self.run.attend()
+        self._due = self.run.next_due()
+        if self.run.ended_by:
+            self._finish_recording()
+
+    def update(self) -> bool:
+        """Once a frame. Returns whether a bridge has asked for the run to start over."""
+        self.sim.follow_stage()
+        self._cameras.update()
+        self.run.rendered_elsewhere.intersection_update(self._cameras.sensors)
+        return self.run.follow_timeline()
+
+    def summary(self) -> dict[str, Any]:
+        if self._written is not None:
+            return self._written
+        self.run.wall_time = time.perf_counter() - self._started
+        return summarise(self.run, Path(self._source).stem, self.sim._scene.origin, [])
+
+    def _finish_recording(self) -> None:
+        if (recorder := self.run.recorder) is not None:
+            self.run.recorder, self.run.wall_time = None, time.perf_counter() - self._started
+            self._written = _import("halocline._runner.outputs").finish(self.run, recorder, Path(self._source).stem)
+            self._tell(f"The run is recorded in {recorder.folder}.")
+
+    def close(self) -> dict[str, Any]:
+        """Returns the summary."""
+        self.run.stopped_by = self.run.stopped_by or self.run.ended_by or "interrupt"
+        with ExitStack() as closing:
+            for close in (self.sim.close, self._cameras.close, *(each.close for each in self.bridges.values())):
+                closing.callback(close)
+            self._finish_recording()
+            return self.summary()

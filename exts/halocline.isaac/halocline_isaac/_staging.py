@@ -1,0 +1,40 @@
+"""Scenarios as files that Kit can open."""
+
+import filecmp
+import itertools
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from halocline._errors import InputError
+from halocline._resources import built_in
+from halocline._sim.export import complete
+from halocline._sim.prepare import prepare
+from halocline._spec.documents import read_document
+from halocline._stage.opening import save_stage
+
+
+def describe_scenarios() -> dict[str, str]:
+    return {name: str(read_document(path)[0].get("description", "")) for name, path in built_in("scenarios").items()}
+
+
+def write_stage(source: str, seed: int | None, settings: Sequence[str], folder: Path) -> Path:
+    """No file is ever replaced, since its owner may have saved edits to it. One that is the same is used again."""
+    prepared = prepare(source, seed, settings)
+    complete(prepared)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            save_stage(prepared.stage, made := Path(scratch, "stage.usdc"))
+            for number in itertools.count(1):
+                path = folder / f"{Path(source).stem}-{number}.usdc"
+                if not os.path.lexists(path):
+                    made.rename(path)
+                elif not filecmp.cmp(made, path, shallow=False):
+                    continue
+                break
+    except OSError as error:
+        cure = "Choose another with --/exts/halocline.isaac/stage_folder=DIR."
+        raise InputError(f"{folder}: cannot be written to: {error.strerror}. {cure}") from None
+    return path
