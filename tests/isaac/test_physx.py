@@ -215,6 +215,18 @@ def test_a_docked_vehicle_is_held_in_the_lakes_waves_until_it_is_released(kit, b
     assert rov.telemetry().altitude[0] < 0.3 and rov.telemetry().collisions[0] >= 1
 
 
+def test_a_scattered_rock_is_solid_to_physx_too(kit, bench, tmp_path):
+    load(bench, tmp_path, scenario(body({"hull": {"box": [0.1] * 3}, "mass": 3}, [0, 0, -5]), world="lake", dt=0.01))
+    rocks = UsdGeom.PointInstancer(kit.stage.GetPrimAtPath("/World/Rocks"))
+    places, sizes = np.array(rocks.GetPositionsAttr().Get()), np.array(rocks.GetScalesAttr().Get())[:, 0]
+    rock = places[np.argmax(sizes * (places[:, 2] < -8))]
+    kit.stage.GetAttributeAtPath("/World/Vehicles/V.xformOp:translate").Set(Gf.Vec3d(*(rock + [0, 0, 0.6]).tolist()))
+    sim = play(kit, bench)
+    top = rock[2] + 0.5 - sim.raycast(rock + [0, 0, 0.5], [0, 0, -1])[0]
+    heights = trace(kit, 1, lambda: [sim.vehicles["v"].position[0, 2], sim.vehicles["v"].telemetry().collisions[0]])
+    assert top > rock[2] + 0.15 and heights[heights[:, 1] > 0][0, 0] == pytest.approx(top + 0.05, abs=0.05)
+
+
 def test_a_script_that_sets_a_velocity_gets_that_velocity(kit, bench, tmp_path):
     import warp as wp
 

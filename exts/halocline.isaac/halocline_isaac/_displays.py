@@ -35,7 +35,7 @@ class Displays:
         return time.monotonic() - self._asked.get(sensor, -np.inf) < _LINGER
 
     def show(self, camera: Sensor, reading: Any) -> None:
-        if self.wants(camera):
+        if camera in self._asked:
             rgb = np.hstack([reading.left.rgb[0], reading.right.rgb[0]]) if isinstance(reading, StereoImage) else None
             self._pictures[camera] = Picture(camera.name, reading.rgb[0] if rgb is None else rgb)
 

@@ -12,9 +12,8 @@ from pxr import Usd, UsdGeom
 from halocline._dynamics.body import Body
 from halocline._errors import InputError
 from halocline._frames import GRAVITY, Array
-from halocline._geometry.mesh import join
+from halocline._geometry.mesh import Mesh, join
 from halocline._geometry.scene import RayScene
-from halocline._geometry.shapes import box
 from halocline._geometry.solids import Solid, carried
 from halocline._sim.coupled import MOST_POSED, CoupledEngine, Outside, RigidBodies
 from halocline._sim.prepare import Prepared, read_prepared
@@ -31,8 +30,8 @@ MOST_PASSENGERS = 256
 """Rigid bodies, beside the vehicles, that sensors follow."""
 _RESCAN_SHARE = 0.1
 """The most of the wall clock that goes to reading an edited stage again."""
-_NOTHING = carried(box((1e-6, 1e-6, 1e-6)), "object")
-"""Holds the place of a moving prim that has been hidden or deleted."""
+_NOTHING = carried(Mesh(np.zeros((3, 3)), np.array([[0, 1, 2]])), "object")
+"""A triangle with no area, which holds the place of a moving prim that has been hidden or deleted."""
 _LOG = logging.getLogger("halocline")
 
 

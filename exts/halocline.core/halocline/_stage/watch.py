@@ -52,7 +52,9 @@ class Watch:
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._collect, stage)
 
     def _collect(self, notice: Any, _: Any) -> None:
-        self._paths.update(notice.GetResyncedPaths(), notice.GetChangedInfoOnlyPaths())
+        # A prim's own info changes whenever a layer first speaks of it, which alters nothing.
+        values = (path for path in notice.GetChangedInfoOnlyPaths() if path.IsPropertyPath())
+        self._paths.update(notice.GetResyncedPaths(), values)
 
     def close(self) -> None:
         self._listener.Revoke()

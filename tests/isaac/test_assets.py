@@ -1,0 +1,57 @@
+"""NVIDIA's own checks of the stages that we ship or generate."""
+
+from pathlib import Path
+
+import pytest
+from pxr import Usd
+from stages import cube, make_float, start
+
+from halocline._cli.stage import stage
+from halocline._resources import built_in, resource
+
+
+def faults(path):
+    from omni.asset_validator import IssueSeverity, ValidationEngine
+
+    issues = ValidationEngine().validate(str(path)).issues()
+    return [str(issue) for issue in issues if issue.severity in (IssueSeverity.ERROR, IssueSeverity.FAILURE)]
+
+
+def misspelt(path):
+    """Attributes of PhysX's that none of their prim's schemas declares with that type."""
+    opened = Usd.Stage.Open(str(path))
+    ours = [
+        (prim, attribute)
+        for prim in opened.Traverse()
+        for attribute in prim.GetAuthoredAttributes()
+        if attribute.GetName().startswith(("physx", "physics:"))
+    ]
+    assert ours
+    return [
+        str(attribute.GetPath())
+        for prim, attribute in ours
+        if not (declared := prim.GetPrimDefinition().GetAttributeDefinition(attribute.GetName()))
+        or declared.GetTypeName() != attribute.GetPropertyStack()[0].typeName
+    ]
+
+
+@pytest.mark.parametrize("path", sorted(resource("usd").rglob("*.usd*")), ids=lambda path: path.name)
+def test_the_validator_passes_a_shipped_asset(path):
+    assert faults(path) == []
+
+
+@pytest.mark.parametrize("name", built_in("scenarios"))
+def test_the_validator_passes_a_generated_stage(name, tmp_path):
+    stage(name, path := tmp_path / "stage.usdc")
+    assert faults(path) == [] and misspelt(path) == []
+
+
+def test_the_validator_passes_what_the_button_writes_and_can_fail(kit, tmp_path):
+    kit.stage.SetDefaultPrim(kit.stage.DefinePrim("/World", "Xform"))
+    box = cube(kit.stage, "/World/Box", (0, 0, 0), (1, 1, 1), mass=100)
+    make_float(kit, start(kit), box)
+    kit.stage.GetRootLayer().Export(str(good := Path(tmp_path, "good.usda")))
+    box.GetAttribute("physics:mass").Set(-1.0)
+    kit.stage.GetRootLayer().Export(str(bad := Path(tmp_path, "bad.usda")))
+    kit.close()
+    assert faults(good) == [] and misspelt(good) == [] and faults(bad)

@@ -1,0 +1,186 @@
+"""The step under another solver, here a few lines of NumPy. tests/isaac has the same against PhysX."""
+
+import numpy as np
+import pytest
+import warp as wp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pxr import Gf, Usd, UsdGeom, UsdPhysics
+from scipy.spatial.transform import Rotation
+
+import halocline
+from halocline._device import get_device
+from halocline._sim.live import LiveSimulation
+from halocline._sim.prepare import prepare
+from halocline._stage.floating import make_float, write_environment
+from halocline._stage.physics import add_physics
+from halocline._stage.poses import world_pose
+from support import DEVICE, UNDAMPED, G, block, new_stage, slab
+
+
+class Solver:
+    """Free bodies with their centres of mass at their origins, by semi-implicit Euler, above a floor."""
+
+    def __init__(self, stage, paths, floor=-np.inf):
+        poses = [world_pose(stage.GetPrimAtPath(path), "test") for path in paths]
+        self.device, self.floor = get_device("cpu"), floor
+        self.position = np.array([pose[:3, 3] for pose in poses])
+        self.turn = Rotation.from_matrix([pose[:3, :3] for pose in poses])
+        self.velocity, self.spin = np.zeros((2, len(paths), 3))
+        self.masses, self.inertias = np.ones(len(paths)), np.tile(np.eye(3), (len(paths), 1, 1))
+
+    def transforms(self):
+        return wp.array(np.hstack([self.position, self.turn.as_quat()]), dtype=float, device="cpu")
+
+    def velocities(self):
+        return wp.array(np.hstack([self.velocity, self.spin]), dtype=float, device="cpu")
+
+    def mass_properties(self):
+        return self.masses.copy(), np.zeros_like(self.position), self.inertias.copy()
+
+    def set_mass_properties(self, index, mass, center, inertia):
+        assert np.abs(center).max() < 1e-9
+        self.masses[index], self.inertias[index] = mass, inertia
+
+    def apply(self, forces, torques):
+        self.force, self.torque = forces.numpy().astype(float), torques.numpy().astype(float)
+
+    def step(self, dt):
+        self.velocity += (self.force / self.masses[:, None] - (0, 0, G)) * dt
+        self.velocity[:, 2] = np.maximum(self.velocity[:, 2], (self.floor - self.position[:, 2]) / dt)
+        spin_b, torque_b = self.turn.inv().apply(self.spin), self.turn.inv().apply(self.torque)
+        net_b = torque_b - np.cross(spin_b, np.einsum("bij,bj->bi", self.inertias, spin_b))
+        self.spin += self.turn.apply(np.linalg.solve(self.inertias, net_b[..., None])[..., 0]) * dt
+        self.position += self.velocity * dt
+        self.turn = Rotation.from_rotvec(self.spin * dt) * self.turn
+
+    def close(self):
+        self.force = self.torque = None
+
+
+def coupled(document, **keys):
+    prepared = prepare({"version": 1, "world": "open-water", "dt": 0.01, **document})
+    add_physics(prepared.stage, prepared.scenario)
+    view = lambda paths: Solver(prepared.stage, paths, **keys)  # noqa: E731
+    return LiveSimulation(prepared.stage, "test", 0.01, view, get_device(DEVICE)), prepared.stage
+
+
+def steps(sim, count):
+    for _ in range(count):
+        sim.before_step()
+        sim._view.step(sim.dt)
+        sim.after_step()
+
+
+def one(model, position=(0, 0, -20), **keys):
+    return [{"name": "v", "model": model, "position": position, **keys}]
+
+
+@settings(max_examples=6)
+@given(st.lists(st.floats(0, 20), min_size=6, max_size=6), st.lists(st.floats(-1, 1), min_size=6, max_size=6))
+def test_any_added_mass_gives_the_headless_integrators_motion(shares, push):
+    model = block(added_mass=np.multiply(shares, [10, 10, 10, 0.08, 0.08, 0.07]).tolist(), **UNDAMPED)
+    document = {"vehicles": one(model, rpy_deg=[10, 20, 30]), "water": {"current": [0.2, 0, 0]}}
+    ours, (theirs, _) = halocline.load({"version": 1, "world": "open-water", "dt": 0.01, **document}), coupled(document)
+    for sim in (ours, theirs):
+        sim.vehicles["v"].apply_wrench(np.multiply(push, [5, 5, 5, 0.05, 0.05, 0.05]))
+    ours.step(40)
+    steps(theirs, 40)
+    for name in ("position", "orientation", "linear_velocity", "angular_velocity"):
+        assert getattr(theirs.vehicles["v"], name) == pytest.approx(getattr(ours.vehicles["v"], name), abs=2e-3)
+
+
+def test_a_body_on_the_floor_presses_with_its_weight_in_water_and_has_collided_once():
+    stone = block(mass=25, added_mass=[250] * 3 + [1] * 3)
+    sim, _ = coupled({"vehicles": one(stone, (0, 0, -9.85)), "props": [slab()]}, floor=-9.875)
+    steps(sim, 200)
+    assert 25 * G - sim._view.force[0, 2] == pytest.approx(15 * G, rel=1e-4)
+    assert sim.vehicles["v"].telemetry().collisions[0] == 1
+
+
+def test_a_late_picture_gets_the_pose_of_its_own_time():
+    sim, _ = coupled({"vehicles": one(block(**UNDAMPED), sensors=[{"name": "imu", "type": "imu"}])})
+    sim.vehicles["v"].apply_wrench([10, 0, 0, 0, 0, 0])
+    steps(sim, 130)
+    imu = sim.vehicles["v"].sensors["imu"]
+    assert imu._sample_at(1.0).position[0, 0] == pytest.approx(0.5 * 1.0 * 1.01, abs=1e-4)
+    assert imu._sample_at(0.1) is None and imu._sample_at(1.4) is None
+
+
+def test_sensors_follow_edits_to_the_stage():
+    down = {"name": "down", "type": "altimeter", "rpy_deg": [0, 90, 0], "rate_hz": 100, "noise": 0}
+    sim, stage = coupled({"vehicles": one(block(), (0, 0, -5), sensors=[down]), "props": [slab()]})
+
+    def altitude():
+        sim._next_scan = 0.0
+        steps(sim, 2)
+        return sim.vehicles["v"].sensors["down"].read().range[0]
+
+    assert altitude() == pytest.approx(5, abs=0.01)
+    for z in (-9.5, -8.5):
+        stage.GetAttributeAtPath("/World/Floor.xformOp:translate").Set(Gf.Vec3d(0, 0, z))
+        assert altitude() == pytest.approx(-5.5 - z, abs=0.01)
+    scene = sim._scene
+    stage.GetAttributeAtPath("/World/Floor.xformOp:translate").Set(Gf.Vec3d(0, 0, -12.5))
+    assert altitude() == pytest.approx(7, abs=0.01) and sim._scene is scene
+    UsdGeom.Cube.Define(stage, "/World/Crate").AddTranslateOp().Set((0, 0, -8))
+    assert altitude() == pytest.approx(2, abs=0.01)
+    stage.RemovePrim("/World/Crate")
+    assert altitude() == pytest.approx(7, abs=0.01)
+    UsdGeom.Imageable(stage.GetPrimAtPath("/World/Floor")).MakeInvisible()
+    assert altitude() == np.inf
+
+
+def test_water_that_is_tuned_acts_at_once_and_its_surface_does_not_jump():
+    sim, stage = coupled({"vehicles": one(block(**UNDAMPED), (0, 0, -60)), "water": {"waves": {"hs": 0.5}}})
+    steps(sim, 50)
+    points = np.random.default_rng(0).uniform(-20, 20, (30, 2))
+    before = sim.water.height(points)
+    write_environment(stage, "test", "water.density", 1100)
+    write_environment(stage, "test", "water.current", (1.0, 0.0, 0.0))
+    sim.follow_stage()
+    assert sim.water.height(points) == pytest.approx(before, abs=1e-4)
+    steps(sim, 10)
+    assert sim.vehicles["v"].linear_velocity[0, 2] == pytest.approx(0.1 * G * 0.1, rel=0.01)
+
+
+def test_a_setting_that_cannot_be_used_is_told_and_changes_nothing(caplog):
+    sim, stage = coupled({"vehicles": one(block())})
+    stage.GetAttributeAtPath("/World/Scenario.halocline:water:density").Set(5.0)
+    steps(sim, 2)
+    assert sim.water.density == 1000 and "water.density" in caplog.text
+
+
+def rigid_cube(stage, path, z):
+    shape = UsdGeom.Cube.Define(stage, path)
+    shape.AddTranslateOp().Set((0, 0, z))
+    shape.AddScaleOp().Set((1.0, 0.5, 0.25))
+    UsdPhysics.RigidBodyAPI.Apply(shape.GetPrim())
+    UsdPhysics.MassAPI.Apply(shape.GetPrim()).CreateDensityAttr(400)
+    return shape.GetPrim()
+
+
+def test_bodies_that_were_made_to_float_do_so_without_isaac_sim_too(tmp_path):
+    stage = new_stage(tmp_path / "mine.usda")
+    for path, z in (("/A/Box", 0.0), ("/B/Box", 0.1)):
+        assert make_float(rigid_cube(stage, path, z), "mine.usda") == (pytest.approx(1.0), [])
+    stage.Save()
+    sim = halocline.load(tmp_path / "mine.usda", device=DEVICE)
+    sim.step(8000)
+    assert [sim.vehicles[name].position[0, 2] for name in ("box", "box_2")] == pytest.approx([0.05, 0.05], abs=1e-4)
+
+
+def test_a_body_that_cannot_float_is_refused_and_left_as_it_was():
+    stage = Usd.Stage.CreateInMemory()
+    body = rigid_cube(stage, "/Box", 0)
+    empty = UsdGeom.Xform.Define(stage, "/Empty").GetPrim()
+    with pytest.raises(halocline.InputError, match="metres with z up"):
+        make_float(body, "mine.usda")
+    UsdGeom.SetStageUpAxis(stage, "Z")
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    UsdPhysics.RigidBodyAPI(body).CreateKinematicEnabledAttr(True)
+    text = stage.GetRootLayer().ExportToString()
+    for prim, cause in ((body, "/Box is kinematic"), (empty, "/Empty has no hull, collider or mesh")):
+        with pytest.raises(halocline.InputError, match=cause):
+            make_float(prim, "mine.usda")
+    assert stage.GetRootLayer().ExportToString() == text

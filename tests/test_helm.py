@@ -1,0 +1,70 @@
+"""Flying by hand, and what a bridge may ask of a run."""
+
+import numpy as np
+import pytest
+
+from halocline._bridges.base import Bridge
+from halocline._runner.run import Run
+from support import rotation, slab, world
+
+SENSORS = [{"name": kind, "type": kind} for kind in ("imu", "compass", "pressure")]
+
+
+def rov(**keys):
+    return {
+        "name": "v",
+        "model": "bluerov2-heavy",
+        "position": [0, 0, -8],
+        "pilot": "teleop",
+        "sensors": SENSORS,
+    } | keys
+
+
+def flown(sticks, seconds, **keys):
+    sim = world([rov(rpy_deg=[0, 0, 40], **keys)], dt=0.005)
+    run = Run(sim, seconds)
+    run.steer("v", sticks)
+    run.play(None)
+    return sim.vehicles["v"]
+
+
+@pytest.mark.parametrize("axis", range(6))
+def test_each_stick_moves_its_own_axis(axis):
+    vehicle = flown(-0.6 * np.eye(6)[axis], 1.5)
+    twist = np.concatenate(rotation(vehicle).inv().apply([vehicle.linear_velocity[0], vehicle.angular_velocity[0]]))
+    assert twist[axis] < -0.2 and np.abs(np.delete(twist, axis)).max() < 0.4 * -twist[axis]
+
+
+def test_full_ahead_by_hand_stays_level_where_the_bare_thrusters_would_loop():
+    vehicle = flown([1, 0, 0, 0, 0, 0], 6)
+    assert rotation(vehicle).as_euler("xyz", degrees=True) == pytest.approx([0, 0, 40], abs=8)
+    assert np.linalg.norm(vehicle.linear_velocity) > 0.6
+
+
+@pytest.mark.parametrize(("east", "score"), [(0.3, 100), (0.7, 0)])
+def test_a_mark_by_hand_is_of_the_solid_below(east, score):
+    spot = {"name": "spot", "model": "box", "position": [0, 0, -10], "size": [0.02, 0.02, 0.02]}
+    sim = world([rov(position=[east, 0, -8])], props=[slab(), spot], tasks=[{"type": "mark", "prop": "spot"}])
+    run = Run(sim)
+    assert f"{east:.2f} m" in run.mark("v") and "nothing left" in run.mark("v")
+    assert run.progress().score == score
+
+
+def test_a_bridge_can_pause_step_and_restart_a_run():
+    class Script(Bridge):
+        name, period = "script", 0.02
+
+        def open(self, host):
+            self.host, self.seen = host, []
+            self.acts = [lambda: host.advance(3), lambda: host.advance(7), host.restart, lambda: host.pause(False)]
+
+        def exchange(self):
+            if self.acts and (self.host.paused or not self.seen):
+                self.seen.append(round(self.host.sim.time / self.host.sim.dt))
+                self.acts.pop(0)()
+
+    script = Script()
+    run = Run(world([rov()]), 0.1, bridges=[script])
+    with run.connected():
+        run.play(None)
+    assert script.seen == [0, 3, 10, 0] and run.sim.time == pytest.approx(0.1)
