@@ -35,7 +35,7 @@ from halocline._stage.scenarios import find_prims
 
 _APERTURE = 20.955
 """USD's default. Only its ratio to the focal length shapes a picture."""
-_VIEWPORT_FOV_DEG, _VIEWPORT_RANGE = 65.0, (0.05, 2e4)
+_VIEWPORT_FOV_DEG, _VIEWPORT_RANGE = 80.0, (0.05, 2e4)
 
 
 def dress(stage: Any, scenario: Scenario) -> None:
@@ -57,9 +57,10 @@ def dress(stage: Any, scenario: Scenario) -> None:
                 _dress_camera(sensor, spec, corners)
         if is_editable(prim) and not chase_camera(prim):
             size = max(float(np.linalg.norm(np.ptp(corners.reshape(-1, 3), axis=0))), 0.1)
-            position = size * np.array([-2.2, 0.0, 0.9])
+            # Any further back, a docked ROV's would be behind the station's deck.
+            position = size * np.array([-1.2, 0.0, 0.6])
             camera = _add_viewpoint(prim, "chase")
-            place(camera, on_parent(camera, position, facing(np.array([size, 0.0, 0.0]) - position)))
+            place(camera, on_parent(camera, position, facing(np.array([0.4 * size, 0.0, 0.0]) - position)))
     if not overview_camera(stage):
         _add_overview(stage, scenario.water.level)
 
@@ -175,5 +176,5 @@ def _add_overview(stage: Any, level: float) -> None:
     places = np.array([(to_metres @ world_matrix(prim))[:3, 3] for prim in prims] or [np.array([0.0, 0.0, level])])
     target = (places.min(axis=0) + places.max(axis=0)) / 2
     reach = max(float(np.linalg.norm(np.ptp(places, axis=0))), 8.0)
-    position = np.array([target[0] - 0.7 * reach, target[1] - 0.7 * reach, max(target[2], level) + 0.6 * reach])
+    position = np.array([target[0] - 0.6 * reach, target[1] - 0.6 * reach, max(target[2], level) + 0.45 * reach])
     place(_add_viewpoint(top_of(stage), "overview"), in_stage(stage, position, facing(target - position)))

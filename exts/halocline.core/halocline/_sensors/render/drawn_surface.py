@@ -4,10 +4,8 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import launch_on_all_cores
 from halocline._frames import GRAVITY, Array
 from halocline._ocean.waves import Sea, Water, surface_height
-from halocline._sensors.surface import blurred_slope
 
 wp.set_module_options({"enable_backward": False})
 
@@ -18,27 +16,25 @@ _FALL = 1.25
 
 
 @wp.kernel
-def raise_grid(
-    first: int,
-    sea: Sea,
-    lines: wp.array2d(dtype=wp.vec2),
-    points: wp.array(dtype=wp.vec3),
-    normals: wp.array(dtype=wp.vec3),
-) -> None:
-    """`lines` holds, for east and then north, each line's place and the gap between it and its neighbours."""
-    index = first + wp.tid()
-    east = lines[0, index % LINES]
-    north = lines[1, index // LINES]
-    p = wp.vec3(east[0], north[0], 0.0)
-    points[index] = wp.vec3(p[0], p[1], surface_height(sea, p))
-    # Waves that fall between the lines would only flicker.
-    slope = blurred_slope(sea, p, wp.max(east[1], north[1]))
-    normals[index] = wp.normalize(wp.vec3(-slope[0], -slope[1], 1.0))
+def raise_grid(sea: Sea, lines: wp.array2d(dtype=float), points: wp.array2d(dtype=wp.vec3)) -> None:
+    """`lines` holds the places east of the columns, and then north of the rows."""
+    row, column = wp.tid()
+    p = wp.vec3(lines[0, column], lines[1, row], 0.0)
+    points[row, column] = wp.vec3(p[0], p[1], surface_height(sea, p))
+
+
+@wp.kernel
+def tilt_grid(points: wp.array2d(dtype=wp.vec3), normals: wp.array2d(dtype=wp.vec3)) -> None:
+    """From the grid itself, since the slopes of waves that fall between its lines would only flicker."""
+    row, column = wp.tid()
+    east = points[row, wp.min(column + 1, LINES - 1)] - points[row, wp.max(column - 1, 0)]
+    north = points[wp.min(row + 1, LINES - 1), column] - points[wp.max(row - 1, 0), column]
+    normals[row, column] = wp.normalize(wp.cross(east, north))
 
 
 def fine_reach(water: Water) -> float:
-    """How far from a focus the grid stays fine: the peak wavelength [m]."""
-    return max(GRAVITY * water.spec.waves.tp**2 / (2 * np.pi), 1.0)
+    """How far from a focus the grid stays fine: half the peak wavelength [m]."""
+    return max(GRAVITY * water.spec.waves.tp**2 / (4 * np.pi), 1.0)
 
 
 def spread_lines(low: float, high: float, foci: Array, reach: float) -> Array:
@@ -62,9 +58,8 @@ class Grid:
         places = np.array(
             [spread_lines(low, high, along, self.reach) for (low, high), along in zip(bounds.T, foci.T, strict=True)]
         )
-        lines = np.stack([places, np.gradient(places, axis=1)], axis=-1).astype(np.float32)
-        self._arrays = [wp.array(lines, dtype=wp.vec2, device=self.device)]
-        self._arrays += [wp.empty(LINES**2, dtype=wp.vec3, device=self.device) for _ in range(2)]
+        self._lines = wp.array(places, dtype=float, device=self.device)
+        self._points, self._normals = (wp.empty((LINES, LINES), dtype=wp.vec3, device=self.device) for _ in range(2))
 
     def suits(self, water: Water, foci: Array) -> bool:
         """It is kept while it does, since lines that crept along with a vehicle would make far waves swim."""
@@ -73,5 +68,6 @@ class Grid:
 
     def at(self, water: Water, time: float) -> list[NDArray[np.float32]]:
         """The points and their normals, row by row from the south-west; good until the next call."""
-        launch_on_all_cores(raise_grid, LINES**2, [water.at(time), *self._arrays], self.device)
-        return [array.numpy() for array in self._arrays[1:]]
+        wp.launch(raise_grid, (LINES, LINES), [water.at(time), self._lines, self._points], device=self.device)
+        wp.launch(tilt_grid, (LINES, LINES), [self._points, self._normals], device=self.device)
+        return [array.numpy().reshape(-1, 3) for array in (self._points, self._normals)]
