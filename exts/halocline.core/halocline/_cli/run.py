@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from halocline._cli import ros as ros_options
 from halocline._cli.common import (
     DeviceOption,
     ForceOption,
@@ -28,7 +29,13 @@ def run(
     settings: SetOption = None,
     device: DeviceOption = "cpu",
     realtime: Annotated[bool, typer.Option("--realtime", help="Keep to the wall clock.")] = False,
-    ros2: Annotated[bool, typer.Option("--ros2", help="Be a ROS 2 node, at most in real time.")] = False,
+    ros2: ros_options.Ros2Option = False,
+    rosbridge: ros_options.RosbridgeOption = False,
+    rosbridge_port: ros_options.PortOption = None,
+    rosbridge_address: ros_options.AddressOption = None,
+    rosbridge_origin: ros_options.OriginOption = None,
+    rosbridge_dialect: ros_options.DialectOption = None,
+    rosbridge_join: ros_options.JoinOption = None,
     ardupilot: Annotated[bool, typer.Option("--ardupilot", help="Let ArduPilot's SITL fly, in lockstep.")] = False,
     ardupilot_port: Annotated[
         int | None, typer.Option(metavar="N", help="The first vehicle's UDP port, 9002 by default. The next has N+10.")
@@ -48,6 +55,8 @@ def run(
         raise InputError(f"--duration must be between 0 and 1e9 seconds, not {duration:g}.")
     _check_options("zed", zed, port=zed_port, library=zed_library, codes=zed_codes)
     _check_options("ardupilot", ardupilot, port=ardupilot_port, address=ardupilot_address)
+    web: dict[str, Any] = {"port": rosbridge_port, "address": rosbridge_address, "dialect": rosbridge_dialect}
+    _check_options("rosbridge", rosbridge, **web, origin=rosbridge_origin or None, join=rosbridge_join)
     link = make_link(zed_port, zed_library, zed_codes)
     from halocline._bridges.ardupilot.start import open_for as open_ardupilot
     from halocline._bridges.base import Bridge
@@ -72,6 +81,8 @@ def run(
     sim = Simulation(prepared, 1, found)
     bridges: list[Bridge] = [ZedBridge(sim, cameras, link, tell)] if zed else []
     bridges += [ros.open_for(sim, tell)] if ros2 else []
+    if rosbridge:
+        bridges.append(ros.open_rosbridge(sim, tell, **web, origins=rosbridge_origin or (), join=rosbridge_join))
     bridges += [open_ardupilot(sim, tell, ardupilot_port, ardupilot_address)] if ardupilot else []
     session = Run(sim, duration, realtime, bridges)
     if zed or ros2:
@@ -79,12 +90,12 @@ def run(
     if first_time:
         tell("Compiling kernels. They are kept, so only the first run waits for this.")
     session.warm_up()
-    links = {"ros": ("--ros2", ros2), "ardupilot": ("--ardupilot", ardupilot)}
+    links = {"ros": ("--ros2 or --rosbridge", ros2 or rosbridge), "ardupilot": ("--ardupilot", ardupilot)}
     for seat in session.seats:
-        flag, linked = links.get(seat.flown_by, ("", seat.flown_by == "none" and ros2))
+        flag, linked = links.get(seat.flown_by, ("", seat.flown_by == "none" and (ros2 or rosbridge or ardupilot)))
         if flag and not linked:
             tell(f'Nothing flies "{seat.vehicle.name}", whose pilot is {seat.flown_by}. To have it flown, add {flag}.')
-        elif seat.standings and seat.pilot is None and not (linked or (ardupilot and seat.flown_by == "none")):
+        elif seat.standings and seat.pilot is None and not linked:
             tell(f'Nothing flies "{seat.vehicle.name}", which has tasks. To have it flown, give it pilot: mission.')
     if session.end_time == float("inf"):
         tell("There is no task and no --duration, so this goes on until Ctrl-C.")
@@ -130,7 +141,7 @@ def _describe(summary: dict[str, Any], out: Path) -> list[str]:
     for link in summary.get("ardupilot", []):
         count = f"{link['frames']} frames, {link['restarts']} restarts, {link['ignored']} packets ignored."
         lines.append(f"ArduPilot {link['vehicle']}: {link['error'] or count}")
-    for key, title in {"ros2": "ROS 2"}.items():
+    for key, title in {"ros2": "ROS 2", "rosbridge": "rosbridge"}.items():
         if link := summary.get(key):
             count = f"{link['messages_sent']} messages sent, {link['commands_taken']} commands taken"
             refused = f", {link['commands_refused']} refused" if link["commands_refused"] else ""

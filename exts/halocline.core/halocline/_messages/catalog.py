@@ -10,7 +10,7 @@ import numpy as np
 
 from halocline._frames import OPTICAL_IN_SENSOR
 from halocline._messages import cameras, marine, navigation, ranging, state, zed_wrapper
-from halocline._messages.ros import choose_distro, full_name, header, make
+from halocline._messages.ros import choose_distro, full_name, header, make, nanoseconds
 from halocline._messages.sonar_map import RESOLUTION, SonarMap
 from halocline._messages.state import Link, Moment, transform
 from halocline._messages.topics import Encoder, Form, Inlet, Names, Topic, check_distinct
@@ -92,6 +92,9 @@ class Catalog:
         check_distinct((each.name for each in self.services), "services", "ros.topics")
         frames = [self.world_frame, *(link.child for link in self.links), *(b for _, b in self.own_frames.values())]
         check_distinct(frames, "frames", "ros.frames")
+
+    def nanoseconds(self) -> int:
+        return nanoseconds(self._sim.time)
 
     def now(self, streamed: frozenset[Sensor] = frozenset()) -> Moment:
         """The same object until something changes, so that its messages are serialised once."""

@@ -1,1 +1,1 @@
-"""ROS 2, through the user's own rclpy."""
+"""ROS: a node through the user's own rclpy, or rosbridge."""

@@ -11,7 +11,14 @@ from halocline._messages.topics import Inlet, Topic
 
 Answer = tuple[bool, str]
 """The `success` and `message` of a service's response."""
-_MOST_COMMANDS, _MOST_CALLS = 1024, 64
+_MOST_COMMANDS, _MOST_CALLS = 1024, 128
+NODE_NAME = "halocline"
+_BULKY = ("Image", "CompressedImage", "PointCloud2", "ProjectedSonarImage")
+
+
+def depth_of(topic: Topic) -> int:
+    """How many messages wait for a subscriber that is behind."""
+    return 1 if topic.latched else 2 if topic.type.rpartition("/")[2] in _BULKY else 10
 
 
 class LinkError(Exception):

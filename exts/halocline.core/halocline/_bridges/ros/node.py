@@ -7,18 +7,10 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from halocline._bridges.ros.link import Inbox, LinkError
+from halocline._bridges.ros.link import NODE_NAME, Inbox, LinkError, depth_of
 from halocline._messages.catalog import Catalog
 from halocline._messages.ros import Message, typestore
 from halocline._messages.topics import Inlet, Topic
-
-NODE_NAME = "halocline"
-_BULKY = ("Image", "CompressedImage", "PointCloud2", "ProjectedSonarImage")
-
-
-def depth_of(topic: Topic) -> int:
-    """How many messages wait for a subscriber that is behind."""
-    return 1 if topic.latched else 2 if topic.type.rpartition("/")[2] in _BULKY else 10
 
 
 def _one_line(error: BaseException) -> str:

@@ -1,12 +1,17 @@
-"""Make a ROS bridge, or say what it lacks. Its options are the scenario's `ros` keys."""
+"""Make a ROS bridge, or say what it lacks. What it sends is set by the scenario's `ros` keys."""
 
 import importlib
+import ipaddress
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from urllib.parse import urlsplit
 
 from halocline._bridges.base import Bridge
 from halocline._errors import InputError
 from halocline._sim.simulation import Simulation
+
+DEFAULT_PORT, LOOPBACK = 9090, "127.0.0.1"
+_ENCODERS = {"rosbags.typesys": "rosbags", "PIL.Image": "pillow"}
 
 
 def _need(packages: dict[str, str]) -> None:
@@ -27,13 +32,13 @@ def check_rclpy() -> None:
         cause = "which is not installed" if absent else f"which fails to load ({str(error).splitlines()[0][:200]})"
         raise InputError(
             f"--ros2 needs rclpy, {cause}. Install a ROS 2 that is built for {python} and source its setup.bash first; "
-            "in Isaac Sim, enable isaacsim.ros2.bridge."
+            "in Isaac Sim, enable isaacsim.ros2.bridge. Or use --rosbridge, which needs no ROS."
         ) from None
 
 
 def open_for(sim: Simulation, tell: Callable[[str], None]) -> Bridge:
     """A ROS 2 node."""
-    _need({"rosbags.typesys": "rosbags", "PIL.Image": "pillow"})
+    _need(_ENCODERS)
     check_rclpy()
     from halocline._bridges.ros.bridge import RosBridge
     from halocline._bridges.ros.node import RosNode
@@ -41,3 +46,54 @@ def open_for(sim: Simulation, tell: Callable[[str], None]) -> Bridge:
 
     catalog = catalog_of(sim)
     return RosBridge("ros2", sim, catalog, RosNode(catalog, tell), tell)
+
+
+def _url_to_join(join: str, port: int) -> str:
+    try:
+        parts = urlsplit(join if "://" in join else f"ws://{join}")
+        host = (parts.hostname or "").encode("idna")
+        if host and parts.port != 0 and parts.scheme in ("ws", "wss") and "@" not in join and join.isprintable():
+            known = parts.port or "://" in join
+            return parts._replace(
+                netloc=parts.netloc if known else f"{parts.netloc.rstrip(':')}:{port}", fragment=""
+            ).geturl()
+    except ValueError:
+        pass
+    raise InputError(f"--rosbridge-join needs HOST, HOST:PORT or a ws:// address, not {join[:80]!r}.")
+
+
+def open_rosbridge(
+    sim: Simulation,
+    tell: Callable[[str], None],
+    port: int | None = None,
+    address: str | None = None,
+    dialect: str | None = None,
+    origins: Sequence[str] = (),
+    join: str | None = None,
+) -> Bridge:
+    """A rosbridge server on `port` of this machine's `address`; or, with `join`, a client of another's."""
+    port, dialect = DEFAULT_PORT if port is None else port, dialect or "ros2"
+    if not (join is not None) <= port <= 65535:
+        raise InputError(f"--rosbridge-port must be from 1 to 65535, not {port}.")
+    if dialect not in ("ros2", "ros1"):
+        raise InputError(f"--rosbridge-dialect must be ros2 or ros1, not {dialect[:80]!r}.")
+    if join is not None and (address is not None or origins):
+        raise InputError(
+            "--rosbridge-address and --rosbridge-origin are for a server, and --rosbridge-join starts none."
+        )
+    try:
+        address = str(ipaddress.ip_address(LOOPBACK if address is None else address))
+    except ValueError:
+        raise InputError(f"--rosbridge-address must be an IP address, such as 0.0.0.0, not {address!r:.80}.") from None
+    url = None if join is None else _url_to_join(join, port)
+    _need(_ENCODERS | {"websockets.asyncio.server": "websockets", "cbor2": "cbor2"})
+    from halocline._bridges.ros.bridge import RosBridge
+    from halocline._bridges.ros.rosbridge.dialect import Dialect
+    from halocline._bridges.ros.rosbridge.dialler import Dialler
+    from halocline._bridges.ros.rosbridge.server import Server
+    from halocline._messages.catalog import catalog_of
+
+    catalog = catalog_of(sim)
+    spoken = Dialect(dialect, catalog.distro)
+    link = Dialler(catalog, spoken, tell, url) if url else Server(catalog, spoken, tell, (address, port), origins)
+    return RosBridge("rosbridge", sim, catalog, link, tell)

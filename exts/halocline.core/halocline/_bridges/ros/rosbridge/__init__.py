@@ -1,0 +1,1 @@
+"""The rosbridge v2 protocol, with no ROS installed."""

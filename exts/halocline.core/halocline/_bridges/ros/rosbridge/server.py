@@ -1,0 +1,144 @@
+"""A rosbridge server."""
+
+import asyncio
+import ipaddress
+import os
+import socket
+import time
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlsplit
+from weakref import WeakSet
+
+from websockets.asyncio.server import ServerConnection, serve
+from websockets.exceptions import ConnectionClosed
+
+from halocline._bridges.ros.link import Inbox, LinkError
+from halocline._bridges.ros.rosbridge.dialect import Dialect, quoted
+from halocline._bridges.ros.rosbridge.rosapi import Rosapi
+from halocline._bridges.ros.rosbridge.session import Session
+from halocline._bridges.ros.rosbridge.threaded import LARGEST_FRAME, QUIET, Parcel, ThreadedLink
+from halocline._messages.catalog import Catalog
+from halocline._messages.topics import Topic
+
+MOST_CLIENTS = 100
+_LEAD = 0.1
+"""A throttled topic is asked for this long before its next message is due, and costs nothing until then [s]."""
+
+
+def is_allowed(origin: str | None, own: tuple[str, int], allowed: Sequence[str]) -> bool:
+    """Programs send no origin, or the server's own address. A page must be from this machine, or be listed."""
+    if origin is None or "*" in allowed or origin.lower().rstrip("/") in allowed:
+        return True
+    try:
+        page = urlsplit(origin)
+        host = page.hostname or ""
+        return host == "localhost" or (host, page.port) == own or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def url(host: str, port: int) -> str:
+    return f"ws://[{host}]:{port}" if ":" in host else f"ws://{host}:{port}"
+
+
+class Server(ThreadedLink):
+    def __init__(
+        self,
+        catalog: Catalog,
+        dialect: Dialect,
+        tell: Callable[[str], None],
+        at: tuple[str, int],
+        origins: Sequence[str],
+    ) -> None:
+        super().__init__(catalog, dialect, tell)
+        self._asked = self.address = at
+        self._origins = [origin.lower().rstrip("/") for origin in origins]
+        self._sessions: set[Session] = set()
+
+    def open(self, topics: list[Topic], inbox: Inbox) -> None:
+        family = socket.AF_INET6 if ":" in self._asked[0] else socket.AF_INET
+        try:
+            self._listener = socket.create_server(self._asked, family=family)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+            raise LinkError(f"cannot listen on {url(*self._asked)}: {cause}. Try another --rosbridge-port.") from None
+        self.address = self._listener.getsockname()[:2]
+        super().open(topics, inbox)
+        self._tell(f"rosbridge: listening on {url(*self.address)}, as ROS {1 if self.dialect.is_ros1 else 2}.")
+
+    async def _work(self) -> None:
+        self._rosapi = Rosapi(self)
+        transports = WeakSet[Any]()
+
+        class Connection(ServerConnection):
+            def connection_made(self, transport: Any) -> None:
+                transports.add(transport)
+                super().connection_made(transport)
+
+        limits: dict[str, Any] = {"max_size": LARGEST_FRAME, "max_queue": 4, "open_timeout": 5, "close_timeout": 1}
+        server = await serve(
+            self._attend,
+            sock=self._listener,
+            create_connection=Connection,
+            process_request=self._admit,
+            compression=None,
+            logger=QUIET,
+            **limits,
+        )
+        try:
+            await asyncio.Future()
+        finally:
+            server.close()
+            try:
+                # A client that reads nothing, or never finishes its handshake, cannot hold up the end of a run.
+                await asyncio.wait_for(server.wait_closed(), 0.5)
+            except TimeoutError:
+                for transport in list(transports):
+                    transport.abort()
+
+    async def _admit(self, connection: Any, request: Any) -> Any:
+        await self.breathe()
+        for origin in request.headers.get_all("Origin"):
+            if not is_allowed(origin, connection.local_address[:2], self._origins):
+                self.complain(f"a web page was refused. To let it in, add --rosbridge-origin {quoted(origin)}")
+                return connection.respond(HTTPStatus.FORBIDDEN, "This origin is not allowed.\n")
+        if len(self._sessions) >= MOST_CLIENTS:
+            return connection.respond(HTTPStatus.SERVICE_UNAVAILABLE, f"There are {MOST_CLIENTS} clients already.\n")
+        return None
+
+    async def _attend(self, connection: Any) -> None:
+        session = Session(self, self._rosapi, connection)
+        self._sessions.add(session)
+        try:
+            await session.serve()
+        except* ConnectionClosed:
+            pass
+        except* TimeoutError:
+            self.complain("a client that had stopped reading was dropped.")
+            connection.transport.abort()
+        except* Exception as errors:
+            self.complain(f"a client was dropped: {errors.exceptions[0]!r:.200}.")
+        finally:
+            self._sessions.discard(session)
+            session.subscriptions.clear()
+
+    def _deliver(self, parcel: Parcel) -> None:
+        for session in self._sessions:
+            session.offer(parcel)
+
+    def _listened_to(self) -> frozenset[Topic]:
+        soon = time.monotonic() + _LEAD
+        # Each list is made in one step, while the link's thread cannot change what it copies.
+        every = [each for session in list(self._sessions) for each in list(session.subscriptions.values())]
+        return frozenset(each.topic for each in every if each.next_at <= soon or each.terms.queue > 1)
+
+    def close(self) -> None:
+        opened = self._thread is not None
+        super().close()
+        if opened:
+            self._listener.close()
+
+    def describe(self) -> str:
+        return f"{url(*self.address)} has {len(self._sessions)} clients"

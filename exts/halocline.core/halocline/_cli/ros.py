@@ -1,0 +1,26 @@
+"""The options of halocline run for ROS 2 and rosbridge"""
+
+from typing import Annotated
+
+import typer
+
+Ros2Option = Annotated[bool, typer.Option("--ros2", help="Be a ROS 2 node, at most in real time.")]
+RosbridgeOption = Annotated[
+    bool, typer.Option("--rosbridge", help="Serve the same topics over rosbridge, with no ROS installed.")
+]
+PortOption = Annotated[int | None, typer.Option("--rosbridge-port", metavar="N", help="9090 by default.")]
+AddressOption = Annotated[
+    str | None, typer.Option("--rosbridge-address", metavar="IP", help="Listen on this address, not on loopback.")
+]
+OriginOption = Annotated[
+    list[str] | None,
+    typer.Option("--rosbridge-origin", metavar="URL", help="Let web pages from this origin connect. May be repeated."),
+]
+DialectOption = Annotated[
+    str | None,
+    typer.Option("--rosbridge-dialect", metavar="ros2|ros1", help="How messages are spelt. ros2 by default."),
+]
+JoinOption = Annotated[
+    str | None,
+    typer.Option("--rosbridge-join", metavar="HOST[:PORT]", help="Dial out to a rosbridge_server, and serve nothing."),
+]

@@ -1,0 +1,3 @@
+from carrier import carrier
+
+Octomap = carrier("header binary id resolution data")

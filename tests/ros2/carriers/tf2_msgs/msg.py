@@ -1,0 +1,3 @@
+from carrier import carrier
+
+TFMessage = carrier("transforms")

@@ -1,0 +1,3 @@
+from carrier import carrier
+
+Detection3DArray = carrier("header detections")

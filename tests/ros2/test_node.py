@@ -1,0 +1,251 @@
+"""--ros2 against real rclpy. The simulator is in another process, but for the tests of opening and closing."""
+
+import importlib
+import json
+import math
+import os
+import signal
+import threading
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rclpy
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped, Wrench
+from mcap.reader import make_reader
+from peers import process, simulator, until
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import Imu, Joy
+from std_msgs.msg import Float64, Float64MultiArray, String
+from std_srvs.srv import SetBool, Trigger
+
+import halocline
+from halocline._bridges.ros.start import open_for
+from halocline._messages.catalog import catalog_of
+from halocline._resources import resource
+from halocline._runner.run import Run
+from ros_support import (
+    ALL_SENSORS,
+    Tree,
+    cloud_points,
+    decode,
+    depth_points,
+    nanoseconds,
+    rov,
+    scan_points,
+    turn,
+    xyz,
+)
+from support import world
+
+ROOT, CARRIERS = Path(__file__).parents[2], Path(__file__).with_name("carriers")
+PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS_DEFAULT_PROFILES_FILE"
+# A network namespace does not part shared memory, so runs side by side need domains of their own.
+os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+
+
+class Peer:
+    def __init__(self):
+        self.node, self.bytes, self.kinds = rclpy.create_node("peer"), defaultdict(list), {}
+
+    def listen(self, name, kind, latched=False, qos=None):
+        package, _, own = kind.split("/")
+        has_wheel = not (CARRIERS / package).is_dir()
+        self.kinds[name] = getattr(importlib.import_module(f"{package}.msg"), own) if has_wheel else kind
+        durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
+        qos, keep = qos or QoSProfile(depth=100, durability=durability), self.bytes[name].append
+        self.node.create_subscription(self.kinds[name] if has_wheel else String, name, lambda m: keep(m), qos, raw=True)
+
+    def all(self, name, start=0):
+        kind = self.kinds[name]
+        return [
+            decode(kind, m) if isinstance(kind, str) else deserialize_message(m, kind) for m in self.bytes[name][start:]
+        ]
+
+    def last(self, name):
+        self.until(lambda: self.bytes[name], name)
+        return self.all(name, -1)[0]
+
+    def until(self, condition, what="it"):
+        return until(condition, lambda: rclpy.spin_once(self.node, timeout_sec=0.02), what)
+
+    def call(self, name, flag=None):
+        kind = Trigger if flag is None else SetBool
+        client = self.node.create_client(kind, name)
+        self.until(client.service_is_ready, name)
+        answer = client.call_async(Trigger.Request() if flag is None else SetBool.Request(data=flag))
+        self.until(answer.done, name)
+        return answer.result()
+
+
+@pytest.fixture
+def peer():
+    rclpy.init()
+    yield (made := Peer())
+    made.node.destroy_node()
+    rclpy.shutdown()
+
+
+def test_a_late_peer_decodes_every_topic_and_its_points_land_on_the_lake_bed(peer, tmp_path):
+    vehicle = rov(ALL_SENSORS, position=[-22, 6, -3], rpy_deg=[8, -5, 40], docked=True)
+    scenario = {"world": "lake", "vehicles": [vehicle], "ros": {"odom_tf": True}}
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(CARRIERS), os.environ.get("PYTHONPATH")]))}
+    with simulator(tmp_path, scenario, "--ros2", env=env) as running:
+        lake = halocline.load(tmp_path / "s.yaml")
+        topics = catalog_of(lake).topics
+        peer.listen("/clock", "rosgraph_msgs/msg/Clock")
+        assert f"({os.environ['ROS_DISTRO']}) has {len(topics)} topics" in running.says("/halocline")
+        # By now /tf_static has long been sent, for the only time.
+        peer.until(lambda: nanoseconds(peer.last("/clock").clock) > 2e8)
+        for topic in topics[1:]:
+            peer.listen(topic.name, topic.type, topic.latched)
+        assert peer.call("/rov/release").success
+        peer.until(lambda: all(len(peer.bytes[each.name]) > 1 - each.latched for each in topics))
+        assert peer.call("/sim/pause", True).success
+        peer.until(lambda: json.loads(peer.last("/mission").data)["paused"])
+        paused = round(json.loads(peer.last("/mission").data)["time"] * 1e9)
+        assert peer.call("/sim/step").message == f"Paused at t = {(paused + 20_000_000) / 1e9:.9g} s."
+        peer.until(lambda: nanoseconds(peer.last("/clock").clock) == paused + 20_000_000)
+        summary = running.stop()
+        assert summary["ros2"]["error"] is None and summary["sim_time"] < summary["wall_time"]
+
+    for topic in topics:
+        messages = peer.all(topic.name)
+        if hasattr(messages[0], "header") and not topic.latched:
+            assert {nanoseconds(each.header.stamp) % round(1e9 / topic.rate_hz) for each in messages} == {0} or (
+                topic.name in ("/rov/ground_truth", "/rov/battery")
+            )
+            assert {each.header.frame_id for each in messages} == {topic.frame}
+    assert peer.last("/rov/pressure").fluid_pressure == pytest.approx(101325 + 3 * 9807, abs=3000)
+    assert np.linalg.norm(xyz(peer.last("/rov/imu").linear_acceleration)) == pytest.approx(9.8, abs=0.5)
+    with (tmp_path / "run/bag/bag.mcap").open("rb") as file:
+        in_bag = {each[2].data.rstrip(b"\0") for each in make_reader(file).iter_messages("/rov/multibeam")}
+    assert {each.rstrip(b"\0") for each in peer.bytes["/rov/multibeam"]} <= in_bag
+
+    assert len(peer.bytes["/tf_static"]) == 1
+    tree, info = Tree(peer.all("/tf_static"), peer.all("/tf")), peer.last("/rov/down/camera_info")
+    for name, points_of in {
+        "/rov/multibeam": scan_points,
+        "/rov/multibeam/points": cloud_points,
+        "/rov/down/depth": lambda image: depth_points(image, info),
+    }.items():
+        placed = (each for each in peer.all(name) if ("rov/base_link", nanoseconds(each.header.stamp)) in tree.links)
+        info.header = (message := next(placed)).header
+        points, head = tree.move(points_of(message), message.header), tree.move(np.zeros(3), message.header)
+        # From the side that the sensor saw, so that a rock's flank counts as the bed does.
+        rays = (points - head) / np.linalg.norm(points - head, axis=1, keepdims=True)
+        errors = np.abs(lake.raycast(points - 0.5 * rays, rays) - 0.5)
+        print(f"{name}: {len(errors)} points, at most {errors.max() * 1000:.1f} mm off")
+        assert len(errors) >= 32 and errors.max() < 0.02
+
+
+def test_the_example_node_releases_the_rov_and_holds_a_depth_and_heading(peer, tmp_path):
+    sensors = [{"name": "pressure", "type": "pressure"}, {"name": "compass", "type": "compass"}]
+    scenario = {"vehicles": [rov(sensors, position=[0, 0, -2], docked=True)], "water": {"current": [0.1, 0, 0]}}
+    example = ROOT / "scripts/examples/ros2_hold.py", "--ros-args", "-p", "depth:=3.0", "-p", "heading_deg:=120.0"
+    peer.listen("/rov/ground_truth", "nav_msgs/msg/Odometry")
+    with simulator(tmp_path, scenario, "--ros2") as running, process(*example):
+        assert "tf2_msgs cannot be loaded" in running.says("/tf_static")
+        peer.until(lambda: peer.last("/rov/ground_truth").pose.pose.position.z < -2.01)
+        start = nanoseconds(peer.last("/rov/ground_truth").header.stamp)
+        peer.until(lambda: nanoseconds(peer.last("/rov/ground_truth").header.stamp) > start + 10e9)
+    held = [each.pose.pose for each in peer.all("/rov/ground_truth") if nanoseconds(each.header.stamp) > start + 7e9]
+    depths = np.array([-each.position.z for each in held])
+    headings = np.array([turn(each.orientation).as_euler("xyz", degrees=True)[2] for each in held])
+    print(f"depth within {np.abs(depths - 3).max() * 100:.1f} cm, heading {np.abs(headings - 120).max():.1f} deg")
+    assert len(held) > 100 and depths == pytest.approx(3, abs=0.05) and headings == pytest.approx(120, abs=3)
+
+
+def test_the_profile_brings_720p_frames_to_a_best_effort_peer_and_a_frozen_one_stalls_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv(PROFILE, str(resource("config", "ros2", "fastdds.xml")))
+    eye = {"name": "eye", "type": "camera", "width": 1280, "height": 720, "rate_hz": 2}
+    scenario = {"vehicles": [rov([eye], docked=True)], "recording": {"camera_rate_hz": 0}}
+    script = f"""
+import os, signal, rclpy
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import Image
+rclpy.init()
+node, stamps = rclpy.create_node("viewer"), []
+node.create_subscription(Image, "/rov/eye/image", lambda m: stamps.append(m.header.stamp), qos_profile_sensor_data)
+node.create_subscription(Image, "/rov/eye/depth", lambda m: None, 10)
+while len(stamps) < 5:
+    rclpy.spin_once(node)
+open({str(tmp_path / "stamps")!r}, "w").write(str([each.sec + each.nanosec / 1e9 for each in stamps]))
+os.kill(os.getpid(), signal.SIGSTOP)
+"""
+    rclpy.init()
+    try:
+        (peer := Peer()).listen("/clock", "rosgraph_msgs/msg/Clock", qos=qos_profile_sensor_data)
+        with simulator(tmp_path, scenario, "--ros2") as running, process("-c", script):
+            peer.until(lambda: (tmp_path / "stamps").exists() and (tmp_path / "stamps").read_text())
+            stamps = json.loads((tmp_path / "stamps").read_text())
+            peer.until(lambda: nanoseconds(peer.last("/clock").clock) > (stamps[-1] + 2) * 1e9)
+    finally:
+        rclpy.shutdown()
+    assert np.diff(stamps).tolist() == [0.5] * 4 and "XMLPARSER" not in running.told
+
+
+def test_each_command_type_from_rclpy_reaches_the_thrusters_and_nan_does_not(peer):
+    sim, told = world([rov()]), []
+    run, goal, bad = Run(sim, bridges=[bridge := open_for(sim, told.append)]), PoseStamped(), Twist()
+    twist, stamped, wrench = Twist(), TwistStamped(), Wrench()
+    twist.linear.z = stamped.twist.linear.z = wrench.force.z = 5.0
+    bad.linear.x = math.nan
+
+    def send(name, message, count):
+        publisher, before = peer.node.create_publisher(type(message), f"/rov/{name}", 1), bridge.report()[count]
+        until(lambda: publisher.publish(message) or run.idle() or bridge.report()[count] > before)
+        sim.step(8)
+        run.attend()
+        commands = sim.vehicles["rov"]._commands[0].copy()
+        time.sleep(0.1)
+        run.idle(), sim.step(400), run.attend()
+        return commands
+
+    with run.connected():
+        assert not send("cmd_vel", bad, "commands_refused").any() and "NaN" in told[-1]
+        for name, message in {
+            "cmd_vel": twist,
+            "cmd_vel_stamped": stamped,
+            "wrench": wrench,
+            "thrusters": Float64MultiArray(data=[0.0] * 4 + [0.5] * 4),
+            "joy": Joy(axes=[0.0, 0.0, 0.0, 0.0, 0.5], buttons=[0]),
+            "goal_pose": goal,
+        }.items():
+            assert (send(name, message, "commands_taken")[4:] > 0).all(), name
+        assert send("thruster3", Float64(data=-0.5), "commands_taken").tolist() == [0, 0, -0.5, 0, 0, 0, 0, 0]
+
+
+def test_opening_and_closing_leave_no_thread_or_socket_and_spare_the_users_context(peer):
+    def held():
+        return len(list(Path("/proc/self/task").iterdir())), len(list(Path("/proc/self/fd").iterdir()))
+
+    sim, counts, handler = world([rov([{"name": "imu", "type": "imu"}])]), [], signal.getsignal(signal.SIGINT)
+    peer.listen("/rov/imu", "sensor_msgs/msg/Imu")
+    client = peer.node.create_client(Trigger, "/sim/step")
+    for _ in range(4):
+        run, heard = Run(sim, bridges=[open_for(sim, print)]), len(peer.bytes["/rov/imu"])
+        with run.connected():
+            peer.until(lambda: sim.step(4) or run.attend() or len(peer.bytes["/rov/imu"]) > heard)  # noqa: B023
+            # A call that is still waiting must not hold up the close.
+            peer.until(client.service_is_ready)
+            client.call_async(Trigger.Request())
+            until(lambda: run.bridges[0]._inbox.calls)  # noqa: B023
+        peer.until(lambda: not client.service_is_ready())
+        counts.append(held())
+    assert rclpy.ok() and isinstance(peer.last("/rov/imu"), Imu) and signal.getsignal(signal.SIGINT) is handler
+    assert threading.active_count() == len([each for each in threading.enumerate() if "ros2" not in each.name])
+    assert counts[-1] == counts[1]
+
+
+def test_the_wrong_distribution_or_domain_is_told_and_ends_no_run(monkeypatch):
+    sim, told = world([rov([{"name": "near", "type": "proximity"}])], ros={"distro": "humble"}), []
+    with Run(sim, bridges=[open_for(sim, told.append)]).connected():
+        assert any("/rov/near is left out" in line and "ros.distro" in line for line in told)
+    monkeypatch.setenv("ROS_DOMAIN_ID", "x")
+    with (run := Run(sim, 0.1, bridges=[open_for(sim, told.append)])).connected():
+        run.play(None)
+    assert "the node cannot start" in told[-1] and run.stopped_by == "duration" and run.bridges[0].failed
