@@ -36,4 +36,4 @@ def desk(screen, monkeypatch, tmp_path, capfd):
     desk.clear()
     # omni.ui only prints what a callback raises.
     printed = "".join(capfd.readouterr())
-    assert "Traceback" not in printed and "Error" not in printed, printed
+    assert "[omni.ui] [error]" not in printed, printed

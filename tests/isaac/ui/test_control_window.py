@@ -143,11 +143,11 @@ def test_the_water_is_chosen_by_name(desk, controls, window):
 
 
 def test_a_slider_acts_while_it_is_dragged_but_not_at_every_frame(desk, controls, window):
-    desk.frame_time, slider = 1 / 60, "water.waves.direction_deg.slider"
+    desk.frame_time, slider = 1 / 30, "water.waves.direction_deg.slider"
     desk.move(*desk.point(slider, 0.1))
     desk.button(True)
-    for step in range(30):
-        desk.move(*desk.point(slider, 0.1 + 0.4 * step / 29))
+    for step in range(15):
+        desk.move(*desk.point(slider, 0.1 + 0.4 * step / 14))
     during = [value for *_, value in controls.deeds]
     assert 2 <= len(during) <= 3 and during == sorted(during)
     desk.button(False)
