@@ -43,6 +43,7 @@ def fly_to_the_leak() -> tuple[Run, Cockpit]:
             run.stopped_by = "the leak is in view"
 
     run.play(None, watch)
+    run.stopped_by = run.ended_by = None
     for sensor in rov.sensors.values():
         if isinstance(sensor, Imager):
             displays.show(sensor, sensor.read())

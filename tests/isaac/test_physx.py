@@ -220,9 +220,9 @@ def test_a_scattered_rock_is_solid_to_physx_too(kit, bench, tmp_path):
     rocks = UsdGeom.PointInstancer(kit.stage.GetPrimAtPath("/World/Rocks"))
     places, sizes = np.array(rocks.GetPositionsAttr().Get()), np.array(rocks.GetScalesAttr().Get())[:, 0]
     rock = places[np.argmax(sizes * (places[:, 2] < -8))]
-    kit.stage.GetAttributeAtPath("/World/Vehicles/V.xformOp:translate").Set(Gf.Vec3d(*(rock + [0, 0, 0.6]).tolist()))
+    kit.stage.GetAttributeAtPath("/World/Vehicles/V.xformOp:translate").Set(Gf.Vec3d(*(rock + np.array([0, 0, 0.6])).tolist()))
     sim = play(kit, bench)
-    top = rock[2] + 0.5 - sim.raycast(rock + [0, 0, 0.5], [0, 0, -1])[0]
+    top = rock[2] + 0.5 - sim.raycast(rock + np.array([0, 0, 0.5]), [0, 0, -1])[0]
     heights = trace(kit, 1, lambda: [sim.vehicles["v"].position[0, 2], sim.vehicles["v"].telemetry().collisions[0]])
     assert top > rock[2] + 0.15 and heights[heights[:, 1] > 0][0, 0] == pytest.approx(top + 0.05, abs=0.05)
 
