@@ -1,4 +1,4 @@
-"""Write usd/vehicles/*.usda, our own models of the BlueROV2 frames. Run it after changing a shape here."""
+"""Write usd/vehicles/*.usdc, our own models of the BlueROV2 frames. Run it after changing a shape here."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from halocline._resources import resource
 from halocline._spec.schema import Place
 from halocline._spec.vehicle import read_model
 from halocline._stage.authoring import add_group, add_mesh
+from halocline._stage.normals import add_normals
 
 COLORS = {
     "frame": (0.022, 0.023, 0.026),
@@ -135,7 +136,8 @@ def write(name: str, width: float) -> None:
     outline = [box((0.457, 0.338, 0.254), (0, 0, -0.038))] + ([box((0.41, width, 0.1))] if width > 0.338 else [])
     for prim in (add(root, "hull", tubes + foam), add(root, "collision", outline)):
         UsdGeom.Imageable(prim).CreatePurposeAttr(UsdGeom.Tokens.guide)
-    stage.GetRootLayer().Export(str(resource("usd", "vehicles", f"{name}.usda")))
+    add_normals(stage)
+    stage.GetRootLayer().Export(str(resource("usd", "vehicles", f"{name}.usdc")))
 
 
 if __name__ == "__main__":

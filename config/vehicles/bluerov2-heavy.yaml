@@ -2,9 +2,9 @@
 # J. Mar. Sci. Eng. 10(12) 1898, Table A1, turned from FRD to FLU. His drag goes with his thrust curve.
 # The shapes, the battery, the lamps and the sensor fit are our own.
 version: 1
-hull: ../../usd/vehicles/bluerov2-heavy.usda#/Vehicle/Hull
-visual: ../../usd/vehicles/bluerov2-heavy.usda#/Vehicle/Visual
-collision: ../../usd/vehicles/bluerov2-heavy.usda#/Vehicle/Collision
+hull: ../../usd/vehicles/bluerov2-heavy.usdc#/Vehicle/Hull
+visual: ../../usd/vehicles/bluerov2-heavy.usdc#/Vehicle/Visual
+collision: ../../usd/vehicles/bluerov2-heavy.usdc#/Vehicle/Collision
 mass: 13.5
 center_of_mass: [0, 0, 0]
 inertia: [0.26, 0.23, 0.37]

@@ -2,9 +2,9 @@
 # so it has Wu's mass and hydrodynamics, with the thruster positions of the BlueROV2 in DndrGunnr/ecn_auv_lab.
 version: 1
 extends: bluerov2-heavy-wu
-hull: ../../usd/vehicles/bluerov2.usda#/Vehicle/Hull
-visual: ../../usd/vehicles/bluerov2.usda#/Vehicle/Visual
-collision: ../../usd/vehicles/bluerov2.usda#/Vehicle/Collision
+hull: ../../usd/vehicles/bluerov2.usdc#/Vehicle/Hull
+visual: ../../usd/vehicles/bluerov2.usdc#/Vehicle/Visual
+collision: ../../usd/vehicles/bluerov2.usdc#/Vehicle/Collision
 volume: 0.0117
 center_of_buoyancy: [0, 0, 0]
 thrusters:

@@ -45,7 +45,8 @@ def test_an_undamped_box_keeps_its_energy_and_its_period_for_a_minute(kit, bench
     heave = trace(kit, 60, lambda: kit.pose("/World/Box")[2])
     first, last = (np.ptp(part) / 2 for part in (heave[: 10 * rate], heave[-10 * rate :]))
     print(f"amplitude {first:.6f} then {last:.6f}")
-    assert first == pytest.approx(0.05, rel=0.15) and last == pytest.approx(first, rel=1e-3)
+    # It falls freely through the two steps of the warm-up.
+    assert first == pytest.approx(0.05 - 3 * G / rate**2, rel=0.01) and last == pytest.approx(first, rel=1e-3)
     rising = np.flatnonzero((heave[:-1] < 0) & (heave[1:] >= 0))
     assert np.diff(rising).mean() / rate == pytest.approx(2 * np.pi * np.sqrt(500 / (1000 * G * 2)), rel=2e-3)
 
@@ -220,7 +221,9 @@ def test_a_scattered_rock_is_solid_to_physx_too(kit, bench, tmp_path):
     rocks = UsdGeom.PointInstancer(kit.stage.GetPrimAtPath("/World/Rocks"))
     places, sizes = np.array(rocks.GetPositionsAttr().Get()), np.array(rocks.GetScalesAttr().Get())[:, 0]
     rock = places[np.argmax(sizes * (places[:, 2] < -8))]
-    kit.stage.GetAttributeAtPath("/World/Vehicles/V.xformOp:translate").Set(Gf.Vec3d(*(rock + np.array([0, 0, 0.6])).tolist()))
+    kit.stage.GetAttributeAtPath("/World/Vehicles/V.xformOp:translate").Set(
+        Gf.Vec3d(*(rock + np.array([0, 0, 0.6])).tolist())
+    )
     sim = play(kit, bench)
     top = rock[2] + 0.5 - sim.raycast(rock + np.array([0, 0, 0.5]), [0, 0, -1])[0]
     heights = trace(kit, 1, lambda: [sim.vehicles["v"].position[0, 2], sim.vehicles["v"].telemetry().collisions[0]])

@@ -106,7 +106,8 @@ def test_the_zed_streams_and_ros_says_what_it_lacks(run, tmp_path, monkeypatch):
 
 def test_an_autopilot_flies_in_lockstep_until_ctrl_c(start):
     port, states = free_ports(1)[0], []
-    with start("ardupilot.py", "--ardupilot-port", port) as process, socket.socket(type=socket.SOCK_DGRAM) as sitl:
+    options = ["--ardupilot-port", port, "--set", "vehicles.rov.model.autopilot.warm_up=0"]
+    with start("ardupilot.py", *options) as process, socket.socket(type=socket.SOCK_DGRAM) as sitl:
         sitl.settimeout(0.5)
         deadline, dive = time.monotonic() + 600, [1500] * 4 + [1700] * 4 + [1500] * 8
         while len(states) < 400:

@@ -47,7 +47,7 @@ def test_sonar_follows_an_animated_wall_and_one_that_is_dragged(kit, bench, tmp_
     kit.update(60)
     hits = sensors["fan"].read().hits.reshape(-1, 3)
     wall = hits[np.abs(hits[:, 2] + 2) < 1]
-    assert len(wall) and wall[:, 0] == pytest.approx(5, abs=0.05)
+    assert len(wall) and wall[:, 0] == pytest.approx(5, abs=0.005)
     floor.Set(Gf.Vec3d(0, 0, -6.5))
     kit.update(2)
     assert sensors["down"].read().range[0] == pytest.approx(4, abs=0.01)

@@ -57,7 +57,7 @@ class LiveSimulation(Simulation):
         self._driven = {prim.GetPath() for prim in self._prims + self._passengers}
         try:
             super().__init__(self._with_masses(prepared), 1, device)
-            self._place_posed()
+            self._place_posed(0)
             self._engine.begin()
         except BaseException:
             self._view.close()
@@ -127,17 +127,17 @@ class LiveSimulation(Simulation):
         self._engine.before_step()
 
     def after_step(self) -> None:
-        self.follow_stage()
+        self.follow_stage(steps_ahead=1)
         self._engine.after_step()
 
-    def follow_stage(self) -> None:
+    def follow_stage(self, steps_ahead: int = 0) -> None:
         """Take up the edits that have been made to the stage. One that cannot be used is told, and changes nothing."""
         try:
-            self._follow()
+            self._follow(self._engine.tick + steps_ahead)
         except InputError as error:
             _LOG.warning("%s The simulation goes on without that edit.", error)
 
-    def _follow(self) -> None:
+    def _follow(self, tick: int) -> None:
         stage, source = self._prepared.stage, self._prepared.source
         edits = self._watch.take(self._driven)
         if edits is not None:
@@ -150,8 +150,8 @@ class LiveSimulation(Simulation):
             self._stale |= edits.shapes
         if self._stale and time.monotonic() >= self._next_scan:
             self._rescan()
-        if self._posed and (edits is not None or self._engine.tick % max(round(1 / (60 * self.dt)), 1) == 0):
-            self._place_posed()
+        if self._posed and (edits is not None or tick % max(round(1 / (60 * self.dt)), 1) == 0):
+            self._place_posed(tick)
         if edits is not None and edits.settings:
             self._change(read_environment(scenario_prim(stage), source), self._scene)
 
@@ -161,10 +161,10 @@ class LiveSimulation(Simulation):
         self._watch.survey()
         self._next_scan = start + (time.monotonic() - start) / _RESCAN_SHARE
 
-    def _place_posed(self) -> None:
+    def _place_posed(self, tick: int) -> None:
         stage = self._prepared.stage
         first, span = stage.GetStartTimeCode(), stage.GetEndTimeCode() - stage.GetStartTimeCode()
-        frame = self.time * stage.GetTimeCodesPerSecond()
+        frame = tick * self.dt * stage.GetTimeCodesPerSecond()
         cache = UsdGeom.XformCache(first + (frame % span if span > 0 else frame))
         for slot, prim in enumerate(self._posed):
             if prim and np.isfinite(pose := np.array(cache.GetLocalToWorldTransform(prim)).T).all():
