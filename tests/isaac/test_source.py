@@ -93,7 +93,7 @@ def test_every_dependency_is_an_extension_that_isaac_sim_has_or_depends_on(check
         known.update(re.findall(r'^"([\w.]+)"\s*=\s*\{', file.read_text(), re.MULTILINE))
         known.update(re.findall(r'^\s*"([\w.]+)-\d[^"]*",', file.read_text(), re.MULTILINE))
     # 5.1 imports this one without naming it in any manifest.
-    if any("import omni.kit.actions.core" in file.read_text() for file in checkout.glob("source/**/extension.py")):
+    if any("omni.kit.actions.core" in file.read_text() for file in checkout.glob("source/**/extension.py")):
         known.add("omni.kit.actions.core")
     manifests = list(EXTENSIONS.glob("*/config/extension.toml"))
     needed = {name for file in manifests for name in tomllib.loads(file.read_text())["dependencies"]}
