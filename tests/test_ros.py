@@ -39,7 +39,7 @@ from ros_support import (
     turn,
     xyz,
 )
-from support import block, rotation, slab, world
+from support import rotation, slab, world
 
 BED = slab(position=(0, 0, -10), size=(200, 200, 1), rpy_deg=(6, -4, 0), label="terrain")
 CRATE = {"name": "crate", "model": "box", "position": [0.3, 0.2, -7], "rpy_deg": [0, 0, 30], "size": [0.5, 0.3, 0.2]}
@@ -123,18 +123,16 @@ def test_no_return_is_plus_infinity():
     assert [each.flag for each in bench.last("/rov/fan/soundings").flags] == [1] * 4
 
 
-def test_a_docked_carrier_is_a_stations_camera_whose_detections_land_on_the_prop():
-    eye = {"name": "camera", "type": "camera", "position": [0, 0, -0.2], "width": 64, "height": 48} | DOWN
-    post = {"name": "station", "model": block(), "position": [0, 0, -5], "docked": True, "sensors": [eye]}
-    bench = Bench(world([post], props=[BED, CRATE], ros={"odom_tf": True}), all)
-    tree, found = Tree(bench.all("/tf_static"), bench.all("/tf")), bench.last("/detections")
+def test_a_stations_camera_is_fixed_on_the_map_and_its_detections_land_on_the_prop():
+    eye = {"name": "camera", "type": "camera", "position": [0, 0, -0.6], "width": 64, "height": 48} | DOWN
+    post = {"name": "station", "model": "box", "position": [0, 0.2, -4.6], "rpy_deg": [3, 0, 20], "sensors": [eye]}
+    bench = Bench(world([], props=[BED, CRATE, post]), all)
+    tree, found = Tree(bench.all("/tf_static"), []), bench.last("/detections")
     (box,) = (each.bbox for each in found.detections if each.id == "crate")
     corner = xyz(box.center.position) + turn(box.center.orientation).apply(xyz(box.size) / 2)
     expected = CRATE["position"] + Rotation.from_euler("z", 30, degrees=True).apply(np.array(CRATE["size"]) / 2)
     assert tree.move(corner, found.header) == pytest.approx(expected, abs=1e-4)
-    assert (
-        bench.last("/station/camera/image").data == bench.sim.vehicles["station"].sensors["camera"].read().rgb.tobytes()
-    )
+    assert bench.last("/station/camera/image").data == bench.sim.props["station"].sensors["camera"].read().rgb.tobytes()
     assert not bench.catalog.commands
 
 

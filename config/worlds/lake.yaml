@@ -8,7 +8,12 @@ water:
   current: [0.02, 0.04, 0]
   waves: {hs: 0.08, tp: 1.8, direction_deg: 60, spread_deg: 30}
 props:
-  - {name: station, model: station, position: [-40, -14, 0]}
+  - name: station
+    model: station
+    position: [-40, -14, 0]
+    sensors:                      # both watch the berth
+      - {name: deck, type: camera, position: [1.8, 0, 1.9], rpy_deg: [0, 42, 0], rate_hz: 10}
+      - {name: berth, type: camera, position: [1.85, -2.25, -1.3], rpy_deg: [0, -10, 58], rate_hz: 10}
   - name: pipeline
     model: pipeline
     position: [-2, 0, 0]

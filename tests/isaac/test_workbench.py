@@ -53,6 +53,22 @@ def test_sonar_follows_an_animated_wall_and_one_that_is_dragged(kit, bench, tmp_
     assert sensors["down"].read().range[0] == pytest.approx(4, abs=0.01)
 
 
+def test_a_props_camera_is_drawn_by_rtx_and_detects_a_fixed_crate_where_it_stands(kit, bench, tmp_path):
+    eye = {"name": "eye", "type": "camera", "position": [0.6, 0, 0], "width": 64, "height": 48}
+    props = [
+        {"name": "post", "model": "box", "position": [0, 9, -3], "sensors": [eye]},
+        {"name": "crate", "model": "box", "position": [3.6, 9.5, -3], "color": [0.9, 0.9, 0.9]},
+    ]
+    load(bench, tmp_path, scenario(probe(docked=True), props=props, dt=1 / 60))
+    sensor = play(kit, bench).props["post"].sensors["eye"]
+    for _ in range(12):
+        picture = bench.picture("post/eye")
+        kit.update()
+    assert sensor in bench._player.session.run.rendered_elsewhere and picture.shape == (48, 64, 3)
+    (crate,) = sensor.read().detections[0]
+    assert crate.name == "crate" and crate.center == pytest.approx([3, 0.5, 0], abs=1e-4)
+
+
 def test_playing_does_not_make_the_stage_be_read_again(kit, bench):
     bench.load("pool")
     scene = play(kit, bench)._scene

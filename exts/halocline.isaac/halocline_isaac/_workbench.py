@@ -166,11 +166,11 @@ class Workbench:
         self._player.recording = (Path(folder), force)
 
     def picture(self, sensor: str) -> NDArray[np.uint8] | None:
-        """The newest from one of the chosen vehicle's cameras or sonars. A camera's first takes a few frames."""
+        """The newest from a camera or sonar: the chosen vehicle's, or OWNER/SENSOR. The first takes a few frames."""
         if (session := self._player.session) is None:
             return None
         with self._told():
-            sensors = self._vehicle(session.sim).sensors
+            sensors = {**self._vehicle(session.sim).sensors, **session.sim._sensors}
             picture = session.displays.picture(sensors[choose(sensor, sensors, Place("picture"))])
             return None if picture is None else picture.rgb
         return None

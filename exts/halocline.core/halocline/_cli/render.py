@@ -27,7 +27,7 @@ def render(
     scenario: ScenarioArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .png or .jpg for a still, or an .mp4 for a video.")],
     sensor: Annotated[
-        str | None, typer.Option(metavar="[VEHICLE/]NAME", help="A camera or sonar. By default the first camera.")
+        str | None, typer.Option(metavar="[OWNER/]NAME", help="A camera or sonar. By default the first camera.")
     ] = None,
     at: Annotated[
         float | None,

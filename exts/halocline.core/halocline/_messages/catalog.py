@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from halocline._frames import OPTICAL_IN_SENSOR
+from halocline._frames import OPTICAL_IN_SENSOR, matrix_from_rpy
 from halocline._messages import cameras, marine, navigation, ranging, state, zed_wrapper
 from halocline._messages.ros import choose_distro, full_name, header, make, nanoseconds
 from halocline._messages.sonar_map import RESOLUTION, SonarMap
@@ -16,6 +16,7 @@ from halocline._messages.state import Link, Moment, transform
 from halocline._messages.topics import Encoder, Form, Inlet, Names, Topic, check_distinct
 from halocline._sensors.base import Sensor
 from halocline._sensors.zed import Zed2i
+from halocline._sim.prop import Prop
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.schema import identifier
@@ -67,6 +68,8 @@ class Catalog:
         self._zeds = [each for vehicle in vehicles for each in vehicle.sensors.values() if isinstance(each, Zed2i)]
         for vehicle in vehicles:
             self._add_vehicle(vehicle)
+        for prop in sim.props.values():
+            self._add_prop(prop)
         self._add_detections()
         self.map = SonarMap(vehicles[0].position[0] if vehicles else np.zeros(3))
         self.multibeams = [sensor for sensor in self.of_sensor if sensor.type == "multibeam"]
@@ -124,7 +127,9 @@ class Catalog:
             self._topic(f"/{own}/battery", "sensor_msgs/BatteryState", body, BATTERY_HZ, battery, recorded=True),
         ]
         for sensor in vehicle.sensors.values():
-            self._add_sensor(vehicle, sensor, f"{own}/{identifier(sensor.name)}", body)
+            frame = self._add_sensor(sensor, own, body)
+            if isinstance(sensor, Zed2i):
+                self._add_wrapper(vehicle, sensor, frame)
 
         def inlet(name: str, kind: str, action: str, part: Any = None) -> Inlet:
             return Inlet(self._name(f"/{own}/{name}"), kind, action, vehicle.name, part)
@@ -137,7 +142,16 @@ class Catalog:
         self.services += [inlet("lamps", SET_BOOL, "lamps")] if vehicle.lamps else []
         self.services += [inlet(f"lamps/{identifier(lamp)}", SET_BOOL, "lamps", lamp) for lamp in vehicle.lamps]
 
-    def _add_sensor(self, vehicle: Vehicle, sensor: Sensor, name: str, body: str) -> None:
+    def _add_prop(self, prop: Prop) -> None:
+        own, rotation = identifier(prop.name), matrix_from_rpy(np.radians(prop._spec.rpy_deg))
+        body = self._frame(f"{own}/base_link")
+        self.links.append(Link(self.world_frame, body, transform(prop._spec.position, rotation)))
+        for sensor in prop.sensors.values():
+            self._add_sensor(sensor, own, body)
+
+    def _add_sensor(self, sensor: Sensor, owner: str, body: str) -> str:
+        """Returns its frame."""
+        name = f"{owner}/{identifier(sensor.name)}"
         frame, forms = self._frame(name), _forms(sensor)
         self.links.append(Link(body, frame, transform(sensor._spec.position, sensor._rotation_b)))
         below = {cameras.OPTICAL: transform(rotation=OPTICAL_IN_SENSOR)}
@@ -156,8 +170,7 @@ class Catalog:
             )
             for form in forms
         ]
-        if isinstance(sensor, Zed2i):
-            self._add_wrapper(vehicle, sensor, frame)
+        return frame
 
     def _add_wrapper(self, vehicle: Vehicle, zed: Zed2i, parent: str) -> None:
         shared = sum(each.name == zed.name for each in self._zeds) > 1

@@ -58,7 +58,7 @@ class Recorder:
         with suppress(OSError):
             self._reserve.write(os.urandom(min(_RESERVE, shutil.disk_usage(folder).free // 2)))
 
-    def record_reading(self, vehicle: Vehicle, sensor: Sensor, reading: Any) -> None:
+    def record_reading(self, sensor: Sensor, reading: Any) -> None:
         self._record(self._catalog.of_sensor[sensor], reading)
         if isinstance(reading, MultibeamReading):
             self.map.insert(sensor)

@@ -26,14 +26,9 @@ _DEPTH_COLORS = np.array([(255, 250, 200), (250, 170, 50), (210, 70, 80), (110, 
 
 
 def choose_sensor(sim: Simulation, name: str | None, source: str) -> tuple[str, Sensor]:
-    """By SENSOR or VEHICLE/SENSOR. With no name, the first camera, or else the first sonar."""
-    found = {
-        f"{vehicle.name}/{sensor.name}": sensor
-        for kind in (Imager, Sonar)
-        for vehicle in sim.vehicles.values()
-        for sensor in vehicle.sensors.values()
-        if isinstance(sensor, kind)
-    }
+    """By SENSOR or OWNER/SENSOR. With no name, a vehicle's first camera or else its sonar; failing those, a prop's."""
+    found = {key: each for kind in (Imager, Sonar) for key, each in sim._sensors.items() if isinstance(each, kind)}
+    found = dict(sorted(found.items(), key=lambda item: item[0].partition("/")[0] in sim.props))
     if not found:
         raise InputError(f"{source}: has no camera or sonar to render.")
     matches = [key for key in found if name is None or name.lower() in (key.lower(), key.lower().partition("/")[2])]

@@ -74,9 +74,8 @@ class Run:
         self.seats = [Seat(sim, each, self.referee, by) for each, by in zip(sim.vehicles.values(), pilots, strict=True)]
         self._seat_of = ByName({seat.vehicle.name: seat for seat in self.seats})
         feeds = [
-            (seat, sensor, sim._engine.sampler_for(sensor.rate_hz))
-            for seat in self.seats
-            for sensor in seat.vehicle.sensors.values()
+            (self._seat_of.get(sensor._carrier.name), sensor, sim._engine.sampler_for(sensor.rate_hz))
+            for sensor in sim._sensors.values()
         ]
         # A pilot starts from its IMU, so that comes first.
         self._feeds = sorted(feeds, key=lambda feed: feed[1].type != "imu")
@@ -176,30 +175,32 @@ class Run:
                 due = next_ticks[sampler]
         return int(due)
 
-    def _is_used(self, seat: Seat, sensor: Sensor) -> bool:
-        tapped = any(tap.sensor is sensor for tap in self.taps)
-        return seat.listens_to(sensor) or bool(self._stride(sensor)) or tapped or self.is_bridged(sensor)
+    def _is_used(self, seat: Seat | None, sensor: Sensor) -> bool:
+        heard, tapped = seat is not None and seat.listens_to(sensor), any(tap.sensor is sensor for tap in self.taps)
+        return heard or bool(self._stride(sensor)) or tapped or self.is_bridged(sensor)
 
     def is_bridged(self, sensor: Sensor) -> bool:
         return any(bridge.wants(sensor) for bridge in self.bridges)
 
     def _stride(self, sensor: Sensor) -> int:
         """Every this many samples are recorded, beside those that a pilot sees; 0 for none."""
-        most = self.scenario.recording.camera_rate_hz
         if self.recorder is None or not isinstance(sensor, Imager):
             return int(self.recorder is not None)
+        recording = self.scenario.recording
+        most = recording.camera_rate_hz if sensor._carrier.standing is None or recording.prop_cameras else 0
         return math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
 
-    def _deliver(self, seat: Seat, sensor: Sensor, number: int) -> None:
+    def _deliver(self, seat: Seat | None, sensor: Sensor, number: int) -> None:
         for tap in self.taps:
             if tap.sensor is sensor:
                 tap.take(number)
         if sensor not in self.rendered_elsewhere and self.is_bridged(sensor):
             self.hand_over(sensor, sensor.read())
-        if heard := seat.listens_to(sensor):
+        heard = seat is not None and seat.listens_to(sensor)
+        if seat is not None and heard:
             seat.sense(sensor, sensor.read())
         if self.recorder is not None and (heard or ((stride := self._stride(sensor)) and number % stride == 0)):
-            self.recorder.record_reading(seat.vehicle, sensor, sensor.read())
+            self.recorder.record_reading(sensor, sensor.read())
 
     def hand_over(self, sensor: Sensor, reading: Any) -> None:
         for bridge in self.bridges:

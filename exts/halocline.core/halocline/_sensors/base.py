@@ -46,6 +46,8 @@ class Carrier:
     """Every body's `Motion` at that tick, shape (envs, bodies)."""
     motions_at: Callable[[int], NDArray[Any] | None]
     """The same at any tick, if it is still known."""
+    standing: NDArray[Any] | None = None
+    """The `Motion` of a prop, which is no body, shape (envs,)."""
 
 
 class Sample:
@@ -55,7 +57,7 @@ class Sample:
         self._sensor, self._tick = sensor, tick
         self._world, self._body = sensor._world, sensor._carrier.body
         self._motions = motions
-        self._own = self._motions[:, self._body]
+        self._own = motions[:, self._body] if sensor._carrier.standing is None else sensor._carrier.standing
         self._body_rotation = matrix_from_quat(self._own["orientation"])
         self._arm_b = sensor._arm_b
         self.time: float = tick * self._world.dt

@@ -36,7 +36,7 @@ class Viewpoint:
                 continue
             thing, own = self.scene.things[number], order[start : start + count]
             center, rotation = thing.center - self.scene.origin, thing.rotation
-            if number <= self.bodies.positions.shape[1]:
+            if number <= self.scene.data.bodies:
                 rotation = matrix_from_quat(self.bodies.orientations[env, number - 1])
                 center = self.bodies.positions[env, number - 1] + rotation @ thing.center
             x, y = columns[own], rows[own]

@@ -36,7 +36,8 @@ class Engine:
         self.origin, self.tick = scene.origin, 0
         self.edits = 0
         """Counts the changes, other than steps, that outdate a sensor's reading."""
-        rates = {each.rate_hz for body in bodies for each in body.model.sensors if each.rate_hz}
+        fitted = [*(body.model.sensors for body in bodies), *(prop.sensors for prop in scenario.props)]
+        rates = {each.rate_hz for sensors in fitted for each in sensors if each.rate_hz}
         self._rates = sorted({min(rate, 1.0 / scenario.dt) for rate in rates})
         self._periods = [1.0 / (rate * scenario.dt) for rate in self._rates]
         self._allocate(max(movers, len(bodies)))

@@ -6,16 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from halocline._errors import InputError, suggest
+from halocline._frames import rpy_from_matrix
 from halocline._resources import built_in
 from halocline._sensors.registry import completed
 from halocline._spec.documents import is_file, merged, read_document, without_version
 from halocline._spec.overrides import apply_setting, split_setting
-from halocline._spec.scenario import USD_SUFFIXES, Scenario, VehicleSpec, read_world
-from halocline._spec.schema import Place, describe, parse_record
+from halocline._spec.scenario import USD_SUFFIXES, PropSpec, Scenario, VehicleSpec, read_world
+from halocline._spec.schema import Place, check_unique_names, describe, parse, parse_record
+from halocline._spec.vehicle import Sensors
+from halocline._spec.zed import ZED_TYPE
 from halocline._stage.landmarks import Landmark, read_landmarks
-from halocline._stage.opening import editable_copy
-from halocline._stage.scenarios import read_scenario, write_rigs
+from halocline._stage.opening import authored_path, editable_copy
+from halocline._stage.scenarios import read_mounted, read_scenario, write_rigs
 from halocline._worlds.compose import add_scenario, generate_world
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -27,7 +32,10 @@ class Prepared:
     source: str
     """What to call the stage in messages."""
     scenario: Scenario
-    """As read back from the stage, so that a stage saved and loaded again is the same simulation."""
+    """As read back from the stage, so that a stage saved and loaded again is the same simulation.
+
+    Its props are only those that carry sensors, each where it stands.
+    """
     landmarks: dict[str, Landmark]
 
 
@@ -72,7 +80,28 @@ def read_prepared(stage: Any, source: str, world: str | Path, **keys: Any) -> Pr
     scenario = _checked(read_scenario(stage, source) | {"world": world, **keys}, Place(source))
     landmarks = read_landmarks(stage, source)
     _check_tasks(scenario, landmarks, Place(source))
-    return Prepared(stage, source, scenario, landmarks)
+    props = tuple(prop for each in landmarks.values() if (prop := _read_prop(each, scenario, source)).sensors)
+    return Prepared(stage, source, replace(scenario, props=props), landmarks)
+
+
+def _read_prop(landmark: Landmark, scenario: Scenario, source: str) -> PropSpec:
+    place = Place(f"{source}: {authored_path(landmark.prim)}")
+    sensors = parse(Sensors, read_mounted(landmark.prim, "sensor", source), place / "sensors")
+    check_unique_names(sensors, place / "sensors")
+    x, y, z = landmark.position.tolist()
+    roll, pitch, yaw = np.degrees(rpy_from_matrix(landmark.pose[:3, :3])).tolist()
+    prop = PropSpec(landmark.name, landmark.attributes.model, (x, y, z), (roll, pitch, yaw), sensors=sensors)
+    return _equipped_prop(prop, scenario)
+
+
+def _equipped_prop(prop: PropSpec, scenario: Scenario) -> PropSpec:
+    sensors = tuple(map(completed, prop.sensors))
+    for sensor in sensors:
+        if sensor.type == ZED_TYPE:
+            (sensor.place / "type").fail("cannot be on a prop. Put it on a vehicle with docked: true.")
+        if any(vehicle.name.lower() == prop.name.lower() for vehicle in scenario.vehicles):
+            sensor.place.fail(f'is on the prop "{prop.name}", which is also the name of a vehicle. Rename one.')
+    return replace(prop, sensors=sensors)
 
 
 def _read(source: Source) -> tuple[dict[str, Any], Place]:
@@ -107,7 +136,8 @@ def _checked(document: dict[str, Any], place: Place) -> Scenario:
         return replace(vehicle, sensors=None, model=replace(vehicle.model, sensors=tuple(map(completed, sensors))))
 
     scenario = parse_record(Scenario, document, place)
-    return replace(scenario, vehicles=tuple(map(equipped, scenario.vehicles)))
+    props = tuple(_equipped_prop(prop, scenario) for prop in scenario.props)
+    return replace(scenario, vehicles=tuple(map(equipped, scenario.vehicles)), props=props)
 
 
 def _check_tasks(scenario: Scenario, landmarks: dict[str, Landmark], place: Place) -> None:

@@ -70,11 +70,11 @@ class RenderedCameras:
         self._sim, self._stage, self._wanted, self._deliver = sim, stage, wanted, deliver
         self._open_product, self._clock = open_product, clock
         self._cameras: dict[Imager, list[Any]] = {}
-        for prim, vehicle in paired(stage.GetPseudoRoot(), "vehicle", sim._prepared.scenario.vehicles):
-            for fitting, spec in paired(prim, "sensor", vehicle.model.sensors):
-                sensor = sim.vehicles[vehicle.name].sensors[spec.name]
-                if isinstance(sensor, Imager) and (lenses := lenses_of(fitting)):
-                    self._cameras[sensor] = lenses
+        for kind, owners in (("vehicle", sim.vehicles), ("prop", sim.props)):
+            for prim, owner in paired(stage.GetPseudoRoot(), kind, list(owners.values())):
+                for fitting, sensor in paired(prim, "sensor", list(owner.sensors.values())):
+                    if isinstance(sensor, Imager) and (lenses := lenses_of(fitting)):
+                        self._cameras[sensor] = lenses
         self._feeds: dict[Imager, _Feed] = {}
         self._moments: deque[_Moment] = deque()
         self._edits = SessionEdits(stage)

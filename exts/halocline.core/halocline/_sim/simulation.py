@@ -13,12 +13,13 @@ from halocline._errors import ByName, InputError, SetOnce
 from halocline._geometry.scene import Bodies, RayScene
 from halocline._geometry.solids import Solid, carried, origin_near
 from halocline._ocean.waves import Water
-from halocline._sensors.base import Surroundings
+from halocline._sensors.base import Sensor, Surroundings
 from halocline._sensors.lighting import Lighting, PlumeSource
 from halocline._sim.arguments import choose_envs, numbers, step_count
 from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
 from halocline._sim.prepare import Prepared
+from halocline._sim.prop import Prop
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.scenario import Scenario
 from halocline._stage.landmarks import find_station, read_plumes
@@ -53,6 +54,9 @@ class Simulation(SetOnce):
         vehicles = [Vehicle(self._engine, index, self._world, station) for index in range(len(bodies))]
 
         self.vehicles: Mapping[str, Vehicle] = MappingProxyType(ByName({each.name: each for each in vehicles}))
+        props = {each.name: Prop(each, self._engine, self._world) for each in scenario.props}
+        self.props: Mapping[str, Prop] = MappingProxyType(ByName(props))
+        """Those that carry sensors."""
         self.water: WaterView = WaterView(self)
         self.num_envs: int = num_envs
         self.dt: float = scenario.dt
@@ -80,9 +84,14 @@ class Simulation(SetOnce):
         self._prepared = replace(self._prepared, scenario=scenario)
         world.water, world.scene = water, scene
         world.lighting = world.lighting.changed(scene, scenario.water, scenario.daylight, scenario.sun)
-        for vehicle in self.vehicles.values():
-            for sensor in vehicle.sensors.values():
-                sensor._forget_surroundings()
+        for sensor in self._sensors.values():
+            sensor._forget_surroundings()
+
+    @property
+    def _sensors(self) -> dict[str, Sensor]:
+        """All of them, by OWNER/SENSOR, with the vehicles' first."""
+        owners: list[Vehicle | Prop] = [*self.vehicles.values(), *self.props.values()]
+        return {f"{owner.name}/{name}": sensor for owner in owners for name, sensor in owner.sensors.items()}
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -6,14 +6,13 @@ from types import MappingProxyType
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._errors import ByName, InputError, SetOnce, suggest
+from halocline._errors import InputError, SetOnce, suggest
 from halocline._frames import Array, cross, matrix_from_quat, rotate
-from halocline._sensors.base import Carrier, Sensor, Surroundings
-from halocline._sensors.registry import sensor_class
+from halocline._sensors.base import Sensor, Surroundings
 from halocline._sim.arguments import choose_envs, per_env
 from halocline._sim.engine import Engine
+from halocline._sim.mounting import mount
 from halocline._sim.telemetry import Telemetry, read_telemetry
-from halocline._spec.vehicle import SensorSpec
 from halocline._stage.landmarks import Landmark
 
 
@@ -34,21 +33,8 @@ class Vehicle(SetOnce):
         self._lamps = {lamp.name: slot for slot, (body, lamp) in enumerate(world.lighting.lamps) if body == index}
         self._reset_lamps(None)
         self.sensors: Mapping[str, Sensor] = MappingProxyType(
-            ByName({spec.name: self._make_sensor(spec) for spec in self._body.model.sensors})
+            mount(self._body.model.sensors, engine, world, self.name, index, self._body.center_of_mass)
         )
-
-    def _make_sensor(self, spec: SensorSpec) -> Sensor:
-        engine = self._engine
-        sampler = engine.sampler_for(spec.rate_hz or 0.0)
-        carrier = Carrier(
-            self.name,
-            self._index,
-            self._body.center_of_mass,
-            last_sample=lambda: (int(engine.fetch(engine.samplers)["last_tick"][sampler]), engine.edits),
-            motions=lambda: engine.fetch(engine.samples)[:, :, sampler].copy(),
-            motions_at=engine.motions_at,
-        )
-        return sensor_class(spec.type)(spec, self._world, carrier)
 
     def command(self, u: ArrayLike) -> None:
         """Set the actuators, shape (actuators,) or (envs, actuators), until changed. Values past -1 or 1 saturate."""

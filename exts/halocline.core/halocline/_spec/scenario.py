@@ -157,8 +157,10 @@ class PropSpec:
     """Give a pipeline a leak, at a place drawn from the seed."""
     units: Units | None = None
     up: Up | None = None
+    sensors: Sensors = ()
 
     def check(self, place: Place) -> None:
+        check_unique_names(self.sensors, place / "sensors")
         if self.leak and self.model != "pipeline":
             (place / "leak").fail("is only for a pipeline.")
         if self.size is not None and (self.model == "station" or isinstance(self.model, Shape)):
@@ -214,6 +216,8 @@ class RulesSpec:
 class RecordingSpec:
     camera_rate_hz: Annotated[float, Within(0, 1e4)] = 1.0
     """The most frames a second that are rendered only to be recorded. Those that a pilot sees are all recorded."""
+    prop_cameras: bool = False
+    """Whether props' cameras are among them."""
 
 
 def read_world(value: Any, place: Place) -> str | Path:

@@ -33,6 +33,7 @@ from halocline._stage.poses import world_matrix
 from halocline._stage.rig import NEAR_CLIP, cameras_under, is_zed, read_rig, write_rig
 from halocline._stage.scenarios import find_prims
 
+_OWNERS = ("vehicle", "prop")
 _APERTURE = 20.955
 """USD's default. Only its ratio to the focal length shapes a picture."""
 _VIEWPORT_FOV_DEG, _VIEWPORT_RANGE = 80.0, (0.05, 2e4)
@@ -61,6 +62,10 @@ def dress(stage: Any, scenario: Scenario) -> None:
             position = size * np.array([-1.2, 0.0, 0.6])
             camera = _add_viewpoint(prim, "chase")
             place(camera, on_parent(camera, position, facing(np.array([0.4 * size, 0.0, 0.0]) - position)))
+    for prim, prop in paired(stage.GetPseudoRoot(), "prop", scenario.props):
+        for sensor, spec in paired(prim, "sensor", prop.sensors):
+            if spec.type == "camera":
+                _dress_camera(sensor, spec, np.zeros((0, 3, 3)))
     if not overview_camera(stage):
         _add_overview(stage, scenario.water.level)
 
@@ -68,13 +73,13 @@ def dress(stage: Any, scenario: Scenario) -> None:
 def paired(root: Any, kind: str, specs: Sequence[Any]) -> list[tuple[Any, Any]]:
     """Each prim of a kind that one of the specs names, with that spec."""
     named = {spec.name: spec for spec in specs}
-    prims = [prim for prim in find_prims(root, kind) if kind == "vehicle" or _vehicle_of(prim) == root]
+    prims = [prim for prim in find_prims(root, kind) if kind in _OWNERS or _owner_of(prim) == root]
     return [(prim, named[name_of(prim)]) for prim in prims if name_of(prim) in named]
 
 
-def _vehicle_of(prim: Any) -> Any:
+def _owner_of(prim: Any) -> Any:
     """The links of an articulation may lie one under another."""
-    while prim and kind_of(prim) != "vehicle":
+    while prim and kind_of(prim) not in _OWNERS:
         prim = prim.GetParent()
     return prim
 

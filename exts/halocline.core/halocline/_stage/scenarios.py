@@ -13,6 +13,7 @@ from halocline._geometry.mesh import Mesh, join
 from halocline._spec.documents import FORMAT_VERSION, without_version
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import Place
+from halocline._spec.vehicle import SensorSpec
 from halocline._stage.attributes import fields_of, kind_of, name_of, read_settings, write_settings
 from halocline._stage.authoring import add_group, add_mesh, add_placed
 from halocline._stage.meshfiles import Geometry, load_shape
@@ -73,9 +74,13 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
             )
         for lamp in model.lamps:
             write_settings(add_placed(prim, lamp.name, "lamp", lamp.position, lamp.rpy_deg), fields_of(lamp, _POSE))
-        for sensor in model.sensors:
-            settings = fields_of(sensor, (*_POSE, "settings", "rig", "place")) | sensor.settings
-            write_settings(add_placed(prim, sensor.name, "sensor", sensor.position, sensor.rpy_deg), settings)
+        write_sensors(prim, model.sensors)
+
+
+def write_sensors(owner: Any, sensors: Sequence[SensorSpec]) -> None:
+    for sensor in sensors:
+        settings = fields_of(sensor, (*_POSE, "settings", "rig", "place")) | sensor.settings
+        write_settings(add_placed(owner, sensor.name, "sensor", sensor.position, sensor.rpy_deg), settings)
 
 
 def write_rigs(stage: Any, vehicles: Sequence[VehicleSpec]) -> None:
@@ -123,13 +128,19 @@ def _named_pose(prim: Any, pose: Array) -> dict[str, Any]:
     return {"name": name_of(prim), "position": pose[:3, 3].tolist(), "rpy_deg": angles.round(10).tolist()}
 
 
+def read_mounted(owner: Any, kind: str, source: str) -> list[dict[str, Any]]:
+    """The keys of a vehicle's or a prop's lamps or sensors."""
+    return [read_settings(each) | _named_pose(each, _on(owner, each, source)) for each in _fitted(owner, kind)]
+
+
+def _on(owner: Any, child: Any, source: str) -> Array:
+    # Rounded, so that where the owner stands leaves no trace in its make-up.
+    return (np.linalg.inv(world_pose(owner, source)) @ world_pose(child, source)).round(9)
+
+
 def _read_vehicle(prim: Any, source: str) -> dict[str, Any]:
     pose, model = world_pose(prim, source), read_settings(prim)
     to_body = np.linalg.inv(pose)
-
-    def on_body(child: Any) -> Array:
-        # Rounded, so that where a vehicle stands leaves no trace in its make-up.
-        return (to_body @ world_pose(child, source)).round(9)
 
     def on_board(parts: list[Mesh], holder: Any) -> Geometry:
         return Geometry([part.transformed(to_body) for part in parts], f"{source}: {authored_path(holder)}")
@@ -147,13 +158,13 @@ def _read_vehicle(prim: Any, source: str) -> dict[str, Any]:
     if "mass" not in model:
         model = authored_mass(prim, join(model["hull"].parts)) | model
     for kind in ("lamp", "sensor"):
-        model[f"{kind}s"] = [read_settings(each) | _named_pose(each, on_body(each)) for each in _fitted(prim, kind)]
+        model[f"{kind}s"] = read_mounted(prim, kind, source)
     for sensor, child in zip(model["sensors"], _fitted(prim, "sensor"), strict=True):
         if is_zed(child) and (rig := read_rig(child, source)):
             sensor["rig"] = rig
     model["thrusters"] = []
     for child in _fitted(prim, "thruster"):
-        thruster, mount = read_settings(child), on_body(child)
+        thruster, mount = read_settings(child), _on(prim, child, source)
         if np.shape(direction := thruster.get("direction", (1.0, 0.0, 0.0))) == (3,):
             thruster["direction"] = (mount[:3, :3] @ direction).tolist()
         model["thrusters"].append(thruster | {"position": mount[:3, 3].tolist()})

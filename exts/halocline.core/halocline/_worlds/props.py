@@ -16,6 +16,7 @@ from halocline._stage.attributes import fields_of, write_settings
 from halocline._stage.authoring import add_decoration, add_group, add_mesh, add_placed
 from halocline._stage.landmarks import PlumeAttributes, PropAttributes
 from halocline._stage.meshfiles import load_shape
+from halocline._stage.scenarios import write_sensors
 
 Bed = Callable[[Array], Array]
 """The height of the bed at world points of shape (n, 2 or 3); NaN where there is none."""
@@ -181,5 +182,6 @@ def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed
     attributes = PropAttributes(model, spec.size or size, tuple(-shift), -turn)
     write_settings(prim, {"label": spec.label or (spec.name if model == "mesh" else model), **fields_of(attributes)})
     write_settings(prim, {"material": spec.material or material})
+    write_sensors(prim, spec.sensors)
     pose = transform(position, matrix_from_rpy(np.radians(rpy_deg)))
     build(_Site(prim, spec, pose, np.array(attributes.size), np.array(spec.color or color), bed, random))

@@ -86,7 +86,7 @@ def list_blockers(view: View, optics: Optics, lamps: wp.array2d(dtype=Lamp), fil
             add_to_shortlist(film, number, count, node)
             count += 1
     bodies = int(0)
-    for body in range(view.poses.shape[1]):
+    for body in range(wp.min(view.scene.bodies, view.poses.shape[1])):
         own = view.scene.moving[body]
         center = wp.transform_point(view.poses[env, body], 0.5 * (own.low + own.high))
         box = Node()
