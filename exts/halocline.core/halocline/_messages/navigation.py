@@ -114,7 +114,7 @@ FORMS = {
     "proximity": [Form("", "sensor_msgs/Range", _echo, recorded=True)],
     "dvl": [
         Form("", "geometry_msgs/TwistStamped", _dvl_velocity, recorded=True),
-        Form("/twist", "geometry_msgs/TwistWithCovarianceStamped", _dvl_twist),
+        Form("/twist_cov", "geometry_msgs/TwistWithCovarianceStamped", _dvl_twist),
         Form("/altitude", "sensor_msgs/Range", _dvl_altitude),
     ],
     "usbl": [Form("", "geometry_msgs/PointStamped", _usbl, WORLD, recorded=True)],

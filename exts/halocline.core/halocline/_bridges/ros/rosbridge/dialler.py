@@ -18,8 +18,8 @@ from halocline._messages.catalog import Catalog
 from halocline._messages.topics import Topic
 
 RETRY = 1.0
-_ASKING_GAP, _ANSWER_WAIT, _WITHOUT_ROSAPI = 0.02, 3.0, 10.0
-"""Between questions to rosapi, the wait for an answer, and the wait before asking again once it has failed [s]."""
+_ASKING_GAP, _ANSWER_WAIT, _WITHOUT_ROSAPI = 1.0, 3.0, 10.0
+"""Between rounds of questions to rosapi, the wait for its first answers, and the wait before asking again once it has failed [s]."""
 
 
 class Dialler(ThreadedLink):
@@ -95,22 +95,24 @@ class Dialler(ThreadedLink):
                 await self.breathe()
 
     async def _ask_who_listens(self) -> None:
-        for number, topic in enumerate(itertools.cycle(self.topics.values())):
-            key = f"subscribers:{number}"
-            self._answers = {key: asyncio.get_running_loop().create_future()}
-            question = {"id": key, "service": "/rosapi/subscribers", "args": {"topic": topic.name}}
-            await self._send({"op": "call_service", **question})
-            try:
-                values = (await asyncio.wait_for(self._answers[key], _ANSWER_WAIT)).get("values")
-            except TimeoutError:
-                values = None
-            if isinstance(values, dict) and "subscribers" in values:
-                self._subscribed = self._subscribed | {topic} if values["subscribers"] else self._subscribed - {topic}
-                await asyncio.sleep(_ASKING_GAP)
-            else:
+        """Of every topic at once, since each question may wait behind seconds of pictures."""
+        has_rosapi, loop = False, asyncio.get_running_loop()
+        for number in itertools.count():
+            asked = {f"subscribers:{number}:{name}": topic for name, topic in self.topics.items()}
+            self._answers = {key: loop.create_future() for key in asked}
+            for key, topic in asked.items():
+                question = {"id": key, "service": "/rosapi/subscribers", "args": {"topic": topic.name}}
+                await self._send({"op": "call_service", **question})
+            await asyncio.wait(self._answers.values(), timeout=threaded.PATIENCE if has_rosapi else _ANSWER_WAIT)
+            values = {asked[key]: each.result().get("values") for key, each in self._answers.items() if each.done()}
+            known = {topic: each for topic, each in values.items() if isinstance(each, dict) and "subscribers" in each}
+            if known:
+                heard = {topic for topic, each in known.items() if each["subscribers"]}
+                has_rosapi, self._subscribed = True, (self._subscribed - known.keys()) | heard
+            elif values or not has_rosapi:
                 self.complain("the server has no rosapi to say who subscribes, so the topics of a bag are sent.")
                 self._subscribed = frozenset([self._clock, *(each for each in self.topics.values() if each.recorded)])
-                await asyncio.sleep(_WITHOUT_ROSAPI)
+            await asyncio.sleep(_ASKING_GAP if known else _WITHOUT_ROSAPI)
 
     async def _handle(self, frame: str | bytes) -> None:
         try:
@@ -120,7 +122,8 @@ class Dialler(ThreadedLink):
             elif request["op"] == "call_service":
                 await self._respond(request)
             elif request["op"] == "service_response":
-                if (answer := self._answers.get(quoted(request.get("id"))[1:-1])) and not answer.done():
+                key = request.get("id")
+                if isinstance(key, str) and (answer := self._answers.get(key)) and not answer.done():
                     answer.set_result(request)
             elif request["op"] == "status" and request.get("level") == "error":
                 self.complain(f"the server says: {quoted(request.get('msg'))}")
