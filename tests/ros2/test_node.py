@@ -90,7 +90,8 @@ def peer():
 
 
 def test_a_late_peer_decodes_every_topic_and_its_points_land_on_the_lake_bed(peer, tmp_path):
-    vehicle = rov(ALL_SENSORS, position=[-22, 6, -3], rpy_deg=[8, -5, 40], docked=True)
+    # Over bare bed: a sounding is the strongest echo in its beam, which beside a rock or a gate is off the axis.
+    vehicle = rov(ALL_SENSORS, position=[10, 0, -7], rpy_deg=[8, -5, 40], docked=True)
     scenario = {"world": "lake", "vehicles": [vehicle], "ros": {"odom_tf": True}}
     env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(CARRIERS), os.environ.get("PYTHONPATH")]))}
     with simulator(tmp_path, scenario, "--ros2", env=env) as running:
@@ -119,7 +120,7 @@ def test_a_late_peer_decodes_every_topic_and_its_points_land_on_the_lake_bed(pee
                 topic.name in ("/rov/ground_truth", "/rov/battery")
             )
             assert {each.header.frame_id for each in messages} == {topic.frame}
-    assert peer.last("/rov/pressure").fluid_pressure == pytest.approx(101325 + 3 * 9807, abs=3000)
+    assert peer.last("/rov/pressure").fluid_pressure == pytest.approx(101325 + 7 * 9807, abs=3000)
     assert np.linalg.norm(xyz(peer.last("/rov/imu").linear_acceleration)) == pytest.approx(9.8, abs=0.5)
     with (tmp_path / "run/bag/bag.mcap").open("rb") as file:
         in_bag = {each[2].data.rstrip(b"\0") for each in make_reader(file).iter_messages("/rov/multibeam")}
