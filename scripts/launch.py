@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = Path(os.environ.get("HALOCLINE_VENV") or ROOT / ".venv").resolve()
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 EXTRAS = {"ardupilot": "[ardupilot]", "test": "[dev]", "bench": "[bench]", "zed": "[stereo]", "render": "[video]"}
+SIDE_BY_SIDE = ["--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder"]
 
 
 def ensure_installed(extra: str) -> None:
@@ -49,7 +50,8 @@ def main(arguments: list) -> int:
         sys.exit(f"Halocline needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     first = arguments[0] if arguments else ""
     ensure_installed(EXTRAS.get(first, ""))
-    command = [str(PYTHON), "-m", *(["pytest", *arguments[1:]] if first == "test" else ["halocline", *arguments])]
+    module = ["pytest", *(arguments[1:] or SIDE_BY_SIDE)] if first == "test" else ["halocline", *arguments]
+    command = [str(PYTHON), "-m", *module]
     if first == "test":
         os.chdir(ROOT)
     if os.name != "nt":

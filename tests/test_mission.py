@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import octomap
@@ -20,6 +21,7 @@ from halocline._runner.briefer import brief, without_ground_truth
 from support import cli, write_scenario
 
 SEED = 11
+UNSEEN_FRAMES_OFF = ("--set", "recording.camera_rate_hz=0")
 
 
 def fly(folder, scenario="lake-pipeline", *options):
@@ -127,9 +129,7 @@ def test_the_report_holds_its_own_pictures_and_shows_the_dye(flown):
 
 
 def test_without_the_down_camera_the_mission_fails_and_the_rov_comes_home(tmp_path):
-    summary = fly(
-        tmp_path, "lake-pipeline", "--set", "vehicles.rov.sensors.down=null", "--set", "recording.camera_rate_hz=0"
-    )
+    summary = fly(tmp_path, "lake-pipeline", "--set", "vehicles.rov.sensors.down=null", *UNSEEN_FRAMES_OFF)
     assert (summary["success"], summary["leak_marked"], summary["leak_error"]) == (False, None, None)
     assert "no down camera" in summary["faults"][0] and (summary["gates_passed"], summary["collisions"]) == (4, 0)
 
@@ -182,17 +182,19 @@ def test_a_users_own_course_is_flown_and_scored(tmp_path):
 
 @pytest.mark.slow
 def test_the_mission_succeeds_on_19_of_20_seeds_not_used_in_tuning(tmp_path):
-    summaries = [fly(tmp_path / str(seed), "lake-pipeline", "--seed", seed) for seed in range(1000, 1020)]
-    for each in summaries:
-        print({key: each[key] for key in ("seed", "success", "leak_error", "collisions", "sim_time", "wall_time")})
+    def flown_with(seed):
+        summary = fly(tmp_path / str(seed), "lake-pipeline", "--seed", seed, *UNSEEN_FRAMES_OFF)
+        print({key: summary[key] for key in ("seed", "success", "leak_error", "collisions", "sim_time")}, flush=True)
+        return summary
+
+    with ThreadPoolExecutor(2) as pool:
+        summaries = list(pool.map(flown_with, range(1000, 1020)))
     assert sum(each["success"] and each["leak_error"] < 0.5 and each["collisions"] == 0 for each in summaries) >= 19
 
 
 @pytest.mark.slow
 def test_a_sound_pipeline_is_followed_to_both_ends_and_not_marked(tmp_path):
-    summary = fly(
-        tmp_path, "lake-pipeline", "--set", "props.pipeline.leak=false", "--set", "recording.camera_rate_hz=0"
-    )
+    summary = fly(tmp_path, "lake-pipeline", "--set", "props.pipeline.leak=false", *UNSEEN_FRAMES_OFF)
     assert (summary["leak_marked"], summary["faults"][0]) == (None, "the down camera showed no leak")
     assert (summary["gates_passed"], summary["collisions"]) == (4, 0)
 
@@ -205,7 +207,7 @@ def test_the_pilot_finds_a_leak_that_was_moved_on_the_stage(tmp_path):
     # Behind the place where the search first meets the pipe.
     stage.GetAttributeAtPath("/World/Pipeline/Leak.xformOp:translate").Set(tuple(map(float, pipe[4] + (0, 0, 0.2))))
     stage.Save()
-    summary = fly(tmp_path / "out", tmp_path / "lake.usdc", "--set", "recording.camera_rate_hz=0")
+    summary = fly(tmp_path / "out", tmp_path / "lake.usdc", *UNSEEN_FRAMES_OFF)
     assert (
         summary["success"]
         and np.linalg.norm(summary["leak_marked"] - pose_of(tmp_path, "/World/Pipeline/Leak")[3, :3]) < 0.5
@@ -225,7 +227,4 @@ def test_the_pilot_finds_a_leak_that_was_moved_on_the_stage(tmp_path):
     ],
 )
 def test_the_mission_succeeds_with_other_vehicles_and_water(tmp_path, change):
-    assert (
-        fly(tmp_path, "lake-pipeline", "--seed", 30, "--set", change, "--set", "recording.camera_rate_hz=0")["faults"]
-        == []
-    )
+    assert fly(tmp_path, "lake-pipeline", "--seed", 30, "--set", change, *UNSEEN_FRAMES_OFF)["faults"] == []

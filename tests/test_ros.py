@@ -103,7 +103,10 @@ def test_the_dvls_three_forms_give_the_true_velocity_in_their_own_frames(survey)
     expected_b = xyz(truth.linear) + np.cross(xyz(truth.angular), [-0.15, 0, -0.17])
     assert np.linalg.norm(expected_b) > 0.1
     assert xyz(dvl.velocity) == pytest.approx(expected_b * [1, -1, -1], abs=1e-4)
-    for plain, twist in ((m := bench.last("/rov/dvl"), m.twist), (m := bench.last("/rov/dvl/twist_cov"), m.twist.twist)):
+    for plain, twist in (
+        (m := bench.last("/rov/dvl"), m.twist),
+        (m := bench.last("/rov/dvl/twist_cov"), m.twist.twist),
+    ):
         ends = tree.move(np.array([[0, 0, 0], xyz(twist.linear)]), plain.header, "rov/base_link")
         assert ends[1] - ends[0] == pytest.approx(expected_b, abs=1e-4)
 
