@@ -19,7 +19,7 @@ from halocline._messages.topics import Topic
 
 RETRY = 1.0
 _ASKING_GAP, _ANSWER_WAIT, _WITHOUT_ROSAPI = 1.0, 3.0, 10.0
-"""Between rounds of questions to rosapi, the wait for its first answers, and the wait before asking again once it has failed [s]."""
+"""Between rounds of questions to rosapi; the wait for its first answers; the wait to ask again after a failure [s]."""
 
 
 class Dialler(ThreadedLink):
