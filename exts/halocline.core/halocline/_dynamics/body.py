@@ -48,6 +48,10 @@ class Body:
         return self._filled[1] if self.model.center_of_buoyancy is None else np.array(self.model.center_of_buoyancy)
 
     @property
+    def center_of_windage(self) -> Array:
+        return self.center_of_mass if self.model.center_of_windage is None else np.array(self.model.center_of_windage)
+
+    @property
     def inertia(self) -> Array:
         return self.model.mass * self._filled[2] if self.model.inertia is None else np.array(self.model.inertia)
 
@@ -100,4 +104,4 @@ class Body:
 
     @property
     def actuators(self) -> int:
-        return max(self.model.channels, default=-1) + 1
+        return self.model.num_actuators

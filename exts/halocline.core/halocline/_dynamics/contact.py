@@ -9,6 +9,7 @@ import warp as wp
 from halocline._dynamics.types import (
     BodyModel,
     Contact,
+    ContactRecord,
     ContactState,
     Control,
     Model,
@@ -33,6 +34,8 @@ FASTEST_PUSH = 0.3
 """At which a deeper overlap is undone [m/s]."""
 LOOK_AHEAD = 1.0
 ITERATIONS = 32
+SETTLED = 1.0e-7
+"""A change of speed at which the iterations stop [m/s]."""
 SAME_COLLISION = 0.5
 """Contact that resumes within this time is not a new collision [s]."""
 
@@ -75,12 +78,17 @@ def find_ahead(scene: Scene, center: wp.vec3, radius: float, shift: wp.vec3) -> 
 
 
 @wp.func
+def least_speed(gap: float, dt: float) -> float:
+    return -wp.max(gap, 0.0) / dt + wp.clamp(0.2 * (-gap - OVERLAP) / dt, 0.0, FASTEST_PUSH)
+
+
+@wp.func
 def make_contact(scene: Scene, path: Path, sphere: Sphere, hit: Hit, last_impulse_b: wp.vec3) -> Contact:
     gap = hit.distance - sphere.radius
     contact = Contact()
     contact.normal_b = wp.transpose(path.rotation) * hit.normal
     contact.arm_b = sphere.center_b - contact.normal_b * sphere.radius
-    contact.least_speed = -wp.max(gap, 0.0) / path.dt + wp.clamp(0.2 * (-gap - OVERLAP) / path.dt, 0.0, FASTEST_PUSH)
+    contact.least_speed = least_speed(gap, path.dt)
     # In two steps, because Warp 1.15 and 1.17 cannot compile a field of an element whose index is itself a field.
     solid = scene.solids[hit.solid]
     contact.prop = solid.prop
@@ -147,6 +155,16 @@ def give(mobility: SpatialMatrix, arm_b: wp.vec3, direction_b: wp.vec3) -> float
 
 
 @wp.func
+def within_friction(grip: wp.vec3, most: float) -> wp.vec3:
+    return grip * wp.min(most / wp.max(wp.length(grip), 1.0e-20), 1.0)
+
+
+@wp.func
+def change_between(before_b: Pair, after_b: Pair, reach: float) -> float:
+    return wp.length(after_b.linear - before_b.linear) + reach * wp.length(after_b.angular - before_b.angular)
+
+
+@wp.func
 def better_impulse(contact: Contact, twist_b: Pair, mobility: SpatialMatrix, friction: float) -> wp.vec3:
     n = contact.normal_b
     before = wp.dot(contact.impulse_b, n)
@@ -157,7 +175,7 @@ def better_impulse(contact: Contact, twist_b: Pair, mobility: SpatialMatrix, fri
     grip = contact.impulse_b - n * before
     if wp.length_sq(sliding) > 1.0e-20:
         grip -= sliding / give(mobility, contact.arm_b, wp.normalize(sliding))
-    return n * pressing + grip * wp.min(friction * pressing / wp.max(wp.length(grip), 1.0e-20), 1.0)
+    return n * pressing + within_friction(grip, friction * pressing)
 
 
 @wp.func
@@ -177,10 +195,7 @@ def solve(state: ContactState, env: int, body: BodyModel, count: int, free_b: Pa
             twist_b = pushed(twist_b, mobility, contact.arm_b, impulse_b - contact.impulse_b)
             contact.impulse_b = impulse_b
             state.contacts[env, entry] = contact
-        if (
-            wp.length(twist_b.linear - start_b.linear) + body.reach * wp.length(twist_b.angular - start_b.angular)
-            < 1.0e-7
-        ):
+        if change_between(start_b, twist_b, body.reach) < SETTLED:
             break
     return twist_b
 
@@ -188,6 +203,21 @@ def solve(state: ContactState, env: int, body: BodyModel, count: int, free_b: Pa
 @wp.func
 def travel_of(twist_b: Pair, reach: float, dt: float) -> float:
     return (wp.length(twist_b.linear) + wp.length(twist_b.angular) * reach) * dt
+
+
+@wp.func
+def is_landing(body: BodyModel, normal_b: wp.vec3, speed: float) -> bool:
+    return body.landing_speed > 0.0 and normal_b[2] > 0.7 and speed < body.landing_speed
+
+
+@wp.func
+def recorded(record: ContactRecord, pressing: bool, close: bool, tick: wp.int64, dt: float) -> ContactRecord:
+    """A body that lingers against what it hit is still in the same collision."""
+    ongoing = record.collisions > 0 and float(tick - record.last_collision) * dt <= SAME_COLLISION
+    if pressing or (ongoing and close):
+        record.collisions += wp.where(ongoing, 0, 1)
+        record.last_collision = tick
+    return record
 
 
 @wp.kernel
@@ -208,10 +238,12 @@ def collide(model: Model, state: State, control: Control, contact_state: Contact
         return
 
     record = contact_state.records[env, index]
+    record.contacts = 0
     twist_b = path.twist_b
     if record.travelled + path.travel + MARGIN > record.clearance:
         count = find_contacts(model, contact_state, scene, env, index, path)
         record = contact_state.records[env, index]
+        record.contacts = count
         if count > 0:
             twist_b = solve(contact_state, env, body, count, twist_b, proposal.mobility)
             proposal.velocity += path.rotation * (twist_b.linear - path.twist_b.linear)
@@ -223,11 +255,8 @@ def collide(model: Model, state: State, control: Control, contact_state: Contact
             pressing = wp.length_sq(contact.impulse_b) > 0.0
             if pressing:
                 contact_state.touches[env, index, contact.prop] = tick
-            # A body that lingers against what it hit is still in the same collision.
-            ongoing = record.collisions > 0 and float(tick - record.last_collision) * path.dt <= SAME_COLLISION
-            lingering = ongoing and contact.least_speed * path.dt > -MARGIN
-            if model.harmless[index, contact.prop] == 0 and (pressing or lingering):
-                record.collisions += wp.where(ongoing, 0, 1)
-                record.last_collision = tick
+            speed = -wp.dot(velocity_at(path.twist_b, contact.arm_b), contact.normal_b)
+            if model.harmless[index, contact.prop] == 0 and not is_landing(body, contact.normal_b, speed):
+                record = recorded(record, pressing, contact.least_speed * path.dt > -MARGIN, tick, path.dt)
     record.travelled += travel_of(twist_b, body.reach, path.dt)
     contact_state.records[env, index] = record

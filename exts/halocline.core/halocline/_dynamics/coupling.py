@@ -10,7 +10,7 @@ would drift. So jointed bodies also repay that. They do not while they touch any
 
 import warp as wp
 
-from halocline._dynamics.contact import SAME_COLLISION
+from halocline._dynamics.contact import SAME_COLLISION, is_landing, recorded
 from halocline._dynamics.forces import sum_forces
 from halocline._dynamics.integrator import FASTEST, invert, mid_step_rate, mobility
 from halocline._dynamics.types import ContactState, Control, Model, Motion, Pair, State, body_to_world, narrow, widen
@@ -213,6 +213,15 @@ def nearest_other(scene: Scene, state: State, solver: Solver, index: int, p: wp.
     return best
 
 
+@wp.func
+def lands(model: Model, state: State, solver: Solver, index: int, solid: int, normal: wp.vec3) -> bool:
+    velocity = solver.links[index].before.linear
+    if solid < solver.vehicles:
+        velocity -= solver.links[solid].before.linear
+    normal_b = wp.transpose(body_to_world(state.motion[0, index])) * normal
+    return is_landing(model.bodies[index], normal_b, -wp.dot(velocity, normal))
+
+
 @wp.kernel
 def note_touches(
     model: Model, state: State, control: Control, contacts: ContactState, scene: Scene, solver: Solver
@@ -238,8 +247,11 @@ def note_touches(
             solid = scene.solids[hit.solid]
             solver.last_touches[link.group] = tick
             contacts.touches[0, index, solid.prop] = tick
-            if model.harmless[index, solid.prop] == 0:
-                since = float(tick - record.last_collision) * float(model.dt)
-                record.collisions += wp.where(record.collisions > 0 and since <= SAME_COLLISION, 0, 1)
-                record.last_collision = tick
+            landed_on = False
+            if hit.solid < solver.vehicles:
+                contacts.encounters[0, index, hit.solid] = tick
+                landed_on = lands(model, state, solver, hit.solid, index, -hit.normal)
+            gentle = landed_on or lands(model, state, solver, index, hit.solid, hit.normal)
+            if model.harmless[index, solid.prop] == 0 and not gentle:
+                record = recorded(record, True, True, tick, float(model.dt))
     contacts.records[0, index] = record

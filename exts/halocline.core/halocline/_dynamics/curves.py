@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval, polyval2d
 
 from halocline._frames import Array
-from halocline._spec.vehicle import ThrusterSpec
+from halocline._spec.actuators import ThrusterSpec
 
 VOLTAGES = np.linspace(10.0, 20.0, 51)
 COMMANDS = np.linspace(-1.0, 1.0, 201)

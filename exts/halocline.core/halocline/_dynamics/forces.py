@@ -2,9 +2,11 @@
 
 import warp as wp
 
+from halocline._dynamics.blades import run_fins, run_screws
 from halocline._dynamics.hull import feels_even_flow, is_airborne, needs_triangles
-from halocline._dynamics.thrusters import run_thrusters
-from halocline._dynamics.types import Control, HullLoad, HullModel, Model, Pair, State, body_to_world, narrow
+from halocline._dynamics.thrusters import discharge, run_thrusters
+from halocline._dynamics.types import Control, HullLoad, HullModel, Model, Pair, Situation, State, body_to_world, narrow
+from halocline._dynamics.wind import wind_now, with_windage
 from halocline._frames import GRAVITY
 from halocline._ocean.waves import Sea, flow_acceleration, flow_at
 
@@ -46,6 +48,23 @@ def sum_chunks(state: State, hull: HullModel, env: int) -> HullLoad:
 
 
 @wp.func
+def drive(model: Model, state: State, control: Control, sea: Sea, at: Situation) -> Pair:
+    """Advance one body's actuators and battery by a step, and return their wrench with the wind's."""
+    body = model.bodies[at.body]
+    effort = run_thrusters(model, state, control, sea, at, state.traction[at.env, at.body])
+    if body.screws.end > body.screws.first:
+        effort = run_screws(model, state, control, sea, at, effort)
+    if body.fins.end > body.fins.first:
+        effort = run_fins(model, state, control, sea, at, effort)
+    if body.feels_wind == 1:
+        effort = with_windage(effort, body, sea, at)
+    watts = effort.watts + control.loads[at.env, at.body]
+    power = discharge(state.power[at.env, at.body], model.batteries[at.body], watts, float(model.dt))
+    state.power[at.env, at.body] = power
+    return effort.wrench_b
+
+
+@wp.func
 def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int, index: int) -> Forces:
     body = model.bodies[index]
     hull = model.hulls[index]
@@ -78,7 +97,16 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
     slip_b = to_body * (motion.velocity - water_velocity)
     linear = body.linear_damping
     quadratic = body.quadratic_damping
-    thrust_b = run_thrusters(model, state, control, sea, env, index, position, rotation)
+    at = Situation()
+    at.env = env
+    at.body = index
+    at.position = position
+    at.rotation = rotation
+    at.slip_b = slip_b
+    at.spin_b = motion.spin_b
+    if body.feels_wind == 1:
+        at.air_slip_b = to_body * (motion.velocity - wind_now(model, state))
+    thrust_b = drive(model, state, control, sea, at)
     applied_b = control.wrenches_b[env, index]
 
     forces = Forces()

@@ -9,8 +9,12 @@ import warp as wp
 from halocline._device import struct_array
 from halocline._dynamics import curves
 from halocline._dynamics.body import Body
-from halocline._dynamics.types import CHUNK, Battery, BodyModel, HullChunk, HullModel, Model, Sphere, Thruster
+from halocline._dynamics.drives import add_drives
+from halocline._dynamics.types import CHUNK, Battery, BodyModel, HullChunk, HullModel, Model, Sphere
+from halocline._dynamics.wind import add_wind
 from halocline._geometry.spheres import anchors_of
+from halocline._spec.scenario import Scenario
+from halocline._spec.schema import ZERO
 from halocline._spec.vehicle import BatterySpec
 
 BENCH_SUPPLY = BatterySpec(np.inf, curves.BENCH_VOLTAGE, curves.BENCH_VOLTAGE, resistance=0.0)
@@ -23,11 +27,11 @@ def spans(counts: Sequence[int]) -> list[tuple[int, int]]:
     return list(zip([0, *ends], ends, strict=False))
 
 
-def build_model(bodies: Sequence[Body], dt: float, harmless: np.ndarray | None, device: Any) -> Any:
+def build_model(scenario: Scenario, bodies: Sequence[Body], harmless: np.ndarray | None, device: Any) -> Any:
     """`harmless` is by body and prop; None means that there is nothing to touch."""
     spheres = [np.zeros((0, 4)) if harmless is None else body.spheres for body in bodies]
     model = Model()
-    model.dt = dt
+    model.dt = scenario.dt
     model.bodies = struct_array(
         BodyModel,
         len(bodies),
@@ -42,6 +46,13 @@ def build_model(bodies: Sequence[Body], dt: float, harmless: np.ndarray | None, 
         reach=[body.reach for body in bodies],
         spheres=spans([len(each) for each in spheres]),
         thrusters=spans([len(body.model.thrusters) for body in bodies]),
+        screws=spans([len(body.model.propellers) + len(body.model.rotors) for body in bodies]),
+        fins=spans([len(body.model.fins) for body in bodies]),
+        wheels=spans([len(body.model.wheels) for body in bodies]),
+        landing_speed=[body.model.landing_speed for body in bodies],
+        windage=[body.model.windage or ZERO for body in bodies],
+        center_of_windage_b=[body.center_of_windage - body.center_of_mass for body in bodies],
+        feels_wind=[bool(body.model.windage or body.model.rotors) for body in bodies],
     )
     batteries = [body.model.battery or BENCH_SUPPLY for body in bodies]
     model.batteries = struct_array(
@@ -59,7 +70,8 @@ def build_model(bodies: Sequence[Body], dt: float, harmless: np.ndarray | None, 
     )
     model.harmless = wp.array(np.zeros((1, 1)) if harmless is None else harmless, dtype=wp.int32, device=device)
     _add_hulls(model, bodies, device)
-    _add_thrusters(model, bodies, dt, device)
+    add_drives(model, scenario, bodies, device)
+    add_wind(model, scenario.wind, scenario.seed, device)
     return model
 
 
@@ -101,21 +113,4 @@ def _add_hulls(model: Any, bodies: Sequence[Body], device: Any) -> None:
         triangle_drag=[body.triangle_drag for body in bodies],
         radiation_time=[body.radiation_time for body in bodies],
         chunks=spans(counts),
-    )
-
-
-def _add_thrusters(model: Any, bodies: Sequence[Body], dt: float, device: Any) -> None:
-    names = list(curves.LAGS)
-    thrusters = [thruster for body in bodies for thruster in body.model.thrusters]
-    channels = zip(bodies, spans([body.actuators for body in bodies]), strict=True)
-    model.curves = wp.array(np.stack([curves.curve(name) for name in names]), dtype=wp.vec2, device=device)
-    model.thrusters = struct_array(
-        Thruster,
-        len(thrusters),
-        device,
-        arm_b=[each.position - body.center_of_mass for body in bodies for each in body.model.thrusters],
-        direction_b=[direction for body in bodies for direction in body.model.directions],
-        curve=[names.index(each.model) for each in thrusters],
-        channel=[first + channel for body, (first, _) in channels for channel in body.model.channels],
-        response=[-np.expm1(-dt / max(curves.lag_of(each), 1e-9)) for each in thrusters],
     )

@@ -46,8 +46,15 @@ class BodyModel:
     friction: float
     reach: float
     """Radius that holds the contact spheres [m]."""
+    landing_speed: float
+    windage: wp.vec3
+    center_of_windage_b: wp.vec3
+    feels_wind: int
     spheres: Span
     thrusters: Span
+    screws: Span
+    fins: Span
+    wheels: Span
 
 
 @wp.struct
@@ -86,6 +93,79 @@ class Thruster:
 
 
 @wp.struct
+class Screw:
+    """A propeller or a rotor. Its speed is a share of the fastest, at which these figures hold."""
+
+    arm_b: wp.vec3
+    direction_b: wp.vec3
+    channel: int
+    response: float
+    thrust: wp.vec2
+    """At rest, and its change for each m/s of advance."""
+    torque: wp.vec2
+    astern: float
+    drag: float
+    """Against flow across the disc [N s/m]."""
+    hand: float
+    """1 where it turns right-handed about its direction, and else -1."""
+    watts_per_torque: float
+    diameter: float
+    in_air: int
+
+
+@wp.struct
+class Fin:
+    arm_b: wp.vec3
+    normal_b: wp.vec3
+    chord_b: wp.vec3
+    channel: int
+    """-1 for a fixed one."""
+    response: float
+    area: float
+    height: float
+    lift_slope: float
+    induced: float
+    """Drag coefficient over the square of the lift coefficient."""
+    stall: float
+    limit: float
+    widest_step: float
+    """The most that it turns in one step. All three in radians."""
+
+
+@wp.struct
+class Wheel:
+    arm_b: wp.vec3
+    direction_b: wp.vec3
+    channel: int
+    response: float
+    radius: float
+    max_speed: float
+    max_force: float
+    friction: float
+    efficiency: float
+    stiffness: float
+    damping: float
+
+
+@wp.struct
+class Outage:
+    """The ticks in which a channel is dead."""
+
+    channel: int
+    first: wp.int64
+    end: wp.int64
+
+
+@wp.struct
+class Gust:
+    amplitude: wp.vec3
+    frequency: wp.float64
+    """[Hz]"""
+    phase: wp.float64
+    """[turns]"""
+
+
+@wp.struct
 class Sphere:
     center_b: wp.vec3
     radius: float
@@ -114,6 +194,12 @@ class Model:
     thrusters: wp.array(dtype=Thruster)
     curves: wp.array3d(dtype=wp.vec2)
     """Thrust [N] and current [A] by curve, voltage and command."""
+    screws: wp.array(dtype=Screw)
+    fins: wp.array(dtype=Fin)
+    wheels: wp.array(dtype=Wheel)
+    outages: wp.array(dtype=Outage)
+    wind: wp.vec3
+    gusts: wp.array(dtype=Gust)
     spheres: wp.array(dtype=Sphere)
     harmless: wp.array2d(dtype=int)
     """By body and prop: 1 where a touch is intended, and so is no collision."""
@@ -126,7 +212,7 @@ class Control:
     commands: wp.array2d(dtype=float)
     wrenches_b: wp.array2d(dtype=Pair)
     loads: wp.array2d(dtype=float)
-    """Power drawn besides the thrusters' [W]."""
+    """Power drawn besides the actuators' [W]."""
     held: wp.array2d(dtype=int)
 
 
@@ -153,6 +239,35 @@ class Power:
     """From 0 to 1."""
     energy: wp.float64
     """Used so far [J]."""
+
+
+@wp.struct
+class Situation:
+    """One body, as its actuators find it."""
+
+    env: int
+    body: int
+    position: wp.vec3
+    rotation: wp.mat33
+    slip_b: wp.vec3
+    """Velocity through the water."""
+    air_slip_b: wp.vec3
+    spin_b: wp.vec3
+
+
+@wp.struct
+class Effort:
+    wrench_b: Pair
+    watts: float
+    """Drawn from the battery."""
+
+
+@wp.struct
+class Tyre:
+    speed: float
+    """Of the rim, as a share of the fastest."""
+    strain: wp.vec3
+    """The force along the ground that the tread holds by being stretched, world frame."""
 
 
 @wp.struct
@@ -205,6 +320,8 @@ class ContactRecord:
     """The most that any point has moved since clearances were last updated [m]."""
     clearance: float
     """The least of the spheres'."""
+    contacts: int
+    """How many it has in this step."""
     collisions: int
     last_collision: wp.int64
     """Tick; 0 for never."""
@@ -228,6 +345,12 @@ class State:
     power: wp.array2d(dtype=Power)
     outputs: wp.array2d(dtype=wp.vec2)
     """Each thruster's thrust and current, as they would be in water."""
+    shafts: wp.array2d(dtype=float)
+    """Each screw's speed."""
+    fin_angles: wp.array2d(dtype=float)
+    tyres: wp.array2d(dtype=Tyre)
+    traction: wp.array2d(dtype=Effort)
+    """Of each body's wheels, in this step."""
     hull_points: wp.array2d(dtype=HullPoint)
     hull_loads: wp.array2d(dtype=HullLoad)
     proposals: wp.array2d(dtype=Proposal)
@@ -249,6 +372,8 @@ class ContactState:
     active: wp.array2d(dtype=int)
     touches: wp.array3d(dtype=wp.int64)
     """By environment, body and prop: the last tick of contact."""
+    encounters: wp.array3d(dtype=wp.int64)
+    """The same by environment, body and other body."""
 
 
 @wp.func
@@ -257,6 +382,15 @@ def times(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> Pair:
     product.linear = m.linear * linear + m.coupling * angular
     product.angular = wp.transpose(m.coupling) * linear + m.angular * angular
     return product
+
+
+@wp.func
+def with_force(effort: Effort, arm_b: wp.vec3, force_b: wp.vec3) -> Effort:
+    more = Effort()
+    more.wrench_b.linear = effort.wrench_b.linear + force_b
+    more.wrench_b.angular = effort.wrench_b.angular + wp.cross(arm_b, force_b)
+    more.watts = effort.watts
+    return more
 
 
 @wp.func

@@ -25,7 +25,7 @@ def box(size: ArrayLike, center: ArrayLike = (0, 0, 0)) -> Mesh:
     return Mesh(signs * np.asarray(size) / 2.0 + np.asarray(center), split_quads(quads))
 
 
-def _skin(rings: Array) -> Mesh:
+def loft(rings: Array) -> Mesh:
     """A surface over successive rings of points, shape (rings, sides, 3). A ring of no size is a single point."""
     count, sides = rings.shape[:2]
     index = np.arange(count * sides).reshape(count, sides)
@@ -42,7 +42,7 @@ def revolve(profile: ArrayLike, sides: int = 48) -> Mesh:
     """Turn (radius, z) pairs, listed from the bottom up the outside, about z."""
     radius, z = np.asarray(profile, dtype=np.float64).T[:, :, None]
     angle = np.arange(sides) * 2 * np.pi / sides
-    return _skin(np.stack(np.broadcast_arrays(radius * np.cos(angle), radius * np.sin(angle), z), axis=-1))
+    return loft(np.stack(np.broadcast_arrays(radius * np.cos(angle), radius * np.sin(angle), z), axis=-1))
 
 
 def cylinder(radius: float, height: float, sides: int = 48, top_radius: float | None = None) -> Mesh:
@@ -73,14 +73,14 @@ def tube(path: ArrayLike, radius: float, sides: int = 12) -> Mesh:
     angle = (np.arange(sides) * 2 * np.pi / sides)[:, None]
     spokes = across[:, None] * np.cos(angle) + np.cross(along, across)[:, None] * np.sin(angle)
     ends = np.repeat(centers[[0, -1], None], sides, axis=1)
-    return _skin(np.concatenate([ends[:1], centers[:, None] + radius * spokes, ends[1:]]))
+    return loft(np.concatenate([ends[:1], centers[:, None] + radius * spokes, ends[1:]]))
 
 
 def prism(outline: ArrayLike, height: float) -> Mesh:
     """An anticlockwise outline in the xy plane, given a thickness along z."""
     flat = np.asarray(outline, dtype=np.float64)
     count = len(flat)
-    sides = _skin(np.stack([np.column_stack([flat, np.full(count, z)]) for z in (-height / 2, height / 2)]))
+    sides = loft(np.stack([np.column_stack([flat, np.full(count, z)]) for z in (-height / 2, height / 2)]))
     cap, _ = triangulate(sides.points, np.array([count]), np.arange(count))
     return Mesh(sides.points, np.concatenate([sides.faces, cap[:, ::-1], cap + count]))
 

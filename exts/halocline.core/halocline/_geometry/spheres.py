@@ -1,5 +1,7 @@
 """Fill a closed mesh with spheres, which are what touches the world."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 from scipy.spatial.distance import cdist
@@ -15,6 +17,13 @@ _GAP = 0.025
 
 def fill_with_spheres(mesh: Mesh) -> Array:
     """Rows of x, y, z and radius. None reaches out of the convex hull, so a flat face rests flat."""
+    return _filled((mesh.points.round(6) + 0.0).astype(np.float64).tobytes(), mesh.faces.astype(np.int64).tobytes())
+
+
+@lru_cache(maxsize=8)
+def _filled(points: bytes, faces: bytes) -> Array:
+    """Kept, because a fleet is mostly copies of a few models."""
+    mesh = Mesh(np.frombuffer(points).reshape(-1, 3), np.frombuffer(faces, np.int64).reshape(-1, 3))
     hull = ConvexHull(mesh.points)
     planes = np.unique(hull.equations.round(12), axis=0)
     return np.concatenate([_corners(mesh.points[hull.vertices], planes), _inner(mesh, planes)])

@@ -9,6 +9,7 @@ from halocline._messages.topics import Form
 from halocline._sensors import readings
 from halocline._sensors.base import Sensor
 from halocline._sensors.gps import GpsReading
+from halocline._sensors.hydrophone import HydrophoneReading
 
 WORLD = "/"
 """In place of a form's frame: the world's."""
@@ -93,6 +94,17 @@ def _usbl(reading: readings.UsblReading, sensor: Sensor, header: Any) -> Any:
     return make("geometry_msgs/PointStamped", header, point) if reading.valid[0] else None
 
 
+def _pings(reading: HydrophoneReading, sensor: Sensor, header: Any) -> Any:
+    if not reading.valid[0]:
+        return None
+    heard = reading.heard[0]
+    columns = {"frequency": 1e3 * reading.frequencies, "level": reading.levels[0]}
+    columns |= {f"delay{number}": each for number, each in enumerate(reading.delays[0].T, start=1)}
+    channels = [make("sensor_msgs/ChannelFloat32", name, each[heard].astype("f4")) for name, each in columns.items()]
+    points = [geometry("Point32", direction) for direction in reading.directions[0, heard]]
+    return make("sensor_msgs/PointCloud", header, points, channels)
+
+
 def _gps(reading: GpsReading, sensor: Sensor, header: Any) -> Any:
     fixed = bool(reading.valid[0])
     return make(
@@ -118,5 +130,6 @@ FORMS = {
         Form("/altitude", "sensor_msgs/Range", _dvl_altitude),
     ],
     "usbl": [Form("", "geometry_msgs/PointStamped", _usbl, WORLD, recorded=True)],
+    "hydrophone": [Form("", "sensor_msgs/PointCloud", _pings, recorded=True)],
     "gps": [Form("", "sensor_msgs/NavSatFix", _gps, recorded=True)],
 }

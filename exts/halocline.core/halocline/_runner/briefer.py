@@ -9,23 +9,26 @@ from halocline._autonomy.briefing import Airframe, Briefing, Goal, Mount
 from halocline._dynamics import curves
 from halocline._dynamics.body import Body
 from halocline._dynamics.model import BENCH_SUPPLY
-from halocline._frames import matrix_from_rpy
+from halocline._frames import Array, matrix_from_rpy
 from halocline._sensors.lidar import LidarReading
 from halocline._sensors.readings import CameraReading, Image, MultibeamReading, RangeReading, Reading
 from halocline._sensors.sonar.readings import SonarReading
 from halocline._sensors.zed import StereoImage, StereoReading
 from halocline._sim.prepare import Prepared
 from halocline._sim.vehicle import Vehicle
-from halocline._spec.scenario import TaskSpec
+from halocline._spec.tasks import TaskSpec
 from halocline._stage.landmarks import Landmark
 
 
 def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
+    return briefing_for(vehicle._body, vehicle.position[0], tasks, prepared)
+
+
+def briefing_for(body: Body, start: Array, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
+    """It needs no simulation."""
     scenario = prepared.scenario
     goals = tuple(_goal(task, prepared.landmarks.get(task.prop or "")) for task in tasks)
-    return Briefing(
-        airframe_of(vehicle._body), vehicle.position[0], scenario.water.level, scenario.rules.time_limit, goals
-    )
+    return Briefing(airframe_of(body), start, scenario.water.level, scenario.rules.time_limit, goals)
 
 
 def without_ground_truth(reading: Reading) -> Reading:

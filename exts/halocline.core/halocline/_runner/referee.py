@@ -7,7 +7,8 @@ import numpy as np
 
 from halocline._frames import Array
 from halocline._sim.simulation import Simulation
-from halocline._spec.scenario import Scenario, TaskSpec
+from halocline._spec.scenario import Scenario
+from halocline._spec.tasks import TaskSpec
 from halocline._stage.landmarks import Landmark
 
 _DIVED = 1.0

@@ -64,6 +64,8 @@ class Dvl(Sensor):
         """Of the velocity along one beam [m/s]."""
         range_noise: Error = 0.01
 
+    _offsets = (("velocity", 3),)
+
     @cached_property
     def _beams(self) -> Array:
         tilt, around = np.radians(self.settings.beam_tilt_deg), np.radians([45, 135, 225, 315])
@@ -81,7 +83,7 @@ class Dvl(Sensor):
         scale = 1.0 + settings.scale_error * self.bias("scale", 1)
         dopplers = scale * (velocity @ beams.T) + settings.beam_noise * sample.noise(4)
         used = beams.T * (heard | ~valid[:, None])[:, None]
-        solved = np.linalg.solve(used @ beams, used @ dopplers[..., None])[..., 0]
+        solved = np.linalg.solve(used @ beams, used @ dopplers[..., None])[..., 0] + sample._offset("velocity")
         ranges = np.where(heard, ranges + settings.range_noise * sample.noise(4), np.inf)
         altitude = np.where(heard, ranges, 0.0).sum(axis=1) * beams[0, 0] / np.maximum(heard.sum(axis=1), 1)
         return DvlReading(sample.time, valid, where_valid(valid, solved), where_valid(valid, altitude), ranges)
@@ -99,6 +101,7 @@ class Usbl(Sensor):
         angle_bias_deg: Error = 0.1
 
     default_rate_hz = 1.0
+    _offsets = (("position", 3),)
 
     def measure(self, sample: Sample) -> UsblReading:
         settings, world = self.settings, self._world
@@ -122,5 +125,5 @@ class Usbl(Sensor):
         along = line[:, :, None] * line[:, None, :]
         across = (measured * np.radians(settings.angle_noise_deg))[:, None, None] ** 2
         covariance = self._spec.noise**2 * (settings.range_noise**2 * along + across * (np.eye(3) - along))
-        position = head + measured[:, None] * line
+        position = head + measured[:, None] * line + sample._offset("position")
         return UsblReading(sample.time, valid, *(where_valid(valid, each) for each in (position, measured, covariance)))

@@ -1,10 +1,10 @@
 """What every sensor shares: its mount, its clock and its noise."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,10 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, rotate
 from halocline._geometry.scene import Bodies, RayScene
 from halocline._ocean.waves import Water
+from halocline._sensors.failing import lost
 from halocline._sensors.lighting import Lighting
 from halocline._sensors.readings import Reading
+from halocline._spec.faults import FaultSpec
 from halocline._spec.scenario import OriginSpec
 from halocline._spec.vehicle import SensorSpec
+
+if TYPE_CHECKING:
+    from halocline._sensors.hydrophone import Pinger
 
 
 @dataclass
@@ -31,6 +36,7 @@ class Surroundings:
     seed: int
     num_envs: int
     dt: float
+    pingers: Sequence["Pinger"] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,8 @@ class Carrier:
     """The same at any tick, if it is still known."""
     standing: NDArray[Any] | None = None
     """The `Motion` of a prop, which is no body, shape (envs,)."""
+    faults: Sequence[FaultSpec] = ()
+    """This sensor's."""
 
 
 class Sample:
@@ -104,6 +112,12 @@ class Sample:
 
     _draws = 0
 
+    def _offset(self, name: str) -> Any:
+        """What the scenario's faults now add to one of the sensor's `_offsets`."""
+        sensor = self._sensor
+        biases = (each for each in sensor._carrier.faults if each.offset is not None and each.holds_at(self.time))
+        return sum(np.array(each.offset) for each in biases if (each.of or sensor._offsets[0][0]).lower() == name)
+
     @property
     def _bodies(self) -> Bodies:
         return Bodies(self._motions["origin"], self._motions["orientation"], self._body)
@@ -121,6 +135,8 @@ class Sensor:
         """The keys of this type, beyond those that every sensor has."""
 
     default_rate_hz: ClassVar[float] = 10.0
+    _offsets: ClassVar[tuple[tuple[str, int], ...]] = ()
+    """What a fault can bias, and how many numbers that is."""
 
     def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
         self._settings = self.Settings(**spec.settings)
@@ -167,8 +183,12 @@ class Sensor:
         moment = self._carrier.last_sample()
         if self._latest is None or self._latest[0] != moment:
             sample = Sample(self, moment[0], self._carrier.motions())
-            self._latest = (moment, sample, self.measure(sample))
+            self._latest = (moment, sample, self._unless_lost(self.measure(sample)))
         return self._latest[1:]
+
+    def _unless_lost(self, reading: Any) -> Any:
+        is_lost = any(each.type == "lost" and each.holds_at(reading.time) for each in self._carrier.faults)
+        return lost(reading) if is_lost else reading
 
     def _sample_at(self, time: float) -> Sample | None:
         """For a picture that another renderer finishes late. None once that moment is forgotten."""

@@ -9,7 +9,7 @@ from halocline._geodesy import to_geodetic
 from halocline._sensors.base import Sample, Sensor, where_valid
 from halocline._sensors.navigation import Error
 from halocline._sensors.readings import Floats, Reading
-from halocline._spec.scenario import Seconds
+from halocline._spec.tasks import Seconds
 
 _FEWEST_SATELLITES = 4
 # Twelve, spread evenly over the sky above 15 degrees.
@@ -49,6 +49,7 @@ class Gps(Sensor):
         velocity_noise: Error = 0.05
 
     default_rate_hz = 5.0
+    _offsets = (("position", 3), ("velocity", 3))
     _JITTER = 0.1
     """The part of the error that is new in each fix."""
 
@@ -64,8 +65,9 @@ class Gps(Sensor):
         drift = before * np.cos(part * np.pi / 2) + after * np.sin(part * np.pi / 2)
         spread = np.array([settings.horizontal_error, settings.horizontal_error, settings.vertical_error])
         position = sample.position + spread * (drift * np.sqrt(1 - self._JITTER**2) + self._JITTER * sample.noise(3))
+        position += sample._offset("position")
         place = to_geodetic(position, world.origin.latitude_deg, world.origin.longitude_deg, world.origin.altitude)
-        velocity = sample.velocity + settings.velocity_noise * sample.noise(3)
+        velocity = sample.velocity + sample._offset("velocity") + settings.velocity_noise * sample.noise(3)
         covariance = np.tile(np.diag((self._spec.noise * spread) ** 2), (world.num_envs, 1, 1))
         return GpsReading(
             sample.time, valid, *(where_valid(valid, each) for each in (*place, position, velocity, covariance))

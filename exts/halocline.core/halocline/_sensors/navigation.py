@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from halocline._frames import GRAVITY, unrotate
+from halocline._frames import GRAVITY, Array, unrotate
 from halocline._sensors.base import Sample, Sensor, always
 from halocline._sensors.readings import CompassReading, ImuReading, PressureReading, TemperatureReading
 from halocline._spec.schema import Within
@@ -13,6 +13,11 @@ from halocline._spec.schema import Within
 Error = Annotated[float, Within(0, 1e6)]
 ATMOSPHERE = 101325.0
 _UP = np.array([0.0, 0.0, 1.0])
+
+
+def air_pressure(height: Array) -> Array:
+    """The standard atmosphere, from the water's level up [Pa]."""
+    return ATMOSPHERE * (1.0 - 2.25577e-5 * np.clip(height, 0.0, 4e4)) ** 5.25588
 
 
 class Imu(Sensor):
@@ -28,11 +33,15 @@ class Imu(Sensor):
         accelerometer_bias: Error = 0.03
 
     default_rate_hz = 100.0
+    _offsets = (("angular_velocity", 3), ("linear_acceleration", 3))
 
     def measure(self, sample: Sample) -> ImuReading:
         settings, noise = self.settings, sample.noise(2, 3) * self.rate_hz**0.5
         gyro_error = settings.gyro_bias * self.bias("gyro", 3) + settings.gyro_noise * noise[:, 0]
         error = settings.accelerometer_bias * self.bias("accelerometer", 3) + settings.accelerometer_noise * noise[:, 1]
+        if self._carrier.faults:
+            gyro_error += sample._offset("angular_velocity")
+            error += sample._offset("linear_acceleration")
         return ImuReading(
             sample.time,
             always(sample),
@@ -48,13 +57,16 @@ class Compass(Sensor):
         heading_noise_deg: Error = 0.5
 
     default_rate_hz = 20.0
+    _offsets = (("heading_deg", 1),)
     # A mid-northern field, with no declination [T].
     _LEVEL_FIELD, _DOWN_FIELD = 20e-6, 44e-6
 
     def measure(self, sample: Sample) -> CompassReading:
         settings = self.settings
         error = np.radians(
-            settings.heading_bias_deg * self.bias("heading") + settings.heading_noise_deg * sample.noise()
+            settings.heading_bias_deg * self.bias("heading")
+            + settings.heading_noise_deg * sample.noise()
+            + sample._offset("heading_deg")
         )
         heading = np.arctan2(sample.rotation[:, 1, 0], sample.rotation[:, 0, 0]) + error
         # North as this unit feels it, so that the field gives the same wrong heading.
@@ -74,12 +86,14 @@ class Pressure(Sensor):
         pressure_bias: Error = 100.0
 
     default_rate_hz = 20.0
+    _offsets = (("pressure", 1),)
 
     def measure(self, sample: Sample) -> PressureReading:
         water = self._world.water
         weight = water.spec.density * GRAVITY
         error = self.settings.pressure_bias * self.bias("pressure") + self.settings.pressure_noise * sample.noise()
-        gauge = weight * water.flow(sample.position, sample.time)[1] + error
+        gauge = weight * water.flow(sample.position, sample.time)[1] + error + sample._offset("pressure")
+        gauge += air_pressure(sample.position[:, 2] - water.spec.level) - ATMOSPHERE
         return PressureReading(sample.time, always(sample), ATMOSPHERE + gauge, gauge / weight)
 
 
@@ -90,10 +104,12 @@ class Thermometer(Sensor):
         temperature_bias: Error = 0.05
 
     default_rate_hz = 2.0
+    _offsets = (("temperature", 1),)
 
     def measure(self, sample: Sample) -> TemperatureReading:
         settings = self.settings
         error = settings.temperature_bias * self.bias("temperature") + settings.temperature_noise * sample.noise()
+        error += sample._offset("temperature")
         return TemperatureReading(
             sample.time, always(sample), self._world.water.temperature(sample.position[:, 2]) + error
         )

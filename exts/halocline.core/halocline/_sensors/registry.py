@@ -8,6 +8,7 @@ from halocline._sensors.acoustic import Dvl, Proximity, Usbl
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Camera
 from halocline._sensors.gps import Gps
+from halocline._sensors.hydrophone import Hydrophone
 from halocline._sensors.lidar import Lidar
 from halocline._sensors.navigation import Compass, Imu, Pressure, Thermometer
 from halocline._sensors.sonar.types import TYPES as SONARS
@@ -24,6 +25,7 @@ _BUILT_IN: dict[str, type[Sensor]] = {
     "proximity": Proximity,
     "dvl": Dvl,
     "usbl": Usbl,
+    "hydrophone": Hydrophone,
     **SONARS,
     "gps": Gps,
     "lidar": Lidar,

@@ -111,7 +111,7 @@ class CoupledEngine(Engine):
         after = [adopt[1], Launch(coupling.recover, movers, (model, state, solver))]
         after += [Launch(coupling.note_touches, vehicles, touch), Launch(end_tick, (1,), (model, state, self._sea))]
         # Not as graphs: capturing one on a GPU would disturb the solver's and the renderer's own work.
-        self._before = record([adopt[0], *self._hull_launches(), push], self.device)
+        self._before = record([adopt[0], *self._force_launches(self._scene), push], self.device)
         self._after = record(after, self.device)
 
     def place(self, slot: int, pose: Array) -> None:

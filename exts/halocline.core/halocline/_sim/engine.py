@@ -14,7 +14,9 @@ from halocline._dynamics.body import Body
 from halocline._dynamics.contact import collide
 from halocline._dynamics.hull import load_faces, wet_vertices
 from halocline._dynamics.integrator import accelerate, advance, end_tick
+from halocline._dynamics.meeting import Crowd, Meeting, Party, collision_meshes, meet
 from halocline._dynamics.model import BENCH_SUPPLY, build_model
+from halocline._dynamics.wheels import roll
 from halocline._errors import DivergenceError, InputError
 from halocline._frames import matrix_from_quat, quat_from_rpy
 from halocline._geometry.scene import RayScene
@@ -49,6 +51,9 @@ class Engine:
     def _scratch(self, dtype: Any, size: int) -> Any:
         return wp.zeros((self.envs, max(size, 1)), dtype=dtype, device=self.device)
 
+    def _fitted(self, kind: str) -> int:
+        return sum(len(getattr(body.model, kind)) for body in self.bodies)
+
     def _allocate(self, movers: int) -> None:
         mirror, count = self._mirror, len(self.bodies)
         self.commands = mirror(float, sum(body.actuators for body in self.bodies))
@@ -58,7 +63,9 @@ class Engine:
         control.loads, control.held = self.loads.array, self.held.array
 
         self.motion, self.power = mirror(types.Motion, movers), mirror(types.Power, count)
-        self.outputs = mirror(wp.vec2, sum(len(body.model.thrusters) for body in self.bodies))
+        self.outputs = mirror(wp.vec2, self._fitted("thrusters"))
+        self._shafts = mirror(float, self._fitted("propellers") + self._fitted("rotors"))
+        self._fin_angles, self._tyres = mirror(float, self._fitted("fins")), mirror(types.Tyre, self._fitted("wheels"))
         self.samples = mirror(types.Motion, movers, len(self._periods))
         self.samplers = Mirror.zeros(max(len(self._periods), 1), types.Sampler, self.device)
         self._diverged, self._any_diverged = mirror(wp.int64, count), Mirror.zeros(1, int, self.device)
@@ -67,13 +74,15 @@ class Engine:
         state.motion, state.power, state.outputs = self.motion.array, self.power.array, self.outputs.array
         state.samplers, state.samples = self.samplers.array, self.samples.array
         state.diverged, state.any_diverged = self._diverged.array, self._any_diverged.array
-        state.proposals = self._scratch(types.Proposal, count)
+        state.shafts, state.fin_angles, state.tyres = self._shafts.array, self._fin_angles.array, self._tyres.array
+        state.proposals, state.traction = self._scratch(types.Proposal, count), self._scratch(types.Effort, count)
+        self.encounters = mirror(wp.int64, count, count)
         self.records, self.touches = mirror(types.ContactRecord, count), mirror(wp.int64, count, 1)
 
     def refit(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
         """Go on with the same vehicles in other water or among other solids. Props keep their numbers."""
-        touchable = not scene.is_empty or self.motion.host.shape[1] > len(bodies)
-        model = build_model(bodies, scenario.dt, _harmless(scenario, scene) if touchable else None, self.device)
+        touchable = not scene.is_empty or self.motion.host.shape[1] > min(len(bodies), 1)
+        model = build_model(scenario, bodies, _harmless(scenario, scene) if touchable else None, self.device)
         if self.envs * len(model.vertices_b) > _MOST_HULL_POINTS:
             raise InputError(
                 f"{self.envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices."
@@ -92,20 +101,35 @@ class Engine:
         self._contact = contact = types.ContactState()
         contact.records, contact.touches = self.records.array, self.touches.array
         contact.clearances, contact.contacts = self._clearances.array, self._contacts.array
-        contact.active = self._scratch(int, 2 * spheres)
+        contact.active, contact.encounters = self._scratch(int, 2 * spheres), self.encounters.array
+        self._rooms, self._meetings = self._mirror(float, 1), self._mirror(Meeting, spheres * (len(bodies) > 1))
         self.edits += 1
         self._plan(scene)
 
-    def _hull_launches(self) -> list[Launch]:
+    def _force_launches(self, scene: RayScene) -> list[Launch]:
+        """What must be known before a body's forces can be summed."""
         chunks, inputs = (self.envs, len(self._model.chunks)), (self._model, self._state, self._sea)
-        return [Launch(wet_vertices, chunks, inputs), Launch(load_faces, chunks, inputs)]
+        launches = [Launch(wet_vertices, chunks, inputs), Launch(load_faces, chunks, inputs)]
+        rolling = Launch(roll, (self.envs, len(self.bodies)), (self._model, self._state, self._control, scene.data))
+        return launches + [rolling] * bool(self._fitted("wheels"))
+
+    def _crowd(self) -> Any:
+        self._meshes, crowd = collision_meshes(self.bodies, self.device), Crowd()
+        crowd.meshes = wp.array([mesh.id for mesh in self._meshes], dtype=wp.uint64, device=self.device)
+        crowd.rooms, crowd.meetings = self._rooms.array, self._meetings.array
+        crowd.parties, crowd.active = (
+            self._scratch(Party, len(self.bodies)),
+            self._scratch(int, len(self._model.spheres)),
+        )
+        return crowd
 
     def _plan(self, scene: RayScene) -> None:
         step, each = (self._model, self._state, self._control), (self.envs, len(self.bodies))
         motion = [
-            *self._hull_launches(),
+            *self._force_launches(scene),
             Launch(accelerate, each, (*step, self._sea)),
             *([Launch(collide, each, (*step, self._contact, scene.data))] if not scene.is_empty else []),
+            *([Launch(meet, (self.envs,), (*step, self._contact, self._crowd()))] if len(self.bodies) > 1 else []),
             Launch(advance, each, (self._model, self._state)),
         ]
         last = Launch(end_tick, (1,), (self._model, self._state, self._sea))
@@ -153,6 +177,7 @@ class Engine:
         chosen = slice(None) if envs is None else envs
         per_env = [self.commands, self.wrenches, self.loads, self.held, self.motion, self.power, self.outputs]
         per_env += [self.samples, self._diverged, self.records, self.touches, self._clearances, self._contacts]
+        per_env += [self._shafts, self._fin_angles, self._tyres, self.encounters, self._rooms, self._meetings]
         for mirror in per_env:
             mirror.pull()[chosen] = np.zeros((), mirror.host.dtype)
         for index, (vehicle, body) in enumerate(zip(self.scenario.vehicles, self.bodies, strict=True)):

@@ -29,6 +29,8 @@ def mount(
     """On one of the engine's bodies, or else on something `standing` still."""
 
     def make(spec: SensorSpec) -> Sensor:
+        scenario = engine.scenario
+        faults = [each for each in scenario.faults if each.sensor == spec.name and scenario.vehicle_for(each) == owner]
         sampler = engine.sampler_for(spec.rate_hz or 0.0)
         carrier = Carrier(
             owner,
@@ -38,6 +40,7 @@ def mount(
             motions=lambda: engine.fetch(engine.samples)[:, :, sampler].copy(),
             motions_at=engine.motions_at,
             standing=standing,
+            faults=faults,
         )
         return sensor_class(spec.type)(spec, world, carrier)
 

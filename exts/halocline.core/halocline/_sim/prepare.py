@@ -12,6 +12,7 @@ from halocline._errors import InputError, suggest
 from halocline._frames import rpy_from_matrix
 from halocline._resources import built_in
 from halocline._sensors.registry import completed
+from halocline._sim.faults import check_faults
 from halocline._spec.documents import is_file, merged, read_document, without_version
 from halocline._spec.overrides import apply_setting, split_setting
 from halocline._spec.scenario import USD_SUFFIXES, PropSpec, Scenario, VehicleSpec, read_world
@@ -122,7 +123,7 @@ def _read(source: Source) -> tuple[dict[str, Any], Place]:
 def _over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
     """The scenario's keys over its world's. The world's props stay, but for those that the scenario names too."""
     # A heading with nothing under it, as when its lines are commented out, changes nothing.
-    headings = ("description", "water", "rules", "recording")
+    headings = ("description", "water", "wind", "rules", "recording")
     result = merged(base, {key: value for key, value in document.items() if value is not None or key not in headings})
     if isinstance(own := document.get("props") or [], list):
         names = {str(prop.get("name")).lower() for prop in own if isinstance(prop, dict)}
@@ -137,7 +138,9 @@ def _checked(document: dict[str, Any], place: Place) -> Scenario:
 
     scenario = parse_record(Scenario, document, place)
     props = tuple(_equipped_prop(prop, scenario) for prop in scenario.props)
-    return replace(scenario, vehicles=tuple(map(equipped, scenario.vehicles)), props=props)
+    scenario = replace(scenario, vehicles=tuple(map(equipped, scenario.vehicles)), props=props)
+    check_faults(scenario, place)
+    return scenario
 
 
 def _check_tasks(scenario: Scenario, landmarks: dict[str, Landmark], place: Place) -> None:

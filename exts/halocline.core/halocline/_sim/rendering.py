@@ -184,4 +184,4 @@ class RenderedCameras:
         if moment is None or (sample := sensor._sample_at(tick * self._sim.dt)) is None:
             return None
         pictures = [DryPicture(*shown[number], moment.light, self._plain) for number in sorted(shown)]
-        return sensor._expose(sample, Rendering(moment.world, moment.lit, pictures))
+        return sensor._unless_lost(sensor._expose(sample, Rendering(moment.world, moment.lit, pictures)))

@@ -14,6 +14,7 @@ from halocline._geometry.scene import Bodies, RayScene
 from halocline._geometry.solids import Solid, carried, origin_near
 from halocline._ocean.waves import Water
 from halocline._sensors.base import Sensor, Surroundings
+from halocline._sensors.hydrophone import Pinger
 from halocline._sensors.lighting import Lighting, PlumeSource
 from halocline._sim.arguments import choose_envs, numbers, step_count
 from halocline._sim.bodies import make_body, visual_mesh
@@ -49,6 +50,11 @@ class Simulation(SetOnce):
         station = find_station(prepared.landmarks)
         head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
         self._world = Surroundings(water, scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
+        self._world.pingers = [
+            Pinger(each.position, each.attributes.pinger, float(np.linalg.norm(each.size)) / 2 + 0.05)
+            for each in prepared.landmarks.values()
+            if each.attributes.pinger is not None
+        ]
 
         self._engine = self._make_engine(bodies)
         vehicles = [Vehicle(self._engine, index, self._world, station) for index in range(len(bodies))]
@@ -76,9 +82,10 @@ class Simulation(SetOnce):
         return self._world.scene
 
     def _change(self, scenario: Scenario, scene: RayScene) -> None:
-        """Go on from this moment with another scenario's water and light, or among other solids."""
+        """Go on from this moment with another scenario's water, wind and light, or among other solids."""
         world, engine = self._world, self._engine
-        scenario = replace(engine.scenario, water=scenario.water, daylight=scenario.daylight, sun=scenario.sun)
+        weather = {key: getattr(scenario, key) for key in ("water", "wind", "daylight", "sun")}
+        scenario = replace(engine.scenario, **weather)
         water = world.water.changed(scenario.water, world.seed, self.time)
         engine.refit(scenario, [body.in_water(scenario.water) for body in engine.bodies], scene, water)
         self._prepared = replace(self._prepared, scenario=scenario)

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, get_args
 from halocline._errors import suggest
 from halocline._resources import built_in
 from halocline._spec.documents import find_file
+from halocline._spec.faults import FaultSpec
 from halocline._spec.ros import RosSpec
 from halocline._spec.schema import (
     ZERO,
     Angles,
-    Coordinate,
     Degrees,
     Fraction,
     Length,
@@ -25,6 +25,7 @@ from halocline._spec.schema import (
     describe,
     parse,
 )
+from halocline._spec.tasks import RulesSpec, TaskSpec
 from halocline._spec.vehicle import Sensors, Shape, Units, Up, VehicleModel, read_model, read_shape
 
 USD_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
@@ -34,7 +35,6 @@ DENSITIES = {"fresh": 1000.0, "salt": 1025.0}
 Speed = Annotated[float, Within(-20, 20)]
 Celsius = Annotated[float, Within(-5, 100)]
 Distance = Annotated[float, Within(0, 1e5)]
-Seconds = Annotated[float, Within(1e-3, 1e8)]
 JerlovType = Literal["I", "IA", "IB", "II", "III", "1C", "3C", "5C", "7C", "9C"]
 Material = Literal["rock", "mud", "sand", "gravel", "concrete", "metal", "wood", "plastic", "plant"]
 MATERIALS: tuple[str, ...] = get_args(Material)
@@ -90,6 +90,15 @@ class WaterSpec:
 
 
 @dataclass(frozen=True)
+class WindSpec:
+    speed: Annotated[float, Within(0, 80)] = 0.0
+    direction_deg: Degrees = 0.0
+    """Where it blows to, anticlockwise from east."""
+    gust: Fraction = 0.0
+    """Standard deviation along the wind and across it, as a share of the speed."""
+
+
+@dataclass(frozen=True)
 class SunSpec:
     elevation_deg: Annotated[float, Within(0, 90)] = 55.0
     azimuth_deg: Degrees = 140.0
@@ -139,6 +148,14 @@ def _prop_model(value: Any, place: Place) -> str | Shape:
 
 
 @dataclass(frozen=True)
+class PingerSpec:
+    frequency_khz: Annotated[float, Within(1, 200)] = 30.0
+    period: Annotated[float, Within(0.01, 1e4)] = 1.0
+    source_level: Annotated[float, Within(0, 250)] = 170.0
+    """[dB re 1 uPa at 1 m]"""
+
+
+@dataclass(frozen=True)
 class PropSpec:
     name: Name
     model: Annotated[str | Shape, ReadWith(_prop_model)]
@@ -155,6 +172,7 @@ class PropSpec:
     material: Material | None = None
     leak: bool = False
     """Give a pipeline a leak, at a place drawn from the seed."""
+    pinger: PingerSpec | None = None
     units: Units | None = None
     up: Up | None = None
     sensors: Sensors = ()
@@ -165,51 +183,6 @@ class PropSpec:
             (place / "leak").fail("is only for a pipeline.")
         if self.size is not None and (self.model == "station" or isinstance(self.model, Shape)):
             (place / "size").fail("is not for a station or a mesh file, which have their own size.")
-
-
-_TASK_KEYS = {
-    "pass": {"prop"},
-    "touch": {"prop"},
-    "mark": {"prop", "radius", "area"},
-    "reach": {"prop", "position", "radius"},
-    "surface": {"prop", "position", "radius"},
-}
-
-
-@dataclass(frozen=True)
-class TaskSpec:
-    type: Literal["pass", "touch", "mark", "reach", "surface"]
-    prop: Name | None = None
-    position: Position | None = None
-    radius: Length | None = None
-    area: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
-    """Where the pilot is told to search: west, south, east and north edges [m]."""
-    points: Annotated[float, Within(0, 1e9)] = 100.0
-    vehicle: Name | None = None
-    """Whose task it is; by default the one with the mission pilot, or else the first."""
-
-    def check(self, place: Place) -> None:
-        for key in {"position", "radius", "area"} - _TASK_KEYS[self.type]:
-            if getattr(self, key) is not None:
-                (place / key).fail(f"has no meaning for a {self.type} task.")
-        if self.prop is not None and self.position is not None:
-            place.fail("has both a prop and a position; give one.")
-        if self.type != "surface" and self.prop is None and self.position is None:
-            place.fail("needs a prop or a position." if self.type == "reach" else "needs a prop.")
-        if self.area is not None and not (self.area[0] < self.area[2] and self.area[1] < self.area[3]):
-            (place / "area").fail("must be [west, south, east, north], with east above west and north above south.")
-
-    @property
-    def tolerance(self) -> float:
-        return self.radius or {"mark": 0.5, "surface": 3.0}.get(self.type, 1.0)
-
-
-@dataclass(frozen=True)
-class RulesSpec:
-    time_limit: Seconds = 900.0
-    ordered: bool = False
-    """A task counts only if it comes after every earlier task that was done."""
-    max_collisions: Annotated[int, Within(0, 1e9)] | None = None
 
 
 @dataclass(frozen=True)
@@ -240,10 +213,12 @@ class Scenario:
     sun: SunSpec = SunSpec()
     origin: OriginSpec = OriginSpec()
     water: WaterSpec = WaterSpec()
+    wind: WindSpec = WindSpec()
     vehicles: Annotated[tuple[VehicleSpec, ...], Within(0, 256)] = ()
     props: Annotated[tuple[PropSpec, ...], Within(0, 2000)] = ()
     tasks: Annotated[tuple[TaskSpec, ...], Within(0, 1000)] = ()
-    rules: RulesSpec = RulesSpec()
+    faults: Annotated[tuple[FaultSpec, ...], Within(0, 1000)] = ()
+    rules: RulesSpec = field(default_factory=RulesSpec)
     recording: RecordingSpec = RecordingSpec()
     ros: RosSpec = field(default_factory=RosSpec)
 
@@ -251,14 +226,14 @@ class Scenario:
         check_unique_names(self.vehicles, place / "vehicles")
         check_unique_names(self.props, place / "props")
         names = [vehicle.name for vehicle in self.vehicles]
-        for index, task in enumerate(self.tasks):
-            if not names:
-                (place / "tasks").fail("need a vehicle to do them.")
-            if task.vehicle is not None and task.vehicle not in names:
-                (place / "tasks" / index / "vehicle").fail(
-                    f'cannot be "{task.vehicle}". {suggest(task.vehicle, names)}'
-                )
+        for key in ("tasks", "faults"):
+            for index, entry in enumerate(getattr(self, key)):
+                if not names:
+                    (place / key).fail("need a vehicle to do them." if key == "tasks" else "need a vehicle.")
+                if entry.vehicle is not None and entry.vehicle not in names:
+                    cure = suggest(entry.vehicle, names)
+                    (place / key / index / "vehicle").fail(f'cannot be "{entry.vehicle}". {cure}')
 
-    def vehicle_for(self, task: TaskSpec) -> str:
+    def vehicle_for(self, entry: TaskSpec | FaultSpec) -> str:
         piloted = [vehicle for vehicle in self.vehicles if vehicle.pilot == "mission"]
-        return task.vehicle or (piloted or self.vehicles)[0].name
+        return entry.vehicle or (piloted or self.vehicles)[0].name

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 
 from halocline._errors import suggest
 from halocline._resources import built_in
+from halocline._spec.actuators import KINDS, ActuatorSpec, FinSpec, PropellerSpec, RotorSpec, ThrusterSpec, WheelSpec
 from halocline._spec.autopilot import AutopilotSpec
 from halocline._spec.documents import find_file, merged, read_document, without_version
 from halocline._spec.schema import (
@@ -35,7 +36,8 @@ from halocline._spec.zed import Rig
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _VEHICLES_OWN_NAMES = ("base_link", "battery", "ground_truth")
 _OF_THE_HULL = ("visual", "collision", "units", "up", "volume", "center_of_buoyancy")
-_OF_THE_THRUSTERS = ("frame", "outputs")
+_OF_THE_ACTUATORS = ("frame", "outputs")
+A = TypeVar("A", bound=ActuatorSpec)
 Units = Literal["m", "cm", "mm", "in", "ft"]
 Up = Literal["y", "z"]
 Matrix = tuple[tuple[float, ...], ...]
@@ -106,26 +108,10 @@ def _added_mass(value: Any, place: Place) -> Matrix:
 
 
 @dataclass(frozen=True)
-class ThrusterSpec:
-    position: BodyPoint
-    direction: BodyPoint
-    """Of the force on the vehicle for a positive command."""
-    model: Literal["t200", "t200-von-benzon"] = "t200"
-    channel: Annotated[int, Within(1, 64)] | None = None
-    """Its entry in a command, counted from 1. By default, its place in the list."""
-    lag: Annotated[float, Within(0, 10)] | None = None
-    """Time constant [s], in place of the model's."""
-
-    def check(self, place: Place) -> None:
-        if np.linalg.norm(self.direction) < 1e-9:
-            (place / "direction").fail("must not be zero.")
-
-
-@dataclass(frozen=True)
 class BatterySpec:
     capacity_ah: Annotated[float, Within(1e-6, 1e6)] = 18.0
-    full_voltage: Annotated[float, Within(10, 20)] = 16.8
-    empty_voltage: Annotated[float, Within(10, 20)] = 13.2
+    full_voltage: Annotated[float, Within(2, 2000)] = 16.8
+    empty_voltage: Annotated[float, Within(2, 2000)] = 13.2
     resistance: Annotated[float, Within(0, 1)] = 0.015
     """[ohm]"""
     charge: Fraction = 1.0
@@ -207,7 +193,17 @@ class VehicleModel:
     linear_damping: PerAxis | None = None
     quadratic_damping: PerAxis | None = None
     friction: Annotated[float, Within(0, 10)] = 0.5
+    windage: tuple[Coefficient, Coefficient, Coefficient] | None = None
+    """Area in the air times its drag coefficient, for wind along each axis [m^2]."""
+    center_of_windage: BodyPoint | None = None
+    """The centre of mass by default."""
+    landing_speed: Annotated[float, Within(0, 100)] = 0.0
+    """To come down on its underside slower than this is no collision [m/s]."""
     thrusters: Annotated[tuple[ThrusterSpec, ...], Within(0, 64)] = ()
+    propellers: Annotated[tuple[PropellerSpec, ...], Within(0, 64)] = ()
+    rotors: Annotated[tuple[RotorSpec, ...], Within(0, 64)] = ()
+    fins: Annotated[tuple[FinSpec, ...], Within(0, 64)] = ()
+    wheels: Annotated[tuple[WheelSpec, ...], Within(0, 64)] = ()
     battery: BatterySpec | None = None
     lamps: Annotated[tuple[LampSpec, ...], Within(0, 16)] = ()
     sensors: Sensors = ()
@@ -216,15 +212,32 @@ class VehicleModel:
     def check(self, place: Place) -> None:
         check_unique_names(self.lamps, place / "lamps")
         check_unique_names(self.sensors, place / "sensors")
+        for key in ("full_voltage", "empty_voltage") if self.thrusters and self.battery else ():
+            if not 10 <= (volts := getattr(self.battery, key)) <= 20:
+                (place / "battery" / key).fail(f"must be between 10 and 20, as the T200's table is, not {volts:g}.")
+
+    def wired(self, kind: type[A]) -> list[tuple[A, int]]:
+        """The actuators of a kind, each with its index into a command, which is -1 for a fixed fin."""
+        found, count = [], 0
+        for each in (each for name in KINDS for each in getattr(self, f"{name}s")):
+            count += each.is_driven
+            if isinstance(each, kind):
+                found.append((each, (each.channel or count) - 1 if each.is_driven else -1))
+        return found
+
+    @property
+    def num_actuators(self) -> int:
+        """The length of a command."""
+        return max((channel for _, channel in self.wired(ActuatorSpec)), default=-1) + 1
 
     @property
     def channels(self) -> list[int]:
         """For each thruster, its index into a command."""
-        return [index if each.channel is None else each.channel - 1 for index, each in enumerate(self.thrusters)]
+        return [channel for _, channel in self.wired(ThrusterSpec)]
 
     @property
     def directions(self) -> list[Vec3]:
-        return [tuple(np.divide(each.direction, np.linalg.norm(each.direction))) for each in self.thrusters]
+        return [tuple(each.axis) for each in self.thrusters]
 
 
 def model_document(value: Any, place: Place, depth: int = 0) -> tuple[dict[str, Any], Place]:
@@ -247,8 +260,8 @@ def model_document(value: Any, place: Place, depth: int = 0) -> tuple[dict[str, 
             (place / "extends").fail("goes round in a circle, or more than 8 files deep.")
         base, _ = model_document(document.pop("extends"), place / "extends", depth + 1)
         inherited = {key: item for key, item in base.items() if "hull" not in document or key not in _OF_THE_HULL}
-        if "thrusters" in document and isinstance(profile := inherited.get("autopilot"), dict):
-            inherited["autopilot"] = {key: item for key, item in profile.items() if key not in _OF_THE_THRUSTERS}
+        if any(f"{kind}s" in document for kind in KINDS) and isinstance(profile := inherited.get("autopilot"), dict):
+            inherited["autopilot"] = {key: item for key, item in profile.items() if key not in _OF_THE_ACTUATORS}
         document = merged(inherited, document)
     return document, place
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from halocline._errors import InputError
 from halocline._frames import Array
+from halocline._spec.scenario import PingerSpec
 from halocline._spec.schema import ZERO, Degrees, Fraction, Length, Place, Position, Within, parse_record
 from halocline._stage.attributes import name_of, read_settings
 from halocline._stage.opening import authored_path
@@ -21,6 +22,7 @@ class PropAttributes:
     briefing_error: Position = ZERO
     """From where the prop is to where a pilot is told that it is."""
     briefing_yaw_error_deg: Degrees = 0.0
+    pinger: PingerSpec | None = None
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pxr import Usd, UsdGeom
 from halocline._errors import InputError, suggest
 from halocline._frames import Array, rpy_from_matrix
 from halocline._geometry.mesh import Mesh, join
+from halocline._spec.actuators import KINDS as ACTUATORS
 from halocline._spec.documents import FORMAT_VERSION, without_version
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import Place
@@ -24,7 +25,7 @@ from halocline._stage.rigid import authored_mass, displacing_parts, is_drawn, ow
 from halocline._stage.solids import read_parts
 
 _SHAPES = ("hull", "visual", "collision")
-_KINDS: tuple[str, ...] = (*_SHAPES, "scenario", "task", "vehicles", "vehicle", "thruster", "lamp", "sensor")
+_KINDS: tuple[str, ...] = (*_SHAPES, "scenario", "task", "fault", "vehicles", "vehicle", *ACTUATORS, "lamp", "sensor")
 _KINDS += ("prop", "leak", "dock", "transceiver")
 _POSE = ("name", "position", "rpy_deg")
 _VEHICLE_KEYS = ("docked", "pilot", "warnings")
@@ -42,10 +43,11 @@ def remove_prims(stage: Any, prims: Iterator[Any]) -> None:
 def write_scenario(stage: Any, scenario: Scenario) -> None:
     """Everything but the world, the props and the vehicles."""
     remove_prims(stage, find_prims(stage.GetPseudoRoot(), "scenario"))
-    settings = fields_of(scenario, without=("world", "vehicles", "props", "tasks"))
+    settings = fields_of(scenario, without=("world", "vehicles", "props", "tasks", "faults"))
     prim = add_group(stage.GetPrimAtPath(WORLD), "scenario", kind="scenario", version=FORMAT_VERSION, **settings)
-    for number, task in enumerate(scenario.tasks, start=1):
-        add_group(prim, f"task{number}", kind="task", **fields_of(task))
+    for kind in ("task", "fault"):
+        for number, entry in enumerate(getattr(scenario, f"{kind}s"), start=1):
+            add_group(prim, f"{kind}{number}", kind=kind, **fields_of(entry))
 
 
 def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
@@ -60,7 +62,8 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
         )
         prim = add_placed(group, vehicle.name, "vehicle", vehicle.position, vehicle.rpy_deg)
         write_settings(prim, {key: getattr(vehicle, key) for key in _VEHICLE_KEYS})
-        write_settings(prim, fields_of(model, without=(*_SHAPES, "units", "up", "thrusters", "lamps", "sensors")))
+        lists = [f"{kind}s" for kind in (*ACTUATORS, "lamp", "sensor")]
+        write_settings(prim, fields_of(model, without=(*_SHAPES, "units", "up", *lists)))
         for kind in _SHAPES:
             if (shape := getattr(model, kind)) is not None:
                 parts, holder = load_shape(shape, model.units, model.up).parts, add_group(prim, kind, kind=kind)
@@ -68,10 +71,9 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
                     add_mesh(holder, "part", part)
                 if kind != ("hull" if model.visual is None else "visual"):
                     UsdGeom.Imageable(holder).CreatePurposeAttr(UsdGeom.Tokens.guide)
-        for number, thruster in enumerate(model.thrusters, start=1):
-            write_settings(
-                add_placed(prim, f"thruster{number}", "thruster", thruster.position), fields_of(thruster, _POSE)
-            )
+        for kind in ACTUATORS:
+            for number, each in enumerate(getattr(model, f"{kind}s"), start=1):
+                write_settings(add_placed(prim, f"{kind}{number}", kind, each.position), fields_of(each, _POSE))
         for lamp in model.lamps:
             write_settings(add_placed(prim, lamp.name, "lamp", lamp.position, lamp.rpy_deg), fields_of(lamp, _POSE))
         write_sensors(prim, model.sensors)
@@ -101,7 +103,8 @@ def read_scenario(stage: Any, source: str) -> dict[str, Any]:
         raise InputError(f"{source}: both {authored_path(found[0])} and {authored_path(found[1])} hold a scenario.")
     for prim in found:
         document = without_version(read_settings(prim), Place(f"{source}: {authored_path(prim)}"))
-        document["tasks"] = [read_settings(task) for task in find_prims(prim, "task")]
+        for kind in ("task", "fault"):
+            document[f"{kind}s"] = [read_settings(entry) for entry in find_prims(prim, kind)]
     if prims := list(find_prims(root, "vehicle")):
         document["vehicles"] = [_read_vehicle(prim, source) | {"name": name} for prim, name in _named(prims)]
     return document
@@ -162,10 +165,14 @@ def _read_vehicle(prim: Any, source: str) -> dict[str, Any]:
     for sensor, child in zip(model["sensors"], _fitted(prim, "sensor"), strict=True):
         if is_zed(child) and (rig := read_rig(child, source)):
             sensor["rig"] = rig
-    model["thrusters"] = []
-    for child in _fitted(prim, "thruster"):
-        thruster, mount = read_settings(child), _on(prim, child, source)
-        if np.shape(direction := thruster.get("direction", (1.0, 0.0, 0.0))) == (3,):
-            thruster["direction"] = (mount[:3, :3] @ direction).tolist()
-        model["thrusters"].append(thruster | {"position": mount[:3, 3].tolist()})
+    for kind in ACTUATORS:
+        model[f"{kind}s"] = [_read_actuator(child, _on(prim, child, source)) for child in _fitted(prim, kind)]
     return vehicle | {"model": model}
+
+
+def _read_actuator(prim: Any, mount: Array) -> dict[str, Any]:
+    keys = read_settings(prim)
+    usual = {"rotor": (0.0, 0.0, 1.0), "fin": (0.0, 1.0, 0.0)}.get(str(kind_of(prim)), (1.0, 0.0, 0.0))
+    if np.shape(direction := keys.get("direction", usual)) == (3,):
+        keys["direction"] = (mount[:3, :3] @ direction).tolist()
+    return keys | {"position": mount[:3, 3].tolist()}

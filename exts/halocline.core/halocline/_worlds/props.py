@@ -179,7 +179,7 @@ def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed
     model = spec.model if isinstance(spec.model, str) else "mesh"
     build, size, color, material = _MODELS[model]
     prim = add_placed(world, spec.name, "prop", position, rpy_deg)
-    attributes = PropAttributes(model, spec.size or size, tuple(-shift), -turn)
+    attributes = PropAttributes(model, spec.size or size, tuple(-shift), -turn, spec.pinger)
     write_settings(prim, {"label": spec.label or (spec.name if model == "mesh" else model), **fields_of(attributes)})
     write_settings(prim, {"material": spec.material or material})
     write_sensors(prim, spec.sensors)

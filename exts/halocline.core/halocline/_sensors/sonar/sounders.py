@@ -104,6 +104,8 @@ class Altimeter(_Sounder):
         rays: Rays = 32
         range_noise: Error = 0.01
 
+    _offsets = (("range", 1),)
+
     def _beams(self) -> Beams:
         pattern = self._pattern(self.settings.beam_deg)
         return Beams(pattern, pattern, Layout.apart(pattern, 1), self.settings.rays)
@@ -116,7 +118,7 @@ class Altimeter(_Sounder):
 
     def measure(self, sample: Sample) -> AltimeterReading:
         valid, ranges, later = self._sound(sample, np.zeros(1))
-        return AltimeterReading(sample.time, valid, ranges[:, 0], later)
+        return AltimeterReading(sample.time, valid, ranges[:, 0] + sample._offset("range"), later)
 
 
 class Multibeam(_Sounder):

@@ -1,18 +1,13 @@
-"""Write usd/vehicles/*.usdc, our own models of the BlueROV2 frames. Run it after changing a shape here."""
-
-from typing import Any
+"""Write usd/vehicles/bluerov2*.usdc, our own models of the BlueROV2 frames. Run it after changing a shape here."""
 
 import numpy as np
-from pxr import Usd, UsdGeom
+from _modelling import aimed, mirrored, write_model
 
 from halocline._frames import matrix_from_rpy, transform
 from halocline._geometry.mesh import Mesh, join
 from halocline._geometry.shapes import box, capsule, cylinder, prism, revolve, tube
-from halocline._resources import resource
 from halocline._spec.schema import Place
 from halocline._spec.vehicle import read_model
-from halocline._stage.authoring import add_group, add_mesh
-from halocline._stage.normals import add_normals
 
 COLORS = {
     "frame": (0.022, 0.023, 0.026),
@@ -25,17 +20,6 @@ COLORS = {
     "tether": (0.85, 0.62, 0.02),
 }
 SIDE = 0.163
-
-
-def aimed(mesh: Mesh, position: Any, direction: Any) -> Mesh:
-    """The mesh with its z axis along a direction."""
-    x, y, z = direction
-    return mesh.transformed(transform(position, matrix_from_rpy((0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)))))
-
-
-def mirrored(mesh: Mesh, x: bool = False) -> list[Mesh]:
-    """On both sides and, with `x`, at both ends."""
-    return [mesh.transformed(transform(scale=(end, side, 1))) for end in ((1, -1) if x else (1,)) for side in (1, -1)]
 
 
 def side_panels() -> list[Mesh]:
@@ -116,28 +100,11 @@ def visual(name: str) -> dict[str, list[Mesh]]:
 
 
 def write(name: str, width: float) -> None:
-    stage = Usd.Stage.CreateInMemory()
-    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
-    UsdGeom.SetStageMetersPerUnit(stage, 1.0)
-    stage.GetRootLayer().documentation = "Written by scripts/make_vehicle_models.py."
-    root = add_group(stage.GetPseudoRoot(), "vehicle")
-    stage.SetDefaultPrim(root)
-
-    def add(parent: Any, part: str, meshes: list[Mesh]) -> Any:
-        mesh = join(meshes)
-        return add_mesh(parent, part, Mesh(mesh.points.round(4), mesh.faces).painted(COLORS.get(part, mesh.colors)))
-
-    group = add_group(root, "visual")
-    for part, meshes in visual(name).items():
-        add(group, part, meshes)
     # An open frame displaces little but its foam and enclosures. The vehicle file trims these to the published figures.
     tubes = [aimed(cylinder(radius, 0.34, 8), (0, 0, z), (1, 0, 0)) for radius, z in ((0.06, 0.032), (0.052, -0.108))]
     foam = mirrored(box((0.16, 0.1, 0.095), (0.135, 0.112, 0.042)), x=True)
     outline = [box((0.457, 0.338, 0.254), (0, 0, -0.038))] + ([box((0.41, width, 0.1))] if width > 0.338 else [])
-    for prim in (add(root, "hull", tubes + foam), add(root, "collision", outline)):
-        UsdGeom.Imageable(prim).CreatePurposeAttr(UsdGeom.Tokens.guide)
-    add_normals(stage)
-    stage.GetRootLayer().Export(str(resource("usd", "vehicles", f"{name}.usdc")))
+    write_model(name, visual(name), COLORS, hull=tubes + foam, collision=outline)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,35 @@
+# BlueBoat. Its length, beam, bare mass of 14.5 kg, motor spacing and static thrust of 8.2 kgf are Blue Robotics'.
+# How thrust falls with speed is fitted to their 3 m/s. The hulls' lines, 3.5 kg of batteries and sensors, the landing
+# deck and all else are our own. The origin is on the waterline. A command is the port and the starboard propeller.
+version: 1
+hull: ../../usd/vehicles/blueboat.usdc#/Vehicle/Hull
+visual: ../../usd/vehicles/blueboat.usdc#/Vehicle/Visual
+collision: ../../usd/vehicles/blueboat.usdc#/Vehicle/Collision
+mass: 18
+center_of_mass: [-0.075, 0, 0.04]
+inertia: [1.5, 1.6, 3.0]
+added_mass: [0.8, 9, 22, 1.9, 1.4, 0.8]
+windage: [0.12, 0.22, 0.5]
+center_of_windage: [0, 0, 0.1]
+propellers:
+  - &m200
+    position: [-0.5, 0.2945, -0.15]
+    diameter: 0.112
+    max_rpm: 2400
+    kt: [0.1597, -0.1]
+    kq: [0.036, -0.012]
+    astern: 0.5
+    spin: ccw
+  - {<<: *m200, position: [-0.5, -0.2945, -0.15], spin: cw}
+fins:                             # the two keels, and the lift of the hulls themselves
+  - {position: [-0.36, 0.2945, -0.14], direction: [0, 1, 0], area: 0.026, aspect_ratio: 1.3, limit_deg: 0}
+  - {position: [-0.36, -0.2945, -0.14], direction: [0, 1, 0], area: 0.026, aspect_ratio: 1.3, limit_deg: 0}
+  - {position: [-0.5, 0, -0.04], direction: [0, 1, 0], area: 0.13, aspect_ratio: 0.13, stall_deg: 40, limit_deg: 0}
+battery: {capacity_ah: 36, resistance: 0.008, idle_power: 10}
+sensors:
+  - {name: imu, type: imu, position: [-0.075, 0, 0.04]}
+  - {name: compass, type: compass}
+  - {name: gps, type: gps, position: [-0.52, 0.2945, 0.25]}
+  - {name: altimeter, type: altimeter, position: [0, 0.2945, -0.1], rpy_deg: [0, 90, 0], rate_hz: 2}
+  - {name: lidar, type: lidar, position: [0.47, 0, 0.3], rate_hz: 5, beams: 360, channels: 8, vertical_fov_deg: 14, max_range: 30}
+  - {name: zed, type: zed2i, position: [0.53, 0, 0.225]}

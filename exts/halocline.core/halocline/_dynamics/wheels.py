@@ -1,0 +1,69 @@
+"""Driven wheels on the fixed solids. A tyre is a spring and a damper, across the ground and along it.
+
+That makes them forces, like thrust, so they roll the same whichever solver moves the body.
+"""
+
+import warp as wp
+
+from halocline._dynamics.commands import demand, followed
+from halocline._dynamics.types import Control, Effort, Model, State, Tyre, Wheel, body_to_world, narrow, with_force
+from halocline._geometry.queries import Scene, cast_fixed, everything, nearest_fixed
+from halocline._geometry.terrain import Hit
+
+wp.set_module_options({"enable_backward": False})
+
+ROLLING_RESISTANCE = 0.04
+"""As a share of the load. The motor makes it up, so it costs only power."""
+
+
+@wp.func
+def find_ground(scene: Scene, wheel: Wheel, hub: wp.vec3, rotation: wp.mat33) -> Hit:
+    """The nearest surface, so that a wheel climbs a step; but for a wall beside it, which a disc would not touch."""
+    down = rotation * wp.vec3(0.0, 0.0, -1.0)
+    hit = nearest_fixed(scene, hub, wheel.radius, wheel.radius)
+    if hit.solid >= 0 and wp.abs(wp.dot(hit.normal, wp.cross(rotation * wheel.direction_b, down))) > 0.7:
+        hit = cast_fixed(scene, everything(scene), hub, down, wheel.radius)
+    return hit
+
+
+@wp.func
+def within_grip(force: wp.vec3, along: wp.vec3, most_drive: float, most_grip: float) -> wp.vec3:
+    drive = wp.dot(force, along)
+    limited = force + along * (wp.clamp(drive, -most_drive, most_drive) - drive)
+    return limited * wp.min(most_grip / wp.max(wp.length(limited), 1.0e-20), 1.0)
+
+
+@wp.kernel
+def roll(model: Model, state: State, control: Control, scene: Scene) -> None:
+    env, index = wp.tid()
+    motion = state.motion[env, index]
+    rotation = body_to_world(motion)
+    effort = Effort()
+    span = model.bodies[index].wheels
+    for slot in range(span.first, span.end):
+        wheel = model.wheels[slot]
+        before = state.tyres[env, slot]
+        tyre = Tyre()
+        tyre.speed = followed(before.speed, demand(model, state, control, env, index, wheel.channel), wheel.response)
+        hub = rotation * wheel.arm_b
+        hit = find_ground(scene, wheel, narrow(motion.position) + hub, rotation)
+        if hit.solid >= 0 and hit.distance < wheel.radius:
+            up = hit.normal
+            arm = hub - up * hit.distance
+            velocity = motion.velocity + wp.cross(rotation * motion.spin_b, arm)
+            load = wp.max(wheel.stiffness * (wheel.radius - hit.distance) - wheel.damping * wp.dot(velocity, up), 0.0)
+
+            along = wp.normalize(wp.cross(rotation * wp.cross(wp.vec3(0.0, 0.0, 1.0), wheel.direction_b), up))
+            rim = tyre.speed * wheel.max_speed
+            slip = velocity - along * rim
+            slip -= up * wp.dot(slip, up)
+            strain = before.strain - up * wp.dot(before.strain, up) - slip * (wheel.stiffness * float(model.dt))
+            tyre.strain = within_grip(strain, along, wheel.max_force, wheel.friction * load)
+            grip = within_grip(tyre.strain - slip * wheel.damping, along, wheel.max_force, wheel.friction * load)
+
+            to_body = wp.transpose(rotation)
+            effort = with_force(effort, to_body * arm, to_body * (up * load + grip))
+            work = wp.dot(grip, along) * rim + ROLLING_RESISTANCE * load * wp.abs(rim)
+            effort.watts += wp.max(work, 0.0) / wheel.efficiency
+        state.tyres[env, slot] = tyre
+    state.traction[env, index] = effort

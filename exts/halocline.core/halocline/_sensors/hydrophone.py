@@ -1,0 +1,136 @@
+"""An array of hydrophones that finds the direction of pingers from when each element hears them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halocline._frames import Array
+from halocline._ocean.acoustics import SoundProfile
+from halocline._sensors.base import Sample, Sensor
+from halocline._sensors.navigation import Error
+from halocline._sensors.readings import Floats, Reading
+from halocline._spec.scenario import PingerSpec
+from halocline._spec.schema import BodyPoint, Place, ReadWith, Within, is_list, parse
+
+_BANDWIDTH_KHZ = 1.0
+"""Of the filter for each frequency."""
+_THRESHOLD = 10.0
+"""A ping is heard this far above the noise [dB]."""
+_SHADOW = 30.0
+"""What a solid in the way takes from it [dB]."""
+
+
+@dataclass(frozen=True)
+class Pinger:
+    position: Array
+    spec: PingerSpec
+    radius: float
+    """Of the prop that holds it, which does not hide it."""
+
+
+@dataclass(frozen=True)
+class HydrophoneReading(Reading):
+    """Valid when a ping has arrived since the last sample. What is not `heard` is NaN."""
+
+    frequencies: Floats
+    """Those listened for [kHz], shape (channels,)."""
+    heard: NDArray[np.bool_]
+    """Shape (envs, channels)."""
+    levels: Floats
+    """[dB re 1 uPa], shape (envs, channels)."""
+    delays: Floats
+    """After the first element [s], shape (envs, channels, elements)."""
+    directions: Floats
+    """Unit vectors towards the pinger, from the delays; sensor frame, shape (envs, channels, 3)."""
+
+
+def _elements(value: Any, place: Place) -> tuple[tuple[float, ...], ...]:
+    """Points, or their coordinates one after another, as USD holds them."""
+    if is_list(value) and len(value) % 3 == 0 and not any(map(is_list, value)):
+        value = [value[first : first + 3] for first in range(0, len(value), 3)]
+    points = parse(Annotated[tuple[BodyPoint, ...], Within(0, 32)], value, place)
+    if len(points) < 3 or np.linalg.matrix_rank(np.subtract(points, points[0]), 1e-4) < 2:
+        place.fail("must be three or more points that are not in one line.")
+    return tuple(points)
+
+
+def _frequencies(value: Any, place: Place) -> tuple[float, ...]:
+    kind = Annotated[tuple[Annotated[float, Within(1, 200)], ...], Within(0, 16)]
+    if not (values := parse(kind, value if is_list(value) else [value], place)):
+        place.fail("must not be empty.")
+    return tuple(values)
+
+
+class Hydrophone(Sensor):
+    @dataclass(frozen=True)
+    class Settings:
+        frequencies_khz: Annotated[tuple[float, ...], ReadWith(_frequencies)] = (25.0, 30.0, 35.0, 40.0)
+        elements: Annotated[tuple[tuple[float, ...], ...], ReadWith(_elements)] = (
+            (0.0, 0.0, 0.0),
+            (0.1, 0.0, 0.0),
+            (0.0, 0.1, 0.0),
+            (0.0, 0.0, -0.1),
+        )
+        noise_level: Annotated[float, Within(0, 200)] = 100.0
+        """In each frequency's band [dB re 1 uPa]."""
+        timing_noise: Error = 1e-6
+        """Of each element, however loud the ping [s]."""
+
+    default_rate_hz = 2.0
+
+    def _forget_surroundings(self) -> None:
+        vars(self).pop("_profiles", None)
+
+    @cached_property
+    def _profiles(self) -> list[SoundProfile]:
+        return [SoundProfile(self._world.water, each) for each in self.settings.frequencies_khz]
+
+    def measure(self, sample: Sample) -> HydrophoneReading:
+        settings, envs = self.settings, self._world.num_envs
+        frequencies, elements = np.array(settings.frequencies_khz), np.array(settings.elements)
+        levels, slowness = np.full((2, envs, len(frequencies)), -np.inf)
+        delays = np.zeros((*levels.shape, len(elements)))
+        places = sample.position[:, None] + elements @ sample.rotation.transpose(0, 2, 1)
+        for pinger in self._world.pingers:
+            for channel in np.flatnonzero(np.abs(frequencies - pinger.spec.frequency_khz) <= _BANDWIDTH_KHZ / 2):
+                level, pace = self._arrival(sample, pinger, self._profiles[channel])
+                louder = level > levels[:, channel]
+                ranges = np.linalg.norm(places - pinger.position, axis=2)
+                levels[louder, channel], slowness[louder, channel] = level[louder], pace[louder]
+                delays[louder, channel] = (ranges * pace[:, None])[louder]
+
+        heard = (levels > settings.noise_level + _THRESHOLD) & sample._submerged()[:, None]
+        levels = np.where(heard, levels, np.nan)
+        # The Cramer-Rao bound on timing a tone by its phase.
+        by_noise = 10.0 ** ((settings.noise_level - levels) / 20.0) / (2e3 * np.pi * frequencies * np.sqrt(2.0))
+        delays += np.hypot(by_noise, settings.timing_noise)[..., None] * sample.noise(*delays.shape[1:])
+        delays -= delays[..., :1].copy()
+        directions = direction_from(delays / slowness[..., None], elements)
+        return HydrophoneReading(sample.time, heard.any(axis=1), frequencies, heard, levels, delays, directions)
+
+    def _arrival(self, sample: Sample, pinger: Pinger, profile: SoundProfile) -> tuple[Array, Array]:
+        """The level of a ping that came since the last sample, else minus infinity; and the path's slowness [s/m]."""
+        world, spec, offset = self._world, pinger.spec, pinger.position - sample.position
+        distance = np.maximum(np.linalg.norm(offset, axis=1), 0.01)
+        descent = np.where(np.abs(offset[:, 2]) < 1e-3, 1e-3, -offset[:, 2])
+        slowness, loss = profile.along(world.water.spec.level - sample.position[:, 2], descent)
+        sight = world.scene.cast(sample._bodies, sample.position[:, None], offset[:, None] + 1e-9, np.inf)[:, 0]
+        level = spec.source_level - 20.0 * np.log10(distance) - loss * distance
+        level -= _SHADOW * (sight < distance - pinger.radius)
+        sent = sample.time - distance * slowness
+        arrived = (sent >= 0.0) & (sent % spec.period < 1.0 / self.rate_hz)
+        return np.where(arrived & (pinger.position[2] < world.water.spec.level), level, -np.inf), slowness
+
+
+def direction_from(paths: Array, elements: Array) -> Array:
+    """The plane wave that best fits the extra distance to each element. A flat array takes it to be below, or ahead."""
+    baselines = elements - elements.mean(axis=0)
+    direction = -(paths - paths.mean(axis=-1, keepdims=True)) @ np.linalg.pinv(baselines, 1e-3).T
+    _, spans, axes = np.linalg.svd(baselines)
+    if spans[2] <= 1e-3 * spans[0]:
+        normal = axes[2] * np.sign(axes[2] @ (1e-2, 1e-4, -1.0))
+        direction = direction + normal * np.sqrt(np.maximum(1.0 - np.sum(direction**2, axis=-1, keepdims=True), 0.0))
+    return direction / np.maximum(np.linalg.norm(direction, axis=-1, keepdims=True), 1e-12)

@@ -1,0 +1,48 @@
+"""What the scripts that write usd/vehicles share."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pxr import Usd, UsdGeom
+
+from halocline._frames import matrix_from_rpy, transform
+from halocline._geometry.mesh import Mesh, join
+from halocline._resources import resource
+from halocline._stage.authoring import add_group, add_mesh
+from halocline._stage.normals import add_normals
+
+
+def aimed(mesh: Mesh, position: Any, direction: Any) -> Mesh:
+    """The mesh with its z axis along a direction."""
+    x, y, z = direction
+    return mesh.transformed(transform(position, matrix_from_rpy((0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)))))
+
+
+def mirrored(mesh: Mesh, x: bool = False) -> list[Mesh]:
+    """On both sides and, with `x`, at both ends."""
+    return [mesh.transformed(transform(scale=(end, side, 1))) for end in ((1, -1) if x else (1,)) for side in (1, -1)]
+
+
+def write_model(name: str, visual: Mapping[str, list[Mesh]], colors: Mapping[str, Any], **unseen: list[Mesh]) -> None:
+    """`unseen` are its hull and its collision mesh."""
+    stage = Usd.Stage.CreateInMemory()
+    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
+    UsdGeom.SetStageMetersPerUnit(stage, 1.0)
+    stage.GetRootLayer().documentation = f"Written by scripts/{Path(sys.argv[0]).name}."
+    root = add_group(stage.GetPseudoRoot(), "vehicle")
+    stage.SetDefaultPrim(root)
+
+    def add(parent: Any, part: str, meshes: list[Mesh]) -> Any:
+        mesh = join(meshes)
+        return add_mesh(parent, part, Mesh(mesh.points.round(4), mesh.faces).painted(colors.get(part, mesh.colors)))
+
+    group = add_group(root, "visual")
+    for part, meshes in visual.items():
+        add(group, part, meshes)
+    for part, meshes in unseen.items():
+        UsdGeom.Imageable(add(root, part, meshes)).CreatePurposeAttr(UsdGeom.Tokens.guide)
+    add_normals(stage)
+    stage.GetRootLayer().Export(str(resource("usd", "vehicles", f"{name}.usdc")))
