@@ -10,7 +10,7 @@ from halocline._geometry.polygons import triangulate
 from halocline._sim.prepare import prepare
 from halocline._stage.opening import save_stage
 from halocline._stage.solids import read_solids
-from support import add_mesh, advance, alone, block, cli, new_stage
+from support import add_mesh, advance, alone, block, cli, new_stage, slab, write_scenario
 
 DOWN = [0, 0, -1]
 
@@ -217,3 +217,21 @@ def test_a_broken_stage_gets_one_line_with_the_cause(tmp_path, capfd, body, caus
     with pytest.raises(halocline.InputError, match=f"bad.usda.*{cause}") as caught:
         halocline.load(tmp_path / "bad.usda")
     assert "\n" not in str(caught.value) and capfd.readouterr().err == ""
+
+
+def test_the_fleet_moves_the_same_from_a_saved_stage(tmp_path):
+    models = {"remus100": -5, "blueboat": 0, "quadcopter": 5, "rover": 1.06}
+    vehicles = [{"name": name, "model": name, "position": [9 * z, 0, z]} for name, z in models.items()]
+    keys = {"props": [slab(position=(9.5, 0, 0.5), size=(6, 6, 1))], "wind": {"speed": 4, "gust": 0.3}}
+    faults = [{"type": "dead", "vehicle": "blueboat", "actuator": 2, "start": 0.5}]
+    path = write_scenario(tmp_path / "fleet.yaml", vehicles=vehicles, faults=faults, **keys)
+    assert cli("stage", path, "--out", tmp_path / "fleet.usda").returncode == 0
+
+    def ends(source):
+        sim = halocline.load(source)
+        for vehicle in sim.vehicles.values():
+            vehicle.command([0.8] * vehicle.num_actuators)
+        advance(sim, 1)
+        return np.array([vehicle.position[0] for vehicle in sim.vehicles.values()])
+
+    assert ends(tmp_path / "fleet.usda") == pytest.approx(ends(path), abs=1e-6)
