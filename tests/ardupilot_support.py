@@ -4,12 +4,15 @@ import json
 import select
 import socket
 import struct
+import threading
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from typer.testing import CliRunner
 
 from halocline._bridges.ardupilot.start import open_for
+from halocline._cli.ardupilot import app
 from halocline._runner.run import Run
 from support import world
 
@@ -40,6 +43,19 @@ def packet(count, pwm=NEUTRAL, channels=16):
 
 def rov(name="rov", model="bluerov2-heavy", **keys):
     return {"name": name, "model": model, "position": [0, 0, -5], "pilot": "ardupilot", "sensors": [], **keys}
+
+
+def quadcopter(frame, **keys):
+    """The built-in one, with its rotors clockwise from the nose, which is not the order of any mixer."""
+    first, spins = {"quad-x": (45, ["ccw", "cw"]), "quad-h": (45, ["cw", "ccw"]), "quad-plus": (0, ["cw", "ccw"])}[
+        frame
+    ]
+    rotors = [
+        {"position": np.round([np.cos(bearing) / 4, -np.sin(bearing) / 4, 0.06], 4).tolist(), "spin": spin}
+        | {"max_rpm": 9549, "max_thrust": 8.549, "drag": 0.0806}
+        for bearing, spin in zip(np.radians(first + 90 * np.arange(4)), 2 * spins, strict=True)
+    ]
+    return {"extends": "quadcopter", "rotors": rotors, **keys}
 
 
 def scene(*vehicles, **keys):
@@ -119,3 +135,18 @@ def bench(sim, patience=5.0, port=None):
     finally:
         for peer in made.peers:
             peer.socket.close()
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def mock_against(sim, *arguments):
+    with bench(sim, patience=np.inf) as b:
+        run = threading.Thread(target=b.run.play, args=(None,))
+        run.start()
+        try:
+            return command("mock", *arguments, "--port", b.port, "--speedup", 1e6, "--json")
+        finally:
+            b.run.stopped_by = "test"
+            run.join()

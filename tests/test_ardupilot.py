@@ -290,7 +290,7 @@ def test_a_second_vehicle_listens_ten_ports_higher_and_leaves_its_dock_at_the_fi
             b.tick(packet(count))
         assert other.linear_velocity[0, 0] > 0.01 and not b.commands.any()
         assert json.loads(second.replies()[-1])["position"][1] == pytest.approx(5, abs=0.01)
-        assert b.said("steps at 60 Hz") == 1
+        assert b.said('"b": Physics steps at 60 Hz') == 1
 
 
 def test_with_no_ardupilot_pilot_the_first_vehicle_with_thrusters_is_taken():

@@ -14,15 +14,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pymavlink import mavutil
-from typer.testing import CliRunner
 
 import halocline
-from ardupilot_support import bench, free_port, rov, scene
+from ardupilot_support import bench, command, free_port, mock_against, rov, scene
 from halocline import HaloclineError, InputError
-from halocline._bridges.ardupilot.ardusub import ardusub
+from halocline._bridges.ardupilot.firmware import frames
 from halocline._bridges.ardupilot.fitting import find_fitting
 from halocline._bridges.ardupilot.wiring import wire
-from halocline._cli.ardupilot import app
 from halocline._sim.prepare import prepare
 from halocline._spec.autopilot import AutopilotSpec, FrameName, OutputSpec
 from halocline._spec.schema import Place
@@ -34,10 +32,6 @@ THREE = [
     {"position": [-0.1, 0.1, 0], "direction": [1, 0, 0]},
     {"position": [-0.1, -0.1, 0], "direction": [-1, 0, 0]},
 ]
-
-
-def command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
 
 
 def refitted(body, **changes):
@@ -63,7 +57,7 @@ def test_each_built_in_profile_is_the_one_that_its_thrusters_fit(model):
 
 
 def test_every_frame_that_a_profile_can_name_has_a_table():
-    assert sorted(frame.name for frame in ardusub().frames) == sorted(get_args(FrameName))
+    assert sorted(frame.name for _, frame in frames()) == sorted(get_args(FrameName))
 
 
 @given(order=st.permutations(range(8)), signs=st.lists(st.sampled_from([-1, 1]), min_size=8, max_size=8))
@@ -79,8 +73,8 @@ def test_thrusters_in_any_order_and_sense_are_wired_to_push_the_same(heavy, orde
 def test_a_users_three_thrusters_are_a_simple_rov(tmp_path):
     wiring = find_fitting(own(tmp_path), None).wiring
     # ArduSub's first motor is to starboard, and its third pushes down.
-    assert wiring.frame.config == 4
-    assert wiring.outputs == {1: OutputSpec(3, reversed=True), 2: OutputSpec(2), 3: OutputSpec(1, reversed=True)}
+    assert wiring.frame.parameters == {"FRAME_CONFIG": 4}
+    assert wiring.commands([1900, 1700, 1600]) == [-0.25, 0.5, -1]
 
 
 def test_wiring_that_ardusub_cannot_fly_is_named(heavy):
@@ -90,12 +84,12 @@ def test_wiring_that_ardusub_cannot_fly_is_named(heavy):
         return " ".join(wire(refitted(heavy.body, autopilot=replace(profile, **changes)), "rov").doubts)
 
     flipped = profile.outputs | {"servo3": OutputSpec(3)}
-    assert doubts(outputs=flipped) == 'On servo3 of the frame "vectored-6dof", the thruster pushes the wrong way.'
+    assert doubts(outputs=flipped) == 'On servo3 of the frame "vectored-6dof", the actuator pushes the wrong way.'
     assert doubts(outputs=flipped, parameters={"MOT_3_DIRECTION": -1}) == ""
     assert "servo1, servo5 of" in doubts(outputs=profile.outputs | {"servo1": OutputSpec(5), "servo5": OutputSpec(1)})
     with pytest.raises(InputError, match="do not push as the 6"):
         doubts(frame="bluerov1", outputs={})
-    with pytest.raises(InputError, match=r"servo9\.actuator is 9, but no thruster"):
+    with pytest.raises(InputError, match=r"servo9\.actuator is 9, but no actuator"):
         doubts(outputs={"servo9": OutputSpec(9)})
 
 
@@ -164,24 +158,13 @@ def test_params_never_give_the_home_that_sitl_takes_for_canberra_nor_overwrite(t
 def test_bad_arguments_are_refused_in_one_line(tmp_path):
     for arguments, words in [
         (["params", "bluerov"], 'Did you mean "bluerov2"'),
-        (["params", own(tmp_path, thrusters=THREE[:1]), "--out", tmp_path / "p"], "fit none of ArduSub's frames"),
+        (["params", own(tmp_path, thrusters=THREE[:1]), "--out", tmp_path / "p"], "fit none of ArduPilot's frames"),
         (["mock", "--speedup", "nan"], "--speedup must be above 0"),
         (["mock", tmp_path / "own.yaml", "--port", 70000], "from 1 to 65535"),
         (["monitor", tmp_path / "own.yaml", "--connect", "flight.tlog"], "--connect must be"),
     ]:
         error = command(*arguments).exception
         assert isinstance(error, InputError) and words in str(error) and "\n" not in str(error)
-
-
-def mock_against(sim, *arguments):
-    with bench(sim, patience=np.inf) as b:
-        run = threading.Thread(target=b.run.play, args=(None,))
-        run.start()
-        try:
-            return command("mock", *arguments, "--port", b.port, "--speedup", 1e6, "--json")
-        finally:
-            b.run.stopped_by = "test"
-            run.join()
 
 
 def test_the_mock_passes_a_sound_vehicle_and_names_a_miswired_axis():
@@ -203,13 +186,15 @@ def test_the_mock_says_when_nothing_answers(tmp_path):
 
 
 @contextmanager
-def talking_autopilot(port, parameters):
+def talking_autopilot(port, parameters, mav_type):
     link, done, codes = mavutil.mavlink_connection(f"udpout:127.0.0.1:{port}", source_system=1), [], mavutil.mavlink
 
     def talk():
         while not done:
             flags = codes.MAV_MODE_FLAG_SAFETY_ARMED | codes.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
-            link.mav.heartbeat_send(codes.MAV_TYPE_SUBMARINE, codes.MAV_AUTOPILOT_ARDUPILOTMEGA, flags, 2, 0)
+            link.mav.heartbeat_send(
+                getattr(codes, f"MAV_TYPE_{mav_type}"), codes.MAV_AUTOPILOT_ARDUPILOTMEGA, flags, 2, 0
+            )
             link.mav.servo_output_raw_send(0, 0, 1400, 1500, 1600, 0, 0, 0, 0, 0)
             while asked := link.recv_match(type="PARAM_REQUEST_READ", blocking=True, timeout=0.02):
                 link.mav.param_value_send(asked.param_id.encode(), parameters.get(asked.param_id, 1), 2, 1, 0)
@@ -228,36 +213,39 @@ def talking_autopilot(port, parameters):
     [({"FRAME_CONFIG": 4}, []), ({"MOT_2_DIRECTION": -1}, ["FRAME_CONFIG is 1 (vectored)", "MOT_2_DIRECTION is -1"])],
 )
 def test_the_monitor_shows_the_state_and_warns_of_a_wrong_frame(tmp_path, parameters, warnings):
-    with talking_autopilot(port := free_port(), parameters):
+    with talking_autopilot(port := free_port(), parameters, "SUBMARINE"):
         result = command("monitor", own(tmp_path), "--connect", f"udpin:127.0.0.1:{port}", "--duration", 1, "--json")
     status = json.loads(result.stdout)
     assert "ALT_HOLD, armed   outputs 1400 1500 1600\n" in result.stderr
     assert [text.split(",")[0] for text in status["warnings"]] == warnings and result.exit_code == bool(warnings)
 
 
-@pytest.mark.slow
-def test_the_bridge_keeps_step_with_a_mock_that_never_waits():
-    with bench(halocline.load("ardusub"), patience=np.inf) as b:
-        b.run.warm_up()
-        (run := threading.Thread(target=b.run.play, args=(None,))).start()
-        try:
-            result = cli("ardupilot", "mock", "--port", b.port, "--speedup", 1e6, "--json")
-        finally:
-            b.run.stopped_by = "test"
-            run.join()
-    figures = json.loads(result.stdout)
-    assert figures["ok"] and figures["frames"] == pytest.approx(400 * figures["sim_time"], abs=2)
-    print(f"{figures['sim_time'] / figures['wall_time']:.1f} times real time")
+@pytest.mark.parametrize(
+    ("vehicle", "mav_type", "warnings"),
+    [
+        ("quadcopter", "SURFACE_BOAT", ["The autopilot is Rover, but quadcopter needs Copter"]),
+        ("blueboat", "GROUND_ROVER", ["FRAME_CLASS is 1 (skid-rover), but blueboat needs 2 (skid-boat)"]),
+    ],
+)
+def test_the_monitor_warns_of_another_firmware_or_domain(vehicle, mav_type, warnings):
+    skid = {"SERVO1_FUNCTION": 73, "SERVO3_FUNCTION": 74, "SERVO1_REVERSED": 0, "SERVO3_REVERSED": 0}
+    with talking_autopilot(port := free_port(), skid, mav_type):
+        result = command("monitor", vehicle, "--connect", f"udpin:127.0.0.1:{port}", "--duration", 1, "--json")
+    assert [text.split(".")[0] for text in json.loads(result.stdout)["warnings"]] == warnings
 
 
 @pytest.mark.slow
-def test_a_run_from_the_command_line_is_flown_by_the_mock(tmp_path):
+@pytest.mark.parametrize(
+    ("scenario", "vehicle", "rate"),
+    [("ardusub", "bluerov2-heavy", 400), ("ardurover", "blueboat", 400), ("arducopter", "quadcopter", 800)],
+)
+def test_a_run_from_the_command_line_is_flown_by_the_mock(tmp_path, scenario, vehicle, rate):
     port = free_port()
-    arguments = ["run", "ardusub", "--ardupilot", "--ardupilot-port", port, "--out", tmp_path / "run", "--json"]
+    arguments = ["run", scenario, "--ardupilot", "--ardupilot-port", port, "--out", tmp_path / "run", "--json"]
     with subprocess.Popen([sys.executable, "-m", "halocline", *map(str, arguments)], stdout=subprocess.PIPE) as run:
-        mocked = cli("ardupilot", "mock", "--port", port, "--speedup", 1e6, "--timeout", 300, "--json")
+        mocked = cli("ardupilot", "mock", vehicle, "--port", port, "--speedup", 1e6, "--timeout", 300, "--json")
         run.terminate()
         summary = json.loads(run.communicate()[0])
     frames = json.loads(mocked.stdout)["frames"]
     assert mocked.returncode == 0 and summary["ardupilot"][0]["frames"] == frames
-    assert summary["sim_time"] == pytest.approx(frames / 400, abs=0.003)
+    assert summary["sim_time"] == pytest.approx(frames / rate, abs=0.003) and summary["collisions"] == 0

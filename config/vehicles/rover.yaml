@@ -23,3 +23,6 @@ sensors:
   - {name: gps, type: gps, position: [-0.17, 0.11, 0.21]}
   - {name: lidar, type: lidar, position: [0.05, 0, 0.31], rate_hz: 5, beams: 360, channels: 16, max_range: 20}
   - {name: front, type: camera, position: [0.215, 0, 0.15], rate_hz: 10}
+autopilot:
+  # Half throttle gives 1 m/s, and the default of 2 m/s between waypoints would leave nothing to steer with.
+  parameters: {CRUISE_SPEED: 1, CRUISE_THROTTLE: 50, WP_SPEED: 1.2, WP_RADIUS: 0.5}

@@ -61,7 +61,7 @@ def params(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write ArduSub's parameters for a vehicle, and print the command that starts SITL with them."""
+    """Write the autopilot's parameters for a vehicle, and print the command that starts SITL with them."""
     from halocline._bridges.ardupilot.params import parameter_file, parameters, sitl_command
 
     fitting = _find(vehicle, scenario, settings)
@@ -75,13 +75,24 @@ def params(
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(text.encode())
     command = sitl_command(fitting, out.resolve(), first)
-    for doubt in fitting.wiring.doubts:
+    firmware, wiring = fitting.firmware, fitting.wiring
+    for doubt in wiring.doubts:
         tell(f"Warning: {doubt}")
+    if warning := firmware.too_slow(fitting.scenario.dt):
+        usual = f"The run needs dt: {1 / firmware.least_rate_hz:g} or less, as the scenario {firmware.binary} has."
+        tell(f"Warning: {warning}" if scenario else usual)
     if as_json:
-        outputs = {f"servo{servo}": asdict(output) for servo, output in fitting.wiring.outputs.items()}
-        print_json({"file": str(out), "command": command, "parameters": parameters(fitting), "outputs": outputs})
+        outputs = {
+            f"servo{servo}": asdict(output) | {"sets": wiring.pushes[output.actuator].quantity}
+            for servo, output in wiring.outputs.items()
+        }
+        about = {"firmware": firmware.title, "frame": fitting.frame.name, "least_rate_hz": firmware.least_rate_hz}
+        print_json(
+            {"file": str(out), "command": command, **about, "parameters": parameters(fitting), "outputs": outputs}
+        )
     else:
-        tell(f"Wrote {out}. Start SITL in a folder of its own, where it will leave its logs:")
+        tell(f"Wrote {out}, for {firmware.title}'s frame {fitting.frame.name}.")
+        tell("Start SITL in a folder of its own, where it will leave its logs:")
         print(shlex.join(command))
 
 
@@ -95,17 +106,17 @@ def mock(
     timeout: Annotated[float, typer.Option(metavar="S", help="How long to wait for each answer.")] = 30.0,
     as_json: JsonOption = False,
 ) -> None:
-    """Play the autopilot to a run with --ardupilot: dive, push along each axis, and check the motion."""
+    """Play the autopilot to a run with --ardupilot: get under way, push along each axis, and check the motion."""
     _check_positive(speedup=speedup, timeout=timeout)
     from halocline._bridges.ardupilot.mock import Mock
     from halocline._bridges.ardupilot.protocol import PORT_STEP
+    from halocline._bridges.ardupilot.trial import try_axes
 
     fitting = _find(vehicle, scenario, settings)
     own_port = _first_port(port, fitting) + PORT_STEP * fitting.instance
-    with closing(Mock(fitting, own_port, speedup, timeout)) as autopilot:
-        tell(f"Playing ArduSub to UDP port {own_port}. It boots, dives and tries each axis, in about 20 s.")
-        autopilot.boot()
-        responses = autopilot.try_axes()
+    with closing(Mock(fitting.firmware, own_port, speedup, timeout)) as autopilot:
+        tell(f"Playing {fitting.firmware.title} to UDP port {own_port}. It boots and tries each axis, in about 20 s.")
+        responses = try_axes(autopilot, fitting)
     pace = autopilot.time / max(autopilot.wall_time, 1e-6)
     wrong = [each.axis for each in responses if not each.ok]
     if as_json:

@@ -8,8 +8,22 @@ from halocline._spec.schema import Place, ReadWith, Within, mapping, parse, pars
 
 MOST_SERVOS = 32
 FrameName = Literal[
-    "bluerov1", "vectored", "vectored-6dof", "vectored-6dof-90deg", "simplerov-3", "simplerov-4", "simplerov-5"
+    "bluerov1",
+    "vectored",
+    "vectored-6dof",
+    "vectored-6dof-90deg",
+    "simplerov-3",
+    "simplerov-4",
+    "simplerov-5",
+    "skid-boat",
+    "rudder-boat",
+    "torpedo",
+    "skid-rover",
+    "quad-x",
+    "quad-h",
+    "quad-plus",
 ]
+Range = Literal["bipolar", "unipolar"]
 
 
 @dataclass(frozen=True)
@@ -18,8 +32,8 @@ class OutputSpec:
 
     actuator: Annotated[int, Within(1, 64)]
     """Its entry in a command, counted from 1."""
-    range: Literal["bipolar", "unipolar"] = "bipolar"
-    """1100 to 1900 us is -1 to 1, or 1000 to 2000 us is 0 to 1."""
+    range: Range | None = None
+    """1100 to 1900 us is -1 to 1, or 1000 to 2000 us is 0 to 1. By default, only a rotor is unipolar."""
     reversed: bool = False
 
 
@@ -40,7 +54,7 @@ def _outputs(value: Any, place: Place) -> dict[str, OutputSpec]:
     return outputs
 
 
-def read_parameters(value: Any, place: Place) -> dict[str, float]:
+def _parameters(value: Any, place: Place) -> dict[str, float]:
     parameters = {}
     for key, item in mapping({} if value is None else value, place).items():
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,15}", key):
@@ -49,17 +63,21 @@ def read_parameters(value: Any, place: Place) -> dict[str, float]:
     return parameters
 
 
+Parameters = Annotated[dict[str, float], ReadWith(_parameters)]
+
+
 @dataclass(frozen=True)
 class AutopilotSpec:
     frame: FrameName | None = None
-    """By default, the one that the thrusters fit."""
+    """It settles the firmware too. By default, the one that the actuators fit."""
     outputs: Annotated[dict[str, OutputSpec], ReadWith(_outputs)] = field(default_factory=dict)
-    """By default, each of the frame's motors drives the thruster that pushes as it should."""
+    """By default, each of the frame's motors drives the actuator that pushes as it should."""
     warm_up: Annotated[float, Within(0, 600)] = 3.0
     """Outputs are held at zero for this long after the autopilot starts [s]."""
-    parameters: Annotated[dict[str, float], ReadWith(read_parameters)] = field(default_factory=dict)
+    parameters: Parameters = field(default_factory=dict)
     """Written into the parameter file, over ours."""
 
     def check(self, place: Place) -> None:
-        if "FRAME_CONFIG" in self.parameters:
-            (place / "parameters" / "FRAME_CONFIG").fail('is set by the key "frame". Give the frame\'s name there.')
+        for name in ("FRAME_CONFIG", "FRAME_CLASS", "FRAME_TYPE"):
+            if name in self.parameters:
+                (place / "parameters" / name).fail('is set by the key "frame". Give the frame\'s name there.')

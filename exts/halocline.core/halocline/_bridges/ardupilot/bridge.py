@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from halocline._bridges.ardupilot.ardusub import LOOP_RATE
 from halocline._bridges.ardupilot.link import Link
 from halocline._bridges.ardupilot.protocol import PORT_STEP, check_port
 from halocline._bridges.ardupilot.seat import PILOT, AutopilotSeat
@@ -18,10 +17,10 @@ from halocline._spec.scenario import VehicleSpec
 
 
 def flown(vehicles: Sequence[VehicleSpec], pilot_of: Callable[[VehicleSpec], str]) -> list[str]:
-    """In the order of their ports: those whose pilot is ArduPilot, or else the first that has thrusters."""
+    """In the order of their ports: those whose pilot is ArduPilot, or else the first that has actuators."""
     names = [each.name for each in vehicles if pilot_of(each) == PILOT]
-    if not (names := names or [each.name for each in vehicles if each.model.thrusters][:1]):
-        raise InputError("ArduPilot: no vehicle in the scenario has thrusters for it to drive.")
+    if not (names := names or [each.name for each in vehicles if each.model.num_actuators][:1]):
+        raise InputError("ArduPilot: no vehicle in the scenario has actuators for it to drive.")
     return names
 
 
@@ -56,12 +55,6 @@ class ArduPilotBridge(Bridge):
         for seat in self._seats:
             self._connect(seat)
         self._note_failures()
-        if self._live and 1.0 / self._sim.dt < 0.999 * LOOP_RATE:
-            self._tell(
-                f"ArduPilot: physics steps at {1.0 / self._sim.dt:.0f} Hz, which is too slow for ArduSub's "
-                f"{LOOP_RATE} Hz loop, so its control will be coarser than on a vehicle. Use a step of "
-                f"{1 / LOOP_RATE:g} s."
-            )
 
     def _connect(self, seat: AutopilotSeat) -> None:
         try:
@@ -74,6 +67,8 @@ class ArduPilotBridge(Bridge):
             seat.say("No vehicle has pilot: ardupilot, so it takes this one.")
         for doubt in seat.wiring.doubts:
             seat.say(doubt)
+        if seat.wiring.firmware and (warning := seat.wiring.firmware.too_slow(self._sim.dt)):
+            seat.say(warning)
         seat.say(
             f"Waiting for SITL on UDP {self._address}:{seat.port}. `halocline ardupilot params` gives its command, "
             "and `halocline ardupilot mock` stands in for it."

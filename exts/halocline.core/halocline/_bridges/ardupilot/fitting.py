@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
-from halocline._bridges.ardupilot.ardusub import Frame
 from halocline._bridges.ardupilot.bridge import flown
+from halocline._bridges.ardupilot.firmware import Firmware, Frame
 from halocline._bridges.ardupilot.wiring import Wiring, wire
 from halocline._dynamics.body import Body
 from halocline._errors import InputError, suggest
@@ -12,7 +13,7 @@ from halocline._resources import built_in
 from halocline._sim.bodies import make_body
 from halocline._sim.prepare import prepare
 from halocline._spec.documents import FORMAT_VERSION
-from halocline._spec.scenario import OriginSpec
+from halocline._spec.scenario import Scenario
 
 
 @dataclass(frozen=True)
@@ -22,18 +23,24 @@ class Fitting:
     name: str
     body: Body
     wiring: Wiring
-    origin: OriginSpec
+    scenario: Scenario
+    """With none given, the defaults."""
     instance: int
     """Its place among those that ArduPilot flies, which is SITL's `-I`."""
 
     @property
+    def firmware(self) -> Firmware:
+        return self.wiring.firmware or self._refuse()
+
+    @property
     def frame(self) -> Frame:
-        if self.wiring.frame is None:
-            raise InputError(
-                f"{self.name}: its thrusters fit none of ArduSub's frames. To use one all the same, give "
-                "autopilot.frame and autopilot.outputs."
-            )
-        return self.wiring.frame
+        return self.wiring.frame or self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        raise InputError(
+            f"{self.name}: its actuators fit none of ArduPilot's frames. To use one all the same, give "
+            "autopilot.frame and autopilot.outputs."
+        )
 
 
 def find_fitting(vehicle: str, source: str | None, settings: Sequence[str] = ()) -> Fitting:
@@ -55,4 +62,4 @@ def find_fitting(vehicle: str, source: str | None, settings: Sequence[str] = ())
             raise InputError(f'{source}: ArduPilot flies no vehicle named "{vehicle}". {suggest(vehicle, names)}')
         spec, instance = next(each for each in scenario.vehicles if each.name == vehicle), names.index(vehicle)
     body = make_body(spec, scenario)
-    return Fitting(vehicle, body, wire(body, vehicle), scenario.origin, instance)
+    return Fitting(vehicle, body, wire(body, vehicle), scenario, instance)

@@ -1,41 +1,24 @@
-"""The autopilot's side of the link, for those who have no SITL. It pushes along each axis and judges the answer."""
+"""The autopilot's side of the link, for those who have no SITL. It sends outputs, and reads the state that answers."""
 
 import json
 import math
 import socket
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from halocline._bridges.ardupilot.ardusub import AXES, LOOP_RATE
-from halocline._bridges.ardupilot.fitting import Fitting
-from halocline._bridges.ardupilot.protocol import LOOPBACK, NEUTRAL, Servos, write_servos
+from halocline._bridges.ardupilot.firmware import Firmware
+from halocline._bridges.ardupilot.protocol import LOOPBACK, Servos, write_servos
 from halocline._errors import HaloclineError
-from halocline._frames import Array, unrotate_by_wxyz
+from halocline._frames import Array, rpy_from_wxyz, unrotate_by_wxyz
 
 _RESEND = 0.5
-_STROKE = 80
-"""From neutral [us]."""
-_PUSH, _REST, _DIVE = 0.4, 1.5, 2.0
-_LEAST_RESPONSE = 0.005
-"""[m/s or rad/s]"""
-
-
-@dataclass(frozen=True)
-class Response:
-    axis: str
-    change: float
-    """Of the body's velocity on that axis, from one push [m/s or rad/s]."""
-    unit: str
-    ok: bool
-    """Whether it is the right way, and larger than on the two axes like it."""
 
 
 class Mock:
-    def __init__(self, fitting: Fitting, port: int, speedup: float, timeout: float) -> None:
-        self._frame, self._wiring = fitting.frame, fitting.wiring
-        self._port, self._speedup, self._timeout = port, speedup, timeout
+    def __init__(self, firmware: Firmware, port: int, speedup: float, timeout: float) -> None:
+        self._firmware, self._port, self._speedup, self._timeout = firmware, port, speedup, timeout
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind((LOOPBACK, 0))
         self._socket.settimeout(min(_RESEND, timeout))
@@ -46,46 +29,25 @@ class Mock:
     def close(self) -> None:
         self._socket.close()
 
-    def boot(self) -> None:
-        """As ArduSub 4.7 does, with no signal at first. Then dive, as a thruster in air does nothing."""
-        self._hold([0] * 16, 1.8)
-        self.rest(max(self._wiring.profile.warm_up - 1.8, 0.0) + 0.1)
-        self._hold(self._mix(AXES.index("down"), 1), _DIVE)
-        self.rest(_REST)
-
-    def rest(self, seconds: float) -> None:
-        self._hold(self._mix(0, 0), seconds)
-
-    def try_axes(self) -> list[Response]:
-        return [self._try(axis) for axis in range(6) if any(motor[axis] for motor in self._frame.motors)]
-
-    def _try(self, axis: int) -> Response:
-        # There and back, so that what buoyancy and current do in both cancels.
-        before = self._velocity()
-        self._hold(self._mix(axis, 1), _PUSH)
-        between = self._velocity()
-        self._hold(self._mix(axis, -1), _PUSH)
-        change = between - (before + self._velocity()) / 2
-        self.rest(_REST)
-        alike = np.abs(change[:3] if axis < 3 else change[3:])
-        ok = change[axis] > _LEAST_RESPONSE and change[axis] == alike.max()
-        return Response(AXES[axis], float(change[axis]), "m/s" if axis < 3 else "rad/s", bool(ok))
-
-    def _mix(self, axis: int, sign: int) -> list[int]:
-        motors = [
-            NEUTRAL + sign * _STROKE * motor[axis] * self._wiring.motor_direction(servo)
-            for servo, motor in enumerate(self._frame.motors, start=1)
-        ]
-        return motors + [0] * (16 - len(motors))
-
-    def _velocity(self) -> Array:
+    @property
+    def velocity(self) -> Array:
+        """FRD, linear and then angular."""
         state = self._state
         return np.array([*unrotate_by_wxyz(state["quaternion"], state["velocity"]), *state["imu"]["gyro"]])
 
-    def _hold(self, pwm: list[int], seconds: float) -> None:
-        until, pulses = self.time + seconds - 1e-6, tuple(pwm)
+    @property
+    def attitude(self) -> Sequence[float]:
+        return rpy_from_wxyz(self._state["quaternion"])
+
+    @property
+    def height(self) -> float:
+        return -float(self._state["position"][2])
+
+    def hold(self, pwm: Sequence[int], seconds: float) -> None:
+        # An autopilot's outputs are never still, so the bridge must do as much for each frame as it does for SITL's.
+        until, both = self.time + seconds - 1e-6, (tuple(pwm), tuple(pulse and pulse + 1 for pulse in pwm))
         while self.time < until:
-            self._ask(write_servos(Servos(self.frames, pulses), LOOP_RATE))
+            self._ask(write_servos(Servos(self.frames, both[self.frames % 2]), self._firmware.least_rate_hz))
             if not self.frames:
                 self._first_stamp, self._start = self._stamp, time.monotonic()
             self.frames += 1
@@ -111,7 +73,7 @@ class Mock:
             raise HaloclineError(f"The simulator on UDP port {self._port} stopped answering after {self.time:.1f} s.")
         raise HaloclineError(
             f"Nothing answered on UDP port {self._port} in {self._timeout:g} s. "
-            "Start the simulator with: halocline run ardusub --ardupilot"
+            f"Start the simulator with: halocline run {self._firmware.binary} --ardupilot"
         )
 
     def _read(self, reply: bytes) -> bool:
@@ -119,7 +81,8 @@ class Mock:
         try:
             state = json.loads(reply)
             stamp = float(state["timestamp"])
-            sound = len(state["quaternion"]) == 4 and len(state["velocity"]) == len(state["imu"]["gyro"]) == 3
+            vectors = (state["quaternion"], state["position"], state["velocity"], state["imu"]["gyro"])
+            sound = tuple(map(len, vectors)) == (4, 3, 3, 3)
         except (ValueError, KeyError, TypeError):
             sound = False
         if not sound or not math.isfinite(stamp):

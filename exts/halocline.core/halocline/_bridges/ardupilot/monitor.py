@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from halocline._bridges.ardupilot.ardusub import ardusub
+from halocline._bridges.ardupilot.firmware import firmwares
 from halocline._bridges.ardupilot.wiring import Wiring
 from halocline._errors import HaloclineError, InputError
 from halocline._resources import optional
@@ -26,8 +26,18 @@ class Status:
     armed: bool | None = None
     servos: list[int] = field(default_factory=list)
     """Outputs 1 to 16 [us]."""
-    frame_config: int | None = None
+    parameters: dict[str, int] = field(default_factory=dict)
+    """The autopilot's, of those that choose its frame and mirror its outputs."""
     warnings: list[str] = field(default_factory=list)
+
+
+def _expected_parameters(wiring: Wiring) -> dict[str, float]:
+    if wiring.firmware is None or wiring.frame is None:
+        return {}
+    expected = dict(wiring.frame.parameters)
+    if reversal := wiring.firmware.reversal:
+        expected |= {reversal.name.format(servo): reversal.usual for servo in wiring.frame.motors}
+    return {name: wiring.profile.parameters.get(name, value) for name, value in expected.items()}
 
 
 class Monitor:
@@ -44,8 +54,8 @@ class Monitor:
         self._name, self._wiring, self._tell = name, wiring, tell
         self.status = Status()
         self._heard_at = self._asked_at = -_LOST_AFTER
-        motors = range(1, len(wiring.frame.motors) + 1) if wiring.frame else ()
-        self._directions = {f"MOT_{servo}_DIRECTION": wiring.motor_direction(servo) for servo in motors}
+        self._expected = _expected_parameters(wiring)
+        self._is_right_firmware = False
 
     def close(self) -> None:
         self._link.close()
@@ -77,7 +87,7 @@ class Monitor:
         if (system := self.status.system) is not None:
             interval = (codes.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW, _SERVO_INTERVAL_US, 0, 0, 0, 0, 0)
             mav.command_long_send(system, 0, codes.MAV_CMD_SET_MESSAGE_INTERVAL, 0, *interval)
-            for name in ("FRAME_CONFIG", *self._directions):
+            for name in self._expected if self._is_right_firmware else ():
                 mav.param_request_read_send(system, 0, name.encode(), -1)
 
     def _read(self, message: Any) -> None:
@@ -90,31 +100,34 @@ class Monitor:
             status.heartbeats, self._heard_at = status.heartbeats + 1, time.monotonic()
             status.mode = self._mavutil.mode_string_v10(message)
             status.armed = bool(message.base_mode & codes.MAV_MODE_FLAG_SAFETY_ARMED)
-            if message.type != codes.MAV_TYPE_SUBMARINE and self._wiring.frame:
-                known = codes.enums["MAV_TYPE"].get(message.type)
-                self._warn(
-                    f"The autopilot is a {known.name if known else message.type}, but {self._name} needs ArduSub."
-                )
+            known = codes.enums["MAV_TYPE"].get(message.type)
+            self._judge_firmware(known.name if known else str(message.type))
         elif kind == "SERVO_OUTPUT_RAW" and message.port == 0:
             status.servos = [getattr(message, f"servo{number}_raw", 0) for number in range(1, 17)]
-        elif kind == "PARAM_VALUE" and abs(message.param_value) < 1e9:
+        elif kind == "PARAM_VALUE" and message.param_id in self._expected and abs(message.param_value) < 1e9:
             self._judge(message.param_id, round(message.param_value))
         elif kind == "STATUSTEXT":
             self._tell("Autopilot: " + "".join(filter(str.isprintable, str(message.text))))
 
+    def _judge_firmware(self, mav_type: str) -> None:
+        theirs = next((each for each in firmwares() if mav_type in each.mav_types), None)
+        title, ours = theirs.title if theirs else f"a {mav_type}", self._wiring.firmware
+        self._is_right_firmware = ours is not None and theirs is ours
+        if ours is None:
+            self._warn(f"The autopilot is {title}, but {self._name} fits none of ArduPilot's frames.")
+        elif theirs is not ours:
+            self._warn(f"The autopilot is {title}, but {self._name} needs {ours.title}.")
+
     def _judge(self, name: str, value: int) -> None:
-        cure = "Start SITL with --wipe and the file from `halocline ardupilot params`."
-        if name == "FRAME_CONFIG":
-            self.status.frame_config, ours = value, self._wiring.frame
-            theirs = next((frame.name for frame in ardusub().frames if frame.config == value), "unknown")
-            if ours is None:
-                self._warn(f"FRAME_CONFIG is {value} ({theirs}), but {self._name} fits none of ArduSub's frames.")
-            elif value != ours.config:
-                self._warn(
-                    f"FRAME_CONFIG is {value} ({theirs}), but {self._name} needs {ours.config} ({ours.name}). {cure}"
-                )
-        elif (ours_is := self._directions.get(name, value)) != value:
-            self._warn(f"{name} is {value}, but {self._name} is wired for {ours_is}. {cure}")
+        firmware, ours = self._wiring.firmware, self._wiring.frame
+        assert firmware is not None and ours is not None
+        self.status.parameters[name] = value
+        if value != (expected := self._expected[name]):
+            other = next((each for each in firmware.frames if each.parameters == ours.parameters | {name: value}), ours)
+            self._warn(
+                f"{name} is {value}{'' if other is ours else f' ({other.name})'}, but {self._name} needs {expected:g} "
+                f"({ours.name}). Start SITL with --wipe and the file from `halocline ardupilot params`."
+            )
 
     def _warn(self, text: str) -> None:
         if text not in self.status.warnings:

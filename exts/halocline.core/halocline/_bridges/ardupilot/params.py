@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from halocline._bridges.ardupilot.ardusub import ardusub
 from halocline._bridges.ardupilot.fitting import Fitting
 from halocline._bridges.ardupilot.protocol import DEFAULT_PORT, GCS_PORT, LOOPBACK, MONITOR_PORT, PORT_STEP
+from halocline._bridges.ardupilot.pushes import hover_command
 from halocline._bridges.ardupilot.state import home_of, range_finders, range_limit
 from halocline._frames import frd_from_flu, matrix_from_rpy
 from halocline._spec.documents import FORMAT_VERSION
@@ -14,11 +14,17 @@ from halocline._spec.documents import FORMAT_VERSION
 _ORIENTATIONS = {0: (1, 0, 0), 2: (0, -1, 0), 4: (-1, 0, 0), 6: (0, 1, 0), 24: (0, 0, 1), 25: (0, 0, -1)}
 """The values of RNGFNDn_ORIENT along the body's axes, FLU."""
 _SIMULATED_RANGE_FINDER = 100
+_SPIN_MIN, _SPIN_MAX = 0.15, 0.95
+"""The shares of full output between which Copter runs a rotor in flight, as it does by default."""
 
 
 def parameters(fitting: Fitting) -> dict[str, float]:
-    body, wiring = fitting.body, fitting.wiring
-    values = {"FRAME_CONFIG": float(fitting.frame.config)} | ardusub().parameters
+    body, wiring, firmware = fitting.body, fitting.wiring, fitting.firmware
+    values = fitting.frame.parameters | firmware.parameters
+    for servo in fitting.frame.motors:
+        values |= {f"SERVO{servo}_{key}": value for key, value in firmware.each_output.items()}
+    if fitting.frame.drive == "rotor":
+        values |= _thrust_curve(hover_command(body))
     values["BATT_CAPACITY"] = round(1000 * body.model.battery.capacity_ah) if body.model.battery else 0
     for number, sensor in enumerate(range_finders(body.model), start=1):
         look, limit = matrix_from_rpy(np.radians(sensor.rpy_deg))[:, 0], range_limit(sensor)
@@ -39,24 +45,37 @@ def parameters(fitting: Fitting) -> dict[str, float]:
     return values | wiring.profile.parameters
 
 
+def _thrust_curve(hover: float) -> dict[str, float]:
+    """Copter takes thrust for (1 - expo) t + expo t^2 over its span of outputs. Ours goes as the output squared."""
+    span = _SPIN_MAX**2 - _SPIN_MIN**2
+    return {
+        "MOT_SPIN_MIN": _SPIN_MIN,
+        "MOT_SPIN_MAX": _SPIN_MAX,
+        "MOT_THST_EXPO": round((_SPIN_MAX - _SPIN_MIN) ** 2 / span, 3),
+        "MOT_THST_HOVER": round(min(max((hover**2 - _SPIN_MIN**2) / span, 0.0), 1.0), 3),
+    }
+
+
 def parameter_file(fitting: Fitting) -> str:
     lines = [f"{name:<16} {round(value, 9) + 0.0:.10g}" for name, value in parameters(fitting).items()]
-    return "\n".join([f"# ArduSub SITL parameters from Halocline, format {FORMAT_VERSION}.", *lines, ""])
+    title = f"# {fitting.firmware.title} SITL parameters from Halocline, format {FORMAT_VERSION}."
+    return "\n".join([title, *lines, ""])
 
 
 def sitl_command(fitting: Fitting, file: Path, port: int) -> list[str]:
     """`port` is the first vehicle's."""
-    shift = PORT_STEP * fitting.instance
+    shift, scenario = PORT_STEP * fitting.instance, fitting.scenario
     # SITL cuts off what follows the seventh decimal, after rounding it to binary.
-    home = [f"{(part + 0.3 * np.sign(part)) * 1e-7:.8f}" for part in home_of(fitting.origin)]
+    home = [f"{(part + 0.3 * np.sign(part)) * 1e-7:.8f}" for part in home_of(scenario.origin)]
+    # The heights that we send are over the still water level.
+    altitude = 0.0 if fitting.firmware.dives else scenario.origin.altitude + scenario.water.level
     return [
-        "ardusub",
+        fitting.firmware.binary,
         "--wipe",
         *(["-I", str(fitting.instance)] if fitting.instance else []),
         *["--model", f"JSON:{LOOPBACK}"],
         *(["--sim-port-out", str(port + shift)] if port != DEFAULT_PORT else []),
-        # ArduSub takes altitude 0 for the surface.
-        f"--home={home[0]},{home[1]},0,0",
+        f"--home={home[0]},{home[1]},{altitude:.10g},0",
         *["--defaults", str(file)],
         *["--serial0", f"udpclient:{LOOPBACK}:{GCS_PORT + shift}"],
         *["--serial1", f"udpclient:{LOOPBACK}:{MONITOR_PORT + shift}"],

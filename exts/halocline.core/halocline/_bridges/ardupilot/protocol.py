@@ -14,7 +14,6 @@ PORT_STEP = 10
 GCS_PORT, MONITOR_PORT = 14550, 14551
 """Where the command that we print has SITL send MAVLink."""
 LOOPBACK = "127.0.0.1"
-NEUTRAL = 1500
 
 _MAGIC = {16: 18458, 32: 29569}
 _PACKETS = {channels: struct.Struct(f"<HHI{channels}H") for channels in _MAGIC}

@@ -30,6 +30,7 @@ class AutopilotSeat:
         self.is_flying = False
         """Whether the vehicle was ours at the last exchange."""
         self._dt = vehicle._engine.scenario.dt
+        self._warm_up_frames = round(wiring.profile.warm_up / self._dt)
         self._frames = self._session = self._clock = 0
         self._owed, self._absent, self._warming_up, self._rival_told = False, False, False, False
         self._pwm: tuple[int, ...] | None = None
@@ -94,12 +95,14 @@ class AutopilotSeat:
         self._frames += not self._owed
         self._owed, self._absent = True, False
         # By the count, not by our clock, so that an autopilot which is already up loses no time.
-        self._warming_up = servos.frame < round(self.wiring.profile.warm_up / self._dt)
+        self._warming_up = servos.frame < self._warm_up_frames
         pwm = () if self._warming_up else servos.pwm
         if self.is_flying and pwm != self._pwm:
             self._pwm, commands = pwm, self.wiring.commands(pwm)
-            self.vehicle.command(commands)
-            if any(commands) and self._is_docked():
+            # They are sound already, and `command` would spend longer on checking them than the step takes.
+            self.vehicle._commands[...] = commands
+            self.vehicle._engine.commands.push()
+            if self._is_docked() and any(commands):
                 self.vehicle.release()
 
     def _is_docked(self) -> bool:
@@ -111,7 +114,8 @@ class AutopilotSeat:
         self._session, self._clock = self.link.session, 0
         depth = self.reader.read().position[2]
         deep = f", {depth:.1f} m down. ArduSub takes the depth at which it starts for the surface"
-        self.say(f"{news}{deep if depth > _DEEPEST_START else ''}.")
+        dives = self.wiring.firmware is not None and self.wiring.firmware.dives
+        self.say(f"{news}{deep if dives and depth > _DEEPEST_START else ''}.")
 
     def _coast(self) -> None:
         self._pwm = None

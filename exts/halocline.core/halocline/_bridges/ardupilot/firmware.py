@@ -1,0 +1,80 @@
+"""What each of ArduPilot's firmwares expects of a vehicle, from the tables in config/autopilot."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from halocline._resources import resource
+from halocline._spec.autopilot import FrameName, Parameters, servo_number
+from halocline._spec.documents import read_document
+from halocline._spec.schema import Place, ReadWith, mapping, parse, parse_record
+
+AXES = ("ahead", "to starboard", "down", "roll to starboard", "nose up", "turn to starboard")
+AHEAD, _, DOWN, ROLL, PITCH, YAW = range(6)
+Signs = tuple[int, int, int, int, int, int]
+
+
+def _motors(value: Any, place: Place) -> dict[int, Signs]:
+    return {servo_number(key): parse(Signs, item, place / key) for key, item in mapping(value, place).items()}
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: FrameName
+    parameters: Parameters
+    """Those that choose it."""
+    motors: Annotated[dict[int, Signs], ReadWith(_motors)]
+    """By servo number, the sign of the push on each of AXES as the pulse grows. One with no force is a fin."""
+    drive: Literal["thrust", "rotor", "wheel"] = "thrust"
+    caveat: str | None = None
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """The parameter that mirrors an output, with {} for its number."""
+
+    name: str
+    usual: int
+    mirrored: int
+
+
+@dataclass(frozen=True)
+class Firmware:
+    title: str
+    binary: Literal["ardusub", "ardurover", "arducopter"]
+    """SITL's, and also the name of the built-in scenario."""
+    least_rate_hz: int
+    """Of the physics."""
+    when_slower: str
+    mav_types: tuple[str, ...]
+    """What its heartbeat may call it."""
+    frames: tuple[Frame, ...]
+    reversal: Reversal | None = None
+    parameters: Parameters = field(default_factory=dict)
+    each_output: Parameters = field(default_factory=dict)
+    """Written as SERVOn_NAME."""
+
+    @property
+    def dives(self) -> bool:
+        """If so, it takes altitude 0 for the surface, and its depth at boot for 0."""
+        return self.binary == "ardusub"
+
+    def too_slow(self, dt: float) -> str | None:
+        """What to tell of a step that is too long for it."""
+        if 1.0 / dt >= 0.999 * self.least_rate_hz:
+            return None
+        return (
+            f"Physics steps at {1.0 / dt:.0f} Hz, but {self.title} needs {self.least_rate_hz} Hz or more, or it "
+            f"{self.when_slower}. Give the scenario dt: {1 / self.least_rate_hz:g}."
+        )
+
+
+@cache
+def firmwares() -> tuple[Firmware, ...]:
+    files = (resource("config", "autopilot", f"{name}.yaml") for name in ("ardusub", "ardurover", "arducopter"))
+    return tuple(parse_record(Firmware, *read_document(file)) for file in files)
+
+
+def frames() -> list[tuple[Firmware, Frame]]:
+    """In the order in which they are tried on a vehicle."""
+    return [(firmware, frame) for firmware in firmwares() for frame in firmware.frames]
