@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from halocline._bench.lockstep import ardupilot_frame
 from halocline._bench.perception import camera_frame, sonar_ping
 from halocline._bench.result import Result, embree_scene, peer
 from halocline._bench.timing import Job, compare
@@ -123,4 +124,5 @@ CASES: tuple[Callable[[str], Result], ...] = (
     seabed_rays,
     sonar_ping,
     camera_frame,
+    ardupilot_frame,
 )

@@ -23,6 +23,8 @@ class Result:
     at_least: bool = False
     same_hits: float | None = None
     """The share of rays on which we and the peer agree to a millimetre."""
+    cpu_seconds: float | None = None
+    """Our own part of `seconds`, where some of that is spent waiting for another program."""
 
     @property
     def passed(self) -> bool:

@@ -12,7 +12,7 @@ def _duration(seconds: float) -> str:
 
 
 def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
-    """Time the step, rays, a ping and a frame beside MuJoCo and embreex. Fails if a ratio misses its target."""
+    """Time the step, rays, a ping, a frame and the ArduPilot link. Fails if a ratio misses its target."""
     from halocline._bench.cases import CASES
     from halocline._bench.result import peer
     from halocline._device import CORES, get_device
@@ -30,6 +30,7 @@ def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
         rows: list[tuple[str, ...]] = [("Case", "Ours", "Peer", "Ratio", "Target", "")]
         for each in results:
             hits = "" if each.same_hits is None else f"; {each.same_hits:.3%} the same hits"
+            cpu = "" if each.cpu_seconds is None else f"; {_duration(each.cpu_seconds)} of it is our CPU time"
             rows.append(
                 (
                     each.description,
@@ -37,7 +38,7 @@ def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
                     f"{_duration(each.peer_seconds)} ({each.peer})",
                     f"{each.ratio:.2f}{'x as fast' if each.at_least else 'x the time'}",
                     f"at {'least' if each.at_least else 'most'} {each.target:g}",
-                    ("met" if each.passed else "MISSED") + hits,
+                    ("met" if each.passed else "MISSED") + hits + cpu,
                 )
             )
         print_table(rows)
