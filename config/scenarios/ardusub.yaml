@@ -2,6 +2,7 @@ version: 1
 description: A BlueROV2 Heavy afloat over sand 10 m down, for ArduSub. Run it with --ardupilot.
 world: open-water
 water: {density: salt}
+recording: {camera_rate_hz: 0}      # The autopilot would wait while each frame is rendered.
 vehicles:
   # ArduSub takes the depth at which it starts for the surface.
   - {name: rov, model: bluerov2-heavy, position: [0, 0, -0.1], rpy_deg: [0, 0, 90], pilot: ardupilot}

@@ -115,7 +115,7 @@ def mock(
     fitting = _find(vehicle, scenario, settings)
     own_port = _first_port(port, fitting) + PORT_STEP * fitting.instance
     with closing(Mock(fitting.firmware, own_port, speedup, timeout)) as autopilot:
-        tell(f"Playing {fitting.firmware.title} to UDP port {own_port}. It boots and tries each axis, in about 20 s.")
+        tell(f"Playing {fitting.firmware.title} to UDP port {own_port}. It boots and tries each axis, in 10 to 20 s.")
         responses = try_axes(autopilot, fitting)
     pace = autopilot.time / max(autopilot.wall_time, 1e-6)
     wrong = [each.axis for each in responses if not each.ok]

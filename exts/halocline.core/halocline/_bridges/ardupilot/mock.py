@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import socket
 import time
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from halocline._errors import HaloclineError
 from halocline._frames import Array, rpy_from_wxyz, unrotate_by_wxyz
 
 _RESEND = 0.5
+_STAMP = re.compile(rb'"timestamp": ?(\d{1,12}(?:\.\d+)?)')
 
 
 class Mock:
@@ -32,16 +34,16 @@ class Mock:
     @property
     def velocity(self) -> Array:
         """FRD, linear and then angular."""
-        state = self._state
-        return np.array([*unrotate_by_wxyz(state["quaternion"], state["velocity"]), *state["imu"]["gyro"]])
+        quaternion, _, velocity, gyro = self._vectors()
+        return np.array([*unrotate_by_wxyz(quaternion, velocity), *gyro])
 
     @property
     def attitude(self) -> Sequence[float]:
-        return rpy_from_wxyz(self._state["quaternion"])
+        return rpy_from_wxyz(self._vectors()[0])
 
     @property
     def height(self) -> float:
-        return -float(self._state["position"][2])
+        return -self._vectors()[1][2]
 
     def hold(self, pwm: Sequence[int], seconds: float) -> None:
         # An autopilot's outputs are never still, so the bridge must do as much for each frame as it does for SITL's.
@@ -77,19 +79,26 @@ class Mock:
         )
 
     def _read(self, reply: bytes) -> bool:
-        """False for a second answer to the frame before."""
-        try:
-            state = json.loads(reply)
-            stamp = float(state["timestamp"])
-            vectors = (state["quaternion"], state["position"], state["velocity"], state["imu"]["gyro"])
-            sound = tuple(map(len, vectors)) == (4, 3, 3, 3)
-        except (ValueError, KeyError, TypeError):
-            sound = False
-        if not sound or not math.isfinite(stamp):
-            raise HaloclineError(f"What answers on UDP port {self._port} does not send a vehicle's state.")
-        if stamp == self._stamp:
+        """False for a second answer to the frame before. The rest of a reply is parsed only when it is looked at."""
+        if not (found := _STAMP.search(reply)):
+            raise self._foreign()
+        if (stamp := float(found[1])) == self._stamp:
             return False
         if stamp < self._stamp:
             raise HaloclineError(f"The simulator on UDP port {self._port} has started again.")
-        self._state, self._stamp = state, stamp
+        self._reply, self._stamp = reply, stamp
         return True
+
+    def _vectors(self) -> list[list[float]]:
+        """The quaternion, position, velocity and gyro of the last reply."""
+        try:
+            state = json.loads(self._reply)
+            found = (state["quaternion"], state["position"], state["velocity"], state["imu"]["gyro"])
+            return [
+                np.array(each, float).reshape(size).tolist() for each, size in zip(found, (4, 3, 3, 3), strict=True)
+            ]
+        except (ValueError, KeyError, TypeError):
+            raise self._foreign() from None
+
+    def _foreign(self) -> HaloclineError:
+        return HaloclineError(f"What answers on UDP port {self._port} does not send a vehicle's state.")

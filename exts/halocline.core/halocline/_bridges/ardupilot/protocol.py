@@ -22,10 +22,16 @@ _BY_SIZE = {packet.size: (packet, _MAGIC[channels]) for channels, packet in _PAC
 # SITL finds a key by searching for its text, and before 4.7 it allows no spaces. So the required keys come first.
 # 4.7.0-dev drops the ranges unless the attitude is there too, though the quaternion is what it uses.
 _STATE = (
-    '\n{"timestamp":%.7f,"imu":{"gyro":[%.7f,%.7f,%.7f],"accel_body":[%.6f,%.6f,%.6f]},"position":[%.5f,%.5f,%.5f],'
-    '"velocity":[%.6f,%.6f,%.6f],"attitude":[%.7f,%.7f,%.7f],"quaternion":[%.8f,%.8f,%.8f,%.8f],'
-    '"battery":{"voltage":%.3f,"current":%.3f}'
+    b'\n{"timestamp":%.7f,"imu":{"gyro":[%.7f,%.7f,%.7f],"accel_body":[%.6f,%.6f,%.6f]},"position":[%.5f,%.5f,%.5f],'
+    b'"velocity":[%.6f,%.6f,%.6f],"attitude":[%.7f,%.7f,%.7f],"quaternion":[%.8f,%.8f,%.8f,%.8f],'
+    b'"battery":{"voltage":%.3f,"current":%.3f}'
 )
+MOST_RANGES = 6
+_REPLIES = [
+    _STATE + b"".join(b',"rng_%d":%%.3f' % number for number in range(1, count + 1)) + b"}\n"
+    for count in range(MOST_RANGES + 1)
+]
+"""By the number of ranges."""
 
 
 class Servos(NamedTuple):
@@ -67,11 +73,8 @@ def write_state(time: float, state: State) -> bytes | None:
     """None if a number is not finite, which would abort SITL."""
     gyro, force, position, velocity, quaternion, voltage, current, ranges = state
     attitude = rpy_from_wxyz(quaternion)
-    numbers = (time, *gyro, *force, *position, *velocity, *attitude, *quaternion, voltage, current)
-    if not math.isfinite(sum(numbers) + sum(ranges)):
-        return None
-    sounded = "".join([f',"rng_{number}":{metres:.3f}' for number, metres in enumerate(ranges, start=1)])
-    return f"{_STATE % numbers}{sounded}}}\n".encode()
+    numbers = (time, *gyro, *force, *position, *velocity, *attitude, *quaternion, voltage, current, *ranges)
+    return _REPLIES[len(ranges)] % numbers if math.isfinite(sum(numbers)) else None
 
 
 def check_port(port: int, vehicles: int = 1) -> None:

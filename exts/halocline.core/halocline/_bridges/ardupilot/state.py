@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from halocline._bridges.ardupilot.protocol import State
+from halocline._bridges.ardupilot.protocol import MOST_RANGES, State
 from halocline._frames import GRAVITY, frd_from_flu, ned_from_enu, ned_wxyz_from_quat, unrotate_by_wxyz
 from halocline._geodesy import on_sphere, to_geodetic
 from halocline._sim.vehicle import Vehicle
@@ -16,7 +16,6 @@ _RADIUS = 6378100.0
 """Of ArduPilot's spherical Earth [m]."""
 _PATCH = 10.0
 """The map from our plane to that sphere is taken as linear over this distance [m]."""
-_MOST_RANGE_FINDERS = 6
 _LONGEST_RANGE = 300.0
 """Before 4.7, ArduPilot holds a range finder's limit as 16 bits of centimetres [m]."""
 
@@ -28,7 +27,7 @@ def home_of(origin: OriginSpec) -> tuple[int, int]:
 
 
 def range_finders(model: VehicleModel) -> list[SensorSpec]:
-    return [sensor for sensor in model.sensors if sensor.type == "altimeter"][:_MOST_RANGE_FINDERS]
+    return [sensor for sensor in model.sensors if sensor.type == "altimeter"][:MOST_RANGES]
 
 
 def range_limit(sensor: SensorSpec) -> float:
