@@ -70,8 +70,8 @@ class ArduPilotBridge(Bridge):
         if seat.wiring.firmware and (warning := seat.wiring.firmware.too_slow(self._sim.dt)):
             seat.say(warning)
         seat.say(
-            f"Waiting for SITL on UDP {self._address}:{seat.port}. `halocline ardupilot params` gives its command, "
-            "and `halocline ardupilot mock` stands in for it."
+            f"Waiting for SITL on UDP {self._address}:{seat.port}. `halocline ardupilot params VEHICLE` gives its "
+            "command, and `halocline ardupilot mock VEHICLE` stands in for it."
         )
 
     def _note_failures(self) -> None:
