@@ -14,7 +14,7 @@ parameters:
   MOT_PWM_MAX: 2000
 
 # Each motor has the signs of the push that the mixer (AP_MotorsMatrix) counts on as its pulse grows: ahead, to
-# starboard, down, roll to starboard, nose up, turn to starboard. One that turns the nose to starboard spins anticlockwise.
+# starboard, down, roll to starboard, nose up, turn to starboard. An anticlockwise rotor turns it to starboard.
 frames:
   - name: quad-x
     drive: rotor

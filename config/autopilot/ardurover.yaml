@@ -14,7 +14,7 @@ each_output: {MIN: 1100, TRIM: 1500, MAX: 1900}
 
 # Each motor has the signs of the push that the mixer (AP_MotorsUGV) counts on above 1500 us: ahead, to starboard,
 # down, roll to starboard, nose up, turn to starboard. One with no force is a fin.
-# FRAME_CLASS is 1 on the ground and 2 afloat. The functions are 26 steering, 70 throttle, 73 left, 74 right, and 52 RC 2.
+# FRAME_CLASS is 1 on the ground and 2 afloat. Functions: 26 steering, 70 throttle, 73 left, 74 right, 52 RC 2.
 frames:
   - name: skid-boat
     parameters: {FRAME_CLASS: 2, SERVO1_FUNCTION: 73, SERVO3_FUNCTION: 74}
