@@ -9,6 +9,16 @@ import typer
 from halocline._cli.common import JsonOption, print_json, print_table, tell
 from halocline._errors import InputError
 
+DensityOption = Annotated[str, typer.Option(metavar="RHO", help="Of the water [kg/m^3], or fresh or salt.")]
+UnitsOption = Annotated[str | None, typer.Option(metavar="U", help="m, cm, mm, in or ft, if not as the file says.")]
+UpOption = Annotated[str | None, typer.Option(metavar="AXIS", help="y or z, if not as the file says.")]
+HollowsOption = Annotated[
+    str | None, typer.Option(metavar="STATE", help="Whether hollows that are open above are dry or flooded.")
+]
+WrapOption = Annotated[bool, typer.Option("--wrap", help="Shrink a closed skin onto the mesh, instead of mending it.")]
+GapOption = Annotated[float | None, typer.Option(metavar="M", help="Wrap it, closing openings up to this wide [m].")]
+_LONGEST_SHIP = 500.0
+
 
 def hydrostatics(
     file: Annotated[Path, typer.Argument(help="An STL, OBJ, PLY, DAE, GLB or USD file, with x along the hull.")],
@@ -16,23 +26,24 @@ def hydrostatics(
         float | None, typer.Option(metavar="Z", help="Height of the water in the mesh's frame [m].")
     ] = None,
     mass: Annotated[float | None, typer.Option(metavar="KG", help="Find the waterline that carries this mass.")] = None,
-    density: Annotated[str, typer.Option(metavar="RHO", help="Of the water [kg/m^3], or fresh or salt.")] = "1000",
-    units: Annotated[
-        str | None, typer.Option(metavar="U", help="m, cm, mm, in or ft, if not as the file says.")
-    ] = None,
-    up: Annotated[str | None, typer.Option(metavar="AXIS", help="y or z, if not as the file says.")] = None,
+    density: DensityOption = "1000",
+    units: UnitsOption = None,
+    up: UpOption = None,
+    hollows: HollowsOption = None,
+    wrap: WrapOption = False,
+    gap: GapOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Displacement, centre of buoyancy, areas and metacentric radii of an upright hull."""
     if (waterline is None) == (mass is None):
         raise InputError("hydrostatics: give either --waterline or --mass.")
-    from halocline._geometry.hydrostatics import at_waterline, solid_properties, waterline_for
+    from halocline._geometry.hydrostatics import AIR_DENSITY, at_waterline, solid_properties, waterline_for
     from halocline._geometry.mesh import join
     from halocline._geometry.repair import close_hull
     from halocline._spec.scenario import read_density
-    from halocline._spec.schema import Coordinate, Place, Within, parse
-    from halocline._spec.vehicle import MeshFile, Units, Up
-    from halocline._stage.meshfiles import load_shape
+    from halocline._spec.schema import Coordinate, Length, Place, Within, parse
+    from halocline._spec.vehicle import Hollows, MeshFile, Units, Up
+    from halocline._stage.meshfiles import LIKELY_SIZE, load_shape
 
     place = Place("hydrostatics")
     rho = read_density(density, place / "--density")
@@ -41,10 +52,20 @@ def hydrostatics(
     shape = load_shape(
         MeshFile(file), parse(Units | None, units, place / "--units"), parse(Up | None, up, place / "--up")
     )
-    hull, repairs = close_hull(join(shape.parts), str(file))
+    mesh, state = join(shape.parts), parse(Hollows | None, hollows, place / "--hollows")
+    across = f"{mesh.size:.4g} m across. If it was drawn in another unit, say which with --units"
+    if not shape.has_units and mesh.size > _LONGEST_SHIP:
+        raise InputError(f"{file}: states no unit, and is {across}; if not, give --units m.")
+    if wrap or gap is not None:
+        from halocline._importers import wrapping
+
+        hull, repairs = wrapping.wrap(mesh, str(file), parse(Length | None, gap, place / "--gap"), state)
+    else:
+        hull, repairs = close_hull(mesh, str(file), state)
     notes, keel = shape.notes + repairs, hull.bounds[0, 2]
-    if units is None and hull.size > 500:
-        notes.append(f"It is {hull.size:.0f} m across. If it was drawn in another unit, say which with --units.")
+    airy = mass is not None and mass < AIR_DENSITY * solid_properties(hull)[0]
+    if units is None and (airy or mesh.size > (_LONGEST_SHIP if shape.has_units else LIKELY_SIZE)):
+        notes.append(f"It is {across}.")
 
     if mass is not None:
         if mass > (most := rho * solid_properties(hull)[0]) * (1 + 1e-6):

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from halocline import __version__
-from halocline._cli import ardupilot, bench, hydrostatics, info, render, run, stage, zed
+from halocline._cli import ardupilot, bench, hydrostatics, importing, info, render, run, stage, zed
 from halocline._cli.common import tell
 from halocline._errors import HaloclineError, InputError
 
@@ -17,6 +17,8 @@ app.command("run")(run.run)
 app.command("stage")(stage.stage)
 app.command("render")(render.render)
 app.command("hydrostatics")(hydrostatics.hydrostatics)
+app.add_typer(importing.app, name="import")
+app.command("trim")(importing.trim)
 app.add_typer(zed.app, name="zed")
 app.add_typer(ardupilot.app, name="ardupilot")
 app.command("list")(info.list_built_ins)

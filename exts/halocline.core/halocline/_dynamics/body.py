@@ -84,6 +84,11 @@ class Body:
         period_over_tau = np.sqrt((self.model.mass + self.added_mass[2, 2]) / max(stiffness, 1e-9))
         return float(2 * RADIATION_DAMPING * period_over_tau * self.solidity)
 
+    @property
+    def displacing_hull(self) -> Mesh:
+        """The hull, moved so that its centroid is the centre of buoyancy. `solidity` of it displaces water."""
+        return self.hull.moved(self.center_of_buoyancy - self._filled[1])
+
     @cached_property
     def working_hull(self) -> Mesh:
         """About the centre of mass, and fine enough to follow the flow, which is sampled at its vertices."""

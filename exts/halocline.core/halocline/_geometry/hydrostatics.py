@@ -8,6 +8,9 @@ from scipy.optimize import brentq
 from halocline._frames import Array
 from halocline._geometry.mesh import Mesh, area_vectors
 
+AIR_DENSITY = 1.2
+"""A hull that is lighter than this was most likely drawn in another unit [kg/m^3]."""
+
 
 @dataclass(frozen=True)
 class Hydrostatics:
@@ -41,7 +44,7 @@ def solid_properties(hull: Mesh) -> tuple[float, Array, Array]:
     return float(volume), apex + center, np.trace(spread) * np.eye(3) - spread
 
 
-def _wet_part(corners: Array) -> Array:
+def wet_part(corners: Array) -> Array:
     """The triangles below z = 0. A face that lies in the surface is dry."""
     wet = corners[:, :, 2] < 0
     count = wet.sum(axis=1)
@@ -58,7 +61,7 @@ def at_waterline(hull: Mesh, waterline: float) -> Hydrostatics:
     """The waterline must lie above the keel."""
     low, high = hull.bounds
     origin = np.array([*(low + high)[:2] / 2, min(waterline, high[2] + hull.size)])
-    wet = _wet_part(hull.corners - origin)
+    wet = wet_part(hull.corners - origin)
     areas = area_vectors(wet)
     # By the divergence theorem, each integral is one over the wet triangles' shadows on the waterplane.
     shadow, sums = -areas[:, 2], wet.sum(axis=1)

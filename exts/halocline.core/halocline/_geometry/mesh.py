@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
 
 from halocline._frames import Array, transform_points
 
@@ -116,6 +118,24 @@ def area_vectors(corners: Array) -> Array:
 def edge_keys(start: Indices, end: Indices, count: int) -> NDArray[np.int64]:
     """One number for each edge, whichever way it runs, among `count` points."""
     return np.minimum(start, end).astype(np.int64) * count + np.maximum(start, end)
+
+
+def components(count: int, start: Indices, end: Indices) -> Indices:
+    """A number for each of `count` things, shared by those that the links from `start` to `end` connect."""
+    graph = coo_matrix((np.ones(start.size, dtype=bool), (start.ravel(), end.ravel())), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1])
+
+
+def compacted(points: Array, faces: Indices) -> Mesh:
+    """Without the points that no face uses."""
+    used, renumbered = np.unique(faces, return_inverse=True)
+    return Mesh(points[used], renumbered.reshape(-1, 3))
+
+
+def runs(counts: Indices) -> tuple[Indices, Indices]:
+    """For runs of these lengths laid end to end: the run that each item is in, and its place there."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
 
 
 def corner_normals(mesh: Mesh, crease_deg: float = 30.0) -> Array:

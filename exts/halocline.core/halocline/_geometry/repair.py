@@ -1,22 +1,66 @@
 """Make a user's mesh into a closed, outward-facing hull, or say why it cannot be one."""
 
+from typing import NoReturn
+
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._geometry.mesh import Indices, Mesh, area_vectors, edge_keys
+from halocline._geometry import booleans
+from halocline._geometry.enclosure import find_hollows, lies_inside, miscounted_volume
+from halocline._geometry.hydrostatics import enclosed_volume
+from halocline._geometry.mesh import Indices, Mesh, area_vectors, compacted, components, edge_keys
+from halocline._geometry.polygons import triangulate
+from halocline._spec.vehicle import Hollows
 
 _WELD = 1e-6
 """Points closer than this share of the mesh's size are one point."""
 _MOST_SHELLS_COMPARED = 200
+_MOST_SHELLS = 20_000
+_WITHOUT_MERGING = "Only manifold3d can correct that, and it is not installed here: use halocline import vehicle."
 
 
-def close_hull(mesh: Mesh, source: str) -> tuple[Mesh, list[str]]:
-    """The repaired hull, and a sentence for each repair or doubt."""
+class IndefiniteVolume(InputError):
+    """A mesh that no exact repair closes. It can still be wrapped."""
+
+    cause = ""
+
+
+def close_hull(mesh: Mesh, source: str, hollows: Hollows | None = None) -> tuple[Mesh, list[str]]:
+    """The outside of all that the mesh encloses, and a sentence for each repair or doubt."""
     notes: list[str] = []
+    points, faces, shell = _closed_shells(mesh, source, notes)
+    hull, unmerged = compacted(points, faces), False
+    if shell.max() and _any_meet(boxes := _boxes(points, faces, shell), _WELD * mesh.size):
+        if unmerged := not booleans.available():
+            hull = compacted(points, faces[_outermost(points, faces, shell, boxes, notes)])
+        else:
+            hull = _merged(hull, shell, source, notes)
+    volume, wrong = enclosed_volume(hull), miscounted_volume(hull)
+    if unmerged and wrong > 1e-4 * volume:
+        notes.append(f"Shells overlap, so about {wrong / volume:.1%} of it is counted twice. {_WITHOUT_MERGING}")
+    elif wrong > 0.02 * volume:
+        _refuse(source, f"passes through itself, so that about {wrong / volume:.0%} of its volume is in doubt.")
+    elif wrong > 0.003 * volume:
+        notes.append(f"It passes through itself, so its volume may be out by about {wrong / volume:.1%}.")
+    return hull if hollows == "flooded" else _with_hollows(hull, hollows == "dry", notes), notes
+
+
+def close_surface(mesh: Mesh, source: str) -> Mesh:
+    """For contact, where it does no harm if parts overlap."""
+    points, faces, shell = _closed_shells(mesh, source, [])
+    return compacted(points, faces[_outermost(points, faces, shell, _boxes(points, faces, shell), [])])
+
+
+def _refuse(source: str, fault: str) -> NoReturn:
+    error = IndefiniteVolume(f"{source}: {fault} Mend it, or wrap it with hydrostatics --wrap or import vehicle.")
+    error.cause = fault
+    raise error
+
+
+def _closed_shells(mesh: Mesh, source: str, notes: list[str]) -> tuple[Array, Indices, Indices]:
+    """Points, outward faces, and the shell that each face belongs to."""
     tolerance = _WELD * mesh.size
     points, faces = _weld(mesh, tolerance)
     faces = _without_repeats(faces, notes)
@@ -28,22 +72,13 @@ def close_hull(mesh: Mesh, source: str) -> tuple[Mesh, list[str]]:
         if turned:
             notes.append(f"Turned {turned} triangles to face the same way as their neighbours.")
         points, faces = _cap_holes(points, faces, source, notes)
-    faces = _sort_shells(points, faces, notes)
-    if not len(faces):
-        raise InputError(f"{source}: encloses no volume.")
-    used, faces = np.unique(faces, return_inverse=True)
-    return Mesh(points[used], faces.reshape(-1, 3)), notes
-
-
-def _components(count: int, start: Indices, end: Indices) -> Indices:
-    graph = coo_matrix((np.ones(start.size, dtype=bool), (start.ravel(), end.ravel())), shape=(count, count))
-    return np.asarray(connected_components(graph, directed=False)[1])
+    return points, *_facing_outward(points, faces, source, notes)
 
 
 def _weld(mesh: Mesh, tolerance: float) -> tuple[Array, Indices]:
     points, inverse = np.unique(mesh.points, axis=0, return_inverse=True)
     pairs = KDTree(points).query_pairs(tolerance, output_type="ndarray")
-    _, first, group = np.unique(_components(len(points), *pairs.T), return_index=True, return_inverse=True)
+    _, first, group = np.unique(components(len(points), *pairs.T), return_index=True, return_inverse=True)
     faces = group[inverse.ravel()][mesh.faces]
     return points[first], faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
 
@@ -109,7 +144,7 @@ def _wind_alike(faces: Indices, count: int) -> tuple[Indices, int]:
     clash = (start[one] == start[other]).astype(int)
     # Each face is two nodes, as it is and turned over. Neighbours are linked in the ways in which they agree.
     a, b = one // 3 * 2, other // 3 * 2
-    patch = _components(2 * len(faces), np.array([a, a + 1]), np.array([b + clash, b + 1 - clash]))
+    patch = components(2 * len(faces), np.array([a, a + 1]), np.array([b + clash, b + 1 - clash]))
     kept, turned = patch[0::2], patch[1::2]
     votes = np.bincount(kept, minlength=patch.max() + 1)
     turn = (votes[turned] > votes[kept]) | ((votes[turned] == votes[kept]) & (turned < kept))
@@ -120,79 +155,138 @@ def _cap_holes(points: Array, faces: Indices, source: str, notes: list[str]) -> 
     edges = _open_edges(faces, len(points))
     if not len(edges):
         return points, faces
-    _, hole = np.unique(_components(len(points), *edges.T)[edges[:, 0]], return_inverse=True)
-    middle_height = (points[:, 2].min() + points[:, 2].max()) / 2
-    centers, lowest = [], np.inf
+    _, hole = np.unique(components(len(points), *edges.T)[edges[:, 0]], return_inverse=True)
+    if hole.max() >= _MOST_SHELLS:
+        _refuse(source, f"is not closed: it has more than {_MOST_SHELLS:,} openings.")
+    middle_height, slack = (points[:, 2].min() + points[:, 2].max()) / 2, _WELD * np.ptp(points)
+    centers, caps = [], []
     for rim in np.split(edges[np.argsort(hole, kind="stable")], np.cumsum(np.bincount(hole))[:-1]):
         center = points[rim[:, 0]].mean(axis=0)
-        spokes = points[rim] - center
-        _, _, axes = np.linalg.svd(spokes[:, 0], full_matrices=False)
-        flat = np.ptp(spokes[:, 0] @ axes[-1]) <= 0.01 * np.ptp(spokes[:, 0] @ axes[1]) + _WELD * np.ptp(points)
+        spokes = points[rim[:, 0]] - center
+        _, _, axes = np.linalg.svd(spokes, full_matrices=False)
+        flat = np.ptp(spokes @ axes[-1]) <= 0.01 * np.ptp(spokes @ axes[1]) + slack
         deck = abs(axes[-1, 2]) > 0.9 and points[rim, 2].min() > middle_height
         if not (flat or deck):
             where = ", ".join(f"{value:.3g}" for value in center)
-            raise InputError(
-                f"{source}: is not closed, so it has no definite volume: {len(edges)} edges are open, some round an "
-                f"uneven gap near ({where}). Close the mesh, or use a simpler one for the hull."
+            _refuse(
+                source,
+                f"is not closed, so it has no definite volume: {len(edges)} edges are open, some round an "
+                f"uneven gap near ({where}).",
             )
+        caps.append(_cap(points, rim, center, len(points) + len(centers)))
         centers.append(center)
-        lowest = min(lowest, points[rim, 2].min())
+    lowest = points[edges, 2].min()
     notes.append(f"Closed {len(centers)} opening(s), the lowest at z = {lowest:.4g} m, as if watertight.")
-    caps = np.column_stack([edges[:, ::-1], len(points) + hole])
-    return np.concatenate([points, centers]), np.concatenate([faces, caps])
+    return np.concatenate([points, centers]), np.concatenate([faces, *caps])
 
 
-def _sort_shells(points: Array, faces: Indices, notes: list[str]) -> Indices:
-    """Face each shell outward, and drop those that are empty or lie inside another."""
-    keys = edge_keys(faces, np.roll(faces, -1, axis=1), len(points))
-    _, edge, uses = np.unique(keys, return_inverse=True, return_counts=True)
-    edge = edge.reshape(-1, 3)
-    _, shell = np.unique(_components(len(uses), edge[:, :2], edge[:, 1:])[edge[:, 0]], return_inverse=True)
+def _cap(points: Array, rim: Indices, center: Array, hub: int) -> Indices:
+    """A fan from the point `hub` at `center`, unless that would reach outside the rim."""
+    blades = np.cross(points[rim[:, 1]] - center, points[rim[:, 0]] - center)
+    before = dict(rim[:, ::-1].tolist())
+    if (blades @ blades.sum(axis=0) < 0).any() and len(before) == len(rim):
+        loop = [int(rim[0, 0])]
+        while len(loop) < len(rim):
+            loop.append(before[loop[-1]])
+        return np.array(loop)[triangulate(points, np.array([len(loop)]), np.array(loop))[0]]
+    return np.column_stack([rim[:, ::-1], np.full(len(rim), hub)])
+
+
+def _shells(faces: Indices, count: int) -> Indices:
+    """Where parts share an edge, its faces are paired in the file's order, in which parts come one after another."""
+    start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+    order = np.argsort(edge_keys(start, end, count), kind="stable")
+    rising = (start < end)[order]
+    return components(len(faces), order[rising] // 3, order[~rising] // 3)
+
+
+def _facing_outward(points: Array, faces: Indices, source: str, notes: list[str]) -> tuple[Indices, Indices]:
+    """The faces of the shells that hold something, and the shell of each."""
+    shell = _shells(faces, len(points))
     corners = points[faces] - points.mean(axis=0)
-    volumes = np.bincount(shell, np.einsum("fi,fi->f", corners[:, 0], area_vectors(corners)) / 3)
-    keep = np.abs(volumes) > 1e-12 * np.ptp(points, axis=0).max() ** 3
-    faces = np.where(volumes[shell, None] < 0, faces[:, ::-1], faces)
-    if keep.sum() > _MOST_SHELLS_COMPARED:
-        notes.append(f"Its {keep.sum()} shells were not compared; any volume that they share is counted twice.")
-    else:
-        parts = {int(i): points[faces[shell == i]] for i in np.argsort(np.abs(volumes)) if keep[i]}
-        # Shells that share an edge count as one, which can then hold the same space twice.
-        branched = [i for i in np.unique(shell[(uses[edge] > 2).any(axis=1)]) if keep[i]]
-        overlapping = {(i, i) for i in branched if _windings(parts[i], _just_inside(parts[i])).max() > 1}
-        for inner, part in parts.items():
-            probes = _just_inside(part)
-            for outer in (other for other in parts if other != inner and keep[other]):
-                inside = _windings(parts[outer], probes) > 0
-                if inside.all() and abs(volumes[outer]) >= 0.999999 * abs(volumes[inner]):
-                    keep[inner] = False
-                    break
-                if inside.any():
-                    overlapping.add((inner, outer))
-        if hidden := len(parts) - keep.sum():
-            notes.append(f"Left out {hidden} shell(s) that lie inside another.")
-        if any(keep[one] and keep[other] for one, other in overlapping):
-            notes.append("Shells overlap, and the volume that they share is counted twice. Merge them to correct it.")
+    areas = area_vectors(corners)
+    volumes = np.bincount(shell, np.einsum("fi,fi->f", corners[:, 0], areas) / 3)
+    surfaces = np.bincount(shell, np.linalg.norm(areas, axis=1))
+    keep = np.abs(volumes) > 0.1 * _WELD * np.ptp(points, axis=0).max() * surfaces
+    if not keep.any():
+        _refuse(source, "encloses no volume.")
+    # A sheet has been given a second side by now.
+    if (sheets := surfaces[~keep].sum() / 2) > 0.5 * surfaces[keep].sum():
+        _refuse(source, "is not closed, so it has no definite volume: much of it is loose sheets.")
+    if sheets > 1e-3 * surfaces.sum():
+        notes.append(f"Left out {(~keep).sum()} sheet(s) that enclose nothing.")
+    if keep.sum() > _MOST_SHELLS:
+        _refuse(source, f"has more than {_MOST_SHELLS:,} separate shells.")
     if inward := (keep & (volumes < 0)).sum():
-        notes.append(f"Turned {inward} inside-out shell(s) to face outward.")
-    return faces[keep[shell]]
+        notes.append(f"Turned {inward} shell(s) that faced inward.")
+    faces = np.where(volumes[shell, None] < 0, faces[:, ::-1], faces)
+    return faces[keep[shell]], (np.cumsum(keep) - 1)[shell[keep[shell]]]
 
 
-def _just_inside(corners: Array) -> Array:
-    """Points a hair under a shell's surface, towards the corners of up to 64 of its faces."""
-    chosen = corners[:: -(-len(corners) // 64)]
-    areas = area_vectors(chosen)
-    inward = -areas / np.maximum(np.linalg.norm(areas, axis=1, keepdims=True), 1e-30)
-    spots = 0.9 * chosen + 0.1 * chosen.mean(axis=1, keepdims=True) + 1e-5 * np.ptp(corners) * inward[:, None]
-    return spots.reshape(-1, 3)
+def _boxes(points: Array, faces: Indices, shell: Indices) -> Array:
+    """Each shell's bounds, shape (shells, 2, 3)."""
+    corners, counts = points[faces[np.argsort(shell, kind="stable")]].reshape(-1, 3), 3 * np.bincount(shell)
+    return np.stack([each.reduceat(corners, np.cumsum(counts) - counts) for each in (np.minimum, np.maximum)], axis=1)
 
 
-def _windings(corners: Array, probes: Array) -> Array:
-    """How often a shell encloses each probe, by the solid angle that it spans (Van Oosterom and Strackee, 1983)."""
-    boxed = np.all((probes > corners.min(axis=(0, 1))) & (probes < corners.max(axis=(0, 1))), axis=1)
-    turns = np.zeros(len(probes))
-    for index in np.flatnonzero(boxed):
-        rays = corners - probes[index]
-        a, b, c = np.moveaxis(rays / np.linalg.norm(rays, axis=2, keepdims=True), 1, 0)
-        halves = np.arctan2(np.einsum("fi,fi->f", a, np.cross(b, c)), 1 + (a * b + b * c + c * a).sum(axis=1))
-        turns[index] = halves.sum() / (2 * np.pi)
-    return np.rint(turns)
+def _any_meet(boxes: Array, tolerance: float) -> bool:
+    low, high = boxes[:, 0] - tolerance, boxes[:, 1]
+    return len(boxes) > _MOST_SHELLS_COMPARED or (
+        ((low[:, None] < high) & (low < high[:, None])).all(axis=2).sum() > len(boxes)
+    )
+
+
+def _outermost(points: Array, faces: Indices, shell: Indices, boxes: Array, notes: list[str]) -> Indices:
+    """The rows of the faces whose shell lies inside no other."""
+    keep, slack = np.ones(len(boxes), dtype=bool), _WELD * np.ptp(points)
+    for inner, (low, high) in enumerate(boxes if len(boxes) <= _MOST_SHELLS_COMPARED else ()):
+        around = keep & (boxes[:, 0] <= low + slack).all(axis=1) & (boxes[:, 1] >= high - slack).all(axis=1)
+        others = (outer for outer in np.flatnonzero(around) if outer != inner)
+        keep[inner] = not any(lies_inside(points[faces[shell == inner]], points[faces[shell == o]]) for o in others)
+    if not keep.all():
+        notes.append(f"Left out {(~keep).sum()} shell(s) that lie inside another.")
+    return np.flatnonzero(keep[shell])
+
+
+def _merged(hull: Mesh, shell: Indices, source: str, notes: list[str]) -> Mesh:
+    rows = np.split(np.argsort(shell, kind="stable"), np.cumsum(np.bincount(shell))[:-1])
+    if (merged := booleans.outer_union([compacted(hull.points, hull.faces[each]) for each in rows])) is None:
+        _refuse(source, "has shells that cannot be merged.")
+    apart, together = enclosed_volume(hull), enclosed_volume(merged)
+    if abs(together / apart - 1) > 1e-6:
+        cause = "overlap, or lie inside one another" if together < apart else "seal a space between them"
+        notes.append(f"Its {len(rows)} shells {cause}. It is the outside of them all that counts: {together:.6g} m^3.")
+        return merged
+    # Walls where parts touch are never wet.
+    return merged if _area(merged) < (1 - 1e-6) * _area(hull) else hull
+
+
+def _area(mesh: Mesh) -> float:
+    return float(np.linalg.norm(area_vectors(mesh.corners), axis=1).sum())
+
+
+def _with_hollows(hull: Mesh, dry: bool, notes: list[str]) -> Mesh:
+    """An open boat whose walls have a thickness is a closed mesh, but displaces far more than that mesh holds."""
+    volume, (brims, held) = enclosed_volume(hull), find_hollows(hull)
+    if held.sum() < (1e-4 if dry else 0.01) * volume:
+        return hull
+    if not dry and held.sum() < 0.5 * volume:
+        notes.append(
+            f"Hollows that are open above hold about {held.sum():.2g} m^3, and count as flooded. "
+            "If they stay dry, set hollows to dry."
+        )
+        return hull
+    if not booleans.available():
+        notes.append(f"It is open above, and the {held.sum():.2g} m^3 inside counts as flooded. {_WITHOUT_MERGING}")
+        return hull
+    brim = brims[held.argmax()]
+    # Filling one hollow can leave another above it, as under a hatch.
+    for _ in range(3):
+        if held.sum() > 1e-4 * volume:
+            hull = booleans.filled_to(hull, brims[np.argsort(-held)[:8]])
+            brims, held = find_hollows(hull)
+    notes.append(
+        f"It is open above, so it was closed at its brim, z = {brim:.4g} m, as if it stays dry inside. "
+        "If it floods, set hollows to flooded."
+    )
+    return hull

@@ -5,26 +5,35 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from halocline._dynamics.blocks import is_wet, with_blocks
 from halocline._dynamics.body import Body
+from halocline._geometry.hydrostatics import AIR_DENSITY
 from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.repair import close_hull
-from halocline._spec.scenario import Scenario, VehicleSpec
+from halocline._geometry.repair import close_hull, close_surface
+from halocline._spec.scenario import Scenario, VehicleSpec, WaterSpec
+from halocline._spec.vehicle import Shape, VehicleModel
 from halocline._stage.meshfiles import load_shape
 
 _LOG = logging.getLogger("halocline")
-_AIR_DENSITY = 1.2
 
 
 def make_body(vehicle: VehicleSpec, scenario: Scenario) -> Body:
-    def closed(kind: str) -> tuple[Mesh, list[str]]:
-        mesh = join(load_shape(getattr(vehicle.model, kind)).parts)
-        return close_hull(mesh, f'the {kind} of vehicle "{vehicle.name}"')
-
-    hull, repairs = closed("hull")
-    body = Body(vehicle.model, hull, closed("collision")[0] if vehicle.model.collision else hull, scenario.water)
-    for note in (*repairs, *_doubts(body)):
+    bare, notes = bare_body(vehicle.model, scenario.water, f'vehicle "{vehicle.name}"')
+    for note in notes:
         _LOG.warning('the hull of vehicle "%s": %s', vehicle.name, note)
-    return body
+    return with_blocks(bare)
+
+
+def bare_body(model: VehicleModel, water: WaterSpec, name: str) -> tuple[Body, list[str]]:
+    """The body before its foam and ballast are counted, and a sentence for each repair or doubt."""
+
+    def mesh_of(shape: Shape) -> Mesh:
+        return join(load_shape(shape, model.units, model.up).parts)
+
+    hull, repairs = close_hull(mesh_of(model.hull), f"the hull of {name}", model.hollows)
+    collision = close_surface(mesh_of(model.collision), f"the collision of {name}") if model.collision else hull
+    body = Body(model, hull, collision, water)
+    return body, [*repairs, *_doubts(body)]
 
 
 def _doubts(body: Body) -> Iterator[str]:
@@ -32,10 +41,13 @@ def _doubts(body: Body) -> Iterator[str]:
     low, high = body.hull.bounds
     if not 0.2 < body.solidity < 5.0:
         yield f"It holds {body.volume / body.solidity:.3g} m^3, but volume says {body.volume:.3g}, and that counts."
-    elif body.model.mass < _AIR_DENSITY * body.volume:
+    elif body.model.mass < AIR_DENSITY * body.volume:
         yield f"At {body.hull.size:.4g} m across it is lighter than air. If it was drawn in another unit, set units."
     if np.maximum(low - body.center_of_mass, body.center_of_mass - high).max() > body.hull.size:
         yield f"It is {body.hull.size:.3g} m across, and center_of_mass lies further than that outside it."
+    for index, block in enumerate(body.model.foam):
+        if block.wet is None and not is_wet(block, body):
+            yield f"foam[{index}] is inside it, where it lifts nothing. If water does reach it, set its wet to true."
 
 
 def visual_mesh(vehicle: VehicleSpec) -> Mesh:

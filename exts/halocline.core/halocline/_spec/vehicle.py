@@ -34,12 +34,16 @@ from halocline._spec.schema import (
 from halocline._spec.zed import Rig
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
-_VEHICLES_OWN_NAMES = ("base_link", "battery", "ground_truth")
-_OF_THE_HULL = ("visual", "collision", "units", "up", "volume", "center_of_buoyancy")
+VEHICLES_OWN_NAMES = ("base_link", "battery", "ground_truth")
+_OF_THE_HULL = ("visual", "collision", "units", "up", "hollows", "volume", "center_of_buoyancy")
 _OF_THE_ACTUATORS = ("frame", "outputs")
 A = TypeVar("A", bound=ActuatorSpec)
 Units = Literal["m", "cm", "mm", "in", "ft"]
 Up = Literal["y", "z"]
+Hollows = Literal["dry", "flooded"]
+FOAM_DENSITY = 200.0
+LEAD_DENSITY = 11340.0
+BLOCKS = ("foam", "ballast")
 Matrix = tuple[tuple[float, ...], ...]
 Coefficient = Annotated[float, Within(0, 1e15)]
 PerAxis = tuple[Coefficient, Coefficient, Coefficient, Coefficient, Coefficient, Coefficient]
@@ -123,6 +127,45 @@ class BatterySpec:
             (place / "empty_voltage").fail("must not be above full_voltage.")
 
 
+Density = Annotated[float, Within(1, 25000)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockSpec:
+    """A box that is added to trim a vehicle. Given only a mass, it is a cube."""
+
+    position: BodyPoint
+    rpy_deg: Angles = ZERO
+    size: tuple[Length, Length, Length] | None = None
+    mass: Annotated[float, Within(1e-9, 1e9)] | None = None
+    density: Density
+    """Gives the mass from the size, or the size from the mass."""
+    wet: bool | None = None
+    """Whether water can reach it. By default it can, unless its centre is inside a hull that is solid."""
+
+    def check(self, place: Place) -> None:
+        if self.size is None and self.mass is None:
+            place.fail("needs a size, a mass or both.")
+
+    @property
+    def kilograms(self) -> float:
+        return self.mass or self.density * float(np.prod(self.size or 0.0))
+
+    @property
+    def sides(self) -> np.ndarray:
+        return np.array(self.size or [np.cbrt(self.kilograms / self.density)] * 3)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoamSpec(BlockSpec):
+    density: Density = FOAM_DENSITY
+
+
+@dataclass(frozen=True, kw_only=True)
+class BallastSpec(BlockSpec):
+    density: Density = LEAD_DENSITY
+
+
 @dataclass(frozen=True)
 class LampSpec:
     """A spot lamp that shines along its own +x."""
@@ -163,7 +206,7 @@ def _sensor(value: Any, place: Place) -> SensorSpec:
     given, common = mapping(value, place), field_types(SensorMount)
     rig = given.pop("rig") if isinstance(given.get("rig"), Rig) else None
     mount = parse_record(SensorMount, {key: item for key, item in given.items() if key in common}, place)
-    if identifier(mount.name) in _VEHICLES_OWN_NAMES:
+    if identifier(mount.name) in VEHICLES_OWN_NAMES:
         (place / "name").fail(f'cannot be "{mount.name}", which names one of the vehicle\'s own topics or frames.')
     settings = {key: item for key, item in given.items() if key not in common}
     return SensorSpec(**vars(mount), settings=settings, rig=rig, place=place)
@@ -183,12 +226,17 @@ class VehicleModel:
     """What touches the world; the hull by default."""
     units: Units | None = None
     up: Up | None = None
+    hollows: Hollows | None = None
+    """Whether the hull's hollows that are open above hold water. By default, a large one is dry."""
     center_of_mass: BodyPoint | None = None
     """By default this and the inertia are those of the hull filled evenly."""
     inertia: Annotated[Matrix, ReadWith(_inertia)] | None = None
     volume: Annotated[float, Within(1e-9, 1e7)] | None = None
     """Displacement when wholly under [m^3], where it is known better than the hull shows it."""
     center_of_buoyancy: BodyPoint | None = None
+    foam: Annotated[tuple[FoamSpec, ...], Within(0, 64)] = ()
+    ballast: Annotated[tuple[BallastSpec, ...], Within(0, 64)] = ()
+    """Both come on top of the mass, inertia and volume above."""
     added_mass: Annotated[Matrix, ReadWith(_added_mass)] | None = None
     linear_damping: PerAxis | None = None
     quadratic_damping: PerAxis | None = None
@@ -215,6 +263,10 @@ class VehicleModel:
         for key in ("full_voltage", "empty_voltage") if self.thrusters and self.battery else ():
             if not 10 <= (volts := getattr(self.battery, key)) <= 20:
                 (place / "battery" / key).fail(f"must be between 10 and 20, as the T200's table is, not {volts:g}.")
+
+    @property
+    def total_mass(self) -> float:
+        return self.mass + sum(block.kilograms for block in (*self.foam, *self.ballast))
 
     def wired(self, kind: type[A]) -> list[tuple[A, int]]:
         """The actuators of a kind, each with its index into a command, which is -1 for a fixed fin."""

@@ -6,8 +6,10 @@ import logging
 import re
 import warnings
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 from pxr import UsdGeom
@@ -23,6 +25,9 @@ from halocline._stage.opening import open_stage, to_metres_z_up, up_axis
 from halocline._stage.solids import read_parts
 
 MAX_MESH_BYTES = 500_000_000
+MAX_COLLADA_NODES = 100_000
+LIKELY_SIZE = 30.0
+"""A mesh that states no unit and is more than this across is more likely in centimetres or millimetres."""
 SUFFIXES = (".stl", ".obj", ".ply", ".dae", ".glb", *USD_SUFFIXES)
 
 
@@ -33,6 +38,8 @@ class Geometry(Shape):
     parts: list[Mesh]
     source: str
     notes: list[str] = field(default_factory=list)
+    has_units: bool = True
+    """False where metres are only an assumption."""
 
 
 def load_shape(shape: Shape, units: str | None = None, up: str | None = None) -> Geometry:
@@ -59,7 +66,8 @@ def load_shape(shape: Shape, units: str | None = None, up: str | None = None) ->
     if up is None and suffix == ".glb":
         notes.append("Its z was taken as up. If it has y up, as many glTF files do, set up to y.")
     correction = to_metres_z_up(UNITS[units] if units else own_scale, up or own_up)
-    return Geometry([part.transformed(correction) for part in parts], str(path), notes)
+    has_units = units is not None or suffix in (*USD_SUFFIXES, ".dae")
+    return Geometry([part.transformed(correction) for part in parts], str(path), notes, has_units)
 
 
 def _read_usd(shape: MeshFile) -> tuple[list[Mesh], float, str]:
@@ -79,6 +87,8 @@ def _read_other(path: Path, data: bytes, kind: str) -> tuple[list[Mesh], float, 
     data = data if binary_stl else data.removeprefix(codecs.BOM_UTF8)
     scale, up = 1.0, "z"
     try:
+        if kind == "dae":
+            _check_expansion(data)
         parts = _read_with_trimesh(data, kind)
         if kind == "dae":
             text = decode_text(data[:100_000])
@@ -94,6 +104,28 @@ def _read_other(path: Path, data: bytes, kind: str) -> tuple[list[Mesh], float, 
     if any(not 0 <= part.faces.min() <= part.faces.max() < len(part.points) for part in parts):
         raise InputError(f"{path}: has a face that refers to a vertex that is not in the file.")
     return parts, scale, up
+
+
+def _check_expansion(collada: bytes) -> None:
+    """Entities, and nodes that instance each other, let a short file stand for an endless one."""
+    text = decode_text(collada)
+    if "<!ENTITY" in text:
+        raise ValueError("it declares XML entities, which are not read.")
+    if "instance_node" not in text:
+        return
+    root = ElementTree.fromstring(collada)
+    named = {f"#{node.get('id')}": node for node in root.iterfind(".//{*}node")}
+
+    @cache
+    def count(node: Any) -> int:
+        copies = [named.get(each.get("url")) for each in node.findall("{*}instance_node")]
+        return 1 + sum(count(each) for each in (*node.findall("{*}node"), *copies) if each is not None)
+
+    try:
+        if sum(map(count, root.iterfind(".//{*}visual_scene"))) > MAX_COLLADA_NODES:
+            raise ValueError(f"its instances come to more than {MAX_COLLADA_NODES:,} nodes.")
+    except RecursionError:
+        raise ValueError("a node is an instance of itself, or is nested too deep.") from None
 
 
 def _from_trimesh(collada: str) -> bool:

@@ -14,7 +14,7 @@ from halocline._spec.actuators import KINDS as ACTUATORS
 from halocline._spec.documents import FORMAT_VERSION, without_version
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import Place
-from halocline._spec.vehicle import SensorSpec
+from halocline._spec.vehicle import BLOCKS, SensorSpec
 from halocline._stage.attributes import fields_of, kind_of, name_of, read_settings, write_settings
 from halocline._stage.authoring import add_group, add_mesh, add_placed
 from halocline._stage.meshfiles import Geometry, load_shape
@@ -26,7 +26,7 @@ from halocline._stage.solids import read_parts
 
 _SHAPES = ("hull", "visual", "collision")
 _KINDS: tuple[str, ...] = (*_SHAPES, "scenario", "task", "fault", "vehicles", "vehicle", *ACTUATORS, "lamp", "sensor")
-_KINDS += ("prop", "leak", "dock", "transceiver")
+_KINDS += (*BLOCKS, "prop", "leak", "dock", "transceiver")
 _POSE = ("name", "position", "rpy_deg")
 _VEHICLE_KEYS = ("docked", "pilot", "warnings")
 
@@ -63,7 +63,7 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
         prim = add_placed(group, vehicle.name, "vehicle", vehicle.position, vehicle.rpy_deg)
         write_settings(prim, {key: getattr(vehicle, key) for key in _VEHICLE_KEYS})
         lists = [f"{kind}s" for kind in (*ACTUATORS, "lamp", "sensor")]
-        write_settings(prim, fields_of(model, without=(*_SHAPES, "units", "up", *lists)))
+        write_settings(prim, fields_of(model, without=(*_SHAPES, "units", "up", *BLOCKS, *lists)))
         for kind in _SHAPES:
             if (shape := getattr(model, kind)) is not None:
                 parts, holder = load_shape(shape, model.units, model.up).parts, add_group(prim, kind, kind=kind)
@@ -74,6 +74,10 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
         for kind in ACTUATORS:
             for number, each in enumerate(getattr(model, f"{kind}s"), start=1):
                 write_settings(add_placed(prim, f"{kind}{number}", kind, each.position), fields_of(each, _POSE))
+        for kind in BLOCKS:
+            for number, block in enumerate(getattr(model, kind), start=1):
+                placed = add_placed(prim, f"{kind}{number}", kind, block.position, block.rpy_deg)
+                write_settings(placed, fields_of(block, _POSE))
         for lamp in model.lamps:
             write_settings(add_placed(prim, lamp.name, "lamp", lamp.position, lamp.rpy_deg), fields_of(lamp, _POSE))
         write_sensors(prim, model.sensors)
@@ -132,7 +136,7 @@ def _named_pose(prim: Any, pose: Array) -> dict[str, Any]:
 
 
 def read_mounted(owner: Any, kind: str, source: str) -> list[dict[str, Any]]:
-    """The keys of a vehicle's or a prop's lamps or sensors."""
+    """The keys of a vehicle's or a prop's lamps, sensors, foam or ballast."""
     return [read_settings(each) | _named_pose(each, _on(owner, each, source)) for each in _fitted(owner, kind)]
 
 
@@ -162,6 +166,8 @@ def _read_vehicle(prim: Any, source: str) -> dict[str, Any]:
         model = authored_mass(prim, join(model["hull"].parts)) | model
     for kind in ("lamp", "sensor"):
         model[f"{kind}s"] = read_mounted(prim, kind, source)
+    for kind in BLOCKS:
+        model[kind] = [{key: each[key] for key in each if key != "name"} for each in read_mounted(prim, kind, source)]
     for sensor, child in zip(model["sensors"], _fitted(prim, "sensor"), strict=True):
         if is_zed(child) and (rig := read_rig(child, source)):
             sensor["rig"] = rig

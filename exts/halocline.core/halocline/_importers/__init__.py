@@ -1,0 +1,1 @@
+"""Other people's files, turned into our own."""

@@ -1,0 +1,85 @@
+"""What every reader of a vehicle gives: its shapes, its masses and its fittings, in metres in one frame."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from halocline._dynamics.blocks import Lump
+from halocline._frames import Array, matrix_from_rpy, transform, transform_points
+from halocline._geometry.mesh import Mesh
+
+MAX_TRIANGLES = 2_000_000
+THRUSTER = "thruster"
+_KINDS_BY_WORD = {
+    **dict.fromkeys(("thruster", "propeller", "prop"), THRUSTER),
+    **dict.fromkeys(("imu", "ahrs"), "imu"),
+    **dict.fromkeys(("compass", "magnetometer"), "compass"),
+    **dict.fromkeys(("gps", "gnss", "navsat"), "gps"),
+    **dict.fromkeys(("lidar", "laser", "velodyne"), "lidar"),
+    **dict.fromkeys(("camera", "cam"), "camera"),
+    **dict.fromkeys(("altimeter", "echosounder"), "altimeter"),
+    **{kind: kind for kind in ("pressure", "dvl", "usbl", "hydrophone", "multibeam")},
+}
+_NOT_THE_THING = {"arm", "bracket", "cable", "cover", "dome", "duct", "enclosure", "guard", "holder", "housing", "hull"}
+_NOT_THE_THING |= {"mast", "mount", "optical", "plate", "pointer", "pole", "post", "scaler", "shaft", "shroud", "stand"}
+_NOT_THE_THING |= {"support", "tray", "tube", "vessel"}
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """A sensor that looks, or a thruster that pushes, along its own +x."""
+
+    name: str
+    kind: str
+    pose: Array
+    settings: dict[str, Any] = field(default_factory=dict)
+    by_name: bool = False
+    """Whether its name is all that says what it is."""
+
+
+@dataclass(eq=False)
+class Asset:
+    visual: list[Mesh] = field(default_factory=list)
+    collision: list[Mesh] = field(default_factory=list)
+    lumps: list[Lump] = field(default_factory=list)
+    fittings: list[Fitting] = field(default_factory=list)
+    volume: float | None = None
+    """The displacement that the source declares."""
+    center_of_buoyancy: Array | None = None
+    has_units: bool = True
+    """False where metres are only an assumption."""
+    files: list[Path] = field(default_factory=list)
+    """The meshes that it refers to."""
+    notes: list[str] = field(default_factory=list)
+
+    def placed(self, pose: Array) -> "Asset":
+        turn, center = pose[:3, :3], self.center_of_buoyancy
+        return replace(
+            self,
+            visual=[mesh.transformed(pose) for mesh in self.visual],
+            collision=[mesh.transformed(pose) for mesh in self.collision],
+            lumps=[Lump(m.mass, transform_points(pose, m.center), turn @ m.inertia @ turn.T) for m in self.lumps],
+            fittings=[replace(each, pose=pose @ each.pose) for each in self.fittings],
+            center_of_buoyancy=None if center is None else transform_points(pose, center),
+        )
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def kind_named(name: str) -> str | None:
+    """What a link or prim of this name clearly is: `front_camera` is a camera, but `camera_mount` is not."""
+    words = set(words_of(name))
+    kinds = {_KINDS_BY_WORD[word] for word in words & _KINDS_BY_WORD.keys()}
+    return kinds.pop() if len(kinds) == 1 and not words & _NOT_THE_THING else None
+
+
+def named_fitting(name: str, kind: str, pose: Array) -> Fitting:
+    # Makers differ on which axis of a downward sounder its beam is.
+    if kind in ("dvl", "altimeter") and pose[2, 0] > -0.5:
+        pose = transform(pose[:3, 3], matrix_from_rpy((0.0, np.pi / 2, 0.0)))
+    return Fitting(name, kind, pose, by_name=True)

@@ -1,0 +1,172 @@
+"""Drag, directional stability and propulsion for a hull of which only the shape and the mass are known."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from halocline._dynamics import curves
+from halocline._dynamics.body import Body
+from halocline._dynamics.hull import LEEWARD, VISCOSITY, WINDWARD
+from halocline._frames import GRAVITY, Array
+from halocline._geometry.hydrostatics import Hydrostatics, at_waterline, waterline_for
+from halocline._geometry.mesh import area_vectors
+from halocline._importers import panels
+from halocline._spec.actuators import FinSpec
+
+DIVES = 0.9
+"""A vehicle that weighs more than this share of all that it can displace is taken to work under water."""
+_SURFACE_DAMPING, _SUBMERGED_DAMPING = 0.25, 0.15
+"""Of the motions that buoyancy restores, as shares of critical."""
+_CREEP = 0.1
+"""Below this share of the design speed, drag is more linear than quadratic."""
+_FIN_MARGIN = 2.0
+_T200_MASSES = (5.0, 100.0)
+_KT, _KQ, _ADVANCE_RATIO = (0.4, -0.4), (0.05, -0.04), 0.5
+Entry = dict[str, Any]
+Thrust = tuple[Array, Array]
+"""A position and a direction."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """For the body upright, about its centre of mass."""
+
+    body: Body
+
+    @cached_property
+    def waterline(self) -> float | None:
+        """None for a vehicle that dives."""
+        body = self.body
+        if body.resting_volume > DIVES * body.volume:
+            return None
+        return waterline_for(body.hull, body.resting_volume / body.solidity)
+
+    @cached_property
+    def _upright(self) -> Hydrostatics:
+        return at_waterline(self.body.hull, np.inf if self.waterline is None else self.waterline)
+
+    @cached_property
+    def _panels(self) -> Array:
+        return panels.wet_panels(self.body.hull, self.waterline)
+
+    @cached_property
+    def _bounds(self) -> Array:
+        """Of the wet part."""
+        return np.array([self._panels.min(axis=(0, 1)), self._panels.max(axis=(0, 1))])
+
+    @property
+    def _length(self) -> float:
+        return float(np.ptp(self._bounds[:, 0]))
+
+    @cached_property
+    def added_mass(self) -> Array:
+        # Water flows through an open frame, which carries along only a share of what its outline would.
+        density = self.body.water.density * min(self.body.solidity, 1.0)
+        return density * panels.added_mass(self._panels, self.waterline, self.body.center_of_mass)
+
+    @cached_property
+    def _stiffness(self) -> Array:
+        body, upright = self.body, self._upright
+        weight = body.water.density * GRAVITY * body.solidity
+        rise = (body.center_of_buoyancy if self.waterline is None else upright.center_of_buoyancy)[2]
+        heights = rise - body.center_of_mass[2] + np.array([upright.bm_transverse, upright.bm_longitudinal])
+        return weight * np.array([0, 0, upright.waterplane_area, *(upright.volume * heights.clip(min=0)), 0])
+
+    @cached_property
+    def _porpoising_speed(self) -> float:
+        """Above it, the Munk moment in pitch outdoes the waterplane."""
+        excess = self.added_mass[2, 2] - self.added_mass[0, 0]
+        steady = self.waterline is None or excess <= 0 or not self._stiffness[4]
+        return np.inf if steady else float(np.sqrt(self._stiffness[4] / excess))
+
+    @cached_property
+    def speed(self) -> float:
+        """What it is designed for here: a Froude number of 0.5 on the surface, and 0.3 but at most 2 m/s under it."""
+        wave_speed = float(np.sqrt(GRAVITY * self._length))
+        return min(0.3 * wave_speed, 2.0) if self.waterline is None else 0.5 * min(wave_speed, self._porpoising_speed)
+
+    @cached_property
+    def quadratic_damping(self) -> Array:
+        """The simulator's triangle drag, summed for each motion alone and averaged over its two directions."""
+        areas, arms = area_vectors(self._panels), self._panels.mean(axis=1) - self.body.center_of_mass
+        sizes = np.linalg.norm(areas, axis=1)
+        motions = np.array(
+            [*(np.broadcast_to(e, arms.shape) for e in np.eye(3)), *(np.cross(e, arms) for e in np.eye(3))]
+        )
+        closing = np.abs(np.einsum("mfi,fi->mf", motions, areas / sizes[:, None]))
+        sliding = np.sqrt(((motions**2).sum(axis=2) - closing**2).clip(min=0))
+        skin = 0.075 / (np.log10(max(self.speed * self._length / VISCOSITY, 1e4)) - 2) ** 2
+        return 0.5 * self.body.water.density * ((WINDWARD + LEEWARD) / 2 * closing**3 + skin * sliding**3) @ sizes
+
+    @cached_property
+    def linear_damping(self) -> Array:
+        masses = np.array([*[self.body.model.mass] * 3, *self.body.inertia.diagonal()]) + self.added_mass.diagonal()
+        share = _SUBMERGED_DAMPING if self.waterline is None else _SURFACE_DAMPING
+        creep = _CREEP * self.speed * np.repeat([1.0, 2.0 / self._length], 3)
+        return np.maximum(2 * share * np.sqrt(self._stiffness * masses), self.quadratic_damping * creep)
+
+    def immersion(self, z: float, height: float) -> float:
+        """The share under water, at rest, of something this tall."""
+        return 1.0 if self.waterline is None else float(np.clip(0.5 + (self.waterline - z) / height, 0.0, 1.0))
+
+    def fins(self) -> list[Entry]:
+        """Fixed fins at the stern stand for the hull's own lift, without which the Munk moment turns it broadside."""
+        (x, y, z), mass, added = self.body.center_of_mass, self.body.model.mass, self.added_mass
+        lever, fins = max(x - self._bounds[0, 0], 0.25 * self._length), []
+        z = z if self.waterline is None else self._upright.center_of_buoyancy[2]
+        for axis, coupling in [(1, added[1, 5]), (2, -added[2, 4])][: 2 if self.waterline is None else 1]:
+            # The determinant of the linear equations of sideslip and turning changes sign at this lift.
+            munk, across = added[axis, axis] - added[0, 0], lever * (mass + added[axis, axis])
+            lift = _FIN_MARGIN * (mass + added[0, 0]) * munk / max(across + coupling, across / 4)
+            keys: Entry = {"aspect_ratio": 1.0, "stall_deg": 40.0, "limit_deg": 0.0}
+            fin = FinSpec(position=(x - lever, y, z), direction=tuple(np.eye(3)[axis]), area=1.0, **keys)
+            if munk > 0.02 * added[0, 0] and (area := lift / (0.5 * self.body.water.density * fin.lift_slope)) > 1e-6:
+                area /= self.immersion(z, np.sqrt(area))
+                fins.append({"position": fin.position, "direction": fin.direction, "area": area, **keys})
+        return fins
+
+    def _suits_t200(self, count: float) -> bool:
+        most = count * curves.thrust_by_command("t200", curves.BENCH_VOLTAGE).max()
+        too_fast = most > self._drag(0.9 * self._porpoising_speed)
+        return _T200_MASSES[0] <= self.body.model.mass <= _T200_MASSES[1] and not too_fast
+
+    def _drag(self, speed: float) -> float:
+        return float(speed * (self.linear_damping[0] + self.quadratic_damping[0] * speed))
+
+    def diameter(self, ahead: float) -> float:
+        """Of each propeller, where `ahead` of them drive it forward."""
+        if self._suits_t200(ahead):
+            return curves.PROPELLER_DIAMETER
+        loading = (_KT[0] + _KT[1] * _ADVANCE_RATIO) / _ADVANCE_RATIO**2 * self.body.water.density * self.speed**2
+        return max(float(np.sqrt(self._drag(self.speed) / ahead / loading)), 1e-3)
+
+    def drives(self, thrusts: list[Thrust]) -> tuple[str, list[Entry]]:
+        """A vehicle file's key and its entries: T200s where they suit, or else propellers that give `speed`."""
+        entries: list[Entry] = [{"position": position, "direction": direction} for position, direction in thrusts]
+        if self._suits_t200(ahead := pushing_ahead(thrusts)):
+            return "thrusters", [{"model": "t200", **each} for each in entries]
+        rpm = 60 * self.speed / (_ADVANCE_RATIO * (diameter := self.diameter(ahead)))
+        keys = {"diameter": diameter, "max_rpm": rpm, "kt": _KT, "kq": _KQ}
+        return "propellers", [{**each, **keys, "spin": ("ccw", "cw")[i % 2]} for i, each in enumerate(entries)]
+
+    def stand_ins(self) -> list[Thrust]:
+        """Port and starboard at the stern. One that dives also gets one to port, and three that push up."""
+        (stern, *_), (bow, *_) = self._bounds
+        (x, y, z), (ahead, aside, up) = self.body.center_of_mass, np.eye(3)
+        sizes = np.linalg.norm(area_vectors(self._panels), axis=1)
+        arm, diameter = np.average(np.abs(self._panels[:, :, 1].mean(axis=1) - y), weights=sizes), self.diameter(2)
+        if self.waterline is not None:
+            z = min(self._upright.center_of_buoyancy[2], self.waterline - diameter)
+        places = [((stern - diameter / 2, y + side * arm, z), ahead) for side in (1, -1)]
+        if self.waterline is None:
+            reach = (bow - stern) / 5
+            places += [((x, y, z), aside), ((x + 2 * reach, y, z), up)]
+            places += [((x - reach, y + side * arm, z), up) for side in (1, -1)]
+        return [(np.array(position), direction) for position, direction in places]
+
+
+def pushing_ahead(thrusts: list[Thrust]) -> float:
+    """How many thrusters' worth, and at least one."""
+    return max(float(sum(abs(direction[0]) for _, direction in thrusts)), 1.0)

@@ -1,0 +1,78 @@
+"""A hull of few triangles that floats as the detailed one does. A step's cost grows with their number."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from halocline._errors import InputError
+from halocline._frames import Array
+from halocline._geometry import booleans
+from halocline._geometry.hydrostatics import at_waterline, solid_properties
+from halocline._geometry.mesh import Mesh, area_vectors
+from halocline._geometry.repair import close_hull
+
+LIGHT = 1000
+MOST_FACES = 4000
+_FAITHFUL = 0.005
+"""At every draft, the displacement is to be right within this share of the whole."""
+
+
+def lighten(hull: Mesh, source: str) -> tuple[Mesh, list[str]]:
+    """With the same volume and centroid."""
+    if len(hull.faces) <= LIGHT:
+        return hull, []
+    (*_, keel), (*_, top) = hull.bounds
+    levels = np.linspace(keel, top, 14)[1:-1]
+    (volume, center, _), wanted = solid_properties(hull), _displacements(hull, levels)
+    found = [(0.0, hull)] if len(hull.faces) <= MOST_FACES else []
+    for rough in reversed(list(_coarser(hull))):
+        if (light := _matched(rough, volume, center)) is not None:
+            found.append((float(np.abs(_displacements(light, levels) - wanted).max() / volume), light))
+            if found[-1][0] <= _FAITHFUL:
+                break
+    if not found:
+        raise InputError(
+            f"{source}: is too intricate for a hull of {MOST_FACES} triangles. Wrap it with a wider --gap, "
+            "or import a plainer shape."
+        )
+    error, light = found[-1] if found[-1][0] <= _FAITHFUL else min(found, key=lambda each: each[0])
+    note = (
+        f"Lightened the hull from {len(hull.faces):,} to {len(light.faces):,} triangles. It keeps its volume, and at "
+        f"any draft displaces the same within {error:.2%} of that."
+    )
+    return light, [] if light is hull else [note]
+
+
+def _displacements(hull: Mesh, levels: Array) -> Array:
+    return np.array([at_waterline(hull, z).volume if z > hull.bounds[0, 2] else 0.0 for z in levels])
+
+
+def _coarser(hull: Mesh) -> Iterator[Mesh]:
+    solid = booleans.to_solid(hull).simplify(1e-4 * hull.size)
+    for tolerance in hull.size * np.geomspace(2e-4, 0.1, 19):
+        simpler = solid.simplify(tolerance)
+        if simpler.num_tri() > 5 * MOST_FACES:
+            solid = simpler
+        if 0 < simpler.num_tri() <= MOST_FACES:
+            yield booleans.to_mesh(simpler)
+        if simpler.num_tri() <= 0.6 * LIGHT:
+            return
+
+
+def _matched(rough: Mesh, volume: float, center: Array) -> Mesh | None:
+    """Swollen or shrunk evenly to the volume, and moved to the centroid. None if it is then no sound hull."""
+    try:
+        for _ in range(3):
+            rough, _ = close_hull(rough, "", "flooded")
+            areas, growth = area_vectors(rough.corners), np.zeros_like(rough.points)
+            np.add.at(growth, rough.faces, areas[:, None] / 3)
+            normals = growth / np.maximum(np.linalg.norm(growth, axis=1, keepdims=True), 1e-30)
+            if abs(missing := volume - solid_properties(rough)[0]) > 0.15 * volume:
+                return None
+            rough = Mesh(rough.points + normals * missing / np.sum(growth * normals), rough.faces)
+        light = rough.moved(center - solid_properties(rough)[1])
+        # As it will be read back: in single precision, and needing no repair.
+        _, repairs = close_hull(Mesh(light.points.astype(np.float32).astype(float), light.faces), "", "flooded")
+    except InputError:
+        return None
+    return None if repairs else light

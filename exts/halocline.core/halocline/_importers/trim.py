@@ -1,0 +1,156 @@
+"""How a vehicle floats or sinks, how stable it is, and what would trim it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from halocline._dynamics.blocks import is_wet, with_blocks
+from halocline._dynamics.body import Body
+from halocline._frames import GRAVITY, Array, rpy_from_matrix
+from halocline._geometry.stability import Afloat
+from halocline._spec.schema import Vec3
+from halocline._spec.vehicle import BLOCKS, FOAM_DENSITY, LEAD_DENSITY
+
+NEUTRAL = 1e-4
+"""Net buoyancy under this share of the weight counts as none."""
+_HEELS_DEG = (5, 10, 20, 30, 45, 60, 75, 90, 120, 150)
+Additions = dict[str, list[dict[str, Any]]]
+"""Entries for a vehicle file's `foam` and `ballast`."""
+
+
+@dataclass(frozen=True)
+class Righting:
+    heel_deg: float
+    arm: float
+    moment: float
+
+
+@dataclass(frozen=True)
+class Trim:
+    """In SI units. Points are in the body frame."""
+
+    density: float
+    mass: float
+    volume: float
+    """Displaced when wholly under."""
+    net_buoyancy: float
+    """When wholly under; upward [N]."""
+    state: Literal["floats", "neutral", "sinks"]
+    center_of_mass: Vec3
+    center_of_buoyancy: Vec3
+    """When wholly under."""
+    bg: float
+    """Height of that above the centre of mass."""
+    roll_deg: float
+    pitch_deg: float
+    origin_height: float | None
+    """Of the body's origin above the water, at rest."""
+    draft: float | None
+    gm_transverse: float
+    """When upright. Under water it is `bg`."""
+    gm_longitudinal: float
+    stable: bool
+    """Whether both are positive, and it rests within 45 degrees of upright."""
+    righting: list[Righting]
+    blocks: list[dict[str, Any]]
+    to_neutral: Additions
+    """What makes it neutral and level under water."""
+    to_level: Additions | None
+    """What makes it float level. None unless it floats, and ballast at its side or end can do that."""
+
+
+def trim_of(bare: Body) -> Trim:
+    body = with_blocks(bare)
+    mass, density, gravity = body.model.mass, body.water.density, body.center_of_mass
+    spare = density * body.volume - mass
+    floats = spare > NEUTRAL * mass
+    afloat = _afloat(body, mass if floats else np.inf)
+    upright, rest = afloat.immersed(np.eye(3)), afloat.resting()
+    waterline, (roll, pitch, _) = afloat.immersed(rest).waterline, np.degrees(rpy_from_matrix(rest))
+    rise = upright.center_of_buoyancy[2] - gravity[2]
+    gm = rise + upright.bm_transverse, rise + upright.bm_longitudinal
+    lift = GRAVITY * (mass if floats else density * body.volume)
+    # To the side that it leans to, which is the weaker.
+    side = -1.0 if roll < -1e-3 else 1.0
+    arms = [side * afloat.righting_arm(side * np.radians(heel)) for heel in _HEELS_DEG]
+    return Trim(
+        density=density,
+        mass=mass,
+        volume=body.volume,
+        net_buoyancy=spare * GRAVITY,
+        state="floats" if floats else "sinks" if spare < -NEUTRAL * mass else "neutral",
+        center_of_mass=_point(gravity),
+        center_of_buoyancy=_point(body.center_of_buoyancy),
+        bg=float(body.center_of_buoyancy[2] - gravity[2]),
+        roll_deg=float(roll),
+        pitch_deg=float(pitch),
+        origin_height=-waterline if floats else None,
+        draft=float(waterline - (afloat.hull.points @ rest[2]).min()) if floats else None,
+        gm_transverse=float(gm[0]),
+        gm_longitudinal=float(gm[1]),
+        stable=bool(min(gm) > 1e-6 * body.hull.size and rest[2, 2] > np.sqrt(0.5)),
+        righting=[Righting(heel, arm, arm * lift) for heel, arm in zip(_HEELS_DEG, arms, strict=True)],
+        blocks=[
+            {"key": f"{kind}[{index}]", "mass": each.kilograms, "volume": float(each.sides.prod() * is_wet(each, bare))}
+            for kind in BLOCKS
+            for index, each in enumerate(getattr(bare.model, kind))
+        ],
+        to_neutral=_to_neutral(body, spare),
+        to_level=_to_level(body) if floats else None,
+    )
+
+
+def _afloat(body: Body, mass: float) -> Afloat:
+    volume = min(mass / body.water.density, body.volume) / body.solidity
+    return Afloat(body.displacing_hull, volume, body.center_of_mass)
+
+
+def _point(vector: Any) -> Vec3:
+    x, y, z = (round(float(each), 9) + 0.0 for each in vector)
+    return x, y, z
+
+
+def _reach(body: Body, start: Array, heading: Array) -> float:
+    """From `start` to the edge of the hull's box in plan, by the nearer way along a line."""
+    low, high = body.displacing_hull.bounds[:, :2]
+    room = np.maximum(np.minimum(high - start, start - low), 0.01 * body.hull.size)
+    return float((room / np.maximum(np.abs(heading), 1e-12)).min())
+
+
+def _to_neutral(body: Body, spare: float) -> Additions:
+    """One block, where that can balance both force and moment; otherwise foam at one end and lead at the other."""
+    mass, density, middle = body.model.mass, body.water.density, body.center_of_buoyancy[:2]
+    moment = mass * (middle - body.center_of_mass[:2])
+    heading = moment / (turning := np.linalg.norm(moment) + 1e-30)
+    reach = _reach(body, middle, heading) if turning > 1e-20 else body.hull.size
+    if turning < abs(spare) * reach:
+        weights = [(spare, middle + moment / spare)]
+    else:
+        weights = [((spare + way * turning / reach) / 2, middle + way * reach * heading) for way in (1, -1)]
+    additions: Additions = {}
+    for weight, place in (each for each in weights if abs(each[0]) > NEUTRAL * mass):
+        kind, own, z = ("ballast", LEAD_DENSITY, 0) if weight > 0 else ("foam", FOAM_DENSITY, 1)
+        # Lead must sink and foam must float, whatever the liquid.
+        own = max(own, 1.2 * density) if weight > 0 else min(own, density / 2)
+        position = _point([*place, body.displacing_hull.bounds[z, 2]])
+        entry = {"position": position, "mass": float(weight * own / (own - density)), "density": own, "wet": True}
+        additions[kind] = [entry]
+    return additions
+
+
+def _to_level(body: Body) -> Additions | None:
+    """Dry ballast at the height of the keel. It sinks the hull, which moves the centre of buoyancy, and so on."""
+    mass, gravity, added = body.model.mass, body.center_of_mass[:2], 0.0
+    for _ in range(30):
+        middle = np.array(_afloat(body, mass + added).immersed(np.eye(3)).center_of_buoyancy[:2])
+        if (offset := np.linalg.norm(middle - gravity)) < 1e-6 * body.hull.size:
+            return {}
+        reach = _reach(body, middle, heading := (middle - gravity) / offset)
+        before, added = added, float(mass * offset / reach)
+        if mass + added >= body.water.density * body.volume:
+            break
+        if abs(added - before) < 1e-7 * mass:
+            position = _point([*(middle + reach * heading), body.displacing_hull.bounds[0, 2]])
+            return {"ballast": [{"position": position, "mass": added, "wet": False}]}
+    return None

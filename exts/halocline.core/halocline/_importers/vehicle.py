@@ -1,0 +1,201 @@
+"""From a URDF, a mesh or a USD asset to a vehicle file."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from halocline._errors import InputError
+from halocline._frames import matrix_from_rpy, transform
+from halocline._geometry.hydrostatics import AIR_DENSITY, enclosed_volume
+from halocline._geometry.mesh import Mesh, join
+from halocline._geometry.repair import IndefiniteVolume, close_hull
+from halocline._importers.asset import MAX_TRIANGLES, Asset
+from halocline._importers.lightening import lighten
+from halocline._importers.outfitting import outfit
+from halocline._importers.trim import Trim, trim_of
+from halocline._importers.urdf import read_urdf
+from halocline._importers.usd import read_usd
+from halocline._importers.vehiclefile import Line, printable, write_obj, write_visual, write_yaml
+from halocline._importers.weighing import weigh
+from halocline._importers.wrapping import wrap
+from halocline._sensors.registry import completed
+from halocline._sim.bodies import bare_body
+from halocline._spec.scenario import USD_SUFFIXES, WaterSpec
+from halocline._spec.schema import Place
+from halocline._spec.vehicle import UNITS, Hollows, MeshFile, Units, Up, VehicleModel, read_model
+from halocline._stage.meshfiles import LIKELY_SIZE, SUFFIXES, load_shape
+
+Forward = Literal["x", "y", "-x", "-y"]
+HullFrom = Literal["collision", "visual"]
+_URDF_SUFFIXES = (".urdf", ".xacro", ".xml")
+_MESHES = {"hull": "hull.obj", "collision": "collision.obj", "visual": "visual.usdc"}
+_SIZES = (0.01, 500.0)
+"""Of a vehicle, from corner to corner [m]."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The command's, by the same names."""
+
+    density: float = 1000.0
+    units: Units | None = None
+    up: Up | None = None
+    forward: Forward | None = None
+    mass: float | None = None
+    neutral: bool = False
+    hull: HullFrom | None = None
+    hollows: Hollows | None = None
+    wrap: bool = False
+    gap: float | None = None
+    packages: tuple[str, ...] = ()
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Imported:
+    files: list[Path]
+    model: VehicleModel
+    hull: Mesh
+    trim: Trim
+    estimated: list[str]
+    """The keys whose values are our guesses."""
+    notes: list[str]
+
+
+def import_vehicle(file: str, out: Path, options: Options) -> Imported:
+    """`file` may end in #/Prim. Nothing is written unless all of it can be, and reads back."""
+    name, mark, prim = file.partition("#/")
+    source = MeshFile(Path(name), f"/{prim}" if mark else None)
+    targets = {key: out.parent / f"{out.stem}-{ending}" for key, ending in _MESHES.items()} | {"file": out}
+    _check_targets(list(targets.values()), options.force)
+    asset = _framed(_read(source, options), name, options)
+    for target in targets.values():
+        if target.exists() and any(target.samefile(each) for each in (source.path, *asset.files)):
+            raise InputError(f"{target}: is one of the files being imported, which are never replaced.")
+
+    hull, collision = _shapes(asset, name, options)
+    mass = options.mass or sum(lump.mass for lump in asset.lumps)
+    if not asset.has_units and 0 < mass < AIR_DENSITY * enclosed_volume(hull):
+        raise _unit_doubt(name, hull, f"and at {mass:g} kg lighter than air")
+    lines: list[Line] = [(key, targets[key].name, "") for key in _MESHES]
+    if close_hull(hull, name)[1]:
+        lines.append(("hollows", "flooded", ""))
+    body, weights = weigh(asset, hull, WaterSpec(options.density), options.mass, options.neutral)
+    lines += weights + outfit(asset, body)
+    heading = [f"Imported from {source.path.name}, for water of {options.density:g} kg/m^3.", *asset.notes]
+
+    try:
+        nearest = next(folder for folder in out.absolute().parents if folder.exists())
+        with tempfile.TemporaryDirectory(dir=nearest, prefix=".halocline-") as folder:
+            scratch = {key: Path(folder, target.name) for key, target in targets.items()}
+            write_obj(scratch["hull"], hull)
+            write_obj(scratch["collision"], collision)
+            write_visual(scratch["visual"], asset.visual or asset.collision)
+            write_yaml(scratch["file"], heading, lines)
+            model, trim = _read_back(scratch["file"], name, body.water)
+            out.parent.mkdir(parents=True, exist_ok=True)
+            for key, target in targets.items():
+                scratch[key].replace(target)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
+    estimated = [key for key, _, remark in lines if remark.startswith("Estimate")]
+    return Imported(
+        [out, *map(targets.__getitem__, _MESHES)], model, hull, trim, estimated, [*map(printable, asset.notes)]
+    )
+
+
+def _check_targets(targets: list[Path], force: bool) -> None:
+    out = targets[-1]
+    if out.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{out}: --out must end in .yaml.")
+    if out.name != printable(out.name).strip():
+        raise InputError(f"{printable(str(out))}: --out must not begin with a space, or hold control characters.")
+    for target in (target for target in reversed(targets) if os.path.lexists(target)):
+        if target.is_dir():
+            raise InputError(f"{target}: is a folder. Choose another --out.")
+        if not force:
+            raise InputError(f"{target}: exists already. Choose another --out, or add --force to replace it.")
+
+
+def _read(source: MeshFile, options: Options) -> Asset:
+    suffix = source.path.suffix.lower()
+    if suffix in _URDF_SUFFIXES:
+        return read_urdf(source.path, options.packages, options.units, options.up)
+    if suffix in USD_SUFFIXES:
+        return read_usd(source, options.units, options.up)
+    if suffix not in SUFFIXES:
+        raise InputError(f"{source.path}: cannot be imported. Use one of .urdf, {', '.join(SUFFIXES)}.")
+    shape = load_shape(source, options.units, options.up)
+    return Asset(shape.parts, notes=list(shape.notes), has_units=shape.has_units)
+
+
+def _framed(asset: Asset, source: str, options: Options) -> Asset:
+    """Of a believable size, with x forward, and near its origin."""
+    if not (parts := asset.visual + asset.collision):
+        raise InputError(f"{source}: has no visual or collision shape to make a hull of.")
+    if sum(len(part.faces) for part in parts) > MAX_TRIANGLES:
+        raise InputError(f"{source}: has more than {MAX_TRIANGLES:,} triangles. Export it more coarsely.")
+    whole = join([Mesh(part.corners.reshape(-1, 3), part.faces[:0]) for part in parts])
+    if not _SIZES[0] <= whole.size <= (_SIZES[1] if asset.has_units else LIKELY_SIZE):
+        small, large = _SIZES
+        raise _unit_doubt(source, whole, "which is unlikely" if small < whole.size < large else "beyond our limits")
+    length, beam, _ = np.ptp(whole.points, axis=0)
+    if options.forward is None and beam > 1.5 * length:
+        asset.notes.append("It is wider than it is long. If its bow is not towards +x, say where with --forward.")
+    turn = matrix_from_rpy((0, 0, {"y": -0.5, "-x": 1, "-y": 0.5}.get(options.forward or "x", 0) * np.pi)).round()
+    middle = whole.bounds.mean(axis=0)
+    if far := np.linalg.norm(middle) > min(2 * whole.size, _SIZES[1]):
+        asset.notes.append(f"It was {np.linalg.norm(middle):.4g} m from its origin, which is now at its middle.")
+    if any(part.skin for part in asset.visual):
+        asset.notes.append("Its textures are not copied: the visual mesh refers to them where they are.")
+    return asset.placed(transform(-turn @ middle * far, turn))
+
+
+def _unit_doubt(source: str, mesh: Mesh, why: str) -> InputError:
+    length = np.ptp(mesh.points, axis=0).max()
+    others = ", ".join(f"{length * UNITS[unit]:.4g} m with {unit}" for unit in ("cm", "mm", "in"))
+    return InputError(f"{source}: is {length:.4g} m long as read, {why}. Give --units: m as it is, {others}.")
+
+
+def _shapes(asset: Asset, source: str, options: Options) -> tuple[Mesh, Mesh]:
+    """The hull, and what touches the world."""
+    choice = options.hull or ("collision" if asset.collision else "visual")
+    if not getattr(asset, choice):
+        raise InputError(f"{source}: has no {choice} shape, which --hull asks for.")
+    partial = asset.collision and asset.visual and join(asset.collision).size < 0.5 * join(asset.visual).size
+    if partial and options.hull is None:
+        choice = "visual"
+        asset.notes.append("Its collision shapes cover little of it, so the hull is made of the visual ones (--hull).")
+    elif asset.collision and asset.visual and options.hull is None:
+        asset.notes.append("The hull is made of its collision shapes. For the visual ones, give --hull visual.")
+    hull = _solid(join(getattr(asset, choice)), source, options, asset.notes)
+    if choice == "collision" or partial or not asset.collision:
+        return hull, hull
+    return hull, _solid(join(asset.collision), source, Options(hollows="flooded"), [])
+
+
+def _solid(mesh: Mesh, source: str, options: Options, notes: list[str]) -> Mesh:
+    closed = None
+    if not options.wrap and options.gap is None:
+        try:
+            closed = close_hull(mesh, source, options.hollows)
+        except IndefiniteVolume as fault:
+            notes.append(f"It {fault.cause}")
+    solid, repairs = closed or wrap(mesh, source, options.gap, options.hollows)
+    light, more = lighten(solid, source)
+    notes += repairs + more
+    return light
+
+
+def _read_back(path: Path, source: str, water: WaterSpec) -> tuple[VehicleModel, Trim]:
+    try:
+        model = read_model(path.name, Place(source, path.parent))
+        for sensor in model.sensors:
+            completed(sensor)
+        return model, trim_of(bare_body(model, water, source)[0])
+    except InputError as error:
+        raise InputError(f"{source}: gives no usable vehicle: {str(error).removeprefix(f'{path}: ')}") from None
