@@ -1,14 +1,18 @@
 import json
+import re
 
 import numpy as np
 import pytest
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 from typer.testing import CliRunner
 
 from halocline import InputError
 from halocline._cli.main import app
+from halocline._geometry import booleans
+from halocline._importers import wrapping
 from support import add_mesh, cli, new_stage, uneven_box, wigley
 
 
@@ -140,14 +144,122 @@ def test_faces_finer_than_their_neighbours_need_no_repair(tmp_path):
 def test_parts_that_only_touch_add_up(tmp_path):
     halves = [trimesh.creation.box((2, 2, 1)).apply_translation((x, 0, 0)) for x in (-1, 1)]
     found = report(saved(trimesh.util.concatenate(halves), tmp_path / "two.stl"), "--waterline", 0)
-    assert found["volume"] == pytest.approx(4) and not any("twice" in note for note in found["notes"])
+    assert found["volume"] == pytest.approx(4) and found["wetted_area"] == pytest.approx(8 + 6)
 
 
-@pytest.mark.parametrize("second", [trimesh.transformations.translation_matrix((1, 0, 0)), np.diag([1, -1, 1, 1])])
-def test_overlapping_shells_are_not_passed_in_silence(tmp_path, second):
+@pytest.mark.parametrize(
+    ("second", "length"), [(trimesh.transformations.translation_matrix((1, 0, 0)), 3), (np.diag([1, -1, 1, 1]), 2)]
+)
+def test_overlapping_shells_count_once(tmp_path, second, length):
     pair = [trimesh.creation.box((2, 2, 1)), trimesh.creation.box((2, 2, 1)).apply_transform(second)]
     found = report(saved(trimesh.util.concatenate(pair), tmp_path / "two.stl"), "--waterline", 0)
-    assert "counted twice" in " ".join(found["notes"])
+    assert (found["volume"], found["wetted_area"]) == pytest.approx((length, 2 * length + length + 2))
+    assert "overlap" in " ".join(found["notes"])
+
+
+@given(seed=st.integers(0, 10**6), count=st.integers(2, 6), suffix=st.sampled_from(["stl", "obj"]))
+def test_boxes_on_a_lattice_hold_the_cells_that_any_of_them_covers(tmp_path, seed, count, suffix):
+    random, cells, boxes = np.random.default_rng(seed), np.zeros((4, 4, 4), dtype=bool), []
+    for _ in range(count):
+        low, high = np.sort([random.choice(5, 2, replace=False) for _ in range(3)]).T
+        cells[tuple(map(slice, low, high))] = True
+        box = trimesh.creation.box(bounds=[low, high])
+        boxes.append(inside_out(box) if random.random() < 0.3 else box)
+    path = saved(trimesh.util.concatenate(boxes), tmp_path / f"heap.{suffix}")
+    found = report(path, "--waterline", 5, "--hollows", "flooded")
+    assert found["volume"] == pytest.approx(ndimage.binary_fill_holes(cells).sum())
+
+
+def test_two_spheres_hold_all_but_their_lens(tmp_path):
+    ball = trimesh.creation.icosphere(3)
+    pair = trimesh.util.concatenate([ball, ball.copy().apply_translation((1, 0, 0))])
+    found = report(saved(pair, tmp_path / "two.ply"), "--waterline", 2)
+    assert found["volume"] == pytest.approx(ball.volume * (2 - 5 / 16), rel=2e-3)
+
+
+def test_without_manifold_overlap_is_named_and_an_inner_skin_still_goes(tmp_path, monkeypatch):
+    monkeypatch.setattr(booleans, "available", lambda: False)
+    assert_is_barge(report(saved(hollow(trimesh.creation.box((4, 2, 1))), tmp_path / "a.stl"), "--mass", 3000))
+    pair = trimesh.util.concatenate([trimesh.creation.box((2, 2, 1)), trimesh.creation.box((1, 1, 3))])
+    assert "counted twice" in " ".join(report(saved(pair, tmp_path / "b.stl"), "--waterline", 0)["notes"])
+
+
+def turned(profile):
+    return trimesh.creation.revolve(profile, sections=24)
+
+
+def test_an_open_boat_with_thick_walls_displaces_its_outside(tmp_path):
+    path = saved(turned([(0, 0), (1, 0), (2, 1), (1.9, 1), (0.95, 0.05), (0, 0.05)]), tmp_path / "coracle.stl")
+    polygon = 12 * np.sin(np.pi / 12)
+    dry, flooded = (report(path, "--waterline", 0.5, *more) for more in ([], ["--hollows", "flooded"]))
+    assert dry["volume"] == pytest.approx(polygon * (1.5**3 - 1) / 3, rel=1e-5)
+    assert dry["waterplane_area"] == pytest.approx(polygon * 1.5**2, rel=1e-5)
+    assert "hollows to flooded" in " ".join(dry["notes"])
+    assert dry["volume"] - flooded["volume"] == pytest.approx(polygon * (1.4**3 - 0.95**3) / 3, rel=1e-5)
+
+
+def test_a_hold_under_a_hatch_is_dry_and_a_small_well_floods(tmp_path):
+    polygon = 12 * np.sin(np.pi / 12)
+    lip = [(0.3, 1), (0.3, 0.7), (0.35, 0.7), (0.35, 0.95)]
+    hold = turned([(0, 0), (1, 0), (1, 1), *lip, (0.95, 0.95), (0.95, 0.05), (0, 0.05)])
+    assert report(saved(hold, tmp_path / "a.stl"), "--waterline", 2)["volume"] == pytest.approx(polygon, rel=1e-5)
+    path = saved(turned([(0, 0), (1, 0), (1, 1), (0.5, 1), (0.5, 0.6), (0, 0.6)]), tmp_path / "b.stl")
+    found = report(path, "--waterline", 2)
+    assert found["volume"] == pytest.approx(0.9 * polygon, rel=1e-5) and "hollows to dry" in found["notes"][0]
+    assert report(path, "--waterline", 2, "--hollows", "dry")["volume"] == pytest.approx(polygon, rel=1e-5)
+
+
+def test_a_shell_with_a_hole_in_its_bottom_is_not_passed_in_silence(tmp_path):
+    shell = turned([(0, 0.98), (0.98, 0.98), (0.98, 0.02), (0.1, 0.02), (0.1, 0), (1, 0), (1, 1), (0, 1)])
+    assert "--gap" in report(saved(shell, tmp_path / "bell.stl"), "--waterline", 2)["notes"][0]
+
+
+def test_an_open_deck_that_is_not_convex_is_closed_within_its_rim(tmp_path):
+    outline = [(0, 0), (4, 0), (4, 1), (1, 1), (1, 2), (4, 2), (4, 3), (0, 3)]
+    lines = [f"v {x} {y} {z}" for z in (0, 1) for x, y in outline] + ["f 8 7 6 5 4 3 2 1"]
+    lines += [f"f {i + 1} {(i + 1) % 8 + 1} {(i + 1) % 8 + 9} {i + 9}" for i in range(8)]
+    (tmp_path / "cat.obj").write_text("\n".join(lines))
+    found = report(tmp_path / "cat.obj", "--waterline", 2)
+    assert (found["volume"], found["wetted_area"]) == pytest.approx((9, 2 * 9 + 20))
+
+
+def test_a_surface_that_passes_through_itself_is_refused(tmp_path):
+    angle = np.linspace(0, 4 * np.pi, 25)[:-1]
+    ring = (1 + 0.2 * np.cos(angle / 2))[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
+    points = [*([x, y, 0] for x, y in ring), [0, 0, 1], [0, 0, -1]]
+    faces = [face for i in range(24) for face in ([i, (i + 1) % 24, 24], [(i + 1) % 24, i, 25])]
+    with pytest.raises(InputError, match=r"passes through itself.*--wrap"):
+        report(saved(trimesh.Trimesh(points, faces), tmp_path / "knot.stl"), "--waterline", 0)
+
+
+@pytest.fixture
+def coarse_wrapping(monkeypatch):
+    monkeypatch.setattr(wrapping, "_CELLS", 60_000)
+
+
+def test_plates_that_do_not_meet_are_refused_or_wrapped(tmp_path, coarse_wrapping):
+    corners = open_deck(trimesh.creation.box((4, 2, 1))).triangles
+    corners = corners + 0.01 * (corners.mean(axis=1, keepdims=True) - corners)
+    path = saved(trimesh.Trimesh(**trimesh.triangles.to_kwargs(corners)), tmp_path / "plates.stl")
+    with pytest.raises(InputError, match="--wrap"):
+        report(path, "--waterline", 0)
+    found = report(path, "--waterline", 0, "--wrap")
+    assert found["volume"] == pytest.approx(4, rel=0.01) and "estimate" in found["notes"][0]
+
+
+def test_a_leak_wider_than_the_wrapping_names_the_gap_that_closes_it(tmp_path, coarse_wrapping):
+    ball = trimesh.creation.icosphere(3)
+    path = saved(trimesh.Trimesh(ball.vertices, ball.faces[ball.face_normals[:, 2] > -0.97]), tmp_path / "ball.stl")
+    with pytest.raises(InputError, match="Close them with --gap") as refusal:
+        report(path, "--waterline", 2, "--wrap")
+    gap = re.search(r"--gap ([\d.]+\d)", str(refusal.value))[1]
+    assert report(path, "--waterline", 2, "--gap", gap)["volume"] == pytest.approx(ball.volume, rel=0.02)
+
+
+def test_a_size_that_suggests_another_unit_is_named(tmp_path):
+    assert "--units" in report(saved(trimesh.creation.box((45, 35, 26)), tmp_path / "a.stl"), "--mass", 1e6)["notes"][0]
+    with pytest.raises(InputError, match="--units"):
+        report(saved(trimesh.creation.box((4000, 2000, 1000)), tmp_path / "b.stl"), "--mass", 3000)
 
 
 def test_obj_with_a_concave_polygon_saved_on_windows(tmp_path):
@@ -162,8 +274,8 @@ def test_obj_with_a_concave_polygon_saved_on_windows(tmp_path):
 
 
 def test_real_meshes_are_measured_or_refused(data):
-    assert report(data / "meshes/bluerov2_phy.obj", "--waterline", 1)["volume"] == pytest.approx(0.019539, rel=1e-3)
-    with pytest.raises(InputError, match="is not closed"):
+    assert report(data / "meshes/bluerov2_phy.obj", "--waterline", 1)["volume"] == pytest.approx(0.019367, rel=1e-4)
+    with pytest.raises(InputError, match=r"is not closed.*--wrap"):
         report(data / "meshes/WAM-V-Base.dae", "--waterline", 0.2)
 
 

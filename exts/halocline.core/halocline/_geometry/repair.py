@@ -12,6 +12,7 @@ from halocline._geometry.enclosure import find_hollows, lies_inside, miscounted_
 from halocline._geometry.hydrostatics import enclosed_volume
 from halocline._geometry.mesh import Indices, Mesh, area_vectors, compacted, components, edge_keys
 from halocline._geometry.polygons import triangulate
+from halocline._geometry.shapes import convex_hull
 from halocline._spec.vehicle import Hollows
 
 _WELD = 1e-6
@@ -44,7 +45,14 @@ def close_hull(mesh: Mesh, source: str, hollows: Hollows | None = None) -> tuple
         _refuse(source, f"passes through itself, so that about {wrong / volume:.0%} of its volume is in doubt.")
     elif wrong > 0.003 * volume:
         notes.append(f"It passes through itself, so its volume may be out by about {wrong / volume:.1%}.")
-    return hull if hollows == "flooded" else _with_hollows(hull, hollows == "dry", notes), notes
+    if hollows != "flooded":
+        hull = _with_hollows(hull, hollows == "dry", notes)
+        if _is_thin_walled(hull):
+            notes.append(
+                "Only its thin walls displace water, which reaches both their sides. If it is sealed, wrap it, with "
+                "the width of its openings as --gap. If not, set hollows to flooded."
+            )
+    return hull, notes
 
 
 def close_surface(mesh: Mesh, source: str) -> Mesh:
@@ -263,6 +271,14 @@ def _merged(hull: Mesh, shell: Indices, source: str, notes: list[str]) -> Mesh:
 
 def _area(mesh: Mesh) -> float:
     return float(np.linalg.norm(area_vectors(mesh.corners), axis=1).sum())
+
+
+def _is_thin_walled(hull: Mesh) -> bool:
+    """As a shell is whose inner and outer skins meet at a hole in its bottom."""
+    volume = enclosed_volume(hull)
+    if 2 * volume / _area(hull) > 0.015 * hull.size or (outline := convex_hull(hull.points)) is None:
+        return False
+    return volume < 0.3 * enclosed_volume(outline) and _area(hull) > 1.4 * _area(outline)
 
 
 def _with_hollows(hull: Mesh, dry: bool, notes: list[str]) -> Mesh:

@@ -1,7 +1,5 @@
 """How a hull lies in still water when it is left alone, and what it takes to heel it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from halocline._frames import Array, matrix_from_rpy
@@ -12,24 +10,34 @@ _LONGEST_STEP = np.radians(4.0)
 _NUDGE = 1e-5
 
 
-@dataclass(frozen=True, eq=False)
 class Afloat:
     """A hull that displaces a fixed volume at every attitude; all of its own, if it is wholly under."""
 
-    hull: Mesh
-    volume: float
-    center_of_mass: Array
+    def __init__(self, hull: Mesh, volume: float, center_of_mass: Array) -> None:
+        self.hull, self._volume, self._center_of_mass = hull, volume, center_of_mass
+        whole, self._centroid, _ = solid_properties(hull)
+        self._under, self._last = volume >= (1 - 1e-9) * whole, np.nan
 
     def immersed(self, rotation: Array) -> Hydrostatics:
         """In the world's axes, about the body's origin."""
         turned = Mesh(self.hull.points @ rotation.T, self.hull.faces)
-        if self.volume >= (1 - 1e-9) * solid_properties(turned)[0]:
-            return at_waterline(turned, turned.bounds[1, 2] + turned.size)
-        return at_waterline(turned, waterline_for(turned, self.volume))
+        (*_, keel), (*_, top) = turned.bounds
+        if self._under:
+            return at_waterline(turned, top + turned.size)
+        # Attitudes come in small steps, so Newton's method from the last waterline mostly spares a search.
+        for _ in range(5):
+            if not keel < self._last < top or not (found := at_waterline(turned, self._last)).waterplane_area:
+                break
+            if abs(found.volume - self._volume) < 1e-12 * self._volume:
+                return found
+            self._last -= (found.volume - self._volume) / found.waterplane_area
+        self._last = waterline_for(turned, self._volume)
+        return at_waterline(turned, self._last)
 
     def lever(self, rotation: Array) -> Array:
         """From the centre of buoyancy to that of mass, in the world's axes. Its z is the energy over the weight."""
-        return np.asarray(rotation @ self.center_of_mass - self.immersed(rotation).center_of_buoyancy)
+        buoyancy = rotation @ self._centroid if self._under else self.immersed(rotation).center_of_buoyancy
+        return np.asarray(rotation @ self._center_of_mass - buoyancy)
 
     def righting_arm(self, heel: float) -> float:
         """GZ at this roll, with the pitch held level [m]."""

@@ -14,6 +14,7 @@ from halocline._geometry.hydrostatics import Hydrostatics, at_waterline, waterli
 from halocline._geometry.mesh import area_vectors
 from halocline._importers import panels
 from halocline._spec.actuators import FinSpec
+from halocline._spec.schema import ZERO
 
 DIVES = 0.9
 """A vehicle that weighs more than this share of all that it can displace is taken to work under water."""
@@ -21,7 +22,9 @@ _SURFACE_DAMPING, _SUBMERGED_DAMPING = 0.25, 0.15
 """Of the motions that buoyancy restores, as shares of critical."""
 _CREEP = 0.1
 """Below this share of the design speed, drag is more linear than quadratic."""
-_FIN_MARGIN = 2.0
+_TURN_LENGTHS = 2.0
+"""A turn that is left alone dies away within the time that it takes to travel this many lengths."""
+_FIN_MARGIN = 4.0
 _T200_MASSES = (5.0, 100.0)
 _KT, _KQ, _ADVANCE_RATIO = (0.4, -0.4), (0.05, -0.04), 0.5
 Entry = dict[str, Any]
@@ -105,26 +108,32 @@ class Estimates:
         masses = np.array([*[self.body.model.mass] * 3, *self.body.inertia.diagonal()]) + self.added_mass.diagonal()
         share = _SUBMERGED_DAMPING if self.waterline is None else _SURFACE_DAMPING
         creep = _CREEP * self.speed * np.repeat([1.0, 2.0 / self._length], 3)
-        return np.maximum(2 * share * np.sqrt(self._stiffness * masses), self.quadratic_damping * creep)
+        turning = masses * np.repeat([0.0, self.speed / (_TURN_LENGTHS * self._length)], 3)
+        return np.max([2 * share * np.sqrt(self._stiffness * masses), self.quadratic_damping * creep, turning], axis=0)
 
     def immersion(self, z: float, height: float) -> float:
         """The share under water, at rest, of something this tall."""
         return 1.0 if self.waterline is None else float(np.clip(0.5 + (self.waterline - z) / height, 0.0, 1.0))
 
     def fins(self) -> list[Entry]:
-        """Fixed fins at the stern stand for the hull's own lift, without which the Munk moment turns it broadside."""
+        """Fixed fins stand for the hull's own lift, without which the Munk moment turns it broadside.
+
+        They come in pairs, at the bow and the stern, so that it holds a course ahead and astern, at any speed.
+        """
         (x, y, z), mass, added = self.body.center_of_mass, self.body.model.mass, self.added_mass
-        lever, fins = max(x - self._bounds[0, 0], 0.25 * self._length), []
+        lever, fins = self._length / 2, []
         z = z if self.waterline is None else self._upright.center_of_buoyancy[2]
-        for axis, coupling in [(1, added[1, 5]), (2, -added[2, 4])][: 2 if self.waterline is None else 1]:
-            # The determinant of the linear equations of sideslip and turning changes sign at this lift.
-            munk, across = added[axis, axis] - added[0, 0], lever * (mass + added[axis, axis])
-            lift = _FIN_MARGIN * (mass + added[0, 0]) * munk / max(across + coupling, across / 4)
-            keys: Entry = {"aspect_ratio": 1.0, "stall_deg": 40.0, "limit_deg": 0.0}
-            fin = FinSpec(position=(x - lever, y, z), direction=tuple(np.eye(3)[axis]), area=1.0, **keys)
-            if munk > 0.02 * added[0, 0] and (area := lift / (0.5 * self.body.water.density * fin.lift_slope)) > 1e-6:
-                area /= self.immersion(z, np.sqrt(area))
-                fins.append({"position": fin.position, "direction": fin.direction, "area": area, **keys})
+        shape: Entry = {"aspect_ratio": 1.0, "stall_deg": 40.0, "limit_deg": 0.0}
+        slope = FinSpec(position=ZERO, direction=ZERO, area=1.0, **shape).lift_slope
+        for axis, turn in [(1, 5), (2, 4)] if self.waterline is None else [(1, 5)]:
+            if (munk := added[axis, axis] - added[0, 0]) < 0.02 * added[0, 0]:
+                continue
+            # With a side force of K U v, sideslip and turning are stable if K (K l^2 - |A26|) > (m + A11) (A22 - A11).
+            coupling, needed = abs(added[axis, turn]), _FIN_MARGIN * (mass + added[0, 0]) * munk
+            lift = (coupling + np.sqrt(coupling**2 + 4 * lever**2 * needed)) / (2 * lever**2)
+            area = lift / (self.body.water.density * slope)
+            keys = {"direction": np.eye(3)[axis], "area": max(area / self.immersion(z, np.sqrt(area)), 1e-6), **shape}
+            fins += [{"position": (x + end * lever, y, z), **keys} for end in (1, -1)]
         return fins
 
     def _suits_t200(self, count: float) -> bool:

@@ -55,7 +55,7 @@ def _coarser(hull: Mesh) -> Iterator[Mesh]:
             solid = simpler
         if 0 < simpler.num_tri() <= MOST_FACES:
             yield booleans.to_mesh(simpler)
-        if simpler.num_tri() <= 0.6 * LIGHT:
+        if simpler.num_tri() <= LIGHT:
             return
 
 

@@ -64,6 +64,8 @@ def _drives(asset: Asset, estimates: Estimates) -> Line:
     if shown:
         names = ", ".join(describe(each.name) for each in shown)
         remark = f"Estimate of thrust: {size}, where the source has {names}. A command has that order."
+        if any(each.by_name for each in shown):
+            asset.notes.append("Its thrusters were found by name, and push along their joint's axis or their own +x.")
     else:
         order = "ahead to port, ahead to starboard"
         order += "" if len(thrusts) == 2 else ", sideways to port, then up at the bow, to port and to starboard"

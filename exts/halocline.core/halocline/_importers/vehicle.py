@@ -83,7 +83,7 @@ def import_vehicle(file: str, out: Path, options: Options) -> Imported:
         raise _unit_doubt(name, hull, f"and at {mass:g} kg lighter than air")
     lines: list[Line] = [(key, targets[key].name, "") for key in _MESHES]
     if close_hull(hull, name)[1]:
-        lines.append(("hollows", "flooded", ""))
+        lines.append(("hollows", "flooded", "Any that stay dry have been filled."))
     body, weights = weigh(asset, hull, WaterSpec(options.density), options.mass, options.neutral)
     lines += weights + outfit(asset, body)
     heading = [f"Imported from {source.path.name}, for water of {options.density:g} kg/m^3.", *asset.notes]

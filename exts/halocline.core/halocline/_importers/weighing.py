@@ -8,7 +8,7 @@ from halocline._dynamics.blocks import combined
 from halocline._dynamics.body import Body
 from halocline._frames import Array
 from halocline._geometry.hydrostatics import at_waterline, solid_properties, waterline_for
-from halocline._geometry.mesh import Mesh
+from halocline._geometry.mesh import Mesh, area_vectors
 from halocline._importers.asset import Asset
 from halocline._importers.estimates import DIVES
 from halocline._importers.vehiclefile import Line
@@ -16,8 +16,8 @@ from halocline._spec.scenario import WaterSpec
 from halocline._spec.vehicle import VehicleModel
 from halocline._stage.meshfiles import Geometry
 
-_LADEN = 0.25
-"""With no mass given, it floats with this share of its hull under."""
+_LADEN, _AWASH = 0.25, 0.995
+"""With no mass given, the share of the hull that is under water: for a boat, and for a vehicle that dives."""
 _LEAST_GM = 0.05
 """With no centre of mass given, as a share of the hull's beam or height, whichever is less."""
 
@@ -28,10 +28,12 @@ def weigh(asset: Asset, hull: Mesh, water: WaterSpec, mass: float | None, neutra
     if known := mass or (own and own.mass):
         lines.append(("mass", mass := known, ""))
     else:
-        mass = water.density * volume * (1.0 if neutral else _LADEN)
-        share = "neutral" if neutral else f"float with {_LADEN:.0%} of its hull under"
+        under = 1.0 if neutral else _LADEN if _is_boat(hull) else _AWASH
+        mass = water.density * volume * under
+        share = "neutral" if neutral else f"float with {under:.0%} of its hull under"
         lines.append(("mass", mass, f"Estimate: the source has no mass, and this makes it {share}."))
-        asset.notes.append(f"It has no mass, so {mass:.4g} kg makes it {share}. Give --mass, or --neutral if it dives.")
+        cure = "" if neutral else " Give --mass, or --neutral if it dives."
+        asset.notes.append(f"It has no mass, so it was given {mass:.4g} kg, which makes it {share}.{cure}")
     model = VehicleModel(Geometry([hull], "hull"), mass)
 
     # A diver's hull is usually the outline of an open frame, so a volume that fits its weight is the better figure.
@@ -62,6 +64,14 @@ def weigh(asset: Asset, hull: Mesh, water: WaterSpec, mass: float | None, neutra
         asset.notes += ["Its inertia is missing or impossible, so it was estimated."] if own else []
     model = replace(model, center_of_mass=tuple(center), inertia=tuple(map(tuple, inertia)))
     return Body(model, hull, hull, water), lines
+
+
+def _is_boat(hull: Mesh) -> bool:
+    """Whether it has a flat deck, or a shape that rights itself afloat. A torpedo has neither."""
+    (volume, centroid, _), areas = solid_properties(hull), area_vectors(hull.corners)
+    level = areas[:, 2] > 0.98 * np.linalg.norm(areas, axis=1)
+    decked = areas[level, 2].sum() > 0.5 * areas[:, 2].clip(min=0).sum()
+    return bool(decked or _balanced(hull, centroid, _LADEN * volume)[2] == centroid[2])
 
 
 def _balanced(hull: Mesh, centroid: Array, displaced: float) -> Array:
