@@ -47,7 +47,9 @@ def sensors(robot: Element, poses: dict[str, Array], notes: list[str]) -> list[t
                 found.append((link, _sensor(sensor, name, _SENSOR_TYPES[given.lower()], link, poses[link])))
     for plugin, words in _plugins(robot):
         kind, on = next((_PLUGIN_WORDS[w] for w in words if w in _PLUGIN_WORDS), None), plugin.first(*_LINK_KEYS)
-        if kind and on and on.text in poses and not any(at == on.text and each.kind == kind for at, each in found):
+        if kind and on and on.text not in poses:
+            notes.append(f"Left out the {kind} on {describe(on.text)}, which is no link.")
+        elif kind and on and not any(at == on.text and each.kind == kind for at, each in found):
             pose = named_fitting(kind, kind, poses[on.text]).pose
             found.append((on.text, Fitting(kind, kind, pose, _rate(plugin))))
     return found

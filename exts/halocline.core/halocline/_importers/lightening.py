@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import fast_simplification
 import numpy as np
 
 from halocline._errors import InputError
@@ -13,6 +14,7 @@ from halocline._geometry.repair import close_hull
 
 LIGHT = 1000
 MOST_FACES = 4000
+_DENSE = 16_000
 _FAITHFUL = 0.005
 """At every draft, the displacement is to be right within this share of the whole."""
 
@@ -48,10 +50,16 @@ def _displacements(hull: Mesh, levels: Array) -> Array:
 
 
 def _coarser(hull: Mesh) -> Iterator[Mesh]:
-    solid = booleans.to_solid(hull).simplify(1e-4 * hull.size)
+    solid = booleans.to_solid(hull)
+    # manifold3d keeps the shape well down to a few triangles, but takes minutes over a dense, smooth surface.
+    if len(hull.faces) > _DENSE:
+        # Its thresholds are absolute, so every hull goes in at one size.
+        middle, unit = hull.bounds.mean(axis=0), hull.size / 10
+        points, faces = fast_simplification.simplify((hull.points - middle) / unit, hull.faces, target_count=_DENSE)
+        solid = booleans.to_solid(Mesh(points * unit + middle, faces))
     for tolerance in hull.size * np.geomspace(2e-4, 0.1, 19):
         simpler = solid.simplify(tolerance)
-        if simpler.num_tri() > 5 * MOST_FACES:
+        if simpler.num_tri() > 2 * MOST_FACES:
             solid = simpler
         if 0 < simpler.num_tri() <= MOST_FACES:
             yield booleans.to_mesh(simpler)

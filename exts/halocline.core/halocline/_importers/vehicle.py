@@ -35,6 +35,7 @@ _URDF_SUFFIXES = (".urdf", ".xacro", ".xml")
 _MESHES = {"hull": "hull.obj", "collision": "collision.obj", "visual": "visual.usdc"}
 _SIZES = (0.01, 500.0)
 """Of a vehicle, from corner to corner [m]."""
+_LEAST_DISPLACEMENT = 0.004
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ def import_vehicle(file: str, out: Path, options: Options) -> Imported:
     mass = options.mass or sum(lump.mass for lump in asset.lumps)
     if not asset.has_units and 0 < mass < AIR_DENSITY * enclosed_volume(hull):
         raise _unit_doubt(name, hull, f"and at {mass:g} kg lighter than air")
+    if not mass and options.density * enclosed_volume(hull) < _LEAST_DISPLACEMENT:
+        raise _unit_doubt(name, hull, "and displaces under 4 g")
     lines: list[Line] = [(key, targets[key].name, "") for key in _MESHES]
     if close_hull(hull, name)[1]:
         lines.append(("hollows", "flooded", "Any that stay dry have been filled."))

@@ -30,7 +30,7 @@ def weigh(asset: Asset, hull: Mesh, water: WaterSpec, mass: float | None, neutra
     else:
         under = 1.0 if neutral else _LADEN if _is_boat(hull) else _AWASH
         mass = water.density * volume * under
-        share = "neutral" if neutral else f"float with {under:.0%} of its hull under"
+        share = "neutral" if neutral else f"float with {100 * under:g}% of its hull under"
         lines.append(("mass", mass, f"Estimate: the source has no mass, and this makes it {share}."))
         cure = "" if neutral else " Give --mass, or --neutral if it dives."
         asset.notes.append(f"It has no mass, so it was given {mass:.4g} kg, which makes it {share}.{cure}")
