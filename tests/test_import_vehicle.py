@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import trimesh
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from pxr import Gf, Usd, UsdGeom, UsdPhysics
 from scipy.spatial.transform import Rotation
@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 
 from halocline import InputError
 from halocline._cli.main import app
+from halocline._dynamics.blocks import combined
+from halocline._geometry.mesh import join
 from halocline._importers import panels, vehicle
 from halocline._importers.urdf import read_urdf
 from halocline._importers.vehiclefile import flow
@@ -146,7 +148,6 @@ def test_axes_are_turned_and_a_tall_hull_is_weighted_to_stay_upright(tmp_path):
     assert report["stable"] and (report["roll_deg"], report["pitch_deg"]) == pytest.approx((0, 0), abs=0.01)
 
 
-@settings(max_examples=6)
 @given(seed=st.integers(0, 10**6), count=st.integers(1, 4))
 def test_a_chain_of_links_has_the_mass_properties_of_its_shapes(tmp_path, seed, count):
     random, body, pose, solids = np.random.default_rng(seed), '<link name="l0"/>', np.eye(4), []
@@ -167,13 +168,11 @@ def test_a_chain_of_links_has_the_mass_properties_of_its_shapes(tmp_path, seed, 
         inside += f'<visual>{placed}<geometry><box size="{" ".join(map(str, size))}"/></geometry></visual>'
         body = hung(f"l{index + 1}", f"l{index}", xyz, rpy, "revolute", inside) + body
         solids.append(box.apply_transform(pose @ own))
-    report, file = imported(urdf(tmp_path, body), tmp_path / "v.yaml", "--force")
-    whole = trimesh.util.concatenate(solids)
-    shift = whole.bounds.mean(axis=0) * any("from its origin" in note for note in report["notes"])
-    assert file["mass"] == pytest.approx(whole.mass, rel=1e-6)
-    assert file["center_of_mass"] == pytest.approx(whole.center_mass - shift, abs=1e-5)
-    assert np.array(file["inertia"]) == pytest.approx(whole.moment_inertia, abs=1e-6)
-    assert report["size"] == pytest.approx(whole.extents)
+    asset, whole = read_urdf(urdf(tmp_path, body), [], None, None), trimesh.util.concatenate(solids)
+    found = combined(asset.lumps)
+    assert (found.mass, *found.center) == pytest.approx((whole.mass, *whole.center_mass))
+    assert found.inertia == pytest.approx(whole.moment_inertia, abs=1e-9)
+    assert join(asset.visual).bounds == pytest.approx(whole.bounds)
 
 
 def test_primitives_scaled_meshes_and_colours(tmp_path):
@@ -211,7 +210,8 @@ def test_sensors_and_thrusters_come_from_gazebo_blocks_and_clear_names(tmp_path)
       <scan><horizontal><samples>90</samples><min_angle>0</min_angle><max_angle>1.5707963</max_angle></horizontal></scan>
       <range><max>12</max></range></lidar></sensor><sensor name="bump" type="contact"/></gazebo>
       <gazebo reference="on"><sensor name="No" type="camera"><camera><horizontal_fov>3.1</horizontal_fov></camera>
-      </sensor></gazebo><gazebo><plugin filename="gz-sim-thruster-system"><joint_name>to_shaft</joint_name></plugin></gazebo>"""
+      </sensor></gazebo>
+      <gazebo><plugin filename="gz-sim-thruster-system"><joint_name>to_shaft</joint_name></plugin></gazebo>"""
     report, file = imported(urdf(tmp_path, body), tmp_path / "v.yaml")
     sensors = {each.pop("name"): each for each in file["sensors"]}
     lidar = {"position": [0, 0.1, 1], "rpy_deg": [0, 0, 135], "beams": 90, "fov_deg": 90, "max_range": 12}
@@ -226,6 +226,13 @@ def test_sensors_and_thrusters_come_from_gazebo_blocks_and_clear_names(tmp_path)
         ([-0.6, 0.2, -0.2], [0, 0, -1]),
     ]
     assert all(words in " ".join(report["notes"]) for words in ('"bump"', "fov_deg must be", "2 joint(s)"))
+
+
+def test_a_given_mass_scales_the_inertia_which_turns_with_the_bow(tmp_path):
+    body = BASE.replace("<mass", '<origin xyz="0.1 0 0"/><mass').replace('izz="5"', 'izz="5" ixz="0.5"')
+    _, file = imported(urdf(tmp_path, body), tmp_path / "v.yaml", "--mass", 80, "--forward", "-x")
+    assert (file["mass"], file["center_of_mass"]) == (80, [-0.1, 0, 0])
+    assert file["inertia"] == [[4, 0, -1], [0, 8, 0], [-1, 0, 10]]
 
 
 def test_a_divers_declared_volume_counts_and_an_impossible_inertia_does_not(tmp_path):

@@ -167,7 +167,8 @@ def _cap_holes(points: Array, faces: Indices, source: str, notes: list[str]) -> 
     if hole.max() >= _MOST_SHELLS:
         _refuse(source, f"is not closed: it has more than {_MOST_SHELLS:,} openings.")
     middle_height, slack = (points[:, 2].min() + points[:, 2].max()) / 2, _WELD * np.ptp(points)
-    centers, caps = [], []
+    centers: list[Array] = []
+    caps = []
     for rim in np.split(edges[np.argsort(hole, kind="stable")], np.cumsum(np.bincount(hole))[:-1]):
         center = points[rim[:, 0]].mean(axis=0)
         spokes = points[rim[:, 0]] - center

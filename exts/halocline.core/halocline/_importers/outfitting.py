@@ -93,7 +93,7 @@ def _sensors(asset: Asset) -> list[Entry]:
         except InputError as error:
             asset.notes.append(f"The sensor {name} has default settings, as {str(error).partition('].')[2]}")
         entries.append(entry)
-    if guessed := [entry["name"] for entry, each in zip(entries, fittings, strict=True) if each.by_name]:
+    if guessed := [str(entry["name"]) for entry, each in zip(entries, fittings, strict=True) if each.by_name]:
         asset.notes.append(f"Took these for sensors by their names alone: {', '.join(guessed)}.")
     return entries
 
