@@ -74,11 +74,12 @@ def _add_body(prim: Any, model: VehicleModel) -> None:
     UsdPhysics.RigidBodyAPI.Apply(prim)
     ready_body(prim)
     mass = UsdPhysics.MassAPI.Apply(prim)
-    mass.CreateMassAttr(model.mass)
-    # What the model leaves to be worked out from its hull is set on Play.
-    if model.center_of_mass is not None:
+    mass.CreateMassAttr(model.total_mass)
+    # What the model leaves to be worked out from its hull, or from its foam and ballast, is set on Play.
+    bare = not (model.foam or model.ballast)
+    if bare and model.center_of_mass is not None:
         mass.CreateCenterOfMassAttr(Gf.Vec3f(*model.center_of_mass))
-    if model.inertia is not None:
+    if bare and model.inertia is not None:
         moments, axes = np.linalg.eigh(model.inertia)
         x, y, z, w = quat_from_matrix(axes * [1.0, 1.0, np.linalg.det(axes)])
         mass.CreateDiagonalInertiaAttr(Gf.Vec3f(*moments))
