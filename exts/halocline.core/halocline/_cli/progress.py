@@ -1,52 +1,64 @@
-"""A run at the terminal: its progress, as one live line or as a line now and then in a log, and Ctrl-C."""
+"""Long work at the terminal: its progress, as one live line or as a line now and then in a log, and Ctrl-C."""
 
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Protocol, TypeVar
 
 from rich.console import Console
 from rich.text import Text
 
 from halocline._cli.common import tell
+from halocline._runner.domains import domain_of
 from halocline._runner.run import Run
+
+T = TypeVar("T")
+
+
+class Stoppable(Protocol):
+    stopped_by: str | None
 
 
 def _status(run: Run) -> str:
     parts = [f"t = {run.sim.time:6.1f} s"]
     for seat in run.seats[:2]:
-        phase = f" {seat.pilot.phases[-1][1]}," if seat.pilot and seat.pilot.phases else ""
-        parts.append(
-            f"{seat.vehicle.name}:{phase} depth {run.scenario.water.level - seat.vehicle.position[0, 2]:.1f} m"
-        )
+        vehicle, phase = seat.vehicle, f" {seat.pilot.phases[-1][1]}," if seat.pilot and seat.pilot.phases else ""
+        height = vehicle.position[0, 2] - run.scenario.water.level
+        places = {"underwater": f"depth {-height:.1f} m", "air": f"height {height:.1f} m"}
+        place = places.get(domain_of(vehicle._body), "at ({:.1f}, {:.1f})".format(*vehicle.position[0, :2]))
+        parts.append(f"{vehicle.name}:{phase} {place}")
     return "   ".join(parts + ([f"score {run.referee.score:g}"] if run.referee.standings else []))
 
 
 @contextmanager
-def showing_progress(run: Run) -> Iterator[Callable[[Run], None]]:
+def showing(work: T, status: Callable[[T], str]) -> Iterator[Callable[[T], None]]:
     console = Console(stderr=True)
     interval = 0.2 if console.is_terminal else 5.0
     due = time.monotonic() + interval
-    line = console.status(Text(_status(run)))
+    line = console.status(Text(status(work)))
 
-    def show(run: Run) -> None:
+    def show(work: T) -> None:
         nonlocal due
         if time.monotonic() < due:
             return
         due = time.monotonic() + interval
         if console.is_terminal:
-            line.update(Text(_status(run)))
+            line.update(Text(status(work)))
         else:
-            tell(_status(run))
+            tell(status(work))
 
     with line if console.is_terminal else nullcontext():
         yield show
 
 
+def showing_progress(run: Run) -> AbstractContextManager[Callable[[Run], None]]:
+    return showing(run, _status)
+
+
 @contextmanager
-def stopping_on_signals(session: Run) -> Iterator[None]:
-    """Ctrl-C ends the run between steps, and cannot cut the writing of its files short."""
+def stopping_on_signals(session: Stoppable) -> Iterator[None]:
+    """Ctrl-C ends the work between steps, and cannot cut the writing of its files short."""
 
     def stop(*_: Any) -> None:
         session.stopped_by = session.stopped_by or "interrupt"

@@ -19,6 +19,7 @@ from halocline._cli.common import (
 )
 from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_link, shield_stdout
 from halocline._errors import InputError
+from halocline._runner.measures import describe_spread
 
 
 def run(
@@ -73,7 +74,7 @@ def run(
     if ros2:
         ros.check_rclpy()
     name = Path(scenario).stem
-    out = out or next(path for n in itertools.count(1) if not (path := Path("runs", f"{name}-{n}")).exists())
+    out = out or new_folder(name)
     check_folder(out, force)
     found, first_time = get_device(device), not kernels_are_cached()
     prepared = prepare(scenario, seed, settings or ())
@@ -106,7 +107,7 @@ def run(
             session.play(recorder, show)
         from halocline._runner.outputs import finish
 
-        summary = finish(session, recorder, name)
+        summary = finish(session, recorder, name, settings or ())
     if as_json:
         print_json(summary)
     else:
@@ -116,10 +117,22 @@ def run(
         raise typer.Exit(1)
 
 
+def new_folder(name: str) -> Path:
+    return next(path for n in itertools.count(1) if not (path := Path("runs", f"{name}-{n}")).exists())
+
+
 def _check_options(bridge: str, on: bool, **options: Any) -> None:
     for option, value in options.items():
         if value is not None and not on:
             raise InputError(f"--{bridge}-{option} does nothing without --{bridge}.")
+
+
+def _describe_vehicle(name: str, entry: dict[str, Any]) -> str:
+    parts = [f"{entry['tasks_done']} of {entry['tasks']} tasks"]
+    parts[0] += "" if entry["time"] is None else f" in {entry['time']:.1f} s"
+    for key, title in {"cross_track": "cross-track", "estimate_error": "estimate error"}.items():
+        parts += [f"{title} {describe_spread(entry[key])}"] if entry[key] else []
+    return f"{name}: {'; '.join(parts)}; {entry['energy_wh']:.2f} Wh; {entry['collisions']} collision(s)."
 
 
 def _describe(summary: dict[str, Any], out: Path) -> list[str]:
@@ -131,9 +144,9 @@ def _describe(summary: dict[str, Any], out: Path) -> list[str]:
         where = ", ".join(f"{value:.2f}" for value in summary["leak_marked"])
         lines.append(f"Leak marked at ({where}), {summary['leak_error']:.2f} m from the truth.")
     if summary["tasks"]:
-        lines.append(
-            f"Score {summary['score']:g} of {summary['max_score']:g}. Gates passed: {summary['gates_passed']}."
-        )
+        gates = any(task["type"] == "pass" for task in summary["tasks"]) * f" Gates passed: {summary['gates_passed']}."
+        lines.append(f"Score {summary['score']:g} of {summary['max_score']:g}.{gates}")
+    lines += [_describe_vehicle(name, entry) for name, entry in summary["vehicles"].items() if entry["tasks"]]
     for stream in summary.get("zed", []):
         sent, wall_rate = stream["frames_sent"], stream["frames_sent"] / max(summary["wall_time"], 1e-3)
         count = f"{sent} frames sent, {wall_rate:.1f} a second by the wall clock; {stream['frames_dropped']} dropped"

@@ -11,7 +11,7 @@ import numpy as np
 from halocline._frames import OPTICAL_IN_SENSOR, matrix_from_rpy
 from halocline._messages import cameras, marine, navigation, ranging, state, zed_wrapper
 from halocline._messages.ros import choose_distro, full_name, header, make, nanoseconds
-from halocline._messages.sonar_map import RESOLUTION, SonarMap
+from halocline._messages.sonar_map import MAPPERS, RESOLUTION, SonarMap
 from halocline._messages.state import Link, Moment, transform
 from halocline._messages.topics import Encoder, Form, Inlet, Names, Topic, check_distinct
 from halocline._sensors.base import Sensor
@@ -19,7 +19,9 @@ from halocline._sensors.zed import Zed2i
 from halocline._sim.prop import Prop
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
+from halocline._spec.scenario import VehicleSpec
 from halocline._spec.schema import identifier
+from halocline._spec.vehicle import SensorSpec
 
 CLOCK_HZ, POSE_HZ, BATTERY_HZ, MISSION_HZ, MAP_HZ = 100.0, 50.0, 10.0, 2.0, 1.0
 TRIGGER, SET_BOOL = "std_srvs/srv/Trigger", "std_srvs/srv/SetBool"
@@ -39,11 +41,21 @@ def catalog_of(sim: Simulation) -> "Catalog":
     return _IN_USE.get(id(sim)) or _IN_USE.setdefault(id(sim), Catalog(sim))
 
 
-def _forms(sensor: Sensor) -> list[Form]:
+def _forms(sensor: SensorSpec) -> list[Form]:
     """None for a type from another package."""
     if sensor.type == "lidar":
-        return ranging.lidar_forms(sensor.settings.channels)
+        return ranging.lidar_forms(sensor.settings["channels"])
     return [form for module in (navigation, ranging, marine, cameras) for form in module.FORMS.get(sensor.type, [])]
+
+
+def names_of(vehicle: VehicleSpec) -> list[str]:
+    """Every topic and service that may lie under a vehicle's name, before any rule renames it."""
+    model = vehicle.model
+    names = ["ground_truth", "battery", "estimate", *_COMMANDS, "release", "mark", "lamps"]
+    names += [f"thruster{index + 1}" for index in range(model.num_actuators)]
+    names += [f"lamps/{lamp.name}" for lamp in model.lamps]
+    names += [f"{sensor.name}{form.suffix}" for sensor in model.sensors for form in _forms(sensor)]
+    return [identifier(f"/{vehicle.name}/{name}") for name in names]
 
 
 class Catalog:
@@ -72,8 +84,8 @@ class Catalog:
             self._add_prop(prop)
         self._add_detections()
         self.map = SonarMap(vehicles[0].position[0] if vehicles else np.zeros(3))
-        self.multibeams = [sensor for sensor in self.of_sensor if sensor.type == "multibeam"]
-        self.maps = self._map_topics() if self.multibeams else []
+        self.mappers = [sensor for sensor in self.of_sensor if sensor.type in MAPPERS]
+        self.maps = self._map_topics() if self.mappers else []
         self.clock = self._topic("/clock", "rosgraph_msgs/Clock", "", CLOCK_HZ, state.clock)
         self.mission = self._topic("/mission", "std_msgs/String", "", MISSION_HZ, _text, latched=True)
         self.tf, self.tf_static = self._tf_topics(vehicles)
@@ -119,6 +131,8 @@ class Catalog:
     def _add_vehicle(self, vehicle: Vehicle) -> None:
         own, world = identifier(vehicle.name), self.world_frame
         odom, body = self.own_frames[vehicle.name] = self._frame(f"{own}/odom"), self._frame(f"{own}/base_link")
+        # `halocline navigate` sends this, and takes its rules from the same scenario.
+        self._name(f"/{own}/estimate")
         if self.settings.odom_tf and odom != world:
             self.links.append(Link(world, odom, transform()))
         truth, battery = partial(state.odometry, vehicle, (world, body), None), partial(state.battery, vehicle, body)
@@ -152,7 +166,7 @@ class Catalog:
     def _add_sensor(self, sensor: Sensor, owner: str, body: str) -> str:
         """Returns its frame."""
         name = f"{owner}/{identifier(sensor.name)}"
-        frame, forms = self._frame(name), _forms(sensor)
+        frame, forms = self._frame(name), _forms(sensor._spec)
         self.links.append(Link(body, frame, transform(sensor._spec.position, sensor._rotation_b)))
         below = {cameras.OPTICAL: transform(rotation=OPTICAL_IN_SENSOR)}
         below[marine.ACOUSTIC] = transform(rotation=marine.ACOUSTIC_IN_SENSOR)

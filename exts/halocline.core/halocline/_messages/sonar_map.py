@@ -1,4 +1,4 @@
-"""An OctoMap of what the multibeams heard, placed by their true poses."""
+"""An OctoMap of what the multibeams heard and the lidars saw, placed by their true poses."""
 
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,8 @@ from halocline._frames import Array
 from halocline._sensors.base import Sensor
 
 RESOLUTION = 0.2
+MAPPERS = {"multibeam": 0.0, "lidar": 1.0}
+"""Sensor types, and the least time between two readings that count [s]. A lidar's many rays are dear."""
 _EXTENT = RESOLUTION * 2**15 - 1.0
 """An OctoMap reaches this far from its origin [m]."""
 _NODE = np.dtype([("log_odds", "<f4"), ("children", "u1")])
@@ -29,12 +31,12 @@ class SonarMap:
 
         return octomap.OcTree(RESOLUTION)
 
-    def insert(self, multibeam: Sensor) -> None:
-        """Its latest ping, which counts once however many hand it in."""
-        sample, reading = multibeam._take()
-        if self._inserted.get(multibeam) is reading:
+    def insert(self, sensor: Sensor) -> None:
+        """Its latest reading, which counts once however many hand it in."""
+        (sample, reading), last = sensor._take(), self._inserted.get(sensor)
+        if last is reading or (last is not None and 0.0 <= reading.time - last.time < MAPPERS[sensor.type] - 1e-9):
             return
-        self._inserted[multibeam] = reading
+        self._inserted[sensor] = reading
         head = sample.position[0] - self.origin
         points = head + reading.points() @ sample.rotation[0].T
         points = points[np.abs(points).max(axis=1, initial=0.0) < _EXTENT]

@@ -89,8 +89,8 @@ class Names:
             return renamed if name.startswith("/") else renamed.lstrip("/")
         return name
 
-    def check_all_used(self) -> None:
-        for source in self._rules.keys() - self._seen:
+    def check_all_used(self, under: str = "") -> None:
+        for source in (each for each in self._rules.keys() - self._seen if not under or each.startswith(f"{under}/")):
             shortest = sorted(self._seen, key=lambda name: (len(name), name))
             cure = suggest(source, shortest)
             cure = cure if cure.startswith("Did") else suggest(source, shortest[:8])

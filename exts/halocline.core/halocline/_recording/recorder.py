@@ -19,7 +19,6 @@ from halocline._recording.bag import BagWriter
 from halocline._recording.files import write_whole
 from halocline._recording.trajectory import TrajectoryWriter, trajectory_row
 from halocline._sensors.base import Sensor
-from halocline._sensors.readings import MultibeamReading
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
 
@@ -28,10 +27,10 @@ _RESERVE = 3_000_000
 """Held from the start and given up at the end, so that a full disk still takes the last files [bytes]."""
 
 
-def check_folder(folder: Path, force: bool) -> None:
+def check_folder(folder: Path, force: bool, outputs: tuple[str, ...] = OUTPUTS) -> None:
     if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{folder}: is a file, but --out needs a folder.")
-    if not force and (found := [name for name in OUTPUTS if os.path.lexists(folder / name)]):
+    if not force and (found := [name for name in outputs if os.path.lexists(folder / name)]):
         raise InputError(
             f"{folder}: already holds {found[0]}. Choose another --out, or add --force to replace that run."
         )
@@ -60,13 +59,13 @@ class Recorder:
 
     def record_reading(self, sensor: Sensor, reading: Any) -> None:
         self._record(self._catalog.of_sensor[sensor], reading)
-        if isinstance(reading, MultibeamReading):
+        if sensor in self._catalog.mappers:
             self.map.insert(sensor)
 
-    def record_state(self, vehicle: Vehicle) -> Array:
+    def record_state(self, vehicle: Vehicle, estimate: Array | None, cross_track: float) -> Array:
         """Returns the row of the trajectory."""
         catalog, moment = self._catalog, self._catalog.now()
-        row = trajectory_row(vehicle, moment.telemetry(vehicle))
+        row = trajectory_row(vehicle, moment.telemetry(vehicle), estimate, cross_track)
         self._trajectory.write(vehicle.name, row)
         self._record(catalog.of_vehicle[vehicle.name], moment)
         if vehicle.name == next(iter(catalog.of_vehicle)):

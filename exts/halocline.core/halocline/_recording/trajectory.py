@@ -1,24 +1,28 @@
-"""trajectory.csv: each vehicle's true pose, velocity and telemetry."""
+"""trajectory.csv: each vehicle's true pose, velocity and telemetry, and how its navigation stands."""
 
 import dataclasses
 from pathlib import Path
 
 import numpy as np
 
+from halocline._frames import Array
 from halocline._sim.telemetry import Telemetry
 from halocline._sim.vehicle import Vehicle
 
 _TELEMETRY = [field.name for field in dataclasses.fields(Telemetry) if field.name != "time"]
-COLUMNS = ["time", "x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "wx", "wy", "wz", *_TELEMETRY]
+_NAVIGATION = ["estimated_x", "estimated_y", "estimated_z", "cross_track"]
+COLUMNS = ["time", "x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "wx", "wy", "wz", *_TELEMETRY, *_NAVIGATION]
 """The numeric ones. In the file, `vehicle` follows `time`."""
 
 
-def trajectory_row(vehicle: Vehicle, telemetry: Telemetry) -> list[float]:
+def trajectory_row(vehicle: Vehicle, telemetry: Telemetry, estimate: Array | None, cross_track: float) -> list[float]:
     motion = [vehicle.position, vehicle.orientation, vehicle.linear_velocity, vehicle.angular_velocity]
     return [
         telemetry.time,
         *np.hstack(motion)[0].tolist(),
         *(float(getattr(telemetry, name)[0]) for name in _TELEMETRY),
+        *([np.nan] * 3 if estimate is None else estimate.tolist()),
+        cross_track,
     ]
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from halocline._frames import Array
 from halocline._recording.trajectory import COLUMNS
 
-_NAMES = [*COLUMNS, "estimated_x", "estimated_y", "estimated_z"]
 _MOST_ROWS = 8000
 
 
@@ -14,12 +13,12 @@ class History:
         self._rows: list[Array] = []
         self._seen, self._stride = 0, 1
 
-    def add(self, row: Array, estimate: Array | None) -> None:
+    def add(self, row: Array) -> None:
         if self._seen % self._stride == 0:
-            self._rows.append(np.concatenate([row, np.full(3, np.nan) if estimate is None else estimate]))
+            self._rows.append(row)
             if len(self._rows) > _MOST_ROWS:
                 self._rows, self._stride = self._rows[::2], 2 * self._stride
         self._seen += 1
 
     def columns(self) -> dict[str, Array]:
-        return dict(zip(_NAMES, np.reshape(self._rows, (-1, len(_NAMES))).T, strict=True))
+        return dict(zip(COLUMNS, np.reshape(self._rows, (-1, len(COLUMNS))).T, strict=True))

@@ -15,6 +15,7 @@ from halocline._errors import ByName, DivergenceError
 from halocline._runner.briefer import airframe_of
 from halocline._runner.referee import Referee
 from halocline._runner.seat import Seat
+from halocline._runner.tally import Tally
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation
@@ -73,6 +74,7 @@ class Run:
         sim, self.referee = self.sim, Referee(self.sim)
         self.seats = [Seat(sim, each, self.referee, by) for each, by in zip(sim.vehicles.values(), pilots, strict=True)]
         self._seat_of = ByName({seat.vehicle.name: seat for seat in self.seats})
+        self.tallies = {seat.vehicle.name: Tally(seat.standings, seat.vehicle.position[0]) for seat in self.seats}
         feeds = [
             (self._seat_of.get(sensor._carrier.name), sensor, sim._engine.sampler_for(sensor.rate_hz))
             for sensor in sim._sensors.values()
@@ -151,10 +153,15 @@ class Run:
         ending = self.stopped_by or self._pilots_done() or (self._end_reason if tick >= self._last_tick else None)
         if not self.ended_by and (tick % self._ticks(RECORD_PERIOD) == 0 or ending):
             self.referee.observe()
-            for seat in self.seats if self.recorder is not None else ():
-                assert self.recorder is not None
-                seat.history.add(self.recorder.record_state(seat.vehicle), seat.pilot.position if seat.pilot else None)
+            for seat in self.seats:
+                self._log(seat)
             self.ended_by = "tasks done" if self.referee.all_done else ending
+
+    def _log(self, seat: Seat) -> None:
+        vehicle, estimate = seat.vehicle, seat.pilot.position if seat.pilot else None
+        cross_track = self.tallies[vehicle.name].observe(self.sim.time, vehicle.position[0], estimate)
+        if self.recorder is not None:
+            seat.history.add(self.recorder.record_state(vehicle, estimate, cross_track))
 
     def idle(self) -> None:
         """In place of `attend`, while time stands still."""

@@ -1,21 +1,42 @@
 """summary.json."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from halocline import __version__
 from halocline._frames import Array
+from halocline._runner.domains import domain_of
+from halocline._runner.measures import SUMMARY_VERSION
 from halocline._runner.run import Run
-
-SUMMARY_VERSION = 1
+from halocline._runner.seat import Seat
 
 
 def _listed(point: Array | None) -> list[float] | None:
     return None if point is None else np.round(point, 4).tolist()
 
 
-def summarise(run: Run, name: str, map_origin: Array, output_failures: list[str]) -> dict[str, Any]:
+def _vehicle(run: Run, seat: Seat) -> dict[str, Any]:
+    vehicle, engine, tally = seat.vehicle, run.sim._engine, run.tallies[seat.vehicle.name]
+    times = [each.done_at for each in seat.standings if each.done_at is not None]
+    return {
+        "domain": domain_of(vehicle._body),
+        "pilot": seat.flown_by,
+        "tasks": len(seat.standings),
+        "tasks_done": len(times),
+        "cross_track": tally.cross_track.report(),
+        "estimate_error": tally.estimate_error.report(),
+        "time": round(max(times), 9) if times and len(times) == len(seat.standings) else None,
+        "distance": round(tally.distance, 3),
+        "energy_wh": round(float(engine.power.pull()["energy"][0, vehicle._index]) / 3600.0, 4),
+        "collisions": int(engine.records.pull()["collisions"][0, vehicle._index]),
+    }
+
+
+def summarise(
+    run: Run, name: str, map_origin: Array, output_failures: list[str], settings: Sequence[str] = ()
+) -> dict[str, Any]:
     referee, engine = run.referee, run.sim._engine
     faults = run.faults() + output_failures
     summary = {
@@ -23,6 +44,7 @@ def summarise(run: Run, name: str, map_origin: Array, output_failures: list[str]
         "halocline": __version__,
         "scenario": name,
         "seed": run.scenario.seed,
+        "settings": list(settings),
         "success": not faults,
         "faults": faults,
         "stopped_by": run.stopped_by or run.ended_by,
@@ -34,11 +56,13 @@ def summarise(run: Run, name: str, map_origin: Array, output_failures: list[str]
         "score": referee.score,
         "max_score": referee.max_score,
         "gates_passed": referee.gates_passed,
+        "vehicles": {seat.vehicle.name: _vehicle(run, seat) for seat in run.seats},
         "tasks": [
             {
                 "type": standing.task.type,
                 "prop": standing.task.prop,
                 "vehicle": standing.vehicle,
+                "target": _listed(standing.target),
                 "done_at": None if standing.done_at is None else round(standing.done_at, 9),
                 "points": 0.0 if standing.done_at is None else standing.task.points,
             }

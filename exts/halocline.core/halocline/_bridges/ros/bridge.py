@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -86,7 +87,7 @@ class RosBridge(Bridge):
                     self._send(topic, reading)
         except LinkError as error:
             return self._fail(error)
-        if sensor.type == "multibeam" and not self._wanted.isdisjoint(self._catalog.maps):
+        if sensor in self._catalog.mappers and not self._wanted.isdisjoint(self._catalog.maps):
             self._catalog.map.insert(sensor)
 
     def exchange(self) -> None:
@@ -112,7 +113,7 @@ class RosBridge(Bridge):
         streamed = frozenset(zed for zed in self._zeds if any(each.wants(zed) for each in others))
         self._wanted = frozenset(topic for topic in self._link.wanted() if topic.stands_in_for not in streamed)
         self._sensors = {each for each, topics in catalog.of_sensor.items() if not self._wanted.isdisjoint(topics)}
-        self._sensors.update(() if self._wanted.isdisjoint(catalog.maps) else catalog.multibeams)
+        self._sensors.update(() if self._wanted.isdisjoint(catalog.maps) else catalog.mappers)
         if streamed != self._streamed:
             self._streamed = streamed
             for topic in catalog.tf_static:
@@ -249,6 +250,10 @@ class RosBridge(Bridge):
         if self._stepping is not None:
             self._stepping.set_result((False, "The run is over."))
             self._stepping = None
+        if was_open and not self.failed and self._host.progress().ended_by:
+            # The last word tells a pilot outside how the run has ended.
+            with suppress(LinkError):
+                self._send(self._catalog.mission, Moment(self._sim.time, text=self._mission()))
         self._link.close()
         for helm in self._helms.values() if was_open and not self._siblings() else ():
             helm.let_go()
