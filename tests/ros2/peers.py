@@ -1,4 +1,4 @@
-"""The simulator in a process of its own, as a user starts it."""
+"""The simulator or its pilot in a process of its own, as a user starts it."""
 
 import json
 import signal
@@ -45,15 +45,19 @@ class Simulator:
     def stop(self):
         """With Ctrl-C. Returns the summary."""
         self.child.send_signal(signal.SIGINT)
+        return self.result()
+
+    def result(self):
         summary = json.loads(self.child.communicate(timeout=PATIENCE)[0])
         assert self.child.returncode == (not summary["success"]) and "Traceback" not in self.told, self.told
         return summary
 
 
 @contextmanager
-def simulator(folder, scenario, *flags, env=None):
+def simulator(folder, scenario, *flags, env=None, command="run"):
+    folder.mkdir(exist_ok=True)
     (folder / "s.yaml").write_text(json.dumps({"version": 1, "world": "open-water"} | scenario))
-    arguments = ["-m", "halocline", "run", folder / "s.yaml", "--out", folder / "run", "--json", *flags]
+    arguments = ["-m", "halocline", command, folder / "s.yaml", "--out", folder / "run", "--json", *flags]
     with (
         (folder / "told.txt").open("w") as log,
         process(*arguments, stdout=subprocess.PIPE, stderr=log, env=env) as child,

@@ -18,7 +18,7 @@ from mcap.reader import make_reader
 from peers import process, simulator, until
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import Imu, Joy
+from sensor_msgs.msg import FluidPressure, Imu, Joy, MagneticField
 from std_msgs.msg import Float64, Float64MultiArray, String
 from std_srvs.srv import SetBool, Trigger
 
@@ -39,7 +39,7 @@ from ros_support import (
     turn,
     xyz,
 )
-from support import world
+from support import slab, world
 
 ROOT, CARRIERS = Path(__file__).parents[2], Path(__file__).with_name("carriers")
 PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS_DEFAULT_PROFILES_FILE"
@@ -250,3 +250,96 @@ def test_the_wrong_distribution_or_domain_is_told_and_ends_no_run(monkeypatch):
     with (run := Run(sim, 0.1, bridges=[open_for(sim, told.append)])).connected():
         run.play(None)
     assert "the node cannot start" in told[-1] and run.stopped_by == "duration" and run.bridges[0].failed
+
+
+NAVIGATION = [
+    {"name": "imu", "type": "imu", "rate_hz": 50},
+    *({"name": kind, "type": kind} for kind in ("compass", "pressure", "usbl")),
+    {"name": "dvl", "type": "dvl", "position": [-0.15, 0, -0.17], "rpy_deg": [0, 90, 0]},
+]
+COMMANDS = "std_msgs/msg/Float64MultiArray"
+
+
+def test_the_pilot_as_a_node_releases_the_rov_and_flies_it_to_its_waypoints_across_a_pause(peer, tmp_path):
+    scenario = {
+        "vehicles": [rov(NAVIGATION, position=[2, 0, -3], rpy_deg=[0, 0, 30], docked=True, pilot="ros")],
+        "props": [slab()],
+        "rules": {"time_limit": 50},
+        "tasks": [{"type": "reach", "position": each, "radius": 0.5} for each in ([5, 1, -3.5], [5, 4, -3])],
+        "ros": {"topics": ["/rov/imu:=/imu/data", "/rov/estimate:=/odom", "/rov/thrusters:=/motors"]},
+    }
+    for name, kind in {
+        "/motors": COMMANDS,
+        "/odom": "nav_msgs/msg/Odometry",
+        "/rov/ground_truth": "nav_msgs/msg/Odometry",
+    }.items():
+        peer.listen(name, kind)
+    peer.listen("/mission", "std_msgs/msg/String", latched=True)
+    with (
+        simulator(tmp_path / "pilot", scenario, "--ros2", command="navigate") as pilot,
+        simulator(tmp_path / "simulator", scenario, "--ros2") as running,
+    ):
+        peer.until(lambda: peer.last("/rov/ground_truth").pose.pose.position.x > 3)
+        assert peer.call("/sim/pause", True).success
+        peer.until(lambda: not any(peer.last("/motors").data))
+        pilot.says("commands are zero")
+        assert peer.call("/sim/pause", False).success
+        peer.until(lambda: pilot.child.poll() is not None)
+        flown, judged = pilot.result(), running.result()
+    assert judged["success"] and (judged["score"], judged["collisions"], judged["ros2"]["commands_refused"]) == (
+        200,
+        0,
+        0,
+    )
+    assert flown["success"] and flown["stopped_by"] == "tasks done" and flown["estimate_error"]["worst"] < 0.5
+    assert all(json.loads(peer.last("/mission").data)["vehicles"]["rov"]["lamps"].values())
+    assert not any(peer.last("/motors").data)
+    truths = {nanoseconds(each.header.stamp): each.pose.pose for each in peer.all("/rov/ground_truth")}
+    pairs = [
+        (each.pose.pose, truths[at]) for each in peer.all("/odom") if (at := nanoseconds(each.header.stamp)) in truths
+    ]
+    off = max(math.dist(xyz(ours.position), xyz(true.position)) for ours, true in pairs)
+    askew = max((turn(ours.orientation).inv() * turn(true.orientation)).magnitude() for ours, true in pairs[20:])
+    print(f"{judged['vehicles']['rov']}; {len(pairs)} poses within {off:.3f} m and {math.degrees(askew):.1f} deg")
+    assert len(pairs) > 50 and off < 0.5 and askew < 0.1 and peer.last("/odom").child_frame_id == "rov/base_link"
+
+
+def test_the_pilot_says_what_it_waits_for_flies_on_a_drivers_messages_and_stops_when_they_end(peer, tmp_path):
+    scenario = {"vehicles": [rov(NAVIGATION[:3])], "tasks": [{"type": "reach", "position": [0, 20, -5]}]}
+    imu, field, pressure = Imu(), MagneticField(), FluidPressure(fluid_pressure=101325.0 + 5 * 9806.65)
+    # Level, 5 m down, and facing north.
+    imu.linear_acceleration.z, field.magnetic_field.x, field.magnetic_field.z = 9.80665, 2e-5, -4e-5
+    publishers = []
+
+    def offer(name, message):
+        publishers.append((peer.node.create_publisher(type(message), name, qos_profile_sensor_data), message))
+
+    def send():
+        for publisher, message in publishers:
+            message.header.stamp = peer.node.get_clock().now().to_msg()
+            publisher.publish(message)
+        time.sleep(0.01)
+
+    offer("/imu/data", imu), offer("/rov/compass", field), offer("/rov/pressure", pressure)
+    peer.listen("/rov/thrusters", COMMANDS), peer.listen("/rov/estimate", "nav_msgs/msg/Odometry")
+    with simulator(tmp_path, scenario, "--ros2", command="navigate") as pilot:
+        peer.until(lambda: send() or "add /rov/imu:=/imu/data" in pilot.told, "the cure")
+        assert not peer.bytes["/rov/thrusters"]
+        offer("/rov/imu", imu)
+        peer.until(lambda: send() or len(peer.bytes["/rov/thrusters"]) > 30)
+        estimate = peer.last("/rov/estimate")
+        for publisher, _ in publishers:
+            peer.node.destroy_publisher(publisher)
+        peer.until(lambda: pilot.child.poll() is not None)
+        summary = pilot.result()
+    ahead = np.array([each.data for each in peer.all("/rov/thrusters")]) @ [1, 1, -1, -1, 0, 0, 0, 0]
+    assert ahead.max() > 0.5 and not any(peer.last("/rov/thrusters").data)
+    assert turn(estimate.pose.pose.orientation).as_euler("xyz")[2] == pytest.approx(math.pi / 2, abs=0.05)
+    assert estimate.pose.pose.position.z == pytest.approx(-5, abs=0.1) and estimate.header.stamp.sec > 1e9
+    assert (summary["stopped_by"], summary["faults"]) == ("readings stopped", ["the pilot had not finished"])
+
+
+def test_ctrl_c_ends_a_pilot_that_has_heard_nothing(tmp_path):
+    with simulator(tmp_path, {"vehicles": [rov(NAVIGATION)]}, "--ros2", command="navigate") as pilot:
+        pilot.says("waits for the readings")
+        assert pilot.stop()["faults"] == ["the readings that the pilot needs never came"]

@@ -8,12 +8,14 @@ from typing import Annotated
 import typer
 
 from halocline import __version__
-from halocline._cli import ardupilot, bench, hydrostatics, importing, info, render, run, stage, zed
+from halocline._cli import ardupilot, bench, compare, hydrostatics, importing, info, navigate, render, run, stage, zed
 from halocline._cli.common import tell
 from halocline._errors import HaloclineError, InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("run")(run.run)
+app.command("compare")(compare.compare)
+app.command("navigate")(navigate.navigate)
 app.command("stage")(stage.stage)
 app.command("render")(render.render)
 app.command("hydrostatics")(hydrostatics.hydrostatics)

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from halocline._messages.ros import geometry, make, twist
+from halocline._frames import quat_from_rpy
+from halocline._messages.ros import geometry, make, pose, twist
 from halocline._messages.topics import Form
 from halocline._sensors import readings
 from halocline._sensors.base import Sensor
@@ -39,6 +40,11 @@ def _compass(reading: readings.CompassReading, sensor: Sensor, header: Any) -> A
     return make("sensor_msgs/MagneticField", header, geometry("Vector3", reading.magnetic_field[0]), _UNKNOWN)
 
 
+def _heading(reading: readings.CompassReading, sensor: Sensor, header: Any) -> Any:
+    turn = geometry("Quaternion", quat_from_rpy((0.0, 0.0, reading.heading[0])))
+    return make("geometry_msgs/QuaternionStamped", header, turn) if reading.valid[0] else None
+
+
 def _pressure(reading: readings.PressureReading, sensor: Sensor, header: Any) -> Any:
     return make("sensor_msgs/FluidPressure", header, float(reading.pressure[0]), variance(sensor, "pressure_noise"))
 
@@ -61,7 +67,7 @@ def _range(distance: float, cone_deg: float, sensor: Sensor, header: Any) -> Any
 
 
 def _echo(reading: readings.RangeReading, sensor: Sensor, header: Any) -> Any:
-    return _range(reading.range[0], sensor.settings.beam_deg, sensor, header)
+    return _range(reading.range[0] if reading.valid[0] else np.nan, sensor.settings.beam_deg, sensor, header)
 
 
 def _dvl_altitude(reading: readings.DvlReading, sensor: Sensor, header: Any) -> Any:
@@ -94,6 +100,15 @@ def _usbl(reading: readings.UsblReading, sensor: Sensor, header: Any) -> Any:
     return make("geometry_msgs/PointStamped", header, point) if reading.valid[0] else None
 
 
+def _usbl_pose(reading: readings.UsblReading, sensor: Sensor, header: Any) -> Any:
+    if not reading.valid[0]:
+        return None
+    covariance = 1e6 * np.eye(6)
+    covariance[:3, :3] = reading.covariance[0]
+    content = make("geometry_msgs/PoseWithCovariance", pose(reading.position[0], (0, 0, 0, 1)), covariance.ravel())
+    return make("geometry_msgs/PoseWithCovarianceStamped", header, content)
+
+
 def _pings(reading: HydrophoneReading, sensor: Sensor, header: Any) -> Any:
     if not reading.valid[0]:
         return None
@@ -117,9 +132,17 @@ def _gps(reading: GpsReading, sensor: Sensor, header: Any) -> Any:
     )
 
 
+def _gps_velocity(reading: GpsReading, sensor: Sensor, header: Any) -> Any:
+    velocity = twist(reading.velocity[0], (0, 0, 0))
+    return make("geometry_msgs/TwistStamped", header, velocity) if reading.valid[0] else None
+
+
 FORMS = {
     "imu": [Form("", "sensor_msgs/Imu", imu, recorded=True)],
-    "compass": [Form("", "sensor_msgs/MagneticField", _compass, recorded=True)],
+    "compass": [
+        Form("", "sensor_msgs/MagneticField", _compass, recorded=True),
+        Form("/heading", "geometry_msgs/QuaternionStamped", _heading, WORLD, recorded=True),
+    ],
     "pressure": [Form("", "sensor_msgs/FluidPressure", _pressure, recorded=True)],
     "temperature": [Form("", "sensor_msgs/Temperature", _temperature, recorded=True)],
     "altimeter": [Form("", "sensor_msgs/Range", _echo, recorded=True)],
@@ -127,9 +150,15 @@ FORMS = {
     "dvl": [
         Form("", "geometry_msgs/TwistStamped", _dvl_velocity, recorded=True),
         Form("/twist_cov", "geometry_msgs/TwistWithCovarianceStamped", _dvl_twist),
-        Form("/altitude", "sensor_msgs/Range", _dvl_altitude),
+        Form("/altitude", "sensor_msgs/Range", _dvl_altitude, recorded=True),
     ],
-    "usbl": [Form("", "geometry_msgs/PointStamped", _usbl, WORLD, recorded=True)],
+    "usbl": [
+        Form("", "geometry_msgs/PointStamped", _usbl, WORLD, recorded=True),
+        Form("/pose", "geometry_msgs/PoseWithCovarianceStamped", _usbl_pose, WORLD, recorded=True),
+    ],
     "hydrophone": [Form("", "sensor_msgs/PointCloud", _pings, recorded=True)],
-    "gps": [Form("", "sensor_msgs/NavSatFix", _gps, recorded=True)],
+    "gps": [
+        Form("", "sensor_msgs/NavSatFix", _gps, recorded=True),
+        Form("/velocity", "geometry_msgs/TwistStamped", _gps_velocity, WORLD, recorded=True),
+    ],
 }

@@ -57,13 +57,14 @@ def _scan(reading: MultibeamReading | LidarReading, sensor: Sensor, header: Any)
         scan_time=1.0 / sensor.rate_hz,
         range_min=sensor.settings.min_range,
         range_max=sensor.settings.max_range,
-        ranges=reading.ranges[0].ravel().astype(np.float32),
+        ranges=np.where(reading.valid[0], reading.ranges[0], np.nan).ravel().astype(np.float32),
         intensities=np.zeros(0, dtype=np.float32),
     )
 
 
 def _points(reading: MultibeamReading | LidarReading, sensor: Sensor, header: Any) -> Any:
-    return cloud(header, reading.points())
+    # An empty cloud would say that nothing is in range.
+    return cloud(header, reading.points() if reading.valid[0] else np.full((1, 1, 3), np.nan))
 
 
 def _polar(reading: SonarReading, sensor: Sensor, header: Any) -> Any:

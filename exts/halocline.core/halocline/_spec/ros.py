@@ -44,3 +44,5 @@ class RosSpec:
     """Stand in for zed-ros2-wrapper."""
     timeout: Annotated[float, Within(0.02, 1e6)] = 0.5
     """A command lapses after this much simulated time [s]."""
+    declination_deg: Annotated[float, Within(-180, 180)] = 0.0
+    """How far east of true north a magnetic field points, when `halocline navigate` takes a heading from it."""

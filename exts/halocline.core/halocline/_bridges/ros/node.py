@@ -13,7 +13,7 @@ from halocline._messages.ros import Message, typestore
 from halocline._messages.topics import Inlet, Topic
 
 
-def _one_line(error: BaseException) -> str:
+def one_line(error: BaseException) -> str:
     return " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
 
 
@@ -37,7 +37,7 @@ class RosNode:
         try:
             self._start(topics, inbox)
         except Exception as error:  # rclpy and the middleware under it raise classes of their own.
-            raise LinkError(f"the node cannot start: {_one_line(error)}.") from None
+            raise LinkError(f"the node cannot start: {one_line(error)}.") from None
         self._tell(f"ROS 2: {self.describe()} has {len(self._publishers)} topics. Set use_sim_time in your nodes.")
         for cause, names in self._lacking.items():
             more = f" and {len(names) - 1} more are" if len(names) > 1 else " is"
@@ -99,14 +99,14 @@ class RosNode:
             while not self._stopping.is_set():
                 executor.spin_once(timeout_sec=1.0)
         except Exception as error:
-            self._error = _one_line(error)
+            self._error = one_line(error)
 
     def wanted(self) -> frozenset[Topic]:
         try:
             if self._error is None:
                 return frozenset(topic for topic, each in self._publishers.values() if each.get_subscription_count())
         except Exception as error:
-            self._error = _one_line(error)
+            self._error = one_line(error)
         raise LinkError(f"the node has stopped: {self._error}.")
 
     def send(self, message: Message) -> None:
@@ -114,7 +114,7 @@ class RosNode:
             if message.topic in self._publishers:
                 self._publishers[message.topic][1].publish(message.data)
         except Exception as error:
-            raise LinkError(f"{message.topic} cannot be published: {_one_line(error)}.") from None
+            raise LinkError(f"{message.topic} cannot be published: {one_line(error)}.") from None
 
     def close(self) -> None:
         self._publishers = {}

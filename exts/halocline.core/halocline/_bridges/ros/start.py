@@ -23,7 +23,7 @@ def _need(packages: dict[str, str]) -> None:
             raise InputError(f"the ROS bridge needs {package}. Install it with: pip install {package}") from None
 
 
-def check_rclpy() -> None:
+def check_rclpy(otherwise: str = "use --rosbridge") -> None:
     try:
         importlib.import_module("rclpy.node")
     except (ImportError, OSError) as error:
@@ -32,7 +32,7 @@ def check_rclpy() -> None:
         cause = "which is not installed" if absent else f"which fails to load ({str(error).splitlines()[0][:200]})"
         raise InputError(
             f"--ros2 needs rclpy, {cause}. Install a ROS 2 that is built for {python} and source its setup.bash first; "
-            "in Isaac Sim, enable isaacsim.ros2.bridge. Or use --rosbridge, which needs no ROS."
+            f"in Isaac Sim, enable isaacsim.ros2.bridge. Or {otherwise}, which needs no ROS."
         ) from None
 
 

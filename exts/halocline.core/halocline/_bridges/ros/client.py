@@ -1,0 +1,162 @@
+"""A ROS 2 node that uses a vehicle's topics and services. It has no thread: all happens within its methods."""
+
+import importlib
+import math
+import time
+from collections.abc import Callable, Iterator, Set
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import takewhile
+from typing import Any
+
+from halocline._bridges.ros.link import LinkError
+from halocline._bridges.ros.node import one_line
+
+Key = tuple[str, str]
+"""A topic and its type."""
+_WAIT, _DEPTH = 0.02, 200
+
+
+@cache
+def _class_of(kind: str) -> Any:
+    """None if this installation lacks it."""
+    module, _, name = kind.replace("/", ".").rpartition(".")
+    try:
+        found = getattr(importlib.import_module(module), name)
+        type(found).__import_type_support__()
+    except Exception:  # A package that was built for another Python fails only at its type support.
+        return None
+    return found
+
+
+@contextmanager
+def _guarded(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except LinkError:
+        raise
+    except Exception as error:  # rclpy and the middleware under it raise classes of their own.
+        raise LinkError(f"the node cannot {doing}: {one_line(error)}.") from None
+
+
+class Client:
+    def __init__(self, name: str, usable: Set[str], tell: Callable[[str], None]) -> None:
+        """`usable` has the types that may be listened to."""
+        self._name, self._usable, self._tell, self._opened = name, usable, tell, ExitStack()
+        self._publishers: dict[str, Any] = {}
+        self._subscriptions: dict[Key, Any] = {}
+        self._services: dict[str, Any] = {}
+        self._inbox: list[tuple[Key, bytes]] = []
+        self._unsent: list[tuple[str, bool | None, float]] = []
+        self._unanswered: list[tuple[str, Any]] = []
+
+    def __enter__(self) -> "Client":
+        from rclpy.context import Context
+        from rclpy.executors import SingleThreadedExecutor
+        from rclpy.node import Node
+
+        with ExitStack() as opened, _guarded("start"):
+            # Unlike rclpy.init, this neither reads our command line nor takes over Ctrl-C.
+            self._context = Context()
+            self._context.init(args=[])
+            opened.callback(self._context.try_shutdown)
+            keys = {"enable_rosout": False, "use_global_arguments": False, "start_parameter_services": False}
+            self._node = Node(self._name, context=self._context, **keys)
+            opened.callback(self._node.destroy_node)
+            self._executor = SingleThreadedExecutor(context=self._context)
+            opened.callback(self._executor.shutdown)
+            self._executor.add_node(self._node)
+            self._opened = opened.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def describe(self) -> str:
+        return f"/{self._name} in domain {self._context.get_domain_id()}"
+
+    def offered(self) -> dict[str, list[str]]:
+        """The topics that someone publishes, but for those whose usable type is not installed."""
+        with _guarded("list the topics"):
+            listed = [each for each in self._node.get_topic_names_and_types() if self._node.count_publishers(each[0])]
+        return {name: kinds for name, kinds in listed if all(_class_of(k) for k in kinds if k in self._usable)}
+
+    def listen_to(self, keys: Set[Key]) -> None:
+        """These and no others. Best effort suits every publisher."""
+        if keys == self._subscriptions.keys():
+            return
+        from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+        with _guarded("subscribe"):
+            for key in self._subscriptions.keys() - keys:
+                self._node.destroy_subscription(self._subscriptions.pop(key))
+            for topic, kind in keys - self._subscriptions.keys():
+                depth = 2 if kind.endswith(("Image", "PointCloud2")) else _DEPTH
+                qos, keep = (
+                    QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT),
+                    self._keeper(topic, kind),
+                )
+                self._subscriptions[topic, kind] = self._node.create_subscription(
+                    _class_of(kind), topic, keep, qos, raw=True
+                )
+
+    def _keeper(self, topic: str, kind: str) -> Callable[[bytes], None]:
+        # rclpy counts a callback's arguments to decide what to pass it.
+        return lambda data: self._inbox.append(((topic, kind), data))
+
+    def receive(self) -> list[tuple[Key, bytes]]:
+        """All that has come, after a short wait if nothing has. Calls make their progress here."""
+        with _guarded("go on"):
+            self._executor.spin_once(timeout_sec=_WAIT)
+            # An executor takes one message from each topic in turn, so the fastest would fall behind the rest.
+            for key, subscription in self._subscriptions.items():
+                with subscription.handle:
+                    takes = (subscription.handle.take_message(subscription.msg_type, True) for _ in range(_DEPTH))
+                    self._inbox += [(key, taken[0]) for taken in takewhile(bool, takes)]
+            if self._unanswered:
+                for _ in range(len(self._subscriptions) + 1):
+                    self._executor.spin_once(timeout_sec=0.0)
+            self._tend_calls()
+        received, self._inbox = self._inbox, []
+        return received
+
+    def advertise(self, topic: str, kind: str) -> None:
+        if _class_of(kind) is None:
+            raise LinkError(f"{topic} cannot be published, as {kind.partition('/')[0]} is not installed.")
+        with _guarded(f"publish {topic}"):
+            self._publishers[topic] = self._node.create_publisher(_class_of(kind), topic, 10)
+
+    def publish(self, topic: str, data: bytes) -> None:
+        with _guarded(f"publish {topic}"):
+            self._publishers[topic].publish(data)
+
+    def expect_service(self, name: str, kind: str) -> None:
+        if _class_of(kind) is not None:
+            with _guarded(f"call {name}"):
+                self._services[name] = self._node.create_client(_class_of(kind), name)
+
+    def call(self, name: str, flag: bool | None = None, patience: float = math.inf) -> None:
+        """As soon as the service is there, if that is within `patience` seconds. A refusal is told."""
+        if name in self._services:
+            self._unsent.append((name, flag, time.monotonic() + patience))
+
+    def _tend_calls(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        for name, flag, until in unsent:
+            if (service := self._services[name]).service_is_ready():
+                request = service.srv_type.Request(**({} if flag is None else {"data": flag}))
+                self._unanswered.append((name, service.call_async(request)))
+            elif time.monotonic() < until:
+                self._unsent.append((name, flag, until))
+        for name, answer in [each for each in self._unanswered if each[1].done()]:
+            self._unanswered.remove((name, answer))
+            if not answer.result().success:
+                self._tell(f"{name}: {answer.result().message}")
+
+    def finish_calls(self, patience: float) -> None:
+        """It also gives the last messages a moment to leave."""
+        until = time.monotonic() + patience
+        time.sleep(2 * _WAIT)
+        self.receive()
+        while self._unanswered and time.monotonic() < until:
+            self.receive()

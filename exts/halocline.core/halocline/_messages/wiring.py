@@ -1,0 +1,118 @@
+"""One vehicle's topics, as a pilot outside the simulator sees them. It needs only the scenario."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halocline._frames import Array, quat_from_matrix
+from halocline._messages import decoding, unpacking
+from halocline._messages.catalog import names_of
+from halocline._messages.decoding import Source, UnusableError
+from halocline._messages.ros import choose_distro, full_name, make, pose, twist, typestore
+from halocline._messages.topics import Names, check_distinct
+from halocline._spec.scenario import Scenario, VehicleSpec
+from halocline._spec.schema import identifier
+
+SOURCES = decoding.SOURCES | unpacking.SOURCES
+ODOMETRY, COMMANDS = "nav_msgs/msg/Odometry", "std_msgs/msg/Float64MultiArray"
+_EVERY = [source for sources in SOURCES.values() for source in sources]
+LISTENED = {ODOMETRY, *(full_name(each.type) for each in _EVERY), *(full_name(e.aside[1]) for e in _EVERY if e.aside)}
+
+Offered = Mapping[str, Collection[str]]
+"""The topics that a bag or a ROS graph has, each with its types."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    topic: str
+    type: str
+    sensor: str | None
+    """None for ground truth."""
+    source: Source | None
+    """None for a sensor's second topic."""
+    rank: int
+    """Its turn among messages with one stamp, which is the order in which a run hands out readings."""
+
+
+class Wiring:
+    def __init__(self, scenario: Scenario, vehicle: VehicleSpec) -> None:
+        self._own, self._rename = identifier(vehicle.name), Names(scenario.ros.topics, "ros.topics")
+        for name in names_of(vehicle):
+            self._rename(name)
+        self._rename.check_all_used(under=f"/{self._own}")
+        frame = Names(scenario.ros.frames, "ros.frames")
+        self._frames = frame("map"), frame(f"{self._own}/base_link")
+        self.distro, self.mission = choose_distro(scenario.ros.distro), self._rename("/mission")
+        usable = (each for each in vehicle.model.sensors if each.type in SOURCES)
+        self.sensors = {each.name: each for each in sorted(usable, key=lambda each: each.type != "imu")}
+        own = [*self.sensors, "ground_truth", "estimate", "thrusters"]
+        check_distinct(map(self.name, own), "topics", "ros.topics")
+
+    def name(self, own: str, suffix: str = "") -> str:
+        return self._rename(f"/{self._own}/{identifier(own)}{suffix}")
+
+    def feeds(self, offered: Offered) -> list[Feed]:
+        """For each sensor, the best of its topics that is on offer. Any of its types may come under its plain name."""
+        found = []
+        for rank, (name, spec) in enumerate(self.sensors.items()):
+            ways = ((each, self.name(name, suffix)) for each in SOURCES[spec.type] for suffix in (each.suffix, ""))
+            for source, topic in ways:
+                if full_name(source.type) in offered.get(topic, ()):
+                    found.append(Feed(topic, full_name(source.type), name, source, 2 * rank + 1))
+                    suffix, kind = source.aside or ("", "")
+                    if full_name(kind) in offered.get(self.name(name, suffix), ()):
+                        found.append(Feed(self.name(name, suffix), full_name(kind), name, None, 2 * rank))
+                    break
+        if ODOMETRY in offered.get(truth := self.name("ground_truth"), ()):
+            found.append(Feed(truth, ODOMETRY, None, None, 2 * len(self.sensors)))
+        return found
+
+    def absence(self, sensor: str, offered: Offered) -> str:
+        """Why a sensor has no feed, and the cure where one is in sight."""
+        sources = SOURCES[self.sensors[sensor].type]
+        plain = next((each for each in sources if not each.suffix), sources[-1])
+        topic, kinds = self.name(sensor, plain.suffix), [full_name(each.type) for each in sources]
+        if any(feed.sensor == sensor for feed in self.feeds(offered)):
+            return f"{topic} has a publisher, but no messages"
+        if topic in offered:
+            return f"{topic} is {' and '.join(offered[topic])}, not {' or '.join(each.type for each in sources)}"
+        taken = {feed.topic for feed in self.feeds(offered)}
+        others = sorted(name for name, types in offered.items() if name not in taken and set(types) & set(kinds))
+        if not others:
+            return f"there is nothing on {topic}"
+        rule = f"/{self._own}/{identifier(sensor)}:={others[0]}"
+        return f"there is nothing on {topic} (if it is {others[0]}, add {rule} to ros.topics)"
+
+    def warm_up(self) -> None:
+        """rosbags writes a type's code when it first meets it, which would hold up a vehicle that is under way."""
+        for kind in (*LISTENED, COMMANDS):
+            typestore(self.distro).get_msgdef(kind)
+        typestore("jazzy")
+
+    def parse(self, kind: str, data: bytes) -> Any:
+        # A bag may be from another distribution, and Humble's Range is a field short.
+        for distro in dict.fromkeys([self.distro, "jazzy", "humble"] if kind.endswith("/Range") else [self.distro]):
+            try:
+                return typestore(distro).deserialize_cdr(data, kind)
+            except Exception:  # rosbags passes on whatever its generated code meets.
+                continue
+        raise UnusableError(f"they are not whole {kind} messages")
+
+    def commands(self, values: Array) -> bytes:
+        layout = make("std_msgs/MultiArrayLayout", [], 0)
+        return self._bytes(make("std_msgs/Float64MultiArray", layout, values.astype(np.float64)), COMMANDS)
+
+    def odometry(self, stamp: int, position: Array, rotation: Array, velocity: Array, spin_b: Array) -> bytes:
+        content = make(
+            "nav_msgs/Odometry",
+            make("std_msgs/Header", make("builtin_interfaces/Time", *divmod(stamp, 10**9)), self._frames[0]),
+            self._frames[1],
+            make("geometry_msgs/PoseWithCovariance", pose(position, quat_from_matrix(rotation)), np.zeros(36)),
+            make("geometry_msgs/TwistWithCovariance", twist(velocity @ rotation, spin_b), np.zeros(36)),
+        )
+        return self._bytes(content, ODOMETRY)
+
+    def _bytes(self, content: Any, kind: str) -> bytes:
+        return bytes(typestore(self.distro).serialize_cdr(content, kind))

@@ -1,0 +1,60 @@
+"""The files of `halocline navigate`: what the pilot believed and what it commanded."""
+
+import csv
+import json
+import math
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from halocline._errors import InputError
+from halocline._frames import Array, quat_from_matrix
+from halocline._recording.files import write_whole
+
+OUTPUTS = ("navigation.json", "estimate.csv", "commands.csv")
+_ESTIMATE = ("x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "true_x", "true_y", "true_z", "error")
+
+
+class Logbook:
+    """A full disk ends the log, and not the flight."""
+
+    def __init__(self, folder: Path, actuators: int) -> None:
+        self.folder, self._files = folder, ExitStack()
+        self.failures: list[str] = []
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for name in OUTPUTS:
+                (folder / name).unlink(missing_ok=True)
+            self._estimate, self._commands = (
+                csv.writer(
+                    self._files.enter_context((folder / name).open("w", 1, "utf-8", newline="")), lineterminator="\n"
+                )
+                for name in OUTPUTS[1:]
+            )
+            self._estimate.writerow(["time", "stamp", *_ESTIMATE])
+            self._commands.writerow(["time", "stamp", *(f"u{index + 1}" for index in range(actuators)), "phase"])
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be written to: {error.strerror}.") from None
+
+    def add_estimate(
+        self, time: float, stamp: int, position: Array, rotation: Array, velocity: Array, truth: Array | None
+    ) -> None:
+        against = [math.nan] * 4 if truth is None else [*truth, math.dist(truth, position)]
+        self._add(self._estimate, time, stamp, [*position, *quat_from_matrix(rotation), *velocity, *against])
+
+    def add_commands(self, time: float, stamp: int, commands: Array, phase: str) -> None:
+        self._add(self._commands, time, stamp, commands, phase)
+
+    def _add(self, writer: Any, time: float, stamp: int, values: Iterable[float], *words: str) -> None:
+        first, *numbers = (f"{round(float(each), 6) + 0.0:.15g}" for each in (time, *values))
+        try:
+            if not self.failures:
+                writer.writerow([first, "{}.{:09d}".format(*divmod(stamp, 10**9)), *numbers, *words])
+        except OSError as error:
+            self.failures.append(f"{self.folder} could not be written to after t = {time:.2f} s: {error.strerror}")
+
+    def close(self, summary: dict[str, Any]) -> None:
+        with suppress(OSError):
+            self._files.close()
+        write_whole(self.folder / OUTPUTS[0], (json.dumps(summary, indent=2) + "\n").encode())
