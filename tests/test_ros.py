@@ -240,10 +240,10 @@ def test_the_live_maps_cells_lie_on_the_bed(survey):
     assert len(cells) > 25 and np.abs(above_bed(cells)).max() < 0.13
 
 
-def test_a_lidar_maps_a_wall_from_one_scan_in_each_second():
-    lidar, wall = {"name": "lidar", "type": "lidar", "beams": 90}, slab("wall", (5.6, 0, 5), (1, 8, 4))
+def test_a_lidar_maps_a_wall_from_one_scan_in_two_seconds():
+    lidar, wall = {"name": "lidar", "type": "lidar", "beams": 90, "rate_hz": 2}, slab("wall", (5.6, 0, 5), (1, 8, 4))
     bench = Bench(world([rov([lidar], position=[0, 0, 5], docked=True)], props=[wall]), all)
-    bench.go(1.1)
+    bench.go(2.1)
     cells = bench.catalog.map.occupied()
     assert len(cells) > 15 and cells[:, 0] == pytest.approx(5.1, abs=1e-3) and bench.catalog.map.changes == 2
 

@@ -9,7 +9,7 @@ from halocline._frames import Array
 from halocline._sensors.base import Sensor
 
 RESOLUTION = 0.2
-MAPPERS = {"multibeam": 0.0, "lidar": 1.0}
+MAPPERS = {"multibeam": 0.0, "lidar": 2.0}
 """Sensor types, and the least time between two readings that count [s]. A lidar's many rays are dear."""
 _EXTENT = RESOLUTION * 2**15 - 1.0
 """An OctoMap reaches this far from its origin [m]."""
