@@ -1,4 +1,6 @@
-"""From the world's flat frame to the WGS 84 ellipsoid."""
+"""From the world's flat frame to the WGS 84 ellipsoid, and back."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +38,31 @@ def to_geodetic(
         (longitude_deg + np.degrees(np.arctan2(east, x)) + 180.0) % 360.0 - 180.0,
         altitude + up,
     )
+
+
+def _on_ellipsoid(latitude_deg: float, longitude_deg: float) -> tuple[Array, Array]:
+    """An Earth-centred point, and the normal there."""
+    latitude, longitude = math.radians(latitude_deg), math.radians(longitude_deg)
+    level = math.cos(latitude)
+    normal = np.array([level * math.cos(longitude), level * math.sin(longitude), math.sin(latitude)])
+    return _prime_vertical(np.array(latitude)) * normal * (1.0, 1.0, 1.0 - _ECCENTRICITY_SQUARED), normal
+
+
+def from_geodetic(
+    latitude_deg: float, longitude_deg: float, altitude: float, origin: tuple[float, float, float]
+) -> Array:
+    """The inverse of `to_geodetic`: where the fix's vertical meets the world's plane. NaN if it never does.
+
+    `origin` is the world's own latitude, longitude and altitude.
+    """
+    # Turned so that the origin is on the prime meridian, where east is y.
+    foot, up = _on_ellipsoid(origin[0], 0.0)
+    point, normal = _on_ellipsoid(latitude_deg, longitude_deg - origin[1])
+    if normal @ up < 1e-6:
+        return np.full(3, np.nan)
+    offset = point - foot - origin[2] * up
+    offset -= normal * (offset @ up) / (normal @ up)
+    return np.array([offset[1], offset[2] * up[0] - offset[0] * up[2], altitude - origin[2]])
 
 
 def on_sphere(

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from halocline._frames import GRAVITY, Array, cross, matrix_from_quat, matrix_from_rpy, wrap_angle
-from halocline._messages.fixes import from_geodetic
+from halocline._geodesy import from_geodetic
 from halocline._messages.marine import ACOUSTIC_IN_SENSOR
 from halocline._sensors import readings
 from halocline._sensors.gps import GpsReading
@@ -169,7 +169,7 @@ def _gps(message: Any, time: float, unit: Instrument) -> readings.Reading:
     if not _sane(place[2], 1e6):
         # A fix in two dimensions says nothing of height.
         place[2], covariance[2, 2] = site.scenario.origin.altitude + site.start[2], 1e8
-    position = from_geodetic(place[0], place[1], place[2], site.scenario.origin) if valid else site.start
+    position = from_geodetic(place[0], place[1], place[2], astuple(site.scenario.origin)) if valid else site.start
     if not _sane(position - site.start, _FARTHEST_FIX):
         raise UnusableError("they are over 100 km from the start. Set origin.latitude_deg and origin.longitude_deg")
     twist = unit.beside(time)

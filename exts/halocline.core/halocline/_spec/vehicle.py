@@ -34,7 +34,7 @@ from halocline._spec.schema import (
 from halocline._spec.zed import Rig
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
-VEHICLES_OWN_NAMES = ("base_link", "battery", "ground_truth")
+VEHICLES_OWN_NAMES = ("base_link", "battery", "estimate", "ground_truth")
 _OF_THE_HULL = ("visual", "collision", "units", "up", "hollows", "volume", "center_of_buoyancy")
 _OF_THE_ACTUATORS = ("frame", "outputs")
 A = TypeVar("A", bound=ActuatorSpec)
