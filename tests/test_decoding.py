@@ -16,7 +16,6 @@ from halocline._messages.decoding import Instrument, Site, UnusableError
 from halocline._messages.ros import header, make, typestore
 from halocline._messages.wiring import SOURCES, Wiring
 from halocline._sensors.failing import lost
-from halocline._spec.scenario import OriginSpec
 from ros_support import ALL_SENSORS, rov
 from support import slab, world
 
@@ -102,10 +101,7 @@ def test_a_fix_comes_back_in_the_world_frame_with_its_velocity(ends, position, v
 
 
 def test_a_degree_is_as_long_as_the_tables_of_wgs_84_say_even_across_the_date_line():
-    origin = OriginSpec(latitude_deg=45.0, longitude_deg=180.0)
-    assert from_geodetic(
-        45.001, -179.999, 7.0, (origin.latitude_deg, origin.longitude_deg, origin.altitude)
-    ) == pytest.approx([78.847, 111.132, 7], abs=2e-3)
+    assert from_geodetic(45.001, -179.999, 7.0, (45.0, 180.0, 0.0)) == pytest.approx([78.847, 111.132, 7], abs=2e-3)
 
 
 def test_a_real_receivers_fix_may_lack_height_and_covariance_but_not_be_far_from_the_origin(ends):
