@@ -1,8 +1,12 @@
-"""All that a pilot is told before the dive."""
+"""All that a pilot is told before it sets out."""
 
+import math
 from dataclasses import dataclass
+from typing import Literal
 
 from halocline._frames import Array
+
+Medium = Literal["underwater", "surface", "air", "ground"]
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,7 @@ class Mount:
     """Body frame [m]."""
     rotation: Array
     """From the sensor's frame to the body's."""
+    max_range: float = math.inf
 
     @property
     def looks_down(self) -> bool:
@@ -27,6 +32,7 @@ class Mount:
 class Airframe:
     """The vehicle's data sheet. Six-vectors are in the body frame, linear before angular."""
 
+    medium: Medium
     mass: float
     inertia: Array
     """The diagonal, shape (3,)."""
@@ -35,15 +41,38 @@ class Airframe:
     linear_damping: Array
     quadratic_damping: Array
     radius: float
+    bounds: Array
+    """The least and the greatest corner, wheels and all [m], shape (2, 3)."""
+    actuators: int
+    """The length of a command."""
     wrenches: Array
-    """Force and torque for each newton of each thruster, shape (6, thrusters)."""
+    """For each newton of each thruster, shape (6, thrusters). Propellers, rotors and wheels count as thrusters."""
     commands: Array
     """Where `thrusts` is sampled, rising from -1 to 1."""
     thrusts: Array
-    """[N], shape (thrusters, commands)."""
+    """At rest [N], shape (thrusters, commands)."""
+    thrust_losses: Array
+    """At full command, for each m/s ahead [N s/m], shape (thrusters,)."""
+    rim_speeds: Array
+    """At full command [m/s], shape (thrusters,); 0 for what is not a wheel."""
     channels: list[int]
+    fins: Array
+    """The wrench of a full command at 1 m/s, shape (6, actuators)."""
+    fin_damping: Array
+    """The torque with which all the fins resist 1 rad/s at 1 m/s, shape (3,)."""
     lag: float
     mounts: tuple[Mount, ...]
+
+
+@dataclass(frozen=True)
+class Deck:
+    """The flat top of another vehicle."""
+
+    vehicle: str
+    center: Array
+    """In that vehicle's body frame [m]."""
+    size: Array
+    """Length and width [m]."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +86,16 @@ class Goal:
     size: Array
     radius: float
     area: tuple[float, float, float, float] | None
+    any_height: bool = False
+    pinger_khz: float | None = None
+    deck: Deck | None = None
 
 
 @dataclass(frozen=True)
 class Briefing:
     airframe: Airframe
     start: Array
-    """Where the vehicle was put in the water [m]."""
+    """Where the vehicle was launched [m]."""
     water_level: float
     time_limit: float
     goals: tuple[Goal, ...]

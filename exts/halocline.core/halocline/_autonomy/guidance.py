@@ -1,4 +1,7 @@
-"""Ways of moving. A manoeuvre is a generator that yields a setpoint at each control step until it is done."""
+"""Ways of moving at close quarters.
+
+A manoeuvre is a generator that yields a setpoint at each control step until it is done.
+"""
 
 import math
 from collections.abc import Generator, Iterator
@@ -7,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from halocline._autonomy.briefing import Briefing, Goal
-from halocline._autonomy.control import Setpoint
+from halocline._autonomy.control import Setpoint, unit
 from halocline._autonomy.echoes import clear_heading, clusters, find_gate
 from halocline._autonomy.perception import Perception
 from halocline._frames import Array, wrap_angle
@@ -17,10 +20,6 @@ Manoeuvre = Generator[Setpoint, None, T]
 
 _FASTEST_CLIMB = 0.35
 _LEAST_ALTITUDE = 0.5
-
-
-def unit(angle: float) -> Array:
-    return np.array([math.cos(angle), math.sin(angle)])
 
 
 def _keep_out(gate: Goal) -> float:
@@ -35,7 +34,7 @@ class Guidance:
     def __init__(self, briefing: Briefing, senses: Perception, cruise: float) -> None:
         self.briefing, self.senses, self.cruise = briefing, senses, cruise
         self.time = 0.0
-        gates = [goal for goal in briefing.goals if goal.model == "gate"]
+        gates = [goal for goal in briefing.goals if goal.model == "gate" and briefing.airframe.medium == "underwater"]
         self._gates = [(goal.position[:2], _keep_out(goal)) for goal in gates if goal.position is not None]
 
     @property
@@ -80,13 +79,15 @@ class Guidance:
         return self.move(unit(heading) * min(speed or self.cruise, 0.15 + 0.6 * distance) * facing, z, heading)
 
     def _obstacles(self, target: Array) -> Array:
-        """Echoes, and a ring round each gate that is only in the way: a level fan misses its bars and its lines."""
-        rings = [
+        return np.concatenate([np.zeros((0, 2)), *self.senses.ahead, *self.rings(target)])
+
+    def rings(self, target: Array) -> list[Array]:
+        """One round each gate that is only in the way: a level fan misses its bars and its lines."""
+        return [
             center + radius * _RING
             for center, radius in self._gates
             if radius < self.distance_to(center) < radius + 4.0 and math.dist(target[:2], center) > radius + 1.0
         ]
-        return np.concatenate([np.zeros((0, 2)), *self.senses.ahead, *rings])
 
     def go_to(self, target: Array, tolerance: float, pass_by: bool = False) -> Manoeuvre[None]:
         """With `pass_by`, the height need not have been reached."""

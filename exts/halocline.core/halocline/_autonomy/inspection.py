@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline._autonomy.briefing import Goal
-from halocline._autonomy.guidance import Guidance, Manoeuvre, unit
+from halocline._autonomy.control import unit
+from halocline._autonomy.guidance import Guidance, Manoeuvre
 from halocline._autonomy.vision import Glimpse, find_source, fit_pipe
 from halocline._frames import Array
 

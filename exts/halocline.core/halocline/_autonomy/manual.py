@@ -1,16 +1,22 @@
-"""Flying by hand. Three sticks push; the other three turn an attitude that is then held."""
+"""Flying by hand.
+
+On an ROV, three sticks push, and the other three turn an attitude that is then held. On any other vehicle they ask for
+a speed, a climb and a rate of turn.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from halocline._autonomy.allocation import Allocator
 from halocline._autonomy.briefing import Briefing
-from halocline._autonomy.control import Allocator, attitude_bandwidth
+from halocline._autonomy.control import Drive, Motion, Moving, attitude_bandwidth
+from halocline._autonomy.drives import drive_for, hovers
 from halocline._autonomy.estimator import Estimator
-from halocline._frames import Array, cross
+from halocline._frames import Array, cross, matrix_from_rpy
 
-NAVIGATION = ("imu", "compass", "pressure", "dvl")
+_NAVIGATION = ("imu", "compass", "pressure", "dvl", "gps")
 _FASTEST_TURN = np.array([0.6, 0.6, 0.8])
 """At full stick [rad/s]."""
 _MOST_LEAD = 0.4
@@ -20,12 +26,12 @@ _LEVELLING = 0.7
 
 
 class ManualPilot:
-    """With no IMU, the turning sticks give torque directly."""
+    """With no IMU, nothing is held: the sticks work the actuators directly."""
 
     def __init__(self, briefing: Briefing) -> None:
         self._frame = frame = briefing.airframe
-        self._allocator, self._state = Allocator(frame), Estimator(briefing)
-        self._mounts = {mount.name: mount for mount in frame.mounts if mount.type in NAVIGATION}
+        self._mover, self._state = Allocator(frame) if hovers(frame) else drive_for(frame), Estimator(briefing)
+        self._mounts = {mount.name: mount for mount in frame.mounts if mount.type in _NAVIGATION}
         self._inertia = frame.inertia + frame.added_mass[3:]
         self._wanted: Any = None
         self._time: float | None = None
@@ -41,8 +47,21 @@ class ManualPilot:
 
     def act(self, time: float) -> Array:
         dt, self._time = 0.0 if self._time is None else time - self._time, time
-        push = self.sticks * self._allocator.most
-        return self._allocator.commands(push[:3], self._holding(dt) if self._sensed else 0.25 * push[3:])
+        if isinstance(self._mover, Drive):
+            return self._driving(self._mover, dt)
+        push = self.sticks * self._mover.most
+        return self._mover.commands(push[:3], self._holding(dt) if self._sensed else 0.25 * push[3:])
+
+    def _driving(self, drive: Drive, dt: float) -> Array:
+        velocity = self.sticks[:3] * (drive.top_speed, drive.top_speed, drive.handling.climb)
+        turn = self.sticks[5] * drive.fastest_turn
+        # Without an IMU it is taken to be doing as it is asked.
+        state: Moving = (
+            self._state if self._sensed else Motion(np.zeros(3), np.eye(3), velocity, np.array([0, 0, turn]))
+        )
+        commands = drive.move(matrix_from_rpy((0.0, 0.0, state.yaw)) @ velocity, turn, state, dt)
+        self._state.reckoning = drive.reckoning
+        return commands
 
     def _holding(self, dt: float) -> Array:
         state, bandwidth = self._state, attitude_bandwidth(self._frame)

@@ -1,19 +1,32 @@
 """Does a briefing's goals in order."""
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from halocline._autonomy.briefing import Briefing, Goal
-from halocline._autonomy.control import Controller
+from halocline._autonomy.control import Setpoint, unit
+from halocline._autonomy.drives import drive_for, hovers
+from halocline._autonomy.finding import find_bin, find_pinger
+from halocline._autonomy.flying import Flying
 from halocline._autonomy.guidance import Guidance, Manoeuvre
+from halocline._autonomy.hovering import Hovering
 from halocline._autonomy.inspection import Inspection, Sighting
-from halocline._autonomy.perception import Perception
+from halocline._autonomy.landing import Airmanship
+from halocline._autonomy.legs import Failure, Legs, Waypoint
+from halocline._autonomy.perception import Perception, Report
 from halocline._frames import Array
 
-NEEDS = ("imu", "compass", "pressure")
+_NEEDS = {"underwater": ("imu", "compass", "pressure"), "air": ("imu", "compass", "gps")}
 _DIVE_DEPTH = 1.5
+_LONGEST_STEP = 0.1
+_IMU_SILENCE = 0.5
+"""After this, it no longer knows which way up it is, and stops its motors [s]."""
+_WAIT_FOR_GPS = 8.0
+"""A multirotor hovers on its IMU for this long, and then lands [s]."""
 
 
 @dataclass
@@ -26,21 +39,35 @@ class Action:
 
 
 class MissionPilot:
+    """Times may count from anything, so long as `act` and the readings share a clock."""
+
     def __init__(self, briefing: Briefing) -> None:
-        self._briefing, self._senses = briefing, Perception(briefing)
+        self._briefing, frame = briefing, briefing.airframe
+        self._drive = Hovering(frame) if hovers(frame) else drive_for(frame)
+        handling = self._drive.handling
+        self._senses = Perception(briefing, handling.margin(frame) / 4)
+        self._guide = Guidance(briefing, self._senses, handling.cruise)
+        self._legs = Legs(self._guide, handling, self._announce)
+        drive = self._drive
+        self._air = Airmanship(self._guide, self._legs, drive, self._announce) if isinstance(drive, Flying) else None
         self.action, self.finished = Action(), False
         self.phases: list[tuple[float, str]] = []
         self.remarks: list[str] = []
         """Why something was left undone."""
         self.sighting: Sighting | None = None
-        fitted = {mount.type for mount in briefing.airframe.mounts}
-        if lacking := [kind for kind in NEEDS if kind not in fitted] + ["thrusters"] * (not briefing.airframe.channels):
+        self._began: float | None = None
+        self._mission: Iterator[Setpoint] = self._fly()
+        self._forced_down = False
+
+        fitted = {mount.type for mount in frame.mounts}
+        lacking = [kind for kind in _NEEDS.get(frame.medium, ("imu", "compass")) if kind not in fitted]
+        if not frame.channels:
+            lacking.append("thrusters")
+        elif not isinstance(drive, Hovering) and not (handling.cruise and drive.fastest_turn):
+            lacking.append("rotors that can lift and turn it" if self._air else "a way both to go ahead and to steer")
+        if lacking:
             self.remarks.append(f"the pilot cannot fly without {' and '.join(lacking)}")
-            self.finished = True
-            return
-        self._controller = Controller(briefing.airframe)
-        self._guide = Guidance(briefing, self._senses, self._controller.cruise)
-        self._mission = self._fly()
+            self._mission, self.finished = iter(()), True
 
     @property
     def position(self) -> Array:
@@ -52,55 +79,141 @@ class MissionPilot:
         """The one that it looks through."""
         return self._senses.camera
 
+    @property
+    def obstacles(self) -> Array:
+        """What its map holds, world frame, shape (points, 3)."""
+        return self._senses.map.occupied
+
+    def uses(self, name: str) -> bool:
+        """Whether it wants this sensor's readings at present. Others do no harm."""
+        return self._senses.uses(name)
+
     def sense(self, name: str, reading: Any) -> None:
         self._senses.update(name, reading)
 
+    def report(self) -> Report:
+        state = self._senses.state
+        return Report(state.time, state.position, state.velocity.copy(), state.rotation)
+
+    def hear(self, vehicle: str, report: Report) -> None:
+        self._senses.reports[vehicle] = report
+
     def act(self, time: float) -> Action:
-        if not self.finished:
-            dt, self._guide.time = time - self._guide.time, time
-            setpoint = next(self._mission, None)
-            self.finished = setpoint is None
-            self.action.commands = self._controller.commands(setpoint, self._senses.state, dt) if setpoint else None
+        """It waits for its first IMU and compass readings. Having finished, only a multirotor goes on: it hovers."""
+        state, self.action.commands = self._senses.state, None
+        if not state.ready:
+            return self.action
+        if self._began is None:
+            self._began = self._guide.time = time
+        dt, self._guide.time = min(max(time - self._guide.time, 0.0), _LONGEST_STEP), time
+        if time - state.time > _IMU_SILENCE:
+            if not self.finished:
+                self._announce("no IMU")
+        elif (setpoint := self._next_setpoint()) is not None:
+            self.action.commands = self._drive.commands(setpoint, state, dt)
+            state.reckoning = self._drive.reckoning
         return self.action
+
+    def _next_setpoint(self) -> Setpoint | None:
+        state = self._senses.state
+        if self._air is not None and not (state.aided or self._forced_down or self.finished):
+            if state.unaided_for < _WAIT_FOR_GPS:
+                self._announce("no GPS")
+                return Setpoint(np.zeros(3), state.yaw)
+            self._mission, self._forced_down = self._come_down(self._air), True
+        setpoint = next(self._mission, None)
+        if setpoint is None and not self.finished:
+            self.finished = True
+            self._mission = self._air.hover() if self._air else iter(())
+            return next(self._mission, None)
+        return setpoint
 
     def _announce(self, phase: str) -> None:
         if not self.phases or self.phases[-1][1] != phase:
             self.phases.append((self._guide.time, phase))
 
-    def _fly(self) -> Manoeuvre[None]:
-        guide, level = self._guide, self._briefing.water_level
-        self._announce("dive")
-        self.action.released = self.action.lamps_on = True
-        yield from guide.change_height(min(guide.here[2], level - _DIVE_DEPTH))
-        for index, goal in enumerate(self._briefing.goals):
-            if goal.type == "mark":
-                yield from self._mark(index, goal)
-                continue
-            self._announce({"pass": "gates"}.get(goal.type, goal.type))
-            if goal.type == "pass":
-                later = self._briefing.goals[index + 1 :]
-                yield from guide.pass_gate(goal, later[0].position if later else None)
-            elif goal.type == "touch":
-                yield from guide.touch(goal)
-            elif goal.type == "surface":
-                yield from guide.surface(goal)
-            elif goal.position is not None:
-                yield from guide.go_to(goal.position, goal.radius / 3)
+    def _come_down(self, air: Airmanship) -> Manoeuvre[None]:
+        self.remarks.append("the GPS was lost, so the pilot gave up and came down")
+        yield from air.descend(self._guide.here, None)
 
-    def _mark(self, index: int, goal: Goal) -> Manoeuvre[None]:
-        if goal.model != "pipeline":
+    def _fly(self) -> Manoeuvre[None]:
+        guide, goals = self._guide, self._briefing.goals
+        self.action.released = self.action.lamps_on = True
+        if isinstance(self._drive, Hovering):
+            self._announce("dive")
+            yield from guide.change_height(min(guide.here[2], self._briefing.water_level - _DIVE_DEPTH))
+        for index, goal in enumerate(goals):
+            if self._air is not None and (index == 0 or goals[index - 1].type == "land"):
+                known = goal.type != "land" and goal.position is not None and not goal.any_height
+                yield from self._air.take_off(goal.position[2] if known and goal.position is not None else None)
+            if failure := (yield from self._do(index, goal)):
+                self.remarks.append(failure if goal.type == "mark" else f"task {index + 1}, {goal.type}: {failure}")
+
+    def _do(self, index: int, goal: Goal) -> Manoeuvre[Failure]:
+        guide, later, rov = self._guide, self._briefing.goals[index + 1 :], isinstance(self._drive, Hovering)
+        if goal.pinger_khz is not None and self._senses.has_ears and goal.type in ("reach", "surface", "mark"):
+            if (found := (yield from find_pinger(guide, self._legs, goal, self._drive.handling.turn_radius))) is None:
+                return "the hydrophone did not hear the pinger"
+            if goal.type == "mark":
+                self.action.marks.append((index, found))
+                return None
+            goal = replace(goal, position=found, model=None)
+        if goal.type == "reach":
+            assert goal.position is not None
+            number = sum(each.type == "reach" for each in self._briefing.goals[: index + 1])
+            waypoint = Waypoint(goal.position, goal.radius, f"waypoint {number}", not later, goal.any_height)
+            return (yield from self._legs.go_to(waypoint))
+        if goal.type == "land":
+            return (yield from self._air.land(goal)) if self._air else "only a multirotor can"
+        if not rov:
+            return (yield from self._do_under_way(goal))
+        if goal.type == "mark":
+            return (yield from self._mark(index, goal))
+        self._announce({"pass": "gates"}.get(goal.type, goal.type))
+        if goal.type == "pass":
+            yield from guide.pass_gate(goal, later[0].position if later else None)
+        elif goal.type == "touch":
+            yield from guide.touch(goal)
+        else:
+            yield from guide.surface(goal)
+        return None
+
+    def _do_under_way(self, goal: Goal) -> Manoeuvre[Failure]:
+        """What a vehicle that is no ROV can do of an ROV's tasks, as legs."""
+        here, frame, handling = self._guide.here, self._briefing.airframe, self._drive.handling
+        if goal.type == "pass" and goal.position is not None:
+            axis = np.append(unit(goal.yaw), 0.0)
+            axis *= math.copysign(handling.lookahead, (goal.position - here) @ axis)
+            for steps, radius in ((-3.0, handling.lookahead), (0.0, goal.size[1] / 2), (1.5, handling.lookahead)):
+                if failure := (yield from self._legs.go_to(Waypoint(goal.position + steps * axis, radius, "gates"))):
+                    return failure
+            return None
+        if goal.type == "surface" and frame.medium == "underwater" and handling.climb:
+            level = self._briefing.water_level
+            run = (level - here[2]) * 1.5 * handling.cruise / handling.climb + 3.0 * handling.lookahead
+            spot = here[:2] + run * unit(self._senses.state.yaw) if goal.position is None else goal.position[:2]
+            # It is up before it gets there.
+            early = spot - 2.0 * handling.lookahead * unit(math.atan2(*(spot - here[:2])[::-1]))
+            yield from self._legs.go_to(Waypoint(np.append(early, level - 0.1), handling.lookahead, "surface"))
+            return (yield from self._legs.go_to(Waypoint(np.append(spot, level - 0.1), goal.radius, "surface")))
+        return f"only an ROV can {goal.type}" if goal.type != "surface" else "it cannot dive"
+
+    def _mark(self, index: int, goal: Goal) -> Manoeuvre[Failure]:
+        if goal.model not in ("pipeline", "bin"):
             self._announce("locate")
             found = yield from self._guide.close_on(goal)
             missed = "the forward sonar did not find the prop to mark"
         elif self._senses.camera is None:
-            found, missed = None, "there is no down camera to find the leak with"
+            found, missed = None, f"there is no down camera to find the {'bin' if goal.model == 'bin' else 'leak'} with"
+        elif goal.model == "bin":
+            found, missed = (yield from find_bin(self._guide, self._legs, goal)), "the down camera showed no bin"
         else:
             self.sighting = yield from Inspection(self._guide, goal, self._turn_back_time(index), self._announce).run()
             found, missed = self.sighting.position if self.sighting else None, "the down camera showed no leak"
         if found is None:
-            self.remarks.append(missed)
-        else:
-            self.action.marks.append((index, found))
+            return missed
+        self.action.marks.append((index, found))
+        return None
 
     def _turn_back_time(self, index: int) -> float:
         """Leaves time for the later goals, from the far corner of the search area."""
@@ -110,4 +223,5 @@ class MissionPilot:
         corners = np.reshape(goal.area, (2, 2))
         first = np.linalg.norm(np.abs(corners - route[0]).max(axis=0)) if len(route) else 0.0
         distance = first + np.linalg.norm(np.diff(route, axis=0), axis=1).sum()
-        return float(self._briefing.time_limit - 1.2 * distance / self._guide.cruise - 10.0 * len(later))
+        end = (self._began or 0.0) + self._briefing.time_limit
+        return float(end - 1.2 * distance / self._guide.cruise - 10.0 * len(later))

@@ -1,9 +1,11 @@
-"""Find a yellow pipe and pink dye in a down camera's pixels."""
+"""Find a yellow pipe or bin, pink dye and an orange deck in a down camera's pixels."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from halocline._frames import OPTICAL_IN_SENSOR, Array
 from halocline._sensors.readings import Image
@@ -24,6 +26,8 @@ class Glimpse:
     stride: int
     pipe: NDArray[np.bool_]
     dye: NDArray[np.bool_]
+    yellow: NDArray[np.bool_]
+    orange: NDArray[np.bool_]
 
     def on_plane(self, mask: NDArray[np.bool_], z: float) -> Array:
         """x and y at which these pixels meet a level plane."""
@@ -47,8 +51,11 @@ def classify(image: Image, position: Array, rotation: Array) -> Glimpse:
     green = green + 1e-4
     usual_blue, usual_green = np.median(blue / green), np.median(green)
     dye = (red > 0.9 * green) & (blue > 1.05 * green * min(usual_blue, 0.9)) & (red > 0.02)
-    pipe = (blue < 0.62 * usual_blue * green) & (green > 1.25 * usual_green)
-    return Glimpse(image, position, rotation @ OPTICAL_IN_SENSOR, stride, pipe, dye)
+    yellow = blue < 0.62 * usual_blue * green
+    pipe = yellow & (green > 1.25 * usual_green)
+    # In air, where nothing tints it.
+    orange = (red > 2.0 * green) & (red < 10.0 * green) & (green > 1.5 * blue) & (red > 0.03)
+    return Glimpse(image, position, rotation @ OPTICAL_IN_SENSOR, stride, pipe, dye, yellow, orange)
 
 
 def fit_pipe(glimpse: Glimpse, z: float) -> tuple[Array, Array] | None:
@@ -75,3 +82,36 @@ def find_source(glimpses: list[Glimpse], around: Array, z: float) -> Array | Non
     # A cell that few frames saw could be dyed in all of them by chance.
     score = dyed / np.maximum(viewed, 0.8 * viewed.max() + 1e-9)
     return cells[score >= 0.9 * score.max()].mean(axis=0) if score.max() > 0.4 else None
+
+
+def _patches(mask: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+    """The largest few."""
+    labels, _ = ndimage.label(mask, np.ones((3, 3)))
+    sizes = np.bincount(labels.ravel())[1:]
+    return [labels == 1 + index for index in np.argsort(-sizes)[:6] if sizes[index] >= 6]
+
+
+def _area(points: Array) -> float:
+    """Of the evenly filled rectangle that spreads as these do."""
+    return 12.0 * math.sqrt(max(np.linalg.det(np.cov(points.T)), 0.0)) if len(points) > 2 else 0.0
+
+
+def find_patch(glimpse: Glimpse, expected: Array, least_area: float) -> Array | None:
+    """The middle of the yellow patch that is nearest to where one is expected, at that height."""
+    patches = [glimpse.on_plane(mask, expected[2]) for mask in _patches(glimpse.yellow)]
+    middles = [np.append(points.mean(axis=0), expected[2]) for points in patches if _area(points) > least_area]
+    return min(middles, key=lambda middle: math.dist(middle, expected), default=None)
+
+
+def find_deck(glimpse: Glimpse, expected: Array, size: Array, slack: float) -> Array | None:
+    """The middle of an orange deck that is wholly in view. How large it looks gives how far below it is."""
+    camera, found = glimpse.position, []
+    for mask in _patches(glimpse.orange):
+        points = glimpse.on_plane(mask, camera[2] - 1.0) - camera[:2]
+        if mask[[0, -1]].any() or mask[:, [0, -1]].any() or (area := _area(points)) <= 0.0:
+            continue
+        drop = math.sqrt(size[0] * size[1] / area)
+        middle = camera + drop * np.append(points.mean(axis=0), -1.0)
+        if math.dist(middle[:2], expected[:2]) < slack and abs(middle[2] - expected[2]) < 0.4 * slack + 0.15 * drop:
+            found.append(middle)
+    return min(found, key=lambda middle: math.dist(middle, expected), default=None)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halocline._frames import Array
+from halocline._frames import Array, matrix_from_quat
+from halocline._runner.datasheet import medium_of
 from halocline._sim.simulation import Simulation
 from halocline._spec.scenario import Scenario
 from halocline._spec.tasks import TaskSpec
@@ -14,6 +15,11 @@ from halocline._stage.landmarks import Landmark
 _DIVED = 1.0
 _SURFACED = 0.3
 """Depths [m]. A vehicle can only surface once it has dived."""
+_RESTED = 1.0
+"""A landing counts once the vehicle has stayed down this long [s]."""
+_AT_REST = 0.4
+"""Beside what it is on, which may be rolling [m/s]."""
+_UPRIGHT = math.cos(math.radians(35.0))
 
 
 @dataclass
@@ -24,12 +30,16 @@ class Standing:
     done_at: float | None = None
     marked: Array | None = None
     dived: bool = False
+    height: float = 0.0
+    """Stands for the height of a position that has none: that of the vehicle's start."""
+    flown: bool = False
+    down_since: float | None = None
 
     @property
     def target(self) -> Array | None:
         if self.prop is not None:
             return self.prop.focus
-        return None if self.task.position is None else np.array(self.task.position)
+        return None if self.task.position is None else np.array([*self.task.position, self.height][:3])
 
     @property
     def error(self) -> float | None:
@@ -37,7 +47,7 @@ class Standing:
 
     @property
     def title(self) -> str:
-        return " ".join(filter(None, [self.task.type, self.task.prop]))
+        return " ".join(filter(None, [self.task.type, self.task.prop or self.task.onto]))
 
 
 class Referee:
@@ -49,6 +59,11 @@ class Referee:
             for task in self._scenario.tasks
         ]
         self._before = {name: vehicle.position[0] for name, vehicle in sim.vehicles.items()}
+        for standing in self.standings:
+            standing.height = float(self._before[standing.vehicle][2])
+        self._level_only = {
+            name for name, each in sim.vehicles.items() if medium_of(each._body) in ("surface", "ground")
+        }
         self._tick = 0
         self.collisions = 0
 
@@ -70,10 +85,14 @@ class Referee:
             if task.type == "touch":
                 props = self._sim._scene.props
                 happened = task.prop in props and touched[names.index(name), props.index(task.prop)]
+            elif task.type == "land":
+                happened = self._has_landed(standing, touched[names.index(name)])
             else:
                 happened = self._happened(standing, self._before[name], now[name])
             if happened:
                 self._award(standing)
+                for each in self.standings:
+                    each.flown &= task.type != "land" or each.vehicle != name
                 used.append((task, name))
         self._before, self._tick = now, engine.tick
 
@@ -86,6 +105,8 @@ class Referee:
             crossing = start + (end - start) * start[0] / (start[0] - end[0])
             return bool((np.abs(crossing[1:]) < standing.prop.size[1:] / 2).all())
         if task.type == "reach" and target is not None:
+            if len(task.position or ()) == 2 or standing.vehicle in self._level_only:
+                before, now, target = before[:2], now[:2], target[:2]
             path = now - before
             nearest = before + path * np.clip((target - before) @ path / (path @ path + 1e-18), 0.0, 1.0)
             return math.dist(nearest, target) <= task.tolerance
@@ -98,6 +119,29 @@ class Referee:
                 and (target is None or math.dist(now[:2], target[:2]) <= task.tolerance)
             )
         return False
+
+    def _has_landed(self, standing: Standing, touched: Array) -> bool:
+        """`touched` is whether it has lately touched each prop, the first being all that is no prop."""
+        sim, task, names = self._sim, standing.task, list(self._sim.vehicles)
+        if sim._engine.tick == self._tick:
+            return False
+        vehicle, props = sim.vehicles[standing.vehicle], sim._scene.props
+        met = sim._engine.fetch(sim._engine.encounters)[0, names.index(vehicle.name)] > self._tick
+        standing.flown |= not (touched.any() or met.any()) and math.hypot(*vehicle.linear_velocity[0]) > _AT_REST
+        if task.onto is not None:
+            down = met[names.index(task.onto)]
+        elif task.prop is not None:
+            down = task.prop in props and touched[props.index(task.prop)]
+        else:
+            down = touched.any()
+            down &= task.position is None or math.dist(vehicle.position[0, :2], task.position[:2]) <= task.tolerance
+        under = sim.vehicles[task.onto].linear_velocity[0] if task.onto else np.zeros(3)
+        at_rest = math.dist(vehicle.linear_velocity[0], under) < _AT_REST
+        if not (standing.flown and down and at_rest and matrix_from_quat(vehicle.orientation[0])[2, 2] > _UPRIGHT):
+            standing.down_since = None
+        elif standing.down_since is None:
+            standing.down_since = sim.time
+        return standing.down_since is not None and sim.time - standing.down_since > _RESTED - 1e-6
 
     def mark(self, standing: Standing, position: Array) -> None:
         """Only the first mark for a task counts."""

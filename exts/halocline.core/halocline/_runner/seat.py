@@ -1,5 +1,6 @@
 """A vehicle and whoever flies it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from halocline._autonomy.manual import ManualPilot
 from halocline._autonomy.pilot import MissionPilot
 from halocline._runner.briefer import brief, without_ground_truth
 from halocline._runner.history import History
+from halocline._runner.radio import radio_of
 from halocline._runner.referee import Referee
 from halocline._sensors.base import Sensor
-from halocline._sensors.camera import Imager
 from halocline._sim.arguments import per_env
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
@@ -23,18 +24,20 @@ class Seat:
     def __init__(self, sim: Simulation, vehicle: Vehicle, referee: Referee, pilot: str) -> None:
         self._sim, self.vehicle, self._referee = sim, vehicle, referee
         self.standings = [standing for standing in referee.standings if standing.vehicle == vehicle.name]
-        self.history = History()
+        self.history, self._radio = History(), radio_of(referee)
         self.give(pilot)
 
     def give(self, pilot: str) -> None:
         """A mission pilot starts from where the vehicle is, on the tasks that are left."""
         self.flown_by = pilot
         self._left = [each for each in self.standings if each.done_at is None and each.marked is None]
-        self._released = self._lamps_on = False
+        self._released = self._lamps_on = self._on_air = False
         self._manual: ManualPilot | None = None
         self.pilot: MissionPilot | None = None
         if pilot == "mission" and self._left:
-            self.pilot = MissionPilot(brief(self.vehicle, [each.task for each in self._left], self._sim._prepared))
+            briefing = brief(self.vehicle, [each.task for each in self._left], self._sim._prepared)
+            self.pilot = MissionPilot(replace(briefing, time_limit=briefing.time_limit - self._sim.time))
+            self._on_air = briefing.airframe.medium != "underwater"
         self._coast()
 
     def steer(self, sticks: ArrayLike | None) -> None:
@@ -48,9 +51,8 @@ class Seat:
         self._manual.sticks = values
 
     def listens_to(self, sensor: Sensor) -> bool:
-        if self.pilot is not None:
-            return not isinstance(sensor, Imager) or self.pilot.camera == sensor.name
-        return self._manual is not None and self._manual.uses(sensor.name)
+        pilot = self.pilot or self._manual
+        return pilot is not None and pilot.uses(sensor.name)
 
     def sense(self, sensor: Sensor, reading: Any) -> None:
         if pilot := self.pilot or self._manual:
@@ -62,6 +64,8 @@ class Seat:
             vehicle.command(self._manual.act(time))
         if self.pilot is None:
             return
+        if self._on_air:
+            self._radio.exchange(vehicle.name, self.pilot, time)
         action = self.pilot.act(time)
         vehicle.command(np.zeros(vehicle.num_actuators) if action.commands is None else action.commands)
         if action.released and not self._released:

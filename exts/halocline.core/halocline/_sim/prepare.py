@@ -69,7 +69,7 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
         place = replace(place, source=f"{place.source} (with --set)")
 
     scenario = _checked(document, place)
-    stage = stage or generate_world(str(world), scenario.seed, scenario.water.level)
+    stage = stage or generate_world(str(world), scenario)
     add_scenario(stage, scenario, place, keep_vehicles)
     write_rigs(stage, scenario.vehicles)
     _check_tasks(scenario, read_landmarks(stage, stage_name), place)
@@ -150,3 +150,9 @@ def _check_tasks(scenario: Scenario, landmarks: dict[str, Landmark], place: Plac
             where.fail(f'names no prop: "{task.prop}". {suggest(task.prop, landmarks)}')
         if task.type == "pass" and landmarks[str(task.prop)].attributes.model != "gate":
             where.fail(f'must be a gate, which "{task.prop}" is not.')
+        if (
+            task.type == "land"
+            and task.prop
+            and landmarks[task.prop].attributes.model in ("gate", "pipeline", "station")
+        ):
+            where.fail(f'cannot be "{task.prop}", which has no flat top over its middle. Give a position to land at.')

@@ -29,7 +29,7 @@ from halocline._spec.tasks import RulesSpec, TaskSpec
 from halocline._spec.vehicle import Sensors, Shape, Units, Up, VehicleModel, read_model, read_shape
 
 USD_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
-PROP_KINDS = ("gate", "buoy", "box", "cylinder", "sphere", "pipeline", "station")
+PROP_KINDS = ("gate", "buoy", "box", "cylinder", "sphere", "bin", "pipeline", "station")
 DENSITIES = {"fresh": 1000.0, "salt": 1025.0}
 
 Speed = Annotated[float, Within(-20, 20)]
@@ -131,6 +131,8 @@ class VehicleSpec:
     position: Position | None = None
     """By default the station's dock, or else 2 m under the origin."""
     rpy_deg: Angles | None = None
+    on_bed: bool = False
+    """Stand it on the bed, tilted to the slope, with z the gap beneath it."""
     docked: bool = False
     """Held still until it is released."""
     pilot: Pilot = "none"
@@ -140,6 +142,8 @@ class VehicleSpec:
 
     def check(self, place: Place) -> None:
         check_unique_names(self.sensors or (), place / "sensors")
+        if self.on_bed and self.position is None:
+            (place / "on_bed").fail("needs a position.")
 
 
 def _prop_model(value: Any, place: Place) -> str | Shape:
@@ -233,6 +237,11 @@ class Scenario:
                 if entry.vehicle is not None and entry.vehicle not in names:
                     cure = suggest(entry.vehicle, names)
                     (place / key / index / "vehicle").fail(f'cannot be "{entry.vehicle}". {cure}')
+        for index, task in enumerate(self.tasks):
+            others = [name for name in names if name != self.vehicle_for(task)]
+            if task.onto is not None and task.onto not in others:
+                cure = suggest(task.onto, others) if others else "There is none."
+                (place / "tasks" / index / "onto").fail(f'must name another vehicle, not "{task.onto}". {cure}')
 
     def vehicle_for(self, entry: TaskSpec | FaultSpec) -> str:
         piloted = [vehicle for vehicle in self.vehicles if vehicle.pilot == "mission"]

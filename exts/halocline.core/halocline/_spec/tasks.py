@@ -1,25 +1,37 @@
 """What a scenario asks of its vehicles. Positions are in the world frame (x east, y north, z up)."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from halocline._spec.schema import Coordinate, Length, Name, Place, Position, Within
+from halocline._spec.schema import Coordinate, Length, Name, Place, Position, ReadWith, Within, describe, is_list, parse
 
 Seconds = Annotated[float, Within(1e-3, 1e8)]
 _TASK_KEYS = {
     "pass": {"prop"},
     "touch": {"prop"},
     "mark": {"prop", "radius", "area"},
-    "reach": {"prop", "position", "radius"},
+    "reach": {"prop", "position", "radius", "on_bed"},
     "surface": {"prop", "position", "radius"},
+    "land": {"prop", "position", "radius", "on_bed", "onto"},
 }
+
+
+def _position(value: Any, place: Place) -> tuple[float, ...]:
+    if not is_list(value) or len(value) < 2:
+        place.fail(f"must be a list of 2 or 3 numbers, not {describe(value)}.")
+    return tuple(parse(tuple[Coordinate, Coordinate] if len(value) == 2 else Position, value, place))
 
 
 @dataclass(frozen=True)
 class TaskSpec:
-    type: Literal["pass", "touch", "mark", "reach", "surface"]
+    type: Literal["pass", "touch", "mark", "reach", "surface", "land"]
     prop: Name | None = None
-    position: Position | None = None
+    position: Annotated[tuple[float, ...], ReadWith(_position)] | None = None
+    """With only x and y, any height will do."""
+    on_bed: bool | None = None
+    """Count z from the bed beneath it."""
+    onto: Name | None = None
+    """The vehicle to land on."""
     radius: Length | None = None
     area: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
     """Where the pilot is told to search: west, south, east and north edges [m]."""
@@ -28,19 +40,25 @@ class TaskSpec:
     """Whose task it is; by default the one with the mission pilot, or else the first."""
 
     def check(self, place: Place) -> None:
-        for key in {"position", "radius", "area"} - _TASK_KEYS[self.type]:
+        for key in sorted({"position", "radius", "area", "on_bed", "onto"} - _TASK_KEYS[self.type]):
             if getattr(self, key) is not None:
                 (place / key).fail(f"has no meaning for a {self.type} task.")
         if self.prop is not None and self.position is not None:
             place.fail("has both a prop and a position; give one.")
-        if self.type != "surface" and self.prop is None and self.position is None:
+        if self.onto is not None and (self.prop is not None or self.position is not None):
+            place.fail(f"has both onto and a {'position' if self.prop is None else 'prop'}; give one.")
+        if self.on_bed and len(self.position or ()) != 3:
+            (place / "on_bed").fail("needs a position of 3 numbers, the last being the height over the bed.")
+        if self.type == "land" and self.radius is not None and self.position is None:
+            (place / "radius").fail("has no meaning for a landing with no position.")
+        if self.type not in ("surface", "land") and self.prop is None and self.position is None:
             place.fail("needs a prop or a position." if self.type == "reach" else "needs a prop.")
         if self.area is not None and not (self.area[0] < self.area[2] and self.area[1] < self.area[3]):
             (place / "area").fail("must be [west, south, east, north], with east above west and north above south.")
 
     @property
     def tolerance(self) -> float:
-        return self.radius or {"mark": 0.5, "surface": 3.0}.get(self.type, 1.0)
+        return self.radius or {"mark": 0.5, "surface": 3.0, "land": 2.0}.get(self.type, 1.0)
 
 
 @dataclass(frozen=True)

@@ -5,19 +5,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from halocline._device import get_device
-from halocline._frames import Array, rpy_from_matrix
+from halocline._frames import Array, matrix_from_rpy, rpy_from_matrix
 from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh
+from halocline._geometry.mesh import Mesh, join
 from halocline._geometry.scene import NO_BODIES, RayScene
 from halocline._geometry.solids import Solid, origin_near
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import ZERO, Place
+from halocline._spec.tasks import TaskSpec
 from halocline._stage.attributes import name_of
 from halocline._stage.authoring import add_decoration
 from halocline._stage.fixtures import mark_as_water
 from halocline._stage.landmarks import Landmark, find_station, read_landmarks
+from halocline._stage.meshfiles import load_shape
 from halocline._stage.opening import WORLD, new_stage
 from halocline._stage.scenarios import find_prims, remove_prims, write_scenario, write_vehicles
 from halocline._stage.solids import read_solids
@@ -57,11 +60,13 @@ class Bed:
         return np.where(np.isfinite(drop), (top - drop.astype(float)).round(3), np.nan)
 
 
-def generate_world(name: str, seed: int, water_level: float) -> Any:
-    stage = new_stage()
+def generate_world(name: str, scenario: Scenario) -> Any:
+    stage, water_level = new_stage(), scenario.water.level
     if name in _GENERATORS:
         build, extent = _GENERATORS[name]
-        build(stage.GetPrimAtPath(WORLD), seed)
+        standing = [vehicle.position for vehicle in scenario.vehicles if vehicle.on_bed]
+        standing += [task.position for task in scenario.tasks if task.on_bed]  # type: ignore[misc]
+        build(stage.GetPrimAtPath(WORLD), scenario.seed, np.reshape(standing, (-1, 3))[:, :2])
         sheet = Mesh(
             shapes.box((*extent, 0), (0, 0, water_level)).points[:4], shapes.split_quads(shapes.grid_quads(2, 2))
         )
@@ -79,15 +84,17 @@ def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bo
         bed = Bed(stage, place.source)
         for prop in (prop for prop in scenario.props if (prop.label == "terrain") == is_terrain):
             add_prop(stage.GetPrimAtPath(WORLD), prop, scenario.seed, scenario.water.level, bed)
-    write_scenario(stage, scenario)
+    tasks = (_over_bed(task, bed, place / "tasks" / index) for index, task in enumerate(scenario.tasks))
+    write_scenario(stage, replace(scenario, tasks=tuple(tasks)))
     if keep_vehicles:
         return
     station = find_station(read_landmarks(stage, place.source))
     vehicles = [_with_start(vehicle, station, scenario.water.level) for vehicle in scenario.vehicles]
+    vehicles = [_standing(vehicle, bed, place / "vehicles" / index) for index, vehicle in enumerate(vehicles)]
     if isinstance(scenario.world, str) and vehicles:
         positions = np.array([vehicle.position for vehicle in vehicles])
         for index, (z, floor) in enumerate(zip(positions[:, 2], bed(positions), strict=True)):
-            if z < floor:
+            if z < floor and not vehicles[index].on_bed:
                 (place / "vehicles" / index / "position").fail(f"is under the bed, which is at z = {floor:.2f} there.")
     write_vehicles(stage, vehicles)
 
@@ -98,3 +105,38 @@ def _with_start(vehicle: VehicleSpec, station: Landmark | None, water_level: flo
         dock = station.fittings["dock"]
         position, rpy_deg = tuple(dock[:3, 3]), tuple(np.degrees(rpy_from_matrix(dock[:3, :3])))
     return replace(vehicle, position=position, rpy_deg=vehicle.rpy_deg or rpy_deg)
+
+
+def _heights(bed: Bed, points: Array, place: Place) -> Array:
+    if np.isnan(heights := bed(points)).any():
+        (place / "on_bed").fail(f"is true, but there is no bed at ({points[0, 0]:g}, {points[0, 1]:g}).")
+    return heights
+
+
+def _over_bed(task: TaskSpec, bed: Bed, place: Place) -> TaskSpec:
+    if not task.on_bed or task.position is None:
+        return task
+    x, y, z = task.position
+    return replace(task, position=(x, y, z + float(_heights(bed, np.array([[x, y]]), place)[0])), on_bed=None)
+
+
+def _standing(vehicle: VehicleSpec, bed: Bed, place: Place) -> VehicleSpec:
+    """Tilted to the plane that fits the bed under it, and lowered until it touches."""
+    if not vehicle.on_bed:
+        return vehicle
+    assert vehicle.position is not None and vehicle.rpy_deg is not None
+    model, (x, y, gap) = vehicle.model, vehicle.position
+    if gap < 0:
+        (place / "position").fail(f"has a z of {gap:g}, which with on_bed is under the bed.")
+    points = join(load_shape(model.collision or model.hull, model.units, model.up).parts).points
+    points = points[:: len(points) // 2000 + 1]
+    points = np.vstack([points, *(np.subtract(wheel.position, (0.0, 0.0, wheel.radius)) for wheel in model.wheels)])
+    upright = matrix_from_rpy(np.radians(vehicle.rpy_deg))
+    level = np.vstack([np.zeros(2), (points @ upright.T)[:, :2]])
+    heights = _heights(bed, level + np.array([x, y]), place)
+    east, north, _ = np.linalg.lstsq(np.column_stack([level, np.ones(len(level))]), heights, rcond=None)[0]
+    slope = np.hypot(east, north) + 1e-12
+    rotation = Rotation.from_rotvec(np.array([north, -east, 0.0]) * np.arctan(slope) / slope).as_matrix() @ upright
+    placed = points @ rotation.T + np.array([x, y, 0.0])
+    z = round(float((_heights(bed, placed, place) - placed[:, 2]).max()) + gap, 3)
+    return replace(vehicle, position=(x, y, z), rpy_deg=tuple(np.degrees(rpy_from_matrix(rotation)).round(2)))

@@ -17,6 +17,7 @@ CELL = 0.5
 SHORE = (58.0, 62.0)
 """Distance of the shore from the middle, east and north [m]."""
 DEPTH = 11.0
+_CLEARING = 3.5
 
 _SILT, _WEED, _SAND = (0.20, 0.18, 0.13), (0.08, 0.12, 0.06), (0.46, 0.39, 0.26)
 _GRASS, _HEATH, _STONE = (0.10, 0.19, 0.04), (0.20, 0.20, 0.07), (0.22, 0.21, 0.20)
@@ -63,7 +64,8 @@ def _fir(shade: float) -> Mesh:
     return join([trunk, join(tiers).painted(np.multiply((0.025, 0.085, 0.03), shade))])
 
 
-def build_lake(world: Any, seed: int) -> None:
+def build_lake(world: Any, seed: int, clearings: Array) -> None:
+    """No rock or tree is put near a clearing, each of which is an x and a y."""
     random = np.random.default_rng([seed, *b"lake"])
     noise = SimplexNoise(random)
     axis = np.arange(-HALF_WIDTH, HALF_WIDTH + CELL / 2, CELL)
@@ -81,6 +83,6 @@ def build_lake(world: Any, seed: int) -> None:
         ("trees", "tree", "plant", [_fir(0.8), _fir(1.3)], spots[wooded][:450], (4.0, 8.5)),
     ):
         scales, yaws = random.uniform(*sizes, len(places)), random.uniform(0.0, 2.0 * np.pi, len(places))
-        write_settings(
-            add_scatter(world, name, prototypes, places, scales, yaws), {"label": label, "material": material}
-        )
+        kept = (np.linalg.norm(places[:, None, :2] - clearings, axis=2) > _CLEARING).all(axis=1)
+        scatter = add_scatter(world, name, prototypes, places[kept], scales[kept], yaws[kept])
+        write_settings(scatter, {"label": label, "material": material})

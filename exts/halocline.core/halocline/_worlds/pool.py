@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from halocline._frames import Array
 from halocline._geometry import shapes
 from halocline._geometry.mesh import join
 from halocline._stage.attributes import write_settings
@@ -14,7 +15,7 @@ _TILE, _FREEBOARD, _DECK = 0.25, 0.3, 3.0
 _PALE, _LANE = np.array([0.55, 0.72, 0.78]), np.array([0.02, 0.04, 0.12])
 
 
-def build_pool(world: Any, seed: int) -> None:
+def build_pool(world: Any, seed: int, clearings: Array) -> None:
     x, y = np.meshgrid(*(np.linspace(-side / 2, side / 2, round(side / _TILE) + 1) for side in (LENGTH, WIDTH)))
     points = np.stack([x, y, np.full_like(x, -DEPTH)], axis=-1).reshape(-1, 3)
     quads = shapes.grid_quads(*x.shape)

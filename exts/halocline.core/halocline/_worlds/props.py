@@ -71,6 +71,16 @@ def _buoy(site: _Site) -> None:
     site.moor([(0, 0, -site.size[2] / 2)])
 
 
+def _bin(site: _Site) -> None:
+    """An open box with white sides. The colour is its floor's."""
+    length, width, height = site.size
+    wall = 0.04 * site.size.min()
+    site.add("floor", [shapes.box((length - 2 * wall, width - 2 * wall, wall), (0, 0, (wall - height) / 2))])
+    ends = [shapes.box((wall, width - 2 * wall, height), (side * (length - wall) / 2, 0, 0)) for side in (-1, 1)]
+    sides = [shapes.box((length, wall, height), (0, side * (width - wall) / 2, 0)) for side in (-1, 1)]
+    site.add("sides", ends + sides, _WHITE)
+
+
 def _stretched(unit: Mesh) -> Callable[[_Site], None]:
     return lambda site: site.add("body", [unit.transformed(transform(scale=site.size))])
 
@@ -156,6 +166,7 @@ _MODELS = {
     "box": (_stretched(shapes.box((1, 1, 1))), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
     "cylinder": (_stretched(shapes.cylinder(0.5, 1.0)), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
     "sphere": (_stretched(shapes.sphere(0.5)), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
+    "bin": (_bin, (0.6, 0.4, 0.3), _YELLOW, "plastic"),
     "pipeline": (_pipeline, (64.0, 6.0, 0.4), _YELLOW, "metal"),
     "station": (_station, (1.0, 1.0, 1.0), _ORANGE, "plastic"),
     "mesh": (_mesh_file, (1.0, 1.0, 1.0), _CONCRETE, "concrete"),

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from halocline._autonomy.follower import Follower, Motion
+from halocline._autonomy.control import Motion
+from halocline._autonomy.follower import follower_for
 from halocline._bridges.base import Host
 from halocline._frames import Array, matrix_from_quat
 from halocline._messages.catalog import Catalog
@@ -63,7 +64,7 @@ class Helm:
         self._host, self._vehicle, self._tell = host, vehicle, tell
         self._timeout, self._world_frame = catalog.settings.timeout, catalog.world_frame
         self._odom_frame, self._body_frame = catalog.own_frames[vehicle.name]
-        self._follower = Follower(host.airframe(vehicle.name))
+        self._follower = follower_for(host.airframe(vehicle.name))
         self._mode: str | None = None
         self._order: Any = None
         self._until = np.zeros(vehicle.num_actuators)

@@ -1,0 +1,75 @@
+"""A lidar's turn or a sonar's ping, placed in the world, with the ground told from what stands on it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halocline._frames import Array
+
+Mask = NDArray[np.bool_]
+_STEEPEST_GROUND = math.tan(math.radians(40.0))
+_RANGE_NOISE = 0.03
+
+
+@dataclass(frozen=True)
+class Scan:
+    position: Array
+    rotation: Array
+    """From the sensor's frame to the world's."""
+    ranges: Array
+    """Shape (channels, beams). Infinite with no echo, and NaN where nothing is known."""
+    bearings: Array
+    elevations: Array
+
+    @cached_property
+    def directions(self) -> Array:
+        """World frame, shape (channels, beams, 3)."""
+        level, rise = np.cos(self.elevations)[:, None], np.sin(self.elevations)[:, None]
+        rays = np.broadcast_arrays(level * np.cos(self.bearings), level * np.sin(self.bearings), rise)
+        return np.stack(rays, axis=-1) @ self.rotation.T
+
+    @cached_property
+    def heard(self) -> Mask:
+        return np.isfinite(self.ranges)
+
+    @cached_property
+    def points(self) -> Array:
+        """World frame, shape (channels, beams, 3). The sensor's own place where there is no echo."""
+        return self.position + np.where(self.heard, self.ranges, 0.0)[..., None] * self.directions
+
+    def gentle(self, foot: Array) -> Mask:
+        """Whether the way to each echo from the one under it could be ground. The lowest is reached from `foot`."""
+        offsets = self.points - self.position
+        out, up = np.hypot(offsets[..., 0], offsets[..., 1]), offsets[..., 2]
+        last_out, last_up = np.zeros(len(self.bearings)), np.full(len(self.bearings), foot[2] - self.position[2])
+        gentle = np.zeros_like(self.heard)
+        for channel, heard in enumerate(self.heard):
+            run = out[channel] - last_out + _RANGE_NOISE
+            gentle[channel] = heard & (np.abs(up[channel] - last_up) < _STEEPEST_GROUND * run)
+            last_out, last_up = np.where(heard, out[channel], last_out), np.where(heard, up[channel], last_up)
+        return gentle
+
+    def sees_past(self, points: Array, reach: Array, size: float) -> Mask:
+        """Whether the beams on all sides of each point pass close by it, and are free for `size` beyond it."""
+        local = (points - self.position) @ self.rotation
+        level = np.hypot(local[:, 0], local[:, 1])
+        distance = np.hypot(level, local[:, 2])
+        bearings = self.bearings
+        if len(bearings) > 2 and bearings[-1] - bearings[0] + 1.5 * (bearings[1] - bearings[0]) > math.tau:
+            bearings, reach = np.append(bearings, bearings[0] + math.tau), np.hstack([reach, reach[:, :1]])
+        bearing = bearings[0] + (np.arctan2(local[:, 1], local[:, 0]) - bearings[0]) % math.tau
+        columns, across = _either_side(bearings, bearing)
+        rows, upward = _either_side(self.elevations, np.arctan2(local[:, 2], level))
+        free = np.min([reach[row, column] for row in rows for column in columns], axis=0)
+        return (free > distance + size) & (np.maximum(across, upward) * distance < 2.0 * size)
+
+
+def _either_side(beams: Array, angles: Array) -> tuple[tuple[Array, Array], Array]:
+    """The two beams about each angle, and the gap that something there could hide in [rad]."""
+    after = np.searchsorted(beams, angles)
+    low, high = np.maximum(after - 1, 0), np.minimum(after, len(beams) - 1)
+    # Beyond the outermost beam nothing bounds it, so it must be much nearer.
+    return (low, high), np.where(low == high, 8.0 * np.abs(angles - beams[low]), beams[high] - beams[low])
