@@ -3,9 +3,13 @@
 import numpy as np
 import pytest
 
+from halocline._autonomy.control import Motion
+from halocline._autonomy.follower import follower_for
 from halocline._bridges.base import Bridge
+from halocline._runner.briefer import airframe_of
 from halocline._runner.run import Run
-from support import rotation, slab, world
+from navigation_support import scene
+from support import block, rotation, slab, world
 
 SENSORS = [{"name": kind, "type": kind} for kind in ("imu", "compass", "pressure")]
 
@@ -68,3 +72,71 @@ def test_a_bridge_can_pause_step_and_restart_a_run():
     with run.connected():
         run.play(None)
     assert script.seen == [0, 3, 10, 0] and run.sim.time == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "climbs", "sways"), [("remus100", 1, 0), ("blueboat", 0, 0), ("quadcopter", 1, 1), ("rover", 0, 0)]
+)
+@pytest.mark.parametrize("without", [(), ("imu",)])
+def test_sticks_drive_each_of_the_fleet_as_far_as_it_can_obey(kind, climbs, sways, without):
+    sim = scene(kind, without=["lidar", *without], vehicle={"pilot": "teleop"})
+    run, vehicle = Run(sim, 1 if without else 4), sim.vehicles["v"]
+    run.steer("v", [0.5, 0.3, 0.6, 1, 1, 0.5])
+    run.play(None)
+    assert vehicle.angular_velocity[0, 2] > 0.01
+    if not without:
+        roll, _, yaw = rotation(vehicle).as_euler("xyz")
+        ahead, left = vehicle.linear_velocity[0, :2] @ [[np.cos(yaw), -np.sin(yaw)], [np.sin(yaw), np.cos(yaw)]]
+        assert (
+            ahead > 0.8
+            and (left > 0.3) == sways
+            and (vehicle.linear_velocity[0, 2] > 0.1) == climbs
+            and abs(roll) < 0.4
+        )
+
+
+def followed(kind, seconds, order):
+    sim = scene(kind, vehicle={"sensors": []})
+    vehicle, follower = sim.vehicles["v"], follower_for(airframe_of(sim.vehicles["v"]._body))
+    for _ in range(round(seconds / 0.02)):
+        turn = rotation(vehicle).as_matrix()
+        rates_b = vehicle.linear_velocity[0] @ turn, vehicle.angular_velocity[0] @ turn
+        vehicle.command(order(follower, Motion(vehicle.position[0], turn, *rates_b)))
+        sim.step(2)
+    return vehicle
+
+
+@pytest.mark.parametrize(("kind", "climb"), [("remus100", -0.2), ("blueboat", 0), ("quadcopter", 0.5), ("rover", 0)])
+def test_each_of_the_fleet_holds_a_commanded_velocity(kind, climb):
+    twist = np.array([1.2, 0, climb, 0, 0, -0.15])
+    vehicle = followed(kind, 10, lambda follower, motion: follower.move(twist, motion, 0.02))
+    held = np.linalg.norm(vehicle.linear_velocity[0, :2]), vehicle.linear_velocity[0, 2], vehicle.angular_velocity[0, 2]
+    assert held == pytest.approx([1.2, climb, -0.15], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("kind", "goal", "near"),
+    [
+        ("remus100", [15, 5, -5], 3.5),
+        ("blueboat", [3, 2, 0], 1),
+        ("quadcopter", [-3, 2, 3], 0.1),
+        ("rover", [-1, 2, 1.06], 0.3),
+    ],
+)
+def test_each_of_the_fleet_goes_to_a_pose(kind, goal, near):
+    vehicle = followed(kind, 12, lambda follower, motion: follower.reach(np.array(goal), np.eye(3), motion, 0.02))
+    assert np.linalg.norm(vehicle.position[0] - goal) < near
+    assert kind == "remus100" or rotation(vehicle).magnitude() < 0.15
+
+
+@pytest.mark.parametrize(("kind", "axis"), [("remus100", 0), ("blueboat", 0), ("quadcopter", 2), ("rover", 0)])
+def test_a_wrench_pushes_each_of_the_fleet_its_own_way(kind, axis):
+    vehicle = followed(kind, 1, lambda follower, _: follower.push(30 * np.eye(6)[axis]))
+    assert vehicle.linear_velocity[0, axis] > 0.2
+
+
+def test_a_vehicle_with_no_actuators_ignores_its_orders():
+    follower = follower_for(airframe_of(world([rov(model=block())]).vehicles["v"]._body))
+    motion = Motion(np.zeros(3), np.eye(3), np.zeros(3), np.zeros(3))
+    orders = follower.move(np.ones(6), motion, 0.02), follower.reach(np.ones(3), np.eye(3), motion, 0.02)
+    assert [len(each) for each in (*orders, follower.push(np.ones(6)))] == [0, 0, 0]

@@ -69,3 +69,42 @@ def test_only_the_first_mark_counts():
     for guess in ([3, 0.6, -5], [3, 0, -5]):
         referee.mark(referee.standings[0], np.array(guess))
     assert referee.faults() == ["the mark is 0.60 m off, and 0.5 m is allowed"]
+
+
+def test_height_does_not_count_for_a_position_without_one_nor_for_a_boat():
+    reach = {"type": "reach", "position": [3, 0, 4]}
+    assert not scored([reach]).all_done and scored([reach | {"position": [3, 0]}], legs=[(1, 0, 0.5, 4)]).all_done
+    referee = Referee(world([{"name": "v", "model": block(mass=5), "position": [3, 0, 0]}], tasks=[reach]))
+    referee.observe()
+    assert referee.all_done
+
+
+def test_a_waypoint_on_the_bed_counts_its_height_from_there():
+    referee = scored([{"type": "reach", "position": [3, 0, 2], "on_bed": True}], [slab(label="terrain")], legs=[])
+    assert referee.standings[0].target == pytest.approx([3, 0, -8])
+
+
+@pytest.mark.parametrize(
+    ("task", "x", "drop", "roll", "counts"),
+    [
+        ({}, 0, 0.3, 0, True),
+        ({}, 0, 0.0, 0, False),
+        ({}, 0, 0.3, 180, False),
+        ({"position": [1, 0]}, 0, 0.3, 0, True),
+        ({"position": [3, 0]}, 0, 0.3, 0, False),
+        ({"prop": "pad"}, 0, 0.3, 0, False),
+        ({"prop": "pad"}, 5, 0.6, 0, True),
+        ({"onto": "raft"}, 5, 0.6, 0, False),
+        ({"onto": "raft"}, -5, 0.6, 0, True),
+    ],
+)
+def test_a_landing_is_a_flight_that_ends_upright_in_the_right_place(task, x, drop, roll, counts):
+    lander = {"name": "v", "model": block((0.4, 0.4, 0.2)), "position": [x, 0, 1.1 + drop], "rpy_deg": [roll, 0, 0]}
+    raft = {"name": "raft", "model": block((2, 2, 0.3)), "position": [-5, 0, 1.15], "docked": True}
+    props = [slab(position=(0, 0, 0.5)), slab("pad", (5, 0, 1.15), (2, 2, 0.3))]
+    sim = world([lander, raft], props=props, tasks=[{"type": "land", **task}], dt=0.01)
+    referee = Referee(sim)
+    for _ in range(16):
+        sim.step(10)
+        referee.observe()
+    assert referee.all_done == counts and (not counts or referee.standings[0].done_at > 1.2)

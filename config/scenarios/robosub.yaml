@@ -27,8 +27,8 @@ tasks:
   - {type: pass, prop: gate, points: 100}
   - {type: touch, prop: red, points: 300}
   - {type: touch, prop: green, points: 300}
-  - {type: mark, prop: near-bin, radius: 0.3, points: 400}
-  - {type: mark, prop: far-bin, radius: 0.3, points: 400}
+  - {type: mark, prop: near-bin, points: 400}
+  - {type: mark, prop: far-bin, points: 400}
   - {type: surface, prop: pinger, radius: 1, points: 1000}
 rules: {time_limit: 300, ordered: true, max_collisions: 0}
 recording: {camera_rate_hz: 0}

@@ -76,7 +76,7 @@ class Estimator:
             # Waves, gusts and bumps shake it faster than the IMU samples.
             self._drift[_VELOCITY], self._drift[_ATTITUDE] = 0.05, 1e-3
         self._gates: dict[tuple[str, str], Gate] = {}
-        self._aided_time = self._fix_time = self._float_time = -math.inf
+        self._aided_time = self._fix_time = self._usbl_time = self._float_time = -math.inf
         self._altitude: float | None = None
         self._altitude_noise = 2.0**2
         self.reckoning = Reckoning(np.zeros(3), 1.0)
@@ -84,7 +84,8 @@ class Estimator:
 
     @property
     def ready(self) -> bool:
-        return self._has_tilt and self._has_heading
+        """A multirotor must also have had a fix."""
+        return self._has_tilt and self._has_heading and (self._medium != "air" or self._fix_time > -math.inf)
 
     @property
     def time(self) -> float:
@@ -99,6 +100,11 @@ class Estimator:
     @property
     def aided(self) -> bool:
         return self.unaided_for < 1.5
+
+    @property
+    def adrift(self) -> bool:
+        """Whether nothing has lately measured either its velocity or its position."""
+        return min(self.unaided_for, self._time - self._usbl_time) > 3.0
 
     @property
     def uncertainty(self) -> float:
@@ -137,7 +143,9 @@ class Estimator:
             self._use_velocity(mount, reading.velocity[0])
         elif mount.type == "usbl":
             noise = reading.covariance[0] + 0.05**2 * np.eye(3)
-            self._offer(mount, "position", _IDENTITY[_POSITION], reading.position[0] - self.pose_of(mount)[0], noise)
+            error = reading.position[0] - self.pose_of(mount)[0]
+            if self._offer(mount, "position", _IDENTITY[_POSITION], error, noise):
+                self._usbl_time = self._time
         elif mount.type == "gps" and self._has_tilt:
             self._use_fix(mount, reading)
 
@@ -232,6 +240,9 @@ class Estimator:
         verdict = gate.judge(self._time, error, jacobian @ self._covariance @ jacobian.T + noise)
         if verdict in ("jumped", "crept"):
             self._covariance += np.diag(_doubt((measured, math.hypot(*error))) + causes * (verdict == "crept"))
+        if verdict == "jumped" and mount.type == "dvl" and self._time - self._usbl_time < 3.0:
+            # Either a knock that the IMU missed or a fault, and the next fixes will tell which.
+            self._covariance += np.diag(_doubt((_DVL_BIAS, math.hypot(*error))))
         if verdict != "outlier":
             self._correct(jacobian, error, noise)
         return verdict != "outlier"

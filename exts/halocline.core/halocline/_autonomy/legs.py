@@ -76,7 +76,7 @@ class Legs:
             if failure != "missed":
                 return failure
             # It cannot turn tightly enough to get there from here, so it goes out and comes back.
-            out = self._guide.here + (*(4.0 * self._handling.turn_radius * unit(self._senses.state.yaw)), 0.0)
+            out = self._guide.here + np.append(4.0 * self._handling.turn_radius * unit(self._senses.state.yaw), 0.0)
             yield from self._follow(self._guide.here, Waypoint(out, self._handling.turn_radius, "go round"))
             start = self._guide.here
         return "it could not turn tightly enough"
@@ -99,8 +99,9 @@ class Legs:
     def _follow(self, start: Array, waypoint: Waypoint) -> Manoeuvre[Failure]:
         guide, handling, state, end = self._guide, self._handling, self._senses.state, waypoint.position
         # The less sure it is of where it is, the nearer it must think that it has come.
-        near = waypoint.radius * min(max(1.0 - 3.0 * state.uncertainty / waypoint.radius, 0.2), 0.5)
-        route = Route(start[:2], end[:2], near, self._frame.radius, self._margin, handling.lookahead)
+        sure = max(1.0 - 3.0 * state.uncertainty / waypoint.radius, 0.2)
+        near, enough = waypoint.radius * min(sure, 0.5), waypoint.radius * min(max(sure, 0.5), 0.85)
+        route = Route(start[:2], end[:2], (near, enough), self._frame.radius, self._margin, handling.lookahead)
         level = waypoint.any_height or not handling.climb
         rise = 0.0 if level else float(end[2] - start[2])
         progress = Progress(max(4.0, 1.5 * handling.cruise / handling.braking), self._frame.radius)
@@ -109,9 +110,8 @@ class Legs:
             here = guide.here
             away, along = math.dist(here[:2], end[:2]), route.along(here[:2])
             distance = away if level else math.dist(here, end)
-            # Beside something solid, or having passed it, this is as near as it will get.
             passed = bool(handling.turn_radius) and along > route.length and away < 3.0 * handling.turn_radius
-            if distance < near or (distance < 0.85 * waypoint.radius and (passed or route.barred)):
+            if route.arrived(distance) or (passed and distance < enough):
                 return None
             if passed:
                 return "missed"
@@ -123,15 +123,15 @@ class Legs:
             if guide.time - open_at > _BARRED_WAIT:
                 return "it found no way there"
 
-            speed = self._speed(route, waypoint, away, rise)
+            # Right over or under the waypoint, there is no course to turn to.
+            plumb = away < 0.5 * near and not handling.turn_radius
+            speed = 0.0 if plumb else self._speed(route, waypoint, away, rise)
             self._announce(self._trouble(route) or waypoint.name)
             if progress.stalled(guide.time, here, state.yaw, speed):
                 if (retreats := retreats + 1) > _MOST_RETREATS:
                     return "it was stuck"
                 yield from self._retreat()
-            # Right over or under the waypoint, there is no course to turn to.
-            course = route.course(here[:2]) if away > 0.5 * near or handling.turn_radius else state.yaw
-            yield self._setpoint(course, speed * (away > 0.5 * near or bool(handling.turn_radius)), z)
+            yield self._setpoint(state.yaw if plumb else route.course(here[:2]), speed, z)
         return "it ran out of time"
 
     def _trouble(self, route: Route) -> str | None:
@@ -139,7 +139,7 @@ class Legs:
             return "blind"
         if route.detouring:
             return "barred" if route.barred else "avoid"
-        return "dead reckoning" if self._senses.state.unaided_for > 3.0 else None
+        return "dead reckoning" if self._senses.state.adrift else None
 
     def _look(self, route: Route, end: Array, z: float) -> None:
         """Take from the map what is at the heights that the vehicle will pass through."""

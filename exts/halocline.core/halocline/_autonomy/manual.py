@@ -14,7 +14,7 @@ from halocline._autonomy.briefing import Briefing
 from halocline._autonomy.control import Drive, Motion, Moving, attitude_bandwidth
 from halocline._autonomy.drives import drive_for, hovers
 from halocline._autonomy.estimator import Estimator
-from halocline._frames import Array, cross, matrix_from_rpy
+from halocline._frames import GRAVITY, Array, cross, matrix_from_rpy
 
 _NAVIGATION = ("imu", "compass", "pressure", "dvl", "gps")
 _FASTEST_TURN = np.array([0.6, 0.6, 0.8])
@@ -53,8 +53,12 @@ class ManualPilot:
         return self._mover.commands(push[:3], self._holding(dt) if self._sensed else 0.25 * push[3:])
 
     def _driving(self, drive: Drive, dt: float) -> Array:
+        frame, (ahead, left, up, _, _, spin) = self._frame, self.sticks
+        if frame.medium == "air" and not self._sensed:
+            lift = frame.mass * GRAVITY * (1.0 + 0.4 * up)
+            return drive.push(np.array([0.0, 0.0, lift, *(frame.inertia * (-left, ahead, spin))]))
         velocity = self.sticks[:3] * (drive.top_speed, drive.top_speed, drive.handling.climb)
-        turn = self.sticks[5] * drive.fastest_turn
+        turn = spin * drive.fastest_turn
         # Without an IMU it is taken to be doing as it is asked.
         state: Moving = (
             self._state if self._sensed else Motion(np.zeros(3), np.eye(3), velocity, np.array([0, 0, turn]))

@@ -54,7 +54,8 @@ class OccupancyMap:
 
         missed = scan.sees_past(self._points, self._free_reach(mount, scan), self.voxel)
         if self._frame.medium == "ground" and len(self._keys):
-            missed |= np.isin(self._keys, self._key(scan.points[near & ground]))
+            # Close by, the top of a low kerb also looks like ground.
+            missed |= np.isin(self._keys, self._key(scan.points[near & ground & (scan.ranges > 10 * self.voxel)]))
         elif self._frame.medium == "air":
             self._add_ground(scan.points[near & ground])
         odds = self._odds + _MISS * (missed & ~np.isin(self._keys, hits, assume_unique=True))
@@ -84,7 +85,7 @@ class OccupancyMap:
             ground = scan.gentle(foot) & (heights > shore)
             return ground, ~ground
         gentle = scan.gentle(foot)
-        ground = gentle & np.vstack([gentle[1:], nothing[:1]]) & (heights < scan.position[2])
+        ground = gentle & np.vstack([gentle[1:] | ~scan.heard[1:], ~nothing[:1]]) & (heights < scan.position[2])
         return ground, ~ground
 
     def _free_reach(self, mount: Mount, scan: Scan) -> Array:

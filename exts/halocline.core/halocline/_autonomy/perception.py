@@ -89,8 +89,6 @@ class Perception:
         return mount.type in NAVIGATION or name in self._rangers or (mount.type == "hydrophone" and bool(self._pings))
 
     def update(self, name: str, reading: Any) -> None:
-        if not self.uses(name):
-            return
         mount, state = self.mounts[name], self.state
         state.update(mount, reading)
         if not reading.valid[0] or not state.ready:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from halocline._autonomy.briefing import Briefing, Goal
-from halocline._autonomy.control import Setpoint, unit
+from halocline._autonomy.control import Reckoning, Setpoint, unit
 from halocline._autonomy.drives import drive_for, hovers
+from halocline._autonomy.estimator import NAVIGATION
 from halocline._autonomy.finding import find_bin, find_pinger
 from halocline._autonomy.flying import Flying
 from halocline._autonomy.guidance import Guidance, Manoeuvre
@@ -67,7 +68,7 @@ class MissionPilot:
             lacking.append("rotors that can lift and turn it" if self._air else "a way both to go ahead and to steer")
         if lacking:
             self.remarks.append(f"the pilot cannot fly without {' and '.join(lacking)}")
-            self._mission, self.finished = iter(()), True
+            self._mission, self._air, self.finished = iter(()), None, True
 
     @property
     def position(self) -> Array:
@@ -86,10 +87,11 @@ class MissionPilot:
 
     def uses(self, name: str) -> bool:
         """Whether it wants this sensor's readings at present. Others do no harm."""
-        return self._senses.uses(name)
+        return self._senses.uses(name) and (not self.finished or self._senses.mounts[name].type in NAVIGATION)
 
     def sense(self, name: str, reading: Any) -> None:
-        self._senses.update(name, reading)
+        if self.uses(name):
+            self._senses.update(name, reading)
 
     def report(self) -> Report:
         state = self._senses.state
@@ -99,16 +101,15 @@ class MissionPilot:
         self._senses.reports[vehicle] = report
 
     def act(self, time: float) -> Action:
-        """It waits for its first IMU and compass readings. Having finished, only a multirotor goes on: it hovers."""
+        """It waits for its first readings. Having finished, only a multirotor goes on: it hovers, or stays down."""
         state, self.action.commands = self._senses.state, None
-        if not state.ready:
-            return self.action
         if self._began is None:
             self._began = self._guide.time = time
         dt, self._guide.time = min(max(time - self._guide.time, 0.0), _LONGEST_STEP), time
-        if time - state.time > _IMU_SILENCE:
-            if not self.finished:
-                self._announce("no IMU")
+        state.reckoning = Reckoning(np.zeros(3), 30.0 if self._air else 1.0)
+        if not state.ready or time - state.time > _IMU_SILENCE:
+            if not self.finished and time - self._began > _IMU_SILENCE:
+                self._announce("no IMU" if state.ready else "waiting for sensors")
         elif (setpoint := self._next_setpoint()) is not None:
             self.action.commands = self._drive.commands(setpoint, state, dt)
             state.reckoning = self._drive.reckoning
@@ -116,7 +117,7 @@ class MissionPilot:
 
     def _next_setpoint(self) -> Setpoint | None:
         state = self._senses.state
-        if self._air is not None and not (state.aided or self._forced_down or self.finished):
+        if self._air is not None and not (state.aided or self._forced_down):
             if state.unaided_for < _WAIT_FOR_GPS:
                 self._announce("no GPS")
                 return Setpoint(np.zeros(3), state.yaw)
@@ -133,7 +134,8 @@ class MissionPilot:
             self.phases.append((self._guide.time, phase))
 
     def _come_down(self, air: Airmanship) -> Manoeuvre[None]:
-        self.remarks.append("the GPS was lost, so the pilot gave up and came down")
+        if not self.finished:
+            self.remarks.append("the GPS was lost, so the pilot gave up and came down")
         yield from air.descend(self._guide.here, None)
 
     def _fly(self) -> Manoeuvre[None]:

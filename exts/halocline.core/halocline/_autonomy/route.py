@@ -8,6 +8,7 @@ from scipy.ndimage import distance_transform_edt
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
+from halocline._autonomy.control import unit
 from halocline._frames import Array
 
 _SIDE = 97
@@ -16,6 +17,7 @@ _CELLS_IN_MARGIN = 4
 _EAGERNESS = 0.8
 """What a metre of the leg is worth. Being under 1, it has a detour rejoin the leg at a slant."""
 _WALL = 300.0
+_RING = np.array([unit(angle) for angle in np.linspace(0.0, math.tau, 16, endpoint=False)])
 
 
 @cache
@@ -40,12 +42,17 @@ def distances_to_segment(points: Array, start: Array, end: Array) -> Array:
 
 
 class Route:
-    """All in x and y. It keeps `margin` from obstacles where it can, and never plans to come within `radius`."""
+    """All in x and y. It keeps `margin` from obstacles where it can, and never plans to come within `radius`.
 
-    def __init__(self, start: Array, end: Array, near: float, radius: float, margin: float, lookahead: float) -> None:
+    `arrival` is how near to the end it should come, and how near will do if something stands there.
+    """
+
+    def __init__(
+        self, start: Array, end: Array, arrival: tuple[float, float], radius: float, margin: float, lookahead: float
+    ) -> None:
         self._start, self._end, self.length = start, end, math.dist(start, end)
         self._axis = (end - start) / self.length if self.length > 1e-6 else np.array([1.0, 0.0])
-        self._near, self._margin, self._lookahead = near, margin, lookahead
+        (self._near, self._near_enough), self._margin, self._lookahead = arrival, margin, lookahead
         self._cell = margin / _CELLS_IN_MARGIN
         self._least = radius + 0.5 * self._cell
         self._rejoin = self._past = 0.0
@@ -54,6 +61,10 @@ class Route:
         self.path = np.zeros((0, 2))
         self.barred = False
         """Whether there is no way round."""
+        self._settles = False
+
+    def arrived(self, distance: float) -> bool:
+        return distance < (self._near_enough if self._settles or self.barred else self._near)
 
     @property
     def detouring(self) -> bool:
@@ -85,7 +96,7 @@ class Route:
             self._past = max(self._past, float(((blocking - self._start) @ self._axis).min()), self.along(here))
             self._plan(here, obstacles)
         else:
-            self._detour, self.path, self.barred = None, np.zeros((0, 2)), False
+            self._detour, self.path, self.barred, self._settles = None, np.zeros((0, 2)), False, False
 
     def _cells(self, points: Array, here: Array) -> Array:
         return np.rint((points - here) / self._cell).astype(int) + _SIDE // 2
@@ -108,7 +119,7 @@ class Route:
 
         goals, alongs, extra = self._goals(here, room)
         best = int((totals[goals] + extra - _EAGERNESS * alongs).argmin())
-        nodes = [int(goals[best])]
+        nodes, self._settles = [int(goals[best])], best >= len(goals) - len(_RING)
         while before[nodes[-1]] >= 0:
             nodes.append(int(before[nodes[-1]]))
         cells = np.column_stack(np.divmod(nodes[::-1], _SIDE))
@@ -123,14 +134,13 @@ class Route:
         reach = _SIDE * self._cell
         alongs = np.arange(self._past + self._margin, min(self.length, self._past + reach), self._cell)
         spots = self._start + alongs[:, None] * self._axis
-        ring = np.linspace(0.0, math.tau, 16, endpoint=False)
-        about_end = self._end + 0.8 * self._near * np.column_stack([np.cos(ring), np.sin(ring)])
-        spots, alongs = np.vstack([spots, about_end]), np.append(alongs, np.full(len(ring), self.length - self._near))
+        spots = np.vstack([spots, self._end + 0.8 * self._near * _RING, self._end + 0.95 * self._near_enough * _RING])
+        alongs = np.append(alongs, np.full(2 * len(_RING), self.length - self._near))
         cells = self._cells(spots, here)
         inside = cells.clip(0, _SIDE - 1)
-        extra = 2.0 * self._cell * np.hypot(*(cells - inside).T)
-        cramped = room[tuple(inside.T)] < self._margin
-        return inside @ (_SIDE, 1), alongs, extra + 3.0 * reach * cramped
+        extra = 3.0 * reach * (room[tuple(inside.T)] < self._margin)
+        extra[-len(_RING) :] = 3.0 * reach + 8.0 * self._margin
+        return inside @ (_SIDE, 1), alongs, extra + 2.0 * self._cell * np.hypot(*(cells - inside).T)
 
     def _pulled_taut(self, cells: Array, rooms: Array, room: Array) -> Array:
         """The furthest cell of the path to which a straight line has as much room as the path has, or enough."""
