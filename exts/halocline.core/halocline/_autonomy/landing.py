@@ -66,7 +66,8 @@ class Airmanship:
         self._announce("land")
         for _ in guide.within(30.0 + 3.0 * (guide.here[2] - level)):
             if self._drive.landed:
-                return (yield from self._settle())
+                yield from self._settle()
+                return None
             skids = guide.here[2] + self._foot
             if skids < level + 0.15:
                 yield from self.take_off(None)
@@ -121,7 +122,8 @@ class Airmanship:
         last: Glimpse | None = None
         for _ in guide.within(90.0):
             if self._drive.landed:
-                return (yield from self._settle())
+                yield from self._settle()
+                return None
             if (reported := self._reported(deck)) is None:
                 return f'nothing more was heard from "{deck.vehicle}"'
             place, velocity = reported

@@ -92,11 +92,12 @@ class Route:
             joint = end = here + (joint - here) * max(1.0 - self._near / (math.dist(here, joint) + 1e-9), 0.0)
         gaps = np.minimum(distances_to_segment(obstacles, here, joint), distances_to_segment(obstacles, joint, end))
         blocking = obstacles[gaps < self._margin * (1.0 if self.detouring else 0.85)]
+        self._settles = bool((np.hypot(*(obstacles - self._end).T) < self._margin).any())
         if len(blocking):
             self._past = max(self._past, float(((blocking - self._start) @ self._axis).min()), self.along(here))
             self._plan(here, obstacles)
         else:
-            self._detour, self.path, self.barred, self._settles = None, np.zeros((0, 2)), False, False
+            self._detour, self.path, self.barred = None, np.zeros((0, 2)), False
 
     def _cells(self, points: Array, here: Array) -> Array:
         return np.rint((points - here) / self._cell).astype(int) + _SIDE // 2
@@ -119,14 +120,16 @@ class Route:
 
         goals, alongs, extra = self._goals(here, room)
         best = int((totals[goals] + extra - _EAGERNESS * alongs).argmin())
-        nodes, self._settles = [int(goals[best])], best >= len(goals) - len(_RING)
+        nodes = [int(goals[best])]
         while before[nodes[-1]] >= 0:
             nodes.append(int(before[nodes[-1]]))
         cells = np.column_stack(np.divmod(nodes[::-1], _SIDE))
         self.path, self._rejoin = here + (cells - _SIDE // 2) * self._cell, float(alongs[best])
         rooms = room[tuple(cells.T)]
         self.barred = bool(rooms.min() < min(self._least, rooms[0] - 0.5 * self._cell))
-        x, y = self._pulled_taut(cells, rooms, room) - _SIDE // 2 if len(cells) > 1 else self._end - here
+        # The last steps are finer than the grid.
+        there = len(cells) == 1 or (len(cells) <= 3 and best >= len(goals) - 2 * len(_RING))
+        x, y = self._end - here if there else self._pulled_taut(cells, rooms, room) - _SIDE // 2
         self._detour = math.atan2(y, x)
 
     def _goals(self, here: Array, room: Array) -> tuple[Array, Array, Array]:

@@ -64,9 +64,9 @@ def generate_world(name: str, scenario: Scenario) -> Any:
     stage, water_level = new_stage(), scenario.water.level
     if name in _GENERATORS:
         build, extent = _GENERATORS[name]
-        standing = [vehicle.position for vehicle in scenario.vehicles if vehicle.on_bed]
-        standing += [task.position for task in scenario.tasks if task.on_bed]  # type: ignore[misc]
-        build(stage.GetPrimAtPath(WORLD), scenario.seed, np.reshape(standing, (-1, 3))[:, :2])
+        standing: list[VehicleSpec | TaskSpec] = [*scenario.vehicles, *scenario.tasks]
+        clearings = [each.position[:2] for each in standing if each.on_bed and each.position]
+        build(stage.GetPrimAtPath(WORLD), scenario.seed, np.reshape(clearings, (-1, 2)))
         sheet = Mesh(
             shapes.box((*extent, 0), (0, 0, water_level)).points[:4], shapes.split_quads(shapes.grid_quads(2, 2))
         )
