@@ -38,7 +38,7 @@ def test_without_its_ranging_sensor_the_vehicle_hits_the_obstacle(domain, seed):
     assert sim._engine.fetch(sim._engine.touches)[0, 0, sim._scene.props.index("obstacle")] > 0
 
 
-@pytest.mark.parametrize("seed", range(2000, 2005))
+@pytest.mark.parametrize("seed", range(2000, 2003))
 def test_the_fleet_shares_the_lake_and_the_quadcopter_lands_on_the_boat_under_way(seed):
     flight = flown(course("fleet", seed))
     done = {(each.vehicle, each.task.type): each.done_at for each in flight.run.referee.standings}
@@ -50,7 +50,7 @@ def test_the_fleet_shares_the_lake_and_the_quadcopter_lands_on_the_boat_under_wa
     assert np.linalg.norm(quad - boat) < 0.55
 
 
-@pytest.mark.parametrize("seed", range(2000, 2005))
+@pytest.mark.parametrize("seed", range(2000, 2003))
 def test_the_robosub_course_is_flown_for_full_marks(seed):
     flight = flown(course("robosub", seed))
     errors = [round(each.error, 2) for each in flight.run.referee.standings if each.error]

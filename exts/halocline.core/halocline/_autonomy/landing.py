@@ -41,9 +41,9 @@ class Airmanship:
             yield self._over(spot, climb)
 
     def take_off(self, towards: float | None) -> Manoeuvre[None]:
-        """Straight up, but no higher than it is to fly."""
+        """Straight up, and less far if it is to fly low."""
         spot = self._guide.here
-        z = spot[2] + _TAKE_OFF if towards is None else min(spot[2] + _TAKE_OFF, towards)
+        z = spot[2] + (_TAKE_OFF if towards is None else min(max(towards - spot[2], 0.5 * _TAKE_OFF), _TAKE_OFF))
         for _ in self._guide.within(10.0):
             if self._guide.here[2] > z - 0.3:
                 return

@@ -33,10 +33,8 @@ class Steering(Drive):
         spare = ahead @ frame.thrusts[:, -1] - ahead @ frame.thrust_losses * speeds - self._drag(speeds)
         self.top_speed = float(speeds[spare > 0].max(initial=0.0))
         cruise = min(0.7 * self.top_speed, _FROUDE * math.sqrt(GRAVITY * length) if frame.medium == "surface" else 2.0)
-        torque = (
-            np.abs(self._fins[1]).sum() * cruise**2
-            + pivots * np.abs(frame.wrenches[YAW] @ np.diag(frame.thrusts[:, 0])).sum()
-        )
+        by_thrust = np.abs(frame.wrenches[YAW] * frame.thrusts[:, 0]).sum() if pivots else 0.0
+        torque = np.abs(self._fins[1]).sum() * cruise**2 + by_thrust
         rates = np.linspace(0.0, min(0.8, 1.2 * max(cruise, 0.5) / length), 161)
         self.fastest_turn = float(rates[self._resistance(2, rates, cruise) < torque].max(initial=0.0))
         # It must be able to stop a turn within the angle at which it begins to.
@@ -84,13 +82,11 @@ class Steering(Drive):
             astray = slope - state.velocity[2] / max(speed, 0.3)
             self._pitch_bias = clamp(self._pitch_bias + 0.3 * clamp(astray, 0.05) * dt, 0.2)
             nose_up = clamp(self._turn_gain * (slope + self._pitch_bias - math.asin(clamp(rotation[2, 0], 1.0))), 0.25)
-        rates_b = (
-            np.array([heading[1] * nose_up, -heading[0] * nose_up, clamp(yaw_rate, self.fastest_turn)]) @ rotation
-        )[1:]
+        rates = np.array([heading[1] * nose_up, -heading[0] * nose_up, clamp(yaw_rate, self.fastest_turn)])
+        rates_b = (rates @ rotation)[1:]
         errors_b = (rates_b - state.spin_b[1:]) * (self._dives, 1.0)
-        self._torque_bias = np.clip(
-            self._torque_bias + 0.8 * self._rate_gain * errors_b.clip(-0.1, 0.1) * dt, -2.0, 2.0
-        )
+        learned = 0.8 * self._rate_gain * errors_b.clip(-0.1, 0.1) * dt
+        self._torque_bias = np.clip(self._torque_bias + learned, -2.0, 2.0)
         torque_b = self._inertia[1:] * (self._rate_gain * errors_b + self._torque_bias)
         torque_b += [self._resistance(axis, rates_b[axis - 1], self._through_water) for axis in (1, 2)]
         return self._share(thrust, torque_b, self._through_water)
