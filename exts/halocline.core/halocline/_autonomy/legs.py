@@ -118,7 +118,7 @@ class Legs:
             z = start[2] + rise * min(max(along + handling.lookahead, 0.0) / (route.length + 1e-9), 1.0)
             if guide.time - looked > _LOOK_PERIOD - 1e-3:
                 looked = guide.time
-                self._look(route, end, z)
+                self._look(route, end, max(z, self._floor) if self._frame.medium == "air" else z)
             open_at = open_at if route.barred else guide.time
             if guide.time - open_at > _BARRED_WAIT:
                 return "it found no way there"

@@ -53,10 +53,10 @@ class OccupancyMap:
         hits, first = np.unique(self._key(points), return_index=True)
 
         missed = scan.sees_past(self._points, self._free_reach(mount, scan), self.voxel)
-        if self._frame.medium == "ground" and len(self._keys):
+        if self._frame.medium in ("ground", "air") and len(self._keys):
             # Close by, the top of a low kerb also looks like ground.
             missed |= np.isin(self._keys, self._key(scan.points[near & ground & (scan.ranges > 10 * self.voxel)]))
-        elif self._frame.medium == "air":
+        if self._frame.medium == "air":
             self._add_ground(scan.points[near & ground])
         odds = self._odds + _MISS * (missed & ~np.isin(self._keys, hits, assume_unique=True))
         kept = (odds > 0) & (np.abs(self._points - center).max(axis=1) < _KEPT * self.voxel)
@@ -85,7 +85,9 @@ class OccupancyMap:
             ground = scan.gentle(foot) & (heights > shore)
             return ground, ~ground
         gentle = scan.gentle(foot)
-        ground = gentle & np.vstack([gentle[1:] | ~scan.heard[1:], ~nothing[:1]]) & (heights < scan.position[2])
+        # The last echo of a column has nothing beyond to vouch for it, and counts as ground only if it lies below.
+        goes_on, last = np.vstack([gentle[1:], nothing[:1]]), ~np.vstack([scan.heard[1:], nothing[:1]])
+        ground = gentle & (goes_on | (last & (heights < scan.position[2])))
         return ground, ~ground
 
     def _free_reach(self, mount: Mount, scan: Scan) -> Array:
