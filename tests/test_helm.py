@@ -123,6 +123,7 @@ def test_each_of_the_fleet_holds_a_commanded_velocity(kind, climb):
         ("rover", [-1, 2, 1.06], 0.3),
     ],
 )
+@pytest.mark.slow
 def test_each_of_the_fleet_goes_to_a_pose(kind, goal, near):
     vehicle = followed(kind, 12, lambda follower, motion: follower.reach(np.array(goal), np.eye(3), motion, 0.02))
     assert np.linalg.norm(vehicle.position[0] - goal) < near

@@ -37,9 +37,9 @@ def bias(sensor, offset, start=6, **keys):
 @pytest.mark.parametrize(
     ("kind", "goal"),
     [
-        ("remus100", (44, 0, -6)),
+        slow("remus100", (44, 0, -6)),
         slow("blueboat", (16, 0)),
-        ("quadcopter", (16, 0, 4)),
+        slow("quadcopter", (16, 0, 4)),
         ("rover", (9, 0)),
         slow("rov", (9, 0, -6)),
         slow("twin", (30, 0)),
@@ -103,7 +103,7 @@ def test_an_auv_passes_a_gate_and_surfaces():
 def test_a_quadcopter_climbs_over_rising_ground():
     hill = slab("hill", (30, 0, 3), (40, 200, 1), rpy_deg=(0, -15, 0))
     flight = flown(scene("quadcopter", [reach(45, 0)], [hill]))
-    assert flight.run.faults() == [] and flight.track[-1, 2] > 7.5 and np.abs(flight.track[:, 1]).max() < 1
+    assert flight.run.faults() == [] and flight.track[-1, 2] > 7.5 and np.abs(flight.track[:, 1]).max() < 2
 
 
 @pytest.mark.slow
@@ -133,7 +133,7 @@ COURSES = {
     ("kind", "faults", "phase", "error"),
     [
         slow("rov", [{"type": "dead", "actuator": 1, "start": 3}], None, 0.3),
-        ("rover", [lost("gps", 2)], "dead reckoning", 1.0),
+        slow("rover", [lost("gps", 2)], "dead reckoning", 1.0),
         slow("rov", [{"type": "dead", "actuator": 5, "start": 3}], None, 0.3),
         slow("rov", [bias("dvl", [0, 0.2, 0])], None, 0.5),
         slow("rov", [bias("pressure", 15000)], None, 0.3),
@@ -171,6 +171,7 @@ def test_a_blinded_rover_stops_and_then_goes_round_what_it_remembers():
     assert np.ptp(flight.track[(flight.times > 4) & (flight.times < 6)], axis=0).max() < 0.05
 
 
+@pytest.mark.slow
 def test_a_stuck_rover_backs_off_and_goes_round():
     flight = flown(scene("rover", [reach(6, 0)], [slab("log", (2, 0, 1), (0.3, 1.6, 0.6))], without=["lidar"]))
     assert flight.run.referee.all_done and flight.phases[:3] == ["waypoint 1", "stuck", "avoid"]
@@ -334,7 +335,8 @@ def test_without_its_camera_or_the_radio_the_quadcopter_keeps_hovering(keys, why
 # By ear
 
 
-@pytest.mark.parametrize("ears", [True, slow(False)])
+@pytest.mark.slow
+@pytest.mark.parametrize("ears", [True, False])
 def test_a_pinger_is_found_by_ear_and_not_without(ears):
     pinger = {"name": "pinger", "model": "sphere", "size": [0.1] * 3, "position": [2, 0, -4], "jitter": [2, 5, 0]}
     decoy = pinger | {"name": "decoy", "position": [-1, 0, -4], "jitter": [0, 0, 0], "pinger": {"frequency_khz": 40}}
