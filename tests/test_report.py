@@ -226,3 +226,10 @@ def test_every_type_of_sensor_may_be_lost_while_it_is_recorded_and_bridged(tmp_p
         {"name": kind, "type": kind, "rpy_deg": [0, 60, 0], "rate_hz": 2} | keys.get(kind, {}) for kind in type_names()
     ]
     assert "occupied cells" in recorded_while_lost(tmp_path, [rov(sensors)]).text
+
+
+@pytest.mark.slow
+def test_the_fleet_is_recorded_bridged_and_reported_while_its_sensors_are_lost(tmp_path):
+    small = ["vehicles.boat.sensors.zed.resolution=VGA", "vehicles.boat.sensors.zed.rate_hz=2"]
+    page = recorded_while_lost(tmp_path, FLEET, [*small, "vehicles.rover.sensors.front.rate_hz=2"])
+    assert all(f"Telemetry of {each['name']}" in page.text for each in FLEET)

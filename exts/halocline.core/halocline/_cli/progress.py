@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from halocline._cli.common import tell
-from halocline._runner.domains import domain_of
+from halocline._runner.datasheet import medium_of
 from halocline._runner.run import Run
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ def _status(run: Run) -> str:
         vehicle, phase = seat.vehicle, f" {seat.pilot.phases[-1][1]}," if seat.pilot and seat.pilot.phases else ""
         height = vehicle.position[0, 2] - run.scenario.water.level
         places = {"underwater": f"depth {-height:.1f} m", "air": f"height {height:.1f} m"}
-        place = places.get(domain_of(vehicle._body), "at ({:.1f}, {:.1f})".format(*vehicle.position[0, :2]))
+        place = places.get(medium_of(vehicle._body), "at ({:.1f}, {:.1f})".format(*vehicle.position[0, :2]))
         parts.append(f"{vehicle.name}:{phase} {place}")
     return "   ".join(parts + ([f"score {run.referee.score:g}"] if run.referee.standings else []))
 

@@ -15,7 +15,7 @@ from halocline._frames import Array, transform_points
 from halocline._geometry.mesh import join
 from halocline._geometry.scene import NO_BODIES
 from halocline._geometry.solids import Solid
-from halocline._runner.domains import domain_of
+from halocline._runner.datasheet import medium_of
 from halocline._runner.figures import COLLISION, FAULT, faults_of, png
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
@@ -49,7 +49,7 @@ def _sound(run: Run, low: Array, high: Array) -> tuple[Array, Array, Array]:
     )
     spots = np.column_stack([x.ravel(), y.ravel()])
     depth = drop(spots, 500.0)
-    afloat = [seat for seat in run.seats if domain_of(seat.vehicle._body) in ("underwater", "surface")]
+    afloat = [seat for seat in run.seats if medium_of(seat.vehicle._body) in ("underwater", "surface")]
     if any(len(track := _track(seat)) and (drop(track, 500.0) < -1.0).any() for seat in afloat):
         # A vehicle has been under a roof or a bridge, which the view from under the surface sees past.
         under = drop(spots, -0.5)

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from halocline._autonomy.briefing import Medium
 from halocline._frames import Array, matrix_from_quat
-from halocline._runner.domains import Domain, domain_of
+from halocline._runner.datasheet import medium_of
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
 from halocline._spec.faults import FaultSpec
@@ -36,7 +37,7 @@ def describe_fault(fault: FaultSpec) -> str:
     return f"{' '.join(filter(None, [fault.sensor, fault.of]))} biased by {offset}"
 
 
-def _panels(log: dict[str, Array], domain: Domain) -> dict[str, dict[str, Array]]:
+def _panels(log: dict[str, Array], domain: Medium) -> dict[str, dict[str, Array]]:
     """By title, each with its lines by name. The eight that say most of this vehicle."""
     rotation = matrix_from_quat(np.column_stack([log[f"q{axis}"] for axis in "xyzw"]))
     roll, pitch = np.arctan2(rotation[:, 2, 1], rotation[:, 2, 2]), -np.arcsin(np.clip(rotation[:, 2, 0], -1, 1))
@@ -62,7 +63,7 @@ def _panels(log: dict[str, Array], domain: Domain) -> dict[str, dict[str, Array]
     return dict([item for item in lines.items() if np.isfinite(list(item[1].values())).any()][:8])
 
 
-def _draw_below(axes: Any, log: dict[str, Array], domain: Domain) -> None:
+def _draw_below(axes: Any, log: dict[str, Array], domain: Medium) -> None:
     """The bed under a vehicle that dives, or the land and the water under one that flies."""
     below = np.where(np.isfinite(log["altitude"]), log["depth"] + log["altitude"], np.nan)
     if domain == "air":
@@ -77,7 +78,7 @@ def _draw_below(axes: Any, log: dict[str, Array], domain: Domain) -> None:
 
 
 def plots(run: Run, seat: Seat) -> bytes:
-    log, domain = seat.history.columns(), domain_of(seat.vehicle._body)
+    log, domain = seat.history.columns(), medium_of(seat.vehicle._body)
     time, faults = log["time"], faults_of(run, seat)
     figure = Figure(figsize=(10, 8), layout="constrained")
     grid = figure.subplots(4, 2, sharex=True).ravel()

@@ -98,7 +98,7 @@ class Navigator:
         return self.time - self._heard > self.timeout
 
     def uses(self, sensor: str | None) -> bool:
-        return sensor is None or self.wiring.sensors[sensor].type != "camera" or sensor == self.pilot.camera
+        return sensor is None or self.pilot.uses(sensor)
 
     def obstacle(self, heard: Collection[str | None], offered: Offered) -> str | None:
         """Why the pilot cannot fly on these sensors alone, if it cannot. The pilot itself is asked."""

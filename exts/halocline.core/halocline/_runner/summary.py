@@ -7,7 +7,7 @@ import numpy as np
 
 from halocline import __version__
 from halocline._frames import Array
-from halocline._runner.domains import domain_of
+from halocline._runner.datasheet import medium_of
 from halocline._runner.measures import SUMMARY_VERSION
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
@@ -21,7 +21,7 @@ def _vehicle(run: Run, seat: Seat) -> dict[str, Any]:
     vehicle, engine, tally = seat.vehicle, run.sim._engine, run.tallies[seat.vehicle.name]
     times = [each.done_at for each in seat.standings if each.done_at is not None]
     return {
-        "domain": domain_of(vehicle._body),
+        "domain": medium_of(vehicle._body),
         "pilot": seat.flown_by,
         "tasks": len(seat.standings),
         "tasks_done": len(times),
