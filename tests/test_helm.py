@@ -6,7 +6,7 @@ import pytest
 from halocline._autonomy.control import Motion
 from halocline._autonomy.follower import follower_for
 from halocline._bridges.base import Bridge
-from halocline._runner.briefer import airframe_of
+from halocline._runner.datasheet import airframe_of
 from halocline._runner.run import Run
 from navigation_support import scene
 from support import block, rotation, slab, world

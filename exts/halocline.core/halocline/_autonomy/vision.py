@@ -11,6 +11,8 @@ from halocline._frames import OPTICAL_IN_SENSOR, Array
 from halocline._sensors.readings import Image
 
 _WORKING_WIDTH = 80
+_PIPE_HALF_WIDTH = 0.25
+"""A leak is no further than this from the pipe's centre line [m]."""
 _LEVELS = np.arange(256) / 255.0
 _LINEAR = np.where(_LEVELS < 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4).astype(np.float32)
 
@@ -81,6 +83,10 @@ def find_source(glimpses: list[Glimpse], around: Array, z: float) -> Array | Non
         dyed[inside] += glimpse.dye[row[inside], column[inside]]
     # A cell that few frames saw could be dyed in all of them by chance.
     score = dyed / np.maximum(viewed, 0.8 * viewed.max() + 1e-9)
+    # Seen along the pipe, a plume that a current lays across it has little parallax, so only the pipe itself will do.
+    if fits := [fit for glimpse in glimpses if (fit := fit_pipe(glimpse, z)) is not None]:
+        across = [np.abs((cells[:, :2] - center) @ (-along[1], along[0])) for center, along in fits]
+        score[np.median(across, axis=0) > _PIPE_HALF_WIDTH] = 0.0
     return cells[score >= 0.9 * score.max()].mean(axis=0) if score.max() > 0.4 else None
 
 

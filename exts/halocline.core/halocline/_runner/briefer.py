@@ -21,8 +21,6 @@ from halocline._spec.tasks import TaskSpec
 from halocline._stage.landmarks import Landmark
 from halocline._stage.meshfiles import load_shape
 
-__all__ = ["airframe_of", "brief", "briefing_for", "without_ground_truth"]
-
 
 def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
     return briefing_for(vehicle._body, vehicle.position[0], tasks, prepared)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from halocline._autonomy.briefing import Airframe
 from halocline._bridges.base import Bridge, Progress
 from halocline._errors import ByName, DivergenceError
-from halocline._runner.briefer import airframe_of
+from halocline._runner.datasheet import airframe_of
 from halocline._runner.referee import Referee
 from halocline._runner.seat import Seat
 from halocline._runner.tally import Tally
