@@ -52,7 +52,9 @@ def classify(image: Image, position: Array, rotation: Array) -> Glimpse:
     # Colours are judged against the rest of the frame, since the water tints everything.
     green = green + 1e-4
     usual_blue, usual_green = np.median(blue / green), np.median(green)
-    dye = (red > 0.9 * green) & (blue > 1.05 * green * min(usual_blue, 0.9)) & (red > 0.02)
+    # By lamplight alone the haze and the snow are grey, which must not pass for pink.
+    redness = np.clip(2.0 * np.median(red / green), 0.9, 1.4)
+    dye = (red > redness * green) & (blue > 1.05 * green * min(usual_blue, 0.9)) & (red > 0.02)
     yellow = blue < 0.62 * usual_blue * green
     pipe = yellow & (green > 1.25 * usual_green)
     # In air, where nothing tints it.
