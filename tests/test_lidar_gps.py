@@ -33,7 +33,8 @@ def test_a_cloud_lies_on_the_wall_and_ends_at_the_water(rpy_deg, hs):
     points = body.position[0] + rotation(body).apply(lidar.read().points())
     freeboard = points[:, 2] - sim.water.height(points[:, :2])
     assert len(points) > 1000 and points[:, 0] == pytest.approx(10, abs=1e-3)
-    assert -0.005 < freeboard.min() < 0.3
+    # The lowest echo is within one channel of the water, and channels are 0.53 m apart at the foot of the wall.
+    assert -0.005 < freeboard.min() < 0.55
 
 
 def test_lidar_has_its_noise_is_blind_under_water_and_refuses_crossed_limits():

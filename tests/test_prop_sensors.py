@@ -47,7 +47,7 @@ def test_every_type_reads_in_a_world_with_no_vehicle(kind):
     sensor = {"name": "it", "type": kind, "position": [0, 0, -0.6], "rpy_deg": [0, 90, 0]}
     sim = world([], props=[slab(position=(0, 0, -10.5)), post(sensor, position=[0, 0, -6])])
     sim.step(400)
-    assert sim.props["post"].sensors["it"].read().valid[0] == (kind not in ("gps", "lidar", "usbl"))
+    assert sim.props["post"].sensors["it"].read().valid[0] == (kind not in ("gps", "hydrophone", "lidar", "usbl"))
 
 
 def test_a_camera_in_air_sees_the_part_of_a_hull_that_is_under_water():

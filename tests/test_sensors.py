@@ -75,7 +75,7 @@ def test_compasses_are_off_by_about_a_degree_and_their_field_agrees():
     assert np.degrees(np.arctan2(east, north)) == pytest.approx(errors[-1], abs=1e-3) and (up < 0).all()
 
 
-@pytest.mark.parametrize(("z", "expected"), [(-7, 101325 + 1025 * G * 10), (8, 101325)])
+@pytest.mark.parametrize(("z", "expected"), [(-7, 101325 + 1025 * G * 10), (8, 101325 - 1.225 * G * 5)])
 def test_pressure_is_hydrostatic(z, expected):
     _, _, gauge = carrying("pressure", (0, 0, z), water={"density": "salt", "level": 3})
     assert gauge.read().pressure[0] == pytest.approx(expected)
