@@ -82,8 +82,8 @@ def visual(name: str) -> dict[str, list[Mesh]]:
         axis = matrix_from_rpy(np.radians(lamp.rpy_deg))[:, 0]
         parts["caps"].append(aimed(cylinder(0.019, 0.06, 12), lamp.position - 0.045 * axis, axis))
         parts["lenses"].append(aimed(cylinder(0.015, 0.004, 12), lamp.position - 0.014 * axis, axis))
-    for spec, direction in zip(model.thrusters, model.directions, strict=True):
-        upward = direction if direction[2] == 0 else (0, 0, 1)
+    for spec in model.thrusters:
+        upward = spec.axis if spec.axis[2] == 0 else (0, 0, 1)
         for key, mesh in thruster().items():
             parts[key].append(aimed(mesh, spec.position, upward))
     if len(model.thrusters) == 8:

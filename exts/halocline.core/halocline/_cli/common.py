@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
@@ -30,3 +31,14 @@ def print_table(rows: list[tuple[str, ...]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def conclude(name: str, summary: dict[str, Any], lines: Iterable[str] | None) -> None:
+    """Print the lines or, with none, the summary as JSON. A failure is told, and ends the command with status 1."""
+    if lines is None:
+        print_json(summary)
+    else:
+        print("\n".join(lines))
+    if not summary["success"]:
+        tell(f"{name}: failed: {'; '.join(summary['faults'])}.")
+        raise typer.Exit(1)

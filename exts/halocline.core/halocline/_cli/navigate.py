@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, ScenarioArgument, SetOption, print_json, tell
+from halocline._cli.common import ForceOption, JsonOption, ScenarioArgument, SetOption, conclude, tell
 from halocline._cli.run import new_folder
 from halocline._cli.zed import shield_stdout
 from halocline._errors import HaloclineError, InputError
@@ -74,13 +74,7 @@ def navigate(
         logbook.close(summary)
     for note in summary["notes"]:
         tell(f"Note: {note}.")
-    if as_json:
-        print_json(summary)
-    else:
-        print("\n".join(_describe(summary, out)))
-    if not summary["success"]:
-        tell(f"{name}: failed: {'; '.join(summary['faults'])}.")
-        raise typer.Exit(1)
+    conclude(name, summary, None if as_json else _describe(summary, out))
 
 
 def _status(navigator: "Navigator") -> str:

@@ -14,7 +14,7 @@ from halocline._cli.common import (
     ScenarioArgument,
     SeedOption,
     SetOption,
-    print_json,
+    conclude,
     tell,
 )
 from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_link, shield_stdout
@@ -108,13 +108,7 @@ def run(
         from halocline._runner.outputs import finish
 
         summary = finish(session, recorder, name, settings or ())
-    if as_json:
-        print_json(summary)
-    else:
-        print("\n".join(_describe(summary, out)))
-    if not summary["success"]:
-        tell(f"{name}: failed: {'; '.join(summary['faults'])}.")
-        raise typer.Exit(1)
+    conclude(name, summary, None if as_json else _describe(summary, out))
 
 
 def new_folder(name: str) -> Path:

@@ -20,7 +20,6 @@ from halocline._spec.schema import (
     Name,
     Place,
     ReadWith,
-    Vec3,
     Within,
     check_unique_names,
     describe,
@@ -281,15 +280,6 @@ class VehicleModel:
     def num_actuators(self) -> int:
         """The length of a command."""
         return max((channel for _, channel in self.wired(ActuatorSpec)), default=-1) + 1
-
-    @property
-    def channels(self) -> list[int]:
-        """For each thruster, its index into a command."""
-        return [channel for _, channel in self.wired(ThrusterSpec)]
-
-    @property
-    def directions(self) -> list[Vec3]:
-        return [tuple(each.axis) for each in self.thrusters]
 
 
 def model_document(value: Any, place: Place, depth: int = 0) -> tuple[dict[str, Any], Place]:
