@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = Path(os.environ.get("HALOCLINE_VENV") or ROOT / ".venv").resolve()
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 EXTRAS = {"ardupilot": "[ardupilot]", "test": "[dev]", "bench": "[bench]", "zed": "[stereo]", "render": "[video]"}
+EXTRAS |= dict.fromkeys(("import", "map", "measure"), "[survey]")
 SIDE_BY_SIDE = ["--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder"]
 
 

@@ -15,11 +15,9 @@ from dry_renderer import NOW, is_shown, matrix
 from halocline import InputError
 from halocline._bridges.zed.calibration import refusal
 from halocline._bridges.zed.start import open_for
-from halocline._ocean.waves import Water
 from halocline._sensors.render.drawn_surface import spread_lines
 from halocline._sim.prepare import prepare
 from halocline._sim.scenery import Scenery
-from halocline._spec.scenario import SunSpec
 from halocline._stage.looks import chase_camera, dress, overview_camera
 from halocline._stage.normals import add_normals
 from halocline._stage.rig import read_rig
@@ -220,9 +218,7 @@ def test_scenery_follows_lamps_and_settings_in_the_session_layer_and_leaves_noth
     assert np.ptp(drawn(stage)[0][:, :2], axis=0) == pytest.approx([25, 12.5])
     assert stage.GetPrimAtPath("/HaloclineSurface").GetAttribute("halocline:solid").Get() is False
 
-    world, raised = sim._world, replace(scenario.water, level=2.0)
-    world.water = Water(raised, 0, world.water.origin, world.water.device)
-    world.lighting = world.lighting.changed(world.scene, raised, 628.0, SunSpec(cloud=1.0))
+    sim.set_environment(water={"level": 2}, daylight=628, sun={"cloud": 1})
     del stage.GetSessionLayer().rootPrims["HaloclineSurface"]
     scenery.update(sim)
     assert drawn(stage)[0][:, 2].mean() == pytest.approx(2, abs=0.05)
@@ -230,7 +226,7 @@ def test_scenery_follows_lamps_and_settings_in_the_session_layer_and_leaves_noth
 
     scenery.stopped()
     assert not is_shown(light)
-    scenery.retuned(replace(scenario, water=replace(raised, level=-3.0)))
+    scenery.retuned(replace(scenario, water=replace(scenario.water, level=-3.0)))
     assert drawn(stage)[0][:, 2].mean() == pytest.approx(-3, abs=0.05)
     assert layers[0].ExportToString() == before[0]
     scenery.close()

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from halocline._bridges.base import Progress
 from halocline._errors import HaloclineError, InputError
+from halocline._ocean.sun import sky_of, under
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.scenario import Pilot
@@ -109,6 +110,7 @@ class Workbench:
             scenario = read_environment(self._scenario_prim, stage_name(stage))
         except InputError:
             return {}
+        scenario = under(sky_of(scenario), scenario)
         return {key: reduce(getattr, key.split("."), scenario) for key in _TUNABLE}
 
     def tune(self, key: str, value: Any) -> None:

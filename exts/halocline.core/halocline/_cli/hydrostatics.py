@@ -40,7 +40,7 @@ def hydrostatics(
     from halocline._geometry.hydrostatics import AIR_DENSITY, at_waterline, solid_properties, waterline_for
     from halocline._geometry.mesh import join
     from halocline._geometry.repair import close_hull
-    from halocline._spec.scenario import read_density
+    from halocline._spec.environment import read_density
     from halocline._spec.schema import Coordinate, Length, Place, Within, parse
     from halocline._spec.vehicle import Hollows, MeshFile, Units, Up
     from halocline._stage.meshfiles import LIKELY_SIZE, load_shape

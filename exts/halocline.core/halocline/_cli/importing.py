@@ -41,7 +41,7 @@ def vehicle(
     """Make a vehicle file that floats, with a light hull, sensor mounts and estimated hydrodynamics."""
     from halocline._importers.vehicle import Forward, HullFrom, Options, import_vehicle
     from halocline._importers.vehiclefile import flow
-    from halocline._spec.scenario import read_density
+    from halocline._spec.environment import read_density
     from halocline._spec.schema import Length, Place, Within, parse
     from halocline._spec.vehicle import Hollows, Units, Up
 
@@ -96,7 +96,7 @@ def trim(
     """Net buoyancy, centres, resting attitude and stability, and the foam or ballast that would trim it."""
     from halocline._importers.trim import trim_of
     from halocline._sim.bodies import bare_body
-    from halocline._spec.scenario import WaterSpec, read_density
+    from halocline._spec.environment import WaterSpec, read_density
     from halocline._spec.schema import Place
     from halocline._spec.vehicle import read_model
 

@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 from halocline import __version__
-from halocline._cli import ardupilot, bench, compare, hydrostatics, importing, info, navigate, render, run, stage, zed
+from halocline._cli import (
+    ardupilot,
+    atlas,
+    bench,
+    compare,
+    hydrostatics,
+    importing,
+    info,
+    navigate,
+    render,
+    run,
+    stage,
+    zed,
+)
 from halocline._cli.common import tell
 from halocline._errors import HaloclineError, InputError
 
@@ -18,6 +31,8 @@ app.command("compare")(compare.compare)
 app.command("navigate")(navigate.navigate)
 app.command("stage")(stage.stage)
 app.command("render")(render.render)
+app.command("map")(atlas.draw_map)
+app.command("measure")(atlas.measure)
 app.command("hydrostatics")(hydrostatics.hydrostatics)
 app.add_typer(importing.app, name="import")
 app.command("trim")(importing.trim)

@@ -9,7 +9,7 @@ from halocline._frames import GRAVITY, Array
 from halocline._geometry.hydrostatics import at_waterline, solid_properties, waterline_for
 from halocline._geometry.mesh import Mesh, refine
 from halocline._geometry.spheres import fill_with_spheres
-from halocline._spec.scenario import WaterSpec
+from halocline._spec.environment import WaterSpec
 from halocline._spec.vehicle import VehicleModel
 
 RADIATION_DAMPING = 0.1

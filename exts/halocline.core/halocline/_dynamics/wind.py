@@ -9,7 +9,7 @@ from halocline._device import struct_array
 from halocline._dynamics.commands import immersion
 from halocline._dynamics.types import BodyModel, Effort, Gust, Model, Situation, State, with_force
 from halocline._ocean.waves import Sea
-from halocline._spec.scenario import WindSpec
+from halocline._spec.environment import WindSpec
 
 AIR_DENSITY = 1.225
 _PERIODS = np.geomspace(2.0, 60.0, 12)

@@ -24,7 +24,8 @@ from halocline._importers.weighing import weigh
 from halocline._importers.wrapping import wrap
 from halocline._sensors.registry import completed
 from halocline._sim.bodies import bare_body
-from halocline._spec.scenario import USD_SUFFIXES, WaterSpec
+from halocline._spec.environment import WaterSpec
+from halocline._spec.scenario import USD_SUFFIXES
 from halocline._spec.schema import Place
 from halocline._spec.vehicle import UNITS, Hollows, MeshFile, Units, Up, VehicleModel, read_model
 from halocline._stage.meshfiles import LIKELY_SIZE, SUFFIXES, load_shape

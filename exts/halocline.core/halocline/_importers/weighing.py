@@ -12,7 +12,7 @@ from halocline._geometry.mesh import Mesh, area_vectors
 from halocline._importers.asset import Asset
 from halocline._importers.estimates import DIVES
 from halocline._importers.vehiclefile import Line
-from halocline._spec.scenario import WaterSpec
+from halocline._spec.environment import WaterSpec
 from halocline._spec.vehicle import VehicleModel
 from halocline._stage.meshfiles import Geometry
 

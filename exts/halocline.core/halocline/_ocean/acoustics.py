@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from halocline._frames import GRAVITY, Array
 from halocline._ocean.spectrum import draw_components
 from halocline._ocean.waves import Water
-from halocline._spec.scenario import WavesSpec
+from halocline._spec.environment import WavesSpec
 
 # UNESCO Technical Paper 44 (Fofonoff and Millard 1983). Rows are powers of pressure [bar], and columns of temperature.
 _PURE = np.array(
@@ -119,6 +119,8 @@ BACKSCATTER = {
     "wood": _material(-19.0, 2.0, 0.25),
     "plastic": _material(-18.0, 1.8, 0.15),
     "plant": _material(-21.0, 1.2, 0.60, 0.9),
+    "coral": _material(-13.0, 2.4 * 2.00, 0.60, 0.8),
+    "flesh": _material(-10.0, 1.5, 0.50),
 }
 
 

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from halocline._spec.scenario import SunSpec, WaterSpec
+from halocline._frames import Array
+from halocline._ocean.sun import Sky, beam_color
+from halocline._spec.environment import WaterSpec
 
 # Absorption a, scattering b and diffuse attenuation Kd [1/m] for each Jerlov type.
 # a and b: measured by Williamson and Hollins (2022); for I, IA and 9C, fitted by Solonenko and Mobley (2015).
@@ -30,6 +32,12 @@ _FORWARDNESS = 0.92
 """The mean cosine of scattering at which Henyey and Greenstein's function turns that share back."""
 _DIFFUSING = 0.35
 """Of the light that is scattered out of the sun's beam, the share that is turned too far to count. Our own choice."""
+_SEDIMENT_SCATTERING = 0.92
+"""For each NTU [1/m]: Kirk (1981)."""
+_SEDIMENT_ABSORPTION = np.array([0.004, 0.014, 0.045])
+"""For each NTU [1/m]: our estimate, with the spectral slope of 0.011 /nm that mineral particles have."""
+_DUSK = 20.0
+"""The elevation from which the sky starts to redden [deg]."""
 REFRACTIVE_INDEX = 1.333
 
 
@@ -45,6 +53,12 @@ class Optics:
     """Backward scattering over absorption, which sets the colour of open water."""
     daylight: float
     """On the surface [lx]."""
+    surface: wp.vec4
+    """The same in each band and, fourth, `sunshine`."""
+    beam: wp.vec3
+    """The colour of the sun's beam, over that of the whole daylight."""
+    dusk: float
+    """From 0 under a high sun to 1 once it has set."""
     level: float
     sun: wp.vec3
     """Towards it, in air."""
@@ -55,22 +69,39 @@ class Optics:
     cloud: float
 
 
-def make_optics(water: WaterSpec, daylight: float, sun: SunSpec) -> Any:
-    absorption, scattering, dimming = np.array(JERLOV[water.type])
-    backward = 0.5 * _PURE_WATER_SCATTERING + _PARTICLE_BACKSCATTER * (scattering - _PURE_WATER_SCATTERING)
-    elevation, azimuth = np.radians([sun.elevation_deg, sun.azimuth_deg])
+def coefficients(water: WaterSpec) -> tuple[Array, Array, Array]:
+    """a, b and Kd."""
+    clear_a, clear_b, dimming = np.array(JERLOV[water.type])
+    a, b = clear_a + water.turbidity * _SEDIMENT_ABSORPTION, clear_b + water.turbidity * _SEDIMENT_SCATTERING
+    # Kd rises by as much as it does in Kirk's (1981) law.
+    return a, b, dimming + np.sqrt(a * (a + 0.256 * b)) - np.sqrt(clear_a * (clear_a + 0.256 * clear_b))
+
+
+def backscatter_of(water: WaterSpec) -> Array:
+    """As `Optics.backscatter`."""
+    absorption, scattering, _ = coefficients(water)
+    return (0.5 * _PURE_WATER_SCATTERING + _PARTICLE_BACKSCATTER * (scattering - _PURE_WATER_SCATTERING)) / absorption
+
+
+def make_optics(water: WaterSpec, sky: Sky) -> Any:
+    absorption, scattering, dimming = coefficients(water)
+    elevation, azimuth = np.radians([max(sky.elevation_deg, 0.0), sky.azimuth_deg])
     across = np.cos(elevation) * np.array([np.sin(azimuth), np.cos(azimuth)])
     steep = np.sqrt(1.0 - (np.cos(elevation) / REFRACTIVE_INDEX) ** 2)
     optics = Optics()
     optics.attenuation = wp.vec4(*(absorption + scattering), 0.0)
     optics.dimming = wp.vec4(*dimming, _DIFFUSING * scattering[1] / steep)
     optics.scattering = wp.vec3(*scattering)
-    optics.backscatter = wp.vec3(*(backward / absorption))
-    optics.daylight, optics.level, optics.cloud = daylight, water.level, sun.cloud
+    optics.backscatter = wp.vec3(*backscatter_of(water))
+    optics.daylight, optics.level, optics.cloud = sky.daylight, water.level, sky.cloud
     optics.sun = wp.vec3(*across, np.sin(elevation))
     optics.refracted_sun = wp.vec3(*(across / REFRACTIVE_INDEX), steep)
     # Our own curve: 0.8 under a high sun in a clear sky, and less as the sun sinks.
-    optics.sunshine = 0.94 * (1.0 - sun.cloud) * np.sin(elevation) / (np.sin(elevation) + 0.175)
+    optics.sunshine = sunshine = 0.94 * (1.0 - sky.cloud) * np.sin(elevation) / (np.sin(elevation) + 0.175)
+    beam = beam_color(sky.elevation_deg)
+    tint = 1.0 + sunshine * (beam - 1.0)
+    optics.surface, optics.beam = wp.vec4(*(sky.daylight * tint), sunshine), wp.vec3(*(beam / tint))
+    optics.dusk = float(np.clip(1.0 - sky.elevation_deg / _DUSK, 0.0, 1.0)) ** 2
     return optics
 
 
@@ -101,8 +132,7 @@ def transmittance(optics: Optics, distance: float) -> wp.vec3:
 @wp.func
 def daylight_at(optics: Optics, z: float) -> wp.vec4:
     """Downwelling illuminance [lx] and, fourth, the share of it that is still the sun's beam."""
-    surface = wp.vec4(optics.daylight, optics.daylight, optics.daylight, optics.sunshine)
-    return wp.cw_mul(fade(optics.dimming, wp.where(z < optics.level, optics.level - z, 0.0)), surface)
+    return wp.cw_mul(fade(optics.dimming, wp.where(z < optics.level, optics.level - z, 0.0)), optics.surface)
 
 
 @wp.func

@@ -1,12 +1,12 @@
 """A JONSWAP sea as a sum of deep-water sinusoids."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
 from halocline._frames import GRAVITY, Array
-from halocline._spec.scenario import WavesSpec
+from halocline._spec.environment import WavesSpec
 
 # In multiples of the peak frequency. The band holds 98 % of the energy, and is scaled up to hold it all.
 _BAND = (0.6, 3.0)
@@ -37,8 +37,13 @@ def jonswap_shape(ratio: Array, gamma: float) -> Array:
 
 
 def draw_components(waves: WavesSpec, seed: int) -> Components:
-    count = waves.components if waves.hs > 0 else 0
     random = np.random.default_rng([seed, *b"waves"])
+    drawn = [astuple(_draw_system(system, random)) for system in waves.systems]
+    return Components(*map(np.concatenate, zip(*drawn, strict=True)))
+
+
+def _draw_system(waves: WavesSpec, random: np.random.Generator) -> Components:
+    count = waves.components if waves.hs > 0 else 0
     ratio, share = np.ones(count), np.ones(count)
     if count > 1:
         grid = np.linspace(*_BAND, 4000)

@@ -9,7 +9,7 @@ import warp as wp
 from halocline._device import Mirror, Query, QueryCache, struct_array
 from halocline._frames import GRAVITY, Array
 from halocline._ocean.spectrum import draw_components
-from halocline._spec.scenario import WaterSpec
+from halocline._spec.environment import WaterSpec
 
 wp.set_module_options({"enable_backward": False})
 

@@ -16,13 +16,15 @@ from halocline._sensors.detections import Viewpoint
 from halocline._sensors.readings import CameraReading, Later
 from halocline._sensors.render.relight import DryPicture
 from halocline._sensors.render.studio import MAX_RAYS, Ambience, Exposure, Lens, Shot
-from halocline._spec.schema import Within
+from halocline._spec.schema import Fraction, Within
 
 _DARKEST_METERED = 150.0
 """The daylight meter opens up no further than for this [lx], which leaves room for the lamps."""
 _DARKEST_WHITE = 2.0
 """Nor does the picture meter, for white at this [lx]."""
 _MIDDLE_GREY = 0.18
+_WHITE_CARD = 1.5
+_MOST_GAIN = 16.0
 
 Pixels = Annotated[int, Within(1, 8192)]
 
@@ -45,6 +47,8 @@ class Imager(Sensor):
         """What sets the exposure: the daylight at the camera's depth, the picture itself, or that on the surface."""
         exposure: Annotated[float, Within(1e-3, 1e3)] = 1.0
         """Times what the meter would set."""
+        white_balance: Fraction = 0.0
+        """At 1, white paper 1.5 m away in the daylight at the camera's depth is white. At 0, it is so in the air."""
         antialias: bool = False
         port_radius: Annotated[float, Within(0, 1)] = 0.03
         """Of the dome, across which the waterline passes [m]."""
@@ -88,13 +92,21 @@ class Imager(Sensor):
                 # Which shadows are worth a ray, and what can be made out, depend on the exposure.
                 exposure.set_white(white)
                 exposure.render(view, lighting.surfaces, picture)
-            rgb = exposure.develop(self._spec.noise)
+            rgb = exposure.develop(self._spec.noise, self._balance(sample, lighting.optics))
             depth, labels, instances, distinct = exposure.truth(scene.data, lighting.face_things)
             detections = Later(partial(Viewpoint(scene, bodies, *pose, distinct).detect, instances))
             readings.append(
                 CameraReading(sample.time, always(sample), rgb, lens.intrinsics, depth, labels, instances, detections)
             )
         return readings
+
+    def _balance(self, sample: Sample, optics: Any) -> Array | float:
+        """A gain for each band, which leaves green alone."""
+        if not self.settings.white_balance:
+            return 1.0
+        below = np.maximum(optics.level - sample.position[:, 2:], 0.0)
+        lost = below * list(optics.dimming)[:3] + np.minimum(below, _WHITE_CARD) * list(optics.attenuation)[:3]
+        return np.exp(self.settings.white_balance * np.clip(lost - lost[:, 1:2], *np.log([1 / _MOST_GAIN, _MOST_GAIN])))
 
     def _metered(self, sample: Sample, optics: Any) -> Array:
         """The illuminance at which white paper fills the range [lx]."""

@@ -13,10 +13,11 @@ from halocline._device import struct_array, struct_rows, upload
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._geometry.scene import RayScene
 from halocline._ocean.optics import make_optics
+from halocline._ocean.sun import Sky
 from halocline._sensors.render.lamps import Lamp
 from halocline._sensors.render.plume import RISE_SPEED, Plume
 from halocline._sensors.render.surfaces import pack_surfaces
-from halocline._spec.scenario import SunSpec, WaterSpec
+from halocline._spec.environment import WaterSpec
 from halocline._spec.vehicle import LampSpec
 
 _OF_THE_SCENE = ("surfaces", "face_things")
@@ -33,23 +34,22 @@ class PlumeSource:
 class Lighting:
     scene: RayScene
     water: WaterSpec
-    daylight: float
-    sun: SunSpec
+    sky: Sky
     lamps: Sequence[tuple[int, LampSpec]]
     """Each with the index of its body."""
     lit: NDArray[np.bool_]
     """Shape (envs, lamps)."""
     sources: Sequence[PlumeSource]
 
-    def changed(self, scene: RayScene, water: WaterSpec, daylight: float, sun: SunSpec) -> "Lighting":
-        lighting = replace(self, scene=scene, water=water, daylight=daylight, sun=sun)
+    def changed(self, scene: RayScene, water: WaterSpec, sky: Sky) -> "Lighting":
+        lighting = replace(self, scene=scene, water=water, sky=sky)
         if scene is self.scene:
             vars(lighting).update({key: value for key, value in vars(self).items() if key in _OF_THE_SCENE})
         return lighting
 
     @cached_property
     def optics(self) -> Any:
-        return make_optics(self.water, self.daylight, self.sun)
+        return make_optics(self.water, self.sky)
 
     @cached_property
     def surfaces(self) -> Any:

@@ -10,7 +10,8 @@ from halocline._dynamics.body import Body
 from halocline._geometry.hydrostatics import AIR_DENSITY
 from halocline._geometry.mesh import Mesh, join
 from halocline._geometry.repair import close_hull, close_surface
-from halocline._spec.scenario import Scenario, VehicleSpec, WaterSpec
+from halocline._spec.environment import WaterSpec
+from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.vehicle import Shape, VehicleModel
 from halocline._stage.meshfiles import load_shape
 

@@ -13,13 +13,16 @@ from halocline._device import get_device, struct_array
 from halocline._errors import InputError
 from halocline._frames import matrix_from_rpy
 from halocline._ocean.optics import make_optics
+from halocline._ocean.sun import sky_at
 from halocline._ocean.waves import Water
+from halocline._ocean.weather import water_at
 from halocline._sensors.render.develop import LINEAR
 from halocline._sensors.render.lamps import Lamp
 from halocline._sensors.render.plume import Plume
 from halocline._sensors.render.studio import MAX_RAYS, Ambience, Exposure, Lens, Shot
 from halocline._sim.arguments import numbers
-from halocline._spec.scenario import SunSpec, WaterSpec
+from halocline._spec.environment import SunSpec, WaterSpec, WindSpec
+from halocline._spec.scenario import OriginSpec
 from halocline._spec.schema import Angles, Place, Position, Within, parse_record
 
 _DAYLIGHT = 20_000.0
@@ -75,10 +78,10 @@ def add_water(
     lens = Lens(picture.shape[1], picture.shape[0], matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2])
 
     found, origin = get_device(device), np.array([*settings.position[:2], 0.0])
-    sea, optics = (
-        Water(settings.water, settings.seed, origin, found),
-        make_optics(settings.water, _DAYLIGHT, settings.sun),
-    )
+    if settings.sun.time is not None:
+        raise InputError("add_water: sun.time needs a place on Earth. Give sun.elevation_deg and sun.azimuth_deg.")
+    sea = Water(water_at(settings.water, WindSpec(), settings.time), settings.seed, origin, found)
+    optics = make_optics(sea.spec, sky_at(settings.sun, _DAYLIGHT, OriginSpec(), 0.0))
     ambience = Ambience(sea, optics, wp.empty((1, 0), Lamp, device=found), struct_array(Plume, 0, found), settings.seed)
     # White paper against the lens keeps its green, at any depth where a camera could still expose for it.
     white = max(_DAYLIGHT * np.exp(-optics.dimming[1] * max(optics.level - settings.position[2], 0.0)), 1.0)

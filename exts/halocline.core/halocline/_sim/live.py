@@ -129,6 +129,8 @@ class LiveSimulation(Simulation):
     def after_step(self) -> None:
         self.follow_stage(steps_ahead=1)
         self._engine.after_step()
+        if self._engine.tick >= self._due:
+            self._keep_rhythm()
 
     def follow_stage(self, steps_ahead: int = 0) -> None:
         """Take up the edits that have been made to the stage. One that cannot be used is told, and changes nothing."""
@@ -153,7 +155,8 @@ class LiveSimulation(Simulation):
         if self._posed and (edits is not None or tick % max(round(1 / (60 * self.dt)), 1) == 0):
             self._place_posed(tick)
         if edits is not None and edits.settings:
-            self._change(read_environment(scenario_prim(stage), source), self._scene)
+            self._environment.adopt(read_environment(scenario_prim(stage), source), self._engine.tick)
+            self._keep_rhythm()
 
     def _rescan(self) -> None:
         start, scene, self._stale = time.monotonic(), self._scene, False

@@ -123,7 +123,7 @@ def _read(source: Source) -> tuple[dict[str, Any], Place]:
 def _over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
     """The scenario's keys over its world's. The world's props stay, but for those that the scenario names too."""
     # A heading with nothing under it, as when its lines are commented out, changes nothing.
-    headings = ("description", "water", "wind", "rules", "recording")
+    headings = ("description", "water", "wind", "sun", "reef", "life", "rules", "recording")
     result = merged(base, {key: value for key, value in document.items() if value is not None or key not in headings})
     if isinstance(own := document.get("props") or [], list):
         names = {str(prop.get("name")).lower() for prop in own if isinstance(prop, dict)}

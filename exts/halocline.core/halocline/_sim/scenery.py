@@ -1,6 +1,5 @@
 """Keep what an editor draws in step with the simulation: the surface, the daylight and the lamps."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,12 @@ from pxr import UsdGeom, UsdLux
 from halocline._device import get_device
 from halocline._frames import Array
 from halocline._geometry.solids import origin_near
-from halocline._ocean.optics import make_optics
+from halocline._ocean.optics import backscatter_of
 from halocline._ocean.waves import Water
+from halocline._ocean.weather import water_at
 from halocline._sensors.render.drawn_surface import LINES, Grid
 from halocline._sim.simulation import Simulation
-from halocline._spec.scenario import Scenario, SunSpec
+from halocline._spec.scenario import Scenario
 from halocline._stage.fixtures import look_of
 from halocline._stage.lights import find_daylights, light_of, set_daylight, stops_for, switch
 from halocline._stage.looks import paired
@@ -52,8 +52,7 @@ class Scenery:
             self._begin(sim)
         world = sim._world
         if (lighting := world.lighting) is not self._lighting:
-            scenario = sim._prepared.scenario
-            self._light(replace(scenario, water=world.water.spec, daylight=lighting.daylight, sun=lighting.sun))
+            self._light(sim._prepared.scenario)
             self._lighting = lighting
         lit = {name: vehicle.lamps for name, vehicle in sim.vehicles.items()}
         for vehicle, lamp, light in self._lamps:
@@ -109,7 +108,8 @@ class Scenery:
         vehicles = find_prims(self._stage.GetPseudoRoot(), "vehicle")
         places = [(to_metres(self._stage) @ world_matrix(prim))[:3, 3] for prim in vehicles]
         origin = origin_near(np.reshape(places, (-1, 3)))
-        self._draw(Water(scenario.water, scenario.seed, origin, get_device("cpu")), 0.0, places)
+        spec = water_at(scenario.water, scenario.wind, 0.0)
+        self._draw(Water(spec, scenario.seed, origin, get_device("cpu")), 0.0, places)
 
     def _draw(self, water: Water, time: float, places: list[Array]) -> None:
         foci = np.reshape(places or [water.origin], (-1, 3))[:, :2] - water.origin[:2]
@@ -120,7 +120,7 @@ class Scenery:
             around = np.array([foci.min(axis=0) - _HORIZON, foci.max(axis=0) + _HORIZON])
             self._grid = Grid(water, around if self._bounds is None else self._bounds - water.origin[:2], foci)
         if (drawn := (self._grid, water, 0.0 if calm else time)) != self._drawn:
-            color = np.array(list(make_optics(water.spec, 0.0, SunSpec()).backscatter), dtype=float)
+            color = backscatter_of(water.spec)
             points, normals = self._grid.at(water, time)
             self._mesh.show(water.origin, points, normals, _BRIGHTEST * color / color.max())
             self._drawn = drawn

@@ -12,6 +12,7 @@ from halocline._dynamics.body import Body
 from halocline._errors import ByName, InputError, SetOnce
 from halocline._geometry.scene import Bodies, RayScene
 from halocline._geometry.solids import Solid, carried, origin_near
+from halocline._ocean.sun import Sky, sky_of
 from halocline._ocean.waves import Water
 from halocline._sensors.base import Sensor, Surroundings
 from halocline._sensors.hydrophone import Pinger
@@ -19,8 +20,10 @@ from halocline._sensors.lighting import Lighting, PlumeSource
 from halocline._sim.arguments import choose_envs, numbers, step_count
 from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
+from halocline._sim.environment import WEATHER, Environment
 from halocline._sim.prepare import Prepared
 from halocline._sim.prop import Prop
+from halocline._sim.rhythm import Rhythm
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.scenario import Scenario
 from halocline._stage.landmarks import find_station, read_plumes
@@ -31,8 +34,11 @@ class Simulation(SetOnce):
     """Copies of one scenario that step together, in one world and on one sea. Make one with `halocline.load`."""
 
     def __init__(self, prepared: Prepared, num_envs: int, device: Any) -> None:
-        self._prepared = prepared
-        scenario = prepared.scenario
+        self._environment = Environment(prepared.scenario, self._change)
+        self._rhythms: list[Rhythm] = [self._environment]
+        scenario = self._environment.at(0.0)
+        self._prepared = replace(prepared, scenario=scenario)
+        """With the water, the wind and the light as they are now."""
         self._carried = {each.name: carried(visual_mesh(each)) for each in scenario.vehicles}
         solids, moving = self._read_solids()
         starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
@@ -46,7 +52,7 @@ class Simulation(SetOnce):
             PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(prepared.stage, prepared.source)
         ]
         lit = np.zeros((num_envs, len(lamps)), dtype=bool)
-        lighting = Lighting(scene, scenario.water, scenario.daylight, scenario.sun, lamps, lit, plumes)
+        lighting = Lighting(scene, scenario.water, sky_of(scenario), lamps, lit, plumes)
         station = find_station(prepared.landmarks)
         head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
         self._world = Surroundings(water, scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
@@ -67,6 +73,7 @@ class Simulation(SetOnce):
         self.num_envs: int = num_envs
         self.dt: float = scenario.dt
         """The length of a step [s]."""
+        self._keep_rhythm()
 
     def _read_solids(self) -> tuple[list[Solid], dict[str, Solid]]:
         """Those that are fixed, and those that move."""
@@ -81,16 +88,17 @@ class Simulation(SetOnce):
     def _scene(self) -> RayScene:
         return self._world.scene
 
-    def _change(self, scenario: Scenario, scene: RayScene) -> None:
+    def _change(self, scenario: Scenario, scene: RayScene | None = None) -> None:
         """Go on from this moment with another scenario's water, wind and light, or among other solids."""
-        world, engine = self._world, self._engine
-        weather = {key: getattr(scenario, key) for key in ("water", "wind", "daylight", "sun")}
-        scenario = replace(engine.scenario, **weather)
+        world, engine, scene = self._world, self._engine, scene or self._scene
+        scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER})
         water = world.water.changed(scenario.water, world.seed, self.time)
-        engine.refit(scenario, [body.in_water(scenario.water) for body in engine.bodies], scene, water)
+        if (water, scene, scenario.wind) != (world.water, world.scene, engine.scenario.wind):
+            engine.refit(scenario, [body.in_water(scenario.water) for body in engine.bodies], scene, water)
+        engine.edits += 1
         self._prepared = replace(self._prepared, scenario=scenario)
         world.water, world.scene = water, scene
-        world.lighting = world.lighting.changed(scene, scenario.water, scenario.daylight, scenario.sun)
+        world.lighting = world.lighting.changed(scene, scenario.water, sky_of(scenario))
         for sensor in self._sensors.values():
             sensor._forget_surroundings()
 
@@ -114,12 +122,38 @@ class Simulation(SetOnce):
         """Advance every environment. Raises DivergenceError if a vehicle's state leaves physical values."""
         if type(count) is not int or count < 0:
             count = step_count(count)
-        self._engine.step(count)
+        engine = self._engine
+        while engine.tick + count >= self._due:
+            count -= (early := int(self._due) - engine.tick)
+            engine.step(early)
+            self._keep_rhythm()
+        engine.step(count)
+
+    def _keep_rhythm(self) -> None:
+        """Do what has come due between the steps, and note when the next thing will."""
+        for rhythm in self._rhythms:
+            if rhythm.due <= self._engine.tick:
+                rhythm.beat(self._engine.tick)
+        self._due = min(rhythm.due for rhythm in self._rhythms)
+
+    @property
+    def sky(self) -> Sky:
+        """The sun's `elevation_deg` and `azimuth_deg`, the `cloud` and the `daylight`, as they are now."""
+        return self._world.lighting.sky
+
+    def set_environment(self, **keys: Any) -> None:
+        """Change a scenario's `water`, `wind`, `sun` or `daylight` from now on. Keys that are left out stay."""
+        self._environment.set(keys, self._engine.tick)
+        self._keep_rhythm()
 
     def reset(self, envs: ArrayLike | None = None) -> None:
         """Go back to the start. Given indices or a mask, only those environments do; the clock and the sea run on."""
         chosen = None if envs is None else choose_envs(envs, self.num_envs, "reset")
         self._engine.reset(chosen)
+        if chosen is None:
+            for rhythm in self._rhythms:
+                rhythm.restart()
+            self._keep_rhythm()
         for vehicle in self.vehicles.values():
             vehicle._reset_lamps(chosen)
 
@@ -156,6 +190,11 @@ class WaterView(SetOnce):
     @property
     def density(self) -> float:
         return self._world.water.spec.density
+
+    @property
+    def level(self) -> float:
+        """z of the still surface, with the tide [m]."""
+        return self._world.water.spec.level
 
     def height(self, xy: ArrayLike) -> NDArray[np.float64]:
         """z of the surface at world points of shape (..., 2) [m]."""

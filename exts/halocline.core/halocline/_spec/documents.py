@@ -114,7 +114,7 @@ def read_document(path: Path, source: str | None = None) -> tuple[dict[str, Any]
 
 def without_version(document: Any, place: Place) -> dict[str, Any]:
     """A deep copy with lower-case keys, once its format version is known to be ours."""
-    content = _plain(mapping(document, place), place, 0)
+    content = plain(mapping(document, place), place)
     if "version" not in content:
         (place / "version").fail(f'is missing. Begin with "version: {FORMAT_VERSION}".')
     version = content.pop("version")
@@ -123,12 +123,12 @@ def without_version(document: Any, place: Place) -> dict[str, Any]:
     return dict(content)
 
 
-def _plain(value: Any, place: Place, depth: int) -> Any:
+def plain(value: Any, place: Place, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         place.fail(f"is nested more than {MAX_DEPTH} deep.")
     if isinstance(value, Mapping):
-        return {key: _plain(item, place / key, depth + 1) for key, item in mapping(value, place).items()}
-    return [_plain(item, place / i, depth + 1) for i, item in enumerate(value)] if is_list(value) else value
+        return {key: plain(item, place / key, depth + 1) for key, item in mapping(value, place).items()}
+    return [plain(item, place / i, depth + 1) for i, item in enumerate(value)] if is_list(value) else value
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

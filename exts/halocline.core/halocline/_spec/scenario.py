@@ -7,12 +7,16 @@ from typing import Annotated, Any, Literal, get_args
 from halocline._errors import suggest
 from halocline._resources import built_in
 from halocline._spec.documents import find_file
+from halocline._spec.environment import Daylight, SunSpec, WaterSpec, WindSpec
 from halocline._spec.faults import FaultSpec
+from halocline._spec.life import LifeSpec
+from halocline._spec.observations import Observations
+from halocline._spec.reef import ReefSpec
 from halocline._spec.ros import RosSpec
 from halocline._spec.schema import (
     ZERO,
     Angles,
-    Degrees,
+    Distance,
     Fraction,
     Length,
     Name,
@@ -30,81 +34,10 @@ from halocline._spec.vehicle import Sensors, Shape, Units, Up, VehicleModel, rea
 
 USD_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
 PROP_KINDS = ("gate", "buoy", "box", "cylinder", "sphere", "bin", "pipeline", "station")
-DENSITIES = {"fresh": 1000.0, "salt": 1025.0}
 
-Speed = Annotated[float, Within(-20, 20)]
-Celsius = Annotated[float, Within(-5, 100)]
-Distance = Annotated[float, Within(0, 1e5)]
-JerlovType = Literal["I", "IA", "IB", "II", "III", "1C", "3C", "5C", "7C", "9C"]
-Material = Literal["rock", "mud", "sand", "gravel", "concrete", "metal", "wood", "plastic", "plant"]
+Material = Literal["rock", "mud", "sand", "gravel", "concrete", "metal", "wood", "plastic", "plant", "coral", "flesh"]
 MATERIALS: tuple[str, ...] = get_args(Material)
 Pilot = Literal["none", "mission", "teleop", "ros", "ardupilot"]
-
-
-def read_density(value: Any, place: Place) -> float:
-    if isinstance(value, str) and value.strip().isalpha() and value.strip().lower() not in ("nan", "inf"):
-        return DENSITIES[choose(value, DENSITIES, place)]
-    return float(parse(Annotated[float, Within(100, 20000)], value, place))
-
-
-@dataclass(frozen=True)
-class WavesSpec:
-    hs: Annotated[float, Within(0, 30)] = 0.0
-    """Significant height [m]."""
-    tp: Annotated[float, Within(0.3, 30)] = 3.0
-    """Peak period [s]."""
-    direction_deg: Degrees = 0.0
-    """Where the waves travel to, anticlockwise from east."""
-    spread_deg: Annotated[float, Within(0, 90)] = 20.0
-    """Standard deviation of the components' directions."""
-    gamma: Annotated[float, Within(1, 10)] = 3.3
-    components: Annotated[int, Within(1, 1024)] = 32
-
-
-@dataclass(frozen=True)
-class TemperatureSpec:
-    surface: Celsius = 18.0
-    bottom: Celsius = 8.0
-    thermocline_depth: Distance = 6.0
-    thermocline_thickness: Length = 3.0
-
-
-@dataclass(frozen=True)
-class WaterSpec:
-    density: Annotated[float, ReadWith(read_density)] = DENSITIES["fresh"]
-    level: Annotated[float, Within(-1e4, 1e4)] = 0.0
-    type: JerlovType = "II"
-    current: tuple[Speed, Speed, Speed] = ZERO
-    waves: WavesSpec = WavesSpec()
-    temperature: TemperatureSpec = TemperatureSpec()
-    salinity: Annotated[float, Within(0, 45)] | None = None
-    """[g/kg]. By default it follows the density: 0 for fresh water and 35 for salt."""
-    snow: Annotated[float, Within(0, 5000)] = 0.0
-    """Specks of marine snow that a camera can make out, in a cubic metre."""
-    shimmer_deg: Annotated[float, Within(0, 5)] = 0.0
-    """How far mixing water bends a line of sight of 5 m or more, as a standard deviation."""
-
-    @property
-    def salt(self) -> float:
-        return min(max(1.4 * (self.density - 1000.0), 0.0), 45.0) if self.salinity is None else self.salinity
-
-
-@dataclass(frozen=True)
-class WindSpec:
-    speed: Annotated[float, Within(0, 80)] = 0.0
-    direction_deg: Degrees = 0.0
-    """Where it blows to, anticlockwise from east."""
-    gust: Fraction = 0.0
-    """Standard deviation along the wind and across it, as a share of the speed."""
-
-
-@dataclass(frozen=True)
-class SunSpec:
-    elevation_deg: Annotated[float, Within(0, 90)] = 55.0
-    azimuth_deg: Degrees = 140.0
-    """Where it stands, clockwise from north."""
-    cloud: Fraction = 0.2
-    """At 1 the sky is overcast, and there are no shadows or caustics."""
 
 
 @dataclass(frozen=True)
@@ -212,12 +145,15 @@ class Scenario:
     description: str = ""
     seed: Annotated[int, Within(0, 2**63 - 1)] = 0
     dt: Annotated[float, Within(1e-5, 0.1)] = 0.0025
-    daylight: Annotated[float, Within(0, 2e5)] = 2000.0
-    """Illuminance on the surface [lx]."""
-    sun: SunSpec = SunSpec()
+    daylight: Daylight | None = None
+    """Illuminance on the surface [lx]. By default it follows `sun.time`, or else is that of a dull day."""
+    sun: SunSpec = field(default_factory=SunSpec)
     origin: OriginSpec = OriginSpec()
-    water: WaterSpec = WaterSpec()
-    wind: WindSpec = WindSpec()
+    water: WaterSpec = field(default_factory=WaterSpec)
+    wind: WindSpec = field(default_factory=WindSpec)
+    reef: ReefSpec | None = None
+    life: LifeSpec = field(default_factory=LifeSpec)
+    observations: Observations = ()
     vehicles: Annotated[tuple[VehicleSpec, ...], Within(0, 256)] = ()
     props: Annotated[tuple[PropSpec, ...], Within(0, 2000)] = ()
     tasks: Annotated[tuple[TaskSpec, ...], Within(0, 1000)] = ()

@@ -8,6 +8,7 @@ from pxr import Gf, Usd, UsdGeom, UsdLux
 
 from halocline._ocean.daylight import RTX_WHITE, DryLight
 from halocline._ocean.optics import make_optics
+from halocline._ocean.sun import sky_of
 from halocline._spec.scenario import Scenario
 from halocline._spec.vehicle import LampSpec
 from halocline._stage.fixtures import (
@@ -61,15 +62,15 @@ def stops_for(scenario: Scenario, daylights: Sequence[Any]) -> float:
     """
     if not all(map(look_of, daylights)):
         return 0.0
-    stops = float(np.log2(RTX_WHITE / (scenario.daylight + _DIMMEST)))
+    stops = float(np.log2(RTX_WHITE / (sky_of(scenario).daylight + _DIMMEST)))
     return min(stops, stops / 2)
 
 
 def set_daylight(daylights: Sequence[Any], scenario: Scenario, write: Put = put) -> None:
     """Make our own sun and sky give the scenario's illuminance on level ground."""
-    optics = make_optics(scenario.water, scenario.daylight, scenario.sun)
-    toward, beam = np.array(list(optics.sun), dtype=float), scenario.daylight * float(optics.sunshine)
-    intensities = {"sun": beam / max(toward[2], 1e-6), "sky": (scenario.daylight - beam) / np.pi}
+    optics = make_optics(scenario.water, sky := sky_of(scenario))
+    toward, beam = np.array(list(optics.sun), dtype=float), sky.daylight * float(optics.sunshine)
+    intensities = {"sun": beam / max(toward[2], 1e-6), "sky": (sky.daylight - beam) / np.pi}
     for prim in daylights:
         if (look := look_of(prim)) in intensities and not prim.IsInstanceProxy():
             write(UsdLux.LightAPI(prim).GetIntensityAttr(), intensities[look])

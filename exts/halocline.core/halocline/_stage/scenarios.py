@@ -26,7 +26,9 @@ from halocline._stage.solids import read_parts
 
 _SHAPES = ("hull", "visual", "collision")
 _KINDS: tuple[str, ...] = (*_SHAPES, "scenario", "task", "fault", "vehicles", "vehicle", *ACTUATORS, "lamp", "sensor")
-_KINDS += (*BLOCKS, "prop", "leak", "dock", "transceiver")
+_KINDS += (*BLOCKS, "prop", "leak", "dock", "transceiver", "survey", "observation", "transect")
+_APART = ("world", "reef", "life", "observations", "vehicles", "props", "tasks", "faults")
+"""A scenario's keys that become prims of their own."""
 _POSE = ("name", "position", "rpy_deg")
 _VEHICLE_KEYS = ("docked", "pilot", "warnings")
 
@@ -43,7 +45,7 @@ def remove_prims(stage: Any, prims: Iterator[Any]) -> None:
 def write_scenario(stage: Any, scenario: Scenario) -> None:
     """Everything but the world, the props and the vehicles."""
     remove_prims(stage, find_prims(stage.GetPseudoRoot(), "scenario"))
-    settings = fields_of(scenario, without=("world", "vehicles", "props", "tasks", "faults"))
+    settings = fields_of(scenario, without=_APART)
     prim = add_group(stage.GetPrimAtPath(WORLD), "scenario", kind="scenario", version=FORMAT_VERSION, **settings)
     for kind in ("task", "fault"):
         for number, entry in enumerate(getattr(scenario, f"{kind}s"), start=1):

@@ -25,6 +25,7 @@ from halocline._stage.opening import WORLD, new_stage
 from halocline._stage.scenarios import find_prims, remove_prims, write_scenario, write_vehicles
 from halocline._stage.solids import read_solids
 from halocline._worlds import lake, pool
+from halocline._worlds.observations import add_observations
 from halocline._worlds.props import add_prop
 
 # For each world with solids: its builder, and the size of its water's surface.
@@ -84,6 +85,7 @@ def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bo
         bed = Bed(stage, place.source)
         for prop in (prop for prop in scenario.props if (prop.label == "terrain") == is_terrain):
             add_prop(stage.GetPrimAtPath(WORLD), prop, scenario.seed, scenario.water.level, bed)
+    add_observations(stage, scenario, bed, place)
     tasks = (_over_bed(task, bed, place / "tasks" / index) for index, task in enumerate(scenario.tasks))
     write_scenario(stage, replace(scenario, tasks=tuple(tasks)))
     if keep_vehicles:

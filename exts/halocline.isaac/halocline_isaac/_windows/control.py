@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import omni.ui as ui
 
-from halocline._spec.scenario import JerlovType
+from halocline._spec.environment import JerlovType
 from halocline_isaac._controls import BRIDGES, Notice
 from halocline_isaac._windows.panel import Panel
 from halocline_isaac._windows.settings import SECTIONS, Editing, SettingRow

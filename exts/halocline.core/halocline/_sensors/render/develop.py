@@ -36,6 +36,8 @@ class Print:
     shimmer: float
     """[rad]"""
     time: float
+    balance: wp.array(dtype=wp.vec3)
+    """A gain for each band, in each environment."""
     srgb: wp.array(dtype=wp.uint8)
     rgb: wp.array(dtype=wp.vec3ub)
 
@@ -99,11 +101,13 @@ def develop(first: int, film: Film, photo: Print) -> None:
     two = scramble(one)
     three = scramble(two)
     pixel = wp.vec3ub()
+    balance = photo.balance[middle[0]]
     for channel in range(3):
         level = most(signal[channel], 0.0)
         # The sum of three even draws from -1 to 1 is close to a normal number.
         normal = byte(one, channel) + byte(two, channel) + byte(three, channel)
         level += photo.noise * normal * wp.sqrt(electron * (level + _READ_NOISE * _READ_NOISE * electron))
+        level *= balance[channel]
         pixel[channel] = photo.srgb[int(wp.sqrt(within(level, 0.0, 1.0)) * float(photo.srgb.shape[0] - 1) + 0.5)]
     photo.rgb[index] = pixel
 

@@ -118,6 +118,8 @@ GRAINS: dict[str, tuple[Callable[[_Canvas], Maps], float, float]] = {
     "wood": (_wood, 1.5, 0.6),
     "plastic": (_plastic, 1.0, 0.1),
     "plant": (_plant, 5.0, 1.0),
+    "coral": (_rock, 0.4, 0.3),
+    "flesh": (_plastic, 1.0, 0.0),
 }
 """The maker of each, the width at which it repeats [m], and how strongly the patches show on it."""
 

@@ -39,7 +39,8 @@ def illuminate(
     """`worth` is what one lux here adds to the pixel."""
     optics = medium.optics
     # Of the skylight on level ground, a wall gets 0.6 and a ceiling 0.2, counting what comes back up.
-    light = colors(daylight) * ((1.0 - daylight[3]) * (0.6 + 0.4 * surface.normal[2]))
+    sunlight = wp.cw_mul(colors(daylight), optics.beam) * daylight[3]
+    light = (colors(daylight) - sunlight) * (0.6 + 0.4 * surface.normal[2])
     # How the green light changes as the surface is turned.
     pull = wp.vec3(0.0, 0.0, 0.4 * daylight[1] * (1.0 - daylight[3]))
     shadows = int(0)
@@ -49,7 +50,7 @@ def illuminate(
         carrier = view.scene.bodies
         direct = wp.vec3()
         if number == 0:
-            direct = colors(daylight) * (daylight[3] / most(toward[2], 0.01))
+            direct = sunlight / most(toward[2], 0.01)
             if wet:
                 direct *= focus_at(medium.caustics, at.env, at.point, optics.level - at.point[2])
         else:

@@ -64,7 +64,7 @@ def path_along(medium: Medium, ray: Ray, seen: Seen, dither: float) -> Path:
     path = Path()
     if seen.wet == wp.int8(0):
         path.passed = wp.vec3(1.0)
-        path.daylight = wp.vec4(optics.daylight, optics.daylight, optics.daylight, optics.sunshine)
+        path.daylight = optics.surface
         return path
     near = daylight_at(optics, ray.origin[2])
     path.passed = transmittance(optics, seen.distance)

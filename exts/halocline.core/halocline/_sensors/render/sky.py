@@ -16,15 +16,23 @@ def sky(optics: Optics, direction: wp.vec3, spread: float) -> wp.vec3:
     low = (1.0 - rise) * (1.0 - rise)
     light = wp.lerp(wp.vec3(0.13, 0.27, 0.62), wp.vec3(0.62, 0.71, 0.8), low * low)
     off_sun = wp.length_sq(direction - optics.sun)
-    light += wp.vec3(1.0, 0.95, 0.85) * (optics.sunshine * 1.2 / (1.0 + 60.0 * off_sun))
+    cloud_color = wp.vec3(0.8, 0.81, 0.83)
+    if optics.dusk > 0.0:
+        # The glow lies along the horizon, and most of it on the sun's side.
+        glow = low * low * low * (0.25 + 2.4 / (1.0 + 2.5 * off_sun))
+        evening = wp.lerp(wp.vec3(0.2, 0.3, 0.62), wp.vec3(0.62, 0.5, 0.56), low) + wp.vec3(1.5, 0.62, 0.08) * glow
+        light = wp.lerp(light, evening, optics.dusk)
+        lit = wp.vec3(0.46, 0.42, 0.52) + wp.vec3(1.5, 0.62, 0.2) * ((1.0 - optics.cloud) / (1.0 + 1.5 * off_sun))
+        cloud_color = wp.lerp(cloud_color, lit, optics.dusk)
+    light += wp.cw_mul(wp.vec3(1.0, 0.95, 0.85), optics.beam) * (optics.sunshine * 1.2 / (1.0 + 60.0 * off_sun))
     if optics.cloud > 0.0:
         overhead = wp.vec3(direction[0], direction[1], 0.0) * (1.6 / (rise + 0.15))
         billow = value_noise(overhead) + 0.45 * value_noise(overhead * 2.7) + 0.2 * value_noise(overhead * 7.1)
         cover = within(1.6 * billow + 4.0 * optics.cloud - 1.5, 0.0, 1.0)
         cover = wp.lerp(optics.cloud, cover, within(rise * 8.0, 0.0, 1.0) / (1.0 + 8.0 * spread))
-        light = wp.lerp(light, wp.vec3(0.8, 0.81, 0.83) * (1.0 - 0.15 * billow * rise), cover)
+        light = wp.lerp(light, cloud_color * (1.0 - 0.15 * billow * rise), cover)
     # However wide the disc is spread, it holds the sun's illuminance.
     size = _SUN_RADIUS * _SUN_RADIUS + spread * spread
     if off_sun < 16.0 * size:
-        light += wp.vec3(optics.sunshine / (most(optics.sun[2], 0.01) * size) * wp.exp(-off_sun / size))
+        light += optics.beam * (optics.sunshine / (most(optics.sun[2], 0.01) * size) * wp.exp(-off_sun / size))
     return light * optics.daylight

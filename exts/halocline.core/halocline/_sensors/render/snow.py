@@ -11,7 +11,7 @@ from halocline._sensors.render.film import TILE, Film
 from halocline._sensors.render.lamps import on_speck
 from halocline._sensors.render.medium import Medium
 from halocline._sensors.texture import scramble
-from halocline._spec.scenario import WaterSpec
+from halocline._spec.environment import WaterSpec
 
 wp.set_module_options({"enable_backward": False})
 

@@ -167,8 +167,10 @@ class Exposure:
         photo.width, photo.height, photo.samples = self._shot.lens.width, self._shot.lens.height, self._shot.samples
         return photo
 
-    def develop(self, noise: float) -> NDArray[np.uint8]:
+    def develop(self, noise: float, balance: Array | float = 1.0) -> NDArray[np.uint8]:
         photo, device = self._print(), self._device
+        gains = np.broadcast_to(balance, (self._shape[0], 3)).astype(np.float32)
+        photo.balance = wp.array(gains, dtype=wp.vec3, device=device)
         photo.noise, photo.time = noise, self._shot.time % 3600.0
         photo.shimmer = np.radians(self._ambience.water.spec.shimmer_deg)
         photo.srgb, photo.rgb = wp.array(SRGB, device=device), wp.empty(self._pixels, dtype=wp.vec3ub, device=device)

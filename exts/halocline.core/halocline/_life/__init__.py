@@ -1,0 +1,1 @@
+"""Fish and other swimmers: kernels over arrays."""

@@ -1,0 +1,71 @@
+"""The water, the wind and the light as time goes on, and as they are changed."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from halocline._ocean.sun import sky_of, under
+from halocline._ocean.weather import water_at
+from halocline._spec.documents import merged, plain
+from halocline._spec.environment import Daylight, SunSpec, WaterSpec, WindSpec
+from halocline._spec.scenario import Scenario
+from halocline._spec.schema import Place, field_types, mapping, parse_record
+
+_TIDE_STEP = 0.001
+"""The most that the tide moves at once [m]."""
+_SUN_STEP = 10.0
+"""The same for the sun's clock [s], which is 0.04 degrees."""
+_SOONEST = 0.1
+"""The least time between two such changes [s]."""
+
+
+@dataclass(frozen=True)
+class _Weather:
+    water: WaterSpec
+    wind: WindSpec
+    sun: SunSpec
+    daylight: Daylight | None
+
+
+WEATHER = tuple(field_types(_Weather))
+
+
+class Environment:
+    """A `Rhythm`. It hands `show` a scenario whose weather is spelt out for the present moment."""
+
+    def __init__(self, scenario: Scenario, show: Callable[[Scenario], None]) -> None:
+        self._settings, self._show = scenario, show
+        self.restart()
+        self._shown = self.at(0.0)
+
+    def restart(self) -> None:
+        self.due: float = 0
+        self._lead = 0.0
+        """What the sun's clock has gained by the changes to it [s]."""
+
+    def at(self, time: float) -> Scenario:
+        settings = self._settings
+        now = replace(settings, water=water_at(settings.water, settings.wind, time))
+        return under(sky_of(settings, self._lead + settings.sun.pace * time), now)
+
+    def beat(self, tick: int) -> None:
+        tide, sun, dt = self._settings.water.tide, self._settings.sun, self._settings.dt
+        rates = math.pi * tide.range / tide.period / _TIDE_STEP, sun.pace / _SUN_STEP * (sun.time is not None)
+        self.due = tick + math.ceil(min(max(1.0 / max(rates), _SOONEST), 1e9) / dt) if any(rates) else math.inf
+        if (now := self.at(tick * dt)) != self._shown:
+            self._show(now)
+            self._shown = now
+
+    def set(self, keys: Mapping[str, Any], tick: int) -> None:
+        place = Place("set_environment")
+        present = asdict(_Weather(*(getattr(self._settings, key) for key in WEATHER)))
+        weather = parse_record(_Weather, merged(present, plain(keys, place)), place)
+        self.adopt(weather, tick, anew="time" in mapping(keys.get("sun") or {}, place))
+
+    def adopt(self, weather: Scenario | _Weather, tick: int, anew: bool = False) -> None:
+        """A new `sun.time`, or with `anew` the same one, is the time now. Another pace goes on from where it is."""
+        old, new, time = self._settings.sun, weather.sun, tick * self._settings.dt
+        reading = 0.0 if anew or new.time != old.time else self._lead + old.pace * time
+        self._lead, self.due = reading - new.pace * time, tick
+        self._settings = replace(self._settings, **{key: getattr(weather, key) for key in WEATHER})

@@ -1,0 +1,129 @@
+"""The water, the wind and the sun."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from halocline._spec.schema import (
+    ZERO,
+    Degrees,
+    Distance,
+    Fraction,
+    Length,
+    Place,
+    ReadWith,
+    Within,
+    choose,
+    describe,
+    parse,
+)
+
+DENSITIES = {"fresh": 1000.0, "salt": 1025.0}
+
+Speed = Annotated[float, Within(-20, 20)]
+Celsius = Annotated[float, Within(-5, 100)]
+Daylight = Annotated[float, Within(0, 2e5)]
+JerlovType = Literal["I", "IA", "IB", "II", "III", "1C", "3C", "5C", "7C", "9C"]
+
+
+def read_density(value: Any, place: Place) -> float:
+    if isinstance(value, str) and value.strip().isalpha() and value.strip().lower() not in ("nan", "inf"):
+        return DENSITIES[choose(value, DENSITIES, place)]
+    return float(parse(Annotated[float, Within(100, 20000)], value, place))
+
+
+@dataclass(frozen=True)
+class WavesSpec:
+    hs: Annotated[float, Within(0, 30)] = 0.0
+    """Significant height [m]."""
+    tp: Annotated[float, Within(0.3, 30)] = 3.0
+    """Peak period [s]."""
+    direction_deg: Degrees = 0.0
+    """Where the waves travel to, anticlockwise from east."""
+    spread_deg: Annotated[float, Within(0, 90)] = 20.0
+    """Standard deviation of the components' directions."""
+    gamma: Annotated[float, Within(1, 10)] = 3.3
+    components: Annotated[int, Within(1, 1024)] = 32
+    fetch: Annotated[float, Within(0, 1e7)] = 0.0
+    """The stretch of open water over which the wind raises waves of its own, beside these [m]."""
+
+    @property
+    def systems(self) -> tuple["WavesSpec", ...]:
+        """The spectra whose sum the sea is."""
+        return (self,)
+
+
+@dataclass(frozen=True)
+class TideSpec:
+    range: Annotated[float, Within(0, 30)] = 0.0
+    """From low water to high [m]."""
+    period: Annotated[float, Within(60, 1e7)] = 44714.0
+    """[s]. By default the moon's, M2."""
+    phase_deg: Degrees = 0.0
+    """At the start: 0 is halfway up the flood, and 90 high water."""
+
+
+@dataclass(frozen=True)
+class TemperatureSpec:
+    surface: Celsius = 18.0
+    bottom: Celsius = 8.0
+    thermocline_depth: Distance = 6.0
+    thermocline_thickness: Length = 3.0
+
+
+@dataclass(frozen=True)
+class WaterSpec:
+    density: Annotated[float, ReadWith(read_density)] = DENSITIES["fresh"]
+    level: Annotated[float, Within(-1e4, 1e4)] = 0.0
+    tide: TideSpec = TideSpec()
+    type: JerlovType = "II"
+    turbidity: Annotated[float, Within(0, 1000)] = 0.0
+    """Of sediment, over and above the type's own particles [NTU]."""
+    current: tuple[Speed, Speed, Speed] = ZERO
+    waves: WavesSpec = WavesSpec()
+    temperature: TemperatureSpec = TemperatureSpec()
+    salinity: Annotated[float, Within(0, 45)] | None = None
+    """[g/kg]. By default it follows the density: 0 for fresh water and 35 for salt."""
+    snow: Annotated[float, Within(0, 5000)] = 0.0
+    """Specks of marine snow that a camera can make out, in a cubic metre."""
+    shimmer_deg: Annotated[float, Within(0, 5)] = 0.0
+    """How far mixing water bends a line of sight of 5 m or more, as a standard deviation."""
+
+    @property
+    def salt(self) -> float:
+        return min(max(1.4 * (self.density - 1000.0), 0.0), 45.0) if self.salinity is None else self.salinity
+
+
+@dataclass(frozen=True)
+class WindSpec:
+    speed: Annotated[float, Within(0, 80)] = 0.0
+    direction_deg: Degrees = 0.0
+    """Where it blows to, anticlockwise from east."""
+    gust: Fraction = 0.0
+    """Standard deviation along the wind and across it, as a share of the speed."""
+
+
+def _read_time(value: Any, place: Place) -> str:
+    text = value.isoformat() if isinstance(value, datetime) else str(value).strip().upper()
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        place.fail(f"must be a date and a time such as 2026-06-21T10:30+07:00, not {describe(value)}.")
+    if moment.tzinfo is None:
+        place.fail(f"could be in any time zone. End it with the zone's offset, as in {moment:%Y-%m-%dT%H:%M}+07:00.")
+    if not 1800 <= moment.year <= 2200:
+        place.fail(f"must be in the years 1800 to 2200, not {moment.year}.")
+    return moment.isoformat()
+
+
+@dataclass(frozen=True)
+class SunSpec:
+    time: Annotated[str, ReadWith(_read_time)] | None = None
+    """At the start. With the scenario's origin it sets whichever of the angles and the daylight are not given."""
+    pace: Annotated[float, Within(0, 1e5)] = 1.0
+    """Seconds of that clock to a simulated second."""
+    elevation_deg: Annotated[float, Within(-90, 90)] | None = None
+    azimuth_deg: Degrees | None = None
+    """Where it stands, clockwise from north."""
+    cloud: Fraction = 0.2
+    """At 1 the sky is overcast, and there are no shadows or caustics."""

@@ -1,0 +1,8 @@
+"""Fish and other swimmers."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class LifeSpec:
+    pass

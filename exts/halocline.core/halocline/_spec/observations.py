@@ -1,0 +1,3 @@
+"""Files of observations."""
+
+Observations = tuple[str, ...]
