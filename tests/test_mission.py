@@ -128,6 +128,7 @@ def test_the_report_holds_its_own_pictures_and_shows_the_dye(flown):
     assert 0.01 < np.mean(frame[..., 0] > frame[..., 1] + 20) < 0.9
 
 
+@pytest.mark.slow
 def test_without_the_down_camera_the_mission_fails_and_the_rov_comes_home(tmp_path):
     summary = fly(tmp_path, "lake-pipeline", "--set", "vehicles.rov.sensors.down=null", *UNSEEN_FRAMES_OFF)
     assert (summary["success"], summary["leak_marked"], summary["leak_error"]) == (False, None, None)

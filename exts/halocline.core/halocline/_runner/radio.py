@@ -1,7 +1,6 @@
 """The link over which mission pilots that are out of the water tell each other where they think they are."""
 
 from collections import deque
-from weakref import WeakKeyDictionary
 
 from halocline._autonomy.perception import Report
 from halocline._autonomy.pilot import MissionPilot
@@ -22,11 +21,3 @@ class Radio:
             for sent, report in reports if other != vehicle else ():
                 if time - sent > _DELAY - 1e-6:
                     pilot.hear(other, report)
-
-
-_RADIOS: WeakKeyDictionary[object, Radio] = WeakKeyDictionary()
-
-
-def radio_of(referee: object) -> Radio:
-    """The one that is shared by all the seats under a referee."""
-    return _RADIOS.setdefault(referee, Radio())

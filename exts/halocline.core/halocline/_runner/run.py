@@ -13,6 +13,7 @@ from halocline._autonomy.briefing import Airframe
 from halocline._bridges.base import Bridge, Progress
 from halocline._errors import ByName, DivergenceError
 from halocline._runner.datasheet import airframe_of
+from halocline._runner.radio import Radio
 from halocline._runner.referee import Referee
 from halocline._runner.seat import Seat
 from halocline._runner.tally import Tally
@@ -71,8 +72,9 @@ class Run:
         return self.sim._prepared.scenario
 
     def _take_seats(self, pilots: Sequence[str]) -> None:
-        sim, self.referee = self.sim, Referee(self.sim)
-        self.seats = [Seat(sim, each, self.referee, by) for each, by in zip(sim.vehicles.values(), pilots, strict=True)]
+        sim, self.referee, radio = self.sim, Referee(self.sim), Radio()
+        flown = zip(sim.vehicles.values(), pilots, strict=True)
+        self.seats = [Seat(sim, vehicle, self.referee, radio, by) for vehicle, by in flown]
         self._seat_of = ByName({seat.vehicle.name: seat for seat in self.seats})
         self.tallies = {seat.vehicle.name: Tally(seat.standings, seat.vehicle.position[0]) for seat in self.seats}
         feeds = [

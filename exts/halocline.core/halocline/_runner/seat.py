@@ -10,7 +10,7 @@ from halocline._autonomy.manual import ManualPilot
 from halocline._autonomy.pilot import MissionPilot
 from halocline._runner.briefer import brief, without_ground_truth
 from halocline._runner.history import History
-from halocline._runner.radio import radio_of
+from halocline._runner.radio import Radio
 from halocline._runner.referee import Referee
 from halocline._sensors.base import Sensor
 from halocline._sim.arguments import per_env
@@ -21,10 +21,10 @@ _MARK_REACH = 10.0
 
 
 class Seat:
-    def __init__(self, sim: Simulation, vehicle: Vehicle, referee: Referee, pilot: str) -> None:
+    def __init__(self, sim: Simulation, vehicle: Vehicle, referee: Referee, radio: Radio, pilot: str) -> None:
         self._sim, self.vehicle, self._referee = sim, vehicle, referee
         self.standings = [standing for standing in referee.standings if standing.vehicle == vehicle.name]
-        self.history, self._radio = History(), radio_of(referee)
+        self.history, self._radio = History(), radio
         self.give(pilot)
 
     def give(self, pilot: str) -> None:
