@@ -89,6 +89,7 @@ class Goal:
     any_height: bool = False
     pinger_khz: float | None = None
     deck: Deck | None = None
+    altitude: float | None = None
 
 
 @dataclass(frozen=True)

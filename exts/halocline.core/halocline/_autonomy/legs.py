@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halocline._autonomy.contour import Contour
 from halocline._autonomy.control import Handling, Setpoint, clamp, unit
 from halocline._autonomy.guidance import Guidance, Manoeuvre
 from halocline._autonomy.route import Route
@@ -31,6 +32,8 @@ class Waypoint:
     """What the phase is called."""
     stop: bool = False
     any_height: bool = False
+    altitude: float | None = None
+    """To keep over the bed on the way."""
 
 
 class Progress:
@@ -105,8 +108,10 @@ class Legs:
         level = waypoint.any_height or not handling.climb
         rise = 0.0 if level else float(end[2] - start[2])
         progress = Progress(max(4.0, 1.5 * handling.cruise / handling.braking), self._frame.radius)
+        contour = None if waypoint.altitude is None else Contour(guide, handling, waypoint.altitude)
         looked, open_at, retreats = -math.inf, guide.time, 0
-        for _ in guide.within(60.0 + 5.0 * (route.length / handling.cruise + abs(rise) / max(handling.climb, 0.1))):
+        usual = route.length / handling.cruise + abs(rise) / max(handling.climb, 0.1)
+        for _ in guide.within(60.0 + usual * (5.0 if contour is None else 10.0)):
             here = guide.here
             away, along = math.dist(here[:2], end[:2]), route.along(here[:2])
             distance = away if level else math.dist(here, end)
@@ -116,9 +121,10 @@ class Legs:
             if passed:
                 return "missed"
             z = start[2] + rise * min(max(along + handling.lookahead, 0.0) / (route.length + 1e-9), 1.0)
+            z = z if contour is None else contour.height
             if guide.time - looked > _LOOK_PERIOD - 1e-3:
                 looked = guide.time
-                self._look(route, end, max(z, self._floor) if self._frame.medium == "air" else z)
+                self._look(route, end, max(z, self._floor) if self._frame.medium == "air" else z, contour)
             open_at = open_at if route.barred else guide.time
             if guide.time - open_at > _BARRED_WAIT:
                 return "it found no way there"
@@ -126,6 +132,8 @@ class Legs:
             # Right over or under the waypoint, there is no course to turn to.
             plumb = away < 0.5 * near and not handling.turn_radius
             speed = 0.0 if plumb else self._speed(route, waypoint, away, rise)
+            if contour is not None and not handling.turn_radius:
+                speed = contour.paced(speed)
             self._announce(self._trouble(route) or waypoint.name)
             if progress.stalled(guide.time, here, state.yaw, speed):
                 if (retreats := retreats + 1) > _MOST_RETREATS:
@@ -141,7 +149,7 @@ class Legs:
             return "barred" if route.barred else "avoid"
         return "dead reckoning" if self._senses.state.adrift else None
 
-    def _look(self, route: Route, end: Array, z: float) -> None:
+    def _look(self, route: Route, end: Array, z: float, contour: Contour | None) -> None:
         """Take from the map what is at the heights that the vehicle will pass through."""
         frame, state, here = self._frame, self._senses.state, self._guide.here
         offsets = self._senses.map.occupied - here
@@ -154,6 +162,9 @@ class Legs:
         else:
             spare = 0.6 * self._margin + 0.1 * out * (frame.medium == "underwater")
             level = (offsets[:, 2] > min(z - here[2], 0.0) - spare) & (offsets[:, 2] < max(z - here[2], 0.0) + spare)
+        if contour is not None:
+            contour.look(route.course(here[:2]))
+            level = ~contour.can_clear(here + offsets)
         self._nearest = float(out[level].min(initial=math.inf))
         route.look(here[:2], np.concatenate([here[:2] + offsets[level, :2], *self._guide.rings(end)]))
 
@@ -161,6 +172,8 @@ class Legs:
             ahead = here[:2] + np.arange(0.0, 3.0 * self._handling.lookahead)[:, None] * unit(route.course(here[:2]))
             ground = max(self._senses.map.ground_under(ahead), self._guide.briefing.water_level)
             self._floor = ground + _LEAST_FLYING_HEIGHT
+        elif contour is not None and not self._handling.turn_radius:
+            self._floor = -math.inf
         elif self._senses.bed is not None:
             self._floor = self._senses.bed + 0.5 + 0.25 * self._handling.turn_radius
 

@@ -41,6 +41,7 @@ class Perception:
         cameras = [mount.name for mount in self.mounts.values() if mount.type == "camera" and mount.looks_down]
         self.camera = cameras[0] if cameras and any(map(_needs_sight, briefing.goals)) else None
         self._inspects = any(goal.type == "mark" and goal.model == "pipeline" for goal in briefing.goals)
+        self._hugs_bed = any(goal.altitude is not None for goal in briefing.goals)
         self.watching = False
         """Whether pictures are wanted now. On a mission with a pipeline they always are."""
         self._underwater = briefing.airframe.medium == "underwater"
@@ -83,7 +84,7 @@ class Perception:
         if name == self.camera:
             return self._inspects or self.watching
         if mount.type == "multibeam" and mount.looks_down:
-            return self._inspects
+            return self._inspects or self._hugs_bed
         if mount.type == "altimeter":
             return self._underwater and mount.looks_down
         return mount.type in NAVIGATION or name in self._rangers or (mount.type == "hydrophone" and bool(self._pings))

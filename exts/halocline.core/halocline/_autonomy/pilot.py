@@ -163,8 +163,10 @@ class MissionPilot:
         if goal.type == "reach":
             assert goal.position is not None
             number = sum(each.type == "reach" for each in self._briefing.goals[: index + 1])
+            if goal.altitude is not None and self._briefing.airframe.medium != "underwater":
+                return "only a vehicle that dives can keep an altitude"
             waypoint = Waypoint(goal.position, goal.radius, f"waypoint {number}", not later, goal.any_height)
-            return (yield from self._legs.go_to(waypoint))
+            return (yield from self._legs.go_to(replace(waypoint, altitude=goal.altitude)))
         if goal.type == "land":
             return (yield from self._air.land(goal)) if self._air else "only a multirotor can"
         if not rov:

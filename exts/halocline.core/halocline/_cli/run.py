@@ -126,6 +126,8 @@ def _describe_vehicle(name: str, entry: dict[str, Any]) -> str:
     parts[0] += "" if entry["time"] is None else f" in {entry['time']:.1f} s"
     for key, title in {"cross_track": "cross-track", "estimate_error": "estimate error"}.items():
         parts += [f"{title} {describe_spread(entry[key])}"] if entry[key] else []
+    if transect := entry.get("transect"):
+        parts.append(f"transect {transect['length']:.0f} m, off altitude {describe_spread(transect['altitude_error'])}")
     return f"{name}: {'; '.join(parts)}; {entry['energy_wh']:.2f} Wh; {entry['collisions']} collision(s)."
 
 

@@ -67,7 +67,8 @@ def _goal(task: TaskSpec, prop: Landmark | None, start: Array) -> Goal:
     if prop is None:
         position = None if task.position is None else np.array([*task.position, start[2]][:3])
         any_height = len(task.position or ()) == 2
-        return Goal(task.type, None, position, 0.0, np.zeros(3), task.tolerance, task.area, any_height)
+        goal = Goal(task.type, None, position, 0.0, np.zeros(3), task.tolerance, task.area, any_height)
+        return replace(goal, altitude=task.altitude)
     # A dock is a surveyed place; a leak is never told.
     position = prop.fittings.get("dock", prop.pose)[:3, 3] + prop.attributes.briefing_error
     yaw = math.atan2(prop.pose[1, 0], prop.pose[0, 0]) + math.radians(prop.attributes.briefing_yaw_error_deg)

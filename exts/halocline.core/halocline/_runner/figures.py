@@ -12,11 +12,14 @@ from halocline._frames import Array, matrix_from_quat
 from halocline._runner.datasheet import medium_of
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
+from halocline._runner.transect import Photograph
 from halocline._spec.faults import FaultSpec
 
 FAULT, COLLISION = "#ffb000", "#d62728"
 _LINES = ("#1d5fa8", "#3aa68a")
 _MOST_VOXELS, _MOST_LINES = 60_000, 200
+_EDGE_TO_EDGE = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.015, "hspace": 0.02}
+_PLATE = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 2}
 
 
 def png(figure: Any) -> bytes:
@@ -124,6 +127,21 @@ def voxels(points: Array) -> bytes:
     axes.set(xlabel="East (m)", ylabel="North (m)")
     axes.locator_params(axis="z", nbins=3)
     figure.colorbar(dots, cax=figure.add_axes((0.91, 0.2, 0.015, 0.6)), label="z (m)", extend="max")
+    return png(figure)
+
+
+def contact_sheet(photographs: list[Photograph]) -> bytes:
+    """Up to two full rows, evenly picked."""
+    columns = min(len(photographs), 3)
+    rows, (height, width, _) = min(len(photographs) // columns, 2), photographs[0].rgb.shape
+    figure = Figure(figsize=(3 * columns, 3 * rows * height / width))
+    grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw=_EDGE_TO_EDGE).ravel()
+    for axes, index in zip(grid, np.linspace(0, len(photographs) - 1, len(grid)).round().astype(int), strict=True):
+        photograph = photographs[index]
+        axes.imshow(photograph.rgb, interpolation="bilinear", aspect="auto")
+        caption = f"{photograph.along:.0f} m along, {photograph.depth:.1f} m deep"
+        axes.text(0.03, 0.04, caption, color="white", fontsize=8, transform=axes.transAxes, bbox=_PLATE)
+        axes.set_axis_off()
     return png(figure)
 
 

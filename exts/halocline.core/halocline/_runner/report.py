@@ -6,7 +6,7 @@ from halocline._frames import Array
 from halocline._messages.sonar_map import RESOLUTION
 from halocline._runner import figures
 from halocline._runner.chart import chart
-from halocline._runner.measures import MEASURES
+from halocline._runner.measures import MEASURES, describe_spread
 from halocline._runner.page import NOTHING, Markup, aside, image, page, table, tag
 from halocline._runner.referee import Standing
 from halocline._runner.run import Run
@@ -90,6 +90,24 @@ def _pictures(run: Run, seat: Seat) -> list[Markup]:
     ]
 
 
+def _transect(run: Run, seat: Seat, found: dict[str, Any] | None) -> list[Markup]:
+    if found is None:
+        return []
+    cover, seen = found["cover"], found["seen"]
+    rows = [
+        (label, f"{100 * cover[label]:.1f} %" if label in cover else NOTHING, str(seen.get(label, NOTHING)))
+        for label in cover | seen
+    ]
+    parts = [
+        tag("h2", f"Transect of {seat.vehicle.name}"),
+        tag("p", f"{found['length']:.0f} m, off its altitude by {describe_spread(found['altitude_error'])}."),
+    ]
+    for name, photographs in run.transects[seat.vehicle.name].photographs.items():
+        parts += [aside(f"The {name} camera."), image(figures.contact_sheet(photographs), f"Frames of {name}")]
+    method = f"From the simulator's own labels in {found['frames']} frames, a metre apart."
+    return [*parts, aside(method), table(("", "Cover", "Individuals seen"), rows)] if rows else parts
+
+
 def render_report(run: Run, summary: dict[str, Any], occupied: Array) -> bytes:
     style, verdict = (
         ("good", "Success" if summary["tasks"] else "Finished") if summary["success"] else ("bad", "Failed")
@@ -107,6 +125,7 @@ def render_report(run: Run, summary: dict[str, Any], occupied: Array) -> bytes:
         *_faults(run),
     ]
     for index, seat in enumerate(run.seats):
+        body += _transect(run, seat, summary["vehicles"][seat.vehicle.name].get("transect"))
         body += [_doings(seat), *(_pictures(run, seat) if index < _MOST_PLOTTED else ())]
     if len(occupied):
         body += [

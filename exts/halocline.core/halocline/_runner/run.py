@@ -17,6 +17,7 @@ from halocline._runner.radio import Radio
 from halocline._runner.referee import Referee
 from halocline._runner.seat import Seat
 from halocline._runner.tally import Tally
+from halocline._runner.transect import Transect
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation
@@ -77,6 +78,8 @@ class Run:
         self.seats = [Seat(sim, vehicle, self.referee, radio, by) for vehicle, by in flown]
         self._seat_of = ByName({seat.vehicle.name: seat for seat in self.seats})
         self.tallies = {seat.vehicle.name: Tally(seat.standings, seat.vehicle.position[0]) for seat in self.seats}
+        low = [seat.vehicle for seat in self.seats if any(each.task.altitude for each in seat.standings)]
+        self.transects = {vehicle.name: Transect(sim, vehicle) for vehicle in low}
         feeds = [
             (self._seat_of.get(sensor._carrier.name), sensor, sim._engine.sampler_for(sensor.rate_hz))
             for sensor in sim._sensors.values()
@@ -162,6 +165,8 @@ class Run:
     def _log(self, seat: Seat) -> None:
         vehicle, estimate = seat.vehicle, seat.pilot.position if seat.pilot else None
         cross_track = self.tallies[vehicle.name].observe(self.sim.time, vehicle.position[0], estimate)
+        if transect := self.transects.get(vehicle.name):
+            transect.observe(self.tallies[vehicle.name].altitude)
         if self.recorder is not None:
             seat.history.add(self.recorder.record_state(vehicle, estimate, cross_track))
 

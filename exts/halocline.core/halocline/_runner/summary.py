@@ -31,7 +31,7 @@ def _vehicle(run: Run, seat: Seat) -> dict[str, Any]:
         "distance": round(tally.distance, 3),
         "energy_wh": round(float(engine.power.pull()["energy"][0, vehicle._index]) / 3600.0, 4),
         "collisions": int(engine.records.pull()["collisions"][0, vehicle._index]),
-    }
+    } | ({"transect": run.transects[vehicle.name].report()} if vehicle.name in run.transects else {})
 
 
 def summarise(

@@ -66,6 +66,11 @@ class Tally:
         self.cross_track.add(error)
         return error
 
+    @property
+    def altitude(self) -> float | None:
+        """That which the present leg is to be flown at."""
+        return self._left[0].task.altitude if self._left else None
+
     def _is_over(self, standing: Standing) -> bool:
         if standing.done_at is None:
             return standing.marked is not None

@@ -10,7 +10,7 @@ _TASK_KEYS = {
     "pass": {"prop"},
     "touch": {"prop"},
     "mark": {"prop", "radius", "area"},
-    "reach": {"prop", "position", "radius", "on_bed"},
+    "reach": {"prop", "position", "radius", "on_bed", "altitude"},
     "surface": {"prop", "position", "radius"},
     "land": {"prop", "position", "radius", "on_bed", "onto"},
 }
@@ -30,6 +30,8 @@ class TaskSpec:
     """With only x and y, any height will do."""
     on_bed: bool | None = None
     """Count z from the bed beneath it."""
+    altitude: Annotated[float, Within(0.3, 1000)] | None = None
+    """The height over the bed that the pilot is told to keep on the way [m]."""
     onto: Name | None = None
     """The vehicle to land on."""
     radius: Length | None = None
@@ -40,7 +42,7 @@ class TaskSpec:
     """Whose task it is; by default the one with the mission pilot, or else the first."""
 
     def check(self, place: Place) -> None:
-        for key in sorted({"position", "radius", "area", "on_bed", "onto"} - _TASK_KEYS[self.type]):
+        for key in sorted({"position", "radius", "area", "on_bed", "onto", "altitude"} - _TASK_KEYS[self.type]):
             if getattr(self, key) is not None:
                 (place / key).fail(f"has no meaning for a {self.type} task.")
         if self.prop is not None and self.position is not None:
@@ -49,6 +51,8 @@ class TaskSpec:
             place.fail(f"has both onto and a {'position' if self.prop is None else 'prop'}; give one.")
         if self.on_bed and len(self.position or ()) != 3:
             (place / "on_bed").fail("needs a position of 3 numbers, the last being the height over the bed.")
+        if self.altitude is not None and len(self.position or ()) != 2:
+            (place / "altitude").fail("needs a position of 2 numbers, since the bed sets the depth.")
         if self.type == "land" and self.radius is not None and self.position is None:
             (place / "radius").fail("has no meaning for a landing with no position.")
         if self.type not in ("surface", "land") and self.prop is None and self.position is None:
