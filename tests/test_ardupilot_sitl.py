@@ -8,8 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import trimesh
 
 from ardupilot_support import quadcopter
+from support import cli
 
 pytestmark = pytest.mark.slow
 ISOLATED = ["unshare", "--map-root-user", "--net"]
@@ -58,6 +60,15 @@ def test_ardusub_arms_and_moves_the_right_way_on_every_axis(fly, model):
         if not (model == "bluerov2" and name.startswith("pitch")):
             # Downwards, buoyancy takes most of what the two vertical thrusters of the bluerov2 give.
             assert along > max(0.02, 2 * across), name
+
+
+def test_ardusub_moves_an_imported_mesh_the_right_way_on_every_axis(fly, tmp_path):
+    trimesh.creation.box((0.45, 0.35, 0.25)).export(tmp_path / "box.stl")
+    cli(
+        "import", "vehicle", tmp_path / "box.stl", "--neutral", "--mass", 13.5, "--out", tmp_path / "v.yaml", check=True
+    )
+    for name, (along, across) in fly("ardusub", "axes", f"vehicles.rov.model={tmp_path}/v.yaml")["responses"].items():
+        assert along > max(0.01, across), name
 
 
 @pytest.mark.parametrize("model", ["bluerov2-heavy", "bluerov2-heavy-wu", "bluerov2"])

@@ -11,14 +11,17 @@ from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
 from halocline import InputError
+from halocline._bridges.ardupilot.wiring import wire
 from halocline._cli.main import app
 from halocline._dynamics.blocks import combined
 from halocline._geometry.mesh import join
 from halocline._importers import panels, vehicle
 from halocline._importers.urdf import read_urdf
 from halocline._importers.vehiclefile import flow
+from halocline._runner.run import Run
 from halocline._spec.documents import parse_yaml
-from support import advance, alone, new_stage, record, rotation
+from navigation_support import flown, reach
+from support import advance, alone, new_stage, record, rotation, slab, world
 
 BOX = '<geometry><box size="1 0.6 0.3"/></geometry>'
 INERTIAL = '<inertial><mass value="40"/><inertia ixx="2" iyy="4" izz="5"/></inertial>'
@@ -108,6 +111,29 @@ def test_a_cube_has_a_cubes_drag_and_moves_on_every_axis(tmp_path):
     arms = np.array([each["position"] for each in file["thrusters"]]) - file["center_of_mass"]
     directions = np.array([each["direction"] for each in file["thrusters"]])
     assert np.linalg.matrix_rank(np.hstack([directions, np.cross(arms, directions)]), tol=0.01) == 6
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "start", "goal", "frame"),
+    [
+        ((0.45, 0.35, 0.25), ["--neutral", "--mass", 13.5], (0, 0, -2), (4, 2, -3), "bluerov1"),
+        pytest.param((1.5, 0.8, 0.3), ["--mass", 40], (0, 0, 0.1), (15, 8), "skid-boat", marks=pytest.mark.slow),
+    ],
+)
+def test_every_pilot_can_fly_a_bare_mesh(tmp_path, size, options, start, goal, frame):
+    from_mesh(tmp_path, trimesh.creation.box(size), *options)
+    vehicle = {"name": "v", "model": str(tmp_path / "v.yaml"), "position": start, "pilot": "mission"}
+    sim = world([vehicle], props=[slab()], tasks=[reach(*goal, radius=1 if goal[2:] else 3)], dt=0.01)
+    assert flown(sim, 40).run.faults() == []
+    sim.reset()
+    run = Run(sim, 5)
+    run.give("v", "teleop")
+    run.steer("v", [0.5, 0, 0, 0, 0, 0])
+    run.play(None)
+    ahead, aside, _ = sim.vehicles["v"].position[0]
+    assert ahead > 0.8 and abs(aside) < 0.2 * ahead
+    wiring = wire(sim.vehicles["v"]._body, "v")
+    assert (wiring.frame.name, wiring.doubts) == (frame, ())
 
 
 def test_a_slender_diver_holds_its_course_against_the_munk_moment(tmp_path):

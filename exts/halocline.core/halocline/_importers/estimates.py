@@ -161,7 +161,7 @@ class Estimates:
         return "propellers", [{**each, **keys, "spin": ("ccw", "cw")[i % 2]} for i, each in enumerate(entries)]
 
     def stand_ins(self) -> list[Thrust]:
-        """Port and starboard at the stern. One that dives also gets one to port, and three that push up."""
+        """Port and starboard at the stern. One that dives has four more, as ArduSub's BlueROV1 frame has."""
         (stern, *_), (bow, *_) = self._bounds
         (x, y, z), (ahead, aside, up) = self.body.center_of_mass, np.eye(3)
         sizes = np.linalg.norm(area_vectors(self._panels), axis=1)
@@ -171,8 +171,8 @@ class Estimates:
         places = [((stern - diameter / 2, y + side * arm, z), ahead) for side in (1, -1)]
         if self.waterline is None:
             reach = (bow - stern) / 5
-            places += [((x, y, z), aside), ((x + 2 * reach, y, z), up)]
-            places += [((x - reach, y + side * arm, z), up) for side in (1, -1)]
+            places += [((x, y, z), aside), ((x - 2 * reach, y, z), up)]
+            places += [((x + reach, y + side * arm, z), up) for side in (1, -1)]
         return [(np.array(position), direction) for position, direction in places]
 
 

@@ -35,7 +35,20 @@ def outfit(asset: Asset, body: Body) -> list[Line]:
     lines.append(_drives(asset, estimates))
     if sensors := _sensors(asset):
         lines.append(("sensors", sensors, "Mounts from the source. Each looks along its own +x."))
+    else:
+        remark = "Estimate: stand-ins, enough for a pilot to navigate by, as the source has no sensors."
+        lines.append(("sensors", _navigation_sensors(body, estimates.waterline is None), remark))
     return lines
+
+
+def _navigation_sensors(body: Body, dives: bool) -> list[Entry]:
+    (x, y, z), (bottom, top) = body.center_of_mass.round(6), body.hull.bounds[:, 2].round(6)
+    heights = {"imu": z, "compass": z} | ({"pressure": z, "dvl": bottom, "usbl": top} if dives else {"gps": top + 0.1})
+    return [
+        {"name": kind, "type": kind, "position": np.round([x, y, height], 6)}
+        | ({"rpy_deg": np.array([0, 90, 0])} if kind == "dvl" else {})
+        for kind, height in heights.items()
+    ]
 
 
 def _rough(values: Any) -> Any:
@@ -68,7 +81,7 @@ def _drives(asset: Asset, estimates: Estimates) -> Line:
             asset.notes.append("Its thrusters were found by name, and push along their joint's axis or their own +x.")
     else:
         order = "ahead to port, ahead to starboard"
-        order += "" if len(thrusts) == 2 else ", sideways to port, then up at the bow, to port and to starboard"
+        order += "" if len(thrusts) == 2 else ", sideways to port, then up: aft, forward to port and to starboard"
         remark = f"Estimate: stand-ins, {size}, as the source has no thrusters. A command is {order}."
         asset.notes.append(f"It has no thrusters, so it was given {len(thrusts)} stand-ins. Replace them with its own.")
     for each in shown:
