@@ -14,7 +14,7 @@ _EXTRAS = {"mujoco": "bench", "embreex": "bench", "opencv-python-headless": "ste
 
 
 def list_built_ins(as_json: JsonOption = False) -> None:
-    """Show the built-in scenarios, worlds, vehicles, props and sensor types."""
+    """Show the built-in scenarios, worlds, vehicles, props, species and sensor types."""
     from halocline._sensors.registry import type_names
     from halocline._spec.documents import read_document
     from halocline._spec.scenario import PROP_KINDS
@@ -24,6 +24,7 @@ def list_built_ins(as_json: JsonOption = False) -> None:
         for kind in ("scenarios", "worlds")
     }
     named = {"vehicles": list(built_in("vehicles")), "props": list(PROP_KINDS), "sensors": type_names()}
+    named["species"] = list(built_in("species"))
     if as_json:
         return print_json({kind: list(entries) for kind, entries in (described | named).items()})
     for kind, entries in described.items():

@@ -1,6 +1,7 @@
 """The ray scene: a stage's solids on a device, and queries of them from the host."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +11,15 @@ from numpy.typing import NDArray
 
 from halocline._device import Mirror, Query, QueryCache, struct_array, struct_rows, upload
 from halocline._frames import Array
+from halocline._geometry.animals import Animals
 from halocline._geometry.heightfield import HeightField, pack_terrain
 from halocline._geometry.mesh import Indices, Mesh
 from halocline._geometry.planting import plant
 from halocline._geometry.queries import Placed, Rays, Scene, View, cast_rays, measure_clearance
-from halocline._geometry.solids import Piece, Solid, arrange
-from halocline._geometry.things import Things
+from halocline._geometry.solids import Piece, Solid, arrange, carried
+from halocline._geometry.things import Thing, Things
 from halocline._geometry.tree import Node, build_tree
+from halocline._geometry.troupe import Poses, Troupe
 from halocline._spec.scenario import MATERIALS
 
 FIXED_LABELS = ("none", "water", "leak", "vehicle")
@@ -42,7 +45,7 @@ NO_BODIES = Bodies(np.zeros((1, 0, 3)), np.zeros((1, 0, 4)))
 
 
 class RayScene:
-    """Fixed solids, and a mesh in its own frame for each moving body. Moving one rebuilds nothing."""
+    """Fixed solids, a mesh in its own frame for each moving body, and any animals. Moving one rebuilds nothing."""
 
     def __init__(
         self,
@@ -51,9 +54,11 @@ class RayScene:
         origin: Array,
         device: Any,
         after: "RayScene | None" = None,
+        troupe: Troupe | None = None,
     ) -> None:
         """Labels and props keep the numbers that they have in `after`."""
-        self.origin, self.device, every = origin, device, [*solids, *moving.values()]
+        living = [carried(mesh, label, material="flesh") for label, mesh in troupe.meshes] if troupe else []
+        self.origin, self.device, every = origin, device, [*solids, *moving.values(), *living]
         labels, props = (after.labels, after.props) if after else (FIXED_LABELS, (None,))
         self.labels: tuple[str, ...] = tuple(dict.fromkeys([*labels, *(solid.label for solid in every)]))
         self.props: tuple[str | None, ...] = tuple(dict.fromkeys([*props, *(solid.prop for solid in every)]))
@@ -76,18 +81,29 @@ class RayScene:
         rows = np.concatenate([*(rows for rows, _ in bodies + fixed), struct_rows(Placed, 0)])
         boxes = np.reshape([bounds for _, bounds in bodies], (-1, 2, 3))
 
-        self.is_empty = not fixed
+        self.is_empty, nodes = not fixed, len(tree)
+        if troupe:
+            shapes = [self._add(Piece(each), touchable=False)[0] for each in living]
+            originals = np.concatenate([row for row, _ in shapes])
+            rows = np.concatenate([rows, np.repeat(originals[:1], len(troupe.owners))])
+            tree = np.concatenate([tree, struct_rows(Node, 2 * len(troupe.owners) - 1)])
+
         self.data = Scene()
+        """Without the animals."""
         self.data.solids = upload(Placed, rows, device)
         self.data.tree = upload(Node, tree, device)
-        self.data.nodes = len(tree)
+        self.data.nodes = nodes
         self.data.moving = struct_array(Node, len(moving), device, low=boxes[:, 0] - 1e-4, high=boxes[:, 1] + 1e-4)
         self.data.bodies = len(moving)
         self.data.terrain = pack_terrain(self._fields, device)
         self.data.forest = plant(self._patches, device)
         self._patches.clear()
+        self._animals = None
+        if troupe:
+            boxes = np.concatenate([bounds for _, bounds in shapes])
+            self._animals = Animals(troupe, self.data, originals, boxes, self.things.count + 1)
 
-    def _add(self, piece: Piece) -> list[tuple[NDArray[Any], Array]]:
+    def _add(self, piece: Piece, touchable: bool = True) -> list[tuple[NDArray[Any], Array]]:
         """For each patch, the rows and the bounds of its copies."""
         solid, patches = piece.solid, []
         self.meshes.append(solid.mesh)
@@ -107,18 +123,34 @@ class RayScene:
                 continue
             used, indices = np.unique(faces, return_inverse=True)
             patch = Mesh(solid.mesh.points[used], indices.reshape(-1, 3))
-            points = wp.array(patch.points.astype(np.float32), dtype=wp.vec3, device=self.device)
-            self._trees.append(wp.Mesh(points, wp.array(patch.faces.astype(np.int32).ravel(), device=self.device)))
-            rows["mesh"], rows["grid"] = self._trees[-1].id, -1
-            rows["root"] = len(self._patches)
+            if touchable:
+                points = wp.array(patch.points.astype(np.float32), dtype=wp.vec3, device=self.device)
+                self._trees.append(wp.Mesh(points, wp.array(patch.faces.astype(np.int32).ravel(), device=self.device)))
+                rows["mesh"] = self._trees[-1].id
+            rows["grid"], rows["root"] = -1, len(self._patches)
             self._patches.append(patch)
             patches.append((rows, Solid(patch, solid.transforms).bounds))
         return patches
 
-    def view(self, bodies: Bodies, poses: Any = None) -> Any:
+    @contextmanager
+    def showing(self, animals: Poses | None) -> Iterator[None]:
+        """While this lasts, views that were made `with_animals` have them in these poses."""
+        if self._animals is None or animals is None:
+            yield
+            return
+        with self._animals.lock:
+            self._animals.place(animals)
+            yield
+
+    def thing(self, number: int, animals: Poses | None) -> Thing:
+        if self._animals is None or animals is None or number < self._animals.first_thing:
+            return self.things[number]
+        return self._animals.troupe.thing(number - self._animals.first_thing, animals, self.origin)
+
+    def view(self, bodies: Bodies, poses: Any = None, with_animals: bool = False) -> Any:
         """A `View` for kernels. Given `poses`, it reads them from that device array instead."""
         view = View()
-        view.scene, view.own_body = self.data, bodies.own
+        view.scene, view.own_body = self._animals.scene if with_animals and self._animals else self.data, bodies.own
         view.poses = (
             wp.array(bodies.poses.astype(np.float32), dtype=wp.transform, device=self.device)
             if poses is None

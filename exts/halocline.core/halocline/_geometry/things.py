@@ -45,6 +45,10 @@ class Things:
             self._numbers[owned] = 1 + len(moving) + np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
     @property
+    def count(self) -> int:
+        return max(int(self._numbers.max(initial=0)), len(self._moving))
+
+    @property
     def numbers(self) -> list[Indices]:
         """For each solid, the thing that each of its copies is part of."""
         return np.split(self._numbers, self._starts[1:])[:-1]

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, rotate
 from halocline._geometry.scene import Bodies, RayScene
+from halocline._geometry.troupe import Poses
 from halocline._ocean.waves import Water
 from halocline._sensors.failing import lost
 from halocline._sensors.lighting import Lighting
@@ -37,6 +38,8 @@ class Surroundings:
     num_envs: int
     dt: float
     pingers: Sequence["Pinger"] = ()
+    animals: Callable[[int], Callable[[], Poses]] | None = None
+    """For the tick of a sample, the way to their poses then, which stays open however far the simulation goes on."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class Sample:
         self._own = motions[:, self._body] if sensor._carrier.standing is None else sensor._carrier.standing
         self._body_rotation = matrix_from_quat(self._own["orientation"])
         self._arm_b = sensor._arm_b
+        if sensor._sees_animals and self._world.animals:
+            self._find_animals = self._world.animals(tick)
         self.time: float = tick * self._world.dt
         """[s]"""
         self.rotation: Array = self._body_rotation @ sensor._rotation_b
@@ -111,6 +116,11 @@ class Sample:
         return self._sensor._normal(self._tick + 1, self._draws, shape)
 
     _draws = 0
+    _find_animals: Callable[[], Poses] | None = None
+
+    @property
+    def _animals(self) -> Poses | None:
+        return self._find_animals() if self._find_animals else None
 
     def _offset(self, name: str) -> Any:
         """What the scenario's faults now add to one of the sensor's `_offsets`."""
@@ -137,6 +147,7 @@ class Sensor:
     default_rate_hz: ClassVar[float] = 10.0
     _offsets: ClassVar[tuple[tuple[str, int], ...]] = ()
     """What a fault can bias, and how many numbers that is."""
+    _sees_animals: ClassVar[bool] = False
 
     def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
         self._settings = self.Settings(**spec.settings)

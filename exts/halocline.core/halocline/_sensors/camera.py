@@ -54,6 +54,8 @@ class Imager(Sensor):
         """Of the dome, across which the waterline passes [m]."""
         max_range: Annotated[float, Within(0.1, 1e5)] = 500.0
 
+    _sees_animals = True
+
     @property
     def _pinholes(self) -> list[Lens]:
         raise NotImplementedError
@@ -68,6 +70,10 @@ class Imager(Sensor):
         self, sample: Sample, lenses: Sequence[Lens], rendering: Rendering | None = None
     ) -> list[CameraReading]:
         """One picture through each lens, at one moment and with one exposure."""
+        with (rendering.world if rendering else self._world).scene.showing(sample._animals):
+            return self._photograph(sample, lenses, rendering)
+
+    def _photograph(self, sample: Sample, lenses: Sequence[Lens], rendering: Rendering | None) -> list[CameraReading]:
         settings, world = self.settings, rendering.world if rendering else self._world
         samples = 3 if settings.antialias and not rendering else 1
         lighting, scene, bodies = world.lighting, world.scene, sample._bodies
@@ -76,7 +82,7 @@ class Imager(Sensor):
             raise InputError(f'camera "{self.name}" has {pixels:,} pixels over all environments; the limit is {limit}.')
         lamps = (replace(lighting, lit=rendering.lit) if rendering else lighting).place_lamps(sample._motions)
         ambience = Ambience(world.water, lighting.optics, lamps, lighting.plumes, world.seed)
-        view, white, readings = scene.view(bodies), self._metered(sample, lighting.optics), []
+        view, white, readings = scene.view(bodies, with_animals=True), self._metered(sample, lighting.optics), []
         for number, lens in enumerate(lenses):
             picture = rendering.pictures[number] if rendering else None
             if picture is not None:
@@ -94,7 +100,7 @@ class Imager(Sensor):
                 exposure.render(view, lighting.surfaces, picture)
             rgb = exposure.develop(self._spec.noise, self._balance(sample, lighting.optics))
             depth, labels, instances, distinct = exposure.truth(scene.data, lighting.face_things)
-            detections = Later(partial(Viewpoint(scene, bodies, *pose, distinct).detect, instances))
+            detections = Later(partial(Viewpoint(scene, bodies, sample._animals, *pose, distinct).detect, instances))
             readings.append(
                 CameraReading(sample.time, always(sample), rgb, lens.intrinsics, depth, labels, instances, detections)
             )

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from halocline._frames import Array, matrix_from_quat, quat_from_matrix
 from halocline._geometry.scene import Bodies, RayScene
+from halocline._geometry.troupe import Poses
 from halocline._sensors.readings import Detection
 
 FEWEST_PIXELS = 4
@@ -18,6 +19,7 @@ class Viewpoint:
 
     scene: RayScene
     bodies: Bodies
+    animals: Poses | None
     positions: Array
     """Of the camera, from the scene's origin, shape (envs, 3)."""
     rotations: Array
@@ -34,7 +36,7 @@ class Viewpoint:
         for number, start, count in zip(numbers.tolist(), starts, counts.tolist(), strict=True):
             if count < FEWEST_PIXELS:
                 continue
-            thing, own = self.scene.things[number], order[start : start + count]
+            thing, own = self.scene.thing(number, self.animals), order[start : start + count]
             center, rotation = thing.center - self.scene.origin, thing.rotation
             if number <= self.scene.data.bodies:
                 rotation = matrix_from_quat(self.bodies.orientations[env, number - 1])

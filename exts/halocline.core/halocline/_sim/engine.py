@@ -144,6 +144,11 @@ class Engine:
         """A sensor samples at most once a step."""
         return self._rates.index(min(rate_hz, 1.0 / self.scenario.dt))
 
+    def old_samples(self, seconds: float) -> list[int]:
+        """The tick of the last sample at each rate whose samples can grow older than this."""
+        slow = [index for index, rate in enumerate(self._rates) if rate * seconds < 1.0]
+        return self.fetch(self.samplers)["last_tick"][slow].tolist() if slow else []
+
     def step(self, count: int) -> None:
         # On a GPU the divergence flag is fetched only when the state is, so that a step copies nothing to the host.
         flag = self._any_diverged.host

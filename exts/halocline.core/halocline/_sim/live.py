@@ -160,7 +160,10 @@ class LiveSimulation(Simulation):
 
     def _rescan(self) -> None:
         start, scene, self._stale = time.monotonic(), self._scene, False
-        self._change(self._prepared.scenario, RayScene(*self._read_solids(), scene.origin, scene.device, scene))
+        (solids, moving), troupe = self._read_solids(), self._life and self._life.troupe
+        self._change(
+            self._prepared.scenario, RayScene(solids, moving, scene.origin, scene.device, scene, troupe), solids
+        )
         self._watch.survey()
         self._next_scan = start + (time.monotonic() - start) / _RESCAN_SHARE
 

@@ -1,4 +1,4 @@
-"""Keep what an editor draws in step with the simulation: the surface, the daylight and the lamps."""
+"""Keep what an editor draws in step with the simulation: the surface, the daylight, the lamps and the animals."""
 
 from typing import Any
 
@@ -12,9 +12,11 @@ from halocline._ocean.optics import backscatter_of
 from halocline._ocean.waves import Water
 from halocline._ocean.weather import water_at
 from halocline._sensors.render.drawn_surface import LINES, Grid
+from halocline._sim.life import Life
 from halocline._sim.simulation import Simulation
 from halocline._spec.scenario import Scenario
 from halocline._stage.fixtures import look_of
+from halocline._stage.life_instancer import Instancer, find_instancers
 from halocline._stage.lights import find_daylights, light_of, set_daylight, stops_for, switch
 from halocline._stage.looks import paired
 from halocline._stage.poses import world_matrix
@@ -35,6 +37,7 @@ class Scenery:
         self._stage = stage
         self._edits, self._switches = SessionEdits(stage), SessionEdits(stage)
         self._mesh: SurfaceMesh | None = None
+        self._animals: Instancer | None = None
         self._sim: Simulation | None = None
         self._scenario: Scenario | None = None
         self._lamps: list[tuple[str, str, Any]] = []
@@ -59,6 +62,8 @@ class Scenery:
             if light:
                 switch(light, bool(lit[vehicle][lamp][0]), self._switches.put)
         self._draw(world.water, sim.time, [vehicle.position[0] for vehicle in sim.vehicles.values()])
+        if sim._life:
+            self._draw_animals(sim._life, world.scene.origin)
 
     def retuned(self, scenario: Scenario) -> None:
         """While nothing plays, the surface is shown as it will be at time zero."""
@@ -69,12 +74,14 @@ class Scenery:
     def stopped(self) -> None:
         self._sim, self._lamps = None, []
         self._switches.undo()
+        self._remove_animals()
         if self._scenario is not None:
             self._draw_start(self._scenario)
 
     def close(self) -> None:
         self._switches.undo()
         self._edits.undo()
+        self._remove_animals()
         if self._mesh is not None:
             self._mesh.remove()
         self._mesh = self._sim = self._scenario = None
@@ -83,12 +90,26 @@ class Scenery:
 
     def _begin(self, sim: Simulation) -> None:
         self._survey()
+        self._remove_animals()
+        for saved in find_instancers(self._stage):
+            self._switches.put(UsdGeom.Imageable(saved).GetVisibilityAttr(), UsdGeom.Tokens.invisible)
         self._sim, vehicles = sim, paired(self._stage.GetPseudoRoot(), "vehicle", sim._prepared.scenario.vehicles)
         self._lamps = [
             (vehicle.name, lamp.name, light_of(fitting))
             for prim, vehicle in vehicles
             for fitting, lamp in paired(prim, "lamp", vehicle.model.lamps)
         ]
+
+    def _draw_animals(self, life: Life, origin: Array) -> None:
+        with self._edits.editing():
+            if self._animals is None or not self._animals.exists:
+                self._animals = Instancer(self._stage.GetPseudoRoot(), "haloclineAnimals", life.troupe, origin)
+            self._animals.show(life.poses)
+
+    def _remove_animals(self) -> None:
+        if self._animals is not None and (layer := self._stage.GetSessionLayer()).GetPrimAtPath(self._animals.path):
+            del layer.rootPrims[self._animals.path.name]
+        self._animals = None
 
     def _survey(self) -> None:
         self._forget()

@@ -17,17 +17,21 @@ from halocline._ocean.waves import Water
 from halocline._sensors.base import Sensor, Surroundings
 from halocline._sensors.hydrophone import Pinger
 from halocline._sensors.lighting import Lighting, PlumeSource
+from halocline._sim.animals import FishView, Swimmer
 from halocline._sim.arguments import choose_envs, numbers, step_count
 from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
 from halocline._sim.environment import WEATHER, Environment
+from halocline._sim.life import Life
 from halocline._sim.prepare import Prepared
 from halocline._sim.prop import Prop
 from halocline._sim.rhythm import Rhythm
 from halocline._sim.vehicle import Vehicle
+from halocline._spec.environment import WaterSpec
 from halocline._spec.scenario import Scenario
 from halocline._stage.landmarks import find_station, read_plumes
 from halocline._stage.solids import read_solids
+from halocline._worlds.animals.cast import troupe_of
 
 
 class Simulation(SetOnce):
@@ -44,7 +48,8 @@ class Simulation(SetOnce):
         starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
         origin = origin_near(np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else starts)
         bodies = [make_body(vehicle, scenario) for vehicle in scenario.vehicles]
-        scene = RayScene(solids, moving, origin, device)
+        troupe = troupe_of(scenario.life, scenario.seed)
+        scene = RayScene(solids, moving, origin, device, troupe=troupe)
         water = Water(scenario.water, scenario.seed, origin, device)
 
         lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]
@@ -63,6 +68,10 @@ class Simulation(SetOnce):
         ]
 
         self._engine = self._make_engine(bodies)
+        self._life = life = troupe and Life(self._prepared, troupe, solids, self._world, self._engine, self._tides)
+        if life:
+            self._rhythms.append(life)
+            self._world.animals = life.at
         vehicles = [Vehicle(self._engine, index, self._world, station) for index in range(len(bodies))]
 
         self.vehicles: Mapping[str, Vehicle] = MappingProxyType(ByName({each.name: each for each in vehicles}))
@@ -70,6 +79,9 @@ class Simulation(SetOnce):
         self.props: Mapping[str, Prop] = MappingProxyType(ByName(props))
         """Those that carry sensors."""
         self.water: WaterView = WaterView(self)
+        self.fish: FishView = FishView(life, origin)
+        swimmers = {each.name: Swimmer(life, n, origin) for n, each in enumerate(life.spec.swimmers)} if life else {}
+        self.swimmers: Mapping[str, Swimmer] = MappingProxyType(ByName(swimmers))
         self.num_envs: int = num_envs
         self.dt: float = scenario.dt
         """The length of a step [s]."""
@@ -84,12 +96,15 @@ class Simulation(SetOnce):
         engine.reset(None)
         return engine
 
+    def _tides(self) -> WaterSpec:
+        return self._environment._settings.water
+
     @property
     def _scene(self) -> RayScene:
         return self._world.scene
 
-    def _change(self, scenario: Scenario, scene: RayScene | None = None) -> None:
-        """Go on from this moment with another scenario's water, wind and light, or among other solids."""
+    def _change(self, scenario: Scenario, scene: RayScene | None = None, solids: list[Solid] | None = None) -> None:
+        """Go on from this moment with another scenario's water, wind and light, or in a scene of other solids."""
         world, engine, scene = self._world, self._engine, scene or self._scene
         scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER})
         water = world.water.changed(scenario.water, world.seed, self.time)
@@ -101,6 +116,8 @@ class Simulation(SetOnce):
         world.lighting = world.lighting.changed(scene, scenario.water, sky_of(scenario))
         for sensor in self._sensors.values():
             sensor._forget_surroundings()
+        if self._life:
+            self._life.adapt(solids)
 
     @property
     def _sensors(self) -> dict[str, Sensor]:

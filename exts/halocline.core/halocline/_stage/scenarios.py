@@ -17,6 +17,8 @@ from halocline._spec.schema import Place
 from halocline._spec.vehicle import BLOCKS, SensorSpec
 from halocline._stage.attributes import fields_of, kind_of, name_of, read_settings, write_settings
 from halocline._stage.authoring import add_group, add_mesh, add_placed
+from halocline._stage.life import LIFE_KINDS, read_life, write_life
+from halocline._stage.life_instancer import find_instancers
 from halocline._stage.meshfiles import Geometry, load_shape
 from halocline._stage.opening import WORLD, authored_path
 from halocline._stage.poses import world_pose
@@ -26,7 +28,7 @@ from halocline._stage.solids import read_parts
 
 _SHAPES = ("hull", "visual", "collision")
 _KINDS: tuple[str, ...] = (*_SHAPES, "scenario", "task", "fault", "vehicles", "vehicle", *ACTUATORS, "lamp", "sensor")
-_KINDS += (*BLOCKS, "prop", "leak", "dock", "transceiver", "survey", "observation", "transect")
+_KINDS += (*BLOCKS, *LIFE_KINDS, "prop", "leak", "dock", "transceiver", "survey", "observation", "transect")
 _APART = ("world", "reef", "life", "observations", "vehicles", "props", "tasks", "faults")
 """A scenario's keys that become prims of their own."""
 _POSE = ("name", "position", "rpy_deg")
@@ -45,11 +47,13 @@ def remove_prims(stage: Any, prims: Iterator[Any]) -> None:
 def write_scenario(stage: Any, scenario: Scenario) -> None:
     """Everything but the world, the props and the vehicles."""
     remove_prims(stage, find_prims(stage.GetPseudoRoot(), "scenario"))
+    remove_prims(stage, iter(find_instancers(stage)))
     settings = fields_of(scenario, without=_APART)
     prim = add_group(stage.GetPrimAtPath(WORLD), "scenario", kind="scenario", version=FORMAT_VERSION, **settings)
     for kind in ("task", "fault"):
         for number, entry in enumerate(getattr(scenario, f"{kind}s"), start=1):
             add_group(prim, f"{kind}{number}", kind=kind, **fields_of(entry))
+    write_life(prim, scenario.life)
 
 
 def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
@@ -111,6 +115,7 @@ def read_scenario(stage: Any, source: str) -> dict[str, Any]:
         document = without_version(read_settings(prim), Place(f"{source}: {authored_path(prim)}"))
         for kind in ("task", "fault"):
             document[f"{kind}s"] = [read_settings(entry) for entry in find_prims(prim, kind)]
+        document |= read_life(prim)
     if prims := list(find_prims(root, "vehicle")):
         document["vehicles"] = [_read_vehicle(prim, source) | {"name": name} for prim, name in _named(prims)]
     return document

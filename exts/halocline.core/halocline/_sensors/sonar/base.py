@@ -10,6 +10,7 @@ from halocline._sensors.sonar.transducer import Beams, Transducer
 
 class Sonar(Sensor):
     _transducer: Transducer | None = None
+    _sees_animals = True
 
     @property
     def pings_per_picture(self) -> int:

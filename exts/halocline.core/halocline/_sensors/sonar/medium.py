@@ -20,7 +20,7 @@ _FASTEST = 1760.0
 
 
 class Soundscape:
-    def __init__(self, sample: Sample, settings: SonarSettings, max_range: float) -> None:
+    def __init__(self, sample: Sample, settings: SonarSettings, max_range: float, with_animals: bool = False) -> None:
         world, noise = sample._world, sample._sensor._spec.noise
         self._water, self._origin, self._assumed = world.water, world.scene.origin, settings.sound_speed
         self.device, self.envs = world.scene.device, world.num_envs
@@ -37,7 +37,8 @@ class Soundscape:
         surface, kept = sea_surface(world.water.spec.waves, world.seed)
         lambert, reflection, roughness, patchiness = np.array([*(BACKSCATTER[name] for name in MATERIALS), surface]).T
 
-        self.view: Any = world.scene.view(sample._bodies, self._poses.array)
+        self.scene = world.scene
+        self.view: Any = world.scene.view(sample._bodies, self._poses.array, with_animals)
         self.medium = medium = Medium()
         medium.heads, medium.paths, medium.sea = self._heads.array, self._paths.array, sea
         medium.reach, medium.bounce = reach, kept**2

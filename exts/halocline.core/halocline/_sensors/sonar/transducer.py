@@ -48,7 +48,7 @@ class Transducer:
         beams.check_size(sensor.name, sample._world.num_envs, settings.bins)
         self._settings, self._beams, self._noise = settings, beams, sensor._spec.noise
         self._key = f"{sample._world.seed}/{sensor._key}"
-        self._scape = Soundscape(sample, settings, settings.max_range)
+        self._scape = Soundscape(sample, settings, settings.max_range, with_animals=True)
         self._device, self._envs = device, envs = self._scape.device, self._scape.envs
         self._lock = threading.Lock()
         self._aimed: Array | None = None
@@ -97,7 +97,7 @@ class Transducer:
         beams = self._envs * sweep.beams
         intensity, labels = (wp.empty((beams, signals.blocks), dtype=kind, device=device) for kind in (Lanes, Labels))
         hits = wp.empty((beams, sweep.rays), dtype=wp.vec3, device=device)
-        with self._lock:
+        with self._lock, self._scape.scene.showing(sample._animals):
             self._scape.move_to(sample, valid)
             self._aim(bearings)
             self._set_gain()

@@ -1,0 +1,113 @@
+"""The smooth loop that a turtle or a diver follows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from halocline._frames import Array, quat_from_rpy
+from halocline._life.waters import Waters
+from halocline._spec.life import SwimmerSpec
+from halocline._spec.schema import Place
+
+LONGEST = 20_000.0
+"""[m]"""
+_SPACING = 0.1
+_EASING = 41
+"""Over how many points a rise of the bed is spread."""
+_CIRCLES = (7.0, 4.0, 2.0)
+"""The radii that are tried for a swimmer with no path [m]."""
+_CRUISING_HEIGHT = 1.2
+_CRUISING_DEPTH = 3.0
+"""Where it knows of no better [m]."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    points: Array
+    """Evenly spaced, in the world frame."""
+    spacing: float
+
+    def at(self, distance: float) -> tuple[Array, Array, Array]:
+        """The position, the direction and the orientation, which banks into the turns."""
+        places = distance / self.spacing + np.array([-0.3, 0.0, 0.3]) / self.spacing
+        first = np.floor(places).astype(int)
+        low, high = (self.points[(first + step) % len(self.points)] for step in (0, 1))
+        behind, here, ahead = low + (high - low) * (places - first)[:, None]
+        way, bend = ahead - behind, (ahead - 2.0 * here + behind) / 0.09
+        way /= max(float(np.linalg.norm(way)), 1e-9)
+        bank = -0.35 * np.tanh(2.0 * (way[0] * bend[1] - way[1] * bend[0]))
+        return here, way, quat_from_rpy([bank, -np.arcsin(way[2]), np.arctan2(way[1], way[0])])
+
+
+def _evenly(points: Array) -> Loop:
+    closed = np.concatenate([points, points[:1]])
+    along = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1)))
+    wanted, spacing = np.linspace(0.0, along[-1], max(round(along[-1] / _SPACING), 16), endpoint=False, retstep=True)
+    return Loop(np.column_stack([np.interp(wanted, along, each) for each in closed.T]), float(spacing))
+
+
+def _through(points: Array, place: Place) -> Array:
+    """A closed cubic spline, whose parameter is the length of the chords."""
+    points = points[np.linalg.norm(points - np.roll(points, -1, axis=0), axis=1) > 1e-3]
+    if len(points) < 3:
+        place.fail("needs at least three points that are a millimetre apart, to make a loop.")
+    closed = np.concatenate([points, points[:1]])
+    along = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1)))
+    if along[-1] > LONGEST:
+        place.fail(f"is {along[-1]:,.0f} m long; the limit is {LONGEST:,.0f}.")
+    fine = np.linspace(0.0, along[-1], max(round(2 * along[-1] / _SPACING), 64), endpoint=False)
+    return _evenly(CubicSpline(along, closed, bc_type="periodic")(fine)).points
+
+
+def _ground(points: Array, waters: Waters, girth: float) -> Array:
+    """A smooth line that is nowhere under what lies beneath the points, or within `girth` beside them."""
+    way = np.roll(points, -1, axis=0) - points
+    side = np.column_stack([-way[:, 1], way[:, 0], np.zeros(len(way))])
+    side /= np.maximum(np.linalg.norm(side, axis=1, keepdims=True), 1e-9)
+    floor = np.max([waters.floor(points + share * girth * side) for share in np.linspace(-1.0, 1.0, 5)], axis=0)
+    tops = maximum_filter1d(np.maximum(floor, waters.ceiling - 2e4), 2 * _EASING + 1, mode="wrap")
+    return uniform_filter1d(uniform_filter1d(tops, _EASING, mode="wrap"), _EASING, mode="wrap")
+
+
+def plan_loop(
+    spec: SwimmerSpec, girth: float, waters: Waters, random: np.random.Generator, place: Place
+) -> tuple[Loop, str | None]:
+    """The loop, and what its user should be told. `girth` is the room that the swimmer needs about it [m]."""
+    if not spec.path:
+        return _circle(girth, waters, random, place), None
+    points = _through(np.array(spec.path), place / "path")
+    if spec.on_bed:
+        floor = waters.floor(points)
+        if (dry := ~np.isfinite(floor) | (floor > waters.ceiling - girth)).any():
+            x, y, _ = points[dry.argmax()]
+            (place / "on_bed").fail(f"is true, but there is no bed with water enough over it at ({x:.1f}, {y:.1f}).")
+        points[:, 2] = np.minimum(points[:, 2] + _ground(points, waters, girth), waters.ceiling - girth / 2)
+    wrong = ~waters.in_sight(points, np.roll(points, -1, axis=0)) | (points[:, 2] > waters.low_water)
+    x, y, z = points[wrong.argmax()]
+    note = f"meets a solid or leaves the water at ({x:.1f}, {y:.1f}, {z:.1f}), and goes on through."
+    return _evenly(points), note if wrong.any() else None
+
+
+def _circle(girth: float, waters: Waters, random: np.random.Generator, place: Place) -> Loop:
+    """The first that has room all round, from near the route outwards."""
+    for radius in _CIRCLES:
+        angles = np.arange(0.0, 2 * np.pi, _SPACING / radius)
+        ring = radius * np.column_stack([np.cos(angles), np.sin(angles), np.zeros(len(angles))])
+        for spread in 0.5 * radius * 2.0 ** np.arange(10):
+            middles = waters.near_route(random, 16, spread)
+            rough = (middles[:, None] + ring[:: len(ring) // 8][:8]).reshape(-1, 3)
+            floor = waters.floor(rough)
+            fits = waters.is_wet(rough) & (floor < waters.ceiling - 3.0 * girth)
+            bedded = np.isfinite(floor) | (not waters.places.has_bed or radius == _CIRCLES[-1])
+            for middle in middles[(fits & bedded).reshape(16, 8).all(axis=1)]:
+                points = middle + ring
+                usual = waters.ceiling - _CRUISING_DEPTH if np.isnan(middle[2]) else middle[2]
+                lowest = np.maximum(_ground(points, waters, girth) + _CRUISING_HEIGHT, usual - _CRUISING_DEPTH)
+                points[:, 2] = np.minimum(lowest, waters.ceiling - 1.01 * girth)
+                if (waters.is_wet(points) & waters.is_vacant(points, girth)).all() and waters.is_clear(
+                    points, girth
+                ).all():
+                    return _evenly(points)
+    place.fail("finds no water with room to circle in. Give it a path.")

@@ -1,0 +1,193 @@
+"""One beat of the fish: each school's plans, and then each fish's move."""
+
+import warp as wp
+
+from halocline._geometry.extremes import least, most, within
+from halocline._geometry.queries import Scene, cast_fixed, everything, nearest_fixed
+from halocline._life.steering import (
+    FORESIGHT,
+    bearing,
+    capped,
+    habitat_over,
+    heading_of,
+    level,
+    look_around,
+    take_fright,
+    to_height,
+    to_home,
+    to_leader,
+    to_target,
+    turned,
+)
+from halocline._life.types import Fish, Frame, Gait, Kind, Swarm
+
+wp.set_module_options({"enable_backward": False, "max_unroll": 1})
+
+DEEPEST = 1.0e4
+_GLANCES = 4
+"""A fish looks down at one beat in this many, and ahead at another."""
+_DRAWS = 4
+_QUICKEST_TURN = 2.5
+"""At cruising speed [rad/s]."""
+
+
+@wp.func
+def drifted(value: float, mean: float, spread: float, share: float, even: float) -> float:
+    """A step of an Ornstein-Uhlenbeck process, `share` of its memory long, from an even draw between 0 and 1."""
+    return value + (mean - value) * share + spread * wp.sqrt(24.0 * share) * (even - 0.5)
+
+
+@wp.kernel
+def lead(swarm: Swarm, scene: Scene, now: Frame, key: int) -> None:
+    index = wp.tid()
+    school = swarm.schools[index]
+    kind = swarm.kinds[school.kind]
+    p = now.positions[school.leader]
+    if wp.isnan(p[0]):
+        return
+    random = wp.rand_init(key, swarm.fish.shape[0] + index)
+    school.pace = within(drifted(school.pace, 1.0, 0.2, swarm.dt / 15.0, wp.randf(random)), 0.6, 1.5)
+    school.looseness = within(drifted(school.looseness, 1.0, 0.12, swarm.dt / 20.0, wp.randf(random)), 0.8, 1.3)
+    school.feeding -= swarm.dt
+    school.patience -= swarm.dt
+    arrived = wp.length(level(school.target - p)) < school.size + kind.length
+    if school.patience < 0.0 or (arrived and school.feeding <= 0.0):
+        if arrived and school.patience >= 0.0 and wp.randf(random) < kind.grazing:
+            school.feeding = wp.randf(random, 4.0, 12.0)
+        school.target = school.home
+        for _ in range(_DRAWS):
+            way = turned(wp.vec2(1.0, 0.0), wp.tau * wp.randf(random))
+            spot = level(school.home) + way * (0.75 * most(school.range - school.size, 0.0) * wp.sqrt(wp.randf(random)))
+            top = wp.vec3(spot[0], spot[1], swarm.ceiling)
+            below = cast_fixed(scene, everything(scene), top, wp.vec3(0.0, 0.0, -1.0), DEEPEST)
+            band = habitat_over(swarm, kind, swarm.ceiling - below.distance, 0.6 * kind.length)
+            if band[0] <= band[1] and (below.solid >= 0 or school.over_bed == 0):
+                z = school.home[2] + 0.15 * school.range * wp.randf(random, -1.0, 1.0)
+                school.target = wp.vec3(spot[0], spot[1], within(z, band[0], band[1]))
+                break
+        school.patience = (
+            most(school.feeding, 0.0) + (2.0 * wp.length(school.target - p) + 6.0 * school.size) / kind.cruise
+        )
+    swarm.schools[index] = school
+
+
+@wp.func
+def glanced(scene: Scene, kind: Kind, known: Fish, p: wp.vec3, gait: Gait, down: bool) -> Fish:
+    fish = known
+    direction = wp.where(down, wp.vec3(0.0, 0.0, -1.0), wp.normalize(heading_of(gait)))
+    sight = wp.where(down, least(kind.height[1], kind.height[0] + 2.0) + 2.0, fish.radius + FORESIGHT * gait.speed)
+    hit = cast_fixed(scene, everything(scene), p, direction, sight)
+    if down:
+        fish.floor = p[2] - hit.distance
+    else:
+        # Over an obstacle is most often the shortest way round it.
+        over = wp.vec3(0.0, 0.0, wp.where(hit.normal[2] > -0.5, 0.6, 0.0))
+        fish.dodge = (hit.normal + over) * wp.where(hit.solid >= 0, 0.4 + 2.0 * (1.0 - hit.distance / sight), 0.0)
+    return fish
+
+
+@wp.func
+def steered(gait: Gait, kind: Kind, fish: Fish, wish: wp.vec3, dt: float) -> Gait:
+    """As near to the wish as a fish can come that only swims forwards, and turns and speeds up gradually."""
+    after = gait
+    urge = wp.length(level(wish))
+    quickest = _QUICKEST_TURN * within(urge, 0.4, 2.0)
+    rate = within(4.0 * bearing(gait.course, level(wish) + 0.3 * gait.course), -quickest, quickest)
+    after.course = wp.normalize(turned(gait.course, rate * dt))
+    wanted = within(kind.cruise * wp.dot(level(wish), after.course), 0.1 * kind.cruise, kind.top_speed * fish.length)
+    after.speed = gait.speed + (wanted - gait.speed) * 3.0 * dt
+    steepest = 0.7 * most(after.speed, kind.cruise * within(0.5 * wp.abs(wish[2]), 0.4, 2.0))
+    after.climb = gait.climb + (within(0.6 * kind.cruise * wish[2], -steepest, steepest) - gait.climb) * 3.0 * dt
+    return after
+
+
+@wp.struct
+class Move:
+    fish: Fish
+    end: wp.vec3
+
+
+@wp.func
+def moved(scene: Scene, ceiling: float, fish: Fish, start: wp.vec3, step: wp.vec3, longest: float) -> Move:
+    """Along `step`, or along a solid in its way, or not at all.
+
+    It ends at least its radius from every solid, and no step is longer than that radius, so it passes through none.
+    """
+    move = Move()
+    move.fish = fish
+    move.end = start
+    top = ceiling - fish.radius
+    end = start + capped(step, longest)
+    end[2] = least(end[2], top)
+    if wp.length(end - fish.anchor) < fish.room:
+        move.end = end
+        move.fish.touch = fish.touch * 0.7
+        return move
+    for _ in range(2):
+        near = nearest_fixed(scene, end, fish.radius, fish.radius + 4.0 * longest)
+        move.fish.touch = near.normal * wp.where(
+            near.solid >= 0, within(3.0 - 2.0 * near.distance / fish.radius, 0.0, 1.5), 0.0
+        )
+        if near.distance >= fish.radius:
+            move.fish.anchor = end
+            move.fish.room = near.distance - fish.radius
+            move.end = end
+            break
+        end = start + capped(end + near.normal * (1.03 * fish.radius - near.distance) - start, longest)
+        end[2] = least(end[2], top)
+    return move
+
+
+@wp.kernel
+def swim(swarm: Swarm, scene: Scene, grid: wp.uint64, now: Frame, then: Frame, beat: int, key: int) -> None:
+    index = wp.tid()
+    p = now.positions[index]
+    gait = now.gaits[index]
+    if wp.isnan(p[0]):
+        then.positions[index] = p
+        then.gaits[index] = gait
+        return
+    school = swarm.schools[gait.school]
+    kind = swarm.kinds[school.kind]
+    fish = swarm.fish[index]
+    dt = swarm.dt
+    random = wp.rand_init(key, index)
+    fish.whim = wp.vec2(
+        drifted(fish.whim[0], 0.0, 1.0, dt / 2.0, wp.randf(random)),
+        drifted(fish.whim[1], 0.0, 0.5, dt / 4.0, wp.randf(random)),
+    )
+    turn = (beat + index) % _GLANCES
+    if turn == 0 or turn == 2:
+        if turn == 2 and wp.length(p - fish.anchor) + FORESIGHT * gait.speed < fish.room:
+            fish.dodge = wp.vec3()
+        else:
+            fish = glanced(scene, kind, fish, p, gait, turn == 0)
+
+    near = look_around(grid, now, index, kind, school.looseness)
+    pace = school.pace * wp.where(school.feeding > 0.0, 0.2, 1.0)
+    wish = wp.vec3()
+    if index == school.leader:
+        wish = to_target(school, kind, p, gait.course) * pace + near.push * 0.2
+    else:
+        leading = heading_of(now.gaits[school.leader])
+        own = turned(gait.course, fish.whim[0])
+        way = leading * kind.following + near.heading + wp.vec3(own[0], own[1], fish.whim[1]) * (kind.wandering + 0.01)
+        wish = wp.normalize(way) * pace + near.push + near.pull
+        wish += to_leader(school, p, now.positions[school.leader], leading) * kind.following
+    band = habitat_over(swarm, kind, fish.floor, fish.radius)
+    fright = take_fright(swarm, fish, p, wp.vec3(gait.course[0] * gait.speed, gait.course[1] * gait.speed, gait.climb))
+    wish += to_home(school, p, band[0] > band[1]) + fish.dodge + fish.touch + fright.flight
+    wish[2] = wish[2] + to_height(swarm, kind, school, fish, p[2], band)
+
+    gait = steered(gait, kind, fish, wish, dt)
+    step = wp.vec3(gait.course[0] * gait.speed, gait.course[1] * gait.speed, gait.climb) * dt + fright.shove
+    move = moved(scene, swarm.ceiling, fish, p, step, kind.top_speed * fish.length * dt)
+    feeding = school.feeding > 0.0 and p[2] < band[0] + 0.5 * fish.length
+    pitch = wp.atan2(gait.climb, most(gait.speed, kind.cruise)) - wp.where(feeding, 0.6 + 0.25 * fish.whim[0], 0.0)
+    gait.pitch = gait.pitch + (within(pitch, -1.2, 0.8) - gait.pitch) * 4.0 * dt
+    # Our own figures: a fish goes about three quarters of its length for each beat of its tail, and never stops it.
+    phase = gait.phase + (0.8 + 1.3 * gait.speed / fish.length) * dt
+    gait.phase = phase - wp.floor(phase)
+    swarm.fish[index] = move.fish
+    then.positions[index] = move.end
+    then.gaits[index] = gait
