@@ -78,3 +78,29 @@ def add_scatter(parent: Any, name: str, prototypes: Sequence[Mesh], positions: A
     instancer.CreateOrientationsAttr([Gf.Quath(float(np.cos(yaw / 2)), 0, 0, float(np.sin(yaw / 2))) for yaw in yaws])
     instancer.CreateExtentAttr(instancer.ComputeExtentAtTime(0, 0))
     return instancer.GetPrim()
+
+
+def add_instances(
+    parent: Any,
+    name: str,
+    prototypes: Sequence[tuple[Array, Indices, Array]],
+    which: Indices,
+    positions: Array,
+    orientations: Array,
+    sizes: Array,
+) -> Any:
+    """A PointInstancer of two-sided prototypes, each of which is points, faces and a colour for each point."""
+    instancer = UsdGeom.PointInstancer.Define(parent.GetStage(), free_path(parent, name))
+    for prototype in prototypes:
+        mesh = UsdGeom.Mesh(add_polygons(instancer.GetPrim(), "prototype", *prototype, UsdGeom.Tokens.vertex))
+        mesh.CreateDoubleSidedAttr(True)
+        instancer.CreatePrototypesRel().AddTarget(mesh.GetPath())
+    instancer.CreateProtoIndicesAttr(Vt.IntArray.FromNumpy(which.astype(np.int32)))
+    instancer.CreatePositionsAttr(_vectors(positions))
+    instancer.CreateScalesAttr(_vectors(np.repeat(sizes, 3)))
+    # Half-precision quaternions are far enough from unit length to stretch a copy, which could then share no
+    # triangles. They are there for viewers that know no others.
+    instancer.CreateOrientationsAttr(Vt.QuathArray.FromNumpy(orientations.astype(np.float16)))
+    instancer.CreateOrientationsfAttr(Vt.QuatfArray.FromNumpy(orientations.astype(np.float32)))
+    instancer.CreateExtentAttr(instancer.ComputeExtentAtTime(0, 0))
+    return instancer.GetPrim()

@@ -1,18 +1,15 @@
 """Write a whole scenario onto a stage."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from halocline._device import get_device
 from halocline._frames import Array, matrix_from_rpy, rpy_from_matrix
 from halocline._geometry import shapes
 from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.scene import NO_BODIES, RayScene
-from halocline._geometry.solids import Solid, origin_near
+from halocline._spec.reef import ISLAND_KEYS, ReefSpec
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import ZERO, Place
 from halocline._spec.tasks import TaskSpec
@@ -23,57 +20,52 @@ from halocline._stage.landmarks import Landmark, find_station, read_landmarks
 from halocline._stage.meshfiles import load_shape
 from halocline._stage.opening import WORLD, new_stage
 from halocline._stage.scenarios import find_prims, remove_prims, write_scenario, write_vehicles
-from halocline._stage.solids import read_solids
 from halocline._worlds import lake, pool
+from halocline._worlds.bed import Bed
 from halocline._worlds.observations import add_observations
 from halocline._worlds.props import add_prop
+from halocline._worlds.reef import build_island, populate
+from halocline._worlds.reef.clearings import clearings_of
 
 # For each world with solids: its builder, and the size of its water's surface.
 _GENERATORS = {
     "lake": (lake.build_lake, (2 * lake.HALF_WIDTH, 2 * lake.HALF_WIDTH)),
     "pool": (pool.build_pool, (pool.LENGTH, pool.WIDTH)),
 }
-
-
-class Bed:
-    """The top of the terrain; or, on a stage that labels none, of whatever is not a prop."""
-
-    def __init__(self, stage: Any, source: str) -> None:
-        self._stage, self._source = stage, source
-
-    @cached_property
-    def _solids(self) -> list[Solid]:
-        solids = read_solids(self._stage.GetPseudoRoot(), self._source)
-        return [solid for solid in solids if solid.label == "terrain"] or [each for each in solids if each.prop is None]
-
-    @cached_property
-    def _scene(self) -> tuple[RayScene, float]:
-        corners = np.concatenate([solid.bounds.reshape(-1, 3) for solid in self._solids])
-        return RayScene(self._solids, {}, origin_near(corners), get_device("cpu")), corners[:, 2].max() + 1.0
-
-    def __call__(self, points: Array) -> Array:
-        if not self._solids:
-            return np.full(len(points), np.nan)
-        scene, top = self._scene
-        origins = np.column_stack([points[:, :2], np.full(len(points), top)])[None]
-        drop = scene.cast(NO_BODIES, origins, np.broadcast_to([0.0, 0.0, -1.0], origins.shape), np.inf)[0]
-        # Rounded, so that a seed writes the same stage on every processor.
-        return np.where(np.isfinite(drop), (top - drop.astype(float)).round(3), np.nan)
+_OPEN_SEA = (1e4, 1e4)
 
 
 def generate_world(name: str, scenario: Scenario) -> Any:
-    stage, water_level = new_stage(), scenario.water.level
-    if name in _GENERATORS:
+    stage = new_stage()
+    world = stage.GetPrimAtPath(WORLD)
+    if name == "reef":
+        build_island(world, scenario.reef or ReefSpec(), scenario.seed, clearings_of(scenario))
+        _add_sheet(world, _OPEN_SEA, scenario.water.level)
+    elif name in _GENERATORS:
         build, extent = _GENERATORS[name]
         standing: list[VehicleSpec | TaskSpec] = [*scenario.vehicles, *scenario.tasks]
         clearings = [each.position[:2] for each in standing if each.on_bed and each.position]
-        build(stage.GetPrimAtPath(WORLD), scenario.seed, np.reshape(clearings, (-1, 2)))
-        sheet = Mesh(
-            shapes.box((*extent, 0), (0, 0, water_level)).points[:4], shapes.split_quads(shapes.grid_quads(2, 2))
-        )
-        add_decoration(stage.GetPrimAtPath(WORLD), "water", sheet.painted((0.03, 0.18, 0.22)), opacity=0.55)
-        mark_as_water(stage.GetPrimAtPath(f"{WORLD}/Water"), "sheet")
+        build(world, scenario.seed, np.reshape(clearings, (-1, 2)))
+        _add_sheet(world, extent, scenario.water.level)
     return stage
+
+
+def _add_sheet(world: Any, extent: tuple[float, float], level: float) -> None:
+    sheet = Mesh(shapes.box((*extent, 0), (0, 0, level)).points[:4], shapes.split_quads(shapes.grid_quads(2, 2)))
+    add_decoration(world, "water", sheet.painted((0.03, 0.18, 0.22)), opacity=0.55)
+    mark_as_water(world.GetChild("Water"), "sheet")
+
+
+def _add_reef(stage: Any, scenario: Scenario, place: Place) -> None:
+    """To a world that is the user's own stage."""
+    if scenario.reef is None or scenario.world == "reef":
+        return
+    if isinstance(scenario.world, str):
+        (place / "reef").fail(f'is only for "world: reef" or a USD world, not for {scenario.world}.')
+    for key in ISLAND_KEYS:
+        if getattr(scenario.reef, key) != getattr(ReefSpec(), key):
+            (place / "reef" / key).fail('is only for "world: reef". A USD world keeps its own bed.')
+    populate(stage, scenario.reef, scenario.seed, scenario.water.level, clearings_of(scenario), str(scenario.world))
 
 
 def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bool) -> None:
@@ -85,6 +77,7 @@ def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bo
         bed = Bed(stage, place.source)
         for prop in (prop for prop in scenario.props if (prop.label == "terrain") == is_terrain):
             add_prop(stage.GetPrimAtPath(WORLD), prop, scenario.seed, scenario.water.level, bed)
+    _add_reef(stage, scenario, place)
     add_observations(stage, scenario, bed, place)
     tasks = (_over_bed(task, bed, place / "tasks" / index) for index, task in enumerate(scenario.tasks))
     write_scenario(stage, replace(scenario, tasks=tuple(tasks)))

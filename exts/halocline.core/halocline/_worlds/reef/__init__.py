@@ -1,0 +1,6 @@
+"""A coral island, and its life on any other bed."""
+
+from halocline._worlds.reef.island import build_island
+from halocline._worlds.reef.populating import populate
+
+__all__ = ["build_island", "populate"]

@@ -1,0 +1,164 @@
+"""The growth forms of corals."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from halocline._frames import Array
+from halocline._worlds.reef.modelling import (
+    UP,
+    Model,
+    around,
+    dome,
+    mound,
+    sheets,
+    shoots,
+    spread,
+    sunflower,
+    swell,
+    together,
+    tubes,
+    unit,
+)
+
+Random = np.random.Generator
+
+
+def branching(random: Random) -> Model:
+    """A thicket of staghorn."""
+    starts = 0.3 * sunflower(20) - 0.08 * UP
+    ways = unit(2.6 * starts * (1, 1, 0) + 0.7 * UP + random.normal(0.0, 0.22, starts.shape))
+    parts = [mound((0.36, 0.36, 0.09), -1.0)]
+    for length, radius, forks in ((0.46, 0.023, 3), (0.23, 0.018, 2), (0.105, 0.014, 0)):
+        steps = ways * length * random.uniform(0.7, 1.2, (len(ways), 1))
+        bend = length * (0.16 * UP + random.normal(0.0, 0.07, steps.shape))
+        if forks:
+            paths, radii = shoots(starts, steps, bend, (0.0, 0.72, 0.96, 1.0)), (1.0, 0.8, 0.55)
+            parts.append(tubes(paths, np.multiply(radius, radii), (-0.5 * (forks == 3), 0.05, 0.8, 1.0), 5))
+        else:
+            parts.append(tubes(shoots(starts, steps, bend, (0.0, 0.9, 1.0)), (radius, 0.65 * radius), (0, 0.7, 1), 5))
+        parent = np.repeat(np.arange(len(ways)), forks)
+        share = random.uniform(0.35, 0.85, (len(parent), 1))
+        starts = starts[parent] + steps[parent] * share + bend[parent] * share**2
+        aside = unit(np.cross(ways[parent], random.standard_normal((len(parent), 3))))
+        ways = unit(ways[parent] + 0.95 * aside + 0.3 * UP)
+    return together(parts)
+
+
+def bushy(random: Random) -> Model:
+    """A cushion of blunt fingers, like Pocillopora."""
+    count = int(random.integers(85, 125))
+    ways = unit(spread(count, -0.05) + random.normal(0.0, 0.06, (count, 3)))
+    steps = ways * (1.0, 1.0, 0.8) * (1.0 + 0.1 * swell(ways, random, 3.0) + random.normal(0.0, 0.05, count))[:, None]
+    paths = shoots(0.45 * steps, 0.55 * steps, 0.14 * UP, (0.0, 0.75, 0.95, 1.0))
+    radii = np.outer(random.uniform(0.85, 1.15, count), (0.075, 0.078, 0.052)) * np.sqrt(100 / count)
+    return together([mound((0.62, 0.62, 0.5), -0.9), tubes(paths, radii, (-0.6, 0.1, 0.7, 1.0), 5)])
+
+
+def table(random: Random) -> Model:
+    """A lobed plate on a stalk, with a pile of branchlets, and a smaller one under it."""
+    parts = []
+    for radius, height, offset, pile in ((1.0, 0.56, 0.0, 620), (0.6, 0.28, 0.55, 170)):
+        waves, phases = np.array([2, 3, 5, 8, 13, 21]), random.uniform(0.0, 7.0, 6)
+        middle = offset * around(random.uniform(0.0, 7.0)) + height * UP
+        rings = np.array([0.16, 0.15, 0.45, 0.96, 1.0, 0.92, 0.5, 0.01])[:, None, None] * around(
+            np.arange(56) * np.pi / 28
+        )
+        discs = 0.98 * sunflower(pile) + random.normal(0.0, 0.3 / np.sqrt(pile), (pile, 3)) * (1, 1, 0)
+        plate, roots = (middle + radius * _lobed(each, waves, phases) for each in (rings, discs))
+        plate[..., 2] += np.array([-height - 0.2, -0.26, -0.1, -0.03, 0.0, 0.008, 0.0, 0.0])[:, None]
+        plate[0, :, :2] -= 0.7 * middle[:2]
+        parts.append(sheets(plate[None], np.array([-1.0, -1.0, -0.7, 0.0, 1.0, 0.1, -0.25, -0.3])[:, None], True))
+        out = np.linalg.norm(discs, axis=1)
+        steps = (UP + discs * out[:, None] ** 4) * random.uniform(0.04, 0.07, (pile, 1))
+        tones = np.column_stack([0.7 * out**10 - 0.15, 0.3 + 0.7 * out**6])
+        parts.append(tubes(np.stack([roots, roots + steps], axis=1), 0.032, tones, 3))
+    return together(parts)
+
+
+def _lobed(disc: Array, waves: Array, phases: Array) -> Array:
+    """Points of the unit disc, on a shallow dish with a wavy rim."""
+    angle, out = np.arctan2(disc[..., 1], disc[..., 0])[..., None], np.linalg.norm(disc, axis=-1, keepdims=True)
+    lobes = (np.sin(angle * waves + phases) * 0.15 / waves**0.65).sum(axis=-1, keepdims=True)
+    return disc * (1.0 + lobes * out) + UP * out**2 * (0.07 + 0.025 * np.sin(3.0 * angle + phases[0]))
+
+
+def massive(random: Random) -> Model:
+    """A boulder of rounded lobes, like Porites."""
+    ball, knobs = dome(1700), []
+    for count in (16, 110):
+        seeds = unit(spread(count, -0.5) + random.normal(0.0, 0.8 / np.sqrt(count), (count, 3)))
+        nearest, second = cKDTree(seeds).query(ball.points, 2)[0].T
+        knobs.append(1.0 - (nearest / second) ** 2)
+    radii = 1.0 + 0.08 * swell(ball.points, random, 2.2) + 0.17 * knobs[0] + 0.07 * knobs[1]
+    points = ball.points * radii[:, None] * (1.0, 0.88, 0.82) + 0.12 * UP
+    return Model(points, ball.faces, 0.75 * np.sqrt(knobs[0]) + 0.75 * knobs[1] - 0.9)
+
+
+def brain(random: Random) -> Model:
+    """Waves of one length in every direction add up to a maze."""
+    ball = dome(3600, -0.3)
+    ridges = np.cos(np.pi * np.tanh(0.8 * swell(ball.points, random, 15.0, 40)))
+    radii = 1.0 + 0.04 * swell(ball.points, random, 2.0) - 0.012 * ridges
+    return Model(ball.points * radii[:, None] * (1.0, 0.92, 0.8) + 0.1 * UP, ball.faces, -0.1 - 0.65 * ridges)
+
+
+def foliose(random: Random) -> Model:
+    """Whorls of thin plates, like a cabbage. The inner ones stand steeper."""
+    count = 15
+    rank, out = np.linspace(0.0, 1.0, count)[:, None, None], np.array([0.1, 0.45, 0.75, 0.93, 1.0])[:, None]
+    across, phases = np.linspace(-1.0, 1.0, 21), random.uniform(0.0, 7.0, (3, count, 1, 1))
+    angle = 2.4 * np.arange(count)[:, None, None] + 0.06 * phases[0] + across * (1.0 + 0.9 * rank)
+    reach = out * (1.0 - 0.76 * rank) * (1.0 - 0.45 * across**4) * (1.0 + 0.06 * np.sin(7.0 * across + phases[1]))
+    ruffle = 0.045 * out**2 * (np.sin(8.0 * across + phases[2]) + 0.4 * np.sin(15.0 * across + phases[1]))
+    z = (0.2 + 0.55 * rank**0.8) * out**0.75 * (1.0 - 0.25 * across**4) + ruffle - 0.03
+    plates = around(angle) * reach[..., None] + UP * z[..., None]
+    return together([mound((0.35, 0.35, 0.16), -1.0), sheets(plates, np.array([-0.8, -0.25, 0, 0.15, 1.0])[:, None])])
+
+
+def columnar(random: Random) -> Model:
+    count = 17
+    starts = 0.36 * sunflower(count) + random.normal(0.0, 0.02, (count, 3)) - 0.1 * UP
+    heights = random.uniform(0.6, 1.1, count) * np.linspace(1.0, 0.5, count)
+    paths = shoots(starts, heights[:, None] * (UP + starts * (0.8, 0.8, 0.0)), -0.1 * starts, np.linspace(0, 1, 6))
+    paths += random.normal(0.0, 0.008, paths.shape)
+    paths = np.concatenate([paths, paths[:, -1:] + np.outer((0.028, 0.047, 0.054), UP)], axis=1)
+    radii = np.column_stack([random.uniform(0.05, 0.07, (count, 5)), np.tile((0.06, 0.05, 0.028), (count, 1))])
+    columns = tubes(paths, radii, (-1.0, -0.4, -0.1, 0.0, 0.1, 0.35, 0.6, 0.85, 1.0), 8)
+    return together([mound((0.44, 0.44, 0.14), -0.7), columns])
+
+
+def fan(random: Random) -> Model:
+    """A gorgonian, which faces along x. Each twig joins the nearest of those that lie closer to the foot."""
+    disc = sunflower(900) + random.normal(0.0, 0.016, (900, 3))
+    angle = np.arctan2(disc[:, 1], disc[:, 0])
+    disc *= (1.0 + 0.09 * np.sin(5 * angle + random.uniform(0, 7)) + 0.06 * np.sin(9 * angle))[:, None]
+    y, z = disc[:, 0] * (0.52 + 0.12 * disc[:, 1]), 0.54 + 0.44 * disc[:, 1]
+    nodes = np.vstack([-0.12 * UP, np.column_stack([0.25 * y**2 + 0.04 * np.sin(7 * y) * z, y, z])])
+    far = np.linalg.norm(nodes - nodes[0], axis=1)
+    nodes, far = nodes[np.argsort(far)], np.sort(far)
+    cost = np.linalg.norm(nodes[:, None] - nodes, axis=2) + 0.7 * far
+    parents = np.where(np.tri(len(nodes), k=-1, dtype=bool), cost, np.inf).argmin(axis=1)
+    load = np.ones(len(nodes))
+    for node in range(len(nodes) - 1, 0, -1):
+        load[parents[node]] += load[node]
+    ends = np.stack([nodes[parents[1:]], nodes[1:] + 0.3 * (nodes[1:] - nodes[parents[1:]])], axis=1)
+    aside = unit(np.cross(ends[:, 1] - ends[:, 0], (1.0, 0.0, 0.0))) * (0.0045 + 0.0007 * np.sqrt(load[1:, None]))
+    ribbons = ends[:, :, None] + aside[:, None, None] * np.array([-1.0, 1.0])[:, None]
+    tones = 0.8 * (far[1:] / far[-1]) ** 3 - 0.3 * np.log10(load[1:])
+    return sheets(ribbons, tones[:, None, None])
+
+
+def soft(random: Random) -> Model:
+    """A fleshy tree that ends in tufts of polyps, like Dendronephthya."""
+    limbs, tufts = 20, 26
+    ends = spread(limbs, -0.1) * random.uniform(0.7, 1.05, (limbs, 1)) * (0.62, 0.62, 0.75) + 0.3 * UP
+    rise = ends * (0.2, 0.2, 1.1) + 0.15 * UP
+    paths = shoots(np.tile(-0.15 * UP, (limbs, 1)), rise, ends + 0.15 * UP - rise, (0.0, 0.55, 0.95, 1.0))
+    ways = unit(spread(tufts, -0.7) + random.normal(0.0, 0.2, (limbs, tufts, 3))).reshape(-1, 3)
+    roots = np.repeat(ends, tufts, axis=0) + 0.05 * ways
+    polyps = np.stack([roots, roots + ways * random.uniform(0.08, 0.15, (len(ways), 1))], axis=1)
+    stems = tubes(paths, (0.13, 0.06, 0.05), (-1.0, -0.8, 0.0, 0.0), 5)
+    heads = tubes(polyps, 0.05, (-0.1, 0.7), 3)
+    return together([stems, replace(heads, tones=heads.tones + 0.15 * swell(heads.points, random, 6.0))])

@@ -1,0 +1,102 @@
+"""Values on a regular grid, whose rows run north and columns east."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+
+from halocline._frames import Array
+from halocline._geometry import shapes
+from halocline._geometry.mesh import Indices
+
+Mask = NDArray[np.bool_]
+
+
+def ramp(value: Array, start: float, end: float) -> Array:
+    """Smoothly from 0 at `start` to 1 at `end`, which may be the lesser."""
+    t = np.clip((value - start) / (end - start), 0.0, 1.0)
+    return t * t * (3.0 - 2.0 * t)
+
+
+def blend(base: ArrayLike, color: ArrayLike, share: Array) -> Array:
+    return np.asarray(base) + np.subtract(color, base) * share[..., None]
+
+
+def doubled(values: Array) -> Array:
+    """The same triangles, on a lattice with half the cell."""
+    fine = np.empty((2 * values.shape[0] - 1, 2 * values.shape[1] - 1))
+    fine[::2, ::2] = values
+    fine[1::2, ::2] = (values[1:] + values[:-1]) / 2
+    fine[::2, 1::2] = (values[:, 1:] + values[:, :-1]) / 2
+    fine[1::2, 1::2] = (values[1:, 1:] + values[:-1, :-1]) / 2
+    return fine
+
+
+@dataclass(frozen=True)
+class Lattice:
+    west: float
+    south: float
+    cell: float
+    shape: tuple[int, int]
+    """Of the points: rows and columns."""
+
+    @classmethod
+    def about_origin(cls, half_width: float, half_height: float, cell: float) -> "Lattice":
+        columns, rows = int(np.ceil(half_width / cell)), int(np.ceil(half_height / cell))
+        return cls(-columns * cell, -rows * cell, cell, (2 * rows + 1, 2 * columns + 1))
+
+    @property
+    def finer(self) -> "Lattice":
+        return Lattice(self.west, self.south, self.cell / 2, (2 * self.shape[0] - 1, 2 * self.shape[1] - 1))
+
+    @cached_property
+    def x(self) -> Array:
+        return np.broadcast_to(self.west + self.cell * np.arange(self.shape[1]), self.shape)
+
+    @cached_property
+    def y(self) -> Array:
+        return np.broadcast_to(self.south + self.cell * np.arange(self.shape[0])[:, None], self.shape)
+
+    @property
+    def triangles(self) -> Indices:
+        return shapes.split_quads(shapes.grid_quads(*self.shape))
+
+    @property
+    def from_edge(self) -> Array:
+        across, up = (np.minimum(np.arange(count), np.arange(count)[::-1]) for count in self.shape[::-1])
+        return self.cell * np.minimum(across, up[:, None])
+
+    def noise(self, random: np.random.Generator, size: float) -> Array:
+        """Smooth, normal and of unit variance, with humps about `size` across [m]."""
+        step, weights = max(size / 3, self.cell / 1.5) / self.cell, []
+        for count in self.shape:
+            apart = np.arange(count)[:, None] / step - np.arange(-2, count / step + 3)
+            bell = np.where(np.abs(apart) < 4.0, np.exp(-0.6 * np.minimum(apart**2, 16.0)), 0.0)
+            weights.append(bell / np.linalg.norm(bell, axis=1, keepdims=True))
+        return weights[0] @ random.standard_normal((weights[0].shape[1], weights[1].shape[1])) @ weights[1].T
+
+    def blurred(self, values: Array, reach: float) -> Array:
+        return np.asarray(ndimage.gaussian_filter(values, reach / self.cell, mode="nearest", truncate=3.0))
+
+    def inside(self, mask: Mask) -> Array:
+        """The distance from the mask's outline, which is negative outside it [m]."""
+        if mask.all() or not mask.any():
+            return np.full(self.shape, 1e4 if mask.all() else -1e4)
+        cells = np.where(mask, ndimage.distance_transform_edt(mask) - 0.5, 0.5 - ndimage.distance_transform_edt(~mask))
+        return self.blurred(self.cell * cells, 1.5 * self.cell)
+
+    def nearest(self, points: Array) -> tuple[Indices, Indices]:
+        """The row and the column."""
+        index = np.rint((points[:, 1::-1] - (self.south, self.west)) / self.cell).astype(int)
+        row, column = np.clip(index, 0, np.subtract(self.shape, 1)).T
+        return row, column
+
+    def on_triangles(self, values: Array, points: Array) -> Array:
+        place = (points[:, 1::-1] - (self.south, self.west)) / self.cell
+        corner = np.clip(np.floor(place).astype(int), 0, np.subtract(self.shape, 2))
+        (row, column), (north, east) = corner.T, (place - corner).T
+        first, last = values[row, column], values[row + 1, column + 1]
+        between = np.where(east > north, values[row, column + 1], values[row + 1, column])
+        return first + (between - first) * np.maximum(east, north) + (last - between) * np.minimum(east, north)

@@ -1,0 +1,145 @@
+"""The few forms that living things are modelled from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from halocline._frames import Array
+from halocline._geometry import shapes
+from halocline._geometry.mesh import Indices, area_vectors
+
+UP = np.array([0.0, 0.0, 1.0])
+_VOXELS = 20
+
+
+@dataclass(frozen=True)
+class Model:
+    """It stands on the origin, and reaches a little below it so that no gap shows on a slope."""
+
+    points: Array
+    faces: Indices
+    tones: Array
+    """For each point, its place in a palette: -1 for the stem's colour, 0 for the body's and 1 for the tips'."""
+
+    @property
+    def radius(self) -> float:
+        return float(np.hypot(*self.points[:, :2].T).max())
+
+    @property
+    def height(self) -> float:
+        return float(self.points[:, 2].max())
+
+    def of_unit_size(self) -> "Model":
+        return replace(self, points=self.points / max(2.0 * self.radius, self.height))
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def around(angles: ArrayLike) -> Array:
+    """Level unit vectors."""
+    return np.stack([np.cos(angles), np.sin(angles), np.zeros(np.shape(angles))], axis=-1)
+
+
+def sunflower(count: int) -> Array:
+    """Points spread evenly over the level unit disc, from the middle out."""
+    return np.sqrt((np.arange(count) + 0.5) / count)[:, None] * around(np.arange(count) * np.pi * (3.0 - np.sqrt(5.0)))
+
+
+def spread(count: int, lowest: float) -> Array:
+    """Unit vectors spread evenly from straight up to where z is `lowest`."""
+    z = 1.0 - (1.0 - lowest) * (np.arange(count) + 0.5) / count
+    return unit(sunflower(count)) * np.sqrt(1.0 - z**2)[:, None] + z[:, None] * UP
+
+
+def swell(points: Array, random: np.random.Generator, wavenumber: float, waves: int = 12) -> Array:
+    """A sum of plane waves of one length, of unit variance."""
+    phases = points @ (wavenumber * unit(random.standard_normal((waves, 3)))).T + random.uniform(0.0, 7.0, waves)
+    return np.sin(phases).sum(axis=-1) * np.sqrt(2.0 / waves)
+
+
+def together(models: Sequence[Model]) -> Model:
+    starts = np.cumsum([0] + [len(model.points) for model in models])
+    return Model(
+        np.concatenate([model.points for model in models]),
+        np.concatenate([model.faces + start for model, start in zip(models, starts, strict=False)]),
+        np.concatenate([model.tones for model in models]),
+    )
+
+
+def copies(points: Array, faces: Indices, tones: ArrayLike) -> Model:
+    """The same faces over each of several sets of points, shape (sets, points, 3)."""
+    sets, count, _ = points.shape
+    every = faces + count * np.arange(sets)[:, None, None]
+    return Model(points.reshape(-1, 3), every.reshape(-1, 3), np.broadcast_to(tones, (sets, count)).ravel())
+
+
+def _grid_faces(rows: int, columns: int, closed: bool) -> Indices:
+    index = np.arange(rows * columns).reshape(rows, columns)
+    index = np.column_stack([index, index[:, 0]]) if closed else index
+    return index.ravel()[shapes.split_quads(shapes.grid_quads(*index.shape))]
+
+
+def sheets(points: Array, tones: ArrayLike, closed: bool = False) -> Model:
+    """Over points of shape (sheets, rows, columns, 3). The rows of a `closed` one are rings."""
+    count, rows, columns, _ = points.shape
+    tones = np.broadcast_to(tones, points.shape[:3]).reshape(count, -1)
+    return copies(points.reshape(count, -1, 3), _grid_faces(rows, columns, closed), tones)
+
+
+def tubes(paths: Array, radii: ArrayLike, tones: ArrayLike, sides: int) -> Model:
+    """Along paths of shape (tubes, points, 3), each of which closes at its last point, where no radius is given."""
+    count, rings = len(paths), paths.shape[1] - 1
+    along = unit(np.gradient(paths, axis=1))[:, :-1]
+    across = unit(np.cross(np.eye(3)[np.abs(along).max(axis=1).argmin(axis=1)][:, None], along))
+    cosine, sine, _ = around(np.arange(sides) * 2.0 * np.pi / sides).T[:, :, None]
+    spokes = across[:, :, None] * cosine + np.cross(along, across)[:, :, None] * sine
+    walls = paths[:, :-1, None] + np.broadcast_to(radii, (count, rings))[..., None, None] * spokes
+    last = (rings - 1) * sides + np.arange(sides)
+    tip = np.column_stack([last, np.roll(last, -1), np.full(sides, rings * sides)])
+    return copies(
+        np.concatenate([walls.reshape(count, -1, 3), paths[:, -1:]], axis=1),
+        np.concatenate([_grid_faces(rings, sides, True), tip]),
+        np.repeat(np.broadcast_to(tones, (count, rings + 1)), [sides] * rings + [1], axis=1),
+    )
+
+
+def shoots(starts: Array, steps: Array, bend: Array, shares: ArrayLike) -> Array:
+    """Paths that set out by `steps` and end `bend` away from where those lead, at these shares of the way."""
+    t = np.asarray(shares)[:, None]
+    return starts[:, None] + steps[:, None] * t + np.broadcast_to(bend, steps.shape)[:, None] * t**2
+
+
+@cache
+def dome(count: int, lowest: float = -0.45) -> Model:
+    """The unit sphere, open below `lowest`."""
+    points = np.vstack([spread(count, lowest), -UP])
+    faces = ConvexHull(points).simplices
+    faces = faces[(faces < count).all(axis=1)]
+    inward = (area_vectors(points[faces]) * points[faces[:, 0]]).sum(axis=1) < 0.0
+    return Model(points[:-1], np.where(inward[:, None], faces[:, ::-1], faces), np.zeros(count))
+
+
+def mound(size: ArrayLike, tone: float, center: ArrayLike = (0.0, 0.0, 0.0)) -> Model:
+    ball = dome(40, -0.7)
+    return Model(ball.points * np.asarray(size) + np.asarray(center), ball.faces, ball.tones + tone)
+
+
+def openness(model: Model) -> Array:
+    """For each point of a model of unit size, the share of the sky that the rest of it leaves in view."""
+    corners, corner = model.points[model.faces], np.array([-0.5, -0.5, -0.1])
+    voxels = np.clip(((corners.mean(axis=1) - corner) * _VOXELS).astype(int), 0, _VOXELS + 1)
+    area = np.zeros((_VOXELS + 2,) * 3)
+    np.add.at(area, tuple(voxels.T), np.linalg.norm(area_vectors(corners), axis=1))
+    # A ray that crosses a voxel is stopped by about a third of the area in it, over that of the voxel's side.
+    stopping = ndimage.gaussian_filter(area, 0.6, mode="constant") * _VOXELS**2 / 3.0
+    reach = np.array([1.6, 3.0, 4.5, 6.5, 9.0])
+    places = (model.points - corner)[:, None, None] * _VOXELS - 0.5 + spread(7, 0.25)[:, None] * reach[:, None]
+    met = ndimage.map_coordinates(stopping, np.moveaxis(places, -1, 0), order=1)
+    return np.asarray(np.exp(-met @ np.gradient(reach)).mean(axis=1))
