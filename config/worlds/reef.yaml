@@ -6,7 +6,7 @@ sun: {time: "2026-10-15T10:30+09:00", cloud: 0.1}
 wind: {speed: 4, direction_deg: 120}
 water:
   density: salt
-  type: IA
+  type: I
   turbidity: 0.04
   snow: 15
   current: [0.03, 0.02, 0]

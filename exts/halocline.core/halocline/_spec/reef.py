@@ -22,7 +22,7 @@ from halocline._spec.schema import (
 SHAPES = ("cay", "atoll", "bay", "archipelago")
 Zone = Literal["land", "beach", "flat", "crest", "slope", "lagoon"]
 ZONES: tuple[str, ...] = get_args(Zone)
-CORALS = ("branching", "bushy", "table", "massive", "brain", "foliose", "columnar", "fan", "soft")
+CORALS = ("branching", "bushy", "table", "massive", "brain", "foliose", "columnar", "encrusting", "fan", "soft")
 KINDS = (*CORALS, "sponge", "anemone", "seagrass", "rock", "palm", "tree", "shrub")
 ISLAND_KEYS = ("shape", "size", "elevation", "ruggedness", "sediment")
 """Those that make a bed, and so mean nothing to a stage that has its own."""

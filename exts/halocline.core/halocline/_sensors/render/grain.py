@@ -32,10 +32,11 @@ class _Canvas:
         """Blobs that rise from 0 towards 1."""
         return np.tanh(2.0 * np.maximum(self.noise(2.5 * size, 1.5 * size) - rarity, 0.0))
 
-    def stones(self, size: float) -> tuple[Array, Array, Array]:
-        """Close-packed domes from 0 to 1 high, and two normal numbers for each."""
+    def stones(self, size: float, wobble: float = 0.0) -> tuple[Array, Array, Array]:
+        """Close-packed domes from 0 to 1 high, and two normal numbers for each. Their outlines stray by `wobble`."""
         seeds = self._random.uniform(0.0, self._width, (int((self._width / size) ** 2), 2))
-        distances, nearest = cKDTree(seeds, boxsize=self._width).query(np.stack([self.x, self.y], axis=-1), 2)
+        places = [axis + (wobble and wobble * self.noise(size, size / 4)) for axis in (self.x, self.y)]
+        distances, nearest = cKDTree(seeds, boxsize=self._width).query(np.stack(places, axis=-1), 2)
         domes = np.sqrt(1.0 - (distances[..., 0] / distances[..., 1]) ** 2)
         return domes, *self._random.standard_normal((2, len(seeds)))[:, nearest[..., 0]]
 
@@ -107,6 +108,15 @@ def _plant(canvas: _Canvas) -> Maps:
     return 0.3 * leaves, 0.1 * canvas.noise(1.0, 0.1), 0.012 * leaves
 
 
+def _coral(canvas: _Canvas) -> Maps:
+    """Reef rock: crusts and small colonies of many ages, with knobs on them and crevices between them."""
+    (crusts, shade, warmth), (knobs, tint, hue) = canvas.stones(0.21, 0.017), canvas.stones(0.042, 0.004)
+    rough, holes = 0.6 + 0.4 * np.tanh(2.0 * shade * warmth), canvas.specks(0.09, 1.1)
+    lit = crusts**0.7 * (1.0 + rough * (1.3 * knobs + 0.2 * tint - 1.0)) * (1.0 - 0.9 * holes)
+    tone = 1.55 * lit * np.exp(0.28 * shade + 0.12 * canvas.noise(0.03, 0.01))
+    return tone, 0.2 * warmth + 0.07 * hue, 0.022 * crusts + 0.007 * rough * knobs - 0.02 * holes
+
+
 GRAINS: dict[str, tuple[Callable[[_Canvas], Maps], float, float]] = {
     PATCHES: (_patches, 11.3, 0.0),
     "rock": (_rock, 1.5, 1.0),
@@ -118,7 +128,7 @@ GRAINS: dict[str, tuple[Callable[[_Canvas], Maps], float, float]] = {
     "wood": (_wood, 1.5, 0.6),
     "plastic": (_plastic, 1.0, 0.1),
     "plant": (_plant, 5.0, 1.0),
-    "coral": (_rock, 0.4, 0.3),
+    "coral": (_coral, 2.6, 0.6),
     "flesh": (_plastic, 1.0, 0.0),
 }
 """The maker of each, the width at which it repeats [m], and how strongly the patches show on it."""

@@ -41,17 +41,17 @@ def anemone(random: np.random.Generator) -> Model:
     steps = 0.2 * unit(UP + 1.1 * disc * out + random.normal(0.0, 0.16, disc.shape))
     sway = 0.03 * np.column_stack([2.0 + swell(roots, random, 7.0), swell(roots, random, 7.0), -out])
     tentacles = tubes(shoots(roots, steps, sway, (0.0, 0.55, 0.94, 1.0)), (0.016, 0.014, 0.012), (0, 0.1, 0.8, 1), 3)
-    column = tubes(np.outer((-0.15, 0.04, 0.15, 0.2, 0.26), UP)[None], (0.3, 0.31, 0.38, 0.42), -1.0, 16)
+    column = tubes(np.outer((-0.15, 0.04, 0.15, 0.2, 0.26), UP)[None], (0.33, 0.37, 0.42, 0.4), -1.0, 16)
     return together([column, mound((0.4, 0.4, 0.09), -0.1, 0.21 * UP), tentacles])
 
 
 def seagrass(random: np.random.Generator) -> Model:
     """A patch of blades."""
-    count = 260
+    count = 340
     roots = 0.5 * sunflower(count) + random.normal(0.0, 0.025, (count, 3)) * (1, 1, 0) - 0.02 * UP
     lengths = random.uniform(0.14, 0.3, (count, 1))
     bend = lengths * (random.normal(0.0, 0.35, (count, 3)) * (1, 1, 0) + (0.4, 0.0, -0.25))
-    paths, aside = shoots(roots, lengths * UP, bend, (0.0, 0.6, 1.0)), 0.008 * around(random.uniform(0.0, 7.0, count))
+    paths, aside = shoots(roots, lengths * UP, bend, (0.0, 0.6, 1.0)), 0.009 * around(random.uniform(0.0, 7.0, count))
     points = paths[:, [0, 0, 1, 1, 2]] + aside[:, None] * np.array([-0.7, 0.7, -1.0, 1.0, 0.0])[:, None]
     tones = np.array([-0.7, -0.7, 0.1, 0.1, 0.7]) + random.uniform(-0.3, 0.3, (count, 1))
     return copies(points, np.array([[0, 1, 3], [0, 3, 2], [2, 3, 4]]), tones)

@@ -10,7 +10,7 @@ from halocline._worlds.reef.relief import Relief
 from halocline._worlds.reef.scatter import Instances
 from halocline._worlds.reef.sediment import color_of
 
-_LIMESTONE, _CORALLINE, _TURF, _CREST = (0.36, 0.28, 0.17), (0.42, 0.17, 0.19), (0.14, 0.17, 0.05), (0.50, 0.27, 0.07)
+_LIMESTONE, _CORALLINE, _TURF, _CREST = (0.27, 0.19, 0.10), (0.32, 0.13, 0.13), (0.11, 0.12, 0.04), (0.46, 0.30, 0.09)
 _LITTER, _HERBS, _CLIFF, _MEADOW = (0.30, 0.25, 0.12), (0.08, 0.17, 0.03), (0.20, 0.18, 0.15), (0.13, 0.19, 0.06)
 _ABYSS = (0.001, 0.005, 0.027)
 """About what clear, bottomless water sends back, so that the edge of the terrain does not show against it."""
@@ -32,7 +32,7 @@ def terrain_colors(
 
     blotches, specks = fine.noise(random, 1.6), fine.noise(random, 0.6)
     rock = blend(blend(_LIMESTONE, _CORALLINE, ramp(blotches, 0.3, 1.3)), _TURF, ramp(blotches + specks, -0.2, -1.6))
-    rock = blend(rock, _CREST, 0.8 * ramp(top, -1.6, -0.6))
+    rock = blend(rock, _CREST, ramp(top, -1.6, -0.6) * ramp(fine.noise(random, 5.0) + 0.6 * specks, -1.3, 1.3))
     land = top > 0.0
     green = ramp(doubled(relief.plan.inland)[land] + 1.2 * blotches[land], 6.0, 12.0)
     soil = blend(blend(0.8 * color_of(sediment), _LITTER, np.minimum(3.0 * green, 1.0)), _HERBS, green)

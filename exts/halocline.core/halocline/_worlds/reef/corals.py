@@ -27,19 +27,19 @@ Random = np.random.Generator
 
 def branching(random: Random) -> Model:
     """A thicket of staghorn."""
-    starts = 0.3 * sunflower(20) - 0.08 * UP
-    ways = unit(2.6 * starts * (1, 1, 0) + 0.7 * UP + random.normal(0.0, 0.22, starts.shape))
-    parts = [mound((0.36, 0.36, 0.09), -1.0)]
-    for length, radius, forks in ((0.46, 0.023, 3), (0.23, 0.018, 2), (0.105, 0.014, 0)):
+    starts = 0.46 * sunflower(36) - 0.08 * UP
+    ways = unit(1.6 * starts * (1, 1, 0) + 0.7 * UP + random.normal(0.0, 0.24, starts.shape))
+    parts = [mound((0.4, 0.4, 0.04), -1.0)]
+    for length, radius, forks in ((0.44, 0.028, 3), (0.22, 0.023, 1), (0.11, 0.018, 0)):
         steps = ways * length * random.uniform(0.7, 1.2, (len(ways), 1))
         bend = length * (0.16 * UP + random.normal(0.0, 0.07, steps.shape))
         if forks:
             paths, radii = shoots(starts, steps, bend, (0.0, 0.72, 0.96, 1.0)), (1.0, 0.8, 0.55)
-            parts.append(tubes(paths, np.multiply(radius, radii), (-0.5 * (forks == 3), 0.05, 0.8, 1.0), 5))
+            parts.append(tubes(paths, np.multiply(radius, radii), (-0.5 * (forks == 3), 0.1, 0.85, 1.0), 5))
         else:
-            parts.append(tubes(shoots(starts, steps, bend, (0.0, 0.9, 1.0)), (radius, 0.65 * radius), (0, 0.7, 1), 5))
+            parts.append(tubes(shoots(starts, steps, bend, (0.0, 0.9, 1.0)), (radius, 0.65 * radius), (0, 0.8, 1), 4))
         parent = np.repeat(np.arange(len(ways)), forks)
-        share = random.uniform(0.35, 0.85, (len(parent), 1))
+        share = random.uniform(0.35, 0.8, (len(parent), 1))
         starts = starts[parent] + steps[parent] * share + bend[parent] * share**2
         aside = unit(np.cross(ways[parent], random.standard_normal((len(parent), 3))))
         ways = unit(ways[parent] + 0.95 * aside + 0.3 * UP)
@@ -47,13 +47,30 @@ def branching(random: Random) -> Model:
 
 
 def bushy(random: Random) -> Model:
-    """A cushion of blunt fingers, like Pocillopora."""
-    count = int(random.integers(85, 125))
-    ways = unit(spread(count, -0.05) + random.normal(0.0, 0.06, (count, 3)))
-    steps = ways * (1.0, 1.0, 0.8) * (1.0 + 0.1 * swell(ways, random, 3.0) + random.normal(0.0, 0.05, count))[:, None]
-    paths = shoots(0.45 * steps, 0.55 * steps, 0.14 * UP, (0.0, 0.75, 0.95, 1.0))
-    radii = np.outer(random.uniform(0.85, 1.15, count), (0.075, 0.078, 0.052)) * np.sqrt(100 / count)
-    return together([mound((0.62, 0.62, 0.5), -0.9), tubes(paths, radii, (-0.6, 0.1, 0.7, 1.0), 5)])
+    """Cushions of blunt fingers that have grown together, like Pocillopora."""
+    parts = []
+    for size, offset, angle in ((1.0, 0.0, 0.0), (0.72, 1.15, 0.0), (0.55, 1.1, random.uniform(1.3, 2.8))):
+        count, middle = int(95 * size**1.5), offset * around(angle) - (0.35, 0.2, 0.0)
+        ways = unit(spread(count, -0.05) + random.normal(0.0, 0.07, (count, 3)))
+        lengths = size * (1.0 + 0.11 * swell(ways, random, 3.0) + random.normal(0.0, 0.06, count))
+        steps = ways * (1.0, 1.0, 0.8) * lengths[:, None]
+        paths = shoots(middle + 0.5 * steps, 0.5 * steps, 0.14 * size * UP, (0.0, 0.92, 1.0))
+        radii = np.outer(random.uniform(0.85, 1.2, count), (0.1, 0.072))
+        parts += [mound(size * np.array([0.7, 0.7, 0.56]), -0.7, middle), tubes(paths, radii, (-0.5, 0.45, 1.0), 6)]
+    return together(parts)
+
+
+def encrusting(random: Random) -> Model:
+    """A low, lobed crust with knobs on it, like Montipora."""
+    ball = dome(1300, -0.25)
+    flat = ball.points * (1.0, 1.0, 0.0)
+    seeds = sunflower(70) + random.normal(0.0, 0.045, (70, 3)) * (1, 1, 0)
+    apart, nearest = cKDTree(seeds).query(flat, 2)
+    knobs = (1.0 - (apart[:, 0] / apart[:, 1]) ** 2) * random.uniform(0.3, 1.3, 70)[nearest[:, 0]]
+    z = ball.points[:, 2]
+    heights = np.where(z > 0.0, z * (0.2 + 0.05 * swell(flat, random, 4.0) + 0.15 * knobs), 1.2 * z)
+    points = flat * (1.0 + 0.13 * swell(unit(flat), random, 4.0)[:, None] * (1.0 - z[:, None] ** 2)) + np.outer(heights, UP)
+    return Model(points, ball.faces, np.where(z > 0.0, 1.3 * knobs - 0.55, -1.0))
 
 
 def table(random: Random) -> Model:
@@ -86,22 +103,23 @@ def _lobed(disc: Array, waves: Array, phases: Array) -> Array:
 
 def massive(random: Random) -> Model:
     """A boulder of rounded lobes, like Porites."""
-    ball, knobs = dome(1700), []
-    for count in (16, 110):
+    ball, knobs = dome(2200), []
+    for count in (14, 100):
         seeds = unit(spread(count, -0.5) + random.normal(0.0, 0.8 / np.sqrt(count), (count, 3)))
         nearest, second = cKDTree(seeds).query(ball.points, 2)[0].T
         knobs.append(1.0 - (nearest / second) ** 2)
-    radii = 1.0 + 0.08 * swell(ball.points, random, 2.2) + 0.17 * knobs[0] + 0.07 * knobs[1]
+    radii = 1.0 + 0.08 * swell(ball.points, random, 2.2) + 0.22 * knobs[0] + 0.085 * knobs[1]
     points = ball.points * radii[:, None] * (1.0, 0.88, 0.82) + 0.12 * UP
     return Model(points, ball.faces, 0.75 * np.sqrt(knobs[0]) + 0.75 * knobs[1] - 0.9)
 
 
 def brain(random: Random) -> Model:
     """Waves of one length in every direction add up to a maze."""
-    ball = dome(3600, -0.3)
-    ridges = np.cos(np.pi * np.tanh(0.8 * swell(ball.points, random, 15.0, 40)))
-    radii = 1.0 + 0.04 * swell(ball.points, random, 2.0) - 0.012 * ridges
-    return Model(ball.points * radii[:, None] * (1.0, 0.92, 0.8) + 0.1 * UP, ball.faces, -0.1 - 0.65 * ridges)
+    ball = dome(4200, -0.25)
+    maze = swell(ball.points, random, 30.0, 40)
+    ridges = -np.tanh(1.8 * maze)
+    radii = 1.0 + 0.04 * swell(ball.points, random, 2.0) - 0.014 * ridges
+    return Model(ball.points * radii[:, None] * (1.0, 0.92, 0.8) + 0.1 * UP, ball.faces, -0.2 - 0.75 * ridges)
 
 
 def foliose(random: Random) -> Model:
@@ -126,7 +144,7 @@ def columnar(random: Random) -> Model:
     paths = np.concatenate([paths, paths[:, -1:] + np.outer((0.028, 0.047, 0.054), UP)], axis=1)
     radii = np.column_stack([random.uniform(0.05, 0.07, (count, 5)), np.tile((0.06, 0.05, 0.028), (count, 1))])
     columns = tubes(paths, radii, (-1.0, -0.4, -0.1, 0.0, 0.1, 0.35, 0.6, 0.85, 1.0), 8)
-    return together([mound((0.44, 0.44, 0.14), -0.7), columns])
+    return together([mound((0.4, 0.4, 0.12), -1.0), columns])
 
 
 def fan(random: Random) -> Model:
@@ -144,7 +162,7 @@ def fan(random: Random) -> Model:
     for node in range(len(nodes) - 1, 0, -1):
         load[parents[node]] += load[node]
     ends = np.stack([nodes[parents[1:]], nodes[1:] + 0.3 * (nodes[1:] - nodes[parents[1:]])], axis=1)
-    aside = unit(np.cross(ends[:, 1] - ends[:, 0], (1.0, 0.0, 0.0))) * (0.0045 + 0.0007 * np.sqrt(load[1:, None]))
+    aside = unit(np.cross(ends[:, 1] - ends[:, 0], (1.0, 0.0, 0.0))) * (0.0058 + 0.0007 * np.sqrt(load[1:, None]))
     ribbons = ends[:, :, None] + aside[:, None, None] * np.array([-1.0, 1.0])[:, None]
     tones = 0.8 * (far[1:] / far[-1]) ** 3 - 0.3 * np.log10(load[1:])
     return sheets(ribbons, tones[:, None, None])
@@ -152,13 +170,20 @@ def fan(random: Random) -> Model:
 
 def soft(random: Random) -> Model:
     """A fleshy tree that ends in tufts of polyps, like Dendronephthya."""
-    limbs, tufts = 20, 26
-    ends = spread(limbs, -0.1) * random.uniform(0.7, 1.05, (limbs, 1)) * (0.62, 0.62, 0.75) + 0.3 * UP
-    rise = ends * (0.2, 0.2, 1.1) + 0.15 * UP
-    paths = shoots(np.tile(-0.15 * UP, (limbs, 1)), rise, ends + 0.15 * UP - rise, (0.0, 0.55, 0.95, 1.0))
-    ways = unit(spread(tufts, -0.7) + random.normal(0.0, 0.2, (limbs, tufts, 3))).reshape(-1, 3)
-    roots = np.repeat(ends, tufts, axis=0) + 0.05 * ways
-    polyps = np.stack([roots, roots + ways * random.uniform(0.08, 0.15, (len(ways), 1))], axis=1)
-    stems = tubes(paths, (0.13, 0.06, 0.05), (-1.0, -0.8, 0.0, 0.0), 5)
-    heads = tubes(polyps, 0.05, (-0.1, 0.7), 3)
-    return together([stems, replace(heads, tones=heads.tones + 0.15 * swell(heads.points, random, 6.0))])
+    limbs, twigs, polyps = 13, 6, 17
+    forks = spread(limbs, -0.1) * random.uniform(0.7, 1.05, (limbs, 1)) * (0.48, 0.48, 0.7) + 0.25 * UP
+    rise = forks * (0.2, 0.2, 1.1) + 0.15 * UP
+    paths = shoots(np.tile(-0.15 * UP, (limbs, 1)), rise, forks + 0.15 * UP - rise, (0.0, 0.55, 0.95, 1.0))
+    forks = np.repeat(forks, twigs, axis=0)
+    ends = forks + 0.19 * unit(np.tile(spread(twigs, -0.8), (limbs, 1)) + forks + random.normal(0, 0.3, forks.shape))
+    ways = unit(spread(polyps, -0.9) + random.normal(0.0, 0.25, (len(ends), polyps, 3))).reshape(-1, 3)
+    roots = np.repeat(ends, polyps, axis=0) + 0.04 * ways
+    tufts = np.stack([roots, roots + ways * random.uniform(0.035, 0.07, (len(ways), 1))], axis=1)
+    heads = tubes(tufts, 0.03, (-0.05, 0.7), 3)
+    return together(
+        [
+            tubes(paths, (0.12, 0.055, 0.04), (-1.0, -0.9, -0.5, -0.5), 5),
+            tubes(np.stack([forks, ends], axis=1), 0.04, (-0.6, 0.0), 3),
+            replace(heads, tones=heads.tones + 0.15 * swell(heads.points, random, 6.0)),
+        ]
+    )

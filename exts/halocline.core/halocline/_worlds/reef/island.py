@@ -31,7 +31,7 @@ def build_island(world: Any, spec: ReefSpec, seed: int, clearings: Sequence[Clea
     sand, rock = terrain_colors(relief, instances, spec.sediment, np.random.default_rng([seed, *b"colors"]))
     terrain = add_group(world, "terrain", label="terrain")
     for name, lattice, heights, colors, material in (
-        ("rock", relief.ground.lattice, relief.rock, rock, "rock"),
+        ("rock", relief.ground.lattice, relief.rock, rock, "coral"),
         ("sediment", relief.plan.lattice, relief.sand, sand, material_of(spec.sediment)),
     ):
         points = np.stack([lattice.x, lattice.y, heights], axis=-1).reshape(-1, 3)

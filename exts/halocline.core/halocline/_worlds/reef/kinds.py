@@ -46,8 +46,9 @@ class Kind:
     shapes: int
     """How many models it has. The palettes take them in turn."""
     palettes: tuple[Palette, ...]
-    material: str = "coral"
-    room: float = 0.68
+    material: str = "rock"
+    """A stony colony is limestone whose shape is modelled. `coral` is for a surface that stands for many."""
+    room: float = 0.58
     """The share of its radius that it keeps to itself."""
     shade: float = 0.8
     """How much it darkens the bed beneath it."""
@@ -59,14 +60,15 @@ class Kind:
 
 
 KINDS = {
-    "branching": Kind(corals.branching, 2, (_GOLD, _BLUE_TIPPED, _TAN, _PURPLE), room=0.55),
+    "branching": Kind(corals.branching, 2, (_GOLD, _BLUE_TIPPED, _TAN, _PURPLE), room=0.5),
     "bushy": Kind(corals.bushy, 2, (_PINK, _GOLD, _PURPLE, _TAN, _GREEN, _RUST, _YELLOW), thicket=5.0),
-    "table": Kind(corals.table, 2, (_TAN, _OLIVE, _RUST, _BLUE_TIPPED), room=0.6, shade=1.1),
-    "massive": Kind(corals.massive, 2, (_GOLD, _OLIVE, _TAN, _PURPLE), room=0.8),
+    "table": Kind(corals.table, 2, (_TAN, _OLIVE, _RUST, _BLUE_TIPPED), room=0.5, shade=1.1),
+    "massive": Kind(corals.massive, 2, (_GOLD, _OLIVE, _TAN, _PURPLE), room=0.7),
     "brain": Kind(corals.brain, 1, (_YELLOW, _GREEN, _RUST), room=0.9),
     "foliose": Kind(corals.foliose, 2, (_OLIVE, _RUST, _GREEN, _GOLD), thicket=7.0),
     "columnar": Kind(corals.columnar, 2, (_TAN, _YELLOW, _GOLD), thicket=6.0),
-    "fan": Kind(corals.fan, 2, (_RED, _ORANGE, _PURPLE, _YELLOW), room=0.35, shade=0.1, faces_surge=True),
+    "encrusting": Kind(corals.encrusting, 2, (_RUST, _OLIVE, _TAN, _GREEN, _GOLD, _PINK), shade=0.5, thicket=4.0),
+    "fan": Kind(corals.fan, 2, (_RED, _ORANGE, _PURPLE, _YELLOW), "flesh", room=0.35, shade=0.1, faces_surge=True),
     "soft": Kind(
         corals.soft, 1, tuple((_FLESH, *each[1:]) for each in (_RED, _PINK, _ORANGE, _PURPLE)), "flesh", thicket=5.0
     ),
@@ -92,7 +94,7 @@ KINDS = {
             ((0.08, 0.09, 0.04), (0.30, 0.28, 0.16), (0.56, 0.50, 0.36)),
             ((0.12, 0.09, 0.06), (0.42, 0.36, 0.26), (0.62, 0.56, 0.44)),
         ),
-        "rock",
+        "coral",
         shade=0.5,
     ),
     "palm": Kind(
@@ -128,7 +130,7 @@ def _lighting(kind: str, shape: int) -> Array:
     model = model_of(kind, shape)
     seen = openness(model)
     seen = np.minimum(seen / np.quantile(seen, 0.85), 1.0)
-    return (0.3 + 0.7 * seen) * (0.45 + 0.55 * ramp(model.points[:, 2], -0.02, 0.3 * model.height))
+    return (0.42 + 0.58 * seen) * (0.5 + 0.5 * ramp(model.points[:, 2], -0.02, 0.3 * model.height))
 
 
 @cache

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from halocline._frames import Array
 from halocline._geometry import shapes
@@ -72,10 +72,13 @@ class Lattice:
         """Smooth, normal and of unit variance, with humps about `size` across [m]."""
         step, weights = max(size / 3, self.cell / 1.5) / self.cell, []
         for count in self.shape:
-            apart = np.arange(count)[:, None] / step - np.arange(-2, count / step + 3)
-            bell = np.where(np.abs(apart) < 4.0, np.exp(-0.6 * np.minimum(apart**2, 16.0)), 0.0)
-            weights.append(bell / np.linalg.norm(bell, axis=1, keepdims=True))
-        return weights[0] @ random.standard_normal((weights[0].shape[1], weights[1].shape[1])) @ weights[1].T
+            places = np.arange(count)[:, None] / step + 2.0
+            knots = places.astype(int) + np.arange(-2, 4)
+            bell = np.exp(-0.6 * (places - knots) ** 2)
+            bell /= np.linalg.norm(bell, axis=1, keepdims=True)
+            weights.append(sparse.csr_matrix((bell.ravel(), knots.ravel(), np.arange(0, bell.size + 1, 6))))
+        north, east = weights
+        return np.asarray(north @ (east @ random.standard_normal((east.shape[1], north.shape[1]))).T)
 
     def blurred(self, values: Array, reach: float) -> Array:
         return np.asarray(ndimage.gaussian_filter(values, reach / self.cell, mode="nearest", truncate=3.0))

@@ -76,7 +76,7 @@ def _framework(plan: Plan, scars: Array, random: np.random.Generator) -> tuple[A
     x, y = (
         axis - back * way + 0.9 * lattice.noise(random, 9.0) for axis, way in ((lattice.x, east), (lattice.y, north))
     )
-    spurs = 3.2 * np.abs(SimplexNoise(random)(x / 26.0, y / 26.0)) - 0.5 + 0.2 * lattice.noise(random, 6.0)
+    spurs = 3.2 * np.abs(SimplexNoise(random)(x / 26.0, y / 26.0)) - 0.6 + 0.17 * lattice.noise(random, 6.0)
     spurs = np.minimum(spurs, 1.0) + 1.2 * ramp(seaward, 7.0, 0.0) + ramp(seaward, 27.0, 34.0)
 
     flat = 0.45 * lattice.noise(random, 4.5) + 0.25 * lattice.noise(random, 14.0) + 1.2 + seaward / 14.0
