@@ -8,6 +8,8 @@ from pxr import Gf, Usd
 from scipy.spatial.transform import Rotation
 
 import halocline
+from halocline._recording.recorder import Recorder
+from halocline._runner.run import Run
 from halocline._sensors.registry import type_names
 from support import block, cli, slab, world
 
@@ -82,6 +84,18 @@ def test_the_bag_has_their_readings_and_their_cameras_only_if_asked(tmp_path, ca
     with (tmp_path / "run/bag/bag.mcap").open("rb") as file:
         topics = {channel.topic for _, channel, _ in make_reader(file).iter_messages()}
     assert "/post/down" in topics and ("/post/eye/image/compressed" in topics) == cameras
+
+
+def test_with_readings_off_the_bag_keeps_only_the_true_state(tmp_path):
+    def topics(readings):
+        vehicle = {"name": "v", "model": block(), "sensors": [SOUNDER]}
+        run = Run(world([vehicle], recording={"readings": readings}), 0.2)
+        run.play(recorder := Recorder(tmp_path / str(readings), run.sim))
+        recorder.close_streams()
+        with (tmp_path / str(readings) / "bag/bag.mcap").open("rb") as file:
+            return {channel.topic for _, channel, _ in make_reader(file).iter_messages()}
+
+    assert topics(True) - (without := topics(False)) == {"/v/down"} and "/v/ground_truth" in without
 
 
 @pytest.mark.parametrize(

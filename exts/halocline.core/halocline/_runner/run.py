@@ -198,9 +198,11 @@ class Run:
 
     def _stride(self, sensor: Sensor) -> int:
         """Every this many samples are recorded, beside those that a pilot sees; 0 for none."""
-        if self.recorder is None or not isinstance(sensor, Imager):
-            return int(self.recorder is not None)
         recording = self.scenario.recording
+        if self.recorder is None or not recording.readings:
+            return 0
+        if not isinstance(sensor, Imager):
+            return 1
         most = recording.camera_rate_hz if sensor._carrier.standing is None or recording.prop_cameras else 0
         return math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
 
@@ -213,7 +215,8 @@ class Run:
         heard = seat is not None and seat.listens_to(sensor)
         if seat is not None and heard:
             seat.sense(sensor, sensor.read())
-        if self.recorder is not None and (heard or ((stride := self._stride(sensor)) and number % stride == 0)):
+        kept = self.scenario.recording.readings if heard else (stride := self._stride(sensor)) and number % stride == 0
+        if self.recorder is not None and kept:
             self.recorder.record_reading(sensor, sensor.read())
 
     def hand_over(self, sensor: Sensor, reading: Any) -> None:

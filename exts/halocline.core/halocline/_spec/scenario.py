@@ -128,6 +128,8 @@ class RecordingSpec:
     """The most frames a second that are rendered only to be recorded. Those that a pilot sees are all recorded."""
     prop_cameras: bool = False
     """Whether props' cameras are among them."""
+    readings: bool = True
+    """Without them, a sensor that no pilot or bridge uses costs nothing."""
 
 
 def read_world(value: Any, place: Place) -> str | Path:
