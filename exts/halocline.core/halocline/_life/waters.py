@@ -33,8 +33,8 @@ class Places:
 
     @cached_property
     def coral(self) -> cKDTree | None:
-        """Of x and y."""
-        middles = [solid.bounds.mean(axis=1)[:, :2] for solid in self.solids if solid.material == "coral"]
+        """Of the x and y of each solid whose label says that it is coral."""
+        middles = [solid.bounds.mean(axis=1)[:, :2] for solid in self.solids if "coral" in solid.label.lower()]
         return cKDTree(np.concatenate(middles)) if middles else None
 
     def tops_of(self, label: str) -> Array:

@@ -22,7 +22,7 @@ _GILL = 0.235
 @lru_cache(maxsize=16)
 def fish_figure(label: str, look: Look) -> Figure:
     fins = [_median_fin(look, look.dorsal, 1.0), _median_fin(look, look.anal, -1.0), _tail(look)]
-    pairs = [_eye(look), _paired_fin(look, 0.33, -0.95, 0.55 * look.pectoral, 25.0, 40.0, look.colors.fins)]
+    pairs = [_eye(look), _paired_fin(look, 0.33, -0.95, 0.5 * look.pectoral, 22.0, 28.0, look.colors.fins)]
     rest = join([_body(look), *fins, *pairs, *(each.transformed(MIRROR) for each in pairs)])
     frames = []
     for phase in np.arange(_FRAMES) / _FRAMES:
@@ -118,7 +118,7 @@ def _tail(look: Look) -> Mesh:
     cut = (
         look.fork * (1.0 - np.abs(across) ** 1.4) if look.fork > 0 else -look.fork * (1 - np.sqrt(1 - 0.97 * across**2))
     )
-    back = root + (1.0 - 0.135 * cut - root) * out
+    back = root + (1.0 - 0.115 * cut - root) * out
     flare = (
         ramp(back, root + 0.01, 1.2) / ramp(back[0, -1], root + 0.01, 1.2) if look.fork > 0 else ramp(out, 0.05, 1.0)
     )
