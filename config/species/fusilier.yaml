@@ -5,11 +5,11 @@ length: [0.2, 0.28]               # Caesio teres reaches 40 cm (Wikipedia); C. c
 speed: 1.8
 top_speed: 5
 school: 150                       # they school in hundreds to thousands
-separation: {radius: 1.5, weight: 1}   # a fish in a school has about its length cubed (Pitcher and Partridge 1979)
-alignment: {radius: 2.2, weight: 1.5}
-cohesion: {radius: 2.6, weight: 0.4}
+separation: {radius: 2.1, weight: 1}   # looser than herring or saithe, which have 0.7 and 1.4 lengths cubed each (Pitcher and Partridge 1979)
+alignment: {radius: 2.4, weight: 1.5}
+cohesion: {radius: 2.7, weight: 0.4}
 following: 1
-wandering: 0.12
+wandering: 0.4
 habitat:
   depth: [1, 25]
   height: [1.5, 10000]

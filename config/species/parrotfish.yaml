@@ -5,7 +5,7 @@ length: [0.3, 0.5]                # most parrotfish are 30 to 50 cm long
 speed: 1
 top_speed: 3.2                    # Scarus schlegeli holds this for 30 minutes (Korsmeyer et al. 2002)
 school: 4
-separation: {radius: 2, weight: 1}
+separation: {radius: 2.3, weight: 1}
 alignment: {radius: 2.5, weight: 0.5}
 cohesion: {radius: 3, weight: 0.3}
 following: 0.8

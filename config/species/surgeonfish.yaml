@@ -5,11 +5,11 @@ length: [0.17, 0.24]              # the blue tang is often about 20 cm
 speed: 1.4
 top_speed: 5
 school: 20
-separation: {radius: 1.7, weight: 1}
+separation: {radius: 2.2, weight: 1}
 alignment: {radius: 2.6, weight: 1}
-cohesion: {radius: 3.2, weight: 0.4}
+cohesion: {radius: 3, weight: 0.4}
 following: 1
-wandering: 0.25
+wandering: 0.4
 habitat:
   depth: [0.5, 25]
   height: [0.12, 1]

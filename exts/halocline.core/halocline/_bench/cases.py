@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from halocline._bench.life import fish_in_real_time, ten_times_the_fish
 from halocline._bench.lockstep import ardupilot_frame
 from halocline._bench.perception import camera_frame, sonar_ping
 from halocline._bench.result import Result, embree_scene, peer
@@ -125,4 +126,6 @@ CASES: tuple[Callable[[str], Result], ...] = (
     sonar_ping,
     camera_frame,
     ardupilot_frame,
+    fish_in_real_time,
+    ten_times_the_fish,
 )

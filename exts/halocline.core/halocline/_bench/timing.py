@@ -15,16 +15,16 @@ class Job:
     """Steps or rays in one run."""
 
 
-def compare(ours: Job, peer: Job) -> tuple[float, float, float]:
+def compare(ours: Job, peer: Job, clock: Callable[[], float] = time.perf_counter) -> tuple[float, float, float]:
     """Median seconds for one of our items, the same for the peer, and the median ratio of the two.
 
     They take turns, so that a machine whose speed drifts slows both alike.
     """
 
     def seconds(job: Job) -> float:
-        start = time.perf_counter()
+        start = clock()
         job.run()
-        return (time.perf_counter() - start) / job.count
+        return (clock() - start) / job.count
 
     pairs = [(seconds(ours), seconds(peer)) for _ in range(ROUNDS + 1)][1:]
     medians = [statistics.median(each) for each in zip(*pairs, strict=True)]

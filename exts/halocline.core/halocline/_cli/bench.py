@@ -8,11 +8,13 @@ from halocline._cli.common import DeviceOption, JsonOption, print_json, print_ta
 
 
 def _duration(seconds: float) -> str:
+    if seconds >= 0.9995:
+        return f"{seconds:.3g} s"
     return f"{seconds * 1e6:.3g} us" if seconds < 1e-3 else f"{seconds * 1e3:.3g} ms"
 
 
 def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
-    """Time the step, rays, a ping, a frame and the ArduPilot link. Fails if a ratio misses its target."""
+    """Time the step, rays, a ping, a frame, the ArduPilot link and the fish. Fails if a ratio misses its target."""
     from halocline._bench.cases import CASES
     from halocline._bench.result import peer
     from halocline._device import CORES, get_device

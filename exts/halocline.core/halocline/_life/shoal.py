@@ -13,7 +13,7 @@ from halocline._frames import Array
 from halocline._geometry.troupe import Band
 from halocline._life.settling import Group, Homes, find_homes, scatter
 from halocline._life.swimming import DEEPEST, lead, swim
-from halocline._life.types import LONGEST_BEAT, Fish, Frame, Gait, Hazard, Kind, School, Swarm
+from halocline._life.types import LONGEST_BEAT, Fish, Frame, Gait, Kind, School, Swarm
 from halocline._life.waters import Waters
 from halocline._spec.life import FishSpec
 
@@ -87,11 +87,11 @@ class Shoal:
         gaits["speed"][own], gaits["phase"][own] = self._kinds.host["cruise"][number], random.random(len(yaws))
         return homes
 
-    def advance(self, now: Any, beat: int, hazards: NDArray[Any]) -> Any:
-        """The `Frame` that follows that of a beat."""
+    def advance(self, now: Any, beat: int, hazards: Any) -> Any:
+        """The `Frame` that follows that of a beat, among a device array of `Hazard`."""
         then, count, scene = Frame(), len(self._school_of), self._waters.scene.data
         then.positions, then.gaits = (wp.empty(count, dtype=kind, device=self._device) for kind in (wp.vec3, Gait))
-        self._swarm.hazards = upload(Hazard, hazards, self._device)
+        self._swarm.hazards = hazards
         key = zlib.crc32(f"{self._seed}/fish/{beat}".encode()) >> 1
         self._grid.build(now.positions, self._cell)
         wp.launch(lead, len(self._schools.host), [self._swarm, scene, now, key], device=self._device)
@@ -101,7 +101,8 @@ class Shoal:
     def move_into(self, waters: Waters, frames: Sequence[Any], beat: int) -> list[Any]:
         """The frames of a beat and the next, as they must be in other water or among other solids.
 
-        A fish that the surface has come down on sinks at once. If one cannot, its whole group finds new homes.
+        A fish that the surface has come down on sinks at once. If one cannot, or a solid has been put against one, its
+        whole group finds new homes.
         """
         before, origin = self._waters, waters.scene.origin
         self._adopt(waters)
@@ -121,6 +122,9 @@ class Shoal:
                 stranded = not (waters.in_sight(points, sunk) & waters.is_clear(sunk, group.margin)).all()
                 for each in positions:
                     each[high] = sunk - origin
+            if waters.scene is not before.scene and not np.isnan(top[0]):
+                clear = waters.scene.clearance(positions[-1][own] + origin, group.margin)
+                stranded |= bool((clear < 0.99 * group.radii).any())
             if stranded or homeless:
                 self._settle(number, beat, positions[0], gaits[0])
                 positions[-1][own], gaits[-1][own] = positions[0][own], gaits[0][own]

@@ -3,24 +3,14 @@
 import warp as wp
 
 from halocline._geometry.extremes import least, most, within
-from halocline._life.types import Fish, Frame, Gait, Hazard, Kind, School, Swarm
+from halocline._life.types import Fish, Frame, Gait, Hazard, Kind, Neighbours, School, Swarm
 
-FORESIGHT = 1.5
+FORESIGHT = 2.0
 """How far ahead a fish looks [s]."""
 _MOST_NEIGHBOURS = 96
 """In a crush, the rest go unnoticed."""
 _STEEPEST = 0.3
 """Of a leader's way to its target."""
-
-
-@wp.struct
-class Neighbours:
-    push: wp.vec3
-    """Away from those of any kind that are too near."""
-    heading: wp.vec3
-    """The mean of its own school's."""
-    pull: wp.vec3
-    """Towards the middle of its own school's."""
 
 
 @wp.func

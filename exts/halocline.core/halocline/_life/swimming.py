@@ -24,8 +24,10 @@ from halocline._life.types import Fish, Frame, Gait, Kind, Swarm
 wp.set_module_options({"enable_backward": False, "max_unroll": 1})
 
 DEEPEST = 1.0e4
-_GLANCES = 4
-"""A fish looks down at one beat in this many, and ahead at another."""
+_GLANCES = 6
+"""A fish looks down at one beat in this many, and ahead at another. It looks at its neighbours at every other."""
+_PATIENCE, _ESCAPE = 5.0, 3.5
+"""After getting nowhere for the first, a fish tries some other way for the second [s]."""
 _DRAWS = 4
 _QUICKEST_TURN = 2.5
 """At cruising speed [rad/s]."""
@@ -62,6 +64,10 @@ def lead(swarm: Swarm, scene: Scene, now: Frame, key: int) -> None:
             below = cast_fixed(scene, everything(scene), top, wp.vec3(0.0, 0.0, -1.0), DEEPEST)
             band = habitat_over(swarm, kind, swarm.ceiling - below.distance, 0.6 * kind.length)
             if band[0] <= band[1] and (below.solid >= 0 or school.over_bed == 0):
+                # Nor is it past anything that stands out of the water.
+                home = level(school.home) - spot
+                if cast_fixed(scene, everything(scene), top, -wp.vec3(way[0], way[1], 0.0), wp.length(home)).solid >= 0:
+                    continue
                 z = school.home[2] + 0.15 * school.range * wp.randf(random, -1.0, 1.0)
                 school.target = wp.vec3(spot[0], spot[1], within(z, band[0], band[1]))
                 break
@@ -81,8 +87,24 @@ def glanced(scene: Scene, kind: Kind, known: Fish, p: wp.vec3, gait: Gait, down:
         fish.floor = p[2] - hit.distance
     else:
         # Over an obstacle is most often the shortest way round it.
-        over = wp.vec3(0.0, 0.0, wp.where(hit.normal[2] > -0.5, 0.6, 0.0))
-        fish.dodge = (hit.normal + over) * wp.where(hit.solid >= 0, 0.4 + 2.0 * (1.0 - hit.distance / sight), 0.0)
+        aside = turned(gait.course, wp.sign(bearing(gait.course, level(hit.normal))) * 0.5 * wp.pi)
+        aside *= 0.8 * wp.length(level(hit.normal))
+        way = hit.normal + wp.vec3(aside[0], aside[1], wp.where(hit.normal[2] > -0.5, 0.6, 0.0))
+        fish.dodge = way * wp.where(hit.solid >= 0, 0.4 + 1.6 * (1.0 - hit.distance / sight), 0.0)
+    return fish
+
+
+@wp.func
+def unless_trapped(known: Fish, p: wp.vec3, dt: float, even: float) -> Fish:
+    """Under a ledge or in a hollow, the way to its school is no way out."""
+    fish = known
+    fish.lingered += dt
+    if wp.length(p - fish.landmark) > 2.0 * fish.length:
+        fish.landmark = p
+        fish.lingered = least(fish.lingered, 0.0)
+    elif fish.lingered > _PATIENCE:
+        fish.lingered = -_ESCAPE
+        fish.way_out = wp.vec3(wp.cos(wp.tau * even), wp.sin(wp.tau * even), 0.6 * wp.sin(97.0 * even)) * 1.3
     return fish
 
 
@@ -126,7 +148,7 @@ def moved(scene: Scene, ceiling: float, fish: Fish, start: wp.vec3, step: wp.vec
     for _ in range(2):
         near = nearest_fixed(scene, end, fish.radius, fish.radius + 4.0 * longest)
         move.fish.touch = near.normal * wp.where(
-            near.solid >= 0, within(3.0 - 2.0 * near.distance / fish.radius, 0.0, 1.5), 0.0
+            near.solid >= 0, within(4.5 - 3.0 * near.distance / fish.radius, 0.0, 2.0), 0.0
         )
         if near.distance >= fish.radius:
             move.fish.anchor = end
@@ -157,13 +179,17 @@ def swim(swarm: Swarm, scene: Scene, grid: wp.uint64, now: Frame, then: Frame, b
         drifted(fish.whim[1], 0.0, 0.5, dt / 4.0, wp.randf(random)),
     )
     turn = (beat + index) % _GLANCES
-    if turn == 0 or turn == 2:
+    if turn & 1 == 1:
+        fish.neighbours = look_around(grid, now, index, kind, school.looseness)
+    elif turn < 4:
         if turn == 2 and wp.length(p - fish.anchor) + FORESIGHT * gait.speed < fish.room:
             fish.dodge = wp.vec3()
         else:
             fish = glanced(scene, kind, fish, p, gait, turn == 0)
 
-    near = look_around(grid, now, index, kind, school.looseness)
+    fish = unless_trapped(fish, p, wp.where(school.feeding > 0.0, 0.0, dt), wp.randf(random))
+
+    near = fish.neighbours
     pace = school.pace * wp.where(school.feeding > 0.0, 0.2, 1.0)
     wish = wp.vec3()
     if index == school.leader:
@@ -176,8 +202,9 @@ def swim(swarm: Swarm, scene: Scene, grid: wp.uint64, now: Frame, then: Frame, b
         wish += to_leader(school, p, now.positions[school.leader], leading) * kind.following
     band = habitat_over(swarm, kind, fish.floor, fish.radius)
     fright = take_fright(swarm, fish, p, wp.vec3(gait.course[0] * gait.speed, gait.course[1] * gait.speed, gait.climb))
-    wish += to_home(school, p, band[0] > band[1]) + fish.dodge + fish.touch + fright.flight
-    wish[2] = wish[2] + to_height(swarm, kind, school, fish, p[2], band)
+    wish += fish.dodge + wp.vec3(0.0, 0.0, to_height(swarm, kind, school, fish, p[2], band))
+    wish = wp.where(fish.lingered < 0.0, fish.way_out, wish)
+    wish += to_home(school, p, band[0] > band[1]) + fish.touch + fright.flight
 
     gait = steered(gait, kind, fish, wish, dt)
     step = wp.vec3(gait.course[0] * gait.speed, gait.course[1] * gait.speed, gait.climb) * dt + fright.shove

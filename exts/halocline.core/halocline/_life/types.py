@@ -49,6 +49,16 @@ class School:
 
 
 @wp.struct
+class Neighbours:
+    push: wp.vec3
+    """Away from those of any kind that are too near."""
+    heading: wp.vec3
+    """The mean of its own school's."""
+    pull: wp.vec3
+    """Towards the middle of its own school's."""
+
+
+@wp.struct
 class Fish:
     """What one fish knows, which no other reads."""
 
@@ -66,6 +76,11 @@ class Fish:
     """z of what lies beneath it."""
     whim: wp.vec2
     """Its own wish to turn [rad], and to rise."""
+    neighbours: Neighbours
+    landmark: wp.vec3
+    lingered: float
+    """For how long it has been near `landmark`; or, below 0, for how long it will go on along `way_out`."""
+    way_out: wp.vec3
 
 
 @wp.struct

@@ -120,7 +120,8 @@ BACKSCATTER = {
     "plastic": _material(-18.0, 1.8, 0.15),
     "plant": _material(-21.0, 1.2, 0.60, 0.9),
     "coral": _material(-13.0, 2.4 * 2.00, 0.60, 0.8),
-    "flesh": _material(-10.0, 1.5, 0.50),
+    # A fish's echo is mostly its swim bladder's. Spread over its skin, this gives the strength in Love (1971).
+    "flesh": _material(-13.0, 1.5, 0.50),
 }
 
 

@@ -9,9 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from halocline._device import struct_rows
+from halocline._device import Mirror
 from halocline._frames import Array, matrix_from_quat, rotate
 from halocline._geometry.solids import Solid
 from halocline._geometry.troupe import Poses, Troupe
@@ -85,6 +84,7 @@ class Life:
         self._boxes = np.concatenate(
             [bodies, *([[each[:, 0].min(axis=0), each[:, 1].max(axis=0)]] for each in swimmers)]
         )
+        self._hazard_rows = Mirror.zeros(len(self._boxes), Hazard, self._world.scene.device)
 
     def _plan(self, number: int) -> Loop:
         spec, place = self.spec.swimmers[number], self._place / "swimmers" / number
@@ -150,10 +150,10 @@ class Life:
             row[:] = (*(position - self._world.scene.origin), *orientation, phase, *(way * spec.speed))
         return Poses(rows[:, :3], rows[:, 3:7], rows[:, 7]), rows[:, 8:]
 
-    def _hazards(self, tick: int) -> NDArray[Any]:
+    def _hazards(self, tick: int) -> Any:
         """The bodies are those of the first environment."""
         bodies = self._engine.fetch(self._engine.motion)[0, : len(self._boxes) - len(self._loops)]
-        (swimmers, velocities), rows = self._swimmers(tick), struct_rows(Hazard, len(self._boxes))
+        (swimmers, velocities), rows = self._swimmers(tick), self._hazard_rows.host
         rows["orientation"] = orientations = np.concatenate([bodies["orientation"], swimmers.orientations])
         middles = rotate(matrix_from_quat(orientations), self._boxes.mean(axis=1))
         rows["center"] = np.concatenate([bodies["origin"], swimmers.positions]) + middles
@@ -161,7 +161,8 @@ class Life:
             np.ptp(self._boxes, axis=1) / 2,
             np.concatenate([bodies["velocity"], velocities]),
         )
-        return rows
+        self._hazard_rows.push()
+        return self._hazard_rows.array
 
     def _frames_at(self, tick: int) -> tuple[Any, Any, float]:
         beat, into = divmod(tick, self._stride)

@@ -69,7 +69,9 @@ def encrusting(random: Random) -> Model:
     knobs = (1.0 - (apart[:, 0] / apart[:, 1]) ** 2) * random.uniform(0.3, 1.3, 70)[nearest[:, 0]]
     z = ball.points[:, 2]
     heights = np.where(z > 0.0, z * (0.2 + 0.05 * swell(flat, random, 4.0) + 0.15 * knobs), 1.2 * z)
-    points = flat * (1.0 + 0.13 * swell(unit(flat), random, 4.0)[:, None] * (1.0 - z[:, None] ** 2)) + np.outer(heights, UP)
+    points = flat * (1.0 + 0.13 * swell(unit(flat), random, 4.0)[:, None] * (1.0 - z[:, None] ** 2)) + np.outer(
+        heights, UP
+    )
     return Model(points, ball.faces, np.where(z > 0.0, 1.3 * knobs - 0.55, -1.0))
 
 
