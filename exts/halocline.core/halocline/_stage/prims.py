@@ -91,7 +91,10 @@ def _polygon_mesh(usd: Any, time: Any, color: Color, paint: Paint | None, paints
         raise BrokenPrim(f"refers to point {worst}, but has {len(points)} points.")
     if not np.isfinite(points).all():
         raise BrokenPrim("has a point that is not a finite number.")
-    corners, polygons = triangulate(points, counts, indices)
+    if (counts == 3).all():
+        corners, polygons = np.arange(len(indices)).reshape(-1, 3), np.arange(len(counts))
+    else:
+        corners, polygons = triangulate(points, counts, indices)
     if len(holes := array(usd.GetHoleIndicesAttr(), np.int64)):
         kept = ~np.isin(polygons, holes)
         corners, polygons = corners[kept], polygons[kept]
@@ -111,11 +114,11 @@ def _polygon_mesh(usd: Any, time: Any, color: Color, paint: Paint | None, paints
         flattened, place = primvar.ComputeFlattened(time), places[primvar.GetInterpolation()]
         values = np.atleast_2d([] if flattened is None else np.array(flattened))
         fits = values.dtype.kind == "f" and values.shape[1] >= width and place.max() < len(values)
-        return np.nan_to_num(values[:, :width].astype(np.float32))[place] if fits else None
+        return np.nan_to_num(values[:, :width].astype(np.float32)).take(place, axis=0) if fits else None
 
     varied = usd.GetDisplayColorPrimvar().GetInterpolation() != UsdGeom.Tokens.constant
     own = by_corner("displayColor", 3) if varied else None
-    mesh = Mesh(points, indices[corners], np.array(color) if own is None else own)
+    mesh = Mesh(points, places["vertex"], np.array(color) if own is None else own)
     coats: list[tuple[Paint | None, Any]] = [(paint, slice(None))]
     for subset in UsdShade.MaterialBindingAPI(usd).GetMaterialBindSubsets():
         coats.append((paints.bound_to(subset.GetPrim()), np.isin(polygons, array(subset.GetIndicesAttr(), np.int64))))

@@ -172,9 +172,9 @@ class _Reader:
         places = instancer.ComputeInstanceTransformsAtTime(
             self.time, self.time, UsdGeom.PointInstancer.ExcludeProtoXform, UsdGeom.PointInstancer.IgnoreMask
         )
-        if len(places) != len(which) or not np.isfinite(places).all():
+        if len(places := np.array(places)) != len(which) or not np.isfinite(places).all():
             raise BrokenPrim(f"needs a finite position, orientation and scale for each of its {len(which)} instances.")
-        places = matrix @ np.array(places).transpose(0, 2, 1)
+        places = matrix @ places.transpose(0, 2, 1)
         shown = np.array(instancer.ComputeMaskAtTime(self.time) or True)
         prim, solids = instancer.GetPrim(), []
         counted = inherited.label not in _SCENERY and (inherited.prop is None or setting(prim, "label"))

@@ -1,16 +1,23 @@
 """The height of a stage's bed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pxr import Usd
 
 from halocline._device import get_device
 from halocline._frames import Array
 from halocline._geometry.scene import NO_BODIES, RayScene
 from halocline._geometry.solids import Solid, origin_near
+from halocline._stage.attributes import setting
 from halocline._stage.solids import read_solids
+
+
+def scattered(stage: Any) -> Iterator[Any]:
+    """The prims that hold a reef's life."""
+    return (prim for prim in Usd.PrimRange(stage.GetPseudoRoot()) if setting(prim, "scattered") is True)
 
 
 class Bed:
@@ -21,7 +28,9 @@ class Bed:
 
     @cached_property
     def solids(self) -> list[Solid]:
-        solids = read_solids(self._stage.GetPseudoRoot(), self._source)
+        solids = read_solids(
+            self._stage.GetPseudoRoot(), self._source, without=[prim.GetPath() for prim in scattered(self._stage)]
+        )
         return [solid for solid in solids if solid.label == "terrain"] or [each for each in solids if each.prop is None]
 
     @cached_property

@@ -111,9 +111,9 @@ def _plant(canvas: _Canvas) -> Maps:
 def _coral(canvas: _Canvas) -> Maps:
     """Reef rock: crusts and small colonies of many ages, with knobs on them and crevices between them."""
     (crusts, shade, warmth), (knobs, tint, hue) = canvas.stones(0.21, 0.017), canvas.stones(0.042, 0.004)
-    rough, holes = 0.6 + 0.4 * np.tanh(2.0 * shade * warmth), canvas.specks(0.09, 1.1)
-    lit = crusts**0.7 * (1.0 + rough * (1.3 * knobs + 0.2 * tint - 1.0)) * (1.0 - 0.9 * holes)
-    tone = 1.55 * lit * np.exp(0.28 * shade + 0.12 * canvas.noise(0.03, 0.01))
+    rough, holes = 0.6 + 0.4 * np.tanh(2.0 * shade * warmth), canvas.specks(0.07, 1.0)
+    lit = crusts**0.7 * (1.0 + rough * (1.3 * knobs + 0.2 * tint - 1.0)) * (1.0 - 0.7 * holes)
+    tone = 1.55 * lit * np.exp(0.22 * shade + 0.12 * canvas.noise(0.03, 0.01))
     return tone, 0.2 * warmth + 0.07 * hue, 0.022 * crusts + 0.007 * rough * knobs - 0.02 * holes
 
 

@@ -34,7 +34,7 @@ def terrain_colors(
     rock = blend(blend(_LIMESTONE, _CORALLINE, ramp(blotches, 0.3, 1.3)), _TURF, ramp(blotches + specks, -0.2, -1.6))
     rock = blend(rock, _CREST, ramp(top, -1.6, -0.6) * ramp(fine.noise(random, 5.0) + 0.6 * specks, -1.3, 1.3))
     land = top > 0.0
-    green = ramp(doubled(relief.plan.inland)[land] + 1.2 * blotches[land], 6.0, 12.0)
+    green = ramp(doubled(relief.plan.inland)[land] + 1.2 * blotches[land], 5.0, 10.0)
     soil = blend(blend(0.8 * color_of(sediment), _LITTER, np.minimum(3.0 * green, 1.0)), _HERBS, green)
     rock[land] = blend(soil, _CLIFF, ramp(np.hypot(*np.gradient(top, fine.cell))[land], 1.3, 2.0))
     rock *= (light * (1.0 + 0.16 * np.tanh(specks)))[..., None]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from halocline._frames import Array
@@ -29,7 +30,7 @@ def branching(random: Random) -> Model:
     """A thicket of staghorn."""
     starts = 0.46 * sunflower(36) - 0.08 * UP
     ways = unit(1.6 * starts * (1, 1, 0) + 0.7 * UP + random.normal(0.0, 0.24, starts.shape))
-    parts = [mound((0.4, 0.4, 0.04), -1.0)]
+    parts = [mound((0.36, 0.36, 0.03), -1.0)]
     for length, radius, forks in ((0.44, 0.028, 3), (0.22, 0.023, 1), (0.11, 0.018, 0)):
         steps = ways * length * random.uniform(0.7, 1.2, (len(ways), 1))
         bend = length * (0.16 * UP + random.normal(0.0, 0.07, steps.shape))
@@ -62,21 +63,20 @@ def bushy(random: Random) -> Model:
 
 def encrusting(random: Random) -> Model:
     """A low, lobed crust with knobs on it, like Montipora."""
-    ball = dome(1300, -0.25)
-    flat = ball.points * (1.0, 1.0, 0.0)
-    seeds = sunflower(70) + random.normal(0.0, 0.045, (70, 3)) * (1, 1, 0)
-    apart, nearest = cKDTree(seeds).query(flat, 2)
-    knobs = (1.0 - (apart[:, 0] / apart[:, 1]) ** 2) * random.uniform(0.3, 1.3, 70)[nearest[:, 0]]
-    z = ball.points[:, 2]
-    heights = np.where(z > 0.0, z * (0.2 + 0.05 * swell(flat, random, 4.0) + 0.15 * knobs), 1.2 * z)
-    points = flat * (1.0 + 0.13 * swell(unit(flat), random, 4.0)[:, None] * (1.0 - z[:, None] ** 2)) + np.outer(heights, UP)
-    return Model(points, ball.faces, np.where(z > 0.0, 1.3 * knobs - 0.55, -1.0))
+    count, disc = 130, dome(2400, -0.12)
+    out = np.arccos(disc.points[:, 2]) / (np.pi / 2)
+    flat = unit(disc.points * (1.0, 1.0, 0.0)) * out[:, None]
+    apart, nearest = cKDTree(sunflower(count) + random.normal(0.0, 0.035, (count, 3)) * (1, 1, 0)).query(flat, 2)
+    knobs = (1.0 - (apart[:, 0] / apart[:, 1]) ** 2) * random.uniform(0.3, 1.3, count)[nearest[:, 0]]
+    heights = 0.17 + 0.045 * swell(flat, random, 5.0) + 0.085 * knobs - 0.14 * out**2 - 0.2 * out**12
+    lobes = 1.0 + 0.12 * out * swell(unit(flat), random, 5.0)
+    return Model(flat * lobes[:, None] + np.outer(heights, UP), disc.faces, 1.2 * knobs - 0.6 - 0.6 * out**10)
 
 
 def table(random: Random) -> Model:
     """A lobed plate on a stalk, with a pile of branchlets, and a smaller one under it."""
     parts = []
-    for radius, height, offset, pile in ((1.0, 0.56, 0.0, 620), (0.6, 0.28, 0.55, 170)):
+    for radius, height, offset, pile in ((1.0, 0.5, 0.0, 900), (0.6, 0.25, 0.55, 220)):
         waves, phases = np.array([2, 3, 5, 8, 13, 21]), random.uniform(0.0, 7.0, 6)
         middle = offset * around(random.uniform(0.0, 7.0)) + height * UP
         rings = np.array([0.16, 0.15, 0.45, 0.96, 1.0, 0.92, 0.5, 0.01])[:, None, None] * around(
@@ -86,11 +86,11 @@ def table(random: Random) -> Model:
         plate, roots = (middle + radius * _lobed(each, waves, phases) for each in (rings, discs))
         plate[..., 2] += np.array([-height - 0.2, -0.26, -0.1, -0.03, 0.0, 0.008, 0.0, 0.0])[:, None]
         plate[0, :, :2] -= 0.7 * middle[:2]
-        parts.append(sheets(plate[None], np.array([-1.0, -1.0, -0.7, 0.0, 1.0, 0.1, -0.25, -0.3])[:, None], True))
+        parts.append(sheets(plate[None], np.array([-1.0, -1.0, -0.7, 0.0, 1.0, -0.1, -0.55, -0.6])[:, None], True))
         out = np.linalg.norm(discs, axis=1)
-        steps = (UP + discs * out[:, None] ** 4) * random.uniform(0.04, 0.07, (pile, 1))
-        tones = np.column_stack([0.7 * out**10 - 0.15, 0.3 + 0.7 * out**6])
-        parts.append(tubes(np.stack([roots, roots + steps], axis=1), 0.032, tones, 3))
+        steps = (UP + discs * out[:, None] ** 4) * random.uniform(0.025, 0.05, (pile, 1))
+        tones = np.column_stack([0.7 * out**10, 0.45 + 0.55 * out**6])
+        parts.append(tubes(np.stack([roots, roots + steps], axis=1), 0.034, tones, 3))
     return together(parts)
 
 
@@ -114,12 +114,16 @@ def massive(random: Random) -> Model:
 
 
 def brain(random: Random) -> Model:
-    """Waves of one length in every direction add up to a maze."""
-    ball = dome(4200, -0.25)
-    maze = swell(ball.points, random, 30.0, 40)
-    ridges = -np.tanh(1.8 * maze)
-    radii = 1.0 + 0.04 * swell(ball.points, random, 2.0) - 0.014 * ridges
-    return Model(ball.points * radii[:, None] * (1.0, 0.92, 0.8) + 0.1 * UP, ball.faces, -0.2 - 0.75 * ridges)
+    """Filtered to one wavelength and saturated, over and over, a noise settles into a maze."""
+    ball, maze = dome(5200, -0.2), random.standard_normal((96, 96))
+    band = np.exp(-(((96 * np.hypot(np.fft.fftfreq(96)[:, None], np.fft.rfftfreq(96)) - 18.0) / 6.0) ** 2))
+    for _ in range(7):
+        maze = np.fft.irfft2(band * np.fft.rfft2(maze))
+        maze = np.tanh(1.8 * maze / maze.std())
+    flat = unit(ball.points[:, :2]) * np.arccos(ball.points[:, 2:])
+    ridges = ndimage.map_coordinates(maze, 48.0 + 26.0 * flat.T, order=1, mode="grid-wrap")
+    radii = 1.0 + 0.04 * swell(ball.points, random, 2.0) + 0.012 * ridges
+    return Model(ball.points * radii[:, None] * (1.0, 0.92, 0.8) + 0.05 * UP, ball.faces, 0.7 * ridges - 0.25)
 
 
 def foliose(random: Random) -> Model:

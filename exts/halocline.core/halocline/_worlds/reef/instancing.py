@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from pxr import Gf, Usd, UsdGeom
+from pxr import Gf, UsdGeom
 
 from halocline._geometry.solids import origin_near
-from halocline._stage.attributes import setting, write_settings
+from halocline._stage.attributes import write_settings
 from halocline._stage.authoring import add_group, add_instances
 from halocline._stage.scenarios import remove_prims
+from halocline._worlds.bed import scattered
 from halocline._worlds.reef.kinds import KINDS, STATES, label_of, prototype
 from halocline._worlds.reef.scatter import Instances
 
@@ -16,7 +17,7 @@ from halocline._worlds.reef.scatter import Instances
 def add_life(world: Any, instances: Instances, invented: bool) -> None:
     """One PointInstancer for each label, in place of any that were scattered before."""
     stage, marks = world.GetStage(), {"invented": True} if invented else {}
-    remove_prims(stage, (prim for prim in Usd.PrimRange(stage.GetPseudoRoot()) if setting(prim, "scattered") is True))
+    remove_prims(stage, scattered(stage))
     group = add_group(world, "reef", scattered=True, **marks)
     # An instancer's positions are float32, which is too coarse for map coordinates.
     if (origin := origin_near(instances["position"])).any():

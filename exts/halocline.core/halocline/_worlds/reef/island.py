@@ -20,9 +20,9 @@ from halocline._worlds.reef.stamp import stamp_plan
 
 
 def shape_island(spec: ReefSpec, seed: int) -> Relief:
-    if isinstance(spec.shape, Path):
-        return make_relief(stamp_plan(spec.shape, spec), spec, seed)
-    return make_relief(preset_plan(spec.shape, spec, np.random.default_rng([seed, *b"plan"])), spec, seed)
+    random, shape = np.random.default_rng([seed, *b"plan"]), spec.shape
+    plan = stamp_plan(shape, spec, random) if isinstance(shape, Path) else preset_plan(shape, spec, random)
+    return make_relief(plan, spec, seed)
 
 
 def build_island(world: Any, spec: ReefSpec, seed: int, clearings: Sequence[Clearing] = ()) -> None:

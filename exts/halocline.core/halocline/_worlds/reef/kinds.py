@@ -68,9 +68,9 @@ KINDS = {
     "foliose": Kind(corals.foliose, 2, (_OLIVE, _RUST, _GREEN, _GOLD), thicket=7.0),
     "columnar": Kind(corals.columnar, 2, (_TAN, _YELLOW, _GOLD), thicket=6.0),
     "encrusting": Kind(corals.encrusting, 2, (_RUST, _OLIVE, _TAN, _GREEN, _GOLD, _PINK), shade=0.5, thicket=4.0),
-    "fan": Kind(corals.fan, 2, (_RED, _ORANGE, _PURPLE, _YELLOW), "flesh", room=0.35, shade=0.1, faces_surge=True),
+    "fan": Kind(corals.fan, 2, (_RED, _ORANGE, _PURPLE, _YELLOW), "plant", room=0.35, shade=0.1, faces_surge=True),
     "soft": Kind(
-        corals.soft, 1, tuple((_FLESH, *each[1:]) for each in (_RED, _PINK, _ORANGE, _PURPLE)), "flesh", thicket=5.0
+        corals.soft, 1, tuple((_FLESH, *each[1:]) for each in (_RED, _PINK, _ORANGE, _PURPLE)), "plant", thicket=5.0
     ),
     "sponge": Kind(bottom.sponge, 2, (_PURPLE, _YELLOW, _ORANGE), room=0.9),
     "anemone": Kind(
@@ -80,7 +80,7 @@ KINDS = {
             ((0.62, 0.05, 0.40), (0.48, 0.40, 0.14), (0.90, 0.84, 0.52)),
             ((0.75, 0.12, 0.05), (0.30, 0.44, 0.18), (0.90, 0.50, 0.70)),
         ),
-        "flesh",
+        "plant",
         room=1.6,
     ),
     "seagrass": Kind(

@@ -140,6 +140,9 @@ def openness(model: Model) -> Array:
     # A ray that crosses a voxel is stopped by about a third of the area in it, over that of the voxel's side.
     stopping = ndimage.gaussian_filter(area, 0.6, mode="constant") * _VOXELS**2 / 3.0
     reach = np.array([1.6, 3.0, 4.5, 6.5, 9.0])
-    places = (model.points - corner)[:, None, None] * _VOXELS - 0.5 + spread(7, 0.25)[:, None] * reach[:, None]
-    met = ndimage.map_coordinates(stopping, np.moveaxis(places, -1, 0), order=1)
-    return np.asarray(np.exp(-met @ np.gradient(reach)).mean(axis=1))
+    padded, seen = np.pad(stopping, 9), np.zeros(area.shape)
+    for steps in np.rint(spread(9, 0.25)[:, None] * reach[:, None]).astype(int) + 9:
+        met = [padded[tuple(slice(first, first + len(area)) for first in step)] for step in steps]
+        seen += np.exp(-np.tensordot(np.gradient(reach), met, axes=1)) / 9
+    places = ((model.points - corner) * _VOXELS - 0.5).T
+    return np.asarray(ndimage.map_coordinates(seen, places, order=1, mode="nearest"))

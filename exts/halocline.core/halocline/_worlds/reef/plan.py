@@ -63,14 +63,14 @@ def _outline(shape: str, u: Array, v: Array, random: np.random.Generator) -> tup
     turn = random.uniform(0.0, 2.0 * np.pi)
     if shape == "atoll":
         out, angle = np.hypot(u / 0.97, v / 0.8), np.arctan2(v, u)
-        islets = 0.55 + np.sin(4.0 * angle + turn) * 0.6 + np.sin(angle) * 0.45
-        return out < 1.0, ((out - 0.72) / 0.125) ** 2 < np.minimum(islets, 1.0)
-    platform, land = _oval(u, v, 0.0, 0.0, 0.5, 0.45), np.zeros(u.shape, dtype=bool)
-    for number, radius in enumerate((0.26, 0.13, 0.21, 0.11, 0.17)):
-        angle = turn + 2.0 * np.pi * (number + random.uniform(-0.1, 0.1)) / 5
-        east, north = (0.8 - radius) * np.cos(angle), (0.66 - 0.6 * radius) * np.sin(angle)
-        platform |= _oval(u, v, east, north, radius + 0.2, 0.8 * radius + 0.17)
-        land |= _oval(u, v, east, north, radius, 0.8 * radius)
+        islets = 0.3 + np.sin(4.0 * angle + turn) * 0.9 + np.sin(angle) * 0.4
+        return out < 1.0, ((out - 0.7) / 0.15) ** 2 < np.minimum(islets, 1.0)
+    platform, land = _oval(u, v, 0.0, 0.0, 0.62, 0.52), np.zeros(u.shape, dtype=bool)
+    for bearing, radius in ((0.0, 0.27), (1.15, 0.12), (2.5, 0.22), (3.45, 0.15), (5.1, 0.13)):
+        angle, squash = turn + bearing + random.uniform(-0.1, 0.1), random.uniform(0.6, 0.9)
+        east, north = (0.82 - radius) * np.cos(angle), (0.66 - 0.6 * radius) * np.sin(angle)
+        platform |= _oval(u, v, east, north, radius + 0.18, squash * radius + 0.16)
+        land |= _oval(u, v, east, north, radius, squash * radius)
     return platform, land
 
 

@@ -16,7 +16,7 @@ from halocline._worlds.reef.ground import Ground
 from halocline._worlds.reef.lattice import doubled, ramp
 from halocline._worlds.reef.plan import Plan
 
-_BEACH = 7.0
+_BEACH = 6.0
 """Its width [m]."""
 _AWASH = 0.3
 """No reef rock comes nearer to the surface [m]."""
@@ -81,12 +81,11 @@ def _framework(plan: Plan, scars: Array, random: np.random.Generator) -> tuple[A
 
     flat = 0.45 * lattice.noise(random, 4.5) + 0.25 * lattice.noise(random, 14.0) + 1.2 + seaward / 14.0
     patches = 1.3 * (0.9 * lattice.noise(random, 11.0) + 0.4 * lattice.noise(random, 4.5) - 1.0)
-    patches -= 3.0 * ramp(lattice.inside(plan.open_sand), -5.0, 0.0) + 2.0 * ramp(plan.heights, -2.2, -1.0)
-    inner = np.maximum(flat - 4.0 * ramp(lattice.inside(plan.open_sand), -5.0, 0.0), patches)
-    inner -= 3.0 * ramp(plan.inland, -11.0, -2.0) + 3.0 * scars
+    inner = np.minimum(np.maximum(flat, patches - 2.0 * ramp(plan.heights, -2.2, -1.0)), 1.8)
+    inner -= 3.0 * (ramp(lattice.inside(plan.open_sand), -6.0, 0.0) + ramp(plan.inland, -11.0, -2.0) + scars)
 
     outside = ramp(seaward, -3.0, 3.0)
     firmness = inner + (spurs - inner) * outside - 5.0 * ramp(plan.heights, -42.0, -56.0)
-    return firmness, np.interp(-plan.heights, (1.0, 1.6, 4.0, 12.0, 30.0), (0.5, 0.8, 1.6, 1.9, 3.0)) * (
-        1.0 + 1.2 * ramp(np.abs(seaward + 2.0), 7.0, 2.0) * ramp(plan.heights, -3.0, -1.5)
-    )
+    rise = np.interp(-plan.heights, (1.0, 1.6, 4.0, 12.0, 30.0), (0.5, 0.8, 1.6, 1.9, 3.0))
+    crest = ramp(np.abs(seaward + 2.0), 7.0, 2.0) * ramp(plan.heights, -3.0, -1.5)
+    return firmness, rise * (1.0 + 1.2 * crest)

@@ -8,7 +8,7 @@ from halocline._worlds.reef.lattice import Lattice, ramp
 from halocline._worlds.reef.plan import Plan
 
 _TYPES = {
-    "coral-sand": (0.5, (0.78, 0.72, 0.55)),
+    "coral-sand": (0.5, (0.72, 0.68, 0.54)),
     "volcanic-sand": (0.7, (0.09, 0.085, 0.08)),
     "silt": (0.02, (0.36, 0.32, 0.22)),
     "rubble": (30.0, (0.55, 0.49, 0.39)),

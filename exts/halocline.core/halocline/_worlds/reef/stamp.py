@@ -49,7 +49,7 @@ def read_stamp(path: Path) -> Array:
     return np.asarray(values[::-1])
 
 
-def stamp_plan(path: Path, spec: ReefSpec) -> Plan:
+def stamp_plan(path: Path, spec: ReefSpec, random: np.random.Generator) -> Plan:
     """Middle grey is the shore. Past the image's edge the bed falls away."""
     greys, narrow = read_stamp(path), narrowing(spec.size)
     pixel = spec.size / (max(greys.shape) - 1)
@@ -60,10 +60,14 @@ def stamp_plan(path: Path, spec: ReefSpec) -> Plan:
     greys = ndimage.map_coordinates(greys, places, order=1, mode="nearest")
     heights = np.interp(greys, (0.0, 0.5, 1.0), (_BLACK, 0.0, spec.elevation or _WHITE))
     beyond = np.hypot(np.maximum(np.abs(lattice.x) - width / 2, 0), np.maximum(np.abs(lattice.y) - height / 2, 0))
-    heights += (-DEEPEST - heights) * ramp(beyond, 0.0, MARGIN * narrow)
+    heights += (-DEEPEST - heights) * ramp(
+        beyond * np.exp(0.5 * lattice.noise(random, 40.0)), 0.0, 0.9 * MARGIN * narrow
+    )
 
     platform = ndimage.binary_fill_holes(heights > _PLATFORM)
     # However wide the image makes its slopes, their reefs go by depth.
     seaward = np.minimum(-lattice.inside(platform) / narrow, np.interp(-heights, (2, 11, 21, DEEPEST), (5, 28, 36, 50)))
     inland = lattice.inside(heights > 0.0) / narrow
-    return Plan(lattice, sunk_at_edge(lattice, heights, 1.0), seaward, inland, np.zeros(lattice.shape, dtype=bool))
+    return Plan(
+        lattice, sunk_at_edge(lattice, heights, 12.0 * narrow), seaward, inland, np.zeros(lattice.shape, dtype=bool)
+    )
