@@ -30,6 +30,7 @@ _OLIVE = _coral((0.30, 0.30, 0.07), (0.70, 0.72, 0.32))
 _GREEN = _coral((0.17, 0.36, 0.13), (0.55, 0.80, 0.42))
 _PINK = _coral((0.70, 0.17, 0.22), (0.95, 0.55, 0.58))
 _PURPLE = _coral((0.34, 0.13, 0.38), (0.70, 0.48, 0.88))
+_MAUVE = _coral((0.33, 0.19, 0.22), (0.60, 0.44, 0.48))
 _RUST = _coral((0.52, 0.19, 0.06), (0.90, 0.60, 0.30))
 _YELLOW = _coral((0.68, 0.50, 0.06), (0.92, 0.82, 0.28))
 _RED = _coral((0.72, 0.06, 0.04), (0.95, 0.24, 0.12))
@@ -63,11 +64,11 @@ KINDS = {
     "branching": Kind(corals.branching, 2, (_GOLD, _BLUE_TIPPED, _TAN, _PURPLE), room=0.5),
     "bushy": Kind(corals.bushy, 2, (_PINK, _GOLD, _PURPLE, _TAN, _GREEN, _RUST, _YELLOW), thicket=5.0),
     "table": Kind(corals.table, 2, (_TAN, _OLIVE, _RUST, _BLUE_TIPPED), room=0.5, shade=1.1),
-    "massive": Kind(corals.massive, 2, (_GOLD, _OLIVE, _TAN, _PURPLE), room=0.7),
+    "massive": Kind(corals.massive, 2, (_GOLD, _OLIVE, _TAN, _MAUVE), room=0.7),
     "brain": Kind(corals.brain, 1, (_YELLOW, _GREEN, _RUST), room=0.9),
     "foliose": Kind(corals.foliose, 2, (_OLIVE, _RUST, _GREEN, _GOLD), thicket=7.0),
     "columnar": Kind(corals.columnar, 2, (_TAN, _YELLOW, _GOLD), thicket=6.0),
-    "encrusting": Kind(corals.encrusting, 2, (_RUST, _OLIVE, _TAN, _GREEN, _GOLD, _PINK), shade=0.5, thicket=4.0),
+    "encrusting": Kind(corals.encrusting, 2, (_RUST, _OLIVE, _TAN, _GREEN, _GOLD, _MAUVE), shade=0.5, thicket=4.0),
     "fan": Kind(corals.fan, 2, (_RED, _ORANGE, _PURPLE, _YELLOW), "plant", room=0.35, shade=0.1, faces_surge=True),
     "soft": Kind(
         corals.soft, 1, tuple((_FLESH, *each[1:]) for each in (_RED, _PINK, _ORANGE, _PURPLE)), "plant", thicket=5.0

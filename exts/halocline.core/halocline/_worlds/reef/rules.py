@@ -33,13 +33,13 @@ class Rule:
 
 RULES = (
     Rule("branching", 0.42, (1.0, 2.3), (1.1, 16.0), patchiness=1.0, slope_deg=(0.0, 50.0)),
-    Rule("bushy", 1.5, (0.45, 1.25), (0.5, 16.0), patchiness=0.3, lean=0.9, slope_deg=(0.0, 75.0)),
+    Rule("bushy", 1.5, (0.5, 1.35), (0.5, 16.0), patchiness=0.3, lean=0.9, slope_deg=(0.0, 75.0)),
     Rule("table", 0.13, (0.8, 2.3), (1.0, 16.0), patchiness=0.9, tilt_deg=7.0, lean=0.15),
     Rule("massive", 0.1, (0.5, 2.2), (0.5, 30.0), lean=0.7),
     Rule("brain", 0.1, (0.4, 1.1), (0.6, 25.0), patchiness=0.2, lean=0.8),
     Rule("foliose", 0.15, (0.7, 1.7), (3.0, 35.0), _SHELTERED, patchiness=1.0, slope_deg=(0.0, 75.0)),
     Rule("columnar", 0.07, (0.6, 1.4), (2.0, 22.0), _SHELTERED, patchiness=0.9, tilt_deg=5.0, lean=0.2),
-    Rule("encrusting", 0.35, (0.6, 1.5), (0.4, 28.0), slope_deg=(0.0, 80.0), patchiness=0.2, tilt_deg=3.0, lean=1.0),
+    Rule("encrusting", 0.4, (0.6, 1.7), (0.4, 28.0), slope_deg=(0.0, 80.0), patchiness=0.2, tilt_deg=3.0, lean=1.0),
     Rule("fan", 0.06, (0.7, 1.7), (3.5, 45.0), _SHELTERED, slope_deg=(0.0, 80.0), lean=0.3),
     Rule("soft", 0.3, (0.45, 1.0), (2.5, 24.0), _SHELTERED, slope_deg=(0.0, 75.0), patchiness=0.9),
     Rule("sponge", 0.05, (0.45, 1.1), (3.5, 60.0), _SHELTERED, slope_deg=(0.0, 75.0), lean=0.2),

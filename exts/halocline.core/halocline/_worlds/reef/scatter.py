@@ -96,7 +96,7 @@ def _sow(ground: Ground, rule: Rule, cells: Indices, expected: float, random: np
     slope = np.degrees(np.arccos(normals[:, 2]))
     axes = _axes(rule, np.where(np.isnan(normals), UP, normals), random)
     top = height * axes[:, 2] + radius * np.hypot(axes[:, 0], axes[:, 1])
-    size = least * (most / least) ** (random.random(count) ** 1.3)
+    size = least * (most / least) ** random.random(count)
     if rule.kind != "rock" and not kind.floor:
         size = np.where(depth > 0.0, np.minimum(size, (depth - _COVERED) / top), size)
     found["size"], found["radius"], found["height"] = size, size * radius, size * top
