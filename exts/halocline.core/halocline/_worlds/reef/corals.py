@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from halocline._frames import Array
 from halocline._worlds.reef.modelling import (
@@ -36,9 +37,9 @@ def branching(random: Random) -> Model:
         bend = length * (0.16 * UP + random.normal(0.0, 0.07, steps.shape))
         if forks:
             paths, radii = shoots(starts, steps, bend, (0.0, 0.72, 0.96, 1.0)), (1.0, 0.8, 0.55)
-            parts.append(tubes(paths, np.multiply(radius, radii), (-0.5 * (forks == 3), 0.1, 0.85, 1.0), 5))
+            parts.append(tubes(paths, np.multiply(radius, radii), (-0.5 * (forks == 3), 0.1, 0.85, 1.0), 7))
         else:
-            parts.append(tubes(shoots(starts, steps, bend, (0.0, 0.9, 1.0)), (radius, 0.65 * radius), (0, 0.8, 1), 4))
+            parts.append(tubes(shoots(starts, steps, bend, (0.0, 0.9, 1.0)), (radius, 0.65 * radius), (0, 0.8, 1), 5))
         parent = np.repeat(np.arange(len(ways)), forks)
         share = random.uniform(0.35, 0.8, (len(parent), 1))
         starts = starts[parent] + steps[parent] * share + bend[parent] * share**2
@@ -57,7 +58,7 @@ def bushy(random: Random) -> Model:
         steps = ways * (1.0, 1.0, 0.8) * lengths[:, None]
         paths = shoots(middle + 0.5 * steps, 0.5 * steps, 0.14 * size * UP, (0.0, 0.92, 1.0))
         radii = np.outer(random.uniform(0.85, 1.2, count), (0.1, 0.072))
-        parts += [mound(size * np.array([0.7, 0.7, 0.56]), -0.7, middle), tubes(paths, radii, (-0.5, 0.45, 1.0), 6)]
+        parts += [mound(size * np.array([0.7, 0.7, 0.56]), -0.7, middle), tubes(paths, radii, (-0.5, 0.45, 1.0), 7)]
     return together(parts)
 
 
@@ -152,21 +153,24 @@ def columnar(random: Random) -> Model:
 
 
 def fan(random: Random) -> Model:
-    """A gorgonian, which faces along x. Each twig joins the nearest of those that lie closer to the foot."""
-    disc = sunflower(900) + random.normal(0.0, 0.016, (900, 3))
+    """A gorgonian, which faces along x. Each twig joins the nearest of those that lie closer to the foot.
+
+    It is quite flat, or under a high sun its twigs would speckle each other with shadows.
+    """
+    disc = sunflower(1400) + random.normal(0.0, 0.014, (1400, 3))
     angle = np.arctan2(disc[:, 1], disc[:, 0])
     disc *= (1.0 + 0.09 * np.sin(5 * angle + random.uniform(0, 7)) + 0.06 * np.sin(9 * angle))[:, None]
     y, z = disc[:, 0] * (0.52 + 0.12 * disc[:, 1]), 0.54 + 0.44 * disc[:, 1]
-    nodes = np.vstack([-0.12 * UP, np.column_stack([0.25 * y**2 + 0.04 * np.sin(7 * y) * z, y, z])])
+    nodes = np.vstack([-0.12 * UP, np.column_stack([np.zeros(len(y)), y, z])])
     far = np.linalg.norm(nodes - nodes[0], axis=1)
     nodes, far = nodes[np.argsort(far)], np.sort(far)
-    cost = np.linalg.norm(nodes[:, None] - nodes, axis=2) + 0.7 * far
+    cost = cdist(nodes, nodes) + 0.7 * far
     parents = np.where(np.tri(len(nodes), k=-1, dtype=bool), cost, np.inf).argmin(axis=1)
     load = np.ones(len(nodes))
     for node in range(len(nodes) - 1, 0, -1):
         load[parents[node]] += load[node]
     ends = np.stack([nodes[parents[1:]], nodes[1:] + 0.3 * (nodes[1:] - nodes[parents[1:]])], axis=1)
-    aside = unit(np.cross(ends[:, 1] - ends[:, 0], (1.0, 0.0, 0.0))) * (0.0058 + 0.0007 * np.sqrt(load[1:, None]))
+    aside = unit(np.cross(ends[:, 1] - ends[:, 0], (1.0, 0.0, 0.0))) * (0.0042 + 0.0006 * np.sqrt(load[1:, None]))
     ribbons = ends[:, :, None] + aside[:, None, None] * np.array([-1.0, 1.0])[:, None]
     tones = 0.8 * (far[1:] / far[-1]) ** 3 - 0.3 * np.log10(load[1:])
     return sheets(ribbons, tones[:, None, None])
@@ -174,20 +178,20 @@ def fan(random: Random) -> Model:
 
 def soft(random: Random) -> Model:
     """A fleshy tree that ends in tufts of polyps, like Dendronephthya."""
-    limbs, twigs, polyps = 13, 6, 17
+    limbs, twigs, polyps = 13, 6, 36
     forks = spread(limbs, -0.1) * random.uniform(0.7, 1.05, (limbs, 1)) * (0.48, 0.48, 0.7) + 0.25 * UP
     rise = forks * (0.2, 0.2, 1.1) + 0.15 * UP
     paths = shoots(np.tile(-0.15 * UP, (limbs, 1)), rise, forks + 0.15 * UP - rise, (0.0, 0.55, 0.95, 1.0))
     forks = np.repeat(forks, twigs, axis=0)
     ends = forks + 0.19 * unit(np.tile(spread(twigs, -0.8), (limbs, 1)) + forks + random.normal(0, 0.3, forks.shape))
     ways = unit(spread(polyps, -0.9) + random.normal(0.0, 0.25, (len(ends), polyps, 3))).reshape(-1, 3)
-    roots = np.repeat(ends, polyps, axis=0) + 0.04 * ways
-    tufts = np.stack([roots, roots + ways * random.uniform(0.035, 0.07, (len(ways), 1))], axis=1)
-    heads = tubes(tufts, 0.03, (-0.05, 0.7), 3)
+    roots = np.repeat(ends, polyps, axis=0) + 0.035 * ways
+    tufts = np.stack([roots, roots + ways * random.uniform(0.04, 0.075, (len(ways), 1))], axis=1)
+    heads = tubes(tufts, 0.017, (-0.05, 0.95), 3)
     return together(
         [
             tubes(paths, (0.12, 0.055, 0.04), (-1.0, -0.9, -0.5, -0.5), 5),
-            tubes(np.stack([forks, ends], axis=1), 0.04, (-0.6, 0.0), 3),
+            tubes(np.stack([forks, ends], axis=1), 0.04, (-0.3, 0.0), 3),
             replace(heads, tones=heads.tones + 0.15 * swell(heads.points, random, 6.0)),
         ]
     )
