@@ -11,7 +11,7 @@ from support import world
 
 FISH = {"fusilier": 1200, "surgeonfish": 500, "parrotfish": 140, "clownfish": 160}
 ROV = {"name": "rov", "model": "bluerov2-heavy", "position": [0, -100, 2], "on_bed": True, "docked": True}
-WATER = {"tide": {"range": 1, "period": 400}, "waves": {"hs": 0.3, "tp": 5}}
+WATER = {"tide": {"range": 1, "phase_deg": 200}, "waves": {"hs": 0.3, "tp": 5}}
 
 
 class Judge:
