@@ -1,4 +1,7 @@
-"""Compile every kernel for CUDA, which needs no GPU. Fails if one does not compile or is missing from the result."""
+"""Compile every kernel for CUDA, which needs no GPU. Fails if one does not compile or is missing from the result.
+
+Arguments, such as `_life`, choose the modules whose names hold one of them.
+"""
 
 import importlib
 import pkgutil
@@ -18,7 +21,7 @@ def main() -> int:
     start_warp()
     kernels: dict[str, list[str]] = {}
     for found in pkgutil.walk_packages(halocline.__path__, "halocline."):
-        if not found.name.endswith("__main__"):
+        if not found.name.endswith("__main__") and any(part in found.name for part in sys.argv[1:] or [""]):
             for value in vars(importlib.import_module(found.name)).values():
                 if isinstance(value, wp.Kernel) and value.func.__module__ == found.name:
                     kernels.setdefault(found.name, []).append(value.func.__name__)

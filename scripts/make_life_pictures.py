@@ -56,22 +56,22 @@ def portraits() -> Any:
 
 def on_the_reef() -> Any:
     """On the reef's slope, with each kind given a place in view."""
-    camera = {"name": "eye", "type": "camera", "width": 1200, "height": 600, "white_balance": 0.9, "fov_deg": 70}
-    at = {"position": [0, -100, 1.3], "on_bed": True}
+    camera = {"name": "eye", "type": "camera", "width": 1200, "height": 760, "white_balance": 0.9, "fov_deg": 70}
+    at = {"position": [0, -100, 2.1], "on_bed": True}
     probe = halocline.load({"version": 1, "world": "reef", "life": {"abundance": 0}, "vehicles": [TRIPOD | at]})
     x, y, z = probe.vehicles["tripod"].position[0].tolist()
     fish = {
-        "fusilier": {"count": 160, "school": 160, "position": [x + 4.5, y - 0.8, z + 0.6], "radius": 2},
-        "surgeonfish": {"count": 22, "school": 22, "position": [x + 2.6, y + 0.7], "radius": 1.5},
+        "fusilier": {"count": 160, "school": 160, "position": [x + 4.2, y - 2.3, z + 0.1], "radius": 2},
+        "surgeonfish": {"count": 22, "school": 22, "position": [x + 2.8, y + 0.2], "radius": 1.5},
         "parrotfish": {"count": 4, "position": [x + 2.3, y - 0.3], "radius": 1.2},
         "clownfish": 0,
     }
-    path = [[x + 3.2, y + 1.2, z + 0.9], [x + 4, y - 2, z + 1.2], [x + 8, y - 1, z + 1.5], [x + 6, y + 2, z + 1.5]]
+    path = np.add([(3.3, 0.8, 0.55), (3, -1.5, 0.7), (6, -2, 2), (6, 1, 2)], (x, y, z)).tolist()
     swimmers = [{"name": "turtle", "model": "turtle", "path": path, "speed": 0.1}]
-    tripod = TRIPOD | {"position": [x, y, z], "rpy_deg": [0, 3, 0], "sensors": [camera | {"exposure": 1.3}]}
+    tripod = TRIPOD | {"position": [x, y, z], "rpy_deg": [0, 1, -10], "sensors": [camera | {"exposure": 1.3}]}
     life = {"fish": fish, "swimmers": swimmers}
     sim = halocline.load({"version": 1, "world": "reef", "life": life, "vehicles": [tripod]})
-    sim.step(round(2.0 / sim.dt))
+    sim.step(round(4.0 / sim.dt))
     return sim.vehicles["tripod"].sensors["eye"].read().rgb[0]
 
 

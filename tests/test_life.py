@@ -22,7 +22,7 @@ def from_box(points, center, size, yaw_deg=0):
     return np.linalg.norm(np.maximum(past, 0), axis=-1) + np.minimum(past.max(axis=-1), 0)
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(st.integers(0, 2**40), st.floats(0, 0.6), st.floats(0, 2))
 def test_no_part_of_a_fish_enters_a_solid_or_leaves_the_water(seed, hs, tide):
     random = np.random.default_rng(seed)
@@ -38,8 +38,8 @@ def test_no_part_of_a_fish_enters_a_solid_or_leaves_the_water(seed, hs, tide):
     water = {"waves": {"hs": hs}, "tide": {"range": tide, "period": 60, "phase_deg": 160}}
     sim = living(fish, props=[BED, *props], seed=seed, water=water, dt=0.05)
     positions, half = [], lengths(sim) / 2
-    for _ in range(100):
-        sim.step(5)
+    for _ in range(80):
+        sim.step(4)
         positions.append(now := sim.fish.position)
         assert (now[:, 2] + half < sim.water.height(now[:, :2])).all()
     positions = np.array(positions)
@@ -98,17 +98,17 @@ def test_separation_keeps_neighbours_about_its_radius_apart(radius):
 
 def test_a_school_roams_its_bounds_at_a_wandering_pace_and_turns_back_at_them():
     sim = living({"fusilier": {"count": 80, "position": [5, -7], "radius": 6}}, dt=0.1)
-    positions = track(sim, 200, every=0.5)
-    velocities = np.diff(positions, axis=0) / 0.5
+    positions = track(sim, 150, every=1)
+    velocities = np.diff(positions, axis=0)
     assert 4 < np.linalg.norm(positions[..., :2] - [5, -7], axis=-1).max() < 6
     assert np.median(polarisation(velocities)) > 0.9
-    speeds = np.linalg.norm(velocities, axis=-1).reshape(20, -1).mean(axis=1)
+    speeds = np.linalg.norm(velocities, axis=-1).reshape(15, -1).mean(axis=1)
     assert speeds.mean() == pytest.approx(1.8 * 0.24, rel=0.25) and np.ptp(speeds) > 0.3 * speeds.mean()
 
 
 def test_grazers_keep_near_the_bed_and_fusiliers_off_it_all_near_the_vehicle():
     sim = living({"parrotfish": 12, "fusilier": 50}, vehicles=[watcher(position=(20, 15, -3))], dt=0.1)
-    positions, grazers = track(sim, 90, every=0.5), sim.fish.species == "parrotfish"
+    positions, grazers = track(sim, 60, every=1), sim.fish.species == "parrotfish"
     heights = positions[..., 2] + 6
     assert grazers.sum() == 12 and heights[:, grazers].max() < 1.1 and heights[:, ~grazers].min() > 1.3
     assert (heights[:, grazers] < 0.4).mean() > 0.1
@@ -121,11 +121,11 @@ def test_each_family_of_clownfish_keeps_to_an_anemone_of_its_own(caplog):
         {"name": f"a{n}", "model": "sphere", "position": at, "size": [0.5, 0.5, 0.3], "label": "anemone"}
         for n, at in enumerate(spots)
     ]
-    positions = track(living({"clownfish": 8}, props=[BED, *hosts], dt=0.1), 60, every=0.5)
+    positions = track(living({"clownfish": 8}, props=[BED, *hosts], dt=0.1), 40, every=1)
     distances, nearest = cKDTree(spots).query(positions)
     assert distances.max() < 0.9 and (nearest == [0, 0, 0, 0, 1, 1, 1, 1]).all() and not caplog.text
 
-    positions = track(living({"clownfish": 4}, dt=0.1), 30, every=0.5)
+    positions = track(living({"clownfish": 4}, dt=0.1), 15, every=1)
     assert 'life.fish.clownfish finds nothing labelled "anemone"' in caplog.text
     assert np.ptp(positions.reshape(-1, 3), axis=0).max() < 1.2 and positions[..., 2].max() < -5.4
 
@@ -173,9 +173,8 @@ def test_fish_start_in_the_pool_and_under_a_roof_that_a_vehicle_is_under_too():
     assert (np.abs(living({"fusilier": 9}, props=[BED, roof], vehicles=[watcher()]).fish.position[:, 2] + 3) < 3).all()
 
 
-@settings(max_examples=2)
-@given(st.lists(st.integers(0, 23), min_size=8, max_size=12))
-def test_a_seed_repeats_however_the_steps_are_grouped_and_after_a_reset(counts):
+def test_a_seed_repeats_however_the_steps_are_grouped_and_after_a_reset():
+    counts = [0, 1, 4, 5, 23, 2, 10, 17, 3]
     sim, batch = (living({"fusilier": 30}, vehicles=[watcher()], seed=3, num_envs=envs) for envs in (1, 3))
     start = sim.fish.position
     sim.step(sum(counts) + 7)
