@@ -12,7 +12,7 @@ following: 0.8
 wandering: 0.35
 habitat:
   depth: [0.5, 25]
-  height: [0.2, 1]
+  height: [0.2, 0.65]
   range: 7.4                      # Scarus iseri ranges over 172 square metres (Tamburello et al. 2015)
   on_coral: true
   grazing: 0.7

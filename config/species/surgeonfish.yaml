@@ -12,7 +12,7 @@ following: 1
 wandering: 0.4
 habitat:
   depth: [0.5, 25]
-  height: [0.12, 1]
+  height: [0.12, 0.8]
   range: 7                        # from 1.9 m, for a watched A. lineatus, to 101 m, for a tagged Naso (Tamburello et al. 2015)
   on_coral: true
   grazing: 0.5

@@ -39,7 +39,7 @@ class Places:
 
     def tops_of(self, label: str) -> Array:
         """The middle of the top of each thing that has a label, shape (n, 3)."""
-        own = [index for index, solid in enumerate(self.solids) if solid.label == label]
+        own = [index for index, solid in enumerate(self.solids) if solid.label.lower() == label.lower()]
         if not own:
             return np.zeros((0, 3))
         bounds = np.concatenate([self.solids[index].bounds for index in own])

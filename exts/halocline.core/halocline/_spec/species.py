@@ -1,5 +1,6 @@
 """A species of fish: its size, its ways and its looks. Sizes on the body are in lengths, from snout to tail."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,8 @@ from typing import Annotated, Any
 
 from halocline._errors import suggest
 from halocline._resources import built_in
-from halocline._spec.documents import find_file, merged, read_document
-from halocline._spec.schema import Fraction, Name, Place, Within, describe, mapping, parse, parse_record
+from halocline._spec.documents import FORMAT_VERSION, find_file, merged, read_document, without_version
+from halocline._spec.schema import Fraction, Name, Place, Within, describe, parse, parse_record
 
 Color = tuple[Fraction, Fraction, Fraction]
 Metres = Annotated[float, Within(0, 1e4)]
@@ -153,10 +154,11 @@ class Species:
 def read_species(value: Any, place: Place, name: str) -> Species:
     """A built-in name, a species file, or that file's keys in place. `name` serves where those give none."""
     if isinstance(value, Mapping):
-        document = mapping(value, place)
+        document = without_version({"version": FORMAT_VERSION, **value}, place)
     else:
         path = _file_of(value, place)
-        (document, place), name = read_document(path), path.stem
+        document, place = read_document(path)
+        name = path.stem if re.fullmatch(r"[A-Za-z][\w-]{0,63}", path.stem, re.ASCII) else name
     if (base := document.pop("extends", None)) is not None:
         shipped, parent = built_in("species"), parse(str, base, place / "extends").lower()
         if parent not in shipped:

@@ -44,7 +44,7 @@ def limb(stations: ArrayLike, rings: int = 24, sides: int = 16, up: ArrayLike = 
     rows = curve(np.linspace(0.0, along[-1], rings))
     ahead = np.gradient(rows[:, :3], axis=0)
     ahead /= np.linalg.norm(ahead, axis=1, keepdims=True)
-    across = np.cross(up, ahead)
+    across = np.cross(np.asarray(up), ahead)
     across /= np.linalg.norm(across, axis=1, keepdims=True)
     angle = (np.arange(sides) * 2 * np.pi / sides)[:, None]
     spokes = (across * rows[:, 3:4])[:, None] * np.cos(angle)
