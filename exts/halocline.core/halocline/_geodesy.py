@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 
@@ -40,29 +40,40 @@ def to_geodetic(
     )
 
 
-def _on_ellipsoid(latitude_deg: float, longitude_deg: float) -> tuple[Array, Array]:
-    """An Earth-centred point, and the normal there."""
-    latitude, longitude = math.radians(latitude_deg), math.radians(longitude_deg)
-    level = math.cos(latitude)
-    normal = np.array([level * math.cos(longitude), level * math.sin(longitude), math.sin(latitude)])
-    return _prime_vertical(np.array(latitude)) * normal * (1.0, 1.0, 1.0 - _ECCENTRICITY_SQUARED), normal
+def _on_ellipsoid(latitude_deg: ArrayLike, longitude_deg: ArrayLike) -> tuple[Array, Array]:
+    """Earth-centred points, and the normals there."""
+    latitude, longitude = np.radians(np.broadcast_arrays(latitude_deg, longitude_deg))
+    level = np.cos(latitude)
+    normal = np.stack([level * np.cos(longitude), level * np.sin(longitude), np.sin(latitude)], axis=-1)
+    return _prime_vertical(latitude)[..., None] * normal * (1.0, 1.0, 1.0 - _ECCENTRICITY_SQUARED), normal
 
 
 def from_geodetic(
-    latitude_deg: float, longitude_deg: float, altitude: float, origin: tuple[float, float, float]
+    latitude_deg: ArrayLike, longitude_deg: ArrayLike, altitude: ArrayLike, origin: tuple[float, float, float]
 ) -> Array:
-    """The inverse of `to_geodetic`: where the fix's vertical meets the world's plane. NaN if it never does.
+    """The inverse of `to_geodetic`: where each fix's vertical meets the world's plane. NaN if it never does.
 
-    `origin` is the world's own latitude, longitude and altitude.
+    `origin` is the world's own latitude, longitude and altitude. The result has shape (..., 3).
     """
     # Turned so that the origin is on the prime meridian, where east is y.
     foot, up = _on_ellipsoid(origin[0], 0.0)
-    point, normal = _on_ellipsoid(latitude_deg, longitude_deg - origin[1])
-    if normal @ up < 1e-6:
-        return np.full(3, np.nan)
-    offset = point - foot - origin[2] * up
-    offset -= normal * (offset @ up) / (normal @ up)
-    return np.array([offset[1], offset[2] * up[0] - offset[0] * up[2], altitude - origin[2]])
+    point, normal = _on_ellipsoid(latitude_deg, np.subtract(longitude_deg, origin[1]))
+    offset, facing = point - foot - origin[2] * up, np.where(normal @ up < 1e-6, np.nan, normal @ up)
+    x, east, z = np.moveaxis(offset - normal * (offset @ up / facing)[..., None], -1, 0)
+    height = np.where(np.isnan(facing), np.nan, np.subtract(altitude, origin[2]))
+    return np.stack([east, z * up[0] - x * up[2], height], axis=-1)
+
+
+def course_between(start: tuple[float, float], end: tuple[float, float], altitude: float) -> tuple[float, float]:
+    """The distance over the Earth at this altitude [m], and the bearing at the start, clockwise from north [deg].
+
+    Each place is a latitude and a longitude. The way is taken for an arc of a circle, which serves for 1,000 km.
+    """
+    (foot, up), (point, normal) = _on_ellipsoid(start[0], 0.0), _on_ellipsoid(end[0], end[1] - start[1])
+    chord = point - foot + altitude * (normal - up)
+    turn = 2.0 * math.asin(min(float(np.linalg.norm(normal - up)) / 2.0, 1.0))
+    distance = float(np.linalg.norm(chord) / np.sinc(turn / math.tau))
+    return distance, math.degrees(math.atan2(chord[1], chord[2] * up[0] - chord[0] * up[2])) % 360.0
 
 
 def on_sphere(

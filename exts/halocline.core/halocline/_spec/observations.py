@@ -1,3 +1,58 @@
-"""Files of observations."""
+"""The scenario's key that names files of observations, and what an observation says."""
 
-Observations = tuple[str, ...]
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from halocline._resources import resource
+from halocline._spec.documents import find_file, is_file
+from halocline._spec.schema import Place, ReadWith, Within, is_list, parse
+
+MAX_OBSERVATIONS = 5000
+
+Health = Literal["healthy", "pale", "bleached", "diseased", "dead"]
+Percent = Annotated[float, Within(0, 100)]
+
+_BANDS = (75, 50, 25, 0)
+UNRATED = "no rating"
+PIN_COLORS = {
+    **dict(zip(get_args(Health), ("#19b36b", "#f5e04b", "#ffffff", "#d66bd0", "#4d3b31"), strict=True)),
+    **{
+        f"{low} to {low + 25} % healthy": color
+        for low, color in zip(_BANDS, ("#0b8457", "#a8d84f", "#ff9d2e", "#d8342c"), strict=True)
+    },
+    UNRATED: "#6f7dff",
+}
+"""In sRGB, for each `Notes.rating`."""
+
+
+def _read_files(value: Any, place: Place) -> tuple[Path, ...]:
+    names = parse(Annotated[tuple[str, ...], Within(0, 100)], value if is_list(value) or not value else [value], place)
+    # A built-in scenario is in no folder of the user's, so what --set adds to one is looked for in the working folder.
+    built_in, here = place.folder == resource("config", "scenarios"), replace(place, folder=Path())
+    files = [find_file(name, here if built_in and not is_file(place.folder / name) else place) for name in names]
+    return tuple({file.resolve(): file for file in files}.values())
+
+
+Observations = Annotated[tuple[Path, ...], ReadWith(_read_files)]
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What is said of a place or of a transect."""
+
+    title: str = ""
+    text: str = ""
+    health: Health | None = None
+    healthy_percent: Percent | None = None
+    """Of the coral there."""
+    photos: tuple[str, ...] = ()
+    details: tuple[tuple[str, str], ...] = ()
+    """The heading and the value of each other column."""
+
+    @property
+    def rating(self) -> str:
+        if self.healthy_percent is None:
+            return self.health or UNRATED
+        low = next(low for low in _BANDS if self.healthy_percent >= low)
+        return f"{low} to {low + 25} % healthy"

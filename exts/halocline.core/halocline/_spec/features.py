@@ -1,0 +1,123 @@
+"""GeoJSON's points and lines, as the rows of a table."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from halocline._errors import InputError
+from halocline._spec.documents import MAX_DEPTH
+from halocline._spec.observations import MAX_OBSERVATIONS
+from halocline._spec.positions import Fix, read_degrees
+from halocline._spec.schema import Place, Within, choose, describe, is_list, mapping, parse
+from halocline._spec.tables import MAX_COLUMNS, Row, Table
+
+_SHAPES = ("Point", "MultiPoint", "LineString", "MultiLineString")
+_DEGREES = re.compile(r"CRS:?84$|EPSG.*\b4326$", re.IGNORECASE)
+
+
+def read_features(text: str, place: Place) -> Table:
+    document = mapping(_parsed(text, place), place)
+    crs = _crs(document.get("crs"), place / "crs")
+    kind = choose(document.get("type"), ("FeatureCollection", "Feature", *_SHAPES), place / "type")
+    features = [(document if kind == "Feature" else {"geometry": document}, place / "feature")]
+    if kind == "FeatureCollection":
+        listed = _entries(document.get("features"), place / "features")
+        features = [(mapping(feature, where), where) for feature, where in listed]
+
+    properties = [_properties(feature, where) for feature, where in features]
+    spellings = {name.lower(): name for each in reversed(properties) for name in each}
+    headings = list(dict.fromkeys(spellings[name.lower()] for each in properties for name in each))
+    if len(headings) > MAX_COLUMNS:
+        place.fail(f"has {len(headings)} different properties; the limit is {MAX_COLUMNS}.")
+    rows = []
+    for (feature, where), values in zip(features, properties, strict=True):
+        named = {spellings[name.lower()]: value for name, value in values.items()}
+        cells = [_as_text(named.get(heading)) for heading in headings]
+        rows += [Row(where, cells, fixes) for fixes in _shapes(feature.get("geometry"), crs, where)]
+        if len(rows) > MAX_OBSERVATIONS:
+            place.fail(f"has more than {MAX_OBSERVATIONS:,} points and lines.")
+    return Table(place, headings, rows)
+
+
+def _parsed(text: str, place: Place) -> Any:
+    def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(keys := dict(pairs)) < len(pairs):
+            names = [name for name, _ in pairs]
+            place.fail(
+                f"gives {describe(next(n for n, m in zip(names, [*keys, None], strict=False) if n != m))} twice."
+            )
+        return keys
+
+    try:
+        # Whole numbers stay text, however many digits they have.
+        document = json.loads(text, object_pairs_hook=once, parse_int=str, strict=False)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{place.source}: line {error.lineno}: not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        place.fail(f"is nested more than {MAX_DEPTH} deep.")
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = [item for items in inner for item in items]
+    if level:
+        place.fail(f"is nested more than {MAX_DEPTH} deep.")
+    return document
+
+
+def _entries(value: Any, place: Place) -> list[tuple[Any, Place]]:
+    if not is_list(value):
+        place.fail(f"must be a list, not {describe(value)}.")
+    Within(0, MAX_OBSERVATIONS).check(tuple(value), place)
+    return [(entry, place / index) for index, entry in enumerate(value)]
+
+
+def _crs(value: Any, place: Place) -> str | None:
+    """The name that GIS programs write where coordinates are not longitude and latitude."""
+    if value is None:
+        return None
+    name = parse(str, mapping(mapping(value, place).get("properties"), place / "properties").get("name"), place)
+    return None if _DEGREES.search(name) else name
+
+
+def _properties(feature: dict[str, Any], place: Place) -> dict[str, Any]:
+    mapping(properties := feature.get("properties") or {}, place / "properties")
+    return dict(properties)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(_as_text, value))
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {_as_text(item)}" for key, item in value.items())
+    return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
+
+
+def _shapes(value: Any, crs: str | None, feature: Place) -> Iterator[tuple[Fix, ...]]:
+    if value is None:
+        yield ()
+        return
+    geometry = mapping(value, place := feature / "geometry")
+    kind = choose(geometry.get("type"), _SHAPES, place / "type")
+    whole = geometry.get("coordinates"), place / "coordinates"
+    parts = _entries(*whole) if kind.startswith("Multi") else [whole]
+    if kind == "MultiLineString" and len(parts) != 1:
+        place.fail(f"has {len(parts)} lines, but a transect is one. Make a feature of each.")
+    for part, where in parts:
+        if kind.endswith("Point"):
+            yield (_fix(part, crs, where, feature),)
+        elif len(corners := _entries(part, where)) < 2:
+            where.fail("must have at least two points.")
+        else:
+            yield tuple(_fix(corner, crs, at, at) for corner, at in corners)
+
+
+def _fix(value: Any, crs: str | None, place: Place, owner: Place) -> Fix:
+    if not is_list(value) or not 2 <= len(value) <= 4:
+        place.fail(f"must be a longitude and a latitude, not {describe(value)}.")
+    if crs:
+        return Fix("grid", parse(float, value[0], place / 0), parse(float, value[1], place / 1), owner, crs)
+    east, north = _as_text(value[0]), _as_text(value[1])
+    return Fix(
+        "geographic", read_degrees(east, "longitude", place / 0), read_degrees(north, "latitude", place / 1), owner
+    )
