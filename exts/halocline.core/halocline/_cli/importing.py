@@ -9,11 +9,13 @@ import typer
 
 from halocline._cli.common import ForceOption, JsonOption, print_json, print_table, tell
 from halocline._cli.hydrostatics import DensityOption, GapOption, HollowsOption, UnitsOption, UpOption, WrapOption
+from halocline._cli.survey import survey
 
 if TYPE_CHECKING:
     from halocline._importers.trim import Additions, Trim
 
 app = typer.Typer(help="Turn other programs' files into Halocline's.", rich_markup_mode=None)
+app.command()(survey)
 
 
 @app.command()

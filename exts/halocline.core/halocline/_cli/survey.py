@@ -1,0 +1,105 @@
+"""halocline import survey"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from halocline._cli.common import ForceOption, JsonOption, print_json, print_table, tell
+
+
+def _text(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def survey(
+    file: Annotated[
+        Path, typer.Argument(help="XYZ or CSV, a shapefile, LAS, LAZ, ESRI ASCII, GeoTIFF, NetCDF or BAG.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.usdc", help="A map is written beside it.")],
+    crs: Annotated[
+        str | None, typer.Option("--crs", metavar="CRS", help="Such as EPSG:32748, or local for metres on no map.")
+    ] = None,
+    z: Annotated[str | None, _text("depth|elevation", "Whether the heights grow downward or upward.")] = None,
+    columns: Annotated[str | None, _text("X,Y,Z", "East, north and height, by name or by number from 1.")] = None,
+    layer: Annotated[str | None, _text("NAME", "The band, variable or field that holds the heights.")] = None,
+    z_units: Annotated[str | None, _text("UNIT", "m, cm, mm, ft, us-ft or fathom.")] = None,
+    xy_units: Annotated[str | None, _text("UNIT", "Of the positions, if not that of the CRS.")] = None,
+    decimal: Annotated[str | None, _text("comma|point", "The decimal mark, where 1,234 could be either.")] = None,
+    no_data: Annotated[str | None, _text("VALUES", "The heights that stand for no sounding, or none.")] = None,
+    classes: Annotated[str | None, _text("N,N", "The LAS classes to take, such as 2,40.")] = None,
+    crop: Annotated[str | None, _text("W,S,E,N", "The part to take, in the file's coordinates.")] = None,
+    keep_outliers: Annotated[bool, typer.Option("--keep-outliers", help="The survey is clean already.")] = False,
+    water_level: Annotated[float, _text("M", "The water's elevation over the survey's datum.")] = 0.0,
+    cell: Annotated[float | None, _text("M", "The mesh's resolution. By default it follows the soundings.")] = None,
+    mesh: Annotated[str | None, _text("grid|triangles", "By default a grid, unless the soundings are sparse.")] = None,
+    orthophoto: Annotated[Path | None, _text("FILE", "A georeferenced picture to drape over the bed.")] = None,
+    populate: Annotated[bool, typer.Option("--populate", help="Add invented corals and fish.")] = False,
+    seed: Annotated[int, _text("N", "For what is invented.")] = 0,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a world from soundings or a grid of heights, with true distances and its gaps marked."""
+    from halocline._importers.survey.options import LOCAL, Decimal, MeshKind, Options, Sense, Unit
+    from halocline._spec.schema import Length, Place, Within, parse
+
+    place = Place("import survey")
+
+    def several(kind: Any, text: str | None, option: str, count: int | None = None) -> Any:
+        if text is None:
+            return None
+        parts = [part.strip() for part in text.split(",")]
+        if len(parts) != (count or len(parts)):
+            (place / option).fail(f"takes {count} values with commas between them, not {len(parts)}.")
+        return tuple(parse(kind, part, place / option) for part in parts)
+
+    options = Options(
+        crs=LOCAL if crs is not None and crs.strip().lower() == LOCAL else crs,
+        z=parse(Sense | None, z, place / "--z"),
+        columns=several(str, columns, "--columns", 3),
+        layer=layer,
+        z_units=parse(Unit | None, z_units, place / "--z-units"),
+        xy_units=parse(Unit | None, xy_units, place / "--xy-units"),
+        decimal=parse(Decimal | None, decimal, place / "--decimal"),
+        no_data=() if no_data is not None and no_data.lower() == "none" else several(float, no_data, "--no-data"),
+        classes=several(Annotated[int, Within(0, 255)], classes, "--classes"),
+        crop=several(float, crop, "--crop", 4),
+        keep_outliers=keep_outliers,
+        water_level=parse(Annotated[float, Within(-1e4, 1e4)], water_level, place / "--water-level"),
+        cell=parse(Length | None, cell, place / "--cell"),
+        mesh=parse(MeshKind | None, mesh, place / "--mesh"),
+        orthophoto=orthophoto,
+        populate=populate,
+        seed=parse(Annotated[int, Within(0, 2**63 - 1)], seed, place / "--seed"),
+        force=force,
+    )
+    from halocline._importers.survey.survey import import_survey
+
+    done = import_survey(file, out, options, tell)
+    for note in done["notes"]:
+        tell(f"{file}: {note}")
+    if as_json:
+        print_json(done)
+    else:
+        print_table(_rows(done))
+
+
+def _rows(done: dict[str, Any]) -> list[tuple[str, ...]]:
+    others = {"with no data": done["points_no_data"], "left out": done["points_left_out"]}
+    counts = "".join(f"; {count:,} more {what}" for what, count in others.items() if count)
+    crs, origin = done["crs"] or "none: local metres", done["origin"]
+    return [
+        ("Wrote", ", ".join(filter(None, (done["stage"], done["preview"], done["texture"])))),
+        ("Soundings", f"{done['points_read']:,} read, of which {done['points_rejected']:,} rejected{counts}"),
+        ("CRS", crs.split('"')[1] if '"' in crs else crs),
+        *(
+            [("Origin", "latitude {latitude_deg:.6f}, longitude {longitude_deg:.6f}".format(**origin))]
+            if origin
+            else []
+        ),
+        ("Size", "{:,.2f} m east by {:,.2f} m north".format(*done["size"])),
+        ("Elevations", f"{done['z_min']:,.3f} to {done['z_max']:,.3f} m, with the water at {done['water_level']:g} m"),
+        ("Bed", f"{done['triangles']:,} triangles, to {done['cell']:.3g} m; {done['measured']:.0%} of it measured"),
+        ("Try it", f"halocline run {shlex.quote(done['stage'])} --duration 10"),
+    ]

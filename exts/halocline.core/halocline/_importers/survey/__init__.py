@@ -1,0 +1,1 @@
+"""A bathymetric survey, as its maker saved it, turned into a world."""

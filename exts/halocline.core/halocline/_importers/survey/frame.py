@@ -1,0 +1,79 @@
+"""Between a survey's coordinates and the world's true metres east and north."""
+
+from typing import Any
+
+import numpy as np
+
+from halocline._frames import Array
+from halocline._geodesy import to_geodetic
+from halocline._importers.survey.reference import WGS84, level_part
+from halocline._resources import optional
+
+_CHUNK = 1 << 16
+
+
+def unwrapped(longitudes: Array) -> Array:
+    """As they are, or else counted so that they do not jump where the survey crosses 0 or 180 degrees."""
+    if np.ptp(longitudes) <= 180:
+        return longitudes
+    return min((longitudes, (longitudes + 180.0) % 360.0 - 180.0, longitudes % 360.0), key=np.ptp)
+
+
+class Frame:
+    """The plane of `to_geodetic` at a position of the survey, or a plain shift for a survey that is on no map."""
+
+    def __init__(self, crs: Any, scale: float, middle: tuple[float, float]) -> None:
+        """`scale` is the number of the CRS's units in one of the file's."""
+        self.crs, self._scale, self._middle = crs, scale, middle
+        self.latitude_deg = self.longitude_deg = 0.0
+        if crs is not None:
+            pyproj = optional("pyproj", "survey")
+            self._ellipsoid = pyproj.Geod(ellps="WGS84")
+            self._to_degrees = pyproj.Transformer.from_crs(level_part(crs), WGS84, always_xy=True)
+            longitude, self.latitude_deg = self._to_degrees.transform(middle[0] * scale, middle[1] * scale)
+            self.longitude_deg = (longitude + 180.0) % 360.0 - 180.0
+
+    def to_world(self, x: Array, y: Array) -> Array:
+        """Shape (n, 2); not finite for a position that the CRS does not have, or that is over the horizon."""
+        if self.crs is None:
+            return np.column_stack([x - self._middle[0], y - self._middle[1]]) * self._scale
+        result = np.empty((len(x), 2))
+        for start in range(0, len(x), _CHUNK):
+            part = slice(start, start + _CHUNK)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                result[part] = self._on_plane(*self._to_degrees.transform(x[part] * self._scale, y[part] * self._scale))
+        return result
+
+    def _on_plane(self, longitude_deg: Array, latitude_deg: Array) -> Array:
+        """`from_geodetic`, for many fixes: each one's vertical, from where it meets the Earth's axis to the plane."""
+        radius, squared = self._ellipsoid.a, self._ellipsoid.es
+        latitude, longitude = np.radians(latitude_deg), np.radians(longitude_deg - self.longitude_deg)
+        sin0, cos0 = np.sin(np.radians(self.latitude_deg)), np.cos(np.radians(self.latitude_deg))
+        sin, cos = np.sin(latitude), np.cos(latitude)
+        prime0, ahead = radius / np.sqrt(1 - squared * sin0**2), cos * np.cos(longitude)
+        along_axis = squared * (prime0 * sin0 - radius * sin / np.sqrt(1 - squared * sin**2))
+        upright = np.where(np.abs(latitude_deg) <= 90, ahead * cos0 + sin * sin0, np.nan)
+        length = (prime0 - along_axis * sin0) / np.where(upright > 1e-6, upright, np.nan)
+        return np.column_stack(
+            [length * cos * np.sin(longitude), along_axis * cos0 + length * (sin * cos0 - ahead * sin0)]
+        )
+
+    def from_world(self, points: Array, crs: Any) -> tuple[Array, Array]:
+        """In another CRS or, with none, in the file's own coordinates."""
+        if self.crs is None:
+            return points[:, 0] / self._scale + self._middle[0], points[:, 1] / self._scale + self._middle[1]
+        level = np.column_stack([points, np.zeros(len(points))])
+        latitude, longitude, _ = to_geodetic(level, self.latitude_deg, self.longitude_deg, 0.0)
+        onto = optional("pyproj", "survey").Transformer.from_crs(WGS84, level_part(crs or self.crs), always_xy=True)
+        x, y = onto.transform(longitude, latitude)
+        return (x, y) if crs else (x / self._scale, y / self._scale)
+
+    def lengths(self, across: float, along: float) -> tuple[float, float]:
+        """On the ground, of lines through the middle that are so long in the file's x and y [m]."""
+        if self.crs is None:
+            return across * self._scale, along * self._scale
+        steps, none, lengths = np.linspace(-0.5, 0.5, 33), np.zeros(33), []
+        for x, y in ((steps * across, none), (none, steps * along)):
+            line = self._to_degrees.transform((self._middle[0] + x) * self._scale, (self._middle[1] + y) * self._scale)
+            lengths.append(float(self._ellipsoid.line_length(*line)))
+        return lengths[0], lengths[1]

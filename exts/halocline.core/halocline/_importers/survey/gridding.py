@@ -1,0 +1,114 @@
+"""Heights at the nodes of a grid that runs east and north."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.interpolate import LinearNDInterpolator
+from scipy.spatial import QhullError
+
+from halocline._frames import Array
+from halocline._importers.survey.cloud import Cloud
+from halocline._importers.survey.soundings import Mask
+
+_MOST_CORNERS = 60_000
+"""With more soundings than this round its gaps, a grid's pinholes are closed without triangles."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    bounds: Array
+    """The south-west and north-east nodes, shape (2, 2)."""
+    z: Array
+    """Rows run north, and columns east."""
+    measured: Mask
+
+    @property
+    def cell(self) -> Array:
+        return np.ptp(self.bounds, axis=0) / (np.array(self.z.shape[::-1]) - 1)
+
+    def at(self, xy: Array, values: Array | None = None) -> Array:
+        places = ((xy - self.bounds[0]) / self.cell).T[::-1]
+        return ndimage.map_coordinates(self.z if values is None else values, places, order=1, mode="nearest")
+
+    def places(self, which: Mask) -> Array:
+        return self.bounds[0] + np.argwhere(which)[:, ::-1] * self.cell
+
+
+def means(bins: NDArray[np.integer], size: int, *columns: Array) -> list[Array]:
+    """Of each column in each bin; NaN in an empty one."""
+    counts = np.bincount(bins, minlength=size)
+    return [np.bincount(bins, column, size) / np.where(counts, counts, np.nan) for column in columns]
+
+
+def between(known: Array, z: Array, wanted: Array) -> Array:
+    """Across Delaunay's triangles; NaN outside them."""
+    try:
+        return LinearNDInterpolator(known, z)(wanted)
+    except (QhullError, ValueError):
+        return np.full(len(wanted), np.nan)
+
+
+def _close_pinholes(z: Array) -> None:
+    """Give an empty node the mean of the pairs of neighbours that it lies between."""
+    rows, columns = np.nonzero(np.isnan(z))
+    padded, total, count = np.pad(z, 1, constant_values=np.nan), np.zeros(len(rows)), np.zeros(len(rows))
+    for up, right, weight in ((0, 1, 2.0), (1, 0, 2.0), (1, 1, 1.0), (1, -1, 1.0)):
+        pair = (padded[rows + 1 + up, columns + 1 + right] + padded[rows + 1 - up, columns + 1 - right]) / 2
+        total += weight * np.nan_to_num(pair)
+        count += weight * np.isfinite(pair)
+    z[rows, columns] = total / np.where(count, count, np.nan)
+
+
+def _rim(z: Array) -> Mask:
+    return ndimage.maximum_filter(np.isnan(z), 3, mode="constant", cval=True) & np.isfinite(z)
+
+
+def membrane(z: Array) -> Array:
+    """The gaps filled as a stretched skin would span them, from coarse to fine."""
+    if not (gaps := np.isnan(z)).any():
+        return z
+    even = np.pad(z, [(0, side % 2) for side in z.shape], "edge")
+    blocks = even.reshape(len(even) // 2, 2, -1, 2)
+    counts = np.isfinite(blocks).sum(axis=(1, 3))
+    coarse = membrane(np.nansum(blocks, axis=(1, 3)) / np.where(counts, counts, np.nan))
+    filled = np.where(gaps, coarse.repeat(2, axis=0).repeat(2, axis=1)[: z.shape[0], : z.shape[1]], z)
+    for _ in range(8):
+        np.copyto(filled, ndimage.uniform_filter(filled, 3, mode="nearest"), where=gaps)
+    return filled
+
+
+def make_grid(cloud: Cloud, bounds: Array, cells: NDArray[np.integer]) -> Grid:
+    """`cells` is how many there are to the east and to the north."""
+    shape, cell = (int(cells[1]) + 1, int(cells[0]) + 1), np.ptp(bounds, axis=0) / cells
+    east, north = ((cloud.xy[cloud.kept, axis] - bounds[0, axis]) / cell[axis] for axis in (0, 1))
+    bins = np.rint(north).astype(np.int64) * shape[1] + np.rint(east).astype(np.int64)
+    east, north, mean = (
+        each.reshape(shape) for each in means(bins, shape[0] * shape[1], east, north, cloud.z[cloud.kept])
+    )
+    del bins
+    sounded, (row, column) = np.isfinite(mean), np.indices(shape, sparse=True)
+    off_east, off_north = np.nan_to_num(east - column), np.nan_to_num(north - row)
+
+    z = mean.copy()
+    for _ in range(2):
+        if _rim(z).sum() > _MOST_CORNERS:
+            _close_pinholes(z)
+    pinholes = np.isfinite(z) & ~sounded
+    if (gaps := np.isnan(z)).any():
+        rim = _rim(z)
+        corners = np.column_stack([(column + off_east)[rim], (row + off_north)[rim]])
+        z[gaps] = between(corners * cell, z[rim], np.argwhere(gaps)[:, ::-1] * cell)
+    z, low, high = membrane(z), np.nanmin(mean), np.nanmax(mean)
+    # The middle of a cell's soundings is off its node, which on a slope puts their mean off the bed.
+    for _ in range(3):
+        slope_north, slope_east = np.gradient(z)
+        np.copyto(z, np.clip(mean - slope_east * off_east - slope_north * off_north, low, high), where=sounded)
+    if pinholes.any():
+        closed = np.where(pinholes, np.nan, z)
+        _close_pinholes(closed)
+        z = np.where(np.isnan(closed), z, closed)
+    grid = Grid(bounds, z, sounded.copy())
+    grid.measured[~sounded] = cloud.vouches_for(grid.places(~sounded))
+    return grid

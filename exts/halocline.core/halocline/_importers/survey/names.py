@@ -1,0 +1,140 @@
+"""What the names of columns, fields and variables say: which axis, which way up, and in what unit."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from halocline._errors import suggest
+from halocline._importers.survey.options import LOCAL, Sense
+from halocline._importers.survey.reference import read_crs
+from halocline._importers.survey.soundings import Soundings, Source
+
+_UNITS = {
+    "us-ft": "usft ftus sft usfeet",
+    "ft": "ft feet foot",
+    "fathom": "fathom fathoms fm fms ftm",
+    "cm": "cm centimetre centimetres centimeter centimeters",
+    "mm": "mm millimetre millimetres millimeter millimeters",
+    "m": "m metre metres meter meters",
+    "km": "km kilometre kilometres kilometer kilometers",
+}
+_ROLES = {
+    "longitude": "lon long lng longitude longitud lengtegraad",
+    "latitude": "lat latitude latitud breite breedtegraad",
+    "east": "e east easting eastings este rechtswert ost",
+    "north": "n north northing northings norte nord hochwert",
+    "x": "x xcoord xcoordinate",
+    "y": "y ycoord ycoordinate",
+    "depth": "depth depths sounding soundings tiefe profondeur profundidad profundidade profondita diepte dybde djup "
+    "kedalaman",
+    "elevation": "elevation elevations elev height heights altitude alt hohe hoehe hoogte cota topo topography",
+    "z": "z zcoord zcoordinate bathymetry bathy",
+}
+_ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
+_FILLER = re.compile("deg|degrees?|dd|decimal|utm|wgs|coord|coordinate|point|pos|position|us|survey|in|[0-9]+")
+_OTHER = re.compile(
+    "u?n?cert.*|uncrt|err.*|std.*|sd|sigma|var|accuracy|quality|flag|count|[fo]?id|index|no|nr|number|time|date|tvu|thu"
+    "|vel.*|speed|offset|tide|wave|antenna|transducer|sensor|vehicle"
+)
+_PAIRS = (("east", "north"), ("longitude", "latitude"), ("x", "y"))
+_HEIGHTS = ("depth", "elevation", "z")
+
+
+def words_of(name: str) -> list[str]:
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.findall("[a-z]+|[0-9]+", re.sub("(?<=[a-z]{2})(?=[A-Z])", " ", plain).lower())
+
+
+def unit_in(name: str) -> str | None:
+    words = words_of(name)
+    unit = next((unit for unit, spellings in _UNITS.items() if set(words) & set(spellings.split())), None)
+    return "us-ft" if unit == "ft" and "us" in words else unit
+
+
+def role_of(name: str) -> tuple[str | None, bool]:
+    """What a name stands for, and whether it says nothing else."""
+    words = [word for word in words_of(name) if not _FILLER.fullmatch(word) and not unit_in(word)]
+    # A longer word outweighs a letter, as in "Lat (N)" or "Z depth".
+    roles = [_ROLE_OF[word] for word in sorted(words, key=len, reverse=True) if word in _ROLE_OF]
+    if not roles or any(map(_OTHER.fullmatch, words)):
+        return None, False
+    return roles[0], len(roles) == len(words)
+
+
+def sense_of(name: str) -> Sense | None:
+    role = role_of(name)[0]
+    return "depth" if role == "depth" else "elevation" if role == "elevation" else None
+
+
+def _playing(roles: Collection[str], names: Sequence[str], among: Collection[int]) -> list[int]:
+    found = [index for index in among if role_of(names[index])[0] in roles]
+    return [index for index in found if role_of(names[index])[1]] or found
+
+
+def height_columns(names: Sequence[str], among: Collection[int]) -> list[int]:
+    """Those that are named as heights or, with none, all that are not named as something else."""
+    unclaimed = [i for i in among if not role_of(names[i])[0] and not any(map(_OTHER.fullmatch, words_of(names[i])))]
+    return _playing(_HEIGHTS, names, among) or unclaimed
+
+
+def find_column(source: Source, wanted: str, names: Sequence[str], option: str) -> int:
+    """By its name in any case, with or without its unit, or by its number from 1."""
+    if wanted.isascii() and wanted.isdigit() and len(wanted) < 9:
+        if not 1 <= int(wanted) <= len(names):
+            source.fail(f"{option} asks for number {wanted}, but they run from 1 to {len(names)}.")
+        return int(wanted) - 1
+    found = [i for i, name in enumerate(names) if name.casefold() == wanted.casefold()] or [
+        i for i, name in enumerate(names) if re.split(r"\s*[(\[]", name)[0].casefold() == wanted.casefold()
+    ]
+    if len(found) != 1:
+        cure = suggest(wanted, filter(None, names)) if any(names) and not found else "Give its number, from 1."
+        source.fail(f'{option} asks for "{wanted}", which names {len(found) or "none"} of them. {cure}')
+    return found[0]
+
+
+def listed(names: Sequence[str], among: Collection[int]) -> str:
+    shown = [f"{index + 1} ({names[index][:30]})" if names[index] else f"{index + 1}" for index in among]
+    return ", ".join(shown[:12]) + (" and more" if len(shown) > 12 else "")
+
+
+def choose_columns(source: Source, names: Sequence[str], numeric: Sequence[int]) -> list[int]:
+    """Of east, north and height. A column with no name has an empty one."""
+    if (given := source.options.columns) is not None:
+        chosen = [find_column(source, wanted, names, "--columns") for wanted in given]
+        if len(set(chosen)) < 3:
+            source.fail("--columns names one column twice.")
+        return chosen
+    pairs = {east: (_playing([east], names, numeric), _playing([north], names, numeric)) for east, north in _PAIRS}
+    pairs = {kind: pair for kind, pair in pairs.items() if all(pair)}
+    if "longitude" in pairs and len(pairs) > 1:
+        crs = source.options.crs
+        if crs is None or (crs != LOCAL and read_crs(source, crs, "--crs").is_geographic):
+            pairs = {"longitude": pairs["longitude"]}
+        else:
+            del pairs["longitude"]
+    for east, north in list(pairs.values())[:1]:
+        heights = height_columns(names, [index for index in numeric if index not in east + north])
+        if len(east) == len(north) == len(heights) == 1:
+            return east + north + heights
+    if not pairs and len(numeric) == 3 and not _playing(_HEIGHTS, names, numeric[:2]):
+        return list(numeric)
+    if len(numeric) < 3:
+        source.fail(f"needs three columns of numbers, for east, north and height, but has {len(numeric)}.")
+    source.fail(
+        f"has numbers in columns {listed(names, numeric)}, and does not say which are east, north and height. "
+        "Name them with --columns X,Y,Z."
+    )
+
+
+def describe_columns(source: Source, found: Soundings, names: Sequence[str], chosen: Sequence[int]) -> None:
+    """Add what the names of the three columns say."""
+    east, north, height = (names[index] for index in chosen)
+    roles = role_of(east)[0], role_of(north)[0]
+    if roles[::-1] in _PAIRS[:2]:
+        source.fail(f'--columns takes east before north, but gives "{east}" before "{north}".')
+    sure = source.options.columns is not None or roles in _PAIRS[:2]
+    found.order = "known" if sure else "x, y" if roles == ("x", "y") else "unknown"
+    found.degrees = roles == ("longitude", "latitude")
+    found.called, found.z_unit = sense_of(height), unit_in(height)
+    found.xy_unit = None if found.degrees else unit_in(east)
+    found.columns = tuple(str(index + 1) for index in chosen)

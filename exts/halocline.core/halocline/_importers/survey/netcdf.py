@@ -1,0 +1,130 @@
+"""NetCDF grids and lists of points, as CF, COARDS and GMT lay them out."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from halocline._frames import Array
+from halocline._importers.survey.cropping import window
+from halocline._importers.survey.names import find_column, height_columns, role_of, sense_of, unit_in, words_of
+from halocline._importers.survey.rasters import MAX_SIDE
+from halocline._importers.survey.reference import in_degrees
+from halocline._importers.survey.soundings import Soundings, Source
+from halocline._resources import optional
+
+_AXES = {"longitude": "x", "east": "x", "x": "x", "latitude": "y", "north": "y", "y": "y"}
+
+
+def _said(holder: Any, *keys: str) -> str:
+    return next((str(holder.getncattr(key)) for key in keys if key in holder.ncattrs()), "")
+
+
+def _titles(variable: Any) -> list[str]:
+    return [_said(variable, "standard_name"), _said(variable, "long_name"), variable.name]
+
+
+def _axis_of(variable: Any) -> str | None:
+    units = _said(variable, "units")
+    hints = [_said(variable, "axis"), units if "degree" in units else "", *_titles(variable)]
+    return next((_AXES[role] for hint in hints if (role := role_of(hint)[0]) in _AXES), None)
+
+
+def _numbers(values: Any) -> Array:
+    return np.ma.filled(np.ma.asarray(values).astype(float), np.nan)
+
+
+def _spread(variable: Any) -> list[str]:
+    """Its dimensions, but for those of length 1."""
+    return [name for name, size in zip(variable.dimensions, variable.shape, strict=True) if size != 1]
+
+
+def _coordinates(file: Any, heights: Any) -> list[Any] | None:
+    """The variables that give its x and y. Axes come before arrays that give each node's position."""
+    fitting = [each for each in file.variables.values() if each is not heights and each.ndim in (1, 2)]
+    fitting = sorted((each for each in fitting if set(each.dimensions) <= set(_spread(heights))), key=lambda v: v.ndim)
+    pair = [next((each for each in fitting if _axis_of(each) == axis), None) for axis in "xy"]
+    if pair[0] is None or pair[1] is None or {*pair[0].dimensions, *pair[1].dimensions} != set(_spread(heights)):
+        return None
+    return pair
+
+
+def _heights(source: Source, file: Any) -> Any:
+    usable = [v for v in file.variables.values() if np.dtype(v.dtype).kind in "fiu" and _coordinates(file, v)]
+    if not usable:
+        source.fail("has no variable that lies along an x and a y, or a longitude and a latitude.")
+    names = [each.name for each in usable]
+    if source.options.layer is not None:
+        return usable[find_column(source, source.options.layer, names, "--layer")]
+    titles = [next((title for title in _titles(each) if role_of(title)[0]), each.name) for each in usable]
+    if len(found := [0] if len(usable) == 1 else height_columns(titles, range(len(usable)))) != 1:
+        source.fail(f"has the variables {', '.join(names[:12])}. Say which holds the heights with --layer.")
+    return usable[found[0]]
+
+
+def _crs(file: Any, heights: Any) -> Any:
+    mapping = file.variables.get(_said(heights, "grid_mapping"), file.variables.get("crs"))
+    if mapping is None:
+        return _said(file, "crs_wkt", "spatial_ref") or None
+    if text := _said(mapping, "crs_wkt", "spatial_ref", "epsg_code", "esri_pe_string"):
+        return text
+    keys = {key: mapping.getncattr(key) for key in mapping.ncattrs()}
+    return optional("pyproj", "survey").CRS.from_cf(keys) if "grid_mapping_name" in keys else None
+
+
+def _old_gmt(source: Source, file: Any) -> Soundings:
+    """One long z, with its rows from the north, and the ranges of x and y."""
+    columns, rows = (int(each) for each in file["dimension"][:])
+    source.check_count(
+        max(columns * rows, file["z"].size, columns, rows), "cells", "Save it as a CF grid, to --crop it."
+    )
+    areas, (dx, dy) = _said(file["z"], "node_offset") == "1", _numbers(file["spacing"][:])
+    x = float(file["x_range"][0]) + dx * (np.arange(columns) + areas / 2)
+    y = float(file["y_range"][1]) - dy * (np.arange(rows) + areas / 2)
+    z = _numbers(file["z"][:]).reshape(rows, columns).ravel()
+    found = Soundings(np.tile(x, rows), np.repeat(y, columns), z, pitch=(dx, dy), areas=areas)
+    found.degrees, found.z_unit = "degree" in _said(file["x_range"], "units"), unit_in(_said(file["z_range"], "units"))
+    return found
+
+
+def _nodes(source: Source, heights: Any, east: Any, north: Any, degrees: bool) -> Soundings:
+    order = _spread(heights)
+    if east.ndim == north.ndim == 1 and len(order) == 2:
+        if max(east.size, north.size) > MAX_SIDE:
+            source.fail(f"claims {east.size:,} x {north.size:,} cells, which is too many even to --crop.")
+        x, y = _numbers(east[:]), _numbers(north[:])
+        rows, columns = window(source, x, y, degrees)
+        cuts = {north.dimensions[0]: rows, east.dimensions[0]: columns}
+        z = _numbers(heights[tuple(cuts.get(name, 0) for name in heights.dimensions)])
+        z = z if order[0] == north.dimensions[0] else z.T
+        pitch = float(np.median(np.abs(np.diff(x)))), float(np.median(np.abs(np.diff(y))))
+        even = all(np.allclose(np.abs(np.diff(axis)), step, rtol=0.2) for axis, step in zip((x, y), pitch, strict=True))
+        x, y = np.meshgrid(x[columns], y[rows])
+        return Soundings(x.ravel(), y.ravel(), z.ravel(), pitch=pitch if even else None, left_out=heights.size - z.size)
+    source.check_count(heights.size, "nodes", "Split it.")
+    x, y = (_numbers(each[:]) if list(each.dimensions) == order else _numbers(each[:]).T for each in (east, north))
+    return Soundings(x.ravel(), y.ravel(), _numbers(heights[:]).ravel())
+
+
+def read_netcdf(source: Source) -> Soundings:
+    netcdf = optional("netCDF4", "survey")
+    with source.reading("NetCDF"), warnings.catch_warnings(action="ignore"):
+        with netcdf.Dataset(source.path.resolve()) as file:
+            # The library reads zeros past the end of a classic file.
+            needed = sum(each.size * np.dtype(each.dtype).itemsize for each in file.variables.values())
+            if file.data_model.startswith("NETCDF3") and needed > source.path.stat().st_size:
+                source.fail(f"is cut short: its variables need {needed:,} bytes.")
+            if {"x_range", "y_range", "spacing", "dimension", "z"} <= file.variables.keys():
+                return _old_gmt(source, file)
+            heights = _heights(source, file)
+            east, north = _coordinates(file, heights) or ()
+            crs, unit = _crs(file, heights), _said(heights, "units")
+            degrees = "degree" in _said(east, "units") or any(role_of(t)[0] == "longitude" for t in _titles(east))
+            found = _nodes(source, heights, east, north, degrees or in_degrees(source, crs))
+            found.crs, found.degrees, found.areas = crs, degrees, _said(file, "node_offset") == "1"
+            found.xy_unit = None if degrees else unit_in(_said(east, "units"))
+            found.z_unit = (unit_in(unit) or unit) if words_of(unit) else None
+            found.called = next(filter(None, map(sense_of, _titles(heights))), None)
+            if (positive := _said(heights, "positive").lower()) in ("up", "down"):
+                found.sense = "elevation" if positive == "up" else "depth"
+            return found

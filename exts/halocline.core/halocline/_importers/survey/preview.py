@@ -1,0 +1,109 @@
+"""A map of what was imported, to be checked at a glance."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import patheffects, rc_context
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from scipy import ndimage
+
+from halocline._frames import Array
+from halocline._importers.survey.gridding import Grid
+
+_SEA = LinearSegmentedColormap.from_list("sea", ["#171a52", "#1f4596", "#1f7fbd", "#35b5c4", "#9be0cf", "#eaf6d9"])
+_LAND = LinearSegmentedColormap.from_list("land", ["#5b9455", "#a9b86c", "#c9a46a", "#8f6b4d", "#f1ebe2"])
+_INK, _REJECTED, _PALE, _HATCH = "#1b2733", "#e4162b", "#e9ecef", "#8793a0"
+_PIXELS = 1100
+_MOST_MARKS = 20_000
+_HALO = [patheffects.withStroke(linewidth=3, foreground="white")]
+
+
+def _palette(low: float, high: float) -> ScalarMappable:
+    """For heights over the water. Sea and land each get the whole of their colours."""
+    heights = np.linspace(low, high := max(high, low + 0.1), 1024)
+    sea = _SEA((heights - low) / (min(high, 0.0) - low or 1.0))
+    land = _LAND((heights - max(low, 0.0)) / (max(high, -low / 4) - max(low, 0.0) or 1.0))
+    colors = LinearSegmentedColormap.from_list("bed", np.where(heights[:, None] <= 0, sea, land), 1024)
+    return ScalarMappable(Normalize(low, high), colors)
+
+
+def _relief(z: Array, cell: Array) -> Array:
+    """Light from the north-west, on slopes that are exaggerated until they show; 1 on the level."""
+    north, east = np.gradient(z, cell[1], cell[0])
+    gain = np.clip(0.45 / (np.quantile(np.hypot(east, north), 0.9) + 1e-9), 0.5, 40.0)
+    return (1.0 + gain * (east - north) * 0.707) / np.sqrt(1.0 + gain**2 * (east**2 + north**2))
+
+
+def _draw_bed(axes: Any, grid: Grid, level: float, unit: float) -> tuple[ScalarMappable, bool]:
+    size = np.ptp(grid.bounds, axis=0)
+    columns, rows = np.maximum(np.rint(size / size.max() * _PIXELS), 8).astype(int)
+    x, y = np.linspace(*grid.bounds[:, 0], columns), np.linspace(*grid.bounds[:, 1], rows)
+    xy = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+    # Widened, so that a track that is thinner than a pixel still shows.
+    wide = ndimage.maximum_filter(grid.measured, 2 * int(max(grid.z.shape) / _PIXELS * 1.5) + 1)
+    z, relief, measured = (
+        grid.at(xy, values).reshape(rows, columns)
+        for values in (grid.z - level, _relief(grid.z, grid.cell), 1.0 * wide)
+    )
+    palette = _palette(float(grid.z.min()) - level, float(grid.z.max()) - level)
+    shade = 1.0 + (np.clip(relief, 0.0, 1.3) - 1.0) * (0.2 + 0.4 * measured)
+    colors = np.clip(palette.to_rgba(z)[..., :3] * shade[..., None], 0.0, 1.0)
+    stripes = np.subtract.outer(np.arange(rows), np.arange(columns)) % 12 == 0
+    pale = (0.5 * colors + 0.5 * 0.94) * np.where(stripes, 0.82, 1.0)[..., None]
+    colors += (pale - colors) * (measured < 0.5)[..., None]
+    axes.imshow(colors, origin="lower", extent=grid.bounds.T.ravel() / unit, interpolation="bilinear")
+    thin = (x[::2] / unit, y[::2] / unit, ndimage.gaussian_filter(z[::2, ::2], 1.0))
+    if np.ptp(thin[2]) > 0.05:
+        levels = MaxNLocator(8).tick_values(z.min(), z.max())
+        axes.contour(*thin, levels, colors=_INK, linewidths=0.35, alpha=0.4, linestyles="solid")
+    if thin[2].min() < 0 < thin[2].max():
+        axes.contour(*thin, [0.0], colors=_INK, linewidths=0.9)
+    return palette, bool((measured < 0.5).any())
+
+
+def _draw_scale(axes: Any, width: float) -> None:
+    """A bar of a round length, and an arrow to the north, both above the map. `width` is the map's [m]."""
+    power = 10.0 ** np.floor(np.log10(width / 4))
+    length = max(step * power for step in (1, 2, 5) if step * power <= width / 4 * 1.001)
+    label = f"{length / 1000:g} km" if length >= 1000 else f"{length:g} m"
+    points = {"xycoords": "axes fraction", "textcoords": "offset points", "annotation_clip": False}
+    lifted = axes.transAxes + type(axes.figure.dpi_scale_trans)().translate(0, 20)
+    axes.plot([0, length / width], [1, 1], transform=lifted, color=_INK, lw=2, marker="|", ms=8, mew=1.5, clip_on=False)
+    axes.annotate(label, (length / width, 1), (6, 10), va="center", **points)
+    axes.annotate("\N{BLACK UP-POINTING TRIANGLE} N", (1, 1), (0, 10), ha="right", va="center", weight="bold", **points)
+
+
+def draw_preview(path: Path, grid: Grid, rejected: Array, water_level: float, title: str, lines: list[str]) -> None:
+    """`rejected` is the x and y of the spikes."""
+    size = np.ptp(grid.bounds, axis=0)
+    unit, name = (1000.0, "km") if size.max() >= 10_000 else (1.0, "m")
+    width, height = np.maximum(size / size.max() * 7.4, 0.0)
+    page = max(width + 2.5, 8.0), max(height, 2.5) + 2.6
+    style = {"font.size": 9, "text.parse_math": False, "text.usetex": False, "text.color": _INK, "axes.edgecolor": _INK}
+    with rc_context(style):
+        figure = Figure(figsize=page, dpi=150)
+        left, bottom = (page[0] - width - 0.6) / 2, 1.1 + max(2.5 - height, 0.0) / 2
+        axes = figure.add_axes((left / page[0], bottom / page[1], width / page[0], height / page[1]))
+        palette, gaps = _draw_bed(axes, grid, water_level, unit)
+        axes.set(xlabel=f"East ({name})", ylabel=f"North ({name})", xlim=axes.get_xlim(), ylim=axes.get_ylim())
+        axes.locator_params(axis="x", nbins=max(int(width * 1.2), 1))
+        shown = rejected[:: len(rejected) // _MOST_MARKS + 1] / unit
+        axes.scatter(*shown.T, s=np.clip(3000 / max(len(shown), 1), 1.0, 16), color=_REJECTED, linewidths=0)
+        _draw_scale(axes, size[0])
+
+        bar = figure.add_axes(
+            ((left + width + 0.25) / page[0], 1.1 / page[1], 0.18 / page[0], max(height, 2.5) / page[1])
+        )
+        figure.colorbar(palette, bar, label="Height over the water's level (m)")
+        keys = [Line2D([], [], color=_REJECTED, marker="o", ms=4, ls="", label=f"Rejected spikes: {len(rejected):,}")]
+        keys += [Patch(facecolor=_PALE, edgecolor=_HATCH, hatch="////", label="Unmeasured, and filled in")] * gaps
+        figure.legend(handles=keys, loc="lower center", ncols=2, frameon=False, bbox_to_anchor=(0.5, 0.12 / page[1]))
+        figure.text(0.4 / page[0], 1 - 0.42 / page[1], title[:70], size=14, weight="bold")
+        figure.text(0.4 / page[0], 1 - 0.56 / page[1], "\n".join(lines), va="top", linespacing=1.5)
+        figure.savefig(path, pil_kwargs={"compress_level": 3})

@@ -1,0 +1,93 @@
+"""GeoTIFFs, and the other rasters that GDAL reads for us."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from halocline._importers.survey.cropping import window
+from halocline._importers.survey.names import find_column, height_columns, listed, sense_of, unit_in
+from halocline._importers.survey.numerals import Column
+from halocline._importers.survey.reference import in_degrees
+from halocline._importers.survey.soundings import Soundings, Source
+from halocline._resources import optional
+from halocline._spec.documents import decode_text, read_bytes
+
+MAX_SIDE = 5_000_000
+_LARGEST_BLOCK = 1 << 28
+_NAMES = {"GTiff": "a GeoTIFF", "BAG": "a BAG", "PNG": "a PNG", "JPEG": "a JPEG"}
+
+
+@contextmanager
+def open_raster(source: Source, driver: str) -> Iterator[Any]:
+    """With that driver alone and none of the files beside it, any of which could send GDAL elsewhere."""
+    rasterio = optional("rasterio", "survey")
+    alone = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_PAM_ENABLED": "NO", "GDAL_CACHEMAX": 256 << 20}
+    with (
+        source.reading(_NAMES[driver]),
+        warnings.catch_warnings(action="ignore"),
+        rasterio.Env(GTIFF_REPORT_COMPD_CS="YES", **alone),
+        rasterio.open(source.path.resolve(), driver=driver) as raster,
+    ):
+        if raster.tags(ns="OVERVIEWS"):
+            source.fail("keeps its overviews in another file, which is not followed. Save it without them.")
+        if max(raster.shape) > MAX_SIDE or np.prod(raster.block_shapes[0]) > _LARGEST_BLOCK:
+            source.fail(f"claims {raster.width:,} x {raster.height:,} cells, which is too many even to --crop.")
+        yield raster
+
+
+def placement(source: Source, raster: Any) -> Any:
+    """From columns and rows, counted from the first cell's corner, to map coordinates."""
+    affine, suffix, matrix = type(raster.transform), source.path.suffix.lower(), raster.transform
+    if matrix.is_identity:
+        if not suffix or (path := source.beside(f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld")) is None:
+            source.fail("does not say where its cells are. Save it as a GeoTIFF, or put its world file beside it.")
+        numbers = [Column().read(word) for word in decode_text(read_bytes(path, 10_000)).split()]
+        if len(numbers) != 6 or None in numbers:
+            source.fail(f"has a world file, {path.name}, that is not six numbers.")
+        matrix = affine(*numbers[0::2], *numbers[1::2]) * affine.translation(-0.5, -0.5)
+    if not np.isfinite(matrix[:6]).all() or matrix.is_degenerate:
+        source.fail("gives its cells no size.")
+    return matrix
+
+
+def read_band(source: Source, raster: Any, band: int) -> Soundings:
+    matrix, crs = placement(source, raster), raster.crs and raster.crs.to_wkt(version="WKT2_2019")
+    columns, rows = np.arange(raster.width) + 0.5, np.arange(raster.height) + 0.5
+    if matrix.b == matrix.d == 0:
+        down, across = window(
+            source, matrix.c + matrix.a * columns, matrix.f + matrix.e * rows, in_degrees(source, crs)
+        )
+    else:
+        source.check_count(raster.width * raster.height, "cells", "Warp it to north up, and take a part with --crop.")
+        down, across = slice(0, raster.height), slice(0, raster.width)
+    values = raster.read(band, window=((down.start, down.stop), (across.start, across.stop)), masked=True)
+    z = values.astype(float).filled(np.nan).ravel() * raster.scales[band - 1] + raster.offsets[band - 1]
+    x, y = matrix * (columns[None, across], rows[down, None])
+    name, unit = raster.descriptions[band - 1] or "", raster.units[band - 1]
+    return Soundings(
+        x.ravel(),
+        y.ravel(),
+        z,
+        crs or None,
+        called=sense_of(name),
+        z_unit=(unit_in(unit) or unit) if unit and unit.lower() != "unknown" else unit_in(name),
+        pitch=(float(np.hypot(matrix.a, matrix.d)), float(np.hypot(matrix.b, matrix.e))),
+        areas=True,
+        left_out=raster.width * raster.height - len(z),
+    )
+
+
+def read_geotiff(source: Source) -> Soundings:
+    with open_raster(source, "GTiff") as raster:
+        names, kinds = [name or "" for name in raster.descriptions], [kind.name for kind in raster.colorinterp]
+        if source.options.layer is not None:
+            return read_band(source, raster, find_column(source, source.options.layer, names, "--layer") + 1)
+        if kinds[0] in ("red", "palette"):
+            source.fail("is a picture, not a grid of heights. A picture goes after --orthophoto.")
+        bands = [index for index, kind in enumerate(kinds) if kind != "alpha"]
+        if len(bands) > 1 and len(bands := height_columns(names, bands)) != 1:
+            source.fail(f"has bands {listed(names, range(len(names)))}. Say which holds the heights with --layer.")
+        return read_band(source, raster, bands[0] + 1)

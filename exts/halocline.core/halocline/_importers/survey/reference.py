@@ -1,0 +1,166 @@
+"""Settle a survey's coordinate reference system, and the order and unit of its two level axes."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from halocline._frames import Array
+from halocline._importers.survey.options import LOCAL, METRES
+from halocline._importers.survey.soundings import Soundings, Source
+from halocline._resources import optional
+from halocline._spec.documents import decode_text, read_bytes
+from halocline._spec.schema import describe
+
+WGS84 = "EPSG:4326"
+_LEEWAY = 600e3
+"""Grids are used some way beyond the area that they were made for [m]."""
+
+
+def read_crs(source: Source, text: Any, where: str) -> Any:
+    pyproj = optional("pyproj", "survey")
+    pyproj.network.set_network_enabled(False)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return pyproj.CRS.from_user_input(text.strip() if isinstance(text, str) else text)
+    except (pyproj.exceptions.CRSError, UnicodeError):
+        shown = describe("".join(filter(str.isprintable, str(text))))
+        source.fail(f"{where} is not a known CRS: {shown}. Give --crs a code such as EPSG:32748, or {LOCAL}.")
+
+
+def _prj(source: Source) -> str | None:
+    path = source.beside(".prj")
+    return None if path is None else decode_text(read_bytes(path, 100_000))
+
+
+def stated_crs(source: Source, own: Any) -> Any:
+    """From --crs, or else the file, or else a .prj beside it. None if there is none, or it is on no map."""
+    if source.options.crs is not None:
+        return None if source.options.crs == LOCAL else read_crs(source, source.options.crs, "--crs")
+    if own is not None and not (crs := read_crs(source, own, "its own CRS")).is_engineering:
+        return crs
+    crs = None if (text := _prj(source)) is None else read_crs(source, text, "its .prj file")
+    return None if crs is None or crs.is_engineering else crs
+
+
+def in_degrees(source: Source, own: Any) -> bool:
+    return (crs := stated_crs(source, own)) is not None and bool(crs.is_geographic)
+
+
+def level_part(crs: Any) -> Any:
+    return crs.sub_crs_list[0] if crs.is_compound else crs.to_2d()
+
+
+def name_of(crs: Any) -> str:
+    """Its code if it has one, and otherwise its WKT."""
+    code = crs.to_authority(min_confidence=90)
+    return ":".join(code) if code else str(crs.to_wkt())
+
+
+def _middle(values: Array) -> float:
+    return float(np.median(values[:: len(values) // 10_000 + 1]))
+
+
+def _ask_for_crs(source: Source, x: float, y: float) -> None:
+    degrees = max(abs(x), abs(y)) <= 360 and min(abs(x), abs(y)) <= 90
+    likely = f"{WGS84} if they are degrees" if degrees else "EPSG:CODE, such as EPSG:32748 for UTM zone 48 S"
+    source.fail(
+        f"does not say what its coordinates are, such as ({x:.10g}, {y:.10g}). Add --crs {likely}, "
+        f"or --crs {LOCAL} for metres on no map."
+    )
+
+
+def _orders(crs: Any, x: float, y: float) -> list[bool]:
+    """Whether the position makes sense as it stands, and with its axes exchanged."""
+    if crs.is_geographic:
+        return [abs(north) <= 90 and -360 <= east <= 360 for east, north in ((x, y), (y, x))]
+    pyproj = optional("pyproj", "survey")
+    code = None if crs.area_of_use else crs.to_epsg()
+    if (area := pyproj.CRS.from_epsg(code).area_of_use if code else crs.area_of_use) is not None:
+        west, south, east, north = pyproj.Transformer.from_crs(WGS84, crs, always_xy=True).transform_bounds(
+            *area.bounds
+        )
+    elif crs.utm_zone:
+        west, south, east, north = 160e3, 0.0, 840e3, 10e6
+    else:
+        return [True, True]
+    for leeway in (0.05 * (east - west), _LEEWAY / crs.axis_info[0].unit_conversion_factor):
+        fits = [
+            west - leeway <= a <= east + leeway and south - leeway <= b <= north + leeway for a, b in ((x, y), (y, x))
+        ]
+        if any(fits):
+            break
+    return fits
+
+
+def _settle_order(source: Source, found: Soundings, crs: Any) -> None:
+    x, y = _middle(found.x), _middle(found.y)
+    (straight, exchanged), (first, second, third) = _orders(crs, x, y), found.columns
+    outside = f"has positions such as ({x:.10g}, {y:.10g}), which are outside the area of {crs.name}"
+    if found.order == "known" or (found.order == "x, y" and straight):
+        if not straight and crs.is_geographic:
+            source.fail(f"{outside}. Check --crs, and that longitude comes first in any --columns.")
+        source.notes.extend([] if straight else [f"{outside}."])
+    elif not straight and not exchanged:
+        insist = "" if crs.is_geographic else f" If it is right, add --columns {first},{second},{third}."
+        source.fail(f"{outside}. Check --crs.{insist}")
+    elif straight == exchanged or found.order == "x, y":
+        east = "longitude" if crs.is_geographic else "easting"
+        source.fail(
+            f"leaves it open whether {x:.10g} or {y:.10g} is the {east}. Add --columns {first},{second},{third} for the "
+            f"first, or --columns {second},{first},{third} for the second."
+        )
+    elif exchanged:
+        found.x, found.y = found.y, found.x
+        source.notes.append(f"has north in column {first} and east in column {second}; no other order fits its CRS.")
+
+
+def _scale(source: Source, found: Soundings, crs: Any) -> float:
+    """From the file's unit to that of the CRS."""
+    given, own = source.options.xy_units, 1.0 if crs is None else crs.axis_info[0].unit_conversion_factor
+    if crs is not None and crs.is_geographic:
+        if given or found.xy_unit:
+            source.fail(f"has positions in {given or found.xy_unit}, but {crs.name} is in degrees. Check --crs.")
+        return 1.0
+    if (unit := given or found.xy_unit) is None:
+        return 1.0
+    scale = (METRES | {"km": 1000.0})[unit] / own
+    if given is None and crs is not None and "ft" in unit:
+        # The two feet differ by 2 parts in a million, which is metres on a map.
+        if abs(scale - 1) > 1e-5:
+            source.fail(f"has positions in feet, but {crs.name} has not. Check --crs, or add --xy-units ft or us-ft.")
+        return 1.0
+    return float(scale)
+
+
+def settle_reference(source: Source, found: Soundings) -> tuple[Any, float]:
+    """The CRS, or None for a local survey, and how many of its units make one of the file's. East becomes `found.x`."""
+    crs = stated_crs(source, found.crs)
+    if crs is None and source.options.crs is None:
+        if not found.degrees:
+            _ask_for_crs(source, _middle(found.x), _middle(found.y))
+        crs = read_crs(source, WGS84, "--crs")
+        source.notes.append("names no datum for its degrees, so they are taken as WGS 84. --crs gives another.")
+    level = None if crs is None else level_part(crs)
+    if level is not None and not (level.is_geographic or level.is_projected):
+        source.fail(f"cannot be placed by {crs.name}, which is neither geographic nor projected. Give another --crs.")
+    if found.degrees and (level is None or not level.is_geographic):
+        named = LOCAL if level is None else level.name
+        source.fail(
+            f"has longitudes and latitudes, but {named} is not in degrees. Give --crs {WGS84}, or their datum's."
+        )
+    scale = _scale(source, found, level)
+    if level is None and found.order == "unknown":
+        source.notes.append("has no names for its columns, so they are taken as east, north and height.")
+    elif level is not None and scale == 1.0:
+        _settle_order(source, found, level)
+    elif found.order == "unknown":
+        source.fail("has no names for its columns. With --xy-units, give them with --columns X,Y,Z.")
+    if crs is not None and source.options.crs is not None and found.crs is not None:
+        try:
+            own = level_part(read_crs(source, found.crs, "its own CRS"))
+        except ValueError:
+            return crs, scale
+        if not own.equals(level, ignore_axis_order=True):
+            source.notes.append(f"says that it is in {own.name}, which --crs overrules.")
+    return crs, scale

@@ -1,0 +1,95 @@
+"""Shapefiles of points, whose heights are in their geometry or in a field."""
+
+import warnings
+from array import array
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from halocline._frames import Array
+from halocline._importers.survey.names import (
+    describe_columns,
+    find_column,
+    height_columns,
+    listed,
+    role_of,
+    sense_of,
+    unit_in,
+)
+from halocline._importers.survey.numerals import Column, settle_thousands
+from halocline._importers.survey.soundings import Soundings, Source
+from halocline._resources import optional
+from halocline._spec.schema import describe
+
+
+def _geometry(source: Source, reader: Any) -> tuple[Array, Any]:
+    """x, y and z of every point, shape (3, points), and the record that each belongs to."""
+    values, owners = array("d"), array("q")
+    for index, shape in enumerate(reader.iterShapes()):
+        heights = getattr(shape, "z", None) or [np.nan] * len(shape.points)
+        for point, z in zip(shape.points, heights, strict=True):
+            values.extend((point[0], point[1], z))
+            owners.append(index)
+        source.check_count(len(owners), "points or more", "Split it, or thin it.")
+    return np.array(values).reshape(-1, 3).T, np.array(owners, dtype=int)
+
+
+def _fields(source: Source, reader: Any, name: str, limit: int | None = None) -> Array:
+    """A field's value in each record, and NaN in a deleted one."""
+    column, values, doubts = Column(), array("d"), []
+    for index in range(min(len(reader), limit or len(reader))):
+        value = (reader.record(index, fields=[name]) or [None])[0]
+        number = value if isinstance(value, int | float) else column.read(str(value or ""), index + 1)
+        if number is None:
+            source.fail(f"record {index + 1:,}, field {name}: {describe(value)} is not a number.")
+        values.append(number)
+        doubts.append(column.doubtful and isinstance(value, str))
+    table, doubtful = np.zeros((3, len(values))), np.zeros((3, len(values)), dtype=bool)
+    table[2], doubtful[2] = values, doubts
+    settle_thousands(source, [Column(), Column(), column], table, doubtful)
+    return table[2]
+
+
+def _read(source: Source, reader: Any, fields: list[Any]) -> Soundings:
+    names, options = [field[0] for field in fields], source.options
+    (x, y, z), owners = _geometry(source, reader)
+    found = Soundings(x, y, z)
+    if fields and len(owners) and owners[-1] >= len(reader):
+        source.fail(f"has more shapes than its .dbf has records, which is {len(reader):,}.")
+    if options.columns is not None:
+        chosen = [find_column(source, wanted, names, "--columns") for wanted in options.columns]
+        found.x, found.y, found.z = (_fields(source, reader, names[index])[owners] for index in chosen)
+        describe_columns(source, found, names, chosen)
+        return found
+    numeric = [i for i, field in enumerate(fields) if field[1] in ("N", "F") or role_of(names[i])[1]]
+    candidates = height_columns(names, numeric)
+    if options.layer is not None:
+        candidates = [find_column(source, options.layer, names, "--layer")]
+    elif np.nan_to_num(z).any():
+        # A field that repeats the geometry's heights may say what they are.
+        first = owners < 100
+        for name in (names[index] for index in candidates if fields[index][1] in ("N", "F")):
+            if np.allclose(_fields(source, reader, name, 100)[owners[first]], z[first], atol=0.01):
+                found.called, found.z_unit = found.called or sense_of(name), found.z_unit or unit_in(name)
+        return found
+    if len(candidates) != 1:
+        has = f"Its fields are {listed(names, range(len(names)))}" if names else "It has no .dbf beside it"
+        source.fail(f"has no heights in its points. {has}. Say which field holds them with --layer.")
+    name = names[candidates[0]]
+    found.z, found.called, found.z_unit = _fields(source, reader, name)[owners], sense_of(name), unit_in(name)
+    return found
+
+
+def read_shapefile(source: Source) -> Soundings:
+    shapefile = optional("shapefile", "survey")
+    with source.reading("a shapefile"), warnings.catch_warnings(action="ignore"), ExitStack() as stack:
+        paths = {"shp": source.path, "shx": source.beside(".shx"), "dbf": source.beside(".dbf")}
+        files = {key: stack.enter_context(path.open("rb")) for key, path in paths.items() if path}
+        if (length := 2 * int.from_bytes(files["shp"].read(28)[24:])) > source.path.stat().st_size:
+            source.fail(f"is cut short: its header says that it has {length:,} bytes.")
+        files["shp"].seek(0)
+        reader = shapefile.Reader(**files, encodingErrors="replace")
+        if "POINT" not in reader.shapeTypeName:
+            source.fail(f"holds shapes of the type {reader.shapeTypeName}, but soundings must be points.")
+        return _read(source, reader, list(reader.fields[1:]) if "dbf" in files else [])

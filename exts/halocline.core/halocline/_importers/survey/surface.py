@@ -1,0 +1,118 @@
+"""The bed as a mesh: a regular grid, or triangles between the soundings where those are few and far between."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import Delaunay, cKDTree
+
+from halocline._frames import Array
+from halocline._geometry import shapes
+from halocline._geometry.mesh import Indices
+from halocline._importers.survey.cloud import Cloud
+from halocline._importers.survey.gridding import Grid, between, make_grid, means
+from halocline._importers.survey.options import MeshKind
+from halocline._importers.survey.soundings import Mask, Source
+
+USUAL_NODES, MAX_NODES = 1_000_000, 9_000_000
+MAX_CORNERS = 1_000_000
+_FEW_NODES = 100_000
+_LONGEST_SIDE = 8000
+"""In cells. Beyond it float32 cannot hold the nodes evenly enough for the simulator to see a grid."""
+_MARGIN = 0.02
+
+
+@dataclass(frozen=True)
+class Surface:
+    kind: MeshKind
+    points: Array
+    faces: Indices
+    measured: Mask
+    """For each point."""
+    cell: float
+    """Soundings closer than this are merged [m]."""
+    grid: Grid
+    """The same bed, though more coarsely if the mesh is of triangles."""
+
+
+def _cells(size: Array, cell: Array | float) -> NDArray[np.int64]:
+    return np.maximum(np.rint(size / cell), 4).astype(np.int64)
+
+
+def _usual_cells(cloud: Cloud, size: Array, most: int) -> NDArray[np.int64]:
+    """One between soundings, or up to four while that costs little, or as many as `most` nodes allow."""
+    cells = np.maximum(np.rint(size / np.array(cloud.pitch or cloud.spacing)), 1)
+    cells *= np.clip(np.floor(np.sqrt(_FEW_NODES / cells.prod())), 1, 4)
+    shrink = max(np.sqrt((cells + 1).prod() / most), cells.max() / _LONGEST_SIDE)
+    return np.maximum(cells if shrink <= 1.1 else cells // shrink, 4).astype(np.int64)
+
+
+def _merged(cloud: Cloud, cell: float) -> Array:
+    xy = cloud.xy[cloud.kept]
+    column, row = np.rint((xy - xy.min(axis=0)) / cell).astype(np.int64).T
+    bins = np.unique(row * (column.max() + 1) + column, return_inverse=True)[1]
+    return np.column_stack(means(bins, 0, xy[:, 0], xy[:, 1], cloud.z[cloud.kept]))
+
+
+def _fillers(known: Array, bounds: Array, first: float) -> Array:
+    """Points in the gaps and round the edge, further apart the further they are from any sounding."""
+    tree, size, found = cKDTree(known), np.ptp(bounds, axis=0), []
+    around, last = np.argwhere(np.ones((7, 7))) - 3, size.max() / 64
+    cell = min(first, last)
+    while cell < last:
+        nodes = np.unique(np.rint((known - bounds[0]) / cell).astype(np.int64), axis=0)
+        keys = np.unique(((nodes[:, None] + around + 3) * [1 << 32, 1]).sum(axis=-1))
+        places = bounds[0] + (np.column_stack(np.divmod(keys, 1 << 32)) - 3) * cell
+        distances = tree.query(places)[0]
+        inside = ((places > bounds[0] + cell / 2) & (places < bounds[1] - cell / 2)).all(axis=1)
+        found.append(places[inside & (distances >= cell) & (distances < 2 * cell)])
+        cell *= 2
+    cells = _cells(size, cell)
+    nodes = np.argwhere(np.ones(cells + 1))
+    places, edge = bounds[0] + nodes * size / cells, ((nodes == 0) | (nodes == cells)).any(axis=1)
+    return np.concatenate([*found, places[edge | (tree.query(places)[0] >= max(cell, first))]])
+
+
+def _triangulate(source: Source, cloud: Cloud, bounds: Array, cell: float) -> Surface:
+    if len(known := _merged(cloud, cell)) > MAX_CORNERS:
+        source.fail(
+            f"would have {len(known):,} corners, and --mesh triangles takes {MAX_CORNERS:,}. Give a larger --cell."
+        )
+    grid = make_grid(cloud, bounds, _usual_cells(cloud, np.ptp(bounds, axis=0), USUAL_NODES // 2))
+    extra = _fillers(known[:, :2], bounds, 2 * max(cloud.spacing, cell))
+    z = between(known[:, :2], known[:, 2], extra)
+    points = np.concatenate([known, np.column_stack([extra, np.where(np.isnan(z), grid.at(extra), z)])])
+    measured = np.append(np.ones(len(known), dtype=bool), cloud.vouches_for(extra))
+    # As they will be stored, so that no triangle turns over in the rounding.
+    points = points.astype(np.float32).astype(float)
+    used, faces = np.unique(Delaunay(points[:, :2]).simplices, return_inverse=True)
+    return Surface("triangles", points[used], faces.reshape(-1, 3), measured[used], cell, grid)
+
+
+def make_surface(source: Source, cloud: Cloud) -> Surface:
+    options, xy = source.options, cloud.xy[cloud.kept]
+    bounds = np.array([[pick(xy[:, axis]) for axis in (0, 1)] for pick in (np.min, np.max)])
+    del xy
+    # A single line of soundings still needs a width.
+    bounds += np.outer([-0.5, 0.5], np.maximum(cloud.spacing - np.ptp(bounds, axis=0), 0.0))
+    size, count = np.ptp(bounds, axis=0), int(cloud.kept.sum())
+    wanted = (size / cloud.spacing).prod()
+    sparse = options.cell is None and not cloud.pitch and wanted > max(USUAL_NODES / 4, 50 * count) and count < 200_000
+    if options.mesh == "triangles" or (options.mesh is None and sparse):
+        cell = max(options.cell or cloud.spacing / 2, size.max() * 1e-6)
+        return _triangulate(source, cloud, bounds + np.outer([-1, 1], [_MARGIN * cell] * 2), cell)
+    cells = _usual_cells(cloud, size, USUAL_NODES) if options.cell is None else _cells(size, options.cell)
+    if (nodes := (cells + 1.0).prod()) > MAX_NODES:
+        source.fail(
+            f"would have {nodes:,.0f} nodes, and the limit is {MAX_NODES:,}. Give a larger --cell, or --crop it."
+        )
+    grid = make_grid(cloud, bounds, cells)
+    if options.cell is None and grid.cell.min() > 1.5 * cloud.spacing:
+        source.notes.append(
+            f"has soundings {cloud.spacing:.3g} m apart, which are merged in cells of {grid.cell.max():.3g} m. "
+            "--cell or --crop keeps more of their detail."
+        )
+    points = np.column_stack([grid.places(np.ones(grid.z.shape, dtype=bool)), grid.z.ravel()])
+    return Surface(
+        "grid", points, shapes.grid_quads(*grid.z.shape), grid.measured.ravel(), float(grid.cell.max()), grid
+    )

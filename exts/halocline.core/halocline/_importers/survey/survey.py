@@ -1,0 +1,131 @@
+"""The whole import, from a survey's file to a stage, its map and its figures."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from halocline._errors import InputError
+from halocline._importers.survey.options import LOCAL, Options
+from halocline._importers.survey.orthophoto import drape, photo_source
+from halocline._importers.survey.placing import Placed, place
+from halocline._importers.survey.preview import draw_preview
+from halocline._importers.survey.reading import main_file
+from halocline._importers.survey.reference import name_of
+from halocline._importers.survey.soundings import Source
+from halocline._importers.survey.surface import Surface, make_surface
+from halocline._importers.survey.world import build_stage
+from halocline._spec.documents import FORMAT_VERSION
+from halocline._spec.scenario import USD_SUFFIXES
+from halocline._stage.opening import save_stage
+
+_ON_STAGE = ("crs", "points_read", "points_rejected", "points_no_data", "points_left_out", "size", "extent", "cell")
+
+
+def _outputs(source: Source, out: Path) -> dict[str, Path]:
+    """In the order in which they are put in place."""
+    if out.suffix not in USD_SUFFIXES:
+        raise InputError(f"{out}: --out must end in one of {', '.join(USD_SUFFIXES)}.")
+    photo, files = source.options.orthophoto, {"preview": out.with_name(f"{out.stem}-preview.png"), "stage": out}
+    if photo is not None and out.suffix != ".usdz":
+        files = {"texture": out.with_name(f"{out.stem}-texture.jpg"), **files}
+    for path in reversed(files.values()):
+        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
+            raise InputError(f"{path}: is a folder. Choose another --out.")
+        if os.path.lexists(path):
+            if any(each and each.exists() and path.exists() and path.samefile(each) for each in (source.path, photo)):
+                raise InputError(f"{path}: is being imported, and is never replaced. Choose another --out.")
+            if not source.options.force:
+                raise InputError(f"{path}: exists already. Choose another --out, or add --force to replace it.")
+    return files
+
+
+def _figures(source: Source, placed: Placed, surface: Surface) -> dict[str, Any]:
+    z, frame = placed.cloud.z[placed.cloud.kept], placed.frame
+    return {
+        "points_read": placed.read,
+        "points_rejected": placed.read - len(z),
+        "points_no_data": placed.no_data,
+        "points_left_out": int(placed.left_out),
+        "crs": None if frame.crs is None else name_of(frame.crs),
+        "size": [round(side, 4) for side in placed.size],
+        "z_min": round(float(z.min()), 6),
+        "z_max": round(float(z.max()), 6),
+        "extent": list(placed.extent),
+        "origin": frame.crs and {"latitude_deg": frame.latitude_deg, "longitude_deg": frame.longitude_deg},
+        "water_level": source.options.water_level,
+        "mesh": surface.kind,
+        "cell": float(f"{surface.cell:.6g}"),
+        "triangles": len(surface.faces) * (surface.faces.shape[1] - 2),
+        "measured": round(float(surface.grid.measured.mean()), 4),
+    }
+
+
+def _caption(placed: Placed, figures: dict[str, Any]) -> list[str]:
+    frame, (east, north) = placed.frame, placed.size
+    where = f"{LOCAL} metres, on no map"
+    if frame.crs is not None:
+        latitude = f"{abs(frame.latitude_deg):.5f}° {'NS'[frame.latitude_deg < 0]}"
+        where = f"{frame.crs.name[:60]}; origin at {latitude}, {abs(frame.longitude_deg):.5f}° {'EW'[frame.longitude_deg < 0]}"
+    size = (
+        f"{east / 1000:,.1f} x {north / 1000:,.1f} km"
+        if max(east, north) >= 10_000
+        else f"{east:,.1f} x {north:,.1f} m"
+    )
+    return [
+        f"{figures['points_read']:,} soundings over {size}; elevations from {figures['z_min']:,.2f} to "
+        f"{figures['z_max']:,.2f} m; water at {figures['water_level']:g} m",
+        where[0].upper() + where[1:],
+    ]
+
+
+def import_survey(
+    path: Path, out: Path, options: Options, progress: Callable[[str], None] = lambda _: None
+) -> dict[str, Any]:
+    """Gives the figures of --json."""
+    source = main_file(Source(path, options, progress))
+    files = _outputs(source, out)
+    if options.orthophoto is not None:
+        photo_source(source, options.orthophoto)
+    placed = place(source)
+    progress("Making the bed")
+    surface = make_surface(source, placed.cloud)
+    figures = _figures(source, placed, surface)
+    if figures["z_min"] >= options.water_level:
+        source.notes.append(f"is all above the water, which is at {options.water_level:g} m. --water-level moves that.")
+    texture, texture_name = None, f"{out.stem}-texture.jpg"
+    if options.orthophoto is not None:
+        progress(f"Draping {options.orthophoto}")
+        texture = drape(source, options.orthophoto, placed.frame, surface.grid)
+    name = "".join(letter if letter.isprintable() else "?" for letter in source.path.name)
+    facts = {"version": FORMAT_VERSION, "source": name} | {key: figures[key] for key in _ON_STAGE}
+    stage = build_stage(source, surface, placed.frame, facts, texture and texture_name)
+
+    progress(f"Writing {out}")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out.parent, prefix=".halocline-") as scratch:
+            folder, spikes = Path(scratch), placed.cloud.xy[np.flatnonzero(~placed.cloud.kept)]
+            if texture is not None:
+                texture.save(folder / texture_name, quality=92, subsampling=0)
+            save_stage(stage, folder / out.name)
+            # The font may lack some letters of the file's name.
+            with warnings.catch_warnings(action="ignore"):
+                caption = _caption(placed, figures)
+                draw_preview(folder / files["preview"].name, surface.grid, spikes, options.water_level, name, caption)
+            for file in files.values():
+                (folder / file.name).replace(file)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
+    written = {key: str(file) for key, file in files.items()}
+    return {
+        **figures,
+        "stage": written["stage"],
+        "preview": written["preview"],
+        "texture": written.get("texture"),
+        "notes": source.notes,
+    }

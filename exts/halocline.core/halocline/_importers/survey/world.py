@@ -1,0 +1,54 @@
+"""A surveyed bed as a stage that runs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pxr import Sdf, UsdGeom, UsdShade, Vt
+
+from halocline._geometry.mesh import Texture
+from halocline._importers.survey.colors import natural_colors
+from halocline._importers.survey.frame import Frame
+from halocline._importers.survey.soundings import Source
+from halocline._importers.survey.surface import Surface
+from halocline._spec.environment import DENSITIES, WaterSpec
+from halocline._spec.scenario import OriginSpec, Scenario
+from halocline._stage.attributes import write_settings
+from halocline._stage.authoring import add_group, add_polygons
+from halocline._stage.materials import _write_material
+from halocline._stage.opening import WORLD, new_stage
+from halocline._stage.scenarios import write_scenario
+
+_DAYLIGHT = 50_000.0
+
+
+def _add_photo(bed: Any, surface: Surface, file: str) -> None:
+    bounds, types = surface.grid.bounds, Sdf.ValueTypeNames
+    st = ((surface.points[:, :2] - bounds[0]) / np.ptp(bounds, axis=0)).astype(np.float32)
+    UsdGeom.PrimvarsAPI(bed).CreatePrimvar("st", types.TexCoord2fArray, "vertex").Set(Vt.Vec2fArray.FromNumpy(st))
+    texture = Texture(f"./{file}", "rgb", True, ("clamp", "clamp"), (1.0,) * 4, (0.0,) * 4)
+    material = _write_material(bed.GetStage(), bed.GetPath().AppendChild("Orthophoto"), texture)
+    UsdShade.MaterialBindingAPI.Apply(bed).Bind(material)
+
+
+def build_stage(source: Source, surface: Surface, frame: Frame, facts: Mapping[str, Any], photo: str | None) -> Any:
+    """`facts` go on the survey's prim. `photo` is the name of a texture beside the stage."""
+    stage, options = new_stage(), source.options
+    survey = add_group(stage.GetPrimAtPath(WORLD), "survey", kind="survey", **facts)
+    colors = natural_colors(surface.grid, surface.points, options.water_level)
+    bed = add_polygons(survey, "bed", surface.points, surface.faces, colors, "vertex")
+    write_settings(bed, {"label": "terrain", "material": "sand"})
+    measured = UsdGeom.PrimvarsAPI(bed).CreatePrimvar("measured", Sdf.ValueTypeNames.FloatArray, "vertex")
+    measured.Set(Vt.FloatArray.FromNumpy(surface.measured.astype(np.float32)))
+    if photo is not None:
+        _add_photo(bed, surface, photo)
+    scenario = Scenario(
+        "open-water",
+        description=f"The bed surveyed in {facts['source']}.",
+        seed=options.seed,
+        daylight=_DAYLIGHT,
+        origin=OriginSpec(frame.latitude_deg, frame.longitude_deg),
+        water=WaterSpec(DENSITIES["salt"], options.water_level),
+    )
+    write_scenario(stage, scenario)
+    return stage
