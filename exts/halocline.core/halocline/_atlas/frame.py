@@ -47,7 +47,9 @@ class Frame:
 
 
 def choose_frame(site: Site, area: str | None, resolution: float | None) -> Frame:
-    low, high = _observed(site) if (area or "").lower() == "observations" else _given(area) if area else _whole(site)
+    low, high = (
+        _observed(site) if (area or "").lower() == "observations" else _given(site, area) if area else _whole(site)
+    )
     size = high - low
     if resolution is not None and not size.max() / MAX_SIDE <= resolution <= size.max() / _FEWEST_PIXELS:
         span = f"from {size.max() / MAX_SIDE * 1.005:.3g} to {size.max() / _FEWEST_PIXELS / 1.005:.3g} m"
@@ -58,13 +60,17 @@ def choose_frame(site: Site, area: str | None, resolution: float | None) -> Fram
     return Frame(x - columns * pixel / 2, y + rows * pixel / 2, pixel, rows, columns)
 
 
-def _given(area: str) -> tuple[Array, Array]:
+def _given(site: Site, area: str) -> tuple[Array, Array]:
     place = Place("map", keys="--area")
     if len(parts := area.replace(",", " ").split()) != 4:
         place.fail(f'must be WEST,SOUTH,EAST,NORTH in metres, or "observations", not {describe(area)}.')
     low, high = np.reshape([parse(Coordinate, part, place) for part in parts], (2, 2))
     if (high - low < 0.1).any():
         place.fail(f"is WEST,SOUTH,EAST,NORTH, at least 0.1 m each way, so it cannot be {describe(area)}.")
+    if len(corners := corners_of(site.bed.solids)[:, :2]):
+        least, most = corners.min(axis=0), corners.max(axis=0)
+        if (high <= least).any() or (low >= most).any():
+            place.fail(f"misses the world, whose own edges are {','.join(f'{edge:.0f}' for edge in (*least, *most))}.")
     return low, high
 
 

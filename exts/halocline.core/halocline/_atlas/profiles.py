@@ -69,7 +69,5 @@ def profile_chart(site: Site, points: list[Point], profile: Profile, suffix: str
         axes.set_title("Profile of the bed", loc="left", fontsize=14, weight="bold", pad=24)
         figure.draw_without_rendering()
         stretch = (axes.bbox.height / (bottom - top)) / (axes.bbox.width / (length * metres))
-        axes.set_title(
-            f"Heights are drawn {float(f'{stretch:.2g}'):g} times as large", loc="right", color=QUIET, size=9.5, pad=24
-        )
+        axes.set_title(f"Vertical exaggeration {float(f'{stretch:.2g}'):g}", loc="right", color=QUIET, size=9.5, pad=24)
         return encoded(figure, suffix)

@@ -21,7 +21,7 @@ _LOWEST_SUN = 45.0
 _SKY_GLINT = np.array([0.003, 0.010, 0.024], dtype=np.float32)
 """The sky, as the surface mirrors it. This and the next three are our own, chosen by eye."""
 _THROUGH_SURFACE = 0.8
-_EXPOSURE, _SHOULDER = 1.5, 0.6
+_EXPOSURE, _SHOULDER = 1.35, 0.5
 _DEEP_REFLECTANCE = 0.33
 """Of open water, as a share of its backscatter over its absorption."""
 

@@ -6,24 +6,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
-from halocline._atlas import pins, relief
+from halocline._atlas import key, pins, relief
 from halocline._atlas.frame import Frame
 from halocline._atlas.margins import draw_coordinates, draw_scale
+from halocline._atlas.satellite import satellite_view
 from halocline._atlas.site import Site, in_degrees
-from halocline._atlas.style import INK, QUIET, UNMEASURED, drawing, encoded, shortened
+from halocline._atlas.style import QUIET, UNMEASURED, drawing, encoded, shortened
 from halocline._frames import Array
-from halocline._spec.observations import PIN_COLORS
 
 VIEWS = ("satellite", "depth")
 _SIDE, _NARROWEST, _LEFT, _TOP, _RIGHT = 10.0, 7.5, 0.75, 1.3, 0.55
 """The map's longer side, the least width of the key, and the margins [in]."""
 _LINE = 0.24
-_NO_BED = "#e6e8ea"
+_NO_BED, _VEIL = "#e6e8ea", np.array([150, 156, 162])
 _LEAST_DPI = 110.0
 
 
@@ -64,74 +62,58 @@ class Sheet:
 
     def draw(self, view: str, suffix: str, listing: bool = True) -> Picture:
         scale = relief.scale_for(self._depths) if view == "depth" else None
-        image, key = self._image(view, scale)
-        width = max(self._size[0], _NARROWEST)
-        rows = _flow([*self._marker_key(), *key], width)
-        notes = textwrap.wrap(" ".join(self._notes(view)), int(width * 15.5))
-        foot = self._corner[1] + self._size[1] + 0.85
-        listing = listing and bool(self.shown)
-        size = np.array(
-            [_LEFT + width + _RIGHT + listing * pins.LIST_WIDTH, foot + 0.75 + _LINE * (len(rows) + len(notes))]
-        )
-        size = (np.rint(size * self.dpi) + 0.01) / self.dpi
+        image, symbols = self._image(view, scale)
+        (left, top), width = self._corner, max(self._size[0], _NARROWEST)
+        rows = key.in_rows(key.marker_symbols(self.site, self.shown) | symbols, width)
+        notes = key.notes_on(self.site, view)
+        if beyond := len(self.site.markers) - len(self.shown):
+            notes.append(f"Markers beyond the map's edge: {beyond:,}.")
+        lines = textwrap.wrap(" ".join(notes), int(width * 15.5))
+        foot, listing = top + self._size[1] + 0.85, listing and bool(self.shown)
+        right, bottom = left + width + _RIGHT + listing * pins.LIST_WIDTH, foot + 0.75 + _LINE * len([*rows, *lines])
+        # A little over a whole number of pixels, since Matplotlib rounds down.
+        right, bottom = (np.rint(np.multiply((right, bottom), self.dpi)) + 0.01) / self.dpi
         with drawing():
-            figure = Figure(figsize=tuple(size), dpi=self.dpi)
-            paper = figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(size[1], 0), zorder=1)
+            figure = Figure(figsize=(right, bottom), dpi=self.dpi)
+            paper = figure.add_axes((0, 0, 1, 1), xlim=(0, right), ylim=(bottom, 0), zorder=1)
             paper.set_axis_off()
 
-            def panel(left: float, top: float, wide: float, high: float) -> Any:
-                return figure.add_axes(tuple(np.array([left, size[1] - top - high, wide, high]) / np.tile(size, 2)))
+            def panel(x: float, y: float, wide: float, high: float) -> Any:
+                return figure.add_axes((x / right, 1 - (y + high) / bottom, wide / right, high / bottom))
 
-            paper.text(_LEFT, 0.55, shortened(self.title, int(width * 6)), size=18, weight="bold")
-            paper.text(_LEFT, 0.83, shortened(self._subtitle(view), int(width * 13.5)), color=QUIET, size=10)
-            self._draw_map(panel(*self._corner, *self._size), image, scale)
-            draw_scale(paper, _LEFT, foot, self._metres_per_inch)
+            paper.text(left, 0.55, shortened(self.title, int(width * 6)), size=18, weight="bold")
+            paper.text(left, 0.83, self._subtitle(view), color=QUIET, size=10)
+            self._draw_map(panel(left, top, *self._size), image, scale)
+            draw_scale(paper, left, foot, self._metres_per_inch)
             if scale is not None:
-                wide = min(width - 4.3, 5.0)
-                bar = figure.colorbar(
-                    scale.colors, panel(_LEFT + width - wide, foot - 0.02, wide, 0.15), orientation="horizontal"
-                )
-                bar.set_ticks(
-                    ticks := [0.0] * (scale.colors.norm.vmin == 0) + scale.levels,
-                    labels=[f"{t:g}" for t in ticks],
-                    size=8.5,
-                )
-                paper.text(_LEFT + width - wide - 0.12, foot + 0.06, "Depth (m)", ha="right", va="center")
-            for row, entries in enumerate(rows):
-                for x, label, symbol in entries:
-                    _draw_key(paper, _LEFT + x, foot + 0.68 + row * _LINE, label, symbol)
-            for row, note in enumerate(notes, start=len(rows)):
-                paper.text(_LEFT, foot + 0.72 + row * _LINE, note, color=QUIET, size=8.5, va="center")
+                key.draw_depths(panel(left + max(width - 5.5, 4.0), foot, min(width - 4.0, 5.5), 0.15), scale)
+            for index, row in enumerate(rows):
+                key.draw_row(paper, left, foot + 0.68 + index * _LINE, row)
+            for index, line in enumerate(lines, start=len(rows)):
+                paper.text(left, foot + 0.72 + index * _LINE, line, color=QUIET, size=8.5, va="center")
             if listing:
-                left = _LEFT + width + _RIGHT + 0.05
-                pins.draw_list(paper, left, self._corner[1], size[1] - self._corner[1] - 0.2, self.site, self.shown)
+                pins.draw_list(paper, right - pins.LIST_WIDTH, top, bottom - top - 0.2, self.site, self.shown)
             box = np.rint(np.concatenate([self._corner, self._corner + self._size]) * self.dpi).astype(int)
-            return Picture(encoded(figure, suffix), int(size[0] * self.dpi), box.tolist())
+            return Picture(encoded(figure, suffix), int(right * self.dpi), box.tolist())
 
-    def _image(self, view: str, scale: relief.Scale | None) -> tuple[NDArray[np.uint8], list[tuple[str, Any]]]:
+    def _image(self, view: str, scale: relief.Scale | None) -> tuple[NDArray[np.uint8], dict[str, key.Symbol]]:
         """With the entries that it needs in the key."""
-        key: list[tuple[str, Any]] = []
-        if view == "depth":
-            image = relief.depth_view(self._depths, self.frame, scale)
-            key += [("land", {"facecolor": relief.LAND})] if (self._depths <= 0).any() else []
-        else:
-            # Imported only now, so that a depth map starts none of the cameras' code.
-            from halocline._atlas.satellite import satellite_view
-
-            image = satellite_view(self.site, self.frame)
+        site, frame = self.site, self.frame
+        image = relief.depth_view(self._depths, frame, scale) if view == "depth" else satellite_view(site, frame)
+        symbols: dict[str, key.Symbol] = {}
+        if view == "depth" and (self._depths <= 0).any():
+            symbols["land"] = {"facecolor": relief.LAND}
         if self._filled.any():
             period = max(round(max(image.shape) / 150), 3)
-            stripes = np.add.outer(np.arange(self.frame.rows), np.arange(self.frame.columns)) % period < period / 4.5
+            stripes = np.add.outer(np.arange(frame.rows), np.arange(frame.columns)) % period < period / 4.5
             veil = np.where(stripes, 0.6, 0.18)[self._filled][:, None]
-            image[self._filled] = np.rint((1 - veil) * image[self._filled] + veil * (150, 156, 162))
-            key.append((UNMEASURED, {"facecolor": "#d5dde0", "hatch": "//////"}))
+            image[self._filled] = np.rint((1 - veil) * image[self._filled] + veil * _VEIL)
+            symbols[UNMEASURED] = {"facecolor": "#d5dde0", "hatch": "//////"}
         # Beyond a generated world there is open water, but beyond a survey nobody knows.
-        if (view == "depth" or self.site.is_survey) and (missing := np.isnan(self._depths)).any():
-            image[missing] = np.rint(255 * np.array(to_rgb(_NO_BED)))
-            key += [("not surveyed" if self.site.is_survey else "no bed", {"facecolor": _NO_BED})] * bool(
-                missing.mean() > 0.002
-            )
-        return image, key
+        if (view == "depth" or site.is_survey) and (missing := np.isnan(self._depths)).any():
+            image[missing] = list(bytes.fromhex(_NO_BED[1:]))
+            symbols["not surveyed" if site.is_survey else "no bed"] = {"facecolor": _NO_BED}
+        return image, symbols
 
     def _draw_map(self, axes: Any, image: NDArray[np.uint8], scale: relief.Scale | None) -> None:
         west, south, east, north = self.frame.area
@@ -143,11 +125,6 @@ class Sheet:
         pins.draw_pins(axes, self.site, badges, self._metres_per_inch)
         draw_coordinates(axes, self.frame, self.site.georeference, (self._size[0], self._size[1]))
 
-    def _marker_key(self) -> list[tuple[str, Any]]:
-        ratings = {self.site.markers[index].notes.rating for index in self.shown}
-        key: list[tuple[str, Any]] = [(rating, color) for rating, color in PIN_COLORS.items() if rating in ratings]
-        return key + [("transect", None)] * bool(self.site.transects)
-
     def _subtitle(self, view: str) -> str:
         west, south, east, north = self.frame.area
         parts = ["Depth" if view == "depth" else "Simulated satellite view", f"{self.frame.pixel:.3g} m a pixel"]
@@ -155,42 +132,3 @@ class Sheet:
             latitude, longitude = self.site.georeference.to_degrees(np.array([west + east, south + north]) / 2)
             parts.append(f"centred on {in_degrees(float(latitude), float(longitude))}, WGS 84")
         return "  \N{MIDDLE DOT}  ".join(parts)
-
-    def _notes(self, view: str) -> list[str]:
-        site, notes = self.site, []
-        if isinstance(site.scenario.world, str) and site.scenario.world != "open-water":
-            notes.append(f"This world is invented, from seed {site.scenario.seed}; nothing in it was measured.")
-        elif site.has_invented_life and view == "satellite":
-            notes.append("The corals and other life shown here are invented, not surveyed.")
-        if view == "depth":
-            notes.append(f"Depths are of the bare bed, from the water level at z = {site.level:g} m, with no tide.")
-        else:
-            turbidity = f" with {site.scenario.water.turbidity:g} NTU" * bool(site.scenario.water.turbidity)
-            notes.append(f"The bed is seen through water of Jerlov type {site.scenario.water.type}{turbidity}.")
-        if beyond := len(site.markers) - len(self.shown):
-            notes.append(f"Markers beyond the map's edge: {beyond:,}.")
-        return notes
-
-
-def _flow(key: list[tuple[str, Any]], width: float) -> list[list[tuple[float, str, Any]]]:
-    """The key's entries in rows, each with where it starts."""
-    rows: list[list[tuple[float, str, Any]]] = []
-    x = np.inf
-    for label, symbol in key:
-        if x + (needed := 0.55 + 0.073 * len(label)) > width + 0.25:
-            rows.append([])
-            x = 0.0
-        rows[-1].append((x, label, symbol))
-        x += needed
-    return rows
-
-
-def _draw_key(paper: Any, x: float, y: float, label: str, symbol: Any) -> None:
-    """The symbol is a marker's colour, the keys of a patch, or None for a tape."""
-    if isinstance(symbol, str):
-        paper.plot(x + 0.11, y, "o", color=symbol, markeredgecolor=INK, markeredgewidth=0.7, markersize=9)
-    elif symbol is None:
-        paper.plot([x, x + 0.2], [y, y], **pins.TAPE_LINE)
-    else:
-        paper.add_patch(Rectangle((x, y - 0.07), 0.22, 0.14, edgecolor=QUIET, linewidth=0.6, **symbol))
-    paper.text(x + 0.3, y, label, va="center_baseline")

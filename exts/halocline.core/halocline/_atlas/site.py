@@ -19,7 +19,7 @@ from halocline._stage.attributes import setting
 from halocline._stage.observations import read_georeference, read_markers, read_transects
 from halocline._stage.scenarios import find_prims
 from halocline._stage.solids import read_solids
-from halocline._worlds.compose import Bed
+from halocline._worlds.bed import Bed
 
 
 class Site:

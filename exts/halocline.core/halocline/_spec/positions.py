@@ -100,7 +100,7 @@ class Georeference:
                 alike[fix.system, fix.crs].append(index)
         for indices in alike.values():
             fix, (east, north) = fixes[indices[0]], points[indices].T
-            if lack := self._lack(fix):
+            if lack := self.lack_for(fix):
                 fix.place.fail(f"is at {fix}, but {lack}")
             if fix.system == "grid":
                 east, north = self._transformer(fix).transform(east, north)
@@ -109,7 +109,8 @@ class Georeference:
             points[indices] = from_geodetic(degrees[0], degrees[1], 0.0, astuple(self.origin))[:, :2]
         return points
 
-    def _lack(self, fix: Fix) -> str | None:
+    def lack_for(self, fix: Fix) -> str | None:
+        """Why it cannot be placed, if it cannot."""
         if fix.system == "grid" and not (fix.crs or self.crs):
             return "the world is not a survey with a CRS. Give x and y, or latitude and longitude."
         if fix.system != "local" and not self.is_known:
@@ -134,7 +135,7 @@ class Locator:
     """How the user says that a position is in each system, as an order."""
 
     def _is_on_bed(self, fixes: Sequence[Fix]) -> bool:
-        if self.georeference._lack(fixes[0]):
+        if self.georeference.lack_for(fixes[0]):
             return False
         points = self.georeference.to_world(fixes)
         return bool(np.isfinite(points).all() and np.isfinite(self.bed(points)).all())

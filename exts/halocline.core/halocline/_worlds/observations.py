@@ -1,8 +1,6 @@
 """Observations as pinned markers."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place
 from halocline._spec.tapes import Spot, Tape, lay_out
 from halocline._stage.observations import Marker, Transect, read_georeference, write_observations
-from halocline._stage.solids import read_solids
+from halocline._worlds.bed import Bed
 
 _SPELLINGS: dict[System, str] = {
     "geographic": "head the columns longitude and latitude",
@@ -27,26 +25,19 @@ _DRAPE_STEP, _MOST_STEPS = 0.5, 400
 _OPEN_WATER = np.array([[-1e6, -1e6], [1e6, 1e6]])
 
 
-def add_observations(stage: Any, scenario: Scenario, bed: Callable[[Array], Array], place: Place) -> None:
+def add_observations(stage: Any, scenario: Scenario, bed: Bed, place: Place) -> None:
     """They replace any that the stage already has."""
     entries: list[Entry] = []
     for path in scenario.observations:
         entries += read_entries(path)
         points, fixes = sum(not entry.is_line for entry in entries), sum(len(entry.fixes) for entry in entries)
         if points > MAX_OBSERVATIONS or fixes > _MOST_FIXES:
-            (place / "observations").fail(f"hold over {MAX_OBSERVATIONS:,} points or {_MOST_FIXES:,} lines' corners.")
+            (place / "observations").fail(f"hold over {MAX_OBSERVATIONS:,} markers or {_MOST_FIXES:,} positions.")
     if not entries:
         return
 
-    @cache
-    def extent() -> Array:
-        solids = read_solids(stage.GetPseudoRoot(), place.source)
-        fixed = [solid.bounds.reshape(-1, 3) for solid in solids if solid.prop is None or solid.label == "terrain"]
-        corners = np.concatenate(fixed)[:, :2] if fixed else _OPEN_WATER
-        return np.array([corners.min(axis=0), corners.max(axis=0)])
-
     locator = Locator(read_georeference(stage, scenario.origin), bed, _SPELLINGS)
-    spots, tapes = lay_out(entries, _locate(entries, locator, extent))
+    spots, tapes = lay_out(entries, _locate(entries, locator, bed))
     floors = bed(np.array([spot.xy for spot in spots])) if spots else np.zeros(0)
     level = scenario.water.level
     markers = [
@@ -56,13 +47,14 @@ def add_observations(stage: Any, scenario: Scenario, bed: Callable[[Array], Arra
     write_observations(stage, markers, [_draped(tape, markers, bed, level) for tape in tapes])
 
 
-def _locate(entries: list[Entry], locator: Locator, extent: Callable[[], Array]) -> list[Array]:
+def _locate(entries: list[Entry], locator: Locator, bed: Bed) -> list[Array]:
     """World x and y of each entry's fixes. One with no bed under it must at least be within the world's bounds."""
     fixes = [fix for entry in entries for fix in entry.fixes]
     points = locator.locate(fixes)
-    for fix, point in zip(fixes, points, strict=True):
-        if np.isnan(point[2]) and not ((extent()[0] <= point[:2]) & (point[:2] <= extent()[1])).all():
-            (west, south), (east, north) = extent().round(1)
+    corners = np.concatenate([solid.bounds.reshape(-1, 3)[:, :2] for solid in bed.solids] or [_OPEN_WATER])
+    (west, south), (east, north) = corners.min(axis=0).round(1), corners.max(axis=0).round(1)
+    for fix, (x, y, z) in zip(fixes, points, strict=True):
+        if np.isnan(z) and not (west <= x <= east and south <= y <= north):
             span = f"The world runs from x {west:.10g} to {east:.10g} m and from y {south:.10g} to {north:.10g} m."
             fix.place.fail(f"is off the world, at {fix}.{locator.hint(fix) or f' {span}'}")
     return np.split(points[:, :2].round(4), np.cumsum([len(entry.fixes) for entry in entries])[:-1])
@@ -78,9 +70,7 @@ def _marker(spot: Spot, number: int, floor: float, level: float) -> Marker:
     return Marker(notes, np.array([x, y, z]), entry.transect or None, entry.distance)
 
 
-def _draped(
-    tape: Tape, markers: list[tuple[Marker, float]], bed: Callable[[Array], Array], level: float
-) -> tuple[Transect, Array]:
+def _draped(tape: Tape, markers: list[tuple[Marker, float]], bed: Bed, level: float) -> tuple[Transect, Array]:
     """On the bed; or, where there is none, at the mean depth of its markers."""
     count = int(min(np.ptp(tape.marks) / _DRAPE_STEP, _MOST_STEPS)) + 2
     marks = np.union1d(tape.marks, np.linspace(tape.marks[0], tape.marks[-1], count))
