@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.interpolate import LinearNDInterpolator
-from scipy.spatial import QhullError
+from scipy.spatial import Delaunay, QhullError
 
 from halocline._frames import Array
 from halocline._importers.survey.cloud import Cloud
@@ -43,11 +42,20 @@ def means(bins: NDArray[np.integer], size: int, *columns: Array) -> list[Array]:
 
 
 def between(known: Array, z: Array, wanted: Array) -> Array:
-    """Across Delaunay's triangles; NaN outside them."""
+    """Across Delaunay's triangles. NaN outside them, and in slivers that join the far ends of a large survey."""
     try:
-        return LinearNDInterpolator(known, z)(wanted)
+        mesh = Delaunay(known)
     except (QhullError, ValueError):
         return np.full(len(wanted), np.nan)
+    corners = known[mesh.simplices]
+    longest = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
+    slivers = np.append(longest > max(0.6 * np.hypot(*np.ptp(known, axis=0)), 50 * np.median(longest)), True)
+    found = mesh.find_simplex(wanted)
+    heights, inside = np.full(len(wanted), np.nan), np.flatnonzero(~slivers[found])
+    a, b, c = (known[mesh.simplices[found[inside], corner]] - wanted[inside] for corner in range(3))
+    areas = np.column_stack([p[:, 0] * q[:, 1] - p[:, 1] * q[:, 0] for p, q in ((b, c), (c, a), (a, b))])
+    heights[inside] = (areas * z[mesh.simplices[found[inside]]]).sum(axis=1) / areas.sum(axis=1)
+    return heights
 
 
 def _close_pinholes(z: Array) -> None:

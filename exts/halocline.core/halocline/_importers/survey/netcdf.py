@@ -108,23 +108,26 @@ def _nodes(source: Source, heights: Any, east: Any, north: Any, degrees: bool) -
 
 def read_netcdf(source: Source) -> Soundings:
     netcdf = optional("netCDF4", "survey")
-    with source.reading("NetCDF"), warnings.catch_warnings(action="ignore"):
-        with netcdf.Dataset(source.path.resolve()) as file:
-            # The library reads zeros past the end of a classic file.
-            needed = sum(each.size * np.dtype(each.dtype).itemsize for each in file.variables.values())
-            if file.data_model.startswith("NETCDF3") and needed > source.path.stat().st_size:
-                source.fail(f"is cut short: its variables need {needed:,} bytes.")
-            if {"x_range", "y_range", "spacing", "dimension", "z"} <= file.variables.keys():
-                return _old_gmt(source, file)
-            heights = _heights(source, file)
-            east, north = _coordinates(file, heights) or ()
-            crs, unit = _crs(file, heights), _said(heights, "units")
-            degrees = "degree" in _said(east, "units") or any(role_of(t)[0] == "longitude" for t in _titles(east))
-            found = _nodes(source, heights, east, north, degrees or in_degrees(source, crs))
-            found.crs, found.degrees, found.areas = crs, degrees, _said(file, "node_offset") == "1"
-            found.xy_unit = None if degrees else unit_in(_said(east, "units"))
-            found.z_unit = (unit_in(unit) or unit) if words_of(unit) else None
-            found.called = next(filter(None, map(sense_of, _titles(heights))), None)
-            if (positive := _said(heights, "positive").lower()) in ("up", "down"):
-                found.sense = "elevation" if positive == "up" else "depth"
-            return found
+    with (
+        source.reading("NetCDF"),
+        warnings.catch_warnings(action="ignore"),
+        netcdf.Dataset(source.path.resolve()) as file,
+    ):
+        # The library reads zeros past the end of a classic file.
+        needed = sum(each.size * np.dtype(each.dtype).itemsize for each in file.variables.values())
+        if file.data_model.startswith("NETCDF3") and needed > source.path.stat().st_size:
+            source.fail(f"is cut short: its variables need {needed:,} bytes.")
+        if {"x_range", "y_range", "spacing", "dimension", "z"} <= file.variables.keys():
+            return _old_gmt(source, file)
+        heights = _heights(source, file)
+        east, north = _coordinates(file, heights) or ()
+        crs, unit = _crs(file, heights), _said(heights, "units")
+        degrees = "degree" in _said(east, "units") or any(role_of(t)[0] == "longitude" for t in _titles(east))
+        found = _nodes(source, heights, east, north, degrees or in_degrees(source, crs))
+        found.crs, found.degrees, found.areas = crs, degrees, _said(file, "node_offset") == "1"
+        found.xy_unit = None if degrees else unit_in(_said(east, "units"))
+        found.z_unit = (unit_in(unit) or unit) if words_of(unit) else None
+        found.called = next(filter(None, map(sense_of, _titles(heights))), None)
+        if (positive := _said(heights, "positive").lower()) in ("up", "down"):
+            found.sense = "elevation" if positive == "up" else "depth"
+        return found

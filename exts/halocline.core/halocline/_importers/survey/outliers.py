@@ -9,11 +9,12 @@ from halocline._importers.survey.cloud import Cloud
 from halocline._importers.survey.soundings import Mask
 
 _NEIGHBOURS = 16
-_LEAST = 0.25
+_LEAST = 0.3
 """Nothing nearer than this to the bed is a spike [m]."""
 _LEAST_SLOPE = 0.1
 """Nor is what a bed of this slope could do between one sounding and the next."""
-_DEVIATIONS = 6.0
+_DEVIATIONS, _USUAL_DEVIATIONS = 6.0, 12.0
+"""Of the neighbours about their plane, and of the whole survey, whose rough places make long tails."""
 _CHUNK = 20_000
 _FAR = 20.0
 
@@ -59,7 +60,7 @@ def reject_spikes(cloud: Cloud) -> None:
     if cloud.nearest(cloud.xy[:1], _NEIGHBOURS + 1)[1].size < 9:
         return
     noise = 1.4826 * float(np.median(np.abs(_fit(cloud, cloud.sample)[0])))
-    least = max(_LEAST, _DEVIATIONS * noise)
+    least = max(_LEAST, _USUAL_DEVIATIONS * noise)
     # Only those that differ from their neighbours along the curve are worth a search for their true neighbours.
     suspects = np.flatnonzero(np.abs(cloud.z - median_filter(cloud.z, 9, mode="mirror")) > least / 2)
     standing, company, alike = [], [], []

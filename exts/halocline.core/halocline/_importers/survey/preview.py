@@ -4,24 +4,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import patheffects, rc_context
+from matplotlib import rc_context
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
 from scipy import ndimage
 
 from halocline._frames import Array
 from halocline._importers.survey.gridding import Grid
 
-_SEA = LinearSegmentedColormap.from_list("sea", ["#171a52", "#1f4596", "#1f7fbd", "#35b5c4", "#9be0cf", "#eaf6d9"])
+_SEA = LinearSegmentedColormap.from_list("sea", ["#171a52", "#1f4596", "#1f7fbd", "#35b5c4", "#7fdcc8", "#c9f2c0"])
 _LAND = LinearSegmentedColormap.from_list("land", ["#5b9455", "#a9b86c", "#c9a46a", "#8f6b4d", "#f1ebe2"])
-_INK, _REJECTED, _PALE, _HATCH = "#1b2733", "#e4162b", "#e9ecef", "#8793a0"
+_INK, _REJECTED, _PALE, _HATCH = "#1b2733", "#e4162b", "#c3cacf", "#7d8790"
 _PIXELS = 1100
 _MOST_MARKS = 20_000
-_HALO = [patheffects.withStroke(linewidth=3, foreground="white")]
 
 
 def _palette(low: float, high: float) -> ScalarMappable:
@@ -55,7 +55,7 @@ def _draw_bed(axes: Any, grid: Grid, level: float, unit: float) -> tuple[ScalarM
     shade = 1.0 + (np.clip(relief, 0.0, 1.3) - 1.0) * (0.2 + 0.4 * measured)
     colors = np.clip(palette.to_rgba(z)[..., :3] * shade[..., None], 0.0, 1.0)
     stripes = np.subtract.outer(np.arange(rows), np.arange(columns)) % 12 == 0
-    pale = (0.5 * colors + 0.5 * 0.94) * np.where(stripes, 0.82, 1.0)[..., None]
+    pale = (0.3 * colors + 0.7 * 0.8) * np.where(stripes, 0.75, 1.0)[..., None]
     colors += (pale - colors) * (measured < 0.5)[..., None]
     axes.imshow(colors, origin="lower", extent=grid.bounds.T.ravel() / unit, interpolation="bilinear")
     thin = (x[::2] / unit, y[::2] / unit, ndimage.gaussian_filter(z[::2, ::2], 1.0))
@@ -73,7 +73,7 @@ def _draw_scale(axes: Any, width: float) -> None:
     length = max(step * power for step in (1, 2, 5) if step * power <= width / 4 * 1.001)
     label = f"{length / 1000:g} km" if length >= 1000 else f"{length:g} m"
     points = {"xycoords": "axes fraction", "textcoords": "offset points", "annotation_clip": False}
-    lifted = axes.transAxes + type(axes.figure.dpi_scale_trans)().translate(0, 20)
+    lifted = axes.transAxes + ScaledTranslation(0, 10 / 72, axes.figure.dpi_scale_trans)
     axes.plot([0, length / width], [1, 1], transform=lifted, color=_INK, lw=2, marker="|", ms=8, mew=1.5, clip_on=False)
     axes.annotate(label, (length / width, 1), (6, 10), va="center", **points)
     axes.annotate("\N{BLACK UP-POINTING TRIANGLE} N", (1, 1), (0, 10), ha="right", va="center", weight="bold", **points)
@@ -83,7 +83,7 @@ def draw_preview(path: Path, grid: Grid, rejected: Array, water_level: float, ti
     """`rejected` is the x and y of the spikes."""
     size = np.ptp(grid.bounds, axis=0)
     unit, name = (1000.0, "km") if size.max() >= 10_000 else (1.0, "m")
-    width, height = np.maximum(size / size.max() * 7.4, 0.0)
+    width, height = size / size.max() * 7.4
     page = max(width + 2.5, 8.0), max(height, 2.5) + 2.6
     style = {"font.size": 9, "text.parse_math": False, "text.usetex": False, "text.color": _INK, "axes.edgecolor": _INK}
     with rc_context(style):

@@ -107,8 +107,8 @@ def _settle_order(source: Source, found: Soundings, crs: Any) -> None:
     elif straight == exchanged or found.order == "x, y":
         east = "longitude" if crs.is_geographic else "easting"
         source.fail(
-            f"leaves it open whether {x:.10g} or {y:.10g} is the {east}. Add --columns {first},{second},{third} for the "
-            f"first, or --columns {second},{first},{third} for the second."
+            f"leaves it open whether {x:.10g} or {y:.10g} is the {east}. Add --columns {first},{second},{third} "
+            f"for the first, or --columns {second},{first},{third} for the second."
         )
     elif exchanged:
         found.x, found.y = found.y, found.x

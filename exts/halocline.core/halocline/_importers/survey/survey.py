@@ -70,7 +70,8 @@ def _caption(placed: Placed, figures: dict[str, Any]) -> list[str]:
     where = f"{LOCAL} metres, on no map"
     if frame.crs is not None:
         latitude = f"{abs(frame.latitude_deg):.5f}° {'NS'[frame.latitude_deg < 0]}"
-        where = f"{frame.crs.name[:60]}; origin at {latitude}, {abs(frame.longitude_deg):.5f}° {'EW'[frame.longitude_deg < 0]}"
+        longitude = f"{abs(frame.longitude_deg):.5f}° {'EW'[frame.longitude_deg < 0]}"
+        where = f"{frame.crs.name[:60]}; origin at {latitude}, {longitude}"
     size = (
         f"{east / 1000:,.1f} x {north / 1000:,.1f} km"
         if max(east, north) >= 10_000

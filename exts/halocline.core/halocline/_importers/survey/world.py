@@ -11,10 +11,11 @@ from halocline._importers.survey.colors import natural_colors
 from halocline._importers.survey.frame import Frame
 from halocline._importers.survey.soundings import Source
 from halocline._importers.survey.surface import Surface
+from halocline._importers.survey.viewpoint import viewpoint
 from halocline._spec.environment import DENSITIES, WaterSpec
 from halocline._spec.scenario import OriginSpec, Scenario
 from halocline._stage.attributes import write_settings
-from halocline._stage.authoring import add_group, add_polygons
+from halocline._stage.authoring import add_group, add_placed, add_polygons
 from halocline._stage.materials import _write_material
 from halocline._stage.opening import WORLD, new_stage
 from halocline._stage.scenarios import write_scenario
@@ -31,6 +32,15 @@ def _add_photo(bed: Any, surface: Surface, file: str) -> None:
     UsdShade.MaterialBindingAPI.Apply(bed).Bind(material)
 
 
+def _add_viewpoint(stage: Any, surface: Surface, water_level: float) -> None:
+    """A prop of no substance, whose camera gives `halocline render` something to show."""
+    position, rpy_deg = viewpoint(surface, water_level)
+    prop = add_placed(stage.GetPrimAtPath(WORLD), "viewpoint", "prop", position)
+    write_settings(prop, {"size": (0.01,) * 3})
+    camera = add_placed(prop, "view", "sensor", (0, 0, 0), rpy_deg)
+    write_settings(camera, {"type": "camera", "width": 1280, "height": 720, "max_range": 10_000.0})
+
+
 def build_stage(source: Source, surface: Surface, frame: Frame, facts: Mapping[str, Any], photo: str | None) -> Any:
     """`facts` go on the survey's prim. `photo` is the name of a texture beside the stage."""
     stage, options = new_stage(), source.options
@@ -42,6 +52,7 @@ def build_stage(source: Source, surface: Surface, frame: Frame, facts: Mapping[s
     measured.Set(Vt.FloatArray.FromNumpy(surface.measured.astype(np.float32)))
     if photo is not None:
         _add_photo(bed, surface, photo)
+    _add_viewpoint(stage, surface, options.water_level)
     scenario = Scenario(
         "open-water",
         description=f"The bed surveyed in {facts['source']}.",
