@@ -13,9 +13,11 @@ from halocline._autonomy.briefing import Airframe
 from halocline._bridges.base import Bridge, Progress
 from halocline._errors import ByName, DivergenceError
 from halocline._runner.datasheet import airframe_of
+from halocline._runner.radio import Radio
 from halocline._runner.referee import Referee
 from halocline._runner.seat import Seat
 from halocline._runner.tally import Tally
+from halocline._runner.transect import Transect
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation
@@ -71,10 +73,13 @@ class Run:
         return self.sim._prepared.scenario
 
     def _take_seats(self, pilots: Sequence[str]) -> None:
-        sim, self.referee = self.sim, Referee(self.sim)
-        self.seats = [Seat(sim, each, self.referee, by) for each, by in zip(sim.vehicles.values(), pilots, strict=True)]
+        sim, self.referee, radio = self.sim, Referee(self.sim), Radio()
+        flown = zip(sim.vehicles.values(), pilots, strict=True)
+        self.seats = [Seat(sim, vehicle, self.referee, radio, by) for vehicle, by in flown]
         self._seat_of = ByName({seat.vehicle.name: seat for seat in self.seats})
         self.tallies = {seat.vehicle.name: Tally(seat.standings, seat.vehicle.position[0]) for seat in self.seats}
+        low = [seat.vehicle for seat in self.seats if any(each.task.altitude for each in seat.standings)]
+        self.transects = {vehicle.name: Transect(sim, vehicle) for vehicle in low}
         feeds = [
             (self._seat_of.get(sensor._carrier.name), sensor, sim._engine.sampler_for(sensor.rate_hz))
             for sensor in sim._sensors.values()
@@ -160,6 +165,8 @@ class Run:
     def _log(self, seat: Seat) -> None:
         vehicle, estimate = seat.vehicle, seat.pilot.position if seat.pilot else None
         cross_track = self.tallies[vehicle.name].observe(self.sim.time, vehicle.position[0], estimate)
+        if transect := self.transects.get(vehicle.name):
+            transect.observe(self.tallies[vehicle.name].altitude)
         if self.recorder is not None:
             seat.history.add(self.recorder.record_state(vehicle, estimate, cross_track))
 
@@ -191,9 +198,11 @@ class Run:
 
     def _stride(self, sensor: Sensor) -> int:
         """Every this many samples are recorded, beside those that a pilot sees; 0 for none."""
-        if self.recorder is None or not isinstance(sensor, Imager):
-            return int(self.recorder is not None)
         recording = self.scenario.recording
+        if self.recorder is None or not recording.readings:
+            return 0
+        if not isinstance(sensor, Imager):
+            return 1
         most = recording.camera_rate_hz if sensor._carrier.standing is None or recording.prop_cameras else 0
         return math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
 
@@ -206,7 +215,8 @@ class Run:
         heard = seat is not None and seat.listens_to(sensor)
         if seat is not None and heard:
             seat.sense(sensor, sensor.read())
-        if self.recorder is not None and (heard or ((stride := self._stride(sensor)) and number % stride == 0)):
+        kept = self.scenario.recording.readings if heard else (stride := self._stride(sensor)) and number % stride == 0
+        if self.recorder is not None and kept:
             self.recorder.record_reading(sensor, sensor.read())
 
     def hand_over(self, sensor: Sensor, reading: Any) -> None:
