@@ -22,6 +22,7 @@ from halocline._sim.prepare import prepare
 from halocline._spec.fieldnotes import read_entries
 from halocline._spec.positions import read_degrees
 from halocline._spec.schema import Place
+from halocline._stage.attributes import write_settings
 from halocline._stage.observations import read_markers, read_transects
 from halocline._stage.opening import save_stage
 from support import add_mesh, grid_faces, new_stage
@@ -179,6 +180,7 @@ RESAVED = {
     "synonyms": saved(
         [["NAME", "X (m)", "Y_m", " Depth [M]", "CoralHealth", "Notes", "Image file", "Species"], *CLEAN[1:]]
     ),
+    "a row of units": saved([CLEAN[0], ["", "m", "(m)", "[m]"], *CLEAN[1:]]),
     "other order": saved([row[::-1] for row in CLEAN]),
 }
 
@@ -264,9 +266,10 @@ GRID = "{:.1f},{:.1f}".format(*grid_of(10.0, 10.0))
         ("x,y,transect,distance\n1,2,A,0\n,,A,5", "line 2 .* has no bearing"),
         ("transect,distance\nA,5", 'line 2 is on the transect "A", whose line is not known'),
         ("x,y,transect,distance\n0,0,A,\n10,0,A,\n,,A,20", "line 4 is 20 m along .* from 0 to 10 m"),
+        ("x,y,transect,tape\n0,0,A,0\n9,0,A,9\n0,50,A,0", "line 4 is far from line 2"),
         ("x,y,text\n1,2," + "a" * 10_001, "the limit is 10,000"),
         ("x,y\n" + "1,2\n" * 5001, "the limit is 5,000"),
-        ('{"type": "Point",\n"coordinates": [1 2]}', "line 2: not valid JSON"),
+        ('{"type": "Point",\n"coordinates": [1 2]}', "line 2, column 19: not valid JSON"),
         ('{"type": "Point", "type": "Point"}', 'gives "type" twice'),
         ('{"a":' * 40 + "1" + "}" * 40, "nested more than 32 deep"),
         ('{"a":' + "[" * 100_000, "nested more than 32 deep"),
@@ -284,8 +287,32 @@ def test_a_doubtful_file_is_refused_with_its_place_and_cause(pinned, content, me
 def test_degrees_and_eastings_need_a_world_that_has_them(pinned):
     with pytest.raises(InputError, match=r"no place on the Earth. Set origin"):
         pinned(f"lat,lon\n{NEAR}", world="pool", home=(0, 0))
-    with pytest.raises(InputError, match="not a survey with a CRS"):
+    with pytest.raises(InputError, match="the world is not a survey"):
         pinned(f"easting,northing\n{GRID}", world="pool")
+
+
+def test_a_survey_on_no_map_takes_positions_in_its_own_grid(pinned, tmp_path):
+    stage = Usd.Stage.Open(str(write_survey(tmp_path / "local.usda", crs=None)))
+    feet = np.array([-80, -60, 80, 60]) / 0.3048 + [1000, 5000, 1000, 5000]
+    write_settings(stage.GetPrimAtPath("/World/Survey"), {"extent": feet, "size": (160, 120)})
+    stage.Save()
+    markers, _ = pinned("easting,northing\n1100,4950", world=tmp_path / "local.usda", home=(0, 0))
+    assert markers[0].position[:2] == pytest.approx([30.48, -15.24])
+
+
+@pytest.mark.parametrize(
+    "row", ["673,140;9,371,200", "673.140;9.371.200,0", "673 140;9\u202f371\u202f200", "673140;9'371'200"]
+)
+def test_thousands_are_told_from_decimals_by_the_other_numbers(tmp_path, row):
+    (tmp_path / "grid.csv").write_text(f"easting;northing\n{row}", encoding="utf-8")
+    (fix,) = read_entries(tmp_path / "grid.csv")[0].fixes
+    assert (fix.east, fix.north) == (673140, 9371200)
+
+
+def test_a_status_is_the_health_only_where_its_values_are(pinned):
+    (coral, job), _ = pinned("x,y,Status\n0,0,Pale", "x,y,Status\n0,0,done")
+    assert (coral.notes.health, coral.notes.details) == ("pale", ())
+    assert (job.notes.health, job.notes.details) == (None, (("Status", "done"),))
 
 
 def test_bare_numbers_are_percentages_when_the_heading_or_their_size_says_so(pinned):

@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 from halocline._atlas.pins import TAPE_LINE
 from halocline._atlas.relief import Scale
 from halocline._atlas.site import Site
-from halocline._atlas.style import INK, QUIET
+from halocline._atlas.style import INK, QUIET, shortened
 from halocline._spec.observations import PIN_COLORS
 
 Symbol = str | dict[str, str] | None
@@ -56,7 +56,8 @@ def draw_depths(axes: Any, scale: Scale) -> None:
 
 
 def notes_on(site: Site, view: str) -> list[str]:
-    scenario, notes = site.scenario, []
+    scenario = site.scenario
+    notes = [f"{shortened(scenario.description, 300).rstrip('.')}."] if scenario.description else []
     if isinstance(scenario.world, str) and scenario.world != "open-water":
         notes.append(f"This world is invented, from seed {scenario.seed}; nothing in it was measured.")
     elif site.has_invented_life and view == "satellite":

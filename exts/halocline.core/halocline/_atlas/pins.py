@@ -13,7 +13,7 @@ from halocline._spec.observations import PIN_COLORS, Notes
 BADGE = 0.115
 """The radius of a numbered disc [in]."""
 LIST_WIDTH, _ROW = 3.5, 0.3
-_MOST_NUMBERED = 999
+_MOST_NUMBERED, _MOST_COLUMNS, _MOST_NAMED = 999, 3, 40
 _TURNS = np.radians([90, 270, 45, 225, 135, 315, 0, 180])
 _ASIDE = np.concatenate([[[0, 0]], *(BADGE * r * np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]) for r in (2.1, 4))])
 TAPE_LINE = {"color": TAPE, "linewidth": 2.0, "path_effects": halo(3.4, INK), "solid_capstyle": "round"}
@@ -48,7 +48,7 @@ def draw_pins(axes: Any, site: Site, badges: Array, metres_per_inch: float) -> N
     """`badges` are in the world's x and y."""
     for transect in site.transects:
         axes.plot(*transect.corners[:, :2].T, zorder=3, **TAPE_LINE)
-    for transect in site.transects[:40]:
+    for transect in site.transects[:_MOST_NAMED]:
         # The title stands back from the start, in line with the tape.
         start, back = transect.corners[0, :2], transect.corners[0, :2] - transect.corners[-1, :2]
         back = back / max(float(np.linalg.norm(back)), 1e-9)
@@ -65,18 +65,24 @@ def draw_pins(axes: Any, site: Site, badges: Array, metres_per_inch: float) -> N
             draw_badge(axes, badge[0], badge[1], number, marker.notes)
 
 
-def draw_list(paper: Any, x: float, y: float, height: float, site: Site, shown: list[int]) -> None:
-    """The markers at these indices, as far as there is room."""
-    paper.text(x, y, "Observations", weight="bold", size=11, va="top")
-    paper.text(x + LIST_WIDTH - 0.3, y + 0.03, "Depth", color=QUIET, ha="right", va="top")
-    room = int((height - 0.4) / _ROW)
-    listed = shown if len(shown) <= room else shown[: room - 1]
-    for row, index in enumerate(listed):
-        marker, middle = site.markers[index], y + 0.45 + row * _ROW
-        draw_badge(paper, x + BADGE, middle, index + 1, marker.notes)
-        paper.text(x + 0.34, middle, shortened(marker.notes.title, 29), va="center_baseline")
-        depth = site.level - marker.position[2]
-        said = f"{depth:.{int(depth < 1000)}f} m" if depth >= 0 else "dry"
-        paper.text(x + LIST_WIDTH - 0.3, middle, said, color=QUIET, ha="right", va="center_baseline")
-    if more := len(shown) - len(listed):
-        paper.text(x + 0.34, y + 0.45 + len(listed) * _ROW, f"and {more:,} more", color=QUIET, va="center_baseline")
+def in_columns(shown: list[int], height: float) -> list[list[int]]:
+    """As many of these markers as a list of this height has room for."""
+    room = int((height - 0.7) / _ROW)
+    return [shown[first : first + room] for first in range(0, len(shown), room)][:_MOST_COLUMNS]
+
+
+def draw_list(paper: Any, left: float, top: float, site: Site, columns: list[list[int]], count: int) -> None:
+    """`count` markers are on the map, and `columns` has the indices of those that are listed."""
+    for place, column in enumerate(columns):
+        x, y = left + place * LIST_WIDTH, top + 0.45 + _ROW * np.arange(len(column) + 1)
+        paper.text(x, top, "" if place else "Observations", weight="bold", size=11, va="top")
+        paper.text(x + LIST_WIDTH - 0.3, top + 0.03, "Depth", color=QUIET, ha="right", va="top")
+        for middle, index in zip(y, column, strict=False):
+            marker = site.markers[index]
+            draw_badge(paper, x + BADGE, middle, index + 1, marker.notes)
+            paper.text(x + 0.34, middle, shortened(marker.notes.title, 29), va="center_baseline")
+            depth = site.level - marker.position[2]
+            said = f"{depth:.{int(depth < 1000)}f} m" if depth >= 0 else "dry"
+            paper.text(x + LIST_WIDTH - 0.3, middle, said, color=QUIET, ha="right", va="center_baseline")
+        if column is columns[-1] and (more := count - sum(map(len, columns))):
+            paper.text(x + 0.34, y[-1], f"and {more:,} more", color=QUIET, va="center_baseline")

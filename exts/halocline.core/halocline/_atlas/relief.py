@@ -56,7 +56,7 @@ def depth_view(depths: Array, frame: Frame, scale: Scale | None) -> NDArray[np.u
         water = scale.colors.to_rgba(np.maximum(level, scale.colors.norm.vmin), bytes=True)[..., :3]
         colors = np.where((level > 0)[..., None], water, colors)
     shade = _hillshade(depths, frame.pixel)[..., None].astype(np.float32)
-    shaded = colors * (1.0 + 0.6 * np.minimum(shade, 0.0)) + (255 - colors) * 0.45 * np.maximum(shade, 0.0)
+    shaded = colors * (1.0 + 0.5 * np.minimum(shade, 0.0)) + (255 - colors) * 0.45 * np.maximum(shade, 0.0)
     return np.rint(shaded).astype(np.uint8)
 
 
@@ -71,7 +71,7 @@ def _hillshade(depths: Array, pixel: float) -> Array:
     # The bed's heights are whole millimetres, which would show as terraces in a close view.
     south, east = np.nan_to_num(np.gradient(_smoothed(depths, float(np.clip(0.06 / pixel, 0.7, 6.0))), pixel))
     slopes = np.hypot(east, south)[np.isfinite(depths)]
-    gain = np.clip(0.6 / max(np.quantile(slopes, 0.9) if slopes.size else 1.0, 1e-9), 1.0, 30.0)
+    gain = np.clip(0.6 / max(np.quantile(slopes, 0.96) if slopes.size else 1.0, 1e-9), 1.0, 30.0)
     lit = (gain * (east * _LIGHT[0] - south * _LIGHT[1]) + _LIGHT[2]) / np.sqrt(1.0 + gain**2 * (east**2 + south**2))
     return np.clip(lit / _LIGHT[2] - 1.0, -1.0, 1.0)
 

@@ -85,10 +85,11 @@ def _openness(heights: Image, pixel: float) -> Image:
     if not (known := np.isfinite(heights)).any():
         return np.ones_like(heights)
     filled, hidden = np.where(known, heights - np.nanmean(heights), np.float32(0.0)), np.zeros_like(heights)
-    for width in (5, 15, 45):
-        around = uniform_filter(filled, width) / np.maximum(uniform_filter(known.astype(np.float32), width), 1e-3)
-        hidden += np.clip((around - filled) / (0.35 * width * pixel), 0.0, 0.6)
-    return np.exp(-0.8 * hidden)
+    for width in (3, 9, 31):
+        total, weight = (uniform_filter(uniform_filter(each, width), width) for each in (filled, known.astype("f4")))
+        rise = np.maximum(total / np.maximum(weight, 1e-3) - filled, 0.0)
+        hidden += rise / (rise + 0.5 * width * pixel)
+    return np.exp(-0.7 * hidden)
 
 
 def _developed(light: Image) -> NDArray[np.uint8]:

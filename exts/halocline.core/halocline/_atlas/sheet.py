@@ -21,8 +21,8 @@ VIEWS = ("satellite", "depth")
 _SIDE, _NARROWEST, _LEFT, _TOP, _RIGHT = 10.0, 7.5, 0.75, 1.3, 0.55
 """The map's longer side, the least width of the key, and the margins [in]."""
 _LINE = 0.24
-_NO_BED, _VEIL = "#e6e8ea", np.array([150, 156, 162])
-_LEAST_DPI = 110.0
+_NO_BED = "#e6e8ea"
+_LEAST_DPI = 100.0
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,10 @@ class Sheet:
         if beyond := len(self.site.markers) - len(self.shown):
             notes.append(f"Markers beyond the map's edge: {beyond:,}.")
         lines = textwrap.wrap(" ".join(notes), int(width * 15.5))
-        foot, listing = top + self._size[1] + 0.85, listing and bool(self.shown)
-        right, bottom = left + width + _RIGHT + listing * pins.LIST_WIDTH, foot + 0.75 + _LINE * len([*rows, *lines])
+        foot = top + self._size[1] + 0.85
+        bottom = foot + 0.75 + _LINE * len([*rows, *lines])
+        columns = pins.in_columns(self.shown, bottom - top - 0.2) if listing else []
+        right = left + width + _RIGHT + len(columns) * pins.LIST_WIDTH
         # A little over a whole number of pixels, since Matplotlib rounds down.
         right, bottom = (np.rint(np.multiply((right, bottom), self.dpi)) + 0.01) / self.dpi
         with drawing():
@@ -91,8 +93,7 @@ class Sheet:
                 key.draw_row(paper, left, foot + 0.68 + index * _LINE, row)
             for index, line in enumerate(lines, start=len(rows)):
                 paper.text(left, foot + 0.72 + index * _LINE, line, color=QUIET, size=8.5, va="center")
-            if listing:
-                pins.draw_list(paper, right - pins.LIST_WIDTH, top, bottom - top - 0.2, self.site, self.shown)
+            pins.draw_list(paper, left + width + _RIGHT, top, self.site, columns, len(self.shown))
             box = np.rint(np.concatenate([self._corner, self._corner + self._size]) * self.dpi).astype(int)
             return Picture(encoded(figure, suffix), int(right * self.dpi), box.tolist())
 
@@ -106,8 +107,8 @@ class Sheet:
         if self._filled.any():
             period = max(round(max(image.shape) / 150), 3)
             stripes = np.add.outer(np.arange(frame.rows), np.arange(frame.columns)) % period < period / 4.5
-            veil = np.where(stripes, 0.6, 0.18)[self._filled][:, None]
-            image[self._filled] = np.rint((1 - veil) * image[self._filled] + veil * _VEIL)
+            veil = np.where(stripes[self._filled], np.float32(120), np.float32(236))[:, None]
+            image[self._filled] = np.rint(np.float32(0.58) * image[self._filled] + 0.42 * veil)
             symbols[UNMEASURED] = {"facecolor": "#d5dde0", "hatch": "//////"}
         # Beyond a generated world there is open water, but beyond a survey nobody knows.
         if (view == "depth" or site.is_survey) and (missing := np.isnan(self._depths)).any():

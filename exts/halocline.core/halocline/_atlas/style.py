@@ -35,7 +35,7 @@ def halo(width: float, color: str = "white") -> list[Any]:
 
 
 def shortened(text: str, most: int) -> str:
-    line = " ".join(text.split())
+    line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
     return line if len(line) <= most else line[: most - 1].rstrip() + "\N{HORIZONTAL ELLIPSIS}"
 
 

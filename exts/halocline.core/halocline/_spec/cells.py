@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
@@ -22,7 +23,6 @@ _HEALTH |= dict.fromkeys(("live", "alive", "normal", "unbleached"), "healthy")
 _HEALTH |= dict.fromkeys(("paling", "partly bleached", "partially bleached"), "pale")
 _HEALTH |= dict.fromkeys(("bleaching", "fully bleached"), "bleached") | {"disease": "diseased"}
 _HEALTH |= dict.fromkeys(("recently dead", "old dead", "dead with algae"), "dead")
-_GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:[{}]\d{{3}})+"
 _TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
 
@@ -37,27 +37,36 @@ def _split(cell: str) -> tuple[str, str]:
     return number, text[len(number) :].strip()
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """Those that the numbers among these show beyond doubt."""
-    numbers = (number for number, _ in map(_split, cells) if len(number) < 40 and not _TWO_WAYS.fullmatch(number))
-    found = (re.fullmatch(r"[-+]?([\d.,' ]*)([.,])\d+", number) for number in numbers)
-    return {each[2] for each in found if each and each[2] not in each[1]}
+@dataclass(frozen=True)
+class Marks:
+    """What a column's other numbers show beyond doubt, which settles what 1,234 is."""
+
+    decimal: set[str]
+    thousands: set[str]
 
 
-def _number(text: str, marks: set[str], place: Place) -> float:
-    """`marks` are the decimal marks of its neighbours, which settle what 1,234 is."""
-    if found := _TWO_WAYS.fullmatch(text):
-        if marks == {found[1]} or (found[1] == "." and marks != {","}):
+def marks_of(cells: Iterable[str]) -> Marks:
+    marks = Marks(set(), set())
+    for number, _ in map(_split, cells):
+        if len(number) < 40 and re.fullmatch(r"[-+]?[\d.,' ]+", number) and not _TWO_WAYS.fullmatch(number):
+            used = [letter for letter in number if letter in ".,"]
+            marks.thousands.update(used[:-1])
+            marks.decimal.update(set(used[-1:]) - set(used[:-1]))
+    return marks
+
+
+def _number(text: str, marks: Marks, place: Place) -> float:
+    if (found := _TWO_WAYS.fullmatch(text)) and (found[1] not in marks.thousands or found[1] in marks.decimal):
+        if marks.decimal == {found[1]} or (found[1] == "." and marks.decimal != {","}):
             return float(text.replace(",", "."))
-        decimal = text.replace(found[1], "." if found[1] == "," else ",") + "0"
-        place.fail(f'is ambiguous: write "{text}" as {text.replace(found[1], "")} or as {decimal}.')
-    for group, point in (",.", ".,", (" '\u2019", ".,")):
-        if found := re.fullmatch(rf"({_GROUPED.format(group)})([{point}]\d*)?", text):
-            text = re.sub(f"[{group}]", "", found[1]) + (found[2] or "").replace(",", ".")
+        place.fail(f'is ambiguous: write "{text}" as {text.replace(found[1], "")}, or as {text}0 for a decimal.')
+    for group, point in ((",", "."), (".", ","), (" '\u2019", ".,")):
+        if found := re.fullmatch(rf"([-+]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)([{point}]\d*)?", text):
+            return float(parse(float, re.sub(f"[{group}]", "", found[1]) + (found[2] or "").replace(",", "."), place))
     return float(parse(float, text if "." in text else text.replace(",", ".", 1), place))
 
 
-def read_number(cell: str, marks: set[str], units: dict[str, float], place: Place) -> float:
+def read_number(cell: str, marks: Marks, units: dict[str, float], place: Place) -> float:
     """`units` has the factor for each unit that may follow it, and for none."""
     number, unit = _split(cell.rstrip("°"))
     if not number or unit not in units or "_" in number:
@@ -65,7 +74,7 @@ def read_number(cell: str, marks: set[str], units: dict[str, float], place: Plac
     return _number(number, marks, place) * units[unit]
 
 
-def read_length(cell: str, marks: set[str], metres: float, place: Place) -> float:
+def read_length(cell: str, marks: Marks, metres: float, place: Place) -> float:
     return read_number(cell, marks, {"": metres, **METRES}, place)
 
 
@@ -74,15 +83,23 @@ def is_percentage(cells: Iterable[str]) -> bool:
     return any(re.fullmatch(r"\d{2,3}([.,]\d*)?", cell) and float(cell.replace(",", ".")) > 10 for cell in cells)
 
 
+def are_conditions(cells: Iterable[str]) -> bool:
+    return all(is_blank(cell) or _spelt(cell) in _HEALTH for cell in cells)
+
+
+def _spelt(cell: str) -> str:
+    return " ".join(cell.lower().replace("_", " ").split())
+
+
 def read_health(cell: str, percentages: bool, place: Place) -> dict[str, Any]:
     """As keys of `Notes`."""
     if is_blank(cell):
         return {}
-    if (words := " ".join(cell.lower().replace("_", " ").split())) in _HEALTH:
+    if (words := _spelt(cell)) in _HEALTH:
         return {"health": _HEALTH[words]}
     if not re.match(r"[-+.,]?\d", cell):
         place.fail(f"cannot be {describe(cell)}. {suggest(words[:60], get_args(Health))} Or give a percentage.")
-    value = read_number(cell, {"."} if "." in cell else {","}, {"": 1.0, "%": 1.0}, place)
+    value = read_number(cell, Marks({"." if "." in cell else ","}, set()), {"": 1.0, "%": 1.0}, place)
     if "%" not in cell and not percentages:
         cure = 'Give the percentage that is healthy, with "%" in the heading or after the number.'
         place.fail(f"is {cell}, which could be a fraction or a score. {cure}")

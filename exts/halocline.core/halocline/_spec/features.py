@@ -53,7 +53,9 @@ def _parsed(text: str, place: Place) -> Any:
         # Whole numbers stay text, however many digits they have.
         document = json.loads(text, object_pairs_hook=once, parse_int=str, strict=False)
     except json.JSONDecodeError as error:
-        raise InputError(f"{place.source}: line {error.lineno}: not valid JSON: {error.msg}.") from None
+        raise InputError(
+            f"{place.source}: line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}."
+        ) from None
     except RecursionError:
         place.fail(f"is nested more than {MAX_DEPTH} deep.")
     level = [document]

@@ -57,9 +57,18 @@ class _Reader:
     def __init__(self, table: Table) -> None:
         self._headings = Headings(table.headings, table.place)
         self._roles = roles = self._headings.roles
+        # A status may be of anything, so it is the health only where its values say so.
+        for column in self._headings.details:
+            is_status = "health" not in roles and column.words & {"status", "state", "bleaching"}
+            if is_status and cells.are_conditions(row.cells[column.index] for row in table.rows):
+                roles["health"] = column
+                self._headings.details.remove(column)
+                break
         values = {role: [row.cells[column.index] for row in table.rows] for role, column in roles.items()}
-        marks = {roles[role]: cells.decimal_marks(values[role]) for role in roles if role.split()[-1] in _NUMBERS}
-        self._marks = {column: own or set().union(*marks.values()) for column, own in marks.items()}
+        numbers = {roles[role]: values[role] for role in roles if role.split()[-1] in _NUMBERS}
+        whole = cells.marks_of(cell for column in numbers.values() for cell in column)
+        marks = {column: cells.marks_of(own) for column, own in numbers.items()}
+        self._marks = {column: own if own.decimal or own.thousands else whole for column, own in marks.items()}
         self._percentages = "health" in roles and (
             "percent" in roles["health"].words
             or "pct" in roles["health"].words

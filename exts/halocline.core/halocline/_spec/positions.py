@@ -1,6 +1,7 @@
 """Positions as people write them, and where they are in the world."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -32,7 +33,7 @@ _ANGLE = re.compile(
 
 def read_degrees(text: str, axis: str, place: Place) -> float:
     """A latitude or a longitude, in degrees or with minutes and seconds, and with a sign or a hemisphere's letter."""
-    spelt = " ".join(text.translate(_MARKS).upper().split())
+    spelt = " ".join(unicodedata.normalize("NFKC", text.translate(_MARKS)).upper().split())
     if re.fullmatch(r"[-+]?\d(\.\d+)?E[-+]\d\d", spelt):
         spelt = f"{float(spelt):.12f}"
     if len(spelt) > 60 or not (found := _ANGLE.fullmatch(spelt)):
@@ -75,6 +76,8 @@ class Georeference:
     origin: OriginSpec
     crs: str | None = None
     """The survey's."""
+    own_grid: tuple[float, float, float] | None = None
+    """For a survey on no map: the easting and the northing of the world's origin, and the metres in its unit."""
 
     @property
     def is_known(self) -> bool:
@@ -102,6 +105,9 @@ class Georeference:
             fix, (east, north) = fixes[indices[0]], points[indices].T
             if lack := self.lack_for(fix):
                 fix.place.fail(f"is at {fix}, but {lack}")
+            if self.own_grid and self._is_own(fix):
+                points[indices] = (points[indices] - self.own_grid[:2]) * self.own_grid[2]
+                continue
             if fix.system == "grid":
                 east, north = self._transformer(fix).transform(east, north)
             known = np.isfinite(east) & (np.abs(north) <= 90)
@@ -111,11 +117,14 @@ class Georeference:
 
     def lack_for(self, fix: Fix) -> str | None:
         """Why it cannot be placed, if it cannot."""
-        if fix.system == "grid" and not (fix.crs or self.crs):
-            return "the world is not a survey with a CRS. Give x and y, or latitude and longitude."
+        if self._is_own(fix):
+            return None if self.own_grid else "the world is not a survey. Give x and y, or latitude and longitude."
         if fix.system != "local" and not self.is_known:
             return "the world has no place on the Earth. Set origin.latitude_deg and origin.longitude_deg."
         return None
+
+    def _is_own(self, fix: Fix) -> bool:
+        return fix.system == "grid" and not (fix.crs or self.crs)
 
     def _transformer(self, fix: Fix) -> Any:
         pyproj = optional("pyproj", "survey")

@@ -6,13 +6,15 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from halocline._spec.headings import names_a_position
+from halocline._spec.headings import METRES, names_a_position
 from halocline._spec.positions import Fix
 from halocline._spec.schema import Place
 
 MAX_COLUMNS = 200
 _MOST_TITLE_ROWS = 100
 _SEPARATORS = ",;\t|: "
+_UNITS = {*METRES, "", "-", "%", "°", "deg", "degrees"}
+"""What a second row of headings may hold."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def read_table(text: str, place: Place) -> Table:
     head, *body = _rows(lines, start, separator, place)
     if len(headings := _trimmed(head.cells)) > MAX_COLUMNS:
         head.place.fail(f"has {len(headings)} columns; the limit is {MAX_COLUMNS}.")
-    rows = []
+    rows: list[Row] = []
     for row in body:
         cells = _trimmed(row.cells)
         if not cells or cells == headings or (cells[0].startswith("#") and len(cells) == 1):
@@ -47,7 +49,11 @@ def read_table(text: str, place: Place) -> Table:
         if len(cells) > len(headings):
             cure = "Put quotes round text and decimals that hold the separator."
             row.place.fail(f"has {len(cells)} values, but there are {len(headings)} headings. {cure}")
-        rows.append(Row(row.place, cells + [""] * (len(headings) - len(cells))))
+        cells += [""] * (len(headings) - len(cells))
+        if not rows and all(cell.lower().strip("()[]") in _UNITS for cell in cells):
+            headings = [f"{heading} {unit}" for heading, unit in zip(headings, cells, strict=True)]
+        else:
+            rows.append(Row(row.place, cells))
     return Table(head.place, headings, rows)
 
 

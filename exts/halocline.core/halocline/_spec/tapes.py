@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from halocline._spec.schema import describe
 
 _SLACK = 0.01
 """The share of its length by which a distance may pass the end of a tape, for positions that were rounded."""
+_WIDEST = 20.0
+"""Of a belt, with the errors of its fixes [m]."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,9 @@ def lay_out(entries: Sequence[Entry], places: Sequence[Array]) -> tuple[list[Spo
     for (_, name), indices in groups.items():
         members = [spots[index] for index in indices]
         own = [member for member in members if member.entry.fixes]
+        distances = {member.entry.distance or 0.0 for member in members}
         # Field sheets often repeat the tape's start in every row.
-        one_start = len({tuple(member.xy) for member in own}) == 1 and len({m.entry.distance for m in members}) > 1
+        one_start = len({tuple(member.xy) for member in own}) == 1 and len(distances) > 1
         found = lines.get(name) or (_by_bearing(members, own) if one_start else _through(members, own))
         if found is None:
             continue
@@ -65,7 +69,8 @@ def lay_out(entries: Sequence[Entry], places: Sequence[Array]) -> tuple[list[Spo
         for index, member in zip(indices, members, strict=True):
             entry = replace(member.entry, transect=found.notes.title)
             spots[index] = Spot(
-                entry, _on(found, entry) if not entry.fixes or (one_start and entry.distance) else member.xy
+                entry,
+                _on(found, entry) if not entry.fixes or (one_start and len(own) > 1 and entry.distance) else member.xy,
             )
     return spots, tapes
 
@@ -100,6 +105,12 @@ def _through(members: list[Spot], own: list[Spot]) -> Tape | None:
         return None
     if any(member.entry.distance is None for member in own):
         return tape
+    for before, after in pairwise(own):
+        if before.entry.distance == after.entry.distance and np.linalg.norm(after.xy - before.xy) > _WIDEST:
+            cure = "If there are two transects, give each a name of its own."
+            after.entry.place.fail(
+                f"is far from {before.entry.place.keys}, at the same distance along the tape. {cure}"
+            )
     marks, firsts = np.unique([member.entry.distance or 0.0 for member in own], return_index=True)
     return Tape(tape.notes, np.array([own[index].xy for index in firsts]), marks) if len(marks) > 1 else tape
 

@@ -41,8 +41,15 @@ class Transect:
 
 
 def read_georeference(stage: Any, origin: OriginSpec) -> Georeference:
-    systems = (setting(prim, "crs") for prim in find_prims(stage.GetPseudoRoot(), "survey"))
-    return Georeference(origin, next((str(crs) for crs in systems if crs), None))
+    for prim in find_prims(stage.GetPseudoRoot(), "survey"):
+        if crs := setting(prim, "crs"):
+            return Georeference(origin, str(crs))
+        extent, size = setting(prim, "extent"), setting(prim, "size")
+        if all(isinstance(each, Vt.DoubleArray) for each in (extent, size)) and (len(extent), len(size)) == (4, 2):
+            west, south, east, north = extent
+            scale = sum(size) / (east - west + north - south or np.nan)
+            return Georeference(origin, None, ((west + east) / 2, (south + north) / 2, scale))
+    return Georeference(origin)
 
 
 def write_observations(
