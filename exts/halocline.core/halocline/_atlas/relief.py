@@ -44,7 +44,8 @@ def scale_for(depths: Array) -> Scale | None:
     step = float(ticks[1] - ticks[0])
     finer = [f * 10.0 ** np.floor(np.log10(step) - drop + 1e-9) for drop in (1, 0) for f in (1, 2, 5)]
     levels = [each for each in finer if step / 6 < each < 0.9 * step and gamma < 0.8] + ticks.round(9).tolist()
-    levels = sorted(float(f"{each:.9g}") for each in levels if low < each < high)
+    # A contour at the depth of a level floor would trace every ripple in it.
+    levels = sorted(float(f"{each:.9g}") for each in levels if low < each < high - 0.01 * (high - low))
     return Scale(ScalarMappable(PowerNorm(gamma, low, high), _DEPTHS), levels)
 
 

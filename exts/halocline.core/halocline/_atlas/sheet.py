@@ -1,6 +1,7 @@
 """A whole map: the view, its margins, its markers and its key."""
 
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -36,8 +37,8 @@ class Picture:
 class Sheet:
     """Lengths on the paper are inches from its top left corner."""
 
-    def __init__(self, site: Site, frame: Frame, title: str) -> None:
-        self.site, self.frame, self.title = site, frame, title
+    def __init__(self, site: Site, frame: Frame, title: str, progress: Callable[[str], None]) -> None:
+        self.site, self.frame, self.title, self._progress = site, frame, title, progress
         longest = max(frame.rows, frame.columns)
         # A whole number of the picture's pixels to each of the map's.
         self.dpi = longest * np.ceil(_LEAST_DPI * _SIDE / longest) / _SIDE
@@ -61,6 +62,7 @@ class Sheet:
         return ~measured.reshape(self.frame.rows, self.frame.columns)
 
     def draw(self, view: str, suffix: str, listing: bool = True) -> Picture:
+        self._progress(f"Drawing the {view} view, {self.frame.columns:,} by {self.frame.rows:,} pixels")
         scale = relief.scale_for(self._depths) if view == "depth" else None
         image, symbols = self._image(view, scale)
         (left, top), width = self._corner, max(self._size[0], _NARROWEST)
@@ -91,8 +93,8 @@ class Sheet:
                 key.draw_depths(panel(left + max(width - 5.5, 4.0), foot, min(width - 4.0, 5.5), 0.15), scale)
             for index, row in enumerate(rows):
                 key.draw_row(paper, left, foot + 0.68 + index * _LINE, row)
-            for index, line in enumerate(lines, start=len(rows)):
-                paper.text(left, foot + 0.72 + index * _LINE, line, color=QUIET, size=8.5, va="center")
+            for index, line in enumerate(lines):
+                paper.text(left, foot + 0.76 + (len(rows) + 0.75 * index) * _LINE, line, color=QUIET, size=8.5, va="center")
             pins.draw_list(paper, left + width + _RIGHT, top, self.site, columns, len(self.shown))
             box = np.rint(np.concatenate([self._corner, self._corner + self._size]) * self.dpi).astype(int)
             return Picture(encoded(figure, suffix), int(right * self.dpi), box.tolist())

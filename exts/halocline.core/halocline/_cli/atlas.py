@@ -14,6 +14,7 @@ from halocline._cli.common import (
     SetOption,
     print_json,
     print_table,
+    tell,
 )
 from halocline._errors import InputError, suggest
 
@@ -46,7 +47,7 @@ def draw_map(
         raise InputError(f'--view cannot be "{view}". {suggest(view, VIEWS)}')
     site = _open(scenario, seed, settings)
     frame = choose_frame(site, area, resolution)
-    sheet = Sheet(site, frame, Path(scenario).stem)
+    sheet = Sheet(site, frame, Path(scenario).stem, tell)
     picture = None if suffix == ".html" else sheet.draw(view, suffix)
     _write(out, picture.data if picture else web_page(sheet, view))
     if as_json:
