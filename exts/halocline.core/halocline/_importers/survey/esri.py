@@ -1,6 +1,7 @@
 """ESRI's ASCII grids."""
 
 import itertools
+import math
 import re
 from collections.abc import Iterable
 
@@ -38,7 +39,7 @@ def read_esri_grid(source: Source, head: list[str], rest: Iterable[tuple[int, li
             source.fail(f"line {header[key][0] + 1}: {key} must be {needed}, not {describe(header[key][1])}.")
         return value
 
-    columns, rows = int(number("ncols", positive=True)), int(number("nrows", positive=True))
+    columns, rows = (math.ceil(number(key, positive=True)) for key in ("ncols", "nrows"))
     source.check_count(columns * rows, "cells", "Save it as a GeoTIFF, and take a part of that with --crop.")
     pitch = number("cellsize", "dx", positive=True), number("cellsize", "dy", positive=True)
     west = number("xllcorner", "xllcenter") + pitch[0] / 2 * ("xllcorner" in header)

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy.io import netcdf_file
 
 from halocline._frames import Array
 from halocline._importers.survey.cropping import window
@@ -69,7 +70,7 @@ def _crs(file: Any, heights: Any) -> Any:
     if text := _said(mapping, "crs_wkt", "spatial_ref", "epsg_code", "esri_pe_string"):
         return text
     keys = {key: mapping.getncattr(key) for key in mapping.ncattrs()}
-    return optional("pyproj", "survey").CRS.from_cf(keys) if "grid_mapping_name" in keys else None
+    return optional("pyproj", "survey").CRS.from_cf(keys).to_wkt() if "grid_mapping_name" in keys else None
 
 
 def _old_gmt(source: Source, file: Any) -> Soundings:
@@ -106,6 +107,14 @@ def _nodes(source: Source, heights: Any, east: Any, north: Any, degrees: bool) -
     return Soundings(x.ravel(), y.ravel(), _numbers(heights[:]).ravel())
 
 
+def _check_length(source: Source) -> None:
+    """The library reads zeros past the end of a classic file, where SciPy's map of it fails."""
+    try:
+        netcdf_file(source.path, mmap=True).close()
+    except (ValueError, TypeError, IndexError):
+        source.fail("is cut short: it has less data than its header says.")
+
+
 def read_netcdf(source: Source) -> Soundings:
     netcdf = optional("netCDF4", "survey")
     with (
@@ -113,10 +122,8 @@ def read_netcdf(source: Source) -> Soundings:
         warnings.catch_warnings(action="ignore"),
         netcdf.Dataset(source.path.resolve()) as file,
     ):
-        # The library reads zeros past the end of a classic file.
-        needed = sum(each.size * np.dtype(each.dtype).itemsize for each in file.variables.values())
-        if file.data_model.startswith("NETCDF3") and needed > source.path.stat().st_size:
-            source.fail(f"is cut short: its variables need {needed:,} bytes.")
+        if file.data_model in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET"):
+            _check_length(source)
         if {"x_range", "y_range", "spacing", "dimension", "z"} <= file.variables.keys():
             return _old_gmt(source, file)
         heights = _heights(source, file)

@@ -48,7 +48,9 @@ def in_degrees(source: Source, own: Any) -> bool:
 
 
 def level_part(crs: Any) -> Any:
-    return crs.sub_crs_list[0] if crs.is_compound else crs.to_2d()
+    if crs.is_compound:
+        return crs.sub_crs_list[0]
+    return crs.to_2d() if len(crs.axis_info) == 3 else crs
 
 
 def name_of(crs: Any) -> str:
