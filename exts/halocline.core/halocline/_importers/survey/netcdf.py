@@ -1,6 +1,8 @@
 """NetCDF grids and lists of points, as CF, COARDS and GMT lay them out."""
 
+import gc
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -109,10 +111,12 @@ def _nodes(source: Source, heights: Any, east: Any, north: Any, degrees: bool) -
 
 def _check_length(source: Source) -> None:
     """The library reads zeros past the end of a classic file, where SciPy's map of it fails."""
-    try:
+    with suppress(ValueError, TypeError, IndexError):
         netcdf_file(source.path, mmap=True).close()
-    except (ValueError, TypeError, IndexError):
-        source.fail("is cut short: it has less data than its header says.")
+        return
+    # A half-opened map warns as it is collected, which must be while warnings are still ignored.
+    gc.collect()
+    source.fail("is cut short: it has less data than its header says.")
 
 
 def read_netcdf(source: Source) -> Soundings:
