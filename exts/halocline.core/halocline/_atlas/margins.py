@@ -19,7 +19,7 @@ def draw_coordinates(axes: Any, frame: Frame, georeference: Georeference, inches
     west, south, east, north = frame.area
     unit, metres = ("km", 1000.0) if max(east - west, north - south) > 20_000 else ("m", 1.0)
     for axis, name, length in zip((axes.xaxis, axes.yaxis), ("x, east", "y, north"), inches, strict=True):
-        axis.set_major_locator(MaxNLocator(max(round(length / 1.1), 1), steps=_ROUND))
+        axis.set_major_locator(MaxNLocator(max(round(length / 1.1), 1), steps=_ROUND, min_n_ticks=1))
         axis.set_major_formatter(lambda value, _: f"{value / metres + 0.0:.9g}".replace("-", "\N{MINUS SIGN}"))
         axis.set_label_text(f"{name} ({unit})", color=QUIET)
     for label in axes.get_yticklabels():

@@ -94,7 +94,9 @@ class Sheet:
             for index, row in enumerate(rows):
                 key.draw_row(paper, left, foot + 0.68 + index * _LINE, row)
             for index, line in enumerate(lines):
-                paper.text(left, foot + 0.76 + (len(rows) + 0.75 * index) * _LINE, line, color=QUIET, size=8.5, va="center")
+                paper.text(
+                    left, foot + 0.76 + (len(rows) + 0.75 * index) * _LINE, line, color=QUIET, size=8.5, va="center"
+                )
             pins.draw_list(paper, left + width + _RIGHT, top, self.site, columns, len(self.shown))
             box = np.rint(np.concatenate([self._corner, self._corner + self._size]) * self.dpi).astype(int)
             return Picture(encoded(figure, suffix), int(right * self.dpi), box.tolist())

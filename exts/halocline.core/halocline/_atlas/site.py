@@ -40,7 +40,7 @@ class Site:
 
     @cached_property
     def has_invented_life(self) -> bool:
-        return any(setting(prim, "invented") is True for prim in self._stage.Traverse())
+        return any(setting(prim, key) is True for prim in self._stage.Traverse() for key in ("invented", "scattered"))
 
     def measured(self, points: Array) -> NDArray[np.bool_]:
         """False where a survey's gaps were filled. `points` has shape (n, 2)."""
