@@ -29,7 +29,7 @@ def draw_coordinates(axes: Any, frame: Frame, georeference: Georeference, inches
     x, y = np.linspace(west, east, 200), np.linspace(south, north, 200)
     longitudes = np.unwrap(georeference.to_degrees(np.column_stack([x, np.full_like(x, north)]))[1], period=360.0)
     latitudes = georeference.to_degrees(np.column_stack([np.full_like(y, east), y]))[0]
-    edges = (
+    edges: tuple[Any, ...] = (
         (axes.secondary_xaxis("top"), x, longitudes, "EW", {}),
         (axes.secondary_yaxis("right"), y, latitudes, "NS", {"rotation": 90, "va": "center"}),
     )

@@ -19,11 +19,15 @@ _ASIDE = np.concatenate([[[0, 0]], *(BADGE * r * np.column_stack([np.cos(_TURNS)
 TAPE_LINE = {"color": TAPE, "linewidth": 2.0, "path_effects": halo(3.4, INK), "solid_capstyle": "round"}
 
 
+def within(spots: Array, size: Array) -> list[int]:
+    """The indices of those that are on a map of this size."""
+    return np.flatnonzero(((spots >= 0) & (spots <= size)).all(axis=1)).tolist()
+
+
 def place_badges(spots: Array, size: Array) -> Array:
     """Each number goes on its marker, or else beside it; NaN where there is no room. All in inches from a corner."""
     badges = np.full_like(spots, np.nan)
-    shown = ((spots >= 0) & (spots <= size)).all(axis=1)
-    for index in np.flatnonzero(shown[:_MOST_NUMBERED]):
+    for index in within(spots[:_MOST_NUMBERED], size):
         tries = spots[index] + _ASIDE
         others = np.delete(spots, index, axis=0)
         others = others[np.abs(others - spots[index]).max(axis=1) < 6 * BADGE]

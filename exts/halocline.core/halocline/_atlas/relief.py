@@ -95,8 +95,8 @@ def _label(axes: Any, text: str, color: str, pieces: list[Array], frame: Frame, 
     west, south, east, north = frame.area
     span = max(east - west, north - south)
     for piece in sorted(pieces, key=len)[-3:]:
-        inner = (np.minimum(piece - (west, south), (east, north) - piece) > 0.025 * span).all(axis=1)
-        if len(spots := np.flatnonzero(inner[4:-4])) and np.ptp(piece, axis=0).max() > 0.08 * span:
+        inner = np.minimum(piece - (west, south), (east, north) - piece)[4:-4].min(axis=1) > 0.025 * span
+        if len(spots := np.flatnonzero(inner)) and np.ptp(piece, axis=0).max() > 0.08 * span:
             start = spots[int(share * len(spots))]
             dx, dy = piece[start + 8] - piece[start]
             turn = (np.degrees(np.arctan2(dy, dx)) + 90.0) % 180.0 - 90.0

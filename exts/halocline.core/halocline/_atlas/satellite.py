@@ -59,11 +59,11 @@ def _lit_surfaces(site: Site, frame: Frame) -> tuple[Image, Image]:
             tops = overhead.tops(points + np.multiply(offset, frame.pixel), 0.6 * frame.pixel)
             sums += _sample(tops, overhead, optics)
         strips.append(sums)
-    sums = np.concatenate(strips).reshape(*shape, 8)
+    whole = np.concatenate(strips).reshape(*shape, 8)
     with np.errstate(invalid="ignore"):
-        heights = sums[..., 6] / sums[..., 7]
-    light = sums[..., :3] + sums[..., 3:6] * _openness(heights, frame.pixel)[..., None]
-    return light / len(_SAMPLES), heights
+        heights = whole[..., 6] / whole[..., 7]
+    light = whole[..., :3] + whole[..., 3:6] * _openness(heights, frame.pixel)[..., None]
+    return (light / len(_SAMPLES)).astype(np.float32), heights.astype(np.float32)
 
 
 def _sample(tops: NDArray[Any], overhead: Overhead, optics: Any) -> Image:

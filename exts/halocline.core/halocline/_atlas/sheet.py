@@ -47,7 +47,7 @@ class Sheet:
         self._metres_per_inch = longest * frame.pixel / _SIDE
         places = np.reshape([marker.position[:2] for marker in site.markers], (-1, 2))
         spots = (places - (frame.west, frame.north)) * (1.0, -1.0) / self._metres_per_inch
-        self.shown: list[int] = np.flatnonzero(((spots >= 0) & (spots <= self._size)).all(axis=1)).tolist()
+        self.shown = pins.within(spots, self._size)
         """The indices of the markers that are on the map."""
         self.spots, self.badges = spots + self._corner, pins.place_badges(spots, self._size) + self._corner
 
