@@ -45,15 +45,15 @@ class Survey:
     """All of an import but its files."""
 
     def __init__(self, path, **options):
-        self._source = main_file(Source(path, Options(**options)))
-        self.placed, self.notes = place(self._source), self._source.notes
+        self.source = main_file(Source(path, Options(**options)))
+        self.placed, self.notes = place(self.source), self.source.notes
         self.cloud, self.size, self.extent = self.placed.cloud, self.placed.size, self.placed.extent
         self.z = self.cloud.z[self.cloud.kept]
         self.points = np.column_stack([self.cloud.xy[self.cloud.kept], self.z])
         self.rejected = self.placed.read - len(self.z)
 
     def surface(self):
-        return make_surface(self._source, self.cloud)
+        return make_surface(self.source, self.cloud)
 
 
 def same_points(found, expected, within=1e-6):

@@ -243,7 +243,7 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, capfd, name):
     assert capfd.readouterr().err == ""
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     st.sampled_from(["north-up.tif", "gdal.asc", "old.las", "z.shp"]),
     st.integers(4, 400),

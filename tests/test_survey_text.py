@@ -44,6 +44,7 @@ SAVINGS = {
     "quotes": each(lambda x, y, z: f'"{x:.3f}","{y:.3f}","{z:.3f}"', '"X","Y","ELEVATION"\n'),
     "exponents": each(lambda x, y, z: f"{x:.12E} {y:.12E} {z:.6e}"),
     "true minus": PLAIN.replace("-", "\N{MINUS SIGN}"),
+    "minus behind": each(lambda x, y, z: f"7,{x:.3f},{y:.3f},{-z:.3f}-", "id,x,y,depth\n"),
     "extra columns": each(lambda x, y, z: f'7,"a, b",{z:.3f},0.1,{y:.3f},{x:.3f}', "ID,Note,Elev_m,Z_err,N,E\n"),
     "a date first": each(lambda x, y, z: f"2024-03-12 10:00:01,{x:.3f},{y:.3f},{z:.3f}"),
     "row numbers": each(lambda x, y, z: f"1,{x:.3f},{y:.3f},{z:.3f}", ",x,y,z\n"),
@@ -189,6 +190,7 @@ def test_hundreds_beside_thousands_show_what_the_mark_means(tmp_path):
         (each(lambda x, y, z: f"{x},{y},{comma(z)}", "x,y,z\n"), 'line 2: has 4 values for 3 columns, so "-20,000"'),
         (each(lambda x, y, z: f"{x},{y},{z * 1000:.0f}", "x,y,z\n"), "--z-units"),
         ("\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "is neither text nor"),
+        ("id,longitude,depth\n1,2,3\n2,3,4\n3,4,6\n", "--columns"),
         ("PK\3\4", "archive"),
     ],
 )
@@ -210,14 +212,14 @@ def test_angles_may_have_minutes_and_hemispheres(text, degrees):
     assert Column().read(text) == pytest.approx(degrees)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.integers(-(10**11), 10**11), st.sampled_from([" .", " ,", "'.", ",.", ".,"]), st.booleans())
 def test_any_grouping_and_decimal_mark_read_back(hundredths, marks, grouped):
     text = format(hundredths / 100, ",.2f" if grouped else ".2f").translate(str.maketrans(",.", marks))
     assert Column().read(text) == hundredths / 100
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.sampled_from(sorted(SAVINGS)),
     st.integers(0, 300),

@@ -1,12 +1,16 @@
 """halocline import survey"""
 
 import shlex
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from halocline._cli.common import ForceOption, JsonOption, print_json, print_table, tell
+
+_PATIENCE = 3.0
+"""Steps are told only after this long, so that a quick refusal is the only line [s]."""
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -76,7 +80,8 @@ def survey(
     )
     from halocline._importers.survey.survey import import_survey
 
-    done = import_survey(file, out, options, tell)
+    due = time.monotonic() + _PATIENCE
+    done = import_survey(file, out, options, lambda step: tell(step) if time.monotonic() > due else None)
     for note in done["notes"]:
         tell(f"{file}: {note}")
     if as_json:
@@ -101,5 +106,6 @@ def _rows(done: dict[str, Any]) -> list[tuple[str, ...]]:
         ("Size", "{:,.2f} m east by {:,.2f} m north".format(*done["size"])),
         ("Elevations", f"{done['z_min']:,.3f} to {done['z_max']:,.3f} m, with the water at {done['water_level']:g} m"),
         ("Bed", f"{done['triangles']:,} triangles, to {done['cell']:.3g} m; {done['measured']:.0%} of it measured"),
-        ("Try it", f"halocline run {shlex.quote(done['stage'])} --duration 10"),
+        *([("Invented", "{corals:,} corals and {fish:,} fish".format(**done["invented"]))] if done["invented"] else []),
+        ("Try it", f"halocline render {shlex.quote(done['stage'])} --out view.png"),
     ]

@@ -20,7 +20,7 @@ def _is_a_height(found: Soundings, value: float, at: Mask, others: Mask) -> bool
     """It is one if the bed round about runs up to it, as a beach does to zero."""
     rest, own = np.flatnonzero(others), np.flatnonzero(at)
     if len(rest) < 5:
-        return not len(rest) and value == 0
+        return abs(value) < 999
     rest, own = rest[:: len(rest) // _SAMPLE + 1], own[:: len(own) // 2000 + 1]
     tree = cKDTree(np.column_stack([found.x[rest], found.y[rest]]), balanced_tree=False)
     near = found.z[rest[tree.query(np.column_stack([found.x[own], found.y[own]]), k=5)[1]]]
@@ -37,8 +37,6 @@ def blank_heights(source: Source, found: Soundings) -> Mask:
     others = ~np.any([blank, *suspects.values()], axis=0)
     for value, at in suspects.items():
         count = int(at.sum())
-        if not others.any() and len(suspects) == 1 and abs(value) < 999:
-            continue
         if not _is_a_height(found, value, at, others):
             blank |= at
             source.notes.append(f"has {value:g} at {count:,} place(s), taken as no data. --no-data none keeps them.")

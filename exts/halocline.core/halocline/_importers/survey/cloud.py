@@ -70,7 +70,7 @@ class Cloud:
             own = 1.0 if self._coarseness is None else self._coarseness[found]
             return ((distances <= reach * own) & self.kept[found]).any(axis=1)
         distances, found = (each[:, 0] for each in self.nearest(xy, 1, 8 * self.spacing))
-        near = distances <= 1.5 * self.spacing
+        near = distances <= 1.8 * self.spacing
         # Soundings thin out towards the edge of a swath, and with depth.
         doubtful = np.flatnonzero(~near & np.isfinite(distances))
         owners, back = np.unique(found[doubtful], return_inverse=True)

@@ -57,6 +57,7 @@ def read_cloud(source: Source) -> Soundings:
         for points in reader.chunk_iterator(min(_CHUNK, (64 << 20) // header.point_format.size)):
             values, kind = np.array([points.x, points.y, points.z]), np.asarray(points.classification)
             classes += np.bincount(kind, minlength=256)
+            source.progress(f"Read {classes.sum():,} of {header.point_count:,} points")
             kept = (np.isin(kind, wanted) if wanted else ~np.isin(kind, _NOT_BED)) & (np.asarray(points.withheld) == 0)
             parts.append(values[:, kept & within_east(source, values[0], degrees) & within_north(source, values[1])])
             source.check_count(count := count + parts[-1].shape[1], "points or more inside --crop", "Take less.")

@@ -98,6 +98,12 @@ def _names(above: Sequence[str], separator: str | None, width: int, numeric: lis
     return [""] * width, len(above)
 
 
+def _is_axis(name: str) -> bool:
+    role, plainly = role_of(name)
+    # A lone N or E may head a column of hemispheres.
+    return plainly and (role not in ("east", "north") or len(name) > 3)
+
+
 def find_layout(source: Source, lines: Sequence[str]) -> Layout:
     ways = {each: _rows(lines, each) for each in _SEPARATORS if each is None or any(each in line for line in lines)}
     most = max(map(len, ways.values()))
@@ -120,11 +126,8 @@ def find_layout(source: Source, lines: Sequence[str]) -> Layout:
         for number, row in rows.items():
             check_commas(source, number + 1, row, len(names))
     names += [""] * (width - len(names))
-    # The first rows may all lack a value that later ones have.
-    empty = [
-        column for column in range(len(names)) if all(is_blank("".join(r[column : column + 1])) for r in rows.values())
-    ]
-    numeric = sorted(numeric + [column for column in empty if role_of(names[column])[1]])
+    # A column that is named as an axis is one, even if its first rows are blank or faulty.
+    numeric = sorted({*numeric, *(column for column, name in enumerate(names) if _is_axis(name))})
     return Layout(separator, first, names, numeric, "\n".join(lines[:index]))
 
 

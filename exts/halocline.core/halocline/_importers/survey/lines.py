@@ -1,5 +1,6 @@
 """A text file of any length, in batches of lines."""
 
+import re
 from collections.abc import Iterator
 
 from halocline._importers.survey.soundings import Source
@@ -16,7 +17,7 @@ def batches(source: Source) -> Iterator[tuple[int, list[str]]]:
         head = file.read(1 << 16)
     head = head if 0 in head else head[: head.rfind(b"\n") + 1] or head
     text = decode_text(head)
-    if "\0" in text.rstrip("\0"):
+    if len(re.findall("[\0-\b\x0e-\x19]", text.rstrip("\0"))) > len(text) / 50:
         source.fail("is neither text nor a shapefile, LAS, LAZ, GeoTIFF, NetCDF or BAG file.")
     encoding = next(each for each in _ENCODINGS if head.decode(each, errors="replace") == text)
     number = 1

@@ -51,12 +51,16 @@ def unit_in(name: str) -> str | None:
     return "us-ft" if unit == "ft" and "us" in words else unit
 
 
+def _is_other(name: str) -> bool:
+    return any(map(_OTHER.fullmatch, words_of(name)))
+
+
 def role_of(name: str) -> tuple[str | None, bool]:
     """What a name stands for, and whether it says nothing else."""
     words = [word for word in words_of(name) if not _FILLER.fullmatch(word) and not unit_in(word)]
     # A longer word outweighs a letter, as in "Lat (N)" or "Z depth".
     roles = [_ROLE_OF[word] for word in sorted(words, key=len, reverse=True) if word in _ROLE_OF]
-    if not roles or any(map(_OTHER.fullmatch, words)):
+    if not roles or _is_other(name):
         return None, False
     return roles[0], len(roles) == len(words)
 
@@ -73,7 +77,7 @@ def _playing(roles: Collection[str], names: Sequence[str], among: Collection[int
 
 def height_columns(names: Sequence[str], among: Collection[int]) -> list[int]:
     """Those that are named as heights or, with none, all that are not named as something else."""
-    unclaimed = [i for i in among if not role_of(names[i])[0] and not any(map(_OTHER.fullmatch, words_of(names[i])))]
+    unclaimed = [i for i in among if not role_of(names[i])[0] and not _is_other(names[i])]
     return _playing(_HEIGHTS, names, among) or unclaimed
 
 
@@ -116,7 +120,8 @@ def choose_columns(source: Source, names: Sequence[str], numeric: Sequence[int])
         heights = height_columns(names, [index for index in numeric if index not in east + north])
         if len(east) == len(north) == len(heights) == 1:
             return east + north + heights
-    if not pairs and len(numeric) == 3 and not _playing(_HEIGHTS, names, numeric[:2]):
+    nameless = all(not role_of(names[index])[0] and not _is_other(names[index]) for index in numeric[:2])
+    if len(numeric) == 3 and nameless and height_columns(names, numeric[2:]):
         return list(numeric)
     if len(numeric) < 3:
         source.fail(f"needs three columns of numbers, for east, north and height, but has {len(numeric)}.")

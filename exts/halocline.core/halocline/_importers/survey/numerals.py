@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,17 +11,20 @@ from halocline._frames import Array
 from halocline._importers.survey.soundings import Mask, Source
 
 _BLANK = {"", "-", "--", "*", "?", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "nd", "nodata", "no data"}
+_BLANK |= {"#div/0!", "#value!", "#num!", "#ref!", "#null!"}
+_NEGATIVE = re.compile(r"\(([0-9.,]+)\)|([0-9.,]+)-")
 _PLAIN = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|[-+]?inf")
 _GROUPED = re.compile(r"([-+]?[0-9]{1,3}([ ',.])(?:[0-9]{2,3}\2)*[0-9]{3})(?:(?!\2)([.,])([0-9]*))?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _PART = r"([0-9]{1,3}(?:[.,][0-9]+)?)"
-_ANGLE = re.compile(rf"([nsew-]?) ?{_PART}(?:[°º: ] ?(?:{_PART}(?:[': ] ?(?:{_PART}(?:\"|'')?)?)?)?)? ?([nsew]?)")
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019\u2032\u2033", "--   ''\"")
+_ANGLE = re.compile(rf"([nsew-]?) ?{_PART}(?:[°: ] ?(?:{_PART}(?:[': ] ?(?:{_PART}(?:\"|'')?)?)?)?)? ?([nsew]?)")
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019\u2032\u2033º", "--''\"°")
 _LONGEST = 400
 
 
 def _tidy(text: str) -> str:
-    return text.translate(_TYPOGRAPHY).strip().lower().removeprefix("'")
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text.translate(_TYPOGRAPHY))
+    return text.strip().strip("\0").lower().removeprefix("'")
 
 
 def is_blank(text: str) -> bool:
@@ -48,6 +52,8 @@ class Column:
             return math.nan
         if len(text) > _LONGEST:
             return None
+        if negative := _NEGATIVE.fullmatch(text):
+            text = f"-{negative[1] or negative[2]}"
         if _PLAIN.fullmatch(text):
             if _THOUSANDS.fullmatch(text):
                 self.doubtful = True
@@ -59,7 +65,7 @@ class Column:
             self.grouping_comma |= grouped[2] == ","
             self.decimal_comma |= grouped[3] == "," or grouped[2] == "."
             return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[4] or 0}")
-        if (angle := _ANGLE.fullmatch(text)) and not (angle[1] and angle[5]) and re.search("[nsew°º]", text):
+        if (angle := _ANGLE.fullmatch(text)) and not (angle[1] and angle[5]) and re.search("[nsew°]", text):
             parts = [float((part or "0").replace(",", ".")) for part in angle.groups()[1:4]]
             if max(parts[1:]) <= 60:
                 return (-1 if angle[1] + angle[5] in ("s", "w", "-") else 1) * (

@@ -40,7 +40,7 @@ def _fit(cloud: Cloud, indices: NDArray[np.intp]) -> tuple[Array, Array, Array, 
     east, north = ((cloud.xy[found, axis] - cloud.xy[indices, axis, None]) / distances[:, -1:] for axis in (0, 1))
     rise = cloud.z[found] - cloud.z[indices, None]
     terms, over = np.stack([np.ones_like(east), east, north], axis=1), rise - _middle(rise)
-    for _ in range(3):
+    for _ in range(4):
         weights = 1.0 / (1.0 + (over / (2.5 * _middle(np.abs(over)) + 1e-3)) ** 2) ** 2
         weighted = terms * weights[:, None]
         # Neighbours along one track say nothing of the slope across it.
@@ -66,7 +66,9 @@ def reject_spikes(cloud: Cloud) -> None:
     standing, company, alike = [], [], []
     for indices in np.array_split(suspects, len(suspects) // _CHUNK + 1):
         own, over, distances, found = _fit(cloud, indices)
-        scatter = 1.4826 * _middle(np.abs(over))
+        # On a steep slope, a small error of position is a large one of height.
+        heights = cloud.z[found]
+        scatter = 1.4826 * np.maximum(_middle(np.abs(over)), 0.25 * _middle(np.abs(heights - _middle(heights))))
         limit = np.maximum(np.maximum(least, _DEVIATIONS * scatter), _LEAST_SLOPE * distances[:, 3:4])
         out = (np.abs(own) > limit)[:, 0]
         standing.append(indices[out])

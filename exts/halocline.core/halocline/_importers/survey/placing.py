@@ -68,7 +68,6 @@ def _frame(source: Source, crs: Any, scale: float, extent: tuple[float, ...]) ->
 
 
 def place(source: Source) -> Placed:
-    source.progress(f"Reading {source.path}")
     found, screened = read_soundings(source), not source.options.keep_outliers
     no_data = _drop(source, found, blank_positions(found))
     crs, scale = settle_reference(source, found)

@@ -19,15 +19,17 @@ from halocline._importers.survey.gridding import Grid
 
 _SEA = LinearSegmentedColormap.from_list("sea", ["#171a52", "#1f4596", "#1f7fbd", "#35b5c4", "#7fdcc8", "#c9f2c0"])
 _LAND = LinearSegmentedColormap.from_list("land", ["#5b9455", "#a9b86c", "#c9a46a", "#8f6b4d", "#f1ebe2"])
-_INK, _REJECTED, _PALE, _HATCH = "#1b2733", "#e4162b", "#c3cacf", "#7d8790"
+_INK, _REJECTED, _PALE, _HATCH = "#1b2733", "#e4162b", "#cbd2d6", "#7d8790"
 _PIXELS = 1100
 _MOST_MARKS = 20_000
 
 
-def _palette(low: float, high: float) -> ScalarMappable:
-    """For heights over the water. Sea and land each get the whole of their colours."""
-    heights = np.linspace(low, high := max(high, low + 0.1), 1024)
-    sea = _SEA((heights - low) / (min(high, 0.0) - low or 1.0))
+def _palette(z: Array) -> ScalarMappable:
+    """For heights over the water. The sea's colours change fastest at the depths that most of the bed has."""
+    low, high = float(z.min()), max(float(z.max()), float(z.min()) + 0.1)
+    heights, wet = np.linspace(low, high, 1024), np.sort(z[z <= 0])
+    ranks = ndimage.gaussian_filter1d(np.searchsorted(wet, heights) / max(len(wet), 1), 16, mode="nearest")
+    sea = _SEA(0.5 * (heights - low) / (min(high, 0.0) - low or 1.0) + 0.5 * ranks)
     land = _LAND((heights - max(low, 0.0)) / (max(high, -low / 4) - max(low, 0.0) or 1.0))
     colors = LinearSegmentedColormap.from_list("bed", np.where(heights[:, None] <= 0, sea, land), 1024)
     return ScalarMappable(Normalize(low, high), colors)
@@ -51,11 +53,11 @@ def _draw_bed(axes: Any, grid: Grid, level: float, unit: float) -> tuple[ScalarM
         grid.at(xy, values).reshape(rows, columns)
         for values in (grid.z - level, _relief(grid.z, grid.cell), 1.0 * wide)
     )
-    palette = _palette(float(grid.z.min()) - level, float(grid.z.max()) - level)
+    palette = _palette(grid.z[grid.measured] - level)
     shade = 1.0 + (np.clip(relief, 0.0, 1.3) - 1.0) * (0.2 + 0.4 * measured)
     colors = np.clip(palette.to_rgba(z)[..., :3] * shade[..., None], 0.0, 1.0)
     stripes = np.subtract.outer(np.arange(rows), np.arange(columns)) % 12 == 0
-    pale = (0.3 * colors + 0.7 * 0.8) * np.where(stripes, 0.75, 1.0)[..., None]
+    pale = (0.2 * colors + 0.8 * 0.84) * np.where(stripes, 0.75, 1.0)[..., None]
     colors += (pale - colors) * (measured < 0.5)[..., None]
     axes.imshow(colors, origin="lower", extent=grid.bounds.T.ravel() / unit, interpolation="bilinear")
     thin = (x[::2] / unit, y[::2] / unit, ndimage.gaussian_filter(z[::2, ::2], 1.0))
@@ -94,7 +96,7 @@ def draw_preview(path: Path, grid: Grid, rejected: Array, water_level: float, ti
         axes.set(xlabel=f"East ({name})", ylabel=f"North ({name})", xlim=axes.get_xlim(), ylim=axes.get_ylim())
         axes.locator_params(axis="x", nbins=max(int(width * 1.2), 1))
         shown = rejected[:: len(rejected) // _MOST_MARKS + 1] / unit
-        axes.scatter(*shown.T, s=np.clip(3000 / max(len(shown), 1), 1.0, 16), color=_REJECTED, linewidths=0)
+        axes.scatter(*shown.T, s=np.clip(1500 / max(len(shown), 1), 1.0, 16), color=_REJECTED, linewidths=0)
         _draw_scale(axes, size[0])
 
         bar = figure.add_axes(

@@ -54,9 +54,12 @@ def level_part(crs: Any) -> Any:
 
 
 def name_of(crs: Any) -> str:
-    """Its code if it has one, and otherwise its WKT."""
-    code = crs.to_authority(min_confidence=90)
-    return ":".join(code) if code else str(crs.to_wkt())
+    """Of its level part, since the heights are converted: the code if there is one, and otherwise the WKT."""
+    level = level_part(crs)
+    # A shift to WGS 84 that a file spells out is a part of the CRS that no code stands for, unless it is nil.
+    plain = level.source_crs if level.is_bound and not any(level.coordinate_operation.towgs84) else level
+    code = None if plain.is_bound else plain.to_authority(min_confidence=70)
+    return ":".join(code) if code else str(level.to_wkt())
 
 
 def _middle(values: Array) -> float:

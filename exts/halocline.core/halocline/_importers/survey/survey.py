@@ -33,6 +33,9 @@ def _outputs(source: Source, out: Path) -> dict[str, Path]:
     photo, files = source.options.orthophoto, {"preview": out.with_name(f"{out.stem}-preview.png"), "stage": out}
     if photo is not None and out.suffix != ".usdz":
         files = {"texture": out.with_name(f"{out.stem}-texture.jpg"), **files}
+    folder = next(each for each in out.absolute().parents if os.path.lexists(each))
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{out}: cannot be written, since {folder} is not a folder that takes new files.")
     for path in reversed(files.values()):
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
             raise InputError(f"{path}: is a folder. Choose another --out.")
@@ -104,7 +107,7 @@ def import_survey(
         texture = drape(source, options.orthophoto, placed.frame, surface.grid)
     name = "".join(letter if letter.isprintable() else "?" for letter in source.path.name)
     facts = {"version": FORMAT_VERSION, "source": name} | {key: figures[key] for key in _ON_STAGE}
-    stage = build_stage(source, surface, placed.frame, facts, texture and texture_name)
+    stage, figures["invented"] = build_stage(source, surface, placed.frame, facts, texture and texture_name)
 
     progress(f"Writing {out}")
     try:

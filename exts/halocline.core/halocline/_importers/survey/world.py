@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from pxr import Sdf, UsdGeom, UsdShade, Vt
 
+from halocline._frames import Array
 from halocline._geometry.mesh import Texture
 from halocline._importers.survey.colors import natural_colors
 from halocline._importers.survey.frame import Frame
+from halocline._importers.survey.inventing import grow_corals, reef_fish
 from halocline._importers.survey.soundings import Source
 from halocline._importers.survey.surface import Surface
 from halocline._importers.survey.viewpoint import viewpoint
 from halocline._spec.environment import DENSITIES, WaterSpec
+from halocline._spec.life import LifeSpec
 from halocline._spec.scenario import OriginSpec, Scenario
 from halocline._stage.attributes import write_settings
 from halocline._stage.authoring import add_group, add_placed, add_polygons
@@ -32,17 +35,21 @@ def _add_photo(bed: Any, surface: Surface, file: str) -> None:
     UsdShade.MaterialBindingAPI.Apply(bed).Bind(material)
 
 
-def _add_viewpoint(stage: Any, surface: Surface, water_level: float) -> None:
+def _add_viewpoint(stage: Any, position: Array, rpy_deg: Array) -> None:
     """A prop of no substance, whose camera gives `halocline render` something to show."""
-    position, rpy_deg = viewpoint(surface, water_level)
     prop = add_placed(stage.GetPrimAtPath(WORLD), "viewpoint", "prop", position)
     write_settings(prop, {"size": (0.01,) * 3})
     camera = add_placed(prop, "view", "sensor", (0, 0, 0), rpy_deg)
     write_settings(camera, {"type": "camera", "width": 1280, "height": 720, "max_range": 10_000.0})
 
 
-def build_stage(source: Source, surface: Surface, frame: Frame, facts: Mapping[str, Any], photo: str | None) -> Any:
-    """`facts` go on the survey's prim. `photo` is the name of a texture beside the stage."""
+def build_stage(
+    source: Source, surface: Surface, frame: Frame, facts: Mapping[str, Any], photo: str | None
+) -> tuple[Any, dict[str, int] | None]:
+    """The stage, and the counts of what was invented for it.
+
+    `facts` go on the survey's prim. `photo` is the name of a texture beside the stage.
+    """
     stage, options = new_stage(), source.options
     survey = add_group(stage.GetPrimAtPath(WORLD), "survey", kind="survey", **facts)
     colors = natural_colors(surface.grid, surface.points, options.water_level)
@@ -52,14 +59,22 @@ def build_stage(source: Source, surface: Surface, frame: Frame, facts: Mapping[s
     measured.Set(Vt.FloatArray.FromNumpy(surface.measured.astype(np.float32)))
     if photo is not None:
         _add_photo(bed, surface, photo)
-    _add_viewpoint(stage, surface, options.water_level)
+    corals, life, description = np.zeros((0, 3)), LifeSpec(), f"The bed surveyed in {facts['source']}."
+    if options.populate:
+        source.progress("Growing corals")
+        corals, life = grow_corals(source, stage), reef_fish(source, surface)
+        description += " Whatever lives on it or swims over it is invented."
+    invented = {"corals": len(corals), "fish": sum(group.count for group in life.fish)} if options.populate else None
+    write_settings(survey, {"invented": invented})
+    _add_viewpoint(stage, *viewpoint(surface, options.water_level, corals))
     scenario = Scenario(
         "open-water",
-        description=f"The bed surveyed in {facts['source']}.",
+        description=description,
         seed=options.seed,
         daylight=_DAYLIGHT,
         origin=OriginSpec(frame.latitude_deg, frame.longitude_deg),
         water=WaterSpec(DENSITIES["salt"], options.water_level),
+        life=life,
     )
     write_scenario(stage, scenario)
-    return stage
+    return stage, invented
