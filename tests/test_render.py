@@ -60,7 +60,7 @@ def test_a_scanning_sonars_still_waits_for_a_whole_turn(drifting, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--out", "a.gif"], "must end in .png, .jpg or .mp4"),
+        (["--out", "a.gif"], "must end in .png, .jpg, .jpeg or .mp4"),
         (["--out", "kept.png"], "exists already"),
         (["--out", "a.png", "--duration", 3], "--duration is for a video"),
         (["--out", "a.png", "--at", "nan"], "--at must be between"),

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="valid-type"
 """What is seen straight down: the cameras' own surfaces, along parallel rays."""
 
 from typing import Any

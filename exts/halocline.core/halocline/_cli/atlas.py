@@ -1,6 +1,5 @@
 """halocline map and halocline measure"""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,9 +11,11 @@ from halocline._cli.common import (
     ScenarioArgument,
     SeedOption,
     SetOption,
+    check_out,
     print_json,
     print_table,
     tell,
+    writing,
 )
 from halocline._errors import InputError, suggest
 
@@ -38,7 +39,7 @@ def draw_map(
     as_json: JsonOption = False,
 ) -> None:
     """Draw a map of the world from above, with its observations."""
-    suffix, view = _check(out, (*_PICTURES, ".html"), force), view.lower()
+    suffix, view = check_out(out, (*_PICTURES, ".html"), force), view.lower()
     from halocline._atlas.frame import choose_frame
     from halocline._atlas.sheet import VIEWS, Sheet
     from halocline._atlas.webpage import web_page
@@ -76,7 +77,7 @@ def measure(
     as_json: JsonOption = False,
 ) -> None:
     """Give the depth at points, and the distances, the bearings and the profile between them."""
-    suffix = out and _check(out, (".csv", *_PICTURES), force)
+    suffix = out and check_out(out, (".csv", *_PICTURES), force)
     from halocline._atlas import measures
     from halocline._atlas.points import read_points
 
@@ -101,16 +102,6 @@ def measure(
         print(f"Wrote {out}")
 
 
-def _check(out: Path, suffixes: tuple[str, ...], force: bool) -> str:
-    if (suffix := out.suffix.lower()) not in suffixes:
-        raise InputError(f"{out}: --out must end in one of {', '.join(suffixes)}.")
-    if out.is_dir():
-        raise InputError(f"{out}: is a folder, but --out needs a file.")
-    if os.path.lexists(out) and not force:
-        raise InputError(f"{out}: exists already. Choose another --out, or add --force to replace it.")
-    return suffix
-
-
 def _open(scenario: str, seed: int | None, settings: list[str] | None) -> Any:
     from halocline._atlas.site import Site
     from halocline._sim.prepare import prepare
@@ -119,13 +110,8 @@ def _open(scenario: str, seed: int | None, settings: list[str] | None) -> Any:
 
 
 def _write(out: Path, data: bytes) -> None:
-    from halocline._recording.files import write_whole
-
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(out, data)
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
+    with writing(out) as scratch:
+        scratch.write_bytes(data)
 
 
 def _print_measures(result: dict[str, Any]) -> None:

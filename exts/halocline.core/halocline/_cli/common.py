@@ -1,11 +1,17 @@
 """Options and output that commands share."""
 
 import json
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from halocline._errors import InputError
+from halocline._recording.files import replacing
 
 ScenarioArgument = Annotated[str, typer.Argument(help="A built-in name (see `halocline list`), or a YAML or USD file.")]
 SeedOption = Annotated[int | None, typer.Option("--seed", help="Replaces the scenario's seed.")]
@@ -21,6 +27,28 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 def tell(message: str) -> None:
     """Progress, notes and errors go to standard error, one line each."""
     print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
+
+
+def check_out(out: Path, suffixes: tuple[str, ...], force: bool) -> str:
+    """Its suffix, in lower case."""
+    if (suffix := out.suffix.lower()) not in suffixes:
+        raise InputError(f"{out}: --out must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
+    if out.is_dir():
+        raise InputError(f"{out}: is a folder, but --out needs a file.")
+    if os.path.lexists(out) and not force:
+        raise InputError(f"{out}: exists already. Choose another --out, or add --force to replace it.")
+    return suffix
+
+
+@contextmanager
+def writing(out: Path) -> Iterator[Path]:
+    """A scratch file, which takes the place of `out` once it is whole."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(out) as scratch:
+            yield scratch
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
 
 
 def print_json(content: dict[str, Any]) -> None:

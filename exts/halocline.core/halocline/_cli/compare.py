@@ -1,12 +1,11 @@
 """halocline compare"""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, print_json, print_table
+from halocline._cli.common import ForceOption, JsonOption, check_out, print_json, print_table, writing
 from halocline._errors import InputError
 
 
@@ -17,25 +16,18 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Write one page that compares runs: cross-track error, estimate error, time, energy and collisions."""
-    from halocline._recording.files import write_whole
     from halocline._runner.comparison import as_data, group
     from halocline._runner.comparison_page import render_comparison
     from halocline._runner.measures import MEASURES
     from halocline._runner.results import read_result
 
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: --out must end in .html.")
-    if os.path.lexists(out) and not force:
-        raise InputError(f"{out}: exists already. Choose another --out, or add --force to replace it.")
+    check_out(out, (".html", ".htm"), force)
     # A pattern such as runs/* also matches the page of an earlier comparison.
     results = [read_result(each) for each in runs if not (each.suffix.lower() == ".html" and each.is_file())]
     if not (groups := group(list({each.folder.resolve(): each for each in results}.values()))):
         raise InputError(f"{runs[0]}: there is no run with a vehicle to compare.")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(out, render_comparison(groups))
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
+    with writing(out) as scratch:
+        scratch.write_bytes(render_comparison(groups))
     if as_json:
         return print_json(as_data(groups) | {"page": str(out)})
     shown = [each for each in MEASURES if each.keys[-1] not in ("worst", "distance")]

@@ -1,6 +1,5 @@
 """halocline render"""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +12,10 @@ from halocline._cli.common import (
     ScenarioArgument,
     SeedOption,
     SetOption,
+    check_out,
     print_json,
     tell,
+    writing,
 )
 from halocline._errors import HaloclineError, InputError, suggest
 from halocline._resources import optional
@@ -47,7 +48,6 @@ def render(
     moving, view = _check(out, at, duration, force), view.lower()
     from halocline._cli.progress import showing_progress, stopping_on_signals
     from halocline._device import get_device, kernels_are_cached
-    from halocline._recording.files import replacing
     from halocline._recording.pictures import still, video
     from halocline._runner.filming import VIEWS, choose_sensor, filling_time, film, frame_stride
     from halocline._runner.run import Run
@@ -71,23 +71,17 @@ def render(
     if first_time:
         tell("Compiling kernels. They are kept, so only the first run waits for this.")
 
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            stopping_on_signals(session),
-            replacing(out) as scratch,
-            video(scratch, rate) if moving else still(scratch) as add,
-        ):
-            times = film(session, chosen, view, start, frames, add)
-            with showing_progress(session) as show:
-                session.play(None, show)
-            ended = f"the run ended at {session.sim.time:.1f} s (stopped by: {session.stopped_by})"
-            if session.error or not times:
-                raise HaloclineError(
-                    f"{out}: was not written: {session.error or f'{ended}, before the first picture.'}"
-                )
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
+    with (
+        stopping_on_signals(session),
+        writing(out) as scratch,
+        video(scratch, rate) if moving else still(scratch) as add,
+    ):
+        times = film(session, chosen, view, start, frames, add)
+        with showing_progress(session) as show:
+            session.play(None, show)
+        ended = f"the run ended at {session.sim.time:.1f} s (stopped by: {session.stopped_by})"
+        if session.error or not times:
+            raise HaloclineError(f"{out}: was not written: {session.error or f'{ended}, before the first picture.'}")
     if not chosen.read().valid[0]:
         tell(f'"{name}" is out of the water at {chosen.read().time:g} s, and hears nothing.')
     if len(times) < frames:
@@ -100,13 +94,7 @@ def render(
 
 def _check(out: Path, at: float | None, duration: float | None, force: bool) -> bool:
     """Whether it is a video."""
-    moving = out.suffix.lower() == _VIDEO
-    if not moving and out.suffix.lower() not in _STILLS:
-        raise InputError(f"{out}: --out must end in .png, .jpg or .mp4.")
-    if out.is_dir():
-        raise InputError(f"{out}: is a folder, but --out needs a file.")
-    if os.path.lexists(out) and not force:
-        raise InputError(f"{out}: exists already. Choose another --out, or add --force to replace it.")
+    moving = check_out(out, (*_STILLS, _VIDEO), force) == _VIDEO
     for flag, seconds in (("--at", at), ("--duration", duration)):
         if seconds is not None and not 0 <= seconds <= _LONGEST:
             raise InputError(f"{flag} must be between 0 and {_LONGEST:,} seconds, not {seconds:g}.")

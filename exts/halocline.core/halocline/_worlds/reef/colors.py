@@ -10,7 +10,12 @@ from halocline._worlds.reef.relief import Relief
 from halocline._worlds.reef.scatter import Instances
 from halocline._worlds.reef.sediment import color_of
 
-_LIMESTONE, _CORALLINE, _TURF, _CREST = (0.19, 0.14, 0.075), (0.22, 0.10, 0.09), (0.085, 0.095, 0.035), (0.46, 0.30, 0.09)
+_LIMESTONE, _CORALLINE, _TURF, _CREST = (
+    (0.19, 0.14, 0.075),
+    (0.22, 0.10, 0.09),
+    (0.085, 0.095, 0.035),
+    (0.46, 0.30, 0.09),
+)
 _LITTER, _HERBS, _CLIFF, _MEADOW = (0.30, 0.25, 0.12), (0.08, 0.17, 0.03), (0.20, 0.18, 0.15), (0.13, 0.19, 0.06)
 _ABYSS = (0.001, 0.005, 0.027)
 """About what clear, bottomless water sends back, so that the edge of the terrain does not show against it."""
