@@ -4,7 +4,7 @@ Both are worked out on the CPU, and only when a sensor asks.
 """
 
 import threading
-from typing import Any
+from typing import Any, cast
 
 import warp as wp
 from numpy.typing import NDArray
@@ -113,7 +113,7 @@ class Animals:
         self.lock = threading.RLock()
         """To be held from `place` until the last ray is cast."""
         self.scene = Scene()
-        for field in Scene.vars:
+        for field in cast(Any, Scene).vars:
             setattr(self.scene, field, getattr(fixed, field))
         self.scene.nodes = len(fixed.tree)
 

@@ -67,7 +67,8 @@ class Life:
             groups = [group_of(*each) for each in zip(self.spec.fish, troupe.bands, strict=False)]
             self._shoal = Shoal(groups, world.seed, self._stride * world.dt, world.scene.device)
         self.restart()
-        self._frames = self._start(judge=True)
+        self._frames: dict[int, Any] = self._start(judge=True)
+        """By beat."""
 
     def _levels(self) -> tuple[float, float]:
         settings, water = self._settings(), self._world.water
@@ -111,8 +112,7 @@ class Life:
 
     def restart(self) -> None:
         self.due: float = 0 if self.count else math.inf
-        self._frames: dict[int, Any] = {}
-        """By beat."""
+        self._frames = {}
         self._latest: tuple[int, Callable[[], Poses]] | None = None
 
     def beat(self, tick: int) -> None:

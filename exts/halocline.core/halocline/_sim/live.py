@@ -160,7 +160,7 @@ class LiveSimulation(Simulation):
 
     def _rescan(self) -> None:
         start, scene, self._stale = time.monotonic(), self._scene, False
-        (solids, moving), troupe = self._read_solids(), self._life and self._life.troupe
+        (solids, moving), troupe = self._read_solids(), self._life.troupe if self._life else None
         self._change(
             self._prepared.scenario, RayScene(solids, moving, scene.origin, scene.device, scene, troupe), solids
         )

@@ -68,7 +68,8 @@ class Simulation(SetOnce):
         ]
 
         self._engine = self._make_engine(bodies)
-        self._life = life = troupe and Life(self._prepared, troupe, solids, self._world, self._engine, self._tides)
+        life = Life(self._prepared, troupe, solids, self._world, self._engine, self._tides) if troupe else None
+        self._life: Life | None = life
         if life:
             self._rhythms.append(life)
             self._world.animals = life.at
