@@ -26,9 +26,9 @@ def sponge(random: np.random.Generator) -> Model:
     paths = shoots(starts, steps, -starts * (0.8, 0.8, 0.0), (0.0, 0.25, 0.5, 0.75, 0.96, 1.0, 1.001, 1.002))
     radii = np.outer(random.uniform(0.8, 1.15, count), (0.05, 0.066, 0.08, 0.084, 0.078, 0.066, 0.048))
     model = tubes(paths, radii, (-0.8, -0.3, 0.0, 0.1, 0.4, 1.0, -0.7, -1.0), 10)
-    points = model.points.reshape(count, -1, 3)
-    points[:, -1] = paths[:, 3]
-    points = points.reshape(-1, 3)
+    # Each tube's last point is drawn down inside it, to make the hollow.
+    points, each = model.points, len(model.points) // count
+    points[each - 1 :: each] = paths[:, 3]
     return Model(points + 0.005 * swell(points, random, 30.0)[:, None], model.faces, model.tones)
 
 

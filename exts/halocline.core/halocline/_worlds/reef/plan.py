@@ -67,8 +67,8 @@ def _outline(shape: str, u: Array, v: Array, random: np.random.Generator) -> tup
         return out < 1.0, ((out - 0.7) / 0.15) ** 2 < np.minimum(islets, 1.0)
     platform, land = _oval(u, v, 0.0, 0.0, 0.62, 0.52), np.zeros(u.shape, dtype=bool)
     for bearing, radius in ((0.0, 0.27), (1.15, 0.12), (2.5, 0.22), (3.45, 0.15), (5.1, 0.13)):
-        angle, squash = turn + bearing + random.uniform(-0.1, 0.1), random.uniform(0.6, 0.9)
-        east, north = (0.82 - radius) * np.cos(angle), (0.66 - 0.6 * radius) * np.sin(angle)
+        way, squash = turn + bearing + random.uniform(-0.1, 0.1), random.uniform(0.6, 0.9)
+        east, north = (0.82 - radius) * np.cos(way), (0.66 - 0.6 * radius) * np.sin(way)
         platform |= _oval(u, v, east, north, radius + 0.18, squash * radius + 0.16)
         land |= _oval(u, v, east, north, radius, squash * radius)
     return platform, land
