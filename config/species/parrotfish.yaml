@@ -5,14 +5,14 @@ length: [0.3, 0.5]                # most parrotfish are 30 to 50 cm long
 speed: 1
 top_speed: 3.2                    # Scarus schlegeli holds this for 30 minutes (Korsmeyer et al. 2002)
 school: 4
-separation: {radius: 2, weight: 1}
+separation: {radius: 2.3, weight: 1}
 alignment: {radius: 2.5, weight: 0.5}
 cohesion: {radius: 3, weight: 0.3}
 following: 0.8
 wandering: 0.35
 habitat:
   depth: [0.5, 25]
-  height: [0.2, 1]
+  height: [0.2, 0.65]
   range: 7.4                      # Scarus iseri ranges over 172 square metres (Tamburello et al. 2015)
   on_coral: true
   grazing: 0.7
