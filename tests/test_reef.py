@@ -27,6 +27,7 @@ DOWN = [0.0, 0.0, -1.0]
 SMALL = {
     "version": 1,
     "world": "reef",
+    "life": {"abundance": 0},
     "seed": 3,
     "reef": {"size": 80, "health": {"bleached": 0.2, "dead": 0.2}, "scatter": {"anemone": {"density": 0.1}}},
     "vehicles": [

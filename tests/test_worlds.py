@@ -97,3 +97,12 @@ def test_the_visual_models_have_the_vehicles_size(model, width, actuators):
     sim, rov = alone(model)
     extent = np.ptp(sim._scene.meshes[0].points, axis=0)
     assert extent[:2] == pytest.approx([0.457, width], abs=0.015) and rov.num_actuators == actuators
+
+
+def test_with_no_position_a_boat_starts_at_its_draft_and_a_diver_under_water():
+    def start(mass):
+        vehicle = {"name": "v", "model": {"hull": {"box": [2, 1, 0.5]}, "mass": mass}}
+        scenario = {"version": 1, "world": "open-water", "water": {"level": 3}, "vehicles": [vehicle]}
+        return halocline.load(scenario).vehicles["v"].position[0, 2]
+
+    assert (start(200), start(1000)) == pytest.approx((3 + 0.25 - 0.1, 1))

@@ -12,3 +12,7 @@ water:
   current: [0.03, 0.02, 0]
   temperature: {surface: 28.5, bottom: 24, thermocline_depth: 45, thermocline_thickness: 20}
   waves: {fetch: 3000}
+life:
+  fish: {fusilier: 1400, surgeonfish: 380, parrotfish: 120, clownfish: 100}
+  swimmers:
+    - {name: turtle, model: turtle}

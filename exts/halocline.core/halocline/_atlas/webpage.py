@@ -16,7 +16,7 @@ from halocline import __version__
 from halocline._atlas.pins import BADGE
 from halocline._atlas.sheet import VIEWS, Sheet
 from halocline._errors import InputError
-from halocline._sensors.render.images import _read as read_image
+from halocline._sensors.render.images import read_image
 from halocline._spec.documents import FORMAT_VERSION
 from halocline._spec.observations import PIN_COLORS
 

@@ -3,7 +3,7 @@
 import warp as wp
 
 from halocline._dynamics.types import Control, Model, State
-from halocline._ocean.waves import Sea, surface_height
+from halocline._ocean.waves import Sea, still_level, surface_height
 
 
 @wp.func
@@ -26,8 +26,8 @@ def followed(now: float, target: float, response: float) -> float:
 @wp.func
 def immersion(sea: Sea, p: wp.vec3, height: float) -> float:
     """The share under water of something this tall."""
-    if p[2] < sea.level - sea.crest - height:
+    if p[2] < still_level(sea) - sea.crest - height:
         return 1.0
-    if p[2] > sea.level + sea.crest + height:
+    if p[2] > still_level(sea) + sea.crest + height:
         return 0.0
     return wp.clamp(0.5 + (surface_height(sea, p) - p[2]) / height, 0.0, 1.0)

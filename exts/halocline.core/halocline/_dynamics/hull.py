@@ -4,7 +4,7 @@ import warp as wp
 
 from halocline._dynamics.types import HullLoad, HullModel, HullPoint, Model, Motion, State, body_to_world, narrow
 from halocline._frames import GRAVITY
-from halocline._ocean.waves import Sea, flow_at
+from halocline._ocean.waves import Sea, flow_at, still_level
 
 wp.set_module_options({"enable_backward": False})
 
@@ -16,13 +16,13 @@ VISCOSITY = 1.1e-6
 
 @wp.func
 def is_airborne(hull: HullModel, motion: Motion, sea: Sea) -> bool:
-    return float(motion.position[2]) - hull.radius > sea.level + sea.crest
+    return float(motion.position[2]) - hull.radius > still_level(sea) + sea.crest
 
 
 @wp.func
 def feels_even_flow(hull: HullModel, motion: Motion, sea: Sea) -> bool:
     """Whether the hull is wholly under, in water that moves as one around it. Its pressure force is then known."""
-    cover = sea.level - sea.crest - float(motion.position[2]) - hull.radius
+    cover = still_level(sea) - sea.crest - float(motion.position[2]) - hull.radius
     small = sea.groups == 0 or sea.peak_wavenumber * hull.radius < 0.3
     return cover > 0.0 and (small or sea.peak_wavenumber * cover > 4.0)
 
@@ -44,7 +44,7 @@ def wet_vertices(model: Model, state: State, sea: Sea) -> None:
     for vertex in range(chunk.vertices.first, chunk.vertices.end):
         point = HullPoint()
         point.arm = rotation * model.vertices_b[vertex]
-        point.head = wp.float64(sea.level) - motion.position[2] - point.arm[2]
+        point.head = wp.float64(still_level(sea)) - motion.position[2] - point.arm[2]
         point.depth = float(point.head)
         water = sea.current
         if sea.groups > 0:

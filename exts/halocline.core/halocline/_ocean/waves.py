@@ -48,6 +48,8 @@ class Sea:
     """At the moment last given to `set_time` [turns]."""
     groups: int
     level: float
+    tide: wp.array(dtype=float)
+    """One number, added to `level`, so that a captured step can follow the tide [m]. Only the step's sea has any."""
     crest: float
     """The surface never strays further than this from `level` [m]."""
     swell: float
@@ -112,6 +114,11 @@ def total(v: Lanes) -> float:
 
 
 @wp.func
+def still_level(sea: Sea) -> float:
+    return sea.level + sea.tide[0]
+
+
+@wp.func
 def phase_at(sea: Sea, group: int, p: wp.vec3) -> Lanes:
     return sea.waves[group].east * p[0] + sea.waves[group].north * p[1] + sea.phase[group]
 
@@ -121,7 +128,7 @@ def surface_height(sea: Sea, p: wp.vec3) -> float:
     height = Lanes()
     for group in range(sea.groups):
         height += wp.cw_mul(sea.waves[group].amplitude, cosine(phase_at(sea, group, p)))
-    return sea.level + total(height)
+    return still_level(sea) + total(height)
 
 
 @wp.func
@@ -230,6 +237,10 @@ class Water:
     def _wide(self) -> list[Any]:
         return [wp.array(each, dtype=WideLanes, device=self.device) for each in (self._start_phase, self._phase_rate)]
 
+    @cached_property
+    def _no_tide(self) -> Any:
+        return wp.zeros(1, dtype=float, device=self.device)
+
     def _grouped(self, values: Array) -> Array:
         padded = np.zeros(max(self._groups, 1) * LANES)
         padded[: len(values)] = values
@@ -245,7 +256,7 @@ class Water:
         sea.start_phase, sea.phase_rate = self._wide
         sea.phase = wp.array(self._phase(time).astype(np.float32), dtype=Lanes, device=self.device)
         sea.groups = self._groups
-        sea.level = self.spec.level
+        sea.level, sea.tide = self.spec.level, self._no_tide
         sea.crest, sea.swell = self._crest, min(self._crest, 4.5 * self._moments[0])
         sea.slope, sea.curvature = self._moments[1:]
         sea.peak_wavenumber = (2 * np.pi / self.spec.waves.tp) ** 2 / GRAVITY

@@ -7,7 +7,7 @@ import numpy as np
 
 from halocline._dynamics.blocks import is_wet, with_blocks
 from halocline._dynamics.body import Body
-from halocline._geometry.hydrostatics import AIR_DENSITY
+from halocline._geometry.hydrostatics import AIR_DENSITY, waterline_for
 from halocline._geometry.mesh import Mesh, join
 from halocline._geometry.repair import close_hull, close_surface
 from halocline._spec.environment import WaterSpec
@@ -49,6 +49,14 @@ def _doubts(body: Body) -> Iterator[str]:
     for index, block in enumerate(body.model.foam):
         if block.wet is None and not is_wet(block, body):
             yield f"foam[{index}] is inside it, where it lifts nothing. If water does reach it, set its wet to true."
+
+
+def start_height(vehicle: VehicleSpec, water: WaterSpec) -> float:
+    """For one that is given no position: afloat if it is a boat, and otherwise 2 m under."""
+    body = with_blocks(bare_body(vehicle.model, water, f'vehicle "{vehicle.name}"')[0])
+    if body.resting_volume > 0.9 * body.volume:
+        return water.level - 2.0
+    return round(water.level - waterline_for(body.displacing_hull, body.resting_volume / body.solidity), 4)
 
 
 def visual_mesh(vehicle: VehicleSpec) -> Mesh:

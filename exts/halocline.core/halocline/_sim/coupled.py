@@ -98,7 +98,7 @@ class CoupledEngine(Engine):
         self.edits += 1
 
     def _plan(self, scene: RayScene) -> None:
-        self._scene, self._before = scene, None
+        self._before = None
 
     def prepare_steps(self) -> None:
         if self._before is not None:

@@ -88,7 +88,9 @@ class Engine:
                 f"{self.envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices."
             )
         self.scenario, self.bodies, self._model, self._water = scenario, bodies, model, water
+        self._scene = scene
         self._sea, spheres = water.at(self.tick * scenario.dt), len(model.spheres)
+        self._sea.tide = wp.zeros(1, dtype=float, device=self.device)
         self._state.hull_points = self._scratch(types.HullPoint, len(model.vertices_b))
         self._state.hull_loads = self._scratch(types.HullLoad, len(model.chunks))
 
@@ -105,6 +107,16 @@ class Engine:
         self._rooms, self._meetings = self._mirror(float, 1), self._mirror(Meeting, spheres * (len(bodies) > 1))
         self.edits += 1
         self._plan(scene)
+
+    def follow(self, scenario: Scenario, scene: RayScene, water: Water) -> None:
+        """As `refit`, which is dear. A change of the water's level alone, or of its looks, needs none."""
+        fitted = self.scenario.water
+        felt = [(each.density, each.current, each.waves) for each in (fitted, water.spec)]
+        if felt[0] != felt[1] or scenario.wind != self.scenario.wind or scene is not self._scene:
+            self.refit(scenario, [body.in_water(scenario.water) for body in self.bodies], scene, water)
+        else:
+            self._sea.tide.fill_(water.spec.level - fitted.level)
+            self.edits += 1
 
     def _force_launches(self, scene: RayScene) -> list[Launch]:
         """What must be known before a body's forces can be summed."""

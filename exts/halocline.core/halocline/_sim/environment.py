@@ -35,7 +35,7 @@ class Environment:
     """A `Rhythm`. It hands `show` a scenario whose weather is spelt out for the present moment."""
 
     def __init__(self, scenario: Scenario, show: Callable[[Scenario], None]) -> None:
-        self._settings, self._show = scenario, show
+        self.settings, self._show = scenario, show
         self.restart()
         self._shown = self.at(0.0)
 
@@ -45,12 +45,12 @@ class Environment:
         """What the sun's clock has gained by the changes to it [s]."""
 
     def at(self, time: float) -> Scenario:
-        settings = self._settings
+        settings = self.settings
         now = replace(settings, water=water_at(settings.water, settings.wind, time))
         return under(sky_of(settings, self._lead + settings.sun.pace * time), now)
 
     def beat(self, tick: int) -> None:
-        tide, sun, dt = self._settings.water.tide, self._settings.sun, self._settings.dt
+        tide, sun, dt = self.settings.water.tide, self.settings.sun, self.settings.dt
         rates = math.pi * tide.range / tide.period / _TIDE_STEP, sun.pace / _SUN_STEP * (sun.time is not None)
         self.due = tick + math.ceil(min(max(1.0 / max(rates), _SOONEST), 1e9) / dt) if any(rates) else math.inf
         if (now := self.at(tick * dt)) != self._shown:
@@ -59,13 +59,13 @@ class Environment:
 
     def set(self, keys: Mapping[str, Any], tick: int) -> None:
         place = Place("set_environment")
-        present = asdict(_Weather(*(getattr(self._settings, key) for key in WEATHER)))
+        present = asdict(_Weather(*(getattr(self.settings, key) for key in WEATHER)))
         weather = parse_record(_Weather, merged(present, plain(keys, place)), place)
         self.adopt(weather, tick, anew="time" in mapping(keys.get("sun") or {}, place))
 
     def adopt(self, weather: Scenario | _Weather, tick: int, anew: bool = False) -> None:
         """A new `sun.time`, or with `anew` the same one, is the time now. Another pace goes on from where it is."""
-        old, new, time = self._settings.sun, weather.sun, tick * self._settings.dt
+        old, new, time = self.settings.sun, weather.sun, tick * self.settings.dt
         reading = 0.0 if anew or new.time != old.time else self._lead + old.pace * time
         self._lead, self.due = reading - new.pace * time, tick
-        self._settings = replace(self._settings, **{key: getattr(weather, key) for key in WEATHER})
+        self.settings = replace(self.settings, **{key: getattr(weather, key) for key in WEATHER})

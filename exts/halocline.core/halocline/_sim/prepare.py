@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from halocline._errors import InputError, suggest
 from halocline._frames import rpy_from_matrix
 from halocline._resources import built_in
 from halocline._sensors.registry import completed
+from halocline._sim.bodies import start_height
 from halocline._sim.faults import check_faults
 from halocline._spec.documents import is_file, merged, read_document, without_version
 from halocline._spec.overrides import apply_setting, split_setting
@@ -70,7 +72,7 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
 
     scenario = _checked(document, place)
     stage = stage or generate_world(str(world), scenario)
-    add_scenario(stage, scenario, place, keep_vehicles)
+    add_scenario(stage, scenario, place, keep_vehicles, partial(start_height, water=scenario.water))
     write_rigs(stage, scenario.vehicles)
     _check_tasks(scenario, read_landmarks(stage, stage_name), place)
     return read_prepared(stage, stage_name, document["world"])

@@ -98,7 +98,7 @@ class Simulation(SetOnce):
         return engine
 
     def _tides(self) -> WaterSpec:
-        return self._environment._settings.water
+        return self._environment.settings.water
 
     @property
     def _scene(self) -> RayScene:
@@ -109,9 +109,7 @@ class Simulation(SetOnce):
         world, engine, scene = self._world, self._engine, scene or self._scene
         scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER})
         water = world.water.changed(scenario.water, world.seed, self.time)
-        if (water, scene, scenario.wind) != (world.water, world.scene, engine.scenario.wind):
-            engine.refit(scenario, [body.in_water(scenario.water) for body in engine.bodies], scene, water)
-        engine.edits += 1
+        engine.follow(scenario, scene, water)
         self._prepared = replace(self._prepared, scenario=scenario)
         world.water, world.scene = water, scene
         world.lighting = world.lighting.changed(scene, scenario.water, sky_of(scenario))

@@ -62,7 +62,7 @@ class VehicleSpec:
     name: Name
     model: Annotated[VehicleModel, ReadWith(read_model)]
     position: Position | None = None
-    """By default the station's dock, or else 2 m under the origin."""
+    """By default the station's dock, or else at the origin: afloat for a boat, and 2 m under for the rest."""
     rpy_deg: Angles | None = None
     on_bed: bool = False
     """Stand it on the bed, tilted to the slope, with z the gap beneath it."""

@@ -1,5 +1,6 @@
 """Write a whole scenario onto a stage."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +34,7 @@ _GENERATORS = {
     "pool": (pool.build_pool, (pool.LENGTH, pool.WIDTH)),
 }
 _OPEN_SEA = (1e4, 1e4)
+StartHeight = Callable[[VehicleSpec], float]
 
 
 def generate_world(name: str, scenario: Scenario) -> Any:
@@ -68,7 +70,7 @@ def _add_reef(stage: Any, scenario: Scenario, place: Place) -> None:
     populate(stage, scenario.reef, scenario.seed, scenario.water.level, clearings_of(scenario), str(scenario.world))
 
 
-def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bool) -> None:
+def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bool, start_height: StartHeight) -> None:
     """A prop replaces one of the same name that the stage already has."""
     names = {prop.name.lower() for prop in scenario.props}
     remove_prims(stage, (prim for prim in find_prims(stage.GetPseudoRoot(), "prop") if name_of(prim).lower() in names))
@@ -84,7 +86,7 @@ def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bo
     if keep_vehicles:
         return
     station = find_station(read_landmarks(stage, place.source))
-    vehicles = [_with_start(vehicle, station, scenario.water.level) for vehicle in scenario.vehicles]
+    vehicles = [_with_start(vehicle, station, start_height) for vehicle in scenario.vehicles]
     vehicles = [_standing(vehicle, bed, place / "vehicles" / index) for index, vehicle in enumerate(vehicles)]
     if isinstance(scenario.world, str) and vehicles:
         positions = np.array([vehicle.position for vehicle in vehicles])
@@ -94,9 +96,11 @@ def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bo
     write_vehicles(stage, vehicles)
 
 
-def _with_start(vehicle: VehicleSpec, station: Landmark | None, water_level: float) -> VehicleSpec:
-    position, rpy_deg = vehicle.position or (0.0, 0.0, water_level - 2.0), ZERO
-    if vehicle.position is None and station is not None:
+def _with_start(vehicle: VehicleSpec, station: Landmark | None, start_height: StartHeight) -> VehicleSpec:
+    position, rpy_deg = vehicle.position, ZERO
+    if position is None and station is None:
+        position = (0.0, 0.0, start_height(vehicle))
+    elif position is None and station is not None:
         dock = station.fittings["dock"]
         position, rpy_deg = tuple(dock[:3, 3]), tuple(np.degrees(rpy_from_matrix(dock[:3, :3])))
     return replace(vehicle, position=position, rpy_deg=vehicle.rpy_deg or rpy_deg)

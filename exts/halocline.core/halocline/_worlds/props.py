@@ -160,7 +160,7 @@ def _mesh_file(site: _Site) -> None:
 
 
 # For each model: its builder, and its default size, colour and material.
-_MODELS = {
+MODELS = {
     "gate": (_gate, (0.12, 3.0, 2.2), _ORANGE, "plastic"),
     "buoy": (_buoy, (0.4, 0.4, 0.4), (0.8, 0.03, 0.02), "plastic"),
     "box": (_stretched(shapes.box((1, 1, 1))), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
@@ -188,7 +188,7 @@ def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed
         position[2] += water_level
 
     model = spec.model if isinstance(spec.model, str) else "mesh"
-    build, size, color, material = _MODELS[model]
+    build, size, color, material = MODELS[model]
     prim = add_placed(world, spec.name, "prop", position, rpy_deg)
     attributes = PropAttributes(model, spec.size or size, tuple(-shift), -turn, spec.pinger)
     write_settings(prim, {"label": spec.label or (spec.name if model == "mesh" else model), **fields_of(attributes)})

@@ -28,7 +28,7 @@ def kept_side(textures: int) -> int:
 def load_texture(texture: Texture, most: int) -> NDArray[np.uint8]:
     """A squared `pyramid` of linear albedo, bottom row first. A file that cannot be used is grey, with a warning."""
     try:
-        values = _decode(_read(texture.path), most, texture.srgb)[::-1]
+        values = _decode(read_image(texture.path), most, texture.srgb)[::-1]
     except Exception as error:  # Each of Pillow's readers fails in its own way on a damaged file.
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:120] or type(error).__name__
         _LOG.warning("%s: this texture cannot be read, so it is drawn grey: %s.", texture.path, cause.rstrip("."))
@@ -39,7 +39,7 @@ def load_texture(texture: Texture, most: int) -> NDArray[np.uint8]:
     return pyramid(np.stack([tables[band][values[..., band]] for band in bands], axis=-1), squared=True)
 
 
-def _read(path: str) -> bytes:
+def read_image(path: str) -> bytes:
     # USD names a file in a package as package.usdz[file].
     package, _, member = path[:-1].partition(".usdz[") if path.endswith("]") else (path, "", "")
     if member:

@@ -8,7 +8,7 @@ import numpy as np
 from halocline._frames import Array, matrix_from_rpy
 from halocline._spec.scenario import PropSpec, Scenario
 from halocline._stage.meshfiles import load_shape
-from halocline._worlds.props import _MODELS
+from halocline._worlds.props import MODELS
 
 _SLACK = 0.4
 _LANDING = 3.5
@@ -49,6 +49,6 @@ def clearings_of(scenario: Scenario) -> list[Clearing]:
 def _size_of(prop: PropSpec) -> Array:
     """Of a box about its origin that holds it."""
     if isinstance(prop.model, str):
-        return np.array(prop.size or _MODELS[prop.model][1])
+        return np.array(prop.size or MODELS[prop.model][1])
     parts = load_shape(prop.model, prop.units, prop.up).parts
     return 2.0 * np.max([np.abs(part.points).max(axis=0) for part in parts], axis=0)
