@@ -198,6 +198,9 @@ def test_bench_times_every_case_beside_its_peer():
         "sonar-ping",
         "camera-frame",
         "ardupilot-frame",
+        "fish",
+        "fish-scaling",
+        "survey-import",
     ]
     assert results[2]["description"].startswith("1,000-triangle") and results[3]["same_hits"] > 0.9999
 

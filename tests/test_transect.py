@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 
 import halocline
+from halocline._device import get_device
+from halocline._sim.prepare import prepare
+from halocline._sim.simulation import Simulation
 from navigation_support import KINDS, flown, reach, scene
 from support import slab
 
@@ -52,3 +55,13 @@ def test_an_altitude_needs_a_level_position_and_a_vehicle_that_dives():
     with pytest.raises(halocline.InputError, match="altitude needs a position of 2"):
         scene("rov", [reach(5, 0, -3) | {"altitude": 2}])
     assert "that dives" in flown(scene("twin", [reach(15, 0) | {"altitude": 2}]), 3).run.faults()[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_the_reef_is_surveyed_with_no_collision(seed):
+    unseen = ["vehicles.rov.sensors.front=null", "vehicles.rov.sensors.down=null", "life.abundance=0"]
+    flight = flown(Simulation(prepare("reef-survey", seed, unseen), 1, get_device("cpu")))
+    found = flight.run.transects["rov"].report()
+    print(f"\nreef-survey {seed}: {flight.times[-1]:.0f} s, {found}")
+    assert flight.run.faults() == [] and found["length"] > 40 and found["altitude_error"]["rms"] < 1.2
