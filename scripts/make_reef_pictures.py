@@ -70,8 +70,19 @@ def health() -> Image.Image:
     return sheet({title: photograph(*view, reef=LUSH | {"health": state}) for title, state in states.items()})
 
 
+def day() -> Image.Image:
+    """Towards the west, from the lagoon."""
+    lens = {"fov_deg": 75, "metering": "picture", "exposure": 1.25, "max_range": 2000}
+    times = {"07:00": (0.2, 1), "12:00": (0.15, 5), "15:00": (0.9, 10), "18:12": (0.3, 3)}
+    panels = {}
+    for time, (cloud, wind) in times.items():
+        keys: dict[str, Any] = {"sun": {"time": f"2026-10-15T{time}+09:00", "cloud": cloud}, "wind": {"speed": wind}}
+        panels[f"{time}, cloud {cloud}, wind {wind} m/s"] = photograph([52, 8, 3], [0, 14, 3], PANEL, lens, **keys)
+    return sheet(panels)
+
+
 def main() -> None:
-    for picture in (aerial, diver, shapes, health):
+    for picture in (aerial, diver, shapes, health, day):
         if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
             picture().save(FOLDER / f"reef-{picture.__name__}.jpg", quality=85, subsampling=0, optimize=True)
 
