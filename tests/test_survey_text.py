@@ -26,6 +26,7 @@ SAVINGS = {
     "no header": PLAIN.partition("\n")[2],
     "title": 'Reef "North", line 7; 12 March 2024\nRun 3, 4, 5 by R/V Tern\n\n' + PLAIN,
     "title and no header": "Reef survey 2024\n" + PLAIN.partition("\n")[2].replace(",", " "),
+    "long padded title": "(" + " " * 90_000 + "x\n" + PLAIN.partition("\n")[2].replace(",", " "),
     "comments": "# made by hand\n# " + PLAIN.replace("\n", "\n# 1,2,3\n", 3),
     "semicolons": PLAIN.replace(",", ";"),
     "tabs": PLAIN.replace(",", "\t"),

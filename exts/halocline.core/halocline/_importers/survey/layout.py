@@ -13,7 +13,8 @@ from halocline._importers.survey.soundings import Source
 COMMENTS = ("#", "//", "%", "!", ">")
 _SEPARATORS = ("\t", ";", "|", ",", None, ":")
 _SAMPLE = 400
-_WIDEST = 1000
+_WIDEST, _LONGEST = 1000, 100_000
+"""Columns and characters of a line that are looked at."""
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 
 
@@ -48,7 +49,7 @@ def _rows(lines: Sequence[str], separator: str | None) -> dict[int, list[str]]:
     """By index, the first lines that hold two or more numbers."""
     rows: dict[int, list[str]] = {}
     for index, line in enumerate(lines[: 10 * _SAMPLE]):
-        fields = [] if is_comment(line) else split(line[:100_000], separator)[:_WIDEST]
+        fields = [] if is_comment(line) else split(line[:_LONGEST], separator)[:_WIDEST]
         if sum(map(is_number, fields[:100])) >= 2:
             rows[index] = fields
             if len(rows) == _SAMPLE:
@@ -73,13 +74,13 @@ def _merit(rows: dict[int, list[str]]) -> tuple[int, int]:
 
 
 def _header(line: str, separator: str | None, width: int) -> list[str]:
-    line = line.strip(" ").lstrip("#/%!").lstrip(" ")
+    line = line[:_LONGEST].strip(" ").lstrip("#/%!").lstrip(" ")
     if separator is None:
-        ways = [split(re.sub(r"\s+(?=[(\[])", "", line), None), re.split(r"\s*[\t,;]\s*|\s{2,}", line.strip())]
+        ways = [split(re.sub(r"(?<!\s)\s+(?=[(\[])", "", line), None), re.split(r" ?[\t,;]\s*|\s{2,}", line.strip())]
     else:
         ways = [split(line, separator), *(split(line, other) for other in _SEPARATORS)]
-    names = next((way for way in ways if len(way) == width), ways[0])
-    return [" ".join("".join(filter(str.isprintable, name.replace("\xa0", " "))).split()) for name in names]
+    names = next((way for way in ways if len(way) == width), ways[0])[:_WIDEST]
+    return [" ".join("".join(filter(str.isprintable, name[:200].replace("\xa0", " "))).split()) for name in names]
 
 
 def _names(above: Sequence[str], separator: str | None, width: int, numeric: list[int]) -> tuple[list[str], int]:

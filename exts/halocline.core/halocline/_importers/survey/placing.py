@@ -34,7 +34,7 @@ class Placed:
 
 def _drop(source: Source, found: Soundings, unwanted: Mask) -> int:
     if (left := len(unwanted) - int(unwanted.sum())) < 3:
-        source.fail(f"has {left or 'no'} sounding(s) with a position and a height, and a bed needs at least 3.")
+        source.fail(f"needs at least 3 soundings with a position and a height, but has {left}.")
     found.keep(~unwanted)
     return len(unwanted) - left
 

@@ -17,8 +17,8 @@ from halocline._importers.survey.soundings import Mask, Source
 USUAL_NODES, MAX_NODES = 1_000_000, 9_000_000
 MAX_CORNERS = 1_000_000
 _FEW_NODES = 100_000
-_LONGEST_SIDE = 8000
-"""In cells. Beyond it float32 cannot hold the nodes evenly enough for the simulator to see a grid."""
+_SHORTEST_SIDE, _LONGEST_SIDE = 32, 8000
+"""In cells. Beyond the second, float32 cannot hold the nodes evenly enough for the simulator to see a grid."""
 _MARGIN = 0.02
 
 
@@ -42,7 +42,7 @@ def _cells(size: Array, cell: Array | float) -> NDArray[np.int64]:
 def _usual_cells(cloud: Cloud, size: Array, most: int) -> NDArray[np.int64]:
     """One between soundings, or up to four while that costs little, or as many as `most` nodes allow."""
     cells = np.maximum(np.rint(size / np.array(cloud.pitch or cloud.spacing)), 1)
-    cells *= np.clip(np.floor(np.sqrt(_FEW_NODES / cells.prod())), 1, 4)
+    cells *= max(np.clip(np.floor(np.sqrt(_FEW_NODES / cells.prod())), 1, 4), np.ceil(_SHORTEST_SIDE / cells.max()))
     shrink = max(np.sqrt((cells + 1).prod() / most), cells.max() / _LONGEST_SIDE)
     return np.maximum(cells if shrink <= 1.1 else cells // shrink, 4).astype(np.int64)
 
