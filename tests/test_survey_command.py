@@ -199,7 +199,10 @@ def test_a_public_sample_runs_and_renders(tmp_path, capsys, data, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("reef", [{"density": 0}, {}], ids=["bare", "with corals"])
 def test_a_boat_s_own_survey_of_the_reef_gives_back_its_bed_within_10_cm(tmp_path, capsys, reef):
-    """The truth is whatever a ray from above meets first, corals too, since the sonar cannot tell them from rock."""
+    """The truth is whatever a ray from above meets first. The bed is where that is not a coral.
+
+    Corals come back too, though less closely, since one height for each place cannot hold branches and overhangs.
+    """
     patch, random = (-20, -100, 10, -88), np.random.default_rng(1)
     sim, rows = mow(*patch, lines=4, reef=reef, life={"abundance": 0})
     spiked = random.choice(len(rows), len(rows) // 100, replace=False)
@@ -209,12 +212,13 @@ def test_a_boat_s_own_survey_of_the_reef_gives_back_its_bed_within_10_cm(tmp_pat
     places = random.uniform(patch[:2], patch[2:], (20_000, 2))
     truth, middle = heights(sim, places, -1.0), np.reshape(done["extent"], (2, 2)).mean(axis=0)
     errors = heights(halocline.load(tmp_path / "twin.usdc"), places - middle) - truth
-    covered = np.mean(truth > Bed(sim._prepared.stage, "reef")(places) + 0.02)
-    rms = np.sqrt(np.mean(errors**2))
-    print(f"{len(rows)} soundings, {done['points_rejected']} rejected, {covered:.0%} coral, RMS {rms:.4f} m")
-    assert np.ptp(truth) > 3 and (covered > 0.1) == (not reef)
+    coral = truth > Bed(sim._prepared.stage, "reef")(places) + 0.02
+    bed, everything = (np.sqrt(np.mean(each**2)) for each in (errors[~coral], errors))
+    print(f"{done['points_rejected']} of {len(rows)} rejected; {coral.mean():.0%} coral; {bed:.4f}, {everything:.4f} m")
+    assert np.ptp(truth) > 3 and (coral.mean() > 0.1) == (not reef)
     assert 0.95 * len(spiked) < done["points_rejected"] < 1.5 * len(spiked)
-    assert rms < 0.1
+    assert bed < 0.1
+    assert everything < 0.15
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """Grids, point clouds and shapefiles, and the public samples."""
 
+import re
+
 import h5py
 import laspy
 import netCDF4
@@ -70,6 +72,16 @@ def old_gmt(path):
     return path
 
 
+def coded_bag(path):
+    with h5py.File(converted(path, "BAG"), "a") as file:
+        text = file["BAG_root/metadata"][()].tobytes()
+        text = re.sub(rb"PROJCS[^<]*(.*?)WKT", rb"32748\1EPSG", text, count=1, flags=re.DOTALL)
+        assert b"PROJCS" not in text
+        del file["BAG_root/metadata"]
+        file["BAG_root/metadata"] = np.frombuffer(text, "S1")
+    return path
+
+
 def with_world_file(path):
     with pytest.warns(rasterio.errors.NotGeoreferencedWarning):
         geotiff(path, transform=None)
@@ -113,6 +125,7 @@ WRITERS = {
     ),
     "old.grd": old_gmt,
     "gdal.bag": lambda path: converted(path, "BAG"),
+    "coded.bag": coded_bag,
     "new.laz": las,
     "old.las": lambda path: las(path, version="1.2"),
     "z.shp": lambda path: shapes(path, lambda writer, x, y, z: writer.pointz(x, y, z)),

@@ -1,5 +1,6 @@
 """Bathymetric Attributed Grids, of one resolution or of many."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from halocline._resources import optional
 
 _NULL = 1e6
 _UNREFINED = 0xFFFFFFFF
-_STRETCH = 1 << 22
+_STRETCH, _METADATA = 1 << 22, 1 << 20
 
 
 def read_bag(source: Source) -> Soundings:
@@ -23,10 +24,17 @@ def read_bag(source: Source) -> Soundings:
             found.crs = raster.crs.to_wkt(version="WKT2_2019") if raster.crs else None
         else:
             found = read_band(source, raster, 1)
+        found.crs = found.crs or _epsg_code(root["metadata"][:_METADATA].tobytes())
     # The format fixes both, even where its vertical datum is described as one of depths.
     found.sense, found.z_unit = "elevation", "m"
     found.z[found.z == _NULL] = np.nan
     return found
+
+
+def _epsg_code(metadata: bytes) -> str | None:
+    """Newer files may give their CRS as a code, where GDAL looks only for WKT."""
+    words = re.sub(rb"<[^<>]*>", b" ", metadata.partition(b"referenceSystemInfo>")[2]).split()[:2]
+    return f"EPSG:{words[0].decode()}" if words[1:] == [b"EPSG"] and words[0].isdigit() else None
 
 
 def _refinements(source: Source, root: Any, matrix: Any) -> Soundings:
