@@ -31,6 +31,11 @@ class Grid:
         places = ((xy - self.bounds[0]) / self.cell).T[::-1]
         return ndimage.map_coordinates(self.z if values is None else values, places, order=1, mode="nearest")
 
+    def spread(self, columns: int, rows: int) -> Array:
+        """Evenly spaced places from corner to corner, row after row from the south; shape (rows, columns, 2)."""
+        (west, south), (east, north) = self.bounds
+        return np.stack(np.meshgrid(np.linspace(west, east, columns), np.linspace(south, north, rows)), axis=-1)
+
     def places(self, which: Mask) -> Array:
         return self.bounds[0] + np.argwhere(which)[:, ::-1] * self.cell
 

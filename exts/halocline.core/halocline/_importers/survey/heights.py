@@ -42,7 +42,7 @@ def settle_sense(source: Source, found: Soundings, crs: Any) -> Sense:
     if (sense := source.options.z or found.sense) is not None:
         return sense
     called, axis = found.called, _vertical_axis(crs)
-    below = np.count_nonzero(found.z < 0) / max(np.count_nonzero(found.z), 1)
+    below = int(np.count_nonzero(found.z < 0)) / max(int(np.count_nonzero(found.z)), 1)
     if called is None and axis is not None:
         called = "depth" if axis.direction == "down" else "elevation"
     if called == "elevation" or (called == "depth" and below < 0.5):

@@ -42,13 +42,13 @@ def _spread(variable: Any) -> list[str]:
     return [name for name, size in zip(variable.dimensions, variable.shape, strict=True) if size != 1]
 
 
-def _coordinates(file: Any, heights: Any) -> list[Any] | None:
-    """The variables that give its x and y. Axes come before arrays that give each node's position."""
+def _coordinates(file: Any, heights: Any) -> list[Any]:
+    """The variables that give its x and y, if any do. Axes come before arrays that give each node's position."""
     fitting = [each for each in file.variables.values() if each is not heights and each.ndim in (1, 2)]
     fitting = sorted((each for each in fitting if set(each.dimensions) <= set(_spread(heights))), key=lambda v: v.ndim)
     pair = [next((each for each in fitting if _axis_of(each) == axis), None) for axis in "xy"]
     if pair[0] is None or pair[1] is None or {*pair[0].dimensions, *pair[1].dimensions} != set(_spread(heights)):
-        return None
+        return []
     return pair
 
 
@@ -131,7 +131,7 @@ def read_netcdf(source: Source) -> Soundings:
         if {"x_range", "y_range", "spacing", "dimension", "z"} <= file.variables.keys():
             return _old_gmt(source, file)
         heights = _heights(source, file)
-        east, north = _coordinates(file, heights) or ()
+        east, north = _coordinates(file, heights)
         crs, unit = _crs(file, heights), _said(heights, "units")
         degrees = "degree" in _said(east, "units") or any(role_of(t)[0] == "longitude" for t in _titles(east))
         found = _nodes(source, heights, east, north, degrees or in_degrees(source, crs))

@@ -33,19 +33,19 @@ def photo_source(source: Source, path: Path) -> tuple[Source, str]:
     return photo, driver or photo.fail("is not a GeoTIFF, or a PNG or JPEG with a world file.")
 
 
-def _pixels_under(photo: Source, raster: Any, frame: Frame, bounds: Array) -> Array:
+def _pixels_under(photo: Source, raster: Any, frame: Frame, grid: Grid) -> Array:
     """The picture's column and row at each corner of the patches, from the north-west; shape (n, n, 2)."""
     matrix, crs = placement(photo, raster), stated_crs(photo, raster.crs.to_wkt() if raster.crs else None)
     if crs is not None and frame.crs is None:
         photo.fail(f"is in {crs.name}, but the survey is on no map. Give the survey's --crs.")
     if crs is None and frame.crs is not None:
         photo.notes.append(f"{photo.path.name} names no CRS, so it is taken to be in the survey's.")
-    east, north = np.meshgrid(np.linspace(*bounds[:, 0], _PATCHES + 1), np.linspace(*bounds[::-1, 1], _PATCHES + 1))
-    x, y = frame.from_world(np.column_stack([east.ravel(), north.ravel()]), crs)
+    corners = grid.spread(_PATCHES + 1, _PATCHES + 1)[::-1]
+    x, y = frame.from_world(corners.reshape(-1, 2), crs)
     if (either := crs or frame.crs) is not None and either.is_geographic:
         middle = (matrix * (raster.width / 2, raster.height / 2))[0]
         x = middle + (x - middle + 180.0) % 360.0 - 180.0
-    return np.column_stack(~matrix * (x, y)).reshape(*east.shape, 2)
+    return np.column_stack(~matrix * (x, y)).reshape(corners.shape)
 
 
 def _read(raster: Any, low: Any, high: Any, shrink: float) -> Image.Image:
@@ -71,8 +71,7 @@ def _read(raster: Any, low: Any, high: Any, shrink: float) -> Image.Image:
 
 
 def _backdrop(grid: Grid, water_level: float, size: tuple[int, int]) -> Image.Image:
-    east, north = np.meshgrid(np.linspace(*grid.bounds[:, 0], 512), np.linspace(*grid.bounds[::-1, 1], 512))
-    xy = np.column_stack([east.ravel(), north.ravel()])
+    xy = grid.spread(512, 512)[::-1].reshape(-1, 2)
     colors = natural_colors(grid, np.column_stack([xy, grid.at(xy)]), water_level).reshape(512, 512, 3)
     encoded = 255 * (1.055 * colors ** (1 / 2.4) - 0.055)
     return Image.fromarray(encoded.astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
@@ -82,7 +81,7 @@ def drape(source: Source, path: Path, frame: Frame, grid: Grid) -> Image.Image:
     """A texture that spans the grid's bounds with north up. Beyond the picture it has the bed's natural colours."""
     photo, driver = photo_source(source, path)
     with open_raster(photo, driver) as raster:
-        under = _pixels_under(photo, raster, frame, grid.bounds)
+        under = _pixels_under(photo, raster, frame, grid)
         low, high = np.floor(under.min(axis=(0, 1))) - 1, np.ceil(under.max(axis=(0, 1))) + 1
         low, high = np.maximum(low, 0), np.minimum(high, (raster.width, raster.height))
         if not (high > low).all():

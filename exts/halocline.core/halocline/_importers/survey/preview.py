@@ -45,8 +45,8 @@ def _relief(z: Array, cell: Array) -> Array:
 def _draw_bed(axes: Any, grid: Grid, level: float, unit: float) -> tuple[ScalarMappable, bool]:
     size = np.ptp(grid.bounds, axis=0)
     columns, rows = np.maximum(np.rint(size / size.max() * _PIXELS), 8).astype(int)
-    x, y = np.linspace(*grid.bounds[:, 0], columns), np.linspace(*grid.bounds[:, 1], rows)
-    xy = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+    places = grid.spread(columns, rows)
+    x, y, xy = places[0, :, 0], places[:, 0, 1], places.reshape(-1, 2)
     # Widened, so that a track that is thinner than a pixel still shows.
     wide = ndimage.maximum_filter(grid.measured, 2 * int(max(grid.z.shape) / _PIXELS * 1.5) + 1)
     z, relief, measured = (

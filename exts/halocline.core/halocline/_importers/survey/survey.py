@@ -107,7 +107,9 @@ def import_survey(
         texture = drape(source, options.orthophoto, placed.frame, surface.grid)
     name = "".join(letter if letter.isprintable() else "?" for letter in source.path.name)
     facts = {"version": FORMAT_VERSION, "source": name} | {key: figures[key] for key in _ON_STAGE}
-    stage, figures["invented"] = build_stage(source, surface, placed.frame, facts, texture and texture_name)
+    stage, figures["invented"] = build_stage(
+        source, surface, placed.frame, facts, None if texture is None else texture_name
+    )
 
     progress(f"Writing {out}")
     try:

@@ -4,6 +4,7 @@ import itertools
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class _Table:
 
     def _at_once(self, lines: list[str]) -> Array | None:
         commas = [index for index, column in zip(self._chosen, self.columns, strict=True) if column.decimal_comma]
-        converters = dict.fromkeys(commas, lambda text: float(text.replace(",", ".")))
+        converters: Any = dict.fromkeys(commas, lambda text: float(text.replace(",", ".")))
         if 0 not in self._chosen and any(map(is_comment, lines)):
             return None
         try:
