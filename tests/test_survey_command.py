@@ -136,6 +136,7 @@ def test_an_orthophoto_lands_where_its_own_crs_puts_it(tmp_path, soundings, kind
     assert (np.ptp(at(-25, 15)) < 60) == (kind != "degrees") == any("covers 17%" in note for note in survey.notes)
 
 
+@pytest.mark.slow
 def test_invented_life_is_marked_and_leaves_the_bed_as_it_was(tmp_path, capsys):
     path = write_rows(tmp_path / "reef.csv", scattered(size=(16, 12), bed=lambda x, y: -4 - 0.3 * x))
     done = imported(capsys, path, out := tmp_path / "reef.usdc", "--crs", "local", "--populate")
