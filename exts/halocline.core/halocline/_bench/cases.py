@@ -12,6 +12,7 @@ from halocline._bench.life import fish_in_real_time, ten_times_the_fish
 from halocline._bench.lockstep import ardupilot_frame
 from halocline._bench.perception import camera_frame, sonar_ping
 from halocline._bench.result import Result, embree_scene, peer
+from halocline._bench.survey import survey_import
 from halocline._bench.timing import Job, compare
 from halocline._geometry import shapes
 from halocline._geometry.mesh import Mesh
@@ -128,4 +129,5 @@ CASES: tuple[Callable[[str], Result], ...] = (
     ardupilot_frame,
     fish_in_real_time,
     ten_times_the_fish,
+    survey_import,
 )

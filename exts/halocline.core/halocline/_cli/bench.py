@@ -14,7 +14,7 @@ def _duration(seconds: float) -> str:
 
 
 def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
-    """Time the step, rays, a ping, a frame, the ArduPilot link and the fish. Fails if a ratio misses its target."""
+    """Time the step, rays, sensors, ArduPilot's link, fish and a survey's import. Fails if one misses its target."""
     from halocline._bench.cases import CASES
     from halocline._bench.result import peer
     from halocline._device import CORES, get_device

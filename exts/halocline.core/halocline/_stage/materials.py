@@ -101,11 +101,11 @@ def write_skin(prim: Any, skin: Skin) -> None:
     for index, texture in enumerate(skin.textures):
         faces = Vt.IntArray.FromNumpy(np.flatnonzero(skin.which == index).astype(np.int32))
         subset = UsdShade.MaterialBindingAPI.Apply(prim).CreateMaterialBindSubset(f"Faces{index}", faces)
-        material = _write_material(prim.GetStage(), prim.GetPath().AppendChild(f"Material{index}"), texture)
+        material = write_material(prim.GetStage(), prim.GetPath().AppendChild(f"Material{index}"), texture)
         UsdShade.MaterialBindingAPI.Apply(subset.GetPrim()).Bind(material)
 
 
-def _write_material(stage: Any, path: Any, texture: Texture) -> Any:
+def write_material(stage: Any, path: Any, texture: Texture) -> Any:
     types, material = Sdf.ValueTypeNames, UsdShade.Material.Define(stage, path)
     surface, picture, reader = (UsdShade.Shader.Define(stage, path.AppendChild(n)) for n in ("Surface", "Map", "St"))
     reader.CreateIdAttr("UsdPrimvarReader_float2")

@@ -9,7 +9,7 @@ from pxr import UsdGeom, UsdShade
 
 from halocline._frames import Array, transform
 from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh, Skin, Texture
+from halocline._geometry.mesh import Indices, Mesh, Skin, Texture
 from halocline._geometry.polygons import triangulate
 from halocline._stage.attributes import value_of
 from halocline._stage.materials import Color, Paint, Paints
@@ -91,6 +91,8 @@ def _polygon_mesh(usd: Any, time: Any, color: Color, paint: Paint | None, paints
         raise BrokenPrim(f"refers to point {worst}, but has {len(points)} points.")
     if not np.isfinite(points).all():
         raise BrokenPrim("has a point that is not a finite number.")
+    corners: Indices
+    polygons: Indices
     if (counts == 3).all():
         corners, polygons = np.arange(len(indices)).reshape(-1, 3), np.arange(len(counts))
     else:

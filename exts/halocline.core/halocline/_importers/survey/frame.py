@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from halocline._frames import Array
-from halocline._geodesy import to_geodetic
+from halocline._geodesy import from_geodetic, to_geodetic
 from halocline._importers.survey.reference import WGS84, level_part
 from halocline._resources import optional
 
@@ -45,18 +45,8 @@ class Frame:
         return result
 
     def _on_plane(self, longitude_deg: Array, latitude_deg: Array) -> Array:
-        """`from_geodetic`, for many fixes: each one's vertical, from where it meets the Earth's axis to the plane."""
-        radius, squared = self._ellipsoid.a, self._ellipsoid.es
-        latitude, longitude = np.radians(latitude_deg), np.radians(longitude_deg - self.longitude_deg)
-        sin0, cos0 = np.sin(np.radians(self.latitude_deg)), np.cos(np.radians(self.latitude_deg))
-        sin, cos = np.sin(latitude), np.cos(latitude)
-        prime0, ahead = radius / np.sqrt(1 - squared * sin0**2), cos * np.cos(longitude)
-        along_axis = squared * (prime0 * sin0 - radius * sin / np.sqrt(1 - squared * sin**2))
-        upright = np.where(np.abs(latitude_deg) <= 90, ahead * cos0 + sin * sin0, np.nan)
-        length = (prime0 - along_axis * sin0) / np.where(upright > 1e-6, upright, np.nan)
-        return np.column_stack(
-            [length * cos * np.sin(longitude), along_axis * cos0 + length * (sin * cos0 - ahead * sin0)]
-        )
+        on_earth = np.where(np.abs(latitude_deg) <= 90, latitude_deg, np.nan)
+        return from_geodetic(on_earth, longitude_deg, 0.0, (self.latitude_deg, self.longitude_deg, 0.0))[:, :2]
 
     def from_world(self, points: Array, crs: Any) -> tuple[Array, Array]:
         """In another CRS or, with none, in the file's own coordinates."""

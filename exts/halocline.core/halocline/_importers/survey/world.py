@@ -19,7 +19,7 @@ from halocline._spec.life import LifeSpec
 from halocline._spec.scenario import OriginSpec, Scenario
 from halocline._stage.attributes import write_settings
 from halocline._stage.authoring import add_group, add_placed, add_polygons
-from halocline._stage.materials import _write_material
+from halocline._stage.materials import write_material
 from halocline._stage.opening import WORLD, new_stage
 from halocline._stage.scenarios import write_scenario
 
@@ -31,7 +31,7 @@ def _add_photo(bed: Any, surface: Surface, file: str) -> None:
     st = ((surface.points[:, :2] - bounds[0]) / np.ptp(bounds, axis=0)).astype(np.float32)
     UsdGeom.PrimvarsAPI(bed).CreatePrimvar("st", types.TexCoord2fArray, "vertex").Set(Vt.Vec2fArray.FromNumpy(st))
     texture = Texture(f"./{file}", "rgb", True, ("clamp", "clamp"), (1.0,) * 4, (0.0,) * 4)
-    material = _write_material(bed.GetStage(), bed.GetPath().AppendChild("Orthophoto"), texture)
+    material = write_material(bed.GetStage(), bed.GetPath().AppendChild("Orthophoto"), texture)
     UsdShade.MaterialBindingAPI.Apply(bed).Bind(material)
 
 
