@@ -40,7 +40,9 @@ def test_the_validator_passes_a_shipped_asset(path):
     assert faults(path) == []
 
 
-@pytest.mark.parametrize("name", built_in("scenarios"))
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("reef" in name)) for name in built_in("scenarios")]
+)
 def test_the_validator_passes_a_generated_stage(name, tmp_path):
     stage(name, path := tmp_path / "stage.usdc")
     assert faults(path) == [] and misspelt(path) == []
