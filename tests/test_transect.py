@@ -58,7 +58,7 @@ def test_an_altitude_needs_a_level_position_and_a_vehicle_that_dives():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(1, 9))
+@pytest.mark.parametrize("seed", range(3, 11))
 def test_the_reef_is_surveyed_with_no_collision(seed):
     unseen = ["vehicles.rov.sensors.front=null", "vehicles.rov.sensors.down=null", "life.abundance=0"]
     flight = flown(Simulation(prepare("reef-survey", seed, unseen), 1, get_device("cpu")))

@@ -34,11 +34,12 @@ class Contour:
         senses, here = self._guide.senses, self._guide.here
         canopy = senses.top_near(here, _CANOPY)
         below = senses.bed if canopy is None else canopy
-        points = senses.map.occupied
+        points = np.concatenate([senses.map.occupied, *senses.relief])
+        points = points[np.hypot(*(points - here)[:, :2].T) < self._reach + self._margin]
         offsets = points[self.can_clear(points)] - here
         along, across = offsets[:, :2] @ unit(course), offsets[:, :2] @ unit(course + math.pi / 2)
         lane = (along > -self._margin) & (along < self._reach) & (np.abs(across) < self._margin)
-        # A level fan hears a slope only at its own height, so each echo sends it a little higher.
+        # A fan hears a slope only up to its own height, so each echo sends it a little higher.
         ahead = here[2] + offsets[lane, 2].max(initial=-math.inf) + self._margin
         self.height = min(max(self.height if below is None else below + self._altitude, ahead), self._ceiling)
         facing = lane & (along > 0.0) & (offsets[:, 2] > -0.5 * self._margin)

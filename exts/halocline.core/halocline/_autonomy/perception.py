@@ -53,6 +53,8 @@ class Perception:
         """x and y of the echoes level with the vehicle, for each recent forward ping."""
         self.soundings: deque[Array] = deque(maxlen=150)
         """The echoes of each recent downward ping, world frame."""
+        self.relief: deque[Array] = deque(maxlen=80)
+        """The same of each forward ping, on a transect. The map keeps too little of thin corals and of the bed."""
         self.reports: dict[str, Report] = {}
         """The latest from each other vehicle."""
         self._pings: dict[float, deque[tuple[Array, Array]]] = {
@@ -108,6 +110,7 @@ class Perception:
             if mount.looks_down:
                 self.soundings.append(points)
             else:
+                self.relief.extend([points] * self._hugs_bed)
                 self.ahead.append(points[np.abs(points[:, 2] - position[2]) < 0.7, :2])
                 self._map(mount, Scan(position, rotation, reading.ranges[:1], reading.bearings, np.zeros(1)))
         elif mount.type == "lidar":
