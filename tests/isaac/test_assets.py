@@ -44,7 +44,9 @@ def test_the_validator_passes_a_shipped_asset(path):
     "name", [pytest.param(name, marks=[pytest.mark.slow] * ("reef" in name)) for name in built_in("scenarios")]
 )
 def test_the_validator_passes_a_generated_stage(name, tmp_path):
-    stage(name, path := tmp_path / "stage.usdc")
+    # The validator takes many minutes over a whole island.
+    small = ["reef.size=80", "reef.density=0.3"] * ("reef" in name)
+    stage(name, path := tmp_path / "stage.usdc", settings=small)
     assert faults(path) == [] and misspelt(path) == []
 
 

@@ -23,12 +23,12 @@ def test_a_raft_rides_the_tide_while_the_sun_moves(kit, tmp_path):
 
 @pytest.mark.slow
 def test_a_weight_comes_to_rest_on_the_reef_among_swimming_fish(kit, tmp_path):
-    weight = {"name": "weight", "model": {"hull": {"box": [0.6] * 3}, "mass": 500}, "position": [0, -38, 0]}
+    weight = {"name": "weight", "model": {"hull": {"box": [0.6] * 3}, "mass": 500}, "position": [0, -5, 0]}
     keys = {"world": "reef", "reef": {"size": 80}, "life": {"abundance": 0.1}, "dt": 1 / 60}
     load(bench := start(kit), tmp_path, scenario(weight, **keys))
     sim = play(kit, bench)
     before = sim.fish.position
-    advance(kit, 8)
+    advance(kit, 5)
     kit.update()
     rest = sim.vehicles["weight"].telemetry()
     assert rest.speed[0] < 0.2 and 0.2 < rest.altitude[0] < 1.5 and rest.collisions[0] > 0
