@@ -116,7 +116,7 @@ def test_ctrl_c_leaves_everything_readable_up_to_that_moment(tmp_path):
 
 
 @posix
-@pytest.mark.parametrize("limit", [60_000, 1_500_000])
+@pytest.mark.parametrize("limit", [60_000, pytest.param(1_500_000, marks=pytest.mark.slow)])
 def test_running_out_of_room_stops_the_run_and_keeps_what_was_written(tmp_path, limit):
     import resource
 

@@ -149,6 +149,7 @@ def test_the_pilot_is_not_told_where_the_seed_put_things():
     assert told(1) == pytest.approx(told(2), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_users_own_course_is_flown_and_scored(tmp_path):
     props = [
         {

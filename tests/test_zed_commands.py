@@ -95,6 +95,7 @@ def test_without_a_library_or_an_encoder_there_is_one_message_and_the_run_goes_o
     assert not library.calls("frame")
 
 
+@slow
 def test_a_wrong_rig_a_busy_port_and_a_failing_encoder_each_stop_only_their_own_camera(library, tmp_path):
     library.set(frames="0,11")
     vehicles = [carrier(name, position=[0, 5 * n, -3]) for n, name in enumerate(("rov", "busy", "failing"))]

@@ -6,6 +6,7 @@ import numpy as np
 
 from halocline._bridges.base import Progress
 from halocline._errors import InputError
+from halocline._ocean.sun import sky_of, under
 from halocline._sim.telemetry import Telemetry
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place, parse
@@ -58,7 +59,7 @@ class FakeControls:
     def __init__(self, now=None):
         self.notice, self.typing, self.unsaved = None, False, False
         self.deeds, self.looks, self.selected, self.now = [], 0, [], now
-        self.settings = flat(Scenario("pool"))
+        self.settings = flat(under(sky_of(scenario := Scenario("pool")), scenario))
         self.bridges = dict.fromkeys(BRIDGES, BridgeState(False, False, "Off"))
 
     def scenarios(self):
