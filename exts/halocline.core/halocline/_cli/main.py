@@ -13,6 +13,7 @@ from halocline._cli import (
     atlas,
     bench,
     compare,
+    dataset,
     hydrostatics,
     importing,
     info,
@@ -20,6 +21,8 @@ from halocline._cli import (
     render,
     run,
     stage,
+    sweep,
+    twin,
     zed,
 )
 from halocline._cli.common import tell
@@ -27,6 +30,10 @@ from halocline._errors import HaloclineError, InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("run")(run.run)
+app.command("view")(twin.view)
+app.command("export")(twin.export)
+app.command("dataset")(dataset.dataset)
+app.command("sweep")(sweep.sweep)
 app.command("compare")(compare.compare)
 app.command("navigate")(navigate.navigate)
 app.command("stage")(stage.stage)

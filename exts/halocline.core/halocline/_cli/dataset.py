@@ -1,0 +1,5 @@
+"""halocline dataset"""
+
+
+def dataset() -> None:
+    raise NotImplementedError

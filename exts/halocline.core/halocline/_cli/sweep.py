@@ -1,0 +1,5 @@
+"""halocline sweep"""
+
+
+def sweep() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The product in a browser: the operator's station, and the twin."""

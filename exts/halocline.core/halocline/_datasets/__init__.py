@@ -1,0 +1,1 @@
+"""Labelled data, rendered from a scenario."""

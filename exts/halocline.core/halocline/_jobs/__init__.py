@@ -1,0 +1,1 @@
+"""Work that is shared out among processes, or over a Ray cluster."""

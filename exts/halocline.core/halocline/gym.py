@@ -1,0 +1,1 @@
+"""Importing this registers the Gymnasium environments."""
