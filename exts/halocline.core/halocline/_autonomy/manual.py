@@ -11,9 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from halocline._autonomy.allocation import Allocator
 from halocline._autonomy.briefing import Briefing
-from halocline._autonomy.control import Drive, Motion, Moving, attitude_bandwidth
+from halocline._autonomy.control import Drive, Motion, Moving, attitude_bandwidth, clamp
 from halocline._autonomy.drives import drive_for, hovers
 from halocline._autonomy.estimator import Estimator
+from halocline._autonomy.holds import DepthHold, HeadingHold, Holds
 from halocline._frames import GRAVITY, Array, cross, matrix_from_rpy
 
 _NAVIGATION = ("imu", "compass", "pressure", "dvl", "gps")
@@ -21,7 +22,7 @@ _FASTEST_TURN = np.array([0.6, 0.6, 0.8])
 """At full stick [rad/s]."""
 _MOST_LEAD = 0.4
 """How far the wanted attitude may run ahead of the real one [rad]."""
-_LEVELLING = 0.7
+LEVELLING = 0.7
 """With the roll and pitch sticks at rest, the vehicle comes back to level at this rate [1/s]."""
 
 
@@ -37,6 +38,8 @@ class ManualPilot:
         self._time: float | None = None
         self._sensed = False
         self.sticks: Array = np.zeros(6)
+        self.holds = Holds(depth=False, heading=hovers(frame))
+        self._depth, self._heading = DepthHold(), HeadingHold()
 
     def uses(self, name: str) -> bool:
         return name in self._mounts
@@ -47,10 +50,25 @@ class ManualPilot:
 
     def act(self, time: float) -> Array:
         dt, self._time = 0.0 if self._time is None else time - self._time, time
+        if not self._holds_depth:
+            self._depth.let_go()
+        if not self._holds_heading:
+            self._heading.let_go()
         if isinstance(self._mover, Drive):
             return self._driving(self._mover, dt)
         push = self.sticks * self._mover.most
+        if self._holds_depth:
+            up_b, mass = self._state.rotation[2], self._frame.mass + self._frame.added_mass[2]
+            push[:3] += up_b * (mass * self._depth.acceleration(self._state, dt) - push[:3] @ up_b)
         return self._mover.commands(push[:3], self._holding(dt) if self._sensed else 0.25 * push[3:])
+
+    @property
+    def _holds_depth(self) -> bool:
+        return self.holds.depth and self._sensed and not self.sticks[2]
+
+    @property
+    def _holds_heading(self) -> bool:
+        return self.holds.heading and self._sensed and not self.sticks[5]
 
     def _driving(self, drive: Drive, dt: float) -> Array:
         frame, (ahead, left, up, _, _, spin) = self._frame, self.sticks
@@ -59,6 +77,10 @@ class ManualPilot:
             return drive.push(np.array([0.0, 0.0, lift, *(frame.inertia * (-left, ahead, spin))]))
         velocity = self.sticks[:3] * (drive.top_speed, drive.top_speed, drive.handling.climb)
         turn = spin * drive.fastest_turn
+        if self._holds_depth:
+            velocity[2] = clamp(self._depth.climb(self._state), drive.handling.climb)
+        if self._holds_heading:
+            turn = clamp(self._heading.turn(self._state), drive.fastest_turn)
         # Without an IMU it is taken to be doing as it is asked.
         state: Moving = (
             self._state if self._sensed else Motion(np.zeros(3), np.eye(3), velocity, np.array([0, 0, turn]))
@@ -74,8 +96,10 @@ class ManualPilot:
         rate_b = self.sticks[3:] * _FASTEST_TURN
         if not self.sticks[3:5].any():
             up_b = wanted.as_matrix()[2]
-            rate_b = rate_b[2] * up_b + _LEVELLING * cross(np.array([0.0, 0.0, 1.0]), up_b)
+            rate_b = rate_b[2] * up_b + LEVELLING * cross(np.array([0.0, 0.0, 1.0]), up_b)
         error_b = (actual.inv() * wanted * Rotation.from_rotvec(rate_b * dt)).as_rotvec()
+        if not self.holds.heading:
+            error_b -= state.rotation[2] * (error_b @ state.rotation[2])
         error_b *= min(1.0, _MOST_LEAD / (np.linalg.norm(error_b) + 1e-12))
         self._wanted = actual * Rotation.from_rotvec(error_b)
         velocity_b = np.clip(state.velocity @ state.rotation, -1.0, 1.0)

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,6 +52,15 @@ def writing(out: Path) -> Iterator[Path]:
         raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
 
 
+def open_in_browser(url: str) -> None:
+    """Only for someone at a terminal who has a screen, since a text browser would take the terminal over."""
+    import webbrowser
+
+    has_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+    if has_screen and sys.stderr.isatty():
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
 def print_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, indent=2))
 
@@ -65,8 +75,8 @@ def conclude(name: str, summary: dict[str, Any], lines: Iterable[str] | None) ->
     """Print the lines or, with none, the summary as JSON. A failure is told, and ends the command with status 1."""
     if lines is None:
         print_json(summary)
-    else:
-        print("\n".join(lines))
+    for line in lines or ():
+        print(line)
     if not summary["success"]:
         tell(f"{name}: failed: {'; '.join(summary['faults'])}.")
         raise typer.Exit(1)

@@ -1,8 +1,9 @@
 """halocline run"""
 
 import itertools
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,11 +16,16 @@ from halocline._cli.common import (
     SeedOption,
     SetOption,
     conclude,
+    open_in_browser,
+    print_json,
     tell,
 )
 from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_link, shield_stdout
 from halocline._errors import InputError
 from halocline._runner.measures import describe_spread
+
+if TYPE_CHECKING:
+    from halocline._console.operator.station import Station
 
 
 def run(
@@ -48,6 +54,8 @@ def run(
     zed_port: PortOption = None,
     zed_library: LibraryOption = None,
     zed_codes: CodesOption = None,
+    console: Annotated[bool, typer.Option("--console", help="Be the operator, in a browser.")] = False,
+    console_port: Annotated[int | None, typer.Option(metavar="N", help="8090 by default, or else a free one.")] = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -56,6 +64,7 @@ def run(
         raise InputError(f"--duration must be between 0 and 1e9 seconds, not {duration:g}.")
     _check_options("zed", zed, port=zed_port, library=zed_library, codes=zed_codes)
     _check_options("ardupilot", ardupilot, port=ardupilot_port, address=ardupilot_address)
+    _check_options("console", console, port=console_port)
     web: dict[str, Any] = {"port": rosbridge_port, "address": rosbridge_address, "dialect": rosbridge_dialect}
     _check_options("rosbridge", rosbridge, **web, origin=rosbridge_origin or None, join=rosbridge_join)
     link = make_link(zed_port, zed_library, zed_codes)
@@ -74,20 +83,33 @@ def run(
     if ros2:
         ros.check_rclpy()
     name = Path(scenario).stem
-    out = out or new_folder(name)
-    check_folder(out, force)
+    if out is not None:
+        check_folder(out, force)
     found, first_time = get_device(device), not kernels_are_cached()
-    prepared = prepare(scenario, seed, settings or ())
-    cameras = find_cameras(prepared.scenario, scenario, link.port) if zed else []
-    sim = Simulation(prepared, 1, found)
-    bridges: list[Bridge] = [ZedBridge(sim, cameras, link, tell)] if zed else []
-    bridges += [ros.open_for(sim, tell)] if ros2 else []
-    if rosbridge:
-        bridges.append(ros.open_rosbridge(sim, tell, **web, origins=rosbridge_origin or (), join=rosbridge_join))
-    bridges += [open_ardupilot(sim, tell, ardupilot_port, ardupilot_address)] if ardupilot else []
-    session = Run(sim, duration, realtime, bridges)
-    if zed or ros2:
-        shield_stdout()
+
+    def bridges_for(sim: Simulation, join: str | None, say: Callable[[str], None]) -> list[Bridge]:
+        cameras = find_cameras(sim._prepared.scenario, scenario, link.port) if zed else []
+        bridges: list[Bridge] = [ZedBridge(sim, cameras, link, say)] if zed else []
+        bridges += [ros.open_for(sim, say)] if ros2 else []
+        if join != rosbridge_join and join is not None:
+            bridges.append(ros.open_rosbridge(sim, say, dialect=rosbridge_dialect, join=join))
+        elif rosbridge and join == rosbridge_join:
+            bridges.append(ros.open_rosbridge(sim, say, **web, origins=rosbridge_origin or (), join=join))
+        bridges += [open_ardupilot(sim, say, ardupilot_port, ardupilot_address)] if ardupilot else []
+        if zed or ros2:
+            shield_stdout()
+        return bridges
+
+    if console:
+        from halocline._console.operator.offers import Recipe
+        from halocline._console.operator.station import Station, Terminal
+
+        terminal = Terminal(tell, bridges_for, _folders(out), showing_progress)
+        station = Station(Recipe(scenario, seed, tuple(settings or ())), found, console_port, terminal)
+        return _operate(station, duration, rosbridge_join, as_json)
+    out = out or new_folder(name)
+    sim = Simulation(prepare(scenario, seed, settings or ()), 1, found)
+    session = Run(sim, duration, realtime, bridges_for(sim, rosbridge_join, tell))
     if first_time:
         tell("Compiling kernels. They are kept, so only the first run waits for this.")
     session.warm_up()
@@ -113,6 +135,35 @@ def run(
 
 def new_folder(name: str) -> Path:
     return next(path for n in itertools.count(1) if not (path := Path("runs", f"{name}-{n}")).exists())
+
+
+def _folders(out: Path | None) -> Callable[[str], Path]:
+    """The first mission has `--out`, and the later ones DIR-2 and so on."""
+    if out is None:
+        return new_folder
+    named = out if out.name not in ("", "..") else out.resolve()
+    later = (path for n in itertools.count(2) if not (path := Path(f"{named}-{n}")).exists())
+    folders = itertools.chain([out], later)
+    return lambda name: next(folders)
+
+
+def _operate(station: "Station", duration: float | None, join: str | None, as_json: bool) -> None:
+    """Mission after mission, until Ctrl-C or, with a duration, until one ends. The status is the last one's."""
+    from halocline._cli.progress import stopping_on_signals
+
+    last = None
+    with stopping_on_signals(station), station.serving(duration, join) as flights:
+        tell(f"The console is at {station.url} and waits for Start. Ctrl-C ends it.")
+        open_in_browser(station.url)
+        for last in flights:
+            if not as_json:
+                print("\n".join(_describe(last.summary, last.folder)), flush=True)
+            if duration is not None and last.summary["stopped_by"] != "operator":
+                break
+    if last is not None:
+        conclude(last.name, last.summary, None if as_json else [])
+    elif as_json:
+        print_json({})
 
 
 def _check_options(bridge: str, on: bool, **options: Any) -> None:

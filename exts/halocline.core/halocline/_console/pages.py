@@ -7,7 +7,7 @@ Files = dict[str, bytes]
 
 
 def page_files(page: str) -> Files:
-    """For `station` or `twin`: all but its scene."""
+    """For `operator` or `twin`: all but its scene."""
     styles = [*sorted((WEB / "shared").glob("*.css")), *sorted((WEB / page).glob("*.css"))]
     return {
         "index.html": (WEB / page / "index.html").read_bytes(),

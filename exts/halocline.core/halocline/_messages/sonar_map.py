@@ -1,9 +1,11 @@
 """An OctoMap of what the multibeams heard and the lidars saw, placed by their true poses."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halocline._frames import Array
 from halocline._sensors.base import Sensor
@@ -22,6 +24,8 @@ class SonarMap:
         self.origin = np.zeros(3) if np.abs(start).max() < _EXTENT / 2 else np.round(start, -3)
         """In the world. It is zero but for a site so far out that the map would not reach it."""
         self.changes = 0
+        self.on_echoes: Callable[[Array], None] = lambda points: None
+        """Given those of each reading that counts, from the map's origin."""
         self._inserted: dict[Sensor, Any] = {}
 
     @cached_property
@@ -43,8 +47,14 @@ class SonarMap:
         if len(points) and np.abs(head).max() < _EXTENT:
             self._tree.insertPointCloud(points, head, discretize=True)
             self.changes += 1
+            self.on_echoes(points)
+
+    def is_occupied(self, points: Array) -> NDArray[np.bool_]:
+        """At points from the map's origin."""
+        return self._tree.getLabels(points) == 1
 
     def clear(self) -> None:
+        self._inserted.clear()
         if self.changes:
             self._tree.clear()
             self.changes += 1

@@ -44,6 +44,8 @@ class Run:
     """`play` steps it. Where something else steps, that calls `attend` at each tick that it asks for."""
 
     patience = math.inf
+    most_lag = math.inf
+    """How far behind the wall clock a paced run may fall and still hurry to catch up [s]."""
 
     def __init__(
         self, sim: Simulation, duration: float | None = None, realtime: bool = False, bridges: Sequence[Bridge] = ()
@@ -60,6 +62,8 @@ class Run:
         self.taps: list[Tap] = []
         self.rendered_elsewhere: set[Sensor] = set()
         """Cameras whose readings reach the bridges through `hand_over`."""
+        self.unrecorded: set[Sensor] = set()
+        """These are not read just to be recorded."""
         self.wall_time = 0.0
         self.stopped_by: str | None = None
         """Set from outside to end the run."""
@@ -134,6 +138,7 @@ class Run:
                 continue
             sim.step(self.next_due() - sim._engine.tick)
             if self._realtime or any(bridge.paces for bridge in self.bridges):
+                zero = max(zero, time.perf_counter() - sim.time - self.most_lag)
                 time.sleep(max(zero + sim.time - time.perf_counter(), 0.0))
 
     def _ticks(self, period: float) -> int:
@@ -199,7 +204,7 @@ class Run:
     def _stride(self, sensor: Sensor) -> int:
         """Every this many samples are recorded, beside those that a pilot sees; 0 for none."""
         recording = self.scenario.recording
-        if self.recorder is None or not recording.readings:
+        if self.recorder is None or not recording.readings or sensor in self.unrecorded:
             return 0
         if not isinstance(sensor, Imager):
             return 1

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from halocline._autonomy.holds import Holds
 from halocline._autonomy.manual import ManualPilot
 from halocline._autonomy.pilot import MissionPilot
 from halocline._runner.briefer import brief, without_ground_truth
@@ -40,7 +41,7 @@ class Seat:
             self._on_air = briefing.airframe.medium != "underwater"
         self._coast()
 
-    def steer(self, sticks: ArrayLike | None) -> None:
+    def steer(self, sticks: ArrayLike | None, holds: Holds | None = None) -> None:
         if sticks is None or self.flown_by not in ("teleop", "ros") or not self.vehicle.num_actuators:
             if self._manual is not None:
                 self._manual = None
@@ -48,7 +49,7 @@ class Seat:
             return
         values = np.clip(per_env(sticks, 6, 1, "steer").reshape(6), -1.0, 1.0)
         self._manual = self._manual or ManualPilot(brief(self.vehicle, [], self._sim._prepared))
-        self._manual.sticks = values
+        self._manual.sticks, self._manual.holds = values, holds or self._manual.holds
 
     def listens_to(self, sensor: Sensor) -> bool:
         pilot = self.pilot or self._manual

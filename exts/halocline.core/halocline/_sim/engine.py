@@ -43,6 +43,7 @@ class Engine:
         self._rates = sorted({min(rate, 1.0 / scenario.dt) for rate in rates})
         self._periods = [1.0 / (rate * scenario.dt) for rate in self._rates]
         self._allocate(max(movers, len(bodies)))
+        self._overruling: list[tuple[Any, Any]] = []
         self.refit(scenario, bodies, scene, water)
 
     def _mirror(self, dtype: Any, *shape: int) -> Mirror:
@@ -140,6 +141,7 @@ class Engine:
         motion = [
             *self._force_launches(scene),
             Launch(accelerate, each, (*step, self._sea)),
+            *(Launch(kernel, each, (*step, orders)) for kernel, orders in self._overruling),
             *([Launch(collide, each, (*step, self._contact, scene.data))] if not scene.is_empty else []),
             *([Launch(meet, (self.envs,), (*step, self._contact, self._crowd()))] if len(self.bodies) > 1 else []),
             Launch(advance, each, (self._model, self._state)),
@@ -147,6 +149,11 @@ class Engine:
         last = Launch(end_tick, (1,), (self._model, self._state, self._sea))
         self._launches = [*(motion if self.bodies else []), last]
         self._graphs: dict[int, Callable[[], None]] = {}
+
+    def overrule(self, kernel: Any, orders: Any) -> None:
+        """From now on this kernel may change where the forces would take each body, before contact has its say."""
+        self._overruling = [(kernel, orders)]
+        self._plan(self._scene)
 
     def prepare_steps(self) -> None:
         """Compile the kernels and capture the step. A simulation that is only looked at never pays for this."""

@@ -77,12 +77,17 @@ def _framed(colors: Picture, inside: NDArray[np.bool_]) -> Picture:
     return picture
 
 
+def fan_levels(intensity: Array, most_bins: int) -> Array:
+    """How bright a fan shows each echo, from 0 to 1, by beam and bin."""
+    return _exposed(_resampled(intensity, min(intensity.shape[1], most_bins)), 85.0, 3.0, 0.6)
+
+
 def fan(intensity: Array, bearings: Array, max_range: float) -> Picture:
     """From intensities of shape (beams, bins), at even bearings about the axis."""
     half_angle = max(float(bearings[-1]), np.radians(2.0))
     distance, bearing, apex = _polar_grid(half_angle, _RADIUS)
     inside = (distance <= _RADIUS) & (np.abs(bearing) <= half_angle)
-    levels = _exposed(_resampled(intensity, min(intensity.shape[1], _RADIUS)), 85.0, 3.0, 0.6)
+    levels = fan_levels(intensity, _RADIUS)
     beam = (0.5 + 0.5 * bearing[inside] / half_angle) * (len(bearings) - 1)
     shown = _bilinear(levels, beam, distance[inside] * (levels.shape[1] / _RADIUS) - 0.5)
     picture = _framed(_colored(shown, _AMBER), inside)

@@ -1,0 +1,1 @@
+"""The operator's station: `halocline run --console`."""

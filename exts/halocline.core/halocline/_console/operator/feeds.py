@@ -1,0 +1,103 @@
+"""The cameras and sonar fans that pages are watching. One picture is in the making at a time, and the rest wait."""
+
+import multiprocessing
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from halocline._console.operator import darkroom
+from halocline._console.operator.offers import Recipe
+from halocline._console.operator.switchboard import Page, Switchboard
+from halocline._sensors.base import Sensor
+from halocline._sensors.camera import Imager
+from halocline._sim.simulation import Simulation
+
+FANS = ("imaging-sonar", "multibeam")
+WIDEST = 960
+"""[px]"""
+_FASTEST = 10.0
+"""Pictures a second, for each feed."""
+
+
+def list_feeds(sim: Simulation) -> list[dict[str, Any]]:
+    """Cameras, and then fans, with those that look ahead first."""
+
+    def rank(sensor: Sensor) -> tuple[int, bool]:
+        return (0, False) if isinstance(sensor, Imager) else (1 + FANS.index(sensor.type), sensor._rotation_b[0, 0] < 0.7)
+
+    shown = {key: each for key, each in sim._sensors.items() if isinstance(each, Imager) or each.type in FANS}
+    return [
+        {"feed": key, "name": each.name, "owner": each._carrier.name, "fixed": each._carrier.standing is not None}
+        | {"kind": "camera" if isinstance(each, Imager) else "fan"}
+        for key, each in sorted(shown.items(), key=lambda item: rank(item[1]))
+    ]
+
+
+class Feeds:
+    """Its process starts at once, so that it loads while the simulation itself does."""
+
+    def __init__(self, recipe: Recipe, device: str, board: Switchboard, tell: Callable[[str], None]) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=darkroom.work, args=(theirs, recipe, device), daemon=True)
+        self._process.start()
+        theirs.close()
+        self._board, self._tell = board, tell
+        self._wanted: dict[Page, dict[str, int]] = {}
+        self._made: dict[str, tuple[float, object]] = {}
+        """When each feed's last picture was begun, and of what."""
+        self._jobs: queue.SimpleQueue[darkroom.Job | None] = queue.SimpleQueue()
+        self._busy = self._closing = False
+        self.count = 0
+        self._thread = threading.Thread(target=self._carry, name="halocline-pictures", daemon=True)
+        self._thread.start()
+
+    def watch(self, page: Page, widths: dict[str, int]) -> None:
+        self._wanted[page] = widths
+        if not widths:
+            del self._wanted[page]
+        self._made.clear()
+
+    def forget(self) -> None:
+        self._wanted.clear()
+
+    def beat(self, sim: Simulation) -> None:
+        """Begin the picture that has waited longest."""
+        if self._busy or not self._wanted:
+            return
+        now, sensors = time.monotonic(), sim._sensors
+        for feed in sorted({feed for each in self._wanted.values() for feed in each}, key=self._begun):
+            width = max(each.get(feed, 0) for each in self._wanted.values())
+            moment = (sim._engine.tick, sim._engine.edits)
+            is_due = now - self._begun(feed) > 1.0 / min(sensors[feed].rate_hz, _FASTEST) - 0.01
+            if is_due and self._made.get(feed, (0.0, None))[1] != moment:
+                self._made[feed], self._busy = (now, moment), True
+                return self._jobs.put(darkroom.Job.of(sim, feed, width))
+
+    def _begun(self, feed: str) -> float:
+        return self._made.get(feed, (0.0, None))[0]
+
+    def _carry(self) -> None:
+        answer: Any = "their process has ended"
+        with suppress(EOFError, OSError):
+            while (job := self._jobs.get()) is not None:
+                with suppress(OSError):
+                    self._pipe.send(job)
+                if isinstance(made := self._pipe.recv(), str):
+                    answer = made
+                    break
+                self._board.send(*made, replaces=job.sensor)
+                self._busy, self.count = False, self.count + 1
+        if not self._closing:
+            self._tell(f"The console's pictures have stopped: {answer.rstrip('.')}.")
+
+    def close(self) -> None:
+        self._closing = True
+        self._jobs.put(None)
+        self._process.kill()
+        self._process.join()
+        self._thread.join()
+        self._pipe.close()

@@ -1,0 +1,180 @@
+"""The station from one mission to the next: the start screen, loading, the mission and its result."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from halocline._bridges.base import Bridge
+from halocline._console.operator.desk import Desk
+from halocline._console.operator.feeds import Feeds
+from halocline._console.operator.offers import Choice, Recipe, offers_for, read_choice
+from halocline._console.operator.switchboard import Switchboard
+from halocline._console.pages import page_files
+from halocline._console.scene.packing import scene_files
+from halocline._console.serving import WebServer
+from halocline._device import kernels_are_cached
+from halocline._errors import HaloclineError
+from halocline._recording.recorder import Recorder
+from halocline._runner.run import Run
+from halocline._sensors.camera import Imager
+from halocline._sensors.sonar.imaging import ImagingSonar
+from halocline._sim.kinematic import Kinematics
+from halocline._sim.prepare import Prepared
+from halocline._sim.simulation import Simulation
+
+_MOST_LAG = 0.5
+"""After a longer stall the vehicle would shoot ahead of the operator's hands [s]."""
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """What the command line lends the station."""
+
+    tell: Callable[[str], None]
+    bridges: Callable[[Simulation, str | None, Callable[[str], None]], list[Bridge]]
+    """The others, given the address of a rosbridge server to join and a way to tell of things."""
+    folder: Callable[[str], Path]
+    """For the next run of the scenario of this name."""
+    progress: Callable[[Run], AbstractContextManager[Callable[[Run], None]]]
+
+
+@dataclass(frozen=True)
+class Flight:
+    name: str
+    summary: dict[str, Any]
+    folder: Path
+
+
+class _Loaded:
+    """A simulation with all that the station adds to it. It is kept for as long as the choices stay the same."""
+
+    def __init__(self, recipe: Recipe, prepared: Prepared | None, device: Any, feeds: Feeds) -> None:
+        self.recipe, self.feeds = recipe, feeds
+        self.sim = Simulation(prepared or recipe.prepare(), 1, device)
+        self.kinematics = Kinematics(self.sim._engine)
+        self.files = scene_files(self.sim, twin=False)
+
+
+class Station:
+    def __init__(self, given: Recipe, device: Any, port: int | None, terminal: Terminal) -> None:
+        self._given, self._device, self._terminal = given, device, terminal
+        self._prepared: Prepared | None = given.prepare()
+        self._offers = offers_for(given, self._prepared)
+        self._board, self._pages = Switchboard(), page_files("operator")
+        self._server = WebServer(port, "--console-port", self._board.attend)
+        self._server.files, self.url = self._pages, self._server.url
+        self._loaded: _Loaded | None = None
+        self._numbers = itertools.count(1)
+        self._run: Run | None = None
+        self._stopped_by: str | None = None
+
+    @property
+    def stopped_by(self) -> str | None:
+        return self._stopped_by
+
+    @stopped_by.setter
+    def stopped_by(self, reason: str) -> None:
+        self._stopped_by = reason
+        if self._run is not None:
+            self._run.stopped_by = self._run.stopped_by or reason
+
+    @contextmanager
+    def serving(self, seconds: float | None, join: str | None) -> Iterator[Iterator[Flight]]:
+        """Each mission as it ends. The arguments are what the start screen first shows."""
+        seconds = seconds or self._offers[0].time_limit
+        self._asked: dict[str, Any] = {"scenario": 0, "model": None, "seconds": seconds, "join": join}
+        self._show_start()
+        try:
+            with self._server:
+                yield self._flights()
+        finally:
+            self._unload()
+
+    def _show_start(self, error: str | None = None) -> None:
+        self._board.show("start", offers=[each.shown() for each in self._offers], asked=self._asked, error=error)
+
+    def _tell(self, text: str) -> None:
+        self._terminal.tell(text)
+        self._board.note(text)
+
+    def _flights(self) -> Iterator[Flight]:
+        while (choice := self._wait_for_start()) is not None:
+            try:
+                flight = self._fly(choice)
+            except HaloclineError as error:
+                self._terminal.tell(str(error))
+                self._show_start(str(error))
+                continue
+            finally:
+                self._run = None
+            if flight is not None:
+                self._show_result(flight)
+                yield flight
+
+    def _wait_for_start(self) -> Choice | None:
+        while not self._stopped_by:
+            for _, order in self._board.orders():
+                if order["do"] == "back":
+                    self._show_start()
+                elif order["do"] in ("start", "restart"):
+                    try:
+                        choice = read_choice(asked := order if order["do"] == "start" else self._asked, self._offers)
+                    except HaloclineError as error:
+                        self._show_start(str(error))
+                        continue
+                    self._asked = {key: asked.get(key) for key in self._asked}
+                    return choice
+            time.sleep(0.02)
+        return None
+
+    def _load(self, recipe: Recipe) -> _Loaded:
+        if self._loaded is not None and self._loaded.recipe == recipe:
+            self._loaded.sim.reset()
+            return self._loaded
+        self._unload()
+        prepared, self._prepared = self._prepared if recipe == self._given else None, None
+        feeds = Feeds(recipe, str(self._device), self._board, self._tell)
+        try:
+            self._loaded = _Loaded(recipe, prepared, self._device, feeds)
+        except BaseException:
+            feeds.close()
+            raise
+        return self._loaded
+
+    def _unload(self) -> None:
+        if self._loaded is not None:
+            self._loaded.feeds.close()
+            self._loaded = None
+
+    def _fly(self, choice: Choice) -> Flight | None:
+        name, terminal = choice.offer.name, self._terminal
+        self._board.show("loading", name=name, compiling=not kernels_are_cached())
+        loaded = self._load(choice.recipe)
+        sim, about = loaded.sim, {"name": name, "number": next(self._numbers)}
+        desk = Desk(self._board, loaded.feeds, loaded.kinematics, choice.offer.vehicle or 0, about)
+        self._run = run = Run(sim, choice.duration, True, [*terminal.bridges(sim, choice.join, self._tell), desk])
+        run.most_lag = _MOST_LAG
+        if not any(each.strip().lower().startswith("recording.camera_rate_hz") for each in choice.recipe.settings):
+            run.unrecorded = {each for each in sim._sensors.values() if isinstance(each, Imager | ImagingSonar)}
+        run.warm_up()
+        if self._stopped_by:
+            return None
+        self._server.files = self._pages | loaded.files
+        recorder = Recorder(folder := terminal.folder(name), sim)
+        with run.connected(), terminal.progress(run) as show:
+            run.play(recorder, show)
+        self._board.show("saving")
+        from halocline._runner.outputs import finish
+
+        return Flight(name, finish(run, recorder, name, choice.recipe.settings), folder)
+
+    def _show_result(self, flight: Flight) -> None:
+        if flight.summary["stopped_by"] == "operator":
+            return self._show_start()
+        report = flight.folder / "report.html"
+        self._server.files = self._pages | ({"report.html": report.read_bytes()} if report.is_file() else {})
+        self._board.show("result", summary=flight.summary, folder=str(flight.folder), has_report=report.is_file())

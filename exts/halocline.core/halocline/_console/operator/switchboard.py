@@ -1,0 +1,107 @@
+"""The pages that are open, and what passes between them and the stepping thread, which never waits for one."""
+
+import asyncio
+import json
+import struct
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from websockets.exceptions import ConnectionClosed
+
+MOST_PAGES = 8
+_MOST_WAITING = 500
+"""Messages, either way. A page that falls further behind is dropped, and connects again."""
+_GAP = 0.002
+"""The least time between two of a page's messages [s]."""
+
+Message = dict[str, Any]
+
+
+def framed(head: Message, body: bytes = b"") -> bytes:
+    """The length of the JSON, the JSON, and the body, which starts at a multiple of four bytes."""
+    text = json.dumps(head, separators=(",", ":"), allow_nan=False).encode()
+    text += b" " * (-len(text) % 4)
+    return struct.pack("<I", len(text)) + text + body
+
+
+class Page:
+    def __init__(self) -> None:
+        self.outbox: dict[object, bytes] = {}
+        self.news = asyncio.Event()
+
+
+class Switchboard:
+    """A page's coming and going reach the stepping thread as the orders `hello` and `goodbye`."""
+
+    def __init__(self) -> None:
+        self._pages: set[Page] = set()
+        self._orders: deque[tuple[Page, Message]] = deque()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self.screen: Message = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._pages)
+
+    def orders(self) -> Iterator[tuple[Page, Message]]:
+        for _ in range(len(self._orders)):
+            yield self._orders.popleft()
+
+    def show(self, screen: str, **content: Any) -> None:
+        """On every page, now or when it opens."""
+        self.screen = {"type": "screen", "screen": screen, **content}
+        self.send(self.screen)
+
+    def note(self, text: str, to: Page | None = None) -> None:
+        self.send({"type": "note", "text": text}, to=to)
+
+    def send(self, head: Message, body: bytes = b"", replaces: str | None = None, to: Page | None = None) -> None:
+        """A message that `replaces` takes the place of the last of that name, if that is still waiting."""
+        if self._pages and self._loop is not None:
+            self._loop.call_soon_threadsafe(self._post, framed(head, body), replaces or object(), to)
+
+    def _post(self, frame: bytes, key: object, to: Page | None) -> None:
+        for page in self._pages if to is None else [to]:
+            page.outbox[key] = frame
+            page.news.set()
+
+    async def attend(self, connection: Any) -> None:
+        if len(self._pages) >= MOST_PAGES:
+            return await connection.close(1013, f"{MOST_PAGES} pages are open already.")
+        self._loop, page = asyncio.get_running_loop(), Page()
+        self._pages.add(page)
+        self._post(framed(self.screen), object(), page)
+        self._orders.append((page, {"do": "hello"}))
+        writing = asyncio.create_task(self._write(page, connection))
+        try:
+            with suppress(ConnectionClosed):
+                async for text in connection:
+                    self._orders.append((page, _parsed(text)))
+                    await asyncio.sleep(_GAP)
+                    while len(self._orders) > _MOST_WAITING and connection.close_code is None:
+                        await asyncio.sleep(0.05)
+        finally:
+            self._pages.discard(page)
+            self._orders.append((page, {"do": "goodbye"}))
+            writing.cancel()
+
+    async def _write(self, page: Page, connection: Any) -> None:
+        with suppress(ConnectionClosed):
+            while True:
+                await page.news.wait()
+                page.news.clear()
+                while page.outbox:
+                    sending = asyncio.ensure_future(connection.send(page.outbox.pop(next(iter(page.outbox)))))
+                    sending.add_done_callback(lambda done: done.cancelled() or done.exception())
+                    while not (await asyncio.wait([sending], timeout=1.0))[0]:
+                        if len(page.outbox) > _MOST_WAITING:
+                            return connection.transport.abort()
+
+
+def _parsed(text: str | bytes) -> Message:
+    with suppress(ValueError, RecursionError):
+        order = json.loads(text)
+        if isinstance(order, dict) and isinstance(order.get("do"), str) and order["do"] not in ("hello", "goodbye"):
+            return order
+    return {"do": "nonsense"}

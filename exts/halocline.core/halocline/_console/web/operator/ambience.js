@@ -1,0 +1,51 @@
+// The sound of being under water, made of noise: a swell, the thrusters' hum, and a bubble now and then.
+
+const VOLUME = 0.5;
+
+export class Ambience {
+  constructor() {
+    this.muted = false;
+  }
+
+  /** A browser makes no sound until someone has touched the page. */
+  start() {
+    const context = new AudioContext();
+    const buffer = context.createBuffer(1, 4 * context.sampleRate, context.sampleRate);
+    buffer.copyToChannel(Float32Array.from({ length: buffer.length }, () => 2 * Math.random() - 1), 0);
+    const noise = new AudioBufferSourceNode(context, { buffer, loop: true });
+    const band = new BiquadFilterNode(context, { type: "lowpass", frequency: 220, Q: 2 });
+    const swell = new OscillatorNode(context, { frequency: 0.13 });
+    this.motor = new OscillatorNode(context, { type: "triangle", frequency: 70 });
+    this.hum = new GainNode(context, { gain: 0 });
+    this.output = new GainNode(context, { gain: 0 });
+    swell.connect(new GainNode(context, { gain: 70 })).connect(band.frequency);
+    noise.connect(band).connect(this.output).connect(context.destination);
+    this.motor.connect(this.hum).connect(this.output);
+    for (const source of [noise, swell, this.motor]) source.start();
+    this.context = context;
+  }
+
+  /** About ten times a second. `thrust` is from 0 to 1. */
+  play(submerged, thrust) {
+    const audible = submerged && !this.muted;
+    if (!this.context && audible && navigator.userActivation?.hasBeenActive) this.start();
+    if (!this.context) return;
+    const ease = (parameter, value) => parameter.setTargetAtTime(value, this.context.currentTime, 0.12);
+    ease(this.output.gain, audible * VOLUME);
+    ease(this.hum.gain, 0.12 * thrust);
+    ease(this.motor.frequency, 70 + 160 * thrust);
+    if (audible && Math.random() < 0.04) this.bubble();
+  }
+
+  /** One rings at a pitch set by its size, which rises as it does. */
+  bubble() {
+    const { context } = this;
+    const [now, frequency] = [context.currentTime, 350 + 900 * Math.random()];
+    const [tone, fade] = [new OscillatorNode(context, { frequency }), new GainNode(context, { gain: 0 })];
+    tone.frequency.setValueAtTime(frequency, now).exponentialRampToValueAtTime(1.7 * frequency, now + 0.12);
+    fade.gain.setValueAtTime(0, now).linearRampToValueAtTime(0.05, now + 0.005).setTargetAtTime(0, now + 0.005, 0.025);
+    tone.connect(fade).connect(this.output);
+    tone.start(now);
+    tone.stop(now + 0.2);
+  }
+}

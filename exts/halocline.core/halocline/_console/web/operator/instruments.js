@@ -1,0 +1,96 @@
+// The figures, the dials and the warning lamps.
+
+import { byId, element, setText } from "../shared/dom.js";
+import { clock } from "./lobby.js";
+
+const DEGREES = 180 / Math.PI;
+const fixed = (value, digits) => (value === null ? "–" : (+value.toFixed(digits) + 0).toFixed(digits).replace("-", "−"));
+const sided = (degrees, sides) => `${Math.abs(degrees).toFixed(6)}° ${sides[+(degrees < 0)]}`;
+
+/** The id, the title, the unit, the text and the class of each. */
+const FIGURES = [
+  ["depth", "Depth", "m", (now) => fixed(now.depth, 2), "large"],
+  ["altitude", "Altitude", "m", (now) => fixed(now.altitude, 2), "large"],
+  ["speed", "Speed", "m/s", (now) => fixed(now.speed, 2)],
+  ["angular-speed", "Angular speed", "°/s", (now) => fixed(now.angular_speed * DEGREES, 1)],
+  ["acceleration", "Acceleration", "m/s²", (now) => fixed(now.acceleration, 2)],
+  ["station", "From station", "m", (now) => fixed(now.station_distance, 1)],
+  ["temperature", "Temperature", "°C", (now) => fixed(now.temperature, 1)],
+  ["pressure", "Pressure", "kPa", (now) => fixed(now.pressure / 1000, 1)],
+  ["battery", "Battery", "%", (now) => fixed(100 * now.battery, 1)],
+  ["supply", "Supply", "", (now) => `${fixed(now.voltage, 1)} V  ${fixed(now.current, 0)} A`],
+  ["position", "East, north, up", "m", (now) => now.position.map((each) => fixed(each, 2)).join(",  "), "wide"],
+  ["fix", "Latitude, longitude", "", (now) => `${sided(now.latitude, "NS")}, ${sided(now.longitude, "EW")}`, "wide"],
+];
+const WARNINGS = ["range_warning", "proximity_warning", "collision_warning"];
+
+function shape(tag, attributes, ...children) {
+  const made = document.createElementNS(byId("compass").namespaceURI, tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+function drawCompass() {
+  const marks = Array.from({ length: 36 }, (_, n) => {
+    const transform = `rotate(${10 * n})`;
+    if (n % 9 === 0) return shape("text", { transform, y: -37 }, "NESW"[n / 9]);
+    return shape("path", { transform, d: `M0 -44v${n % 3 ? 3 : 7}`, stroke: "#5f7f8e" });
+  });
+  const rose = shape("g", {}, ...marks);
+  const reading = shape("text", { class: "reading", id: "heading" });
+  const pointer = shape("path", { d: "M-5 -50h10l-5 7z", fill: "#4fd1e0" });
+  byId("compass").replaceChildren(shape("circle", { r: 47, fill: "#0e2634" }), rose, reading, pointer);
+  return (heading) => {
+    rose.setAttribute("transform", `rotate(${(-heading).toFixed(1)})`);
+    setText(reading, `${String(Math.round(heading) % 360).padStart(3, "0")}°`);
+  };
+}
+
+function drawHorizon() {
+  const ball = shape(
+    "g",
+    {},
+    shape("path", { d: "M-150 -150h300v150h-300z", fill: "#1d6a8a" }),
+    shape("path", { d: "M-150 0h300v150h-300z", fill: "#0e2634" }),
+    shape("path", { d: "M-150 0h300M-9 -15h18M-15 -30h30M-9 15h18M-15 30h30", stroke: "#93b0bd" }),
+  );
+  const rim = shape("clipPath", { id: "rim" }, shape("circle", { r: 47 }));
+  const wings = shape("path", { d: "M-30 0h20l10 7l10 -7h20", fill: "none", stroke: "#ffc457", "stroke-width": 2.5 });
+  byId("horizon").replaceChildren(rim, shape("g", { "clip-path": "url(#rim)" }, ball), wings);
+  // A positive pitch is nose down, and a positive roll is right side down.
+  return (roll, pitch) => ball.setAttribute("transform", `rotate(${(-roll).toFixed(1)}) translate(0 ${(-pitch).toFixed(1)})`);
+}
+
+export class Instruments {
+  constructor(fittings) {
+    this.fittings = fittings;
+    this.gates = fittings.tasks.flatMap((task, number) => (task.type === "pass" ? [number] : []));
+    const figure = ([id, title, unit, , kind]) => {
+      const value = element("dd", {}, element("span", { id }), element("small", {}, unit));
+      return element("div", { class: kind ?? "" }, element("dt", { class: "caption", id: `${id}-title` }, title), value);
+    };
+    byId("figures").replaceChildren(...FIGURES.map(figure));
+    [this.showHeading, this.showAttitude] = [drawCompass(), drawHorizon()];
+    setText(byId("name"), fittings.name);
+    byId("left").parentNode.hidden = fittings.end_time === null;
+    byId("gates").parentNode.hidden = !this.gates.length;
+    byId("score").parentNode.hidden = !fittings.tasks.length;
+  }
+
+  show(now, medium) {
+    const dry = medium === "air" || medium === "ground";
+    setText(byId("depth-title"), dry ? "Height" : "Depth");
+    setText(byId("station-title"), this.fittings.has_station ? "From station" : "From start");
+    const shown = dry ? { ...now, depth: now.position[2] } : now;
+    for (const [id, , , text] of FIGURES) setText(byId(id), text(shown));
+    for (const id of WARNINGS) byId(id).classList.toggle("lit", now[id]);
+    const [roll, pitch, yaw] = now.rpy.map((angle) => angle * DEGREES);
+    this.showHeading((450 - yaw) % 360);
+    this.showAttitude(roll, pitch);
+    setText(byId("clock"), clock(now.time));
+    setText(byId("left"), clock(Math.ceil(this.fittings.end_time - now.time)));
+    setText(byId("gates"), `${this.gates.filter((number) => now.done[number]).length} / ${this.gates.length}`);
+    setText(byId("score"), `${now.score} / ${this.fittings.max_score}`);
+  }
+}
