@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from halocline._errors import InputError
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# A worker of `_jobs` is told its share.
+CORES = int(os.environ.get("_HALOCLINE_CORES", CORES))
 _WARP_VERSION = tuple(int(part) for part in wp.__version__.split(".")[:2])
 _SMALLEST_SLICE = 2048
 _MOST_QUERIES = 256

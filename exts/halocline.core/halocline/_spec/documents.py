@@ -10,6 +10,7 @@ import yaml
 
 from halocline._errors import InputError
 from halocline._spec.schema import Place, describe, is_list, mapping
+from halocline._spec.whereabouts import located, note
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1_000_000
@@ -83,6 +84,7 @@ def _check_expanded_size(root: Any, source: str) -> None:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    note(path := located(path))
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: is not a regular file.")
@@ -107,7 +109,7 @@ def decode_text(data: bytes) -> str:
 
 def read_document(path: Path, source: str | None = None) -> tuple[dict[str, Any], Place]:
     """A versioned settings file, without its `version` key, and the place that it came from."""
-    place = Place(source or str(path), path.parent)
+    place = Place(source or str(path), located(path).parent)
     text = decode_text(read_bytes(path, MAX_BYTES)).replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
     return without_version(parse_yaml(text, place.source), place), place
 
@@ -143,13 +145,16 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 def find_file(name: str, place: Place) -> Path:
     """The file that a setting names, relative to the file that names it."""
     for spelling in (name, name.replace("\\", "/")):
-        if is_file(path := place.folder / spelling):
+        if is_file(path := located(place.folder / spelling)):
             return path
     place.fail(f"names a file that does not exist: {place.folder / name}")
 
 
 def is_file(path: Path) -> bool:
     try:
-        return path.is_file()
+        found = located(path).is_file()
     except OSError:
         return False
+    if found:
+        note(path)
+    return found
