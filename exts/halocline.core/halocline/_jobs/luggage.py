@@ -13,7 +13,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from halocline._errors import InputError
@@ -33,18 +33,33 @@ class Parcel:
     contents: dict[str, bytes]
 
 
-@dataclass
 class Luggage:
-    files: list[Path] = field(default_factory=list)
-    """Absolute, but with their links and `..` as they were spelt."""
+    def __init__(self) -> None:
+        self._stamps: dict[Path, tuple[int, int]] = {}
+        self._digests: dict[Path, bytes] = {}
 
+    def add(self, path: Path) -> None:
+        self._stamps[path.absolute()], self._digests[path.absolute()] = _stamp(path), _digest(path)
+
+    @property
+    def files(self) -> list[Path]:
+        """Absolute, but with their links and `..` as they were spelt."""
+        return list(self._digests)
+
+    @property
     def digest(self) -> str:
-        """Of what the files hold, wherever they are."""
-        digests = set()
-        for path in self.files:
-            with path.open("rb") as file:
-                digests.add(hashlib.file_digest(file, "sha256").digest())
-        return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
+        """Of what the files held when they were added, wherever they are."""
+        return hashlib.sha256(b"".join(sorted(set(self._digests.values())))).hexdigest()
+
+    def changed(self) -> Path | None:
+        """A file that holds something else by now."""
+        for path, digest in self._digests.items():
+            try:
+                if _stamp(path) != self._stamps[path] and _digest(path) != digest:
+                    return path
+            except OSError:
+                return path
+        return None
 
     def parcel(self) -> Parcel:
         sizes = {path.resolve(): path.stat().st_size for path in self.files}
@@ -67,7 +82,17 @@ def packing() -> Iterator[Luggage]:
         yield luggage
     named = [path.absolute() for path in noted]
     referred = [each for path in named if path.suffix.lower() in (*_LAYERS, ".usdz") for each in _referred_to(path)]
-    luggage.files = [path for path in dict.fromkeys(named + referred) if path.is_file()]
+    for path in filter(Path.is_file, dict.fromkeys(named + referred)):
+        luggage.add(path)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    return (status := path.stat()).st_mtime_ns, status.st_size
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _referred_to(path: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +30,15 @@ def free_memory() -> float:
     with suppress(OSError, ValueError):
         limits.append(int((_GROUP / "memory.max").read_text()))
     return min(limits)
+
+
+def peak_memory() -> float:
+    """The most that this process has held [bytes], or a guess where the system does not say."""
+    if sys.platform == "win32":
+        return 1e9
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def room_for(memory: float) -> int:
