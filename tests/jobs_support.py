@@ -34,4 +34,38 @@ def act(job):
     elif word == "raise":
         errors = {"input": InputError("a.yaml: no."), "diverge": DivergenceError("rov", 2.0), "bug": KeyError("k")}
         raise errors.get(value) or Awkward("a", "b")
-    return {"value": value, "pid": os.getpid(), "jobs": len(seen), "node": tempfile.gettempdir()}
+    where = {"pid": os.getpid(), "node": tempfile.gettempdir(), "gpus": os.environ.get("CUDA_VISIBLE_DEVICES")}
+    return {"value": value, "jobs": len(seen), **where}
+
+
+def view(scenario):
+    """What the first vehicle's sensors show, and what the scenario was made of."""
+    import halocline
+    from halocline import _device
+
+    sim = halocline.load(scenario)
+    sim.step(20)
+    rov = next(iter(sim.vehicles.values()))
+    readings = [sensor.read() for sensor in rov.sensors.values()]
+    arrays = [getattr(each, key) for each in readings for key in ("rgb", "depth", "intensity") if hasattr(each, key)]
+    return {"arrays": [each.tobytes() for each in arrays], "labels": sim.labels, "cores": _device.CORES}
+
+
+def share_of_cores(_):
+    from halocline._device import CORES
+
+    return CORES
+
+
+def square_by_a_new_kernel(count):
+    import warp as wp
+
+    from halocline._device import get_device
+
+    @wp.kernel(enable_backward=False)
+    def square(values: wp.array(dtype=int)):
+        values[wp.tid()] = wp.tid() * wp.tid()
+
+    values = wp.zeros(count, dtype=int, device=get_device("cpu"))
+    wp.launch(square, count, [values], device="cpu")
+    return values.numpy().tolist()

@@ -127,6 +127,11 @@ def cluster(hidden=(), nodes=2):
         yield made
 
 
+def told(stderr):
+    """Its lines, but for Ray's one warning that this network leads nowhere."""
+    return [line for line in stderr.splitlines() if "Failed to determine local IP" not in line]
+
+
 def wait_for(condition, seconds=300):
     """Its first true value."""
     deadline = time.monotonic() + seconds
@@ -134,3 +139,10 @@ def wait_for(condition, seconds=300):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False

@@ -14,11 +14,7 @@ _PATIENCE = 4.0
 """[s]"""
 _GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 """Ray speaks gRPC. This is HTTP/2's preface and an empty SETTINGS frame, which a server answers with its own."""
-_SETTINGS = {
-    "RAY_GCS_SERVER_REQUEST_TIMEOUT_SECONDS": "10",
-    "RAY_NUM_REDIS_GET_RETRIES": "2",
-    "RAY_BACKEND_LOG_LEVEL": "error",
-}
+_SETTINGS = {"RAY_GCS_SERVER_REQUEST_TIMEOUT_SECONDS": "10", "RAY_NUM_REDIS_GET_RETRIES": "2"}
 
 
 def import_ray() -> Any:
