@@ -124,9 +124,24 @@ def launch_on_all_cores(
             command.set_param_at_index(0, bounds[index])
             command.launch()
 
-    running = [_workers(os.getpid()).submit(work, command) for command in commands[1:]]
+    _together([partial(work, command) for command in commands])
+
+
+def run_on_all_cores(jobs: Sequence[Callable[[], None]]) -> None:
+    """Captured graphs that write to none of the same memory. Threads take them in turn."""
+    pending = iter(jobs)
+
+    def work() -> None:
+        for job in pending:
+            job()
+
+    _together([work] * min(CORES, len(jobs)))
+
+
+def _together(jobs: Sequence[Callable[[], None]]) -> None:
+    running = [_workers(os.getpid()).submit(job) for job in jobs[1:]]
     try:
-        work(commands[0])
+        jobs[0]()
     finally:
         for future in running:
             future.result()
@@ -201,9 +216,9 @@ def upload(struct: Any, rows: NDArray[Any], device: Any) -> Any:
     return wp.array(rows, dtype=struct, device=device) if rows.size else wp.empty(rows.shape, struct, device=device)
 
 
-def struct_array(struct: Any, count: int, device: Any, **columns: Any) -> Any:
+def struct_array(struct: Any, shape: int | tuple[int, ...], device: Any, **columns: Any) -> Any:
     """A device array of structs, filled field by field."""
-    rows = struct_rows(struct, count)
-    for name, values in columns.items() if count else ():
+    rows = struct_rows(struct, shape)
+    for name, values in columns.items() if rows.size else ():
         rows[name] = values
     return upload(struct, rows, device)

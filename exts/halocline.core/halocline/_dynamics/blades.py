@@ -15,7 +15,7 @@ STALLING = 0.15
 @wp.func
 def run_screws(model: Model, state: State, control: Control, sea: Sea, at: Situation, effort: Effort) -> Effort:
     """Thrust and torque go as the square of the shaft's speed, and fall linearly with the advance ratio."""
-    span = model.bodies[at.body].screws
+    span = model.bodies[at.row, at.body].screws
     for index in range(span.first, span.end):
         screw = model.screws[index]
         target = demand(model, state, control, at.env, at.body, screw.channel)
@@ -31,7 +31,7 @@ def run_screws(model: Model, state: State, control: Control, sea: Sea, at: Situa
 
         slip_b = slip_b + wp.cross(at.spin_b, screw.arm_b)
         advance = wp.dot(slip_b, screw.direction_b)
-        loading = bite * wp.abs(speed)
+        loading = bite * wp.abs(speed) * model.strengths[at.row, screw.channel]
         thrust = loading * (
             screw.thrust[0] * speed * wp.where(speed < 0.0, screw.astern, 1.0) + screw.thrust[1] * advance
         )
@@ -54,7 +54,7 @@ def lift_and_drag(fin: Fin, attack: float) -> wp.vec2:
 
 @wp.func
 def run_fins(model: Model, state: State, control: Control, sea: Sea, at: Situation, effort: Effort) -> Effort:
-    span = model.bodies[at.body].fins
+    span = model.bodies[at.row, at.body].fins
     for index in range(span.first, span.end):
         fin = model.fins[index]
         angle = state.fin_angles[at.env, index]

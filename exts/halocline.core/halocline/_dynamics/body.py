@@ -72,6 +72,11 @@ class Body:
         return min(self.volume, self.model.mass / self.water.density)
 
     @property
+    def is_boat(self) -> bool:
+        """Whether it floats with a good part of it out of the water."""
+        return self.resting_volume <= 0.9 * self.volume
+
+    @property
     def triangle_drag(self) -> bool:
         return self.model.linear_damping is None and self.model.quadratic_damping is None
 

@@ -19,6 +19,7 @@ from halocline._dynamics.types import (
     State,
     body_to_world,
     narrow,
+    row_of,
     times,
 )
 from halocline._geometry.queries import Scene, cast_fixed, everything, nearest_fixed
@@ -100,7 +101,7 @@ def make_contact(scene: Scene, path: Path, sphere: Sphere, hit: Hit, last_impuls
 @wp.func
 def find_contacts(model: Model, state: ContactState, scene: Scene, env: int, index: int, path: Path) -> int:
     """Update the clearances, list the contacts in `state.active`, and return how many there are."""
-    body = model.bodies[index]
+    body = model.bodies[row_of(model, env), index]
     record = state.records[env, index]
     needed = path.travel + MARGIN
     around = nearest_fixed(scene, path.position, 0.0, body.reach + needed + LOOK_AHEAD).distance
@@ -223,7 +224,7 @@ def recorded(record: ContactRecord, pressing: bool, close: bool, tick: wp.int64,
 @wp.kernel
 def collide(model: Model, state: State, control: Control, contact_state: ContactState, scene: Scene) -> None:
     env, index = wp.tid()
-    body = model.bodies[index]
+    body = model.bodies[row_of(model, env), index]
     proposal = state.proposals[env, index]
     motion = state.motion[env, index]
     path = Path()

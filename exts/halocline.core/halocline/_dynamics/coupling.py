@@ -93,7 +93,7 @@ def adopt(model: Model, state: State, solver: Solver, stepped: bool) -> None:
     motion.origin = widen(triple(solver.transforms, index, 0)) - solver.origin
     motion.position = motion.origin
     if index < solver.vehicles:
-        motion.position += wp.quat_rotate(motion.orientation, widen(model.bodies[index].center_of_mass_b))
+        motion.position += wp.quat_rotate(motion.orientation, widen(model.bodies[0, index].center_of_mass_b))
     motion.velocity = triple(solver.velocities, index, 0)
     if not stepped and state.tick[0] == wp.int64(0) and index < solver.vehicles:
         motion.velocity -= fallen(solver.links[index], motion.velocity, float(model.dt))
@@ -133,7 +133,7 @@ def guessed(solver: Solver, link: Link, tick: wp.int64, dt: float) -> Pair:
 def push(model: Model, state: State, control: Control, sea: Sea, solver: Solver) -> None:
     index = wp.tid()
     dt = float(model.dt)
-    body = model.bodies[index]
+    body = model.bodies[0, index]
     link = solver.links[index]
     motion = state.motion[0, index]
     rotation = body_to_world(motion)
@@ -179,7 +179,7 @@ def recover(model: Model, state: State, solver: Solver) -> None:
     tick = state.tick[0] + wp.int64(1)
     motion = state.motion[0, index]
     if index < solver.vehicles:
-        body = model.bodies[index]
+        body = model.bodies[0, index]
         link = solver.links[index]
         rotation = body_to_world(motion)
         to_body = wp.transpose(rotation)
@@ -219,7 +219,7 @@ def lands(model: Model, state: State, solver: Solver, index: int, solid: int, no
     if solid < solver.vehicles:
         velocity -= solver.links[solid].before.linear
     normal_b = wp.transpose(body_to_world(state.motion[0, index])) * normal
-    return is_landing(model.bodies[index], normal_b, -wp.dot(velocity, normal))
+    return is_landing(model.bodies[0, index], normal_b, -wp.dot(velocity, normal))
 
 
 @wp.kernel
@@ -228,7 +228,7 @@ def note_touches(
 ) -> None:
     """The solver has pushed a body, and a solid is there: so that is what it has touched."""
     index = wp.tid()
-    body = model.bodies[index]
+    body = model.bodies[0, index]
     motion = state.motion[0, index]
     link = solver.links[index]
     position = narrow(motion.position)

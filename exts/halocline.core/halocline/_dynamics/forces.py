@@ -5,7 +5,18 @@ import warp as wp
 from halocline._dynamics.blades import run_fins, run_screws
 from halocline._dynamics.hull import feels_even_flow, is_airborne, needs_triangles
 from halocline._dynamics.thrusters import discharge, run_thrusters
-from halocline._dynamics.types import Control, HullLoad, HullModel, Model, Pair, Situation, State, body_to_world, narrow
+from halocline._dynamics.types import (
+    Control,
+    HullLoad,
+    HullModel,
+    Model,
+    Pair,
+    Situation,
+    State,
+    body_to_world,
+    narrow,
+    row_of,
+)
 from halocline._dynamics.wind import wind_now, with_windage
 from halocline._frames import GRAVITY
 from halocline._ocean.waves import Sea, flow_acceleration, flow_at
@@ -44,13 +55,16 @@ def sum_chunks(state: State, hull: HullModel, env: int) -> HullLoad:
         load.drag.angular += part.drag.angular
         load.stiffness += part.stiffness
         load.volume += part.volume
+    load.drag.linear = load.drag.linear * hull.drag_factor
+    load.drag.angular = load.drag.angular * hull.drag_factor
+    load.stiffness *= hull.drag_factor
     return load
 
 
 @wp.func
 def drive(model: Model, state: State, control: Control, sea: Sea, at: Situation) -> Pair:
     """Advance one body's actuators and battery by a step, and return their wrench with the wind's."""
-    body = model.bodies[at.body]
+    body = model.bodies[at.row, at.body]
     effort = run_thrusters(model, state, control, sea, at, state.traction[at.env, at.body])
     if body.screws.end > body.screws.first:
         effort = run_screws(model, state, control, sea, at, effort)
@@ -66,8 +80,9 @@ def drive(model: Model, state: State, control: Control, sea: Sea, at: Situation)
 
 @wp.func
 def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int, index: int) -> Forces:
-    body = model.bodies[index]
-    hull = model.hulls[index]
+    row = row_of(model, env)
+    body = model.bodies[row, index]
+    hull = model.hulls[row, index]
     motion = state.motion[env, index]
     position = narrow(motion.position)
     rotation = body_to_world(motion)
@@ -79,6 +94,7 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
         flow = flow_at(sea, position)
         water_velocity = flow.velocity
         water_acceleration = flow_acceleration(sea, position, flow.depth)
+    water_velocity += model.currents[row]
 
     load = HullLoad()
     if needs_triangles(hull, motion, sea):
@@ -91,6 +107,7 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
         lift = hull.volume * (wp.vec3(0.0, 0.0, GRAVITY) + water_acceleration)
         moment = wp.cross(rotation * hull.center_of_buoyancy_b, lift)
         wetness = 1.0
+    moment += wp.cross(rotation * hull.buoyancy_shift_b, lift)
     force = sea.density * (lift + load.drag.linear) - wp.vec3(0.0, 0.0, body.mass * GRAVITY)
     torque = sea.density * (moment + load.drag.angular)
 
@@ -99,6 +116,7 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
     quadratic = body.quadratic_damping
     at = Situation()
     at.env = env
+    at.row = row
     at.body = index
     at.position = position
     at.rotation = rotation

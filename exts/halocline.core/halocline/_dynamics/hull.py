@@ -2,7 +2,17 @@
 
 import warp as wp
 
-from halocline._dynamics.types import HullLoad, HullModel, HullPoint, Model, Motion, State, body_to_world, narrow
+from halocline._dynamics.types import (
+    HullLoad,
+    HullModel,
+    HullPoint,
+    Model,
+    Motion,
+    State,
+    body_to_world,
+    narrow,
+    row_of,
+)
 from halocline._frames import GRAVITY
 from halocline._ocean.waves import Sea, flow_at, still_level
 
@@ -37,10 +47,12 @@ def wet_vertices(model: Model, state: State, sea: Sea) -> None:
     env, index = wp.tid()
     chunk = model.chunks[index]
     motion = state.motion[env, chunk.body]
-    if not needs_triangles(model.hulls[chunk.body], motion, sea):
+    row = row_of(model, env)
+    if not needs_triangles(model.hulls[row, chunk.body], motion, sea):
         return
     rotation = wp.quat_to_matrix(motion.orientation)
     spin = body_to_world(motion) * motion.spin_b
+    velocity = motion.velocity - model.currents[row]
     for vertex in range(chunk.vertices.first, chunk.vertices.end):
         point = HullPoint()
         point.arm = rotation * model.vertices_b[vertex]
@@ -52,7 +64,7 @@ def wet_vertices(model: Model, state: State, sea: Sea) -> None:
             point.head += wp.float64(flow.wave_head)
             point.depth = flow.depth
             water = flow.velocity
-        point.slip = motion.velocity + wp.cross(spin, narrow(point.arm)) - water
+        point.slip = velocity + wp.cross(spin, narrow(point.arm)) - water
         state.hull_points[env, vertex] = point
 
 
@@ -119,11 +131,12 @@ def add_wet_triangle(
 def load_faces(model: Model, state: State, sea: Sea) -> None:
     env, index = wp.tid()
     chunk = model.chunks[index]
-    hull = model.hulls[chunk.body]
+    row = row_of(model, env)
+    hull = model.hulls[row, chunk.body]
     motion = state.motion[env, chunk.body]
     if not needs_triangles(hull, motion, sea):
         return
-    skin = skin_friction(wp.length(motion.velocity - sea.current), 2.0 * hull.radius)
+    skin = skin_friction(wp.length(motion.velocity - sea.current - model.currents[row]), 2.0 * hull.radius)
     load = HullLoad()
     for face in range(chunk.faces.first, chunk.faces.end):
         corners = model.faces[face]

@@ -13,6 +13,7 @@ from halocline._dynamics.types import (
     SpatialMatrix,
     State,
     body_to_world,
+    row_of,
     times,
     widen,
 )
@@ -85,7 +86,7 @@ def mid_step_rate(body: BodyModel, forces: Forces, inverse: SpatialMatrix, motio
 def accelerate(model: Model, state: State, control: Control, sea: Sea) -> None:
     env, index = wp.tid()
     dt = float(model.dt)
-    body = model.bodies[index]
+    body = model.bodies[row_of(model, env), index]
     motion = state.motion[env, index]
     forces = sum_forces(model, state, control, sea, env, index)
     proposal = Proposal()
@@ -131,7 +132,8 @@ def advance(model: Model, state: State) -> None:
     spin_b = settled(state.proposals[env, index].spin_b)
     if state.diverged[env, index] == wp.int64(0):
         if wp.length(velocity) < FASTEST and wp.length(spin_b) * float(model.dt) < WIDEST_TURN:
-            motion = moved(motion, velocity, spin_b, model.bodies[index].center_of_mass_b, model.dt)
+            center_of_mass_b = model.bodies[row_of(model, env), index].center_of_mass_b
+            motion = moved(motion, velocity, spin_b, center_of_mass_b, model.dt)
             state.motion[env, index] = motion
         else:
             state.diverged[env, index] = tick

@@ -25,7 +25,17 @@ from halocline._dynamics.contact import (
     velocity_at,
     within_friction,
 )
-from halocline._dynamics.types import ContactState, Control, Model, Pair, SpatialMatrix, State, body_to_world, narrow
+from halocline._dynamics.types import (
+    ContactState,
+    Control,
+    Model,
+    Pair,
+    SpatialMatrix,
+    State,
+    body_to_world,
+    narrow,
+    row_of,
+)
 
 wp.set_module_options({"enable_backward": False})
 
@@ -92,7 +102,7 @@ def party_of(model: Model, state: State, control: Control, env: int, index: int)
     party.rotation = body_to_world(motion)
     party.twist_b.linear = wp.transpose(party.rotation) * proposal.velocity
     party.twist_b.angular = proposal.spin_b
-    party.travel = travel_of(party.twist_b, model.bodies[index].reach, float(model.dt))
+    party.travel = travel_of(party.twist_b, model.bodies[row_of(model, env), index].reach, float(model.dt))
     if control.held[env, index] == 0:
         party.mobility = proposal.mobility
     return party
@@ -109,7 +119,7 @@ def closing_velocity(meeting: Meeting, one: Party, two: Party) -> wp.vec3:
 @wp.func
 def find_meetings(model: Model, crowd: Crowd, env: int, index: int, other: int, tick: wp.int64, count: int) -> int:
     """Add one pair's to the `count` in `crowd.active`, and return how many that makes."""
-    body = model.bodies[index]
+    body = model.bodies[row_of(model, env), index]
     one = crowd.parties[env, index]
     two = crowd.parties[env, other]
     # A knock can spin the far side of a body faster than anything moved before.
@@ -191,8 +201,8 @@ def improve(model: Model, crowd: Crowd, env: int, slot: int) -> float:
     grip = held
     if wp.length_sq(sliding) > 1.0e-20:
         grip = held - sliding / joint_give(meeting, one, two, wp.normalize(sliding))
-    first = model.bodies[meeting.body]
-    second = model.bodies[meeting.other]
+    first = model.bodies[row_of(model, env), meeting.body]
+    second = model.bodies[row_of(model, env), meeting.other]
     grip = within_friction(grip, wp.min(first.friction, second.friction) * pressing)
     meeting.impulse = n * pressing + grip
     crowd.meetings[env, slot] = meeting
@@ -202,7 +212,7 @@ def improve(model: Model, crowd: Crowd, env: int, slot: int) -> float:
 @wp.func
 def improve_fixed(model: Model, contacts: ContactState, crowd: Crowd, env: int, index: int) -> float:
     """Go on with a body's contacts with the fixed solids, from where `collide` left them."""
-    body = model.bodies[index]
+    body = model.bodies[row_of(model, env), index]
     party = crowd.parties[env, index]
     start_b = party.twist_b
     for slot in range(2 * body.spheres.first, 2 * body.spheres.first + contacts.records[env, index].contacts):
@@ -247,8 +257,8 @@ def meet(model: Model, state: State, control: Control, contacts: ContactState, c
     room = float(wp.inf)
     for index in range(bodies):
         for other in range(bodies):
-            reach = model.bodies[index].reach
-            other_reach = model.bodies[other].reach
+            reach = model.bodies[row_of(model, env), index].reach
+            other_reach = model.bodies[row_of(model, env), other].reach
             free = control.held[env, index] + control.held[env, other] < 2
             if reach < other_reach or (reach == other_reach and index < other):
                 apart = wp.length(crowd.parties[env, index].position - crowd.parties[env, other].position)
@@ -280,7 +290,7 @@ def meet(model: Model, state: State, control: Control, contacts: ContactState, c
             proposal.spin_b = party.twist_b.angular
             state.proposals[env, index] = proposal
             record = contacts.records[env, index]
-            record.travelled += travel_of(party.twist_b, model.bodies[index].reach, dt)
+            record.travelled += travel_of(party.twist_b, model.bodies[row_of(model, env), index].reach, dt)
             contacts.records[env, index] = record
     for entry in range(count):
         meeting = crowd.meetings[env, crowd.active[env, entry]]

@@ -27,14 +27,14 @@ def spans(counts: Sequence[int]) -> list[tuple[int, int]]:
     return list(zip([0, *ends], ends, strict=False))
 
 
-def build_model(scenario: Scenario, bodies: Sequence[Body], harmless: np.ndarray | None, device: Any) -> Any:
-    """`harmless` is by body and prop; None means that there is nothing to touch."""
+def build_model(scenario: Scenario, bodies: Sequence[Body], harmless: np.ndarray | None, device: Any, rows: int) -> Any:
+    """`harmless` is by body and prop; None means that there is nothing to touch. The `rows` start out alike."""
     spheres = [np.zeros((0, 4)) if harmless is None else body.spheres for body in bodies]
     model = Model()
     model.dt = scenario.dt
     model.bodies = struct_array(
         BodyModel,
-        len(bodies),
+        (rows, len(bodies)),
         device,
         mass=[body.model.mass for body in bodies],
         inertia=[body.inertia for body in bodies],
@@ -54,6 +54,8 @@ def build_model(scenario: Scenario, bodies: Sequence[Body], harmless: np.ndarray
         center_of_windage_b=[body.center_of_windage - body.center_of_mass for body in bodies],
         feels_wind=[bool(body.model.windage or body.model.rotors) for body in bodies],
     )
+    model.strengths = wp.ones((rows, max(sum(body.actuators for body in bodies), 1)), dtype=float, device=device)
+    model.currents = wp.zeros(rows, dtype=wp.vec3, device=device)
     batteries = [body.model.battery or BENCH_SUPPLY for body in bodies]
     model.batteries = struct_array(
         Battery,
@@ -103,7 +105,7 @@ def _add_hulls(model: Any, bodies: Sequence[Body], device: Any) -> None:
     model.vertices_b = wp.array(vertices, dtype=wp.vec3d, device=device)
     model.hulls = struct_array(
         HullModel,
-        len(bodies),
+        model.bodies.shape,
         device,
         volume=[body.volume for body in bodies],
         solidity=[body.solidity for body in bodies],
@@ -112,5 +114,6 @@ def _add_hulls(model: Any, bodies: Sequence[Body], device: Any) -> None:
         radius=[np.linalg.norm(mesh.points, axis=1).max() for mesh in meshes],
         triangle_drag=[body.triangle_drag for body in bodies],
         radiation_time=[body.radiation_time for body in bodies],
+        drag_factor=1.0,
         chunks=spans(counts),
     )

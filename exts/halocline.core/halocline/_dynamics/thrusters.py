@@ -41,7 +41,7 @@ def discharge(power: Power, battery: Battery, watts: float, dt: float) -> Power:
 @wp.func
 def run_thrusters(model: Model, state: State, control: Control, sea: Sea, at: Situation, effort: Effort) -> Effort:
     volts = state.power[at.env, at.body].voltage
-    span = model.bodies[at.body].thrusters
+    span = model.bodies[at.row, at.body].thrusters
     for index in range(span.first, span.end):
         thruster = model.thrusters[index]
         command = demand(model, state, control, at.env, at.body, thruster.channel)
@@ -51,6 +51,7 @@ def run_thrusters(model: Model, state: State, control: Control, sea: Sea, at: Si
         output = wp.where(wp.length_sq(output - target) < 1.0e-12, target, output)
         state.outputs[at.env, index] = output
         wet = immersion(sea, at.position + at.rotation * thruster.arm_b, PROPELLER)
-        effort = with_force(effort, thruster.arm_b, thruster.direction_b * (output[0] * wet))
+        thrust = output[0] * wet * model.strengths[at.row, thruster.channel]
+        effort = with_force(effort, thruster.arm_b, thruster.direction_b * thrust)
         effort.watts += volts * output[1] * wp.lerp(DRY_CURRENT, 1.0, wet)
     return effort

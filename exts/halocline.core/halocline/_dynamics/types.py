@@ -1,4 +1,4 @@
-"""The arrays that the step works on. `Model` never changes, users write `Control`, and the step writes `State`.
+"""The arrays that the step works on. It only reads `Model`, users write `Control`, and it writes `State`.
 
 World positions are measured from the scene's origin, and lever arms from the centre of mass.
 A name that ends in _b is in the body frame.
@@ -71,6 +71,10 @@ class HullModel:
     """1 where there is no measured damping."""
     radiation_time: float
     """Damping by waves that the hull makes, as a share of its waterplane stiffness [s]."""
+    drag_factor: float
+    """On the triangles' drag."""
+    buoyancy_shift_b: wp.vec3
+    """From where the hull's shape would have the water's lift act, to where it does."""
     chunks: Span
 
 
@@ -184,9 +188,15 @@ class Battery:
 
 @wp.struct
 class Model:
+    """The first four arrays have one row, or one for each environment: see `row_of`."""
+
     dt: wp.float64
-    bodies: wp.array(dtype=BodyModel)
-    hulls: wp.array(dtype=HullModel)
+    bodies: wp.array2d(dtype=BodyModel)
+    hulls: wp.array2d(dtype=HullModel)
+    strengths: wp.array2d(dtype=float)
+    """By channel: a factor on what a thruster or a screw gives."""
+    currents: wp.array(dtype=wp.vec3)
+    """On top of the sea's. It does not carry the waves."""
     batteries: wp.array(dtype=Battery)
     chunks: wp.array(dtype=HullChunk)
     vertices_b: wp.array(dtype=wp.vec3d)
@@ -246,6 +256,7 @@ class Situation:
     """One body, as its actuators find it."""
 
     env: int
+    row: int
     body: int
     position: wp.vec3
     rotation: wp.mat33
@@ -374,6 +385,11 @@ class ContactState:
     """By environment, body and prop: the last tick of contact."""
     encounters: wp.array3d(dtype=wp.int64)
     """The same by environment, body and other body."""
+
+
+@wp.func
+def row_of(model: Model, env: int) -> int:
+    return wp.min(env, model.bodies.shape[0] - 1)
 
 
 @wp.func

@@ -6,7 +6,18 @@ That makes them forces, like thrust, so they roll the same whichever solver move
 import warp as wp
 
 from halocline._dynamics.commands import demand, followed
-from halocline._dynamics.types import Control, Effort, Model, State, Tyre, Wheel, body_to_world, narrow, with_force
+from halocline._dynamics.types import (
+    Control,
+    Effort,
+    Model,
+    State,
+    Tyre,
+    Wheel,
+    body_to_world,
+    narrow,
+    row_of,
+    with_force,
+)
 from halocline._geometry.queries import Scene, cast_fixed, everything, nearest_fixed
 from halocline._geometry.terrain import Hit
 
@@ -39,7 +50,7 @@ def roll(model: Model, state: State, control: Control, scene: Scene) -> None:
     motion = state.motion[env, index]
     rotation = body_to_world(motion)
     effort = Effort()
-    span = model.bodies[index].wheels
+    span = model.bodies[row_of(model, env), index].wheels
     for slot in range(span.first, span.end):
         wheel = model.wheels[slot]
         before = state.tyres[env, slot]

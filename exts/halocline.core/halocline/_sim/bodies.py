@@ -54,7 +54,7 @@ def _doubts(body: Body) -> Iterator[str]:
 def start_height(vehicle: VehicleSpec, water: WaterSpec) -> float:
     """For one that is given no position: afloat if it is a boat, and otherwise 2 m under."""
     body = with_blocks(bare_body(vehicle.model, water, f'vehicle "{vehicle.name}"')[0])
-    if body.resting_volume > 0.9 * body.volume:
+    if not body.is_boat:
         return water.level - 2.0
     return round(water.level - waterline_for(body.displacing_hull, body.resting_volume / body.solidity), 4)
 

@@ -29,11 +29,22 @@ _MOST_HULL_POINTS = 200_000_000
 
 
 class Engine:
-    """`movers` is how many bodies have a motion: the vehicles, and then any that only sensors need to know of."""
+    """`movers` is how many bodies have a motion: the vehicles, and then any that only sensors need to know of.
+
+    If it is `varied`, each environment has a row of the model to itself, which kernels outside the step may rewrite.
+    """
 
     def __init__(
-        self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water, envs: int, movers: int = 0
+        self,
+        scenario: Scenario,
+        bodies: Sequence[Body],
+        scene: RayScene,
+        water: Water,
+        envs: int,
+        movers: int = 0,
+        varied: bool = False,
     ) -> None:
+        self._rows = envs if varied else 1
         self.scenario, self.bodies, self.envs, self.device = scenario, bodies, envs, scene.device
         self.origin, self.tick = scene.origin, 0
         self.edits = 0
@@ -82,7 +93,8 @@ class Engine:
     def refit(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
         """Go on with the same vehicles in other water or among other solids. Props keep their numbers."""
         touchable = not scene.is_empty or self.motion.host.shape[1] > min(len(bodies), 1)
-        model = build_model(scenario, bodies, _harmless(scenario, scene) if touchable else None, self.device)
+        harmless = _harmless(scenario, scene) if touchable else None
+        model = build_model(scenario, bodies, harmless, self.device, self._rows)
         if self.envs * len(model.vertices_b) > _MOST_HULL_POINTS:
             raise InputError(
                 f"{self.envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices."
@@ -145,12 +157,17 @@ class Engine:
             Launch(advance, each, (self._model, self._state)),
         ]
         last = Launch(end_tick, (1,), (self._model, self._state, self._sea))
-        self._launches = [*(motion if self.bodies else []), last]
+        self.launches = [*(motion if self.bodies else []), last]
         self._graphs: dict[int, Callable[[], None]] = {}
 
     def prepare_steps(self) -> None:
         """Compile the kernels and capture the step. A simulation that is only looked at never pays for this."""
-        self._graphs = self._graphs or {block: capture(self._launches, self.device, block) for block in _BLOCKS}
+        self._graphs = self._graphs or {block: capture(self.launches, self.device, block) for block in _BLOCKS}
+
+    @property
+    def arrays(self) -> tuple[Any, Any, Any, Any]:
+        """The model, the state, the control and the contact state, for kernels that run between the `launches`."""
+        return self._model, self._state, self._control, self._contact
 
     def sampler_for(self, rate_hz: float) -> int:
         """A sensor samples at most once a step."""
@@ -212,12 +229,16 @@ class Engine:
             mirror.push()
         self.edits += 1
         if envs is None:
-            self.tick = 0
-            self._state.tick.zero_()
-            wp.copy(self._sea.phase, self._water.at(0.0).phase)
-            for index, period in enumerate(self._periods):
-                self.samplers.host[index] = (period, 1, 0, math.ceil(period - 1e-5))
-            self.samplers.push()
+            self.rewind()
+
+    def rewind(self) -> None:
+        """The clock and the sea alone."""
+        self.tick = 0
+        self._state.tick.zero_()
+        wp.copy(self._sea.phase, self._water.at(0.0).phase)
+        for index, period in enumerate(self._periods):
+            self.samplers.host[index] = (period, 1, 0, math.ceil(period - 1e-5))
+        self.samplers.push()
 
 
 def _harmless(scenario: Scenario, scene: RayScene) -> NDArray[np.bool_]:

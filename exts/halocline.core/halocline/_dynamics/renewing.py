@@ -1,0 +1,127 @@
+"""Make one environment's only body new, from inside a kernel: its past forgotten, and its dynamics drawn again."""
+
+import warp as wp
+
+from halocline._dynamics.types import (
+    BodyModel,
+    Contact,
+    ContactRecord,
+    ContactState,
+    HullModel,
+    Model,
+    Power,
+    SpatialMatrix,
+    State,
+)
+
+
+@wp.struct
+class Variety:
+    """The body as its file has it, and the least and the most of each change to it. Most are factors."""
+
+    body: wp.array(dtype=BodyModel)
+    hull: wp.array(dtype=HullModel)
+    density: float
+    mass: wp.vec2
+    """On the inertia and the displaced volume too, so that the trim is kept."""
+    buoyancy: wp.vec2
+    inertia: wp.vec2
+    added_mass: wp.vec2
+    damping: wp.vec2
+    thrust: wp.vec2
+    buoyancy_shift: wp.vec2
+    """[m]"""
+    current: wp.vec2
+    """Level, and towards anywhere [m/s]."""
+    charge: wp.vec2
+    """Of the battery, from 0 to 1."""
+
+
+@wp.func
+def between(limits: wp.vec2, key: int, purpose: int) -> float:
+    """The same key and purpose always give the same number."""
+    random = wp.rand_init(key, purpose)
+    return wp.randf(random, limits[0], limits[1])
+
+
+@wp.func
+def three_between(limits: wp.vec2, key: int, purpose: int) -> wp.vec3:
+    random = wp.rand_init(key, purpose)
+    return wp.vec3(limits[0]) + wp.vec3(wp.randf(random), wp.randf(random), wp.randf(random)) * (limits[1] - limits[0])
+
+
+@wp.func
+def level_direction(bearing: float) -> wp.vec3:
+    return wp.vec3(wp.cos(bearing), wp.sin(bearing), 0.0)
+
+
+@wp.func
+def scaled(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> SpatialMatrix:
+    """A factor for each diagonal entry. Its root goes on the row and on the column, so the matrix stays positive."""
+    along = wp.diag(wp.vec3(wp.sqrt(linear[0]), wp.sqrt(linear[1]), wp.sqrt(linear[2])))
+    about = wp.diag(wp.vec3(wp.sqrt(angular[0]), wp.sqrt(angular[1]), wp.sqrt(angular[2])))
+    result = SpatialMatrix()
+    result.linear = along * m.linear * along
+    result.coupling = along * m.coupling * about
+    result.angular = about * m.angular * about
+    return result
+
+
+@wp.func
+def vary(model: Model, variety: Variety, env: int, key: int) -> None:
+    body = variety.body[0]
+    size = between(variety.mass, key, 0)
+    body.mass = body.mass * size
+    body.inertia = body.inertia * (size * between(variety.inertia, key, 1))
+    body.added_mass = scaled(
+        body.added_mass, three_between(variety.added_mass, key, 2), three_between(variety.added_mass, key, 3)
+    )
+    along = three_between(variety.damping, key, 4)
+    about = three_between(variety.damping, key, 5)
+    body.linear_damping.linear = wp.cw_mul(body.linear_damping.linear, along)
+    body.linear_damping.angular = wp.cw_mul(body.linear_damping.angular, about)
+    body.quadratic_damping.linear = wp.cw_mul(body.quadratic_damping.linear, along)
+    body.quadratic_damping.angular = wp.cw_mul(body.quadratic_damping.angular, about)
+    model.bodies[env, 0] = body
+
+    hull = variety.hull[0]
+    swelling = size * between(variety.buoyancy, key, 6)
+    hull.volume = hull.volume * swelling
+    hull.solidity = hull.solidity * swelling
+    hull.resting_volume = wp.min(hull.volume, body.mass / variety.density)
+    hull.drag_factor = along[0]
+    hull.buoyancy_shift_b = three_between(variety.buoyancy_shift, key, 7)
+    model.hulls[env, 0] = hull
+
+    model.currents[env] = level_direction(between(wp.vec2(0.0, wp.tau), key, 8)) * between(variety.current, key, 9)
+    for channel in range(model.strengths.shape[1]):
+        model.strengths[env, channel] = between(variety.thrust, key, 11 + channel)
+
+
+@wp.func
+def recharge(model: Model, state: State, variety: Variety, env: int, key: int) -> None:
+    battery = model.batteries[0]
+    charge = between(variety.charge, key, 10)
+    power = Power()
+    power.charge = wp.float64(charge)
+    power.voltage = wp.lerp(battery.empty_voltage, battery.full_voltage, charge)
+    state.power[env, 0] = power
+
+
+@wp.func
+def forget(state: State, contacts: ContactState, env: int) -> None:
+    """All that `Engine.reset` clears for a lone body with no wheels and no sensors, but its motion and its power."""
+    state.diverged[env, 0] = wp.int64(0)
+    for thruster in range(state.outputs.shape[1]):
+        state.outputs[env, thruster] = wp.vec2()
+    for screw in range(state.shafts.shape[1]):
+        state.shafts[env, screw] = 0.0
+    for fin in range(state.fin_angles.shape[1]):
+        state.fin_angles[env, fin] = 0.0
+    contacts.records[env, 0] = ContactRecord()
+    for sphere in range(contacts.clearances.shape[1]):
+        contacts.clearances[env, sphere] = 0.0
+    for entry in range(contacts.contacts.shape[1]):
+        contacts.contacts[env, entry] = Contact()
+    for prop in range(contacts.touches.shape[2]):
+        contacts.touches[env, 0, prop] = wp.int64(0)
