@@ -1,0 +1,197 @@
+"""Many episodes of one task, stepped together. Nothing here touches the host but when it is asked to."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from halocline._device import CORES, Launch, Mirror, capture, record, run_on_all_cores
+from halocline._dynamics.renewing import Variety
+from halocline._frames import cross, matrix_from_quat, rotate
+from halocline._rl import episodes
+from halocline._rl.instruments import Report, navigation_errors
+from halocline._rl.pipeline import PipelineFollowing
+from halocline._rl.station import StationKeeping
+from halocline._rl.task import Task
+from halocline._rl.waypoints import WaypointTracking
+from halocline._sim.engine import Engine
+from halocline._spec.schema import Place, choose, parse_record
+
+TASKS: dict[str, type[Task]] = {each.__name__: each for each in (StationKeeping, WaypointTracking, PipelineFollowing)}
+_SMALLEST_SLICE, _CACHED_SLICE = 32, 256
+"""The fewest environments that are worth a thread, and about as many as fit in a core's own cache."""
+
+
+def make_task(name: str, keys: Mapping[str, Any], place: Place) -> Task:
+    kind = TASKS[choose(name, TASKS, place / "task")]
+    return kind(parse_record(kind.Settings, {"vehicle": "bluerov2-heavy", **keys}, place), place)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The arrays of a `Report`, for all the environments."""
+
+    observations: Mirror
+    errors: Mirror
+    endings: Mirror
+    written: Mirror
+
+
+@dataclass(frozen=True)
+class _Slice:
+    """Some of the environments, with an engine to themselves, so that a CPU's cores can each run a whole step."""
+
+    engine: Engine
+    launches: list[Launch]
+    """Of a step. A graph does not keep their arguments alive."""
+    step: Callable[[], None]
+    reset: Callable[[], None]
+
+
+class Batch:
+    """`restarts` is one of those in `episodes`, and with a `most_steps` of 0 there is no limit."""
+
+    def __init__(self, task: Task, envs: int, restarts: int, most_steps: int) -> None:
+        self.task, self.envs, self._restarts, self._most_steps = task, envs, restarts, most_steps
+
+        def mirror(dtype: Any, *shape: int) -> Mirror:
+            return Mirror.zeros((envs, *shape), dtype, task.device)
+
+        def outputs() -> Outputs:
+            return Outputs(mirror(float, len(task.low)), mirror(float), mirror(int), mirror(wp.bool))
+
+        self.actions, self.rewards = mirror(float, task.body.actuators), mirror(float)
+        self.terminated, self.truncated = mirror(wp.bool), mirror(wp.bool)
+        self.chosen, self.seeds, self.episodes = mirror(wp.bool), mirror(int), mirror(episodes.Episode)
+        self.latest, self.final = outputs(), outputs()
+        """The second is of the episodes that a step has both ended and replaced."""
+        count = max(min(CORES * min(math.ceil(envs / (CORES * _CACHED_SLICE)), 4), envs // _SMALLEST_SLICE), 1)
+        cuts = np.linspace(0, envs, count + 1 if task.device.is_cpu and CORES > 1 else 2).astype(int).tolist()
+        self._slices = [self._slice(slice(*span)) for span in itertools.pairwise(cuts)]
+        self._steps = [each.step for each in self._slices]
+        self.tick = 0
+
+    def _slice(self, span: slice) -> _Slice:
+        task, envs = self.task, span.stop - span.start
+        engine = Engine(task.scenario, [task.body], task.scene, task.water, envs, varied=True)
+        engine.reset(None)
+        vehicle = task.body.model
+        idle = vehicle.battery.idle_power if vehicle.battery else 0.0
+        engine.loads.array.fill_(idle + sum(lamp.power for lamp in vehicle.lamps if lamp.on))
+        model, state, _, contacts = engine.arrays
+        shared, request = self._shared(engine, span), episodes.Request()
+        request.chosen, request.seeds = self.chosen.array[span], self.seeds.array[span]
+
+        def each(kernel: Any, *inputs: Any) -> Launch:
+            return Launch(kernel, (envs,), inputs)
+
+        place, score, observe = task.kernels
+        last_look = each(observe, task.data, shared, self._report(self.final, span))
+        restart = [
+            each(episodes.renew, shared, self._variety(model), model, state, contacts),
+            each(place, task.data, shared),
+            each(observe, task.data, shared, self._report(self.latest, span)),
+        ]
+        step = [
+            each(episodes.act, shared),
+            *engine.launches * task.settings.steps_per_action,
+            each(score, task.data, shared),
+            *[last_look] * (self._restarts == episodes.SAME_STEP),
+            *restart,
+        ]
+        reset = record([each(episodes.choose, shared, request), *restart], task.device)
+        return _Slice(engine, step, capture(step, task.device), reset)
+
+    def _shared(self, engine: Engine, span: slice) -> Any:
+        settings, (_, state, control, contacts) = self.task.settings, engine.arrays
+        shared = episodes.Episodes()
+        shared.each = self.episodes.array[span]
+        for name in ("actions", "rewards", "terminated", "truncated"):
+            setattr(shared, name, getattr(self, name).array[span])
+        shared.commands, shared.held, shared.records = control.commands, control.held, contacts.records
+        shared.motion, shared.diverged = state.motion, state.diverged
+        shared.center_of_mass_b = wp.vec3(*self.task.body.center_of_mass)
+        shared.tilt = wp.vec2(*np.radians(settings.randomize.tilt_deg))
+        shared.period, shared.effort, shared.failure = (
+            1.0 / settings.control_rate_hz,
+            settings.effort,
+            self.task.failure,
+        )
+        shared.most_steps, shared.restarts = self._most_steps, self._restarts
+        return shared
+
+    def _variety(self, model: Any) -> Any:
+        settings, variety = self.task.settings, Variety()
+        variety.body, variety.hull, variety.density = (
+            wp.clone(model.bodies[0]),
+            wp.clone(model.hulls[0]),
+            settings.water.density,
+        )
+        for name in vars(settings.randomize).keys() & Variety.vars.keys():
+            setattr(variety, name, wp.vec2(*getattr(settings.randomize, name)))
+        variety.charge *= settings.vehicle.battery.charge if settings.vehicle.battery else 1.0
+        return variety
+
+    def _report(self, outputs: Outputs, span: slice) -> Any:
+        report, task = Report(), self.task
+        for field in fields(outputs):
+            setattr(report, field.name, getattr(outputs, field.name).array[span])
+        report.only_due = int(outputs is self.final)
+        report.low, report.high = (wp.array(each, dtype=float, device=task.device) for each in (task.low, task.high))
+        report.bias, report.noise = navigation_errors(task.settings)
+        return report
+
+    def step(self) -> None:
+        """With what is in `actions`."""
+        run_on_all_cores(self._steps)
+        self.tick += self.task.settings.steps_per_action
+
+    def reset(self, rewind: bool) -> None:
+        """Those that are `chosen`, with their `seeds`. To rewind puts the sea and the wind back to their start."""
+        for each in self._slices:
+            if rewind:
+                each.engine.rewind()
+            each.reset()
+        self.tick *= not rewind
+
+    def motions(self) -> NDArray[Any]:
+        return np.concatenate([each.engine.motion.pull()[:, 0] for each in self._slices])
+
+    def true_state(self) -> dict[str, NDArray[Any]]:
+        """Read from the arrays that the physics runs on."""
+        models = [each.engine.arrays[0] for each in self._slices]
+        body, hull, thrust, current = (
+            np.concatenate([getattr(model, name).numpy() for model in models])
+            for name in ("bodies", "hulls", "strengths", "currents")
+        )
+        body, hull, motion, episode = body[:, 0], hull[:, 0], self.motions(), self.episodes.pull()
+        rotation, added = matrix_from_quat(motion["orientation"]), body["added_mass"]
+        swing_b = cross(motion["spin_b"], self.task.body.center_of_mass)
+        state = {
+            "position": motion["origin"],
+            "orientation": motion["orientation"],
+            "linear_velocity": motion["velocity"] - rotate(rotation, swing_b),
+            "angular_velocity": rotate(rotation, motion["spin_b"]),
+            "goal": episode["goal"],
+            "heading": episode["heading"],
+            "mass": body["mass"],
+            "inertia": body["inertia"],
+            "volume": hull["volume"],
+            "center_of_buoyancy": self.task.body.center_of_buoyancy + hull["buoyancy_shift_b"],
+            "added_mass": np.block(
+                [[added["linear"], added["coupling"]], [added["coupling"].transpose(0, 2, 1), added["angular"]]]
+            ),
+            **{
+                name: np.hstack([body[name]["linear"], body[name]["angular"]])
+                for name in ("linear_damping", "quadratic_damping")
+            },
+            "thrust": thrust,
+            "current": current + self.task.settings.water.current,
+            "charge": np.concatenate([each.engine.power.pull()["charge"][:, 0] for each in self._slices]),
+        }
+        return {name: values.astype(np.float64) for name, values in state.items()}

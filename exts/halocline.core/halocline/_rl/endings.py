@@ -1,0 +1,18 @@
+"""Why an episode ended."""
+
+from enum import IntEnum
+
+
+class Ending(IntEnum):
+    """The numbers in `info["ending"]`. All but NONE and END_OF_PIPE terminate an episode."""
+
+    NONE = 0
+    """It goes on, or it has run out of time."""
+    FINISHED = 1
+    STRAYED = 2
+    COLLIDED = 3
+    DIVERGED = 4
+    BAD_ACTION = 5
+    """An action that was given on the device held a NaN or an infinity."""
+    END_OF_PIPE = 6
+    """This truncates it: the vehicle could have gone on."""

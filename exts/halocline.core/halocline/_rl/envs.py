@@ -1,0 +1,203 @@
+"""The environments, as Gymnasium's two interfaces."""
+
+import logging
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import gymnasium
+import numpy as np
+import warp as wp
+from gymnasium.utils import EzPickle
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from halocline._device import Mirror
+from halocline._errors import HaloclineError, InputError, suggest
+from halocline._rl import episodes, exchange
+from halocline._rl.batch import Batch, Outputs, make_task
+from halocline._rl.endings import Ending
+from halocline._rl.view import View
+from halocline._spec.schema import Place, Within, choose, describe, parse
+
+MAX_ENVS = 262_144
+MOST_PICTURES = 16
+_RESTARTS = {
+    AutoresetMode.NEXT_STEP: episodes.NEXT_STEP,
+    AutoresetMode.SAME_STEP: episodes.SAME_STEP,
+    AutoresetMode.DISABLED: episodes.NEVER,
+}
+_LOG = logging.getLogger("halocline")
+
+
+def _options(options: Any, known: tuple[str, ...]) -> Mapping[str, Any]:
+    if not isinstance(options, Mapping | None):
+        raise InputError(f"reset: options must be a dict, not {describe(options)}.")
+    for key in options or ():
+        if key not in known:
+            raise InputError(f"reset: {describe(key)} is not a known option. {suggest(str(key), known)}")
+    return options or {}
+
+
+class VectorEnv(gymnasium.vector.VectorEnv):
+    """Many episodes of one task, in one world and on one sea. Make one with `gymnasium.make_vec`."""
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(
+        self,
+        task: str,
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        arrays: str | None = None,
+        copy: bool = True,
+        render_mode: str | None = None,
+        **keys: Any,
+    ) -> None:
+        place = Place(f"halocline/{task}")
+        self.num_envs = parse(Annotated[int, Within(1, MAX_ENVS)], num_envs, place / "num_envs")
+        limit = None if max_episode_steps == -1 else max_episode_steps
+        limit = parse(Annotated[int, Within(1, 1e9)] | None, limit, place / "max_episode_steps")
+        named = getattr(autoreset_mode, "value", autoreset_mode)
+        mode = AutoresetMode(choose(named, [each.value for each in AutoresetMode], place / "autoreset_mode"))
+        arrays = parse(Literal["numpy", "warp"] | None, arrays, place / "arrays")
+        self._copy = parse(bool, copy, place / "copy")
+        self.render_mode = parse(Literal["rgb_array"] | None, render_mode, place / "render_mode")
+        made = make_task(task, keys, place)
+        self._on_device = arrays == "warp" or (arrays is None and not made.device.is_cpu)
+        self._open: Batch | None = Batch(made, self.num_envs, _RESTARTS[mode], limit or 0)
+        self._view: View | None = None
+        self._begun = self._warned = False
+        self._borrowed: Any = None
+        self.metadata = self.metadata | {"autoreset_mode": mode, "render_fps": made.settings.control_rate_hz}
+        self.single_observation_space = gymnasium.spaces.Box(made.low, made.high)
+        self.single_action_space = gymnasium.spaces.Box(-1.0, 1.0, (made.body.actuators,))
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def _batch(self, caller: str, begun: bool = True) -> Batch:
+        if self._open is None:
+            raise HaloclineError(f"{caller}: this environment is closed.")
+        if begun and not self._begun:
+            raise gymnasium.error.ResetNeeded(f"{caller}: first reset every environment, with reset().")
+        return self._open
+
+    def _out(self, mirror: Mirror) -> Any:
+        if self._on_device:
+            return wp.clone(mirror.array) if self._copy else mirror.array
+        return mirror.pull().copy() if self._copy else mirror.pull()
+
+    def _info(self, outputs: Outputs, given: Any) -> dict[str, Any]:
+        values = {"error": self._out(outputs.errors), "ending": self._out(outputs.endings)}
+        return values | {f"_{key}": given for key in values}
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        mask = _options(options, ("reset_mask",)).get("reset_mask")
+        batch, seeds = self._batch("reset", begun=mask is not None), exchange.each_seed(seed, self.num_envs)
+        self._borrowed = exchange.take_mask(batch.chosen, mask, self._on_device)
+        if mask is None:
+            super().reset(seed=seeds[0])
+        if not self._begun:
+            drawn = self.np_random.integers(2**31, size=self.num_envs).tolist()
+            seeds = [spare if given is None else given for given, spare in zip(seeds, drawn, strict=True)]
+        batch.seeds.host[...] = exchange.folded(seeds)
+        batch.seeds.push()
+        batch.reset(rewind=mask is None and None not in seeds)
+        self._begun = True
+        return self._out(batch.latest.observations), self._info(batch.latest, self._out(batch.chosen))
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        return self._step(actions, self.action_space.shape or ())
+
+    def _step(self, actions: Any, shape: tuple[int, ...]) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        batch = self._batch("step")
+        self._borrowed = exchange.take_actions(batch.actions, actions, shape, self._on_device)
+        batch.step()
+        terminated, truncated = self._out(batch.terminated), self._out(batch.truncated)
+        info = self._info(batch.latest, self._out(batch.latest.written))
+        if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
+            info |= self._final_info(batch.final)
+        if not self._on_device and not self._warned and terminated.any():
+            self._warn_of_divergence(terminated & (info.get("final_info", info)["ending"] == Ending.DIVERGED))
+        return self._out(batch.latest.observations), self._out(batch.rewards), terminated, truncated, info
+
+    def _final_info(self, final: Outputs) -> dict[str, Any]:
+        ended = self._out(final.written)
+        if self._on_device:
+            observations = self._out(final.observations)
+        elif ended.any():
+            rows, observations = final.observations.pull(), np.full(self.num_envs, None, dtype=object)
+            for env in np.flatnonzero(ended):
+                observations[env] = rows[env].copy()
+        else:
+            return {}
+        info = self._info(final, ended)
+        return {"final_obs": observations, "_final_obs": ended, "final_info": info, "_final_info": ended}
+
+    def _warn_of_divergence(self, diverged: NDArray[np.bool_]) -> None:
+        if diverged.any():
+            self._warned = True
+            _LOG.warning(
+                "environment %d diverged, which ends its episode. Check the vehicle's mass and inertia, "
+                "or use a smaller dt. This is said only once.",
+                diverged.argmax(),
+            )
+
+    def true_state(self) -> dict[str, NDArray[np.float64]]:
+        """What the observations hide: each vehicle's motion, its goal, and the dynamics that were drawn for it."""
+        return self._batch("true_state").true_state()
+
+    def render(self) -> Any:
+        """A picture of each of the first 16 environments."""
+        if self.render_mode is None:
+            gymnasium.logger.warn('render: there is no picture unless it is made with render_mode="rgb_array".')
+            return None
+        batch = self._batch("render")
+        self._view = view = self._view or View(batch.task)
+        shown = zip(batch.motions()[:MOST_PICTURES], batch.episodes.pull(), strict=False)
+        return tuple(view.picture(motion, episode, batch.tick) for motion, episode in shown)
+
+    def close_extras(self, **_: Any) -> None:
+        self._open = self._view = None
+
+
+class Env(gymnasium.Env, EzPickle):
+    """One episode at a time. Make one with `gymnasium.make`, which adds the time limit."""
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
+
+    def __init__(self, task: str, render_mode: str | None = None, **keys: Any) -> None:
+        EzPickle.__init__(self, task, render_mode, **keys)
+        for key in keys.keys() & {"num_envs", "max_episode_steps", "autoreset_mode", "arrays", "copy"}:
+            (Place(f"halocline/{task}") / key).fail("is only for a vector environment, from gymnasium.make_vec.")
+        self._one = one = VectorEnv(task, 1, None, AutoresetMode.DISABLED, "numpy", True, render_mode, **keys)
+        self.render_mode, self.metadata = one.render_mode, self.metadata | {"render_fps": one.metadata["render_fps"]}
+        self.observation_space, self.action_space = one.single_observation_space, one.single_action_space
+
+    @staticmethod
+    def _info(info: dict[str, Any]) -> dict[str, Any]:
+        return {"error": float(info["error"][0]), "ending": int(info["ending"][0])}
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        _options(options, ())
+        super().reset(seed=(seed := exchange.checked_seed(seed)))
+        if seed is None and not self._one._begun:
+            seed = int(self.np_random.integers(2**31))
+        observations, info = self._one.reset(seed=seed)
+        return observations[0], self._info(info)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observations, rewards, terminated, truncated, info = self._one._step(action, self.action_space.shape or ())
+        return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), self._info(info)
+
+    def true_state(self) -> dict[str, Any]:
+        """What the observations hide: the vehicle's motion, its goal, and the dynamics that were drawn for it."""
+        return {name: values[0] for name, values in self._one.true_state().items()}
+
+    def render(self) -> Any:
+        pictures = self._one.render()
+        return pictures and pictures[0]
+
+    def close(self) -> None:
+        self._one.close()

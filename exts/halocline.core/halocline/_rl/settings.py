@@ -1,0 +1,92 @@
+"""The keyword arguments that every environment takes."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
+
+from halocline._spec.environment import WaterSpec, WindSpec
+from halocline._spec.schema import Fraction, Place, ReadWith, Within, is_list, parse, parse_record
+from halocline._spec.vehicle import VehicleModel, read_model
+
+Range = tuple[float, float]
+Metres = Annotated[float, Within(0.01, 1000)]
+Pixels = Annotated[int, Within(16, 4096)]
+_MOST_STEPS = 1000
+"""Of the physics, for one action."""
+
+
+def _read_range(limits: Within, value: Any, place: Place) -> Range:
+    number: Any = Annotated[float, limits]
+    low, high = parse(tuple[number, number], value, place) if is_list(value) else [parse(number, value, place)] * 2
+    if low > high:
+        place.fail(f"must have its lower limit first, not {low:g} and then {high:g}.")
+    return low, high
+
+
+def ranging(low: float, high: float) -> ReadWith:
+    """A least and a most within these limits, or one number for both."""
+    return ReadWith(partial(_read_range, Within(low, high)))
+
+
+@dataclass(frozen=True)
+class Randomize:
+    """What is drawn, evenly, for each episode. The first six are factors."""
+
+    mass: Annotated[Range, ranging(0.01, 100)] = (0.9, 1.1)
+    buoyancy: Annotated[Range, ranging(0.01, 100)] = (0.98, 1.02)
+    inertia: Annotated[Range, ranging(0.01, 100)] = (0.9, 1.1)
+    added_mass: Annotated[Range, ranging(0, 100)] = (0.7, 1.3)
+    damping: Annotated[Range, ranging(0, 100)] = (0.7, 1.3)
+    thrust: Annotated[Range, ranging(0, 100)] = (0.85, 1.15)
+    buoyancy_shift: Annotated[Range, ranging(-10, 10)] = (-0.002, 0.002)
+    current: Annotated[Range, ranging(0, 20)] = (0.0, 0.25)
+    charge: Annotated[Range, ranging(0, 1)] = (0.5, 1.0)
+    """A share of what the vehicle's battery starts with."""
+    tilt_deg: Annotated[Range, ranging(0, 180)] = (0.0, 10.0)
+
+
+_ONE, _NONE = (1.0, 1.0), (0.0, 0.0)
+_FIXED = Randomize(_ONE, _ONE, _ONE, _ONE, _ONE, _ONE, buoyancy_shift=_NONE, current=_NONE, charge=_ONE, tilt_deg=_NONE)
+
+
+def _read_randomize(value: Any, place: Place) -> Randomize:
+    if isinstance(value, bool):
+        return Randomize() if value else _FIXED
+    return parse_record(Randomize, value, place)
+
+
+@dataclass(frozen=True)
+class Settings:
+    vehicle: Annotated[VehicleModel, ReadWith(read_model)]
+    water: WaterSpec = field(default_factory=WaterSpec)
+    wind: WindSpec = field(default_factory=WindSpec)
+    depth: Annotated[float, Within(0.01, 1000)] = 10.0
+    dt: Annotated[float, Within(1e-5, 0.1)] = 0.01
+    control_rate_hz: Annotated[float, Within(0.1, 1e4)] = 20.0
+    randomize: Annotated[Randomize, ReadWith(_read_randomize)] = Randomize()
+    noise: Annotated[float, Within(0, 100)] = 1.0
+    effort: Fraction = 0.1
+    """The share of the reward that is lost with every actuator at full."""
+    world_seed: Annotated[int, Within(0, 2**63 - 1)] = 0
+    render_size: tuple[Pixels, Pixels] = (480, 360)
+    device: str = "cpu"
+
+    @property
+    def steps_per_action(self) -> int:
+        return round(1.0 / (self.control_rate_hz * self.dt))
+
+    def check(self, place: Place) -> None:
+        steps = 1.0 / (self.control_rate_hz * self.dt)
+        if not 1 <= self.steps_per_action <= _MOST_STEPS or abs(steps - self.steps_per_action) > 1e-4 * steps:
+            (place / "control_rate_hz").fail(
+                f"must make an action last a whole number of steps, from 1 to {_MOST_STEPS}, "
+                f"but with a dt of {self.dt:g} it lasts {steps:.4g}. Change either."
+            )
+        if self.water.level or self.water.tide.range:
+            (place / "water" / ("level" if self.water.level else "tide")).fail(
+                "cannot be set here, where the surface is at z = 0. Set depth instead."
+            )
+        if self.vehicle.rotors or self.vehicle.wheels:
+            (place / "vehicle").fail("has rotors or wheels, but these tasks are for boats and underwater vehicles.")
+        if not self.vehicle.num_actuators:
+            (place / "vehicle").fail("has no thrusters, propellers or driven fins, so no action could move it.")
