@@ -201,6 +201,7 @@ def test_bench_times_every_case_beside_its_peer():
         "fish",
         "fish-scaling",
         "survey-import",
+        "gym-step",
     ]
     assert results[2]["description"].startswith("1,000-triangle") and results[3]["same_hits"] > 0.9999
 

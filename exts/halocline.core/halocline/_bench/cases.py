@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from halocline._bench.learning import ENVS, station_keeping
 from halocline._bench.life import fish_in_real_time, ten_times_the_fish
 from halocline._bench.lockstep import ardupilot_frame
 from halocline._bench.perception import camera_frame, sonar_ping
@@ -89,6 +90,11 @@ def hull_in_waves(device: str) -> Result:
     return _against_mujoco("hull-step", description, _stepping(sim, 256), 80)
 
 
+def environments_in_bulk(device: str) -> Result:
+    description = f"A vehicle's step among {ENVS:,} Gymnasium environments"
+    return _against_mujoco("gym-step", description, station_keeping(device), 1.5)
+
+
 def seabed_rays(device: str) -> Result:
     x, y = np.meshgrid(*[np.linspace(-88.5, 88.5, 709)] * 2)
     z = -20.0 + 4.0 * SimplexNoise(np.random.default_rng(0)).fractal(x, y, 40.0, 6)
@@ -130,4 +136,5 @@ CASES: tuple[Callable[[str], Result], ...] = (
     fish_in_real_time,
     ten_times_the_fish,
     survey_import,
+    environments_in_bulk,
 )

@@ -14,13 +14,14 @@ def _duration(seconds: float) -> str:
 
 
 def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
-    """Time the step, rays, sensors, ArduPilot's link, fish and a survey's import. Fails if one misses its target."""
+    """Time the step, rays, sensors, ArduPilot's link, fish, surveys and Gymnasium. Fails if one misses its target."""
     from halocline._bench.cases import CASES
     from halocline._bench.result import peer
     from halocline._device import CORES, get_device
 
     found = get_device(device)
     peers = {name: getattr(peer(name), "__version__", None) for name in ("mujoco", "embreex")}
+    peer("gymnasium")  # If it is missing, that is better said now than minutes in.
     results = []
     for number, case in enumerate(CASES, start=1):
         tell(f"Timing {number} of {len(CASES)}")
