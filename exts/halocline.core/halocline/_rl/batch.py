@@ -19,7 +19,7 @@ from halocline._rl.pipeline import PipelineFollowing
 from halocline._rl.station import StationKeeping
 from halocline._rl.task import Task
 from halocline._rl.waypoints import WaypointTracking
-from halocline._sim.engine import Engine
+from halocline._sim.engine import Engine, check_size
 from halocline._spec.schema import Place, choose, parse_record
 
 TASKS: dict[str, type[Task]] = {each.__name__: each for each in (StationKeeping, WaypointTracking, PipelineFollowing)}
@@ -57,6 +57,7 @@ class Batch:
     """`restarts` is one of those in `episodes`, and with a `most_steps` of 0 there is no limit."""
 
     def __init__(self, task: Task, envs: int, restarts: int, most_steps: int) -> None:
+        check_size(envs, len(task.body.working_hull.points))
         self.task, self.envs, self._restarts, self._most_steps = task, envs, restarts, most_steps
 
         def mirror(dtype: Any, *shape: int) -> Mirror:
@@ -132,8 +133,9 @@ class Batch:
             wp.clone(model.hulls[0]),
             settings.water.density,
         )
-        for name in vars(settings.randomize).keys() & Variety.vars.keys():
-            setattr(variety, name, wp.vec2(*getattr(settings.randomize, name)))
+        for name, limits in vars(settings.randomize).items():
+            if name != "tilt_deg":
+                setattr(variety, name, wp.vec2(*limits))
         variety.charge *= settings.vehicle.battery.charge if settings.vehicle.battery else 1.0
         return variety
 

@@ -95,10 +95,7 @@ class Engine:
         touchable = not scene.is_empty or self.motion.host.shape[1] > min(len(bodies), 1)
         harmless = _harmless(scenario, scene) if touchable else None
         model = build_model(scenario, bodies, harmless, self.device, self._rows)
-        if self.envs * len(model.vertices_b) > _MOST_HULL_POINTS:
-            raise InputError(
-                f"{self.envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices."
-            )
+        check_size(self.envs, len(model.vertices_b))
         self.scenario, self.bodies, self._model, self._water = scenario, bodies, model, water
         self._scene = scene
         self._sea, spheres = water.at(self.tick * scenario.dt), len(model.spheres)
@@ -239,6 +236,11 @@ class Engine:
         for index, period in enumerate(self._periods):
             self.samplers.host[index] = (period, 1, 0, math.ceil(period - 1e-5))
         self.samplers.push()
+
+
+def check_size(envs: int, vertices: int) -> None:
+    if envs * vertices > _MOST_HULL_POINTS:
+        raise InputError(f"{envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices.")
 
 
 def _harmless(scenario: Scenario, scene: RayScene) -> NDArray[np.bool_]:
