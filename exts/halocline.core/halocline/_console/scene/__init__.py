@@ -1,0 +1,1 @@
+"""A world, packed for a page to draw."""

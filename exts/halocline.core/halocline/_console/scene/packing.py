@@ -1,0 +1,97 @@
+"""A simulation's world as the files that `web/world` draws, and what changes in it as it runs."""
+
+import json
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from halocline._atlas.site import corners_of
+from halocline._console.scene.animals import pack_band, pose_bytes
+from halocline._console.scene.light import sky_row, water_row, wave_rows
+from halocline._console.scene.parts import by_texture, pack_parts, read_roles
+from halocline._console.scene.shapes import pack_mesh
+from halocline._console.scene.store import Store
+from halocline._console.scene.surfaces import Surfaces
+from halocline._frames import matrix_from_rpy
+from halocline._ocean.optics import make_optics
+from halocline._ocean.sun import Sky
+from halocline._sim.simulation import Simulation
+from halocline._spec.documents import FORMAT_VERSION
+from halocline._spec.environment import WaterSpec
+from halocline._spec.vehicle import LampSpec
+
+GLOBAL = "haloclineScene"
+
+
+def scene_files(sim: Simulation, twin: bool, title: str = "") -> dict[str, bytes]:
+    """`scene.js` and any photos. With `twin` the fish are let swim for a while, and the simulation is then reset."""
+    world, store, surfaces, prepared = sim._world, Store(), Surfaces(), sim._prepared
+    origin, solids = world.scene.origin, read_roles(prepared)
+    places = [vehicle.position[:1] for vehicle in sim.vehicles.values()]
+    corners = corners_of([solid for _, solid in solids])
+    corners = corners if len(corners) else np.concatenate(places or [origin[None]])
+    scene: dict[str, Any] = {
+        "version": FORMAT_VERSION,
+        "origin": origin.tolist(),
+        "bounds": [(corners.min(axis=0) - origin).tolist(), (corners.max(axis=0) - origin).tolist()],
+        "parts": pack_parts(store, surfaces, solids, origin, prepared.source),
+        "vehicles": [_pack_vehicle(store, surfaces, sim, name) for name in sim.vehicles],
+        "bands": [pack_band(store, band) for band in sim._life.troupe.bands] if sim._life else [],
+        "waves": wave_rows(world.water, world.seed),
+        "current": world.water.spec.current,
+        "snow": world.water.spec.snow,
+        "plumes": [
+            {"source": (each.position - origin).tolist(), "height": each.height, "color": each.color}
+            for each in world.lighting.sources
+        ],
+        "state": live_state(sim)[0],
+    }
+    photos: dict[str, bytes] = {}
+    scene |= surfaces.packed(store)
+    scene |= store.packed()
+    return {"scene.js": f"window.{GLOBAL} = {json.dumps(scene, separators=(',', ':'))};\n".encode(), **photos}
+
+
+def live_state(sim: Simulation) -> tuple[dict[str, Any], bytes]:
+    """Of the first environment. Vehicles' positions are in the world's frame. The bytes are the animals' poses."""
+    lighting = sim._world.lighting
+    vehicles = {
+        name: {
+            "position": vehicle.position[0].tolist(),
+            "orientation": vehicle.orientation[0].tolist(),
+            "lamps": {lamp: bool(lit[0]) for lamp, lit in vehicle.lamps.items()},
+        }
+        for name, vehicle in sim.vehicles.items()
+    }
+    state = {"time": sim.time, "level": sim.water.level, "vehicles": vehicles, **_light(lighting.water, lighting.sky)}
+    return state, pose_bytes(sim._life.poses) if sim._life else b""
+
+
+@lru_cache(maxsize=1)
+def _light(water: WaterSpec, sky: Sky) -> dict[str, Any]:
+    optics = make_optics(water, sky)
+    return {"water": water_row(optics), "sky": sky_row(optics)}
+
+
+def _pack_vehicle(store: Store, surfaces: Surfaces, sim: Simulation, name: str) -> dict[str, Any]:
+    mesh = sim._carried[name].mesh
+    parts = [
+        {"shape": pack_mesh(store, each), **(surfaces.texture(each.skin.textures[0]) if each.skin else {})}
+        for each in by_texture(mesh)
+    ]
+    lamps = [_pack_lamp(lamp) for lamp in sim.vehicles[name]._body.model.lamps]
+    return {"name": name, "size": mesh.size, "parts": parts, "lamps": lamps}
+
+
+def _pack_lamp(lamp: LampSpec) -> dict[str, Any]:
+    """Its beam is that of `Lighting.place_lamps`."""
+    sharpness = math.log(0.5) / math.log(math.cos(math.radians(lamp.beam_deg / 2)))
+    return {
+        "name": lamp.name,
+        "position": lamp.position,
+        "axis": matrix_from_rpy(np.radians(lamp.rpy_deg))[:, 0].tolist(),
+        "intensity": lamp.lumens * (sharpness + 1.0) / math.tau,
+        "sharpness": sharpness,
+    }

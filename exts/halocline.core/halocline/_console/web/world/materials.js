@@ -1,0 +1,105 @@
+// Every shader's material. They share one set of uniforms, and one of switches that are compiled in.
+
+import * as THREE from "three";
+import { SOLID } from "./shading.js";
+import { bytesOf } from "./unpack.js";
+
+const WRAPS = { repeat: THREE.RepeatWrapping, mirror: THREE.MirroredRepeatWrapping };
+
+export async function loadImages(data) {
+  const decoded = ({ jpeg }) => createImageBitmap(new Blob([bytesOf(jpeg)], { type: "image/jpeg" }));
+  return Promise.all(data.textures.map(decoded));
+}
+
+export class Materials {
+  constructor(data, images, anisotropy) {
+    Object.assign(this, { data, images, anisotropy });
+    this.uniforms = {};
+    this.switches = {};
+    this.all = [];
+    this.owned = [];
+    this.solids = new Map();
+    this.set({ patches: this.grainOf("patches") });
+  }
+
+  /** Any that a shader reads must be set once before its material is made, or else before it is first drawn. */
+  set(values) {
+    for (const [name, value] of Object.entries(values)) {
+      if (name in this.uniforms) {
+        this.uniforms[name].value = value;
+        continue;
+      }
+      this.uniforms[name] = { value };
+      for (const material of this.all) material.uniforms[name] ??= this.uniforms[name];
+    }
+  }
+
+  switchTo(switches) {
+    if (JSON.stringify(switches) === JSON.stringify(this.switches)) return;
+    this.switches = switches;
+    for (const material of this.all) {
+      material.defines = { ...switches, ...material.userData };
+      material.needsUpdate = true;
+    }
+  }
+
+  make(options, own = {}, uniforms = {}) {
+    const material = new THREE.ShaderMaterial({ side: THREE.DoubleSide, forceSinglePass: true, ...options });
+    material.userData = own;
+    material.defines = { ...this.switches, ...own };
+    material.uniforms = { ...this.uniforms };
+    for (const [name, value] of Object.entries(uniforms)) material.uniforms[name] = { value };
+    this.all.push(material);
+    return this.own(material);
+  }
+
+  /** To be disposed of with the rest. */
+  own(thing) {
+    this.owned.push(thing);
+    return thing;
+  }
+
+  filtered(texture, wrap = []) {
+    [texture.wrapS, texture.wrapT] = [0, 1].map((axis) => WRAPS[wrap[axis]] ?? THREE.ClampToEdgeWrapping);
+    texture.magFilter = THREE.LinearFilter;
+    texture.minFilter = THREE.LinearMipmapLinearFilter;
+    texture.anisotropy = this.anisotropy;
+    texture.generateMipmaps = texture.needsUpdate = true;
+    return this.own(texture);
+  }
+
+  grainOf(name) {
+    const texels = Uint8Array.from(this.data.array(this.data.grains[name].texels));
+    const side = Math.sqrt(texels.length / 4);
+    return this.filtered(new THREE.DataTexture(texels, side, side), ["repeat", "repeat"]);
+  }
+
+  solid({ grain, texture }) {
+    const key = grain ?? texture;
+    if (!this.solids.has(key)) this.solids.set(key, this.make(SOLID, ...this.surfaceOf(grain, texture)));
+    return this.solids.get(key);
+  }
+
+  surfaceOf(grain, texture) {
+    const { grains, textures } = this.data;
+    if (texture !== undefined) {
+      return [
+        { TEXTURE: true },
+        { image: this.filtered(new THREE.Texture(this.images[texture]), textures[texture].wrap) },
+      ];
+    }
+    if (grain === undefined) return [];
+    const numbers = [1 / grains[grain].width, 1 / grains.patches.width, grains[grain].patchiness];
+    return [{ GRAIN: true }, { image: this.grainOf(grain), grain: numbers }];
+  }
+
+  animal() {
+    this.flesh ??= this.make(SOLID, { ANIMAL: true });
+    return this.flesh;
+  }
+
+  dispose() {
+    for (const thing of this.owned) thing.dispose();
+    for (const image of this.images) image.close();
+  }
+}

@@ -1,0 +1,156 @@
+// What all the shaders share: _ocean/optics.py and the cameras' sky and lamps, in GLSL. Light is linear, with the
+// exposure already in it. VIEW is 0 for the natural view, 1 for a satellite's and 2 for colours of depth.
+
+export const MOST_LAMPS = 8;
+
+/** Where the sun's beam to a point crosses the still surface. Shadows and caustics are both kept by that place. */
+export const PLACES = /* glsl */ `
+uniform float level;
+uniform vec4 leans;
+
+vec2 placeOf(vec3 p) {
+  return p.xy + (level - p.z) * (p.z < level ? leans.xy : leans.zw);
+}`;
+
+export const WATER = /* glsl */ `
+${PLACES}
+const float INDEX = 1.333, ENDLESS = 2000.0;
+uniform vec3 attenuation, backscatter, beam, sun, refractedSun;
+uniform vec4 dimming, surfaceLight;
+uniform float wet, sight;
+uniform int lampCount;
+uniform vec4 lampPlaces[${MOST_LAMPS}], lampAxes[${MOST_LAMPS}];
+uniform sampler2D caustics;
+uniform vec4 causticPatch;
+
+vec4 daylightAt(float z) {
+  return exp(-dimming * max(level - z, 0.0)) * surfaceLight;
+}
+
+vec3 glow(vec3 direction, float sunshine) {
+  vec3 off = direction - refractedSun;
+  float halo = 1.0 / (1.0 + 9.0 * dot(off, off)), rise = direction.z;
+  return backscatter * (1.7 + rise * (2.6 + 1.2 * rise) + 30.0 * sunshine * halo * sqrt(halo));
+}
+
+// What shows of a light through a stretch of water that starts at z.
+vec3 through(vec3 own, float z, vec3 direction, float range) {
+  vec4 near = daylightAt(z);
+  vec3 rate = attenuation - direction.z * dimming.rgb;
+  rate = mix(rate, vec3(1e-4), lessThan(abs(rate), vec3(1e-4)));
+  vec3 path = (1.0 - exp(min(-rate * range, 60.0))) / rate;
+  return own * exp(-attenuation * range) + glow(direction, near.a) * attenuation * near.rgb * path;
+}
+
+float toSurface(vec3 direction) {
+  return min(max(level - cameraPosition.z, 0.02) / max(direction.z, 1e-7), ENDLESS);
+}
+
+// The sun's beam at a point, times its mean at that depth.
+float focusAt(vec3 p, float blur) {
+  #ifdef CAUSTICS
+    vec2 off = placeOf(p) - causticPatch.xy;
+    vec2 squeezed = off / (abs(off) + causticPatch.z) / 0.85;
+    float focus = 8.0 * textureLod(caustics, 0.5 + 0.5 * squeezed, blur).r;
+    float share = (level - p.z) / causticPatch.w;
+    share = clamp(min(1.6 * share, 1.5 / share), 0.0, 1.0) * (1.0 - smoothstep(0.8, 1.0, max(abs(squeezed.x), abs(squeezed.y))));
+    return mix(1.0, focus, share);
+  #else
+    return 1.0;
+  #endif
+}
+
+// The veil holds the mean of the sun's beam already. This is what its shafts add to that, or take away.
+vec3 shafts(vec3 direction, float range) {
+  vec3 light = vec3(0.0);
+  #if defined(CAUSTICS) && defined(SHAFTS)
+    float stride = min(range, 12.0) / 8.0;
+    float dither = fract(52.98292 * fract(dot(gl_FragCoord.xy, vec2(0.06711056, 0.00583715))));
+    float excess = 0.0;
+    for (int i = 0; i < 8; i++) excess += focusAt(cameraPosition + direction * stride * (float(i) + dither), 2.0) - 1.0;
+    vec4 near = daylightAt(cameraPosition.z);
+    light = glow(direction, near.a) * attenuation * near.rgb * exp(-attenuation * 3.0 * stride) * near.a * excess * stride;
+  #endif
+  return light * wet;
+}
+
+// A point's light as it reaches the eye, on either side of the surface.
+vec3 seen(vec3 own, vec3 offset) {
+  float range = length(offset), depth = max(level - cameraPosition.z - offset.z, 0.0);
+  vec3 direction = offset / range;
+  vec3 bent = vec3(direction.xy / INDEX, -sqrt(1.0 - dot(direction.xy, direction.xy) / (INDEX * INDEX)));
+  // Nothing is drawn past the sight, so the water thickens before it.
+  float thickened = range / max(1.0 - smoothstep(0.7 * sight, sight, range), 1e-3);
+  bool under = wet > 0.5;
+  float way = under ? min(thickened, toSurface(direction)) : depth / -bent.z;
+  vec3 light = through(own, under ? cameraPosition.z : level, under ? direction : bent, way);
+  return under ? light + shafts(direction, way) : light * mix(1.0, 1.0 / (INDEX * INDEX), min(20.0 * depth, 1.0));
+}
+
+// With no normal, it is the light on a speck.
+vec3 lamplight(vec3 offset, vec3 normal) {
+  vec3 light = vec3(0.0);
+  #ifdef LAMPS
+    float immersed = step(cameraPosition.z + offset.z, level), speck = 0.5 - 0.5 * dot(normal, normal);
+    for (int i = 0; i < lampCount; i++) {
+      vec3 toward = lampPlaces[i].xyz - offset;
+      float range = max(length(toward), 0.02);
+      toward /= range;
+      float strength = lampPlaces[i].w * pow(max(-dot(toward, lampAxes[i].xyz), 1e-6), lampAxes[i].w) / (range * range);
+      light += exp(-attenuation * range * immersed) * strength * (max(dot(normal, toward), 0.0) + speck);
+    }
+  #endif
+  return light;
+}
+
+// sRGB, linear up to a shoulder.
+vec3 developed(vec3 light, float shoulder) {
+  vec3 over = min(max(light - shoulder, 0.0) / (1.0 - shoulder), 8.0);
+  light = clamp(light, 0.0, shoulder) + (1.0 - shoulder) * tanh(over);
+  return mix(1.055 * pow(light, vec3(1.0 / 2.4)) - 0.055, 12.92 * light, lessThan(light, vec3(0.0031308)));
+}
+
+vec3 developed(vec3 light) {
+  return developed(light, 0.7);
+}
+
+#if VIEW == 1
+  uniform vec3 skyGlint;
+  uniform vec4 satellite;
+
+  // As _atlas/satellite.py, for a light that is a share of the daylight on the level.
+  vec3 fromOrbit(vec3 light, float depth) {
+    vec3 passed = exp(-2.0 * dimming.rgb * max(depth, 0.0));
+    vec3 sunk = satellite.x * mix(satellite.y * backscatter, light, passed) + skyGlint;
+    return developed(satellite.z * mix(light, sunk, clamp(depth / 0.04, 0.0, 1.0)), satellite.w);
+  }
+#endif`;
+
+export const SKY = /* glsl */ `
+uniform float dusk, cloud, daylight;
+
+float noise(vec2 p) {
+  vec2 cell = floor(p), f = p - cell, w = f * f * (3.0 - 2.0 * f);
+  vec4 corners = fract((cell.x + vec4(0.0, 1.0, 0.0, 1.0)) * 0.3183 + (cell.y + vec4(0.0, 0.0, 1.0, 1.0)) * 0.7549);
+  corners = 2.0 * fract(corners * (corners + 3.7) * 91.3) - 1.0;
+  return mix(mix(corners.x, corners.y, w.x), mix(corners.z, corners.w, w.x), w.y);
+}
+
+vec3 sky(vec3 direction, float spread) {
+  float rise = clamp(direction.z, 0.0, 1.0), low = (1.0 - rise) * (1.0 - rise);
+  float offSun = dot(direction - sun, direction - sun), sunshine = surfaceLight.a;
+  vec3 evening = mix(vec3(0.2, 0.3, 0.62), vec3(0.62, 0.5, 0.56), low);
+  evening += vec3(1.5, 0.62, 0.08) * low * low * low * (0.25 + 2.4 / (1.0 + 2.5 * offSun));
+  vec3 light = mix(mix(vec3(0.13, 0.27, 0.62), vec3(0.62, 0.71, 0.8), low * low), evening, dusk);
+  light += vec3(1.0, 0.95, 0.85) * beam * (sunshine * 1.2 / (1.0 + 60.0 * offSun));
+  vec3 lit = vec3(0.46, 0.42, 0.52) + vec3(1.5, 0.62, 0.2) * ((1.0 - cloud) / (1.0 + 1.5 * offSun));
+  float billow = 0.0, cover = cloud;
+  #ifdef CLOUDS
+    vec2 overhead = direction.xy * (1.6 / (rise + 0.15));
+    billow = noise(overhead) + 0.45 * noise(overhead * 2.7) + 0.2 * noise(overhead * 7.1);
+    cover = mix(cloud, clamp(1.6 * billow + 4.0 * cloud - 1.5, 0.0, 1.0), min(rise * 8.0, 1.0) / (1.0 + 8.0 * spread));
+  #endif
+  light = mix(light, mix(vec3(0.8, 0.81, 0.83), lit, dusk) * (1.0 - 0.15 * billow * rise), cover * step(1e-6, cloud));
+  float size = 0.0047 * 0.0047 + spread * spread;
+  return daylight * (light + beam * (sunshine / (max(sun.z, 0.01) * size) * exp(-min(offSun / size, 60.0))));
+}`;

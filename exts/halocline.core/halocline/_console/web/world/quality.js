@@ -1,0 +1,80 @@
+// How much is drawn, and the pacing that chooses it by how long frames take.
+
+/**
+ * The most `pixels`; the finest `detail` of a shape [px]; the furthest `sight` under water [m]; the cells a side of
+ * the `caustics`; the texels a side of the `shadows`, and whether corals cast them.
+ */
+export const GRADES = [
+  { pixels: 70e3, detail: 7, sight: 18, caustics: 0, shadows: 512 },
+  { pixels: 150e3, detail: 7, sight: 24, caustics: 0, shadows: 512 },
+  { pixels: 300e3, detail: 7, sight: 30, caustics: 96, shadows: 1024 },
+  { pixels: 550e3, detail: 7, sight: 38, caustics: 160, shadows: 1024, fine: true },
+  { pixels: 900e3, detail: 6, sight: 48, caustics: 224, shadows: 2048, fine: true, coralShadows: true },
+  { pixels: 1.5e6, detail: 5, sight: 60, caustics: 320, shadows: 2048, fine: true, coralShadows: true, shafts: true },
+  { pixels: 4.2e6, detail: 5, sight: 80, caustics: 384, shadows: 2048, fine: true, coralShadows: true, shafts: true },
+];
+/** Where it starts and how high it may go; and the times of a frame past which it goes down or up [ms]. */
+const ON_A_GPU = { start: 4, best: 6, slow: 42, quick: 21, waiting: 3 };
+const IN_SOFTWARE = { start: 1, best: 2, slow: 130, quick: 25, waiting: 1 };
+const JUDGED = 1200;
+
+export function drawsInSoftware() {
+  const gl = document.createElement("canvas").getContext("webgl2");
+  if (!gl) throw new Error("This browser cannot draw in 3D: it has no WebGL 2, or that is switched off.");
+  const name = gl.getParameter(gl.getExtension("WEBGL_debug_renderer_info")?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
+  gl.getExtension("WEBGL_lose_context")?.loseContext();
+  return /swiftshader|llvmpipe|softpipe|software|basic render/i.test(name);
+}
+
+export class Pacer {
+  constructor(gl, software) {
+    Object.assign(this, { gl, software, rules: software ? IN_SOFTWARE : ON_A_GPU });
+    /** An index into GRADES that stays, or null. */
+    this.fixed = null;
+    this.chosen = this.rules.start;
+    this.best = this.rules.best;
+    /** From the start of the last frame until it was on the canvas [ms]. */
+    this.cost = 0;
+    this.costs = [];
+    this.waiting = 0;
+  }
+
+  get grade() {
+    return GRADES[this.fixed ?? this.chosen];
+  }
+
+  /** Whether earlier frames are still being drawn. One more would only lag. */
+  get busy() {
+    return this.waiting >= this.rules.waiting;
+  }
+
+  /** A fence is timed, and not the gap between frames, since a page may ask for them as seldom as it likes. */
+  follow(started) {
+    const { gl } = this;
+    const fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0);
+    const look = () => {
+      if (gl.getSyncParameter(fence, gl.SYNC_STATUS) === gl.UNSIGNALED) return setTimeout(look, 4);
+      gl.deleteSync(fence);
+      this.waiting--;
+      if (!document.hidden) this.judge(performance.now() - started);
+    };
+    this.waiting++;
+    gl.flush();
+    setTimeout(look, 4);
+  }
+
+  /** By the median, which a frame that compiles a shader does not sway. */
+  judge(cost) {
+    this.cost = cost;
+    if (this.fixed !== null) return;
+    const { costs, rules } = this;
+    if (costs.push(cost) < 7 || costs.reduce((sum, each) => sum + each) < JUDGED) return;
+    const usual = costs.sort((a, b) => a - b)[costs.length >> 1];
+    costs.length = 0;
+    if (usual > rules.slow && this.chosen > 0) {
+      this.chosen = Math.max(this.chosen - (usual > 3 * rules.slow ? 2 : 1), 0);
+      // It waits a while before it tries again what was too slow.
+      this.retry = performance.now() + 30000;
+    } else if (usual < rules.quick && this.chosen < this.best && !(performance.now() < this.retry)) this.chosen++;
+  }
+}

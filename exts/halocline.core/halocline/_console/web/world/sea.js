@@ -1,0 +1,131 @@
+// The surface, from above and from below, and whatever lies behind everything: the sky or open water.
+
+import * as THREE from "three";
+import { SKY, WATER } from "./optics.js";
+import { WAVES } from "./waves.js";
+
+/** Rings about the eye, whose radii grow by this much each. */
+const GROWTH = 1.14;
+const [RINGS, SPOKES] = [96, 48];
+
+const SURFACE = {
+  vertexShader: /* glsl */ `
+    ${WAVES}
+    uniform float level;
+    varying vec3 vOffset;
+
+    void main() {
+      vec2 off = position.xy * (0.1 + 0.1 * abs(cameraPosition.z - level));
+      vec3 shape, bend;
+      wavesAt(cameraPosition.xy + off, 0.2 * length(off), shape, bend);
+      vOffset = vec3(off, level + shape.z - cameraPosition.z);
+      gl_Position = projectionMatrix * vec4(mat3(viewMatrix) * vOffset, 1.0);
+    }`,
+  fragmentShader: /* glsl */ `
+    ${WATER}${SKY}${WAVES}
+    uniform float pixelAngle, bedDepth, roofed;
+    varying vec3 vOffset;
+
+    // Fresnel's equations, for unpolarised light.
+    float reflectance(float incidence, float ratio) {
+      float onward = sqrt(max(1.0 - ratio * ratio * (1.0 - incidence * incidence), 0.0));
+      float across = (ratio * incidence - onward) / (ratio * incidence + onward);
+      float along = (incidence - ratio * onward) / (incidence + ratio * onward);
+      return 0.5 * (across * across + along * along);
+    }
+
+    void main() {
+      float range = length(vOffset);
+      vec3 direction = vOffset / range, shape, bend;
+      // Far off, a pixel spans many waves. Their slopes even out, and blur what is mirrored instead.
+      float blur = 1.5 * range * pixelAngle / sqrt(max(abs(direction.z), 0.002));
+      wavesAt(cameraPosition.xy + vOffset.xy, blur, shape, bend);
+      float lost = 0.4 * blur * waveMoments.y, roughness = waveMoments.x * lost / (lost + waveMoments.x + 1e-9);
+      vec3 normal = normalize(vec3(-shape.xy, 1.0)) * (1.0 - 2.0 * wet);
+      float incidence = max(-dot(direction, normal), 1e-3);
+      vec3 mirrored = direction + 2.0 * incidence * normal;
+      mirrored.z = max(abs(mirrored.z), 1e-3) * (1.0 - 2.0 * wet);
+      #ifdef BELOW
+        float share = reflectance(incidence, INDEX);
+        // A level bed stands for all that would be mirrored.
+        vec3 bed = 0.3 * daylightAt(level - bedDepth).rgb;
+        vec3 own = through(bed, level, mirrored, min(bedDepth / -mirrored.z, ENDLESS)) * mix(share, 1.0, roofed);
+        vec3 bent = refract(direction, normal, INDEX);
+        own += sky(bent, 4.0 * pixelAngle + 0.3 * roughness) * (1.0 - share) * INDEX * INDEX * (1.0 - roofed);
+        float cover = mix(1.0, share, roofed);
+        gl_FragColor = vec4(developed(seen(own, vOffset)), 1.0) * cover;
+      #else
+        float share = reflectance(min(incidence + 0.5 * roughness, 1.0), 1.0 / INDEX);
+        vec3 glint = mix(sky(mirrored, pixelAngle + 2.0 * roughness), vec3(0.12 * daylight), roofed) * share;
+        // The canvas blends sRGB and not light. This is exact over open water, and close over the rest.
+        vec3 deep = 0.2 * backscatter * surfaceLight.rgb;
+        float kept = (1.0 - share) / (1.0 + 2.0 * glint.g);
+        gl_FragColor = vec4(developed(glint + (1.0 - share) * deep) - kept * developed(deep), 1.0 - kept);
+      #endif
+    }`,
+};
+
+const BACKDROP = {
+  vertexShader: /* glsl */ `
+    varying vec3 vDirection;
+
+    void main() {
+      vec2 slopes = (position.xy + projectionMatrix[2].xy) / vec2(projectionMatrix[0].x, projectionMatrix[1].y);
+      vDirection = vec3(slopes, -1.0) * mat3(viewMatrix);
+      gl_Position = vec4(position.xy, 1.0, 1.0);
+    }`,
+  fragmentShader: /* glsl */ `
+    ${WATER}${SKY}
+    uniform float pixelAngle;
+    varying vec3 vDirection;
+
+    void main() {
+      vec3 direction = normalize(vDirection);
+      #if VIEW == 2
+        vec3 color = mix(vec3(0.045, 0.1, 0.15), vec3(0.1, 0.2, 0.27), exp(-6.0 * abs(direction.z)));
+      #elif VIEW == 1
+        vec3 color = fromOrbit(vec3(0.0), ENDLESS);
+      #elif defined(BELOW)
+        vec3 color = developed(seen(vec3(0.0), direction * ENDLESS));
+      #else
+        vec3 depths = seen(vec3(0.0), direction * (cameraPosition.z - level + ENDLESS) / max(-direction.z, 1e-3));
+        vec3 horizon = sky(direction, pixelAngle);
+        vec3 color = developed(direction.z < 0.0 ? mix(depths, horizon, exp(60.0 * direction.z)) : horizon);
+      #endif
+      gl_FragColor = vec4(color, 1.0);
+    }`,
+};
+
+function rings() {
+  const geometry = new THREE.RingGeometry(1, RINGS + 1, SPOKES, RINGS);
+  const [points, point] = [geometry.attributes.position, new THREE.Vector3()];
+  for (let i = 0; i < points.count; i++) {
+    const ring = Math.round(point.fromBufferAttribute(points, i).length()) - 1;
+    points.setXY(i, ...point.setLength(ring && GROWTH ** ring));
+  }
+  return geometry;
+}
+
+export class Sea {
+  constructor(materials) {
+    const [surface, screen] = [materials.own(rings()), materials.own(new THREE.PlaneGeometry(2, 2))];
+    const mesh = (geometry, renderOrder, options, BELOW) =>
+      Object.assign(new THREE.Mesh(geometry, materials.make(options, { BELOW })), {
+        renderOrder,
+        frustumCulled: false,
+      });
+    const blended = { blending: THREE.CustomBlending, blendSrc: THREE.OneFactor, depthWrite: false };
+    this.sides = [false, true].map((below) => ({
+      backdrop: mesh(screen, -3, { ...BACKDROP, depthWrite: false }, below),
+      surface: mesh(surface, -2, { ...SURFACE, ...blended, transparent: !below }, below),
+    }));
+    this.group = new THREE.Group().add(...this.sides.flatMap(Object.values));
+  }
+
+  show(wet, withSurface) {
+    for (const [below, { backdrop, surface }] of this.sides.entries()) {
+      backdrop.visible = Boolean(below) === wet;
+      surface.visible = backdrop.visible && withSurface;
+    }
+  }
+}

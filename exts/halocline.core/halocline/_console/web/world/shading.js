@@ -1,0 +1,141 @@
+// The shaders of everything solid.
+
+import { PLACES, WATER } from "./optics.js";
+
+export const MOST_CONTOURS = 24;
+
+const PLACED = /* glsl */ `
+attribute vec4 rowX, rowY, rowZ;
+uniform vec3 shadowPatch;
+uniform vec2 shadowSpan;
+
+vec3 placed(vec3 p) {
+  return (modelMatrix * vec4(vec4(p, 1.0) * mat3x4(rowX, rowY, rowZ), 1.0)).xyz;
+}
+
+// From -1 to 1 across the shadow map, and down through it.
+vec3 inShadows(vec3 p) {
+  return vec3((placeOf(p) - shadowPatch.xy) / shadowPatch.z, (shadowSpan.x - p.z) / shadowSpan.y);
+}`;
+
+export const CASTING = {
+  vertexShader: `${PLACES}${PLACED}
+    void main() { gl_Position = vec4(inShadows(placed(position)), 1.0); }`,
+  fragmentShader: "void main() { gl_FragColor = vec4(0.0); }",
+};
+
+const VARYINGS = /* glsl */ `
+varying vec3 vOffset, vNormal, vShadow;
+varying vec4 vPaint;
+varying vec2 vUv;`;
+
+const vertexShader = /* glsl */ `
+${PLACES}${PLACED}${VARYINGS}
+attribute vec4 paint;
+attribute vec3 traits;
+uniform float bleaching, shadowTexel;
+#ifdef ANIMAL
+  attribute vec3 sway0, sway1, sway2, sway3;
+#endif
+
+void main() {
+  vec3 own = position;
+  #ifdef ANIMAL
+    float angle = 6.2831853 * traits.z;
+    own += sway0 * cos(angle) + sway1 * sin(angle) + sway2 * cos(2.0 * angle) + sway3 * sin(2.0 * angle);
+  #endif
+  vec3 p = placed(own);
+  mat3 cofactors = mat3(cross(rowY.xyz, rowZ.xyz), cross(rowZ.xyz, rowX.xyz), cross(rowX.xyz, rowY.xyz));
+  vNormal = normalize(mat3(modelMatrix) * ((normal + 1e-6) * cofactors));
+  vec3 sunward = normalize(vec3(p.z < level ? leans.xy : leans.zw, 1.0));
+  vShadow = 0.5 + 0.5 * inShadows(p + (vNormal * sign(dot(vNormal, sunward)) * 2.0 + sunward) * shadowTexel);
+  float paled = clamp((1.1 * bleaching - traits.x) * 10.0, 0.0, 1.0);
+  vPaint = vec4(mix(paint.rgb, paint.a * vec3(1.0, 0.98, 0.92), paled), traits.y);
+  vUv = uv;
+  vOffset = p - cameraPosition;
+  gl_Position = projectionMatrix * vec4(mat3(viewMatrix) * vOffset, 1.0);
+}`;
+
+const fragmentShader = /* glsl */ `
+${WATER}${VARYINGS}
+uniform highp sampler2DShadow shadows;
+uniform sampler2D image, patches, depthColors, gaps;
+uniform vec3 grain, depthScale, landLow, landHigh;
+uniform vec4 gapArea;
+uniform float contours[${MOST_CONTOURS}], shadowStep, stripe, roofed;
+
+float sunlit() {
+  float lit = texture(shadows, vShadow);
+  #ifdef SOFT_SHADOWS
+    for (int i = 0; i < 4; i++) lit += texture(shadows, vShadow + vec3(vec2(i & 1, i >> 1) - 0.5, 0.0) * 1.6 * shadowStep);
+    lit /= 5.0;
+  #endif
+  vec2 off = abs(2.0 * vShadow.xy - 1.0);
+  return mix(lit, 1.0 - roofed, smoothstep(0.8, 1.0, max(off.x, off.y)));
+}
+
+// As the cameras lay it on: along whichever axis the surface most nearly faces.
+void addGrain(vec3 p, inout vec3 albedo, inout vec3 normal) {
+  vec3 size = abs(normal);
+  bool lying = size.z >= max(size.x, size.y);
+  mat2x3 axes = mat2x3(lying || size.y > size.x ? vec3(1, 0, 0) : vec3(0, 1, 0), lying ? vec3(0, 1, 0) : vec3(0, 0, 1));
+  vec2 place = p * axes, across = dFdx(vOffset) * axes, up = dFdy(vOffset) * axes;
+  vec2 sway = 2.0 * fract(place * mat2(0.113, 0.271, 0.237, -0.097)) - 1.0;
+  vec2 bent = place + 0.44 * sway * (1.0 - abs(sway));
+  vec4 value = textureGrad(image, bent * grain.x, across * grain.x, up * grain.x) - 0.502;
+  #ifdef PATCHES
+    value += (textureGrad(patches, place * grain.y, across * grain.y, up * grain.y) - 0.502) * grain.z;
+  #endif
+  value *= 2.55;
+  albedo *= vec3(1.0 + value.y, 1.0, 1.0 - value.y) * max(1.0 + value.x, 0.05);
+  normal = normalize(normal - axes * value.zw);
+}
+
+#if VIEW == 2
+  vec3 charted(float depth, vec3 normal) {
+    float share = pow(clamp((depth - depthScale.x) / (depthScale.y - depthScale.x), 1e-6, 1.0), depthScale.z);
+    vec3 color = texture(depthColors, vec2(share, 0.5)).rgb;
+    color = depth > 0.0 ? color : mix(landLow, landHigh, min(-depth / 10.0, 1.0));
+    float gap = abs(depth), width = fwidth(depth);
+    for (int i = 0; i < ${MOST_CONTOURS}; i++) gap = min(gap, abs(depth - contours[i]));
+    // A level floor at a contour's own depth has no line on it.
+    float line = (1.0 - smoothstep(0.3, 1.1, gap / max(width, 1e-9))) * step(2e-5, width);
+    color = mix(color, share > 0.6 ? vec3(1.0) : vec3(0.1, 0.15, 0.2), 0.55 * line);
+    color = vPaint.a < -0.5 ? color : vec3(0.82, 0.82, 0.8);
+    float shade = clamp(dot(normalize(normal * vec3(1.5, 1.5, 1.0)), vec3(-0.7071, 0.7071, 1.0)) - 1.0, -1.0, 1.0);
+    return color * (1.0 + 0.5 * min(shade, 0.0)) + (1.0 - color) * 0.45 * max(shade, 0.0);
+  }
+#endif
+
+void main() {
+  vec3 p = cameraPosition + vOffset, albedo = vPaint.rgb, normal = normalize(vNormal);
+  normal *= dot(normal, cross(dFdx(vOffset), dFdy(vOffset))) < 0.0 ? -1.0 : 1.0;
+  #if VIEW == 2
+    vec3 color = charted(level - p.z, normal);
+  #else
+    #if defined(TEXTURE)
+      albedo = texture(image, vUv).rgb;
+      albedo *= albedo;
+    #elif defined(GRAIN)
+      addGrain(p, albedo, normal);
+    #endif
+    vec4 here = daylightAt(p.z);
+    vec3 toward = p.z < level ? refractedSun : sun;
+    float direct = max(dot(normal, toward), 0.0) / max(toward.z, 0.01) * sunlit();
+    #if VIEW == 1
+      vec3 color = fromOrbit(albedo * mix(0.55 + 0.45 * normal.z, direct, here.a), level - p.z);
+    #else
+      vec3 sunlight = here.rgb * beam * here.a;
+      vec3 light = (here.rgb - sunlight) * (0.6 + 0.4 * normal.z) + sunlight * direct * focusAt(p, 0.5);
+      vec3 color = developed(seen(albedo * (light + lamplight(vOffset, normal)), vOffset));
+    #endif
+  #endif
+  #ifdef MARKING
+    float made = vPaint.a < -0.5 ? step(0.5, texture(gaps, (p.xy - gapArea.xy) / gapArea.zw).r) : vPaint.a;
+    float hatch = step(0.55, fract((gl_FragCoord.x + gl_FragCoord.y) / stripe));
+    color = mix(color, vec3(1.0, 0.25, 0.75), made * (0.22 + 0.55 * hatch));
+  #endif
+  gl_FragColor = vec4(color, 1.0);
+}`;
+
+export const SOLID = { vertexShader, fragmentShader };

@@ -1,0 +1,107 @@
+// What drifts in the water: marine snow, and the dye that rises from a leak. The sizes are those of the cameras' own.
+
+import * as THREE from "three";
+import { WATER } from "./optics.js";
+
+const SIDE = 5;
+const MOST_SPECKS = 12000;
+const PUFFS = 140;
+const RISE_SPEED = 0.25;
+const SINKING = 0.004;
+/** The fog of a speck is worked out at its middle, where there is no pixel to dither by. */
+const FOG = `#undef SHAFTS\n${WATER}`;
+
+const SNOW = {
+  vertexShader: /* glsl */ `
+    ${FOG}
+    uniform vec3 drift;
+    uniform float pixelAngle;
+    varying vec4 vColor;
+
+    void main() {
+      vec3 offset = (fract(position + drift - cameraPosition / ${SIDE}.0) - 0.5) * ${SIDE}.0;
+      float range = length(offset), z = cameraPosition.z + offset.z;
+      float size = 0.0004 * inversesqrt(0.04 + 0.96 * fract(97.0 * position.x)) / (range * pixelAngle);
+      float blurred = size + 0.0015 / (range * pixelAngle) + 1.0;
+      vec3 own = 0.8 * (0.7 * daylightAt(z).rgb + 1.3 * lamplight(offset, vec3(0.0)));
+      float cover = min(2.0 * size * size / (blurred * blurred), 1.0) * clamp(5.0 - 2.0 * range, 0.0, 1.0);
+      vColor = vec4(developed(seen(own, offset)), cover);
+      gl_PointSize = min(2.0 * blurred, 16.0);
+      gl_Position = cover * step(z, level) > 0.01 ? projectionMatrix * vec4(mat3(viewMatrix) * offset, 1.0) : vec4(2.0, 2.0, 2.0, 1.0);
+    }`,
+  fragmentShader: /* glsl */ `
+    varying vec4 vColor;
+
+    void main() {
+      vec2 off = 2.0 * gl_PointCoord - 1.0;
+      gl_FragColor = vec4(vColor.rgb, vColor.a * max(1.0 - dot(off, off), 0.0));
+    }`,
+};
+
+const PLUME = {
+  vertexShader: /* glsl */ `
+    ${FOG}
+    attribute vec3 chance;
+    uniform vec3 source, dye;
+    uniform vec2 lean;
+    uniform float time, height;
+    varying vec4 vColor;
+    varying vec2 vOff;
+
+    void main() {
+      // Puffs crowd near the nozzle, where they are small.
+      float age = fract(chance.x + time * ${RISE_SPEED} / height), rise = height * age * (0.3 + 0.7 * age);
+      float radius = 0.045 + 0.15 * rise, turn = 6.2831853 * chance.y + 3.0 * age;
+      vec3 p = source + vec3(lean * rise + radius * chance.z * vec2(cos(turn), sin(turn)), rise);
+      vec3 offset = p - cameraPosition;
+      // The dye fluoresces: green light makes it glow red.
+      vec3 own = dye * (0.9 * (daylightAt(p.z).g + lamplight(offset, vec3(0.0)).g));
+      float cover = 0.8 * pow(0.045 / radius, 0.7) * min(2.0 - 2.0 * age, 1.0) * step(p.z, level);
+      vColor = vec4(developed(seen(own, offset)), cover);
+      vOff = position.xy;
+      vec3 corner = vec3(position.xy * radius * (0.7 + 0.6 * fract(31.0 * chance.y)), 0.0);
+      gl_Position = projectionMatrix * vec4(mat3(viewMatrix) * offset + corner, 1.0);
+    }`,
+  fragmentShader: /* glsl */ `
+    varying vec4 vColor;
+    varying vec2 vOff;
+
+    void main() {
+      float body = max(1.0 - dot(vOff, vOff), 0.0);
+      gl_FragColor = vec4(vColor.rgb, vColor.a * body * body);
+    }`,
+};
+
+function chances(count) {
+  THREE.MathUtils.seededRandom(1);
+  return Float32Array.from({ length: 3 * count }, () => THREE.MathUtils.seededRandom());
+}
+
+export class Specks {
+  constructor(data, materials) {
+    const veiled = { transparent: true, depthWrite: false };
+    const flakes = materials.own(new THREE.BufferGeometry());
+    const count = Math.min(Math.round(data.snow * SIDE ** 3), MOST_SPECKS);
+    flakes.setAttribute("position", new THREE.BufferAttribute(chances(count), 3));
+    this.snow = new THREE.Points(flakes, materials.make({ ...SNOW, ...veiled }));
+    const puffs = materials.own(new THREE.InstancedBufferGeometry().copy(new THREE.PlaneGeometry(2, 2)));
+    puffs.setAttribute("chance", new THREE.InstancedBufferAttribute(chances(PUFFS), 3)).instanceCount = PUFFS;
+    const lean = new THREE.Vector2(...data.current).divideScalar(RISE_SPEED).clampLength(0, 2);
+    this.plumes = data.plumes.map(
+      ({ source, height, color }) =>
+        new THREE.Mesh(puffs, materials.make({ ...PLUME, ...veiled }, {}, { source, height, dye: color, lean })),
+    );
+    this.group = new THREE.Group().add(this.snow, ...this.plumes);
+    for (const each of this.group.children) Object.assign(each, { frustumCulled: false, renderOrder: -4 });
+    Object.assign(this, { materials, count, velocity: data.current.map((each, axis) => each - SINKING * (axis >> 1)) });
+  }
+
+  show(time, wet, holds) {
+    this.materials.set({ time, drift: this.velocity.map((each) => ((each * time) / SIDE) % 1) });
+    this.snow.visible = wet && this.count > 0;
+    for (const plume of this.plumes) {
+      const { source, height } = plume.material.uniforms;
+      plume.visible = holds({ center: new THREE.Vector3(...source.value), radius: 2.5 * height.value });
+    }
+  }
+}

@@ -1,0 +1,89 @@
+// Levels of detail, by merging the vertices in each cell of a lattice. That takes any soup of leaves and twigs, and is
+// quick enough to do when a level is first wanted, so that none has to be downloaded.
+
+import * as THREE from "three";
+import { boxOf, lumaOf, picked } from "./shapes.js";
+
+function clustersOf(shape, box, cell) {
+  const points = shape.columns.position;
+  const low = box.min.toArray();
+  const size = box.getSize(new THREE.Vector3()).toArray();
+  const density = size.map((side) => (side > 0 ? (Math.ceil(side / cell - 1e-6) - 1e-3) / side : 0));
+  const numbers = new Map();
+  const clusters = new Uint32Array(shape.count);
+  for (let i = 0; i < shape.count; i++) {
+    let key = 0;
+    for (let axis = 0; axis < 3; axis++) key = (key << 9) | ((points[3 * i + axis] - low[axis]) * density[axis]);
+    if (shape.pinned?.[i]) key = -1 - i;
+    if (!numbers.has(key)) numbers.set(key, numbers.size);
+    clusters[i] = numbers.get(key);
+  }
+  return { clusters, count: numbers.size };
+}
+
+/** Where each face starts that still spans three clusters, and is the first to span them. */
+function survivors(faces, clusters, count) {
+  const seen = new Set();
+  const kept = [];
+  for (let face = 0; face < faces.length; face += 3) {
+    const [a, b, c] = [clusters[faces[face]], clusters[faces[face + 1]], clusters[faces[face + 2]]];
+    if (a === b || b === c || a === c) continue;
+    const key = (Math.min(a, b, c) * count + Math.max(a, b, c)) * 3 * count + a + b + c;
+    if (!seen.has(key)) kept.push(faces[face], faces[face + 1], faces[face + 2]);
+    seen.add(key);
+  }
+  return kept;
+}
+
+function averaged(shape, clusters, count, weigh) {
+  const totals = new Float32Array(count);
+  const weights = Float32Array.from(clusters, (_, i) => weigh(i));
+  for (let i = 0; i < shape.count; i++) totals[clusters[i]] += weights[i];
+  const columns = {};
+  for (const [name, values] of Object.entries(shape.columns)) {
+    const width = values.length / shape.count;
+    const means = new Float32Array(width * count);
+    for (let i = 0; i < shape.count; i++) {
+      const share = weights[i] / totals[clusters[i]];
+      for (let k = 0; k < width; k++) means[width * clusters[i] + k] += share * values[width * i + k];
+    }
+    columns[name] = means;
+  }
+  return columns;
+}
+
+/** Merging shrinks a bush and cancels its twigs' normals. This gives it back its size, and lights it as a dome. */
+function swell(shape, box) {
+  const { position, normal } = shape.columns;
+  const [shrunk, point, tilt] = [boxOf(shape), new THREE.Vector3(), new THREE.Vector3()];
+  const gain = box.getSize(new THREE.Vector3()).divide(shrunk.getSize(point).addScalar(1e-6)).clampScalar(1, 1.6);
+  const middle = shrunk.getCenter(new THREE.Vector3()).setZ(box.min.z);
+  gain.z = Math.min((box.max.z - box.min.z) / (shrunk.max.z - box.min.z + 1e-6), 1.6);
+  for (let at = 0; at < position.length; at += 3) {
+    point.fromArray(position, at).sub(middle).multiply(gain.clone().addScalar(1).multiplyScalar(0.5));
+    tilt.copy(point).add(middle).toArray(position, at);
+    point.normalize().z += 0.7;
+    tilt.fromArray(normal, at);
+    tilt.addScaledVector(point, Math.max(1 - tilt.length(), 0)).toArray(normal, at);
+  }
+}
+
+/** With no detail finer than `cell`. Of a `bushy` shape, the pale tips count for more, since they are what is seen. */
+export function thinned(shape, cell, bushy) {
+  const box = boxOf(shape);
+  const { clusters, count } = clustersOf(shape, box, cell);
+  const corners = survivors(shape.faces, clusters, count);
+  const means = averaged(shape, clusters, count, (i) => (bushy ? 0.02 + lumaOf(shape.columns.paint, 4 * i) : 1));
+  if (!shape.columns.uv) {
+    const thin = { columns: means, count, faces: Uint32Array.from(corners, (vertex) => clusters[vertex]) };
+    if (bushy) swell(thin, box);
+    return thin;
+  }
+  // Neighbours may lie far apart in a texture, so each corner keeps its own place there.
+  const columns = picked(
+    { columns: means, count },
+    corners.map((vertex) => clusters[vertex]),
+  );
+  columns.uv = picked(shape, corners).uv;
+  return { columns, count: corners.length, faces: Uint32Array.from(corners.keys()) };
+}

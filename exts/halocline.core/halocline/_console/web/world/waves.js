@@ -1,0 +1,51 @@
+// The simulator's own wave function: a sum of sinusoids, each given as a row of scene/light.py.
+
+const MOST = 64;
+const TAU = 2 * Math.PI;
+
+/** Each wave is its turns for a metre east and north, its amplitude and its phase. The longest come first. */
+export const WAVES = /* glsl */ `
+uniform vec4 waves[${MOST}];
+uniform int waveCount;
+uniform vec2 waveMoments;
+
+// The height and the slope, and the three second derivatives, averaged over a patch about as wide as the blur.
+void wavesAt(vec2 place, float blur, out vec3 shape, out vec3 bend) {
+  shape = bend = vec3(0.0);
+  for (int i = 0; i < waveCount; i++) {
+    vec2 k = 6.2831853 * waves[i].xy;
+    float left = 1.0 - 0.08 * blur * blur * dot(k, k);
+    if (left <= 0.0) break;
+    float angle = 6.2831853 * fract(dot(waves[i].xy, place) + waves[i].w), amplitude = waves[i].z * left * left;
+    float height = amplitude * cos(angle);
+    shape += vec3(-amplitude * sin(angle) * k, height);
+    bend -= height * vec3(k * k, k.x * k.y);
+  }
+}`;
+
+export class Waves {
+  constructor(rows, materials) {
+    const numberOf = ([east, north]) => TAU * Math.hypot(east, north);
+    const moment = (power) => Math.sqrt(rows.reduce((sum, row) => sum + (row[2] * numberOf(row) ** power) ** 2, 0) / 2);
+    this.rows = rows;
+    this.drawn = [...rows].sort((a, b) => b[2] - a[2]).slice(0, MOST);
+    this.drawn.sort((a, b) => numberOf(a) - numberOf(b));
+    this.curvature = moment(2);
+    this.numbers = new Float32Array(4 * MOST);
+    materials.set({ waves: this.numbers, waveCount: this.drawn.length, waveMoments: [moment(1), this.curvature] });
+  }
+
+  show(time) {
+    for (const [i, [east, north, amplitude, phase, rate]] of this.drawn.entries()) {
+      this.numbers.set([east, north, amplitude, (phase - rate * time) % 1], 4 * i);
+    }
+  }
+
+  height(x, y, time) {
+    let sum = 0;
+    for (const [east, north, amplitude, phase, rate] of this.rows) {
+      sum += amplitude * Math.cos(TAU * (east * x + north * y + phase - rate * time));
+    }
+    return sum;
+  }
+}

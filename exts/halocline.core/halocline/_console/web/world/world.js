@@ -1,0 +1,202 @@
+// A Halocline world on a canvas. Its coordinates are metres east, north and up, less `origin`.
+
+import * as THREE from "three";
+import { Animals } from "./animals.js";
+import { Caustics } from "./caustics.js";
+import { Light } from "./light.js";
+import { loadImages, Materials } from "./materials.js";
+import { drawsInSoftware, Pacer } from "./quality.js";
+import { castAmong } from "./rays.js";
+import { Sea } from "./sea.js";
+import { Shadows } from "./shadows.js";
+import { Solids } from "./solids.js";
+import { Specks } from "./specks.js";
+import { unpack } from "./unpack.js";
+import { Vehicle } from "./vehicles.js";
+import { Waves } from "./waves.js";
+
+export const VIEWS = ["natural", "satellite", "depth"];
+const [UP, DOWN] = [new THREE.Vector3(0, 0, 1), new THREE.Vector3(0, 0, -1)];
+/** Past this many lengths of attenuation, nothing shows. */
+const CLEAR_LENGTHS = 7;
+const NO_BED = 1000;
+
+/** `tell` is given a few words at the start of each stage, and may be awaited. */
+export async function loadWorld(canvas, url = "scene.js", tell = () => {}) {
+  const software = drawsInSoftware();
+  await tell("Fetching the world");
+  const data = await unpack(url);
+  await tell("Building the world");
+  return new World(canvas, data, await loadImages(data), software);
+}
+
+class World {
+  constructor(canvas, data, images, software) {
+    Object.assign(this, { canvas, data, origin: new THREE.Vector3(...data.origin) });
+    this.renderer = new THREE.WebGLRenderer({ canvas, antialias: !software, powerPreference: "high-performance" });
+    // The canvas may have shown another world.
+    this.renderer.resetState();
+    this.pacer = new Pacer(this.renderer.getContext(), software);
+    this.camera = new THREE.PerspectiveCamera(60);
+    this.camera.up.copy(UP);
+    /** How it is shown. The eye's `darkest` reading [lx] and its `balance` are as a camera's. */
+    this.look = {
+      view: "natural",
+      exposure: 1.5,
+      brightness: 1,
+      darkest: 60,
+      balance: 0.6,
+      bleaching: 0,
+      marking: false,
+    };
+    /** Lamps that no vehicle carries, as `Vehicle.beams` gives them. */
+    this.beams = [];
+
+    const materials = new Materials(data, images, software ? 1 : 4);
+    this.materials = materials;
+    this.waves = new Waves(data.waves, materials);
+    this.light = new Light(materials);
+    this.solids = new Solids(data, materials);
+    this.animals = new Animals(data, materials);
+    this.vehicles = new Map(data.vehicles.map((each) => [each.name, new Vehicle(data, each, materials)]));
+    this.sea = new Sea(materials);
+    this.specks = new Specks(data, materials);
+    this.caustics = new Caustics(materials);
+    this.shadows = new Shadows(materials, this.solids, data.bounds);
+    this.scene = new THREE.Scene().add(this.solids.group, this.animals.group, this.sea.group, this.specks.group);
+    for (const { object } of this.vehicles.values()) this.scene.add(object);
+    canvas.addEventListener("webglcontextrestored", this.restored);
+    this.show(data.state);
+  }
+
+  restored = () => this.shadows.forget();
+
+  /** Takes what `live_state` gives. With no bytes, the animals stay where they are. */
+  show(state, bytes) {
+    this.state = state;
+    for (const [name, vehicle] of this.vehicles) {
+      if (state.vehicles[name]) vehicle.show(state.vehicles[name], this.origin);
+    }
+    if (!bytes) return;
+    const given = ArrayBuffer.isView(bytes)
+      ? new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength)
+      : new Uint8Array(bytes);
+    const poses = new Uint8Array(this.animals.poses.buffer);
+    poses.set(given.subarray(0, poses.length));
+  }
+
+  waterHeight(x, y) {
+    return this.state.level + this.waves.height(x, y, this.state.time);
+  }
+
+  /** z of the top of the bed, or of its highest part under `below`; -Infinity where there is none. */
+  groundHeight(x, y, below = Infinity) {
+    const ray = new THREE.Ray(new THREE.Vector3(x, y, Math.min(below, this.data.bounds[1][2] + 1)), DOWN);
+    return castAmong(this.solids.firm, ray, Infinity, (part) => part.bed)?.point.z ?? -Infinity;
+  }
+
+  /** The first fixed solid along a unit direction, as its `distance`, `point` and `part`; or null. */
+  cast(origin, direction, limit = Infinity, withCorals = false) {
+    const { firm, grown } = this.solids;
+    return castAmong(withCorals ? [...firm, ...grown] : firm, new THREE.Ray(origin, direction), limit);
+  }
+
+  /** Says whether it drew. It does not while earlier frames are unfinished. It sets the camera's aspect and range. */
+  render() {
+    const { camera, look, pacer, renderer } = this;
+    if (pacer.busy || !this.canvas.clientWidth || !this.canvas.clientHeight) return false;
+    const started = performance.now();
+    const [eye, natural] = [camera.position, look.view === "natural"];
+    const wet = natural && eye.z < this.waterHeight(eye.x, eye.y);
+    const ground = this.groundHeight(eye.x, eye.y, eye.z);
+    const height = Math.max(
+      eye.z - Math.max(natural ? this.state.level : -Infinity, ground, this.data.bounds[0][2]),
+      0,
+    );
+    const view = this.frame(wet, height);
+    const beams = [...this.beams, ...[...this.vehicles.values()].flatMap((each) => each.beams())];
+    this.light.show(this.state, eye, wet, beams, look);
+    this.waves.show(this.state.time);
+    this.lightUp(view, wet, height, Math.min(this.state.level - ground, NO_BED), beams.length > 0);
+    this.solids.choose(view);
+    this.animals.choose(view);
+    for (const vehicle of this.vehicles.values()) vehicle.choose(view);
+    this.sea.show(wet, natural);
+    this.specks.show(this.state.time, wet, natural ? view.holds : () => false);
+    renderer.setRenderTarget(null);
+    renderer.render(this.scene, camera);
+    pacer.follow(started);
+    return true;
+  }
+
+  /** Fits the canvas and the camera, and gives the view as `Solids.choose` takes it. */
+  frame(wet, height) {
+    const { camera, canvas } = this;
+    const { grade } = this.pacer;
+    const scale = Math.min(devicePixelRatio, Math.sqrt(grade.pixels / (canvas.clientWidth * canvas.clientHeight)));
+    const [columns, rows] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.ceil(side * scale));
+    const size = this.renderer.getViewport(new THREE.Vector4());
+    if (size.z !== columns || size.w !== rows || canvas.width !== columns) this.renderer.setSize(columns, rows, false);
+    camera.aspect = canvas.clientWidth / canvas.clientHeight;
+    camera.near = 0.06 + 0.2 * Math.max(camera.position.z - Math.max(this.data.bounds[1][2], this.state.level) - 5, 0);
+    camera.far = 1e5 + 1e4 * height;
+    camera.updateProjectionMatrix();
+    camera.updateMatrixWorld();
+    const pixelAngle = 2 / (camera.projectionMatrix.elements[5] * rows);
+    const clear = CLEAR_LENGTHS / Math.min(...this.state.water.attenuation);
+    const sight = wet ? Math.min(clear, grade.sight) : camera.far;
+    this.materials.set({ pixelAngle, sight, stripe: Math.max(11 * scale, 4), bleaching: this.look.bleaching });
+    const frustum = new THREE.Frustum().setFromProjectionMatrix(
+      camera.projectionMatrix.clone().multiply(camera.matrixWorldInverse),
+    );
+    const eye = camera.position;
+    const deepest = this.look.view === "natural" && !wet ? this.state.level - clear : -Infinity;
+    const holds = (ball) =>
+      eye.distanceTo(ball.center) - ball.radius < sight &&
+      ball.center.z + ball.radius > deepest &&
+      frustum.intersectsSphere(ball);
+    return { eye, holds, angle: grade.detail * pixelAngle, growth: this.look.view !== "depth" };
+  }
+
+  /** Chooses the shaders, and draws the caustics and the shadows that they read. */
+  lightUp(view, wet, height, bedDepth, lit) {
+    const { camera, light, look, renderer } = this;
+    const { grade } = this.pacer;
+    const natural = look.view === "natural";
+    const caustics = natural && grade.caustics > 0 && this.waves.curvature > 0;
+    const fine = Boolean(grade.fine);
+    // A shader that has once had lamps keeps them, since compiling takes a moment.
+    this.lit ||= lit;
+    this.materials.switchTo({
+      VIEW: VIEWS.indexOf(look.view),
+      MARKING: look.marking,
+      LAMPS: this.lit,
+      CAUSTICS: caustics,
+      SHAFTS: Boolean(grade.shafts),
+      CLOUDS: fine,
+      PATCHES: fine,
+      SOFT_SHADOWS: fine,
+    });
+    const roofed = this.cast(camera.position, UP)?.part.placed === false;
+    this.materials.set({ bedDepth: Math.max(bedDepth, 0.3), roofed: Number(roofed) });
+    const ahead = camera.getWorldDirection(new THREE.Vector3());
+    const rise = wet ? 0 : height;
+    const focus = (near) => {
+      const way = near + rise / Math.max(-ahead.z, 0.5);
+      return light.placeOf(camera.position.clone().addScaledVector(ahead, way));
+    };
+    if (caustics) {
+      this.caustics.draw(renderer, camera, { place: focus(3), height: rise, depth: bedDepth, cells: grade.caustics });
+    }
+    const reach = 16 * 2 ** Math.max(Math.ceil(Math.log2(rise / 9)), 0);
+    const casting = { ...view, growth: view.growth && Boolean(grade.coralShadows) };
+    this.shadows.draw(renderer, camera, light, { place: focus(5), reach, side: grade.shadows, view: casting });
+  }
+
+  dispose() {
+    this.canvas.removeEventListener("webglcontextrestored", this.restored);
+    for (const each of [this.solids, this.animals, ...this.vehicles.values(), this.materials]) each.dispose();
+    this.renderer.resetState();
+    this.renderer.dispose();
+  }
+}
