@@ -26,7 +26,9 @@ def list_feeds(sim: Simulation) -> list[dict[str, Any]]:
     """Cameras, and then fans, with those that look ahead first."""
 
     def rank(sensor: Sensor) -> tuple[int, bool]:
-        return (0, False) if isinstance(sensor, Imager) else (1 + FANS.index(sensor.type), sensor._rotation_b[0, 0] < 0.7)
+        return (
+            (0, False) if isinstance(sensor, Imager) else (1 + FANS.index(sensor.type), sensor._rotation_b[0, 0] < 0.7)
+        )
 
     shown = {key: each for key, each in sim._sensors.items() if isinstance(each, Imager) or each.type in FANS}
     return [

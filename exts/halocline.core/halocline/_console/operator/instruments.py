@@ -15,6 +15,7 @@ from halocline._messages.sonar_map import RESOLUTION
 from halocline._runner.briefer import brief
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
+from halocline._stage.landmarks import find_station
 
 
 def _number(value: Any) -> Any:
@@ -52,6 +53,7 @@ def fittings(run: Run, hands: dict[str, Hands]) -> dict[str, Any]:
             "pilots": pilots_of(run, each.seat),
             "can_hold": asdict(each.can_hold),
             "can_mark": any(standing.task.type == "mark" for standing in each.seat.standings),
+            "has_station": find_station(run.sim._prepared.landmarks) is not None,
             "goals": _goals(run, each.seat),
         }
         for name, each in hands.items()

@@ -11,7 +11,10 @@ export class Ambience {
   start() {
     const context = new AudioContext();
     const buffer = context.createBuffer(1, 4 * context.sampleRate, context.sampleRate);
-    buffer.copyToChannel(Float32Array.from({ length: buffer.length }, () => 2 * Math.random() - 1), 0);
+    buffer.copyToChannel(
+      Float32Array.from({ length: buffer.length }, () => 2 * Math.random() - 1),
+      0,
+    );
     const noise = new AudioBufferSourceNode(context, { buffer, loop: true });
     const band = new BiquadFilterNode(context, { type: "lowpass", frequency: 220, Q: 2 });
     const swell = new OscillatorNode(context, { frequency: 0.13 });
@@ -43,7 +46,10 @@ export class Ambience {
     const [now, frequency] = [context.currentTime, 350 + 900 * Math.random()];
     const [tone, fade] = [new OscillatorNode(context, { frequency }), new GainNode(context, { gain: 0 })];
     tone.frequency.setValueAtTime(frequency, now).exponentialRampToValueAtTime(1.7 * frequency, now + 0.12);
-    fade.gain.setValueAtTime(0, now).linearRampToValueAtTime(0.05, now + 0.005).setTargetAtTime(0, now + 0.005, 0.025);
+    fade.gain
+      .setValueAtTime(0, now)
+      .linearRampToValueAtTime(0.05, now + 0.005)
+      .setTargetAtTime(0, now + 0.005, 0.025);
     tone.connect(fade).connect(this.output);
     tone.start(now);
     tone.stop(now + 0.2);

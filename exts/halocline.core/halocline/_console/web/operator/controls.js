@@ -18,7 +18,13 @@ export class Controls {
     picker.replaceChildren(...fittings.vehicles.map(({ name }) => new Option(name)));
     picker.hidden = fittings.vehicles.length < 2;
     picker.onchange = () => link.order("vehicle", { name: picker.value });
-    const buttons = { release: "release", mark: "mark", kinematic: "kinematic", "hold-depth": "depth", "hold-heading": "heading" };
+    const buttons = {
+      release: "release",
+      mark: "mark",
+      kinematic: "kinematic",
+      "hold-depth": "depth",
+      "hold-heading": "heading",
+    };
     for (const [id, name] of Object.entries(buttons)) byId(id).onclick = () => this.act(name);
   }
 
@@ -27,8 +33,10 @@ export class Controls {
     if (name === "release" || name === "mark") link.order(name);
     else if (name === "depth" || name === "heading") link.order("hold", { what: name, on: !now.holds[name] });
     else if (name === "kinematic") link.order(name, { on: !now.kinematic });
-    else if (name === "lamp" && which < vehicle.lamps.length) link.order(name, { name: vehicle.lamps[which], on: !now.lamps[which] });
-    else if (name === "pilot") link.order(name, { pilot: now.pilot === "teleop" ? (vehicle.pilots[1] ?? "teleop") : "teleop" });
+    else if (name === "lamp" && which < vehicle.lamps.length)
+      link.order(name, { name: vehicle.lamps[which], on: !now.lamps[which] });
+    else if (name === "pilot")
+      link.order(name, { pilot: now.pilot === "teleop" ? (vehicle.pilots[1] ?? "teleop") : "teleop" });
   }
 
   fit(vehicle, actuators) {
@@ -43,8 +51,14 @@ export class Controls {
     byId("vehicle").value = vehicle.name;
     fill("lamps", vehicle.lamps.map(lamp));
     fill("pilots", vehicle.pilots.map(pilot));
-    fill("thrust", Array.from({ length: actuators }, () => element("span", {}, element("i"))));
-    fill("tasks", vehicle.goals.map(({ task }) => element("li", {}, sentence(this.fittings.tasks[task].title))));
+    fill(
+      "thrust",
+      Array.from({ length: actuators }, () => element("span", {}, element("i"))),
+    );
+    fill(
+      "tasks",
+      vehicle.goals.map(({ task }) => element("li", {}, sentence(this.fittings.tasks[task].title))),
+    );
     byId("mark").disabled = !vehicle.can_mark;
     byId("hold-depth").firstChild.textContent = vehicle.medium === "air" ? "Height hold " : "Depth hold ";
   }
@@ -73,7 +87,12 @@ export class Controls {
 
   hint(now, mine, focused) {
     if (now.pace !== null && now.pace < SLOWEST) return `Running at ${now.pace.toFixed(2)} of real time`;
-    if (!mine) return now.phase ? `The mission pilot flies: ${now.phase}` : now.pilot in PILOTS ? `${PILOTS[now.pilot]} flies` : "";
+    if (!mine)
+      return now.phase
+        ? `The mission pilot flies: ${now.phase}`
+        : now.pilot in PILOTS
+          ? `${PILOTS[now.pilot]} flies`
+          : "";
     if (!focused) return "This window has lost the focus. Click it to fly on.";
     return now.docked ? "Docked. Release to set out." : "";
   }

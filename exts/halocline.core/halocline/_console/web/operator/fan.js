@@ -1,6 +1,12 @@
 // A sonar's echoes as a fan, with its axis upward and port on the left.
 
-const AMBER = [[3, 10, 16], [84, 38, 4], [178, 102, 14], [244, 182, 56], [255, 252, 224]];
+const AMBER = [
+  [3, 10, 16],
+  [84, 38, 4],
+  [178, 102, 14],
+  [244, 182, 56],
+  [255, 252, 224],
+];
 const PALETTE = new Uint32Array(
   Uint8Array.from({ length: 1024 }, (_, index) => {
     const [along, band] = [((index >> 2) / 256) * (AMBER.length - 1), index & 3];
@@ -39,10 +45,15 @@ export class Fan {
     this.layout = layout;
     const { context, echoes, image, half, radius, x, y } = this;
     const pixels = new Uint32Array(image.data.buffer);
-    for (let pixel = 0; pixel < echoes.length; pixel++) if (echoes[pixel] >= 0) pixels[pixel] = PALETTE[levels[echoes[pixel]]];
+    for (let pixel = 0; pixel < echoes.length; pixel++)
+      if (echoes[pixel] >= 0) pixels[pixel] = PALETTE[levels[echoes[pixel]]];
     context.putImageData(image, 0, 0);
 
-    Object.assign(context, { strokeStyle: "rgb(200 225 235 / 30%)", fillStyle: "#b9d0da", font: "11px system-ui, sans-serif" });
+    Object.assign(context, {
+      strokeStyle: "rgb(200 225 235 / 30%)",
+      fillStyle: "#b9d0da",
+      font: "11px system-ui, sans-serif",
+    });
     const decade = 10 ** Math.floor(Math.log10(ping.range / 4));
     const step = decade * [1, 2, 5, 10].find((factor) => ping.range / (factor * decade) <= 4.01);
     const arc = (reach) => context.arc(x, y, reach, -Math.PI / 2 - half, half - Math.PI / 2);

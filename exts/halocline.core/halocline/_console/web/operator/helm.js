@@ -56,7 +56,8 @@ export class Helm {
     this.pressed = new Set(this.pads.flatMap((pad) => pad.buttons.flatMap((button, n) => (button.pressed ? [n] : []))));
     for (const button of this.pressed) {
       const action = !before.has(button) && ACTIONS.find(({ buttons }) => buttons?.includes(button));
-      if (action && (action.name === "pause" || !byId("menu").open)) this.act(action.name, action.buttons.indexOf(button));
+      if (action && (action.name === "pause" || !byId("menu").open))
+        this.act(action.name, action.buttons.indexOf(button));
     }
     this.steer();
   }

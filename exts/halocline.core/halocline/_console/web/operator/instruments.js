@@ -4,7 +4,8 @@ import { byId, element, setText } from "../shared/dom.js";
 import { clock } from "./lobby.js";
 
 const DEGREES = 180 / Math.PI;
-const fixed = (value, digits) => (value === null ? "–" : (+value.toFixed(digits) + 0).toFixed(digits).replace("-", "−"));
+const fixed = (value, digits) =>
+  value === null ? "–" : (+value.toFixed(digits) + 0).toFixed(digits).replace("-", "−");
 const sided = (degrees, sides) => `${Math.abs(degrees).toFixed(6)}° ${sides[+(degrees < 0)]}`;
 
 /** The id, the title, the unit, the text and the class of each. */
@@ -59,7 +60,8 @@ function drawHorizon() {
   const wings = shape("path", { d: "M-30 0h20l10 7l10 -7h20", fill: "none", stroke: "#ffc457", "stroke-width": 2.5 });
   byId("horizon").replaceChildren(rim, shape("g", { "clip-path": "url(#rim)" }, ball), wings);
   // A positive pitch is nose down, and a positive roll is right side down.
-  return (roll, pitch) => ball.setAttribute("transform", `rotate(${(-roll).toFixed(1)}) translate(0 ${(-pitch).toFixed(1)})`);
+  return (roll, pitch) =>
+    ball.setAttribute("transform", `rotate(${(-roll).toFixed(1)}) translate(0 ${(-pitch).toFixed(1)})`);
 }
 
 export class Instruments {
@@ -68,7 +70,12 @@ export class Instruments {
     this.gates = fittings.tasks.flatMap((task, number) => (task.type === "pass" ? [number] : []));
     const figure = ([id, title, unit, , kind]) => {
       const value = element("dd", {}, element("span", { id }), element("small", {}, unit));
-      return element("div", { class: kind ?? "" }, element("dt", { class: "caption", id: `${id}-title` }, title), value);
+      return element(
+        "div",
+        { class: kind ?? "" },
+        element("dt", { class: "caption", id: `${id}-title` }, title),
+        value,
+      );
     };
     byId("figures").replaceChildren(...FIGURES.map(figure));
     [this.showHeading, this.showAttitude] = [drawCompass(), drawHorizon()];
@@ -78,10 +85,10 @@ export class Instruments {
     byId("score").parentNode.hidden = !fittings.tasks.length;
   }
 
-  show(now, medium) {
+  show(now, { medium, has_station }) {
     const dry = medium === "air" || medium === "ground";
     setText(byId("depth-title"), dry ? "Height" : "Depth");
-    setText(byId("station-title"), this.fittings.has_station ? "From station" : "From start");
+    setText(byId("station-title"), has_station ? "From station" : "From start");
     const shown = dry ? { ...now, depth: now.position[2] } : now;
     for (const [id, , , text] of FIGURES) setText(byId(id), text(shown));
     for (const id of WARNINGS) byId(id).classList.toggle("lit", now[id]);

@@ -56,7 +56,8 @@ export function showStart({ offers, asked, error }, link) {
     event.preventDefault();
     const typed = minutes.value.trim();
     // 1,000 is a thousand to some, and one to others.
-    if (!/^(\d*\.?\d+|\d+,\d{1,2})?$/.test(typed)) return refuse("The mission time must be a number, such as 15 or 2.5.");
+    if (!/^(\d*\.?\d+|\d+,\d{1,2})?$/.test(typed))
+      return refuse("The mission time must be a number, such as 15 or 2.5.");
     const seconds = typed === inMinutes(shownSeconds) ? shownSeconds : typed ? 60 * typed.replace(",", ".") : null;
     link.order("start", { scenario: +scenario.value, model: model.value || null, seconds, join: join.value });
   };
@@ -77,9 +78,14 @@ export function showResult({ summary, folder, has_report }, link) {
   const verdict = summary.tasks.length ? "Mission accomplished" : "Run finished";
   setText(byId("verdict"), summary.success ? verdict : "Mission failed");
   const ending = ENDINGS[summary.stopped_by] ?? `Stopped by ${summary.stopped_by}`;
-  setText(byId("ending"), `${summary.scenario} · ${ending}${summary.console.kinematic ? " · flown kinematically" : ""}`);
+  setText(
+    byId("ending"),
+    `${summary.scenario} · ${ending}${summary.console.kinematic ? " · flown kinematically" : ""}`,
+  );
   byId("totals").replaceChildren(
-    ...totals.map(([name, value]) => element("div", {}, element("dt", { class: "caption" }, name), element("dd", {}, value))),
+    ...totals.map(([name, value]) =>
+      element("div", {}, element("dt", { class: "caption" }, name), element("dd", {}, value)),
+    ),
   );
   byId("faults").replaceChildren(...summary.faults.map((fault) => element("li", {}, fault)));
   byId("faults").hidden = !summary.faults.length;

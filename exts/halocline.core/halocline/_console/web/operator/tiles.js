@@ -29,13 +29,19 @@ export class Tile {
 class FeedTile extends Tile {
   constructor(title, feeds, changed) {
     const alone = feeds.length === 1 && feeds[0].name;
-    super(title && alone ? `${title}: ${alone}` : title || (alone ? alone[0].toUpperCase() + alone.slice(1) : "Camera"));
+    super(
+      title && alone ? `${title}: ${alone}` : title || (alone ? alone[0].toUpperCase() + alone.slice(1) : "Camera"),
+    );
     this.isCamera = feeds[0].kind === "camera";
     this.fan = this.isCamera ? null : new Fan(this.canvas);
     this.canvas.classList.toggle("photo", this.isCamera);
     this.choose(feeds[0].feed);
     if (alone) return;
-    const picker = element("select", { "aria-label": title || "Camera" }, ...feeds.map(({ name, feed }) => new Option(name, feed)));
+    const picker = element(
+      "select",
+      { "aria-label": title || "Camera" },
+      ...feeds.map(({ name, feed }) => new Option(name, feed)),
+    );
     picker.onclick = (event) => event.stopPropagation();
     picker.onchange = () => {
       this.choose(picker.value);
@@ -95,7 +101,8 @@ export class Tiles {
       ["Sonar", own("fan")],
     ];
     this.fed = groups.filter(([, feeds]) => feeds.length).map((group) => new FeedTile(...group, () => this.watch()));
-    for (const tile of this.all) tile.element.onclick = () => (tile.isLarge && this.large.length === 1) || this.enlarge(tile);
+    for (const tile of this.all)
+      tile.element.onclick = () => (tile.isLarge && this.large.length === 1) || this.enlarge(tile);
     this.enlarge(this.world);
   }
 
@@ -114,7 +121,9 @@ export class Tiles {
 
   watch() {
     const width = (tile) => WIDTHS[+(tile.isLarge && this.large.length === 1)];
-    this.link.order("watch", { feeds: Object.fromEntries(document.hidden ? [] : this.fed.map((tile) => [tile.feed, width(tile)])) });
+    this.link.order("watch", {
+      feeds: Object.fromEntries(document.hidden ? [] : this.fed.map((tile) => [tile.feed, width(tile)])),
+    });
   }
 
   show(picture, bytes) {

@@ -1,0 +1,180 @@
+// The OctoMap as it grows, coloured by height, with the vehicle's track and where its tasks lie.
+
+import * as THREE from "three";
+import { element, setText } from "../shared/dom.js";
+import { Circling } from "./circling.js";
+import { Tile } from "./tiles.js";
+
+const MOST_CELLS = 500000;
+const MOST_TRACK = 20000;
+/** The least time between two drawings, when it is large and when small [ms]. */
+const PERIODS = [500, 100];
+
+const VERTEX = /* glsl */ `
+uniform float cell, pixels, lowest, highest;
+varying vec3 tint;
+
+void main() {
+  vec3 center = (position + 0.5) * cell;
+  float rise = (center.z - lowest) / max(highest - lowest, 1.0);
+  tint = mix(mix(vec3(0.2, 0.24, 0.62), vec3(0.1, 0.68, 0.66), min(2.0 * rise, 1.0)), vec3(0.98, 0.9, 0.3), max(2.0 * rise - 1.0, 0.0));
+  tint *= 0.9 + 0.1 * mod(position.z, 2.0);
+  gl_Position = projectionMatrix * modelViewMatrix * vec4(center, 1.0);
+  gl_PointSize = max(1.15 * cell * pixels * projectionMatrix[1][1] / gl_Position.w, 1.0);
+}`;
+const FRAGMENT = "varying vec3 tint; void main() { gl_FragColor = vec4(tint, 1.0); }";
+
+function growing(kind, rows) {
+  const attribute = new THREE.BufferAttribute(new kind(3 * rows), 3).setUsage(THREE.DynamicDrawUsage);
+  const geometry = new THREE.BufferGeometry().setAttribute("position", attribute);
+  geometry.setDrawRange(0, 0);
+  geometry.boundingSphere = new THREE.Sphere(undefined, Infinity);
+  return geometry;
+}
+
+function fill(geometry, rows) {
+  const { position } = geometry.attributes;
+  position.clearUpdateRanges();
+  position.addUpdateRange(0, 3 * Math.max(rows, 1));
+  position.needsUpdate = true;
+  geometry.setDrawRange(0, rows);
+}
+
+export class MapTile extends Tile {
+  constructor({ origin, cell }, signal) {
+    super("OctoMap");
+    Object.assign(this, { origin: new THREE.Vector3(...origin), cell, rows: new Map(), flags: [], drawnAt: 0 });
+    this.renderer = new THREE.WebGLRenderer({ canvas: this.canvas });
+    this.renderer.setClearColor(0x030a10);
+    this.camera = new THREE.PerspectiveCamera(45, 1, 0.2, 5000);
+    this.camera.up.set(0, 0, 1);
+    this.uniforms = { cell: { value: cell }, pixels: { value: 1 }, lowest: { value: 0 }, highest: { value: 0 } };
+    const material = new THREE.ShaderMaterial({
+      uniforms: this.uniforms,
+      vertexShader: VERTEX,
+      fragmentShader: FRAGMENT,
+    });
+    this.cells = new THREE.Points(growing(Int16Array, MOST_CELLS), material);
+    this.track = new THREE.Line(growing(Float32Array, MOST_TRACK), new THREE.LineBasicMaterial({ color: 0xe6f2f6 }));
+    const dart = [
+      [1.2, 0],
+      [-0.8, 0.7],
+      [-0.4, 0],
+      [-0.8, -0.7],
+    ].map((corner) => new THREE.Vector2(...corner));
+    const paint = new THREE.MeshBasicMaterial({ color: 0xff7468, side: THREE.DoubleSide, depthTest: false });
+    this.marker = new THREE.Mesh(new THREE.ShapeGeometry(new THREE.Shape(dart)), paint);
+    this.marker.renderOrder = 1;
+    this.area = new THREE.LineLoop(growing(Float32Array, 4), new THREE.LineBasicMaterial({ color: 0x8a6d35 }));
+    this.scene = new THREE.Scene().add(this.cells, this.track, this.marker, this.area);
+    const moved = (panned) => Object.assign(this, { drawnAt: 0, stale: true, roaming: this.roaming || panned });
+    this.eye = new Circling(
+      this.canvas,
+      { yaw: Math.PI / 2, pitch: -0.75, distance: 45, reach: [3, 2000] },
+      moved,
+      signal,
+    );
+    this.canvas.addEventListener("dblclick", () => Object.assign(this, { roaming: false, stale: true }), { signal });
+    signal.addEventListener("abort", () => {
+      this.renderer.dispose();
+      this.renderer.forceContextLoss();
+    });
+  }
+
+  /** Four numbers for each: its indices, and 1 if it is now empty. */
+  hear(anew, bytes) {
+    const { rows, uniforms } = this;
+    const [news, held] = [new Int16Array(bytes), this.cells.geometry.attributes.position.array];
+    const keyOf = (from, at) => (from[at] * 65536 + from[at + 1]) * 65536 + from[at + 2];
+    if (anew) rows.clear();
+    for (let at = 0; at < news.length; at += 4) {
+      const key = keyOf(news, at);
+      const row = rows.get(key);
+      if (!news[at + 3] && row === undefined && rows.size < MOST_CELLS) {
+        const height = (news[at + 2] + 0.5) * this.cell;
+        uniforms.lowest.value = Math.min(rows.size ? uniforms.lowest.value : height, height);
+        uniforms.highest.value = Math.max(rows.size ? uniforms.highest.value : height, height);
+        held.set(news.subarray(at, at + 3), 3 * rows.size);
+        rows.set(key, rows.size);
+      } else if (news[at + 3] && row !== undefined) {
+        const last = 3 * (rows.size - 1);
+        rows.set(keyOf(held, last), row).delete(key);
+        held.copyWithin(3 * row, last, last + 3);
+      }
+    }
+    fill(this.cells.geometry, rows.size);
+    setText(this.footer, `${rows.size.toLocaleString("en")} cells`);
+    this.stale = true;
+  }
+
+  /** For the vehicle at hand. */
+  fit({ goals }) {
+    for (const { flag } of this.flags) flag.remove();
+    this.flags = goals.flatMap(({ task, position }, n) => {
+      if (!position || goals[n].area) return [];
+      const flag = this.element.appendChild(element("span", { class: "flag", hidden: "" }, n + 1));
+      return [{ flag, task, place: new THREE.Vector3(...position).sub(this.origin) }];
+    });
+    this.searched = goals.find(({ area }) => area)?.area;
+    this.time = Infinity;
+  }
+
+  show(now) {
+    const { marker, track } = this;
+    const { position } = track.geometry.attributes;
+    const place = new THREE.Vector3(...now.position).sub(this.origin);
+    let count = now.time < this.time ? 0 : track.geometry.drawRange.count;
+    if (count === MOST_TRACK) {
+      count /= 2;
+      position.array.copyWithin(0, 3 * count);
+    }
+    if (!count || place.distanceTo(new THREE.Vector3().fromBufferAttribute(position, count - 1)) > 0.25) {
+      place.toArray(position.array, 3 * count);
+      fill(track.geometry, count + 1);
+    }
+    this.stale ||= now.time !== this.time;
+    this.time = now.time;
+    marker.position.copy(place);
+    marker.rotation.z = now.rpy[2];
+    for (const { flag, task } of this.flags) flag.classList.toggle("done", now.done[task]);
+  }
+
+  /** At the vehicle's height, since the briefing gives it none. */
+  outlineArea() {
+    const [west, south, east, north] = this.searched;
+    const corners = [
+      [west, south],
+      [east, south],
+      [east, north],
+      [west, north],
+    ];
+    const { x, y } = this.origin;
+    this.area.geometry.attributes.position.array.set(
+      corners.flatMap(([a, b]) => [a - x, b - y, this.marker.position.z]),
+    );
+    fill(this.area.geometry, 4);
+  }
+
+  draw(now) {
+    const { camera, eye, marker } = this;
+    const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight];
+    const resized = width !== this.canvas.width || height !== this.canvas.height;
+    if (!width || !height || !(resized || (this.stale && now - this.drawnAt > PERIODS[+this.isLarge]))) return;
+    if (resized) this.renderer.setSize(width, height, false);
+    if (!this.roaming) eye.target.copy(marker.position);
+    eye.place(camera);
+    camera.aspect = width / height;
+    camera.updateProjectionMatrix();
+    marker.scale.setScalar((7 * eye.distance) / height);
+    this.uniforms.pixels.value = height / 2;
+    this.area.visible = Boolean(this.searched);
+    if (this.searched) this.outlineArea();
+    this.renderer.render(this.scene, camera);
+    for (const { flag, place } of this.flags) {
+      const { x, y, z } = place.clone().project(camera);
+      flag.hidden = Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) > 1;
+      flag.style.translate = `${((1 + x) * width) / 2}px ${((1 - y) * height) / 2}px`;
+    }
+    Object.assign(this, { drawnAt: now, stale: false });
+  }
+}

@@ -1,0 +1,20 @@
+// A stick for a thumb.
+
+import { element } from "./dom.js";
+import { whileHeld } from "./pointers.js";
+
+export class TouchStick {
+  /** `x` is to the right and `y` downward, from -1 to 1. `signal` ends it. */
+  constructor(base, signal) {
+    const knob = element("i");
+    base.replaceChildren(knob);
+    Object.assign(this, { x: 0, y: 0 });
+    const follow = (event) => {
+      const { left, top, width } = base.getBoundingClientRect();
+      const off = event ? [event.clientX - left, event.clientY - top].map((each) => (2 * each) / width - 1) : [0, 0];
+      [this.x, this.y] = off.map((each) => each / Math.max(Math.hypot(...off), 1));
+      knob.style.transform = `translate(${0.3 * width * this.x}px, ${0.3 * width * this.y}px)`;
+    };
+    whileHeld(base, follow, signal);
+  }
+}
