@@ -26,9 +26,9 @@ def list_feeds(sim: Simulation) -> list[dict[str, Any]]:
     """Cameras, and then fans, with those that look ahead first."""
 
     def rank(sensor: Sensor) -> tuple[int, bool]:
-        return (
-            (0, False) if isinstance(sensor, Imager) else (1 + FANS.index(sensor.type), sensor._rotation_b[0, 0] < 0.7)
-        )
+        if isinstance(sensor, Imager):
+            return 0, False
+        return 1 + FANS.index(sensor.type), sensor._rotation_b[0, 0] < 0.7
 
     shown = {key: each for key, each in sim._sensors.items() if isinstance(each, Imager) or each.type in FANS}
     return [
@@ -91,7 +91,8 @@ class Feeds:
                 if isinstance(made := self._pipe.recv(), str):
                     answer = made
                     break
-                self._board.send(*made, replaces=job.sensor)
+                head, body = made
+                self._board.send(head, body, replaces=job.sensor)
                 self._busy, self.count = False, self.count + 1
         if not self._closing:
             self._tell(f"The console's pictures have stopped: {answer.rstrip('.')}.")

@@ -77,7 +77,7 @@ class Station:
         return self._stopped_by
 
     @stopped_by.setter
-    def stopped_by(self, reason: str) -> None:
+    def stopped_by(self, reason: str | None) -> None:
         self._stopped_by = reason
         if self._run is not None:
             self._run.stopped_by = self._run.stopped_by or reason
