@@ -45,6 +45,11 @@ class Things:
             self._numbers[owned] = 1 + len(moving) + np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
     @property
+    def solids(self) -> Sequence[Solid]:
+        """The fixed ones."""
+        return self._solids
+
+    @property
     def count(self) -> int:
         return max(int(self._numbers.max(initial=0)), len(self._moving))
 

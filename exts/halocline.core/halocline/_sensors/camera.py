@@ -94,11 +94,12 @@ class Imager(Sensor):
             exposure = Exposure(shot, ambience)
             exposure.render(view, lighting.surfaces, picture)
             if settings.metering == "picture" and number == 0:
-                white = np.maximum(exposure.mean_light() / _MIDDLE_GREY, _DARKEST_WHITE) / settings.exposure
+                white = picture_white(exposure, settings.exposure)
                 # Which shadows are worth a ray, and what can be made out, depend on the exposure.
                 exposure.set_white(white)
                 exposure.render(view, lighting.surfaces, picture)
-            rgb = exposure.develop(self._spec.noise, self._balance(sample, lighting.optics))
+            gains = balance_gains(lighting.optics, sample.position, settings.white_balance)
+            rgb = exposure.develop(self._spec.noise, gains)
             depth, labels, instances, distinct = exposure.truth(scene.data, lighting.face_things)
             detections = Later(partial(Viewpoint(scene, bodies, sample._animals, *pose, distinct).detect, instances))
             readings.append(
@@ -106,20 +107,33 @@ class Imager(Sensor):
             )
         return readings
 
-    def _balance(self, sample: Sample, optics: Any) -> Array | float:
-        """A gain for each band, which leaves green alone."""
-        if not self.settings.white_balance:
-            return 1.0
-        below = np.maximum(optics.level - sample.position[:, 2:], 0.0)
-        lost = below * list(optics.dimming)[:3] + np.minimum(below, _WHITE_CARD) * list(optics.attenuation)[:3]
-        return np.exp(self.settings.white_balance * np.clip(lost - lost[:, 1:2], *np.log([1 / _MOST_GAIN, _MOST_GAIN])))
-
     def _metered(self, sample: Sample, optics: Any) -> Array:
-        """The illuminance at which white paper fills the range [lx]."""
         below = np.maximum(optics.level - sample.position[:, 2], 0.0) * (self.settings.metering != "fixed")
-        return (optics.daylight * np.exp(-optics.dimming[1] * below) + _DARKEST_METERED) / (
-            1.2 * self.settings.exposure
-        )
+        return daylight_white(optics, below, self.settings.exposure)
+
+
+def daylight_white(optics: Any, below: Array, exposure: float = 1.0) -> Array:
+    """The illuminance at which white paper fills the range [lx], metered this far below the surface."""
+    return (optics.daylight * np.exp(-optics.dimming[1] * below) + _DARKEST_METERED) / (1.2 * exposure)
+
+
+def picture_white(film: Exposure, exposure: float = 1.0) -> Array:
+    """The same, metered from a film that has been lit."""
+    return np.maximum(film.mean_light() / _MIDDLE_GREY, _DARKEST_WHITE) / exposure
+
+
+def balance_gains(optics: Any, positions: Array, white_balance: float) -> Array | float:
+    """A gain for each band, which leaves green alone."""
+    if not white_balance:
+        return 1.0
+    below = np.maximum(optics.level - positions[:, 2:], 0.0)
+    lost = below * list(optics.dimming)[:3] + np.minimum(below, _WHITE_CARD) * list(optics.attenuation)[:3]
+    return np.exp(white_balance * np.clip(lost - lost[:, 1:2], *np.log([1 / _MOST_GAIN, _MOST_GAIN])))
+
+
+def pinhole(width: int, height: int, fov_deg: float) -> Lens:
+    focal_length = 0.5 * width / np.tan(np.radians(fov_deg / 2))
+    return Lens(width, height, focal_length, focal_length, (width - 1) / 2, (height - 1) / 2)
 
 
 class Camera(Imager):
@@ -132,9 +146,7 @@ class Camera(Imager):
 
     @property
     def _pinholes(self) -> list[Lens]:
-        width, height = self.settings.width, self.settings.height
-        focal_length = 0.5 * width / np.tan(np.radians(self.settings.fov_deg / 2))
-        return [Lens(width, height, focal_length, focal_length, (width - 1) / 2, (height - 1) / 2)]
+        return [pinhole(self.settings.width, self.settings.height, self.settings.fov_deg)]
 
     def _expose(self, sample: Sample, rendering: Rendering | None) -> CameraReading:
         return self.photograph(sample, self._pinholes, rendering)[0]

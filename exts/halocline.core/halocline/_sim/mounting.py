@@ -13,7 +13,7 @@ from halocline._sim.engine import Engine
 from halocline._spec.schema import ZERO
 from halocline._spec.vehicle import SensorSpec
 
-_NO_BODY = 2**30
+NO_BODY = 2**30
 """So that rays pass through none. With -1 they would pass through a hull where they cross the surface beside it."""
 
 
@@ -22,7 +22,7 @@ def mount(
     engine: Engine,
     world: Surroundings,
     owner: str,
-    body: int = _NO_BODY,
+    body: int = NO_BODY,
     center_of_mass: ArrayLike = ZERO,
     standing: NDArray[Any] | None = None,
 ) -> ByName[Sensor]:

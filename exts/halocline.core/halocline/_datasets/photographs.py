@@ -1,0 +1,126 @@
+"""Pictures from a camera that no vehicle carries."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halocline._datasets.conditions import LAMPS, Conditions
+from halocline._frames import Array, quat_from_matrix
+from halocline._geometry.scene import Bodies
+from halocline._geometry.troupe import Poses
+from halocline._sensors.camera import balance_gains, daylight_white, picture_white
+from halocline._sensors.render.relight import DryPicture
+from halocline._sensors.render.studio import Ambience, Exposure, Lens, Shot
+from halocline._sim.mounting import NO_BODY
+
+MAX_RANGE = 500.0
+_GLANCE = 48
+"""The width of the small picture by which a view is judged and metered [px]."""
+_PORT_RADIUS = 0.03
+
+
+@dataclass(frozen=True)
+class Truth:
+    """As in a camera's reading, each of shape (height, width)."""
+
+    lens: Lens
+    depth: Array
+    labels: NDArray[np.int32]
+    instances: NDArray[np.int32]
+    distinct: NDArray[np.bool_]
+    """Whether the pixel can be told from open water."""
+
+    @cached_property
+    def rays(self) -> Array:
+        """In the camera's frame and one long along its axis, shape (height, width, 3)."""
+        lens, (rows, columns) = self.lens, np.indices(self.depth.shape, dtype=np.float32)
+        return np.stack([np.ones_like(rows), (lens.cx - columns) / lens.fx, (lens.cy - rows) / lens.fy], axis=-1)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The left camera at one place and time."""
+
+    conditions: Conditions
+    position: Array
+    rotation: Array
+    """From its frame, which looks along +x with z up, to the world's."""
+    lit: bool
+    elapsed: float = 0.0
+    """Since the view's first frame [s]."""
+
+    @property
+    def time(self) -> float:
+        return self.conditions.start + self.elapsed
+
+    @cached_property
+    def animals(self) -> Poses | None:
+        return self.conditions.scene.animals_at(self.elapsed)
+
+    @property
+    def bodies(self) -> Bodies:
+        motions = self.conditions.scene.motions
+        return Bodies(motions["origin"], motions["orientation"], NO_BODY)
+
+    @property
+    def motion(self) -> NDArray[Any]:
+        """As a body's `Motion`, shape (1,)."""
+        scene = self.conditions.scene
+        own = np.zeros(1, scene.motions.dtype)
+        own["position"] = own["origin"] = self.position - scene.sim._scene.origin
+        own["orientation"] = quat_from_matrix(self.rotation)
+        return own
+
+    @property
+    def right_position(self) -> Array:
+        return self.position - self.rotation[:, 1] * self.conditions.scene.settings.camera.baseline
+
+    @cached_property
+    def _wet_glance(self) -> tuple[Array, Truth]:
+        return self._glance(dry=False)
+
+    @property
+    def glance(self) -> Truth:
+        return self._wet_glance[1]
+
+    def photograph(
+        self, key: int, right: bool = False, dry: bool = False, picture: DryPicture | None = None
+    ) -> tuple[NDArray[np.uint8], Truth]:
+        """`key` is for the noise, of which a dry picture has none. `picture` is another renderer's, from that eye."""
+        conditions, camera = self.conditions, self.conditions.scene.settings.camera
+        white = (self._glance(dry=True) if dry else self._wet_glance)[0] / conditions.exposure
+        samples = 3 if camera.antialias and picture is None else 1
+        shot = replace(self._shot(conditions.lens, white, right), key=key, samples=samples)
+        film = self._exposed(shot, dry, picture)
+        gains = balance_gains(conditions.wet.lighting.optics, self.position[None], 0 if dry else conditions.white_balance)
+        return film.develop(0.0 if dry else camera.noise, gains)[0], self._truth(film, conditions.lens)
+
+    def _glance(self, dry: bool) -> tuple[Array, Truth]:
+        """The white that the meter sets, and what it saw."""
+        whole = self.conditions.lens
+        height, scale = min(max(round(_GLANCE * whole.height / whole.width), 4), 4 * _GLANCE), _GLANCE / whole.width
+        lens = Lens(_GLANCE, height, scale * whole.fx, whole.fy * height / whole.height, (_GLANCE - 1) / 2, (height - 1) / 2)
+        optics = (self.conditions.dry if dry else self.conditions.wet).lighting.optics
+        film = self._exposed(self._shot(lens, daylight_white(optics, np.maximum(optics.level - self.position[2:], 0))), dry)
+        return picture_white(film), self._truth(film, lens)
+
+    def _shot(self, lens: Lens, white: Array, right: bool = False) -> Shot:
+        position = (self.right_position if right else self.position) - self.conditions.scene.sim._scene.origin
+        return Shot(lens, position[None], self.rotation[None], white, self.time, 0, MAX_RANGE, _PORT_RADIUS)
+
+    def _exposed(self, shot: Shot, dry: bool, picture: DryPicture | None = None) -> Exposure:
+        scene, world = self.conditions.scene, self.conditions.dry if dry else self.conditions.wet
+        lighting, rays = world.lighting, world.scene
+        carriers = np.repeat(self.motion[None], rays.data.bodies + 1, axis=1)
+        lamps = replace(lighting, lit=np.full((1, len(LAMPS)), self.lit)).place_lamps(carriers)
+        film = Exposure(shot, Ambience(world.water, lighting.optics, lamps, lighting.plumes, world.seed))
+        with rays.showing(self.animals):
+            film.render(rays.view(self.bodies, with_animals=True), scene.surfaces, picture)
+        return film
+
+    def _truth(self, film: Exposure, lens: Lens) -> Truth:
+        world = self.conditions.wet
+        return Truth(lens, *(each[0] for each in film.truth(world.scene.data, world.lighting.face_things)))

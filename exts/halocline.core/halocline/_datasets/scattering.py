@@ -1,0 +1,93 @@
+"""Objects that are added to a scene, in a group that a camera can see several of at once."""
+
+import colorsys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from halocline._datasets.settings import ObjectsSpec
+from halocline._datasets.space import UP, Ball, Space
+from halocline._frames import Array
+from halocline._spec.scenario import PropSpec
+from halocline._spec.vehicle import MeshFile
+from halocline._stage.meshfiles import load_shape
+from halocline._stage.opening import WORLD
+from halocline._worlds.props import MODELS, add_prop
+
+_USUAL_COUNT = (8, 14)
+_TRIES = 32
+_MOORED = ("buoy", "gate")
+
+
+def label_of(prop: PropSpec) -> str:
+    if prop.label or isinstance(prop.model, str):
+        return str(prop.label or prop.model)
+    return prop.model.path.stem if isinstance(prop.model, MeshFile) else "object"
+
+
+def scatter(stage: Any, space: Space, spec: ObjectsSpec, random: np.random.Generator) -> None:
+    """An object that finds no room is left out."""
+    if not len(space.spots):
+        return
+    least, most = spec.count or _USUAL_COUNT
+    count = int(random.integers(int(least), int(most), endpoint=True))
+    props = [_dressed(spec.models[random.integers(len(spec.models))], spec, random) for _ in range(count)]
+    boxes = [_bounds(prop) for prop in props]
+    spread = 1.0 + 1.3 * float(np.linalg.norm([np.linalg.norm(np.ptp(box, axis=0)) for box in boxes]))
+    site, placed = space.spots[random.integers(len(space.spots))], list[Ball]()
+
+    def bed(points: Array) -> Array:
+        drop = space.cast(np.asarray(points, dtype=float), -UP)
+        return np.where(np.isfinite(drop), (np.asarray(points)[:, 2] - drop).round(3), np.nan)
+
+    for number, (prop, box) in enumerate(zip(props, boxes, strict=True)):
+        floats = space.is_wet and (prop.model in _MOORED or random.random() < spec.floating)
+        ball = _room_for(box, floats, site + random.uniform(-1, 1, (_TRIES, 3)) * [spread, spread, 1.0], space, placed)
+        if ball is None:
+            continue
+        placed.append(ball)
+        tumbles = prop.model not in _MOORED and (floats or not space.has_floor)
+        roll, pitch = random.uniform(-40, 40, 2) * tumbles
+        x, y, z = ball.center.round(3).tolist()
+        pose = {"position": (x, y, z), "rpy_deg": (roll, pitch, random.uniform(0, 360))}
+        add_prop(stage.GetPrimAtPath(WORLD), replace(prop, name=f"added{number + 1}", **pose), 0, 0.0, bed)
+
+
+def _dressed(prop: PropSpec, spec: ObjectsSpec, random: np.random.Generator) -> PropSpec:
+    """With a size and a colour of its own, unless it is a mesh or is given them."""
+    prop = replace(prop, label=label_of(prop))
+    if not isinstance(prop.model, str):
+        return prop
+    stretch = random.uniform(0.75, 1.25, 3)
+    if prop.model in ("buoy", "sphere", "cylinder"):
+        stretch[1] = stretch[0]
+        stretch[2] = stretch[0] * (random.uniform(1.0, 1.8) if prop.model == "cylinder" else 1.0)
+        stretch *= 0.7 if prop.model == "cylinder" else 1.0
+    # The small models would be specks at the scale that suits the large ones.
+    usual = np.array(MODELS[prop.model][1])
+    x, y, z = (usual / min(usual.max() / 0.7, 1.0) * stretch * random.uniform(*spec.scale)).round(3).clip(1e-3).tolist()
+    color = colorsys.hsv_to_rgb(random.random(), random.uniform(0.3, 0.95), random.uniform(0.25, 0.85))
+    return replace(prop, size=prop.size or (x, y, z), color=prop.color or color)
+
+
+def _bounds(prop: PropSpec) -> Array:
+    if isinstance(prop.model, str):
+        return np.outer([-0.5, 0.5], prop.size or ())
+    corners = np.concatenate([part.bounds for part in load_shape(prop.model, prop.units, prop.up).parts])
+    return np.array([corners.min(axis=0), corners.max(axis=0)])
+
+
+def _room_for(box: Array, floats: bool, points: Array, space: Space, placed: list[Ball]) -> Ball | None:
+    """About the object's origin, over the first of these points that will do."""
+    radius = float(np.linalg.norm(np.abs(box).max(axis=0)))
+    good, origins = space.holds(points, 0.05), points.copy()
+    if space.has_floor:
+        floors = points[:, 2] - np.minimum(space.cast(points, -UP), 1e6)
+        # What stands on the floor is tried for room just above it, since there it touches.
+        points = np.column_stack([points[:, :2], floors + 1.15 * radius + floats * np.linspace(0.2, 1.5, len(points))])
+        origins = points if floats else np.column_stack([points[:, :2], floors - box[0, 2]])
+    good &= space.holds(points, radius)
+    for other in placed:
+        good &= np.linalg.norm(origins - other.center, axis=1) > radius + other.radius
+    return Ball(origins[good.argmax()], radius) if good.any() else None

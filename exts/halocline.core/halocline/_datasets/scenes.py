@@ -1,0 +1,109 @@
+"""A scene: the scenario's world as one seed builds it, with its own objects and fish."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halocline._datasets.dealing import stream
+from halocline._datasets.scattering import scatter
+from halocline._datasets.settings import SPLITS, Settings
+from halocline._datasets.space import EVERYWHERE, Ball, Space
+from halocline._datasets.targets import Targets
+from halocline._datasets.categories import class_of
+from halocline._errors import InputError
+from halocline._geometry.troupe import Poses
+from halocline._sim.prepare import prepare
+from halocline._sim.simulation import Simulation
+
+_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Source:
+    """All that a dataset's scenes follow from."""
+
+    scenario: str
+    changes: tuple[str, ...]
+    """The `--set` changes to it."""
+    settings: Settings
+    seed: int
+
+
+class Scene:
+    """`ground` is the area that belongs to its split."""
+
+    def __init__(
+        self, source: Source, split: str, number: int, device: Any, ground: tuple[float, ...] = EVERYWHERE
+    ) -> None:
+        self.name, self.settings, self.ground = f"{split}-{number}", source.settings, ground
+        changes = [*_drawn_changes(source.settings, stream(source.seed, self.name, "keys")), *source.changes]
+        # No two scenes of a dataset have the same seed.
+        seed = int(stream(source.seed, "worlds").integers(2**30)) + len(SPLITS) * number + SPLITS.index(split)
+        self.sim = _built(source.scenario, seed, changes, device)
+        self.seed: int = self.sim._prepared.scenario.seed
+        self._survey()
+        objects = self.settings.objects
+        self.has_added = objects.is_wanted or (objects.count is None and not len(self.targets.fixed))
+        if self.has_added:
+            prepared = self.sim._prepared
+            scatter(prepared.stage, self.space, objects, stream(self.seed, "objects"))
+            self.sim = Simulation(prepared, 1, device)
+            self._survey()
+        if not len(self.space.spots):
+            medium = "water" if self.space.is_wet else "air"
+            where = " on that split's ground" if ground != EVERYWHERE else ""
+            raise InputError(
+                f"{source.scenario}: scene {self.name} has no room for a camera in the {medium}{where}. "
+                "Check the settings view.medium, view.area, view.start and view.clearance."
+            )
+        self._tick = 0
+        self.motions = self.sim._engine.fetch(self.sim._engine.motion).copy()
+        # Textures are read now, so that one which is damaged is reported with the scene.
+        self.surfaces = self.sim._world.lighting.surfaces
+
+    def _survey(self) -> None:
+        sim, random, classes = self.sim, stream(self.seed, "space"), self.settings.labels.classes
+        vehicles = [
+            Ball(vehicle.position[0], float(np.linalg.norm(body.mesh.points, axis=1).max()))
+            for vehicle, body in zip(sim.vehicles.values(), sim._carried.values(), strict=True)
+        ]
+        self.space = Space(sim._scene, sim._world.water.spec, vehicles, self.settings.view, self.ground, random)
+        self.targets = Targets(sim, self.space, lambda label: class_of(label, classes) is not None, random)
+
+    def animals_at(self, time: float) -> Poses | None:
+        """So long after the scene's start. The vehicles stay where they are."""
+        if (life := self.sim._life) is None:
+            return None
+        tick = round(time / self.sim.dt)
+        if tick < self._tick:
+            life.restart()
+        self._tick = tick
+        while life.due <= tick:
+            life.beat(int(life.due))
+        return life.at(tick)()
+
+
+def _drawn_changes(settings: Settings, random: np.random.Generator) -> list[str]:
+    changes = [
+        f"{key}={json.dumps(round(random.uniform(*how.between), 6)) if how.between else random.choice(how.choices)}"
+        for key, how in settings.scenario
+    ]
+    if settings.fish.abundance:
+        changes.append(f"life.abundance={random.uniform(*settings.fish.abundance):.4f}")
+    for name, (least, most) in settings.fish.counts:
+        changes.append(f"life.fish.{name}={random.integers(int(least), int(most), endpoint=True)}")
+    return changes
+
+
+def _built(scenario: str, seed: int, changes: Sequence[str], device: Any) -> Simulation:
+    """A scenario may not suit every seed, as when that raises the bed over a vehicle. Then it gets another."""
+    errors = []
+    for attempt in range(_ATTEMPTS):
+        try:
+            return Simulation(prepare(scenario, seed + (attempt << 32), changes), 1, device)
+        except InputError as error:
+            errors.append(str(error))
+    raise InputError(errors[0])

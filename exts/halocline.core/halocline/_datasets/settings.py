@@ -1,0 +1,286 @@
+"""A dataset's settings file. A key that is a `Span` takes one number, or the least and the most to draw between."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from halocline._errors import InputError, suggest
+from halocline._resources import built_in
+from halocline._sensors.registry import completed
+from halocline._spec.documents import is_file, read_document
+from halocline._spec.environment import JerlovType
+from halocline._spec.life import MAX_FISH
+from halocline._spec.overrides import apply_setting, split_setting
+from halocline._spec.scenario import PropSpec
+from halocline._spec.schema import (
+    Fraction,
+    Name,
+    Place,
+    Position,
+    ReadWith,
+    Within,
+    describe,
+    is_list,
+    mapping,
+    parse,
+    parse_record,
+)
+from halocline._spec.vehicle import SensorSpec
+
+Span = tuple[float, float]
+Output = Literal["clear", "stereo", "depth", "semantic", "instances", "sonar", "yolo"]
+SPLITS = ("train", "val", "test")
+_PREFIX = "dataset"
+_MOST_PIXELS = 4096 * 4096
+_MOST_ENTRIES = 256
+
+
+def _span(low: float, high: float, kind: type = float) -> ReadWith:
+    def read(value: Any, place: Place) -> Span:
+        number = Annotated[kind, Within(low, high)]  # type: ignore[valid-type]
+        if not is_list(value):
+            return (only := parse(number, value, place)), only
+        least, most = parse(tuple[number, number], value, place)  # type: ignore[valid-type]
+        if least > most:
+            place.fail(f"must go from least to most, as in [{most:g}, {least:g}].")
+        return least, most
+
+    return ReadWith(read)
+
+
+def _some(kind: Any) -> ReadWith:
+    """A list that is not empty, or its one entry."""
+
+    def read(value: Any, place: Place) -> tuple[Any, ...]:
+        if not is_list(value):
+            return (parse(kind, value, place),)
+        if not len(value):
+            place.fail("must not be empty.")
+        return tuple(parse(Annotated[tuple[kind, ...], Within(0, _MOST_ENTRIES)], value, place))
+
+    return ReadWith(read)
+
+
+def _named(rule: ReadWith) -> ReadWith:
+    """A mapping, as pairs in its own order."""
+
+    def read(value: Any, place: Place) -> tuple[tuple[str, Any], ...]:
+        given = mapping({} if value is None else value, place)
+        if len(given) > _MOST_ENTRIES:
+            place.fail(f"has {len(given)} entries; the limit is {_MOST_ENTRIES}.")
+        return tuple((parse(str, key, place), rule.read(item, place / key[:60])) for key, item in given.items())
+
+    return ReadWith(read)
+
+
+Percent = Annotated[int, Within(0, 100)]
+
+
+@dataclass(frozen=True)
+class SplitsSpec:
+    train: Percent = 80
+    val: Percent = 10
+    test: Percent = 10
+    by: Literal["auto", "seed", "place"] = "auto"
+
+    @property
+    def shares(self) -> tuple[int, int, int]:
+        return self.train, self.val, self.test
+
+    def check(self, place: Place) -> None:
+        if sum(self.shares) != 100:
+            shares = ", ".join(f"{name} {share}" for name, share in zip(SPLITS, self.shares, strict=True))
+            place.fail(f"must add up to 100 per cent, but are {shares}.")
+
+
+@dataclass(frozen=True)
+class CameraSpec:
+    width: Annotated[int, Within(16, 8192)] = 640
+    height: Annotated[int, Within(16, 8192)] = 480
+    fov_deg: Annotated[Span, _span(5, 150)] = (80.0, 80.0)
+    baseline: Annotated[float, Within(1e-3, 10)] = 0.12
+    """From the left eye to the right [m]."""
+    exposure: Annotated[Span, _span(0.01, 100)] = (0.7, 1.3)
+    white_balance: Annotated[Span, _span(0, 1)] = (0.0, 0.8)
+    noise: Annotated[float, Within(0, 100)] = 1.0
+    antialias: bool = False
+    format: Literal["png", "jpg"] = "png"
+
+    def check(self, place: Place) -> None:
+        if self.width * self.height > _MOST_PIXELS:
+            place.fail(f"has {self.width * self.height:,} pixels; the limit is {_MOST_PIXELS:,}.")
+
+
+@dataclass(frozen=True)
+class ViewSpec:
+    aimed: Fraction = 0.9
+    """The share of views that look at a labelled object."""
+    distance: Annotated[Span, _span(0.1, 1000)] = (0.8, 8.0)
+    pitch_deg: Annotated[Span, _span(-90, 90)] = (-10.0, 50.0)
+    """Downward."""
+    roll_deg: Annotated[Span, _span(-180, 180)] = (-8.0, 8.0)
+    clearance: Annotated[float, Within(0.02, 100)] = 0.25
+    medium: Literal["auto", "water", "air"] = "auto"
+    area: tuple[float, float, float, float] | None = None
+    """West, south, east and north [m]."""
+    start: Position | None = None
+    """A point that is known to be in free space."""
+
+    def check(self, place: Place) -> None:
+        if self.area and not (self.area[0] < self.area[2] and self.area[1] < self.area[3]):
+            (place / "area").fail("must be [west, south, east, north], with west under east and south under north.")
+
+
+@dataclass(frozen=True)
+class PathSpec:
+    frames: Annotated[int, Within(1, 1000)] = 1
+    rate_hz: Annotated[float, Within(0.5, 240)] = 5.0
+    speed: Annotated[Span, _span(0, 5)] = (0.2, 0.6)
+    kind: Annotated[tuple[str, ...], _some(Literal["orbit", "ahead"])] = ("orbit", "ahead")
+
+
+@dataclass(frozen=True)
+class WatersSpec:
+    """None leaves a key as the scenario has it; but the type is then drawn from among its neighbours."""
+
+    type: Annotated[tuple[str, ...], _some(JerlovType)] | None = None
+    turbidity: Annotated[Span, _span(0, 1000)] | None = None
+    snow: Annotated[Span, _span(0, 5000)] | None = None
+
+
+@dataclass(frozen=True)
+class LightSpec:
+    elevation_deg: Annotated[Span, _span(0, 90)] | None = (20.0, 85.0)
+    azimuth_deg: Annotated[Span, _span(-360, 360)] | None = (0.0, 360.0)
+    cloud: Annotated[Span, _span(0, 1)] | None = (0.0, 0.9)
+    daylight: Annotated[Span, _span(0, 2e5)] | None = None
+    lamps: Fraction = 0.25
+    """The share of views that have them on. Unless it is 0, they are also on wherever it is dark."""
+
+
+def _object(value: Any, place: Place) -> PropSpec:
+    keys = mapping(value, place) if isinstance(value, Mapping) else {"model": value}
+    known = ("model", "label", "size", "color", "material", "units", "up")
+    for key in keys.keys() - known:
+        (place / key[:60]).fail(f"is not a known key. {suggest(key, known)}")
+    prop = parse_record(PropSpec, keys | {"name": "object"}, place)
+    if prop.model in ("pipeline", "station"):
+        place.fail(f"cannot be a {prop.model}, which is too large to scatter. Put it among the scenario's props.")
+    return prop
+
+
+_USUAL_OBJECTS = tuple(PropSpec("object", model) for model in ("box", "cylinder", "bin", "buoy", "gate"))
+
+
+@dataclass(frozen=True)
+class ObjectsSpec:
+    count: Annotated[Span, _span(0, 500, int)] | None = None
+    """In each scene. By default, some if `models` is given or the scenario has no labelled object."""
+    models: Annotated[tuple[PropSpec, ...], _some(Annotated[PropSpec, ReadWith(_object)])] = _USUAL_OBJECTS
+    scale: Annotated[Span, _span(0.01, 100)] = (0.4, 1.0)
+    """Times the usual size of a built-in model."""
+    floating: Fraction = 0.25
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.count[1] > 0 if self.count else self.models != _USUAL_OBJECTS
+
+
+@dataclass(frozen=True)
+class FishesSpec:
+    abundance: Annotated[Span, _span(0, 1000)] | None = None
+    counts: Annotated[tuple[tuple[str, Span], ...], _named(_span(0, MAX_FISH, int))] = ()
+
+    def check(self, place: Place) -> None:
+        for name, _ in self.counts:
+            parse(Name, name, place / "counts" / name[:60])
+
+
+@dataclass(frozen=True)
+class LabelsSpec:
+    classes: Annotated[tuple[tuple[str, tuple[str, ...]], ...], _named(_some(str))] = ()
+    """For each class, patterns of the world's labels. With none, each label is a class."""
+    min_pixels: Annotated[int, Within(1, 1e6)] = 16
+    hide_murk: bool = True
+
+
+@dataclass(frozen=True)
+class Varied:
+    """How a key of the scenario changes from scene to scene."""
+
+    between: Span | None = None
+    choices: tuple[str, ...] = ()
+    """As JSON."""
+
+
+def _varied(value: Any, place: Place) -> Varied:
+    if isinstance(value, Mapping) and list(value) == ["between"]:
+        return Varied(between=_span(-1e9, 1e9).read(value["between"], place / "between"))
+    if not is_list(value) or not len(value):
+        place.fail(f"must be a list to choose from, or {{between: [least, most]}}, not {describe(value)}.")
+    return Varied(choices=tuple(json.dumps(each, default=str) for each in value))
+
+
+def _sonar(value: Any, place: Place) -> SensorSpec:
+    keys = {"max_range": 10.0, "beams": 256, "bins": 400} | mapping(value, place)
+    tilt = parse(Annotated[float, Within(-90, 90)], keys.pop("tilt_deg", 0.0), place / "tilt_deg")
+    noise = parse(Annotated[float, Within(0, 100)], keys.pop("noise", 1.0), place / "noise")
+    spec = completed(SensorSpec("sonar", "imaging-sonar", rpy_deg=(0, tilt, 0), noise=noise, settings=keys, place=place))
+    if not (2 <= spec.settings["beams"] and 0 < spec.settings["fov_deg"] <= 180 and spec.settings["bins"] <= 2048):
+        place.fail("needs at least 2 beams, at most 2,048 bins, and a fov_deg above 0 and up to 180.")
+    return spec
+
+
+@dataclass(frozen=True)
+class Settings:
+    description: str = ""
+    views_per_scene: Annotated[int, Within(1, 1e5)] = 20
+    splits: SplitsSpec = SplitsSpec()
+    outputs: tuple[Output, ...] = get_args(Output)
+    camera: CameraSpec = CameraSpec()
+    sonar: Annotated[SensorSpec, ReadWith(_sonar)] = field(default_factory=lambda: _sonar({}, Place("sonar")))
+    view: ViewSpec = ViewSpec()
+    path: PathSpec = PathSpec()
+    water: WatersSpec = WatersSpec()
+    light: LightSpec = LightSpec()
+    objects: ObjectsSpec = ObjectsSpec()
+    fish: FishesSpec = FishesSpec()
+    scenario: Annotated[tuple[tuple[str, Varied], ...], _named(ReadWith(_varied))] = ()
+    labels: LabelsSpec = LabelsSpec()
+
+
+def is_ours(change: str) -> bool:
+    """Whether a `--set` is for the dataset's settings, and not for the scenario."""
+    return split_setting(change)[0][0] == _PREFIX
+
+
+def read_settings(source: str | None, changes: Sequence[str] = ()) -> Settings:
+    """From a built-in name or a file, and from those of the `--set` changes that are ours."""
+    document, place = _read(source)
+    whole = {_PREFIX: {key: value for key, value in document.items() if value is not None}}
+    for change in filter(is_ours, changes):
+        keys, value = split_setting(change)
+        if value is None and len(keys) == 3 and keys[1] in ("light", "water"):
+            # Here null is a value, which leaves the key to the scenario.
+            apply_setting(whole, f"{change.partition('=')[0]}=0", place)
+            whole[_PREFIX][keys[1]][keys[2]] = None
+        else:
+            apply_setting(whole, change, place)
+        place = Place(f"{source} (with --set)" if source else "--set dataset", place.folder)
+    return parse_record(Settings, whole.get(_PREFIX, {}), place)
+
+
+def _read(source: str | None) -> tuple[dict[str, Any], Place]:
+    if source is None:
+        return {}, Place("--set dataset")
+    if source.lower() in (known := built_in("datasets")):
+        return read_document(known[source.lower()], source.lower())
+    if not is_file(path := Path(source)):
+        cure = "" if path.suffix else f" {suggest(source, known)}"
+        raise InputError(f"{source}: there is no such file or built-in settings.{cure}")
+    document, place = read_document(path)
+    if "world" in document:
+        place.fail("is a scenario, not a dataset's settings. Give it as the first argument.")
+    return document, place

@@ -1,0 +1,72 @@
+"""A ping from the left camera's place, as grey pictures and labels: by beam and range, and as a fan."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
+
+from halocline._datasets.annotating import rounded
+from halocline._datasets.photographs import Moment
+from halocline._frames import Array, transform
+from halocline._sensors.base import Carrier, Sample
+from halocline._sensors.sonar.imaging import ImagingSonar
+from halocline._sim.mounting import NO_BODY
+
+_DECIBELS = (-60.0, 0.0)
+"""Of black and of white."""
+
+
+@dataclass(frozen=True)
+class Ping:
+    pictures: dict[str, NDArray[Any]]
+    """By folder."""
+    calibration: dict[str, Any]
+
+
+def ping(moment: Moment, index: int, ids: NDArray[Any]) -> Ping:
+    """`ids` gives the class of each of the scene's labels."""
+    scene, world = moment.conditions.scene, moment.conditions.wet
+    spec, tick = scene.settings.sonar, round(moment.time / world.dt)
+    carrier = Carrier(
+        f"frame{index}", NO_BODY, np.zeros(3), lambda: (tick, 0), lambda: scene.motions, lambda _: None, moment.motion
+    )
+    sonar = ImagingSonar(spec, world, carrier)
+    sample = Sample(sonar, tick, scene.motions)
+    if (animals := moment.animals) is not None:
+        sample._find_animals = lambda: animals
+    reading = sonar.measure(sample)
+
+    # As a display has it: the furthest range at the top, and port on the left.
+    power, labels = (each[0].T[::-1, ::-1] for each in (reading.intensity, reading.labels))
+    decibels = 10.0 * np.log10(np.maximum(np.nan_to_num(power), 1e-12))
+    grey, labels = np.rint(np.interp(decibels, _DECIBELS, (0, 255))).astype(np.uint8), ids[labels]
+    bins, widest = len(grey), float(reading.bearings[-1])
+    places, inside = _fan_places(*grey.shape, widest)
+    fan, fan_labels = (np.zeros(inside.shape, each.dtype) for each in (grey, labels))
+    fan[inside] = map_coordinates(grey, places, order=1, mode="nearest")
+    fan_labels[inside] = map_coordinates(labels, places, order=0, mode="nearest")
+    pictures = {"sonar-polar": grey, "sonar-polar-labels": labels, "sonar-fan": fan, "sonar-fan-labels": fan_labels}
+    return Ping(
+        pictures,
+        {
+            "sonar_to_world": rounded(transform(moment.position, moment.rotation @ sonar._rotation_b), 9),
+            "max_range": sonar.settings.max_range,
+            "bin_size": sonar.settings.max_range / bins,
+            "bearings_deg": rounded(np.degrees([widest, -widest])),
+            "aperture_deg": sonar.settings.aperture_deg,
+            "decibels": list(_DECIBELS),
+        },
+    )
+
+
+@lru_cache(maxsize=2)
+def _fan_places(bins: int, beams: int, widest: float) -> tuple[Array, NDArray[np.bool_]]:
+    """The row and the column in the polar picture of each pixel that is inside a fan with one pixel to a bin."""
+    side = int(np.ceil(bins * np.sin(widest)))
+    ahead, port = bins - 0.5 - np.arange(bins)[:, None], side - 0.5 - np.arange(2 * side)
+    distance, bearing = np.hypot(ahead, port), np.arctan2(port, ahead)
+    inside = (distance <= bins) & (np.abs(bearing) <= widest)
+    return np.array([bins - 0.5 - distance[inside], (0.5 - 0.5 * bearing[inside] / widest) * (beams - 1)]), inside

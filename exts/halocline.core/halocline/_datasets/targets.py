@@ -1,0 +1,87 @@
+"""What there is to look at in a scene."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from halocline._datasets.space import UP, Space, within
+from halocline._frames import Array
+from halocline._geometry.solids import Solid
+from halocline._sim.simulation import Simulation
+
+LEAK = -1
+"""In place of the number of a thing, for a leak's plume."""
+_POINTS = 32
+"""On the copies of one solid."""
+_RARITY = 0.2
+"""A label is chosen by this power of how many objects have it, so that the rare ones are seen too."""
+
+
+@dataclass(frozen=True)
+class Target:
+    number: int
+    """Among the scene's things; 0 for scenery."""
+    point: Array
+    """On its surface."""
+    center: Array
+    size: float
+    """Across its box [m]."""
+
+
+class Targets:
+    """Those in the camera's medium and area whose labels are `wanted`."""
+
+    def __init__(self, sim: Simulation, space: Space, wanted: Callable[[str], bool], random: np.random.Generator) -> None:
+        self._rays, self._plumes = sim._scene, sim._world.lighting.sources
+        self._animals = sim._life.at(0)() if sim._life else None
+        found, counts = defaultdict[str, list[Array]](list), defaultdict[str, float](float)
+
+        def add(label: str, points: Array, numbers: Array, each: float = 1.0) -> None:
+            kept = space.in_medium(points, -0.2) & within(space.area, points)
+            if kept.any() and wanted(label):
+                found[label].append(np.column_stack([points, numbers])[kept])
+                counts[label] += each * kept.sum()
+
+        things = self._rays.things
+        for solid, numbers in zip(things.solids, things.numbers, strict=True):
+            # A mooring is a thin line, and is seen anyway with what it holds.
+            if numbers.any() and solid.label != "mooring":
+                copies = np.flatnonzero(numbers)
+                drawn = random.choice(copies, max(_POINTS, min(len(copies), 8 * _POINTS)))
+                add(solid.label, _points_on(solid, drawn, random), numbers[drawn], len(copies) / len(drawn))
+        self.fixed: Array = np.concatenate([np.zeros((0, 4)), *(rows for each in found.values() for rows in each)])
+        """Points on the objects that are not vehicles or animals, each with its object's number."""
+        for number, vehicle in enumerate(sim.vehicles.values(), start=1):
+            add("vehicle", vehicle.position, np.array([number]), 0.05)
+        for plume in self._plumes:
+            add("leak", (plume.position + UP * plume.height / 3)[None], np.array([LEAK]))
+        if sim._life and self._animals:
+            first = 0
+            for band in sim._life.troupe.bands:
+                rows = np.arange(first, first := first + len(band.lengths))
+                add(band.figure.label, self._animals.positions[rows] + self._rays.origin, things.count + 1 + rows)
+        self._rows = [np.concatenate(rows) for rows in found.values()]
+        self._chances = np.array([counts[label] for label in found]) ** _RARITY
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
+
+    def draw(self, random: np.random.Generator) -> Target:
+        rows = self._rows[random.choice(len(self._rows), p=self._chances / self._chances.sum())]
+        row = rows[random.integers(len(rows))]
+        point, number = row[:3], int(row[3])
+        if number == LEAK:
+            return Target(number, point, point, max(plume.height for plume in self._plumes))
+        thing = self._rays.thing(number, self._animals)
+        is_body = number <= self._rays.data.bodies
+        return Target(number, point, point if is_body else thing.center, float(np.linalg.norm(thing.size)))
+
+
+def _points_on(solid: Solid, copies: Array, random: np.random.Generator) -> Array:
+    mesh = solid.mesh
+    corners = mesh.points[mesh.faces[random.integers(len(mesh.faces), size=len(copies))]]
+    points = np.einsum("kc,kcj->kj", random.dirichlet(np.ones(3), len(copies)), corners)
+    transforms = solid.transforms[copies]
+    return np.einsum("kij,kj->ki", transforms[:, :3, :3], points) + transforms[:, :3, 3]
