@@ -52,9 +52,9 @@ def get_device(name: str) -> Any:
         raise InputError(f'device "{name}" is not available. This machine has: {found}.') from None
 
 
-def kernels_are_cached() -> bool:
+def kernels_are_cached(layer: str = "_dynamics") -> bool:
     start_warp()
-    return any(Path(wp.config.kernel_cache_dir).glob("*halocline._dynamics*"))
+    return any(Path(wp.config.kernel_cache_dir).glob(f"*halocline.{layer}*"))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import find_objects
 
+from halocline._datasets.masks import compress, runs_of
 from halocline._datasets.photographs import Moment, Truth
 from halocline._datasets.space import within
 from halocline._datasets.targets import LEAK
@@ -94,7 +95,7 @@ def annotate(
     mask, objects = renumbered[shown.things - LEAK], []
     height, width = mask.shape
     for instance, ((*_, entry), (rows, columns), runs) in enumerate(
-        zip(found, find_objects(mask), _runs(mask, len(found)), strict=True), start=1
+        zip(found, find_objects(mask), runs_of(mask, len(found)), strict=True), start=1
     ):
         bbox = [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start]
         truncated = 0 in (rows.start, columns.start) or rows.stop == height or columns.stop == width
@@ -112,29 +113,3 @@ def _box(moment: Moment, thing: Thing) -> dict[str, Any]:
     to_optical = (moment.rotation @ OPTICAL_IN_SENSOR).T
     center, rotation = to_optical @ (thing.center - moment.position), to_optical @ thing.rotation
     return {"center": rounded(center, 4), "size": rounded(thing.size, 4), "rotation": rounded(rotation)}
-
-
-def _runs(mask: NDArray[np.uint16], count: int) -> list[list[int]]:
-    """For each instance, the lengths of the runs without it and with it in turn, down each column."""
-    flat = mask.ravel(order="F")
-    edges = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
-    order = np.argsort(flat[edges[:-1]], kind="stable")
-    firsts = np.searchsorted(flat[edges[:-1]][order], np.arange(1, count + 2))
-    runs = []
-    for start, end in zip(firsts[:-1], firsts[1:], strict=True):
-        own = np.column_stack([edges[order[start:end]], edges[order[start:end] + 1]]).ravel()
-        lengths = np.diff(own, prepend=0, append=flat.size).tolist()
-        runs.append(lengths if lengths[-1] else lengths[:-1])
-    return runs
-
-
-def compress(runs: list[int]) -> str:
-    """As COCO's text: each run less the one before the last, five bits to a letter, with a sixth for more to come."""
-    letters = []
-    for index, run in enumerate(runs):
-        value, more = run - (runs[index - 2] if index > 2 else 0), True
-        while more:
-            bits, value = value & 31, value >> 5
-            more = value != (-1 if bits & 16 else 0)
-            letters.append(48 + bits + 32 * more)
-    return bytes(letters).decode()

@@ -96,4 +96,6 @@ def draw_conditions(scene: Scene, random: np.random.Generator) -> Conditions:
     sky = Sky(*angles, draw(light.cloud, sky.cloud), daylight)
     lens = pinhole(camera.width, camera.height, draw(camera.fov_deg))
     wants_lamps = random.random() < light.lamps
-    return Conditions(scene, water, sky, wants_lamps, lens, *map(draw, (camera.exposure, camera.white_balance, (0, 600))))
+    return Conditions(
+        scene, water, sky, wants_lamps, lens, *map(draw, (camera.exposure, camera.white_balance, (0, 600)))
+    )

@@ -40,7 +40,9 @@ def follow(start: Viewpoint, random: np.random.Generator) -> list[Moment]:
         course += np.clip(turn, -1, 1) * dt if orbits else np.clip(turn, -_FASTEST_TURN * dt, _FASTEST_TURN * dt)
         # It slows for a sharp turn, and goes level if it cannot follow the floor.
         level = position + _ways(np.array([course]))[0] * stride * max(np.cos(turn), 0.0)
-        climb = 0.0 if orbits else np.clip(np.nan_to_num(altitude - _altitude(start, level)), -0.3 * stride, 0.5 * stride)
+        climb = (
+            0.0 if orbits else np.clip(np.nan_to_num(altitude - _altitude(start, level)), -0.3 * stride, 0.5 * stride)
+        )
         onward = np.array([level + np.array([0.0, 0.0, climb]), level]).round(4)
         if (good := space.has_room(onward) & space.in_sight(position, onward)).any():
             position = onward[good.argmax()]

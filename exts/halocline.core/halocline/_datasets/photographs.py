@@ -95,16 +95,22 @@ class Moment:
         samples = 3 if camera.antialias and picture is None else 1
         shot = replace(self._shot(conditions.lens, white, right), key=key, samples=samples)
         film = self._exposed(shot, dry, picture)
-        gains = balance_gains(conditions.wet.lighting.optics, self.position[None], 0 if dry else conditions.white_balance)
+        gains = balance_gains(
+            conditions.wet.lighting.optics, self.position[None], 0 if dry else conditions.white_balance
+        )
         return film.develop(0.0 if dry else camera.noise, gains)[0], self._truth(film, conditions.lens)
 
     def _glance(self, dry: bool) -> tuple[Array, Truth]:
         """The white that the meter sets, and what it saw."""
         whole = self.conditions.lens
         height, scale = min(max(round(_GLANCE * whole.height / whole.width), 4), 4 * _GLANCE), _GLANCE / whole.width
-        lens = Lens(_GLANCE, height, scale * whole.fx, whole.fy * height / whole.height, (_GLANCE - 1) / 2, (height - 1) / 2)
+        lens = Lens(
+            _GLANCE, height, scale * whole.fx, whole.fy * height / whole.height, (_GLANCE - 1) / 2, (height - 1) / 2
+        )
         optics = (self.conditions.dry if dry else self.conditions.wet).lighting.optics
-        film = self._exposed(self._shot(lens, daylight_white(optics, np.maximum(optics.level - self.position[2:], 0))), dry)
+        film = self._exposed(
+            self._shot(lens, daylight_white(optics, np.maximum(optics.level - self.position[2:], 0))), dry
+        )
         return picture_white(film), self._truth(film, lens)
 
     def _shot(self, lens: Lens, white: Array, right: bool = False) -> Shot:

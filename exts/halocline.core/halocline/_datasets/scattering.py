@@ -11,6 +11,7 @@ from halocline._datasets.space import UP, Ball, Space
 from halocline._frames import Array
 from halocline._spec.scenario import PropSpec
 from halocline._spec.vehicle import MeshFile
+from halocline._spec.whereabouts import located
 from halocline._stage.meshfiles import load_shape
 from halocline._stage.opening import WORLD
 from halocline._worlds.props import MODELS, add_prop
@@ -33,7 +34,7 @@ def scatter(stage: Any, space: Space, spec: ObjectsSpec, random: np.random.Gener
     least, most = spec.count or _USUAL_COUNT
     count = int(random.integers(int(least), int(most), endpoint=True))
     props = [_dressed(spec.models[random.integers(len(spec.models))], spec, random) for _ in range(count)]
-    boxes = [_bounds(prop) for prop in props]
+    boxes = [bounds_of(prop) for prop in props]
     spread = 1.0 + 1.3 * float(np.linalg.norm([np.linalg.norm(np.ptp(box, axis=0)) for box in boxes]))
     site, placed = space.spots[random.integers(len(space.spots))], list[Ball]()
 
@@ -58,7 +59,8 @@ def _dressed(prop: PropSpec, spec: ObjectsSpec, random: np.random.Generator) -> 
     """With a size and a colour of its own, unless it is a mesh or is given them."""
     prop = replace(prop, label=label_of(prop))
     if not isinstance(prop.model, str):
-        return prop
+        assert isinstance(prop.model, MeshFile)
+        return replace(prop, model=replace(prop.model, path=located(prop.model.path)))
     stretch = random.uniform(0.75, 1.25, 3)
     if prop.model in ("buoy", "sphere", "cylinder"):
         stretch[1] = stretch[0]
@@ -71,9 +73,9 @@ def _dressed(prop: PropSpec, spec: ObjectsSpec, random: np.random.Generator) -> 
     return replace(prop, size=prop.size or (x, y, z), color=prop.color or color)
 
 
-def _bounds(prop: PropSpec) -> Array:
+def bounds_of(prop: PropSpec) -> Array:
     if isinstance(prop.model, str):
-        return np.outer([-0.5, 0.5], prop.size or ())
+        return np.outer([-0.5, 0.5], prop.size or MODELS[prop.model][1])
     corners = np.concatenate([part.bounds for part in load_shape(prop.model, prop.units, prop.up).parts])
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from halocline._datasets.categories import class_of
 from halocline._datasets.dealing import stream
 from halocline._datasets.scattering import scatter
 from halocline._datasets.settings import SPLITS, Settings
 from halocline._datasets.space import EVERYWHERE, Ball, Space
 from halocline._datasets.targets import Targets
-from halocline._datasets.categories import class_of
 from halocline._errors import InputError
 from halocline._geometry.troupe import Poses
 from halocline._sim.prepare import prepare

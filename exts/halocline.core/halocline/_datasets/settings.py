@@ -227,8 +227,10 @@ def _sonar(value: Any, place: Place) -> SensorSpec:
     keys = {"max_range": 10.0, "beams": 256, "bins": 400} | mapping(value, place)
     tilt = parse(Annotated[float, Within(-90, 90)], keys.pop("tilt_deg", 0.0), place / "tilt_deg")
     noise = parse(Annotated[float, Within(0, 100)], keys.pop("noise", 1.0), place / "noise")
-    spec = completed(SensorSpec("sonar", "imaging-sonar", rpy_deg=(0, tilt, 0), noise=noise, settings=keys, place=place))
-    if not (2 <= spec.settings["beams"] and 0 < spec.settings["fov_deg"] <= 180 and spec.settings["bins"] <= 2048):
+    spec = completed(
+        SensorSpec("sonar", "imaging-sonar", rpy_deg=(0, tilt, 0), noise=noise, settings=keys, place=place)
+    )
+    if not (spec.settings["beams"] >= 2 and 0 < spec.settings["fov_deg"] <= 180 and spec.settings["bins"] <= 2048):
         place.fail("needs at least 2 beams, at most 2,048 bins, and a fov_deg above 0 and up to 180.")
     return spec
 

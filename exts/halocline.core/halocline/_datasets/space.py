@@ -165,7 +165,10 @@ class Space:
             starts = known[random.choice(len(known), _BATCH, p=chance / chance.sum())]
             ways = random.normal(size=(_BATCH, 3)) * [1.0, 1.0, 0.4]
             ways /= np.linalg.norm(ways, axis=1, keepdims=True)
-            found = starts + ways * (np.minimum(self.cast(starts, ways), _STRIDE) * random.uniform(0.2, 0.95, _BATCH))[:, None]
+            found = (
+                starts
+                + ways * (np.minimum(self.cast(starts, ways), _STRIDE) * random.uniform(0.2, 0.95, _BATCH))[:, None]
+            )
             known = np.concatenate([known, found[np.isfinite(self.cast(found, UP)) & self._is_clear(found, 0.08)]])
             known = known[np.sort(np.unique(_cells(known, _GRAIN), return_index=True)[1])]
         return known

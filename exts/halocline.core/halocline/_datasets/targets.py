@@ -33,7 +33,9 @@ class Target:
 class Targets:
     """Those in the camera's medium and area whose labels are `wanted`."""
 
-    def __init__(self, sim: Simulation, space: Space, wanted: Callable[[str], bool], random: np.random.Generator) -> None:
+    def __init__(
+        self, sim: Simulation, space: Space, wanted: Callable[[str], bool], random: np.random.Generator
+    ) -> None:
         self._rays, self._plumes = sim._scene, sim._world.lighting.sources
         self._animals = sim._life.at(0)() if sim._life else None
         found, counts = defaultdict[str, list[Array]](list), defaultdict[str, float](float)

@@ -14,6 +14,8 @@ from halocline._resources import optional
 Picture = NDArray[np.uint8]
 _BT_601 = 6
 """FFmpeg's number for the matrix that it converts RGB with."""
+_NEAR, _FAR = 0.3, 30.0
+_DEPTH_COLORS = np.array([(255, 250, 200), (250, 170, 50), (210, 70, 80), (110, 40, 130), (20, 20, 70)])
 
 
 @contextmanager
@@ -43,3 +45,10 @@ def video(path: Path, rate_hz: float) -> Iterator[Callable[[Picture], None]]:
         yield add
         if count:
             file.mux(stream.encode())
+
+
+def depth_colors(depth: NDArray[np.floating]) -> Picture:
+    """On a fixed scale, so that a video does not flicker."""
+    level, stops = np.log(np.maximum(depth, _NEAR)), np.log(np.geomspace(_NEAR, _FAR, len(_DEPTH_COLORS)))
+    colors = np.stack([np.interp(level, stops, channel) for channel in _DEPTH_COLORS.T], axis=-1)
+    return (colors * np.isfinite(level)[..., None]).astype(np.uint8)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from halocline._errors import InputError, suggest
-from halocline._recording.pictures import Picture
+from halocline._recording.pictures import Picture, depth_colors
 from halocline._runner.run import Run, Tap
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Imager
@@ -21,8 +21,6 @@ from halocline._sim.simulation import Simulation
 VIEWS = ("rgb", "depth", "labels", "instances")
 _FASTEST = 30.0
 """Frames a second."""
-_NEAR, _FAR = 0.3, 30.0
-_DEPTH_COLORS = np.array([(255, 250, 200), (250, 170, 50), (210, 70, 80), (110, 40, 130), (20, 20, 70)])
 
 
 def choose_sensor(sim: Simulation, name: str | None, source: str) -> tuple[str, Sensor]:
@@ -75,13 +73,7 @@ def draw(reading: Any, earlier: Iterable[Any], view: str) -> Picture:
     if view == "rgb":
         return reading.rgb[0]
     if view == "depth":
-        # On a fixed scale, so that a video does not flicker.
-        level, stops = (
-            np.log(np.maximum(reading.depth[0], _NEAR)),
-            np.log(np.geomspace(_NEAR, _FAR, len(_DEPTH_COLORS))),
-        )
-        colors = np.stack([np.interp(level, stops, channel) for channel in _DEPTH_COLORS.T], axis=-1)
-        return (colors * np.isfinite(level)[..., None]).astype(np.uint8)
+        return depth_colors(reading.depth[0])
     numbers, places = np.unique(getattr(reading, view)[0], return_inverse=True)
     hues = [colorsys.hsv_to_rgb(number * 0.618034 % 1, 0.65, 240 - 45 * (number % 3)) for number in numbers.tolist()]
     return (np.array(hues) * (numbers > 0)[:, None]).astype(np.uint8)[places.reshape(reading.depth.shape[1:])]
