@@ -50,7 +50,7 @@ class App:
         self.kit = SimulationApp(
             {"headless": True, "disable_viewport_updates": True, "extra_args": ["--ext-folder", str(EXTENSIONS)]}
         )
-        self.interrupted = False
+        self.interrupted, self.enabled = False, set[str]()
         # SimulationApp's own handler exits at once, with nothing written.
         signal.signal(signal.SIGINT, self._interrupt)
 
@@ -63,6 +63,7 @@ class App:
 
         if not omni.kit.app.get_app().get_extension_manager().set_extension_enabled_immediate(extension, on):
             raise Stopped(f"Isaac Sim could not {'enable' if on else 'disable'} {extension}. Its log says why.")
+        self.enabled = self.enabled | {extension} if on else self.enabled - {extension}
 
     @property
     def bench(self) -> Any:
@@ -145,7 +146,7 @@ def main(work: Callable[[App, Any], int], parser: argparse.ArgumentParser) -> No
             status = work(app, options)
         finally:
             # Kit's fast shutdown would skip the extension's, which closes its sockets and files.
-            if "halocline_isaac" in sys.modules:
+            if "halocline.isaac" in app.enabled:
                 app.enable(on=False)
     except Stopped as error:
         print(error, file=sys.stderr)

@@ -1,6 +1,7 @@
 """Run a standalone script on the stand-ins: python -m standins PROFILE SCRIPT [ARGUMENT]...
 
-In place of RTX, frames are grey, with the depth that the running simulation's rays find. Stages are saved in ./stages.
+In place of RTX, frames are grey, with the depth that the running simulation's rays find. With no extension
+running, `dry_renderer` draws the open stage. Stages are saved in ./stages.
 """
 
 import runpy
@@ -30,8 +31,16 @@ def traced(shot):
 sys.modules.update(dict.fromkeys(["av", "cbor2", "collada", "rich", "typer", "websockets"]))
 
 
+def drawn(kit, shot):
+    from dry_renderer import Snapshot
+
+    return Snapshot(kit.stage).draw(shot.camera, shot.width, shot.height)
+
+
 def prepare(kit):
-    kit.pixels = traced
+    kit.pixels = lambda shot: (
+        traced(shot) if kit.extensions.is_extension_enabled("halocline.isaac") else drawn(kit, shot)
+    )
     kit.settings.set("/exts/halocline.isaac/stage_folder", str(Path("stages").absolute()))
 
 
@@ -39,4 +48,5 @@ profile, script, *arguments = sys.argv[1:]
 APPS[profile]._prepare = staticmethod(prepare)
 Installed().add("isaacsim", {"SimulationApp": APPS[profile]})
 sys.argv[:], sys.path[0:0] = [script, *arguments], [str(Path(script).parent)]
+sys.path.append(str(Path(__file__).resolve().parents[2]))
 runpy.run_path(script, run_name="__main__")

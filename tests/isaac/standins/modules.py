@@ -56,6 +56,7 @@ def built_in(kit):
     }
     replicator = {
         "create": SimpleNamespace(render_product=kit.replicator.render_product),
+        "orchestrator": SimpleNamespace(step=kit.replicator.step, set_capture_on_play=kit.replicator.capture_on_play),
         "AnnotatorRegistry": SimpleNamespace(get_annotator=kit.replicator.get_annotator),
     }
     extensions = {

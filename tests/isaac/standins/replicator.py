@@ -116,5 +116,13 @@ class Replicator:
                 lens, time = camera.GetCamera(Usd.TimeCode.Default()), self.kit.physics.time
                 product._shots.append(Shot(product._camera, *product._resolution, lens, time, self.kit.frame))
 
+    def capture_on_play(self, value):
+        assert isinstance(value, bool)
+
+    def step(self, rt_subframes=-1, pause_timeline=True, delta_time=None):
+        """It returns once the annotators hold the stage as it is now."""
+        assert delta_time == 0.0, "any other step would move the timeline"
+        self.kit.update(LAG + max(rt_subframes, 1))
+
     def forget_products(self):
         self.products.clear()

@@ -23,8 +23,8 @@ _TYPES: tuple[str, ...] = get_args(JerlovType)
 _NEIGHBOURS = 2
 _DARK = 100.0
 """[lx]"""
-_SIGHT = 4.5
-"""In attenuation lengths, over which a black object's contrast with the water falls to a hundredth."""
+_SIGHT = 3.5
+"""In attenuation lengths, over which a black object's contrast with the water falls to 3 %."""
 _DRAINED = -1e6
 """A level beyond the reach of any ray [m]."""
 

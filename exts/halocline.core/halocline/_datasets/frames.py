@@ -164,7 +164,7 @@ def _describe(slot: Slot, moment: Moment) -> dict[str, Any]:
         "water": {"type": water.type, "turbidity": water.turbidity, "snow": water.snow, "level": round(water.level, 4)},
         "light": {key: round(value, 4) for key, value in asdict(conditions.sky).items()} | {"lamps": moment.lit},
         "exposure": conditions.exposure,
-        "white_balance": conditions.white_balance,
+        "white_balance": moment.white_balance,
     }
 
 

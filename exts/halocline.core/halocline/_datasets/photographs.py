@@ -20,6 +20,7 @@ MAX_RANGE = 500.0
 _GLANCE = 48
 """The width of the small picture by which a view is judged and metered [px]."""
 _PORT_RADIUS = 0.03
+_HIGHLIGHTS, _MOST_HOLDING_BACK = 0.015, 5.0
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class Moment:
     @property
     def time(self) -> float:
         return self.conditions.start + self.elapsed
+
+    @property
+    def white_balance(self) -> float:
+        """The gains that undo the daylight's tint would turn the lamps' light pink."""
+        return 0.0 if self.lit else self.conditions.white_balance
 
     @cached_property
     def animals(self) -> Poses | None:
@@ -95,9 +101,7 @@ class Moment:
         samples = 3 if camera.antialias and picture is None else 1
         shot = replace(self._shot(conditions.lens, white, right), key=key, samples=samples)
         film = self._exposed(shot, dry, picture)
-        gains = balance_gains(
-            conditions.wet.lighting.optics, self.position[None], 0 if dry else conditions.white_balance
-        )
+        gains = balance_gains(conditions.wet.lighting.optics, self.position[None], 0 if dry else self.white_balance)
         return film.develop(0.0 if dry else camera.noise, gains)[0], self._truth(film, conditions.lens)
 
     def _glance(self, dry: bool) -> tuple[Array, Truth]:
@@ -111,7 +115,9 @@ class Moment:
         film = self._exposed(
             self._shot(lens, daylight_white(optics, np.maximum(optics.level - self.position[2:], 0))), dry
         )
-        return picture_white(film), self._truth(film, lens)
+        # In dark open water a plain meter would burn out the one thing that there is to see.
+        white = picture_white(film)
+        return np.clip(1.2 * film.highlight(_HIGHLIGHTS), white, _MOST_HOLDING_BACK * white), self._truth(film, lens)
 
     def _shot(self, lens: Lens, white: Array, right: bool = False) -> Shot:
         position = (self.right_position if right else self.position) - self.conditions.scene.sim._scene.origin

@@ -98,11 +98,11 @@ class SplitsSpec:
 @dataclass(frozen=True)
 class CameraSpec:
     width: Annotated[int, Within(16, 8192)] = 640
-    height: Annotated[int, Within(16, 8192)] = 480
+    height: Annotated[int, Within(16, 8192)] = 360
     fov_deg: Annotated[Span, _span(5, 150)] = (80.0, 80.0)
     baseline: Annotated[float, Within(1e-3, 10)] = 0.12
     """From the left eye to the right [m]."""
-    exposure: Annotated[Span, _span(0.01, 100)] = (0.7, 1.3)
+    exposure: Annotated[Span, _span(0.01, 100)] = (0.8, 1.5)
     white_balance: Annotated[Span, _span(0, 1)] = (0.0, 0.8)
     noise: Annotated[float, Within(0, 100)] = 1.0
     antialias: bool = False

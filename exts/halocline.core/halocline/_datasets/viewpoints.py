@@ -13,9 +13,9 @@ from halocline._frames import Array, matrix_from_rpy
 
 _AIMED_TRIES, _TRIES = 16, 32
 _CANDIDATES = 48
-_CLEARLY = 0.42
+_CLEARLY = 0.5
 """The share of the limit of sight within which a target is put."""
-_FILLING = (0.15, 0.8)
+_FILLING = (0.12, 0.6)
 """How much of the picture's width a target is to span."""
 _OFF_CENTER = 0.55
 """How far towards the picture's edge it may lie."""

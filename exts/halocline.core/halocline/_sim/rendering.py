@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from pxr import UsdGeom, UsdLux, UsdShade
+from pxr import UsdGeom, UsdLux
 
 from halocline._ocean.daylight import DryLight
 from halocline._sensors.base import Sensor, Surroundings
@@ -19,6 +19,7 @@ from halocline._sim.simulation import Simulation
 from halocline._stage.fixtures import look_of
 from halocline._stage.lights import find_daylights, read_daylight
 from halocline._stage.looks import lenses_of, paired
+from halocline._stage.materials import has_mdl
 from halocline._stage.session import SessionEdits
 from halocline._stage.surface import find_plumes
 
@@ -136,9 +137,8 @@ class RenderedCameras:
         prims = list(self._stage.Traverse())
         self._daylights = find_daylights(self._stage)
         self._lamp = next((prim for prim in prims if look_of(prim) == "lamp"), None)
-        materials = (UsdShade.Material(prim) for prim in prims if prim.IsA(UsdShade.Material))
         # We cannot tell which solids an MDL material colours, and a grain would spoil its textures.
-        self._plain = not any(material.GetSurfaceOutput("mdl") for material in materials)
+        self._plain = not has_mdl(self._stage)
         # The water draws the plume itself.
         for plume in find_plumes(self._stage):
             self._edits.put(UsdGeom.Imageable(plume).GetVisibilityAttr(), UsdGeom.Tokens.invisible)

@@ -128,7 +128,7 @@ def _dress_camera(sensor: Any, spec: SensorSpec, corners: Array) -> None:
             spec.settings["height"] / spec.settings["width"],
         )
         near = _clearance(corners, spec, np.zeros(3), (slope, slope * aspect))
-        _set_optics(lens, spec.settings["fov_deg"], aspect, (near, max(spec.settings["max_range"], 2 * near)))
+        set_optics(lens, spec.settings["fov_deg"], aspect, (near, max(spec.settings["max_range"], 2 * near)))
         place(lens, on_parent(lens, np.zeros(3), USD_AXES))
 
 
@@ -159,7 +159,7 @@ def _unscale_rig(sensor: Any, spec: SensorSpec) -> None:
         place(prim, on_parent(prim, np.array(eye.position), eye.rotation @ USD_AXES))
 
 
-def _set_optics(prim: Any, fov_deg: float, aspect: float, clipping: tuple[float, float]) -> None:
+def set_optics(prim: Any, fov_deg: float, aspect: float, clipping: tuple[float, float]) -> None:
     camera = UsdGeom.Camera(prim)
     put(camera.GetFocalLengthAttr(), float(_APERTURE / 2 / np.tan(np.radians(fov_deg / 2))))
     put(camera.GetHorizontalApertureAttr(), _APERTURE)
@@ -170,7 +170,7 @@ def _set_optics(prim: Any, fov_deg: float, aspect: float, clipping: tuple[float,
 def _add_viewpoint(parent: Any, look: str) -> Any:
     """For the viewport. It is the user's to move, so it is never touched again."""
     prim = add_fixture(UsdGeom.Camera, parent, look, look).GetPrim()
-    _set_optics(prim, _VIEWPORT_FOV_DEG, 9 / 16, _VIEWPORT_RANGE)
+    set_optics(prim, _VIEWPORT_FOV_DEG, 9 / 16, _VIEWPORT_RANGE)
     return prim
 
 

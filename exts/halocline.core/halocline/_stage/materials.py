@@ -123,3 +123,8 @@ def write_material(stage: Any, path: Any, texture: Texture) -> Any:
     surface.CreateInput("diffuseColor", types.Color3f).ConnectToSource(output)
     material.CreateSurfaceOutput().ConnectToSource(surface.CreateOutput("surface", types.Token))
     return material
+
+
+def has_mdl(stage: Any) -> bool:
+    materials = (UsdShade.Material(prim) for prim in stage.Traverse() if prim.IsA(UsdShade.Material))
+    return any(material.GetSurfaceOutput("mdl") for material in materials)

@@ -32,7 +32,7 @@ from halocline_isaac._kit.physics import (
     simulation_time,
     stop,
 )
-from halocline_isaac._kit.rendering import Frame, RenderProduct, look_through
+from halocline_isaac._kit.rendering import Frame, RenderProduct, look_through, render_still
 from halocline_isaac._kit.usd import has_unsaved_edits, on_stage_closing, on_stage_opened, open_stage, selection, stage
 
 __all__ = [
@@ -63,6 +63,7 @@ __all__ = [
     "pause",
     "physics_is_ready",
     "play",
+    "render_still",
     "selection",
     "setting",
     "simulation_time",

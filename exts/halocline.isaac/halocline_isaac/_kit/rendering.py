@@ -61,12 +61,16 @@ class RenderProduct:
         moment = int(clock.get("referenceTimeNumerator", 0)), int(clock.get("referenceTimeDenominator", 0))
         if moment[1] == 0 or moment == self._last:
             return None
-        rgba = self._copy(self._color, wp.uint8, (*self._size, 4))
-        depth = self._copy(self._depth, wp.float32, self._size)
-        if rgba is None or depth is None:
+        if (arrays := self.still()) is None:
             return None
         self._last = moment
-        return Frame(rgba, depth, time_of_frame(*moment))
+        return Frame(*arrays, time_of_frame(*moment))
+
+    def still(self) -> tuple[Any, Any] | None:
+        """The `rgba` and `depth` of the newest frame, as a `Frame` has them."""
+        rgba = self._copy(self._color, wp.uint8, (*self._size, 4))
+        depth = self._copy(self._depth, wp.float32, self._size)
+        return None if rgba is None or depth is None else (rgba, depth)
 
     def _copy(self, annotator: Any, dtype: Any, shape: tuple[int, ...]) -> Any:
         data = annotator.get_data(device=str(self._device))
@@ -84,6 +88,14 @@ class RenderProduct:
             for each in (self._clock, self._color, self._depth):
                 each.detach([self._path])
             product.destroy()
+
+
+def render_still(subframes: int) -> None:
+    """Have every product show the stage as it is now, with no time passing. More subframes leave less of the last."""
+    import omni.replicator.core as replicator
+
+    replicator.orchestrator.set_capture_on_play(False)
+    replicator.orchestrator.step(rt_subframes=subframes, delta_time=0.0)
 
 
 def look_through(camera_path: str) -> None:

@@ -162,6 +162,11 @@ class Exposure:
         luminance = (light[:, ::step, ::step] * [0.2126, 0.7152, 0.0722]).sum(axis=-1)
         return np.sqrt(np.maximum(luminance, 0.0)).mean(axis=(1, 2)) ** 2
 
+    def highlight(self, share: float) -> Array:
+        """The light, in its brightest band, that this share of each environment's picture exceeds [lx]."""
+        light = self._film.light.numpy().reshape(self._shape[0], -1, 3)
+        return np.quantile(light.max(axis=-1), 1.0 - share, axis=1)
+
     def _print(self) -> Any:
         photo = Print()
         photo.width, photo.height, photo.samples = self._shot.lens.width, self._shot.lens.height, self._shot.samples

@@ -1,0 +1,17 @@
+"""A dataset's pictures, drawn by RTX through Replicator."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from halocline._datasets.restaging import Restaging, Studio
+from halocline_isaac import _kit as kit
+
+
+def _open(path: Path) -> Any:
+    kit.open_stage(path)
+    return kit.stage()
+
+
+def rtx_renderer(subframes: int) -> Restaging:
+    return Restaging(Studio(_open, kit.RenderProduct, partial(kit.render_still, subframes)))
