@@ -51,6 +51,19 @@ def shown_in(moment: Moment, truth: Truth, hide_murk: bool = True) -> Shown:
     return Shown(truth.labels * kept, things * kept, evident)
 
 
+def contrasts_in(truth: Truth, shown: Shown) -> dict[int, int]:
+    """For each object that has an outline, the step in the picture's levels that a quarter of that reaches."""
+    owners, steps = [], []
+    for one, other in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+        edge = truth.instances[one] != truth.instances[other]
+        owners += [shown.things[one][edge], shown.things[other][edge]]
+        steps += [np.abs(truth.plain[one][edge] - truth.plain[other][edge]).max(axis=-1)] * 2
+    ranked = np.sort(256 * np.concatenate(owners).astype(np.int64) + np.concatenate(steps))
+    numbers, firsts, counts = np.unique(ranked // 256, return_index=True, return_counts=True)
+    found = zip(numbers.tolist(), (ranked[firsts + 3 * counts // 4] % 256).tolist(), strict=True)
+    return {number: step for number, step in found if number > 0}
+
+
 def thing_in(moment: Moment, number: int) -> Thing:
     """With its box in the world."""
     rays = moment.conditions.scene.sim._scene
@@ -79,15 +92,18 @@ def annotate(
     """The instance mask and its objects, nearest first. `ids` gives each label's class; the first few are countable."""
     scene = moment.conditions.scene
     counts = np.bincount(shown.things[shown.evident] - LEAK, minlength=shown.things.max() - LEAK + 1)
-    found = []
-    for number in (np.flatnonzero(counts >= scene.settings.labels.min_pixels) + LEAK).tolist():
+    rules, contrasts, found = scene.settings.labels, contrasts_in(truth, shown), []
+    for number in (np.flatnonzero(counts >= rules.min_pixels) + LEAK).tolist():
+        if contrasts.get(number, 255) < rules.min_contrast:
+            continue
         thing = thing_in(moment, number) if number > 0 else None
         label = thing.label if thing else "leak"
         if number and 0 < (category := int(ids[scene.sim.labels.index(label)])) <= countable:
             box = _box(moment, thing) if thing else None
             distance = float(np.linalg.norm(box["center"])) if box else np.inf
             entry = {"category_id": category, "label": label, "name": thing.name if thing else label}
-            found.append((distance, number, entry | {"track": max(number, 0), "box3d": box}))
+            entry |= {"track": max(number, 0), "contrast": contrasts.get(number), "box3d": box}
+            found.append((distance, number, entry))
     found = sorted(found, key=lambda each: each[:2])[:_MOST_OBJECTS]
 
     renumbered = np.zeros(len(counts), dtype=np.uint16)

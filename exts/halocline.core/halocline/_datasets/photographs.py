@@ -1,7 +1,8 @@
 """Pictures from a camera that no vehicle carries."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,12 @@ class Truth:
     instances: NDArray[np.int32]
     distinct: NDArray[np.bool_]
     """Whether the pixel can be told from open water."""
+    develop: Callable[[], NDArray[np.uint8]]
+
+    @cached_property
+    def plain(self) -> NDArray[np.int16]:
+        """The picture with no noise and no shimmer, shape (height, width, 3)."""
+        return self.develop()[0].astype(np.int16)
 
     @cached_property
     def rays(self) -> Array:
@@ -102,7 +109,7 @@ class Moment:
         shot = replace(self._shot(conditions.lens, white, right), key=key, samples=samples)
         film = self._exposed(shot, dry, picture)
         gains = balance_gains(conditions.wet.lighting.optics, self.position[None], 0 if dry else self.white_balance)
-        return film.develop(0.0 if dry else camera.noise, gains)[0], self._truth(film, conditions.lens)
+        return film.develop(0.0 if dry else camera.noise, gains)[0], self._truth(film, conditions.lens, gains)
 
     def _glance(self, dry: bool) -> tuple[Array, Truth]:
         """The white that the meter sets, and what it saw."""
@@ -117,7 +124,9 @@ class Moment:
         )
         # In dark open water a plain meter would burn out the one thing that there is to see.
         white = picture_white(film)
-        return np.clip(1.2 * film.highlight(_HIGHLIGHTS), white, _MOST_HOLDING_BACK * white), self._truth(film, lens)
+        white = np.clip(1.2 * film.highlight(_HIGHLIGHTS), white, _MOST_HOLDING_BACK * white)
+        film.set_white(white)
+        return white, self._truth(film, lens)
 
     def _shot(self, lens: Lens, white: Array, right: bool = False) -> Shot:
         position = (self.right_position if right else self.position) - self.conditions.scene.sim._scene.origin
@@ -133,6 +142,7 @@ class Moment:
             film.render(rays.view(self.bodies, with_animals=True), scene.surfaces, picture)
         return film
 
-    def _truth(self, film: Exposure, lens: Lens) -> Truth:
+    def _truth(self, film: Exposure, lens: Lens, gains: Array | float = 1.0) -> Truth:
         world = self.conditions.wet
-        return Truth(lens, *(each[0] for each in film.truth(world.scene.data, world.lighting.face_things)))
+        depth, labels, instances, distinct = (a[0] for a in film.truth(world.scene.data, world.lighting.face_things))
+        return Truth(lens, depth, labels, instances, distinct, partial(film.develop, 0.0, gains, shimmers=False))

@@ -203,6 +203,8 @@ class LabelsSpec:
     classes: Annotated[tuple[tuple[str, tuple[str, ...]], ...], _named(_some(str))] = ()
     """For each class, patterns of the world's labels. With none, each label is a class."""
     min_pixels: Annotated[int, Within(1, 1e6)] = 16
+    min_contrast: Annotated[int, Within(0, 255)] = 6
+    """Across an object's outline, in the picture's levels."""
     hide_murk: bool = True
 
 

@@ -51,9 +51,7 @@ def draw_sheet(folder: Path, records: Sequence[Record], categories: Sequence[Cat
         (labelled(folder, record, categories, colors, size), f"{record['index']:06}   {_caption(record)}")
         for record in records
     ]
-    richest = max(
-        records, key=lambda record: (len({each["category_id"] for each in record["objects"]}), -record["index"])
-    )
+    richest = max(records, key=_interest)
     blocks = [(title, tiles), (f"Every output of frame {richest['index']:06}", _panels(folder, richest, colors, size))]
 
     columns = min(max(len(each) for _, each in blocks), _COLUMNS)
@@ -70,6 +68,15 @@ def draw_sheet(folder: Path, records: Sequence[Record], categories: Sequence[Cat
         top += heading + -(-len(block) // columns) * step[1]
     sheet.save(file := io.BytesIO(), "PNG", compress_level=3)
     return file.getvalue()
+
+
+def _interest(record: Record) -> float:
+    """More for each class that is there, and the more the larger and the clearer its best whole object is."""
+    best = dict[int, float]()
+    for found in record["objects"]:
+        worth = found["area"] ** 0.5 * min(found["contrast"] or 0, 40) * (0.25 if found["truncated"] else 1.0)
+        best[found["category_id"]] = max(best.get(found["category_id"], 0.0), worth)
+    return sum(worth**0.5 for worth in best.values())
 
 
 def _caption(record: Record) -> str:

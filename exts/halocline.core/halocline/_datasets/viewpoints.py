@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halocline._datasets.annotating import shown_in, strays
+from halocline._datasets.annotating import contrasts_in, shown_in, strays
 from halocline._datasets.conditions import Conditions
-from halocline._datasets.photographs import Moment
-from halocline._datasets.space import EVERYWHERE, Space
+from halocline._datasets.photographs import Moment, Truth
+from halocline._datasets.scenes import Scene
+from halocline._datasets.space import EVERYWHERE
 from halocline._datasets.targets import Target
 from halocline._frames import Array, matrix_from_rpy
 
@@ -21,6 +22,10 @@ _OFF_CENTER = 0.55
 """How far towards the picture's edge it may lie."""
 _FEWEST_PIXELS = 3
 """That must show it in the glance."""
+_CLEAR_OUTLINE, _SOME_DETAIL = 8, 4
+"""In the levels of the glance."""
+_NEARBY = 32
+"""Of the places in free space."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ def choose_viewpoint(conditions: Conditions, random: np.random.Generator) -> Vie
     scene, best = conditions.scene, None
     aimed = random.random() < scene.settings.view.aimed and bool(scene.targets)
     for attempt in range(_TRIES):
-        target = scene.targets.draw(random) if aimed and attempt < _AIMED_TRIES else _scenery(scene.space, random)
+        target = scene.targets.draw(random) if aimed and attempt < _AIMED_TRIES else _scenery(scene, random)
         if (found := _facing(target, conditions, random)) is None:
             continue
         if not (faults := _faults(found.moment, target)):
@@ -50,9 +55,14 @@ def choose_viewpoint(conditions: Conditions, random: np.random.Generator) -> Vie
     return Viewpoint(moment, rpy, position + moment.rotation[:, 0] * view.distance[1])
 
 
-def _scenery(space: Space, random: np.random.Generator) -> Target:
+def _scenery(scene: Scene, random: np.random.Generator) -> Target:
     """A point on whatever is near some place in free space, or else that place."""
-    spot, ways = space.spots[random.integers(len(space.spots))], random.normal([0, 0, -0.5], 1.0, (8, 3))
+    space, spots = scene.space, scene.space.spots
+    if scene.targets:
+        # Most of a world may be a bare plain, far from the ground that its objects are seen against.
+        away = np.linalg.norm(spots - scene.targets.draw(random).point, axis=1)
+        spots = spots[np.argsort(away, kind="stable")[:_NEARBY]]
+    spot, ways = spots[random.integers(len(spots))], random.normal([0, 0, -0.5], 1.0, (8, 3))
     ways /= np.linalg.norm(ways, axis=1, keepdims=True)
     distances = space.cast(spot, ways)
     point = spot + ways[first := (distances < 8.0).argmax()] * (distances[first] if distances[first] < 8.0 else 0.0)
@@ -86,6 +96,11 @@ def _facing(target: Target, conditions: Conditions, random: np.random.Generator)
     return Viewpoint(moment, angles[first], aim)
 
 
+def _is_blank(glance: Truth) -> bool:
+    """The water's own shading is smooth, so it has next to no second difference."""
+    return bool(np.quantile(np.abs(np.diff(glance.plain, 2, axis=1)).max(axis=-1), 0.9) < _SOME_DETAIL)
+
+
 def _faults(moment: Moment, target: Target) -> int:
     """0 for none, and more for worse ones."""
     scene, glance = moment.conditions.scene, moment.glance
@@ -95,8 +110,9 @@ def _faults(moment: Moment, target: Target) -> int:
     blocked = bool(np.mean(glance.depth < 0.6 * view.distance[0]) > 0.3)
     if target.number:
         missed = (shown.evident & (shown.things == target.number)).sum() < _FEWEST_PIXELS
+        missed |= contrasts_in(glance, shown).get(target.number, 255) < _CLEAR_OUTLINE
     else:
-        missed = scene.space.has_floor and shown.evident.mean() < 0.2
+        missed = scene.space.has_floor and (shown.evident.mean() < 0.2 or _is_blank(glance))
     faults = int(missed) + 2 * blocked + 4 * touching
     if scene.ground == EVERYWHERE:
         return faults

@@ -172,12 +172,12 @@ class Exposure:
         photo.width, photo.height, photo.samples = self._shot.lens.width, self._shot.lens.height, self._shot.samples
         return photo
 
-    def develop(self, noise: float, balance: Array | float = 1.0) -> NDArray[np.uint8]:
+    def develop(self, noise: float, balance: Array | float = 1.0, shimmers: bool = True) -> NDArray[np.uint8]:
         photo, device = self._print(), self._device
         gains = np.broadcast_to(balance, (self._shape[0], 3)).astype(np.float32)
         photo.balance = wp.array(gains, dtype=wp.vec3, device=device)
         photo.noise, photo.time = noise, self._shot.time % 3600.0
-        photo.shimmer = np.radians(self._ambience.water.spec.shimmer_deg)
+        photo.shimmer = np.radians(self._ambience.water.spec.shimmer_deg) * shimmers
         photo.srgb, photo.rgb = wp.array(SRGB, device=device), wp.empty(self._pixels, dtype=wp.vec3ub, device=device)
         launch_on_all_cores(develop, self._pixels, [self._film, photo], device, _CHEAP)
         return photo.rgb.numpy().reshape(*self._shape, 3)
