@@ -17,6 +17,7 @@ from halocline._sim.prepare import Prepared
 from halocline._spec.observations import Notes
 from halocline._stage.attributes import setting
 from halocline._stage.observations import read_georeference, read_markers, read_transects
+from halocline._stage.rooms import opened
 from halocline._stage.scenarios import find_prims
 from halocline._stage.solids import read_solids
 from halocline._worlds.bed import Bed
@@ -32,11 +33,13 @@ class Site:
         self.markers = read_markers(self._stage, self._source)
         self.transects = read_transects(self._stage, self._source)
         self._surveys = list(find_prims(self._stage.GetPseudoRoot(), "survey"))
+        self._rooms = prepared.rooms
         self.is_survey = bool(self._surveys)
 
     @cached_property
     def solids(self) -> list[Solid]:
-        return read_solids(self._stage.GetPseudoRoot(), self._source)
+        """A house is seen into."""
+        return opened(read_solids(self._stage.GetPseudoRoot(), self._source), self._rooms)
 
     @cached_property
     def has_invented_life(self) -> bool:

@@ -90,6 +90,8 @@ class Goal:
     pinger_khz: float | None = None
     deck: Deck | None = None
     altitude: float | None = None
+    room: str | None = None
+    """For a visit, which has the middle and the size of the room's outline, and as `radius` how far in to go."""
 
 
 @dataclass(frozen=True)
@@ -100,3 +102,6 @@ class Briefing:
     water_level: float
     time_limit: float
     goals: tuple[Goal, ...]
+    ordered: bool = False
+    building: Array | None = None
+    """The least and the greatest corner of the one that it starts in, shape (2, 3)."""

@@ -66,7 +66,10 @@ class Estimator:
         self._level, self._medium = briefing.water_level, briefing.airframe.medium
         self._state, self._covariance = np.zeros(_SIZE), np.diag(_START_SIGMA**2)
         self._state[_POSITION] = briefing.start
-        self._afloat = float(np.clip(briefing.start[2], *(self._level - briefing.airframe.bounds[::-1, 2])))
+        afloat = float(np.clip(briefing.start[2], *(self._level - briefing.airframe.bounds[::-1, 2])))
+        on_floor = None if briefing.building is None else (float(briefing.start[2]), 0.01, 0.2)
+        self._height = {"surface": (afloat, 0.2, 1.0), "ground": on_floor}.get(self._medium)
+        """Where the water or a floor holds it: z, how closely [m], and how often that is counted [s]."""
         self.rotation: Array = np.eye(3)
         self.spin_b: Array = np.zeros(3)
         self._time = self._spread_time = self._velocity_time = 0.0
@@ -76,7 +79,7 @@ class Estimator:
             # Waves, gusts and bumps shake it faster than the IMU samples.
             self._drift[_VELOCITY], self._drift[_ATTITUDE] = 0.05, 1e-3
         self._gates: dict[tuple[str, str], Gate] = {}
-        self._aided_time = self._fix_time = self._usbl_time = self._float_time = -math.inf
+        self._aided_time = self._fix_time = self._usbl_time = self._height_time = -math.inf
         self._altitude: float | None = None
         self._altitude_noise = 2.0**2
         self.reckoning = Reckoning(np.zeros(3), 1.0)
@@ -94,7 +97,7 @@ class Estimator:
 
     @property
     def unaided_for(self) -> float:
-        """Since the last use of a GPS or a DVL [s]."""
+        """Since the last use of a GPS, a DVL or a match of scans [s]."""
         return self._time - self._aided_time
 
     @property
@@ -173,9 +176,14 @@ class Estimator:
         if self._time - self._velocity_time > 1.0:
             self._velocity_time, guess = self._time, self.reckoning
             self._correct(_IDENTITY[_VELOCITY], guess.velocity - state[_VELOCITY], guess.error**2 * np.eye(3))
-        if self._medium == "surface" and self._time - self._float_time > 1.0:
-            self._float_time = self._time
-            self._correct(_IDENTITY[2:3], self._afloat - state[2:3], np.array([[0.2**2]]))
+        if self._height is not None and self._time - self._height_time > self._height[2]:
+            self._height_time = self._time
+            self._correct(_IDENTITY[2:3], self._height[0] - state[2:3], np.array([[self._height[1] ** 2]]))
+
+    def use_match(self, change: Array, root: Array) -> None:
+        """A shift east and north and a turn that fit a scan to the map, and a root of their information."""
+        self._correct(root @ _IDENTITY[[0, 1, 8]], root @ change, np.eye(3))
+        self._aided_time = self._time
 
     def _use_heading(self, mount: Mount, heading: float) -> None:
         axis = self.rotation @ mount.rotation[:, 0]

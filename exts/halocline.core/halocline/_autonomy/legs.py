@@ -16,11 +16,11 @@ Failure = str | None
 """Why something was not done."""
 
 _LOOK_PERIOD = 0.25
-_BLIND_WAIT = 4.0
+BLIND_WAIT = 4.0
 """It stands still this long for its ranging sensor to come back [s]."""
 _BLIND_SPEED = 0.5
-_BARRED_WAIT = 12.0
-_MOST_RETREATS, _MOST_MISSES = 6, 2
+BARRED_WAIT = 12.0
+MOST_RETREATS, _MOST_MISSES = 6, 2
 _LEAST_FLYING_HEIGHT = 1.0
 
 
@@ -126,7 +126,7 @@ class Legs:
                 looked = guide.time
                 self._look(route, end, max(z, self._floor) if self._frame.medium == "air" else z, contour)
             open_at = open_at if route.barred else guide.time
-            if guide.time - open_at > _BARRED_WAIT:
+            if guide.time - open_at > BARRED_WAIT:
                 return "it found no way there"
 
             # Right over or under the waypoint, there is no course to turn to.
@@ -136,9 +136,9 @@ class Legs:
                 speed = contour.paced(speed)
             self._announce(self._trouble(route) or waypoint.name)
             if progress.stalled(guide.time, here, state.yaw, speed):
-                if (retreats := retreats + 1) > _MOST_RETREATS:
+                if (retreats := retreats + 1) > MOST_RETREATS:
                     return "it was stuck"
-                yield from self._retreat()
+                yield from self.retreat(self._margin)
             yield self._setpoint(state.yaw if plumb else route.course(here[:2]), speed, z)
         return "it ran out of time"
 
@@ -184,7 +184,7 @@ class Legs:
         if handling.turn_radius:
             # Fins need the speed.
             return handling.cruise
-        if 0.0 < blind < _BLIND_WAIT:
+        if 0.0 < blind < BLIND_WAIT:
             return 0.0
         speed = handling.cruise * (_BLIND_SPEED if blind else 1.0)
         if route.detouring:
@@ -214,15 +214,15 @@ class Legs:
         climb = clamp(handling.cruise / handling.lookahead * (z - here[2]), handling.climb)
         return Setpoint(np.array([*(speed * unit(course)), climb]), course)
 
-    def _retreat(self) -> Manoeuvre[None]:
+    def retreat(self, margin: float) -> Manoeuvre[None]:
         """Back away from whatever holds it, and put that on the map."""
         self._announce("stuck")
         guide, handling, start, yaw = self._guide, self._handling, self._guide.here, self._senses.state.yaw
         ahead, left = unit(yaw), unit(yaw + math.pi / 2)
-        across = np.linspace(-0.7, 0.7, 9)[:, None] * self._margin * left
+        across = np.linspace(-0.7, 0.7, 9)[:, None] * margin * left
         spots = start[:2] + (self._frame.bounds[1, 0] + 0.1) * ahead + across
         self._senses.map.add_felt(np.column_stack([spots, np.full(len(spots), start[2])]))
-        distance, speed = 1.3 * self._margin + 1.5 * handling.turn_radius, 0.5 * handling.cruise
+        distance, speed = 1.3 * margin + 1.5 * handling.turn_radius, 0.5 * handling.cruise
         for _ in guide.within(2.0 + 1.5 * distance / speed):
             if guide.distance_to(start) > distance:
                 return

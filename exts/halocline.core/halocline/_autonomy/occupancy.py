@@ -14,6 +14,8 @@ _SEEN, _KEPT = 60, 200
 """Echoes are taken from this many voxels away, and forgotten beyond that many."""
 _BITS = np.array([2**42, 2**21, 1])
 _GROUND_CELL = 2.0
+_STEP, _HEADROOM, _TILT = 0.04, 0.15, 0.015
+"""Indoors: what it can drive over and wants over it [m], and how far its idea of level may be off [rad]."""
 _FLAT_SCAN = 12.0
 """A flat scan on land is believed to this many times its height, beyond which a slight rise would meet it."""
 
@@ -21,7 +23,7 @@ _FLAT_SCAN = 12.0
 class OccupancyMap:
     def __init__(self, briefing: Briefing, voxel: float) -> None:
         self._frame, self._level, self._origin = briefing.airframe, briefing.water_level, briefing.start
-        self.voxel = voxel
+        self.voxel, self._indoors = voxel, briefing.building is not None
         self._keys, self._odds = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self._points = np.zeros((0, 3))
         """The latest echo in each."""
@@ -77,6 +79,10 @@ class OccupancyMap:
         if medium == "surface" or (medium == "air" and len(scan.elevations) == 1):
             return nothing, scan.heard
         foot = center + np.array([0.0, 0.0, self._frame.bounds[0, 2]])
+        if medium == "ground" and self._indoors:
+            # The floor is level, so even a low thing stands out. Table tops are passed under.
+            top = center[2] + max(self._frame.bounds[1, 2], mount.position[2]) + _HEADROOM
+            return nothing, (heights > foot[2] + _STEP + _TILT * scan.ranges) & (heights < top)
         if len(scan.elevations) == 1:
             return nothing, scan.ranges < _FLAT_SCAN * (mount.position[2] - self._frame.bounds[0, 2])
         if medium == "ground":

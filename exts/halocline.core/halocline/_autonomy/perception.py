@@ -2,13 +2,14 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from halocline._autonomy.briefing import Briefing, Goal, Mount
 from halocline._autonomy.estimator import NAVIGATION, Estimator
+from halocline._autonomy.matching import Walls
 from halocline._autonomy.occupancy import OccupancyMap
 from halocline._autonomy.scans import Scan
 from halocline._autonomy.vision import Glimpse, classify
@@ -37,6 +38,7 @@ def _needs_sight(goal: Goal) -> bool:
 class Perception:
     def __init__(self, briefing: Briefing, voxel: float) -> None:
         self.state, self.map = Estimator(briefing), OccupancyMap(briefing, voxel)
+        self._walls = None if briefing.building is None else Walls()
         self.mounts = {mount.name: mount for mount in briefing.airframe.mounts}
         cameras = [mount.name for mount in self.mounts.values() if mount.type == "camera" and mount.looks_down]
         self.camera = cameras[0] if cameras and any(map(_needs_sight, briefing.goals)) else None
@@ -114,11 +116,21 @@ class Perception:
                 self.ahead.append(points[np.abs(points[:, 2] - position[2]) < 0.7, :2])
                 self._map(mount, Scan(position, rotation, reading.ranges[:1], reading.bearings, np.zeros(1)))
         elif mount.type == "lidar":
-            self._map(mount, Scan(*state.pose_of(mount), reading.ranges[0], reading.bearings, reading.elevations))
+            scan = Scan(*state.pose_of(mount), reading.ranges[0], reading.bearings, reading.elevations)
+            self._map(mount, self._matched(mount, scan, self._walls) if self._walls and scan.ranges.size else scan)
         elif mount.type == "hydrophone":
             self._listen(mount, reading)
         elif name == self.camera:
             self.glimpse = classify(reading, *state.pose_of(mount))
+
+    def _matched(self, mount: Mount, scan: Scan, walls: Walls) -> Scan:
+        """Correct the estimate by the walls, and place the scan anew."""
+        if match := walls.match(scan, self.state.position):
+            self.state.use_match(*match)
+            position, rotation = self.state.pose_of(mount)
+            scan = replace(scan, position=position, rotation=rotation)
+        walls.add(scan)
+        return scan
 
     def _map(self, mount: Mount, scan: Scan) -> None:
         assert self._scan_time is not None

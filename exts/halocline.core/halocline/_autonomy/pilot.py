@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from halocline._autonomy.finding import find_bin, find_pinger
 from halocline._autonomy.flying import Flying
 from halocline._autonomy.guidance import Guidance, Manoeuvre
 from halocline._autonomy.hovering import Hovering
+from halocline._autonomy.indoors import Indoors
 from halocline._autonomy.inspection import Inspection, Sighting
 from halocline._autonomy.landing import Airmanship
 from halocline._autonomy.legs import Failure, Legs, Waypoint
@@ -23,6 +25,7 @@ from halocline._frames import Array
 
 _NEEDS = {"underwater": ("imu", "compass", "pressure"), "air": ("imu", "compass", "gps")}
 _DIVE_DEPTH = 1.5
+_INDOOR_VOXEL = 0.1
 _LONGEST_STEP = 0.1
 _IMU_SILENCE = 0.5
 """After this, it no longer knows which way up it is, and stops its motors [s]."""
@@ -46,9 +49,11 @@ class MissionPilot:
         self._briefing, frame = briefing, briefing.airframe
         self._drive = Hovering(frame) if hovers(frame) else drive_for(frame)
         handling = self._drive.handling
-        self._senses = Perception(briefing, handling.margin(frame) / 4)
+        inside = briefing.building is not None and (hovers(frame) or frame.medium == "ground")
+        self._senses = Perception(briefing, _INDOOR_VOXEL if inside else handling.margin(frame) / 4)
         self._guide = Guidance(briefing, self._senses, handling.cruise)
         self._legs = Legs(self._guide, handling, self._announce)
+        self._indoors = Indoors(self._guide, handling, self._legs, self._announce) if inside else None
         drive = self._drive
         self._air = Airmanship(self._guide, self._legs, drive, self._announce) if isinstance(drive, Flying) else None
         self.action, self.finished = Action(), False
@@ -141,15 +146,26 @@ class MissionPilot:
     def _fly(self) -> Manoeuvre[None]:
         guide, goals = self._guide, self._briefing.goals
         self.action.released = self.action.lamps_on = True
-        if isinstance(self._drive, Hovering):
+        if self._indoors is not None:
+            yield from self._indoors.look_about()
+        elif isinstance(self._drive, Hovering):
             self._announce("dive")
             yield from guide.change_height(min(guide.here[2], self._briefing.water_level - _DIVE_DEPTH))
-        for index, goal in enumerate(goals):
+        for index, goal in self._in_turn():
             if self._air is not None and (index == 0 or goals[index - 1].type == "land"):
                 known = goal.type != "land" and goal.position is not None and not goal.any_height
                 yield from self._air.take_off(goal.position[2] if known and goal.position is not None else None)
             if failure := (yield from self._do(index, goal)):
                 self.remarks.append(failure if goal.type == "mark" else f"task {index + 1}, {goal.type}: {failure}")
+
+    def _in_turn(self) -> Iterator[tuple[int, Goal]]:
+        """Of visits that are listed together it makes the nearest first, unless the order counts."""
+        left = list(enumerate(self._briefing.goals))
+        while left:
+            visits = list(takewhile(lambda goal: goal.type == "visit", (goal for _, goal in left)))
+            yield left.pop(
+                self._indoors.nearest(visits) if self._indoors and visits and not self._briefing.ordered else 0
+            )
 
     def _do(self, index: int, goal: Goal) -> Manoeuvre[Failure]:
         guide, later, rov = self._guide, self._briefing.goals[index + 1 :], isinstance(self._drive, Hovering)
@@ -160,11 +176,21 @@ class MissionPilot:
                 self.action.marks.append((index, found))
                 return None
             goal = replace(goal, position=found, model=None)
+        if goal.type == "visit":
+            if self._indoors is None:
+                return "only a rover or an ROV that starts in a room can"
+            failure = yield from self._indoors.go_to(goal, f"to the {goal.room}")
+            return failure and f"{goal.room}: {failure}"
         if goal.type == "reach":
             assert goal.position is not None
             number = sum(each.type == "reach" for each in self._briefing.goals[: index + 1])
             if goal.altitude is not None and self._briefing.airframe.medium != "underwater":
                 return "only a vehicle that dives can keep an altitude"
+            if self._indoors is not None and goal.altitude is None:
+                failure = yield from self._indoors.go_to(goal, f"waypoint {number}")
+                if rov and not (failure or goal.any_height):
+                    yield from guide.change_height(goal.position[2])
+                return failure
             waypoint = Waypoint(goal.position, goal.radius, f"waypoint {number}", not later, goal.any_height)
             return (yield from self._legs.go_to(replace(waypoint, altitude=goal.altitude)))
         if goal.type == "land":

@@ -21,18 +21,24 @@ _RING = np.array([unit(angle) for angle in np.linspace(0.0, math.tau, 16, endpoi
 
 
 @cache
-def _neighbours() -> tuple[Array, Array, Array]:
+def _neighbours(shape: tuple[int, ...]) -> tuple[Array, Array, Array]:
     """The grid's edges by rows: their lengths, their ends, and where each cell's begin."""
-    x, y = np.divmod(np.arange(_SIDE**2), _SIDE)
+    x, y = np.divmod(np.arange(math.prod(shape)), shape[1])
     steps = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
     to_x, to_y = x[:, None] + steps[:, 0], y[:, None] + steps[:, 1]
-    inside = (np.minimum(to_x, to_y) >= 0) & (np.maximum(to_x, to_y) < _SIDE)
+    inside = (np.minimum(to_x, to_y) >= 0) & (to_x < shape[0]) & (to_y < shape[1])
     lengths = np.broadcast_to(np.hypot(*steps.T), inside.shape)[inside]
     return (
         lengths,
-        (to_x * _SIDE + to_y)[inside].astype(np.int32),
+        (to_x * shape[1] + to_y)[inside].astype(np.int32),
         np.append(0, inside.sum(1).cumsum()).astype(np.int32),
     )
+
+
+def grid_graph(costs: Array, cell: float) -> csr_matrix:
+    """From each cell to the eight round it, at the cost for a metre of the one that is entered."""
+    lengths, ends, rows = _neighbours(costs.shape)
+    return csr_matrix((cell * lengths * costs.ravel()[ends], ends, rows), shape=(costs.size, costs.size))
 
 
 def distances_to_segment(points: Array, start: Array, end: Array) -> Array:
@@ -114,9 +120,7 @@ class Route:
         if len(self.path):
             # Keeping to the last plan stops it from dithering between the two sides.
             costs += 0.2 * np.minimum(self._distances(self.path, here) / (2.0 * margin), 1.0)
-        lengths, ends, rows = _neighbours()
-        graph = csr_matrix((self._cell * lengths * costs.ravel()[ends], ends, rows), shape=(_SIDE**2, _SIDE**2))
-        totals, before = dijkstra(graph, indices=_SIDE**2 // 2, return_predecessors=True)
+        totals, before = dijkstra(grid_graph(costs, self._cell), indices=_SIDE**2 // 2, return_predecessors=True)
 
         goals, alongs, extra = self._goals(here, room)
         best = int((totals[goals] + extra - _EAGERNESS * alongs).argmin())

@@ -20,6 +20,7 @@ from halocline._spec.scenario import VehicleSpec
 from halocline._spec.tasks import TaskSpec
 from halocline._stage.landmarks import Landmark
 from halocline._stage.meshfiles import load_shape
+from halocline._stage.rooms import Room, bounds_of
 
 
 def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
@@ -31,10 +32,14 @@ def briefing_for(body: Body, start: Array, tasks: list[TaskSpec], prepared: Prep
     scenario = prepared.scenario
     decks = {each.name: _deck(each) for each in scenario.vehicles if any(task.onto == each.name for task in tasks)}
     goals = tuple(
-        replace(_goal(task, prepared.landmarks.get(task.prop or ""), start), deck=decks.get(task.onto or ""))
+        _visit(task, prepared.rooms[task.room])
+        if task.room
+        else replace(_goal(task, prepared.landmarks.get(task.prop or ""), start), deck=decks.get(task.onto or ""))
         for task in tasks
     )
-    return Briefing(airframe_of(body), start, scenario.water.level, scenario.rules.time_limit, goals)
+    inside = any(room.depth_of(start) >= 0.0 for room in prepared.rooms.values())
+    rules, building = scenario.rules, bounds_of(prepared.rooms) if inside else None
+    return Briefing(airframe_of(body), start, scenario.water.level, rules.time_limit, goals, rules.ordered, building)
 
 
 def without_ground_truth(reading: Reading) -> Reading:
@@ -61,6 +66,13 @@ def _deck(vehicle: VehicleSpec) -> Deck:
     points = join(load_shape(model.collision or model.hull, model.units, model.up).parts).points
     top = points[points[:, 2] > points[:, 2].max() - 0.01]
     return Deck(vehicle.name, (top.min(axis=0) + top.max(axis=0)) / 2, np.maximum(np.ptp(top[:, :2], axis=0), 0.01))
+
+
+def _visit(task: TaskSpec, room: Room) -> Goal:
+    """Its outline, and nothing of its doors or its furniture."""
+    return Goal(
+        "visit", None, room.middle, 0.0, np.ptp(room.bounds, axis=0), task.tolerance, None, True, room=room.name
+    )
 
 
 def _goal(task: TaskSpec, prop: Landmark | None, start: Array) -> Goal:

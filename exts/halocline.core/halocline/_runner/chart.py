@@ -17,9 +17,11 @@ from halocline._geometry.scene import NO_BODIES
 from halocline._geometry.solids import Solid
 from halocline._runner.datasheet import medium_of
 from halocline._runner.figures import COLLISION, FAULT, faults_of, png
+from halocline._runner.floorplan import draw_plan
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
 from halocline._stage.landmarks import Landmark
+from halocline._stage.rooms import bounds_of
 from halocline._stage.solids import read_solids
 
 _DEEP = LinearSegmentedColormap.from_list("deep", ["#dff3ee", "#8fd0d2", "#3f8fb8", "#1d4a85", "#10214a"])
@@ -142,18 +144,29 @@ def _view(run: Run, props: list[Landmark]) -> tuple[Array, Array]:
     return (points.min(axis=0) + points.max(axis=0)) / 2, np.maximum(half, half[::-1] * [1.2, 0.55])
 
 
+def _stays_within(run: Run, box: Array) -> bool:
+    return all(((track >= box[0]) & (track <= box[1])).all() for track in map(_track, run.seats))
+
+
 def chart(run: Run) -> bytes:
     landmarks = run.sim._prepared.landmarks.values()
     props = [(each, read_solids(each.prim, each.name)) for each in landmarks]
     props = [(prop, solids) for prop, solids in props if not any(each.label == "terrain" for each in solids)]
     middle, half = _view(run, [prop for prop, _ in props])
-    x, y, depth = _sound(run, middle - half, middle + half)
+    rooms = run.sim._prepared.rooms
+    if indoors := bool(rooms) and _stays_within(run, building := bounds_of(rooms)[:, :2]):
+        middle, half = building.mean(axis=0), np.ptp(building, axis=0) / 2 + 0.3
+    (west, south), (east, north) = middle - half, middle + half
 
     figure = Figure(figsize=(10, 8.2 * half[1] / half[0] + 0.9), layout="constrained")
     axes = figure.subplots()
-    axes.set_facecolor("#5d9cc0")
-    if np.isfinite(depth).any():
-        _draw_ground(axes, x, y, depth)
+    if not indoors:
+        axes.set_facecolor("#5d9cc0")
+        x, y, depth = _sound(run, middle - half, middle + half)
+        if np.isfinite(depth).any():
+            _draw_ground(axes, x, y, depth)
+    if rooms:
+        draw_plan(axes, run, _OUTLINED)
     for prop, solids in props:
         _draw_prop(axes, prop, solids, named=len(props) <= _MOST_NAMED)
     for index, seat in enumerate(run.seats):
@@ -164,7 +177,7 @@ def chart(run: Run) -> bytes:
     marks = np.reshape([each.marked for each in run.referee.standings if each.marked is not None], (-1, 3))
     if len(marks):
         axes.plot(marks[:, 0], marks[:, 1], "x", color=_MARK, markeredgewidth=2, label="mark", zorder=3)
-    axes.set(xlabel="East (m)", ylabel="North (m)", xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), aspect="equal")
+    axes.set(xlabel="East (m)", ylabel="North (m)", xlim=(west, east), ylim=(south, north), aspect="equal")
     axes.ticklabel_format(useOffset=False)
 
     names = [seat.vehicle.name for seat in run.seats]

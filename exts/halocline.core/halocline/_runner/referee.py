@@ -11,6 +11,7 @@ from halocline._sim.simulation import Simulation
 from halocline._spec.scenario import Scenario
 from halocline._spec.tasks import TaskSpec
 from halocline._stage.landmarks import Landmark
+from halocline._stage.rooms import Room
 
 _DIVED = 1.0
 _SURFACED = 0.3
@@ -27,6 +28,7 @@ class Standing:
     task: TaskSpec
     vehicle: str
     prop: Landmark | None
+    room: Room | None = None
     done_at: float | None = None
     marked: Array | None = None
     dived: bool = False
@@ -39,6 +41,8 @@ class Standing:
     def target(self) -> Array | None:
         if self.prop is not None:
             return self.prop.focus
+        if self.room is not None:
+            return self.room.middle
         return None if self.task.position is None else np.array([*self.task.position, self.height][:3])
 
     @property
@@ -47,15 +51,15 @@ class Standing:
 
     @property
     def title(self) -> str:
-        return " ".join(filter(None, [self.task.type, self.task.prop or self.task.onto]))
+        return " ".join(filter(None, [self.task.type, self.task.prop or self.task.onto or self.task.room]))
 
 
 class Referee:
     def __init__(self, sim: Simulation) -> None:
         self._sim = sim
-        landmarks = sim._prepared.landmarks
+        landmarks, rooms = sim._prepared.landmarks, sim._prepared.rooms
         self.standings = [
-            Standing(task, self._scenario.vehicle_for(task), landmarks.get(task.prop or ""))
+            Standing(task, self._scenario.vehicle_for(task), landmarks.get(task.prop or ""), rooms.get(task.room or ""))
             for task in self._scenario.tasks
         ]
         self._before = {name: vehicle.position[0] for name, vehicle in sim.vehicles.items()}
@@ -110,6 +114,10 @@ class Referee:
             path = now - before
             nearest = before + path * np.clip((target - before) @ path / (path @ path + 1e-18), 0.0, 1.0)
             return math.dist(nearest, target) <= task.tolerance
+        if standing.room is not None:
+            return standing.room.depth_of(now) >= min(
+                task.tolerance, 0.25 * np.ptp(standing.room.bounds[:, :2], axis=0).min()
+            )
         if task.type == "surface":
             depth = self._scenario.water.level - now[2]
             standing.dived |= bool(depth > _DIVED)

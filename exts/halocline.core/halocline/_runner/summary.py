@@ -67,6 +67,7 @@ def summarise(
                 "points": 0.0 if standing.done_at is None else standing.task.points,
             }
             | ({"marked": _listed(standing.marked), "error": standing.error} if standing.task.type == "mark" else {})
+            | ({"room": standing.task.room} if standing.task.room else {})
             for standing in referee.standings
         ],
         **{bridge.name: bridge.report() for bridge in run.bridges},

@@ -14,7 +14,7 @@ from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._geometry.scene import RayScene
 from halocline._ocean.optics import make_optics
 from halocline._ocean.sun import Sky
-from halocline._sensors.render.lamps import Lamp
+from halocline._sensors.render.lamps import IN_A_ROOM, Lamp
 from halocline._sensors.render.plume import RISE_SPEED, Plume
 from halocline._sensors.render.surfaces import pack_surfaces
 from halocline._spec.environment import WaterSpec
@@ -40,6 +40,8 @@ class Lighting:
     lit: NDArray[np.bool_]
     """Shape (envs, lamps)."""
     sources: Sequence[PlumeSource]
+    room_lamps: Sequence[tuple[Array, LampSpec]]
+    """Each with the pose of its room. They are always lit."""
 
     def changed(self, scene: RayScene, water: WaterSpec, sky: Sky) -> "Lighting":
         lighting = replace(self, scene=scene, water=water, sky=sky)
@@ -75,15 +77,21 @@ class Lighting:
     def place_lamps(self, motions: NDArray[Any]) -> Any:
         """The lamps that are lit in any environment, shape (envs, lamps)."""
         used = np.flatnonzero(self.lit.any(axis=0)).tolist()
-        rows = struct_rows(Lamp, (len(motions), len(used)))
-        for column, index in enumerate(used):
+        mounts: list[tuple[LampSpec, int, Array, Array, Any]] = []
+        for index in used:
             body, lamp = self.lamps[index]
             rotation = matrix_from_quat(motions["orientation"][:, body])
+            mounts.append((lamp, body, motions["origin"][:, body], rotation, self.lit[:, index]))
+        mounts += [
+            (lamp, IN_A_ROOM, pose[:3, 3] - self.scene.origin, pose[:3, :3], 1.0) for pose, lamp in self.room_lamps
+        ]
+        rows = struct_rows(Lamp, (len(motions), len(mounts)))
+        for column, (lamp, body, origin, rotation, lit) in enumerate(mounts):
             # The beam is cos(angle) ** sharpness, scaled so that it holds the lamp's lumens.
             sharpness = np.log(0.5) / np.log(np.cos(np.radians(lamp.beam_deg / 2)))
             peak = lamp.lumens * (sharpness + 1.0) / (2 * np.pi)
-            rows["position"][:, column] = motions["origin"][:, body] + rotation @ lamp.position
+            rows["position"][:, column] = origin + rotation @ lamp.position
             rows["axis"][:, column] = rotation @ matrix_from_rpy(np.radians(lamp.rpy_deg))[:, 0]
-            rows["intensity"][:, column] = peak * self.lit[:, index]
+            rows["intensity"][:, column] = peak * lit
             rows["sharpness"][:, column], rows["body"][:, column] = sharpness, body
         return upload(Lamp, rows, self.scene.device)

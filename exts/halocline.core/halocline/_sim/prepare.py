@@ -23,6 +23,7 @@ from halocline._spec.vehicle import Sensors
 from halocline._spec.zed import ZED_TYPE
 from halocline._stage.landmarks import Landmark, read_landmarks
 from halocline._stage.opening import authored_path, editable_copy
+from halocline._stage.rooms import Room, read_rooms
 from halocline._stage.scenarios import read_mounted, read_scenario, write_rigs
 from halocline._worlds.compose import add_scenario, generate_world
 
@@ -40,6 +41,7 @@ class Prepared:
     Its props are only those that carry sensors, each where it stands.
     """
     landmarks: dict[str, Landmark]
+    rooms: dict[str, Room]
 
 
 def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = ()) -> Prepared:
@@ -71,20 +73,20 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
         place = replace(place, source=f"{place.source} (with --set)")
 
     scenario = _checked(document, place)
-    stage = stage or generate_world(str(world), scenario)
+    stage = stage or generate_world(str(world), scenario, place)
     add_scenario(stage, scenario, place, keep_vehicles, partial(start_height, water=scenario.water))
     write_rigs(stage, scenario.vehicles)
-    _check_tasks(scenario, read_landmarks(stage, stage_name), place)
+    _check_tasks(scenario, read_landmarks(stage, stage_name), read_rooms(stage, stage_name), place)
     return read_prepared(stage, stage_name, document["world"])
 
 
 def read_prepared(stage: Any, source: str, world: str | Path, **keys: Any) -> Prepared:
     """A stage in metres with z up, as it stands. `keys` go over its own."""
     scenario = _checked(read_scenario(stage, source) | {"world": world, **keys}, Place(source))
-    landmarks = read_landmarks(stage, source)
-    _check_tasks(scenario, landmarks, Place(source))
+    landmarks, rooms = read_landmarks(stage, source), read_rooms(stage, source)
+    _check_tasks(scenario, landmarks, rooms, Place(source))
     props = tuple(prop for each in landmarks.values() if (prop := _read_prop(each, scenario, source)).sensors)
-    return Prepared(stage, source, replace(scenario, props=props), landmarks)
+    return Prepared(stage, source, replace(scenario, props=props), landmarks, rooms)
 
 
 def _read_prop(landmark: Landmark, scenario: Scenario, source: str) -> PropSpec:
@@ -125,7 +127,7 @@ def _read(source: Source) -> tuple[dict[str, Any], Place]:
 def _over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
     """The scenario's keys over its world's. The world's props stay, but for those that the scenario names too."""
     # A heading with nothing under it, as when its lines are commented out, changes nothing.
-    headings = ("description", "water", "wind", "sun", "reef", "life", "rules", "recording")
+    headings = ("description", "water", "wind", "sun", "reef", "house", "life", "rules", "recording")
     result = merged(base, {key: value for key, value in document.items() if value is not None or key not in headings})
     if isinstance(own := document.get("props") or [], list):
         names = {str(prop.get("name")).lower() for prop in own if isinstance(prop, dict)}
@@ -145,11 +147,13 @@ def _checked(document: dict[str, Any], place: Place) -> Scenario:
     return scenario
 
 
-def _check_tasks(scenario: Scenario, landmarks: dict[str, Landmark], place: Place) -> None:
+def _check_tasks(scenario: Scenario, landmarks: dict[str, Landmark], rooms: dict[str, Room], place: Place) -> None:
     for index, task in enumerate(scenario.tasks):
         where = place / "tasks" / index / "prop"
         if task.prop is not None and task.prop not in landmarks:
             where.fail(f'names no prop: "{task.prop}". {suggest(task.prop, landmarks)}')
+        if task.room is not None and task.room not in rooms:
+            (place / "tasks" / index / "room").fail(f'names no room: "{task.room}". {suggest(task.room, rooms)}')
         if task.type == "pass" and landmarks[str(task.prop)].attributes.model != "gate":
             where.fail(f'must be a gate, which "{task.prop}" is not.')
         if (

@@ -30,6 +30,7 @@ from halocline._sim.vehicle import Vehicle
 from halocline._spec.environment import WaterSpec
 from halocline._spec.scenario import Scenario
 from halocline._stage.landmarks import find_station, read_plumes
+from halocline._stage.rooms import lit_lamps
 from halocline._stage.solids import read_solids
 from halocline._worlds.animals.cast import troupe_of
 
@@ -57,7 +58,8 @@ class Simulation(SetOnce):
             PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(prepared.stage, prepared.source)
         ]
         lit = np.zeros((num_envs, len(lamps)), dtype=bool)
-        lighting = Lighting(scene, scenario.water, sky_of(scenario), lamps, lit, plumes)
+        fixed = lit_lamps(prepared.rooms, prepared.source)
+        lighting = Lighting(scene, scenario.water, sky_of(scenario), lamps, lit, plumes, fixed)
         station = find_station(prepared.landmarks)
         head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
         self._world = Surroundings(water, scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)

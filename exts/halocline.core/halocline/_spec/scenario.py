@@ -9,6 +9,7 @@ from halocline._resources import built_in
 from halocline._spec.documents import find_file
 from halocline._spec.environment import Daylight, SunSpec, WaterSpec, WindSpec
 from halocline._spec.faults import FaultSpec
+from halocline._spec.house import HouseSpec
 from halocline._spec.life import LifeSpec
 from halocline._spec.observations import Observations
 from halocline._spec.reef import ReefSpec
@@ -154,6 +155,7 @@ class Scenario:
     water: WaterSpec = field(default_factory=WaterSpec)
     wind: WindSpec = field(default_factory=WindSpec)
     reef: ReefSpec | None = None
+    house: HouseSpec | None = None
     life: LifeSpec = field(default_factory=LifeSpec)
     observations: Observations = ()
     vehicles: Annotated[tuple[VehicleSpec, ...], Within(0, 256)] = ()

@@ -13,6 +13,7 @@ _TASK_KEYS = {
     "reach": {"prop", "position", "radius", "on_bed", "altitude"},
     "surface": {"prop", "position", "radius"},
     "land": {"prop", "position", "radius", "on_bed", "onto"},
+    "visit": {"room"},
 }
 
 
@@ -24,8 +25,9 @@ def _position(value: Any, place: Place) -> tuple[float, ...]:
 
 @dataclass(frozen=True)
 class TaskSpec:
-    type: Literal["pass", "touch", "mark", "reach", "surface", "land"]
+    type: Literal["pass", "touch", "mark", "reach", "surface", "land", "visit"]
     prop: Name | None = None
+    room: Name | None = None
     position: Annotated[tuple[float, ...], ReadWith(_position)] | None = None
     """With only x and y, any height will do."""
     on_bed: bool | None = None
@@ -42,7 +44,9 @@ class TaskSpec:
     """Whose task it is; by default the one with the mission pilot, or else the first."""
 
     def check(self, place: Place) -> None:
-        for key in sorted({"position", "radius", "area", "on_bed", "onto", "altitude"} - _TASK_KEYS[self.type]):
+        for key in sorted(
+            {"prop", "room", "position", "radius", "area", "on_bed", "onto", "altitude"} - _TASK_KEYS[self.type]
+        ):
             if getattr(self, key) is not None:
                 (place / key).fail(f"has no meaning for a {self.type} task.")
         if self.prop is not None and self.position is not None:
@@ -55,13 +59,16 @@ class TaskSpec:
             (place / "altitude").fail("needs a position of 2 numbers, since the bed sets the depth.")
         if self.type == "land" and self.radius is not None and self.position is None:
             (place / "radius").fail("has no meaning for a landing with no position.")
-        if self.type not in ("surface", "land") and self.prop is None and self.position is None:
+        if self.type == "visit" and self.room is None:
+            place.fail("needs a room.")
+        if self.type not in ("surface", "land", "visit") and self.prop is None and self.position is None:
             place.fail("needs a prop or a position." if self.type == "reach" else "needs a prop.")
         if self.area is not None and not (self.area[0] < self.area[2] and self.area[1] < self.area[3]):
             (place / "area").fail("must be [west, south, east, north], with east above west and north above south.")
 
     @property
     def tolerance(self) -> float:
+        """For a visit, how far it must be from every edge of the room [m]."""
         return self.radius or {"mark": 0.5, "surface": 3.0, "land": 2.0}.get(self.type, 1.0)
 
 

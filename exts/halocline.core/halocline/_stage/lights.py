@@ -112,7 +112,7 @@ def switch(light: Any, on: bool, write: Put = put) -> None:
 
 
 def dress_lamp(lamp: Any, vehicle: Any, spec: LampSpec, stops: float) -> None:
-    """A lamp with a light of the user's own is left to it."""
+    """A lamp with a light of the user's own is left to it. A room's has None for its vehicle."""
     has_light = lamp.HasAPI(UsdLux.LightAPI) or any(child.HasAPI(UsdLux.LightAPI) for child in children_of(lamp))
     if not has_light and is_editable(lamp):
         made = add_fixture(UsdLux.SphereLight, lamp, "light", "lamp")
@@ -120,8 +120,9 @@ def dress_lamp(lamp: Any, vehicle: Any, spec: LampSpec, stops: float) -> None:
         made.CreateRadiusAttr(radius)
         made.CreateExtentAttr([Gf.Vec3f(-radius), Gf.Vec3f(radius)])
         UsdLux.ShapingAPI.Apply(made.GetPrim()).CreateShapingConeAngleAttr(90.0)
-        # It shines through its own vehicle, as it does for the core's cameras.
-        made.LightAPI().GetShadowLinkCollectionAPI().CreateExcludesRel().SetTargets([vehicle.GetPath()])
+        if vehicle is not None:
+            # It shines through its own vehicle, as it does for the core's cameras.
+            made.LightAPI().GetShadowLinkCollectionAPI().CreateExcludesRel().SetTargets([vehicle.GetPath()])
     if (light := light_of(lamp)) is None:
         return
     # The beam is cos(angle) ** focus, and a ball of this luminance holds the lamp's lumens.

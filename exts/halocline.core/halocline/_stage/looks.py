@@ -31,9 +31,10 @@ from halocline._stage.meshfiles import load_shape
 from halocline._stage.opening import to_metres_z_up, up_axis
 from halocline._stage.poses import world_matrix
 from halocline._stage.rig import NEAR_CLIP, cameras_under, is_zed, read_rig, write_rig
+from halocline._stage.rooms import Room, lamps_of, read_rooms
 from halocline._stage.scenarios import find_prims
 
-_OWNERS = ("vehicle", "prop")
+_OWNERS = ("vehicle", "prop", "room")
 _APERTURE = 20.955
 """USD's default. Only its ratio to the focal length shapes a picture."""
 _VIEWPORT_FOV_DEG, _VIEWPORT_RANGE = 80.0, (0.05, 2e4)
@@ -66,8 +67,12 @@ def dress(stage: Any, scenario: Scenario) -> None:
         for sensor, spec in paired(prim, "sensor", prop.sensors):
             if spec.type == "camera":
                 _dress_camera(sensor, spec, np.zeros((0, 3, 3)))
+    rooms = list(read_rooms(stage, source := stage.GetRootLayer().GetDisplayName()).values())
+    for room in rooms:
+        for lamp, spec in paired(room.prim, "lamp", lamps_of(room, source)):
+            dress_lamp(lamp, None, spec, stops_for(scenario, daylights))
     if not overview_camera(stage):
-        _add_overview(stage, scenario.water.level)
+        _add_inside_view(stage, rooms[0]) if rooms else _add_overview(stage, scenario.water.level)
 
 
 def paired(root: Any, kind: str, specs: Sequence[Any]) -> list[tuple[Any, Any]]:
@@ -172,6 +177,15 @@ def _add_viewpoint(parent: Any, look: str) -> Any:
     prim = add_fixture(UsdGeom.Camera, parent, look, look).GetPrim()
     _set_optics(prim, _VIEWPORT_FOV_DEG, 9 / 16, _VIEWPORT_RANGE)
     return prim
+
+
+def _add_inside_view(stage: Any, room: Room) -> None:
+    """From under the ceiling in a corner, since a roof would hide everything."""
+    position = room.middle + (room.bounds[1] - room.middle) * (-0.68, -0.68, 0.88)
+    place(
+        _add_viewpoint(top_of(stage), "overview"),
+        in_stage(stage, position, facing(room.middle - position + (0, 0, 0.8))),
+    )
 
 
 def _add_overview(stage: Any, level: float) -> None:

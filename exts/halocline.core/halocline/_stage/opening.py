@@ -65,13 +65,13 @@ def new_stage(layer: Any = None) -> Any:
     return stage
 
 
-def editable_copy(path: Path) -> Any:
-    """The stage flattened in memory, with a plain /World that more can be added to."""
+def editable_copy(path: Path, gathered: bool = False) -> Any:
+    """The stage flattened in memory, with a plain /World that more can be added to. `gathered` puts all under that."""
     original = open_stage(path)
     correction = to_metres_z_up(UsdGeom.GetStageMetersPerUnit(original), up_axis(original))
     with usd_errors(str(path)):
         layer = original.Flatten(False)
-        if np.array_equal(correction, np.eye(4)) and _is_plain(original.GetPrimAtPath(WORLD)):
+        if not gathered and np.array_equal(correction, np.eye(4)) and _is_plain(original.GetPrimAtPath(WORLD)):
             return new_stage(layer)
         _move_under_site(layer, [prim.GetPath() for prim in original.GetPseudoRoot().GetAllChildren()])
         stage = new_stage(layer)

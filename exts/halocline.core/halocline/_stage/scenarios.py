@@ -28,8 +28,8 @@ from halocline._stage.solids import read_parts
 
 _SHAPES = ("hull", "visual", "collision")
 _KINDS: tuple[str, ...] = (*_SHAPES, "scenario", "task", "fault", "vehicles", "vehicle", *ACTUATORS, "lamp", "sensor")
-_KINDS += (*BLOCKS, *LIFE_KINDS, "prop", "leak", "dock", "transceiver", "survey", "observation", "transect")
-_APART = ("world", "reef", "life", "observations", "vehicles", "props", "tasks", "faults")
+_KINDS += (*BLOCKS, *LIFE_KINDS, "prop", "leak", "dock", "transceiver", "survey", "observation", "transect", "room")
+_APART = ("world", "reef", "house", "life", "observations", "vehicles", "props", "tasks", "faults")
 """A scenario's keys that become prims of their own."""
 _POSE = ("name", "position", "rpy_deg")
 _VEHICLE_KEYS = ("docked", "pilot", "warnings")

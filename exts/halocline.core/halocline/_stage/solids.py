@@ -20,7 +20,7 @@ from halocline._stage.prims import BrokenPrim, constant_color, read_geometry
 
 MAX_COPIES = 2_000_000
 MAX_NESTING = 100
-_SCENERY = ("object", "terrain", "wall")
+_SCENERY = ("object", "terrain", "wall", "floor", "ceiling")
 """Labels that do not by themselves make a prim something to count."""
 
 

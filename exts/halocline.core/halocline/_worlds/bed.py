@@ -21,7 +21,7 @@ def scattered(stage: Any) -> Iterator[Any]:
 
 
 class Bed:
-    """The top of the terrain; or, on a stage that labels none, of whatever is not a prop."""
+    """The top of the terrain and the floors; or, on a stage that labels none, of whatever is not a prop."""
 
     def __init__(self, stage: Any, source: str) -> None:
         self._stage, self._source = stage, source
@@ -31,7 +31,9 @@ class Bed:
         solids = read_solids(
             self._stage.GetPseudoRoot(), self._source, without=[prim.GetPath() for prim in scattered(self._stage)]
         )
-        return [solid for solid in solids if solid.label == "terrain"] or [each for each in solids if each.prop is None]
+        return [solid for solid in solids if solid.label in ("terrain", "floor")] or [
+            each for each in solids if each.prop is None
+        ]
 
     @cached_property
     def _scene(self) -> tuple[RayScene, float]:

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from halocline._frames import Array, matrix_from_rpy, rpy_from_matrix
 from halocline._geometry import shapes
 from halocline._geometry.mesh import Mesh, join
+from halocline._spec.house import HouseSpec
 from halocline._spec.reef import ISLAND_KEYS, ReefSpec
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import ZERO, Place
@@ -20,8 +21,9 @@ from halocline._stage.fixtures import mark_as_water
 from halocline._stage.landmarks import Landmark, find_station, read_landmarks
 from halocline._stage.meshfiles import load_shape
 from halocline._stage.opening import WORLD, new_stage
+from halocline._stage.rooms import Room, read_rooms
 from halocline._stage.scenarios import find_prims, remove_prims, write_scenario, write_vehicles
-from halocline._worlds import lake, pool
+from halocline._worlds import house, lake, pool
 from halocline._worlds.bed import Bed
 from halocline._worlds.observations import add_observations
 from halocline._worlds.props import add_prop
@@ -34,10 +36,17 @@ _GENERATORS = {
     "pool": (pool.build_pool, (pool.LENGTH, pool.WIDTH)),
 }
 _OPEN_SEA = (1e4, 1e4)
+_LEAST_START, _HIGHEST_START = 0.3, 1.6
+"""Over a room's floor [m]."""
 StartHeight = Callable[[VehicleSpec], float]
 
 
-def generate_world(name: str, scenario: Scenario) -> Any:
+def generate_world(name: str, scenario: Scenario, place: Place) -> Any:
+    if name == "house":
+        stage = house.build_house(scenario.house or HouseSpec(), scenario.seed, scenario.water.level, place / "house")
+        # Even a dry house has one, under its floor, or Isaac Sim would draw a sea round it.
+        _add_sheet(stage.GetPrimAtPath(WORLD), (house.WIDTH - 0.02,) * 2, scenario.water.level)
+        return stage
     stage = new_stage()
     world = stage.GetPrimAtPath(WORLD)
     if name == "reef":
@@ -72,6 +81,8 @@ def _add_reef(stage: Any, scenario: Scenario, place: Place) -> None:
 
 def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bool, start_height: StartHeight) -> None:
     """A prop replaces one of the same name that the stage already has."""
+    if scenario.house is not None and scenario.world != "house":
+        (place / "house").fail('is only for "world: house".')
     names = {prop.name.lower() for prop in scenario.props}
     remove_prims(stage, (prim for prim in find_prims(stage.GetPseudoRoot(), "prop") if name_of(prim).lower() in names))
     # Props that are terrain come first, so that the others can stand on them.
@@ -86,7 +97,10 @@ def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bo
     if keep_vehicles:
         return
     station = find_station(read_landmarks(stage, place.source))
-    vehicles = [_with_start(vehicle, station, start_height) for vehicle in scenario.vehicles]
+    vehicles = list(scenario.vehicles)
+    if station is None and (room := next(iter(read_rooms(stage, place.source).values()), None)):
+        vehicles = [_indoors(vehicle, room, start_height) for vehicle in vehicles]
+    vehicles = [_with_start(vehicle, station, start_height) for vehicle in vehicles]
     vehicles = [_standing(vehicle, bed, place / "vehicles" / index) for index, vehicle in enumerate(vehicles)]
     if isinstance(scenario.world, str) and vehicles:
         positions = np.array([vehicle.position for vehicle in vehicles])
@@ -94,6 +108,16 @@ def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bo
             if z < floor and not vehicles[index].on_bed:
                 (place / "vehicles" / index / "position").fail(f"is under the bed, which is at z = {floor:.2f} there.")
     write_vehicles(stage, vehicles)
+
+
+def _indoors(vehicle: VehicleSpec, room: Room, start_height: StartHeight) -> VehicleSpec:
+    """With no position, it starts in the middle of the room: in the water if that is deep enough, or on the floor."""
+    if vehicle.position is not None:
+        return vehicle
+    x, y, floor = room.middle.tolist()
+    if vehicle.model.wheels or vehicle.model.rotors or (z := start_height(vehicle)) < floor + _LEAST_START:
+        return replace(vehicle, position=(x, y, 0.0), on_bed=True)
+    return replace(vehicle, position=(x, y, min(z, floor + _HIGHEST_START)))
 
 
 def _with_start(vehicle: VehicleSpec, station: Landmark | None, start_height: StartHeight) -> VehicleSpec:

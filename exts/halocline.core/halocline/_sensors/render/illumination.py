@@ -4,9 +4,9 @@ import warp as wp
 
 from halocline._geometry.extremes import most
 from halocline._geometry.queries import Branch, View
-from halocline._ocean.optics import colors
+from halocline._ocean.optics import Optics, colors, transmittance
 from halocline._sensors.render.caustics import focus_at
-from halocline._sensors.render.lamps import beam_at
+from halocline._sensors.render.lamps import IN_A_ROOM, Lamp, beam_at
 from halocline._sensors.render.medium import Medium
 from halocline._sensors.render.shadows import TO_THE_SUN, Shaded, is_blocked
 from halocline._sensors.render.surfaces import Surface
@@ -23,6 +23,22 @@ class Lit:
     """As `grain_at` takes it."""
     shadows: int
     """As `Seen.shadows`."""
+
+
+@wp.func
+def bounced(optics: Optics, lamp: Lamp, surface: Surface, wet: bool) -> wp.vec3:
+    """What a room's lamp gives by way of the walls and the floor, and as a glow on its own fitting [lx].
+
+    Our own curve, which no wall stops. Among others 5 m apart, it gives about what an integrating sphere of a room's
+    area and an albedo of 0.6 would.
+    """
+    offset = lamp.position - surface.lifted
+    square = wp.length_sq(offset)
+    facing = wp.dot(surface.normal, offset) / wp.sqrt(square + 1.0e-4)
+    spread = (0.8 + 0.3 * facing - 0.3 * surface.normal[2]) * 4.0 / ((square + 12.0) * (square + 12.0))
+    glow = 2.0e-3 / (square + 0.02)
+    lumens = 2.0 * wp.pi * lamp.intensity / (lamp.sharpness + 1.0)
+    return transmittance(optics, wp.where(wet, 3.0 + wp.sqrt(square), 0.0)) * (lumens * (spread * 0.6 + glow))
 
 
 @wp.func
@@ -60,6 +76,8 @@ def illuminate(
             toward = beam.toward
             distance = beam.distance
             carrier = lamp.body
+            if lamp.body == IN_A_ROOM:
+                light += bounced(optics, lamp, surface, wet)
         facing = wp.dot(surface.normal, toward)
         reaches = wp.where(number < 15, 1 << (2 * wp.min(number, 14)), 0)
         hidden = facing <= 0.0 or wp.dot(surface.flat, toward) < -0.25 or (at.shadows & (2 * reaches)) != 0

@@ -1,9 +1,12 @@
-"""Vehicles' lamps."""
+"""The lamps of vehicles and of rooms."""
 
 import warp as wp
 
 from halocline._geometry.extremes import most
 from halocline._ocean.optics import Optics, transmittance
+
+IN_A_ROOM = 1 << 20
+"""The `body` of a lamp that is fixed in a room."""
 
 
 @wp.struct

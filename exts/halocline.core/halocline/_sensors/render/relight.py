@@ -18,8 +18,8 @@ from halocline._sensors.render.caustics import focus_at
 from halocline._sensors.render.develop import LINEAR
 from halocline._sensors.render.film import HORIZON, NOTHING, Film, Ray, Seen, heading, pixel_of, ray_through
 from halocline._sensors.render.haze import haze_at
-from halocline._sensors.render.illumination import illuminate
-from halocline._sensors.render.lamps import beam_at
+from halocline._sensors.render.illumination import bounced, illuminate
+from halocline._sensors.render.lamps import IN_A_ROOM, beam_at
 from halocline._sensors.render.medium import Medium, path_along
 from halocline._sensors.render.shadows import TO_THE_SUN, Shaded, is_blocked
 from halocline._sensors.render.sky import sky
@@ -149,8 +149,11 @@ def dry_lamps(medium: Medium, env: int, surface: Surface, shadows: int) -> wp.ve
     """`shadows` is as `Seen.shadows`."""
     light = wp.vec3()
     for index in range(medium.lamps.shape[1]):
+        lamp = medium.lamps[env, index]
+        if lamp.body == IN_A_ROOM:
+            light += bounced(medium.optics, lamp, surface, False)
         if index >= 14 or (shadows & (8 << (2 * wp.min(index, 13)))) == 0:
-            beam = beam_at(medium.optics, medium.lamps[env, index], surface.lifted, False)
+            beam = beam_at(medium.optics, lamp, surface.lifted, False)
             light += beam.light * most(wp.dot(surface.normal, beam.toward), 0.0)
     return light
 

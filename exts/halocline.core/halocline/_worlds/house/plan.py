@@ -1,0 +1,96 @@
+"""Which room goes where, and how it is turned.
+
+Places are whole numbers of half cells, east and north of the middle of the house or of a room.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+CELL = 5.0
+Spot = tuple[int, int]
+CORNER_TYPES, SIDE_TYPES = ("kitchen", "bathroom", "bedroom"), ("hall", "free-use", "office")
+_SIDES: tuple[Spot, ...] = ((0, -2), (2, 0), (0, 2), (-2, 0))
+_CORNERS: tuple[Spot, ...] = ((-2, -2), (2, -2), (2, 2), (-2, 2))
+
+
+def edges_of(cells: Sequence[Spot]) -> set[Spot]:
+    """The middle of each cell's stretch of wall, but for those between two of the cells."""
+    edges: set[Spot] = set()
+    for x, y in cells:
+        edges ^= {(x + 1, y), (x - 1, y), (x, y + 1), (x, y - 1)}
+    return edges
+
+
+def turned(spot: Spot, quarters: int) -> Spot:
+    """Anticlockwise."""
+    x, y = spot
+    return ((x, y), (-y, x), (-x, -y), (y, -x))[quarters % 4]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The cells that one room fills."""
+
+    cells: tuple[Spot, ...]
+
+    @property
+    def middle(self) -> Spot:
+        return sum(x for x, _ in self.cells) // len(self.cells), sum(y for _, y in self.cells) // len(self.cells)
+
+    @property
+    def doors(self) -> frozenset[Spot]:
+        """From its middle: one in each wall that it shares with another room."""
+        east, north = self.middle
+        return frozenset((x - east, y - north) for x, y in edges_of(self.cells) if max(abs(x), abs(y)) < 3)
+
+    @property
+    def name(self) -> str:
+        words = [(("south", "", "north")[y // 2 + 1], ("west", "", "east")[x // 2 + 1]) for x, y in self.cells]
+        return " ".join("-".join(filter(None, pair)) or "middle" for pair in words)
+
+    def turn_for(self, doors: frozenset[Spot]) -> int | None:
+        """The fewest quarter turns at which these doors are the ones that it needs."""
+        return next((turn for turn in range(4) if {turned(door, turn) for door in doors} == self.doors), None)
+
+
+_PAIRS = [Slot((side, _CORNERS[(index + hand) % 4])) for hand in (0, 1) for index, side in enumerate(_SIDES)]
+SLOTS = {
+    **{key: [Slot((cell,)) for cell in _CORNERS] for key in CORNER_TYPES},
+    **{key: [Slot((cell,)) for cell in _SIDES] for key in SIDE_TYPES},
+    "living": _PAIRS,
+    "centre": [Slot(((0, 0),))],
+}
+"""For each type. Its first is the way round in which our own models are drawn."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    type: str
+    model: str
+    slot: Slot
+    turns: int
+
+
+def draw_plan(
+    seed: int, models: Mapping[str, Sequence[str]], doors_of: Callable[[str, str], frozenset[Spot]]
+) -> list[Placement]:
+    """One of each type's models, each in a free slot that it fits.
+
+    No turn changes the hand on which a living room has its corner cell, so each model of it fits four slots of eight.
+    """
+    placements, taken = list[Placement](), set[Spot]()
+    for kind in ("centre", "living", *CORNER_TYPES, *SIDE_TYPES):
+        # A stream for each choice, so that adding a kitchen changes no other room.
+        model = _pick(models[kind], [seed, *b"model", *kind.encode()])
+        turns = {slot: slot.turn_for(doors_of(kind, model)) for slot in SLOTS[kind] if taken.isdisjoint(slot.cells)}
+        fitting = [Placement(kind, model, slot, turn) for slot, turn in turns.items() if turn is not None]
+        placements.append(_pick(fitting, [seed, *b"slot", *kind.encode()]))
+        taken.update(placements[-1].slot.cells)
+    return placements
+
+
+def _pick(choices: Sequence[Any], seed: list[int]) -> Any:
+    return choices[np.random.default_rng(seed).integers(len(choices))]

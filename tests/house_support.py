@@ -1,0 +1,64 @@
+"""Houses seen as pictures, drawn from their triangles by Pillow, which shares nothing with the generator or its checks."""
+
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from halocline._spec.house import HouseSpec
+from halocline._spec.schema import Place
+from halocline._stage.opening import WORLD, new_stage
+from halocline._stage.solids import read_solids
+from halocline._worlds.house.building import plan_house
+from halocline._worlds.house.catalogue import MODELS, layout_of
+from halocline._worlds.house.writing import write_layout
+
+PIXEL, MARGIN = 0.05, 1.0
+EVERY_MODEL = [(kind, name) for kind, names in MODELS.items() for name in names]
+
+
+def plan(seed, spec=None, imports=None):
+    return plan_house(spec or HouseSpec(), seed, imports or {}, Place("test"))
+
+
+@cache
+def model_solids(kind, name):
+    stage = new_stage()
+    write_layout(stage.GetPrimAtPath(WORLD), layout_of(kind, name))
+    return read_solids(stage.GetPseudoRoot(), name)
+
+
+def shadow(solids, size, heights):
+    """Where any triangle that reaches between two heights lies, by x and y, over a plan about the origin."""
+    corners = np.concatenate([solid.as_one_mesh().corners for solid in solids])
+    corners = corners[(corners[..., 2].max(axis=1) > heights[0]) & (corners[..., 2].min(axis=1) < heights[1])]
+    extent = np.add(size, 2 * MARGIN)
+    image = Image.new("1", tuple(np.rint(extent / PIXEL).astype(int).tolist()))
+    draw = ImageDraw.Draw(image)
+    for triangle in np.unique(((corners[..., :2] * 0.99999 + extent / 2) // PIXEL).reshape(-1, 6), axis=0).tolist():
+        draw.polygon(triangle, fill=1, outline=1)
+    return np.array(image).T
+
+
+def grown(mask, radius):
+    return ndimage.distance_transform_edt(~mask) * PIXEL <= radius
+
+
+@cache
+def model_mask(kind, name, heights, radius):
+    return grown(shadow(model_solids(kind, name), layout_of(kind, name).size, heights), radius)
+
+
+def house_mask(placements, heights, radius):
+    """Growing a union is the same as joining what has been grown, so each model is drawn and grown only once."""
+    mask = np.zeros((round((15 + 2 * MARGIN) / PIXEL),) * 2, dtype=bool)
+    for each in placements:
+        own = np.rot90(model_mask(each.type, each.model, heights, radius), each.turns)
+        i, j = np.subtract(pixel(2.5 * np.array(each.slot.middle)), np.array(own.shape) // 2)
+        mask[i : i + own.shape[0], j : j + own.shape[1]] |= own
+    return mask
+
+
+def pixel(point):
+    return tuple(np.rint((np.asarray(point) + 7.5 + MARGIN) / PIXEL).astype(int).tolist())
