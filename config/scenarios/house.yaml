@@ -10,7 +10,7 @@ vehicles:
       - {name: imu, type: imu, position: [0.011, 0, 0.064]}
       - {name: compass, type: compass}
       - {name: lidar, type: lidar, position: [0.05, 0, 0.31], rate_hz: 5, beams: 360, channels: 16, max_range: 20}
-      - {name: front, type: camera, position: [0.1, 0, 0.4], rpy_deg: [0, -8, 0], rate_hz: 10, width: 640, height: 400, fov_deg: 90}
+      - {name: front, type: camera, position: [0.1, 0, 0.4], rate_hz: 10, width: 320, height: 200, fov_deg: 90, depth_range: [0.2, 8]}
 tasks:
   - {type: visit, room: centre}
   - {type: visit, room: living}

@@ -18,6 +18,8 @@ class Mount:
     rotation: Array
     """From the sensor's frame to the body's."""
     max_range: float = math.inf
+    measures_depth: bool = False
+    """Whether it is an RGB-D camera."""
 
     @property
     def looks_down(self) -> bool:

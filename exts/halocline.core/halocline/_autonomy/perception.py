@@ -11,7 +11,7 @@ from halocline._autonomy.briefing import Briefing, Goal, Mount
 from halocline._autonomy.estimator import NAVIGATION, Estimator
 from halocline._autonomy.matching import Walls
 from halocline._autonomy.occupancy import OccupancyMap
-from halocline._autonomy.scans import Scan
+from halocline._autonomy.scans import Scan, scan_of_depth
 from halocline._autonomy.vision import Glimpse, classify
 from halocline._frames import Array
 
@@ -19,6 +19,10 @@ _LONGEST_SILENCE = 1.5
 """Of the ranging sensors, before the pilot counts itself blind [s]."""
 _SAME_PINGER = 0.5
 """[kHz]"""
+_DEPTH_PERIOD = 0.5
+"""Between the frames that it takes from an RGB-D camera [s]."""
+_DEPTH_REACH = 3.5
+"""Further off, their noise would close a door [m]."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,11 @@ class Perception:
         """Whether pictures are wanted now. On a mission with a pipeline they always are."""
         self._underwater = briefing.airframe.medium == "underwater"
         self._rangers = {mount.name for mount in self.mounts.values() if self._ranges(mount)}
+        drives_indoors = briefing.building is not None and briefing.airframe.medium == "ground"
+        eyes = (each for each in self.mounts.values() if drives_indoors and each.measures_depth and not each.looks_down)
+        self._depth_times = {mount.name: -math.inf for mount in eyes}
+        """Of the latest frame of each RGB-D camera that feeds the map."""
+        self._rangers |= self._depth_times.keys()
         self.bed: float | None = None
         """Height of the bed under the vehicle [m]."""
         self.glimpse: Glimpse | None = None
@@ -85,6 +94,8 @@ class Perception:
     def uses(self, name: str) -> bool:
         if (mount := self.mounts.get(name)) is None:
             return False
+        if name in self._depth_times:
+            return self.state.time - self._depth_times[name] > _DEPTH_PERIOD - 0.03
         if name == self.camera:
             return self._inspects or self.watching
         if mount.type == "multibeam" and mount.looks_down:
@@ -96,6 +107,8 @@ class Perception:
     def update(self, name: str, reading: Any) -> None:
         mount, state = self.mounts[name], self.state
         state.update(mount, reading)
+        if name in self._depth_times:
+            self._depth_times[name] = state.time
         if not reading.valid[0] or not state.ready:
             return
         if self._scan_time is None:
@@ -118,6 +131,9 @@ class Perception:
         elif mount.type == "lidar":
             scan = Scan(*state.pose_of(mount), reading.ranges[0], reading.bearings, reading.elevations)
             self._map(mount, self._matched(mount, scan, self._walls) if self._walls and scan.ranges.size else scan)
+        elif name in self._depth_times:
+            depth = reading.measured_depth[0]
+            self._map(mount, scan_of_depth(*state.pose_of(mount), depth, reading.intrinsics, _DEPTH_REACH))
         elif mount.type == "hydrophone":
             self._listen(mount, reading)
         elif name == self.camera:

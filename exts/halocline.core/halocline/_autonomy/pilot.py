@@ -179,7 +179,7 @@ class MissionPilot:
         if goal.type == "visit":
             if self._indoors is None:
                 return "only a rover or an ROV that starts in a room can"
-            failure = yield from self._indoors.go_to(goal, f"to the {goal.room}")
+            failure = yield from self._indoors.go_to(goal, f"visit {goal.room}")
             return failure and f"{goal.room}: {failure}"
         if goal.type == "reach":
             assert goal.position is not None

@@ -12,6 +12,7 @@ from halocline._frames import Array
 Mask = NDArray[np.bool_]
 _STEEPEST_GROUND = math.tan(math.radians(40.0))
 _RANGE_NOISE = 0.03
+_DEPTH_BEAMS = math.radians(1.0)
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,19 @@ class Scan:
         rows, upward = _either_side(self.elevations, np.arctan2(local[:, 2], level))
         free = np.min([reach[row, column] for row in rows for column in columns], axis=0)
         return (free > distance + size) & (np.maximum(across, upward) * distance < 2.0 * size)
+
+
+def scan_of_depth(position: Array, rotation: Array, depth: Array, intrinsics: Array, reach: float) -> Scan:
+    """A depth picture, sampled on a fan of beams like a lidar's. Nothing is known of one that goes past `reach`."""
+    (fx, _, cx), (_, fy, cy), (height, width) = intrinsics[0], intrinsics[1], depth.shape
+    bearings = np.arange(math.atan2(cx - width + 1, fx), math.atan2(cx, fx) + 1e-9, _DEPTH_BEAMS)
+    elevations = np.arange(math.atan2(cy - height + 1, fy), math.atan2(cy, fy) + 1e-9, _DEPTH_BEAMS)
+    ahead = np.outer(np.cos(elevations), np.cos(bearings))
+    rows = np.rint(cy - fy * np.sin(elevations)[:, None] / ahead)
+    columns = np.rint(cx - fx * np.tan(bearings)).clip(0, width - 1)
+    ranges = depth[rows.clip(0, height - 1).astype(int), columns.astype(int)] / ahead
+    known = (rows >= 0) & (rows < height) & (ranges < reach)
+    return Scan(position, rotation, np.where(known, ranges, np.nan), bearings, elevations)
 
 
 def _either_side(beams: Array, angles: Array) -> tuple[tuple[Array, Array], Array]:

@@ -13,6 +13,7 @@ from halocline._messages.navigation import imu
 from halocline._messages.ros import geometry, make, pose
 from halocline._messages.topics import Form
 from halocline._sensors.readings import CameraReading, Image
+from halocline._sensors.rgbd import DEPTH_UNIT, RgbdImage
 
 OPTICAL = "_optical"
 DETECTIONS = "vision_msgs/Detection3DArray"
@@ -35,6 +36,10 @@ def compressed(reading: Image, sensor: Any, header: Any) -> Any:
 
 def depth(reading: CameraReading, sensor: Any, header: Any) -> Any:
     return image(header, reading.depth[0].astype("<f4", copy=False), "32FC1")
+
+
+def _measured_depth(reading: RgbdImage, sensor: Any, header: Any) -> Any:
+    return image(header, np.rint(np.nan_to_num(reading.measured_depth[0]) / DEPTH_UNIT).astype("<u2"), "16UC1")
 
 
 def info(reading: Image, sensor: Any, header: Any, baseline: float = 0.0) -> Any:
@@ -90,6 +95,7 @@ _CAMERA = [
     Form("/depth", "sensor_msgs/Image", depth, OPTICAL),
     Form("/detections", DETECTIONS, _detections, OPTICAL),
 ]
+RGBD_FORMS = [*_CAMERA, Form("/measured_depth", "sensor_msgs/Image", _measured_depth, OPTICAL, recorded=True)]
 FORMS = {
     "camera": _CAMERA,
     "zed2i": [

@@ -45,6 +45,8 @@ def _forms(sensor: SensorSpec) -> list[Form]:
     """None for a type from another package."""
     if sensor.type == "lidar":
         return ranging.lidar_forms(sensor.settings["channels"])
+    if sensor.is_rgbd:
+        return cameras.RGBD_FORMS
     return [form for module in (navigation, ranging, marine, cameras) for form in module.FORMS.get(sensor.type, [])]
 
 

@@ -10,10 +10,12 @@ from halocline._frames import Array
 from halocline._messages.decoding import Instrument, Source, UnusableError, measured
 from halocline._sensors.lidar import LidarReading
 from halocline._sensors.readings import Image, MultibeamReading, Reading
+from halocline._sensors.rgbd import RgbdImage, from_counts
 
 _FLOATS = {7: "f4", 8: "f8"}
 _BANDS = {"rgb8": (3, [0, 1, 2]), "bgr8": (3, [2, 1, 0]), "rgba8": (4, [0, 1, 2]), "bgra8": (4, [2, 1, 0])}
 _BANDS["mono8"] = (1, [0, 0, 0])
+_DEPTHS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 _MOST_PIXELS = 8192**2
 
 
@@ -77,7 +79,7 @@ def _cloud(message: Any, time: float, unit: Instrument) -> Reading:
     return _sweep(time, unit, valid, ranges, bearings, elevations)
 
 
-def _picture(rgb: Array, time: float, unit: Instrument) -> Reading:
+def _picture(rgb: Array, time: float, unit: Instrument) -> Image:
     """A camera's calibration is good however old. Without one, the scenario's field of view is used."""
     (height, width, _), info = rgb.shape, None if unit.aside is None else unit.aside[1]
     if (
@@ -104,17 +106,34 @@ def _compressed(message: Any, time: float, unit: Instrument) -> Reading:
     return _picture(rgb, time, unit)
 
 
+def _pixels(message: Any, count: int) -> Array:
+    """Shape (height, width, bytes), with `count` bytes to a pixel."""
+    height, width = message.height, message.width
+    if not (height and 0 < width * count <= message.step and len(message.data) == height * message.step):
+        raise UnusableError("their data is not as long as their size says")
+    return message.data.reshape(height, message.step)[:, : width * count].reshape(height, width, count)
+
+
 def _raw(message: Any, time: float, unit: Instrument) -> Reading:
     if message.encoding not in _BANDS:
         raise UnusableError(f"their encoding is not one of {', '.join(_BANDS)}")
-    (count, bands), height, width = _BANDS[message.encoding], message.height, message.width
-    if not (height and 0 < width * count <= message.step and len(message.data) == height * message.step):
-        raise UnusableError("their data is not as long as their size says")
-    rows = message.data.reshape(height, message.step)[:, : width * count]
-    return _picture(rows.reshape(height, width, count)[..., bands], time, unit)
+    count, bands = _BANDS[message.encoding]
+    return _picture(_pixels(message, count)[..., bands], time, unit)
+
+
+def _depth(message: Any, time: float, unit: Instrument) -> Reading:
+    """Whole millimetres or metres, as in REP-118. Its colours are left black."""
+    if message.encoding not in _DEPTHS:
+        raise UnusableError(f"their encoding is not one of {', '.join(_DEPTHS)}")
+    kind = np.dtype("<>"[bool(message.is_bigendian)] + _DEPTHS[message.encoding])
+    values = np.ascontiguousarray(_pixels(message, kind.itemsize)).view(kind)[..., 0]
+    depth = from_counts(values) if kind.kind == "u" else np.where((values > 0) & (values < 1e5), values, np.nan)
+    black = _picture(np.zeros((*depth.shape, 3), np.uint8), time, unit)
+    return RgbdImage(time, np.array([np.isfinite(depth).any()]), black.rgb, black.intrinsics, depth[None])
 
 
 _POINTS, _INFO = Source("/points", "sensor_msgs/PointCloud2", _cloud), ("/camera_info", "sensor_msgs/CameraInfo")
+DEPTH_SOURCE = Source("/measured_depth", "sensor_msgs/Image", _depth, _INFO)
 SOURCES = {
     "multibeam": [Source("", "sensor_msgs/LaserScan", _scan), _POINTS],
     "lidar": [Source("/scan", "sensor_msgs/LaserScan", _scan), _POINTS],

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from halocline._frames import Array, quat_from_matrix
+from halocline._frames import Array, matrix_from_rpy, quat_from_matrix
 from halocline._messages import decoding, unpacking
 from halocline._messages.catalog import names_of
 from halocline._messages.decoding import Source, UnusableError
@@ -14,6 +14,7 @@ from halocline._messages.ros import choose_distro, full_name, make, pose, twist,
 from halocline._messages.topics import Names, check_distinct
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import identifier
+from halocline._spec.vehicle import SensorSpec
 
 SOURCES = decoding.SOURCES | unpacking.SOURCES
 ODOMETRY, COMMANDS = "nav_msgs/msg/Odometry", "std_msgs/msg/Float64MultiArray"
@@ -34,6 +35,12 @@ class Feed:
     """None for a sensor's second topic."""
     rank: int
     """Its turn among messages with one stamp, which is the order in which a run hands out readings."""
+
+
+def _sources(sensor: SensorSpec) -> list[Source]:
+    """A pilot wants the depth of an RGB-D camera that looks out, and the colours of any other camera."""
+    looks_out = matrix_from_rpy(np.radians(sensor.rpy_deg))[2, 0] >= -0.7
+    return [unpacking.DEPTH_SOURCE] if sensor.is_rgbd and looks_out else SOURCES[sensor.type]
 
 
 class Wiring:
@@ -57,7 +64,7 @@ class Wiring:
         """For each sensor, the best of its topics that is on offer. Any of its types may come under its plain name."""
         found = []
         for rank, (name, spec) in enumerate(self.sensors.items()):
-            ways = ((each, self.name(name, suffix)) for each in SOURCES[spec.type] for suffix in (each.suffix, ""))
+            ways = ((each, self.name(name, suffix)) for each in _sources(spec) for suffix in (each.suffix, ""))
             for source, topic in ways:
                 if full_name(source.type) in offered.get(topic, ()):
                     found.append(Feed(topic, full_name(source.type), name, source, 2 * rank + 1))
@@ -71,7 +78,7 @@ class Wiring:
 
     def absence(self, sensor: str, offered: Offered) -> str:
         """Why a sensor has no feed, and the cure where one is in sight."""
-        sources = SOURCES[self.sensors[sensor].type]
+        sources = _sources(self.sensors[sensor])
         plain = next((each for each in sources if not each.suffix), sources[-1])
         topic, kinds = self.name(sensor, plain.suffix), [full_name(each.type) for each in sources]
         if any(feed.sensor == sensor for feed in self.feeds(offered)):

@@ -12,6 +12,7 @@ from halocline._geometry.mesh import join
 from halocline._runner.datasheet import airframe_of
 from halocline._sensors.lidar import LidarReading
 from halocline._sensors.readings import CameraReading, Image, MultibeamReading, RangeReading, Reading
+from halocline._sensors.rgbd import RgbdImage, RgbdReading
 from halocline._sensors.sonar.readings import SonarReading
 from halocline._sensors.zed import StereoImage, StereoReading
 from halocline._sim.prepare import Prepared
@@ -32,7 +33,7 @@ def briefing_for(body: Body, start: Array, tasks: list[TaskSpec], prepared: Prep
     scenario = prepared.scenario
     decks = {each.name: _deck(each) for each in scenario.vehicles if any(task.onto == each.name for task in tasks)}
     goals = tuple(
-        _visit(task, prepared.rooms[task.room])
+        _visit(prepared.rooms[task.room])
         if task.room
         else replace(_goal(task, prepared.landmarks.get(task.prop or ""), start), deck=decks.get(task.onto or ""))
         for task in tasks
@@ -43,7 +44,7 @@ def briefing_for(body: Body, start: Array, tasks: list[TaskSpec], prepared: Prep
 
 
 def without_ground_truth(reading: Reading) -> Reading:
-    """Depth, labels, hit points, detections and attitude come from the simulator, not from the instrument."""
+    """True depth, labels, hit points, detections and attitude come from the simulator, not from the instrument."""
     if isinstance(reading, RangeReading):
         return RangeReading(reading.time, reading.valid, reading.range)
     if isinstance(reading, MultibeamReading):
@@ -54,6 +55,8 @@ def without_ground_truth(reading: Reading) -> Reading:
         return replace(reading, labels=np.zeros_like(reading.labels))
     if isinstance(reading, StereoReading):
         return StereoImage(reading.time, reading.valid, _image(reading.left), _image(reading.right), reading.imu)
+    if isinstance(reading, RgbdReading):
+        return RgbdImage(**vars(_image(reading)), measured_depth=reading.measured_depth)
     return _image(reading) if isinstance(reading, CameraReading) else reading
 
 
@@ -68,11 +71,9 @@ def _deck(vehicle: VehicleSpec) -> Deck:
     return Deck(vehicle.name, (top.min(axis=0) + top.max(axis=0)) / 2, np.maximum(np.ptp(top[:, :2], axis=0), 0.01))
 
 
-def _visit(task: TaskSpec, room: Room) -> Goal:
+def _visit(room: Room) -> Goal:
     """Its outline, and nothing of its doors or its furniture."""
-    return Goal(
-        "visit", None, room.middle, 0.0, np.ptp(room.bounds, axis=0), task.tolerance, None, True, room=room.name
-    )
+    return Goal("visit", None, room.middle, 0.0, np.ptp(room.bounds, axis=0), room.way_in, None, True, room=room.name)
 
 
 def _goal(task: TaskSpec, prop: Landmark | None, start: Array) -> Goal:

@@ -122,6 +122,7 @@ def airframe_of(body: Body) -> Airframe:
                 np.array(each.position),
                 matrix_from_rpy(np.radians(each.rpy_deg)),
                 each.settings.get("max_range") or math.inf,
+                each.is_rgbd,
             )
             for each in model.sensors
         ),

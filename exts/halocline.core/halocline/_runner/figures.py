@@ -1,6 +1,7 @@
 """The report's plots and pictures, as PNG bytes."""
 
 import io
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from halocline._frames import Array, matrix_from_quat
 from halocline._runner.datasheet import medium_of
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
+from halocline._runner.tour import Arrival
 from halocline._runner.transect import Photograph
+from halocline._sensors.rgbd import RgbdReading
 from halocline._spec.faults import FaultSpec
 
 FAULT, COLLISION = "#ffb000", "#d62728"
@@ -40,7 +43,7 @@ def describe_fault(fault: FaultSpec) -> str:
     return f"{' '.join(filter(None, [fault.sensor, fault.of]))} biased by {offset}"
 
 
-def _panels(log: dict[str, Array], domain: Medium) -> dict[str, dict[str, Array]]:
+def _panels(log: dict[str, Array], domain: Medium, on_floor: bool = False) -> dict[str, dict[str, Array]]:
     """By title, each with its lines by name. The eight that say most of this vehicle."""
     rotation = matrix_from_quat(np.column_stack([log[f"q{axis}"] for axis in "xyzw"]))
     roll, pitch = np.arctan2(rotation[:, 2, 1], rotation[:, 2, 2]), -np.arcsin(np.clip(rotation[:, 2, 0], -1, 1))
@@ -48,6 +51,7 @@ def _panels(log: dict[str, Array], domain: Medium) -> dict[str, dict[str, Array]
     # A gap, and not a stroke across the plot, where it passes west.
     heading[1:][np.abs(np.diff(heading)) > 180] = np.nan
     vertical = {"Depth (m)": log["depth"]} if domain == "underwater" else {"Height over the water (m)": -log["depth"]}
+    vertical = {} if on_floor else vertical
     panels: dict[str, Any] = {
         **({"Depth of water (m)": log["depth"] + log["altitude"]} if domain == "surface" else vertical),
         "Speed (m/s)": log["speed"],
@@ -85,7 +89,8 @@ def plots(run: Run, seat: Seat) -> bytes:
     time, faults = log["time"], faults_of(run, seat)
     figure = Figure(figsize=(10, 8), layout="constrained")
     grid = figure.subplots(4, 2, sharex=True).ravel()
-    for axes, (title, lines) in zip(grid, _panels(log, domain).items(), strict=False):
+    on_floor = domain == "ground" and bool(run.sim._prepared.rooms)
+    for axes, (title, lines) in zip(grid, _panels(log, domain, on_floor).items(), strict=False):
         for (name, values), color in zip(lines.items(), _LINES, strict=False):
             axes.plot(time, values, color=color, linewidth=1.2, label=name)
         if len(lines) > 1:
@@ -138,10 +143,32 @@ def contact_sheet(photographs: list[Photograph]) -> bytes:
     grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw=_EDGE_TO_EDGE).ravel()
     for axes, index in zip(grid, np.linspace(0, len(photographs) - 1, len(grid)).round().astype(int), strict=True):
         photograph = photographs[index]
-        axes.imshow(photograph.rgb, interpolation="bilinear", aspect="auto")
-        caption = f"{photograph.along:.0f} m along, {photograph.depth:.1f} m deep"
-        axes.text(0.03, 0.04, caption, color="white", fontsize=8, transform=axes.transAxes, bbox=_PLATE)
-        axes.set_axis_off()
+        _show(axes, photograph.rgb, f"{photograph.along:.0f} m along, {photograph.depth:.1f} m deep")
+    return png(figure)
+
+
+def _show(axes: Any, picture: Array, caption: str) -> None:
+    axes.imshow(picture, interpolation="bilinear", aspect="auto")
+    keys = {"color": "white", "fontsize": 8, "bbox": _PLATE, "parse_math": False}
+    axes.text(0.03, 0.04, caption, transform=axes.transAxes, **keys)
+    axes.set_axis_off()
+
+
+def arrivals(entered: list[Arrival]) -> bytes:
+    """Each frame, with any depth that it measured beside it."""
+    tiles = []
+    for each in entered:
+        model = f" ({each.room.attributes.model})" if each.room.attributes.model else ""
+        tiles.append((each.frame.rgb[0], f"{each.room.name}{model}, {each.frame.time:.0f} s"))
+        if isinstance(each.frame, RgbdReading):
+            depth = np.ma.masked_invalid(each.frame.measured_depth[0])
+            shades = colormaps["magma_r"].with_extremes(bad="#55606b")(depth / depth.filled(0.01).max())
+            tiles.append((shades, f"{depth.min():.1f} to {depth.max():.1f} m" if depth.count() else "out of range"))
+    rows, (height, width, _) = -(-len(tiles) // 4), tiles[0][0].shape
+    figure = Figure(figsize=(10, 2.5 * rows * min(height / width, 2.0)))
+    grid = figure.subplots(rows, 4, squeeze=False, gridspec_kw=_EDGE_TO_EDGE).ravel()
+    for axes, tile in zip_longest(grid, tiles):
+        _show(axes, *tile) if tile else axes.set_axis_off()
     return png(figure)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from halocline._frames import Array, matrix_from_quat
 from halocline._runner.datasheet import medium_of
+from halocline._runner.tour import Tour
 from halocline._sim.simulation import Simulation
 from halocline._spec.scenario import Scenario
 from halocline._spec.tasks import TaskSpec
@@ -68,6 +69,7 @@ class Referee:
         self._level_only = {
             name for name, each in sim.vehicles.items() if medium_of(each._body) in ("surface", "ground")
         }
+        self.tours = {each.vehicle: Tour(sim.vehicles[each.vehicle]) for each in self.standings if each.room}
         self._tick = 0
         self.collisions = 0
 
@@ -95,6 +97,8 @@ class Referee:
                 happened = self._happened(standing, self._before[name], now[name])
             if happened:
                 self._award(standing)
+                if standing.room is not None:
+                    self.tours[name].enter(standing.room)
                 for each in self.standings:
                     each.flown &= task.type != "land" or each.vehicle != name
                 used.append((task, name))
@@ -115,9 +119,7 @@ class Referee:
             nearest = before + path * np.clip((target - before) @ path / (path @ path + 1e-18), 0.0, 1.0)
             return math.dist(nearest, target) <= task.tolerance
         if standing.room is not None:
-            return standing.room.depth_of(now) >= min(
-                task.tolerance, 0.25 * np.ptp(standing.room.bounds[:, :2], axis=0).min()
-            )
+            return standing.room.depth_of(now) >= standing.room.way_in
         if task.type == "surface":
             depth = self._scenario.water.level - now[2]
             standing.dived |= bool(depth > _DIVED)

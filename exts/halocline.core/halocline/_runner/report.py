@@ -11,6 +11,7 @@ from halocline._runner.page import NOTHING, Markup, aside, image, page, table, t
 from halocline._runner.referee import Standing
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
+from halocline._stage.rooms import cut_height
 
 _MOST_PLOTTED = 8
 
@@ -108,6 +109,28 @@ def _transect(run: Run, seat: Seat, found: dict[str, Any] | None) -> list[Markup
     return [*parts, aside(method), table(("", "Cover", "Individuals seen"), rows)] if rows else parts
 
 
+def _tour(run: Run, seat: Seat) -> list[Markup]:
+    if (tour := run.referee.tours.get(seat.vehicle.name)) is None or tour.camera is None or not tour.arrivals:
+        return []
+    depth = " Beside each frame is the depth that it measured: pale is near, and grey is out of range."
+    return [
+        tag("h2", f"Rooms that {seat.vehicle.name} visited"),
+        aside(f"The {tour.camera.name} camera, on coming into each.{depth * tour.camera._spec.is_rgbd}"),
+        image(figures.arrivals(list(tour.arrivals.values())), "A frame from each room"),
+    ]
+
+
+def _map(run: Run, occupied: Array) -> list[Markup]:
+    shown, cut = occupied, ""
+    if (rooms := run.sim._prepared.rooms) and 0 < (low := occupied[:, 2] < cut_height(rooms)).sum() < len(occupied):
+        shown, cut = occupied[low], f", less those over z = {cut_height(rooms):g} m"
+    return [
+        tag("h2", "Map"),
+        tag("p", f"The {len(occupied):,} occupied cells of map.bt, each {RESOLUTION:g} m across{cut}."),
+        image(figures.voxels(shown), "The OctoMap"),
+    ]
+
+
 def render_report(run: Run, summary: dict[str, Any], occupied: Array) -> bytes:
     style, verdict = (
         ("good", "Success" if summary["tasks"] else "Finished") if summary["success"] else ("bad", "Failed")
@@ -126,11 +149,8 @@ def render_report(run: Run, summary: dict[str, Any], occupied: Array) -> bytes:
     ]
     for index, seat in enumerate(run.seats):
         body += _transect(run, seat, summary["vehicles"][seat.vehicle.name].get("transect"))
+        body += _tour(run, seat) if index < _MOST_PLOTTED else []
         body += [_doings(seat), *(_pictures(run, seat) if index < _MOST_PLOTTED else ())]
     if len(occupied):
-        body += [
-            tag("h2", "Map"),
-            tag("p", f"The {len(occupied):,} occupied cells of map.bt, each {RESOLUTION:g} m across."),
-            image(figures.voxels(occupied), "The OctoMap"),
-        ]
+        body += _map(run, occupied)
     return page(summary["scenario"], body, summary["version"])

@@ -16,7 +16,8 @@ from halocline._sensors.detections import Viewpoint
 from halocline._sensors.readings import CameraReading, Later
 from halocline._sensors.render.relight import DryPicture
 from halocline._sensors.render.studio import MAX_RAYS, Ambience, Exposure, Lens, Shot
-from halocline._spec.schema import Fraction, Within
+from halocline._sensors.rgbd import with_measured_depth
+from halocline._spec.schema import Fraction, Place, Within
 
 _DARKEST_METERED = 150.0
 """The daylight meter opens up no further than for this [lx], which leaves room for the lamps."""
@@ -27,6 +28,7 @@ _WHITE_CARD = 1.5
 _MOST_GAIN = 16.0
 
 Pixels = Annotated[int, Within(1, 8192)]
+Depth = Annotated[float, Within(0, 60)]
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,12 @@ class Camera(Imager):
         height: Pixels = 240
         fov_deg: Annotated[float, Within(1, 170)] = 80.0
         """Horizontal."""
+        depth_range: tuple[Depth, Depth] | None = None
+        """Makes it an RGB-D camera, which measures depth between these limits [m]."""
+
+        def check(self, place: Place) -> None:
+            if self.depth_range is not None and self.depth_range[0] >= self.depth_range[1]:
+                (place / "depth_range").fail("must be [nearest, furthest], with the furthest above the nearest.")
 
     @property
     def _pinholes(self) -> list[Lens]:
@@ -137,4 +145,5 @@ class Camera(Imager):
         return [Lens(width, height, focal_length, focal_length, (width - 1) / 2, (height - 1) / 2)]
 
     def _expose(self, sample: Sample, rendering: Rendering | None) -> CameraReading:
-        return self.photograph(sample, self._pinholes, rendering)[0]
+        frame, limits = self.photograph(sample, self._pinholes, rendering)[0], self.settings.depth_range
+        return frame if limits is None else with_measured_depth(frame, limits, sample.noise(*frame.depth.shape[1:]))

@@ -68,7 +68,6 @@ class TaskSpec:
 
     @property
     def tolerance(self) -> float:
-        """For a visit, how far it must be from every edge of the room [m]."""
         return self.radius or {"mark": 0.5, "surface": 3.0, "land": 2.0}.get(self.type, 1.0)
 
 

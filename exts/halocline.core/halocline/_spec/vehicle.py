@@ -200,6 +200,10 @@ class SensorSpec(SensorMount):
     """A ZED's eyes, as they stand on the stage."""
     place: Place = field(default=Place("sensor"), compare=False)
 
+    @property
+    def is_rgbd(self) -> bool:
+        return self.type == "camera" and self.settings.get("depth_range") is not None
+
 
 def _sensor(value: Any, place: Place) -> SensorSpec:
     given, common = mapping(value, place), field_types(SensorMount)

@@ -42,6 +42,11 @@ class Room:
         """Of its floor."""
         return np.append(self.bounds[:, :2].mean(axis=0), self.bounds[0, 2])
 
+    @property
+    def way_in(self) -> float:
+        """How far from every edge a vehicle must get to have visited it [m]."""
+        return min(1.0, 0.25 * float(np.ptp(self.bounds[:, :2], axis=0).min()))
+
     def depth_of(self, point: Array) -> float:
         """How far a point is from the nearest edge of the plan; negative outside, and over or under the room."""
         if not self.bounds[0, 2] <= point[2] <= self.bounds[1, 2]:
@@ -83,11 +88,16 @@ def lit_lamps(rooms: dict[str, Room], source: str) -> list[tuple[Array, LampSpec
     return lamps
 
 
+def cut_height(rooms: dict[str, Room]) -> float:
+    """What is over this z would hide the rooms from above."""
+    return float(bounds_of(rooms)[0, 2] + _CUT)
+
+
 def opened(solids: list[Solid], rooms: dict[str, Room]) -> list[Solid]:
     """Without the ceilings, or any separate part of a mesh that is overhead, such as the wall over a door."""
     if not rooms:
         return solids
-    cut, kept = bounds_of(rooms)[0, 2] + _CUT, []
+    cut, kept = cut_height(rooms), []
     for solid in (each for each in solids if each.label != "ceiling"):
         solid = solid.only(solid.bounds[:, 0, 2] < cut)
         if len(solid.transforms) == 1:

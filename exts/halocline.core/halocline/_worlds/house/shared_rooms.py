@@ -109,8 +109,8 @@ def library() -> Layout:
 def atrium() -> Layout:
     room = Layout(_MIDDLE, finish("f1eee6"), tiles(finish("ddd6c6"), finish("b7ad98"), 5 / 8))
     for index, (x, y) in enumerate(((-1, -1), (1, -1), (1, 1), (-1, 1))):
-        room.put(has.plant(1.8, paint.RUST if index % 2 else paint.TEAL), 2.05 * x, 2.05 * y, 70 * index)
-        room.put(has.plant(0.9, paint.WHITE), 2.1 * x, 1.3 * y, 40 * index)
+        room.put(has.plant(1.8, paint.RUST if index % 2 else paint.TEAL), 2.0 * x, 2.0 * y, 90 * index)
+        room.put(has.plant(0.9, paint.WHITE), 2.05 * x, 1.25 * y, 90 * index)
         room.against("N" if y > 0 else "S", 1.22 * x, seating.bench(0.9, paint.OAK, paint.SAGE))
     room.against("N", 1.25, has.clock(), z=1.7)
     room.against("S", -1.25, has.picture(0.6, 0.8, 30), z=1.2)
