@@ -12,6 +12,7 @@ from halocline._geometry.mesh import join
 from halocline._runner.datasheet import airframe_of
 from halocline._sensors.lidar import LidarReading
 from halocline._sensors.readings import CameraReading, Image, MultibeamReading, RangeReading, Reading
+from halocline._sensors.rgbd import RgbdImage, RgbdReading
 from halocline._sensors.sonar.readings import SonarReading
 from halocline._sensors.zed import StereoImage, StereoReading
 from halocline._sim.prepare import Prepared
@@ -20,6 +21,7 @@ from halocline._spec.scenario import VehicleSpec
 from halocline._spec.tasks import TaskSpec
 from halocline._stage.landmarks import Landmark
 from halocline._stage.meshfiles import load_shape
+from halocline._stage.rooms import Room, bounds_of
 
 
 def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
@@ -31,14 +33,18 @@ def briefing_for(body: Body, start: Array, tasks: list[TaskSpec], prepared: Prep
     scenario = prepared.scenario
     decks = {each.name: _deck(each) for each in scenario.vehicles if any(task.onto == each.name for task in tasks)}
     goals = tuple(
-        replace(_goal(task, prepared.landmarks.get(task.prop or ""), start), deck=decks.get(task.onto or ""))
+        _visit(prepared.rooms[task.room])
+        if task.room
+        else replace(_goal(task, prepared.landmarks.get(task.prop or ""), start), deck=decks.get(task.onto or ""))
         for task in tasks
     )
-    return Briefing(airframe_of(body), start, scenario.water.level, scenario.rules.time_limit, goals)
+    inside = any(room.depth_of(start) >= 0.0 for room in prepared.rooms.values())
+    rules, building = scenario.rules, bounds_of(prepared.rooms) if inside else None
+    return Briefing(airframe_of(body), start, scenario.water.level, rules.time_limit, goals, rules.ordered, building)
 
 
 def without_ground_truth(reading: Reading) -> Reading:
-    """Depth, labels, hit points, detections and attitude come from the simulator, not from the instrument."""
+    """True depth, labels, hit points, detections and attitude come from the simulator, not from the instrument."""
     if isinstance(reading, RangeReading):
         return RangeReading(reading.time, reading.valid, reading.range)
     if isinstance(reading, MultibeamReading):
@@ -49,6 +55,8 @@ def without_ground_truth(reading: Reading) -> Reading:
         return replace(reading, labels=np.zeros_like(reading.labels))
     if isinstance(reading, StereoReading):
         return StereoImage(reading.time, reading.valid, _image(reading.left), _image(reading.right), reading.imu)
+    if isinstance(reading, RgbdReading):
+        return RgbdImage(**vars(_image(reading)), measured_depth=reading.measured_depth)
     return _image(reading) if isinstance(reading, CameraReading) else reading
 
 
@@ -61,6 +69,11 @@ def _deck(vehicle: VehicleSpec) -> Deck:
     points = join(load_shape(model.collision or model.hull, model.units, model.up).parts).points
     top = points[points[:, 2] > points[:, 2].max() - 0.01]
     return Deck(vehicle.name, (top.min(axis=0) + top.max(axis=0)) / 2, np.maximum(np.ptp(top[:, :2], axis=0), 0.01))
+
+
+def _visit(room: Room) -> Goal:
+    """Its outline, and nothing of its doors or its furniture."""
+    return Goal("visit", None, room.middle, 0.0, np.ptp(room.bounds, axis=0), room.way_in, None, True, room=room.name)
 
 
 def _goal(task: TaskSpec, prop: Landmark | None, start: Array) -> Goal:
