@@ -162,17 +162,22 @@ class Exposure:
         luminance = (light[:, ::step, ::step] * [0.2126, 0.7152, 0.0722]).sum(axis=-1)
         return np.sqrt(np.maximum(luminance, 0.0)).mean(axis=(1, 2)) ** 2
 
+    def highlight(self, share: float) -> Array:
+        """The light, in its brightest band, that this share of each environment's picture exceeds [lx]."""
+        light = self._film.light.numpy().reshape(self._shape[0], -1, 3)
+        return np.quantile(light.max(axis=-1), 1.0 - share, axis=1)
+
     def _print(self) -> Any:
         photo = Print()
         photo.width, photo.height, photo.samples = self._shot.lens.width, self._shot.lens.height, self._shot.samples
         return photo
 
-    def develop(self, noise: float, balance: Array | float = 1.0) -> NDArray[np.uint8]:
+    def develop(self, noise: float, balance: Array | float = 1.0, shimmers: bool = True) -> NDArray[np.uint8]:
         photo, device = self._print(), self._device
         gains = np.broadcast_to(balance, (self._shape[0], 3)).astype(np.float32)
         photo.balance = wp.array(gains, dtype=wp.vec3, device=device)
         photo.noise, photo.time = noise, self._shot.time % 3600.0
-        photo.shimmer = np.radians(self._ambience.water.spec.shimmer_deg)
+        photo.shimmer = np.radians(self._ambience.water.spec.shimmer_deg) * shimmers
         photo.srgb, photo.rgb = wp.array(SRGB, device=device), wp.empty(self._pixels, dtype=wp.vec3ub, device=device)
         launch_on_all_cores(develop, self._pixels, [self._film, photo], device, _CHEAP)
         return photo.rgb.numpy().reshape(*self._shape, 3)
