@@ -1,5 +1,6 @@
 """Houses seen as pictures, drawn from their triangles by Pillow, which shares nothing with the generator or its checks."""
 
+import itertools
 from functools import cache
 
 import numpy as np
@@ -15,6 +16,8 @@ from halocline._worlds.house.catalogue import MODELS, layout_of
 from halocline._worlds.house.writing import write_layout
 
 PIXEL, MARGIN = 0.05, 1.0
+CELLS = list(itertools.product((-2, 0, 2), repeat=2))
+NEIGHBOURS = [(a, b) for a, b in itertools.combinations(CELLS, 2) if np.abs(np.subtract(a, b)).sum() == 2]
 EVERY_MODEL = [(kind, name) for kind, names in MODELS.items() for name in names]
 
 
@@ -62,3 +65,23 @@ def house_mask(placements, heights, radius):
 
 def pixel(point):
     return tuple(np.rint((np.asarray(point) + 7.5 + MARGIN) / PIXEL).astype(int).tolist())
+
+
+def outlines(placements):
+    return [2.5 * np.array([np.min(each.slot.cells, 0) - 1, np.max(each.slot.cells, 0) + 1]) for each in placements]
+
+
+def check_ways(rooms, blocked):
+    """`rooms` has the least and the greatest corner of each."""
+    regions, _ = ndimage.label(~blocked)
+    reached = regions == regions[pixel((0, 0))]
+    assert not blocked[pixel((0, 0))] and not reached[0, 0], "it cannot start, or can get out"
+    rooms = np.array(rooms)[..., :2]
+    for a, b in NEIGHBOURS:
+        between = 1.25 * np.add(a, b)
+        if not ((rooms[:, 0] + 1 < between) & (between < rooms[:, 1] - 1)).all(axis=1).any():
+            assert reached[pixel(between)], f"no door between {a} and {b}"
+    for cell in CELLS:
+        (i, j), (k, m) = pixel(2.5 * np.array(cell) - 1), pixel(2.5 * np.array(cell) + 1)
+        assert reached[i:k, j:m].any(), f"no way into {cell}"
+    return reached

@@ -2,14 +2,15 @@
 
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from house_support import EVERY_MODEL, PIXEL, grown, house_mask, model_solids, pixel, plan, shadow
+from house_support import CELLS, EVERY_MODEL, PIXEL, check_ways, grown, house_mask, model_solids, outlines, plan, shadow
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pxr import Usd, UsdLux
-from scipy import ndimage, stats
+from scipy import stats
 
 import halocline
 from halocline._cli.stage import stage as save
@@ -24,7 +25,6 @@ from halocline._worlds.house.catalogue import MODELS, layout_of
 ROVER = (0.02, 0.5), np.hypot(0.508, 0.43) / 2 + 1.5 * PIXEL
 ROV = (1.3, 1.9), np.hypot(0.457, 0.575) / 2 + 1.5 * PIXEL
 FLOORS = (-0.01, 0.001), 0.0
-CELLS = list(itertools.product((-2, 0, 2), repeat=2))
 
 
 @pytest.fixture(scope="module")
@@ -47,40 +47,31 @@ def check_plan(placements):
     assert np.abs(np.subtract(*rooms["living"])).sum() == 2
 
 
-def check_ways(placements, blocked):
-    regions, _ = ndimage.label(~blocked)
-    reached = regions == regions[pixel((0, 0))]
-    assert not blocked[pixel((0, 0))] and not reached[0, 0], "it cannot start, or can get out"
-    for a, b in itertools.combinations(CELLS, 2):
-        same_room = any({a, b} == set(each.slot.cells) for each in placements)
-        if np.abs(np.subtract(a, b)).sum() == 2 and not same_room:
-            assert reached[pixel(1.25 * np.add(a, b))], f"no door between {a} and {b}"
-    for cell in CELLS:
-        (i, j), (k, m) = pixel(2.5 * np.array(cell) - 1), pixel(2.5 * np.array(cell) + 1)
-        assert reached[i:k, j:m].any(), f"no way into {cell}"
-    return reached
+def test_that_footprint_holds_the_rover_and_its_sensors():
+    model = prepare("house").scenario.vehicles[0].model
+    points = np.concatenate([part.points for part in (*model.collision.parts, *model.visual.parts)])
+    points = np.concatenate([points, [sensor.position for sensor in model.sensors]])
+    assert 0.25 < np.hypot(*points[:, :2].T).max() < ROVER[1] - PIXEL and np.ptp(points[:, 2]) < ROVER[0][1]
 
 
 def test_a_thousand_houses_are_valid_and_the_rover_can_reach_every_room(plans):
     for placements in plans:
         check_plan(placements)
-        reached = check_ways(placements, house_mask(placements, *ROVER))
+        reached = check_ways(outlines(placements), house_mask(placements, *ROVER))
         assert house_mask(placements, *FLOORS)[reached].all()
 
 
 def test_an_rov_can_reach_every_room_over_the_furniture(plans):
     for placements in plans[:100]:
-        check_ways(placements, house_mask(placements, *ROV))
+        check_ways(outlines(placements), house_mask(placements, *ROV))
 
 
 def test_a_room_turned_the_wrong_way_or_a_wider_rover_fails_that_check(plans):
-    from dataclasses import replace
-
     with pytest.raises(AssertionError, match="no door"):
-        check_ways(plans[0], house_mask(plans[0], ROVER[0], 0.65))
+        check_ways(outlines(plans[0]), house_mask(plans[0], ROVER[0], 0.65))
     wrong = [replace(each, turns=each.turns + (each.type == "kitchen")) for each in plans[0]]
     with pytest.raises(AssertionError, match="get out"):
-        check_ways(wrong, house_mask(wrong, *ROVER))
+        check_ways(outlines(wrong), house_mask(wrong, *ROVER))
 
 
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 22))])
@@ -88,7 +79,7 @@ def test_a_whole_stage_is_the_picture_that_its_models_add_up_to(seed):
     solids = read_solids(house(seed).stage.GetPseudoRoot(), "house")
     drawn, joined = shadow(solids, (15, 15), ROVER[0]), house_mask(plan(seed), ROVER[0], 0.0)
     assert grown(drawn, 1.5 * PIXEL)[joined].all() and grown(joined, 1.5 * PIXEL)[drawn].all()
-    check_ways(plan(seed), grown(drawn, ROVER[1]))
+    check_ways(outlines(plan(seed)), grown(drawn, ROVER[1]))
 
 
 def test_models_and_places_come_equally_often(plans):

@@ -168,7 +168,9 @@ def arrivals(entered: list[Arrival]) -> bytes:
     figure = Figure(figsize=(10, 2.5 * rows * min(height / width, 2.0)))
     grid = figure.subplots(rows, 4, squeeze=False, gridspec_kw=_EDGE_TO_EDGE).ravel()
     for axes, tile in zip_longest(grid, tiles):
-        _show(axes, *tile) if tile else axes.set_axis_off()
+        axes.set_axis_off()
+        if tile:
+            _show(axes, *tile)
     return png(figure)
 
 

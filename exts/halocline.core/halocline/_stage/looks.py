@@ -69,10 +69,12 @@ def dress(stage: Any, scenario: Scenario) -> None:
                 _dress_camera(sensor, spec, np.zeros((0, 3, 3)))
     rooms = list(read_rooms(stage, source := stage.GetRootLayer().GetDisplayName()).values())
     for room in rooms:
-        for lamp, spec in paired(room.prim, "lamp", lamps_of(room, source)):
+        for lamp, spec in paired(room.prim, "lamp", lamps_of(room.prim, source)):
             dress_lamp(lamp, None, spec, stops_for(scenario, daylights))
-    if not overview_camera(stage):
-        _add_inside_view(stage, rooms[0]) if rooms else _add_overview(stage, scenario.water.level)
+    if rooms and not overview_camera(stage):
+        _add_inside_view(stage, rooms[0])
+    elif not overview_camera(stage):
+        _add_overview(stage, scenario.water.level)
 
 
 def paired(root: Any, kind: str, specs: Sequence[Any]) -> list[tuple[Any, Any]]:

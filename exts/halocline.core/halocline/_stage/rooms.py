@@ -7,6 +7,7 @@ import numpy as np
 
 from halocline._errors import InputError
 from halocline._frames import Array, transform_points
+from halocline._geometry import shapes
 from halocline._geometry.mesh import components
 from halocline._geometry.solids import Solid
 from halocline._spec.schema import Length, Place, parse_record
@@ -43,6 +44,12 @@ class Room:
         return np.append(self.bounds[:, :2].mean(axis=0), self.bounds[0, 2])
 
     @property
+    def floor(self) -> Solid:
+        """A slab under the whole of it, whatever its own meshes are labelled."""
+        slab = shapes.box((*self.attributes.size[:2], 0.1), (0.0, 0.0, -0.05))
+        return Solid(slab, world_matrix(self.prim)[None], "floor")
+
+    @property
     def way_in(self) -> float:
         """How far from every edge a vehicle must get to have visited it [m]."""
         return min(1.0, 0.25 * float(np.ptp(self.bounds[:, :2], axis=0).min()))
@@ -71,17 +78,20 @@ def bounds_of(rooms: dict[str, Room]) -> Array:
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
 
-def lamps_of(room: Room, source: str) -> list[LampSpec]:
-    """In the room's frame."""
-    place = Place(f"{source}: {authored_path(room.prim)}") / "lamps"
-    lamps = read_mounted(room.prim, "lamp", source)
+def lamps_of(room: Any, source: str) -> list[LampSpec]:
+    """In the frame of the room's prim."""
+    place = Place(f"{source}: {authored_path(room)}") / "lamps"
+    lamps = read_mounted(room, "lamp", source)
     return [parse_record(LampSpec, keys, place / index) for index, keys in enumerate(lamps)]
 
 
 def lit_lamps(rooms: dict[str, Room], source: str) -> list[tuple[Array, LampSpec]]:
     """Each with the pose of its room."""
     lamps = [
-        (world_pose(room.prim, source), lamp) for room in rooms.values() for lamp in lamps_of(room, source) if lamp.on
+        (world_pose(room.prim, source), lamp)
+        for room in rooms.values()
+        for lamp in lamps_of(room.prim, source)
+        if lamp.on
     ]
     if len(lamps) > MAX_LAMPS:
         raise InputError(f"{source}: its rooms have {len(lamps)} lamps lit; the limit is {MAX_LAMPS}.")

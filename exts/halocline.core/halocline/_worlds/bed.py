@@ -12,6 +12,7 @@ from halocline._frames import Array
 from halocline._geometry.scene import NO_BODIES, RayScene
 from halocline._geometry.solids import Solid, origin_near
 from halocline._stage.attributes import setting
+from halocline._stage.rooms import read_rooms
 from halocline._stage.solids import read_solids
 
 
@@ -21,7 +22,7 @@ def scattered(stage: Any) -> Iterator[Any]:
 
 
 class Bed:
-    """The top of the terrain and the floors; or, on a stage that labels none, of whatever is not a prop."""
+    """The top of the terrain and of rooms' floors; or, on a stage with neither, of whatever is not a prop."""
 
     def __init__(self, stage: Any, source: str) -> None:
         self._stage, self._source = stage, source
@@ -31,9 +32,9 @@ class Bed:
         solids = read_solids(
             self._stage.GetPseudoRoot(), self._source, without=[prim.GetPath() for prim in scattered(self._stage)]
         )
-        return [solid for solid in solids if solid.label in ("terrain", "floor")] or [
-            each for each in solids if each.prop is None
-        ]
+        ground = [solid for solid in solids if solid.label == "terrain"]
+        ground += [room.floor for room in read_rooms(self._stage, self._source).values()]
+        return ground or [each for each in solids if each.prop is None]
 
     @cached_property
     def _scene(self) -> tuple[RayScene, float]:

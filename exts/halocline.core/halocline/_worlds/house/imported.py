@@ -19,6 +19,7 @@ from halocline._spec.house import RoomFileSpec
 from halocline._stage.attributes import kind_of
 from halocline._stage.authoring import add_group
 from halocline._stage.opening import WORLD, authored_path, editable_copy, new_stage
+from halocline._stage.rooms import lamps_of
 from halocline._stage.solids import read_solids
 from halocline._worlds.house.layout import WALL, Layout, boards
 from halocline._worlds.house.parts import CREAM, OAK
@@ -89,6 +90,7 @@ class _Model:
         for prim in Usd.PrimRange(stage.GetPseudoRoot(), Usd.TraverseInstanceProxies()):
             if kind_of(prim) not in (None, "lamp"):
                 self._fail(f"{authored_path(prim)} has a halocline:kind, but a room holds only solids and lamps.")
+        lamps_of(stage.GetPrimAtPath(WORLD), str(path))
         if not (solids := read_solids(stage.GetPseudoRoot(), str(path))):
             self._fail("holds no mesh or primitive.")
         self._corners = [
@@ -190,6 +192,8 @@ class _Model:
             if not lanes[mouth] or lanes[mouth] != lanes[mouths[0]]:
                 other = doors[door == doors[0]]
                 self._fail(f"the door {self._name(door)} cannot be reached from that {self._name(other)} by {lane}.")
+        if self._kind == "centre" and lanes[len(x) // 2, len(y) // 2] != lanes[mouths[0]]:
+            self._fail(f"needs {lane} from its doors to its middle, where vehicles start.")
         inset = round(VISIT / _VOXEL)
         if not (lanes[inset:-inset, inset:-inset] == lanes[mouths[0]]).any():
             self._fail(f"needs {lane} from its doors to somewhere {VISIT:g} m from all its edges.")
