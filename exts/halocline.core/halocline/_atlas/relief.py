@@ -17,7 +17,7 @@ from halocline._frames import Array
 _WATER = ["#f2f7cf", "#b5e6b8", "#62cbc0", "#2ba3c4", "#2274b8", "#274a9c", "#221f66"]
 _DEPTHS = LinearSegmentedColormap.from_list("depths", _WATER, 1024)
 LAND = "#cdb996"
-_HEIGHTS = LinearSegmentedColormap.from_list("heights", [LAND, "#a68d68"])
+HEIGHTS = LinearSegmentedColormap.from_list("heights", [LAND, "#a68d68"])
 _LIGHT = np.array([-0.5, 0.5, np.sqrt(0.5)])
 """From the north-west, as on any chart."""
 
@@ -52,7 +52,7 @@ def scale_for(depths: Array) -> Scale | None:
 def depth_view(depths: Array, frame: Frame, scale: Scale | None) -> NDArray[np.uint8]:
     """sRGB, shape (rows, columns, 3). `depths` is negative on land and NaN where there is no bed."""
     level = np.nan_to_num(depths)
-    colors = _HEIGHTS(-level / max(-level.min(), 3.0), bytes=True)[..., :3]
+    colors = HEIGHTS(-level / max(-level.min(), 3.0), bytes=True)[..., :3]
     if scale is not None:
         water = scale.colors.to_rgba(np.maximum(level, scale.colors.norm.vmin), bytes=True)[..., :3]
         colors = np.where((level > 0)[..., None], water, colors)

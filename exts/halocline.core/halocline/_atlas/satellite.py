@@ -11,18 +11,18 @@ from halocline._atlas.frame import Frame
 from halocline._atlas.overhead import Overhead
 from halocline._atlas.site import Site
 from halocline._ocean.optics import backscatter_of, coefficients, make_optics
-from halocline._ocean.sun import sky_of
+from halocline._ocean.sun import Sky, sky_of
 from halocline._sensors.render.develop import SRGB
 
 Image = NDArray[np.float32]
 _SAMPLES = ((-0.29, -0.17), (0.29, -0.17), (0.0, 0.33))
 """Where a pixel is sampled, from its middle."""
 _LOWEST_SUN = 45.0
-_SKY_GLINT = np.array([0.003, 0.010, 0.024], dtype=np.float32)
+SKY_GLINT = np.array([0.003, 0.010, 0.024], dtype=np.float32)
 """The sky, as the surface mirrors it. This and the next three are our own, chosen by eye."""
-_THROUGH_SURFACE = 0.8
-_EXPOSURE, _SHOULDER = 1.35, 0.5
-_DEEP_REFLECTANCE = 0.33
+THROUGH_SURFACE = 0.8
+EXPOSURE, SHOULDER = 1.35, 0.5
+DEEP_REFLECTANCE = 0.33
 """Of open water, as a share of its backscatter over its absorption."""
 
 
@@ -39,9 +39,14 @@ def satellite_view(site: Site, frame: Frame) -> NDArray[np.uint8]:
         light = sharp * light + (1.0 - sharp) * gaussian_filter(light, (blur, blur, 0))
     # Daylight fades on the way down and again on the way up, and open water's own colour takes its place.
     passed = np.exp(-2.0 * dimming.astype(np.float32) * way)
-    deep = (_DEEP_REFLECTANCE * backscatter_of(site.scenario.water)).astype(np.float32)
-    seen = _THROUGH_SURFACE * (light * passed + deep * (1.0 - passed)) + _SKY_GLINT
+    deep = (DEEP_REFLECTANCE * backscatter_of(site.scenario.water)).astype(np.float32)
+    seen = THROUGH_SURFACE * (light * passed + deep * (1.0 - passed)) + SKY_GLINT
     return _developed(wet * seen + (1.0 - wet) * light)
+
+
+def clear_day(site: Site) -> Sky:
+    sky = sky_of(site.scenario)
+    return replace(sky, elevation_deg=max(sky.elevation_deg, _LOWEST_SUN), cloud=0.1)
 
 
 def _lit_surfaces(site: Site, frame: Frame) -> tuple[Image, Image]:
@@ -49,9 +54,7 @@ def _lit_surfaces(site: Site, frame: Frame) -> tuple[Image, Image]:
     shape = (frame.rows, frame.columns)
     if not site.solids:
         return np.zeros((*shape, 3), np.float32), np.full(shape, np.nan, np.float32)
-    sky = sky_of(site.scenario)
-    sky = replace(sky, elevation_deg=max(sky.elevation_deg, _LOWEST_SUN), cloud=0.1)
-    overhead, optics = Overhead(site.solids), make_optics(site.scenario.water, sky)
+    overhead, optics = Overhead(site.solids), make_optics(site.scenario.water, clear_day(site))
     strips = []
     for points in frame.strips():
         sums = np.zeros((len(points), 8), np.float32)
@@ -94,7 +97,7 @@ def _openness(heights: Image, pixel: float) -> Image:
 
 def _developed(light: Image) -> NDArray[np.uint8]:
     """Linear up to a shoulder, which keeps detail in white sand."""
-    exposed = _EXPOSURE * np.maximum(light, 0.0)
-    over = np.maximum(exposed - _SHOULDER, 0.0) / (1.0 - _SHOULDER)
-    shown = np.minimum(exposed, _SHOULDER) + (1.0 - _SHOULDER) * np.tanh(over)
+    exposed = EXPOSURE * np.maximum(light, 0.0)
+    over = np.maximum(exposed - SHOULDER, 0.0) / (1.0 - SHOULDER)
+    shown = np.minimum(exposed, SHOULDER) + (1.0 - SHOULDER) * np.tanh(over)
     return SRGB[np.rint(np.sqrt(shown) * (len(SRGB) - 1)).astype(np.int16)]

@@ -15,6 +15,7 @@ import PIL.ImageOps
 from halocline import __version__
 from halocline._atlas.pins import BADGE
 from halocline._atlas.sheet import VIEWS, Sheet
+from halocline._atlas.site import Site
 from halocline._errors import InputError
 from halocline._sensors.render.images import read_image
 from halocline._spec.documents import FORMAT_VERSION
@@ -25,16 +26,22 @@ _LARGEST_PHOTO, _ALL_PHOTOS = 1200, 12_000
 """The side of one photo, and of the square that all of them would fill [px]."""
 
 
-def web_page(sheet: Sheet, first_view: str) -> bytes:
-    observed = sheet.site.observations()
+def illustrated(site: Site) -> tuple[dict[str, list[dict[str, Any]]], list[bytes]]:
+    """The observations, each with its pin's colour and the numbers of its photos; and those photos as JPEGs."""
+    observed = site.observations()
     things = [*observed["markers"], *observed["transects"]]
     paths = {path: number for number, path in enumerate(dict.fromkeys(p for each in things for p in each["photos"]))}
     side = int(min(_LARGEST_PHOTO, _ALL_PHOTOS / np.sqrt(len(paths) or 1)))
-    photos = [_address(_shrunk(path, side)) for path in paths]
-    pictures = {view: sheet.draw(view, ".jpg", listing=False) for view in VIEWS}
-    inches = pictures[first_view].width / sheet.dpi
     for each in things:
         each |= {"photos": [paths[path] for path in each["photos"]], "color": PIN_COLORS[each["rating"]]}
+    return observed, [_shrunk(path, side) for path in paths]
+
+
+def web_page(sheet: Sheet, first_view: str) -> bytes:
+    observed, jpegs = illustrated(sheet.site)
+    photos = [_address(each) for each in jpegs]
+    pictures = {view: sheet.draw(view, ".jpg", listing=False) for view in VIEWS}
+    inches = pictures[first_view].width / sheet.dpi
     for index in sheet.shown:
         places = [place for place in (sheet.spots[index], sheet.badges[index]) if np.isfinite(place).all()]
         observed["markers"][index]["targets"] = (100 * np.array(places) / inches).round(3).tolist()

@@ -11,6 +11,7 @@ from halocline._atlas.site import corners_of
 from halocline._console.scene.animals import pack_band, pose_bytes
 from halocline._console.scene.light import sky_row, water_row, wave_rows
 from halocline._console.scene.parts import by_texture, pack_parts, read_roles
+from halocline._console.scene.recording import record_life, visitor
 from halocline._console.scene.shapes import pack_mesh
 from halocline._console.scene.store import Store
 from halocline._console.scene.surfaces import Surfaces
@@ -49,6 +50,13 @@ def scene_files(sim: Simulation, twin: bool, title: str = "") -> dict[str, bytes
         "state": live_state(sim)[0],
     }
     photos: dict[str, bytes] = {}
+    if twin:
+        # Imported only now, since it brings in matplotlib.
+        from halocline._console.scene.site import pack_site
+
+        scene["twin"], photos = pack_site(store, sim, corners, title)
+        scene["twin"] |= record_life(store, sim)
+        scene["bands"].append(pack_band(store, visitor()))
     scene |= surfaces.packed(store)
     scene |= store.packed()
     return {"scene.js": f"window.{GLOBAL} = {json.dumps(scene, separators=(',', ':'))};\n".encode(), **photos}

@@ -20,7 +20,10 @@ const JUDGED = 1200;
 
 export function drawsInSoftware() {
   const gl = document.createElement("canvas").getContext("webgl2");
-  if (!gl) throw new Error("This browser cannot draw in 3D: it has no WebGL 2, or that is switched off.");
+  if (!gl)
+    throw new Error(
+      "This browser cannot draw in 3D: it has no WebGL 2, or that is switched off. Try a recent Chrome, Edge, Firefox or Safari.",
+    );
   const name = gl.getParameter(gl.getExtension("WEBGL_debug_renderer_info")?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
   gl.getExtension("WEBGL_lose_context")?.loseContext();
   return /swiftshader|llvmpipe|softpipe|software|basic render/i.test(name);

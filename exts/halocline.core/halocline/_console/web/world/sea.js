@@ -44,7 +44,9 @@ const SURFACE = {
       vec3 normal = normalize(vec3(-shape.xy, 1.0)) * (1.0 - 2.0 * wet);
       float incidence = max(-dot(direction, normal), 1e-3);
       vec3 mirrored = direction + 2.0 * incidence * normal;
-      mirrored.z = max(abs(mirrored.z), 1e-3) * (1.0 - 2.0 * wet);
+      // Of waves too small to see, those that face the eye show most.
+      mirrored.z = (abs(mirrored.z) + 1e-3 + roughness) * (1.0 - 2.0 * wet);
+      mirrored = normalize(mirrored);
       #ifdef BELOW
         float share = reflectance(incidence, INDEX);
         // A level bed stands for all that would be mirrored.
@@ -55,7 +57,7 @@ const SURFACE = {
         float cover = mix(1.0, share, roofed);
         gl_FragColor = vec4(developed(seen(own, vOffset)), 1.0) * cover;
       #else
-        float share = reflectance(min(incidence + 0.5 * roughness, 1.0), 1.0 / INDEX);
+        float share = reflectance(min(incidence + roughness * (1.0 - incidence), 1.0), 1.0 / INDEX);
         vec3 glint = mix(sky(mirrored, pixelAngle + 2.0 * roughness), vec3(0.12 * daylight), roofed) * share;
         // The canvas blends sRGB and not light. This is exact over open water, and close over the rest.
         vec3 deep = 0.2 * backscatter * surfaceLight.rgb;

@@ -101,6 +101,16 @@ class World {
     return castAmong(withCorals ? [...firm, ...grown] : firm, new THREE.Ray(origin, direction), limit);
   }
 
+  /** Whether a point is indoors. A prop overhead does not count. */
+  isRoofed(point) {
+    return this.cast(point, UP)?.part.placed === false;
+  }
+
+  /** From the three numbers of a position in the world's frame. */
+  fromWorld(position) {
+    return new THREE.Vector3(...position).sub(this.origin);
+  }
+
   /** Says whether it drew. It does not while earlier frames are unfinished. It sets the camera's aspect and range. */
   render() {
     const { camera, look, pacer, renderer } = this;
@@ -177,8 +187,7 @@ class World {
       PATCHES: fine,
       SOFT_SHADOWS: fine,
     });
-    const roofed = this.cast(camera.position, UP)?.part.placed === false;
-    this.materials.set({ bedDepth: Math.max(bedDepth, 0.3), roofed: Number(roofed) });
+    this.materials.set({ bedDepth: Math.max(bedDepth, 0.3), roofed: Number(this.isRoofed(camera.position)) });
     const ahead = camera.getWorldDirection(new THREE.Vector3());
     const rise = wet ? 0 : height;
     const focus = (near) => {
@@ -188,6 +197,7 @@ class World {
     if (caustics) {
       this.caustics.draw(renderer, camera, { place: focus(3), height: rise, depth: bedDepth, cells: grade.caustics });
     }
+    if (look.view === "depth") return;
     const reach = 16 * 2 ** Math.max(Math.ceil(Math.log2(rise / 9)), 0);
     const casting = { ...view, growth: view.growth && Boolean(grade.coralShadows) };
     this.shadows.draw(renderer, camera, light, { place: focus(5), reach, side: grade.shadows, view: casting });

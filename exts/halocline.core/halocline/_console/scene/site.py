@@ -1,0 +1,142 @@
+"""What the twin says of a world: its observations, its place on the Earth, its map colours, and how much is invented."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from halocline import __version__
+from halocline._atlas import satellite
+from halocline._atlas.frame import Frame
+from halocline._atlas.relief import HEIGHTS, scale_for
+from halocline._atlas.site import Site, corners_of
+from halocline._atlas.webpage import illustrated
+from halocline._console.scene.conditions import conditions_of
+from halocline._console.scene.light import sky_row
+from halocline._console.scene.store import Store
+from halocline._frames import Array
+from halocline._ocean.optics import coefficients, make_optics
+from halocline._sim.simulation import Simulation
+from halocline._spec.observations import PIN_COLORS
+
+_SOUNDINGS, _GAP_CELLS, _DEGREE_NODES = 200, 1400, 17
+"""Along the longer side of the world."""
+_DIVING_DEPTHS = (2.5, 15.0)
+
+
+def pack_site(store: Store, sim: Simulation, corners: Array, title: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The plain data, whose positions are in the world's frame, and the photos' files. `corners` bound the world."""
+    site = Site(replace(sim._prepared, scenario=sim._environment.settings))
+    observed, jpegs = illustrated(site)
+    photos = {f"photo-{number}.jpg": jpeg for number, jpeg in enumerate(jpegs, start=1)}
+    for each in (*observed["markers"], *observed["transects"]):
+        # A page would put headings that look like numbers first, if they were keys.
+        each["details"] = list(each["details"].items())
+    beds = corners_of(site.bed.solids)
+    ground = beds if len(beds) else corners
+    points = np.concatenate(list(_frame(ground, _SOUNDINGS).strips()))
+    depths = site.level - site.bed(points)
+    shallowest = np.nanquantile(depths, 0.25) if np.isfinite(depths).any() else 0.0
+    data = {
+        "title": title,
+        "description": site.scenario.description,
+        "release": __version__,
+        "meanLevel": site.level,
+        **observed,
+        "photos": list(photos),
+        "ratings": list(PIN_COLORS.items()),
+        "provenance": _provenance(site, bool(sim._life)),
+        "gaps": _gaps(store, site, ground),
+        "degrees": _degrees(site, np.concatenate([corners, *(marker.position[None] for marker in site.markers)])),
+        "depthScale": _depth_scale(depths),
+        "satellite": _satellite(site),
+        "conditions": conditions_of(site.scenario),
+        "start": _start(site, points, depths),
+        # Where the water hides the bed from above, only the colours of depth show it.
+        "hidden": bool(shallowest * coefficients(site.scenario.water)[2].min() > 1.5),
+    }
+    return data, photos
+
+
+def _frame(corners: Array, cells: int) -> Frame:
+    low, high = corners[:, :2].min(axis=0), corners[:, :2].max(axis=0)
+    pixel = max(float((high - low).max()), 1.0) / cells
+    columns, rows = np.maximum(np.ceil((high - low) / pixel - 1e-6), 1).astype(int).tolist()
+    return Frame(float(low[0]), float(high[1]), pixel, rows, columns)
+
+
+def _provenance(site: Site, animals: bool) -> dict[str, Any]:
+    if isinstance(site.scenario.world, str):
+        notes = [f"This world is invented, from seed {site.scenario.seed}; nothing in it was measured."]
+        kind = "invented"
+    elif site.is_survey:
+        kind, notes = "surveyed", ["The bed's shape was measured, but for any gaps in the survey, which are filled in."]
+        if not any(solid.mesh.skin for solid in site.bed.solids):
+            notes.append("The bed's colours are not from a photograph.")
+    else:
+        kind, notes = "own", ["This world is from a file that does not say what in it was measured."]
+    if kind != "invented":
+        notes += ["The corals and other life on the bed are invented, not surveyed."] * site.has_invented_life
+        notes.append(f"The water, the light{', the animals' * animals} and any vehicles or props are simulated.")
+    if site.markers or site.transects:
+        notes.append("The markers and the transects are from the scenario's files of observations.")
+    return {"kind": kind, "notes": notes}
+
+
+def _gaps(store: Store, site: Site, ground: Array) -> dict[str, Any] | None:
+    """Where a survey was filled in, in rows from north to south."""
+    if not site.is_survey:
+        return None
+    frame = _frame(ground, _GAP_CELLS)
+    filled = np.concatenate([~site.measured(points) for points in frame.strips()])
+    return {"area": frame.area, "columns": frame.columns, "cells": store.add(filled[:, None])} if filled.any() else None
+
+
+def _degrees(site: Site, corners: Array) -> dict[str, Any] | None:
+    """Latitudes and longitudes on a lattice, between whose nodes the page goes straight."""
+    if not site.georeference.is_known:
+        return None
+    low, high = corners[:, :2].min(axis=0) - 100.0, corners[:, :2].max(axis=0) + 100.0
+    nodes = np.stack(np.meshgrid(*np.linspace(low, high, _DEGREE_NODES).T), axis=-1)
+    latitudes, longitudes = site.georeference.to_degrees(nodes)
+    middle = site.georeference.origin.longitude_deg
+    longitudes = middle + (longitudes - middle + 180.0) % 360.0 - 180.0
+    return {"area": [*low, *high], "latitudes": latitudes.round(9).tolist(), "longitudes": longitudes.round(9).tolist()}
+
+
+def _depth_scale(depths: Array) -> dict[str, Any]:
+    scale = scale_for(depths) or scale_for(np.array([0.1, 1.0]))
+    assert scale is not None
+    norm = scale.colors.norm
+    return {
+        "low": float(norm.vmin),
+        "high": float(norm.vmax),
+        "gamma": float(norm.gamma),
+        "levels": scale.levels,
+        "colors": scale.colors.cmap(np.linspace(0.0, 1.0, 61), bytes=True).tolist(),
+        "land": HEIGHTS([0.0, 1.0])[:, :3].round(4).tolist(),
+        "hasLand": bool((depths < 0).any()),
+    }
+
+
+def _satellite(site: Site) -> dict[str, Any]:
+    return {
+        "sky": sky_row(make_optics(site.scenario.water, satellite.clear_day(site))),
+        "glint": satellite.SKY_GLINT.tolist(),
+        "numbers": [satellite.THROUGH_SURFACE, satellite.DEEP_REFLECTANCE, satellite.EXPOSURE, satellite.SHOULDER],
+    }
+
+
+def _start(site: Site, points: Array, depths: Array) -> dict[str, Any]:
+    """What the first dive goes to, and the bearing that it faces. Fish gather about vehicles and props."""
+    for each in (*site.scenario.vehicles, *site.scenario.props):
+        return {"position": list(each.position), "heading": 90.0 - each.rpy_deg[2]}
+    for marker in site.markers:
+        return {"position": marker.position.tolist(), "heading": 0.0}
+    middle = points.mean(axis=0)
+    if not np.isfinite(depths).any():
+        return {"position": [*middle, site.level - 3.0], "heading": 0.0}
+    least, most = _DIVING_DEPTHS
+    unfit = 1e3 * np.maximum(least - depths, 0.0) + np.maximum(depths - most, 0.0)
+    best = np.nanargmin(unfit + np.linalg.norm(points - middle, axis=1))
+    return {"position": [*points[best], site.level - depths[best]], "heading": 0.0}

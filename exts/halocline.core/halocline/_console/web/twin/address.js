@@ -1,0 +1,42 @@
+// The view as the end of the page's address, so that a link comes back to it. What is not understood is passed over.
+
+import * as THREE from "three";
+import { VIEWS } from "../world/world.js";
+import { QUALITIES } from "./conditions.js";
+
+export const MODES = ["overview", "dive", "follow"];
+const { clamp, degToRad, radToDeg } = THREE.MathUtils;
+
+export function readAddress(app) {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const numbers = (key, count) => {
+    const values = (given.get(key) ?? "").split(",").map(Number.parseFloat);
+    return values.length === count && values.every((each) => Math.abs(each) < 1e8) ? values : null;
+  };
+  if (Object.keys(QUALITIES).includes(given.get("quality"))) app.setQuality(given.get("quality"));
+  if (VIEWS.includes(given.get("view"))) app.setView(given.get("view"));
+  if (MODES.includes(given.get("mode"))) app.setMode(given.get("mode"));
+  const { rig, orbit, diver, world } = app;
+  const [at, heading, pitch, distance] = [
+    numbers("at", 3),
+    ...["heading", "pitch", "distance"].map((key) => numbers(key, 1)),
+  ];
+  if (heading) rig.heading = degToRad(heading[0]);
+  if (pitch) rig.pitch = degToRad(clamp(pitch[0], -90, rig === orbit ? -3 : 86));
+  if (distance && rig === orbit) orbit.zoom(distance[0] / orbit.distance);
+  if (at && rig === orbit) orbit.position.copy(world.fromWorld(at));
+  if (at && rig === diver) diver.put(world.fromWorld(at));
+  app.redraw();
+}
+
+export function writeAddress({ mode, quality, rig, orbit, world }) {
+  const short = (value) => Number(value.toFixed(2));
+  const keys = { mode, view: world.look.view, at: [...rig.position.clone().add(world.origin)].map(short) };
+  Object.assign(keys, { heading: short(radToDeg(rig.heading) % 360), pitch: short(radToDeg(rig.pitch)) });
+  if (rig === orbit) keys.distance = short(orbit.distance);
+  if (quality !== "auto") keys.quality = quality;
+  const hash = `#${Object.entries(keys)
+    .map((pair) => pair.join("="))
+    .join("&")}`;
+  if (hash !== location.hash) history.replaceState(null, "", hash);
+}

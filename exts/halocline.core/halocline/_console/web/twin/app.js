@@ -1,0 +1,179 @@
+// The twin's state, what can be done to it, and its frames.
+
+import * as THREE from "three";
+import { byId, setText } from "../shared/dom.js";
+import { writeAddress } from "./address.js";
+import { Card } from "./card.js";
+import { Chart } from "./chart.js";
+import { Conditions, QUALITIES } from "./conditions.js";
+import { Diver } from "./diver.js";
+import { showGauges, showLegend } from "./legend.js";
+import { Life } from "./life.js";
+import { Measure } from "./measure.js";
+import { showMarker, showPoint } from "./notes.js";
+import { facing, Orbit, STRAIGHT_DOWN } from "./orbit.js";
+import { Overlay } from "./overlay.js";
+
+const HINTS = {
+  overview: [
+    "Drag to turn, scroll to zoom, and click the bed for its depth.",
+    "Drag to turn, pinch to zoom, and tap the bed for its depth.",
+  ],
+  dive: [
+    "Drag to look round. Swim with W A S D, up with E and down with Q.",
+    "Drag to look round, and swim with the stick.",
+  ],
+};
+/** The longest step of the diver, and the longest pause that still counts as time [s]. */
+const [LONGEST_STEP, LONGEST_FRAME] = [0.1, 0.5];
+
+export class App {
+  constructor(world) {
+    const { twin } = world.data;
+    Object.assign(this, { world, twin, time: 0, quality: "auto", hinted: new Set() });
+    this.moving = !matchMedia("(prefers-reduced-motion: reduce)").matches;
+    world.look.balance = 1;
+    this.markers = twin.markers.map((each) => ({ ...each, point: world.fromWorld(each.position) }));
+    this.transects = twin.transects.map((each) => ({ ...each, points: each.corners.map((at) => world.fromWorld(at)) }));
+    this.card = new Card(() => this.redraw());
+    this.chart = new Chart(world);
+    this.life = new Life(world);
+    this.orbit = new Orbit(world);
+    this.diver = new Diver(world);
+    this.conditions = new Conditions(this);
+    this.measure = new Measure(this);
+    this.diver.approach(world.fromWorld(twin.start.position), THREE.MathUtils.degToRad(twin.start.heading));
+    this.chart.indoors = world.isRoofed(this.diver.position);
+    this.overlay = new Overlay(this);
+    const bare = !world.data.parts.length;
+    this.setMode(this.chart.indoors || bare ? "dive" : "overview");
+    this.setView(twin.hidden && this.mode === "overview" ? "depth" : "natural");
+  }
+
+  redraw() {
+    this.stale = true;
+  }
+
+  press(kind, chosen) {
+    for (const each of document.querySelectorAll(`[data-${kind}]`)) {
+      each.setAttribute("aria-pressed", each.dataset[kind] === chosen);
+    }
+  }
+
+  setMode(mode) {
+    const overview = mode === "overview";
+    // One who goes in from a satellite's view expects to be under water.
+    if (!overview && this.world.look.view === "satellite") this.setView("natural");
+    this.mode = mode;
+    this.rig = overview ? this.orbit : this.diver;
+    this.diver.followed = mode === "follow";
+    byId("twin").classList.toggle("overview", overview);
+    this.press("mode", mode);
+    this.hint(overview ? "overview" : "dive");
+    this.redraw();
+  }
+
+  setView(view) {
+    const was = this.world.look.view;
+    if (view === "satellite") {
+      this.setMode("overview");
+      Object.assign(this.orbit, { heading: 0, pitch: STRAIGHT_DOWN });
+    } else if (was === "satellite" && view === "natural") this.orbit.pitch = -0.85;
+    this.press("view", view);
+    this.look({ view });
+  }
+
+  look(changes) {
+    Object.assign(this.world.look, changes);
+    this.explained = null;
+    this.redraw();
+  }
+
+  setQuality(name) {
+    this.quality = name;
+    this.world.pacer.fixed = QUALITIES[name];
+    this.redraw();
+  }
+
+  /** Each is shown until something has been done in that camera. */
+  hint(name) {
+    this.hinting = name;
+    const touch = Number(byId("twin").classList.contains("touched"));
+    setText(byId("hint"), name && !this.hinted.has(name) ? HINTS[name][touch] : "");
+  }
+
+  acted() {
+    this.hinted.add(this.hinting);
+    this.hint(null);
+    this.redraw();
+  }
+
+  /** What is at a pixel of the page, as `World.cast` gives it. */
+  pick(x, y) {
+    const { camera, canvas, look } = this.world;
+    const caster = new THREE.Raycaster();
+    caster.setFromCamera(
+      new THREE.Vector2((2 * x) / canvas.clientWidth - 1, 1 - (2 * y) / canvas.clientHeight),
+      camera,
+    );
+    return this.world.cast(caster.ray.origin, caster.ray.direction, Infinity, look.view !== "depth");
+  }
+
+  tap(x, y) {
+    const hit = this.pick(x, y);
+    if (this.card.name === "measure") return hit && this.measure.add(hit.point);
+    return hit ? showPoint(this, hit) : this.card.close();
+  }
+
+  choose(marker) {
+    if (this.card.name === "measure") this.measure.add(marker.point);
+    else showMarker(this, marker);
+  }
+
+  /** Shows a marker's card, and brings the camera to it. */
+  visit(marker) {
+    showMarker(this, marker);
+    if (this.rig === this.diver) return this.diver.approach(marker.point, this.diver.heading);
+    this.orbit.position.copy(marker.point);
+    this.orbit.distance = Math.min(this.orbit.distance, 0.3 * this.orbit.span);
+  }
+
+  diveTo(point) {
+    this.diver.approach(point, this.rig.heading);
+    if (this.mode !== "overview") return this.redraw();
+    this.setView("natural");
+    this.setMode("dive");
+  }
+
+  /** Called as often as the screen is drawn. While nothing changes it draws nothing. */
+  frame(seconds, wish) {
+    const passed = Math.min(seconds, LONGEST_FRAME);
+    const steps = Math.ceil(passed / LONGEST_STEP);
+    for (let step = 0; step < steps; step++) if (this.rig.step(passed / steps, wish)) this.redraw();
+    if (wish.ahead || wish.right || wish.rise) this.acted();
+    const lively = this.moving && this.world.look.view !== "depth";
+    if (lively) this.time += passed;
+    if ((this.stale || lively) && !this.world.pacer.busy) this.draw();
+    const settled = !this.stale && !this.world.pacer.waiting;
+    if (byId("twin").getAttribute("aria-busy") !== String(!settled)) byId("twin").setAttribute("aria-busy", !settled);
+  }
+
+  draw() {
+    const { diver, world } = this;
+    this.conditions.show(this.time);
+    this.rig.place(world.camera);
+    const torch = { position: diver.position, axis: facing(diver.heading, diver.pitch), intensity: 9, sharpness: 7 };
+    world.beams = this.conditions.isDark && this.rig === diver ? [{ ...torch, metered: true }] : [];
+    this.life.show(this.time, diver.pose);
+    if (!world.render()) return;
+    this.overlay.show();
+    showGauges(this);
+    if (this.explained !== world.state.water) showLegend(this);
+    this.explained = world.state.water;
+    if (!this.stale) return;
+    this.stale = false;
+    // A browser allows only so many changes of address in a second.
+    clearTimeout(this.writing);
+    this.writing = setTimeout(() => writeAddress(this), 500);
+  }
+}

@@ -1,0 +1,108 @@
+// The sliders for the time of day, the tide, the turbidity and bleaching, and the light that they give.
+
+import { element } from "../shared/dom.js";
+import { actions, button, checkbox } from "./card.js";
+import { metres } from "./chart.js";
+
+/** The eye takes this for full daylight, and anything less is dimmer by a fifth power, down to a floor [lx]. */
+const [FULL_DAY, FULL_UNTIMED, DIMMEST] = [30000, 1000, 0.04];
+/** The share of the daylight on the surface under which the eye adapts no further, and the torch is lit. */
+const GLOOM = 3e-4;
+export const QUALITIES = { auto: null, low: 1, medium: 3, high: 5 };
+
+function slider(name, { min = 0, max, step = 1, value }, say, change, remark) {
+  const output = element("output", { class: "figure" }, say());
+  const input = element("input", { type: "range", min, max, step, value, "aria-label": name });
+  input.addEventListener("input", () => {
+    change(input.valueAsNumber);
+    output.textContent = say();
+    input.setAttribute("aria-valuetext", say());
+  });
+  return element("div", { class: "slider" }, name, output, input, element("small", {}, remark));
+}
+
+export class Conditions {
+  constructor(app) {
+    Object.assign(this, { app, tables: app.twin.conditions });
+    this.reset();
+  }
+
+  /** The hour is null while the light is the scenario's own. */
+  reset() {
+    const tide = this.app.world.data.state.level - this.app.twin.meanLevel;
+    Object.assign(this, { hour: null, tide, turbidity: this.tables.turbidity, bleaching: 0 });
+  }
+
+  /** Gives the world its state at a moment. */
+  show(time) {
+    const { world, twin } = this.app;
+    const own = this.hour === null ? this.tables.ownSky : this.tables.skies[this.hour];
+    const natural = world.look.view === "natural";
+    const [sky, water] = [natural ? own : twin.satellite.sky, this.tables.waters[this.turbidity]];
+    const level = twin.meanLevel + this.tide;
+    const full = this.hour === null && !this.tables.clock ? FULL_UNTIMED : FULL_DAY;
+    const brightness = Math.min(Math.max((sky.daylight / full) ** 0.2, DIMMEST), 1);
+    Object.assign(world.look, { brightness, darkest: GLOOM * sky.daylight + 1e-12, bleaching: this.bleaching });
+    world.show({ ...world.data.state, time, level, sky, water });
+  }
+
+  get isDark() {
+    const { camera, look, state } = this.app.world;
+    return look.brightness < 0.2 || Math.exp(-state.water.dimming[1] * (state.level - camera.position.z)) < 3 * GLOOM;
+  }
+
+  get clock() {
+    if (this.hour === null) return this.tables.clock ?? "the scenario's own light";
+    const minutes = this.hour * this.tables.minutes;
+    return [Math.floor(minutes / 60), minutes % 60].map((each) => String(each).padStart(2, "0")).join(":");
+  }
+
+  open() {
+    const { app, tables } = this;
+    const set = (name) => (value) => {
+      this[name] = value;
+      app.redraw();
+    };
+    const quality = element("select", { change: () => app.setQuality(quality.value) });
+    for (const name of Object.keys(QUALITIES)) quality.append(element("option", {}, name));
+    quality.value = app.quality;
+    const reset = () => {
+      this.reset();
+      this.open();
+    };
+    app.card.open("conditions", "Conditions", [
+      slider(
+        "Time of day",
+        { max: tables.skies.length - 1, value: this.hour ?? tables.hour },
+        () => this.clock,
+        set("hour"),
+        `The sun of ${tables.date ?? "an equinox"}, in the natural view`,
+      ),
+      slider(
+        "Tide",
+        { min: -tables.tide, max: tables.tide, step: 0.05, value: this.tide },
+        () => (this.tide > 0 ? "+" : "") + metres(this.tide),
+        set("tide"),
+        "From the mean level. Depths follow it",
+      ),
+      slider(
+        "Turbidity",
+        { max: tables.waters.length - 1, value: this.turbidity },
+        () => `${tables.waters[this.turbidity].turbidity} NTU`,
+        set("turbidity"),
+        `Sediment in water of Jerlov type ${tables.waterType}`,
+      ),
+      app.world.data.parts.some((part) => part.bleaches) &&
+        slider(
+          "Bleaching",
+          { max: 1, step: 0.05, value: this.bleaching },
+          () => `${Math.round(100 * this.bleaching)} %`,
+          set("bleaching"),
+          "Of the healthy corals. A what-if, not a forecast",
+        ),
+      checkbox("Waves and animals move", app.moving, (on) => Object.assign(app, { moving: on })),
+      element("label", { class: "choice" }, "Picture quality", quality),
+      actions(button("Back to the scenario's own", reset)),
+    ]);
+  }
+}

@@ -1,0 +1,133 @@
+// The diver, who stays between the bed and the surface. Where there is no water, it is a camera that floats in the air.
+
+import * as THREE from "three";
+import { aim, facing } from "./orbit.js";
+
+const { clamp } = THREE.MathUtils;
+const [UP, DOWN] = [new THREE.Vector3(0, 0, 1), new THREE.Vector3(0, 0, -1)];
+const AXES = ["x", "y", "z"];
+/** [m/s] */
+const [CRUISE, HURRY] = [1.5, 6];
+/** From the eyes to anything solid, and from the waves to the eyes of one who has surfaced [m]. */
+const [ROOM, FREEBOARD] = [0.5, 0.35];
+/** From the eyes back to the figure's origin [m]. */
+const TRUNK = 1.05;
+
+export class Diver {
+  constructor(world) {
+    Object.assign(this, { world, heading: 0, pitch: -0.25, distance: 4, phase: 0, followed: false });
+    this.position = new THREE.Vector3();
+    this.velocity = new THREE.Vector3();
+    this.body = new THREE.Quaternion();
+  }
+
+  /** The bed beneath a point; or over it, if that is the only one. */
+  bedAt({ x, y, z }) {
+    const under = this.world.groundHeight(x, y, z + ROOM);
+    return under > -Infinity ? under : this.world.groundHeight(x, y);
+  }
+
+  get ceiling() {
+    return this.dry ? Infinity : this.world.waterHeight(this.position.x, this.position.y) + FREEBOARD;
+  }
+
+  put(position) {
+    const { level } = this.world.state;
+    this.position.copy(position);
+    this.velocity.set(0, 0, 0);
+    this.dry = this.bedAt(position) > level - ROOM || position.z > level + 2;
+    this.settle();
+    this.turnBody(1);
+  }
+
+  /** A little way back from a point, and looking at it. It tries other sides until one has open water. */
+  approach(point, heading, gap = 3.5) {
+    const { level } = this.world.state;
+    const seen = point.clone().setZ(Math.max(point.z, this.bedAt(point)) + 0.3);
+    const top = seen.z < level ? level - 0.6 : Infinity;
+    const tries = [0, 1, -1, 2, -2, 3, -3, 4].map((eighths) => {
+      const turned = heading + (eighths * Math.PI) / 4;
+      const eye = seen.clone().addScaledVector(facing(turned, -0.3), -gap);
+      eye.z = Math.min(eye.z, top);
+      const way = eye.sub(seen);
+      const room = this.world.cast(seen, way.clone().normalize(), gap + 1)?.distance ?? gap + 1;
+      return { turned, room, eye: way.setLength(clamp(room - 1, 0.01, gap)).add(seen) };
+    });
+    const { turned, eye } = tries.reduce((best, each) => (each.room > best.room + 0.01 ? each : best));
+    this.heading = turned;
+    this.put(eye);
+    this.pitch = clamp(Math.atan2(point.z - this.position.z, gap), -0.6, -0.2);
+  }
+
+  drag(right, down) {
+    this.heading += 0.004 * right;
+    this.pitch = clamp(this.pitch - 0.004 * down, -1.5, 1.5);
+  }
+
+  pan() {}
+
+  /** It brings the following camera closer, or else swims on. */
+  zoom(factor) {
+    if (this.followed) this.distance = clamp(this.distance * factor, 2.5, 12);
+    else this.velocity.addScaledVector(facing(this.heading, this.pitch), -12 * Math.log(factor)).clampLength(0, HURRY);
+  }
+
+  /** Says whether it moved. */
+  step(seconds, { ahead, right, rise, turn, hurry }) {
+    const before = this.position.clone();
+    this.heading += 1.5 * turn * seconds;
+    const wish = facing(this.heading, this.pitch).multiplyScalar(ahead);
+    wish.addScaledVector(facing(this.heading + Math.PI / 2, 0), right).addScaledVector(UP, rise);
+    this.velocity.lerp(wish.clampLength(0, 1).multiplyScalar(hurry ? HURRY : CRUISE), 1 - Math.exp(-3.5 * seconds));
+    if (this.velocity.length() > 0.02) this.swim(seconds);
+    this.settle();
+    this.phase += seconds * (0.15 + 0.45 * Math.sqrt(this.velocity.length()));
+    const turning = this.turnBody(1 - Math.exp(-4 * seconds));
+    return Boolean(turn) || (turning && this.followed) || before.distanceTo(this.position) > 1e-5;
+  }
+
+  /** An axis at a time, so that it slides along whatever it meets. */
+  swim(seconds) {
+    const { position, world } = this;
+    for (const axis of AXES) {
+      const move = this.velocity[axis] * seconds;
+      const way = new THREE.Vector3();
+      way[axis] = Math.sign(move) || 1;
+      const room = world.cast(position, way, Math.abs(move) + ROOM)?.distance ?? Infinity;
+      const next = position.clone().addScaledVector(way, clamp(room - ROOM, 0, Math.abs(move)));
+      if (this.bedAt(next) <= Math.max(this.ceiling - ROOM, this.bedAt(position))) position.copy(next);
+    }
+    // It drifts up over corals, which it would otherwise be looking at from inside.
+    const coral = world.cast(position.clone().addScaledVector(UP, 0.8), DOWN, 0.8 + ROOM, true);
+    if (coral?.part.grown) position.z += Math.min(1.2 * seconds, 0.8 + ROOM - coral.distance);
+  }
+
+  settle() {
+    this.position.z = Math.max(Math.min(this.position.z, this.ceiling), this.bedAt(this.position) + ROOM);
+  }
+
+  turnBody(share) {
+    const lean = clamp(0.3 * this.velocity.z, -0.7, 0.7) + 0.1;
+    const wanted = new THREE.Quaternion().setFromEuler(new THREE.Euler(0, -lean, Math.PI / 2 - this.heading, "ZYX"));
+    return this.body.slerp(wanted, share).angleTo(wanted) > 0.01;
+  }
+
+  /** As `Animals.poses` has it. The figure is nowhere while it is looked out of. */
+  get pose() {
+    const origin = new THREE.Vector3(-TRUNK, 0, -0.08).applyQuaternion(this.body).add(this.position);
+    return [this.followed && !this.dry ? origin.x : Number.NaN, origin.y, origin.z, ...this.body, this.phase % 1];
+  }
+
+  place(camera) {
+    const { position, world } = this;
+    camera.fov = 62;
+    camera.position.copy(position);
+    aim(camera, this.heading, this.pitch);
+    if (!this.followed || this.dry) return;
+    const back = facing(this.heading - 0.22, Math.max(this.pitch - 0.22, -1.55)).negate();
+    const room = world.cast(position, back, this.distance + 0.3)?.distance ?? Infinity;
+    const eye = camera.position.addScaledVector(back, clamp(room - 0.3, 0, this.distance));
+    const surface = world.waterHeight(eye.x, eye.y);
+    if (position.z < world.state.level - 0.4) eye.z = Math.max(Math.min(eye.z, surface - 0.25), this.bedAt(eye) + 0.2);
+  }
+}

@@ -1,0 +1,27 @@
+// The measuring tool. While its card is open, a click adds a point to the way.
+
+import { actions, button, facts, note } from "./card.js";
+import { profileOf } from "./profile.js";
+
+const MOST_POINTS = 100;
+
+export class Measure {
+  constructor(app) {
+    this.app = app;
+    this.points = [];
+  }
+
+  add(point) {
+    this.open([...this.points, point].slice(0, MOST_POINTS));
+  }
+
+  open(points = this.points) {
+    this.points = points;
+    const { chart, rows } = points.length > 1 ? profileOf(this.app.chart, points) : {};
+    const undo = button("Undo", () => this.open(points.slice(0, -1)));
+    const clear = button("Clear", () => this.open([]));
+    undo.disabled = clear.disabled = !points.length;
+    const prompt = points.length ? "Now choose where to measure to." : "Choose a point on the bed, or a marker.";
+    this.app.card.open("measure", "Measure", [rows ? facts(rows) : note(prompt), chart, actions(undo, clear)]);
+  }
+}

@@ -1,0 +1,74 @@
+// The overview's camera, which circles a point. Angles are in radians: the heading clockwise from north, the pitch up.
+
+import * as THREE from "three";
+
+const { clamp } = THREE.MathUtils;
+export const STRAIGHT_DOWN = -Math.PI / 2;
+
+export const facing = (heading, pitch) =>
+  new THREE.Vector3(Math.sin(heading) * Math.cos(pitch), Math.cos(heading) * Math.cos(pitch), Math.sin(pitch));
+
+export function aim(camera, heading, pitch) {
+  camera.quaternion.setFromEuler(new THREE.Euler(Math.PI / 2 + pitch, 0, -heading, "ZXY"));
+}
+
+export class Orbit {
+  constructor(world) {
+    this.world = world;
+    this.box = new THREE.Box3(...world.data.bounds.map((corner) => new THREE.Vector3(...corner)));
+    for (const { position } of world.data.twin.markers) this.box.expandByPoint(world.fromWorld(position));
+    const size = this.box.getSize(new THREE.Vector3());
+    const aspect = world.canvas.clientWidth / world.canvas.clientHeight;
+    this.span = Math.max(size.x, size.y, 12);
+    this.position = this.box.getCenter(new THREE.Vector3());
+    this.position.z = clamp(world.state.level, this.box.min.z, this.box.max.z);
+    this.distance = (this.span * 1.3) / Math.min(aspect, 1.3);
+    this.heading = 0;
+    this.pitch = -0.85;
+  }
+
+  /** For a pixel at the point that it circles. */
+  get metres() {
+    return (2 * this.distance) / (this.world.camera.projectionMatrix.elements[5] * this.world.canvas.clientHeight);
+  }
+
+  /** A satellite's view is a map, so there a drag moves it. */
+  drag(right, down) {
+    if (this.world.look.view === "satellite") return this.pan(right, down);
+    this.heading += 0.005 * right;
+    this.pitch = clamp(this.pitch - 0.005 * down, STRAIGHT_DOWN, -0.06);
+  }
+
+  pan(right, down) {
+    const ahead = down / Math.max(Math.sin(-this.pitch), 0.3);
+    this.position.addScaledVector(facing(this.heading, 0), ahead * this.metres);
+    this.position.addScaledVector(facing(this.heading + Math.PI / 2, 0), -right * this.metres);
+    this.position.clamp(this.box.min.clone().subScalar(this.span / 4), this.box.max.clone().addScalar(this.span / 4));
+  }
+
+  /** What is at `anchor` stays where it is on the screen. */
+  zoom(factor, anchor = this.position.clone()) {
+    const kept = clamp(this.distance * factor, 3, 5 * this.span) / this.distance;
+    this.position.lerp(anchor, 1 - kept);
+    this.distance *= kept;
+    this.pan(0, 0);
+  }
+
+  /** Says whether it moved. */
+  step(seconds, { ahead, right, rise, turn, hurry }) {
+    const pixels = seconds * (hurry ? 1400 : 500);
+    if (ahead || right) this.pan(-right * pixels, ahead * pixels);
+    if (rise) this.zoom(Math.exp(1.2 * rise * seconds));
+    this.heading += 1.2 * turn * seconds;
+    return Boolean(ahead || right || rise || turn);
+  }
+
+  place(camera) {
+    const { world } = this;
+    const eye = camera.position.copy(this.position).addScaledVector(facing(this.heading, this.pitch), -this.distance);
+    const surface = world.look.view === "natural" ? world.waterHeight(eye.x, eye.y) : -Infinity;
+    eye.z = Math.max(eye.z, surface + 1, world.groundHeight(eye.x, eye.y) + 1.5);
+    camera.fov = 40;
+    aim(camera, this.heading, this.pitch);
+  }
+}

@@ -1,0 +1,89 @@
+// The figures of a way through some points, and a chart of the bed along it.
+
+import { element } from "../shared/dom.js";
+import { drawn } from "./card.js";
+import { metres, roundDown } from "./chart.js";
+import { entry } from "./legend.js";
+
+const SAMPLES = 400;
+const [WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM] = [308, 168, 36, 20, 300, 134];
+
+function ticksOf(low, high) {
+  const step = roundDown((high - low) / 2.5);
+  const first = Math.ceil(low / step - 1e-9);
+  return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, i) => (first + i) * step);
+}
+
+const label = (value) => String(Number(value.toPrecision(6)));
+const sumOver = (points, measure) => points.slice(1).reduce((sum, end, i) => sum + measure(points[i], end), 0);
+
+/** Each unbroken run of the points that pass a test. */
+function runsOf(points, passes) {
+  const runs = [[]];
+  for (const point of points) {
+    if (passes(point)) runs.at(-1).push(point);
+    else runs.push([]);
+  }
+  return runs.filter((run) => run.length > 1);
+}
+
+function draw(chart, bed, shallowest, deepest) {
+  const { level } = chart.world.state;
+  const margin = Math.max(0.15 * (deepest - shallowest), 0.2);
+  const top = shallowest < 0 || shallowest > 0.5 * deepest ? shallowest - margin : 0;
+  const [bottom, length] = [deepest + margin, bed.at(-1).along];
+  const x = (along) => (LEFT + ((RIGHT - LEFT) * along) / length).toFixed(1);
+  const y = (depth) => (TOP + ((BOTTOM - TOP) * (Math.max(depth, top) - top)) / (bottom - top)).toFixed(1);
+  const line = (run) => `M${run.map((point) => `${x(point.along)} ${y(level - point.z)}`).join("L")}`;
+  const text = (words, at, anchor) => drawn("text", { x: at[0], y: at[1], "text-anchor": anchor }, words);
+  const runs = runsOf(bed, (point) => point.z > -Infinity);
+  const filled = runsOf(bed, (point) => point.z > -Infinity && chart.isFilled(point));
+  const under = (run) => `${line(run)}L${x(run.at(-1).along)} ${BOTTOM}H${x(run[0].along)}Z`;
+  const picture = drawn(
+    "svg",
+    {
+      class: "profile",
+      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+      role: "img",
+      "aria-label": "The depth of the bed along the way",
+    },
+    drawn("path", { class: "water", d: `M${LEFT} ${Math.min(y(0), BOTTOM)}H${RIGHT}V${BOTTOM}H${LEFT}Z` }),
+    drawn("path", { class: "ground", d: runs.map(under).join("") }),
+    ...ticksOf(top, bottom).flatMap((depth) => [
+      drawn("path", { class: "rule", d: `M${LEFT} ${y(depth)}H${RIGHT}` }),
+      text(label(depth), [LEFT - 5, Number(y(depth)) + 4], "end"),
+    ]),
+    ...ticksOf(0, length).map((along) => text(label(along), [x(along), BOTTOM + 14], "middle")),
+    drawn("path", { class: "bed", d: runs.map(line).join("") }),
+    drawn("path", { class: "filled", d: filled.map(line).join("") }),
+    text("Depth of the bed (m)", [LEFT, 11], "start"),
+    text("Level distance (m)", [(LEFT + RIGHT) / 2, HEIGHT - 4], "middle"),
+  );
+  return element("div", {}, picture, ...(filled.length ? [entry("Not measured: a filled gap", "#ff40bf")] : []));
+}
+
+/** The figures are those of `halocline measure`. There is no chart where the way has no bed, or no length. */
+export function profileOf(chart, points) {
+  const bed = chart.draped(points, SAMPLES);
+  const [length, { level }] = [bed.at(-1).along, chart.world.state];
+  const straight = sumOver(points, (start, end) => start.distanceTo(end));
+  const rows = [
+    ["Level distance", metres(length)],
+    ["Straight distance", metres(straight)],
+  ];
+  const depths = bed.map((point) => level - point.z).filter(Number.isFinite);
+  if (depths.length === bed.length) rows.push(["Along the bed", metres(sumOver(bed, (a, b) => a.distanceTo(b)))]);
+  if (length < 0.01) return { rows };
+  if (points.length === 2) {
+    const bearing = (Math.atan2(points[1].x - points[0].x, points[1].y - points[0].y) * 180) / Math.PI;
+    rows.push(["Bearing", `${Math.round(bearing + 360) % 360}°`]);
+  }
+  if (depths.length < 2) return { rows };
+  const [shallowest, deepest] = [Math.min(...depths), Math.max(...depths)];
+  rows.push(["Shallowest", metres(shallowest)], ["Deepest", metres(deepest)]);
+  if (chart.twin.provenance.kind === "surveyed") {
+    const measured = bed.filter((point) => point.z > -Infinity && !chart.isFilled(point));
+    rows.push(["Measured", `${Math.round((100 * measured.length) / bed.length)} %`]);
+  }
+  return { rows, chart: draw(chart, bed, shallowest, deepest) };
+}
