@@ -1,16 +1,23 @@
 """halocline view, and halocline export"""
 
 import signal
-import threading
 import time
-import webbrowser
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, ScenarioArgument, SeedOption, SetOption, print_json, tell
+from halocline._cli.common import (
+    ForceOption,
+    JsonOption,
+    ScenarioArgument,
+    SeedOption,
+    SetOption,
+    open_in_browser,
+    print_json,
+    tell,
+)
 
 
 def view(
@@ -32,8 +39,7 @@ def view(
         with suppress(KeyboardInterrupt):
             print(f"The twin is at {server.url} until you press Ctrl-C.", flush=True)
             if not no_browser:
-                # Opening some browsers does not return until they are closed.
-                threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+                open_in_browser(server.url)
             while True:
                 time.sleep(3600)
 

@@ -9,7 +9,7 @@ import zlib
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 
 class Store:
@@ -21,7 +21,7 @@ class Store:
 
         Equal arrays share a number. The step grows where 30 bits would not span the values.
         """
-        table = np.asarray(values)
+        table: NDArray[Any] = np.asarray(values)
         if step is not None:
             step = max(step, float(np.abs(table).max(initial=0.0)) / 2**29)
             table = np.rint(table / step)
