@@ -1,0 +1,57 @@
+// Keys, the mouse and fingers, turned into a wish to move and a few gestures.
+
+import { byId } from "../shared/dom.js";
+import { watchPointers, watchWheel, whileHeld } from "../shared/pointers.js";
+import { TouchStick } from "../shared/stick.js";
+
+const MOVES = {
+  KeyW: ["ahead", 1],
+  KeyS: ["ahead", -1],
+  ArrowUp: ["ahead", 1],
+  ArrowDown: ["ahead", -1],
+  KeyD: ["right", 1],
+  KeyA: ["right", -1],
+  KeyE: ["rise", 1],
+  KeyQ: ["rise", -1],
+  ArrowRight: ["turn", 1],
+  ArrowLeft: ["turn", -1],
+};
+
+export class Input {
+  /** `on` has `drag`, `pan`, `zoom`, `tap` and `key`. */
+  constructor(canvas, on) {
+    this.keys = new Set();
+    this.stick = new TouchStick(byId("stick"));
+    this.rise = 0;
+    this.watchKeys(on);
+    watchPointers(canvas, on);
+    watchWheel(byId("pins"), on);
+    for (const button of byId("lift").children) {
+      whileHeld(button, (event) => Object.assign(this, { rise: event ? Number(button.dataset.rise) : 0 }));
+    }
+  }
+
+  get wish() {
+    const wish = { ahead: -this.stick.y, right: this.stick.x, rise: this.rise, turn: 0 };
+    wish.hurry = this.shift || Math.hypot(wish.ahead, wish.right) > 0.99;
+    for (const code of this.keys) wish[MOVES[code][0]] += MOVES[code][1];
+    return wish;
+  }
+
+  watchKeys(on) {
+    addEventListener("keydown", (event) => {
+      this.shift = event.shiftKey;
+      if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+      const { tagName } = event.target;
+      const taken = tagName === "SELECT" || (tagName === "INPUT" && event.code.startsWith("Arrow"));
+      if (taken || (event.key === "Enter" && tagName === "BUTTON")) return;
+      if (event.code in MOVES) this.keys.add(event.code);
+      else on.key(event.key.toLowerCase());
+    });
+    addEventListener("keyup", (event) => {
+      this.shift = event.shiftKey;
+      this.keys.delete(event.code);
+    });
+    addEventListener("blur", () => this.keys.clear());
+  }
+}
