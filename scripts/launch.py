@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = Path(os.environ.get("HALOCLINE_VENV") or ROOT / ".venv").resolve()
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 EXTRAS = {"ardupilot": "[ardupilot]", "test": "[dev]", "bench": "[bench]", "zed": "[stereo]", "render": "[video]"}
-EXTRAS |= dict.fromkeys(("import", "map", "measure"), "[survey]")
+EXTRAS |= dict.fromkeys(("import survey", "map", "measure", "view", "export"), "[survey]")
 SIDE_BY_SIDE = ["--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder"]
 
 
@@ -50,7 +50,8 @@ def main(arguments: list) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"Halocline needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     first = arguments[0] if arguments else ""
-    ensure_installed(EXTRAS.get(first, ""))
+    on_cluster = any(each.partition("=")[0] == "--ray" for each in arguments)
+    ensure_installed("[ray]" if on_cluster else EXTRAS.get(first) or EXTRAS.get(" ".join(arguments[:2]), ""))
     module = ["pytest", *(arguments[1:] or SIDE_BY_SIDE)] if first == "test" else ["halocline", *arguments]
     command = [str(PYTHON), "-m", *module]
     if first == "test":

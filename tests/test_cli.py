@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -169,9 +170,19 @@ def test_stage_never_replaces_its_own_world(tmp_path):
     assert result.returncode == 2 and site.read_text() == "#usda 1.0\n"
 
 
-def test_list_and_doctor_print_json():
+def test_list_prints_json():
     assert {"lake-pipeline", "pool", "open-water"} <= set(json.loads(cli("list", "--json").stdout)["scenarios"])
-    assert json.loads(cli("doctor", "--json").stdout)["devices"][0].startswith("cpu")
+
+
+def test_doctor_finds_what_is_there_and_has_a_cure_for_what_is_not(tmp_path):
+    (tmp_path / "VERSION").write_text("6.0.1-rc.2+release")
+    done = cli("doctor", "--json", env=os.environ | {"ISAAC_SIM_PATH": str(tmp_path), "HALOCLINE_ZED_LIBRARY": "none"})
+    findings = {each["name"]: each for each in json.loads(done.stdout)["findings"]}
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"].keys()
+    assert {"CPU", "GPU", "ROS 2", "three.js", *(f"Extra: {each}" for each in extras - {"all", "dev"})} <= set(findings)
+    assert all(bool(each["found"]) != bool(each["cure"]) for each in findings.values())
+    assert (done.returncode, findings["Isaac Sim"]["found"]) == (0, "6.0.1")
+    assert "HALOCLINE_ZED_LIBRARY" in findings["ZED library"]["cure"]
 
 
 def test_a_benchmark_fails_on_the_wrong_side_of_its_target_or_with_other_hits():
@@ -202,6 +213,8 @@ def test_bench_times_every_case_beside_its_peer():
         "fish-scaling",
         "survey-import",
         "gym-step",
+        "console-pace",
+        "console-key",
     ]
     assert results[2]["description"].startswith("1,000-triangle") and results[3]["same_hits"] > 0.9999
 

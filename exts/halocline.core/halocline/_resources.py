@@ -18,10 +18,28 @@ def built_in(kind: str) -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in resource("config", kind).glob("*.yaml")))
 
 
+def how_to_install(extra: str) -> str:
+    """From wherever this copy came, since another project may have its name on an index."""
+    import importlib.metadata
+    import json
+
+    named = f"halocline[{extra}]" if extra else "halocline"
+    try:
+        origin = json.loads(importlib.metadata.distribution("halocline").read_text("direct_url.json") or "{}")
+    except importlib.metadata.PackageNotFoundError:
+        origin = {"dir_info": {"editable": True}}
+    if origin.get("dir_info", {}).get("editable"):
+        return f'In the checkout, run: pip install "{named.replace("halocline", ".")}"'
+    if vcs := origin.get("vcs_info"):
+        named += f" @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    elif origin:
+        named += f" @ {origin['url']}"
+    return f'Run: pip install "{named}"'
+
+
 def optional(module: str, extra: str) -> Any:
     """Import a module that one of the extras installs."""
     try:
         return importlib.import_module(module)
     except ImportError:
-        cure = f'Install it from the checkout with: pip install ".[{extra}]"'
-        raise InputError(f"halocline: this needs {module.partition('.')[0]}. {cure}") from None
+        raise InputError(f"halocline: this needs {module.partition('.')[0]}. {how_to_install(extra)}") from None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from halocline._bench.console import console_key, console_pace
 from halocline._bench.learning import ENVS, station_keeping
 from halocline._bench.life import fish_in_real_time, ten_times_the_fish
 from halocline._bench.lockstep import ardupilot_frame
@@ -137,4 +138,6 @@ CASES: tuple[Callable[[str], Result], ...] = (
     ten_times_the_fish,
     survey_import,
     environments_in_bulk,
+    console_pace,
+    console_key,
 )

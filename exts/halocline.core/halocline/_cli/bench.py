@@ -14,7 +14,7 @@ def _duration(seconds: float) -> str:
 
 
 def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
-    """Time the step, rays, sensors, ArduPilot's link, fish, surveys and Gymnasium. Fails if one misses its target."""
+    """Time the step, the sensors, the links and the rest, each beside a peer. Fails if one misses its target."""
     from halocline._bench.cases import CASES
     from halocline._bench.result import peer
     from halocline._device import CORES, get_device

@@ -1,16 +1,7 @@
-"""halocline list and halocline doctor"""
+"""halocline list"""
 
-import importlib.metadata
-import platform
-
-import typer
-
-from halocline import __version__
 from halocline._cli.common import JsonOption, print_json, print_table
 from halocline._resources import built_in
-
-_NEEDED = ("warp-lang", "usd-core", "numpy", "scipy", "trimesh", "pycollada", "rosbags", "octomap-python", "matplotlib")
-_EXTRAS = {"mujoco": "bench", "embreex": "bench", "opencv-python-headless": "stereo", "av": "video"}
 
 
 def list_built_ins(as_json: JsonOption = False) -> None:
@@ -32,38 +23,3 @@ def list_built_ins(as_json: JsonOption = False) -> None:
         print_table([(f"  {name}", description) for name, description in entries.items()])
     for kind, names in named.items():
         print(f"{kind.capitalize()}: {', '.join(names)}")
-
-
-def _version(package: str) -> str | None:
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        return None
-
-
-def doctor(as_json: JsonOption = False) -> None:
-    """Show the devices and packages that Halocline finds, and how to get what is missing."""
-    versions = {package: _version(package) for package in (*_NEEDED, *_EXTRAS)}
-    devices = []
-    if versions["warp-lang"]:
-        import warp as wp
-
-        from halocline._device import CORES, start_warp
-
-        start_warp()
-        devices = [f"{each} ({f'{CORES} cores' if each.is_cpu else each.name})" for each in wp.get_devices()]
-    if as_json:
-        print_json(
-            {"halocline": __version__, "python": platform.python_version(), "devices": devices, "packages": versions}
-        )
-    else:
-        cures = {name: f'".[{_EXTRAS[name]}]"' if name in _EXTRAS else "." for name in versions}
-        rows = [
-            (name, found or f"missing; in the checkout, run: pip install {cures[name]}")
-            for name, found in versions.items()
-        ]
-        print_table(
-            [("halocline", __version__), ("Python", platform.python_version()), ("Devices", ", ".join(devices)), *rows]
-        )
-    if not all(versions[name] for name in _NEEDED):
-        raise typer.Exit(1)

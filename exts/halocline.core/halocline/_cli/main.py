@@ -14,6 +14,7 @@ from halocline._cli import (
     bench,
     compare,
     dataset,
+    doctor,
     hydrostatics,
     importing,
     info,
@@ -46,7 +47,7 @@ app.command("trim")(importing.trim)
 app.add_typer(zed.app, name="zed")
 app.add_typer(ardupilot.app, name="ardupilot")
 app.command("list")(info.list_built_ins)
-app.command("doctor")(info.doctor)
+app.command("doctor")(doctor.doctor)
 app.command("bench")(bench.bench)
 
 

@@ -184,6 +184,7 @@ def _describe_vehicle(name: str, entry: dict[str, Any]) -> str:
 
 def _describe(summary: dict[str, Any], out: Path) -> list[str]:
     verdict = ("Success" if summary["tasks"] else "Finished") if summary["success"] else "Failed"
+    verdict = "Stopped" if summary["stopped_by"] in ("interrupt", "operator") and not summary["success"] else verdict
     pace = summary["sim_time"] / max(summary["wall_time"], 1e-3)
     speed = f"{pace:.{1 if pace >= 1 else 2}f}x real time"
     lines = [f"{verdict} after {summary['sim_time']:.1f} s, at {speed} (stopped by: {summary['stopped_by']})."]

@@ -1,0 +1,121 @@
+"""halocline doctor"""
+
+import importlib.metadata
+import os
+import platform
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import typer
+
+from halocline import __version__
+from halocline._cli.common import JsonOption, print_json, print_table
+from halocline._errors import HaloclineError
+from halocline._resources import how_to_install
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    found: str | None
+    cure: str | None
+    """None where nothing is missing."""
+
+
+def _finding(name: str, found: str | None, cure: str) -> Finding:
+    return Finding(name, found, None if found else cure)
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def _requirements() -> dict[str, list[str]]:
+    """The packages of each extra, as the installed release lists them. Those that are always needed come under ""."""
+    packages: dict[str, list[str]] = {"": []}
+    for line in (_version("halocline") and importlib.metadata.requires("halocline")) or ():
+        extra = re.search(r"""extra == ["'](\w+)""", line)
+        packages.setdefault(extra[1] if extra else "", []).append(re.split(r"[^\w.-]", line)[0])
+    return {extra: names for extra, names in packages.items() if extra not in ("all", "dev")}
+
+
+def _packages(requirements: dict[str, list[str]]) -> Iterator[Finding]:
+    for extra, names in requirements.items():
+        missing = [name for name in names if not _version(name)]
+        chief = [name for name in names if extra or name in ("numpy", "usd-core", "warp-lang")]
+        found = ", ".join(f"{name} {_version(name)}" for name in chief) if len(chief) <= 3 else f"{len(chief)} packages"
+        cure = f"It lacks {', '.join(missing)}. {how_to_install(extra)}"
+        yield _finding(f"Extra: {extra}" if extra else "Packages", None if missing else found or "not listed", cure)
+
+
+def _devices() -> Iterator[Finding]:
+    import warp as wp
+
+    from halocline._device import CORES, start_warp
+
+    start_warp()
+    yield Finding("CPU", f"{CORES} cores", None)
+    gpus = ", ".join(f"{each} ({each.name})" for each in wp.get_cuda_devices())
+    yield _finding("GPU", gpus or None, "Only --device cuda:0 needs one: an NVIDIA card, and its driver.")
+
+
+def _isaac_sim() -> Finding:
+    cure = "Install 5.1 or later, and set ISAAC_SIM_PATH to its folder. Or use --console, which needs no Isaac Sim."
+    if not (folder := os.environ.get("ISAAC_SIM_PATH")):
+        version = _version("isaacsim")
+    else:
+        homes = ("VERSION", "_build/*/release/VERSION", "[Ll]ib/**/site-packages/isaacsim/VERSION")
+        file = next((file for home in homes for file in Path(folder).expanduser().glob(home)), None)
+        version = file and file.read_text(errors="replace")
+        cure = cure if file else f"ISAAC_SIM_PATH names {folder}, and it is not there. {cure}"
+    found = re.match(r"(\d+)\.(\d+)[\d.]*", version or "")
+    if found and (int(found[1]), int(found[2])) < (5, 1):
+        return Finding("Isaac Sim", None, f"It is {found[0]}. {cure}")
+    return _finding("Isaac Sim", found[0] if found else None, cure)
+
+
+def _ros() -> Finding:
+    from halocline._bridges.ros.start import check_rclpy
+
+    try:
+        check_rclpy()
+    except HaloclineError as error:
+        return Finding("ROS 2", None, str(error))
+    return Finding("ROS 2", os.environ.get("ROS_DISTRO") or "rclpy", None)
+
+
+def _zed() -> Finding:
+    from halocline._bridges.zed.library import dotted, load_library
+
+    try:
+        library = load_library()
+    except HaloclineError as error:
+        return Finding("ZED library", None, re.sub("^there", "There", str(error)))
+    return Finding("ZED library", f"{dotted(library.version)} at {library.path}", None)
+
+
+def _three() -> Finding:
+    from halocline._console.library import FOLDER
+
+    cure = "The console and the twin need it. Install Halocline again where the npm registry can be reached."
+    return _finding("three.js", FOLDER.name.removeprefix("three-") if FOLDER.is_dir() else None, cure)
+
+
+def doctor(as_json: JsonOption = False) -> None:
+    """Show what Halocline finds on this machine, and how to get what is missing."""
+    needed, *extras = _packages(_requirements())
+    findings = [Finding("Halocline", __version__, None), Finding("Python", platform.python_version(), None), needed]
+    # The rest cannot be looked for without the packages.
+    findings += [*_devices(), _isaac_sim(), _ros(), _zed(), _three()] if needed.found else []
+    findings += extras
+    if as_json:
+        print_json({"findings": [asdict(each) for each in findings]})
+    else:
+        print_table([(each.name, each.found or f"Missing. {each.cure}") for each in findings])
+    if not needed.found:
+        raise typer.Exit(1)
