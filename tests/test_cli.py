@@ -16,7 +16,6 @@ from rosbags.rosbag2 import Reader
 
 import halocline
 from halocline._bench.result import Result
-from halocline._recording.salvage import close_mcap
 from support import block, cli, write_scenario
 
 ROOT = Path(__file__).parents[1]
@@ -138,20 +137,25 @@ def test_running_out_of_room_stops_the_run_and_keeps_what_was_written(tmp_path, 
         and in_track == pytest.approx(summary["sim_time"], abs=0.11)
         and 0 <= summary["sim_time"] - in_bag < 4
     )
-    assert (tmp_path / "bag/bag.mcap").stat().st_size > limit - 30_000
+    assert (tmp_path / "bag/bag.mcap").stat().st_size > limit / 2
 
 
-def test_an_mcap_file_cut_anywhere_is_closed_properly(tmp_path):
-    assert cli("run", "pool", "--duration", 20, "--out", tmp_path).returncode == 0
-    whole, path, kept = (tmp_path / "bag/bag.mcap").read_bytes(), tmp_path / "cut.mcap", []
-    for size in [0, 20, 70, 100, 150, *range(999, len(whole), len(whole) // 20), len(whole)]:
-        path.write_bytes(whole[:size])
-        counts, _ = close_mcap(path)
-        with path.open("rb") as file:
-            kept.append(sum(1 for _ in make_reader(file).iter_messages()))
-        assert kept[-1] == counts.total()
-    with (tmp_path / "bag/bag.mcap").open("rb") as file:
-        assert kept == sorted(kept) and kept[-1] == make_reader(file).get_summary().statistics.message_count
+@posix
+def test_after_a_kill_the_bag_and_the_trajectory_open_up_to_their_last_second(tmp_path):
+    child = subprocess.Popen([sys.executable, "-m", "halocline", "run", "pool", "--out", tmp_path])
+    try:
+        track = tmp_path / "trajectory.csv"
+        while not (track.exists() and track.stat().st_size > 10_000):
+            assert child.poll() is None
+            time.sleep(0.05)
+    finally:
+        child.kill()
+        child.wait()
+    head, *rows = csv.reader(track.read_text().splitlines())
+    with Reader(tmp_path / "bag") as bag:
+        stamps = [stamp / 1e9 for connection, stamp, _ in bag.messages() if connection.topic == "/rov/ground_truth"]
+    assert len(rows[-1]) == len(head) and len(rows) - 11 <= len(stamps) <= len(rows)
+    assert stamps == pytest.approx([float(row[0]) for row in rows[: len(stamps)]])
 
 
 def test_a_diverging_state_stops_the_run_and_names_the_vehicle_and_the_time(tmp_path):

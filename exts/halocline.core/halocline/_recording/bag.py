@@ -1,23 +1,23 @@
-"""A rosbag2 folder in MCAP storage, which stays readable if the disk fills."""
+"""A rosbag2 folder in MCAP storage, which opens at any moment: after a kill, or once the disk has filled."""
 
+import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Final, cast
+from typing import Any
 
 import yaml
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
-from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.metadata import dump_qos_v8
-from rosbags.rosbag2.storage_mcap import McapWriter
 
+from halocline import __version__
 from halocline._messages.ros import Message, typestore
 from halocline._recording.files import write_whole
-from halocline._recording.salvage import close_mcap
+from halocline._recording.mcap import McapFile
 
-_VERSION: Final = 8
-_CHUNK = 100_000
-"""The most bytes that a full disk can lose, since a chunk is written all at once."""
+_VERSION = 8
+_REFRESH = 1.0
+"""The counts in metadata.yaml are brought up to date this often, by the wall clock [s]."""
+_KEY = "rosbag2_bagfile_information"
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -32,80 +32,74 @@ _LATCHED = Qos(
 )
 
 
+def _yaml(content: Any) -> str:
+    return yaml.dump(content, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper))
+
+
 class BagWriter:
     def __init__(self, folder: Path, distro: str) -> None:
-        self._folder, self._store, self._damaged = folder, typestore(distro), False
+        self._path, self._distro, self._damaged = folder / f"{folder.name}.mcap", distro, False
         self.offset = 0
         """From a message's stamp to the time that it is filed under [ns]."""
-        self._writer = Writer(folder, version=_VERSION, storage_plugin=StoragePlugin.MCAP)
-        self._writer.open()
-        self._connections: dict[str, Any] = {}
+        folder.mkdir()
+        self._file = McapFile(self._path, "ros2", f"halocline-{__version__}")
+        self._topics: dict[str, tuple[int, dict[str, str]]] = {}
+        self._describe()
 
     def write(self, message: Message) -> None:
+        file = self._file
         try:
-            if message.topic not in self._connections:
-                self._connections[message.topic] = self._writer.add_connection(
-                    message.topic,
-                    message.type,
-                    typestore=self._store,
-                    offered_qos_profiles=[_LATCHED] * message.latched,
-                )
-            self._writer.write(self._connections[message.topic], self.offset + message.nanoseconds, message.data)
-            storage = cast(McapWriter, self._writer.storage)
-            if storage.chunk.bio.tell() > _CHUNK:
-                storage.close_chunk()
+            channel = (self._topics.get(message.topic) or self._add(message))[0]
+            file.write(channel, self.offset + message.nanoseconds, message.data)
+            if file.chunks > self._chunks and (len(file.counts) > self._listed or time.monotonic() > self._due):
+                self._describe()
         except BaseException:
             self._damaged = True
             raise
 
-    def close(self, make_room: Callable[[], None]) -> None:
-        """If writing has failed, or fails now, what reached the disk is kept. A failure now is raised afterwards."""
-        if self._damaged:
-            return self._salvage(make_room)
-        try:
-            self._writer.close()
-        except OSError:
-            self._salvage(make_room)
-            raise
+    def _add(self, message: Message) -> tuple[int, dict[str, str]]:
+        store, qos = typestore(self._distro), {"offered_qos_profiles": dump_qos_v8([_LATCHED] * message.latched)}
+        schema = (message.type, "ros2msg", store.generate_msgdef(message.type, ros_version=2)[0])
+        about = {"name": message.topic, "type": message.type, "serialization_format": "cdr", **qos}
+        about["type_description_hash"] = store.hash_rihs01(message.type)
+        self._topics[message.topic] = self._file.add_channel(message.topic, schema, "cdr", qos), about
+        return self._topics[message.topic]
 
-    def _salvage(self, make_room: Callable[[], None]) -> None:
-        with suppress(OSError):
-            self._writer.abort()
-        make_room()
-        (self._folder / "metadata.yaml.tmp").unlink(missing_ok=True)
-        path = self._folder / f"{self._folder.name}.mcap"
-        counts, last = close_mcap(path)
+    def _information(self) -> dict[str, Any]:
+        file = self._file
 
         def extent() -> dict[str, Any]:
-            start, duration = {"nanoseconds_since_epoch": 0}, {"nanoseconds": last}
-            return {"starting_time": start, "duration": duration, "message_count": sum(counts.values())}
+            start, duration = {"nanoseconds_since_epoch": file.first}, {"nanoseconds": file.last - file.first}
+            return {"starting_time": start, "duration": duration, "message_count": file.counts.total()}
 
-        topics = [
-            {
-                "topic_metadata": {
-                    "name": connection.topic,
-                    "type": connection.msgtype,
-                    "serialization_format": "cdr",
-                    "offered_qos_profiles": dump_qos_v8(connection.ext.offered_qos_profiles),
-                    "type_description_hash": connection.digest,
-                },
-                "message_count": counts[connection.id],
-            }
-            for connection in self._connections.values()
-            if counts[connection.id]
-        ]
-        information = {
+        return {
             "version": _VERSION,
             "storage_identifier": "mcap",
-            "relative_file_paths": [path.name],
-            "topics_with_message_count": topics,
+            "relative_file_paths": [self._path.name],
+            "topics_with_message_count": [
+                {"topic_metadata": about, "message_count": file.counts[channel]}
+                for channel, about in self._topics.values()
+                if channel in file.counts
+            ],
             "compression_format": "",
             "compression_mode": "",
-            "files": [{"path": path.name, **extent()}],
+            "files": [{"path": self._path.name, **extent()}],
             "custom_data": None,
-            "ros_distro": "rosbags",
+            "ros_distro": self._distro,
             **extent(),
         }
-        write_whole(
-            self._folder / "metadata.yaml", yaml.safe_dump({"rosbag2_bagfile_information": information}).encode()
-        )
+
+    def _describe(self) -> None:
+        write_whole(self._path.with_name("metadata.yaml"), _yaml({_KEY: self._information()}).encode())
+        self._chunks, self._listed, self._due = self._file.chunks, len(self._file.counts), time.monotonic() + _REFRESH
+
+    def close(self, make_room: Callable[[], None]) -> None:
+        """If writing has failed, or fails now, what reached the disk is kept, with no index."""
+        try:
+            if not self._damaged:
+                self._file.flush()
+                self._file.finish("rosbag2", {"serialized_metadata": _yaml(self._information())})
+        finally:
+            self._file.close()
+            make_room()
+            self._describe()
