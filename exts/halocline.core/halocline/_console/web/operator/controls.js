@@ -80,19 +80,15 @@ export class Controls {
     byId("kinematic").disabled = !mine;
     byId("release").disabled = !now.docked;
     setText(byId("links"), now.links.join("\n"));
-    const hint = this.hint(now, mine, focused);
+    const slow = now.pace !== null && now.pace < SLOWEST ? `Running at ${now.pace.toFixed(2)} of real time.` : "";
+    const hint = `${this.hint(now, mine, focused)} ${slow}`.trim();
     byId("hint").hidden = !hint;
     setText(byId("hint"), hint);
   }
 
   hint(now, mine, focused) {
-    if (now.pace !== null && now.pace < SLOWEST) return `Running at ${now.pace.toFixed(2)} of real time`;
-    if (!mine)
-      return now.phase
-        ? `The mission pilot flies: ${now.phase}`
-        : now.pilot in PILOTS
-          ? `${PILOTS[now.pilot]} flies`
-          : "";
+    if (now.phase) return `The mission pilot flies: ${now.phase}.`;
+    if (!mine) return now.pilot in PILOTS ? `${PILOTS[now.pilot]} flies.` : "";
     if (!focused) return "This window has lost the focus. Click it to fly on.";
     return now.docked ? "Docked. Release to set out." : "";
   }
