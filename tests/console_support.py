@@ -37,7 +37,8 @@ def station(folder, *arguments):
 
 class Page:
     def __init__(self, url):
-        self.socket = connect(f"{url.replace('http', 'ws')}socket", proxy=None, max_size=None, max_queue=None)
+        address = f"{url.replace('http', 'ws')}socket"
+        self.socket = connect(address, proxy=None, max_size=None, max_queue=None).__enter__()
 
     def __enter__(self):
         return self

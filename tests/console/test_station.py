@@ -25,12 +25,19 @@ def pool(tmp_path_factory):
 
 @pytest.fixture
 def page(pool):
+    """At the start of a mission."""
     with Page(pool.url) as page:
-        page.screen("start")
-        page.fittings = page.start()
+        if (fittings := page.wait("screen"))["screen"] == "start":
+            fittings = page.start()
+        page.fittings = fittings
+        page.readouts(lambda now: now["time"] > 0.3)
+        page.order("kinematic", on=False)
+        page.order("hold", what="depth", on=True)
+        page.order("restart")
+        page.wait("cells", lambda message: message.get("anew"))
+        page.order("lamp", name=fittings["vehicles"][0]["lamps"][0], on=True)
+        page.readouts(lambda now: now["lamps"][0])
         yield page
-        page.order("back")
-        page.screen("start")
 
 
 def thrust(now):
@@ -52,7 +59,7 @@ def test_the_kinematic_mode_ignores_mass(page):
     page.order("kinematic", on=True)
     still = page.readouts(lambda now: now["kinematic"] and now["speed"] == 0, REST)
     assert page.fly(0.5, REST)["position"] == still["position"]
-    first = page.readouts(lambda now: now["speed"] > 0, AHEAD)
+    first = page.fly(0.7, AHEAD)
     last = page.fly(0.5, AHEAD)
     assert first["speed"] == pytest.approx(1.5, abs=0.01)
     assert math.dist(first["position"], last["position"]) == pytest.approx(1.5 * (last["time"] - first["time"]), 0.02)
@@ -96,13 +103,10 @@ def test_pictures_come_at_the_width_asked_for(page):
     ],
     ids=lambda text: text[:40],
 )
-def test_a_bad_order_gets_a_note_and_the_mission_goes_on(pool, text):
-    with Page(pool.url) as page:
-        if page.wait("screen")["screen"] == "start":
-            page.start()
-        page.socket.send(text)
-        assert page.wait("note")["text"].endswith(".")
-        assert thrust(page.readouts()) == 0
+def test_a_bad_order_gets_a_note_and_the_mission_goes_on(page, text):
+    page.socket.send(text)
+    assert page.wait("note")["text"].endswith(".")
+    assert thrust(page.readouts()) == 0
 
 
 def test_the_start_screen_refuses_what_is_not_on_it(pool):
@@ -121,8 +125,8 @@ def test_the_start_screen_refuses_what_is_not_on_it(pool):
 
 def test_the_socket_refuses_other_origins_large_messages_and_a_ninth_page(pool):
     address = f"{pool.url.replace('http', 'ws')}socket"
-    with pytest.raises(InvalidStatus, match="403"):
-        connect(address, origin="http://example.org", proxy=None)
+    with pytest.raises(InvalidStatus, match="403"), connect(address, origin="http://example.org", proxy=None):
+        pass
     pages = [Page(pool.url) for _ in range(8)]
     with pytest.raises(ConnectionClosed, match="8 pages are open"), Page(pool.url) as ninth:
         ninth.wait("screen")

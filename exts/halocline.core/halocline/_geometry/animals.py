@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from halocline._device import struct_array, upload
 from halocline._frames import Array
 from halocline._geometry.extremes import least, most
+from halocline._geometry.forest import Forks, empty_forks, put_box
 from halocline._geometry.queries import Placed, Scene
 from halocline._geometry.tree import Node
 from halocline._geometry.troupe import Poses, Troupe
@@ -37,6 +38,9 @@ class Copies:
     tree: wp.array(dtype=Node)
     spans: wp.array(dtype=wp.vec2i)
     """For each node, its first leaf and the one past its last."""
+    first_fork: int
+    forks: Forks
+    """One for each node. It holds the node's grandchildren, so about half are never reached."""
 
 
 @wp.kernel
@@ -105,8 +109,34 @@ def grow_tree(copies: Copies) -> None:
         copies.tree[index] = node
 
 
+@wp.func
+def adopt(copies: Copies, place: int, index: int) -> None:
+    node = copies.tree[index]
+    child = wp.where(node.solid >= 0, -1 - node.solid, copies.first_fork + index)
+    put_box(copies.forks, place, node.low, node.high, child)
+
+
+@wp.kernel
+def make_forks(copies: Copies) -> None:
+    index = wp.tid()
+    place = 4 * index
+    is_leaf = copies.tree[index].solid >= 0
+    if is_leaf and index > 0:
+        return
+    child = wp.where(is_leaf, 0, index + 1)
+    while child < copies.tree[index].skip - copies.first_node:
+        if copies.tree[child].solid >= 0:
+            adopt(copies, place, child)
+            place += 1
+        else:
+            adopt(copies, place, child + 1)
+            adopt(copies, place + 1, copies.tree[child + 1].skip - copies.first_node)
+            place += 2
+        child = copies.tree[child].skip - copies.first_node
+
+
 class Animals:
-    """`fixed` has room for them past its solids and its nodes. `originals` and `boxes` are those of their meshes."""
+    """`fixed` has room for them past its solids, nodes and forks. `originals` and `boxes` are their meshes'."""
 
     def __init__(self, troupe: Troupe, fixed: Any, originals: NDArray[Any], boxes: Array, first_thing: int) -> None:
         self.troupe, self.first_thing, count = troupe, first_thing, len(troupe.owners)
@@ -115,7 +145,7 @@ class Animals:
         self.scene = Scene()
         for field in cast(Any, Scene).vars:
             setattr(self.scene, field, getattr(fixed, field))
-        self.scene.nodes = len(fixed.tree)
+        self.scene.nodes, self.scene.roots = len(fixed.tree), fixed.roots + 1
 
         self._placed: Poses | None = None
         self._copies = copies = Copies()
@@ -128,6 +158,8 @@ class Animals:
         copies.originals = upload(Placed, originals, "cpu")
         copies.boxes = struct_array(Node, len(boxes), "cpu", low=boxes[:, 0], high=boxes[:, 1])
         copies.first_solid, copies.first_node = len(fixed.solids) - count, fixed.nodes
+        copies.forks = empty_forks(len(copies.tree), "cpu")
+        copies.first_fork = len(fixed.forks.children) - len(copies.tree)
 
     def place(self, poses: Poses) -> None:
         if poses is self._placed:
@@ -139,4 +171,9 @@ class Animals:
         wp.launch(grow_tree, 1, [copies], device="cpu")
         wp.copy(self.scene.solids, copies.solids, dest_offset=copies.first_solid)
         wp.copy(self.scene.tree, copies.tree, dest_offset=copies.first_node)
+        wp.launch(make_forks, len(copies.tree), [copies], device="cpu")
+        for name, each in (("planes", 6), ("children", 1)):
+            theirs, ours = getattr(self.scene.forks, name), getattr(copies.forks, name)
+            wp.copy(theirs, ours, dest_offset=each * copies.first_fork)
+            wp.copy(theirs, ours, dest_offset=each * (self.scene.roots - 1), count=each)
         self._placed = poses

@@ -13,6 +13,7 @@ from halocline._geometry.terrain import Hit, no_hit, nonzero
 DEEPEST = 21
 Stack: Any = wp.types.vector(length=3 * DEEPEST + 1, dtype=wp.int32)
 _NONE = -(2**31) + 1
+NOWHERE = 1.0e15
 
 
 @wp.struct
@@ -33,14 +34,56 @@ class Leaf:
 
 
 @wp.struct
-class Forest:
-    """The trees of every mesh in a scene, end to end."""
-
+class Forks:
     planes: wp.array(dtype=wp.vec4)
     """Six for each fork: its boxes' low x, high x, low y, high y, low z and high z."""
     children: wp.array(dtype=wp.vec4i)
     """For each fork: other forks or, counting down from -1, leaves."""
+
+
+@wp.struct
+class Forest:
+    """The trees of every mesh in a scene, end to end."""
+
+    forks: Forks
     leaves: wp.array(dtype=Leaf)
+
+
+@wp.struct
+class Passage:
+    """Of a ray through the four boxes of a fork."""
+
+    enter: wp.vec4
+    room: wp.vec4
+    """Negative where it misses."""
+
+
+def empty_forks(count: int, device: Any) -> Any:
+    forks = Forks()
+    forks.planes, forks.children = wp.empty(6 * count, wp.vec4, device=device), wp.empty(count, wp.vec4i, device=device)
+    return forks
+
+
+@wp.func
+def put_box(forks: Forks, place: int, low: wp.vec3, high: wp.vec3, child: int) -> None:
+    """Places count through the forks, four to each. Filling a fork's first empties its others."""
+    fork = place >> 2
+    lane = place & 3
+    for axis in range(3):
+        lows = wp.where(lane == 0, wp.vec4(NOWHERE), forks.planes[6 * fork + 2 * axis])
+        highs = wp.where(lane == 0, wp.vec4(-NOWHERE), forks.planes[6 * fork + 2 * axis + 1])
+        lows[lane] = low[axis]
+        highs[lane] = high[axis]
+        forks.planes[6 * fork + 2 * axis] = lows
+        forks.planes[6 * fork + 2 * axis + 1] = highs
+    children = forks.children[fork]
+    children[lane] = child
+    forks.children[fork] = children
+
+
+@wp.func
+def reciprocal(direction: wp.vec3) -> wp.vec3:
+    return wp.vec3(1.0 / nonzero(direction[0]), 1.0 / nonzero(direction[1]), 1.0 / nonzero(direction[2]))
 
 
 @wp.func
@@ -51,6 +94,31 @@ def least_of(a: wp.vec4, b: wp.vec4) -> wp.vec4:
 @wp.func
 def most_of(a: wp.vec4, b: wp.vec4) -> wp.vec4:
     return wp.vec4(most(a[0], b[0]), most(a[1], b[1]), most(a[2], b[2]), most(a[3], b[3]))
+
+
+@wp.func
+def pass_through(forks: Forks, fork: int, origin: wp.vec3, inverse: wp.vec3, limit: float) -> Passage:
+    west = wp.where(inverse[0] < 0.0, 1, 0)
+    south = wp.where(inverse[1] < 0.0, 3, 2)
+    down = wp.where(inverse[2] < 0.0, 5, 4)
+    at = 6 * fork
+    passage = Passage()
+    passage.enter = most_of(
+        most_of(
+            (forks.planes[at + west] - wp.vec4(origin[0])) * inverse[0],
+            (forks.planes[at + south] - wp.vec4(origin[1])) * inverse[1],
+        ),
+        most_of((forks.planes[at + down] - wp.vec4(origin[2])) * inverse[2], wp.vec4()),
+    )
+    leave = least_of(
+        least_of(
+            (forks.planes[at + 1 - west] - wp.vec4(origin[0])) * inverse[0],
+            (forks.planes[at + 5 - south] - wp.vec4(origin[1])) * inverse[1],
+        ),
+        least_of((forks.planes[at + 9 - down] - wp.vec4(origin[2])) * inverse[2], wp.vec4(limit)),
+    )
+    passage.room = leave * 1.000001 - passage.enter
+    return passage
 
 
 @wp.func
@@ -83,10 +151,7 @@ def frame_along(direction: wp.vec3) -> wp.mat33:
 @wp.func
 def cast_tree(forest: Forest, root: int, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
     """The `first` triangle along a ray, or else any. The normal is of any length, and on either side."""
-    inverse = wp.vec3(1.0 / nonzero(direction[0]), 1.0 / nonzero(direction[1]), 1.0 / nonzero(direction[2]))
-    west = wp.where(inverse[0] < 0.0, 1, 0)
-    south = wp.where(inverse[1] < 0.0, 3, 2)
-    down = wp.where(inverse[2] < 0.0, 5, 4)
+    inverse = reciprocal(direction)
     frame = frame_along(direction)
     stack = Stack()
     waiting = int(0)
@@ -96,23 +161,10 @@ def cast_tree(forest: Forest, root: int, origin: wp.vec3, direction: wp.vec3, li
     while True:
         ahead = int(_NONE)
         if node >= 0:
-            at = 6 * node
-            enter = most_of(
-                most_of(
-                    (forest.planes[at + west] - wp.vec4(origin[0])) * inverse[0],
-                    (forest.planes[at + south] - wp.vec4(origin[1])) * inverse[1],
-                ),
-                most_of((forest.planes[at + down] - wp.vec4(origin[2])) * inverse[2], wp.vec4()),
-            )
-            leave = least_of(
-                least_of(
-                    (forest.planes[at + 1 - west] - wp.vec4(origin[0])) * inverse[0],
-                    (forest.planes[at + 5 - south] - wp.vec4(origin[1])) * inverse[1],
-                ),
-                least_of((forest.planes[at + 9 - down] - wp.vec4(origin[2])) * inverse[2], wp.vec4(nearest)),
-            )
-            room = leave * 1.000001 - enter
-            children = forest.children[node]
+            passage = pass_through(forest.forks, node, origin, inverse, nearest)
+            enter = passage.enter
+            room = passage.room
+            children = forest.forks.children[node]
             soonest = float(wp.inf)
             for lane in range(4):
                 if room[lane] >= 0.0:

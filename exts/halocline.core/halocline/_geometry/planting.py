@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from halocline._device import struct_rows, upload
 from halocline._geometry.extremes import least, most
-from halocline._geometry.forest import DEEPEST, Forest, Leaf
+from halocline._geometry.forest import DEEPEST, NOWHERE, Forest, Forks, Leaf, empty_forks, put_box
 from halocline._geometry.mesh import Mesh
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 1})
 
 _BINS = 12
-_NOWHERE = 1.0e15
 
 
 @wp.struct
@@ -34,8 +33,9 @@ class Nursery:
     """Sorted in place, so that each fork's lie together."""
     spans: wp.array(dtype=wp.vec3i)
     """For each fork: its first triangle, their count, and its depth."""
-    planes: wp.array(dtype=wp.vec4)
-    children: wp.array(dtype=wp.vec4i)
+    forks: Forks
+    per_leaf: int
+    """Four triangles; or else one solid, whose box stands for a triangle here."""
     leaves: wp.array(dtype=wp.vec4i)
     """The numbers of their triangles."""
     scratch: wp.array(dtype=Box)
@@ -47,8 +47,8 @@ class Nursery:
 @wp.func
 def empty() -> Box:
     box = Box()
-    box.low = wp.vec3(_NOWHERE)
-    box.high = wp.vec3(-_NOWHERE)
+    box.low = wp.vec3(NOWHERE)
+    box.high = wp.vec3(-NOWHERE)
     return box
 
 
@@ -137,7 +137,7 @@ def divide(nursery: Nursery, span: wp.vec3i) -> None:
         for slot in range(spare):
             each = nursery.scratch[slot]
             measure = wp.where(evenly, float(each.count), area(each))
-            if each.count > 4 and measure > largest:
+            if each.count > nursery.per_leaf and measure > largest:
                 chosen = slot
                 largest = measure
         if chosen >= 0:
@@ -157,12 +157,12 @@ def grow(nursery: Nursery) -> None:
     while fork < forks:
         span = nursery.spans[fork]
         divide(nursery, span)
-        children = wp.vec4i()
         for slot in range(4):
             box = nursery.scratch[slot]
-            if box.count > 4:
+            child = int(0)
+            if box.count > nursery.per_leaf:
                 nursery.spans[forks] = wp.vec3i(box.start, box.count, span[2] + 1)
-                children[slot] = forks
+                child = forks
                 forks += 1
             elif box.count > 0:
                 numbers = wp.vec4i()
@@ -170,21 +170,36 @@ def grow(nursery: Nursery) -> None:
                     numbers[lane] = nursery.triangles[box.start + wp.min(lane, box.count - 1)].start
                 nursery.leaves[leaves] = numbers
                 leaves += 1
-                children[slot] = -leaves
-        nursery.children[fork] = children
-        for axis in range(3):
-            low = wp.vec4()
-            high = wp.vec4()
-            for slot in range(4):
-                box = nursery.scratch[slot]
-                # A ray that runs exactly along a face of the box must still enter it.
-                low[slot] = box.low[axis] - 1.0e-6 * (1.0 + wp.abs(box.low[axis]))
-                high[slot] = box.high[axis] + 1.0e-6 * (1.0 + wp.abs(box.high[axis]))
-            nursery.planes[6 * fork + 2 * axis] = low
-            nursery.planes[6 * fork + 2 * axis + 1] = high
+                child = -leaves
+            # A ray that runs exactly along a face of the box must still enter it.
+            low = box.low - (wp.vec3(1.0) + wp.abs(box.low)) * 1.0e-6
+            put_box(nursery.forks, 4 * fork + slot, low, box.high + (wp.vec3(1.0) + wp.abs(box.high)) * 1.0e-6, child)
         fork += 1
     nursery.counts[0] = forks
     nursery.counts[1] = leaves
+
+
+def _grown(low: NDArray[Any], high: NDArray[Any], sizes: NDArray[Any], per_leaf: int) -> list[NDArray[Any]]:
+    """Planes, children and the boxes in each leaf, of a tree for each run of boxes. Run n has root n."""
+    boxes, most_forks = struct_rows(Box, len(low)), len(low) // max(per_leaf - 1, 1) + len(sizes)
+    boxes["low"], boxes["high"], boxes["count"], boxes["start"] = low, high, 1, np.arange(len(low))
+    nursery = Nursery()
+    nursery.triangles, nursery.scratch = upload(Box, boxes, "cpu"), wp.empty(4 + 2 * _BINS, Box, device="cpu")
+    nursery.spans, nursery.forks = wp.empty(most_forks, wp.vec3i, device="cpu"), empty_forks(most_forks, "cpu")
+    nursery.leaves, nursery.per_leaf = wp.empty(len(low), wp.vec4i, device="cpu"), per_leaf
+    nursery.spans.numpy()[: len(sizes)] = np.column_stack([np.cumsum(sizes) - sizes, sizes, 0 * sizes])
+    nursery.counts = wp.array([len(sizes), 0], dtype=int, device="cpu")
+    wp.launch(grow, 1, [nursery], device="cpu")
+    forks, leaves = nursery.counts.numpy().tolist()
+    grown = nursery.forks
+    return [grown.planes.numpy()[: 6 * forks], grown.children.numpy()[:forks], nursery.leaves.numpy()[:leaves]]
+
+
+def _forks(planes: NDArray[Any], children: NDArray[Any], device: Any, spare: int = 0) -> Any:
+    forks = Forks()
+    forks.planes = wp.array(np.pad(planes, [(0, 6 * spare), (0, 0)]), dtype=wp.vec4, device=device)
+    forks.children = wp.array(np.pad(children, [(0, spare), (0, 0)]), dtype=wp.vec4i, device=device)
+    return forks
 
 
 def plant(meshes: Sequence[Mesh], device: Any) -> Any:
@@ -193,30 +208,29 @@ def plant(meshes: Sequence[Mesh], device: Any) -> Any:
     if not meshes:
         return forest
     corners = np.concatenate([mesh.points.astype(np.float32)[mesh.faces] for mesh in meshes])
-    sizes = np.array([len(mesh.faces) for mesh in meshes])
-    starts, most_forks = np.cumsum(sizes) - sizes, len(corners) // 3 + len(meshes)
-    triangles = struct_rows(Box, len(corners))
-    triangles["low"] = np.minimum(np.minimum(corners[:, 0], corners[:, 1]), corners[:, 2])
-    triangles["high"] = np.maximum(np.maximum(corners[:, 0], corners[:, 1]), corners[:, 2])
-    triangles["count"], triangles["start"] = 1, np.arange(len(corners))
-
-    nursery = Nursery()
-    nursery.triangles, nursery.scratch = upload(Box, triangles, "cpu"), wp.empty(4 + 2 * _BINS, Box, device="cpu")
-    nursery.spans, nursery.children = (wp.empty(most_forks, kind, device="cpu") for kind in (wp.vec3i, wp.vec4i))
-    nursery.planes, nursery.leaves = (
-        wp.empty(6 * most_forks, wp.vec4, device="cpu"),
-        wp.empty(len(corners), wp.vec4i, device="cpu"),
+    sizes, (a, b, c) = np.array([len(mesh.faces) for mesh in meshes]), corners.transpose(1, 0, 2)
+    planes, children, numbers = _grown(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), sizes, 4)
+    faces = numbers - np.repeat(np.cumsum(sizes) - sizes, sizes)[numbers]
+    forest.forks, forest.leaves = (
+        _forks(planes, children, device),
+        upload(Leaf, _leaves(corners[numbers], faces), device),
     )
-    nursery.spans.numpy()[: len(meshes)] = np.column_stack([starts, sizes, 0 * sizes])
-    nursery.counts = wp.array([len(meshes), 0], dtype=int, device="cpu")
-    wp.launch(grow, 1, [nursery], device="cpu")
-
-    forks, leaves = nursery.counts.numpy().tolist()
-    numbers = nursery.leaves.numpy()[:leaves]
-    forest.planes = wp.array(nursery.planes.numpy()[: 6 * forks], dtype=wp.vec4, device=device)
-    forest.children = wp.array(nursery.children.numpy()[:forks], dtype=wp.vec4i, device=device)
-    forest.leaves = upload(Leaf, _leaves(corners[numbers], numbers - np.repeat(starts, sizes)[numbers]), device)
     return forest
+
+
+def plant_solids(nodes: NDArray[np.void], spare: int, device: Any) -> tuple[Any, int]:
+    """`Forks` whose leaves are the solids among these nodes, and the number of roots, which come first.
+
+    One large box would swell every fork above it, so among many solids the large ones get a tree of their own.
+    An empty fork follows the roots, and `spare` more come last.
+    """
+    nodes = nodes[nodes["solid"] >= 0]
+    size = (nodes["high"] - nodes["low"]).max(axis=1)
+    small = (size < size.max(initial=0.0) / 8) & (len(nodes) > 4)
+    nodes, sizes = nodes[np.argsort(small, kind="stable")], [each for each in ((~small).sum(), small.sum()) if each]
+    planes, children, numbers = _grown(nodes["low"], nodes["high"], np.array([*sizes, 0]), 1)
+    children[children < 0] = -1 - nodes["solid"][numbers[-1 - children[children < 0], 0]]
+    return _forks(planes, children, device, spare), len(sizes)
 
 
 def _leaves(corners: NDArray[np.float32], faces: NDArray[np.integer]) -> NDArray[Any]:

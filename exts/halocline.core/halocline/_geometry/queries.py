@@ -1,13 +1,19 @@
 """Rays and nearest points in the one scene that cameras, sonars and contact share."""
 
+from typing import Any
+
 import warp as wp
 
 from halocline._geometry.extremes import slab_span
-from halocline._geometry.forest import Forest, cast_tree
-from halocline._geometry.terrain import Hit, Terrain, cast_grid, nearest_on_grid, no_hit, nonzero
+from halocline._geometry.forest import DEEPEST, Forest, Forks, cast_tree, pass_through, reciprocal
+from halocline._geometry.terrain import Hit, Terrain, cast_grid, nearest_on_grid, no_hit
 from halocline._geometry.tree import Node
 
 wp.set_module_options({"enable_backward": False})
+
+_WAITING = 3 * DEEPEST + 9
+_Pending: Any = wp.types.vector(length=_WAITING, dtype=wp.int32)
+_Distances: Any = wp.types.vector(length=_WAITING, dtype=wp.float32)
 
 
 @wp.struct
@@ -44,15 +50,19 @@ class Scene:
     """The bounds of each moving body, in its own frame."""
     nodes: int
     tree: wp.array(dtype=Node)
+    """Over the solids, for searching a region."""
+    roots: int
+    forks: Forks
+    """Over the same solids, for rays."""
     terrain: Terrain
     forest: Forest
 
 
 @wp.struct
 class Branch:
-    """A run of nodes to search: the scene's whole tree, or a shortlist from it."""
+    """A run of forks to search, whose leaves are solids: the scene's roots, or a shortlist."""
 
-    nodes: wp.array(dtype=Node)
+    forks: Forks
     first: int
     end: int
     without: int
@@ -62,8 +72,18 @@ class Branch:
 @wp.func
 def everything(scene: Scene) -> Branch:
     branch = Branch()
-    branch.nodes = scene.tree
-    branch.end = scene.nodes
+    branch.forks = scene.forks
+    branch.end = scene.roots
+    return branch
+
+
+@wp.func
+def listed(forks: Forks, start: int, count: int) -> Branch:
+    """Solids that `put_box` has put in the places from `start` on, which is a multiple of four."""
+    branch = Branch()
+    branch.forks = forks
+    branch.first = start >> 2
+    branch.end = (start + count + 3) >> 2
     return branch
 
 
@@ -71,11 +91,6 @@ def everything(scene: Scene) -> Branch:
 def crosses(box: Node, origin: wp.vec3, inverse: wp.vec3, limit: float) -> bool:
     span = slab_span(wp.cw_mul(box.low - origin, inverse), wp.cw_mul(box.high - origin, inverse), limit)
     return span[0] <= span[1]
-
-
-@wp.func
-def reciprocal(direction: wp.vec3) -> wp.vec3:
-    return wp.vec3(1.0 / nonzero(direction[0]), 1.0 / nonzero(direction[1]), 1.0 / nonzero(direction[2]))
 
 
 @wp.func
@@ -94,26 +109,59 @@ def cast_mesh(forest: Forest, solid: Placed, origin: wp.vec3, direction: wp.vec3
 
 
 @wp.func
-def cast_fixed(scene: Scene, among: Branch, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    """The first fixed solid along a unit direction."""
+def cast_solid(scene: Scene, index: int, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
+    solid = scene.solids[index]
+    if solid.grid >= 0:
+        return cast_grid(scene.terrain, scene.terrain.grids[solid.grid], origin, direction, limit)
+    return cast_mesh(scene.forest, solid, origin, direction, limit, first)
+
+
+@wp.func
+def cast_among(scene: Scene, among: Branch, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
+    """The `first` fixed solid along a unit direction, or else any. Nearer boxes are opened sooner."""
     best = no_hit(limit)
     inverse = reciprocal(direction)
-    index = among.first
-    while index < among.end:
-        node = among.nodes[index]
-        entered = crosses(node, origin, inverse, best.distance)
-        index = wp.where(entered, index + 1, node.skip)
-        if entered and node.solid >= 0 and node.solid + 1 != among.without:
-            solid = scene.solids[node.solid]
-            hit = no_hit(limit)
-            if solid.grid >= 0:
-                hit = cast_grid(scene.terrain, scene.terrain.grids[solid.grid], origin, direction, best.distance)
-            else:
-                hit = cast_mesh(scene.forest, solid, origin, direction, best.distance, True)
+    pending = _Pending()
+    distances = _Distances()
+    # The stack's first place stays empty, so that there is always one to look back at.
+    top = int(0)
+    root = among.first
+    while top > 0 or root < among.end:
+        node = root
+        if top == 0:
+            root += 1
+        else:
+            node = pending[top]
+            top -= 1
+            if distances[top + 1] > best.distance:
+                continue
+        if node >= 0:
+            passage = pass_through(among.forks, node, origin, inverse, best.distance)
+            children = among.forks.children[node]
+            base = top
+            for lane in range(4):
+                if passage.room[lane] >= 0.0 and children[lane] != -among.without and top + 1 < _WAITING:
+                    at = top
+                    while at > base and distances[at] < passage.enter[lane]:
+                        pending[at + 1] = pending[at]
+                        distances[at + 1] = distances[at]
+                        at -= 1
+                    pending[at + 1] = children[lane]
+                    distances[at + 1] = passage.enter[lane]
+                    top += 1
+        else:
+            hit = cast_solid(scene, -1 - node, origin, direction, best.distance, first)
             if hit.solid >= 0:
                 best = hit
-                best.solid = node.solid
+                best.solid = -1 - node
+                if not first:
+                    break
     return best
+
+
+@wp.func
+def cast_fixed(scene: Scene, among: Branch, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    return cast_among(scene, among, origin, direction, limit, True)
 
 
 @wp.struct

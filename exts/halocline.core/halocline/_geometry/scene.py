@@ -14,7 +14,7 @@ from halocline._frames import Array
 from halocline._geometry.animals import Animals
 from halocline._geometry.heightfield import HeightField, pack_terrain
 from halocline._geometry.mesh import Indices, Mesh
-from halocline._geometry.planting import plant
+from halocline._geometry.planting import plant, plant_solids
 from halocline._geometry.queries import Placed, Rays, Scene, View, cast_rays, measure_clearance
 from halocline._geometry.solids import Piece, Solid, arrange, carried
 from halocline._geometry.things import Thing, Things
@@ -82,6 +82,7 @@ class RayScene:
         boxes = np.reshape([bounds for _, bounds in bodies], (-1, 2, 3))
 
         self.is_empty, nodes = not fixed, len(tree)
+        forks, roots = plant_solids(tree, 2 * len(troupe.owners) - 1 if troupe else 0, device)
         if troupe:
             shapes = [self._add(Piece(each), touchable=False)[0] for each in living]
             originals = np.concatenate([row for row, _ in shapes])
@@ -92,7 +93,7 @@ class RayScene:
         """Without the animals."""
         self.data.solids = upload(Placed, rows, device)
         self.data.tree = upload(Node, tree, device)
-        self.data.nodes = nodes
+        self.data.nodes, self.data.forks, self.data.roots = nodes, forks, roots
         self.data.moving = struct_array(Node, len(moving), device, low=boxes[:, 0] - 1e-4, high=boxes[:, 1] + 1e-4)
         self.data.bodies = len(moving)
         self.data.terrain = pack_terrain(self._fields, device)

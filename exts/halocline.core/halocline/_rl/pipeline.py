@@ -9,7 +9,8 @@ import warp as wp
 
 from halocline._dynamics.renewing import level_direction
 from halocline._frames import Array
-from halocline._geometry.queries import Scene, cast_fixed, distance_to, everything
+from halocline._geometry.forest import reciprocal
+from halocline._geometry.queries import Scene, cast_solid, crosses, distance_to
 from halocline._rl import settings as common
 from halocline._rl.episodes import (
     END_OF_PIPE,
@@ -119,7 +120,6 @@ def sweep(task: Pipes, fan: int, truth: Truth, ranges: wp.array(dtype=float)) ->
     """A fan is flat, so the scene's tree is walked once for all its beams, to the few solids that its plane cuts."""
     beams = task.beams_b.shape[1]
     normal = truth.rotation * wp.cross(task.beams_b[fan, 0], task.beams_b[fan, beams - 1])
-    one = everything(task.scene)
     index = int(0)
     while index < task.scene.nodes:
         node = task.scene.tree[index]
@@ -128,14 +128,12 @@ def sweep(task: Pipes, fan: int, truth: Truth, ranges: wp.array(dtype=float)) ->
             aside <= wp.dot(node.high - node.low, wp.abs(normal)) and distance_to(node, truth.position) < task.max_range
         )
         if cut and node.solid >= 0:
-            one.first = index
-            one.end = index + 1
             for beam in range(beams):
                 slot = NAVIGATION + fan * beams + beam
-                hit = cast_fixed(
-                    task.scene, one, truth.position, truth.rotation * task.beams_b[fan, beam], ranges[slot]
-                )
-                ranges[slot] = hit.distance
+                direction = truth.rotation * task.beams_b[fan, beam]
+                if crosses(node, truth.position, reciprocal(direction), ranges[slot]):
+                    hit = cast_solid(task.scene, node.solid, truth.position, direction, ranges[slot], True)
+                    ranges[slot] = hit.distance
         index = wp.where(cut, index + 1, node.skip)
 
 

@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from halocline._geometry.tree import Node
+from halocline._geometry.forest import Forks
 
 TILE = 18
 """Pixels a side; a whole number of the scouts' cells."""
@@ -78,7 +78,7 @@ class Film:
     tiles_across: int
     tiles_down: int
     tiles: wp.array(dtype=Tile)
-    shortlists: wp.array(dtype=Node)
+    shortlists: Forks
     """For each tile, room for SHORTLIST solids: first those that it may show, and then those that may shade it."""
     seen: wp.array(dtype=Seen)
     light: wp.array(dtype=wp.vec3)

@@ -3,8 +3,8 @@
 import warp as wp
 
 from halocline._geometry.extremes import least, most
-from halocline._geometry.queries import Branch, View, cast_bodies, cast_mesh, crosses, reciprocal
-from halocline._geometry.terrain import cast_grid, no_hit
+from halocline._geometry.forest import reciprocal
+from halocline._geometry.queries import Branch, View, cast_among, cast_bodies, crosses
 from halocline._geometry.tree import Node
 from halocline._ocean.optics import Optics
 from halocline._sensors.render.film import SHORTLIST, TILE, WATER, Film, Tile, ray_through
@@ -115,24 +115,14 @@ class Shaded:
 @wp.func
 def is_blocked(view: View, among: Branch, at: Shaded, direction: wp.vec3, limit: float, carrier: int) -> bool:
     """`carrier` is a body that casts no shadow in this light; any number past the last body leaves none out."""
-    inverse = reciprocal(direction)
-    index = among.first
-    while index < among.end:
-        node = among.nodes[index]
-        entered = crosses(node, at.point, inverse, limit)
-        index = wp.where(entered, index + 1, node.skip)
-        if entered and node.solid >= 0:
-            solid = view.scene.solids[node.solid]
-            hit = no_hit(limit)
-            if solid.grid < 0:
-                hit = cast_mesh(view.scene.forest, solid, at.point, direction, limit, False)
-            else:
-                grid = view.scene.terrain.grids[solid.grid]
-                # Ground cannot shade itself from a light that stands steeper than any of its slopes.
-                if node.solid != at.solid or wp.abs(direction[2]) < grid.steepest:
-                    hit = cast_grid(view.scene.terrain, grid, at.point, direction, limit)
-            if hit.solid >= 0:
-                return True
+    others = among
+    if at.solid >= 0:
+        grid = view.scene.solids[at.solid].grid
+        if grid >= 0:
+            # Ground cannot shade itself from a light that stands steeper than any of its slopes.
+            others.without = wp.where(wp.abs(direction[2]) < view.scene.terrain.grids[grid].steepest, 0, at.solid + 1)
+    if cast_among(view.scene, others, at.point, direction, limit, False).solid >= 0:
+        return True
     if at.bodies == 0:
         return False
     return cast_bodies(view, at.env, at.point, direction, limit, carrier, False).solid >= 0

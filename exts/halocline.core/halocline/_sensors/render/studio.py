@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from halocline._device import launch_on_all_cores, struct_array
 from halocline._frames import Array
-from halocline._geometry.tree import Node
+from halocline._geometry.forest import empty_forks
 from halocline._ocean.waves import Water
 from halocline._sensors.render.caustics import make_caustics
 from halocline._sensors.render.develop import SRGB, Print, Truth, annotate, develop
@@ -116,7 +116,7 @@ class Exposure:
     def render(self, view: Any, surfaces: Any, picture: DryPicture | None = None) -> None:
         """The solids of another renderer's picture, of one environment and one ray a pixel, replace ours."""
         film, device, ambience = self._film, self._device, self._ambience
-        film.shortlists = wp.empty(len(film.tiles) * SHORTLIST, dtype=Node, device=device)
+        film.shortlists = empty_forks(len(film.tiles) * SHORTLIST // 4, device)
         wp.launch(list_solids, self._tiles, [view.scene, film], device=device)
         cells, passes = count_cells(film), ((True, 2048), (False, 256))
         for scouts, smallest in passes:

@@ -3,7 +3,8 @@
 import warp as wp
 
 from halocline._geometry.extremes import least, most
-from halocline._geometry.queries import Branch, Scene, View, cast, everything
+from halocline._geometry.forest import put_box
+from halocline._geometry.queries import Branch, Scene, View, cast, distance_to, everything, listed
 from halocline._geometry.terrain import Grid, cast_grid
 from halocline._geometry.tree import Node
 from halocline._ocean.waves import Sea
@@ -40,20 +41,14 @@ def is_behind(box: Node, origin: wp.vec3, normal: wp.vec3) -> bool:
 @wp.func
 def add_to_shortlist(film: Film, tile: int, count: int, leaf: Node) -> None:
     if count < SHORTLIST:
-        node = leaf
-        node.skip = tile * SHORTLIST + count + 1
-        film.shortlists[tile * SHORTLIST + count] = node
+        put_box(film.shortlists, tile * SHORTLIST + count, leaf.low, leaf.high, -1 - leaf.solid)
 
 
 @wp.func
 def shortlist(scene: Scene, film: Film, tile: int) -> Branch:
-    among = everything(scene)
-    count = film.tiles[tile].count
-    if count <= SHORTLIST:
-        among.nodes = film.shortlists
-        among.first = tile * SHORTLIST
-        among.end = among.first + count
-    return among
+    if film.tiles[tile].count > SHORTLIST:
+        return everything(scene)
+    return listed(film.shortlists, tile * SHORTLIST, film.tiles[tile].count)
 
 
 @wp.kernel
@@ -73,6 +68,7 @@ def list_solids(scene: Scene, film: Film) -> None:
             or is_behind(node, eye.position, eye.rotation * wp.vec3(first[2], 0.0, -1.0))
             or is_behind(node, eye.position, eye.rotation * wp.vec3(-last[2], 0.0, 1.0))
             or is_behind(node, eye.position, eye.rotation * wp.vec3(1.0, 0.0, 0.0))
+            or distance_to(node, eye.position) > film.max_range
         )
         index = wp.where(outside, node.skip, index + 1)
         if not outside and node.solid >= 0:

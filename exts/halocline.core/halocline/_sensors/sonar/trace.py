@@ -9,8 +9,8 @@ from typing import Any
 import warp as wp
 
 from halocline._geometry.extremes import least, most, within
-from halocline._geometry.queries import Branch, Scene, View, distance_to, everything
-from halocline._geometry.tree import Node
+from halocline._geometry.forest import Forks, put_box
+from halocline._geometry.queries import Branch, Scene, View, distance_to, everything, listed
 from halocline._ocean.waves import LANES, Lanes
 from halocline._sensors.sonar.echo import SURFACE, Echo, Medium, listen
 from halocline._sensors.sonar.pattern import HALVINGS
@@ -87,7 +87,7 @@ class Sweep:
     bins_per_metre: float
     step: float
     """From one slice to the next [rad]."""
-    shortlists: wp.array(dtype=Node)
+    shortlists: Forks
     """For each row, room for the SHORTLIST solids that it cuts."""
     waiting: wp.array2d(dtype=Ray)
     """For each row, the rays that are cast but not yet reached."""
@@ -119,14 +119,9 @@ def solids_cut(
         if cut and node.solid >= 0:
             if count == SHORTLIST:
                 return everything(scene)
-            node.skip = first + count + 1
-            sweep.shortlists[first + count] = node
+            put_box(sweep.shortlists, first + count, node.low, node.high, -1 - node.solid)
             count += 1
-    among = everything(scene)
-    among.nodes = sweep.shortlists
-    among.first = first
-    among.end = first + count
-    return among
+    return listed(sweep.shortlists, first, count)
 
 
 @wp.func

@@ -10,7 +10,7 @@ import warp as wp
 
 from halocline._device import Mirror, launch_on_all_cores, struct_array
 from halocline._frames import Array
-from halocline._geometry.tree import Node
+from halocline._geometry.forest import empty_forks
 from halocline._ocean.waves import LANES, Lanes
 from halocline._sensors.base import Sample
 from halocline._sensors.sonar.beamform import Signals, add_far_lobes, form_beams, phasors, scatter
@@ -75,7 +75,7 @@ class Transducer:
         )
         sweep.beams, sweep.rays, sweep.bins = layout.beams, beams.rays, settings.bins
         sweep.bins_per_metre, sweep.step = 1.0 / self._bin, layout.step
-        sweep.shortlists = wp.empty(rows * SHORTLIST, dtype=Node, device=device)
+        sweep.shortlists = empty_forks(rows * SHORTLIST // 4, device)
         sweep.waiting = wp.empty((rows, HALVINGS), dtype=Ray, device=device)
 
         self._signals = signals = Signals()
