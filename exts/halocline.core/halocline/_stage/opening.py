@@ -10,6 +10,7 @@ from pxr import Gf, Sdf, Tf, Usd, UsdGeom, UsdUtils
 
 from halocline._errors import InputError
 from halocline._frames import Y_UP_TO_Z_UP, Array, transform
+from halocline._stage.vetting import Vetting
 
 WORLD = "/World"
 SITE = "/World/Site"
@@ -37,7 +38,10 @@ def open_stage(path: Path) -> Any:
     with usd_errors(str(path)) as diagnostics:
         if (known := Sdf.Layer.Find(str(path))) and not known.dirty:
             known.Reload()
+        vetted = Vetting(path)
+        diagnostics.TakeUncoalescedDiagnostics()
         stage = Usd.Stage.Open(str(path))
+        del vetted
         # USD opens what it can, and only warns of a missing or circular reference.
         errors = [
             each.commentary for each in diagnostics.TakeUncoalescedDiagnostics() if "Report" in each.sourceFunction
