@@ -46,7 +46,7 @@ class Page:
     def __exit__(self, *_):
         self.socket.close()
 
-    def order(self, name, **content):
+    def order(self, name, /, **content):
         self.socket.send(json.dumps({"do": name, **content}))
 
     def wait(self, kind, until=lambda message: True, sticks=None):
