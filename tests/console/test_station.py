@@ -117,7 +117,7 @@ def test_the_start_screen_refuses_what_is_not_on_it(pool):
             ({"scenario": "/etc/hosts"}, "Choose a scenario"),
             ({"scenario": 0, "model": "../mine.yaml"}, "Choose a vehicle"),
             ({"scenario": 0, "seconds": -1}, "mission time"),
-            ({"scenario": 0, "join": "not an address"}, "not an address"),
+            ({"scenario": 0, "join": "127.0.0.1:0"}, "The server to join needs HOST"),
         ]:
             page.order("start", **choice)
             assert cause in page.wait("screen", lambda message: message.get("error"))["error"]

@@ -2,6 +2,7 @@
 
 import importlib
 import ipaddress
+import re
 import sys
 from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
@@ -51,7 +52,7 @@ def open_for(sim: Simulation, tell: Callable[[str], None]) -> Bridge:
 def _url_to_join(join: str, port: int) -> str:
     try:
         parts = urlsplit(join if "://" in join else f"ws://{join}")
-        host = (parts.hostname or "").encode("idna")
+        host = re.fullmatch(rb"[\w.:%-]+", (parts.hostname or "").encode("idna"))
         if host and parts.port != 0 and parts.scheme in ("ws", "wss") and "@" not in join and join.isprintable():
             known = parts.port or "://" in join
             return parts._replace(

@@ -107,7 +107,7 @@ class Station:
                 flight = self._fly(choice)
             except HaloclineError as error:
                 self._terminal.tell(str(error))
-                self._show_start(str(error))
+                self._show_start(str(error).replace("--rosbridge-join", "The server to join"))
                 continue
             finally:
                 self._run = None
