@@ -65,7 +65,7 @@ def test_every_module_is_private_but_gym():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_its_commands_are_understood_and_its_links_lead_somewhere(page):
     text, known = page.read_text(), dict(commands())
-    script = "\n".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", " ")
+    script = "\n".join(re.findall(r"```sh(?:ell)?\n(.*?)```", text, re.DOTALL)).replace("\\\n", " ")
     for line in re.findall(r"^(?:halocline|python3 scripts/launch.py) (?!test)(.*)", script, re.MULTILINE):
         words = shlex.split(line, comments=True)
         length = 1 if words[0] in known else 2
