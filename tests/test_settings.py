@@ -253,3 +253,9 @@ def test_loading_leaves_the_callers_dict_alone():
     document = copy.deepcopy(DOCUMENT)
     halocline.load(document, seed=3)
     assert document == DOCUMENT
+
+
+def test_a_file_that_is_set_on_a_built_in_scenario_is_in_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.yaml").write_text("version: 1\nextends: bluerov2\nmass: 9.5")
+    assert prepare("pool", None, ["vehicles.rov.model=mine.yaml"]).scenario.vehicles[0].model.mass == 9.5

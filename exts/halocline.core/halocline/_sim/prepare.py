@@ -116,7 +116,8 @@ def _read(source: Source) -> tuple[dict[str, Any], Place]:
         raise InputError(f"a scenario is a built-in name, a file or a dict, not {describe(source)}.")
     name, scenarios = os.fspath(source), built_in("scenarios")
     if name.lower() in scenarios:
-        return read_document(scenarios[name.lower()], name.lower())
+        # It is in no folder of the user's, so the files that --set names are looked for in the working folder.
+        return read_document(scenarios[name.lower()], name.lower())[0], Place(name.lower())
     path = Path(name)
     if not is_file(path):
         cure = "" if path.suffix else f" {suggest(name, scenarios)}"

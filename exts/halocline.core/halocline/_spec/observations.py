@@ -1,11 +1,10 @@
 """The scenario's key that names files of observations, and what an observation says."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from halocline._resources import resource
-from halocline._spec.documents import find_file, is_file
+from halocline._spec.documents import find_file
 from halocline._spec.schema import Place, ReadWith, Within, is_list, parse
 
 MAX_OBSERVATIONS = 5000
@@ -28,9 +27,7 @@ PIN_COLORS = {
 
 def _read_files(value: Any, place: Place) -> tuple[Path, ...]:
     names = parse(Annotated[tuple[str, ...], Within(0, 100)], value if is_list(value) or not value else [value], place)
-    # A built-in scenario is in no folder of the user's, so what --set adds to one is looked for in the working folder.
-    built_in, here = place.folder == resource("config", "scenarios"), replace(place, folder=Path())
-    files = [find_file(name, here if built_in and not is_file(place.folder / name) else place) for name in names]
+    files = [find_file(name, place) for name in names]
     return tuple({file.resolve(): file for file in files}.values())
 
 
