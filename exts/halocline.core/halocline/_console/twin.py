@@ -29,7 +29,10 @@ def twin_files(scenario: str, seed: int | None, settings: Sequence[str], tell: C
 
 def check_site(folder: Path, force: bool) -> list[str]:
     """The files of an earlier export, which may be replaced. Nothing else in the folder ever is."""
-    if not os.path.lexists(folder):
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    if nearest != folder and not nearest.is_dir():
+        raise InputError(f"{folder}: cannot be written to: {nearest} is not a folder.")
+    if nearest != folder:
         return []
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file, but --out needs a folder.")

@@ -54,8 +54,11 @@ def scene_files(sim: Simulation, twin: bool, title: str = "") -> dict[str, bytes
         # Imported only now, since it brings in matplotlib.
         from halocline._console.scene.site import pack_site
 
-        scene["twin"], photos = pack_site(store, sim, corners, title)
-        scene["twin"] |= record_life(store, sim)
+        site, photos = pack_site(store, sim, corners, title)
+        # Fish are wanted where a visitor goes: half of them at the first dive, and half at the markers.
+        markers = [each["position"] for each in site["markers"]]
+        haunts = np.array([site["start"]["position"]] * (len(markers) or 1) + markers, dtype=float)
+        scene["twin"] = site | record_life(store, sim, haunts)
         scene["bands"].append(pack_band(store, visitor()))
     scene |= surfaces.packed(store)
     scene |= store.packed()

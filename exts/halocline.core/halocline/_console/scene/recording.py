@@ -1,5 +1,6 @@
 """The animals of a page that has no simulator behind it: a stretch of the shoal's own swimming, and swimmers' loops."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,11 @@ def visitor() -> Band:
     return Band(diver.diver_figure(), ["visitor"], np.array([diver.LENGTH]))
 
 
-def record_life(store: Store, sim: Simulation) -> dict[str, Any]:
+def record_life(store: Store, sim: Simulation, haunts: Array) -> dict[str, Any]:
+    """The fish settle about `haunts`, of shape (points, 3), and do so in this simulation from then on."""
     life, origin = sim._life, sim._world.scene.origin
+    if life:
+        life._waters = replace(life._waters, places=replace(life._waters.places, route=haunts))
     swimmers = []
     for spec, loop in zip(life.spec.swimmers, life._loops, strict=True) if life else ():
         length = loop.spacing * len(loop.points)

@@ -128,7 +128,7 @@ def _satellite(site: Site) -> dict[str, Any]:
 
 
 def _start(site: Site, points: Array, depths: Array) -> dict[str, Any]:
-    """What the first dive goes to, and the bearing that it faces. Fish gather about vehicles and props."""
+    """What the first dive goes to, and the bearing that it faces."""
     for each in (*site.scenario.vehicles, *site.scenario.props):
         return {"position": list(each.position), "heading": 90.0 - each.rpy_deg[2]}
     for marker in site.markers:

@@ -26,7 +26,7 @@ class Store:
             step = max(step, float(np.abs(table).max(initial=0.0)) / 2**29)
             table = np.rint(table / step)
         change = np.diff(np.ascontiguousarray(table.T, dtype=np.int32), prepend=np.int32(0))
-        folded = ((change << 1) ^ (change >> 31)).astype("<u4").reshape(-1)
+        folded: NDArray[np.uint32] = ((change << 1) ^ (change >> 31)).astype("<u4").reshape(-1)
         width = max(-(-int(folded.max(initial=0)).bit_length() // 8), 1)
         planes = folded.view(np.uint8).reshape(-1, 4)[:, :width].T.tobytes()
         return self._numbers.setdefault((*table.shape, step, width, planes), len(self._numbers))

@@ -11,8 +11,9 @@ import { showGauges, showLegend } from "./legend.js";
 import { Life } from "./life.js";
 import { Measure } from "./measure.js";
 import { showMarker, showPoint } from "./notes.js";
-import { facing, Orbit, STRAIGHT_DOWN } from "./orbit.js";
+import { facing, Orbit, SLANT, STRAIGHT_DOWN } from "./orbit.js";
 import { Overlay } from "./overlay.js";
+import { Still } from "./still.js";
 
 const HINTS = {
   overview: [
@@ -24,6 +25,7 @@ const HINTS = {
     "Drag to look round, and swim with the stick.",
   ],
 };
+const CRAWLING = "This computer draws slowly, so the picture holds still when you do.";
 /** The longest step of the diver, and the longest pause that still counts as time [s]. */
 const [LONGEST_STEP, LONGEST_FRAME] = [0.1, 0.5];
 
@@ -45,6 +47,7 @@ export class App {
     this.diver.approach(world.fromWorld(twin.start.position), THREE.MathUtils.degToRad(twin.start.heading));
     this.chart.indoors = world.isRoofed(this.diver.position);
     this.overlay = new Overlay(this);
+    this.still = new Still(world);
     const bare = !world.data.parts.length;
     this.setMode(this.chart.indoors || bare ? "dive" : "overview");
     this.setView(twin.hidden && this.mode === "overview" ? "depth" : "natural");
@@ -74,11 +77,12 @@ export class App {
   }
 
   setView(view) {
-    const was = this.world.look.view;
     if (view === "satellite") {
       this.setMode("overview");
       Object.assign(this.orbit, { heading: 0, pitch: STRAIGHT_DOWN });
-    } else if (was === "satellite" && view === "natural") this.orbit.pitch = -0.85;
+    }
+    // From straight above, the sun's glitter hides the bed.
+    if (view === "natural" && this.orbit.pitch === STRAIGHT_DOWN) this.orbit.pitch = SLANT;
     this.press("view", view);
     this.look({ view });
   }
@@ -145,16 +149,27 @@ export class App {
     this.setMode("dive");
   }
 
+  /** Whether the picture changes of itself. */
+  get lively() {
+    return this.moving && this.world.look.view !== "depth" && !this.world.pacer.crawling;
+  }
+
   /** Called as often as the screen is drawn. While nothing changes it draws nothing. */
   frame(seconds, wish) {
     const passed = Math.min(seconds, LONGEST_FRAME);
     const steps = Math.ceil(passed / LONGEST_STEP);
     for (let step = 0; step < steps; step++) if (this.rig.step(passed / steps, wish)) this.redraw();
     if (wish.ahead || wish.right || wish.rise) this.acted();
-    const lively = this.moving && this.world.look.view !== "depth";
-    if (lively) this.time += passed;
-    if ((this.stale || lively) && !this.world.pacer.busy) this.draw();
-    const settled = !this.stale && !this.world.pacer.waiting;
+    const { lively, still, world } = this;
+    if (lively || (this.moving && this.stale && world.pacer.crawling)) this.time += passed;
+    if (this.wasLively && !lively) {
+      this.redraw();
+      if (world.pacer.crawling && this.moving) setText(byId("hint"), CRAWLING);
+    }
+    this.wasLively = lively;
+    if (!this.stale && !lively) still.step();
+    else if (!world.pacer.busy) this.draw();
+    const settled = !this.stale && !world.pacer.waiting && !still.tiles.length;
     if (byId("twin").getAttribute("aria-busy") !== String(!settled)) byId("twin").setAttribute("aria-busy", !settled);
   }
 
@@ -166,6 +181,7 @@ export class App {
     world.beams = this.conditions.isDark && this.rig === diver ? [{ ...torch, metered: true }] : [];
     this.life.show(this.time, diver.pose);
     if (!world.render()) return;
+    this.still.begin(!this.lively);
     this.overlay.show();
     showGauges(this);
     if (this.explained !== world.state.water) showLegend(this);

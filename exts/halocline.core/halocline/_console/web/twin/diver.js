@@ -15,7 +15,7 @@ const TRUNK = 1.05;
 
 export class Diver {
   constructor(world) {
-    Object.assign(this, { world, heading: 0, pitch: -0.25, distance: 4, phase: 0, followed: false });
+    Object.assign(this, { world, heading: 0, pitch: -0.25, distance: 4.5, phase: 0, followed: false });
     this.position = new THREE.Vector3();
     this.velocity = new THREE.Vector3();
     this.body = new THREE.Quaternion();
@@ -124,7 +124,7 @@ export class Diver {
     camera.position.copy(position);
     aim(camera, this.heading, this.pitch);
     if (!this.followed || this.dry) return;
-    const back = facing(this.heading - 0.22, Math.max(this.pitch - 0.22, -1.55)).negate();
+    const back = facing(this.heading - 0.22, Math.max(this.pitch - 0.04, -1.55)).negate();
     const room = world.cast(position, back, this.distance + 0.3)?.distance ?? Infinity;
     const eye = camera.position.addScaledVector(back, clamp(room - 0.3, 0, this.distance));
     const surface = world.waterHeight(eye.x, eye.y);

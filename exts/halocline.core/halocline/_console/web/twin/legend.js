@@ -41,15 +41,15 @@ export function showLegend({ world, twin }) {
   const contents = [];
   if (view === "depth") {
     const colors = scale.colors.map((color) => rgb(color));
-    contents.push(caption("Depth of the bare bed, in metres"), ...ramp(colors, scale));
+    contents.push(caption("Depth of the bed, metres"), ...ramp(colors, scale));
     if (scale.hasLand) contents.push(entry("Land", rgb(scale.land[0], 255)));
   } else if (view === "satellite") {
     const depthAt = (i) => scale.low + (scale.high - scale.low) * (i / 20) ** (1 / scale.gamma);
     const colors = Array.from({ length: 21 }, (_, i) =>
       rgb(sandFromOrbit(depthAt(i), world.state.water, twin.satellite), 255),
     );
-    contents.push(caption("Pale sand at depths, in metres"), ...ramp(colors, scale));
-    contents.push(note("Simulated: not a satellite's photograph."));
+    contents.push(caption("Sand by depth, metres"), ...ramp(colors, scale));
+    contents.push(note("Simulated, not a photograph."));
   }
   if (marking) contents.push(entry("Invented, or filled in", "", "hatched"));
   byId("legend").replaceChildren(...contents);

@@ -4,6 +4,7 @@ import * as THREE from "three";
 
 const { clamp } = THREE.MathUtils;
 export const STRAIGHT_DOWN = -Math.PI / 2;
+export const SLANT = -0.85;
 
 export const facing = (heading, pitch) =>
   new THREE.Vector3(Math.sin(heading) * Math.cos(pitch), Math.cos(heading) * Math.cos(pitch), Math.sin(pitch));
@@ -22,9 +23,11 @@ export class Orbit {
     this.span = Math.max(size.x, size.y, 12);
     this.position = this.box.getCenter(new THREE.Vector3());
     this.position.z = clamp(world.state.level, this.box.min.z, this.box.max.z);
-    this.distance = (this.span * 1.3) / Math.min(aspect, 1.3);
+    // The near side looks larger, and has the buttons over it.
+    this.position.y -= 0.07 * size.y;
+    this.distance = (this.span * 1.4) / Math.min(1.05 * aspect, 1.05);
     this.heading = 0;
-    this.pitch = -0.85;
+    this.pitch = SLANT;
   }
 
   /** For a pixel at the point that it circles. */

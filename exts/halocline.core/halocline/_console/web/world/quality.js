@@ -13,10 +13,14 @@ export const GRADES = [
   { pixels: 1.5e6, detail: 5, sight: 60, caustics: 320, shadows: 2048, fine: true, coralShadows: true, shafts: true },
   { pixels: 4.2e6, detail: 5, sight: 80, caustics: 384, shadows: 2048, fine: true, coralShadows: true, shafts: true },
 ];
+/** For a picture that may take its time. */
+export const STILL = GRADES[3];
 /** Where it starts and how high it may go; and the times of a frame past which it goes down or up [ms]. */
 const ON_A_GPU = { start: 4, best: 6, slow: 42, quick: 21, waiting: 3 };
 const IN_SOFTWARE = { start: 1, best: 2, slow: 130, quick: 25, waiting: 1 };
 const JUDGED = 1200;
+/** Frames that take longer than this do not look like motion [ms]. */
+const CRAWL = 400;
 
 export function drawsInSoftware() {
   const gl = document.createElement("canvas").getContext("webgl2");
@@ -40,6 +44,7 @@ export class Pacer {
     this.cost = 0;
     this.costs = [];
     this.waiting = 0;
+    this.crawled = 0;
   }
 
   get grade() {
@@ -51,15 +56,20 @@ export class Pacer {
     return this.waiting >= this.rules.waiting;
   }
 
+  /** Whether even a rough picture comes too slowly to move. */
+  get crawling() {
+    return this.fixed === null && this.chosen <= IN_SOFTWARE.start && this.crawled >= 3;
+  }
+
   /** A fence is timed, and not the gap between frames, since a page may ask for them as seldom as it likes. */
-  follow(started) {
+  follow(started, usual) {
     const { gl } = this;
     const fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0);
     const look = () => {
       if (gl.getSyncParameter(fence, gl.SYNC_STATUS) === gl.UNSIGNALED) return setTimeout(look, 4);
       gl.deleteSync(fence);
       this.waiting--;
-      if (!document.hidden) this.judge(performance.now() - started);
+      if (usual && !document.hidden) this.judge(performance.now() - started);
     };
     this.waiting++;
     gl.flush();
@@ -69,6 +79,7 @@ export class Pacer {
   /** By the median, which a frame that compiles a shader does not sway. */
   judge(cost) {
     this.cost = cost;
+    this.crawled = cost > CRAWL ? this.crawled + 1 : 0;
     if (this.fixed !== null) return;
     const { costs, rules } = this;
     if (costs.push(cost) < 7 || costs.reduce((sum, each) => sum + each) < JUDGED) return;

@@ -5,7 +5,7 @@ import { Animals } from "./animals.js";
 import { Caustics } from "./caustics.js";
 import { Light } from "./light.js";
 import { loadImages, Materials } from "./materials.js";
-import { drawsInSoftware, Pacer } from "./quality.js";
+import { drawsInSoftware, Pacer, STILL } from "./quality.js";
 import { castAmong } from "./rays.js";
 import { Sea } from "./sea.js";
 import { Shadows } from "./shadows.js";
@@ -111,8 +111,11 @@ class World {
     return new THREE.Vector3(...position).sub(this.origin);
   }
 
-  /** Says whether it drew. It does not while earlier frames are unfinished. It sets the camera's aspect and range. */
-  render() {
+  /**
+   * Says whether it drew. It does not while earlier frames are unfinished. It sets the camera's aspect and range.
+   * A `tile` is the part of a sharper picture at a `column` and a `row` of so many `across`, and has its own `size`.
+   */
+  render(tile = null) {
     const { camera, look, pacer, renderer } = this;
     if (pacer.busy || !this.canvas.clientWidth || !this.canvas.clientHeight) return false;
     const started = performance.now();
@@ -123,7 +126,8 @@ class World {
       eye.z - Math.max(natural ? this.state.level : -Infinity, ground, this.data.bounds[0][2]),
       0,
     );
-    const view = this.frame(wet, height);
+    this.grade = tile ? STILL : pacer.grade;
+    const view = this.frame(wet, height, tile);
     const beams = [...this.beams, ...[...this.vehicles.values()].flatMap((each) => each.beams())];
     this.light.show(this.state, eye, wet, beams, look);
     this.waves.show(this.state.time);
@@ -135,16 +139,19 @@ class World {
     this.specks.show(this.state.time, wet, natural ? view.holds : () => false);
     renderer.setRenderTarget(null);
     renderer.render(this.scene, camera);
-    pacer.follow(started);
+    if (tile) camera.clearViewOffset();
+    pacer.follow(started, !tile);
     return true;
   }
 
   /** Fits the canvas and the camera, and gives the view as `Solids.choose` takes it. */
-  frame(wet, height) {
-    const { camera, canvas } = this;
-    const { grade } = this.pacer;
-    const scale = Math.min(devicePixelRatio, Math.sqrt(grade.pixels / (canvas.clientWidth * canvas.clientHeight)));
-    const [columns, rows] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.ceil(side * scale));
+  frame(wet, height, tile) {
+    const { camera, canvas, grade } = this;
+    const most = Math.min(devicePixelRatio, Math.sqrt(grade.pixels / (canvas.clientWidth * canvas.clientHeight)));
+    const [columns, rows] =
+      tile?.size ?? [canvas.clientWidth, canvas.clientHeight].map((side) => Math.ceil(side * most));
+    const scale = ((tile?.across ?? 1) * columns) / canvas.clientWidth;
+    if (tile) camera.setViewOffset(tile.across, tile.across, tile.column, tile.row, 1, 1);
     const size = this.renderer.getViewport(new THREE.Vector4());
     if (size.z !== columns || size.w !== rows || canvas.width !== columns) this.renderer.setSize(columns, rows, false);
     camera.aspect = canvas.clientWidth / canvas.clientHeight;
@@ -170,8 +177,7 @@ class World {
 
   /** Chooses the shaders, and draws the caustics and the shadows that they read. */
   lightUp(view, wet, height, bedDepth, lit) {
-    const { camera, light, look, renderer } = this;
-    const { grade } = this.pacer;
+    const { camera, grade, light, look, renderer } = this;
     const natural = look.view === "natural";
     const caustics = natural && grade.caustics > 0 && this.waves.curvature > 0;
     const fine = Boolean(grade.fine);
