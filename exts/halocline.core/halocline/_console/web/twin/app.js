@@ -69,6 +69,8 @@ export class App {
     if (!overview && this.world.look.view === "satellite") this.setView("natural");
     this.mode = mode;
     this.rig = overview ? this.orbit : this.diver;
+    // Water alone is dark from above, and the eye opens to it.
+    this.world.look.airExposure = overview && !this.twin.depthScale.hasLand ? 2.2 : 1;
     this.diver.followed = mode === "follow";
     byId("twin").classList.toggle("overview", overview);
     this.press("mode", mode);

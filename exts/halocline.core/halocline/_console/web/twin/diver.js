@@ -124,7 +124,10 @@ export class Diver {
     camera.position.copy(position);
     aim(camera, this.heading, this.pitch);
     if (!this.followed || this.dry) return;
-    const back = facing(this.heading - 0.22, Math.max(this.pitch - 0.04, -1.55)).negate();
+    const back = facing(
+      this.heading - 0.14 * Math.min(camera.aspect, 1.5),
+      Math.max(this.pitch - 0.04, -1.55),
+    ).negate();
     const room = world.cast(position, back, this.distance + 0.3)?.distance ?? Infinity;
     const eye = camera.position.addScaledVector(back, clamp(room - 0.3, 0, this.distance));
     const surface = world.waterHeight(eye.x, eye.y);

@@ -29,6 +29,8 @@ export class Life {
     }
     // A low tide presses them down.
     for (let at = 2; at < poses.length; at += POSE) poses[at] = Math.min(poses[at], this.world.state.level - 0.2);
+    // A map shows no animals.
+    if (this.world.look.view !== "natural") poses.fill(Number.NaN);
     poses.set(visitor, poses.length - POSE);
   }
 

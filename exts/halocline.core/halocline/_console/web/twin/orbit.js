@@ -25,7 +25,7 @@ export class Orbit {
     this.position.z = clamp(world.state.level, this.box.min.z, this.box.max.z);
     // The near side looks larger, and has the buttons over it.
     this.position.y -= 0.07 * size.y;
-    this.distance = (this.span * 1.4) / Math.min(1.05 * aspect, 1.05);
+    this.distance = (this.span * 1.4) / Math.min(0.92 * aspect, 1.05);
     this.heading = 0;
     this.pitch = SLANT;
   }

@@ -34,7 +34,7 @@ export class Light {
     for (const lamp of lamps.filter((each) => !each.metered)) {
       metered += (LAMP_METERED * lamp.intensity) / (1 + lamp.position.distanceToSquared(eye) / 25);
     }
-    const gain = (1.2 * look.brightness * (wet ? look.exposure : 1)) / metered;
+    const gain = (1.2 * look.brightness * (wet ? look.exposure : look.airExposure)) / metered;
     // Only the daylight is balanced, so that a lamp stays white at any depth.
     const lost = [0, 1, 2].map((band) => depth * dimming[band] + Math.min(depth, WHITE_CARD) * attenuation[band]);
     const balance = lost.map((each) =>

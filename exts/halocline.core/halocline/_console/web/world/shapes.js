@@ -81,6 +81,8 @@ export function chunksOf(shape) {
   }
   const filled = lists.filter(Boolean);
   const shared = sharedAmong(filled, shape);
+  // Nor does the outline of a bed fray.
+  const rim = (i) => [u, v].some((k) => Math.abs(points[3 * i + k] - low[k] - size[k] / 2) > 0.49999 * size[k]);
   const renumbered = new Int32Array(shape.count).fill(-1);
   return filled.map((list) => {
     const used = [];
@@ -90,7 +92,12 @@ export function chunksOf(shape) {
       own[corner] = renumbered[own[corner]];
     }
     for (const vertex of used) renumbered[vertex] = -1;
-    return { columns: picked(shape, used), faces: own, count: used.length, pinned: used.map(shared) };
+    return {
+      columns: picked(shape, used),
+      faces: own,
+      count: used.length,
+      pinned: used.map((i) => shared(i) || rim(i)),
+    };
   });
 }
 

@@ -43,6 +43,7 @@ class World {
     this.look = {
       view: "natural",
       exposure: 1.5,
+      airExposure: 1,
       brightness: 1,
       darkest: 60,
       balance: 0.6,
