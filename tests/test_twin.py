@@ -131,7 +131,7 @@ def test_sliders_follow_the_sun_and_the_sediment(scene):
 
 
 def test_fish_swim_in_the_water_where_a_visitor_goes(tmp_path, capsys):
-    (tmp_path / "far.csv").write_text("title,x,y\nFar,-300,0\n")
+    (tmp_path / "far.csv").write_text("title,x,y\nWest,-300,0\nEast,300,0\n")
     bed = {"name": "sand", "model": "box", "position": [0, 0, -8.5], "size": [800, 200, 1], "label": "terrain"}
     life = {"fish": {"fusilier": {"count": 120, "school": 10}}}
     path = write_bay(tmp_path, world="open-water", observations="far.csv", props=[bed], life=life)
@@ -142,7 +142,7 @@ def test_fish_swim_in_the_water_where_a_visitor_goes(tmp_path, capsys):
     assert scene["twin"]["provenance"]["kind"] == "invented"
     assert tracks[..., 2].min() > -8 and tracks[..., 2].max() < 0
     assert np.linalg.norm(np.diff(tracks, axis=1), axis=2).sum(axis=1).min() > 1
-    assert all((np.abs(tracks[:, 0, 0] - x) < 60).sum() >= 20 for x in (-300, 0))
+    assert all((np.abs(tracks[:, 0, 0] - x) < 60).sum() >= 20 for x in (-300, 300))
 
 
 @given(arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e7, 1e7)), st.floats(1e-4, 10))

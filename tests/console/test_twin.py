@@ -1,10 +1,10 @@
 """The exported twin in real Chromium, by mouse and keys and by touch."""
 
-import functools
 import io
 import re
 import shutil
 import threading
+from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -29,6 +29,15 @@ def site(tmp_path_factory):
     done = cli("export", write_bay(folder, life=life), "--out", folder / "my site")
     assert done.returncode == 0, done.stderr
     return folder / "my site"
+
+
+@pytest.fixture(scope="module")
+def hosted(site):
+    """Its address in a folder of a web host that knows nothing of Halocline."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site.parent)) as host:
+        threading.Thread(target=host.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{host.server_port}/my%20site/"
+        host.shutdown()
 
 
 @pytest.fixture
@@ -104,7 +113,7 @@ def test_marker_opens_its_photo_and_its_text_stays_text(twin):
 
 
 def test_known_distance_measures_to_one_percent_with_its_profile(twin):
-    page = twin("mode=overview&at=6,0,0&heading=20&pitch=-55&distance=70")
+    page = twin("mode=overview&at=6,0,0&heading=-25&pitch=-55&distance=70")
     spots = posts_in(page)
     button(page, "Measure").click()
     for spot in spots:
@@ -125,7 +134,7 @@ def test_known_distance_measures_to_one_percent_with_its_profile(twin):
 
 
 def test_click_gives_depth_and_position_and_says_what_was_measured(twin):
-    page = twin("mode=overview&at=10,0,0&heading=0&pitch=-90&distance=75")
+    page = twin("mode=overview&at=25,0,0&heading=0&pitch=-90&distance=75")
     red, green = np.array(posts_in(page))
     button(page, "Depth").click()
     expect(page.locator("#legend")).to_contain_text("Depth of the bed")
@@ -140,14 +149,13 @@ def test_click_gives_depth_and_position_and_says_what_was_measured(twin):
     assert (found["Longitude"], -found["Latitude"]) == pytest.approx(place[:2], abs=2e-6)
 
     page.keyboard.press("Escape")
-    gap = (650, 450)
-    page.mouse.click(*gap)
+    page.mouse.click(490, 450)
     assert facts(page)["Source"] == "Not measured: a filled gap"
     button(page, "Surveyed").click()
     plain = picture(page)
     page.get_by_label("Stripe what was not measured").check()
     change = np.abs(picture(page) - plain).max(axis=2)
-    assert change[440:460, 640:660].mean() > 30 and change[440:460, 400:420].max() == 0
+    assert change[440:460, 480:500].mean() > 30 and change[440:460, 340:360].max() == 0
 
 
 def test_sliders_move_the_tide_the_sun_and_the_fog(twin):
@@ -207,18 +215,11 @@ def test_rough_picture_sharpens_in_its_place_while_it_is_left_alone(twin):
     assert steepness(sharp) > 1.3 * steepness(rough) and np.median(np.abs(sharp - rough)) <= 1
 
 
-def test_tablet_taps_measures_pinches_and_swims_on_a_plain_web_host(twin, site):
-    class Quiet(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=site.parent)) as host:
-        threading.Thread(target=host.serve_forever, daemon=True).start()
-        view = "mode=overview&at=0,8,0&heading=0&pitch=-90&distance=90"
-        page = twin(view, f"http://127.0.0.1:{host.server_port}/my%20site/", **TABLET)
-        button(page, "West").tap()
-        page.wait_for_function("() => document.querySelector('#card img').naturalWidth === 160")
-        host.shutdown()
+def test_tablet_taps_measures_pinches_and_swims_on_a_plain_web_host(twin, hosted):
+    page = twin("mode=overview&at=0,8,0&heading=0&pitch=-90&distance=90", hosted, **TABLET)
+    expect(page.locator("#lift")).to_be_hidden()
+    button(page, "West").tap()
+    page.wait_for_function("() => document.querySelector('#card img').naturalWidth === 160")
     button(page, "Measure").tap()
     for spot in posts_in(page):
         page.touchscreen.tap(*spot)
