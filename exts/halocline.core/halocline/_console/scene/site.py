@@ -22,6 +22,8 @@ from halocline._spec.observations import PIN_COLORS
 _SOUNDINGS, _GAP_CELLS, _DEGREE_NODES = 200, 1400, 17
 """Along the longer side of the world."""
 _DIVING_DEPTHS = (2.5, 15.0)
+_CUT = 1.95
+"""The overview of a house leaves out what is higher than this over its lowest floor [m]."""
 
 
 def pack_site(store: Store, sim: Simulation, corners: Array, title: str) -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -52,6 +54,7 @@ def pack_site(store: Store, sim: Simulation, corners: Array, title: str) -> tupl
         "satellite": _satellite(site),
         "conditions": conditions_of(site.scenario),
         "start": _start(site, points, depths),
+        "cut": min((float(room.bounds[0, 2]) + _CUT for room in sim._prepared.rooms), default=None),
         # Where the water hides the bed from above, only the colours of depth show it.
         "hidden": bool(shallowest * coefficients(site.scenario.water)[2].min() > 1.5),
     }

@@ -44,8 +44,11 @@ export class App {
     this.diver = new Diver(world);
     this.conditions = new Conditions(this);
     this.measure = new Measure(this);
-    this.diver.approach(world.fromWorld(twin.start.position), THREE.MathUtils.degToRad(twin.start.heading));
-    this.chart.indoors = world.isRoofed(this.diver.position);
+    const start = world.fromWorld(twin.start.position);
+    this.cut = twin.cut === null ? null : twin.cut - world.origin.z;
+    this.diver.indoors = this.cut !== null || (twin.provenance.kind === "own" && world.isRoofed(start));
+    this.chart.indoors = this.diver.indoors;
+    this.diver.approach(start, THREE.MathUtils.degToRad(twin.start.heading));
     this.overlay = new Overlay(this);
     this.still = new Still(world);
     const bare = !world.data.parts.length;
@@ -71,6 +74,7 @@ export class App {
     this.rig = overview ? this.orbit : this.diver;
     // Water alone is dark from above, and the eye opens to it.
     this.world.look.airExposure = overview && !this.twin.depthScale.hasLand ? 2.2 : 1;
+    this.world.look.cut = overview ? this.cut : null;
     this.diver.followed = mode === "follow";
     byId("twin").classList.toggle("overview", overview);
     this.press("mode", mode);
@@ -122,7 +126,12 @@ export class App {
       new THREE.Vector2((2 * x) / canvas.clientWidth - 1, 1 - (2 * y) / canvas.clientHeight),
       camera,
     );
-    return this.world.cast(caster.ray.origin, caster.ray.direction, Infinity, look.view !== "depth");
+    const { origin, direction } = caster.ray;
+    if (look.cut !== null && origin.z > look.cut) {
+      if (direction.z >= 0) return null;
+      origin.addScaledVector(direction, (look.cut - origin.z) / direction.z);
+    }
+    return this.world.cast(origin, direction, Infinity, look.view !== "depth");
   }
 
   tap(x, y) {

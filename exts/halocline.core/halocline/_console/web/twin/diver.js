@@ -15,7 +15,7 @@ const TRUNK = 1.05;
 
 export class Diver {
   constructor(world) {
-    Object.assign(this, { world, heading: 0, pitch: -0.25, distance: 4.5, phase: 0, followed: false });
+    Object.assign(this, { world, heading: 0, pitch: -0.25, distance: 4.5, phase: 0, followed: false, indoors: false });
     this.position = new THREE.Vector3();
     this.velocity = new THREE.Vector3();
     this.body = new THREE.Quaternion();
@@ -41,22 +41,24 @@ export class Diver {
   }
 
   /** A little way back from a point, and looking at it. It tries other sides until one has open water. */
-  approach(point, heading, gap = 3.5) {
-    const { level } = this.world.state;
-    const seen = point.clone().setZ(Math.max(point.z, this.bedAt(point)) + 0.3);
-    const top = seen.z < level ? level - 0.6 : Infinity;
+  approach(point, heading) {
+    const [{ level }, gap, bed] = [this.world.state, this.indoors ? 2.2 : 3.5, this.bedAt(point)];
+    const top = point.z < level + 0.3 && bed < level - 0.3 ? level - 0.9 : Infinity;
+    const seen = point.clone().setZ(Math.max(Math.min(point.z + 0.3, top), bed + 0.3));
     const tries = [0, 1, -1, 2, -2, 3, -3, 4].map((eighths) => {
       const turned = heading + (eighths * Math.PI) / 4;
       const eye = seen.clone().addScaledVector(facing(turned, -0.3), -gap);
-      eye.z = Math.min(eye.z, top);
+      eye.z = Math.min(eye.z, Math.max(top, seen.z));
       const way = eye.sub(seen);
       const room = this.world.cast(seen, way.clone().normalize(), gap + 1)?.distance ?? gap + 1;
-      return { turned, room, eye: way.setLength(clamp(room - 1, 0.01, gap)).add(seen) };
+      way.setLength(clamp(room - 1, 0.01, gap)).add(seen);
+      // Neither under a jetty nor out of a house.
+      return { turned, room: room - (this.world.isRoofed(way) === this.indoors ? 0 : 1), eye: way };
     });
     const { turned, eye } = tries.reduce((best, each) => (each.room > best.room + 0.01 ? each : best));
     this.heading = turned;
     this.put(eye);
-    this.pitch = clamp(Math.atan2(point.z - this.position.z, gap), -0.6, -0.2);
+    this.pitch = clamp(Math.atan2(point.z - this.position.z, gap), -0.6, point.z > this.position.z ? 0 : -0.2);
   }
 
   drag(right, down) {

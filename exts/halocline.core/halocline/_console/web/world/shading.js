@@ -62,7 +62,7 @@ uniform highp sampler2DShadow shadows;
 uniform sampler2D image, patches, depthColors, gaps;
 uniform vec3 grain, depthScale, landLow, landHigh;
 uniform vec4 gapArea;
-uniform float contours[${MOST_CONTOURS}], shadowStep, stripe, roofed;
+uniform float contours[${MOST_CONTOURS}], shadowStep, stripe, roofed, cut;
 
 float sunlit() {
   float lit = texture(shadows, vShadow);
@@ -134,6 +134,9 @@ void main() {
     float made = vPaint.a < -0.5 ? step(0.5, texture(gaps, (p.xy - gapArea.xy) / gapArea.zw).r) : vPaint.a;
     float hatch = step(0.55, fract((gl_FragCoord.x + gl_FragCoord.y) / stripe));
     color = mix(color, vec3(1.0, 0.25, 0.75), made * (0.22 + 0.55 * hatch));
+  #endif
+  #ifdef CUTAWAY
+    if (p.z > cut) discard;
   #endif
   gl_FragColor = vec4(color, 1.0);
 }`;

@@ -49,6 +49,8 @@ class World {
       balance: 0.6,
       bleaching: 0,
       marking: false,
+      /** z over which no solid is drawn, or null. */
+      cut: null,
     };
     /** Lamps that no vehicle carries, as `Vehicle.beams` gives them. */
     this.beams = [];
@@ -187,6 +189,7 @@ class World {
     this.materials.switchTo({
       VIEW: VIEWS.indexOf(look.view),
       MARKING: look.marking,
+      CUTAWAY: look.cut !== null,
       LAMPS: this.lit,
       CAUSTICS: caustics,
       SHAFTS: Boolean(grade.shafts),
@@ -195,6 +198,7 @@ class World {
       SOFT_SHADOWS: fine,
     });
     this.materials.set({ bedDepth: Math.max(bedDepth, 0.3), roofed: Number(this.isRoofed(camera.position)) });
+    this.materials.set({ cut: look.cut ?? 0 });
     const ahead = camera.getWorldDirection(new THREE.Vector3());
     const rise = wet ? 0 : height;
     const focus = (near) => {
