@@ -11,8 +11,9 @@ import { showGauges, showLegend } from "./legend.js";
 import { Life } from "./life.js";
 import { Measure } from "./measure.js";
 import { showMarker, showPoint } from "./notes.js";
-import { facing, Orbit, STRAIGHT_DOWN } from "./orbit.js";
+import { facing, Orbit, SLANT, STRAIGHT_DOWN } from "./orbit.js";
 import { Overlay } from "./overlay.js";
+import { Still } from "./still.js";
 
 const HINTS = {
   overview: [
@@ -24,6 +25,7 @@ const HINTS = {
     "Drag to look round, and swim with the stick.",
   ],
 };
+const CRAWLING = "This computer draws slowly, so the picture holds still when you do.";
 /** The longest step of the diver, and the longest pause that still counts as time [s]. */
 const [LONGEST_STEP, LONGEST_FRAME] = [0.1, 0.5];
 
@@ -42,9 +44,13 @@ export class App {
     this.diver = new Diver(world);
     this.conditions = new Conditions(this);
     this.measure = new Measure(this);
-    this.diver.approach(world.fromWorld(twin.start.position), THREE.MathUtils.degToRad(twin.start.heading));
-    this.chart.indoors = world.isRoofed(this.diver.position);
+    const start = world.fromWorld(twin.start.position);
+    this.cut = twin.cut === null ? null : twin.cut - world.origin.z;
+    this.diver.indoors = this.cut !== null || (twin.provenance.kind === "own" && world.isRoofed(start));
+    this.chart.indoors = this.diver.indoors;
+    this.diver.approach(start, THREE.MathUtils.degToRad(twin.start.heading));
     this.overlay = new Overlay(this);
+    this.still = new Still(world);
     const bare = !world.data.parts.length;
     this.setMode(this.chart.indoors || bare ? "dive" : "overview");
     this.setView(twin.hidden && this.mode === "overview" ? "depth" : "natural");
@@ -66,6 +72,9 @@ export class App {
     if (!overview && this.world.look.view === "satellite") this.setView("natural");
     this.mode = mode;
     this.rig = overview ? this.orbit : this.diver;
+    // Water alone is dark from above, and the eye opens to it.
+    this.world.look.airExposure = overview && !this.twin.depthScale.hasLand ? 2.2 : 1;
+    this.world.look.cut = overview ? this.cut : null;
     this.diver.followed = mode === "follow";
     byId("twin").classList.toggle("overview", overview);
     this.press("mode", mode);
@@ -74,11 +83,12 @@ export class App {
   }
 
   setView(view) {
-    const was = this.world.look.view;
     if (view === "satellite") {
       this.setMode("overview");
       Object.assign(this.orbit, { heading: 0, pitch: STRAIGHT_DOWN });
-    } else if (was === "satellite" && view === "natural") this.orbit.pitch = -0.85;
+    }
+    // From straight above, the sun's glitter hides the bed.
+    if (view === "natural" && this.orbit.pitch === STRAIGHT_DOWN) this.orbit.pitch = SLANT;
     this.press("view", view);
     this.look({ view });
   }
@@ -116,7 +126,12 @@ export class App {
       new THREE.Vector2((2 * x) / canvas.clientWidth - 1, 1 - (2 * y) / canvas.clientHeight),
       camera,
     );
-    return this.world.cast(caster.ray.origin, caster.ray.direction, Infinity, look.view !== "depth");
+    const { origin, direction } = caster.ray;
+    if (look.cut !== null && origin.z > look.cut) {
+      if (direction.z >= 0) return null;
+      origin.addScaledVector(direction, (look.cut - origin.z) / direction.z);
+    }
+    return this.world.cast(origin, direction, Infinity, look.view !== "depth");
   }
 
   tap(x, y) {
@@ -145,16 +160,27 @@ export class App {
     this.setMode("dive");
   }
 
+  /** Whether the picture changes of itself. */
+  get lively() {
+    return this.moving && this.world.look.view !== "depth" && !this.world.pacer.crawling;
+  }
+
   /** Called as often as the screen is drawn. While nothing changes it draws nothing. */
   frame(seconds, wish) {
     const passed = Math.min(seconds, LONGEST_FRAME);
     const steps = Math.ceil(passed / LONGEST_STEP);
     for (let step = 0; step < steps; step++) if (this.rig.step(passed / steps, wish)) this.redraw();
     if (wish.ahead || wish.right || wish.rise) this.acted();
-    const lively = this.moving && this.world.look.view !== "depth";
-    if (lively) this.time += passed;
-    if ((this.stale || lively) && !this.world.pacer.busy) this.draw();
-    const settled = !this.stale && !this.world.pacer.waiting;
+    const { lively, still, world } = this;
+    if (lively || (this.moving && this.stale && world.pacer.crawling)) this.time += passed;
+    if (this.wasLively && !lively) {
+      this.redraw();
+      if (world.pacer.crawling && this.moving) setText(byId("hint"), CRAWLING);
+    }
+    this.wasLively = lively;
+    if (!this.stale && !lively) still.step();
+    else if (!world.pacer.busy) this.draw();
+    const settled = !this.stale && !world.pacer.waiting && !still.tiles.length;
     if (byId("twin").getAttribute("aria-busy") !== String(!settled)) byId("twin").setAttribute("aria-busy", !settled);
   }
 
@@ -166,6 +192,7 @@ export class App {
     world.beams = this.conditions.isDark && this.rig === diver ? [{ ...torch, metered: true }] : [];
     this.life.show(this.time, diver.pose);
     if (!world.render()) return;
+    this.still.begin(!this.lively);
     this.overlay.show();
     showGauges(this);
     if (this.explained !== world.state.water) showLegend(this);
