@@ -50,7 +50,8 @@ class Conditions:
     def is_lit(self, z: float) -> bool:
         """Whether the lamps are on for a view that starts at this height."""
         daylight = self.sky.daylight * np.exp(-coefficients(self.water)[2][1] * max(self.water.level - z, 0.0))
-        return self.wants_lamps or bool(daylight < _DARK and self.scene.settings.light.lamps > 0)
+        is_dark = daylight < _DARK and not self.scene.sim._world.lighting.room_lamps
+        return self.wants_lamps or bool(is_dark and self.scene.settings.light.lamps > 0)
 
     @cached_property
     def wet(self) -> Surroundings:

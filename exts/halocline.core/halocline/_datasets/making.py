@@ -118,6 +118,9 @@ def _resumed(folder: Folder, recipe: Recipe, order: Order) -> dict[str, Any] | N
         raise InputError(f"{order.out}: holds a dataset that was made with {difference}. {cure}")
     if not order.only and (order.frames or 0) < before["finished"]:
         raise InputError(f"{order.out}: holds {before['finished']:,} frames, which is more than --frames. {cure}")
+    if order.only and 0 < before["finished"] <= max(order.only):
+        # Ultralytics would find that frame, and COCO would not.
+        raise InputError(f"{order.out}: holds {before['finished']:,} frames, so none is {max(order.only)}. {cure}")
     return before
 
 

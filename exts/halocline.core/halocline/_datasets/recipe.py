@@ -11,16 +11,13 @@ import numpy as np
 from halocline import __version__
 from halocline._datasets.categories import Category, list_categories
 from halocline._datasets.dealing import slot_of
-from halocline._datasets.scattering import bounds_of, label_of
+from halocline._datasets.labels import Labels
+from halocline._datasets.scattering import bounds_of
 from halocline._datasets.scenes import Scene, Source
 from halocline._datasets.settings import SPLITS
 from halocline._datasets.space import EVERYWHERE
 from halocline._errors import InputError
 from halocline._jobs.luggage import Luggage, packing
-from halocline._spec.reef import KINDS
-from halocline._worlds.bed import scattered
-from halocline._worlds.reef.kinds import STATES
-from halocline._worlds.reef.kinds import label_of as reef_label
 
 _LONG_ENOUGH = 40.0
 """For a fixed world to be parted by place unasked [m]."""
@@ -28,6 +25,7 @@ _MANY = 30
 """Nor is it if it has objects, but fewer than this, since a split would then have none of most classes."""
 _ORDER = ("val", "train", "test")
 """Of the strips of ground."""
+_BRINGS_LABELS = re.compile(r'=.*\.[a-z]|\b(world|model|label|species)"?[=:]', re.IGNORECASE)
 _FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^/\\,\"'\]}#]+)+[/\\](?=[^/\\]+\.\w)")
 
 
@@ -94,38 +92,22 @@ class Survey:
 
 def survey(source: Source, device: Any, renderer: str = "halocline") -> Survey:
     settings, first = source.settings, slot_of(0, source.settings)
-    objects, scenery = set[str](), {"water"}
+    labels = Labels()
     with packing() as luggage:
-        # Other files may bring other labels, and a cluster must be sent them.
+        # Other files and models may bring other labels, and a cluster must be sent the files.
         for key, how in settings.scenario:
-            for choice in (each for each in how.choices if re.search(r"\.[A-Za-z]", each)):
+            for choice in (each for each in how.choices if _BRINGS_LABELS.search(f"{key}={each}")):
                 other = replace(source, changes=(f"{key}={choice}", *source.changes))
-                _gather_labels(Scene(other, first.split, first.scene, device), objects, scenery)
+                labels.gather(Scene(other, first.split, first.scene, device))
         scene = Scene(source, first.split, first.scene, device)
-        _gather_labels(scene, objects, scenery)
+        labels.gather(scene)
         for prop in settings.objects.models:
             bounds_of(prop)
-    categories = list_categories(objects, scenery, settings.labels.classes)
+    categories = list_categories(labels.objects, labels.scenery, settings.labels.classes)
     grounds, notes = _part(scene, source)
     return Survey(
         Recipe(source, categories, grounds, luggage.digest, renderer), luggage, notes, None if grounds else scene
     )
-
-
-def _gather_labels(scene: Scene, objects: set[str], scenery: set[str]) -> None:
-    """Those that it has, and those that another seed could give it."""
-    sim, settings = scene.sim, scene.settings
-    scenario, things = sim._prepared.scenario, sim._scene.things
-    for solid, numbers in zip(things.solids, things.numbers, strict=True):
-        (objects if numbers.any() else scenery).add(solid.label)
-    objects.update(["vehicle"] * bool(sim.vehicles), ["leak"] * bool(sim._world.lighting.sources))
-    objects.update(group.species.name for group in scenario.life.fish)
-    objects.update(swimmer.model for swimmer in scenario.life.swimmers)
-    if scene.has_added:
-        objects.update(map(label_of, settings.objects.models))
-        objects.update("mooring" for prop in settings.objects.models if prop.model in ("buoy", "gate"))
-    if any(scattered(sim._prepared.stage)):
-        objects.update(reef_label(kind, state) for kind in KINDS for state in STATES)
 
 
 def _part(scene: Scene, source: Source) -> tuple[dict[str, tuple[float, ...]] | None, list[str]]:

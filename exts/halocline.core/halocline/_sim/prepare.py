@@ -16,6 +16,7 @@ from halocline._sensors.registry import completed
 from halocline._sim.bodies import start_height
 from halocline._sim.faults import check_faults
 from halocline._spec.documents import is_file, merged, read_document, without_version
+from halocline._spec.house import HouseSpec
 from halocline._spec.overrides import apply_setting, split_setting
 from halocline._spec.scenario import USD_SUFFIXES, PropSpec, Scenario, VehicleSpec, read_world
 from halocline._spec.schema import Place, check_unique_names, describe, parse, parse_record
@@ -42,6 +43,8 @@ class Prepared:
     """
     landmarks: dict[str, Landmark]
     rooms: dict[str, Room]
+    house: HouseSpec | None = None
+    """What a generated house was drawn from, which its stage does not keep."""
 
 
 def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = ()) -> Prepared:
@@ -77,7 +80,8 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
     add_scenario(stage, scenario, place, keep_vehicles, partial(start_height, water=scenario.water))
     write_rigs(stage, scenario.vehicles)
     _check_tasks(scenario, read_landmarks(stage, stage_name), read_rooms(stage, stage_name), place)
-    return read_prepared(stage, stage_name, document["world"])
+    prepared = read_prepared(stage, stage_name, document["world"])
+    return replace(prepared, house=scenario.house or HouseSpec()) if world == "house" else prepared
 
 
 def read_prepared(stage: Any, source: str, world: str | Path, **keys: Any) -> Prepared:
