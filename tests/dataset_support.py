@@ -23,7 +23,7 @@ def yard(folder, **keys):
     return write_scenario(folder / "yard.yaml", **{"props": YARD, "water": {"type": "IB"}} | keys)
 
 
-def write_settings(path, **keys):
+def write_settings(path, /, **keys):
     path.write_text(json.dumps({"version": 1, **keys}))
     return path
 

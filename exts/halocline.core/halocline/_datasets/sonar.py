@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import map_coordinates, uniform_filter
 
 from halocline._datasets.annotating import rounded
 from halocline._datasets.photographs import Moment
@@ -17,6 +17,8 @@ from halocline._sim.mounting import NO_BODY
 
 _DECIBELS = (-60.0, 0.0)
 """Of black and of white."""
+_PATCH = 5
+"""The side of the square of cells over which speckle is averaged out."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ def ping(moment: Moment, index: int, ids: NDArray[Any]) -> Ping:
     power, labels = (each[0].T[::-1, ::-1] for each in (reading.intensity, reading.labels))
     decibels = 10.0 * np.log10(np.maximum(np.nan_to_num(power), 1e-12))
     grey, labels = np.rint(np.interp(decibels, _DECIBELS, (0, 255))).astype(np.uint8), ids[labels]
+    if scene.settings.labels.hide_murk:
+        # Rays go out to the side lobes, whose echoes are mostly too faint to show.
+        labels *= uniform_filter(10.0 ** (decibels.astype(np.float64) / 10), _PATCH) > 10.0 ** (_DECIBELS[0] / 10)
     bins, widest = len(grey), float(reading.bearings[-1])
     places, inside = _fan_places(*grey.shape, widest)
     fan, fan_labels = (np.zeros(inside.shape, each.dtype) for each in (grey, labels))
