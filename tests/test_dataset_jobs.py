@@ -130,7 +130,7 @@ def test_a_file_that_cannot_be_written_is_named_and_the_job_goes_on_later(whole,
 
 
 class Job:
-    """Sixty frames of clips in ten scenes, with fish and a mesh of the user's own, and what one worker makes of them."""
+    """Sixty frames of clips in ten scenes, with fish and a user's mesh, and what one worker makes of them."""
 
     frames = 60
 
@@ -184,7 +184,8 @@ def test_frames_amid_a_clip_with_fish_are_rebuilt_alone(job, tmp_path):
 def test_two_workers_of_which_one_is_killed_give_the_same_files(job, tmp_path):
     driver = job.start(tmp_path, "--workers", 2)
     wait_for(lambda: made_in(tmp_path))
-    assert len(workers := children_of(driver)) == 2
+    workers = children_of(driver)
+    assert len(workers) == 2
     os.kill(workers[0], signal.SIGKILL)
     assert made_in(tmp_path) < job.frames
     assert json.loads(driver.communicate()[0])["made"] == job.frames
