@@ -57,7 +57,7 @@ def test_labels_agree_and_a_clip_reprojects(tmp_path, world):
     errors = np.concatenate(errors)
     print(f"{world}: {len(errors):,} pixels, median {np.median(errors):.3f}, {np.mean(errors < 1):.1%} within 1")
     # The rest are hidden from the second camera, or have swum on.
-    assert len(errors) > 5000 and np.median(errors) < 0.1 and np.mean(errors < 1) > 0.8
+    assert len(errors) > 5000 and np.median(errors) < 0.1 and np.mean(errors < 1) > 0.95
 
 
 def test_a_house_s_classes_are_those_of_every_room_model_and_not_only_of_the_first_house(tmp_path):
@@ -69,9 +69,8 @@ def test_a_house_s_classes_are_those_of_every_room_model_and_not_only_of_the_fir
     }
     scenario = write_scenario(tmp_path / "house.yaml", world="house", house=own)
     make(scenario, out := tmp_path / "data", 1, TINY | {"outputs": []})
-    houses = [
-        {each.label for each in read_solids(prepare("house", seed).stage.GetPseudoRoot(), "")} for seed in range(6)
-    ]
+    stages = [prepare("house", seed).stage for seed in range(6)]
+    houses = [{each.label for each in read_solids(stage.GetPseudoRoot(), "house")} for stage in stages]
     labels = set.union(*houses) - {"object", "vehicle"}
     assert len(labels) > max(map(len, houses)) and labels | {"safe"} <= set(class_ids(out))
 
