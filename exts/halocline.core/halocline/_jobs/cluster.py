@@ -87,7 +87,7 @@ class RayCrew:
         self._running[self._job.remote(__version__, build(), self._name, self._setup, pickle.dumps(job))] = number
 
     def collect(self) -> tuple[int, Outcome]:
-        ray, ended = self._ray, []
+        ray, ended = self._ray, list[Any]()
         while not ended:
             ended, _ = ray.wait(list(self._running), timeout=1.0)
         number = self._running.pop(ended[0])

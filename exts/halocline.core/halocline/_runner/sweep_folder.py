@@ -65,7 +65,8 @@ class Journal:
         with suppress(InputError):
             if len(parse_record(Row, entry, Place(JOURNAL)).done_at) == self._tasks:
                 # Its own values, since parsing tidies text.
-                return Row(**entry | {key: tuple(entry.get(key, ())) for key in ("faults", "done_at")})
+                entry |= {key: tuple(entry.get(key, ())) for key in ("faults", "done_at")}
+                return Row(**entry)
         raise InputError(f"{self._path}: line {number} is damaged. {_CURE}")
 
     @contextmanager

@@ -65,6 +65,7 @@ def tabulate(
             {
                 "type": task.type,
                 "prop": task.prop,
+                "room": task.room,
                 "vehicle": scenario.vehicle_for(task),
                 "done": sum(bool(row.done_at) and row.done_at[index] is not None for row in rows),
             }
@@ -108,7 +109,7 @@ def verdict(table: dict[str, Any]) -> list[str]:
     several = len({task["vehicle"] for task in table["tasks"]}) > 1
     for number, task in enumerate(table["tasks"], start=1):
         if task["done"] < count:
-            title = " ".join(filter(None, [task["type"], task["prop"], several and f"by {task['vehicle']}"]))
+            title = " ".join(filter(None, [task["type"], task["prop"] or task["room"], f"by {task['vehicle']}" * several]))
             lines.append(f"Task {number} ({title}) was missed in {count - task['done']} of {count}.")
     if replays := [f"  {row['replay']}" for row in table["rows"] if row["replay"]]:
         lines += ["", "To replay a failure, with its report and its bag:", *replays]
