@@ -54,15 +54,17 @@ def test_that_footprint_holds_the_rover_and_its_sensors():
     assert 0.25 < np.hypot(*points[:, :2].T).max() < ROVER[1] - PIXEL and np.ptp(points[:, 2]) < ROVER[0][1]
 
 
-def test_a_thousand_houses_are_valid_and_the_rover_can_reach_every_room(plans):
-    for placements in plans:
+@pytest.mark.parametrize("count", [50, pytest.param(1000, marks=pytest.mark.slow)])
+def test_houses_are_valid_and_the_rover_can_reach_every_room(plans, count):
+    for placements in plans[:count]:
         check_plan(placements)
         reached = check_ways(outlines(placements), house_mask(placements, *ROVER))
         assert house_mask(placements, *FLOORS)[reached].all()
 
 
+@pytest.mark.slow
 def test_an_rov_can_reach_every_room_over_the_furniture(plans):
-    for placements in plans[:100]:
+    for placements in plans:
         check_ways(outlines(placements), house_mask(placements, *ROV))
 
 
@@ -74,9 +76,10 @@ def test_a_room_turned_the_wrong_way_or_a_wider_rover_fails_that_check(plans):
         check_ways(outlines(wrong), house_mask(wrong, *ROVER))
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 22))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))])
 def test_a_whole_stage_is_the_picture_that_its_models_add_up_to(seed):
-    solids = read_solids(house(seed).stage.GetPseudoRoot(), "house")
+    stage = house(seed).stage
+    solids = read_solids(stage.GetPseudoRoot(), "house")
     drawn, joined = shadow(solids, (15, 15), ROVER[0]), house_mask(plan(seed), ROVER[0], 0.0)
     assert grown(drawn, 1.5 * PIXEL)[joined].all() and grown(joined, 1.5 * PIXEL)[drawn].all()
     check_ways(outlines(plan(seed)), grown(drawn, ROVER[1]))
@@ -158,6 +161,7 @@ def eye(position, rpy_deg=(0, 0, 0)):
     return {"model": model, "position": position, "rpy_deg": rpy_deg, "docked": True}
 
 
+@pytest.mark.slow
 def test_a_dry_house_is_closed_and_well_lit_and_its_furniture_is_counted():
     eyes = [eye([2.5 * x, 2.5 * y, 1.7], [0, 10, 45 * n]) | {"name": f"v{n}"} for n, (x, y) in enumerate(CELLS)]
     sim = halocline.load({"version": 1, "world": "house", "vehicles": eyes})

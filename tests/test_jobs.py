@@ -175,6 +175,7 @@ def packed(scenario):
     return bags
 
 
+@pytest.mark.slow
 def test_a_node_that_cannot_see_the_scenarios_folder_sees_the_same_scene(tmp_path, monkeypatch):
     scenario = team_folder(team := tmp_path / "team")
     monkeypatch.chdir(team / "cad")
