@@ -97,7 +97,7 @@ class Referee:
                 happened = self._happened(standing, self._before[name], now[name])
             if happened:
                 self._award(standing)
-                if standing.room is not None:
+                if standing.room is not None and name in self.tours:
                     self.tours[name].enter(standing.room)
                 for each in self.standings:
                     each.flown &= task.type != "land" or each.vehicle != name

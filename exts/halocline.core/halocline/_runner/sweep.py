@@ -63,6 +63,8 @@ class Sweep:
         gc.collect()
         try:
             run = Run(Simulation(prepare(self.scenario, seed, self.settings), 1, device), self.duration)
+            # Their pictures are only for a report.
+            run.referee.tours.clear()
             run.warm_up()
             run.play(None)
             return row_of(summarise(run, self.scenario, np.zeros(3), []))
