@@ -328,3 +328,15 @@ def test_a_real_cluster_that_cannot_see_the_teams_folder_gives_the_same_output(t
     assert contents(tmp_path / "there") == contents(tmp_path / "here")
     assert json.loads(printed)["rows"] == json.loads(here.stdout)["rows"]
     assert all(re.match(r"Sweeping|\d of 8 seeds|pre qual: ", line) for line in told(notes)), notes
+
+
+@pytest.mark.slow
+def test_a_machine_that_is_no_node_gets_the_same_output_through_rays_client(tmp_path):
+    pytest.importorskip("grpc.aio")
+    (team := tmp_path / "team").mkdir()
+    command = ["sweep", errand(team / "s.yaml"), "--seeds", "0-1", "--out"]
+    cli(*command, tmp_path / "here", "--workers", 1)
+    with cluster(hidden=[team], nodes=1) as ray:
+        done = ray.halocline(*command, tmp_path / "there", "--ray", "ray://127.0.0.1:10001")
+    assert "Success in" in done.stdout, done.stderr
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
