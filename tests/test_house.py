@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from house_support import CELLS, EVERY_MODEL, PIXEL, check_ways, grown, house_mask, model_solids, outlines, plan, shadow
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pxr import Usd, UsdLux
@@ -20,6 +19,7 @@ from halocline._sim.prepare import prepare
 from halocline._spec.house import ROOM_TYPES, HouseSpec
 from halocline._stage.solids import read_solids
 from halocline._worlds.house.catalogue import MODELS, layout_of
+from house_support import CELLS, EVERY_MODEL, PIXEL, check_ways, grown, house_mask, model_solids, outlines, plan, shadow
 
 # Clearpath's Jackal is 508 by 430 mm, and a BlueROV2 Heavy 457 by 575 mm. Each turns within half its diagonal.
 ROVER = (0.02, 0.5), np.hypot(0.508, 0.43) / 2 + 1.5 * PIXEL

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from house_support import plan
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -12,6 +11,7 @@ from halocline._autonomy.scans import Scan
 from halocline._device import get_device
 from halocline._sim.prepare import prepare
 from halocline._sim.simulation import Simulation
+from house_support import plan
 from navigation_support import flown
 from support import cli
 

@@ -5,7 +5,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from house_support import PIXEL, check_ways, grown, plan, shadow
 from pxr import Gf, Sdf, UsdGeom
 from scipy import stats
 
@@ -16,6 +15,7 @@ from halocline._spec.schema import Place
 from halocline._stage.rooms import lit_lamps
 from halocline._stage.solids import read_solids
 from halocline._worlds.house.building import import_rooms
+from house_support import PIXEL, check_ways, grown, plan, shadow
 from support import cli, new_stage, write_scenario
 
 SAFE = ("Safe", (-2.2, -2.2, 0), (-1.6, -1.6, 1))

@@ -6,8 +6,9 @@ import json
 import numpy as np
 import PIL.Image
 import pytest
-from console_support import station
 from playwright.sync_api import expect
+
+from console_support import station
 
 expect.set_options(timeout=120_000)
 THRUST = "[...document.querySelectorAll('#thrust i')].map((bar) => Math.abs(parseFloat(bar.style.transform.slice(7))))"

@@ -8,10 +8,11 @@ import socket
 import numpy as np
 import PIL.Image
 import pytest
-from console_support import Page, station
-from support import cli
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
+
+from console_support import Page, station
+from support import cli
 
 REST, AHEAD, DOWN, LEFT_TURN = [0] * 6, [1, 0, 0, 0, 0, 0], [0, 0, -1, 0, 0, 0], [0, 0, 0, 0, 0, 1]
 

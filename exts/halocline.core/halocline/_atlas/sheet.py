@@ -132,7 +132,10 @@ class Sheet:
 
     def _subtitle(self, view: str) -> str:
         west, south, east, north = self.frame.area
-        parts = ["Depth" if view == "depth" else "Simulated satellite view", f"{float(f'{self.frame.pixel:.3g}'):,g} m a pixel"]
+        parts = [
+            "Depth" if view == "depth" else "Simulated satellite view",
+            f"{float(f'{self.frame.pixel:.3g}'):,g} m a pixel",
+        ]
         if self.site.georeference.is_known:
             latitude, longitude = self.site.georeference.to_degrees(np.array([west + east, south + north]) / 2)
             parts.append(f"centred on {in_degrees(float(latitude), float(longitude))}, WGS 84")

@@ -109,7 +109,9 @@ def verdict(table: dict[str, Any]) -> list[str]:
     several = len({task["vehicle"] for task in table["tasks"]}) > 1
     for number, task in enumerate(table["tasks"], start=1):
         if task["done"] < count:
-            title = " ".join(filter(None, [task["type"], task["prop"] or task["room"], f"by {task['vehicle']}" * several]))
+            title = " ".join(
+                filter(None, [task["type"], task["prop"] or task["room"], f"by {task['vehicle']}" * several])
+            )
             lines.append(f"Task {number} ({title}) was missed in {count - task['done']} of {count}.")
     if replays := [f"  {row['replay']}" for row in table["rows"] if row["replay"]]:
         lines += ["", "To replay a failure, with its report and its bag:", *replays]
