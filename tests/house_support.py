@@ -1,4 +1,4 @@
-"""Houses seen as pictures, drawn from their triangles by Pillow, which shares nothing with the generator or its checks."""
+"""Houses seen as pictures, drawn from their triangles by Pillow, which shares nothing with the generator."""
 
 import itertools
 from functools import cache

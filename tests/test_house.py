@@ -41,9 +41,8 @@ def check_plan(placements):
     assert len(placements) == 8 and set(rooms) == set(ROOM_TYPES)
     assert sorted(cell for cells in rooms.values() for cell in cells) == CELLS
     steps_out = {kind: sorted(np.count_nonzero(cells, axis=1)) for kind, cells in rooms.items()}
-    assert steps_out == {"centre": [0], "living": [1, 2]} | dict.fromkeys(
-        ("hall", "free-use", "office"), [1]
-    ) | dict.fromkeys(("kitchen", "bathroom", "bedroom"), [2])  # noqa: RUF024
+    sides, corners = ("hall", "free-use", "office"), ("kitchen", "bathroom", "bedroom")
+    assert steps_out == {"centre": [0], "living": [1, 2]} | {each: [1 + (each in corners)] for each in sides + corners}
     assert np.abs(np.subtract(*rooms["living"])).sum() == 2
 
 
@@ -129,7 +128,7 @@ def test_furniture_stands_clear_of_walls_doors_windows_and_itself(kind, name):
             if (np.abs(each.center[:2] - door) < half[:2] + keep_out).all() and each.label != "rug" and foot < 2.1:
                 faults.append(f"{each.name} is in a doorway")
         for window in (other for other in things if other.label == "window"):
-            before = type(window)("", "", window.center, window.rotation, window.size + (0.3, 0.0, -0.3))
+            before = type(window)("", "", window.center, window.rotation, np.add(window.size, (0.3, 0.0, -0.3)))
             faults += [f"{each.name} hides {window.name}"] * bool(overlap(each, before) > 0.03 and half[2] > 0.3)
     assert faults == []
 

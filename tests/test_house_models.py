@@ -144,7 +144,8 @@ def test_a_staged_house_needs_its_models_files_no_more(tmp_path):
     model = saved(tmp_path / "vault.usda", [SAFE])
     house = {"add": [{"type": "hall", "file": "vault.usda", "shell": True}], "models": {"hall": "vault"}}
     scenario = write_scenario(tmp_path / "s.yaml", world="house", house=house)
-    assert cli("stage", scenario, "--out", out := tmp_path / "house.usdc").returncode == 0
+    out = tmp_path / "house.usdc"
+    assert cli("stage", scenario, "--out", out).returncode == 0
     model.unlink()
     labels = {solid.label for solid in read_solids(prepare(out).rooms["hall"].prim, "house")}
     assert labels == {"safe", "floor", "wall", "ceiling", "door-frame", "ceiling-light"}

@@ -1,4 +1,4 @@
-"""Installed as a user would: from a wheel and from a git address, into a new environment, and run in an empty folder."""
+"""Installed from a wheel and from a git address, into a new environment, and run in an empty folder."""
 
 import json
 import os

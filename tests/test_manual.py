@@ -71,6 +71,7 @@ def test_its_commands_are_understood_and_its_links_lead_somewhere(page):
         length = 1 if words[0] in known else 2
         known[" ".join(words[:length])].make_context("halocline", words[length:])
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"```.*?```", "", text, flags=re.S)):
-        assert (path := page.parent / target if target else page).exists(), target
+        path = page.parent / target if target else page
+        assert path.exists(), target
         titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]

@@ -13,7 +13,8 @@ from console_support import station
 expect.set_options(timeout=120_000)
 THRUST = "[...document.querySelectorAll('#thrust i')].map((bar) => Math.abs(parseFloat(bar.style.transform.slice(7))))"
 GAMEPAD = """
-window.pad = { mapping: "standard", axes: [0, 0, 0, 0], buttons: Array.from({ length: 16 }, () => ({ pressed: false })) };
+const buttons = Array.from({ length: 16 }, () => ({ pressed: false }));
+window.pad = { mapping: "standard", axes: [0, 0, 0, 0], buttons };
 navigator.getGamepads = () => [null, window.pad];
 """
 
@@ -24,7 +25,7 @@ def until(page, expression):
 
 
 def figure(name):
-    return f"parseFloat(document.getElementById('{name}').textContent.replace('−', '-'))"
+    return f"parseFloat(document.getElementById('{name}').textContent.replace('\u2212', '-'))"
 
 
 def begin(page):

@@ -1,4 +1,4 @@
-"""The dataset script, with `dry_renderer` in place of RTX. That knows only the stage, and shares no code with the core."""
+"""The dataset script, with `dry_renderer` in place of RTX. That knows only the stage, and none of the core."""
 
 import json
 import subprocess

@@ -108,8 +108,8 @@ class Indoors:
         empty[tuple(cells[((cells >= 0) & (cells < self._shape)).all(axis=1)].T)] = False
         room = np.full(empty.shape, 1e6) if empty.all() else distance_transform_edt(empty) * self._cell
         costs = 1.0 + 6.0 * np.maximum(1.0 - (room - self._radius) / _COMFORT, 0.0) ** 2 + _WALL * (room < self._radius)
-        graph = grid_graph(costs, self._cell)
-        return *dijkstra(graph, indices=self._node(here), return_predecessors=True), room.ravel()
+        ways, before = dijkstra(grid_graph(costs, self._cell), indices=self._node(here), return_predecessors=True)
+        return ways, before, room.ravel()
 
     def _plan(self, ends: Array) -> tuple[Array, Array]:
         """The path, and the room at each of its points."""

@@ -72,4 +72,4 @@ class Walls:
             weights = 1.0 / np.hypot(1.0, misfits / _USUAL_MISFIT)
             rows = np.column_stack([across, (across * swings[paired]).sum(axis=1)]) * weights[:, None]
             change += np.linalg.lstsq(rows, misfits * weights, rcond=0.02)[0]
-        return change, np.linalg.qr(rows, mode="r") / _ERROR
+        return change, np.asarray(np.linalg.qr(rows, mode="r")) / _ERROR

@@ -71,7 +71,7 @@ def _isaac_sim() -> Finding:
     else:
         homes = ("VERSION", "_build/*/release/VERSION", "[Ll]ib/**/site-packages/isaacsim/VERSION")
         file = next((file for home in homes for file in Path(folder).expanduser().glob(home)), None)
-        version = file and file.read_text(errors="replace")
+        version = file.read_text(errors="replace") if file else None
         cure = cure if file else f"ISAAC_SIM_PATH names {folder}, and it is not there. {cure}"
     found = re.match(r"(\d+)\.(\d+)[\d.]*", version or "")
     if found and (int(found[1]), int(found[2])) < (5, 1):

@@ -33,7 +33,8 @@ def follow(start: Viewpoint, random: np.random.Generator) -> list[Moment]:
             wanted = _bearing(start.aim - position) + side * (np.pi / 2 - np.clip(away - radius, -0.8, 0.8))
         ways = _ways(wanted + _TURNS)
         ahead = (position + np.multiply.outer(_LOOKOUT, ways) * max(1.0, 3 * stride)).reshape(-1, 3)
-        free = (space.has_room(ahead) & space.in_sight(position, ahead)).reshape(len(_LOOKOUT), -1).all(axis=0)
+        clear = space.has_room(ahead) & space.in_sight(position, ahead)
+        free = np.logical_and.reduce(clear.reshape(len(_LOOKOUT), -1))
         if orbits and not free[:5].any():
             side = -side
         turn = wrap_angle(wanted + _TURNS[free.argmax() if free.any() else -1] - course)

@@ -74,8 +74,11 @@ class Recipe:
             "settings": settings,
             "files_sha256": self.files,
             "split_by": "place" if self.grounds else "seed",
-            "grounds": self.grounds
-            and {split: [None if np.isinf(edge) else edge for edge in area] for split, area in self.grounds.items()},
+            "grounds": {
+                split: [None if np.isinf(edge) else edge for edge in area]
+                for split, area in (self.grounds or {}).items()
+            }
+            or None,
             "categories": [asdict(category) for category in self.categories],
         }
         return dict(json.loads(json.dumps(described, default=lambda path: path.name)))
@@ -129,7 +132,7 @@ def _part(scene: Scene, source: Source) -> tuple[dict[str, tuple[float, ...]] | 
     axis, shares = int(lengths.argmax()), [splits.shares[SPLITS.index(split)] for split in _ORDER]
     edges = np.quantile(points[:, axis], np.cumsum([0, *shares]) / 100).round(2)
     edges = np.where(np.cumsum([0, *shares]) == 0, -np.inf, np.where(np.cumsum([0, *shares]) == 100, np.inf, edges))
-    grounds = {}
+    grounds: dict[str, tuple[float, ...]] = {}
     for split, share, low, high in zip(_ORDER, shares, edges.tolist(), edges[1:].tolist(), strict=False):
         if share and high - low < 2 * source.settings.view.clearance:
             raise InputError(

@@ -51,7 +51,7 @@ def scatter(stage: Any, space: Space, spec: ObjectsSpec, random: np.random.Gener
         tumbles = prop.model not in _MOORED and (floats or not space.has_floor)
         roll, pitch = random.uniform(-40, 40, 2) * tumbles
         x, y, z = ball.center.round(3).tolist()
-        pose = {"position": (x, y, z), "rpy_deg": (roll, pitch, random.uniform(0, 360))}
+        pose: dict[str, Any] = {"position": (x, y, z), "rpy_deg": (roll, pitch, random.uniform(0, 360))}
         add_prop(stage.GetPrimAtPath(WORLD), replace(prop, name=f"added{number + 1}", **pose), 0, 0.0, bed)
 
 

@@ -42,7 +42,7 @@ def _span(low: float, high: float, kind: type = float) -> ReadWith:
         number = Annotated[kind, Within(low, high)]  # type: ignore[valid-type]
         if not is_list(value):
             return (only := parse(number, value, place)), only
-        least, most = parse(tuple[number, number], value, place)  # type: ignore[valid-type]
+        least, most = parse(tuple[number, number], value, place)
         if least > most:
             place.fail(f"must go from least to most, as in [{most:g}, {least:g}].")
         return least, most

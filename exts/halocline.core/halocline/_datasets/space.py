@@ -39,7 +39,7 @@ class Ball:
 
 def within(area: tuple[float, ...], points: Array) -> Mask:
     """`area` is west, south, east and north."""
-    return ((points[..., :2] >= area[:2]) & (points[..., :2] < area[2:])).all(axis=-1)
+    return np.asarray(((points[..., :2] >= area[:2]) & (points[..., :2] < area[2:])).all(axis=-1))
 
 
 def overlap(one: tuple[float, ...], other: tuple[float, ...]) -> tuple[float, ...]:
@@ -137,7 +137,8 @@ class Space:
             return bool(starts[0, 2] < level or afloat)
         if not self.has_floor:
             return bool(self._bounds[:, 2].mean() < level)
-        above = np.column_stack([random.uniform(*self._bounds[:, :2], (_BATCH, 2)), np.zeros(_BATCH)])
+        low, high = self._bounds[:, :2]
+        above = np.column_stack([random.uniform(low, high, (_BATCH, 2)), np.zeros(_BATCH)])
         above[:, 2] = self._bounds[1, 2] + 1.0
         floors = above[:, 2] - self.cast(above, -UP)
         return bool((floors[np.isfinite(floors)] < level - _BERTH).any())

@@ -79,8 +79,8 @@ def _facing(target: Target, conditions: Conditions, random: np.random.Generator)
     distances = np.maximum(wanted * np.linspace(1.0, 0.4, _CANDIDATES), view.distance[0])
     aim = target.center if target.size < 1.5 * wanted else target.point
 
-    spans = np.radians([view.roll_deg, view.pitch_deg, (0.0, 360.0)]).T
-    angles = random.uniform(*spans, (_CANDIDATES, 3))
+    least, most = np.radians([view.roll_deg, view.pitch_deg, (0.0, 360.0)]).T
+    angles = random.uniform(least, most, (_CANDIDATES, 3))
     rotations = np.array([matrix_from_rpy(each) for each in angles])
     lines = np.column_stack([np.ones(_CANDIDATES), random.uniform(-1, 1, (_CANDIDATES, 2)) * slopes * _OFF_CENTER])
     lines *= (distances / np.linalg.norm(lines, axis=1))[:, None]

@@ -128,7 +128,8 @@ class McapFile:
         try:
             self._put(start + length, ending)
             self._put(start, _HEAD.pack(_PRIVATE, length - _HEAD.size))
-            for part in chain([first[_HEAD.size :]], parts):
+            self._put(None, first[_HEAD.size :])
+            for part in parts:
                 self._put(None, part)
             self._put(start, first[: _HEAD.size])
         except BaseException:

@@ -21,8 +21,8 @@ def draw_plan(axes: Any, run: Run, outlined: list[Any]) -> None:
     for solid in opened(solids, prepared.rooms):
         mesh = solid.as_one_mesh()
         # Floors are paled, so that the furniture and the tracks stand out.
-        colors = {"wall": _WALL, "floor": 0.62 + 0.35 * mesh.colors}.get(solid.label, mesh.colors)
-        meshes.append(mesh.painted(colors))
+        colors: dict[str, Any] = {"wall": _WALL, "floor": 0.62 + 0.35 * mesh.colors}
+        meshes.append(mesh.painted(colors.get(solid.label, mesh.colors)))
     if meshes:
         whole = join(meshes)
         corners, areas = whole.corners, area_vectors(whole.corners)

@@ -51,7 +51,7 @@ class Vetting:
         """A layer and its sublayers. What is missing, broken or circular is left for USD to report."""
         self._check_depth(depth)
         if name not in self._stacks:
-            self._stacks[name] = stack = []
+            stack = self._stacks.setdefault(name, [])
             _check_brackets(name)
             with suppress(Tf.ErrorException):
                 stack += filter(None, [Sdf.Layer.FindOrOpen(name)])

@@ -1,4 +1,4 @@
-"""What the twin says of a world: its observations, its place on the Earth, its map colours, and how much is invented."""
+"""What the twin says of a world: its observations, its place on the Earth, its map colours, and what is invented."""
 
 from dataclasses import replace
 from typing import Any
@@ -54,7 +54,7 @@ def pack_site(store: Store, sim: Simulation, corners: Array, title: str) -> tupl
         "satellite": _satellite(site),
         "conditions": conditions_of(site.scenario),
         "start": _start(site, points, depths),
-        "cut": min((float(room.bounds[0, 2]) + _CUT for room in sim._prepared.rooms), default=None),
+        "cut": min((float(room.bounds[0, 2]) + _CUT for room in sim._prepared.rooms.values()), default=None),
         # Where the water hides the bed from above, only the colours of depth show it.
         "hidden": bool(shallowest * coefficients(site.scenario.water)[2].min() > 1.5),
     }
@@ -132,7 +132,7 @@ def _satellite(site: Site) -> dict[str, Any]:
 
 def _start(site: Site, points: Array, depths: Array) -> dict[str, Any]:
     """What the first dive goes to, and the bearing that it faces."""
-    for each in (*site.scenario.vehicles, *site.scenario.props):
+    for each in site.scenario.vehicles or site.scenario.props:
         return {"position": list(each.position), "heading": 90.0 - each.rpy_deg[2]}
     for marker in site.markers:
         return {"position": marker.position.tolist(), "heading": 0.0}

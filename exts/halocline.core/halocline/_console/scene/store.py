@@ -25,7 +25,7 @@ class Store:
         if step is not None:
             step = max(step, float(np.abs(table).max(initial=0.0)) / 2**29)
             table = np.rint(table / step)
-        change = np.diff(np.ascontiguousarray(table.T, dtype=np.int32), prepend=np.int32(0))
+        change: NDArray[Any] = np.diff(np.ascontiguousarray(table.T, dtype=np.int32), prepend=np.int32(0))
         folded: NDArray[np.uint32] = ((change << 1) ^ (change >> 31)).astype("<u4").reshape(-1)
         width = max(-(-int(folded.max(initial=0)).bit_length() // 8), 1)
         planes = folded.view(np.uint8).reshape(-1, 4)[:, :width].T.tobytes()

@@ -120,8 +120,8 @@ class _Model:
         extent = self._high - self._low
         if np.abs(np.sort(extent[:2])[::-1] - self._size).max() > 2 * _TOLERANCE or extent[2] > _TALLEST:
             self._fail(
-                f"measures {self._span()}, but a {self._kind} room is {self._size[0]:g} by {self._size[1]:g} m over its "
-                f"walls, and up to {_TALLEST:g} m high. Check its metersPerUnit and upAxis; for furniture alone, "
+                f"measures {self._span()}, but a {self._kind} room is {self._size[0]:g} by {self._size[1]:g} m over "
+                f"its walls, and up to {_TALLEST:g} m high. Check its metersPerUnit and upAxis; for furniture alone, "
                 "give it shell: true."
             )
         return (self._low + self._high)[:2] / 2, int(extent[1] > extent[0] + 1.0)

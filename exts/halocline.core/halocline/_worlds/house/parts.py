@@ -100,7 +100,7 @@ class Parts:
         self.add(shapes.tube(path, radius, 20 if radius > 0.04 else 8), paint)
 
     def ball(self, center: ArrayLike, radii: ArrayLike, paint: Finish, rpy: ArrayLike = (0, 0, 0)) -> None:
-        placed = transform(center, matrix_from_rpy(rpy), np.broadcast_to(radii, 3))
+        placed = transform(center, matrix_from_rpy(np.asarray(rpy)), np.broadcast_to(radii, 3))
         self.add(_BALL.transformed(placed), paint)
 
     def legs(self, x: float, y: tuple[float, float], top: float, radius: float, paint: Finish) -> None:

@@ -93,4 +93,4 @@ def draw_plan(
 
 
 def _pick(choices: Sequence[Any], seed: list[int]) -> Any:
-    return choices[np.random.default_rng(seed).integers(len(choices))]
+    return choices[int(np.random.default_rng(seed).integers(len(choices)))]
