@@ -65,6 +65,7 @@ class Recipe:
         }
         settings["fish"]["counts"] = dict(source.settings.fish.counts)
         settings["labels"]["classes"] = dict(source.settings.labels.classes)
+        areas = (self.grounds or {}).items()
         described = {
             "halocline": __version__,
             "renderer": self.renderer,
@@ -74,11 +75,7 @@ class Recipe:
             "settings": settings,
             "files_sha256": self.files,
             "split_by": "place" if self.grounds else "seed",
-            "grounds": {
-                split: [None if np.isinf(edge) else edge for edge in area]
-                for split, area in (self.grounds or {}).items()
-            }
-            or None,
+            "grounds": {split: [None if np.isinf(edge) else edge for edge in area] for split, area in areas} or None,
             "categories": [asdict(category) for category in self.categories],
         }
         return dict(json.loads(json.dumps(described, default=lambda path: path.name)))

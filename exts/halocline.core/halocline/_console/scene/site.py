@@ -132,8 +132,9 @@ def _satellite(site: Site) -> dict[str, Any]:
 
 def _start(site: Site, points: Array, depths: Array) -> dict[str, Any]:
     """What the first dive goes to, and the bearing that it faces."""
-    for each in site.scenario.vehicles or site.scenario.props:
-        return {"position": list(each.position), "heading": 90.0 - each.rpy_deg[2]}
+    poses = [(each.position, each.rpy_deg) for each in site.scenario.vehicles or site.scenario.props]
+    for position, rpy_deg in poses:
+        return {"position": list(position or (0, 0, 0)), "heading": 90.0 - (rpy_deg[2] if rpy_deg else 0.0)}
     for marker in site.markers:
         return {"position": marker.position.tolist(), "heading": 0.0}
     middle = points.mean(axis=0)
