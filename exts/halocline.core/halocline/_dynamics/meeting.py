@@ -239,7 +239,7 @@ def note(contacts: ContactState, env: int, index: int, other: int, meeting: Meet
 @wp.kernel
 def meet(model: Model, state: State, control: Control, contacts: ContactState, crowd: Crowd) -> None:
     env = wp.tid()
-    bodies = model.bodies.shape[0]
+    bodies = model.bodies.shape[1]
     dt = float(model.dt)
     tick = state.tick[0] + wp.int64(1)
     fastest = float(0.0)
