@@ -4,6 +4,7 @@ It has a copy of the simulation that never steps. Each job says how things stand
 """
 
 import io
+import math
 import os
 import signal
 from contextlib import suppress
@@ -24,6 +25,7 @@ from halocline._sensors.sonar.drawing import fan_levels
 from halocline._sim.simulation import Simulation
 
 _MOST_BINS = 256
+_RANGES = (8.0, 15.0, 30.0, 60.0, 120.0, 250.0, 500.0)
 Picture = tuple[dict[str, Any], bytes]
 
 
@@ -94,9 +96,20 @@ def _photograph(camera: Imager, sample: Sample, width: int) -> Picture:
     return {"valid": bool(reading.valid[0])}, file.getvalue()
 
 
+def looks_down(sonar: Sensor) -> bool:
+    return bool(sonar._rotation_b[2, 0] < -0.8)
+
+
 def _fan(sonar: Sensor, sample: Sample) -> Picture:
     reading: Any = sonar._unless_lost(sonar.measure(sample))
     echoes = getattr(reading, "echoes", reading)
-    levels = (255.0 * fan_levels(echoes.intensity[0], _MOST_BINS)).astype(np.uint8)
+    intensity, reach = echoes.intensity[0], echoes._max_range
+    if sonar.type == "multibeam" and np.isfinite(heard := reading.ranges[0]).any():
+        # As on an echo sounder, the range follows the bed.
+        furthest, total = heard[np.isfinite(heard)].max(), intensity.shape[1]
+        wanted = next((each for each in _RANGES if each > 1.1 * furthest), reach)
+        bins = min(math.ceil(total * wanted / reach), total)
+        intensity, reach = intensity[:, :bins], reach * bins / total
+    levels = (255.0 * fan_levels(intensity, _MOST_BINS)).astype(np.uint8)
     fan = {"beams": len(levels), "bins": levels.shape[1], "half_angle": float(echoes.bearings[-1])}
-    return {"valid": bool(reading.valid[0]), "range": echoes._max_range, **fan}, levels.tobytes()
+    return {"valid": bool(reading.valid[0]), "range": reach, "down": looks_down(sonar), **fan}, levels.tobytes()

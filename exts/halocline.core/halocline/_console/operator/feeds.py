@@ -23,12 +23,12 @@ _FASTEST = 10.0
 
 
 def list_feeds(sim: Simulation) -> list[dict[str, Any]]:
-    """Cameras, and then fans, with those that look ahead first."""
+    """Cameras, and then fans. A multibeam that looks down comes before one that looks ahead, and mostly hears nothing."""
 
     def rank(sensor: Sensor) -> tuple[int, bool]:
         if isinstance(sensor, Imager):
             return 0, False
-        return 1 + FANS.index(sensor.type), sensor._rotation_b[0, 0] < 0.7
+        return 1 + FANS.index(sensor.type), darkroom.looks_down(sensor) != (sensor.type == "multibeam")
 
     shown = {key: each for key, each in sim._sensors.items() if isinstance(each, Imager) or each.type in FANS}
     return [
