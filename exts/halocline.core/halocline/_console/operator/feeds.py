@@ -23,7 +23,7 @@ _FASTEST = 10.0
 
 
 def list_feeds(sim: Simulation) -> list[dict[str, Any]]:
-    """Cameras, and then fans. A multibeam that looks down comes before one that looks ahead, and mostly hears nothing."""
+    """Cameras, and then fans. A multibeam that looks ahead mostly hears nothing, so it comes last."""
 
     def rank(sensor: Sensor) -> tuple[int, bool]:
         if isinstance(sensor, Imager):

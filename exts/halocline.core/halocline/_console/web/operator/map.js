@@ -3,6 +3,7 @@
 import * as THREE from "three";
 import { element, setText } from "../shared/dom.js";
 import { Circling } from "./circling.js";
+import { Easel } from "./easel.js";
 import { Tile } from "./tiles.js";
 
 const MOST_CELLS = 500000;
@@ -44,7 +45,8 @@ export class MapTile extends Tile {
   constructor({ origin, cell }, signal) {
     super("OctoMap");
     Object.assign(this, { origin: new THREE.Vector3(...origin), cell, rows: new Map(), flags: [], drawnAt: 0 });
-    this.renderer = new THREE.WebGLRenderer({ canvas: this.canvas });
+    this.easel = new Easel(this.canvas);
+    this.renderer = new THREE.WebGLRenderer({ canvas: this.easel.canvas });
     this.renderer.setClearColor(0x030a10);
     this.camera = new THREE.PerspectiveCamera(45, 1, 0.2, 5000);
     this.camera.up.set(0, 0, 1);
@@ -159,7 +161,8 @@ export class MapTile extends Tile {
     const { camera, eye, marker } = this;
     const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight];
     const resized = width !== this.canvas.width || height !== this.canvas.height;
-    if (!width || !height || !(resized || (this.stale && now - this.drawnAt > PERIODS[+this.isLarge]))) return;
+    if (Easel.busy || !width || !height || !(resized || (this.stale && now - this.drawnAt > PERIODS[+this.isLarge])))
+      return;
     if (resized) this.renderer.setSize(width, height, false);
     if (!this.roaming) eye.target.copy(marker.position);
     eye.place(camera);
@@ -170,6 +173,7 @@ export class MapTile extends Tile {
     this.area.visible = Boolean(this.searched);
     if (this.searched) this.outlineArea();
     this.renderer.render(this.scene, camera);
+    this.easel.present();
     for (const { flag, place } of this.flags) {
       const { x, y, z } = place.clone().project(camera);
       flag.hidden = Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) > 1;

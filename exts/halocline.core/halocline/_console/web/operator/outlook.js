@@ -3,6 +3,7 @@
 import * as THREE from "three";
 import { loadWorld } from "../world/world.js";
 import { Circling } from "./circling.js";
+import { Easel } from "./easel.js";
 import { Tile } from "./tiles.js";
 
 const { clamp, euclideanModulo } = THREE.MathUtils;
@@ -21,7 +22,8 @@ export class Outlook extends Tile {
   }
 
   async load(number) {
-    this.world = await loadWorld(this.canvas, `scene.js?${number}`);
+    this.easel = new Easel(this.canvas);
+    this.world = await loadWorld(this.easel.canvas, `scene.js?${number}`);
     if (this.signal.aborted) return this.world.dispose();
     this.signal.addEventListener("abort", () => this.world.dispose());
     const moved = (panned) => {
@@ -76,12 +78,13 @@ export class Outlook extends Tile {
     const { world } = this;
     const { pacer } = world;
     const size = `${this.canvas.clientWidth} ${this.canvas.clientHeight}`;
-    const resting = pacer.busy || (pacer.software && now - this.drawnAt < pacer.cost / SOFTWARE_SHARE);
+    const resting = Easel.busy || pacer.busy || (pacer.software && now - this.drawnAt < pacer.cost / SOFTWARE_SHARE);
     if (!this.vehicle || !this.states.length || resting || !(this.stale || size !== this.size)) return;
     const state = this.stateAt(pacer.software ? Infinity : now - DELAY);
     world.show(state, this.animals);
     this.aim(Math.min((now - this.drawnAt) / 1000, 1));
     if (!world.render()) return;
+    this.easel.present();
     Object.assign(this, { size, drawnAt: now, stale: state !== this.states.at(-1).state });
   }
 

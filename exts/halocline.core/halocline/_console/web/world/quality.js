@@ -33,6 +33,18 @@ export function drawsInSoftware() {
   return /swiftshader|llvmpipe|softpipe|software|basic render/i.test(name);
 }
 
+/** Calls `then` once all that has been asked of a context so far is drawn, and holds nothing up meanwhile. */
+export function afterDrawing(gl, then) {
+  const fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0);
+  const look = () => {
+    if (gl.getSyncParameter(fence, gl.SYNC_STATUS) === gl.UNSIGNALED) return setTimeout(look, 4);
+    gl.deleteSync(fence);
+    then();
+  };
+  gl.flush();
+  setTimeout(look, 4);
+}
+
 export class Pacer {
   constructor(gl, software) {
     Object.assign(this, { gl, software, rules: software ? IN_SOFTWARE : ON_A_GPU });
@@ -63,17 +75,11 @@ export class Pacer {
 
   /** A fence is timed, and not the gap between frames, since a page may ask for them as seldom as it likes. */
   follow(started, usual) {
-    const { gl } = this;
-    const fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0);
-    const look = () => {
-      if (gl.getSyncParameter(fence, gl.SYNC_STATUS) === gl.UNSIGNALED) return setTimeout(look, 4);
-      gl.deleteSync(fence);
+    this.waiting++;
+    afterDrawing(this.gl, () => {
       this.waiting--;
       if (usual && !document.hidden) this.judge(performance.now() - started);
-    };
-    this.waiting++;
-    gl.flush();
-    setTimeout(look, 4);
+    });
   }
 
   /** By the median, which a frame that compiles a shader does not sway. */
