@@ -56,6 +56,7 @@ def main(arguments: list) -> int:
     command = [str(PYTHON), "-m", *module]
     if first == "test":
         os.chdir(ROOT)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each of the tests' many processes would compile anew.
     if os.name != "nt":
         os.execv(PYTHON, command)
     child = subprocess.Popen(command)

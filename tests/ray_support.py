@@ -128,8 +128,8 @@ def cluster(hidden=(), nodes=2):
 
 
 def told(stderr):
-    """Its lines, but for Ray's one warning that this network leads nowhere."""
-    return [line for line in stderr.splitlines() if "Failed to determine local IP" not in line]
+    """Its lines, but for Ray's own warnings that this network leads nowhere, and of a wrong token."""
+    return [line for line in stderr.splitlines() if "determine local IP" not in line and "gcs_client.cc" not in line]
 
 
 def wait_for(condition, seconds=300):

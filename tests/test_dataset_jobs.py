@@ -225,6 +225,12 @@ def test_a_real_cluster_that_cannot_see_the_files_and_loses_a_worker_gives_the_s
     assert contents(tmp_path) == job.expected
 
 
+# A process starts with its parent's peak as its own, so a small one stands between it and pytest.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
 @pytest.mark.slow
 @on_linux
 def test_memory_is_flat_from_100_to_1000_frames(tmp_path):
@@ -233,8 +239,8 @@ def test_memory_is_flat_from_100_to_1000_frames(tmp_path):
     for frames in (1, 100, 1000):
         words = ["dataset", scenario, "--settings", settings, "--workers", 1, "--frames", frames]
         words = [sys.executable, "-m", "halocline", *words, "--out", tmp_path / str(frames)]
-        _, status, usage = os.wait4(os.posix_spawn(sys.executable, list(map(str, words)), os.environ), 0)
-        assert status == 0 and made_in(tmp_path / str(frames)) == frames
-        peaks.append(usage.ru_maxrss / 1024)
+        done = subprocess.run([sys.executable, "-c", PEAK, *map(str, words)], capture_output=True, check=True)
+        assert made_in(tmp_path / str(frames)) == frames
+        peaks.append(int(done.stdout.split()[-1]) / 1024)
     print(f"Peak memory: {peaks[1]:.1f} MiB for 100 frames, and {peaks[2]:.1f} MiB for 1,000")
     assert peaks[2] < 1.05 * peaks[1]

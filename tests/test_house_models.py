@@ -147,7 +147,8 @@ def test_a_staged_house_needs_its_models_files_no_more(tmp_path):
     out = tmp_path / "house.usdc"
     assert cli("stage", scenario, "--out", out).returncode == 0
     model.unlink()
-    labels = {solid.label for solid in read_solids(prepare(out).rooms["hall"].prim, "house")}
-    assert labels == {"safe", "floor", "wall", "ceiling", "door-frame", "ceiling-light"}
+    prepared = prepare(out)
+    labels = {solid.label for solid in read_solids(prepared.rooms["hall"].prim, "house")}
+    assert labels == {"safe", "floor", "wall", "ceiling", "door-frame", "lamp"}
     result = cli("stage", scenario, "--out", tmp_path / "again.usdc")
     assert result.returncode == 2 and "house.add[0].file" in result.stderr and "Traceback" not in result.stderr

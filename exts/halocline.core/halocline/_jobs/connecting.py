@@ -61,7 +61,9 @@ def connect(given: str) -> Any:
             ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
     except Exception as error:
         ray.shutdown()
-        cause = " ".join(str(error).split())[:400].rstrip(".")
+        # Through Ray's client, the error holds the server's traceback, whose last line is the cause.
+        said = str(error).strip()
+        cause = " ".join((said.splitlines()[-1] if "Traceback" in said else said).split())[:400].rstrip(".")
         if "node to connect to" in cause:
             cause = "this machine is not one of its nodes. Run this on one that is, or give ray://HOST:10001"
         raise InputError(f"--ray {given}: the cluster cannot be joined: {cause}.") from None
