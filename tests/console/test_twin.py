@@ -269,9 +269,10 @@ def test_served_twin_passes_over_an_address_that_makes_no_sense(twin, site):
     with WebServer(0, "--port") as server:
         server.files = {each.name: each.read_bytes() for each in site.iterdir()}
         page = twin("view=satellite&mode=<b>&at=NaN,1e99&pitch=x&distance=-5&heading=Infinity", server.url)
-    expect(page.locator("#legend")).to_contain_text("Simulated")
-    page.wait_for_function("() => location.hash.startsWith('#mode=overview')")
-    assert np.isfinite([*address(page, "at"), *address(page, "heading")]).all() and address(page, "distance") > 0
+        expect(page.locator("#legend")).to_contain_text("Simulated")
+        page.wait_for_function("() => location.hash.startsWith('#mode=overview')")
+        assert np.isfinite([*address(page, "at"), *address(page, "heading")]).all() and address(page, "distance") > 0
+        page.close()  # Or it may ask for its icon once the server has gone.
 
 
 def test_site_without_its_scene_says_so(visit, site, tmp_path):

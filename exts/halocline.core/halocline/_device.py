@@ -1,9 +1,12 @@
 """Running Warp kernels: start-up, replaying a fixed sequence, sharing work among cores, and host access."""
 
+import hashlib
 import os
 import tempfile
+import zipfile
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -55,6 +58,20 @@ def get_device(name: str) -> Any:
 def kernels_are_cached(layer: str = "_dynamics") -> bool:
     start_warp()
     return any(Path(wp.config.kernel_cache_dir).glob(f"*halocline.{layer}*"))
+
+
+def kept_with_kernels(name: str, sources: Sequence[str], make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    """An array that follows from these source files alone. It is made once, and again if its file is damaged."""
+    start_warp()
+    digest = hashlib.sha256(b"".join(Path(each).read_bytes() for each in sources) + np.__version__.encode())
+    path = Path(wp.config.kernel_cache_dir, f"halocline-{name}-{digest.hexdigest()[:16]}.npz")
+    with suppress(OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile), path.open("rb") as file:
+        return np.load(file)["arr_0"]
+    made, own = make(), path.with_suffix(f".{os.getpid()}.npz")
+    with suppress(OSError):
+        np.savez(own, made)
+        own.replace(path)
+    return made
 
 
 @dataclass(frozen=True)
@@ -130,14 +147,14 @@ def launch_on_all_cores(
 
 
 def run_on_all_cores(jobs: Sequence[Callable[[], None]]) -> None:
-    """Captured graphs that write to none of the same memory. Threads take them in turn."""
+    """Captured graphs, or work in NumPy, that write to none of the same memory. Threads take them in turn."""
     pending = iter(jobs)
 
     def work() -> None:
         for job in pending:
             job()
 
-    _together([work] * min(CORES, len(jobs)))
+    _together([work] * min(CORES, len(jobs) or 1))
 
 
 def _together(jobs: Sequence[Callable[[], None]]) -> None:

@@ -1,14 +1,15 @@
 """Our own repeating textures, one for each material. They vary a colour about its mean, and roughen its surface."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
+from halocline._device import kept_with_kernels
 from halocline._frames import Array
-from halocline._sensors.render.atlas import pyramid
+from halocline._sensors.render import atlas
 
 _SIZE = 512
 PATCHES = "patches"
@@ -137,8 +138,12 @@ GRAINS: dict[str, tuple[Callable[[_Canvas], Maps], float, float]] = {
 @cache
 def grain(name: str) -> NDArray[np.uint8]:
     """A `pyramid` of brightness, warmth and the two slopes, with 128 for zero and 100 to the unit."""
+    return kept_with_kernels(f"grain-{name}", [__file__, atlas.__file__], partial(_paint, name))
+
+
+def _paint(name: str) -> NDArray[np.uint8]:
     make, width, _ = GRAINS[name]
     tone, warmth, height = make(_Canvas(name, width))
     slopes = [(np.roll(height, -1, axis) - np.roll(height, 1, axis)) * (0.5 * _SIZE / width) for axis in (1, 0)]
     maps = np.clip(np.stack([tone - tone.mean(), warmth, *slopes], axis=-1), [-0.9, -0.5, -1.2, -1.2], 1.2)
-    return pyramid(((128 + 100 * (maps - maps.mean(axis=(0, 1)))) / 255).astype(np.float32))
+    return atlas.pyramid(((128 + 100 * (maps - maps.mean(axis=(0, 1)))) / 255).astype(np.float32))

@@ -16,7 +16,8 @@ from halocline._sensors.render.surfaces import Surfaces, grain_at, surface_at
 from halocline._sensors.render.trace import shortlist
 from halocline._sensors.texture import byte, scramble
 
-wp.set_module_options({"enable_backward": False})
+# Level 2 is the CPU's own. At level 3, CUDA's compiler takes minutes over this module and `trace`.
+wp.set_module_options({"enable_backward": False, "optimization_level": 2})
 
 _LEAST_CONTRAST = 0.004
 """Of full scale: about what noise hides."""

@@ -1,14 +1,15 @@
 """The colour and the tilt of a solid where a ray meets it."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import warp as wp
-from numpy.typing import NDArray
 
-from halocline._device import struct_array
+from halocline._device import Mirror, run_on_all_cores, struct_array
 from halocline._geometry.extremes import least, most, within
-from halocline._geometry.mesh import WRAPS, corner_normals, join_skins
+from halocline._geometry.mesh import WRAPS, Mesh, corner_normals, join_skins
 from halocline._geometry.queries import View, placed
 from halocline._geometry.scene import RayScene
 from halocline._sensors.render.atlas import Sheet, pack, sample
@@ -205,19 +206,21 @@ def pack_surfaces(scene: RayScene) -> Any:
         density=[1.0 / GRAINS[name][1] for name in names] + [0.0] * len(textures),
         patchiness=[GRAINS[name][2] for name in names] + [0.0] * len(textures),
     )
-    surfaces.faces = struct_array(
-        Face,
-        sum(len(mesh.faces) for mesh in meshes),
-        device,
-        corners=_stacked([mesh.corners for mesh in meshes]),
-        normals=_stacked([corner_normals(mesh) for mesh in meshes]),
-        colors=_stacked([mesh.corner_colors for mesh in meshes]),
-    )
+    surfaces.faces = _pack_faces(meshes, device)
     if skin:
         image = np.where(skin.which < 0, -1, skin.which + len(names))
         surfaces.mappings = struct_array(Mapping, len(image), device, u=skin.uv[..., 0], v=skin.uv[..., 1], image=image)
     return surfaces
 
 
-def _stacked(arrays: list[NDArray[Any]]) -> NDArray[np.float32]:
-    return np.concatenate([np.zeros((0, 3, 3)), *arrays], dtype=np.float32)
+def _pack_faces(meshes: Sequence[Mesh], device: Any) -> Any:
+    ends = np.cumsum([0, *(len(mesh.faces) for mesh in meshes)])
+    faces = Mirror.zeros(max(int(ends[-1]), 1), Face, device)
+
+    def fill(number: int) -> None:
+        mesh, rows = meshes[number], faces.host[ends[number] : ends[number + 1]]
+        rows["corners"], rows["normals"], rows["colors"] = mesh.corners, corner_normals(mesh), mesh.corner_colors
+
+    run_on_all_cores([partial(fill, number) for number in np.argsort(-np.diff(ends))])
+    faces.push()
+    return faces.array

@@ -27,7 +27,7 @@ from halocline._sensors.render.film import (
 from halocline._sensors.render.scouts import SPACING, agreement, cell_at, corner_weights, nearnesses
 from halocline._sensors.surface import certain_crossing, height_over, to_surface
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options({"enable_backward": False, "optimization_level": 2})
 
 _MENISCUS = 0.0012
 """Half its height on the port [m]."""
