@@ -9,6 +9,8 @@ from stages import cube, make_float, start
 from halocline._cli.stage import stage
 from halocline._resources import built_in, resource
 
+SLOW = ("reef", "waypoints", "house-", "lake-")  # The reef, and more on worlds that others have shown.
+
 
 def faults(path):
     from omni.asset_validator import IssueSeverity, ValidationEngine
@@ -41,7 +43,7 @@ def test_the_validator_passes_a_shipped_asset(path):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("reef" in name)) for name in built_in("scenarios")]
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * name.startswith(SLOW)) for name in built_in("scenarios")]
 )
 def test_the_validator_passes_a_generated_stage(name, tmp_path):
     # The validator takes many minutes over a whole island.

@@ -32,6 +32,11 @@ tasks:
 """
 
 
+@pytest.fixture(params=[pytest.param("5.1", marks=pytest.mark.slow), "6.0"])
+def profile(request):
+    return request.param
+
+
 @pytest.fixture
 def start(profile, tmp_path):
     @contextmanager
@@ -60,6 +65,7 @@ def run(start):
     return finished
 
 
+@pytest.mark.parametrize("profile", ["5.1", "6.0"])
 def test_the_smoke_script_passes_all_but_ros_which_is_not_here(run):
     out, _ = run(1, "smoke.py")
     rows = [line for line in out.splitlines() if line.startswith(("pass", "FAIL"))]
