@@ -49,13 +49,15 @@ def install(folder, requirement):
 
 
 def test_from_git_with_no_extras_it_flies_and_names_the_cure_for_what_it_lacks(tmp_path):
-    _, halocline = install(tmp_path, f"halocline @ git+{ROOT.as_uri()}")
+    _, halocline = install(tmp_path, f"git+{ROOT.as_uri()}")
     assert json.loads(halocline("run lake-pipeline --duration 5 --json").stdout)["sim_time"] == 5
     findings = {each["name"]: each for each in json.loads(halocline("doctor --json").stdout)["findings"]}
     assert findings["three.js"]["found"]
-    assert f'pip install "halocline[video] @ git+{ROOT.as_uri()}@' in findings["Extra: video"]["cure"]
     refused = halocline("render pool --out film.mp4")
     assert refused.returncode == 2 and "halocline[video]" in refused.stderr
+    pip, *cure = shlex.split(findings["Extra: video"]["cure"].removeprefix("Run: "))
+    subprocess.run([tmp_path / "env/bin" / pip, *cure, "-q"], check=True, env=CLEAN)
+    assert halocline("render pool --duration 0.3 --out film.mp4").returncode == 0
 
 
 def test_from_a_wheel_with_all_extras_every_command_works(tmp_path):

@@ -31,7 +31,8 @@ def how_to_install(extra: str) -> str:
     if origin.get("dir_info", {}).get("editable"):
         return f'In the checkout, run: pip install "{named.replace("halocline", ".")}"'
     if vcs := origin.get("vcs_info"):
-        named += f" @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        # An older pip refuses such an address if it has no host.
+        named += f" @ {vcs['vcs']}+{origin['url'].replace('file:///', 'file://localhost/')}@{vcs['commit_id']}"
     elif origin:
         named += f" @ {origin['url']}"
     return f'Run: pip install "{named}"'
