@@ -30,7 +30,7 @@ trim box.yaml
 import survey soundings.csv --crs EPSG:32748 --z depth --out bed.usdc
 export bed.usdc --out site
 dataset pool --frames 2 --workers 1 --out frames
-sweep robosub --seeds 1 --duration 0.2 --out seeds
+sweep robosub --seeds 1-1 --duration 0.2 --out seeds
 zed check pool-zed
 ardupilot params bluerov2-heavy
 """
@@ -55,7 +55,7 @@ def test_from_git_with_no_extras_it_flies_and_names_the_cure_for_what_it_lacks(t
     assert findings["three.js"]["found"]
     refused = halocline("render pool --out film.mp4")
     assert refused.returncode == 2 and "halocline[video]" in refused.stderr
-    pip, *cure = shlex.split(findings["Extra: video"]["cure"].removeprefix("Run: "))
+    pip, *cure = shlex.split(findings["Extra: video"]["cure"].partition("Run: ")[2])
     subprocess.run([tmp_path / "env/bin" / pip, *cure, "-q"], check=True, env=CLEAN)
     assert halocline("render pool --duration 0.3 --out film.mp4").returncode == 0
 
