@@ -129,7 +129,8 @@ def cluster(hidden=(), nodes=2):
 
 def told(stderr):
     """Its lines, but for Ray's own warnings that this network leads nowhere, and of a wrong token."""
-    return [line for line in stderr.splitlines() if "determine local IP" not in line and "gcs_client.cc" not in line]
+    own = ("Failed to determine local IP", "InvalidAuthToken")
+    return [line for line in stderr.splitlines() if not any(each in line for each in own)]
 
 
 def wait_for(condition, seconds=300):
