@@ -15,7 +15,7 @@ import pytest
 import rclpy
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped, Wrench
 from mcap.reader import make_reader
-from peers import process, simulator, until
+from peers import PATIENCE, process, simulator, until
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import FluidPressure, Imu, Joy, MagneticField
@@ -164,28 +164,34 @@ def test_the_profile_brings_720p_frames_to_a_best_effort_peer_and_a_frozen_one_s
     monkeypatch.setenv(PROFILE, str(resource("config", "ros2", "fastdds.xml")))
     eye = {"name": "eye", "type": "camera", "width": 1280, "height": 720, "rate_hz": 2}
     scenario = {"vehicles": [rov([eye], docked=True)], "recording": {"camera_rate_hz": 0}}
-    script = f"""
-import os, signal, rclpy
+    # Both peers are other processes: Fast DDS keeps a profile for good, and may crash as it closes beside a frozen one.
+    opening = """
+import os, signal, sys, rclpy
 from rclpy.qos import qos_profile_sensor_data
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 rclpy.init()
-node, stamps = rclpy.create_node("viewer"), []
+node, stamps = rclpy.create_node(f"peer{os.getpid()}"), []
+"""
+    viewer = """
 node.create_subscription(Image, "/rov/eye/image", lambda m: stamps.append(m.header.stamp), qos_profile_sensor_data)
 node.create_subscription(Image, "/rov/eye/depth", lambda m: None, 10)
 while len(stamps) < 5:
     rclpy.spin_once(node)
-open({str(tmp_path / "stamps")!r}, "w").write(str([each.sec + each.nanosec / 1e9 for each in stamps]))
+open(sys.argv[1], "w").write(str([each.sec + each.nanosec / 1e9 for each in stamps]))
 os.kill(os.getpid(), signal.SIGSTOP)
 """
-    rclpy.init()
-    try:
-        (peer := Peer()).listen("/clock", "rosgraph_msgs/msg/Clock", qos=qos_profile_sensor_data)
-        with simulator(tmp_path, scenario, "--ros2") as running, process("-c", script):
-            peer.until(lambda: (tmp_path / "stamps").exists() and (tmp_path / "stamps").read_text())
-            stamps = json.loads((tmp_path / "stamps").read_text())
-            peer.until(lambda: nanoseconds(peer.last("/clock").clock) > (stamps[-1] + 2) * 1e9)
-    finally:
-        rclpy.shutdown()
+    timekeeper = """
+node.create_subscription(Clock, "/clock", lambda m: stamps.append(m.clock.sec), qos_profile_sensor_data)
+while not stamps or stamps[-1] < float(sys.argv[1]):
+    rclpy.spin_once(node)
+os._exit(0)
+"""
+    seen = tmp_path / "stamps"
+    with simulator(tmp_path, scenario, "--ros2") as running, process("-c", opening + viewer, seen):
+        stamps = json.loads(until(lambda: seen.exists() and seen.read_text()))
+        with process("-c", opening + timekeeper, stamps[-1] + 2) as clock:
+            assert clock.wait(PATIENCE) == 0
     assert np.diff(stamps).tolist() == [0.5] * 4 and "XMLPARSER" not in running.told
 
 
