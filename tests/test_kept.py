@@ -1,27 +1,77 @@
-"""Arrays that are kept on disk from one start to the next."""
+"""What is kept on disk from one start to the next."""
+
+import os
+from functools import partial
 
 import numpy as np
+import pytest
 import warp as wp
 
-from halocline._device import kept_with_kernels, start_warp
+from halocline import _kept
+from halocline._device import announcing_compilation, start_warp
+from halocline._geometry.queries import Scene, cast_fixed
+from halocline._sim.prepare import prepare
+from halocline._worlds import compose
 
 
-def test_it_is_made_again_only_when_its_source_changes_or_its_file_is_damaged(tmp_path, monkeypatch):
-    start_warp()
-    monkeypatch.setattr(wp.config, "kernel_cache_dir", str(tmp_path))
-    (source := tmp_path / "source.py").write_text("one")
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(_kept, "_folder", lambda: tmp_path / "kept")
+    return tmp_path / "kept"
+
+
+def test_it_is_made_again_only_when_the_code_changes_or_its_file_is_damaged(folder, monkeypatch):
     numbers = iter(range(1, 10))
 
     def ask():
-        return kept_with_kernels("test", [str(source)], lambda: np.full(1000, next(numbers))).mean()
+        return _kept.kept_array("test", lambda: np.full(1000, next(numbers))).mean()
 
     assert [ask(), ask()] == [1, 1]
-    (file,) = tmp_path.glob("*.npz")
-    whole = file.read_bytes()
+    whole = next(folder.iterdir()).read_bytes()
     for number, damaged in enumerate((b"", whole[:500], whole[:4000] + b"\xff" + whole[4001:]), start=2):
+        (file,) = folder.iterdir()
         file.write_bytes(damaged)
         assert [ask(), ask()] == [number, number]
-    source.write_text("two")
+    monkeypatch.setattr(_kept, "_code", lambda: b"other")
     assert ask() == 5
-    monkeypatch.setattr(wp.config, "kernel_cache_dir", str(tmp_path / "gone"))
+    monkeypatch.setattr(_kept, "_folder", lambda: folder / "gone/too")
     assert [ask(), ask()] == [6, 7]
+
+
+def test_what_has_gone_unused_for_longest_makes_room(folder, monkeypatch):
+    monkeypatch.setattr(_kept, "MOST_BYTES", 20_000)
+    for name in "abac":
+        for file in folder.glob("*"):
+            os.utime(file, (0, file.stat().st_mtime - 10))
+        _kept.kept_array(name, lambda: np.zeros(1000))
+    assert sorted(file.stem[-1] for file in folder.iterdir()) == ["a", "c"]
+
+
+def test_a_kept_reef_is_the_one_that_was_grown_and_serves_no_other_settings(folder, monkeypatch):
+    grown, build = [], compose.build_island
+    monkeypatch.setattr(compose, "build_island", lambda *given: grown.append(build(*given)))
+
+    def reef(seed=0, x=30.0, density=0.05):
+        rov = {"name": "rov", "model": "bluerov2", "position": [x, -45, -0.2]}
+        scenario = {"world": "reef", "reef": {"size": 80, "density": density}, "life": {"abundance": 0}}
+        return prepare({"version": 1, "vehicles": [rov]} | scenario, seed).stage
+
+    first, second = reef(), reef()
+    assert len(grown) == 1 and first.GetRootLayer().ExportToString() == second.GetRootLayer().ExportToString()
+    reef(seed=1), reef(x=30.001), reef(density=0.051)
+    assert len(grown) == 4
+
+
+@wp.kernel(enable_backward=False, module="unique")
+def slow_to_compile(scene: Scene, reach: wp.array(dtype=float)):
+    reach[0] = cast_fixed(scene, wp.vec3(), wp.vec3(1.0, 0.0, 0.0), 2.0 * reach[0]).distance
+
+
+def test_compiling_is_announced_and_a_kernel_that_is_ready_is_not(tmp_path, monkeypatch):
+    start_warp()
+    monkeypatch.setattr(wp.config, "kernel_cache_dir", str(tmp_path))
+    told, values = [], wp.ones(1, device="cpu")
+    for time in ("first", "second"):
+        with announcing_compilation(partial(told.append, time)):
+            wp.launch(slow_to_compile, 1, [Scene(), values], device="cpu")
+    assert told == ["first"] and values.numpy()[0] == 4

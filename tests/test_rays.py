@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
 import trimesh
+import warp as wp
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 import halocline
+from halocline._geometry import forest
+from halocline._geometry.forest import Forest, Fork, Found, Placed
 from halocline._geometry.heightfield import as_height_field
 from halocline._geometry.mesh import Mesh
+from halocline._geometry.queries import Scene
 from support import DEVICE, add_mesh, alone, block, grid_faces, new_stage, slab
 
 
@@ -123,3 +128,83 @@ def test_a_heap_of_equal_triangles_and_slivers_is_searched_whole(tmp_path):
     sim = load_mesh(tmp_path, points, [[0, 1, 2]] * 3000 + [[0, 1, 6]] * 50 + [[3, 4, 5]])
     origins = [[0.02, 0.02, 5], [0.3, 0.3, 5], [1.5, 0.3, 5]]
     assert sim.raycast(origins, [0, 0, -1]).tolist() == pytest.approx([3, 5, np.inf])
+
+
+def depths_and_lone_rays(folder, points, faces, position, rpy_deg, fov_deg):
+    """What a camera, whose rays go in bundles, finds; and the same rays' origins and directions."""
+    stage = new_stage(folder / "bed.usdc")
+    add_mesh(stage, "/Bed", points, faces)
+    stage.Save()
+    eye = {"name": "eye", "type": "camera", "width": 61, "height": 43, "fov_deg": fov_deg}
+    rov = {"name": "v", "model": block(), "position": position, "rpy_deg": rpy_deg, "sensors": [eye]}
+    scenario = {"version": 1, "world": str(folder / "bed.usdc"), "water": {"level": 1000}, "vehicles": [rov]}
+    frame = halocline.load(scenario, device=DEVICE).vehicles["v"].sensors["eye"].read()
+    (fx, _, cx), (_, fy, cy), _ = frame.intrinsics
+    row, column = np.indices((43, 61)).reshape(2, -1)
+    along = Rotation.from_euler("xyz", rpy_deg, degrees=True).apply(
+        np.column_stack([np.ones(row.size), (cx - column) / fx, (cy - row) / fy])
+    )
+    lengths = np.linalg.norm(along, axis=1)
+    return frame.depth.ravel() * lengths, np.tile(position, (row.size, 1)), along / lengths[:, None]
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    rows=st.sampled_from([2, 3, 18, 45]),
+    columns=st.sampled_from([17, 18, 150]),
+    jitter=st.booleans(),
+    fov_deg=st.sampled_from([5, 80, 170]),
+    rpy_deg=st.sampled_from([[0, 90, 0], [0, 0, 0], [20, 25, 10], [0, 40, -130]]),
+)
+def test_bundles_meet_what_embree_does(tmp_path_factory, seed, rows, columns, jitter, fov_deg, rpy_deg):
+    random = np.random.default_rng(seed)
+    points, faces = seabed(random, rows, columns, 0.5)
+    points[:, :2] += jitter * random.uniform(-0.05, 0.05, (len(points), 2))
+    position = [-10.0, 2.0, 0.4 if rpy_deg[1] == 0 else 5.0]
+    ours, *rays = depths_and_lone_rays(tmp_path_factory.mktemp("bed"), points, faces, position, rpy_deg, fov_deg)
+    theirs = embree_distances(points, faces, *rays)
+    assert np.isfinite(theirs).any() and (~np.isclose(ours, theirs, rtol=0, atol=2e-3)).sum() <= 2
+
+
+def test_no_ray_of_a_bundle_slips_through_the_corner_that_it_is_aimed_at(tmp_path):
+    # With a focal length of 30.5 pixels, from 30.5 m up, every pixel looks at a whole number of metres.
+    x, y = np.meshgrid(np.arange(-40.0, 41), np.arange(-40.0, 41))
+    points = np.stack([x, y, 0 * x], axis=-1).reshape(-1, 3)
+    faces = grid_faces(81, 81)[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3)
+    for name, some in (("grid", faces), ("mesh", faces[1:])):
+        (tmp_path / name).mkdir()
+        ours, _, directions = depths_and_lone_rays(tmp_path / name, points, some, [0, 0, 30.5], [0, 90, 0], 90)
+        assert ours == pytest.approx(-30.5 / directions[:, 2], abs=1e-3)
+
+
+@wp.func_native("#define HALOCLINE_ONE_LANE\n" + forest.THROUGH_TREES)
+def as_a_gpu_walks(
+    forest: Forest,
+    solids: wp.array(dtype=Placed),
+    fixed: wp.array(dtype=Fork),
+    living: wp.array(dtype=Fork),
+    origin: wp.vec3,
+    way: wp.vec3,
+    limit: float,
+    first: bool,
+) -> Found: ...
+
+
+@wp.kernel(enable_backward=False)
+def cast_one_lane_at_a_time(scene: Scene, rays: wp.array2d(dtype=wp.vec3), found: wp.array(dtype=Found)):
+    ray = wp.tid()
+    found[ray] = as_a_gpu_walks(
+        scene.forest, scene.solids, scene.fixed, scene.living, rays[0, ray], rays[1, ray], 1.0e9, True
+    )
+
+
+def test_the_walk_that_a_gpu_compiles_meets_what_embree_does(tmp_path):
+    random = np.random.default_rng(3)
+    points, faces = seabed(random, 40, 50, 0.5)
+    rays = np.array([random.uniform(-1, 1, (3000, 3)) * (20, 10, 5), Rotation.random(3000, 3).apply([1, 0, 0])])
+    scene, found = load_mesh(tmp_path, points, faces[1:])._scene, wp.empty(3000, dtype=Found, device=DEVICE)
+    given = wp.array(rays.astype(np.float32), dtype=wp.vec3, device=DEVICE)
+    wp.launch(cast_one_lane_at_a_time, 3000, [scene.data, given, found], device=DEVICE)
+    ours, theirs = found.numpy(), embree_distances(points, faces[1:], *rays)
+    assert np.isfinite(theirs).sum() > 500
+    assert np.where(ours[:, 4] >= 0, ours[:, 0], np.inf) == pytest.approx(theirs, abs=2e-3)

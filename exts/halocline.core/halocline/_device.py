@@ -1,12 +1,13 @@
 """Running Warp kernels: start-up, replaying a fixed sequence, sharing work among cores, and host access."""
 
-import hashlib
 import os
+import re
+import sys
 import tempfile
-import zipfile
-from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -24,6 +25,14 @@ CORES = int(os.environ.get("_HALOCLINE_CORES", CORES))
 _WARP_VERSION = tuple(int(part) for part in wp.__version__.split(".")[:2])
 _SMALLEST_SLICE = 2048
 _MOST_QUERIES = 256
+_POOLS: dict[tuple[int, str], ThreadPoolExecutor] = {}
+_BEGUN: list[Future[Any]] = []
+_LOADING, _READING = threading.Lock(), threading.Lock()
+_LOADED: set[tuple[Any, str]] = set()
+FUSED: dict[str, Any] = {"enable_backward": False}
+"""Options for a module of dear kernels. A CPU may then fuse a product with a sum, as a GPU does anyway."""
+if _flags := getattr(wp.config, "cpu_compiler_flags", None):
+    FUSED["cpu_compiler_flags"] = f"{_flags} -ffp-contract=fast-honor-pragmas"
 
 
 @cache
@@ -46,6 +55,33 @@ def start_warp() -> None:
         os.write(2, b"".join(line for line in printed if b"NVIDIA CUDA driver" not in line))
 
 
+@contextmanager
+def announcing_compilation(announce: Callable[[], None]) -> Iterator[None]:
+    """Calls that once if Warp starts to build a module, which it does in a folder named for this process."""
+    start_warp()
+    done, own = threading.Event(), re.compile(rf"_p{os.getpid()}(_|$)")
+
+    def watch() -> None:
+        with suppress(OSError):
+            while not done.wait(0.05):
+                if any(map(own.search, os.listdir(wp.config.kernel_cache_dir))):  # noqa: PTH208
+                    announce()
+                    return
+
+    (watcher := threading.Thread(target=watch, name="halocline-compiling", daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+
+
+def let_natives_return(**kinds: Any) -> None:
+    """Older Warps look for the name of a native function's return type only among their own."""
+    if _WARP_VERSION < (1, 13):
+        vars(sys.modules.get("warp._src.codegen") or sys.modules["warp.codegen"]).update(kinds)
+
+
 def get_device(name: str) -> Any:
     start_warp()
     try:
@@ -58,20 +94,6 @@ def get_device(name: str) -> Any:
 def kernels_are_cached(layer: str = "_dynamics") -> bool:
     start_warp()
     return any(Path(wp.config.kernel_cache_dir).glob(f"*halocline.{layer}*"))
-
-
-def kept_with_kernels(name: str, sources: Sequence[str], make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-    """An array that follows from these source files alone. It is made once, and again if its file is damaged."""
-    start_warp()
-    digest = hashlib.sha256(b"".join(Path(each).read_bytes() for each in sources) + np.__version__.encode())
-    path = Path(wp.config.kernel_cache_dir, f"halocline-{name}-{digest.hexdigest()[:16]}.npz")
-    with suppress(OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile), path.open("rb") as file:
-        return np.load(file)["arr_0"]
-    made, own = make(), path.with_suffix(f".{os.getpid()}.npz")
-    with suppress(OSError):
-        np.savez(own, made)
-        own.replace(path)
-    return made
 
 
 @dataclass(frozen=True)
@@ -100,23 +122,34 @@ def capture(launches: Sequence[Launch], device: Any, repeats: int = 1) -> Callab
     # The CPU graphs of Warp 1.13 cannot hold a struct of more than 64 bytes.
     if device.is_cpu and _WARP_VERSION < (1, 14):
         return launch_each
+    # A capture would take in the launches of other threads too.
+    wait_for_background()
     with wp.ScopedCapture(device=device, force_module_load=False) as scope:
         for each in list(launches) * repeats:
             wp.launch(each.kernel, each.dim, each.inputs, device=device)
     return partial(wp.capture_launch, scope.graph)
 
 
-@cache
-def _workers(process: int) -> ThreadPoolExecutor:
+def _workers(name: str, count: int) -> ThreadPoolExecutor:
     # Keyed by process, because threads do not survive a fork.
-    return ThreadPoolExecutor(CORES - 1, thread_name_prefix="halocline")
+    if (key := (os.getpid(), name)) not in _POOLS:
+        _POOLS.setdefault(key, ThreadPoolExecutor(count, thread_name_prefix=f"halocline-{name}"))
+    return _POOLS[key]
 
 
 def stop_workers() -> None:
     """They start again when they are needed."""
-    if _workers.cache_info().currsize:
-        _workers(os.getpid()).shutdown()
-        _workers.cache_clear()
+    for key in [key for key in _POOLS if key[0] == os.getpid()]:
+        _POOLS.pop(key).shutdown()
+
+
+def launch(kernel: Any, dim: int | tuple[int, ...], inputs: Sequence[Any], device: Any, recorded: bool = False) -> Any:
+    """`wp.launch` for any thread. Two that load a kernel at once, as its first launch does, can crash Warp."""
+    if (key := (kernel, str(device))) not in _LOADED:
+        with _LOADING:
+            wp.launch(kernel, dim, inputs, device=device, record_cmd=True)
+            _LOADED.add(key)
+    return wp.launch(kernel, dim, inputs, device=device, record_cmd=recorded)
 
 
 def launch_on_all_cores(
@@ -127,20 +160,20 @@ def launch_on_all_cores(
     Warp runs a CPU launch on one core, but without the interpreter lock, so threads can take slices in turn.
     A slice has at least `smallest` items, which suits items that cost about as much as a ray.
     """
-    slices = min(4 * CORES, count // smallest) if device.is_cpu and CORES > 1 else 1
+    slices = min(12 * CORES, count // smallest) if device.is_cpu and CORES > 1 else 1
     if slices < 2:
         if count:
-            wp.launch(kernel, count, [0, *inputs], device=device)
+            launch(kernel, count, [0, *inputs], device)
         return
-    bounds = [count * index // slices for index in range(slices + 1)]
-    pending = iter(range(slices))
-    helpers = min(CORES, slices) - 1
-    commands = [wp.launch(kernel, 1, [0, *inputs], device=device, record_cmd=True) for _ in range(helpers + 1)]
+    size = -(-count // slices)
+    pending = iter(range(0, count, size))
+    commands = [launch(kernel, size, [0, *inputs], device, recorded=True) for _ in range(min(CORES, slices))]
 
     def work(command: Any) -> None:
-        for index in pending:
-            command.set_dim(bounds[index + 1] - bounds[index])
-            command.set_param_at_index(0, bounds[index])
+        for start in pending:
+            if start + size > count:
+                command.set_dim(count - start)
+            command.set_param_at_index(0, start)
             command.launch()
 
     _together([partial(work, command) for command in commands])
@@ -157,13 +190,27 @@ def run_on_all_cores(jobs: Sequence[Callable[[], None]]) -> None:
     _together([work] * min(CORES, len(jobs) or 1))
 
 
+def in_background(job: Callable[[], Any]) -> Future[Any]:
+    """For a job that uses all cores, but not all the time. Two run at once, and the caller fills their gaps."""
+    _BEGUN[:] = [*(each for each in _BEGUN if not each.done()), future := _workers("background", 2).submit(job)]
+    return future
+
+
+def wait_for_background() -> None:
+    """To be called before changing anything that such a job may be reading."""
+    while _BEGUN:
+        wait([_BEGUN.pop()])
+
+
 def _together(jobs: Sequence[Callable[[], None]]) -> None:
-    running = [_workers(os.getpid()).submit(job) for job in jobs[1:]]
+    running = [_workers("core", CORES - 1).submit(job) for job in jobs[1:]]
     try:
         jobs[0]()
     finally:
+        # A job that has not begun, while its worker was busy elsewhere, would find nothing left to do.
         for future in running:
-            future.result()
+            if not future.cancel():
+                future.result()
 
 
 class Mirror:
@@ -172,7 +219,7 @@ class Mirror:
     def __init__(self, array: Any) -> None:
         self.array = array
         self.shared: bool = array.device.is_cpu
-        self.host: NDArray[Any] = array.numpy()
+        self.host = on_host(array)
 
     @classmethod
     def zeros(cls, shape: int | tuple[int, ...], dtype: Any, device: Any) -> "Mirror":
@@ -197,7 +244,7 @@ class Query:
         self._mirrors, self._inputs = mirrors, inputs
         self._launch = partial(launch_on_all_cores, kernel, count, inputs, device)
         if self.is_small:
-            self._launch = wp.launch(kernel, count, [0, *inputs], device=device, record_cmd=True).launch
+            self._launch = launch(kernel, count, [0, *inputs], device, recorded=True).launch
 
     def __call__(self, *values: NDArray[Any]) -> NDArray[Any]:
         for mirror, value in zip(self._mirrors[:-1], values, strict=True):
@@ -224,14 +271,33 @@ class QueryCache:
         return result
 
 
+@cache
+def _dtype_of(struct: Any) -> np.dtype[Any]:
+    """Warp gives it as text, which NumPy reads with `ast`, which in Python 3.11 fails if two threads do so at once.
+
+    So it is read once, and the struct gives Warp that answer from then on.
+    """
+    with _READING:
+        dtype = np.dtype(struct.numpy_dtype())
+        struct.numpy_dtype = lambda: dtype
+    return dtype
+
+
+def on_host(array: Any) -> NDArray[Any]:
+    """`array.numpy()` for any thread."""
+    if hasattr(array.dtype, "numpy_dtype"):
+        _dtype_of(array.dtype)
+    return array.numpy()
+
+
 def struct_rows(struct: Any, shape: int | tuple[int, ...]) -> NDArray[Any]:
     """Zeroed structs on the host, whose fields are indexed by name."""
-    return np.zeros(shape, dtype=struct.numpy_dtype())
+    return np.zeros(shape, dtype=_dtype_of(struct))
 
 
 def upload(struct: Any, rows: NDArray[Any], device: Any) -> Any:
     # NumPy drops a struct's padding when it joins arrays.
-    rows = rows.astype(struct.numpy_dtype(), copy=False)
+    rows = rows.astype(_dtype_of(struct), copy=False)
     return wp.array(rows, dtype=struct, device=device) if rows.size else wp.empty(rows.shape, struct, device=device)
 
 

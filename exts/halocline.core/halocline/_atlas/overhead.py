@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from halocline._atlas.site import corners_of
 from halocline._device import get_device, launch_on_all_cores
 from halocline._frames import Array
-from halocline._geometry.queries import View, cast_fixed, everything
+from halocline._geometry.queries import View, cast_fixed
 from halocline._geometry.scene import NO_BODIES, RayScene
 from halocline._geometry.solids import Solid, origin_near
 from halocline._sensors.render.film import Ray, Seen
@@ -42,7 +42,7 @@ def look_down(
     ray.origin = origins[index]
     ray.direction = wp.vec3(0.0, 0.0, -1.0)
     ray.width = width
-    hit = cast_fixed(view.scene, everything(view.scene), ray.origin, ray.direction, 1.0e9)
+    hit = cast_fixed(view.scene, ray.origin, ray.direction, 1.0e9)
     top = Top()
     top.z = wp.nan
     if hit.solid >= 0:

@@ -23,6 +23,7 @@ SetOption = Annotated[
 DeviceOption = Annotated[str, typer.Option("--device", help="cpu, or a GPU such as cuda:0.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace existing output.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+COMPILING = "Compiling kernels. They are kept, so only the first run waits for this."
 
 
 def tell(message: str) -> None:

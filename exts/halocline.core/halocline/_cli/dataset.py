@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from halocline._cli.common import DeviceOption, ForceOption, JsonOption, ScenarioArgument, print_json, tell
+from halocline._cli.common import COMPILING, DeviceOption, ForceOption, JsonOption, ScenarioArgument, print_json, tell
 from halocline._cli.spreading import RayOption, WorkersOption, spread_of
 
 
@@ -62,7 +62,7 @@ def dataset(
     order.source()
     spread = spread_of(workers, ray, device)
     if not kernels_are_cached("_sensors.render"):
-        tell("Compiling kernels. They are kept, so only the first run waits for this.")
+        tell(COMPILING)
     try:
         with showing(tally, str) as show:
 

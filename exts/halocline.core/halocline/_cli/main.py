@@ -1,5 +1,6 @@
 """The `halocline` command. Its status is 0 for success, 1 for a failed mission or check, and 2 for bad input."""
 
+import gc
 import io
 import os
 import sys
@@ -69,6 +70,8 @@ def _options(
 def main() -> None:
     # Our matrices are small, and BLAS threads that spin while idle take cores from the ray tracer.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make a million objects that last, which the collector would otherwise search again and again.
+    gc.set_threshold(30_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,15 +1,18 @@
 """Long work at the terminal: its progress, as one live line or as a line now and then in a log, and Ctrl-C."""
 
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
 from typing import Any, Protocol, TypeVar
 
 from rich.console import Console
 from rich.text import Text
 
-from halocline._cli.common import tell
+from halocline._cli.common import COMPILING, tell
+from halocline._device import announcing_compilation
 from halocline._runner.datasheet import medium_of
 from halocline._runner.run import Run
 
@@ -29,6 +32,14 @@ def _status(run: Run) -> str:
         place = places.get(medium_of(vehicle._body), "at ({:.1f}, {:.1f})".format(*vehicle.position[0, :2]))
         parts.append(f"{vehicle.name}:{phase} {place}")
     return "   ".join(parts + ([f"score {run.referee.score:g}"] if run.referee.standings else []))
+
+
+@contextmanager
+def telling_of_compilation() -> Iterator[Callable[[], None]]:
+    """Gives the way to say so, once. A person at a terminal is also told as soon as any kernel is being compiled."""
+    announce = cache(partial(tell, COMPILING))
+    with announcing_compilation(announce) if sys.stderr.isatty() else nullcontext():
+        yield announce
 
 
 @contextmanager

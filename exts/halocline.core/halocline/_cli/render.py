@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from halocline._cli.common import (
+    COMPILING,
     DeviceOption,
     ForceOption,
     JsonOption,
@@ -69,7 +70,7 @@ def render(
             f"{scenario}: ends by {session.end_time:g} s, before the picture at {start:g} s. Give an earlier --at."
         )
     if first_time:
-        tell("Compiling kernels. They are kept, so only the first run waits for this.")
+        tell(COMPILING)
 
     with (
         stopping_on_signals(session),

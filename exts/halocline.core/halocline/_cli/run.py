@@ -73,7 +73,7 @@ def run(
     from halocline._bridges.ros import start as ros
     from halocline._bridges.zed.bridge import ZedBridge
     from halocline._bridges.zed.cameras import find_cameras
-    from halocline._cli.progress import showing_progress, stopping_on_signals
+    from halocline._cli.progress import showing_progress, stopping_on_signals, telling_of_compilation
     from halocline._device import get_device, kernels_are_cached
     from halocline._recording.recorder import Recorder, check_folder
     from halocline._runner.run import Run
@@ -108,11 +108,12 @@ def run(
         station = Station(Recipe(scenario, seed, tuple(settings or ())), found, console_port, terminal)
         return _operate(station, duration, rosbridge_join, as_json)
     out = out or new_folder(name)
-    sim = Simulation(prepare(scenario, seed, settings or ()), 1, found)
-    session = Run(sim, duration, realtime, bridges_for(sim, rosbridge_join, tell))
-    if first_time:
-        tell("Compiling kernels. They are kept, so only the first run waits for this.")
-    session.warm_up()
+    with telling_of_compilation() as announce:
+        sim = Simulation(prepare(scenario, seed, settings or ()), 1, found)
+        session = Run(sim, duration, realtime, bridges_for(sim, rosbridge_join, tell))
+        if first_time:
+            announce()
+        session.warm_up()
     links = {"ros": ("--ros2 or --rosbridge", ros2 or rosbridge), "ardupilot": ("--ardupilot", ardupilot)}
     for seat in session.seats:
         flag, linked = links.get(seat.flown_by, ("", seat.flown_by == "none" and (ros2 or rosbridge or ardupilot)))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from halocline._cli.common import (
+    COMPILING,
     DeviceOption,
     ForceOption,
     JsonOption,
@@ -78,7 +79,7 @@ def sweep(
     if force or len(journal.read()) < len(chosen):
         # What is wrong with every seed is found now, and the workers find their kernels compiled.
         if first_time:
-            tell("Compiling kernels. They are kept, so only the first run waits for this.")
+            tell(COMPILING)
         trial = Run(Simulation(prepared, 1, get_device("cpu" if spread.ray else device)), duration)
         if not spread.ray:
             trial.warm_up()

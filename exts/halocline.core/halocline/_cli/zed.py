@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from halocline._cli.common import (
+    COMPILING,
     DeviceOption,
     JsonOption,
     ScenarioArgument,
@@ -142,7 +143,7 @@ def probe(
     sdk = _usable(Sdk(link, python or sys.executable, timeout), matcher, named=bool(python or zed_library))
     sim = Simulation(prepared, 1, found)
     if first_time:
-        tell("Compiling kernels. They are kept, so only the first run waits for this.")
+        tell(COMPILING)
     results = []
     for camera in cameras:
         results.append(_probe(camera, sim.vehicles[camera.vehicle].sensors[camera.sensor].read(), sdk))

@@ -22,7 +22,7 @@ from halocline._dynamics.types import (
     row_of,
     times,
 )
-from halocline._geometry.queries import Scene, cast_fixed, everything, nearest_fixed
+from halocline._geometry.queries import Scene, cast_fixed, nearest_fixed
 from halocline._geometry.terrain import Hit, no_hit
 
 wp.set_module_options({"enable_backward": False})
@@ -60,7 +60,7 @@ def find_nearest(scene: Scene, path: Path, sphere: Sphere, needed: float) -> Hit
     hit = nearest_fixed(scene, center, sphere.radius + needed, sphere.radius + needed + 0.25 * LOOK_AHEAD)
     outward = path.rotation * (sphere.center_b - sphere.anchor_b)
     if hit.solid >= 0 and wp.dot(hit.normal, outward) > hit.distance:
-        between = cast_fixed(scene, everything(scene), center - outward, wp.normalize(outward), wp.length(outward))
+        between = cast_fixed(scene, center - outward, wp.normalize(outward), wp.length(outward))
         if between.solid >= 0:
             hit.distance = -hit.distance
             hit.normal = -hit.normal
@@ -73,7 +73,7 @@ def find_ahead(scene: Scene, center: wp.vec3, radius: float, shift: wp.vec3) -> 
     length = wp.length(shift)
     if length < 0.5 * radius:
         return no_hit(0.0)
-    hit = cast_fixed(scene, everything(scene), center, shift / length, length + 2.0 * radius)
+    hit = cast_fixed(scene, center, shift / length, length + 2.0 * radius)
     hit.distance = -hit.distance * wp.dot(shift, hit.normal) / length
     return hit
 

@@ -18,7 +18,7 @@ from halocline._dynamics.types import (
     row_of,
     with_force,
 )
-from halocline._geometry.queries import Scene, cast_fixed, everything, nearest_fixed
+from halocline._geometry.queries import Scene, cast_fixed, nearest_fixed
 from halocline._geometry.terrain import Hit
 
 wp.set_module_options({"enable_backward": False})
@@ -33,7 +33,7 @@ def find_ground(scene: Scene, wheel: Wheel, hub: wp.vec3, rotation: wp.mat33) ->
     down = rotation * wp.vec3(0.0, 0.0, -1.0)
     hit = nearest_fixed(scene, hub, wheel.radius, wheel.radius)
     if hit.solid >= 0 and wp.abs(wp.dot(hit.normal, wp.cross(rotation * wheel.direction_b, down))) > 0.7:
-        hit = cast_fixed(scene, everything(scene), hub, down, wheel.radius)
+        hit = cast_fixed(scene, hub, down, wheel.radius)
     return hit
 
 

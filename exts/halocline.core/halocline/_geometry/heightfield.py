@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from halocline._device import struct_array
 from halocline._frames import Array
-from halocline._geometry.mesh import Indices, Mesh
+from halocline._geometry.mesh import Indices, Mesh, bounds_of
 from halocline._geometry.terrain import Grid, Slab, Terrain
 
 _FEWEST_FACES = 32
@@ -40,7 +40,8 @@ def as_height_field(mesh: Mesh) -> HeightField | None:
     """None unless the faces exactly tile a grid that is aligned with x and y, in whatever order they come."""
     if len(mesh.faces) < _FEWEST_FACES:
         return None
-    low, extent = mesh.points[:, :2].min(axis=0), np.ptp(mesh.points[:, :2], axis=0)
+    low, high = bounds_of(mesh.points[:, :2])
+    extent = high - low
     step = np.ptp(mesh.points[mesh.faces[:1000], :2], axis=1).mean(axis=0)
     if not (step > 1e-6 * extent.max()).all():
         return None
@@ -54,7 +55,8 @@ def as_height_field(mesh: Mesh) -> HeightField | None:
     if np.abs(place - np.rint(place)).max() > 1e-3 or (heights[row, column] != np.float32(mesh.points[:, 2])).any():
         return None
 
-    east, north = column[mesh.faces.T], row[mesh.faces.T]
+    corners = np.ascontiguousarray(mesh.faces.T, dtype=np.intp)
+    east, north = column.take(corners), row.take(corners)
     west_edge, south_edge = east.min(axis=0), north.min(axis=0)
     east, north = east - west_edge, north - south_edge
     corner = east + 2 * north
@@ -64,7 +66,7 @@ def as_height_field(mesh: Mesh) -> HeightField | None:
     lacks = 6 - corner.sum(axis=0)
     faces = np.full((cells[1], cells[0], 2), -1, dtype=np.int32)
     faces[south_edge, west_edge, (lacks < 2).astype(int)] = np.arange(len(lacks))
-    if (faces < 0).any() or (lacks[faces].sum(axis=-1) != 3).any():
+    if (faces < 0).any() or (lacks[faces[..., 0]] + lacks[faces[..., 1]] != 3).any():
         return None
     return HeightField(low, extent / cells, heights, lacks[faces[..., 0]] == 3, faces)
 

@@ -60,7 +60,7 @@ class Mesh:
 
     @property
     def bounds(self) -> Array:
-        return np.array([self.points.min(axis=0), self.points.max(axis=0)])
+        return bounds_of(self.points)
 
     @property
     def size(self) -> float:
@@ -83,6 +83,11 @@ class Mesh:
 
     def painted(self, color: ArrayLike) -> "Mesh":
         return Mesh(self.points, self.faces, np.asarray(color, dtype=np.float64))
+
+
+def bounds_of(points: Array) -> Array:
+    """The least and the most of each column. Taken row by row, as `min(axis=0)` would, it is ten times as slow."""
+    return np.array([(column.min(), column.max()) for column in points.T]).T
 
 
 def join(meshes: Sequence[Mesh]) -> Mesh:
@@ -128,8 +133,9 @@ def components(count: int, start: Indices, end: Indices) -> Indices:
 
 def compacted(points: Array, faces: Indices) -> Mesh:
     """Without the points that no face uses."""
-    used, renumbered = np.unique(faces, return_inverse=True)
-    return Mesh(points[used], renumbered.reshape(-1, 3))
+    used = np.zeros(len(points), dtype=bool)
+    used[faces] = True
+    return Mesh(points[used], (np.cumsum(used) - 1)[faces].reshape(-1, 3))
 
 
 def runs(counts: Indices) -> tuple[Indices, Indices]:
@@ -138,17 +144,25 @@ def runs(counts: Indices) -> tuple[Indices, Indices]:
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
 
 
-def corner_normals(mesh: Mesh, crease_deg: float = 30.0) -> Array:
+def corner_normals(mesh: Mesh, crease_deg: float = 30.0) -> NDArray[np.float32]:
     """Shading normals, shape (m, 3, 3): smooth across gentle bends, flat where a face leaves its neighbours sharply."""
-    areas = area_vectors(mesh.corners)
-    flat = _unit(areas)[:, None]
-    summed = [np.bincount(mesh.faces.ravel(), np.repeat(flat[:, 0, axis], 3), len(mesh.points)) for axis in range(3)]
-    smooth = _unit(np.stack(summed, axis=-1))[mesh.faces]
-    return np.where((smooth * flat).sum(axis=-1, keepdims=True) > np.cos(np.radians(crease_deg)), smooth, flat)
+    # Axes come first throughout, so that NumPy's inner loops are long.
+    points, corners = np.ascontiguousarray(mesh.points.T), np.ascontiguousarray(mesh.faces.T, dtype=np.intp)
+    first = points.take(corners[0], axis=1)
+    a, b = ((points.take(each, axis=1) - first).astype(np.float32) for each in corners[1:])
+    flat = _unit(np.array([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]))
+    summed = [sum(np.bincount(each, along, len(mesh.points)) for each in corners) for along in flat.astype(np.float64)]
+    normals = np.ascontiguousarray(_unit(np.array(summed, dtype=np.float32)).T).take(mesh.faces, axis=0)
+    faces, sharp = np.nonzero(~(np.einsum("fci,if->fc", normals, flat) > np.cos(np.radians(crease_deg))))
+    normals[faces, sharp] = flat.T[faces]
+    return normals
 
 
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Of shape (3, n)."""
+    return vectors / np.maximum(np.sqrt(np.einsum("in,in->n", vectors, vectors, dtype=np.float64)), 1e-30).astype(
+        np.float32
+    )
 
 
 def refine(mesh: Mesh, longest: float, most_faces: int) -> Mesh:

@@ -1,15 +1,16 @@
 """Grows the trees that `forest` walks, cutting where a ray is expected to do least work. It runs on the CPU."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import struct_rows, upload
+from halocline._device import launch, on_host, run_on_all_cores, struct_rows, upload
 from halocline._geometry.extremes import least, most
-from halocline._geometry.forest import DEEPEST, NOWHERE, Forest, Forks, Leaf, empty_forks, put_box
+from halocline._geometry.forest import DEEPEST, NOWHERE, Forest, Fork, Leaf
 from halocline._geometry.mesh import Mesh
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 1})
@@ -33,13 +34,17 @@ class Nursery:
     """Sorted in place, so that each fork's lie together."""
     spans: wp.array(dtype=wp.vec3i)
     """For each fork: its first triangle, their count, and its depth."""
-    forks: Forks
+    planes: wp.array2d(dtype=float)
+    children: wp.array2d(dtype=int)
+    """With `planes`, the two parts of each `Fork`."""
     per_leaf: int
-    """Four triangles; or else one solid, whose box stands for a triangle here."""
-    leaves: wp.array(dtype=wp.vec4i)
+    """Eight triangles; or else one solid, whose box stands for a triangle here."""
+    hasty: int
+    """1 to cut each box through its middle."""
+    leaves: wp.array2d(dtype=int)
     """The numbers of their triangles."""
     scratch: wp.array(dtype=Box)
-    """Four for a fork's children, then the bins, and then what lies past each bin."""
+    """Eight for a fork's children, then the bins, and then what lies past each bin."""
     counts: wp.array(dtype=int)
     """Of the forks and of the leaves."""
 
@@ -83,61 +88,70 @@ def bin_of(triangle: Box, box: Box, axis: int) -> int:
 
 
 @wp.func
-def cut(nursery: Nursery, box: Box) -> int:
-    """Sorts a box's triangles into two runs, and gives where the second begins."""
-    end = box.start + box.count
+def cheapest_cut(nursery: Nursery, box: Box) -> wp.vec2i:
+    """The axis, or -1 if there is no cut, and the last bin before it."""
     cheapest = float(wp.inf)
-    best_axis = int(-1)
-    best_bin = int(0)
+    best = wp.vec2i(-1, 0)
     size = box.high - box.low
     for axis in range(3):
         if size[axis] <= 0.25 * wp.max(size):
             continue
         for slot in range(_BINS):
-            nursery.scratch[4 + slot] = empty()
-        for index in range(box.start, end):
-            own = 4 + bin_of(nursery.triangles[index], box, axis)
+            nursery.scratch[8 + slot] = empty()
+        for index in range(box.start, box.start + box.count):
+            own = 8 + bin_of(nursery.triangles[index], box, axis)
             nursery.scratch[own] = joined(nursery.scratch[own], nursery.triangles[index])
         past = empty()
         for slot in range(_BINS - 1, -1, -1):
-            nursery.scratch[4 + _BINS + slot] = past
-            past = joined(past, nursery.scratch[4 + slot])
+            nursery.scratch[8 + _BINS + slot] = past
+            past = joined(past, nursery.scratch[8 + slot])
         before = empty()
         for slot in range(_BINS - 1):
-            before = joined(before, nursery.scratch[4 + slot])
-            after = nursery.scratch[4 + _BINS + slot]
-            # A ray enters a box about as often as its area says, and then tests its triangles by fours.
-            cost = area(before) * float((before.count + 3) >> 2) + area(after) * float((after.count + 3) >> 2)
+            before = joined(before, nursery.scratch[8 + slot])
+            after = nursery.scratch[8 + _BINS + slot]
+            # A ray enters a box about as often as its area says, and then tests what it holds by eights.
+            cost = area(before) * float((before.count + 7) >> 3) + area(after) * float((after.count + 7) >> 3)
             if before.count > 0 and after.count > 0 and cost < cheapest:
                 cheapest = cost
-                best_axis = axis
-                best_bin = slot
-    if best_axis < 0:
-        return box.start + (box.count >> 1)
+                best = wp.vec2i(axis, slot)
+    return best
+
+
+@wp.func
+def cut(nursery: Nursery, box: Box) -> int:
+    """Sorts a box's triangles into two runs, and gives where the second begins."""
+    end = box.start + box.count
+    best = wp.vec2i(int(wp.argmax(box.high - box.low)), _BINS // 2 - 1)
+    if box.count <= 8:
+        return box.start + 1
+    if nursery.hasty == 0:
+        best = cheapest_cut(nursery, box)
     second = box.start
-    for index in range(box.start, end):
-        triangle = nursery.triangles[index]
-        if bin_of(triangle, box, best_axis) <= best_bin:
-            nursery.triangles[index] = nursery.triangles[second]
-            nursery.triangles[second] = triangle
-            second += 1
-    return second
+    if best[0] >= 0:
+        for index in range(box.start, end):
+            triangle = nursery.triangles[index]
+            if bin_of(triangle, box, best[0]) <= best[1]:
+                nursery.triangles[index] = nursery.triangles[second]
+                nursery.triangles[second] = triangle
+                second += 1
+    return wp.where(second == box.start or second == end, box.start + (box.count >> 1), second)
 
 
 @wp.func
 def divide(nursery: Nursery, span: wp.vec3i) -> None:
-    """Fills the first four boxes of the scratch."""
+    """Fills the first eight boxes of the scratch."""
     nursery.scratch[0] = around(nursery, span[0], span[0] + span[1])
-    # Even quarters from here on would just keep the tree within its depth.
-    evenly = float(span[1]) > wp.pow(4.0, float(DEEPEST - 1 - span[2]))
-    for spare in range(1, 4):
+    # Even eighths from here on would just keep the tree within its depth.
+    evenly = float(span[1]) > wp.pow(8.0, float(DEEPEST - 1 - span[2]))
+    for spare in range(1, 8):
         nursery.scratch[spare] = empty()
         chosen = int(-1)
         largest = float(-1.0)
         for slot in range(spare):
             each = nursery.scratch[slot]
-            measure = wp.where(evenly, float(each.count), area(each))
-            if each.count > nursery.per_leaf and measure > largest:
+            measure = wp.where(evenly, float(each.count), most(area(each), 0.0))
+            # Solids that would fill a fork are parted only if all of them fit into this one.
+            if each.count > nursery.per_leaf and (each.count > 8 or each.count <= 9 - spare) and measure > largest:
                 chosen = slot
                 largest = measure
         if chosen >= 0:
@@ -151,91 +165,95 @@ def divide(nursery: Nursery, span: wp.vec3i) -> None:
 
 @wp.kernel
 def grow(nursery: Nursery) -> None:
-    forks = nursery.counts[0]
+    forks = int(1)
     leaves = int(0)
     fork = int(0)
+    nursery.spans[0] = wp.vec3i(0, nursery.triangles.shape[0], 0)
     while fork < forks:
         span = nursery.spans[fork]
         divide(nursery, span)
-        for slot in range(4):
+        for slot in range(8):
             box = nursery.scratch[slot]
-            child = int(0)
+            child = int(-1)
             if box.count > nursery.per_leaf:
                 nursery.spans[forks] = wp.vec3i(box.start, box.count, span[2] + 1)
                 child = forks
                 forks += 1
+            elif box.count > 0 and nursery.per_leaf == 1:
+                child = -1 - nursery.triangles[box.start].start
             elif box.count > 0:
-                numbers = wp.vec4i()
-                for lane in range(4):
-                    numbers[lane] = nursery.triangles[box.start + wp.min(lane, box.count - 1)].start
-                nursery.leaves[leaves] = numbers
+                for lane in range(8):
+                    nursery.leaves[leaves, lane] = nursery.triangles[box.start + wp.min(lane, box.count - 1)].start
                 leaves += 1
                 child = -leaves
-            # A ray that runs exactly along a face of the box must still enter it.
-            low = box.low - (wp.vec3(1.0) + wp.abs(box.low)) * 1.0e-6
-            put_box(nursery.forks, 4 * fork + slot, low, box.high + (wp.vec3(1.0) + wp.abs(box.high)) * 1.0e-6, child)
+            nursery.children[fork, slot] = child
+            for axis in range(3):
+                # A ray that runs exactly along a face of the box must still enter it.
+                nursery.planes[fork, 16 * axis + slot] = box.low[axis] - (1.0 + wp.abs(box.low[axis])) * 1.0e-6
+                nursery.planes[fork, 16 * axis + 8 + slot] = box.high[axis] + (1.0 + wp.abs(box.high[axis])) * 1.0e-6
         fork += 1
     nursery.counts[0] = forks
     nursery.counts[1] = leaves
 
 
-def _grown(low: NDArray[Any], high: NDArray[Any], sizes: NDArray[Any], per_leaf: int) -> list[NDArray[Any]]:
-    """Planes, children and the boxes in each leaf, of a tree for each run of boxes. Run n has root n."""
-    boxes, most_forks = struct_rows(Box, len(low)), len(low) // max(per_leaf - 1, 1) + len(sizes)
-    boxes["low"], boxes["high"], boxes["count"], boxes["start"] = low, high, 1, np.arange(len(low))
-    nursery = Nursery()
-    nursery.triangles, nursery.scratch = upload(Box, boxes, "cpu"), wp.empty(4 + 2 * _BINS, Box, device="cpu")
-    nursery.spans, nursery.forks = wp.empty(most_forks, wp.vec3i, device="cpu"), empty_forks(most_forks, "cpu")
-    nursery.leaves, nursery.per_leaf = wp.empty(len(low), wp.vec4i, device="cpu"), per_leaf
-    nursery.spans.numpy()[: len(sizes)] = np.column_stack([np.cumsum(sizes) - sizes, sizes, 0 * sizes])
-    nursery.counts = wp.array([len(sizes), 0], dtype=int, device="cpu")
-    wp.launch(grow, 1, [nursery], device="cpu")
-    forks, leaves = nursery.counts.numpy().tolist()
-    grown = nursery.forks
-    return [grown.planes.numpy()[: 6 * forks], grown.children.numpy()[:forks], nursery.leaves.numpy()[:leaves]]
+class Sapling:
+    """One tree over some boxes, with its root first. Once `boxes` is changed, it may be grown again."""
+
+    def __init__(self, count: int, per_leaf: int, hasty: bool = False) -> None:
+        most_forks = count // (per_leaf + 1) + count // 4 + 1
+        self._nursery = nursery = Nursery()
+        self.boxes = nursery.triangles = wp.empty(count, Box, device="cpu")
+        nursery.scratch, nursery.counts = wp.empty(8 + 2 * _BINS, Box, device="cpu"), wp.empty(2, int, device="cpu")
+        nursery.spans = wp.empty(most_forks, wp.vec3i, device="cpu")
+        nursery.planes = wp.empty((most_forks, 48), float, device="cpu")
+        nursery.children = wp.empty((most_forks, 8), int, device="cpu")
+        nursery.leaves = wp.empty((count if per_leaf > 1 else 1, 8), int, device="cpu")
+        nursery.per_leaf, nursery.hasty = per_leaf, int(hasty)
+        self._command = launch(grow, 1, [nursery], "cpu", recorded=True)
+
+    def around(self, low: NDArray[Any], high: NDArray[Any], numbers: NDArray[Any]) -> "Sapling":
+        boxes = on_host(self.boxes)
+        boxes["low"], boxes["high"], boxes["count"], boxes["start"] = low, high, 1, numbers
+        return self
+
+    def grown(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Its forks, and the triangles in each leaf. A solid needs no leaf: its fork holds its number."""
+        self._command.launch()
+        nursery = self._nursery
+        forks, leaves = nursery.counts.numpy().tolist()
+        rows = struct_rows(Fork, forks)
+        rows["planes"], rows["children"] = nursery.planes.numpy()[:forks], nursery.children.numpy()[:forks]
+        return rows, nursery.leaves.numpy()[:leaves]
 
 
-def _forks(planes: NDArray[Any], children: NDArray[Any], device: Any, spare: int = 0) -> Any:
-    forks = Forks()
-    forks.planes = wp.array(np.pad(planes, [(0, 6 * spare), (0, 0)]), dtype=wp.vec4, device=device)
-    forks.children = wp.array(np.pad(children, [(0, spare), (0, 0)]), dtype=wp.vec4i, device=device)
-    return forks
+def plant(meshes: Sequence[Mesh], grids: Sequence[NDArray[Any]], device: Any) -> tuple[Any, NDArray[np.integer]]:
+    """A `Forest` with trees for these meshes, and with these grids' forks; and the root of each, in that order."""
+    forest, trees = Forest(), [(struct_rows(Fork, 0), struct_rows(Leaf, 0))] * (len(meshes) + 1)
+
+    def tend(number: int) -> None:
+        corners = meshes[number].points.astype(np.float32)[meshes[number].faces]
+        a, b, c = corners.transpose(1, 0, 2)
+        low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+        forks, faces = Sapling(len(low), 8).around(low, high, np.arange(len(low))).grown()
+        leaves = struct_rows(Leaf, len(faces))
+        leaves["faces"], leaves["corners"] = faces, corners[faces].transpose(0, 2, 3, 1).reshape(-1, 72)
+        trees[number + 1] = forks, leaves
+
+    run_on_all_cores([partial(tend, number) for number in np.argsort([-len(mesh.faces) for mesh in meshes])])
+    trees += [(forks, struct_rows(Leaf, 0)) for forks in grids]
+    roots, first_leaves = np.cumsum([[len(forks), len(leaves)] for forks, leaves in trees], axis=0).T
+    for (forks, leaves), root, first_leaf in zip(trees[1:], roots, first_leaves, strict=False):
+        forks["children"] += np.where(forks["children"] < 0, -first_leaf * bool(len(leaves)), root).astype(np.int32)
+    forest.forks = upload(Fork, np.concatenate([forks for forks, _ in trees]), device)
+    forest.leaves = upload(Leaf, np.concatenate([leaves for _, leaves in trees]), device)
+    return forest, roots[:-1]
 
 
-def plant(meshes: Sequence[Mesh], device: Any) -> Any:
-    """A `Forest` in which mesh n has root n."""
-    forest = Forest()
-    if not meshes:
-        return forest
-    corners = np.concatenate([mesh.points.astype(np.float32)[mesh.faces] for mesh in meshes])
-    sizes, (a, b, c) = np.array([len(mesh.faces) for mesh in meshes]), corners.transpose(1, 0, 2)
-    planes, children, numbers = _grown(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), sizes, 4)
-    faces = numbers - np.repeat(np.cumsum(sizes) - sizes, sizes)[numbers]
-    forest.forks, forest.leaves = (
-        _forks(planes, children, device),
-        upload(Leaf, _leaves(corners[numbers], faces), device),
+def plant_solids(bounds: NDArray[Any], solids: NDArray[np.integer], device: Any) -> Any:
+    """Forks over the boxes of these solids, which have shape (solids, 2, 3)."""
+    forks = (
+        Sapling(len(solids), 1).around(bounds[:, 0], bounds[:, 1], solids).grown()[0]
+        if len(solids)
+        else struct_rows(Fork, 0)
     )
-    return forest
-
-
-def plant_solids(nodes: NDArray[np.void], spare: int, device: Any) -> tuple[Any, int]:
-    """`Forks` whose leaves are the solids among these nodes, and the number of roots, which come first.
-
-    One large box would swell every fork above it, so among many solids the large ones get a tree of their own.
-    An empty fork follows the roots, and `spare` more come last.
-    """
-    nodes = nodes[nodes["solid"] >= 0]
-    size = (nodes["high"] - nodes["low"]).max(axis=1)
-    small = (size < size.max(initial=0.0) / 8) & (len(nodes) > 4)
-    nodes, sizes = nodes[np.argsort(small, kind="stable")], [each for each in ((~small).sum(), small.sum()) if each]
-    planes, children, numbers = _grown(nodes["low"], nodes["high"], np.array([*sizes, 0]), 1)
-    children[children < 0] = -1 - nodes["solid"][numbers[-1 - children[children < 0], 0]]
-    return _forks(planes, children, device, spare), len(sizes)
-
-
-def _leaves(corners: NDArray[np.float32], faces: NDArray[np.integer]) -> NDArray[Any]:
-    rows = struct_rows(Leaf, len(corners))
-    rows["faces"] = faces
-    for corner, axis in np.ndindex(3, 3):
-        rows["abc"[corner]]["xyz"[axis]] = corners[:, :, corner, axis]
-    return rows
+    return upload(Fork, forks, device)

@@ -1,42 +1,13 @@
 """Rays and nearest points in the one scene that cameras, sonars and contact share."""
 
-from typing import Any
-
 import warp as wp
 
 from halocline._geometry.extremes import slab_span
-from halocline._geometry.forest import DEEPEST, Forest, Forks, cast_tree, pass_through, reciprocal
-from halocline._geometry.terrain import Hit, Terrain, cast_grid, nearest_on_grid, no_hit
+from halocline._geometry.forest import Forest, Fork, Placed, as_hit, through_one, through_trees
+from halocline._geometry.terrain import Hit, Terrain, cast_grid, nearest_on_grid, no_hit, nonzero
 from halocline._geometry.tree import Node
 
 wp.set_module_options({"enable_backward": False})
-
-_WAITING = 3 * DEEPEST + 9
-_Pending: Any = wp.types.vector(length=_WAITING, dtype=wp.int32)
-_Distances: Any = wp.types.vector(length=_WAITING, dtype=wp.float32)
-
-
-@wp.struct
-class Placed:
-    """One copy of a mesh or of a height grid. A copy is only ever turned, moved and evenly scaled."""
-
-    to_local: wp.mat33
-    position: wp.vec3
-    scale: float
-    root: int
-    """Of its tree in the forest, for rays."""
-    mesh: wp.uint64
-    """Warp's own tree, for nearest points."""
-    grid: int
-    """-1 for a mesh."""
-    first_face: int
-    label: int
-    prop: int
-    """Index among the scene's props, from 1; 0 for the rest of the world."""
-    material: int
-    """Index into `MATERIALS`."""
-    thing: int
-    """Its number among the scene's `Things`, or -1 where that goes face by face."""
 
 
 @wp.struct
@@ -48,43 +19,23 @@ class Scene:
     bodies: int
     moving: wp.array(dtype=Node)
     """The bounds of each moving body, in its own frame."""
-    nodes: int
     tree: wp.array(dtype=Node)
-    """Over the solids, for searching a region."""
-    roots: int
-    forks: Forks
-    """Over the same solids, for rays."""
+    """Over the fixed solids, for searching a region."""
+    grounds: wp.array(dtype=Node)
+    """Over those that are grids, for lone rays."""
+    plots: wp.array(dtype=Fork)
+    """Over the same, for bundles."""
+    fixed: wp.array(dtype=Fork)
+    """Over those that are meshes, for rays."""
+    living: wp.array(dtype=Fork)
+    """Over the animals, whose solids come last."""
     terrain: Terrain
     forest: Forest
 
 
-@wp.struct
-class Branch:
-    """A run of forks to search, whose leaves are solids: the scene's roots, or a shortlist."""
-
-    forks: Forks
-    first: int
-    end: int
-    without: int
-    """One more than the index of a solid to leave out."""
-
-
 @wp.func
-def everything(scene: Scene) -> Branch:
-    branch = Branch()
-    branch.forks = scene.forks
-    branch.end = scene.roots
-    return branch
-
-
-@wp.func
-def listed(forks: Forks, start: int, count: int) -> Branch:
-    """Solids that `put_box` has put in the places from `start` on, which is a multiple of four."""
-    branch = Branch()
-    branch.forks = forks
-    branch.first = start >> 2
-    branch.end = (start + count + 3) >> 2
-    return branch
+def reciprocal(direction: wp.vec3) -> wp.vec3:
+    return wp.vec3(1.0 / nonzero(direction[0]), 1.0 / nonzero(direction[1]), 1.0 / nonzero(direction[2]))
 
 
 @wp.func
@@ -99,69 +50,45 @@ def distance_to(box: Node, p: wp.vec3) -> float:
 
 
 @wp.func
-def cast_mesh(forest: Forest, solid: Placed, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
-    local = solid.to_local * (origin - solid.position)
-    hit = cast_tree(forest, solid.root, local, solid.to_local * direction, limit, first)
-    if hit.solid >= 0:
-        normal = wp.normalize(wp.transpose(solid.to_local) * hit.normal)
-        hit.normal = -wp.sign(wp.dot(normal, direction)) * normal
-    return hit
-
-
-@wp.func
-def cast_solid(scene: Scene, index: int, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
+def cast_solid(scene: Scene, index: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
     solid = scene.solids[index]
     if solid.grid >= 0:
         return cast_grid(scene.terrain, scene.terrain.grids[solid.grid], origin, direction, limit)
-    return cast_mesh(scene.forest, solid, origin, direction, limit, first)
+    return as_hit(through_one(scene.forest, solid, origin, direction, limit, True))
 
 
 @wp.func
-def cast_among(scene: Scene, among: Branch, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
-    """The `first` fixed solid along a unit direction, or else any. Nearer boxes are opened sooner."""
+def cast_grounds(scene: Scene, without: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    """The first grid along a unit direction, but for the one that is solid `without`."""
     best = no_hit(limit)
     inverse = reciprocal(direction)
-    pending = _Pending()
-    distances = _Distances()
-    # The stack's first place stays empty, so that there is always one to look back at.
-    top = int(0)
-    root = among.first
-    while top > 0 or root < among.end:
-        node = root
-        if top == 0:
-            root += 1
-        else:
-            node = pending[top]
-            top -= 1
-            if distances[top + 1] > best.distance:
-                continue
-        if node >= 0:
-            passage = pass_through(among.forks, node, origin, inverse, best.distance)
-            children = among.forks.children[node]
-            base = top
-            for lane in range(4):
-                if passage.room[lane] >= 0.0 and children[lane] != -among.without and top + 1 < _WAITING:
-                    at = top
-                    while at > base and distances[at] < passage.enter[lane]:
-                        pending[at + 1] = pending[at]
-                        distances[at + 1] = distances[at]
-                        at -= 1
-                    pending[at + 1] = children[lane]
-                    distances[at + 1] = passage.enter[lane]
-                    top += 1
-        else:
-            hit = cast_solid(scene, -1 - node, origin, direction, best.distance, first)
+    index = int(0)
+    while index < scene.grounds.shape[0]:
+        node = scene.grounds[index]
+        entered = crosses(node, origin, inverse, best.distance)
+        index = wp.where(entered, index + 1, node.skip)
+        if entered and node.solid >= 0 and node.solid != without:
+            grid = scene.terrain.grids[scene.solids[node.solid].grid]
+            hit = cast_grid(scene.terrain, grid, origin, direction, best.distance)
             if hit.solid >= 0:
                 best = hit
-                best.solid = -1 - node
-                if not first:
-                    break
+                best.solid = node.solid
     return best
 
 
 @wp.func
-def cast_fixed(scene: Scene, among: Branch, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    return cast_among(scene, among, origin, direction, limit, True)
+def cast_meshes(scene: Scene, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
+    """The `first`, or else any, of those that are no body."""
+    return as_hit(through_trees(scene.forest, scene.solids, scene.fixed, scene.living, origin, direction, limit, first))
+
+
+@wp.func
+def cast_fixed(scene: Scene, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    ground = cast_grounds(scene, -1, origin, direction, limit)
+    mesh = cast_meshes(scene, origin, direction, ground.distance, True)
+    if mesh.solid >= 0:
+        return mesh
+    return ground
 
 
 @wp.struct
@@ -198,7 +125,7 @@ def cast_bodies(
             box = view.scene.moving[body]
             outside = own_body >= 0 or distance_to(box, local) > 0.0
             if outside and crosses(box, local, reciprocal(solid.to_local * direction), best.distance):
-                hit = cast_mesh(view.scene.forest, solid, origin, direction, best.distance, first)
+                hit = as_hit(through_one(view.scene.forest, solid, origin, direction, best.distance, first))
                 if hit.solid >= 0:
                     best = hit
                     best.solid = body
@@ -206,12 +133,16 @@ def cast_bodies(
 
 
 @wp.func
-def cast(view: View, among: Branch, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    fixed = cast_fixed(view.scene, among, origin, direction, limit)
+def or_a_body(view: View, env: int, origin: wp.vec3, direction: wp.vec3, fixed: Hit) -> Hit:
     moving = cast_bodies(view, env, origin, direction, fixed.distance, view.own_body, True)
     if moving.solid >= 0:
         return moving
     return fixed
+
+
+@wp.func
+def cast(view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    return or_a_body(view, env, origin, direction, cast_fixed(view.scene, origin, direction, limit))
 
 
 @wp.func
@@ -232,7 +163,7 @@ def nearest_fixed(scene: Scene, p: wp.vec3, exact_within: float, limit: float) -
     """The nearest fixed solid if it is within `exact_within`; else a distance, up to `limit`, that is clear."""
     best = no_hit(limit)
     index = int(0)
-    while index < scene.nodes:
+    while index < scene.tree.shape[0]:
         node = scene.tree[index]
         entered = distance_to(node, p) < best.distance
         index = wp.where(entered, index + 1, node.skip)
@@ -267,9 +198,7 @@ def cast_rays(first: int, view: View, rays: Rays) -> None:
     length = wp.length(rays.directions[index])
     distance = wp.nan
     if length > 0.0 and length + wp.length_sq(origin) < wp.inf:
-        hit = cast(
-            view, everything(view.scene), index // rays.per_env, origin, rays.directions[index] / length, rays.limit
-        )
+        hit = cast(view, index // rays.per_env, origin, rays.directions[index] / length, rays.limit)
         distance = wp.where(hit.solid >= 0, hit.distance, wp.inf)
     rays.distances[index] = distance
 

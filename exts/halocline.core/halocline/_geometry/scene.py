@@ -1,5 +1,6 @@
 """The ray scene: a stage's solids on a device, and queries of them from the host."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,13 +13,15 @@ from numpy.typing import NDArray
 from halocline._device import Mirror, Query, QueryCache, struct_array, struct_rows, upload
 from halocline._frames import Array
 from halocline._geometry.animals import Animals
+from halocline._geometry.forest import Placed
 from halocline._geometry.heightfield import HeightField, pack_terrain
-from halocline._geometry.mesh import Indices, Mesh
+from halocline._geometry.mesh import Indices, Mesh, compacted
 from halocline._geometry.planting import plant, plant_solids
-from halocline._geometry.queries import Placed, Rays, Scene, View, cast_rays, measure_clearance
+from halocline._geometry.plots import forks_over
+from halocline._geometry.queries import Rays, Scene, View, cast_rays, measure_clearance
 from halocline._geometry.solids import Piece, Solid, arrange, carried
 from halocline._geometry.things import Thing, Things
-from halocline._geometry.tree import Node, build_tree
+from halocline._geometry.tree import Node, build_tree, widened
 from halocline._geometry.troupe import Poses, Troupe
 from halocline._spec.scenario import MATERIALS
 
@@ -42,6 +45,10 @@ class Bodies:
 
 
 NO_BODIES = Bodies(np.zeros((1, 0, 3)), np.zeros((1, 0, 4)))
+
+
+def _digest(array: NDArray[Any]) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(array).data).digest() + array.dtype.str.encode()
 
 
 class RayScene:
@@ -69,36 +76,40 @@ class RayScene:
         """For each of those meshes, as `Placed.thing` says."""
         self._faces = 0
         self._fields: list[HeightField] = []
-        self._trees: list[Any] = []
+        self._trees: dict[int, Any] = {}
         self._patches: list[Mesh] = []
+        self._shapes: dict[bytes, int] = {}
 
         self._queries = QueryCache()
 
         bodies = [self._add(Piece(each, copy_things=number))[0] for number, each in enumerate(moving.values(), start=1)]
         fixed = [patch for piece in arrange(solids, self.things.numbers, origin) for patch in self._add(piece)]
-        tree = build_tree(np.concatenate([np.zeros((0, 2, 3)), *(bounds for _, bounds in fixed)]))
-        tree["solid"][tree["solid"] >= 0] += len(moving)
-        rows = np.concatenate([*(rows for rows, _ in bodies + fixed), struct_rows(Placed, 0)])
+        bounds = np.concatenate([np.zeros((0, 2, 3)), *(bounds for _, bounds in fixed)])
         boxes = np.reshape([bounds for _, bounds in bodies], (-1, 2, 3))
-
-        self.is_empty, nodes = not fixed, len(tree)
-        forks, roots = plant_solids(tree, 2 * len(troupe.owners) - 1 if troupe else 0, device)
+        shapes = [self._add(Piece(each), touchable=False)[0] for each in living]
+        rows = np.concatenate([*(rows for rows, _ in bodies + fixed + shapes), struct_rows(Placed, 0)])
+        forest, roots = plant(self._patches, [forks_over(each) for each in self._fields if device.is_cpu], device)
+        if len(roots):
+            rows["root"] = roots.take(
+                np.where(rows["grid"] < 0, rows["root"], len(self._patches) + rows["grid"]), mode="clip"
+            )
+        self._patches.clear()
+        rows, originals = np.split(rows, [len(rows) - len(shapes)])
+        numbers, is_grid = np.arange(len(moving), len(rows)), rows["grid"][len(moving) :] >= 0
         if troupe:
-            shapes = [self._add(Piece(each), touchable=False)[0] for each in living]
-            originals = np.concatenate([row for row, _ in shapes])
             rows = np.concatenate([rows, np.repeat(originals[:1], len(troupe.owners))])
-            tree = np.concatenate([tree, struct_rows(Node, 2 * len(troupe.owners) - 1)])
 
+        self.is_empty = not fixed
         self.data = Scene()
         """Without the animals."""
-        self.data.solids = upload(Placed, rows, device)
-        self.data.tree = upload(Node, tree, device)
-        self.data.nodes, self.data.forks, self.data.roots = nodes, forks, roots
+        self.data.solids, self.data.forest = upload(Placed, rows, device), forest
+        self.data.tree = upload(Node, build_tree(bounds, numbers), device)
+        self.data.grounds = upload(Node, build_tree(bounds[is_grid], numbers[is_grid]), device)
+        self.data.plots = plant_solids(widened(bounds[is_grid]), numbers[is_grid], device)
+        self.data.fixed = plant_solids(widened(bounds[~is_grid]), numbers[~is_grid], device)
         self.data.moving = struct_array(Node, len(moving), device, low=boxes[:, 0] - 1e-4, high=boxes[:, 1] + 1e-4)
         self.data.bodies = len(moving)
         self.data.terrain = pack_terrain(self._fields, device)
-        self.data.forest = plant(self._patches, device)
-        self._patches.clear()
         self._animals = None
         if troupe:
             boxes = np.concatenate([bounds for _, bounds in shapes])
@@ -109,6 +120,7 @@ class RayScene:
         solid, patches = piece.solid, []
         self.meshes.append(solid.mesh)
         self.face_things.append(np.broadcast_to(piece.face_things, len(solid.mesh.faces)))
+        points = b"" if piece.field else _digest(solid.mesh.points)
         for faces in np.split(solid.mesh.faces, piece.cuts):
             rows = struct_rows(Placed, len(solid.transforms))
             rows["to_local"] = np.linalg.inv(solid.transforms[:, :3, :3])
@@ -116,20 +128,24 @@ class RayScene:
             rows["scale"] = np.linalg.norm(solid.transforms[:, :3, 0], axis=1)
             rows["label"], rows["prop"] = self.labels.index(solid.label), self.props.index(solid.prop)
             rows["material"], rows["thing"] = MATERIALS.index(solid.material), piece.copy_things
+            rows["detail"] = np.ptp(solid.mesh.points[faces[:: len(faces) // 64 + 1]], axis=1).max(axis=1).mean()
             rows["first_face"], self._faces = self._faces, self._faces + len(faces)
             if piece.field is not None:
                 rows["grid"] = len(self._fields)
                 self._fields.append(piece.field)
                 patches.append((rows, solid.bounds))
                 continue
-            used, indices = np.unique(faces, return_inverse=True)
-            patch = Mesh(solid.mesh.points[used], indices.reshape(-1, 3))
-            if touchable:
-                points = wp.array(patch.points.astype(np.float32), dtype=wp.vec3, device=self.device)
-                self._trees.append(wp.Mesh(points, wp.array(patch.faces.astype(np.int32).ravel(), device=self.device)))
-                rows["mesh"] = self._trees[-1].id
-            rows["grid"], rows["root"] = -1, len(self._patches)
-            self._patches.append(patch)
+            # Meshes that differ only in colour share their trees.
+            shape = points + _digest(faces)
+            if (number := self._shapes.setdefault(shape, len(self._patches))) == len(self._patches):
+                self._patches.append(compacted(solid.mesh.points, faces))
+            patch = self._patches[number]
+            if touchable and number not in self._trees:
+                corners = wp.array(patch.points.astype(np.float32), dtype=wp.vec3, device=self.device)
+                self._trees[number] = wp.Mesh(
+                    corners, wp.array(patch.faces.astype(np.int32).ravel(), device=self.device)
+                )
+            rows["grid"], rows["root"], rows["mesh"] = -1, number, self._trees[number].id if touchable else 0
             patches.append((rows, Solid(patch, solid.transforms).bounds))
         return patches
 
@@ -139,8 +155,7 @@ class RayScene:
         if self._animals is None or animals is None:
             yield
             return
-        with self._animals.lock:
-            self._animals.place(animals)
+        with self._animals.held(animals):
             yield
 
     def thing(self, number: int, animals: Poses | None) -> Thing:

@@ -65,7 +65,9 @@ def _inner(mesh: Mesh, planes: Array) -> Array:
 
     covers = (cdist(centers, spots) - radii[:, None] < _GAP * mesh.size) & (radii[:, None] > 2e-3 * mesh.size)
     chosen: list[int] = []
-    while covers.any() and len(chosen) < _MOST_INNER:
-        chosen.append(int(covers.sum(axis=1).argmax()))
-        covers = covers[:, ~covers[chosen[-1]]]
+    bare, gains = np.ones(_SAMPLES, dtype=bool), covers.sum(axis=1)
+    while gains.any() and len(chosen) < _MOST_INNER:
+        chosen.append(int(gains.argmax()))
+        gains -= covers[:, bare & covers[chosen[-1]]].sum(axis=1)
+        bare &= ~covers[chosen[-1]]
     return np.column_stack([centers[chosen], radii[chosen]])

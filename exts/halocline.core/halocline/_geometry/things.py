@@ -42,7 +42,9 @@ class Things:
             # The parts of one object share its name and its frame.
             _, names = np.unique(self._owners["name"][owned], return_inverse=True)
             keys = np.column_stack([names, self._owners["frame"][owned].reshape(-1, 16)])
-            self._numbers[owned] = 1 + len(moving) + np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+            order = np.lexsort(keys.T[::-1])
+            is_new = np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1))
+            self._numbers[np.flatnonzero(owned)[order]] = len(moving) + np.cumsum(is_new)
 
     @property
     def solids(self) -> Sequence[Solid]:

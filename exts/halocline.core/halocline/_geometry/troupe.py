@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from halocline._frames import Array, matrix_from_quat
-from halocline._geometry.mesh import Indices, Mesh
+from halocline._geometry.mesh import Indices, Mesh, bounds_of
 from halocline._geometry.things import Thing
 
 _OFFSTAGE = (0.0, 0.0, -1e6)
@@ -29,7 +29,7 @@ class Figure:
     @cached_property
     def bounds(self) -> Array:
         """In each frame, shape (frames, 2, 3)."""
-        return np.array([[points.min(axis=0), points.max(axis=0)] for points in self._points()])
+        return np.array([bounds_of(points) for points in self._points()])
 
     @cached_property
     def radius(self) -> float:

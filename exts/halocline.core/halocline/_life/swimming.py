@@ -3,7 +3,7 @@
 import warp as wp
 
 from halocline._geometry.extremes import least, most, within
-from halocline._geometry.queries import Scene, cast_fixed, everything, nearest_fixed
+from halocline._geometry.queries import Scene, cast_fixed, nearest_fixed
 from halocline._life.steering import (
     FORESIGHT,
     bearing,
@@ -61,12 +61,12 @@ def lead(swarm: Swarm, scene: Scene, now: Frame, key: int) -> None:
             way = turned(wp.vec2(1.0, 0.0), wp.tau * wp.randf(random))
             spot = level(school.home) + way * (0.75 * most(school.range - school.size, 0.0) * wp.sqrt(wp.randf(random)))
             top = wp.vec3(spot[0], spot[1], swarm.ceiling)
-            below = cast_fixed(scene, everything(scene), top, wp.vec3(0.0, 0.0, -1.0), DEEPEST)
+            below = cast_fixed(scene, top, wp.vec3(0.0, 0.0, -1.0), DEEPEST)
             band = habitat_over(swarm, kind, swarm.ceiling - below.distance, 0.6 * kind.length)
             if band[0] <= band[1] and (below.solid >= 0 or school.over_bed == 0):
                 # Nor is it past anything that stands out of the water.
                 home = level(school.home) - spot
-                if cast_fixed(scene, everything(scene), top, -wp.vec3(way[0], way[1], 0.0), wp.length(home)).solid >= 0:
+                if cast_fixed(scene, top, -wp.vec3(way[0], way[1], 0.0), wp.length(home)).solid >= 0:
                     continue
                 z = school.home[2] + 0.15 * school.range * wp.randf(random, -1.0, 1.0)
                 school.target = wp.vec3(spot[0], spot[1], within(z, band[0], band[1]))
@@ -82,7 +82,7 @@ def glanced(scene: Scene, kind: Kind, known: Fish, p: wp.vec3, gait: Gait, down:
     fish = known
     direction = wp.where(down, wp.vec3(0.0, 0.0, -1.0), wp.normalize(heading_of(gait)))
     sight = wp.where(down, least(kind.height[1], kind.height[0] + 2.0) + 2.0, fish.radius + FORESIGHT * gait.speed)
-    hit = cast_fixed(scene, everything(scene), p, direction, sight)
+    hit = cast_fixed(scene, p, direction, sight)
     if down:
         fish.floor = p[2] - hit.distance
     else:

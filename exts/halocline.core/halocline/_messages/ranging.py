@@ -1,5 +1,6 @@
 """Sonars and lidar in messages that every ROS installation has."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,11 @@ def cloud(header: Any, points: NDArray[Any], fourth: str = "intensity") -> Any:
 
 def levels(reading: SonarReading) -> NDArray[np.uint8]:
     """In half decibels, shape (beams, bins)."""
-    decibels = 10 * np.log10(reading.intensity[0] + 1e-20)
-    return np.clip((decibels - _QUIETEST_DB) * _STEPS_PER_DB + 0.5, 0, 255).astype(np.uint8)
+    # NumPy's natural logarithm is several times as fast as its common one.
+    steps = np.log(reading.intensity[0] + 1e-20)
+    steps *= 10 * _STEPS_PER_DB / math.log(10)
+    steps += 0.5 - _QUIETEST_DB * _STEPS_PER_DB
+    return np.clip(steps, 0, 255, out=steps).astype(np.uint8)
 
 
 def has_echoes(reading: SonarReading) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from halocline._device import Mirror, Query, QueryCache, struct_array
+from halocline._device import Mirror, Query, QueryCache, let_natives_return, struct_array
 from halocline._frames import GRAVITY, Array
 from halocline._ocean.spectrum import draw_components
 from halocline._spec.environment import WaterSpec
@@ -17,6 +17,7 @@ wp.set_module_options({"enable_backward": False})
 LANES = 16
 Lanes: Any = wp.types.vector(length=LANES, dtype=wp.float32)
 WideLanes = wp.types.vector(length=LANES, dtype=wp.float64)
+let_natives_return(Lanes=Lanes)
 
 
 @wp.struct
@@ -74,17 +75,31 @@ class Flow:
     velocity: wp.vec3
 
 
-@wp.func
-def sine(turns: Lanes) -> Lanes:
-    """sin(2 pi turns), to 2e-5."""
-    # Adding and taking away 1.5 * 2^23 rounds a float32 to a whole number.
-    r = turns - ((turns + Lanes(12582912.0)) - Lanes(12582912.0))
-    s = wp.cw_mul(r, r)
-    p = s * 32.781391 + Lanes(-74.477616)
-    p = wp.cw_mul(p, s) + Lanes(81.366811)
-    p = wp.cw_mul(p, s) + Lanes(-41.331214)
-    p = wp.cw_mul(p, s) + Lanes(6.2830558)
-    return wp.cw_mul(p, r)
+def _lane_by_lane(steps: str) -> str:
+    """C++ that ends with `y` for each `x`. Left to itself, a CPU's compiler often takes one lane at a time."""
+    return f"""
+#if defined(__CUDA_ARCH__)
+typedef float Some;
+#else
+typedef float Some __attribute__((vector_size({4 * LANES}), aligned(4)));
+#endif
+for (int lane = 0; lane < {LANES}; lane += sizeof(Some) / 4) {{
+    const Some x = *(Some*)(values.c + lane);
+    {steps}
+    *(Some*)(values.c + lane) = y;
+}}
+return values;
+"""
+
+
+@wp.func_native(
+    _lane_by_lane("""
+    // Adding and taking away 1.5 * 2^23 rounds a float to a whole number.
+    const Some r = x - ((x + 12582912.0f) - 12582912.0f), s = r * r;
+    const Some y = ((((s * 32.781391f - 74.477616f) * s + 81.366811f) * s - 41.331214f) * s + 6.2830558f) * r;""")
+)
+def sine(values: Lanes) -> Lanes:
+    """sin(2 pi x), to 2e-5."""
 
 
 @wp.func
@@ -92,17 +107,13 @@ def cosine(turns: Lanes) -> Lanes:
     return sine(turns + Lanes(0.25))
 
 
-@wp.func
-def decay(x: Lanes) -> Lanes:
+@wp.func_native(
+    _lane_by_lane("""
+    const Some z = x * 0.125f, e = (((z * 0.04166667f + 0.16666667f) * z + 0.5f) * z + 1.0f) * z + 1.0f;
+    const Some fourth = (e * e) * (e * e), y = 1.0f / (fourth * fourth);""")
+)
+def decay(values: Lanes) -> Lanes:
     """exp(-x) for x >= 0, to 5e-5."""
-    y = x * 0.125
-    e = y * 0.04166667 + Lanes(0.16666667)
-    e = wp.cw_mul(e, y) + Lanes(0.5)
-    e = wp.cw_mul(e, y) + Lanes(1.0)
-    e = wp.cw_mul(e, y) + Lanes(1.0)
-    e = wp.cw_mul(e, e)
-    e = wp.cw_mul(e, e)
-    return wp.cw_div(Lanes(1.0), wp.cw_mul(e, e))
 
 
 @wp.func

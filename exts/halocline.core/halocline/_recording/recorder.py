@@ -3,7 +3,9 @@
 import os
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ import numpy as np
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._messages.catalog import catalog_of
-from halocline._messages.ros import nanoseconds
+from halocline._messages.ros import Message, nanoseconds
 from halocline._messages.topics import Topic
 from halocline._recording.bag import BagWriter
 from halocline._recording.files import write_whole
@@ -36,6 +38,10 @@ def check_folder(folder: Path, force: bool, outputs: tuple[str, ...] = OUTPUTS) 
         )
 
 
+def _encoded(topics: list[Topic], reading: Any) -> list[Message]:
+    return [message for topic in topics if topic.recorded and (message := topic.message(reading))]
+
+
 class Recorder:
     """Replaces an earlier run's files in the folder, and leaves any others alone."""
 
@@ -44,6 +50,8 @@ class Recorder:
         self.failures: list[str] = []
         self._sim, self._catalog, self._time = sim, catalog_of(sim), sim.time
         self.map = self._catalog.map
+        self._backlog: deque[tuple[float, list[Topic], Future[Any] | list[Message]]] = deque()
+        """A reading that is still being worked out, and all that comes after it; each with its time."""
         try:
             folder.mkdir(parents=True, exist_ok=True)
             for old in (folder / name for name in OUTPUTS):
@@ -58,6 +66,7 @@ class Recorder:
             self._reserve.write(os.urandom(min(_RESERVE, shutil.disk_usage(folder).free // 2)))
 
     def record_reading(self, sensor: Sensor, reading: Any) -> None:
+        """The reading, or what `Sensor._begin` gave for it."""
         self._record(self._catalog.of_sensor[sensor], reading)
         if sensor in self._catalog.mappers:
             self.map.insert(sensor)
@@ -73,12 +82,19 @@ class Recorder:
         return np.array(row)
 
     def _record(self, topics: list[Topic], reading: Any) -> None:
-        if self._sim.time < self._time:
-            # After a reset the stamps start again, but a player must not shuffle the two runs together.
-            self._bag.offset += nanoseconds(self._time + self._sim.dt)
-        self._time = self._sim.time
-        for topic in topics:
-            if topic.recorded and (message := topic.message(reading)):
+        self._backlog.append(
+            (self._sim.time, topics, reading if isinstance(reading, Future) else _encoded(topics, reading))
+        )
+        self.catch_up(patient=False)
+
+    def catch_up(self, patient: bool = True) -> None:
+        while self._backlog and (patient or not isinstance(head := self._backlog[0][2], Future) or head.done()):
+            time, topics, messages = self._backlog.popleft()
+            if time < self._time:
+                # After a reset the stamps start again, but a player must not shuffle the two runs together.
+                self._bag.offset += nanoseconds(self._time + self._sim.dt)
+            self._time = time
+            for message in _encoded(topics, messages.result()[1]) if isinstance(messages, Future) else messages:
                 self._bag.write(message)
 
     def close_streams(self) -> None:

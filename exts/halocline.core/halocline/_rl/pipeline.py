@@ -9,8 +9,7 @@ import warp as wp
 
 from halocline._dynamics.renewing import level_direction
 from halocline._frames import Array
-from halocline._geometry.forest import reciprocal
-from halocline._geometry.queries import Scene, cast_solid, crosses, distance_to
+from halocline._geometry.queries import Scene, cast_solid, crosses, distance_to, reciprocal
 from halocline._rl import settings as common
 from halocline._rl.episodes import (
     END_OF_PIPE,
@@ -121,7 +120,7 @@ def sweep(task: Pipes, fan: int, truth: Truth, ranges: wp.array(dtype=float)) ->
     beams = task.beams_b.shape[1]
     normal = truth.rotation * wp.cross(task.beams_b[fan, 0], task.beams_b[fan, beams - 1])
     index = int(0)
-    while index < task.scene.nodes:
+    while index < task.scene.tree.shape[0]:
         node = task.scene.tree[index]
         aside = wp.abs(wp.dot(node.low + node.high - 2.0 * truth.position, normal))
         cut = (
@@ -132,7 +131,7 @@ def sweep(task: Pipes, fan: int, truth: Truth, ranges: wp.array(dtype=float)) ->
                 slot = NAVIGATION + fan * beams + beam
                 direction = truth.rotation * task.beams_b[fan, beam]
                 if crosses(node, truth.position, reciprocal(direction), ranges[slot]):
-                    hit = cast_solid(task.scene, node.solid, truth.position, direction, ranges[slot], True)
+                    hit = cast_solid(task.scene, node.solid, truth.position, direction, ranges[slot])
                     ranges[slot] = hit.distance
         index = wp.where(cut, index + 1, node.skip)
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from halocline._autonomy.briefing import Airframe
 from halocline._bridges.base import Bridge, Progress
+from halocline._device import CORES, wait_for_background
 from halocline._errors import ByName, DivergenceError
 from halocline._runner.datasheet import airframe_of
 from halocline._runner.radio import Radio
@@ -70,7 +72,7 @@ class Run:
         self.ended_by: str | None = None
         self.error: str | None = None
         self.paused, self._restarting = False, False
-        self._pause_at = math.inf
+        self._pause_at, self._overlaps = math.inf, False
 
     @property
     def scenario(self) -> Scenario:
@@ -110,7 +112,8 @@ class Run:
     def play(self, recorder: "Recorder | None", on_progress: Callable[["Run"], None] = lambda run: None) -> None:
         self.recorder, start = recorder, time.perf_counter()
         try:
-            self._loop(on_progress)
+            with self._overlapping():
+                self._loop(on_progress)
         except DivergenceError as error:
             self.stopped_by, self.error = "divergence", str(error)
         except OSError as error:
@@ -118,6 +121,24 @@ class Run:
             self.error = f"output could not be written at t = {self.sim.time:.2f} s: {error.strerror}."
         finally:
             self.wall_time = time.perf_counter() - start
+
+    @contextmanager
+    def _overlapping(self) -> Iterator[None]:
+        self._overlaps = CORES > 1 and self.sim._scene.device.is_cpu
+        try:
+            yield
+        except DivergenceError:
+            self._catch_up()
+            raise
+        else:
+            self._catch_up()
+        finally:
+            self._overlaps = False
+            wait_for_background()
+
+    def _catch_up(self) -> None:
+        if self.recorder is not None:
+            self.recorder.catch_up()
 
     def _loop(self, on_progress: Callable[["Run"], None]) -> None:
         sim, zero = self.sim, time.perf_counter()
@@ -149,9 +170,10 @@ class Run:
         engine = self.sim._engine
         tick, clocks = engine.tick, engine.fetch(engine.samplers)
         last_ticks, counts = clocks["last_tick"].tolist(), clocks["count"].tolist()
-        for seat, sensor, sampler in self._feeds:
-            if last_ticks[sampler] == tick:
-                self._deliver(seat, sensor, counts[sampler] - 1)
+        due = [(seat, sensor, counts[each] - 1) for seat, sensor, each in self._feeds if last_ticks[each] == tick]
+        begun = [each[1]._begin() if self._is_worth_beginning(*each) else None for each in due]
+        for each, reading in zip(due, begun, strict=True):
+            self._deliver(*each, reading)
         if tick >= self._pause_at:
             self.pause(True)
         for bridge in self.bridges:
@@ -177,6 +199,7 @@ class Run:
 
     def idle(self) -> None:
         """In place of `attend`, while time stands still."""
+        self._catch_up()
         for bridge in self.bridges:
             if bridge.period is not None:
                 bridge.exchange()
@@ -211,7 +234,16 @@ class Run:
         most = recording.camera_rate_hz if sensor._carrier.standing is None or recording.prop_cameras else 0
         return math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
 
-    def _deliver(self, seat: Seat | None, sensor: Sensor, number: int) -> None:
+    def _is_kept(self, sensor: Sensor, number: int) -> bool:
+        return bool(stride := self._stride(sensor)) and number % stride == 0
+
+    def _is_worth_beginning(self, seat: Seat | None, sensor: Sensor, number: int) -> bool:
+        """Whether it is a camera or a sonar that is sure to be read. Its Python then runs beside another's kernels."""
+        if not (self._overlaps and sensor._sees_animals) or sensor in self.rendered_elsewhere:
+            return False
+        return self._is_kept(sensor, number) or self.is_bridged(sensor) or bool(seat and seat.listens_to(sensor))
+
+    def _deliver(self, seat: Seat | None, sensor: Sensor, number: int, begun: Future[Any] | None) -> None:
         for tap in self.taps:
             if tap.sensor is sensor:
                 tap.take(number)
@@ -220,9 +252,9 @@ class Run:
         heard = seat is not None and seat.listens_to(sensor)
         if seat is not None and heard:
             seat.sense(sensor, sensor.read())
-        kept = self.scenario.recording.readings if heard else (stride := self._stride(sensor)) and number % stride == 0
+        kept = self.scenario.recording.readings if heard else self._is_kept(sensor, number)
         if self.recorder is not None and kept:
-            self.recorder.record_reading(sensor, sensor.read())
+            self.recorder.record_reading(sensor, begun or sensor.read())
 
     def hand_over(self, sensor: Sensor, reading: Any) -> None:
         for bridge in self.bridges:

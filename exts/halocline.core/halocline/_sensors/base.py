@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from halocline._device import in_background
 from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, rotate
 from halocline._geometry.scene import Bodies, RayScene
 from halocline._geometry.troupe import Poses
@@ -160,6 +162,7 @@ class Sensor:
         self._random = np.random.Generator(self._bits)
         self._biases: dict[tuple[str, tuple[int, ...]], Array] = {}
         self._latest: tuple[tuple[int, int], Sample, Any] | None = None
+        self._begun: Future[tuple[Sample, Any]] | None = None
 
     @property
     def name(self) -> str:
@@ -191,11 +194,35 @@ class Sensor:
         return self._biases[name, shape]
 
     def _take(self) -> tuple[Sample, Any]:
-        moment = self._carrier.last_sample()
-        if self._latest is None or self._latest[0] != moment:
-            sample = Sample(self, moment[0], self._carrier.motions())
-            self._latest = (moment, sample, self._unless_lost(self.measure(sample)))
+        self._finish()
+        if self._latest is None or self._latest[0] != self._carrier.last_sample():
+            return self._measurement()()
         return self._latest[1:]
+
+    def _begin(self) -> Future[tuple[Sample, Any]] | None:
+        """Start on the latest reading in the background, unless it is done. The simulation may step on meanwhile."""
+        self._finish()
+        if self._latest is None or self._latest[0] != self._carrier.last_sample():
+            self._begun = in_background(self._measurement())
+        return self._begun
+
+    def _finish(self) -> None:
+        begun, self._begun = self._begun, None
+        if begun is not None:
+            begun.result()
+
+    def _measurement(self) -> Callable[[], tuple[Sample, Any]]:
+        """What remains to be done, by any thread, once the state has been fetched."""
+        moment = self._carrier.last_sample()
+        sample = Sample(self, moment[0], self._carrier.motions())
+        # Threads that each worked out the animals' poses would not know them for the same.
+        _ = sample._animals
+
+        def measure() -> tuple[Sample, Any]:
+            self._latest = (moment, sample, self._unless_lost(self.measure(sample)))
+            return self._latest[1:]
+
+        return measure
 
     def _unless_lost(self, reading: Any) -> Any:
         is_lost = any(each.type == "lost" and each.holds_at(reading.time) for each in self._carrier.faults)

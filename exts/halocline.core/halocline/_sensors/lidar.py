@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from halocline._device import launch_on_all_cores, struct_array
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._geometry.queries import View, cast, everything
+from halocline._geometry.queries import View, cast
 from halocline._ocean.waves import Sea
 from halocline._sensors.base import Sample, Sensor, where_valid
 from halocline._sensors.navigation import Error
@@ -48,7 +48,7 @@ def sweep(first: int, view: View, sea: Sea, scan: Scan) -> None:
     head = scan.heads[env]
     direction = head.rotation * scan.directions[index - env * scan.directions.shape[0]]
     limit = certain_crossing(sea, head.position, direction, 1.0, scan.max_range)
-    hit = cast(view, everything(view.scene), env, head.position, direction, limit)
+    hit = cast(view, env, head.position, direction, limit)
     scan.ranges[index] = wp.inf
     scan.labels[index] = 0
     if hit.solid < 0 or hit.distance < scan.min_range:

@@ -36,8 +36,13 @@ def certain_crossing(sea: Sea, origin: wp.vec3, direction: wp.vec3, side: float,
 
 
 @wp.func
-def to_surface(sea: Sea, origin: wp.vec3, direction: wp.vec3, side: float, nearest: float, limit: float) -> float:
-    """The distance at which a ray leaves its side of the surface, from `nearest` on; or -1 if not before `limit`."""
+def to_surface(
+    sea: Sea, origin: wp.vec3, direction: wp.vec3, side: float, nearest: float, limit: float, spread: float = 0.0
+) -> float:
+    """The distance at which a ray leaves its side of the surface, from `nearest` on; or -1 if not before `limit`.
+
+    It may pass through a crest that is smaller than the footprint of a beam `spread` wide [rad].
+    """
     closing = -side * direction[2]
     clear = side * (origin[2] - sea.level) - sea.swell
     t = nearest
@@ -54,10 +59,11 @@ def to_surface(sea: Sea, origin: wp.vec3, direction: wp.vec3, side: float, neare
     fastest = wp.abs(closing) + 2.5 * sea.slope * wp.sqrt(most(1.0 - closing * closing, 0.0))
     gap = most(side * height_over(sea, origin + direction * t), 0.0)
     span = end - t
+    smear = 2.0 * spread / most(wp.abs(closing), 0.02)
     step = int(0)
     while t < end:
         # No step is so short that a ray which skims the crests would crawl.
-        stride = most(gap / fastest, least(0.03 + 0.15 * t, span * 0.04))
+        stride = most(gap / fastest, most(least(0.03 + 0.15 * t, span * 0.04), t * smear))
         ahead = wp.where(step < _MOST_STEPS, least(t + stride, end), end)
         beyond = side * height_over(sea, origin + direction * ahead)
         if beyond < 0.0:

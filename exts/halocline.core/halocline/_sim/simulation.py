@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from halocline._device import wait_for_background
 from halocline._dynamics.body import Body
 from halocline._errors import ByName, InputError, SetOnce
 from halocline._geometry.scene import Bodies, RayScene
@@ -108,6 +109,7 @@ class Simulation(SetOnce):
 
     def _change(self, scenario: Scenario, scene: RayScene | None = None, solids: list[Solid] | None = None) -> None:
         """Go on from this moment with another scenario's water, wind and light, or in a scene of other solids."""
+        wait_for_background()
         world, engine, scene = self._world, self._engine, scene or self._scene
         scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER})
         water = world.water.changed(scenario.water, world.seed, self.time)

@@ -6,6 +6,7 @@ from types import MappingProxyType
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from halocline._device import wait_for_background
 from halocline._errors import InputError, SetOnce, suggest
 from halocline._frames import Array, cross, matrix_from_quat, rotate
 from halocline._sensors.base import Sensor, Surroundings
@@ -55,10 +56,12 @@ class Vehicle(SetOnce):
     def switch_lamp(self, name: str, on: bool, envs: ArrayLike | None = None) -> None:
         if name not in self._lamps:
             raise InputError(f'vehicle "{self.name}" has no lamp "{name}". {suggest(str(name), self._lamps)}')
+        wait_for_background()
         self._world.lighting.lit[choose_envs(envs, self._engine.envs, "switch_lamp"), self._lamps[name]] = on
         self._update_load()
 
     def _reset_lamps(self, envs: NDArray[np.integer] | None) -> None:
+        wait_for_background()
         for lamp in self._body.model.lamps:
             self._world.lighting.lit[slice(None) if envs is None else envs, self._lamps[lamp.name]] = lamp.on
         self._update_load()

@@ -1,6 +1,7 @@
 """The height of a stage's bed."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from pxr import Usd
 
 from halocline._device import get_device
-from halocline._frames import Array
+from halocline._frames import Array, transform_points
+from halocline._geometry.mesh import compacted
 from halocline._geometry.scene import NO_BODIES, RayScene
 from halocline._geometry.solids import Solid, origin_near
 from halocline._stage.attributes import setting
@@ -46,6 +48,20 @@ class Bed:
         part = Bed(self._stage, self._source)
         part.solids = list(solids)
         return part
+
+    def around(self, points: Array) -> "Bed":
+        """Only as far as these points reach, which is quick to set up."""
+        low, high = points[:, :2].min(axis=0) - 1.0, points[:, :2].max(axis=0) + 1.0
+
+        def cropped(solid: Solid) -> list[Solid]:
+            if len(solid.transforms) != 1:
+                return [solid]
+            x, y, _ = transform_points(solid.transforms[0], solid.mesh.points).T
+            beyond = np.packbits([x < low[0], x > high[0], y < low[1], y > high[1]], axis=0)[0][solid.mesh.faces]
+            faces = solid.mesh.faces[(beyond[:, 0] & beyond[:, 1] & beyond[:, 2]) == 0]
+            return [replace(solid, mesh=compacted(solid.mesh.points, faces))] if len(faces) else []
+
+        return self.of([part for solid in self.solids for part in cropped(solid)])
 
     def __call__(self, points: Array) -> Array:
         if not self.solids:

@@ -1,15 +1,19 @@
 """Write a whole scenario onto a stage."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pxr import Sdf, Usd
 from scipy.spatial.transform import Rotation
 
 from halocline._frames import Array, matrix_from_rpy, rpy_from_matrix
 from halocline._geometry import shapes
 from halocline._geometry.mesh import Mesh, join
+from halocline._kept import kept
 from halocline._spec.house import HouseSpec
 from halocline._spec.reef import ISLAND_KEYS, ReefSpec
 from halocline._spec.scenario import Scenario, VehicleSpec
@@ -47,18 +51,37 @@ def generate_world(name: str, scenario: Scenario, place: Place) -> Any:
         # Even a dry house has one, under its floor, or Isaac Sim would draw a sea round it.
         _add_sheet(stage.GetPrimAtPath(WORLD), (house.WIDTH - 0.02,) * 2, scenario.water.level)
         return stage
-    stage = new_stage()
-    world = stage.GetPrimAtPath(WORLD)
     if name == "reef":
-        build_island(world, scenario.reef or ReefSpec(), scenario.seed, clearings_of(scenario))
-        _add_sheet(world, _OPEN_SEA, scenario.water.level)
+        spec, extent = scenario.reef or ReefSpec(), _OPEN_SEA
+        stage = _grown(
+            build_island, (spec, scenario.seed, clearings_of(scenario)), keep=not isinstance(spec.shape, Path)
+        )
     elif name in _GENERATORS:
         build, extent = _GENERATORS[name]
         standing: list[VehicleSpec | TaskSpec] = [*scenario.vehicles, *scenario.tasks]
         clearings = [each.position[:2] for each in standing if each.on_bed and each.position]
-        build(world, scenario.seed, np.reshape(clearings, (-1, 2)))
-        _add_sheet(world, extent, scenario.water.level)
+        stage = _grown(build, (scenario.seed, np.reshape(clearings, (-1, 2))), keep=name == "lake")
+    else:
+        return new_stage()
+    _add_sheet(stage.GetPrimAtPath(WORLD), extent, scenario.water.level)
     return stage
+
+
+def _grown(build: Callable[..., None], arguments: tuple[Any, ...], keep: bool) -> Any:
+    def make() -> Any:
+        build((stage := new_stage()).GetPrimAtPath(WORLD), *arguments)
+        return stage
+
+    def save(stage: Any, path: Path) -> None:
+        stage.GetRootLayer().Export(str(path))
+
+    def load(path: Path) -> Any:
+        (stage := new_stage()).GetRootLayer().TransferContent(Sdf.Layer.OpenAsAnonymous(str(path)))
+        return stage
+
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        key = f"{build.__name__} {arguments!r} {Usd.GetVersion()}"
+    return kept("world.usdc", key, make, save, load) if keep else make()
 
 
 def _add_sheet(world: Any, extent: tuple[float, float], level: float) -> None:
@@ -104,7 +127,7 @@ def add_scenario(stage: Any, scenario: Scenario, place: Place, keep_vehicles: bo
     vehicles = [_standing(vehicle, bed, place / "vehicles" / index) for index, vehicle in enumerate(vehicles)]
     if isinstance(scenario.world, str) and vehicles:
         positions = np.array([vehicle.position for vehicle in vehicles])
-        for index, (z, floor) in enumerate(zip(positions[:, 2], bed(positions), strict=True)):
+        for index, (z, floor) in enumerate(zip(positions[:, 2], bed.around(positions)(positions), strict=True)):
             if z < floor and not vehicles[index].on_bed:
                 (place / "vehicles" / index / "position").fail(f"is under the bed, which is at z = {floor:.2f} there.")
     write_vehicles(stage, vehicles)

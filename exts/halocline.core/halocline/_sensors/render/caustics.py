@@ -11,7 +11,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import launch_on_all_cores, struct_rows, upload
+from halocline._device import FUSED, launch_on_all_cores, struct_rows, upload
 from halocline._frames import Array
 from halocline._geometry.extremes import least, most, within
 from halocline._ocean.optics import REFRACTIVE_INDEX, Optics
@@ -19,7 +19,7 @@ from halocline._ocean.waves import Sea
 from halocline._sensors.render.film import TILE
 from halocline._sensors.surface import blurred_slope
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(FUSED)
 
 RUNG = 0.12
 """Layer n lies RUNG * n^2 under the surface [m]."""
@@ -56,17 +56,29 @@ class Patch:
 
 
 @wp.struct
+class Beam:
+    """One ray of the lattice."""
+
+    start: wp.vec2
+    """From the patch's centre."""
+    deflection: wp.vec2
+    """For each metre of depth."""
+    room: wp.vec2
+    weight: float
+    """Its light, in a cell whose `room` is 1."""
+
+
+@wp.struct
 class Caustics:
     patches: wp.array(dtype=Patch)
     most_rays: int
-    """The room that each environment has in `deflections`; 0 where none has caustics."""
+    """The room that each environment has in `beams`; 0 where none has caustics."""
     most_cells: int
     """And in `counts` and `light`."""
     most_layers: int
     lean: wp.vec2
     """From a point towards its place, for each metre of depth."""
-    deflections: wp.array(dtype=wp.vec2)
-    """Of each ray, for each metre of depth."""
+    beams: wp.array(dtype=Beam)
     counts: wp.array(dtype=int)
     light: wp.array(dtype=float)
     """Times the mean, by environment, layer, row and column."""
@@ -100,7 +112,12 @@ def refract(first: int, sea: Sea, optics: Optics, caustics: Caustics) -> None:
     incidence = most(wp.dot(optics.sun, normal), 0.0)
     bend = wp.sqrt(REFRACTIVE_INDEX * REFRACTIVE_INDEX - 1.0 + incidence * incidence) - incidence
     back = optics.sun + normal * bend
-    caustics.deflections[index] = caustics.lean - wp.vec2(back[0], back[1]) / back[2]
+    beam = Beam()
+    beam.start = place - patch.center
+    beam.deflection = caustics.lean - wp.vec2(back[0], back[1]) / back[2]
+    beam.room = left
+    beam.weight = _WHOLE / (left[0] * left[0] * left[1] * left[1])
+    caustics.beams[index] = beam
 
 
 @wp.func
@@ -108,8 +125,9 @@ def overlaps(middle: float, width: float) -> wp.vec4:
     """For a span of one to two cells: the first cell that it touches, and its shares of three from there."""
     start = middle + 0.5 - 0.5 * width
     cell = wp.floor(start)
-    near = (cell + 1.0 - start) / width
-    far = most(start + width - cell - 2.0, 0.0) / width
+    density = 1.0 / width
+    near = (cell + 1.0 - start) * density
+    far = most(start + width - cell - 2.0, 0.0) * density
     return wp.vec4(near, 1.0 - near - far, far, cell)
 
 
@@ -126,26 +144,31 @@ def gather(first: int, caustics: Caustics, band: int) -> None:
         return
     depth = RUNG * float((patch.first_layer + layer) * (patch.first_layer + layer))
     base = env * caustics.most_cells + layer * patch.rows * patch.columns
-    for ray in range(start, wp.min(start + band, patch.rows * patch.columns)):
-        row = ray // patch.columns
-        column = ray - row * patch.columns
-        if row == 0 or column == 0 or row == patch.rows - 1 or column == patch.columns - 1:
+    fineness = 1.0 / patch.cell
+    leverage = 0.5 * depth / (patch.cell * patch.scale)
+    # The lattice's outermost rays only tell their neighbours how they part.
+    row = start // patch.columns
+    column = start - row * patch.columns - 1
+    for ray in range(start, wp.min(start + band, (patch.rows - 1) * patch.columns)):
+        column += 1
+        if column == patch.columns:
+            column = 0
+            row += 1
+        if row == 0 or column == 0 or column == patch.columns - 1:
             continue
         own = env * caustics.most_rays + ray
-        squeezed = patch.first + wp.vec2(float(column), float(row)) * patch.cell
-        left = room(squeezed)
-        landed = squeeze(
-            patch, patch.center + wp.cw_div(squeezed, left) * patch.scale + caustics.deflections[own] * depth
-        )
-        shrink = wp.cw_div(room(landed), left)
-        weight = _WHOLE * shrink[0] * shrink[0] * shrink[1] * shrink[1]
+        beam = caustics.beams[own]
+        landed = beam.start + beam.deflection * depth
+        shrink = wp.vec2(1.0 / (wp.abs(landed[0]) + patch.scale), 1.0 / (wp.abs(landed[1]) + patch.scale))
+        area = most(shrink[0] * patch.scale, 0.02) * most(shrink[1] * patch.scale, 0.02)
+        weight = beam.weight * area * area
         # Where rays part, each is spread wider, so that no gaps open between them.
         parting = wp.vec2(
-            caustics.deflections[own + 1][0] - caustics.deflections[own - 1][0],
-            caustics.deflections[own + patch.columns][1] - caustics.deflections[own - patch.columns][1],
+            caustics.beams[own + 1].deflection[0] - caustics.beams[own - 1].deflection[0],
+            caustics.beams[own + patch.columns].deflection[1] - caustics.beams[own - patch.columns].deflection[1],
         )
-        parting = wp.cw_mul(parting, wp.cw_mul(left, left)) * (0.5 * depth / (patch.cell * patch.scale))
-        at = (landed - patch.first) / patch.cell
+        parting = wp.cw_mul(parting, wp.cw_mul(beam.room, beam.room)) * leverage
+        at = (wp.cw_mul(landed, shrink) - patch.first) * fineness
         across = overlaps(at[0], within(wp.abs(1.0 + parting[0]), 1.0, 2.0))
         along = overlaps(at[1], within(wp.abs(1.0 + parting[1]), 1.0, 2.0))
         x = int(across[3])
@@ -161,19 +184,33 @@ def gather(first: int, caustics: Caustics, band: int) -> None:
                         caustics.counts[target] = caustics.counts[target] + count
 
 
+@wp.func
+def down_a_column(caustics: Caustics, index: int, columns: int) -> int:
+    return caustics.counts[index - columns] + 2 * caustics.counts[index] + caustics.counts[index + columns]
+
+
 @wp.kernel
-def soften(first: int, caustics: Caustics) -> None:
-    """A blur of about a cell, which stands for the width of the sun's disc and hides the lattice."""
-    index = first + wp.tid()
-    patch = caustics.patches[index // caustics.most_cells]
-    own = index % caustics.most_cells
-    total = int(0)
-    if own > patch.columns and own + patch.columns + 1 < patch.layers * patch.rows * patch.columns:
-        for j in range(3):
-            middle = index + (j - 1) * patch.columns
-            line = caustics.counts[middle - 1] + 2 * caustics.counts[middle] + caustics.counts[middle + 1]
-            total += wp.where(j == 1, 2 * line, line)
-    caustics.light[index] = float(total) * (1.0 / (16.0 * _WHOLE))
+def soften(first: int, caustics: Caustics, run: int) -> None:
+    """A blur of about a cell, which stands for the width of the sun's disc and hides the lattice.
+
+    Each thread has a run of cells. Those along a layer's edges are never read.
+    """
+    runs = (caustics.most_cells + run - 1) // run
+    env = (first + wp.tid()) // runs
+    patch = caustics.patches[env]
+    base = env * caustics.most_cells
+    own = (first + wp.tid() - env * runs) * run
+    start = base + wp.max(own, patch.columns + 1)
+    end = base + wp.min(own + run, (patch.layers * patch.rows - 1) * patch.columns - 1)
+    if start >= end:
+        return
+    west = down_a_column(caustics, start - 1, patch.columns)
+    middle = down_a_column(caustics, start, patch.columns)
+    for index in range(start, end):
+        east = down_a_column(caustics, index + 1, patch.columns)
+        caustics.light[index] = float(west + 2 * middle + east) * (1.0 / (16.0 * _WHOLE))
+        west = middle
+        middle = east
 
 
 @wp.func
@@ -237,7 +274,7 @@ def _plan(sea: Any, optics: Any, lean: Array, eyes: Array, tiles: NDArray[Any], 
     finest = np.maximum(_SUN_WIDTH * np.maximum(depth, top), 0.12 * sea.slope / sea.curvature) / scale
     # The stronger the sun's beam, the more cells it is worth.
     pixels, sunshine = tiles.shape[1] * TILE**2, optics.sunshine * np.exp(-optics.dimming[3] * depth)
-    affordable = np.minimum(5 * pixels * sunshine**2 + min(6 * pixels, 20_000), _MOST_CELLS)
+    affordable = np.minimum(3.5 * pixels * sunshine**2 + min(6 * pixels, 20_000), _MOST_CELLS)
     coarsest = np.sqrt(layers * (last - first).prod(axis=1, keepdims=True) / affordable)
     cell = np.maximum(np.clip(np.maximum(1.6 * pitch, finest), 0.003, 0.016), coarsest)
     patches = struct_rows(Patch, len(eyes))
@@ -262,12 +299,13 @@ def make_caustics(
     caustics.most_rays, caustics.most_cells = int(rays.max()), int((rays * patches["layers"]).max())
     caustics.most_layers, caustics.lean = int(patches["layers"].max()), wp.vec2(*lean)
     caustics.patches = upload(Patch, patches, device)
-    caustics.deflections = wp.empty(len(eyes) * caustics.most_rays, dtype=wp.vec2, device=device)
+    caustics.beams = wp.empty(len(eyes) * caustics.most_rays, dtype=Beam, device=device)
     caustics.counts = wp.zeros(len(eyes) * caustics.most_cells, dtype=int, device=device)
-    caustics.light = wp.empty(len(caustics.counts), dtype=float, device=device)
+    caustics.light = wp.zeros(len(caustics.counts), dtype=float, device=device)
     band = caustics.most_rays if device.is_cpu else 1
-    bands = len(caustics.deflections) // band * caustics.most_layers
-    launch_on_all_cores(refract, len(caustics.deflections), [sea, optics, caustics], device, 8192)
+    bands = len(caustics.beams) // band * caustics.most_layers
+    launch_on_all_cores(refract, len(caustics.beams), [sea, optics, caustics], device, 8192)
     launch_on_all_cores(gather, bands, [caustics, band], device, -(-16384 // band))
-    launch_on_all_cores(soften, len(caustics.light), [caustics], device, 65536)
+    run = 1024 if device.is_cpu else 1
+    launch_on_all_cores(soften, len(eyes) * -(-caustics.most_cells // run), [caustics, run], device, 128)
     return caustics

@@ -3,13 +3,14 @@
 import numpy as np
 import warp as wp
 
+from halocline._device import FUSED
 from halocline._geometry.extremes import least, most, within
 from halocline._geometry.queries import Scene
 from halocline._geometry.scene import FIXED_LABELS
 from halocline._sensors.render.film import NOTHING, WATER, Film, heading
 from halocline._sensors.texture import byte, scramble, value_noise
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(FUSED)
 
 _WATER_LABEL, _LEAK_LABEL = FIXED_LABELS.index("water"), FIXED_LABELS.index("leak")
 _LEVELS, _SQUARES = np.arange(256) / 255, np.linspace(0.0, 1.0, 2048) ** 2

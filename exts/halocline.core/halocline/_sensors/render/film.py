@@ -2,11 +2,8 @@
 
 import warp as wp
 
-from halocline._geometry.forest import Forks
-
 TILE = 18
 """Pixels a side; a whole number of the scouts' cells."""
-SHORTLIST = 16
 HORIZON = 2.0e5
 """How far a ray that meets nothing goes [m]."""
 NOTHING = -1
@@ -55,8 +52,6 @@ class Tile:
     """Of the paths under water, up to the limit of sight."""
     end: wp.vec3
     """That far along its middle ray."""
-    count: int
-    """Of the solids on its shortlist; above SHORTLIST, its rays search the whole scene."""
     bodies: int
     """1 if a moving body may shade it."""
     water: int
@@ -78,8 +73,6 @@ class Film:
     tiles_across: int
     tiles_down: int
     tiles: wp.array(dtype=Tile)
-    shortlists: Forks
-    """For each tile, room for SHORTLIST solids: first those that it may show, and then those that may shade it."""
     seen: wp.array(dtype=Seen)
     light: wp.array(dtype=wp.vec3)
     """Pi times radiance, so that white paper reads its illuminance [lx]."""

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
-from halocline._device import kept_with_kernels
 from halocline._frames import Array
+from halocline._kept import kept_array
 from halocline._sensors.render import atlas
 
 _SIZE = 512
@@ -138,7 +138,7 @@ GRAINS: dict[str, tuple[Callable[[_Canvas], Maps], float, float]] = {
 @cache
 def grain(name: str) -> NDArray[np.uint8]:
     """A `pyramid` of brightness, warmth and the two slopes, with 128 for zero and 100 to the unit."""
-    return kept_with_kernels(f"grain-{name}", [__file__, atlas.__file__], partial(_paint, name))
+    return kept_array(f"grain-{name}", partial(_paint, name))
 
 
 def _paint(name: str) -> NDArray[np.uint8]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from halocline._device import launch_on_all_cores, struct_array
+from halocline._device import FUSED, launch_on_all_cores, struct_array
 from halocline._frames import Array
 from halocline._geometry.extremes import least
 from halocline._ocean.optics import Optics, colors, daylight_at, glow, scattered, transmittance
@@ -13,7 +13,7 @@ from halocline._sensors.render.caustics import Caustics, focus_at
 from halocline._sensors.render.film import Film, ray_through
 from halocline._sensors.render.lamps import Lamp, beam_at
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(FUSED)
 
 _SPACING = 0.025
 """Between rays [rad], unless that is under eight pixels."""

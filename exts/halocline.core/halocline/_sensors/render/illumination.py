@@ -3,7 +3,7 @@
 import warp as wp
 
 from halocline._geometry.extremes import most
-from halocline._geometry.queries import Branch, View
+from halocline._geometry.queries import View
 from halocline._ocean.optics import Optics, colors, transmittance
 from halocline._sensors.render.caustics import focus_at
 from halocline._sensors.render.lamps import IN_A_ROOM, Lamp, beam_at
@@ -44,7 +44,6 @@ def bounced(optics: Optics, lamp: Lamp, surface: Surface, wet: bool) -> wp.vec3:
 @wp.func
 def illuminate(
     view: View,
-    among: Branch,
     medium: Medium,
     surface: Surface,
     at: Shaded,
@@ -82,8 +81,13 @@ def illuminate(
         reaches = wp.where(number < 15, 1 << (2 * wp.min(number, 14)), 0)
         hidden = facing <= 0.0 or wp.dot(surface.flat, toward) < -0.25 or (at.shadows & (2 * reaches)) != 0
         if not hidden and (at.shadows & reaches) == 0 and wp.dot(direct, worth) * facing > _FAINTEST_SHADOW:
-            hidden = is_blocked(view, among, at, toward, distance, carrier)
-            shadows += wp.where(hidden, 2 * reaches, reaches)
+            all_agree = at.nearby[0] > 1.0 and at.nearby[1] * (at.nearby[0] - at.nearby[1]) == 0.0
+            if number == 0 and (all_agree or (surface.speck == 1 and at.nearby[0] > 0.0)):
+                # Among twigs too fine to make out, one ray would tell no more than its neighbours' mean does.
+                direct *= at.nearby[1] / at.nearby[0]
+            else:
+                hidden = is_blocked(view, at, toward, distance, carrier)
+                shadows += wp.where(hidden, 2 * reaches, reaches)
         if not hidden:
             light += direct * facing
             pull += toward * direct[1]

@@ -11,7 +11,7 @@ import numpy as np
 import warp as wp
 
 from halocline._geometry.extremes import most, within
-from halocline._geometry.queries import View, everything
+from halocline._geometry.queries import View
 from halocline._ocean.daylight import RTX_WHITE, DryLight
 from halocline._ocean.optics import colors, daylight_at
 from halocline._sensors.render.caustics import focus_at
@@ -181,7 +181,6 @@ def find_lights(first: int, view: View, medium: Medium, surfaces: Surfaces, film
         else:
             surface = surface_from_depth(film, dry, pixel, ray, find.distance)
         at.point = surface.lifted
-        among = everything(view.scene)
         optics = medium.optics
         wet = seen.wet == wp.int8(1)
         daylight = daylight_at(optics, wp.where(wet, at.point[2], optics.level))
@@ -190,7 +189,7 @@ def find_lights(first: int, view: View, medium: Medium, surfaces: Surfaces, film
             focus = wp.where(wet, focus_at(medium.caustics, 0, at.point, optics.level - at.point[2]), 1.0)
             unshaded = colors(daylight) * (1.0 + daylight[3] * (focus - 1.0))
             daylight = wp.vec4()
-        lit = illuminate(view, among, medium, surface, at, daylight, wet, wp.vec3(film.eyes[0].gain))
+        lit = illuminate(view, medium, surface, at, daylight, wet, wp.vec3(film.eyes[0].gain))
         find.wet = lit.light + unshaded
         if dry.plain == 1 and surface.axis >= 0:
             relief = lit.relief * (lit.light[1] / (find.wet[1] + 1.0e-9))
@@ -199,7 +198,7 @@ def find_lights(first: int, view: View, medium: Medium, surfaces: Surfaces, film
         find.rest = dry.sky + dry_lamps(medium, 0, surface, lit.shadows) * dry.lamp_gain + wp.vec3(1.0e-3)
         find.sun = dry.beam * most(wp.dot(surface.normal, dry.sun), 0.0)
         if find.sun > 0.0:
-            find.shaded = wp.where(is_blocked(view, among, at, dry.sun, TO_THE_SUN, view.scene.bodies), 1, 0)
+            find.shaded = wp.where(is_blocked(view, at, dry.sun, TO_THE_SUN, view.scene.bodies), 1, 0)
     dry.finds[index] = find
 
 

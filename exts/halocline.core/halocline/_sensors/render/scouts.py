@@ -4,7 +4,7 @@ from typing import Any
 
 import warp as wp
 
-from halocline._sensors.render.film import Film, heading
+from halocline._sensors.render.film import Film, Seen
 
 SPACING = 3
 
@@ -69,8 +69,6 @@ def corner_weights(cell: Cell, row: int, column: int) -> wp.vec4:
 class Agreement:
     solid: int
     """The one that all four scouts met, or below 0."""
-    face: int
-    """Likewise."""
     faces: wp.vec4i
     """Each scout's."""
     shadows: int
@@ -82,13 +80,11 @@ def agreement(film: Film, cell: Cell) -> Agreement:
     agreed = Agreement()
     own = film.seen[cell.first]
     agreed.solid = own.solid
-    agreed.face = own.face
     agreed.shadows = own.shadows
     faces = wp.vec4i(own.face)
     for corner in range(1, 4):
         scout = film.seen[corner_of(film, cell, corner)]
         agreed.solid = wp.where(scout.solid == own.solid, agreed.solid, -1)
-        agreed.face = wp.where(scout.face == own.face, agreed.face, -1)
         agreed.shadows = agreed.shadows & scout.shadows
         faces[corner] = scout.face
     agreed.faces = faces
@@ -96,12 +92,11 @@ def agreement(film: Film, cell: Cell) -> Agreement:
 
 
 @wp.func
-def nearnesses(film: Film, cell: Cell) -> wp.vec4:
-    """The inverse of each scout's depth. Over a plane, that is linear in the picture."""
-    values = wp.vec4()
+def sunlit_near(film: Film, cell: Cell, seen: Seen) -> wp.vec2:
+    """As `Shaded.nearby`."""
+    counts = wp.vec2()
     for corner in range(4):
-        along = heading(
-            film, float(cell.top + (corner >> 1) * cell.down), float(cell.left + (corner & 1) * cell.across)
-        )
-        values[corner] = wp.length(along) / film.seen[corner_of(film, cell, corner)].distance
-    return values
+        scout = film.seen[corner_of(film, cell, corner)]
+        if (scout.shadows & 3) != 0 and wp.abs(scout.distance - seen.distance) < 0.08 * seen.distance:
+            counts += wp.vec2(1.0, float(scout.shadows & 1))
+    return counts

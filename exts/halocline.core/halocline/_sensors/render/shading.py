@@ -2,26 +2,40 @@
 
 import warp as wp
 
+from halocline._device import FUSED
 from halocline._geometry.extremes import least, most
-from halocline._geometry.queries import Branch, View, cast, everything
+from halocline._geometry.queries import View, cast
 from halocline._ocean.optics import colors, glow
-from halocline._sensors.render.film import HORIZON, NOTHING, WATER, Film, ray_through, tile_of
+from halocline._sensors.render.film import HORIZON, NOTHING, WATER, Film, Seen, ray_through, tile_of
 from halocline._sensors.render.haze import haze_at
 from halocline._sensors.render.illumination import illuminate
 from halocline._sensors.render.medium import Medium, Split, path_along, shows, split
-from halocline._sensors.render.scouts import Cell, agreement, cell_at, cell_beside, corner_of, corner_weights
+from halocline._sensors.render.scouts import (
+    Cell,
+    agreement,
+    cell_at,
+    cell_beside,
+    corner_of,
+    corner_weights,
+    sunlit_near,
+)
 from halocline._sensors.render.shadows import Shaded
 from halocline._sensors.render.sky import sky
-from halocline._sensors.render.surfaces import Surfaces, grain_at, surface_at
-from halocline._sensors.render.trace import shortlist
+from halocline._sensors.render.surfaces import Surfaces, call_for, grain_at, surface_at
 from halocline._sensors.texture import byte, scramble
 
 # Level 2 is the CPU's own. At level 3, CUDA's compiler takes minutes over this module and `trace`.
-wp.set_module_options({"enable_backward": False, "optimization_level": 2})
+wp.set_module_options(FUSED | {"optimization_level": 2})
 
 _LEAST_CONTRAST = 0.004
 """Of full scale: about what noise hides."""
-_VARIED, _OPEN_WATER = -1, 3
+_VARIED, _OPEN_WATER, _CEILING = -1, 3, 4
+_SAME_COLOR = 0.002
+"""The square of a share."""
+_BLURRED = 12.0
+"""Waves too small to see smear a mirror image. Once that is over this many pixels, its detail is mostly noise."""
+_DULL = 0.04
+"""Of their light: scouts that differ by less show that the waves between them are lost in the veil."""
 
 
 @wp.struct
@@ -29,13 +43,14 @@ class Smooth:
     """A pixel's light, parted into the grain and all that changes slowly across the picture."""
 
     kind: int
-    """The axis of the grain; _OPEN_WATER if it shows nothing else; or _VARIED if it cannot be parted."""
+    """The axis of the grain; _OPEN_WATER for that alone; _CEILING for the surface from below; or else _VARIED."""
     reflected: wp.vec3
     """What the grain multiplies."""
     added: wp.vec3
     place: wp.vec2
     relief: wp.vec2
     footprint: float
+    """Of the pixel [m]; or for _CEILING, of what it mirrors [pixels]."""
     albedo: wp.vec3
     normal: wp.vec3
 
@@ -58,14 +73,11 @@ def can_tell(a: wp.vec3, b: wp.vec3) -> bool:
 
 
 @wp.func
-def shade_pixel(
-    view: View, listed: Branch, medium: Medium, surfaces: Surfaces, film: Film, pixel: wp.vec3i, known: Shaded
-) -> Smooth:
+def shade_pixel(view: View, medium: Medium, surfaces: Surfaces, film: Film, pixel: wp.vec3i, known: Shaded) -> Smooth:
     index = (pixel[0] * film.height + pixel[1]) * film.width + pixel[2]
     ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))
     gain = film.eyes[ray.env].gain
     dither = 0.5 + 0.5 * byte(scramble(wp.uint32(index) ^ film.key), 3)
-    among = listed
     primary = film.seen[index]
     seen = primary
     at = known
@@ -89,7 +101,7 @@ def shade_pixel(
                 continue
             seen.wet = wp.int8(wp.where(ray.direction[2] < 0.0, 1, 0))
             limit = wp.where(ray.direction[2] < 0.0, medium.sight, HORIZON)
-            hit = cast(view, among, ray.env, ray.origin, ray.direction, least(limit, film.max_range))
+            hit = cast(view, ray.env, ray.origin, ray.direction, least(limit, film.max_range))
             seen.distance = wp.where(hit.solid >= 0, hit.distance, limit)
             seen.solid = hit.solid
             seen.face = hit.face
@@ -106,9 +118,7 @@ def shade_pixel(
             surface = surface_at(view, surfaces, ray, seen)
             at.point = surface.lifted
             at.solid = seen.solid
-            lit = illuminate(
-                view, among, medium, surface, at, path.daylight, wet, wp.cw_mul(share, surface.albedo) * gain
-            )
+            lit = illuminate(view, medium, surface, at, path.daylight, wet, wp.cw_mul(share, surface.albedo) * gain)
             own = wp.cw_mul(surface.albedo, lit.light)
             primary.shadows = wp.where(leg == 0, lit.shadows, 0)
             smooth.kind = wp.where(plain, surface.axis, _VARIED)
@@ -133,9 +143,13 @@ def shade_pixel(
                 break
             rays = split(medium.sea, ray, seen)
             to_surface = share
-            among = everything(view.scene)
             at.bodies = 1
+            at.nearby = wp.vec2()
         leg += 1
+    if primary.solid == WATER and primary.wet == wp.int8(1) and smooth.kind == _VARIED and primary.dyed == wp.int8(0):
+        smooth.kind = _CEILING
+        smooth.added = light
+        smooth.footprint = rays.reflected.spread / film.pitch[0]
     film.seen[index] = primary
     film.light[index] = light
     return smooth
@@ -152,10 +166,31 @@ def shared_kind(film: Film, cell: Cell, smooths: wp.array(dtype=Smooth)) -> int:
         scout = film.seen[corner_of(film, cell, corner)]
         alike = scout.solid == seen.solid and scout.shadows == seen.shadows and scout.wet == seen.wet
         alike = alike and wp.dot(other.normal, own.normal) > 0.97
-        alike = alike and wp.length_sq(other.albedo - own.albedo) <= 0.002 * wp.length_sq(own.albedo)
+        alike = alike and wp.length_sq(other.albedo - own.albedo) <= _SAME_COLOR * wp.length_sq(own.albedo)
         alike = alike and wp.abs(scout.distance - seen.distance) < 0.08 * seen.distance
+        if own.kind == _CEILING:
+            dull = wp.where(least(own.footprint, other.footprint) > _BLURRED, 4.0 * _DULL, _DULL)
+            alike = wp.length_sq(other.added - own.added) < dull * dull * wp.length_sq(own.added)
         kind = wp.where(other.kind == own.kind and (alike or own.kind == _OPEN_WATER), kind, _VARIED)
     return kind
+
+
+@wp.func
+def is_ragged(cell: Cell, smooths: wp.array(dtype=Smooth)) -> bool:
+    """Whether the scouts' surfaces face all ways."""
+    total = wp.vec3()
+    for corner in range(4):
+        total += smooths[cell_beside(cell, corner)].normal
+    return wp.length_sq(total) < 15.0
+
+
+@wp.func
+def is_plain_ground(view: View, surfaces: Surfaces, seen: Seen, albedo: wp.vec3) -> bool:
+    """Whether it is a face of a height grid, of about this colour."""
+    if view.scene.solids[seen.solid].grid < 0:
+        return False
+    own = surfaces.faces[view.scene.solids[seen.solid].first_face + seen.face].colors[0]
+    return wp.length_sq(own - albedo) <= _SAME_COLOR * wp.length_sq(albedo)
 
 
 @wp.func
@@ -188,12 +223,20 @@ def shade(
     scout = film.seen[cell.first]
     kind = int(_VARIED)
     faces = wp.vec4i()
+    ragged = bool(False)
     if not scouts:
         agreed = agreement(film, cell)
         known.solid = agreed.solid
         known.shadows = agreed.shadows
         faces = agreed.faces
         kind = shared_kind(film, cell, smooths)
+        ragged = is_ragged(cell, smooths)
+        if ragged:
+            for row in range(cell.down):
+                for column in range(cell.across):
+                    met = film.seen[cell.first + row * film.width + column]
+                    if met.solid >= 0:
+                        call_for(surfaces.faces, view.scene.solids[met.solid].first_face + met.face)
     for row in range(wp.where(scouts, 1, wp.max(cell.down, 1))):
         for column in range(wp.where(scouts or row > 0, 0, 1), wp.where(scouts, 1, wp.max(cell.across, 1))):
             index = cell.first + row * film.width + column
@@ -201,23 +244,29 @@ def shade(
             among_them = (
                 seen.face == faces[0] or seen.face == faces[1] or seen.face == faces[2] or seen.face == faces[3]
             )
+            if kind != _VARIED and kind < _OPEN_WATER and seen.solid == scout.solid and not among_them:
+                among_them = is_plain_ground(view, surfaces, seen, smooths[cell.number].albedo)
             between = wp.where(
                 kind == _OPEN_WATER, seen.distance > medium.sight, seen.solid == scout.solid and among_them
             )
+            between = wp.where(kind == _CEILING, seen.solid == WATER, between)
             if kind != _VARIED and between and seen.wet == scout.wet:
                 blend = blended(cell, smooths, corner_weights(cell, row, column))
                 light = blend.added
-                if kind != _OPEN_WATER:
+                if kind < _OPEN_WATER:
                     own = smooths[cell.number]
                     grain = grain_at(
                         surfaces, view.scene.solids[seen.solid].material, blend.place, own.footprint, own.relief
                     )
                     light += wp.cw_mul(blend.reflected, grain)
+                if kind != _OPEN_WATER:
                     seen.distinct = scout.distinct
                     film.seen[index] = seen
                 film.light[index] = light
             else:
                 pixel = wp.vec3i(cell.env, cell.top + row, cell.left + column)
-                smooth = shade_pixel(view, shortlist(view.scene, film, tile), medium, surfaces, film, pixel, known)
+                if ragged:
+                    known.nearby = sunlit_near(film, cell, seen)
+                smooth = shade_pixel(view, medium, surfaces, film, pixel, known)
                 if scouts:
                     smooths[cell.number] = smooth

@@ -1,15 +1,13 @@
-"""The second stage: the few solids that may shade each tile; and the rays that ask them."""
+"""The second stage: the tiles that a moving body may shade; and the rays that look for shadows."""
 
 import warp as wp
 
 from halocline._geometry.extremes import least, most
-from halocline._geometry.forest import reciprocal
-from halocline._geometry.queries import Branch, View, cast_among, cast_bodies, crosses
+from halocline._geometry.queries import View, cast_bodies, cast_grounds, cast_meshes, crosses, reciprocal
 from halocline._geometry.tree import Node
 from halocline._ocean.optics import Optics
-from halocline._sensors.render.film import SHORTLIST, TILE, WATER, Film, Tile, ray_through
+from halocline._sensors.render.film import TILE, WATER, Film, Tile, ray_through
 from halocline._sensors.render.lamps import Lamp
-from halocline._sensors.render.trace import add_to_shortlist
 
 wp.set_module_options({"enable_backward": False})
 
@@ -70,21 +68,12 @@ def may_shade(box: Node, tile: Tile, optics: Optics, lamps: wp.array2d(dtype=Lam
 
 
 @wp.kernel
-def list_blockers(view: View, optics: Optics, lamps: wp.array2d(dtype=Lamp), film: Film) -> None:
+def find_blockers(view: View, optics: Optics, lamps: wp.array2d(dtype=Lamp), film: Film) -> None:
     env, place = wp.tid()
     number = env * film.tiles_down * film.tiles_across + place
     tile = film.tiles[number]
     if tile.low[0] > tile.high[0]:
         return
-    count = int(0)
-    index = int(0)
-    while index < view.scene.nodes and count <= SHORTLIST:
-        node = view.scene.tree[index]
-        entered = may_shade(node, tile, optics, lamps, env, -1)
-        index = wp.where(entered, index + 1, node.skip)
-        if entered and node.solid >= 0:
-            add_to_shortlist(film, number, count, node)
-            count += 1
     bodies = int(0)
     for body in range(wp.min(view.scene.bodies, view.poses.shape[1])):
         own = view.scene.moving[body]
@@ -94,7 +83,6 @@ def list_blockers(view: View, optics: Optics, lamps: wp.array2d(dtype=Lamp), fil
         box.high = 2.0 * center - box.low
         if may_shade(box, tile, optics, lamps, env, body):
             bodies = 1
-    tile.count = count
     tile.bodies = bodies
     film.tiles[number] = tile
 
@@ -110,18 +98,22 @@ class Shaded:
     """As `Tile.bodies`."""
     shadows: int
     """As `Seen.shadows`."""
+    nearby: wp.vec2
+    """How many scouts at about its distance looked for the sun, and how many of them found it."""
 
 
 @wp.func
-def is_blocked(view: View, among: Branch, at: Shaded, direction: wp.vec3, limit: float, carrier: int) -> bool:
+def is_blocked(view: View, at: Shaded, direction: wp.vec3, limit: float, carrier: int) -> bool:
     """`carrier` is a body that casts no shadow in this light; any number past the last body leaves none out."""
-    others = among
+    if cast_meshes(view.scene, at.point, direction, limit, False).solid >= 0:
+        return True
+    ground = int(-1)
     if at.solid >= 0:
         grid = view.scene.solids[at.solid].grid
         if grid >= 0:
             # Ground cannot shade itself from a light that stands steeper than any of its slopes.
-            others.without = wp.where(wp.abs(direction[2]) < view.scene.terrain.grids[grid].steepest, 0, at.solid + 1)
-    if cast_among(view.scene, others, at.point, direction, limit, False).solid >= 0:
+            ground = wp.where(wp.abs(direction[2]) < view.scene.terrain.grids[grid].steepest, -1, at.solid)
+    if cast_grounds(view.scene, ground, at.point, direction, limit).solid >= 0:
         return True
     if at.bodies == 0:
         return False

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from halocline._device import launch
 from halocline._geometry.extremes import least, most, within
 from halocline._ocean.optics import colors, daylight_at, transmittance, veil
 from halocline._sensors.render.film import TILE, Film
@@ -97,5 +98,5 @@ def add_snow(medium: Any, film: Any, water: WaterSpec, seed: int, time: float, d
     if count := round(water.snow * SIDE**3):
         specks = wp.empty((len(film.eyes), count), dtype=Speck, device=device)
         drift = wp.vec3(*(np.subtract(water.current, (0.0, 0.0, _SINKING)) * time % SIDE))
-        wp.launch(project, specks.shape, [medium, film, seed * 0x9E3779B1 % 2**32, drift, specks], device=device)
-        wp.launch(paint, (len(film.eyes), film.tiles_down), [film, specks], device=device)
+        launch(project, specks.shape, [medium, film, seed * 0x9E3779B1 % 2**32, drift, specks], device)
+        launch(paint, (len(film.eyes), film.tiles_down), [film, specks], device)

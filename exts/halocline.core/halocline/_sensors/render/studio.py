@@ -7,21 +7,21 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import launch_on_all_cores, struct_array
+from halocline._device import launch, launch_on_all_cores, on_host, struct_array
 from halocline._frames import Array
-from halocline._geometry.forest import empty_forks
+from halocline._geometry.bundles import BUNDLE
 from halocline._ocean.waves import Water
 from halocline._sensors.render.caustics import make_caustics
 from halocline._sensors.render.develop import SRGB, Print, Truth, annotate, develop
-from halocline._sensors.render.film import AWASH, DRY, SHORTLIST, TILE, WET, Eye, Film, Seen, Tile
+from halocline._sensors.render.film import AWASH, DRY, TILE, WET, Eye, Film, Seen, Tile
 from halocline._sensors.render.haze import make_haze
 from halocline._sensors.render.medium import Medium, flood
 from halocline._sensors.render.relight import DryPicture, find_lights, pack_dry, relight
 from halocline._sensors.render.scouts import count_cells
 from halocline._sensors.render.shading import Smooth, shade
-from halocline._sensors.render.shadows import bound_tiles, list_blockers
+from halocline._sensors.render.shadows import bound_tiles, find_blockers
 from halocline._sensors.render.snow import add_snow
-from halocline._sensors.render.trace import adopt_depth, list_solids, trace
+from halocline._sensors.render.trace import adopt_depth, count_blocks, trace
 
 MAX_RAYS = 200_000_000
 """In one picture, over all environments."""
@@ -116,16 +116,14 @@ class Exposure:
     def render(self, view: Any, surfaces: Any, picture: DryPicture | None = None) -> None:
         """The solids of another renderer's picture, of one environment and one ray a pixel, replace ours."""
         film, device, ambience = self._film, self._device, self._ambience
-        film.shortlists = empty_forks(len(film.tiles) * SHORTLIST // 4, device)
-        wp.launch(list_solids, self._tiles, [view.scene, film], device=device)
-        cells, passes = count_cells(film), ((True, 2048), (False, 256))
-        for scouts, smallest in passes:
-            launch_on_all_cores(trace, cells, [view, self._sea, film, scouts], device, smallest)
+        block = (4, BUNDLE // 4) if device.is_cpu else (1, 1)
+        launch_on_all_cores(trace, count_blocks(film, block), [view, self._sea, film, wp.vec2i(*block)], device, 64)
         medium = self._medium()
         tiles = (self._tiles[0], self._tiles[1] * self._tiles[2])
-        wp.launch(list_blockers, tiles, [view, ambience.optics, ambience.lamps, film], device=device)
+        launch(find_blockers, tiles, [view, ambience.optics, ambience.lamps, film], device)
+        cells = count_cells(film)
         smooths = wp.empty(cells, dtype=Smooth, device=device)
-        for scouts, smallest in passes:
+        for scouts, smallest in ((True, 1024), (False, 256)):
             launch_on_all_cores(shade, cells, [view, medium, surfaces, film, smooths, scouts], device, smallest)
         if picture is not None:
             dry = pack_dry(picture, device)
@@ -146,7 +144,7 @@ class Exposure:
         length = 1.0 / min(list(ambience.optics.attenuation)[:3])
         reach = min(3.5 * length, _FURTHEST_HAZE)
         launch_on_all_cores(bound_tiles, len(film.tiles), [film, reach], device, 256)
-        tiles = film.tiles.numpy().reshape(self._shape[0], -1)
+        tiles = on_host(film.tiles).reshape(self._shape[0], -1)
         medium = Medium()
         medium.optics, medium.sea, medium.time = ambience.optics, self._sea, self._shot.time % 3600.0
         medium.lamps, medium.plumes, medium.sight = ambience.lamps, ambience.plumes, 8.0 * length

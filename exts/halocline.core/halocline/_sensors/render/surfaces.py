@@ -79,6 +79,19 @@ class Surface:
     north: wp.vec3
     footprint: float
     """Of the pixel [m]."""
+    speck: int
+    """1 if the face is smaller than that."""
+
+
+@wp.func_native("""
+#if !defined(__CUDA_ARCH__)
+for (int offset = 0; offset < sizeof(*faces.data) + 63; offset += 64)
+    __builtin_prefetch((const char*)(faces.data + index) + offset);
+#endif
+return index;
+""")
+def call_for(faces: wp.array(dtype=Face), index: int) -> int:
+    """Has a CPU fetch a face from memory while it works on another. It has a result because Warp 1.8 needs one."""
 
 
 @wp.func
@@ -159,6 +172,7 @@ def surface_at(view: View, surfaces: Surfaces, ray: Ray, seen: Seen) -> Surface:
     to_world = wp.transpose(solid.to_local) * solid.scale
     surface = Surface()
     surface.footprint = footprint
+    surface.speck = wp.where(2.0 * footprint * footprint * smallness > solid.scale * solid.scale, 1, 0)
     mapping = Mapping()
     mapping.image = -1
     if surfaces.mappings.shape[0] > 0:
@@ -215,11 +229,12 @@ def pack_surfaces(scene: RayScene) -> Any:
 
 def _pack_faces(meshes: Sequence[Mesh], device: Any) -> Any:
     ends = np.cumsum([0, *(len(mesh.faces) for mesh in meshes)])
-    faces = Mirror.zeros(max(int(ends[-1]), 1), Face, device)
+    faces = Mirror(wp.empty(max(int(ends[-1]), 1), Face, device=device))
 
     def fill(number: int) -> None:
         mesh, rows = meshes[number], faces.host[ends[number] : ends[number + 1]]
-        rows["corners"], rows["normals"], rows["colors"] = mesh.corners, corner_normals(mesh), mesh.corner_colors
+        rows["corners"] = mesh.points.astype(np.float32).take(mesh.faces, axis=0)
+        rows["normals"], rows["colors"] = corner_normals(mesh), mesh.corner_colors
 
     run_on_all_cores([partial(fill, number) for number in np.argsort(-np.diff(ends))])
     faces.push()

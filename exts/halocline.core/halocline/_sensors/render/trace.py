@@ -1,19 +1,18 @@
 """The first stage: what each pixel meets."""
 
+from typing import Any
+
 import warp as wp
 
+from halocline._device import FUSED
+from halocline._geometry.bundles import Bundle, met_by, strand, through_together
 from halocline._geometry.extremes import least, most
-from halocline._geometry.forest import put_box
-from halocline._geometry.queries import Branch, Scene, View, cast, distance_to, everything, listed
-from halocline._geometry.terrain import Grid, cast_grid
-from halocline._geometry.tree import Node
+from halocline._geometry.queries import View
 from halocline._ocean.waves import Sea
 from halocline._sensors.render.film import (
     AWASH,
     HORIZON,
     NOTHING,
-    SHORTLIST,
-    TILE,
     WATER,
     WET,
     Film,
@@ -22,61 +21,13 @@ from halocline._sensors.render.film import (
     heading,
     pixel_of,
     ray_through,
-    tile_of,
 )
-from halocline._sensors.render.scouts import SPACING, agreement, cell_at, corner_weights, nearnesses
 from halocline._sensors.surface import certain_crossing, height_over, to_surface
 
-wp.set_module_options({"enable_backward": False, "optimization_level": 2})
+wp.set_module_options(FUSED | {"optimization_level": 2})
 
 _MENISCUS = 0.0012
 """Half its height on the port [m]."""
-
-
-@wp.func
-def is_behind(box: Node, origin: wp.vec3, normal: wp.vec3) -> bool:
-    return wp.dot(box.low + box.high - 2.0 * origin, normal) + wp.dot(box.high - box.low, wp.abs(normal)) < 0.0
-
-
-@wp.func
-def add_to_shortlist(film: Film, tile: int, count: int, leaf: Node) -> None:
-    if count < SHORTLIST:
-        put_box(film.shortlists, tile * SHORTLIST + count, leaf.low, leaf.high, -1 - leaf.solid)
-
-
-@wp.func
-def shortlist(scene: Scene, film: Film, tile: int) -> Branch:
-    if film.tiles[tile].count > SHORTLIST:
-        return everything(scene)
-    return listed(film.shortlists, tile * SHORTLIST, film.tiles[tile].count)
-
-
-@wp.kernel
-def list_solids(scene: Scene, film: Film) -> None:
-    env, row, column = wp.tid()
-    eye = film.eyes[env]
-    first = heading(film, float(row * TILE) - 0.5, float(column * TILE) - 0.5)
-    last = first - float(TILE) * wp.vec3(0.0, film.pitch[0], film.pitch[1])
-    tile = (env * film.tiles_down + row) * film.tiles_across + column
-    count = int(0)
-    index = int(0)
-    while index < scene.nodes and count <= SHORTLIST:
-        node = scene.tree[index]
-        outside = (
-            is_behind(node, eye.position, eye.rotation * wp.vec3(first[1], -1.0, 0.0))
-            or is_behind(node, eye.position, eye.rotation * wp.vec3(-last[1], 1.0, 0.0))
-            or is_behind(node, eye.position, eye.rotation * wp.vec3(first[2], 0.0, -1.0))
-            or is_behind(node, eye.position, eye.rotation * wp.vec3(-last[2], 0.0, 1.0))
-            or is_behind(node, eye.position, eye.rotation * wp.vec3(1.0, 0.0, 0.0))
-            or distance_to(node, eye.position) > film.max_range
-        )
-        index = wp.where(outside, node.skip, index + 1)
-        if not outside and node.solid >= 0:
-            add_to_shortlist(film, tile, count, node)
-            count += 1
-    summary = film.tiles[tile]
-    summary.count = count
-    film.tiles[tile] = summary
 
 
 @wp.func
@@ -92,77 +43,51 @@ def at_port(film: Film, sea: Sea, ray: Ray) -> Seen:
     return seen
 
 
-@wp.func
-def first_met(view: View, among: Branch, sea: Sea, film: Film, ray: Ray, known: Seen) -> Seen:
-    """Unless something lies nearer, it is the solid that is `known`."""
-    seen = at_port(film, sea, ray)
-    side = 1.0 - 2.0 * float(seen.wet)
-    limit = certain_crossing(sea, ray.origin, ray.direction, side, least(known.distance, film.max_range))
-    hit = cast(view, among, ray.env, ray.origin, ray.direction, limit)
-    seen.distance = wp.where(hit.solid >= 0, hit.distance, known.distance)
-    seen.solid = wp.where(hit.solid >= 0, hit.solid, known.solid)
-    seen.face = wp.where(hit.solid >= 0, hit.face, known.face)
-    water = to_surface(sea, ray.origin, ray.direction, side, film.port_radius, seen.distance)
-    if water >= 0.0 and water < seen.distance:
-        seen.distance = water
-        seen.solid = WATER
-    return seen
-
-
-@wp.func
-def is_fine(grid: Grid, film: Film, nearness: wp.vec4) -> bool:
-    """Whether scouts at these depths are so close that no peak of a grid fits between them."""
-    return float(SPACING) * wp.max(film.pitch) * wp.max(grid.density) < 0.5 * wp.min(nearness)
-
-
-@wp.func
-def close_by(scene: Scene, grid: int, ray: Ray, guess: Seen) -> Seen:
-    """A grid's face near a guessed distance, or else NOTHING."""
-    start = 0.96 * guess.distance
-    origin = ray.origin + ray.direction * start
-    hit = cast_grid(scene.terrain, scene.terrain.grids[grid], origin, ray.direction, 0.08 * guess.distance)
-    seen = Seen()
-    seen.distance = wp.where(hit.solid >= 0, start + hit.distance, HORIZON)
-    seen.solid = wp.where(hit.solid >= 0, guess.solid, NOTHING)
-    seen.face = hit.face
-    return seen
+def count_blocks(film: Any, block: tuple[int, int]) -> int:
+    return len(film.eyes) * -(-film.height // block[0]) * -(-film.width // block[1])
 
 
 @wp.kernel
-def trace(first: int, view: View, sea: Sea, film: Film, scouts: bool) -> None:
-    """Run over the cells twice: for their scouts, and then for the rest of their pixels."""
-    cell = cell_at(film, first + wp.tid())
-    among = shortlist(view.scene, film, tile_of(film, cell.env, cell.top, cell.left))
-    known = Seen()
-    known.distance = HORIZON
-    known.solid = NOTHING
-    nearness = wp.vec4()
-    ground = int(-1)
-    if not scouts:
-        # In front of a face that holds all four scouts, a height grid can have no more than the very tip of a peak.
-        agreed = agreement(film, cell)
-        if agreed.solid >= 0:
-            ground = view.scene.solids[agreed.solid].grid
-        if ground >= 0:
-            nearness = nearnesses(film, cell)
-            known.solid = agreed.solid
-            known.face = agreed.face
-            spread = wp.max(nearness) / wp.min(nearness)
-            if agreed.face < 0 and (spread > 1.03 or not is_fine(view.scene.terrain.grids[ground], film, nearness)):
-                ground = -1
-                known.solid = NOTHING
-    for row in range(wp.where(scouts, 1, wp.max(cell.down, 1))):
-        for column in range(wp.where(scouts or row > 0, 0, 1), wp.where(scouts, 1, wp.max(cell.across, 1))):
-            y = float(cell.top + row)
-            x = float(cell.left + column)
-            ray = ray_through(film, cell.env, y, x)
-            own = known
-            if ground >= 0:
-                own.distance = wp.length(heading(film, y, x)) / wp.dot(nearness, corner_weights(cell, row, column))
-                if known.face < 0:
-                    own = close_by(view.scene, ground, ray, own)
-            among.without = own.solid + 1
-            film.seen[cell.first + row * film.width + column] = first_met(view, among, sea, film, ray, own)
+def trace(first: int, view: View, sea: Sea, film: Film, block: wp.vec2i) -> None:
+    """Each thread has a block of this many rows and columns, whose rays make one bundle."""
+    across = (film.width + block[1] - 1) // block[1]
+    down = (film.height + block[0] - 1) // block[0]
+    line = (first + wp.tid()) // across
+    env = line // down
+    top = (line - env * down) * block[0]
+    left = (first + wp.tid() - line * across) * block[1]
+    bottom = wp.min(top + block[0], film.height)
+    right = wp.min(left + block[1], film.width)
+    bundle = Bundle()
+    count = int(0)
+    for row in range(top, bottom):
+        for column in range(left, right):
+            ray = ray_through(film, env, float(row), float(column))
+            seen = at_port(film, sea, ray)
+            film.seen[(env * film.height + row) * film.width + column] = seen
+            limit = certain_crossing(sea, ray.origin, ray.direction, 1.0 - 2.0 * float(seen.wet), film.max_range)
+            bundle[count] = strand(ray.direction, limit)
+            count += 1
+    origin = film.eyes[env].position
+    finds = through_together(view.scene, origin, bundle, count)
+    number = int(0)
+    for row in range(top, bottom):
+        for column in range(left, right):
+            index = (env * film.height + row) * film.width + column
+            own = bundle[number]
+            hit = met_by(view, env, origin, own, finds[number], count)
+            seen = film.seen[index]
+            seen.distance = wp.where(hit.solid >= 0, hit.distance, HORIZON)
+            seen.solid = hit.solid
+            seen.face = hit.face
+            side = 1.0 - 2.0 * float(seen.wet)
+            direction = wp.vec3(own[0], own[1], own[2])
+            water = to_surface(sea, origin, direction, side, film.port_radius, seen.distance, film.pitch[1])
+            if water >= 0.0 and water < seen.distance:
+                seen.distance = water
+                seen.solid = WATER
+            film.seen[index] = seen
+            number += 1
 
 
 @wp.kernel

@@ -7,11 +7,12 @@ amplitudes. That makes intensities exponential, in grains as wide as a beam. Bin
 import numpy as np
 import warp as wp
 
+from halocline._device import FUSED
 from halocline._frames import Array
 from halocline._ocean.waves import LANES, Lanes
 from halocline._sensors.texture import scramble
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(FUSED)
 
 _PHASOR_BITS = 16
 

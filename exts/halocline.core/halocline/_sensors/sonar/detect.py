@@ -2,11 +2,12 @@
 
 import warp as wp
 
+from halocline._device import FUSED
 from halocline._geometry.extremes import most
-from halocline._geometry.queries import View, everything
-from halocline._sensors.sonar.echo import Echo, Medium, listen
+from halocline._geometry.queries import View
+from halocline._sensors.sonar.echo import Echo, Medium, listen, uncast
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(FUSED)
 
 
 @wp.struct
@@ -83,7 +84,7 @@ def detect(first: int, view: View, medium: Medium, detector: Detector) -> None:
         probe = detector.probes[beam, index]
         direction = head.rotation * probe.direction
         upward = head.rotation * probe.upward
-        heard = listen(view, everything(view.scene), medium, env, direction, upward, wp.cross(upward, direction), 1)
+        heard = listen(view, medium, env, direction, upward, wp.cross(upward, direction), 1, uncast())
         detector.returns[row, index] = as_return(detector, heard.direct, probe.share, head.attenuation)
 
     chosen = float(wp.inf)

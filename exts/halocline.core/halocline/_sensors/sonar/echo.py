@@ -3,8 +3,9 @@
 import warp as wp
 
 from halocline._geometry.extremes import least, most, within
-from halocline._geometry.queries import Branch, View, cast, everything
+from halocline._geometry.queries import View, cast
 from halocline._geometry.scene import FIXED_LABELS
+from halocline._geometry.terrain import Hit
 from halocline._ocean.waves import Sea, surface_normal
 from halocline._sensors.surface import to_surface
 from halocline._sensors.texture import value_noise
@@ -16,6 +17,8 @@ WATER = FIXED_LABELS.index("water")
 SURFACE = len(MATERIALS)
 """The row of `Medium.materials` after those of the solids."""
 PATHS = 64
+UNCAST = -2
+"""In place of a solid, for a ray that is still to be cast."""
 
 
 @wp.struct
@@ -113,22 +116,36 @@ def travelled(echo: Echo, distance: float, path: wp.vec2, attenuation: float) ->
 
 
 @wp.func
+def uncast() -> Hit:
+    hit = Hit()
+    hit.solid = UNCAST
+    return hit
+
+
+@wp.func
 def listen(
-    view: View, among: Branch, medium: Medium, env: int, ray: wp.vec3, upward: wp.vec3, sideways: wp.vec3, legs: int
+    view: View, medium: Medium, env: int, ray: wp.vec3, upward: wp.vec3, sideways: wp.vec3, legs: int, first: Hit
 ) -> Heard:
-    """Along a unit ray, with unit vectors across it. With two `legs`, it goes on after the surface has mirrored it."""
+    """Along a unit ray, with unit vectors across it. With two `legs`, it goes on after the surface has mirrored it.
+
+    `first` is what it would meet if there were no surface.
+    """
     heard = Heard()
     head = medium.heads[env]
     origin = head.position
     direction = ray
-    solids = among
-    crossing = to_surface(medium.sea, origin, direction, -1.0, 0.0, medium.reach)
+    crossing = to_surface(
+        medium.sea, origin, direction, -1.0, 0.0, wp.where(first.solid >= 0, first.distance, medium.reach)
+    )
     wet_path = wp.where(crossing < 0.0, medium.reach, crossing)
     limit = wet_path
     mirror = wp.vec3()
     path = wp.vec2()
     for leg in range(legs):
-        hit = cast(view, solids, env, origin, direction, limit)
+        hit = first
+        if leg > 0 or first.solid == UNCAST:
+            hit = cast(view, env, origin, direction, limit)
+        hit.solid = wp.where(hit.distance > limit, -1, hit.solid)
         if hit.solid < 0 and (leg > 0 or wet_path >= medium.reach):
             break
         echo = Echo()
@@ -164,6 +181,5 @@ def listen(
         direction = mirrored(direction, mirror)
         if hit.solid >= 0 or direction[2] >= 0.0:
             break
-        solids = everything(view.scene)
         limit = medium.reach - distance
     return heard

@@ -8,21 +8,31 @@ from typing import Any
 
 import warp as wp
 
+from halocline._device import FUSED
+from halocline._geometry.bundles import Bundle, met_by, strand, through_together
 from halocline._geometry.extremes import least, most, within
-from halocline._geometry.forest import Forks, put_box
-from halocline._geometry.queries import Branch, Scene, View, distance_to, everything, listed
+from halocline._geometry.queries import Scene, View
+from halocline._geometry.terrain import Hit
 from halocline._ocean.waves import LANES, Lanes
-from halocline._sensors.sonar.echo import SURFACE, Echo, Medium, listen
+from halocline._sensors.sonar.echo import SURFACE, Echo, Medium, listen, uncast
 from halocline._sensors.sonar.pattern import HALVINGS
+from halocline._sensors.surface import certain_crossing
+from halocline._spec.scenario import MATERIALS
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(FUSED)
 
 Labels: Any = wp.types.vector(length=LANES, dtype=wp.int32)
 _MIDDLES = wp.constant(Lanes(*(lane + 0.5 for lane in range(LANES))))
-SHORTLIST = 24
 GAP = 1 << HALVINGS
+_ABREAST = 4
+"""A bundle has this many rays of each of its slices."""
 _EXTRA_RAYS = 4
 """For each of its own rays, a slice may cast this many more to find edges."""
+_THICKET = 2
+"""Where this many of the six gaps beside one are ragged too, edges lie too close together to be worth finding."""
+_FLESH = MATERIALS.index("flesh")
+_FINE = 0.03
+"""Faces that look smaller than this are fine detail [rad]."""
 _BEND = 0.5
 _STEP = 0.25
 """A surface is smooth if it leaves its tangents by less than these shares of the distance between two rays."""
@@ -87,8 +97,8 @@ class Sweep:
     bins_per_metre: float
     step: float
     """From one slice to the next [rad]."""
-    shortlists: Forks
-    """For each row, room for the SHORTLIST solids that it cuts."""
+    met: wp.array2d(dtype=Hit)
+    """By row and ray, leaving out the surface."""
     waiting: wp.array2d(dtype=Ray)
     """For each row, the rays that are cast but not yet reached."""
     power: wp.array2d(dtype=Lanes)
@@ -97,31 +107,6 @@ class Sweep:
     """By beam, over all environments, and block."""
     hits: wp.array2d(dtype=wp.vec3)
     """By beam and ray."""
-
-
-@wp.func
-def solids_cut(
-    scene: Scene, sweep: Sweep, row: int, origin: wp.vec3, axis: wp.vec3, side: wp.vec3, reach: float
-) -> Branch:
-    first = row * SHORTLIST
-    count = int(0)
-    index = int(0)
-    while index < scene.nodes:
-        node = scene.tree[index]
-        middle = node.low + node.high - 2.0 * origin
-        size = node.high - node.low
-        cut = (
-            wp.abs(wp.dot(middle, side)) <= wp.dot(size, wp.abs(side))
-            and wp.dot(middle, axis) + wp.dot(size, wp.abs(axis)) >= 0.0
-            and distance_to(node, origin) <= reach
-        )
-        index = wp.where(cut, index + 1, node.skip)
-        if cut and node.solid >= 0:
-            if count == SHORTLIST:
-                return everything(scene)
-            put_box(sweep.shortlists, first + count, node.low, node.high, -1 - node.solid)
-            count += 1
-    return listed(sweep.shortlists, first, count)
 
 
 @wp.func
@@ -261,6 +246,40 @@ def runs_out(sweep: Sweep, a: Echo, b: Echo, angle: float) -> bool:
 
 
 @wp.func
+def is_open(echo: Echo) -> bool:
+    return echo.range == 0.0 or echo.material == SURFACE
+
+
+@wp.func
+def is_fine(scene: Scene, hit: Hit) -> bool:
+    if hit.solid < 0:
+        return False
+    solid = scene.solids[hit.solid]
+    # A fish stands alone, and its strength is worth getting right.
+    return solid.material != _FLESH and solid.detail * solid.scale < _FINE * hit.distance
+
+
+@wp.func
+def is_ragged(scene: Scene, sweep: Sweep, row: int, gap: int) -> int:
+    """1 if the slice's own rays on either side of a gap meet fine detail, and not one smooth stretch of it."""
+    if gap < 0 or gap + 1 >= sweep.rays:
+        return 0
+    a = sweep.met[row, gap]
+    b = sweep.met[row, gap + 1]
+    if a.solid == b.solid and wp.dot(a.normal, b.normal) > 0.7:
+        return 0
+    return wp.where(is_fine(scene, a) or is_fine(scene, b), 1, 0)
+
+
+@wp.func
+def in_thicket(scene: Scene, sweep: Sweep, row: int, gap: int) -> bool:
+    ragged = int(0)
+    for step in range(1, 4):
+        ragged += is_ragged(scene, sweep, row, gap - step) + is_ragged(scene, sweep, row, gap + step)
+    return ragged >= _THICKET
+
+
+@wp.func
 def needs_halving(sweep: Sweep, a: Ray, b: Ray, direct: bool, ghost: bool, calm: bool) -> bool:
     """`direct` and `ghost` say whether those echoes of the two rays are joined."""
     gap = b.place - a.place
@@ -271,6 +290,8 @@ def needs_halving(sweep: Sweep, a: Ray, b: Ray, direct: bool, ghost: bool, calm:
         return not ghost and calm and not faint and gap > GAP // 8 and not runs_out(sweep, a.ghost, b.ghost, angle)
     if runs_out(sweep, a.direct, b.direct, angle):
         return False
+    if faint and not calm and is_open(a.direct) and is_open(b.direct):
+        return False
     return gap > GAP // 4 or (gap > 1 and not faint and is_blurred(sweep, a.direct, b.direct, angle))
 
 
@@ -279,6 +300,42 @@ def weighted(echo: Echo, response: float) -> Echo:
     result = echo
     result.power = echo.power * response
     return result
+
+
+def count_bundles(slices: int, rays: int, size: int) -> int:
+    """In one environment."""
+    return -(-slices * (-(-rays // _ABREAST) * _ABREAST) // size)
+
+
+@wp.func
+def slice_and_ray(sweep: Sweep, number: int) -> wp.vec2i:
+    """Rays are numbered so that each run of them is a compact bundle."""
+    band = number // (_ABREAST * sweep.slices.shape[0])
+    within_band = number - band * _ABREAST * sweep.slices.shape[0]
+    return wp.vec2i(within_band // _ABREAST, wp.min(band * _ABREAST + within_band % _ABREAST, sweep.rays - 1))
+
+
+@wp.kernel
+def cast_slices(first: int, view: View, medium: Medium, sweep: Sweep, size: int, bundles: int) -> None:
+    env = (first + wp.tid()) // bundles
+    start = (first + wp.tid() - env * bundles) * size
+    head = medium.heads[env]
+    if head.submerged == 0:
+        return
+    bundle = Bundle()
+    for number in range(size):
+        at = slice_and_ray(sweep, start + number)
+        own = sweep.slices[at[0]]
+        elevation = sweep.elevations[at[1] * GAP]
+        direction = head.rotation * (own.axis * elevation.cosine + own.up * elevation.sine)
+        limit = certain_crossing(medium.sea, head.position, direction, -1.0, medium.reach)
+        bundle[number] = strand(direction, limit)
+    finds = through_together(view.scene, head.position, bundle, size)
+    for number in range(size):
+        at = slice_and_ray(sweep, start + number)
+        sweep.met[env * sweep.slices.shape[0] + at[0], at[1]] = met_by(
+            view, env, head.position, bundle[number], finds[number], size
+        )
 
 
 @wp.kernel
@@ -300,7 +357,6 @@ def trace_slices(first: int, view: View, medium: Medium, sweep: Sweep) -> None:
     axis = head.rotation * own.axis
     up = head.rotation * own.up
     side = wp.cross(up, axis)
-    among = solids_cut(view.scene, sweep, row, head.position, axis, side, medium.reach)
 
     reached = Ray()
     waiting = int(0)
@@ -310,7 +366,10 @@ def trace_slices(first: int, view: View, medium: Medium, sweep: Sweep) -> None:
         elevation = sweep.elevations[place]
         direction = axis * elevation.cosine + up * elevation.sine
         upward = up * elevation.cosine - axis * elevation.sine
-        heard = listen(view, among, medium, env, direction, upward, side, wp.where(elevation.response < _FAINT, 1, 2))
+        met = uncast()
+        if place & (GAP - 1) == 0:
+            met = sweep.met[row, place // GAP]
+        heard = listen(view, medium, env, direction, upward, side, wp.where(elevation.response < _FAINT, 1, 2), met)
         if beam >= 0 and place & (GAP - 1) == 0 and heard.direct.range > 0.0:
             sweep.hits[beam, place // GAP] = (own.axis * elevation.cosine + own.up * elevation.sine) * heard.distance
         ray = Ray()
@@ -329,7 +388,10 @@ def trace_slices(first: int, view: View, medium: Medium, sweep: Sweep) -> None:
             angle = most(ray.angle - reached.angle, 1.0e-12)
             direct = joined(reached.direct, ray.direct, angle)
             ghost = joined(reached.ghost, ray.ghost, angle)
-            if spare > 0 and needs_halving(sweep, reached, ray, direct, ghost, medium.sea.groups == 0):
+            halve = spare > 0 and needs_halving(sweep, reached, ray, direct, ghost, medium.sea.groups == 0)
+            if halve and ray.place - reached.place == GAP:
+                halve = not in_thicket(view.scene, sweep, row, reached.place // GAP)
+            if halve:
                 spare -= 1
                 sweep.waiting[row, waiting] = ray
                 waiting += 1

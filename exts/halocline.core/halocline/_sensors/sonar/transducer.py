@@ -10,14 +10,24 @@ import warp as wp
 
 from halocline._device import Mirror, launch_on_all_cores, struct_array
 from halocline._frames import Array
-from halocline._geometry.forest import empty_forks
+from halocline._geometry.bundles import bundle_size
+from halocline._geometry.terrain import Hit
 from halocline._ocean.waves import LANES, Lanes
 from halocline._sensors.base import Sample
 from halocline._sensors.sonar.beamform import Signals, add_far_lobes, form_beams, phasors, scatter
 from halocline._sensors.sonar.medium import ROUND_TRIP, Soundscape
 from halocline._sensors.sonar.pattern import HALVINGS, Layout, Pattern
 from halocline._sensors.sonar.settings import SonarSettings, check_size
-from halocline._sensors.sonar.trace import SHORTLIST, Elevation, Labels, Ray, Slice, Sweep, trace_slices
+from halocline._sensors.sonar.trace import (
+    Elevation,
+    Labels,
+    Ray,
+    Slice,
+    Sweep,
+    cast_slices,
+    count_bundles,
+    trace_slices,
+)
 
 _LOUDEST_NOISE = 10.0 ** (-45.0 / 10.0)
 """The gain stops rising where a gain of 30 log r would lift the noise floor to this."""
@@ -75,7 +85,7 @@ class Transducer:
         )
         sweep.beams, sweep.rays, sweep.bins = layout.beams, beams.rays, settings.bins
         sweep.bins_per_metre, sweep.step = 1.0 / self._bin, layout.step
-        sweep.shortlists = empty_forks(rows * SHORTLIST // 4, device)
+        sweep.met = wp.empty((rows, beams.rays), dtype=Hit, device=device)
         sweep.waiting = wp.empty((rows, HALVINGS), dtype=Ray, device=device)
 
         self._signals = signals = Signals()
@@ -104,6 +114,8 @@ class Transducer:
             signals.intensity, sweep.labels, sweep.hits = intensity, labels, hits
             signals.key = zlib.crc32(f"{self._key}/{sample._tick}".encode())
             inputs = [self._scape.view, self._scape.medium, sweep]
+            bundles = count_bundles(signals.slices, sweep.rays, size := bundle_size(device))
+            launch_on_all_cores(cast_slices, self._envs * bundles, [*inputs, size, bundles], device, 64)
             launch_on_all_cores(trace_slices, rows, inputs, device, smallest=-(-_RAYS_A_THREAD // sweep.rays))
             if signals.far_lobes:
                 launch_on_all_cores(add_far_lobes, self._envs * signals.blocks, [signals], device)
