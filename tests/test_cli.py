@@ -209,9 +209,13 @@ def test_bench_times_every_case_beside_its_peer():
         "rov-step",
         "rov-loop",
         "hull-step",
+        "hull-scaling",
+        "fleet-scaling",
         "raycast",
+        "raycast-scaling",
         "sonar-ping",
         "camera-frame",
+        "reef",
         "ardupilot-frame",
         "fish",
         "fish-scaling",
@@ -220,7 +224,7 @@ def test_bench_times_every_case_beside_its_peer():
         "console-pace",
         "console-key",
     ]
-    assert results[2]["description"].startswith("1,000-triangle") and results[3]["same_hits"] > 0.9999
+    assert results[2]["description"].startswith("1,000-triangle") and results[5]["same_hits"] > 0.9999
 
 
 def test_the_public_names_are_these():

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,11 @@ from halocline._bench.learning import ENVS, station_keeping
 from halocline._bench.life import fish_in_real_time, ten_times_the_fish
 from halocline._bench.lockstep import ardupilot_frame
 from halocline._bench.perception import camera_frame, sonar_ping
+from halocline._bench.reef import everything_on
 from halocline._bench.result import Result, embree_scene, peer
 from halocline._bench.survey import survey_import
 from halocline._bench.timing import Job, compare
+from halocline._frames import matrix_from_rpy
 from halocline._geometry import shapes
 from halocline._geometry.mesh import Mesh
 from halocline._sim.load import load
@@ -80,15 +83,40 @@ def rov_step_by_step(device: str) -> Result:
     return _against_mujoco("rov-loop", "Command, sim.step() and a pose read", Job(run, 1000), 15)
 
 
-def hull_in_waves(device: str) -> Result:
-    angle = np.linspace(0.0, np.pi, 22)
-    ball = shapes.revolve(np.column_stack([np.sin(angle).round(12), -np.cos(angle)]), sides=25)
+def _boat(device: str, rings: int, sides: int) -> tuple[Simulation, int]:
+    """With the count of its triangles."""
+    angle = np.linspace(0.0, np.pi, rings + 2)
+    ball = shapes.revolve(np.column_stack([np.sin(angle).round(12), -np.cos(angle)]), sides=sides)
     hull = Mesh(ball.points * [1.0, 0.5, 0.3], ball.faces)
     boat = {"name": "boat", "position": [0, 0, 0], "model": {"hull": Geometry([hull], "hull"), "mass": 310.0}}
     water = {"waves": {"hs": 0.5, "tp": 5.0, "components": 32}}
     sim = load({"version": 1, "world": "open-water", "water": water, "vehicles": [boat]}, device=device)
-    description = f"{len(sim._engine.bodies[0].working_hull.faces):,}-triangle hull in 32 wave components"
-    return _against_mujoco("hull-step", description, _stepping(sim, 256), 80)
+    return sim, len(sim._engine.bodies[0].working_hull.faces)
+
+
+def hull_in_waves(device: str) -> Result:
+    sim, faces = _boat(device, 20, 25)
+    return _against_mujoco("hull-step", f"{faces:,}-triangle hull in 32 wave components", _stepping(sim, 256), 80)
+
+
+def ten_times_the_hull(device: str) -> Result:
+    (many, more), (few, fewer) = _boat(device, 50, 100), _boat(device, 20, 25)
+    times = compare(_stepping(many, 32), _stepping(few, 256))
+    return Result("hull-scaling", f"The same with {more:,} triangles", f"{fewer:,} triangles", *times, 13)
+
+
+def ten_times_the_vehicles(device: str) -> Result:
+    def fleet(count: int) -> Job:
+        """So close together that none can be ruled out of a collision for long."""
+        places = [[0.9 * (number % 10), 0.9 * (number // 10), -200] for number in range(count)]
+        rovs = [{"name": f"rov{n}", "model": "bluerov2-heavy", "position": at} for n, at in enumerate(places)]
+        sim = load({"version": 1, "world": "open-water", "vehicles": rovs}, device=device)
+        for rov in sim.vehicles.values():
+            rov.command(_CRUISE)
+        return _stepping(sim, 6400 // count)
+
+    times = compare(fleet(100), fleet(10))
+    return Result("fleet-scaling", "A step of 100 ROVs in close formation", "10 ROVs", *times, 13)
 
 
 def environments_in_bulk(device: str) -> Result:
@@ -96,22 +124,38 @@ def environments_in_bulk(device: str) -> Result:
     return _against_mujoco("gym-step", description, station_keeping(device), 1.5)
 
 
-def seabed_rays(device: str) -> Result:
-    x, y = np.meshgrid(*[np.linspace(-88.5, 88.5, 709)] * 2)
+def _seabed(device: str, points: int, turn: float = 0.0) -> tuple[Simulation, Mesh]:
+    """Once it is turned [rad], it is no height field."""
+    x, y = np.meshgrid(*[np.linspace(-88.5, 88.5, points)] * 2)
     z = -20.0 + 4.0 * SimplexNoise(np.random.default_rng(0)).fractal(x, y, 40.0, 6)
-    seabed = Mesh(np.stack([x, y, z], axis=-1).reshape(-1, 3), shapes.split_quads(shapes.grid_quads(*z.shape)))
+    places = np.stack([x, y, z], axis=-1).reshape(-1, 3) @ matrix_from_rpy(np.array([0.0, 0.0, turn]))
+    seabed = Mesh(places, shapes.split_quads(shapes.grid_quads(*z.shape)))
     with tempfile.TemporaryDirectory() as folder:
         stage = new_stage()
         add_mesh(stage.GetPrimAtPath(WORLD), "seabed", seabed)
         save_stage(stage, Path(folder) / "seabed.usdc")
-        sim = load(Path(folder) / "seabed.usdc", device=device)
-    embree = embree_scene(seabed)
+        return load(Path(folder) / "seabed.usdc", device=device), seabed
 
-    # A forward-looking sonar's fan: 130 by 40 degrees, tilted 25 degrees down, 8 m over the bed.
+
+def _fan() -> tuple[Any, Any]:
+    """A forward-looking sonar's rays: 130 by 40 degrees, tilted 25 degrees down, 8 m over the bed."""
     tilt, bearing = np.meshgrid(np.radians(np.linspace(-45, -5, 256)), np.radians(np.linspace(-65, 65, 512)))
     fan = np.stack([np.cos(tilt) * np.cos(bearing), np.cos(tilt) * np.sin(bearing), np.sin(tilt)], axis=-1)
     directions = fan.reshape(-1, 3).astype(np.float32)
-    origins = np.tile(np.array([-30.0, 3.0, -12.0], dtype=np.float32), (len(directions), 1))
+    return np.tile(np.array([-30.0, 3.0, -12.0], dtype=np.float32), (len(directions), 1)), directions
+
+
+def ten_times_the_seabed(device: str) -> Result:
+    (many, more), (few, fewer), rays = _seabed(device, 709, 0.3), _seabed(device, 225, 0.3), _fan()
+    dearer, cheaper = (Job(partial(sim.raycast, *rays, 1000.0), len(rays[0])) for sim in (many, few))
+    times = compare(dearer, cheaper)
+    description = f"The same on a general mesh of {len(more.faces):,} triangles"
+    return Result("raycast-scaling", description, f"{len(fewer.faces):,} triangles", *times, 2)
+
+
+def seabed_rays(device: str) -> Result:
+    (sim, seabed), (origins, directions) = _seabed(device, 709), _fan()
+    embree = embree_scene(seabed)
 
     def theirs() -> Any:
         return embree.run(origins, directions, query="DISTANCE")
@@ -130,9 +174,13 @@ CASES: tuple[Callable[[str], Result], ...] = (
     rov_in_bulk,
     rov_step_by_step,
     hull_in_waves,
+    ten_times_the_hull,
+    ten_times_the_vehicles,
     seabed_rays,
+    ten_times_the_seabed,
     sonar_ping,
     camera_frame,
+    everything_on,
     ardupilot_frame,
     fish_in_real_time,
     ten_times_the_fish,
