@@ -189,7 +189,10 @@ class Referee:
         faults, undone = [], []
         for standing in self.standings:
             if standing.done_at is None and (standing.error or 0.0) > standing.task.tolerance:
-                faults.append(f"the mark is {standing.error:.2f} m off, and {standing.task.tolerance:g} m is allowed")
+                error, allowed = standing.error or 0.0, standing.task.tolerance
+                faults.append(
+                    f"the mark is {error:.{2 if error > allowed + 0.01 else 4}f} m off, and {allowed:g} m is allowed"
+                )
             elif standing.done_at is None:
                 undone.append(standing.title)
         allowed = self._scenario.rules.max_collisions
