@@ -189,9 +189,9 @@ class Referee:
         faults, undone = [], []
         for standing in self.standings:
             if standing.done_at is None and (standing.error or 0.0) > standing.task.tolerance:
-                error, allowed = standing.error or 0.0, standing.task.tolerance
+                error, room = standing.error or 0.0, standing.task.tolerance
                 faults.append(
-                    f"the mark is {error:.{2 if error > allowed + 0.01 else 4}f} m off, and {allowed:g} m is allowed"
+                    f"the mark is {error:.{2 if error > room + 0.01 else 4}f} m off, and {room:g} m is allowed"
                 )
             elif standing.done_at is None:
                 undone.append(standing.title)

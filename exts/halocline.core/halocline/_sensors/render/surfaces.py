@@ -90,7 +90,7 @@ for (int offset = 0; offset < sizeof(*faces.data) + 63; offset += 64)
 #endif
 return index;
 """)
-def call_for(faces: wp.array(dtype=Face), index: int) -> int:
+def call_for(faces: wp.array(dtype=Face), index: int) -> int:  # type: ignore[empty-body]
     """Has a CPU fetch a face from memory while it works on another. It has a result because Warp 1.8 needs one."""
 
 
