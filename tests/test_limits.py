@@ -1,7 +1,9 @@
 """Files and settings that claim more than any machine has are refused in one line, by a process that may have 2 GB."""
 
+import io
 import os
 import struct
+import zipfile
 import zlib
 
 import pytest
@@ -27,6 +29,12 @@ def png(side):
     return b"\x89PNG\r\n\x1a\n" + head + chunk(b"IDAT", zlib.compress(bytes(999))) + chunk(b"IEND", b"")
 
 
+def usdz(name, content):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as package:
+        package.writestr(name, content)
+    return buffer.getvalue()
+
+
 def doubling(levels):
     """Each level refers twice to the one below."""
     text = '#usda 1.0\nclass "L0" { \n def Cube "c" {} \n}\n'
@@ -41,6 +49,7 @@ GRID = "ncols 2000000000\nnrows 2000000000\nxllcorner 0\nyllcorner 0\ncellsize 1
 CYCLE = '#usda 1.0\ndef "A" (references = </B>) {}\ndef "B" (references = </A>) {}\n'
 PLY = "ply\nformat binary_little_endian 1.0\nelement vertex 4000000000\nproperty float x\nproperty float y\n"
 PLY += "property float z\nelement face 4000000000\nproperty list uchar int vertex_indices\nend_header\n"
+DEEP = "#usda 1.0\n" + 'def "a" {\n' * 100_000 + "}\n" * 100_000
 QUICK = {
     "doubling.usda": (RUN, doubling(40), "limit"),
     "camera.yaml": (RUN, sensor("type: camera, width: 1000000, height: 1000000"), "8192"),
@@ -55,7 +64,10 @@ MORE = {
     "fish.yaml": (RUN, SCENARIO + "life: {fish: {fusilier: 1000000000}}", "fusilier"),
     "step.yaml": (RUN, SCENARIO + "dt: 1e-30", "dt"),
     "itself.usda": (RUN, "#usda 1.0\n(subLayers = [@itself.usda@])\n", "ycle"),
-    "deep.usda": (RUN, "#usda 1.0\n" + 'def "a" {\n' * 100_000 + "}\n" * 100_000, "deep"),
+    "deep.usda": (RUN, DEEP, "200 deep"),
+    "deep.usdz": (RUN, usdz("a.usda", DEEP), "[a.usda]: is nested"),
+    "within.usdz": (RUN, usdz("b.usdz", usdz("a.usda", DEEP)), "[a.usda]: is nested"),
+    "cut.usdz": (RUN, usdz("a.usda", DEEP)[:-30], "incomplete"),
     "list.usda": (RUN, '#usda 1.0\ndef "a" {\n int[] b = ' + "[" * 100_000, "deep"),
     "vehicle-bomb.yaml": ("trim FILE", "version: 1\n" + BOMB, "expands to more than"),
     "dataset-bomb.yaml": (

@@ -1,12 +1,13 @@
 """Measure a stage before USD composes it. Its parser overflows on deep text, and references can double without end."""
 
 import re
+import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
-from pxr import Sdf, Tf
+from pxr import Ar, Sdf, Tf
 
 from halocline._errors import InputError
 
@@ -14,19 +15,32 @@ MAX_PRIMS = 1_000_000
 """Once references are followed. What instances share counts once."""
 MAX_DEPTH = 200
 """Of brackets in a text file, and of prims and references within one another."""
+_MOST_PACKAGES = 4
 
 _OTHERS = bytes(set(range(256)) - set(b"()[]{}\"'@#\n"))
 _QUOTED = re.compile(rb"""\"[^"]*"|'[^']*'|@[^@\n]*@|#[^\n]*""")
 _STEPS = np.array([(each in b"([{") - (each in b")]}") for each in range(256)], dtype=np.int8)
 
 
-def _check_brackets(path: str) -> None:
-    with suppress(OSError), Path(path).open("rb") as file:
-        if file.read(5) == b"#usda":
-            marks = re.sub(rb"\\.", b"", b"#" + file.read()).translate(None, _OTHERS).replace(b"()", b"")
-            steps = _STEPS[np.frombuffer(_QUOTED.sub(b"", marks), np.uint8)]
-            if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
-                raise InputError(f"{path}: is nested more than {MAX_DEPTH} deep.")
+def _check_brackets(file: IO[bytes], name: str, packages: int) -> None:
+    start = file.read(5)
+    if start == b"#usda":
+        marks = re.sub(rb"\\.", b"", b"#" + file.read()).translate(None, _OTHERS).replace(b"()", b"")
+        steps = _STEPS[np.frombuffer(_QUOTED.sub(b"", marks), np.uint8)]
+        if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
+            raise InputError(f"{name}: is nested more than {MAX_DEPTH} deep.")
+    elif start.startswith(b"PK\3\4"):
+        if not packages:
+            raise InputError(f"{name}: packages are nested more than {_MOST_PACKAGES} deep.")
+        try:
+            with zipfile.ZipFile(file) as package:
+                # USD refuses a member that is compressed or encrypted.
+                for each in package.infolist():
+                    if each.compress_type == zipfile.ZIP_STORED and not each.flag_bits & 1:
+                        with package.open(each) as member:
+                            _check_brackets(member, f"{name}[{each.filename}]", packages - 1)
+        except (zipfile.BadZipFile, EOFError, NotImplementedError, ValueError) as error:
+            raise InputError(f"{name}: is a damaged or incomplete package: {error}.") from None
 
 
 class Vetting:
@@ -37,11 +51,19 @@ class Vetting:
         self._stacks: dict[str, list[Any]] = {}
         self._sizes: dict[tuple[str, Any], int] = {}
         self._shared: dict[tuple[str, Any], int] = {}
-        _check_brackets(str(path))
+        self._checked: set[str] = set()
+        self._check_file(str(path))
         root = Sdf.Layer.FindOrOpen(str(path))
         if root and self._size(root.identifier, Sdf.Path.absoluteRootPath, 0) + sum(self._shared.values()) > MAX_PRIMS:
             limit = f"the limit of {MAX_PRIMS:,} prims"
             raise InputError(f"{path}: its references come to more than {limit}. Mark what repeats as instanceable.")
+
+    def _check_file(self, name: str) -> None:
+        """A layer such as `site.usdz[bed.usda]` is checked with the rest of its package."""
+        if (path := Ar.SplitPackageRelativePathOuter(name)[0]) not in self._checked:
+            self._checked.add(path)
+            with suppress(OSError), Path(path).open("rb") as file:
+                _check_brackets(file, path, _MOST_PACKAGES)
 
     def _check_depth(self, depth: int) -> None:
         if depth > MAX_DEPTH:
@@ -52,7 +74,7 @@ class Vetting:
         self._check_depth(depth)
         if name not in self._stacks:
             stack = self._stacks.setdefault(name, [])
-            _check_brackets(name)
+            self._check_file(name)
             with suppress(Tf.ErrorException):
                 stack += filter(None, [Sdf.Layer.FindOrOpen(name)])
             for sublayer in list(stack[0].subLayerPaths) if stack else ():
