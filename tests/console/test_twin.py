@@ -275,6 +275,13 @@ def test_served_twin_passes_over_an_address_that_makes_no_sense(twin, site):
         page.close()  # Or it may ask for its icon once the server has gone.
 
 
+def test_a_dry_house_is_walked_and_offers_no_diver(twin, tmp_path):
+    assert cli("export", "house", "--out", tmp_path / "house").returncode == 0
+    page = twin("mode=follow", (tmp_path / "house/index.html").as_uri(), size=(640, 400))
+    expect(page.locator("[data-mode]:visible")).to_have_text(["Overview", "Walk"])
+    expect(button(page, "Walk")).to_have_attribute("aria-pressed", "true")
+
+
 def test_site_without_its_scene_says_so(visit, site, tmp_path):
     shutil.copytree(site, tmp_path, dirs_exist_ok=True)
     (tmp_path / "scene.js").write_text("")

@@ -21,8 +21,8 @@ const HINTS = {
     "Drag to turn, pinch to zoom, and tap the bed for its depth.",
   ],
   dive: [
-    "Drag to look round. Swim with W A S D, up with E and down with Q.",
-    "Drag to look round, and swim with the stick.",
+    "Drag to look round. Move with W A S D, up with E and down with Q.",
+    "Drag to look round, and move with the stick.",
   ],
 };
 const CRAWLING = "This computer draws slowly, so the picture holds still when you do.";
@@ -49,6 +49,9 @@ export class App {
     this.diver.indoors = this.cut !== null || (twin.provenance.kind === "own" && world.isRoofed(start));
     this.chart.indoors = this.diver.indoors;
     this.diver.approach(start, THREE.MathUtils.degToRad(twin.start.heading));
+    this.afoot = this.diver.indoors && this.diver.dry;
+    if (this.afoot) setText(document.querySelector("[data-mode=dive]"), "Walk");
+    document.querySelector("[data-mode=follow]").hidden = this.afoot;
     this.overlay = new Overlay(this);
     this.still = new Still(world);
     const bare = !world.data.parts.length;
@@ -66,7 +69,8 @@ export class App {
     }
   }
 
-  setMode(mode) {
+  setMode(wanted) {
+    const mode = this.afoot && wanted === "follow" ? "dive" : wanted;
     const overview = mode === "overview";
     // One who goes in from a satellite's view expects to be under water.
     if (!overview && this.world.look.view === "satellite") this.setView("natural");

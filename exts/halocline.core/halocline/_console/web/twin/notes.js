@@ -27,7 +27,8 @@ function photosOf(app, { photos, title }) {
 }
 
 const textOf = ({ text }) => text && element("p", { class: "notes" }, text);
-const diveTo = (app, point) => button("Dive here", () => app.diveTo(point), { class: "primary" });
+const diveTo = (app, point) =>
+  button(app.afoot ? "Go here" : "Dive here", () => app.diveTo(point), { class: "primary" });
 
 function healthOf({ health, healthy_percent: percent }) {
   return [health && ["Health", capital(health)], percent !== null && ["Healthy coral", `${percent} %`]].filter(Boolean);
