@@ -92,7 +92,6 @@ def test_a_user_s_fixed_world_is_parted_by_place_and_no_object_is_in_two_splits(
 
 
 def test_the_example_beats_its_baselines_on_reefs_that_it_has_not_seen(tmp_path):
-    pytest.importorskip("sklearn")
     training, small = example("train_segmentation"), ["dataset.camera.width=160", "dataset.camera.height=120"]
     make_dataset(Order("reef", tmp_path, 300, settings="corals", changes=small), Spread(), print, lambda *_: None)
     means = {

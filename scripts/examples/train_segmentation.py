@@ -9,10 +9,14 @@ It reads only the dataset's files, and does not import Halocline.
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+# On a busy machine, threads that spin while they wait make scikit-learn many times slower.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 import numpy as np
 from numpy.typing import NDArray
