@@ -150,3 +150,13 @@ def test_one_straight_line_of_soundings_makes_a_bed(tmp_path, mesh, heading):
 
 def test_a_cell_that_would_make_too_many_triangles_is_refused(tmp_path):
     assert "larger --cell" in refusal(write_rows(tmp_path / "rows.csv", scattered()), crs="local", cell=0.001)
+
+
+def test_the_fill_beside_an_edge_that_bows_inward_follows_that_edge_and_not_its_far_ends(tmp_path):
+    def shelf(x, y):
+        return -5 - 95 / (1 + np.exp(-(x - 150) / 5))
+
+    rows = lattice(shelf, 201)[: 201 * 41]
+    rows[:, 1] += 3e-4 * (rows[:, 0] - 100) ** 2
+    x, y, z = local(tmp_path, rows, z="elevation").surface().points.T
+    assert np.abs(z - shelf(x + 100, y))[x < 20].max() < 1

@@ -46,15 +46,21 @@ def means(bins: NDArray[np.integer], size: int, *columns: Array) -> list[Array]:
     return [np.bincount(bins, column, size) / np.where(counts, counts, np.nan) for column in columns]
 
 
+def _are_slivers(corners: Array, extent: float) -> Mask:
+    """Triangles that join the far ends of a large survey, or lie along an edge of it that bows a little inward."""
+    short, middle, long = np.sort(np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2)).T
+    flat = short**2 + middle**2 - long**2 < 2 * short * middle * np.cos(np.radians(160))
+    usual = np.quantile(short, 0.25)
+    return (long > max(0.6 * extent, 50 * np.median(long))) | (flat & (long > 20 * usual))
+
+
 def between(known: Array, z: Array, wanted: Array) -> Array:
-    """Across Delaunay's triangles. NaN outside them, and in slivers that join the far ends of a large survey."""
+    """Across Delaunay's triangles. NaN outside them, and in slivers."""
     try:
         mesh = Delaunay(known)
     except (QhullError, ValueError):
         return np.full(len(wanted), np.nan)
-    corners = known[mesh.simplices]
-    longest = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
-    slivers = np.append(longest > max(0.6 * np.hypot(*np.ptp(known, axis=0)), 50 * np.median(longest)), True)
+    slivers = np.append(_are_slivers(known[mesh.simplices], np.hypot(*np.ptp(known, axis=0))), True)
     found = mesh.find_simplex(wanted)
     heights, inside = np.full(len(wanted), np.nan), np.flatnonzero(~slivers[found])
     a, b, c = (known[mesh.simplices[found[inside], corner]] - wanted[inside] for corner in range(3))
