@@ -50,7 +50,7 @@ def find_cluster(given: str) -> str:
     return address
 
 
-def connect(given: str) -> Any:
+def connect(given: str, tries: int = 4) -> Any:
     """Returns the module."""
     ray, address = import_ray(), find_cluster(given)
     # Whatever log_to_driver says, Ray prints a paragraph on standard output for each worker that dies.
@@ -64,6 +64,9 @@ def connect(given: str) -> Any:
         # Through Ray's client, the error holds the server's traceback, whose last line is the cause.
         said = str(error).strip()
         cause = " ".join((said.splitlines()[-1] if "Traceback" in said else said).split())[:400].rstrip(".")
+        # The head starts a server for each client, which now and then dies at once.
+        if "Starting Ray client server failed" in cause and tries > 1:
+            return connect(given, tries - 1)
         if "node to connect to" in cause:
             cause = "this machine is not one of its nodes. Run this on one that is, or give ray://HOST:10001"
         raise InputError(f"--ray {given}: the cluster cannot be joined: {cause}.") from None
