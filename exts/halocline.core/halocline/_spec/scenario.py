@@ -12,6 +12,7 @@ from halocline._spec.faults import FaultSpec
 from halocline._spec.house import HouseSpec
 from halocline._spec.life import LifeSpec
 from halocline._spec.observations import Observations
+from halocline._spec.recording import RecordingSpec
 from halocline._spec.reef import ReefSpec
 from halocline._spec.ros import RosSpec
 from halocline._spec.schema import (
@@ -123,16 +124,6 @@ class PropSpec:
             (place / "size").fail("is not for a station or a mesh file, which have their own size.")
 
 
-@dataclass(frozen=True)
-class RecordingSpec:
-    camera_rate_hz: Annotated[float, Within(0, 1e4)] = 1.0
-    """The most frames a second that are rendered only to be recorded. Those that a pilot sees are all recorded."""
-    prop_cameras: bool = False
-    """Whether props' cameras are among them."""
-    readings: bool = True
-    """Without them, a sensor that no pilot or bridge uses costs nothing."""
-
-
 def read_world(value: Any, place: Place) -> str | Path:
     name, worlds = parse(str, value, place), built_in("worlds")
     if Path(name).suffix.lower() in USD_SUFFIXES:
@@ -163,7 +154,7 @@ class Scenario:
     tasks: Annotated[tuple[TaskSpec, ...], Within(0, 1000)] = ()
     faults: Annotated[tuple[FaultSpec, ...], Within(0, 1000)] = ()
     rules: RulesSpec = field(default_factory=RulesSpec)
-    recording: RecordingSpec = RecordingSpec()
+    recording: RecordingSpec = field(default_factory=RecordingSpec)
     ros: RosSpec = field(default_factory=RosSpec)
 
     def check(self, place: Place) -> None:

@@ -1,0 +1,16 @@
+"""Settings for what a run records."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from halocline._spec.schema import Within
+
+
+@dataclass(frozen=True)
+class RecordingSpec:
+    camera_rate_hz: Annotated[float, Within(0, 1e4)] = 1.0
+    """The most frames a second that are rendered only to be recorded. Those that a pilot sees are all recorded."""
+    prop_cameras: bool = False
+    """Whether props' cameras are among them."""
+    readings: bool = True
+    """Without them, a sensor that no pilot or bridge uses costs nothing."""
