@@ -1,11 +1,15 @@
 """Light in and over the water, against closed forms. Coefficients are typed in from the published tables."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import halocline
+from halocline._ocean.optics import coefficients
+from halocline._spec.environment import JerlovType, WaterSpec
 from pictures import EYE, SPECK, linear, middle, picture, rays, wall
 from support import advance, alone, block, rotation, slab
 
@@ -296,3 +300,11 @@ def test_an_outside_picture_gets_caustics_and_open_water_and_is_unchanged_in_air
 def test_a_bad_outside_picture_is_refused(change, message):
     with pytest.raises(halocline.InputError, match=message):
         halocline.add_water(**{"rgb": np.ones((4, 3, 3)), "depth": np.ones((4, 3)), "intrinsics": INTRINSICS} | change)
+
+
+def test_each_jerlov_type_is_murkier_than_the_last_in_every_band():
+    a, b, kd = np.array([coefficients(WaterSpec(type=name)) for name in get_args(JerlovType)]).transpose(1, 0, 2)
+    assert (np.diff(a + b, axis=0) > 0).all()
+    assert all((np.diff(each, axis=0) > -1e-12).all() for each in (a, b, kd))
+    # Solonenko and Mobley (2015), for 7C and 9C at 650, 550 and 450 nm.
+    assert (a + b)[-2:] == pytest.approx(np.array([[2.173, 2.545, 3.842], [2.806, 3.468, 5.333]]))

@@ -10,7 +10,8 @@ from halocline._ocean.sun import Sky, beam_color
 from halocline._spec.environment import WaterSpec
 
 # Absorption a, scattering b and diffuse attenuation Kd [1/m] for each Jerlov type.
-# a and b: measured by Williamson and Hollins (2022); for I, IA and 9C, fitted by Solonenko and Mobley (2015).
+# a and b: measured by Williamson and Hollins (2022); for I, IA, 7C and 9C, which their recommended table leaves out,
+# fitted by Solonenko and Mobley (2015).
 # Kd: Jerlov (1976), Table XXVII. The last two sources are read at 650, 550 and 450 nm.
 JERLOV = {
     "I": ((0.334, 0.062, 0.018), (0.000899, 0.0017, 0.00381), (0.36, 0.063, 0.019)),
@@ -21,7 +22,7 @@ JERLOV = {
     "1C": ((0.366, 0.099, 0.159), (0.412, 0.447, 0.435), (0.45, 0.12, 0.25)),
     "3C": ((0.375, 0.118, 0.231), (0.652, 0.675, 0.636), (0.46, 0.19, 0.39)),
     "5C": ((0.395, 0.157, 0.327), (1.237, 1.267, 1.072), (0.54, 0.30, 0.56)),
-    "7C": ((0.415, 0.273, 0.646), (3.45, 3.50, 3.40), (0.63, 0.46, 0.89)),
+    "7C": ((0.403, 0.195, 0.542), (1.77, 2.35, 3.30), (0.63, 0.46, 0.89)),
     "9C": ((0.456, 0.348, 0.943), (2.35, 3.12, 4.39), (0.76, 0.63, 1.6)),
 }
 
