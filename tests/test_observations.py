@@ -408,3 +408,19 @@ def test_many_fixes_are_placed_at_once_and_the_far_side_of_the_earth_is_nowhere(
     )
     points = from_geodetic([*latitudes, -60.0], [*longitudes, -171.0], 2.0, (60.0, 9.0, 0.0))
     assert points[:2] == pytest.approx(np.array([[30, 40, 2], [-70, 0, 2]]), abs=1e-4) and np.isnan(points[2]).all()
+
+
+def test_an_altitude_never_places_a_marker(pinned):
+    markers, _ = pinned("local x,local y,altitude,elevation,water_depth\n10,0,31.5,2,4\n20,0,31.5,2,\n")
+    assert places(markers)[:, 2] == pytest.approx([-4, bed_z(20, 0)])
+
+
+def test_a_position_far_outside_the_zone_of_its_files_crs_is_refused(pinned):
+    def pin(east, north):
+        longitude, latitude = pyproj.Transformer.from_crs(32618, 4326, always_xy=True).transform(east, north)
+        text = collection(feature("Point", [east, north], depth=3), crs={"properties": {"name": "EPSG:32618"}})
+        return pinned(text, world="open-water", home=(latitude, longitude))[0]
+
+    assert places(pin(900e3, 4900e3))[0] == pytest.approx([0, 0, -3], abs=1e-3)
+    with pytest.raises(InputError, match="off the world, at easting 4900000"):
+        pin(4900e3, 400e3)

@@ -1,5 +1,6 @@
 """halocline import survey"""
 
+import json
 import shlex
 import time
 from pathlib import Path
@@ -94,8 +95,12 @@ def _rows(done: dict[str, Any]) -> list[tuple[str, ...]]:
     others = {"with no data": done["points_no_data"], "left out": done["points_left_out"]}
     counts = "".join(f"; {count:,} more {what}" for what, count in others.items() if count)
     crs, origin = done["crs"] or "none: local metres", done["origin"]
+    columns = ", ".join(
+        f"{axis} from {json.dumps(name, ensure_ascii=False)}" for axis, name in done["columns"].items() if name
+    )
     return [
         ("Wrote", ", ".join(filter(None, (done["stage"], done["preview"], done["texture"])))),
+        *([("Columns", columns)] if columns else []),
         ("Soundings", f"{done['points_read']:,} read, of which {done['points_rejected']:,} rejected{counts}"),
         ("CRS", crs.split('"')[1] if '"' in crs else crs),
         *(

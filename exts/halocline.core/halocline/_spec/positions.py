@@ -5,13 +5,14 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from halocline._frames import Array
 from halocline._geodesy import course_between, from_geodetic, to_geodetic
 from halocline._resources import optional
+from halocline._spec.area_of_use import AreaOfUse
 from halocline._spec.scenario import OriginSpec
 from halocline._spec.schema import Place, describe
 
@@ -109,7 +110,7 @@ class Georeference:
                 points[indices] = (points[indices] - self.own_grid[:2]) * self.own_grid[2]
                 continue
             if fix.system == "grid":
-                east, north = self._transformer(fix).transform(east, north)
+                east, north = self._from_grid(fix, east, north)
             known = np.isfinite(east) & (np.abs(north) <= 90)
             degrees = np.where(known, [north, east], np.nan)
             points[indices] = from_geodetic(degrees[0], degrees[1], 0.0, astuple(self.origin))[:, :2]
@@ -126,12 +127,17 @@ class Georeference:
     def _is_own(self, fix: Fix) -> bool:
         return fix.system == "grid" and not (fix.crs or self.crs)
 
-    def _transformer(self, fix: Fix) -> Any:
+    def _from_grid(self, fix: Fix, east: Array, north: Array) -> tuple[Array, Array]:
+        """Longitudes and latitudes. NaN far outside the area of a CRS that the fix itself names."""
         pyproj = optional("pyproj", "survey")
         try:
-            return pyproj.Transformer.from_crs(fix.crs or self.crs, "EPSG:4326", always_xy=True)
+            transformer = pyproj.Transformer.from_crs(fix.crs or self.crs, "EPSG:4326", always_xy=True)
         except pyproj.exceptions.ProjError:
             fix.place.fail(f"is in a CRS that is not known: {describe(fix.crs or self.crs)}.")
+        if fix.crs and ((crs := pyproj.CRS(fix.crs).to_2d()).is_projected or crs.is_geographic):
+            east = np.where(list(map(AreaOfUse(crs).is_near, east, north)), east, np.nan)
+        longitude, latitude = transformer.transform(east, north)
+        return longitude, latitude
 
 
 @dataclass(frozen=True)

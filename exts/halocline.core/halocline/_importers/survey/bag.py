@@ -7,7 +7,7 @@ import numpy as np
 
 from halocline._importers.survey.cropping import check_overlap
 from halocline._importers.survey.rasters import open_raster, placement, read_band
-from halocline._importers.survey.soundings import Soundings, Source
+from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 from halocline._resources import optional
 
 _NULL = 1e6
@@ -21,6 +21,7 @@ def read_bag(source: Source) -> Soundings:
         root = file["BAG_root"]
         if "varres_refinements" in root and root["varres_refinements"].size:
             found = _refinements(source, root, placement(source, raster))
+            found.used = ColumnNames(height="varres_refinements")
             found.crs = raster.crs.to_wkt(version="WKT2_2019") if raster.crs else None
         else:
             found = read_band(source, raster, 1)

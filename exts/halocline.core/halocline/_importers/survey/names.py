@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from halocline._errors import suggest
 from halocline._importers.survey.options import LOCAL, Sense
 from halocline._importers.survey.reference import read_crs
-from halocline._importers.survey.soundings import Soundings, Source
+from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 
 _UNITS = {
     "us-ft": "usft ftus sft usfeet",
@@ -26,7 +26,7 @@ _ROLES = {
     "x": "x xcoord xcoordinate",
     "y": "y ycoord ycoordinate",
     "depth": "depth depths sounding soundings tiefe profondeur profundidad profundidade profondita diepte dybde djup "
-    "kedalaman",
+    "kedalaman dep dept dpt dbt waterdepth wassertiefe waterdiepte vattendjup",
     "elevation": "elevation elevations elev height heights altitude alt hohe hoehe hoogte cota topo topography",
     "z": "z zcoord zcoordinate bathymetry bathy",
 }
@@ -34,8 +34,11 @@ _ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split
 _FILLER = re.compile("deg|degrees?|dd|decimal|utm|wgs|coord|coordinate|point|pos|position|us|survey|in|[0-9]+")
 _OTHER = re.compile(
     "u?n?cert.*|uncrt|err.*|std.*|sd|sigma|var|accuracy|quality|flag|count|[fo]?id|index|no|nr|number|time|date|tvu|thu"
-    "|vel.*|speed|offset|tide|wave|antenna|transducer|sensor|vehicle"
+    "|vel.*|speed|offset|tide|wave|antenna|transducer|sensor|vehicle|auv|rov|ctd|pressure|towfish"
 )
+_OF_THE_BED = re.compile("(sea|river|lake)?(bed|floor)|bottom|waterdepth|wassertiefe|waterdiepte|vattendjup")
+_OF_THE_RECEIVER = {"gps", "gnss", "geoid", "baro"}
+_ALTITUDES = {"altitude", "alt"}
 _PAIRS = (("east", "north"), ("longitude", "latitude"), ("x", "y"))
 _HEIGHTS = ("depth", "elevation", "z")
 
@@ -75,10 +78,38 @@ def _playing(roles: Collection[str], names: Sequence[str], among: Collection[int
     return [index for index in found if role_of(names[index])[1]] or found
 
 
+def _names_the_bed(name: str) -> bool:
+    words = words_of(name)
+    if {"above", "over", "off", "from"} & set(words) and not {"sea", "floor"} <= set(words[:2]):
+        return False
+    return any(map(_OF_THE_BED.fullmatch, words)) or ("water" in words and role_of(name)[0] == "depth")
+
+
 def height_columns(names: Sequence[str], among: Collection[int]) -> list[int]:
-    """Those that are named as heights or, with none, all that are not named as something else."""
+    """The columns that could hold the bed's height. More than one means that the names leave it open."""
+
+    def with_word(words: Collection[str], columns: Collection[int]) -> list[int]:
+        return [i for i in columns if not set(words_of(names[i])).isdisjoint(words)]
+
+    def likeliest(roles: Collection[str], columns: Collection[int]) -> list[int]:
+        of_bed = [i for i in columns if role_of(names[i])[0] in roles and _names_the_bed(names[i])]
+        return of_bed or _playing(roles, names, columns)
+
+    named = [i for i in among if role_of(names[i])[0] in _HEIGHTS]
     unclaimed = [i for i in among if not role_of(names[i])[0] and not _is_other(names[i])]
-    return _playing(_HEIGHTS, names, among) or unclaimed
+    # An altitude is usually a GPS antenna's, or a vehicle's over the bed.
+    receivers = [i for i in with_word(_OF_THE_RECEIVER, named) if role_of(names[i])[0] != "depth"]
+    altitudes = [i for i in with_word(_ALTITUDES, named) if i not in receivers and not _names_the_bed(names[i])]
+    rest = [i for i in named if i not in receivers + altitudes]
+    depths, levels = likeliest(["depth"], rest), likeliest(["elevation", "z"], rest)
+    if not depths and not levels:
+        other_depths = with_word(_ROLES["depth"].split(), [i for i in among if i not in named])
+        return sorted(named + unclaimed + other_depths) if named else unclaimed
+    if any(role_of(names[i])[1] or _names_the_bed(names[i]) for i in depths):
+        levels = [i for i in levels if role_of(names[i])[1] or _names_the_bed(names[i])]
+    # A bare "depth" beside an altitude may be an underwater vehicle's own, with the bed at their sum.
+    settled = any(_names_the_bed(names[i]) for i in depths + levels) or any(not role_of(names[i])[1] for i in depths)
+    return sorted(depths + levels + ([] if settled else altitudes))
 
 
 def find_column(source: Source, wanted: str, names: Sequence[str], option: str) -> int:
@@ -120,6 +151,11 @@ def choose_columns(source: Source, names: Sequence[str], numeric: Sequence[int])
         heights = height_columns(names, [index for index in numeric if index not in east + north])
         if len(east) == len(north) == len(heights) == 1:
             return east + north + heights
+        if len(east) == len(north) == 1 and heights:
+            source.fail(
+                f"does not say which of columns {listed(names, heights)} is the bed. "
+                f"Give its number as Z in --columns {east[0] + 1},{north[0] + 1},Z."
+            )
     nameless = all(not role_of(names[index])[0] and not _is_other(names[index]) for index in numeric[:2])
     if len(numeric) == 3 and nameless and height_columns(names, numeric[2:]):
         return list(numeric)
@@ -135,11 +171,13 @@ def describe_columns(source: Source, found: Soundings, names: Sequence[str], cho
     """Add what the names of the three columns say."""
     east, north, height = (names[index] for index in chosen)
     roles = role_of(east)[0], role_of(north)[0]
-    if roles[::-1] in _PAIRS[:2]:
-        source.fail(f'--columns takes east before north, but gives "{east}" before "{north}".')
-    sure = source.options.columns is not None or roles in _PAIRS[:2]
+    given = source.options.columns
+    sure = given is not None or roles in _PAIRS[:2]
     found.order = "known" if sure else "x, y" if roles == ("x", "y") else "unknown"
-    found.degrees = roles == ("longitude", "latitude")
+    if given is not None and roles[::-1] in _PAIRS[:2] and not all(each.isdigit() for each in given[:2]):
+        found.order = "north first"
+    found.degrees = set(roles) == {"longitude", "latitude"}
     found.called, found.z_unit = sense_of(height), unit_in(height)
     found.xy_unit = None if found.degrees else unit_in(east)
     found.columns = tuple(str(index + 1) for index in chosen)
+    found.used = ColumnNames(*(names[index] or f"column {index + 1}" for index in chosen))

@@ -13,7 +13,7 @@ from halocline._importers.survey.cropping import window
 from halocline._importers.survey.names import find_column, height_columns, role_of, sense_of, unit_in, words_of
 from halocline._importers.survey.rasters import MAX_SIDE
 from halocline._importers.survey.reference import in_degrees
-from halocline._importers.survey.soundings import Soundings, Source
+from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 from halocline._resources import optional
 
 _AXES = {"longitude": "x", "east": "x", "x": "x", "latitude": "y", "north": "y", "y": "y"}
@@ -86,6 +86,7 @@ def _old_gmt(source: Source, file: Any) -> Soundings:
     y = float(file["y_range"][1]) - dy * (np.arange(rows) + areas / 2)
     z = _numbers(file["z"][:]).reshape(rows, columns).ravel()
     found = Soundings(np.tile(x, rows), np.repeat(y, columns), z, pitch=(dx, dy), areas=areas)
+    found.used = ColumnNames("x_range", "y_range", "z")
     found.degrees, found.z_unit = "degree" in _said(file["x_range"], "units"), unit_in(_said(file["z_range"], "units"))
     return found
 
@@ -136,6 +137,7 @@ def read_netcdf(source: Source) -> Soundings:
         degrees = "degree" in _said(east, "units") or any(role_of(t)[0] == "longitude" for t in _titles(east))
         found = _nodes(source, heights, east, north, degrees or in_degrees(source, crs))
         found.crs, found.degrees, found.areas = crs, degrees, _said(file, "node_offset") == "1"
+        found.used = ColumnNames(east.name, north.name, heights.name)
         found.xy_unit = None if degrees else unit_in(_said(east, "units"))
         found.z_unit = (unit_in(unit) or unit) if words_of(unit) else None
         found.called = next(filter(None, map(sense_of, _titles(heights))), None)

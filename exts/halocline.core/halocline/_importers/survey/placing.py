@@ -13,7 +13,7 @@ from halocline._importers.survey.heights import HIGHEST, metres_per_unit, settle
 from halocline._importers.survey.outliers import reject_spikes, strays
 from halocline._importers.survey.reading import read_soundings
 from halocline._importers.survey.reference import settle_reference
-from halocline._importers.survey.soundings import Mask, Soundings, Source
+from halocline._importers.survey.soundings import ColumnNames, Mask, Soundings, Source
 
 MAX_WIDTH, MIN_WIDTH = 2_000_000.0, 0.05
 _EARTH = 6.371e6
@@ -30,6 +30,7 @@ class Placed:
     read: int
     no_data: int
     left_out: int
+    columns: ColumnNames
 
 
 def _drop(source: Source, found: Soundings, unwanted: Mask) -> int:
@@ -97,9 +98,9 @@ def place(source: Source) -> Placed:
     if not np.isfinite(xy := frame.to_world(found.x, found.y)).all():
         source.fail("has positions that its CRS does not. Check --crs, or --crop it.")
     cloud = Cloud(xy, found.z, found.pitch and frame.lengths(*found.pitch), found.coarseness)
-    left_out = found.left_out
+    left_out, columns = found.left_out, found.used
     del found
     if screened:
         source.progress("Looking for spikes")
         reject_spikes(cloud)
-    return Placed(cloud, frame, extent, size, read, no_data, left_out)
+    return Placed(cloud, frame, extent, size, read, no_data, left_out, columns)

@@ -11,7 +11,7 @@ from halocline._importers.survey.cropping import window
 from halocline._importers.survey.names import find_column, height_columns, listed, sense_of, unit_in
 from halocline._importers.survey.numerals import Column
 from halocline._importers.survey.reference import in_degrees
-from halocline._importers.survey.soundings import Soundings, Source
+from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 from halocline._resources import optional
 from halocline._spec.documents import decode_text, read_bytes
 
@@ -73,6 +73,7 @@ def read_band(source: Source, raster: Any, band: int) -> Soundings:
         z,
         crs or None,
         called=sense_of(name),
+        used=ColumnNames(height=name or f"band {band}"),
         z_unit=(unit_in(unit) or unit) if unit and unit.lower() != "unknown" else unit_in(name),
         pitch=(float(np.hypot(matrix.a, matrix.d)), float(np.hypot(matrix.b, matrix.e))),
         areas=True,

@@ -1,7 +1,7 @@
 """Settle a survey's coordinate reference system, and the order and unit of its two level axes."""
 
 import warnings
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -9,12 +9,11 @@ from halocline._frames import Array
 from halocline._importers.survey.options import LOCAL, METRES
 from halocline._importers.survey.soundings import Soundings, Source
 from halocline._resources import optional
+from halocline._spec.area_of_use import AreaOfUse
 from halocline._spec.documents import decode_text, read_bytes
 from halocline._spec.schema import describe
 
 WGS84 = "EPSG:4326"
-_LEEWAY = 600e3
-"""Grids are used some way beyond the area that they were made for [m]."""
 
 
 def read_crs(source: Source, text: Any, where: str) -> Any:
@@ -67,7 +66,7 @@ def _middle(values: Array) -> float:
 
 
 def _ask_for_crs(source: Source, x: float, y: float) -> None:
-    degrees = max(abs(x), abs(y)) <= 360 and min(abs(x), abs(y)) <= 90
+    degrees = _could_be_degrees(x, y)
     likely = f"{WGS84} if they are degrees" if degrees else "EPSG:CODE, such as EPSG:32748 for UTM zone 48 S"
     source.fail(
         f"does not say what its coordinates are, such as ({x:.10g}, {y:.10g}). Add --crs {likely}, "
@@ -75,48 +74,49 @@ def _ask_for_crs(source: Source, x: float, y: float) -> None:
     )
 
 
-def _orders(crs: Any, x: float, y: float) -> list[bool]:
-    """Whether the position makes sense as it stands, and with its axes exchanged."""
-    if crs.is_geographic:
-        return [abs(north) <= 90 and -360 <= east <= 360 for east, north in ((x, y), (y, x))]
-    pyproj = optional("pyproj", "survey")
-    code = None if crs.area_of_use else crs.to_epsg()
-    if (area := pyproj.CRS.from_epsg(code).area_of_use if code else crs.area_of_use) is not None:
-        west, south, east, north = pyproj.Transformer.from_crs(WGS84, crs, always_xy=True).transform_bounds(
-            *area.bounds
-        )
-    elif crs.utm_zone:
-        west, south, east, north = 160e3, 0.0, 840e3, 10e6
-    else:
-        return [True, True]
-    for leeway in (0.05 * (east - west), _LEEWAY / crs.axis_info[0].unit_conversion_factor):
-        fits = [
-            west - leeway <= a <= east + leeway and south - leeway <= b <= north + leeway for a, b in ((x, y), (y, x))
-        ]
-        if any(fits):
-            break
-    return fits
+def _could_be_degrees(x: float, y: float) -> bool:
+    return max(abs(x), abs(y)) <= 360 and min(abs(x), abs(y)) <= 90
 
 
-def _settle_order(source: Source, found: Soundings, crs: Any) -> None:
-    x, y = _middle(found.x), _middle(found.y)
-    (straight, exchanged), (first, second, third) = _orders(crs, x, y), found.columns
-    outside = f"has positions such as ({x:.10g}, {y:.10g}), which are outside the area of {crs.name}"
-    if found.order == "known" or (found.order == "x, y" and straight):
-        if not straight and crs.is_geographic:
-            source.fail(f"{outside}. Check --crs, and that longitude comes first in any --columns.")
-        source.notes.extend([] if straight else [f"{outside}."])
-    elif not straight and not exchanged:
-        insist = "" if crs.is_geographic else f" If it is right, add --columns {first},{second},{third}."
-        source.fail(f"{outside}. Check --crs.{insist}")
-    elif straight == exchanged or found.order == "x, y":
+def _refuse_north_first(source: Source, found: Soundings) -> NoReturn:
+    first, second, third = found.columns or ()
+    source.fail(
+        f'--columns takes east before north, but gives "{found.used.east}" before "{found.used.north}". '
+        f"Exchange them or, if the headings are wrong, give numbers: --columns {first},{second},{third}."
+    )
+
+
+def _settle_order(source: Source, found: Soundings, crs: Any, scale: float) -> None:
+    x, y, (first, second, third) = _middle(found.x), _middle(found.y), found.columns or ("1", "2", "3")
+    area, as_read = AreaOfUse(crs), (x * scale, y * scale)
+    inside = [area.holds(*position) for position in (as_read, as_read[::-1])]
+    near = [area.is_near(*position) for position in (as_read, as_read[::-1])]
+    such = f"has positions such as ({x:.10g}, {y:.10g}), which are"
+    outside, far = f"{such} outside the area of {crs.name}", f"{such} far outside the area of {crs.name}"
+    if crs.is_projected and _could_be_degrees(x, y) and not any(inside):
+        source.fail(f"{outside}. Give --crs {WGS84} if they are degrees, or --crs {LOCAL} for metres on no map.")
+    if not any(near):
+        source.fail(f"{far}. Check --crs.")
+    if found.order in ("known", "north first"):
+        if found.order == "north first" and near[1]:
+            _refuse_north_first(source, found)
+        if not near[0]:
+            cure = f"add --columns {second},{first},{third}" if found.columns else "save it with them exchanged"
+            source.fail(f"{far}. East and north look swapped: {cure}, or check --crs.")
+        source.notes.extend([] if inside[0] else [f"{outside}."])
+        return
+    straight, exchanged = inside if any(inside) else near
+    if found.order == "x, y" and straight:
+        return
+    if straight == exchanged or found.order == "x, y":
         east = "longitude" if crs.is_geographic else "easting"
         source.fail(
             f"leaves it open whether {x:.10g} or {y:.10g} is the {east}. Add --columns {first},{second},{third} "
             f"for the first, or --columns {second},{first},{third} for the second."
         )
-    elif exchanged:
+    if exchanged:
         found.x, found.y = found.y, found.x
+        found.used = found.used._replace(east=found.used.north, north=found.used.east)
         source.notes.append(f"has north in column {first} and east in column {second}; no other order fits its CRS.")
 
 
@@ -124,7 +124,7 @@ def _scale(source: Source, found: Soundings, crs: Any) -> float:
     """From the file's unit to that of the CRS."""
     given, own = source.options.xy_units, 1.0 if crs is None else crs.axis_info[0].unit_conversion_factor
     if crs is not None and crs.is_geographic:
-        if given or found.xy_unit:
+        if given or (found.xy_unit and source.options.crs is None):
             source.fail(f"has positions in {given or found.xy_unit}, but {crs.name} is in degrees. Check --crs.")
         return 1.0
     if (unit := given or found.xy_unit) is None:
@@ -150,17 +150,22 @@ def settle_reference(source: Source, found: Soundings) -> tuple[Any, float]:
     if level is not None and not (level.is_geographic or level.is_projected):
         source.fail(f"cannot be placed by {crs.name}, which is neither geographic nor projected. Give another --crs.")
     if found.degrees and (level is None or not level.is_geographic):
-        named = LOCAL if level is None else level.name
-        source.fail(
-            f"has longitudes and latitudes, but {named} is not in degrees. Give --crs {WGS84}, or their datum's."
-        )
+        # --crs overrules the headings, unless the values bear them out. Local metres may be as small as degrees.
+        insisted = level is None and source.options.columns is not None and found.order == "known"
+        if _could_be_degrees(_middle(found.x), _middle(found.y)) and not insisted:
+            named = LOCAL if level is None else level.name
+            source.fail(
+                f"has longitudes and latitudes, but {named} is not in degrees. Give --crs {WGS84}, or their datum's."
+            )
     scale = _scale(source, found, level)
     if level is None and found.order == "unknown":
         source.notes.append("has no names for its columns, so they are taken as east, north and height.")
-    elif level is not None and scale == 1.0:
-        _settle_order(source, found, level)
-    elif found.order == "unknown":
+    elif level is None and found.order == "north first":
+        _refuse_north_first(source, found)
+    elif found.order == "unknown" and scale != 1.0:
         source.fail("has no names for its columns. With --xy-units, give them with --columns X,Y,Z.")
+    elif level is not None:
+        _settle_order(source, found, level, scale)
     if crs is not None and source.options.crs is not None and found.crs is not None:
         try:
             own = level_part(read_crs(source, found.crs, "its own CRS"))

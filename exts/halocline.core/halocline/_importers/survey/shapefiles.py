@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+from scipy.stats import spearmanr
 
 from halocline._frames import Array
 from halocline._importers.survey.names import (
@@ -18,9 +19,14 @@ from halocline._importers.survey.names import (
     unit_in,
 )
 from halocline._importers.survey.numerals import Column, settle_thousands
-from halocline._importers.survey.soundings import Soundings, Source
+from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 from halocline._resources import optional
 from halocline._spec.schema import describe
+
+_GEOMETRY = "geometry"
+"""What --layer and the report call the points' own coordinates."""
+_SAMPLE = 2000
+"""Records whose fields are compared with their points' heights."""
 
 
 def _geometry(source: Source, reader: Any) -> tuple[Array, Any]:
@@ -51,10 +57,19 @@ def _fields(source: Source, reader: Any, name: str, limit: int | None = None) ->
     return table[2]
 
 
+def _follows(z: Array, depths: Array) -> bool:
+    """Whether both could be of one bed, in whatever unit, sense and datum."""
+    known = np.isfinite(z) & np.isfinite(depths)
+    z, depths = z[known], depths[known]
+    if len(z) < 3 or not np.ptp(depths):
+        return True
+    return bool(abs(spearmanr(z, depths).statistic) > 0.8)
+
+
 def _read(source: Source, reader: Any, fields: list[Any]) -> Soundings:
     names, options = [field[0] for field in fields], source.options
     (x, y, z), owners = _geometry(source, reader)
-    found = Soundings(x, y, z)
+    found = Soundings(x, y, z, used=ColumnNames(_GEOMETRY, _GEOMETRY, _GEOMETRY))
     if fields and len(owners) and owners[-1] >= len(reader):
         source.fail(f"has more shapes than its .dbf has records, which is {len(reader):,}.")
     if options.columns is not None:
@@ -64,20 +79,32 @@ def _read(source: Source, reader: Any, fields: list[Any]) -> Soundings:
         return found
     numeric = [i for i, field in enumerate(fields) if field[1] in ("N", "F") or role_of(names[i])[1]]
     candidates = height_columns(names, numeric)
-    if options.layer is not None:
+    if options.layer is not None and (options.layer != _GEOMETRY or _GEOMETRY in names):
         candidates = [find_column(source, options.layer, names, "--layer")]
     elif np.nan_to_num(z).any():
         # A field that repeats the geometry's heights may say what they are.
-        first = owners < 100
+        first, follows = owners < _SAMPLE, {}
         for name in (names[index] for index in candidates if fields[index][1] in ("N", "F")):
-            if np.allclose(_fields(source, reader, name, 100)[owners[first]], z[first], atol=0.01):
+            values = _fields(source, reader, name, _SAMPLE)[owners[first]]
+            if (known := np.isfinite(values)).any() and np.allclose(values[known], z[first][known], atol=0.01):
                 found.called, found.z_unit = found.called or sense_of(name), found.z_unit or unit_in(name)
+            elif sense_of(name) == "depth":
+                follows[name] = _follows(z[first], values)
+        if follows and not any(follows.values()) and found.called != "depth" and options.layer is None:
+            name = next(iter(follows))
+            source.fail(
+                f"has heights in its points that do not follow its field {name}, so they may be a GPS antenna's. "
+                f"Say which is the bed with --layer {name} or --layer {_GEOMETRY}."
+            )
         return found
+    elif options.layer is not None:
+        candidates = []
     if len(candidates) != 1:
         has = f"Its fields are {listed(names, range(len(names)))}" if names else "It has no .dbf beside it"
         source.fail(f"has no heights in its points. {has}. Say which field holds them with --layer.")
     name = names[candidates[0]]
     found.z, found.called, found.z_unit = _fields(source, reader, name)[owners], sense_of(name), unit_in(name)
+    found.used = found.used._replace(height=name)
     return found
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +50,14 @@ class Source:
             self.fail(f"cannot be read as {kind}: {cause.rstrip('.') or type(error).__name__}.")
 
 
+class ColumnNames(NamedTuple):
+    """The columns, fields, variables or band that were read. None where the format leaves no choice."""
+
+    east: str | None = None
+    north: str | None = None
+    height: str | None = None
+
+
 @dataclass
 class Soundings:
     x: Array
@@ -58,8 +66,9 @@ class Soundings:
     """NaN where the file has no data."""
     crs: Any = None
     """Anything that pyproj reads."""
-    order: Literal["known", "x, y", "unknown"] = "known"
-    """Whether x is sure to be the easting. Some nations call their northing x."""
+    order: Literal["known", "x, y", "north first", "unknown"] = "known"
+    """Whether x is sure to be the easting. Some nations call their northing x. It is "north first" where --columns
+    gives a heading such as "Latitude" for east."""
     degrees: bool = False
     """The file calls x and y longitude and latitude."""
     sense: Sense | None = None
@@ -71,8 +80,9 @@ class Soundings:
     xy_unit: str | None = None
     one_unit: bool = False
     """The format has one unit for all three axes, unless it says otherwise."""
-    columns: tuple[str, ...] = ("1", "2", "3")
-    """What --columns would call x, y and z."""
+    columns: tuple[str, ...] | None = None
+    """What --columns would call x, y and z, if they came from columns."""
+    used: ColumnNames = field(default_factory=ColumnNames)
     pitch: tuple[float, float] | None = None
     """Between the nodes of a grid, in the units of x and y."""
     areas: bool = False

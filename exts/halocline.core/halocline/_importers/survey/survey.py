@@ -54,6 +54,7 @@ def _figures(source: Source, placed: Placed, surface: Surface) -> dict[str, Any]
         "points_rejected": placed.read - len(z),
         "points_no_data": placed.no_data,
         "points_left_out": int(placed.left_out),
+        "columns": placed.columns._asdict(),
         "crs": None if frame.crs is None else name_of(frame.crs),
         "size": [round(side, 4) for side in placed.size],
         "z_min": round(float(z.min()), 6),
