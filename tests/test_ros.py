@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import octomap
 import pytest
 import yaml
 from hypothesis import given
@@ -19,7 +18,6 @@ from halocline._bridges.base import Bridge
 from halocline._bridges.ros.start import open_for, open_rosbridge
 from halocline._messages.catalog import catalog_of
 from halocline._messages.ros import typestore
-from halocline._messages.sonar_map import SonarMap
 from halocline._messages.topics import Names
 from halocline._recording.recorder import Recorder
 from halocline._resources import resource
@@ -220,19 +218,6 @@ def test_the_wrappers_topics_and_frames_land_on_the_rendered_eyes_under_both_nam
     assert not [name for name in quiet.wire.sent if name.startswith(node)] and quiet.wire.sent["/rov/zed/left/image"]
     frames = {each.child_frame_id for each in quiet.last("/tf_static").transforms}
     assert {frame for frame in frames if frame.startswith("zed_")} == {"zed_camera_link"}
-
-
-@given(st.lists(st.tuples(*[st.floats(-3, 3)] * 3), min_size=1, max_size=40))
-def test_the_live_map_is_what_octomap_itself_writes_and_lists(points):
-    sonar_map = SonarMap(np.zeros(3))
-    tree = sonar_map._tree
-    tree.insertPointCloud(np.array(points), np.array([0.1, 0.1, 3.5]))
-    leaves = [leaf.getCoordinate() for leaf in tree.begin_leafs() if tree.isNodeOccupied(leaf)]
-    assert sonar_map.occupied() == pytest.approx(np.array(leaves), abs=1e-5)
-    before, head = tree.write(), f"# Octomap OcTree binary file\nid OcTree\nsize {tree.size()}\nres 0.2\ndata\n"
-    copy = octomap.OcTree(0.2)
-    copy.readBinary(head.encode() + sonar_map.as_binary())
-    assert tree.write() == before and copy.writeBinary() == sonar_map.as_bt()
 
 
 def test_the_live_maps_cells_lie_on_the_bed(survey):

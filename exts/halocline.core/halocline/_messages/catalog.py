@@ -11,7 +11,7 @@ import numpy as np
 from halocline._frames import OPTICAL_IN_SENSOR, matrix_from_rpy
 from halocline._messages import cameras, marine, navigation, ranging, state, zed_wrapper
 from halocline._messages.ros import choose_distro, full_name, header, make, nanoseconds
-from halocline._messages.sonar_map import MAPPERS, RESOLUTION, SonarMap
+from halocline._messages.sonar_map import MAPPERS, SonarMap
 from halocline._messages.state import Link, Moment, transform
 from halocline._messages.topics import Encoder, Form, Inlet, Names, Topic, check_distinct
 from halocline._sensors.base import Sensor
@@ -85,8 +85,11 @@ class Catalog:
         for prop in sim.props.values():
             self._add_prop(prop)
         self._add_detections()
-        self.map = SonarMap(vehicles[0].position[0] if vehicles else np.zeros(3))
-        self.mappers = [sensor for sensor in self.of_sensor if sensor.type in MAPPERS]
+        recording = sim._prepared.scenario.recording
+        starts = {sensor: vehicle.position[0] for vehicle in vehicles for sensor in vehicle.sensors.values()}
+        starts |= {each: np.array(prop._spec.position) for prop in sim.props.values() for each in prop.sensors.values()}
+        self.mappers = [sensor for sensor in self.of_sensor if recording.map and sensor.type in MAPPERS]
+        self.map = SonarMap(np.array([starts[each] for each in self.mappers]), recording.map_cell_size, recording.map)
         self.maps = self._map_topics() if self.mappers else []
         self.clock = self._topic("/clock", "rosgraph_msgs/Clock", "", CLOCK_HZ, state.clock)
         self.mission = self._topic("/mission", "std_msgs/String", "", MISSION_HZ, _text, latched=True)
@@ -228,7 +231,7 @@ class Catalog:
 
         def binary(moment: Moment) -> Any:
             data = np.frombuffer(self.map.as_binary(), dtype=np.int8)
-            return make("octomap_msgs/Octomap", header(moment.time, frame), True, "OcTree", RESOLUTION, data)
+            return make("octomap_msgs/Octomap", header(moment.time, frame), True, "OcTree", self.map.cell_size, data)
 
         def centers(moment: Moment) -> Any:
             return ranging.cloud(header(moment.time, frame), self.map.occupied() - self.map.origin)

@@ -1,4 +1,9 @@
-"""An OctoMap of what the multibeams heard and the lidars saw, placed by their true poses."""
+"""An OctoMap of multibeam and lidar returns, placed by their true poses, in bounded memory.
+
+It starts as OctoMap's own ray-cast tree, with free space. Once that would pass `MAX_NODES`, or the rays are too long
+to trace, it keeps only the occupied cells. Their size doubles whenever there are over `MAX_CELLS`, or a return lies
+beyond the tree's 65,536 cells an axis. No return is ever left out.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -7,33 +12,86 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from halocline._errors import InputError
 from halocline._frames import Array
+from halocline._messages.octree import HALF_WIDTH, CellSet, Integers, Nodes, bt_file, decode, encode
 from halocline._sensors.base import Sensor
 
 RESOLUTION = 0.2
+"""The default cell size [m]."""
 MAPPERS = {"multibeam": 0.0, "lidar": 2.0}
 """Sensor types, and the least time between two readings that count [s]. A lidar's many rays are dear."""
-_EXTENT = RESOLUTION * 2**15 - 1.0
-"""An OctoMap reaches this far from its origin [m]."""
-_NODE = np.dtype([("log_odds", "<f4"), ("children", "u1")])
-_CORNERS = 2.0 * (np.arange(8)[:, None] >> np.arange(3) & 1) - 1.0
+MAX_NODES = 4_000_000
+"""Of the ray-cast tree, at about 60 bytes each."""
+MAX_CELLS = 2_000_000
+"""Occupied cells, once free space is left out."""
+_MAX_MEAN_RAY_CELLS, _FEW_RAYS = 1000, 256
+"""A multibeam's 256 rays of 1,000 cells take longer to trace than to ping, and fill the tree in seconds."""
+_MAX_RAY_CELLS = 99_000
+"""OctoMap traces a ray into a buffer of 100,000 cells, and does not check for its end."""
+_REACH = HALF_WIDTH - 5
+"""From the origin [cells], with room for OctoMap's single precision."""
+_START_REACH = 0.9 * _REACH
+"""The same for where sensors start, with room for what they see from there."""
+
+
+def _choose_origin(starts: Array, cell_size: float) -> Array:
+    """Zero if that serves, or else a round number near the middle of the sensors."""
+    middle, reach = (starts.min(axis=0) + starts.max(axis=0)) / 2, _REACH * cell_size
+    if np.abs(middle).max() < reach / 2 and np.abs(starts).max() < _START_REACH * cell_size:
+        return np.zeros(3)
+    return np.round(middle, -int(np.log10(reach / 6))) + 0.0
 
 
 class SonarMap:
-    def __init__(self, start: Array) -> None:
-        self.origin = np.zeros(3) if np.abs(start).max() < _EXTENT / 2 else np.round(start, -3)
-        """In the world. It is zero but for a site so far out that the map would not reach it."""
+    def __init__(self, starts: Array, cell_size: float | None = None, enabled: bool = True) -> None:
+        """`starts` are the world positions of the mapping sensors' carriers [m], shape (sensors, 3)."""
+        self.enabled = enabled
+        """Whether the scenario asks for a map."""
+        self._requested = self._first_size = cell_size or RESOLUTION
+        starts = np.reshape(starts, (-1, 3)) if len(starts) else np.zeros((1, 3))
+        self.origin = _choose_origin(starts, self._requested)
+        """In the world [m]. It never moves, as a static transform gives it."""
+        farthest = np.abs(starts - self.origin).max()
+        while farthest > _START_REACH * self._first_size:
+            self._first_size *= 2
+        if cell_size is not None and self._first_size > cell_size:
+            raise InputError(
+                f"recording.map_cell_size: an OctoMap of {cell_size:g} m cells spans {2 * HALF_WIDTH * cell_size:,.0f} "
+                f"m, too little for sensors that start {np.ptp(starts, axis=0).max():,.0f} m apart. "
+                f"Make it {self._first_size:g}, or leave it out."
+            )
+        self.cell_size = self._first_size
+        """As it now is [m]: the size that was asked for, times a power of two."""
         self.changes = 0
         self.on_echoes: Callable[[Array], None] = lambda points: None
         """Given those of each reading that counts, from the map's origin."""
         self._inserted: dict[Sensor, Any] = {}
+        self._cells: CellSet | None = None
+        """In place of the tree, once free space is left out."""
 
     @cached_property
     def _tree(self) -> Any:
         # Isaac Sim does not bundle it, and only the map needs it.
         import octomap
 
-        return octomap.OcTree(RESOLUTION)
+        return octomap.OcTree(self._first_size)
+
+    @property
+    def has_free_space(self) -> bool:
+        return self._cells is None
+
+    @property
+    def note(self) -> str | None:
+        """How it differs from the map that was asked for, as a line for the user."""
+        changes = [] if self.has_free_space else ["no free space"]
+        if self.cell_size != self._requested:
+            changes.insert(0, f"cells of {self.cell_size:g} m, not {self._requested:g} m")
+        if not changes:
+            return None
+        return (
+            f"to cover the whole survey within its limits of memory and extent, the map has {', and '.join(changes)}."
+        )
 
     def insert(self, sensor: Sensor) -> None:
         """Its latest reading, which counts once however many hand it in."""
@@ -42,59 +100,69 @@ class SonarMap:
             return
         self._inserted[sensor] = reading
         head = sample.position[0] - self.origin
-        points = head + reading.points() @ sample.rotation[0].T
-        points = points[np.abs(points).max(axis=1, initial=0.0) < _EXTENT]
-        if len(points) and np.abs(head).max() < _EXTENT:
+        self.insert_points(head + reading.points() @ sample.rotation[0].T, head)
+
+    def insert_points(self, points: Array, head: Array) -> None:
+        """Returns of shape (points, 3), and where the sensor was, both from the map's origin [m]."""
+        points = points[np.isfinite(points).all(axis=1)]
+        if not len(points):
+            return
+        if self._cells is None and not self._can_ray_cast(points, head):
+            self._drop_free_space()
+        if self._cells is None:
             self._tree.insertPointCloud(points, head, discretize=True)
-            self.changes += 1
-            self.on_echoes(points)
+        else:
+            while np.abs(points).max() > _REACH * self.cell_size:
+                self._coarsen(self._cells)
+            self._cells.add(self._codes_at(points))
+            while len(self._cells) > MAX_CELLS:
+                self._coarsen(self._cells)
+        self.changes += 1
+        self.on_echoes(points)
+
+    def _can_ray_cast(self, points: Array, head: Array) -> bool:
+        ends = np.vstack([points, head]) / self.cell_size
+        crossed = np.abs(ends - ends[-1]).sum(axis=1) + 1
+        # Dense rays share their cells, and cannot cross more than their bounding box holds.
+        most_new = min(crossed.sum(), np.prod(np.ptp(ends, axis=0) + 2))
+        fits = np.abs(ends).max() <= _REACH and crossed.max() < _MAX_RAY_CELLS
+        quick = crossed.sum() <= _MAX_MEAN_RAY_CELLS * max(len(points), _FEW_RAYS)
+        return bool(fits and quick and self._tree.size() + most_new <= MAX_NODES)
+
+    def _drop_free_space(self) -> None:
+        written, self._cells = bytes(self._tree.write()), CellSet()
+        self._tree.clear()
+        self._cells.add(Nodes(written).occupied())
+
+    def _coarsen(self, cells: CellSet) -> None:
+        cells.coarsen()
+        self.cell_size *= 2
+
+    def _codes_at(self, points: Array) -> Integers:
+        return encode(np.floor(points / self.cell_size).astype(np.int64))
 
     def is_occupied(self, points: Array) -> NDArray[np.bool_]:
         """At points from the map's origin."""
-        return self._tree.getLabels(points) == 1
+        return (
+            self._tree.getLabels(points) == 1 if self._cells is None else self._cells.contains(self._codes_at(points))
+        )
 
     def clear(self) -> None:
         self._inserted.clear()
+        self._cells, self.cell_size = None, self._first_size
         if self.changes:
             self._tree.clear()
             self.changes += 1
 
     def as_bt(self) -> bytes:
         """For the end of a run: it rounds every cell to free or occupied, which changes how later pings would count."""
-        return bytes(self._tree.writeBinary())
+        return bytes(self._tree.writeBinary()) if self._cells is None else bt_file(self.as_binary(), self.cell_size)
 
     def as_binary(self) -> bytes:
-        """The data of a .bt file, which leaves the map as it is: two bits for each child of each inner node."""
-        nodes, parents, places = self._nodes()
-        codes = np.where(nodes["children"] != 0, 3, np.where(nodes["log_odds"] >= 0.0, 2, 1))
-        words = np.bincount(parents[1:], (codes << 2 * places)[1:], len(nodes))
-        return words[nodes["children"] != 0].astype("<u2").tobytes()
+        """The data of a .bt file, which leaves the map as it is."""
+        return (Nodes(bytes(self._tree.write())) if self._cells is None else self._cells).as_binary()
 
     def occupied(self) -> Array:
-        """World positions of the occupied leaves."""
-        nodes, parents, places = self._nodes()
-        at = np.flatnonzero((nodes["children"] == 0) & (nodes["log_odds"] >= 0.0))
-        centers = np.zeros((len(at), 3))
-        while at.any():
-            centers = np.where(at[:, None] > 0, (centers + _CORNERS[places[at]]) / 2, centers)
-            at = parents[at]
-        return centers * RESOLUTION * 2**15 + self.origin
-
-    def _nodes(self) -> tuple[Array, Array, Array]:
-        """Every node, depth first, with its parent's index and its place among the eight. The root is its own parent.
-
-        OctoMap's iterators cost microseconds a node from Python, so this reads its full file format with NumPy.
-        """
-        nodes = np.frombuffer(bytes(self._tree.write()).partition(b"\ndata\n")[2], dtype=_NODE)
-        present = np.unpackbits(nodes["children"][:, None], axis=1, bitorder="little")
-        owners, octants = np.nonzero(present)
-        counts = present.sum(axis=1, dtype=np.int64)
-        # A reader would keep a stack of the children still to come. The nth that it puts at some height is the nth
-        # that it takes from there, so sorting both by height pairs them.
-        earlier = np.cumsum(counts) - counts
-        taken_at = 1 + earlier - np.arange(len(nodes))
-        put_at = (taken_at + counts - 1 + earlier)[owners] - np.arange(len(owners))
-        taken, put = (np.argsort(heights.astype(np.uint8), kind="stable") for heights in (taken_at[1:], put_at))
-        parents, places = np.zeros((2, len(nodes)), dtype=np.int64)
-        parents[1 + taken], places[1 + taken] = owners[put], octants[put]
-        return nodes, parents, places
+        """World positions of the centres of the occupied cells [m], shape (cells, 3)."""
+        codes = Nodes(bytes(self._tree.write())).occupied() if self._cells is None else self._cells.codes()
+        return (decode(codes) + 0.5) * self.cell_size + self.origin

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from halocline._autonomy.briefing import Medium
 from halocline._frames import Array, matrix_from_quat
+from halocline._messages.sonar_map import RESOLUTION
 from halocline._runner.datasheet import medium_of
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
@@ -21,6 +22,8 @@ from halocline._spec.faults import FaultSpec
 FAULT, COLLISION = "#ffb000", "#d62728"
 _LINES = ("#1d5fa8", "#3aa68a")
 _MOST_VOXELS, _MOST_LINES = 60_000, 200
+_MOST_ACROSS = 1000
+"""Cells along the map's plot, which is about as many pixels wide."""
 _EDGE_TO_EDGE = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.015, "hspace": 0.02}
 _PLATE = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 2}
 
@@ -110,28 +113,52 @@ def plots(run: Run, seat: Seat) -> bytes:
     return png(figure)
 
 
-def voxels(points: Array) -> bytes:
-    points = points[:: -(-len(points) // _MOST_VOXELS)]
+def _thinned(points: Array, cell_size: float) -> tuple[Array, float]:
+    """A point from each cube of the finest grid that leaves few enough, so that no patch is lost; and its size."""
+    low, cell_size = points.min(axis=0), max(cell_size, np.ptp(points, axis=0).max() / _MOST_ACROSS)
+    while True:
+        cubes = np.zeros(len(points), dtype=np.int64)
+        for axis in range(3):
+            cubes = cubes * (_MOST_ACROSS + 1) + np.rint((points[:, axis] - low[axis]) / cell_size).astype(np.int64)
+        points = points[np.unique(cubes, return_index=True)[1]]
+        if len(points) <= _MOST_VOXELS:
+            return points, cell_size
+        cell_size *= 1.3
+
+
+def voxels(points: Array, cell_size: float = RESOLUTION) -> bytes:
+    """The map's occupied cells, coloured by height. None is drawn too small to see."""
     extent = np.maximum(np.ptp(points, axis=0), 1.0)
+    points, spacing = _thinned(points, cell_size)
     figure = Figure(figsize=(10, 5.6))
     axes = figure.add_axes((-0.04, -0.02, 0.95, 1.08), projection="3d")
     low, high = np.percentile(points[:, 2], [1, 98])
+    # A level bed is one colour, and is not drawn as if its cells' steps were relief.
+    margin = max(10 * cell_size - (high - low), 0.0) / 2
     dots = axes.scatter(
         *points.T,
         c=points[:, 2],
         cmap=colormaps["viridis"],
-        vmin=low,
-        vmax=high,
-        s=(150 / extent.max()) ** 2 / 2,
+        vmin=low - margin,
+        vmax=high + margin,
+        s=max((750 * spacing / extent.max()) ** 2 / 2, 9.0 if len(points) < 1000 else 1.0),
         marker="s",
         linewidths=0,
         depthshade=False,
     )
-    axes.set_box_aspect(np.maximum(extent, 0.15 * extent.max()), zoom=1.15 if extent[2] < 0.25 * extent.max() else 0.85)
-    axes.view_init(38, -62)
-    axes.set(xlabel="East (m)", ylabel="North (m)")
-    axes.locator_params(axis="z", nbins=3)
-    figure.colorbar(dots, cax=figure.add_axes((0.91, 0.2, 0.015, 0.6)), label="z (m)", extend="max")
+    box = np.maximum(extent, 0.15 * extent.max())
+    axes.set_box_aspect(tuple(box), zoom=1.15 if extent[2] < 0.25 * extent.max() else 0.85)
+    axes.view_init(38, -28 if extent[1] > 2 * extent[0] else -62)
+    middle, reach = (points.min(axis=0) + points.max(axis=0)) / 2, 0.55 * box
+    # East and north have one scale. Heights are stretched to fill the box, up to ten times.
+    reach[2] = max(0.55 * extent[2], reach[2] / 10)
+    limits = dict(zip(("xlim", "ylim", "zlim"), np.column_stack([middle - reach, middle + reach]), strict=True))
+    axes.set(xlabel="East (m)", ylabel="North (m)", **limits)
+    axes.xaxis.labelpad, axes.yaxis.labelpad = 6 + 20 * (box[:2] > 2 * box[1::-1])
+    for name, side in zip("xyz", box, strict=True):
+        axes.locator_params(axis=name, nbins=3 if name == "z" or side < 0.4 * box.max() else 6)
+    axes.ticklabel_format(useOffset=False, style="plain")
+    figure.colorbar(dots, cax=figure.add_axes((0.89, 0.2, 0.015, 0.6)), label="z (m)", extend="max")
     return png(figure)
 
 

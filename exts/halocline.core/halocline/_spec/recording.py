@@ -14,3 +14,7 @@ class RecordingSpec:
     """Whether props' cameras are among them."""
     readings: bool = True
     """Without them, a sensor that no pilot or bridge uses costs nothing."""
+    map: bool = True
+    """Whether an OctoMap is made, for map.bt, the report, ROS and the console."""
+    map_cell_size: Annotated[float, Within(0.01, 100)] | None = None
+    """The cell size that the map starts with [m]. By default 0.2, or more if the sensors start too far apart."""

@@ -161,6 +161,8 @@ class RosBridge(Bridge):
                 self._sent[topic] = catalog.map.changes
                 self._send(topic, catalog.now())
             self._map_at = start + max(1.0 / stale[0].rate_hz, (time.monotonic() - start) / _MAP_SHARE)
+            if note := catalog.map.note:
+                self._say(note)
 
     def _mission(self) -> str:
         host, progress = self._host, asdict(self._host.progress())

@@ -6,55 +6,77 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline._frames import Array
-from halocline._messages.sonar_map import RESOLUTION, SonarMap
+from halocline._messages.sonar_map import SonarMap
 
 MOST_CELLS = 500_000
+"""On a page. Past that it is shown cells of twice the size, so that it still has the whole map."""
 _ROUND = 1000
 """Cells that are looked up again at each update, to find those that have been cleared."""
+_EMPTIED, _RESIZED = 1 << 48, 2 << 48
 
 Keys = NDArray[np.int64]
 
 
-def _keys(points: Array) -> Keys:
-    """A cell's three indices as 16-bit numbers, in the one number whose bytes they are."""
-    rows = np.zeros((len(points), 4), dtype="<i2")
-    rows[:, :3] = np.floor(points / RESOLUTION)
-    return rows.view("<i8").ravel()
+def _keys(indices: Array) -> Keys:
+    """Each distinct cell's three indices as 16-bit numbers, in the one number whose bytes they are."""
+    rows = np.zeros((len(indices), 4), dtype="<i2")
+    rows[:, :3] = indices
+    return np.unique(rows.view("<i8"))
 
 
-def _centers(keys: Keys) -> Array:
-    return (keys.view("<i2").reshape(-1, 4)[:, :3] + 0.5) * RESOLUTION
+def _indices(keys: Keys) -> NDArray[np.int16]:
+    return keys.view("<i2").reshape(-1, 4)[:, :3]
 
 
 class Cells:
-    """Its results are four 16-bit numbers for each cell: its indices, and 1 if it is now empty."""
+    """Its results are rows of four 16-bit numbers: a cell's indices, and 1 if it is now empty.
+
+    A row that ends in 2 starts the map again, and begins with how many times the first cell size has doubled.
+    """
 
     def __init__(self, octomap: SonarMap) -> None:
         self._map = octomap
         self._echoes: list[Array] = []
         self._known: set[int] = set()
         self._turn: deque[int] = deque()
+        self._size, self._doublings = octomap.cell_size, 0
         octomap.on_echoes = self._echoes.append
 
     def clear(self) -> None:
         for each in (self._map, self._echoes, self._known, self._turn):
             each.clear()
+        self._size, self._doublings = self._map.cell_size, 0
 
     def everything(self) -> bytes:
-        return np.fromiter(self._known, "<i8", len(self._known)).tobytes()
+        return np.array([_RESIZED | self._doublings, *self._known], dtype="<i8").tobytes()
 
     def changes(self) -> bytes:
-        if not self._echoes and not self._turn:
-            return b""
-        room = MOST_CELLS - len(self._known)
-        hit = np.unique(_keys(np.concatenate([np.zeros((0, 3)), *self._echoes]))).tolist()
+        doublings = self._doublings
+        while self._size < self._map.cell_size:
+            self._coarsen()
+        news = self._update() if self._echoes or self._turn else b""
+        while len(self._known) > MOST_CELLS:
+            self._coarsen()
+        return news if doublings == self._doublings else self.everything()
+
+    def _coarsen(self) -> None:
+        self._known = set(_keys(_indices(np.fromiter(self._known, "<i8", len(self._known))) >> 1).tolist())
+        self._size, self._doublings = 2 * self._size, self._doublings + 1
+        self._turn.clear()
+
+    def _update(self) -> bytes:
+        hit = _keys(np.floor(np.concatenate([np.zeros((0, 3)), *self._echoes]) / self._size)).tolist()
         self._echoes.clear()
-        fresh = [key for key in hit if key not in self._known][:room]
+        fresh = [key for key in hit if key not in self._known]
+        if self._doublings:
+            # Either the map no longer clears cells, or one of these covers too many of its own to look up.
+            self._known.update(fresh)
+            return np.array(fresh, dtype="<i8").tobytes()
         old = [self._turn.popleft() for _ in range(min(len(self._turn), _ROUND))]
         keys = np.array(fresh + old, dtype="<i8")
-        full, is_old = self._map.is_occupied(_centers(keys)), np.arange(len(keys)) >= len(fresh)
+        full, is_old = self._map.is_occupied((_indices(keys) + 0.5) * self._size), np.arange(len(keys)) >= len(fresh)
         added, cleared = keys[full & ~is_old], keys[~full & is_old]
         self._turn.extend(keys[full].tolist())
         self._known.update(added.tolist())
         self._known.difference_update(cleared.tolist())
-        return added.tobytes() + (cleared | 1 << 48).tobytes()
+        return added.tobytes() + (cleared | _EMPTIED).tobytes()

@@ -11,7 +11,6 @@ from halocline._console.operator.hands import Hands
 from halocline._frames import matrix_from_quat, rpy_from_matrix
 from halocline._geodesy import to_geodetic
 from halocline._messages.catalog import catalog_of
-from halocline._messages.sonar_map import RESOLUTION
 from halocline._runner.briefer import brief
 from halocline._runner.run import Run
 from halocline._runner.seat import Seat
@@ -59,7 +58,7 @@ def fittings(run: Run, hands: dict[str, Hands]) -> dict[str, Any]:
         for name, each in hands.items()
     ]
     tasks = [{"title": each.title, "type": each.task.type, "vehicle": each.vehicle} for each in run.referee.standings]
-    octomap = {"origin": catalog.map.origin.tolist(), "cell": RESOLUTION} if catalog.mappers else None
+    octomap = {"origin": catalog.map.origin.tolist(), "cell": catalog.map.cell_size} if catalog.mappers else None
     limits = {"end_time": _number(run.end_time), "max_score": run.referee.max_score}
     return {"vehicles": vehicles, "tasks": tasks, "feeds": list_feeds(run.sim), "map": octomap, **limits}
 

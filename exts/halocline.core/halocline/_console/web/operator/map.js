@@ -8,6 +8,10 @@ import { Tile } from "./tiles.js";
 
 const MOST_CELLS = 500000;
 const MOST_TRACK = 20000;
+/** What the last number of a row from the simulator may say, but for 0, which is an occupied cell. */
+const [EMPTIED, RESIZED] = [1, 2];
+/** The farthest that the eye goes, from which it sees the whole of an OctoMap [cells]. */
+const FARTHEST = 90000;
 /** The least time between two drawings, when it is large and when small [ms]. */
 const PERIODS = [500, 100];
 
@@ -44,7 +48,8 @@ function fill(geometry, rows) {
 export class MapTile extends Tile {
   constructor({ origin, cell }, signal) {
     super("OctoMap");
-    Object.assign(this, { origin: new THREE.Vector3(...origin), cell, rows: new Map(), flags: [], drawnAt: 0 });
+    Object.assign(this, { origin: new THREE.Vector3(...origin), rows: new Map(), flags: [], drawnAt: 0 });
+    Object.assign(this, { firstCell: cell, reach: [3, FARTHEST * cell] });
     this.easel = new Easel(this.canvas);
     this.renderer = new THREE.WebGLRenderer({ canvas: this.easel.canvas });
     this.renderer.setClearColor(0x030a10);
@@ -72,7 +77,7 @@ export class MapTile extends Tile {
     const moved = (panned) => Object.assign(this, { drawnAt: 0, stale: true, roaming: this.roaming || panned });
     this.eye = new Circling(
       this.canvas,
-      { yaw: Math.PI / 2, pitch: -0.75, distance: 45, reach: [3, 2000] },
+      { yaw: Math.PI / 2, pitch: -0.75, distance: 45, reach: this.reach },
       moved,
       signal,
     );
@@ -83,29 +88,37 @@ export class MapTile extends Tile {
     });
   }
 
-  /** Four numbers for each: its indices, and 1 if it is now empty. */
+  /** Empties it, for cells of the first size doubled so many times. */
+  startAgain(doublings) {
+    this.rows.clear();
+    this.uniforms.cell.value = this.firstCell * 2 ** doublings;
+    this.reach[1] = FARTHEST * this.uniforms.cell.value;
+  }
+
+  /** Rows of four numbers: a cell's indices and its state, or the doublings of the cell size and RESIZED. */
   hear(anew, bytes) {
     const { rows, uniforms } = this;
     const [news, held] = [new Int16Array(bytes), this.cells.geometry.attributes.position.array];
     const keyOf = (from, at) => (from[at] * 65536 + from[at + 1]) * 65536 + from[at + 2];
-    if (anew) rows.clear();
+    if (anew) this.startAgain(0);
     for (let at = 0; at < news.length; at += 4) {
       const key = keyOf(news, at);
       const row = rows.get(key);
-      if (!news[at + 3] && row === undefined && rows.size < MOST_CELLS) {
-        const height = (news[at + 2] + 0.5) * this.cell;
+      if (news[at + 3] === RESIZED) this.startAgain(news[at]);
+      else if (!news[at + 3] && row === undefined && rows.size < MOST_CELLS) {
+        const height = (news[at + 2] + 0.5) * uniforms.cell.value;
         uniforms.lowest.value = Math.min(rows.size ? uniforms.lowest.value : height, height);
         uniforms.highest.value = Math.max(rows.size ? uniforms.highest.value : height, height);
         held.set(news.subarray(at, at + 3), 3 * rows.size);
         rows.set(key, rows.size);
-      } else if (news[at + 3] && row !== undefined) {
+      } else if (news[at + 3] === EMPTIED && row !== undefined) {
         const last = 3 * (rows.size - 1);
         rows.set(keyOf(held, last), row).delete(key);
         held.copyWithin(3 * row, last, last + 3);
       }
     }
     fill(this.cells.geometry, rows.size);
-    setText(this.footer, `${rows.size.toLocaleString("en")} cells`);
+    setText(this.footer, `${rows.size.toLocaleString("en")} cells of ${uniforms.cell.value} m`);
     this.stale = true;
   }
 
@@ -166,7 +179,7 @@ export class MapTile extends Tile {
     if (resized) this.renderer.setSize(width, height, false);
     if (!this.roaming) eye.target.copy(marker.position);
     eye.place(camera);
-    camera.aspect = width / height;
+    Object.assign(camera, { aspect: width / height, near: eye.distance / 200, far: 5000 + 10 * eye.distance });
     camera.updateProjectionMatrix();
     marker.scale.setScalar((7 * eye.distance) / height);
     this.uniforms.pixels.value = height / 2;
