@@ -98,6 +98,19 @@ def test_a_body_on_the_floor_presses_with_its_weight_in_water_and_has_collided_o
     assert sim.vehicles["v"].telemetry().collisions[0] == 1
 
 
+@pytest.mark.parametrize("late", [False, True])
+def test_an_imu_integrates_to_rest_through_a_landing(late):
+    imu = {"name": "imu", "type": "imu", "noise": 0, "rate_hz": 20}
+    sim, _ = coupled({"vehicles": one(block(mass=25, **UNDAMPED), (0, 0, -9.5), sensors=[imu])}, floor=-9.875)
+    sensor, speeds = sim.vehicles["v"].sensors["imu"], [0.0]
+    read = (lambda: sensor.measure(sensor._sample_at(sim.time))) if late else sensor.read
+    read()
+    for _ in range(20):
+        steps(sim, 5)
+        speeds.append(speeds[-1] + (read().linear_acceleration[0, 2] - G) * 0.05)
+    assert min(speeds) < -1.5 and speeds[-1] == pytest.approx(0, abs=1e-4)
+
+
 def test_a_late_picture_gets_the_pose_of_its_own_time():
     sim, _ = coupled({"vehicles": one(block(**UNDAMPED), sensors=[{"name": "imu", "type": "imu"}])})
     sim.vehicles["v"].apply_wrench([10, 0, 0, 0, 0, 0])

@@ -54,8 +54,11 @@ def test_imu_on_an_arm_feels_the_turn():
     )
     body.apply_wrench([0, 0, 0, 0, 0, 2])
     advance(sim, 1)
-    assert imu.read().angular_velocity[0] == pytest.approx([0, 0, 2], abs=1e-3)
-    assert imu.read().linear_acceleration[0] == pytest.approx([2 * 0.5, 2**2 * 0.5, G], abs=2e-3)
+    # Over the last 10 ms it has turned by this much, and its speed round the circle has gone from 0.99 to 1 m/s.
+    turn = np.mean([1.985, 1.99, 1.995, 2.0]) * 0.01
+    assert imu.read().angular_velocity[0] == pytest.approx([0, 0, turn / 0.01], abs=1e-3)
+    tangential, centripetal = (1 - 0.99 * np.cos(turn)) / 0.01, 0.99 * np.sin(turn) / 0.01
+    assert imu.read().linear_acceleration[0] == pytest.approx([tangential, centripetal, G], abs=2e-3)
 
 
 def test_imu_noise_has_its_density_and_its_bias_stays():

@@ -168,9 +168,8 @@ class Estimator:
         if first and math.hypot(*force_b) > 0.5 * GRAVITY:
             tilt = math.atan2(force_b[1], force_b[2]), math.atan2(-force_b[0], math.hypot(*force_b[1:]))
             self.rotation = matrix_from_rpy((*tilt, self.yaw))
-        self.rotation = self.rotation @ _turn((self.spin_b + spin_b) * (dt / 2))
-        # A knock lasts far less than a sample, so its spike would be counted many times over.
-        state[_VELOCITY] += np.clip(self.rotation @ force_b + _WEIGHT, -5.0, 5.0) * dt
+        self.rotation = self.rotation @ _turn(spin_b * dt)
+        state[_VELOCITY] += (self.rotation @ force_b + _WEIGHT) * dt
         state[_POSITION] += state[_VELOCITY] * dt
         self.spin_b, self._time = spin_b, reading.time
         if self._time - self._velocity_time > 1.0:

@@ -12,7 +12,7 @@ import warp as wp
 
 from halocline._dynamics.contact import SAME_COLLISION, is_landing, recorded
 from halocline._dynamics.forces import sum_forces
-from halocline._dynamics.integrator import FASTEST, invert, mid_step_rate, mobility
+from halocline._dynamics.integrator import FASTEST, invert, mid_step_rate, mobility, take_samples
 from halocline._dynamics.types import ContactState, Control, Model, Motion, Pair, State, body_to_world, narrow, widen
 from halocline._geometry.queries import Scene, nearest_fixed, nearest_on_mesh
 from halocline._geometry.terrain import Hit
@@ -190,11 +190,11 @@ def recover(model: Model, state: State, solver: Solver) -> None:
         solver.links[index] = link
         motion.acceleration = (motion.velocity - link.before.linear) / dt
         motion.spin_rate_b = (motion.spin_b - to_body * link.before.angular) / dt
+        motion.delta_velocity = motion.delta_velocity + widen(motion.velocity) - widen(link.before.linear)
+        motion.delta_angle_b = motion.delta_angle_b + widen(motion.spin_b) * model.dt
         state.motion[0, index] = motion
     solver.history[int(tick % wp.int64(solver.history.shape[0])), index] = motion
-    for sampler in range(state.samplers.shape[0]):
-        if state.samplers[sampler].next_tick == tick:
-            state.samples[0, index, sampler] = motion
+    take_samples(state, 0, index, tick, motion)
 
 
 @wp.func

@@ -120,7 +120,17 @@ def moved(before: Motion, velocity: wp.vec3, spin_b: wp.vec3, center_of_mass_b: 
     after.spin_b = spin_b
     after.acceleration = (velocity - before.velocity) / float(dt)
     after.spin_rate_b = (spin_b - before.spin_b) / float(dt)
+    after.delta_velocity = before.delta_velocity + widen(velocity) - widen(before.velocity)
+    after.delta_angle_b = before.delta_angle_b + widen(spin_b) * dt
     return after
+
+
+@wp.func
+def take_samples(state: State, env: int, index: int, tick: wp.int64, motion: Motion) -> None:
+    for sampler in range(state.samplers.shape[0]):
+        if state.samplers[sampler].next_tick == tick:
+            state.previous_samples[env, index, sampler] = state.samples[env, index, sampler]
+            state.samples[env, index, sampler] = motion
 
 
 @wp.kernel
@@ -138,9 +148,7 @@ def advance(model: Model, state: State) -> None:
         else:
             state.diverged[env, index] = tick
             state.any_diverged[0] = 1
-    for sampler in range(state.samplers.shape[0]):
-        if state.samplers[sampler].next_tick == tick:
-            state.samples[env, index, sampler] = motion
+    take_samples(state, env, index, tick, motion)
 
 
 @wp.kernel
@@ -153,6 +161,7 @@ def end_tick(model: Model, state: State, sea: Sea) -> None:
         if sampler.next_tick == tick:
             # Counted from the start, not from the last sample, so a period of 13.3 ticks does not become 14.
             sampler.count += wp.int64(1)
+            sampler.previous_tick = sampler.last_tick
             sampler.last_tick = tick
             sampler.next_tick = wp.int64(wp.ceil(wp.float64(sampler.count) * sampler.period - wp.float64(1.0e-5)))
             state.samplers[index] = sampler

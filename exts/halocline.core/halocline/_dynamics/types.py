@@ -239,6 +239,10 @@ class Motion:
     spin_b: wp.vec3
     acceleration: wp.vec3
     spin_rate_b: wp.vec3
+    delta_velocity: wp.vec3d
+    """The integral of `acceleration` since the last reset [m/s]. An IMU takes the difference between two samples."""
+    delta_angle_b: wp.vec3d
+    """The same of `spin_b` [rad]."""
 
 
 @wp.struct
@@ -345,6 +349,7 @@ class Sampler:
     period: wp.float64
     """[ticks]"""
     count: wp.int64
+    previous_tick: wp.int64
     last_tick: wp.int64
     next_tick: wp.int64
 
@@ -368,6 +373,7 @@ class State:
     samplers: wp.array(dtype=Sampler)
     samples: wp.array3d(dtype=Motion)
     """By environment, body and sampler."""
+    previous_samples: wp.array3d(dtype=Motion)
     diverged: wp.array2d(dtype=wp.int64)
     """The tick at which each body did; 0 for never."""
     any_diverged: wp.array(dtype=int)

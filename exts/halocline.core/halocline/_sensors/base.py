@@ -61,13 +61,17 @@ class Carrier:
     """The `Motion` of a prop, which is no body, shape (envs,)."""
     faults: Sequence[FaultSpec] = ()
     """This sensor's."""
+    previous_sample: Callable[[], tuple[int, NDArray[Any]]] | None = None
+    """The tick of the sample before the latest, and every body's `Motion` then."""
 
 
 class Sample:
     """The true state of one sensor at one moment. Arrays have the environment as their first axis."""
 
-    def __init__(self, sensor: "Sensor", tick: int, motions: NDArray[Any]) -> None:
-        self._sensor, self._tick = sensor, tick
+    def __init__(
+        self, sensor: "Sensor", tick: int, motions: NDArray[Any], previous: tuple[int, NDArray[Any]] | None = None
+    ) -> None:
+        self._sensor, self._tick, self._previous = sensor, tick, previous
         self._world, self._body = sensor._world, sensor._carrier.body
         self._motions = motions
         self._own = motions[:, self._body] if sensor._carrier.standing is None else sensor._carrier.standing
@@ -101,6 +105,21 @@ class Sample:
     def angular_velocity(self) -> Array:
         """World frame [rad/s]."""
         return rotate(self._body_rotation, self._own["spin_b"])
+
+    def _mean_rates(self) -> tuple[Array, Array]:
+        """Delta-velocity in the world frame and delta-angle in the sensor's, over the time since the previous sample.
+
+        The first sample has no interval, and a prop no motion, so those give the rates at the instant.
+        """
+        if self._previous is None or self._previous[0] >= self._tick or self._sensor._carrier.standing is not None:
+            return self.acceleration, self._own["spin_b"] @ self._sensor._rotation_b
+        seconds = (self._tick - self._previous[0]) * self._world.dt
+        start, end = self._previous[1][:, self._body], self._own
+        swing = rotate(self._body_rotation, cross(end["spin_b"], self._arm_b))
+        swing -= rotate(matrix_from_quat(start["orientation"]), cross(start["spin_b"], self._arm_b))
+        delta_velocity = end["delta_velocity"] - start["delta_velocity"] + swing
+        delta_angle = (end["delta_angle_b"] - start["delta_angle_b"]) @ self._sensor._rotation_b
+        return delta_velocity / seconds, delta_angle / seconds
 
     @cached_property
     def depth(self) -> Array:
@@ -150,6 +169,8 @@ class Sensor:
     _offsets: ClassVar[tuple[tuple[str, int], ...]] = ()
     """What a fault can bias, and how many numbers that is."""
     _sees_animals: ClassVar[bool] = False
+    _is_inertial: ClassVar[bool] = False
+    """Whether it needs `Sample._mean_rates`."""
 
     def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
         self._settings = self.Settings(**spec.settings)
@@ -163,6 +184,7 @@ class Sensor:
         self._biases: dict[tuple[str, tuple[int, ...]], Array] = {}
         self._latest: tuple[tuple[int, int], Sample, Any] | None = None
         self._begun: Future[tuple[Sample, Any]] | None = None
+        self._last_late_sample: tuple[int, NDArray[Any]] | None = None
 
     @property
     def name(self) -> str:
@@ -214,7 +236,8 @@ class Sensor:
     def _measurement(self) -> Callable[[], tuple[Sample, Any]]:
         """What remains to be done, by any thread, once the state has been fetched."""
         moment = self._carrier.last_sample()
-        sample = Sample(self, moment[0], self._carrier.motions())
+        previous = self._carrier.previous_sample if self._is_inertial else None
+        sample = Sample(self, moment[0], self._carrier.motions(), previous() if previous else None)
         # Threads that each worked out the animals' poses would not know them for the same.
         _ = sample._animals
 
@@ -231,8 +254,12 @@ class Sensor:
     def _sample_at(self, time: float) -> Sample | None:
         """For a picture that another renderer finishes late. None once that moment is forgotten."""
         tick = round(time / self._world.dt)
-        motions = self._carrier.motions_at(tick)
-        return None if motions is None else Sample(self, tick, motions)
+        if (motions := self._carrier.motions_at(tick)) is None:
+            return None
+        # That renderer keeps its own times, so the interval is the one since its last picture, unless it has paused.
+        previous, self._last_late_sample = self._last_late_sample, (tick, motions)
+        is_recent = previous is not None and (tick - previous[0]) * self._world.dt < max(1.0, 2.0 / self.rate_hz)
+        return Sample(self, tick, motions, previous if is_recent else None)
 
     def _forget_surroundings(self) -> None:
         """Drop whatever was worked out from the water or the scene."""

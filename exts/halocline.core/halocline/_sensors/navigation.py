@@ -21,6 +21,8 @@ def air_pressure(height: Array) -> Array:
 
 
 class Imu(Sensor):
+    """An integrating IMU: each reading is the mean over the interval since the one before."""
+
     @dataclass(frozen=True)
     class Settings:
         """Noise densities are the ICM-20602's. Biases are our estimate of what a start-up calibration leaves."""
@@ -34,6 +36,7 @@ class Imu(Sensor):
 
     default_rate_hz = 100.0
     _offsets = (("angular_velocity", 3), ("linear_acceleration", 3))
+    _is_inertial = True
 
     def measure(self, sample: Sample) -> ImuReading:
         settings, noise = self.settings, sample.noise(2, 3) * self.rate_hz**0.5
@@ -42,11 +45,12 @@ class Imu(Sensor):
         if self._carrier.faults:
             gyro_error += sample._offset("angular_velocity")
             error += sample._offset("linear_acceleration")
+        acceleration, angular_velocity = sample._mean_rates()
         return ImuReading(
             sample.time,
             always(sample),
-            angular_velocity=unrotate(sample.rotation, sample.angular_velocity) + gyro_error,
-            linear_acceleration=unrotate(sample.rotation, sample.acceleration + GRAVITY * _UP) + error,
+            angular_velocity=angular_velocity + gyro_error,
+            linear_acceleration=unrotate(sample.rotation, acceleration + GRAVITY * _UP) + error,
         )
 
 

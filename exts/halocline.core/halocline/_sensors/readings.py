@@ -40,6 +40,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class ImuReading(Reading):
+    """Means over the interval since the previous sample."""
+
     angular_velocity: Floats
     """Sensor frame [rad/s], shape (envs, 3)."""
     linear_acceleration: Floats

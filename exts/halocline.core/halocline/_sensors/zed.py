@@ -21,7 +21,7 @@ class StereoImage(Reading):
     left: Image
     right: Image
     imu: ImuReading
-    """At the centre of the camera's body, and at the frame's own time."""
+    """At the centre of the camera's body, and over the interval that ends at the frame's own time."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Zed2i(Imager):
         """The mode, and the keys of a camera and of an IMU."""
 
     default_rate_hz = 30.0
+    _is_inertial = True
 
     def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
         super().__init__(spec, world, carrier)

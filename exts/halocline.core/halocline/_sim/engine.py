@@ -78,13 +78,14 @@ class Engine:
         self.outputs = mirror(wp.vec2, self._fitted("thrusters"))
         self._shafts = mirror(float, self._fitted("propellers") + self._fitted("rotors"))
         self._fin_angles, self._tyres = mirror(float, self._fitted("fins")), mirror(types.Tyre, self._fitted("wheels"))
-        self.samples = mirror(types.Motion, movers, len(self._periods))
+        self.samples, self._previous_samples = (mirror(types.Motion, movers, len(self._periods)) for _ in range(2))
         self.samplers = Mirror.zeros(max(len(self._periods), 1), types.Sampler, self.device)
         self._diverged, self._any_diverged = mirror(wp.int64, count), Mirror.zeros(1, int, self.device)
         self._state = state = types.State()
         state.tick = wp.zeros(1, dtype=wp.int64, device=self.device)
         state.motion, state.power, state.outputs = self.motion.array, self.power.array, self.outputs.array
         state.samplers, state.samples = self.samplers.array, self.samples.array
+        state.previous_samples = self._previous_samples.array
         state.diverged, state.any_diverged = self._diverged.array, self._any_diverged.array
         state.shafts, state.fin_angles, state.tyres = self._shafts.array, self._fin_angles.array, self._tyres.array
         state.proposals, state.traction = self._scratch(types.Proposal, count), self._scratch(types.Effort, count)
@@ -177,6 +178,11 @@ class Engine:
         """A sensor samples at most once a step."""
         return self._rates.index(min(rate_hz, 1.0 / self.scenario.dt))
 
+    def previous_sample(self, sampler: int) -> tuple[int, NDArray[Any]]:
+        """The tick of the sample before the latest, and every body's motion then, shape (envs, bodies)."""
+        tick = int(self.fetch(self.samplers)["previous_tick"][sampler])
+        return tick, self.fetch(self._previous_samples)[:, :, sampler].copy()
+
     def old_samples(self, seconds: float) -> list[int]:
         """The tick of the last sample at each rate whose samples can grow older than this."""
         slow = [index for index, rate in enumerate(self._rates) if rate * seconds < 1.0]
@@ -214,7 +220,8 @@ class Engine:
         """With None, everything goes back, the clock and the sea too."""
         chosen = slice(None) if envs is None else envs
         per_env = [self.commands, self.wrenches, self.loads, self.held, self.motion, self.power, self.outputs]
-        per_env += [self.samples, self._diverged, self.records, self.touches, self._clearances, self._contacts]
+        per_env += [self.samples, self._previous_samples]
+        per_env += [self._diverged, self.records, self.touches, self._clearances, self._contacts]
         per_env += [self._shafts, self._fin_angles, self._tyres, self.encounters, self._rooms, self._meetings]
         for mirror in per_env:
             mirror.pull()[chosen] = np.zeros((), mirror.host.dtype)
@@ -227,7 +234,7 @@ class Engine:
             volts = battery.empty_voltage + battery.charge * (battery.full_voltage - battery.empty_voltage)
             self.power.host[chosen, index] = (volts, 0.0, battery.charge, 0.0)
             self.held.host[chosen, index] = vehicle.docked
-        self.samples.host[chosen] = self.motion.host[chosen][..., None]
+        self.samples.host[chosen] = self._previous_samples.host[chosen] = self.motion.host[chosen][..., None]
         self._any_diverged.host[0] = self._diverged.host.any()
         for mirror in (*per_env, self._any_diverged):
             mirror.push()
@@ -241,7 +248,7 @@ class Engine:
         self._state.tick.zero_()
         wp.copy(self._sea.phase, self._water.at(0.0).phase)
         for index, period in enumerate(self._periods):
-            self.samplers.host[index] = (period, 1, 0, math.ceil(period - 1e-5))
+            self.samplers.host[index] = (period, 1, 0, 0, math.ceil(period - 1e-5))
         self.samplers.push()
 
 

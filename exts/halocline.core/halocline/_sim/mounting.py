@@ -41,6 +41,7 @@ def mount(
             motions_at=engine.motions_at,
             standing=standing,
             faults=faults,
+            previous_sample=lambda: engine.previous_sample(sampler),
         )
         return sensor_class(spec.type)(spec, world, carrier)
 
