@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import halocline
+from halocline._console.scene.conditions import conditions_of
 from halocline._ocean.optics import coefficients
-from halocline._ocean.sun import illuminance, sky_at
+from halocline._ocean.sun import illuminance, sky_at, sky_of
+from halocline._sim.prepare import prepare
 from halocline._spec.environment import SunSpec, WaterSpec
 from halocline._spec.scenario import OriginSpec
 from support import G, advance, alone, block, slab, world
@@ -162,3 +164,37 @@ def test_white_balance_makes_a_grey_card_grey_at_depth():
     raw, balanced = (grey_wall(1.5, EYE | {"white_balance": share}, **keys)[1]() for share in (0, 1))
     assert raw[0] < 0.6 * raw[1]
     assert balanced[1] == raw[1] and balanced == pytest.approx(balanced[1], rel=0.06)
+
+
+NOON = {"time": "2026-06-21T12:00+10:00"}
+SOLSTICE_NOON = 90 - 23.44
+"""The sun's elevation on the equator [deg]."""
+
+
+@pytest.mark.parametrize("zone", ["+10:00", "-11:00", "+05:45", "+14:00", "Z"])
+def test_with_no_origin_noon_by_any_clock_is_the_middle_of_the_day(zone):
+    sun = {"time": f"2026-06-21T12:00{zone}"}
+    assert world(sun=sun).sky.elevation_deg == pytest.approx(SOLSTICE_NOON, abs=0.1)
+    (sim := world(sun={"time": "2026-06-21T00:00-03:00"})).set_environment(sun=sun)
+    assert sim.sky.elevation_deg == pytest.approx(SOLSTICE_NOON, abs=0.1) and sim.sky.daylight > 5e4
+
+
+@pytest.mark.parametrize(
+    ("keys", "elevation"),
+    [
+        ({}, SOLSTICE_NOON),
+        ({"origin": {"latitude_deg": -30}}, SOLSTICE_NOON - 30),
+        # Ten hours before noon: asin(cos 23.44 cos 150.4).
+        ({"origin": {"latitude_deg": 0, "longitude_deg": 0}}, -52.9),
+    ],
+)
+def test_a_saved_stage_knows_whether_its_longitude_was_given(tmp_path, keys, elevation):
+    prepare({"version": 1, "world": "open-water", **keys}).stage.Export(path := str(tmp_path / "saved.usda"))
+    scenario = prepare(path, None, [f"sun.time={NOON['time']}"]).scenario
+    assert sky_of(scenario).elevation_deg == pytest.approx(elevation, abs=0.2)
+    assert world(sun=NOON, **keys).sky.elevation_deg == pytest.approx(elevation, abs=0.2)
+
+
+def test_the_twins_day_is_brightest_at_noon_by_its_own_clock():
+    day = conditions_of(prepare({"version": 1, "world": "open-water", "sun": NOON}).scenario)
+    assert day["skies"][day["hour"]]["afterglow"] == 1 and day["skies"][0]["afterglow"] == 0

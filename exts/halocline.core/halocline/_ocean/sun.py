@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
@@ -65,11 +65,17 @@ def beam_color(elevation_deg: float) -> Array:
 
 
 def sky_at(sun: SunSpec, daylight: float | None, origin: OriginSpec, elapsed: float) -> Sky:
-    """`elapsed` counts the seconds of the sun's own clock since `sun.time`."""
+    """`elapsed` counts the seconds of the sun's own clock since `sun.time`.
+
+    An origin with no longitude is on the meridian of that clock's zone, so that its noon is the middle of the day.
+    """
     elevation, azimuth, lux = _USUAL
     if sun.time is not None:
-        days = ((datetime.fromisoformat(sun.time) - _J2000).total_seconds() + elapsed) / 86400.0
-        elevation, azimuth = sun_position(days, origin.latitude_deg, origin.longitude_deg)
+        moment = datetime.fromisoformat(sun.time)
+        days = ((moment - _J2000).total_seconds() + elapsed) / 86400.0
+        meridian = 360.0 * ((moment.utcoffset() or timedelta()) / timedelta(days=1))
+        longitude = origin.longitude_deg if origin.has_longitude else meridian
+        elevation, azimuth = sun_position(days, origin.latitude_deg, longitude)
     elevation = elevation if sun.elevation_deg is None else sun.elevation_deg
     if sun.time is not None or elevation < 0.0:
         lux = illuminance(elevation, sun.cloud)

@@ -42,13 +42,24 @@ MATERIALS: tuple[str, ...] = get_args(Material)
 Pilot = Literal["none", "mission", "teleop", "ros", "ardupilot"]
 
 
+class _Default(float):
+    """A number that was not given, which can be told from the same one given."""
+
+
+_DEFAULT_ZERO = _Default(0.0)
+
+
 @dataclass(frozen=True)
 class OriginSpec:
     """Where the world's origin is on the WGS 84 ellipsoid."""
 
     latitude_deg: Annotated[float, Within(-90, 90)] = 0.0
-    longitude_deg: Annotated[float, Within(-180, 180)] = 0.0
+    longitude_deg: Annotated[float, Within(-180, 180)] = _DEFAULT_ZERO
     altitude: Annotated[float, Within(-2e4, 1e5)] = 0.0
+
+    @property
+    def has_longitude(self) -> bool:
+        return not isinstance(self.longitude_deg, _Default)
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,7 @@ class VehicleSpec:
     name: Name
     model: Annotated[VehicleModel, ReadWith(read_model)]
     position: Position | None = None
-    """By default the station's dock, or else at the origin: afloat for a boat, and 2 m under for the rest."""
+    """By default the clear place for its kind that is nearest the station's dock, the first room or the origin."""
     rpy_deg: Angles | None = None
     on_bed: bool = False
     """Stand it on the bed, tilted to the slope, with z the gap beneath it."""

@@ -49,6 +49,7 @@ def write_scenario(stage: Any, scenario: Scenario) -> None:
     remove_prims(stage, find_prims(stage.GetPseudoRoot(), "scenario"))
     remove_prims(stage, iter(find_instancers(stage)))
     settings = fields_of(scenario, without=_APART)
+    settings["origin"] = fields_of(scenario.origin, without=() if scenario.origin.has_longitude else ("longitude_deg",))
     prim = add_group(stage.GetPrimAtPath(WORLD), "scenario", kind="scenario", version=FORMAT_VERSION, **settings)
     for kind in ("task", "fault"):
         for number, entry in enumerate(getattr(scenario, f"{kind}s"), start=1):
