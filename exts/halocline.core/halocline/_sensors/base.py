@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from halocline._device import in_background
+from halocline._errors import SetOnce
 from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, rotate
 from halocline._geometry.scene import Bodies, RayScene
 from halocline._geometry.troupe import Poses
 from halocline._ocean.waves import Water
+from halocline._sensors.copying import copied
 from halocline._sensors.failing import lost
 from halocline._sensors.lighting import Lighting
 from halocline._sensors.readings import Reading
@@ -158,7 +160,7 @@ class Sample:
         return deep if deep.all() else self.depth > 0.0
 
 
-class Sensor:
+class Sensor(SetOnce):
     """A sensor type. A subclass gives its `Settings`, its `default_rate_hz` and `measure`."""
 
     @dataclass(frozen=True)
@@ -206,8 +208,8 @@ class Sensor:
         raise NotImplementedError
 
     def read(self) -> Any:
-        """The latest reading. It is worked out only now, from the state at its own time."""
-        return self._take()[1]
+        """A copy of the latest reading, which is worked out only now, from the state at its own time."""
+        return copied(self._take()[1])
 
     def bias(self, name: str, *shape: int) -> Array:
         """Like `Sample.noise`, but the same all through a run: this unit's own error."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._errors import ByName
+from halocline._errors import ByName, sealed
 from halocline._sensors.base import Carrier, Sensor, Surroundings
 from halocline._sensors.registry import sensor_class
 from halocline._sim.engine import Engine
@@ -43,6 +43,8 @@ def mount(
             faults=faults,
             previous_sample=lambda: engine.previous_sample(sampler),
         )
-        return sensor_class(spec.type)(spec, world, carrier)
+        sensor = sensor_class(spec.type)(spec, world, carrier)
+        # Another package's type may keep whatever state it likes.
+        return sealed(sensor) if type(sensor).__module__.startswith("halocline.") else sensor
 
     return ByName({spec.name: make(spec) for spec in specs})

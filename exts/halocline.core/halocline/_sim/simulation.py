@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from halocline._device import wait_for_background
 from halocline._dynamics.body import Body
-from halocline._errors import ByName, InputError, SetOnce
+from halocline._errors import RELOAD, ByName, InputError, SetOnce, sealed
 from halocline._geometry.scene import Bodies, RayScene
 from halocline._geometry.solids import Solid, carried, origin_near
 from halocline._ocean.sun import Sky, sky_of
@@ -78,18 +77,25 @@ class Simulation(SetOnce):
             self._world.animals = life.at
         vehicles = [Vehicle(self._engine, index, self._world, station) for index in range(len(bodies))]
 
-        self.vehicles: Mapping[str, Vehicle] = MappingProxyType(ByName({each.name: each for each in vehicles}))
+        self.vehicles: Mapping[str, Vehicle] = ByName({each.name: each for each in vehicles})
         props = {each.name: Prop(each, self._engine, self._world) for each in scenario.props}
-        self.props: Mapping[str, Prop] = MappingProxyType(ByName(props))
+        self.props: Mapping[str, Prop] = ByName(props)
         """Those that carry sensors."""
         self.water: WaterView = WaterView(self)
         self.fish: FishView = FishView(life, origin)
         swimmers = {each.name: Swimmer(life, n, origin) for n, each in enumerate(life.spec.swimmers)} if life else {}
-        self.swimmers: Mapping[str, Swimmer] = MappingProxyType(ByName(swimmers))
+        self.swimmers: Mapping[str, Swimmer] = ByName(swimmers)
         self.num_envs: int = num_envs
         self.dt: float = scenario.dt
         """The length of a step [s]."""
         self._keep_rhythm()
+        for each in (self, self.water, self.fish, *vehicles, *props.values(), *swimmers.values()):
+            sealed(each)
+
+    def _cure_for(self, name: str) -> str:
+        if name in (*WEATHER, "sky"):
+            return f"Call set_environment({'sun' if name == 'sky' else name}=...)."
+        return "Call step() or reset()." if name == "time" else RELOAD
 
     def _read_solids(self) -> tuple[list[Solid], dict[str, Solid]]:
         """Those that are fixed, and those that move."""
@@ -206,6 +212,9 @@ class WaterView(SetOnce):
 
     def __init__(self, simulation: Simulation) -> None:
         self._world, self._engine = simulation._world, simulation._engine
+
+    def _cure_for(self, name: str) -> str:
+        return "Call the simulation's set_environment(water={...})."
 
     @property
     def density(self) -> float:

@@ -11,11 +11,12 @@ from halocline._geometry.scene import Bodies
 from halocline._sensors.base import Surroundings
 from halocline._sensors.navigation import ATMOSPHERE
 from halocline._sim.engine import Engine
+from halocline._sim.state_arrays import read_only
 
 
 @dataclass(frozen=True)
 class Telemetry:
-    """Every array has shape (envs,)."""
+    """Every array has shape (envs,), and is read-only."""
 
     time: float
     speed: Array
@@ -46,6 +47,9 @@ class Telemetry:
     proximity_warning: NDArray[np.bool_]
     collision_warning: NDArray[np.bool_]
     """In contact now, or within the last half second."""
+
+    def __post_init__(self) -> None:
+        vars(self).update({name: read_only(value) for name, value in vars(self).items() if name != "time"})
 
 
 def read_telemetry(

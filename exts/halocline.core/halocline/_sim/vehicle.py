@@ -1,24 +1,27 @@
 """One vehicle, in every environment at once."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from halocline._device import wait_for_background
-from halocline._errors import InputError, SetOnce, suggest
+from halocline._errors import RELOAD, ByName, InputError, SetOnce, suggest
 from halocline._frames import Array, cross, matrix_from_quat, rotate
 from halocline._sensors.base import Sensor, Surroundings
 from halocline._sim.arguments import choose_envs, per_env
 from halocline._sim.engine import Engine
 from halocline._sim.mounting import mount
+from halocline._sim.state_arrays import read_only
 from halocline._sim.telemetry import Telemetry, read_telemetry
 from halocline._stage.landmarks import Landmark
 
+_SWITCH = "Call switch_lamp(name, on)."
+_RELEASE = "Call release() to let the vehicle go, or reset() to put it back."
+
 
 class Vehicle(SetOnce):
-    """Every array has the environment as its first axis, and is a copy. Motion is that of the body frame's origin."""
+    """Every array has the environment as its first axis, and is read-only. Motion is the body origin's."""
 
     def __init__(self, engine: Engine, index: int, world: Surroundings, station: Landmark | None) -> None:
         self._engine, self._index, self._world = engine, index, world
@@ -33,9 +36,12 @@ class Vehicle(SetOnce):
         self._origins, self._orientations = self._motion["origin"], self._motion["orientation"]
         self._lamps = {lamp.name: slot for slot, (body, lamp) in enumerate(world.lighting.lamps) if body == index}
         self._reset_lamps(None)
-        self.sensors: Mapping[str, Sensor] = MappingProxyType(
-            mount(self._body.model.sensors, engine, world, self.name, index, self._body.center_of_mass)
+        self.sensors: Mapping[str, Sensor] = mount(
+            self._body.model.sensors, engine, world, self.name, index, self._body.center_of_mass
         )
+
+    def _cure_for(self, name: str) -> str:
+        return {"lamps": _SWITCH, "docked": _RELEASE}.get(name, RELOAD)
 
     def command(self, u: ArrayLike) -> None:
         """Set the actuators, shape (actuators,) or (envs, actuators), until changed. Values past -1 or 1 saturate."""
@@ -76,35 +82,41 @@ class Vehicle(SetOnce):
     @property
     def lamps(self) -> dict[str, NDArray[np.bool_]]:
         """Whether each is on."""
-        return {name: self._world.lighting.lit[:, slot].copy() for name, slot in self._lamps.items()}
+        lit = read_only(self._world.lighting.lit.copy(), _SWITCH)
+        return ByName({name: lit[:, slot] for name, slot in self._lamps.items()}, _SWITCH)
 
     @property
     def docked(self) -> NDArray[np.bool_]:
-        return self._engine.held.host[:, self._index] != 0
+        return read_only(self._engine.held.host[:, self._index] != 0, _RELEASE)
 
     @property
     def position(self) -> Array:
         """World frame [m], shape (envs, 3)."""
         self._engine.fetch(self._engine.motion)
-        return self._origins + self._engine.origin
+        return read_only(self._origins + self._engine.origin)
 
     @property
     def orientation(self) -> Array:
         """Body to world, as quaternions xyzw, shape (envs, 4)."""
         self._engine.fetch(self._engine.motion)
-        return self._orientations.copy()
+        return read_only(self._orientations.copy())
 
     @property
     def linear_velocity(self) -> Array:
         """Over the ground, world frame [m/s], shape (envs, 3)."""
-        rotation = matrix_from_quat(self.orientation)
-        return self._motion["velocity"] - rotate(rotation, cross(self._motion["spin_b"], self._body.center_of_mass))
+        swing = rotate(self._rotation(), cross(self._motion["spin_b"], self._body.center_of_mass))
+        return read_only(self._motion["velocity"] - swing)
 
     @property
     def angular_velocity(self) -> Array:
         """World frame [rad/s], shape (envs, 3)."""
-        return rotate(matrix_from_quat(self.orientation), self._motion["spin_b"])
+        return read_only(rotate(self._rotation(), self._motion["spin_b"]))
+
+    def _rotation(self) -> Array:
+        self._engine.fetch(self._engine.motion)
+        return matrix_from_quat(self._orientations)
 
     def telemetry(self) -> Telemetry:
         """The true figures that an operator's panel shows."""
-        return read_telemetry(self._engine, self._index, self._world, self.position, self.linear_velocity, self._home)
+        position, velocity = np.asarray(self.position), np.asarray(self.linear_velocity)
+        return read_telemetry(self._engine, self._index, self._world, position, velocity, self._home)
