@@ -100,6 +100,11 @@ def test_a_post_passes_between_a_catamarans_hulls(tmp_path):
 
 @pytest.mark.parametrize("overlap", [0.002, 0.011, 0.05])
 def test_a_body_that_starts_overlapping_is_eased_out(overlap):
-    sim, brick = alone(block(BRICK, 40), (0, 0, -9.9 - overlap), props=[slab()])
+    sim, brick = alone(block(BRICK, 40), (0, 0, -9.9), props=[slab()])
+    # A scenario may not start it this deep.
+    for point in ("origin", "position"):
+        sim._engine.motion.host[point][..., 2] -= overlap
+    sim._engine.motion.push()
+    assert brick.position[0, 2] == pytest.approx(-9.9 - overlap)
     _, heights = record(sim, 3, lambda: brick.position[0, 2], every=4)
     assert heights[-1] == pytest.approx(-9.9, abs=1e-3) and heights.max() < -9.88

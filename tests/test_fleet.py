@@ -123,8 +123,9 @@ def test_the_quadcopter_hovers_where_thrust_equals_weight_and_yaws_by_its_rotors
 
 
 def test_rotors_do_nothing_under_water_or_in_reverse():
-    for z, command in ((-5, 1), (50, -1)):
-        sim, quad = alone("quadcopter", (0, 0, z), sensors=[])
+    for level, command in ((55, 1), (0, -1)):
+        sim, quad = alone("quadcopter", (0, 0, 50), sensors=[])
+        sim.set_environment(water={"level": level})
         quad.command([command] * 4)
         advance(sim, 0.5)
         assert quad.linear_velocity[0, 2] < -0.4 and quad.telemetry().current[0] < 1

@@ -144,7 +144,8 @@ def test_dvls_are_off_by_about_one_percent():
     ids=["level", "on end", "too close", "in air", "too high", "two beams", "three beams"],
 )
 def test_dvl_loses_lock(z, pitch, bed, locked):
-    reading = carrying("dvl", (0, 0, z), (0, pitch, 0), {"rpy_deg": DOWNWARD}, props=[bed])[2].read()
+    plate = block((0.2, 0.2, 0.04))
+    reading = carrying("dvl", (0, 0, z), (0, pitch, 0), {"rpy_deg": DOWNWARD}, plate, props=[bed])[2].read()
     assert reading.valid[0] == locked and np.isfinite(reading.velocity[0]).all() == locked
 
 

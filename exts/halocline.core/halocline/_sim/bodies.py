@@ -15,6 +15,8 @@ from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.vehicle import Shape, VehicleModel
 from halocline._stage.meshfiles import load_shape
 
+START_DEPTH = 2.0
+"""Of an underwater vehicle that is given no position, where there is that much water [m]."""
 _LOG = logging.getLogger("halocline")
 
 
@@ -51,12 +53,18 @@ def _doubts(body: Body) -> Iterator[str]:
             yield f"foam[{index}] is inside it, where it lifts nothing. If water does reach it, set its wet to true."
 
 
-def start_height(vehicle: VehicleSpec, water: WaterSpec) -> float:
-    """For one that is given no position: afloat if it is a boat, and otherwise 2 m under."""
+def floating_height(vehicle: VehicleSpec, water: WaterSpec) -> float | None:
+    """The z at which it floats, if it is a boat."""
     body = with_blocks(bare_body(vehicle.model, water, f'vehicle "{vehicle.name}"')[0])
     if not body.is_boat:
-        return water.level - 2.0
+        return None
     return round(water.level - waterline_for(body.displacing_hull, body.resting_volume / body.solidity), 4)
+
+
+def start_height(vehicle: VehicleSpec, water: WaterSpec) -> float:
+    """In open water: afloat if it is a boat, and otherwise `START_DEPTH` under."""
+    afloat = floating_height(vehicle, water)
+    return water.level - START_DEPTH if afloat is None else afloat
 
 
 def visual_mesh(vehicle: VehicleSpec) -> Mesh:

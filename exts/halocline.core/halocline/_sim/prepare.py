@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,11 @@ from halocline._errors import InputError, suggest
 from halocline._frames import rpy_from_matrix
 from halocline._resources import built_in
 from halocline._sensors.registry import completed
-from halocline._sim.bodies import start_height
 from halocline._sim.faults import check_faults
-from halocline._spec.documents import is_file, merged, read_document, without_version
+from halocline._sim.solids_cache import SolidsCache
+from halocline._sim.starts import place_vehicles
+from halocline._spec.descriptions import drop_if_outdated, world_descriptions
+from halocline._spec.documents import is_file, merged, plain, read_document, without_version
 from halocline._spec.house import HouseSpec
 from halocline._spec.overrides import apply_setting, split_setting
 from halocline._spec.scenario import USD_SUFFIXES, PropSpec, Scenario, VehicleSpec, read_world
@@ -25,7 +26,8 @@ from halocline._spec.zed import ZED_TYPE
 from halocline._stage.landmarks import Landmark, read_landmarks
 from halocline._stage.opening import authored_path, editable_copy
 from halocline._stage.rooms import Room, read_rooms
-from halocline._stage.scenarios import read_mounted, read_scenario, write_rigs
+from halocline._stage.scenarios import read_mounted, read_scenario, write_rigs, write_vehicles
+from halocline._stage.solids import read_solids
 from halocline._worlds.compose import add_scenario, generate_world
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -45,6 +47,7 @@ class Prepared:
     rooms: dict[str, Room]
     house: HouseSpec | None = None
     """What a generated house was drawn from, which its stage does not keep."""
+    solids: SolidsCache | None = None
 
 
 def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = ()) -> Prepared:
@@ -61,14 +64,14 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
     if isinstance(world, Path):
         stage, stage_name = editable_copy(world), str(world)
         base = read_scenario(stage, stage_name)
+        if base.get("description") in world_descriptions():
+            del base["description"]
     else:
         base = read_document(built_in("worlds")[world])[0]
     keep_vehicles = (
         "vehicles" in base and "vehicles" not in document and all(keys[0] != "vehicles" for keys, _ in steps)
     )
-    document = _over_world(base, document)
-    for setting in settings:
-        apply_setting(document, setting, place)
+    document = _with_settings(_over_world(base, document), settings, place)
     document["world"] = world.resolve() if isinstance(world, Path) else world
     if seed is not None:
         document["seed"] = seed
@@ -77,10 +80,15 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
 
     scenario = _checked(document, place)
     stage = stage or generate_world(str(world), scenario, place)
-    add_scenario(stage, scenario, place, keep_vehicles, partial(start_height, water=scenario.water))
+    add_scenario(stage, scenario, place)
+    solids = read_solids(stage.GetPseudoRoot(), stage_name) if scenario.vehicles else None
+    vehicles = [] if solids is None else place_vehicles(stage, solids, scenario, place)
+    if not keep_vehicles:
+        write_vehicles(stage, vehicles)
     write_rigs(stage, scenario.vehicles)
     _check_tasks(scenario, read_landmarks(stage, stage_name), read_rooms(stage, stage_name), place)
     prepared = read_prepared(stage, stage_name, document["world"])
+    prepared = replace(prepared, solids=None if solids is None else SolidsCache(stage, solids))
     return replace(prepared, house=scenario.house or HouseSpec()) if world == "house" else prepared
 
 
@@ -137,6 +145,17 @@ def _over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any
     if isinstance(own := document.get("props") or [], list):
         names = {str(prop.get("name")).lower() for prop in own if isinstance(prop, dict)}
         result["props"] = own + [prop for prop in base.get("props", []) if prop["name"] not in names]
+    if document.get("description") is None:
+        drop_if_outdated(result, base | {"world": result.get("world")})
+    return result
+
+
+def _with_settings(document: dict[str, Any], settings: Sequence[str], place: Place) -> dict[str, Any]:
+    result: dict[str, Any] = plain(document, place)
+    for setting in settings:
+        apply_setting(result, setting, place)
+    if all(split_setting(setting)[0] != ["description"] for setting in settings):
+        drop_if_outdated(result, document)
     return result
 
 

@@ -99,7 +99,9 @@ class Simulation(SetOnce):
 
     def _read_solids(self) -> tuple[list[Solid], dict[str, Solid]]:
         """Those that are fixed, and those that move."""
-        return read_solids(self._prepared.stage.GetPseudoRoot(), self._prepared.source), self._carried
+        stage, cache = self._prepared.stage, self._prepared.solids
+        solids = cache.take(stage) if cache else None
+        return read_solids(stage.GetPseudoRoot(), self._prepared.source) if solids is None else solids, self._carried
 
     def _make_engine(self, bodies: list[Body]) -> Engine:
         engine = Engine(self._prepared.scenario, bodies, self._scene, self._world.water, self._world.num_envs)

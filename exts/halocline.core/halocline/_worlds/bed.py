@@ -11,6 +11,7 @@ from pxr import Usd
 from halocline._device import get_device
 from halocline._frames import Array, transform_points
 from halocline._geometry.mesh import compacted
+from halocline._geometry.overlap import faces_in
 from halocline._geometry.scene import NO_BODIES, RayScene
 from halocline._geometry.solids import Solid, origin_near
 from halocline._stage.attributes import setting
@@ -31,9 +32,14 @@ class Bed:
 
     @cached_property
     def solids(self) -> list[Solid]:
-        solids = read_solids(
-            self._stage.GetPseudoRoot(), self._source, without=[prim.GetPath() for prim in scattered(self._stage)]
-        )
+        without = [prim.GetPath() for prim in scattered(self._stage)]
+        return self._ground_among(read_solids(self._stage.GetPseudoRoot(), self._source, without=without))
+
+    def among(self, solids: Sequence[Solid]) -> "Bed":
+        """From the stage's solids, where they have been read already."""
+        return self.of(self._ground_among(solids))
+
+    def _ground_among(self, solids: Sequence[Solid]) -> list[Solid]:
         ground = [solid for solid in solids if solid.label == "terrain"]
         ground += [room.floor for room in read_rooms(self._stage, self._source).values()]
         return ground or [each for each in solids if each.prop is None]
@@ -51,14 +57,13 @@ class Bed:
 
     def around(self, points: Array) -> "Bed":
         """Only as far as these points reach, which is quick to set up."""
-        low, high = points[:, :2].min(axis=0) - 1.0, points[:, :2].max(axis=0) + 1.0
+        box = np.array([[*points[:, :2].min(axis=0) - 1.0, -np.inf], [*points[:, :2].max(axis=0) + 1.0, np.inf]])
 
         def cropped(solid: Solid) -> list[Solid]:
             if len(solid.transforms) != 1:
                 return [solid]
-            x, y, _ = transform_points(solid.transforms[0], solid.mesh.points).T
-            beyond = np.packbits([x < low[0], x > high[0], y < low[1], y > high[1]], axis=0)[0][solid.mesh.faces]
-            faces = solid.mesh.faces[(beyond[:, 0] & beyond[:, 1] & beyond[:, 2]) == 0]
+            placed = transform_points(solid.transforms[0], solid.mesh.points)
+            faces = solid.mesh.faces[faces_in(placed, solid.mesh.faces, box)]
             return [replace(solid, mesh=compacted(solid.mesh.points, faces))] if len(faces) else []
 
         return self.of([part for solid in self.solids for part in cropped(solid)])

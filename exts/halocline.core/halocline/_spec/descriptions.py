@@ -1,0 +1,32 @@
+"""Keep a scenario's description only while it is true of that scenario."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from halocline._resources import built_in
+from halocline._spec.documents import read_document
+
+_UNDESCRIBED = ("description", "seed", "dt", "recording", "ros", "rules")
+"""Keys that say how a scenario is run, and not what is in it."""
+_OF_VEHICLES = ("vehicles", "tasks", "faults")
+
+
+def drop_if_outdated(document: dict[str, Any], described: Mapping[str, Any]) -> None:
+    """Remove the description that `document` has from `described`, if what that describes has been changed.
+
+    The description of a place with no vehicles stays true when some are put in it.
+    """
+    ignored = _UNDESCRIBED if described.get("vehicles") else _UNDESCRIBED + _OF_VEHICLES
+    if any(_differ(document.get(key), described.get(key)) for key in {*document, *described}.difference(ignored)):
+        document.pop("description", None)
+
+
+def _differ(first: Any, second: Any) -> bool:
+    return bool(first != second) and not all(each in (None, [], {}) for each in (first, second))
+
+
+@cache
+def world_descriptions() -> tuple[str, ...]:
+    """Those of the built-in worlds. A stage that carries one may hold anything, and so cannot vouch for it."""
+    return tuple(read_document(path)[0]["description"] for path in built_in("worlds").values())
