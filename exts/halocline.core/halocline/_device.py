@@ -18,6 +18,7 @@ import warp as wp
 from numpy.typing import NDArray
 
 from halocline._errors import InputError
+from halocline._kernel_cache import check_before_loading
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # A worker of `_jobs` is told its share.
@@ -53,6 +54,7 @@ def start_warp() -> None:
             os.close(standard_error)
         printed.seek(0)
         os.write(2, b"".join(line for line in printed if b"NVIDIA CUDA driver" not in line))
+    check_before_loading()
 
 
 @contextmanager

@@ -15,6 +15,8 @@ from halocline._cli.common import JsonOption, print_json, print_table
 from halocline._errors import HaloclineError
 from halocline._resources import how_to_install
 
+_KERNELS = "Kernels"
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -64,6 +66,26 @@ def _devices() -> Iterator[Finding]:
     yield _finding("GPU", gpus or None, "Only --device cuda:0 needs one: an NVIDIA card, and its driver.")
 
 
+def _kernels() -> Finding:
+    import warp as wp
+
+    from halocline._cli.kernel_check import repair_cache, runs_a_kernel
+
+    try:
+        cache = repair_cache()
+        wrong = [str(device) for device in wp.get_devices() if not runs_a_kernel(device)]
+    except HaloclineError as error:
+        return Finding(_KERNELS, None, str(error))
+    # Warp's compiler and loader raise plain exceptions.
+    except Exception as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        cure = f"Check that {wp.config.kernel_cache_dir} can be written to, or set WARP_CACHE_PATH to another folder."
+        return Finding(_KERNELS, None, f"Warp cannot run one: {cause}. {cure}")
+    if wrong:
+        return Finding(_KERNELS, None, f"One gives a wrong result on {', '.join(wrong)}. Install warp-lang again.")
+    return Finding(_KERNELS, f"Ran one on {', '.join(map(str, wp.get_devices()))}. Cache: {cache}", None)
+
+
 def _isaac_sim() -> Finding:
     cure = "Install 5.1 or later, and set ISAAC_SIM_PATH to its folder. Or use --console, which needs no Isaac Sim."
     if not (folder := os.environ.get("ISAAC_SIM_PATH")):
@@ -111,11 +133,11 @@ def doctor(as_json: JsonOption = False) -> None:
     needed, *extras = _packages(_requirements())
     findings = [Finding("Halocline", __version__, None), Finding("Python", platform.python_version(), None), needed]
     # The rest cannot be looked for without the packages.
-    findings += [*_devices(), _isaac_sim(), _ros(), _zed(), _three()] if needed.found else []
+    findings += [*_devices(), _kernels(), _isaac_sim(), _ros(), _zed(), _three()] if needed.found else []
     findings += extras
     if as_json:
         print_json({"findings": [asdict(each) for each in findings]})
     else:
         print_table([(each.name, each.found or f"Missing. {each.cure}") for each in findings])
-    if not needed.found:
+    if not needed.found or any(each.cure for each in findings if each.name == _KERNELS):
         raise typer.Exit(1)
