@@ -3,4 +3,4 @@ description: Stereo clips of 3 s with depth and poses, for odometry and tracking
 views_per_scene: 4
 outputs: [stereo, depth, instances]
 path: {frames: 30, rate_hz: 10, speed: [0.2, 0.6], kind: [orbit, ahead]}
-view: {distance: [1.5, 6], pitch_deg: [0, 40]}
+view: {pitch_deg: [0, 40]}

@@ -9,6 +9,7 @@ from scipy.ndimage import find_objects
 
 from halocline._datasets.masks import compress, runs_of
 from halocline._datasets.photographs import Moment, Truth
+from halocline._datasets.settings import LabelsSpec
 from halocline._datasets.space import within
 from halocline._datasets.targets import LEAK
 from halocline._frames import OPTICAL_IN_SENSOR, Array, matrix_from_quat
@@ -64,6 +65,13 @@ def contrasts_in(truth: Truth, shown: Shown) -> dict[int, int]:
     return {number: step for number, step in found if number > 0}
 
 
+def labelled_in(truth: Truth, shown: Shown, rules: LabelsSpec) -> dict[int, int | None]:
+    """The things that are large and distinct enough to be annotated, each with its contrast if it has an outline."""
+    counts, contrasts = np.bincount(shown.things[shown.evident] - LEAK), contrasts_in(truth, shown)
+    large = (np.flatnonzero(counts >= rules.min_pixels) + LEAK).tolist()
+    return {each: contrasts.get(each) for each in large if each and contrasts.get(each, 255) >= rules.min_contrast}
+
+
 def thing_in(moment: Moment, number: int) -> Thing:
     """With its box in the world."""
     rays = moment.conditions.scene.sim._scene
@@ -90,23 +98,19 @@ def annotate(
     moment: Moment, truth: Truth, shown: Shown, ids: NDArray[Any], countable: int
 ) -> tuple[NDArray[np.uint16], list[dict[str, Any]]]:
     """The instance mask and its objects, nearest first. `ids` gives each label's class; the first few are countable."""
-    scene = moment.conditions.scene
-    counts = np.bincount(shown.things[shown.evident] - LEAK, minlength=shown.things.max() - LEAK + 1)
-    rules, contrasts, found = scene.settings.labels, contrasts_in(truth, shown), []
-    for number in (np.flatnonzero(counts >= rules.min_pixels) + LEAK).tolist():
-        if contrasts.get(number, 255) < rules.min_contrast:
-            continue
+    scene, found = moment.conditions.scene, []
+    for number, contrast in labelled_in(truth, shown, scene.settings.labels).items():
         thing = thing_in(moment, number) if number > 0 else None
         label = thing.label if thing else "leak"
-        if number and 0 < (category := int(ids[scene.sim.labels.index(label)])) <= countable:
+        if 0 < (category := int(ids[scene.sim.labels.index(label)])) <= countable:
             box = _box(moment, thing) if thing else None
             distance = float(np.linalg.norm(box["center"])) if box else np.inf
             entry = {"category_id": category, "label": label, "name": thing.name if thing else label}
-            entry |= {"track": max(number, 0), "contrast": contrasts.get(number), "box3d": box}
+            entry |= {"track": max(number, 0), "contrast": contrast, "box3d": box}
             found.append((distance, number, entry))
     found = sorted(found, key=lambda each: each[:2])[:_MOST_OBJECTS]
 
-    renumbered = np.zeros(len(counts), dtype=np.uint16)
+    renumbered = np.zeros(shown.things.max() - LEAK + 1, dtype=np.uint16)
     renumbered[[number - LEAK for _, number, _ in found]] = np.arange(1, len(found) + 1)
     mask, objects = renumbered[shown.things - LEAK], []
     height, width = mask.shape

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import get_args
 
 import numpy as np
+import warp as wp
 
 from halocline._datasets.scenes import Scene
 from halocline._datasets.settings import Span
@@ -14,7 +15,7 @@ from halocline._ocean.waves import Water
 from halocline._sensors.base import Surroundings
 from halocline._sensors.camera import pinhole
 from halocline._sensors.render.studio import Lens
-from halocline._spec.environment import JerlovType, WaterSpec, WavesSpec
+from halocline._spec.environment import JerlovType, WaterSpec
 from halocline._spec.vehicle import LampSpec
 
 LAMPS = (LampSpec("left", (0.0, 0.18, 0.08)), LampSpec("right", (0.0, -0.18, 0.08)))
@@ -25,8 +26,8 @@ _DARK = 100.0
 """[lx]"""
 _SIGHT = 3.5
 """In attenuation lengths, over which a black object's contrast with the water falls to 3 %."""
-_DRAINED = -1e6
-"""A level beyond the reach of any ray [m]."""
+_TRANSPARENT = 1e-9
+"""An attenuation that no picture shows, since the renderer divides by it [1/m]."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,14 @@ class Conditions:
         return self._world(self.water)
 
     @cached_property
-    def dry(self) -> Surroundings:
-        world = self._world(replace(self.water, level=_DRAINED, waves=WavesSpec(), snow=0.0))
-        world.lighting.sources = ()
+    def clear(self) -> Surroundings:
+        """With water that neither absorbs nor scatters. Its surface, and the shadows and caustics under it, stay."""
+        world = self._world(replace(self.water, snow=0.0, shimmer_deg=0.0))
+        optics = world.lighting.optics
+        optics.attenuation = wp.vec4(_TRANSPARENT)
+        # The fourth rate sets how hard the shadows are, and takes no light away.
+        optics.dimming = wp.vec4(0.0, 0.0, 0.0, optics.dimming[3])
+        optics.scattering = optics.backscatter = wp.vec3()
         return world
 
     def _world(self, water: WaterSpec) -> Surroundings:
@@ -73,6 +79,32 @@ class Conditions:
         return replace(world, water=Water(water, world.seed, rays.origin, rays.device), lighting=lighting, animals=None)
 
 
+def _types_of(scene: Scene) -> tuple[str, ...]:
+    own, reach = _TYPES.index(scene.sim._world.water.spec.type), _NEIGHBOURS * (not scene.settings.varies("water.type"))
+    return scene.settings.water.type or _TYPES[max(own - reach, 0) : own + reach + 1]
+
+
+def _in_each_type(conditions: Conditions) -> list[Conditions]:
+    """That its scene may have, from the murkiest to the clearest."""
+    waters = (replace(conditions.water, type=name) for name in _types_of(conditions.scene))  # type: ignore[arg-type]
+    return sorted((replace(conditions, water=water) for water in waters), key=lambda each: each.sight)
+
+
+def clearer_waters(conditions: Conditions) -> list[Conditions]:
+    """These conditions and then, if the settings name no types of water, the same in each clearer type."""
+    others = [] if conditions.scene.settings.water.type else _in_each_type(conditions)
+    return [conditions, *(each for each in others if each.sight > conditions.sight)]
+
+
+def hardest(conditions: Conditions) -> Conditions:
+    """These conditions with the widest lens and the murkiest water that the settings allow."""
+    camera = conditions.scene.settings.camera
+    conditions = replace(conditions, lens=pinhole(camera.width, camera.height, camera.fov_deg[1]))
+    if turbidity := conditions.scene.settings.water.turbidity:
+        conditions = replace(conditions, water=replace(conditions.water, turbidity=turbidity[1]))
+    return _in_each_type(conditions)[0]
+
+
 def draw_conditions(scene: Scene, random: np.random.Generator) -> Conditions:
     def draw(span: Span | None, otherwise: float = 0.0) -> float:
         # A number is used up either way, so that setting one key leaves the others as they were.
@@ -80,8 +112,7 @@ def draw_conditions(scene: Scene, random: np.random.Generator) -> Conditions:
         return otherwise if span is None else round(span[0] + share * (span[1] - span[0]), 4)
 
     settings, water, sky = scene.settings, scene.sim._world.water.spec, scene.sim.sky
-    own, light, camera = _TYPES.index(water.type), settings.light, settings.camera
-    types = settings.water.type or _TYPES[max(own - _NEIGHBOURS, 0) : own + _NEIGHBOURS + 1]
+    types, light, camera = _types_of(scene), settings.light, settings.camera
     water = replace(
         water,
         type=types[int(random.random() * len(types))],  # type: ignore[arg-type]

@@ -23,7 +23,7 @@ from halocline._datasets.photographs import Moment, Truth
 from halocline._datasets.recipe import Recipe
 from halocline._datasets.scenes import Scene
 from halocline._datasets.sonar import ping
-from halocline._datasets.viewpoints import choose_viewpoint
+from halocline._datasets.viewpoints import Viewpoint, choose_viewpoint
 from halocline._device import get_device
 from halocline._frames import OPTICAL_IN_SENSOR, transform
 from halocline._sensors.render.relight import DryPicture
@@ -49,7 +49,7 @@ class Maker:
         self, recipe: Recipe, device: str, scene: Scene | None = None, renderer: Renderer | None = None
     ) -> None:
         self._recipe, self._device, self._scene, self._renderer = recipe, device, scene, renderer
-        self._view: tuple[int, list[Moment]] | None = None
+        self._view: tuple[int, Viewpoint, list[Moment]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Maker, (self._recipe, self._device)
@@ -57,7 +57,12 @@ class Maker:
     def __call__(self, slots: Sequence[Slot]) -> list[Frame]:
         return [self._make(slot) for slot in slots]
 
-    def moment(self, slot: Slot) -> Moment:
+    def _noise_keys(self, index: int) -> list[int]:
+        """For the left eye and the right."""
+        return list(stream(self._recipe.source.seed, "noise", index).integers(2**32, size=2).tolist())
+
+    def _moment(self, slot: Slot) -> tuple[Viewpoint, Moment]:
+        """Where its view starts, and its own place on the path from there."""
         source = self._recipe.source
         if self._scene is None or self._scene.name != slot.scene_name:
             self._scene = self._view = None
@@ -68,29 +73,28 @@ class Maker:
                 self._scene = Scene(source, slot.split, slot.scene, get_device(self._device), ground)
         if self._view is None or self._view[0] != slot.view:
             conditions, where, onward = (stream(source.seed, slot.scene_name, slot.view, each) for each in range(3))
-            start = choose_viewpoint(draw_conditions(self._scene, conditions), where)
-            self._view = slot.view, follow(start, onward)
+            key = self._noise_keys(slot.index - slot.step)[0]
+            start = choose_viewpoint(draw_conditions(self._scene, conditions), where, key)
+            self._view = slot.view, start, follow(start, onward)
+        _, start, path = self._view
         # A copy, so that the path does not keep each frame's animals.
-        return replace(self._view[1][slot.step]) if slot.step else self._view[1][0]
+        return start, replace(path[slot.step], key=self._noise_keys(slot.index)[0]) if slot.step else path[0]
 
     def _make(self, slot: Slot) -> Frame:
-        recipe, moment = self._recipe, self.moment(slot)
+        recipe, (start, moment) = self._recipe, self._moment(slot)
         scene, settings = moment.conditions.scene, recipe.source.settings
-        outputs, keys = (
-            settings.outputs,
-            stream(recipe.source.seed, "noise", slot.index).integers(2**32, size=2).tolist(),
-        )
+        outputs, keys = settings.outputs, self._noise_keys(slot.index)
         ids = np.array(ids_of(scene.sim.labels, recipe.categories, settings.labels.classes))
         ids = ids.astype(np.uint8 if len(recipe.categories) < 256 else np.uint16)
         drawn: Sequence[DryPicture | None] = self._renderer(moment) if self._renderer else (None, None)
 
-        rgb, truth = moment.photograph(keys[0], picture=drawn[0])
+        rgb, truth = moment.photograph(keys[0], picture=drawn[0]) if self._renderer else moment.picture
         shown = shown_in(moment, truth, settings.labels.hide_murk)
         instances, objects = annotate(moment, truth, shown, ids, sum(each.countable for each in recipe.categories))
-        record = _describe(slot, moment)
+        record: dict[str, Any] = _describe(slot, moment) | {"target": _target(start, moment)}
         pictures: dict[str, NDArray[Any]] = {"images": rgb}
         if "clear" in outputs:
-            pictures["clear"] = moment.photograph(keys[0], dry=True, picture=drawn[0])[0]
+            pictures["clear"] = moment.photograph(keys[0], clear=True, picture=drawn[0])[0]
         if "depth" in outputs:
             pictures["depth"] = _millimetres(truth)
         if "stereo" in outputs:
@@ -166,6 +170,13 @@ def _describe(slot: Slot, moment: Moment) -> dict[str, Any]:
         "exposure": conditions.exposure,
         "white_balance": moment.white_balance,
     }
+
+
+def _target(start: Viewpoint, moment: Moment) -> dict[str, Any] | None:
+    if not start.target:
+        return None
+    distance = float(np.linalg.norm(start.aim - moment.position))
+    return {"track": max(start.target, 0), "point": rounded(start.aim, 4), "distance": round(distance, 3)}
 
 
 def _millimetres(truth: Truth) -> NDArray[np.uint16]:

@@ -25,7 +25,8 @@ def follow(start: Viewpoint, random: np.random.Generator) -> list[Moment]:
     position, (roll, pitch, yaw) = first.position, start.rpy
     off_target, radius = yaw - _bearing(start.aim - position), np.linalg.norm((start.aim - position)[:2])
     course, altitude = yaw - off_target + side * np.pi / 2 if orbits else yaw, _altitude(start, position)
-    moments = [first]
+    view, moments = first.conditions.scene.settings.view, [first]
+    limits = np.radians([view.roll_deg, view.pitch_deg]).T
     for step in range(1, path.frames):
         wanted = course + 0.1 * dt * np.sin(0.4 * step * dt + sway[0])
         if orbits:
@@ -49,7 +50,7 @@ def follow(start: Viewpoint, random: np.random.Generator) -> list[Moment]:
             position = onward[good.argmax()]
         yaw = _bearing(start.aim - position) + off_target if orbits else course
         rocking = np.radians(1.5) * (np.sin(1.3 * step * dt + sway) - np.sin(sway))
-        rotation = matrix_from_rpy((roll + rocking[0], pitch + rocking[1], yaw))
+        rotation = matrix_from_rpy((*np.clip(rocking + np.array([roll, pitch]), *limits), yaw))
         moments.append(replace(first, position=position, rotation=rotation, elapsed=step * dt))
     return moments
 

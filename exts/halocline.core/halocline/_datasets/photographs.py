@@ -59,6 +59,8 @@ class Moment:
     lit: bool
     elapsed: float = 0.0
     """Since the view's first frame [s]."""
+    key: int = 0
+    """For the noise of `picture`."""
 
     @property
     def time(self) -> float:
@@ -93,37 +95,42 @@ class Moment:
 
     @cached_property
     def _wet_glance(self) -> tuple[Array, Truth]:
-        return self._glance(dry=False)
+        return self._glance(clear=False)
 
     @property
     def glance(self) -> Truth:
         return self._wet_glance[1]
 
+    @cached_property
+    def picture(self) -> tuple[NDArray[np.uint8], Truth]:
+        """The left eye's, by our renderer. A viewpoint is judged by the very picture that its frame gets."""
+        return self.photograph(self.key)
+
     def photograph(
-        self, key: int, right: bool = False, dry: bool = False, picture: DryPicture | None = None
+        self, key: int, right: bool = False, clear: bool = False, picture: DryPicture | None = None
     ) -> tuple[NDArray[np.uint8], Truth]:
-        """`key` is for the noise, of which a dry picture has none. `picture` is another renderer's, from that eye."""
+        """`key` is for the noise, which a `clear` picture lacks. `picture` is another renderer's, from that eye."""
         conditions, camera = self.conditions, self.conditions.scene.settings.camera
-        white = (self._glance(dry=True) if dry else self._wet_glance)[0] / conditions.exposure
+        white = (self._glance(clear=True) if clear else self._wet_glance)[0] / conditions.exposure
         samples = 3 if camera.antialias and picture is None else 1
         shot = replace(self._shot(conditions.lens, white, right), key=key, samples=samples)
-        film = self._exposed(shot, dry, picture)
-        gains = balance_gains(conditions.wet.lighting.optics, self.position[None], 0 if dry else self.white_balance)
-        return film.develop(0.0 if dry else camera.noise, gains)[0], self._truth(film, conditions.lens, gains)
+        film = self._exposed(shot, clear, picture)
+        gains = balance_gains(conditions.wet.lighting.optics, self.position[None], 0 if clear else self.white_balance)
+        return film.develop(0.0 if clear else camera.noise, gains)[0], self._truth(film, conditions.lens, gains)
 
-    def _glance(self, dry: bool) -> tuple[Array, Truth]:
+    def _glance(self, clear: bool) -> tuple[Array, Truth]:
         """The white that the meter sets, and what it saw."""
         whole = self.conditions.lens
         height, scale = min(max(round(_GLANCE * whole.height / whole.width), 4), 4 * _GLANCE), _GLANCE / whole.width
         lens = Lens(
             _GLANCE, height, scale * whole.fx, whole.fy * height / whole.height, (_GLANCE - 1) / 2, (height - 1) / 2
         )
-        optics = (self.conditions.dry if dry else self.conditions.wet).lighting.optics
+        optics = (self.conditions.clear if clear else self.conditions.wet).lighting.optics
         film = self._exposed(
-            self._shot(lens, daylight_white(optics, np.maximum(optics.level - self.position[2:], 0))), dry
+            self._shot(lens, daylight_white(optics, np.maximum(optics.level - self.position[2:], 0))), clear
         )
         # In dark open water a plain meter would burn out the one thing that there is to see.
-        white = picture_white(film)
+        white = picture_white(film, without_black=clear)
         white = np.clip(1.2 * film.highlight(_HIGHLIGHTS), white, _MOST_HOLDING_BACK * white)
         film.set_white(white)
         return white, self._truth(film, lens)
@@ -132,8 +139,8 @@ class Moment:
         position = (self.right_position if right else self.position) - self.conditions.scene.sim._scene.origin
         return Shot(lens, position[None], self.rotation[None], white, self.time, 0, MAX_RANGE, _PORT_RADIUS)
 
-    def _exposed(self, shot: Shot, dry: bool, picture: DryPicture | None = None) -> Exposure:
-        scene, world = self.conditions.scene, self.conditions.dry if dry else self.conditions.wet
+    def _exposed(self, shot: Shot, clear: bool, picture: DryPicture | None = None) -> Exposure:
+        scene, world = self.conditions.scene, self.conditions.clear if clear else self.conditions.wet
         lighting, rays = world.lighting, world.scene
         carriers = np.repeat(self.motion[None], rays.data.bodies + 1, axis=1)
         lamps = replace(lighting, lit=np.full((1, len(LAMPS)), self.lit)).place_lamps(carriers)

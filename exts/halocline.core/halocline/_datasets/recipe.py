@@ -10,15 +10,18 @@ import numpy as np
 
 from halocline import __version__
 from halocline._datasets.categories import Category, list_categories
-from halocline._datasets.dealing import slot_of
+from halocline._datasets.dealing import slot_of, stream
 from halocline._datasets.labels import Labels
 from halocline._datasets.scattering import bounds_of
 from halocline._datasets.scenes import Scene, Source
 from halocline._datasets.settings import SPLITS
 from halocline._datasets.space import EVERYWHERE
+from halocline._datasets.viewpoints import check_view_settings
 from halocline._errors import InputError
 from halocline._jobs.luggage import Luggage, packing
 
+SAMPLER = 2
+"""Raised whenever the same settings come to give other frames, so that no dataset is resumed across the change."""
 _LONG_ENOUGH = 40.0
 """For a fixed world to be parted by place unasked [m]."""
 _MANY = 30
@@ -68,6 +71,7 @@ class Recipe:
         areas = (self.grounds or {}).items()
         described = {
             "halocline": __version__,
+            "sampler": SAMPLER,
             "renderer": self.renderer,
             "scenario": name.lower() if "." not in (name := Path(source.scenario).name) else name,
             "set": [_FOLDERS.sub("", change) for change in source.changes],
@@ -104,6 +108,7 @@ def survey(source: Source, device: Any, renderer: str = "halocline") -> Survey:
         for prop in settings.objects.models:
             bounds_of(prop)
     categories = list_categories(labels.objects, labels.scenery, settings.labels.classes)
+    check_view_settings(scene, stream(source.seed, "check"))
     grounds, notes = _part(scene, source)
     return Survey(
         Recipe(source, categories, grounds, luggage.digest, renderer), luggage, notes, None if grounds else scene

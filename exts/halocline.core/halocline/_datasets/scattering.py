@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from halocline._datasets.settings import ObjectsSpec
 from halocline._datasets.space import UP, Ball, Space
+from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._spec.scenario import PropSpec
 from halocline._spec.vehicle import MeshFile
@@ -18,6 +20,8 @@ from halocline._worlds.props import MODELS, add_prop
 
 _USUAL_COUNT = (8, 14)
 _TRIES = 32
+_IN_THE_GROUP, _ELSEWHERE, _AS_ANOTHER = 3, 8, 24
+"""How many times so many places are tried for one object."""
 _MOORED = ("buoy", "gate")
 
 
@@ -28,12 +32,16 @@ def label_of(prop: PropSpec) -> str:
 
 
 def scatter(stage: Any, space: Space, spec: ObjectsSpec, random: np.random.Generator) -> None:
-    """An object that finds no room is left out."""
+    """An object that finds no room in the group goes elsewhere, and one that fits nowhere gives way to another."""
     if not len(space.spots):
         return
     least, most = spec.count or _USUAL_COUNT
     count = int(random.integers(int(least), int(most), endpoint=True))
-    props = [_dressed(spec.models[random.integers(len(spec.models))], spec, random) for _ in range(count)]
+
+    def draw() -> PropSpec:
+        return _dressed(spec.models[random.integers(len(spec.models))], spec, random)
+
+    props = [draw() for _ in range(count)]
     boxes = [bounds_of(prop) for prop in props]
     spread = 1.0 + 1.3 * float(np.linalg.norm([np.linalg.norm(np.ptp(box, axis=0)) for box in boxes]))
     site, placed = space.spots[random.integers(len(space.spots))], list[Ball]()
@@ -43,10 +51,24 @@ def scatter(stage: Any, space: Space, spec: ObjectsSpec, random: np.random.Gener
         return np.where(np.isfinite(drop), (np.asarray(points)[:, 2] - drop).round(3), np.nan)
 
     for number, (prop, box) in enumerate(zip(props, boxes, strict=True)):
-        floats = space.is_wet and (prop.model in _MOORED or random.random() < spec.floating)
-        ball = _room_for(box, floats, site + random.uniform(-1, 1, (_TRIES, 3)) * [spread, spread, 1.0], space, placed)
-        if ball is None:
-            continue
+        hangs = random.random() < spec.floating
+        for attempt in range(_IN_THE_GROUP + _ELSEWHERE + _AS_ANOTHER):
+            if attempt >= _IN_THE_GROUP + _ELSEWHERE:
+                box = bounds_of(prop := draw())
+            if attempt < _IN_THE_GROUP:
+                points = site + random.uniform(-1, 1, (_TRIES, 3)) * [spread, spread, 1.0]
+            else:
+                points = random.choice(space.spots, _TRIES) + random.uniform(-1, 1, (_TRIES, 3)) * [0.5, 0.5, 0.0]
+            floats = space.is_wet and (prop.model in _MOORED or hangs)
+            if ball := _room_for(box, floats, points, space, placed):
+                break
+        else:
+            if spec.count and len(placed) < least:
+                raise InputError(
+                    f"objects.count asks for at least {least:g}, but a scene has room for only {len(placed)}. "
+                    "Lower objects.count or objects.scale, or widen view.area."
+                )
+            return
         placed.append(ball)
         tumbles = prop.model not in _MOORED and (floats or not space.has_floor)
         roll, pitch = random.uniform(-40, 40, 2) * tumbles
@@ -90,6 +112,7 @@ def _room_for(box: Array, floats: bool, points: Array, space: Space, placed: lis
         points = np.column_stack([points[:, :2], floors + 1.15 * radius + floats * np.linspace(0.2, 1.5, len(points))])
         origins = points if floats else np.column_stack([points[:, :2], floors - box[0, 2]])
     good &= space.holds(points, radius)
-    for other in placed:
-        good &= np.linalg.norm(origins - other.center, axis=1) > radius + other.radius
+    if placed:
+        gaps = cdist(origins, [other.center for other in placed]) - [other.radius for other in placed]
+        good &= gaps.min(axis=1) > radius
     return Ball(origins[good.argmax()], radius) if good.any() else None

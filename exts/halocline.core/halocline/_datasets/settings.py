@@ -35,6 +35,11 @@ SPLITS = ("train", "val", "test")
 _PREFIX = "dataset"
 _MOST_PIXELS = 4096 * 4096
 _MOST_ENTRIES = 256
+_REPLACED_IN_EACH_VIEW = (
+    *((f"water.{name}", ("water", name)) for name in ("type", "turbidity", "snow")),
+    *((f"sun.{name}", ("light", name)) for name in ("elevation_deg", "azimuth_deg", "cloud", "daylight")),
+)
+"""Keys of the scenario, each with the setting that takes its place."""
 
 
 def _span(low: float, high: float, kind: type = float) -> ReadWith:
@@ -117,7 +122,8 @@ class CameraSpec:
 class ViewSpec:
     aimed: Fraction = 0.9
     """The share of views that look at a labelled object."""
-    distance: Annotated[Span, _span(0.1, 1000)] = (0.8, 8.0)
+    distance: Annotated[Span, _span(0.1, 1000)] | None = None
+    """To the target [m]. None leaves it to the target's size and the water's clarity."""
     pitch_deg: Annotated[Span, _span(-90, 90)] = (-10.0, 50.0)
     """Downward."""
     roll_deg: Annotated[Span, _span(-180, 180)] = (-8.0, 8.0)
@@ -253,6 +259,18 @@ class Settings:
     fish: FishesSpec = FishesSpec()
     scenario: Annotated[tuple[tuple[str, Varied], ...], _named(ReadWith(_varied))] = ()
     labels: LabelsSpec = LabelsSpec()
+
+    def varies(self, key: str) -> bool:
+        """Whether that key of the scenario is drawn for each scene."""
+        return any(name.lower() == key for name, _ in self.scenario)
+
+    def check(self, place: Place) -> None:
+        for key, (section, name) in _REPLACED_IN_EACH_VIEW:
+            if self.varies(key) and getattr(getattr(self, section), name) is not None:
+                (place / "scenario" / key).fail(
+                    f"would have no effect, since each view draws its own {section}.{name}. "
+                    f"Give the span there, or set {section}.{name} to null."
+                )
 
 
 def is_ours(change: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline._datasets.space import UP, Space, within
-from halocline._frames import Array
+from halocline._frames import Array, matrix_from_quat
 from halocline._geometry.solids import Solid
 from halocline._sim.simulation import Simulation
 
@@ -37,6 +37,7 @@ class Targets:
         self, sim: Simulation, space: Space, wanted: Callable[[str], bool], random: np.random.Generator
     ) -> None:
         self._rays, self._plumes = sim._scene, sim._world.lighting.sources
+        self._motions = sim._engine.fetch(sim._engine.motion).copy()
         self._animals = sim._life.at(0)() if sim._life else None
         found, counts = defaultdict[str, list[Array]](list), defaultdict[str, float](float)
 
@@ -77,8 +78,11 @@ class Targets:
         if number == LEAK:
             return Target(number, point, point, max(plume.height for plume in self._plumes))
         thing = self._rays.thing(number, self._animals)
-        is_body = number <= self._rays.data.bodies
-        return Target(number, point, point if is_body else thing.center, float(np.linalg.norm(thing.size)))
+        center = thing.center
+        if number <= self._rays.data.bodies:
+            body = self._motions[0, number - 1]
+            center = self._rays.origin + body["origin"] + matrix_from_quat(body["orientation"]) @ thing.center
+        return Target(number, point, center, float(np.linalg.norm(thing.size)))
 
 
 def _points_on(solid: Solid, copies: Array, random: np.random.Generator) -> Array:

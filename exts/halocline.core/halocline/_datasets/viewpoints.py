@@ -1,31 +1,47 @@
-"""Choose where a view is taken from: in free space, and near enough to something for the water to show it."""
+"""Choose where a view is taken from: in free space, at the distance drawn for it, and with its target labelled.
 
-from dataclasses import dataclass
+What has an even distribution is drawn once, and the search then varies the rest. Drawing it anew at each try would
+favour the values that are easy to meet, which are the near ones.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
-from halocline._datasets.annotating import contrasts_in, shown_in, strays
-from halocline._datasets.conditions import Conditions
+from halocline._datasets.annotating import contrasts_in, labelled_in, shown_in, strays
+from halocline._datasets.conditions import Conditions, clearer_waters, draw_conditions, hardest
 from halocline._datasets.photographs import Moment, Truth
 from halocline._datasets.scenes import Scene
 from halocline._datasets.space import EVERYWHERE
 from halocline._datasets.targets import Target
+from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_rpy
 
-_AIMED_TRIES, _TRIES = 16, 32
+_AUTO_DISTANCE = (0.8, 8.0)
+"""Where `view.distance` is not given [m]."""
+_PICTURES, _PICTURES_IF_REQUIRED, _PICTURES_IN_MURK = 32, 256, 6
+"""How many poses are rendered: usually, before the settings are refused, and before a clearer water is tried."""
+_TRIES_A_PICTURE = 8
+_TRIES_AT_ONE_PITCH = 12
 _CANDIDATES = 48
 _CLEARLY = 0.5
-"""The share of the limit of sight within which a target is put."""
+"""The share of the limit of sight within which a target is put, where `view.distance` is not given."""
 _FILLING = (0.12, 0.6)
-"""How much of the picture's width a target is to span."""
+"""How much of the picture's width it is then to span."""
 _OFF_CENTER = 0.55
 """How far towards the picture's edge it may lie."""
 _FEWEST_PIXELS = 3
-"""That must show it in the glance."""
+"""That must show it in the glance, unless it is small."""
+_SMALL = 8
+"""Across, in the glance [px]."""
 _CLEAR_OUTLINE, _SOME_DETAIL = 8, 4
 """In the levels of the glance."""
 _NEARBY = 32
 """Of the places in free space."""
+_STRAYS = 8
+"""The worst fault: showing another split's ground."""
 
 
 @dataclass(frozen=True)
@@ -34,25 +50,176 @@ class Viewpoint:
     rpy: Array
     aim: Array
     """The point that it was aimed by."""
+    target: int = 0
+    """The number of the labelled object that it shows there; 0 for none."""
 
 
-def choose_viewpoint(conditions: Conditions, random: np.random.Generator) -> Viewpoint:
-    """The first that has no fault; failing that, the one with the least."""
-    scene, best = conditions.scene, None
-    aimed = random.random() < scene.settings.view.aimed and bool(scene.targets)
-    for attempt in range(_TRIES):
-        target = scene.targets.draw(random) if aimed and attempt < _AIMED_TRIES else _scenery(scene, random)
-        if (found := _facing(target, conditions, random)) is None:
-            continue
-        if not (faults := _faults(found.moment, target)):
-            return found
-        best = min(best or (faults, found), (faults, found), key=lambda each: each[0])
-    if best:
-        return best[1]
-    view, position = scene.settings.view, scene.space.spots[random.integers(len(scene.space.spots))]
-    rpy = np.radians([random.uniform(*view.roll_deg), random.uniform(*view.pitch_deg), random.uniform(0, 360)])
-    moment = Moment(conditions, position, matrix_from_rpy(rpy), conditions.is_lit(position[2]))
-    return Viewpoint(moment, rpy, position + moment.rotation[:, 0] * view.distance[1])
+def choose_viewpoint(conditions: Conditions, random: np.random.Generator, key: int) -> Viewpoint:
+    """`key` is for the noise of its picture."""
+    view = conditions.scene.settings.view
+    aimed = random.random() < view.aimed
+    search = _Search(random, key, random.uniform(*view.distance) if view.distance else None)
+    if aimed and (found := search.aimed(conditions)):
+        return found
+    return search.unaimed(conditions)
+
+
+def check_view_settings(scene: Scene, random: np.random.Generator) -> None:
+    """Refuse a `view.distance` with an end at which this scene, in its hardest conditions, shows no target."""
+    view = scene.settings.view
+    if view.aimed and (view.distance or view.aimed == 1):
+        conditions = hardest(draw_conditions(scene, random))
+        for distance in sorted(set(view.distance), reverse=True) if view.distance else [None]:
+            _Search(random, 0, distance).aimed(conditions)
+
+
+@dataclass
+class _Search:
+    random: np.random.Generator
+    key: int
+    distance: float | None
+    """None leaves it to the target's size and the water's clarity."""
+    has_large_target: bool = False
+    has_pose: bool = False
+    """With `has_large_target`, how far any try came."""
+
+    def aimed(self, conditions: Conditions) -> Viewpoint | None:
+        """None only where the settings leave it open whether a view has a target."""
+        scene, view = conditions.scene, conditions.scene.settings.view
+        if not scene.targets:
+            if view.aimed == 1:
+                raise InputError(
+                    f"view.aimed is 1, but scene {scene.name} has no labelled object to look at. "
+                    "Lower view.aimed, or check objects.count, labels.classes, view.area and view.medium."
+                )
+            return None
+        is_required = self.distance is not None or view.aimed == 1
+        *murkier, clearest = clearer_waters(conditions) if is_required else [conditions]
+        for each in (each for each in murkier if self._is_in_sight(each)):
+            if found := self._best(self._poses(each, True, _PICTURES_IN_MURK)):
+                return found
+        if self._is_in_sight(clearest):
+            poses = self._poses(clearest, True, _PICTURES_IF_REQUIRED if is_required else _PICTURES)
+            for _ in range(_PICTURES_IF_REQUIRED // _PICTURES):
+                if found := self._best(islice(poses, _PICTURES)):
+                    return found
+        if is_required:
+            raise InputError(self._refusal(clearest))
+        return None
+
+    def unaimed(self, conditions: Conditions) -> Viewpoint:
+        for search in (self, replace(self, distance=None))[: 2 if self.distance else 1]:
+            if found := search._best(search._poses(conditions, False, _PICTURES)):
+                return found
+        view, spots, random = conditions.scene.settings.view, conditions.scene.space.spots, self.random
+        position = spots[random.integers(len(spots))]
+        rpy = np.radians([random.uniform(*view.roll_deg), random.uniform(*view.pitch_deg), random.uniform(0, 360)])
+        moment = Moment(conditions, position, matrix_from_rpy(rpy), conditions.is_lit(position[2]), key=self.key)
+        return Viewpoint(moment, rpy, position + moment.rotation[:, 0] * (self.distance or _AUTO_DISTANCE[1]))
+
+    def _is_in_sight(self, conditions: Conditions) -> bool:
+        return (self.distance or 0.0) <= conditions.sight or not conditions.scene.settings.labels.hide_murk
+
+    def _best(self, poses: Iterator[tuple[Viewpoint, Target]]) -> Viewpoint | None:
+        """Of those that show their target, the first with no fault; failing that, the one with the least."""
+        best: tuple[int, Viewpoint] | None = None
+        for found, target in poses:
+            if target.number and not self._may_show(found, target):
+                continue
+            faults = _faults(found)
+            if best and faults >= best[0]:
+                continue
+            if target.number and not _is_labelled(found):
+                continue
+            if not (faults := faults or _STRAYS * _strays_in_full(found.moment)):
+                return found
+            best = (faults, found) if best is None or faults < best[0] else best
+        return best[1] if best else None
+
+    def _may_show(self, found: Viewpoint, target: Target) -> bool:
+        """A cheap test before the whole picture is rendered."""
+        glance, rules = found.moment.glance, found.moment.conditions.scene.settings.labels
+        if self.distance and target.size * glance.lens.fx / self.distance < _SMALL:
+            return True
+        shown = shown_in(found.moment, glance, rules.hide_murk)
+        if (shown.evident & (shown.things == target.number)).sum() < (1 if self.distance else _FEWEST_PIXELS):
+            return False
+        return bool(self.distance) or contrasts_in(glance, shown).get(target.number, 255) >= min(
+            _CLEAR_OUTLINE, 2 * rules.min_contrast
+        )
+
+    def _poses(self, conditions: Conditions, aimed: bool, count: int) -> Iterator[tuple[Viewpoint, Target]]:
+        """Up to `count` that are in free space, with a line of sight to a target."""
+        scene, random = conditions.scene, self.random
+        pitch = random.uniform(*scene.settings.view.pitch_deg)
+        for attempt in range(count * _TRIES_A_PICTURE):
+            target = scene.targets.draw(random) if aimed else _scenery(scene, random)
+            # No object covers more than the disc about its box.
+            disc = np.pi / 4 * (target.size * conditions.lens.fx / self.distance) ** 2 if self.distance else np.inf
+            if disc < scene.settings.labels.min_pixels:
+                continue
+            self.has_large_target = True
+            if found := self._facing(target, conditions, pitch if attempt < _TRIES_AT_ONE_PITCH else None):
+                self.has_pose = True
+                yield found, target
+                if not (count := count - 1):
+                    return
+
+    def _facing(self, target: Target, conditions: Conditions, pitch: float | None) -> Viewpoint | None:
+        scene, lens, random = conditions.scene, conditions.lens, self.random
+        view, space, slopes = scene.settings.view, scene.space, np.array([lens.width, lens.height]) / (2 * lens.fx)
+        distances = np.full(_CANDIDATES, self.distance) if self.distance else _suited(target, conditions, random)
+        aim = target.center if target.size < 1.5 * distances[0] else target.point
+
+        least, most = np.radians([view.roll_deg, view.pitch_deg if pitch is None else (pitch, pitch), (0.0, 360.0)]).T
+        angles = random.uniform(least, most, (_CANDIDATES, 3))
+        rotations = np.array([matrix_from_rpy(each) for each in angles])
+        lines = np.column_stack([np.ones(_CANDIDATES), random.uniform(-1, 1, (_CANDIDATES, 2)) * slopes * _OFF_CENTER])
+        lines *= (distances / np.linalg.norm(lines, axis=1))[:, None]
+        positions = (aim - np.einsum("kij,kj->ki", rotations, lines)).round(4)
+        good = space.holds(positions) & space.in_sight(positions, target.point, min(target.size, 0.3 * distances[0]))
+        # The right eye is tried whether or not it is wanted, so that the outputs have no say in the views.
+        others = positions - rotations[:, :, 1] * scene.settings.camera.baseline
+        good &= space.in_sight(positions, others, -0.05) & space.in_medium(others, 0.05)
+        if not good.any():
+            return None
+        position, rotation = positions[first := good.argmax()], rotations[first]
+        moment = Moment(conditions, position, rotation, conditions.is_lit(position[2]), key=self.key)
+        return Viewpoint(moment, angles[first], aim, target.number)
+
+    def _refusal(self, conditions: Conditions) -> str:
+        scene, water, settings = conditions.scene, conditions.water, conditions.scene.settings
+        murk = f"water of type {water.type} with turbidity {water.turbidity:g}"
+        if not self._is_in_sight(conditions):
+            cause = f"{murk} hides all beyond {conditions.sight:.1f} m"
+            cure = "set a clearer water.type or water.turbidity"
+        elif not self.has_large_target:
+            cause = f"none covers {settings.labels.min_pixels} pixels from there"
+            cure = "raise camera.width, or lower camera.fov_deg or labels.min_pixels"
+        elif not self.has_pose:
+            cause = "there is no room for a camera that faces one"
+            cure = "check view.pitch_deg, view.clearance and view.area"
+        else:
+            cause = f"each is too small, too faint or hidden{f' in {murk}' if scene.space.is_wet else ''}"
+            cure = "raise camera.width, set clearer water or more light, or lower labels.min_pixels or min_contrast"
+        if self.distance is None:
+            return (
+                f"view.aimed is 1, but no object in scene {scene.name} can be labelled: {cause}. Lower it, or {cure}."
+            )
+        return (
+            f"view.distance asks for {self.distance:.3g} m, at which no object in scene {scene.name} can be labelled: "
+            f"{cause}. Change view.distance or leave it out, or {cure}."
+        )
+
+
+def _suited(target: Target, conditions: Conditions, random: np.random.Generator) -> Array:
+    """A distance for each candidate, by the target's size and the water's clarity [m]."""
+    far = min(max(_CLEARLY * conditions.sight, conditions.scene.space.clearance), _AUTO_DISTANCE[1])
+    near, lens = min(_AUTO_DISTANCE[0], far), conditions.lens
+    wanted = target.size * lens.fx / (lens.width * np.exp(random.uniform(*np.log(_FILLING))))
+    wanted = min(wanted, far * random.uniform(0.45, 1.0))
+    # The later ones are nearer, for a room that is too small for the first.
+    return np.maximum(wanted * np.linspace(1.0, 0.4, _CANDIDATES), near)
 
 
 def _scenery(scene: Scene, random: np.random.Generator) -> Target:
@@ -69,57 +236,32 @@ def _scenery(scene: Scene, random: np.random.Generator) -> Target:
     return Target(0, point, point, np.inf)
 
 
-def _facing(target: Target, conditions: Conditions, random: np.random.Generator) -> Viewpoint | None:
-    scene, lens = conditions.scene, conditions.lens
-    view, space, slopes = scene.settings.view, scene.space, np.array([lens.width, lens.height]) / (2 * lens.fx)
-    far = float(np.clip(_CLEARLY * conditions.sight, *view.distance))
-    wanted = target.size / (2 * slopes[0] * np.exp(random.uniform(*np.log(_FILLING))))
-    wanted = np.clip(min(wanted, far * random.uniform(0.45, 1.0)), view.distance[0], far)
-    # The later ones are nearer, for a room that is too small for the first.
-    distances = np.maximum(wanted * np.linspace(1.0, 0.4, _CANDIDATES), view.distance[0])
-    aim = target.center if target.size < 1.5 * wanted else target.point
-
-    least, most = np.radians([view.roll_deg, view.pitch_deg, (0.0, 360.0)]).T
-    angles = random.uniform(least, most, (_CANDIDATES, 3))
-    rotations = np.array([matrix_from_rpy(each) for each in angles])
-    lines = np.column_stack([np.ones(_CANDIDATES), random.uniform(-1, 1, (_CANDIDATES, 2)) * slopes * _OFF_CENTER])
-    lines *= (distances / np.linalg.norm(lines, axis=1))[:, None]
-    positions = (aim - np.einsum("kij,kj->ki", rotations, lines)).round(4)
-    good = space.holds(positions) & space.in_sight(positions, target.point, min(target.size, 0.3 * wanted))
-    # The right eye is tried whether or not it is wanted, so that the outputs have no say in the views.
-    others = positions - rotations[:, :, 1] * scene.settings.camera.baseline
-    good &= space.in_sight(positions, others, -0.05) & space.in_medium(others, 0.05)
-    if not good.any():
-        return None
-    first = good.argmax()
-    moment = Moment(conditions, positions[first], rotations[first], conditions.is_lit(positions[first, 2]))
-    return Viewpoint(moment, angles[first], aim)
-
-
 def _is_blank(glance: Truth) -> bool:
     """The water's own shading is smooth, so it has next to no second difference."""
     return bool(np.quantile(np.abs(np.diff(glance.plain, 2, axis=1)).max(axis=-1), 0.9) < _SOME_DETAIL)
 
 
-def _faults(moment: Moment, target: Target) -> int:
-    """0 for none, and more for worse ones."""
-    scene, glance = moment.conditions.scene, moment.glance
-    view, shown = scene.settings.view, shown_in(moment, glance)
+def _is_labelled(found: Viewpoint) -> bool:
+    truth, rules = found.moment.picture[1], found.moment.conditions.scene.settings.labels
+    return found.target in labelled_in(truth, shown_in(found.moment, truth, rules.hide_murk), rules)
+
+
+def _faults(found: Viewpoint) -> int:
+    """As the glance shows them: 0 for none, and more for worse ones."""
+    moment, glance, scene = found.moment, found.moment.glance, found.moment.conditions.scene
+    shown, distance = shown_in(moment, glance), float(np.linalg.norm(found.aim - moment.position))
     # An animal may be where the fixed solids leave room.
-    touching = bool(glance.depth.min() < 0.5 * view.clearance)
-    blocked = bool(np.mean(glance.depth < 0.6 * view.distance[0]) > 0.3)
-    if target.number:
-        missed = (shown.evident & (shown.things == target.number)).sum() < _FEWEST_PIXELS
-        missed |= contrasts_in(glance, shown).get(target.number, 255) < _CLEAR_OUTLINE
-    else:
-        missed = scene.space.has_floor and (shown.evident.mean() < 0.2 or _is_blank(glance))
-    faults = int(missed) + 2 * blocked + 4 * touching
+    touching = bool(glance.depth.min() < 0.5 * scene.settings.view.clearance)
+    blocked = bool(np.mean(glance.depth < 0.6 * min(distance, _AUTO_DISTANCE[0])) > 0.3)
+    empty = not found.target and scene.space.has_floor and (shown.evident.mean() < 0.2 or _is_blank(glance))
+    astray = scene.ground != EVERYWHERE and strays(moment, glance, shown)
+    return int(empty) + 2 * blocked + 4 * touching + _STRAYS * astray
+
+
+def _strays_in_full(moment: Moment) -> bool:
+    """A glance can miss a sliver of an object that the whole picture shows."""
+    scene = moment.conditions.scene
     if scene.ground == EVERYWHERE:
-        return faults
-    if strays(moment, glance, shown):
-        return faults + 8
-    if faults:
-        return faults
-    # A glance can miss a sliver of an object that the whole picture shows.
-    truth = moment.photograph(0)[1]
-    return 8 * strays(moment, truth, shown_in(moment, truth, scene.settings.labels.hide_murk))
+        return False
+    truth = moment.picture[1]
+    return strays(moment, truth, shown_in(moment, truth, scene.settings.labels.hide_murk))

@@ -119,9 +119,9 @@ def daylight_white(optics: Any, below: Array, exposure: float = 1.0) -> Array:
     return (optics.daylight * np.exp(-optics.dimming[1] * below) + _DARKEST_METERED) / (1.2 * exposure)
 
 
-def picture_white(film: Exposure, exposure: float = 1.0) -> Array:
+def picture_white(film: Exposure, exposure: float = 1.0, without_black: bool = False) -> Array:
     """The same, metered from a film that has been lit."""
-    return np.maximum(film.mean_light() / _MIDDLE_GREY, _DARKEST_WHITE) / exposure
+    return np.maximum(film.mean_light(without_black) / _MIDDLE_GREY, _DARKEST_WHITE) / exposure
 
 
 def balance_gains(optics: Any, positions: Array, white_balance: float) -> Array | float:

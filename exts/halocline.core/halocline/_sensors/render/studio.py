@@ -153,12 +153,16 @@ class Exposure:
         medium.haze = make_haze(medium, film, self._shot.positions[:, 2], tiles["farthest"].max(axis=1), device)
         return medium
 
-    def mean_light(self) -> Array:
-        """A light meter's view of each environment's picture, which a glint does not sway [lx]."""
+    def mean_light(self, without_black: bool = False) -> Array:
+        """A light meter's view of each environment's picture, which a glint does not sway [lx].
+
+        `without_black` leaves out the pixels that have no light at all, as where there is neither a solid nor a veil.
+        """
         light = self._film.light.numpy().reshape(self._shape[0], self._film.height, self._film.width, 3)
         step = max(min(light.shape[1:3]) // 48, 1)
         luminance = (light[:, ::step, ::step] * [0.2126, 0.7152, 0.0722]).sum(axis=-1)
-        return np.sqrt(np.maximum(luminance, 0.0)).mean(axis=(1, 2)) ** 2
+        counted = np.maximum((luminance > 0.0).mean(axis=(1, 2)), 1e-6) if without_black else 1.0
+        return (np.sqrt(np.maximum(luminance, 0.0)).mean(axis=(1, 2)) / counted) ** 2
 
     def highlight(self, share: float) -> Array:
         """The light, in its brightest band, that this share of each environment's picture exceeds [lx]."""
