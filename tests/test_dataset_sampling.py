@@ -71,9 +71,9 @@ def test_settings_that_the_world_or_the_water_cannot_meet_are_refused_before_any
 
 
 def test_a_scene_has_as_many_objects_as_were_asked_for(tmp_path):
-    order = Order(str(yard(tmp_path, props=[FLOOR])), tmp_path / "data", 1, changes=["dataset.objects.count=40"])
+    order = Order(str(yard(tmp_path, props=[FLOOR])), tmp_path / "data", 1, changes=["dataset.objects.count=70"])
     things = Scene(order.source(), "train", 0, get_device(DEVICE)).sim._scene.things
-    assert len({things[number].name.split("/")[0] for number in range(1, things.count + 1)} - {""}) == 40
+    assert len({things[number].name.split("/")[0] for number in range(1, things.count + 1)} - {""}) == 70
 
 
 def test_types_of_water_that_are_drawn_for_each_scene_are_the_only_ones_seen(tmp_path):

@@ -23,7 +23,7 @@ device = get_device("cpu")
 wp.launch(cube, 4, [numbers := wp.zeros(4, dtype=int, device=device)], device=device)
 print(numbers.numpy().tolist())
 """
-CUBES = "[0, 1, 8, 27]\n"
+CUBES = "[0, 1, 8, 27]"
 DAMAGE = {
     "empty": lambda data: b"",
     "truncated": lambda data: data[: len(data) // 2],
@@ -41,6 +41,12 @@ def start(folder):
     return subprocess.Popen(command, env=using(folder), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
+def finish(process):
+    """Its result, and what it said on standard error. Older Warps also talk of CUDA where there is no GPU."""
+    out, err = process.communicate()
+    return out.rstrip().rpartition("\n")[2], "\n".join(line for line in err.splitlines() if "CUDA" not in line)
+
+
 def damage(folder, pattern, how):
     file = next(folder.rglob(pattern))
     file.write_bytes(DAMAGE[how](file.read_bytes()))
@@ -50,7 +56,7 @@ def damage(folder, pattern, how):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     ((folder := tmp_path_factory.mktemp("kernels")) / "cubes.py").write_text(PROGRAM)
-    assert start(folder).communicate() == (CUBES, "")
+    assert finish(start(folder)) == (CUBES, "")
     return folder
 
 
@@ -79,15 +85,15 @@ def test_a_damaged_file_is_compiled_again_with_one_line_said(folder, pattern, ho
     for checksum in [] if has_checksums else list(folder.rglob("*.crc32")):
         checksum.unlink()
     file = damage(folder, pattern, how)
-    assert start(folder).communicate() == (CUBES, f"{file}: was damaged, so its kernels are compiled again.\n")
+    assert finish(start(folder)) == (CUBES, f"{file}: was damaged, so its kernels are compiled again.")
     rebuilt = file.stat().st_mtime_ns
-    assert start(folder).communicate() == (CUBES, "") and file.stat().st_mtime_ns == rebuilt
+    assert finish(start(folder)) == (CUBES, "") and file.stat().st_mtime_ns == rebuilt
 
 
 @pytest.mark.slow
 def test_processes_that_share_a_damaged_cache_all_run(folder):
     damage(folder, "*.o", "garbage")
-    assert [each.communicate()[0] for each in [start(folder) for _ in range(3)]] == [CUBES] * 3
+    assert [finish(each)[0] for each in [start(folder) for _ in range(3)]] == [CUBES] * 3
 
 
 def test_a_slow_process_does_not_discard_what_a_quick_one_has_rebuilt(folder, monkeypatch):
@@ -97,7 +103,7 @@ def test_a_slow_process_does_not_discard_what_a_quick_one_has_rebuilt(folder, mo
 
     def look_and_be_overtaken(entry):
         found = look(entry)
-        assert start(folder).communicate()[0] == CUBES
+        assert finish(start(folder))[0] == CUBES
         return found
 
     monkeypatch.setattr(_kernel_cache, "_damaged_file", look_and_be_overtaken)
@@ -108,7 +114,8 @@ def test_a_slow_process_does_not_discard_what_a_quick_one_has_rebuilt(folder, mo
 def test_doctor_runs_a_kernel_and_rebuilds_one_that_is_damaged(tmp_path):
     def kernels():
         done = cli("doctor", "--json", env=using(tmp_path))
-        return done.returncode, {each["name"]: each for each in json.loads(done.stdout)["findings"]}.get("Kernels")
+        findings = json.loads(done.stdout[done.stdout.index("{") :])["findings"]
+        return done.returncode, {each["name"]: each for each in findings}.get("Kernels")
 
     assert kernels()[0] == 0 and list(tmp_path.rglob("*.o"))
     file = damage(tmp_path, "*.o", "truncated")
