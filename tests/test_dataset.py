@@ -278,5 +278,5 @@ def test_what_the_water_hides_is_not_labelled_unless_that_is_asked_for(tmp_path)
     scenario = yard(
         tmp_path, props=[YARD[0], *(YARD[1] | {"name": f"c{x}", "position": [x, 0, -4.6]} for x in (-3, 0, 3))]
     )
-    assert make(scenario, tmp_path / "hidden", 4, murk)["annotations"] == 0
+    assert make(scenario, tmp_path / "hidden", 4, murk | {"view": {"aimed": 0}})["annotations"] == 0
     assert make(scenario, tmp_path / "shown", 4, murk | everything)["annotations"] > 0
