@@ -12,7 +12,8 @@ from halocline._dynamics.hull import LEEWARD, VISCOSITY, WINDWARD
 from halocline._frames import GRAVITY, Array
 from halocline._geometry.hydrostatics import Hydrostatics, at_waterline, waterline_for
 from halocline._geometry.mesh import area_vectors
-from halocline._importers import panels
+from halocline._importers import gaps, panels
+from halocline._importers.symmetry import mirror_plane
 from halocline._spec.actuators import FinSpec
 from halocline._spec.schema import ZERO
 
@@ -55,6 +56,10 @@ class Estimates:
         return panels.wet_panels(self.body.hull, self.waterline)
 
     @cached_property
+    def _exposure(self) -> Array:
+        return gaps.exposure(self._panels, self.body.hull)
+
+    @cached_property
     def _bounds(self) -> Array:
         """Of the wet part."""
         return np.array([self._panels.min(axis=(0, 1)), self._panels.max(axis=(0, 1))])
@@ -67,7 +72,11 @@ class Estimates:
     def added_mass(self) -> Array:
         # Water flows through an open frame, which carries along only a share of what its outline would.
         density = self.body.water.density * min(self.body.solidity, 1.0)
-        return density * panels.added_mass(self._panels, self.waterline, self.body.center_of_mass)
+        found = {axis: mirror_plane(self.body.hull, axis) for axis in range(3 if self.waterline is None else 2)}
+        planes = {axis: plane for axis, plane in found.items() if plane is not None}
+        return density * panels.added_mass(
+            self._panels, self._exposure, planes, self.waterline, self.body.center_of_mass
+        )
 
     @cached_property
     def _stiffness(self) -> Array:
@@ -101,7 +110,8 @@ class Estimates:
         closing = np.abs(np.einsum("mfi,fi->mf", motions, areas / sizes[:, None]))
         sliding = np.sqrt(((motions**2).sum(axis=2) - closing**2).clip(min=0))
         skin = 0.075 / (np.log10(max(self.speed * self._length / VISCOSITY, 1e4)) - 2) ** 2
-        return 0.5 * self.body.water.density * ((WINDWARD + LEEWARD) / 2 * closing**3 + skin * sliding**3) @ sizes
+        exposed = sizes * self._exposure.mean(axis=1)
+        return 0.5 * self.body.water.density * ((WINDWARD + LEEWARD) / 2 * closing**3 + skin * sliding**3) @ exposed
 
     @cached_property
     def linear_damping(self) -> Array:

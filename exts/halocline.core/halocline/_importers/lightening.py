@@ -11,6 +11,7 @@ from halocline._geometry import booleans
 from halocline._geometry.hydrostatics import at_waterline, solid_properties
 from halocline._geometry.mesh import Mesh, area_vectors
 from halocline._geometry.repair import close_hull
+from halocline._importers.symmetry import mirror_plane, mirrored
 
 LIGHT = 1000
 MOST_FACES = 4000
@@ -20,15 +21,16 @@ _FAITHFUL = 0.005
 
 
 def lighten(hull: Mesh, source: str) -> tuple[Mesh, list[str]]:
-    """With the same volume and centroid."""
+    """With the same volume and centroid, and port and starboard alike if they were."""
     if len(hull.faces) <= LIGHT:
         return hull, []
     (*_, keel), (*_, top) = hull.bounds
     levels = np.linspace(keel, top, 14)[1:-1]
     (volume, center, _), wanted = solid_properties(hull), _displacements(hull, levels)
     found = [(0.0, hull)] if len(hull.faces) <= MOST_FACES else []
-    for rough in reversed(list(_coarser(hull))):
-        if (light := _matched(rough, volume, center)) is not None:
+    for shapes in reversed(list(_coarser(hull))):
+        matches = (_matched(shape, volume, center) for shape in shapes if 0 < len(shape.faces) <= MOST_FACES)
+        if (light := next(filter(None, matches), None)) is not None:
             found.append((float(np.abs(_displacements(light, levels) - wanted).max() / volume), light))
             if found[-1][0] <= _FAITHFUL:
                 break
@@ -49,8 +51,9 @@ def _displacements(hull: Mesh, levels: Array) -> Array:
     return np.array([at_waterline(hull, z).volume if z > hull.bounds[0, 2] else 0.0 for z in levels])
 
 
-def _coarser(hull: Mesh) -> Iterator[Mesh]:
-    solid = booleans.to_solid(hull)
+def _coarser(hull: Mesh) -> Iterator[list[Mesh]]:
+    """At each coarseness, the shapes to try in turn. Decimation breaks a symmetry, so the first has it restored."""
+    solid, plane = booleans.to_solid(hull), mirror_plane(hull, 1)
     # manifold3d keeps the shape well down to a few triangles, but takes minutes over a dense, smooth surface.
     if len(hull.faces) > _DENSE:
         # Its thresholds are absolute, so every hull goes in at one size.
@@ -61,10 +64,13 @@ def _coarser(hull: Mesh) -> Iterator[Mesh]:
         simpler = solid.simplify(tolerance)
         if simpler.num_tri() > 2 * MOST_FACES:
             solid = simpler
-        if 0 < simpler.num_tri() <= MOST_FACES:
-            yield booleans.to_mesh(simpler)
-        if simpler.num_tri() <= LIGHT:
+        if simpler.is_empty():
             return
+        if simpler.num_tri() <= MOST_FACES:
+            rough = booleans.to_mesh(simpler)
+            yield (shapes := [rough] if plane is None else [mirrored(rough, 1, plane), rough])
+            if len(shapes[0].faces) <= LIGHT:
+                return
 
 
 def _matched(rough: Mesh, volume: float, center: Array) -> Mesh | None:
