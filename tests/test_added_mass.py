@@ -96,3 +96,12 @@ def test_a_lightened_hull_keeps_its_symmetry(tmp_path):
     assert len(hull.faces) < len(egg.faces) / 2
     assert np.linalg.norm(hull.vertices[:, None] - hull.vertices * (1, -1, 1), axis=2).min(axis=1).max() < 1e-6
     assert abs(file["center_of_mass"][1]) < 1e-8 and not np.array(file["added_mass"])[ACROSS].any()
+
+
+def test_a_keel_of_no_thickness_outlasts_lightening(tmp_path):
+    corners = [[-0.4, 0, -0.15], [0.4, 0, -0.15], [0.4, 0, -0.5], [-0.4, 0, -0.5]]
+    keel = trimesh.Trimesh(corners, [[0, 1, 2], [0, 2, 3]])
+    trimesh.util.concatenate([trimesh.creation.box([1, 0.3, 0.3]), keel]).export(tmp_path / "keel.stl")
+    file = imported(tmp_path / "keel.stl", wrap=True, neutral=True)
+    assert trimesh.load(tmp_path / file["hull"]).bounds[0, 2] == pytest.approx(-0.5, abs=0.02)
+    assert not np.array(file["added_mass"])[ACROSS].any()

@@ -68,7 +68,10 @@ def _coarser(hull: Mesh) -> Iterator[list[Mesh]]:
             return
         if simpler.num_tri() <= MOST_FACES:
             rough = booleans.to_mesh(simpler)
-            yield (shapes := [rough] if plane is None else [mirrored(rough, 1, plane), rough])
+            even = None if plane is None else mirrored(rough, 1, plane)
+            # A thin keel may lie wholly in the half that was cut away.
+            is_whole = even is not None and booleans.to_solid(even).surface_area() > 0.99 * simpler.surface_area()
+            yield (shapes := [even, rough] if even and is_whole else [rough])
             if len(shapes[0].faces) <= LIGHT:
                 return
 
