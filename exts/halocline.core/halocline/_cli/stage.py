@@ -39,7 +39,7 @@ def stage(
         raise InputError(f"{out}: is the scenario's own world, which is never replaced. Choose another --out.")
     complete(prepared)
     with writing(out) as scratch:
-        save_stage(prepared.stage, scratch)
+        save_stage(prepared.stage, scratch, out)
     if as_json:
         print_json({"stage": str(out), "seed": prepared.scenario.seed})
     else:

@@ -28,6 +28,7 @@ from halocline._spec.environment import WaterSpec
 from halocline._spec.scenario import USD_SUFFIXES
 from halocline._spec.schema import Place
 from halocline._spec.vehicle import UNITS, Hollows, MeshFile, Units, Up, VehicleModel, read_model
+from halocline._stage.assets import write_copies
 from halocline._stage.meshfiles import LIKELY_SIZE, SUFFIXES, load_shape
 
 Forward = Literal["x", "y", "-x", "-y"]
@@ -98,18 +99,18 @@ def import_vehicle(file: str, out: Path, options: Options) -> Imported:
             scratch = {key: Path(folder, target.name) for key, target in targets.items()}
             write_obj(scratch["hull"], hull)
             write_obj(scratch["collision"], collision)
-            write_visual(scratch["visual"], asset.visual or asset.collision)
+            textures = write_visual(scratch["visual"], asset.visual or asset.collision, targets["visual"])
             write_yaml(scratch["file"], heading, lines)
             model, trim = _read_back(scratch["file"], name, body.water)
             out.parent.mkdir(parents=True, exist_ok=True)
+            write_copies(textures)
             for key, target in targets.items():
                 scratch[key].replace(target)
     except OSError as error:
         raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
     estimated = [key for key, _, remark in lines if remark.startswith("Estimate")]
-    return Imported(
-        [out, *map(targets.__getitem__, _MESHES)], model, hull, trim, estimated, [*map(printable, asset.notes)]
-    )
+    files = [out, *map(targets.__getitem__, _MESHES), *textures]
+    return Imported(files, model, hull, trim, estimated, [*map(printable, asset.notes)])
 
 
 def _check_targets(targets: list[Path], force: bool) -> None:
@@ -154,8 +155,6 @@ def _framed(asset: Asset, source: str, options: Options) -> Asset:
     middle = whole.bounds.mean(axis=0)
     if far := np.linalg.norm(middle) > min(2 * whole.size, _SIZES[1]):
         asset.notes.append(f"It was {np.linalg.norm(middle):.4g} m from its origin, which is now at its middle.")
-    if any(part.skin for part in asset.visual):
-        asset.notes.append("Its textures are not copied: the visual mesh refers to them where they are.")
     return asset.placed(transform(-turn @ middle * far, turn))
 
 

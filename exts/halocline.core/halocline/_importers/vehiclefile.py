@@ -11,6 +11,7 @@ import numpy as np
 
 from halocline._geometry.mesh import Mesh, join
 from halocline._spec.documents import FORMAT_VERSION
+from halocline._stage.assets import Copies, relocated
 from halocline._stage.authoring import add_mesh
 from halocline._stage.opening import new_stage, save_stage
 
@@ -57,7 +58,8 @@ def write_obj(path: Path, mesh: Mesh) -> None:
         np.savetxt(file, mesh.faces + 1, "f %d %d %d")
 
 
-def write_visual(path: Path, parts: Sequence[Mesh]) -> None:
+def write_visual(path: Path, parts: Sequence[Mesh], final: Path) -> Copies:
+    """Returns the textures that must go with it to its `final` place."""
     stage = new_stage()
     stage.GetRootLayer().customLayerData = {"halocline:version": FORMAT_VERSION}
     alike: dict[bytes | None, list[Mesh]] = {}
@@ -65,4 +67,6 @@ def write_visual(path: Path, parts: Sequence[Mesh]) -> None:
         alike.setdefault(part.colors.tobytes() if part.colors.ndim == 1 else None, []).append(part)
     for meshes in alike.values():
         add_mesh(stage.GetDefaultPrim(), "part", join(meshes))
-    save_stage(stage, path)
+    layer, textures = relocated(stage.GetRootLayer(), final, copy_all=True)
+    save_stage(new_stage(layer), path)
+    return textures

@@ -1,5 +1,6 @@
 """Open anyone's stage as an editable copy in metres with z up, and save stages."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from pxr import Gf, Sdf, Tf, Usd, UsdGeom, UsdUtils
 
 from halocline._errors import InputError
 from halocline._frames import Y_UP_TO_Z_UP, Array, transform
+from halocline._stage.assets import relocated, unpacked, write_copies
 from halocline._stage.vetting import Vetting
 
 WORLD = "/World"
@@ -129,12 +131,16 @@ def start_time(stage: Any) -> Any:
     return Usd.TimeCode(stage.GetStartTimeCode())
 
 
-def save_stage(stage: Any, path: Path) -> None:
+def save_stage(stage: Any, path: Path, final: Path | None = None) -> None:
+    """Given the `final` place to which `path` will be renamed, the files that it names are named from there."""
     with usd_errors(str(path)):
         if path.suffix.lower() != ".usdz":
-            stage.GetRootLayer().Export(str(path))
+            layer, copies = (stage.GetRootLayer(), {}) if final is None else relocated(stage.GetRootLayer(), final)
+            layer.Export(str(path))
+            write_copies(copies)
             return
         packed = path.with_suffix(".usdc")
-        stage.GetRootLayer().Export(str(packed))
-        UsdUtils.CreateNewUsdzPackage(str(packed), str(path))
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            unpacked(stage.GetRootLayer(), Path(folder)).Export(str(packed))
+            UsdUtils.CreateNewUsdzPackage(str(packed), str(path))
         packed.unlink()
