@@ -78,7 +78,9 @@ def hydrostatics(
     if as_json:
         print_json({**asdict(found), "displacement": rho * found.volume, "density": rho, "notes": notes})
     else:
-        center = ", ".join(f"{round(value, 6) + 0.0:.6g}" for value in found.center_of_buoyancy)
+        center = ", ".join(
+            f"{round(value, 6) + 0.0:.{6 if abs(value) < 1000 else 10}g}" for value in found.center_of_buoyancy
+        )
         print_table(
             [
                 ("Waterline", f"{round(found.waterline, 9) + 0.0:.6g} m (draft {found.waterline - keel:.6g} m)"),

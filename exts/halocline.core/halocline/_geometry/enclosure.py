@@ -29,7 +29,8 @@ def lies_inside(inner: Array, outer: Array) -> bool:
     chosen = inner[:: -(-len(inner) // 64)]
     areas = area_vectors(chosen)
     inward = -areas / np.maximum(np.linalg.norm(areas, axis=1, keepdims=True), 1e-30)
-    probes = 0.9 * chosen + 0.1 * chosen.mean(axis=1, keepdims=True) + 1e-5 * np.ptp(inner) * inward[:, None]
+    depth = 1e-5 * np.ptp(inner, axis=(0, 1)).max()
+    probes = 0.9 * chosen + 0.1 * chosen.mean(axis=1, keepdims=True) + depth * inward[:, None]
     return all((windings(outer, each) > 0).all() for each in probes)
 
 

@@ -166,7 +166,7 @@ def _cap_holes(points: Array, faces: Indices, source: str, notes: list[str]) -> 
     _, hole = np.unique(components(len(points), *edges.T)[edges[:, 0]], return_inverse=True)
     if hole.max() >= _MOST_SHELLS:
         _refuse(source, f"is not closed: it has more than {_MOST_SHELLS:,} openings.")
-    middle_height, slack = (points[:, 2].min() + points[:, 2].max()) / 2, _WELD * np.ptp(points)
+    middle_height, slack = (points[:, 2].min() + points[:, 2].max()) / 2, _WELD * np.ptp(points, axis=0).max()
     centers: list[Array] = []
     caps = []
     for rim in np.split(edges[np.argsort(hole, kind="stable")], np.cumsum(np.bincount(hole))[:-1]):
@@ -247,7 +247,7 @@ def _any_meet(boxes: Array, tolerance: float) -> bool:
 
 def _outermost(points: Array, faces: Indices, shell: Indices, boxes: Array, notes: list[str]) -> Indices:
     """The rows of the faces whose shell lies inside no other."""
-    keep, slack = np.ones(len(boxes), dtype=bool), _WELD * np.ptp(points)
+    keep, slack = np.ones(len(boxes), dtype=bool), _WELD * np.ptp(points, axis=0).max()
     for inner, (low, high) in enumerate(boxes if len(boxes) <= _MOST_SHELLS_COMPARED else ()):
         around = keep & (boxes[:, 0] <= low + slack).all(axis=1) & (boxes[:, 1] >= high - slack).all(axis=1)
         others = (outer for outer in np.flatnonzero(around) if outer != inner)

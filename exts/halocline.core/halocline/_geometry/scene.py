@@ -18,6 +18,7 @@ from halocline._geometry.heightfield import HeightField, pack_terrain
 from halocline._geometry.mesh import Indices, Mesh, compacted
 from halocline._geometry.planting import plant, plant_solids
 from halocline._geometry.plots import forks_over
+from halocline._geometry.precision import check_body_frame, check_one_site
 from halocline._geometry.queries import Rays, Scene, View, cast_rays, measure_clearance
 from halocline._geometry.solids import Piece, Solid, arrange, carried
 from halocline._geometry.things import Thing, Things
@@ -64,6 +65,9 @@ class RayScene:
         troupe: Troupe | None = None,
     ) -> None:
         """Labels and props keep the numbers that they have in `after`."""
+        check_one_site(solids, {})
+        for name, body in moving.items():
+            check_body_frame(body.mesh, name)
         living = [carried(mesh, label, material="flesh") for label, mesh in troupe.meshes] if troupe else []
         self.origin, self.device, every = origin, device, [*solids, *moving.values(), *living]
         labels, props = (after.labels, after.props) if after else (FIXED_LABELS, (None,))

@@ -14,7 +14,7 @@ from halocline._dynamics import coupling
 from halocline._dynamics.body import Body
 from halocline._dynamics.integrator import end_tick
 from halocline._dynamics.types import Motion
-from halocline._errors import HaloclineError
+from halocline._errors import HaloclineError, InputError
 from halocline._frames import Array, quat_from_matrix
 from halocline._geometry.scene import RayScene
 from halocline._ocean.waves import Water
@@ -26,6 +26,8 @@ MOST_POSED = 32
 _MEMORY = 1.0
 """How far back the bodies' motion is kept, for pictures that are finished late [s]."""
 _MOST_REMEMBERED = 2048
+_FURTHEST = 65_536.0
+"""The solver's positions are float32 from the stage's origin, and beyond this their steps are 8 mm or more [m]."""
 
 
 class RigidBodies(Protocol):
@@ -64,6 +66,12 @@ class CoupledEngine(Engine):
     def __init__(
         self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water, outside: Outside
     ) -> None:
+        for vehicle in scenario.vehicles:
+            if (distance := math.hypot(*(vehicle.position or ()))) > _FURTHEST:
+                raise InputError(
+                    f"vehicle \"{vehicle.name}\": is {distance / 1000:,.0f} km from the stage's origin, where PhysX's "
+                    "single precision cannot follow it. Move the site to the origin, or run it without Isaac Sim."
+                )
         self._outside, self._count = outside, len(outside.groups)
         rows, device = self._count + MOST_POSED, scene.device
         self._links = Mirror.zeros(rows, coupling.Link, device)

@@ -19,7 +19,9 @@ from halocline._dynamics.model import BENCH_SUPPLY, build_model
 from halocline._dynamics.wheels import roll
 from halocline._errors import DivergenceError, InputError
 from halocline._frames import matrix_from_quat, quat_from_rpy
+from halocline._geometry.precision import check_body_frame, check_one_site
 from halocline._geometry.scene import RayScene
+from halocline._geometry.solids import Solid
 from halocline._ocean.waves import Water
 from halocline._spec.scenario import Scenario
 
@@ -44,6 +46,7 @@ class Engine:
         movers: int = 0,
         varied: bool = False,
     ) -> None:
+        check_precision(scenario, bodies, scene.things.solids)
         self._rows = envs if varied else 1
         self.scenario, self.bodies, self.envs, self.device = scenario, bodies, envs, scene.device
         self.origin, self.tick = scene.origin, 0
@@ -255,6 +258,13 @@ class Engine:
 def check_size(envs: int, vertices: int) -> None:
     if envs * vertices > _MOST_HULL_POINTS:
         raise InputError(f"{envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices.")
+
+
+def check_precision(scenario: Scenario, bodies: Sequence[Body], solids: Sequence[Solid]) -> None:
+    for vehicle, body in zip(scenario.vehicles, bodies, strict=True):
+        check_body_frame(body.hull, vehicle.name)
+        check_body_frame(body.collision, vehicle.name)
+    check_one_site(solids, {each.name: each.position for each in scenario.vehicles if each.position is not None})
 
 
 def _harmless(scenario: Scenario, scene: RayScene) -> NDArray[np.bool_]:

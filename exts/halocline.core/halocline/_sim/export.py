@@ -2,6 +2,7 @@
 
 from halocline._device import get_device
 from halocline._sim.bodies import make_body
+from halocline._sim.engine import check_precision
 from halocline._sim.prepare import Prepared
 from halocline._sim.simulation import Simulation
 from halocline._stage.fixtures import top_of
@@ -18,9 +19,8 @@ def complete(prepared: Prepared) -> None:
     stage, scenario = prepared.stage, prepared.scenario
     # A stage that could not be run is not worth writing.
     if scenario.life.is_empty:
-        read_solids(stage.GetPseudoRoot(), prepared.source)
-        for vehicle in scenario.vehicles:
-            make_body(vehicle, scenario)
+        solids = read_solids(stage.GetPseudoRoot(), prepared.source)
+        check_precision(scenario, [make_body(vehicle, scenario) for vehicle in scenario.vehicles], solids)
     else:
         sim = Simulation(prepared, 1, get_device("cpu"))
         assert sim._life is not None

@@ -9,6 +9,7 @@ from pxr import Gf, Sdf, Tf, UsdGeom, Vt
 
 from halocline._frames import Array, quat_from_rpy
 from halocline._geometry.mesh import Indices, Mesh
+from halocline._geometry.precision import far_offset
 from halocline._stage.attributes import write_settings
 from halocline._stage.materials import write_skin
 
@@ -54,7 +55,11 @@ def add_polygons(parent: Any, name: str, points: Array, faces: Indices, colors: 
 
 def add_mesh(parent: Any, name: str, mesh: Mesh) -> Any:
     interpolation = UsdGeom.Tokens.constant if mesh.colors.ndim == 1 else UsdGeom.Tokens.faceVarying
-    prim = add_polygons(parent, name, mesh.points, mesh.faces, mesh.colors, interpolation)
+    offset = far_offset(mesh.bounds)
+    prim = add_polygons(parent, name, mesh.points - offset, mesh.faces, mesh.colors, interpolation)
+    if offset.any():
+        # USD's points are float32, and its transforms float64.
+        UsdGeom.Xformable(prim).AddTranslateOp().Set(Gf.Vec3d(*offset))
     if mesh.skin is not None:
         write_skin(prim, mesh.skin)
     return prim

@@ -15,12 +15,15 @@ import numpy as np
 from pxr import UsdGeom
 
 from halocline._errors import InputError
+from halocline._frames import Array
 from halocline._geometry import shapes
 from halocline._geometry.mesh import GREY, MAX_TRIANGLES, Mesh
 from halocline._geometry.polygons import triangulate
+from halocline._geometry.precision import FAR, check_stored_points, far_offset
 from halocline._spec.documents import decode_text, read_bytes
 from halocline._spec.scenario import USD_SUFFIXES
 from halocline._spec.vehicle import UNITS, Box, MeshFile, Shape
+from halocline._stage.collada import with_local_origins
 from halocline._stage.opening import open_stage, to_metres_z_up, up_axis
 from halocline._stage.solids import read_parts
 
@@ -29,6 +32,7 @@ MAX_COLLADA_NODES = 100_000
 LIKELY_SIZE = 30.0
 """A mesh that states no unit and is more than this across is more likely in centimetres or millimetres."""
 SUFFIXES = (".stl", ".obj", ".ply", ".dae", ".glb", *USD_SUFFIXES)
+_SINGLE_PLY = rb"property\s+float(?:32)?\s+([xyz])\b"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +57,8 @@ def load_shape(shape: Shape, units: str | None = None, up: str | None = None) ->
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: is not a mesh format that Halocline reads. Use one of {', '.join(SUFFIXES)}.")
     data = read_bytes(path, MAX_MESH_BYTES)
-    parts, own_scale, own_up = _read_usd(shape) if suffix in USD_SUFFIXES else _read_other(path, data, suffix[1:])
+    is_usd = suffix in USD_SUFFIXES
+    parts, own_scale, own_up = _read_usd(shape) if is_usd else _read_other(path, data, suffix[1:], units)
     if not parts:
         raise InputError(f"{path}: holds no triangles; it may be empty, cut short or in another format.")
     for part in parts:
@@ -78,18 +83,38 @@ def _read_usd(shape: MeshFile) -> tuple[list[Mesh], float, str]:
     return read_parts(prim, str(shape.path)), UsdGeom.GetStageMetersPerUnit(stage), up_axis(stage)
 
 
-def _read_other(path: Path, data: bytes, kind: str) -> tuple[list[Mesh], float, str]:
+def _read_other(path: Path, data: bytes, kind: str, units: str | None) -> tuple[list[Mesh], float, str]:
     if kind == "obj":
-        return _read_obj(_clean_text(data), path), 1.0, "z"
+        placed, scale, up, single = [(mesh, np.eye(4)) for mesh in _read_obj(_clean_text(data), path)], 1.0, "z", False
+    else:
+        placed, scale, up, single = _read_scene(path, data, kind)
+    parts = [mesh.transformed(matrix) for mesh, matrix in placed]
+    metres = UNITS[units] if units else scale
+    for (mesh, matrix), part in zip(placed, parts, strict=True):
+        if not np.isfinite(part.points).all():
+            continue
+        if single:
+            check_stored_points(mesh, metres * float(np.linalg.norm(matrix[:3, :3], axis=0).max()), str(path))
+        else:
+            check_stored_points(part, metres, str(path), single=False)
+    return parts, scale, up
+
+
+def _read_scene(path: Path, data: bytes, kind: str) -> tuple[list[tuple[Mesh, Array]], float, str, bool]:
+    """Each mesh as it is stored, with its transform; the unit; the up axis; and whether the points are float32."""
     binary_stl = kind == "stl" and len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
     if (kind == "stl" and not binary_stl) or (kind == "ply" and b"format binary" not in data[:200]):
-        data = _clean_text(data).lower().encode()
+        # trimesh rounds a PLY's text to the type that its header declares.
+        data = re.sub(_SINGLE_PLY, rb"property double \1", _clean_text(data).lower().encode())
     data = data if binary_stl else data.removeprefix(codecs.BOM_UTF8)
+    single = binary_stl or kind == "glb" or (kind == "ply" and bool(re.search(_SINGLE_PLY, data[:10_000])))
     scale, up = 1.0, "z"
     try:
         if kind == "dae":
             _check_expansion(data)
-        parts = _read_with_trimesh(data, kind)
+        placed = _read_with_trimesh(data, kind)
+        if kind == "dae" and any(_is_far(*each) for each in placed):
+            placed = _read_with_trimesh(with_local_origins(data), kind)
         if kind == "dae":
             text = decode_text(data[:100_000])
             scale = float(unit[1]) if (unit := re.search(r"<unit\b[^>]*\bmeter=[\"']([^\"']+)", text)) else 1.0
@@ -99,11 +124,16 @@ def _read_other(path: Path, data: bytes, kind: str) -> tuple[list[Mesh], float, 
     except Exception as error:  # Each of trimesh's readers fails in its own way on a damaged file.
         cause = " ".join(str(error).split())[:120] or type(error).__name__
         raise InputError(f"{path}: is not a readable {kind.upper()} file: {cause}") from None
+    parts = [mesh for mesh, _ in placed]
     if sum(len(part.faces) for part in parts) > MAX_TRIANGLES:
         raise InputError(f"{path}: has more than {MAX_TRIANGLES:,} triangles.")
     if any(not 0 <= part.faces.min() <= part.faces.max() < len(part.points) for part in parts):
         raise InputError(f"{path}: has a face that refers to a vertex that is not in the file.")
-    return parts, scale, up
+    return placed, scale, up, single
+
+
+def _is_far(mesh: Mesh, matrix: Array) -> bool:
+    return bool(far_offset(mesh.bounds).any() or np.abs(matrix[:3, 3]).max() > FAR)
 
 
 def _check_expansion(collada: bytes) -> None:
@@ -163,7 +193,7 @@ def _read_obj(text: str, path: Path) -> list[Mesh]:
     return [Mesh(np.array(points), np.array(indices)[corners])] if len(corners) else []
 
 
-def _read_with_trimesh(data: bytes, kind: str) -> list[Mesh]:
+def _read_with_trimesh(data: bytes, kind: str) -> list[tuple[Mesh, Array]]:
     import trimesh
 
     logging.getLogger("trimesh").addHandler(logging.NullHandler())
@@ -175,7 +205,7 @@ def _read_with_trimesh(data: bytes, kind: str) -> list[Mesh]:
         matrix, name = scene.graph[node]
         if len(getattr(found := scene.geometry[name], "faces", ())):
             mesh = Mesh(np.array(found.vertices, dtype=np.float64), np.array(found.faces), _color(found.visual))
-            parts.append(mesh.transformed(np.array(matrix)))
+            parts.append((mesh, np.array(matrix)))
     return parts
 
 

@@ -11,6 +11,7 @@ from pxr import Usd, UsdGeom
 from halocline._errors import InputError, suggest
 from halocline._frames import Array
 from halocline._geometry.mesh import GREY, MAX_TRIANGLES, Mesh, join
+from halocline._geometry.precision import FAR, check_stored_points, check_stored_positions
 from halocline._geometry.solids import Solid
 from halocline._spec.scenario import MATERIALS
 from halocline._stage.attributes import kind_of, name_of, setting
@@ -40,7 +41,7 @@ def read_solids(root: Any, source: str, whole: bool = False, without: Collection
     The prims at the paths in `without` are left out.
     """
     with usd_errors(source):
-        reader = _Reader(source, start_time(root.GetStage()), without)
+        reader = _Reader(source, root.GetStage(), without)
         above = reader.transforms.GetParentToWorldTransform(root) if not root.IsPseudoRoot() else np.eye(4)
         groups: dict[tuple[Any, ...], list[Solid]] = defaultdict(list)
         for solid in reader.read(root, np.array(above).T, _Inherited(), 0, whole):
@@ -72,10 +73,11 @@ def read_parts(root: Any, source: str, without: Collection[Any] = ()) -> list[Me
 
 
 class _Reader:
-    def __init__(self, source: str, time: Any, without: Collection[Any]) -> None:
-        self.source, self.time, self._without = source, time, set(without)
-        self.transforms = UsdGeom.XformCache(time)
-        self._paints = Paints(time)
+    def __init__(self, source: str, stage: Any, without: Collection[Any]) -> None:
+        self.source, self.time, self._without = source, start_time(stage), set(without)
+        self._unit: float = UsdGeom.GetStageMetersPerUnit(stage)
+        self.transforms = UsdGeom.XformCache(self.time)
+        self._paints = Paints(self.time)
         self._prototypes: dict[tuple[Any, _Inherited], list[Solid]] = {}
         self._triangles = self._copies = 0
 
@@ -88,12 +90,19 @@ class _Reader:
             matrix, inherited = self._placed(prim, parent), self._inherit(prim, inherited)
             solids = self._contents(prim, matrix, inherited, depth)
         except BrokenPrim as cause:
-            raise InputError(f"{self.source}: {authored_path(prim)} {cause}") from None
+            raise InputError(f"{self._place(prim)} {cause}") from None
         if kind_of(prim) == "prop" and inherited.label != "terrain":
             return [solid.claimed(name_of(prim), matrix) for solid in solids]
         if setting(prim, "label") and inherited.label not in _SCENERY:
             return [solid.claimed(self._name(prim), matrix) for solid in solids]
         return solids
+
+    def _place(self, prim: Any) -> str:
+        return f"{self.source}: {authored_path(prim)}"
+
+    def _metres(self, matrix: Array) -> float:
+        """The length of one unit in the frame that has this transform."""
+        return self._unit * float(np.linalg.norm(matrix[:3, :3], axis=0).max())
 
     def _name(self, prim: Any) -> str:
         # The path of a prototype is made up anew each time that a stage is opened.
@@ -108,6 +117,9 @@ class _Reader:
             self._triangles += len(mesh.faces) if prim.IsA(UsdGeom.Mesh) else 0
             if self._triangles > MAX_TRIANGLES:
                 raise BrokenPrim(f"takes the stage past {MAX_TRIANGLES:,} triangles.")
+            if prim.IsA(UsdGeom.Mesh):
+                # A saved prop's own file may be gone, so its stage must still open.
+                check_stored_points(mesh, self._metres(matrix), self._place(prim), refuse=inherited.prop is None)
             solids.append(Solid(mesh, (matrix @ fit)[None], inherited.label, inherited.prop, inherited.material))
         if prim.IsInstance():
             return solids + self._copied(self._shared(prim.GetPrototype(), inherited, depth), matrix[None])
@@ -134,6 +146,11 @@ class _Reader:
         local, reset = self.transforms.GetLocalTransformation(prim)
         if not np.isfinite(matrix := np.array(local).T).all():
             raise BrokenPrim("has a transform that is not finite.")
+        if np.abs(matrix[:3, 3]).max() > FAR:
+            for op in UsdGeom.Xformable(prim).GetOrderedXformOps():
+                if op.GetOpType() == op.TypeTranslate and op.GetPrecision() == op.PrecisionFloat:
+                    shift = np.array(op.GetOpTransform(self.time))[3:, :3]
+                    check_stored_positions(shift, self._metres(parent), self._place(prim))
         return matrix if reset else parent @ matrix
 
     def _inherit(self, prim: Any, inherited: _Inherited) -> _Inherited:
@@ -174,6 +191,7 @@ class _Reader:
         )
         if len(places := np.array(places)) != len(which) or not np.isfinite(places).all():
             raise BrokenPrim(f"needs a finite position, orientation and scale for each of its {len(which)} instances.")
+        check_stored_positions(places[:, 3, :3], self._metres(matrix), self._place(instancer.GetPrim()))
         places = matrix @ places.transpose(0, 2, 1)
         shown = np.array(instancer.ComputeMaskAtTime(self.time) or True)
         prim, solids = instancer.GetPrim(), []

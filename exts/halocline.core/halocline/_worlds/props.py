@@ -10,7 +10,8 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_rpy, transform, transform_points
 from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh, join
+from halocline._geometry.mesh import Mesh, bounds_of, join
+from halocline._geometry.precision import far_offset
 from halocline._spec.scenario import PropSpec
 from halocline._stage.attributes import fields_of, write_settings
 from halocline._stage.authoring import add_decoration, add_group, add_mesh, add_placed
@@ -36,6 +37,8 @@ class _Site:
     color: Array
     bed: Bed
     random: np.random.Generator
+    parts: list[Mesh]
+    """Of a mesh file."""
 
     def add(self, name: str, meshes: list[Mesh], color: Any = None, material: str | None = None) -> None:
         if meshes:
@@ -154,8 +157,7 @@ def _station(site: _Site) -> None:
 
 
 def _mesh_file(site: _Site) -> None:
-    assert not isinstance(site.spec.model, str)
-    for part in load_shape(site.spec.model, site.spec.units, site.spec.up).parts:
+    for part in site.parts:
         add_mesh(site.prim, "part", part if site.spec.color is None else part.painted(site.color))
 
 
@@ -173,11 +175,25 @@ MODELS = {
 }
 
 
+def _read_centred(spec: PropSpec) -> tuple[list[Mesh], Array]:
+    """The parts of a mesh file, and the position of the frame that they are then in.
+
+    The origin of a mesh in map coordinates is no place to stand it on the bed, turn it about or send a vehicle to.
+    So its frame moves to its middle, at the same height, while the mesh stays where `position` puts it.
+    """
+    if isinstance(spec.model, str):
+        return [], np.array(spec.position)
+    parts = load_shape(spec.model, spec.units, spec.up).parts
+    offset = far_offset(bounds_of(np.concatenate([part.bounds for part in parts])) * [1.0, 1.0, 0.0])
+    return [part.moved(-offset) for part in parts], spec.position + matrix_from_rpy(np.radians(spec.rpy_deg)) @ offset
+
+
 def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed) -> None:
     # Drawn by name, so that adding or removing a prop does not move the others.
     random = np.random.default_rng([seed, *spec.name.encode()])
     shift, turn = random.uniform(-1, 1, 3) * spec.jitter, random.uniform(-1, 1) * spec.jitter_yaw_deg
-    position, rpy_deg = spec.position + shift, np.add(spec.rpy_deg, (0.0, 0.0, turn))
+    parts, position = _read_centred(spec)
+    position, rpy_deg = position + shift, np.add(spec.rpy_deg, (0.0, 0.0, turn))
     if spec.on_bed:
         position[2] += bed(position[None])[0]
         if np.isnan(position[2]):
@@ -195,4 +211,4 @@ def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed
     write_settings(prim, {"material": spec.material or material})
     write_sensors(prim, spec.sensors)
     pose = transform(position, matrix_from_rpy(np.radians(rpy_deg)))
-    build(_Site(prim, spec, pose, np.array(attributes.size), np.array(spec.color or color), bed, random))
+    build(_Site(prim, spec, pose, np.array(attributes.size), np.array(spec.color or color), bed, random, parts))
