@@ -164,9 +164,9 @@ def test_a_setting_that_cannot_be_used_is_told_and_changes_nothing(caplog):
     assert sim.water.density == 1000 and "water.density" in caplog.text
 
 
-def rigid_cube(stage, path, z):
+def rigid_cube(stage, path, z, y=0):
     shape = UsdGeom.Cube.Define(stage, path)
-    shape.AddTranslateOp().Set((0, 0, z))
+    shape.AddTranslateOp().Set((0, y, z))
     shape.AddScaleOp().Set((1.0, 0.5, 0.25))
     UsdPhysics.RigidBodyAPI.Apply(shape.GetPrim())
     UsdPhysics.MassAPI.Apply(shape.GetPrim()).CreateDensityAttr(400)
@@ -175,8 +175,8 @@ def rigid_cube(stage, path, z):
 
 def test_bodies_that_were_made_to_float_do_so_without_isaac_sim_too(tmp_path):
     stage = new_stage(tmp_path / "mine.usda")
-    for path, z in (("/A/Box", 0.0), ("/B/Box", 0.1)):
-        assert make_float(rigid_cube(stage, path, z), "mine.usda") == (pytest.approx(1.0), [])
+    for path, z, y in (("/A/Box", 0.0, 0), ("/B/Box", 0.1, 5)):
+        assert make_float(rigid_cube(stage, path, z, y), "mine.usda") == (pytest.approx(1.0), [])
     stage.Save()
     sim = halocline.load(tmp_path / "mine.usda", device=DEVICE)
     sim.step(8000)
