@@ -41,9 +41,10 @@ def test_an_imu_on_an_arm_integrates_to_the_true_motion_through_a_bump(rate):
     assert summed == pytest.approx(true, abs=1e-4)
 
 
-def test_the_zeds_imu_does_too():
+def test_the_zeds_imu_does_too(monkeypatch):
     sim, body, zed = bumper(type="zed2i", resolution="VGA", rate_hz=15)
-    zed.photograph = lambda *_: (None, None)  # The pictures take seconds, and are not looked at.
+    # The pictures take seconds, and are not looked at.
+    monkeypatch.setattr(type(zed), "photograph", lambda *_: (None, None))
     summed, true = integrate(sim, body, lambda: zed.read().imu, 15)
     assert summed == pytest.approx(true, abs=1e-4)
 

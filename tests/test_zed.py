@@ -111,8 +111,12 @@ def test_the_pair_and_the_imu_are_of_one_moment():
     pair, t, rate = rov.sensors["zed"].read(), 0.5, 0.2 / 0.1
     assert sim.time > pair.time == pair.left.time == pair.right.time == pair.imu.time == pytest.approx(t)
     tilt = Rotation.from_euler("y", 30, degrees=True)
-    swing = [-0.5 * (rate * t) ** 2, 0.5 * rate, G]
-    assert pair.imu.angular_velocity == pytest.approx(tilt.inv().apply([[0, 0, rate * t], [0, 0, 0]]), abs=0.01)
+    # The means since the frame before, in the axes that the body has now.
+    before = 0.4675
+    turn, speeds = rate * (t**2 - before**2) / 2, 0.5 * rate * np.array([before, t])
+    swing = [-speeds[0] * np.sin(turn) / (t - before), (speeds[1] - speeds[0] * np.cos(turn)) / (t - before), G]
+    spin = turn / (t - before)
+    assert pair.imu.angular_velocity == pytest.approx(tilt.inv().apply([[0, 0, spin], [0, 0, 0]]), abs=0.01)
     assert pair.imu.linear_acceleration == pytest.approx(tilt.inv().apply([swing, [0, 0, G]]), abs=0.01)
     expected = Rotation.from_euler("z", [[rate * t**2 / 2], [0]]) * tilt
     assert (Rotation.from_quat(pair.orientation) * expected.inv()).magnitude() == pytest.approx([0, 0], abs=0.002)
