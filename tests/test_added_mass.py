@@ -98,10 +98,14 @@ def test_a_lightened_hull_keeps_its_symmetry(tmp_path):
     assert abs(file["center_of_mass"][1]) < 1e-8 and not np.array(file["added_mass"])[ACROSS].any()
 
 
-def test_a_keel_of_no_thickness_outlasts_lightening(tmp_path):
+def test_a_wrapped_keel_of_no_thickness_acts_as_a_thin_plate(tmp_path):
     corners = [[-0.4, 0, -0.15], [0.4, 0, -0.15], [0.4, 0, -0.5], [-0.4, 0, -0.5]]
     keel = trimesh.Trimesh(corners, [[0, 1, 2], [0, 2, 3]])
     trimesh.util.concatenate([trimesh.creation.box([1, 0.3, 0.3]), keel]).export(tmp_path / "keel.stl")
     file = imported(tmp_path / "keel.stl", wrap=True, neutral=True)
-    assert trimesh.load(tmp_path / file["hull"]).bounds[0, 2] == pytest.approx(-0.5, abs=0.02)
+    plate = trimesh.creation.box(bounds=[[-0.4, -0.001, -0.5], [0.4, 0.001, -0.1]])
+    trimesh.util.concatenate([trimesh.creation.box([1, 0.3, 0.3]), plate]).export(tmp_path / "plate.stl")
+    solid = imported(tmp_path / "plate.stl", neutral=True)
+    assert np.diag(file["added_mass"]) == pytest.approx(np.diag(solid["added_mass"]), rel=0.08)
+    assert file["quadratic_damping"][1] == pytest.approx(solid["quadratic_damping"][1], rel=0.05)
     assert not np.array(file["added_mass"])[ACROSS].any()

@@ -21,6 +21,8 @@ _MOST_ALONG = 600
 _MOST_SAMPLES = 10_000_000
 _WIDER = (2, 4, 8, 16)
 """Half widths of the gaps that are tried in search of a leak, in cells."""
+_SHEET = 0.1
+"""The share of its thickness on the grid that a sheet keeps. The panel method fails where two sides coincide."""
 
 
 def wrap(mesh: Mesh, source: str, gap: float | None = None, hollows: Hollows | None = None) -> tuple[Mesh, list[str]]:
@@ -46,8 +48,10 @@ def wrap(mesh: Mesh, source: str, gap: float | None = None, hollows: Hollows | N
                 f"{source}: has openings that let water into about {more * pitch**3:.2g} m^3 of it. "
                 f"Close them with --gap {2 * wider * pitch:.2g}, or leave them open with --gap {2 * pitch:.2g}."
             )
-    hull = _drawn_in(_skin(solid, origin, pitch), corners, samples, owners, pitch)
-    volume, thick = enclosed_volume(hull), ndimage.maximum_filter(ndimage.minimum_filter(solid, 3), 5)
+    skin, thick = _skin(solid, origin, pitch), ndimage.maximum_filter(ndimage.minimum_filter(solid, 3), 5)
+    on_sheet = ~np.pad(thick, (0, 1), mode="edge")[tuple(np.rint((skin.points - origin) / pitch).astype(int).T)]
+    hull = _drawn_in(skin, corners, samples, owners, pitch, _SHEET * on_sheet)
+    volume = enclosed_volume(hull)
     if (thin := (solid & ~thick).sum() / solid.sum()) > 0.9:
         raise InputError(
             f"{source}: encloses next to nothing, as water reaches both sides of its surface. "
@@ -108,13 +112,17 @@ def _skin(solid: Cells, origin: Array, pitch: float) -> Mesh:
     return Mesh(origin + pitch * np.stack(np.unravel_index(used, shape), axis=1), faces.reshape(-1, 3))
 
 
-def _drawn_in(skin: Mesh, corners: Array, samples: Array, owners: Indices, pitch: float) -> Mesh:
-    """Smooth the steps away, and move each point onto the mesh. Those that span an opening stay."""
+def _drawn_in(skin: Mesh, corners: Array, samples: Array, owners: Indices, pitch: float, short: Array) -> Mesh:
+    """Smooth the steps away, and move each point onto the mesh, but for the share `short` of the way.
+
+    Those that span an opening stay.
+    """
     start, end = skin.faces.ravel(), np.roll(skin.faces, -1, axis=1).ravel()
     mean = coo_matrix((1.0 / np.bincount(start)[start], (start, end))).tocsr()
     points = mean @ (skin.points + mean @ skin.points) / 2
     distances, nearest = KDTree(samples, balanced_tree=False).query(points, distance_upper_bound=2 * pitch)
     near = np.isfinite(distances)
     # Scaled, because trimesh's tolerances are absolute.
-    points[near] = closest_point(corners[owners[nearest[near]]] / pitch, points[near] / pitch) * pitch
+    targets = closest_point(corners[owners[nearest[near]]] / pitch, points[near] / pitch) * pitch
+    points[near] = targets + short[near, None] * (points[near] - targets)
     return compacted(points, skin.faces)
