@@ -55,6 +55,12 @@ def test_a_saved_stage_keeps_its_description_until_it_is_changed(tmp_path):
     assert described({"version": 1, "world": path, "vehicles": [ROV]}) == ""
 
 
+def test_a_saved_rover_keeps_its_description(tmp_path):
+    keys = {"description": "A rover by the pool.", "vehicles": [{"name": "rover", "model": "rover"}]}
+    prepare({"version": 1, "world": "pool", **keys}).stage.Export(path := str(tmp_path / "saved.usdc"))
+    assert described(path) == keys["description"]
+
+
 def test_a_stage_that_was_saved_under_its_worlds_description_loses_it(tmp_path):
     stage = prepare({"version": 1, "world": "open-water", "props": [slab()]}).stage
     write_settings(stage.GetPrimAtPath("/World/Scenario"), {"description": CALM})

@@ -89,6 +89,11 @@ def test_the_dock_goes_to_the_docked_vehicle_and_a_given_position_is_kept():
     assert second.position == (0, 0, -2) and np.hypot(*first.position[:2]) > 0.7
 
 
+def test_an_auv_does_not_start_between_a_catamarans_hulls():
+    boat, auv = prepared([vehicle("blueboat", "boat"), vehicle("remus100", "auv")], world="lake").scenario.vehicles
+    assert np.linalg.norm(np.subtract(boat.position, auv.position)) > 1.5
+
+
 def test_a_default_start_avoids_a_prop_and_fits_shallow_water(tmp_path):
     x, y, _ = prepared([vehicle(CUBE)], props=[slab("pier", (0, 0, -2), (6, 6, 6))]).scenario.vehicles[0].position
     assert 3.2 < max(abs(x), abs(y)) < 5

@@ -155,7 +155,7 @@ def _with_settings(document: dict[str, Any], settings: Sequence[str], place: Pla
     for setting in settings:
         apply_setting(result, setting, place)
     if all(split_setting(setting)[0] != ["description"] for setting in settings):
-        drop_if_outdated(result, document)
+        drop_if_outdated(result, plain(document, place))
     return result
 
 

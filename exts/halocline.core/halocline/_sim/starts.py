@@ -155,10 +155,10 @@ class _Search:
         """Starts, each with the room that it needs."""
         site, level, low, high = self._site, self._site.water.level, self._low[2], self._high[2]
         afloat = floating_height(self._vehicle, site.water)
-        if self._dock is not None:
-            yield self._at(self._center, self._dock[2, 3] if afloat is None else afloat), 0.0
-        elif not self._rooms:
-            yield self._at(self._center, level - START_DEPTH if afloat is None else afloat), 0.0
+        submerged = level - START_DEPTH if self._dock is None else self._dock[2, 3]
+        first = submerged if afloat is None else afloat
+        if not self._rooms and (self._vehicle.docked or self._is_vacant(self._center[None], np.array([first]))[0]):
+            yield self._at(self._center, first), 0.0
 
         def starts(points: Array, floors: Array, margin: float) -> Iterator[tuple[VehicleSpec, float]]:
             floors = np.nan_to_num(floors, nan=-np.inf)
