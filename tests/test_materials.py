@@ -128,10 +128,9 @@ def test_textures_survive_as_a_prop_a_vehicle_a_package_and_a_written_stage(tmp_
 
     eye = SQUARE | {"name": "eye", "type": "camera", "noise": 0}
     box = {"hull": {"box": [0.01] * 3}, "mass": 1}
-    vehicles = [{"name": "a", "model": box | {"visual": model}}, {"name": "b", "model": box, "sensors": [eye]}]
-    scenario = write_scenario(
-        tmp_path / "s.yaml", vehicles=[each | {"position": [0, 0, 0]} for each in vehicles], **LIGHT
-    )
+    behind = {"name": "b", "model": box, "position": [-1, 0, 0], "sensors": [eye | {"position": [1, 0, 0]}]}
+    vehicles = [{"name": "a", "model": box | {"visual": model}, "position": [0, 0, 0]}, behind]
+    scenario = write_scenario(tmp_path / "s.yaml", vehicles=vehicles, **LIGHT)
     assert cli("stage", scenario, "--out", tmp_path / "all.usdz").returncode == 0
     (tmp_path / "é b.png").unlink()
     rgb = halocline.load(tmp_path / "all.usdz").vehicles["b"].sensors["eye"].read().rgb[0]

@@ -194,7 +194,7 @@ def test_without_an_imu_the_motors_stop():
 )
 def test_a_vehicle_that_cannot_be_flown_says_why(model, sensors, lacking):
     vehicle = {"name": "v", "model": model, "sensors": sensors, "pilot": "mission"}
-    flight = flown(world([vehicle], tasks=[reach(5, 0)]))
+    flight = flown(world([vehicle], props=[slab("quay", (0, 8, 0), (4, 4, 2))], tasks=[reach(5, 0)]))
     assert flight.run.ended_by == "pilot finished" and f"cannot fly without {lacking}" in flight.pilot.remarks[0]
 
 

@@ -136,7 +136,9 @@ def depths_and_lone_rays(folder, points, faces, position, rpy_deg, fov_deg):
     add_mesh(stage, "/Bed", points, faces)
     stage.Save()
     eye = {"name": "eye", "type": "camera", "width": 61, "height": 43, "fov_deg": fov_deg}
-    rov = {"name": "v", "model": block(), "position": position, "rpy_deg": rpy_deg, "sensors": [eye]}
+    # On a boom, since the camera may be under the bed and a vehicle may not.
+    eye |= {"position": [0, 0, position[2] - 40], "rpy_deg": rpy_deg}
+    rov = {"name": "v", "model": block(), "position": [*position[:2], 40], "sensors": [eye]}
     scenario = {"version": 1, "world": str(folder / "bed.usdc"), "water": {"level": 1000}, "vehicles": [rov]}
     frame = halocline.load(scenario, device=DEVICE).vehicles["v"].sensors["eye"].read()
     (fx, _, cx), (_, fy, cy), _ = frame.intrinsics
