@@ -188,6 +188,11 @@ class Sensor(SetOnce):
         self._begun: Future[tuple[Sample, Any]] | None = None
         self._last_late_sample: tuple[int, NDArray[Any]] | None = None
 
+    def _check_writable(self, name: str) -> None:
+        # Replacing a method, as a test's spy does, takes effect.
+        if self._sealed and not callable(getattr(type(self), name, None)):
+            super()._check_writable(name)
+
     @property
     def name(self) -> str:
         return self._spec.name
