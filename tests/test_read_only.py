@@ -91,3 +91,12 @@ def test_scipy_takes_state_as_it_is(sim):
 def test_a_prop_has_a_pose_shaped_as_a_vehicles(sim):
     assert sim.props["post"].position.tolist() == [[2, 0, -5]] * 2
     assert sim.props["post"].orientation == pytest.approx(np.array([[0, 0, 0.5**0.5, 0.5**0.5]] * 2))
+
+
+def test_every_prop_is_there_where_rays_find_it():
+    gate = {"name": "start", "model": "gate", "position": [5, 0, -3], "jitter": [2, 0, 0]}
+    sim = world(props=[gate, POST], seed=1)
+    x, y, z = sim.props["start"].position[0]
+    assert list(sim.props) == ["start", "post"] and not sim.props["start"].sensors and abs(x - 5) > 0.05
+    # The top bar is 0.12 m thick, over an opening 2.2 m high.
+    assert sim.raycast([0, y, z + 1.16], [1, 0, 0])[0] == pytest.approx(x - 0.06, abs=2e-3)

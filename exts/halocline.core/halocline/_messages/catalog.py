@@ -82,7 +82,7 @@ class Catalog:
         self._zeds = [each for vehicle in vehicles for each in vehicle.sensors.values() if isinstance(each, Zed2i)]
         for vehicle in vehicles:
             self._add_vehicle(vehicle)
-        for prop in sim.props.values():
+        for prop in (each for each in sim.props.values() if each.sensors):
             self._add_prop(prop)
         self._add_detections()
         recording = sim._prepared.scenario.recording

@@ -26,7 +26,7 @@ _FASTEST = 30.0
 def choose_sensor(sim: Simulation, name: str | None, source: str) -> tuple[str, Sensor]:
     """By SENSOR or OWNER/SENSOR. With no name, a vehicle's first camera or else its sonar; failing those, a prop's."""
     found = {key: each for kind in (Imager, Sonar) for key, each in sim._sensors.items() if isinstance(each, kind)}
-    found = dict(sorted(found.items(), key=lambda item: item[0].partition("/")[0] in sim.props))
+    found = dict(sorted(found.items(), key=lambda item: item[0].partition("/")[0] not in sim.vehicles))
     if not found:
         raise InputError(f"{source}: has no camera or sonar to render.")
     matches = [key for key in found if name is None or name.lower() in (key.lower(), key.lower().partition("/")[2])]

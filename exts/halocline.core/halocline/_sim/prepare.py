@@ -45,6 +45,8 @@ class Prepared:
     """
     landmarks: dict[str, Landmark]
     rooms: dict[str, Room]
+    props: tuple[PropSpec, ...] = ()
+    """Every prop, where it stands."""
     house: HouseSpec | None = None
     """What a generated house was drawn from, which its stage does not keep."""
     solids: SolidsCache | None = None
@@ -97,8 +99,9 @@ def read_prepared(stage: Any, source: str, world: str | Path, **keys: Any) -> Pr
     scenario = _checked(read_scenario(stage, source) | {"world": world, **keys}, Place(source))
     landmarks, rooms = read_landmarks(stage, source), read_rooms(stage, source)
     _check_tasks(scenario, landmarks, rooms, Place(source))
-    props = tuple(prop for each in landmarks.values() if (prop := _read_prop(each, scenario, source)).sensors)
-    return Prepared(stage, source, replace(scenario, props=props), landmarks, rooms)
+    props = tuple(_read_prop(each, scenario, source) for each in landmarks.values())
+    scenario = replace(scenario, props=tuple(prop for prop in props if prop.sensors))
+    return Prepared(stage, source, scenario, landmarks, rooms, props)
 
 
 def _read_prop(landmark: Landmark, scenario: Scenario, source: str) -> PropSpec:

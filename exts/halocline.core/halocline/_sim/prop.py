@@ -16,7 +16,7 @@ from halocline._spec.scenario import PropSpec
 class Prop(SetOnce):
     def __init__(self, spec: PropSpec, engine: Engine, world: Surroundings) -> None:
         self._spec, self._envs = spec, engine.envs
-        standing = np.zeros(engine.envs, dtype=engine.motion.host.dtype)
+        standing = np.zeros(engine.envs if spec.sensors else 0, dtype=engine.motion.host.dtype)
         standing["position"] = standing["origin"] = spec.position - engine.origin
         standing["orientation"] = quat_from_rpy(np.radians(spec.rpy_deg))
         self.name: str = spec.name

@@ -78,9 +78,8 @@ class Simulation(SetOnce):
         vehicles = [Vehicle(self._engine, index, self._world, station) for index in range(len(bodies))]
 
         self.vehicles: Mapping[str, Vehicle] = ByName({each.name: each for each in vehicles})
-        props = {each.name: Prop(each, self._engine, self._world) for each in scenario.props}
+        props = {each.name: Prop(each, self._engine, self._world) for each in prepared.props}
         self.props: Mapping[str, Prop] = ByName(props)
-        """Those that carry sensors."""
         self.water: WaterView = WaterView(self)
         self.fish: FishView = FishView(life, origin)
         swimmers = {each.name: Swimmer(life, n, origin) for n, each in enumerate(life.spec.swimmers)} if life else {}
