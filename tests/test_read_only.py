@@ -100,3 +100,12 @@ def test_every_prop_is_there_where_rays_find_it():
     assert list(sim.props) == ["start", "post"] and not sim.props["start"].sensors and abs(x - 5) > 0.05
     # The top bar is 0.12 m thick, over an opening 2.2 m high.
     assert sim.raycast([0, y, z + 1.16], [1, 0, 0])[0] == pytest.approx(x - 0.06, abs=2e-3)
+
+
+def test_animals_cannot_be_moved_by_writing_to_their_arrays():
+    life = {"fish": {"fusilier": {"count": 3, "position": [0, 0, -5]}}, "swimmers": [{"name": "t", "model": "turtle"}]}
+    sim = world(props=[slab(label="terrain")], life=life)
+    for animal in (sim.fish, sim.swimmers["t"]):
+        for array in (animal.position, animal.velocity):
+            with pytest.raises(ValueError, match=RELOAD):
+                array[0] = 0

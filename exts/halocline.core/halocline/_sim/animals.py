@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from halocline._errors import SetOnce
 from halocline._frames import Array
 from halocline._sim.life import Life
+from halocline._sim.state_arrays import read_only
 
 
 class FishView(SetOnce):
@@ -21,12 +22,13 @@ class FishView(SetOnce):
     @property
     def position(self) -> NDArray[np.float64]:
         """Of the middle of each, world frame [m], shape (fish, 3)."""
-        return self._life.poses.positions[: self._life.count] + self._origin if self._life else np.zeros((0, 3))
+        life = self._life
+        return read_only(life.poses.positions[: life.count] + self._origin if life else np.zeros((0, 3)))
 
     @property
     def velocity(self) -> NDArray[np.float64]:
         """World frame [m/s], shape (fish, 3)."""
-        return self._life.velocities[: self._life.count] if self._life else np.zeros((0, 3))
+        return read_only(self._life.velocities[: self._life.count].copy() if self._life else np.zeros((0, 3)))
 
 
 class Swimmer(SetOnce):
@@ -38,9 +40,9 @@ class Swimmer(SetOnce):
     @property
     def position(self) -> NDArray[np.float64]:
         """World frame [m], shape (3,)."""
-        return self._life.poses.positions[self._row] + self._origin
+        return read_only(self._life.poses.positions[self._row] + self._origin)
 
     @property
     def velocity(self) -> NDArray[np.float64]:
         """World frame [m/s], shape (3,)."""
-        return self._life.velocities[self._row]
+        return read_only(self._life.velocities[self._row].copy())
