@@ -58,6 +58,7 @@ def test_an_air_or_ground_vehicle_with_no_position_stands_dry_and_stays(place, m
 @pytest.mark.parametrize(
     ("model", "keys", "message"),
     [
+        ("quadcopter", {}, "no clear, level, dry ground or deck"),
         ("rover", {"props": [slab()]}, "no clear, level, dry ground or deck"),
         ("rover", {"world": "house", "water": {"level": 1.2}}, "water at z = 1.2 there is no clear, level, dry"),
         ("bluerov2", {"world": "house"}, "no clear water deep enough"),

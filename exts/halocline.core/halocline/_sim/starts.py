@@ -116,7 +116,6 @@ class _Search:
     def find(self) -> VehicleSpec:
         model, site, outline = self._vehicle.model, self._site, self._outline
         searches = [self._on_land()] * bool(model.wheels or model.rotors) + [self._in_water()] * _swims(model)
-        searches += [self._in_water()] * (not site.solids)
         for start, margin in itertools.chain(*searches):
             if not site.obstruction(start, outline, margin) and site.bed_over(start, outline) is None:
                 return start

@@ -53,7 +53,7 @@ def find_fitting(vehicle: str, source: str | None, settings: Sequence[str] = ())
                 f"{vehicle}: is neither a built-in vehicle nor a YAML file. {suggest(vehicle, models)} "
                 "For a scenario's vehicle, add --scenario."
             )
-        alone = {"name": "alone", "model": vehicle, "pilot": "ardupilot"}
+        alone = {"name": "alone", "model": vehicle, "position": [0, 0, 0], "docked": True, "pilot": "ardupilot"}
         scenario = prepare({"version": FORMAT_VERSION, "world": "open-water", "vehicles": [alone]}).scenario
         spec, instance = scenario.vehicles[0], 0
     else:
