@@ -14,7 +14,7 @@ from halocline._ocean.sun import illuminance, sky_at, sky_of
 from halocline._sim.prepare import prepare
 from halocline._spec.environment import SunSpec, WaterSpec
 from halocline._spec.scenario import OriginSpec
-from support import G, advance, alone, block, slab, world
+from support import G, advance, alone, block, cli, slab, world
 
 JAVA = {"latitude_deg": -5.7, "longitude_deg": 106.6}
 EYE = {"name": "eye", "type": "camera", "width": 16, "height": 16, "fov_deg": 10, "noise": 0}
@@ -198,3 +198,11 @@ def test_a_saved_stage_knows_whether_its_longitude_was_given(tmp_path, keys, ele
 def test_the_twins_day_is_brightest_at_noon_by_its_own_clock():
     day = conditions_of(prepare({"version": 1, "world": "open-water", "sun": NOON}).scenario)
     assert day["skies"][day["hour"]]["afterglow"] == 1 and day["skies"][0]["afterglow"] == 0
+
+
+def test_a_survey_on_no_map_has_its_noon_by_the_clock(tmp_path):
+    x, y = np.meshgrid(*[np.arange(12.0)] * 2)
+    np.savetxt(tmp_path / "bed.xyz", np.column_stack([x.ravel(), y.ravel(), -10 - 0.1 * x.ravel()]), "%.2f")
+    done = cli("import", "survey", tmp_path / "bed.xyz", "--crs", "local", "--out", path := tmp_path / "bed.usdc")
+    assert done.returncode == 0, done.stderr
+    assert world(world=str(path), sun=NOON).sky.elevation_deg == pytest.approx(SOLSTICE_NOON, abs=0.1)

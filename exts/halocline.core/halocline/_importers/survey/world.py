@@ -72,7 +72,7 @@ def build_stage(
         description=description,
         seed=options.seed,
         daylight=_DAYLIGHT,
-        origin=OriginSpec(frame.latitude_deg, frame.longitude_deg),
+        origin=OriginSpec(frame.latitude_deg, frame.longitude_deg) if frame.crs else OriginSpec(),
         water=WaterSpec(DENSITIES["salt"], options.water_level),
         life=life,
     )
