@@ -5,6 +5,7 @@ import pytest
 from halocline._console.operator.offers import Recipe, offers_for, read_choice
 from halocline._sim.prepare import prepare
 from halocline._stage.attributes import write_settings
+from halocline._stage.floating import write_environment
 from support import cli, slab, write_scenario
 
 CALM = "Flat calm water with no bed."
@@ -72,3 +73,9 @@ def test_a_report_of_a_seabed_does_not_say_that_there_is_none(tmp_path):
     path = write_scenario(tmp_path / "survey.yaml", vehicles=[ROV], props=[slab(label="terrain")])
     assert cli("run", path, "--duration", 0.1, "--out", tmp_path / "run").returncode == 0
     assert "no bed" not in (tmp_path / "run/report.html").read_text()
+
+
+def test_a_slider_in_the_editor_ends_the_description(tmp_path):
+    write_environment(stage := prepare("open-water").stage, "the stage", "water.waves.hs", 1.0)
+    stage.Export(path := str(tmp_path / "saved.usdc"))
+    assert described(path) == ""

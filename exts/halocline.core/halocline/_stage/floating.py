@@ -13,7 +13,7 @@ from halocline._geometry.shapes import convex_hull
 from halocline._spec.documents import FORMAT_VERSION, without_version
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place, parse_record
-from halocline._stage.attributes import PREFIX, kind_of, read_settings, write_settings
+from halocline._stage.attributes import PREFIX, kind_of, read_settings, setting, write_settings
 from halocline._stage.authoring import add_group, add_mesh
 from halocline._stage.opening import up_axis
 from halocline._stage.physics import ready_body, ready_scene
@@ -106,3 +106,6 @@ def write_environment(stage: Any, source: str, key: str, value: Any) -> None:
     layers = [spec.layer for spec in prim.GetPrimStack() if stage.HasLocalLayer(spec.layer)]
     with Usd.EditContext(stage, layers[0] if layers else stage.GetEditTarget()):
         write_settings(prim, {key.replace(".", ":"): checked})
+        # It was written of the scenario as that was.
+        if setting(prim, "description") and key != "description":
+            write_settings(prim, {"description": ""})

@@ -37,11 +37,13 @@ const inMinutes = (seconds) => (seconds ? String(+(seconds / 60).toFixed(3)) : "
 export function showStart({ offers, asked, error }, link) {
   const [scenario, model, minutes, join] = ["scenario", "model", "minutes", "join"].map(byId);
   let shownSeconds;
+  // A description names the scenario's own vehicle.
+  const describe = () => setText(byId("description"), model.value ? "" : offers[scenario.value].description);
   const offer = (seconds) => {
     const chosen = offers[scenario.value];
     const others = chosen.models.filter((name) => name !== chosen.model).map((name) => new Option(name));
     model.replaceChildren(new Option(chosen.model ?? "The scenario’s own", ""), ...others);
-    setText(byId("description"), chosen.description);
+    describe();
     shownSeconds = seconds ?? chosen.time_limit;
     minutes.value = inMinutes(shownSeconds);
     minutes.placeholder = inMinutes(chosen.time_limit) || "No limit";
@@ -51,6 +53,8 @@ export function showStart({ offers, asked, error }, link) {
   scenario.onchange = () => offer();
   offer(asked.seconds);
   model.value = asked.model ?? "";
+  model.onchange = describe;
+  describe();
   join.value = asked.join ?? "";
   byId("choices").onsubmit = (event) => {
     event.preventDefault();
