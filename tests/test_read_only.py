@@ -88,6 +88,25 @@ def test_scipy_takes_state_as_it_is(sim):
     assert Rotation.from_quat(rov.orientation).apply(rov.position).tolist() == [[0, 0, -5]] * 2
 
 
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [("eye", "rgb"), ("eye", "intrinsics"), ("imu", "valid"), ("fan", "bearings"), ("fan", "echoes.intensity")],
+)
+def test_drawing_on_a_reading_changes_no_later_read(sim, name, path):
+    sensor, part = sim.vehicles["rov"].sensors[name], operator.attrgetter(path)
+    before = part(reading := sensor.read()).copy()
+    part(reading)[...] = 0
+    assert before.any() and not part(reading).any()
+    np.testing.assert_array_equal(part(sensor.read()), before)
+
+
+def test_painting_over_the_instances_loses_no_detection():
+    eye = {"name": "rov", "model": "bluerov2-heavy", "position": [0, 0, -5], "sensors": SENSORS[1:2]}
+    frame = world([eye], props=[POST]).vehicles["rov"].sensors["eye"].read()
+    frame.instances[...] = 0
+    assert [each.name for each in frame.detections[0]] == ["post"]
+
+
 def test_a_prop_has_a_pose_shaped_as_a_vehicles(sim):
     assert sim.props["post"].position.tolist() == [[2, 0, -5]] * 2
     assert sim.props["post"].orientation == pytest.approx(np.array([[0, 0, 0.5**0.5, 0.5**0.5]] * 2))

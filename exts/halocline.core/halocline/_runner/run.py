@@ -248,13 +248,13 @@ class Run:
             if tap.sensor is sensor:
                 tap.take(number)
         if sensor not in self.rendered_elsewhere and self.is_bridged(sensor):
-            self.hand_over(sensor, sensor.read())
+            self.hand_over(sensor, sensor._take()[1])
         heard = seat is not None and seat.listens_to(sensor)
         if seat is not None and heard:
-            seat.sense(sensor, sensor.read())
+            seat.sense(sensor, sensor._take()[1])
         kept = self.scenario.recording.readings if heard else self._is_kept(sensor, number)
         if self.recorder is not None and kept:
-            self.recorder.record_reading(sensor, begun or sensor.read())
+            self.recorder.record_reading(sensor, begun or sensor._take()[1])
 
     def hand_over(self, sensor: Sensor, reading: Any) -> None:
         for bridge in self.bridges:

@@ -16,6 +16,7 @@ from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, r
 from halocline._geometry.scene import Bodies, RayScene
 from halocline._geometry.troupe import Poses
 from halocline._ocean.waves import Water
+from halocline._sensors.copying import copied
 from halocline._sensors.failing import lost
 from halocline._sensors.lighting import Lighting
 from halocline._sensors.readings import Reading
@@ -212,8 +213,8 @@ class Sensor(SetOnce):
         raise NotImplementedError
 
     def read(self) -> Any:
-        """The latest reading, which is worked out only now, from the state at its own time."""
-        return self._take()[1]
+        """A copy of the latest reading, which is worked out only now, from the state at its own time."""
+        return copied(self._take()[1])
 
     def bias(self, name: str, *shape: int) -> Array:
         """Like `Sample.noise`, but the same all through a run: this unit's own error."""
