@@ -55,7 +55,6 @@ def test_lost_and_damaged_frames_are_made_again_and_no_others(whole, copy):
     (copy / "frames/train/000001.json").write_text('{"vers')
     (copy / "depth/train/000002.png").write_bytes(b"")
     (copy / "images/train/000003.png").unlink()
-    (copy / ".halocline-partial").write_text("half a file")
     assert again(whole, copy)["made"] == 3
     assert contents(copy) == contents(whole)
     assert again(whole, copy, told=(notes := []))["made"] == 0 and "holds all 6 frames already" in notes[0]
@@ -112,7 +111,7 @@ def test_a_manifest_that_cannot_be_read_is_named(whole, copy, text, message):
 
 
 def test_a_folder_takes_one_job_at_a_time(whole, copy):
-    with Folder(copy).held(), pytest.raises(InputError, match="another job is writing"):
+    with Folder(copy).held(), pytest.raises(InputError, match="another dataset job is writing"):
         again(whole, copy, force=True)
     assert contents(copy) == contents(whole)
 

@@ -10,7 +10,6 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from mcap.reader import make_reader
 from scipy.spatial.transform import Rotation
 
 import halocline
@@ -304,9 +303,9 @@ def test_a_bad_command_moves_nothing_and_is_told_once(pilot, topic, fields, word
     assert not vehicle._commands.any() and len(bench.told) == 1 and words in bench.told[0]
 
 
-def test_services_release_light_pause_step_and_reset_and_the_bag_keeps_its_order(tmp_path):
+def test_services_release_light_pause_step_and_reset():
     sim = world([rov([{"name": "imu", "type": "imu"}], docked=True)])
-    bench, vehicle = Bench(sim, ["/clock"], recorder=(recorder := Recorder(tmp_path, sim))), sim.vehicles["rov"]
+    bench, vehicle = Bench(sim, ["/clock"]), sim.vehicles["rov"]
     assert bench.call("/rov/release").result(0)[0] and not vehicle.docked[0]
     bench.call("/rov/lamps", False), bench.call("/rov/lamps/right", True), bench.call("/sim/pause", True)
     assert bench.call("/rov/mark").result(0) == (False, '"rov" has nothing left to mark.')
@@ -320,10 +319,6 @@ def test_services_release_light_pause_step_and_reset_and_the_bag_keeps_its_order
     bench.run._restart()
     bench.run.attend()
     assert vehicle.docked[0] and not vehicle._commands.any() and nanoseconds(bench.last("/clock").clock) == 0
-    recorder.close_streams()
-    with (tmp_path / "bag/bag.mcap").open("rb") as file:
-        times = [each[2].log_time for each in make_reader(file).iter_messages("/rov/imu", log_time_order=False)]
-    assert len(times) == 6 and times == sorted(set(times))
 
 
 def test_names_are_remapped_whole_or_by_prefix_and_survive_a_stage(tmp_path):

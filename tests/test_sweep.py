@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -161,17 +162,21 @@ def test_a_folder_is_resumed_only_by_its_own_sweep_and_force_removes_only_ours(t
     ]:
         with pytest.raises(InputError, match=words):
             Journal(folder, seeds, 1, IDENTITY | changes).read()
-        assert own_journal("s[1]", seeds, 1, IDENTITY | changes).folder.name == "s[1]-sweep-2"
+        with (other := own_journal("s[1]", seeds, 1, IDENTITY | changes)).opened(False):
+            assert other.folder.name == "s[1]-sweep-2"
+        shutil.rmtree(other.folder)
     path = folder / "journal.jsonl"
     path.write_text(path.read_text().replace("100.0", '"all"'))
     with pytest.raises(InputError, match="line 2 is damaged"):
         journal.read()
-    path.rename(folder / "sweep.csv")
-    with pytest.raises(InputError, match=r"already holds sweep\.csv"):
-        journal.read()
     (folder / "notes.txt").touch()
     with journal.opened(True):
-        assert sorted(each.name for each in folder.iterdir()) == ["journal.jsonl", "notes.txt"] and not journal.rows
+        assert not journal.rows
+    assert sorted(each.name for each in folder.iterdir()) == ["journal.jsonl", "notes.txt"]
+    path.rename(folder / "sweep.csv")
+    for force in (False, True):
+        with pytest.raises(InputError, match=r"holds sweep\.csv, which no sweep wrote"), journal.opened(force):
+            pass
 
 
 def same_with_and_without_a_recording(scenario, folder, duration=None):

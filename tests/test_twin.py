@@ -30,6 +30,7 @@ from halocline._console.scene.store import Store
 from halocline._console.serving import WebServer
 from halocline._console.twin import twin_files, write_site
 from halocline._errors import InputError
+from halocline._outputs import lock_folder
 from survey_support import command
 from twin_support import HOME, LAST_MEASURED, MARKERS, NASTY, PHOTO, bed_z, write_bay
 
@@ -61,7 +62,7 @@ def bay(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def site(bay):
-    write_site(folder := bay.parent / "site", twin_files(str(bay), None, (), print), False)
+    written_site(folder := bay.parent / "site", twin_files(str(bay), None, (), print), False)
     return folder
 
 
@@ -153,8 +154,13 @@ def test_stored_numbers_come_back_within_half_a_step(values, step):
     assert np.abs(arrays_of(store.packed())[0] - values).max() <= bound
 
 
+def written_site(folder, files, force):
+    with lock_folder(folder, "export") as lock:
+        write_site(lock, files, force)
+
+
 def test_earlier_site_is_replaced_only_with_force_and_others_files_stay(bay, site, tmp_path, capsys):
-    write_site(tmp_path, {"index.html": b"old", "photo-7.jpg": b"old"}, False)
+    written_site(tmp_path, {"index.html": b"old", "photo-7.jpg": b"old"}, False)
     (tmp_path / "lesson.txt").write_text("mine")
     before = contents(tmp_path)
     status, said, told = command(capsys, "export", bay, "--out", tmp_path)
@@ -172,15 +178,15 @@ def test_force_never_replaces_a_file_that_no_export_wrote(bay, tmp_path, capsys,
 
 @pytest.mark.parametrize("manifest", ["", "[]", "null", '{"halocline": 1}', '{"halocline": 1, "files": 3}', "[" * 9999])
 def test_damaged_manifest_is_no_licence_to_replace(tmp_path, manifest):
-    write_site(tmp_path, {"index.html": b"old"}, False)
+    written_site(tmp_path, {"index.html": b"old"}, False)
     (tmp_path / "twin.json").write_text(manifest)
     with pytest.raises(InputError, match="which no export wrote"):
-        write_site(tmp_path, {"index.html": b"new"}, True)
+        written_site(tmp_path, {"index.html": b"new"}, True)
     assert (tmp_path / "index.html").read_bytes() == b"old"
 
 
 def test_full_disk_leaves_the_earlier_site_whole(tmp_path, monkeypatch):
-    write_site(tmp_path, {"index.html": b"old", "scene.js": b"old"}, False)
+    written_site(tmp_path, {"index.html": b"old", "scene.js": b"old"}, False)
     before, write = contents(tmp_path), Path.write_bytes
 
     def until_full(path, data):
@@ -190,7 +196,7 @@ def test_full_disk_leaves_the_earlier_site_whole(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Path, "write_bytes", until_full)
     with pytest.raises(InputError, match="No space left"):
-        write_site(tmp_path, {"index.html": b"new", "scene.js": b"new"}, True)
+        written_site(tmp_path, {"index.html": b"new", "scene.js": b"new"}, True)
     assert contents(tmp_path) == before
 
 

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,9 @@ class Player:
         """As chosen by hand, which lasts until another stage is opened."""
         self.recording: tuple[Path, bool] | None = None
         """The folder for the next Play's outputs, and whether to replace what it holds."""
+        self._restarted_recording: Any = None
+        """One whose run has been restarted, which the next session goes on with."""
+        self._output_lock = ExitStack()
         self._switched: dict[str, dict[str, Any]] = {}
         self._refusals: dict[str, str] = {}
         self._scenery: Scenery | None = None
@@ -83,9 +86,11 @@ class Player:
             self._scenery = self._scenery or Scenery(stage)
             for vehicle in self.pilots.keys() & session.sim.vehicles.keys():
                 session.run.give(vehicle, self.pilots[vehicle])
+            session.recording, self._restarted_recording = self._restarted_recording, None
             if self.recording is not None:
                 (folder, force), self.recording = self.recording, None
-                session.record_to(folder, force)
+                self._output_lock.close()
+                session.recording = session.start_recording(folder, force, self._output_lock)
             for name in self._switched:
                 self._open_bridge(session, name)
 
@@ -93,6 +98,8 @@ class Player:
         if self.session is not None and abs(dt / self.session.sim.dt - 1.0) > 1e-4:
             if self.session.sim.time > 0:
                 self._post(Notice(f"The physics step is now {dt:g} s, so the run starts over from here.", "warning"))
+            with self._guarded():
+                self._restarted_recording = self.session.end_attempt()
             self._start(1.0 / round(1.0 / dt) if abs(round(1.0 / dt) * dt - 1.0) < 1e-4 else dt)
         if self.session is not None:
             with self._guarded():
@@ -111,6 +118,7 @@ class Player:
             with self._guarded():
                 self._scenery.update(self.session.sim)
                 if self.session.update():
+                    self._restarted_recording = self.session.end_attempt()
                     kit.stop()
                     self._next_frame = kit.play
 
@@ -118,10 +126,15 @@ class Player:
         session, self.session = self.session, None
         if self._scenery is not None:
             self._scenery.stopped()
-        if session is not None:
-            self.last_summary = session.close()
+        try:
+            if session is not None:
+                self.last_summary = session.close()
+        finally:
+            if self._restarted_recording is None:
+                self._output_lock.close()
 
     def _leave_stage(self) -> None:
+        self._restarted_recording = None
         self._stop()
         if self._scenery is not None:
             self._scenery.close()

@@ -9,6 +9,8 @@ from typing import Any
 
 from halocline._bridges.base import Bridge
 from halocline._errors import HaloclineError, InputError
+from halocline._outputs import write_errors
+from halocline._recording.run_folder import lock_run_folder
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
 from halocline._sensors.base import Sensor
@@ -19,6 +21,7 @@ from halocline_isaac._cameras import RtxCameras
 from halocline_isaac._displays import Displays
 
 _PACKAGES = {"ros2": "ros", "ardupilot": "ardupilot", "zed": "zed"}
+_OUTPUTS = "halocline._runner.outputs"
 
 
 def _import(module: str) -> Any:
@@ -59,6 +62,8 @@ class Session:
         self.bridges: dict[str, Bridge] = {}
         self._started, self._due = time.perf_counter(), 0
         self._written: dict[str, Any] | None = None
+        self.recording: Any = None
+        """From `start_recording`. Its attempt begins with the first step, once the step's length is known."""
         try:
             self.run = _TimelineRun(self.sim)
             self.displays = Displays(self.run)
@@ -92,14 +97,27 @@ class Session:
             self.run.bridges.remove(bridge)
             bridge.close()
 
-    def record_to(self, folder: Path, force: bool) -> None:
-        _import("halocline._runner.outputs")
-        recording = _import("halocline._recording.recorder")
-        recording.check_folder(folder, force)
-        self.run.recorder = recording.Recorder(folder, self.sim)
+    def start_recording(self, folder: Path, force: bool, held: ExitStack) -> Any:
+        """The folder is locked until `held` is closed."""
+        _import("halocline._runner.report")
+        return _import(_OUTPUTS).Recording(held.enter_context(lock_run_folder(folder, force)), Path(self._source).stem)
+
+    def end_attempt(self) -> Any:
+        """Before a restart. Returns the recording, unless it is finished, for the next session to go on with."""
+        if self._due > 0 and self._written is None:
+            self.run.end_attempt()
+        return self.recording if self._written is None else None
+
+    def _begin_recording(self) -> None:
+        with write_errors(self.recording.folder.path):
+            self.recording.begin(self.run)
+        if note := _import(_OUTPUTS).describe_reduced_rates(self.run):
+            self._tell(note)
 
     def before_step(self) -> None:
         if self._due == 0:
+            if self.recording is not None:
+                self._begin_recording()
             self._attend()
         self.sim.before_step()
 
@@ -130,10 +148,10 @@ class Session:
         return summarise(self.run, Path(self._source).stem, self.sim._scene.origin, [])
 
     def _finish_recording(self) -> None:
-        if (recorder := self.run.recorder) is not None:
-            self.run.recorder, self.run.wall_time = None, time.perf_counter() - self._started
-            self._written = _import("halocline._runner.outputs").finish(self.run, recorder, Path(self._source).stem)
-            self._tell(f"The run is recorded in {recorder.folder}.")
+        if self.run.recorder is not None:
+            self.run.wall_time = time.perf_counter() - self._started
+            self._written = self.recording.finish(self.run)
+            self._tell(f"The run is recorded in {self.recording.folder.path}.")
 
     def close(self) -> dict[str, Any]:
         """Returns the summary."""

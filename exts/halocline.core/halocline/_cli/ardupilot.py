@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, SetOption, print_json, print_table, tell
+from halocline._cli.common import ForceOption, JsonOption, SetOption, output_file, print_json, print_table, tell
 from halocline._errors import HaloclineError, InputError
+from halocline._outputs import check_target
 
 if TYPE_CHECKING:
     from halocline._bridges.ardupilot.fitting import Fitting
@@ -64,16 +65,15 @@ def params(
     """Write the autopilot's parameters for a vehicle, and print the command that starts SITL with them."""
     from halocline._bridges.ardupilot.params import parameter_file, parameters, sitl_command
 
-    fitting = _find(vehicle, scenario, settings)
-    first, text, out = _first_port(port, fitting), parameter_file(fitting), out or Path(f"{Path(vehicle).stem}.parm")
+    out = out or Path(f"{Path(vehicle).stem}.parm")
     if "," in str(out.resolve()):
         raise InputError(f"{out.resolve()}: SITL would split this path at its comma. Give another with --out.")
-    if out.is_dir():
-        raise InputError(f"{out}: is a folder. Give --out a file's name.")
-    if out.exists() and not force and not (out.is_file() and out.read_bytes() == text.encode()):
-        raise InputError(f"{out}: exists already. Use --force to replace it.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(text.encode())
+    with output_file(out, force=True) as output:
+        fitting = _find(vehicle, scenario, settings)
+        first, text = _first_port(port, fitting), parameter_file(fitting).encode()
+        output.check()
+        check_target(out, force or (out.is_file() and out.read_bytes() == text))
+        output.write(text)
     command = sitl_command(fitting, out.resolve(), first)
     firmware, wiring = fitting.firmware, fitting.wiring
     for doubt in wiring.doubts:

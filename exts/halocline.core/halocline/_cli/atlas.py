@@ -1,5 +1,6 @@
 """halocline map and halocline measure"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,11 +12,11 @@ from halocline._cli.common import (
     ScenarioArgument,
     SeedOption,
     SetOption,
-    check_out,
+    check_suffix,
+    output_file,
     print_json,
     print_table,
     tell,
-    writing,
 )
 from halocline._errors import InputError, suggest
 
@@ -39,18 +40,20 @@ def draw_map(
     as_json: JsonOption = False,
 ) -> None:
     """Draw a map of the world from above, with its observations."""
-    suffix, view = check_out(out, (*_PICTURES, ".html"), force), view.lower()
+    suffix, view = check_suffix(out, (*_PICTURES, ".html")), view.lower()
     from halocline._atlas.frame import choose_frame
     from halocline._atlas.sheet import VIEWS, Sheet
     from halocline._atlas.webpage import web_page
 
     if view not in VIEWS:
         raise InputError(f'--view cannot be "{view}". {suggest(view, VIEWS)}')
-    site = _open(scenario, seed, settings)
-    frame = choose_frame(site, area, resolution)
-    sheet = Sheet(site, frame, Path(scenario).stem, tell)
-    picture = None if suffix == ".html" else sheet.draw(view, suffix)
-    _write(out, picture.data if picture else web_page(sheet, view))
+    with output_file(out, force) as output:
+        site = _open(scenario, seed, settings)
+        output.check()
+        frame = choose_frame(site, area, resolution)
+        sheet = Sheet(site, frame, Path(scenario).stem, tell)
+        picture = None if suffix == ".html" else sheet.draw(view, suffix)
+        output.write(picture.data if picture else web_page(sheet, view))
     if as_json:
         placing = {"area": frame.area, "resolution": frame.pixel, "pixels": picture and picture.box}
         print_json({"file": str(out), "view": view, **placing, **site.observations()})
@@ -77,23 +80,22 @@ def measure(
     as_json: JsonOption = False,
 ) -> None:
     """Give the depth at points, and the distances, the bearings and the profile between them."""
-    suffix = out and check_out(out, (".csv", *_PICTURES), force)
+    suffix = out and check_suffix(out, (".csv", *_PICTURES))
     from halocline._atlas import measures
     from halocline._atlas.points import read_points
 
-    site = _open(scenario, seed, settings)
-    found = read_points(site, points)
-    profile = measures.profile_through(site, found)
-    result = measures.measure(site, found, profile)
-    if out and suffix:
-        from halocline._atlas.profiles import profile_chart, profile_table
+    with output_file(out, force) if out else nullcontext() as output:
+        site = _open(scenario, seed, settings)
+        found = read_points(site, points)
+        profile = measures.profile_through(site, found)
+        result = measures.measure(site, found, profile)
+        if output and suffix:
+            from halocline._atlas.profiles import profile_chart, profile_table
 
-        if len(found) < 2:
-            raise InputError("--out is for a profile, which needs two points or a transect.")
-        _write(
-            out,
-            profile_table(site, found, profile) if suffix == ".csv" else profile_chart(site, found, profile, suffix),
-        )
+            if len(found) < 2:
+                raise InputError("--out is for a profile, which needs two points or a transect.")
+            drawn = (site, found, profile)
+            output.write(profile_table(*drawn) if suffix == ".csv" else profile_chart(*drawn, suffix))
     if as_json:
         print_json(result | {"file": out and str(out)})
         return
@@ -107,11 +109,6 @@ def _open(scenario: str, seed: int | None, settings: list[str] | None) -> Any:
     from halocline._sim.prepare import prepare
 
     return Site(prepare(scenario, seed, settings or ()))
-
-
-def _write(out: Path, data: bytes) -> None:
-    with writing(out) as scratch:
-        scratch.write_bytes(data)
 
 
 def _print_measures(result: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from halocline._errors import InputError
-from halocline._recording.files import replacing
+from halocline._outputs import OutputLock, check_not_inputs, check_target, lock_file, new_folder, write_errors
 
 ScenarioArgument = Annotated[str, typer.Argument(help="A built-in name (see `halocline list`), or a YAML or USD file.")]
 SeedOption = Annotated[int | None, typer.Option("--seed", help="Replaces the scenario's seed.")]
@@ -31,26 +31,60 @@ def tell(message: str) -> None:
     print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
 
 
-def check_out(out: Path, suffixes: tuple[str, ...], force: bool) -> str:
-    """Its suffix, in lower case."""
+def check_suffix(out: Path, suffixes: tuple[str, ...]) -> str:
+    """Returns it, in lower case."""
     if (suffix := out.suffix.lower()) not in suffixes:
         raise InputError(f"{out}: --out must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
-    if out.is_dir():
-        raise InputError(f"{out}: is a folder, but --out needs a file.")
-    if os.path.lexists(out) and not force:
-        raise InputError(f"{out}: exists already. Choose another --out, or add --force to replace it.")
     return suffix
 
 
 @contextmanager
-def writing(out: Path) -> Iterator[Path]:
-    """A scratch file, which takes the place of `out` once it is whole."""
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(out) as scratch:
-            yield scratch
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
+def noting_inputs() -> Iterator[Callable[[], Iterator[Path]]]:
+    """Gives a function that lists the files which the command has read so far."""
+    from halocline._jobs.luggage import with_dependencies
+    from halocline._spec.whereabouts import noting
+
+    with noting() as noted:
+        yield lambda: with_dependencies(noted)
+
+
+class OutputFile:
+    """The file that --out names. Made by `output_file`."""
+
+    def __init__(self, path: Path, lock: OutputLock, force: bool, inputs: Callable[[], Iterator[Path]]) -> None:
+        self._path, self._lock, self._force, self._inputs = path, lock, force, inputs
+        self.check()
+
+    def check(self) -> None:
+        """Refuse a file that exists, unless --force was given and it is none of the inputs read so far."""
+        check_not_inputs([self._path], self._inputs())
+        check_target(self._path, self._force)
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """A file to write, which takes the output's place once it is whole."""
+        self.check()
+        with write_errors(self._path):
+            yield self._lock.staged(self._path.name)
+            self.check()
+            self._lock.commit([self._path.name])
+
+    def write(self, data: bytes) -> None:
+        with self.staging() as staged:
+            staged.write_bytes(data)
+
+
+@contextmanager
+def output_file(out: Path, force: bool) -> Iterator[OutputFile]:
+    """Lock it for the whole command, which must read its inputs inside this block."""
+    with lock_file(out) as lock, noting_inputs() as inputs:
+        yield OutputFile(out, lock, force, inputs)
+
+
+def numbered_folder(stem: Path, first: int = 1) -> Path:
+    """A new folder, for a command that was given no --out."""
+    with write_errors(stem.parent):
+        return new_folder(stem, first)
 
 
 def open_in_browser(url: str) -> None:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, check_out, print_json, print_table, writing
+from halocline._cli.common import ForceOption, JsonOption, check_suffix, output_file, print_json, print_table
 from halocline._errors import InputError
+from halocline._outputs import check_not_inputs
 
 
 def compare(
@@ -21,13 +22,14 @@ def compare(
     from halocline._runner.measures import MEASURES
     from halocline._runner.results import read_result
 
-    check_out(out, (".html", ".htm"), force)
-    # A pattern such as runs/* also matches the page of an earlier comparison.
-    results = [read_result(each) for each in runs if not (each.suffix.lower() == ".html" and each.is_file())]
-    if not (groups := group(list({each.folder.resolve(): each for each in results}.values()))):
-        raise InputError(f"{runs[0]}: there is no run with a vehicle to compare.")
-    with writing(out) as scratch:
-        scratch.write_bytes(render_comparison(groups))
+    check_suffix(out, (".html", ".htm"))
+    with output_file(out, force) as output:
+        # A pattern such as runs/* also matches the page of an earlier comparison.
+        results = [read_result(each) for each in runs if not (each.suffix.lower() == ".html" and each.is_file())]
+        if not (groups := group(list({each.folder.resolve(): each for each in results}.values()))):
+            raise InputError(f"{runs[0]}: there is no run with a vehicle to compare.")
+        check_not_inputs([out], (each.folder / "report.html" for each in results))
+        output.write(render_comparison(groups))
     if as_json:
         return print_json(as_data(groups) | {"page": str(out)})
     shown = [each for each in MEASURES if each.keys[-1] not in ("worst", "distance")]

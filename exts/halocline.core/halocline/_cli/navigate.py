@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, ScenarioArgument, SetOption, conclude, tell
-from halocline._cli.run import new_folder
+from halocline._cli.common import ForceOption, JsonOption, ScenarioArgument, SetOption, conclude, numbered_folder, tell
 from halocline._cli.zed import shield_stdout
 from halocline._errors import HaloclineError, InputError
+from halocline._outputs import lock_folder
 from halocline._runner.measures import describe_spread
 
 if TYPE_CHECKING:
     from halocline._runner.navigator import Navigator
+
+_KIND = "navigate command"
 
 
 def navigate(
@@ -33,9 +35,8 @@ def navigate(
     from halocline._bridges.ros.link import LinkError
     from halocline._bridges.ros.start import check_rclpy
     from halocline._cli.progress import showing, stopping_on_signals
-    from halocline._recording.logbook import OUTPUTS, Logbook
+    from halocline._recording.logbook import Logbook, earlier_log
     from halocline._recording.playback import Bag
-    from halocline._recording.recorder import check_folder
     from halocline._runner.debrief import debrief
     from halocline._runner.navigator import Navigator, choose_vehicle
     from halocline._runner.onboard import TYPES, Onboard, timeline_for_nodes
@@ -46,9 +47,10 @@ def navigate(
     if ros2:
         check_rclpy("record a bag, and use --bag")
     name = Path(scenario).stem
-    out = out or new_folder(f"{name}-navigate")
-    check_folder(out, force, OUTPUTS)
     with ExitStack() as opened:
+        if out is not None:
+            opened.enter_context(lock_folder(out, _KIND))
+            earlier_log(out, force)
         recorded = None if bag is None else opened.enter_context(Bag(bag))
         prepared = prepare(scenario, None, settings or ())
         spec = choose_vehicle(prepared.scenario, vehicle, scenario)
@@ -62,7 +64,9 @@ def navigate(
                 client = opened.enter_context(Client(f"halocline_pilot_{identifier(spec.name)}", TYPES, tell))
             except LinkError as error:
                 raise HaloclineError(f"ROS 2: {error}") from None
-        navigator.logbook = logbook = Logbook(out, len(navigator.commands))
+        if out is None:
+            opened.enter_context(lock_folder(out := numbered_folder(Path("runs", f"{name}-navigate")), _KIND))
+        navigator.logbook = logbook = Logbook(out, len(navigator.commands), force)
         with showing(navigator, _status) as show:
             if recorded is not None:
                 replay(navigator, recorded, show)

@@ -13,10 +13,10 @@ from halocline._cli.common import (
     ScenarioArgument,
     SeedOption,
     SetOption,
-    check_out,
+    check_suffix,
+    output_file,
     print_json,
     tell,
-    writing,
 )
 from halocline._errors import HaloclineError, InputError, suggest
 from halocline._resources import optional
@@ -46,7 +46,7 @@ def render(
     as_json: JsonOption = False,
 ) -> None:
     """Write a still or a video of any camera or sonar, while the scenario's pilots fly."""
-    moving, view = _check(out, at, duration, force), view.lower()
+    moving, view = _check(out, at, duration), view.lower()
     from halocline._cli.progress import showing_progress, stopping_on_signals
     from halocline._device import get_device, kernels_are_cached
     from halocline._recording.pictures import still, video
@@ -58,31 +58,37 @@ def render(
 
     if view not in VIEWS:
         raise InputError(f'--view cannot be "{view}". {suggest(view, VIEWS)}')
-    found, first_time = get_device(device), not kernels_are_cached()
-    session = Run(Simulation(prepare(scenario, seed, settings or ()), 1, found))
-    name, chosen = choose_sensor(session.sim, sensor, scenario)
-    if view != "rgb" and not isinstance(chosen, Imager):
-        raise InputError(f'--view {view} is for cameras, and "{name}" is a sonar.')
-    start, rate = (0.0 if moving else filling_time(chosen)) if at is None else at, chosen.rate_hz / frame_stride(chosen)
-    frames = max(round((10.0 if duration is None else duration) * rate), 1) if moving else 1
-    if start > session.end_time:
-        raise InputError(
-            f"{scenario}: ends by {session.end_time:g} s, before the picture at {start:g} s. Give an earlier --at."
+    with output_file(out, force) as output:
+        found, first_time = get_device(device), not kernels_are_cached()
+        session = Run(Simulation(prepare(scenario, seed, settings or ()), 1, found))
+        name, chosen = choose_sensor(session.sim, sensor, scenario)
+        if view != "rgb" and not isinstance(chosen, Imager):
+            raise InputError(f'--view {view} is for cameras, and "{name}" is a sonar.')
+        start, rate = (
+            (0.0 if moving else filling_time(chosen)) if at is None else at,
+            chosen.rate_hz / frame_stride(chosen),
         )
-    if first_time:
-        tell(COMPILING)
+        frames = max(round((10.0 if duration is None else duration) * rate), 1) if moving else 1
+        if start > session.end_time:
+            raise InputError(
+                f"{scenario}: ends by {session.end_time:g} s, before the picture at {start:g} s. Give an earlier --at."
+            )
+        if first_time:
+            tell(COMPILING)
 
-    with (
-        stopping_on_signals(session),
-        writing(out) as scratch,
-        video(scratch, rate) if moving else still(scratch) as add,
-    ):
-        times = film(session, chosen, view, start, frames, add)
-        with showing_progress(session) as show:
-            session.play(None, show)
-        ended = f"the run ended at {session.sim.time:.1f} s (stopped by: {session.stopped_by})"
-        if session.error or not times:
-            raise HaloclineError(f"{out}: was not written: {session.error or f'{ended}, before the first picture.'}")
+        with (
+            stopping_on_signals(session),
+            output.staging() as scratch,
+            video(scratch, rate) if moving else still(scratch) as add,
+        ):
+            times = film(session, chosen, view, start, frames, add)
+            with showing_progress(session) as show:
+                session.play(None, show)
+            ended = f"the run ended at {session.sim.time:.1f} s (stopped by: {session.stopped_by})"
+            if session.error or not times:
+                raise HaloclineError(
+                    f"{out}: was not written: {session.error or f'{ended}, before the first picture.'}"
+                )
     if not chosen.read().valid[0]:
         tell(f'"{name}" is out of the water at {chosen.read().time:g} s, and hears nothing.')
     if len(times) < frames:
@@ -93,9 +99,9 @@ def render(
         print(f"Wrote {out}: {name}, {f'{len(times)} frames from' if moving else 'at'} {times[0]:g} s")
 
 
-def _check(out: Path, at: float | None, duration: float | None, force: bool) -> bool:
+def _check(out: Path, at: float | None, duration: float | None) -> bool:
     """Whether it is a video."""
-    moving = check_out(out, (*_STILLS, _VIDEO), force) == _VIDEO
+    moving = check_suffix(out, (*_STILLS, _VIDEO)) == _VIDEO
     for flag, seconds in (("--at", at), ("--duration", duration)):
         if seconds is not None and not 0 <= seconds <= _LONGEST:
             raise InputError(f"{flag} must be between 0 and {_LONGEST:,} seconds, not {seconds:g}.")

@@ -1,7 +1,7 @@
 """halocline run"""
 
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,16 +16,21 @@ from halocline._cli.common import (
     SeedOption,
     SetOption,
     conclude,
+    noting_inputs,
+    numbered_folder,
     open_in_browser,
     print_json,
     tell,
 )
 from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_link, shield_stdout
 from halocline._errors import InputError
+from halocline._outputs import write_errors
+from halocline._recording.run_folder import RunFolder, lock_run_folder
 from halocline._runner.measures import describe_spread
 
 if TYPE_CHECKING:
     from halocline._console.operator.station import Station
+    from halocline._runner.run import Run
 
 
 def run(
@@ -75,7 +80,7 @@ def run(
     from halocline._bridges.zed.cameras import find_cameras
     from halocline._cli.progress import showing_progress, stopping_on_signals, telling_of_compilation
     from halocline._device import get_device, kernels_are_cached
-    from halocline._recording.recorder import Recorder, check_folder
+    from halocline._runner.outputs import Recording, describe_reduced_rates
     from halocline._runner.run import Run
     from halocline._sim.prepare import prepare
     from halocline._sim.simulation import Simulation
@@ -83,8 +88,6 @@ def run(
     if ros2:
         ros.check_rclpy()
     name = Path(scenario).stem
-    if out is not None:
-        check_folder(out, force)
     found, first_time = get_device(device), not kernels_are_cached()
 
     def bridges_for(sim: Simulation, join: str | None, say: Callable[[str], None]) -> list[Bridge]:
@@ -100,52 +103,69 @@ def run(
             shield_stdout()
         return bridges
 
-    if console:
-        from halocline._console.operator.offers import Recipe
-        from halocline._console.operator.station import Station, Terminal
+    with ExitStack() as held:
+        folders, inputs = _Folders(out, force, held), held.enter_context(noting_inputs())
 
-        terminal = Terminal(tell, bridges_for, _folders(out), showing_progress)
-        station = Station(Recipe(scenario, seed, tuple(settings or ())), found, console_port, terminal)
-        return _operate(station, duration, rosbridge_join, as_json)
-    out = out or new_folder(name)
-    with telling_of_compilation() as announce:
-        sim = Simulation(prepare(scenario, seed, settings or ()), 1, found)
-        session = Run(sim, duration, realtime, bridges_for(sim, rosbridge_join, tell))
-        if first_time:
-            announce()
-        session.warm_up()
-    links = {"ros": ("--ros2 or --rosbridge", ros2 or rosbridge), "ardupilot": ("--ardupilot", ardupilot)}
+        @contextmanager
+        def recording(session: "Run", name: str, settings: Sequence[str]) -> Iterator[Recording]:
+            with folders.next(name) as folder:
+                started = Recording(folder, name, settings, inputs())
+                with write_errors(folder.path):
+                    started.begin(session)
+                if note := describe_reduced_rates(session):
+                    tell(note)
+                yield started
+
+        if console:
+            from halocline._console.operator.offers import Recipe
+            from halocline._console.operator.station import Station, Terminal
+
+            terminal = Terminal(tell, bridges_for, recording, showing_progress)
+            station = Station(Recipe(scenario, seed, tuple(settings or ())), found, console_port, terminal)
+            return _operate(station, duration, rosbridge_join, as_json)
+        with telling_of_compilation() as announce:
+            sim = Simulation(prepare(scenario, seed, settings or ()), 1, found)
+            session = Run(sim, duration, realtime, bridges_for(sim, rosbridge_join, tell))
+            if first_time:
+                announce()
+            session.warm_up()
+        _tell_of_idle_vehicles(session, ros2 or rosbridge, ardupilot)
+        with stopping_on_signals(session), recording(session, name, settings or ()) as started:
+            with session.connected(), showing_progress(session) as show:
+                session.play(session.recorder, show)
+            summary = started.finish(session)
+    conclude(name, summary, None if as_json else _describe(summary, started.folder.path))
+
+
+class _Folders:
+    """The first run has `--out`, which is locked from the start, and the console's later ones DIR-2 and so on."""
+
+    def __init__(self, out: Path | None, force: bool, held: ExitStack) -> None:
+        self._out, self._held = out, held.enter_context(ExitStack())
+        self._first = None if out is None else self._held.enter_context(lock_run_folder(out, force))
+
+    @contextmanager
+    def next(self, name: str) -> Iterator[RunFolder]:
+        folder, self._first = self._first, None
+        with self._held:
+            yield folder or self._held.enter_context(lock_run_folder(self._new(name), force=False))
+
+    def _new(self, name: str) -> Path:
+        if self._out is None:
+            return numbered_folder(Path("runs", name))
+        return numbered_folder(self._out if self._out.name not in ("", "..") else self._out.resolve(), 2)
+
+
+def _tell_of_idle_vehicles(session: "Run", ros: bool, ardupilot: bool) -> None:
+    links = {"ros": ("--ros2 or --rosbridge", ros), "ardupilot": ("--ardupilot", ardupilot)}
     for seat in session.seats:
-        flag, linked = links.get(seat.flown_by, ("", seat.flown_by == "none" and (ros2 or rosbridge or ardupilot)))
+        flag, linked = links.get(seat.flown_by, ("", seat.flown_by == "none" and (ros or ardupilot)))
         if flag and not linked:
             tell(f'Nothing flies "{seat.vehicle.name}", whose pilot is {seat.flown_by}. To have it flown, add {flag}.')
         elif seat.standings and seat.pilot is None and not linked:
             tell(f'Nothing flies "{seat.vehicle.name}", which has tasks. To have it flown, give it pilot: mission.')
     if session.end_time == float("inf"):
         tell("There is no task and no --duration, so this goes on until Ctrl-C.")
-
-    with stopping_on_signals(session):
-        recorder = Recorder(out, session.sim)
-        with session.connected(), showing_progress(session) as show:
-            session.play(recorder, show)
-        from halocline._runner.outputs import finish
-
-        summary = finish(session, recorder, name, settings or ())
-    conclude(name, summary, None if as_json else _describe(summary, out))
-
-
-def new_folder(name: str) -> Path:
-    return next(path for n in itertools.count(1) if not (path := Path("runs", f"{name}-{n}")).exists())
-
-
-def _folders(out: Path | None) -> Callable[[str], Path]:
-    """The first mission has `--out`, and the later ones DIR-2 and so on."""
-    if out is None:
-        return new_folder
-    named = out if out.name not in ("", "..") else out.resolve()
-    later = (path for n in itertools.count(2) if not (path := Path(f"{named}-{n}")).exists())
-    folders = itertools.chain([out], later)
-    return lambda name: next(folders)
 
 
 def _operate(station: "Station", duration: float | None, join: str | None, as_json: bool) -> None:
@@ -208,6 +228,9 @@ def _describe(summary: dict[str, Any], out: Path) -> list[str]:
             count = f"{link['messages_sent']} messages sent, {link['commands_taken']} commands taken"
             refused = f", {link['commands_refused']} refused" if link["commands_refused"] else ""
             lines.append(f"{title}: {link['error'] or f'{count}{refused}.'}")
+    if earlier := summary["earlier_attempts"]:
+        folders = dict.fromkeys(str(out / each["folder"]) for each in (earlier[0], earlier[-1]))
+        lines.append(f"That was attempt {summary['attempt']}. Earlier attempts: {' to '.join(folders)}")
     report = out / "report.html"
     return [
         *lines,

@@ -11,9 +11,9 @@ from halocline._cli.common import (
     ScenarioArgument,
     SeedOption,
     SetOption,
-    check_out,
+    check_suffix,
+    output_file,
     print_json,
-    writing,
 )
 from halocline._errors import InputError
 
@@ -32,14 +32,13 @@ def stage(
     from halocline._spec.scenario import USD_SUFFIXES
     from halocline._stage.opening import save_stage
 
-    if check_out(out, USD_SUFFIXES, force) != out.suffix:
+    if check_suffix(out, USD_SUFFIXES) != out.suffix:
         raise InputError(f"{out}: USD needs the ending in lower case.")
-    prepared = prepare(scenario, seed, settings or ())
-    if isinstance(world := prepared.scenario.world, Path) and out.exists() and out.samefile(world):
-        raise InputError(f"{out}: is the scenario's own world, which is never replaced. Choose another --out.")
-    complete(prepared)
-    with writing(out) as scratch:
-        save_stage(prepared.stage, scratch, out)
+    with output_file(out, force) as output:
+        prepared = prepare(scenario, seed, settings or ())
+        complete(prepared)
+        with output.staging() as scratch:
+            save_stage(prepared.stage, scratch, out)
     if as_json:
         print_json({"stage": str(out), "seed": prepared.scenario.seed})
     else:

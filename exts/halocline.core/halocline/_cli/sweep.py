@@ -21,6 +21,7 @@ from halocline._cli.common import (
 from halocline._cli.spreading import RayOption, WorkersOption, spread_of
 from halocline._errors import HaloclineError, InputError
 from halocline._jobs.spread import Spread
+from halocline._outputs import check_folder
 from halocline._runner.sweep_seeds import read_seeds
 
 if TYPE_CHECKING:
@@ -56,7 +57,6 @@ def sweep(
     from halocline._device import get_device, kernels_are_cached
     from halocline._jobs.luggage import packing
     from halocline._jobs.node import build
-    from halocline._recording.recorder import check_folder
     from halocline._runner import sweep_table
     from halocline._runner.run import Run
     from halocline._runner.sweep import Sweep
@@ -65,7 +65,7 @@ def sweep(
     from halocline._sim.simulation import Simulation
 
     if out is not None:
-        check_folder(out, force, ())
+        check_folder(out)
     name, asked = Path(scenario).stem, Sweep(scenario, tuple(settings or ()), duration, spread.device)
     first_time = not kernels_are_cached()
     with packing() as luggage:
@@ -76,6 +76,7 @@ def sweep(
     options = {"settings": list(asked.settings), "duration": duration, "device": asked.device}
     which = (chosen, len(spec.tasks), {"build": build(), "files": luggage.digest, **options})
     journal = own_journal(name, *which) if out is None else Journal(out, *which)
+    journal.earlier_files()
     if force or len(journal.read()) < len(chosen):
         # What is wrong with every seed is found now, and the workers find their kernels compiled.
         if first_time:

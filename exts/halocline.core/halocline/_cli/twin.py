@@ -14,10 +14,12 @@ from halocline._cli.common import (
     ScenarioArgument,
     SeedOption,
     SetOption,
+    noting_inputs,
     open_in_browser,
     print_json,
     tell,
 )
+from halocline._outputs import lock_folder
 
 
 def view(
@@ -55,9 +57,10 @@ def export(
     """Write the twin as a static site, which opens from disk or from any web host."""
     from halocline._console.twin import check_site, twin_files, write_site
 
-    check_site(out, force)
-    files = twin_files(scenario, seed, settings or (), tell)
-    write_site(out, files, force)
+    with lock_folder(out, "export") as lock, noting_inputs() as inputs:
+        check_site(out, force)
+        files = twin_files(scenario, seed, settings or (), tell)
+        write_site(lock, files, force, inputs())
     size = sum(map(len, files.values()))
     if as_json:
         print_json({"folder": str(out), "page": str(out / "index.html"), "files": sorted(files), "bytes": size})

@@ -1,10 +1,9 @@
 """The twin as a set of files, which are served as they are or written out as a site."""
 
 import json
-import os
 import re
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from halocline import __version__
@@ -12,6 +11,7 @@ from halocline._console.pages import Files, page_files
 from halocline._console.scene.packing import scene_files
 from halocline._device import get_device
 from halocline._errors import InputError
+from halocline._outputs import OutputLock, Signature, check_not_inputs, checksum, listed_in, own_files, write_errors
 from halocline._sim.prepare import prepare
 from halocline._sim.simulation import Simulation
 from halocline._spec.documents import FORMAT_VERSION
@@ -27,50 +27,36 @@ def twin_files(scenario: str, seed: int | None, settings: Sequence[str], tell: C
     return page | scene_files(Simulation(prepared, 1, get_device("cpu")), twin=True, title=Path(scenario).stem)
 
 
-def check_site(folder: Path, force: bool) -> list[str]:
+def check_site(folder: Path, force: bool) -> list[Path]:
     """The files of an earlier export, which may be replaced. Nothing else in the folder ever is."""
-    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
-    if nearest != folder and not nearest.is_dir():
-        raise InputError(f"{folder}: cannot be written to: {nearest} is not a folder.")
-    if nearest != folder:
-        return []
-    if not folder.is_dir():
-        raise InputError(f"{folder}: is a file, but --out needs a folder.")
-    found, listed = (
-        sorted(each.name for each in folder.iterdir() if _OURS.fullmatch(each.name.lower())),
-        _listed(folder),
-    )
-    for name in found:
-        if name not in listed or (folder / name).is_dir():
-            raise InputError(f"{folder}: holds {name}, which no export wrote. Choose another --out, or move that away.")
+    names = sorted(each.name for each in folder.iterdir() if _OURS.fullmatch(each.name.lower()))
+    found = own_files(folder, dict.fromkeys(names, _signature(folder)), "export")
     if found and not force:
         raise InputError(f"{folder}: already holds a site. Choose another --out, or add --force to replace it.")
     return found
 
 
-def _listed(folder: Path) -> list[str]:
-    try:
-        if not (path := folder / MANIFEST).is_file() or path.stat().st_size > _LARGEST_MANIFEST:
-            return []
-        manifest = json.loads(path.read_bytes())
-        return [MANIFEST, *manifest["files"]] if "halocline" in manifest else []
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
-        return []
+def _signature(folder: Path) -> Signature:
+    """The manifest lists the files. Those of release 0.1.0 have no checksums."""
+    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+        if (path := folder / MANIFEST).is_file() and path.stat().st_size <= _LARGEST_MANIFEST:
+            manifest = json.loads(path.read_bytes())
+            listed = {*manifest["files"]} if "halocline" in manifest else set()
+            is_intact = listed_in(manifest["crc32"]) if "crc32" in manifest else lambda _: True
+            return lambda file: bool(listed) and (file == path or (file.name in listed and is_intact(file)))
+    return lambda _: False
 
 
-def write_site(folder: Path, files: Files, force: bool) -> None:
+def write_site(lock: OutputLock, files: Files, force: bool, inputs: Iterable[Path] = ()) -> None:
     """All of it is on the disk before any of an earlier one is touched."""
-    earlier = check_site(folder, force)
+    check_not_inputs(earlier := check_site(lock.folder, force), inputs)
     manifest = {"version": FORMAT_VERSION, "halocline": __version__, "files": sorted(files)}
+    manifest["crc32"] = {name: checksum(files[name]) for name in sorted(files)}
     whole = {MANIFEST: (json.dumps(manifest, indent=2) + "\n").encode(), **files}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".halocline-") as scratch:
-            for name, data in whole.items():
-                Path(scratch, name).write_bytes(data)
-            for name in set(earlier) - set(whole):
-                (folder / name).unlink()
-            for name in whole:
-                Path(scratch, name).replace(folder / name)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written to: {error.strerror}.") from None
+    with write_errors(lock.folder):
+        for name, data in whole.items():
+            lock.staged(name).write_bytes(data)
+        # In this order, the manifest on disk covers every file of ours, wherever a kill falls.
+        for path in (each for each in earlier if each.name != MANIFEST):
+            path.unlink()
+        lock.commit(whole)

@@ -1,20 +1,23 @@
-"""A dataset's folder. Each file appears whole, and a frame counts once its record, which is written last, is there."""
+"""A dataset's folder. A frame's record, and the manifest for the rest, hold the checksum of each file that we wrote.
 
-import errno
+Files are staged, and then moved into place after the record or the manifest that covers them. So wherever a kill
+falls, a file that nothing covers is the user's, and one whose checksum differs has been edited. Neither is replaced.
+"""
+
 import json
 import os
 import re
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from halocline._datasets.dealing import Slot
 from halocline._datasets.formats import VERSION, Record
 from halocline._datasets.frames import Frame
 from halocline._datasets.settings import SPLITS
 from halocline._errors import HaloclineError, InputError
+from halocline._outputs import MOVE_IT, check_folder, checksum, is_own, listed_in, lock_folder, own_files
 
 MANIFEST, COCO, YOLO, SHEET = "manifest.json", "annotations.json", "data.yaml", "contact-sheet.png"
 RECORDS = "frames"
@@ -22,19 +25,20 @@ SPLIT_COCO = {split: f"annotations-{split}.json" for split in SPLITS}
 SUMMARIES = (COCO, *SPLIT_COCO.values(), YOLO, SHEET)
 _FOLDERS = (RECORDS, "images", "labels", "clear", "depth", "right", "right-depth", "semantic", "instances")
 _SONAR_FOLDERS = ("sonar-polar", "sonar-polar-labels", "sonar-fan", "sonar-fan-labels")
-_LOCK, _SCRATCH = ".halocline-dataset", ".halocline-partial"
-_FRAME_FILE = re.compile(r"([0-9]{6,9})\.(png|jpg|txt|json)")
+_LABELS = "labels"
+"""The one folder whose files are text. A user's correction may shorten or empty one, which must not pass for damage."""
+_RECORD_NAME = re.compile(r"([0-9]{6,9})\.json")
 _LARGEST_MANIFEST = 20_000_000
 _FORMAT = "halocline-dataset"
 
 
-def check_folder(path: Path) -> None:
+def check_dataset_folder(path: Path) -> None:
     """Quickly, before any world is built. Other files may be there, so long as none has a name of ours."""
-    if os.path.lexists(path) and not path.is_dir():
-        raise InputError(f"{path}: is a file, but --out needs a folder.")
+    check_folder(path)
     taken = [name for name in (MANIFEST, *SUMMARIES, *_FOLDERS, *_SONAR_FOLDERS) if os.path.lexists(path / name)]
-    if taken and not (path / _LOCK).exists() and _read_manifest(path) is None:
-        raise InputError(f"{path}: holds {taken[0]}, but no dataset of Halocline's. Choose another --out.")
+    if taken and _read_manifest(path) is None:
+        cause = f"its {MANIFEST} is missing or damaged"
+        raise InputError(f"{path}: holds {taken[0]}, but no dataset of Halocline's, or {cause}. Choose another --out.")
 
 
 def _read_manifest(path: Path) -> dict[str, Any] | None:
@@ -48,22 +52,13 @@ def _read_manifest(path: Path) -> dict[str, Any] | None:
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.edited: dict[str, None] = {}
+        """Frames' files that were found to have been edited, and were kept."""
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """By this process alone. The system lets go however the process ends."""
-        check_folder(self.path)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = (self.path / _LOCK).open("ab")
-        except OSError as error:
-            raise InputError(f"{self.path}: cannot be written to: {error.strerror}.") from None
-        with lock:
-            if not _take(lock):
-                raise InputError(
-                    f"{self.path}: another job is writing a dataset there. Wait for it, or choose another --out."
-                )
-            (self.path / _SCRATCH).unlink(missing_ok=True)
+        with lock_folder(self.path, "dataset job") as self._lock:
+            check_dataset_folder(self.path)
             yield
 
     def manifest(self) -> dict[str, Any] | None:
@@ -71,87 +66,154 @@ class Folder:
         manifest, cure = _read_manifest(self.path), "Choose another --out, or add --force to start afresh."
         if manifest is not None and manifest.get("version") != VERSION:
             raise InputError(f"{self.path / MANIFEST}: is not of version {VERSION}, which this release reads. {cure}")
-        if manifest is not None and isinstance(manifest.get("finished"), int):
-            return manifest
-        if os.path.lexists(self.path / MANIFEST) or next(self._frame_files(), None):
-            raise InputError(f"{self.path / MANIFEST}: is missing or damaged, so the dataset cannot go on. {cure}")
-        return None
+        if manifest is not None and not isinstance(manifest.get("finished"), int):
+            raise InputError(f"{self.path / MANIFEST}: is damaged, so the dataset cannot go on. {cure}")
+        return manifest
 
-    def write_manifest(self, content: dict[str, Any]) -> None:
-        self.write(
-            MANIFEST, [json.dumps({"format": _FORMAT, "version": VERSION, **content}, indent=2), "\n"], sync=True
-        )
+    def summaries(self) -> list[Path]:
+        """Those that exist. One that has been edited is refused, since it would have to be written anew."""
+        manifest = _read_manifest(self.path) or {"crc32": {}}
+        # The manifests of release 0.1.0 have no checksums.
+        signature = listed_in(manifest["crc32"]) if "crc32" in manifest else lambda _: True
+        return own_files(self.path, dict.fromkeys(SUMMARIES, signature), "dataset job")
 
-    def write(self, name: str, pieces: Iterable[str | bytes], sync: bool = False) -> None:
-        target, scratch = self.path / name, self.path / _SCRATCH
+    def write_manifest(self, content: dict[str, Any], checksums: dict[str, str] | None = None) -> None:
+        """With no checksums, it keeps those that it has."""
+        checksums = (_read_manifest(self.path) or {}).get("crc32", {}) if checksums is None else checksums
+        whole = {"format": _FORMAT, "version": VERSION, **content, "crc32": checksums}
+        self._stage(MANIFEST, [json.dumps(whole, indent=2), "\n"], sync=True)
+        self._commit([MANIFEST])
+
+    def write_summaries(self, files: Mapping[str, Iterable[str | bytes]], manifest: dict[str, Any]) -> None:
+        """The files that cover every frame, and the manifest that says that the dataset is complete."""
+        checksums = {name: checksum(self._stage(name, pieces)) for name, pieces in files.items()}
+        for path in self.summaries():
+            path.unlink()
+        self.write_manifest(manifest | {"complete": False}, checksums)
+        self._commit(files)
+        self.write_manifest(manifest)
+
+    def _stage(self, name: str, pieces: Iterable[str | bytes], sync: bool = False) -> Path:
+        with self._write_errors(name), (path := self._lock.staged(name)).open("wb") as file:
+            file.writelines(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        return path
+
+    def _commit(self, names: Iterable[str]) -> None:
+        for name in names:
+            with self._write_errors(name):
+                self._lock.commit([name])
+
+    @contextmanager
+    def _write_errors(self, name: str) -> Iterator[None]:
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with scratch.open("wb") as file:
-                file.writelines(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
-                if sync:
-                    file.flush()
-                    os.fsync(file.fileno())
-            scratch.replace(target)
+            yield
         except OSError as error:
             cure = "The frames so far are kept, and the same command goes on from them."
-            raise HaloclineError(f"{target}: cannot be written: {error.strerror}. {cure}") from None
-        finally:
-            with suppress(OSError):
-                scratch.unlink()
+            raise HaloclineError(f"{self.path / name}: cannot be written: {error.strerror}. {cure}") from None
 
     def add(self, frame: Frame) -> None:
-        for name, data in frame.files.items():
-            self.write(name, [data])
-        self.write(frame.slot.file(RECORDS, "json"), [frame.record])
+        """Write those of its files that are missing or cut short."""
+        record = frame.slot.file(RECORDS, "json")
+        is_recorded, wanted = self._files_of(record) is not None, {}
+        for name, data in (frame.files if is_recorded else {record: _with_checksums(frame), **frame.files}).items():
+            with self._write_errors(name):
+                old = (self.path / name).read_bytes() if os.path.lexists(self.path / name) else None
+            if old is None or (data.startswith(old) and not name.startswith(_LABELS)):
+                wanted |= {name: data} if old != data else {}
+            elif old != data and is_recorded:
+                self.edited[name] = None
+            elif old != data:
+                raise InputError(
+                    f"{self.path}: holds {name}, which no dataset job wrote, or which was changed since, "
+                    f"where frame {frame.slot.index} must go. {MOVE_IT}"
+                )
+        for name, data in wanted.items():
+            # A power cut can leave any other file empty.
+            self._stage(name, [data], sync=name.startswith(_LABELS))
+        self._commit(wanted)
 
     def record(self, slot: Slot) -> Record:
         return dict(json.loads((self.path / slot.file(RECORDS, "json")).read_bytes()))
 
-    def has(self, slot: Slot) -> bool:
-        """Sizes are checked too, since a power cut can leave a file empty and its record whole."""
-        try:
-            record = self.record(slot)
-            sizes = {folder: (self.path / name).stat().st_size for folder, name in record["files"].items()}
-            return bool(sizes == record["bytes"] and record["index"] == slot.index)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            return False
+    def _files_of(self, record: str) -> dict[str, tuple[int, str | None]] | None:
+        """The files that a record lists, each with its size and its checksum. None if it is missing or damaged."""
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            content, stem = json.loads((self.path / record).read_bytes()), record.removeprefix(RECORDS)[:-4]
+            names, checksums = content["files"], content.get("crc32", {})
+            if content["index"] == int(Path(record).stem) and all(
+                folder in (*_FOLDERS, *_SONAR_FOLDERS)
+                and name in (folder + stem + end for end in ("png", "jpg", "txt"))
+                for folder, name in names.items()
+            ):
+                return {name: (int(content["bytes"][folder]), checksums.get(folder)) for folder, name in names.items()}
+        return None
 
-    def remove_frames(self, first: int) -> None:
-        """From that index on."""
-        for index, path in self._frame_files():
-            if index >= first:
-                path.unlink()
+    def has(self, slot: Slot) -> bool:
+        """Whether its record and all of its files are there, and none may have been cut short."""
+        if (files := self._files_of(slot.file(RECORDS, "json"))) is None:
+            return False
+        try:
+            for name, (size, crc) in files.items():
+                found = (self.path / name).stat().st_size
+                if found < size and not name.startswith(_LABELS):
+                    return False
+                if found != size or (name.startswith(_LABELS) and not _is_unchanged(self.path / name, size, crc)):
+                    self.edited[name] = None
+        except OSError:
+            return False
+        return True
+
+    def remove_frames(self, is_chosen: Callable[[int], bool]) -> None:
+        """Delete the frames whose indices are chosen. If a file of one has been edited, nothing is deleted."""
+        for record, files in self._frames(is_chosen):
+            edited = [name for name, expected in files.items() if not _is_unchanged(self.path / name, *expected)]
+            if edited := edited + [record] * (not _is_record_unchanged(self.path / record)):
+                raise InputError(f"{self.path}: holds {edited[0]}, which was changed since it was written. {MOVE_IT}")
+        for record, files in self._frames(is_chosen):
+            for name in (*files, record):
+                (self.path / name).unlink()
+
+    def _frames(self, is_chosen: Callable[[int], bool]) -> Iterator[tuple[str, dict[str, tuple[int, str | None]]]]:
+        """Each record that can be read, with those of its files that exist."""
+        for record in self._records(is_chosen):
+            if (files := self._files_of(record)) is not None:
+                yield record, {name: each for name, each in files.items() if os.path.lexists(self.path / name)}
+
+    def _records(self, is_chosen: Callable[[int], bool]) -> Iterator[str]:
+        for split in SPLITS:
+            with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.path / RECORDS / split) as entries:
+                for entry in entries:
+                    if (match := _RECORD_NAME.fullmatch(entry.name)) and is_chosen(int(match[1])):
+                        yield f"{RECORDS}/{split}/{entry.name}"
 
     def clear(self) -> None:
-        """Of what we wrote. The manifest goes last, so that what a kill leaves is still known for what it is."""
-        for name in SUMMARIES:
-            (self.path / name).unlink(missing_ok=True)
-        self.remove_frames(0)
+        """Delete what we wrote, but for the manifest, which marks the folder as a dataset's."""
+        summaries = self.summaries()
+        self.remove_frames(lambda _: True)
+        for path in summaries:
+            path.unlink()
         for folder in (*_FOLDERS, *_SONAR_FOLDERS):
             for path in (*(self.path / folder / split for split in SPLITS), self.path / folder):
                 with suppress(OSError):
                     path.rmdir()
-        (self.path / MANIFEST).unlink(missing_ok=True)
-
-    def _frame_files(self) -> Iterator[tuple[int, Path]]:
-        for path in (self.path / folder / split for folder in (*_FOLDERS, *_SONAR_FOLDERS) for split in SPLITS):
-            with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as entries:
-                for entry in entries:
-                    if (match := _FRAME_FILE.fullmatch(entry.name)) and not entry.is_dir():
-                        yield int(match[1]), Path(entry.path)
 
 
-def _take(lock: IO[bytes]) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
+def _with_checksums(frame: Frame) -> bytes:
+    """Its record, with a checksum for each file, and one for the rest of the record."""
+    content = json.loads(frame.record)
+    content["crc32"] = {folder: checksum(frame.files[name]) for folder, name in content["files"].items()}
+    content["crc32"][RECORDS] = checksum(json.dumps(content).encode())
+    return f"{json.dumps(content)}\n".encode()
 
-            msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
 
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        # Some network file systems have no locks, which is no reason to refuse them.
-        return error.errno not in (errno.EACCES, errno.EAGAIN)
-    return True
+def _is_record_unchanged(path: Path) -> bool:
+    content = json.loads(path.read_bytes())
+    return content.get("crc32", {}).pop(RECORDS, None) in (None, checksum(json.dumps(content).encode()))
+
+
+def _is_unchanged(path: Path, size: int, crc: str | None) -> bool:
+    """The records of release 0.1.0 have sizes, and no checksums."""
+    return is_own(path, lambda path: path.stat().st_size == size and crc in (None, checksum(path)))

@@ -1,7 +1,7 @@
 """Make a dataset, or go on with one: find what the folder lacks, have it made, and sum the folder up."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -12,7 +12,7 @@ import numpy as np
 
 from halocline._datasets.categories import OTHER
 from halocline._datasets.dealing import Slot, by_scene, slot_of
-from halocline._datasets.folder import COCO, SHEET, SPLIT_COCO, YOLO, Folder, check_folder
+from halocline._datasets.folder import COCO, SHEET, SPLIT_COCO, YOLO, Folder, check_dataset_folder
 from halocline._datasets.formats import Record, coco, yolo_settings
 from halocline._datasets.frames import Maker, Renderer
 from halocline._datasets.recipe import Recipe, Survey, survey
@@ -59,7 +59,7 @@ class Order:
         changes = tuple(change for change in self.changes if not is_ours(change))
         if any(change.partition("=")[0].strip().lower() == "seed" for change in changes):
             raise InputError("--set seed: each scene has a seed of its own. Give the dataset's as --seed.")
-        check_folder(self.out)
+        check_dataset_folder(self.out)
         return Source(self.scenario, changes, read_settings(self.settings, self.changes), seed)
 
 
@@ -72,15 +72,18 @@ def make_dataset(
 ) -> dict[str, Any]:
     """Returns a summary. `progress` is given how many frames are there, and how many are wanted."""
     source, folder = order.source(), Folder(order.out)
-    found = survey(source, get_device("cpu" if spread.ray else spread.device), renderer[0] if renderer else "halocline")
-    recipe, settings, frames = found.recipe, source.settings, order.frames or 0
+    device = get_device("cpu" if spread.ray else spread.device)
     with folder.held():
+        found = survey(source, device, renderer[0] if renderer else "halocline")
+        recipe, settings, frames = found.recipe, source.settings, order.frames or 0
         before = _resumed(folder, recipe, order)
         for note in found.notes:
             tell(note)
         if order.only:
             slots = [slot_of(index, settings) for index in sorted(set(order.only))]
-            missing = [[slot] for slot in slots if order.force or not folder.has(slot)]
+            if order.force:
+                folder.remove_frames(set(order.only).__contains__)
+            missing = [[slot] for slot in slots if not folder.has(slot)]
             if before is None:
                 folder.write_manifest({"complete": False, "frames": 0, "finished": 0, **recipe.description})
             _make(found, folder, iter(map(iter, missing)), spread, renderer, lambda made: progress(made, len(missing)))
@@ -95,13 +98,19 @@ def make_dataset(
         if had:
             tell(f"Going on in {order.out}, which holds {had:,} of the {frames:,} frames.")
         finished = before["finished"] if before else 0
-        folder.write_manifest({"complete": False, "frames": frames, "finished": finished, **recipe.description})
+        folder.summaries()
         # A job that asked for more may have been stopped. Ultralytics would find its frames, and COCO would not.
-        folder.remove_frames(frames)
+        folder.remove_frames(lambda index: index >= frames)
+        folder.write_manifest({"complete": False, "frames": frames, "finished": finished, **recipe.description})
         lacking = ((slot for slot in scene if not (had and folder.has(slot))) for scene in by_scene(frames, settings))
         progress(had, frames)
         _make(found, folder, lacking, spread, renderer, lambda made: progress(had + made, frames))
         manifest = _sum_up(folder, recipe, frames)
+    if folder.edited:
+        tell(
+            f"{len(folder.edited):,} file(s) were changed since they were written, and are kept as they are, such as "
+            f"{next(iter(folder.edited))}. {COCO} follows the frames' records, and not those changes."
+        )
     for warning in _warnings(manifest):
         tell(warning)
     return _summary(order, manifest, frames - had)
@@ -111,6 +120,7 @@ def _resumed(folder: Folder, recipe: Recipe, order: Order) -> dict[str, Any] | N
     """The manifest of the dataset that is to go on, if there is one."""
     if order.force and not order.only:
         folder.clear()
+        return None
     if (before := folder.manifest()) is None:
         return None
     cure = "Choose another --out" + ("." if order.only else ", or add --force to replace it.")
@@ -192,14 +202,14 @@ def _sum_up(folder: Folder, recipe: Recipe, frames: int) -> dict[str, Any]:
         )
         objects[record["split"]].update(found["category_id"] for found in record["objects"])
         unlisted.update(record.get(OTHER, ()))
-    for split, name in ((None, COCO), *((split, SPLIT_COCO[split]) for split in splits)):
-        folder.write(name, coco(records, categories, split))
+    parts = ((None, COCO), *((split, SPLIT_COCO[split]) for split in splits))
+    files: dict[str, Iterable[str | bytes]] = {name: coco(records, categories, split) for split, name in parts}
     if "yolo" in settings.outputs:
-        folder.write(YOLO, [yolo_settings(categories, (split for split in splits if splits[split]["frames"]))])
+        files[YOLO] = [yolo_settings(categories, (split for split in splits if splits[split]["frames"]))]
 
     shown = [folder.record(slot_of(index, settings)) for index in _spread_over(frames)]
     title = f"{recipe.description['scenario']}, seed {recipe.source.seed}: {len(shown)} of {frames:,} frames"
-    folder.write(SHEET, [draw_sheet(folder.path, shown, categories, title)])
+    files[SHEET] = [draw_sheet(folder.path, shown, categories, title)]
     counts = {
         split: {key: splits[split][key] for key in ("frames", "scenes", "empty", "strays")}
         | {"objects": {each.name: objects[split][each.id] for each in categories if each.countable}}
@@ -207,7 +217,7 @@ def _sum_up(folder: Folder, recipe: Recipe, frames: int) -> dict[str, Any]:
     }
     manifest = {"complete": True, "frames": frames, "finished": frames, **recipe.description}
     manifest |= {"splits": counts, "unlisted_labels": sorted(unlisted)}
-    folder.write_manifest(manifest)
+    folder.write_summaries(files, manifest)
     return manifest
 
 

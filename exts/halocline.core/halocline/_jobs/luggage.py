@@ -11,7 +11,7 @@ work names them as it would here, provided that it opens them through `_spec.doc
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,10 +80,15 @@ def packing() -> Iterator[Luggage]:
     luggage = Luggage()
     with whereabouts.noting() as noted:
         yield luggage
-    named = [path.absolute() for path in noted]
-    referred = [each for path in named if path.suffix.lower() in (*_LAYERS, ".usdz") for each in _referred_to(path)]
-    for path in filter(Path.is_file, dict.fromkeys(named + referred)):
+    for path in with_dependencies(noted):
         luggage.add(path)
+
+
+def with_dependencies(paths: Iterable[Path]) -> Iterator[Path]:
+    """These files, and the layers and assets that those in USD refer to. Nothing is read until one is asked for."""
+    named = [path.absolute() for path in paths]
+    referred = [each for path in named if path.suffix.lower() in (*_LAYERS, ".usdz") for each in _referred_to(path)]
+    yield from filter(Path.is_file, dict.fromkeys(named + referred))
 
 
 def _stamp(path: Path) -> tuple[int, int]:

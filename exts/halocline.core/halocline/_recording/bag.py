@@ -11,7 +11,7 @@ from rosbags.rosbag2.metadata import dump_qos_v8
 
 from halocline import __version__
 from halocline._messages.ros import Message, typestore
-from halocline._recording.files import write_whole
+from halocline._outputs import write_whole
 from halocline._recording.mcap import McapFile
 
 _VERSION = 8
@@ -39,9 +39,7 @@ def _yaml(content: Any) -> str:
 class BagWriter:
     def __init__(self, folder: Path, distro: str) -> None:
         self._path, self._distro, self._damaged = folder / f"{folder.name}.mcap", distro, False
-        self.offset = 0
-        """From a message's stamp to the time that it is filed under [ns]."""
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         self._file = McapFile(self._path, "ros2", f"halocline-{__version__}")
         self._topics: dict[str, tuple[int, dict[str, str]]] = {}
         self._describe()
@@ -50,7 +48,7 @@ class BagWriter:
         file = self._file
         try:
             channel = (self._topics.get(message.topic) or self._add(message))[0]
-            file.write(channel, self.offset + message.nanoseconds, message.data)
+            file.write(channel, message.nanoseconds, message.data)
             if file.chunks > self._chunks and (len(file.counts) > self._listed or time.monotonic() > self._due):
                 self._describe()
         except BaseException:

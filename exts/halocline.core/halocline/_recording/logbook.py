@@ -10,32 +10,43 @@ from typing import Any
 
 from halocline._errors import InputError
 from halocline._frames import Array, quat_from_matrix
-from halocline._recording.files import write_whole
+from halocline._outputs import own_files, starts_with, write_errors, write_whole
 
 OUTPUTS = ("navigation.json", "estimate.csv", "commands.csv")
 _ESTIMATE = ("x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "true_x", "true_y", "true_z", "error")
+_SIGNATURES = {
+    "navigation.json": starts_with(r'\{\n  "version": \d+,\n  "halocline": "[^"]+",\n  "scenario": '),
+    "estimate.csv": starts_with(f"time,stamp,{','.join(_ESTIMATE)}\n"),
+    "commands.csv": starts_with(r"time,stamp,(u\d+,)*phase\n"),
+}
+
+
+def earlier_log(folder: Path, force: bool) -> list[Path]:
+    """The files of an earlier `navigate` in the folder, if they may be replaced."""
+    if (files := own_files(folder, _SIGNATURES, "navigate command")) and not force:
+        raise InputError(
+            f"{folder}: already holds {files[0].name}. Choose another --out, or add --force to replace it."
+        )
+    return files
 
 
 class Logbook:
     """A full disk ends the log, and not the flight."""
 
-    def __init__(self, folder: Path, actuators: int) -> None:
+    def __init__(self, folder: Path, actuators: int, force: bool) -> None:
         self.folder, self._files = folder, ExitStack()
         self.failures: list[str] = []
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            for name in OUTPUTS:
-                (folder / name).unlink(missing_ok=True)
+        with write_errors(folder):
+            for path in earlier_log(folder, force):
+                path.unlink()
             self._estimate, self._commands = (
                 csv.writer(
-                    self._files.enter_context((folder / name).open("w", 1, "utf-8", newline="")), lineterminator="\n"
+                    self._files.enter_context((folder / name).open("x", 1, "utf-8", newline="")), lineterminator="\n"
                 )
                 for name in OUTPUTS[1:]
             )
             self._estimate.writerow(["time", "stamp", *_ESTIMATE])
             self._commands.writerow(["time", "stamp", *(f"u{index + 1}" for index in range(actuators)), "phase"])
-        except OSError as error:
-            raise InputError(f"{folder}: cannot be written to: {error.strerror}.") from None
 
     def add_estimate(
         self, time: float, stamp: int, position: Array, rotation: Array, velocity: Array, truth: Array | None

@@ -1,4 +1,4 @@
-"""A run's output folder."""
+"""Record one attempt of a run: its bag, its trajectory and its map."""
 
 import os
 import shutil
@@ -12,30 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._messages.catalog import catalog_of
-from halocline._messages.ros import Message, nanoseconds
+from halocline._messages.ros import Message
 from halocline._messages.topics import Topic
+from halocline._outputs import write_whole
 from halocline._recording.bag import BagWriter
-from halocline._recording.files import write_whole
+from halocline._recording.run_folder import BAG, TRAJECTORY
 from halocline._recording.trajectory import TrajectoryWriter, trajectory_row
 from halocline._sensors.base import Sensor
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
 
-OUTPUTS = ("summary.json", "trajectory.csv", "bag", "map.bt", "report.html")
 _RESERVE = 3_000_000
 """Held from the start and given up at the end, so that a full disk still takes the last files [bytes]."""
-
-
-def check_folder(folder: Path, force: bool, outputs: tuple[str, ...] = OUTPUTS) -> None:
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise InputError(f"{folder}: is a file, but --out needs a folder.")
-    if not force and (found := [name for name in outputs if os.path.lexists(folder / name)]):
-        raise InputError(
-            f"{folder}: already holds {found[0]}. Choose another --out, or add --force to replace that run."
-        )
 
 
 def _encoded(topics: list[Topic], reading: Any) -> list[Message]:
@@ -43,27 +33,26 @@ def _encoded(topics: list[Topic], reading: Any) -> list[Message]:
 
 
 class Recorder:
-    """Replaces an earlier run's files in the folder, and leaves any others alone."""
+    """Creates its files, and fails with an OSError if one exists already."""
 
     def __init__(self, folder: Path, sim: Simulation) -> None:
         self.folder = folder
         self.failures: list[str] = []
-        self._sim, self._catalog, self._time = sim, catalog_of(sim), sim.time
+        self._catalog = catalog_of(sim)
         self.map = self._catalog.map
-        self._backlog: deque[tuple[float, list[Topic], Future[Any] | list[Message]]] = deque()
-        """A reading that is still being worked out, and all that comes after it; each with its time."""
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            for old in (folder / name for name in OUTPUTS):
-                shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink(missing_ok=True)
-            self._trajectory = TrajectoryWriter(folder / "trajectory.csv")
-            self._bag = BagWriter(folder / "bag", self._catalog.distro)
-            self._record(self._catalog.tf_static, self._catalog.now())
-            self._reserve = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
-        except OSError as error:
-            raise InputError(f"{folder}: cannot be written to: {error.strerror}.") from None
+        self._backlog: deque[tuple[list[Topic], Future[Any] | list[Message]]] = deque()
+        """A reading that is still being worked out, and all that comes after it."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self._trajectory = TrajectoryWriter(folder / TRAJECTORY)
+        self._bag = BagWriter(folder / BAG, self._catalog.distro)
+        self._record(self._catalog.tf_static, self._catalog.now())
+        self._reserve = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         with suppress(OSError):
             self._reserve.write(os.urandom(min(_RESERVE, shutil.disk_usage(folder).free // 2)))
+
+    def has_topics(self, sensor: Sensor) -> bool:
+        """Whether the bag has a message type for its readings."""
+        return any(topic.recorded for topic in self._catalog.of_sensor[sensor])
 
     def record_reading(self, sensor: Sensor, reading: Any) -> None:
         """The reading, or what `Sensor._begin` gave for it."""
@@ -82,31 +71,27 @@ class Recorder:
         return np.array(row)
 
     def _record(self, topics: list[Topic], reading: Any) -> None:
-        self._backlog.append(
-            (self._sim.time, topics, reading if isinstance(reading, Future) else _encoded(topics, reading))
-        )
+        self._backlog.append((topics, reading if isinstance(reading, Future) else _encoded(topics, reading)))
         self.catch_up(patient=False)
 
     def catch_up(self, patient: bool = True) -> None:
-        while self._backlog and (patient or not isinstance(head := self._backlog[0][2], Future) or head.done()):
-            time, topics, messages = self._backlog.popleft()
-            if time < self._time:
-                # After a reset the stamps start again, but a player must not shuffle the two runs together.
-                self._bag.offset += nanoseconds(self._time + self._sim.dt)
-            self._time = time
+        while self._backlog and (patient or not isinstance(head := self._backlog[0][1], Future) or head.done()):
+            topics, messages = self._backlog.popleft()
             for message in _encoded(topics, messages.result()[1]) if isinstance(messages, Future) else messages:
                 self._bag.write(message)
 
     def close_streams(self) -> None:
+        if self._reserve.closed:
+            return
         self._trajectory.close()
         # The bag's last chunk would take all the room that it was given, so it gets none of the reserve.
-        self._attempt("bag", lambda: self._bag.close(make_room=self._reserve.close))
+        self._try_writing(BAG, lambda: self._bag.close(make_room=self._reserve.close))
         self._reserve.close()
 
     def write(self, name: str, content: Callable[[], bytes]) -> None:
-        self._attempt(name, lambda: write_whole(self.folder / name, content()))
+        self._try_writing(name, lambda: write_whole(self.folder / name, content()))
 
-    def _attempt(self, name: str, action: Callable[[], None]) -> None:
+    def _try_writing(self, name: str, action: Callable[[], None]) -> None:
         """One file's failure does not cost the others."""
         try:
             action()

@@ -28,7 +28,7 @@ def trajectory_row(vehicle: Vehicle, telemetry: Telemetry, estimate: Array | Non
 
 class TrajectoryWriter:
     def __init__(self, path: Path) -> None:
-        self._file, self._whole = path.open("wb", buffering=0), 0
+        self._file, self._whole = path.open("xb", buffering=0), 0
         self._append(",".join([COLUMNS[0], "vehicle", *COLUMNS[1:]]))
 
     def write(self, name: str, row: list[float]) -> None:

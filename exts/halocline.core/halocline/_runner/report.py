@@ -46,6 +46,21 @@ def _vehicles(vehicles: dict[str, Any]) -> list[Markup]:
     return [tag("h2", "Vehicles"), table(("Vehicle", "Tasks", *(each.title for each in shown)), rows)] if rows else []
 
 
+def _earlier_attempts(summary: dict[str, Any]) -> list[Markup]:
+    rows = [
+        (
+            tag("a", str(number), href=f"{each['folder']}/report.html"),
+            f"{each['sim_time']:.1f} s",
+            f"{each['score']:g}",
+            str(each["collisions"]),
+            "; ".join(each["faults"]) or NOTHING,
+        )
+        for number, each in enumerate(summary["earlier_attempts"], start=1)
+    ]
+    head = ("Attempt", "Restarted at", "Score", "Collisions", "Faults")
+    return [tag("h2", "Earlier attempts"), table(head, rows)] if rows else []
+
+
 def _faults(run: Run) -> list[Markup]:
     def row(fault: Any) -> tuple[str, ...]:
         start = f"{fault.start:g} s" + " (after the end)" * (fault.start > run.sim.time)
@@ -136,13 +151,16 @@ def render_report(run: Run, summary: dict[str, Any], occupied: Array) -> bytes:
         ("good", "Success" if summary["tasks"] else "Finished") if summary["success"] else ("bad", "Failed")
     )
     changes = f" With {', '.join(summary['settings'])}." if summary["settings"] else ""
+    is_restarted = summary["attempt"] > 1 or summary["stopped_by"] == "restart"
+    attempt = f"Attempt {summary['attempt']}. " if is_restarted else ""
     body = [
         tag("h1", f"{summary['scenario']} ", tag("span", verdict, class_=f"verdict {style}")),
         aside(run.scenario.description),
-        aside(f"Seed {summary['seed']}.{changes} Stopped by: {summary['stopped_by']}."),
+        aside(f"{attempt}Seed {summary['seed']}.{changes} Stopped by: {summary['stopped_by']}."),
         *(tag("p", tag("b", f"{fault[:1].upper()}{fault[1:]}.")) for fault in summary["faults"]),
         _headline(summary),
         *_vehicles(summary["vehicles"]),
+        *_earlier_attempts(summary),
         tag("h2", "Track"),
         image(chart(run), "The tracks and the routes, from above"),
         *_faults(run),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import ArrayLike
 
@@ -42,6 +42,13 @@ class Tap:
     """Called at each of its samples, with the sample's number. It reads the sensor if it needs to."""
 
 
+class Attempts(Protocol):
+    """Keeps the recording of each attempt apart, when a run restarts."""
+
+    def archive(self, run: "Run") -> None: ...
+    def begin(self, run: "Run") -> "Recorder": ...
+
+
 class Run:
     """`play` steps it. Where something else steps, that calls `attend` at each tick that it asks for."""
 
@@ -61,12 +68,13 @@ class Run:
         self._last_tick = self.end_time if math.isinf(self.end_time) else math.ceil(self.end_time / sim.dt - 1e-6)
         self._realtime, self.bridges = realtime, list(bridges)
         self.recorder: Recorder | None = None
+        self.recording: Attempts | None = None
         self.taps: list[Tap] = []
         self.rendered_elsewhere: set[Sensor] = set()
         """Cameras whose readings reach the bridges through `hand_over`."""
         self.unrecorded: set[Sensor] = set()
         """These are not read just to be recorded."""
-        self.wall_time = 0.0
+        self.wall_time, self._began = 0.0, time.perf_counter()
         self.stopped_by: str | None = None
         """Set from outside to end the run."""
         self.ended_by: str | None = None
@@ -110,7 +118,7 @@ class Run:
             yield
 
     def play(self, recorder: "Recorder | None", on_progress: Callable[["Run"], None] = lambda run: None) -> None:
-        self.recorder, start = recorder, time.perf_counter()
+        self.recorder, self._began = recorder, time.perf_counter()
         try:
             with self._overlapping():
                 self._loop(on_progress)
@@ -120,7 +128,7 @@ class Run:
             self.stopped_by = "output"
             self.error = f"output could not be written at t = {self.sim.time:.2f} s: {error.strerror}."
         finally:
-            self.wall_time = time.perf_counter() - start
+            self.wall_time = time.perf_counter() - self._began
 
     @contextmanager
     def _overlapping(self) -> Iterator[None]:
@@ -153,7 +161,7 @@ class Run:
                 time.sleep(_IDLE)
                 self.idle()
                 zero = time.perf_counter() - sim.time
-            if self._restarting:
+            if self._restarting and not self.stopped_by:
                 self._restart()
                 zero = time.perf_counter()
                 continue
@@ -184,10 +192,13 @@ class Run:
                 seat.fly(self.sim.time)
         ending = self.stopped_by or self._pilots_done() or (self._end_reason if tick >= self._last_tick else None)
         if not self.ended_by and (tick % self._ticks(RECORD_PERIOD) == 0 or ending):
-            self.referee.observe()
-            for seat in self.seats:
-                self._log(seat)
+            self._observe()
             self.ended_by = "tasks done" if self.referee.all_done else ending
+
+    def _observe(self) -> None:
+        self.referee.observe()
+        for seat in self.seats:
+            self._log(seat)
 
     def _log(self, seat: Seat) -> None:
         vehicle, estimate = seat.vehicle, seat.pilot.position if seat.pilot else None
@@ -219,15 +230,16 @@ class Run:
 
     def _is_used(self, seat: Seat | None, sensor: Sensor) -> bool:
         heard, tapped = seat is not None and seat.listens_to(sensor), any(tap.sensor is sensor for tap in self.taps)
-        return heard or bool(self._stride(sensor)) or tapped or self.is_bridged(sensor)
+        recorded = self.recorder is not None and self.recording_stride(sensor) > 0
+        return heard or recorded or tapped or self.is_bridged(sensor)
 
     def is_bridged(self, sensor: Sensor) -> bool:
         return any(bridge.wants(sensor) for bridge in self.bridges)
 
-    def _stride(self, sensor: Sensor) -> int:
+    def recording_stride(self, sensor: Sensor) -> int:
         """Every this many samples are recorded, beside those that a pilot sees; 0 for none."""
         recording = self.scenario.recording
-        if self.recorder is None or not recording.readings or sensor in self.unrecorded:
+        if not recording.readings or sensor in self.unrecorded:
             return 0
         if not isinstance(sensor, Imager):
             return 1
@@ -235,7 +247,7 @@ class Run:
         return math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
 
     def _is_kept(self, sensor: Sensor, number: int) -> bool:
-        return bool(stride := self._stride(sensor)) and number % stride == 0
+        return self.recorder is not None and bool(stride := self.recording_stride(sensor)) and number % stride == 0
 
     def _is_worth_beginning(self, seat: Seat | None, sensor: Sensor, number: int) -> bool:
         """Whether it is a camera or a sonar that is sure to be read. Its Python then runs beside another's kernels."""
@@ -313,9 +325,22 @@ class Run:
     def restart(self) -> None:
         self._restarting = True
 
+    def end_attempt(self) -> None:
+        """Score, record and archive the attempt up to this tick, before a restart."""
+        if self.sim._engine.tick % self._ticks(RECORD_PERIOD):
+            self._observe()
+        self.ended_by, self.wall_time = "restart", time.perf_counter() - self._began
+        if self.recording is not None and self.recorder is not None:
+            self._catch_up()
+            self.recording.archive(self)
+
     def _restart(self) -> None:
+        self.end_attempt()
         self.sim.reset()
         self._take_seats([seat.flown_by for seat in self.seats])
-        self._restarting, self._pause_at = False, math.inf
+        self._restarting, self._pause_at, self.ended_by = False, math.inf, None
         for bridge in self.bridges:
             bridge.restarted()
+        if self.recording is not None:
+            self.recording.begin(self)
+        self._began = time.perf_counter()

@@ -1,9 +1,7 @@
 """A sweep's output folder: a journal that takes each seed as it ends, and the tables once all have."""
 
-import itertools
 import json
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -11,12 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from halocline._errors import InputError
-from halocline._recording.files import write_whole
+from halocline._outputs import (
+    check_folder,
+    checksum,
+    listed_in,
+    lock_folder,
+    new_folder,
+    own_files,
+    write_errors,
+    write_whole,
+)
 from halocline._runner.sweep_table import CRASH, SWEEP_VERSION, Row, as_csv
 from halocline._spec.documents import decode_text
 from halocline._spec.schema import Place, parse_record
 
-JOURNAL, JSON, CSV = OUTPUTS = ("journal.jsonl", "sweep.json", "sweep.csv")
+JOURNAL, JSON, CSV = "journal.jsonl", "sweep.json", "sweep.csv"
+_MAX_HEADER_BYTES = 1_000_000
 _CURE = "Choose another --out, or add --force to start afresh."
 _DIFFERENCES = {
     "version": "by a release with another format",
@@ -29,18 +37,33 @@ _DIFFERENCES = {
 
 
 class Journal:
-    """Its first line says what was swept, and each of the others is one seed."""
+    """Its first line says what was swept and has the tables' checksums. Each of the others is one seed."""
 
-    def __init__(self, folder: Path, seeds: Sequence[int], tasks: int, identity: dict[str, Any]) -> None:
-        self.folder, self._path, self._seeds, self._tasks = folder, folder / JOURNAL, seeds, tasks
-        self._header = {"version": SWEEP_VERSION, **identity}
+    def __init__(
+        self, folder: Path, seeds: Sequence[int], tasks: int, identity: dict[str, Any], numbered: bool = False
+    ) -> None:
+        """With `numbered`, `folder` is the stem of a new one, which `opened` creates."""
+        self.folder, self._seeds, self._tasks, self._numbered = folder, seeds, tasks, numbered
+        self._header = {"version": SWEEP_VERSION, **identity, "crc32": {}}
         self.rows: dict[int, Row] = {}
+
+    @property
+    def _path(self) -> Path:
+        return self.folder / JOURNAL
+
+    def earlier_files(self) -> list[Path]:
+        """Those of a sweep in the folder, its journal last. Another file with one of their names is refused."""
+        if self._numbered:
+            return []
+        check_folder(self.folder)
+        header = _read_header(self._path)
+        # The journals of release 0.1.0 have no checksums.
+        is_table = listed_in(header["crc32"]) if "crc32" in header else lambda _: bool(header)
+        return own_files(self.folder, {JSON: is_table, CSV: is_table, JOURNAL: lambda _: bool(header)}, "sweep")
 
     def read(self) -> dict[int, Row]:
         """The rows that the folder holds of this very sweep. Anything else there is refused."""
-        if not self._path.is_file():
-            if found := [name for name in OUTPUTS if os.path.lexists(self.folder / name)]:
-                raise InputError(f"{self.folder}: already holds {found[0]}. {_CURE}")
+        if not self.earlier_files():
             return {}
         # What follows the last line's end was cut short by a kill.
         lines = decode_text(self._path.read_bytes()).split("\n")[:-1] or ["nothing"]
@@ -71,17 +94,14 @@ class Journal:
 
     @contextmanager
     def opened(self, force: bool) -> Iterator[None]:
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{self.folder}: cannot be written to: {error.strerror}.") from None
-        with _alone_in(self.folder):
-            for name in (JSON, CSV, JOURNAL) if force else ():
-                (self.folder / name).unlink(missing_ok=True)
+        if self._numbered:
+            with write_errors(self.folder.parent):
+                self.folder, self._numbered = new_folder(self.folder), False
+        with lock_folder(self.folder, "sweep"):
+            for path in self.earlier_files() if force else ():
+                path.unlink()
             self.rows = self.read()
-            for name in OUTPUTS:
-                for left in self.folder.glob(f".halocline-*/{name}"):
-                    shutil.rmtree(left.parent)
+            self._header["crc32"] = _read_header(self._path).get("crc32", {})
             self._rewrite()
             yield
 
@@ -99,9 +119,27 @@ class Journal:
         self.rows[row.seed] = row
 
     def finish(self, table: dict[str, Any]) -> None:
+        """In this order, the journal on disk covers each table there, wherever a kill falls."""
+        tables = {
+            JSON: (json.dumps(table, indent=2) + "\n").encode(),
+            CSV: as_csv(table).encode(errors="backslashreplace"),
+        }
+        for path in (each for each in self.earlier_files() if each.name in tables):
+            path.unlink()
+        self._header["crc32"] = {name: checksum(data) for name, data in tables.items()}
         self._rewrite()
-        write_whole(self.folder / JSON, (json.dumps(table, indent=2) + "\n").encode())
-        write_whole(self.folder / CSV, as_csv(table).encode(errors="backslashreplace"))
+        for name, data in tables.items():
+            write_whole(self.folder / name, data)
+
+
+def _read_header(journal: Path) -> dict[str, Any]:
+    """Empty unless it is a sweep's."""
+    with suppress(OSError, ValueError, RecursionError):
+        if journal.is_file():
+            with journal.open("rb") as file:
+                header = json.loads(decode_text(file.read(_MAX_HEADER_BYTES)).partition("\n")[0])
+            return header if isinstance(header, dict) and {"version", "build", "files"} <= header.keys() else {}
+    return {}
 
 
 def own_journal(name: str, seeds: Sequence[int], tasks: int, identity: dict[str, Any]) -> Journal:
@@ -112,30 +150,8 @@ def own_journal(name: str, seeds: Sequence[int], tasks: int, identity: dict[str,
             with suppress(InputError):
                 (journal := Journal(folder.parent, seeds, tasks, identity)).read()
                 return journal
-    new = next(path for n in itertools.count(1) if not os.path.lexists(path := Path("runs", f"{prefix}{n}")))
-    return Journal(new, seeds, tasks, identity)
+    return Journal(Path("runs", f"{name}-sweep"), seeds, tasks, identity, numbered=True)
 
 
 def _line(entry: dict[str, Any]) -> bytes:
     return (json.dumps(entry) + "\n").encode()
-
-
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """The lock goes with its process, so a kill leaves none behind. Not every file system has locks."""
-    if os.name != "posix":
-        yield
-        return
-    import fcntl
-
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{folder}: another sweep is writing there now.") from None
-        except OSError:
-            pass
-        yield
-    finally:
-        os.close(handle)

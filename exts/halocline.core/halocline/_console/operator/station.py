@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from halocline._console.scene.packing import scene_files
 from halocline._console.serving import WebServer
 from halocline._device import kernels_are_cached
 from halocline._errors import HaloclineError
-from halocline._recording.recorder import Recorder
+from halocline._runner.outputs import Recording
 from halocline._runner.run import Run
 from halocline._sensors.camera import Imager
 from halocline._sensors.sonar.imaging import ImagingSonar
@@ -37,8 +37,8 @@ class Terminal:
     tell: Callable[[str], None]
     bridges: Callable[[Simulation, str | None, Callable[[str], None]], list[Bridge]]
     """The others, given the address of a rosbridge server to join and a way to tell of things."""
-    folder: Callable[[str], Path]
-    """For the next run of the scenario of this name."""
+    recording: Callable[[Run, str, Sequence[str]], AbstractContextManager[Recording]]
+    """Begins to record a run in a folder of its own, given its scenario's name and its settings."""
     progress: Callable[[Run], AbstractContextManager[Callable[[Run], None]]]
 
 
@@ -164,17 +164,16 @@ class Station:
         if self._stopped_by:
             return None
         self._server.files = self._pages | loaded.files
-        recorder = Recorder(folder := terminal.folder(name), sim)
-        with run.connected(), terminal.progress(run) as show:
-            run.play(recorder, show)
-        self._board.show("saving")
-        from halocline._runner.outputs import finish
-
-        return Flight(name, finish(run, recorder, name, choice.recipe.settings), folder)
+        with terminal.recording(run, name, choice.recipe.settings) as recording:
+            with run.connected(), terminal.progress(run) as show:
+                run.play(run.recorder, show)
+            self._board.show("saving")
+            return Flight(name, recording.finish(run), recording.folder.path)
 
     def _show_result(self, flight: Flight) -> None:
         if flight.summary["stopped_by"] == "operator":
             return self._show_start()
-        report = flight.folder / "report.html"
-        self._server.files = self._pages | ({"report.html": report.read_bytes()} if report.is_file() else {})
-        self._board.show("result", summary=flight.summary, folder=str(flight.folder), has_report=report.is_file())
+        names = ["report.html", *(f"{each['folder']}/report.html" for each in flight.summary["earlier_attempts"])]
+        reports = {name: path.read_bytes() for name in names if (path := flight.folder / name).is_file()}
+        self._server.files = self._pages | reports
+        self._board.show("result", summary=flight.summary, folder=str(flight.folder), has_report=names[0] in reports)

@@ -1,0 +1,98 @@
+"""A run's output folder: its lock, the files of an earlier run, and a subfolder for each attempt before a restart."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from halocline._errors import InputError
+from halocline._outputs import (
+    MOVE_IT,
+    OutputLock,
+    Signature,
+    check_not_inputs,
+    is_own,
+    lock_folder,
+    new_folder,
+    own_files,
+    starts_with,
+    write_errors,
+)
+
+SUMMARY, TRAJECTORY, BAG, MAP, REPORT = "summary.json", "trajectory.csv", "bag", "map.bt", "report.html"
+_ATTEMPT = re.compile(r"attempt-[0-9]+")
+_is_summary = starts_with(r'\{\n  "version": \d+,\n  "halocline": "[^"]+",\n  "scenario": ')
+_is_mcap = starts_with(r"\x89MCAP0\r\n\x01.{12}ros2.{4}halocline-")
+
+
+def _is_map(path: Path) -> bool:
+    """An OctoMap does not name its writer, so the summary beside it must."""
+    with suppress(ValueError, RecursionError):
+        if is_own(summary := path.with_name(SUMMARY), _is_summary):
+            was_written = json.loads(summary.read_bytes()).get("map", True) is not None
+            return was_written and starts_with("# Octomap OcTree binary file")(path)
+    return False
+
+
+# A file that vouches for another comes after it, so that whatever a kill leaves of a deletion is still recognised.
+_SIGNATURES: dict[str, Signature] = {
+    REPORT: starts_with(r'<!doctype html>\n<html lang="en"><head>.*<meta name="generator" content="Halocline '),
+    MAP: _is_map,
+    SUMMARY: _is_summary,
+    TRAJECTORY: starts_with("time,vehicle,x,y,z,qx,qy,qz,qw,vx,vy,vz,wx,wy,wz,speed,[a-z_,]+,cross_track\n"),
+    f"{BAG}/metadata.yaml": lambda path: is_own(path.with_name("bag.mcap"), _is_mcap),
+    f"{BAG}/bag.mcap": _is_mcap,
+}
+
+
+class RunFolder:
+    """Made by `lock_run_folder`."""
+
+    def __init__(self, lock: OutputLock, force: bool) -> None:
+        self.path, self._force = lock.folder, force
+        self._earlier_run()
+
+    def _earlier_run(self) -> list[Path]:
+        """Its files, if they may be replaced."""
+        bag = self.path / BAG
+        is_ours = is_own(bag / "bag.mcap", _is_mcap) and not bag.is_symlink()
+        if os.path.lexists(bag) and not is_ours and (bag.is_symlink() or not bag.is_dir() or any(bag.iterdir())):
+            raise InputError(f"{self.path}: holds {BAG}, which no run wrote. {MOVE_IT}")
+        files = own_files(self.path, _SIGNATURES, "run")
+        for attempt in self._attempts():
+            files += [attempt / name for name, signature in _SIGNATURES.items() if is_own(attempt / name, signature)]
+        if files and not self._force:
+            raise InputError(f"{self.path}: already holds a run. Choose another --out, or add --force to replace it.")
+        return files
+
+    def _attempts(self) -> list[Path]:
+        found = self.path.glob("attempt-*")
+        return [each for each in found if _ATTEMPT.fullmatch(each.name) and each.is_dir() and not each.is_symlink()]
+
+    def clear(self, inputs: Iterable[Path] = ()) -> None:
+        """Delete an earlier run's files, and no others."""
+        check_not_inputs(files := self._earlier_run(), inputs)
+        with write_errors(self.path):
+            for path in files:
+                path.unlink()
+        emptied = {folder for path in files for folder in path.parents if self.path in folder.parents}
+        for folder in sorted(emptied, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()
+
+    def set_aside(self, attempt: int) -> Path:
+        """Move a closed recording into a new subfolder, which is returned."""
+        folder = new_folder(self.path / "attempt", attempt)
+        (folder / BAG).mkdir()
+        for name in (TRAJECTORY, f"{BAG}/metadata.yaml", f"{BAG}/bag.mcap"):
+            (self.path / name).rename(folder / name)
+        return folder
+
+
+@contextmanager
+def lock_run_folder(path: Path, force: bool) -> Iterator[RunFolder]:
+    """Refuses a folder that another run is using, or whose contents may not be replaced. It deletes nothing."""
+    with lock_folder(path, "run") as lock:
+        yield RunFolder(lock, force)
