@@ -9,6 +9,7 @@ from halocline._recording.recorder import Recorder
 from halocline._recording.run_folder import MAP, REPORT, SUMMARY, RunFolder
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
+from halocline._sensors.base import Sensor
 
 _ATTEMPT_KEYS = ("success", "faults", "sim_time", "score", "collisions")
 _MAX_NAMED = 8
@@ -48,11 +49,16 @@ class Recording:
         return finish(run, recorder, self._name, self._settings, len(self._earlier) + 1, self._earlier)
 
 
+def _requested_rate(sensor: Sensor) -> float:
+    """Its `rate_hz` is less where the step is too long for this."""
+    return sensor._spec.rate_hz or sensor.default_rate_hz
+
+
 def reduced_rates(run: Run, recorder: Recorder) -> dict[str, tuple[float, str]]:
     """Sensors that are recorded at under their own rate: by name, the recorded rate [Hz] and the cause."""
     found, recording = {}, run.scenario.recording
     for name, sensor in run.sim._sensors.items():
-        sampled, stride = min(sensor.rate_hz, 1.0 / run.sim.dt), run.recording_stride(sensor)
+        sampled, stride = sensor.rate_hz, run.recording_stride(sensor)
         if not recording.readings:
             found[name] = 0.0, "recording.readings is false"
         elif not recorder.has_topics(sensor):
@@ -63,7 +69,7 @@ def reduced_rates(run: Run, recorder: Recorder) -> dict[str, tuple[float, str]]:
             found[name] = 0.0, "recording.prop_cameras is false"
         elif stride != 1:
             found[name] = stride and sampled / stride, f"recording.camera_rate_hz is {recording.camera_rate_hz:g}"
-        elif sampled < sensor.rate_hz * (1 - 1e-9):
+        elif sampled < _requested_rate(sensor) * (1 - 1e-9):
             found[name] = sampled, f"dt is {run.sim.dt:g} s"
     return found
 
@@ -73,7 +79,7 @@ def describe_reduced_rates(run: Run) -> str | None:
     assert run.recorder is not None
     by_cause: dict[str, list[str]] = {}
     for name, (rate, cause) in (rates := reduced_rates(run, run.recorder)).items():
-        own = run.sim._sensors[name].rate_hz
+        own = _requested_rate(run.sim._sensors[name])
         by_cause.setdefault(cause, []).append(f"{name} at {rate:.4g} of {own:g} Hz" if rate else f"{name} not at all")
     if not rates:
         return None
