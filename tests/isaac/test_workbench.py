@@ -200,6 +200,22 @@ def test_a_script_that_drives_the_old_world_gets_our_physics(kit, bench):
     World.clear_instance()
 
 
+def test_a_recording_goes_on_through_a_restart_and_keeps_each_attempt_apart(kit, bench, tmp_path):
+    load(bench, tmp_path, scenario(probe(), dt=1 / 60))
+    bench.record_to(tmp_path / "dive")
+    play(kit, bench)
+    kit.update(20)
+    first = bench.simulation.time
+    bench._player.session.run.restart()
+    kit.update(12)
+    second = bench.simulation.time
+    kit.timeline.stop()
+    kit.update(2)
+    earlier, last = (json.loads((tmp_path / each / "summary.json").read_text()) for each in ("dive/attempt-1", "dive"))
+    assert (earlier["stopped_by"], earlier["sim_time"]) == ("restart", pytest.approx(first, abs=0.02))
+    assert (last["attempt"], last["sim_time"]) == (2, pytest.approx(second, abs=0.02)) and 0 < second < first - 0.05
+
+
 def test_a_bridge_pauses_resumes_and_restarts_kits_timeline(kit, bench, tmp_path):
     load(bench, tmp_path, scenario(probe(), dt=1 / 60))
     first = play(kit, bench)
