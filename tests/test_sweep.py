@@ -24,7 +24,7 @@ from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
 from halocline._runner.sweep import Sweep, crashed, row_of
-from halocline._runner.sweep_folder import OUTPUTS, Journal, own_journal
+from halocline._runner.sweep_folder import Journal, own_journal
 from halocline._runner.sweep_seeds import read_seeds
 from halocline._runner.sweep_table import Row, as_csv, tabulate, wilson_interval
 from halocline._sim.prepare import prepare
@@ -32,6 +32,7 @@ from ray_support import cluster, is_alive, told, wait_for
 from support import block, cli, slab, write_scenario
 from sweep_support import EYE, GREMLIN, errand, install_gremlin, team_folder
 
+OUTPUTS = ("journal.jsonl", "sweep.json", "sweep.csv")
 IDENTITY = {"build": "a", "files": "b", "settings": [], "duration": None, "device": "cpu"}
 
 

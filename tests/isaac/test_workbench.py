@@ -1,5 +1,7 @@
 """The extension as it is used in the editor and from scripts."""
 
+import json
+
 import numpy as np
 import pytest
 from pxr import Gf, UsdGeom, UsdPhysics
