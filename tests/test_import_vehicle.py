@@ -367,10 +367,14 @@ def test_names_from_the_source_cannot_add_keys_and_the_folder_can_be_moved(tmp_p
 def test_nothing_is_replaced_without_force_or_by_a_failed_import(tmp_path, monkeypatch):
     source, mine = urdf(tmp_path, BASE), tmp_path / "v-hull.obj"
     mine.write_text(cad := trimesh.creation.box().export(file_type="obj"))
-    with pytest.raises(InputError, match=r"v-hull.obj: exists already"):
-        imported(source, tmp_path / "v.yaml")
-    with pytest.raises(InputError, match="one of the files being imported"):
+    with pytest.raises(InputError, match=r"v-hull.obj, which no import wrote"):
+        imported(source, tmp_path / "v.yaml", "--force")
+    with pytest.raises(InputError, match="one of this command's inputs"):
         imported(mine, tmp_path / "v.yaml", "--force")
+
+    mine = mine.rename(tmp_path / "v.yaml")
+    with pytest.raises(InputError, match=r"v.yaml: exists already"):
+        imported(source, mine)
 
     def full_disk(*_):
         raise OSError(28, "No space left on device")
@@ -378,7 +382,7 @@ def test_nothing_is_replaced_without_force_or_by_a_failed_import(tmp_path, monke
     with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
         patch.setattr(vehicle, "write_yaml", full_disk)
         imported(source, tmp_path / "v.yaml", "--force")
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["r.urdf", "v-hull.obj"] and mine.read_text() == cad
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["r.urdf", "v.yaml"] and mine.read_text() == cad
     assert imported(source, tmp_path / "v.yaml", "--force")[0]["volume"] == pytest.approx(0.18)
 
 

@@ -82,6 +82,16 @@ def test_a_map_that_is_switched_off_has_no_topics_and_a_stage_keeps_its_settings
     assert cloud_points(coarse.last("/octomap_point_cloud_centers"))[:, 2] == pytest.approx(-10.25)
 
 
+def test_a_run_says_once_what_its_map_is_and_writes_none_when_it_is_off(tmp_path):
+    scenario = write_scenario(tmp_path / "far.yaml", **spread_out((0, 20000)))
+    done = cli("run", scenario, "--duration", 0.3, "--out", tmp_path / "on", "--json")
+    summary = json.loads(done.stdout)
+    assert (summary["map_cell_size"], summary["map_free_space"]) == (0.4, True)
+    assert done.stderr.count("cells of 0.4 m") == 1 and "each 0.4 m across" in (tmp_path / "on/report.html").read_text()
+    done = cli("run", scenario, "--duration", 0.3, "--out", tmp_path / "off", "--json", "--set", "recording.map=false")
+    assert json.loads(done.stdout)["map_cell_size"] is None and not (tmp_path / "off/map.bt").exists()
+
+
 def test_a_cell_size_that_cannot_span_the_sensors_is_refused_with_one_that_can():
     with pytest.raises(halocline.InputError, match=r"recording.map_cell_size: .* 20,000 m apart. Make it 0.4,"):
         Bench(world(**spread_out((0, 20000)), recording={"map_cell_size": 0.1}))

@@ -213,6 +213,15 @@ def test_an_import_never_replaces_a_user_s_file_beside_its_output(capsys):
         assert [command(capsys, *words, "--force")[0] for _ in range(2)] == [0, 0]
 
 
+def test_force_replaces_the_unmarked_preview_of_a_stored_survey_but_no_picture_beside_a_new_one(capsys):
+    Path("out").mkdir()
+    shutil.copy(STORED / "survey.usdc", "out/bed.usdc")
+    Image.new("RGB", (8, 8)).save("out/bed-preview.png")
+    assert command(capsys, *soundings(5), "--force")[0] == 0
+    Image.new("RGB", (8, 8)).save("out/bed-preview.png")
+    assert "holds bed-preview.png" in refused(capsys, *soundings(5), "--force")
+
+
 def test_a_refused_command_leaves_no_new_folder(capsys):
     for words in (("run", "poool", "--out", "a/b"), ("stage", "poool", "--out", "a/b/c.usda")):
         assert command(capsys, *words)[0] == 2 and not Path("a").exists()

@@ -176,8 +176,9 @@ def test_output_is_replaced_only_with_force_and_only_by_a_whole_import(tmp_path,
     elsewhere = geotiff(tmp_path / "elsewhere.tif", quartered(), Affine(1, 0, EAST + 900, 0, -1, NORTH))
     assert "does not overlap" in command(capsys, *words, "--force", "--orthophoto", elsewhere)[2]
     shutil.copy(elsewhere, own := tmp_path / "reef-preview.png")
-    assert "is being imported" in command(capsys, *words, "--force", "--orthophoto", own)[2]
+    assert "is one of this command's inputs" in command(capsys, *words, "--force", "--orthophoto", own)[2]
     assert out.read_text() == "mine"
+    own.unlink()
     status, output, _ = command(capsys, *words, "--force", "--orthophoto", photo_in_degrees(tmp_path / "photo.tif"))
     assert status == 0 and "300 read, of which 0 rejected" in output
     stage = Usd.Stage.Open(str(out))

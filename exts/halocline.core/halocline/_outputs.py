@@ -212,6 +212,13 @@ def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
             )
 
 
+def check_import(out: Path, beside: Mapping[str, Signature], inputs: Iterable[Path], force: bool) -> None:
+    """For an import, which writes files beside the one that --out names."""
+    check_not_inputs([out, *(out.with_name(name) for name in beside)], inputs)
+    for path in (out, *own_files(out.parent, beside, "import")):
+        check_target(path, force)
+
+
 def _identity(path: Path) -> tuple[int, int]:
     return (status := path.stat()).st_dev, status.st_ino
 

@@ -3,11 +3,11 @@
 import filecmp
 import itertools
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from halocline._errors import InputError
+from halocline._outputs import OutputLock
 from halocline._resources import built_in
 from halocline._sim.export import complete
 from halocline._sim.prepare import prepare
@@ -24,9 +24,9 @@ def write_stage(source: str, seed: int | None, settings: Sequence[str], folder: 
     prepared = prepare(source, seed, settings)
     complete(prepared)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            save_stage(prepared.stage, made := Path(scratch, "stage.usdc"))
+        busy = f"{folder}: another Isaac Sim is saving this scenario there now. Try again."
+        with OutputLock(folder, Path(source).stem, busy) as lock:
+            save_stage(prepared.stage, made := lock.staged("stage.usdc"))
             for number in itertools.count(1):
                 path = folder / f"{Path(source).stem}-{number}.usdc"
                 if not os.path.lexists(path):

@@ -1,7 +1,5 @@
 """From a URDF, a mesh or a USD asset to a vehicle file."""
 
-import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -19,9 +17,18 @@ from halocline._importers.outfitting import outfit
 from halocline._importers.trim import Trim, trim_of
 from halocline._importers.urdf import read_urdf
 from halocline._importers.usd import read_usd
-from halocline._importers.vehiclefile import Line, printable, write_obj, write_visual, write_yaml
+from halocline._importers.vehiclefile import (
+    Line,
+    is_own_obj,
+    is_own_visual,
+    printable,
+    write_obj,
+    write_visual,
+    write_yaml,
+)
 from halocline._importers.weighing import weigh
 from halocline._importers.wrapping import wrap
+from halocline._outputs import OutputLock, check_import, check_not_inputs, lock_file, write_errors
 from halocline._sensors.registry import completed
 from halocline._sim.bodies import bare_body
 from halocline._spec.environment import WaterSpec
@@ -71,14 +78,22 @@ class Imported:
 
 def import_vehicle(file: str, out: Path, options: Options) -> Imported:
     """`file` may end in #/Prim. Nothing is written unless all of it can be, and reads back."""
+    if out.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{out}: --out must end in .yaml.")
+    if out.name != printable(out.name).strip():
+        raise InputError(f"{printable(str(out))}: --out must not begin with a space, or hold control characters.")
+    with lock_file(out) as lock:
+        return _import_locked(file, out, options, lock)
+
+
+def _import_locked(file: str, out: Path, options: Options, lock: OutputLock) -> Imported:
     name, mark, prim = file.partition("#/")
     source = MeshFile(Path(name), f"/{prim}" if mark else None)
     targets = {key: out.parent / f"{out.stem}-{ending}" for key, ending in _MESHES.items()} | {"file": out}
-    _check_targets(list(targets.values()), options.force)
+    beside = {targets[key].name: is_own_visual if key == "visual" else is_own_obj for key in _MESHES}
+    check_import(out, beside, [source.path], options.force)
     asset = _framed(_read(source, options), name, options)
-    for target in targets.values():
-        if target.exists() and any(target.samefile(each) for each in (source.path, *asset.files)):
-            raise InputError(f"{target}: is one of the files being imported, which are never replaced.")
+    check_not_inputs(targets.values(), asset.files)
 
     hull, collision = _shapes(asset, name, options)
     mass = options.mass or sum(lump.mass for lump in asset.lumps)
@@ -93,37 +108,19 @@ def import_vehicle(file: str, out: Path, options: Options) -> Imported:
     lines += weights + outfit(asset, body)
     heading = [f"Imported from {source.path.name}, for water of {options.density:g} kg/m^3.", *asset.notes]
 
-    try:
-        nearest = next(folder for folder in out.absolute().parents if folder.exists())
-        with tempfile.TemporaryDirectory(dir=nearest, prefix=".halocline-") as folder:
-            scratch = {key: Path(folder, target.name) for key, target in targets.items()}
-            write_obj(scratch["hull"], hull)
-            write_obj(scratch["collision"], collision)
-            textures = write_visual(scratch["visual"], asset.visual or asset.collision, targets["visual"])
-            write_yaml(scratch["file"], heading, lines)
-            model, trim = _read_back(scratch["file"], name, body.water)
-            out.parent.mkdir(parents=True, exist_ok=True)
-            write_copies(textures)
-            for key, target in targets.items():
-                scratch[key].replace(target)
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
+    with write_errors(out):
+        staged = {key: lock.staged(target.name) for key, target in targets.items()}
+        write_obj(staged["hull"], hull)
+        write_obj(staged["collision"], collision)
+        textures = write_visual(staged["visual"], asset.visual or asset.collision, targets["visual"])
+        write_yaml(staged["file"], heading, lines)
+        model, trim = _read_back(staged["file"], name, body.water)
+        check_import(out, beside, [], options.force)
+        write_copies(textures)
+        lock.commit(target.name for target in targets.values())
     estimated = [key for key, _, remark in lines if remark.startswith("Estimate")]
     files = [out, *map(targets.__getitem__, _MESHES), *textures]
     return Imported(files, model, hull, trim, estimated, [*map(printable, asset.notes)])
-
-
-def _check_targets(targets: list[Path], force: bool) -> None:
-    out = targets[-1]
-    if out.suffix.lower() not in (".yaml", ".yml"):
-        raise InputError(f"{out}: --out must end in .yaml.")
-    if out.name != printable(out.name).strip():
-        raise InputError(f"{printable(str(out))}: --out must not begin with a space, or hold control characters.")
-    for target in (target for target in reversed(targets) if os.path.lexists(target)):
-        if target.is_dir():
-            raise InputError(f"{target}: is a folder. Choose another --out.")
-        if not force:
-            raise InputError(f"{target}: exists already. Choose another --out, or add --force to replace it.")
 
 
 def _read(source: MeshFile, options: Options) -> Asset:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from halocline._geometry.mesh import Mesh, join
+from halocline._outputs import starts_with
 from halocline._spec.documents import FORMAT_VERSION
 from halocline._stage.assets import Copies, relocated
 from halocline._stage.authoring import add_mesh
-from halocline._stage.opening import new_stage, save_stage
+from halocline._stage.opening import new_stage, read_layer, save_stage
 
 Line = tuple[str, Any, str]
 """A key, its value, and a remark that goes above it."""
@@ -49,6 +50,14 @@ def write_yaml(path: Path, heading: Sequence[str], lines: Sequence[Line]) -> Non
         rows += comment(remark)
         rows += [f"{key}:", *(f"  - {flow(each)}" for each in value)] if nested else [f"{key}: {flow(value)}"]
     path.write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
+
+
+is_own_obj = starts_with("# Halocline mesh, version ")
+
+
+def is_own_visual(path: Path) -> bool:
+    layer = read_layer(path)
+    return layer is not None and "halocline:version" in layer.customLayerData
 
 
 def write_obj(path: Path, mesh: Mesh) -> None:

@@ -31,7 +31,7 @@ def _is_map(path: Path) -> bool:
     """An OctoMap does not name its writer, so the summary beside it must."""
     with suppress(ValueError, RecursionError):
         if is_own(summary := path.with_name(SUMMARY), _is_summary):
-            was_written = json.loads(summary.read_bytes()).get("map", True) is not None
+            was_written = json.loads(summary.read_bytes()).get("map_cell_size", True) is not None
             return was_written and starts_with("# Octomap OcTree binary file")(path)
     return False
 

@@ -1,6 +1,7 @@
 """A run's recording: one whole set of files for each attempt, closed with its summary, map and report."""
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from halocline._sensors.base import Sensor
 
 _ATTEMPT_KEYS = ("success", "faults", "sim_time", "score", "collisions")
 _MAX_NAMED = 8
+_LOG = logging.getLogger("halocline")
 
 
 class Recording:
@@ -103,6 +105,8 @@ def finish(
 
     def write_summary() -> dict[str, Any]:
         summary = summarise(run, name, recorder.map.origin, list(recorder.failures), settings)
+        summary["map_cell_size"] = recorder.map.cell_size if recorder.map.enabled else None
+        summary["map_free_space"] = recorder.map.has_free_space if recorder.map.enabled else None
         rates = {sensor: round(rate, 6) for sensor, (rate, _) in reduced_rates(run, recorder).items()}
         summary |= {"reduced_rates": rates, "attempt": attempt, "earlier_attempts": list(earlier)}
         recorder.write(SUMMARY, lambda: (json.dumps(summary, indent=2) + "\n").encode())
@@ -112,10 +116,13 @@ def finish(
         # Importing Matplotlib takes a second, which a run should not wait for before it starts.
         from halocline._runner.report import render_report
 
-        return render_report(run, summary, recorder.map.occupied())
+        return render_report(run, summary, recorder.map)
 
     recorder.close_streams()
     known, summary = len(recorder.failures), write_summary()
-    recorder.write(MAP, recorder.map.as_bt)
+    if recorder.map.enabled:
+        recorder.write(MAP, recorder.map.as_bt)
+    if note := recorder.map.note:
+        _LOG.warning(note)
     recorder.write(REPORT, report)
     return summary if len(recorder.failures) == known else write_summary()

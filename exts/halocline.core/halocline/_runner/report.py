@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from halocline._frames import Array
-from halocline._messages.sonar_map import RESOLUTION
+from halocline._messages.sonar_map import SonarMap
 from halocline._runner import figures
 from halocline._runner.chart import chart
 from halocline._runner.measures import MEASURES, describe_spread
@@ -135,18 +134,21 @@ def _tour(run: Run, seat: Seat) -> list[Markup]:
     ]
 
 
-def _map(run: Run, occupied: Array) -> list[Markup]:
+def _map(run: Run, octomap: SonarMap) -> list[Markup]:
+    if not octomap.changes or not len(occupied := octomap.occupied()):
+        return []
     shown, cut = occupied, ""
     if (rooms := run.sim._prepared.rooms) and 0 < (low := occupied[:, 2] < cut_height(rooms)).sum() < len(occupied):
         shown, cut = occupied[low], f", less those over z = {cut_height(rooms):g} m"
     return [
         tag("h2", "Map"),
-        tag("p", f"The {len(occupied):,} occupied cells of map.bt, each {RESOLUTION:g} m across{cut}."),
-        image(figures.voxels(shown), "The OctoMap"),
+        tag("p", f"The {len(occupied):,} occupied cells of map.bt, each {octomap.cell_size:g} m across{cut}."),
+        *([] if octomap.has_free_space else [aside("Free space is left out, to keep the map within its limits.")]),
+        image(figures.voxels(shown, octomap.cell_size), "The OctoMap"),
     ]
 
 
-def render_report(run: Run, summary: dict[str, Any], occupied: Array) -> bytes:
+def render_report(run: Run, summary: dict[str, Any], octomap: SonarMap) -> bytes:
     style, verdict = (
         ("good", "Success" if summary["tasks"] else "Finished") if summary["success"] else ("bad", "Failed")
     )
@@ -169,6 +171,5 @@ def render_report(run: Run, summary: dict[str, Any], occupied: Array) -> bytes:
         body += _transect(run, seat, summary["vehicles"][seat.vehicle.name].get("transect"))
         body += _tour(run, seat) if index < _MOST_PLOTTED else []
         body += [_doings(seat), *(_pictures(run, seat) if index < _MOST_PLOTTED else ())]
-    if len(occupied):
-        body += _map(run, occupied)
+    body += _map(run, octomap)
     return page(summary["scenario"], body, summary["version"])

@@ -9,6 +9,7 @@ from typing import Any
 
 from pxr import Ar, Sdf, UsdUtils
 
+from halocline._outputs import write_whole
 from halocline._resources import resource
 from halocline._sensors.render.images import read_image
 
@@ -51,9 +52,7 @@ def write_copies(copies: Copies) -> None:
     for path, content in copies.items():
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".halocline-") as folder:
-                (scratch := Path(folder, path.name)).write_bytes(content)
-                scratch.replace(path)
+            write_whole(path, content)
 
 
 def _absolute_paths(layer: Any) -> list[str]:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -129,6 +129,14 @@ def authored_path(prim: Any) -> str:
 
 def start_time(stage: Any) -> Any:
     return Usd.TimeCode(stage.GetStartTimeCode())
+
+
+def read_layer(path: Path) -> Any:
+    """One file, without what it refers to. None if it is no readable USD."""
+    with suppress(InputError), usd_errors(str(path)):
+        Vetting(path)
+        return Sdf.Layer.OpenAsAnonymous(str(path))
+    return None
 
 
 def save_stage(stage: Any, path: Path, final: Path | None = None) -> None:

@@ -81,8 +81,10 @@ def _draw_scale(axes: Any, width: float) -> None:
     axes.annotate("\N{BLACK UP-POINTING TRIANGLE} N", (1, 1), (0, 10), ha="right", va="center", weight="bold", **points)
 
 
-def draw_preview(path: Path, grid: Grid, rejected: Array, water_level: float, title: str, lines: list[str]) -> None:
-    """`rejected` is the x and y of the spikes."""
+def draw_preview(
+    path: Path, grid: Grid, rejected: Array, water_level: float, title: str, lines: list[str], comment: str
+) -> None:
+    """`rejected` is the x and y of the spikes. `comment` goes into the file's metadata."""
     size = np.ptp(grid.bounds, axis=0)
     unit, name = (1000.0, "km") if size.max() >= 10_000 else (1.0, "m")
     width, height = size / size.max() * 7.4
@@ -108,4 +110,4 @@ def draw_preview(path: Path, grid: Grid, rejected: Array, water_level: float, ti
         figure.legend(handles=keys, loc="lower center", ncols=2, frameon=False, bbox_to_anchor=(0.5, 0.12 / page[1]))
         figure.text(0.4 / page[0], 1 - 0.42 / page[1], title[:70], size=14, weight="bold")
         figure.text(0.4 / page[0], 1 - 0.56 / page[1], "\n".join(lines), va="top", linespacing=1.5)
-        figure.savefig(path, pil_kwargs={"compress_level": 3})
+        figure.savefig(path, metadata={"comment": comment}, pil_kwargs={"compress_level": 3})

@@ -1,14 +1,14 @@
 """The whole import, from a survey's file to a stage, its map and its figures."""
 
-import os
-import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 
+from halocline import __version__
 from halocline._errors import InputError
 from halocline._importers.survey.options import LOCAL, Options
 from halocline._importers.survey.orthophoto import drape, photo_source
@@ -19,11 +19,16 @@ from halocline._importers.survey.reference import name_of
 from halocline._importers.survey.soundings import Source
 from halocline._importers.survey.surface import Surface, make_surface
 from halocline._importers.survey.world import build_stage
+from halocline._outputs import OutputLock, check_import, lock_file, write_errors
 from halocline._spec.documents import FORMAT_VERSION
 from halocline._spec.scenario import USD_SUFFIXES
-from halocline._stage.opening import save_stage
+from halocline._stage.attributes import PREFIX
+from halocline._stage.opening import read_layer, save_stage
 
 _ON_STAGE = ("crs", "points_read", "points_rejected", "points_no_data", "points_left_out", "size", "extent", "cell")
+_SURVEY, _MARKED = "/World/Survey", "release"
+_MARK = "Written by halocline import survey"
+"""The comment in the preview and in the texture."""
 
 
 def _outputs(source: Source, out: Path) -> dict[str, Path]:
@@ -33,18 +38,24 @@ def _outputs(source: Source, out: Path) -> dict[str, Path]:
     photo, files = source.options.orthophoto, {"preview": out.with_name(f"{out.stem}-preview.png"), "stage": out}
     if photo is not None and out.suffix != ".usdz":
         files = {"texture": out.with_name(f"{out.stem}-texture.jpg"), **files}
-    folder = next(each for each in out.absolute().parents if os.path.lexists(each))
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"{out}: cannot be written, since {folder} is not a folder that takes new files.")
-    for path in reversed(files.values()):
-        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
-            raise InputError(f"{path}: is a folder. Choose another --out.")
-        if os.path.lexists(path):
-            if any(each and each.exists() and path.exists() and path.samefile(each) for each in (source.path, photo)):
-                raise InputError(f"{path}: is being imported, and is never replaced. Choose another --out.")
-            if not source.options.force:
-                raise InputError(f"{path}: exists already. Choose another --out, or add --force to replace it.")
     return files
+
+
+def _check_outputs(source: Source, files: dict[str, Path]) -> None:
+    out = files["stage"]
+
+    def is_own_picture(path: Path) -> bool:
+        with PIL.Image.open(path) as picture:
+            if picture.info.get("comment") in (_MARK, _MARK.encode()):
+                return True
+        # Release 0.1.0 did not mark its pictures, so a survey of that release beside one must account for it.
+        layer = read_layer(out) if out.is_file() else None
+        if layer is None or layer.GetAttributeAtPath(f"{_SURVEY}.{PREFIX}{_MARKED}"):
+            return False
+        return bool(layer.GetPrimAtPath(_SURVEY if path == files["preview"] else f"{_SURVEY}/Bed/Orthophoto"))
+
+    beside = {path.name: is_own_picture for path in files.values() if path != out}
+    check_import(out, beside, filter(None, (source.path, source.options.orthophoto)), source.options.force)
 
 
 def _figures(source: Source, placed: Placed, surface: Surface) -> dict[str, Any]:
@@ -94,6 +105,13 @@ def import_survey(
     """Gives the figures of --json."""
     source = main_file(Source(path, options, progress))
     files = _outputs(source, out)
+    with lock_file(out) as lock:
+        _check_outputs(source, files)
+        return _import_locked(source, files, lock)
+
+
+def _import_locked(source: Source, files: dict[str, Path], lock: OutputLock) -> dict[str, Any]:
+    options, progress, out = source.options, source.progress, files["stage"]
     if options.orthophoto is not None:
         photo_source(source, options.orthophoto)
     placed = place(source)
@@ -107,27 +125,22 @@ def import_survey(
         progress(f"Draping {options.orthophoto}")
         texture = drape(source, options.orthophoto, placed.frame, surface.grid)
     name = "".join(letter if letter.isprintable() else "?" for letter in source.path.name)
-    facts = {"version": FORMAT_VERSION, "source": name} | {key: figures[key] for key in _ON_STAGE}
+    facts = {"version": FORMAT_VERSION, _MARKED: __version__, "source": name} | {key: figures[key] for key in _ON_STAGE}
     stage, figures["invented"] = build_stage(
         source, surface, placed.frame, facts, None if texture is None else texture_name
     )
 
     progress(f"Writing {out}")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out.parent, prefix=".halocline-") as scratch:
-            folder, spikes = Path(scratch), placed.cloud.xy[np.flatnonzero(~placed.cloud.kept)]
-            if texture is not None:
-                texture.save(folder / texture_name, quality=92, subsampling=0)
-            save_stage(stage, folder / out.name)
-            # The font may lack some letters of the file's name.
-            with warnings.catch_warnings(action="ignore"):
-                caption = _caption(placed, figures)
-                draw_preview(folder / files["preview"].name, surface.grid, spikes, options.water_level, name, caption)
-            for file in files.values():
-                (folder / file.name).replace(file)
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}.") from None
+    with write_errors(out):
+        spikes, preview = placed.cloud.xy[np.flatnonzero(~placed.cloud.kept)], lock.staged(files["preview"].name)
+        if texture is not None:
+            texture.save(lock.staged(texture_name), quality=92, subsampling=0, comment=_MARK)
+        save_stage(stage, lock.staged(out.name))
+        # The font may lack some letters of the file's name.
+        with warnings.catch_warnings(action="ignore"):
+            draw_preview(preview, surface.grid, spikes, options.water_level, name, _caption(placed, figures), _MARK)
+        _check_outputs(source, files)
+        lock.commit(file.name for file in files.values())
     written = {key: str(file) for key, file in files.items()}
     return {
         **figures,
