@@ -1,4 +1,4 @@
-"""Start Isaac Sim 5.1 or 6.x with Halocline, and with the packages that its bridges need.
+"""Start Isaac Sim 5.1 or 6.x with Halocline, and with the packages that its bridges and its hull repair need.
 
   python3 scripts/isaac.py [--isaac-sim FOLDER] [Isaac Sim's arguments]        the editor
   python3 scripts/isaac.py [--isaac-sim FOLDER] SCRIPT [its arguments]         a standalone script
@@ -25,7 +25,7 @@ PACKAGES = ROOT / "exts/halocline.isaac/packages"
 SCRIPTS = {path.stem: path for path in sorted((ROOT / "scripts/standalone").glob("[!_]*.py"))}
 WINDOWS = os.name == "nt"
 
-WANTED = ("rosbags", "octomap-python", "pymavlink")
+WANTED = ("rosbags", "octomap-python", "pymavlink", "manifold3d")
 # Kit's own extensions are built against its copies of these, and a second copy on the path could take their place.
 BUNDLED = frozenset(
     {

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 from PIL import Image
+from pxr import Sdf, UsdGeom
 from scipy.ndimage import map_coordinates
 
 from halocline._datasets.making import Order, make_dataset
@@ -21,6 +22,13 @@ TINY = {"camera": {"width": 48, "height": 32}, "sonar": {"beams": 16, "bins": 24
 
 def yard(folder, **keys):
     return write_scenario(folder / "yard.yaml", **{"props": YARD, "water": {"type": "IB"}} | keys)
+
+
+def labelled_cube(stage, path, label, position, size):
+    cube = UsdGeom.Cube.Define(stage, path)
+    cube.CreateSizeAttr(size)
+    cube.AddTranslateOp().Set(tuple(position))
+    cube.GetPrim().CreateAttribute("halocline:label", Sdf.ValueTypeNames.String).Set(label)
 
 
 def write_settings(path, /, **keys):

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy.stats import kstest
 
-from dataset_support import CRATE, FLOOR, TINY, Eye, contents, make, manifest, picture, records, yard
+from dataset_support import CRATE, FLOOR, TINY, Eye, contents, labelled_cube, make, manifest, picture, records, yard
 from halocline._datasets.making import Order
 from halocline._datasets.scenes import Scene
 from halocline._device import get_device
 from halocline._errors import InputError
-from support import DEVICE, slab
+from support import DEVICE, add_mesh, new_stage, slab
 
 BARE = {"outputs": [], "views_per_scene": 100, "splits": {"train": 100, "val": 0, "test": 0}}
 SMALL = BARE | {"camera": {"width": 96, "height": 64}}
@@ -136,3 +136,20 @@ def test_shadows_fall_in_the_same_place_with_and_without_the_water(tmp_path):
         # The water dims the bed smoothly, so the steps between neighbours are those of the shadow's edge.
         steps = [np.diff(each[..., 1].astype(float))[bed[:, 1:] & bed[:, :-1]] for each in (wet, clear)]
         assert np.abs(steps[1]).max() > 10 and np.corrcoef(*steps)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("path", [{}, {"frames": 8, "speed": 2, "rate_hz": 2}])
+def test_no_frame_shows_an_object_of_another_split(tmp_path, path):
+    stage = new_stage(tmp_path / "site.usda")
+    add_mesh(stage, "/World/Bed", [[-21, -8, -6], [21, -8, -6], [21, 8, -6], [-21, 8, -6]], [[0, 1, 2, 3]])
+    for number, x in enumerate(np.linspace(-20.5, 20.5, 60).tolist()):
+        labelled_cube(stage, f"/World/Block{number}", "block", (x, 2 * (number % 5) - 4, -5.6), 0.8)
+    stage.Save()
+    settings = {"camera": {"width": 96, "height": 64}, "outputs": [], "water": {"type": ["I"]}, "path": path}
+    make(tmp_path / "site.usda", out := tmp_path / "data", 40, settings)
+    seen = [
+        {found["name"] for each in records(out) if each["split"] == split for found in each["objects"]}
+        for split in ("train", "val", "test")
+    ]
+    assert manifest(out)["split_by"] == "place" and all(seen)
+    assert sum(map(len, seen)) == len(set.union(*seen))

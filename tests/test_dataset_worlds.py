@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from pxr import Sdf, UsdGeom
 
 from dataset_support import (
     TINY,
     Eye,
     check_labels,
     class_ids,
+    labelled_cube,
     make,
     manifest,
     outside_boxes,
@@ -26,13 +26,6 @@ from support import add_mesh, new_stage, write_scenario
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")]
 ONE_SPLIT = {"splits": {"train": 100, "val": 0, "test": 0}}
-
-
-def labelled_cube(stage, path, label, position, size):
-    cube = UsdGeom.Cube.Define(stage, path)
-    cube.CreateSizeAttr(size)
-    cube.AddTranslateOp().Set(tuple(position))
-    cube.GetPrim().CreateAttribute("halocline:label", Sdf.ValueTypeNames.String).Set(label)
 
 
 @pytest.mark.parametrize("world", ["lake", "reef", "house", "house-flooded"])
@@ -83,7 +76,7 @@ def test_a_user_s_fixed_world_is_parted_by_place_and_no_object_is_in_two_splits(
     stage.Save()
     settings = {"camera": {"width": 96, "height": 64}, "outputs": [], "splits": {"train": 50, "val": 25, "test": 25}}
     make(tmp_path / "site.usda", out := tmp_path / "data", 32, settings)
-    assert manifest(out)["split_by"] == "place" and not any(each["strays"] for each in records(out))
+    assert manifest(out)["split_by"] == "place"
     seen = [
         {found["name"] for each in records(out) if each["split"] == split for found in each["objects"]}
         for split in ("train", "val", "test")

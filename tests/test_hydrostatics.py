@@ -177,11 +177,14 @@ def test_two_spheres_hold_all_but_their_lens(tmp_path):
     assert found["volume"] == pytest.approx(ball.volume * (2 - 5 / 16), rel=2e-3)
 
 
-def test_without_manifold_overlap_is_named_and_an_inner_skin_still_goes(tmp_path, monkeypatch):
+def test_without_manifold_overlap_and_hollows_are_refused_and_an_inner_skin_still_goes(tmp_path, monkeypatch):
     monkeypatch.setattr(booleans, "available", lambda: False)
     assert_is_barge(report(saved(hollow(trimesh.creation.box((4, 2, 1))), tmp_path / "a.stl"), "--mass", 3000))
     pair = trimesh.util.concatenate([trimesh.creation.box((2, 2, 1)), trimesh.creation.box((1, 1, 3))])
-    assert "counted twice" in " ".join(report(saved(pair, tmp_path / "b.stl"), "--waterline", 0)["notes"])
+    coracle = turned([(0, 0), (1, 0), (2, 1), (1.9, 1), (0.95, 0.05), (0, 0.05)])
+    for mesh, cause in ((pair, "shells that overlap"), (coracle, "is open above")):
+        with pytest.raises(InputError, match=f"{cause}.*needs manifold3d"):
+            report(saved(mesh, tmp_path / "b.stl"), "--waterline", 0.4)
 
 
 def turned(profile):

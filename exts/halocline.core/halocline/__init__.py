@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from halocline._sim.simulation import Simulation
     from halocline._sim.vehicle import Vehicle
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DivergenceError",
     "HaloclineError",

@@ -26,7 +26,7 @@ def write_stage(source: str, seed: int | None, settings: Sequence[str], folder: 
     try:
         busy = f"{folder}: another Isaac Sim is saving this scenario there now. Try again."
         with OutputLock(folder, Path(source).stem, busy) as lock:
-            save_stage(prepared.stage, made := lock.staged("stage.usdc"))
+            save_stage(prepared.stage, made := lock.staged("stage.usdc"), folder / f"{Path(source).stem}.usdc")
             for number in itertools.count(1):
                 path = folder / f"{Path(source).stem}-{number}.usdc"
                 if not os.path.lexists(path):

@@ -117,7 +117,7 @@ class Folder:
     def add(self, frame: Frame) -> None:
         """Write those of its files that are missing or cut short."""
         record = frame.slot.file(RECORDS, "json")
-        is_recorded, wanted = self._files_of(record) is not None, {}
+        is_recorded, wanted = self._files_of(record) is not None, dict[str, bytes]()
         for name, data in (frame.files if is_recorded else {record: _with_checksums(frame), **frame.files}).items():
             with self._write_errors(name):
                 old = (self.path / name).read_bytes() if os.path.lexists(self.path / name) else None

@@ -13,7 +13,7 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from halocline._datasets.annotating import annotate, rounded, shown_in, strays
+from halocline._datasets.annotating import annotate, rounded, shown_in
 from halocline._datasets.categories import OTHER, ids_of
 from halocline._datasets.conditions import draw_conditions
 from halocline._datasets.dealing import Slot, stream
@@ -108,8 +108,6 @@ class Maker:
             echoes = ping(moment, slot.index, ids)
             pictures |= echoes.pictures
             record["sonar"] = echoes.calibration
-        if recipe.grounds:
-            record["strays"] = strays(moment, truth, shown)
         if not settings.labels.classes:
             listed = {category.name for category in recipe.categories}
             seen = (scene.sim.labels[number] for number in np.flatnonzero(np.bincount(shown.labels.ravel())) if number)

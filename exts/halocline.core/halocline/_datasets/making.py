@@ -141,6 +141,8 @@ def _difference(old: Any, new: dict[str, Any], keys: str = "") -> str | None:
             continue
         if key == "files_sha256":
             return "other versions of the scenario's files"
+        if key == "sampler":
+            return "an earlier release, which chose its views differently"
         if isinstance(value, dict) and (inner := _difference(was, value, f"{keys}{key}.")):
             return inner
         name = f"{keys}{key}".removeprefix("settings.")
@@ -197,9 +199,7 @@ def _sum_up(folder: Folder, recipe: Recipe, frames: int) -> dict[str, Any]:
     objects, unlisted = {split: Counter[int]() for split in splits}, set[str]()
     for record in records():
         first = record["view"] == record["step"] == 0
-        splits[record["split"]].update(
-            frames=1, scenes=+first, empty=+(not record["objects"]), strays=+record.get("strays", 0)
-        )
+        splits[record["split"]].update(frames=1, scenes=+first, empty=+(not record["objects"]))
         objects[record["split"]].update(found["category_id"] for found in record["objects"])
         unlisted.update(record.get(OTHER, ()))
     parts = ((None, COCO), *((split, SPLIT_COCO[split]) for split in splits))
@@ -211,7 +211,7 @@ def _sum_up(folder: Folder, recipe: Recipe, frames: int) -> dict[str, Any]:
     title = f"{recipe.description['scenario']}, seed {recipe.source.seed}: {len(shown)} of {frames:,} frames"
     files[SHEET] = [draw_sheet(folder.path, shown, categories, title)]
     counts = {
-        split: {key: splits[split][key] for key in ("frames", "scenes", "empty", "strays")}
+        split: {key: splits[split][key] for key in ("frames", "scenes", "empty")}
         | {"objects": {each.name: objects[split][each.id] for each in categories if each.countable}}
         for split in splits
     }
@@ -237,8 +237,6 @@ def _warnings(manifest: dict[str, Any]) -> Iterator[str]:
             f"{empty:,} of the frames show no labelled object. If the objects are small, raise camera.width or lower "
             "view.distance; if they are indoors or in air, set view.start or view.medium."
         )
-    if strays := _total(manifest, "strays"):
-        yield f'{strays:,} of the frames show another split\'s ground. Their records say "strays": true.'
     if unlisted := manifest["unlisted_labels"]:
         yield f'These labels were not in the first scene, so they are "{OTHER}": {", ".join(unlisted)}.'
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from halocline._datasets.photographs import Moment
-from halocline._datasets.viewpoints import Viewpoint
+from halocline._datasets.viewpoints import Viewpoint, shows_other_split
 from halocline._frames import Array, matrix_from_rpy, wrap_angle
 
 _TURNS = np.radians([0, 20, -20, 40, -40, 65, -65, 90, -90, 130, -130, 180])
@@ -51,7 +51,13 @@ def follow(start: Viewpoint, random: np.random.Generator) -> list[Moment]:
         yaw = _bearing(start.aim - position) + off_target if orbits else course
         rocking = np.radians(1.5) * (np.sin(1.3 * step * dt + sway) - np.sin(sway))
         rotation = matrix_from_rpy((*np.clip(rocking + np.array([roll, pitch]), *limits), yaw))
-        moments.append(replace(first, position=position, rotation=rotation, elapsed=step * dt))
+        moment = replace(first, position=position, rotation=rotation, elapsed=step * dt)
+        # On a copy, so that the path does not keep the picture.
+        if shows_other_split(replace(moment)):
+            moment = replace(moments[-1], elapsed=step * dt)
+            position, side = moment.position, -side
+            course += np.pi * orbits
+        moments.append(moment)
     return moments
 
 

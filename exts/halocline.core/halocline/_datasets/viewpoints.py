@@ -6,7 +6,7 @@ favour the values that are easy to meet, which are the near ones.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -40,8 +40,7 @@ _CLEAR_OUTLINE, _SOME_DETAIL = 8, 4
 """In the levels of the glance."""
 _NEARBY = 32
 """Of the places in free space."""
-_STRAYS = 8
-"""The worst fault: showing another split's ground."""
+_FALLBACK_TRIES = 256
 
 
 @dataclass(frozen=True)
@@ -111,11 +110,26 @@ class _Search:
         for search in (self, replace(self, distance=None))[: 2 if self.distance else 1]:
             if found := search._best(search._poses(conditions, False, _PICTURES)):
                 return found
+        # Where the world is split by place, most poses may show another split's ground.
+        closer = replace(self, distance=None)._poses(conditions, False, _FALLBACK_TRIES)
+        others = (found for found, _ in closer) if conditions.scene.ground != EVERYWHERE else ()
+        for found in chain(others, self._poses_anywhere(conditions)):
+            if not shows_other_split(found.moment):
+                return found
+        raise InputError(
+            f"no view was found in scene {conditions.scene.name} that shows only its own split's ground. "
+            "Give view.pitch_deg a steeper span or that split a larger share, or set splits.by to seed."
+        )
+
+    def _poses_anywhere(self, conditions: Conditions) -> Iterator[Viewpoint]:
+        """In free space, facing anything."""
         view, spots, random = conditions.scene.settings.view, conditions.scene.space.spots, self.random
-        position = spots[random.integers(len(spots))]
-        rpy = np.radians([random.uniform(*view.roll_deg), random.uniform(*view.pitch_deg), random.uniform(0, 360)])
-        moment = Moment(conditions, position, matrix_from_rpy(rpy), conditions.is_lit(position[2]), key=self.key)
-        return Viewpoint(moment, rpy, position + moment.rotation[:, 0] * (self.distance or _AUTO_DISTANCE[1]))
+        for _ in range(_FALLBACK_TRIES):
+            position = spots[random.integers(len(spots))]
+            rpy = np.radians([random.uniform(*view.roll_deg), random.uniform(*view.pitch_deg), random.uniform(0, 360)])
+            moment = Moment(conditions, position, matrix_from_rpy(rpy), conditions.is_lit(position[2]), key=self.key)
+            aim = position + moment.rotation[:, 0] * (self.distance or _AUTO_DISTANCE[1])
+            yield Viewpoint(moment, rpy, aim)
 
     def _is_in_sight(self, conditions: Conditions) -> bool:
         return (self.distance or 0.0) <= conditions.sight or not conditions.scene.settings.labels.hide_murk
@@ -131,9 +145,11 @@ class _Search:
                 continue
             if target.number and not _is_labelled(found):
                 continue
-            if not (faults := faults or _STRAYS * _strays_in_full(found.moment)):
+            if shows_other_split(found.moment):
+                continue
+            if not faults:
                 return found
-            best = (faults, found) if best is None or faults < best[0] else best
+            best = faults, found
         return best[1] if best else None
 
     def _may_show(self, found: Viewpoint, target: Target) -> bool:
@@ -201,6 +217,7 @@ class _Search:
             cure = "check view.pitch_deg, view.clearance and view.area"
         else:
             cause = f"each is too small, too faint or hidden{f' in {murk}' if scene.space.is_wet else ''}"
+            cause += ", or seen with another split's ground" * (scene.ground != EVERYWHERE)
             cure = "raise camera.width, set clearer water or more light, or lower labels.min_pixels or min_contrast"
         if self.distance is None:
             return (
@@ -254,14 +271,15 @@ def _faults(found: Viewpoint) -> int:
     touching = bool(glance.depth.min() < 0.5 * scene.settings.view.clearance)
     blocked = bool(np.mean(glance.depth < 0.6 * min(distance, _AUTO_DISTANCE[0])) > 0.3)
     empty = not found.target and scene.space.has_floor and (shown.evident.mean() < 0.2 or _is_blank(glance))
-    astray = scene.ground != EVERYWHERE and strays(moment, glance, shown)
-    return int(empty) + 2 * blocked + 4 * touching + _STRAYS * astray
+    return int(empty) + 2 * blocked + 4 * touching
 
 
-def _strays_in_full(moment: Moment) -> bool:
-    """A glance can miss a sliver of an object that the whole picture shows."""
+def shows_other_split(moment: Moment) -> bool:
+    """Whether it would leak another split's ground. The glance is cheap, but can miss a sliver of an object."""
     scene = moment.conditions.scene
     if scene.ground == EVERYWHERE:
         return False
+    if strays(moment, moment.glance, shown_in(moment, moment.glance)):
+        return True
     truth = moment.picture[1]
     return strays(moment, truth, shown_in(moment, truth, scene.settings.labels.hide_murk))

@@ -19,7 +19,13 @@ _WELD = 1e-6
 """Points closer than this share of the mesh's size are one point."""
 _MOST_SHELLS_COMPARED = 200
 _MOST_SHELLS = 20_000
-_WITHOUT_MERGING = "Only manifold3d can correct that, and it is not installed here: use halocline import vehicle."
+_WITHOUT_MERGING = (
+    "That needs manifold3d. Start Isaac Sim with scripts/isaac.py, which installs it, or use halocline import vehicle."
+)
+
+
+class ManifoldMissing(InputError):
+    """A hull can be repaired, but only by manifold3d, which is not installed."""
 
 
 class IndefiniteVolume(InputError):
@@ -40,13 +46,13 @@ def close_hull(mesh: Mesh, source: str, hollows: Hollows | None = None) -> tuple
             hull = _merged(hull, shell, source, notes)
     volume, wrong = enclosed_volume(hull), miscounted_volume(hull)
     if unmerged and wrong > 1e-4 * volume:
-        notes.append(f"Shells overlap, so about {wrong / volume:.1%} of it is counted twice. {_WITHOUT_MERGING}")
+        raise ManifoldMissing(f"{source}: has shells that overlap, and must be merged. {_WITHOUT_MERGING}")
     elif wrong > 0.02 * volume:
         _refuse(source, f"passes through itself, so that about {wrong / volume:.0%} of its volume is in doubt.")
     elif wrong > 0.003 * volume:
         notes.append(f"It passes through itself, so its volume may be out by about {wrong / volume:.1%}.")
     if hollows != "flooded":
-        hull = _with_hollows(hull, hollows == "dry", notes)
+        hull = _with_hollows(hull, source, hollows == "dry", notes)
         if _is_thin_walled(hull):
             notes.append(
                 "Only its thin walls displace water, which reaches both their sides. If it is sealed, wrap it, with "
@@ -282,7 +288,7 @@ def _is_thin_walled(hull: Mesh) -> bool:
     return volume < 0.3 * enclosed_volume(outline) and _area(hull) > 1.4 * _area(outline)
 
 
-def _with_hollows(hull: Mesh, dry: bool, notes: list[str]) -> Mesh:
+def _with_hollows(hull: Mesh, source: str, dry: bool, notes: list[str]) -> Mesh:
     """An open boat whose walls have a thickness is a closed mesh, but displaces far more than that mesh holds."""
     volume, (brims, held) = enclosed_volume(hull), find_hollows(hull)
     if held.sum() < (1e-4 if dry else 0.01) * volume:
@@ -294,8 +300,8 @@ def _with_hollows(hull: Mesh, dry: bool, notes: list[str]) -> Mesh:
         )
         return hull
     if not booleans.available():
-        notes.append(f"It is open above, and the {held.sum():.2g} m^3 inside counts as flooded. {_WITHOUT_MERGING}")
-        return hull
+        hollow = f"is open above, and the {held.sum():.2g} m^3 inside must be filled unless hollows is flooded"
+        raise ManifoldMissing(f"{source}: {hollow}. {_WITHOUT_MERGING}")
     brim = brims[held.argmax()]
     # Filling one hollow can leave another above it, as under a hatch.
     for _ in range(3):

@@ -8,7 +8,7 @@ from pxr import Sdf, Usd, UsdGeom
 from halocline._errors import InputError
 from halocline._geometry.hydrostatics import enclosed_volume
 from halocline._geometry.mesh import join
-from halocline._geometry.repair import close_hull
+from halocline._geometry.repair import ManifoldMissing, close_hull
 from halocline._geometry.shapes import convex_hull
 from halocline._spec.documents import FORMAT_VERSION, without_version
 from halocline._spec.scenario import Scenario
@@ -59,6 +59,8 @@ def make_float(body: Any, source: str) -> tuple[float, list[str]]:
     shape = join(displacing_parts(body, source))
     try:
         hull, notes = close_hull(shape, where)
+    except ManifoldMissing:
+        raise
     except InputError:
         # Nothing can be put under a shape or an instance.
         if body.IsA(UsdGeom.Gprim) or body.IsInstance() or (wrapped := convex_hull(shape.points)) is None:
