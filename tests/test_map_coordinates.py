@@ -184,12 +184,12 @@ def test_the_saved_stage_measure_and_the_twin_keep_the_relief(scan, tmp_path, ca
     ("keys", "other"),
     [
         ({"world": "pool"}, "the world's"),
-        ({"vehicles": [{"name": "rov", "model": block(), "position": [0, 0, -2]}]}, 'vehicle "rov"'),
+        ({"vehicles": [{"name": "rov", "model": block()}], "water": {"waves": {"hs": 0.3}}}, 'vehicle "rov"'),
     ],
 )
 def test_a_scan_left_far_from_the_rest_of_the_scene_is_refused(scan, keys, other):
     with pytest.raises(
-        halocline.InputError, match=rf'{other}.* and prop "scan" at \(672345, 9371235\) are over 100 km'
+        halocline.InputError, match=rf'{other}.* and prop "scan" at \(672345, 9371235\) are over 500 km'
     ):
         halocline.load({"version": 1, "world": "open-water", "props": [scan], **keys})
 

@@ -59,3 +59,7 @@ def test_site_is_known_for_an_export_and_replaced(said):
     Path("site/index.html").write_text("old")
     said("export survey.usdc --out site --force")
     assert Path("site/index.html").read_text().startswith("<!doctype")
+
+
+def test_an_empty_list_of_observations_leaves_a_saved_stage_no_markers(said):
+    assert said("map stage.usdc --out map.png --resolution 0.4 --set observations=[]")["markers"] == []

@@ -13,8 +13,8 @@ from halocline._geometry.solids import Solid
 
 FAR = 1000.0
 """A mesh is far from its origin beyond this, and beyond its own size [m]."""
-MAX_GAP = 100_000.0
-"""The widest empty stretch within one scene. Half way across it, float32 has steps of 4 mm [m]."""
+MAX_GAP = 500_000.0
+"""The widest empty stretch within one scene. Half way across it, float32 has steps of 16 mm [m]."""
 _COARSE = 0.005
 """Rounding to steps over this is reported [m]."""
 _LOG = logging.getLogger("halocline")

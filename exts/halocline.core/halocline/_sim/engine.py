@@ -264,7 +264,10 @@ def check_precision(scenario: Scenario, bodies: Sequence[Body], solids: Sequence
     for vehicle, body in zip(scenario.vehicles, bodies, strict=True):
         check_body_frame(body.hull, vehicle.name)
         check_body_frame(body.collision, vehicle.name)
-    check_one_site(solids, {each.name: each.position for each in scenario.vehicles if each.position is not None})
+    # A vehicle's own motion is float64. Only the waves, and other vehicles, meet it in single precision.
+    waves = scenario.water.waves
+    exposed = scenario.vehicles if waves.hs or waves.fetch or len(scenario.vehicles) > 1 else ()
+    check_one_site(solids, {each.name: each.position for each in exposed if each.position is not None})
 
 
 def _harmless(scenario: Scenario, scene: RayScene) -> NDArray[np.bool_]:

@@ -159,7 +159,8 @@ class Scenario:
     reef: ReefSpec | None = None
     house: HouseSpec | None = None
     life: LifeSpec = field(default_factory=LifeSpec)
-    observations: Observations = ()
+    observations: Observations | None = None
+    """Files that replace the world's own markers and transects."""
     vehicles: Annotated[tuple[VehicleSpec, ...], Within(0, 256)] = ()
     props: Annotated[tuple[PropSpec, ...], Within(0, 2000)] = ()
     tasks: Annotated[tuple[TaskSpec, ...], Within(0, 1000)] = ()

@@ -52,12 +52,16 @@ def read_georeference(stage: Any, origin: OriginSpec) -> Georeference:
     return Georeference(origin)
 
 
+def remove_observations(stage: Any) -> None:
+    for kind in ("observation", "transect"):
+        remove_prims(stage, find_prims(stage.GetPseudoRoot(), kind))
+
+
 def write_observations(
     stage: Any, markers: Sequence[tuple[Marker, float]], transects: Sequence[tuple[Transect, Array]]
 ) -> None:
     """In place of any that it has. A marker comes with the z of the bed there, and a transect with its line."""
-    for kind in ("observation", "transect"):
-        remove_prims(stage, find_prims(stage.GetPseudoRoot(), kind))
+    remove_observations(stage)
     group = stage.GetPrimAtPath(f"{WORLD}/Observations")
     if not group or setting(group, "solid") is not False:
         group = add_group(stage.GetPrimAtPath(WORLD), "observations", solid=False)

@@ -12,7 +12,7 @@ from halocline._spec.positions import Locator, System
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place
 from halocline._spec.tapes import Spot, Tape, lay_out
-from halocline._stage.observations import Marker, Transect, read_georeference, write_observations
+from halocline._stage.observations import Marker, Transect, read_georeference, remove_observations, write_observations
 from halocline._worlds.bed import Bed
 
 _SPELLINGS: dict[System, str] = {
@@ -27,6 +27,8 @@ _OPEN_WATER = np.array([[-1e6, -1e6], [1e6, 1e6]])
 
 def add_observations(stage: Any, scenario: Scenario, bed: Bed, place: Place) -> None:
     """They replace any that the stage already has."""
+    if scenario.observations is None:
+        return
     entries: list[Entry] = []
     for path in scenario.observations:
         entries += read_entries(path)
@@ -34,7 +36,7 @@ def add_observations(stage: Any, scenario: Scenario, bed: Bed, place: Place) -> 
         if points > MAX_OBSERVATIONS or fixes > _MOST_FIXES:
             (place / "observations").fail(f"hold over {MAX_OBSERVATIONS:,} markers or {_MOST_FIXES:,} positions.")
     if not entries:
-        return
+        return remove_observations(stage)
 
     locator = Locator(read_georeference(stage, scenario.origin), bed, _SPELLINGS)
     spots, tapes = lay_out(entries, _locate(entries, locator, bed))
