@@ -151,12 +151,15 @@ def test_a_zed_frame_streams_with_the_imu_sample_of_its_own_time_while_the_vehic
     calls = library.calls("frame")
     assert [each.time for each in scene.readings] == pytest.approx([0.02, 0.08, 0.14, 0.2])
     assert np.diff([call["stamp"] for call in calls]) == pytest.approx([6e7] * 3, abs=10)
-    for call, reading in zip(calls, scene.readings, strict=True):
+    for call, reading, before in zip(calls, scene.readings, [0, 0.02, 0.08, 0.14], strict=True):
         yaw = Rotation.from_quat(scene.poses[round(reading.time, 4)][3:]).as_rotvec()[2]
         assert yaw == pytest.approx(4 * reading.time**2, abs=0.004)
         # In the optical frame: y is down, and z is ahead. The camera swings on an arm of 0.3 m at 8 rad/s^2.
         assert call["q"] == pytest.approx([np.cos(yaw / 2), 0, -np.sin(yaw / 2), 0], abs=1e-4)
-        assert call["a"] == pytest.approx([-8 * 0.3, -9.80665, -0.3 * (8 * reading.time) ** 2], abs=0.04)
+        # Its acceleration is the change of velocity since the frame before, in the axes that it has now.
+        turn, interval = 4 * (reading.time**2 - before**2), reading.time - before
+        change = 8 * 0.3 * np.array([reading.time - before * np.cos(turn), before * np.sin(turn)]) / interval
+        assert call["a"] == pytest.approx([-change[0], -9.80665, -change[1]], abs=0.04)
     # The streamed pictures show the post where that same yaw puts it, from a centred principal point.
     for frame, eye, side in zip(library.last_frame(), (reading.left, reading.right), (0.06, -0.06), strict=True):
         ahead, left, _ = Rotation.from_rotvec([0, 0, -yaw]).apply([3, 0, 0]) - np.array([0.29, side, 0])

@@ -7,6 +7,7 @@ falls, a file that nothing covers is the user's, and one whose checksum differs 
 import json
 import os
 import re
+import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -157,8 +158,8 @@ class Folder:
             return False
         try:
             for name, (size, crc) in files.items():
-                found = (self.path / name).stat().st_size
-                if found < size and not name.startswith(_LABELS):
+                found = (status := (self.path / name).stat()).st_size
+                if not stat.S_ISREG(status.st_mode) or (found < size and not name.startswith(_LABELS)):
                     return False
                 if found != size or (name.startswith(_LABELS) and not _is_unchanged(self.path / name, size, crc)):
                     self.edited[name] = None
