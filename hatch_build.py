@@ -8,7 +8,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_LIBRARY = Path(__file__).parent / "exts/halocline.core/halocline/_console/library.py"
+_LIBRARY = Path(__file__).parent / "exts/halocline.core/halocline/_console/threejs.py"
 
 
 class FetchThree(BuildHookInterface):

@@ -9,10 +9,10 @@ import numpy as np
 from pxr import Usd, UsdGeom
 
 from halocline._frames import matrix_from_rpy, transform
-from halocline._geometry.mesh import Mesh, join
+from halocline._mesh.mesh import Mesh, join
 from halocline._resources import resource
-from halocline._stage.authoring import add_group, add_mesh
-from halocline._stage.normals import add_normals
+from halocline._usd.materials import add_normals
+from halocline._usd.prims import add_group, add_mesh
 
 
 def aimed(mesh: Mesh, position: Any, direction: Any) -> Mesh:

@@ -6,8 +6,8 @@ import numpy as np
 from _modelling import aimed, mirrored, write_model
 
 from halocline._frames import matrix_from_rpy, transform
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.shapes import box, capsule, convex_hull, cylinder, loft, prism, revolve, tube
+from halocline._mesh.mesh import Mesh, join
+from halocline._mesh.primitives import box, capsule, convex_hull, cylinder, loft, prism, revolve, tube
 
 COLORS = {
     "yellow": (0.85, 0.58, 0.02),

@@ -9,7 +9,7 @@ from matplotlib.patheffects import withStroke
 from PIL import Image
 
 import halocline
-from halocline._runner.floorplan import draw_plan
+from halocline._report.plots import draw_plan
 from halocline._runner.run import Run
 
 HOUSE = {"version": 1, "world": "house"}

@@ -8,7 +8,7 @@ from PIL import Image
 
 import halocline
 from halocline._frames import quat_from_rpy
-from halocline._geometry.troupe import Poses
+from halocline._raycast.animated import Poses
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 SPECIES = ("fusilier", "surgeonfish", "parrotfish", "clownfish")

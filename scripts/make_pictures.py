@@ -12,8 +12,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 import halocline
 from halocline._frames import matrix_from_quat
 from halocline._resources import built_in
-from halocline._runner.filming import draw
-from halocline._sim.prepare import prepare
+from halocline._runner.video import draw
+from halocline._sim.scenario_loader import prepare
 
 FOLDER = Path(__file__).parents[1] / "docs/images"
 SIZE = (560, 350)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import halocline
-from halocline._spec.reef import SHAPES
+from halocline._spec.worlds import SHAPES
 
 FOLDER = Path(__file__).parents[1] / "docs/images"
 POSTER, PANEL = (1440, 810), (640, 400)

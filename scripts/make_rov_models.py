@@ -4,8 +4,8 @@ import numpy as np
 from _modelling import aimed, mirrored, write_model
 
 from halocline._frames import matrix_from_rpy, transform
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.shapes import box, capsule, cylinder, prism, revolve, tube
+from halocline._mesh.mesh import Mesh, join
+from halocline._mesh.primitives import box, capsule, cylinder, prism, revolve, tube
 from halocline._spec.schema import Place
 from halocline._spec.vehicle import read_model
 

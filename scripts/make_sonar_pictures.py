@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 import halocline
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 
 DOWNWARD = [0, 90, 0]
 SLED = {"hull": {"box": [0.2, 0.2, 0.25]}, "mass": 10, "linear_damping": [0] * 6}

@@ -18,12 +18,12 @@ from pathlib import Path
 import numpy as np
 from pymavlink import mavutil
 
-from halocline._bridges.ardupilot.fitting import find_fitting
 from halocline._bridges.ardupilot.params import parameter_file, sitl_command
 from halocline._bridges.ardupilot.start import open_for
+from halocline._bridges.ardupilot.vehicle_lookup import find_fitting
 from halocline._device import get_device
 from halocline._runner.run import Run
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from halocline._sim.simulation import Simulation
 
 CODES = mavutil.mavlink

@@ -8,8 +8,8 @@ from PIL import Image
 from pxr import Sdf, UsdGeom
 from scipy.ndimage import map_coordinates
 
-from halocline._datasets.making import Order, make_dataset
-from halocline._jobs.spread import Spread
+from halocline._datasets.generate import Order, make_dataset
+from halocline._jobs.backend import Spread
 from support import DEVICE, slab, write_scenario
 
 FLOOR = slab(position=(0, 0, -5.5), size=(14, 14, 1), label="terrain")

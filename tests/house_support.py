@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from halocline._spec.house import HouseSpec
 from halocline._spec.schema import Place
-from halocline._stage.opening import WORLD, new_stage
-from halocline._stage.solids import read_solids
+from halocline._spec.worlds import HouseSpec
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.stage import WORLD, new_stage
 from halocline._worlds.house.building import plan_house
 from halocline._worlds.house.catalogue import MODELS, layout_of
 from halocline._worlds.house.writing import write_layout

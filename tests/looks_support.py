@@ -7,10 +7,10 @@ import warp as wp
 from pxr import Gf, Usd, UsdGeom
 
 from dry_renderer import NOW, Snapshot
-from halocline._sim.rendering import RenderedCameras
-from halocline._sim.scenery import Scenery
-from halocline._stage.looks import dress
-from halocline._stage.scenarios import find_prims
+from halocline._sim.external.cameras import RenderedCameras
+from halocline._sim.external.scene_sync import Scenery
+from halocline._usd.rtx_assets import dress
+from halocline._usd.scenario import find_prims
 
 
 class Editor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline._runner.run import Run
-from halocline._sim.load import load
+from halocline._sim.simulation import load
 from support import slab, world
 
 GROUND = slab("ground", (0, 0, 0.5), label="terrain")

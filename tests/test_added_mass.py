@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from halocline._importers import panels
+from halocline._importers import added_mass_bem
 from halocline._importers.vehicle import Options, import_vehicle
 from support import advance, alone, rotation
 
@@ -18,7 +18,7 @@ ACROSS = np.ix_([0, 2, 4], [1, 3, 5])
 @pytest.fixture(autouse=True, scope="module")
 def fewer_panels():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(panels, "_PANELS", 1200)
+        patch.setattr(added_mass_bem, "_PANELS", 1200)
         yield
 
 

@@ -19,12 +19,11 @@ import halocline
 from ardupilot_support import bench, command, free_port, mock_against, rov, scene
 from halocline import HaloclineError, InputError
 from halocline._bridges.ardupilot.firmware import frames
-from halocline._bridges.ardupilot.fitting import find_fitting
-from halocline._bridges.ardupilot.wiring import wire
-from halocline._sim.prepare import prepare
-from halocline._spec.autopilot import AutopilotSpec, FrameName, OutputSpec
+from halocline._bridges.ardupilot.mixer import wire
+from halocline._bridges.ardupilot.vehicle_lookup import find_fitting
+from halocline._sim.scenario_loader import prepare
 from halocline._spec.schema import Place
-from halocline._spec.vehicle import read_model
+from halocline._spec.vehicle import AutopilotSpec, FrameName, OutputSpec, read_model
 from support import block, cli, write_scenario
 
 THREE = [

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from ardupilot_support import bench, body_velocity, command, mock_against, quadcopter, rov, scene
-from halocline._bridges.ardupilot.fitting import find_fitting
+from halocline._bridges.ardupilot.vehicle_lookup import find_fitting
 from support import G, block, slab, write_scenario
 
 AHEAD, DOWN, ROLL, PITCH, YAW = 0, 2, 3, 4, 5

@@ -14,19 +14,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pxr import Sdf, Usd
 
-from halocline._atlas.frame import Frame
-from halocline._atlas.key import notes_on
-from halocline._atlas.pins import BADGE, place_badges
-from halocline._atlas.relief import depth_view, scale_for
-from halocline._atlas.satellite import satellite_view
-from halocline._atlas.site import Site
 from halocline._cli.main import main
-from halocline._geometry.mesh import Skin, Texture
+from halocline._maps.export import notes_on
+from halocline._maps.layers import depth_view, satellite_view, scale_for
+from halocline._maps.layout import Frame
+from halocline._maps.markers import BADGE, place_badges
+from halocline._maps.site import Site
+from halocline._mesh.mesh import Skin, Texture
 from halocline._ocean.optics import JERLOV
 from halocline._resources import resource
-from halocline._sensors.render.develop import LINEAR
-from halocline._sim.prepare import prepare
-from halocline._stage.materials import write_skin
+from halocline._sensors.render.tonemap import LINEAR
+from halocline._sim.scenario_loader import prepare
+from halocline._usd.materials import write_skin
 from support import add_mesh, grid_faces, new_stage, slab, write_scenario
 from test_observations import GEOD, NASTY, bed_z, degrees_of, grid_of, saved, scenario_of, write_survey
 

@@ -15,7 +15,7 @@ from mcap_ros2.decoder import DecoderFactory
 from rosbags.rosbag2 import Reader
 
 import halocline
-from halocline._bench.result import Result
+from halocline._bench.timing import Result
 from support import block, cli, write_scenario
 
 ROOT = Path(__file__).parents[1]

@@ -10,11 +10,11 @@ from scipy.spatial.transform import Rotation
 
 import halocline
 from halocline._device import get_device
-from halocline._sim.live import LiveSimulation
-from halocline._sim.prepare import prepare
-from halocline._stage.floating import make_float, write_environment
-from halocline._stage.physics import add_physics
-from halocline._stage.poses import world_pose
+from halocline._sim.external.simulation import LiveSimulation
+from halocline._sim.scenario_loader import prepare
+from halocline._usd.editing import make_float, write_environment
+from halocline._usd.physics import add_physics
+from halocline._usd.prims import world_pose
 from support import DEVICE, UNDAMPED, G, block, new_stage, slab
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from halocline._device import get_device
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from halocline._sim.simulation import Simulation
 from navigation_support import flown
 

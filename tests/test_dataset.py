@@ -29,10 +29,10 @@ from dataset_support import (
     there_and_back,
     yard,
 )
-from halocline._datasets.dealing import by_scene, slot_of
-from halocline._datasets.masks import compress, decode, runs_of
+from halocline._datasets.annotations import compress, decode, runs_of
 from halocline._datasets.settings import PathSpec, Settings, SplitsSpec
-from halocline._sim.prepare import prepare
+from halocline._datasets.splits import by_scene, slot_of
+from halocline._sim.scenario_loader import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")
 SETTINGS = {

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import kstest
 
 from dataset_support import CRATE, FLOOR, TINY, Eye, contents, labelled_cube, make, manifest, picture, records, yard
-from halocline._datasets.making import Order
+from halocline._datasets.generate import Order
 from halocline._datasets.scenes import Scene
 from halocline._device import get_device
 from halocline._errors import InputError

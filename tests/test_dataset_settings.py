@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dataset_support import TINY, make, yard
 from halocline import InputError
-from halocline._datasets.making import Order
+from halocline._datasets.generate import Order
 from halocline._datasets.settings import Settings, read_settings
 from halocline._resources import built_in
 from support import cli

@@ -17,10 +17,10 @@ from dataset_support import (
     there_and_back,
 )
 from gym_support import example
-from halocline._datasets.making import Order, make_dataset
-from halocline._jobs.spread import Spread
-from halocline._sim.prepare import prepare
-from halocline._stage.solids import read_solids
+from halocline._datasets.generate import Order, make_dataset
+from halocline._jobs.backend import Spread
+from halocline._sim.scenario_loader import prepare
+from halocline._usd.read_geometry import read_solids
 from halocline._worlds.house.catalogue import MODELS
 from support import add_mesh, new_stage, write_scenario
 

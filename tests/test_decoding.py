@@ -12,10 +12,10 @@ from scipy.spatial.transform import Rotation
 
 from halocline._geodesy import from_geodetic, to_geodetic
 from halocline._messages.catalog import catalog_of, names_of
-from halocline._messages.decoding import Instrument, Site, UnusableError
+from halocline._messages.decode import Instrument, Site, UnusableError
 from halocline._messages.ros import header, make, typestore
 from halocline._messages.wiring import SOURCES, Wiring
-from halocline._sensors.failing import lost
+from halocline._sensors.base import lost
 from ros_support import ALL_SENSORS, rov
 from support import slab, world
 

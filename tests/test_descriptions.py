@@ -2,10 +2,10 @@
 
 import pytest
 
-from halocline._console.operator.offers import Recipe, offers_for, read_choice
-from halocline._sim.prepare import prepare
-from halocline._stage.attributes import write_settings
-from halocline._stage.floating import write_environment
+from halocline._console.operator.scenario_menu import Recipe, offers_for, read_choice
+from halocline._sim.scenario_loader import prepare
+from halocline._usd.editing import write_environment
+from halocline._usd.prims import write_settings
 from support import cli, slab, write_scenario
 
 CALM = "Flat calm water with no bed."

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import halocline
 from halocline._console.scene.conditions import conditions_of
 from halocline._ocean.optics import coefficients
-from halocline._ocean.sun import illuminance, sky_at, sky_of
-from halocline._sim.prepare import prepare
+from halocline._ocean.sky import illuminance, sky_at, sky_of
+from halocline._sim.scenario_loader import prepare
 from halocline._spec.environment import SunSpec, WaterSpec
 from halocline._spec.scenario import OriginSpec
 from support import G, advance, alone, block, cli, slab, world

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from gym_support import PIPES_SLOW, TASKS, example, hold, many, one, random_actions
-from halocline._stage.opening import new_stage
-from halocline._stage.solids import read_solids
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.stage import new_stage
 from halocline.gym import Ending
 
 CONTROLLERS = example("gym_controllers")

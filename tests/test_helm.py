@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from halocline._autonomy.control import Motion
-from halocline._autonomy.follower import follower_for
+from halocline._autonomy.control.setpoint_tracking import follower_for
+from halocline._autonomy.types import Motion
 from halocline._bridges.base import Bridge
-from halocline._runner.datasheet import airframe_of
+from halocline._runner.mission_config import airframe_of
 from halocline._runner.run import Run
 from navigation_support import scene
 from support import block, rotation, slab, world

@@ -14,10 +14,10 @@ from scipy import stats
 import halocline
 from halocline._cli.stage import stage as save
 from halocline._errors import InputError
-from halocline._geometry.things import Things
-from halocline._sim.prepare import prepare
-from halocline._spec.house import ROOM_TYPES, HouseSpec
-from halocline._stage.solids import read_solids
+from halocline._raycast.instances import Things
+from halocline._sim.scenario_loader import prepare
+from halocline._spec.worlds import ROOM_TYPES, HouseSpec
+from halocline._usd.read_geometry import read_solids
 from halocline._worlds.house.catalogue import MODELS, layout_of
 from house_support import CELLS, EVERY_MODEL, PIXEL, check_ways, grown, house_mask, model_solids, outlines, plan, shadow
 

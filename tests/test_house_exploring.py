@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from halocline._autonomy.matching import Walls
-from halocline._autonomy.scans import Scan
+from halocline._autonomy.estimation.scan_matching import Walls
+from halocline._autonomy.perception.scans import Scan
 from halocline._device import get_device
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from halocline._sim.simulation import Simulation
 from house_support import plan
 from navigation_support import flown

@@ -9,11 +9,11 @@ from pxr import Gf, Sdf, UsdGeom
 from scipy import stats
 
 from halocline._errors import InputError
-from halocline._sim.prepare import prepare
-from halocline._spec.house import HouseSpec, RoomFileSpec
+from halocline._sim.scenario_loader import prepare
 from halocline._spec.schema import Place
-from halocline._stage.rooms import lit_lamps
-from halocline._stage.solids import read_solids
+from halocline._spec.worlds import HouseSpec, RoomFileSpec
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.rooms import lit_lamps
 from halocline._worlds.house.building import import_rooms
 from house_support import PIXEL, check_ways, grown, plan, shadow
 from support import cli, new_stage, write_scenario

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 from halocline import InputError
 from halocline._cli.main import app
-from halocline._geometry import booleans
-from halocline._importers import wrapping
+from halocline._importers import shrinkwrap
+from halocline._mesh import repair
 from support import add_mesh, cli, new_stage, uneven_box, wigley
 
 
@@ -178,7 +178,7 @@ def test_two_spheres_hold_all_but_their_lens(tmp_path):
 
 
 def test_without_manifold_overlap_and_hollows_are_refused_and_an_inner_skin_still_goes(tmp_path, monkeypatch):
-    monkeypatch.setattr(booleans, "available", lambda: False)
+    monkeypatch.setattr(repair, "available", lambda: False)
     assert_is_barge(report(saved(hollow(trimesh.creation.box((4, 2, 1))), tmp_path / "a.stl"), "--mass", 3000))
     pair = trimesh.util.concatenate([trimesh.creation.box((2, 2, 1)), trimesh.creation.box((1, 1, 3))])
     coracle = turned([(0, 0), (1, 0), (2, 1), (1.9, 1), (0.95, 0.05), (0, 0.05)])
@@ -237,7 +237,7 @@ def test_a_surface_that_passes_through_itself_is_refused(tmp_path):
 
 @pytest.fixture
 def coarse_wrapping(monkeypatch):
-    monkeypatch.setattr(wrapping, "_CELLS", 60_000)
+    monkeypatch.setattr(shrinkwrap, "_CELLS", 60_000)
 
 
 def test_plates_that_do_not_meet_are_refused_or_wrapped(tmp_path, coarse_wrapping):

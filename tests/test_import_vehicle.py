@@ -11,27 +11,27 @@ from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
 from halocline import InputError
-from halocline._bridges.ardupilot.wiring import wire
+from halocline._bridges.ardupilot.mixer import wire
 from halocline._cli.main import app
-from halocline._dynamics.blocks import combined
-from halocline._geometry.mesh import join
-from halocline._importers import panels, vehicle
+from halocline._dynamics.builder import combined
+from halocline._importers import added_mass_bem, vehicle
 from halocline._importers.urdf import read_urdf
 from halocline._importers.vehiclefile import flow
+from halocline._mesh.mesh import join
 from halocline._runner.run import Run
-from halocline._spec.documents import parse_yaml
+from halocline._spec.files import parse_yaml
 from navigation_support import flown, reach
 from support import advance, alone, new_stage, record, rotation, slab, world
 
 BOX = '<geometry><box size="1 0.6 0.3"/></geometry>'
 INERTIAL = '<inertial><mass value="40"/><inertia ixx="2" iyy="4" izz="5"/></inertial>'
 BASE = f'<link name="base"><collision>{BOX}</collision>{INERTIAL}</link>'
-FULL = panels._PANELS
+FULL = added_mass_bem._PANELS
 
 
 @pytest.fixture(autouse=True)
 def few_panels(monkeypatch):
-    monkeypatch.setattr(panels, "_PANELS", 200)
+    monkeypatch.setattr(added_mass_bem, "_PANELS", 200)
 
 
 def imported(source, out, *options):
@@ -87,7 +87,7 @@ def assert_floats_and_drives(path, report, port, speed):
     ],
 )
 def test_a_spheroid_has_lambs_added_mass(tmp_path, monkeypatch, ratio, lamb):
-    monkeypatch.setattr(panels, "_PANELS", FULL)
+    monkeypatch.setattr(added_mass_bem, "_PANELS", FULL)
     spheroid = trimesh.creation.icosphere(4).apply_scale([0.1 * ratio, 0.1, 0.1])
     _, file = from_mesh(tmp_path, spheroid, "--density", "salt")
     water, added = 1025 * 4 / 3 * np.pi * ratio * 0.1**3, np.diag(file["added_mass"])

@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 
 import halocline
 from halocline import DivergenceError, InputError
-from halocline._cli.spreading import spread_of
-from halocline._jobs import connecting, luggage, machine, node
-from halocline._jobs.crew import Outcome
+from halocline._cli.workers import spread_of
+from halocline._jobs import backend, file_staging, ray_cluster, ray_worker
+from halocline._jobs.backend import Outcome
 from halocline._jobs.pool import AHEAD, TRIES, Spread, WorkerLost, share_out, work_through
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from jobs_support import act, share_of_cores, square_by_a_new_kernel, view
 from ray_support import TESTS, cluster, is_alive, told, wait_for
 from support import slab, write_scenario
@@ -123,15 +123,15 @@ except KeyboardInterrupt: pass"""
 
 def test_cores_memory_and_a_containers_limits_each_bound_the_workers(tmp_path, monkeypatch):
     monkeypatch.setattr("halocline._device.CORES", 16)
-    monkeypatch.setattr(machine, "_GROUP", tmp_path)
-    monkeypatch.setattr(machine, "_MEMORY", tmp_path / "meminfo")
+    monkeypatch.setattr(backend, "_GROUP", tmp_path)
+    monkeypatch.setattr(backend, "_MEMORY", tmp_path / "meminfo")
     (tmp_path / "meminfo").write_text("MemTotal: 900000 kB\nMemAvailable:   500000 kB\n")
     (tmp_path / "cpu.max").write_text("max 100000\n")
     (tmp_path / "memory.max").write_text("max\n")
-    assert [machine.room_for(each) for each in (1e6, 1e8, 1e12)] == [16, 5, 1]
+    assert [backend.room_for(each) for each in (1e6, 1e8, 1e12)] == [16, 5, 1]
     (tmp_path / "cpu.max").write_text("350000 100000\n")
     (tmp_path / "memory.max").write_text("200000000\n")
-    assert [machine.room_for(each) for each in (1e6, 1e8)] == [4, 2]
+    assert [backend.room_for(each) for each in (1e6, 1e8)] == [4, 2]
 
 
 @pytest.mark.slow
@@ -170,7 +170,7 @@ def test_workers_may_compile_the_same_kernel_at_once(tmp_path, monkeypatch):
 
 
 def packed(scenario):
-    with luggage.packing() as bags:
+    with file_staging.packing() as bags:
         prepare(scenario)
     return bags
 
@@ -180,7 +180,7 @@ def test_a_node_that_cannot_see_the_scenarios_folder_sees_the_same_scene(tmp_pat
     scenario = team_folder(team := tmp_path / "team")
     monkeypatch.chdir(team / "cad")
     names = [str(scenario), "../courses/pre qual.yaml"]
-    with luggage.packing() as bags:
+    with file_staging.packing() as bags:
         here = [view(name) for name in names]
     assert {path.name for path in bags.files if path.is_relative_to(team)} == {
         *("pre qual.yaml", "sub.yaml", "frame.stl", "post.stl", "minnow.yaml", "dive.csv", "Photo.JPG"),
@@ -194,11 +194,11 @@ def test_a_node_that_cannot_see_the_scenarios_folder_sees_the_same_scene(tmp_pat
     for name, own in {
         "os.environ": dict(os.environ),
         "tempfile.tempdir": str(tmp_path),
-        "halocline._spec.whereabouts.copies": {},
-        "halocline._jobs.node._works": {},
+        "halocline._spec.files.copies": {},
+        "halocline._jobs.ray_worker._works": {},
     }.items():
         monkeypatch.setattr(name, own)
-    there = [pickle.loads(node.do("node", lambda: setup, pickle.dumps(name))) for name in names]
+    there = [pickle.loads(ray_worker.do("node", lambda: setup, pickle.dumps(name))) for name in names]
     assert there == [Outcome(each) for each in here]
 
 
@@ -209,7 +209,7 @@ def test_luggage_knows_a_changed_file_from_one_that_was_only_saved_again_and_has
     sub.write_text(text.replace("48", "640"))
     assert bags.changed().samefile(sub) and packed(scenario).digest != bags.digest
     (tmp_path / "team/site/tiles.png").write_bytes(bytes(3_000_000))
-    monkeypatch.setattr(luggage, "MAX_BYTES", 2_000_000)
+    monkeypatch.setattr(file_staging, "MAX_BYTES", 2_000_000)
     with pytest.raises(InputError, match=r"of 3 MB in all.* 2 MB\. The largest is .*tiles\.png"):
         bags.parcel()
 
@@ -243,8 +243,8 @@ def test_an_address_with_no_cluster_behind_it_is_refused(behaviour, monkeypatch)
             link.recv(100)
             link.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
 
-    monkeypatch.setattr(connecting, "import_ray", lambda: None)
-    monkeypatch.setattr(connecting, "_PATIENCE", 0.1 if behaviour == "mute" else 60)
+    monkeypatch.setattr(ray_cluster, "import_ray", lambda: None)
+    monkeypatch.setattr(ray_cluster, "_PATIENCE", 0.1 if behaviour == "mute" else 60)
     cause = {"closed": "connection refused", "mute": "timed out", "web": "something else does"}[behaviour]
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))

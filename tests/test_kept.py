@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 import warp as wp
 
-from halocline import _kept
+from halocline import _cache
 from halocline._device import announcing_compilation, start_warp
-from halocline._geometry.queries import Scene, cast_fixed
-from halocline._sim.prepare import prepare
+from halocline._raycast.queries import Scene, cast_fixed
+from halocline._sim.scenario_loader import prepare
 from halocline._worlds import compose
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(_kept, "_folder", lambda: tmp_path / "kept")
+    monkeypatch.setattr(_cache, "_folder", lambda: tmp_path / "kept")
     return tmp_path / "kept"
 
 
@@ -24,7 +24,7 @@ def test_it_is_made_again_only_when_the_code_changes_or_its_file_is_damaged(fold
     numbers = iter(range(1, 10))
 
     def ask():
-        return _kept.kept_array("test", lambda: np.full(1000, next(numbers))).mean()
+        return _cache.kept_array("test", lambda: np.full(1000, next(numbers))).mean()
 
     assert [ask(), ask()] == [1, 1]
     whole = next(folder.iterdir()).read_bytes()
@@ -32,18 +32,18 @@ def test_it_is_made_again_only_when_the_code_changes_or_its_file_is_damaged(fold
         (file,) = folder.iterdir()
         file.write_bytes(damaged)
         assert [ask(), ask()] == [number, number]
-    monkeypatch.setattr(_kept, "_code", lambda: b"other")
+    monkeypatch.setattr(_cache, "_code", lambda: b"other")
     assert ask() == 5
-    monkeypatch.setattr(_kept, "_folder", lambda: folder / "gone/too")
+    monkeypatch.setattr(_cache, "_folder", lambda: folder / "gone/too")
     assert [ask(), ask()] == [6, 7]
 
 
 def test_what_has_gone_unused_for_longest_makes_room(folder, monkeypatch):
-    monkeypatch.setattr(_kept, "MOST_BYTES", 20_000)
+    monkeypatch.setattr(_cache, "MOST_BYTES", 20_000)
     for name in "abac":
         for file in folder.glob("*"):
             os.utime(file, (0, file.stat().st_mtime - 10))
-        _kept.kept_array(name, lambda: np.zeros(1000))
+        _cache.kept_array(name, lambda: np.zeros(1000))
     assert sorted(file.stem[-1] for file in folder.iterdir()) == ["a", "c"]
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
-from halocline._bench.result import embree_scene
-from halocline._stage.solids import read_solids
+from halocline._bench.timing import embree_scene
+from halocline._usd.read_geometry import read_solids
 from life_support import lengths, polarisation, track
 from support import world
 

@@ -6,8 +6,8 @@ import trimesh
 from pxr import UsdGeom
 from scipy.spatial.transform import Rotation
 
-from halocline._geometry.troupe import Poses
-from halocline._sim.scenery import Scenery
+from halocline._raycast.animated import Poses
+from halocline._sim.external.scene_sync import Scenery
 from life_support import lengths, living, variant, watcher
 from support import advance
 

@@ -11,9 +11,9 @@ from pxr import Usd, UsdGeom
 import halocline
 from halocline import InputError
 from halocline._sim.export import complete
-from halocline._sim.prepare import prepare
-from halocline._sim.scenery import Scenery
-from halocline._stage.opening import save_stage
+from halocline._sim.external.scene_sync import Scenery
+from halocline._sim.scenario_loader import prepare
+from halocline._usd.stage import save_stage
 from halocline._worlds.animals.fish import fish_figure
 from life_support import BED, living, track, watcher
 from support import advance, write_scenario

@@ -15,12 +15,12 @@ from dry_renderer import NOW, is_shown, matrix
 from halocline import InputError
 from halocline._bridges.zed.calibration import refusal
 from halocline._bridges.zed.start import open_for
-from halocline._sensors.render.drawn_surface import spread_lines
-from halocline._sim.prepare import prepare
-from halocline._sim.scenery import Scenery
-from halocline._stage.looks import chase_camera, dress, overview_camera
-from halocline._stage.normals import add_normals
-from halocline._stage.rig import read_rig
+from halocline._sensors.render.surface_mesh import spread_lines
+from halocline._sim.external.scene_sync import Scenery
+from halocline._sim.scenario_loader import prepare
+from halocline._usd.materials import add_normals
+from halocline._usd.rtx_assets import chase_camera, dress, overview_camera
+from halocline._usd.stereo_rig import read_rig
 from support import add_mesh, advance, alone, block, new_stage
 
 ROV = "/World/Vehicles/Rov"

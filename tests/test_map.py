@@ -14,9 +14,9 @@ from scipy.spatial import KDTree
 
 import halocline
 from halocline._console.operator import cells as console_cells
-from halocline._runner.figures import voxels
-from halocline._sim.prepare import prepare
-from halocline._stage.opening import save_stage
+from halocline._report.plots import voxels
+from halocline._sim.scenario_loader import prepare
+from halocline._usd.stage import save_stage
 from map_support import occupied_leaves, on_page, read_bt
 from ros_support import DOWN, Bench, Tree, cloud_points, rov
 from support import cli, slab, world, write_scenario

@@ -11,7 +11,7 @@ from pxr import Gf, UsdGeom
 
 import halocline
 from halocline._spec.vehicle import MeshFile
-from halocline._stage.meshfiles import load_shape
+from halocline._usd.mesh_files import load_shape
 from support import add_mesh, advance, alone, block, grid_faces, new_stage, slab, world, write_scenario
 from survey_support import command
 from test_coupling import coupled, one
@@ -218,7 +218,7 @@ def test_an_uneven_gap_in_a_far_hull_is_not_taken_for_a_flat_one(tmp_path, capsy
 
 
 def test_a_room_model_in_map_coordinates_is_the_same_room(tmp_path):
-    from halocline._stage.solids import read_solids
+    from halocline._usd.read_geometry import read_solids
     from test_house_models import house_with, room, saved
 
     def boxes(offset, folder):

@@ -17,7 +17,7 @@ from pxr import Usd, UsdGeom
 from scipy.spatial.transform import Rotation
 
 import halocline
-from halocline._runner.briefer import brief, without_ground_truth
+from halocline._runner.mission_config import brief, without_ground_truth
 from support import cli, write_scenario
 
 SEED = 11

@@ -16,12 +16,12 @@ from rosbags.rosbag2 import Reader, Writer
 
 import halocline
 from halocline._cli.navigate import navigate
-from halocline._messages.decoding import UnusableError
+from halocline._messages.decode import UnusableError
 from halocline._messages.ros import typestore
+from halocline._onboard.pilot import Timeline
 from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run, Tap
 from halocline._runner.summary import summarise
-from halocline._runner.timeline import Timeline
 from ros_support import rov
 from support import cli, slab, write_scenario
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import halocline
-from halocline._autonomy.pilot import MissionPilot
-from halocline._runner.briefer import brief
+from halocline._autonomy.mission import MissionPilot
+from halocline._runner.mission_config import brief
 from halocline._runner.run import Run
 from navigation_support import BASICS, DVL, GPS, GROUND, KINDS, PRESSURE, flown, reach, scene
 from support import block, rotation, slab, world

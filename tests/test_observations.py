@@ -16,15 +16,15 @@ from pxr import Sdf, Usd, UsdGeom, UsdPhysics
 import halocline
 from halocline._errors import InputError
 from halocline._geodesy import course_between, from_geodetic
+from halocline._observations.coordinates import read_degrees
+from halocline._observations.reader import read_entries
 from halocline._resources import resource
 from halocline._sim.export import complete
-from halocline._sim.prepare import prepare
-from halocline._spec.fieldnotes import read_entries
-from halocline._spec.positions import read_degrees
+from halocline._sim.scenario_loader import prepare
 from halocline._spec.schema import Place
-from halocline._stage.attributes import write_settings
-from halocline._stage.observations import read_markers, read_transects
-from halocline._stage.opening import save_stage
+from halocline._usd.observations import read_markers, read_transects
+from halocline._usd.prims import write_settings
+from halocline._usd.stage import save_stage
 from support import add_mesh, grid_faces, new_stage
 
 HOME, CRS = (-5.686, 106.564), "EPSG:32748"

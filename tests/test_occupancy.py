@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from halocline._autonomy.finding import triangulate
-from halocline._autonomy.gating import Gate
-from halocline._autonomy.occupancy import OccupancyMap
-from halocline._autonomy.route import Route
-from halocline._autonomy.scans import Scan
-from halocline._runner.briefer import brief
+from halocline._autonomy.behaviors.inspection import triangulate
+from halocline._autonomy.estimation.eskf import Gate
+from halocline._autonomy.perception.occupancy import OccupancyMap
+from halocline._autonomy.perception.scans import Scan
+from halocline._autonomy.planning.local_planner import Route
+from halocline._runner.mission_config import brief
 from navigation_support import scene
 
 BEARINGS, ELEVATIONS = np.linspace(-np.pi, np.pi, 180, endpoint=False), np.radians(np.linspace(-15, 15, 16))

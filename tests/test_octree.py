@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halocline._console.operator.cells import Cells
-from halocline._messages import octree, sonar_map
+from halocline._messages import occupancy_map, octree
+from halocline._messages.occupancy_map import SonarMap
 from halocline._messages.octree import CellSet, bt_file, decode, encode
-from halocline._messages.sonar_map import SonarMap
 from map_support import occupied_leaves, on_page, read_bt
 
 HEAD = np.array([0.1, 0.1, 3.5])
@@ -63,7 +63,7 @@ def test_octomap_reads_a_set_of_cells_as_those_cells(batches):
 def test_once_free_space_is_left_out_no_return_is_lost_however_many_or_far(pings):
     mapped, heard, rows = new_map(), np.zeros((0, 3)), b""
     page = Cells(mapped)
-    with patch.multiple(sonar_map, MAX_NODES=0, MAX_CELLS=30):
+    with patch.multiple(occupancy_map, MAX_NODES=0, MAX_CELLS=30):
         for points, east in pings:
             # Off the cells' faces, where single and double precision would disagree.
             points = (np.floor(points / 0.2) + 0.5) * 0.2 + [east, 0, 0]
@@ -80,7 +80,7 @@ def test_once_free_space_is_left_out_no_return_is_lost_however_many_or_far(pings
 
 
 def test_a_survey_that_fills_the_tree_keeps_its_bed_and_a_restart_brings_free_space_back(monkeypatch):
-    monkeypatch.setattr(sonar_map, "MAX_NODES", 15_000)
+    monkeypatch.setattr(occupancy_map, "MAX_NODES", 15_000)
     mapped, swath = new_map(), np.mgrid[0.1:1, -5.1:5:0.2, -5.1:-5].reshape(3, -1).T
     track = np.outer(0.2 * np.arange(100), [1, 0, 0])
     sizes = []

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import halocline
-from halocline._geometry import forest
-from halocline._geometry.forest import Forest, Fork, Found, Placed
-from halocline._geometry.heightfield import as_height_field
-from halocline._geometry.mesh import Mesh
-from halocline._geometry.queries import Scene
+from halocline._mesh.mesh import Mesh
+from halocline._raycast import bvh
+from halocline._raycast.bvh import Forest, Fork, Found, Placed
+from halocline._raycast.heightfield import as_height_field
+from halocline._raycast.queries import Scene
 from support import DEVICE, add_mesh, alone, block, grid_faces, new_stage, slab
 
 
@@ -179,7 +179,7 @@ def test_no_ray_of_a_bundle_slips_through_the_corner_that_it_is_aimed_at(tmp_pat
         assert ours == pytest.approx(-30.5 / directions[:, 2], abs=1e-3)
 
 
-@wp.func_native("#define HALOCLINE_ONE_LANE\n" + forest.THROUGH_TREES)
+@wp.func_native("#define HALOCLINE_ONE_LANE\n" + bvh.THROUGH_TREES)
 def as_a_gpu_walks(
     forest: Forest,
     solids: wp.array(dtype=Placed),

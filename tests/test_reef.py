@@ -11,10 +11,10 @@ from scipy import ndimage
 import halocline
 from halocline._errors import InputError
 from halocline._sim.export import complete
-from halocline._sim.prepare import prepare
-from halocline._spec.reef import CORALS, KINDS, ZONES, ReefSpec, SedimentSpec
+from halocline._sim.scenario_loader import prepare
 from halocline._spec.scenario import MATERIALS
-from halocline._stage.opening import save_stage
+from halocline._spec.worlds import CORALS, KINDS, ZONES, ReefSpec, SedimentSpec
+from halocline._usd.stage import save_stage
 from halocline._worlds.reef import kinds
 from halocline._worlds.reef.island import shape_island
 from halocline._worlds.reef.lattice import Lattice, doubled

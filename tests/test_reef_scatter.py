@@ -11,12 +11,11 @@ from scipy.spatial.distance import pdist
 
 import halocline
 from halocline._errors import InputError
-from halocline._sim.prepare import prepare
-from halocline._spec.reef import KINDS, ReefSpec
+from halocline._sim.scenario_loader import prepare
 from halocline._spec.schema import Place, parse_record
-from halocline._stage.attributes import write_settings
-from halocline._stage.authoring import add_polygons
-from halocline._stage.opening import new_stage, save_stage
+from halocline._spec.worlds import KINDS, ReefSpec
+from halocline._usd.prims import add_polygons, write_settings
+from halocline._usd.stage import new_stage, save_stage
 from halocline._worlds.reef import populate, scatter
 from halocline._worlds.reef.kinds import prototype
 from support import DEVICE, block

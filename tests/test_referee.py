@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from halocline._runner.referee import Referee
+from halocline._runner.scoring import Referee
 from support import UNDAMPED, block, slab, world
 
 GATE = {"name": "gate", "model": "gate", "position": [3, 0, -5]}

@@ -16,14 +16,13 @@ from halocline._bridges.ros.rosbridge.dialect import Dialect
 from halocline._cli.compare import compare
 from halocline._device import get_device
 from halocline._recording.recorder import Recorder
-from halocline._runner.figures import _panels
-from halocline._runner.outputs import finish
-from halocline._runner.referee import Standing
+from halocline._report.plots import _panels
+from halocline._report.run_outputs import finish
 from halocline._runner.run import Run
+from halocline._runner.scoring import Standing, Tally
 from halocline._runner.summary import summarise
-from halocline._runner.tally import Tally
 from halocline._sensors.registry import type_names
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from halocline._sim.simulation import Simulation
 from halocline._spec.tasks import TaskSpec
 from ros_support import SMALL, Bench, rov

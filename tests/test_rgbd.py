@@ -5,15 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from halocline._autonomy.scans import scan_of_depth
+from halocline._autonomy.perception.scans import scan_of_depth
 from halocline._errors import InputError
 from halocline._messages.cameras import image
 from halocline._messages.catalog import catalog_of
-from halocline._messages.decoding import Instrument, UnusableError
+from halocline._messages.decode import DEPTH_SOURCE, Instrument, UnusableError
 from halocline._messages.ros import header
-from halocline._messages.unpacking import DEPTH_SOURCE
-from halocline._runner.briefer import without_ground_truth
-from halocline._sensors.failing import lost
+from halocline._runner.mission_config import without_ground_truth
+from halocline._sensors.base import lost
 from ros_support import decode
 from support import alone, block, slab
 

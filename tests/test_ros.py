@@ -20,8 +20,8 @@ from halocline._messages.ros import typestore
 from halocline._messages.topics import Names
 from halocline._recording.recorder import Recorder
 from halocline._resources import resource
-from halocline._sim.prepare import prepare
-from halocline._stage.opening import save_stage
+from halocline._sim.scenario_loader import prepare
+from halocline._usd.stage import save_stage
 from ros_support import (
     ALL_SENSORS,
     DOWN,

@@ -20,7 +20,7 @@ from websockets.sync.client import connect
 from websockets.sync.server import serve
 
 import halocline
-from halocline._bridges.ros.rosbridge import dialler
+from halocline._bridges.ros.rosbridge import client as dialler
 from halocline._bridges.ros.rosbridge.dialect import Dialect, ProtocolError
 from halocline._bridges.ros.start import open_rosbridge
 from halocline._runner.run import Run

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import halocline
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from support import alone
 
 SCENARIO = """\

@@ -15,7 +15,7 @@ import halocline
 from halocline._bridges.ros.bridge import RosBridge
 from halocline._bridges.ros.start import open_rosbridge
 from halocline._recording.recorder import Recorder
-from halocline._runner.outputs import finish
+from halocline._report.run_outputs import finish
 from halocline._runner.run import Run
 from ros_support import DOWN, decode, rov
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import halocline
-from halocline._sensors.sonar.transducer import Transducer
+from halocline._sensors.sonar.pipeline import Transducer
 from support import UNDAMPED, advance, alone, block, cli, slab, write_scenario
 
 DOWNWARD = [0, 90, 0]

@@ -5,11 +5,10 @@ from hypothesis import strategies as st
 from pxr import Gf, Usd, UsdGeom
 
 import halocline
-from halocline._geometry.mesh import area_vectors
-from halocline._geometry.polygons import triangulate
-from halocline._sim.prepare import prepare
-from halocline._stage.opening import save_stage
-from halocline._stage.solids import read_solids
+from halocline._mesh.mesh import area_vectors, triangulate
+from halocline._sim.scenario_loader import prepare
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.stage import save_stage
 from support import add_mesh, advance, alone, block, cli, new_stage, slab, write_scenario
 
 DOWN = [0, 0, -1]

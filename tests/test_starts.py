@@ -13,9 +13,9 @@ from scipy.spatial.transform import Rotation
 
 import halocline
 from halocline import InputError
-from halocline._console.operator.offers import Recipe, offers_for, read_choice
+from halocline._console.operator.scenario_menu import Recipe, offers_for, read_choice
 from halocline._resources import built_in
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from support import add_mesh, advance, block, cli, grid_faces, new_stage, slab, world, write_scenario
 
 CUBE = block((0.4, 0.4, 0.4))

@@ -6,9 +6,9 @@ from pyproj import Geod, Transformer
 from scipy.interpolate import LinearNDInterpolator
 
 from halocline._geodesy import to_geodetic
-from halocline._geometry import shapes
-from halocline._geometry.heightfield import as_height_field
-from halocline._geometry.mesh import Mesh
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh
+from halocline._raycast.heightfield import as_height_field
 from survey_support import UTM, Survey, in_utm, refusal, scattered, tilted, write_rows
 
 GEOD = Geod(ellps="WGS84")
@@ -117,7 +117,7 @@ def test_a_gap_is_spanned_and_marked_unmeasured(tmp_path, mesh):
     assert z[inner] == pytest.approx(tilted(x, y)[inner], abs=2e-3)
     assert (out < 6).sum() > 5 and not surface.measured[out < 6].any()
     assert surface.measured[inner & (out > 10)].mean() > 0.98
-    faces = shapes.split_quads(surface.faces) if mesh == "grid" else surface.faces
+    faces = primitives.split_quads(surface.faces) if mesh == "grid" else surface.faces
     a, b, c = surface.points[faces].transpose(1, 0, 2)
     assert (areas := np.cross(b - a, c - a)[:, 2] / 2).min() > 0 and areas.sum() == pytest.approx(60 * 40, rel=2e-3)
     assert (as_height_field(Mesh(surface.points.astype(np.float32).astype(float), faces)) is None) == (mesh != "grid")

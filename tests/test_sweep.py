@@ -23,11 +23,10 @@ from halocline._cli.sweep import sweep
 from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
-from halocline._runner.sweep import Sweep, crashed, row_of
-from halocline._runner.sweep_folder import Journal, own_journal
-from halocline._runner.sweep_seeds import read_seeds
-from halocline._runner.sweep_table import Row, as_csv, tabulate, wilson_interval
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
+from halocline._sweep.results import Journal, Row, as_csv, own_journal, tabulate, wilson_interval
+from halocline._sweep.seeds import read_seeds
+from halocline._sweep.sweep import Sweep, crashed, row_of
 from ray_support import cluster, is_alive, told, wait_for
 from support import block, cli, slab, write_scenario
 from sweep_support import EYE, GREMLIN, errand, install_gremlin, team_folder

@@ -3,7 +3,7 @@ import pytest
 
 import halocline
 from halocline._device import get_device
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from halocline._sim.simulation import Simulation
 from navigation_support import KINDS, flown, reach, scene
 from support import slab

@@ -23,11 +23,11 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from halocline._console import library
-from halocline._console.pages import page_files
+from halocline._console import threejs
+from halocline._console.bundler import page_files
 from halocline._console.scene import parts
 from halocline._console.scene.store import Store
-from halocline._console.serving import WebServer
+from halocline._console.server import WebServer
 from halocline._console.twin import twin_files, write_site
 from halocline._errors import InputError
 from halocline._outputs import lock_folder
@@ -82,7 +82,7 @@ def test_export_lists_what_it_wrote_and_repeats_exactly(bay, site, tmp_path, cap
 
 def test_site_names_no_path_of_this_machine_and_no_file_but_its_own(bay, site):
     for name, data in contents(site).items():
-        assert bay.parent.name.encode() not in data and str(library.WEB).encode() not in data, name
+        assert bay.parent.name.encode() not in data and str(threejs.WEB).encode() not in data, name
     assert set(re.findall(r'(?:src|href)="([^"]*)"', (site / "index.html").read_text())) <= PAGE
 
 
@@ -239,12 +239,12 @@ def test_page_is_one_plain_script_that_never_parses_text_as_markup(page):
     files = page_files(page)
     assert set(files) == PAGE and b"Content-Security-Policy" in files["index.html"]
     assert not re.search(rb"^(import|export) ", files["app.js"], re.MULTILINE)
-    for path in (each for folder in (page, "shared", "world") for each in (library.WEB / folder).glob("*.js")):
+    for path in (each for folder in (page, "shared", "world") for each in (threejs.WEB / folder).glob("*.js")):
         assert not re.search(r"innerHTML|outerHTML|insertAdjacentHTML|document\.write|eval\(", path.read_text()), path
 
 
 def test_missing_three_is_told_with_its_cure(bay, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(library, "FOLDER", tmp_path / "three")
+    monkeypatch.setattr(threejs, "FOLDER", tmp_path / "three")
     monkeypatch.setenv("PATH", str(tmp_path))
     status, _, told = command(capsys, "export", bay, "--out", tmp_path / "site")
     assert status == 1 and "npm is not installed" in told
@@ -351,7 +351,7 @@ def test_taken_port_is_refused_if_asked_for_and_passed_over_if_not(server, monke
     port = urlsplit(server.url).port
     status, _, told = command(capsys, "view", "pool", "--port", port)
     assert status == 2 and f"port {port}" in told and "another --port" in told
-    monkeypatch.setattr("halocline._console.serving.DEFAULT_PORT", port)
+    monkeypatch.setattr("halocline._console.server.DEFAULT_PORT", port)
     with WebServer(None, "--port") as other:
         assert other.url != server.url and ask(other.url, "/")[0] == 404
 

@@ -4,7 +4,7 @@ import trimesh
 from pxr import UsdGeom
 
 import halocline
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from halocline._worlds.noise import SimplexNoise
 from support import alone, block, world
 

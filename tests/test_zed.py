@@ -17,8 +17,8 @@ from scipy.spatial.transform import Rotation
 import halocline
 from halocline._bridges.zed.calibration import measure_rig, refusal
 from halocline._bridges.zed.matcher import match
-from halocline._runner.briefer import without_ground_truth
-from halocline._sim.prepare import prepare
+from halocline._runner.mission_config import without_ground_truth
+from halocline._sim.scenario_loader import prepare
 from halocline._spec.zed import Mode
 from support import UNDAMPED, G, alone, block, cli, slab
 from zed_support import VGA, ZED, move, saved_stage, scale, set_attributes, turn_right_eye

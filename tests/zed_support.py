@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from pxr import UsdGeom
 
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 
 MOCKS = Path(__file__).with_name("zed_mocks")
 ZED = "/World/Vehicles/Rov/Zed"

@@ -23,10 +23,10 @@ def dataset(app: App, options: Namespace) -> int:
 
     import warp as wp
 
-    from halocline._datasets.making import Order, as_lines, make_dataset
+    from halocline._datasets.generate import Order, as_lines, make_dataset
     from halocline._device import start_warp
     from halocline._errors import HaloclineError, InputError
-    from halocline._jobs.spread import Spread
+    from halocline._jobs.backend import Spread
     from halocline_isaac._datasets import rtx_renderer
 
     told = time.monotonic()

@@ -13,7 +13,7 @@ import pyproj
 import pytest
 from playwright.sync_api import expect
 
-from halocline._console.serving import WebServer
+from halocline._console.server import WebServer
 from support import cli
 from twin_support import HOME, MARKERS, NASTY, PHOTO, POSTS, bed_z, write_bay
 

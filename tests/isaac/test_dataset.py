@@ -25,8 +25,8 @@ light: {lamps: 0.5}
 CORE = """
 import sys
 from pathlib import Path
-from halocline._datasets.making import Order, make_dataset
-from halocline._jobs.spread import Spread
+from halocline._datasets.generate import Order, make_dataset
+from halocline._jobs.backend import Spread
 make_dataset(Order("yard.yaml", Path("core"), 5, settings="small.yaml"), Spread(1), print, lambda *_: None)
 """
 

@@ -14,11 +14,11 @@ from halocline._bridges.zed.calibration import refusal
 from halocline._bridges.zed.start import open_for
 from halocline._device import get_device
 from halocline._sim.export import complete
-from halocline._sim.live import LiveSimulation
-from halocline._sim.prepare import prepare
+from halocline._sim.external.simulation import LiveSimulation
+from halocline._sim.scenario_loader import prepare
 from halocline._spec.zed import Eye, Rig
-from halocline._stage.opening import save_stage
-from halocline._stage.rigid import physics_dt
+from halocline._usd.physics import physics_dt
+from halocline._usd.stage import save_stage
 from halocline_isaac import _kit as adapter
 from halocline_isaac._cameras import RtxCameras
 from halocline_isaac._scenery import Scenery

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pxr import Sdf, UsdGeom, UsdLux, UsdShade
 
-from halocline._sim.rendering import PATIENCE
+from halocline._sim.external.cameras import PATIENCE
 from looks_support import Editor
 from pictures import EYE, SPECK, linear, middle
 from support import alone, slab

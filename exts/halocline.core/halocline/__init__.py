@@ -8,9 +8,8 @@ from halocline._errors import DivergenceError, HaloclineError, InputError
 if TYPE_CHECKING:
     from halocline._sensors.base import Sample, Sensor
     from halocline._sensors.readings import Reading
-    from halocline._sim.flooding import add_water
-    from halocline._sim.load import load
-    from halocline._sim.simulation import Simulation
+    from halocline._sim.simulation import Simulation, load
+    from halocline._sim.underwater_filter import add_water
     from halocline._sim.vehicle import Vehicle
 
 __version__ = "0.2.0"
@@ -32,8 +31,8 @@ _LAZY = {
     "Reading": "_sensors.readings",
     "Sample": "_sensors.base",
     "Sensor": "_sensors.base",
-    "add_water": "_sim.flooding",
-    "load": "_sim.load",
+    "add_water": "_sim.underwater_filter",
+    "load": "_sim.simulation",
     "Simulation": "_sim.simulation",
     "Vehicle": "_sim.vehicle",
 }

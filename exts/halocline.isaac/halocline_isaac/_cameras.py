@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from halocline._sensors.base import Sensor
-from halocline._sim.rendering import RenderedCameras
+from halocline._sim.external.cameras import RenderedCameras
 from halocline._sim.simulation import Simulation
 from halocline_isaac import _kit as kit
 

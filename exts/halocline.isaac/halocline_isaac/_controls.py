@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline._bridges.base import Progress
-from halocline._sim.telemetry import Telemetry
+from halocline._sim.vehicle import Telemetry
 
 BRIDGES = {"ros2": "ROS 2", "ardupilot": "ArduPilot", "zed": "ZED"}
 

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from halocline._datasets.restaging import Restaging, Studio
+from halocline._datasets.replicator import Restaging, Studio
 from halocline_isaac import _kit as kit
 
 

@@ -10,7 +10,7 @@ from halocline._frames import matrix_from_quat, rpy_from_matrix
 from halocline._runner.run import Run, Tap
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Imager
-from halocline._sensors.sonar.base import Sonar
+from halocline._sensors.sonar.sensors import Sonar
 from halocline._sensors.zed import StereoImage
 from halocline._sim.vehicle import Vehicle
 from halocline_isaac._controls import Cockpit, Picture

@@ -10,8 +10,8 @@ import warp as wp
 
 from halocline._device import get_device, start_warp
 from halocline._errors import HaloclineError
-from halocline._stage.rigid import physics_dt
-from halocline._stage.scenarios import find_prims
+from halocline._usd.physics import physics_dt
+from halocline._usd.scenario import find_prims
 from halocline_isaac import _kit as kit
 from halocline_isaac._controls import BRIDGES, BridgeState, Notice
 from halocline_isaac._scenery import Scenery

@@ -14,14 +14,14 @@ from halocline._recording.run_folder import lock_run_folder
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
 from halocline._sensors.base import Sensor
-from halocline._sim.live import LiveSimulation
-from halocline._stage.looks import dress
+from halocline._sim.external.simulation import LiveSimulation
+from halocline._usd.rtx_assets import dress
 from halocline_isaac import _kit as kit
 from halocline_isaac._cameras import RtxCameras
 from halocline_isaac._displays import Displays
 
 _PACKAGES = {"ros2": "ros", "ardupilot": "ardupilot", "zed": "zed"}
-_OUTPUTS = "halocline._runner.outputs"
+_OUTPUTS = "halocline._report.run_outputs"
 
 
 def _import(module: str) -> Any:
@@ -99,7 +99,7 @@ class Session:
 
     def start_recording(self, folder: Path, force: bool, held: ExitStack) -> Any:
         """The folder is locked until `held` is closed."""
-        _import("halocline._runner.report")
+        _import("halocline._report.run_report")
         return _import(_OUTPUTS).Recording(held.enter_context(lock_run_folder(folder, force)), Path(self._source).stem)
 
     def end_attempt(self) -> Any:

@@ -10,9 +10,9 @@ from halocline._errors import InputError
 from halocline._outputs import OutputLock
 from halocline._resources import built_in
 from halocline._sim.export import complete
-from halocline._sim.prepare import prepare
-from halocline._spec.documents import read_document
-from halocline._stage.opening import save_stage
+from halocline._sim.scenario_loader import prepare
+from halocline._spec.files import read_document
+from halocline._usd.stage import save_stage
 
 
 def describe_scenarios() -> dict[str, str]:

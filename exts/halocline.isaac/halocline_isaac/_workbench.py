@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from halocline._bridges.base import Progress
 from halocline._errors import HaloclineError, InputError
-from halocline._ocean.sun import sky_of, under
+from halocline._ocean.sky import sky_of, under
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.scenario import Pilot
 from halocline._spec.schema import Place, choose, parse
-from halocline._stage.attributes import kind_of
-from halocline._stage.floating import make_float, read_environment, rigid_body_at, scenario_prim, write_environment
-from halocline._stage.looks import overview_camera
+from halocline._usd.editing import make_float, read_environment, rigid_body_at, scenario_prim, write_environment
+from halocline._usd.prims import kind_of
+from halocline._usd.rtx_assets import overview_camera
 from halocline_isaac import _kit as kit
 from halocline_isaac._controls import BRIDGES, BridgeState, Cockpit, Notice
 from halocline_isaac._player import Player, stage_name

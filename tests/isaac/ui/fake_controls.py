@@ -6,8 +6,8 @@ import numpy as np
 
 from halocline._bridges.base import Progress
 from halocline._errors import InputError
-from halocline._ocean.sun import sky_of, under
-from halocline._sim.telemetry import Telemetry
+from halocline._ocean.sky import sky_of, under
+from halocline._sim.vehicle import Telemetry
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place, parse
 from halocline_isaac._controls import BRIDGES, BridgeState, Cockpit, Notice

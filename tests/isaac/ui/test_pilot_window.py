@@ -10,7 +10,7 @@ from desk import descendants
 from fake_controls import FakeControls, cockpit, telemetry
 
 from halocline._bridges.base import Progress
-from halocline._sim.telemetry import Telemetry
+from halocline._sim.vehicle import Telemetry
 from halocline_isaac._controls import Notice, Picture
 from halocline_isaac._windows import PilotWindow
 from halocline_isaac._windows.gauges import clock

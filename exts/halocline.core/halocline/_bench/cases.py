@@ -15,17 +15,15 @@ from halocline._bench.life import fish_in_real_time, ten_times_the_fish
 from halocline._bench.lockstep import ardupilot_frame
 from halocline._bench.perception import camera_frame, sonar_ping
 from halocline._bench.reef import everything_on
-from halocline._bench.result import Result, embree_scene, peer
 from halocline._bench.survey import survey_import
-from halocline._bench.timing import Job, compare
+from halocline._bench.timing import Job, Result, compare, embree_scene, peer
 from halocline._frames import matrix_from_rpy
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh
-from halocline._sim.load import load
-from halocline._sim.simulation import Simulation
-from halocline._stage.authoring import add_mesh
-from halocline._stage.meshfiles import Geometry
-from halocline._stage.opening import WORLD, new_stage, save_stage
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh
+from halocline._sim.simulation import Simulation, load
+from halocline._usd.mesh_files import Geometry
+from halocline._usd.prims import add_mesh
+from halocline._usd.stage import WORLD, new_stage, save_stage
 from halocline._worlds.noise import SimplexNoise
 
 _MUJOCO_BODY = """
@@ -86,7 +84,7 @@ def rov_step_by_step(device: str) -> Result:
 def _boat(device: str, rings: int, sides: int) -> tuple[Simulation, int]:
     """With the count of its triangles."""
     angle = np.linspace(0.0, np.pi, rings + 2)
-    ball = shapes.revolve(np.column_stack([np.sin(angle).round(12), -np.cos(angle)]), sides=sides)
+    ball = primitives.revolve(np.column_stack([np.sin(angle).round(12), -np.cos(angle)]), sides=sides)
     hull = Mesh(ball.points * [1.0, 0.5, 0.3], ball.faces)
     boat = {"name": "boat", "position": [0, 0, 0], "model": {"hull": Geometry([hull], "hull"), "mass": 310.0}}
     water = {"waves": {"hs": 0.5, "tp": 5.0, "components": 32}}
@@ -129,7 +127,7 @@ def _seabed(device: str, points: int, turn: float = 0.0) -> tuple[Simulation, Me
     x, y = np.meshgrid(*[np.linspace(-88.5, 88.5, points)] * 2)
     z = -20.0 + 4.0 * SimplexNoise(np.random.default_rng(0)).fractal(x, y, 40.0, 6)
     places = np.stack([x, y, z], axis=-1).reshape(-1, 3) @ matrix_from_rpy(np.array([0.0, 0.0, turn]))
-    seabed = Mesh(places, shapes.split_quads(shapes.grid_quads(*z.shape)))
+    seabed = Mesh(places, primitives.split_quads(primitives.grid_quads(*z.shape)))
     with tempfile.TemporaryDirectory() as folder:
         stage = new_stage()
         add_mesh(stage.GetPrimAtPath(WORLD), "seabed", seabed)

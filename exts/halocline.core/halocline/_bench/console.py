@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from halocline._bench.result import Result
+from halocline._bench.timing import Result
 from halocline._errors import HaloclineError
 
 _KEYS, _HELD = 30, 0.43

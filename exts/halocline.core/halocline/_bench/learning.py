@@ -3,8 +3,7 @@
 import numpy as np
 import warp as wp
 
-from halocline._bench.result import peer
-from halocline._bench.timing import Job
+from halocline._bench.timing import Job, peer
 
 ENVS = 1024
 _ACTIONS = 20

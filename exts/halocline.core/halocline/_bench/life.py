@@ -5,9 +5,8 @@ from functools import cache
 
 import warp as wp
 
-from halocline._bench.result import Result
-from halocline._bench.timing import Job, compare
-from halocline._sim.load import load
+from halocline._bench.timing import Job, Result, compare
+from halocline._sim.simulation import load
 
 _COUNTS = {"fusilier": 3150, "surgeonfish": 1350, "parrotfish": 380, "clownfish": 120}
 _SETTLING, _ROUND = 5.0, 0.6

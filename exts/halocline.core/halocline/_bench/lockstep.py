@@ -7,13 +7,12 @@ import time
 
 import numpy as np
 
-from halocline._bench.result import Result
-from halocline._bench.timing import ROUNDS
+from halocline._bench.timing import ROUNDS, Result
 from halocline._bridges.ardupilot.protocol import LOOPBACK
 from halocline._bridges.ardupilot.start import open_for
 from halocline._errors import HaloclineError
 from halocline._runner.run import Run
-from halocline._sim.load import load
+from halocline._sim.simulation import load
 
 _PATIENCE = 120.0
 """For the mock to start [s]."""

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from halocline._bench.result import Result, embree_scene
-from halocline._bench.timing import Job, compare
+from halocline._bench.timing import Job, Result, compare, embree_scene
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
-from halocline._geometry.mesh import join
+from halocline._mesh.mesh import join
 from halocline._sensors.sonar.pattern import HALVINGS
-from halocline._sim.load import load
-from halocline._sim.prepare import prepare
-from halocline._sim.simulation import Simulation
-from halocline._stage.solids import read_solids
+from halocline._sim.scenario_loader import prepare
+from halocline._sim.simulation import Simulation, load
+from halocline._usd.read_geometry import read_solids
 
 _TILT_DEG = 30.0
 

@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from halocline._bench.result import Result
+from halocline._bench.timing import Result
 from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run
-from halocline._sim.load import load
+from halocline._sim.simulation import load
 
 _SECONDS = 20.0
 _TILTED = {"rpy_deg": [0, 20, 0], "rate_hz": 10}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from halocline._bench.result import Result
+from halocline._bench.timing import Result
 from halocline._importers.survey.options import Options
 from halocline._importers.survey.survey import import_survey
 

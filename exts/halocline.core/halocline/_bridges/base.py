@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
 
-from halocline._autonomy.briefing import Airframe
+from halocline._autonomy.types import Airframe
 from halocline._sensors.base import Sensor
 from halocline._sim.simulation import Simulation
 

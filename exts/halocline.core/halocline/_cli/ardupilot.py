@@ -16,7 +16,7 @@ from halocline._errors import HaloclineError, InputError
 from halocline._outputs import check_target
 
 if TYPE_CHECKING:
-    from halocline._bridges.ardupilot.fitting import Fitting
+    from halocline._bridges.ardupilot.vehicle_lookup import Fitting
 
 VehicleArgument = Annotated[
     str, typer.Argument(help="A built-in model or a vehicle file or, with --scenario, the name of a vehicle in it.")
@@ -34,7 +34,7 @@ app = typer.Typer(rich_markup_mode=None, help="Set up, watch or stand in for Ard
 
 
 def _find(vehicle: str, scenario: str | None, settings: list[str] | None) -> "Fitting":
-    from halocline._bridges.ardupilot.fitting import find_fitting
+    from halocline._bridges.ardupilot.vehicle_lookup import find_fitting
 
     return find_fitting(vehicle, scenario, settings or ())
 
@@ -110,7 +110,7 @@ def mock(
     _check_positive(speedup=speedup, timeout=timeout)
     from halocline._bridges.ardupilot.mock import Mock
     from halocline._bridges.ardupilot.protocol import PORT_STEP
-    from halocline._bridges.ardupilot.trial import try_axes
+    from halocline._bridges.ardupilot.self_test import try_axes
 
     fitting = _find(vehicle, scenario, settings)
     own_port = _first_port(port, fitting) + PORT_STEP * fitting.instance

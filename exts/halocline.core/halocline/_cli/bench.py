@@ -16,7 +16,7 @@ def _duration(seconds: float) -> str:
 def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
     """Time the step, the sensors, the links and the rest, each beside a peer. Fails if one misses its target."""
     from halocline._bench.cases import CASES
-    from halocline._bench.result import peer
+    from halocline._bench.timing import peer
     from halocline._device import CORES, get_device
 
     found = get_device(device)

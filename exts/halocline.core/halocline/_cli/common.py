@@ -41,8 +41,8 @@ def check_suffix(out: Path, suffixes: tuple[str, ...]) -> str:
 @contextmanager
 def noting_inputs() -> Iterator[Callable[[], Iterator[Path]]]:
     """Gives a function that lists the files which the command has read so far."""
-    from halocline._jobs.luggage import with_dependencies
-    from halocline._spec.whereabouts import noting
+    from halocline._jobs.file_staging import with_dependencies
+    from halocline._spec.files import noting
 
     with noting() as noted:
         yield lambda: with_dependencies(noted)

@@ -17,10 +17,8 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Write one page that compares runs: cross-track error, estimate error, time, energy and collisions."""
-    from halocline._runner.comparison import as_data, group
-    from halocline._runner.comparison_page import render_comparison
-    from halocline._runner.measures import MEASURES
-    from halocline._runner.results import read_result
+    from halocline._report.compare import as_data, group, read_result, render_comparison
+    from halocline._runner.metrics import MEASURES
 
     check_suffix(out, (".html", ".htm"))
     with output_file(out, force) as output:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from halocline._cli.common import COMPILING, DeviceOption, ForceOption, JsonOption, ScenarioArgument, print_json, tell
-from halocline._cli.spreading import RayOption, WorkersOption, spread_of
+from halocline._cli.workers import RayOption, WorkersOption, spread_of
 
 
 class _Tally:
@@ -55,7 +55,7 @@ def dataset(
 ) -> None:
     """Render labelled pictures, depth and sonar, as COCO and YOLO. The same command resumes a stopped job."""
     from halocline._cli.progress import showing
-    from halocline._datasets.making import Order, as_lines, make_dataset
+    from halocline._datasets.generate import Order, as_lines, make_dataset
     from halocline._device import kernels_are_cached
 
     order, tally = Order(scenario, out, frames, only or (), seed, settings, changes or (), force), _Tally()

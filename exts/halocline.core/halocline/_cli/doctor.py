@@ -122,7 +122,7 @@ def _zed() -> Finding:
 
 
 def _three() -> Finding:
-    from halocline._console.library import FOLDER
+    from halocline._console.threejs import FOLDER
 
     cure = "The console and the twin need it. Install Halocline again where the npm registry can be reached."
     return _finding("three.js", FOLDER.name.removeprefix("three-") if FOLDER.is_dir() else None, cure)

@@ -37,13 +37,13 @@ def hydrostatics(
     """Displacement, centre of buoyancy, areas and metacentric radii of an upright hull."""
     if (waterline is None) == (mass is None):
         raise InputError("hydrostatics: give either --waterline or --mass.")
-    from halocline._geometry.hydrostatics import AIR_DENSITY, at_waterline, solid_properties, waterline_for
-    from halocline._geometry.mesh import join
-    from halocline._geometry.repair import close_hull
+    from halocline._mesh.hydrostatics import AIR_DENSITY, at_waterline, solid_properties, waterline_for
+    from halocline._mesh.mesh import join
+    from halocline._mesh.repair import close_hull
     from halocline._spec.environment import read_density
     from halocline._spec.schema import Coordinate, Length, Place, Within, parse
     from halocline._spec.vehicle import Hollows, MeshFile, Units, Up
-    from halocline._stage.meshfiles import LIKELY_SIZE, load_shape
+    from halocline._usd.mesh_files import LIKELY_SIZE, load_shape
 
     place = Place("hydrostatics")
     rho = read_density(density, place / "--density")
@@ -57,9 +57,9 @@ def hydrostatics(
     if not shape.has_units and mesh.size > _LONGEST_SHIP:
         raise InputError(f"{file}: states no unit, and is {across}; if not, give --units m.")
     if wrap or gap is not None:
-        from halocline._importers import wrapping
+        from halocline._importers import shrinkwrap
 
-        hull, repairs = wrapping.wrap(mesh, str(file), parse(Length | None, gap, place / "--gap"), state)
+        hull, repairs = shrinkwrap.wrap(mesh, str(file), parse(Length | None, gap, place / "--gap"), state)
     else:
         hull, repairs = close_hull(mesh, str(file), state)
     notes, keel = shape.notes + repairs, hull.bounds[0, 2]

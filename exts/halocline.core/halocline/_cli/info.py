@@ -7,7 +7,7 @@ from halocline._resources import built_in
 def list_built_ins(as_json: JsonOption = False) -> None:
     """Show the built-in scenarios, worlds, vehicles, props, species and sensor types."""
     from halocline._sensors.registry import type_names
-    from halocline._spec.documents import read_document
+    from halocline._spec.files import read_document
     from halocline._spec.scenario import PROP_KINDS
 
     described = {

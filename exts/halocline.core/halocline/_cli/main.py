@@ -12,7 +12,6 @@ import typer
 from halocline import __version__
 from halocline._cli import (
     ardupilot,
-    atlas,
     bench,
     compare,
     dataset,
@@ -20,6 +19,7 @@ from halocline._cli import (
     hydrostatics,
     importing,
     info,
+    maps,
     navigate,
     render,
     run,
@@ -41,8 +41,8 @@ app.command("compare")(compare.compare)
 app.command("navigate")(navigate.navigate)
 app.command("stage")(stage.stage)
 app.command("render")(render.render)
-app.command("map")(atlas.draw_map)
-app.command("measure", context_settings={"ignore_unknown_options": True})(atlas.measure)
+app.command("map")(maps.draw_map)
+app.command("measure", context_settings={"ignore_unknown_options": True})(maps.measure)
 app.command("hydrostatics")(hydrostatics.hydrostatics)
 app.add_typer(importing.app, name="import")
 app.command("trim")(importing.trim)

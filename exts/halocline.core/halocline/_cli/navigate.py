@@ -10,10 +10,10 @@ from halocline._cli.common import ForceOption, JsonOption, ScenarioArgument, Set
 from halocline._cli.zed import shield_stdout
 from halocline._errors import HaloclineError, InputError
 from halocline._outputs import lock_folder
-from halocline._runner.measures import describe_spread
+from halocline._runner.metrics import describe_spread
 
 if TYPE_CHECKING:
-    from halocline._runner.navigator import Navigator
+    from halocline._onboard.pilot import Navigator
 
 _KIND = "navigate command"
 
@@ -35,13 +35,13 @@ def navigate(
     from halocline._bridges.ros.link import LinkError
     from halocline._bridges.ros.start import check_rclpy
     from halocline._cli.progress import showing, stopping_on_signals
-    from halocline._recording.logbook import Logbook, earlier_log
+    from halocline._onboard.bag_replay import check_bag, replay, timeline_for_bags
+    from halocline._onboard.pilot import Navigator, choose_vehicle
+    from halocline._onboard.ros_node import TYPES, Onboard, timeline_for_nodes
+    from halocline._onboard.summary import debrief
+    from halocline._recording.navigation_log import Logbook, earlier_log
     from halocline._recording.playback import Bag
-    from halocline._runner.debrief import debrief
-    from halocline._runner.navigator import Navigator, choose_vehicle
-    from halocline._runner.onboard import TYPES, Onboard, timeline_for_nodes
-    from halocline._runner.replay import check_bag, replay, timeline_for_bags
-    from halocline._sim.prepare import prepare
+    from halocline._sim.scenario_loader import prepare
     from halocline._spec.schema import identifier
 
     if ros2:

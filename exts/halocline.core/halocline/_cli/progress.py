@@ -13,7 +13,7 @@ from rich.text import Text
 
 from halocline._cli.common import COMPILING, tell
 from halocline._device import announcing_compilation
-from halocline._runner.datasheet import medium_of
+from halocline._runner.mission_config import medium_of
 from halocline._runner.run import Run
 
 T = TypeVar("T")

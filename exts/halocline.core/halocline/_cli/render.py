@@ -50,10 +50,10 @@ def render(
     from halocline._cli.progress import showing_progress, stopping_on_signals
     from halocline._device import get_device, kernels_are_cached
     from halocline._recording.pictures import still, video
-    from halocline._runner.filming import VIEWS, choose_sensor, filling_time, film, frame_stride
     from halocline._runner.run import Run
+    from halocline._runner.video import VIEWS, choose_sensor, filling_time, film, frame_stride
     from halocline._sensors.camera import Imager
-    from halocline._sim.prepare import prepare
+    from halocline._sim.scenario_loader import prepare
     from halocline._sim.simulation import Simulation
 
     if view not in VIEWS:

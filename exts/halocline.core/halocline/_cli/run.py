@@ -26,7 +26,7 @@ from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_link
 from halocline._errors import InputError
 from halocline._outputs import write_errors
 from halocline._recording.run_folder import RunFolder, lock_run_folder
-from halocline._runner.measures import describe_spread
+from halocline._runner.metrics import describe_spread
 
 if TYPE_CHECKING:
     from halocline._console.operator.station import Station
@@ -80,9 +80,9 @@ def run(
     from halocline._bridges.zed.cameras import find_cameras
     from halocline._cli.progress import showing_progress, stopping_on_signals, telling_of_compilation
     from halocline._device import get_device, kernels_are_cached
-    from halocline._runner.outputs import Recording, describe_reduced_rates
+    from halocline._report.run_outputs import Recording, describe_reduced_rates
     from halocline._runner.run import Run
-    from halocline._sim.prepare import prepare
+    from halocline._sim.scenario_loader import prepare
     from halocline._sim.simulation import Simulation
 
     if ros2:
@@ -117,7 +117,7 @@ def run(
                 yield started
 
         if console:
-            from halocline._console.operator.offers import Recipe
+            from halocline._console.operator.scenario_menu import Recipe
             from halocline._console.operator.station import Station, Terminal
 
             terminal = Terminal(tell, bridges_for, recording, showing_progress)

@@ -28,9 +28,9 @@ def stage(
 ) -> None:
     """Write a whole scenario as one USD stage, which `halocline run` takes as it is or after editing."""
     from halocline._sim.export import complete
-    from halocline._sim.prepare import prepare
+    from halocline._sim.scenario_loader import prepare
     from halocline._spec.scenario import USD_SUFFIXES
-    from halocline._stage.opening import save_stage
+    from halocline._usd.stage import save_stage
 
     if check_suffix(out, USD_SUFFIXES) != out.suffix:
         raise InputError(f"{out}: USD needs the ending in lower case.")

@@ -18,16 +18,16 @@ from halocline._cli.common import (
     print_table,
     tell,
 )
-from halocline._cli.spreading import RayOption, WorkersOption, spread_of
+from halocline._cli.workers import RayOption, WorkersOption, spread_of
 from halocline._errors import HaloclineError, InputError
-from halocline._jobs.spread import Spread
+from halocline._jobs.backend import Spread
 from halocline._outputs import check_folder
-from halocline._runner.sweep_seeds import read_seeds
+from halocline._sweep.seeds import read_seeds
 
 if TYPE_CHECKING:
-    from halocline._jobs.luggage import Luggage
-    from halocline._runner.sweep import Sweep
-    from halocline._runner.sweep_folder import Journal
+    from halocline._jobs.file_staging import Luggage
+    from halocline._sweep.results import Journal
+    from halocline._sweep.sweep import Sweep
 
 _HEADROOM = 1.5
 """The memory allowed for a worker, over that which setting up one run took here."""
@@ -55,14 +55,14 @@ def sweep(
         raise InputError(f"--duration must be between 0 and 1e9 seconds, not {duration:g}.")
     spread = spread_of(workers, ray, device)
     from halocline._device import get_device, kernels_are_cached
-    from halocline._jobs.luggage import packing
-    from halocline._jobs.node import build
-    from halocline._runner import sweep_table
+    from halocline._jobs.file_staging import packing
+    from halocline._jobs.ray_worker import build
     from halocline._runner.run import Run
-    from halocline._runner.sweep import Sweep
-    from halocline._runner.sweep_folder import CSV, JSON, Journal, own_journal
-    from halocline._sim.prepare import prepare
+    from halocline._sim.scenario_loader import prepare
     from halocline._sim.simulation import Simulation
+    from halocline._sweep import results as sweep_table
+    from halocline._sweep.results import CSV, JSON, Journal, own_journal
+    from halocline._sweep.sweep import Sweep
 
     if out is not None:
         check_folder(out)
@@ -105,9 +105,9 @@ def sweep(
 
 def _run_seeds(asked: "Sweep", seeds: list[int], spread: Spread, luggage: "Luggage", journal: "Journal") -> None:
     from halocline._cli.progress import showing
-    from halocline._jobs.machine import peak_memory
+    from halocline._jobs.backend import peak_memory
     from halocline._jobs.pool import work_through
-    from halocline._runner.sweep import crashed
+    from halocline._sweep.sweep import crashed
 
     rows, start, before = journal.rows, time.monotonic(), len(journal.rows)
     total = before + len(seeds)

@@ -32,7 +32,7 @@ def view(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
 ) -> None:
     """Dive a world in the browser: its life, its depths and its observations."""
-    from halocline._console.serving import WebServer
+    from halocline._console.server import WebServer
     from halocline._console.twin import twin_files
 
     with WebServer(port, "--port") as server:

@@ -85,7 +85,7 @@ def check(
     from halocline._bridges.zed.calibration import measure_rig, refusal
     from halocline._bridges.zed.cameras import find_cameras
     from halocline._bridges.zed.wrapper import launch_line
-    from halocline._sim.prepare import prepare
+    from halocline._sim.scenario_loader import prepare
 
     cameras = find_cameras(prepare(scenario, None, settings or ()).scenario, scenario, link.port)
     results: list[dict[str, Any]] = []
@@ -134,7 +134,7 @@ def probe(
     from halocline._bridges.zed.cameras import find_cameras
     from halocline._bridges.zed.sdk import Sdk
     from halocline._device import get_device, kernels_are_cached
-    from halocline._sim.prepare import prepare
+    from halocline._sim.scenario_loader import prepare
     from halocline._sim.simulation import Simulation
 
     found, first_time, prepared = get_device(device), not kernels_are_cached(), prepare(scenario, seed, settings or ())

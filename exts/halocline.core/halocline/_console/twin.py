@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from halocline import __version__
-from halocline._console.pages import Files, page_files
+from halocline._console.bundler import Files, page_files
 from halocline._console.scene.packing import scene_files
 from halocline._device import get_device
 from halocline._errors import InputError
 from halocline._outputs import OutputLock, Signature, check_not_inputs, checksum, listed_in, own_files, write_errors
-from halocline._sim.prepare import prepare
+from halocline._sim.scenario_loader import prepare
 from halocline._sim.simulation import Simulation
-from halocline._spec.documents import FORMAT_VERSION
+from halocline._spec.files import FORMAT_VERSION
 
 MANIFEST = "twin.json"
 _OURS = re.compile(r"index\.html|app\.js|scene\.js|style\.css|icon\.svg|three-license\.txt|photo-\d+\.jpg|twin\.json")

@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from halocline._datasets.dealing import Slot
 from halocline._datasets.formats import VERSION, Record
 from halocline._datasets.frames import Frame
 from halocline._datasets.settings import SPLITS
+from halocline._datasets.splits import Slot
 from halocline._errors import HaloclineError, InputError
 from halocline._outputs import MOVE_IT, check_folder, checksum, is_own, listed_in, lock_folder, own_files
 

@@ -13,17 +13,16 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from halocline._datasets.annotating import annotate, rounded, shown_in
+from halocline._datasets.annotations import annotate, rounded, shown_in
+from halocline._datasets.camera_sampling import Viewpoint, choose_viewpoint, follow
+from halocline._datasets.capture import Moment, Truth
 from halocline._datasets.categories import OTHER, ids_of
-from halocline._datasets.conditions import draw_conditions
-from halocline._datasets.dealing import Slot, stream
+from halocline._datasets.domain_randomization import draw_conditions
 from halocline._datasets.formats import VERSION, yolo_lines
-from halocline._datasets.paths import follow
-from halocline._datasets.photographs import Moment, Truth
-from halocline._datasets.recipe import Recipe
+from halocline._datasets.plan import Recipe
 from halocline._datasets.scenes import Scene
 from halocline._datasets.sonar import ping
-from halocline._datasets.viewpoints import Viewpoint, choose_viewpoint
+from halocline._datasets.splits import Slot, stream
 from halocline._device import get_device
 from halocline._frames import OPTICAL_IN_SENSOR, transform
 from halocline._sensors.render.relight import DryPicture

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 from halocline._datasets.scattering import label_of
 from halocline._datasets.scenes import Scene
-from halocline._geometry.solids import Solid
-from halocline._spec.house import HouseSpec
-from halocline._spec.reef import KINDS
-from halocline._stage.solids import read_solids
+from halocline._raycast.instances import Solid
+from halocline._spec.worlds import KINDS, HouseSpec
+from halocline._usd.read_geometry import read_solids
 from halocline._worlds.bed import scattered
 from halocline._worlds.house.catalogue import MODELS, layout_of
 from halocline._worlds.house.imported import import_room

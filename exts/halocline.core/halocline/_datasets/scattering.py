@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from halocline._datasets.free_space import UP, Ball, Space
 from halocline._datasets.settings import ObjectsSpec
-from halocline._datasets.space import UP, Ball, Space
 from halocline._errors import InputError
 from halocline._frames import Array
+from halocline._spec.files import located
 from halocline._spec.scenario import PropSpec
 from halocline._spec.vehicle import MeshFile
-from halocline._spec.whereabouts import located
-from halocline._stage.meshfiles import load_shape
-from halocline._stage.opening import WORLD
+from halocline._usd.mesh_files import load_shape
+from halocline._usd.stage import WORLD
 from halocline._worlds.props import MODELS, add_prop
 
 _USUAL_COUNT = (8, 14)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from halocline._datasets.categories import class_of
-from halocline._datasets.dealing import stream
+from halocline._datasets.free_space import EVERYWHERE, Ball, Space
 from halocline._datasets.scattering import scatter
 from halocline._datasets.settings import SPLITS, Settings
-from halocline._datasets.space import EVERYWHERE, Ball, Space
+from halocline._datasets.splits import stream
 from halocline._datasets.targets import Targets
 from halocline._errors import InputError
-from halocline._geometry.troupe import Poses
-from halocline._sim.prepare import prepare
+from halocline._raycast.animated import Poses
+from halocline._sim.scenario_loader import prepare
 from halocline._sim.simulation import Simulation
 
 _ATTEMPTS = 3

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, get_args
 from halocline._errors import InputError, suggest
 from halocline._resources import built_in
 from halocline._sensors.registry import completed
-from halocline._spec.documents import is_file, read_document
 from halocline._spec.environment import JerlovType
+from halocline._spec.files import is_file, read_document
 from halocline._spec.life import MAX_FISH
 from halocline._spec.overrides import apply_setting, split_setting
 from halocline._spec.scenario import PropSpec

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates, uniform_filter
 
-from halocline._datasets.annotating import rounded
-from halocline._datasets.photographs import Moment
+from halocline._datasets.annotations import rounded
+from halocline._datasets.capture import Moment
 from halocline._frames import Array, transform
 from halocline._sensors.base import Carrier, Sample
-from halocline._sensors.sonar.imaging import ImagingSonar
-from halocline._sim.mounting import NO_BODY
+from halocline._sensors.sonar.sensors import ImagingSonar
+from halocline._sim.vehicle import NO_BODY
 
 _DECIBELS = (-60.0, 0.0)
 """Of black and of white."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halocline._datasets.space import UP, Space, within
+from halocline._datasets.free_space import UP, Space, within
 from halocline._frames import Array, matrix_from_quat
-from halocline._geometry.solids import Solid
+from halocline._raycast.instances import Solid
 from halocline._sim.simulation import Simulation
 
 LEAK = -1

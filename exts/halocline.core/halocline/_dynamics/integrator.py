@@ -1,4 +1,7 @@
-"""Fossen's equations of motion, stepped by leapfrog: velocities first, then the pose by the new velocities."""
+"""Motion that is commanded, and owes nothing to forces or mass. Contact still stops it.
+
+Fossen's equations of motion, stepped by leapfrog: velocities first, then the pose by the new velocities.
+"""
 
 import warp as wp
 
@@ -165,3 +168,27 @@ def end_tick(model: Model, state: State, sea: Sea) -> None:
             sampler.last_tick = tick
             sampler.next_tick = wp.int64(wp.ceil(wp.float64(sampler.count) * sampler.period - wp.float64(1.0e-5)))
             state.samplers[index] = sampler
+
+
+EASING = 0.08
+"""The time constant with which it follows, so that an IMU feels no infinite jolt [s]."""
+
+
+@wp.struct
+class Order:
+    on: int
+    twist_b: Pair
+
+
+@wp.kernel
+def overrule(model: Model, state: State, control: Control, orders: wp.array(dtype=Order)) -> None:
+    env, index = wp.tid()
+    order = orders[index]
+    if order.on == 0 or control.held[env, index] != 0:
+        return
+    motion = state.motion[env, index]
+    share = wp.min(float(model.dt) / EASING, 1.0)
+    proposal = state.proposals[env, index]
+    proposal.velocity = wp.lerp(motion.velocity, body_to_world(motion) * order.twist_b.linear, share)
+    proposal.spin_b = wp.lerp(motion.spin_b, order.twist_b.angular, share)
+    state.proposals[env, index] = proposal

@@ -5,7 +5,7 @@ That makes them forces, like thrust, so they roll the same whichever solver move
 
 import warp as wp
 
-from halocline._dynamics.commands import demand, followed
+from halocline._dynamics.actuators import demand, followed
 from halocline._dynamics.types import (
     Control,
     Effort,
@@ -18,8 +18,8 @@ from halocline._dynamics.types import (
     row_of,
     with_force,
 )
-from halocline._geometry.queries import Scene, cast_fixed, nearest_fixed
-from halocline._geometry.terrain import Hit
+from halocline._raycast.heightfield import Hit
+from halocline._raycast.queries import Scene, cast_fixed, nearest_fixed
 
 wp.set_module_options({"enable_backward": False})
 

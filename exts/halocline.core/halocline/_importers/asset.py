@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from halocline._dynamics.blocks import Lump
+from halocline._dynamics.builder import Lump
 from halocline._frames import Array, matrix_from_rpy, transform, transform_points
-from halocline._geometry.mesh import Mesh
+from halocline._mesh.mesh import Mesh
 
 MAX_TRIANGLES = 2_000_000
 THRUSTER = "thruster"

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from halocline._dynamics import curves
-from halocline._dynamics.body import Body
-from halocline._dynamics.hull import LEEWARD, VISCOSITY, WINDWARD
+from halocline._dynamics import thruster_curves
+from halocline._dynamics.builder import Body
+from halocline._dynamics.hydrodynamics import LEEWARD, VISCOSITY, WINDWARD
 from halocline._frames import GRAVITY, Array
-from halocline._geometry.hydrostatics import Hydrostatics, at_waterline, waterline_for
-from halocline._geometry.mesh import area_vectors
-from halocline._importers import gaps, panels
+from halocline._importers import added_mass_bem, gaps
 from halocline._importers.symmetry import mirror_plane
-from halocline._spec.actuators import FinSpec
+from halocline._mesh.hydrostatics import Hydrostatics, at_waterline, waterline_for
+from halocline._mesh.mesh import area_vectors
 from halocline._spec.schema import ZERO
+from halocline._spec.vehicle import FinSpec
 
 DIVES = 0.9
 """A vehicle that weighs more than this share of all that it can displace is taken to work under water."""
@@ -53,7 +53,7 @@ class Estimates:
 
     @cached_property
     def _panels(self) -> Array:
-        return panels.wet_panels(self.body.hull, self.waterline)
+        return added_mass_bem.wet_panels(self.body.hull, self.waterline)
 
     @cached_property
     def _exposure(self) -> Array:
@@ -74,7 +74,7 @@ class Estimates:
         density = self.body.water.density * min(self.body.solidity, 1.0)
         found = {axis: mirror_plane(self.body.hull, axis) for axis in range(3 if self.waterline is None else 2)}
         planes = {axis: plane for axis, plane in found.items() if plane is not None}
-        return density * panels.added_mass(
+        return density * added_mass_bem.added_mass(
             self._panels, self._exposure, planes, self.waterline, self.body.center_of_mass
         )
 
@@ -147,7 +147,7 @@ class Estimates:
         return fins
 
     def _suits_t200(self, count: float) -> bool:
-        most = count * curves.thrust_by_command("t200", curves.BENCH_VOLTAGE).max()
+        most = count * thruster_curves.thrust_by_command("t200", thruster_curves.BENCH_VOLTAGE).max()
         too_fast = most > self._drag(0.9 * self._porpoising_speed)
         return _T200_MASSES[0] <= self.body.model.mass <= _T200_MASSES[1] and not too_fast
 
@@ -157,7 +157,7 @@ class Estimates:
     def diameter(self, ahead: float) -> float:
         """Of each propeller, where `ahead` of them drive it forward."""
         if self._suits_t200(ahead):
-            return curves.PROPELLER_DIAMETER
+            return thruster_curves.PROPELLER_DIAMETER
         loading = (_KT[0] + _KT[1] * _ADVANCE_RATIO) / _ADVANCE_RATIO**2 * self.body.water.density * self.speed**2
         return max(float(np.sqrt(self._drag(self.speed) / ahead / loading)), 1e-3)
 

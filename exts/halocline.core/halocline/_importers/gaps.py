@@ -8,8 +8,8 @@ leaves the surface that the parts would have if they touched.
 import numpy as np
 
 from halocline._frames import Array
-from halocline._geometry.enclosure import windings
-from halocline._geometry.mesh import Mesh, area_vectors
+from halocline._mesh.mesh import Mesh, area_vectors
+from halocline._mesh.repair import windings
 
 _OPEN_GAP = 0.008
 """From this width a gap counts in full, as a share of the root of the wet area. That is about 0.4 panels."""

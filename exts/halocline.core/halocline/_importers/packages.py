@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from halocline._errors import InputError
 from halocline._importers.xmlfiles import Element
-from halocline._spec.documents import decode_text, is_file, read_bytes
+from halocline._spec.files import decode_text, is_file, read_bytes
 
 
 class Packages:

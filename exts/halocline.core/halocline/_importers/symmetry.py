@@ -5,9 +5,9 @@ from scipy.spatial import KDTree
 from trimesh.triangles import closest_point
 
 from halocline._frames import Array
-from halocline._geometry import booleans
-from halocline._geometry.hydrostatics import solid_properties
-from halocline._geometry.mesh import Mesh, area_vectors
+from halocline._mesh import repair
+from halocline._mesh.hydrostatics import solid_properties
+from halocline._mesh.mesh import Mesh, area_vectors
 
 _SAMPLES, _NEIGHBORS = 1000, 8
 _MEAN_ERROR, _WORST_ERROR = 1e-4, 3e-3
@@ -36,11 +36,11 @@ def mirror_plane(hull: Mesh, axis: int) -> float | None:
 def mirrored(hull: Mesh, axis: int, plane: float) -> Mesh:
     """One half of the hull, joined to its own mirror image."""
     normal = np.eye(3)[axis]
-    half = booleans.to_solid(hull.moved(-plane * normal)).trim_by_plane(normal, 0.0)
-    points = (cut := booleans.to_mesh(half)).points
+    half = repair.to_solid(hull.moved(-plane * normal)).trim_by_plane(normal, 0.0)
+    points = (cut := repair.to_mesh(half)).points
     points[np.abs(points[:, axis]) < 1e-9 * hull.size, axis] = 0.0
-    half = booleans.to_solid(cut)
-    return booleans.to_mesh(half + half.mirror(normal)).moved(plane * normal)
+    half = repair.to_solid(cut)
+    return repair.to_mesh(half + half.mirror(normal)).moved(plane * normal)
 
 
 def symmetrized(matrix: Array, axis: int) -> Array:

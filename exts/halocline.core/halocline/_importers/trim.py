@@ -5,10 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from halocline._dynamics.blocks import is_wet, with_blocks
-from halocline._dynamics.body import Body
+from halocline._dynamics.builder import Body, is_wet, with_blocks
 from halocline._frames import GRAVITY, Array, rpy_from_matrix
-from halocline._geometry.stability import Afloat
+from halocline._mesh.hydrostatics import Afloat
 from halocline._spec.schema import Vec3
 from halocline._spec.vehicle import BLOCKS, FOAM_DENSITY, LEAD_DENSITY
 

@@ -7,18 +7,18 @@ from typing import Annotated
 
 import numpy as np
 
-from halocline._dynamics.blocks import Lump
+from halocline._dynamics.builder import Lump
 from halocline._errors import suggest
 from halocline._frames import Array, matrix_from_rpy, transform
-from halocline._geometry import shapes
-from halocline._geometry.mesh import GREY, Mesh
 from halocline._importers import gazebo
 from halocline._importers.asset import MAX_TRIANGLES, THRUSTER, Asset, Fitting, kind_named, named_fitting
 from halocline._importers.packages import Packages
 from halocline._importers.xmlfiles import Element, read_xml, unexpanded
+from halocline._mesh import primitives
+from halocline._mesh.mesh import GREY, Mesh
 from halocline._spec.schema import Offset, Within, describe
 from halocline._spec.vehicle import UNITS, MeshFile
-from halocline._stage.meshfiles import Geometry, load_shape
+from halocline._usd.mesh_files import Geometry, load_shape
 
 MAX_LINKS = 2000
 _Size = Annotated[float, Within(0, 1e3)]
@@ -141,13 +141,13 @@ class _Shapes:
             return self._mesh(shape)
         if shape.tag == "box":
             size = shape.numbers("size", 3, _Size)
-            return [shapes.box(size)] if size.all() else []
+            return [primitives.box(size)] if size.all() else []
         if shape.tag not in ("cylinder", "capsule", "sphere"):
             shape.fail(f"is not a shape. {suggest(shape.tag, ('box', 'cylinder', 'sphere', 'capsule', 'mesh'))}")
         radius, length = shape.number("radius", _Size), 0.0 if shape.tag == "sphere" else shape.number("length", _Size)
         if shape.tag == "cylinder":
-            return [shapes.cylinder(radius, length, _SIDES)] if radius * length else []
-        return [shapes.capsule(radius, length, _SIDES)] if radius else []
+            return [primitives.cylinder(radius, length, _SIDES)] if radius * length else []
+        return [primitives.capsule(radius, length, _SIDES)] if radius else []
 
     def _mesh(self, mesh: Element) -> list[Mesh]:
         if (name := mesh.get("filename")) not in self._files:

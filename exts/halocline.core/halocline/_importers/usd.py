@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 from pxr import UsdGeom, UsdPhysics
 
-from halocline._dynamics.blocks import Lump
+from halocline._dynamics.builder import Lump
 from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_quat, transform, transform_points
-from halocline._geometry.hydrostatics import enclosed_volume, solid_properties
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.shapes import convex_hull
 from halocline._importers.asset import Asset, Fitting, kind_named, named_fitting
+from halocline._mesh.hydrostatics import enclosed_volume, solid_properties
+from halocline._mesh.mesh import Mesh, join
+from halocline._mesh.primitives import convex_hull
 from halocline._spec.vehicle import UNITS, MeshFile
-from halocline._stage.attributes import value_of
-from halocline._stage.meshfiles import load_shape
-from halocline._stage.opening import open_stage, start_time, to_metres_z_up, up_axis, usd_errors
-from halocline._stage.poses import world_matrix
-from halocline._stage.rigid import all_prims, is_rigid
-from halocline._stage.solids import read_parts, read_solids
+from halocline._usd.mesh_files import load_shape
+from halocline._usd.physics import all_prims, is_rigid
+from halocline._usd.prims import value_of, world_matrix
+from halocline._usd.read_geometry import read_parts, read_solids
+from halocline._usd.stage import open_stage, start_time, to_metres_z_up, up_axis, usd_errors
 
 _SENSOR_IN_CAMERA = transform(rotation=[[0, -1, 0], [0, 0, 1], [-1, 0, 0]])
 """A USD camera looks along its -z, with its y up."""

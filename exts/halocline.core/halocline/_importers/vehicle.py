@@ -8,12 +8,11 @@ import numpy as np
 
 from halocline._errors import InputError
 from halocline._frames import matrix_from_rpy, transform
-from halocline._geometry.hydrostatics import AIR_DENSITY, enclosed_volume
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.repair import IndefiniteVolume, close_hull
 from halocline._importers.asset import MAX_TRIANGLES, Asset
-from halocline._importers.lightening import lighten
-from halocline._importers.outfitting import outfit
+from halocline._importers.decimate import lighten
+from halocline._importers.equipment import outfit
+from halocline._importers.mass_properties import weigh
+from halocline._importers.shrinkwrap import wrap
 from halocline._importers.trim import Trim, trim_of
 from halocline._importers.urdf import read_urdf
 from halocline._importers.usd import read_usd
@@ -26,8 +25,9 @@ from halocline._importers.vehiclefile import (
     write_visual,
     write_yaml,
 )
-from halocline._importers.weighing import weigh
-from halocline._importers.wrapping import wrap
+from halocline._mesh.hydrostatics import AIR_DENSITY, enclosed_volume
+from halocline._mesh.mesh import Mesh, join
+from halocline._mesh.repair import IndefiniteVolume, close_hull
 from halocline._outputs import OutputLock, check_import, check_not_inputs, lock_file, write_errors
 from halocline._sensors.registry import completed
 from halocline._sim.bodies import bare_body
@@ -35,8 +35,8 @@ from halocline._spec.environment import WaterSpec
 from halocline._spec.scenario import USD_SUFFIXES
 from halocline._spec.schema import Place
 from halocline._spec.vehicle import UNITS, Hollows, MeshFile, Units, Up, VehicleModel, read_model
-from halocline._stage.assets import write_copies
-from halocline._stage.meshfiles import LIKELY_SIZE, SUFFIXES, load_shape
+from halocline._usd.assets import write_copies
+from halocline._usd.mesh_files import LIKELY_SIZE, SUFFIXES, load_shape
 
 Forward = Literal["x", "y", "-x", "-y"]
 HullFrom = Literal["collision", "visual"]

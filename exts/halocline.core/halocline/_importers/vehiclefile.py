@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from halocline._geometry.mesh import Mesh, join
+from halocline._mesh.mesh import Mesh, join
 from halocline._outputs import starts_with
-from halocline._spec.documents import FORMAT_VERSION
-from halocline._stage.assets import Copies, relocated
-from halocline._stage.authoring import add_mesh
-from halocline._stage.opening import new_stage, read_layer, save_stage
+from halocline._spec.files import FORMAT_VERSION
+from halocline._usd.assets import Copies, relocated
+from halocline._usd.prims import add_mesh
+from halocline._usd.stage import new_stage, read_layer, save_stage
 
 Line = tuple[str, Any, str]
 """A key, its value, and a remark that goes above it."""

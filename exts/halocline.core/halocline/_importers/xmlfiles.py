@@ -11,7 +11,7 @@ import numpy as np
 
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._spec.documents import decode_text, read_bytes
+from halocline._spec.files import decode_text, read_bytes
 from halocline._spec.schema import Place, describe, parse
 
 MAX_BYTES = 20_000_000

@@ -11,8 +11,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from halocline._jobs.crew import Outcome, worker_settings
-from halocline._jobs.machine import cores
+from halocline._jobs.backend import Outcome, cores, worker_settings
 from halocline._jobs.worker import receive, send
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from halocline._jobs.worker import serve; serve()"

@@ -7,11 +7,9 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from halocline._errors import HaloclineError
-from halocline._jobs.crew import Crew, Outcome
+from halocline._jobs.backend import Crew, Outcome, Spread, room_for
+from halocline._jobs.file_staging import Luggage
 from halocline._jobs.local import LocalCrew
-from halocline._jobs.luggage import Luggage
-from halocline._jobs.machine import room_for
-from halocline._jobs.spread import Spread
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -54,7 +52,7 @@ def work_through(
     jobs = iter(jobs)
     crew: Crew
     if spread.ray is not None:
-        from halocline._jobs.cluster import RayCrew
+        from halocline._jobs.ray_cluster import RayCrew
 
         crew = RayCrew(work, spread, luggage)
     else:

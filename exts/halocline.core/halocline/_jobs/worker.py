@@ -9,7 +9,7 @@ from functools import cache, partial
 from queue import SimpleQueue
 from typing import IO, Any
 
-from halocline._jobs.crew import answer
+from halocline._jobs.backend import answer
 
 
 def send(pipe: IO[bytes], message: bytes) -> None:

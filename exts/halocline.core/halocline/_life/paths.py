@@ -7,7 +7,7 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from halocline._frames import Array, quat_from_rpy
-from halocline._life.waters import Waters
+from halocline._life.placement import Waters
 from halocline._spec.life import SwimmerSpec
 from halocline._spec.schema import Place
 

@@ -10,15 +10,14 @@ import numpy as np
 
 from halocline._frames import OPTICAL_IN_SENSOR, matrix_from_rpy
 from halocline._messages import cameras, marine, navigation, ranging, state, zed_wrapper
+from halocline._messages.occupancy_map import MAPPERS, SonarMap
 from halocline._messages.ros import choose_distro, full_name, header, make, nanoseconds
-from halocline._messages.sonar_map import MAPPERS, SonarMap
 from halocline._messages.state import Link, Moment, transform
 from halocline._messages.topics import Encoder, Form, Inlet, Names, Topic, check_distinct
 from halocline._sensors.base import Sensor
 from halocline._sensors.zed import Zed2i
-from halocline._sim.prop import Prop
 from halocline._sim.simulation import Simulation
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.vehicle import Prop, Vehicle
 from halocline._spec.scenario import VehicleSpec
 from halocline._spec.schema import identifier
 from halocline._spec.vehicle import SensorSpec

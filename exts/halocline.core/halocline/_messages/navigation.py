@@ -9,8 +9,8 @@ from halocline._messages.ros import geometry, make, pose, twist
 from halocline._messages.topics import Form
 from halocline._sensors import readings
 from halocline._sensors.base import Sensor
-from halocline._sensors.gps import GpsReading
 from halocline._sensors.hydrophone import HydrophoneReading
+from halocline._sensors.navigation import GpsReading
 
 WORLD = "/"
 """In place of a form's frame: the world's."""

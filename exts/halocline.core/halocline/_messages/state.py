@@ -8,8 +8,7 @@ import numpy as np
 from halocline._frames import Array, cross, matrix_from_quat, quat_from_matrix
 from halocline._messages.ros import geometry, header, make, pose, stamp, twist
 from halocline._sensors.base import Sensor
-from halocline._sim.telemetry import Telemetry
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.vehicle import Telemetry, Vehicle
 
 _UNKNOWN = np.zeros(36)
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from halocline._frames import Array, matrix_from_rpy, quat_from_matrix
-from halocline._messages import decoding, unpacking
+from halocline._messages import decode
 from halocline._messages.catalog import names_of
-from halocline._messages.decoding import Source, UnusableError
+from halocline._messages.decode import Source, UnusableError
 from halocline._messages.ros import choose_distro, full_name, make, pose, twist, typestore
 from halocline._messages.topics import Names, check_distinct
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import identifier
 from halocline._spec.vehicle import SensorSpec
 
-SOURCES = decoding.SOURCES | unpacking.SOURCES
+SOURCES = decode.NAVIGATION_SOURCES | decode.RANGING_SOURCES
 ODOMETRY, COMMANDS = "nav_msgs/msg/Odometry", "std_msgs/msg/Float64MultiArray"
 _EVERY = [source for sources in SOURCES.values() for source in sources]
 LISTENED = {ODOMETRY, *(full_name(each.type) for each in _EVERY), *(full_name(e.aside[1]) for e in _EVERY if e.aside)}
@@ -40,7 +40,7 @@ class Feed:
 def _sources(sensor: SensorSpec) -> list[Source]:
     """A pilot wants the depth of an RGB-D camera that looks out, and the colours of any other camera."""
     looks_out = matrix_from_rpy(np.radians(sensor.rpy_deg))[2, 0] >= -0.7
-    return [unpacking.DEPTH_SOURCE] if sensor.is_rgbd and looks_out else SOURCES[sensor.type]
+    return [decode.DEPTH_SOURCE] if sensor.is_rgbd and looks_out else SOURCES[sensor.type]
 
 
 class Wiring:

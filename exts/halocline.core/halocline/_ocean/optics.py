@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 
 from halocline._frames import Array
-from halocline._ocean.sun import Sky, beam_color
+from halocline._ocean.sky import Sky, beam_color
 from halocline._spec.environment import WaterSpec
 
 # Absorption a, scattering b and diffuse attenuation Kd [1/m] for each Jerlov type.

@@ -1,17 +1,79 @@
-"""The one wave function, which hulls, sensors and the drawn surface all evaluate."""
+"""The one wave function, which hulls, sensors and the drawn surface all evaluate.
 
+A JONSWAP sea as a sum of deep-water sinusoids.
+"""
+
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import warp as wp
+from scipy.special import ndtri
 
 from halocline._device import Mirror, Query, QueryCache, let_natives_return, struct_array
 from halocline._frames import GRAVITY, Array
-from halocline._ocean.spectrum import draw_components
-from halocline._spec.environment import WaterSpec
+from halocline._spec.environment import WaterSpec, WavesSpec
 
 wp.set_module_options({"enable_backward": False})
+
+# In multiples of the peak frequency. The band holds 98 % of the energy, and is scaled up to hold it all.
+_BAND = (0.6, 3.0)
+
+
+@dataclass(frozen=True)
+class Components:
+    """The surface is the sum of amplitude * cos(wavenumber * heading . xy - frequency * t + phase)."""
+
+    amplitude: Array
+    """[m]"""
+    frequency: Array
+    """As seen drifting with the water [rad/s]."""
+    heading: Array
+    """Unit vectors along the direction of travel, shape (n, 2)."""
+    phase: Array
+    """[rad]"""
+
+    @property
+    def wavenumber(self) -> Array:
+        return self.frequency**2 / GRAVITY
+
+
+def jonswap_shape(ratio: Array, gamma: float) -> Array:
+    """Spectral density, up to a constant, at `ratio` times the peak frequency."""
+    width = np.where(ratio <= 1.0, 0.07, 0.09)
+    return ratio**-5 * np.exp(-1.25 * ratio**-4) * gamma ** np.exp(-0.5 * ((ratio - 1.0) / width) ** 2)
+
+
+def draw_components(waves: WavesSpec, seed: int) -> Components:
+    random = np.random.default_rng([seed, *b"waves"])
+    drawn = [astuple(_draw_system(system, random)) for system in waves.systems]
+    return Components(*map(np.concatenate, zip(*drawn, strict=True)))
+
+
+def _draw_system(waves: WavesSpec, random: np.random.Generator) -> Components:
+    count = waves.components if waves.hs > 0 else 0
+    ratio, share = np.ones(count), np.ones(count)
+    if count > 1:
+        grid = np.linspace(*_BAND, 4000)
+        density = jonswap_shape(grid, waves.gamma)
+        # Bands of equal energy would crowd the peak with components that beat for hundreds of periods.
+        # This spacing keeps the height measured over a few minutes close to Hs.
+        spacing = np.cumsum(density**0.3)
+        edges = np.interp(np.linspace(0.0, spacing[-1], count + 1), spacing, grid)
+        share = np.diff(np.interp(edges, grid, np.cumsum(density)))
+        share /= share.sum()
+        ratio = edges[:-1] + np.diff(edges) * random.uniform(0.35, 0.65, count)
+    # Neighbours in frequency get far-apart directions, so the energy at the peak is spread evenly.
+    quantile = (np.argsort(np.argsort(np.arange(count) * 0.618034 % 1.0)) + 0.5) / max(count, 1)
+    direction = np.radians(waves.direction_deg + waves.spread_deg * ndtri(quantile))
+    return Components(
+        amplitude=np.sqrt(2.0 * share) * waves.hs / 4.0,
+        frequency=ratio * 2.0 * np.pi / waves.tp,
+        heading=np.stack([np.cos(direction), np.sin(direction)], axis=-1),
+        phase=random.uniform(0.0, 2.0 * np.pi, count),
+    )
+
 
 # Components are summed sixteen at a time, without branches or library calls, so that a CPU does it in SIMD.
 LANES = 16

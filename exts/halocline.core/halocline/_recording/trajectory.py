@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from halocline._frames import Array
-from halocline._sim.telemetry import Telemetry
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.vehicle import Telemetry, Vehicle
 
 _TELEMETRY = [field.name for field in dataclasses.fields(Telemetry) if field.name != "time"]
 _NAVIGATION = ["estimated_x", "estimated_y", "estimated_z", "cross_track"]

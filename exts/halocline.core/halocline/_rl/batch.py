@@ -11,14 +11,14 @@ import warp as wp
 from numpy.typing import NDArray
 
 from halocline._device import CORES, Launch, Mirror, capture, record, run_on_all_cores
-from halocline._dynamics.renewing import Variety
 from halocline._frames import cross, matrix_from_quat, rotate
 from halocline._rl import episodes
-from halocline._rl.instruments import Report, navigation_errors
-from halocline._rl.pipeline import PipelineFollowing
-from halocline._rl.station import StationKeeping
+from halocline._rl.observations import Report, navigation_errors
+from halocline._rl.randomization import Variety
 from halocline._rl.task import Task
-from halocline._rl.waypoints import WaypointTracking
+from halocline._rl.tasks.pipeline import PipelineFollowing
+from halocline._rl.tasks.station_keeping import StationKeeping
+from halocline._rl.tasks.waypoints import WaypointTracking
 from halocline._sim.engine import Engine, check_size
 from halocline._spec.schema import Place, choose, parse_record
 

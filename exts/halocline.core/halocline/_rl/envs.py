@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from halocline._device import Mirror
 from halocline._errors import HaloclineError, InputError, suggest
-from halocline._rl import episodes, exchange
+from halocline._rl import episodes, tensor_io
 from halocline._rl.batch import Batch, Outputs, make_task
 from halocline._rl.endings import Ending
 from halocline._rl.view import View
@@ -94,14 +94,14 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         mask = _options(options, ("reset_mask",)).get("reset_mask")
-        batch, seeds = self._batch("reset", begun=mask is not None), exchange.each_seed(seed, self.num_envs)
-        self._borrowed = exchange.take_mask(batch.chosen, mask, self._on_device)
+        batch, seeds = self._batch("reset", begun=mask is not None), tensor_io.each_seed(seed, self.num_envs)
+        self._borrowed = tensor_io.take_mask(batch.chosen, mask, self._on_device)
         if mask is None:
             super().reset(seed=seeds[0])
         if not self._begun:
             drawn = self.np_random.integers(2**31, size=self.num_envs).tolist()
             seeds = [spare if given is None else given for given, spare in zip(seeds, drawn, strict=True)]
-        batch.seeds.host[...] = exchange.folded(seeds)
+        batch.seeds.host[...] = tensor_io.folded(seeds)
         batch.seeds.push()
         batch.reset(rewind=mask is None and None not in seeds)
         self._begun = True
@@ -112,7 +112,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     def _step(self, actions: Any, shape: tuple[int, ...]) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         batch = self._batch("step")
-        self._borrowed = exchange.take_actions(batch.actions, actions, shape, self._on_device)
+        self._borrowed = tensor_io.take_actions(batch.actions, actions, shape, self._on_device)
         batch.step()
         terminated, truncated = self._out(batch.terminated), self._out(batch.truncated)
         info = self._info(batch.latest, self._out(batch.latest.written))
@@ -181,7 +181,7 @@ class Env(gymnasium.Env, EzPickle):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         _options(options, ())
-        super().reset(seed=(seed := exchange.checked_seed(seed)))
+        super().reset(seed=(seed := tensor_io.checked_seed(seed)))
         if seed is None and not self._one._begun:
             seed = int(self.np_random.integers(2**31))
         observations, info = self._one.reset(seed=seed)

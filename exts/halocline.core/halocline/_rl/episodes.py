@@ -5,9 +5,9 @@ Every random number comes from an episode's key and a purpose, so no environment
 
 import warp as wp
 
-from halocline._dynamics.renewing import Variety, between, forget, level_direction, recharge, vary
 from halocline._dynamics.types import ContactRecord, ContactState, Model, Motion, State, body_to_world, narrow, widen
 from halocline._rl.endings import Ending
+from halocline._rl.randomization import Variety, between, forget, level_direction, recharge, vary
 
 wp.set_module_options({"enable_backward": False})
 

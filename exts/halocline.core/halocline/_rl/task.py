@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from halocline._device import get_device
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh
-from halocline._geometry.scene import RayScene
-from halocline._geometry.solids import Solid
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh
 from halocline._ocean.waves import Water
 from halocline._ocean.weather import water_at
-from halocline._rl.instruments import NAVIGATION_LIMITS
+from halocline._raycast.instances import Solid
+from halocline._raycast.scene import RayScene
+from halocline._rl.observations import NAVIGATION_LIMITS
 from halocline._sim.bodies import make_body, start_height
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import ZERO, Place
@@ -26,7 +26,9 @@ GOAL_COLOR = (0.95, 0.4, 0.03)
 def ring(radius: float, thickness: float = 0.07) -> Mesh:
     """Level, for markers. Its thickness is a share of its radius."""
     angle = np.linspace(0.0, 2.0 * np.pi, 9)
-    return shapes.revolve(radius / 2 * np.column_stack([2.0 + thickness * np.cos(angle), thickness * np.sin(angle)]))
+    return primitives.revolve(
+        radius / 2 * np.column_stack([2.0 + thickness * np.cos(angle), thickness * np.sin(angle)])
+    )
 
 
 class Task:

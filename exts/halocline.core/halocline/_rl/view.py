@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from halocline._frames import Array, matrix_from_rpy, quat_from_rpy
 from halocline._rl.task import Task
 from halocline._sensors.base import Sample
-from halocline._sim.prepare import read_prepared
+from halocline._sim.scenario_loader import read_prepared
 from halocline._sim.simulation import Simulation
 from halocline._spec.scenario import VehicleSpec
 from halocline._spec.schema import ZERO, Place
 from halocline._spec.vehicle import read_model
-from halocline._stage.meshfiles import Geometry
-from halocline._stage.opening import new_stage
-from halocline._stage.scenarios import write_scenario, write_vehicles
+from halocline._usd.mesh_files import Geometry
+from halocline._usd.scenario import write_scenario, write_vehicles
+from halocline._usd.stage import new_stage
 
 _ASIDE, _DOWN = np.radians(30.0), np.radians(22.0)
 """How far round from astern the camera is, and how far above."""

@@ -1,1 +1,1 @@
-"""`halocline run`: pacing, pilots, the referee and the report."""
+"""The run loop, pilots and scoring."""

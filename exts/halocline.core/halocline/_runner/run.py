@@ -10,16 +10,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import ArrayLike
 
-from halocline._autonomy.briefing import Airframe
+from halocline._autonomy.types import Airframe
 from halocline._bridges.base import Bridge, Progress
 from halocline._device import CORES, wait_for_background
 from halocline._errors import ByName, DivergenceError
-from halocline._runner.datasheet import airframe_of
-from halocline._runner.radio import Radio
-from halocline._runner.referee import Referee
-from halocline._runner.seat import Seat
-from halocline._runner.tally import Tally
-from halocline._runner.transect import Transect
+from halocline._runner.mission_config import airframe_of
+from halocline._runner.pilot_slot import Radio, Seat
+from halocline._runner.scoring import Referee, Tally, Transect
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation

@@ -7,10 +7,10 @@ import numpy as np
 
 from halocline import __version__
 from halocline._frames import Array
-from halocline._runner.datasheet import medium_of
-from halocline._runner.measures import SUMMARY_VERSION
+from halocline._runner.metrics import SUMMARY_VERSION
+from halocline._runner.mission_config import medium_of
+from halocline._runner.pilot_slot import Seat
 from halocline._runner.run import Run
-from halocline._runner.seat import Seat
 
 
 def _listed(point: Array | None) -> list[float] | None:

@@ -1,9 +1,12 @@
-"""What every sensor shares: its mount, its clock and its noise."""
+"""What every sensor shares: its mount, its clock and its noise.
+
+What a scenario's faults do to a sensor's readings.
+"""
 
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,19 +16,38 @@ from numpy.typing import ArrayLike, NDArray
 from halocline._device import in_background
 from halocline._errors import SetOnce
 from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, rotate
-from halocline._geometry.scene import Bodies, RayScene
-from halocline._geometry.troupe import Poses
 from halocline._ocean.waves import Water
-from halocline._sensors.copying import copied
-from halocline._sensors.failing import lost
+from halocline._raycast.animated import Poses
+from halocline._raycast.scene import Bodies, RayScene
 from halocline._sensors.lighting import Lighting
-from halocline._sensors.readings import Reading
-from halocline._spec.faults import FaultSpec
+from halocline._sensors.readings import Later, Reading, copied
 from halocline._spec.scenario import OriginSpec
+from halocline._spec.tasks import FaultSpec
 from halocline._spec.vehicle import SensorSpec
 
 if TYPE_CHECKING:
     from halocline._sensors.hydrophone import Pinger
+
+
+_OF_THE_INSTRUMENT = ("bearings", "elevations", "intrinsics", "frequencies")
+
+
+def lost(reading: Any) -> Any:
+    """The same kind of reading, but invalid: pictures are black, and other measurements NaN."""
+
+    def blank(name: str, value: Any) -> Any:
+        if isinstance(value, Reading):
+            return lost(value)
+        if isinstance(value, Later):
+            return Later(lambda: blank(name, value.get()))
+        if isinstance(value, list):
+            return [[] for _ in value]
+        is_axis = name in _OF_THE_INSTRUMENT or (name == "ranges" and value.ndim == 1)
+        if not isinstance(value, np.ndarray) or is_axis:
+            return value
+        return np.full_like(value, np.nan if value.dtype.kind == "f" and name != "intensity" else 0)
+
+    return replace(reading, **{each.name: blank(each.name, getattr(reading, each.name)) for each in fields(reading)})
 
 
 @dataclass

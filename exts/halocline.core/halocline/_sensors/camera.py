@@ -1,4 +1,9 @@
-"""Pinhole cameras."""
+"""Pinhole cameras.
+
+Ground truth about the objects in a picture.
+
+The depth that an RGB-D camera measures, as against the depth that is true.
+"""
 
 import zlib
 from collections.abc import Sequence
@@ -10,14 +15,83 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline._errors import InputError
-from halocline._frames import Array
+from halocline._frames import Array, matrix_from_quat, quat_from_matrix
+from halocline._raycast.animated import Poses
+from halocline._raycast.scene import Bodies, RayScene
 from halocline._sensors.base import Sample, Sensor, Surroundings, always
-from halocline._sensors.detections import Viewpoint
-from halocline._sensors.readings import CameraReading, Later
+from halocline._sensors.readings import CameraReading, Detection, Floats, Image, Later
+from halocline._sensors.render.pipeline import MAX_RAYS, Ambience, Exposure, Lens, Shot
 from halocline._sensors.render.relight import DryPicture
-from halocline._sensors.render.studio import MAX_RAYS, Ambience, Exposure, Lens, Shot
-from halocline._sensors.rgbd import with_measured_depth
 from halocline._spec.schema import Fraction, Place, Within
+
+DEPTH_UNIT = 0.001
+"""Depth comes in whole numbers of this [m]."""
+DEPTH_ERROR = 0.004
+"""The standard deviation at 1 m. As in any triangulation, it grows with the square of the depth [m]."""
+
+
+@dataclass(frozen=True)
+class RgbdImage(Image):
+    """What a real RGB-D camera would give."""
+
+    measured_depth: Floats
+    """Along the camera's axis [m], shape (envs, height, width). NaN where it has none."""
+
+
+@dataclass(frozen=True)
+class RgbdReading(CameraReading, RgbdImage):
+    """The same, with its ground truth."""
+
+
+def from_counts(counts: NDArray[np.number]) -> Floats:
+    """A count of 0 stands for no depth."""
+    return np.where(counts > 0, counts * DEPTH_UNIT, np.nan).astype(np.float32)
+
+
+def with_measured_depth(frame: CameraReading, limits: tuple[float, float], noise: Array) -> RgbdReading:
+    """`noise` has a normal number for each pixel."""
+    depth = np.where((frame.depth >= limits[0]) & (frame.depth <= limits[1]), frame.depth, 0.0)
+    counts = np.rint((depth + DEPTH_ERROR * depth**2 * noise) / DEPTH_UNIT).clip(0, 2**16 - 1)
+    return RgbdReading(**vars(frame), measured_depth=from_counts(counts))
+
+
+FEWEST_PIXELS = 4
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """What it takes to work out detections, later and only if they are asked for."""
+
+    scene: RayScene
+    bodies: Bodies
+    animals: Poses | None
+    positions: Array
+    """Of the camera, from the scene's origin, shape (envs, 3)."""
+    rotations: Array
+    distinct: NDArray[np.bool_]
+
+    def detect(self, instances: NDArray[np.int32]) -> list[list[Detection]]:
+        return [self._detect(env, np.where(self.distinct[env], each, 0)) for env, each in enumerate(instances)]
+
+    def _detect(self, env: int, shown: NDArray[np.int32]) -> list[Detection]:
+        rows, columns = np.nonzero(shown)
+        order = np.argsort(shown[rows, columns], kind="stable")
+        numbers, starts, counts = np.unique(shown[rows, columns][order], return_index=True, return_counts=True)
+        to_camera, found = self.rotations[env].T, []
+        for number, start, count in zip(numbers.tolist(), starts, counts.tolist(), strict=True):
+            if count < FEWEST_PIXELS:
+                continue
+            thing, own = self.scene.thing(number, self.animals), order[start : start + count]
+            center, rotation = thing.center - self.scene.origin, thing.rotation
+            if number <= self.scene.data.bodies:
+                rotation = matrix_from_quat(self.bodies.orientations[env, number - 1])
+                center = self.bodies.positions[env, number - 1] + rotation @ thing.center
+            x, y = columns[own], rows[own]
+            pose = to_camera @ (center - self.positions[env]), quat_from_matrix(to_camera @ rotation)
+            bounds = int(x.min()), int(y.min()), int(x.max()), int(y.max())
+            found.append(Detection(thing.name, thing.label, number, *pose, thing.size.copy(), count, bounds))
+        return sorted(found, key=lambda each: float(np.linalg.norm(each.center)))
+
 
 _DARKEST_METERED = 150.0
 """The daylight meter opens up no further than for this [lx], which leaves room for the lamps."""

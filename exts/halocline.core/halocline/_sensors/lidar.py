@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from halocline._device import launch_on_all_cores, struct_array
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._geometry.queries import View, cast
 from halocline._ocean.waves import Sea
+from halocline._raycast.queries import View, cast
 from halocline._sensors.base import Sample, Sensor, where_valid
 from halocline._sensors.navigation import Error
 from halocline._sensors.readings import Floats, Reading

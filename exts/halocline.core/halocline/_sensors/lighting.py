@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from halocline._device import struct_array, struct_rows, upload
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
-from halocline._geometry.scene import RayScene
 from halocline._ocean.optics import make_optics
-from halocline._ocean.sun import Sky
-from halocline._sensors.render.lamps import IN_A_ROOM, Lamp
-from halocline._sensors.render.plume import RISE_SPEED, Plume
-from halocline._sensors.render.surfaces import pack_surfaces
+from halocline._ocean.sky import Sky
+from halocline._raycast.scene import RayScene
+from halocline._sensors.render.lights import IN_A_ROOM, Lamp
+from halocline._sensors.render.materials import pack_surfaces
+from halocline._sensors.render.volumetrics import RISE_SPEED, Plume
 from halocline._spec.environment import WaterSpec
 from halocline._spec.vehicle import LampSpec
 

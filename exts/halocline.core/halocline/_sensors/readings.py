@@ -1,7 +1,11 @@
-"""What sensors return. Arrays have the environment as their first axis, unless their shape says otherwise."""
+"""Copy a reading for its reader, so that drawing on a picture changes no later read and no recording.
+
+What sensors return. Arrays have the environment as their first axis, unless their shape says otherwise.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -162,3 +166,27 @@ class CameraReading(Image):
     def detections(self) -> list[list[Detection]]:
         """For each environment, nearest first."""
         return self._detections.get()
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(kind)) if is_dataclass(kind) else ()
+
+
+def copied(value: Any) -> Any:
+    """Like `copy.deepcopy`, but several times as quick, and what is worked out later stays so."""
+    kind: Any = type(value)
+    if isinstance(value, np.ndarray):
+        return value.copy("K")
+    if kind is list:
+        return [copied(each) for each in value]
+    if kind is Later:
+        return Later(lambda: copied(value.get()))
+    if not (names := _field_names(kind)):
+        return value
+    result = object.__new__(kind)
+    # A reading of another package's may hold more than its fields.
+    getattr(result, "__dict__", {}).update(getattr(value, "__dict__", {}))
+    for name in names:
+        object.__setattr__(result, name, copied(getattr(value, name)))
+    return result

@@ -4,14 +4,13 @@ from dataclasses import asdict, replace
 from importlib.metadata import entry_points
 
 from halocline._errors import InputError, suggest
-from halocline._sensors.acoustic import Dvl, Proximity, Usbl
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Camera
-from halocline._sensors.gps import Gps
+from halocline._sensors.dvl_usbl import Dvl, Proximity, Usbl
 from halocline._sensors.hydrophone import Hydrophone
 from halocline._sensors.lidar import Lidar
-from halocline._sensors.navigation import Compass, Imu, Pressure, Thermometer
-from halocline._sensors.sonar.types import TYPES as SONARS
+from halocline._sensors.navigation import Compass, Gps, Imu, Pressure, Thermometer
+from halocline._sensors.sonar.sensors import TYPES as SONARS
 from halocline._sensors.zed import Zed2i
 from halocline._spec.schema import choose, field_types, parse_record
 from halocline._spec.vehicle import SensorMount, SensorSpec

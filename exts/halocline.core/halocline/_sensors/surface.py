@@ -2,8 +2,8 @@
 
 import warp as wp
 
-from halocline._geometry.extremes import least, most, within
 from halocline._ocean.waves import Lanes, Sea, decay, phase_at, sine, surface_height, total
+from halocline._raycast.fast_math import least, most, within
 
 _MOST_STEPS = 48
 

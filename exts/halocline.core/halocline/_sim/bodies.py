@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from halocline._dynamics.blocks import is_wet, with_blocks
-from halocline._dynamics.body import Body
-from halocline._geometry.hydrostatics import AIR_DENSITY, waterline_for
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.repair import close_hull, close_surface
+from halocline._dynamics.builder import Body, is_wet, with_blocks
+from halocline._mesh.hydrostatics import AIR_DENSITY, waterline_for
+from halocline._mesh.mesh import Mesh, join
+from halocline._mesh.repair import close_hull, close_surface
 from halocline._spec.environment import WaterSpec
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.vehicle import Shape, VehicleModel
-from halocline._stage.meshfiles import load_shape
+from halocline._usd.mesh_files import load_shape
 
 START_DEPTH = 2.0
 """Of an underwater vehicle that is given no position, where there is that much water [m]."""

@@ -10,19 +10,18 @@ from numpy.typing import NDArray
 
 from halocline._device import Launch, Mirror, capture
 from halocline._dynamics import types
-from halocline._dynamics.body import Body
-from halocline._dynamics.contact import collide
-from halocline._dynamics.hull import load_faces, wet_vertices
+from halocline._dynamics.builder import BENCH_SUPPLY, Body, build_model
+from halocline._dynamics.contact_pairs import Crowd, Meeting, Party, collision_meshes, meet
+from halocline._dynamics.contact_static import collide
+from halocline._dynamics.hydrodynamics import load_faces, wet_vertices
 from halocline._dynamics.integrator import accelerate, advance, end_tick
-from halocline._dynamics.meeting import Crowd, Meeting, Party, collision_meshes, meet
-from halocline._dynamics.model import BENCH_SUPPLY, build_model
 from halocline._dynamics.wheels import roll
 from halocline._errors import DivergenceError, InputError
 from halocline._frames import matrix_from_quat, quat_from_rpy
-from halocline._geometry.precision import check_body_frame, check_one_site
-from halocline._geometry.scene import RayScene
-from halocline._geometry.solids import Solid
 from halocline._ocean.waves import Water
+from halocline._raycast.instances import Solid
+from halocline._raycast.precision import check_body_frame, check_one_site
+from halocline._raycast.scene import RayScene
 from halocline._spec.scenario import Scenario
 
 _BLOCKS = (32, 4, 1)

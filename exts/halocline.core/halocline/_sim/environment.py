@@ -1,14 +1,17 @@
-"""The water, the wind and the light as time goes on, and as they are changed."""
+"""Work that is done between steps, at set ticks, however the steps are grouped.
+
+The water, the wind and the light as time goes on, and as they are changed.
+"""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
-from halocline._ocean.sun import sky_of, under
+from halocline._ocean.sky import sky_of, under
 from halocline._ocean.weather import water_at
-from halocline._spec.documents import merged, plain
 from halocline._spec.environment import Daylight, SunSpec, WaterSpec, WindSpec
+from halocline._spec.files import merged, plain
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place, field_types, mapping, parse_record
 
@@ -69,3 +72,14 @@ class Environment:
         reading = 0.0 if anew or new.time != old.time else self._lead + old.pace * time
         self._lead, self.due = reading - new.pace * time, tick
         self.settings = replace(self.settings, **{key: getattr(weather, key) for key in WEATHER})
+
+
+class Rhythm(Protocol):
+    due: float
+    """The next tick at which `beat` is wanted; infinite for never."""
+
+    def beat(self, tick: int) -> None:
+        """It must move `due` past `tick`."""
+
+    def restart(self) -> None:
+        """The clock has gone back to tick 0."""

@@ -3,15 +3,15 @@
 from halocline._device import get_device
 from halocline._sim.bodies import make_body
 from halocline._sim.engine import check_precision
-from halocline._sim.prepare import Prepared
+from halocline._sim.scenario_loader import Prepared
 from halocline._sim.simulation import Simulation
-from halocline._stage.fixtures import top_of
-from halocline._stage.life_instancer import Instancer, find_instancers
-from halocline._stage.looks import dress
-from halocline._stage.normals import add_normals
-from halocline._stage.physics import add_physics
-from halocline._stage.scenarios import remove_prims
-from halocline._stage.solids import read_solids
+from halocline._usd.life import Instancer, find_instancers
+from halocline._usd.materials import add_normals
+from halocline._usd.physics import add_physics
+from halocline._usd.prims import top_of
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.rtx_assets import dress
+from halocline._usd.scenario import remove_prims
 
 
 def complete(prepared: Prepared) -> None:

@@ -1,4 +1,7 @@
-"""The animals of a simulation as time goes on. All its environments share them."""
+"""The animals, as users see them. There is one set for all environments, so no array has that axis.
+
+The animals of a simulation as time goes on. All its environments share them.
+"""
 
 import logging
 import math
@@ -9,22 +12,24 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halocline._device import Mirror
+from halocline._errors import SetOnce
 from halocline._frames import Array, matrix_from_quat, rotate
-from halocline._geometry.solids import Solid
-from halocline._geometry.troupe import Poses, Troupe
-from halocline._life.frames import between
+from halocline._life.fish import Shoal, between, group_of
 from halocline._life.paths import Loop, plan_loop
-from halocline._life.shoal import Shoal, group_of
+from halocline._life.placement import Places, Waters
 from halocline._life.types import LONGEST_BEAT, Hazard
-from halocline._life.waters import Places, Waters
+from halocline._raycast.animated import Poses, Troupe
+from halocline._raycast.instances import Solid
 from halocline._sensors.base import Surroundings
 from halocline._sim.engine import Engine
-from halocline._sim.prepare import Prepared
+from halocline._sim.scenario_loader import Prepared
+from halocline._sim.state_arrays import read_only
 from halocline._spec.environment import WaterSpec
 from halocline._spec.schema import Place
-from halocline._worlds.animals.cast import STRIDES
+from halocline._worlds.animals.catalog import STRIDES
 
 _MEMORY = 1.5
 """How long every frame is kept, for pictures that are finished late [s]."""
@@ -212,3 +217,42 @@ def _route(prepared: Prepared, solids: Sequence[Solid]) -> Array:
         return np.concatenate(points)
     corners = np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else np.zeros((1, 3))
     return np.array([[*(corners.min(axis=0) + corners.max(axis=0))[:2] / 2, np.nan]])
+
+
+class FishView(SetOnce):
+    """Each fish keeps its row all through a run. One that has no water left to be in is at NaN."""
+
+    def __init__(self, life: Life | None, origin: Array) -> None:
+        self._life, self._origin, groups = life, origin, life.spec.fish if life else ()
+        names = np.array([group.species.name for group in groups], dtype=str)
+        self.species: NDArray[np.str_] = np.repeat(names, np.array([group.count for group in groups], dtype=int))
+        """Their labels, shape (fish,)."""
+        self.species.flags.writeable = False
+
+    @property
+    def position(self) -> NDArray[np.float64]:
+        """Of the middle of each, world frame [m], shape (fish, 3)."""
+        life = self._life
+        return read_only(life.poses.positions[: life.count] + self._origin if life else np.zeros((0, 3)))
+
+    @property
+    def velocity(self) -> NDArray[np.float64]:
+        """World frame [m/s], shape (fish, 3)."""
+        return read_only(self._life.velocities[: self._life.count].copy() if self._life else np.zeros((0, 3)))
+
+
+class Swimmer(SetOnce):
+    """A turtle or a diver."""
+
+    def __init__(self, life: Life, number: int, origin: Array) -> None:
+        self._life, self._row, self._origin = life, life.count + number, origin
+
+    @property
+    def position(self) -> NDArray[np.float64]:
+        """World frame [m], shape (3,)."""
+        return read_only(self._life.poses.positions[self._row] + self._origin)
+
+    @property
+    def velocity(self) -> NDArray[np.float64]:
+        """World frame [m/s], shape (3,)."""
+        return read_only(self._life.velocities[self._row].copy())

@@ -1,38 +1,39 @@
-"""The simulation, as users hold it."""
+"""The way in from Python.
+
+The simulation, as users hold it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._device import wait_for_background
-from halocline._dynamics.body import Body
+from halocline._device import get_device, wait_for_background
+from halocline._dynamics.builder import Body
 from halocline._errors import RELOAD, ByName, InputError, SetOnce, sealed
-from halocline._geometry.scene import Bodies, RayScene
-from halocline._geometry.solids import Solid, carried, origin_near
-from halocline._ocean.sun import Sky, sky_of
+from halocline._ocean.sky import Sky, sky_of
 from halocline._ocean.waves import Water
+from halocline._raycast.instances import Solid, carried, origin_near
+from halocline._raycast.scene import Bodies, RayScene
 from halocline._sensors.base import Sensor, Surroundings
 from halocline._sensors.hydrophone import Pinger
 from halocline._sensors.lighting import Lighting, PlumeSource
-from halocline._sim.animals import FishView, Swimmer
-from halocline._sim.arguments import choose_envs, numbers, step_count
 from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
-from halocline._sim.environment import WEATHER, Environment
-from halocline._sim.life import Life
-from halocline._sim.prepare import Prepared
-from halocline._sim.prop import Prop
-from halocline._sim.rhythm import Rhythm
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.environment import WEATHER, Environment, Rhythm
+from halocline._sim.life import FishView, Life, Swimmer
+from halocline._sim.scenario_loader import Prepared, Source, prepare
+from halocline._sim.validation import choose_envs, numbers, step_count
+from halocline._sim.vehicle import Prop, Vehicle
 from halocline._spec.environment import WaterSpec
 from halocline._spec.scenario import Scenario
-from halocline._stage.landmarks import find_station, read_plumes
-from halocline._stage.rooms import lit_lamps
-from halocline._stage.solids import read_solids
-from halocline._worlds.animals.cast import troupe_of
+from halocline._spec.schema import Place, Within, parse
+from halocline._usd.props import find_station, read_plumes
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.rooms import lit_lamps
+from halocline._worlds.animals.catalog import troupe_of
 
 
 class Simulation(SetOnce):
@@ -243,3 +244,16 @@ class WaterView(SetOnce):
         flat = np.zeros((given.size // width, 3))
         flat[:, :width] = given.reshape(-1, width)
         return given.shape[:-1], self._world.water.flow(flat, self._engine.tick * self._engine.scenario.dt)
+
+
+MAX_ENVS = 1_000_000
+
+
+def load(scenario: Source, num_envs: int = 1, device: str = "cpu", seed: int | None = None) -> Simulation:
+    """Build a simulation from a built-in name, a YAML or USD file, or a dict with a YAML file's keys.
+
+    `seed` replaces the scenario's own. Pilots and tasks are left to `halocline run`: here you are the pilot.
+    """
+    num_envs = parse(Annotated[int, Within(1, MAX_ENVS)], num_envs, Place("load") / "num_envs")
+    found = get_device(device)
+    return Simulation(prepare(scenario, seed), num_envs, found)

@@ -1,20 +1,163 @@
-"""One vehicle, in every environment at once."""
+"""Move vehicles at a commanded speed, whatever their mass and whatever pushes them.
 
-from collections.abc import Mapping
+One vehicle, in every environment at once.
+
+A fixed thing in the world, and the sensors that it carries.
+
+The figures on an operator's panel, from the true state.
+
+Join sensors to whatever carries them, and to the engine's clocks.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._device import wait_for_background
-from halocline._errors import RELOAD, ByName, InputError, SetOnce, suggest
-from halocline._frames import Array, cross, matrix_from_quat, rotate
-from halocline._sensors.base import Sensor, Surroundings
-from halocline._sim.arguments import choose_envs, per_env
+from halocline._device import Mirror, wait_for_background
+from halocline._dynamics.contact_static import SAME_COLLISION
+from halocline._dynamics.integrator import Order, overrule
+from halocline._errors import RELOAD, ByName, InputError, SetOnce, sealed, suggest
+from halocline._frames import GRAVITY, Array, cross, matrix_from_quat, quat_from_rpy, rotate
+from halocline._raycast.scene import Bodies
+from halocline._sensors.base import Carrier, Sensor, Surroundings
+from halocline._sensors.navigation import ATMOSPHERE
+from halocline._sensors.registry import sensor_class
 from halocline._sim.engine import Engine
-from halocline._sim.mounting import mount
 from halocline._sim.state_arrays import read_only
-from halocline._sim.telemetry import Telemetry, read_telemetry
-from halocline._stage.landmarks import Landmark
+from halocline._sim.validation import choose_envs, per_env
+from halocline._spec.scenario import PropSpec
+from halocline._spec.schema import ZERO
+from halocline._spec.vehicle import SensorSpec
+from halocline._usd.props import Landmark
+
+NO_BODY = 2**30
+"""So that rays pass through none. With -1 they would pass through a hull where they cross the surface beside it."""
+
+
+def mount(
+    specs: Sequence[SensorSpec],
+    engine: Engine,
+    world: Surroundings,
+    owner: str,
+    body: int = NO_BODY,
+    center_of_mass: ArrayLike = ZERO,
+    standing: NDArray[Any] | None = None,
+) -> ByName[Sensor]:
+    """On one of the engine's bodies, or else on something `standing` still."""
+
+    def make(spec: SensorSpec) -> Sensor:
+        scenario = engine.scenario
+        faults = [each for each in scenario.faults if each.sensor == spec.name and scenario.vehicle_for(each) == owner]
+        sampler = engine.sampler_for(spec.rate_hz or 0.0)
+        carrier = Carrier(
+            owner,
+            body,
+            np.asarray(center_of_mass),
+            last_sample=lambda: (int(engine.fetch(engine.samplers)["last_tick"][sampler]), engine.edits),
+            motions=lambda: engine.fetch(engine.samples)[:, :, sampler].copy(),
+            motions_at=engine.motions_at,
+            standing=standing,
+            faults=faults,
+            previous_sample=lambda: engine.previous_sample(sampler),
+        )
+        sensor = sensor_class(spec.type)(spec, world, carrier)
+        # Another package's type may keep whatever state it likes.
+        return sealed(sensor) if type(sensor).__module__.startswith("halocline.") else sensor
+
+    return ByName({spec.name: make(spec) for spec in specs})
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """Every array has shape (envs,), and is read-only."""
+
+    time: float
+    speed: Array
+    """Over the ground [m/s]."""
+    angular_speed: Array
+    """[rad/s]"""
+    acceleration: Array
+    """[m/s^2]"""
+    temperature: Array
+    """[deg C]"""
+    pressure: Array
+    """Absolute [Pa]."""
+    depth: Array
+    """Under the still water level [m]."""
+    altitude: Array
+    """Over the solid straight below; infinite if there is none [m]."""
+    station_distance: Array
+    """From the station's dock or, with no station, from the start [m]."""
+    battery: Array
+    """Charge left, from 0 to 1."""
+    voltage: Array
+    current: Array
+    """[A]"""
+    energy: Array
+    """Used so far [J]."""
+    collisions: NDArray[np.integer]
+    range_warning: NDArray[np.bool_]
+    proximity_warning: NDArray[np.bool_]
+    collision_warning: NDArray[np.bool_]
+    """In contact now, or within the last half second."""
+
+    def __post_init__(self) -> None:
+        vars(self).update({name: read_only(value) for name, value in vars(self).items() if name != "time"})
+
+
+def read_telemetry(
+    engine: Engine, index: int, world: Surroundings, position: Array, velocity: Array, home: Array
+) -> Telemetry:
+    time, warnings = engine.tick * world.dt, engine.scenario.vehicles[index].warnings
+    motions, power, record = engine.fetch(engine.motion), engine.fetch(engine.power), engine.fetch(engine.records)
+    power, record, scene, water = power[:, index], record[:, index], world.scene, world.water
+    bodies = Bodies(motions["origin"], motions["orientation"], index)
+    down = np.broadcast_to([0.0, 0.0, -1.0], (len(position), 1, 3))
+    distance = np.linalg.norm(position - home, axis=1)
+    room = engine.bodies[index].reach + warnings.proximity
+    return Telemetry(
+        time=time,
+        speed=np.linalg.norm(velocity, axis=1),
+        angular_speed=np.linalg.norm(motions["spin_b"][:, index], axis=1).astype(float),
+        acceleration=np.linalg.norm(motions["acceleration"][:, index], axis=1).astype(float),
+        temperature=water.temperature(position[:, 2]),
+        pressure=ATMOSPHERE + water.spec.density * GRAVITY * water.flow(position, time)[1],
+        depth=water.spec.level - position[:, 2],
+        altitude=scene.cast(bodies, position[:, None], down, np.inf)[:, 0].astype(float),
+        station_distance=distance,
+        battery=power["charge"].copy(),
+        voltage=power["voltage"].astype(float),
+        current=power["current"].astype(float),
+        energy=power["energy"].copy(),
+        collisions=record["collisions"].copy(),
+        range_warning=distance > warnings.range,
+        proximity_warning=scene.clearance(motions["position"][:, index] + scene.origin, room) < room,
+        collision_warning=(record["collisions"] > 0) & (time - record["last_collision"] * world.dt <= SAME_COLLISION),
+    )
+
+
+class Prop(SetOnce):
+    def __init__(self, spec: PropSpec, engine: Engine, world: Surroundings) -> None:
+        self._spec, self._envs = spec, engine.envs
+        standing = np.zeros(engine.envs if spec.sensors else 0, dtype=engine.motion.host.dtype)
+        standing["position"] = standing["origin"] = spec.position - engine.origin
+        standing["orientation"] = quat_from_rpy(np.radians(spec.rpy_deg))
+        self.name: str = spec.name
+        self.sensors: Mapping[str, Sensor] = mount(spec.sensors, engine, world, spec.name, standing=standing)
+
+    @property
+    def position(self) -> Array:
+        """Where the seed put it, world frame [m], shape (envs, 3)."""
+        return read_only(np.tile(self._spec.position, (self._envs, 1)))
+
+    @property
+    def orientation(self) -> Array:
+        """Prop to world, as quaternions xyzw, shape (envs, 4)."""
+        return read_only(np.tile(quat_from_rpy(np.radians(self._spec.rpy_deg)), (self._envs, 1)))
+
 
 _SWITCH = "Call switch_lamp(name, on)."
 _RELEASE = "Call release() to let the vehicle go, or reset() to put it back."
@@ -120,3 +263,17 @@ class Vehicle(SetOnce):
         """The true figures that an operator's panel shows."""
         position, velocity = np.asarray(self.position), np.asarray(self.linear_velocity)
         return read_telemetry(self._engine, self._index, self._world, position, velocity, self._home)
+
+
+class Kinematics:
+    def __init__(self, engine: Engine) -> None:
+        self._orders = Mirror.zeros(max(len(engine.bodies), 1), Order, engine.device)
+        engine.overrule(overrule, self._orders.array)
+
+    def move(self, vehicle: Vehicle, twist_b: Array | None) -> None:
+        """Body frame [m/s, rad/s], until changed. With None, forces move it again."""
+        order = self._orders.host[vehicle._index]
+        order["on"] = twist_b is not None
+        if twist_b is not None:
+            order["twist_b"]["linear"], order["twist_b"]["angular"] = twist_b[:3], twist_b[3:]
+        self._orders.push()

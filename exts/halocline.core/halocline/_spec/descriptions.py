@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from halocline._resources import built_in
-from halocline._spec.documents import read_document
+from halocline._spec.files import read_document
 
 _UNDESCRIBED = ("description", "seed", "dt", "recording", "ros", "rules")
 """Keys that say how a scenario is run, and not what is in it."""

@@ -1,22 +1,196 @@
-"""Fish and other swimmers."""
+"""Fish and other swimmers.
 
+A species of fish: its size, its ways and its looks. Sizes on the body are in lengths, from snout to tail.
+"""
+
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from halocline._errors import suggest
+from halocline._resources import built_in
+from halocline._spec.files import FORMAT_VERSION, find_file, merged, read_document, without_version
 from halocline._spec.schema import (
     Coordinate,
+    Fraction,
     Name,
     Place,
     Position,
     ReadWith,
     Within,
     check_unique_names,
+    describe,
     mapping,
     parse,
     parse_record,
 )
-from halocline._spec.species import SchoolSize, Species, read_species
+
+Color = tuple[Fraction, Fraction, Fraction]
+Metres = Annotated[float, Within(0, 1e4)]
+FishLength = Annotated[float, Within(0.02, 3)]
+Weight = Annotated[float, Within(0, 10)]
+Signed = Annotated[float, Within(-1, 1)]
+SchoolSize = Annotated[int, Within(1, 5000)]
+
+
+def _check_rising(record: Any, place: Place, *keys: str) -> None:
+    for key in keys:
+        low, high = getattr(record, key)
+        if low > high:
+            (place / key).fail(f"must go from the least to the most, not from {low:g} to {high:g}.")
+
+
+@dataclass(frozen=True)
+class Rule:
+    radius: Annotated[float, Within(0.1, 10)]
+    """Within which neighbours count [lengths]."""
+    weight: Weight = 1.0
+
+
+@dataclass(frozen=True)
+class Habitat:
+    depth: tuple[Metres, Metres] = (0.5, 30.0)
+    """Under low water [m]."""
+    height: tuple[Metres, Metres] = (1.0, 1e4)
+    """Over whatever lies beneath [m]."""
+    range: Annotated[float, Within(0.1, 1e4)] = 10.0
+    """How far a school goes from its home [m]."""
+    host: Name | None = None
+    """The label of the things that each school makes its home."""
+    on_coral: bool = False
+    """Whether it settles over coral, where there is some near."""
+    grazing: Fraction = 0.0
+    """The share of its journeys after which a school stops to feed on the bottom."""
+
+    def check(self, place: Place) -> None:
+        _check_rising(self, place, "depth", "height")
+
+
+@dataclass(frozen=True)
+class Fin:
+    span: tuple[Annotated[float, Within(0.1, 0.8)], Annotated[float, Within(0.1, 0.8)]]
+    """From the snout."""
+    height: Annotated[float, Within(0.005, 0.3)] = 0.05
+    taper: Signed = 0.0
+    """At 1 it is tallest in front, and at -1 behind."""
+
+    def check(self, place: Place) -> None:
+        _check_rising(self, place, "span")
+
+
+@dataclass(frozen=True)
+class Colors:
+    """Linear albedos. Those that are left out follow the side's, or the fins'."""
+
+    side: Color = (0.45, 0.5, 0.55)
+    back: Color | None = None
+    belly: Color | None = None
+    scales: Color | None = None
+    """Of their edges."""
+    fins: Color | None = None
+    dorsal: Color | None = None
+    pectoral: Color | None = None
+    tail: Color | None = None
+    rim: Color | None = None
+    """Of the fins."""
+    iris: Color = (0.7, 0.65, 0.45)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A stroke of paint on both flanks, and on the fins that it crosses."""
+
+    line: Annotated[tuple[tuple[Signed, Signed], ...], Within(1, 32)]
+    """Each point is how far behind the snout, and how far over it."""
+    width: Annotated[float, Within(0.005, 1)]
+    color: Color
+    rim: Color | None = None
+    blur: Annotated[float, Within(0.001, 0.5)] = 0.01
+
+    def check(self, place: Place) -> None:
+        if not self.line:
+            (place / "line").fail("needs at least one point.")
+
+
+@dataclass(frozen=True)
+class Look:
+    height: Annotated[float, Within(0.08, 0.6)] = 0.24
+    width: Annotated[float, Within(0.04, 0.4)] = 0.12
+    waist: Annotated[float, Within(0.02, 0.3)] = 0.06
+    """The body's height where it meets the tail."""
+    snout: Fraction = 0.3
+    """From pointed to blunt."""
+    eye: Annotated[float, Within(0.005, 0.05)] = 0.02
+    """Its radius."""
+    tail: Annotated[float, Within(0.05, 0.5)] = 0.25
+    """Its height."""
+    fork: Signed = 0.5
+    """Of the tail; below 0 it is rounded."""
+    dorsal: Fin = Fin((0.28, 0.7))
+    anal: Fin = Fin((0.52, 0.7), 0.04)
+    pectoral: Annotated[float, Within(0.02, 0.3)] = 0.15
+    """Their length."""
+    colors: Colors = Colors()
+    marks: Annotated[tuple[Mark, ...], Within(0, 64)] = ()
+
+    def check(self, place: Place) -> None:
+        if self.waist > self.height:
+            (place / "waist").fail(f"must not exceed the height, which is {self.height:g}.")
+
+
+@dataclass(frozen=True)
+class Species:
+    name: Name
+    """Its label."""
+    length: tuple[FishLength, FishLength]
+    """Of the smallest and the largest [m]."""
+    description: str = ""
+    speed: Annotated[float, Within(0.1, 5)] = 1.5
+    """Cruising [lengths/s]."""
+    top_speed: Annotated[float, Within(0.1, 5)] = 4.0
+    school: SchoolSize = 20
+    separation: Rule = Rule(1.4, 1.5)
+    alignment: Rule = Rule(2.2)
+    cohesion: Rule = Rule(2.8, 0.5)
+    following: Weight = 1.0
+    """How strongly each keeps with its school's leader."""
+    wandering: Weight = 0.15
+    """How strongly each goes its own way."""
+    habitat: Habitat = Habitat()
+    look: Look = Look()
+
+    def check(self, place: Place) -> None:
+        _check_rising(self, place, "length")
+        if self.speed > self.top_speed:
+            (place / "speed").fail(f"must not exceed top_speed, which is {self.top_speed:g}.")
+
+
+def read_species(value: Any, place: Place, name: str) -> Species:
+    """A built-in name, a species file, or that file's keys in place. `name` serves where those give none."""
+    if isinstance(value, Mapping):
+        document = without_version({"version": FORMAT_VERSION, **value}, place)
+    else:
+        path = _file_of(value, place)
+        document, place = read_document(path)
+        name = path.stem if re.fullmatch(r"[A-Za-z][\w-]{0,63}", path.stem, re.ASCII) else name
+    if (base := document.pop("extends", None)) is not None:
+        shipped, parent = built_in("species"), parse(str, base, place / "extends").lower()
+        if parent not in shipped:
+            (place / "extends").fail(f"must be a built-in species, not {describe(base)}. {suggest(parent, shipped)}")
+        document = merged(read_document(shipped[parent])[0], document)
+    return parse_record(Species, {"name": name} | document, place)
+
+
+def _file_of(value: Any, place: Place) -> Path:
+    name, shipped = parse(str, value, place), built_in("species")
+    if "." in name:
+        return find_file(name, place)
+    if name.lower() not in shipped:
+        place.fail(f"is neither a built-in species nor a file: {describe(name)}. {suggest(name, shipped)}")
+    return shipped[name.lower()]
+
 
 MAX_FISH = 200_000
 _MOST_GROUPS = 32

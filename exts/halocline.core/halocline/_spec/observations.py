@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from halocline._spec.documents import find_file
+from halocline._spec.files import find_file
 from halocline._spec.schema import Place, ReadWith, Within, is_list, parse
 
 MAX_OBSERVATIONS = 5000

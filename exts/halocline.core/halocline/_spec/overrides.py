@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from halocline._errors import InputError, suggest
-from halocline._spec.documents import parse_yaml
+from halocline._spec.files import parse_yaml
 from halocline._spec.schema import Place
 from halocline._spec.vehicle import model_document
 

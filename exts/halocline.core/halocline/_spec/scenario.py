@@ -6,14 +6,11 @@ from typing import Annotated, Any, Literal, get_args
 
 from halocline._errors import suggest
 from halocline._resources import built_in
-from halocline._spec.documents import find_file
 from halocline._spec.environment import Daylight, SunSpec, WaterSpec, WindSpec
-from halocline._spec.faults import FaultSpec
-from halocline._spec.house import HouseSpec
+from halocline._spec.files import find_file
 from halocline._spec.life import LifeSpec
 from halocline._spec.observations import Observations
 from halocline._spec.recording import RecordingSpec
-from halocline._spec.reef import ReefSpec
 from halocline._spec.ros import RosSpec
 from halocline._spec.schema import (
     ZERO,
@@ -31,8 +28,9 @@ from halocline._spec.schema import (
     describe,
     parse,
 )
-from halocline._spec.tasks import RulesSpec, TaskSpec
+from halocline._spec.tasks import FaultSpec, RulesSpec, TaskSpec
 from halocline._spec.vehicle import Sensors, Shape, Units, Up, VehicleModel, read_model, read_shape
+from halocline._spec.worlds import HouseSpec, ReefSpec
 
 USD_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
 PROP_KINDS = ("gate", "buoy", "box", "cylinder", "sphere", "bin", "pipeline", "station")

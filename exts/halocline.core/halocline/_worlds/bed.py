@@ -10,13 +10,13 @@ from pxr import Usd
 
 from halocline._device import get_device
 from halocline._frames import Array, transform_points
-from halocline._geometry.mesh import compacted
-from halocline._geometry.overlap import faces_in
-from halocline._geometry.scene import NO_BODIES, RayScene
-from halocline._geometry.solids import Solid, origin_near
-from halocline._stage.attributes import setting
-from halocline._stage.rooms import read_rooms
-from halocline._stage.solids import read_solids
+from halocline._mesh.mesh import compacted
+from halocline._raycast.instances import Solid, origin_near
+from halocline._raycast.intersection import faces_in
+from halocline._raycast.scene import NO_BODIES, RayScene
+from halocline._usd.prims import setting
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.rooms import read_rooms
 
 
 def scattered(stage: Any) -> Iterator[Any]:

@@ -9,20 +9,17 @@ from typing import Any
 import numpy as np
 from pxr import Sdf, Usd
 
+from halocline._cache import kept
 from halocline._frames import Array
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh
-from halocline._kept import kept
-from halocline._spec.house import HouseSpec
-from halocline._spec.reef import ISLAND_KEYS, ReefSpec
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh
 from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._spec.schema import Place
 from halocline._spec.tasks import TaskSpec
-from halocline._stage.attributes import name_of
-from halocline._stage.authoring import add_decoration
-from halocline._stage.fixtures import mark_as_water
-from halocline._stage.opening import WORLD, new_stage
-from halocline._stage.scenarios import find_prims, remove_prims, write_scenario
+from halocline._spec.worlds import ISLAND_KEYS, HouseSpec, ReefSpec
+from halocline._usd.prims import add_decoration, mark_as_water, name_of
+from halocline._usd.scenario import find_prims, remove_prims, write_scenario
+from halocline._usd.stage import WORLD, new_stage
 from halocline._worlds import house, lake, pool
 from halocline._worlds.bed import Bed
 from halocline._worlds.observations import add_observations
@@ -78,7 +75,9 @@ def _grown(build: Callable[..., None], arguments: tuple[Any, ...], keep: bool) -
 
 
 def _add_sheet(world: Any, extent: tuple[float, float], level: float) -> None:
-    sheet = Mesh(shapes.box((*extent, 0), (0, 0, level)).points[:4], shapes.split_quads(shapes.grid_quads(2, 2)))
+    sheet = Mesh(
+        primitives.box((*extent, 0), (0, 0, level)).points[:4], primitives.split_quads(primitives.grid_quads(2, 2))
+    )
     add_decoration(world, "water", sheet.painted((0.03, 0.18, 0.22)), opacity=0.55)
     mark_as_water(world.GetChild("Water"), "sheet")
 

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.interpolate import RegularGridInterpolator
 
 from halocline._frames import Array
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh, join
-from halocline._stage.attributes import write_settings
-from halocline._stage.authoring import add_polygons, add_scatter
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh, join
+from halocline._usd.prims import add_polygons, add_scatter, write_settings
 from halocline._worlds.noise import SimplexNoise
 
 HALF_WIDTH = 88.0
@@ -52,15 +51,17 @@ def _colors(x: Array, y: Array, z: Array, noise: SimplexNoise) -> Array:
 
 
 def _boulder(random: np.random.Generator) -> Mesh:
-    ball = shapes.sphere(1.0, 12)
+    ball = primitives.sphere(1.0, 12)
     lumps = np.sin(ball.points @ random.normal(0.0, 2.0, (3, 5)) + random.uniform(0.0, 6.0, 5)).mean(axis=1)
     points = ball.points * (1.0 + 0.4 * lumps[:, None]) * [1.0, 0.75, 0.55]
     return Mesh(points, ball.faces).painted(np.multiply(_STONE, random.uniform(0.8, 1.3)))
 
 
 def _fir(shade: float) -> Mesh:
-    trunk = shapes.cylinder(0.025, 0.4, 6).moved((0, 0, 0.1)).painted((0.09, 0.05, 0.03))
-    tiers = [shapes.cylinder(0.24 - 0.05 * n, 0.36, 9, top_radius=0.0).moved((0, 0, 0.36 + 0.16 * n)) for n in range(4)]
+    trunk = primitives.cylinder(0.025, 0.4, 6).moved((0, 0, 0.1)).painted((0.09, 0.05, 0.03))
+    tiers = [
+        primitives.cylinder(0.24 - 0.05 * n, 0.36, 9, top_radius=0.0).moved((0, 0, 0.36 + 0.16 * n)) for n in range(4)
+    ]
     return join([trunk, join(tiers).painted(np.multiply((0.025, 0.085, 0.03), shade))])
 
 
@@ -72,7 +73,7 @@ def build_lake(world: Any, seed: int, clearings: Array) -> None:
     x, y = np.meshgrid(axis, axis)
     z = _heights(x, y, noise)
     points = np.stack([x, y, z], axis=-1).reshape(-1, 3)
-    terrain = add_polygons(world, "terrain", points, shapes.grid_quads(*z.shape), _colors(x, y, z, noise), "vertex")
+    terrain = add_polygons(world, "terrain", points, primitives.grid_quads(*z.shape), _colors(x, y, z, noise), "vertex")
     write_settings(terrain, {"label": "terrain", "material": "mud"})
 
     spots = random.uniform(-HALF_WIDTH + 2.0, HALF_WIDTH - 2.0, (1500, 2))

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from halocline._frames import Array
-from halocline._spec.fieldnotes import Entry, read_entries
+from halocline._observations.coordinates import Locator, System
+from halocline._observations.reader import Entry, read_entries
+from halocline._observations.transects import Spot, Tape, lay_out
 from halocline._spec.observations import MAX_OBSERVATIONS
-from halocline._spec.positions import Locator, System
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place
-from halocline._spec.tapes import Spot, Tape, lay_out
-from halocline._stage.observations import Marker, Transect, read_georeference, remove_observations, write_observations
+from halocline._usd.observations import Marker, Transect, read_georeference, remove_observations, write_observations
 from halocline._worlds.bed import Bed
 
 _SPELLINGS: dict[System, str] = {

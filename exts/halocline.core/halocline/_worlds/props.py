@@ -9,15 +9,14 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_rpy, transform, transform_points
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh, bounds_of, join
-from halocline._geometry.precision import far_offset
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh, bounds_of, join
+from halocline._raycast.precision import far_offset
 from halocline._spec.scenario import PropSpec
-from halocline._stage.attributes import fields_of, write_settings
-from halocline._stage.authoring import add_decoration, add_group, add_mesh, add_placed
-from halocline._stage.landmarks import PlumeAttributes, PropAttributes
-from halocline._stage.meshfiles import load_shape
-from halocline._stage.scenarios import write_sensors
+from halocline._usd.mesh_files import load_shape
+from halocline._usd.prims import add_decoration, add_group, add_mesh, add_placed, fields_of, write_settings
+from halocline._usd.props import PlumeAttributes, PropAttributes
+from halocline._usd.scenario import write_sensors
 
 Bed = Callable[[Array], Array]
 """The height of the bed at world points of shape (n, 2 or 3); NaN where there is none."""
@@ -55,22 +54,26 @@ class _Site:
         for top, foot in ends:
             # Labelled apart, so that a prop's box does not reach down to the bed.
             mooring = replace(self, prim=add_group(self.prim, "mooring", label="mooring"))
-            mooring.add("line", [shapes.tube([top, foot], 0.008, 5)], _WHITE)
-            mooring.add("sinker", [shapes.box((0.35, 0.35, 0.3), foot)], _CONCRETE, "concrete")
+            mooring.add("line", [primitives.tube([top, foot], 0.008, 5)], _WHITE)
+            mooring.add("sinker", [primitives.box((0.35, 0.35, 0.3), foot)], _CONCRETE, "concrete")
 
 
 def _gate(site: _Site) -> None:
     """Passed along x. The size is the bars' thickness, and the opening's width and height."""
     bar, width, height = site.size
     y, z = (width + bar) / 2, (height + bar) / 2
-    posts = [shapes.tube([(0, side * y, -z - bar / 2), (0, side * y, z + bar / 2)], bar / 2, 16) for side in (-1, 1)]
-    site.add("frame", posts + [shapes.tube([(0, -y, side * z), (0, y, side * z)], bar / 2, 16) for side in (-1, 1)])
-    site.add("floats", [shapes.sphere(1.3 * bar, 16).moved((0, side * y, z + 1.6 * bar)) for side in (-1, 1)], _WHITE)
+    posts = [
+        primitives.tube([(0, side * y, -z - bar / 2), (0, side * y, z + bar / 2)], bar / 2, 16) for side in (-1, 1)
+    ]
+    site.add("frame", posts + [primitives.tube([(0, -y, side * z), (0, y, side * z)], bar / 2, 16) for side in (-1, 1)])
+    site.add(
+        "floats", [primitives.sphere(1.3 * bar, 16).moved((0, side * y, z + 1.6 * bar)) for side in (-1, 1)], _WHITE
+    )
     site.moor([(0, side * y, -z) for side in (-1, 1)])
 
 
 def _buoy(site: _Site) -> None:
-    site.add("float", [shapes.sphere(0.5, 32).transformed(transform(scale=site.size))])
+    site.add("float", [primitives.sphere(0.5, 32).transformed(transform(scale=site.size))])
     site.moor([(0, 0, -site.size[2] / 2)])
 
 
@@ -78,9 +81,9 @@ def _bin(site: _Site) -> None:
     """An open box with white sides. The colour is its floor's."""
     length, width, height = site.size
     wall = 0.04 * site.size.min()
-    site.add("floor", [shapes.box((length - 2 * wall, width - 2 * wall, wall), (0, 0, (wall - height) / 2))])
-    ends = [shapes.box((wall, width - 2 * wall, height), (side * (length - wall) / 2, 0, 0)) for side in (-1, 1)]
-    sides = [shapes.box((length, wall, height), (0, side * (width - wall) / 2, 0)) for side in (-1, 1)]
+    site.add("floor", [primitives.box((length - 2 * wall, width - 2 * wall, wall), (0, 0, (wall - height) / 2))])
+    ends = [primitives.box((wall, width - 2 * wall, height), (side * (length - wall) / 2, 0, 0)) for side in (-1, 1)]
+    sides = [primitives.box((length, wall, height), (0, side * (width - wall) / 2, 0)) for side in (-1, 1)]
     site.add("sides", ends + sides, _WHITE)
 
 
@@ -104,18 +107,18 @@ def _pipeline(site: _Site) -> None:
         path[:, 2] = (
             gaussian_filter1d(maximum_filter1d(bed, 5), 3.0, mode="nearest") + 1.5 * radius + site.spec.position[2]
         )
-    site.add("pipe", [shapes.tube(path, radius, 16)])
+    site.add("pipe", [primitives.tube(path, radius, 16)])
 
     along = np.gradient(path, axis=0)
     along /= np.linalg.norm(along, axis=1, keepdims=True)
     joints = [0, *range(12, len(x) - 6, 12), len(x) - 1]
     flanges = [
-        shapes.tube([path[i] - 0.25 * radius * along[i], path[i] + 0.25 * radius * along[i]], 1.3 * radius, 16)
+        primitives.tube([path[i] - 0.25 * radius * along[i], path[i] + 0.25 * radius * along[i]], 1.3 * radius, 16)
         for i in joints
     ]
     site.add("flanges", flanges, _STEEL)
     if site.spec.on_bed:
-        block = shapes.box((1.5 * radius, 4 * radius, 4 * radius), (0, 0, -2.6 * radius))
+        block = primitives.box((1.5 * radius, 4 * radius, 4 * radius), (0, 0, -2.6 * radius))
         turns = [
             transform(path[i], matrix_from_rpy((0, 0, np.arctan2(*along[i, 1::-1])))) for i in range(6, len(x), 12)
         ]
@@ -125,13 +128,13 @@ def _pipeline(site: _Site) -> None:
         top = [np.interp(at, x, path[:, axis]) for axis in range(3)] + np.array([0.0, 0.0, radius])
         leak, plume = add_placed(site.prim, "leak", "leak", top), PlumeAttributes()
         write_settings(leak, fields_of(plume))
-        cloud = shapes.revolve([(0, 0), (0.04, 0), (0.12, 0.6), (0.28, 1.2), (0.2, 1.45), (0, plume.height)], 12)
+        cloud = primitives.revolve([(0, 0), (0.04, 0), (0.12, 0.6), (0.28, 1.2), (0.2, 1.45), (0, plume.height)], 12)
         add_decoration(leak, "plume", cloud.painted(plume.color), opacity=0.5)
 
 
 def _station(site: _Site) -> None:
     """A pontoon with a cabin, a berth that opens towards +x, and a pier that runs 22 m towards -x."""
-    box = shapes.box
+    box = primitives.box
     fingers = [box((2.0, 0.9, 0.08), (3.0, side * 1.35, 0.36)) for side in (-1, 1)]
     site.add(
         "deck",
@@ -144,14 +147,16 @@ def _station(site: _Site) -> None:
     site.add("cabin", [box((2.6, 2.4, 2.2), (-1.3, 1.1, 1.5))], _WHITE)
     windows = [box((2.64, 1.7, 0.7), (-1.3, 1.1, 1.85)), box((1.8, 2.44, 0.7), (-1.3, 1.1, 1.85))]
     site.add("windows", windows, (0.02, 0.05, 0.08))
-    davit = [shapes.tube(ends, 0.05) for ends in ([(1.7, 0, 0.4), (1.7, 0, 2.2)], [(1.6, 0, 2.15), (3.1, 0, 2.45)])]
+    davit = [primitives.tube(ends, 0.05) for ends in ([(1.7, 0, 0.4), (1.7, 0, 2.2)], [(1.6, 0, 2.15), (3.1, 0, 2.45)])]
     site.add("roof", [box((3.0, 2.8, 0.12), (-1.3, 1.1, 2.66)), *davit])
     tops = [(x, side * 0.85, 1.2) for x in np.arange(-4.0, -25.0, -4.0) for side in (-1, 1)]
     piles = [
-        shapes.tube([top, foot], 0.1, 8) for top, foot in zip(tops, site.beneath(tops), strict=True) if foot[2] < 0.5
+        primitives.tube([top, foot], 0.1, 8)
+        for top, foot in zip(tops, site.beneath(tops), strict=True)
+        if foot[2] < 0.5
     ]
-    pole = shapes.tube([(1.8, -2.3, 0.9), (1.8, -2.3, -1.4)], 0.025, 8)
-    site.add("piles", [*piles, pole, shapes.tube([(-2.2, 1.9, 2.7), (-2.2, 1.9, 4.6)], 0.025, 8)], _STEEL, "metal")
+    pole = primitives.tube([(1.8, -2.3, 0.9), (1.8, -2.3, -1.4)], 0.025, 8)
+    site.add("piles", [*piles, pole, primitives.tube([(-2.2, 1.9, 2.7), (-2.2, 1.9, 4.6)], 0.025, 8)], _STEEL, "metal")
     add_placed(site.prim, "dock", "dock", (3.0, 0.0, -0.12))
     add_placed(site.prim, "transceiver", "transceiver", (1.8, -2.3, -1.5))
 
@@ -165,9 +170,9 @@ def _mesh_file(site: _Site) -> None:
 MODELS = {
     "gate": (_gate, (0.12, 3.0, 2.2), _ORANGE, "plastic"),
     "buoy": (_buoy, (0.4, 0.4, 0.4), (0.8, 0.03, 0.02), "plastic"),
-    "box": (_stretched(shapes.box((1, 1, 1))), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
-    "cylinder": (_stretched(shapes.cylinder(0.5, 1.0)), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
-    "sphere": (_stretched(shapes.sphere(0.5)), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
+    "box": (_stretched(primitives.box((1, 1, 1))), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
+    "cylinder": (_stretched(primitives.cylinder(0.5, 1.0)), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
+    "sphere": (_stretched(primitives.sphere(0.5)), (1.0, 1.0, 1.0), _CONCRETE, "concrete"),
     "bin": (_bin, (0.6, 0.4, 0.3), _YELLOW, "plastic"),
     "pipeline": (_pipeline, (64.0, 6.0, 0.4), _YELLOW, "metal"),
     "station": (_station, (1.0, 1.0, 1.0), _ORANGE, "plastic"),

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from halocline._bridges.ardupilot.link import Link
+from halocline._bridges.ardupilot.lockstep import PILOT, AutopilotSeat
+from halocline._bridges.ardupilot.mixer import wire
 from halocline._bridges.ardupilot.protocol import PORT_STEP, check_port
-from halocline._bridges.ardupilot.seat import PILOT, AutopilotSeat
-from halocline._bridges.ardupilot.wiring import wire
 from halocline._bridges.base import Bridge, Host
 from halocline._errors import InputError
 from halocline._sensors.base import Sensor

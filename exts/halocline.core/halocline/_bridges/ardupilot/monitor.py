@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from halocline._bridges.ardupilot.firmware import firmwares
-from halocline._bridges.ardupilot.wiring import Wiring
+from halocline._bridges.ardupilot.mixer import Wiring
 from halocline._errors import HaloclineError, InputError
 from halocline._resources import optional
 

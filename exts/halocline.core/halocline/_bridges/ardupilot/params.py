@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from halocline._bridges.ardupilot.fitting import Fitting
+from halocline._bridges.ardupilot.mixer import hover_command
 from halocline._bridges.ardupilot.protocol import DEFAULT_PORT, GCS_PORT, LOOPBACK, MONITOR_PORT, PORT_STEP
-from halocline._bridges.ardupilot.pushes import hover_command
 from halocline._bridges.ardupilot.state import home_of, range_finders, range_limit
+from halocline._bridges.ardupilot.vehicle_lookup import Fitting
 from halocline._frames import frd_from_flu, matrix_from_rpy
-from halocline._spec.documents import FORMAT_VERSION
+from halocline._spec.files import FORMAT_VERSION
 
 _ORIENTATIONS = {0: (1, 0, 0), 2: (0, -1, 0), 4: (-1, 0, 0), 6: (0, 1, 0), 24: (0, 0, 1), 25: (0, 0, -1)}
 """The values of RNGFNDn_ORIENT along the body's axes, FLU."""

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from halocline._bridges.base import Bridge, Host
-from halocline._bridges.ros.helm import Helm, RefusedError
+from halocline._bridges.ros.commands import Helm, RefusedError
 from halocline._bridges.ros.link import Answer, Inbox, Link, LinkError
 from halocline._messages.catalog import CLOCK_HZ, Catalog
 from halocline._messages.state import Moment

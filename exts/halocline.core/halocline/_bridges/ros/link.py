@@ -5,7 +5,7 @@ from collections import deque
 from concurrent.futures import Future
 from typing import Any, Protocol
 
-from halocline._bridges.ros.helm import RefusedError, read_command
+from halocline._bridges.ros.commands import RefusedError, read_command
 from halocline._messages.ros import Message
 from halocline._messages.topics import Inlet, Topic
 

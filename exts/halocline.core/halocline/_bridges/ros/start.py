@@ -89,8 +89,8 @@ def open_rosbridge(
     url = None if join is None else _url_to_join(join, port)
     _need(_ENCODERS | {"websockets.asyncio.server": "websockets", "cbor2": "cbor2"})
     from halocline._bridges.ros.bridge import RosBridge
+    from halocline._bridges.ros.rosbridge.client import Dialler
     from halocline._bridges.ros.rosbridge.dialect import Dialect
-    from halocline._bridges.ros.rosbridge.dialler import Dialler
     from halocline._bridges.ros.rosbridge.server import Server
     from halocline._messages.catalog import catalog_of
 

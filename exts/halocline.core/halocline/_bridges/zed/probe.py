@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from halocline._frames import Array
-from halocline._geometry.scene import FIXED_LABELS
+from halocline._raycast.scene import FIXED_LABELS
 from halocline._sensors.zed import StereoReading
 from halocline._spec.zed import BASELINE, SETBACK, Mode, Rig
 

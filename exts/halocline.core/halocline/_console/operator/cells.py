@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline._frames import Array
-from halocline._messages.sonar_map import SonarMap
+from halocline._messages.occupancy_map import SonarMap
 
 MOST_CELLS = 500_000
 """On a page. Past that it is shown cells of twice the size, so that it still has the whole map."""

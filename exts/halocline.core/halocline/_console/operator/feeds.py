@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from halocline._console.operator import darkroom
-from halocline._console.operator.offers import Recipe
-from halocline._console.operator.switchboard import Page, Switchboard
+from halocline._console.operator import render_worker
+from halocline._console.operator.connections import Page, Switchboard
+from halocline._console.operator.scenario_menu import Recipe
 from halocline._sensors.base import Sensor
 from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation
@@ -28,7 +28,7 @@ def list_feeds(sim: Simulation) -> list[dict[str, Any]]:
     def rank(sensor: Sensor) -> tuple[int, bool]:
         if isinstance(sensor, Imager):
             return 0, False
-        return 1 + FANS.index(sensor.type), darkroom.looks_down(sensor) != (sensor.type == "multibeam")
+        return 1 + FANS.index(sensor.type), render_worker.looks_down(sensor) != (sensor.type == "multibeam")
 
     shown = {key: each for key, each in sim._sensors.items() if isinstance(each, Imager) or each.type in FANS}
     return [
@@ -44,14 +44,14 @@ class Feeds:
     def __init__(self, recipe: Recipe, device: str, board: Switchboard, tell: Callable[[str], None]) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=darkroom.work, args=(theirs, recipe, device), daemon=True)
+        self._process = context.Process(target=render_worker.work, args=(theirs, recipe, device), daemon=True)
         self._process.start()
         theirs.close()
         self._board, self._tell = board, tell
         self._wanted: dict[Page, dict[str, int]] = {}
         self._made: dict[str, tuple[float, object]] = {}
         """When each feed's last picture was begun, and of what."""
-        self._jobs: queue.SimpleQueue[darkroom.Job | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[render_worker.Job | None] = queue.SimpleQueue()
         self._busy = self._closing = False
         self.count = 0
         self._thread = threading.Thread(target=self._carry, name="halocline-pictures", daemon=True)
@@ -77,7 +77,7 @@ class Feeds:
             is_due = now - self._begun(feed) > 1.0 / min(sensors[feed].rate_hz, _FASTEST) - 0.01
             if is_due and self._made.get(feed, (0.0, None))[1] != moment:
                 self._made[feed], self._busy = (now, moment), True
-                return self._jobs.put(darkroom.Job.of(sim, feed, width))
+                return self._jobs.put(render_worker.Job.of(sim, feed, width))
 
     def _begun(self, feed: str) -> float:
         return self._made.get(feed, (0.0, None))[0]

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from halocline._console.operator.feeds import list_feeds
-from halocline._console.operator.hands import Hands
+from halocline._console.operator.teleop import Hands
 from halocline._frames import matrix_from_quat, rpy_from_matrix
 from halocline._geodesy import to_geodetic
 from halocline._messages.catalog import catalog_of
-from halocline._runner.briefer import brief
+from halocline._runner.mission_config import brief
+from halocline._runner.pilot_slot import Seat
 from halocline._runner.run import Run
-from halocline._runner.seat import Seat
-from halocline._stage.landmarks import find_station
+from halocline._usd.props import find_station
 
 
 def _number(value: Any) -> Any:

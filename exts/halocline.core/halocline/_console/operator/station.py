@@ -9,22 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from halocline._bridges.base import Bridge
-from halocline._console.operator.desk import Desk
+from halocline._console.bundler import page_files
+from halocline._console.operator.connections import Switchboard
 from halocline._console.operator.feeds import Feeds
-from halocline._console.operator.offers import Choice, Recipe, offers_for, read_choice
-from halocline._console.operator.switchboard import Switchboard
-from halocline._console.pages import page_files
+from halocline._console.operator.mission_session import Desk
+from halocline._console.operator.scenario_menu import Choice, Recipe, offers_for, read_choice
 from halocline._console.scene.packing import scene_files
-from halocline._console.serving import WebServer
+from halocline._console.server import WebServer
 from halocline._device import kernels_are_cached
 from halocline._errors import HaloclineError
-from halocline._runner.outputs import Recording
+from halocline._report.run_outputs import Recording
 from halocline._runner.run import Run
 from halocline._sensors.camera import Imager
-from halocline._sensors.sonar.imaging import ImagingSonar
-from halocline._sim.kinematic import Kinematics
-from halocline._sim.prepare import Prepared
+from halocline._sensors.sonar.sensors import ImagingSonar
+from halocline._sim.scenario_loader import Prepared
 from halocline._sim.simulation import Simulation
+from halocline._sim.vehicle import Kinematics
 
 _MOST_LAG = 0.5
 """After a longer stall the vehicle would shoot ahead of the operator's hands [s]."""

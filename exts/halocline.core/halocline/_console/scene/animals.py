@@ -6,8 +6,8 @@ import numpy as np
 
 from halocline._console.scene.shapes import pack_looks, vertices_of
 from halocline._console.scene.store import Store
-from halocline._geometry.mesh import join
-from halocline._geometry.troupe import Band, Figure, Poses
+from halocline._mesh.mesh import join
+from halocline._raycast.animated import Band, Figure, Poses
 
 _STEP = 1 / 2048
 """Of a figure's length."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from halocline._console.scene.light import sky_row, water_row
 from halocline._ocean.optics import make_optics
-from halocline._ocean.sun import Sky, sky_at, sky_of
+from halocline._ocean.sky import Sky, sky_at, sky_of
 from halocline._spec.environment import SunSpec
 from halocline._spec.scenario import Scenario
 

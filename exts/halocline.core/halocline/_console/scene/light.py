@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from halocline._ocean.spectrum import draw_components
-from halocline._ocean.waves import Water
+from halocline._ocean.waves import Water, draw_components
 
 
 def water_row(optics: Any) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from halocline._atlas.site import corners_of
 from halocline._console.scene.animals import pack_band, pose_bytes
 from halocline._console.scene.light import sky_row, water_row, wave_rows
 from halocline._console.scene.parts import by_texture, pack_parts, read_roles
@@ -16,11 +15,12 @@ from halocline._console.scene.shapes import pack_mesh
 from halocline._console.scene.store import Store
 from halocline._console.scene.surfaces import Surfaces
 from halocline._frames import matrix_from_rpy
+from halocline._maps.site import corners_of
 from halocline._ocean.optics import make_optics
-from halocline._ocean.sun import Sky
+from halocline._ocean.sky import Sky
 from halocline._sim.simulation import Simulation
-from halocline._spec.documents import FORMAT_VERSION
 from halocline._spec.environment import WaterSpec
+from halocline._spec.files import FORMAT_VERSION
 from halocline._spec.vehicle import LampSpec
 
 GLOBAL = "haloclineScene"

@@ -12,12 +12,12 @@ from halocline._console.scene.store import Store
 from halocline._console.scene.surfaces import Surfaces
 from halocline._errors import InputError
 from halocline._frames import Array, transform
-from halocline._geometry.heightfield import as_height_field
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.solids import Solid
-from halocline._sim.prepare import Prepared
-from halocline._spec.reef import CORALS
-from halocline._stage.solids import read_solids
+from halocline._mesh.mesh import Mesh, join
+from halocline._raycast.heightfield import as_height_field
+from halocline._raycast.instances import Solid
+from halocline._sim.scenario_loader import Prepared
+from halocline._spec.worlds import CORALS
+from halocline._usd.read_geometry import read_solids
 from halocline._worlds.bed import scattered
 from halocline._worlds.reef.kinds import label_of
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from halocline._console.scene.store import Store
 from halocline._frames import Array
-from halocline._geometry.troupe import Band, Poses
+from halocline._raycast.animated import Band, Poses
 from halocline._sim.life import Life
 from halocline._sim.simulation import Simulation
 from halocline._worlds.animals import diver
-from halocline._worlds.animals.cast import STRIDES
+from halocline._worlds.animals.catalog import STRIDES
 
 MAX_FISH = 5000
 """Of more, this many are shown."""

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline._console.scene.store import Store
-from halocline._geometry.heightfield import HeightField
-from halocline._geometry.mesh import Indices, Mesh, corner_normals
+from halocline._mesh.mesh import Indices, Mesh, corner_normals
+from halocline._raycast.heightfield import HeightField
 
 MAX_NODES = 1_200_000
 """Of a height grid. A larger one is thinned."""

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from halocline import __version__
-from halocline._atlas import satellite
-from halocline._atlas.frame import Frame
-from halocline._atlas.relief import HEIGHTS, scale_for
-from halocline._atlas.site import Site, corners_of
-from halocline._atlas.webpage import illustrated
 from halocline._console.scene.conditions import conditions_of
 from halocline._console.scene.light import sky_row
 from halocline._console.scene.store import Store
 from halocline._frames import Array
+from halocline._maps import layers
+from halocline._maps.export import illustrated
+from halocline._maps.layers import HEIGHTS, scale_for
+from halocline._maps.layout import Frame
+from halocline._maps.site import Site, corners_of
 from halocline._ocean.optics import coefficients, make_optics
 from halocline._sim.simulation import Simulation
 from halocline._spec.observations import PIN_COLORS
@@ -124,9 +124,9 @@ def _depth_scale(depths: Array) -> dict[str, Any]:
 
 def _satellite(site: Site) -> dict[str, Any]:
     return {
-        "sky": sky_row(make_optics(site.scenario.water, satellite.clear_day(site))),
-        "glint": satellite.SKY_GLINT.tolist(),
-        "numbers": [satellite.THROUGH_SURFACE, satellite.DEEP_REFLECTANCE, satellite.EXPOSURE, satellite.SHOULDER],
+        "sky": sky_row(make_optics(site.scenario.water, layers.clear_day(site))),
+        "glint": layers.SKY_GLINT.tolist(),
+        "numbers": [layers.THROUGH_SURFACE, layers.DEEP_REFLECTANCE, layers.EXPOSURE, layers.SHOULDER],
     }
 
 

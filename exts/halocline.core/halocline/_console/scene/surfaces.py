@@ -9,9 +9,8 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from halocline._console.scene.store import Store, as_text
-from halocline._geometry.mesh import Texture
-from halocline._sensors.render.grain import GRAINS, PATCHES, grain
-from halocline._sensors.render.images import kept_side, load_texture
+from halocline._mesh.mesh import Texture
+from halocline._sensors.render.textures import GRAINS, PATCHES, grain, kept_side, load_texture
 
 
 class Surfaces:

@@ -6,7 +6,7 @@ import numpy as np
 
 from halocline._frames import Array
 from halocline._geodesy import from_geodetic, to_geodetic
-from halocline._importers.survey.reference import WGS84, level_part
+from halocline._importers.survey.crs import WGS84, level_part
 from halocline._resources import optional
 
 _CHUNK = 1 << 16

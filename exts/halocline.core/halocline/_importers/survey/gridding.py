@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import Delaunay, QhullError
 
 from halocline._frames import Array
-from halocline._importers.survey.cloud import Cloud
+from halocline._importers.survey.point_set import Cloud
 from halocline._importers.survey.soundings import Mask
 
 _MOST_CORNERS = 60_000

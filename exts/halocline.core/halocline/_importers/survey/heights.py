@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from halocline._importers.survey.crs import level_part
 from halocline._importers.survey.options import METRES, Sense
-from halocline._importers.survey.reference import level_part
 from halocline._importers.survey.soundings import Soundings, Source
 from halocline._spec.schema import describe
 

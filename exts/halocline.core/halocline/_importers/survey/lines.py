@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from halocline._importers.survey.soundings import Source
-from halocline._spec.documents import decode_text
+from halocline._spec.files import decode_text
 
 _BATCH = 1 << 20
 _LONGEST = 1 << 24

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from halocline._errors import suggest
+from halocline._importers.survey.crs import read_crs
 from halocline._importers.survey.options import LOCAL, Sense
-from halocline._importers.survey.reference import read_crs
 from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 
 _UNITS = {

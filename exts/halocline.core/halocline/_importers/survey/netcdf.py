@@ -10,9 +10,9 @@ from scipy.io import netcdf_file
 
 from halocline._frames import Array
 from halocline._importers.survey.cropping import window
+from halocline._importers.survey.crs import in_degrees
 from halocline._importers.survey.names import find_column, height_columns, role_of, sense_of, unit_in, words_of
 from halocline._importers.survey.rasters import MAX_SIDE
-from halocline._importers.survey.reference import in_degrees
 from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 from halocline._resources import optional
 

@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image
 
 from halocline._frames import Array
-from halocline._importers.survey.colors import natural_colors
+from halocline._importers.survey.crs import stated_crs
 from halocline._importers.survey.frame import Frame
 from halocline._importers.survey.gridding import Grid
 from halocline._importers.survey.options import Options
 from halocline._importers.survey.rasters import open_raster, placement
 from halocline._importers.survey.reading import TIFF, first_bytes
-from halocline._importers.survey.reference import stated_crs
 from halocline._importers.survey.soundings import Source
+from halocline._importers.survey.world import natural_colors
 from halocline._resources import optional
 
 MAX_SIDE = 4096

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
 from halocline._frames import Array
-from halocline._importers.survey.cloud import Cloud
+from halocline._importers.survey.point_set import Cloud
 from halocline._importers.survey.soundings import Mask
 
 _NEIGHBOURS = 16

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from halocline._importers.survey.blanks import blank_heights, blank_positions
-from halocline._importers.survey.cloud import Cloud, curve_order
 from halocline._importers.survey.cropping import check_overlap, within_east, within_north
+from halocline._importers.survey.crs import settle_reference
 from halocline._importers.survey.frame import Frame, unwrapped
 from halocline._importers.survey.heights import HIGHEST, metres_per_unit, settle_sense
+from halocline._importers.survey.nodata import blank_heights, blank_positions
 from halocline._importers.survey.outliers import reject_spikes, strays
+from halocline._importers.survey.point_set import Cloud, curve_order
 from halocline._importers.survey.reading import read_soundings
-from halocline._importers.survey.reference import settle_reference
 from halocline._importers.survey.soundings import ColumnNames, Mask, Soundings, Source
 
 MAX_WIDTH, MIN_WIDTH = 2_000_000.0, 0.05

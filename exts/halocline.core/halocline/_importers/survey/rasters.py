@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from halocline._importers.survey.cropping import window
+from halocline._importers.survey.crs import in_degrees
 from halocline._importers.survey.names import find_column, height_columns, listed, sense_of, unit_in
 from halocline._importers.survey.numerals import Column
-from halocline._importers.survey.reference import in_degrees
 from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 from halocline._resources import optional
-from halocline._spec.documents import decode_text, read_bytes
+from halocline._spec.files import decode_text, read_bytes
 
 MAX_SIDE = 5_000_000
 _LARGEST_BLOCK = 1 << 28

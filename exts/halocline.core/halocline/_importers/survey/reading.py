@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from halocline._importers.survey import hdf
 from halocline._importers.survey.bag import read_bag
-from halocline._importers.survey.clouds import read_cloud
 from halocline._importers.survey.esri import is_esri_grid, read_esri_grid
+from halocline._importers.survey.las import read_cloud
 from halocline._importers.survey.lines import batches
 from halocline._importers.survey.netcdf import read_netcdf
 from halocline._importers.survey.rasters import read_geotiff

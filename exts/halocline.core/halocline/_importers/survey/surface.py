@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from scipy.spatial import Delaunay, cKDTree
 
 from halocline._frames import Array
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Indices
-from halocline._importers.survey.cloud import Cloud
 from halocline._importers.survey.gridding import Grid, between, make_grid, means
 from halocline._importers.survey.options import MeshKind
+from halocline._importers.survey.point_set import Cloud
 from halocline._importers.survey.soundings import Mask, Source
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Indices
 
 USUAL_NODES, MAX_NODES = 1_000_000, 9_000_000
 MAX_CORNERS = 1_000_000
@@ -114,5 +114,5 @@ def make_surface(source: Source, cloud: Cloud) -> Surface:
         )
     points = np.column_stack([grid.places(np.ones(grid.z.shape, dtype=bool)), grid.z.ravel()])
     return Surface(
-        "grid", points, shapes.grid_quads(*grid.z.shape), grid.measured.ravel(), float(grid.cell.max()), grid
+        "grid", points, primitives.grid_quads(*grid.z.shape), grid.measured.ravel(), float(grid.cell.max()), grid
     )

@@ -10,20 +10,20 @@ import PIL.Image
 
 from halocline import __version__
 from halocline._errors import InputError
+from halocline._importers.survey.crs import name_of
 from halocline._importers.survey.options import LOCAL, Options
 from halocline._importers.survey.orthophoto import drape, photo_source
 from halocline._importers.survey.placing import Placed, place
 from halocline._importers.survey.preview import draw_preview
 from halocline._importers.survey.reading import main_file
-from halocline._importers.survey.reference import name_of
 from halocline._importers.survey.soundings import Source
 from halocline._importers.survey.surface import Surface, make_surface
 from halocline._importers.survey.world import build_stage
 from halocline._outputs import OutputLock, check_import, lock_file, write_errors
-from halocline._spec.documents import FORMAT_VERSION
+from halocline._spec.files import FORMAT_VERSION
 from halocline._spec.scenario import USD_SUFFIXES
-from halocline._stage.attributes import PREFIX
-from halocline._stage.opening import read_layer, save_stage
+from halocline._usd.prims import PREFIX
+from halocline._usd.stage import read_layer, save_stage
 
 _ON_STAGE = ("crs", "points_read", "points_rejected", "points_no_data", "points_left_out", "size", "extent", "cell")
 _SURVEY, _MARKED = "/World/Survey", "release"

@@ -1,27 +1,79 @@
-"""A surveyed bed as a stage that runs."""
+"""A surveyed bed as a stage that runs.
+
+Where to stand for a first look at the bed.
+
+Plausible colours for a bed that nobody photographed.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from pxr import Sdf, UsdGeom, UsdShade, Vt
+from scipy.spatial import cKDTree
 
 from halocline._frames import Array
-from halocline._geometry.mesh import Texture
-from halocline._importers.survey.colors import natural_colors
 from halocline._importers.survey.frame import Frame
-from halocline._importers.survey.inventing import grow_corals, reef_fish
+from halocline._importers.survey.gridding import Grid
+from halocline._importers.survey.populate import grow_corals, reef_fish
 from halocline._importers.survey.soundings import Source
 from halocline._importers.survey.surface import Surface
-from halocline._importers.survey.viewpoint import viewpoint
+from halocline._mesh.mesh import Texture
 from halocline._spec.environment import DENSITIES, WaterSpec
 from halocline._spec.life import LifeSpec
 from halocline._spec.scenario import OriginSpec, Scenario
-from halocline._stage.attributes import write_settings
-from halocline._stage.authoring import add_group, add_placed, add_polygons
-from halocline._stage.materials import write_material
-from halocline._stage.opening import WORLD, new_stage
-from halocline._stage.scenarios import write_scenario
+from halocline._usd.materials import write_material
+from halocline._usd.prims import add_group, add_placed, add_polygons, write_settings
+from halocline._usd.scenario import write_scenario
+from halocline._usd.stage import WORLD, new_stage
+
+_BY_HEIGHT = {
+    -200.0: (0.17, 0.16, 0.13),
+    -40.0: (0.27, 0.24, 0.17),
+    -8.0: (0.42, 0.37, 0.26),
+    0.0: (0.52, 0.46, 0.33),
+    1.0: (0.56, 0.50, 0.37),
+    2.5: (0.13, 0.19, 0.06),
+    300.0: (0.10, 0.14, 0.05),
+    2000.0: (0.24, 0.22, 0.19),
+}
+_ROCK = (0.17, 0.15, 0.13)
+
+
+def natural_colors(grid: Grid, points: Array, water_level: float) -> Array:
+    """Linear albedo: silt, sand, beach and green land by height, and rock where it is too steep for those."""
+    heights, shades = list(_BY_HEIGHT), np.array(list(_BY_HEIGHT.values()))
+    colors = np.column_stack([np.interp(points[:, 2] - water_level, heights, band) for band in shades.T])
+    slope = grid.at(points[:, :2], np.hypot(*np.gradient(grid.z, *grid.cell[::-1])))
+    return colors + (np.array(_ROCK) - colors) * np.clip((slope - 0.45) / 0.5, 0.0, 1.0)[:, None]
+
+
+_HEIGHT = 2.0
+_GOOD_DEPTH = 5.0
+_TILT_DEG = 15.0
+_CANDIDATES = 20_000
+
+
+def viewpoint(surface: Surface, water_level: float, corals: Array) -> tuple[Array, Array]:
+    """A position and its roll, pitch and yaw [deg]: a diver's over the measured bed, or a drone's if that is dry."""
+    known = surface.points[surface.measured]
+    known, size = known[:: len(known) // _CANDIDATES + 1], np.ptp(surface.grid.bounds, axis=0)
+    if not len(wet := known[known[:, 2] < water_level - 1.0]):
+        top = max(known[:, 2].max(), water_level) + 0.25 * size.max()
+        return np.array([0.0, surface.grid.bounds[0, 1], top]).round(3), np.array([0.0, 35.0, 90.0])
+    # In good light, away from the edges, and among the corals if there are any.
+    cost = np.abs(np.log((water_level - wet[:, 2]) / _GOOD_DEPTH)) + 8 * ((wet[:, :2] / size) ** 2).sum(axis=1)
+    if len(corals):
+        cost += np.log(cKDTree(corals).query(wet, [min(100, len(corals))])[0][:, 0] + 1.0)
+    x, y, z = wet[cost.argmin()]
+    z += min(_HEIGHT, (water_level - z) / 2)
+    # Towards ground that lies a little below the eye.
+    yaws = np.arange(0.0, 360.0, 15.0)
+    ahead = surface.grid.at(
+        np.array([x, y]) + 5.0 * np.column_stack([np.cos(np.radians(yaws)), np.sin(np.radians(yaws))])
+    )
+    return np.array([x, y, z]).round(3), np.array([0.0, _TILT_DEG, yaws[np.abs(ahead - (z - 1.0)).argmin()]])
+
 
 _DAYLIGHT = 50_000.0
 

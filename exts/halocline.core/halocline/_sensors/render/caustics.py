@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from halocline._device import FUSED, launch_on_all_cores, struct_rows, upload
 from halocline._frames import Array
-from halocline._geometry.extremes import least, most, within
 from halocline._ocean.optics import REFRACTIVE_INDEX, Optics
 from halocline._ocean.waves import Sea
-from halocline._sensors.render.film import TILE
+from halocline._raycast.fast_math import least, most, within
+from halocline._sensors.render.gbuffer import TILE
 from halocline._sensors.surface import blurred_slope
 
 wp.set_module_options(FUSED)

@@ -2,14 +2,14 @@
 
 import warp as wp
 
-from halocline._geometry.extremes import most
-from halocline._geometry.queries import View
 from halocline._ocean.optics import Optics, colors, transmittance
+from halocline._raycast.fast_math import most
+from halocline._raycast.queries import View
 from halocline._sensors.render.caustics import focus_at
-from halocline._sensors.render.lamps import IN_A_ROOM, Lamp, beam_at
+from halocline._sensors.render.lights import IN_A_ROOM, Lamp, beam_at
+from halocline._sensors.render.materials import Surface
 from halocline._sensors.render.medium import Medium
 from halocline._sensors.render.shadows import TO_THE_SUN, Shaded, is_blocked
-from halocline._sensors.render.surfaces import Surface
 
 _FAINTEST_SHADOW = 0.001
 """Of full scale. No ray is cast for a light that adds less."""

@@ -2,15 +2,13 @@
 
 import warp as wp
 
-from halocline._geometry.extremes import most
 from halocline._ocean.optics import REFRACTIVE_INDEX, Optics, colors, daylight_at, transmittance, veil
 from halocline._ocean.waves import Sea
+from halocline._raycast.fast_math import most
 from halocline._sensors.render.caustics import Caustics, focus_at
-from halocline._sensors.render.film import WATER, Film, Ray, Seen, pixel_of, ray_through
-from halocline._sensors.render.haze import Haze, haze_at
-from halocline._sensors.render.lamps import Lamp, on_speck
-from halocline._sensors.render.plume import Plume, through_plume
-from halocline._sensors.render.sky import sky
+from halocline._sensors.render.gbuffer import WATER, Film, Ray, Seen, pixel_of, ray_through
+from halocline._sensors.render.lights import Lamp, on_speck, sky
+from halocline._sensors.render.volumetrics import Haze, Plume, haze_at, through_plume
 from halocline._sensors.surface import blurred_slope
 
 wp.set_module_options({"enable_backward": False})

@@ -10,20 +10,19 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from halocline._geometry.extremes import most, within
-from halocline._geometry.queries import View
-from halocline._ocean.daylight import RTX_WHITE, DryLight
 from halocline._ocean.optics import colors, daylight_at
+from halocline._ocean.sky import RTX_WHITE, DryLight
+from halocline._raycast.fast_math import most, within
+from halocline._raycast.queries import View
 from halocline._sensors.render.caustics import focus_at
-from halocline._sensors.render.develop import LINEAR
-from halocline._sensors.render.film import HORIZON, NOTHING, Film, Ray, Seen, heading, pixel_of, ray_through
-from halocline._sensors.render.haze import haze_at
+from halocline._sensors.render.gbuffer import HORIZON, NOTHING, Film, Ray, Seen, heading, pixel_of, ray_through
 from halocline._sensors.render.illumination import bounced, illuminate
-from halocline._sensors.render.lamps import IN_A_ROOM, beam_at
+from halocline._sensors.render.lights import IN_A_ROOM, beam_at, sky
+from halocline._sensors.render.materials import Surface, Surfaces, grain_at, surface_at
 from halocline._sensors.render.medium import Medium, path_along
 from halocline._sensors.render.shadows import TO_THE_SUN, Shaded, is_blocked
-from halocline._sensors.render.sky import sky
-from halocline._sensors.render.surfaces import Surface, Surfaces, grain_at, surface_at
+from halocline._sensors.render.tonemap import LINEAR
+from halocline._sensors.render.volumetrics import haze_at
 from halocline._sensors.surface import to_surface
 
 wp.set_module_options({"enable_backward": False})

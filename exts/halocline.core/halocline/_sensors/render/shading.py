@@ -3,14 +3,11 @@
 import warp as wp
 
 from halocline._device import FUSED
-from halocline._geometry.extremes import least, most
-from halocline._geometry.queries import View, cast
 from halocline._ocean.optics import colors, glow
-from halocline._sensors.render.film import HORIZON, NOTHING, WATER, Film, Seen, ray_through, tile_of
-from halocline._sensors.render.haze import haze_at
-from halocline._sensors.render.illumination import illuminate
-from halocline._sensors.render.medium import Medium, Split, path_along, shows, split
-from halocline._sensors.render.scouts import (
+from halocline._raycast.fast_math import least, most
+from halocline._raycast.queries import View, cast
+from halocline._sensors.hash_noise import byte, scramble
+from halocline._sensors.render.adaptive_shading import (
     Cell,
     agreement,
     cell_at,
@@ -19,10 +16,13 @@ from halocline._sensors.render.scouts import (
     corner_weights,
     sunlit_near,
 )
+from halocline._sensors.render.gbuffer import HORIZON, NOTHING, WATER, Film, Seen, ray_through, tile_of
+from halocline._sensors.render.illumination import illuminate
+from halocline._sensors.render.lights import sky
+from halocline._sensors.render.materials import Surfaces, call_for, grain_at, surface_at
+from halocline._sensors.render.medium import Medium, Split, path_along, shows, split
 from halocline._sensors.render.shadows import Shaded
-from halocline._sensors.render.sky import sky
-from halocline._sensors.render.surfaces import Surfaces, call_for, grain_at, surface_at
-from halocline._sensors.texture import byte, scramble
+from halocline._sensors.render.volumetrics import haze_at
 
 # Level 2 is the CPU's own. At level 3, CUDA's compiler takes minutes over this module and `trace`.
 wp.set_module_options(FUSED | {"optimization_level": 2})

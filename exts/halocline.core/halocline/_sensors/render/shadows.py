@@ -2,12 +2,12 @@
 
 import warp as wp
 
-from halocline._geometry.extremes import least, most
-from halocline._geometry.queries import View, cast_bodies, cast_grounds, cast_meshes, crosses, reciprocal
-from halocline._geometry.tree import Node
 from halocline._ocean.optics import Optics
-from halocline._sensors.render.film import TILE, WATER, Film, Tile, ray_through
-from halocline._sensors.render.lamps import Lamp
+from halocline._raycast.bvh import Node
+from halocline._raycast.fast_math import least, most
+from halocline._raycast.queries import View, cast_bodies, cast_grounds, cast_meshes, crosses, reciprocal
+from halocline._sensors.render.gbuffer import TILE, WATER, Film, Tile, ray_through
+from halocline._sensors.render.lights import Lamp
 
 wp.set_module_options({"enable_backward": False})
 

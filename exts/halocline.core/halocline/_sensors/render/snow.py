@@ -6,12 +6,12 @@ import numpy as np
 import warp as wp
 
 from halocline._device import launch
-from halocline._geometry.extremes import least, most, within
 from halocline._ocean.optics import colors, daylight_at, transmittance, veil
-from halocline._sensors.render.film import TILE, Film
-from halocline._sensors.render.lamps import on_speck
+from halocline._raycast.fast_math import least, most, within
+from halocline._sensors.hash_noise import scramble
+from halocline._sensors.render.gbuffer import TILE, Film
+from halocline._sensors.render.lights import on_speck
 from halocline._sensors.render.medium import Medium
-from halocline._sensors.texture import scramble
 from halocline._spec.environment import WaterSpec
 
 wp.set_module_options({"enable_backward": False})

@@ -5,11 +5,10 @@ from typing import Any
 import warp as wp
 
 from halocline._device import FUSED
-from halocline._geometry.bundles import Bundle, met_by, strand, through_together
-from halocline._geometry.extremes import least, most
-from halocline._geometry.queries import View
 from halocline._ocean.waves import Sea
-from halocline._sensors.render.film import (
+from halocline._raycast.fast_math import least, most
+from halocline._raycast.queries import Bundle, View, met_by, strand, through_together
+from halocline._sensors.render.gbuffer import (
     AWASH,
     HORIZON,
     NOTHING,

@@ -10,7 +10,7 @@ import warp as wp
 from halocline._device import FUSED
 from halocline._frames import Array
 from halocline._ocean.waves import LANES, Lanes
-from halocline._sensors.texture import scramble
+from halocline._sensors.hash_noise import scramble
 
 wp.set_module_options(FUSED)
 

@@ -3,8 +3,8 @@
 import warp as wp
 
 from halocline._device import FUSED
-from halocline._geometry.extremes import most
-from halocline._geometry.queries import View
+from halocline._raycast.fast_math import most
+from halocline._raycast.queries import View
 from halocline._sensors.sonar.echo import Echo, Medium, listen, uncast
 
 wp.set_module_options(FUSED)

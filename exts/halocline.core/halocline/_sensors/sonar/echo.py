@@ -2,13 +2,13 @@
 
 import warp as wp
 
-from halocline._geometry.extremes import least, most, within
-from halocline._geometry.queries import View, cast
-from halocline._geometry.scene import FIXED_LABELS
-from halocline._geometry.terrain import Hit
 from halocline._ocean.waves import Sea, surface_normal
+from halocline._raycast.fast_math import least, most, within
+from halocline._raycast.heightfield import Hit
+from halocline._raycast.queries import View, cast
+from halocline._raycast.scene import FIXED_LABELS
+from halocline._sensors.hash_noise import value_noise
 from halocline._sensors.surface import to_surface
-from halocline._sensors.texture import value_noise
 from halocline._spec.scenario import MATERIALS
 
 wp.set_module_options({"enable_backward": False})

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline._sensors.readings import Floats, Later, MultibeamReading, RangeReading, Reading
-from halocline._sensors.sonar import drawing
-from halocline._sensors.sonar.drawing import WATERFALL_PINGS, Picture
+from halocline._sensors.sonar import display
+from halocline._sensors.sonar.display import WATERFALL_PINGS, Picture
 
 R = TypeVar("R")
 
@@ -42,7 +42,7 @@ class SonarReading(Reading):
 
     def draw(self, earlier: Iterable[Any] = (), env: int = 0) -> Picture:
         """This ping as a fan, with the sonar's axis upward and port on the left."""
-        return drawing.fan(self.intensity[env], self.bearings, self._max_range)
+        return display.fan(self.intensity[env], self.bearings, self._max_range)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class ScanReading(SonarReading):
         """The latest ping at each bearing, with the sonar's axis upward and port on the left."""
         readings = [*earlier, self]
         pings = [ping for each in readings for ping in each.intensity[env]]
-        return drawing.circle(pings, np.concatenate([each.bearings for each in readings]), self.step, self._max_range)
+        return display.circle(pings, np.concatenate([each.bearings for each in readings]), self.step, self._max_range)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class SideScanReading(SonarReading):
 
     def draw(self, earlier: Iterable["SideScanReading"] = (), env: int = 0) -> Picture:
         """A waterfall by slant range, with the newest ping at the top and port on the left."""
-        return drawing.side_scan(np.stack([each.intensity[env] for each in _latest(earlier, self)]))
+        return display.side_scan(np.stack([each.intensity[env] for each in _latest(earlier, self)]))
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class AltimeterReading(RangeReading):
     def draw(self, earlier: Iterable["AltimeterReading"] = (), env: int = 0) -> Picture:
         """An echogram, with range downward and the newest ping on the right."""
         pings = np.stack([each.echoes.intensity[env, 0] for each in _latest(earlier, self)])
-        return drawing.echogram(pings, self.echoes._max_range)
+        return display.echogram(pings, self.echoes._max_range)
 
 
 @dataclass(frozen=True)
@@ -94,4 +94,4 @@ class SwathReading(MultibeamReading):
 
     def draw(self, earlier: Iterable["SwathReading"] = (), env: int = 0) -> Picture:
         """A waterfall of soundings in shaded relief, with the newest ping at the top and port on the left."""
-        return drawing.swath(np.stack([each.ranges[env] for each in _latest(earlier, self)]), self.bearings)
+        return display.swath(np.stack([each.ranges[env] for each in _latest(earlier, self)]), self.bearings)

@@ -9,11 +9,10 @@ from typing import Any
 import warp as wp
 
 from halocline._device import FUSED
-from halocline._geometry.bundles import Bundle, met_by, strand, through_together
-from halocline._geometry.extremes import least, most, within
-from halocline._geometry.queries import Scene, View
-from halocline._geometry.terrain import Hit
 from halocline._ocean.waves import LANES, Lanes
+from halocline._raycast.fast_math import least, most, within
+from halocline._raycast.heightfield import Hit
+from halocline._raycast.queries import Bundle, Scene, View, met_by, strand, through_together
 from halocline._sensors.sonar.echo import SURFACE, Echo, Medium, listen, uncast
 from halocline._sensors.sonar.pattern import HALVINGS
 from halocline._sensors.surface import certain_crossing

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halocline._frames import transform
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.troupe import Figure
+from halocline._mesh.mesh import Mesh, join
+from halocline._raycast.animated import Figure
 from halocline._worlds.animals.forms import MIRROR, about, chain, limb, mirrored, mixed, ramp, tinted
 
 LENGTH = 2.25

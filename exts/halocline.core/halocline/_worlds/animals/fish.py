@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from halocline._frames import Array
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.troupe import Figure
-from halocline._spec.species import Color, Fin, Look, Mark
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh, join
+from halocline._raycast.animated import Figure
+from halocline._spec.life import Color, Fin, Look, Mark
 from halocline._worlds.animals.forms import MIRROR, eye, mixed, ramp, sheet, tinted
 
 _FRAMES = 10
@@ -61,7 +61,9 @@ def _body(look: Look) -> Mesh:
     share = np.linspace(0.0, 1.0, _RINGS)
     back, angle = _BODY * share * (1.0 - 0.85 * np.exp(-14.0 * share)), np.arange(_SIDES) * 2 * np.pi / _SIDES
     height, width = (np.append(each[:-1], 0.0)[:, None] for each in _outline(look, back))
-    body = shapes.loft(np.stack(np.broadcast_arrays(back[:, None], width * np.cos(angle), height * np.sin(angle)), -1))
+    body = primitives.loft(
+        np.stack(np.broadcast_arrays(back[:, None], width * np.cos(angle), height * np.sin(angle)), -1)
+    )
 
     colors, (back, _, z) = look.colors, body.points.T
     up = z / np.maximum(_outline(look, back)[0], 1e-3)

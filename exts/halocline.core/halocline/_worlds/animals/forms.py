@@ -8,8 +8,8 @@ from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
 from halocline._frames import Array, transform
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh
 
 MIRROR = transform(scale=np.array([1.0, -1.0, 1.0]))
 """From the left side to the right."""
@@ -33,7 +33,7 @@ def ramp(x: Array, start: float, end: float) -> Array:
 
 def sheet(points: Array) -> Mesh:
     """Over a grid of shape (rows, columns, 3), whose points keep their order."""
-    return Mesh(points.reshape(-1, 3), shapes.split_quads(shapes.grid_quads(*points.shape[:2])))
+    return Mesh(points.reshape(-1, 3), primitives.split_quads(primitives.grid_quads(*points.shape[:2])))
 
 
 def limb(stations: ArrayLike, rings: int = 24, sides: int = 16, up: ArrayLike = (0, 0, 1)) -> Mesh:
@@ -54,13 +54,13 @@ def limb(stations: ArrayLike, rings: int = 24, sides: int = 16, up: ArrayLike = 
         bulge, steps = sign * ahead[end] * rows[end, 3:].min(), ((0.85, 0.53), (0.5, 0.87), (0.0, 1.0))
         return np.array([rows[end, :3] + bulge * out + spokes[end] * size for size, out in steps])
 
-    return shapes.loft(np.concatenate([cap(0, -1.0)[::-1], rows[:, None, :3] + spokes, cap(-1, 1.0)]))
+    return primitives.loft(np.concatenate([cap(0, -1.0)[::-1], rows[:, None, :3] + spokes, cap(-1, 1.0)]))
 
 
 def eye(center: ArrayLike, facing: ArrayLike, radius: float, iris: ArrayLike) -> Mesh:
     """A low dome, with its pupil."""
     across = np.array([1.1, 1.0, 0.92, 0.66, 0.58, 0.3, 0.0])
-    dome = shapes.revolve(radius * np.column_stack([across, 0.45 - 0.55 * across**2.5]), 12)
+    dome = primitives.revolve(radius * np.column_stack([across, 0.45 - 0.55 * across**2.5]), 12)
     out = np.linalg.norm(dome.points[:, :2], axis=1) / radius
     colors = np.where(out[:, None] < 0.62, _PUPIL, np.multiply(iris, np.where(out > 0.96, 0.3, 1.0)[:, None]))
     turn = Rotation.align_vectors([np.asarray(facing, dtype=float)], [[0.0, 0.0, 1.0]])[0].as_matrix()

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from halocline._frames import Array
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh, join
-from halocline._geometry.troupe import Figure
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh, join
+from halocline._raycast.animated import Figure
 from halocline._worlds.animals.forms import MIRROR, about, chain, eye, limb, mirrored, mixed, ramp, tinted
 
 _FRAMES = 96
@@ -48,7 +48,7 @@ def _shell() -> Mesh:
     angle = np.concatenate([np.linspace(0.0, np.pi, 84), np.linspace(np.pi, 2 * np.pi, 18)[1:-1]])
     girth, sine = _girth(x), np.sin(angle)
     z = girth**1.15 * np.abs(sine) ** 1.5 * np.where(sine > 0.0, 0.125, -0.075) + 0.03 * ramp(x, 0.1, 0.3)
-    shell = shapes.loft(np.stack(np.broadcast_arrays(x, _HALF_WIDTH * girth * np.cos(angle), z), axis=-1))
+    shell = primitives.loft(np.stack(np.broadcast_arrays(x, _HALF_WIDTH * girth * np.cos(angle), z), axis=-1))
 
     # Five plates down the spine, four on each side of those, and a row of small ones round the edge.
     spine = [(along, 0.0) for along in (0.19, 0.065, -0.07, -0.2, -0.335)]

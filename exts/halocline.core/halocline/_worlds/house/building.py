@@ -6,11 +6,10 @@ from typing import Any
 from pxr import Usd
 
 from halocline._errors import suggest
-from halocline._spec.house import HouseSpec
 from halocline._spec.schema import Place
-from halocline._stage.attributes import kind_of, write_settings
-from halocline._stage.authoring import add_group, add_placed
-from halocline._stage.opening import WORLD, new_stage
+from halocline._spec.worlds import HouseSpec
+from halocline._usd.prims import add_group, add_placed, kind_of, write_settings
+from halocline._usd.stage import WORLD, new_stage
 from halocline._worlds.house.catalogue import MODELS, layout_of
 from halocline._worlds.house.imported import ImportedRoom, import_room
 from halocline._worlds.house.plan import CELL, Placement, Spot, draw_plan

@@ -1,7 +1,7 @@
 """Kitchens, bathrooms and bedrooms. Their doors are in the N and E walls."""
 
-from halocline._worlds.house import belongings as has
 from halocline._worlds.house import fittings, seating, storage
+from halocline._worlds.house import furniture_props as has
 from halocline._worlds.house import parts as paint
 from halocline._worlds.house.layout import Layout, boards, tiles
 from halocline._worlds.house.parts import Finish, finish

@@ -13,14 +13,13 @@ from scipy import ndimage
 from halocline._device import get_device
 from halocline._errors import InputError
 from halocline._frames import Array, transform_points
-from halocline._geometry.scene import NO_BODIES, RayScene
-from halocline._geometry.solids import Solid
-from halocline._spec.house import RoomFileSpec
-from halocline._stage.attributes import kind_of
-from halocline._stage.authoring import add_group
-from halocline._stage.opening import WORLD, authored_path, editable_copy, new_stage
-from halocline._stage.rooms import lamps_of
-from halocline._stage.solids import read_solids
+from halocline._raycast.instances import Solid
+from halocline._raycast.scene import NO_BODIES, RayScene
+from halocline._spec.worlds import RoomFileSpec
+from halocline._usd.prims import add_group, kind_of
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.rooms import lamps_of
+from halocline._usd.stage import WORLD, authored_path, editable_copy, new_stage
 from halocline._worlds.house.layout import WALL, Layout, boards
 from halocline._worlds.house.parts import CREAM, OAK
 from halocline._worlds.house.plan import CELL, SLOTS, Spot, edges_of, turned

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halocline._frames import Array, matrix_from_rpy, transform
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh, join
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh, join
 
 Span = float | tuple[float, float]
 """From and to, or a width about zero."""
@@ -78,7 +78,7 @@ class Parts:
             steps = zip([*insets, *insets[::-1]], [*rises, *-rises[::-1]], strict=True)
             mesh = _tiers([(*(size[:2] - 2 * inset), 1.02 * radius - inset, z) for inset, z in steps])
         else:
-            mesh = shapes.box(size)
+            mesh = primitives.box(size)
         if lean_deg:
             mesh = mesh.transformed(transform(rotation=matrix_from_rpy((np.radians(lean_deg), 0.0, 0.0))))
         self.add(mesh.moved((low + high) / 2), paint)
@@ -91,13 +91,13 @@ class Parts:
         """(radius, z) pairs from the bottom up."""
         sides = 20 if max(radius for radius, _ in profile) > 0.04 else 8
         closed = [(0.0, profile[0][1]), *profile, (0.0, profile[-1][1])]
-        self.add(shapes.revolve(closed, sides).moved((x, y, 0.0)), paint)
+        self.add(primitives.revolve(closed, sides).moved((x, y, 0.0)), paint)
 
     def post(self, x: float, y: float, z: tuple[float, float], radius: float, paint: Finish) -> None:
         self.turned(x, y, [(radius, z[0]), (radius, z[1])], paint)
 
     def rod(self, path: ArrayLike, radius: float, paint: Finish) -> None:
-        self.add(shapes.tube(path, radius, 20 if radius > 0.04 else 8), paint)
+        self.add(primitives.tube(path, radius, 20 if radius > 0.04 else 8), paint)
 
     def ball(self, center: ArrayLike, radii: ArrayLike, paint: Finish, rpy: ArrayLike = (0, 0, 0)) -> None:
         placed = transform(center, matrix_from_rpy(np.asarray(rpy)), np.broadcast_to(radii, 3))
@@ -121,11 +121,11 @@ class Parts:
         return Piece(label, meshes, high - low, float((high[2] if top is None else top) - low[2]))
 
 
-_BALL = shapes.sphere(1.0, 12)
+_BALL = primitives.sphere(1.0, 12)
 
 
 def _tiers(rings: Sequence[Sequence[float]]) -> Mesh:
     rows = np.array([(0, 0, 0, rings[0][3]), *rings, (0, 0, 0, rings[-1][3])], dtype=float)[:, None]
     radius = np.minimum(rows[..., 2:3], 0.495 * rows[..., :2].min(axis=-1, keepdims=True))
     outline = _QUADRANTS * (rows[..., :2] / 2 - radius) + _OUTWARD * radius
-    return shapes.loft(np.dstack([outline, np.broadcast_to(rows[..., 3], outline.shape[:2])]))
+    return primitives.loft(np.dstack([outline, np.broadcast_to(rows[..., 3], outline.shape[:2])]))

@@ -3,7 +3,7 @@
 A living room has two doors in its N wall, and one at the end of its side cell: E or W, by its hand.
 """
 
-from halocline._worlds.house import belongings as has
+from halocline._worlds.house import furniture_props as has
 from halocline._worlds.house import parts as paint
 from halocline._worlds.house import seating, storage
 from halocline._worlds.house.layout import Layout, boards, tiles

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Mesh, join
-from halocline._worlds.house.belongings import ceiling_light
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Mesh, join
+from halocline._worlds.house.furniture_props import ceiling_light
 from halocline._worlds.house.layout import FACING, TRIM, WALL, Flooring, Layout, Standing
 from halocline._worlds.house.parts import WHITE, Finish, Parts, Piece, finish
 from halocline._worlds.house.plan import CELL
@@ -63,10 +63,14 @@ def _floor(flooring: Flooring, size: tuple[float, float]) -> dict[str, Mesh]:
         for column in np.flatnonzero(np.diff(ends) > 0.01):
             left, right = ends[column : column + 2]
             paint = flooring.other if flooring.other and (row + column) % 2 else flooring.finish
-            top = shapes.box((right - left - 2 * _JOINT, width - 2 * _JOINT, 0), ((left + right) / 2, y, 0)).points[:4]
+            top = primitives.box((right - left - 2 * _JOINT, width - 2 * _JOINT, 0), ((left + right) / 2, y, 0)).points[
+                :4
+            ]
             shade = 1 + random.uniform(-1, 1) * (0.13 if is_boards else 0.04)
-            laid.append(Mesh(top, shapes.split_quads(shapes.grid_quads(2, 2))).painted(paint.shaded(shade).color))
-    slab = shapes.box((*size, SLAB - 0.001), (0, 0, -(SLAB + 0.001) / 2)).painted(flooring.finish.shaded(0.4).color)
+            laid.append(
+                Mesh(top, primitives.split_quads(primitives.grid_quads(2, 2))).painted(paint.shaded(shade).color)
+            )
+    slab = primitives.box((*size, SLAB - 0.001), (0, 0, -(SLAB + 0.001) / 2)).painted(flooring.finish.shaded(0.4).color)
     return {flooring.finish.material: join([*laid, slab])}
 
 

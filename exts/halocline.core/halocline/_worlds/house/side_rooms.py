@@ -1,6 +1,6 @@
 """Halls, free-use rooms and offices. Their doors are in the W, N and E walls."""
 
-from halocline._worlds.house import belongings as has
+from halocline._worlds.house import furniture_props as has
 from halocline._worlds.house import parts as paint
 from halocline._worlds.house import seating, storage
 from halocline._worlds.house.layout import Layout, Standing, boards, tiles

@@ -6,9 +6,8 @@ from typing import Any
 
 from pxr import Gf, UsdGeom
 
-from halocline._geometry.mesh import Mesh
-from halocline._stage.attributes import write_settings
-from halocline._stage.authoring import add_group, add_mesh
+from halocline._mesh.mesh import Mesh
+from halocline._usd.prims import add_group, add_mesh, write_settings
 from halocline._worlds.house.layout import Layout, Standing
 from halocline._worlds.house.shell import fixtures, scenery
 

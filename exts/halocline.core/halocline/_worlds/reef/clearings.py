@@ -7,7 +7,7 @@ import numpy as np
 
 from halocline._frames import Array, matrix_from_rpy
 from halocline._spec.scenario import PropSpec, Scenario
-from halocline._stage.meshfiles import load_shape
+from halocline._usd.mesh_files import load_shape
 from halocline._worlds.props import MODELS
 
 _SLACK = 0.4

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline._frames import Array
-from halocline._geometry.mesh import Indices
+from halocline._mesh.mesh import Indices
 from halocline._worlds.reef.lattice import Lattice, Mask
 
 _STRIDE = 0.5

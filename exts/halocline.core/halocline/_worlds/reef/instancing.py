@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from pxr import Gf, UsdGeom
 
-from halocline._geometry.solids import origin_near
-from halocline._stage.attributes import write_settings
-from halocline._stage.authoring import add_group, add_instances
-from halocline._stage.scenarios import remove_prims
+from halocline._raycast.instances import origin_near
+from halocline._usd.prims import add_group, add_instances, write_settings
+from halocline._usd.scenario import remove_prims
 from halocline._worlds.bed import scattered
 from halocline._worlds.reef.kinds import KINDS, STATES, label_of, prototype
 from halocline._worlds.reef.scatter import Instances

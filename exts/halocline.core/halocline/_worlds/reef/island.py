@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from halocline._spec.reef import ReefSpec
-from halocline._stage.attributes import write_settings
-from halocline._stage.authoring import add_group, add_polygons
+from halocline._spec.worlds import ReefSpec
+from halocline._usd.prims import add_group, add_polygons, write_settings
 from halocline._worlds.reef.clearings import Clearing
 from halocline._worlds.reef.colors import terrain_colors
 from halocline._worlds.reef.instancing import add_life

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from halocline._frames import Array
-from halocline._geometry.mesh import Indices
-from halocline._spec.reef import CORALS
+from halocline._mesh.mesh import Indices
+from halocline._spec.worlds import CORALS
 from halocline._worlds.reef import bottom, corals, trees
 from halocline._worlds.reef.lattice import blend, ramp
 from halocline._worlds.reef.modelling import Model, openness, swell

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage, sparse
 
 from halocline._frames import Array
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Indices
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Indices
 
 Mask = NDArray[np.bool_]
 
@@ -61,7 +61,7 @@ class Lattice:
 
     @property
     def triangles(self) -> Indices:
-        return shapes.split_quads(shapes.grid_quads(*self.shape))
+        return primitives.split_quads(primitives.grid_quads(*self.shape))
 
     @property
     def from_edge(self) -> Array:

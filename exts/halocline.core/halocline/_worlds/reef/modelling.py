@@ -10,8 +10,8 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from halocline._frames import Array
-from halocline._geometry import shapes
-from halocline._geometry.mesh import Indices, area_vectors
+from halocline._mesh import primitives
+from halocline._mesh.mesh import Indices, area_vectors
 
 UP = np.array([0.0, 0.0, 1.0])
 _VOXELS = 20
@@ -83,7 +83,7 @@ def copies(points: Array, faces: Indices, tones: ArrayLike) -> Model:
 def _grid_faces(rows: int, columns: int, closed: bool) -> Indices:
     index = np.arange(rows * columns).reshape(rows, columns)
     index = np.column_stack([index, index[:, 0]]) if closed else index
-    return index.ravel()[shapes.split_quads(shapes.grid_quads(*index.shape))]
+    return index.ravel()[primitives.split_quads(primitives.grid_quads(*index.shape))]
 
 
 def sheets(points: Array, tones: ArrayLike, closed: bool = False) -> Model:

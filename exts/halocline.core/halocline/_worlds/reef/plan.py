@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline._frames import Array
-from halocline._spec.reef import ReefSpec
+from halocline._spec.worlds import ReefSpec
 from halocline._worlds.reef.lattice import Lattice, Mask, ramp
 
 DEEPEST = 60.0

@@ -8,8 +8,8 @@ import numpy as np
 
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._spec.reef import ZONES, ReefSpec
-from halocline._stage.opening import WORLD
+from halocline._spec.worlds import ZONES, ReefSpec
+from halocline._usd.stage import WORLD
 from halocline._worlds.bed import Bed
 from halocline._worlds.reef.clearings import Clearing
 from halocline._worlds.reef.ground import Ground

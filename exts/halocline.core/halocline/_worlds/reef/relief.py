@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline._frames import Array
-from halocline._spec.reef import ZONES, ReefSpec
+from halocline._spec.worlds import ZONES, ReefSpec
 from halocline._worlds.noise import SimplexNoise
 from halocline._worlds.reef import sediment
 from halocline._worlds.reef.ground import Ground

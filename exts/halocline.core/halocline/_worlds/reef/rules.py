@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from halocline._spec.reef import HealthSpec, ReefSpec
+from halocline._spec.worlds import HealthSpec, ReefSpec
 
 _REEF = ("flat", "crest", "slope", "lagoon")
 _SHELTERED = ("slope", "lagoon")

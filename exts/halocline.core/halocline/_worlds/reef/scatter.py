@@ -9,8 +9,8 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from halocline._frames import Array
-from halocline._geometry.mesh import Indices
-from halocline._spec.reef import CORALS, ZONES, ReefSpec
+from halocline._mesh.mesh import Indices
+from halocline._spec.worlds import CORALS, ZONES, ReefSpec
 from halocline._worlds.noise import SimplexNoise
 from halocline._worlds.reef.clearings import Clearing
 from halocline._worlds.reef.ground import Ground

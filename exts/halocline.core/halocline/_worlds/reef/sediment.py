@@ -3,7 +3,7 @@
 import numpy as np
 
 from halocline._frames import Array
-from halocline._spec.reef import SedimentSpec
+from halocline._spec.worlds import SedimentSpec
 from halocline._worlds.reef.lattice import Lattice, ramp
 from halocline._worlds.reef.plan import Plan
 

@@ -10,8 +10,8 @@ from scipy import ndimage
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._resources import optional
-from halocline._spec.documents import read_bytes
-from halocline._spec.reef import ReefSpec
+from halocline._spec.files import read_bytes
+from halocline._spec.worlds import ReefSpec
 from halocline._worlds.reef.lattice import ramp
 from halocline._worlds.reef.plan import DEEPEST, MARGIN, Plan, lattice_around, narrowing, sunk_at_edge
 

@@ -118,7 +118,7 @@ vec3 developed(vec3 light) {
   uniform vec3 skyGlint;
   uniform vec4 satellite;
 
-  // As _atlas/satellite.py, for a light that is a share of the daylight on the level.
+  // As _maps/layers.py, for a light that is a share of the daylight on the level.
   vec3 fromOrbit(vec3 light, float depth) {
     vec3 passed = exp(-2.0 * dimming.rgb * max(depth, 0.0));
     vec3 sunk = satellite.x * mix(satellite.y * backscatter, light, passed) + skyGlint;

@@ -1,0 +1,1 @@
+"""Behaviours: guidance, inspection, takeoff and landing."""

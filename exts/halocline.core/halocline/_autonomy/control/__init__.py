@@ -1,0 +1,1 @@
+"""Controllers, thrust allocation and teleoperation."""

@@ -1,0 +1,1 @@
+"""State estimation: the Kalman filter, scan matching and the world model."""

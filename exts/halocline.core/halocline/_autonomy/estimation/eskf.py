@@ -1,0 +1,321 @@
+"""Inertial navigation, corrected by an error-state Kalman filter.
+
+Decide what to make of a reading that the estimator did not expect.
+"""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from halocline._autonomy.types import Briefing, Mount, Reckoning
+from halocline._frames import GRAVITY, Array, cross, matrix_from_rpy, wrap_angle
+from halocline._sensors.readings import ImuReading
+
+Verdict = Literal["good", "outlier", "jumped", "crept"]
+
+_GATE = 36.0
+"""Six standard deviations, squared."""
+_LONGEST_GAP = 2.5
+"""After a longer silence, it is the estimate that has moved [s]."""
+
+
+class Gate:
+    """For one quantity of one sensor. An error under `least` always passes, since no model of noise is exact.
+
+    With `steady`, the quantity cannot truly jump, so the sensor is used less its jump from then on.
+    """
+
+    def __init__(self, least: float, patience: int, steady: bool) -> None:
+        self._least, self._patience, self._steady = least, patience, steady
+        self._good: tuple[float, Array] | None = None
+        self._strikes: list[Array] = []
+        self._sudden = False
+        self.offset: Array | float = 0.0
+        """How far the sensor has jumped. Errors are to be judged less this."""
+
+    def judge(self, time: float, error: Array, spread: Array) -> Verdict:
+        """An error that lasts `patience` readings is no outlier: it either came at once, or built up."""
+
+        def surprise(vector: Array) -> float:
+            return float(vector @ np.linalg.solve(spread, vector))
+
+        if error @ error < self._least**2 or surprise(error) < _GATE:
+            self._good, self._strikes = (time, error), []
+            return "good"
+        if not self._strikes:
+            last = self._good
+            recent = last is not None and time - last[0] < _LONGEST_GAP
+            self._sudden = last is not None and recent and surprise(error - last[1]) > 0.6 * surprise(error)
+        self._strikes.append(error)
+        if len(self._strikes) < self._patience:
+            return "outlier"
+        jump, self._strikes, self._good = np.median(self._strikes, axis=0), [], (time, 0.0 * error)
+        if self._sudden and self._steady:
+            # One that jumps back is whole again.
+            self.offset = 0.0 if surprise(self.offset + jump) < 0.25 * surprise(jump) else self.offset + jump
+            return "outlier"
+        return "jumped" if self._sudden else "crept"
+
+
+NAVIGATION = ("imu", "compass", "pressure", "dvl", "usbl", "gps")
+
+# Slices of the error state. The attitude error is a small turn in the world frame.
+_POSITION, _VELOCITY, _ATTITUDE, _GYRO, _ACCELEROMETER = (slice(start, start + 3) for start in range(0, 15, 3))
+_COMPASS, _DVL_SCALE, _DVL_BIAS, _GPS, _BAROMETER, _SIZE = 15, 16, slice(17, 20), slice(20, 23), 23, 24
+_START_SIGMA = np.array(
+    [0.1] * 3 + [0.1] * 3 + [0.02, 0.02, 0.1] + [2e-3] * 3 + [0.05] * 3 + [0.02, 0.012] + [0.0] * 6 + [50.0]
+)
+_DRIFT = np.array([3e-3] * 3 + [0.02] * 3 + [4e-4] * 3 + [1e-6] * 3 + [1e-4] * 3 + [1e-5, 1e-6] + [0.0] * 6 + [0.01])
+"""Standard deviation gained in a second."""
+_WEIGHT = np.array([0.0, 0.0, -GRAVITY])
+_IDENTITY = np.eye(_SIZE)
+_GPS_MEMORY = 120.0
+"""A receiver's error is mostly one that wanders over about this long [s]."""
+_GPS_JITTER = 0.12
+"""The part of it that is new in each fix."""
+_USUAL_GPS = np.array([1.5, 1.5, 3.0]) ** 2
+_LONGEST_STEP = 0.25
+"""The IMU is not trusted over a longer gap [s]."""
+
+
+def _doubt(*parts: tuple[slice | int, float]) -> Array:
+    variances = np.zeros(_SIZE)
+    for part, sigma in parts:
+        variances[part] = sigma**2
+    return variances
+
+
+# For each quantity: its gate's settings, the states that it measures, and what else to doubt if they creep from it.
+_CHECKS = {
+    "heading": ((0.08, 10, True), slice(8, 9), _doubt((_GYRO, 0.02))),
+    "height": ((0.5, 10, True), slice(2, 3), _doubt((5, 0.3))),
+    "position": ((0.5, 4, True), _POSITION, _doubt((_VELOCITY, 0.1), (_DVL_BIAS, 0.2))),
+    "velocity": ((0.15, 2, False), _VELOCITY, _doubt((slice(6, 8), 0.03), (_GYRO, 0.01), (_ACCELEROMETER, 0.2))),
+}
+
+
+def _skew(v: Array) -> Array:
+    x, y, z = v.tolist()
+    return np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
+
+
+def _turn(angles: Array) -> Array:
+    """Rodrigues' formula."""
+    angle, k = math.sqrt(angles @ angles) + 1e-12, _skew(angles)
+    return _IDENTITY[:3, :3] + math.sin(angle) / angle * k + 2.0 * (math.sin(angle / 2) / angle) ** 2 * (k @ k)
+
+
+class Estimator:
+    """Also learns its sensors' own errors, such as the compass's offset, the DVL's scale and the GPS's wander."""
+
+    def __init__(self, briefing: Briefing) -> None:
+        self._level, self._medium = briefing.water_level, briefing.airframe.medium
+        self._state, self._covariance = np.zeros(_SIZE), np.diag(_START_SIGMA**2)
+        self._state[_POSITION] = briefing.start
+        afloat = float(np.clip(briefing.start[2], *(self._level - briefing.airframe.bounds[::-1, 2])))
+        on_floor = None if briefing.building is None else (float(briefing.start[2]), 0.01, 0.2)
+        self._height = {"surface": (afloat, 0.2, 1.0), "ground": on_floor}.get(self._medium)
+        """Where the water or a floor holds it: z, how closely [m], and how often that is counted [s]."""
+        self.rotation: Array = np.eye(3)
+        self.spin_b: Array = np.zeros(3)
+        self._time = self._spread_time = self._velocity_time = 0.0
+        self._has_tilt = self._has_heading = False
+        self._drift = _DRIFT.copy()
+        if self._medium != "underwater":
+            # Waves, gusts and bumps shake it faster than the IMU samples.
+            self._drift[_VELOCITY], self._drift[_ATTITUDE] = 0.05, 1e-3
+        self._gates: dict[tuple[str, str], Gate] = {}
+        self._aided_time = self._fix_time = self._usbl_time = self._height_time = -math.inf
+        self._altitude: float | None = None
+        self._altitude_noise = 2.0**2
+        self.reckoning = Reckoning(np.zeros(3), 1.0)
+        """Stands in for a measured velocity. Even knowing only that an ROV is slow keeps the tilt from wandering."""
+
+    @property
+    def ready(self) -> bool:
+        """A multirotor must also have had a fix."""
+        return self._has_tilt and self._has_heading and (self._medium != "air" or self._fix_time > -math.inf)
+
+    @property
+    def time(self) -> float:
+        """Of the latest IMU sample."""
+        return self._time
+
+    @property
+    def unaided_for(self) -> float:
+        """Since the last use of a GPS, a DVL or a match of scans [s]."""
+        return self._time - self._aided_time
+
+    @property
+    def aided(self) -> bool:
+        return self.unaided_for < 1.5
+
+    @property
+    def adrift(self) -> bool:
+        """Whether nothing has lately measured either its velocity or its position."""
+        return min(self.unaided_for, self._time - self._usbl_time) > 3.0
+
+    @property
+    def uncertainty(self) -> float:
+        """The standard deviation of x or y, whichever is greater [m]."""
+        return math.sqrt(max(self._covariance[0, 0], self._covariance[1, 1], 0.0))
+
+    @property
+    def position(self) -> Array:
+        return self._state[_POSITION].copy()
+
+    @property
+    def velocity(self) -> Array:
+        return self._state[_VELOCITY]
+
+    @property
+    def yaw(self) -> float:
+        return math.atan2(self.rotation[1, 0], self.rotation[0, 0])
+
+    def pose_of(self, mount: Mount) -> tuple[Array, Array]:
+        return self._state[_POSITION] + self.rotation @ mount.position, self.rotation @ mount.rotation
+
+    def update(self, mount: Mount, reading: Any) -> None:
+        if not reading.valid[0]:
+            return
+        if mount.type == "imu":
+            self._integrate(mount, reading)
+        elif mount.type == "compass":
+            self._use_heading(mount, float(reading.heading[0]))
+        elif mount.type == "pressure" and self._medium == "underwater":
+            # Generous, because passing waves add pressure that is not depth.
+            error = self._level - reading.depth[0] - self.pose_of(mount)[0][2]
+            self._offer(mount, "height", _IDENTITY[2:3], np.array([error]), np.array([[0.03**2]]))
+        elif mount.type == "pressure" and self._medium != "surface":
+            self._use_barometer(mount, float(reading.pressure[0]))
+        elif mount.type == "dvl" and self.ready:
+            self._use_velocity(mount, reading.velocity[0])
+        elif mount.type == "usbl":
+            noise = reading.covariance[0] + 0.05**2 * np.eye(3)
+            error = reading.position[0] - self.pose_of(mount)[0]
+            if self._offer(mount, "position", _IDENTITY[_POSITION], error, noise):
+                self._usbl_time = self._time
+        elif mount.type == "gps" and self._has_tilt:
+            self._use_fix(mount, reading)
+
+    def _integrate(self, mount: Mount, reading: ImuReading) -> None:
+        state, first = self._state, not self._has_tilt
+        spin_b = mount.rotation @ reading.angular_velocity[0] - state[_GYRO]
+        force_b = mount.rotation @ reading.linear_acceleration[0] - state[_ACCELEROMETER]
+        if not math.isfinite(spin_b @ force_b) or (reading.time < self._time and not first):
+            return
+        if first:
+            self._time = self._spread_time = self._velocity_time = self._aided_time = reading.time
+        dt, self._has_tilt = reading.time - self._time, True
+        if dt > _LONGEST_STEP:
+            self._covariance += np.diag(_doubt((_POSITION, dt), (_VELOCITY, 1.0), (_ATTITUDE, 0.2)))
+            self._spread_time, dt = reading.time, 0.0
+        # A falling vehicle feels no gravity, and is taken to be level.
+        if first and math.hypot(*force_b) > 0.5 * GRAVITY:
+            tilt = math.atan2(force_b[1], force_b[2]), math.atan2(-force_b[0], math.hypot(*force_b[1:]))
+            self.rotation = matrix_from_rpy((*tilt, self.yaw))
+        self.rotation = self.rotation @ _turn(spin_b * dt)
+        state[_VELOCITY] += (self.rotation @ force_b + _WEIGHT) * dt
+        state[_POSITION] += state[_VELOCITY] * dt
+        self.spin_b, self._time = spin_b, reading.time
+        if self._time - self._velocity_time > 1.0:
+            self._velocity_time, guess = self._time, self.reckoning
+            self._correct(_IDENTITY[_VELOCITY], guess.velocity - state[_VELOCITY], guess.error**2 * np.eye(3))
+        if self._height is not None and self._time - self._height_time > self._height[2]:
+            self._height_time = self._time
+            self._correct(_IDENTITY[2:3], self._height[0] - state[2:3], np.array([[self._height[1] ** 2]]))
+
+    def use_match(self, change: Array, root: Array) -> None:
+        """A shift east and north and a turn that fit a scan to the map, and a root of their information."""
+        self._correct(root @ _IDENTITY[[0, 1, 8]], root @ change, np.eye(3))
+        self._aided_time = self._time
+
+    def _use_heading(self, mount: Mount, heading: float) -> None:
+        axis = self.rotation @ mount.rotation[:, 0]
+        error = wrap_angle(heading - math.atan2(axis[1], axis[0]) - self._state[_COMPASS])
+        if not self._has_heading and math.isfinite(error):
+            self.rotation, error, self._has_heading = matrix_from_rpy((0, 0, error)) @ self.rotation, 0.0, True
+        self._offer(mount, "heading", _IDENTITY[8:9] + _IDENTITY[_COMPASS], np.array([error]), np.array([[0.015**2]]))
+
+    def _use_velocity(self, mount: Mount, measured: Array) -> None:
+        scale, velocity = 1.0 + self._state[_DVL_SCALE], self._state[_VELOCITY]
+        expected_b = self.rotation.T @ velocity + cross(self.spin_b, mount.position)
+        jacobian = np.zeros((3, _SIZE))
+        jacobian[:, _VELOCITY] = scale * self.rotation.T
+        jacobian[:, _ATTITUDE] = scale * self.rotation.T @ _skew(velocity)
+        jacobian[:, _DVL_SCALE] = expected_b
+        jacobian[:, _DVL_BIAS] = _IDENTITY[:3, :3]
+        error = mount.rotation @ measured - scale * expected_b - self._state[_DVL_BIAS]
+        if self._offer(mount, "velocity", jacobian, error, 0.01**2 * np.eye(3)):
+            self._velocity_time = self._aided_time = self._time
+
+    def _use_barometer(self, mount: Mount, pressure: float) -> None:
+        """By the standard atmosphere, with an unknown offset. Its noise is learned from one reading to the next."""
+        if not pressure > 0.0:
+            return
+        altitude = (1.0 - (pressure / 101325.0) ** (1.0 / 5.25588)) / 2.25577e-5
+        error = altitude - self.pose_of(mount)[0][2]
+        if self._altitude is None:
+            self._state[_BAROMETER] = error
+        else:
+            change = min((error - self._altitude) ** 2 / 2, 9.0 * self._altitude_noise)
+            self._altitude_noise += 0.05 * (change + 1e-4 - self._altitude_noise)
+        self._altitude, noise = error, np.array([[self._altitude_noise + 0.1**2]])
+        self._offer(mount, "height", _IDENTITY[2:3] + _IDENTITY[_BAROMETER], error - self._state[_BAROMETER:], noise)
+
+    def _use_fix(self, mount: Mount, reading: Any) -> None:
+        stated = reading.covariance[0].diagonal()
+        variances = np.where(np.isfinite(stated) & (stated >= 0.0), stated, _USUAL_GPS)
+        kept, self._fix_time = math.exp(min(self._fix_time - self._time, 0.0) / _GPS_MEMORY), self._time
+        self._state[_GPS] *= kept
+        self._covariance[_GPS] *= kept
+        self._covariance[:, _GPS] *= kept
+        self._covariance[_GPS, _GPS] += np.diag(variances * (1.0 - kept**2))
+
+        error = reading.position[0] - self.pose_of(mount)[0] - self._state[_GPS]
+        noise = np.diag(_GPS_JITTER**2 * variances + 0.05**2)
+        used = self._offer(mount, "position", _IDENTITY[_POSITION] + _IDENTITY[_GPS], error, noise)
+        error = reading.velocity[0] - self.velocity - self.rotation @ cross(self.spin_b, mount.position)
+        if self._offer(mount, "velocity", _IDENTITY[_VELOCITY], error, 0.07**2 * np.eye(3)) or used:
+            self._velocity_time = self._aided_time = self._time
+
+    def _offer(self, mount: Mount, quantity: str, jacobian: Array, error: Array, noise: Array) -> bool:
+        """Correct by a measurement, unless its gate refuses it."""
+        if not math.isfinite(error.sum() + noise.sum()):
+            return False
+        settings, measured, causes = _CHECKS[quantity]
+        if (gate := self._gates.get((mount.name, quantity))) is None:
+            gate = self._gates[mount.name, quantity] = Gate(*settings)
+        error = error - gate.offset
+        if quantity == "heading" and abs(error[0]) > math.pi:
+            error[0] = wrap_angle(error[0])
+        self._spread()
+        verdict = gate.judge(self._time, error, jacobian @ self._covariance @ jacobian.T + noise)
+        if verdict in ("jumped", "crept"):
+            self._covariance += np.diag(_doubt((measured, math.hypot(*error))) + causes * (verdict == "crept"))
+        if verdict == "jumped" and mount.type == "dvl" and self._time - self._usbl_time < 3.0:
+            # Either a knock that the IMU missed or a fault, and the next fixes will tell which.
+            self._covariance += np.diag(_doubt((_DVL_BIAS, math.hypot(*error))))
+        if verdict != "outlier":
+            self._correct(jacobian, error, noise)
+        return verdict != "outlier"
+
+    def _spread(self) -> None:
+        """Grow the covariance up to now. It is only needed at corrections, which are rarer than IMU samples."""
+        if (dt := self._time - self._spread_time) > 0.0:
+            step = _IDENTITY.copy()
+            step[_POSITION, _VELOCITY] = dt * _IDENTITY[:3, :3]
+            step[_VELOCITY, _ATTITUDE] = -dt * _skew(-_WEIGHT)
+            step[_VELOCITY, _ACCELEROMETER] = step[_ATTITUDE, _GYRO] = -dt * self.rotation
+            self._covariance = step @ self._covariance @ step.T + np.diag(self._drift**2 * dt)
+            self._spread_time = self._time
+
+    def _correct(self, jacobian: Array, error: Array, noise: Array) -> None:
+        self._spread()
+        shared = jacobian @ self._covariance
+        gain = np.linalg.solve(shared @ jacobian.T + noise, shared).T
+        change, covariance = gain @ error, self._covariance - gain @ shared
+        self._covariance = (covariance + covariance.T) / 2
+        self._state += change
+        self.rotation = _turn(change[_ATTITUDE]) @ self.rotation

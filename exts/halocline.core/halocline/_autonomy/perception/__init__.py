@@ -1,0 +1,1 @@
+"""Perception: occupancy mapping, range scans and vision."""

@@ -1,0 +1,109 @@
+"""What is in the way, as the log-odds of each voxel that has given an echo."""
+
+import math
+
+import numpy as np
+
+from halocline._autonomy.perception.scans import Mask, Scan
+from halocline._autonomy.types import Briefing, Mount
+from halocline._frames import Array
+
+_HIT, _MISS, _OCCUPIED, _CERTAIN = 2, -1, 3, 7
+"""Two echoes make a voxel occupied, and five clear looks empty the surest."""
+_SEEN, _KEPT = 60, 200
+"""Echoes are taken from this many voxels away, and forgotten beyond that many."""
+_BITS = np.array([2**42, 2**21, 1])
+_GROUND_CELL = 2.0
+_STEP, _HEADROOM, _TILT = 0.04, 0.15, 0.015
+"""Indoors: what it can drive over and wants over it [m], and how far its idea of level may be off [rad]."""
+_FLAT_SCAN = 12.0
+"""A flat scan on land is believed to this many times its height, beyond which a slight rise would meet it."""
+
+
+class OccupancyMap:
+    def __init__(self, briefing: Briefing, voxel: float) -> None:
+        self._frame, self._level, self._origin = briefing.airframe, briefing.water_level, briefing.start
+        self.voxel, self._indoors = voxel, briefing.building is not None
+        self._keys, self._odds = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self._points = np.zeros((0, 3))
+        """The latest echo in each."""
+        self._felt = np.zeros((0, 3))
+        self._ground: dict[tuple[int, int], float] = {}
+
+    @property
+    def occupied(self) -> Array:
+        """World frame, shape (points, 3)."""
+        return np.concatenate([self._points[self._odds >= _OCCUPIED], self._felt])
+
+    def add_felt(self, points: Array) -> None:
+        """Something that stopped the vehicle unseen, and that no scan can therefore clear."""
+        self._felt = np.concatenate([self._felt, points])
+
+    def ground_under(self, spots: Array) -> float:
+        """The highest ground seen from the air under any of these."""
+        cells = np.floor(spots[:, :2] / _GROUND_CELL).astype(int).tolist()
+        return max(self._ground.get((x, y), -math.inf) for x, y in cells)
+
+    def add(self, mount: Mount, scan: Scan, center: Array, bed: float | None) -> None:
+        """`center` is the vehicle's."""
+        near = scan.heard & (scan.ranges < _SEEN * self.voxel)
+        ground, solid = self._sort(mount, scan, center, bed)
+        points = scan.points[near & solid]
+        if self._frame.medium == "surface":
+            # What stands on its own deck is not in its way.
+            points = points[np.hypot(*(points - center)[:, :2].T) > 1.2 * self._frame.radius]
+        hits, first = np.unique(self._key(points), return_index=True)
+
+        missed = scan.sees_past(self._points, self._free_reach(mount, scan), self.voxel)
+        if self._frame.medium in ("ground", "air") and len(self._keys):
+            # Close by, the top of a low kerb also looks like ground.
+            missed |= np.isin(self._keys, self._key(scan.points[near & ground & (scan.ranges > 10 * self.voxel)]))
+        if self._frame.medium == "air":
+            self._add_ground(scan.points[near & ground])
+        odds = self._odds + _MISS * (missed & ~np.isin(self._keys, hits, assume_unique=True))
+        kept = (odds > 0) & (np.abs(self._points - center).max(axis=1) < _KEPT * self.voxel)
+        keys, latest, slots = np.unique(np.append(hits, self._keys[kept]), return_index=True, return_inverse=True)
+        total = np.bincount(slots, np.append(np.full(len(hits), _HIT), odds[kept]), len(keys))
+        self._points = np.concatenate([points[first], self._points[kept]])[latest]
+        self._keys, self._odds = keys, np.minimum(total, _CERTAIN).astype(np.int64)
+
+    def _key(self, points: Array) -> Array:
+        return (np.floor((points - self._origin) / self.voxel).astype(np.int64) % 2**21) @ _BITS
+
+    def _sort(self, mount: Mount, scan: Scan, center: Array, bed: float | None) -> tuple[Mask, Mask]:
+        """Which echoes are of the ground, and which of obstacles."""
+        medium, heights, nothing = self._frame.medium, scan.points[..., 2], np.zeros_like(scan.heard)
+        if medium == "underwater":
+            ground = nothing if bed is None else heights < bed + 0.3
+            return ground, ~ground & (heights < self._level - 0.2)
+        if medium == "surface" or (medium == "air" and len(scan.elevations) == 1):
+            return nothing, scan.heard
+        foot = center + np.array([0.0, 0.0, self._frame.bounds[0, 2]])
+        if medium == "ground" and self._indoors:
+            # The floor is level, so even a low thing stands out. Table tops are passed under.
+            top = center[2] + max(self._frame.bounds[1, 2], mount.position[2]) + _HEADROOM
+            return nothing, (heights > foot[2] + _STEP + _TILT * scan.ranges) & (heights < top)
+        if len(scan.elevations) == 1:
+            return nothing, scan.ranges < _FLAT_SCAN * (mount.position[2] - self._frame.bounds[0, 2])
+        if medium == "ground":
+            # A rover must not follow the ground down to the water, unless it set out from there.
+            shore = min(self._level + 0.15, self._origin[2] - 0.5)
+            ground = scan.gentle(foot) & (heights > shore)
+            return ground, ~ground
+        gentle = scan.gentle(foot)
+        # The last echo of a column has nothing beyond to vouch for it, and counts as ground only if it lies below.
+        goes_on, last = np.vstack([gentle[1:], nothing[:1]]), ~np.vstack([scan.heard[1:], nothing[:1]])
+        ground = gentle & (goes_on | (last & (heights < scan.position[2])))
+        return ground, ~ground
+
+    def _free_reach(self, mount: Mount, scan: Scan) -> Array:
+        """How far each beam is known to be free. One with no echo may have ended at the water's surface."""
+        rise, room = scan.directions[..., 2], self._level - scan.position[2]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            to_surface = np.where(rise * room > 0.0, 0.6 * room / rise, np.inf)
+        return np.nan_to_num(np.where(np.isinf(scan.ranges), np.minimum(to_surface, mount.max_range), scan.ranges))
+
+    def _add_ground(self, points: Array) -> None:
+        points = points[np.argsort(points[:, 2])]
+        cells = np.floor(points[:, :2] / _GROUND_CELL).astype(int).T.tolist()
+        self._ground.update(zip(zip(*cells, strict=True), points[:, 2].tolist(), strict=True))

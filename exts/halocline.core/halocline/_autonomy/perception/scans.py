@@ -1,0 +1,124 @@
+"""A lidar's turn or a sonar's ping, placed in the world, with the ground told from what stands on it.
+
+What a forward-looking fan's echoes say about obstacles and gates.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halocline._frames import Array
+
+_DETOURS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 80, -80])
+
+
+def clear_heading(obstacles: Array, heading: float, distance: float, half_width: float) -> float | None:
+    """The heading nearest the wanted one with a free lane. Obstacles are x and y from the vehicle."""
+    headings = heading + _DETOURS
+    along = obstacles[:, :1] * np.cos(headings) + obstacles[:, 1:] * np.sin(headings)
+    across = obstacles[:, 1:] * np.cos(headings) - obstacles[:, :1] * np.sin(headings)
+    free = ~((along > 0) & (along < distance) & (np.abs(across) < half_width)).any(axis=0)
+    return float(headings[free.argmax()]) if free.any() else None
+
+
+def clusters(points: Array) -> list[Array]:
+    """Runs of neighbouring echoes, from points in the order of their beams."""
+    breaks = np.flatnonzero(np.linalg.norm(np.diff(points, axis=0), axis=1) > 0.35) + 1
+    return [run for run in np.split(points, breaks) if len(run)]
+
+
+def find_gate(points: Array, center: Array, axis: Array, span: float) -> tuple[Array, Array] | None:
+    """The middle and the axis of two posts `span` apart, near where the gate is expected."""
+    nearby = points[np.linalg.norm(points - center, axis=1) < span / 2 + 3.5]
+    posts = [run.mean(axis=0) for run in clusters(nearby) if np.ptp(run, axis=0).max() < 0.5]
+    found = []
+    for one, other in itertools.combinations(posts, 2):
+        gap = float(np.linalg.norm(other - one))
+        normal = np.array([other[1] - one[1], one[0] - other[0]]) / gap
+        if abs(gap - span) < 0.3 and abs(normal @ axis) > 0.8:
+            found.append(((one + other) / 2, normal * np.sign(normal @ axis)))
+    return min(found, key=lambda gate: float(np.linalg.norm(gate[0] - center)), default=None)
+
+
+Mask = NDArray[np.bool_]
+_STEEPEST_GROUND = math.tan(math.radians(40.0))
+_RANGE_NOISE = 0.03
+_DEPTH_BEAMS = math.radians(1.0)
+
+
+@dataclass(frozen=True)
+class Scan:
+    position: Array
+    rotation: Array
+    """From the sensor's frame to the world's."""
+    ranges: Array
+    """Shape (channels, beams). Infinite with no echo, and NaN where nothing is known."""
+    bearings: Array
+    elevations: Array
+
+    @cached_property
+    def directions(self) -> Array:
+        """World frame, shape (channels, beams, 3)."""
+        level, rise = np.cos(self.elevations)[:, None], np.sin(self.elevations)[:, None]
+        rays = np.broadcast_arrays(level * np.cos(self.bearings), level * np.sin(self.bearings), rise)
+        return np.stack(rays, axis=-1) @ self.rotation.T
+
+    @cached_property
+    def heard(self) -> Mask:
+        return np.isfinite(self.ranges)
+
+    @cached_property
+    def points(self) -> Array:
+        """World frame, shape (channels, beams, 3). The sensor's own place where there is no echo."""
+        return self.position + np.where(self.heard, self.ranges, 0.0)[..., None] * self.directions
+
+    def gentle(self, foot: Array) -> Mask:
+        """Whether the way to each echo from the one under it could be ground. The lowest is reached from `foot`."""
+        offsets = self.points - self.position
+        out, up = np.hypot(offsets[..., 0], offsets[..., 1]), offsets[..., 2]
+        last_out, last_up = np.zeros(len(self.bearings)), np.full(len(self.bearings), foot[2] - self.position[2])
+        gentle = np.zeros_like(self.heard)
+        for channel, heard in enumerate(self.heard):
+            run = out[channel] - last_out + _RANGE_NOISE
+            gentle[channel] = heard & (np.abs(up[channel] - last_up) < _STEEPEST_GROUND * run)
+            last_out, last_up = np.where(heard, out[channel], last_out), np.where(heard, up[channel], last_up)
+        return gentle
+
+    def sees_past(self, points: Array, reach: Array, size: float) -> Mask:
+        """Whether the beams on all sides of each point pass close by it, and are free for `size` beyond it."""
+        local = (points - self.position) @ self.rotation
+        level = np.hypot(local[:, 0], local[:, 1])
+        distance = np.hypot(level, local[:, 2])
+        bearings = self.bearings
+        if len(bearings) > 2 and bearings[-1] - bearings[0] + 1.5 * (bearings[1] - bearings[0]) > math.tau:
+            bearings, reach = np.append(bearings, bearings[0] + math.tau), np.hstack([reach, reach[:, :1]])
+        bearing = bearings[0] + (np.arctan2(local[:, 1], local[:, 0]) - bearings[0]) % math.tau
+        columns, across = _either_side(bearings, bearing)
+        rows, upward = _either_side(self.elevations, np.arctan2(local[:, 2], level))
+        free = np.min([reach[row, column] for row in rows for column in columns], axis=0)
+        return (free > distance + size) & (np.maximum(across, upward) * distance < 2.0 * size)
+
+
+def scan_of_depth(position: Array, rotation: Array, depth: Array, intrinsics: Array, reach: float) -> Scan:
+    """A depth picture, sampled on a fan of beams like a lidar's. Nothing is known of one that goes past `reach`."""
+    (fx, _, cx), (_, fy, cy), (height, width) = intrinsics[0], intrinsics[1], depth.shape
+    bearings = np.arange(math.atan2(cx - width + 1, fx), math.atan2(cx, fx) + 1e-9, _DEPTH_BEAMS)
+    elevations = np.arange(math.atan2(cy - height + 1, fy), math.atan2(cy, fy) + 1e-9, _DEPTH_BEAMS)
+    ahead = np.outer(np.cos(elevations), np.cos(bearings))
+    rows = np.rint(cy - fy * np.sin(elevations)[:, None] / ahead)
+    columns = np.rint(cx - fx * np.tan(bearings)).clip(0, width - 1)
+    ranges = depth[rows.clip(0, height - 1).astype(int), columns.astype(int)] / ahead
+    known = (rows >= 0) & (rows < height) & (ranges < reach)
+    return Scan(position, rotation, np.where(known, ranges, np.nan), bearings, elevations)
+
+
+def _either_side(beams: Array, angles: Array) -> tuple[tuple[Array, Array], Array]:
+    """The two beams about each angle, and the gap that something there could hide in [rad]."""
+    after = np.searchsorted(beams, angles)
+    low, high = np.maximum(after - 1, 0), np.minimum(after, len(beams) - 1)
+    # Beyond the outermost beam nothing bounds it, so it must be much nearer.
+    return (low, high), np.where(low == high, 8.0 * np.abs(angles - beams[low]), beams[high] - beams[low])

@@ -1,0 +1,159 @@
+"""The way along one leg: straight while that is clear, and otherwise the cheapest way round and back to it."""
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import dijkstra
+
+from halocline._autonomy.types import unit
+from halocline._frames import Array
+
+_SIDE = 97
+"""Cells across the window that is searched, which is centred on the vehicle."""
+_CELLS_IN_MARGIN = 4
+_EAGERNESS = 0.8
+"""What a metre of the leg is worth. Being under 1, it has a detour rejoin the leg at a slant."""
+_WALL = 300.0
+_RING = np.array([unit(angle) for angle in np.linspace(0.0, math.tau, 16, endpoint=False)])
+
+
+@cache
+def _neighbours(shape: tuple[int, ...]) -> tuple[Array, Array, Array]:
+    """The grid's edges by rows: their lengths, their ends, and where each cell's begin."""
+    x, y = np.divmod(np.arange(math.prod(shape)), shape[1])
+    steps = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
+    to_x, to_y = x[:, None] + steps[:, 0], y[:, None] + steps[:, 1]
+    inside = (np.minimum(to_x, to_y) >= 0) & (to_x < shape[0]) & (to_y < shape[1])
+    lengths = np.broadcast_to(np.hypot(*steps.T), inside.shape)[inside]
+    return (
+        lengths,
+        (to_x * shape[1] + to_y)[inside].astype(np.int32),
+        np.append(0, inside.sum(1).cumsum()).astype(np.int32),
+    )
+
+
+def grid_graph(costs: Array, cell: float) -> csr_matrix:
+    """From each cell to the eight round it, at the cost for a metre of the one that is entered."""
+    lengths, ends, rows = _neighbours(costs.shape)
+    return csr_matrix((cell * lengths * costs.ravel()[ends], ends, rows), shape=(costs.size, costs.size))
+
+
+def distances_to_segment(points: Array, start: Array, end: Array) -> Array:
+    line = end - start
+    shares = ((points - start) @ line / (line @ line + 1e-12)).clip(0.0, 1.0)
+    return np.hypot(*(points - start - shares[:, None] * line).T)
+
+
+class Route:
+    """All in x and y. It keeps `margin` from obstacles where it can, and never plans to come within `radius`.
+
+    `arrival` is how near to the end it should come, and how near will do if something stands there.
+    """
+
+    def __init__(
+        self, start: Array, end: Array, arrival: tuple[float, float], radius: float, margin: float, lookahead: float
+    ) -> None:
+        self._start, self._end, self.length = start, end, math.dist(start, end)
+        self._axis = (end - start) / self.length if self.length > 1e-6 else np.array([1.0, 0.0])
+        (self._near, self._near_enough), self._margin, self._lookahead = arrival, margin, lookahead
+        self._cell = margin / _CELLS_IN_MARGIN
+        self._least = radius + 0.5 * self._cell
+        self._rejoin = self._past = 0.0
+        """Along the leg: where the detour ends, and the last obstacle that it must get beyond."""
+        self._detour: float | None = None
+        self.path = np.zeros((0, 2))
+        self.barred = False
+        """Whether there is no way round."""
+        self._settles = False
+
+    def arrived(self, distance: float) -> bool:
+        return distance < (self._near_enough if self._settles or self.barred else self._near)
+
+    @property
+    def detouring(self) -> bool:
+        return self._detour is not None
+
+    def along(self, here: Array) -> float:
+        return float((here - self._start) @ self._axis)
+
+    def _aim(self, here: Array) -> float:
+        offset = here - self._start
+        across = abs(offset[0] * self._axis[1] - offset[1] * self._axis[0])
+        return min(max(self.along(here) + max(self._lookahead, across), self._rejoin), self.length)
+
+    def course(self, here: Array) -> float:
+        if self._detour is not None:
+            return self._detour
+        x, y = self._start + self._aim(here) * self._axis - here
+        return math.atan2(y, x)
+
+    def look(self, here: Array, obstacles: Array) -> None:
+        aim = self._aim(here)
+        far = max(aim, min(self.along(here) + 4.0 * self._lookahead + self._margin, self.length - self._near))
+        joint, end = self._start + aim * self._axis, self._start + far * self._axis
+        if aim == self.length:
+            joint = end = here + (joint - here) * max(1.0 - self._near / (math.dist(here, joint) + 1e-9), 0.0)
+        gaps = np.minimum(distances_to_segment(obstacles, here, joint), distances_to_segment(obstacles, joint, end))
+        blocking = obstacles[gaps < self._margin * (1.0 if self.detouring else 0.85)]
+        self._settles = bool((np.hypot(*(obstacles - self._end).T) < self._margin).any())
+        if len(blocking):
+            self._past = max(self._past, float(((blocking - self._start) @ self._axis).min()), self.along(here))
+            self._plan(here, obstacles)
+        else:
+            self._detour, self.path, self.barred = None, np.zeros((0, 2)), False
+
+    def _cells(self, points: Array, here: Array) -> Array:
+        return np.rint((points - here) / self._cell).astype(int) + _SIDE // 2
+
+    def _distances(self, points: Array, here: Array) -> Array:
+        """From each cell of the window to the nearest of these."""
+        cells, empty = self._cells(points, here), np.ones((_SIDE, _SIDE), bool)
+        empty[tuple(cells[((cells >= 0) & (cells < _SIDE)).all(axis=1)].T)] = False
+        return np.full(empty.shape, 1e6) if empty.all() else distance_transform_edt(empty) * self._cell
+
+    def _plan(self, here: Array, obstacles: Array) -> None:
+        room, margin = self._distances(obstacles, here), self._margin
+        costs = 1.0 + 12.0 * np.maximum(1.3 - room / margin, 0.0) ** 2 + _WALL * (room < self._least)
+        if len(self.path):
+            # Keeping to the last plan stops it from dithering between the two sides.
+            costs += 0.2 * np.minimum(self._distances(self.path, here) / (2.0 * margin), 1.0)
+        totals, before = dijkstra(grid_graph(costs, self._cell), indices=_SIDE**2 // 2, return_predecessors=True)
+
+        goals, alongs, extra = self._goals(here, room)
+        best = int((totals[goals] + extra - _EAGERNESS * alongs).argmin())
+        nodes = [int(goals[best])]
+        while before[nodes[-1]] >= 0:
+            nodes.append(int(before[nodes[-1]]))
+        cells = np.column_stack(np.divmod(nodes[::-1], _SIDE))
+        self.path, self._rejoin = here + (cells - _SIDE // 2) * self._cell, float(alongs[best])
+        rooms = room[tuple(cells.T)]
+        self.barred = bool(rooms.min() < min(self._least, rooms[0] - 0.5 * self._cell))
+        # The last steps are finer than the grid.
+        there = len(cells) == 1 or (len(cells) <= 3 and best >= len(goals) - 2 * len(_RING))
+        x, y = self._end - here if there else self._pulled_taut(cells, rooms, room) - _SIDE // 2
+        self._detour = math.atan2(y, x)
+
+    def _goals(self, here: Array, room: Array) -> tuple[Array, Array, Array]:
+        """The nodes where a detour may end, how far along the leg each counts as, and any further cost."""
+        reach = _SIDE * self._cell
+        alongs = np.arange(self._past + self._margin, min(self.length, self._past + reach), self._cell)
+        spots = self._start + alongs[:, None] * self._axis
+        spots = np.vstack([spots, self._end + 0.8 * self._near * _RING, self._end + 0.95 * self._near_enough * _RING])
+        alongs = np.append(alongs, np.full(2 * len(_RING), self.length - self._near))
+        cells = self._cells(spots, here)
+        inside = cells.clip(0, _SIDE - 1)
+        extra = 3.0 * reach * (room[tuple(inside.T)] < self._margin)
+        extra[-len(_RING) :] = 3.0 * reach + 8.0 * self._margin
+        return inside @ (_SIDE, 1), alongs, extra + 2.0 * self._cell * np.hypot(*(cells - inside).T)
+
+    def _pulled_taut(self, cells: Array, rooms: Array, room: Array) -> Array:
+        """The furthest cell of the path to which a straight line has as much room as the path has, or enough."""
+        shares, steps = np.linspace(0.0, 1.0, 48), np.arange(len(cells))
+        lines = np.rint(cells[0] + shares[:, None, None] * (cells - cells[0])).astype(int)
+        wanted = np.minimum(rooms[np.rint(shares[:, None] * steps).astype(int)] - 0.5 * self._cell, self._margin)
+        direct = (room[lines[..., 0], lines[..., 1]] >= wanted).all(axis=0)
+        least = min(round(0.6 * self._lookahead / self._cell), len(cells) - 1)
+        return cells[max(int(steps[direct].max(initial=0)), least)]

@@ -1,0 +1,65 @@
+"""Find a vehicle, alone or in a scenario, for the commands that run no simulation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from halocline._bridges.ardupilot.bridge import flown
+from halocline._bridges.ardupilot.firmware import Firmware, Frame
+from halocline._bridges.ardupilot.mixer import Wiring, wire
+from halocline._dynamics.builder import Body
+from halocline._errors import InputError, suggest
+from halocline._resources import built_in
+from halocline._sim.bodies import make_body
+from halocline._sim.scenario_loader import prepare
+from halocline._spec.files import FORMAT_VERSION
+from halocline._spec.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """One vehicle, as its autopilot must know it."""
+
+    name: str
+    body: Body
+    wiring: Wiring
+    scenario: Scenario
+    """With none given, the defaults."""
+    instance: int
+    """Its place among those that ArduPilot flies, which is SITL's `-I`."""
+
+    @property
+    def firmware(self) -> Firmware:
+        return self.wiring.firmware or self._refuse()
+
+    @property
+    def frame(self) -> Frame:
+        return self.wiring.frame or self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        raise InputError(
+            f"{self.name}: its actuators fit none of ArduPilot's frames. To use one all the same, give "
+            "autopilot.frame and autopilot.outputs."
+        )
+
+
+def find_fitting(vehicle: str, source: str | None, settings: Sequence[str] = ()) -> Fitting:
+    """`vehicle` is a model or, with a scenario, the name of one of its vehicles."""
+    if source is None:
+        if settings:
+            raise InputError("--set does nothing without --scenario.")
+        if not (vehicle.lower() in (models := built_in("vehicles")) or vehicle.lower().endswith((".yaml", ".yml"))):
+            raise InputError(
+                f"{vehicle}: is neither a built-in vehicle nor a YAML file. {suggest(vehicle, models)} "
+                "For a scenario's vehicle, add --scenario."
+            )
+        alone = {"name": "alone", "model": vehicle, "position": [0, 0, 0], "docked": True, "pilot": "ardupilot"}
+        scenario = prepare({"version": FORMAT_VERSION, "world": "open-water", "vehicles": [alone]}).scenario
+        spec, instance = scenario.vehicles[0], 0
+    else:
+        scenario = prepare(source, None, settings).scenario
+        if vehicle not in (names := flown(scenario.vehicles, lambda each: each.pilot)):
+            raise InputError(f'{source}: ArduPilot flies no vehicle named "{vehicle}". {suggest(vehicle, names)}')
+        spec, instance = next(each for each in scenario.vehicles if each.name == vehicle), names.index(vehicle)
+    body = make_body(spec, scenario)
+    return Fitting(vehicle, body, wire(body, vehicle), scenario, instance)

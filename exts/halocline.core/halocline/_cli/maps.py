@@ -1,0 +1,154 @@
+"""halocline map and halocline measure"""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from halocline._cli.common import (
+    ForceOption,
+    JsonOption,
+    ScenarioArgument,
+    SeedOption,
+    SetOption,
+    check_suffix,
+    output_file,
+    print_json,
+    print_table,
+    tell,
+)
+from halocline._errors import InputError, suggest
+
+_PICTURES = (".png", ".jpg", ".jpeg")
+
+
+def draw_map(
+    scenario: ScenarioArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .png or .jpg, or an .html page with both views.")],
+    view: Annotated[str, typer.Option(help="satellite or depth.")] = "satellite",
+    area: Annotated[
+        str | None,
+        typer.Option(metavar="W,S,E,N", help='Its edges in metres, or "observations". By default the whole world.'),
+    ] = None,
+    resolution: Annotated[
+        float | None, typer.Option(metavar="M", help="The size of a pixel. By default 1,400 span the map.")
+    ] = None,
+    seed: SeedOption = None,
+    settings: SetOption = None,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Draw a map of the world from above, with its observations."""
+    suffix, view = check_suffix(out, (*_PICTURES, ".html")), view.lower()
+    from halocline._maps.export import VIEWS, Sheet, web_page
+    from halocline._maps.layout import choose_frame
+
+    if view not in VIEWS:
+        raise InputError(f'--view cannot be "{view}". {suggest(view, VIEWS)}')
+    with output_file(out, force) as output:
+        site = _open(scenario, seed, settings)
+        output.check()
+        frame = choose_frame(site, area, resolution)
+        sheet = Sheet(site, frame, Path(scenario).stem, tell)
+        picture = None if suffix == ".html" else sheet.draw(view, suffix)
+        output.write(picture.data if picture else web_page(sheet, view))
+    if as_json:
+        placing = {"area": frame.area, "resolution": frame.pixel, "pixels": picture and picture.box}
+        print_json({"file": str(out), "view": view, **placing, **site.observations()})
+    else:
+        print(f"Wrote {out}")
+
+
+def measure(
+    scenario: ScenarioArgument,
+    points: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="POINT...",
+            help="X,Y in metres; geo:LATITUDE,LONGITUDE; grid:EASTING,NORTHING; a marker's title or number; "
+            "or a transect's title.",
+        ),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The profile: a .csv table, or a .png or .jpg chart.")
+    ] = None,
+    seed: SeedOption = None,
+    settings: SetOption = None,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Give the depth at points, and the distances, the bearings and the profile between them."""
+    suffix = out and check_suffix(out, (".csv", *_PICTURES))
+    from halocline._maps import measure as measures
+    from halocline._maps.measure import read_points
+
+    with output_file(out, force) if out else nullcontext() as output:
+        site = _open(scenario, seed, settings)
+        found = read_points(site, points)
+        profile = measures.profile_through(site, found)
+        result = measures.measure(site, found, profile)
+        if output and suffix:
+            from halocline._maps.depth_profile import profile_chart, profile_table
+
+            if len(found) < 2:
+                raise InputError("--out is for a profile, which needs two points or a transect.")
+            drawn = (site, found, profile)
+            output.write(profile_table(*drawn) if suffix == ".csv" else profile_chart(*drawn, suffix))
+    if as_json:
+        print_json(result | {"file": out and str(out)})
+        return
+    _print_measures(result)
+    if out:
+        print(f"Wrote {out}")
+
+
+def _open(scenario: str, seed: int | None, settings: list[str] | None) -> Any:
+    from halocline._maps.site import Site
+    from halocline._sim.scenario_loader import prepare
+
+    return Site(prepare(scenario, seed, settings or ()))
+
+
+def _print_measures(result: dict[str, Any]) -> None:
+    points = [
+        {
+            "Point": f"{number} {point['title'] or ''}",
+            "x (m)": _shown(point["position"][0]),
+            "y (m)": _shown(point["position"][1]),
+            "Latitude": _shown(point["latitude_deg"], ".7f"),
+            "Longitude": _shown(point["longitude_deg"], ".7f"),
+            "Depth (m)": _shown(point["depth"]),
+            "Bed's depth (m)": _shown(point["bed_depth"]) if point["bed_depth"] != point["depth"] else "",
+            "Bed": {True: "measured", False: "filled in", None: ""}[point["measured"]],
+        }
+        for number, point in enumerate(result["points"], start=1)
+    ]
+    _print_rows(points)
+    legs = {f"{number} to {number + 1}": leg for number, leg in enumerate(result["legs"], start=1)}
+    rows = [
+        {
+            "Leg": name,
+            "Level (m)": _shown(leg["level_distance"]),
+            "Straight (m)": _shown(leg["straight_distance"]),
+            "Along the bed (m)": _shown(leg["bed_distance"]),
+            "Bearing (°)": _shown(leg.get("bearing_deg"), ".1f"),
+            "Shallowest (m)": _shown(leg["shallowest"]),
+            "Deepest (m)": _shown(leg["deepest"]),
+            "Measured": _shown(leg["measured_share"], ".0%"),
+        }
+        for name, leg in (legs | ({"Total": result["total"]} if len(legs) > 1 else {})).items()
+    ]
+    if rows:
+        print()
+        _print_rows(rows)
+
+
+def _shown(value: float | None, form: str = ".2f") -> str:
+    return "" if value is None else format(value, form)
+
+
+def _print_rows(rows: list[dict[str, str]]) -> None:
+    """Without the columns that are empty."""
+    headings = tuple(heading for heading in rows[0] if any(row[heading] for row in rows))
+    print_table([headings, *(tuple(row[heading] for heading in headings) for row in rows)])

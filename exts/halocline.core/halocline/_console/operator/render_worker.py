@@ -1,0 +1,115 @@
+"""Makes the station's pictures in a process of its own, at a low priority, so that they never hold up the physics.
+
+It has a copy of the simulation that never steps. Each job says how things stand, and is answered with one picture.
+"""
+
+import io
+import math
+import os
+import signal
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from halocline._console.operator.scenario_menu import Recipe
+from halocline._device import get_device
+from halocline._raycast.animated import Poses
+from halocline._sensors.base import Sample, Sensor
+from halocline._sensors.camera import Imager
+from halocline._sensors.render.pipeline import Lens
+from halocline._sensors.sonar.display import fan_levels
+from halocline._sim.simulation import Simulation
+
+_MOST_BINS = 256
+_RANGES = (8.0, 15.0, 30.0, 60.0, 120.0, 250.0, 500.0)
+Picture = tuple[dict[str, Any], bytes]
+
+
+@dataclass(frozen=True)
+class Job:
+    sensor: str
+    width: int
+    """The most that is wanted [px]."""
+    tick: int
+    motions: NDArray[Any]
+    lit: NDArray[np.bool_]
+    animals: Poses | None
+
+    @classmethod
+    def of(cls, sim: Simulation, sensor: str, width: int) -> "Job":
+        engine, animals = sim._engine, sim._life.poses if sim._life else None
+        return cls(sensor, width, engine.tick, engine.fetch(engine.motion).copy(), sim._world.lighting.lit, animals)
+
+
+def work(pipe: Any, recipe: Recipe, device: str) -> None:
+    """Until the other end of the pipe is closed. A failure is answered with its cause."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(5)
+    with suppress(EOFError, OSError):
+        try:
+            sim = Simulation(recipe.prepare(), 1, get_device(device))
+            while True:
+                pipe.send(develop(sim, pipe.recv()))
+        except (EOFError, OSError):
+            raise
+        except Exception as error:
+            pipe.send(str(error) or type(error).__name__)
+
+
+def develop(sim: Simulation, job: Job) -> Picture:
+    _show_weather(sim, job.tick)
+    sim._world.lighting.lit[...] = job.lit
+    animals = job.animals
+    sim._world.animals = None if animals is None else lambda tick: lambda: animals
+    sensor = sim._sensors[job.sensor]
+    sample = Sample(sensor, job.tick, job.motions)
+    head, body = _photograph(sensor, sample, job.width) if isinstance(sensor, Imager) else _fan(sensor, sample)
+    return {"type": "picture", "feed": job.sensor, "time": sample.time, **head}, body
+
+
+def _show_weather(sim: Simulation, tick: int) -> None:
+    # The clock is all that the water takes from the engine.
+    engine, weather = sim._engine, sim._environment
+    if tick < engine.tick:
+        weather.restart()
+    engine.tick = tick
+    if weather.due <= tick:
+        weather.beat(tick)
+
+
+def _smaller(lens: Lens, width: int) -> Lens:
+    if (scale := width / lens.width) >= 1.0:
+        return lens
+    height = max(round(lens.height * scale), 1)
+    cx, cy = (lens.cx + 0.5) * scale - 0.5, (lens.cy + 0.5) * height / lens.height - 0.5
+    return replace(lens, width=width, height=height, fx=lens.fx * scale, fy=lens.fy * scale, cx=cx, cy=cy)
+
+
+def _photograph(camera: Imager, sample: Sample, width: int) -> Picture:
+    reading = camera._unless_lost(camera.photograph(sample, [_smaller(camera._pinholes[0], width)])[0])
+    PIL.Image.fromarray(reading.rgb[0]).save(file := io.BytesIO(), "JPEG", quality=88)
+    return {"valid": bool(reading.valid[0])}, file.getvalue()
+
+
+def looks_down(sonar: Sensor) -> bool:
+    return bool(sonar._rotation_b[2, 0] < -0.8)
+
+
+def _fan(sonar: Sensor, sample: Sample) -> Picture:
+    reading: Any = sonar._unless_lost(sonar.measure(sample))
+    echoes = getattr(reading, "echoes", reading)
+    intensity, reach = echoes.intensity[0], echoes._max_range
+    if sonar.type == "multibeam" and np.isfinite(heard := reading.ranges[0]).any():
+        # As on an echo sounder, the range follows the bed.
+        furthest, total = heard[np.isfinite(heard)].max(), intensity.shape[1]
+        wanted = next((each for each in _RANGES if each > 1.1 * furthest), reach)
+        bins = min(math.ceil(total * wanted / reach), total)
+        intensity, reach = intensity[:, :bins], reach * bins / total
+    levels = (255.0 * fan_levels(intensity, _MOST_BINS)).astype(np.uint8)
+    fan = {"beams": len(levels), "bins": levels.shape[1], "half_angle": float(echoes.bearings[-1])}
+    return {"valid": bool(reading.valid[0]), "range": reach, "down": looks_down(sonar), **fan}, levels.tobytes()

@@ -1,0 +1,155 @@
+"""Pictures from a camera that no vehicle carries."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halocline._datasets.domain_randomization import LAMPS, Conditions
+from halocline._frames import Array, quat_from_matrix
+from halocline._raycast.animated import Poses
+from halocline._raycast.scene import Bodies
+from halocline._sensors.camera import balance_gains, daylight_white, picture_white
+from halocline._sensors.render.pipeline import Ambience, Exposure, Lens, Shot
+from halocline._sensors.render.relight import DryPicture
+from halocline._sim.vehicle import NO_BODY
+
+MAX_RANGE = 500.0
+_GLANCE = 48
+"""The width of the small picture by which a view is judged and metered [px]."""
+_PORT_RADIUS = 0.03
+_HIGHLIGHTS, _MOST_HOLDING_BACK = 0.015, 5.0
+
+
+@dataclass(frozen=True)
+class Truth:
+    """As in a camera's reading, each of shape (height, width)."""
+
+    lens: Lens
+    depth: Array
+    labels: NDArray[np.int32]
+    instances: NDArray[np.int32]
+    distinct: NDArray[np.bool_]
+    """Whether the pixel can be told from open water."""
+    develop: Callable[[], NDArray[np.uint8]]
+
+    @cached_property
+    def plain(self) -> NDArray[np.int16]:
+        """The picture with no noise and no shimmer, shape (height, width, 3)."""
+        return self.develop()[0].astype(np.int16)
+
+    @cached_property
+    def rays(self) -> Array:
+        """In the camera's frame and one long along its axis, shape (height, width, 3)."""
+        lens, (rows, columns) = self.lens, np.indices(self.depth.shape, dtype=np.float32)
+        return np.stack([np.ones_like(rows), (lens.cx - columns) / lens.fx, (lens.cy - rows) / lens.fy], axis=-1)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The left camera at one place and time."""
+
+    conditions: Conditions
+    position: Array
+    rotation: Array
+    """From its frame, which looks along +x with z up, to the world's."""
+    lit: bool
+    elapsed: float = 0.0
+    """Since the view's first frame [s]."""
+    key: int = 0
+    """For the noise of `picture`."""
+
+    @property
+    def time(self) -> float:
+        return self.conditions.start + self.elapsed
+
+    @property
+    def white_balance(self) -> float:
+        """The gains that undo the daylight's tint would turn the lamps' light pink."""
+        return 0.0 if self.lit else self.conditions.white_balance
+
+    @cached_property
+    def animals(self) -> Poses | None:
+        return self.conditions.scene.animals_at(self.elapsed)
+
+    @property
+    def bodies(self) -> Bodies:
+        motions = self.conditions.scene.motions
+        return Bodies(motions["origin"], motions["orientation"], NO_BODY)
+
+    @property
+    def motion(self) -> NDArray[Any]:
+        """As a body's `Motion`, shape (1,)."""
+        scene = self.conditions.scene
+        own = np.zeros(1, scene.motions.dtype)
+        own["position"] = own["origin"] = self.position - scene.sim._scene.origin
+        own["orientation"] = quat_from_matrix(self.rotation)
+        return own
+
+    @property
+    def right_position(self) -> Array:
+        return self.position - self.rotation[:, 1] * self.conditions.scene.settings.camera.baseline
+
+    @cached_property
+    def _wet_glance(self) -> tuple[Array, Truth]:
+        return self._glance(clear=False)
+
+    @property
+    def glance(self) -> Truth:
+        return self._wet_glance[1]
+
+    @cached_property
+    def picture(self) -> tuple[NDArray[np.uint8], Truth]:
+        """The left eye's, by our renderer. A viewpoint is judged by the very picture that its frame gets."""
+        return self.photograph(self.key)
+
+    def photograph(
+        self, key: int, right: bool = False, clear: bool = False, picture: DryPicture | None = None
+    ) -> tuple[NDArray[np.uint8], Truth]:
+        """`key` is for the noise, which a `clear` picture lacks. `picture` is another renderer's, from that eye."""
+        conditions, camera = self.conditions, self.conditions.scene.settings.camera
+        white = (self._glance(clear=True) if clear else self._wet_glance)[0] / conditions.exposure
+        samples = 3 if camera.antialias and picture is None else 1
+        shot = replace(self._shot(conditions.lens, white, right), key=key, samples=samples)
+        film = self._exposed(shot, clear, picture)
+        gains = balance_gains(conditions.wet.lighting.optics, self.position[None], 0 if clear else self.white_balance)
+        return film.develop(0.0 if clear else camera.noise, gains)[0], self._truth(film, conditions.lens, gains)
+
+    def _glance(self, clear: bool) -> tuple[Array, Truth]:
+        """The white that the meter sets, and what it saw."""
+        whole = self.conditions.lens
+        height, scale = min(max(round(_GLANCE * whole.height / whole.width), 4), 4 * _GLANCE), _GLANCE / whole.width
+        lens = Lens(
+            _GLANCE, height, scale * whole.fx, whole.fy * height / whole.height, (_GLANCE - 1) / 2, (height - 1) / 2
+        )
+        optics = (self.conditions.clear if clear else self.conditions.wet).lighting.optics
+        film = self._exposed(
+            self._shot(lens, daylight_white(optics, np.maximum(optics.level - self.position[2:], 0))), clear
+        )
+        # In dark open water a plain meter would burn out the one thing that there is to see.
+        white = picture_white(film, without_black=clear)
+        white = np.clip(1.2 * film.highlight(_HIGHLIGHTS), white, _MOST_HOLDING_BACK * white)
+        film.set_white(white)
+        return white, self._truth(film, lens)
+
+    def _shot(self, lens: Lens, white: Array, right: bool = False) -> Shot:
+        position = (self.right_position if right else self.position) - self.conditions.scene.sim._scene.origin
+        return Shot(lens, position[None], self.rotation[None], white, self.time, 0, MAX_RANGE, _PORT_RADIUS)
+
+    def _exposed(self, shot: Shot, clear: bool, picture: DryPicture | None = None) -> Exposure:
+        scene, world = self.conditions.scene, self.conditions.clear if clear else self.conditions.wet
+        lighting, rays = world.lighting, world.scene
+        carriers = np.repeat(self.motion[None], rays.data.bodies + 1, axis=1)
+        lamps = replace(lighting, lit=np.full((1, len(LAMPS)), self.lit)).place_lamps(carriers)
+        film = Exposure(shot, Ambience(world.water, lighting.optics, lamps, lighting.plumes, world.seed))
+        with rays.showing(self.animals):
+            film.render(rays.view(self.bodies, with_animals=True), scene.surfaces, picture)
+        return film
+
+    def _truth(self, film: Exposure, lens: Lens, gains: Array | float = 1.0) -> Truth:
+        world = self.conditions.wet
+        depth, labels, instances, distinct = (a[0] for a in film.truth(world.scene.data, world.lighting.face_things))
+        return Truth(lens, depth, labels, instances, distinct, partial(film.develop, 0.0, gains, shimmers=False))

@@ -1,0 +1,133 @@
+"""The water, the light and the camera's settings of one view."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+import warp as wp
+
+from halocline._datasets.scenes import Scene
+from halocline._datasets.settings import Span
+from halocline._ocean.optics import coefficients
+from halocline._ocean.sky import Sky
+from halocline._ocean.waves import Water
+from halocline._sensors.base import Surroundings
+from halocline._sensors.camera import pinhole
+from halocline._sensors.render.pipeline import Lens
+from halocline._spec.environment import JerlovType, WaterSpec
+from halocline._spec.vehicle import LampSpec
+
+LAMPS = (LampSpec("left", (0.0, 0.18, 0.08)), LampSpec("right", (0.0, -0.18, 0.08)))
+"""In the left camera's frame."""
+_TYPES: tuple[str, ...] = get_args(JerlovType)
+_NEIGHBOURS = 2
+_DARK = 100.0
+"""[lx]"""
+_SIGHT = 3.5
+"""In attenuation lengths, over which a black object's contrast with the water falls to 3 %."""
+_TRANSPARENT = 1e-9
+"""An attenuation that no picture shows, since the renderer divides by it [1/m]."""
+
+
+@dataclass(frozen=True)
+class Conditions:
+    scene: Scene
+    water: WaterSpec
+    sky: Sky
+    wants_lamps: bool
+    lens: Lens
+    exposure: float
+    white_balance: float
+    start: float
+    """The time of the waves at the view's first frame [s]."""
+
+    @property
+    def sight(self) -> float:
+        """Beyond this, nothing can be made out [m]."""
+        absorption, scattering, _ = coefficients(self.water)
+        return _SIGHT / float((absorption + scattering).min()) if self.scene.space.is_wet else np.inf
+
+    def is_lit(self, z: float) -> bool:
+        """Whether the lamps are on for a view that starts at this height."""
+        daylight = self.sky.daylight * np.exp(-coefficients(self.water)[2][1] * max(self.water.level - z, 0.0))
+        is_dark = daylight < _DARK and not self.scene.sim._world.lighting.room_lamps
+        return self.wants_lamps or bool(is_dark and self.scene.settings.light.lamps > 0)
+
+    @cached_property
+    def wet(self) -> Surroundings:
+        return self._world(self.water)
+
+    @cached_property
+    def clear(self) -> Surroundings:
+        """With water that neither absorbs nor scatters. Its surface, and the shadows and caustics under it, stay."""
+        world = self._world(replace(self.water, snow=0.0, shimmer_deg=0.0))
+        optics = world.lighting.optics
+        optics.attenuation = wp.vec4(_TRANSPARENT)
+        # The fourth rate sets how hard the shadows are, and takes no light away.
+        optics.dimming = wp.vec4(0.0, 0.0, 0.0, optics.dimming[3])
+        optics.scattering = optics.backscatter = wp.vec3()
+        return world
+
+    def _world(self, water: WaterSpec) -> Surroundings:
+        world = self.scene.sim._world
+        rays = world.scene
+        lighting = world.lighting.changed(rays, water, self.sky)
+        # They ride on one more body than the scene has, so that every vehicle casts a shadow in their light.
+        lighting.lamps = [(rays.data.bodies, lamp) for lamp in LAMPS]
+        vars(lighting)["face_things"] = world.lighting.face_things
+        return replace(world, water=Water(water, world.seed, rays.origin, rays.device), lighting=lighting, animals=None)
+
+
+def _types_of(scene: Scene) -> tuple[str, ...]:
+    own, reach = _TYPES.index(scene.sim._world.water.spec.type), _NEIGHBOURS * (not scene.settings.varies("water.type"))
+    return scene.settings.water.type or _TYPES[max(own - reach, 0) : own + reach + 1]
+
+
+def _in_each_type(conditions: Conditions) -> list[Conditions]:
+    """That its scene may have, from the murkiest to the clearest."""
+    waters = (replace(conditions.water, type=name) for name in _types_of(conditions.scene))  # type: ignore[arg-type]
+    return sorted((replace(conditions, water=water) for water in waters), key=lambda each: each.sight)
+
+
+def clearer_waters(conditions: Conditions) -> list[Conditions]:
+    """These conditions and then, if the settings name no types of water, the same in each clearer type."""
+    others = [] if conditions.scene.settings.water.type else _in_each_type(conditions)
+    return [conditions, *(each for each in others if each.sight > conditions.sight)]
+
+
+def hardest(conditions: Conditions) -> Conditions:
+    """These conditions with the widest lens and the murkiest water that the settings allow."""
+    camera = conditions.scene.settings.camera
+    conditions = replace(conditions, lens=pinhole(camera.width, camera.height, camera.fov_deg[1]))
+    if turbidity := conditions.scene.settings.water.turbidity:
+        conditions = replace(conditions, water=replace(conditions.water, turbidity=turbidity[1]))
+    return _in_each_type(conditions)[0]
+
+
+def draw_conditions(scene: Scene, random: np.random.Generator) -> Conditions:
+    def draw(span: Span | None, otherwise: float = 0.0) -> float:
+        # A number is used up either way, so that setting one key leaves the others as they were.
+        share = random.random()
+        return otherwise if span is None else round(span[0] + share * (span[1] - span[0]), 4)
+
+    settings, water, sky = scene.settings, scene.sim._world.water.spec, scene.sim.sky
+    types, light, camera = _types_of(scene), settings.light, settings.camera
+    water = replace(
+        water,
+        type=types[int(random.random() * len(types))],  # type: ignore[arg-type]
+        turbidity=draw(settings.water.turbidity, water.turbidity),
+        snow=draw(settings.water.snow, water.snow),
+    )
+    angles = draw(light.elevation_deg, sky.elevation_deg), draw(light.azimuth_deg, sky.azimuth_deg) % 360.0
+    # The eye takes light by ratios, so a span from dusk to noon should not be nearly all noon.
+    daylight, share = sky.daylight, random.random()
+    if light.daylight:
+        least, most = light.daylight
+        daylight = round((least + 1.0) * ((most + 1.0) / (least + 1.0)) ** share - 1.0, 4)
+    sky = Sky(*angles, draw(light.cloud, sky.cloud), daylight)
+    lens = pinhole(camera.width, camera.height, draw(camera.fov_deg))
+    wants_lamps = random.random() < light.lamps
+    return Conditions(
+        scene, water, sky, wants_lamps, lens, *map(draw, (camera.exposure, camera.white_balance, (0, 600)))
+    )

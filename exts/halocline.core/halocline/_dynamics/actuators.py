@@ -1,0 +1,161 @@
+"""Thrust from a table of commands, and the battery that all the actuators draw on.
+
+Propellers, rotors and fins: whatever makes force by moving a blade through water or air.
+
+What an actuator is asked for, and how it follows.
+"""
+
+import warp as wp
+
+from halocline._dynamics import thruster_curves
+from halocline._dynamics.types import Battery, Control, Effort, Fin, Model, Power, Situation, State, with_force
+from halocline._ocean.waves import Sea, still_level, surface_height
+
+
+@wp.func
+def demand(model: Model, state: State, control: Control, env: int, body: int, channel: int) -> float:
+    """From -1 to 1. It is 0 once the battery is empty, and while the actuator is dead."""
+    for index in range(model.outages.shape[0]):
+        outage = model.outages[index]
+        if outage.channel == channel and outage.first <= state.tick[0] and state.tick[0] < outage.end:
+            return 0.0
+    live = state.power[env, body].charge > wp.float64(0.0)
+    return wp.where(live, wp.clamp(control.commands[env, channel], -1.0, 1.0), 0.0)
+
+
+@wp.func
+def followed(now: float, target: float, response: float) -> float:
+    # A decay that is left to run ends in subnormal numbers, which are slow.
+    return wp.where(wp.abs(target - now) < 1.0e-6, target, wp.lerp(now, target, response))
+
+
+@wp.func
+def immersion(sea: Sea, p: wp.vec3, height: float) -> float:
+    """The share under water of something this tall."""
+    if p[2] < still_level(sea) - sea.crest - height:
+        return 1.0
+    if p[2] > still_level(sea) + sea.crest + height:
+        return 0.0
+    return wp.clamp(0.5 + (surface_height(sea, p) - p[2]) / height, 0.0, 1.0)
+
+
+PLATE = 1.2
+"""Normal force coefficient of a stalled fin that is square to the flow."""
+STALLING = 0.15
+"""Past its stall angle, a fin loses the last of its attached flow over this much more [rad]."""
+
+
+@wp.func
+def run_screws(model: Model, state: State, control: Control, sea: Sea, at: Situation, effort: Effort) -> Effort:
+    """Thrust and torque go as the square of the shaft's speed, and fall linearly with the advance ratio."""
+    span = model.bodies[at.row, at.body].screws
+    for index in range(span.first, span.end):
+        screw = model.screws[index]
+        target = demand(model, state, control, at.env, at.body, screw.channel)
+        wet = immersion(sea, at.position + at.rotation * screw.arm_b, screw.diameter)
+        bite = wet
+        slip_b = at.slip_b
+        if screw.in_air == 1:
+            target = wp.max(target, 0.0)
+            bite = 1.0 - wet
+            slip_b = at.air_slip_b
+        speed = followed(state.shafts[at.env, index], target, screw.response)
+        state.shafts[at.env, index] = speed
+
+        slip_b = slip_b + wp.cross(at.spin_b, screw.arm_b)
+        advance = wp.dot(slip_b, screw.direction_b)
+        loading = bite * wp.abs(speed) * model.strengths[at.row, screw.channel]
+        thrust = loading * (
+            screw.thrust[0] * speed * wp.where(speed < 0.0, screw.astern, 1.0) + screw.thrust[1] * advance
+        )
+        torque = loading * (screw.torque[0] * speed + screw.torque[1] * advance)
+        across_b = slip_b - screw.direction_b * advance
+        effort = with_force(effort, screw.arm_b, screw.direction_b * thrust - across_b * (screw.drag * loading))
+        effort.wrench_b.angular = effort.wrench_b.angular - screw.direction_b * (torque * screw.hand)
+        effort.watts += wp.max(torque * speed, 0.0) * screw.watts_per_torque
+    return effort
+
+
+@wp.func
+def lift_and_drag(fin: Fin, attack: float) -> wp.vec2:
+    """Coefficients: linear lift with its induced drag, giving way at the stall to a flat plate's normal force."""
+    stalled = wp.smoothstep(fin.stall, fin.stall + STALLING, wp.abs(attack))
+    lift = fin.lift_slope * wp.clamp(attack, -fin.stall, fin.stall)
+    plate = wp.vec2(wp.cos(attack), wp.sin(attack)) * (PLATE * wp.sin(attack))
+    return wp.lerp(wp.vec2(lift, fin.induced * lift * lift), plate, stalled)
+
+
+@wp.func
+def run_fins(model: Model, state: State, control: Control, sea: Sea, at: Situation, effort: Effort) -> Effort:
+    span = model.bodies[at.row, at.body].fins
+    for index in range(span.first, span.end):
+        fin = model.fins[index]
+        angle = state.fin_angles[at.env, index]
+        if fin.channel >= 0:
+            target = fin.limit * demand(model, state, control, at.env, at.body, fin.channel)
+            angle += wp.clamp(followed(angle, target, fin.response) - angle, -fin.widest_step, fin.widest_step)
+            state.fin_angles[at.env, index] = angle
+
+        # Flow along the span does nothing.
+        slip_b = at.slip_b + wp.cross(at.spin_b, fin.arm_b)
+        ahead = wp.dot(slip_b, fin.chord_b)
+        aside = wp.dot(slip_b, fin.normal_b)
+        attack = angle - wp.atan2(aside, ahead)
+        # Going astern, the trailing edge leads.
+        coefficients = lift_and_drag(fin, attack - wp.pi * wp.round(attack / wp.pi))
+        lift_b = (fin.normal_b * ahead - fin.chord_b * aside) * coefficients[0]
+        drag_b = (fin.chord_b * ahead + fin.normal_b * aside) * coefficients[1]
+        wet = immersion(sea, at.position + at.rotation * fin.arm_b, fin.height)
+        pressure = 0.5 * sea.density * wp.sqrt(ahead * ahead + aside * aside)
+        effort = with_force(effort, fin.arm_b, (lift_b - drag_b) * (pressure * fin.area * wet))
+    return effort
+
+
+LOWEST_VOLTAGE = float(thruster_curves.VOLTAGES[0])
+VOLTAGE_STEP = float(thruster_curves.VOLTAGES[1] - thruster_curves.VOLTAGES[0])
+PROPELLER = thruster_curves.PROPELLER_DIAMETER
+DRY_CURRENT = 0.05
+"""What a propeller in air draws, as a share of its current in water."""
+
+
+@wp.func
+def look_up(model: Model, curve: int, volts: float, command: float) -> wp.vec2:
+    rows = model.curves.shape[1] - 1
+    columns = model.curves.shape[2] - 1
+    y = wp.clamp((volts - LOWEST_VOLTAGE) / VOLTAGE_STEP, 0.0, float(rows))
+    x = (command + 1.0) * 0.5 * float(columns)
+    row = wp.min(int(y), rows - 1)
+    column = wp.min(int(x), columns - 1)
+    lower = wp.lerp(model.curves[curve, row, column], model.curves[curve, row, column + 1], x - float(column))
+    upper = wp.lerp(model.curves[curve, row + 1, column], model.curves[curve, row + 1, column + 1], x - float(column))
+    return wp.lerp(lower, upper, y - float(row))
+
+
+@wp.func
+def discharge(power: Power, battery: Battery, watts: float, dt: float) -> Power:
+    after = Power()
+    after.current = wp.where(power.charge > wp.float64(0.0), watts / power.voltage, 0.0)
+    after.charge = wp.max(power.charge - wp.float64(after.current * dt / battery.capacity), wp.float64(0.0))
+    after.energy = power.energy + wp.float64(power.voltage * after.current * dt)
+    open_circuit = wp.lerp(battery.empty_voltage, battery.full_voltage, float(after.charge))
+    after.voltage = wp.max(open_circuit - battery.resistance * after.current, 1.0)
+    return after
+
+
+@wp.func
+def run_thrusters(model: Model, state: State, control: Control, sea: Sea, at: Situation, effort: Effort) -> Effort:
+    volts = state.power[at.env, at.body].voltage
+    span = model.bodies[at.row, at.body].thrusters
+    for index in range(span.first, span.end):
+        thruster = model.thrusters[index]
+        command = demand(model, state, control, at.env, at.body, thruster.channel)
+        target = look_up(model, thruster.curve, volts, command)
+        output = wp.lerp(state.outputs[at.env, index], target, thruster.response)
+        # A decay that is left to run ends in subnormal numbers, which are slow.
+        output = wp.where(wp.length_sq(output - target) < 1.0e-12, target, output)
+        state.outputs[at.env, index] = output
+        wet = immersion(sea, at.position + at.rotation * thruster.arm_b, PROPELLER)
+        thrust = output[0] * wet * model.strengths[at.row, thruster.channel]
+        effort = with_force(effort, thruster.arm_b, thruster.direction_b * thrust)
+        effort.watts += volts * output[1] * wp.lerp(DRY_CURRENT, 1.0, wet)
+    return effort

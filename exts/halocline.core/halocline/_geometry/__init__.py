@@ -1,1 +1,0 @@
-"""Triangles: hulls, terrain and the ray scene."""

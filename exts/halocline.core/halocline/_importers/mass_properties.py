@@ -1,0 +1,96 @@
+"""An imported vehicle's mass, inertia and displacement: the source's where it has them, and otherwise estimates."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from halocline._dynamics.builder import Body, combined
+from halocline._frames import Array
+from halocline._importers.asset import Asset
+from halocline._importers.estimates import DIVES
+from halocline._importers.vehiclefile import Line
+from halocline._mesh.hydrostatics import at_waterline, solid_properties, waterline_for
+from halocline._mesh.mesh import Mesh, area_vectors
+from halocline._spec.environment import WaterSpec
+from halocline._spec.vehicle import VehicleModel
+from halocline._usd.mesh_files import Geometry
+
+_LADEN, _AWASH = 0.25, 0.995
+"""With no mass given, the share of the hull that is under water: for a boat, and for a vehicle that dives."""
+_LEAST_GM = 0.05
+"""With no centre of mass given, as a share of the hull's beam or height, whichever is less."""
+
+
+def weigh(asset: Asset, hull: Mesh, water: WaterSpec, mass: float | None, neutral: bool) -> tuple[Body, list[Line]]:
+    (volume, centroid, spread), lines = solid_properties(hull), list[Line]()
+    own = combined(asset.lumps) if sum(lump.mass for lump in asset.lumps) else None
+    if known := mass or (own and own.mass):
+        lines.append(("mass", mass := known, ""))
+    else:
+        under = 1.0 if neutral else _LADEN if _is_boat(hull) else _AWASH
+        mass = water.density * volume * under
+        share = "neutral" if neutral else f"float with {100 * under:g}% of its hull under"
+        lines.append(("mass", mass, f"Estimate: the source has no mass, and this makes it {share}."))
+        cure = "" if neutral else " Give --mass, or --neutral if it dives."
+        asset.notes.append(f"It has no mass, so it was given {mass:.4g} kg, which makes it {share}.{cure}")
+    model = VehicleModel(Geometry([hull], "hull"), mass)
+
+    # A diver's hull is usually the outline of an open frame, so a volume that fits its weight is the better figure.
+    declared = asset.volume and DIVES < mass / (water.density * asset.volume) < 1 / DIVES
+    if known and (neutral or declared):
+        model = replace(model, volume=mass / water.density if neutral else asset.volume)
+        lines.append(("volume", model.volume, "That of its weight in water." if neutral else "The source's."))
+        asset.notes.append(f"It displaces {model.volume:.4g} m^3, though its hull holds {volume:.4g} m^3.")
+        if declared and asset.center_of_buoyancy is not None:
+            model = replace(model, center_of_buoyancy=tuple(centroid := asset.center_of_buoyancy))
+            lines.append(("center_of_buoyancy", centroid.round(9), ""))
+    elif asset.volume:
+        asset.notes.append(f"A plugin declares {asset.volume:.4g} m^3, but it is the hull's {volume:.4g} that counts.")
+
+    if own:
+        center, inertia = own.center, own.inertia * mass / own.mass
+        lines.append(("center_of_mass", center.round(9), ""))
+    else:
+        center = _balanced(hull, centroid, mass / (water.density * (model.volume or volume)) * volume)
+        lines.append(("center_of_mass", center.round(9), "Estimate: where it lies level, and low enough to stay so."))
+    if own and _is_possible(inertia):
+        lines.append(("inertia", _plain(inertia), ""))
+        if np.trace(inertia) > 2 * mass * ((hull.points - center) ** 2).sum(axis=1).max():
+            asset.notes.append("Its inertia is more than a body of this size and mass can have, but was kept.")
+    else:
+        inertia = mass * spread
+        lines.append(("inertia", _plain(inertia), "Estimate: that of the hull filled evenly."))
+        asset.notes += ["Its inertia is missing or impossible, so it was estimated."] if own else []
+    model = replace(model, center_of_mass=tuple(center), inertia=tuple(map(tuple, inertia)))
+    return Body(model, hull, hull, water), lines
+
+
+def _is_boat(hull: Mesh) -> bool:
+    """Whether it has a flat deck, or a shape that rights itself afloat. A torpedo has neither."""
+    (volume, centroid, _), areas = solid_properties(hull), area_vectors(hull.corners)
+    level = areas[:, 2] > 0.98 * np.linalg.norm(areas, axis=1)
+    decked = areas[level, 2].sum() > 0.5 * areas[:, 2].clip(min=0).sum()
+    return bool(decked or _balanced(hull, centroid, _LADEN * volume)[2] == centroid[2])
+
+
+def _balanced(hull: Mesh, centroid: Array, displaced: float) -> Array:
+    """Over the centre of buoyancy, at the centroid's height or as far below as stability asks."""
+    least = _LEAST_GM * np.ptp(hull.points, axis=0)[1:].min()
+    if displaced > DIVES * solid_properties(hull)[0]:
+        return centroid - [0.0, 0.0, least]
+    upright = at_waterline(hull, waterline_for(hull, displaced))
+    x, y, z = upright.center_of_buoyancy
+    return np.array([x, y, min(centroid[2], z + min(upright.bm_transverse, upright.bm_longitudinal) - least)])
+
+
+def _is_possible(inertia: Array) -> bool:
+    if not np.isfinite(inertia).all():
+        return False
+    least, middle, most = np.linalg.eigvalsh(inertia)
+    return bool(least > max(1e-5 * most, 1e-11) and most <= (least + middle) * 1.0005)
+
+
+def _plain(inertia: Array) -> Array:
+    """Its diagonal, if that is all that there is."""
+    inertia = np.where(np.abs(inertia) > 1e-7 * np.trace(inertia), (inertia + inertia.T) / 2, 0.0)
+    return inertia if np.count_nonzero(inertia) > 3 else inertia.diagonal()

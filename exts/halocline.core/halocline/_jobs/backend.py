@@ -1,0 +1,127 @@
+"""Where work is to be done.
+
+How many workers this machine, or the container that we are in, has room for.
+
+What the pool asks of its workers, wherever they are, and how an answer travels back.
+"""
+
+import math
+import os
+import pickle
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from halocline._errors import HaloclineError, InputError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Any = None
+    error: BaseException | None = None
+    death: str | None = None
+    """How the worker ended, if it gave no answer."""
+
+
+class Crew(Protocol):
+    size: int
+    """The most jobs that it takes at once."""
+
+    def start(self, number: int, job: Any) -> None: ...
+
+    def collect(self) -> tuple[int, Outcome]:
+        """Wait for any job to end."""
+
+    def close(self) -> None:
+        """End every worker, busy or not."""
+
+
+def worker_settings(cores: int) -> dict[str, str]:
+    """Environment variables that keep a worker to its share of the machine."""
+    return {"_HALOCLINE_CORES": str(cores), "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+def answer(call: Callable[[], Any]) -> bytes:
+    """The pickled `Outcome` of a call."""
+    try:
+        return pickle.dumps(Outcome(call()))
+    except Exception as error:
+        trace = f"In a worker:\n{traceback.format_exc()}"
+        if not isinstance(error, HaloclineError):
+            error.add_note(trace)
+        try:
+            pickle.loads(packed := pickle.dumps(Outcome(error=error)))
+        except Exception:
+            return pickle.dumps(Outcome(error=RuntimeError(trace)))
+        return packed
+
+
+_GROUP = Path("/sys/fs/cgroup")
+_MEMORY = Path("/proc/meminfo")
+
+
+def cores() -> int:
+    from halocline._device import CORES
+
+    with suppress(OSError, ValueError):
+        quota, period = map(int, (_GROUP / "cpu.max").read_text().split())
+        return min(CORES, math.ceil(quota / period))
+    return CORES
+
+
+def free_memory() -> float:
+    """In bytes; infinite where the system does not say."""
+    limits = [math.inf]
+    with suppress(AttributeError, OSError, ValueError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with suppress(OSError):
+        limits += [1024 * int(kilobytes) for kilobytes in re.findall(r"MemAvailable:\s*(\d+)", _MEMORY.read_text())]
+    with suppress(OSError, ValueError):
+        limits.append(int((_GROUP / "memory.max").read_text()))
+    return min(limits)
+
+
+def peak_memory() -> float:
+    """The most that this process has held [bytes], or a guess where the system does not say."""
+    if sys.platform == "win32":
+        return 1e9
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def room_for(memory: float) -> int:
+    """Workers that need this many bytes each."""
+    return max(int(min(cores(), free_memory() / memory)), 1)
+
+
+MAX_WORKERS = 4096
+_ADDRESS = re.compile(r"(ray://)?(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+)):([0-9]{1,5})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Spread:
+    workers: int | None = None
+    """By default as many as cores and memory allow, or as the cluster has room for."""
+    ray: str | None = None
+    """The address of a running cluster. Without one the work stays on this machine."""
+    device: str = "cpu"
+    """What the work runs on, so that a cluster can be asked for GPUs."""
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.lower().startswith("cuda")
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    if not (match := _ADDRESS.fullmatch(address)) or not 0 < int(match[4]) < 65536:
+        raise InputError(
+            f"--ray {address}: is not the address of a running cluster. "
+            "Give HOST:PORT as `ray start --head` prints it, ray://HOST:PORT, or auto."
+        )
+    return match[2] or match[3], int(match[4])

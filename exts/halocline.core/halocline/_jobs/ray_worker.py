@@ -1,0 +1,50 @@
+"""A worker on a node of a cluster."""
+
+import hashlib
+import os
+import pickle
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from halocline._errors import HaloclineError, InputError
+from halocline._jobs.backend import answer, worker_settings
+from halocline._resources import resource
+
+_works: dict[str, Callable[[Any], Any]] = {}
+
+
+@cache
+def build() -> str:
+    """Tells apart two checkouts that have the same version number."""
+    package = Path(__file__).resolve().parents[1]
+    files = [*package.rglob("*.py"), *resource("config").rglob("*.yaml"), *resource("usd").rglob("*.usd*")]
+    digests = (hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).digest() for path in files if path.is_file())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:8]
+
+
+def do(name: str, fetch: Callable[[], bytes], job: bytes) -> bytes:
+    """`fetch` brings the work and its files, and is called only the first time that this process meets `name`."""
+    root = Path(tempfile.gettempdir(), name)
+
+    def call() -> Any:
+        if name not in _works:
+            os.environ.update(worker_settings(1))
+            from halocline._jobs.file_staging import unpack
+
+            work, parcel = pickle.loads(fetch())
+            if parcel is not None:
+                try:
+                    unpack(parcel, root)
+                except OSError as error:
+                    raise HaloclineError(f"--ray: a node cannot write to {root.parent}: {error.strerror}.") from None
+            _works[name] = pickle.loads(work)
+        try:
+            return _works[name](pickle.loads(job))
+        except InputError as error:
+            error.args = (str(error).replace(str(root), ""),)
+            raise
+
+    return answer(call)

@@ -1,0 +1,272 @@
+"""Find each school a home in its habitat, and each of its fish a place there.
+
+Where there is water to swim in, as the host asks it of the ray scene. Points are in the world frame.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import cKDTree
+
+from halocline._frames import Array
+from halocline._raycast.instances import Solid
+from halocline._raycast.scene import NO_BODIES, RayScene
+from halocline._spec.life import FishSpec, Habitat
+
+_UP = np.array([0.0, 0.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Places:
+    """What animals choose their homes by."""
+
+    solids: Sequence[Solid]
+    things: Sequence[NDArray[np.integer]]
+    """For each solid, the thing that each of its copies is part of."""
+    route: Array
+    """Points where animals would be seen, shape (n, 3). z is NaN where it is not known."""
+    starts: Array
+    """Each vehicle's position, and the radius that holds it, shape (vehicles, 4)."""
+
+    @cached_property
+    def has_bed(self) -> bool:
+        return any(solid.label == "terrain" or solid.prop is None for solid in self.solids)
+
+    @cached_property
+    def coral(self) -> cKDTree | None:
+        """Of the x and y of each solid whose label says that it is coral."""
+        middles = [solid.bounds.mean(axis=1)[:, :2] for solid in self.solids if "coral" in solid.label.lower()]
+        return cKDTree(np.concatenate(middles)) if middles else None
+
+    def tops_of(self, label: str) -> Array:
+        """The middle of the top of each thing that has a label, shape (n, 3)."""
+        own = [index for index, solid in enumerate(self.solids) if solid.label.lower() == label.lower()]
+        if not own:
+            return np.zeros((0, 3))
+        bounds = np.concatenate([self.solids[index].bounds for index in own])
+        numbers, which = np.unique(np.concatenate([self.things[index] for index in own]), return_inverse=True)
+        low, high = np.full((len(numbers), 3), np.inf), np.full((len(numbers), 3), -np.inf)
+        np.minimum.at(low, which, bounds[:, 0])
+        np.maximum.at(high, which, bounds[:, 1])
+        return np.column_stack([(low + high)[:, :2] / 2, high[:, 2]])
+
+
+@dataclass(frozen=True)
+class Waters:
+    scene: RayScene
+    places: Places
+    low_water: float
+    ceiling: float
+    """z of the deepest trough at low water."""
+
+    def among(self, scene: RayScene, solids: Sequence[Solid]) -> "Waters":
+        return replace(self, scene=scene, places=replace(self.places, solids=solids, things=scene.things.numbers))
+
+    def _cast(self, origins: Array, directions: Array) -> Array:
+        rays = np.broadcast_to(directions, origins.shape)
+        return self.scene.cast(NO_BODIES, origins[None], rays[None], np.inf)[0].astype(np.float64)
+
+    def _at_ceiling(self, points: Array) -> Array:
+        return np.column_stack([points[:, :2], np.full(len(points), self.ceiling)])
+
+    def floor(self, points: Array) -> Array:
+        """z of the first solid under the ceiling at each x and y; -inf for none."""
+        return self.ceiling - self._cast(self._at_ceiling(points), -_UP)
+
+    def in_sight(self, starts: Array, ends: Array) -> NDArray[np.bool_]:
+        lines = ends - starts + 1e-6 * _UP
+        return self._cast(np.broadcast_to(starts, lines.shape), lines) > np.linalg.norm(lines, axis=1)
+
+    def is_wet(self, points: Array) -> NDArray[np.bool_]:
+        """Whether the ceiling at each x and y is outside every solid.
+
+        A solid's surfaces are alike from both sides, so that is known only under open sky, or in a vehicle's sight.
+        """
+        tops, starts = self._at_ceiling(points), self.places.starts[:, :3]
+        wet = np.isinf(self._cast(tops, _UP))
+        if len(afloat := starts[starts[:, 2] < self.ceiling]):
+            wet |= self.in_sight(afloat[cKDTree(afloat).query(tops)[1]], tops)
+        return wet
+
+    def is_clear(self, points: Array, radius: float) -> NDArray[np.bool_]:
+        """Of the surface, and of the solids."""
+        return (points[:, 2] <= self.ceiling - radius) & np.isinf(self.scene.clearance(points, radius))
+
+    def is_vacant(self, points: Array, radius: float) -> NDArray[np.bool_]:
+        """Of the vehicles, where they start."""
+        vacant = np.ones(len(points), dtype=bool)
+        for *position, size in self.places.starts:
+            vacant &= np.linalg.norm(points - position, axis=1) > size + radius
+        return vacant
+
+    def near_route(self, random: np.random.Generator, count: int, spread: float) -> Array:
+        """Half of the points lie within `spread` of the route, and nine in ten within three times that."""
+        share, angle = random.uniform(0.0, 0.99, count), random.uniform(0.0, 2 * np.pi, count)
+        away = spread * np.sqrt(share / (1.0 - share))
+        offsets = np.column_stack([away * np.cos(angle), away * np.sin(angle), np.zeros(count)])
+        return self.places.route[random.integers(len(self.places.route), size=count)] + offsets
+
+
+_ANY = 1e4
+"""A depth or a height that is no limit [m]."""
+_WIDENINGS = 11
+_MOST_ON_A_HOST = 3
+"""Schools."""
+_TRIES = 10
+
+
+@dataclass(frozen=True)
+class Group:
+    """The fish of one entry."""
+
+    spec: FishSpec
+    lengths: Array
+    radii: Array
+    """As `Fish.radius`."""
+
+    @property
+    def counts(self) -> NDArray[np.integer]:
+        """Of the fish in each school."""
+        schools = -(-self.spec.count // (self.spec.school or self.spec.species.school))
+        return np.diff(np.arange(schools + 1) * self.spec.count // schools)
+
+    @property
+    def length(self) -> float:
+        return sum(self.spec.species.length) / 2
+
+    @property
+    def size(self) -> float:
+        """The radius of a school whose fish each fill a cube with the side of their separation [m]."""
+        return float(0.7 * self.spec.species.separation.radius * self.length * np.cbrt(self.counts.max()))
+
+    @property
+    def range(self) -> float:
+        return min(max(self.spec.species.habitat.range, 3.0 * self.size), self.spec.radius or np.inf)
+
+    @property
+    def margin(self) -> float:
+        """The room in which any of its fish may be put down."""
+        return 1.05 * float(self.radii.max())
+
+
+@dataclass(frozen=True)
+class Homes:
+    points: Array
+    """One for each school."""
+    habitat: Habitat
+    """The species' own, or as much of it as there is."""
+    over_bed: bool
+    note: str | None = None
+    """What its user should be told."""
+
+
+def find_homes(group: Group, waters: Waters, random: np.random.Generator) -> Homes | None:
+    """None if there is no water that will do."""
+    spec, habitat, wanted = group.spec, group.spec.species.habitat, len(group.counts)
+    anywhere = replace(habitat, depth=(0.0, _ANY))
+    habitat = habitat if spec.position is None else anywhere
+    hosted, note = _on_hosts(group, waters), None
+    if habitat.host and len(hosted) < wanted:
+        few = "too few things" if len(hosted) else "nothing"
+        note = f'finds {few} labelled "{habitat.host}" under water, so some of its fish keep to a spot of the bed.'
+    if len(hosted) == wanted:
+        return Homes(hosted, anywhere, False)
+    cramped = replace(anywhere, height=(0.0, habitat.height[1]))
+    choices = [(each, waters.places.has_bed) for each in (habitat, anywhere, cramped)] + [(habitat, False)]
+    for each, over_bed in dict.fromkeys(choices):
+        if len(points := _search(group, each, over_bed, waters, random, wanted - len(hosted))):
+            if each != habitat and spec.position is None:
+                note = note or f"finds no water of its own depth and height, so a {spec.species.name} takes any."
+            return Homes(np.concatenate([hosted, points]), anywhere if len(hosted) else each, over_bed, note)
+    return Homes(np.resize(hosted, (wanted, 3)), anywhere, False) if len(hosted) else None
+
+
+def _band(habitat: Habitat, waters: Waters, floor: Array, margin: float) -> tuple[Array, Array]:
+    """As `habitat_over`."""
+    floor = np.maximum(floor, waters.ceiling - _ANY)
+    low = np.maximum(floor + max(habitat.height[0], 1.1 * margin), waters.low_water - habitat.depth[1])
+    high = np.minimum(floor + max(habitat.height[1], 1.5 * margin), waters.low_water - habitat.depth[0])
+    return low, np.minimum(high, waters.ceiling - 1.01 * margin)
+
+
+def _habitable(
+    group: Group, habitat: Habitat, over_bed: bool, waters: Waters, random: np.random.Generator, spots: Array
+) -> Array:
+    """Those of the spots that will do, each at the height nearest to its own that does."""
+    floor = waters.floor(spots)
+    low, high = _band(habitat, waters, floor, group.margin)
+    bottom_dweller = habitat.height[1] < _ANY
+    fits = (low <= high) & (np.isfinite(floor) | (not over_bed and not bottom_dweller))
+    spots, low, high = spots[fits], low[fits], high[fits]
+    if not len(spots):
+        return spots
+    inset = np.minimum((high - low) / 2, group.size)
+    drawn = high - random.random(len(spots)) * np.minimum(high - low, 10.0)
+    spots[:, 2] = np.clip(np.where(np.isnan(spots[:, 2]), drawn, spots[:, 2]), low + inset, high - inset)
+    return spots[waters.is_wet(spots) & waters.is_clear(spots, group.margin) & waters.is_vacant(spots, group.margin)]
+
+
+def _on_hosts(group: Group, waters: Waters) -> Array:
+    """The nearest first, and shared only when all are taken."""
+    spec, host = group.spec, group.spec.species.habitat.host
+    tops = waters.places.tops_of(host) if host else np.zeros((0, 3))
+    near = np.array([spec.position]) if spec.position else waters.places.route
+    away = cKDTree(near[:, :2]).query(tops[:, :2])[0]
+    tops = tops[np.argsort(away, kind="stable")[: int((away <= (spec.radius or np.inf)).sum())]]
+    if not len(tops):
+        return tops
+    wanted, tops = len(group.counts), tops + np.array([0.0, 0.0, 1.2 * group.margin])
+    fits = waters.is_wet(tops) & waters.is_clear(tops, group.margin) & (waters.floor(tops) < tops[:, 2])
+    return np.tile(tops[fits][:wanted], (_MOST_ON_A_HOST, 1))[:wanted]
+
+
+def _search(
+    group: Group, habitat: Habitat, over_bed: bool, waters: Waters, random: np.random.Generator, wanted: int
+) -> Array:
+    """Some are used twice if there are not enough."""
+    found = np.zeros((0, 3))
+    for spots in _candidates(group, waters, random, 4 * wanted + 64):
+        found = np.concatenate([found, _habitable(group, habitat, over_bed, waters, random, spots)])
+        if len(found) >= wanted:
+            break
+    return np.resize(found, (wanted, 3)) if len(found) else found
+
+
+def _candidates(group: Group, waters: Waters, random: np.random.Generator, count: int) -> Iterator[Array]:
+    """Batch after batch, further and further from the best place."""
+    spec, coral = group.spec, waters.places.coral
+    if spec.position is not None:
+        middle, whole = np.array([*spec.position, np.nan][:3]), spec.radius or group.range
+        for reach in np.linspace(whole - group.range, whole, 4):
+            away, angle = reach * np.sqrt(random.random(count)), random.uniform(0.0, 2 * np.pi, count)
+            yield middle + np.column_stack([away * np.cos(angle), away * np.sin(angle), np.zeros(count)])
+        return
+    nearest = max(0.3 * group.range * np.sqrt(len(group.counts)), 3.0)
+    for spread in nearest * 2.0 ** np.arange(_WIDENINGS):
+        spots = waters.near_route(random, count, spread)
+        if coral is not None and spec.species.habitat.on_coral:
+            away, which = coral.query(spots[:, :2])
+            moved = (away > 0.25 * group.range) & (away < 3.0 * spread)
+            spots[moved, :2] = coral.data[which[moved]]
+        yield spots
+
+
+def scatter(group: Group, homes: Homes, waters: Waters, random: np.random.Generator) -> Array:
+    """A place for each fish, in sight of its home. One that finds none starts at the home itself."""
+    own = np.repeat(homes.points, group.counts, axis=0)
+    places, waiting = own.copy(), np.arange(len(own))
+    for reach in np.minimum(group.size * np.geomspace(1.0, 2.0, _TRIES), group.range):
+        way = random.standard_normal((len(waiting), 3))
+        way *= (reach * np.cbrt(random.random(len(way))) / np.linalg.norm(way, axis=1))[:, None]
+        spots = own[waiting] + way * [1.1, 1.1, 0.7]
+        low, high = _band(homes.habitat, waters, waters.floor(spots), group.margin)
+        spots[:, 2] = np.clip(spots[:, 2], low, high)
+        fits = (low <= high) & waters.in_sight(own[waiting], spots) & waters.is_clear(spots, group.margin)
+        fits &= waters.is_vacant(spots, group.margin)
+        places[waiting[fits]], waiting = spots[fits], waiting[~fits]
+        if not len(waiting):
+            break
+    return places

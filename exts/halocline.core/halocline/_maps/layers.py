@@ -1,0 +1,275 @@
+"""The world in the colours that a satellite would see, on a clear day.
+
+The bed coloured by depth, with shaded relief and contours.
+
+What is seen straight down: the cameras' own surfaces, along parallel rays.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import warp as wp
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter, uniform_filter
+
+from halocline._device import get_device, launch_on_all_cores
+from halocline._frames import Array
+from halocline._maps.layout import INK, Frame, halo
+from halocline._maps.site import Site, corners_of
+from halocline._ocean.optics import backscatter_of, coefficients, make_optics
+from halocline._ocean.sky import Sky, sky_of
+from halocline._raycast.instances import Solid, origin_near
+from halocline._raycast.queries import View, cast_fixed
+from halocline._raycast.scene import NO_BODIES, RayScene
+from halocline._sensors.render.gbuffer import Ray, Seen
+from halocline._sensors.render.materials import Surfaces, grain_at, pack_surfaces, surface_at
+from halocline._sensors.render.tonemap import SRGB
+
+wp.set_module_options({"enable_backward": False})
+
+
+@wp.struct
+class Top:
+    z: float
+    """NaN where there is nothing."""
+    albedo: wp.vec3
+    normal: wp.vec3
+    lifted: wp.vec3
+    """Where a ray to the sun starts, from the scene's origin."""
+
+
+@wp.kernel
+def look_down(
+    first: int,
+    view: View,
+    surfaces: Surfaces,
+    width: float,
+    origins: wp.array(dtype=wp.vec3),
+    tops: wp.array(dtype=Top),
+) -> None:
+    index = first + wp.tid()
+    ray = Ray()
+    ray.origin = origins[index]
+    ray.direction = wp.vec3(0.0, 0.0, -1.0)
+    ray.width = width
+    hit = cast_fixed(view.scene, ray.origin, ray.direction, 1.0e9)
+    top = Top()
+    top.z = wp.nan
+    if hit.solid >= 0:
+        seen = Seen()
+        seen.distance = hit.distance
+        seen.solid = hit.solid
+        seen.face = hit.face
+        surface = surface_at(view, surfaces, ray, seen)
+        top.z = ray.origin[2] - hit.distance
+        top.albedo = surface.albedo
+        top.normal = surface.normal
+        top.lifted = surface.lifted
+        if surface.axis >= 0:
+            material = view.scene.solids[hit.solid].material
+            top.albedo = wp.cw_mul(top.albedo, grain_at(surfaces, material, surface.place, width, wp.vec2()))
+    tops[index] = top
+
+
+class Overhead:
+    def __init__(self, solids: list[Solid]) -> None:
+        corners = corners_of(solids)
+        self._scene = RayScene(solids, {}, origin_near(corners), get_device("cpu"))
+        self._ceiling = corners[:, 2].max(initial=0.0) + 1.0
+        self._inputs = [self._scene.view(NO_BODIES), pack_surfaces(self._scene)]
+
+    def tops(self, points: Array, width: float) -> NDArray[Any]:
+        """A `Top` for each world x and y, with its colour averaged over `width`."""
+        device = self._scene.device
+        starts = np.insert(points - self._scene.origin[:2], 2, self._ceiling, axis=1).astype(np.float32)
+        origins, tops = wp.array(starts, dtype=wp.vec3, device=device), wp.empty(len(starts), Top, device=device)
+        launch_on_all_cores(look_down, len(starts), [*self._inputs, width, origins, tops], device)
+        return tops.numpy()
+
+    def sunlit(self, tops: NDArray[Any], directions: NDArray[Any]) -> NDArray[np.bool_]:
+        origins = (tops["lifted"] + self._scene.origin)[None]
+        return np.isinf(self._scene.cast(NO_BODIES, origins, directions[None], np.inf)[0])
+
+
+_WATER = ["#f2f7cf", "#b5e6b8", "#62cbc0", "#2ba3c4", "#2274b8", "#274a9c", "#221f66"]
+_DEPTHS = LinearSegmentedColormap.from_list("depths", _WATER, 1024)
+LAND = "#cdb996"
+HEIGHTS = LinearSegmentedColormap.from_list("heights", [LAND, "#a68d68"])
+_LIGHT = np.array([-0.5, 0.5, np.sqrt(0.5)])
+"""From the north-west, as on any chart."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """From depth to colour."""
+
+    colors: Any
+    levels: list[float]
+    """Of the contours [m]."""
+
+
+def scale_for(depths: Array) -> Scale | None:
+    """None where nothing is under water. Where much of it is shallow, the shallows get more of the colours."""
+    if not (wet := depths[depths > 0]).size:
+        return None
+    low, high = float(wet.min()), float(wet.max())
+    low, high = (low, high) if high - low > 0.02 else (max(low - 0.5, 0.0), high + 0.5)
+    low = 0.0 if low < 0.15 * high else low
+    shallow = np.clip((np.quantile(wet, 0.25) - low) / (high - low), 0.01, 0.99)
+    gamma = float(np.clip(np.log(0.25) / np.log(shallow), 0.5, 1.0)) if low == 0 else 1.0
+    ticks = MaxNLocator(9, steps=[1, 2, 5, 10]).tick_values(low, high)
+    step = float(ticks[1] - ticks[0])
+    finer = [f * 10.0 ** np.floor(np.log10(step) - drop + 1e-9) for drop in (1, 0) for f in (1, 2, 5)]
+    levels = [each for each in finer if step / 6 < each < 0.9 * step and gamma < 0.8] + ticks.round(9).tolist()
+    # A contour at the depth of a level floor would trace every ripple in it.
+    levels = sorted(float(f"{each:.9g}") for each in levels if low < each < high - 0.01 * (high - low))
+    return Scale(ScalarMappable(PowerNorm(gamma, low, high), _DEPTHS), levels)
+
+
+def depth_view(depths: Array, frame: Frame, scale: Scale | None) -> NDArray[np.uint8]:
+    """sRGB, shape (rows, columns, 3). `depths` is negative on land and NaN where there is no bed."""
+    level = np.nan_to_num(depths)
+    colors = HEIGHTS(-level / max(-level.min(), 3.0), bytes=True)[..., :3]
+    if scale is not None:
+        water = scale.colors.to_rgba(np.maximum(level, scale.colors.norm.vmin), bytes=True)[..., :3]
+        colors = np.where((level > 0)[..., None], water, colors)
+    shade = _hillshade(depths, frame.pixel)[..., None].astype(np.float32)
+    shaded = colors * (1.0 + 0.5 * np.minimum(shade, 0.0)) + (255 - colors) * 0.45 * np.maximum(shade, 0.0)
+    return np.rint(shaded).astype(np.uint8)
+
+
+def _smoothed(depths: Array, width: float) -> Array:
+    known = np.isfinite(depths)
+    weights = np.maximum(gaussian_filter(known.astype(float), width), 1e-9)
+    return np.where(known, gaussian_filter(np.nan_to_num(depths), width) / weights, np.nan)
+
+
+def _hillshade(depths: Array, pixel: float) -> Array:
+    """From -1 in shadow through 0 on the level to 1. Gentle relief is exaggerated, up to thirty times."""
+    # The bed's heights are whole millimetres, which would show as terraces in a close view.
+    south, east = np.nan_to_num(np.gradient(_smoothed(depths, float(np.clip(0.06 / pixel, 0.7, 6.0))), pixel))
+    slopes = np.hypot(east, south)[np.isfinite(depths)]
+    gain = np.clip(0.6 / max(np.quantile(slopes, 0.96) if slopes.size else 1.0, 1e-9), 1.0, 30.0)
+    lit = (gain * (east * _LIGHT[0] - south * _LIGHT[1]) + _LIGHT[2]) / np.sqrt(1.0 + gain**2 * (east**2 + south**2))
+    return np.clip(lit / _LIGHT[2] - 1.0, -1.0, 1.0)
+
+
+def draw_contours(axes: Any, depths: Array, frame: Frame, scale: Scale) -> None:
+    stride = max(frame.rows, frame.columns) // 1500 + 1
+    grid = frame.x[::stride], frame.y[::stride], _smoothed(depths, 1.5 * stride)[::stride, ::stride]
+    if np.nanmin(depths) < 0:
+        axes.contour(*grid, [0.0], colors=INK, linewidths=0.9)
+    if not (levels := [each for each in scale.levels if np.nanmin(grid[2]) < each < np.nanmax(grid[2])]):
+        return
+    colors = ["white" if scale.colors.norm(level) > 0.6 else INK for level in levels]
+    lines = axes.contour(*grid, levels, colors=colors, linewidths=0.55, alpha=0.6)
+    for level, color, pieces in zip(levels, colors, lines.allsegs, strict=True):
+        _label(axes, f"{level:g}", color, pieces, frame, share=(0.37 * levels.index(level) + 0.2) % 1.0)
+
+
+def _label(axes: Any, text: str, color: str, pieces: list[Array], frame: Frame, share: float) -> None:
+    """On the few longest pieces of a contour, this share of the way along each, and clear of the map's edge."""
+    west, south, east, north = frame.area
+    span = max(east - west, north - south)
+    for piece in sorted(pieces, key=len)[-3:]:
+        inner = np.minimum(piece - (west, south), (east, north) - piece)[4:-4].min(axis=1) > 0.025 * span
+        if len(spots := np.flatnonzero(inner)) and np.ptp(piece, axis=0).max() > 0.08 * span:
+            start = spots[int(share * len(spots))]
+            dx, dy = piece[start + 8] - piece[start]
+            turn = (np.degrees(np.arctan2(dy, dx)) + 90.0) % 180.0 - 90.0
+            edge = halo(2.0, "#27407f" if color == "white" else "#e4f5ea")
+            keys = {"ha": "center", "va": "center", "rotation_mode": "anchor", "path_effects": edge}
+            axes.text(*piece[start + 4], text, color=color, size=7.5, rotation=turn, **keys)
+
+
+Image = NDArray[np.float32]
+_SAMPLES = ((-0.29, -0.17), (0.29, -0.17), (0.0, 0.33))
+"""Where a pixel is sampled, from its middle."""
+_LOWEST_SUN = 45.0
+SKY_GLINT = np.array([0.003, 0.010, 0.024], dtype=np.float32)
+"""The sky, as the surface mirrors it. This and the next three are our own, chosen by eye."""
+THROUGH_SURFACE = 0.8
+EXPOSURE, SHOULDER = 1.35, 0.5
+DEEP_REFLECTANCE = 0.33
+"""Of open water, as a share of its backscatter over its absorption."""
+
+
+def satellite_view(site: Site, frame: Frame) -> NDArray[np.uint8]:
+    """sRGB, shape (rows, columns, 3)."""
+    light, heights = _lit_surfaces(site, frame)
+    depths = np.where(np.isnan(heights), np.inf, site.level - heights).astype(np.float32)
+    _, scattering, dimming = coefficients(site.scenario.water)
+    wet, way = np.clip(depths / 0.04, 0.0, 1.0)[..., None], np.maximum(depths, 0.0)[..., None]
+    # What the water scatters on the way up arrives blurred, by about a tenth of the depth.
+    if (under := depths[(depths > 0) & (depths < 30)]).size:
+        sharp = np.exp(-0.25 * float(scattering[1]) * way)
+        blur = min(0.1 * float(under.mean()) / frame.pixel, 8.0)
+        light = sharp * light + (1.0 - sharp) * gaussian_filter(light, (blur, blur, 0))
+    # Daylight fades on the way down and again on the way up, and open water's own colour takes its place.
+    passed = np.exp(-2.0 * dimming.astype(np.float32) * way)
+    deep = (DEEP_REFLECTANCE * backscatter_of(site.scenario.water)).astype(np.float32)
+    seen = THROUGH_SURFACE * (light * passed + deep * (1.0 - passed)) + SKY_GLINT
+    return _developed(wet * seen + (1.0 - wet) * light)
+
+
+def clear_day(site: Site) -> Sky:
+    sky = sky_of(site.scenario)
+    return replace(sky, elevation_deg=max(sky.elevation_deg, _LOWEST_SUN), cloud=0.1)
+
+
+def _lit_surfaces(site: Site, frame: Frame) -> tuple[Image, Image]:
+    """The light that each pixel's solids reflect, as a share of the daylight on the level there, and their mean z."""
+    shape = (frame.rows, frame.columns)
+    if not site.solids:
+        return np.zeros((*shape, 3), np.float32), np.full(shape, np.nan, np.float32)
+    overhead, optics = Overhead(site.solids), make_optics(site.scenario.water, clear_day(site))
+    strips = []
+    for points in frame.strips():
+        sums = np.zeros((len(points), 8), np.float32)
+        for offset in _SAMPLES:
+            tops = overhead.tops(points + np.multiply(offset, frame.pixel), 0.6 * frame.pixel)
+            sums += _sample(tops, overhead, optics)
+        strips.append(sums)
+    whole = np.concatenate(strips).reshape(*shape, 8)
+    with np.errstate(invalid="ignore"):
+        heights = whole[..., 6] / whole[..., 7]
+    light = whole[..., :3] + whole[..., 3:6] * _openness(heights, frame.pixel)[..., None]
+    return (light / len(_SAMPLES)).astype(np.float32), heights.astype(np.float32)
+
+
+def _sample(tops: NDArray[Any], overhead: Overhead, optics: Any) -> Image:
+    """Columns for the sun's light, the sky's, z, and whether anything is there."""
+    found = np.isfinite(tops["z"])
+    z = np.where(found, tops["z"], np.float32(0.0))
+    depth = np.maximum(optics.level - z, 0.0)
+    towards = np.where((depth > 0)[:, None], np.float32(optics.refracted_sun), np.float32(optics.sun))
+    beam = optics.sunshine * np.exp(-optics.dimming[3] * depth)
+    facing = np.maximum(np.einsum("ij,ij->i", tops["normal"], towards), 0.0) / towards[:, 2]
+    lit = np.flatnonzero(found & (facing > 0))
+    facing[lit] *= overhead.sunlit(tops[lit], towards[lit])
+    skyward = (1.0 - beam) * (0.55 + 0.45 * tops["normal"][:, 2])
+    return np.column_stack([tops["albedo"] * (beam * facing)[:, None], tops["albedo"] * skyward[:, None], z, found])
+
+
+def _openness(heights: Image, pixel: float) -> Image:
+    """The share of the sky that a pixel sees, judged by how far it lies below its neighbours."""
+    if not (known := np.isfinite(heights)).any():
+        return np.ones_like(heights)
+    filled, hidden = np.where(known, heights - np.nanmean(heights), np.float32(0.0)), np.zeros_like(heights)
+    for width in (3, 9, 31):
+        total, weight = (uniform_filter(uniform_filter(each, width), width) for each in (filled, known.astype("f4")))
+        rise = np.maximum(total / np.maximum(weight, 1e-3) - filled, 0.0)
+        hidden += rise / (rise + 0.5 * width * pixel)
+    return np.exp(-0.7 * hidden)
+
+
+def _developed(light: Image) -> NDArray[np.uint8]:
+    """Linear up to a shoulder, which keeps detail in white sand."""
+    exposed = EXPOSURE * np.maximum(light, 0.0)
+    over = np.maximum(exposed - SHOULDER, 0.0) / (1.0 - SHOULDER)
+    shown = np.minimum(exposed, SHOULDER) + (1.0 - SHOULDER) * np.tanh(over)
+    return SRGB[np.rint(np.sqrt(shown) * (len(SRGB) - 1)).astype(np.int16)]

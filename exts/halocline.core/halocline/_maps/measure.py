@@ -1,0 +1,149 @@
+"""Depths at points, and the distances and the bed between them.
+
+The points that `halocline measure` is given: coordinates, markers and transects.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from halocline._errors import suggest
+from halocline._frames import Array
+from halocline._maps.site import Site, rounded
+from halocline._observations.coordinates import HEMISPHERES, Fix, Locator, System, read_degrees
+from halocline._spec.schema import Coordinate, Place, describe, parse
+
+MAX_POINTS = 1000
+_PREFIXES: dict[str, System] = {"geo": "geographic", "grid": "grid", "xy": "local"}
+_SPELLINGS: dict[System, str] = {
+    "geographic": "write geo:LATITUDE,LONGITUDE",
+    "grid": "write grid:EASTING,NORTHING",
+    "local": "write xy:X,Y",
+}
+_FORMS = "A point is X,Y, geo:LATITUDE,LONGITUDE, grid:EASTING,NORTHING, or a marker's or a transect's title."
+
+
+@dataclass(frozen=True)
+class Point:
+    title: str
+    position: Array
+    """World frame. It is on the bed, unless it is a marker's."""
+
+
+def read_points(site: Site, texts: Sequence[str]) -> list[Point]:
+    points: list[Point] = []
+    for text in texts:
+        place = Place("measure", keys=describe(text))
+        points += _named(site, " ".join(text.split()), place) or [_on_bed(site, _fix(site, text, place))]
+        if len(points) > MAX_POINTS:
+            place.fail(f"takes the points past the limit of {MAX_POINTS:,}.")
+    return points
+
+
+def _named(site: Site, name: str, place: Place) -> list[Point]:
+    """A title counts before a marker's number, and a transect is its corners."""
+    markers = [[Point(each.notes.title, each.position)] for each in site.markers]
+    lines = [[Point(each.notes.title, corner) for corner in each.corners] for each in site.transects]
+    named = [index for index, each in enumerate(markers + lines) if each[0].title.casefold() == name.casefold()]
+    if len(named) > 1:
+        numbers = ", ".join(f"#{index + 1}" for index in named[:5] if index < len(markers))
+        place.fail(f"is the title of {len(named)} things. Give a marker's number, in quotes: {numbers}.")
+    if named:
+        return (markers + lines)[named[0]]
+    if not (number := re.fullmatch(r"#?([0-9]{1,9})", name)):
+        return []
+    if not 1 <= int(number[1]) <= len(markers):
+        place.fail(f"is not the number of a marker; there are {len(markers)}. {_FORMS}")
+    return markers[int(number[1]) - 1]
+
+
+def _fix(site: Site, text: str, place: Place) -> Fix:
+    found = re.fullmatch(rf"\s*(?:({'|'.join(_PREFIXES)}):)?(.*)", text, re.IGNORECASE | re.DOTALL)
+    assert found is not None
+    system, body = _PREFIXES.get((found[1] or "").lower()), found[2].strip().upper()
+    parts = [part.strip() for part in (body.split(";") if ";" in body else body.split(","))]
+    parts = body.split() if len(parts) == 1 else parts
+    if text.startswith("--"):
+        place.fail("is not an option. See halocline measure --help.")
+    if len(parts) != 2 or not all(re.match(r"[NSEW]? ?[-+\u2212]?\.?\d", part) for part in parts):
+        titles = [each.notes.title for each in site.markers] + [each.notes.title for each in site.transects]
+        cure = suggest(text[:100], titles)
+        place.fail(f"is not a point. {cure if cure.startswith('Did') else _FORMS}")
+    letters = ["".join(re.findall(r"^[NSEW]|[NSEW]$", part)) for part in parts]
+    if system == "geographic" or (system is None and (any(letters) or "°" in body)):
+        latitude, longitude = parts[::-1] if letters[0] and letters[0] in HEMISPHERES["longitude"] else parts
+        north = read_degrees(latitude, "latitude", Place("measure", keys=f"the latitude in {place.keys}"))
+        east = read_degrees(longitude, "longitude", Place("measure", keys=f"the longitude in {place.keys}"))
+        return Fix("geographic", east, north, place)
+    east, north = (parse(Coordinate, part, Place("measure", keys=f"each part of {place.keys}")) for part in parts)
+    return Fix(system or "local", east, north, place, is_sure=system is not None)
+
+
+def _on_bed(site: Site, fix: Fix) -> Point:
+    locator = Locator(site.georeference, site.bed, _SPELLINGS)
+    if np.isnan(position := locator.locate([fix])[0]).any():
+        fix.place.fail(f"has no bed under it.{locator.hint(fix)}")
+    return Point("", position)
+
+
+_FINEST_STEP, _MOST_STEPS = 0.05, 20_000
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The bed along the way through some points."""
+
+    distances: Array
+    """Level, from the first point [m], shape (n,)."""
+    positions: Array
+    """On the bed, world frame, shape (n, 3). z is NaN where there is none."""
+    stops: list[int]
+    """The index of each point."""
+
+
+def profile_through(site: Site, points: list[Point]) -> Profile:
+    lengths = [site.georeference.course(a.position, b.position)[0] for a, b in pairwise(points)]
+    step = max(_FINEST_STEP, sum(lengths) / _MOST_STEPS)
+    stops = np.cumsum([0, *(max(round(length / step), 1) for length in lengths)])
+    known = np.column_stack([np.cumsum([0.0, *lengths]), [point.position[:2] for point in points]])
+    distances, x, y = (np.interp(np.arange(stops[-1] + 1), stops, column) for column in known.T)
+    return Profile(distances, np.column_stack([x, y, site.bed(np.column_stack([x, y]))]), stops.tolist())
+
+
+def measure(site: Site, points: list[Point], profile: Profile) -> dict[str, Any]:
+    """As plain data. A figure that needs the bed is None where the way leaves it."""
+    places = site.describe(np.array([point.position for point in points]))
+    result: dict[str, Any] = {
+        "water_level": site.level,
+        "points": [{"title": point.title or None, **place} for point, place in zip(points, places, strict=True)],
+        "legs": [],
+        "total": None,
+    }
+    measured = site.measured(profile.positions) & np.isfinite(profile.positions[:, 2])
+    straights = []
+
+    def over(first: int, last: int, straight: float) -> dict[str, Any]:
+        way = slice(first, last + 1)
+        distances, depths = profile.distances[way], site.level - profile.positions[way, 2]
+        level, along = float(np.ptp(distances)), float(np.hypot(np.diff(distances), np.diff(depths)).sum())
+        return {
+            "level_distance": rounded(level),
+            "straight_distance": rounded(straight),
+            "bed_distance": rounded(along),
+            "shallowest": rounded(np.fmin.reduce(depths)),
+            "deepest": rounded(np.fmax.reduce(depths)),
+            "measured_share": rounded(measured[way].mean()) if site.is_survey else None,
+        }
+
+    for (start, end), (first, last) in zip(pairwise(points), pairwise(profile.stops), strict=True):
+        level, bearing = site.georeference.course(start.position, end.position)
+        straights.append(float(np.hypot(level, end.position[2] - start.position[2])))
+        bearing_deg = round(bearing, 2) % 360.0 if level > 1e-4 else None
+        result["legs"].append({"bearing_deg": bearing_deg, **over(first, last, straights[-1])})
+    if straights:
+        result["total"] = over(0, profile.stops[-1], sum(straights))
+    return result

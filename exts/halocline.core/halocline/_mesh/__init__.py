@@ -1,0 +1,1 @@
+"""Triangle meshes: primitives, repair, hydrostatics and sphere packing."""

@@ -1,0 +1,161 @@
+"""How a hull lies in still water when it is left alone, and what it takes to heel it.
+
+Exact integrals over a closed hull at rest in still water.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from halocline._frames import Array, matrix_from_rpy
+from halocline._mesh.mesh import Mesh, area_vectors
+
+AIR_DENSITY = 1.2
+"""A hull that is lighter than this was most likely drawn in another unit [kg/m^3]."""
+
+
+@dataclass(frozen=True)
+class Hydrostatics:
+    """In the mesh's own frame, with x along the hull and z up; all in metres."""
+
+    waterline: float
+    volume: float
+    center_of_buoyancy: tuple[float, float, float]
+    waterplane_area: float
+    wetted_area: float
+    bm_transverse: float
+    """Height of the metacentre above the centre of buoyancy, for roll about x."""
+    bm_longitudinal: float
+
+
+def enclosed_volume(mesh: Mesh) -> float:
+    """Whichever way it faces. Only rough unless it is closed."""
+    corners = mesh.corners - mesh.points.mean(axis=0)
+    return abs(float(np.einsum("fi,fi->", corners[:, 0], area_vectors(corners)))) / 3
+
+
+def solid_properties(hull: Mesh) -> tuple[float, Array, Array]:
+    """Volume, centroid, and inertia about the centroid for each unit of mass, of the hull filled evenly."""
+    apex = hull.points.mean(axis=0)
+    corners = hull.corners - apex
+    volumes = np.einsum("fi,fi->f", corners[:, 0], area_vectors(corners)) / 3
+    volume, sums = volumes.sum(), corners.sum(axis=1)
+    center = volumes @ sums / (4 * volume)
+    products = np.einsum("f,fci,fcj->ij", volumes, corners, corners) + np.einsum("f,fi,fj->ij", volumes, sums, sums)
+    spread = products / (20 * volume) - np.outer(center, center)
+    return float(volume), apex + center, np.trace(spread) * np.eye(3) - spread
+
+
+def wet_part(corners: Array) -> Array:
+    """The triangles below z = 0. A face that lies in the surface is dry."""
+    wet = corners[:, :, 2] < 0
+    count = wet.sum(axis=1)
+    cut = (count == 1) | (count == 2)
+    odd = np.where(count[cut] == 1, wet[cut].argmax(axis=1), wet[cut].argmin(axis=1))
+    a, b, c = (corners[cut][np.arange(len(odd)), (odd + step) % 3] for step in range(3))
+    ab, ac = (a + (end - a) * (a[:, 2:] / (a[:, 2:] - end[:, 2:])) for end in (b, c))
+    tip = count[cut] == 1
+    pieces = [np.stack([a, ab, ac], 1)[tip], np.stack([ab, b, c], 1)[~tip], np.stack([ab, c, ac], 1)[~tip]]
+    return np.concatenate([corners[count == 3], *pieces])
+
+
+def at_waterline(hull: Mesh, waterline: float) -> Hydrostatics:
+    """The waterline must lie above the keel."""
+    low, high = hull.bounds
+    origin = np.array([*(low + high)[:2] / 2, min(waterline, high[2] + hull.size)])
+    wet = wet_part(hull.corners - origin)
+    areas = area_vectors(wet)
+    # By the divergence theorem, each integral is one over the wet triangles' shadows on the waterplane.
+    shadow, sums = -areas[:, 2], wet.sum(axis=1)
+    first = shadow @ sums / 3
+    second = (np.einsum("f,fci,fcj->ij", shadow, wet, wet) + np.einsum("f,fi,fj->ij", shadow, sums, sums)) / 12
+    volume = -first[2]
+    center = origin - second[2] * [1, 1, 0.5] / volume
+    waterplane = shadow.sum() if shadow.sum() > 1e-12 * np.abs(shadow).sum() else 0.0
+    pitch, roll = (second.diagonal()[:2] - first[:2] ** 2 / waterplane) / volume if waterplane else (0.0, 0.0)
+    return Hydrostatics(
+        waterline=waterline,
+        volume=float(volume),
+        center_of_buoyancy=(float(center[0]), float(center[1]), float(center[2])),
+        waterplane_area=float(waterplane),
+        wetted_area=float(np.linalg.norm(areas, axis=1).sum()),
+        bm_transverse=float(roll),
+        bm_longitudinal=float(pitch),
+    )
+
+
+def waterline_for(hull: Mesh, volume: float) -> float:
+    """Where the upright hull displaces `volume`; its top, if that is all that it has."""
+    (*_, keel), (*_, top) = hull.bounds
+
+    def surplus(z: float) -> float:
+        return (at_waterline(hull, z).volume if z > keel else 0.0) - volume
+
+    return float(top if surplus(top) <= 0 else brentq(surplus, keel, top, xtol=1e-12 * (top - keel)))
+
+
+_LONGEST_STEP = np.radians(4.0)
+_NUDGE = 1e-5
+
+
+class Afloat:
+    """A hull that displaces a fixed volume at every attitude; all of its own, if it is wholly under."""
+
+    def __init__(self, hull: Mesh, volume: float, center_of_mass: Array) -> None:
+        self.hull, self._volume, self._center_of_mass = hull, volume, center_of_mass
+        whole, self._centroid, _ = solid_properties(hull)
+        self._under, self._last = volume >= (1 - 1e-9) * whole, np.nan
+
+    def immersed(self, rotation: Array) -> Hydrostatics:
+        """In the world's axes, about the body's origin."""
+        turned = Mesh(self.hull.points @ rotation.T, self.hull.faces)
+        (*_, keel), (*_, top) = turned.bounds
+        if self._under:
+            return at_waterline(turned, top + turned.size)
+        # Attitudes come in small steps, so Newton's method from the last waterline mostly spares a search.
+        for _ in range(5):
+            if not keel < self._last < top or not (found := at_waterline(turned, self._last)).waterplane_area:
+                break
+            if abs(found.volume - self._volume) < 1e-12 * self._volume:
+                return found
+            self._last -= (found.volume - self._volume) / found.waterplane_area
+        self._last = waterline_for(turned, self._volume)
+        return at_waterline(turned, self._last)
+
+    def lever(self, rotation: Array) -> Array:
+        """From the centre of buoyancy to that of mass, in the world's axes. Its z is the energy over the weight."""
+        buoyancy = rotation @ self._centroid if self._under else self.immersed(rotation).center_of_buoyancy
+        return np.asarray(rotation @ self._center_of_mass - buoyancy)
+
+    def righting_arm(self, heel: float) -> float:
+        """GZ at this roll, with the pitch held level [m]."""
+        return float(self.lever(matrix_from_rpy((heel, 0.0, 0.0)))[1])
+
+    def resting(self) -> Array:
+        """The rotation at the bottom of the energy's slope from upright. Where upright is a summit, it falls off."""
+        rotation, lever, flat = np.eye(3), self.lever(np.eye(3)), 1e-7 * self.hull.size
+        for _ in range(120):
+            nudged = [_slope(self.lever(_tilt(turn) @ rotation)) - _slope(lever) for turn in _NUDGE * np.eye(2)]
+            stiffness, axes = np.linalg.eigh((nudged + np.transpose(nudged)) / (2 * _NUDGE))
+            slope = _slope(lever) @ axes
+            step = -slope / np.maximum(np.abs(stiffness), 100 * flat)
+            step[np.abs(slope) < flat / 100] = 0.0
+            if stiffness[0] < -100 * flat:
+                step[0] = np.copysign(_LONGEST_STEP, step[0])
+            step = axes @ step * min(1.0, _LONGEST_STEP / (np.linalg.norm(step) + 1e-30))
+            while np.linalg.norm(step) > 1e-7 and (lower := self.lever(_tilt(step) @ rotation))[2] >= lever[2]:
+                step /= 4
+            if np.linalg.norm(step) <= 1e-7:
+                break
+            rotation, lever = _tilt(step) @ rotation, lower
+        return rotation
+
+
+def _slope(lever: Array) -> Array:
+    """Of the energy, for turns about the world's x and y."""
+    return np.array([lever[1], -lever[0]])
+
+
+def _tilt(turn: Array) -> Array:
+    return matrix_from_rpy((turn[0], turn[1], 0.0))

@@ -1,0 +1,73 @@
+"""Fill a closed mesh with spheres, which are what touches the world."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.spatial import ConvexHull, HalfspaceIntersection
+from scipy.spatial.distance import cdist
+
+from halocline._frames import Array
+from halocline._mesh.mesh import Mesh, area_vectors
+
+_SAMPLES = 1200
+_MOST_INNER = 128
+_GAP = 0.025
+"""Filling stops once the surface is everywhere within this share of the mesh's size from a sphere."""
+
+
+def fill_with_spheres(mesh: Mesh) -> Array:
+    """Rows of x, y, z and radius. None reaches out of the convex hull, so a flat face rests flat."""
+    return _filled((mesh.points.round(6) + 0.0).astype(np.float64).tobytes(), mesh.faces.astype(np.int64).tobytes())
+
+
+@lru_cache(maxsize=8)
+def _filled(points: bytes, faces: bytes) -> Array:
+    """Kept, because a fleet is mostly copies of a few models."""
+    mesh = Mesh(np.frombuffer(points).reshape(-1, 3), np.frombuffer(faces, np.int64).reshape(-1, 3))
+    hull = ConvexHull(mesh.points)
+    planes = np.unique(hull.equations.round(12), axis=0)
+    return np.concatenate([_corners(mesh.points[hull.vertices], planes), _inner(mesh, planes)])
+
+
+def anchors_of(spheres: Array) -> Array:
+    """For each sphere, a point deep inside the body: the centre of the nearest large sphere."""
+    large = spheres[spheres[:, 3] >= 0.6 * spheres[:, 3].max(initial=0.0), :3]
+    return large[cdist(spheres[:, :3], large).argmin(axis=1)] if len(spheres) else large
+
+
+def _corners(outline: Array, planes: Array) -> Array:
+    """Small spheres tucked into the corners of the convex hull."""
+    center, extent = outline.mean(axis=0), np.ptp(outline, axis=0)
+    radius = min(0.02, 0.02 * np.linalg.norm(extent), -0.5 * (planes[:, :3] @ center + planes[:, 3]).max())
+    shrunk = planes + np.array([0.0, 0.0, 0.0, radius])
+    corners = HalfspaceIntersection(shrunk, center, qhull_options="QJ").intersections
+    directions = np.stack(np.meshgrid(*[np.linspace(-1, 1, 5)] * 3), axis=-1).reshape(-1, 3)
+    directions = directions[np.abs(directions).max(axis=1) == 1] / extent
+    chosen = np.unique(corners[(corners @ directions.T).argmax(axis=0)].round(6), axis=0)
+    return np.column_stack([chosen, np.full(len(chosen), radius)])
+
+
+def _inner(mesh: Mesh, planes: Array) -> Array:
+    """A greedy choice among the largest balls that touch the surface from inside."""
+    random = np.random.default_rng(0)
+    areas = area_vectors(mesh.corners)
+    sizes = np.linalg.norm(areas, axis=1)
+    face = np.searchsorted(np.cumsum(sizes), (np.arange(_SAMPLES) + 0.5) / _SAMPLES * sizes.sum())
+    spots = np.einsum("sc,sci->si", random.dirichlet(np.ones(3), _SAMPLES), mesh.corners[face])
+    inward = -areas[face] / sizes[face, None]
+
+    ahead = inward @ spots.T - np.einsum("si,si->s", inward, spots)[:, None]
+    fits = cdist(spots, spots, "sqeuclidean") / (2 * np.maximum(ahead, 1e-12))
+    radii = np.where(ahead > 1e-4 * mesh.size, fits, mesh.size).min(axis=1)
+    centers = spots + radii[:, None] * inward
+    for some in np.array_split(planes, -(-len(planes) // 2000)):
+        radii = np.minimum(radii, -(centers @ some[:, :3].T + some[:, 3]).max(axis=1))
+
+    covers = (cdist(centers, spots) - radii[:, None] < _GAP * mesh.size) & (radii[:, None] > 2e-3 * mesh.size)
+    chosen: list[int] = []
+    bare, gains = np.ones(_SAMPLES, dtype=bool), covers.sum(axis=1)
+    while gains.any() and len(chosen) < _MOST_INNER:
+        chosen.append(int(gains.argmax()))
+        gains -= covers[:, bare & covers[chosen[-1]]].sum(axis=1)
+        bare &= ~covers[chosen[-1]]
+    return np.column_stack([centers[chosen], radii[chosen]])

@@ -1,0 +1,1 @@
+"""Readers of field observations in CSV and GeoJSON."""

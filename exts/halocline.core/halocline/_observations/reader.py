@@ -1,0 +1,271 @@
+"""Read a file of observations, CSV or GeoJSON, into entries that are yet to be placed.
+
+GeoJSON's points and lines, as the rows of a table.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from halocline._errors import InputError
+from halocline._observations import table as cells
+from halocline._observations.coordinates import AXES, Fix, read_degrees
+from halocline._observations.table import MAX_COLUMNS, Column, Headings, Row, Table, read_table
+from halocline._spec.files import MAX_DEPTH, decode_text, read_bytes
+from halocline._spec.observations import MAX_OBSERVATIONS, Notes
+from halocline._spec.schema import Distance, Place, Within, choose, describe, is_list, mapping, parse
+
+_SHAPES = ("Point", "MultiPoint", "LineString", "MultiLineString")
+_DEGREES = re.compile(r"CRS:?84$|EPSG.*\b4326$", re.IGNORECASE)
+
+
+def read_features(text: str, place: Place) -> Table:
+    document = mapping(_parsed(text, place), place)
+    crs = _crs(document.get("crs"), place / "crs")
+    kind = choose(document.get("type"), ("FeatureCollection", "Feature", *_SHAPES), place / "type")
+    features = [(document if kind == "Feature" else {"geometry": document}, place / "feature")]
+    if kind == "FeatureCollection":
+        listed = _entries(document.get("features"), place / "features")
+        features = [(mapping(feature, where), where) for feature, where in listed]
+
+    properties = [_properties(feature, where) for feature, where in features]
+    spellings = {name.lower(): name for each in reversed(properties) for name in each}
+    headings = list(dict.fromkeys(spellings[name.lower()] for each in properties for name in each))
+    if len(headings) > MAX_COLUMNS:
+        place.fail(f"has {len(headings)} different properties; the limit is {MAX_COLUMNS}.")
+    rows = []
+    for (feature, where), values in zip(features, properties, strict=True):
+        named = {spellings[name.lower()]: value for name, value in values.items()}
+        cells = [_as_text(named.get(heading)) for heading in headings]
+        rows += [Row(where, cells, fixes) for fixes in _shapes(feature.get("geometry"), crs, where)]
+        if len(rows) > MAX_OBSERVATIONS:
+            place.fail(f"has more than {MAX_OBSERVATIONS:,} points and lines.")
+    return Table(place, headings, rows)
+
+
+def _parsed(text: str, place: Place) -> Any:
+    def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(keys := dict(pairs)) < len(pairs):
+            names = [name for name, _ in pairs]
+            place.fail(
+                f"gives {describe(next(n for n, m in zip(names, [*keys, None], strict=False) if n != m))} twice."
+            )
+        return keys
+
+    try:
+        # Whole numbers stay text, however many digits they have.
+        document = json.loads(text, object_pairs_hook=once, parse_int=str, strict=False)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{place.source}: line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}."
+        ) from None
+    except RecursionError:
+        place.fail(f"is nested more than {MAX_DEPTH} deep.")
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = [item for items in inner for item in items]
+    if level:
+        place.fail(f"is nested more than {MAX_DEPTH} deep.")
+    return document
+
+
+def _entries(value: Any, place: Place) -> list[tuple[Any, Place]]:
+    if not is_list(value):
+        place.fail(f"must be a list, not {describe(value)}.")
+    Within(0, MAX_OBSERVATIONS).check(tuple(value), place)
+    return [(entry, place / index) for index, entry in enumerate(value)]
+
+
+def _crs(value: Any, place: Place) -> str | None:
+    """The name that GIS programs write where coordinates are not longitude and latitude."""
+    if value is None:
+        return None
+    name = parse(str, mapping(mapping(value, place).get("properties"), place / "properties").get("name"), place)
+    return None if _DEGREES.search(name) else name
+
+
+def _properties(feature: dict[str, Any], place: Place) -> dict[str, Any]:
+    mapping(properties := feature.get("properties") or {}, place / "properties")
+    return dict(properties)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(_as_text, value))
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {_as_text(item)}" for key, item in value.items())
+    return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
+
+
+def _shapes(value: Any, crs: str | None, feature: Place) -> Iterator[tuple[Fix, ...]]:
+    if value is None:
+        yield ()
+        return
+    geometry = mapping(value, place := feature / "geometry")
+    kind = choose(geometry.get("type"), _SHAPES, place / "type")
+    whole = geometry.get("coordinates"), place / "coordinates"
+    parts = _entries(*whole) if kind.startswith("Multi") else [whole]
+    if kind == "MultiLineString" and len(parts) != 1:
+        place.fail(f"has {len(parts)} lines, but a transect is one. Make a feature of each.")
+    for part, where in parts:
+        if kind.endswith("Point"):
+            yield (_fix(part, crs, where, feature),)
+        elif len(corners := _entries(part, where)) < 2:
+            where.fail("must have at least two points.")
+        else:
+            yield tuple(_fix(corner, crs, at, at) for corner, at in corners)
+
+
+def _fix(value: Any, crs: str | None, place: Place, owner: Place) -> Fix:
+    if not is_list(value) or not 2 <= len(value) <= 4:
+        place.fail(f"must be a longitude and a latitude, not {describe(value)}.")
+    if crs:
+        return Fix("grid", parse(float, value[0], place / 0), parse(float, value[1], place / 1), owner, crs)
+    east, north = _as_text(value[0]), _as_text(value[1])
+    return Fix(
+        "geographic", read_degrees(east, "longitude", place / 0), read_degrees(north, "latitude", place / 1), owner
+    )
+
+
+MAX_BYTES = 10_000_000
+_NUMBERS = ("x", "y", "easting", "northing", "latitude", "longitude", "depth", "z", "distance", "bearing")
+_PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+"""How Excel's and LibreOffice's own files start."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    place: Place
+    notes: Notes
+    fixes: tuple[Fix, ...]
+    """One for a point, more for a transect's line, and none for a point that is known by its distance."""
+    transect: str = ""
+    distance: float | None = None
+    """Along the transect's tape [m]."""
+    bearing_deg: float | None = None
+    """Of the tape, clockwise from true north."""
+    depth: float | None = None
+    z: float | None = None
+
+    @property
+    def is_line(self) -> bool:
+        return len(self.fixes) > 1
+
+
+def read_entries(path: Path) -> list[Entry]:
+    data, place = read_bytes(path, MAX_BYTES), Place(str(path), path.parent)
+    if data.startswith(_PACKED):
+        place.fail("is a workbook or an archive. Save it as CSV or GeoJSON.")
+    text = decode_text(data).strip("\x1a\ufeff")
+    is_json = path.suffix.lower() in (".geojson", ".json") or text.lstrip().startswith("{")
+    table = read_features(text, place) if is_json else read_table(text, place)
+    if not table.rows:
+        place.fail("holds no observations.")
+    if len(table.rows) > MAX_OBSERVATIONS:
+        place.fail(f"has {len(table.rows):,} observations; the limit is {MAX_OBSERVATIONS:,}.")
+    reader = _Reader(table)
+    return [entry for row in table.rows for entry in reader.entries(row)]
+
+
+class _Reader:
+    def __init__(self, table: Table) -> None:
+        self._headings = Headings(table.headings, table.place)
+        self._roles = roles = self._headings.roles
+        # A status may be of anything, so it is the health only where its values say so.
+        for column in self._headings.details:
+            is_status = "health" not in roles and column.words & {"status", "state", "bleaching"}
+            if is_status and cells.are_conditions(row.cells[column.index] for row in table.rows):
+                roles["health"] = column
+                self._headings.details.remove(column)
+                break
+        values = {role: [row.cells[column.index] for row in table.rows] for role, column in roles.items()}
+        numbers = {roles[role]: values[role] for role in roles if role.split()[-1] in _NUMBERS}
+        whole = cells.marks_of(cell for column in numbers.values() for cell in column)
+        marks = {column: cells.marks_of(own) for column, own in numbers.items()}
+        self._marks = {column: own if own.decimal or own.thousands else whole for column, own in marks.items()}
+        self._percentages = "health" in roles and (
+            "percent" in roles["health"].words
+            or "pct" in roles["health"].words
+            or cells.is_percentage(values["health"])
+        )
+
+    def entries(self, row: Row) -> list[Entry]:
+        """A row that gives a tape's two ends and a distance is both the tape and a point on it."""
+        fixes = row.fixes or (*self._fix(row, ""), *self._fix(row, "end "))
+        entry = Entry(
+            row.place,
+            self._notes(row),
+            fixes,
+            " ".join(self._text(row, "transect").split()) if self._has(row, "transect") else "",
+            self._number(row, "distance", Distance),
+            self._number(row, "bearing", Annotated[float, Within(0, 360)]),
+            self._number(row, "depth", Annotated[float, Within(-2e4, 2e4)]),
+            self._number(row, "z", Annotated[float, Within(-2e4, 2e4)]),
+        )
+        if entry.depth is not None and entry.depth < 0:
+            cure = "Depth counts down from the water level; head the column z if it holds heights."
+            _at(row, self._roles["depth"]).fail(f"is negative, {entry.depth:g}. {cure}")
+        if not fixes and (entry.distance is None or not entry.transect):
+            row.place.fail("has no position, nor a transect and a distance along it.")
+        if entry.is_line and entry.distance is not None and entry.transect and not row.fixes:
+            return [Entry(row.place, Notes(), fixes, entry.transect), replace(entry, fixes=())]
+        return [entry]
+
+    def _has(self, row: Row, role: str) -> bool:
+        return role in self._roles and not cells.is_blank(row.cells[self._roles[role].index])
+
+    def _text(self, row: Row, role: str) -> str:
+        column = self._roles.get(role)
+        return cells.read_text(row.cells[column.index], _at(row, column)) if column else ""
+
+    def _number(self, row: Row, role: str, kind: object) -> float | None:
+        if not self._has(row, role):
+            return None
+        column = self._roles[role]
+        cell, marks, place = row.cells[column.index], self._marks[column], _at(row, column)
+        if role == "bearing":
+            return float(parse(kind, cells.read_number(cell, marks, {"": 1.0, "deg": 1.0}, place), place))
+        return float(parse(kind, cells.read_length(cell, marks, column.metres, place), place))
+
+    def _fix(self, row: Row, end: str) -> tuple[Fix, ...]:
+        for system, *pair in self._headings.pairs(end):
+            blank = [column for column in pair if cells.is_blank(row.cells[column.index])]
+            if len(blank) == 1:
+                _at(row, blank[0]).fail("is empty, so the position is not whole.")
+            if not blank:
+                east, north = (self._coordinate(row, *each) for each in zip(pair, AXES[system], strict=True))
+                return (Fix(system, east, north, row.place, is_sure=system != "local" or "local" in pair[0].words),)
+        return ()
+
+    def _coordinate(self, row: Row, column: Column, axis: str) -> float:
+        cell, place = row.cells[column.index], _at(row, column)
+        if axis in AXES["geographic"]:
+            return read_degrees(cell, axis, place)
+        if axis in AXES["grid"]:
+            return cells.read_number(cell, self._marks[column], dict.fromkeys(("", "m", "ft", "me", "mn"), 1.0), place)
+        return cells.read_length(cell, self._marks[column], column.metres, place)
+
+    def _notes(self, row: Row) -> Notes:
+        headings, health = self._headings, self._roles.get("health")
+        photos = [path for each in headings.photos for path in cells.read_photos(row.cells[each.index], _at(row, each))]
+        if len(photos) > cells.MAX_PHOTOS:
+            row.place.fail(f"has {len(photos)} photos; the limit is {cells.MAX_PHOTOS}.")
+        details = [
+            (cells.read_text(each.heading, row.place), cells.read_text(row.cells[each.index], _at(row, each)))
+            for each in headings.details
+        ]
+        return Notes(
+            " ".join(self._text(row, "title").split()),
+            self._text(row, "text"),
+            photos=tuple(dict.fromkeys(photos)),
+            details=tuple(detail for detail in details if detail[1]),
+            **(cells.read_health(row.cells[health.index], self._percentages, _at(row, health)) if health else {}),
+        )
+
+
+def _at(row: Row, column: Column) -> Place:
+    return Place(f"{row.place.source}: {row.place.keys}", row.place.folder, column.heading[:60])

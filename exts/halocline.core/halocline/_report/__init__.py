@@ -1,0 +1,1 @@
+"""A run's output files and HTML report, and the comparison of runs."""

@@ -1,0 +1,428 @@
+"""The report's view from above: the bed and the land, the props, the routes and the tracks.
+
+The rooms on a report's chart, seen from under their ceilings.
+
+The report's plots and pictures, as PNG bytes.
+"""
+
+import io
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, patheffects
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LightSource, LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Circle
+
+from halocline._autonomy.types import Medium
+from halocline._frames import Array, matrix_from_quat, transform_points
+from halocline._mesh.mesh import area_vectors, join
+from halocline._messages.occupancy_map import RESOLUTION
+from halocline._raycast.instances import Solid
+from halocline._raycast.scene import NO_BODIES
+from halocline._runner.mission_config import medium_of
+from halocline._runner.pilot_slot import Seat
+from halocline._runner.run import Run
+from halocline._runner.scoring import Arrival, Photograph
+from halocline._sensors.camera import RgbdReading
+from halocline._spec.tasks import FaultSpec
+from halocline._usd.props import Landmark
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.rooms import bounds_of, opened
+
+FAULT, COLLISION = "#ffb000", "#d62728"
+_LINES = ("#1d5fa8", "#3aa68a")
+_MOST_VOXELS, _MOST_LINES = 60_000, 200
+_MOST_ACROSS = 1000
+"""Cells along the map's plot, which is about as many pixels wide."""
+_EDGE_TO_EDGE = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.015, "hspace": 0.02}
+_PLATE = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 2}
+
+
+def png(figure: Any) -> bytes:
+    figure.savefig(data := io.BytesIO(), format="png", dpi=110)
+    return data.getvalue()
+
+
+def faults_of(run: Run, seat: Seat) -> list[FaultSpec]:
+    """The scheduled ones that have begun."""
+    own = (each for each in run.scenario.faults if run.scenario.vehicle_for(each) == seat.vehicle.name)
+    return [each for each in own if each.start <= run.sim.time][:_MOST_LINES]
+
+
+def describe_fault(fault: FaultSpec) -> str:
+    if fault.type != "bias":
+        return f"{fault.sensor or f'actuator {fault.actuator}'} {fault.type}"
+    offset = ", ".join(f"{value:g}" for value in fault.offset or ())
+    return f"{' '.join(filter(None, [fault.sensor, fault.of]))} biased by {offset}"
+
+
+def _panels(log: dict[str, Array], domain: Medium, on_floor: bool = False) -> dict[str, dict[str, Array]]:
+    """By title, each with its lines by name. The eight that say most of this vehicle."""
+    rotation = matrix_from_quat(np.column_stack([log[f"q{axis}"] for axis in "xyzw"]))
+    roll, pitch = np.arctan2(rotation[:, 2, 1], rotation[:, 2, 2]), -np.arcsin(np.clip(rotation[:, 2, 0], -1, 1))
+    heading = np.degrees(np.arctan2(rotation[:, 1, 0], rotation[:, 0, 0]))
+    # A gap, and not a stroke across the plot, where it passes west.
+    heading[1:][np.abs(np.diff(heading)) > 180] = np.nan
+    vertical = {"Depth (m)": log["depth"]} if domain == "underwater" else {"Height over the water (m)": -log["depth"]}
+    vertical = {} if on_floor else vertical
+    panels: dict[str, Any] = {
+        **({"Depth of water (m)": log["depth"] + log["altitude"]} if domain == "surface" else vertical),
+        "Speed (m/s)": log["speed"],
+        "Cross-track error (m)": log["cross_track"],
+        "Error of the pilot's position (m)": np.linalg.norm([log[f"estimated_{k}"] - log[k] for k in "xyz"], axis=0),
+        "Power (W)": log["voltage"] * log["current"],
+        "Battery (%)": 100 * log["battery"],
+        "Roll and pitch (°)": {"roll": np.degrees(roll), "pitch": np.degrees(pitch)},
+        **({"Temperature (°C)": log["temperature"]} if domain == "underwater" else {}),
+        "Heading, anticlockwise from east (°)": heading,
+        "Distance from home (m)": log["station_distance"],
+        "Angular speed (°/s)": np.degrees(log["angular_speed"]),
+        "Acceleration (m/s²)": log["acceleration"],
+    }
+    lines = {title: each if isinstance(each, dict) else {"": each} for title, each in panels.items()}
+    return dict([item for item in lines.items() if np.isfinite(list(item[1].values())).any()][:8])
+
+
+def _draw_below(axes: Any, log: dict[str, Array], domain: Medium) -> None:
+    """The bed under a vehicle that dives, or the land and the water under one that flies."""
+    below = np.where(np.isfinite(log["altitude"]), log["depth"] + log["altitude"], np.nan)
+    if domain == "air":
+        axes.fill_between(log["time"], 0.0, -1.0, color="#bfdcec", linewidth=0)
+        axes.fill_between(log["time"], np.where(below <= 0, -below, np.nan), -1.0, color="#c9b892", linewidth=0)
+    elif domain != "ground" and np.isfinite(below).any():
+        axes.fill_between(log["time"], below, np.nanmax(below) + 1.0, color="#c9b892", linewidth=0)
+        if domain == "surface":
+            axes.set_ylim(bottom=0.0)
+    if axes.get_title("left").startswith("Depth"):
+        axes.invert_yaxis()
+
+
+def plots(run: Run, seat: Seat) -> bytes:
+    log, domain = seat.history.columns(), medium_of(seat.vehicle._body)
+    time, faults = log["time"], faults_of(run, seat)
+    figure = Figure(figsize=(10, 8), layout="constrained")
+    grid = figure.subplots(4, 2, sharex=True).ravel()
+    on_floor = domain == "ground" and bool(run.sim._prepared.rooms)
+    for axes, (title, lines) in zip(grid, _panels(log, domain, on_floor).items(), strict=False):
+        for (name, values), color in zip(lines.items(), _LINES, strict=False):
+            axes.plot(time, values, color=color, linewidth=1.2, label=name)
+        if len(lines) > 1:
+            axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0, borderpad=0)
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.ticklabel_format(useOffset=False)
+        for when in [each.done_at for each in seat.standings if each.done_at is not None][:_MOST_LINES]:
+            axes.axvline(when, color="#b9c2cc", linewidth=0.7, zorder=0)
+        for when in time[1:][np.diff(log["collisions"]) > 0][:_MOST_LINES]:
+            axes.axvline(when, color=COLLISION, linewidth=0.9)
+        for fault in faults:
+            axes.axvspan(fault.start, min(fault.end or np.inf, run.sim.time), color=FAULT, alpha=0.2, linewidth=0)
+    _draw_below(grid[0], log, domain)
+    for axes in grid[-2:]:
+        axes.set_xlabel("Time (s)")
+    return png(figure)
+
+
+def _thinned(points: Array, cell_size: float) -> tuple[Array, float]:
+    """A point from each cube of the finest grid that leaves few enough, so that no patch is lost; and its size."""
+    low, cell_size = points.min(axis=0), max(cell_size, np.ptp(points, axis=0).max() / _MOST_ACROSS)
+    while True:
+        cubes = np.zeros(len(points), dtype=np.int64)
+        for axis in range(3):
+            cubes = cubes * (_MOST_ACROSS + 1) + np.rint((points[:, axis] - low[axis]) / cell_size).astype(np.int64)
+        points = points[np.unique(cubes, return_index=True)[1]]
+        if len(points) <= _MOST_VOXELS:
+            return points, cell_size
+        cell_size *= 1.3
+
+
+def voxels(points: Array, cell_size: float = RESOLUTION) -> bytes:
+    """The map's occupied cells, coloured by height. None is drawn too small to see."""
+    extent = np.maximum(np.ptp(points, axis=0), 1.0)
+    points, spacing = _thinned(points, cell_size)
+    figure = Figure(figsize=(10, 5.6))
+    axes = figure.add_axes((-0.04, -0.02, 0.95, 1.08), projection="3d")
+    low, high = np.percentile(points[:, 2], [1, 98])
+    # A level bed is one colour, and is not drawn as if its cells' steps were relief.
+    margin = max(10 * cell_size - (high - low), 0.0) / 2
+    dots = axes.scatter(
+        *points.T,
+        c=points[:, 2],
+        cmap=colormaps["viridis"],
+        vmin=low - margin,
+        vmax=high + margin,
+        s=max((750 * spacing / extent.max()) ** 2 / 2, 9.0 if len(points) < 1000 else 1.0),
+        marker="s",
+        linewidths=0,
+        depthshade=False,
+    )
+    box = np.maximum(extent, 0.15 * extent.max())
+    axes.set_box_aspect(tuple(box), zoom=1.15 if extent[2] < 0.25 * extent.max() else 0.85)
+    axes.view_init(38, -28 if extent[1] > 2 * extent[0] else -62)
+    middle, reach = (points.min(axis=0) + points.max(axis=0)) / 2, 0.55 * box
+    # East and north have one scale. Heights are stretched to fill the box, up to ten times.
+    reach[2] = max(0.55 * extent[2], reach[2] / 10)
+    limits = dict(zip(("xlim", "ylim", "zlim"), np.column_stack([middle - reach, middle + reach]), strict=True))
+    axes.set(xlabel="East (m)", ylabel="North (m)", **limits)
+    axes.xaxis.labelpad, axes.yaxis.labelpad = 6 + 20 * (box[:2] > 2 * box[1::-1])
+    for name, side in zip("xyz", box, strict=True):
+        axes.locator_params(axis=name, nbins=3 if name == "z" or side < 0.4 * box.max() else 6)
+    axes.ticklabel_format(useOffset=False, style="plain")
+    figure.colorbar(dots, cax=figure.add_axes((0.89, 0.2, 0.015, 0.6)), label="z (m)", extend="max")
+    return png(figure)
+
+
+def contact_sheet(photographs: list[Photograph]) -> bytes:
+    """Up to two full rows, evenly picked."""
+    columns = min(len(photographs), 3)
+    rows, (height, width, _) = min(len(photographs) // columns, 2), photographs[0].rgb.shape
+    figure = Figure(figsize=(3 * columns, 3 * rows * height / width))
+    grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw=_EDGE_TO_EDGE).ravel()
+    for axes, index in zip(grid, np.linspace(0, len(photographs) - 1, len(grid)).round().astype(int), strict=True):
+        photograph = photographs[index]
+        _show(axes, photograph.rgb, f"{photograph.along:.0f} m along, {photograph.depth:.1f} m deep")
+    return png(figure)
+
+
+def _show(axes: Any, picture: Array, caption: str) -> None:
+    axes.imshow(picture, interpolation="bilinear", aspect="auto")
+    keys = {"color": "white", "fontsize": 8, "bbox": _PLATE, "parse_math": False}
+    axes.text(0.03, 0.04, caption, transform=axes.transAxes, **keys)
+    axes.set_axis_off()
+
+
+def arrivals(entered: list[Arrival]) -> bytes:
+    """Each frame, with any depth that it measured beside it."""
+    tiles = []
+    for each in entered:
+        model = f" ({each.room.attributes.model})" if each.room.attributes.model else ""
+        tiles.append((each.frame.rgb[0], f"{each.room.name}{model}, {each.frame.time:.0f} s"))
+        if isinstance(each.frame, RgbdReading):
+            depth = np.ma.masked_invalid(each.frame.measured_depth[0])
+            shades = colormaps["magma_r"].with_extremes(bad="#55606b")(depth / depth.filled(0.01).max())
+            tiles.append((shades, f"{depth.min():.1f} to {depth.max():.1f} m" if depth.count() else "out of range"))
+    rows, (height, width, _) = -(-len(tiles) // 4), tiles[0][0].shape
+    figure = Figure(figsize=(10, 2.5 * rows * min(height / width, 2.0)))
+    grid = figure.subplots(rows, 4, squeeze=False, gridspec_kw=_EDGE_TO_EDGE).ravel()
+    for axes, tile in zip_longest(grid, tiles):
+        axes.set_axis_off()
+        if tile:
+            _show(axes, *tile)
+    return png(figure)
+
+
+def leak_frame(seat: Seat) -> bytes:
+    assert seat.pilot is not None and seat.pilot.sighting is not None
+    glimpse = seat.pilot.sighting.glimpse
+    rgb = glimpse.image.rgb[0]
+    figure = Figure(figsize=(5.6, 5.6 * rgb.shape[0] / rgb.shape[1]))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.imshow(rgb, interpolation="bilinear")
+    axes.autoscale(False)
+    axes.plot(
+        *glimpse.pixels_of(seat.pilot.sighting.position[None])[0],
+        "o",
+        markersize=26,
+        markerfacecolor="none",
+        color="white",
+    )
+    axes.set_axis_off()
+    return png(figure)
+
+
+_WALL, _ROOM_INK = (0.02, 0.03, 0.04), "#1b2733"
+_MOST_FACES = 150_000
+
+
+def draw_plan(axes: Any, run: Run, outlined: list[Any]) -> None:
+    prepared, meshes = run.sim._prepared, []
+    solids = [solid for room in prepared.rooms.values() for solid in read_solids(room.prim, prepared.source)]
+    for solid in opened(solids, prepared.rooms):
+        mesh = solid.as_one_mesh()
+        # Floors are paled, so that the furniture and the tracks stand out.
+        colors: dict[str, Any] = {"wall": _WALL, "floor": 0.62 + 0.35 * mesh.colors}
+        meshes.append(mesh.painted(colors.get(solid.label, mesh.colors)))
+    if meshes:
+        whole = join(meshes)
+        corners, areas = whole.corners, area_vectors(whole.corners)
+        shown = np.argsort(-np.abs(areas[:, 2]))[:_MOST_FACES]
+        shown = shown[np.abs(areas[shown, 2]) > 1e-6]
+        shown = shown[np.argsort(corners[shown, :, 2].mean(axis=1))]
+        light = 0.55 + 0.45 * np.abs(areas[shown, 2:]) / np.linalg.norm(areas[shown], axis=1, keepdims=True)
+        colors = np.clip(whole.corner_colors[shown, 0] * light, 0, 1) ** (1 / 2.2)
+        axes.add_collection(PolyCollection(corners[shown, :, :2], color=colors, linewidth=0.25, zorder=0.5))
+    missed = {each.room.name for each in run.referee.standings if each.room and each.done_at is None}
+    for name, room in prepared.rooms.items():
+        title = name + (", not visited" if name in missed else "")
+        keys = {"color": COLLISION if name in missed else _ROOM_INK, "weight": "bold", "path_effects": outlined}
+        axes.annotate(title, room.middle[:2], (0, 14), textcoords="offset points", ha="center", zorder=4, **keys)
+
+
+_DEEP = LinearSegmentedColormap.from_list("deep", ["#dff3ee", "#8fd0d2", "#3f8fb8", "#1d4a85", "#10214a"])
+_HIGH = LinearSegmentedColormap.from_list("high", ["#d3dab4", "#c9c39a", "#b09c78"])
+_TRACKS = ("#ffffff", "#ffb3de", "#b6f05a", "#c9a7ff", "#7fe9ff", "#ffe97f")
+_INK, _MARK = "#1b2733", "#ff3fa4"
+_OUTLINED = [patheffects.withStroke(linewidth=2.5, foreground="white")]
+_MOST_NAMED = 40
+
+
+def _edged(width: float) -> dict[str, Any]:
+    """A line that shows on deep water and on land alike."""
+    return {"linewidth": width, "path_effects": [patheffects.withStroke(linewidth=width + 1.2, foreground=_INK)]}
+
+
+def _sound(run: Run, low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """Depth over a box; negative on land, and NaN where there is nothing."""
+    level = run.scenario.water.level
+
+    def drop(spots: Array, height: float) -> Array:
+        origins = np.column_stack([spots, np.full(len(spots), level + height)])[None]
+        down = np.broadcast_to([0.0, 0.0, -1.0], origins.shape)
+        return run.sim._scene.cast(NO_BODIES, origins, down, np.inf)[0] - height
+
+    x, y = np.meshgrid(
+        *(np.linspace(a, b, int(700 * (b - a) / (high - low).max()) + 2) for a, b in zip(low, high, strict=True))
+    )
+    spots = np.column_stack([x.ravel(), y.ravel()])
+    depth = drop(spots, 500.0)
+    afloat = [seat for seat in run.seats if medium_of(seat.vehicle._body) in ("underwater", "surface")]
+    if any(len(track := _track(seat)) and (drop(track, 500.0) < -1.0).any() for seat in afloat):
+        # A vehicle has been under a roof or a bridge, which the view from under the surface sees past.
+        under = drop(spots, -0.5)
+        depth = np.where(np.isfinite(under) & (depth < -1.0), under, depth)
+    return x, y, np.where(np.isfinite(depth), depth, np.nan).reshape(x.shape)
+
+
+def _draw_ground(axes: Any, x: Array, y: Array, depth: Array) -> None:
+    wet, dry = depth > 0, depth <= 0
+    deep, high = Normalize(0.0, depth[wet].max(initial=0.1)), Normalize(0.0, -depth[dry].min(initial=-3.0))
+    colors = np.where(wet[..., None], _DEEP(deep(depth)), _HIGH(high(-depth)))[..., :3]
+    heights = -np.nan_to_num(depth)[::-1]
+    relief = LightSource(315, 45).hillshade(heights, 2.0, x[0, 1] - x[0, 0], y[1, 0] - y[0, 0])[::-1]
+    shaded = np.clip(colors * (1.0 + 0.9 * (relief - np.median(relief)))[..., None], 0, 1)
+    axes.imshow(np.dstack([shaded, wet | dry]), origin="lower", extent=(x.min(), x.max(), y.min(), y.max()))
+    # One scale, for whichever there is more of. A buoy in open water is no reason for either.
+    if wet.mean() > max(dry.mean() / 2, 0.05):
+        axes.figure.colorbar(ScalarMappable(deep, _DEEP), ax=axes, label="Depth (m)", shrink=0.7).ax.invert_yaxis()
+    elif dry.mean() > 0.2:
+        axes.figure.colorbar(ScalarMappable(high, _HIGH), ax=axes, label="Height (m)", shrink=0.7)
+
+
+def _outline(prop: Landmark) -> Array:
+    return transform_points(prop.pose, np.array([[-1, -1, 0], [-1, 1, 0], [1, -1, 0], [1, 1, 0]]) * prop.size / 2)[
+        :, :2
+    ]
+
+
+def _draw_prop(axes: Any, prop: Landmark, solids: list[Solid], named: bool) -> None:
+    """From above, in its own colours, with an edge so that thin things show."""
+    if light := [each for each in solids if len(each.transforms) * len(each.mesh.faces) < 20_000]:
+        mesh = join([solid.as_one_mesh() for solid in light])
+        order = np.argsort(mesh.corners[..., 2].max(axis=1))
+        colors, faces = np.clip(mesh.corner_colors[order, 0], 0, 1) ** (1 / 2.2), mesh.corners[order, :, :2]
+        axes.add_collection(PolyCollection(faces, color=_INK, linewidth=2.6, joinstyle="round"))
+        axes.add_collection(PolyCollection(faces, color=colors, linewidth=1.6, joinstyle="round"))
+    if named:
+        spot = transform_points(prop.pose, [0.45 * prop.size[0], 0, 0])[:2]
+        axes.annotate(prop.name, spot, (7, 7), textcoords="offset points", fontsize=9, path_effects=_OUTLINED)
+
+
+def _track(seat: Seat) -> Array:
+    log = seat.history.columns()
+    return np.column_stack([log["x"], log["y"]])
+
+
+def _draw_route(axes: Any, seat: Seat, color: str) -> None:
+    """The legs that cross-track error is measured from, and each waypoint's number among the vehicle's tasks."""
+    before = np.array(seat.vehicle._spec.position)
+    for number, standing in enumerate(seat.standings, start=1):
+        if (target := standing.target) is None:
+            continue
+        if standing.task.type == "reach":
+            axes.plot(*np.array([before, target]).T[:2], color=color, dashes=(5, 4), gapcolor=_INK, linewidth=0.9)
+            edge = COLLISION if standing.done_at is None else color
+            axes.add_patch(Circle(target[:2], standing.task.tolerance, facecolor=(edge, 0.3), edgecolor=edge))
+            if len(seat.standings) <= _MOST_NAMED:
+                keys = {"textcoords": "offset points", "fontsize": 9, "weight": "bold", "path_effects": _OUTLINED}
+                axes.annotate(str(number), target[:2], (-13, 6), **keys)
+        before = target
+
+
+def _draw_track(axes: Any, run: Run, seat: Seat, color: str, named: bool) -> None:
+    log, track = seat.history.columns(), _track(seat)
+    for fault in faults_of(run, seat):
+        during = (log["time"] >= fault.start) & (log["time"] <= (fault.end or np.inf))
+        if during.any():
+            axes.plot(*track[during].T, color=FAULT, linewidth=8, alpha=0.8, label="during a fault", zorder=1.9)
+    axes.plot(*track.T, color=color, label=seat.vehicle.name if named else None, **_edged(1.5))
+    axes.plot(*track[:1].T, "o", color=color, markeredgecolor=_INK, markersize=6)
+    if np.isfinite(log["estimated_x"]).any():
+        axes.plot(log["estimated_x"], log["estimated_y"], ":", color="#00b377", linewidth=1.4, label="as estimated")
+    if len(knocks := track[1:][np.diff(log["collisions"]) > 0]):
+        axes.plot(*knocks.T, "X", color=COLLISION, markeredgecolor="white", markersize=9, label="collision", zorder=3)
+
+
+def _view(run: Run, props: list[Landmark]) -> tuple[Array, Array]:
+    """The middle and half the size of a box round the tracks, the tasks and the props near them."""
+    spots = [np.zeros((0, 2)), *map(_track, run.seats)]
+    for standing in run.referee.standings:
+        spots += [] if standing.target is None else [standing.target[None, :2]]
+        spots += [] if standing.prop is None else [_outline(standing.prop)]
+    points, outlines = np.concatenate(spots), [_outline(each) for each in props]
+    if len(points):
+        reach = max(np.ptp(points, axis=0).max() / 2, 15.0)
+        low, high = points.min(axis=0) - reach, points.max(axis=0) + reach
+        outlines = [each for each in outlines if (each > low).all() and (each < high).all()]
+    points = np.concatenate([points, *outlines]) if len(points) or outlines else np.zeros((1, 2))
+    half = 0.56 * np.ptp(points, axis=0) + 4.0
+    return (points.min(axis=0) + points.max(axis=0)) / 2, np.maximum(half, half[::-1] * [1.2, 0.55])
+
+
+def _stays_within(run: Run, box: Array) -> bool:
+    return all(((track >= box[0]) & (track <= box[1])).all() for track in map(_track, run.seats))
+
+
+def chart(run: Run) -> bytes:
+    landmarks = run.sim._prepared.landmarks.values()
+    props = [(each, read_solids(each.prim, each.name)) for each in landmarks]
+    props = [(prop, solids) for prop, solids in props if not any(each.label == "terrain" for each in solids)]
+    middle, half = _view(run, [prop for prop, _ in props])
+    rooms = run.sim._prepared.rooms
+    if indoors := bool(rooms) and _stays_within(run, building := bounds_of(rooms)[:, :2]):
+        middle, half = building.mean(axis=0), np.ptp(building, axis=0) / 2 + 0.3
+    (west, south), (east, north) = middle - half, middle + half
+
+    figure = Figure(figsize=(10, 8.2 * half[1] / half[0] + 0.9), layout="constrained")
+    axes = figure.subplots()
+    if not indoors:
+        axes.set_facecolor("#5d9cc0")
+        x, y, depth = _sound(run, middle - half, middle + half)
+        if np.isfinite(depth).any():
+            _draw_ground(axes, x, y, depth)
+    if rooms:
+        draw_plan(axes, run, _OUTLINED)
+    for prop, solids in props:
+        _draw_prop(axes, prop, solids, named=len(props) <= _MOST_NAMED)
+    for index, seat in enumerate(run.seats):
+        _draw_route(axes, seat, color := _TRACKS[index % len(_TRACKS)])
+        _draw_track(axes, run, seat, color, named=index < len(_TRACKS))
+    for leaky in (each.prop for each in run.referee.standings if each.prop and "leak" in each.prop.fittings):
+        axes.plot(*leaky.focus[:2], "o", ms=13, mfc="none", color=_MARK, markeredgewidth=2, label="leak", zorder=3)
+    marks = np.reshape([each.marked for each in run.referee.standings if each.marked is not None], (-1, 3))
+    if len(marks):
+        axes.plot(marks[:, 0], marks[:, 1], "x", color=_MARK, markeredgewidth=2, label="mark", zorder=3)
+    axes.set(xlabel="East (m)", ylabel="North (m)", xlim=(west, east), ylim=(south, north), aspect="equal")
+    axes.ticklabel_format(useOffset=False)
+
+    names = [seat.vehicle.name for seat in run.seats]
+    keys = {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if any(each.task.type == "reach" for each in run.referee.standings):
+        keys["route and waypoints"] = Line2D([], [], color=_INK, dashes=(5, 4), linewidth=0.9, marker="o", mfc="white")
+    if labels := sorted(keys, key=lambda label: label not in names):
+        figure.legend([keys[each] for each in labels], labels, loc="outside lower center", ncols=5, frameon=False)
+    return png(figure)

@@ -1,0 +1,91 @@
+"""Take in a caller's actions, masks and seeds, from the host or from the device."""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from halocline._device import Mirror
+from halocline._errors import InputError
+from halocline._sim.validation import numbers
+from halocline._spec.schema import describe, is_list
+
+_GOLDEN = 0x9E3779B97F4A7C15
+
+
+def _foreign(values: Any, what: str) -> Any:
+    """A Warp array on the same memory as one of Warp's, torch's, JAX's or the like; None for anything else."""
+    if isinstance(values, wp.array):
+        return values
+    if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__"):
+        return None
+    try:
+        return wp.from_dlpack(values.detach() if hasattr(values, "detach") else values)
+    except (RuntimeError, TypeError, ValueError, BufferError) as error:
+        raise InputError(f"{what} cannot be read through DLPack: {error}") from None
+
+
+def _check_shape(shape: tuple[int, ...], wanted: tuple[int, ...], what: str) -> None:
+    if tuple(shape) != wanted:
+        raise InputError(f"{what} must have shape {wanted}, not {tuple(shape)}.")
+
+
+def _copy_on_device(target: Mirror, given: Any, what: str) -> None:
+    _check_shape(given.shape, target.host.shape, what)
+    if given.dtype is not target.array.dtype:
+        raise InputError(f"{what} on the device must be {target.host.dtype}, not {given.dtype.__name__}.")
+    wp.copy(target.array, given)
+
+
+def take_actions(target: Mirror, actions: Any, shape: tuple[int, ...], on_device: bool) -> Any:
+    """Returns what must be kept alive until the device has read it."""
+    what, foreign = "step: the actions", _foreign(actions, "step: the actions")
+    if foreign is not None and on_device:
+        _copy_on_device(target, foreign, what)
+        return foreign
+    given = numbers(actions if foreign is None else foreign.numpy(), "step", finite=False)
+    _check_shape(given.shape, shape, what)
+    if not (finite := np.isfinite(given)).all():
+        index = np.argwhere(~finite)[0].tolist()
+        raise InputError(f"{what} must be finite numbers, but the one at {index} is {given[tuple(index)]}.")
+    np.clip(given, -1.0, 1.0, out=target.host.reshape(shape))
+    target.push()
+    return None
+
+
+def take_mask(target: Mirror, mask: Any, on_device: bool) -> Any:
+    """None is every environment. Returns as `take_actions` does."""
+    what = "reset: reset_mask"
+    foreign = _foreign(mask, what)
+    if foreign is not None and on_device:
+        _copy_on_device(target, foreign, what)
+        return foreign
+    if mask is not None:
+        mask = numbers(mask if foreign is None else foreign.numpy(), "reset", finite=False)
+        if mask.dtype != bool:
+            raise InputError(f"{what} must be true or false for each environment, not {mask.dtype}.")
+        _check_shape(mask.shape, target.host.shape, what)
+    target.host[...] = True if mask is None else mask
+    target.push()
+    return None
+
+
+def checked_seed(seed: Any) -> int | None:
+    if seed is not None and (isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0):
+        raise InputError(f"reset: a seed must be a whole number, 0 or more, not {describe(seed)}.")
+    return None if seed is None else int(seed)
+
+
+def each_seed(seed: Any, envs: int) -> list[int | None]:
+    """One number is the first of a run, as in Gymnasium's own vector environments."""
+    if not is_list(seed):
+        return [None] * envs if (first := checked_seed(seed)) is None else list(range(first, first + envs))
+    if len(seed) != envs:
+        raise InputError(f"reset: a list of seeds must have one for each of {envs} environments, not {len(seed)}.")
+    return [checked_seed(each) for each in seed]
+
+
+def folded(seeds: list[int | None]) -> NDArray[np.int32]:
+    """To the 31 bits that a kernel takes, with -1 for None. Seeds that are near each other never meet."""
+    return np.array([-1 if seed is None else (seed + (seed >> 31) * _GOLDEN) % 2**31 for seed in seeds], dtype=np.int32)

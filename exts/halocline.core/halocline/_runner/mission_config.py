@@ -1,0 +1,213 @@
+"""Decide what a pilot may know.
+
+Write a vehicle's data sheet for its pilot.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from halocline._autonomy.types import Airframe, Briefing, Deck, Goal, Medium, Mount
+from halocline._dynamics import thruster_curves
+from halocline._dynamics.builder import BENCH_SUPPLY, Body
+from halocline._frames import GRAVITY, Array, matrix_from_rpy
+from halocline._mesh.mesh import join
+from halocline._sensors.camera import RgbdImage, RgbdReading
+from halocline._sensors.lidar import LidarReading
+from halocline._sensors.readings import CameraReading, Image, MultibeamReading, RangeReading, Reading
+from halocline._sensors.sonar.readings import SonarReading
+from halocline._sensors.zed import StereoImage, StereoReading
+from halocline._sim.scenario_loader import Prepared
+from halocline._sim.vehicle import Vehicle
+from halocline._spec.scenario import VehicleSpec
+from halocline._spec.tasks import TaskSpec
+from halocline._spec.vehicle import ActuatorSpec, FinSpec, PropellerSpec, RotorSpec, ThrusterSpec, WheelSpec
+from halocline._usd.mesh_files import load_shape
+from halocline._usd.props import Landmark
+from halocline._usd.rooms import Room, bounds_of
+
+_KINDS: dict[Medium, tuple[type[ActuatorSpec], ...]] = {"air": (RotorSpec,), "ground": (WheelSpec,)}
+_SQUARED = thruster_curves.COMMANDS * np.abs(thruster_curves.COMMANDS)
+
+
+@dataclass(frozen=True)
+class _Pusher:
+    """One entry each of an `Airframe`'s arrays."""
+
+    wrench: Array
+    thrusts: Array
+    lag: float
+    loss: float = 0.0
+    rim_speed: float = 0.0
+
+    def joined(self, other: "_Pusher") -> "_Pusher":
+        """Two on one channel act as one."""
+        share = other.thrusts[-1] / (self.thrusts[-1] + other.thrusts[-1])
+        wrench = self.wrench + share * (other.wrench - self.wrench)
+        return _Pusher(wrench, self.thrusts + other.thrusts, self.lag, self.loss + other.loss, self.rim_speed)
+
+
+def _unit_wrench(spec: ActuatorSpec, body: Body) -> Array:
+    return np.append(spec.axis, np.cross(spec.position - body.center_of_mass, spec.axis))
+
+
+def _pusher(spec: ActuatorSpec, body: Body) -> _Pusher:
+    wrench = _unit_wrench(spec, body)
+    if isinstance(spec, PropellerSpec):
+        still, slope = spec.at_full_speed(body.water.density)[0]
+        return _Pusher(wrench, still * _SQUARED * np.where(_SQUARED < 0, spec.astern, 1.0), spec.lag, -slope)
+    if isinstance(spec, RotorSpec):
+        wrench[3:] -= spec.axis * spec.torque_ratio * (1.0 if spec.spin == "ccw" else -1.0)
+        return _Pusher(wrench, spec.max_thrust * np.maximum(_SQUARED, 0.0), spec.lag)
+    if isinstance(spec, WheelSpec):
+        return _Pusher(
+            wrench, spec.max_torque / spec.radius * thruster_curves.COMMANDS, spec.lag, rim_speed=spec.max_speed
+        )
+    assert isinstance(spec, ThrusterSpec)
+    battery = body.model.battery or BENCH_SUPPLY
+    volts = 0.75 * battery.full_voltage + 0.25 * battery.empty_voltage
+    return _Pusher(wrench, thruster_curves.thrust_by_command(spec.model, volts), thruster_curves.lag_of(spec))
+
+
+def _pushers(body: Body, kinds: tuple[type[ActuatorSpec], ...] = (ThrusterSpec, PropellerSpec)) -> dict[int, _Pusher]:
+    found: dict[int, _Pusher] = {}
+    for spec, channel in (each for kind in kinds for each in body.model.wired(kind)):
+        pusher = _pusher(spec, body)
+        if pusher.thrusts[-1] > 0.0:
+            found[channel] = found[channel].joined(pusher) if channel in found else pusher
+    return found
+
+
+def medium_of(body: Body) -> Medium:
+    """A vehicle that floats is a boat, unless its thrusters can pull it under or it has little freeboard to lose."""
+    model = body.model
+    if sum(rotor.max_thrust * rotor.axis[2] for rotor in model.rotors) > 0.0:
+        return "air"
+    if model.wheels:
+        return "ground"
+    reserve = body.volume * body.water.density - model.mass
+    downward = sum(abs(each.wrench[2]) * each.thrusts[-1] for each in _pushers(body).values())
+    return "surface" if reserve > max(0.1 * model.mass, downward / GRAVITY) else "underwater"
+
+
+def _estimated_drag(body: Body, medium: Medium) -> Array:
+    """A bluff body's on the faces of the hull's bounding box; for a boat, a fair hull's on its wet part."""
+    extent = np.ptp(body.hull.points, axis=0)
+    if medium != "surface":
+        return np.append(0.4 * body.water.density * extent.prod() / extent, np.zeros(3))
+    ahead, aside = body.water.density * body.resting_volume * np.array([0.4, 0.7]) / extent[:2]
+    return np.array([ahead, aside, 0.0, 0.0, 0.0, aside * extent[0] ** 3 / 32])
+
+
+def airframe_of(body: Body) -> Airframe:
+    model, medium = body.model, medium_of(body)
+    wired = _pushers(body, _KINDS[medium]) if medium in _KINDS else _pushers(body)
+    pushers = list(wired.values())
+    fins, fin_damping = np.zeros((6, model.num_actuators)), np.zeros(3)
+    for fin, channel in model.wired(FinSpec):
+        wrench, lift = _unit_wrench(fin, body), 0.5 * body.water.density * fin.area * fin.lift_slope
+        fin_damping += lift * wrench[3:] ** 2
+        if channel >= 0:
+            fins[:, channel] += wrench * lift * math.radians(fin.limit_deg)
+    feet = [np.subtract(wheel.position, (0.0, 0.0, wheel.radius)) for wheel in model.wheels]
+    points = np.vstack([body.collision.points, *feet])
+    estimated = _estimated_drag(body, medium) if body.triangle_drag else np.zeros(6)
+    return Airframe(
+        medium=medium,
+        mass=model.mass,
+        inertia=body.inertia.diagonal(),
+        added_mass=body.added_mass.diagonal(),
+        linear_damping=np.array(model.linear_damping or np.zeros(6)),
+        quadratic_damping=np.array(model.quadratic_damping or estimated),
+        radius=body.reach,
+        bounds=np.array([points.min(axis=0), points.max(axis=0)]),
+        actuators=model.num_actuators,
+        wrenches=np.reshape([each.wrench for each in pushers], (-1, 6)).T,
+        commands=thruster_curves.COMMANDS,
+        thrusts=np.reshape([each.thrusts for each in pushers], (-1, len(thruster_curves.COMMANDS))),
+        thrust_losses=np.array([each.loss for each in pushers]),
+        rim_speeds=np.array([each.rim_speed for each in pushers]),
+        channels=list(wired),
+        fins=fins,
+        fin_damping=fin_damping,
+        lag=max([*(each.lag for each in pushers), *(fin.lag for fin in model.fins if fin.is_driven)], default=0.0),
+        mounts=tuple(
+            Mount(
+                each.name,
+                each.type,
+                np.array(each.position),
+                matrix_from_rpy(np.radians(each.rpy_deg)),
+                each.settings.get("max_range") or math.inf,
+                each.is_rgbd,
+            )
+            for each in model.sensors
+        ),
+    )
+
+
+def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
+    return briefing_for(vehicle._body, vehicle.position[0], tasks, prepared)
+
+
+def briefing_for(body: Body, start: Array, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
+    """It needs no simulation."""
+    scenario = prepared.scenario
+    decks = {each.name: _deck(each) for each in scenario.vehicles if any(task.onto == each.name for task in tasks)}
+    goals = tuple(
+        _visit(prepared.rooms[task.room])
+        if task.room
+        else replace(_goal(task, prepared.landmarks.get(task.prop or ""), start), deck=decks.get(task.onto or ""))
+        for task in tasks
+    )
+    inside = any(room.depth_of(start) >= 0.0 for room in prepared.rooms.values())
+    rules, building = scenario.rules, bounds_of(prepared.rooms) if inside else None
+    return Briefing(airframe_of(body), start, scenario.water.level, rules.time_limit, goals, rules.ordered, building)
+
+
+def without_ground_truth(reading: Reading) -> Reading:
+    """True depth, labels, hit points, detections and attitude come from the simulator, not from the instrument."""
+    if isinstance(reading, RangeReading):
+        return RangeReading(reading.time, reading.valid, reading.range)
+    if isinstance(reading, MultibeamReading):
+        return MultibeamReading(reading.time, reading.valid, reading.ranges, reading.bearings)
+    if isinstance(reading, SonarReading):
+        return replace(reading, labels=np.zeros_like(reading.labels), hits=np.full_like(reading.hits, np.nan))
+    if isinstance(reading, LidarReading):
+        return replace(reading, labels=np.zeros_like(reading.labels))
+    if isinstance(reading, StereoReading):
+        return StereoImage(reading.time, reading.valid, _image(reading.left), _image(reading.right), reading.imu)
+    if isinstance(reading, RgbdReading):
+        return RgbdImage(**vars(_image(reading)), measured_depth=reading.measured_depth)
+    return _image(reading) if isinstance(reading, CameraReading) else reading
+
+
+def _image(reading: CameraReading) -> Image:
+    return Image(reading.time, reading.valid, reading.rgb, reading.intrinsics)
+
+
+def _deck(vehicle: VehicleSpec) -> Deck:
+    model = vehicle.model
+    points = join(load_shape(model.collision or model.hull, model.units, model.up).parts).points
+    top = points[points[:, 2] > points[:, 2].max() - 0.01]
+    return Deck(vehicle.name, (top.min(axis=0) + top.max(axis=0)) / 2, np.maximum(np.ptp(top[:, :2], axis=0), 0.01))
+
+
+def _visit(room: Room) -> Goal:
+    """Its outline, and nothing of its doors or its furniture."""
+    return Goal("visit", None, room.middle, 0.0, np.ptp(room.bounds, axis=0), room.way_in, None, True, room=room.name)
+
+
+def _goal(task: TaskSpec, prop: Landmark | None, start: Array) -> Goal:
+    if prop is None:
+        position = None if task.position is None else np.array([*task.position, start[2]][:3])
+        any_height = len(task.position or ()) == 2
+        goal = Goal(task.type, None, position, 0.0, np.zeros(3), task.tolerance, task.area, any_height)
+        return replace(goal, altitude=task.altitude)
+    # A dock is a surveyed place; a leak is never told.
+    position = prop.fittings.get("dock", prop.pose)[:3, 3] + prop.attributes.briefing_error
+    yaw = math.atan2(prop.pose[1, 0], prop.pose[0, 0]) + math.radians(prop.attributes.briefing_yaw_error_deg)
+    half = np.abs(matrix_from_rpy((0, 0, yaw))[:2, :2]) @ prop.size[:2] / 2 + 6.0
+    area = task.area or (*(position[:2] - half), *(position[:2] + half))
+    khz = prop.attributes.pinger.frequency_khz if prop.attributes.pinger else None
+    return Goal(task.type, prop.attributes.model, position, yaw, prop.size, task.tolerance, area, pinger_khz=khz)

@@ -1,0 +1,88 @@
+"""The sky, its clouds and the sun.
+
+The lamps of vehicles and of rooms.
+"""
+
+import warp as wp
+
+from halocline._ocean.optics import Optics, transmittance
+from halocline._raycast.fast_math import most, within
+from halocline._sensors.hash_noise import value_noise
+
+IN_A_ROOM = 1 << 20
+"""The `body` of a lamp that is fixed in a room."""
+
+
+@wp.struct
+class Lamp:
+    position: wp.vec3
+    axis: wp.vec3
+    intensity: float
+    """On the axis [cd]."""
+    sharpness: float
+    body: int
+    """The one that carries it, and that it shines through."""
+
+
+@wp.struct
+class Beam:
+    """A lamp's light where it reaches a point."""
+
+    light: wp.vec3
+    """On a surface that faces the lamp [lx]."""
+    toward: wp.vec3
+    distance: float
+
+
+@wp.func
+def beam_at(optics: Optics, lamp: Lamp, p: wp.vec3, wet: bool) -> Beam:
+    beam = Beam()
+    beam.distance = most(wp.length(lamp.position - p), 0.02)
+    nearness = 1.0 / beam.distance
+    beam.toward = (lamp.position - p) * nearness
+    ahead = -wp.dot(beam.toward, lamp.axis)
+    if ahead > 0.0 and lamp.intensity > 0.0:
+        strength = lamp.intensity * wp.pow(ahead, lamp.sharpness) * nearness * nearness
+        beam.light = transmittance(optics, wp.where(wet, beam.distance, 0.0)) * strength
+    return beam
+
+
+@wp.func
+def on_speck(optics: Optics, lamps: wp.array2d(dtype=Lamp), env: int, p: wp.vec3) -> wp.vec3:
+    """The mean illuminance on the lit side of something small and round, with no shadows."""
+    light = wp.vec3()
+    for index in range(lamps.shape[1]):
+        light += 0.5 * beam_at(optics, lamps[env, index], p, True).light
+    return light
+
+
+_SUN_RADIUS = 0.0047
+
+
+@wp.func
+def sky(optics: Optics, direction: wp.vec3, spread: float) -> wp.vec3:
+    """Averaged over `spread` radians."""
+    rise = within(direction[2], 0.0, 1.0)
+    low = (1.0 - rise) * (1.0 - rise)
+    light = wp.lerp(wp.vec3(0.13, 0.27, 0.62), wp.vec3(0.62, 0.71, 0.8), low * low)
+    off_sun = wp.length_sq(direction - optics.sun)
+    cloud_color = wp.vec3(0.8, 0.81, 0.83)
+    if optics.dusk > 0.0:
+        # The glow lies along the horizon, and most of it on the sun's side.
+        glow = low * low * low * (0.25 + 2.4 / (1.0 + 2.5 * off_sun))
+        evening = wp.lerp(wp.vec3(0.2, 0.3, 0.62), wp.vec3(0.62, 0.5, 0.56), low) + wp.vec3(1.5, 0.62, 0.08) * glow
+        light = wp.lerp(light, evening, optics.dusk)
+        lit = wp.vec3(0.46, 0.42, 0.52) + wp.vec3(1.5, 0.62, 0.2) * ((1.0 - optics.cloud) / (1.0 + 1.5 * off_sun))
+        cloud_color = wp.lerp(cloud_color, lit, optics.dusk)
+    light += wp.cw_mul(wp.vec3(1.0, 0.95, 0.85), optics.beam) * (optics.sunshine * 1.2 / (1.0 + 60.0 * off_sun))
+    if optics.cloud > 0.0:
+        overhead = wp.vec3(direction[0], direction[1], 0.0) * (1.6 / (rise + 0.15))
+        billow = value_noise(overhead) + 0.45 * value_noise(overhead * 2.7) + 0.2 * value_noise(overhead * 7.1)
+        cover = within(1.6 * billow + 4.0 * optics.cloud - 1.5, 0.0, 1.0)
+        cover = wp.lerp(optics.cloud, cover, within(rise * 8.0, 0.0, 1.0) / (1.0 + 8.0 * spread))
+        light = wp.lerp(light, cloud_color * (1.0 - 0.15 * billow * rise), cover)
+    # However wide the disc is spread, it holds the sun's illuminance.
+    size = _SUN_RADIUS * _SUN_RADIUS + spread * spread
+    if off_sun < 16.0 * size:
+        light += optics.beam * (optics.sunshine / (most(optics.sun[2], 0.01) * size) * wp.exp(-off_sun / size))
+    return light * optics.daylight

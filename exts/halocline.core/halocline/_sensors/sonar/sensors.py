@@ -1,0 +1,339 @@
+"""The sonars by type name.
+
+Echo sounders, which reduce each beam to a range: the single-beam altimeter and the multibeam.
+
+A side-scan sonar: a thin fan to each side of a vehicle that moves along the sensor's +x.
+
+A sonar whose one beam is turned by a stepping motor.
+
+A forward-looking imaging sonar.
+
+What the five sonars share.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import warp as wp
+
+from halocline._device import Mirror, Query, struct_rows, upload
+from halocline._frames import Array
+from halocline._sensors.base import Sample, Sensor
+from halocline._sensors.dvl_usbl import cone
+from halocline._sensors.navigation import Error
+from halocline._sensors.readings import Later
+from halocline._sensors.sonar.detect import Detector, Probe, Return, detect
+from halocline._sensors.sonar.display import WATERFALL_PINGS
+from halocline._sensors.sonar.pattern import Layout, Pattern, fan_bearings
+from halocline._sensors.sonar.pipeline import Beams, Soundscape, Transducer
+from halocline._sensors.sonar.readings import AltimeterReading, ScanReading, SideScanReading, SonarReading, SwathReading
+from halocline._sensors.sonar.settings import (
+    BeamCount,
+    Bins,
+    Blanking,
+    Kilohertz,
+    Level,
+    Rays,
+    Reach,
+    SonarSettings,
+    Span,
+    Width,
+    check_size,
+)
+from halocline._spec.schema import Within
+
+
+class Sonar(Sensor):
+    _transducer: Transducer | None = None
+    _sees_animals = True
+
+    @property
+    def pings_per_picture(self) -> int:
+        """How many consecutive readings fill the picture that `draw` makes."""
+        return 1
+
+    def _forget_surroundings(self) -> None:
+        self._transducer = None
+
+    def _beams(self) -> Beams:
+        raise NotImplementedError
+
+    def _pattern(self, width_deg: float) -> Pattern:
+        return Pattern.of(width_deg, self.settings.side_lobe_db)
+
+    def _ping(self, sample: Sample, bearings: Array) -> dict[str, Any]:
+        if self._transducer is None:
+            self._transducer = Transducer(sample, self.settings, self._beams())
+        return self._transducer.ping(sample, bearings)
+
+
+# The first four figures are those in liboculus's Constants.h. The fields of view and the levels are our estimates.
+_PRESET_KEYS = ("frequency_khz", "max_range", "beam_deg", "aperture_deg", "fov_deg", "source_level")
+_PRESETS = {
+    ("oculus-m750d", "low"): (750.0, 120.0, 1.0, 20.0, 130.0, 208.0),
+    ("oculus-m750d", "high"): (1200.0, 40.0, 0.6, 12.0, 80.0, 200.0),
+    ("oculus-m1200d", "low"): (1200.0, 40.0, 0.6, 20.0, 130.0, 200.0),
+    ("oculus-m1200d", "high"): (2100.0, 10.0, 0.4, 12.0, 60.0, 196.0),
+}
+
+
+class ImagingSonar(Sonar):
+    @dataclass(frozen=True)
+    class Settings(SonarSettings):
+        """A key that is None is filled in from the model and mode."""
+
+        model: Literal["oculus-m1200d", "oculus-m750d"] = "oculus-m1200d"
+        mode: Literal["low", "high"] = "low"
+        """Of frequency."""
+        frequency_khz: Kilohertz | None = None  # type: ignore[assignment]
+        max_range: Reach | None = None  # type: ignore[assignment]
+        beam_deg: Width | None = None  # type: ignore[assignment]
+        source_level: Level | None = None  # type: ignore[assignment]
+        aperture_deg: Width | None = None
+        fov_deg: Span | None = None
+        min_range: Blanking = 0.1
+        beams: BeamCount = 512
+        rays: Rays = 64
+
+        def __post_init__(self) -> None:
+            for key, value in zip(_PRESET_KEYS, _PRESETS[self.model, self.mode], strict=True):
+                if getattr(self, key) is None:
+                    object.__setattr__(self, key, value)
+
+    @cached_property
+    def _bearings(self) -> Array:
+        return fan_bearings(self.settings.fov_deg, self.settings.beams)
+
+    def _beams(self) -> Beams:
+        across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
+        return Beams(across, elevation, Layout.fan(across, self._bearings), self.settings.rays)
+
+    def measure(self, sample: Sample) -> SonarReading:
+        return SonarReading(**self._ping(sample, self._bearings))
+
+
+_NOMINAL_SOUND_SPEED = 1500.0
+
+
+class ScanningSonar(Sonar):
+    """The head keeps its own time. A reading holds its latest pings: enough that none is missed at `rate_hz`."""
+
+    @dataclass(frozen=True)
+    class Settings(SonarSettings):
+        """A Ping360."""
+
+        max_range: Reach = 50.0
+        min_range: Blanking = 0.75
+        bins: Bins = 1200
+        beam_deg: Width = 2.0
+        aperture_deg: Width = 25.0
+        source_level: Level = 198.0
+        rays: Rays = 96
+        sector_deg: Span = 360.0
+        """Centred on the sensor's axis. The head goes round a full circle clockwise, and to and fro in a sector."""
+        step_deg: Annotated[float, Within(0.05, 45)] = 0.9
+        step_time: Annotated[float, Within(1e-3, 10)] = 0.025
+        """What each ping takes besides the wait for its echoes [s]."""
+
+    @cached_property
+    def _period(self) -> float:
+        return float(self.settings.step_time + 2.0 * self.settings.max_range / _NOMINAL_SOUND_SPEED)
+
+    @cached_property
+    def _stops(self) -> int:
+        """How many bearings the head has."""
+        steps = self.settings.sector_deg / self.settings.step_deg
+        return math.ceil(steps - 1e-9) if self.settings.sector_deg == 360 else math.floor(steps + 1e-9) + 1
+
+    @cached_property
+    def _cycle(self) -> Array:
+        """The bearings in the order that they repeat in."""
+        turned = np.radians(self.settings.step_deg) * np.arange(self._stops)
+        if self.settings.sector_deg == 360:
+            return (np.pi - turned) % (2 * np.pi) - np.pi
+        across = turned[-1] / 2 - turned
+        return np.concatenate([across, across[-2:0:-1]])
+
+    @cached_property
+    def _pings(self) -> int:
+        # Samples fall on steps, so two can be a step further apart than the rate says.
+        return min(math.ceil((1.0 / self.rate_hz + self._world.dt) / self._period), len(self._cycle))
+
+    @property
+    def pings_per_picture(self) -> int:
+        """In a sector, a picture that starts anywhere needs up to two passes."""
+        return math.ceil(len(self._cycle) * self._period * self.rate_hz)
+
+    def _beams(self) -> Beams:
+        across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
+        return Beams(across, elevation, Layout.apart(across, self._pings), self.settings.rays)
+
+    def measure(self, sample: Sample) -> ScanReading:
+        steps = math.floor(sample.time / self._period) + np.arange(self._pings)
+        found = self._ping(sample, self._cycle[steps % len(self._cycle)])
+        return ScanReading(**found, step=math.radians(self.settings.step_deg))
+
+
+_STARBOARD_AND_PORT = np.radians([-90.0, 90.0])
+
+
+class SideScan(Sonar):
+    @dataclass(frozen=True)
+    class Settings(SonarSettings):
+        """The frequency and the beam's width along the track are a Cerulean Omniscan 450's."""
+
+        frequency_khz: Kilohertz = 450.0
+        max_range: Reach = 50.0
+        bins: Bins = 1000
+        beam_deg: Width = 0.5
+        aperture_deg: Width = 50.0
+        source_level: Level = 196.0
+        rays: Rays = 256
+        tilt_deg: Annotated[float, Within(0, 90)] = 30.0
+        """Of each fan's middle, below the sensor's xy plane."""
+
+    @property
+    def pings_per_picture(self) -> int:
+        return WATERFALL_PINGS
+
+    def _beams(self) -> Beams:
+        settings = self.settings
+        across, elevation = self._pattern(settings.beam_deg), self._pattern(settings.aperture_deg)
+        return Beams(across, elevation, Layout.apart(across, 2), settings.rays, np.radians(settings.tilt_deg))
+
+    def measure(self, sample: Sample) -> SideScanReading:
+        return SideScanReading(**self._ping(sample, _STARBOARD_AND_PORT))
+
+
+@dataclass(frozen=True)
+class _Probes:
+    """The rays that find a sounding."""
+
+    directions: Array
+    """Shape (beams, rays, 3)."""
+    shares: Array
+    """Each ray's solid angle times the beam's response, shape (rays,)."""
+    cell: tuple[float, float]
+    nearest: bool
+    """These two are as in `Detector`."""
+
+
+class _Sounder(Sonar):
+    _finder: tuple[Soundscape, Query] | None = None
+
+    @property
+    def pings_per_picture(self) -> int:
+        return WATERFALL_PINGS
+
+    def _forget_surroundings(self) -> None:
+        self._transducer = self._finder = None
+
+    def _probes(self) -> _Probes:
+        raise NotImplementedError
+
+    def _sound(self, sample: Sample, bearings: Array) -> tuple[Array, Array, Later[SonarReading]]:
+        """Where it is valid, the ranges of shape (envs, beams), and the way to the whole echoes."""
+        scape, query = self._finder = self._finder or self._prepare(sample)
+        valid = sample._submerged()
+        scape.move_to(sample, valid)
+        ranges = query().reshape(len(valid), -1) + self.settings.range_noise * sample.noise(len(bearings))
+        return valid, np.maximum(ranges, 0.0), Later(lambda: SonarReading(**self._ping(sample, bearings)))
+
+    def _prepare(self, sample: Sample) -> tuple[Soundscape, Query]:
+        settings, probes, noise = self.settings, self._probes(), self._spec.noise
+        count, rays = self._world.num_envs * len(probes.directions), len(probes.shares)
+        check_size(self.name, "rays", count * rays)
+        # Rays go a little further, to tell a beam whose edge alone is in range.
+        scape = Soundscape(sample, settings, 1.1 * settings.max_range)
+        rows = struct_rows(Probe, probes.directions.shape[:2])
+        upward = [0.0, 0.0, 1.0] - probes.directions * probes.directions[..., 2:]
+        rows["direction"], rows["upward"] = probes.directions, upward / np.linalg.norm(upward, axis=-1, keepdims=True)
+        rows["share"] = probes.shares
+
+        ranges = Mirror.zeros(count, float, scape.device)
+        detector = Detector()
+        detector.probes, detector.ranges = upload(Probe, rows, scape.device), ranges.array
+        detector.returns = wp.empty((count, rays), dtype=Return, device=scape.device)
+        detector.cell, detector.nearest = wp.vec2(*probes.cell), int(probes.nearest)
+        detector.pulse = settings.max_range / settings.bins
+        detector.min_range, detector.max_range = settings.min_range, settings.max_range
+        detector.floor = noise**2 * 10.0 ** ((settings.noise_level - settings.source_level) / 10.0)
+        return scape, Query(detect, count, [scape.view, scape.medium, detector], [ranges], scape.device)
+
+
+class Altimeter(_Sounder):
+    @dataclass(frozen=True)
+    class Settings(SonarSettings):
+        """The frequency, beam and range are a Ping2's."""
+
+        frequency_khz: Kilohertz = 115.0
+        max_range: Reach = 100.0
+        bins: Bins = 1000
+        beam_deg: Span = 25.0
+        """Of a cone."""
+        source_level: Level = 185.0
+        noise_level: Level = 85.0
+        rays: Rays = 32
+        range_noise: Error = 0.01
+
+    _offsets = (("range", 1),)
+
+    def _beams(self) -> Beams:
+        pattern = self._pattern(self.settings.beam_deg)
+        return Beams(pattern, pattern, Layout.apart(pattern, 1), self.settings.rays)
+
+    def _probes(self) -> _Probes:
+        directions, pattern = cone(self.settings.beam_deg, 32), self._pattern(self.settings.beam_deg)
+        solid_angle = 2 * np.pi * (1 - np.cos(pattern.width / 2))
+        shares = solid_angle / len(directions) * pattern.amplitude(np.arccos(directions[:, 0])) ** 2
+        return _Probes(directions[None], shares, (pattern.width / 4, pattern.width / 4), nearest=True)
+
+    def measure(self, sample: Sample) -> AltimeterReading:
+        valid, ranges, later = self._sound(sample, np.zeros(1))
+        return AltimeterReading(sample.time, valid, ranges[:, 0] + sample._offset("range"), later)
+
+
+class Multibeam(_Sounder):
+    @dataclass(frozen=True)
+    class Settings(SonarSettings):
+        frequency_khz: Kilohertz = 400.0
+        beams: BeamCount = 256
+        fov_deg: Span = 120.0
+        aperture_deg: Width = 1.0
+        source_level: Level = 210.0
+        rays: Rays = 12
+        range_noise: Error = 0.02
+
+    @cached_property
+    def _bearings(self) -> Array:
+        return fan_bearings(self.settings.fov_deg, self.settings.beams)
+
+    def _beams(self) -> Beams:
+        across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
+        return Beams(across, elevation, Layout.fan(across, self._bearings), self.settings.rays)
+
+    def _probes(self) -> _Probes:
+        """The axis, and the four half-power points."""
+        across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
+        width, aperture = across.width, elevation.width
+        bearing = self._bearings[:, None] + 0.5 * width * np.array([0, -1, 1, 0, 0])
+        rise = np.broadcast_to(0.5 * aperture * np.array([0, 0, 0, -1, 1]), bearing.shape)
+        directions = np.stack([np.cos(rise) * np.cos(bearing), np.cos(rise) * np.sin(bearing), np.sin(rise)], axis=-1)
+        shares = across.equivalent_width * elevation.equivalent_width * np.array([2, 1, 1, 1, 1]) / 6
+        return _Probes(directions, shares, (2 / 3 * aperture, 2 / 3 * width), nearest=False)
+
+    def measure(self, sample: Sample) -> SwathReading:
+        valid, ranges, later = self._sound(sample, self._bearings)
+        return SwathReading(sample.time, valid, ranges, self._bearings.copy(), later)
+
+
+TYPES: dict[str, type[Sensor]] = {
+    "altimeter": Altimeter,
+    "multibeam": Multibeam,
+    "imaging-sonar": ImagingSonar,
+    "scanning-sonar": ScanningSonar,
+    "side-scan": SideScan,
+}

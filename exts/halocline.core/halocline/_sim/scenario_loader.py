@@ -1,0 +1,241 @@
+"""From whatever names a scenario to one stage that holds all of it, and from a stage to checked settings.
+
+Hand the solids that were read to check the starts on to the simulation, so that a stage is read once.
+
+Check a scenario's faults against its vehicles.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pxr import Tf, Usd
+
+from halocline._errors import InputError, suggest
+from halocline._frames import rpy_from_matrix
+from halocline._raycast.instances import Solid
+from halocline._resources import built_in
+from halocline._sensors.registry import completed, sensor_class
+from halocline._sim.start_placement import place_vehicles
+from halocline._spec.descriptions import drop_if_outdated, world_descriptions
+from halocline._spec.files import is_file, merged, plain, read_document, without_version
+from halocline._spec.overrides import apply_setting, split_setting
+from halocline._spec.scenario import USD_SUFFIXES, PropSpec, Scenario, VehicleSpec, read_world
+from halocline._spec.schema import Place, check_unique_names, describe, parse, parse_record
+from halocline._spec.tasks import FaultSpec
+from halocline._spec.vehicle import Sensors
+from halocline._spec.worlds import HouseSpec
+from halocline._spec.zed import ZED_TYPE
+from halocline._usd.props import Landmark, read_landmarks
+from halocline._usd.read_geometry import read_solids
+from halocline._usd.rooms import Room, read_rooms
+from halocline._usd.scenario import read_mounted, read_scenario, write_rigs, write_vehicles
+from halocline._usd.stage import authored_path, editable_copy
+from halocline._worlds.compose import add_scenario, generate_world
+
+
+def check_faults(scenario: Scenario, place: Place) -> None:
+    models = {vehicle.name: vehicle.model for vehicle in scenario.vehicles}
+    for index, fault in enumerate(scenario.faults):
+        name, where = scenario.vehicle_for(fault), place / "faults" / index
+        types = {sensor.name: sensor.type for sensor in models[name].sensors}
+        if (fault.actuator or 0) > (count := models[name].num_actuators):
+            (where / "actuator").fail(f'is {fault.actuator}, but "{name}" has {count}.')
+        if fault.sensor is not None and fault.sensor not in types:
+            (where / "sensor").fail(f'names no sensor of "{name}": "{fault.sensor}". {suggest(fault.sensor, types)}')
+        if fault.type == "bias":
+            _check_bias(fault, types[str(fault.sensor)], where)
+
+
+def _check_bias(fault: FaultSpec, kind: str, place: Place) -> None:
+    if not (widths := dict(sensor_class(kind)._offsets)):
+        (place / "sensor").fail(f'is of the type "{kind}", which takes no bias. It can be lost.')
+    if fault.of is None and len(widths) > 1:
+        (place / "of").fail(f"is missing. It can be {' or '.join(widths)}.")
+    if (quantity := (fault.of or next(iter(widths))).lower()) not in widths:
+        (place / "of").fail(f'cannot be "{fault.of}". {suggest(quantity, widths)}')
+    if len(fault.offset or ()) != widths[quantity]:
+        wanted = "one number" if widths[quantity] == 1 else f"a list of {widths[quantity]} numbers"
+        (place / "offset").fail(f"must be {wanted} for {quantity}.")
+
+
+class SolidsCache:
+    """Emptied by any edit to the stage, and by its one use."""
+
+    def __init__(self, stage: Any, solids: list[Solid]) -> None:
+        self._stage = stage
+        self._solids: list[Solid] | None = solids
+        self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._clear, stage)
+
+    def _clear(self, *notice: Any) -> None:
+        self._solids = None
+        self._listener.Revoke()
+
+    def take(self, stage: Any) -> list[Solid] | None:
+        solids = self._solids if stage == self._stage else None
+        self._clear()
+        return solids
+
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    stage: Any
+    source: str
+    """What to call the stage in messages."""
+    scenario: Scenario
+    """As read back from the stage, so that a stage saved and loaded again is the same simulation.
+
+    Its props are only those that carry sensors, each where it stands.
+    """
+    landmarks: dict[str, Landmark]
+    rooms: dict[str, Room]
+    props: tuple[PropSpec, ...] = ()
+    """Every prop, where it stands."""
+    house: HouseSpec | None = None
+    """What a generated house was drawn from, which its stage does not keep."""
+    solids: SolidsCache | None = None
+
+
+def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = ()) -> Prepared:
+    document, place = _read(source)
+    steps = [split_setting(setting) for setting in settings]
+    named = [value for keys, value in steps if keys == ["world"]] or [document.get("world")]
+    if named[-1] is None:
+        if "hull" in document or "extends" in document:
+            place.fail("is a vehicle, not a scenario. Name it as the model of a scenario's vehicle.")
+        parse_record(Scenario, {key: value for key, value in document.items() if key != "world"}, place)
+    world = read_world(named[-1], (place if named[-1] is document.get("world") else Place("--set")) / "world")
+
+    stage, stage_name = None, place.source
+    if isinstance(world, Path):
+        stage, stage_name = editable_copy(world), str(world)
+        base = read_scenario(stage, stage_name)
+        if base.get("description") in world_descriptions():
+            del base["description"]
+    else:
+        base = read_document(built_in("worlds")[world])[0]
+    keep_vehicles = (
+        "vehicles" in base and "vehicles" not in document and all(keys[0] != "vehicles" for keys, _ in steps)
+    )
+    document = _with_settings(_over_world(base, document), settings, place)
+    document["world"] = world.resolve() if isinstance(world, Path) else world
+    if seed is not None:
+        document["seed"] = seed
+    if settings:
+        place = replace(place, source=f"{place.source} (with --set)")
+
+    scenario = _checked(document, place)
+    stage = stage or generate_world(str(world), scenario, place)
+    add_scenario(stage, scenario, place)
+    solids = read_solids(stage.GetPseudoRoot(), stage_name) if scenario.vehicles else None
+    vehicles = [] if solids is None else place_vehicles(stage, solids, scenario, place)
+    if not keep_vehicles:
+        write_vehicles(stage, vehicles)
+    write_rigs(stage, scenario.vehicles)
+    _check_tasks(scenario, read_landmarks(stage, stage_name), read_rooms(stage, stage_name), place)
+    prepared = read_prepared(stage, stage_name, document["world"])
+    prepared = replace(prepared, solids=None if solids is None else SolidsCache(stage, solids))
+    return replace(prepared, house=scenario.house or HouseSpec()) if world == "house" else prepared
+
+
+def read_prepared(stage: Any, source: str, world: str | Path, **keys: Any) -> Prepared:
+    """A stage in metres with z up, as it stands. `keys` go over its own."""
+    scenario = _checked(read_scenario(stage, source) | {"world": world, **keys}, Place(source))
+    landmarks, rooms = read_landmarks(stage, source), read_rooms(stage, source)
+    _check_tasks(scenario, landmarks, rooms, Place(source))
+    props = tuple(_read_prop(each, scenario, source) for each in landmarks.values())
+    scenario = replace(scenario, props=tuple(prop for prop in props if prop.sensors))
+    return Prepared(stage, source, scenario, landmarks, rooms, props)
+
+
+def _read_prop(landmark: Landmark, scenario: Scenario, source: str) -> PropSpec:
+    place = Place(f"{source}: {authored_path(landmark.prim)}")
+    sensors = parse(Sensors, read_mounted(landmark.prim, "sensor", source), place / "sensors")
+    check_unique_names(sensors, place / "sensors")
+    x, y, z = landmark.position.tolist()
+    roll, pitch, yaw = np.degrees(rpy_from_matrix(landmark.pose[:3, :3])).tolist()
+    prop = PropSpec(landmark.name, landmark.attributes.model, (x, y, z), (roll, pitch, yaw), sensors=sensors)
+    return _equipped_prop(prop, scenario)
+
+
+def _equipped_prop(prop: PropSpec, scenario: Scenario) -> PropSpec:
+    sensors = tuple(map(completed, prop.sensors))
+    for sensor in sensors:
+        if sensor.type == ZED_TYPE:
+            (sensor.place / "type").fail("cannot be on a prop. Put it on a vehicle with docked: true.")
+        if any(vehicle.name.lower() == prop.name.lower() for vehicle in scenario.vehicles):
+            sensor.place.fail(f'is on the prop "{prop.name}", which is also the name of a vehicle. Rename one.')
+    return replace(prop, sensors=sensors)
+
+
+def _read(source: Source) -> tuple[dict[str, Any], Place]:
+    if isinstance(source, Mapping):
+        return without_version(source, Place("scenario")), Place("scenario")
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"a scenario is a built-in name, a file or a dict, not {describe(source)}.")
+    name, scenarios = os.fspath(source), built_in("scenarios")
+    if name.lower() in scenarios:
+        # It is in no folder of the user's, so the files that --set names are looked for in the working folder.
+        return read_document(scenarios[name.lower()], name.lower())[0], Place(name.lower())
+    path = Path(name)
+    if not is_file(path):
+        cure = "" if path.suffix else f" {suggest(name, scenarios)}"
+        raise InputError(f"{name}: there is no such file or built-in scenario.{cure}")
+    return ({"world": path}, Place(name)) if path.suffix.lower() in USD_SUFFIXES else read_document(path)
+
+
+def _over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
+    """The scenario's keys over its world's. The world's props stay, but for those that the scenario names too."""
+    # A heading with nothing under it, as when its lines are commented out, changes nothing.
+    headings = ("description", "water", "wind", "sun", "reef", "house", "life", "rules", "recording")
+    result = merged(base, {key: value for key, value in document.items() if value is not None or key not in headings})
+    if isinstance(own := document.get("props") or [], list):
+        names = {str(prop.get("name")).lower() for prop in own if isinstance(prop, dict)}
+        result["props"] = own + [prop for prop in base.get("props", []) if prop["name"] not in names]
+    if document.get("description") is None:
+        drop_if_outdated(result, base | {"world": result.get("world")})
+    return result
+
+
+def _with_settings(document: dict[str, Any], settings: Sequence[str], place: Place) -> dict[str, Any]:
+    result: dict[str, Any] = plain(document, place)
+    for setting in settings:
+        apply_setting(result, setting, place)
+    if all(split_setting(setting)[0] != ["description"] for setting in settings):
+        drop_if_outdated(result, plain(document, place))
+    return result
+
+
+def _checked(document: dict[str, Any], place: Place) -> Scenario:
+    def equipped(vehicle: VehicleSpec) -> VehicleSpec:
+        sensors = vehicle.model.sensors if vehicle.sensors is None else vehicle.sensors
+        return replace(vehicle, sensors=None, model=replace(vehicle.model, sensors=tuple(map(completed, sensors))))
+
+    scenario = parse_record(Scenario, document, place)
+    props = tuple(_equipped_prop(prop, scenario) for prop in scenario.props)
+    scenario = replace(scenario, vehicles=tuple(map(equipped, scenario.vehicles)), props=props)
+    check_faults(scenario, place)
+    return scenario
+
+
+def _check_tasks(scenario: Scenario, landmarks: dict[str, Landmark], rooms: dict[str, Room], place: Place) -> None:
+    for index, task in enumerate(scenario.tasks):
+        where = place / "tasks" / index / "prop"
+        if task.prop is not None and task.prop not in landmarks:
+            where.fail(f'names no prop: "{task.prop}". {suggest(task.prop, landmarks)}')
+        if task.room is not None and task.room not in rooms:
+            (place / "tasks" / index / "room").fail(f'names no room: "{task.room}". {suggest(task.room, rooms)}')
+        if task.type == "pass" and landmarks[str(task.prop)].attributes.model != "gate":
+            where.fail(f'must be a gate, which "{task.prop}" is not.')
+        if (
+            task.type == "land"
+            and task.prop
+            and landmarks[task.prop].attributes.model in ("gate", "pipeline", "station")
+        ):
+            where.fail(f'cannot be "{task.prop}", which has no flat top over its middle. Give a position to land at.')

@@ -1,0 +1,116 @@
+"""The cameras' water, laid over a picture from anywhere else."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import ArrayLike, NDArray
+
+from halocline._device import get_device, struct_array
+from halocline._errors import InputError
+from halocline._frames import matrix_from_rpy
+from halocline._ocean.optics import make_optics
+from halocline._ocean.sky import sky_at
+from halocline._ocean.waves import Water
+from halocline._ocean.weather import water_at
+from halocline._sensors.render.lights import Lamp
+from halocline._sensors.render.pipeline import MAX_RAYS, Ambience, Exposure, Lens, Shot
+from halocline._sensors.render.tonemap import LINEAR
+from halocline._sensors.render.volumetrics import Plume
+from halocline._sim.validation import numbers
+from halocline._spec.environment import SunSpec, WaterSpec, WindSpec
+from halocline._spec.scenario import OriginSpec
+from halocline._spec.schema import Angles, Place, Position, Within, parse_record
+
+_DAYLIGHT = 20_000.0
+_FURTHEST = 1e4
+
+
+@dataclass(frozen=True)
+class _Settings:
+    position: Position
+    rpy_deg: Angles
+    water: WaterSpec
+    sun: SunSpec
+    time: Annotated[float, Within(0, 1e9)]
+    seed: Annotated[int, Within(0, 2**63 - 1)]
+    exposure: Annotated[float, Within(1e-3, 1e3)]
+    noise: Annotated[float, Within(0, 1e3)]
+
+
+def add_water(
+    rgb: ArrayLike,
+    depth: ArrayLike,
+    intrinsics: ArrayLike,
+    *,
+    position: ArrayLike = (0.0, 0.0, -5.0),
+    rpy_deg: ArrayLike = (0.0, 0.0, 0.0),
+    water: Mapping[str, Any] | None = None,
+    sun: Mapping[str, Any] | None = None,
+    time: float = 0.0,
+    seed: int = 0,
+    exposure: float = 1.0,
+    noise: float = 0.0,
+    device: str = "cpu",
+) -> NDArray[np.uint8]:
+    """A picture of a dry scene in white light, as it would look under water; sRGB, shape (height, width, 3).
+
+    `rgb` is uint8 sRGB, or floats in linear light with white at 1; a fourth channel is ignored. `depth` is along the
+    camera's axis in metres, and 0, NaN or infinite where nothing is hit. `water` and `sun` take a scenario's keys.
+    """
+    given = {"position": position, "rpy_deg": rpy_deg, "water": water or {}, "sun": sun or {}}
+    settings = parse_record(
+        _Settings, given | {"time": time, "seed": seed, "exposure": exposure, "noise": noise}, Place("add_water")
+    )
+    picture, distances = _linear(rgb), _distances(depth)
+    if distances.shape != picture.shape[:2]:
+        raise InputError(f"add_water: depth has shape {distances.shape}, but rgb has {picture.shape[:2]} pixels.")
+    matrix = numbers(intrinsics, "add_water")
+    if (
+        matrix.shape != (3, 3)
+        or min(matrix[0, 0], matrix[1, 1]) < 1e-3
+        or matrix.ravel()[[1, 3, 6, 7, 8]].tolist() != [0, 0, 0, 0, 1]
+    ):
+        raise InputError("add_water: intrinsics must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above 0.")
+    lens = Lens(picture.shape[1], picture.shape[0], matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2])
+
+    found, origin = get_device(device), np.array([*settings.position[:2], 0.0])
+    if settings.sun.time is not None:
+        raise InputError("add_water: sun.time needs a place on Earth. Give sun.elevation_deg and sun.azimuth_deg.")
+    sea = Water(water_at(settings.water, WindSpec(), settings.time), settings.seed, origin, found)
+    optics = make_optics(sea.spec, sky_at(settings.sun, _DAYLIGHT, OriginSpec(), 0.0))
+    ambience = Ambience(sea, optics, wp.empty((1, 0), Lamp, device=found), struct_array(Plume, 0, found), settings.seed)
+    # White paper against the lens keeps its green, at any depth where a camera could still expose for it.
+    white = max(_DAYLIGHT * np.exp(-optics.dimming[1] * max(optics.level - settings.position[2], 0.0)), 1.0)
+    pose = (settings.position - origin)[None], matrix_from_rpy(np.radians(settings.rpy_deg))[None]
+    key = zlib.crc32(f"{settings.seed}/{settings.time}".encode())
+    film = Exposure(Shot(lens, *pose, np.array([white / settings.exposure]), settings.time, key, _FURTHEST), ambience)
+    film.flood(wp.array(picture.reshape(-1, 3), dtype=wp.vec3, device=found), wp.array(distances.ravel(), device=found))
+    return film.develop(settings.noise)[0]
+
+
+def _linear(rgb: ArrayLike) -> NDArray[np.float32]:
+    values = np.asarray(rgb)
+    if values.ndim != 3 or values.shape[2] not in (3, 4) or not 0 < values[..., 0].size <= MAX_RAYS:
+        limit = f"and 1 to {MAX_RAYS:,} pixels"
+        raise InputError(f"add_water: rgb must have shape (height, width, 3) {limit}, not {values.shape}.")
+    if values.dtype == np.uint8:
+        return LINEAR.astype(np.float32)[values[..., :3]]
+    if values.dtype.kind != "f" or not np.isfinite(values[..., :3]).all():
+        raise InputError(f"add_water: rgb must be uint8, or finite floats in linear light; this {values.dtype} is not.")
+    if np.median(values[..., :3]) > 8.0:
+        raise InputError("add_water: rgb has floats that look like 0 to 255. Give it as uint8, or with white at 1.")
+    return np.clip(values[..., :3], 0.0, 1e6).astype(np.float32)
+
+
+def _distances(depth: ArrayLike) -> NDArray[np.float32]:
+    if np.asarray(depth).dtype == np.uint16:
+        raise InputError("add_water: depth is uint16, which is usually millimetres. Give it as floats, in metres.")
+    values = numbers(depth, "add_water", finite=False)
+    if (values < 0).any() and not (values > 0).any():
+        raise InputError("add_water: depth is negative. Give the distance in front of the camera.")
+    values = np.clip(values, 0.0, _FURTHEST).astype(np.float32)
+    return values[..., 0] if values.ndim == 3 and values.shape[2] == 1 else values

@@ -1,0 +1,188 @@
+"""Read YAML files as people save them, within limits, into plain data.
+
+Which files settings lead to, and where their copies are on a machine that was sent them.
+"""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from halocline._errors import InputError
+from halocline._spec.schema import Place, describe, is_list, mapping
+
+copies: dict[str, Path] = {}
+"""By the original's absolute path. Empty, except on a node of a cluster."""
+_lists: list[dict[Path, None]] = []
+
+
+def located(path: Path) -> Path:
+    return copies.get(os.path.normpath(path), path) if copies else path
+
+
+def note(path: Path) -> None:
+    for noted in _lists:
+        noted[path] = None
+
+
+@contextmanager
+def noting() -> Iterator[dict[Path, None]]:
+    """Its keys are the files that are found or read meanwhile, as they were spelt."""
+    _lists.append({})
+    try:
+        yield _lists[-1]
+    finally:
+        _lists.pop()
+
+
+FORMAT_VERSION = 1
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.2's plain scalars: 1e-3 is a number, 010 is ten, and `no` and 12:30 are text."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise yaml.MarkedYAMLError(problem=f"nested more than {MAX_DEPTH} deep", problem_mark=self.get_mark())
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        if isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, _ in node.value:
+                if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                    if key.value in seen:
+                        raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+                    seen.add(key.value)
+        return node
+
+
+for _tag, _pattern in {
+    "null": r"~|null|",
+    "bool": r"true|false",
+    "int": r"[-+]?[0-9]{1,30}",
+    "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|[-+]?\.inf|\.nan",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$", re.IGNORECASE), None)
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    try:
+        loader = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        _check_expanded_size(root, source)
+        return loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        line = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
+        tabs = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{source}: {line}not valid YAML: {error.problem}.{tabs}") from None
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def _check_expanded_size(root: Any, source: str) -> None:
+    """Aliases let a short file stand for an endless one, so count it as it would expand."""
+    pending, count = [(root, 0)], 0
+    while pending:
+        node, depth = pending.pop()
+        count += 1
+        if count + len(pending) > MAX_VALUES or depth > MAX_DEPTH:
+            raise InputError(f"{source}: expands to more than {MAX_VALUES} values or {MAX_DEPTH} levels.")
+        if isinstance(node, yaml.SequenceNode):
+            pending += [(child, depth + 1) for child in node.value]
+        elif isinstance(node, yaml.MappingNode):
+            pending += [(child, depth + 1) for pair in node.value for child in pair]
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    note(path := located(path))
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is not a regular file.")
+        if path.stat().st_size > limit:
+            raise InputError(f"{path}: is larger than the limit of {limit / 1e6:g} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def decode_text(data: bytes) -> str:
+    """UTF-8 or UTF-16, with or without a byte-order mark, or else Windows' Western code page."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace")
+    if len(data) > 3 and (data[1] == data[3] == 0 or data[0] == data[2] == 0):
+        return data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")
+
+
+def read_document(path: Path, source: str | None = None) -> tuple[dict[str, Any], Place]:
+    """A versioned settings file, without its `version` key, and the place that it came from."""
+    place = Place(source or str(path), located(path).parent)
+    text = decode_text(read_bytes(path, MAX_BYTES)).replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
+    return without_version(parse_yaml(text, place.source), place), place
+
+
+def without_version(document: Any, place: Place) -> dict[str, Any]:
+    """A deep copy with lower-case keys, once its format version is known to be ours."""
+    content = plain(mapping(document, place), place)
+    if "version" not in content:
+        (place / "version").fail(f'is missing. Begin with "version: {FORMAT_VERSION}".')
+    version = content.pop("version")
+    if str(version).strip() not in (f"{FORMAT_VERSION}", f"{FORMAT_VERSION}.0"):
+        (place / "version").fail(f"is {describe(version)}, but this release reads version {FORMAT_VERSION}.")
+    return dict(content)
+
+
+def plain(value: Any, place: Place, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        place.fail(f"is nested more than {MAX_DEPTH} deep.")
+    if isinstance(value, Mapping):
+        return {key: plain(item, place / key, depth + 1) for key, item in mapping(value, place).items()}
+    return [plain(item, place / i, depth + 1) for i, item in enumerate(value)] if is_list(value) else value
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key; anything else, a list too, is replaced."""
+    result = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if both else value
+    return result
+
+
+def find_file(name: str, place: Place) -> Path:
+    """The file that a setting names, relative to the file that names it."""
+    for spelling in (name, name.replace("\\", "/")):
+        if is_file(path := located(place.folder / spelling)):
+            return path
+    place.fail(f"names a file that does not exist: {place.folder / name}")
+
+
+def is_file(path: Path) -> bool:
+    try:
+        found = located(path).is_file()
+    except OSError:
+        return False
+    if found:
+        note(path)
+    return found

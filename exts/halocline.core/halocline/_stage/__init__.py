@@ -1,1 +1,0 @@
-"""USD to settings and triangles, and back."""

@@ -1,0 +1,1 @@
+"""Seed sweeps: one scenario run many times, into one table."""

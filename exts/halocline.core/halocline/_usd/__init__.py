@@ -1,0 +1,1 @@
+"""OpenUSD reading and authoring: scenarios, geometry, materials, physics and lights."""

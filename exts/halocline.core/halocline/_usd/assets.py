@@ -1,0 +1,114 @@
+"""Asset paths for a layer that is about to be saved, such that its folder can be moved or sent to someone else."""
+
+import itertools
+import os
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from pxr import Ar, Sdf, UsdUtils
+
+from halocline._outputs import write_whole
+from halocline._resources import resource
+from halocline._sensors.render.textures import read_image
+
+Copies = dict[Path, bytes]
+"""Files that are still to be written, with their contents."""
+
+
+def relocated(layer: Any, final: Path, copy_all: bool = False) -> tuple[Any, Copies]:
+    """The layer as it should be at `final`, and the copies that it then refers to, in the folder `NAME-files`.
+
+    Halocline's own files are copied, as their place differs from one install to the next; with `copy_all`, all are.
+    The layer that is given is not changed.
+    """
+    names: dict[str, str] = {}
+    copies: Copies = {}
+    for name in _absolute_paths(layer):
+        if (copy_all or _is_shipped(name)) and (content := _content(name)) is not None:
+            copy = _free_name(final.with_name(f"{final.stem}-files"), _file_name(name), content, copies)
+            copies[copy], names[name] = content, f"./{copy.parent.name}/{copy.name}"
+        else:
+            file, member = Ar.SplitPackageRelativePathOuter(name)
+            file = _relative(Path(file), final.parent)
+            names[name] = Ar.JoinPackageRelativePath(file, member) if member else file
+    return _renamed(layer, names), copies
+
+
+def unpacked(layer: Any, folder: Path) -> Any:
+    """With what it takes from packages extracted to a folder, or else a new package would hold those whole."""
+    names: dict[str, str] = {}
+    copies: Copies = {}
+    for name in filter(Ar.IsPackageRelativePath, _absolute_paths(layer)):
+        if (content := _content(name)) is not None:
+            copy = _free_name(folder.absolute(), _file_name(name), content, copies)
+            copies[copy], names[name] = content, str(copy)
+    write_copies(copies)
+    return _renamed(layer, names)
+
+
+def write_copies(copies: Copies) -> None:
+    for path, content in copies.items():
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path, content)
+
+
+def _absolute_paths(layer: Any) -> list[str]:
+    names: dict[str, str] = {}
+    UsdUtils.ModifyAssetPaths(layer, lambda name: names.setdefault(name, name))
+    return [name for name in names if Path(name).is_absolute()]
+
+
+def _renamed(layer: Any, names: dict[str, str]) -> Any:
+    if not names:
+        return layer
+    copy = Sdf.Layer.CreateAnonymous(".usdc")
+    copy.TransferContent(layer)
+    UsdUtils.ModifyAssetPaths(copy, lambda name: names.get(name, name))
+    return copy
+
+
+def _is_shipped(name: str) -> bool:
+    return any(Path(name).resolve().is_relative_to(resource(folder).resolve()) for folder in ("config", "usd"))
+
+
+def _content(name: str) -> bytes | None:
+    """None for a file that cannot be read. Whatever shows it says so."""
+    try:
+        return read_image(name)
+    except (OSError, ValueError, KeyError, zipfile.BadZipFile):
+        return None
+
+
+def _file_name(name: str) -> Path:
+    return Path(Path(Ar.SplitPackageRelativePathInner(name)[1] or name).name)
+
+
+def _free_name(folder: Path, name: Path, content: bytes, planned: Copies) -> Path:
+    """A file that is there already is shared if it is the same, and is never replaced."""
+
+    def will_do(path: Path) -> bool:
+        if path in planned:
+            return planned[path] == content
+        return not os.path.lexists(path) or (path.is_file() and path.read_bytes() == content)
+
+    numbered = (folder / f"{name.stem}-{number}{name.suffix}" for number in itertools.count(2))
+    return next(filter(will_do, itertools.chain([folder / name], numbered)))
+
+
+def _relative(file: Path, folder: Path) -> str:
+    """The path from the folder, unless the two are in no one project that could move as a whole."""
+    spelt, real = Path(os.path.normpath(folder.absolute())), folder.resolve()
+    general = {*Path.home().parents, Path.home(), Path(tempfile.gettempdir())}
+    for start, target in itertools.product((spelt, real), (Path(os.path.normpath(file)), file.resolve())):
+        shared = next((each for each in (start, *start.parents) if target.is_relative_to(each)), None)
+        if shared is None or (shared != start and (shared in general or shared == shared.parent)):
+            continue
+        path = Path(os.path.relpath(target, start))
+        # USD takes ".." by the spelling, so it must lead to the file whether or not the stage is opened through a link.
+        if all(Path(os.path.normpath(each / path)).resolve() == file.resolve() for each in (spelt, real)):
+            # Without a leading dot it would be a search path, which USD also tries in the working folder.
+            return path.as_posix() if path.parts[:1] == ("..",) else f"./{path.as_posix()}"
+    return str(file)

@@ -1,0 +1,215 @@
+"""Keep track of the edits to a stage that matter to a running simulation.
+
+Edits to a stage that someone has open: make a body float, and change a setting.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from pxr import Sdf, Tf, Usd, UsdGeom
+
+from halocline._errors import InputError
+from halocline._mesh.hydrostatics import enclosed_volume
+from halocline._mesh.mesh import join
+from halocline._mesh.primitives import convex_hull
+from halocline._mesh.repair import ManifoldMissing, close_hull
+from halocline._spec.files import FORMAT_VERSION, without_version
+from halocline._spec.scenario import Scenario
+from halocline._spec.schema import Place, parse_record
+from halocline._usd.physics import displacing_parts, is_rigid, own_prims, ready_body, ready_scene
+from halocline._usd.prims import (
+    PREFIX,
+    add_group,
+    add_mesh,
+    kind_of,
+    read_settings,
+    setting,
+    world_matrix,
+    world_pose,
+    write_settings,
+)
+from halocline._usd.scenario import find_prims
+from halocline._usd.stage import up_axis
+
+_TO_FILL_IN = {
+    "volume": Sdf.ValueTypeNames.Double,
+    "center_of_buoyancy": Sdf.ValueTypeNames.Double3,
+    "added_mass": Sdf.ValueTypeNames.DoubleArray,
+    "linear_damping": Sdf.ValueTypeNames.DoubleArray,
+    "quadratic_damping": Sdf.ValueTypeNames.DoubleArray,
+}
+"""Declared with no value, so that a property panel offers them."""
+
+
+def check_units(stage: Any, source: str) -> None:
+    metres, up = UsdGeom.GetStageMetersPerUnit(stage), up_axis(stage)
+    if abs(metres - 1.0) > 1e-6 or up != "z":
+        raise InputError(
+            f"{source}: has a unit of {metres:g} m and {up} up, but water needs metres with z up. "
+            "Load the file from the Halocline window, which converts a copy."
+        )
+
+
+def rigid_body_at(prim: Any) -> Any:
+    """The prim, or the nearest one above it, that is a rigid body. A click in the viewport selects a body's mesh."""
+    while prim and not prim.IsPseudoRoot() and not is_rigid(prim):
+        prim = prim.GetParent()
+    return prim if prim and not prim.IsPseudoRoot() else None
+
+
+def make_float(body: Any, source: str) -> tuple[float, list[str]]:
+    """The volume that the body displaces, and what its owner should know. If it raises, nothing has been written."""
+    stage, where = body.GetStage(), f"{source}: {body.GetPath()}"
+    check_units(stage, source)
+    if body.IsInstanceProxy():
+        raise InputError(f"{where} is part of an instance, which cannot be edited. Switch Instanceable off above it.")
+    if body.GetAttribute("physics:kinematicEnabled").Get():
+        raise InputError(f"{where} is kinematic, so no force moves it. Switch Kinematic Enabled off.")
+    world_pose(body, source)
+    shape = join(displacing_parts(body, source))
+    try:
+        hull, notes = close_hull(shape, where)
+    except ManifoldMissing:
+        raise
+    except InputError:
+        # Nothing can be put under a shape or an instance.
+        if body.IsA(UsdGeom.Gprim) or body.IsInstance() or (wrapped := convex_hull(shape.points)) is None:
+            raise
+        hull, notes = wrapped, ["Its shape is not closed, so its convex hull displaces the water."]
+        if not any(kind_of(prim) == "hull" for prim in own_prims(body)):
+            holder = add_group(body, "hull", kind="hull")
+            UsdGeom.Imageable(holder).CreatePurposeAttr(UsdGeom.Tokens.guide)
+            add_mesh(holder, "part", hull.transformed(np.linalg.inv(world_matrix(body))))
+    write_settings(body, {"kind": "vehicle"})
+    for key, kind in _TO_FILL_IN.items():
+        if not body.HasAttribute(PREFIX + key):
+            body.CreateAttribute(PREFIX + key, kind)
+    ready_body(body)
+    ready_scene(stage)
+    return enclosed_volume(hull), notes
+
+
+def scenario_prim(stage: Any) -> Any:
+    return next(find_prims(stage.GetPseudoRoot(), "scenario"), None)
+
+
+def read_environment(prim: Any, source: str, changes: dict[str, Any] | None = None) -> Scenario:
+    """The settings of a scenario's prim, or of None, with these dotted keys changed. It has no vehicles or tasks."""
+    document = without_version(read_settings(prim), Place(f"{source}: {prim.GetPath()}")) if prim else {}
+    for key, value in (changes or {}).items():
+        *steps, last = key.split(".")
+        parent = document
+        for step in steps:
+            parent = parent.setdefault(step, {})
+        parent[last] = value
+    return parse_record(Scenario, document | {"world": "open-water"}, Place(source))
+
+
+def write_environment(stage: Any, source: str, key: str, value: Any) -> None:
+    """`key` is dotted, as in `water.waves.hs`."""
+    prim = scenario_prim(stage)
+    checked: Any = read_environment(prim, source, {key: value})
+    for step in key.split("."):
+        checked = getattr(checked, step)
+    if not prim:
+        parent = stage.GetDefaultPrim() or stage.GetPseudoRoot()
+        prim = add_group(parent, "scenario", kind="scenario", version=FORMAT_VERSION)
+    # Where the prim's strongest opinion is, since one in a weaker layer would change nothing.
+    layers = [spec.layer for spec in prim.GetPrimStack() if stage.HasLocalLayer(spec.layer)]
+    with Usd.EditContext(stage, layers[0] if layers else stage.GetEditTarget()):
+        write_settings(prim, {key.replace(".", ":"): checked})
+        # It was written of the scenario as that was.
+        if setting(prim, "description") and key != "description":
+            write_settings(prim, {"description": ""})
+
+
+_SHAPING = (
+    "points",
+    "faceVertex",
+    "holeIndices",
+    "size",
+    "radius",
+    "height",
+    "width",
+    "length",
+    "axis",
+    "visibility",
+    "purpose",
+    "positions",
+    "orientations",
+    "scales",
+    "protoIndices",
+    "invisibleIds",
+    "primvars:displayColor",
+    "xformOp:scale",
+    f"{PREFIX}label",
+    f"{PREFIX}material",
+    f"{PREFIX}solid",
+)
+"""How the names of the attributes begin that decide what a ray meets."""
+
+
+@dataclass
+class Edits:
+    settings: bool = False
+    """Of the scenario."""
+    shapes: bool = False
+    moved: set[Any] = field(default_factory=set)
+    """The paths of the prims with solids at or under them that have been moved or turned."""
+
+
+class Watch:
+    """Notices are only collected as they come, since the edit that sends one may be the first of several."""
+
+    def __init__(self, stage: Any) -> None:
+        self._stage, self._paths = stage, set[Any]()
+        self._solid: set[Any] = set()
+        self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._collect, stage)
+
+    def _collect(self, notice: Any, _: Any) -> None:
+        # A prim's own info changes whenever a layer first speaks of it, which alters nothing.
+        values = (path for path in notice.GetChangedInfoOnlyPaths() if path.IsPropertyPath())
+        self._paths.update(notice.GetResyncedPaths(), values)
+
+    def close(self) -> None:
+        self._listener.Revoke()
+
+    def survey(self) -> None:
+        """Remember where solids are, since nothing can be asked of a prim once it is deleted."""
+        self._solid = {path for prim in _shapes(self._stage.GetPseudoRoot()) for path in prim.GetPath().GetPrefixes()}
+
+    def take(self, driven: Collection[Any]) -> Edits | None:
+        """Since the last call. The poses of the bodies at the paths in `driven` are known by other means."""
+        if not self._paths:
+            return None
+        paths, self._paths, edits = self._paths, set(), Edits()
+        for path in paths:
+            owner, name = path.GetPrimPath(), path.name if path.IsPropertyPath() else None
+            if owner in driven and name and not name.startswith(PREFIX):
+                continue
+            prim = self._stage.GetPrimAtPath(owner)
+            if prim and setting(prim, "look") is not None and owner not in self._solid:
+                continue
+            if prim and kind_of(prim) == "scenario":
+                edits.settings = True
+            elif name is None or name.startswith(_SHAPING):
+                edits.shapes = edits.shapes or owner in self._solid or (bool(prim) and _has_solids(prim))
+            elif name.startswith("xformOp") and owner in self._solid:
+                edits.moved.add(owner)
+        return edits
+
+
+def _shapes(root: Any) -> Any:
+    prims = iter(Usd.PrimRange(root))
+    for prim in prims:
+        if setting(prim, "solid") is False:
+            prims.PruneChildren()
+        elif prim.IsA(UsdGeom.Gprim) or prim.IsA(UsdGeom.PointInstancer) or prim.IsInstance():
+            yield prim
+
+
+def _has_solids(prim: Any) -> bool:
+    above = (prim.GetStage().GetPrimAtPath(path) for path in prim.GetPath().GetPrefixes())
+    return not any(setting(each, "solid") is False for each in above) and next(_shapes(prim), None) is not None

@@ -1,0 +1,110 @@
+"""The animals as a PointInstancer, for other renderers. Halocline's own sensors pay it no heed.
+
+A scenario's `life` as prims, and back as the plain data of a YAML file. Species are written out in full.
+"""
+
+from typing import Any
+
+import numpy as np
+from pxr import Gf, UsdGeom, Vt
+
+from halocline._frames import Array
+from halocline._mesh.mesh import corner_normals
+from halocline._raycast.animated import Poses, Troupe
+from halocline._spec.life import LifeSpec
+from halocline._usd.prims import (
+    add_group,
+    add_polygons,
+    fields_of,
+    free_path,
+    kind_of,
+    look_of,
+    name_of,
+    read_settings,
+    write_settings,
+)
+
+LIFE_KINDS = ("life", "fish", "mark", "swimmer")
+
+
+def write_life(scenario_prim: Any, life: LifeSpec) -> None:
+    if not (life.fish or life.swimmers):
+        return
+    holder = add_group(scenario_prim, "life", kind="life", abundance=life.abundance)
+    for group in life.fish:
+        look = group.species.look
+        prim = add_group(holder, group.name, kind="fish")
+        write_settings(prim, fields_of(group, ("species",)))
+        write_settings(prim, {"species": fields_of(group.species) | {"look": fields_of(look, ("marks",))}})
+        for number, mark in enumerate(look.marks, start=1):
+            add_group(prim, f"mark{number}", kind="mark", **fields_of(mark))
+    for swimmer in life.swimmers:
+        write_settings(add_group(holder, swimmer.name, kind="swimmer"), fields_of(swimmer))
+
+
+def read_life(scenario_prim: Any) -> dict[str, Any]:
+    """The key `life`, if the scenario has any."""
+    for holder in _children(scenario_prim, "life"):
+        fish = {name_of(prim): _read_fish(prim) for prim in _children(holder, "fish")}
+        swimmers = [_in_rows(prim, "path", 3) | {"name": name_of(prim)} for prim in _children(holder, "swimmer")]
+        return {"life": read_settings(holder) | {"fish": fish, "swimmers": swimmers}}
+    return {}
+
+
+def _children(prim: Any, kind: str) -> list[Any]:
+    return [child for child in prim.GetChildren() if kind_of(child) == kind]
+
+
+def _read_fish(prim: Any) -> dict[str, Any]:
+    keys, marks = read_settings(prim), [_in_rows(mark, "line", 2) for mark in _children(prim, "mark")]
+    if isinstance(species := keys.get("species"), dict) and isinstance(look := species.get("look"), dict):
+        look["marks"] = marks
+    return keys
+
+
+def _in_rows(prim: Any, key: str, width: int) -> dict[str, Any]:
+    """Its settings, with the flat array that one of them is stored as cut into points."""
+    keys = read_settings(prim)
+    if isinstance(flat := keys.get(key), list) and not any(isinstance(each, list) for each in flat):
+        keys[key] = [flat[start : start + width] for start in range(0, len(flat), width)]
+    return keys
+
+
+_LOOK = "life"
+
+
+def find_instancers(stage: Any) -> list[Any]:
+    return [prim for prim in stage.Traverse() if look_of(prim) == _LOOK]
+
+
+class Instancer:
+    """It writes to the stage's edit target."""
+
+    def __init__(self, parent: Any, name: str, troupe: Troupe, origin: Array) -> None:
+        self._troupe = troupe
+        self._usd = usd = UsdGeom.PointInstancer.Define(parent.GetStage(), free_path(parent, name))
+        self.path = usd.GetPath()
+        write_settings(usd.GetPrim(), {"look": _LOOK, "solid": False})
+        usd.AddTranslateOp().Set(Gf.Vec3d(*origin))
+        for label, mesh in troupe.meshes:
+            colors, normals = np.zeros((2, *mesh.points.shape))
+            colors[mesh.faces], normals[mesh.faces] = mesh.corner_colors, corner_normals(mesh, 180.0)
+            prim = add_polygons(usd.GetPrim(), label, mesh.points.round(4), mesh.faces, colors.round(3), "vertex")
+            UsdGeom.Mesh(prim).CreateDoubleSidedAttr(True)
+            UsdGeom.Mesh(prim).CreateNormalsAttr(Vt.Vec3fArray.FromNumpy(normals.round(3).astype(np.float32)))
+            usd.CreatePrototypesRel().AddTarget(prim.GetPath())
+        usd.CreateScalesAttr(Vt.Vec3fArray.FromNumpy(np.repeat(troupe.scales[:, None], 3, axis=1).astype(np.float32)))
+
+    @property
+    def exists(self) -> bool:
+        """A user may delete it."""
+        return bool(self._usd)
+
+    def show(self, poses: Poses) -> None:
+        usd, parts = self._usd, self._troupe.parts(poses)
+        usd.CreateProtoIndicesAttr().Set(Vt.IntArray.FromNumpy(parts.meshes.astype(np.int32)))
+        usd.CreatePositionsAttr().Set(Vt.Vec3fArray.FromNumpy(parts.positions.astype(np.float32)))
+        usd.CreateOrientationsAttr().Set(Vt.QuathArray.FromNumpy(parts.orientations.astype(np.float16)))
+        reach = self._troupe.scales.max()
+        extent = np.array([parts.positions.min(axis=0) - reach, parts.positions.max(axis=0) + reach])
+        usd.CreateExtentAttr().Set(Vt.Vec3fArray.FromNumpy(extent.astype(np.float32)))

@@ -1,0 +1,176 @@
+"""Shading normals, which Halocline works out for itself but other renderers want to be given.
+
+The diffuse colour of UsdPreviewSurface materials, read from a stage and written to one.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, Vt
+
+from halocline._frames import Array
+from halocline._mesh.mesh import WRAPS, Skin, Texture
+
+Color = tuple[float, ...]
+_DEFAULT_DIFFUSE = (0.18, 0.18, 0.18)
+_MOST_NODES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Paint:
+    color: Color | None = None
+    """Where the other two give none."""
+    color_primvar: str | None = None
+    texture: Texture | None = None
+    uv_primvar: str = "st"
+    uv_transform: Array = field(default_factory=lambda: np.eye(3))
+
+
+class Paints:
+    """Reads each material of a stage once."""
+
+    def __init__(self, time: Any) -> None:
+        self._time = time
+        self._known: dict[Any, Paint | None] = {}
+
+    def bound_to(self, prim: Any) -> Paint | None:
+        """From the prim's own binding or an ancestor's. None if that is not to a preview surface."""
+        material, _ = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial(UsdShade.Tokens.preview)
+        if not material:
+            return None
+        if (path := material.GetPath()) not in self._known:
+            self._known[path] = self._read(material)
+        return self._known[path]
+
+    def _follow(self, shader: Any, name: str) -> tuple[Any, Any]:
+        """An input's value, or the output of another shader that feeds it."""
+        given = shader.GetInput(name)
+        for attribute in given.GetValueProducingAttributes() if given else ():
+            return (None, attribute) if UsdShade.Output.IsOutput(attribute) else (attribute.Get(self._time), None)
+        return None, None
+
+    def _numbers(self, shader: Any, name: str, default: Color) -> Color:
+        value = self._follow(shader, name)[0]
+        numbers = np.ravel([] if value is None else np.array(value))
+        usable = numbers.dtype.kind in "fi" and len(numbers) >= len(default) and np.isfinite(numbers).all()
+        return tuple(numbers[: len(default)].astype(float).tolist()) if usable else default
+
+    def _read(self, material: Any) -> Paint | None:
+        surface = material.ComputeSurfaceSource()[0]
+        if not surface or surface.GetShaderId() != "UsdPreviewSurface":
+            return None
+        output = self._follow(surface, "diffuseColor")[1]
+        if output is None:
+            return Paint(self._numbers(surface, "diffuseColor", _DEFAULT_DIFFUSE))
+        source = UsdShade.Shader(output.GetPrim())
+        if str(source.GetShaderId()).startswith("UsdPrimvarReader"):
+            return Paint(color_primvar=str(self._follow(source, "varname")[0]))
+        return self._textured(source, output.GetBaseName()) if source.GetShaderId() == "UsdUVTexture" else None
+
+    def _textured(self, shader: Any, channels: str) -> Paint | None:
+        if not isinstance(file := self._follow(shader, "file")[0], Sdf.AssetPath) or not file.path:
+            return None
+        wrap_s, wrap_t = (str(self._follow(shader, name)[0]) for name in ("wrapS", "wrapT"))
+        texture = Texture(
+            file.resolvedPath or file.path,
+            channels if channels in ("r", "g", "b", "a") else "rgb",
+            self._follow(shader, "sourceColorSpace")[0] != "raw",
+            (wrap_s if wrap_s in WRAPS else "repeat", wrap_t if wrap_t in WRAPS else "repeat"),
+            self._numbers(shader, "scale", (1.0,) * 4),
+            self._numbers(shader, "bias", (0.0,) * 4),
+        )
+        primvar, matrix, output = "st", np.eye(3), self._follow(shader, "st")[1]
+        for _ in range(_MOST_NODES):
+            if output is None:
+                break
+            node = UsdShade.Shader(output.GetPrim())
+            if node.GetShaderId() != "UsdTransform2d":
+                primvar = str(self._follow(node, "varname")[0] or primvar)
+                break
+            (x, y), (width, height) = self._numbers(node, "translation", (0, 0)), self._numbers(node, "scale", (1, 1))
+            angle = np.radians(self._numbers(node, "rotation", (0.0,))[0])
+            cos, sin = np.cos(angle), np.sin(angle)
+            matrix = matrix @ [[width * cos, -height * sin, x], [width * sin, height * cos, y], [0.0, 0.0, 1.0]]
+            output = self._follow(node, "in")[1]
+        return Paint(texture=texture, uv_primvar=primvar, uv_transform=matrix)
+
+
+def write_skin(prim: Any, skin: Skin) -> None:
+    """Give a mesh of triangles its texture coordinates, and a material for each of its textures."""
+    types = Sdf.ValueTypeNames
+    coordinates = UsdGeom.PrimvarsAPI(prim).CreatePrimvar("st", types.TexCoord2fArray, UsdGeom.Tokens.faceVarying)
+    coordinates.Set(Vt.Vec2fArray.FromNumpy(np.ascontiguousarray(skin.uv, dtype=np.float32).reshape(-1, 2)))
+    for index, texture in enumerate(skin.textures):
+        faces = Vt.IntArray.FromNumpy(np.flatnonzero(skin.which == index).astype(np.int32))
+        subset = UsdShade.MaterialBindingAPI.Apply(prim).CreateMaterialBindSubset(f"Faces{index}", faces)
+        material = write_material(prim.GetStage(), prim.GetPath().AppendChild(f"Material{index}"), texture)
+        UsdShade.MaterialBindingAPI.Apply(subset.GetPrim()).Bind(material)
+
+
+def write_material(stage: Any, path: Any, texture: Texture) -> Any:
+    types, material = Sdf.ValueTypeNames, UsdShade.Material.Define(stage, path)
+    surface, picture, reader = (UsdShade.Shader.Define(stage, path.AppendChild(n)) for n in ("Surface", "Map", "St"))
+    reader.CreateIdAttr("UsdPrimvarReader_float2")
+    reader.CreateInput("varname", types.String).Set("st")
+    picture.CreateIdAttr("UsdUVTexture")
+    picture.CreateInput("st", types.Float2).ConnectToSource(reader.CreateOutput("result", types.Float2))
+    picture.CreateInput("file", types.Asset).Set(texture.path)
+    picture.CreateInput("sourceColorSpace", types.Token).Set("sRGB" if texture.srgb else "raw")
+    for name, wrap in zip(("wrapS", "wrapT"), texture.wrap, strict=True):
+        picture.CreateInput(name, types.Token).Set(wrap)
+    for name, values in (("scale", texture.scale), ("bias", texture.bias)):
+        picture.CreateInput(name, types.Float4).Set(Gf.Vec4f(*values))
+    output = picture.CreateOutput(texture.channels, types.Float3 if texture.channels == "rgb" else types.Float)
+    surface.CreateIdAttr("UsdPreviewSurface")
+    surface.CreateInput("diffuseColor", types.Color3f).ConnectToSource(output)
+    material.CreateSurfaceOutput().ConnectToSource(surface.CreateOutput("surface", types.Token))
+    return material
+
+
+def has_mdl(stage: Any) -> bool:
+    materials = (UsdShade.Material(prim) for prim in stage.Traverse() if prim.IsA(UsdShade.Material))
+    return any(material.GetSurfaceOutput("mdl") for material in materials)
+
+
+_CREASE = np.cos(np.radians(30.0))
+"""As in the core's cameras."""
+_NEARLY_ALL = 0.98
+
+
+def add_normals(stage: Any) -> None:
+    """To each polygon mesh that has none. It takes time and room, so it is for a stage that is about to be saved."""
+    for prim in Usd.PrimRange(stage.GetPseudoRoot(), Usd.PrimAllPrimsPredicate):
+        mesh = UsdGeom.Mesh(prim)
+        if not mesh or mesh.GetSubdivisionSchemeAttr().Get() != UsdGeom.Tokens.none:
+            continue
+        given = mesh.GetNormalsAttr().HasAuthoredValue() or UsdGeom.PrimvarsAPI(prim).HasPrimvar("normals")
+        if not given and not mesh.GetPointsAttr().GetNumTimeSamples():
+            _add_to(mesh)
+
+
+def _add_to(mesh: Any) -> None:
+    points = np.array(mesh.GetPointsAttr().Get() or [], dtype=float).reshape(-1, 3)
+    counts = np.array(mesh.GetFaceVertexCountsAttr().Get() or [], dtype=int)
+    indices = np.array(mesh.GetFaceVertexIndicesAttr().Get() or [], dtype=int)
+    if not len(counts) or counts.min() < 1 or counts.sum() != len(indices):
+        return
+    if indices.min() < 0 or indices.max() >= len(points) or not np.isfinite(points).all():
+        return
+    starts = np.cumsum(counts) - counts
+    spokes = points[indices] - np.repeat(points[indices[starts]], counts, axis=0)
+    # The spoke after a face's last is the next face's first, which is zero, as its own first is.
+    areas = np.add.reduceat(np.cross(spokes, np.roll(spokes, -1, axis=0)), starts)
+    handed = -1.0 if mesh.GetOrientationAttr().Get() == UsdGeom.Tokens.leftHanded else 1.0
+    flat = np.repeat(_unit(handed * areas), counts, axis=0)
+    smooth = _unit(np.stack([np.bincount(indices, flat[:, axis], len(points)) for axis in range(3)], axis=-1))
+    gentle = (smooth[indices] * flat).sum(axis=-1, keepdims=True) > _CREASE
+    shared = gentle.mean() > _NEARLY_ALL
+    normals = smooth if shared else np.where(gentle, smooth[indices], flat)
+    mesh.CreateNormalsAttr(Vt.Vec3fArray.FromNumpy(normals.round(4).astype(np.float32) + 0.0))
+    mesh.SetNormalsInterpolation(UsdGeom.Tokens.vertex if shared else UsdGeom.Tokens.faceVarying)
+
+
+def _unit(vectors: Array) -> Array:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.where(lengths > 1e-30, vectors / np.maximum(lengths, 1e-30), [0.0, 0.0, 1.0])

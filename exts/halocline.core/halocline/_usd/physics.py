@@ -1,0 +1,211 @@
+"""Author what PhysX needs: a scene, bodies and colliders. Halocline's own integrator reads none of it.
+
+What UsdPhysics says of a stage: its rigid bodies, their shapes and masses, their joints, and gravity.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
+
+from halocline._errors import InputError
+from halocline._frames import GRAVITY, Array, matrix_from_quat, quat_from_matrix
+from halocline._mesh.hydrostatics import enclosed_volume
+from halocline._mesh.mesh import Mesh, join
+from halocline._mesh.primitives import convex_hull
+from halocline._spec.scenario import Scenario
+from halocline._spec.vehicle import VehicleModel
+from halocline._usd.mesh_files import load_shape
+from halocline._usd.prims import free_path, kind_of, setting, value_of, world_matrix
+from halocline._usd.read_geometry import read_parts, read_solids
+from halocline._usd.stage import authored_path
+
+_DEFAULT_DENSITY = 1000.0
+_DEFAULT_GRAVITY = 9.81
+_DEFAULT_RATE = 60
+"""These three are what UsdPhysics and PhysX take where nothing is authored."""
+
+
+def all_prims(root: Any) -> Any:
+    return Usd.PrimRange(root, Usd.TraverseInstanceProxies())
+
+
+def is_rigid(prim: Any) -> bool:
+    return bool(prim.HasAPI(UsdPhysics.RigidBodyAPI)) and value_of(prim, "physics:rigidBodyEnabled") is not False
+
+
+def is_body(prim: Any) -> bool:
+    return kind_of(prim) == "vehicle" or is_rigid(prim)
+
+
+def is_drawn(prim: Any) -> bool:
+    return bool(UsdGeom.Imageable(prim).ComputePurpose() in (UsdGeom.Tokens.default_, UsdGeom.Tokens.render))
+
+
+def own_prims(body: Any) -> Iterator[Any]:
+    """The body and what is under it, but for other bodies, as the links of an arm may be."""
+    prims = iter(all_prims(body))
+    for prim in prims:
+        if prim != body and is_body(prim):
+            prims.PruneChildren()
+        else:
+            yield prim
+
+
+def _others(body: Any) -> list[Any]:
+    return [prim.GetPath() for prim in all_prims(body) if prim != body and is_body(prim)]
+
+
+def visible_solids(body: Any, source: str) -> list[Any]:
+    return read_solids(body, source, True, _others(body))
+
+
+def visible_parts(body: Any, source: str) -> list[Mesh]:
+    return read_parts(body, source, _others(body)) if visible_solids(body, source) else []
+
+
+def displacing_parts(body: Any, source: str) -> list[Mesh]:
+    """For a body with no hull: its colliders, which are usually closed and plain, or else what is seen of it."""
+    colliders: list[Any] = []
+    for prim in own_prims(body):
+        enabled = prim.HasAPI(UsdPhysics.CollisionAPI) and value_of(prim, "physics:collisionEnabled") is not False
+        if enabled and not any(prim.GetPath().HasPrefix(each.GetPath()) for each in colliders):
+            colliders.append(prim)
+    if parts := [part for prim in colliders for part in visible_parts(prim, source)] or visible_parts(body, source):
+        return parts
+    raise InputError(f"{source}: {authored_path(body)} has no hull, collider or mesh to displace water with.")
+
+
+def authored_mass(body: Any, hull: Mesh) -> dict[str, Any]:
+    """As a vehicle's keys. `hull` is in the body's frame."""
+    density = value_of(body, "physics:density") or _DEFAULT_DENSITY
+    keys: dict[str, Any] = {"mass": value_of(body, "physics:mass") or max(density * enclosed_volume(hull), 1e-3)}
+    if np.isfinite(center := np.array(value_of(body, "physics:centerOfMass") or np.inf)).all():
+        keys["center_of_mass"] = (center * np.linalg.norm(world_matrix(body)[:3, :3], axis=0)).tolist()
+    if (moments := np.array(value_of(body, "physics:diagonalInertia") or 0.0)).all():
+        axes = value_of(body, "physics:principalAxes")
+        turn = matrix_from_quat([*axes.imaginary, axes.real]) if axes and axes.GetLength() else np.eye(3)
+        keys["inertia"] = (turn * moments @ turn.T).tolist()
+    return keys
+
+
+def joint_groups(stage: Any, bodies: Sequence[Any]) -> list[int]:
+    """A number for each body, shared by those that joints connect."""
+    groups = {body.GetPath(): index for index, body in enumerate(bodies)}
+
+    def group_of(path: Any) -> int | None:
+        return next((groups[each] for each in reversed(path.GetPrefixes()) if each in groups), None)
+
+    for joint in (UsdPhysics.Joint(prim) for prim in all_prims(stage.GetPseudoRoot()) if prim.IsA(UsdPhysics.Joint)):
+        ends = [group_of(path) for path in (*joint.GetBody0Rel().GetTargets(), *joint.GetBody1Rel().GetTargets())]
+        if len(tied := [end for end in ends if end is not None]) == 2:
+            groups = {path: tied[0] if group == tied[1] else group for path, group in groups.items()}
+    return list(groups.values())
+
+
+def physics_scene(stage: Any) -> Any:
+    return next((prim for prim in stage.Traverse() if prim.IsA(UsdPhysics.Scene)), None)
+
+
+def physics_dt(stage: Any) -> float:
+    scene = physics_scene(stage)
+    return 1.0 / ((scene and value_of(scene, "physxScene:timeStepsPerSecond")) or _DEFAULT_RATE)
+
+
+def gravities(stage: Any, bodies: Sequence[Any]) -> Array:
+    """What PhysX gives each body of a stage in metres with z up, shape (bodies, 3)."""
+    direction, magnitude = np.array([0.0, 0.0, -1.0]), _DEFAULT_GRAVITY
+    if prim := physics_scene(stage):
+        scene = UsdPhysics.Scene(prim)
+        if length := np.linalg.norm(given := np.array(scene.GetGravityDirectionAttr().Get())):
+            direction = given / length
+        if (given_magnitude := scene.GetGravityMagnitudeAttr().Get()) >= 0:
+            magnitude = given_magnitude
+    return np.outer([not value_of(body, "physxRigidBody:disableGravity") for body in bodies], direction * magnitude)
+
+
+_SHAPES = ("Mesh", "Cube", "Sphere", "Cylinder", "Cone", "Capsule")
+_FRAME_RATE, _LAST_FRAME = 60.0, 1e7
+"""Kit's timeline takes these from the stage. At USD's own 24, PhysX could not fit enough steps into a frame."""
+
+
+def _physx(prim: Any, schema: str, **values: Any) -> None:
+    """By name, since only Kit has PhysxSchema."""
+    kinds = {bool: Sdf.ValueTypeNames.Bool, int: Sdf.ValueTypeNames.UInt, float: Sdf.ValueTypeNames.Float}
+    prim.AddAppliedSchema(f"{schema[0].upper()}{schema[1:]}API")
+    for name, value in values.items():
+        prim.CreateAttribute(f"{schema}:{name}", kinds[type(value)], custom=False).Set(value)
+
+
+def ready_scene(stage: Any, dt: float | None = None) -> None:
+    """A scene that is already there keeps its gravity and, with no `dt`, its step."""
+    if not (prim := physics_scene(stage)):
+        scene = UsdPhysics.Scene.Define(stage, free_path(stage.GetDefaultPrim() or stage.GetPseudoRoot(), "physics"))
+        scene.CreateGravityDirectionAttr(Gf.Vec3f(0.0, 0.0, -1.0))
+        scene.CreateGravityMagnitudeAttr(GRAVITY)
+        prim = scene.GetPrim()
+    # Spread over the solver's iterations, a force that depends on position pumps energy into a floating body.
+    _physx(prim, "physxScene", enableExternalForcesEveryIteration=False)
+    if dt is not None:
+        _physx(prim, "physxScene", timeStepsPerSecond=round(1.0 / dt))
+
+
+def ready_body(prim: Any) -> None:
+    """The water does the damping, and never lets a body sleep."""
+    _physx(prim, "physxRigidBody", linearDamping=0.0, angularDamping=0.0, sleepThreshold=0.0)
+    for above in (prim.GetStage().GetPrimAtPath(path) for path in prim.GetPath().GetPrefixes()):
+        if above.HasAPI(UsdPhysics.ArticulationRootAPI):
+            _physx(above, "physxArticulation", sleepThreshold=0.0)
+
+
+def add_physics(stage: Any, scenario: Scenario) -> None:
+    """So that PhysX has the bodies and the solids that our own integrator has. What is authored already stays."""
+    ready_scene(stage, scenario.dt)
+    if not stage.HasAuthoredTimeCodeRange():
+        stage.SetStartTimeCode(0.0)
+        stage.SetEndTimeCode(_LAST_FRAME)
+        stage.SetTimeCodesPerSecond(_FRAME_RATE)
+    vehicles = [prim for prim in all_prims(stage.GetPseudoRoot()) if kind_of(prim) == "vehicle"]
+    for prim, vehicle in zip(vehicles, scenario.vehicles, strict=True):
+        if not is_rigid(prim) and not prim.IsInstanceProxy():
+            _add_body(prim, vehicle.model)
+    prims = iter(Usd.PrimRange(stage.GetPseudoRoot()))
+    for prim in prims:
+        hidden = prim.IsA(UsdGeom.Imageable) and UsdGeom.Imageable(prim).GetVisibilityAttr().Get() == "invisible"
+        if hidden or is_body(prim) or setting(prim, "solid") is False:
+            prims.PruneChildren()
+        elif prim.GetTypeName() in _SHAPES and is_drawn(prim):
+            UsdPhysics.CollisionAPI.Apply(prim)
+
+
+def _add_body(prim: Any, model: VehicleModel) -> None:
+    UsdPhysics.RigidBodyAPI.Apply(prim)
+    ready_body(prim)
+    mass = UsdPhysics.MassAPI.Apply(prim)
+    mass.CreateMassAttr(model.total_mass)
+    # What the model leaves to be worked out from its hull, or from its foam and ballast, is set on Play.
+    bare = not (model.foam or model.ballast)
+    if bare and model.center_of_mass is not None:
+        mass.CreateCenterOfMassAttr(Gf.Vec3f(*model.center_of_mass))
+    if bare and model.inertia is not None:
+        moments, axes = np.linalg.eigh(model.inertia)
+        x, y, z, w = quat_from_matrix(axes * [1.0, 1.0, np.linalg.det(axes)])
+        mass.CreateDiagonalInertiaAttr(Gf.Vec3f(*moments))
+        mass.CreatePrincipalAxesAttr(Gf.Quatf(w, x, y, z))
+
+    skin = UsdShade.Material.Define(prim.GetStage(), free_path(prim, "friction"))
+    friction = UsdPhysics.MaterialAPI.Apply(skin.GetPrim())
+    friction.CreateStaticFrictionAttr(model.friction)
+    friction.CreateDynamicFrictionAttr(model.friction)
+    holders = {kind_of(each): each for each in own_prims(prim)}
+    outline = join(load_shape(model.collision or model.hull).parts)
+    wrapped = convex_hull(outline.points)
+    convex = wrapped is None or enclosed_volume(outline) > 0.95 * enclosed_volume(wrapped)
+    for shape in own_prims(holders.get("collision") or holders.get("hull") or prim):
+        if shape.GetTypeName() in _SHAPES and not shape.IsInstanceProxy():
+            UsdPhysics.CollisionAPI.Apply(shape)
+            UsdShade.MaterialBindingAPI.Apply(shape).Bind(skin, UsdShade.Tokens.weakerThanDescendants, "physics")
+            if shape.IsA(UsdGeom.Mesh):
+                approximation = UsdPhysics.MeshCollisionAPI.Apply(shape).CreateApproximationAttr()
+                approximation.Set("convexHull" if convex else "convexDecomposition")

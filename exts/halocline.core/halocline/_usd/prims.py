@@ -1,0 +1,284 @@
+"""Prims that are there only for other renderers. Each says what it is in `halocline:look`.
+
+Put prims on a stage.
+
+Where prims are in the world, at the stage's start time.
+
+Settings as `halocline:` attributes. A nested key becomes a namespace: `halocline:water:waves:hs`.
+"""
+
+import dataclasses
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pxr import Gf, Sdf, Tf, Usd, UsdGeom, Vt
+
+from halocline._errors import InputError
+from halocline._frames import OPTICAL_IN_SENSOR, Array, quat_from_rpy, transform
+from halocline._mesh.mesh import Indices, Mesh
+from halocline._raycast.precision import far_offset
+from halocline._usd.materials import write_skin
+from halocline._usd.stage import WORLD, authored_path, start_time, to_metres_z_up, up_axis
+
+PREFIX = "halocline:"
+_STRUCTURAL = ("kind", "name", "label", "material", "solid")
+
+
+def value_of(prim: Any, name: str, *time: Any) -> Any:
+    attribute = None if prim.IsPseudoRoot() else prim.GetAttribute(name)
+    return attribute.Get(*time) if attribute else None
+
+
+def setting(prim: Any, key: str) -> Any:
+    return value_of(prim, PREFIX + key)
+
+
+def kind_of(prim: Any) -> str | None:
+    """What a prim is to Halocline: a vehicle, a sensor, a prop and so on."""
+    kind = setting(prim, "kind")
+    return None if kind is None else str(kind)
+
+
+def name_of(prim: Any) -> str:
+    """The prim's own name in lower case, unless the real one could not be a prim's."""
+    return str(setting(prim, "name") or prim.GetName().lower())
+
+
+def fields_of(record: Any, without: Collection[str] = ()) -> dict[str, Any]:
+    return {
+        field.name: getattr(record, field.name) for field in dataclasses.fields(record) if field.name not in without
+    }
+
+
+def write_settings(prim: Any, values: Mapping[str, Any], prefix: str = PREFIX) -> None:
+    types = Sdf.ValueTypeNames
+    for key, value in values.items():
+        if dataclasses.is_dataclass(value):
+            write_settings(prim, fields_of(value), f"{prefix}{key}:")
+        elif isinstance(value, Mapping):
+            write_settings(prim, value, f"{prefix}{key}:")
+        elif isinstance(value, tuple | list | np.ndarray):
+            numbers = np.ravel(value).astype(float).tolist()
+            if len(numbers) == 3:
+                prim.CreateAttribute(prefix + key, types.Double3).Set(Gf.Vec3d(*numbers))
+            else:
+                prim.CreateAttribute(prefix + key, types.DoubleArray).Set(Vt.DoubleArray(numbers))
+        elif value is not None:
+            kind = {bool: types.Bool, int: types.Int64, str: types.String}.get(type(value), types.Double)
+            prim.CreateAttribute(prefix + key, kind).Set(value)
+
+
+def read_settings(prim: Any) -> dict[str, Any]:
+    """As nested plain data, ready for the same checks as a YAML file."""
+    values: dict[str, Any] = {}
+    for attribute in prim.GetAuthoredAttributes():
+        namespace, *keys = attribute.GetName().split(":")
+        if f"{namespace}:" != PREFIX or keys[0] in _STRUCTURAL or (value := attribute.Get()) is None:
+            continue
+        parent = values
+        for key in keys[:-1]:
+            if not isinstance(parent.get(key), dict):
+                parent[key] = {}
+            parent = parent[key]
+        parent[keys[-1]] = value if isinstance(value, str) else np.array(value).tolist()
+    return values
+
+
+def world_matrix(prim: Any) -> Array:
+    return np.array(UsdGeom.XformCache(start_time(prim.GetStage())).GetLocalToWorldTransform(prim)).T
+
+
+def world_pose(prim: Any, source: str) -> Array:
+    """Position and rotation, without the scale."""
+    matrix = world_matrix(prim)
+    if not np.isfinite(matrix).all() or np.linalg.det(matrix) <= 0:
+        raise InputError(f"{source}: {authored_path(prim)} is mirrored, scaled to nothing or not at a finite place.")
+    left, _, right = np.linalg.svd(matrix[:3, :3])
+    return transform(matrix[:3, 3], left @ right)
+
+
+def free_path(parent: Any, name: str) -> Any:
+    base = Tf.MakeValidIdentifier(name[:1].upper() + name[1:])
+    candidates = (base if number == 1 else f"{base}_{number}" for number in range(1, 1 << 30))
+    return parent.GetPath().AppendChild(next(each for each in candidates if not parent.GetChild(each)))
+
+
+def add_group(parent: Any, name: str, **settings: Any) -> Any:
+    prim = UsdGeom.Xform.Define(parent.GetStage(), free_path(parent, name)).GetPrim()
+    write_settings(prim, settings)
+    return prim
+
+
+def add_placed(parent: Any, name: str, kind: str, position: ArrayLike, rpy_deg: ArrayLike = (0, 0, 0)) -> Any:
+    """A prim that stands for something with a name and a pose."""
+    prim = add_group(parent, name, kind=kind)
+    if prim.GetName().lower() != name:
+        write_settings(prim, {"name": name})
+    x, y, z, w = quat_from_rpy(np.radians(rpy_deg))
+    xform = UsdGeom.Xformable(prim)
+    xform.AddTranslateOp().Set(Gf.Vec3d(*np.asarray(position, dtype=float)))
+    xform.AddOrientOp(UsdGeom.XformOp.PrecisionDouble).Set(Gf.Quatd(w, x, y, z))
+    return prim
+
+
+def _vectors(values: ArrayLike) -> Any:
+    return Vt.Vec3fArray.FromNumpy(np.ascontiguousarray(values, dtype=np.float32).reshape(-1, 3))
+
+
+def add_polygons(parent: Any, name: str, points: Array, faces: Indices, colors: ArrayLike, interpolation: str) -> Any:
+    usd = UsdGeom.Mesh.Define(parent.GetStage(), free_path(parent, name))
+    usd.CreatePointsAttr(_vectors(points))
+    usd.CreateFaceVertexCountsAttr(Vt.IntArray.FromNumpy(np.full(len(faces), faces.shape[1], dtype=np.int32)))
+    usd.CreateFaceVertexIndicesAttr(Vt.IntArray.FromNumpy(faces.astype(np.int32).ravel()))
+    usd.CreateExtentAttr(_vectors([points.min(axis=0), points.max(axis=0)]))
+    usd.CreateSubdivisionSchemeAttr(UsdGeom.Tokens.none)
+    usd.CreateDisplayColorPrimvar(interpolation).Set(_vectors(colors))
+    return usd.GetPrim()
+
+
+def add_mesh(parent: Any, name: str, mesh: Mesh) -> Any:
+    interpolation = UsdGeom.Tokens.constant if mesh.colors.ndim == 1 else UsdGeom.Tokens.faceVarying
+    offset = far_offset(mesh.bounds)
+    prim = add_polygons(parent, name, mesh.points - offset, mesh.faces, mesh.colors, interpolation)
+    if offset.any():
+        # USD's points are float32, and its transforms float64.
+        UsdGeom.Xformable(prim).AddTranslateOp().Set(Gf.Vec3d(*offset))
+    if mesh.skin is not None:
+        write_skin(prim, mesh.skin)
+    return prim
+
+
+def add_decoration(parent: Any, name: str, mesh: Mesh, opacity: float) -> None:
+    """A stand-in, for other viewers, of something that Halocline draws by itself and that nothing touches."""
+    prim = add_mesh(parent, name, mesh)
+    UsdGeom.Gprim(prim).CreateDisplayOpacityAttr([opacity])
+    write_settings(prim, {"solid": False})
+
+
+def add_scatter(parent: Any, name: str, prototypes: Sequence[Mesh], positions: Array, sizes: Array, yaws: Array) -> Any:
+    """A PointInstancer that takes the prototypes in turn."""
+    instancer = UsdGeom.PointInstancer.Define(parent.GetStage(), free_path(parent, name))
+    paths = [add_mesh(instancer.GetPrim(), "prototype", mesh).GetPath() for mesh in prototypes]
+    instancer.CreatePrototypesRel().SetTargets([Sdf.Path(path) for path in paths])
+    instancer.CreateProtoIndicesAttr([index % len(prototypes) for index in range(len(positions))])
+    instancer.CreatePositionsAttr(_vectors(positions))
+    instancer.CreateScalesAttr(_vectors(np.repeat(sizes, 3)))
+    instancer.CreateOrientationsAttr([Gf.Quath(float(np.cos(yaw / 2)), 0, 0, float(np.sin(yaw / 2))) for yaw in yaws])
+    instancer.CreateExtentAttr(instancer.ComputeExtentAtTime(0, 0))
+    return instancer.GetPrim()
+
+
+def add_instances(
+    parent: Any,
+    name: str,
+    prototypes: Sequence[tuple[Array, Indices, Array]],
+    which: Indices,
+    positions: Array,
+    orientations: Array,
+    sizes: Array,
+) -> Any:
+    """A PointInstancer of two-sided prototypes, each of which is points, faces and a colour for each point."""
+    instancer = UsdGeom.PointInstancer.Define(parent.GetStage(), free_path(parent, name))
+    for prototype in prototypes:
+        mesh = UsdGeom.Mesh(add_polygons(instancer.GetPrim(), "prototype", *prototype, UsdGeom.Tokens.vertex))
+        mesh.CreateDoubleSidedAttr(True)
+        instancer.CreatePrototypesRel().AddTarget(mesh.GetPath())
+    instancer.CreateProtoIndicesAttr(Vt.IntArray.FromNumpy(which.astype(np.int32)))
+    instancer.CreatePositionsAttr(_vectors(positions))
+    instancer.CreateScalesAttr(_vectors(np.repeat(sizes, 3)))
+    # Half-precision quaternions are far enough from unit length to stretch a copy, which could then share no
+    # triangles. They are there for viewers that know no others.
+    instancer.CreateOrientationsAttr(Vt.QuathArray.FromNumpy(orientations.astype(np.float16)))
+    instancer.CreateOrientationsfAttr(Vt.QuatfArray.FromNumpy(orientations.astype(np.float32)))
+    instancer.CreateExtentAttr(instancer.ComputeExtentAtTime(0, 0))
+    return instancer.GetPrim()
+
+
+USD_AXES = OPTICAL_IN_SENSOR * [1.0, -1.0, -1.0]
+"""Columns: the axes of a USD camera or light (right, up, back) in the FLU frame along whose x it looks."""
+Put = Callable[[Any, Any], None]
+"""Gives an attribute a value."""
+
+
+def put(attribute: Any, value: Any) -> None:
+    """Only if that changes it, so that a stage which is up to date stays clean."""
+    known = attribute.Get()
+    if known is not None and attribute.HasAuthoredValue():
+        exact = isinstance(value, str | bool)
+        if known == value if exact else np.allclose(known, value, rtol=1e-6, atol=1e-9):
+            return
+    attribute.Set(value)
+
+
+def look_of(prim: Any) -> str | None:
+    return setting(prim, "look")
+
+
+def find_look(prims: Iterable[Any], look: str) -> Any:
+    return next((prim for prim in prims if look_of(prim) == look), None)
+
+
+def children_of(prim: Any) -> list[Any]:
+    """With the inactive ones, since to deactivate a fixture is how to be rid of it."""
+    return list(prim.GetFilteredChildren(Usd.TraverseInstanceProxies(Usd.PrimIsDefined)))
+
+
+def is_editable(prim: Any) -> bool:
+    return not (prim.IsInstance() or prim.IsInstanceProxy())
+
+
+def top_of(stage: Any) -> Any:
+    """The prim under which the fixtures of the whole scene go."""
+    wanted = (stage.GetPrimAtPath(WORLD), stage.GetDefaultPrim())
+    return next((prim for prim in wanted if prim and prim.IsActive() and is_editable(prim)), stage.GetPseudoRoot())
+
+
+def add_fixture(schema: Any, parent: Any, name: str, look: str) -> Any:
+    fixture = schema.Define(parent.GetStage(), free_path(parent, name))
+    write_settings(fixture.GetPrim(), {"look": look})
+    fixture.AddTransformOp()
+    return fixture
+
+
+def mark_as_water(prim: Any, look: str) -> None:
+    """RTX would otherwise put everything under it in the shade."""
+    write_settings(prim, {"look": look, "solid": False})
+    for name in ("doNotCastShadows", "invisibleToSecondaryRays"):
+        UsdGeom.PrimvarsAPI(prim).CreatePrimvar(name, Sdf.ValueTypeNames.Bool).Set(True)
+
+
+def unit_of(stage: Any) -> float:
+    """[m]"""
+    return float(UsdGeom.GetStageMetersPerUnit(stage))
+
+
+def in_stage(stage: Any, position: Array, rotation: Array) -> Array:
+    """A pose in metres with z up, in the stage's own units and axes."""
+    turn = to_metres_z_up(1.0, up_axis(stage))[:3, :3].T
+    return transform(turn @ position / unit_of(stage), turn @ rotation)
+
+
+def on_parent(prim: Any, position: Array, rotation: Array) -> Array:
+    """Likewise, for a pose in the unscaled frame of the prim's parent."""
+    stage = prim.GetStage()
+    mount = world_pose(prim.GetParent(), stage.GetRootLayer().GetDisplayName())
+    return mount @ transform(position / unit_of(stage), rotation)
+
+
+def place(prim: Any, pose: Array, write: Put = put) -> None:
+    """Stand a fixture at a pose of the stage, undoing whatever scales its parents."""
+    parent = prim.GetParent()
+    local = pose if parent.IsPseudoRoot() else np.linalg.solve(world_matrix(parent), pose)
+    if attribute := prim.GetAttribute("xformOp:transform"):
+        # Rounded, so that where a vehicle stands leaves no trace on what it carries.
+        write(attribute, Gf.Matrix4d((local.T.round(7) + 0.0).tolist()))
+
+
+def facing(direction: Array) -> Array:
+    """The axes of a level USD camera or light that looks this way."""
+    forward = direction / np.linalg.norm(direction)
+    left = np.cross([0.0, 0.0, 1.0], forward)
+    left = left / np.linalg.norm(left) if np.linalg.norm(left) > 1e-9 else np.array([0.0, 1.0, 0.0])
+    return np.column_stack([forward, left, np.cross(forward, left)]) @ USD_AXES

@@ -1,0 +1,132 @@
+"""The moving surface as a mesh in the session layer.
+
+Edits that go to the session layer, which is never saved, and that can be taken back.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, Vt
+
+from halocline._frames import Array, transform, transform_points
+from halocline._mesh.primitives import grid_quads
+from halocline._ocean.optics import REFRACTIVE_INDEX
+from halocline._usd.prims import free_path, kind_of, look_of, mark_as_water, put, setting, unit_of, world_matrix
+from halocline._usd.stage import to_metres_z_up, up_axis
+
+
+class SessionEdits:
+    """They go into that layer itself: adding a sublayer would make Kit load the whole stage again."""
+
+    def __init__(self, stage: Any) -> None:
+        self._stage, self._layer = stage, stage.GetSessionLayer()
+        self._before: dict[Any, tuple[bool, Any]] = {}
+        """For each attribute's path, whether the layer had it already, and with what value."""
+
+    def editing(self) -> Any:
+        return Usd.EditContext(self._stage, self._layer)
+
+    def put(self, attribute: Any, value: Any) -> None:
+        if (path := attribute.GetPath()) not in self._before:
+            spec = self._layer.GetAttributeAtPath(path)
+            self._before[path] = bool(spec), spec.default if spec else None
+        with self.editing():
+            put(attribute, value)
+
+    def undo(self) -> None:
+        before, self._before = self._before, {}
+        with Sdf.ChangeBlock():
+            for path, (had, value) in before.items():
+                if not (spec := self._layer.GetAttributeAtPath(path)):
+                    continue
+                if not had:
+                    spec.owner.RemoveProperty(spec)
+                    self._prune(path.GetPrimPath())
+                elif value is None:
+                    spec.ClearDefaultValue()
+                else:
+                    spec.default = value
+
+    def _prune(self, path: Any) -> None:
+        """Remove the `over`s that were there only to hold an attribute."""
+        for each in reversed(path.GetPrefixes()):
+            spec = self._layer.GetPrimAtPath(each)
+            bare = spec.specifier == Sdf.SpecifierOver and set(spec.ListInfoKeys()) <= {"specifier"}
+            if not bare or spec.nameChildren or spec.properties:
+                return
+            del spec.realNameParent.nameChildren[spec.name]
+
+
+_OPACITY, _ROUGHNESS = 0.45, 0.06
+
+
+def to_metres(stage: Any) -> Array:
+    return to_metres_z_up(unit_of(stage), up_axis(stage))
+
+
+def find_sheet(stage: Any) -> Any:
+    """The still stand-in for the surface that a built-in world has, or None."""
+    return next((prim for prim in stage.Traverse() if look_of(prim) == "sheet"), None)
+
+
+def sheet_bounds(sheet: Any) -> Array | None:
+    """Its south-west and north-east corners [m]."""
+    if not sheet.IsA(UsdGeom.Mesh) or not (points := UsdGeom.Mesh(sheet).GetPointsAttr().Get()):
+        return None
+    xy = transform_points(to_metres(sheet.GetStage()) @ world_matrix(sheet), np.array(points))[:, :2]
+    return np.array([xy.min(axis=0), xy.max(axis=0)]) if (np.ptp(xy, axis=0) > 0).all() else None
+
+
+def find_plumes(stage: Any) -> list[Any]:
+    """The meshes that stand in for leaks' plumes."""
+    leaks = (prim for prim in stage.Traverse() if kind_of(prim) == "leak")
+    children = (child for leak in leaks for child in leak.GetChildren())
+    return [child for child in children if child.IsA(UsdGeom.Gprim) and setting(child, "solid") is False]
+
+
+class SurfaceMesh:
+    def __init__(self, stage: Any, lines: int) -> None:
+        self._stage, self._layer = stage, stage.GetSessionLayer()
+        with Usd.EditContext(stage, self._layer):
+            self._mesh = mesh = UsdGeom.Mesh.Define(stage, free_path(stage.GetPseudoRoot(), "haloclineSurface"))
+            self._path, quads = mesh.GetPath(), grid_quads(lines, lines)
+            mark_as_water(mesh.GetPrim(), "surface")
+            mesh.CreateFaceVertexCountsAttr(Vt.IntArray.FromNumpy(np.full(len(quads), 4, dtype=np.int32)))
+            mesh.CreateFaceVertexIndicesAttr(Vt.IntArray.FromNumpy(quads.astype(np.int32).ravel()))
+            mesh.CreateSubdivisionSchemeAttr(UsdGeom.Tokens.none)
+            mesh.CreateDoubleSidedAttr(True)
+            mesh.SetNormalsInterpolation(UsdGeom.Tokens.vertex)
+            self._placement = mesh.AddTransformOp().GetAttr()
+            self._arrays = mesh.CreatePointsAttr(), mesh.CreateNormalsAttr(), mesh.CreateExtentAttr()
+            self._color = self._add_material()
+
+    @property
+    def exists(self) -> bool:
+        """A user may delete it."""
+        return bool(self._mesh)
+
+    def _add_material(self) -> Any:
+        types, material = Sdf.ValueTypeNames, UsdShade.Material.Define(self._stage, self._path.AppendChild("Water"))
+        shader = UsdShade.Shader.Define(self._stage, material.GetPath().AppendChild("Surface"))
+        shader.CreateIdAttr("UsdPreviewSurface")
+        for name, value in (("opacity", _OPACITY), ("roughness", _ROUGHNESS), ("ior", REFRACTIVE_INDEX)):
+            shader.CreateInput(name, types.Float).Set(value)
+        material.CreateSurfaceOutput().ConnectToSource(shader.CreateOutput("surface", types.Token))
+        UsdShade.MaterialBindingAPI.Apply(self._mesh.GetPrim()).Bind(material)
+        return shader.CreateInput("diffuseColor", types.Color3f).GetAttr()
+
+    def show(self, origin: Array, points: NDArray[np.float32], normals: NDArray[np.float32], color: Array) -> None:
+        """`points` are in metres from `origin`."""
+        placement = np.linalg.solve(to_metres(self._stage), transform(origin))
+        extent = np.array([points[0], points[-1]])
+        extent[:, 2] = points[:, 2].min(), points[:, 2].max()
+        with Usd.EditContext(self._stage, self._layer):
+            put(self._placement, Gf.Matrix4d(placement.T.tolist()))
+            put(self._color, Gf.Vec3f(*color.tolist()))
+            for attribute, values in zip(self._arrays, (points, normals, extent), strict=True):
+                attribute.Set(Vt.Vec3fArray.FromNumpy(values))
+
+    def remove(self) -> None:
+        if self._layer.GetPrimAtPath(self._path):
+            del self._layer.rootPrims[self._path.name]
