@@ -1,4 +1,4 @@
-"""What is slow to make, and follows from our code and a few settings alone, is kept on disk beside Warp's kernels."""
+"""Disk cache for generated assets, keyed by source hash and settings. It lies beside Warp's kernel cache."""
 
 import hashlib
 import os
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from halocline._device import start_warp
 
 MOST_BYTES = 400_000_000
-"""Past this, the files that have gone unused for longest are deleted."""
+"""Past this size, the least recently used files are evicted."""
 Made = TypeVar("Made")
 
 
@@ -35,10 +35,10 @@ def _folder() -> Path:
 def kept(
     name: str, key: str, make: Callable[[], Made], save: Callable[[Made, Path], object], load: Callable[[Path], Made]
 ) -> Made:
-    """`name` ends as its file must. It is made again if the key or our code has changed, or the file is damaged."""
+    """Load a value, or make and save it if the key or source changed or the file is damaged. `name` has its suffix."""
     folder = _folder()
     stem = hashlib.sha256(_code() + f"{name} {key}".encode()).hexdigest()[:24]
-    # USD has errors of its own, which are of the second kind.
+    # USD's own errors are RuntimeErrors.
     with suppress(OSError, RuntimeError):
         for path in folder.glob(f"{stem}-*"):
             if path.name == _named(stem, path, name):

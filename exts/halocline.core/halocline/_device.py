@@ -1,4 +1,4 @@
-"""Running Warp kernels: start-up, replaying a fixed sequence, sharing work among cores, and host access."""
+"""Warp device utilities: start-up, graph capture, multi-threaded CPU launches, and host access to arrays."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from halocline._errors import InputError
 from halocline._kernel_cache import check_before_loading
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-# A worker of `_jobs` is told its share.
+# A worker of `_jobs` is given its share of the cores.
 CORES = int(os.environ.get("_HALOCLINE_CORES", CORES))
 _WARP_VERSION = tuple(int(part) for part in wp.__version__.split(".")[:2])
 _SMALLEST_SLICE = 2048
@@ -31,7 +31,7 @@ _BEGUN: list[Future[Any]] = []
 _LOADING, _READING = threading.Lock(), threading.Lock()
 _LOADED: set[tuple[Any, str]] = set()
 FUSED: dict[str, Any] = {"enable_backward": False}
-"""Options for a module of dear kernels. A CPU may then fuse a product with a sum, as a GPU does anyway."""
+"""Options for a module of expensive kernels. A CPU may then use fused multiply-add (FMA), as a GPU does anyway."""
 if _flags := getattr(wp.config, "cpu_compiler_flags", None):
     FUSED["cpu_compiler_flags"] = f"{_flags} -ffp-contract=fast-honor-pragmas"
 
@@ -59,7 +59,7 @@ def start_warp() -> None:
 
 @contextmanager
 def announcing_compilation(announce: Callable[[], None]) -> Iterator[None]:
-    """Calls that once if Warp starts to build a module, which it does in a folder named for this process."""
+    """Calls `announce` once if Warp starts to build a module, which it does in a folder named for this process."""
     start_warp()
     done, own = threading.Event(), re.compile(rf"_p{os.getpid()}(_|$)")
 
@@ -140,13 +140,13 @@ def _workers(name: str, count: int) -> ThreadPoolExecutor:
 
 
 def stop_workers() -> None:
-    """They start again when they are needed."""
+    """Shut down the thread pools. They start again when they are needed."""
     for key in [key for key in _POOLS if key[0] == os.getpid()]:
         _POOLS.pop(key).shutdown()
 
 
 def launch(kernel: Any, dim: int | tuple[int, ...], inputs: Sequence[Any], device: Any, recorded: bool = False) -> Any:
-    """`wp.launch` for any thread. Two that load a kernel at once, as its first launch does, can crash Warp."""
+    """A thread-safe `wp.launch`. Two threads that load a kernel at once, as its first launch does, can crash Warp."""
     if (key := (kernel, str(device))) not in _LOADED:
         with _LOADING:
             wp.launch(kernel, dim, inputs, device=device, record_cmd=True)
@@ -182,7 +182,7 @@ def launch_on_all_cores(
 
 
 def run_on_all_cores(jobs: Sequence[Callable[[], None]]) -> None:
-    """Captured graphs, or work in NumPy, that write to none of the same memory. Threads take them in turn."""
+    """Run jobs on a thread pool: captured graphs, or work in NumPy, that write to none of the same memory."""
     pending = iter(jobs)
 
     def work() -> None:
@@ -193,7 +193,7 @@ def run_on_all_cores(jobs: Sequence[Callable[[], None]]) -> None:
 
 
 def in_background(job: Callable[[], Any]) -> Future[Any]:
-    """For a job that uses all cores, but not all the time. Two run at once, and the caller fills their gaps."""
+    """Submit a job that uses all cores, but not all the time. Two run at once, and the caller fills their gaps."""
     _BEGUN[:] = [*(each for each in _BEGUN if not each.done()), future := _workers("background", 2).submit(job)]
     return future
 
@@ -216,7 +216,7 @@ def _together(jobs: Sequence[Callable[[], None]]) -> None:
 
 
 class Mirror:
-    """A device array and its NumPy image. On the CPU they are the same memory, and nothing is ever copied."""
+    """A device array and its NumPy host copy. On the CPU they are the same memory, and nothing is ever copied."""
 
     def __init__(self, array: Any) -> None:
         self.array = array
@@ -257,7 +257,7 @@ class Query:
 
 
 class QueryCache:
-    """Keeps small queries ready, since setting one up costs ten times as much as running it."""
+    """A cache of small queries, since setting one up costs ten times as much as running it."""
 
     def __init__(self) -> None:
         self._ready: dict[Hashable, Query] = {}
@@ -275,9 +275,9 @@ class QueryCache:
 
 @cache
 def _dtype_of(struct: Any) -> np.dtype[Any]:
-    """Warp gives it as text, which NumPy reads with `ast`, which in Python 3.11 fails if two threads do so at once.
+    """A struct's NumPy dtype, parsed once and from then on returned by the struct itself.
 
-    So it is read once, and the struct gives Warp that answer from then on.
+    Warp gives it as text, which NumPy reads with `ast`, which in Python 3.11 fails if two threads do so at once.
     """
     with _READING:
         dtype = np.dtype(struct.numpy_dtype())
@@ -286,7 +286,7 @@ def _dtype_of(struct: Any) -> np.dtype[Any]:
 
 
 def on_host(array: Any) -> NDArray[Any]:
-    """`array.numpy()` for any thread."""
+    """A thread-safe `array.numpy()`."""
     if hasattr(array.dtype, "numpy_dtype"):
         _dtype_of(array.dtype)
     return array.numpy()

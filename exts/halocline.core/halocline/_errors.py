@@ -99,7 +99,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
         return "There are none."
     synonyms = {other: name for name in choices for other in _SYNONYMS.get(name, "").split() if other not in choices}
     spelling = "-".join(word.lower().replace("_", " ").split())
-    # A synonym must be spelt nearly right, or it would take the place of a plain slip of the finger.
+    # A synonym must be spelt nearly right, or it would be suggested for a plain typo.
     close = [synonyms[each] for each in difflib.get_close_matches(spelling, synonyms, n=1, cutoff=0.85)]
     close += difflib.get_close_matches(word.lower(), choices, n=1)
     guess = f'Did you mean "{choices[close[0]]}"?' if close else ""
@@ -137,7 +137,7 @@ class ByName(dict[str, T]):
 
 
 class SetOnce:
-    """Once `sealed`, refuses to set or delete a public attribute, which would look like a change and be none."""
+    """A mixin that freezes public attributes once `sealed`, since setting or deleting one would have no effect."""
 
     _sealed = False
 

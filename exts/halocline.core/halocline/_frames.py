@@ -1,4 +1,4 @@
-"""Rotations in the one convention: world ENU, body FLU, quaternions xyzw, roll-pitch-yaw about fixed x, y, z."""
+"""Coordinate frames and rotations: world ENU, body FLU, quaternions xyzw, roll-pitch-yaw about fixed x, y, z."""
 
 import math
 from collections.abc import Sequence
@@ -104,12 +104,12 @@ def wrap_angle(angle: float) -> float:
 
 
 def ned_from_enu(vector: Sequence[float]) -> tuple[float, float, float]:
-    """And back: it is its own inverse."""
+    """Convert either way: it is its own inverse."""
     return vector[1], vector[0], -vector[2]
 
 
 def frd_from_flu(vector: Sequence[float]) -> tuple[float, float, float]:
-    """And back: it is its own inverse."""
+    """Convert either way: it is its own inverse."""
     return vector[0], -vector[1], -vector[2]
 
 

@@ -1,4 +1,4 @@
-"""From the world's flat frame to the WGS 84 ellipsoid, and back."""
+"""Geodetic conversions between the world's local tangent plane (ENU) and the WGS 84 ellipsoid."""
 
 import math
 
@@ -79,7 +79,7 @@ def course_between(start: tuple[float, float], end: tuple[float, float], altitud
 def on_sphere(
     latitude_deg: Array, longitude_deg: Array, home_latitude_deg: float, home_longitude_deg: float, radius: float
 ) -> tuple[Array, Array]:
-    """Metres north and east of home, for one who takes the Earth for a sphere and goes by the middle latitude."""
+    """Metres north and east of home, by the equirectangular approximation on a sphere at the middle latitude."""
     eastward = (longitude_deg - home_longitude_deg + 180.0) % 360.0 - 180.0
     narrowing = np.cos(np.radians(latitude_deg + home_latitude_deg) / 2)
     return radius * np.radians(latitude_deg - home_latitude_deg), radius * np.radians(eastward) * narrowing

@@ -188,7 +188,7 @@ def new_folder(stem: Path, first: int = 1) -> Path:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Atomically: a failure leaves the old file, or none, and never half of one."""
+    """Write atomically: a failure leaves the old file, or none, and never half of one."""
     with OutputLock(path.parent, path.name, f"{path}: another command is writing it now.") as lock:
         lock.staged(path.name).write_bytes(data)
         lock.commit([path.name])
@@ -240,7 +240,7 @@ def is_own(path: Path, signature: Signature) -> bool:
 
 
 def starts_with(pattern: str) -> Signature:
-    """Of a file whose first bytes match a regular expression."""
+    """The signature of a file whose first bytes match a regular expression."""
 
     def matches(path: Path) -> bool:
         with path.open("rb") as file:
@@ -261,5 +261,5 @@ def checksum(content: Path | bytes) -> str:
 
 
 def listed_in(checksums: object) -> Signature:
-    """Of a file whose checksum a manifest lists under its name."""
+    """The signature of a file whose checksum a manifest lists under its name."""
     return lambda path: isinstance(checksums, dict) and checksums.get(path.name) == checksum(path)

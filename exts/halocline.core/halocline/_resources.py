@@ -1,4 +1,4 @@
-"""Where the shipped `config/` and `usd/` folders are, in a checkout and in an installed wheel; and the extras."""
+"""Package resources: the shipped `config/` and `usd/` folders, in a checkout or a wheel; and optional dependencies."""
 
 import importlib
 from pathlib import Path
@@ -19,7 +19,7 @@ def built_in(kind: str) -> dict[str, Path]:
 
 
 def how_to_install(extra: str) -> str:
-    """From wherever this copy came, since another project may have its name on an index."""
+    """The install command for this copy's own source, since another project may have its name on an index."""
     import importlib.metadata
     import json
 

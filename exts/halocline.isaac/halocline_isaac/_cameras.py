@@ -1,4 +1,4 @@
-"""Cameras and ZEDs, drawn by RTX."""
+"""Cameras and ZED stereo cameras, rendered by RTX."""
 
 from collections.abc import Callable
 from typing import Any

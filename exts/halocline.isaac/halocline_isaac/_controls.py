@@ -1,4 +1,4 @@
-"""All that the windows, the keyboard and the gamepad can see and do."""
+"""The interface and view models that the windows, the keyboard and the gamepad use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Notice:
 @dataclass(frozen=True)
 class BridgeState:
     on: bool
-    """As switched. A bridge opens on Play."""
+    """Whether it is switched on. A bridge opens on Play."""
     failed: bool
     text: str
 
@@ -36,7 +36,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Cockpit:
-    """The chosen vehicle, as it is now."""
+    """A snapshot of the selected vehicle's state, for the pilot's panel."""
 
     vehicle: str
     pilot: str
@@ -47,31 +47,31 @@ class Cockpit:
     lamps: dict[str, bool]
     progress: Progress
     cameras: tuple[Picture, ...]
-    """The first two."""
+    """Images from the first two cameras."""
     sonar: Picture | None
 
 
 class Controls(Protocol):
-    """Nothing here raises for bad input: the outcome is the next `notice`."""
+    """The operations available to the UI. None raises for bad input: the outcome is the next `notice`."""
 
     notice: Notice | None
     typing: bool
-    """Set by the windows while one of their fields has the keyboard."""
+    """Set by the windows while one of their fields has keyboard focus."""
 
     def scenarios(self) -> dict[str, str]:
-        """The built-in ones, each with its description."""
+        """The built-in scenarios, each with its description."""
 
     def load(self, source: str, seed: int | None = None) -> None:
         """Open a built-in scenario, or a YAML or USD file, in place of the stage."""
 
     def has_unsaved_edits(self) -> bool:
-        """Whether `load` would lose any."""
+        """Whether `load` would discard unsaved edits."""
 
     def environment(self) -> dict[str, Any]:
         """The stage's settings by their scenario keys, such as `water.waves.hs`, `water.current` and `sun.cloud`."""
 
     def tune(self, key: str, value: Any) -> None:
-        """Write one of those to the stage. While playing it takes effect at once."""
+        """Write an `environment` setting to the stage. While playing it takes effect at once."""
 
     def selection(self) -> list[tuple[str, bool]]:
         """The selected rigid bodies' paths, each with whether it floats already."""
@@ -81,12 +81,12 @@ class Controls(Protocol):
     def switch_bridge(self, name: str, on: bool) -> None: ...
 
     def vehicles(self) -> list[str]:
-        """Empty unless playing."""
+        """The vehicles' names. Empty unless playing."""
 
     def choose(self, vehicle: str) -> None: ...
 
     def cockpit(self, pictures: bool = True) -> Cockpit | None:
-        """None unless playing. Pictures are made only while they are being asked for."""
+        """The selected vehicle's state, or None unless playing. Images are rendered only while they are requested."""
 
     def give(self, pilot: str) -> None:
         """Hand the chosen vehicle to `teleop`, `mission`, `ros`, `ardupilot` or `none`."""
@@ -98,4 +98,4 @@ class Controls(Protocol):
     def mark(self) -> None: ...
 
     def toggle_lamp(self, index: int) -> None:
-        """Counted from 0, in the order of `Cockpit.lamps`."""
+        """Toggle a lamp by its index from 0, in the order of `Cockpit.lamps`."""

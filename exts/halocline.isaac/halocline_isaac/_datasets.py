@@ -1,4 +1,4 @@
-"""A dataset's pictures, drawn by RTX through Replicator."""
+"""Dataset images, rendered by RTX through Replicator."""
 
 from functools import partial
 from pathlib import Path

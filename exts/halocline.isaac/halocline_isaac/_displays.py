@@ -1,4 +1,4 @@
-"""The pictures on the pilot's panel. A sensor costs nothing while nobody is looking."""
+"""Camera and sonar images for the pilot's panel. A sensor is rendered only while its image is requested."""
 
 import time
 from collections import deque
@@ -16,11 +16,11 @@ from halocline._sim.vehicle import Vehicle
 from halocline_isaac._controls import Cockpit, Picture
 
 _LINGER = 2.0
-"""A sensor is wanted for this long after its picture was last asked for, by the wall clock [s]."""
+"""A sensor stays active for this long after its image was last requested, in wall-clock time [s]."""
 _REDRAW = 0.2
-"""The least time between two drawings of a sonar [s]."""
+"""Minimum interval between two redraws of a sonar image [s]."""
 _SONARS = ("imaging-sonar", "scanning-sonar", "side-scan", "multibeam", "altimeter")
-"""The most telling first."""
+"""Sonar types, the most informative first."""
 
 
 class Displays:
@@ -40,7 +40,7 @@ class Displays:
             self._pictures[camera] = Picture(camera.name, reading.rgb[0] if rgb is None else rgb)
 
     def picture(self, sensor: Sensor) -> Picture | None:
-        """The newest, if there has been time to make one since it was first asked for."""
+        """The latest image, or None if none has been rendered since the first request."""
         self._asked[sensor] = time.monotonic()
         if isinstance(sensor, Sonar):
             self._draw(sensor)

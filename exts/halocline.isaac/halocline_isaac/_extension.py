@@ -1,4 +1,4 @@
-"""The extension's life: a workbench always, and windows and keys wherever there is a screen."""
+"""The extension's life cycle: always a workbench, and windows and input wherever there is a display."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -13,7 +13,7 @@ _running: list[Workbench] = []
 
 
 def workbench() -> Workbench:
-    """That of the running extension."""
+    """The workbench of the running extension."""
     if not _running:
         raise HaloclineError(
             "the halocline.isaac extension is not enabled. Start Isaac Sim with --enable halocline.isaac."
@@ -45,7 +45,7 @@ def _open_desk(bench: Workbench, parts: ExitStack) -> Iterator[kit.Subscription]
     offered = False
 
     def offer_panel() -> None:
-        """It is large, so it waits for something to fly, and then opens by itself only once."""
+        """Open the pilot's panel, once only. It is large, so it waits for a vehicle that has actuators."""
         nonlocal offered
         if not offered and bench.simulation and any(each.num_actuators for each in bench.simulation.vehicles.values()):
             offered = True

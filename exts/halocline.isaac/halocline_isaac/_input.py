@@ -1,4 +1,4 @@
-"""Flying from the keyboard and a gamepad. Keys and buttons have carb.input's names."""
+"""Keyboard and gamepad teleoperation. Keys and buttons have carb.input's names."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,7 @@ _PAD_AXES = (
 _LAMP_KEYS = tuple(f"KEY_{number}" for number in range(1, 10))
 _LAMP_BUTTONS = ("X", "Y", "DPAD_LEFT", "DPAD_RIGHT")
 _CHORDS = {f"{side}_{key}" for side in ("LEFT", "RIGHT") for key in ("CONTROL", "SHIFT", "ALT", "SUPER")} | {
-    "RIGHT_BUTTON"  # The mouse's, with which the same keys fly Kit's camera.
+    "RIGHT_BUTTON"  # The mouse's, with which the same keys move Kit's camera.
 }
 
 LEGEND = (
@@ -35,7 +35,7 @@ LEGEND = (
     ("Mark", "M", "B"),
     ("Lamps", "1-9", "X, Y, pad sides"),
 )
-"""What is done, by which keys, and by what on a gamepad."""
+"""Each action, with its keys and its gamepad controls."""
 
 
 class Helm:
@@ -74,7 +74,7 @@ class Helm:
         self._steer()
 
     def let_go(self) -> None:
-        """Forget whatever is held, for when its release may never be seen."""
+        """Release all held inputs, for when their release events may never arrive."""
         self._keys.clear()
         self._chord.clear()
         self._pad.clear()

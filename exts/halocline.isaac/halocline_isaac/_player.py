@@ -1,4 +1,4 @@
-"""Follows Kit's timeline: a session for each Play, and nothing left after it."""
+"""Timeline controller: creates a session on each Play, and releases it on Stop."""
 
 import traceback
 from collections.abc import Callable, Iterator
@@ -29,11 +29,11 @@ class Player:
         self.session: Session | None = None
         self.last_summary: dict[str, Any] | None = None
         self.pilots: dict[str, str] = {}
-        """As chosen by hand, which lasts until another stage is opened."""
+        """The pilots selected by the user, which last until another stage is opened."""
         self.recording: tuple[Path, bool] | None = None
         """The folder for the next Play's outputs, and whether to replace what it holds."""
         self._restarted_recording: Any = None
-        """One whose run has been restarted, which the next session goes on with."""
+        """The recording of a restarted run, which the next session continues."""
         self._output_lock = ExitStack()
         self._switched: dict[str, dict[str, Any]] = {}
         self._refusals: dict[str, str] = {}
@@ -60,7 +60,7 @@ class Player:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """Kit would call a failing callback again at each step. So the cause is told once, and time is stopped."""
+        """Report an exception once and pause, since Kit would call a failing callback again at each step."""
         try:
             yield
         except Exception as error:
@@ -77,7 +77,7 @@ class Player:
     def _start(self, dt: float | None = None) -> None:
         self._stop()
         stage = kit.stage()
-        # A stage with nothing of ours on it is none of our business.
+        # A stage with no Halocline vehicle is ignored.
         if stage is None or next(find_prims(stage.GetPseudoRoot(), "vehicle"), None) is None:
             return
         with self._guarded():

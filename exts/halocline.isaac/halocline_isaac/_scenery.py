@@ -1,4 +1,4 @@
-"""The surface, the daylight and the lamps. USD is all that they need, so they are the core's."""
+"""The water surface, daylight and lamps. They need only USD, so the core implements them."""
 
 from halocline._sim.external.scene_sync import Scenery
 

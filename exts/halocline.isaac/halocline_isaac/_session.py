@@ -1,4 +1,4 @@
-"""One Play: the live simulation, its run, its bridges and its cameras."""
+"""The state of one Play: the externally stepped simulation, its run, its bridges and its cameras."""
 
 import importlib
 import time
@@ -25,7 +25,7 @@ _OUTPUTS = "halocline._report.run_outputs"
 
 
 def _import(module: str) -> Any:
-    """One of the core's that needs packages which Isaac Sim does not bundle."""
+    """Import a core module that needs packages which Isaac Sim does not bundle."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -35,7 +35,7 @@ def _import(module: str) -> Any:
 
 
 class _TimelineRun(Run):
-    """Time is Kit's, so what a bridge asks of the clock is done to the timeline, between frames."""
+    """A run clocked by Kit. A bridge's requests to pause or restart are applied to the timeline, between frames."""
 
     patience = 1.0
 
@@ -44,7 +44,7 @@ class _TimelineRun(Run):
         self._was_paused = False
 
     def follow_timeline(self) -> bool:
-        """Returns whether the run is to start over."""
+        """Synchronise the pause state with the timeline. Returns whether the run is to restart."""
         if self.paused != self._was_paused:
             kit.pause() if self.paused else kit.play()
         elif not kit.is_stopped():
@@ -103,7 +103,7 @@ class Session:
         return _import(_OUTPUTS).Recording(held.enter_context(lock_run_folder(folder, force)), Path(self._source).stem)
 
     def end_attempt(self) -> Any:
-        """Before a restart. Returns the recording, unless it is finished, for the next session to go on with."""
+        """End the attempt before a restart. Returns any unfinished recording, for the next session to continue."""
         if self._due > 0 and self._written is None:
             self.run.end_attempt()
         return self.recording if self._written is None else None
@@ -135,7 +135,7 @@ class Session:
             self._finish_recording()
 
     def update(self) -> bool:
-        """Once a frame. Returns whether a bridge has asked for the run to start over."""
+        """Update once a frame. Returns whether a bridge has asked for the run to restart."""
         self.sim.follow_stage()
         self._cameras.update()
         self.run.rendered_elsewhere.intersection_update(self._cameras.sensors)
@@ -154,7 +154,7 @@ class Session:
             self._tell(f"The run is recorded in {self.recording.folder.path}.")
 
     def close(self) -> dict[str, Any]:
-        """Returns the summary."""
+        """End the session, and return its summary."""
         self.run.stopped_by = self.run.stopped_by or self.run.ended_by or "interrupt"
         with ExitStack() as closing:
             for close in (self.sim.close, self._cameras.close, *(each.close for each in self.bridges.values())):

@@ -1,4 +1,4 @@
-"""Scenarios as files that Kit can open."""
+"""Export of scenarios as USD stages that Kit can open."""
 
 import filecmp
 import itertools
@@ -20,7 +20,7 @@ def describe_scenarios() -> dict[str, str]:
 
 
 def write_stage(source: str, seed: int | None, settings: Sequence[str], folder: Path) -> Path:
-    """No file is ever replaced, since its owner may have saved edits to it. One that is the same is used again."""
+    """Save a stage, or reuse an identical file. None is overwritten, since its owner may have saved edits to it."""
     prepared = prepare(source, seed, settings)
     complete(prepared)
     try:

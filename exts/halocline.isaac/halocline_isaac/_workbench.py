@@ -1,4 +1,4 @@
-"""What the windows, the keys and users' scripts work through."""
+"""The workbench: the extension's API for the windows, the input devices and users' scripts."""
 
 import logging
 import time
@@ -33,11 +33,11 @@ _TUNABLE = (
     *(f"sun.{key}" for key in ("elevation_deg", "azimuth_deg", "cloud")),
 )
 _WATCHED = 1.0
-"""The pilot's panel counts as open for this long after it last asked for its figures [s]."""
+"""The pilot's panel counts as open for this long after it last polled for telemetry [s]."""
 
 
 class _Relay(logging.Handler):
-    """The core's warnings, as notices."""
+    """Logging handler that posts the core's warnings as notices."""
 
     def __init__(self, bench: "Workbench") -> None:
         super().__init__(logging.WARNING)
@@ -48,7 +48,7 @@ class _Relay(logging.Handler):
 
 
 class Workbench:
-    """As `Controls`, which says what the rest does. Bad input raises nothing: the outcome is the next `notice`."""
+    """The scripting API, mostly documented on `Controls`. Bad input raises nothing: it sets the next `notice`."""
 
     def __init__(self) -> None:
         self.notice: Notice | None = None
@@ -103,7 +103,7 @@ class Workbench:
     def environment(self) -> dict[str, Any]:
         if (stage := kit.stage()) is None:
             return {}
-        # Finding the prim walks the whole stage, so it is kept for as long as it lasts.
+        # Finding the prim traverses the whole stage, so it is cached while it is valid.
         if not self._scenario_prim or self._scenario_prim.GetStage() != stage:
             self._scenario_prim = scenario_prim(stage)
         try:
@@ -153,14 +153,14 @@ class Workbench:
 
     @property
     def simulation(self) -> Simulation | None:
-        """While playing. Isaac Sim steps and resets it."""
+        """The simulation while playing, or None. Isaac Sim steps and resets it."""
         return None if self._player.session is None else self._player.session.sim
 
     def progress(self) -> Progress | None:
         return None if self._player.session is None else self._player.session.run.progress()
 
     def summary(self) -> dict[str, Any] | None:
-        """As summary.json, of this Play or else of the last."""
+        """The contents of summary.json for this Play, or else for the last."""
         return self._player.last_summary if self._player.session is None else self._player.session.summary()
 
     def record_to(self, folder: str | Path, force: bool = False) -> None:
@@ -168,7 +168,7 @@ class Workbench:
         self._player.recording = (Path(folder), force)
 
     def picture(self, sensor: str) -> NDArray[np.uint8] | None:
-        """The newest from a camera or sonar: the chosen vehicle's, or OWNER/SENSOR. The first takes a few frames."""
+        """The latest camera or sonar image: the chosen vehicle's, or OWNER/SENSOR. The first takes a few frames."""
         if (session := self._player.session) is None:
             return None
         with self._told():
@@ -185,7 +185,7 @@ class Workbench:
         self._chosen = vehicle
 
     def _vehicle(self, sim: Simulation) -> Vehicle:
-        """As chosen, or else the first that can be driven."""
+        """The selected vehicle, or else the first that has actuators."""
         if self._chosen in sim.vehicles:
             return sim.vehicles[str(self._chosen)]
         return max(sim.vehicles.values(), key=lambda vehicle: vehicle.num_actuators > 0)

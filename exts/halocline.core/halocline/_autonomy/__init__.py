@@ -1,1 +1,1 @@
-"""The mission pilot. It has a briefing and sensor readings, and never the true state."""
+"""The autonomy stack. It sees a `MissionConfig` and sensor readings, and never the true state."""

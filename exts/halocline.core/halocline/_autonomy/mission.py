@@ -1,4 +1,4 @@
-"""Does a briefing's goals in order."""
+"""Mission executive: carries out the goals of a `MissionConfig` in order."""
 
 import math
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _DIVE_DEPTH = 1.5
 _INDOOR_VOXEL = 0.1
 _LONGEST_STEP = 0.1
 _IMU_SILENCE = 0.5
-"""After this, it no longer knows which way up it is, and stops its motors [s]."""
+"""After this long without the IMU, the attitude is unknown and the motors stop [s]."""
 _WAIT_FOR_GPS = 8.0
 """A multirotor hovers on its IMU for this long, and then lands [s]."""
 
@@ -39,7 +39,7 @@ class Action:
 
 
 class MissionPilot:
-    """Times may count from anything, so long as `act` and the readings share a clock."""
+    """The autonomous pilot: readings in, actuator commands out. `act` and the readings share a clock, of any epoch."""
 
     def __init__(self, briefing: Briefing) -> None:
         self._briefing, frame = briefing, briefing.airframe
@@ -55,7 +55,7 @@ class MissionPilot:
         self.action, self.finished = Action(), False
         self.phases: list[tuple[float, str]] = []
         self.remarks: list[str] = []
-        """Why something was left undone."""
+        """Why goals were left undone."""
         self.sighting: Sighting | None = None
         self._began: float | None = None
         self._mission: Iterator[Setpoint] = self._fly()
@@ -73,21 +73,21 @@ class MissionPilot:
 
     @property
     def position(self) -> Array:
-        """As estimated."""
+        """The estimated position."""
         return self._senses.state.position
 
     @property
     def camera(self) -> str | None:
-        """The one that it looks through."""
+        """The name of the camera used for vision."""
         return self._senses.camera
 
     @property
     def obstacles(self) -> Array:
-        """What its map holds, world frame, shape (points, 3)."""
+        """The occupancy map's points, world frame, shape (points, 3)."""
         return self._senses.map.occupied
 
     def uses(self, name: str) -> bool:
-        """Whether it wants this sensor's readings at present. Others do no harm."""
+        """Whether this sensor's readings are needed at present. Others are ignored."""
         return self._senses.uses(name) and (not self.finished or self._senses.mounts[name].type in NAVIGATION)
 
     def sense(self, name: str, reading: Any) -> None:
@@ -102,7 +102,7 @@ class MissionPilot:
         self._senses.reports[vehicle] = report
 
     def act(self, time: float) -> Action:
-        """It waits for its first readings. Having finished, only a multirotor goes on: it hovers, or stays down."""
+        """Run one control step, once readings have come. After the mission a multirotor still hovers, or stays down."""
         state, self.action.commands = self._senses.state, None
         if self._began is None:
             self._began = self._guide.time = time
@@ -155,7 +155,7 @@ class MissionPilot:
                 self.remarks.append(failure if goal.type == "mark" else f"task {index + 1}, {goal.type}: {failure}")
 
     def _in_turn(self) -> Iterator[tuple[int, Goal]]:
-        """Of visits that are listed together it makes the nearest first, unless the order counts."""
+        """Yield the goals in order. Consecutive visits go nearest first, unless the mission is `ordered`."""
         left = list(enumerate(self._briefing.goals))
         while left:
             visits = list(takewhile(lambda goal: goal.type == "visit", (goal for _, goal in left)))
@@ -205,7 +205,7 @@ class MissionPilot:
         return None
 
     def _do_under_way(self, goal: Goal) -> Manoeuvre[Failure]:
-        """What a vehicle that is no ROV can do of an ROV's tasks, as legs."""
+        """Do an ROV's task as waypoint legs, as far as another kind of vehicle can."""
         here, frame, handling = self._guide.here, self._briefing.airframe, self._drive.handling
         if goal.type == "pass" and goal.position is not None:
             axis = np.append(unit(goal.yaw), 0.0)
@@ -242,7 +242,7 @@ class MissionPilot:
         return None
 
     def _turn_back_time(self, index: int) -> float:
-        """Leaves time for the later goals, from the far corner of the search area."""
+        """When to abandon the search, leaving time to reach the later goals from the far corner of its area."""
         goal, later = self._briefing.goals[index], self._briefing.goals[index + 1 :]
         assert goal.area is not None
         route = np.reshape([each.position[:2] for each in later if each.position is not None], (-1, 2))

@@ -1,7 +1,4 @@
-"""What guidance asks of any vehicle, and what it must know of how the vehicle answers.
-
-All that a pilot is told before it sets out.
-"""
+"""The autonomy stack's types: mission configuration, vehicle parameters, setpoints and the base controller."""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +18,7 @@ class Mount:
     position: Array
     """Body frame [m]."""
     rotation: Array
-    """From the sensor's frame to the body's."""
+    """Sensor frame to body frame."""
     max_range: float = math.inf
     measures_depth: bool = False
     """Whether it is an RGB-D camera."""
@@ -37,7 +34,7 @@ class Mount:
 
 @dataclass(frozen=True)
 class Airframe:
-    """The vehicle's data sheet. Six-vectors are in the body frame, linear before angular."""
+    """The vehicle's parameters as its pilot knows them. Six-vectors are in the body frame, linear before angular."""
 
     medium: Medium
     mass: float
@@ -49,31 +46,31 @@ class Airframe:
     quadratic_damping: Array
     radius: float
     bounds: Array
-    """The least and the greatest corner, wheels and all [m], shape (2, 3)."""
+    """The bounding box's minimum and maximum corners, wheels included [m], shape (2, 3)."""
     actuators: int
-    """The length of a command."""
+    """The length of a command vector."""
     wrenches: Array
-    """For each newton of each thruster, shape (6, thrusters). Propellers, rotors and wheels count as thrusters."""
+    """Allocation matrix: wrench per newton, shape (6, thrusters). Propellers, rotors and wheels count as thrusters."""
     commands: Array
-    """Where `thrusts` is sampled, rising from -1 to 1."""
+    """The commands at which `thrusts` is sampled, rising from -1 to 1."""
     thrusts: Array
-    """At rest [N], shape (thrusters, commands)."""
+    """Static thrust [N], shape (thrusters, commands)."""
     thrust_losses: Array
-    """At full command, for each m/s ahead [N s/m], shape (thrusters,)."""
+    """Thrust lost per m/s of forward speed, at full command [N s/m], shape (thrusters,)."""
     rim_speeds: Array
-    """At full command [m/s], shape (thrusters,); 0 for what is not a wheel."""
+    """Wheel rim speed at full command [m/s], shape (thrusters,); 0 for other thrusters."""
     channels: list[int]
     fins: Array
     """The wrench of a full command at 1 m/s, shape (6, actuators)."""
     fin_damping: Array
-    """The torque with which all the fins resist 1 rad/s at 1 m/s, shape (3,)."""
+    """The fins' total damping torque at 1 rad/s and 1 m/s, shape (3,)."""
     lag: float
     mounts: tuple[Mount, ...]
 
 
 @dataclass(frozen=True)
 class Deck:
-    """The flat top of another vehicle."""
+    """A landing deck: the flat top of another vehicle."""
 
     vehicle: str
     center: Array
@@ -84,7 +81,7 @@ class Deck:
 
 @dataclass(frozen=True)
 class Goal:
-    """A task, with only a rough idea of where its prop is."""
+    """A task as given to the pilot, with only an approximate position for its prop."""
 
     type: str
     model: str | None
@@ -98,11 +95,13 @@ class Goal:
     deck: Deck | None = None
     altitude: float | None = None
     room: str | None = None
-    """For a visit, which has the middle and the size of the room's outline, and as `radius` how far in to go."""
+    """The room to visit. `position` and `size` are then its outline's, and `radius` is how far in to go."""
 
 
 @dataclass(frozen=True)
 class Briefing:
+    """The mission briefing: all that a pilot is given before it starts."""
+
     airframe: Airframe
     start: Array
     """Where the vehicle was launched [m]."""
@@ -111,7 +110,7 @@ class Briefing:
     goals: tuple[Goal, ...]
     ordered: bool = False
     building: Array | None = None
-    """The least and the greatest corner of the one that it starts in, shape (2, 3)."""
+    """The minimum and maximum corners of the building that the vehicle starts in, shape (2, 3)."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ class Setpoint:
     velocity: Array
     """Over the ground, world frame [m/s]."""
     yaw: float
-    """A vehicle that cannot move sideways makes this its course, and goes ahead or astern along it."""
+    """A vehicle that cannot move sideways takes this as its course, and goes ahead or astern along it."""
 
 
 @dataclass(frozen=True)
@@ -127,22 +126,22 @@ class Handling:
     cruise: float
     """The speed that leaves thrust to steer with [m/s]."""
     climb: float
-    """The fastest; 0 if it cannot choose its height [m/s]."""
+    """The maximum climb rate; 0 without height control [m/s]."""
     braking: float
-    """[m/s^2]"""
+    """Deceleration [m/s^2]."""
     lookahead: float
-    """How far along its track it aims [m]."""
+    """The lookahead distance along the path [m]."""
     turn_radius: float = 0.0
     """0 if it can stop and turn on the spot [m]."""
 
     def margin(self, airframe: Airframe) -> float:
-        """How far it keeps its middle from obstacles [m]."""
+        """The clearance to keep between the vehicle's centre and obstacles [m]."""
         return airframe.radius + 0.25 + 0.35 * self.lookahead
 
 
 @dataclass(frozen=True)
 class Reckoning:
-    """The velocity that the commands should be giving, for when no sensor measures it."""
+    """The velocity predicted from the commands, for dead reckoning when no sensor measures it."""
 
     velocity: Array
     """World frame [m/s]."""
@@ -167,12 +166,12 @@ class Motion:
     position: Array
     """World frame [m]."""
     rotation: Array
-    """From the body's frame to the world's."""
+    """Body frame to world frame."""
     velocity_b: Array
     """Over the ground [m/s]."""
     spin_b: Array
     aided: bool = True
-    """Whether the velocity is measured, and not only reckoned."""
+    """Whether the velocity is measured rather than dead-reckoned."""
 
     @property
     def velocity(self) -> Array:
@@ -196,12 +195,12 @@ def limited(vector: Array, most: float) -> Array:
 
 
 def attitude_bandwidth(airframe: Airframe) -> float:
-    """As fast as the thrusters' lag allows [rad/s]."""
+    """The highest attitude-loop bandwidth that the thrusters' lag allows [rad/s]."""
     return min(6.0, 0.35 / max(airframe.lag, 1e-3))
 
 
 class Drive:
-    """A vehicle whose attitude follows from how it moves. This one has nothing to move it with."""
+    """Base controller for vehicles whose attitude follows from their motion. By itself it commands nothing."""
 
     def __init__(self, airframe: Airframe) -> None:
         self._frame = airframe
@@ -219,9 +218,9 @@ class Drive:
         return clamp(self._turn_gain * wrap_angle(yaw - state.yaw), self.fastest_turn)
 
     def move(self, velocity: Array, yaw_rate: float, state: Moving, dt: float) -> Array:
-        """Hold what it can of a world velocity, and a rate of turn."""
+        """Track a world-frame velocity and a yaw rate, as far as the vehicle can."""
         return np.zeros(self._frame.actuators)
 
     def push(self, wrench_b: Array) -> Array:
-        """Give what it can of a wrench."""
+        """Allocate a wrench, as far as the actuators can."""
         return np.zeros(self._frame.actuators)

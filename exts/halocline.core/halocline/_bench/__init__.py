@@ -1,1 +1,1 @@
-"""`halocline bench`: our speed as ratios to peers that are timed in the same run."""
+"""Benchmarks for `halocline bench`: our speed as ratios to peers that are timed in the same run."""

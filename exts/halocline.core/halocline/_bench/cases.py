@@ -82,7 +82,7 @@ def rov_step_by_step(device: str) -> Result:
 
 
 def _boat(device: str, rings: int, sides: int) -> tuple[Simulation, int]:
-    """With the count of its triangles."""
+    """A simulation of a boat, and the count of its hull's triangles."""
     angle = np.linspace(0.0, np.pi, rings + 2)
     ball = primitives.revolve(np.column_stack([np.sin(angle).round(12), -np.cos(angle)]), sides=sides)
     hull = Mesh(ball.points * [1.0, 0.5, 0.3], ball.faces)
@@ -123,7 +123,7 @@ def environments_in_bulk(device: str) -> Result:
 
 
 def _seabed(device: str, points: int, turn: float = 0.0) -> tuple[Simulation, Mesh]:
-    """Once it is turned [rad], it is no height field."""
+    """A noise seabed. Once it is turned [rad], it is not treated as a height field."""
     x, y = np.meshgrid(*[np.linspace(-88.5, 88.5, points)] * 2)
     z = -20.0 + 4.0 * SimplexNoise(np.random.default_rng(0)).fractal(x, y, 40.0, 6)
     places = np.stack([x, y, z], axis=-1).reshape(-1, 3) @ matrix_from_rpy(np.array([0.0, 0.0, turn]))

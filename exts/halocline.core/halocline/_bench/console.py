@@ -1,4 +1,4 @@
-"""The benchmarks of the operator's station: the lake, flown through the console's socket, against the wall clock."""
+"""Benchmarks of the operator console: the lake, driven through the console's socket, against the wall clock."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from halocline._bench.timing import Result
 from halocline._errors import HaloclineError
 
 _KEYS, _HELD = 30, 0.43
-"""Presses, and how long each is held [s]."""
+"""The number of key presses, and how long each is held [s]."""
 _SOON = 0.1
 """The simulator is to act on a key within this [s]."""
 _PATIENCE = 300.0
@@ -35,7 +35,7 @@ class _Page:
                 return message
 
     def press(self, number: int) -> tuple[float, float, float]:
-        """Returns how long the thrust took to answer, and then the wall clock and the mission's."""
+        """Returns the thrust's latency, and then the wall-clock time and the mission's."""
         start = time.perf_counter()
         self.order("sticks", sticks=[0.5, 0, -0.3, 0, 0, (-1) ** number], number=number)
         self.wait(lambda message: message.get("answered") == number)
@@ -48,7 +48,7 @@ class _Page:
 def _fly(page: _Page) -> tuple[float, float]:
     page.order("start", scenario=0)
     feeds = page.wait(lambda message: message.get("screen") == "mission")["feeds"]
-    # As the page opens: two cameras, one of the station's, and a fan.
+    # As the page opens: two cameras, one of the station's, and a sonar.
     kinds = {(each["kind"], each["fixed"], "" if each["fixed"] or each["kind"] == "fan" else each["name"]): each["feed"]
              for each in reversed(feeds)}  # fmt: skip
     page.order("ready")
@@ -62,7 +62,7 @@ def _fly(page: _Page) -> tuple[float, float]:
 
 @cache
 def _flight(device: str) -> tuple[float, float]:
-    """The real seconds in a simulated one, and the longest wait for a key."""
+    """The real seconds in a simulated one, and the longest latency of a key press."""
     from websockets.sync.client import connect
 
     command = [sys.executable, "-m", "halocline", "run", "lake-pipeline", "--console", "--console-port", "0"]

@@ -1,4 +1,4 @@
-"""Many environments through Gymnasium's vector interface, with their observations, rewards and resets."""
+"""Benchmark of Gymnasium's vector interface: many environments, with their observations, rewards and resets."""
 
 import numpy as np
 import warp as wp
@@ -7,11 +7,11 @@ from halocline._bench.timing import Job, peer
 
 ENVS = 1024
 _ACTIONS = 20
-"""In one run."""
+"""The number of actions in one run."""
 
 
 def station_keeping(device: str) -> Job:
-    """Counted in steps of one vehicle's physics."""
+    """A workload counted in steps of one vehicle's physics."""
     envs = peer("gymnasium").make_vec("halocline.gym:halocline/StationKeeping-v0", ENVS, device=device)
     envs.reset(seed=0)
     task = envs._batch("bench").task

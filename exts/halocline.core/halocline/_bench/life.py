@@ -14,7 +14,7 @@ _SETTLING, _ROUND = 5.0, 0.6
 
 
 def _swimming(abundance: float, device: str) -> Job:
-    """Counted in simulated tenths of a second. The fish gather round a vehicle on the reef's slope."""
+    """A workload counted in simulated tenths of a second. The fish gather round a vehicle on the reef's slope."""
     rov = {"name": "rov", "model": "bluerov2-heavy", "position": [0, -100, 2], "on_bed": True, "docked": True}
     life = {"abundance": abundance, "fish": _COUNTS}
     sim = load({"version": 1, "world": "reef", "life": life, "vehicles": [rov]}, device=device)
@@ -29,7 +29,7 @@ def _swimming(abundance: float, device: str) -> Job:
 
 @cache
 def _seconds(device: str) -> tuple[float, float, float]:
-    """For a simulated second of the many and of the few, and their ratio."""
+    """CPU seconds for a simulated second of the many fish and of the few, and their ratio."""
     many, few, ratio = compare(_swimming(10, device), _swimming(1, device), time.process_time)
     return 10 * many, 10 * few, ratio
 

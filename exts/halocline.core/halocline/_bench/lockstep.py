@@ -15,7 +15,7 @@ from halocline._runner.run import Run
 from halocline._sim.simulation import load
 
 _PATIENCE = 120.0
-"""For the mock to start [s]."""
+"""The timeout for the mock to start [s]."""
 
 
 def ardupilot_frame(device: str) -> Result:

@@ -1,4 +1,4 @@
-"""The reef with everything on, as `halocline run` plays it, against the wall clock."""
+"""Benchmark of the reef with every feature on, as `halocline run` plays it, against the wall clock."""
 
 import tempfile
 from pathlib import Path

@@ -16,7 +16,7 @@ _CHUNK = 100_000
 
 
 def write_soundings(path: Path, count: int) -> None:
-    """Scattered over a square of rolling bed in UTM zone 48 S, in no order, with 2 cm of noise and 1 % of spikes."""
+    """Write unordered soundings of a square of rolling bed in UTM zone 48 S, with 2 cm of noise and 1 % of spikes."""
     random, side = np.random.default_rng(count), np.sqrt(count / _DENSITY)
     with path.open("w") as file:
         file.write("easting,northing,depth\n")
@@ -36,7 +36,7 @@ def _seconds(folder: Path, count: int) -> float:
 
 
 def survey_import(device: str, count: int = 1_000_000) -> Result:
-    """In processor seconds, from the CSV to the stage and its map. It runs on the CPU whatever the device."""
+    """Time the import in CPU seconds, from the CSV to the stage and its map. It runs on the CPU whatever the device."""
     with tempfile.TemporaryDirectory() as folder:
         # The first only loads the libraries.
         _, few, many = (_seconds(Path(folder), size) for size in (1000, count // 10, count))

@@ -1,7 +1,4 @@
-"""What a benchmark gives, and the peers that it is timed against.
-
-Time two things side by side.
-"""
+"""Benchmark timing: interleaved comparison with a peer, and its result."""
 
 import statistics
 import time
@@ -27,7 +24,7 @@ class Job:
 def compare(ours: Job, peer: Job, clock: Callable[[], float] = time.perf_counter) -> tuple[float, float, float]:
     """Median seconds for one of our items, the same for the peer, and the median ratio of the two.
 
-    They take turns, so that a machine whose speed drifts slows both alike.
+    The two are interleaved, so that a machine whose speed drifts slows both alike.
     """
 
     def seconds(job: Job) -> float:
@@ -46,14 +43,14 @@ class Result:
     description: str
     peer: str
     seconds: float
-    """For one step, ray, ping or frame."""
+    """Our time for one step, ray, ping or frame."""
     peer_seconds: float
     ratio: float
     """Our cost as a multiple of the peer's or, where `at_least` is set, our rate."""
     target: float
     at_least: bool = False
     same_hits: float | None = None
-    """The share of rays on which we and the peer agree to a millimetre."""
+    """The fraction of rays on which we and the peer agree to a millimetre."""
     cpu_seconds: float | None = None
     """Our own part of `seconds`, where some of that is spent waiting for another program."""
 

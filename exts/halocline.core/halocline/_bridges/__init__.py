@@ -1,1 +1,1 @@
-"""Links from a simulation to other programs."""
+"""Bridges from a simulation to other programs: ArduPilot, ROS and the ZED SDK."""

@@ -1,4 +1,4 @@
-"""What a bridge is, and what it may ask of the run that it serves."""
+"""The bridge interface, and the interface of the run that hosts a bridge."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -12,31 +12,31 @@ from halocline._sim.simulation import Simulation
 
 @dataclass(frozen=True)
 class Progress:
-    """How the mission stands."""
+    """The mission's progress and score."""
 
     time_limit: float | None
     """None where there is no task [s]."""
     score: float
     max_score: float
     tasks: tuple[tuple[str, bool], ...]
-    """Each one's title, and whether it is done."""
+    """Each task's title, and whether it is done."""
     gates_passed: int
     collisions: int
     phases: dict[str, str]
-    """What each vehicle's mission pilot is doing."""
+    """The current phase of each vehicle's mission pilot."""
     ended_by: str | None
 
 
 class Host(Protocol):
-    """A run, on our own clock or on Isaac Sim's. Call it only from `open`, `take` and `exchange`."""
+    """A run as a bridge sees it, on our clock or Isaac Sim's. Call it only from `open`, `take` and `exchange`."""
 
     sim: Simulation
     patience: float
-    """How long a bridge in lockstep may keep the run waiting, by the wall clock [s]. It may be infinite."""
+    """How long a bridge in lockstep may block the run, by the wall clock [s]. It may be infinite."""
     stopped_by: str | None
     """Once this is set, a bridge must wait no longer."""
     end_time: float
-    """At which the run, or its mission, ends at the latest [s]. It may be infinite."""
+    """The latest time at which the run, or its mission, ends [s]. It may be infinite."""
     paused: bool
     bridges: list["Bridge"]
 
@@ -44,7 +44,7 @@ class Host(Protocol):
     def airframe(self, vehicle: str) -> Airframe: ...
 
     def pilot_of(self, vehicle: str) -> str:
-        """One of a scenario's `pilot` values. A bridge commands only the vehicles that are its own."""
+        """The vehicle's pilot, as a scenario's `pilot` value. A bridge commands only its own vehicles."""
 
     def give(self, vehicle: str, pilot: str) -> None:
         """Hand a vehicle to another pilot, with its thrust at zero."""
@@ -56,7 +56,7 @@ class Host(Protocol):
         """
 
     def mark(self, vehicle: str) -> str:
-        """Mark what lies under the vehicle, for its next mark task. Says what came of it."""
+        """Mark what lies under the vehicle, for its next mark task. Returns the outcome as text."""
 
     def pause(self, paused: bool) -> None: ...
 
@@ -68,37 +68,37 @@ class Host(Protocol):
 
 
 class Bridge:
-    """A link to another program. Its failure is told once, and ends no run."""
+    """Base class of a link to another program. Its failure is logged once, and does not end the run."""
 
     name: str
     """Its key in the summary."""
     failed = False
-    """Whether it has given up; `describe` then says why."""
+    """Whether it has failed for good; `describe` then says why."""
     period: float | None = None
     """`exchange` is called at every tick that is a multiple of this, rounded to at least one step [s]."""
 
     def open(self, host: Host) -> None:
-        """Raises nothing for a cause outside the simulation, such as a busy port."""
+        """Connect. Raises nothing for a cause outside the simulation, such as a busy port."""
 
     def wants(self, sensor: Sensor) -> bool:
-        """Asked at each of the sensor's samples, which costs nothing unless someone wants it."""
+        """Whether it needs this sensor's current sample. A sample that nothing needs is not computed."""
         return False
 
     def take(self, sensor: Sensor, reading: Any) -> None:
-        """An RTX camera's reading comes some steps after its own time."""
+        """Receive a reading. An RTX camera's comes some steps after its own time."""
 
     def exchange(self) -> None:
-        """Send state and act on commands, after this tick's readings. While paused, it is called again and again."""
+        """Send state and apply commands, after this tick's readings. While paused, it is called repeatedly."""
 
     def restarted(self) -> None:
-        """The simulation has gone back to time zero."""
+        """Called when the simulation has gone back to time zero."""
 
     def close(self) -> None:
-        """Leaves no socket or thread behind. It may follow an `open` that failed."""
+        """Release every socket and thread. It may follow an `open` that failed."""
 
     @property
     def paces(self) -> bool:
-        """Whether the other program lives by the wall clock, so that the run must not be faster."""
+        """Whether the other program runs on the wall clock, so that the run must not be faster."""
         return False
 
     def describe(self) -> str:

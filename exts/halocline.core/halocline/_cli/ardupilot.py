@@ -1,4 +1,4 @@
-"""halocline ardupilot params, mock and monitor"""
+"""The `halocline ardupilot` commands: params, mock and monitor."""
 
 import math
 import shlex
@@ -152,7 +152,7 @@ def monitor(
     fitting = _find(vehicle, scenario, settings)
     address = connect or f"udpin:{LOOPBACK}:{MONITOR_PORT + PORT_STEP * fitting.instance}"
     lines = sys.stderr if as_json else sys.stdout
-    # pymavlink prints its own troubles, which must not spoil --json.
+    # pymavlink prints its own errors, which must not corrupt --json.
     with redirect_stdout(sys.stderr), closing(Monitor(address, vehicle, fitting.wiring, tell)) as watcher:
         until = time.monotonic() + (duration or math.inf)
         with suppress(KeyboardInterrupt):

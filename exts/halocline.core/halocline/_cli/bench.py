@@ -1,4 +1,4 @@
-"""halocline bench"""
+"""The `halocline bench` command."""
 
 from dataclasses import asdict
 

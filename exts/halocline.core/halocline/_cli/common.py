@@ -27,12 +27,12 @@ COMPILING = "Compiling kernels. They are kept, so only the first run waits for t
 
 
 def tell(message: str) -> None:
-    """Progress, notes and errors go to standard error, one line each."""
+    """Print progress, a note or an error to standard error, as one line."""
     print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
 
 
 def check_suffix(out: Path, suffixes: tuple[str, ...]) -> str:
-    """Returns it, in lower case."""
+    """Check the suffix of --out, and return it in lower case."""
     if (suffix := out.suffix.lower()) not in suffixes:
         raise InputError(f"{out}: --out must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
     return suffix
@@ -40,7 +40,7 @@ def check_suffix(out: Path, suffixes: tuple[str, ...]) -> str:
 
 @contextmanager
 def noting_inputs() -> Iterator[Callable[[], Iterator[Path]]]:
-    """Gives a function that lists the files which the command has read so far."""
+    """Yields a function that lists the files which the command has read so far."""
     from halocline._jobs.file_staging import with_dependencies
     from halocline._spec.files import noting
 
@@ -49,7 +49,7 @@ def noting_inputs() -> Iterator[Callable[[], Iterator[Path]]]:
 
 
 class OutputFile:
-    """The file that --out names. Made by `output_file`."""
+    """The file that --out names, written atomically. Made by `output_file`."""
 
     def __init__(self, path: Path, lock: OutputLock, force: bool, inputs: Callable[[], Iterator[Path]]) -> None:
         self._path, self._lock, self._force, self._inputs = path, lock, force, inputs
@@ -62,7 +62,7 @@ class OutputFile:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """A file to write, which takes the output's place once it is whole."""
+        """Yields a temporary file, which replaces the output once it is complete."""
         self.check()
         with write_errors(self._path):
             yield self._lock.staged(self._path.name)
@@ -76,7 +76,7 @@ class OutputFile:
 
 @contextmanager
 def output_file(out: Path, force: bool) -> Iterator[OutputFile]:
-    """Lock it for the whole command, which must read its inputs inside this block."""
+    """Lock the output for the whole command, which must read its inputs inside this block."""
     with lock_file(out) as lock, noting_inputs() as inputs:
         yield OutputFile(out, lock, force, inputs)
 
@@ -88,7 +88,7 @@ def numbered_folder(stem: Path, first: int = 1) -> Path:
 
 
 def open_in_browser(url: str) -> None:
-    """Only for someone at a terminal who has a screen, since a text browser would take the terminal over."""
+    """Open a URL, only at a terminal that has a screen, since a text browser would take the terminal over."""
     import webbrowser
 
     has_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
@@ -107,7 +107,7 @@ def print_table(rows: list[tuple[str, ...]]) -> None:
 
 
 def conclude(name: str, summary: dict[str, Any], lines: Iterable[str] | None) -> None:
-    """Print the lines or, with none, the summary as JSON. A failure is told, and ends the command with status 1."""
+    """Print the lines or, with none, the summary as JSON. A failure is logged, and ends the command with status 1."""
     if lines is None:
         print_json(summary)
     for line in lines or ():

@@ -1,4 +1,4 @@
-"""halocline compare"""
+"""The `halocline compare` command."""
 
 from pathlib import Path
 from typing import Annotated

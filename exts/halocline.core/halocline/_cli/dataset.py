@@ -1,4 +1,4 @@
-"""halocline dataset"""
+"""The `halocline dataset` command."""
 
 import time
 from pathlib import Path

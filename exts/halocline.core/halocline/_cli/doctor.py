@@ -1,4 +1,4 @@
-"""halocline doctor"""
+"""The `halocline doctor` command."""
 
 import importlib.metadata
 import os
@@ -23,7 +23,7 @@ class Finding:
     name: str
     found: str | None
     cure: str | None
-    """None where nothing is missing."""
+    """The remedy; None where nothing is missing."""
 
 
 def _finding(name: str, found: str | None, cure: str) -> Finding:

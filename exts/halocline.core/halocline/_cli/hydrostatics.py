@@ -1,4 +1,4 @@
-"""halocline hydrostatics"""
+"""The `halocline hydrostatics` command."""
 
 from dataclasses import asdict
 from pathlib import Path

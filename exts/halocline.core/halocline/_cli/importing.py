@@ -1,4 +1,4 @@
-"""halocline import, and halocline trim"""
+"""The `halocline import` and `halocline trim` commands."""
 
 import shlex
 from dataclasses import asdict

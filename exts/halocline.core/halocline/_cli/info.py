@@ -1,4 +1,4 @@
-"""halocline list"""
+"""The `halocline list` command."""
 
 from halocline._cli.common import JsonOption, print_json, print_table
 from halocline._resources import built_in

@@ -71,7 +71,7 @@ def _options(
 def main() -> None:
     # Our matrices are small, and BLAS threads that spin while idle take cores from the ray tracer.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make a million objects that last, which the collector would otherwise search again and again.
+    # Imports make a million long-lived objects, which the garbage collector would otherwise scan repeatedly.
     gc.set_threshold(30_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

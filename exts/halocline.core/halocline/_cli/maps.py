@@ -1,4 +1,4 @@
-"""halocline map and halocline measure"""
+"""The `halocline map` and `halocline measure` commands."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -149,6 +149,6 @@ def _shown(value: float | None, form: str = ".2f") -> str:
 
 
 def _print_rows(rows: list[dict[str, str]]) -> None:
-    """Without the columns that are empty."""
+    """Print a table without its empty columns."""
     headings = tuple(heading for heading in rows[0] if any(row[heading] for row in rows))
     print_table([headings, *(tuple(row[heading] for heading in headings) for row in rows)])

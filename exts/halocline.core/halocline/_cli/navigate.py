@@ -1,4 +1,4 @@
-"""halocline navigate"""
+"""The `halocline navigate` command."""
 
 from contextlib import ExitStack
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Long work at the terminal: its progress, as one live line or as a line now and then in a log, and Ctrl-C."""
+"""Progress display for long commands, as one live line or as occasional log lines, and Ctrl-C handling."""
 
 import signal
 import sys
@@ -36,7 +36,7 @@ def _status(run: Run) -> str:
 
 @contextmanager
 def telling_of_compilation() -> Iterator[Callable[[], None]]:
-    """Gives the way to say so, once. A person at a terminal is also told as soon as any kernel is being compiled."""
+    """Yields a function that logs, once, that kernels are compiling. At a terminal any compilation triggers it."""
     announce = cache(partial(tell, COMPILING))
     with announcing_compilation(announce) if sys.stderr.isatty() else nullcontext():
         yield announce

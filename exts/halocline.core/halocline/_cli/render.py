@@ -1,4 +1,4 @@
-"""halocline render"""
+"""The `halocline render` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -100,7 +100,7 @@ def render(
 
 
 def _check(out: Path, at: float | None, duration: float | None) -> bool:
-    """Whether it is a video."""
+    """Validate the options, and return whether the output is a video."""
     moving = check_suffix(out, (*_STILLS, _VIDEO)) == _VIDEO
     for flag, seconds in (("--at", at), ("--duration", duration)):
         if seconds is not None and not 0 <= seconds <= _LONGEST:

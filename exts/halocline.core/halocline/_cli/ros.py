@@ -1,4 +1,4 @@
-"""The options of halocline run for ROS 2 and rosbridge"""
+"""The ROS 2 and rosbridge options of `halocline run`."""
 
 from typing import Annotated
 

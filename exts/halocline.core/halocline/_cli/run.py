@@ -1,4 +1,4 @@
-"""halocline run"""
+"""The `halocline run` command."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -138,7 +138,7 @@ def run(
 
 
 class _Folders:
-    """The first run has `--out`, which is locked from the start, and the console's later ones DIR-2 and so on."""
+    """Run folders. The first run has `--out`, locked from the start, and the console's later ones DIR-2 and so on."""
 
     def __init__(self, out: Path | None, force: bool, held: ExitStack) -> None:
         self._out, self._held = out, held.enter_context(ExitStack())
@@ -169,7 +169,7 @@ def _tell_of_idle_vehicles(session: "Run", ros: bool, ardupilot: bool) -> None:
 
 
 def _operate(station: "Station", duration: float | None, join: str | None, as_json: bool) -> None:
-    """Mission after mission, until Ctrl-C or, with a duration, until one ends. The status is the last one's."""
+    """Serve missions until Ctrl-C or, with a duration, until one ends. The status is the last one's."""
     from halocline._cli.progress import stopping_on_signals
 
     last = None

@@ -1,4 +1,4 @@
-"""halocline stage"""
+"""The `halocline stage` command."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""halocline import survey"""
+"""The `halocline import survey` command."""
 
 import json
 import shlex
@@ -11,7 +11,7 @@ import typer
 from halocline._cli.common import ForceOption, JsonOption, print_json, print_table, tell
 
 _PATIENCE = 3.0
-"""Steps are told only after this long, so that a quick refusal is the only line [s]."""
+"""Steps are logged only after this long, so that a quick refusal is the only line [s]."""
 
 
 def _text(metavar: str, help: str) -> Any:

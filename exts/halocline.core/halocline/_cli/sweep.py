@@ -1,4 +1,4 @@
-"""halocline sweep"""
+"""The `halocline sweep` command."""
 
 import time
 from contextlib import closing
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from halocline._sweep.sweep import Sweep
 
 _HEADROOM = 1.5
-"""The memory allowed for a worker, over that which setting up one run took here."""
+"""The memory allowed for a worker, as a multiple of what setting up one run took here."""
 
 
 def sweep(

@@ -1,4 +1,4 @@
-"""halocline view, and halocline export"""
+"""The `halocline view` and `halocline export` commands."""
 
 import signal
 import time

@@ -1,4 +1,4 @@
-"""The options that say where a command's jobs are done."""
+"""The --workers and --ray options, which say where a command's jobs run."""
 
 import re
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""halocline zed check and halocline zed probe, and the options that halocline run shares with them"""
+"""The `halocline zed check` and `halocline zed probe` commands, and the options that `halocline run` shares."""
 
 import os
 import sys
@@ -70,7 +70,7 @@ def make_link(port: int | None, library: Path | None = None, codes: Codes | None
 
 
 def shield_stdout() -> None:
-    """From now on, what the SDK prints goes to standard error, where it cannot spoil --json."""
+    """From now on, what native libraries print goes to standard error, where it cannot corrupt --json."""
     sys.stdout.flush()
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
     os.dup2(2, 1)
@@ -158,7 +158,7 @@ def _failure(result: dict[str, Any]) -> str:
 
 
 def _usable(sdk: "Sdk", matcher: Matcher, named: bool) -> "Sdk | None":
-    """None for OpenCV. An SDK that the user has pointed to is never passed over."""
+    """The SDK, or None for OpenCV. There is no fallback from an SDK that the user has named."""
     from halocline._bridges.zed.library import ZedError
     from halocline._resources import optional
 

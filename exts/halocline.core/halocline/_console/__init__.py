@@ -1,1 +1,1 @@
-"""The product in a browser: the operator's station, and the twin."""
+"""Browser front ends: the operator console and the digital twin."""

@@ -1,9 +1,9 @@
-"""The files that make a page, by name.
+"""JavaScript module bundler, and the static files of each page.
 
-Join a page's modules into one plain script, since a browser loads no modules for a page that is opened from disk.
+A page's ES modules are joined into one script, since a browser loads no modules for a page that is opened from disk.
 
 Ours keep to `import { a } from "./b.js"`, `import * as THREE from "three"` and `export` before a declaration, each at
-the start of a line, and import in no circle.
+the start of a line, and have no circular imports.
 """
 
 import re
@@ -19,7 +19,7 @@ _DECLARED = re.compile(r"^export ((?:async )?function\*? |class |const )(\w+)", 
 
 
 def link(entry: str) -> str:
-    """`entry` is a path under `web`."""
+    """Bundle `entry`, a path under `web`, with all that it imports."""
     if cause := threejs.fetch():
         raise HaloclineError(
             f"halocline: three.js was not fetched when Halocline was installed, and now {cause}. "
@@ -31,7 +31,7 @@ def link(entry: str) -> str:
 
 
 def _add(path: Path, modules: dict[Path, str]) -> str:
-    """After all that it imports. Returns the name that holds its exports."""
+    """Add a module after its imports. Returns the name of the variable that holds its exports."""
     name = "module_" + re.sub(r"\W", "_", path.relative_to(threejs.WEB).as_posix())
     if path in modules:
         return name
@@ -63,7 +63,7 @@ Files = dict[str, bytes]
 
 
 def page_files(page: str) -> Files:
-    """For `operator` or `twin`: all but its scene."""
+    """The static files of `operator` or `twin`, by name, without the scene."""
     styles = [*sorted((WEB / "shared").glob("*.css")), *sorted((WEB / page).glob("*.css"))]
     return {
         "index.html": (WEB / page / "index.html").read_bytes(),

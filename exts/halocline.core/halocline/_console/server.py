@@ -1,4 +1,4 @@
-"""A web server on loopback. It serves from a table in memory, so no path in a request ever reaches the disk."""
+"""HTTP and WebSocket server on loopback. It serves from memory, so no path in a request ever reaches the disk."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ from halocline._errors import InputError
 
 DEFAULT_PORT = 8090
 LARGEST_MESSAGE = 4096
-"""That a page may send [bytes]."""
+"""Maximum size of a client's message [bytes]."""
 _TYPES = {
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
@@ -62,9 +62,9 @@ def _reply(status: HTTPStatus, body: bytes, kind: str = _TYPES[".txt"]) -> Respo
 
 
 class WebServer:
-    """It listens once it is made, and answers inside a `with`. With no port, it takes the usual one or any other.
+    """HTTP server that binds when created and serves inside a `with`. With no port, it takes the default or any other.
 
-    `attend` is given each connection to /socket, on the server's own thread.
+    `on_connect` is called with each connection to /socket, on the server's own thread.
     """
 
     def __init__(self, port: int | None, option: str, attend: Callable[[Any], Awaitable[None]] | None = None) -> None:
@@ -122,7 +122,7 @@ class WebServer:
             transport.abort()
 
     def _answer(self, _: Any, request: Any) -> Response | None:
-        # The host is checked since another site's name can be made to point at this machine.
+        # The Host header is checked against DNS rebinding: another site's name can be made to resolve to loopback.
         hosts, origins = request.headers.get_all("Host"), request.headers.get_all("Origin")
         if len(hosts) != 1 or hosts[0].lower() not in self._hosts:
             return _reply(HTTPStatus.FORBIDDEN, f"Open {self.url}\n".encode())

@@ -1,4 +1,4 @@
-"""three.js, which draws the pages. It is a dependency from npm, pinned by `web/package-lock.json`.
+"""Download of three.js, the pages' renderer. It is an npm dependency, pinned by `web/package-lock.json`.
 
 An install fetches it, and the wheel carries it. The build runs this file alone, so it imports nothing of ours.
 """
@@ -16,7 +16,7 @@ _PATIENCE = 120.0
 
 
 def fetch() -> str | None:
-    """Unless it is here already. Says why it could not."""
+    """Download three.js unless it is already present. Returns the reason for a failure, or None."""
     if FOLDER.is_dir():
         return None
     if not (npm := shutil.which("npm")):

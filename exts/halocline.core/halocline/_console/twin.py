@@ -1,4 +1,4 @@
-"""The twin as a set of files, which are served as they are or written out as a site."""
+"""The digital twin as static files, which are served directly or exported as a site."""
 
 import json
 import re
@@ -37,7 +37,7 @@ def check_site(folder: Path, force: bool) -> list[Path]:
 
 
 def _signature(folder: Path) -> Signature:
-    """The manifest lists the files. Those of release 0.1.0 have no checksums."""
+    """Recognise an export's files by its manifest. Manifests of release 0.1.0 have no checksums."""
     with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         if (path := folder / MANIFEST).is_file() and path.stat().st_size <= _LARGEST_MANIFEST:
             manifest = json.loads(path.read_bytes())
@@ -48,7 +48,7 @@ def _signature(folder: Path) -> Signature:
 
 
 def write_site(lock: OutputLock, files: Files, force: bool, inputs: Iterable[Path] = ()) -> None:
-    """All of it is on the disk before any of an earlier one is touched."""
+    """Write the site. Every file is staged on disk before an earlier export is touched."""
     check_not_inputs(earlier := check_site(lock.folder, force), inputs)
     manifest = {"version": FORMAT_VERSION, "halocline": __version__, "files": sorted(files)}
     manifest["crc32"] = {name: checksum(files[name]) for name in sorted(files)}

@@ -1,1 +1,1 @@
-"""Labelled data, rendered from a scenario."""
+"""Synthetic dataset generation: labelled images and sonar, rendered from a scenario."""

@@ -1,7 +1,4 @@
-"""From what each pixel meets to masks, and to a box for each object.
-
-Masks as COCO's run lengths.
-"""
+"""Annotations from per-pixel ground truth: instance masks, 2D and 3D bounding boxes, and COCO run-length encoding."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,7 +18,7 @@ from halocline._raycast.scene import FIXED_LABELS
 
 
 def runs_of(mask: NDArray[np.uint16], count: int) -> list[list[int]]:
-    """For each instance, the lengths of the runs without it and with it in turn, down each column."""
+    """For each instance, the alternating lengths of its background and foreground runs, in column-major order."""
     flat = mask.ravel(order="F")
     edges = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
     order = np.argsort(flat[edges[:-1]], kind="stable")
@@ -35,7 +32,7 @@ def runs_of(mask: NDArray[np.uint16], count: int) -> list[list[int]]:
 
 
 def compress(runs: list[int]) -> str:
-    """As COCO's text: each run less the one before the last, five bits to a letter, with a sixth for more to come."""
+    """COCO's compressed RLE: each run minus the one two before, five bits to a character plus a continuation bit."""
     letters = []
     for index, run in enumerate(runs):
         value, more = run - (runs[index - 2] if index > 2 else 0), True
@@ -60,22 +57,22 @@ def decode(segmentation: dict[str, Any]) -> NDArray[np.bool_]:
 _WATER_LABEL, _LEAK_LABEL = FIXED_LABELS.index("water"), FIXED_LABELS.index("leak")
 _MOST_OBJECTS = 2**16 - 1
 _MOST_ELSEWHERE = 0.1
-"""The share of a picture that may show the ground of another split."""
+"""The largest fraction of an image that may show another split's area."""
 
 
 @dataclass(frozen=True)
 class Shown:
-    """What a picture lets one make out."""
+    """The labels and instances that are visible in an image."""
 
     labels: NDArray[np.int32]
     things: NDArray[np.int32]
-    """The scene's own numbers, or LEAK."""
+    """The scene's object ids, or LEAK."""
     evident: NDArray[np.bool_]
-    """Where that is so of the pixel itself, and not only of others on the same object."""
+    """Where the pixel itself is distinguishable, and not only other pixels of the same object."""
 
 
 def shown_in(moment: Moment, truth: Truth, hide_murk: bool = True) -> Shown:
-    """An object is kept as far out as any of it can be told from the water, so its mask has no holes."""
+    """An object is visible out to its farthest pixel that differs from the water, so its mask has no holes."""
     conditions, is_leak = moment.conditions, truth.labels == _LEAK_LABEL
     things = np.where(is_leak, LEAK, truth.instances)
     if not hide_murk:
@@ -94,7 +91,7 @@ def shown_in(moment: Moment, truth: Truth, hide_murk: bool = True) -> Shown:
 
 
 def contrasts_in(truth: Truth, shown: Shown) -> dict[int, int]:
-    """For each object that has an outline, the step in the picture's levels that a quarter of that reaches."""
+    """For each object that has an outline, the upper quartile of the step across it, in 8-bit levels."""
     owners, steps = [], []
     for one, other in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
         edge = truth.instances[one] != truth.instances[other]
@@ -107,14 +104,14 @@ def contrasts_in(truth: Truth, shown: Shown) -> dict[int, int]:
 
 
 def labelled_in(truth: Truth, shown: Shown, rules: LabelsSpec) -> dict[int, int | None]:
-    """The things that are large and distinct enough to be annotated, each with its contrast if it has an outline."""
+    """The objects that are large and distinct enough to annotate, each with its contrast if it has an outline."""
     counts, contrasts = np.bincount(shown.things[shown.evident] - LEAK), contrasts_in(truth, shown)
     large = (np.flatnonzero(counts >= rules.min_pixels) + LEAK).tolist()
     return {each: contrasts.get(each) for each in large if each and contrasts.get(each, 255) >= rules.min_contrast}
 
 
 def thing_in(moment: Moment, number: int) -> Thing:
-    """With its box in the world."""
+    """The object, with its bounding box in the world frame."""
     rays = moment.conditions.scene.sim._scene
     thing = rays.thing(number, moment.animals)
     if number > rays.data.bodies:
@@ -125,7 +122,7 @@ def thing_in(moment: Moment, number: int) -> Thing:
 
 
 def strays(moment: Moment, truth: Truth, shown: Shown) -> bool:
-    """Whether it shows a fixed object that stands on another split's ground, or much of that ground."""
+    """Whether the image shows a static object in another split's area, or too much of that area."""
     scene, rays = moment.conditions.scene, moment.conditions.scene.sim._scene
     solid = shown.labels > _LEAK_LABEL
     points = moment.position + (truth.rays[solid] * truth.depth[solid, None]) @ moment.rotation.T
@@ -138,7 +135,7 @@ def strays(moment: Moment, truth: Truth, shown: Shown) -> bool:
 def annotate(
     moment: Moment, truth: Truth, shown: Shown, ids: NDArray[Any], countable: int
 ) -> tuple[NDArray[np.uint16], list[dict[str, Any]]]:
-    """The instance mask and its objects, nearest first. `ids` gives each label's class; the first few are countable."""
+    """The instance mask and its objects, nearest first. `ids` maps labels to classes, the countable ones first."""
     scene, found = moment.conditions.scene, []
     for number, contrast in labelled_in(truth, shown, scene.settings.labels).items():
         thing = thing_in(moment, number) if number > 0 else None

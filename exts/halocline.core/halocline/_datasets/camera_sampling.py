@@ -1,9 +1,7 @@
-"""A view that goes on for several frames: the camera swims from its viewpoint, and steers clear of what is ahead.
+"""Camera pose sampling: rejection sampling of viewpoints, and obstacle-avoiding paths for views of several frames.
 
-Choose where a view is taken from: in free space, at the distance drawn for it, and with its target labelled.
-
-What has an even distribution is drawn once, and the search then varies the rest. Drawing it anew at each try would
-favour the values that are easy to meet, which are the near ones.
+A viewpoint is in free space, at the distance sampled for it, and has its target labelled. A value that must be uniform
+is sampled once, and the search varies the rest. Resampling it at each try would favour the easy, near values.
 """
 
 from collections.abc import Iterator
@@ -22,26 +20,26 @@ from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_rpy, wrap_angle
 
 _AUTO_DISTANCE = (0.8, 8.0)
-"""Where `view.distance` is not given [m]."""
+"""The range used when `view.distance` is not given [m]."""
 _PICTURES, _PICTURES_IF_REQUIRED, _PICTURES_IN_MURK = 32, 256, 6
-"""How many poses are rendered: usually, before the settings are refused, and before a clearer water is tried."""
+"""Poses rendered: by default, before the settings are refused, and before a clearer water is tried."""
 _TRIES_A_PICTURE = 8
 _TRIES_AT_ONE_PITCH = 12
 _CANDIDATES = 48
 _CLEARLY = 0.5
-"""The share of the limit of sight within which a target is put, where `view.distance` is not given."""
+"""The fraction of the visual range within which a target is put, when `view.distance` is not given."""
 _FILLING = (0.12, 0.6)
-"""How much of the picture's width it is then to span."""
+"""The fraction of the image's width that it then spans."""
 _OFF_CENTER = 0.55
-"""How far towards the picture's edge it may lie."""
+"""How far towards the image's edge it may lie."""
 _FEWEST_PIXELS = 3
-"""That must show it in the glance, unless it is small."""
+"""Pixels that must show the target in the preview, unless it is small."""
 _SMALL = 8
-"""Across, in the glance [px]."""
+"""A target narrower than this in the preview is small [px]."""
 _CLEAR_OUTLINE, _SOME_DETAIL = 8, 4
-"""In the levels of the glance."""
+"""In 8-bit levels of the preview."""
 _NEARBY = 32
-"""Of the places in free space."""
+"""How many of the nearest free points a scenery view chooses from."""
 _FALLBACK_TRIES = 256
 
 
@@ -50,13 +48,13 @@ class Viewpoint:
     moment: Moment
     rpy: Array
     aim: Array
-    """The point that it was aimed by."""
+    """The look-at point."""
     target: int = 0
-    """The number of the labelled object that it shows there; 0 for none."""
+    """The id of the labelled object at that point; 0 for none."""
 
 
 def choose_viewpoint(conditions: Conditions, random: np.random.Generator, key: int) -> Viewpoint:
-    """`key` is for the noise of its picture."""
+    """`key` seeds the image noise."""
     view = conditions.scene.settings.view
     aimed = random.random() < view.aimed
     search = _Search(random, key, random.uniform(*view.distance) if view.distance else None)
@@ -66,7 +64,7 @@ def choose_viewpoint(conditions: Conditions, random: np.random.Generator, key: i
 
 
 def check_view_settings(scene: Scene, random: np.random.Generator) -> None:
-    """Refuse a `view.distance` with an end at which this scene, in its hardest conditions, shows no target."""
+    """Refuse a `view.distance` at either limit of which this scene shows no target in its worst-case conditions."""
     view = scene.settings.view
     if view.aimed and (view.distance or view.aimed == 1):
         conditions = hardest(draw_conditions(scene, random))
@@ -79,13 +77,13 @@ class _Search:
     random: np.random.Generator
     key: int
     distance: float | None
-    """None leaves it to the target's size and the water's clarity."""
+    """None derives it from the target's size and the water's clarity."""
     has_large_target: bool = False
     has_pose: bool = False
-    """With `has_large_target`, how far any try came."""
+    """With `has_large_target`, how far any try got, for the error message."""
 
     def aimed(self, conditions: Conditions) -> Viewpoint | None:
-        """None only where the settings leave it open whether a view has a target."""
+        """A view of a target. None only if the settings do not require one."""
         scene, view = conditions.scene, conditions.scene.settings.view
         if not scene.targets:
             if view.aimed == 1:
@@ -112,7 +110,7 @@ class _Search:
         for search in (self, replace(self, distance=None))[: 2 if self.distance else 1]:
             if found := search._best(search._poses(conditions, False, _PICTURES)):
                 return found
-        # Where the world is split by place, most poses may show another split's ground.
+        # With a spatial split, most poses may show another split's area.
         closer = replace(self, distance=None)._poses(conditions, False, _FALLBACK_TRIES)
         others = (found for found, _ in closer) if conditions.scene.ground != EVERYWHERE else ()
         for found in chain(others, self._poses_anywhere(conditions)):
@@ -124,7 +122,7 @@ class _Search:
         )
 
     def _poses_anywhere(self, conditions: Conditions) -> Iterator[Viewpoint]:
-        """In free space, facing anything."""
+        """Poses in free space, facing in any direction."""
         view, spots, random = conditions.scene.settings.view, conditions.scene.space.spots, self.random
         for _ in range(_FALLBACK_TRIES):
             position = spots[random.integers(len(spots))]
@@ -137,7 +135,7 @@ class _Search:
         return (self.distance or 0.0) <= conditions.sight or not conditions.scene.settings.labels.hide_murk
 
     def _best(self, poses: Iterator[tuple[Viewpoint, Target]]) -> Viewpoint | None:
-        """Of those that show their target, the first with no fault; failing that, the one with the least."""
+        """Of the poses that show their target, the first with no penalty, or else the one with the lowest."""
         best: tuple[int, Viewpoint] | None = None
         for found, target in poses:
             if target.number and not self._may_show(found, target):
@@ -155,7 +153,7 @@ class _Search:
         return best[1] if best else None
 
     def _may_show(self, found: Viewpoint, target: Target) -> bool:
-        """A cheap test before the whole picture is rendered."""
+        """A cheap test before the full image is rendered."""
         glance, rules = found.moment.glance, found.moment.conditions.scene.settings.labels
         if self.distance and target.size * glance.lens.fx / self.distance < _SMALL:
             return True
@@ -167,12 +165,12 @@ class _Search:
         )
 
     def _poses(self, conditions: Conditions, aimed: bool, count: int) -> Iterator[tuple[Viewpoint, Target]]:
-        """Up to `count` that are in free space, with a line of sight to a target."""
+        """Up to `count` poses in free space with a line of sight to a target."""
         scene, random = conditions.scene, self.random
         pitch = random.uniform(*scene.settings.view.pitch_deg)
         for attempt in range(count * _TRIES_A_PICTURE):
             target = scene.targets.draw(random) if aimed else _scenery(scene, random)
-            # No object covers more than the disc about its box.
+            # No object covers more than the disc round its bounding box.
             disc = np.pi / 4 * (target.size * conditions.lens.fx / self.distance) ** 2 if self.distance else np.inf
             if disc < scene.settings.labels.min_pixels:
                 continue
@@ -196,7 +194,7 @@ class _Search:
         lines *= (distances / np.linalg.norm(lines, axis=1))[:, None]
         positions = (aim - np.einsum("kij,kj->ki", rotations, lines)).round(4)
         good = space.holds(positions) & space.in_sight(positions, target.point, min(target.size, 0.3 * distances[0]))
-        # The right eye is tried whether or not it is wanted, so that the outputs have no say in the views.
+        # The right camera is always checked, so that the choice of outputs does not change the views.
         others = positions - rotations[:, :, 1] * scene.settings.camera.baseline
         good &= space.in_sight(positions, others, -0.05) & space.in_medium(others, 0.05)
         if not good.any():
@@ -242,7 +240,7 @@ def _suited(target: Target, conditions: Conditions, random: np.random.Generator)
 
 
 def _scenery(scene: Scene, random: np.random.Generator) -> Target:
-    """A point on whatever is near some place in free space, or else that place."""
+    """A surface point near a random free point, or else that free point."""
     space, spots = scene.space, scene.space.spots
     if scene.targets:
         # Most of a world may be a bare plain, far from the ground that its objects are seen against.
@@ -256,7 +254,7 @@ def _scenery(scene: Scene, random: np.random.Generator) -> Target:
 
 
 def _is_blank(glance: Truth) -> bool:
-    """The water's own shading is smooth, so it has next to no second difference."""
+    """Whether the image has no detail. Open water is smooth, so its second difference is almost zero."""
     return bool(np.quantile(np.abs(np.diff(glance.plain, 2, axis=1)).max(axis=-1), 0.9) < _SOME_DETAIL)
 
 
@@ -266,10 +264,10 @@ def _is_labelled(found: Viewpoint) -> bool:
 
 
 def _faults(found: Viewpoint) -> int:
-    """As the glance shows them: 0 for none, and more for worse ones."""
+    """A penalty for an empty, blocked or too close view, from its preview. 0 is best."""
     moment, glance, scene = found.moment, found.moment.glance, found.moment.conditions.scene
     shown, distance = shown_in(moment, glance), float(np.linalg.norm(found.aim - moment.position))
-    # An animal may be where the fixed solids leave room.
+    # An animal may occupy space that is free of static solids.
     touching = bool(glance.depth.min() < 0.5 * scene.settings.view.clearance)
     blocked = bool(np.mean(glance.depth < 0.6 * min(distance, _AUTO_DISTANCE[0])) > 0.3)
     empty = not found.target and scene.space.has_floor and (shown.evident.mean() < 0.2 or _is_blank(glance))
@@ -277,7 +275,7 @@ def _faults(found: Viewpoint) -> int:
 
 
 def shows_other_split(moment: Moment) -> bool:
-    """Whether it would leak another split's ground. The glance is cheap, but can miss a sliver of an object."""
+    """Whether the image would leak another split's area. The preview is cheap, but can miss a sliver of an object."""
     scene = moment.conditions.scene
     if scene.ground == EVERYWHERE:
         return False
@@ -288,15 +286,15 @@ def shows_other_split(moment: Moment) -> bool:
 
 
 _TURNS = np.radians([0, 20, -20, 40, -40, 65, -65, 90, -90, 130, -130, 180])
-"""From the course that it wants, in the order that they are tried."""
+"""Offsets from the desired course, in the order that they are tried."""
 _LOOKOUT = (0.3, 0.65, 1.0)
-"""How far ahead a course must be free, in steps of the way there."""
+"""The points ahead that must be free, as fractions of the look-ahead distance."""
 _FASTEST_TURN = np.radians(35.0)
 """[rad/s]"""
 
 
 def follow(start: Viewpoint, random: np.random.Generator) -> list[Moment]:
-    """An `orbit` goes round its target and faces it. Going `ahead`, it faces its course and keeps its height."""
+    """A view's camera path: `orbit` circles and faces its target; `ahead` faces its course and holds its altitude."""
     first = start.moment
     space, path = first.conditions.scene.space, first.conditions.scene.settings.path
     dt, orbits = 1.0 / path.rate_hz, random.choice(path.kind) == "orbit"
@@ -331,7 +329,7 @@ def follow(start: Viewpoint, random: np.random.Generator) -> list[Moment]:
         rocking = np.radians(1.5) * (np.sin(1.3 * step * dt + sway) - np.sin(sway))
         rotation = matrix_from_rpy((*np.clip(rocking + np.array([roll, pitch]), *limits), yaw))
         moment = replace(first, position=position, rotation=rotation, elapsed=step * dt)
-        # On a copy, so that the path does not keep the picture.
+        # On a copy, so that the path does not cache the image.
         if shows_other_split(replace(moment)):
             moment = replace(moments[-1], elapsed=step * dt)
             position, side = moment.position, -side
@@ -349,6 +347,6 @@ def _ways(courses: Array) -> Array:
 
 
 def _altitude(start: Viewpoint, position: Array) -> float:
-    """NaN with nothing beneath."""
+    """Height over the floor; NaN with nothing beneath."""
     drop = start.moment.conditions.scene.space.cast(position[None], np.array([0.0, 0.0, -1.0]))[0]
     return float(drop) if np.isfinite(drop) else np.nan

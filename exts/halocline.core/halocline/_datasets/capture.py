@@ -1,4 +1,4 @@
-"""Pictures from a camera that no vehicle carries."""
+"""Image and ground-truth capture from a free camera, which is on no vehicle."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,48 +19,48 @@ from halocline._sim.vehicle import NO_BODY
 
 MAX_RANGE = 500.0
 _GLANCE = 48
-"""The width of the small picture by which a view is judged and metered [px]."""
+"""The width of the small preview image, used to judge a view and for auto-exposure [px]."""
 _PORT_RADIUS = 0.03
 _HIGHLIGHTS, _MOST_HOLDING_BACK = 0.015, 5.0
 
 
 @dataclass(frozen=True)
 class Truth:
-    """As in a camera's reading, each of shape (height, width)."""
+    """Per-pixel ground truth, as in a camera's reading, each of shape (height, width)."""
 
     lens: Lens
     depth: Array
     labels: NDArray[np.int32]
     instances: NDArray[np.int32]
     distinct: NDArray[np.bool_]
-    """Whether the pixel can be told from open water."""
+    """Whether the pixel is distinguishable from open water."""
     develop: Callable[[], NDArray[np.uint8]]
 
     @cached_property
     def plain(self) -> NDArray[np.int16]:
-        """The picture with no noise and no shimmer, shape (height, width, 3)."""
+        """The image without noise or shimmer, shape (height, width, 3)."""
         return self.develop()[0].astype(np.int16)
 
     @cached_property
     def rays(self) -> Array:
-        """In the camera's frame and one long along its axis, shape (height, width, 3)."""
+        """Pixel rays in the camera frame, scaled to unit depth, shape (height, width, 3)."""
         lens, (rows, columns) = self.lens, np.indices(self.depth.shape, dtype=np.float32)
         return np.stack([np.ones_like(rows), (lens.cx - columns) / lens.fx, (lens.cy - rows) / lens.fy], axis=-1)
 
 
 @dataclass(frozen=True)
 class Moment:
-    """The left camera at one place and time."""
+    """The left camera's pose and conditions at one instant, with its cached renders."""
 
     conditions: Conditions
     position: Array
     rotation: Array
-    """From its frame, which looks along +x with z up, to the world's."""
+    """From the camera frame, which looks along +x with z up, to the world frame."""
     lit: bool
     elapsed: float = 0.0
-    """Since the view's first frame [s]."""
+    """Time since the view's first frame [s]."""
     key: int = 0
-    """For the noise of `picture`."""
+    """The noise seed of `picture`."""
 
     @property
     def time(self) -> float:
@@ -82,7 +82,7 @@ class Moment:
 
     @property
     def motion(self) -> NDArray[Any]:
-        """As a body's `Motion`, shape (1,)."""
+        """The pose as a `BodyState`, shape (1,)."""
         scene = self.conditions.scene
         own = np.zeros(1, scene.motions.dtype)
         own["position"] = own["origin"] = self.position - scene.sim._scene.origin
@@ -103,13 +103,13 @@ class Moment:
 
     @cached_property
     def picture(self) -> tuple[NDArray[np.uint8], Truth]:
-        """The left eye's, by our renderer. A viewpoint is judged by the very picture that its frame gets."""
+        """The left image from the built-in renderer. A viewpoint is judged by the same image that its frame gets."""
         return self.photograph(self.key)
 
     def photograph(
         self, key: int, right: bool = False, clear: bool = False, picture: DryPicture | None = None
     ) -> tuple[NDArray[np.uint8], Truth]:
-        """`key` is for the noise, which a `clear` picture lacks. `picture` is another renderer's, from that eye."""
+        """`key` seeds the noise, which a `clear` image lacks. `picture` is an external renderer's image of that eye."""
         conditions, camera = self.conditions, self.conditions.scene.settings.camera
         white = (self._glance(clear=True) if clear else self._wet_glance)[0] / conditions.exposure
         samples = 3 if camera.antialias and picture is None else 1
@@ -119,7 +119,7 @@ class Moment:
         return film.develop(0.0 if clear else camera.noise, gains)[0], self._truth(film, conditions.lens, gains)
 
     def _glance(self, clear: bool) -> tuple[Array, Truth]:
-        """The white that the meter sets, and what it saw."""
+        """The auto-exposure white level, and the preview's ground truth."""
         whole = self.conditions.lens
         height, scale = min(max(round(_GLANCE * whole.height / whole.width), 4), 4 * _GLANCE), _GLANCE / whole.width
         lens = Lens(
@@ -129,7 +129,7 @@ class Moment:
         film = self._exposed(
             self._shot(lens, daylight_white(optics, np.maximum(optics.level - self.position[2:], 0))), clear
         )
-        # In dark open water a plain meter would burn out the one thing that there is to see.
+        # In dark open water, average metering would overexpose the only object.
         white = picture_white(film, without_black=clear)
         white = np.clip(1.2 * film.highlight(_HIGHLIGHTS), white, _MOST_HOLDING_BACK * white)
         film.set_white(white)

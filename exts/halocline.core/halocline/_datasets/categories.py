@@ -1,4 +1,4 @@
-"""A dataset's classes. They are listed before the first frame, so that an id means the same in every scene."""
+"""A dataset's class list. It is fixed before the first frame, so that an id means the same in every scene."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -24,14 +24,14 @@ def _matches(label: str, pattern: str) -> bool:
 
 
 def class_of(label: str, classes: Classes) -> str | None:
-    """None for a label that the settings leave out."""
+    """The label's class; None if the settings leave it out."""
     if not classes:
         return label
     return next((name for name, patterns in classes if any(_matches(label, each) for each in patterns)), None)
 
 
 def list_categories(objects: Collection[str], scenery: Collection[str], classes: Classes) -> tuple[Category, ...]:
-    """From the labels that the world's objects and its scenery can have."""
+    """The classes, from the labels that the world's objects and scenery can have."""
     labels = sorted({*objects, *scenery})
     for name, patterns in classes:
         if not any(_matches(label, pattern) for label in labels for pattern in patterns):
@@ -44,7 +44,7 @@ def list_categories(objects: Collection[str], scenery: Collection[str], classes:
 
 
 def ids_of(labels: Sequence[str], categories: Sequence[Category], classes: Classes) -> list[int]:
-    """For each of a scene's labels, the first of which is for nothing. 0 is no class."""
+    """The class id of each of a scene's labels, the first of which is the background. 0 is no class."""
     known = {category.name: category.id for category in categories}
     names = [class_of(label, classes) for label in labels[1:]]
     return [0, *(0 if name is None else known.get(name) or known[OTHER] for name in names)]

@@ -1,4 +1,4 @@
-"""A contact sheet: frames with their labels drawn on, over every output of one of them."""
+"""Contact sheet: frames with their annotations drawn on, and below them every output of one frame."""
 
 import colorsys
 import io
@@ -20,7 +20,7 @@ MOST_FRAMES = 20
 _COLUMNS, _WIDTH, _GAP, _CAPTION = 5, 384, 8, 22
 _PAPER, _INK, _FAINT = (18, 21, 26), (232, 236, 240), (150, 158, 168)
 _MOST_NAMED, _MOST_BOXED = 6, 12
-"""Objects in one tile, the largest first. The rest have only their outlines."""
+"""Limits on the objects in one tile, largest first. The rest have only outlines."""
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _EDGES = [(a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_count() == 1]
 _NEAREST = 0.05
@@ -71,7 +71,7 @@ def draw_sheet(folder: Path, records: Sequence[Record], categories: Sequence[Cat
 
 
 def _interest(record: Record) -> float:
-    """More for each class that is there, and the more the larger and the clearer its best whole object is."""
+    """Higher with more classes, and with a larger and higher-contrast untruncated object in each."""
     best = dict[int, float]()
     for found in record["objects"]:
         worth = found["area"] ** 0.5 * min(found["contrast"] or 0, 40) * (0.25 if found["truncated"] else 1.0)

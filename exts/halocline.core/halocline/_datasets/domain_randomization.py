@@ -1,4 +1,4 @@
-"""The water, the light and the camera's settings of one view."""
+"""Domain randomisation of each view's water, lighting and camera settings."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,9 +25,9 @@ _NEIGHBOURS = 2
 _DARK = 100.0
 """[lx]"""
 _SIGHT = 3.5
-"""In attenuation lengths, over which a black object's contrast with the water falls to 3 %."""
+"""Visual range in attenuation lengths: a black object's contrast with the water falls to 3 % over it."""
 _TRANSPARENT = 1e-9
-"""An attenuation that no picture shows, since the renderer divides by it [1/m]."""
+"""A negligible attenuation, not zero since the renderer divides by it [1/m]."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ class Conditions:
     exposure: float
     white_balance: float
     start: float
-    """The time of the waves at the view's first frame [s]."""
+    """The wave time at the view's first frame [s]."""
 
     @property
     def sight(self) -> float:
-        """Beyond this, nothing can be made out [m]."""
+        """The distance beyond which nothing is visible [m]."""
         absorption, scattering, _ = coefficients(self.water)
         return _SIGHT / float((absorption + scattering).min()) if self.scene.space.is_wet else np.inf
 
@@ -60,7 +60,7 @@ class Conditions:
 
     @cached_property
     def clear(self) -> Surroundings:
-        """With water that neither absorbs nor scatters. Its surface, and the shadows and caustics under it, stay."""
+        """The world with no absorption or scattering. The surface, and the shadows and caustics under it, remain."""
         world = self._world(replace(self.water, snow=0.0, shimmer_deg=0.0))
         optics = world.lighting.optics
         optics.attenuation = wp.vec4(_TRANSPARENT)
@@ -73,7 +73,7 @@ class Conditions:
         world = self.scene.sim._world
         rays = world.scene
         lighting = world.lighting.changed(rays, water, self.sky)
-        # They ride on one more body than the scene has, so that every vehicle casts a shadow in their light.
+        # They are on one extra body, so that every vehicle casts a shadow in their light.
         lighting.lamps = [(rays.data.bodies, lamp) for lamp in LAMPS]
         vars(lighting)["face_things"] = world.lighting.face_things
         return replace(world, water=Water(water, world.seed, rays.origin, rays.device), lighting=lighting, animals=None)
@@ -85,7 +85,7 @@ def _types_of(scene: Scene) -> tuple[str, ...]:
 
 
 def _in_each_type(conditions: Conditions) -> list[Conditions]:
-    """That its scene may have, from the murkiest to the clearest."""
+    """These conditions in each water type that the scene may have, from the most turbid to the clearest."""
     waters = (replace(conditions.water, type=name) for name in _types_of(conditions.scene))  # type: ignore[arg-type]
     return sorted((replace(conditions, water=water) for water in waters), key=lambda each: each.sight)
 
@@ -97,7 +97,7 @@ def clearer_waters(conditions: Conditions) -> list[Conditions]:
 
 
 def hardest(conditions: Conditions) -> Conditions:
-    """These conditions with the widest lens and the murkiest water that the settings allow."""
+    """These conditions with the widest lens and the most turbid water that the settings allow."""
     camera = conditions.scene.settings.camera
     conditions = replace(conditions, lens=pinhole(camera.width, camera.height, camera.fov_deg[1]))
     if turbidity := conditions.scene.settings.water.turbidity:
@@ -107,7 +107,7 @@ def hardest(conditions: Conditions) -> Conditions:
 
 def draw_conditions(scene: Scene, random: np.random.Generator) -> Conditions:
     def draw(span: Span | None, otherwise: float = 0.0) -> float:
-        # A number is used up either way, so that setting one key leaves the others as they were.
+        # Always consume a random number, so that setting one key does not change the others.
         share = random.random()
         return otherwise if span is None else round(span[0] + share * (span[1] - span[0]), 4)
 
@@ -120,7 +120,7 @@ def draw_conditions(scene: Scene, random: np.random.Generator) -> Conditions:
         snow=draw(settings.water.snow, water.snow),
     )
     angles = draw(light.elevation_deg, sky.elevation_deg), draw(light.azimuth_deg, sky.azimuth_deg) % 360.0
-    # The eye takes light by ratios, so a span from dusk to noon should not be nearly all noon.
+    # Log-uniform, as brightness is perceived: a range from dusk to noon should not be nearly all noon.
     daylight, share = sky.daylight, random.random()
     if light.daylight:
         least, most = light.daylight

@@ -1,7 +1,7 @@
-"""A dataset's folder. A frame's record, and the manifest for the rest, hold the checksum of each file that we wrote.
+"""A dataset's folder, with crash-safe writes. Frame records and the manifest hold the checksum of each file written.
 
-Files are staged, and then moved into place after the record or the manifest that covers them. So wherever a kill
-falls, a file that nothing covers is the user's, and one whose checksum differs has been edited. Neither is replaced.
+Files are staged, then moved into place after the record or manifest that lists them. So wherever the process is
+killed, an unlisted file is the user's, and one whose checksum differs has been edited. Neither is replaced.
 """
 
 import json
@@ -34,7 +34,7 @@ _FORMAT = "halocline-dataset"
 
 
 def check_dataset_folder(path: Path) -> None:
-    """Quickly, before any world is built. Other files may be there, so long as none has a name of ours."""
+    """A quick check before any world is built. Other files may be there, if none has a dataset file's name."""
     check_folder(path)
     taken = [name for name in (MANIFEST, *SUMMARIES, *_FOLDERS, *_SONAR_FOLDERS) if os.path.lexists(path / name)]
     if taken and _read_manifest(path) is None:
@@ -54,7 +54,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.edited: dict[str, None] = {}
-        """Frames' files that were found to have been edited, and were kept."""
+        """Frame files that were found to be edited, and were left alone."""
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -63,7 +63,7 @@ class Folder:
             yield
 
     def manifest(self) -> dict[str, Any] | None:
-        """None for a new folder."""
+        """The manifest; None for a new folder."""
         manifest, cure = _read_manifest(self.path), "Choose another --out, or add --force to start afresh."
         if manifest is not None and manifest.get("version") != VERSION:
             raise InputError(f"{self.path / MANIFEST}: is not of version {VERSION}, which this release reads. {cure}")
@@ -72,21 +72,21 @@ class Folder:
         return manifest
 
     def summaries(self) -> list[Path]:
-        """Those that exist. One that has been edited is refused, since it would have to be written anew."""
+        """The summary files that exist. An edited one is refused, since it would have to be rewritten."""
         manifest = _read_manifest(self.path) or {"crc32": {}}
         # The manifests of release 0.1.0 have no checksums.
         signature = listed_in(manifest["crc32"]) if "crc32" in manifest else lambda _: True
         return own_files(self.path, dict.fromkeys(SUMMARIES, signature), "dataset job")
 
     def write_manifest(self, content: dict[str, Any], checksums: dict[str, str] | None = None) -> None:
-        """With no checksums, it keeps those that it has."""
+        """With no `checksums`, the existing ones are preserved."""
         checksums = (_read_manifest(self.path) or {}).get("crc32", {}) if checksums is None else checksums
         whole = {"format": _FORMAT, "version": VERSION, **content, "crc32": checksums}
         self._stage(MANIFEST, [json.dumps(whole, indent=2), "\n"], sync=True)
         self._commit([MANIFEST])
 
     def write_summaries(self, files: Mapping[str, Iterable[str | bytes]], manifest: dict[str, Any]) -> None:
-        """The files that cover every frame, and the manifest that says that the dataset is complete."""
+        """Write the dataset-wide files, and the manifest that marks the dataset complete."""
         checksums = {name: checksum(self._stage(name, pieces)) for name, pieces in files.items()}
         for path in self.summaries():
             path.unlink()
@@ -116,7 +116,7 @@ class Folder:
             raise HaloclineError(f"{self.path / name}: cannot be written: {error.strerror}. {cure}") from None
 
     def add(self, frame: Frame) -> None:
-        """Write those of its files that are missing or cut short."""
+        """Write those of a frame's files that are missing or truncated."""
         record = frame.slot.file(RECORDS, "json")
         is_recorded, wanted = self._files_of(record) is not None, dict[str, bytes]()
         for name, data in (frame.files if is_recorded else {record: _with_checksums(frame), **frame.files}).items():
@@ -153,7 +153,7 @@ class Folder:
         return None
 
     def has(self, slot: Slot) -> bool:
-        """Whether its record and all of its files are there, and none may have been cut short."""
+        """Whether a frame's record and all its files exist, and none may be truncated."""
         if (files := self._files_of(slot.file(RECORDS, "json"))) is None:
             return False
         try:
@@ -191,7 +191,7 @@ class Folder:
                         yield f"{RECORDS}/{split}/{entry.name}"
 
     def clear(self) -> None:
-        """Delete what we wrote, but for the manifest, which marks the folder as a dataset's."""
+        """Delete the generated files, except the manifest, which marks the folder as a dataset."""
         summaries = self.summaries()
         self.remove_frames(lambda _: True)
         for path in summaries:
@@ -203,7 +203,7 @@ class Folder:
 
 
 def _with_checksums(frame: Frame) -> bytes:
-    """Its record, with a checksum for each file, and one for the rest of the record."""
+    """A frame's record, with a checksum for each file and one for the rest of the record."""
     content = json.loads(frame.record)
     content["crc32"] = {folder: checksum(frame.files[name]) for folder, name in content["files"].items()}
     content["crc32"][RECORDS] = checksum(json.dumps(content).encode())

@@ -1,4 +1,4 @@
-"""The frames' records in other people's formats: COCO and YOLO."""
+"""Export of frame records to the COCO and YOLO formats."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ _OF_AN_IMAGE = ("width", "height", "split", "scene")
 
 
 def coco(records: Callable[[], Iterable[Record]], categories: Sequence[Category], split: str | None) -> Iterator[str]:
-    """In pieces, so that it is never all in memory. An annotation has the same id in a split's file as in the whole."""
+    """Stream COCO JSON, to bound memory. An annotation has the same id in a split's file as in the full one."""
 
     def images() -> Iterator[Record]:
         for record in (each for each in records() if split in (None, each["split"])):

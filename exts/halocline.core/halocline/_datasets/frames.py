@@ -1,4 +1,4 @@
-"""Make a frame's files, as bytes. Only the process that owns the folder writes them."""
+"""Render and encode a frame's files as bytes. Only the process that owns the folder writes them."""
 
 import gc
 import io
@@ -28,21 +28,21 @@ from halocline._frames import OPTICAL_IN_SENSOR, transform
 from halocline._sensors.render.relight import DryPicture
 
 Renderer = Callable[[Moment], Sequence[DryPicture]]
-"""Another than ours. It draws the left eye's picture with no water, and for stereo the right's."""
+"""Renders the left image without water, and for stereo the right one too."""
 _DEEPEST = 65.535
-"""That 16 bits hold in millimetres [m]."""
+"""The most that 16 bits hold in millimetres [m]."""
 
 
 @dataclass(frozen=True)
 class Frame:
     slot: Slot
     files: dict[str, bytes]
-    """By their paths in the dataset."""
+    """Contents by path within the dataset."""
     record: bytes
 
 
 class Maker:
-    """It keeps its last scene, and the last view's path."""
+    """The worker function that renders frames. It caches its last scene and its last view's path."""
 
     def __init__(
         self, recipe: Recipe, device: str, scene: Scene | None = None, renderer: Renderer | None = None
@@ -57,15 +57,15 @@ class Maker:
         return [self._make(slot) for slot in slots]
 
     def _noise_keys(self, index: int) -> list[int]:
-        """For the left eye and the right."""
+        """Noise seeds for the left and right cameras."""
         return list(stream(self._recipe.source.seed, "noise", index).integers(2**32, size=2).tolist())
 
     def _moment(self, slot: Slot) -> tuple[Viewpoint, Moment]:
-        """Where its view starts, and its own place on the path from there."""
+        """The start of the slot's view, and the slot's own camera state along the path."""
         source = self._recipe.source
         if self._scene is None or self._scene.name != slot.scene_name:
             self._scene = self._view = None
-            # A world is full of cycles, and its arrays are too few for the collector to come by itself.
+            # A world has many reference cycles, but too few objects to trigger the garbage collector.
             gc.collect()
             with _without_warnings():
                 ground = self._recipe.ground(slot.split)
@@ -76,7 +76,7 @@ class Maker:
             start = choose_viewpoint(draw_conditions(self._scene, conditions), where, key)
             self._view = slot.view, start, follow(start, onward)
         _, start, path = self._view
-        # A copy, so that the path does not keep each frame's animals.
+        # A copy, so that the path does not cache each frame's animals.
         return start, replace(path[slot.step], key=self._noise_keys(slot.index)[0]) if slot.step else path[0]
 
     def _make(self, slot: Slot) -> Frame:
@@ -131,7 +131,7 @@ class Maker:
 
 @contextmanager
 def _without_warnings() -> Iterator[None]:
-    """The first scene has given them once."""
+    """Silence warnings, which the first scene has already given."""
     log = logging.getLogger("halocline")
     level = log.level
     log.setLevel(logging.ERROR)
@@ -182,7 +182,7 @@ def _millimetres(truth: Truth) -> NDArray[np.uint16]:
 
 def _encoded(picture: NDArray[Any], suffix: str) -> bytes:
     options: dict[str, Any] = {"format": "JPEG", "quality": 92, "subsampling": 0}
-    # Noise does not shrink however hard it is squeezed.
+    # Noise is incompressible, so a high compression level gains nothing.
     PIL.Image.fromarray(picture).save(
         file := io.BytesIO(), **({"format": "PNG", "compress_level": 2} if suffix == "png" else options)
     )

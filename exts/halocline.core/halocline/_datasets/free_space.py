@@ -1,7 +1,7 @@
-"""Where a camera may stand. Points are in the world frame.
+"""Free-space queries for camera and object placement. Points are in the world frame.
 
-A surface is alike from both sides, so a point is known to be outside every solid only if it has open sky above it, or
-is in sight of a point that is known to be.
+Surfaces are two-sided, so a point is known to be outside every solid only if it has open sky above it, or has a line of
+sight to a point that is known to be.
 """
 
 from dataclasses import dataclass
@@ -22,13 +22,13 @@ _BATCH = 256
 _ROUNDS = 48
 _STRIDE = 4.0
 _GRAIN = 0.5
-"""One known point is kept in each cube of this side [m]."""
+"""One known free point is stored in each voxel of this side [m]."""
 _NEIGHBOURS = 8
 _OVER_THE_FLOOR = (0.4, 3.0)
 _ROAMING = 6.0
 """How far to go from the vehicles and the props where there is no bed [m]."""
 _BERTH = 0.8
-"""The least water for a camera to be put in it unasked [m]."""
+"""The minimum water depth for `view.medium: auto` to choose water [m]."""
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ class Space:
         self._tree = cKDTree(self._known)
         spots = outside if self._outdoors and self.holds(outside).any() else self._known
         self.spots: Array = spots[self.holds(spots)]
-        """Points at which a camera may stand, spread over the whole space."""
+        """Valid camera positions, spread over the whole space."""
 
     def cast(self, origins: Array, directions: Array) -> Array:
-        """To the nearest fixed solid [m]."""
+        """The distance along each ray to the nearest static solid [m]."""
         origins, directions = np.broadcast_arrays(origins, directions)
         return self._rays.cast(NO_BODIES, origins[None], directions[None], np.inf)[0].astype(np.float64)
 
@@ -88,12 +88,12 @@ class Space:
         return self.cast(starts, lines) > np.linalg.norm(lines, axis=-1) - slack
 
     def in_medium(self, points: Array, margin: float = 0.0) -> Mask:
-        """Clear of the waves, on the camera's side of them."""
+        """Whether each point is clear of the waves, on the camera's side of them."""
         height = points[..., 2] - self._water.level
         return (-height if self.is_wet else height) >= self._water.waves.hs + margin
 
     def has_room(self, points: Array, radius: float | None = None) -> Mask:
-        """All that `holds` asks, but for being outside the solids."""
+        """All the checks of `is_free`, except that of being outside the solids."""
         radius = self.clearance if radius is None else radius
         room = within(self.area, points) & self.in_medium(points, radius) & self._is_clear(points, radius)
         for vehicle in self._vehicles:
@@ -130,7 +130,7 @@ class Space:
         return tops if len(tops) and roofed.mean() > 0.9 else tops[:0]
 
     def _is_for_water(self, starts: Array, random: np.random.Generator) -> bool:
-        """Where the first vehicle is, counting a boat as in it; or else wherever there is water enough."""
+        """Whether the camera goes in water: if the first vehicle is in it or afloat, or else if it is deep enough."""
         level = self._water.level
         if len(starts):
             afloat = starts[0, 2] < level + 0.5 and starts[0, 2] - self.cast(starts[:1], -UP)[0] < level - _BERTH
@@ -159,7 +159,7 @@ class Space:
         return points[np.isinf(self.cast(points, UP)) & self._is_clear(points, 0.05)]
 
     def _explored(self, known: Array, random: np.random.Generator) -> Array:
-        """With the covered places that can be reached from these in straight lines, such as rooms through doors."""
+        """Add the covered places, such as rooms, that random straight-line steps from these points reach."""
         for _ in range(0 if self._rays.is_empty or not len(known) else _ROUNDS // (4 if self._outdoors else 1)):
             _, cell, crowd = np.unique(_cells(known, _STRIDE / 2), return_inverse=True, return_counts=True)
             chance = crowd[cell] ** -2.0
@@ -176,5 +176,5 @@ class Space:
 
 
 def _cells(points: Array, side: float) -> NDArray[np.int64]:
-    """A number for the cube that holds each point."""
+    """The voxel key of each point."""
     return (np.floor(points / side).astype(np.int64) % 2**20) @ np.array([1, 2**20, 2**40])

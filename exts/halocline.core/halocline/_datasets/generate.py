@@ -1,4 +1,4 @@
-"""Make a dataset, or go on with one: find what the folder lacks, have it made, and sum the folder up."""
+"""Generate or resume a dataset: find the missing frames, render them in workers, and write the summary files."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,14 +27,14 @@ from halocline._spec.schema import Place, Within, parse
 
 MAX_FRAMES = 10_000_000
 _JOB_PIXELS, _JOB_FRAMES = 16_000_000, 100
-"""The most in one job, whose files travel together."""
+"""Limits on one job, whose files are returned together."""
 _HEADROOM, _BYTES_A_PIXEL = 1.5, 400
-"""The memory allowed for a worker: over that which the first scene took here, and for its pictures."""
+"""A worker's memory budget: a factor on what the first scene took here, plus its images."""
 
 
 @dataclass(frozen=True)
 class Order:
-    """A command's arguments."""
+    """The arguments of `halocline dataset`."""
 
     scenario: str
     out: Path
@@ -46,7 +46,7 @@ class Order:
     force: bool = False
 
     def source(self) -> Source:
-        """Once all that can be checked without building a world has been."""
+        """The dataset's source, after every check that needs no world to be built."""
         if self.frames is None and not self.only:
             raise InputError("--frames is missing. Say how many frames to make.")
         if self.frames is not None and not 1 <= self.frames <= MAX_FRAMES:
@@ -69,7 +69,7 @@ def make_dataset(
     progress: Callable[[int, int], None],
     renderer: tuple[str, Renderer] | None = None,
 ) -> dict[str, Any]:
-    """Returns a summary. `progress` is given how many frames are there, and how many are wanted."""
+    """Returns a summary. `progress` is called with the number of frames done and the number wanted."""
     source, folder = order.source(), Folder(order.out)
     device = get_device("cpu" if spread.ray else spread.device)
     with folder.held():
@@ -116,7 +116,7 @@ def make_dataset(
 
 
 def _resumed(folder: Folder, recipe: Recipe, order: Order) -> dict[str, Any] | None:
-    """The manifest of the dataset that is to go on, if there is one."""
+    """The manifest of the dataset to resume, if there is one."""
     if order.force and not order.only:
         folder.clear()
         return None
@@ -170,7 +170,7 @@ def _make(
     found.scene, made = None, 0
     with closing(work_through(maker, jobs, spread, found.luggage, in_order=False)) as results:
         for _, frames in results:
-            # A cluster has its copies, but workers here read the files anew for each scene.
+            # A cluster has its own copies, but local workers reread the files for each scene.
             if not spread.ray and (changed := found.luggage.changed()):
                 raise HaloclineError(
                     f"{changed}: was changed meanwhile, and one dataset must not mix two versions. "
@@ -188,7 +188,7 @@ def _summaries(recipe: Recipe) -> list[str]:
 
 
 def _sum_up(folder: Folder, recipe: Recipe, frames: int) -> dict[str, Any]:
-    """Write the files that cover every frame, the manifest last."""
+    """Write the dataset-wide files, the manifest last."""
     settings, categories = recipe.source.settings, recipe.categories
 
     def records() -> Iterator[Record]:
@@ -221,7 +221,7 @@ def _sum_up(folder: Folder, recipe: Recipe, frames: int) -> dict[str, Any]:
 
 
 def _spread_over(frames: int) -> list[int]:
-    """The first three, which are of different splits, and then evenly."""
+    """The first three frames, which are of different splits, and then evenly spaced ones."""
     later = np.linspace(2, frames - 1, MOST_FRAMES - 2).round().astype(int).tolist()
     return sorted({index for index in (0, 1, *later) if index < frames})
 

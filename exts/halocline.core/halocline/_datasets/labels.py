@@ -1,4 +1,4 @@
-"""The labels that a scenario can have, whatever its seed."""
+"""The set of labels that a scenario can have with any seed."""
 
 from dataclasses import dataclass, field
 
@@ -21,7 +21,7 @@ class Labels:
     scenery: set[str] = field(default_factory=lambda: {"water"})
 
     def gather(self, scene: Scene) -> None:
-        """Those that it has, and those that another seed could give it."""
+        """Add the scene's labels, and those that another seed could give it."""
         sim, models, objects = scene.sim, scene.settings.objects.models, self.objects
         life = sim._prepared.scenario.life
         for solid in sim._scene.things.solids:

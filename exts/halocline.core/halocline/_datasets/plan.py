@@ -1,4 +1,4 @@
-"""What is settled before the first frame, from a look at the first scene: the classes, and each split's ground."""
+"""Dataset planning from the first scene: the class list, and each split's area for a spatial split."""
 
 import json
 import re
@@ -21,13 +21,13 @@ from halocline._errors import InputError
 from halocline._jobs.file_staging import Luggage, packing
 
 SAMPLER = 2
-"""Raised whenever the same settings come to give other frames, so that no dataset is resumed across the change."""
+"""Increment whenever the same settings come to give other frames, so that no dataset is resumed across the change."""
 _LONG_ENOUGH = 40.0
-"""For a fixed world to be parted by place unasked [m]."""
+"""A fixed world is split spatially by default only if it is at least this long [m]."""
 _MANY = 30
-"""Nor is it if it has objects, but fewer than this, since a split would then have none of most classes."""
+"""It must also have no objects or at least this many, or a split would lack most classes."""
 _ORDER = ("val", "train", "test")
-"""Of the strips of ground."""
+"""The order of the splits' strips of ground."""
 _BRINGS_LABELS = re.compile(r'=.*\.[a-z]|\b(world|model|label|species)"?[=:]', re.IGNORECASE)
 _FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^/\\,\"'\]}#]+)+[/\\](?=[^/\\]+\.\w)")
 
@@ -37,9 +37,9 @@ class Recipe:
     source: Source
     categories: tuple[Category, ...]
     grounds: dict[str, tuple[float, ...]] | None
-    """Each split's area, if they are parted by place."""
+    """Each split's area, for a spatial split."""
     files: str
-    """A digest of those that the scenario is made from."""
+    """A digest of the scenario's files."""
     renderer: str
 
     def ground(self, split: str) -> tuple[float, ...]:
@@ -47,7 +47,7 @@ class Recipe:
 
     @property
     def description(self) -> dict[str, Any]:
-        """All that the frames depend on, with no folder of this machine's."""
+        """Everything that the frames depend on, without local folder names."""
         source, settings = self.source, asdict(self.source.settings)
         sonar = source.settings.sonar
         settings["sonar"] = {"tilt_deg": sonar.rpy_deg[1], "noise": sonar.noise, **sonar.settings}
@@ -91,7 +91,7 @@ class Survey:
     luggage: Luggage
     notes: list[str]
     scene: Scene | None
-    """That of the first frame, to save building it again."""
+    """The first frame's scene, to save building it again."""
 
 
 def survey(source: Source, device: Any, renderer: str = "halocline") -> Survey:
@@ -116,7 +116,7 @@ def survey(source: Source, device: Any, renderer: str = "halocline") -> Survey:
 
 
 def _part(scene: Scene, source: Source) -> tuple[dict[str, tuple[float, ...]] | None, list[str]]:
-    """Into strips across the longer side, each with its split's share of the objects, or else of the free space."""
+    """Cut strips across the longer side, each with its split's share of the objects, or else of the free space."""
     splits, is_fixed = source.settings.splits, isinstance(scene.sim._prepared.scenario.world, Path)
     fixed = scene.targets.fixed[: 0 if scene.has_added and not scene.settings.objects.is_wanted else None]
     count = len(np.unique(fixed[:, 3]))

@@ -1,4 +1,4 @@
-"""A dataset's scenes on another renderer's stage, which is arranged anew for each frame."""
+"""Dataset rendering by Omniverse Replicator, on a USD stage that is updated for each frame."""
 
 import tempfile
 from collections.abc import Callable
@@ -35,21 +35,21 @@ from halocline._usd.stage import save_stage
 
 _NEAR = 0.01
 _PATIENCE = 30
-"""Renders to wait for a new product's first picture."""
+"""The most renders to wait for a new render product's first image."""
 
 
 @dataclass(frozen=True)
 class Studio:
-    """The other renderer."""
+    """Callbacks into the external renderer."""
 
     open_stage: Callable[[Path], Any]
     open_product: Callable[[str, int, int, Any], Any]
-    """From a camera's path, a width, a height and a device. A product has `still` and `close`."""
+    """Takes a camera's path, a width, a height and a device. The render product has `still` and `close`."""
     render: Callable[[], None]
 
 
 class Restaging:
-    """A `Renderer`. Close it afterwards."""
+    """An `ExternalRenderer` that mirrors each scene onto the backend's stage. Close it afterwards."""
 
     def __init__(self, studio: Studio) -> None:
         self._studio = studio
@@ -77,7 +77,7 @@ class Restaging:
             self._products.pop().close()
 
     def _open(self, scene: Scene) -> None:
-        """Rays were given their own copy of the solids, so the scene's stage is free to be changed."""
+        """The ray caster has its own copy of the solids, so the scene's stage may be changed."""
         self._close_products()
         sim, camera, own = scene.sim, scene.settings.camera, scene.sim._prepared.stage
         add_daylight(own)
@@ -108,7 +108,7 @@ class Restaging:
             self._products.append(product)
 
     def _arrange(self, moment: Moment) -> float:
-        """Returns the exposure of the lamps."""
+        """Set the stage's camera, lights and animals. Returns the exposure of the lamps."""
         conditions, lens = moment.conditions, moment.conditions.lens
         scenario = under(conditions.sky, replace(conditions.scene.sim._prepared.scenario, water=conditions.water))
         set_daylight(self._daylights, scenario)

@@ -1,4 +1,4 @@
-"""Objects that are added to a scene, in a group that a camera can see several of at once."""
+"""Random object placement, in a group so that a camera can see several objects at once."""
 
 import colorsys
 from dataclasses import replace
@@ -21,7 +21,7 @@ from halocline._worlds.props import MODELS, add_prop
 _USUAL_COUNT = (8, 14)
 _TRIES = 32
 _IN_THE_GROUP, _ELSEWHERE, _AS_ANOTHER = 3, 8, 24
-"""How many times so many places are tried for one object."""
+"""Rounds of `_TRIES` positions for one object: in the group, anywhere, and then as another model."""
 _MOORED = ("buoy", "gate")
 
 
@@ -32,7 +32,7 @@ def label_of(prop: PropSpec) -> str:
 
 
 def scatter(stage: Any, space: Space, spec: ObjectsSpec, random: np.random.Generator) -> None:
-    """An object that finds no room in the group goes elsewhere, and one that fits nowhere gives way to another."""
+    """An object with no room in the group goes elsewhere, and one that fits nowhere is replaced by another."""
     if not len(space.spots):
         return
     least, most = spec.count or _USUAL_COUNT
@@ -78,7 +78,7 @@ def scatter(stage: Any, space: Space, spec: ObjectsSpec, random: np.random.Gener
 
 
 def _dressed(prop: PropSpec, spec: ObjectsSpec, random: np.random.Generator) -> PropSpec:
-    """With a size and a colour of its own, unless it is a mesh or is given them."""
+    """The prop with a random size and colour, unless it is a mesh or is given them."""
     prop = replace(prop, label=label_of(prop))
     if not isinstance(prop.model, str):
         assert isinstance(prop.model, MeshFile)
@@ -103,12 +103,12 @@ def bounds_of(prop: PropSpec) -> Array:
 
 
 def _room_for(box: Array, floats: bool, points: Array, space: Space, placed: list[Ball]) -> Ball | None:
-    """About the object's origin, over the first of these points that will do."""
+    """The bounding sphere about the object's origin, over the first of these points that has room."""
     radius = float(np.linalg.norm(np.abs(box).max(axis=0)))
     good, origins = space.holds(points, 0.05), points.copy()
     if space.has_floor:
         floors = points[:, 2] - np.minimum(space.cast(points, -UP), 1e6)
-        # What stands on the floor is tried for room just above it, since there it touches.
+        # An object on the floor touches it, so its clearance is tested just above.
         points = np.column_stack([points[:, :2], floors + 1.15 * radius + floats * np.linspace(0.2, 1.5, len(points))])
         origins = points if floats else np.column_stack([points[:, :2], floors - box[0, 2]])
     good &= space.holds(points, radius)

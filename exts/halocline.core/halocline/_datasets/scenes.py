@@ -1,4 +1,4 @@
-"""A scene: the scenario's world as one seed builds it, with its own objects and fish."""
+"""Dataset scenes: the scenario's world as one seed builds it, with its own objects and fish."""
 
 import json
 from collections.abc import Sequence
@@ -23,17 +23,17 @@ _ATTEMPTS = 3
 
 @dataclass(frozen=True)
 class Source:
-    """All that a dataset's scenes follow from."""
+    """The inputs that determine a dataset's scenes."""
 
     scenario: str
     changes: tuple[str, ...]
-    """The `--set` changes to it."""
+    """The scenario's `--set` overrides."""
     settings: Settings
     seed: int
 
 
 class Scene:
-    """`ground` is the area that belongs to its split."""
+    """One seeded world of a dataset. `ground` is the area that belongs to its split."""
 
     def __init__(
         self, source: Source, split: str, number: int, device: Any, ground: tuple[float, ...] = EVERYWHERE
@@ -74,7 +74,7 @@ class Scene:
         self.targets = Targets(sim, self.space, lambda label: class_of(label, classes) is not None, random)
 
     def animals_at(self, time: float) -> Poses | None:
-        """So long after the scene's start. The vehicles stay where they are."""
+        """The animals' poses at this time since the scene's start. The vehicles stay where they are."""
         if (life := self.sim._life) is None:
             return None
         tick = round(time / self.sim.dt)
@@ -99,7 +99,7 @@ def _drawn_changes(settings: Settings, random: np.random.Generator) -> list[str]
 
 
 def _built(scenario: str, seed: int, changes: Sequence[str], device: Any) -> Simulation:
-    """A scenario may not suit every seed, as when that raises the bed over a vehicle. Then it gets another."""
+    """Retry with another seed if one fails, as when it raises the bed over a vehicle."""
     errors = []
     for attempt in range(_ATTEMPTS):
         try:

@@ -1,4 +1,4 @@
-"""A dataset's settings file. A key that is a `Span` takes one number, or the least and the most to draw between."""
+"""Schema of a dataset's settings file. A `Span` takes one number, or a minimum and a maximum to sample between."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -39,7 +39,7 @@ _REPLACED_IN_EACH_VIEW = (
     *((f"water.{name}", ("water", name)) for name in ("type", "turbidity", "snow")),
     *((f"sun.{name}", ("light", name)) for name in ("elevation_deg", "azimuth_deg", "cloud", "daylight")),
 )
-"""Keys of the scenario, each with the setting that takes its place."""
+"""Scenario keys, each with the dataset setting that overrides it."""
 
 
 def _span(low: float, high: float, kind: type = float) -> ReadWith:
@@ -69,7 +69,7 @@ def _some(kind: Any) -> ReadWith:
 
 
 def _named(rule: ReadWith) -> ReadWith:
-    """A mapping, as pairs in its own order."""
+    """A mapping, read as ordered pairs."""
 
     def read(value: Any, place: Place) -> tuple[tuple[str, Any], ...]:
         given = mapping({} if value is None else value, place)
@@ -106,7 +106,7 @@ class CameraSpec:
     height: Annotated[int, Within(16, 8192)] = 360
     fov_deg: Annotated[Span, _span(5, 150)] = (80.0, 80.0)
     baseline: Annotated[float, Within(1e-3, 10)] = 0.12
-    """From the left eye to the right [m]."""
+    """The stereo baseline [m]."""
     exposure: Annotated[Span, _span(0.01, 100)] = (0.8, 1.5)
     white_balance: Annotated[Span, _span(0, 1)] = (0.0, 0.8)
     noise: Annotated[float, Within(0, 100)] = 1.0
@@ -123,9 +123,9 @@ class ViewSpec:
     aimed: Fraction = 0.9
     """The share of views that look at a labelled object."""
     distance: Annotated[Span, _span(0.1, 1000)] | None = None
-    """To the target [m]. None leaves it to the target's size and the water's clarity."""
+    """Distance to the target [m]. None derives it from the target's size and the water's clarity."""
     pitch_deg: Annotated[Span, _span(-90, 90)] = (-10.0, 50.0)
-    """Downward."""
+    """Positive downward."""
     roll_deg: Annotated[Span, _span(-180, 180)] = (-8.0, 8.0)
     clearance: Annotated[float, Within(0.02, 100)] = 0.25
     medium: Literal["auto", "water", "air"] = "auto"
@@ -149,7 +149,7 @@ class PathSpec:
 
 @dataclass(frozen=True)
 class WatersSpec:
-    """None leaves a key as the scenario has it; but the type is then drawn from among its neighbours."""
+    """Water randomisation. None leaves a key as in the scenario, but the type is then sampled from its neighbours."""
 
     type: Annotated[tuple[str, ...], _some(JerlovType)] | None = None
     turbidity: Annotated[Span, _span(0, 1000)] | None = None
@@ -163,7 +163,7 @@ class LightSpec:
     cloud: Annotated[Span, _span(0, 1)] | None = (0.0, 0.9)
     daylight: Annotated[Span, _span(0, 2e5)] | None = None
     lamps: Fraction = 0.25
-    """The share of views that have them on. Unless it is 0, they are also on wherever it is dark."""
+    """The fraction of views with the lamps on. Unless it is 0, they are also on wherever it is dark."""
 
 
 def _object(value: Any, place: Place) -> PropSpec:
@@ -183,10 +183,10 @@ _USUAL_OBJECTS = tuple(PropSpec("object", model) for model in ("box", "cylinder"
 @dataclass(frozen=True)
 class ObjectsSpec:
     count: Annotated[Span, _span(0, 500, int)] | None = None
-    """In each scene. By default, some if `models` is given or the scenario has no labelled object."""
+    """Objects per scene. By default some are added if `models` is given or the scenario has no labelled object."""
     models: Annotated[tuple[PropSpec, ...], _some(Annotated[PropSpec, ReadWith(_object)])] = _USUAL_OBJECTS
     scale: Annotated[Span, _span(0.01, 100)] = (0.4, 1.0)
-    """Times the usual size of a built-in model."""
+    """A factor on the default size of a built-in model."""
     floating: Fraction = 0.25
 
     @property
@@ -210,17 +210,17 @@ class LabelsSpec:
     """For each class, patterns of the world's labels. With none, each label is a class."""
     min_pixels: Annotated[int, Within(1, 1e6)] = 16
     min_contrast: Annotated[int, Within(0, 255)] = 6
-    """Across an object's outline, in the picture's levels."""
+    """The minimum step across an object's outline, in 8-bit levels."""
     hide_murk: bool = True
 
 
 @dataclass(frozen=True)
 class Varied:
-    """How a key of the scenario changes from scene to scene."""
+    """The per-scene distribution of a scenario key: uniform over a range, or a choice."""
 
     between: Span | None = None
     choices: tuple[str, ...] = ()
-    """As JSON."""
+    """Values as JSON."""
 
 
 def _varied(value: Any, place: Place) -> Varied:
@@ -261,7 +261,7 @@ class Settings:
     labels: LabelsSpec = LabelsSpec()
 
     def varies(self, key: str) -> bool:
-        """Whether that key of the scenario is drawn for each scene."""
+        """Whether that scenario key is randomised for each scene."""
         return any(name.lower() == key for name, _ in self.scenario)
 
     def check(self, place: Place) -> None:
@@ -279,7 +279,7 @@ def is_ours(change: str) -> bool:
 
 
 def read_settings(source: str | None, changes: Sequence[str] = ()) -> Settings:
-    """From a built-in name or a file, and from those of the `--set` changes that are ours."""
+    """Read a built-in name or a file, and apply the `--set dataset.*` overrides."""
     document, place = _read(source)
     whole = {_PREFIX: {key: value for key, value in document.items() if value is not None}}
     for change in filter(is_ours, changes):

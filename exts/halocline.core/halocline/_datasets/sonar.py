@@ -1,4 +1,4 @@
-"""A ping from the left camera's place, as grey pictures and labels: by beam and range, and as a fan."""
+"""Imaging sonar outputs from the left camera's pose: greyscale and label images, polar and as a Cartesian fan."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,7 +16,7 @@ from halocline._sensors.sonar.sensors import ImagingSonar
 from halocline._sim.vehicle import NO_BODY
 
 _DECIBELS = (-60.0, 0.0)
-"""Of black and of white."""
+"""The levels shown as black and as white."""
 _PATCH = 5
 """The side of the square of cells over which speckle is averaged out."""
 
@@ -24,7 +24,7 @@ _PATCH = 5
 @dataclass(frozen=True)
 class Ping:
     pictures: dict[str, NDArray[Any]]
-    """By folder."""
+    """Images by folder name."""
     calibration: dict[str, Any]
 
 
@@ -41,7 +41,7 @@ def ping(moment: Moment, index: int, ids: NDArray[Any]) -> Ping:
         sample._find_animals = lambda: animals
     reading = sonar.measure(sample)
 
-    # As a display has it: the furthest range at the top, and port on the left.
+    # Display convention: the furthest range at the top, and port on the left.
     power, labels = (each[0].T[::-1, ::-1] for each in (reading.intensity, reading.labels))
     decibels = 10.0 * np.log10(np.maximum(np.nan_to_num(power), 1e-12))
     grey, labels = np.rint(np.interp(decibels, _DECIBELS, (0, 255))).astype(np.uint8), ids[labels]
@@ -69,7 +69,7 @@ def ping(moment: Moment, index: int, ids: NDArray[Any]) -> Ping:
 
 @lru_cache(maxsize=2)
 def _fan_places(bins: int, beams: int, widest: float) -> tuple[Array, NDArray[np.bool_]]:
-    """The row and the column in the polar picture of each pixel that is inside a fan with one pixel to a bin."""
+    """The polar image's row and column for each pixel inside a fan with one pixel to a bin, and the mask of those."""
     side = int(np.ceil(bins * np.sin(widest)))
     ahead, port = bins - 0.5 - np.arange(bins)[:, None], side - 0.5 - np.arange(2 * side)
     distance, bearing = np.hypot(ahead, port), np.arctan2(port, ahead)

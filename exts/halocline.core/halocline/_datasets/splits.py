@@ -1,6 +1,6 @@
-"""Which split, scene and view a frame belongs to. That follows from its index, however many frames there are.
+"""Train, validation and test splits: a frame's split, scene and view follow from its index alone.
 
-Views are dealt to the splits in a pattern that repeats every hundred. Each split fills its own scenes in turn.
+Views are assigned to splits in a pattern that repeats every hundred. Each split fills its own scenes in turn.
 """
 
 import zlib
@@ -20,11 +20,11 @@ class Slot:
     index: int
     split: str
     scene: int
-    """Among the split's."""
+    """Index within the split."""
     view: int
-    """Among the scene's."""
+    """Index within the scene."""
     step: int
-    """Along the view's path."""
+    """Index along the view's path."""
 
     @property
     def scene_name(self) -> str:
@@ -35,7 +35,7 @@ class Slot:
 
 
 def stream(seed: int, *keys: object) -> np.random.Generator:
-    """Numbers that depend on nothing but these."""
+    """A random generator that depends only on the seed and the keys."""
     return np.random.default_rng([seed, *(zlib.crc32(str(key).encode()) for key in keys)])
 
 
@@ -59,7 +59,7 @@ def slot_of(index: int, settings: Settings) -> Slot:
 
 
 def by_scene(frames: int, settings: Settings) -> Iterator[Iterator[Slot]]:
-    """The first so many frames, scene by scene, so that no world need be built twice."""
+    """The first `frames` frames, grouped by scene so that no world is built twice."""
     for index in range(0, frames, settings.path.frames):
         if (first := slot_of(index, settings)).view == 0:
             yield _scene_from(first, frames, settings)

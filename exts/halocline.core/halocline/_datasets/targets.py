@@ -1,4 +1,4 @@
-"""What there is to look at in a scene."""
+"""Sampling of the objects that a camera looks at in a scene."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,26 +12,26 @@ from halocline._raycast.instances import Solid
 from halocline._sim.simulation import Simulation
 
 LEAK = -1
-"""In place of the number of a thing, for a leak's plume."""
+"""The object id that stands for a leak's plume."""
 _POINTS = 32
-"""On the copies of one solid."""
+"""The minimum number of points sampled on the instances of one solid."""
 _RARITY = 0.2
-"""A label is chosen by this power of how many objects have it, so that the rare ones are seen too."""
+"""A label's probability is its object count to this power, so that rare classes are seen too."""
 
 
 @dataclass(frozen=True)
 class Target:
     number: int
-    """Among the scene's things; 0 for scenery."""
+    """The scene's object id; 0 for scenery."""
     point: Array
-    """On its surface."""
+    """A point on its surface."""
     center: Array
     size: float
-    """Across its box [m]."""
+    """The diagonal of its bounding box [m]."""
 
 
 class Targets:
-    """Those in the camera's medium and area whose labels are `wanted`."""
+    """Samples the objects in the camera's medium and area whose labels are `wanted`."""
 
     def __init__(
         self, sim: Simulation, space: Space, wanted: Callable[[str], bool], random: np.random.Generator
@@ -55,7 +55,7 @@ class Targets:
                 drawn = random.choice(copies, max(_POINTS, min(len(copies), 8 * _POINTS)))
                 add(solid.label, _points_on(solid, drawn, random), numbers[drawn], len(copies) / len(drawn))
         self.fixed: Array = np.concatenate([np.zeros((0, 4)), *(rows for each in found.values() for rows in each)])
-        """Points on the objects that are not vehicles or animals, each with its object's number."""
+        """Points on the objects that are not vehicles or animals, each with its object's id."""
         for number, vehicle in enumerate(sim.vehicles.values(), start=1):
             add("vehicle", vehicle.position, np.array([number]), 0.05)
         for plume in self._plumes:

@@ -1,1 +1,1 @@
-"""Forces and motion. One module for each stage of the step."""
+"""Rigid-body dynamics, hydrodynamics and contact. One module for each stage of the step."""

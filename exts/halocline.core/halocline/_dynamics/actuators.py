@@ -1,9 +1,4 @@
-"""Thrust from a table of commands, and the battery that all the actuators draw on.
-
-Propellers, rotors and fins: whatever makes force by moving a blade through water or air.
-
-What an actuator is asked for, and how it follows.
-"""
+"""Actuator models: table-driven thrusters, propellers, rotors and fins, and the battery that they draw on."""
 
 import warp as wp
 
@@ -14,7 +9,7 @@ from halocline._ocean.waves import Sea, still_level, surface_height
 
 @wp.func
 def demand(model: Model, state: State, control: Control, env: int, body: int, channel: int) -> float:
-    """From -1 to 1. It is 0 once the battery is empty, and while the actuator is dead."""
+    """A channel's command, from -1 to 1. It is 0 once the battery is empty, and while the actuator has failed."""
     for index in range(model.outages.shape[0]):
         outage = model.outages[index]
         if outage.channel == channel and outage.first <= state.tick[0] and state.tick[0] < outage.end:
@@ -25,13 +20,13 @@ def demand(model: Model, state: State, control: Control, env: int, body: int, ch
 
 @wp.func
 def followed(now: float, target: float, response: float) -> float:
-    # A decay that is left to run ends in subnormal numbers, which are slow.
+    # An exponential decay ends in denormal numbers, which are slow.
     return wp.where(wp.abs(target - now) < 1.0e-6, target, wp.lerp(now, target, response))
 
 
 @wp.func
 def immersion(sea: Sea, p: wp.vec3, height: float) -> float:
-    """The share under water of something this tall."""
+    """The submerged fraction of something this tall."""
     if p[2] < still_level(sea) - sea.crest - height:
         return 1.0
     if p[2] > still_level(sea) + sea.crest + height:
@@ -115,7 +110,7 @@ LOWEST_VOLTAGE = float(thruster_curves.VOLTAGES[0])
 VOLTAGE_STEP = float(thruster_curves.VOLTAGES[1] - thruster_curves.VOLTAGES[0])
 PROPELLER = thruster_curves.PROPELLER_DIAMETER
 DRY_CURRENT = 0.05
-"""What a propeller in air draws, as a share of its current in water."""
+"""The current of a propeller in air, as a fraction of its current in water."""
 
 
 @wp.func
@@ -151,7 +146,7 @@ def run_thrusters(model: Model, state: State, control: Control, sea: Sea, at: Si
         command = demand(model, state, control, at.env, at.body, thruster.channel)
         target = look_up(model, thruster.curve, volts, command)
         output = wp.lerp(state.outputs[at.env, index], target, thruster.response)
-        # A decay that is left to run ends in subnormal numbers, which are slow.
+        # An exponential decay ends in denormal numbers, which are slow.
         output = wp.where(wp.length_sq(output - target) < 1.0e-12, target, output)
         state.outputs[at.env, index] = output
         wet = immersion(sea, at.position + at.rotation * thruster.arm_b, PROPELLER)

@@ -1,11 +1,4 @@
-"""Pack bodies into the arrays of a `Model`.
-
-Pack bodies' actuators into the arrays of a `Model`.
-
-Count a vehicle's foam and ballast into its mass, its inertia and its hull.
-
-Work out what a vehicle's settings leave unsaid, from its meshes.
-"""
+"""Model builder: derives each body's mass properties and hull from its settings and meshes, and packs a `Model`."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -56,7 +49,7 @@ from halocline._spec.vehicle import (
 )
 
 RADIATION_DAMPING = 0.1
-"""Of heave, as a share of critical, for a floating hull with no measured damping."""
+"""Heave damping ratio, for a floating hull with no measured damping."""
 _MOST_REFINED_FACES = 4000
 _OF_THE_SHAPE = ("_filled", "spheres", "reach")
 
@@ -87,7 +80,7 @@ class Body:
 
     @property
     def center_of_buoyancy(self) -> Array:
-        """When wholly under."""
+        """The centre of buoyancy when fully submerged."""
         return self._filled[1] if self.model.center_of_buoyancy is None else np.array(self.model.center_of_buoyancy)
 
     @property
@@ -139,7 +132,7 @@ class Body:
 
     @cached_property
     def working_hull(self) -> Mesh:
-        """About the centre of mass, and fine enough to follow the flow, which is sampled at its vertices."""
+        """The hull about the centre of mass, refined to resolve the flow, which is sampled at its vertices."""
         longest = self.hull.size / 4 if self.triangle_drag else np.inf
         if self.water.waves.hs > 0:
             longest = min(longest, GRAVITY * self.water.waves.tp**2 / (2 * np.pi) / 16)
@@ -148,7 +141,7 @@ class Body:
 
     @cached_property
     def spheres(self) -> Array:
-        """About the centre of mass."""
+        """The contact spheres, about the centre of mass."""
         return fill_with_spheres(self.collision.moved(-self.center_of_mass))
 
     @cached_property
@@ -193,7 +186,7 @@ def is_wet(block: BlockSpec, bare: Body) -> bool:
 
 
 def with_blocks(bare: Body) -> Body:
-    """The same vehicle as one that has no foam or ballast, but their mass and their share of the hull."""
+    """An equivalent body, with its foam and ballast merged into its mass, its inertia and its hull."""
     model = bare.model
     if not (blocks := (*model.foam, *model.ballast)):
         return bare
@@ -228,7 +221,7 @@ def _rows(matrix: Array) -> Matrix:
 
 Row = dict[str, Any]
 _TYRE_SAG = 0.005
-"""Under the vehicle's weight [m]."""
+"""Tyre deflection under the vehicle's weight [m]."""
 _ROTOR_HEIGHT = 0.05
 _NEVER = 2**62
 
@@ -322,7 +315,7 @@ def _fins(body: Body, dt: float) -> Iterator[Row]:
 def _wheels(body: Body, dt: float) -> Iterator[Row]:
     if not (wheels := body.model.wired(WheelSpec)):
         return
-    # Tyres are softened until the body's quickest motion on them is stable at this step.
+    # Tyres are softened until the body's highest mode on them is stable at this time step.
     share = body.model.mass / len(wheels)
     feet = [spec.position - body.center_of_mass - (0.0, 0.0, spec.radius) for spec, _ in wheels]
     spread = share * sum(foot @ foot * np.eye(3) - np.outer(foot, foot) for foot in feet)
@@ -342,7 +335,7 @@ def _wheels(body: Body, dt: float) -> Iterator[Row]:
 
 
 BENCH_SUPPLY = BatterySpec(np.inf, thruster_curves.BENCH_VOLTAGE, thruster_curves.BENCH_VOLTAGE, resistance=0.0)
-"""What a vehicle without a battery runs on."""
+"""The power supply of a vehicle without a battery."""
 
 
 def spans(counts: Sequence[int]) -> list[tuple[int, int]]:
@@ -352,7 +345,7 @@ def spans(counts: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def build_model(scenario: Scenario, bodies: Sequence[Body], harmless: np.ndarray | None, device: Any, rows: int) -> Any:
-    """`harmless` is by body and prop; None means that there is nothing to touch. The `rows` start out alike."""
+    """`allowed_contacts` is by body and prop; None means that there is nothing to touch. The `rows` start out alike."""
     spheres = [np.zeros((0, 4)) if harmless is None else body.spheres for body in bodies]
     model = Model()
     model.dt = scenario.dt

@@ -1,4 +1,4 @@
-"""Contact between vehicles: the spheres of the smaller of two against the collision mesh of the larger.
+"""Contact between vehicles: the smaller one's spheres against the larger one's mesh, by projected Gauss-Seidel.
 
 One thread takes a whole environment, since an impulse moves two bodies, and either may rest on a third or on the bed.
 """
@@ -42,7 +42,7 @@ wp.set_module_options({"enable_backward": False})
 
 @wp.struct
 class Meeting:
-    """One sphere against another body."""
+    """A contact between one sphere and another body."""
 
     tick: wp.int64
     """The step in which it was last found."""
@@ -59,13 +59,13 @@ class Meeting:
 
 @wp.struct
 class Party:
-    """A body over the coming step."""
+    """A body's state in the contact solver, over the coming step."""
 
     position: wp.vec3
     rotation: wp.mat33
     twist_b: Pair
     mobility: SpatialMatrix
-    """Zero for one that is docked."""
+    """Zero for a docked body."""
     travel: float
     involved: int
 
@@ -75,7 +75,7 @@ class Crowd:
     meshes: wp.array(dtype=wp.uint64)
     """Each body's collision mesh, about its centre of mass."""
     rooms: wp.array2d(dtype=float)
-    """For each environment, a distance that is known to lie between any two bodies."""
+    """For each environment, a cached lower bound on the distance between any two bodies."""
     parties: wp.array2d(dtype=Party)
     meetings: wp.array2d(dtype=Meeting)
     """One for each sphere."""
@@ -83,7 +83,7 @@ class Crowd:
 
 
 def collision_meshes(bodies: Sequence[Body], device: Any) -> list[Any]:
-    """They must outlive the `Crowd` that has their ids."""
+    """Warp meshes, which must outlive the `PairContactState` that has their ids."""
     return [
         wp.Mesh(
             wp.array((body.collision.points - body.center_of_mass).astype(np.float32), dtype=wp.vec3, device=device),
@@ -110,7 +110,7 @@ def party_of(model: Model, state: State, control: Control, env: int, index: int)
 
 @wp.func
 def closing_velocity(meeting: Meeting, one: Party, two: Party) -> wp.vec3:
-    """Of the sphere, as the other body sees it."""
+    """The sphere's velocity at the contact, relative to the other body."""
     return one.rotation * velocity_at(one.twist_b, meeting.arm_b) - two.rotation * velocity_at(
         two.twist_b, meeting.other_arm_b
     )
@@ -118,11 +118,11 @@ def closing_velocity(meeting: Meeting, one: Party, two: Party) -> wp.vec3:
 
 @wp.func
 def find_meetings(model: Model, crowd: Crowd, env: int, index: int, other: int, tick: wp.int64, count: int) -> int:
-    """Add one pair's to the `count` in `crowd.active`, and return how many that makes."""
+    """Append one pair's contacts to the `count` in `pairs.active`, and return the new count."""
     body = model.bodies[row_of(model, env), index]
     one = crowd.parties[env, index]
     two = crowd.parties[env, other]
-    # A knock can spin the far side of a body faster than anything moved before.
+    # An impact can spin the far side of a body faster than any point moved before.
     needed = 2.0 * (one.travel + two.travel) + MARGIN
     to_other = wp.transpose(two.rotation)
     center = to_other * (one.position - two.position)
@@ -161,7 +161,7 @@ def find_meetings(model: Model, crowd: Crowd, env: int, index: int, other: int, 
 
 @wp.func
 def push(crowd: Crowd, env: int, index: int, arm_b: wp.vec3, impulse: wp.vec3) -> float:
-    """Returns the change of speed, roughly."""
+    """Apply an impulse to one body, and return the approximate change of speed."""
     party = crowd.parties[env, index]
     before_b = party.twist_b
     party.twist_b = pushed(before_b, party.mobility, arm_b, wp.transpose(party.rotation) * impulse)
@@ -211,7 +211,7 @@ def improve(model: Model, crowd: Crowd, env: int, slot: int) -> float:
 
 @wp.func
 def improve_fixed(model: Model, contacts: ContactState, crowd: Crowd, env: int, index: int) -> float:
-    """Go on with a body's contacts with the fixed solids, from where `collide` left them."""
+    """One more Gauss-Seidel sweep of a body's static contacts, continuing from `collide_static`."""
     body = model.bodies[row_of(model, env), index]
     party = crowd.parties[env, index]
     start_b = party.twist_b

@@ -1,7 +1,7 @@
-"""Inelastic contact with Coulomb friction between a body's spheres and the fixed solids.
+"""Contact solver for a body's spheres against static geometry: projected Gauss-Seidel (PGS) with Coulomb friction.
 
-A contact is made before the gap closes, and allows just the speed that would close it, so nothing tunnels.
-Each sphere remembers how much room it has, so a body in open water asks the scene almost nothing.
+Contacts are inelastic and speculative: each is made before the gap closes, and allows just the speed that would close
+it, so nothing tunnels. Collision queries are skipped while a sphere stays within its cached clearance.
 """
 
 import warp as wp
@@ -30,9 +30,9 @@ wp.set_module_options({"enable_backward": False})
 MARGIN = 0.005
 """Contacts are made this much before they could be needed [m]."""
 OVERLAP = 1.0e-4
-"""Left alone, so that a resting body stays in contact [m]."""
+"""Penetration that is left uncorrected, so that a resting body stays in contact [m]."""
 FASTEST_PUSH = 0.3
-"""At which a deeper overlap is undone [m/s]."""
+"""The speed limit for correcting deeper penetration [m/s]."""
 LOOK_AHEAD = 1.0
 ITERATIONS = 32
 SETTLED = 1.0e-7
@@ -43,7 +43,7 @@ SAME_COLLISION = 0.5
 
 @wp.struct
 class Path:
-    """A body over the coming step."""
+    """A body's motion over the coming step."""
 
     position: wp.vec3
     rotation: wp.mat33
@@ -55,7 +55,7 @@ class Path:
 
 @wp.func
 def find_nearest(scene: Scene, path: Path, sphere: Sphere, needed: float) -> Hit:
-    """Surfaces have no inside, so a centre that starts beyond one would be held there. It gets a negative distance."""
+    """The nearest surface. Surfaces have no inside, so a centre that starts beyond one is given a negative distance."""
     center = path.position + path.rotation * sphere.center_b
     hit = nearest_fixed(scene, center, sphere.radius + needed, sphere.radius + needed + 0.25 * LOOK_AHEAD)
     outward = path.rotation * (sphere.center_b - sphere.anchor_b)
@@ -69,7 +69,7 @@ def find_nearest(scene: Scene, path: Path, sphere: Sphere, needed: float) -> Hit
 
 @wp.func
 def find_ahead(scene: Scene, center: wp.vec3, radius: float, shift: wp.vec3) -> Hit:
-    """What a fast sphere is about to run into, which need not be what is nearest, as a distance to its plane."""
+    """The surface in a fast sphere's path, which need not be the nearest, as a distance to its plane."""
     length = wp.length(shift)
     if length < 0.5 * radius:
         return no_hit(0.0)
@@ -181,7 +181,7 @@ def better_impulse(contact: Contact, twist_b: Pair, mobility: SpatialMatrix, fri
 
 @wp.func
 def solve(state: ContactState, env: int, body: BodyModel, count: int, free_b: Pair, mobility: SpatialMatrix) -> Pair:
-    """Projected Gauss-Seidel, from the last step's impulses."""
+    """Projected Gauss-Seidel, warm-started from the last step's impulses."""
     first = 2 * body.spheres.first
     twist_b = free_b
     for slot in range(first, first + count):
@@ -213,7 +213,7 @@ def is_landing(body: BodyModel, normal_b: wp.vec3, speed: float) -> bool:
 
 @wp.func
 def recorded(record: ContactRecord, pressing: bool, close: bool, tick: wp.int64, dt: float) -> ContactRecord:
-    """A body that lingers against what it hit is still in the same collision."""
+    """Count collisions. A body that stays close to what it hit is still in the same collision."""
     ongoing = record.collisions > 0 and float(tick - record.last_collision) * dt <= SAME_COLLISION
     if pressing or (ongoing and close):
         record.collisions += wp.where(ongoing, 0, 1)
@@ -233,7 +233,7 @@ def collide(model: Model, state: State, control: Control, contact_state: Contact
     path.twist_b.linear = wp.transpose(path.rotation) * proposal.velocity
     path.twist_b.angular = proposal.spin_b
     path.dt = float(model.dt)
-    # A knock can spin the far side of a body faster than anything moved before.
+    # An impact can spin the far side of a body faster than any point moved before.
     path.travel = 2.0 * travel_of(path.twist_b, body.reach, path.dt)
     if control.held[env, index] == 1 or not path.travel < 1.0e3:
         return

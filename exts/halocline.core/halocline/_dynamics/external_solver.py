@@ -1,11 +1,11 @@
-"""The step when another solver, such as PhysX, owns the bodies, their joints and their contacts.
+"""Coupling to an external solver, such as PhysX, that owns the bodies, their joints and their contacts.
 
 That solver knows only the dry mass. So each body is given the one wrench under which it accelerates as it would with
-its added mass. The solver's own forces must share that mass too. They are recovered from how the last step differed
-from what was expected, so any impulse ends by moving the whole mass, after a lag of a few steps.
+its added mass. The solver's constraint forces must act on that mass too. They are recovered from how the last step
+differed from the prediction, so any impulse ends by moving the whole mass, after a lag of a few steps.
 
-A force that lasts, as a joint's does, would leave one step's impulse unshared for good, and a neutral pair of links
-would drift. So jointed bodies also repay that. They do not while they touch anything, as it would make them bounce.
+A sustained force, such as a joint's, would leave one step's impulse as a permanent error, and a neutral pair of links
+would drift. So jointed bodies also correct that error, except in contact, where it would make them bounce.
 """
 
 import warp as wp
@@ -21,9 +21,9 @@ from halocline._raycast.queries import Scene, nearest_fixed, nearest_on_mesh
 wp.set_module_options({"enable_backward": False})
 
 WARM_UP_STEPS = 2.0
-"""Isaac Sim takes this many before it lets anyone push."""
+"""Isaac Sim takes this many steps before forces can be applied."""
 DOCK_PULL = 0.2
-"""The share of the way back to its dock that a held body goes in one step."""
+"""The fraction of its offset from its dock that a held body corrects in one step."""
 FAINTEST_TOUCH = 0.01
 """The acceleration that the solver must add for a body to be touching something [m/s^2]."""
 NEAR = 0.06
@@ -32,10 +32,10 @@ NEAR = 0.06
 
 @wp.struct
 class Link:
-    """What is known of one body between steps. All in the world frame."""
+    """One body's coupling state between steps. All in the world frame."""
 
     gravity: wp.vec3
-    """What the solver adds by itself."""
+    """The gravity that the solver applies itself."""
     group: int
     """Shared by bodies that joints connect."""
     jointed: int
@@ -44,32 +44,32 @@ class Link:
     before: Pair
     """Linear and angular velocity at the start of the step."""
     expected: Pair
-    """At its end, if the solver adds no force."""
+    """The predicted velocity at its end, if the solver adds no force."""
     outside: Pair
     """The solver's own force and torque in the last step."""
     guess: Pair
-    """What they were taken to be."""
+    """The prediction of `constraint_wrench` that was used."""
     debt: Pair
-    """The sum of how far each guess fell short."""
+    """The accumulated error of those predictions."""
 
 
 @wp.struct
 class Solver:
-    """Row by row: the vehicles, and then the other bodies that move."""
+    """Arrays exchanged with the external solver. The rows are the vehicles, and then the other moving bodies."""
 
     transforms: wp.array2d(dtype=float)
     """The origin in the stage, and a quaternion xyzw."""
     velocities: wp.array2d(dtype=float)
-    """Of the centre of mass, linear then angular."""
+    """Velocity of the centre of mass, linear then angular."""
     forces: wp.array2d(dtype=float)
     torques: wp.array2d(dtype=float)
     links: wp.array(dtype=Link)
     last_touches: wp.array(dtype=wp.int64)
-    """By group: the tick, or 0 for never."""
+    """By group: the last tick of contact, or 0 for never."""
     origin: wp.vec3d
     vehicles: int
     history: wp.array2d(dtype=Motion)
-    """By tick, round and round, and by body."""
+    """A ring buffer, by tick and body."""
 
 
 @wp.func
@@ -79,7 +79,7 @@ def triple(rows: wp.array2d(dtype=float), row: int, first: int) -> wp.vec3:
 
 @wp.func
 def fallen(link: Link, velocity: wp.vec3, dt: float) -> wp.vec3:
-    """The part of a first velocity that came of falling through the warm-up. The first step takes it away."""
+    """The part of the initial velocity that came from free fall during the warm-up. The first step removes it."""
     steps = wp.dot(velocity, link.gravity) / wp.max(wp.length_sq(link.gravity) * dt, 1.0e-20)
     return link.gravity * (dt * wp.clamp(steps, 0.0, WARM_UP_STEPS))
 
@@ -199,7 +199,7 @@ def recover(model: Model, state: State, solver: Solver) -> None:
 
 @wp.func
 def nearest_other(scene: Scene, state: State, solver: Solver, index: int, p: wp.vec3, limit: float) -> Hit:
-    """Among the fixed solids, and the bodies that no joints tie to this one."""
+    """The nearest of the fixed solids and the bodies that no joints connect to this one."""
     best = nearest_fixed(scene, p, limit, limit)
     for other in range(scene.bodies):
         if solver.links[other].group != solver.links[index].group:
@@ -226,7 +226,7 @@ def lands(model: Model, state: State, solver: Solver, index: int, solid: int, no
 def note_touches(
     model: Model, state: State, control: Control, contacts: ContactState, scene: Scene, solver: Solver
 ) -> None:
-    """The solver has pushed a body, and a solid is there: so that is what it has touched."""
+    """Infer contacts: where the solver has pushed a body and a solid is near, the body has touched that solid."""
     index = wp.tid()
     body = model.bodies[0, index]
     motion = state.motion[0, index]

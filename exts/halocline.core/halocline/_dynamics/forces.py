@@ -1,6 +1,6 @@
-"""Everything that acts on a body but contact, summed about its centre of mass. Nothing here moves it.
+"""Force accumulation: every wrench on a body except contact, about its centre of mass. Nothing here moves it.
 
-The wind, which is the same everywhere, and its push on what stands out of the water.
+It includes the wind model, which is uniform in space, and windage on what stands out of the water.
 """
 
 from typing import Any
@@ -36,7 +36,7 @@ _PERIODS = np.geomspace(2.0, 60.0, 12)
 
 
 def add_wind(model: Any, spec: WindSpec, seed: int, device: Any) -> None:
-    """Gusts are sinusoids, by turns along the wind and across it, whose spectrum falls as Kolmogorov's does."""
+    """Gusts are sinusoids, alternately along the wind and across it, with a Kolmogorov spectrum."""
     heading = np.radians(spec.direction_deg)
     axes = np.array([[np.cos(heading), np.sin(heading), 0.0], [-np.sin(heading), np.cos(heading), 0.0]])
     sizes = np.cbrt(_PERIODS).reshape(-1, 2)

@@ -1,4 +1,4 @@
-"""Pressure and drag on a hull, triangle by triangle."""
+"""Hull hydrodynamics: pressure and drag, integrated over the submerged triangles."""
 
 import warp as wp
 
@@ -31,7 +31,7 @@ def is_airborne(hull: HullModel, motion: Motion, sea: Sea) -> bool:
 
 @wp.func
 def feels_even_flow(hull: HullModel, motion: Motion, sea: Sea) -> bool:
-    """Whether the hull is wholly under, in water that moves as one around it. Its pressure force is then known."""
+    """Whether the hull is fully submerged in nearly uniform flow. Its pressure force then has a closed form."""
     cover = still_level(sea) - sea.crest - float(motion.position[2]) - hull.radius
     small = sea.groups == 0 or sea.peak_wavenumber * hull.radius < 0.3
     return cover > 0.0 and (small or sea.peak_wavenumber * cover > 4.0)
@@ -108,7 +108,7 @@ def add_drag(
     sliding = slip - closing * normal
     form = 0.5 * size * wp.where(closing > 0.0, WINDWARD, LEEWARD) * wp.abs(closing)
     force = -form * closing * normal - 0.5 * size * skin * wp.length(sliding) * sliding
-    # Summed over the wet faces, their shadows leave only the waterplane, which is what makes waves.
+    # The wet faces' projected areas sum to the waterplane, which is what radiates waves.
     shadow = area[2] * GRAVITY * radiation
     rising = narrow(a.arm) * a.slip[2] + narrow(b.arm) * b.slip[2] + narrow(c.arm) * c.slip[2] + 9.0 * arm * slip[2]
     load.drag.linear += force + wp.vec3(0.0, 0.0, shadow * slip[2])

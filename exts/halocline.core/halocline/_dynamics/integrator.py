@@ -1,6 +1,6 @@
-"""Motion that is commanded, and owes nothing to forces or mass. Contact still stops it.
+"""Leapfrog integrator for Fossen's equations of motion: velocities first, then the pose by the new velocities.
 
-Fossen's equations of motion, stepped by leapfrog: velocities first, then the pose by the new velocities.
+A kinematic override replaces the velocities with commanded ones, whatever the forces. Contact still applies.
 """
 
 import warp as wp
@@ -25,7 +25,7 @@ from halocline._ocean.waves import Sea, set_time
 wp.set_module_options({"enable_backward": False})
 
 FASTEST = 1000.0
-"""A body has diverged above this speed [m/s], or above WIDEST_TURN in one step [rad]."""
+"""A body has diverged above this speed [m/s], or above MAX_STEP_ANGLE in one step [rad]."""
 WIDEST_TURN = 2.0
 
 
@@ -60,7 +60,7 @@ def mobility(body: BodyModel, forces: Forces, dt: float) -> SpatialMatrix:
 
 @wp.func
 def acceleration(body: BodyModel, forces: Forces, inverse: SpatialMatrix, velocity_b: wp.vec3, spin_b: wp.vec3) -> Pair:
-    """Of the centre of mass over the ground, in body axes."""
+    """The acceleration of the centre of mass over the ground, in body axes."""
     slip_b = velocity_b - forces.water_velocity_b
     momentum = times(body.added_mass, slip_b, spin_b)
     # Added mass resists acceleration relative to the water, as seen from the turning body.
@@ -76,7 +76,7 @@ def acceleration(body: BodyModel, forces: Forces, inverse: SpatialMatrix, veloci
 
 @wp.func
 def mid_step_rate(body: BodyModel, forces: Forces, inverse: SpatialMatrix, motion: Motion, dt: float) -> Pair:
-    """Coriolis terms are found again at mid-step; at the old velocities alone they would pump in energy."""
+    """Coriolis terms are evaluated again at mid-step; at the old velocities alone they would add energy."""
     velocity_b = wp.transpose(body_to_world(motion)) * motion.velocity
     half = 0.5 * dt
     rate = Pair()
@@ -103,7 +103,7 @@ def accelerate(model: Model, state: State, control: Control, sea: Sea) -> None:
 
 @wp.func
 def settled(rate: wp.vec3) -> wp.vec3:
-    """Ends a decay before it reaches subnormal numbers, which are slow."""
+    """Flush tiny values to zero before they decay to denormal numbers, which are slow."""
     return wp.vec3(
         wp.where(wp.abs(rate[0]) < 1.0e-15, 0.0, rate[0]),
         wp.where(wp.abs(rate[1]) < 1.0e-15, 0.0, rate[1]),
@@ -171,7 +171,7 @@ def end_tick(model: Model, state: State, sea: Sea) -> None:
 
 
 EASING = 0.08
-"""The time constant with which it follows, so that an IMU feels no infinite jolt [s]."""
+"""The lag of the kinematic override, so that an IMU sees a finite acceleration [s]."""
 
 
 @wp.struct

@@ -1,7 +1,7 @@
-"""The arrays that the step works on. It only reads `Model`, users write `Control`, and it writes `State`.
+"""Structs of the physics step. It only reads `Model`, users write `Control`, and it writes `State`.
 
-World positions are measured from the scene's origin, and lever arms from the centre of mass.
-A name that ends in _b is in the body frame.
+World positions are measured from the scene's origin, and lever arms from the centre of mass. A name that ends in _b is
+in the body frame.
 """
 
 import warp as wp
@@ -22,7 +22,7 @@ class SpatialMatrix:
 
 @wp.struct
 class Pair:
-    """A force and a torque, or a linear and an angular rate."""
+    """A 6D spatial vector: a wrench (force and torque), or a twist (linear and angular rate)."""
 
     linear: wp.vec3
     angular: wp.vec3
@@ -45,7 +45,7 @@ class BodyModel:
     quadratic_damping: Pair
     friction: float
     reach: float
-    """Radius that holds the contact spheres [m]."""
+    """Bounding radius of the contact spheres [m]."""
     landing_speed: float
     windage: wp.vec3
     center_of_windage_b: wp.vec3
@@ -60,21 +60,21 @@ class BodyModel:
 @wp.struct
 class HullModel:
     volume: float
-    """Displaced when wholly under [m^3]."""
+    """Displaced when fully submerged [m^3]."""
     solidity: float
     """`volume` over that of the hull mesh."""
     resting_volume: float
-    """Displaced when floating or, if it sinks, when under. Added mass and damping fade below this [m^3]."""
+    """Displaced when floating or, if it sinks, when submerged. Added mass and damping fade below this [m^3]."""
     center_of_buoyancy_b: wp.vec3
     radius: float
     triangle_drag: int
     """1 where there is no measured damping."""
     radiation_time: float
-    """Damping by waves that the hull makes, as a share of its waterplane stiffness [s]."""
+    """Wave radiation damping, over the waterplane stiffness [s]."""
     drag_factor: float
-    """On the triangles' drag."""
+    """A factor on the per-triangle drag."""
     buoyancy_shift_b: wp.vec3
-    """From where the hull's shape would have the water's lift act, to where it does."""
+    """Offset of the centre of buoyancy from where the hull's shape would put it."""
     chunks: Span
 
 
@@ -93,12 +93,12 @@ class Thruster:
     channel: int
     """Column of `Control.commands`."""
     response: float
-    """The share of the way to its target that it goes in one step."""
+    """First-order lag: the fraction of the way to its target that it goes in one step."""
 
 
 @wp.struct
 class Screw:
-    """A propeller or a rotor. Its speed is a share of the fastest, at which these figures hold."""
+    """A propeller or a rotor. Its speed is a fraction of full speed, at which these figures hold."""
 
     arm_b: wp.vec3
     direction_b: wp.vec3
@@ -153,7 +153,7 @@ class Wheel:
 
 @wp.struct
 class Outage:
-    """The ticks in which a channel is dead."""
+    """An actuator failure: the ticks in which a channel gives no output."""
 
     channel: int
     first: wp.int64
@@ -194,7 +194,7 @@ class Model:
     bodies: wp.array2d(dtype=BodyModel)
     hulls: wp.array2d(dtype=HullModel)
     strengths: wp.array2d(dtype=float)
-    """By channel: a factor on what a thruster or a screw gives."""
+    """By channel: a factor on the output of a thruster or a propeller."""
     currents: wp.array(dtype=wp.vec3)
     """On top of the sea's. It does not carry the waves."""
     batteries: wp.array(dtype=Battery)
@@ -217,7 +217,7 @@ class Model:
 
 @wp.struct
 class Control:
-    """Environment is the first axis, here and in `State`."""
+    """The inputs to a step. Environment is the first axis, here and in `State`."""
 
     commands: wp.array2d(dtype=float)
     wrenches_b: wp.array2d(dtype=Pair)
@@ -228,10 +228,10 @@ class Control:
 
 @wp.struct
 class Motion:
-    """The pose is float64, so that small steps are not rounded away far from the origin or over hours."""
+    """A body's pose and its rates. The pose is float64, so small steps survive far from the origin and over hours."""
 
     position: wp.vec3d
-    """Of the centre of mass, as are velocity and acceleration."""
+    """Position of the centre of mass, to which velocity and acceleration refer too."""
     orientation: wp.quatd
     origin: wp.vec3d
     """Position of the body's origin."""
@@ -242,7 +242,7 @@ class Motion:
     delta_velocity: wp.vec3d
     """The integral of `acceleration` since the last reset [m/s]. An IMU takes the difference between two samples."""
     delta_angle_b: wp.vec3d
-    """The same of `spin_b` [rad]."""
+    """The integral of `angular_velocity_b`, likewise [rad]."""
 
 
 @wp.struct
@@ -257,7 +257,7 @@ class Power:
 
 @wp.struct
 class Situation:
-    """One body, as its actuators find it."""
+    """One body's indices, pose and velocities, as its actuators need them."""
 
     env: int
     row: int
@@ -280,7 +280,7 @@ class Effort:
 @wp.struct
 class Tyre:
     speed: float
-    """Of the rim, as a share of the fastest."""
+    """Rim speed, as a fraction of the maximum."""
     strain: wp.vec3
     """The force along the ground that the tread holds by being stretched, world frame."""
 
@@ -297,7 +297,7 @@ class HullPoint:
 
 @wp.struct
 class HullLoad:
-    """What the water does to some of a hull's faces, in the world frame."""
+    """The hydrodynamic load on some of a hull's faces, in the world frame."""
 
     lift: wp.vec3d
     """Pressure force over density and gravity [m^3]."""
@@ -310,12 +310,12 @@ class HullLoad:
 
 @wp.struct
 class Proposal:
-    """Where the forces would take a body in this step, for contact to correct."""
+    """A body's velocity after this step's forces, before the contact solver corrects it."""
 
     velocity: wp.vec3
     spin_b: wp.vec3
     mobility: SpatialMatrix
-    """Inverse of the mass matrix, added mass and all."""
+    """Inverse of the mass matrix, including added mass."""
 
 
 @wp.struct
@@ -323,7 +323,7 @@ class Contact:
     arm_b: wp.vec3
     normal_b: wp.vec3
     impulse_b: wp.vec3
-    """Kept as the next step's first guess [N s]."""
+    """Also the next step's warm start [N s]."""
     least_speed: float
     """Along the normal: negative by as much as would just close the gap."""
     prop: int
@@ -334,9 +334,9 @@ class ContactRecord:
     travelled: float
     """The most that any point has moved since clearances were last updated [m]."""
     clearance: float
-    """The least of the spheres'."""
+    """The minimum of the spheres' clearances."""
     contacts: int
-    """How many it has in this step."""
+    """The number of contacts in this step."""
     collisions: int
     last_collision: wp.int64
     """Tick; 0 for never."""
@@ -344,7 +344,7 @@ class ContactRecord:
 
 @wp.struct
 class Sampler:
-    """Keeps the bodies' motion at a fixed rate, for the sensors that run at it."""
+    """Samples the bodies' state at a fixed rate, for the sensors that run at it."""
 
     period: wp.float64
     """[ticks]"""
@@ -362,11 +362,11 @@ class State:
     outputs: wp.array2d(dtype=wp.vec2)
     """Each thruster's thrust and current, as they would be in water."""
     shafts: wp.array2d(dtype=float)
-    """Each screw's speed."""
+    """Each propeller's speed."""
     fin_angles: wp.array2d(dtype=float)
     tyres: wp.array2d(dtype=Tyre)
     traction: wp.array2d(dtype=Effort)
-    """Of each body's wheels, in this step."""
+    """The output of each body's wheels in this step."""
     hull_points: wp.array2d(dtype=HullPoint)
     hull_loads: wp.array2d(dtype=HullLoad)
     proposals: wp.array2d(dtype=Proposal)
@@ -375,7 +375,7 @@ class State:
     """By environment, body and sampler."""
     previous_samples: wp.array3d(dtype=Motion)
     diverged: wp.array2d(dtype=wp.int64)
-    """The tick at which each body did; 0 for never."""
+    """The tick at which each body diverged; 0 for never."""
     any_diverged: wp.array(dtype=int)
 
 
@@ -383,7 +383,7 @@ class State:
 class ContactState:
     records: wp.array2d(dtype=ContactRecord)
     clearances: wp.array2d(dtype=float)
-    """For each sphere, a distance that is known to be free."""
+    """For each sphere, a cached lower bound on the distance to static geometry."""
     contacts: wp.array2d(dtype=Contact)
     """Two for each sphere: what is nearest, and what lies in its path."""
     active: wp.array2d(dtype=int)

@@ -1,4 +1,4 @@
-"""Driven wheels on the fixed solids. A tyre is a spring and a damper, across the ground and along it.
+"""Driven wheels on static geometry. A tyre is a spring-damper, both normal and tangential to the ground.
 
 That makes them forces, like thrust, so they roll the same whichever solver moves the body.
 """
@@ -24,12 +24,12 @@ from halocline._raycast.queries import Scene, cast_fixed, nearest_fixed
 wp.set_module_options({"enable_backward": False})
 
 ROLLING_RESISTANCE = 0.04
-"""As a share of the load. The motor makes it up, so it costs only power."""
+"""A fraction of the load. The motor compensates for it, so it costs only power."""
 
 
 @wp.func
 def find_ground(scene: Scene, wheel: Wheel, hub: wp.vec3, rotation: wp.mat33) -> Hit:
-    """The nearest surface, so that a wheel climbs a step; but for a wall beside it, which a disc would not touch."""
+    """The nearest surface, so that a wheel climbs a step; except a wall beside it, which a disc would not touch."""
     down = rotation * wp.vec3(0.0, 0.0, -1.0)
     hit = nearest_fixed(scene, hub, wheel.radius, wheel.radius)
     if hit.solid >= 0 and wp.abs(wp.dot(hit.normal, wp.cross(rotation * wheel.direction_b, down))) > 0.7:

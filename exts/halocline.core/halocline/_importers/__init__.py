@@ -1,1 +1,1 @@
-"""Other people's files, turned into our own."""
+"""Importers of vehicles (URDF, USD, meshes) and bathymetric surveys."""

@@ -1,4 +1,4 @@
-"""Added mass of any hull, from potential flow over flat panels that each have one potential."""
+"""Added mass of any hull by the boundary element method (BEM): potential flow over flat, constant-potential panels."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def wet_panels(hull: Mesh, waterline: float | None) -> Array:
     """Small triangles that cover the hull up to the waterline, or all of it, shape (n, 3, 3)."""
     rise = np.array([0.0, 0.0, waterline or 0.0])
     corners = hull.corners if waterline is None else wet_part(hull.corners - rise) + rise
-    # Joined, so that an edge is halved on both its sides at once.
+    # Welded, so that an edge is split on both its sides at once.
     points, faces = np.unique(corners.reshape(-1, 3).round(12), axis=0, return_inverse=True)
     corners = refine(Mesh(points, faces.reshape(-1, 3)), 0.0, _PANELS).corners
     sizes = np.linalg.norm(area_vectors(corners), axis=1)
@@ -28,9 +28,9 @@ def wet_panels(hull: Mesh, waterline: float | None) -> Array:
 def added_mass(
     panels: Array, exposure: Array, planes: dict[int, float], waterline: float | None, about: Array
 ) -> Array:
-    """The 6x6 matrix for each unit of the water's density. `planes` places the wet hull's mirror planes on their axes.
+    """The 6x6 matrix per unit water density. `planes` places the wet hull's mirror planes on their axes.
 
-    The surface is a rigid lid to a hull that manoeuvres, slowly, and is free of pressure to one that bobs, quickly.
+    The free surface is a rigid lid for the slow manoeuvring modes, and has zero potential for the fast vertical ones.
     """
     origin = panels.mean(axis=(0, 1))
     origin[list(planes)] = list(planes.values())
@@ -52,7 +52,7 @@ def added_mass(
     mirror = (0.0, 0.0) if waterline is None else _exposed_influences(corners, normals, exposure, points * [1, 1, -1])
     matrix = np.zeros((6, 6))
     for modes, sign in [(list(range(6)), 0)] if waterline is None else [(_LEVEL, 1), (_UPRIGHT, -1)]:
-        # Green's identity at one point of each panel. The hair over a half keeps a sheet with no thickness solvable.
+        # Green's identity, collocated at one point per panel. Just over 0.5, so that a zero-thickness sheet solves.
         system = 0.50001 * np.eye(len(corners)) - dipoles - sign * mirror[1]
         potentials = np.linalg.solve(system, -(sources + sign * mirror[0]) @ inflow[:, modes])
         matrix[np.ix_(modes, modes)] = -(potentials.T * sizes) @ inflow[:, modes]
@@ -96,7 +96,7 @@ def _influences(corners: Array, normals: Array, points: Array) -> tuple[Array, A
 
 
 def _tidied(matrix: Array, size: float) -> Array:
-    """Without the faint couplings that come of an uneven mesh, and positive definite with room for rounding."""
+    """Drop the weak couplings that an uneven mesh causes, and make it positive definite with a margin for rounding."""
     floor = 1e-6 * matrix.diagonal()[:3].max() * np.repeat([1.0, size**2], 3)
     scale = np.sqrt(np.outer(own := np.maximum(matrix.diagonal(), floor), own))
     coupling = matrix / scale * (1 - np.eye(6))

@@ -1,4 +1,4 @@
-"""What every reader of a vehicle gives: its shapes, its masses and its fittings, in metres in one frame."""
+"""The output of every vehicle reader: shapes, masses, sensors and thrusters, in metres in one frame."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -30,14 +30,14 @@ _NOT_THE_THING |= {"support", "tray", "tube", "vessel"}
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """A sensor that looks, or a thruster that pushes, along its own +x."""
+    """A sensor or a thruster, pointing along its own +x."""
 
     name: str
     kind: str
     pose: Array
     settings: dict[str, Any] = field(default_factory=dict)
     by_name: bool = False
-    """Whether its name is all that says what it is."""
+    """Whether it was identified by its name alone."""
 
 
 @dataclass(eq=False)
@@ -72,7 +72,7 @@ def words_of(name: str) -> list[str]:
 
 
 def kind_named(name: str) -> str | None:
-    """What a link or prim of this name clearly is: `front_camera` is a camera, but `camera_mount` is not."""
+    """The device that a link's or prim's name clearly denotes: `front_camera` is one, but `camera_mount` is not."""
     words = set(words_of(name))
     kinds = {_KINDS_BY_WORD[word] for word in words & _KINDS_BY_WORD.keys()}
     return kinds.pop() if len(kinds) == 1 and not words & _NOT_THE_THING else None

@@ -1,4 +1,4 @@
-"""A hull of few triangles that floats as the detailed one does. A step's cost grows with their number."""
+"""Hull mesh decimation that preserves the hydrostatics. A step's cost grows with the number of triangles."""
 
 from collections.abc import Iterator
 
@@ -17,11 +17,11 @@ LIGHT = 1000
 MOST_FACES = 4000
 _DENSE = 16_000
 _FAITHFUL = 0.005
-"""At every draft, the displacement is to be right within this share of the whole."""
+"""At every draft, the displacement must be right within this fraction of the whole."""
 
 
 def lighten(hull: Mesh, source: str) -> tuple[Mesh, list[str]]:
-    """With the same volume and centroid, and port and starboard alike if they were."""
+    """Decimate a hull, preserving its volume, its centroid and any port-starboard symmetry."""
     if len(hull.faces) <= LIGHT:
         return hull, []
     (*_, keel), (*_, top) = hull.bounds
@@ -52,7 +52,7 @@ def _displacements(hull: Mesh, levels: Array) -> Array:
 
 
 def _coarser(hull: Mesh) -> Iterator[list[Mesh]]:
-    """At each coarseness, the shapes to try in turn. Decimation breaks a symmetry, so the first has it restored."""
+    """At each tolerance, the meshes to try in turn. Decimation breaks a symmetry, so the first has it restored."""
     solid, plane = repair.to_solid(hull), mirror_plane(hull, 1)
     # manifold3d keeps the shape well down to a few triangles, but takes minutes over a dense, smooth surface.
     if len(hull.faces) > _DENSE:
@@ -77,7 +77,7 @@ def _coarser(hull: Mesh) -> Iterator[list[Mesh]]:
 
 
 def _matched(rough: Mesh, volume: float, center: Array) -> Mesh | None:
-    """Swollen or shrunk evenly to the volume, and moved to the centroid. None if it is then no sound hull."""
+    """The mesh offset along its normals to the volume, and moved to the centroid. None if it is then no valid hull."""
     try:
         for _ in range(3):
             rough, _ = close_hull(rough, "", "flooded")

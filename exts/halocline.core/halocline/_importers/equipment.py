@@ -18,7 +18,7 @@ from halocline._spec.schema import Place, describe, parse
 from halocline._spec.vehicle import VEHICLES_OWN_NAMES, Sensors
 
 _MOST = 64
-"""Sensors, and actuators of a kind, that a vehicle may have."""
+"""The most sensors, and the most actuators of a kind, that a vehicle may have."""
 
 
 def outfit(asset: Asset, body: Body) -> list[Line]:
@@ -52,7 +52,7 @@ def _navigation_sensors(body: Body, dives: bool) -> list[Entry]:
 
 
 def _rough(values: Any) -> Any:
-    """To four figures, which is more than an estimate deserves."""
+    """Round to four significant figures, which is ample for an estimate."""
     return np.vectorize(lambda value: float(f"{value:.4g}"))(values)
 
 

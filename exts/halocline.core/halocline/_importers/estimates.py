@@ -1,4 +1,4 @@
-"""Drag, directional stability and propulsion for a hull of which only the shape and the mass are known."""
+"""Estimates of added mass, drag, directional stability and propulsion from only a hull's shape and mass."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,13 +18,13 @@ from halocline._spec.schema import ZERO
 from halocline._spec.vehicle import FinSpec
 
 DIVES = 0.9
-"""A vehicle that weighs more than this share of all that it can displace is taken to work under water."""
+"""A vehicle that weighs more than this fraction of its full displacement is taken to be an underwater vehicle."""
 _SURFACE_DAMPING, _SUBMERGED_DAMPING = 0.25, 0.15
-"""Of the motions that buoyancy restores, as shares of critical."""
+"""Damping ratios of the motions that buoyancy restores."""
 _CREEP = 0.1
 """Below this share of the design speed, drag is more linear than quadratic."""
 _TURN_LENGTHS = 2.0
-"""A turn that is left alone dies away within the time that it takes to travel this many lengths."""
+"""A free turn decays within the time that it takes to travel this many lengths."""
 _FIN_MARGIN = 4.0
 _T200_MASSES = (5.0, 100.0)
 _KT, _KQ, _ADVANCE_RATIO = (0.4, -0.4), (0.05, -0.04), 0.5
@@ -35,13 +35,13 @@ Thrust = tuple[Array, Array]
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """For the body upright, about its centre of mass."""
+    """Estimated hydrodynamics of the upright body, about its centre of mass."""
 
     body: Body
 
     @cached_property
     def waterline(self) -> float | None:
-        """None for a vehicle that dives."""
+        """The resting waterline's z; None for an underwater vehicle."""
         body = self.body
         if body.resting_volume > DIVES * body.volume:
             return None
@@ -61,7 +61,7 @@ class Estimates:
 
     @cached_property
     def _bounds(self) -> Array:
-        """Of the wet part."""
+        """The bounding box of the wet part."""
         return np.array([self._panels.min(axis=(0, 1)), self._panels.max(axis=(0, 1))])
 
     @property
@@ -88,14 +88,14 @@ class Estimates:
 
     @cached_property
     def _porpoising_speed(self) -> float:
-        """Above it, the Munk moment in pitch outdoes the waterplane."""
+        """The speed above which the Munk moment in pitch exceeds the waterplane's restoring moment."""
         excess = self.added_mass[2, 2] - self.added_mass[0, 0]
         steady = self.waterline is None or excess <= 0 or not self._stiffness[4]
         return np.inf if steady else float(np.sqrt(self._stiffness[4] / excess))
 
     @cached_property
     def speed(self) -> float:
-        """What it is designed for here: a Froude number of 0.5 on the surface, and 0.3 but at most 2 m/s under it."""
+        """The design speed: a Froude number of 0.5 on the surface, and 0.3 but at most 2 m/s under it."""
         wave_speed = float(np.sqrt(GRAVITY * self._length))
         return min(0.3 * wave_speed, 2.0) if self.waterline is None else 0.5 * min(wave_speed, self._porpoising_speed)
 
@@ -122,7 +122,7 @@ class Estimates:
         return np.max([2 * share * np.sqrt(self._stiffness * masses), self.quadratic_damping * creep, turning], axis=0)
 
     def immersion(self, z: float, height: float) -> float:
-        """The share under water, at rest, of something this tall."""
+        """The submerged fraction, at rest, of something this tall."""
         return 1.0 if self.waterline is None else float(np.clip(0.5 + (self.waterline - z) / height, 0.0, 1.0))
 
     def fins(self) -> list[Entry]:
@@ -155,7 +155,7 @@ class Estimates:
         return float(speed * (self.linear_damping[0] + self.quadratic_damping[0] * speed))
 
     def diameter(self, ahead: float) -> float:
-        """Of each propeller, where `ahead` of them drive it forward."""
+        """The diameter of each propeller, where `ahead` of them drive it forward."""
         if self._suits_t200(ahead):
             return thruster_curves.PROPELLER_DIAMETER
         loading = (_KT[0] + _KT[1] * _ADVANCE_RATIO) / _ADVANCE_RATIO**2 * self.body.water.density * self.speed**2
@@ -171,7 +171,7 @@ class Estimates:
         return "propellers", [{**each, **keys, "spin": ("ccw", "cw")[i % 2]} for i, each in enumerate(entries)]
 
     def stand_ins(self) -> list[Thrust]:
-        """Port and starboard at the stern. One that dives has four more, as ArduSub's BlueROV1 frame has."""
+        """Port and starboard thrusters at the stern. An underwater vehicle has four more, as ArduSub's BlueROV1 has."""
         (stern, *_), (bow, *_) = self._bounds
         (x, y, z), (ahead, aside, up) = self.body.center_of_mass, np.eye(3)
         sizes = np.linalg.norm(area_vectors(self._panels), axis=1)
@@ -187,5 +187,5 @@ class Estimates:
 
 
 def pushing_ahead(thrusts: list[Thrust]) -> float:
-    """How many thrusters' worth, and at least one."""
+    """The effective number of forward thrusters, at least one."""
     return max(float(sum(abs(direction[0]) for _, direction in thrusts)), 1.0)

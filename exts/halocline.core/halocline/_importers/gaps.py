@@ -1,4 +1,4 @@
-"""Find the parts of a hull's surface that face one another across a thin gap, where the water hardly moves.
+"""Thin-gap detection for the panel method: parts of a hull that face one another, where the water hardly moves.
 
 A panel method cannot resolve a gap that is much thinner than its panels: the equations of the two sides become the
 same, and their small errors grow as one over the gap. So the two sides fade out together as the gap closes, which
@@ -16,7 +16,7 @@ _OPEN_GAP = 0.008
 _OPPOSED = -0.8
 """The cosine between the normals of a gap's two sides is below this."""
 _DIVISIONS = 7
-"""Along a panel's edge. Any number but a multiple of three leaves a piece at the panel's centre."""
+"""Subdivisions of a panel's edge. Any number but a multiple of three leaves a piece at the panel's centre."""
 
 
 def subdivided(panels: Array) -> Array:
@@ -39,7 +39,7 @@ def exposure(panels: Array, hull: Mesh) -> Array:
         near = (low <= high[index] + reach).all(axis=1) & (high >= low[index] - reach).all(axis=1)
         if not (facing := near & (normals @ normal < _OPPOSED)).any():
             continue
-        # A gap is ahead, and outside the hull. Where lightening has made its sides cross, it is behind, and is inside
+        # A gap is ahead, and outside the hull. Where decimation has made its sides cross, it is behind, and is inside
         # twice. The winding number tells both from a thin plate.
         for sign, winding in ((1, 0), (-1, 2)):
             widths = _ray_distances(points[index], sign * normal, panels[facing], 1e-7 * reach)
@@ -51,7 +51,7 @@ def exposure(panels: Array, hull: Mesh) -> Array:
 
 
 def _ray_distances(points: Array, direction: Array, triangles: Array, least: float) -> Array:
-    """From each point to the first triangle along the direction, by Möller and Trumbore's test. Infinite for none."""
+    """The Möller-Trumbore distance from each point to the first triangle along the direction. Infinite for none."""
     first, second = triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]
     duals = np.stack([np.cross(direction, second), np.cross(first, direction), np.cross(first, second)])
     duals /= np.einsum("fi,fi->f", first, duals[0])[:, None]

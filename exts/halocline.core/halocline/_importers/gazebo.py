@@ -1,4 +1,4 @@
-"""What a URDF's <gazebo> blocks say of its sensors, its thrusters and its displacement."""
+"""Reader of a URDF's <gazebo> blocks: sensors, thrusters and displacement."""
 
 import math
 import re
@@ -28,13 +28,13 @@ _LINK_KEYS = ("bodyname", "link_name", "linkname", "frameid")
 
 
 def _plugins(robot: Element) -> Iterator[tuple[Element, list[str]]]:
-    """Each with the words of its file's name."""
+    """Each plugin, with the words of its file name."""
     for plugin in (plugin for block in robot.all("gazebo") for plugin in block.all("plugin")):
         yield plugin, words_of(re.sub(r"^lib", "", plugin.attributes.get("filename", "")))
 
 
 def sensors(robot: Element, poses: dict[str, Array], notes: list[str]) -> list[tuple[str, Fitting]]:
-    """Each with the link that it is on."""
+    """Each sensor, with the link that it is on."""
     found = []
     for block in robot.all("gazebo"):
         link = block.attributes.get("reference", next(iter(poses)))
@@ -97,7 +97,7 @@ def _sensor(sensor: Element, name: str, kind: str, link: str, pose: Array) -> Fi
 
 
 def _sweep(scan: Element | None) -> tuple[float, float]:
-    """Its middle [rad] and its width [deg]."""
+    """The scan's centre [rad] and width [deg]."""
     low, high = (end.number() if scan and (end := scan.first(tag)) else 0.0 for tag in ("min_angle", "max_angle"))
     width = abs(math.degrees(high - low))
     return (low + high) / 2, 360.0 if width > 359.5 else width

@@ -1,4 +1,4 @@
-"""An imported vehicle's mass, inertia and displacement: the source's where it has them, and otherwise estimates."""
+"""Mass properties of an imported vehicle: the source's mass, inertia and displacement, or else estimates."""
 
 from dataclasses import replace
 
@@ -16,9 +16,9 @@ from halocline._spec.vehicle import VehicleModel
 from halocline._usd.mesh_files import Geometry
 
 _LADEN, _AWASH = 0.25, 0.995
-"""With no mass given, the share of the hull that is under water: for a boat, and for a vehicle that dives."""
+"""The submerged fraction of the hull when no mass is given: for a boat, and for an underwater vehicle."""
 _LEAST_GM = 0.05
-"""With no centre of mass given, as a share of the hull's beam or height, whichever is less."""
+"""The minimum metacentric height when no centre of mass is given, as a fraction of the lesser of beam and height."""
 
 
 def weigh(asset: Asset, hull: Mesh, water: WaterSpec, mass: float | None, neutral: bool) -> tuple[Body, list[Line]]:
@@ -35,7 +35,7 @@ def weigh(asset: Asset, hull: Mesh, water: WaterSpec, mass: float | None, neutra
         asset.notes.append(f"It has no mass, so it was given {mass:.4g} kg, which makes it {share}.{cure}")
     model = VehicleModel(Geometry([hull], "hull"), mass)
 
-    # A diver's hull is usually the outline of an open frame, so a volume that fits its weight is the better figure.
+    # An underwater vehicle's hull usually outlines an open frame, so a volume that fits its weight is more accurate.
     declared = asset.volume and DIVES < mass / (water.density * asset.volume) < 1 / DIVES
     if known and (neutral or declared):
         model = replace(model, volume=mass / water.density if neutral else asset.volume)
@@ -74,7 +74,7 @@ def _is_boat(hull: Mesh) -> bool:
 
 
 def _balanced(hull: Mesh, centroid: Array, displaced: float) -> Array:
-    """Over the centre of buoyancy, at the centroid's height or as far below as stability asks."""
+    """A centre of mass over the centre of buoyancy, at the centroid's height or as far below as stability needs."""
     least = _LEAST_GM * np.ptp(hull.points, axis=0)[1:].min()
     if displaced > DIVES * solid_properties(hull)[0]:
         return centroid - [0.0, 0.0, least]
@@ -91,6 +91,6 @@ def _is_possible(inertia: Array) -> bool:
 
 
 def _plain(inertia: Array) -> Array:
-    """Its diagonal, if that is all that there is."""
+    """The tensor, or only its diagonal if the rest is zero."""
     inertia = np.where(np.abs(inertia) > 1e-7 * np.trace(inertia), (inertia + inertia.T) / 2, 0.0)
     return inertia if np.count_nonzero(inertia) > 3 else inertia.diagonal()

@@ -1,4 +1,4 @@
-"""Find the files that a URDF names, with or without ROS installed."""
+"""Resolve a URDF's package://, model:// and file paths, with or without ROS installed."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Shrink a closed skin onto any heap of triangles: flood a grid from outside, and draw what stays dry onto the mesh."""
+"""Shrink-wrap a triangle soup into a watertight mesh: voxelise, flood fill from outside, and project onto the mesh."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +22,11 @@ _MOST_SAMPLES = 10_000_000
 _WIDER = (2, 4, 8, 16)
 """Half widths of the gaps that are tried in search of a leak, in cells."""
 _SHEET = 0.1
-"""The share of its thickness on the grid that a sheet keeps. The panel method fails where two sides coincide."""
+"""The fraction of its voxel thickness that a sheet retains. The panel method fails where two sides coincide."""
 
 
 def wrap(mesh: Mesh, source: str, gap: float | None = None, hollows: Hollows | None = None) -> tuple[Mesh, list[str]]:
-    """A closed hull, and what its owner should know. Openings up to `gap` wide are closed [m]."""
+    """A closed hull, and notes for the user. Openings up to `gap` wide are closed [m]."""
     corners = mesh.corners
     corners = corners[np.linalg.norm(area_vectors(corners), axis=1) > 1e-14 * mesh.size**2]
     if not len(corners) or (extent := np.ptp(corners, axis=(0, 1))).min() < 1e-4 * extent.max():
@@ -100,7 +100,7 @@ def _unreached(walls: Cells, reach: int, floods: bool) -> tuple[Cells, Cells]:
 
 
 def _skin(solid: Cells, origin: Array, pitch: float) -> Mesh:
-    """The faces between full and empty cells."""
+    """The boundary faces between full and empty cells."""
     padded, shape, quads = np.pad(solid, 1).astype(np.int8), np.add(solid.shape, 1), []
     for axis in range(3):
         along, u, v = np.eye(3, dtype=int)[[axis, (axis + 1) % 3, (axis + 2) % 3]]
@@ -113,9 +113,9 @@ def _skin(solid: Cells, origin: Array, pitch: float) -> Mesh:
 
 
 def _drawn_in(skin: Mesh, corners: Array, samples: Array, owners: Indices, pitch: float, short: Array) -> Mesh:
-    """Smooth the steps away, and move each point onto the mesh, but for the share `short` of the way.
+    """Smooth the voxel steps, and project each vertex onto the mesh, stopping short by the fraction `short`.
 
-    Those that span an opening stay.
+    Vertices that span an opening stay.
     """
     start, end = skin.faces.ravel(), np.roll(skin.faces, -1, axis=1).ravel()
     mean = coo_matrix((1.0 / np.bincount(start)[start], (start, end))).tocsr()

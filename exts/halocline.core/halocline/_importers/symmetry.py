@@ -1,4 +1,4 @@
-"""A hull's planes of mirror symmetry, whatever its triangles are."""
+"""Detection and enforcement of a hull's mirror symmetry, independent of its triangulation."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,7 +15,7 @@ _MEAN_ERROR, _WORST_ERROR = 1e-4, 3e-3
 
 
 def mirror_plane(hull: Mesh, axis: int) -> float | None:
-    """Where on this axis the plane is in which the hull is its own mirror image, if there is one."""
+    """The position on this axis of the hull's plane of symmetry, if it has one."""
     # Scaled, because trimesh's tolerances are absolute.
     middle, unit = solid_properties(hull)[1], hull.size / 1000
     corners, random = (hull.corners - middle) / unit, np.random.default_rng(0)

@@ -1,4 +1,4 @@
-"""How a vehicle floats or sinks, how stable it is, and what would trim it."""
+"""Trim and hydrostatic stability of a vehicle, and the ballast and foam that would trim it."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -27,36 +27,36 @@ class Righting:
 
 @dataclass(frozen=True)
 class Trim:
-    """In SI units. Points are in the body frame."""
+    """A vehicle's trim and stability report, in SI units. Points are in the body frame."""
 
     density: float
     mass: float
     volume: float
-    """Displaced when wholly under."""
+    """Displaced volume when fully submerged."""
     net_buoyancy: float
-    """When wholly under; upward [N]."""
+    """Upward force when fully submerged [N]."""
     state: Literal["floats", "neutral", "sinks"]
     center_of_mass: Vec3
     center_of_buoyancy: Vec3
-    """When wholly under."""
+    """Its position when fully submerged."""
     bg: float
-    """Height of that above the centre of mass."""
+    """Its height above the centre of mass."""
     roll_deg: float
     pitch_deg: float
     origin_height: float | None
-    """Of the body's origin above the water, at rest."""
+    """Height of the body's origin above the water, at rest."""
     draft: float | None
     gm_transverse: float
-    """When upright. Under water it is `bg`."""
+    """Metacentric height when upright. Under water it is `bg`."""
     gm_longitudinal: float
     stable: bool
     """Whether both are positive, and it rests within 45 degrees of upright."""
     righting: list[Righting]
     blocks: list[dict[str, Any]]
     to_neutral: Additions
-    """What makes it neutral and level under water."""
+    """The additions that make it neutral and level under water."""
     to_level: Additions | None
-    """What makes it float level. None unless it floats, and ballast at its side or end can do that."""
+    """The additions that make it float level. None unless it floats, and ballast at its side or end can do that."""
 
 
 def trim_of(bare: Body) -> Trim:
@@ -111,7 +111,7 @@ def _point(vector: Any) -> Vec3:
 
 
 def _reach(body: Body, start: Array, heading: Array) -> float:
-    """From `start` to the edge of the hull's box in plan, by the nearer way along a line."""
+    """The distance from `start` to the edge of the hull's box in plan, by the nearer way along a line."""
     low, high = body.displacing_hull.bounds[:, :2]
     room = np.maximum(np.minimum(high - start, start - low), 0.01 * body.hull.size)
     return float((room / np.maximum(np.abs(heading), 1e-12)).min())

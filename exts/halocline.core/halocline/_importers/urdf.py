@@ -1,4 +1,4 @@
-"""A URDF as one rigid body, with every joint at zero."""
+"""URDF importer: the robot as one rigid body, with every joint at zero."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -62,7 +62,7 @@ def _links(robot: Element) -> dict[str, Element]:
 
 
 def _assembled(robot: Element, links: dict[str, Element]) -> tuple[dict[str, Array], dict[str, Element]]:
-    """Each link's pose in the root's frame, parents first, and the joint that each hangs from."""
+    """Each link's pose in the root's frame, parents first, and each link's parent joint."""
     joints: dict[str, Element] = {}
     children = defaultdict(list)
     for joint in robot.all("joint"):
@@ -78,7 +78,7 @@ def _assembled(robot: Element, links: dict[str, Element]) -> tuple[dict[str, Arr
     poses = {name: np.eye(4) for name in order}
     for parent in order:
         for child in children[parent]:
-            # Where a vehicle stands in a world is no part of it.
+            # A vehicle's pose in the world is not part of the vehicle.
             standing = parent == order[0] == "world" and len(children[parent]) == 1
             poses[child] = np.eye(4) if standing else poses[parent] @ _origin(joints[child])
             order.append(child)
@@ -165,7 +165,7 @@ class _Shapes:
 
 
 def _add_fittings(asset: Asset, robot: Element, poses: dict[str, Array], joints: dict[str, Element]) -> None:
-    """What Gazebo's blocks say, and then what links' names say of things that those leave out."""
+    """Add the devices that the Gazebo blocks declare, and then any others that link names imply."""
     declared = gazebo.sensors(robot, poses, asset.notes)
     declared += [(link, Fitting(link, THRUSTER, poses[link])) for link in gazebo.thruster_links(robot, poses, joints)]
     lineage: dict[str, set[str]] = {}
@@ -185,7 +185,7 @@ def _add_fittings(asset: Asset, robot: Element, poses: dict[str, Array], joints:
 
 
 def _along_shaft(thruster: Fitting, joint: Element) -> Fitting:
-    """A joint that turns without end is the shaft; one with narrow limits only steers."""
+    """Aim a thruster along its joint's axis if that spins freely; a joint with narrow limits only steers."""
     limit = joint.first("limit")
     steers = joint.get("type") != "continuous" and limit and "upper" in limit.attributes and limit.number("upper") < 7
     x, y, z = _triple(joint.first("axis"), "xyz", (1, 0, 0))

@@ -1,4 +1,4 @@
-"""A USD asset as one rigid body."""
+"""USD vehicle importer: the asset as one rigid body."""
 
 import math
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ class _Reader:
         return [part.transformed(self._correction) for part in read_parts(prim, self._source)]
 
     def _pose(self, prim: Any) -> Array:
-        """Without its scale."""
+        """The prim's pose, without its scale."""
         if not np.isfinite(matrix := self._correction @ world_matrix(prim)).all():
             raise InputError(f"{self._source}: {prim.GetPath()} is not at a finite place.")
         left, _, right = np.linalg.svd(matrix[:3, :3])
@@ -83,7 +83,7 @@ class _Reader:
 
     def _lump(self, prim: Any) -> Lump:
         pose, parts = self._pose(prim), self.colliders(prim) or self._parts(prim)
-        # An open mesh has no inside, so the outline gives whatever the prim leaves unsaid.
+        # An open mesh has no inside, so the convex hull supplies whatever the prim does not author.
         outline = convex_hull(join(parts).points) if parts else None
         _, center, spread = solid_properties(outline) if outline else (0.0, pose[:3, 3], np.zeros((3, 3)))
         volume = sum(map(enclosed_volume, parts)) / self._metres**3

@@ -1,4 +1,4 @@
-"""From a URDF, a mesh or a USD asset to a vehicle file."""
+"""Vehicle import: from a URDF, a mesh or a USD asset to a vehicle file."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,13 +43,13 @@ HullFrom = Literal["collision", "visual"]
 _URDF_SUFFIXES = (".urdf", ".xacro", ".xml")
 _MESHES = {"hull": "hull.obj", "collision": "collision.obj", "visual": "visual.usdc"}
 _SIZES = (0.01, 500.0)
-"""Of a vehicle, from corner to corner [m]."""
+"""The limits on a vehicle's bounding-box diagonal [m]."""
 _LEAST_DISPLACEMENT = 0.004
 
 
 @dataclass(frozen=True)
 class Options:
-    """The command's, by the same names."""
+    """The options of `halocline import vehicle`, by the same names."""
 
     density: float = 1000.0
     units: Units | None = None
@@ -72,7 +72,7 @@ class Imported:
     hull: Mesh
     trim: Trim
     estimated: list[str]
-    """The keys whose values are our guesses."""
+    """The keys whose values are estimates."""
     notes: list[str]
 
 
@@ -136,7 +136,7 @@ def _read(source: MeshFile, options: Options) -> Asset:
 
 
 def _framed(asset: Asset, source: str, options: Options) -> Asset:
-    """Of a believable size, with x forward, and near its origin."""
+    """Check that the asset's size is plausible, turn it to x forward, and move it near its origin."""
     if not (parts := asset.visual + asset.collision):
         raise InputError(f"{source}: has no visual or collision shape to make a hull of.")
     if sum(len(part.faces) for part in parts) > MAX_TRIANGLES:
@@ -162,7 +162,7 @@ def _unit_doubt(source: str, mesh: Mesh, why: str) -> InputError:
 
 
 def _shapes(asset: Asset, source: str, options: Options) -> tuple[Mesh, Mesh]:
-    """The hull, and what touches the world."""
+    """The hull mesh and the collision mesh."""
     choice = options.hull or ("collision" if asset.collision else "visual")
     if not getattr(asset, choice):
         raise InputError(f"{source}: has no {choice} shape, which --hull asks for.")

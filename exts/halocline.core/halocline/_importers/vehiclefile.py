@@ -17,11 +17,11 @@ from halocline._usd.prims import add_mesh
 from halocline._usd.stage import new_stage, read_layer, save_stage
 
 Line = tuple[str, Any, str]
-"""A key, its value, and a remark that goes above it."""
+"""A key, its value, and a comment that goes above it."""
 
 
 def flow(value: Any) -> str:
-    """On one line, and the same to every YAML reader."""
+    """A value in YAML flow style, on one line, that every YAML parser reads alike."""
     if isinstance(value, str):
         plain = re.fullmatch(r"[A-Za-z][\w.-]*", value, re.ASCII) and not re.fullmatch(
             r"null|true|false|yes|no|on|off|y|n", value, re.IGNORECASE

@@ -1,4 +1,4 @@
-"""Read XML within limits, keeping each element's line for error messages."""
+"""XML parser with size limits, which records each element's line for error messages."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ MAX_ELEMENTS = 200_000
 
 @dataclass(eq=False)
 class Element:
-    """Tags and the names of attributes are in lower case."""
+    """An XML element. Tags and attribute names are in lower case."""
 
     tag: str
     attributes: dict[str, str]
@@ -34,7 +34,7 @@ class Element:
         return [child for child in self.children if child.tag == tag]
 
     def first(self, *paths: str) -> "Element | None":
-        """The first that is there, of paths such as `camera/image/width`."""
+        """The first element that matches one of the paths, such as `camera/image/width`."""
         for path in paths:
             found = [self]
             for tag in path.split("/"):
@@ -58,7 +58,7 @@ class Element:
         return Place(self.source, keys=f"<{self.tag[:60]}> {name or ''}".strip())
 
     def number(self, name: str | None = None, kind: Any = float) -> float:
-        """An attribute, or else the text."""
+        """Parse an attribute, or else the text."""
         return float(parse(kind, self.get(name) if name else self.text, self.place(name)))
 
     def numbers(self, name: str | None, count: int, kind: Any = float) -> Array:

@@ -1,1 +1,1 @@
-"""Work that is shared out among processes, or over a Ray cluster."""
+"""Parallel job execution, in a local process pool or on a Ray cluster."""

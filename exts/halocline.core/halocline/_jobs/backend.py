@@ -1,9 +1,4 @@
-"""Where work is to be done.
-
-How many workers this machine, or the container that we are in, has room for.
-
-What the pool asks of its workers, wherever they are, and how an answer travels back.
-"""
+"""The worker pool's backend interface, its configuration, and the machine's or container's resource limits."""
 
 import math
 import os
@@ -25,12 +20,12 @@ class Outcome:
     result: Any = None
     error: BaseException | None = None
     death: str | None = None
-    """How the worker ended, if it gave no answer."""
+    """How the worker died, if it gave no reply."""
 
 
 class Crew(Protocol):
     size: int
-    """The most jobs that it takes at once."""
+    """The maximum number of concurrent jobs."""
 
     def start(self, number: int, job: Any) -> None: ...
 
@@ -38,11 +33,11 @@ class Crew(Protocol):
         """Wait for any job to end."""
 
     def close(self) -> None:
-        """End every worker, busy or not."""
+        """Terminate every worker, busy or not."""
 
 
 def worker_settings(cores: int) -> dict[str, str]:
-    """Environment variables that keep a worker to its share of the machine."""
+    """Environment variables that limit a worker to its share of the machine."""
     return {"_HALOCLINE_CORES": str(cores), "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
@@ -75,7 +70,7 @@ def cores() -> int:
 
 
 def free_memory() -> float:
-    """In bytes; infinite where the system does not say."""
+    """Available memory [bytes]; infinite where the system does not say."""
     limits = [math.inf]
     with suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -87,7 +82,7 @@ def free_memory() -> float:
 
 
 def peak_memory() -> float:
-    """The most that this process has held [bytes], or a guess where the system does not say."""
+    """This process's peak resident memory [bytes], or a guess where the system does not say."""
     if sys.platform == "win32":
         return 1e9
     import resource
@@ -96,7 +91,7 @@ def peak_memory() -> float:
 
 
 def room_for(memory: float) -> int:
-    """Workers that need this many bytes each."""
+    """How many workers fit on this machine, if each needs this many bytes."""
     return max(int(min(cores(), free_memory() / memory)), 1)
 
 

@@ -1,11 +1,11 @@
-"""The files that work reads, carried to nodes that do not share this machine's disk.
+"""File staging: copies the files that jobs read to nodes that do not share this machine's disk.
 
-    with packing() as luggage:
+    with staging_files() as staged:
         prepare(scenario, seed, settings)
-    work_through(work, jobs, spread, luggage)
+    imap(work, jobs, executor, staged)
 
-A node lays them out as they are here, under a folder of its own, and works from its copy of the working folder. So the
-work names them as it would here, provided that it opens them through `_spec.documents` or `prepare`.
+A node mirrors their paths under a folder of its own, and works from its copy of the working folder. So a job names
+them as it would here, provided that it opens them through `_spec.files` or the scenario loader.
 """
 
 import hashlib
@@ -26,7 +26,7 @@ _LAYERS = (".usd", ".usda", ".usdc")
 
 @dataclass(frozen=True)
 class Parcel:
-    """Paths are absolute, as on the driver, and may hold `..`."""
+    """File contents by path. Paths are absolute, as on the driver, and may hold `..`."""
 
     folder: str
     """The driver's working folder."""
@@ -43,16 +43,16 @@ class Luggage:
 
     @property
     def files(self) -> list[Path]:
-        """Absolute, but with their links and `..` as they were spelt."""
+        """Absolute paths, with their links and `..` unresolved."""
         return list(self._digests)
 
     @property
     def digest(self) -> str:
-        """Of what the files held when they were added, wherever they are."""
+        """A hash of the files' contents when they were added, independent of their paths."""
         return hashlib.sha256(b"".join(sorted(set(self._digests.values())))).hexdigest()
 
     def changed(self) -> Path | None:
-        """A file that holds something else by now."""
+        """A file whose contents have changed since it was added, if there is one."""
         for path, digest in self._digests.items():
             try:
                 if _stamp(path) != self._stamps[path] and _digest(path) != digest:
@@ -76,7 +76,7 @@ class Luggage:
 
 @contextmanager
 def packing() -> Iterator[Luggage]:
-    """Once it ends, the luggage holds each file that settings led to meanwhile, and what those in USD refer to."""
+    """Track reads. On exit it holds each file that settings led to meanwhile, and their USD dependencies."""
     luggage = Luggage()
     with files.noting() as noted:
         yield luggage
@@ -113,7 +113,7 @@ def _referred_to(path: Path) -> list[Path]:
 
 
 def unpack(parcel: Parcel, root: Path) -> None:
-    """From now on this process finds the files under `root`, which other workers may be filling too."""
+    """Unpack so that this process finds the files under `root`, which other workers may be filling too."""
     if not root.exists():
         with tempfile.TemporaryDirectory(dir=root.parent, prefix=f"{root.name}-") as scratch:
             _lay_out(parcel, whole := Path(scratch, "whole"), root)

@@ -1,4 +1,4 @@
-"""Workers that are processes on this machine. Each is a new Python, since Warp and USD do not survive a fork."""
+"""The local process-pool backend. Each worker is a new Python, since Warp and USD do not survive a fork."""
 
 import os
 import pickle
@@ -58,7 +58,7 @@ class LocalCrew:
     def collect(self) -> tuple[int, Outcome]:
         while True:
             try:
-                # On Windows an endless wait is deaf to Ctrl-C.
+                # On Windows a wait with no timeout ignores Ctrl-C.
                 worker, message = self._answers.get(timeout=0.5)
             except Empty:
                 continue
@@ -78,7 +78,7 @@ class LocalCrew:
 
 def _tell(worker: Process, message: bytes) -> None:
     assert worker.stdin is not None
-    # Its listener reports a death.
+    # The listener thread reports a crash.
     with suppress(OSError):
         send(worker.stdin, message)
 

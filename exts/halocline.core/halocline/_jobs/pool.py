@@ -1,4 +1,4 @@
-"""Work through jobs on many workers, and get the results back as if one had done them all."""
+"""A parallel map over a worker pool, with ordered results and retries after crashes."""
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
@@ -16,11 +16,11 @@ R = TypeVar("R")
 
 TRIES = 3
 AHEAD = 3
-"""Jobs that are running or waiting for their turn to be handed back, for each worker."""
+"""Jobs that are running, or finished and not yet yielded, for each worker."""
 
 
 class WorkerLost(HaloclineError):
-    """A job's worker died at every try."""
+    """A job's worker died at every attempt."""
 
 
 @dataclass
@@ -40,14 +40,14 @@ def work_through(
     in_order: bool = True,
     if_lost: Callable[[J, str], R] | None = None,
 ) -> Generator[tuple[J, R], None, None]:
-    """Each job with its result. Hold it in `contextlib.closing`, which ends the workers.
+    """Yield each job with its result. Hold it in `contextlib.closing`, which ends the workers.
 
-    `work` is a function at the top level of a module that workers can import, or a partial of one. Workers live from
-    job to job. What it raises is raised here, in that job's turn. `luggage` holds the files that it reads, for a
+    `work` is a function at the top level of a module that workers can import, or a partial of one. Workers persist
+    between jobs. What it raises is raised here, in that job's turn. `staged` holds the files that it reads, for a
     cluster's nodes, and `memory` is what one worker needs [bytes].
 
-    `if_lost` makes a result from a job that keeps killing its worker and from how that died. With it, even a lone
-    worker is a process apart; otherwise that one is this process.
+    `on_crash` makes a result from a job that keeps killing its worker and from the cause. With it, even a single
+    worker is a separate process; otherwise a single worker is this process.
     """
     jobs = iter(jobs)
     crew: Crew

@@ -1,6 +1,6 @@
-"""Workers that are Ray's. Each job is one task, which holds one CPU, and one GPU if the work runs on one.
+"""The Ray backend. Each job is one task, which holds one CPU, and one GPU if the work runs on one.
 
-Join a Ray cluster that is running already, or say at once why not. Ray itself would try for minutes.
+It joins a running cluster, or fails at once with the cause. Ray itself would retry for minutes.
 """
 
 import logging
@@ -36,7 +36,7 @@ def import_ray() -> Any:
 
 
 def find_cluster(given: str) -> str:
-    """The address, once something that could be Ray has answered there."""
+    """Return the address, once something that could be Ray has answered there."""
     ray, address = import_ray(), given
     if given == "auto":
         logging.getLogger("ray").setLevel(logging.CRITICAL)
@@ -61,7 +61,7 @@ def find_cluster(given: str) -> str:
 
 
 def connect(given: str, tries: int = 4) -> Any:
-    """Returns the module."""
+    """Connect to the cluster, and return the `ray` module."""
     ray, address = import_ray(), find_cluster(given)
     # Whatever log_to_driver says, Ray prints a paragraph on standard output for each worker that dies.
     ray._private.worker._worker_logs_enabled = False
@@ -88,10 +88,10 @@ _TIDYING = 10.0
 
 
 def _tasks() -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """Nested functions travel whole, so these run even on a node that has no Halocline. They may use no global."""
+    """Remote tasks. Nested functions are pickled by value, so they run with no Halocline. They may use no global."""
 
     def halocline_job(version: str, wanted: str, name: str, setup: list, job: bytes) -> bytes | str:
-        """The answer, or else what is wrong with the node."""
+        """The pickled outcome, or else what is wrong with the node."""
         import ray
 
         node = f"the node at {ray.util.get_node_ip_address()}"

@@ -1,4 +1,4 @@
-"""A worker on a node of a cluster."""
+"""The worker's side of the Ray backend, on a node of a cluster."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ _works: dict[str, Callable[[Any], Any]] = {}
 
 @cache
 def build() -> str:
-    """Tells apart two checkouts that have the same version number."""
+    """A hash of the source and data, which distinguishes two checkouts with the same version number."""
     package = Path(__file__).resolve().parents[1]
     files = [*package.rglob("*.py"), *resource("config").rglob("*.yaml"), *resource("usd").rglob("*.usd*")]
     digests = (hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).digest() for path in files if path.is_file())
@@ -26,7 +26,7 @@ def build() -> str:
 
 
 def do(name: str, fetch: Callable[[], bytes], job: bytes) -> bytes:
-    """`fetch` brings the work and its files, and is called only the first time that this process meets `name`."""
+    """Run one job. `fetch` gets the work and its files, and is called only on this process's first job of `name`."""
     root = Path(tempfile.gettempdir(), name)
 
     def call() -> Any:

@@ -1,4 +1,4 @@
-"""A worker on this machine. Its standard input brings the work and then each job, and its output takes the answers."""
+"""A local worker process. It reads the work and then each job from standard input, and writes replies to its output."""
 
 import os
 import pickle
@@ -19,14 +19,14 @@ def send(pipe: IO[bytes], message: bytes) -> None:
 
 
 def receive(pipe: IO[bytes]) -> Iterator[bytes]:
-    """Whole messages, until the other end is gone."""
+    """Yield length-prefixed messages, until the other end closes."""
     while len(head := pipe.read(8)) == 8 and len(message := pipe.read(size := int.from_bytes(head))) == size:
         yield message
 
 
 def serve() -> None:
     orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    # Whatever the work prints must reach neither the answers nor the command's own output.
+    # Whatever the work prints must reach neither the replies nor the command's own output.
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     inbox: SimpleQueue[bytes] = SimpleQueue()

@@ -1,1 +1,1 @@
-"""Fish and other swimmers: kernels over arrays."""
+"""Fish and other swimmers: boids flocking, habitat placement and swimming paths."""

@@ -1,6 +1,6 @@
-"""One beat of the fish: each school's plans, and then each fish's move.
+"""Boids flocking kernels. One step updates each school's target, and then moves each fish.
 
-What a fish wants. Each wish is a velocity, in units of its cruising speed.
+Each steering behaviour returns a desired velocity, in units of the fish's cruising speed.
 """
 
 import warp as wp
@@ -14,9 +14,9 @@ wp.set_module_options({"enable_backward": False, "max_unroll": 1})
 FORESIGHT = 2.0
 """How far ahead a fish looks [s]."""
 _MOST_NEIGHBOURS = 96
-"""In a crush, the rest go unnoticed."""
+"""In a dense school, any further neighbours are ignored."""
 _STEEPEST = 0.3
-"""Of a leader's way to its target."""
+"""The limit on the slope of a leader's path to its target."""
 
 
 @wp.func
@@ -84,7 +84,7 @@ def look_around(grid: wp.uint64, now: Frame, index: int, kind: Kind, looseness: 
 
 @wp.func
 def to_target(school: School, kind: Kind, p: wp.vec3, course: wp.vec2) -> wp.vec3:
-    """The leader's way, which bends no more sharply than its school can follow."""
+    """The leader's direction, which turns no more sharply than its school can follow."""
     to = school.target - p
     sharpest = within(0.4 * kind.cruise / (school.size + kind.length), 0.1, 1.0)
     way = turned(course, within(bearing(course, level(to)), -sharpest, sharpest))
@@ -93,7 +93,7 @@ def to_target(school: School, kind: Kind, p: wp.vec3, course: wp.vec2) -> wp.vec
 
 @wp.func
 def to_leader(school: School, p: wp.vec3, leader: wp.vec3, heading: wp.vec3) -> wp.vec3:
-    """Into a flattened ball behind it."""
+    """Steer into a flattened ball behind the leader."""
     size = school.size * school.looseness
     offset = wp.cw_mul(leader - heading * (0.6 * size) - p, wp.vec3(1.0, 1.0, 1.6)) / size
     return capped(offset * (0.15 * wp.length(offset)), 1.2)
@@ -101,7 +101,7 @@ def to_leader(school: School, p: wp.vec3, leader: wp.vec3, heading: wp.vec3) -> 
 
 @wp.func
 def to_home(school: School, p: wp.vec3, lost: bool) -> wp.vec3:
-    """From the bounds of its range, or from water that does not suit it."""
+    """Steer home from the edge of the school's range, or from unsuitable water."""
     to = level(school.home - p)
     distance = most(wp.length(to), 1.0e-6)
     urge = most(within((distance / school.range - 0.8) * 15.0, 0.0, 4.0), wp.where(lost, 0.8, 0.0))
@@ -129,7 +129,7 @@ def to_height(swarm: Swarm, kind: Kind, school: School, fish: Fish, z: float, ba
 
 @wp.func
 def gap_to(hazard: Hazard, p: wp.vec3) -> wp.vec4:
-    """The way out of a box or away from it, and the distance from it, which is negative inside."""
+    """The outward direction from a box, and the signed distance to it, which is negative inside."""
     local = wp.quat_rotate_inv(hazard.orientation, p - hazard.center)
     past = wp.abs(local) - hazard.half
     way = wp.max(past, wp.vec3())
@@ -147,7 +147,7 @@ def gap_to(hazard: Hazard, p: wp.vec3) -> wp.vec4:
 class Fright:
     flight: wp.vec3
     shove: wp.vec3
-    """Out of a box that has come too near to be turned from [m]."""
+    """Displacement out of a box that is too near to steer away from [m]."""
 
 
 @wp.func
@@ -165,7 +165,7 @@ def take_fright(swarm: Swarm, fish: Fish, p: wp.vec3, velocity: wp.vec3) -> Frig
             away = wp.vec3(now[0], now[1], now[2])
             flight += away * (4.0 * within(1.0 - now[3] / shy, 0.0, 1.0))
             shove += away * most(fish.radius - gap_to(hazard, p + closing * swarm.dt)[3], 0.0)
-            # Aside from where it would pass nearest.
+            # Steer sideways from the closest point of approach.
             soon = within(-wp.dot(offset, closing) / (wp.length_sq(closing) + 1.0e-9), 0.0, FORESIGHT)
             passing = offset + closing * soon
             danger = within(1.0 - gap_to(hazard, hazard.center + passing)[3] / shy, 0.0, 1.0)
@@ -179,17 +179,17 @@ def take_fright(swarm: Swarm, fish: Fish, p: wp.vec3, velocity: wp.vec3) -> Frig
 
 DEEPEST = 1.0e4
 _GLANCES = 6
-"""A fish looks down at one beat in this many, and ahead at another. It looks at its neighbours at every other."""
+"""A fish casts a ray down at one step in this many, and ahead at another. It queries neighbours every other step."""
 _PATIENCE, _ESCAPE = 5.0, 3.5
-"""After getting nowhere for the first, a fish tries some other way for the second [s]."""
+"""After being stuck for the first, a fish swims in a random direction for the second [s]."""
 _DRAWS = 4
 _QUICKEST_TURN = 2.5
-"""At cruising speed [rad/s]."""
+"""The turn rate limit at cruising speed [rad/s]."""
 
 
 @wp.func
 def drifted(value: float, mean: float, spread: float, share: float, even: float) -> float:
-    """A step of an Ornstein-Uhlenbeck process, `share` of its memory long, from an even draw between 0 and 1."""
+    """A step of an Ornstein-Uhlenbeck process, `share` of its time constant long, from a uniform draw in [0, 1)."""
     return value + (mean - value) * share + spread * wp.sqrt(24.0 * share) * (even - 0.5)
 
 
@@ -218,7 +218,7 @@ def lead(swarm: Swarm, scene: Scene, now: Frame, key: int) -> None:
             below = cast_fixed(scene, top, wp.vec3(0.0, 0.0, -1.0), DEEPEST)
             band = habitat_over(swarm, kind, swarm.ceiling - below.distance, 0.6 * kind.length)
             if band[0] <= band[1] and (below.solid >= 0 or school.over_bed == 0):
-                # Nor is it past anything that stands out of the water.
+                # Reject a target behind anything that stands out of the water.
                 home = level(school.home) - spot
                 if cast_fixed(scene, top, -wp.vec3(way[0], way[1], 0.0), wp.length(home)).solid >= 0:
                     continue
@@ -250,7 +250,7 @@ def glanced(scene: Scene, kind: Kind, known: Fish, p: wp.vec3, gait: Gait, down:
 
 @wp.func
 def unless_trapped(known: Fish, p: wp.vec3, dt: float, even: float) -> Fish:
-    """Under a ledge or in a hollow, the way to its school is no way out."""
+    """Start an escape when a fish is stuck, as under a ledge or in a hollow, where heading for its school fails."""
     fish = known
     fish.lingered += dt
     if wp.length(p - fish.landmark) > 2.0 * fish.length:
@@ -264,7 +264,7 @@ def unless_trapped(known: Fish, p: wp.vec3, dt: float, even: float) -> Fish:
 
 @wp.func
 def steered(gait: Gait, kind: Kind, fish: Fish, wish: wp.vec3, dt: float) -> Gait:
-    """As near to the wish as a fish can come that only swims forwards, and turns and speeds up gradually."""
+    """Track the desired velocity, swimming only forwards, with limits on turn rate and acceleration."""
     after = gait
     urge = wp.length(level(wish))
     quickest = _QUICKEST_TURN * within(urge, 0.4, 2.0)
@@ -285,9 +285,9 @@ class Move:
 
 @wp.func
 def moved(scene: Scene, ceiling: float, fish: Fish, start: wp.vec3, step: wp.vec3, longest: float) -> Move:
-    """Along `step`, or along a solid in its way, or not at all.
+    """Move along `step`, or slide along a solid in the way, or stay still.
 
-    It ends at least its radius from every solid, and no step is longer than that radius, so it passes through none.
+    The fish ends at least its radius from every solid, and no step is longer than that radius, so it cannot tunnel.
     """
     move = Move()
     move.fish = fish

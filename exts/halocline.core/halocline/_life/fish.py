@@ -1,7 +1,4 @@
-"""All the fish of a simulation: their state on the device, and its advance by one beat.
-
-The fish between two beats, on the host.
-"""
+"""The fish simulation: device state, stepping, and interpolation between steps on the host."""
 
 import zlib
 from collections.abc import Sequence
@@ -21,7 +18,7 @@ from halocline._spec.life import FishSpec
 
 
 def between(now: Any, then: Any, share: float) -> Poses:
-    """Each goes straight from its place in one `Frame` to that in the next."""
+    """Interpolate each fish linearly from one `FishFrame` to the next."""
     start, end = (frame.positions.numpy().astype(np.float64) for frame in (now, then))
     first, second = now.gaits.numpy(), then.gaits.numpy()
     course, pitch = (first[key] + (second[key] - first[key]) * share for key in ("course", "pitch"))
@@ -38,7 +35,7 @@ _CELLS_A_FISH = 16
 
 
 def group_of(spec: FishSpec, band: Band) -> Group:
-    """A fish's radius holds its body all along the longest step that it can take, and is no less than that step."""
+    """A fish's radius bounds its body all along its longest possible step, and is no less than that step."""
     step = spec.species.top_speed * LONGEST_BEAT
     return Group(spec, band.lengths, band.lengths * max(float(np.hypot(band.figure.radius, step / 2)), step))
 
@@ -62,7 +59,7 @@ class Shoal:
         self._grid = wp.HashGrid(side, side, side // 4, device=device)
 
     def start(self, waters: Waters) -> tuple[Any, list[Homes | None]]:
-        """The first `Frame`, and what each group has found."""
+        """The first `FishFrame`, and each group's homes."""
         self._adopt(waters)
         positions, gaits = np.zeros((len(self._school_of), 3)), struct_rows(Gait, len(self._school_of))
         homes = [self._settle(number, 0, positions, gaits) for number in range(len(self.groups))]
@@ -105,7 +102,7 @@ class Shoal:
         return homes
 
     def advance(self, now: Any, beat: int, hazards: Any) -> Any:
-        """The `Frame` that follows that of a beat, among a device array of `Hazard`."""
+        """The `FishFrame` one step after `now`. `hazards` is a device array of `Hazard`."""
         then, count, scene = Frame(), len(self._school_of), self._waters.scene.data
         then.positions, then.gaits = (wp.empty(count, dtype=kind, device=self._device) for kind in (wp.vec3, Gait))
         self._swarm.hazards = hazards
@@ -116,10 +113,10 @@ class Shoal:
         return then
 
     def move_into(self, waters: Waters, frames: Sequence[Any], beat: int) -> list[Any]:
-        """The frames of a beat and the next, as they must be in other water or among other solids.
+        """The frames of one step and the next, corrected for a change in the water or the solids.
 
-        A fish that the surface has come down on sinks at once. If one cannot, or a solid has been put against one, its
-        whole group finds new homes.
+        A fish left above a lowered surface is moved down at once. If one cannot be, or now touches a solid, its whole
+        group is placed again.
         """
         before, origin = self._waters, waters.scene.origin
         self._adopt(waters)

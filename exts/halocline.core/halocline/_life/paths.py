@@ -1,4 +1,4 @@
-"""The smooth loop that a turtle or a diver follows."""
+"""Closed spline paths for turtles and divers."""
 
 from dataclasses import dataclass
 
@@ -15,12 +15,12 @@ LONGEST = 20_000.0
 """[m]"""
 _SPACING = 0.1
 _EASING = 41
-"""Over how many points a rise of the bed is spread."""
+"""The number of points over which a rise of the bed is smoothed."""
 _CIRCLES = (7.0, 4.0, 2.0)
 """The radii that are tried for a swimmer with no path [m]."""
 _CRUISING_HEIGHT = 1.2
 _CRUISING_DEPTH = 3.0
-"""Where it knows of no better [m]."""
+"""The default, where the route gives no depth [m]."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _through(points: Array, place: Place) -> Array:
 
 
 def _ground(points: Array, waters: Waters, girth: float) -> Array:
-    """A smooth line that is nowhere under what lies beneath the points, or within `girth` beside them."""
+    """A smooth upper envelope of the bed beneath the points, and within `clearance` beside them."""
     way = np.roll(points, -1, axis=0) - points
     side = np.column_stack([-way[:, 1], way[:, 0], np.zeros(len(way))])
     side /= np.maximum(np.linalg.norm(side, axis=1, keepdims=True), 1e-9)
@@ -74,7 +74,7 @@ def _ground(points: Array, waters: Waters, girth: float) -> Array:
 def plan_loop(
     spec: SwimmerSpec, girth: float, waters: Waters, random: np.random.Generator, place: Place
 ) -> tuple[Loop, str | None]:
-    """The loop, and what its user should be told. `girth` is the room that the swimmer needs about it [m]."""
+    """The loop, and any warning for the user. `clearance` is the free radius that the swimmer needs [m]."""
     if not spec.path:
         return _circle(girth, waters, random, place), None
     points = _through(np.array(spec.path), place / "path")
@@ -91,7 +91,7 @@ def plan_loop(
 
 
 def _circle(girth: float, waters: Waters, random: np.random.Generator, place: Place) -> Loop:
-    """The first that has room all round, from near the route outwards."""
+    """The first circle that is clear all round, searching outwards from the route."""
     for radius in _CIRCLES:
         angles = np.arange(0.0, 2 * np.pi, _SPACING / radius)
         ring = radius * np.column_stack([np.cos(angles), np.sin(angles), np.zeros(len(angles))])

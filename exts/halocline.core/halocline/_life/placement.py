@@ -1,6 +1,6 @@
-"""Find each school a home in its habitat, and each of its fish a place there.
+"""Initial placement of fish: a home for each school in its habitat, and a position for each fish.
 
-Where there is water to swim in, as the host asks it of the ray scene. Points are in the world frame.
+Free space is found by rejection sampling, with host-side queries of the ray scene. Points are in the world frame.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,15 +21,15 @@ _UP = np.array([0.0, 0.0, 1.0])
 
 @dataclass(frozen=True)
 class Places:
-    """What animals choose their homes by."""
+    """The features of a site that guide where animals are placed."""
 
     solids: Sequence[Solid]
     things: Sequence[NDArray[np.integer]]
-    """For each solid, the thing that each of its copies is part of."""
+    """For each solid, the object id of each of its copies."""
     route: Array
     """Points where animals would be seen, shape (n, 3). z is NaN where it is not known."""
     starts: Array
-    """Each vehicle's position, and the radius that holds it, shape (vehicles, 4)."""
+    """Each vehicle's position and bounding radius, shape (vehicles, 4)."""
 
     @cached_property
     def has_bed(self) -> bool:
@@ -37,12 +37,12 @@ class Places:
 
     @cached_property
     def coral(self) -> cKDTree | None:
-        """Of the x and y of each solid whose label says that it is coral."""
+        """A k-d tree of the x and y of each solid whose label contains "coral"."""
         middles = [solid.bounds.mean(axis=1)[:, :2] for solid in self.solids if "coral" in solid.label.lower()]
         return cKDTree(np.concatenate(middles)) if middles else None
 
     def tops_of(self, label: str) -> Array:
-        """The middle of the top of each thing that has a label, shape (n, 3)."""
+        """The top centre of each object with this label, shape (n, 3)."""
         own = [index for index, solid in enumerate(self.solids) if solid.label.lower() == label.lower()]
         if not own:
             return np.zeros((0, 3))
@@ -83,7 +83,7 @@ class Waters:
     def is_wet(self, points: Array) -> NDArray[np.bool_]:
         """Whether the ceiling at each x and y is outside every solid.
 
-        A solid's surfaces are alike from both sides, so that is known only under open sky, or in a vehicle's sight.
+        Surfaces are two-sided, so that is known only under open sky, or with a line of sight to a vehicle.
         """
         tops, starts = self._at_ceiling(points), self.places.starts[:, :3]
         wet = np.isinf(self._cast(tops, _UP))
@@ -92,11 +92,11 @@ class Waters:
         return wet
 
     def is_clear(self, points: Array, radius: float) -> NDArray[np.bool_]:
-        """Of the surface, and of the solids."""
+        """Whether each point is at least `radius` from the surface and from every solid."""
         return (points[:, 2] <= self.ceiling - radius) & np.isinf(self.scene.clearance(points, radius))
 
     def is_vacant(self, points: Array, radius: float) -> NDArray[np.bool_]:
-        """Of the vehicles, where they start."""
+        """Whether each point is more than `radius` from every vehicle at its start."""
         vacant = np.ones(len(points), dtype=bool)
         for *position, size in self.places.starts:
             vacant &= np.linalg.norm(points - position, axis=1) > size + radius
@@ -111,16 +111,16 @@ class Waters:
 
 
 _ANY = 1e4
-"""A depth or a height that is no limit [m]."""
+"""A depth or a height that stands for no limit [m]."""
 _WIDENINGS = 11
 _MOST_ON_A_HOST = 3
-"""Schools."""
+"""The number of schools that may share one host object."""
 _TRIES = 10
 
 
 @dataclass(frozen=True)
 class Group:
-    """The fish of one entry."""
+    """The fish of one entry in the scenario."""
 
     spec: FishSpec
     lengths: Array
@@ -129,7 +129,7 @@ class Group:
 
     @property
     def counts(self) -> NDArray[np.integer]:
-        """Of the fish in each school."""
+        """The number of fish in each school."""
         schools = -(-self.spec.count // (self.spec.school or self.spec.species.school))
         return np.diff(np.arange(schools + 1) * self.spec.count // schools)
 
@@ -148,7 +148,7 @@ class Group:
 
     @property
     def margin(self) -> float:
-        """The room in which any of its fish may be put down."""
+        """The clearance that any of its fish needs at placement."""
         return 1.05 * float(self.radii.max())
 
 
@@ -157,14 +157,14 @@ class Homes:
     points: Array
     """One for each school."""
     habitat: Habitat
-    """The species' own, or as much of it as there is."""
+    """The species' own habitat, or a relaxed one if that was not found."""
     over_bed: bool
     note: str | None = None
-    """What its user should be told."""
+    """A warning for the user."""
 
 
 def find_homes(group: Group, waters: Waters, random: np.random.Generator) -> Homes | None:
-    """None if there is no water that will do."""
+    """A home for each school; None if there is no suitable water."""
     spec, habitat, wanted = group.spec, group.spec.species.habitat, len(group.counts)
     anywhere = replace(habitat, depth=(0.0, _ANY))
     habitat = habitat if spec.position is None else anywhere
@@ -185,7 +185,7 @@ def find_homes(group: Group, waters: Waters, random: np.random.Generator) -> Hom
 
 
 def _band(habitat: Habitat, waters: Waters, floor: Array, margin: float) -> tuple[Array, Array]:
-    """As `habitat_over`."""
+    """As `habitat_band`, on the host."""
     floor = np.maximum(floor, waters.ceiling - _ANY)
     low = np.maximum(floor + max(habitat.height[0], 1.1 * margin), waters.low_water - habitat.depth[1])
     high = np.minimum(floor + max(habitat.height[1], 1.5 * margin), waters.low_water - habitat.depth[0])
@@ -195,7 +195,7 @@ def _band(habitat: Habitat, waters: Waters, floor: Array, margin: float) -> tupl
 def _habitable(
     group: Group, habitat: Habitat, over_bed: bool, waters: Waters, random: np.random.Generator, spots: Array
 ) -> Array:
-    """Those of the spots that will do, each at the height nearest to its own that does."""
+    """The spots that are suitable, each moved to the nearest suitable height."""
     floor = waters.floor(spots)
     low, high = _band(habitat, waters, floor, group.margin)
     bottom_dweller = habitat.height[1] < _ANY
@@ -210,7 +210,7 @@ def _habitable(
 
 
 def _on_hosts(group: Group, waters: Waters) -> Array:
-    """The nearest first, and shared only when all are taken."""
+    """Homes on host objects, the nearest first. Hosts are shared only when all are taken."""
     spec, host = group.spec, group.spec.species.habitat.host
     tops = waters.places.tops_of(host) if host else np.zeros((0, 3))
     near = np.array([spec.position]) if spec.position else waters.places.route
@@ -226,7 +226,7 @@ def _on_hosts(group: Group, waters: Waters) -> Array:
 def _search(
     group: Group, habitat: Habitat, over_bed: bool, waters: Waters, random: np.random.Generator, wanted: int
 ) -> Array:
-    """Some are used twice if there are not enough."""
+    """Search for homes. Some are used twice if there are not enough."""
     found = np.zeros((0, 3))
     for spots in _candidates(group, waters, random, 4 * wanted + 64):
         found = np.concatenate([found, _habitable(group, habitat, over_bed, waters, random, spots)])
@@ -236,7 +236,7 @@ def _search(
 
 
 def _candidates(group: Group, waters: Waters, random: np.random.Generator, count: int) -> Iterator[Array]:
-    """Batch after batch, further and further from the best place."""
+    """Batches of candidate homes, further and further from the preferred place."""
     spec, coral = group.spec, waters.places.coral
     if spec.position is not None:
         middle, whole = np.array([*spec.position, np.nan][:3]), spec.radius or group.range
@@ -255,7 +255,7 @@ def _candidates(group: Group, waters: Waters, random: np.random.Generator, count
 
 
 def scatter(group: Group, homes: Homes, waters: Waters, random: np.random.Generator) -> Array:
-    """A place for each fish, in sight of its home. One that finds none starts at the home itself."""
+    """A position for each fish, with a line of sight to its home. One that finds none starts at the home itself."""
     own = np.repeat(homes.points, group.counts, axis=0)
     places, waiting = own.copy(), np.arange(len(own))
     for reach in np.minimum(group.size * np.geomspace(1.0, 2.0, _TRIES), group.range):

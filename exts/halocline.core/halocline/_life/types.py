@@ -1,17 +1,17 @@
-"""The state of the fish. Positions are measured from the scene's origin, and all is in metres and seconds."""
+"""Structs of the boids simulation. Positions are measured from the scene's origin, in metres; times are in seconds."""
 
 import warp as wp
 
 LONGEST_BEAT = 0.1
-"""Between two moves of the fish [s]."""
+"""The longest time step of the fish [s]."""
 
 
 @wp.struct
 class Kind:
-    """What the fish of one entry share."""
+    """The boids parameters that the fish of one entry share."""
 
     length: float
-    """Of a middling one."""
+    """The mean body length."""
     cruise: float
     top_speed: float
     """[lengths/s]"""
@@ -22,7 +22,7 @@ class Kind:
     following: float
     wandering: float
     depth: wp.vec2
-    """The least and the most, as is `height`."""
+    """Minimum and maximum, as is `height`."""
     height: wp.vec2
     grazing: float
 
@@ -36,50 +36,50 @@ class School:
     size: float
     """The radius that its fish fill."""
     over_bed: int
-    """1 if it keeps to where there is a bed."""
+    """1 if it stays over the bed."""
     target: wp.vec3
     patience: float
-    """Left until it gives up on the target."""
+    """Time left until it abandons the target."""
     feeding: float
-    """Left until it moves on."""
+    """Time left until it moves on."""
     pace: float
-    """Times the cruising speed. It wanders about 1, as does `looseness`."""
+    """A factor on the cruising speed. It varies randomly about 1, as does `looseness`."""
     looseness: float
-    """Times the room that the fish want."""
+    """A factor on the separation distance."""
 
 
 @wp.struct
 class Neighbours:
     push: wp.vec3
-    """Away from those of any kind that are too near."""
+    """Away from neighbours of any species that are too near."""
     heading: wp.vec3
-    """The mean of its own school's."""
+    """Alignment: the mean heading of the neighbours in its own school."""
     pull: wp.vec3
-    """Towards the middle of its own school's."""
+    """Towards the centroid of the neighbours in its own school."""
 
 
 @wp.struct
 class Fish:
-    """What one fish knows, which no other reads."""
+    """The private state of one fish, which no other reads."""
 
     length: float
     radius: float
     """No fixed solid ever comes nearer than this to its middle."""
     anchor: wp.vec3
     room: float
-    """It is known to be free to go this far from `anchor`."""
+    """Cached free distance around `anchor`."""
     touch: wp.vec3
     """Away from a solid that is very near."""
     dodge: wp.vec3
-    """Away from one that lies ahead."""
+    """Away from a solid that lies ahead."""
     floor: float
     """z of what lies beneath it."""
     whim: wp.vec2
-    """Its own wish to turn [rad], and to rise."""
+    """Random offsets to its heading [rad], and to its climb."""
     neighbours: Neighbours
     landmark: wp.vec3
     lingered: float
-    """For how long it has been near `landmark`; or, below 0, for how long it will go on along `way_out`."""
+    """Time spent near `stuck_position`; or, below 0, the time left to follow `escape_velocity`."""
     way_out: wp.vec3
 
 
@@ -93,22 +93,22 @@ class Gait:
     pitch: float
     """Nose up [rad]."""
     phase: float
-    """Of its tail [turns]."""
+    """Phase of the tail beat [turns]."""
     school: int
 
 
 @wp.struct
 class Frame:
-    """Every fish at one beat. Once it is written it never changes."""
+    """Every fish at one step. It is immutable once written."""
 
     positions: wp.array(dtype=wp.vec3)
-    """NaN for a fish that has no water to be in."""
+    """NaN for a fish that could not be placed."""
     gaits: wp.array(dtype=Gait)
 
 
 @wp.struct
 class Hazard:
-    """A box that moves, and that fish flee."""
+    """A moving box that fish flee."""
 
     center: wp.vec3
     orientation: wp.quat

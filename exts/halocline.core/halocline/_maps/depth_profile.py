@@ -1,4 +1,4 @@
-"""A profile as a table and as a chart."""
+"""Export of a depth profile, as a CSV table and as a chart."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ _HEADINGS = ("distance", "x", "y", "latitude", "longitude", "depth", "measured",
 
 
 def _names(points: list[Point]) -> list[str]:
-    """A transect's corners have one title, which the first of them bears."""
+    """Each point's label. A transect's corners share one title, which only the first shows."""
     before = ["", *(point.title for point in points)]
     return [point.title if point.title != title else "" for point, title in zip(points, before, strict=False)]
 

@@ -1,9 +1,4 @@
-"""One page that stands alone, with both views and markers to click.
-
-A whole map: the view, its margins, its markers and its key.
-
-The key under a map: its symbols, its scale of depths, and what the reader should know.
-"""
+"""Map export: a sheet with its view, margins, markers and legend, as an image or a self-contained HTML page."""
 
 import base64
 import io
@@ -47,7 +42,7 @@ from halocline._spec.files import FORMAT_VERSION
 from halocline._spec.observations import PIN_COLORS
 
 Symbol = str | dict[str, str] | None
-"""A marker's colour, the keys of a patch, or None for a tape."""
+"""A marker's colour, the keyword arguments of a patch, or None for a transect."""
 Row = list[tuple[float, str, Symbol]]
 """Where each entry starts [in], its label and its symbol."""
 
@@ -83,7 +78,7 @@ def draw_row(paper: Any, left: float, y: float, row: Row) -> None:
 
 
 def draw_depths(axes: Any, scale: Scale) -> None:
-    """The colours, with a tick at each contour."""
+    """Draw the depth colour bar, with a tick at each contour."""
     bar = axes.figure.colorbar(scale.colors, axes, orientation="horizontal")
     ticks = [0.0, *scale.levels] if scale.colors.norm.vmin == 0 else scale.levels
     bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks], size=8.5)
@@ -107,7 +102,7 @@ def notes_on(site: Site, view: str) -> list[str]:
 
 VIEWS = ("satellite", "depth")
 _SIDE, _NARROWEST, _LEFT, _TOP, _RIGHT = 10.0, 7.5, 0.75, 1.3, 0.55
-"""The map's longer side, the least width of the key, and the margins [in]."""
+"""The map's longer side, the minimum width of the legend, and the margins [in]."""
 _LINE = 0.24
 _NO_BED = "#e6e8ea"
 _LEAST_DPI = 100.0
@@ -122,12 +117,12 @@ class Picture:
 
 
 class Sheet:
-    """Lengths on the paper are inches from its top left corner."""
+    """Page layout of a map. Lengths on the paper are inches from its top left corner."""
 
     def __init__(self, site: Site, frame: Frame, title: str, progress: Callable[[str], None]) -> None:
         self.site, self.frame, self.title, self._progress = site, frame, title, progress
         longest = max(frame.rows, frame.columns)
-        # A whole number of the picture's pixels to each of the map's.
+        # A whole number of the image's pixels to each of the map's.
         self.dpi = longest * np.ceil(_LEAST_DPI * _SIDE / longest) / _SIDE
         self._size = np.array([frame.columns, frame.rows]) * _SIDE / longest
         self._corner = np.rint(np.array([_LEFT, _TOP]) * self.dpi) / self.dpi
@@ -189,7 +184,7 @@ class Sheet:
             return Picture(encoded(figure, suffix), int(right * self.dpi), box.tolist())
 
     def _image(self, view: str, scale: layers.Scale | None) -> tuple[NDArray[np.uint8], dict[str, Symbol]]:
-        """With the entries that it needs in the key."""
+        """The view's image, and the legend entries that it needs."""
         site, frame = self.site, self.frame
         image = layers.depth_view(self._depths, frame, scale) if view == "depth" else satellite_view(site, frame)
         symbols: dict[str, Symbol] = {}
@@ -201,7 +196,7 @@ class Sheet:
             veil = np.where(stripes[self._filled], np.float32(120), np.float32(236))[:, None]
             image[self._filled] = np.rint(np.float32(0.58) * image[self._filled] + 0.42 * veil)
             symbols[UNMEASURED] = {"facecolor": "#d5dde0", "hatch": "//////"}
-        # Beyond a generated world there is open water, but beyond a survey nobody knows.
+        # Beyond a generated world there is open water, but beyond a survey the bed is unknown.
         if (view == "depth" or site.is_survey) and (missing := np.isnan(self._depths)).any():
             image[missing] = list(bytes.fromhex(_NO_BED[1:]))
             symbols["not surveyed" if site.is_survey else "no bed"] = {"facecolor": _NO_BED}
@@ -266,7 +261,7 @@ def _address(jpeg: bytes) -> str:
 
 
 def _shrunk(path: str, side: int) -> bytes:
-    """Upright, and without the camera's notes of where it was."""
+    """A JPEG thumbnail, rotated upright and stripped of its EXIF data, such as the location."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

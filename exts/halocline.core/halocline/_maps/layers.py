@@ -1,9 +1,4 @@
-"""The world in the colours that a satellite would see, on a clear day.
-
-The bed coloured by depth, with shaded relief and contours.
-
-What is seen straight down: the cameras' own surfaces, along parallel rays.
-"""
+"""Map layers: bathymetry with hillshade and contours, and a simulated clear-day satellite view."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -35,7 +30,7 @@ wp.set_module_options({"enable_backward": False})
 @wp.struct
 class Top:
     z: float
-    """NaN where there is nothing."""
+    """Height of the hit; NaN for a miss."""
     albedo: wp.vec3
     normal: wp.vec3
     lifted: wp.vec3
@@ -76,6 +71,8 @@ def look_down(
 
 
 class Overhead:
+    """Top-down orthographic ray caster, with the cameras' own materials."""
+
     def __init__(self, solids: list[Solid]) -> None:
         corners = corners_of(solids)
         self._scene = RayScene(solids, {}, origin_near(corners), get_device("cpu"))
@@ -83,7 +80,7 @@ class Overhead:
         self._inputs = [self._scene.view(NO_BODIES), pack_surfaces(self._scene)]
 
     def tops(self, points: Array, width: float) -> NDArray[Any]:
-        """A `Top` for each world x and y, with its colour averaged over `width`."""
+        """An `OrthoHit` for each world x and y, with its colour averaged over `width`."""
         device = self._scene.device
         starts = np.insert(points - self._scene.origin[:2], 2, self._ceiling, axis=1).astype(np.float32)
         origins, tops = wp.array(starts, dtype=wp.vec3, device=device), wp.empty(len(starts), Top, device=device)
@@ -100,20 +97,20 @@ _DEPTHS = LinearSegmentedColormap.from_list("depths", _WATER, 1024)
 LAND = "#cdb996"
 HEIGHTS = LinearSegmentedColormap.from_list("heights", [LAND, "#a68d68"])
 _LIGHT = np.array([-0.5, 0.5, np.sqrt(0.5)])
-"""From the north-west, as on any chart."""
+"""Hillshade light, from the north-west as on any chart."""
 
 
 @dataclass(frozen=True)
 class Scale:
-    """From depth to colour."""
+    """A colour map from depth, with its contour levels."""
 
     colors: Any
     levels: list[float]
-    """Of the contours [m]."""
+    """Depths of the contours [m]."""
 
 
 def scale_for(depths: Array) -> Scale | None:
-    """None where nothing is under water. Where much of it is shallow, the shallows get more of the colours."""
+    """Fit a colour scale; None if nothing is under water. Where much is shallow, the shallows get more colours."""
     if not (wet := depths[depths > 0]).size:
         return None
     low, high = float(wet.min()), float(wet.max())
@@ -131,7 +128,7 @@ def scale_for(depths: Array) -> Scale | None:
 
 
 def depth_view(depths: Array, frame: Frame, scale: Scale | None) -> NDArray[np.uint8]:
-    """sRGB, shape (rows, columns, 3). `depths` is negative on land and NaN where there is no bed."""
+    """The depth map in sRGB, shape (rows, columns, 3). `depths` is negative on land and NaN where there is no bed."""
     level = np.nan_to_num(depths)
     colors = HEIGHTS(-level / max(-level.min(), 3.0), bytes=True)[..., :3]
     if scale is not None:
@@ -149,7 +146,7 @@ def _smoothed(depths: Array, width: float) -> Array:
 
 
 def _hillshade(depths: Array, pixel: float) -> Array:
-    """From -1 in shadow through 0 on the level to 1. Gentle relief is exaggerated, up to thirty times."""
+    """Hillshade, from -1 in shadow through 0 on the level to 1. Gentle relief is exaggerated, up to thirty times."""
     # The bed's heights are whole millimetres, which would show as terraces in a close view.
     south, east = np.nan_to_num(np.gradient(_smoothed(depths, float(np.clip(0.06 / pixel, 0.7, 6.0))), pixel))
     slopes = np.hypot(east, south)[np.isfinite(depths)]
@@ -172,7 +169,7 @@ def draw_contours(axes: Any, depths: Array, frame: Frame, scale: Scale) -> None:
 
 
 def _label(axes: Any, text: str, color: str, pieces: list[Array], frame: Frame, share: float) -> None:
-    """On the few longest pieces of a contour, this share of the way along each, and clear of the map's edge."""
+    """Label the few longest pieces of a contour, this share of the way along each, and clear of the map's edge."""
     west, south, east, north = frame.area
     span = max(east - west, north - south)
     for piece in sorted(pieces, key=len)[-3:]:
@@ -188,18 +185,18 @@ def _label(axes: Any, text: str, color: str, pieces: list[Array], frame: Frame, 
 
 Image = NDArray[np.float32]
 _SAMPLES = ((-0.29, -0.17), (0.29, -0.17), (0.0, 0.33))
-"""Where a pixel is sampled, from its middle."""
+"""Supersampling offsets from a pixel's centre."""
 _LOWEST_SUN = 45.0
 SKY_GLINT = np.array([0.003, 0.010, 0.024], dtype=np.float32)
-"""The sky, as the surface mirrors it. This and the next three are our own, chosen by eye."""
+"""The sky's reflection in the surface. This and the next three are our own, chosen by eye."""
 THROUGH_SURFACE = 0.8
 EXPOSURE, SHOULDER = 1.35, 0.5
 DEEP_REFLECTANCE = 0.33
-"""Of open water, as a share of its backscatter over its absorption."""
+"""Reflectance of open water, as a share of its backscatter over its absorption."""
 
 
 def satellite_view(site: Site, frame: Frame) -> NDArray[np.uint8]:
-    """sRGB, shape (rows, columns, 3)."""
+    """The satellite view in sRGB, shape (rows, columns, 3)."""
     light, heights = _lit_surfaces(site, frame)
     depths = np.where(np.isnan(heights), np.inf, site.level - heights).astype(np.float32)
     _, scattering, dimming = coefficients(site.scenario.water)
@@ -256,7 +253,7 @@ def _sample(tops: NDArray[Any], overhead: Overhead, optics: Any) -> Image:
 
 
 def _openness(heights: Image, pixel: float) -> Image:
-    """The share of the sky that a pixel sees, judged by how far it lies below its neighbours."""
+    """Ambient occlusion: the share of the sky that a pixel sees, estimated from its depth below its neighbours."""
     if not (known := np.isfinite(heights)).any():
         return np.ones_like(heights)
     filled, hidden = np.where(known, heights - np.nanmean(heights), np.float32(0.0)), np.zeros_like(heights)
@@ -268,7 +265,7 @@ def _openness(heights: Image, pixel: float) -> Image:
 
 
 def _developed(light: Image) -> NDArray[np.uint8]:
-    """Linear up to a shoulder, which keeps detail in white sand."""
+    """Tone mapping: linear up to a shoulder, which preserves detail in white sand."""
     exposed = EXPOSURE * np.maximum(light, 0.0)
     over = np.maximum(exposed - SHOULDER, 0.0) / (1.0 - SHOULDER)
     shown = np.minimum(exposed, SHOULDER) + (1.0 - SHOULDER) * np.tanh(over)

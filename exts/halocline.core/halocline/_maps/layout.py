@@ -1,9 +1,4 @@
-"""What stands round a map: its coordinates, its scale bar and its north arrow.
-
-What the maps and the charts share.
-
-The part of the world that a map shows, and its pixels.
-"""
+"""Map layout: extent and pixel grid, coordinate axes, scale bar, north arrow, and the plot style shared with charts."""
 
 import io
 import warnings
@@ -28,17 +23,19 @@ from halocline._spec.schema import Coordinate, Place, describe, parse
 USUAL_SIDE, MAX_SIDE = 1400, 4000
 _FEWEST_PIXELS = 8
 _STRIP = 250_000
-"""The pixels that are worked on at once."""
+"""Number of pixels that are processed at once."""
 
 
 @dataclass(frozen=True)
 class Frame:
+    """The part of the world that a map shows, and its pixel grid."""
+
     west: float
     north: float
     pixel: float
-    """[m]"""
+    """Side of a pixel [m]."""
     rows: int
-    """From north to south."""
+    """Rows run from north to south."""
     columns: int
 
     @property
@@ -48,7 +45,7 @@ class Frame:
 
     @property
     def x(self) -> Array:
-        """Of the middle of each column."""
+        """World x of the centre of each column."""
         return self.west + (np.arange(self.columns) + 0.5) * self.pixel
 
     @property
@@ -56,7 +53,7 @@ class Frame:
         return self.north - (np.arange(self.rows) + 0.5) * self.pixel
 
     def strips(self) -> Iterator[Array]:
-        """World x and y of the pixels' middles, some whole rows at a time, shape (n, 2)."""
+        """World x and y of the pixel centres, some whole rows at a time, shape (n, 2)."""
         for y in np.array_split(self.y, self.rows * self.columns // _STRIP + 1):
             yield np.stack(np.meshgrid(self.x, y), axis=-1).reshape(-1, 2)
 
@@ -100,7 +97,7 @@ def _observed(site: Site) -> tuple[Array, Array]:
 
 
 def _whole(site: Site) -> tuple[Array, Array]:
-    """The terrain with any walls, since trees overhang the edge; or else all that there is."""
+    """Bounds of the terrain and any walls, since trees overhang the edge; or else of everything."""
     ground = [solid for solid in site.solids if solid.label in ("terrain", "wall")]
     corners = corners_of(ground or site.solids)[:, :2]
     if not len(corners):
@@ -141,7 +138,7 @@ def shortened(text: str, most: int) -> str:
 
 
 def encoded(figure: Any, suffix: str) -> bytes:
-    """As a PNG or else a JPEG."""
+    """Encode a figure as a PNG or else a JPEG."""
     data = io.BytesIO()
     if suffix == ".png":
         figure.savefig(data, format="png", metadata={"Software": f"Halocline {__version__}"})
@@ -154,7 +151,7 @@ _ROUND = [1, 2, 5, 10]
 
 
 def draw_coordinates(axes: Any, frame: Frame, georeference: Georeference, inches: tuple[float, float]) -> None:
-    """The world's own on the left and below. Degrees are above and on the right, as they are along those edges."""
+    """Draw axes: world coordinates on the left and below, and degrees as they are along the top and right edges."""
     west, south, east, north = frame.area
     unit, metres = ("km", 1000.0) if max(east - west, north - south) > 20_000 else ("m", 1.0)
     for axis, name, length in zip((axes.xaxis, axes.yaxis), ("x, east", "y, north"), inches, strict=True):
@@ -185,7 +182,7 @@ def draw_coordinates(axes: Any, frame: Frame, georeference: Georeference, inches
 
 
 def draw_scale(paper: Any, x: float, y: float, metres_per_inch: float) -> None:
-    """With the north arrow, from this point of `paper`, which counts inches from its top left corner."""
+    """Draw the scale bar and north arrow at this point of `paper`, which counts inches from its top left corner."""
     for side, fill in ((-1, INK), (1, "white")):
         tip = [(x + 0.1, y - 0.2), (x + 0.1 + 0.1 * side, y + 0.16), (x + 0.1, y + 0.07)]
         paper.add_patch(Polygon(tip, facecolor=fill, edgecolor=INK, linewidth=0.8, joinstyle="round"))

@@ -1,4 +1,4 @@
-"""Markers and transects on a map, and the list of them beside it."""
+"""Drawing of markers and transects on a map, with label placement and the list beside it."""
 
 from typing import Any
 
@@ -20,12 +20,12 @@ TAPE_LINE = {"color": TAPE, "linewidth": 2.0, "path_effects": halo(3.4, INK), "s
 
 
 def within(spots: Array, size: Array) -> list[int]:
-    """The indices of those that are on a map of this size."""
+    """The indices of the spots that are on a map of this size."""
     return np.flatnonzero(((spots >= 0) & (spots <= size)).all(axis=1)).tolist()
 
 
 def place_badges(spots: Array, size: Array) -> Array:
-    """Each number goes on its marker, or else beside it; NaN where there is no room. All in inches from a corner."""
+    """Greedy label placement: on the marker, or else beside it; NaN where there is no room. Inches from a corner."""
     badges = np.full_like(spots, np.nan)
     for index in within(spots[:_MOST_NUMBERED], size):
         tries = spots[index] + _ASIDE
@@ -53,7 +53,7 @@ def draw_pins(axes: Any, site: Site, badges: Array, metres_per_inch: float) -> N
     for transect in site.transects:
         axes.plot(*transect.corners[:, :2].T, zorder=3, **TAPE_LINE)
     for transect in site.transects[:_MOST_NAMED]:
-        # The title stands back from the start, in line with the tape.
+        # The title is set back from the start, in line with the transect.
         start, back = transect.corners[0, :2], transect.corners[0, :2] - transect.corners[-1, :2]
         back = back / max(float(np.linalg.norm(back)), 1e-9)
         sides = {"ha": ("right", "center", "left")[int(np.sign(np.round(back[0]))) + 1]}
@@ -70,7 +70,7 @@ def draw_pins(axes: Any, site: Site, badges: Array, metres_per_inch: float) -> N
 
 
 def in_columns(shown: list[int], height: float) -> list[list[int]]:
-    """As many of these markers as a list of this height has room for."""
+    """Split the markers into as many columns of this height as the list has room for."""
     room = int((height - 0.7) / _ROW)
     return [shown[first : first + room] for first in range(0, len(shown), room)][:_MOST_COLUMNS]
 

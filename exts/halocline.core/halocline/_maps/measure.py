@@ -1,7 +1,4 @@
-"""Depths at points, and the distances and the bed between them.
-
-The points that `halocline measure` is given: coordinates, markers and transects.
-"""
+"""Measurements for `halocline measure`: depths, distances and bed profiles through points, markers and transects."""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +28,7 @@ _FORMS = "A point is X,Y, geo:LATITUDE,LONGITUDE, grid:EASTING,NORTHING, or a ma
 class Point:
     title: str
     position: Array
-    """World frame. It is on the bed, unless it is a marker's."""
+    """Position in the world frame. It is on the bed, unless it is a marker's."""
 
 
 def read_points(site: Site, texts: Sequence[str]) -> list[Point]:
@@ -45,7 +42,7 @@ def read_points(site: Site, texts: Sequence[str]) -> list[Point]:
 
 
 def _named(site: Site, name: str, place: Place) -> list[Point]:
-    """A title counts before a marker's number, and a transect is its corners."""
+    """A title takes precedence over a marker's number, and a transect gives its corners."""
     markers = [[Point(each.notes.title, each.position)] for each in site.markers]
     lines = [[Point(each.notes.title, corner) for corner in each.corners] for each in site.transects]
     named = [index for index, each in enumerate(markers + lines) if each[0].title.casefold() == name.casefold()]
@@ -95,12 +92,12 @@ _FINEST_STEP, _MOST_STEPS = 0.05, 20_000
 
 @dataclass(frozen=True)
 class Profile:
-    """The bed along the way through some points."""
+    """A depth profile of the bed along a polyline."""
 
     distances: Array
-    """Level, from the first point [m], shape (n,)."""
+    """Horizontal distances from the first point [m], shape (n,)."""
     positions: Array
-    """On the bed, world frame, shape (n, 3). z is NaN where there is none."""
+    """Points on the bed, world frame, shape (n, 3). z is NaN where there is none."""
     stops: list[int]
     """The index of each point."""
 
@@ -115,7 +112,7 @@ def profile_through(site: Site, points: list[Point]) -> Profile:
 
 
 def measure(site: Site, points: list[Point], profile: Profile) -> dict[str, Any]:
-    """As plain data. A figure that needs the bed is None where the way leaves it."""
+    """The measurements as plain data. A figure that needs the bed is None where the path leaves it."""
     places = site.describe(np.array([point.position for point in points]))
     result: dict[str, Any] = {
         "water_level": site.level,

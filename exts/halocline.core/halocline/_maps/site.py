@@ -1,4 +1,4 @@
-"""A world as maps and measures know it: its bed, its place on the Earth, and what was observed there."""
+"""The site data for maps and measurements: a world's bed, georeference and observations."""
 
 from dataclasses import asdict
 from functools import cached_property
@@ -38,7 +38,7 @@ class Site:
 
     @cached_property
     def solids(self) -> list[Solid]:
-        """A house is seen into."""
+        """The world's solids, with a house cut open so that its rooms show."""
         return opened(read_solids(self._stage.GetPseudoRoot(), self._source), self._rooms)
 
     @cached_property
@@ -55,7 +55,7 @@ class Site:
 
     @cached_property
     def _gaps(self) -> RayScene | None:
-        """The surveyed bed with `measured` for its height, so that a ray from above reads that between vertices."""
+        """The surveyed bed with `measured` as its height, so that a ray from above interpolates it between vertices."""
         solids = []
         for prim in (prim for survey in self._surveys for prim in Usd.PrimRange(survey)):
             primvar = UsdGeom.PrimvarsAPI(prim).GetPrimvar("measured")
@@ -107,7 +107,7 @@ def rounded(value: float, digits: int = 3) -> float | None:
 
 
 def corners_of(solids: list[Solid]) -> Array:
-    """Of their bounds, shape (n, 3)."""
+    """The corners of the solids' bounding boxes, shape (n, 3)."""
     return np.concatenate([np.zeros((0, 3)), *(solid.bounds.reshape(-1, 3) for solid in solids)])
 
 

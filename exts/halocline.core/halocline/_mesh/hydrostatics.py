@@ -1,7 +1,4 @@
-"""How a hull lies in still water when it is left alone, and what it takes to heel it.
-
-Exact integrals over a closed hull at rest in still water.
-"""
+"""Hydrostatics and stability of a closed hull in still water: exact integrals, equilibrium attitude and GZ."""
 
 from dataclasses import dataclass
 
@@ -17,7 +14,7 @@ AIR_DENSITY = 1.2
 
 @dataclass(frozen=True)
 class Hydrostatics:
-    """In the mesh's own frame, with x along the hull and z up; all in metres."""
+    """Hydrostatic properties at one waterline, in the mesh's frame, with x along the hull and z up; all in metres."""
 
     waterline: float
     volume: float
@@ -30,13 +27,13 @@ class Hydrostatics:
 
 
 def enclosed_volume(mesh: Mesh) -> float:
-    """Whichever way it faces. Only rough unless it is closed."""
+    """The volume, whichever way the mesh faces. Only approximate unless it is closed."""
     corners = mesh.corners - mesh.points.mean(axis=0)
     return abs(float(np.einsum("fi,fi->", corners[:, 0], area_vectors(corners)))) / 3
 
 
 def solid_properties(hull: Mesh) -> tuple[float, Array, Array]:
-    """Volume, centroid, and inertia about the centroid for each unit of mass, of the hull filled evenly."""
+    """Volume, centroid, and inertia about the centroid per unit mass, of the hull at uniform density."""
     apex = hull.points.mean(axis=0)
     corners = hull.corners - apex
     volumes = np.einsum("fi,fi->f", corners[:, 0], area_vectors(corners)) / 3
@@ -66,7 +63,7 @@ def at_waterline(hull: Mesh, waterline: float) -> Hydrostatics:
     origin = np.array([*(low + high)[:2] / 2, min(waterline, high[2] + hull.size)])
     wet = wet_part(hull.corners - origin)
     areas = area_vectors(wet)
-    # By the divergence theorem, each integral is one over the wet triangles' shadows on the waterplane.
+    # By the divergence theorem, each integral is one over the wet triangles' projections on the waterplane.
     shadow, sums = -areas[:, 2], wet.sum(axis=1)
     first = shadow @ sums / 3
     second = (np.einsum("f,fci,fcj->ij", shadow, wet, wet) + np.einsum("f,fi,fj->ij", shadow, sums, sums)) / 12
@@ -100,7 +97,7 @@ _NUDGE = 1e-5
 
 
 class Afloat:
-    """A hull that displaces a fixed volume at every attitude; all of its own, if it is wholly under."""
+    """A hull that displaces a fixed volume at every attitude; its whole volume, if it is fully submerged."""
 
     def __init__(self, hull: Mesh, volume: float, center_of_mass: Array) -> None:
         self.hull, self._volume, self._center_of_mass = hull, volume, center_of_mass
@@ -108,7 +105,7 @@ class Afloat:
         self._under, self._last = volume >= (1 - 1e-9) * whole, np.nan
 
     def immersed(self, rotation: Array) -> Hydrostatics:
-        """In the world's axes, about the body's origin."""
+        """The hydrostatics at this attitude, in the world's axes, about the body's origin."""
         turned = Mesh(self.hull.points @ rotation.T, self.hull.faces)
         (*_, keel), (*_, top) = turned.bounds
         if self._under:
@@ -133,7 +130,7 @@ class Afloat:
         return float(self.lever(matrix_from_rpy((heel, 0.0, 0.0)))[1])
 
     def resting(self) -> Array:
-        """The rotation at the bottom of the energy's slope from upright. Where upright is a summit, it falls off."""
+        """The equilibrium attitude: the energy minimum reached by descent from upright, even if that is unstable."""
         rotation, lever, flat = np.eye(3), self.lever(np.eye(3)), 1e-7 * self.hull.size
         for _ in range(120):
             nudged = [_slope(self.lever(_tilt(turn) @ rotation)) - _slope(lever) for turn in _NUDGE * np.eye(2)]
@@ -153,7 +150,7 @@ class Afloat:
 
 
 def _slope(lever: Array) -> Array:
-    """Of the energy, for turns about the world's x and y."""
+    """The gradient of the potential energy, for rotations about the world's x and y."""
     return np.array([lever[1], -lever[0]])
 
 

@@ -1,7 +1,4 @@
-"""Cut polygons into triangles, concave ones too.
-
-The triangle mesh that every other part exchanges.
-"""
+"""The triangle mesh type, and basic operations: joining, normals, subdivision and polygon triangulation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -34,7 +31,7 @@ class Texture:
 
 @dataclass(frozen=True, eq=False)
 class Skin:
-    """The textures on a mesh's faces."""
+    """The textures and UV coordinates of a mesh's faces."""
 
     textures: tuple[Texture, ...]
     which: Indices
@@ -89,7 +86,7 @@ class Mesh:
 
 
 def bounds_of(points: Array) -> Array:
-    """The least and the most of each column. Taken row by row, as `min(axis=0)` would, it is ten times as slow."""
+    """The minimum and maximum of each column. Row by row, as `min(axis=0)` goes, it is ten times as slow."""
     return np.array([(column.min(), column.max()) for column in points.T]).T
 
 
@@ -129,13 +126,13 @@ def edge_keys(start: Indices, end: Indices, count: int) -> NDArray[np.int64]:
 
 
 def components(count: int, start: Indices, end: Indices) -> Indices:
-    """A number for each of `count` things, shared by those that the links from `start` to `end` connect."""
+    """Connected components: a label for each of `count` nodes, given edges from `start` to `end`."""
     graph = coo_matrix((np.ones(start.size, dtype=bool), (start.ravel(), end.ravel())), shape=(count, count))
     return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def compacted(points: Array, faces: Indices) -> Mesh:
-    """Without the points that no face uses."""
+    """The mesh without the points that no face uses."""
     used = np.zeros(len(points), dtype=bool)
     used[faces] = True
     return Mesh(points[used], (np.cumsum(used) - 1)[faces].reshape(-1, 3))
@@ -162,7 +159,7 @@ def corner_normals(mesh: Mesh, crease_deg: float = 30.0) -> NDArray[np.float32]:
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Of shape (3, n)."""
+    """Normalise vectors of shape (3, n)."""
     return vectors / np.maximum(np.sqrt(np.einsum("in,in->n", vectors, vectors, dtype=np.float64)), 1e-30).astype(
         np.float32
     )

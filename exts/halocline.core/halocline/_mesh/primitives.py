@@ -1,4 +1,4 @@
-"""Closed meshes of simple shapes. Round ones have their axis along z."""
+"""Closed meshes of primitive shapes. Round ones have their axis along z."""
 
 import numpy as np
 from numpy.typing import ArrayLike

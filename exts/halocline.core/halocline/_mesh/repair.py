@@ -1,8 +1,7 @@
-"""Make a user's mesh into a closed, outward-facing hull, or say why it cannot be one.
+"""Mesh repair: make a user's mesh into a watertight, outward-facing hull, or say why it cannot be one.
 
-What a closed surface holds: which points, which space more than once, and what would collect in it.
-
-Exact unions of closed meshes. They need manifold3d, which Isaac Sim does not bundle, so it is imported late.
+It includes winding numbers, estimates of self-intersection, and the search for hollows. Exact boolean unions need
+manifold3d, which Isaac Sim does not bundle, so it is imported late.
 """
 
 from collections.abc import Iterable, Sequence
@@ -27,7 +26,7 @@ def available() -> bool:
 
 
 def outer_union(shells: Sequence[Mesh]) -> Mesh | None:
-    """All that the shells hold or seal in between them. None if one of them is not a solid."""
+    """The union of the shells, with the cavities between them filled. None if one of them is not a solid."""
     solids = [to_solid(shell) for shell in shells]
     if any(solid.is_empty() for solid in solids):
         return None
@@ -35,7 +34,7 @@ def outer_union(shells: Sequence[Mesh]) -> Mesh | None:
 
 
 def filled_to(hull: Mesh, brims: Iterable[float]) -> Mesh:
-    """With the spaces added that water outside could not reach while it stays under each of these heights."""
+    """The hull plus the spaces that water outside could not reach while it stays under each of these heights."""
     from manifold3d import Manifold
 
     solid, (low, high) = to_solid(hull), hull.bounds + np.array([[-1.0], [1.0]]) * hull.size
@@ -77,7 +76,7 @@ _MOST_RAY_TESTS = 2_000_000
 
 
 def windings(corners: Array, probes: Array) -> Array:
-    """How often a shell encloses each probe, by the solid angle that it spans (Van Oosterom and Strackee, 1983)."""
+    """A shell's winding number about each probe, from its solid angle (Van Oosterom and Strackee, 1983)."""
     boxed = np.all((probes > corners.min(axis=(0, 1))) & (probes < corners.max(axis=(0, 1))), axis=1)
     turns = np.zeros(len(probes))
     for index in np.flatnonzero(boxed):
@@ -89,7 +88,7 @@ def windings(corners: Array, probes: Array) -> Array:
 
 
 def lies_inside(inner: Array, outer: Array) -> bool:
-    """Judged by points a hair under the inner shell's surface, towards the corners of up to 64 of its faces."""
+    """Tested at points just under the inner shell's surface, towards the corners of up to 64 of its faces."""
     chosen = inner[:: -(-len(inner) // 64)]
     areas = area_vectors(chosen)
     inward = -areas / np.maximum(np.linalg.norm(areas, axis=1, keepdims=True), 1e-30)
@@ -163,17 +162,17 @@ _WITHOUT_MERGING = (
 
 
 class ManifoldMissing(InputError):
-    """A hull can be repaired, but only by manifold3d, which is not installed."""
+    """The error for a hull that can be repaired, but only by manifold3d, which is not installed."""
 
 
 class IndefiniteVolume(InputError):
-    """A mesh that no exact repair closes. It can still be wrapped."""
+    """The error for a mesh that no exact repair closes. It can still be shrink-wrapped."""
 
     cause = ""
 
 
 def close_hull(mesh: Mesh, source: str, hollows: Hollows | None = None) -> tuple[Mesh, list[str]]:
-    """The outside of all that the mesh encloses, and a sentence for each repair or doubt."""
+    """The watertight outer surface of the mesh, and a sentence for each repair or doubt."""
     notes: list[str] = []
     points, faces, shell = _closed_shells(mesh, source, notes)
     hull, unmerged = compacted(points, faces), False
@@ -200,7 +199,7 @@ def close_hull(mesh: Mesh, source: str, hollows: Hollows | None = None) -> tuple
 
 
 def close_surface(mesh: Mesh, source: str) -> Mesh:
-    """For contact, where it does no harm if parts overlap."""
+    """A closed surface for contact, where it does no harm if parts overlap."""
     points, faces, shell = _closed_shells(mesh, source, [])
     return compacted(points, faces[_outermost(points, faces, shell, _boxes(points, faces, shell), [])])
 
@@ -236,7 +235,7 @@ def _weld(mesh: Mesh, tolerance: float) -> tuple[Array, Indices]:
 
 
 def _without_repeats(faces: Indices, notes: list[str]) -> Indices:
-    """One of each triangle. A wall that is there facing both ways lies between two parts, and goes altogether."""
+    """Remove duplicate triangles. A wall that is there facing both ways lies between two parts, and goes altogether."""
     _, first, group = np.unique(np.sort(faces, axis=1), axis=0, return_index=True, return_inverse=True)
     if len(first) == len(faces):
         return faces
@@ -258,7 +257,7 @@ def _open_edges(faces: Indices, count: int) -> Indices:
 
 
 def _stitch(points: Array, faces: Indices, tolerance: float) -> Indices:
-    """Split each edge at the points of finer neighbours that lie along it."""
+    """Fix T-junctions: split each edge at the points of finer neighbours that lie along it."""
     for _ in range(3):
         following = np.roll(faces, -1, axis=1)
         _, edge, uses = np.unique(edge_keys(faces, following, len(points)), return_inverse=True, return_counts=True)
@@ -287,7 +286,7 @@ def _stitch(points: Array, faces: Indices, tolerance: float) -> Indices:
 
 
 def _wind_alike(faces: Indices, count: int) -> tuple[Indices, int]:
-    """Turn faces to agree with the majority of the patch that they belong to."""
+    """Make the winding consistent: flip faces to agree with the majority of their patch."""
     start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     keys = edge_keys(start, end, count)
     order = np.argsort(keys, kind="stable")
@@ -354,7 +353,7 @@ def _shells(faces: Indices, count: int) -> Indices:
 
 
 def _facing_outward(points: Array, faces: Indices, source: str, notes: list[str]) -> tuple[Indices, Indices]:
-    """The faces of the shells that hold something, and the shell of each."""
+    """The faces of the shells that enclose a volume, turned outward, and the shell of each."""
     shell = _shells(faces, len(points))
     corners = points[faces] - points.mean(axis=0)
     areas = area_vectors(corners)
@@ -419,7 +418,7 @@ def _area(mesh: Mesh) -> float:
 
 
 def _is_thin_walled(hull: Mesh) -> bool:
-    """As a shell is whose inner and outer skins meet at a hole in its bottom."""
+    """Whether it is a thin shell, such as one whose inner and outer skins meet at a hole in its bottom."""
     volume = enclosed_volume(hull)
     if 2 * volume / _area(hull) > 0.015 * hull.size or (outline := convex_hull(hull.points)) is None:
         return False

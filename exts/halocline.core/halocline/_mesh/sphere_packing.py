@@ -1,4 +1,4 @@
-"""Fill a closed mesh with spheres, which are what touches the world."""
+"""Sphere packing: approximate a closed mesh by spheres, which are its collision geometry."""
 
 from functools import lru_cache
 
@@ -22,7 +22,7 @@ def fill_with_spheres(mesh: Mesh) -> Array:
 
 @lru_cache(maxsize=8)
 def _filled(points: bytes, faces: bytes) -> Array:
-    """Kept, because a fleet is mostly copies of a few models."""
+    """Cached, because a fleet is mostly copies of a few models."""
     mesh = Mesh(np.frombuffer(points).reshape(-1, 3), np.frombuffer(faces, np.int64).reshape(-1, 3))
     hull = ConvexHull(mesh.points)
     planes = np.unique(hull.equations.round(12), axis=0)
@@ -48,7 +48,7 @@ def _corners(outline: Array, planes: Array) -> Array:
 
 
 def _inner(mesh: Mesh, planes: Array) -> Array:
-    """A greedy choice among the largest balls that touch the surface from inside."""
+    """Greedy set cover of the surface by the largest spheres that touch it from inside."""
     random = np.random.default_rng(0)
     areas = area_vectors(mesh.corners)
     sizes = np.linalg.norm(areas, axis=1)

@@ -1,1 +1,1 @@
-"""Readings as ROS 2 messages, already serialised."""
+"""Conversion between sensor readings and serialised ROS 2 messages."""

@@ -1,4 +1,4 @@
-"""The messages of cameras and of the ZED's two eyes."""
+"""ROS messages for cameras and for the ZED's two eyes."""
 
 import io
 from collections.abc import Callable
@@ -77,7 +77,7 @@ def _detections(reading: CameraReading, sensor: Any, header: Any) -> Any:
 
 
 def of_eye(side: str, build: Callable[..., Any]) -> Callable[[Any, Any, Any], Any]:
-    """A camera's builder, for one eye of a stereo reading."""
+    """Adapt a camera's message builder to one eye of a stereo reading."""
 
     def built(reading: Any, sensor: Any, header: Any) -> Any:
         if build is not info:

@@ -1,4 +1,4 @@
-"""Every topic, frame and service of a simulation. Frames follow REP-103 and REP-105; the first environment is sent."""
+"""The catalog of a simulation's ROS topics, frames (REP-103, REP-105) and services. The first environment is sent."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -36,12 +36,12 @@ _IN_USE: "WeakValueDictionary[int, Catalog]" = WeakValueDictionary()
 
 
 def catalog_of(sim: Simulation) -> "Catalog":
-    """The one that its bag and its bridges share."""
+    """The catalog that the simulation's bag and bridges share."""
     return _IN_USE.get(id(sim)) or _IN_USE.setdefault(id(sim), Catalog(sim))
 
 
 def _forms(sensor: SensorSpec) -> list[Form]:
-    """None for a type from another package."""
+    """A sensor's message formats; none for a type from another package."""
     if sensor.type == "lidar":
         return ranging.lidar_forms(sensor.settings["channels"])
     if sensor.is_rgbd:
@@ -104,7 +104,7 @@ class Catalog:
         return [self.clock, self.mission, *(topic for group in groups for topic in group)]
 
     def check_live(self) -> None:
-        """A bag has fewer names than a bridge, and is not refused for a clash among the others."""
+        """Check every name for clashes. A bag has fewer than a bridge, and is not refused for a clash in the rest."""
         check_distinct(
             [*(topic.name for topic in self.topics), *(e.name for e in self.commands)], "topics", "ros.topics"
         )
@@ -116,7 +116,7 @@ class Catalog:
         return nanoseconds(self._sim.time)
 
     def now(self, streamed: frozenset[Sensor] = frozenset()) -> Moment:
-        """The same object until something changes, so that its messages are serialised once."""
+        """The current snapshot, cached until something changes so that its messages are serialised once."""
         key = self._sim._engine.tick, self._sim._engine.edits, streamed
         if self._moment is None or self._moment[0] != key:
             self._moment = key, Moment(self._sim.time, streamed)
@@ -168,7 +168,7 @@ class Catalog:
             self._add_sensor(sensor, own, body)
 
     def _add_sensor(self, sensor: Sensor, owner: str, body: str) -> str:
-        """Returns its frame."""
+        """Add a sensor's topics and frames, and return its frame."""
         name = f"{owner}/{identifier(sensor.name)}"
         frame, forms = self._frame(name), _forms(sensor._spec)
         self.links.append(Link(body, frame, transform(sensor._spec.position, sensor._rotation_b)))
@@ -218,7 +218,7 @@ class Catalog:
             self.of_vehicle[vehicle.name].append(topic)
 
     def _add_detections(self) -> None:
-        """The first camera's have a short name too."""
+        """Give the first camera's detections a short topic name too."""
         for topics in self.of_sensor.values():
             for topic in (each for each in topics if each.type == full_name(cameras.DETECTIONS)):
                 return topics.append(replace(topic, name=self._name("/detections")))

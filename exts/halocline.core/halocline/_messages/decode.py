@@ -1,7 +1,4 @@
-"""From scans, clouds and images back to readings.
-
-From ROS messages back to readings. A message is taken to be in the frame of its sensor's mount.
-"""
+"""Decoding of ROS messages into readings. A message is taken to be in the frame of its sensor's mount."""
 
 import io
 import math
@@ -25,21 +22,21 @@ from halocline._spec.scenario import Scenario
 from halocline._spec.vehicle import SensorSpec
 
 _FARTHEST_FIX = 100e3
-"""From where the vehicle starts [m]."""
+"""The farthest that a position fix may be from the vehicle's start [m]."""
 
 
 class UnusableError(Exception):
-    """Why a message gives no reading. The words do not vary with its values, so that each reason is counted."""
+    """A message gives no reading. The text does not vary with its values, so that each reason can be counted."""
 
 
 @dataclass(frozen=True)
 class Site:
-    """What the messages leave unsaid."""
+    """What decoding needs that the messages do not carry."""
 
     scenario: Scenario
     start: Array
     transceiver: Array
-    """Where the USBL's head is."""
+    """The position of the USBL's head."""
     up_b: Callable[[], Array]
     """The vertical in the body frame, as now estimated."""
 
@@ -49,27 +46,27 @@ class Instrument:
     spec: SensorSpec
     site: Site
     aside: tuple[float, Any] | None = field(default=None, init=False)
-    """The latest message on its second topic, and that message's time."""
+    """The time and content of the latest message on its secondary topic."""
 
     def sigma(self, key: str) -> float:
         return float(self.spec.noise * self.spec.settings[key])
 
     def beside(self, time: float) -> Any:
-        """The message on its second topic that goes with a reading at this time, if there is one."""
+        """The message on its secondary topic that goes with a reading at this time, if there is one."""
         fresh = self.aside is not None and abs(time - self.aside[0]) <= 1.5 / (self.spec.rate_hz or 1.0)
         return self.aside[1] if self.aside is not None and fresh else None
 
 
 @dataclass(frozen=True)
 class Source:
-    """One way in which a sensor's readings may come."""
+    """A decoder from one message type to a sensor's readings."""
 
     suffix: str
     """What its topic adds to the sensor's."""
     type: str
     read: Callable[[Any, float, Instrument], readings.Reading]
     aside: tuple[str, str] | None = None
-    """The suffix and type of a second topic, with the rest of the reading."""
+    """The suffix and type of a secondary topic, with the rest of the reading."""
 
 
 def xyz(vector: Any) -> Array:
@@ -77,7 +74,7 @@ def xyz(vector: Any) -> Array:
 
 
 def _sane(values: Any, most: float) -> bool:
-    """False for NaN, and for what no such instrument gives."""
+    """False for NaN, and for magnitudes beyond the limit."""
     return bool((np.abs(values) <= most).all())
 
 
@@ -225,7 +222,7 @@ NAVIGATION_SOURCES = {
     "gps": [Source("", "sensor_msgs/NavSatFix", _gps, ("/velocity", "geometry_msgs/TwistStamped"))],
     "hydrophone": [Source("", "sensor_msgs/PointCloud", _pings)],
 }
-"""By sensor type, the best first."""
+"""Decoders by sensor type, the best first."""
 
 
 _FLOATS = {7: "f4", 8: "f8"}
@@ -249,7 +246,7 @@ def _scan(message: Any, time: float, unit: Instrument) -> Reading:
     if not (len(ranges) and abs(message.angle_min) < 7.0 and abs(message.angle_increment) * (len(ranges) - 1) < 7.0):
         raise UnusableError("they have no ranges, or angles that are not radians")
     bearings = message.angle_min + message.angle_increment * np.arange(len(ranges))
-    # Many drivers tell of no return by 0, or by a number beyond the limits.
+    # Many drivers report no return as 0, or as a number beyond the limits.
     heard = (ranges > max(message.range_min - slack, 0.0)) & (ranges <= (message.range_max or np.inf) + slack)
     order, valid = np.argsort(bearings), not np.isnan(ranges).all()
     return _sweep(time, unit, valid, np.where(heard, ranges, np.inf)[None, order], bearings[order], np.zeros(1))
@@ -283,7 +280,7 @@ def _nearest(angles: Array, count: int, span_deg: float) -> tuple[Array, Array]:
 
 
 def _cloud(message: Any, time: float, unit: Instrument) -> Reading:
-    """Each of the beams that the scenario gives the sensor takes the nearest of the points that lie along it."""
+    """Bin a point cloud into the sensor's beams, as the scenario gives them. Each keeps its nearest point."""
     points, settings = _points(message), unit.spec.settings
     valid = not (len(points) and np.isnan(points).any(axis=1).all())
     points = points[(np.abs(points) < 1e5).all(axis=1) & points.any(axis=1)]
@@ -296,7 +293,7 @@ def _cloud(message: Any, time: float, unit: Instrument) -> Reading:
 
 
 def _picture(rgb: Array, time: float, unit: Instrument) -> Image:
-    """A camera's calibration is good however old. Without one, the scenario's field of view is used."""
+    """Make an image reading. CameraInfo is valid however old; without it, the scenario's field of view is used."""
     (height, width, _), info = rgb.shape, None if unit.aside is None else unit.aside[1]
     if (
         info is not None
@@ -338,7 +335,7 @@ def _raw(message: Any, time: float, unit: Instrument) -> Reading:
 
 
 def _depth(message: Any, time: float, unit: Instrument) -> Reading:
-    """Whole millimetres or metres, as in REP-118. Its colours are left black."""
+    """Decode a depth image in whole millimetres or in metres, as in REP-118. Its colours are left black."""
     if message.encoding not in _DEPTHS:
         raise UnusableError(f"their encoding is not one of {', '.join(_DEPTHS)}")
     kind = np.dtype("<>"[bool(message.is_bigendian)] + _DEPTHS[message.encoding])

@@ -1,4 +1,4 @@
-"""The fields, in wire order, of the messages that rosbags does not know.
+"""ROS message definitions that rosbags lacks, with their fields in wire order.
 
 They are those of marine_acoustic_msgs 2.1.0, vision_msgs 4.1.1 and octomap_msgs 2.0.0.
 """

@@ -1,4 +1,4 @@
-"""The DVL and the sonars as marine_acoustic_msgs, whose frames have z where the instrument looks."""
+"""marine_acoustic_msgs messages for the DVL and the sonars. Their frames have z along the instrument's axis."""
 
 import math
 from typing import Any
@@ -20,7 +20,7 @@ ACOUSTIC_IN_SENSOR = np.array([[0.0, 0.0, 1.0], [0.0, -1.0, 0.0], [1.0, 0.0, 0.0
 
 
 def _speed(sensor: Sensor) -> float:
-    """The one that the instrument assumes, or else the water's at the surface [m/s]."""
+    """The speed of sound that the instrument assumes, or else the water's at the surface [m/s]."""
     water = sensor._world.water.spec
     assumed = getattr(sensor.settings, "sound_speed", None)
     return float(assumed or sound_speed(water.temperature.surface, water.salt, 0.0))

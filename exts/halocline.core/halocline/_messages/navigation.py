@@ -1,4 +1,4 @@
-"""The messages of sensors that give a few numbers. A covariance holds the white noise, and no bias."""
+"""ROS messages for navigation sensors. A covariance holds the white noise, and no bias."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from halocline._sensors.hydrophone import HydrophoneReading
 from halocline._sensors.navigation import GpsReading
 
 WORLD = "/"
-"""In place of a form's frame: the world's."""
+"""A message format's `frame` that stands for the world frame."""
 _UNKNOWN = np.zeros(9)
 _ABSENT = np.array([-1.0] + [0.0] * 8)
 
@@ -80,7 +80,7 @@ def _dvl_velocity(reading: readings.DvlReading, sensor: Sensor, header: Any) -> 
 
 
 def dvl_covariance(reading: readings.DvlReading, sensor: Any) -> Any:
-    """Of the least-squares velocity from the beams that were heard, in the sensor's frame."""
+    """The covariance of the least-squares velocity from the beams with a return, in the sensor's frame."""
     beams = sensor._beams[np.isfinite(reading.ranges[0])]
     return variance(sensor, "beam_noise") * np.linalg.inv(beams.T @ beams)
 
@@ -88,7 +88,7 @@ def dvl_covariance(reading: readings.DvlReading, sensor: Any) -> Any:
 def _dvl_twist(reading: readings.DvlReading, sensor: Sensor, header: Any) -> Any:
     if not reading.valid[0]:
         return None
-    # A DVL measures no turning, which a vast variance tells a filter.
+    # A DVL measures no rotation, so a filter is given a very large variance for it.
     covariance = 1e6 * np.eye(6)
     covariance[:3, :3] = dvl_covariance(reading, sensor)
     content = make("geometry_msgs/TwistWithCovariance", twist(reading.velocity[0], (0, 0, 0)), covariance.ravel())

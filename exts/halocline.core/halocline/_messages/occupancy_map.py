@@ -1,4 +1,4 @@
-"""An OctoMap of multibeam and lidar returns, placed by their true poses, in bounded memory.
+"""An occupancy map (OctoMap) of multibeam and lidar returns, placed by their true poses, in bounded memory.
 
 It starts as OctoMap's own ray-cast tree, with free space. Once that would pass `MAX_NODES`, or the rays are too long
 to trace, it keeps only the occupied cells. Their size doubles whenever there are over `MAX_CELLS`, or a return lies
@@ -20,23 +20,23 @@ from halocline._sensors.base import Sensor
 RESOLUTION = 0.2
 """The default cell size [m]."""
 MAPPERS = {"multibeam": 0.0, "lidar": 2.0}
-"""Sensor types, and the least time between two readings that count [s]. A lidar's many rays are dear."""
+"""Sensor types, and the minimum time between two inserted readings [s]. A lidar's many rays are expensive."""
 MAX_NODES = 4_000_000
-"""Of the ray-cast tree, at about 60 bytes each."""
+"""The node limit of the ray-cast tree, at about 60 bytes each."""
 MAX_CELLS = 2_000_000
-"""Occupied cells, once free space is left out."""
+"""The limit on occupied cells, once free space is left out."""
 _MAX_MEAN_RAY_CELLS, _FEW_RAYS = 1000, 256
 """A multibeam's 256 rays of 1,000 cells take longer to trace than to ping, and fill the tree in seconds."""
 _MAX_RAY_CELLS = 99_000
 """OctoMap traces a ray into a buffer of 100,000 cells, and does not check for its end."""
 _REACH = HALF_WIDTH - 5
-"""From the origin [cells], with room for OctoMap's single precision."""
+"""The farthest distance from the origin [cells], with a margin for OctoMap's single precision."""
 _START_REACH = 0.9 * _REACH
-"""The same for where sensors start, with room for what they see from there."""
+"""The same for where sensors start, with a margin for what they see from there."""
 
 
 def _choose_origin(starts: Array, cell_size: float) -> Array:
-    """Zero if that serves, or else a round number near the middle of the sensors."""
+    """The map's origin: zero if that serves, or else a round number near the middle of the sensors."""
     middle, reach = (starts.min(axis=0) + starts.max(axis=0)) / 2, _REACH * cell_size
     if np.abs(middle).max() < reach / 2 and np.abs(starts).max() < _START_REACH * cell_size:
         return np.zeros(3)
@@ -62,13 +62,13 @@ class SonarMap:
                 f"Make it {self._first_size:g}, or leave it out."
             )
         self.cell_size = self._first_size
-        """As it now is [m]: the size that was asked for, times a power of two."""
+        """The current size [m]: the requested one, times a power of two."""
         self.changes = 0
         self.on_echoes: Callable[[Array], None] = lambda points: None
-        """Given those of each reading that counts, from the map's origin."""
+        """Called with the points of each inserted reading, relative to the map's origin."""
         self._inserted: dict[Sensor, Any] = {}
         self._cells: CellSet | None = None
-        """In place of the tree, once free space is left out."""
+        """Replaces the tree, once free space is left out."""
 
     @cached_property
     def _tree(self) -> Any:
@@ -83,7 +83,7 @@ class SonarMap:
 
     @property
     def note(self) -> str | None:
-        """How it differs from the map that was asked for, as a line for the user."""
+        """How the map differs from the requested one, as a line for the user."""
         changes = [] if self.has_free_space else ["no free space"]
         if self.cell_size != self._requested:
             changes.insert(0, f"cells of {self.cell_size:g} m, not {self._requested:g} m")
@@ -94,7 +94,7 @@ class SonarMap:
         )
 
     def insert(self, sensor: Sensor) -> None:
-        """Its latest reading, which counts once however many hand it in."""
+        """Insert the sensor's latest reading, which counts once however many callers pass it."""
         (sample, reading), last = sensor._take(), self._inserted.get(sensor)
         if last is reading or (last is not None and 0.0 <= reading.time - last.time < MAPPERS[sensor.type] - 1e-9):
             return
@@ -103,7 +103,7 @@ class SonarMap:
         self.insert_points(head + reading.points() @ sample.rotation[0].T, head)
 
     def insert_points(self, points: Array, head: Array) -> None:
-        """Returns of shape (points, 3), and where the sensor was, both from the map's origin [m]."""
+        """Insert returns of shape (points, 3), seen from `head`, both relative to the map's origin [m]."""
         points = points[np.isfinite(points).all(axis=1)]
         if not len(points):
             return
@@ -142,7 +142,7 @@ class SonarMap:
         return encode(np.floor(points / self.cell_size).astype(np.int64))
 
     def is_occupied(self, points: Array) -> NDArray[np.bool_]:
-        """At points from the map's origin."""
+        """Occupancy at points relative to the map's origin."""
         return (
             self._tree.getLabels(points) == 1 if self._cells is None else self._cells.contains(self._codes_at(points))
         )
@@ -155,11 +155,11 @@ class SonarMap:
             self.changes += 1
 
     def as_bt(self) -> bytes:
-        """For the end of a run: it rounds every cell to free or occupied, which changes how later pings would count."""
+        """A .bt file, for a run's end: it rounds cells to free or occupied, which changes how later pings count."""
         return bytes(self._tree.writeBinary()) if self._cells is None else bt_file(self.as_binary(), self.cell_size)
 
     def as_binary(self) -> bytes:
-        """The data of a .bt file, which leaves the map as it is."""
+        """The data of a .bt file. This leaves the map unchanged."""
         return (Nodes(bytes(self._tree.write())) if self._cells is None else self._cells).as_binary()
 
     def occupied(self) -> Array:

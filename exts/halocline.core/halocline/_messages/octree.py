@@ -30,7 +30,7 @@ def encode(indices: Integers) -> Integers:
 
 
 def decode(codes: Integers) -> Integers:
-    """Indices, shape (cells, 3)."""
+    """Indices of shape (cells, 3), from Morton codes."""
     indices = np.empty((len(codes), 3), dtype=np.int64)
     for axis in range(3):
         bits = codes >> axis & _MASKS[-1]
@@ -51,7 +51,7 @@ def _merged(ordered: Integers, more: Integers) -> Integers:
 
 
 class CellSet:
-    """A set of Morton codes, in 8 bytes each. New ones wait in a short array, so that adding seldom copies the rest."""
+    """A sorted set of Morton codes, 8 bytes each. New ones go to a short array, so adding seldom copies the rest."""
 
     def __init__(self) -> None:
         self._settled = self._recent = np.zeros(0, dtype=np.int64)
@@ -68,7 +68,7 @@ class CellSet:
             self._settled, self._recent = self.codes(), self._recent[:0].copy()
 
     def codes(self) -> Integers:
-        """In order."""
+        """All the codes, sorted."""
         return _merged(self._settled, self._recent)
 
     def coarsen(self) -> None:
@@ -80,7 +80,7 @@ class CellSet:
         codes = self.codes()
         if not len(codes):
             return b""
-        # Each cell brings the inner nodes that lie under the last one that it shares with the cell before.
+        # Each cell adds the inner nodes below the last one that it shares with the previous cell.
         brought = np.concatenate([[DEPTH], (np.frexp(codes[1:] ^ codes[:-1])[1] - 1) // 3])
         ends = np.cumsum(brought)
         words = np.zeros(ends[-1], dtype="<u2")

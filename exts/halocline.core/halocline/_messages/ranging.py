@@ -1,4 +1,4 @@
-"""Sonars and lidar in messages that every ROS installation has."""
+"""Standard sensor_msgs messages for sonars and lidar."""
 
 import math
 from typing import Any
@@ -19,7 +19,7 @@ _QUIETEST_DB, _STEPS_PER_DB = -90.0, 2.0
 
 
 def cloud(header: Any, points: NDArray[Any], fourth: str = "intensity") -> Any:
-    """From x, y, z and perhaps a fourth value, in a list or in the rows and columns of a picture."""
+    """A PointCloud2 from x, y, z and an optional fourth value, unordered or in the rows and columns of an image."""
     height, width, count = points.shape if points.ndim == 3 else (1, *points.shape)
     names = ("x", "y", "z", fourth)[:count]
     return make(
@@ -37,7 +37,7 @@ def cloud(header: Any, points: NDArray[Any], fourth: str = "intensity") -> Any:
 
 
 def levels(reading: SonarReading) -> NDArray[np.uint8]:
-    """In half decibels, shape (beams, bins)."""
+    """Echo levels in half decibels, shape (beams, bins)."""
     # NumPy's natural logarithm is several times as fast as its common one.
     steps = np.log(reading.intensity[0] + 1e-20)
     steps *= 10 * _STEPS_PER_DB / math.log(10)

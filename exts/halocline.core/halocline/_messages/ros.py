@@ -25,7 +25,7 @@ class Message:
     type: str
     nanoseconds: int
     data: bytes
-    """CDR."""
+    """The message, serialised as CDR."""
     latched: bool = False
 
 
@@ -56,7 +56,7 @@ def full_name(name: str) -> str:
 
 
 def make(name: str, /, *args: Any, **fields: Any) -> Any:
-    """With Jazzy's fields. A distribution that has fewer leaves the others out when it serialises."""
+    """Build a message with Jazzy's fields. A distribution that has fewer leaves the others out when it serialises."""
     return typestore("jazzy").types[full_name(name)](*args, **fields)
 
 

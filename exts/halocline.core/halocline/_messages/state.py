@@ -1,4 +1,4 @@
-"""The messages that tell the true state: poses, frames and the battery."""
+"""ROS messages for the ground-truth state: poses, TF frames and the battery."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +15,7 @@ _UNKNOWN = np.zeros(36)
 
 @dataclass(frozen=True, eq=False)
 class Moment:
-    """What state topics take in place of a reading."""
+    """The state at one time, which state topics take in place of a reading."""
 
     time: float
     streamed: frozenset[Sensor] = frozenset()
@@ -31,7 +31,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class Link:
-    """A fixed frame in its parent."""
+    """A TF frame's transform in its parent."""
 
     parent: str
     child: str
@@ -62,7 +62,7 @@ def clock(moment: Moment) -> Any:
 
 
 def odometry(vehicle: Vehicle, frames: tuple[str, str], mount: tuple[Array, Array] | None, moment: Moment) -> Any:
-    """Of the body, or of a frame with this position and rotation on it."""
+    """Odometry of the body, or of a frame with this position and rotation on it."""
     position, orientation = vehicle.position[0], vehicle.orientation[0]
     velocity, spin, rotation = vehicle.linear_velocity[0], vehicle.angular_velocity[0], matrix_from_quat(orientation)
     if mount is not None:

@@ -1,4 +1,4 @@
-"""What a topic, a command and a service are, and how each comes by its name."""
+"""ROS topics, command endpoints and services, and the remapping of their names."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,20 +11,20 @@ from halocline._sensors.base import Sensor
 
 @dataclass(frozen=True)
 class Form:
-    """One way of telling a sensor's readings."""
+    """One ROS message format for a sensor's readings."""
 
     suffix: str
     """What its topic adds to the sensor's."""
     type: str
     build: Callable[[Any, Any, Any], Any]
-    """From a reading, its sensor and a header to a message, or to None when there is nothing to say."""
+    """Builds a message from a reading, its sensor and a header; or returns None when there is nothing to send."""
     frame: str = ""
     """What its frame adds to the sensor's."""
     recorded: bool = False
 
 
 class Encoder:
-    """Keeps the bytes of the last reading, so that the node, rosbridge and the bag all get the same ones."""
+    """A CDR serialiser that caches the last reading's bytes, so that the node, rosbridge and the bag share them."""
 
     def __init__(self, kind: str, build: Callable[[Any], Any], distro: str) -> None:
         self._kind, self._build, self._store = kind, build, typestore(distro)
@@ -58,7 +58,7 @@ class Topic:
 
 @dataclass(frozen=True)
 class Inlet:
-    """A topic that is listened to, or a service."""
+    """A subscribed command topic, or a service."""
 
     name: str
     type: str
@@ -69,14 +69,14 @@ class Inlet:
 
 
 class Names:
-    """The rules of `ros.topics` or `ros.frames`. A rule renames a name and all under it, and the longest one wins."""
+    """Name remapping by `ros.topics` or `ros.frames`. A rule renames a name and all under it; the longest wins."""
 
     def __init__(self, rules: str, key: str) -> None:
         self._rules = dict(rule.split(":=") for rule in rules.split())
         self._key, self._seen = key, set[str]()
 
     def __call__(self, name: str, suffix: str = "") -> str:
-        """A frame such as a camera's optical one follows the frame that it is named after, unless it has a rule."""
+        """Remap a name. A suffixed frame, such as an optical one, follows its base frame unless it has a rule."""
         if suffix:
             self._seen.add(name + suffix)
             return self(name + suffix) if name + suffix in self._rules else self(name) + suffix

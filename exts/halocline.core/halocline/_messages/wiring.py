@@ -1,4 +1,4 @@
-"""One vehicle's topics, as a pilot outside the simulator sees them. It needs only the scenario."""
+"""One vehicle's ROS topics, as a pilot outside the simulator sees them. It needs only the scenario."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -32,13 +32,13 @@ class Feed:
     sensor: str | None
     """None for ground truth."""
     source: Source | None
-    """None for a sensor's second topic."""
+    """None for a sensor's secondary topic."""
     rank: int
-    """Its turn among messages with one stamp, which is the order in which a run hands out readings."""
+    """Its order among messages with the same stamp, which is the order in which a run delivers readings."""
 
 
 def _sources(sensor: SensorSpec) -> list[Source]:
-    """A pilot wants the depth of an RGB-D camera that looks out, and the colours of any other camera."""
+    """A sensor's decoders: depth for an RGB-D camera that looks outward, and colour for any other camera."""
     looks_out = matrix_from_rpy(np.radians(sensor.rpy_deg))[2, 0] >= -0.7
     return [decode.DEPTH_SOURCE] if sensor.is_rgbd and looks_out else SOURCES[sensor.type]
 
@@ -61,7 +61,7 @@ class Wiring:
         return self._rename(f"/{self._own}/{identifier(own)}{suffix}")
 
     def feeds(self, offered: Offered) -> list[Feed]:
-        """For each sensor, the best of its topics that is on offer. Any of its types may come under its plain name."""
+        """For each sensor, the best of its topics that is available. Any of its types may come under its plain name."""
         found = []
         for rank, (name, spec) in enumerate(self.sensors.items()):
             ways = ((each, self.name(name, suffix)) for each in _sources(spec) for suffix in (each.suffix, ""))
@@ -77,7 +77,7 @@ class Wiring:
         return found
 
     def absence(self, sensor: str, offered: Offered) -> str:
-        """Why a sensor has no feed, and the cure where one is in sight."""
+        """Why a sensor has no input topic, and the fix where there is an obvious one."""
         sources = _sources(self.sensors[sensor])
         plain = next((each for each in sources if not each.suffix), sources[-1])
         topic, kinds = self.name(sensor, plain.suffix), [full_name(each.type) for each in sources]
@@ -93,7 +93,7 @@ class Wiring:
         return f"there is nothing on {topic} (if it is {others[0]}, add {rule} to ros.topics)"
 
     def warm_up(self) -> None:
-        """rosbags writes a type's code when it first meets it, which would hold up a vehicle that is under way."""
+        """Generate each type's code now. rosbags does so on first use, which would stall a vehicle under way."""
         for kind in (*LISTENED, COMMANDS):
             typestore(self.distro).get_msgdef(kind)
         typestore("jazzy")
@@ -103,7 +103,7 @@ class Wiring:
         for distro in dict.fromkeys([self.distro, "jazzy", "humble"] if kind.endswith("/Range") else [self.distro]):
             try:
                 return typestore(distro).deserialize_cdr(data, kind)
-            except Exception:  # rosbags passes on whatever its generated code meets.
+            except Exception:  # rosbags passes on whatever its generated code raises.
                 continue
         raise UnusableError(f"they are not whole {kind} messages")
 

@@ -1,4 +1,4 @@
-"""Whether a position lies in the area that its coordinate reference system was made for."""
+"""Check whether a position lies in the area of use of its coordinate reference system (CRS)."""
 
 import math
 from typing import Any
@@ -8,13 +8,13 @@ from halocline._resources import optional
 _LEEWAY = 600e3
 """Grids are used some way beyond their area, as where a country keeps to one UTM zone [m]."""
 _DEGREE = 111e3
-"""Of latitude [m]."""
+"""The length of a degree of latitude [m]."""
 _UTM_ZONE = (160e3, 0.0, 840e3, 10e6)
 _EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
 
 
 class AreaOfUse:
-    """Of a two-dimensional pyproj CRS. Positions are east and north, in its units."""
+    """The area of use of a two-dimensional pyproj CRS. Positions are east and north, in its units."""
 
     def __init__(self, crs: Any) -> None:
         pyproj = optional("pyproj", "survey")
@@ -29,11 +29,11 @@ class AreaOfUse:
             self._bounds = bounds if all(map(math.isfinite, bounds)) else _EVERYWHERE
 
     def holds(self, east: float, north: float) -> bool:
-        """In it, or at its edge."""
+        """Whether a position is in the area, or at its edge."""
         return self._within(east, north, 1.0 if self._crs.is_geographic else 0.05 * (self._bounds[2] - self._bounds[0]))
 
     def is_near(self, east: float, north: float) -> bool:
-        """In it, or no further out than real surveys go."""
+        """Whether a position is in the area, or no further out than real surveys go."""
         unit = _DEGREE if self._crs.is_geographic else self._crs.axis_info[0].unit_conversion_factor
         return self.holds(east, north) or self._within(east, north, _LEEWAY / unit)
 

@@ -1,4 +1,4 @@
-"""Positions as people write them, and where they are in the world."""
+"""Coordinate parsing (decimal degrees, DMS) and georeferencing of geographic, grid and local positions."""
 
 import re
 import unicodedata
@@ -61,7 +61,7 @@ class Fix:
     north: float
     place: Place
     crs: str | None = None
-    """Of a grid that is not the survey's."""
+    """The CRS of a grid that is not the survey's."""
     is_sure: bool = True
     """False for a bare x and y, which are taken for metres but which programs also write for degrees."""
 
@@ -72,13 +72,13 @@ class Fix:
 
 @dataclass(frozen=True)
 class Georeference:
-    """Where the world is on the Earth."""
+    """The world frame's georeference: where it is on the Earth."""
 
     origin: OriginSpec
     crs: str | None = None
-    """The survey's."""
+    """The survey's CRS."""
     own_grid: tuple[float, float, float] | None = None
-    """For a survey on no map: the easting and the northing of the world's origin, and the metres in its unit."""
+    """For a survey with no CRS: the easting and the northing of the world's origin, and the metres in its unit."""
 
     @property
     def is_known(self) -> bool:
@@ -89,7 +89,7 @@ class Georeference:
         return to_geodetic(np.insert(points[..., :2], 2, 0.0, axis=-1), *astuple(self.origin))[:2]
 
     def course(self, start: Array, end: Array) -> tuple[float, float]:
-        """The level distance [m] and the bearing [deg]. Far from the origin, the world's flat frame stretches both."""
+        """The horizontal distance [m] and the bearing [deg]. Far from the origin, the flat world frame distorts both."""
         if not self.is_known:
             east, north = end[:2] - start[:2]
             return float(np.hypot(east, north)), float(np.degrees(np.arctan2(east, north)) % 360.0)
@@ -97,7 +97,7 @@ class Georeference:
         return course_between(tuple(first), tuple(second), self.origin.altitude)
 
     def to_world(self, fixes: Sequence[Fix]) -> Array:
-        """Shape (n, 2); NaN for one that is nowhere near."""
+        """World x and y of the fixes, shape (n, 2); NaN for one that is nowhere near."""
         points, alike = np.reshape([(fix.east, fix.north) for fix in fixes], (-1, 2)).astype(float), defaultdict(list)
         for index, fix in enumerate(fixes):
             if fix.system != "local":
@@ -117,7 +117,7 @@ class Georeference:
         return points
 
     def lack_for(self, fix: Fix) -> str | None:
-        """Why it cannot be placed, if it cannot."""
+        """Why a fix cannot be georeferenced, or None if it can."""
         if self._is_own(fix):
             return None if self.own_grid else "the world is not a survey. Give x and y, or latitude and longitude."
         if fix.system != "local" and not self.is_known:
@@ -142,12 +142,12 @@ class Georeference:
 
 @dataclass(frozen=True)
 class Locator:
-    """Finds fixes on the bed, and says what may be wrong with those that are not."""
+    """Projects fixes onto the bed, and diagnoses those that miss it."""
 
     georeference: Georeference
     bed: Callable[[Array], Array]
     spellings: dict[System, str]
-    """How the user says that a position is in each system, as an order."""
+    """For each system, an instruction that tells the user how to specify it."""
 
     def _is_on_bed(self, fixes: Sequence[Fix]) -> bool:
         if self.georeference.lack_for(fixes[0]):

@@ -1,7 +1,4 @@
-"""Read a file of observations, CSV or GeoJSON, into entries that are yet to be placed.
-
-GeoJSON's points and lines, as the rows of a table.
-"""
+"""Read a CSV or GeoJSON file of observations into entries that are not yet georeferenced."""
 
 import json
 import re
@@ -81,7 +78,7 @@ def _entries(value: Any, place: Place) -> list[tuple[Any, Place]]:
 
 
 def _crs(value: Any, place: Place) -> str | None:
-    """The name that GIS programs write where coordinates are not longitude and latitude."""
+    """The CRS name that GIS programs write where coordinates are not longitude and latitude."""
     if value is None:
         return None
     name = parse(str, mapping(mapping(value, place).get("properties"), place / "properties").get("name"), place)
@@ -134,7 +131,7 @@ def _fix(value: Any, crs: str | None, place: Place, owner: Place) -> Fix:
 MAX_BYTES = 10_000_000
 _NUMBERS = ("x", "y", "easting", "northing", "latitude", "longitude", "depth", "z", "distance", "bearing")
 _PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-"""How Excel's and LibreOffice's own files start."""
+"""The magic numbers of Excel's and LibreOffice's own files."""
 
 
 @dataclass(frozen=True)
@@ -145,9 +142,9 @@ class Entry:
     """One for a point, more for a transect's line, and none for a point that is known by its distance."""
     transect: str = ""
     distance: float | None = None
-    """Along the transect's tape [m]."""
+    """Distance along the transect's tape [m]."""
     bearing_deg: float | None = None
-    """Of the tape, clockwise from true north."""
+    """The tape's bearing, clockwise from true north."""
     depth: float | None = None
     z: float | None = None
 

@@ -1,9 +1,4 @@
-"""Tables of observations as spreadsheets save them.
-
-The values in a table of observations: numbers, health, text and photos.
-
-What the columns of a table of observations mean, by their headings.
-"""
+"""CSV parsing for observations: delimiter and header detection, column roles, and number, health and photo cells."""
 
 import csv
 import io
@@ -56,7 +51,7 @@ class Column:
     index: int
     heading: str
     metres: float = 1.0
-    """To each of its units."""
+    """Metres in the column's unit."""
     words: frozenset[str] = frozenset()
 
 
@@ -66,7 +61,7 @@ def _words(heading: str) -> list[str]:
 
 
 def _role(words: list[str]) -> tuple[str, int] | None:
-    """With its rank, which is lowest for the plainest name."""
+    """A heading's role and its rank, which is lowest for the plainest name."""
     telling = [word for word in words if word not in _IDLE and word not in METRES]
     numberless = " ".join(word for word in telling if not word.isdigit() and word not in _OF_A_FILE)
     if _ROLES.get(numberless, ("", 0))[0] == "photos":
@@ -83,7 +78,7 @@ def names_a_position(headings: Sequence[str]) -> bool:
 
 
 class Headings:
-    """Each role goes to one column, but for photos. Columns with no role are details."""
+    """Assigns roles to columns. Each role but photos has one column; columns with no role are details."""
 
     def __init__(self, headings: Sequence[str], place: Place) -> None:
         self.photos: list[Column] = []
@@ -115,7 +110,7 @@ class Headings:
         self.details.sort(key=lambda column: column.index)
 
     def pairs(self, end: str) -> list[tuple[System, Column, Column]]:
-        """The columns that give a position, in the order in which they count."""
+        """The columns that give a position, in order of precedence."""
         found = [(system, end + east, end + north) for system, (east, north) in AXES.items()]
         return [(system, self.roles[east], self.roles[north]) for system, east, north in found if east in self.roles]
 
@@ -146,7 +141,7 @@ def _split(cell: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class Marks:
-    """What a column's other numbers show beyond doubt, which settles what 1,234 is."""
+    """The decimal and thousands separators that a column's unambiguous numbers use, which settle what 1,234 is."""
 
     decimal: set[str]
     thousands: set[str]
@@ -174,7 +169,7 @@ def _number(text: str, marks: Marks, place: Place) -> float:
 
 
 def read_number(cell: str, marks: Marks, units: dict[str, float], place: Place) -> float:
-    """`units` has the factor for each unit that may follow it, and for none."""
+    """Parse a number. `units` has the factor for each unit that may follow it, and for none."""
     number, unit = _split(cell.rstrip("°"))
     if not number or unit not in units or "_" in number:
         place.fail(f"must be a number, not {describe(cell)}.")
@@ -199,7 +194,7 @@ def _spelt(cell: str) -> str:
 
 
 def read_health(cell: str, percentages: bool, place: Place) -> dict[str, Any]:
-    """As keys of `Notes`."""
+    """A health cell, as keys of `Notes`."""
     if is_blank(cell):
         return {}
     if (words := _spelt(cell)) in _HEALTH:
@@ -214,7 +209,7 @@ def read_health(cell: str, percentages: bool, place: Place) -> dict[str, Any]:
 
 
 def read_text(cell: str, place: Place) -> str:
-    """With its line breaks, and without other control characters."""
+    """A cell's text, with its line breaks and without other control characters."""
     if len(cell) > MAX_TEXT:
         place.fail(f"has {len(cell):,} characters; the limit is {MAX_TEXT:,}.")
     text = "\n".join(line.rstrip() for line in cell.replace("\t", " ").replace("\xa0", " ").splitlines())
@@ -223,11 +218,11 @@ def read_text(cell: str, place: Place) -> str:
 
 
 def read_photos(cell: str, place: Place) -> list[str]:
-    """Absolute paths."""
+    """The absolute paths of the photos that a cell names."""
     if is_blank(cell):
         return []
     ends = "|".join(re.escape(suffix) for suffix in PHOTO_SUFFIXES)
-    # Only a mark that follows a name parts it from the next, since names hold commas too.
+    # Only a delimiter after a file suffix ends a name, since names hold commas too.
     names = re.sub(rf"({ends})[ ]*[;,|]", "\\1\n", read_text(cell, place), flags=re.IGNORECASE).splitlines()
     return [str(_find_photo(name.strip(' "'), place).resolve()) for name in names if name.strip()]
 
@@ -244,7 +239,7 @@ def _find_photo(name: str, place: Place) -> Path:
 
 
 def _in_any_case(path: Path) -> Path:
-    """As Windows and macOS would find it, where there is only one such file."""
+    """Case-insensitive lookup, as on Windows and macOS, where only one file matches."""
 
     def folded(name: str) -> str:
         return unicodedata.normalize("NFC", name).casefold()
@@ -271,13 +266,13 @@ class Row:
     place: Place
     cells: list[str]
     fixes: tuple[Fix, ...] = ()
-    """Of a GeoJSON feature: its point, or the corners of its line."""
+    """A GeoJSON feature's point, or the vertices of its line."""
 
 
 @dataclass(frozen=True)
 class Table:
     place: Place
-    """Of the headings."""
+    """The location of the header row."""
     headings: list[str]
     rows: list[Row]
 
@@ -307,7 +302,7 @@ def read_table(text: str, place: Place) -> Table:
 
 
 def _find_headings(lines: list[str], place: Place) -> tuple[int, str]:
-    """The line that they start on, from 0, and the separator."""
+    """The line that the headings start on, from 0, and the separator."""
     # A title's words may be "latitude" and "longitude" too, so spaces separate only where nothing else does.
     for separators in (_SEPARATORS[:-1], _SEPARATORS[-1]):
         for start, separator in itertools.product(range(min(len(lines), _MOST_TITLE_ROWS)), separators):

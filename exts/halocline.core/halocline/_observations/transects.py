@@ -1,4 +1,4 @@
-"""Lay out transects: the line of each one's tape, and the observations that are known only by a distance along it."""
+"""Transect layout: each tape's polyline, and linear referencing of observations known only by a distance along it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ from halocline._spec.observations import Notes
 from halocline._spec.schema import describe
 
 _SLACK = 0.01
-"""The share of its length by which a distance may pass the end of a tape, for positions that were rounded."""
+"""The fraction of its length by which a distance may pass the end of a tape, for positions that were rounded."""
 _WIDEST = 20.0
-"""Of a belt, with the errors of its fixes [m]."""
+"""The largest width of a belt transect, including the errors of its fixes [m]."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Tape:
     corners: Array
     """World x and y, shape (n, 2)."""
     marks: Array
-    """What the tape reads at each [m]."""
+    """The tape's reading at each corner [m]."""
 
     def at(self, distances: Array | float) -> Array:
         return np.stack([np.interp(distances, self.marks, axis) for axis in self.corners.T], axis=-1)
@@ -93,7 +93,7 @@ def _by_bearing(members: list[Spot], own: list[Spot]) -> Tape:
 
 
 def _through(members: list[Spot], own: list[Spot]) -> Tape | None:
-    """Where every known position has its distance too, the tape is stretched to fit them."""
+    """The tape through the known positions. If each has its distance too, the tape is stretched to fit them."""
     first = members[0].entry
     if all(member.entry.distance is not None for member in own):
         own = sorted(own, key=lambda member: member.entry.distance or 0.0)

@@ -1,1 +1,1 @@
-"""The water itself: waves, temperature and light."""
+"""Ocean models: waves, tide, temperature, acoustics, optics and daylight."""

@@ -1,4 +1,4 @@
-"""Sound in water: its speed, its absorption, and how strongly surfaces send it back."""
+"""Underwater acoustics: sound speed, absorption and surface backscatter."""
 
 from typing import NamedTuple
 
@@ -90,12 +90,12 @@ class SoundProfile:
 
 
 class Backscatter(NamedTuple):
-    """A surface's scattering strength is Lambert's law, plus a lobe of glints from facets that face the sonar."""
+    """A surface's scattering strength: Lambert's law, plus a specular lobe from facets that face the sonar."""
 
     lambert: float
     """The diffuse part at normal incidence."""
     reflection: float
-    """The share of the pressure that a facet mirrors."""
+    """The pressure reflection coefficient of a facet."""
     roughness: float
     """Root mean square slope of the facets."""
     patchiness: float = 0.0

@@ -1,4 +1,4 @@
-"""How water dims, tints and veils light. Everything is linear, in red, green and blue (650, 555 and 440 nm)."""
+"""Underwater optics: attenuation, scattering and veiling light, in linear RGB (650, 555 and 440 nm)."""
 
 from typing import Any
 
@@ -26,11 +26,11 @@ JERLOV = {
     "9C": ((0.456, 0.348, 0.943), (2.35, 3.12, 4.39), (0.76, 0.63, 1.6)),
 }
 
-# The share of scattered light that turns back: half for pure water, about 1.8 % for particles.
+# The backscatter fraction: half for pure water, about 1.8 % for particles.
 _PURE_WATER_SCATTERING = np.array([0.0009, 0.0017, 0.0038])
 _PARTICLE_BACKSCATTER = 0.018
 _FORWARDNESS = 0.92
-"""The mean cosine of scattering at which Henyey and Greenstein's function turns that share back."""
+"""The Henyey-Greenstein asymmetry parameter g that gives that backscatter fraction."""
 _DIFFUSING = 0.35
 """Of the light that is scattered out of the sun's beam, the share that is turned too far to count. Our own choice."""
 _SEDIMENT_SCATTERING = 0.92
@@ -53,7 +53,7 @@ class Optics:
     backscatter: wp.vec3
     """Backward scattering over absorption, which sets the colour of open water."""
     daylight: float
-    """On the surface [lx]."""
+    """Illuminance on the surface [lx]."""
     surface: wp.vec4
     """The same in each band and, fourth, `sunshine`."""
     beam: wp.vec3
@@ -62,9 +62,9 @@ class Optics:
     """From 0 under a high sun to 1 once it has set."""
     level: float
     sun: wp.vec3
-    """Towards it, in air."""
+    """The direction to the sun, in air."""
     refracted_sun: wp.vec3
-    """Towards it, under flat water."""
+    """The direction to the sun, under flat water."""
     sunshine: float
     """The share of the daylight on the surface that comes straight from the sun."""
     cloud: float
@@ -138,7 +138,7 @@ def daylight_at(optics: Optics, z: float) -> wp.vec4:
 
 @wp.func
 def glow(optics: Optics, direction: wp.vec3, sunshine: float) -> wp.vec3:
-    """What endless water would show along a direction, for each lux, if daylight did not change along it."""
+    """The radiance of infinitely deep water along a direction, per lux, if daylight did not change along it."""
     # Scattering favours small turns, so the veil is brightest upward and around the sun. The numbers are our own,
     # but for 0.3 straight down, which gives the usual reflectance of about a third of backscatter over absorption.
     halo = 1.0 / (1.0 + 9.0 * wp.length_sq(direction - optics.refracted_sun))
@@ -162,6 +162,6 @@ def veil(optics: Optics, near: wp.vec4, far: wp.vec3, direction: wp.vec3, distan
 
 @wp.func
 def scattered(optics: Optics, cosine: float) -> wp.vec3:
-    """Of a beam, what each metre of water turns through this angle [1/m/sr], by Henyey and Greenstein's function."""
+    """The volume scattering function at this angle [1/m/sr], with the Henyey-Greenstein phase function."""
     spread = 1.0 + _FORWARDNESS * _FORWARDNESS - 2.0 * _FORWARDNESS * cosine
     return optics.scattering * ((1.0 - _FORWARDNESS * _FORWARDNESS) / (4.0 * wp.pi * spread * wp.sqrt(spread)))

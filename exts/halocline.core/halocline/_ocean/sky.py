@@ -1,7 +1,4 @@
-"""Where the sun stands, and how much light of what colour it gives.
-
-The light in which another renderer has drawn a scene, with no water in it.
-"""
+"""Sun and sky model: solar position, illuminance and colour."""
 
 import math
 from dataclasses import dataclass, replace
@@ -23,11 +20,11 @@ By UsdGeomCamera's formula, from the defaults in NVIDIA's ovrtx manual: f/5, 1/5
 @dataclass(frozen=True)
 class DryLight:
     sun: Array
-    """Towards it."""
+    """The direction to the sun."""
     beam: float
-    """On a surface that faces the sun [lx]."""
+    """Illuminance on a surface that faces the sun [lx]."""
     sky: Array
-    """On any surface, in red, green and blue [lx]."""
+    """Illuminance on any surface, in red, green and blue [lx]."""
     lamp_gain: float
     """How many times their true strength the lamps have."""
     baked: bool = False
@@ -47,7 +44,7 @@ _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
 @dataclass(frozen=True)
 class Sky:
     elevation_deg: float
-    """Of the sun's centre, with no refraction. It is negative at night."""
+    """Elevation of the sun's centre, with no refraction. It is negative at night."""
     azimuth_deg: float
     """Clockwise from north."""
     cloud: float
@@ -69,7 +66,7 @@ def sun_position(days: float, latitude_deg: float, longitude_deg: float) -> tupl
 
 
 def _air_mass(elevation_deg: float) -> float:
-    """The path through a round, even atmosphere, in thicknesses of it."""
+    """Relative air mass: the path through a uniform spherical atmosphere, over its thickness."""
     radius, elevation = 753.66156, math.radians(elevation_deg)
     return math.sqrt((radius + 1.0) ** 2 - (radius * math.cos(elevation)) ** 2) - radius * math.sin(elevation)
 
@@ -83,7 +80,7 @@ def illuminance(elevation_deg: float, cloud: float) -> float:
 
 
 def beam_color(elevation_deg: float) -> Array:
-    """With a luminance of 1. Cameras take the sun for white until it is down to 42 degrees."""
+    """The colour of direct sunlight, with a luminance of 1. It is white until the sun is down to 42 degrees."""
     passed = np.exp(-_THICKNESS * max(_air_mass(max(elevation_deg, 0.0)) - _WHITE_AIR_MASS, 0.0))
     return passed / (passed @ _LUMINANCE)
 
@@ -112,6 +109,6 @@ def sky_of(scenario: Scenario, elapsed: float = 0.0) -> Sky:
 
 
 def under(sky: Sky, scenario: Scenario) -> Scenario:
-    """With this sky spelt out in place of a time."""
+    """The scenario with this sky given explicitly, in place of a time."""
     sun = SunSpec(elevation_deg=sky.elevation_deg, azimuth_deg=sky.azimuth_deg, cloud=sky.cloud)
     return replace(scenario, sun=sun, daylight=sky.daylight)

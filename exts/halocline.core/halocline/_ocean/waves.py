@@ -1,6 +1,6 @@
-"""The one wave function, which hulls, sensors and the drawn surface all evaluate.
+"""Wave model: a JONSWAP spectrum as a sum of linear deep-water (Airy) waves.
 
-A JONSWAP sea as a sum of deep-water sinusoids.
+Hulls, sensors and the rendered surface all evaluate this one function.
 """
 
 from dataclasses import astuple, dataclass
@@ -23,7 +23,7 @@ _BAND = (0.6, 3.0)
 
 @dataclass(frozen=True)
 class Components:
-    """The surface is the sum of amplitude * cos(wavenumber * heading . xy - frequency * t + phase)."""
+    """Wave components. The surface is the sum of amplitude * cos(wavenumber * heading . xy - frequency * t + phase)."""
 
     amplitude: Array
     """[m]"""
@@ -100,7 +100,7 @@ class WaveGroup:
 
 @wp.struct
 class Sea:
-    """Positions are measured from the scene's origin."""
+    """The wave field for kernels. Positions are measured from the scene's origin."""
 
     waves: wp.array(dtype=WaveGroup)
     start_phase: wp.array(dtype=WideLanes)
@@ -138,7 +138,7 @@ class Flow:
 
 
 def _lane_by_lane(steps: str) -> str:
-    """C++ that ends with `y` for each `x`. Left to itself, a CPU's compiler often takes one lane at a time."""
+    """C++ that computes `y` from each `x` in explicit SIMD. A CPU's compiler often fails to vectorise it unaided."""
     return f"""
 #if defined(__CUDA_ARCH__)
 typedef float Some;
@@ -298,7 +298,7 @@ class Water:
         self._phase_rate = self._grouped((waves.frequency + wavevector @ spec.current[:2]) / (2 * np.pi))
 
     def changed(self, spec: WaterSpec, seed: int, time: float) -> "Water":
-        """Other water, whose waves go on from the phases that these have at `time`, so the surface does not jump."""
+        """A new `Water` whose waves continue from these waves' phases at `time`, so the surface does not jump."""
         if spec == self.spec:
             return self
         water = Water(spec, seed, self.origin, self.device)

@@ -1,4 +1,4 @@
-"""What the tide and the wind do to the water."""
+"""Tide and fetch-limited wind waves."""
 
 import math
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Fly the pilot over a bag. Its commands move nothing, so it is carried along the recorded track."""
+"""Open-loop replay of a bag through the pilot. Its commands move nothing, so it follows the recorded track."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from halocline._onboard.pilot import Navigator, Timeline
 from halocline._recording.playback import Bag, DamagedError
 
 _DISORDER = 300_000_000
-"""A message may be filed this much later than others with its stamp, and still be put in its place [ns]."""
+"""A message may be logged this much later than others with its stamp, and still be reordered [ns]."""
 
 
 def timeline_for_bags() -> Timeline:

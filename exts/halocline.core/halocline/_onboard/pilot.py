@@ -1,7 +1,4 @@
-"""The mission pilot, fed by ROS messages and timed by their stamps. There is no simulation.
-
-Puts messages in the order of their stamps, on one clock that starts at zero. Times are whole nanoseconds.
-"""
+"""The mission pilot, fed by ROS messages and timed by their stamps, with no simulation."""
 
 import heapq
 import itertools
@@ -29,15 +26,16 @@ from halocline._spec.scenario import Scenario, VehicleSpec
 from halocline._usd.props import find_station
 
 _SLIP, _LATEST = 500_000_000, 2_000_000_000
-"""How far a stamp may be off the IMU's clock; and how far behind it, for a sensor that is slow to report."""
+"""How far a stamp may be off the IMU's clock; and how far behind it, for a sensor that is slow to report [ns]."""
 _PROOF = 3
-"""So many of the IMU's stamps in a row show that its clock has jumped."""
+"""This many consecutive outlying IMU stamps show that its clock has jumped."""
 
 
 class Timeline:
-    """The IMU is the clock. When each message arrived serves only to tell a gap from a bad stamp.
+    """Reorder buffer that sorts messages by stamp, on the IMU's clock from zero, in integer nanoseconds.
 
-    Every message is held until one that is `hold` newer has come. All but the IMU's are put `lag` later in the order.
+    Arrival times serve only to distinguish a gap from a bad stamp. Every message is held until one that is `hold` newer
+    has come. All but the IMU's are sorted `lag` later.
     """
 
     def __init__(self, hold: int, lag: int) -> None:
@@ -47,7 +45,7 @@ class Timeline:
         self.zero: int | None = None
         """The stamp of time zero."""
         self._now = self._arrived = self._newest = 0
-        """The IMU's latest time, when that message arrived, and the latest time of any."""
+        """The IMU's latest time, when that message arrived, and the latest time of any message."""
         self._strays: list[int] = []
         self.jumps = 0
         self.restarted = False
@@ -90,11 +88,11 @@ class Timeline:
 
 
 Arrival = tuple[Feed, bytes, int]
-"""A message's bytes, and when they came by any steady clock [ns]."""
+"""A message's feed, its bytes, and its arrival time on any monotonic clock [ns]."""
 
 
 def choose_vehicle(scenario: Scenario, name: str | None, source: str) -> VehicleSpec:
-    """With no name, the only one that has tasks, or else the only one."""
+    """Find a vehicle by name. With none: the only one that has tasks, or else the only one."""
     vehicles = {each.name: each for each in scenario.vehicles}
     if name is not None and name not in vehicles:
         raise InputError(f'{source}: has no vehicle "{name}". {suggest(name, vehicles)}')
@@ -107,7 +105,7 @@ def choose_vehicle(scenario: Scenario, name: str | None, source: str) -> Vehicle
 
 @dataclass
 class Traffic:
-    """What has come on one topic."""
+    """Message statistics for one topic."""
 
     feed: Feed
     messages: int = 0
@@ -134,7 +132,7 @@ class Navigator:
         self._instruments = {name: Instrument(spec, site) for name, spec in self.wiring.sensors.items()}
         self.imu = next(iter(self._instruments))
         self.timeout = max(scenario.ros.timeout, 3.0 / (self.wiring.sensors[self.imu].rate_hz or 1.0))
-        """With no word from the IMU for this long, commands are zero [s]."""
+        """With no IMU message for this long, commands are zero [s]."""
 
         self._ticks = max(round(CONTROL_PERIOD / scenario.dt), 1)
         self.steps, self.time, self._heard = 0, 0.0, 0.0
@@ -142,11 +140,11 @@ class Navigator:
         self.logbook: Logbook | None = None
         self.traffic: dict[str, Traffic] = {}
         self.used = set(filter(self.uses, self._instruments))
-        """The sensors that the pilot has wanted at some time."""
+        """The sensors that the pilot has needed at some time."""
         self.estimate_error, self._truth = Spread(), (-math.inf, np.zeros(3))
         self.faults: list[str] = []
         self.stopped_by: str | None = None
-        """Set from outside too."""
+        """Why it stopped. Callers may set this too."""
 
     @property
     def state(self) -> Estimator:
@@ -154,7 +152,7 @@ class Navigator:
 
     @property
     def stamp(self) -> int:
-        """Of the latest control step [ns]."""
+        """The stamp of the latest control step [ns]."""
         return (self.timeline.zero or 0) + round(self.time * 1e9)
 
     @property
@@ -166,7 +164,7 @@ class Navigator:
         return sensor is None or self.pilot.uses(sensor)
 
     def obstacle(self, heard: Collection[str | None], offered: Offered) -> str | None:
-        """Why the pilot cannot fly on these sensors alone, if it cannot. The pilot itself is asked."""
+        """Why the pilot cannot run on these sensors alone, if it cannot. A trial pilot is built to find out."""
 
         def objection(sensors: Collection[str | None]) -> str | None:
             airframe = self._briefing.airframe
@@ -183,7 +181,7 @@ class Navigator:
         return f"{remark or 'the pilot is timed by its first IMU'}: {causes}"
 
     def take(self, arrivals: Iterable[Arrival]) -> None:
-        """Messages that have come at about one time, in any order."""
+        """Ingest messages that arrived at about the same time, in any order."""
         parsed = []
         for feed, data, arrived in arrivals:
             traffic = self.traffic.get(feed.topic) or self.traffic.setdefault(feed.topic, Traffic(feed))
@@ -222,7 +220,7 @@ class Navigator:
                 traffic.refused[str(error)] += 1
 
     def _seconds(self, nanoseconds: int) -> float:
-        """A simulated stamp gets back the very number that it had, so that the pilot decides just as it did."""
+        """Convert to seconds. A simulated stamp maps back to its exact float, so that replay is deterministic."""
         on_tick = round(nanoseconds / 1e9 / self.scenario.dt) * self.scenario.dt
         return on_tick if round(on_tick * 1e9) == nanoseconds else nanoseconds / 1e9
 
@@ -240,7 +238,7 @@ class Navigator:
             self.pilot.sense(feed.sensor, reading)
 
     def catch_up(self, everything: bool = False) -> None:
-        """Act up to the IMU's latest reading. At the end, `everything` first hands out what is still held."""
+        """Run control steps up to the IMU's latest reading. At the end, `everything` first flushes the buffer."""
         self._hand_out(everything)
         self._act_until(self._heard + 1e-9)
 

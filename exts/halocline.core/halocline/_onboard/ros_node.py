@@ -1,4 +1,4 @@
-"""Fly the pilot as a ROS 2 node, as on a vehicle's own computer."""
+"""The mission pilot as a ROS 2 node, as on a vehicle's onboard computer."""
 
 import json
 import time
@@ -13,7 +13,7 @@ from halocline._messages.wiring import COMMANDS, LISTENED, ODOMETRY, Feed
 from halocline._onboard.pilot import Arrival, Navigator, Timeline
 
 _PAIRING = 20_000_000
-"""A reading waits this long for the rest of it, which comes on another topic [ns]."""
+"""How long a reading waits for its other part, which comes on another topic [ns]."""
 _LOOK, _EXPLAIN, _GONE, _ANSWER = 0.5, 5.0, 5.0, 2.0
 """By the wall clock [s]: between looks at the graph; before saying what is awaited; for an IMU that has left the
 graph to come back; and for a service to answer."""
@@ -129,7 +129,7 @@ class Onboard:
         navigator = self._navigator
         if self._ended_by:
             return "tasks done" if self._ended_by == "tasks done" else "end of the simulation"
-        # A pilot that is done may still have to keep an aircraft up.
+        # A finished pilot may still have to keep a multirotor hovering.
         if navigator.tasks and navigator.pilot.finished and navigator.action.commands is None:
             return "pilot finished"
         if navigator.tasks and not navigator.pilot.finished and navigator.time >= navigator.scenario.rules.time_limit:

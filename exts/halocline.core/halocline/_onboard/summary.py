@@ -1,4 +1,4 @@
-"""navigation.json: what came of a flight without the simulator, and what was wrong with its messages."""
+"""navigation.json: the outcome of a mission without the simulator, and what was wrong with its messages."""
 
 from typing import Any
 
@@ -42,7 +42,7 @@ def _notes(navigator: Navigator, offered: Offered) -> list[str]:
 
 
 def _unflyable(navigator: Navigator, offered: Offered) -> list[str]:
-    """A sensor whose messages were mostly of no use counts as absent."""
+    """The fault, if unusable messages keep the pilot from running. A sensor with mostly those counts as absent."""
     primary = [each for each in navigator.traffic.values() if each.feed.source is not None]
     spoilt = [
         each

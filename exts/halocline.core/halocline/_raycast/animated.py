@@ -1,8 +1,7 @@
-"""Animals in the ray scene. Their copies lie past the fixed ones, in a tree that only some queries search.
+"""Animated instances for animals: a few shared meshes, selected and posed for each moment.
 
-Both are worked out on the CPU, and only when a sensor asks.
-
-Animals as geometry: copies of a few shared meshes, which are chosen and posed anew for each moment.
+Their instances follow the fixed ones, in a top-level BVH that only some queries search. Both are updated on the CPU,
+and only when a sensor needs them.
 """
 
 import threading
@@ -28,12 +27,12 @@ from halocline._raycast.queries import Scene
 wp.set_module_options({"enable_backward": False})
 
 _OFFSTAGE = (0.0, 0.0, -1e6)
-"""Where an animal is kept that is nowhere."""
+"""Where an absent animal's instances are parked."""
 
 
 @dataclass(frozen=True, eq=False)
 class Figure:
-    """An animal one unit long that faces +x, through the frames of one stroke."""
+    """Keyframe animation of one swimming stroke, for an animal one unit long that faces +x."""
 
     label: str
     meshes: tuple[Mesh, ...]
@@ -44,12 +43,12 @@ class Figure:
 
     @cached_property
     def bounds(self) -> Array:
-        """In each frame, shape (frames, 2, 3)."""
+        """The bounds in each frame, shape (frames, 2, 3)."""
         return np.array([bounds_of(points) for points in self._points()])
 
     @cached_property
     def radius(self) -> float:
-        """Of the sphere about its origin that always holds it."""
+        """The radius of its bounding sphere about its origin, over all frames."""
         return max(float(np.linalg.norm(points, axis=1).max()) for points in self._points())
 
     def _points(self) -> list[Array]:
@@ -68,28 +67,28 @@ class Figure:
 
 @dataclass(frozen=True, eq=False)
 class Poses:
-    """Of every animal at one moment."""
+    """The pose and animation phase of every animal at one moment."""
 
     positions: Array
-    """From the scene's origin; NaN for one that is nowhere."""
+    """From the scene's origin; NaN for an absent animal."""
     orientations: Array
     phases: Array
-    """Of the stroke [turns]."""
+    """Phase of the stroke [turns]."""
 
 
 @dataclass(frozen=True)
 class Parts:
-    """The copies of meshes that make up the animals."""
+    """The mesh and pose of each instance that is part of an animal."""
 
     meshes: Indices
-    """Into `Troupe.meshes`."""
+    """Indices into `AnimatedInstances.meshes`."""
     positions: Array
     orientations: Array
 
 
 @dataclass(frozen=True)
 class Band:
-    """Animals that share a figure."""
+    """Animals that share an `AnimatedMesh`."""
 
     figure: Figure
     names: Sequence[str]
@@ -98,7 +97,7 @@ class Band:
 
 
 class Troupe:
-    """All the animals of a scene, numbered from 0 band after band."""
+    """All the animals of a scene, numbered from 0, group after group."""
 
     def __init__(self, bands: Sequence[Band]) -> None:
         self.bands, figures = bands, list(dict.fromkeys(band.figure for band in bands))
@@ -109,7 +108,7 @@ class Troupe:
         self.lengths = np.concatenate([band.lengths for band in bands])
         parts = np.repeat([band.figure.shown.shape[1] for band in bands], np.diff(self._starts))
         self.owners = np.repeat(np.arange(len(self.lengths)), parts)
-        """For each part, the animal that it is of."""
+        """For each part, the index of its animal."""
         self.scales = self.lengths[self.owners]
 
     def parts(self, poses: Poses) -> Parts:
@@ -142,9 +141,9 @@ class Copies:
     scales: wp.array(dtype=float)
     things: wp.array(dtype=int)
     originals: wp.array(dtype=Placed)
-    """For each mesh."""
+    """A template instance for each mesh."""
     boxes: wp.array(dtype=Box)
-    """For each mesh, in its own frame."""
+    """The bounds of each mesh, in its own frame."""
     first_solid: int
     solids: wp.array(dtype=Placed)
     leaves: wp.array(dtype=Box)
@@ -173,7 +172,7 @@ def place_copies(copies: Copies) -> None:
 
 
 class Animals:
-    """`fixed` has room for them past its solids. `originals` and `boxes` are their meshes'."""
+    """The animals' top-level BVH. `fixed` has spare instances for them; `originals` and `boxes` are per mesh."""
 
     def __init__(self, troupe: Troupe, fixed: Any, originals: NDArray[Any], boxes: Array, first_thing: int) -> None:
         self.troupe, self.first_thing, count = troupe, first_thing, len(troupe.owners)
@@ -197,7 +196,7 @@ class Animals:
 
     @contextmanager
     def held(self, poses: Poses) -> Iterator[None]:
-        """In these poses. Threads that want the same ones share them, and any other waits its turn."""
+        """Hold the animals in these poses. Threads that want the same poses share the lock, and any other waits."""
         with self._turn:
             self._turn.wait_for(lambda: poses is self._placed or not self._watchers)
             if poses is not self._placed:

@@ -1,6 +1,7 @@
-"""A bounding-box tree over a scene's solids, laid out to be walked without a stack.
+"""Bounding volume hierarchies (BVH): node layouts and ray traversal entry points.
 
-Rays on copies of triangle meshes, through trees with eight boxes at each fork and eight triangles at each leaf.
+Rays traverse an 8-wide two-level BVH: a top level (TLAS) over instances, and a bottom level (BLAS) for each mesh, with
+eight triangles to a leaf. Region queries use a stackless binary BVH over the instances, which is built here.
 """
 
 from pathlib import Path
@@ -16,33 +17,33 @@ from halocline._raycast.heightfield import Hit
 
 DEEPEST = 14
 NOWHERE = 1.0e15
-"""An empty box reaches from here back to minus this."""
+"""An empty box has this as its minimum, and the negative as its maximum."""
 _Planes: Any = wp.types.vector(length=48, dtype=wp.float32)
 _Corners: Any = wp.types.vector(length=72, dtype=wp.float32)
 Eight: Any = wp.types.vector(length=8, dtype=wp.int32)
 Found: Any = wp.types.vector(length=6, dtype=wp.float64)
-"""A `Hit`, as numbers: a native function cannot return a struct."""
+"""A `Hit` packed into a vector, because a native function cannot return a struct."""
 let_natives_return(Found=Found)
 
 
 @wp.struct
 class Fork:
     planes: _Planes
-    """Its boxes' low x, and then their high x, low y, high y, low z and high z."""
+    """The child boxes' low x, and then their high x, low y, high y, low z and high z."""
     children: Eight
-    """Other forks or, counting down from -1, leaves."""
+    """Indices of other nodes or, counting down from -1, of leaves."""
 
 
 @wp.struct
 class Leaf:
     corners: _Corners
-    """By corner, axis and triangle."""
+    """Indexed by corner, axis and triangle."""
     faces: Eight
 
 
 @wp.struct
 class Forest:
-    """The trees of every mesh in a scene, end to end."""
+    """The bottom-level BVHs of every mesh in a scene, concatenated."""
 
     forks: wp.array(dtype=Fork)
     leaves: wp.array(dtype=Leaf)
@@ -50,15 +51,15 @@ class Forest:
 
 @wp.struct
 class Placed:
-    """One copy of a mesh or of a height grid. A copy is only ever turned, moved and evenly scaled."""
+    """An instance of a mesh or of a height field. Its transform is a rotation, a translation and a uniform scale."""
 
     to_local: wp.mat33
     position: wp.vec3
     root: int
-    """Of its tree in the forest, for rays."""
+    """The root node of its BVH in the `BvhSet`, for ray queries."""
     scale: float
     mesh: wp.uint64
-    """Warp's own tree, for nearest points."""
+    """The id of a `wp.Mesh`, for nearest-point queries."""
     grid: int
     """-1 for a mesh."""
     first_face: int
@@ -68,7 +69,7 @@ class Placed:
     material: int
     """Index into `MATERIALS`."""
     thing: int
-    """Its number among the scene's `Things`, or -1 where that goes face by face."""
+    """Its id in the scene's `ObjectTable`, or -1 where ids are given per face."""
     detail: float
     """The length of a typical face, before it is scaled."""
 
@@ -78,38 +79,38 @@ def native(name: str) -> str:
 
 
 def walk(rays: int) -> str:
-    return f"enum : int {{ DEEPEST = {DEEPEST}, RAYS = {rays} }};\n" + native("bvh_traversal.h")
+    return f"enum : int {{ MAX_DEPTH = {DEEPEST}, RAYS = {rays} }};\n" + native("bvh_traversal.h")
 
 
 _ALONE = (
     walk(1)
     + """
 const Rays given = {origin, {{way.c[0]}, {way.c[1]}, {way.c[2]}}};
-Met met = {{limit}, {-1}};
+Hits hits = {{limit}, {-1}};
 wp::vec_t<6, double> found;
 """
 )
 THROUGH_TREES = f"""{_ALONE}
-auto search = [=](auto tree, Trees trees, auto placed, const Rays& ray, bool any, Met& met) HALOCLINE_APART {{
-    descend(tree, 0, ray, 1u, met, [&](int index, unsigned, const Heading&) HALOCLINE_INLINE {{
-        into_mesh(trees, placed[index], index, ray, 1u, any, met);
+auto search = [=](auto tree, Trees trees, auto placed, const Rays& ray, bool any, Hits& hits) HALOCLINE_NOINLINE {{
+    traverse(tree, 0, ray, 1u, hits, [&](int index, unsigned, const Octant&) HALOCLINE_INLINE {{
+        intersect_mesh(trees, placed[index], index, ray, 1u, any, hits);
     }});
 }};
 Rays ray;
-const bool sound = aim(ray, given, unturned, wp::vec3());
-if (sound && fixed.shape.dims[0])
-    search(fixed.data, trees, solids.data, ray, !first, met);
-if (sound && living.shape.dims[0] && met.distances[0] >= 0.0f)
-    search(living.data, trees, solids.data, ray, !first, met);
-describe(met, ray, 0, solids.data, found.c);
+const bool valid = transform_rays(ray, given, no_rotation, wp::vec3());
+if (valid && fixed.shape.dims[0])
+    search(fixed.data, trees, solids.data, ray, !first, hits);
+if (valid && living.shape.dims[0] && hits.distances[0] >= 0.0f)
+    search(living.data, trees, solids.data, ray, !first, hits);
+pack_hit(hits, ray, 0, solids.data, found.c);
 return found;
 """
 _THROUGH_ONE = f"""{_ALONE}
-auto search = [=](Trees trees, const auto& one, const Rays& ray, bool any, Met& met) HALOCLINE_APART {{
-    into_mesh(trees, one, 0, ray, 1u, any, met);
+auto search = [=](Trees trees, const auto& one, const Rays& ray, bool any, Hits& hits) HALOCLINE_NOINLINE {{
+    intersect_mesh(trees, one, 0, ray, 1u, any, hits);
 }};
-search(trees, solid, given, !first, met);
-describe(met, given, 0, &solid, found.c);
+search(trees, solid, given, !first, hits);
+pack_hit(hits, given, 0, &solid, found.c);
 return found;
 """
 
@@ -125,12 +126,12 @@ def through_trees(
     limit: float,
     first: bool,
 ) -> Found:
-    """The `first` solid along a ray, or else any. The two trees' leaves are solids, and either may be empty."""
+    """The closest hit if `first`, or else any hit. Both top-level BVHs have instances as leaves, and may be empty."""
 
 
 @wp.func_native(_THROUGH_ONE)
 def through_one(forest: Forest, solid: Placed, origin: wp.vec3, way: wp.vec3, limit: float, first: bool) -> Found:
-    """The same for one solid, which is given the number 0."""
+    """As `trace_ray`, for one instance, which is reported as index 0."""
 
 
 @wp.func
@@ -148,25 +149,25 @@ _NOWHERE = 1e18
 
 @wp.struct
 class Node:
-    """Nodes lie in depth-first order: go to the next one to enter this, or to `skip` to pass it by."""
+    """A node of a stackless BVH, in depth-first order: go to the next node to enter it, or to `skip` to pass it."""
 
     low: wp.vec3
     skip: int
     high: wp.vec3
     solid: int
-    """-1 for a branch."""
+    """-1 for an internal node."""
 
 
 def widened(bounds: Array) -> Array:
-    """With room for rounding."""
+    """The bounds with a margin for rounding error."""
     return bounds + (1e-3 + 1e-6 * np.abs(bounds)) * [[-1], [1]]
 
 
 def build_tree(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
-    """Over the boxes of these solids, which have shape (solids, 2, 3).
+    """Build a stackless BVH over these solids' boxes, which have shape (solids, 2, 3).
 
-    One large box would swell every branch above it, so each class of size gets a balanced tree of its own.
-    The largest come first: finding the terrain narrows the search for all the rest.
+    One large box would inflate all its ancestors, so each size class gets its own median-split tree. The largest come
+    first: a hit on the terrain narrows the search for all the rest.
     """
     bounds = widened(bounds)
     size_class = np.floor(np.log2((bounds[:, 1] - bounds[:, 0]).max(axis=1)) / 2)
@@ -183,7 +184,7 @@ def build_tree(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
 def _balanced(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
     depth = (len(solids) - 1).bit_length()
     order = np.concatenate([solids, np.full((1 << depth) - len(solids), -1)])
-    # The places that are to spare, which are -1, come last.
+    # Padding slots, which are -1, sort last.
     centers = np.append(bounds.mean(axis=1).T, np.full((3, 1), np.nan), axis=1).astype(np.float32)
     for level in range(depth):
         groups = order.reshape(1 << level, -1)

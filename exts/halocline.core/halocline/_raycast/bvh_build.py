@@ -1,6 +1,6 @@
-"""Trees over height grids, for bundles of rays. A leaf is two cells a side, and is known by its place in the rows.
+"""BVH builder: 8-wide trees by the binned surface area heuristic (SAH), on the CPU.
 
-Grows the trees that `forest` walks, cutting where a ray is expected to do least work. It runs on the CPU.
+Height fields get a regular BVH, for ray packets. Its leaves are implicit: 2 by 2 cells, indexed in row-major order.
 """
 
 from collections.abc import Sequence
@@ -27,30 +27,30 @@ class Box:
     low: wp.vec3
     high: wp.vec3
     count: int
-    """Of the triangles in it."""
+    """The number of triangles in it."""
     start: int
-    """Where they begin in the nursery's list; or, for a single one in that list, its own number."""
+    """Their first index in `BuildScratch.triangles`; or, for an entry of that list, its triangle's index."""
 
 
 @wp.struct
 class Nursery:
     triangles: wp.array(dtype=Box)
-    """Sorted in place, so that each fork's lie together."""
+    """Partitioned in place, so that each node's are contiguous."""
     spans: wp.array(dtype=wp.vec3i)
-    """For each fork: its first triangle, their count, and its depth."""
+    """For each node: its first triangle, their count, and its depth."""
     planes: wp.array2d(dtype=float)
     children: wp.array2d(dtype=int)
-    """With `planes`, the two parts of each `Fork`."""
+    """With `planes`, the two fields of each `BvhNode`."""
     per_leaf: int
-    """Eight triangles; or else one solid, whose box stands for a triangle here."""
+    """8 for triangles; 1 for instances, whose boxes take the place of triangles here."""
     hasty: int
-    """1 to cut each box through its middle."""
+    """1 to split each box at its midpoint, without the SAH."""
     leaves: wp.array2d(dtype=int)
-    """The numbers of their triangles."""
+    """The triangle indices of each leaf."""
     scratch: wp.array(dtype=Box)
-    """Eight for a fork's children, then the bins, and then what lies past each bin."""
+    """Eight for a node's children, then the SAH bins, and then the bins' suffix unions."""
     counts: wp.array(dtype=int)
-    """Of the forks and of the leaves."""
+    """The numbers of nodes and of leaves."""
 
 
 @wp.func
@@ -93,7 +93,7 @@ def bin_of(triangle: Box, box: Box, axis: int) -> int:
 
 @wp.func
 def cheapest_cut(nursery: Nursery, box: Box) -> wp.vec2i:
-    """The axis, or -1 if there is no cut, and the last bin before it."""
+    """The lowest-cost SAH split: its axis, or -1 if there is none, and the last bin before it."""
     cheapest = float(wp.inf)
     best = wp.vec2i(-1, 0)
     size = box.high - box.low
@@ -113,7 +113,7 @@ def cheapest_cut(nursery: Nursery, box: Box) -> wp.vec2i:
         for slot in range(_BINS - 1):
             before = joined(before, nursery.scratch[8 + slot])
             after = nursery.scratch[8 + _BINS + slot]
-            # A ray enters a box about as often as its area says, and then tests what it holds by eights.
+            # A ray enters a box with a probability proportional to its area, and tests its contents eight at a time.
             cost = area(before) * float((before.count + 7) >> 3) + area(after) * float((after.count + 7) >> 3)
             if before.count > 0 and after.count > 0 and cost < cheapest:
                 cheapest = cost
@@ -123,7 +123,7 @@ def cheapest_cut(nursery: Nursery, box: Box) -> wp.vec2i:
 
 @wp.func
 def cut(nursery: Nursery, box: Box) -> int:
-    """Sorts a box's triangles into two runs, and gives where the second begins."""
+    """Partition a box's triangles in two, and return the index at which the second part begins."""
     end = box.start + box.count
     best = wp.vec2i(int(wp.argmax(box.high - box.low)), _BINS // 2 - 1)
     if box.count <= 8:
@@ -143,9 +143,9 @@ def cut(nursery: Nursery, box: Box) -> int:
 
 @wp.func
 def divide(nursery: Nursery, span: wp.vec3i) -> None:
-    """Fills the first eight boxes of the scratch."""
+    """Split a node into up to eight children, which are written to the first eight scratch boxes."""
     nursery.scratch[0] = around(nursery, span[0], span[0] + span[1])
-    # Even eighths from here on would just keep the tree within its depth.
+    # Fall back to equal-count splits when only they can keep the tree within MAX_DEPTH.
     evenly = float(span[1]) > wp.pow(8.0, float(DEEPEST - 1 - span[2]))
     for spare in range(1, 8):
         nursery.scratch[spare] = empty()
@@ -154,7 +154,7 @@ def divide(nursery: Nursery, span: wp.vec3i) -> None:
         for slot in range(spare):
             each = nursery.scratch[slot]
             measure = wp.where(evenly, float(each.count), most(area(each), 0.0))
-            # Solids that would fill a fork are parted only if all of them fit into this one.
+            # A group of up to eight instances is split only if all of them fit into this node.
             if each.count > nursery.per_leaf and (each.count > 8 or each.count <= 9 - spare) and measure > largest:
                 chosen = slot
                 largest = measure
@@ -201,7 +201,7 @@ def grow(nursery: Nursery) -> None:
 
 
 class Sapling:
-    """One tree over some boxes, with its root first. Once `boxes` is changed, it may be grown again."""
+    """Builds one BVH over some boxes, with its root first. It can be run again after `boxes` has changed."""
 
     def __init__(self, count: int, per_leaf: int, hasty: bool = False) -> None:
         most_forks = count // (per_leaf + 1) + count // 4 + 1
@@ -221,7 +221,7 @@ class Sapling:
         return self
 
     def grown(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Its forks, and the triangles in each leaf. A solid needs no leaf: its fork holds its number."""
+        """The nodes, and each leaf's triangles. An instance needs no leaf: its parent node holds its index."""
         self._command.launch()
         nursery = self._nursery
         forks, leaves = nursery.counts.numpy().tolist()
@@ -231,7 +231,7 @@ class Sapling:
 
 
 def plant(meshes: Sequence[Mesh], grids: Sequence[NDArray[Any]], device: Any) -> tuple[Any, NDArray[np.integer]]:
-    """A `Forest` with trees for these meshes, and with these grids' forks; and the root of each, in that order."""
+    """Build these meshes' BVHs and append these grids' nodes. Returns the `BvhSet`, and each root in that order."""
     forest, trees = Forest(), [(struct_rows(Fork, 0), struct_rows(Leaf, 0))] * (len(meshes) + 1)
 
     def tend(number: int) -> None:
@@ -254,7 +254,7 @@ def plant(meshes: Sequence[Mesh], grids: Sequence[NDArray[Any]], device: Any) ->
 
 
 def plant_solids(bounds: NDArray[Any], solids: NDArray[np.integer], device: Any) -> Any:
-    """Forks over the boxes of these solids, which have shape (solids, 2, 3)."""
+    """Build a top-level BVH (TLAS) over these solids' boxes, which have shape (solids, 2, 3)."""
     forks = (
         Sapling(len(solids), 1).around(bounds[:, 0], bounds[:, 1], solids).grown()[0]
         if len(solids)
@@ -264,11 +264,11 @@ def plant_solids(bounds: NDArray[Any], solids: NDArray[np.integer], device: Any)
 
 
 _OUTWARD = np.array([1, -1] * 3, dtype=np.float32)
-"""Here the high planes are negated, so that the least of each plane bounds a block of boxes."""
+"""Negates the high planes, so that the minimum of each plane bounds a block of boxes."""
 
 
 def _leaf_boxes(field: HeightField) -> NDArray[Any]:
-    """Shape (rows, columns, 6)."""
+    """The planes of each leaf's box, shape (rows, columns, 6)."""
     z = np.pad(field.heights, [(0, 1 - side % 2) for side in field.heights.shape], "edge")
     rows, columns = (side // 2 for side in z.shape)
     points = [z[row::2, column::2][:rows, :columns] for row, column in np.ndindex(3, 3)]
@@ -288,7 +288,7 @@ def _in_eights(values: NDArray[Any], down: int, spare: float) -> NDArray[Any]:
 
 
 def forks_over(field: HeightField) -> NDArray[Any]:
-    """With the root first."""
+    """The nodes of a height field's BVH, with the root first."""
     planes = _leaf_boxes(field)
     children: NDArray[Any] = -1 - np.arange(planes.size // 6).reshape(len(planes), -1, 1)
     levels: list[NDArray[Any]] = []

@@ -1,6 +1,6 @@
-"""Recognise meshes that are regular height grids, and pack them for the walk in `terrain`.
+"""Height fields: detection of regular grids among meshes, ray casting and nearest-point queries.
 
-Rays and nearest points on height grids, by a walk through a pyramid of sloping slabs.
+Rays use a hierarchical grid traversal (DDA) over a pyramid of sloping bounding slabs.
 """
 
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ TINY = 1.0e-20
 class Grid:
     corner: wp.vec2
     density: wp.vec2
-    """Cells in a metre, east and north."""
+    """Cells per metre, east and north."""
     columns: int
-    """Of cells."""
+    """The number of cells in a row."""
     rows: int
     lowest: float
     highest: float
@@ -43,7 +43,7 @@ class Grid:
 
 @wp.struct
 class Slab:
-    """Two parallel planes that hold a block of cells between them. Sloping with the ground, they fit it closely."""
+    """Two parallel planes that bound a block of cells. They slope with the ground, so they fit it closely."""
 
     slope: wp.vec2
     """Rise for each cell east and north [m]."""
@@ -54,7 +54,7 @@ class Slab:
 
 @wp.struct
 class Terrain:
-    """Every grid of a scene, end to end."""
+    """Every height field of a scene, concatenated."""
 
     grids: wp.array(dtype=Grid)
     heights: wp.array(dtype=float)
@@ -65,13 +65,13 @@ class Terrain:
 
 @wp.struct
 class Hit:
-    """Where a ray, or a search around a point, met a surface."""
+    """The result of a ray cast or of a nearest-point query."""
 
     distance: float
     normal: wp.vec3
     """Of unit length, on the side that the ray or the point is on."""
     solid: int
-    """-1 for none; `distance` is then only known to be clear."""
+    """-1 for none; `distance` is then only a lower bound."""
     face: int
 
 
@@ -124,7 +124,7 @@ def above_cell(h: wp.vec4, falling: bool, p: wp.vec3) -> float:
 
 @wp.func
 def cell_crossing(h: wp.vec4, falling: bool, start: wp.vec3, end: wp.vec3, side: float) -> float:
-    """The share of the way from start to end at which a path leaves `side` of the surface, or -1."""
+    """The fraction of the way from start to end at which a segment leaves `side` of the surface, or -1."""
     before = past_diagonal(falling, start)
     after = past_diagonal(falling, end)
     fold = wp.where(before * after < 0.0, before / (before - after), 1.0)
@@ -279,7 +279,7 @@ def cells_within(grid: Grid, p: wp.vec3, radius: float) -> wp.vec4i:
 
 @wp.func
 def clearance_from_blocks(terrain: Terrain, grid: Grid, p: wp.vec3, radius: float) -> float:
-    """A distance, at most `radius`, within which the grid certainly has no point."""
+    """A lower bound, at most `radius`, on the distance to the grid."""
     cells = cells_within(grid, p, radius)
     level = int(1)
     while level < grid.levels and wp.max(cells[2] - cells[0], cells[3] - cells[1]) >> (2 * level) > 4:
@@ -397,7 +397,7 @@ def _slabs(heights: NDArray[np.float32], size: int) -> Array:
     )
     y, x = np.indices(east.shape)
     rise = east * (x * columns) + north * (y * rows)
-    # Room for the rounding of float32 sums over the whole grid.
+    # A margin for the rounding of float32 sums over the whole grid.
     margin = 1e-3 + 4e-7 * (np.abs(east) * heights.shape[1] + np.abs(north) * heights.shape[0] + np.abs(heights).max())
     return np.stack(
         [east, north, rest.min(axis=(2, 3)) - rise - margin, rest.max(axis=(2, 3)) - rise + margin], axis=-1

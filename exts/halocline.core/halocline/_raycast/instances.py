@@ -1,6 +1,6 @@
-"""The countable objects of a scene: vehicles, props, labelled prims and scattered instances.
+"""Mesh instances: their batching for ray casting, and the object ids of instance segmentation.
 
-Solids, and how they are best laid out for rays.
+An object is a vehicle, a prop, a labelled prim or a scattered instance.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _FEWEST_FACES = 128
 
 @dataclass(frozen=True)
 class Solid:
-    """Copies of one mesh."""
+    """Instances of one mesh."""
 
     mesh: Mesh
     transforms: Array
@@ -52,14 +52,14 @@ class Solid:
         return replace(self, owners=owners)
 
     def copied(self, places: Array) -> "Solid":
-        """All of it, at each of these transforms."""
+        """The whole solid, repeated at each of these transforms."""
         owners = np.tile(self.owned, len(places))
         owners["frame"] = (places[:, None] @ self.owned["frame"]).reshape(-1, 4, 4)
         return replace(self, transforms=(places[:, None] @ self.transforms).reshape(-1, 4, 4), owners=owners)
 
     @property
     def bounds(self) -> Array:
-        """Of each copy, shape (copies, 2, 3)."""
+        """The axis-aligned bounds of each copy, shape (copies, 2, 3)."""
         low, high = self.mesh.bounds
         center = self.transforms[:, :3, :3] @ ((low + high) / 2) + self.transforms[:, :3, 3]
         half = np.abs(self.transforms[:, :3, :3]) @ ((high - low) / 2)
@@ -76,14 +76,14 @@ def carried(mesh: Mesh, label: str = "vehicle", prop: str | None = None, materia
 
 @dataclass(frozen=True)
 class Piece:
-    """A solid as the ray scene will hold it, measured from the scene's origin."""
+    """A solid as the ray scene stores it, measured from the scene's origin."""
 
     solid: Solid
     field: HeightField | None = None
     cuts: tuple[int, ...] = ()
     """The faces at which it is split into patches, each with a box of its own."""
     copy_things: Indices | int = -1
-    """As `Placed.thing`."""
+    """The object id of each copy, as `Instance.object_id`."""
     face_things: Indices | int = 0
 
 
@@ -94,9 +94,9 @@ def origin_near(points: Array) -> Array:
 
 
 def arrange(solids: Sequence[Solid], things: Sequence[Indices], origin: Array) -> list[Piece]:
-    """The solids as instances, height grids, and one merged mesh for the rest of each label, prop and material.
+    """The solids as instances, height fields, and one merged mesh for the rest of each label, prop and material.
 
-    `things` has a number for each copy of each solid, which stays with it.
+    `objects` has an object id for each copy of each solid, which is carried along.
     """
     pieces: list[Piece] = []
     loose: dict[tuple[str, str | None, str], list[tuple[Mesh, Indices]]] = {}
@@ -126,7 +126,7 @@ def arrange(solids: Sequence[Solid], things: Sequence[Indices], origin: Array) -
 
 
 def _in_patches(mesh: Mesh) -> tuple[Indices, tuple[int, ...]]:
-    """The faces sorted into compact runs, and where the runs meet. One box round a long pipe would catch every ray."""
+    """The face order and split points of compact patches. One box round a long pipe would catch every ray."""
     centers, patches = mesh.corners.mean(axis=1), [np.arange(len(mesh.faces))]
     while len(patches) < _MOST_PATCHES and len(patches[0]) >= 2 * _FEWEST_FACES:
         ordered = [each[np.argsort(centers[each, np.ptp(centers[each], axis=0).argmax()])] for each in patches]
@@ -136,7 +136,7 @@ def _in_patches(mesh: Mesh) -> tuple[Indices, tuple[int, ...]]:
 
 @dataclass(frozen=True)
 class Thing:
-    """With the smallest box that holds it and lies along its own axes."""
+    """A labelled object, with the tightest oriented bounding box along its own axes."""
 
     name: str
     label: str
@@ -153,7 +153,7 @@ def _boxed(name: str, label: str, points: Array, rotation: Array) -> Thing:
 
 
 class Things:
-    """Numbered from 1, the moving bodies first. 0 is whatever is no object, such as the terrain."""
+    """A scene's objects by id, from 1, the moving bodies first. 0 is the background, such as the terrain."""
 
     def __init__(self, solids: Sequence[Solid], moving: dict[str, Solid]) -> None:
         self._solids, self._moving = solids, list(moving.items())
@@ -171,7 +171,7 @@ class Things:
 
     @property
     def solids(self) -> Sequence[Solid]:
-        """The fixed ones."""
+        """The fixed solids."""
         return self._solids
 
     @property
@@ -180,7 +180,7 @@ class Things:
 
     @property
     def numbers(self) -> list[Indices]:
-        """For each solid, the thing that each of its copies is part of."""
+        """For each solid, the object id of each of its copies."""
         return np.split(self._numbers, self._starts[1:])[:-1]
 
     @cached_property

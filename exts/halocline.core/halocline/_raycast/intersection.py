@@ -1,4 +1,4 @@
-"""Exact tests of whether a mesh cuts into solids, or lies inside one."""
+"""Exact mesh intersection and containment tests against solids."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -15,22 +15,22 @@ from halocline._raycast.scene import NO_BODIES, RayScene
 _OFF_EDGES = np.array([1.37e-5, 0.71e-5, 0.0])
 """Moves a vertical line off the edges of meshes that are drawn in round numbers [m]."""
 _WINDOW = 2.0
-"""How far round a query the faces are kept for the next [m]."""
+"""The margin round a query within which faces are cached for the next [m]."""
 
 
 class Obstacle:
-    """A solid, ready for many queries."""
+    """A solid, with cached data for repeated intersection queries."""
 
     def __init__(self, solid: Solid) -> None:
         self.solid, self.bounds = solid, solid.bounds
         self._window: tuple[Array, NDArray[np.intp], Mesh] | None = None
 
     def copies_in(self, box: Array) -> Array:
-        """The transforms of the copies whose bounds meet the box."""
+        """The transforms of the copies whose bounds overlap the box."""
         return self.solid.transforms[((self.bounds[:, 0] <= box[1]) & (self.bounds[:, 1] >= box[0])).all(axis=1)]
 
     def around(self, box: Array, matrix: Array) -> tuple[NDArray[np.intp], Mesh]:
-        """Faces of one copy, among them all that are over or under the box: their indices, and them in the world."""
+        """A superset of one copy's faces that are over or under the box: their indices, and their world mesh."""
         if self._window and (box[0] >= self._window[0][0]).all() and (box[1] <= self._window[0][1]).all():
             return self._window[1:]
         # Queries come close together, and a pass over a whole terrain is what takes the time.
@@ -43,7 +43,7 @@ class Obstacle:
         return near, part
 
     def crossings(self, point: Array, matrix: Array) -> tuple[NDArray[np.intp], Array, Array]:
-        """The faces of one copy that the vertical line through `point` meets, how far over it, and which way up."""
+        """The faces of one copy that the vertical through `point` crosses, their heights over it, and their facing."""
         near, part = self.around(np.array([point, point]), matrix)
         corners = part.corners - (point + _OFF_EDGES)
         after, before = np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)
@@ -54,22 +54,22 @@ class Obstacle:
         return near[met], heights, np.sign(area * np.linalg.det(matrix[:3, :3]))
 
     def heights_over(self, point: Array) -> Array:
-        """Of every surface on the vertical line through the point, from that point; negative beneath it."""
+        """The height over the point of every surface on its vertical line; negative beneath it."""
         line = point + np.array([[0.0, 0.0, -np.inf], [0.0, 0.0, np.inf]])
         return np.concatenate([np.zeros(0), *(self.crossings(point, each)[1] for each in self.copies_in(line))])
 
     def holds(self, point: Array) -> bool:
-        """By the winding number of its closed shells. An open sheet, and a shell that faces inward, hold nothing."""
+        """Containment, by the winding number of closed shells. Open sheets and inward-facing shells contain nothing."""
         for matrix in self.copies_in(np.array([point, point])):
             faces, heights, facing = self.crossings(point, matrix)
-            # Most points have none of it over them or none under them, which is far quicker to find.
+            # Most points have no surface over them or none under them, which is far quicker to test.
             if (heights > 0).any() and (heights < 0).any() and facing[(heights > 0) & self._closed[faces]].sum() > 0:
                 return True
         return False
 
     @cached_property
     def _closed(self) -> NDArray[np.bool_]:
-        """For each face, whether it is in a shell whose every edge is run as often one way as the other."""
+        """For each face, whether its shell is closed: every edge is used as often in one direction as the other."""
         mesh = self.solid.mesh
         welded = np.unique(np.rint((mesh.points - mesh.bounds[0]) * (1e7 / mesh.size)), axis=0, return_inverse=True)[1]
         start = welded.ravel()[mesh.faces]
@@ -81,14 +81,14 @@ class Obstacle:
 
 
 def faces_in(points: Array, faces: NDArray[np.integer], box: Array) -> NDArray[np.intp]:
-    """The indices of the faces whose bounds meet the box."""
+    """The indices of the faces whose bounds overlap the box."""
     sides = [side for axis, low, high in zip(points.T, *box, strict=True) for side in (axis < low, axis > high)]
     beyond = sum(side.view(np.uint8) << np.uint8(bit) for bit, side in enumerate(sides))[faces]  # type: ignore[index]
     return np.flatnonzero((beyond[:, 0] & beyond[:, 1] & beyond[:, 2]) == 0)
 
 
 def overlapping(mesh: Mesh, pose: Array, obstacles: Sequence[Obstacle]) -> Iterator[Obstacle]:
-    """Those that the mesh at this pose cuts, lies inside, or has inside it."""
+    """The obstacles that the mesh at this pose intersects, lies inside, or contains."""
     points, to_mesh = transform_points(pose, mesh.points), np.linalg.inv(pose)
     box, own = bounds_of(points), Obstacle(carried(mesh))
 

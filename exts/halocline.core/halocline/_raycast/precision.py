@@ -1,4 +1,4 @@
-"""The limits of single precision, in which USD stores points and the kernels work, for meshes in map coordinates."""
+"""Checks for float32 precision loss in meshes in map coordinates. USD points and the kernels are single precision."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -49,7 +49,7 @@ def check_stored_points(mesh: Mesh, metres: float, source: str, single: bool = T
 
 
 def check_stored_positions(positions: Array, metres: float, source: str) -> None:
-    """Warn of float32 positions, shape (n, 3), that are in map coordinates. What stands there keeps its shape."""
+    """Warn of float32 positions, shape (n, 3), that are in map coordinates. The instances keep their shape."""
     reach = float(np.abs(positions).max())
     step = float(np.spacing(np.float32(reach)))
     if step * metres > _COARSE and reach > 4 * np.ptp(positions, axis=0).max():

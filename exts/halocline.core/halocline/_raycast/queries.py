@@ -1,6 +1,6 @@
-"""Rays from one point that go much the same way, cast together on a CPU. A GPU casts them singly.
+"""Ray casts and nearest-point queries in the one scene that cameras, sonars and contact share.
 
-Rays and nearest points in the one scene that cameras, sonars and contact share.
+A CPU traces coherent rays from one origin as ray packets. A GPU traces them singly.
 """
 
 from typing import Any
@@ -17,7 +17,7 @@ wp.set_module_options({"enable_backward": False})
 
 @wp.struct
 class Scene:
-    """Positions are measured from the scene's origin."""
+    """The ray scene's device arrays. Positions are measured from the scene's origin."""
 
     solids: wp.array(dtype=Placed)
     """First one for each moving body, and then the fixed ones."""
@@ -25,15 +25,15 @@ class Scene:
     moving: wp.array(dtype=Node)
     """The bounds of each moving body, in its own frame."""
     tree: wp.array(dtype=Node)
-    """Over the fixed solids, for searching a region."""
+    """Stackless BVH over the fixed solids, for region queries."""
     grounds: wp.array(dtype=Node)
-    """Over those that are grids, for lone rays."""
+    """Stackless BVH over the height fields, for single rays."""
     plots: wp.array(dtype=Fork)
-    """Over the same, for bundles."""
+    """Top-level BVH over the height fields, for ray packets."""
     fixed: wp.array(dtype=Fork)
-    """Over those that are meshes, for rays."""
+    """Top-level BVH over the fixed meshes, for rays."""
     living: wp.array(dtype=Fork)
-    """Over the animals, whose solids come last."""
+    """Top-level BVH over the animals, whose instances come last in `solids`."""
     terrain: Terrain
     forest: Forest
 
@@ -64,7 +64,7 @@ def cast_solid(scene: Scene, index: int, origin: wp.vec3, direction: wp.vec3, li
 
 @wp.func
 def cast_grounds(scene: Scene, without: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    """The first grid along a unit direction, but for the one that is solid `without`."""
+    """The closest height field along a unit direction, ignoring the solid `without`."""
     best = no_hit(limit)
     inverse = reciprocal(direction)
     index = int(0)
@@ -83,7 +83,7 @@ def cast_grounds(scene: Scene, without: int, origin: wp.vec3, direction: wp.vec3
 
 @wp.func
 def cast_meshes(scene: Scene, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
-    """The `first`, or else any, of those that are no body."""
+    """The closest hit if `first`, or else any hit, on the meshes that are not moving bodies."""
     return as_hit(through_trees(scene.forest, scene.solids, scene.fixed, scene.living, origin, direction, limit, first))
 
 
@@ -102,14 +102,14 @@ class View:
 
     scene: Scene
     poses: wp.array2d(dtype=wp.transform)
-    """Of each body in each environment."""
+    """The pose of each body in each environment."""
     own_body: int
-    """The body that rays pass through. With -1, they pass through any that they start within the bounds of."""
+    """The body that rays ignore. With -1, they ignore any body whose bounds contain their origin."""
 
 
 @wp.func
 def placed(view: View, env: int, index: int) -> Placed:
-    """A solid where it is now."""
+    """An instance at its current pose."""
     solid = view.scene.solids[index]
     if index < view.scene.bodies:
         pose = view.poses[env, index]
@@ -189,11 +189,11 @@ def nearest_fixed(scene: Scene, p: wp.vec3, exact_within: float, limit: float) -
 class Rays:
     origins: wp.array(dtype=wp.vec3)
     directions: wp.array(dtype=wp.vec3)
-    """Of any length."""
+    """They need not be normalised."""
     limit: float
     per_env: int
     distances: wp.array(dtype=float)
-    """Infinite for a miss, and NaN for a ray that is not one."""
+    """Infinite for a miss, and NaN for an invalid ray."""
 
 
 @wp.kernel
@@ -221,7 +221,7 @@ BUNDLE = 32
 Bundle: Any = wp.types.matrix(shape=(BUNDLE, 4), dtype=wp.float32)
 """For each ray, its unit direction and its limit."""
 Finds: Any = wp.types.matrix(shape=(BUNDLE, 6), dtype=wp.float64)
-"""A `Found` for each ray."""
+"""A `PackedHit` for each ray."""
 let_natives_return(Finds=Finds)
 
 
@@ -247,12 +247,12 @@ if (count > 1) {{
 return found;
 """)
 def through_together(scene: Scene, origin: wp.vec3, bundle: Bundle, count: int) -> Finds:
-    """For each of the first `count` rays, the first solid but for bodies. It leaves a lone ray."""
+    """The closest hit of each of the first `count` rays, ignoring moving bodies. A single ray is not traced."""
 
 
 @wp.func
 def met_by(view: View, env: int, origin: wp.vec3, ray: wp.vec4, found: Found, count: int) -> Hit:
-    """The first thing along one of the `count` rays of a bundle, from what `through_together` found for it."""
+    """The closest hit, moving bodies included, for one of a packet's `count` rays, given `trace_packet`'s result."""
     direction = wp.vec3(ray[0], ray[1], ray[2])
     hit = as_hit(found)
     if count == 1:

@@ -1,12 +1,12 @@
-// Follows `bvh_traversal.h`, as the body of `through_together`. A grid's leaves are not stored: each is two cells a side.
+// The body of `trace_packet`, after `bvh_traversal.h`. A height field's leaves are implicit: each is 2 by 2 cells.
 
-auto into_grid = [=](Trees trees, const auto& terrain, const auto& solid, int index, const Rays& all, unsigned rays,
-                     Met& met) HALOCLINE_INLINE {
+auto intersect_grid = [=](Trees trees, const auto& terrain, const auto& solid, int index, const Rays& all, unsigned rays,
+                     Hits& hits) HALOCLINE_INLINE {
     const auto& grid = terrain.grids.data[solid.grid];
     const int across = (grid.columns + 1) >> 1;
     const float east = 1.0f / grid.density.c[0], north = 1.0f / grid.density.c[1];
-    descend(trees.forks, solid.root, all, rays, met,
-            [&](int number, unsigned reaching, const Heading& heading) HALOCLINE_INLINE {
+    traverse(trees.forks, solid.root, all, rays, hits,
+            [&](int number, unsigned reaching, const Octant& octant) HALOCLINE_INLINE {
                 const int top = number / across, left = number - top * across;
                 float corners[72];
                 int faces[8];
@@ -29,34 +29,34 @@ auto into_grid = [=](Trees trees, const auto& terrain, const auto& solid, int in
                     faces[2 * cell] = terrain.faces.data[2 * own];
                     faces[2 * cell + 1] = terrain.faces.data[2 * own + 1];
                 }
-                strike(corners, faces, index, all, reaching, heading, false, met);
+                intersect_leaf(corners, faces, index, all, reaching, octant, false, hits);
             });
 };
 
-auto search = [=](auto tree, Trees trees, const auto& terrain, auto placed, const Rays& all, unsigned sound, Met& met)
-                  HALOCLINE_APART {
-                      descend(tree, 0, all, sound, met, [&](int index, unsigned rays, const Heading&) HALOCLINE_INLINE {
+auto search = [=](auto tree, Trees trees, const auto& terrain, auto placed, const Rays& all, unsigned valid, Hits& hits)
+                  HALOCLINE_NOINLINE {
+                      traverse(tree, 0, all, valid, hits, [&](int index, unsigned rays, const Octant&) HALOCLINE_INLINE {
                           if (placed[index].grid >= 0)
-                              into_grid(trees, terrain, placed[index], index, all, rays, met);
+                              intersect_grid(trees, terrain, placed[index], index, all, rays, hits);
                           else
-                              into_mesh(trees, placed[index], index, all, rays, false, met);
+                              intersect_mesh(trees, placed[index], index, all, rays, false, hits);
                       });
                   };
 
 Rays given, all;
-Met met;
+Hits hits;
 given.origin = origin;
 for (int ray = 0; ray < RAYS; ++ray) {
     for (int axis = 0; axis < 3; ++axis)
         given.direction[axis][ray] = bundle.data[ray][axis];
-    met.distances[ray] = bundle.data[ray][3];
-    met.solids[ray] = -1;
+    hits.distances[ray] = bundle.data[ray][3];
+    hits.solids[ray] = -1;
 }
-const unsigned sound = aim(all, given, unturned, wp::vec3()) & ~0u >> (RAYS - count);
-// The ground comes first, since it hides the most.
+const unsigned valid = transform_rays(all, given, no_rotation, wp::vec3()) & ~0u >> (RAYS - count);
+// Height fields come first, since they occlude the most.
 const decltype(&scene.fixed) tops[] = {&scene.plots, &scene.fixed, &scene.living};
 for (auto tree : tops)
     if (tree->shape.dims[0])
-        search(tree->data, trees, scene.terrain, scene.solids.data, all, sound, met);
+        search(tree->data, trees, scene.terrain, scene.solids.data, all, valid, hits);
 for (int ray = 0; ray < count; ++ray)
-    describe(met, all, ray, scene.solids.data, found.data[ray]);
+    pack_hit(hits, all, ray, scene.solids.data, found.data[ray]);

@@ -34,7 +34,7 @@ class Bodies:
     """From the scene's origin, shape (envs, bodies, 3)."""
     orientations: Array
     own: int = -1
-    """As `View.own_body`."""
+    """As `SceneView.own_body`."""
 
     @property
     def poses(self) -> Array:
@@ -60,7 +60,7 @@ class RayScene:
         after: "RayScene | None" = None,
         troupe: Troupe | None = None,
     ) -> None:
-        """Labels and props keep the numbers that they have in `after`."""
+        """Labels and props keep the indices that they have in `after`."""
         check_one_site(solids, {})
         for name, body in moving.items():
             check_body_frame(body.mesh, name)
@@ -71,9 +71,9 @@ class RayScene:
         self.props: tuple[str | None, ...] = tuple(dict.fromkeys([*props, *(solid.prop for solid in every)]))
         self.things = Things(solids, moving)
         self.meshes: list[Mesh] = []
-        """Each distinct mesh in its own frame. `Placed.first_face` counts through their faces."""
+        """Each distinct mesh in its own frame. `Instance.first_face` indexes their concatenated faces."""
         self.face_things: list[Indices] = []
-        """For each of those meshes, as `Placed.thing` says."""
+        """For each of those meshes, the object id of each face: see `Instance.object_id`."""
         self._faces = 0
         self._fields: list[HeightField] = []
         self._trees: dict[int, Any] = {}
@@ -101,7 +101,7 @@ class RayScene:
 
         self.is_empty = not fixed
         self.data = Scene()
-        """Without the animals."""
+        """The device arrays, without the animals."""
         self.data.solids, self.data.forest = upload(Placed, rows, device), forest
         self.data.tree = upload(Node, build_tree(bounds, numbers), device)
         self.data.grounds = upload(Node, build_tree(bounds[is_grid], numbers[is_grid]), device)
@@ -135,7 +135,7 @@ class RayScene:
                 self._fields.append(piece.field)
                 patches.append((rows, solid.bounds))
                 continue
-            # Meshes that differ only in colour share their trees.
+            # Meshes that differ only in colour share their BVHs.
             shape = points + _digest(faces)
             if (number := self._shapes.setdefault(shape, len(self._patches))) == len(self._patches):
                 self._patches.append(compacted(solid.mesh.points, faces))
@@ -151,7 +151,7 @@ class RayScene:
 
     @contextmanager
     def showing(self, animals: Poses | None) -> Iterator[None]:
-        """While this lasts, views that were made `with_animals` have them in these poses."""
+        """Within this context, views that were made `with_animals` have them in these poses."""
         if self._animals is None or animals is None:
             yield
             return
@@ -164,7 +164,7 @@ class RayScene:
         return self._animals.troupe.thing(number - self._animals.first_thing, animals, self.origin)
 
     def view(self, bodies: Bodies, poses: Any = None, with_animals: bool = False) -> Any:
-        """A `View` for kernels. Given `poses`, it reads them from that device array instead."""
+        """A `SceneView` for kernels. Given `poses`, it reads them from that device array instead."""
         view = View()
         view.scene, view.own_body = self._animals.scene if with_animals and self._animals else self.data, bodies.own
         view.poses = (
@@ -196,7 +196,7 @@ class RayScene:
         return self._queries.ask(key, build, bodies.poses, local, directions).reshape(shape)
 
     def clearance(self, points: Array, limit: float) -> NDArray[np.float32]:
-        """From each world point to the nearest fixed solid; infinite beyond `limit`."""
+        """The distance from each world point to the nearest fixed solid; infinite beyond `limit`."""
 
         def build() -> Query:
             mirrors = [Mirror.zeros(len(points), kind, self.device) for kind in (wp.vec3, wp.float32)]

@@ -1,4 +1,4 @@
-"""A rosbag2 folder in MCAP storage, which opens at any moment: after a kill, or once the disk has filled."""
+"""Crash-safe rosbag2 writer, in MCAP storage. The bag opens at any moment: after a kill, or once the disk is full."""
 
 import time
 from collections.abc import Callable

@@ -1,6 +1,6 @@
-"""An uncompressed MCAP file that has a proper end while it grows, so that it opens after a kill or a full disk.
+"""Uncompressed MCAP writer. The file has a valid footer as it grows, so it opens after a kill or a full disk.
 
-The layouts are those of the MCAP specification. The index waits on disk, so memory does not grow with the file.
+The layouts are those of the MCAP specification. The index is spooled to disk, so memory does not grow with the file.
 """
 
 import struct
@@ -16,7 +16,7 @@ _MAGIC = b"\x89MCAP0\r\n"
 _HEAD = struct.Struct("<BQ")
 """A record's opcode and length."""
 _MESSAGE_HEAD = struct.Struct("<BQHIQQ")
-"""Those, the channel, a sequence number, and the times of logging and of publishing."""
+"""The opcode, length, channel, sequence number, log time and publish time."""
 _HEADER, _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX, _CHUNK_INDEX = range(1, 9)
 _STATISTICS, _METADATA, _METADATA_INDEX, _SUMMARY_OFFSET, _DATA_END = range(11, 16)
 _PRIVATE = 0x80
@@ -45,13 +45,13 @@ def _footer(summary: int = 0, offsets: int = 0) -> bytes:
 _NO_MORE_DATA = _record(_DATA_END, bytes(4))
 _ENDING = _NO_MORE_DATA + _footer()
 _Entry = tuple[int, int, bytes]
-"""The channel and the time, or zeros for what is no message, and the record."""
+"""The channel and the time (zeros if it is not a message), and the record."""
 
 
 class McapFile:
     def __init__(self, path: Path, profile: str, library: str) -> None:
         self.counts: Counter[int] = Counter()
-        """Of the messages on disk, by channel."""
+        """The number of messages on disk, by channel."""
         self.first = self.last = 0
         """Their earliest and latest time [ns]."""
         self.chunks = 0
@@ -83,7 +83,7 @@ class McapFile:
             self.flush()
 
     def flush(self) -> None:
-        """If there is no room for all that waits, some of it may be written before the error is raised."""
+        """Write the buffered records. If they do not all fit, some may be written before the error is raised."""
         entries, self._waiting, self._size, self._since = self._waiting, [], 0, -1
         try:
             self._write_chunk(entries)
@@ -119,9 +119,9 @@ class McapFile:
         self.chunks += 1
 
     def _append(self, parts: Iterable[bytes], length: int, ending: bytes) -> None:
-        """The new records pose as one private record until they are whole.
+        """Append records, disguised as one private record until they are complete.
 
-        So the file lacks a proper end only between the first two writes, which are of a few bytes each.
+        So the file lacks a valid footer only between the first two writes, which are of a few bytes each.
         """
         start, parts = self._end, iter(parts)
         first = memoryview(next(parts))

@@ -1,4 +1,4 @@
-"""The files of `halocline navigate`: what the pilot believed and what it commanded."""
+"""The log files of `halocline navigate`: the pilot's state estimates and commands."""
 
 import csv
 import json
@@ -31,7 +31,7 @@ def earlier_log(folder: Path, force: bool) -> list[Path]:
 
 
 class Logbook:
-    """A full disk ends the log, and not the flight."""
+    """CSV log of estimates and commands. A full disk ends the log, and not the mission."""
 
     def __init__(self, folder: Path, actuators: int, force: bool) -> None:
         self.folder, self._files = folder, ExitStack()

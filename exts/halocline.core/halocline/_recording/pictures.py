@@ -1,4 +1,4 @@
-"""Stills and videos."""
+"""Image and video writers, and a depth colour map."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ def still(path: Path) -> Iterator[Callable[[Picture], None]]:
 
 @contextmanager
 def video(path: Path, rate_hz: float) -> Iterator[Callable[[Picture], None]]:
-    """H.264 in MP4, as browsers and phones play it."""
+    """Write H.264 in MP4, which browsers and phones play."""
     av = optional("av", "video")
     with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as file:
         rate = Fraction(max(rate_hz, 0.001)).limit_denominator(1001)
@@ -35,7 +35,7 @@ def video(path: Path, rate_hz: float) -> Iterator[Callable[[Picture], None]]:
 
         def add(picture: Picture) -> None:
             nonlocal count
-            # The format has one colour for every two pixels each way.
+            # 4:2:0 chroma subsampling needs even dimensions.
             even = np.pad(picture, [(0, picture.shape[0] % 2), (0, picture.shape[1] % 2), (0, 0)], "edge")
             if not count:
                 stream.height, stream.width = even.shape[:2]
@@ -48,7 +48,7 @@ def video(path: Path, rate_hz: float) -> Iterator[Callable[[Picture], None]]:
 
 
 def depth_colors(depth: NDArray[np.floating]) -> Picture:
-    """On a fixed scale, so that a video does not flicker."""
+    """Colour a depth image on a fixed logarithmic scale, so that a video does not flicker."""
     level, stops = np.log(np.maximum(depth, _NEAR)), np.log(np.geomspace(_NEAR, _FAR, len(_DEPTH_COLORS)))
     colors = np.stack([np.interp(level, stops, channel) for channel in _DEPTH_COLORS.T], axis=-1)
     return (colors * np.isfinite(level)[..., None]).astype(np.uint8)

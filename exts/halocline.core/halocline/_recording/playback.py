@@ -1,4 +1,4 @@
-"""Read anyone's rosbag2, in MCAP or sqlite3 storage."""
+"""Reader for any rosbag2, in MCAP or sqlite3 storage."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -44,7 +44,7 @@ class Bag:
         self.path, self._opened = path, ExitStack()
         self._readers: list[Reader] = []
         self.topics: dict[str, list[str]] = {}
-        """Those with messages, each with its types."""
+        """The topics that have messages, each with its types."""
 
     def __enter__(self) -> "Bag":
         with ExitStack() as opened:
@@ -65,7 +65,7 @@ class Bag:
         self._opened.close()
 
     def messages(self, keys: Collection[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], int, bytes]]:
-        """On these topics with these types, each with the time that it is filed under [ns]."""
+        """Yield the messages on these topics with these types, each with its log time [ns]."""
         try:
             for reader in self._readers:
                 if wanted := [each for each in reader.connections if (each.topic, each.msgtype) in keys]:

@@ -25,7 +25,7 @@ from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
 
 _RESERVE = 3_000_000
-"""Held from the start and given up at the end, so that a full disk still takes the last files [bytes]."""
+"""Disk space reserved at the start and freed at the end, so that a full disk still takes the last files [bytes]."""
 
 
 def _encoded(topics: list[Topic], reading: Any) -> list[Message]:
@@ -33,7 +33,7 @@ def _encoded(topics: list[Topic], reading: Any) -> list[Message]:
 
 
 class Recorder:
-    """Creates its files, and fails with an OSError if one exists already."""
+    """Recorder of one attempt. It creates its files, and raises an OSError if one exists already."""
 
     def __init__(self, folder: Path, sim: Simulation) -> None:
         self.folder = folder
@@ -41,7 +41,7 @@ class Recorder:
         self._catalog = catalog_of(sim)
         self.map = self._catalog.map
         self._backlog: deque[tuple[list[Topic], Future[Any] | list[Message]]] = deque()
-        """A reading that is still being worked out, and all that comes after it."""
+        """A reading that is still being computed, and all that come after it."""
         folder.mkdir(parents=True, exist_ok=True)
         self._trajectory = TrajectoryWriter(folder / TRAJECTORY)
         self._bag = BagWriter(folder / BAG, self._catalog.distro)
@@ -55,13 +55,13 @@ class Recorder:
         return any(topic.recorded for topic in self._catalog.of_sensor[sensor])
 
     def record_reading(self, sensor: Sensor, reading: Any) -> None:
-        """The reading, or what `Sensor._begin` gave for it."""
+        """Record a reading, or the future that the sensor returned for it."""
         self._record(self._catalog.of_sensor[sensor], reading)
         if sensor in self._catalog.mappers:
             self.map.insert(sensor)
 
     def record_state(self, vehicle: Vehicle, estimate: Array | None, cross_track: float) -> Array:
-        """Returns the row of the trajectory."""
+        """Record a vehicle's state, and return its row of the trajectory."""
         catalog, moment = self._catalog, self._catalog.now()
         row = trajectory_row(vehicle, moment.telemetry(vehicle), estimate, cross_track)
         self._trajectory.write(vehicle.name, row)
@@ -92,7 +92,7 @@ class Recorder:
         self._try_writing(name, lambda: write_whole(self.folder / name, content()))
 
     def _try_writing(self, name: str, action: Callable[[], None]) -> None:
-        """One file's failure does not cost the others."""
+        """Log a failed write, so that it does not prevent the others."""
         try:
             action()
         except OSError as error:

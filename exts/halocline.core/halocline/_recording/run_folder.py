@@ -36,7 +36,7 @@ def _is_map(path: Path) -> bool:
     return False
 
 
-# A file that vouches for another comes after it, so that whatever a kill leaves of a deletion is still recognised.
+# A file that identifies another comes after it, so that whatever a kill leaves of a deletion is still recognised.
 _SIGNATURES: dict[str, Signature] = {
     REPORT: starts_with(r'<!doctype html>\n<html lang="en"><head>.*<meta name="generator" content="Halocline '),
     MAP: _is_map,
@@ -48,14 +48,14 @@ _SIGNATURES: dict[str, Signature] = {
 
 
 class RunFolder:
-    """Made by `lock_run_folder`."""
+    """A locked output folder, made by `lock_run_folder`."""
 
     def __init__(self, lock: OutputLock, force: bool) -> None:
         self.path, self._force = lock.folder, force
         self._earlier_run()
 
     def _earlier_run(self) -> list[Path]:
-        """Its files, if they may be replaced."""
+        """An earlier run's files, if they may be replaced."""
         bag = self.path / BAG
         is_ours = is_own(bag / "bag.mcap", _is_mcap) and not bag.is_symlink()
         if os.path.lexists(bag) and not is_ours and (bag.is_symlink() or not bag.is_dir() or any(bag.iterdir())):

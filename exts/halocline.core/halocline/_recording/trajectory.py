@@ -1,4 +1,4 @@
-"""trajectory.csv: each vehicle's true pose, velocity and telemetry, and how its navigation stands."""
+"""trajectory.csv: each vehicle's true pose, velocity and telemetry, its estimate and its cross-track error."""
 
 import dataclasses
 from pathlib import Path
@@ -11,7 +11,7 @@ from halocline._sim.vehicle import Telemetry, Vehicle
 _TELEMETRY = [field.name for field in dataclasses.fields(Telemetry) if field.name != "time"]
 _NAVIGATION = ["estimated_x", "estimated_y", "estimated_z", "cross_track"]
 COLUMNS = ["time", "x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "wx", "wy", "wz", *_TELEMETRY, *_NAVIGATION]
-"""The numeric ones. In the file, `vehicle` follows `time`."""
+"""The numeric columns. In the file, `vehicle` follows `time`."""
 
 
 def trajectory_row(vehicle: Vehicle, telemetry: Telemetry, estimate: Array | None, cross_track: float) -> list[float]:

@@ -1,8 +1,7 @@
-"""The page of `halocline compare`. Its charts are SVG, so that names in any script are drawn by the browser.
+"""`halocline compare`: read run folders, group them, and render the comparison page.
 
-Several runs side by side. Those that differ only in their seed make one group for each vehicle.
-
-Read back the folders that runs have written.
+Runs that differ only in their seed make one group for each vehicle. The charts are SVG, so that the browser draws names
+in any script.
 """
 
 import csv
@@ -34,7 +33,7 @@ class Result:
     success: bool
     faults: tuple[str, ...]
     vehicles: dict[str, Any]
-    """As in summary.json."""
+    """Each vehicle's entry, as in summary.json."""
     waypoints: dict[str, list[Point]]
     tracks: dict[str, list[Point]]
     """East and north, by vehicle. Empty if trajectory.csv is gone."""
@@ -140,14 +139,14 @@ class Group:
         return sum(run.success for run in self.runs)
 
     def statistics(self, measure: Measure) -> dict[str, float] | None:
-        """Over the runs that have this figure."""
+        """The mean and range over the runs that have this metric."""
         if not (values := [value for entry in self.entries if (value := measure.of(entry)) is not None]):
             return None
         return {"mean": round(statistics.fmean(values), 4), "min": min(values), "max": max(values), "runs": len(values)}
 
 
 def group(results: Sequence[Result]) -> list[Group]:
-    """In the order given. Where some of a run's vehicles have tasks, the rest are only scenery."""
+    """Group the runs, in the order given. Where some of a run's vehicles have tasks, the rest are left out."""
     groups: dict[tuple[str, tuple[str, ...], str], Group] = {}
     for result in results:
         settings = tuple(each for each in result.settings if each.partition("=")[0].strip().lower() != "seed")
@@ -180,7 +179,7 @@ _LONGEST_LABEL = 27
 
 
 def _step(span: float) -> float:
-    """A round one, of which up to five cover the span."""
+    """A round tick step, of which up to five cover the span."""
     unit = 10.0 ** math.floor(math.log10(span / 5))
     return next(unit * each for each in (1, 2, 5, 10) if span <= 5 * unit * each * (1 + 1e-9))
 
@@ -190,13 +189,13 @@ def _figure(caption: str, height: float, *shapes: str) -> Markup:
 
 
 def _label(number: int, group: Group, groups: Sequence[Group]) -> str:
-    """Its number in the table comes first, as names may be alike or cut short."""
+    """A group's label. Its row number comes first, as names may be alike or cut short."""
     shared = any(each.scenario == group.scenario and each.vehicle != group.vehicle for each in groups)
     return f"{number}. {group.scenario}{f', {group.vehicle}' * shared}"
 
 
 def _strips(measure: Measure, groups: Sequence[Group]) -> Markup:
-    """A row for each group: a bar to its mean, and a dot for each run."""
+    """A strip plot with a row for each group: a bar to its mean, and a dot for each run."""
     most = max((found["max"] for each in groups if (found := each.statistics(measure))), default=0.0)
     step = max(_step(max(most, 0.01)), float(measure.decimals == 0))
     ticks, bottom = max(math.ceil(most / step), 1), _ROW * len(groups) + 4

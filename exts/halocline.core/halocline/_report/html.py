@@ -1,4 +1,4 @@
-"""The parts of a page that stands alone. Text goes in as text, and only `Markup` as it is."""
+"""HTML builder for self-contained pages. Text is escaped unless it is `Markup`."""
 
 import base64
 from collections.abc import Iterable
@@ -28,11 +28,11 @@ NOTHING = "\N{EN DASH}"
 
 
 class Markup(str):
-    """HTML, as opposed to text."""
+    """An HTML string, which is not escaped."""
 
 
 def tag(name: str, *content: str, **attributes: object) -> Markup:
-    """In an attribute's name, a last underscore is dropped and the others are hyphens."""
+    """Build an element. In an attribute's name, a trailing underscore is dropped and the others become hyphens."""
     keys = "".join(f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"' for key, value in attributes.items())
     inner = "".join(each if isinstance(each, Markup) else escape(each) for each in content)
     return Markup(f"<{name}{keys}>{inner}</{name}>")

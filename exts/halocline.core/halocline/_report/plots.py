@@ -1,9 +1,4 @@
-"""The report's view from above: the bed and the land, the props, the routes and the tracks.
-
-The rooms on a report's chart, seen from under their ceilings.
-
-The report's plots and pictures, as PNG bytes.
-"""
+"""The report's Matplotlib figures, as PNG bytes: telemetry, voxel map, camera frames, track chart and floor plan."""
 
 import io
 from itertools import zip_longest
@@ -38,7 +33,7 @@ FAULT, COLLISION = "#ffb000", "#d62728"
 _LINES = ("#1d5fa8", "#3aa68a")
 _MOST_VOXELS, _MOST_LINES = 60_000, 200
 _MOST_ACROSS = 1000
-"""Cells along the map's plot, which is about as many pixels wide."""
+"""The maximum cells across the map's plot, which is about as many pixels wide."""
 _EDGE_TO_EDGE = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.015, "hspace": 0.02}
 _PLATE = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 2}
 
@@ -49,7 +44,7 @@ def png(figure: Any) -> bytes:
 
 
 def faults_of(run: Run, seat: Seat) -> list[FaultSpec]:
-    """The scheduled ones that have begun."""
+    """This vehicle's scheduled faults that have begun."""
     own = (each for each in run.scenario.faults if run.scenario.vehicle_for(each) == seat.vehicle.name)
     return [each for each in own if each.start <= run.sim.time][:_MOST_LINES]
 
@@ -62,11 +57,11 @@ def describe_fault(fault: FaultSpec) -> str:
 
 
 def _panels(log: dict[str, Array], domain: Medium, on_floor: bool = False) -> dict[str, dict[str, Array]]:
-    """By title, each with its lines by name. The eight that say most of this vehicle."""
+    """The eight most informative panels for this vehicle, by title, each with its lines by name."""
     rotation = matrix_from_quat(np.column_stack([log[f"q{axis}"] for axis in "xyzw"]))
     roll, pitch = np.arctan2(rotation[:, 2, 1], rotation[:, 2, 2]), -np.arcsin(np.clip(rotation[:, 2, 0], -1, 1))
     heading = np.degrees(np.arctan2(rotation[:, 1, 0], rotation[:, 0, 0]))
-    # A gap, and not a stroke across the plot, where it passes west.
+    # Break the line where the heading wraps, at west.
     heading[1:][np.abs(np.diff(heading)) > 180] = np.nan
     vertical = {"Depth (m)": log["depth"]} if domain == "underwater" else {"Height over the water (m)": -log["depth"]}
     vertical = {} if on_floor else vertical
@@ -129,7 +124,7 @@ def plots(run: Run, seat: Seat) -> bytes:
 
 
 def _thinned(points: Array, cell_size: float) -> tuple[Array, float]:
-    """A point from each cube of the finest grid that leaves few enough, so that no patch is lost; and its size."""
+    """Voxel-downsample on the finest grid that leaves few enough points, so no patch is lost. Also returns its size."""
     low, cell_size = points.min(axis=0), max(cell_size, np.ptp(points, axis=0).max() / _MOST_ACROSS)
     while True:
         cubes = np.zeros(len(points), dtype=np.int64)
@@ -178,7 +173,7 @@ def voxels(points: Array, cell_size: float = RESOLUTION) -> bytes:
 
 
 def contact_sheet(photographs: list[Photograph]) -> bytes:
-    """Up to two full rows, evenly picked."""
+    """A contact sheet of up to two full rows, evenly sampled."""
     columns = min(len(photographs), 3)
     rows, (height, width, _) = min(len(photographs) // columns, 2), photographs[0].rgb.shape
     figure = Figure(figsize=(3 * columns, 3 * rows * height / width))
@@ -197,7 +192,7 @@ def _show(axes: Any, picture: Array, caption: str) -> None:
 
 
 def arrivals(entered: list[Arrival]) -> bytes:
-    """Each frame, with any depth that it measured beside it."""
+    """Each room's frame, with any measured depth beside it."""
     tiles = []
     for each in entered:
         model = f" ({each.room.attributes.model})" if each.room.attributes.model else ""
@@ -272,12 +267,12 @@ _MOST_NAMED = 40
 
 
 def _edged(width: float) -> dict[str, Any]:
-    """A line that shows on deep water and on land alike."""
+    """The style of an outlined line, which shows on deep water and on land alike."""
     return {"linewidth": width, "path_effects": [patheffects.withStroke(linewidth=width + 1.2, foreground=_INK)]}
 
 
 def _sound(run: Run, low: Array, high: Array) -> tuple[Array, Array, Array]:
-    """Depth over a box; negative on land, and NaN where there is nothing."""
+    """Ray-cast the depth over a box; negative on land, and NaN where there is nothing."""
     level = run.scenario.water.level
 
     def drop(spots: Array, height: float) -> Array:
@@ -306,7 +301,7 @@ def _draw_ground(axes: Any, x: Array, y: Array, depth: Array) -> None:
     relief = LightSource(315, 45).hillshade(heights, 2.0, x[0, 1] - x[0, 0], y[1, 0] - y[0, 0])[::-1]
     shaded = np.clip(colors * (1.0 + 0.9 * (relief - np.median(relief)))[..., None], 0, 1)
     axes.imshow(np.dstack([shaded, wet | dry]), origin="lower", extent=(x.min(), x.max(), y.min(), y.max()))
-    # One scale, for whichever there is more of. A buoy in open water is no reason for either.
+    # One colour bar, for whichever of water and land there is more of. A buoy in open water warrants neither.
     if wet.mean() > max(dry.mean() / 2, 0.05):
         axes.figure.colorbar(ScalarMappable(deep, _DEEP), ax=axes, label="Depth (m)", shrink=0.7).ax.invert_yaxis()
     elif dry.mean() > 0.2:
@@ -320,7 +315,7 @@ def _outline(prop: Landmark) -> Array:
 
 
 def _draw_prop(axes: Any, prop: Landmark, solids: list[Solid], named: bool) -> None:
-    """From above, in its own colours, with an edge so that thin things show."""
+    """Draw a prop from above, in its own colours, with an edge so that thin things show."""
     if light := [each for each in solids if len(each.transforms) * len(each.mesh.faces) < 20_000]:
         mesh = join([solid.as_one_mesh() for solid in light])
         order = np.argsort(mesh.corners[..., 2].max(axis=1))
@@ -368,7 +363,7 @@ def _draw_track(axes: Any, run: Run, seat: Seat, color: str, named: bool) -> Non
 
 
 def _view(run: Run, props: list[Landmark]) -> tuple[Array, Array]:
-    """The middle and half the size of a box round the tracks, the tasks and the props near them."""
+    """The centre and half-extents of a box round the tracks, the tasks and the props near them."""
     spots = [np.zeros((0, 2)), *map(_track, run.seats)]
     for standing in run.referee.standings:
         spots += [] if standing.target is None else [standing.target[None, :2]]

@@ -18,7 +18,7 @@ _LOG = logging.getLogger("halocline")
 
 
 class Recording:
-    """The last attempt's files lie at the top of the folder, and each earlier one's in a subfolder."""
+    """A run's output files: the last attempt's at the top of the folder, and each earlier one's in a subfolder."""
 
     def __init__(self, folder: RunFolder, name: str, settings: Sequence[str] = (), inputs: Iterable[Path] = ()) -> None:
         """Deletes the earlier run that the folder may hold."""
@@ -26,7 +26,7 @@ class Recording:
         self.folder, self._name, self._settings = folder, name, settings
         self._earlier: list[dict[str, Any]] = []
         self._archived: dict[str, Any] = {}
-        """The summary of the latest of them."""
+        """The summary of the latest archived attempt."""
 
     def begin(self, run: Run) -> Recorder:
         """Record the run from now on, through its restarts."""
@@ -34,7 +34,7 @@ class Recording:
         return run.recorder
 
     def archive(self, run: Run) -> None:
-        """End the attempt, and keep it in a subfolder. After an OSError it is still the run's current one."""
+        """End the attempt, and move it to a subfolder. After an OSError it is still the run's current one."""
         recorder = run.recorder
         assert recorder is not None
         recorder.close_streams()
@@ -43,7 +43,7 @@ class Recording:
         self._earlier.append({"folder": recorder.folder.name} | {key: self._archived[key] for key in _ATTEMPT_KEYS})
 
     def finish(self, run: Run) -> dict[str, Any]:
-        """Returns the summary."""
+        """Close the last attempt, and return its summary."""
         recorder, run.recorder = run.recorder, None
         if recorder is None:
             # The attempt after a restart could not begin.
@@ -52,7 +52,7 @@ class Recording:
 
 
 def _requested_rate(sensor: Sensor) -> float:
-    """Its `rate_hz` is less where the step is too long for this."""
+    """The configured rate. The sensor's `rate_hz` is lower where the time step is too long for it."""
     return sensor._spec.rate_hz or sensor.default_rate_hz
 
 
@@ -77,7 +77,7 @@ def reduced_rates(run: Run, recorder: Recorder) -> dict[str, tuple[float, str]]:
 
 
 def describe_reduced_rates(run: Run) -> str | None:
-    """One line, if there are any."""
+    """A one-line note on the reduced rates, if there are any."""
     assert run.recorder is not None
     by_cause: dict[str, list[str]] = {}
     for name, (rate, cause) in (rates := reduced_rates(run, run.recorder)).items():
@@ -101,7 +101,7 @@ def finish(
     attempt: int = 1,
     earlier: Sequence[dict[str, Any]] = (),
 ) -> dict[str, Any]:
-    """The smallest and most needed files go first. Returns the summary."""
+    """Write an attempt's last files, the smallest and most needed first. Returns the summary."""
 
     def write_summary() -> dict[str, Any]:
         summary = summarise(run, name, recorder.map.origin, list(recorder.failures), settings)

@@ -1,4 +1,4 @@
-"""report.html: one file, with its pictures inside it."""
+"""A run's report.html: one file, with its images embedded."""
 
 from typing import Any
 

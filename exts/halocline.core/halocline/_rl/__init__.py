@@ -1,1 +1,1 @@
-"""Gymnasium environments on the batched core."""
+"""Reinforcement learning: Gymnasium environments on the batched core."""

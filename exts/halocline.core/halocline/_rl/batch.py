@@ -1,4 +1,4 @@
-"""Many episodes of one task, stepped together. Nothing here touches the host but when it is asked to."""
+"""Batched environments of one task, stepped together. Data is copied to the host only on request."""
 
 import itertools
 import math
@@ -24,7 +24,7 @@ from halocline._spec.schema import Place, choose, parse_record
 
 TASKS: dict[str, type[Task]] = {each.__name__: each for each in (StationKeeping, WaypointTracking, PipelineFollowing)}
 _SMALLEST_SLICE, _CACHED_SLICE = 32, 256
-"""The fewest environments that are worth a thread, and about as many as fit in a core's own cache."""
+"""The fewest environments that are worth a thread, and about as many as fit in a core's cache."""
 
 
 def make_task(name: str, keys: Mapping[str, Any], place: Place) -> Task:
@@ -34,7 +34,7 @@ def make_task(name: str, keys: Mapping[str, Any], place: Place) -> Task:
 
 @dataclass(frozen=True)
 class Outputs:
-    """The arrays of a `Report`, for all the environments."""
+    """The output arrays of `ObservationBuffers`, for all the environments."""
 
     observations: Mirror
     errors: Mirror
@@ -44,17 +44,17 @@ class Outputs:
 
 @dataclass(frozen=True)
 class _Slice:
-    """Some of the environments, with an engine to themselves, so that a CPU's cores can each run a whole step."""
+    """A range of environments with its own engine, so that each CPU core can run a whole step."""
 
     engine: Engine
     launches: list[Launch]
-    """Of a step. A graph does not keep their arguments alive."""
+    """The launches of a step, stored because a graph does not keep their arguments alive."""
     step: Callable[[], None]
     reset: Callable[[], None]
 
 
 class Batch:
-    """`restarts` is one of those in `episodes`, and with a `most_steps` of 0 there is no limit."""
+    """A batch of environments. `autoreset` is a mode from `episodes`, and a `max_steps` of 0 is no limit."""
 
     def __init__(self, task: Task, envs: int, restarts: int, most_steps: int) -> None:
         check_size(envs, len(task.body.working_hull.points))
@@ -70,7 +70,7 @@ class Batch:
         self.terminated, self.truncated = mirror(wp.bool), mirror(wp.bool)
         self.chosen, self.seeds, self.episodes = mirror(wp.bool), mirror(int), mirror(episodes.Episode)
         self.latest, self.final = outputs(), outputs()
-        """The second is of the episodes that a step has both ended and replaced."""
+        """`final` is for the episodes that a step has both ended and reset."""
         count = max(min(CORES * min(math.ceil(envs / (CORES * _CACHED_SLICE)), 4), envs // _SMALLEST_SLICE), 1)
         cuts = np.linspace(0, envs, count + 1 if task.device.is_cpu and CORES > 1 else 2).astype(int).tolist()
         self._slices = [self._slice(slice(*span)) for span in itertools.pairwise(cuts)]
@@ -149,12 +149,12 @@ class Batch:
         return report
 
     def step(self) -> None:
-        """With what is in `actions`."""
+        """Step every environment with `actions`."""
         run_on_all_cores(self._steps)
         self.tick += self.task.settings.steps_per_action
 
     def reset(self, rewind: bool) -> None:
-        """Those that are `chosen`, with their `seeds`. To rewind puts the sea and the wind back to their start."""
+        """Reset the `chosen` environments with their `seeds`. `rewind` also restarts the waves and the wind."""
         for each in self._slices:
             if rewind:
                 each.engine.rewind()
@@ -165,7 +165,7 @@ class Batch:
         return np.concatenate([each.engine.motion.pull()[:, 0] for each in self._slices])
 
     def true_state(self) -> dict[str, NDArray[Any]]:
-        """Read from the arrays that the physics runs on."""
+        """The ground truth, read from the physics arrays."""
         models = [each.engine.arrays[0] for each in self._slices]
         body, hull, thrust, current = (
             np.concatenate([getattr(model, name).numpy() for model in models])

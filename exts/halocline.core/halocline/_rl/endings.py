@@ -1,4 +1,4 @@
-"""Why an episode ended."""
+"""Episode termination and truncation reasons."""
 
 from enum import IntEnum
 
@@ -7,7 +7,7 @@ class Ending(IntEnum):
     """The numbers in `info["ending"]`. All but NONE and END_OF_PIPE terminate an episode."""
 
     NONE = 0
-    """It goes on, or it has run out of time."""
+    """The episode continues, or has reached its time limit."""
     FINISHED = 1
     STRAYED = 2
     COLLIDED = 3

@@ -1,4 +1,4 @@
-"""The environments, as Gymnasium's two interfaces."""
+"""Gymnasium's `Env` and `VectorEnv` interfaces to the tasks."""
 
 import logging
 from collections.abc import Mapping
@@ -40,7 +40,7 @@ def _options(options: Any, known: tuple[str, ...]) -> Mapping[str, Any]:
 
 
 class VectorEnv(gymnasium.vector.VectorEnv):
-    """Many episodes of one task, in one world and on one sea. Make one with `gymnasium.make_vec`."""
+    """A vectorised environment of one task, sharing one world and one sea. Make one with `gymnasium.make_vec`."""
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
@@ -145,11 +145,11 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             )
 
     def true_state(self) -> dict[str, NDArray[np.float64]]:
-        """What the observations hide: each vehicle's motion, its goal, and the dynamics that were drawn for it."""
+        """Privileged state: each vehicle's true motion, its goal, and its randomised dynamics."""
         return self._batch("true_state").true_state()
 
     def render(self) -> Any:
-        """A picture of each of the first 16 environments."""
+        """An image of each of the first 16 environments."""
         if self.render_mode is None:
             gymnasium.logger.warn('render: there is no picture unless it is made with render_mode="rgb_array".')
             return None
@@ -163,7 +163,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
 
 class Env(gymnasium.Env, EzPickle):
-    """One episode at a time. Make one with `gymnasium.make`, which adds the time limit."""
+    """A single environment. Make one with `gymnasium.make`, which adds the time limit."""
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
 
@@ -192,7 +192,7 @@ class Env(gymnasium.Env, EzPickle):
         return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), self._info(info)
 
     def true_state(self) -> dict[str, Any]:
-        """What the observations hide: the vehicle's motion, its goal, and the dynamics that were drawn for it."""
+        """Privileged state: the vehicle's true motion, its goal, and its randomised dynamics."""
         return {name: values[0] for name, values in self._one.true_state().items()}
 
     def render(self) -> Any:

@@ -1,4 +1,4 @@
-"""The course of an episode, whatever the task: taking an action, ending, and starting again.
+"""Episode kernels shared by all tasks: applying actions, termination, truncation and autoreset.
 
 Every random number comes from an episode's key and a purpose, so no environment depends on any other.
 """
@@ -16,7 +16,7 @@ FINISHED, STRAYED, COLLIDED, END_OF_PIPE = (
 )
 DIVERGED, BAD_ACTION = int(Ending.DIVERGED), int(Ending.BAD_ACTION)
 NEVER, NEXT_STEP, SAME_STEP = range(3)
-"""When an episode that is over starts again."""
+"""Autoreset modes."""
 FOR_DYNAMICS, FOR_TILT, FOR_BIASES, FOR_NOISE, FOR_TASK, FOR_RANGES = range(6)
 
 
@@ -24,12 +24,12 @@ FOR_DYNAMICS, FOR_TILT, FOR_BIASES, FOR_NOISE, FOR_TASK, FOR_RANGES = range(6)
 class Episode:
     seed: int
     number: int
-    """How many have begun since the seed was set."""
+    """The number of episodes begun since the seed was set."""
     key: int
     steps: int
     over: int
     due: int
-    """1 while it waits to start again."""
+    """1 while a reset is pending."""
     ending: int
     effort: float
     """The mean square of the last action."""
@@ -37,10 +37,10 @@ class Episode:
     """The true distance to `goal` [m]."""
     goal: wp.vec3
     heading: float
-    """To hold, or of the way that is being followed [rad]."""
+    """The heading to hold, or that of the path being followed [rad]."""
     next_goal: wp.vec3
     stage: int
-    """How many waypoints have been reached, or which length of pipe is below."""
+    """The number of waypoints reached, or the index of the pipe segment below."""
     route: int
 
 
@@ -58,19 +58,19 @@ class Episodes:
     records: wp.array2d(dtype=ContactRecord)
     center_of_mass_b: wp.vec3
     tilt: wp.vec2
-    """The least and the most at the start [rad]."""
+    """The minimum and maximum initial tilt [rad]."""
     period: float
-    """Of an action [s]."""
+    """The control period [s]."""
     effort: float
     failure: float
-    """The reward for a step that ends badly."""
+    """The reward for a step that ends in failure."""
     most_steps: int
     restarts: int
 
 
 @wp.struct
 class Truth:
-    """Of the body frame's origin."""
+    """The pose and velocity of the body frame's origin, true or estimated."""
 
     position: wp.vec3
     rotation: wp.mat33
@@ -80,11 +80,11 @@ class Truth:
 
 @wp.struct
 class Request:
-    """What a caller of `reset` asks for."""
+    """The arguments of a `reset`."""
 
     chosen: wp.array(dtype=wp.bool)
     seeds: wp.array(dtype=int)
-    """-1 to go on from the last."""
+    """-1 continues the current random sequence."""
 
 
 @wp.func
@@ -112,7 +112,7 @@ def any_bearing(key: int, purpose: int) -> float:
 
 @wp.func
 def begin(episodes: Episodes, env: int, episode: Episode, position: wp.vec3, yaw: float) -> None:
-    """With the vehicle at rest here."""
+    """Start an episode with the vehicle at rest at this pose."""
     key = key_for(episode.key, FOR_TILT)
     tilt = wp.quat_from_axis_angle(level_direction(any_bearing(key, 0)), between(episodes.tilt, key, 1))
     q = tilt * wp.quat_from_axis_angle(wp.vec3(0.0, 0.0, 1.0), yaw)
@@ -132,7 +132,7 @@ def thrift(episodes: Episodes, episode: Episode) -> float:
 
 @wp.func
 def conclude(episodes: Episodes, env: int, episode: Episode, earned: float, verdict: int) -> None:
-    """End a step with the task's reward and its ending, if any. A mishap outranks those."""
+    """End a step with the task's reward and ending, if any. A collision, divergence or bad action overrides them."""
     ending = verdict
     if episodes.records[env, 0].collisions > 0:
         ending = COLLIDED
@@ -192,7 +192,7 @@ def choose(episodes: Episodes, request: Request) -> None:
 
 @wp.kernel
 def renew(episodes: Episodes, variety: Variety, model: Model, state: State, contacts: ContactState) -> None:
-    """The task then places the vehicle."""
+    """Reset and randomise the environments that need it. The task then places the vehicle."""
     env = wp.tid()
     last = episodes.each[env]
     if last.due == 1:

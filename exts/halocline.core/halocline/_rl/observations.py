@@ -1,4 +1,4 @@
-"""What a vehicle's navigation would tell it, with the errors of its own sensors, and the writing of observations."""
+"""Observation writing, and the navigation error model: bias and white noise from the vehicle's own sensors."""
 
 import math
 from typing import Any
@@ -12,15 +12,15 @@ from halocline._sensors.registry import completed
 from halocline._spec.vehicle import SensorSpec
 
 NAVIGATION = 9
-"""Every observation begins with this many numbers: which way is up, the velocity and the spin."""
+"""Every observation begins with this many numbers: the up vector, and the linear and angular velocity."""
 NAVIGATION_LIMITS = (1.0,) * 3 + (10.0,) * 3 + (20.0,) * 3
 _POSITION_NOISE = 0.02
-"""East and north, as a good filter might leave it [m]."""
+"""Horizontal position noise, typical of a good navigation filter [m]."""
 
 
 @wp.struct
 class Errors:
-    """Standard deviations of what stays all through an episode, or of what is new at each step."""
+    """Standard deviations of a per-episode bias, or of per-step noise."""
 
     attitude: wp.vec3
     """About the world's axes [rad]."""
@@ -31,18 +31,18 @@ class Errors:
 
 @wp.struct
 class Report:
-    """Where observations go."""
+    """The output arrays, limits and error model of the observation kernels."""
 
     observations: wp.array2d(dtype=float)
     errors: wp.array(dtype=float)
     endings: wp.array(dtype=int)
     written: wp.array(dtype=wp.bool)
     only_due: int
-    """1 for the last look at episodes that are about to be replaced."""
+    """1 to write only the final observations of episodes that are about to be reset."""
     low: wp.array(dtype=float)
     high: wp.array(dtype=float)
     bias: Errors
-    """That of the velocity is a share of it."""
+    """Its velocity term is a scale error."""
     noise: Errors
 
 
@@ -65,7 +65,7 @@ def navigation_errors(settings: Settings) -> tuple[Any, Any]:
     tilt = imu["accelerometer_noise"] * band / GRAVITY
     noise.attitude = wp.vec3(tilt, tilt, math.radians(compass["heading_noise_deg"]))
     noise.position = wp.vec3(*[_POSITION_NOISE * settings.noise] * 2, pressure["pressure_noise"] / weight)
-    # What least squares makes of four beams that look down.
+    # The least-squares error of four downward beams.
     slant = math.radians(dvl["beam_tilt_deg"])
     across, down = dvl["beam_noise"] / (math.sqrt(2) * math.sin(slant)), dvl["beam_noise"] / (2 * math.cos(slant))
     noise.velocity, noise.spin = wp.vec3(across, across, down), imu["gyro_noise"] * band

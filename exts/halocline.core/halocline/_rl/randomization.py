@@ -1,4 +1,4 @@
-"""Make one environment's only body new, from inside a kernel: its past forgotten, and its dynamics drawn again."""
+"""Domain randomisation and reset of one environment's single body, from inside a kernel."""
 
 import warp as wp
 
@@ -17,13 +17,13 @@ from halocline._dynamics.types import (
 
 @wp.struct
 class Variety:
-    """The body as its file has it, and the least and the most of each change to it. Most are factors."""
+    """The nominal body, and the minimum and maximum of each randomised parameter. Most are factors."""
 
     body: wp.array(dtype=BodyModel)
     hull: wp.array(dtype=HullModel)
     density: float
     mass: wp.vec2
-    """On the inertia and the displaced volume too, so that the trim is kept."""
+    """Also scales the inertia and the displaced volume, to preserve the trim."""
     buoyancy: wp.vec2
     inertia: wp.vec2
     added_mass: wp.vec2
@@ -32,14 +32,14 @@ class Variety:
     buoyancy_shift: wp.vec2
     """[m]"""
     current: wp.vec2
-    """Level, and towards anywhere [m/s]."""
+    """Horizontal speed, in a random direction [m/s]."""
     charge: wp.vec2
-    """Of the battery, from 0 to 1."""
+    """The battery's state of charge, from 0 to 1."""
 
 
 @wp.func
 def between(limits: wp.vec2, key: int, purpose: int) -> float:
-    """The same key and purpose always give the same number."""
+    """A uniform sample. The same key and purpose always give the same number."""
     random = wp.rand_init(key, purpose)
     return wp.randf(random, limits[0], limits[1])
 
@@ -57,7 +57,7 @@ def level_direction(bearing: float) -> wp.vec3:
 
 @wp.func
 def scaled(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> SpatialMatrix:
-    """A factor for each diagonal entry. Its root goes on the row and on the column, so the matrix stays positive."""
+    """Scale each diagonal entry, by the factor's root on its row and column so that the matrix stays positive."""
     along = wp.diag(wp.vec3(wp.sqrt(linear[0]), wp.sqrt(linear[1]), wp.sqrt(linear[2])))
     about = wp.diag(wp.vec3(wp.sqrt(angular[0]), wp.sqrt(angular[1]), wp.sqrt(angular[2])))
     result = SpatialMatrix()
@@ -110,7 +110,7 @@ def recharge(model: Model, state: State, variety: Variety, env: int, key: int) -
 
 @wp.func
 def forget(state: State, contacts: ContactState, env: int) -> None:
-    """All that `Engine.reset` clears for a lone body with no wheels and no sensors, but its motion and its power."""
+    """Clear what `Engine.reset` does for a single body without wheels or sensors, except its motion and power."""
     state.diverged[env, 0] = wp.int64(0)
     for thruster in range(state.outputs.shape[1]):
         state.outputs[env, thruster] = wp.vec2()

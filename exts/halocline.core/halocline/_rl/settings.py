@@ -12,7 +12,7 @@ Range = tuple[float, float]
 Metres = Annotated[float, Within(0.01, 1000)]
 Pixels = Annotated[int, Within(16, 4096)]
 _MOST_STEPS = 1000
-"""Of the physics, for one action."""
+"""The most physics steps for one action."""
 
 
 def _read_range(limits: Within, value: Any, place: Place) -> Range:
@@ -24,13 +24,13 @@ def _read_range(limits: Within, value: Any, place: Place) -> Range:
 
 
 def ranging(low: float, high: float) -> ReadWith:
-    """A least and a most within these limits, or one number for both."""
+    """A minimum and a maximum within these limits, or one number for both."""
     return ReadWith(partial(_read_range, Within(low, high)))
 
 
 @dataclass(frozen=True)
 class Randomize:
-    """What is drawn, evenly, for each episode. The first six are factors."""
+    """Domain randomisation ranges, sampled uniformly for each episode. The first six are factors."""
 
     mass: Annotated[Range, ranging(0.01, 100)] = (0.9, 1.1)
     buoyancy: Annotated[Range, ranging(0.01, 100)] = (0.98, 1.02)
@@ -41,7 +41,7 @@ class Randomize:
     buoyancy_shift: Annotated[Range, ranging(-10, 10)] = (-0.002, 0.002)
     current: Annotated[Range, ranging(0, 20)] = (0.0, 0.25)
     charge: Annotated[Range, ranging(0, 1)] = (0.5, 1.0)
-    """A share of what the vehicle's battery starts with."""
+    """A fraction of the battery's initial charge."""
     tilt_deg: Annotated[Range, ranging(0, 180)] = (0.0, 10.0)
 
 

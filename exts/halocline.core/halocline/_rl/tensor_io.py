@@ -1,4 +1,4 @@
-"""Take in a caller's actions, masks and seeds, from the host or from the device."""
+"""Input of a caller's actions, masks and seeds, from host arrays or from device tensors through DLPack."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _GOLDEN = 0x9E3779B97F4A7C15
 
 
 def _foreign(values: Any, what: str) -> Any:
-    """A Warp array on the same memory as one of Warp's, torch's, JAX's or the like; None for anything else."""
+    """A zero-copy Warp view of a Warp, torch, JAX or other DLPack array; None for anything else."""
     if isinstance(values, wp.array):
         return values
     if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__"):
@@ -55,7 +55,7 @@ def take_actions(target: Mirror, actions: Any, shape: tuple[int, ...], on_device
 
 
 def take_mask(target: Mirror, mask: Any, on_device: bool) -> Any:
-    """None is every environment. Returns as `take_actions` does."""
+    """None selects every environment. Returns as `load_actions` does."""
     what = "reset: reset_mask"
     foreign = _foreign(mask, what)
     if foreign is not None and on_device:
@@ -78,7 +78,7 @@ def checked_seed(seed: Any) -> int | None:
 
 
 def each_seed(seed: Any, envs: int) -> list[int | None]:
-    """One number is the first of a run, as in Gymnasium's own vector environments."""
+    """A single seed gives consecutive seeds, as in Gymnasium's own vector environments."""
     if not is_list(seed):
         return [None] * envs if (first := checked_seed(seed)) is None else list(range(first, first + envs))
     if len(seed) != envs:
@@ -87,5 +87,5 @@ def each_seed(seed: Any, envs: int) -> list[int | None]:
 
 
 def folded(seeds: list[int | None]) -> NDArray[np.int32]:
-    """To the 31 bits that a kernel takes, with -1 for None. Seeds that are near each other never meet."""
+    """Hash seeds to the 31 bits that a kernel takes, with -1 for None. Nearby seeds never collide."""
     return np.array([-1 if seed is None else (seed + (seed >> 31) * _GOLDEN) % 2**31 for seed in seeds], dtype=np.int32)

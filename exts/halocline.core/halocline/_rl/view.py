@@ -1,4 +1,4 @@
-"""Pictures of an episode. They come from a simulation of their own, which is never stepped."""
+"""The `rgb_array` renderer of an episode. It has its own simulation, which is never stepped."""
 
 from dataclasses import replace
 from typing import Any
@@ -19,7 +19,7 @@ from halocline._usd.scenario import write_scenario, write_vehicles
 from halocline._usd.stage import new_stage
 
 _ASIDE, _DOWN = np.radians(30.0), np.radians(22.0)
-"""How far round from astern the camera is, and how far above."""
+"""The camera's angle from astern, and above the horizontal."""
 _CAMERA = {"fov_deg": 60, "white_balance": 1.0, "exposure": 1.5}
 
 
@@ -38,7 +38,7 @@ class View:
         self._sim = Simulation(read_prepared(stage, "the picture", "open-water"), 1, task.device)
 
     def _camera(self, position: Array, episode: Any) -> tuple[Array, Array]:
-        """Far enough back to have both the vehicle and what it is after."""
+        """A camera pose far enough back to frame both the vehicle and its goal."""
         other = episode["goal"] - (0.0, 0.0, self._task.look_below)
         distance = 5.0 * self._task.body.reach + 0.9 * np.linalg.norm(other - position)
         rpy = np.array([0.0, _DOWN, episode["heading"] + _ASIDE])

@@ -1,4 +1,4 @@
-"""The figures by which vehicles and runs are compared, as summary.json holds them."""
+"""The metrics by which vehicles and runs are compared, as summary.json holds them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ SUMMARY_VERSION = 1
 @dataclass(frozen=True)
 class Measure:
     keys: tuple[str, ...]
-    """The way to it in a vehicle's entry."""
+    """The key path within a vehicle's entry."""
     title: str
     decimals: int
 

@@ -1,7 +1,4 @@
-"""Decide what a pilot may know.
-
-Write a vehicle's data sheet for its pilot.
-"""
+"""Build a pilot's `MissionConfig` and `VehicleParams`, and strip the ground truth from its readings."""
 
 import math
 from dataclasses import dataclass, replace
@@ -33,7 +30,7 @@ _SQUARED = thruster_curves.COMMANDS * np.abs(thruster_curves.COMMANDS)
 
 @dataclass(frozen=True)
 class _Pusher:
-    """One entry each of an `Airframe`'s arrays."""
+    """One actuator channel's entries in the arrays of `VehicleParams`."""
 
     wrench: Array
     thrusts: Array
@@ -42,7 +39,7 @@ class _Pusher:
     rim_speed: float = 0.0
 
     def joined(self, other: "_Pusher") -> "_Pusher":
-        """Two on one channel act as one."""
+        """Merge two actuators that share a channel."""
         share = other.thrusts[-1] / (self.thrusts[-1] + other.thrusts[-1])
         wrench = self.wrench + share * (other.wrench - self.wrench)
         return _Pusher(wrench, self.thrusts + other.thrusts, self.lag, self.loss + other.loss, self.rim_speed)
@@ -92,7 +89,7 @@ def medium_of(body: Body) -> Medium:
 
 
 def _estimated_drag(body: Body, medium: Medium) -> Array:
-    """A bluff body's on the faces of the hull's bounding box; for a boat, a fair hull's on its wet part."""
+    """Quadratic drag of a bluff body on the hull's bounding box; for a boat, of a fair hull on its wetted part."""
     extent = np.ptp(body.hull.points, axis=0)
     if medium != "surface":
         return np.append(0.4 * body.water.density * extent.prod() / extent, np.zeros(3))
@@ -151,7 +148,7 @@ def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefi
 
 
 def briefing_for(body: Body, start: Array, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
-    """It needs no simulation."""
+    """Build a `MissionConfig` without a simulation."""
     scenario = prepared.scenario
     decks = {each.name: _deck(each) for each in scenario.vehicles if any(task.onto == each.name for task in tasks)}
     goals = tuple(
@@ -194,7 +191,7 @@ def _deck(vehicle: VehicleSpec) -> Deck:
 
 
 def _visit(room: Room) -> Goal:
-    """Its outline, and nothing of its doors or its furniture."""
+    """The goal holds the room's outline, and nothing of its doors or its furniture."""
     return Goal("visit", None, room.middle, 0.0, np.ptp(room.bounds, axis=0), room.way_in, None, True, room=room.name)
 
 
@@ -204,7 +201,7 @@ def _goal(task: TaskSpec, prop: Landmark | None, start: Array) -> Goal:
         any_height = len(task.position or ()) == 2
         goal = Goal(task.type, None, position, 0.0, np.zeros(3), task.tolerance, task.area, any_height)
         return replace(goal, altitude=task.altitude)
-    # A dock is a surveyed place; a leak is never told.
+    # A dock's position is surveyed; a leak's is never given.
     position = prop.fittings.get("dock", prop.pose)[:3, 3] + prop.attributes.briefing_error
     yaw = math.atan2(prop.pose[1, 0], prop.pose[0, 0]) + math.radians(prop.attributes.briefing_yaw_error_deg)
     half = np.abs(matrix_from_rpy((0, 0, yaw))[:2, :2]) @ prop.size[:2] / 2 + 6.0

@@ -1,9 +1,4 @@
-"""A vehicle and whoever flies it.
-
-The link over which mission pilots that are out of the water tell each other where they think they are.
-
-What the report plots, kept in bounded memory however long the run.
-"""
+"""A vehicle's pilot slot, its bounded history for the report, and the radio between pilots out of the water."""
 
 from collections import deque
 from dataclasses import replace
@@ -51,7 +46,7 @@ class Radio:
         self._sent: dict[str, deque[tuple[float, Report]]] = {}
 
     def exchange(self, vehicle: str, pilot: MissionPilot, time: float) -> None:
-        """Send this pilot's report if one is due, and hand it the others' that have arrived."""
+        """Send this pilot's report if one is due, and deliver the other pilots' reports that have arrived."""
         own = self._sent.setdefault(vehicle, deque(maxlen=2))
         if not own or time - own[-1][0] > _PERIOD - 1e-6:
             own.append((time, pilot.report()))
@@ -72,7 +67,7 @@ class Seat:
         self.give(pilot)
 
     def give(self, pilot: str) -> None:
-        """A mission pilot starts from where the vehicle is, on the tasks that are left."""
+        """Assign a pilot. A mission pilot starts from where the vehicle is, on the tasks that are left."""
         self.flown_by = pilot
         self._left = [each for each in self.standings if each.done_at is None and each.marked is None]
         self._released = self._lamps_on = self._on_air = False

@@ -1,4 +1,4 @@
-"""A run: at each tick, hand out the readings, fly, score and record whatever is due."""
+"""The run loop: at each tick, dispatch readings, update pilots, score and record whatever is due."""
 
 import math
 import time
@@ -29,25 +29,25 @@ if TYPE_CHECKING:
 CONTROL_PERIOD = 0.02
 RECORD_PERIOD = 0.1
 _IDLE = 0.01
-"""Between a paused run's calls to its bridges [s]."""
+"""The interval between a paused run's calls to its bridges [s]."""
 
 
 @dataclass(frozen=True)
 class Tap:
     sensor: Sensor
     take: Callable[[int], None]
-    """Called at each of its samples, with the sample's number. It reads the sensor if it needs to."""
+    """Called at each of the sensor's samples, with the sample's number. It reads the sensor if it needs to."""
 
 
 class Attempts(Protocol):
-    """Keeps the recording of each attempt apart, when a run restarts."""
+    """Interface that records each attempt separately when a run restarts."""
 
     def archive(self, run: "Run") -> None: ...
     def begin(self, run: "Run") -> "Recorder": ...
 
 
 class Run:
-    """`play` steps it. Where something else steps, that calls `attend` at each tick that it asks for."""
+    """One run of a scenario. `play` steps it; an external stepper calls `process_tick` at each `next_due` tick."""
 
     patience = math.inf
     most_lag = math.inf
@@ -68,9 +68,9 @@ class Run:
         self.recording: Attempts | None = None
         self.taps: list[Tap] = []
         self.rendered_elsewhere: set[Sensor] = set()
-        """Cameras whose readings reach the bridges through `hand_over`."""
+        """Cameras whose readings reach the bridges through `send_to_bridges`."""
         self.unrecorded: set[Sensor] = set()
-        """These are not read just to be recorded."""
+        """Sensors that are not read just to be recorded."""
         self.wall_time, self._began = 0.0, time.perf_counter()
         self.stopped_by: str | None = None
         """Set from outside to end the run."""
@@ -95,7 +95,7 @@ class Run:
             (self._seat_of.get(sensor._carrier.name), sensor, sim._engine.sampler_for(sensor.rate_hz))
             for sensor in sim._sensors.values()
         ]
-        # A pilot starts from its IMU, so that comes first.
+        # A pilot's filter is initialised from its IMU, so that comes first.
         self._feeds = sorted(feeds, key=lambda feed: feed[1].type != "imu")
 
     def warm_up(self) -> None:
@@ -206,14 +206,14 @@ class Run:
             seat.history.add(self.recorder.record_state(vehicle, estimate, cross_track))
 
     def idle(self) -> None:
-        """In place of `attend`, while time stands still."""
+        """Serve the bridges in place of `process_tick`, while paused."""
         self._catch_up()
         for bridge in self.bridges:
             if bridge.period is not None:
                 bridge.exchange()
 
     def next_due(self) -> int:
-        """The next tick at which `attend` has something to do."""
+        """The next tick at which `process_tick` has something to do."""
         engine = self.sim._engine
         tick, periods = engine.tick, [CONTROL_PERIOD, RECORD_PERIOD]
         periods += [bridge.period for bridge in self.bridges if bridge.period is not None]
@@ -234,7 +234,7 @@ class Run:
         return any(bridge.wants(sensor) for bridge in self.bridges)
 
     def recording_stride(self, sensor: Sensor) -> int:
-        """Every this many samples are recorded, beside those that a pilot sees; 0 for none."""
+        """The stride between recorded samples, besides those that a pilot sees; 0 for none."""
         recording = self.scenario.recording
         if not recording.readings or sensor in self.unrecorded:
             return 0
@@ -247,7 +247,7 @@ class Run:
         return self.recorder is not None and bool(stride := self.recording_stride(sensor)) and number % stride == 0
 
     def _is_worth_beginning(self, seat: Seat | None, sensor: Sensor, number: int) -> bool:
-        """Whether it is a camera or a sonar that is sure to be read. Its Python then runs beside another's kernels."""
+        """Whether a camera or sonar is sure to be read. Started early, its Python overlaps another's kernels."""
         if not (self._overlaps and sensor._sees_animals) or sensor in self.rendered_elsewhere:
             return False
         return self._is_kept(sensor, number) or self.is_bridged(sensor) or bool(seat and seat.listens_to(sensor))
@@ -280,7 +280,7 @@ class Run:
         remarks = [remark for seat in self.seats if seat.pilot is not None for remark in seat.pilot.remarks]
         return ([self.error.rstrip(".")] if self.error else []) + remarks + self.referee.faults()
 
-    # The rest is `Host`, which says what each does.
+    # The rest implements `Host`, where each method is documented.
 
     def progress(self) -> Progress:
         referee = self.referee

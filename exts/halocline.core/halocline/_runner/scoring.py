@@ -1,10 +1,6 @@
-"""What a vehicle passes over, and what it sees, while it keeps an altitude. It counts from the ground truth.
+"""Scoring from the ground truth: the referee, navigation metrics, transect statistics and room snapshots.
 
-How well a vehicle keeps to its route, and how well its pilot knows where it is.
-
-Score a scenario's tasks from the true state. It shares nothing with the pilots but their marks.
-
-What a vehicle's camera shows as it comes into each room.
+The referee shares nothing with the pilots but their marks.
 """
 
 import math
@@ -40,7 +36,7 @@ class Tour:
     def __init__(self, vehicle: Vehicle) -> None:
         cameras = [each for each in vehicle.sensors.values() if isinstance(each, Camera)]
         self.camera = max(cameras, key=lambda each: each._rotation_b[0, 0], default=None)
-        """The one that looks most nearly ahead."""
+        """The camera that looks most nearly ahead."""
         self.arrivals: dict[str, Arrival] = {}
 
     def enter(self, room: Room) -> None:
@@ -55,7 +51,7 @@ _SURFACED = 0.3
 _RESTED = 1.0
 """A landing counts once the vehicle has stayed down this long [s]."""
 _AT_REST = 0.4
-"""Beside what it is on, which may be rolling [m/s]."""
+"""The maximum speed relative to the landing surface, which may be rolling [m/s]."""
 _UPRIGHT = math.cos(math.radians(35.0))
 
 
@@ -69,7 +65,7 @@ class Standing:
     marked: Array | None = None
     dived: bool = False
     height: float = 0.0
-    """Stands for the height of a position that has none: that of the vehicle's start."""
+    """The z used for a task position that has none: that of the vehicle's start."""
     flown: bool = False
     down_since: float | None = None
 
@@ -91,6 +87,8 @@ class Standing:
 
 
 class Referee:
+    """Scores a scenario's tasks from the true state."""
+
     def __init__(self, sim: Simulation) -> None:
         self._sim = sim
         landmarks, rooms = sim._prepared.landmarks, sim._prepared.rooms
@@ -117,7 +115,7 @@ class Referee:
         now = {name: vehicle.position[0] for name, vehicle in self._sim.vehicles.items()}
         touched = engine.fetch(engine.touches)[0] > self._tick
         self.collisions = int(engine.fetch(engine.records)["collisions"][0].sum())
-        # The same event does not do for two tasks that are alike, such as two laps through one gate.
+        # One event must not complete two identical tasks, such as two laps through one gate.
         used = []
         for standing in self.standings:
             name, task = standing.vehicle, standing.task
@@ -166,7 +164,7 @@ class Referee:
         return False
 
     def _has_landed(self, standing: Standing, touched: Array) -> bool:
-        """`touched` is whether it has lately touched each prop, the first being all that is no prop."""
+        """`touched` says whether the vehicle has lately touched each prop; entry 0 is everything that is not a prop."""
         sim, task, names = self._sim, standing.task, list(self._sim.vehicles)
         if sim._engine.tick == self._tick:
             return False
@@ -238,7 +236,7 @@ class Referee:
 
 @dataclass
 class Spread:
-    """Of errors that come one at a time."""
+    """The running RMS and maximum of an error."""
 
     count: int = 0
     squares: float = 0.0
@@ -255,22 +253,22 @@ class Spread:
 
 
 def level_distance(point: Array, start: Array, end: Array) -> float:
-    """From the nearest point of a straight leg, as seen from above."""
+    """The horizontal distance from a point to a line segment."""
     offset, leg = (point - start)[:2], (end - start)[:2]
     return math.dist(offset, leg * np.clip(offset @ leg / (leg @ leg + 1e-18), 0.0, 1.0))
 
 
 class Tally:
-    """A leg leads to each `reach` task, from the place of the task before it or from the start."""
+    """Cross-track error, estimate error and distance. A leg runs to each `reach` task from the task before it."""
 
     def __init__(self, standings: Sequence[Standing], start: Array) -> None:
         self.cross_track, self.estimate_error = Spread(), Spread()
         self.distance = 0.0
-        """Along the true track [m]."""
+        """The length of the true track [m]."""
         self._left, self._position = list(standings), start
         self._from, self._since = start, 0.0
         self._last_leg: tuple[Array, Array, float] | None = None
-        """Its ends, and its waypoint's radius."""
+        """The previous leg's ends, and its waypoint's radius."""
 
     def observe(self, time: float, position: Array, estimate: Array | None) -> float:
         """Returns the cross-track error, which is NaN on the way to any other kind of task."""
@@ -294,7 +292,7 @@ class Tally:
 
     @property
     def altitude(self) -> float | None:
-        """That which the present leg is to be flown at."""
+        """The altitude required on the present leg."""
         return self._left[0].task.altitude if self._left else None
 
     def _is_over(self, standing: Standing) -> bool:
@@ -302,12 +300,12 @@ class Tally:
             return standing.marked is not None
         if standing.task.type != "reach" or standing.target is None or standing.done_at >= self._since:
             return True
-        # One that was passed by chance before its turn is still flown to.
+        # A waypoint that was passed by chance before its turn is still visited.
         return math.dist(self._position[:2], standing.target[:2]) <= standing.task.tolerance
 
 
 _SPACING = 1.0
-"""Between photographs, along the track [m]."""
+"""The distance between photographs, along the track [m]."""
 _SETTLED = 0.5
 """The transect starts once the vehicle is this near its altitude [m]."""
 
@@ -318,7 +316,7 @@ _NO_COVER = ("none", "water", "vehicle")
 class Photograph:
     along: float
     depth: float
-    """Of the bed [m]."""
+    """The depth of the bed [m]."""
     rgb: NDArray[np.uint8]
 
 
@@ -333,10 +331,10 @@ class Transect:
         self._seen: defaultdict[str, set[int]] = defaultdict(set)
         self._error, self._length, self._frames, self._stride = Spread(), 0.0, 0, 1
         self.photographs: dict[str, list[Photograph]] = defaultdict(list)
-        """By camera, evenly spaced."""
+        """The photographs of each camera, evenly spaced."""
 
     def observe(self, altitude: float | None) -> None:
-        """`altitude` is that of the present task."""
+        """`altitude` is the one that the present task requires."""
         if altitude is None:
             self._last = None
             return

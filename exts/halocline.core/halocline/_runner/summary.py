@@ -1,4 +1,4 @@
-"""summary.json."""
+"""The contents of a run's summary.json."""
 
 from collections.abc import Sequence
 from typing import Any

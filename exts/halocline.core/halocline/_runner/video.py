@@ -1,4 +1,4 @@
-"""Pictures from one camera or sonar while a scenario runs."""
+"""Video and still frames from one camera or sonar while a scenario runs."""
 
 import colorsys
 import math
@@ -20,11 +20,11 @@ from halocline._sim.simulation import Simulation
 
 VIEWS = ("rgb", "depth", "labels", "instances")
 _FASTEST = 30.0
-"""Frames a second."""
+"""The maximum frame rate [Hz]."""
 
 
 def choose_sensor(sim: Simulation, name: str | None, source: str) -> tuple[str, Sensor]:
-    """By SENSOR or OWNER/SENSOR. With no name, a vehicle's first camera or else its sonar; failing those, a prop's."""
+    """Find SENSOR or OWNER/SENSOR. With no name: a vehicle's first camera, else its sonar, else a prop's."""
     found = {key: each for kind in (Imager, Sonar) for key, each in sim._sensors.items() if isinstance(each, kind)}
     found = dict(sorted(found.items(), key=lambda item: item[0].partition("/")[0] not in sim.vehicles))
     if not found:
@@ -48,7 +48,7 @@ def frame_stride(sensor: Sensor) -> int:
 
 
 def film(run: Run, sensor: Sensor, view: str, start: float, frames: int, add: Callable[[Picture], None]) -> list[float]:
-    """Have `run` draw this many frames from the first sample at or after `start`. Their times fill the list."""
+    """Have `run` draw this many frames from the first sample at or after `start`. Their times fill the result."""
     first, stride, times = math.ceil(start * sensor.rate_hz - 1e-6), frame_stride(sensor), list[float]()
     earlier: deque[Any] = deque(maxlen=sensor.pings_per_picture - 1 if isinstance(sensor, Sonar) else 0)
 

@@ -1,1 +1,1 @@
-"""Sensors. Each takes a `Sample` of the world and returns a plain reading."""
+"""Sensor models. Each takes a `Sample` of the world and returns a plain reading."""

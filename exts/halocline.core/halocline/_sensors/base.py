@@ -1,7 +1,4 @@
-"""What every sensor shares: its mount, its clock and its noise.
-
-What a scenario's faults do to a sensor's readings.
-"""
+"""The sensor base class: mounting, sample timing, seeded noise and fault injection."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -33,7 +30,7 @@ _OF_THE_INSTRUMENT = ("bearings", "elevations", "intrinsics", "frequencies")
 
 
 def lost(reading: Any) -> Any:
-    """The same kind of reading, but invalid: pictures are black, and other measurements NaN."""
+    """An invalid reading of the same type: images are black, and other measurements NaN."""
 
     def blank(name: str, value: Any) -> Any:
         if isinstance(value, Reading):
@@ -52,41 +49,41 @@ def lost(reading: Any) -> Any:
 
 @dataclass
 class Surroundings:
-    """What all the sensors of a simulation can perceive. The first three may be replaced between steps."""
+    """World state shared by all sensors of a simulation. The first three fields may be replaced between steps."""
 
     water: Water
     scene: RayScene
     lighting: Lighting
     transceiver: Array | None
-    """Where the station's USBL head is."""
+    """Position of the station's USBL head."""
     origin: OriginSpec
     seed: int
     num_envs: int
     dt: float
     pingers: Sequence["Pinger"] = ()
     animals: Callable[[int], Callable[[], Poses]] | None = None
-    """For the tick of a sample, the way to their poses then, which stays open however far the simulation goes on."""
+    """Maps a sample's tick to a getter of the animals' poses then, which stays valid as the simulation advances."""
 
 
 @dataclass(frozen=True)
 class Carrier:
-    """A sensor's link to the body that it rides on."""
+    """A sensor's attachment to its body, with access to that body's state."""
 
     name: str
     body: int
     center_of_mass: Array
     last_sample: Callable[[], tuple[int, int]]
-    """The tick of the latest sample, and a number that changes whenever that sample's world is edited."""
+    """The tick of the latest sample, and a revision number that changes whenever that sample's world is edited."""
     motions: Callable[[], NDArray[Any]]
-    """Every body's `Motion` at that tick, shape (envs, bodies)."""
+    """Every body's `BodyState` at that tick, shape (envs, bodies)."""
     motions_at: Callable[[int], NDArray[Any] | None]
-    """The same at any tick, if it is still known."""
+    """The same at any tick, if it is still in the history."""
     standing: NDArray[Any] | None = None
-    """The `Motion` of a prop, which is no body, shape (envs,)."""
+    """The fixed `BodyState` of a prop, which is not a body, shape (envs,)."""
     faults: Sequence[FaultSpec] = ()
-    """This sensor's."""
+    """The faults that apply to this sensor."""
     previous_sample: Callable[[], tuple[int, NDArray[Any]]] | None = None
-    """The tick of the sample before the latest, and every body's `Motion` then."""
+    """The tick of the sample before the latest, and every body's `BodyState` then."""
 
 
 class Sample:
@@ -104,30 +101,30 @@ class Sample:
         if sensor._sees_animals and self._world.animals:
             self._find_animals = self._world.animals(tick)
         self.time: float = tick * self._world.dt
-        """[s]"""
+        """Simulation time [s]."""
         self.rotation: Array = self._body_rotation @ sensor._rotation_b
-        """From the sensor's frame to the world's, shape (envs, 3, 3)."""
+        """Sensor-to-world rotation, shape (envs, 3, 3)."""
 
     @cached_property
     def position(self) -> Array:
-        """World frame [m]."""
+        """The sensor's position, world frame [m]."""
         return self._own["position"] + self._body_rotation @ self._arm_b + self._world.scene.origin
 
     @property
     def velocity(self) -> Array:
-        """Of the sensor over the ground, world frame [m/s]."""
+        """The sensor's velocity over the ground, world frame [m/s]."""
         return self._own["velocity"] + rotate(self._body_rotation, cross(self._own["spin_b"], self._arm_b))
 
     @property
     def acceleration(self) -> Array:
-        """Of the sensor, world frame [m/s^2]."""
+        """The sensor's acceleration, world frame [m/s^2]."""
         spin_b = self._own["spin_b"]
         swing_b = cross(self._own["spin_rate_b"], self._arm_b) + cross(spin_b, cross(spin_b, self._arm_b))
         return self._own["acceleration"] + rotate(self._body_rotation, swing_b)
 
     @property
     def angular_velocity(self) -> Array:
-        """World frame [rad/s]."""
+        """The sensor's angular velocity, world frame [rad/s]."""
         return rotate(self._body_rotation, self._own["spin_b"])
 
     def _mean_rates(self) -> tuple[Array, Array]:
@@ -147,16 +144,16 @@ class Sample:
 
     @cached_property
     def depth(self) -> Array:
-        """Under the moving surface; negative in air [m]."""
+        """Depth under the moving surface; negative in air [m]."""
         return self._world.water.flow(self.position, self.time)[0]
 
     def cast(self, directions: ArrayLike, max_range: float) -> NDArray[np.float32]:
-        """Distances to solids along sensor-frame directions of shape (rays, 3); shape (envs, rays), inf for a miss."""
+        """Ray cast along sensor-frame directions of shape (rays, 3): distances, shape (envs, rays), inf on a miss."""
         rays = np.asarray(directions) @ self.rotation.transpose(0, 2, 1)
         return self._world.scene.cast(self._bodies, self.position[:, None], rays, max_range)
 
     def noise(self, *shape: int) -> Array:
-        """Fresh normal numbers times the sensor's `noise`, shape (envs, *shape)."""
+        """New standard normal samples times the sensor's `noise`, shape (envs, *shape)."""
         self._draws += 1
         return self._sensor._normal(self._tick + 1, self._draws, shape)
 
@@ -168,7 +165,7 @@ class Sample:
         return self._find_animals() if self._find_animals else None
 
     def _offset(self, name: str) -> Any:
-        """What the scenario's faults now add to one of the sensor's `_offsets`."""
+        """The bias that the scenario's faults now add to one of the sensor's `_offsets`."""
         sensor = self._sensor
         biases = (each for each in sensor._carrier.faults if each.offset is not None and each.holds_at(self.time))
         return sum(np.array(each.offset) for each in biases if (each.of or sensor._offsets[0][0]).lower() == name)
@@ -183,7 +180,7 @@ class Sample:
 
 
 class Sensor(SetOnce):
-    """A sensor type. A subclass gives its `Settings`, its `default_rate_hz` and `measure`."""
+    """Base class of sensor types. A subclass defines its `Settings`, its `default_rate_hz` and `measure`."""
 
     @dataclass(frozen=True)
     class Settings:
@@ -191,7 +188,7 @@ class Sensor(SetOnce):
 
     default_rate_hz: ClassVar[float] = 10.0
     _offsets: ClassVar[tuple[tuple[str, int], ...]] = ()
-    """What a fault can bias, and how many numbers that is."""
+    """The quantities that a fault can bias, each with its length."""
     _sees_animals: ClassVar[bool] = False
     _is_inertial: ClassVar[bool] = False
     """Whether it needs `Sample._mean_rates`."""
@@ -235,11 +232,11 @@ class Sensor(SetOnce):
         raise NotImplementedError
 
     def read(self) -> Any:
-        """A copy of the latest reading, which is worked out only now, from the state at its own time."""
+        """A copy of the latest reading, which is computed lazily from the state at its own time."""
         return copied(self._take()[1])
 
     def bias(self, name: str, *shape: int) -> Array:
-        """Like `Sample.noise`, but the same all through a run: this unit's own error."""
+        """Like `Sample.noise`, but constant through a run: this unit's own error."""
         if (name, shape) not in self._biases:
             self._biases[name, shape] = self._normal(0, zlib.crc32(name.encode()), shape)
         return self._biases[name, shape]
@@ -263,11 +260,11 @@ class Sensor(SetOnce):
             begun.result()
 
     def _measurement(self) -> Callable[[], tuple[Sample, Any]]:
-        """What remains to be done, by any thread, once the state has been fetched."""
+        """Fetch the state, and return the rest of the measurement as a function that any thread may run."""
         moment = self._carrier.last_sample()
         previous = self._carrier.previous_sample if self._is_inertial else None
         sample = Sample(self, moment[0], self._carrier.motions(), previous() if previous else None)
-        # Threads that each worked out the animals' poses would not know them for the same.
+        # Evaluated here, so that all threads share one object for the animals' poses.
         _ = sample._animals
 
         def measure() -> tuple[Sample, Any]:
@@ -281,17 +278,17 @@ class Sensor(SetOnce):
         return lost(reading) if is_lost else reading
 
     def _sample_at(self, time: float) -> Sample | None:
-        """For a picture that another renderer finishes late. None once that moment is forgotten."""
+        """The sample for a frame that an external renderer finishes late. None once that time has left the history."""
         tick = round(time / self._world.dt)
         if (motions := self._carrier.motions_at(tick)) is None:
             return None
-        # That renderer keeps its own times, so the interval is the one since its last picture, unless it has paused.
+        # That renderer has its own clock, so the interval is the one since its last frame, unless it has paused.
         previous, self._last_late_sample = self._last_late_sample, (tick, motions)
         is_recent = previous is not None and (tick - previous[0]) * self._world.dt < max(1.0, 2.0 / self.rate_hz)
         return Sample(self, tick, motions, previous if is_recent else None)
 
     def _forget_surroundings(self) -> None:
-        """Drop whatever was worked out from the water or the scene."""
+        """Invalidate anything cached from the water or the scene."""
 
     def _normal(self, tick: int, draw: int, shape: tuple[int, ...]) -> Array:
         # A counter-based generator: the numbers depend on the key alone, never on what else has been read.

@@ -1,9 +1,4 @@
-"""Pinhole cameras.
-
-Ground truth about the objects in a picture.
-
-The depth that an RGB-D camera measures, as against the depth that is true.
-"""
+"""Pinhole and RGB-D cameras, with auto-exposure, white balance and ground-truth object detections."""
 
 import zlib
 from collections.abc import Sequence
@@ -25,31 +20,31 @@ from halocline._sensors.render.relight import DryPicture
 from halocline._spec.schema import Fraction, Place, Within
 
 DEPTH_UNIT = 0.001
-"""Depth comes in whole numbers of this [m]."""
+"""Quantisation step of the measured depth [m]."""
 DEPTH_ERROR = 0.004
 """The standard deviation at 1 m. As in any triangulation, it grows with the square of the depth [m]."""
 
 
 @dataclass(frozen=True)
 class RgbdImage(Image):
-    """What a real RGB-D camera would give."""
+    """An image with measured depth, as a real RGB-D camera would give."""
 
     measured_depth: Floats
-    """Along the camera's axis [m], shape (envs, height, width). NaN where it has none."""
+    """Depth along the camera's axis [m], shape (envs, height, width). NaN where there is none."""
 
 
 @dataclass(frozen=True)
 class RgbdReading(CameraReading, RgbdImage):
-    """The same, with its ground truth."""
+    """An RGB-D image with its ground truth."""
 
 
 def from_counts(counts: NDArray[np.number]) -> Floats:
-    """A count of 0 stands for no depth."""
+    """Convert depth counts to metres. A count of 0 means no depth."""
     return np.where(counts > 0, counts * DEPTH_UNIT, np.nan).astype(np.float32)
 
 
 def with_measured_depth(frame: CameraReading, limits: tuple[float, float], noise: Array) -> RgbdReading:
-    """`noise` has a normal number for each pixel."""
+    """Add noisy, quantised depth to a frame. `noise` has a normal sample for each pixel."""
     depth = np.where((frame.depth >= limits[0]) & (frame.depth <= limits[1]), frame.depth, 0.0)
     counts = np.rint((depth + DEPTH_ERROR * depth**2 * noise) / DEPTH_UNIT).clip(0, 2**16 - 1)
     return RgbdReading(**vars(frame), measured_depth=from_counts(counts))
@@ -60,13 +55,13 @@ FEWEST_PIXELS = 4
 
 @dataclass(frozen=True)
 class Viewpoint:
-    """What it takes to work out detections, later and only if they are asked for."""
+    """The state needed to compute a frame's ground-truth detections lazily."""
 
     scene: RayScene
     bodies: Bodies
     animals: Poses | None
     positions: Array
-    """Of the camera, from the scene's origin, shape (envs, 3)."""
+    """Camera positions, from the scene's origin, shape (envs, 3)."""
     rotations: Array
     distinct: NDArray[np.bool_]
 
@@ -94,9 +89,9 @@ class Viewpoint:
 
 
 _DARKEST_METERED = 150.0
-"""The daylight meter opens up no further than for this [lx], which leaves room for the lamps."""
+"""Lower limit of daylight metering [lx], which leaves headroom for the lamps."""
 _DARKEST_WHITE = 2.0
-"""Nor does the picture meter, for white at this [lx]."""
+"""Lower limit of the white level in image metering [lx]."""
 _MIDDLE_GREY = 0.18
 _WHITE_CARD = 1.5
 _MOST_GAIN = 16.0
@@ -107,7 +102,7 @@ Depth = Annotated[float, Within(0, 60)]
 
 @dataclass(frozen=True)
 class Rendering:
-    """What RTX has drawn through each lens, and how things stood at that moment."""
+    """The images that RTX rendered through each lens, and the world state at that moment."""
 
     world: Surroundings
     lit: NDArray[np.bool_]
@@ -115,19 +110,19 @@ class Rendering:
 
 
 class Imager(Sensor):
-    """A sensor with one or more lenses."""
+    """Base class of cameras: a sensor with one or more lenses."""
 
     @dataclass(frozen=True)
     class Settings:
         metering: Literal["daylight", "picture", "fixed"] = "daylight"
-        """What sets the exposure: the daylight at the camera's depth, the picture itself, or that on the surface."""
+        """Auto-exposure source: the daylight at the camera's depth, the image itself, or the surface daylight."""
         exposure: Annotated[float, Within(1e-3, 1e3)] = 1.0
-        """Times what the meter would set."""
+        """Multiplier on the metered exposure."""
         white_balance: Fraction = 0.0
         """At 1, white paper 1.5 m away in the daylight at the camera's depth is white. At 0, it is so in the air."""
         antialias: bool = False
         port_radius: Annotated[float, Within(0, 1)] = 0.03
-        """Of the dome, across which the waterline passes [m]."""
+        """Radius of the dome port, across which the waterline passes [m]."""
         max_range: Annotated[float, Within(0.1, 1e5)] = 500.0
 
     _sees_animals = True
@@ -145,7 +140,7 @@ class Imager(Sensor):
     def photograph(
         self, sample: Sample, lenses: Sequence[Lens], rendering: Rendering | None = None
     ) -> list[CameraReading]:
-        """One picture through each lens, at one moment and with one exposure."""
+        """Render one image through each lens, at one moment and with one exposure."""
         with (rendering.world if rendering else self._world).scene.showing(sample._animals):
             return self._photograph(sample, lenses, rendering)
 
@@ -171,7 +166,7 @@ class Imager(Sensor):
             exposure.render(view, lighting.surfaces, picture)
             if settings.metering == "picture" and number == 0:
                 white = picture_white(exposure, settings.exposure)
-                # Which shadows are worth a ray, and what can be made out, depend on the exposure.
+                # Shadow-ray culling and the visibility test depend on the exposure.
                 exposure.set_white(white)
                 exposure.render(view, lighting.surfaces, picture)
             gains = balance_gains(lighting.optics, sample.position, settings.white_balance)
@@ -189,17 +184,17 @@ class Imager(Sensor):
 
 
 def daylight_white(optics: Any, below: Array, exposure: float = 1.0) -> Array:
-    """The illuminance at which white paper fills the range [lx], metered this far below the surface."""
+    """The white level [lx], at which white paper reaches full scale, metered this far below the surface."""
     return (optics.daylight * np.exp(-optics.dimming[1] * below) + _DARKEST_METERED) / (1.2 * exposure)
 
 
 def picture_white(film: Exposure, exposure: float = 1.0, without_black: bool = False) -> Array:
-    """The same, metered from a film that has been lit."""
+    """The white level [lx], metered from a frame that has been shaded."""
     return np.maximum(film.mean_light(without_black) / _MIDDLE_GREY, _DARKEST_WHITE) / exposure
 
 
 def balance_gains(optics: Any, positions: Array, white_balance: float) -> Array | float:
-    """A gain for each band, which leaves green alone."""
+    """White balance gain for each channel, with green at 1."""
     if not white_balance:
         return 1.0
     below = np.maximum(optics.level - positions[:, 2:], 0.0)
@@ -213,12 +208,14 @@ def pinhole(width: int, height: int, fov_deg: float) -> Lens:
 
 
 class Camera(Imager):
+    """A pinhole camera, optionally RGB-D."""
+
     @dataclass(frozen=True)
     class Settings(Imager.Settings):
         width: Pixels = 320
         height: Pixels = 240
         fov_deg: Annotated[float, Within(1, 170)] = 80.0
-        """Horizontal."""
+        """Horizontal field of view."""
         depth_range: tuple[Depth, Depth] | None = None
         """Makes it an RGB-D camera, which measures depth between these limits [m]."""
 

@@ -1,4 +1,4 @@
-"""Sensors that time sound along plain rays. They work only under water, and hear nothing from above it."""
+"""Ray-cast acoustic sensors: DVL, USBL and proximity. They work only under water, and get no echo from above it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +51,8 @@ class Proximity(Sensor):
 
 
 class Dvl(Sensor):
+    """A four-beam Doppler velocity log (DVL) in bottom track."""
+
     @dataclass(frozen=True)
     class Settings:
         """The limits and the 1 % are a Water Linked A50's."""
@@ -61,7 +63,7 @@ class Dvl(Sensor):
         max_speed: Reach = 3.75
         scale_error: Error = 0.01
         beam_noise: Error = 0.003
-        """Of the velocity along one beam [m/s]."""
+        """Noise of the velocity along one beam [m/s]."""
         range_noise: Error = 0.01
 
     _offsets = (("velocity", 3),)
@@ -90,7 +92,7 @@ class Dvl(Sensor):
 
 
 class Usbl(Sensor):
-    """A transponder that the station's head finds by range and direction. With no station, it is under the origin."""
+    """A USBL transponder, located by range and direction from the station's head, or else from under the origin."""
 
     @dataclass(frozen=True)
     class Settings:

@@ -1,4 +1,4 @@
-"""Cheap repeatable noise for kernels."""
+"""Integer hash and 3D value noise, for kernels."""
 
 import warp as wp
 
@@ -12,7 +12,7 @@ def scramble(value: wp.uint32) -> wp.uint32:
 
 @wp.func
 def byte(bits: wp.uint32, index: int) -> float:
-    """One of the four, from -1 to 1."""
+    """One of the four bytes, scaled to -1 to 1."""
     return float(int((bits >> wp.uint32(8 * index)) & wp.uint32(255))) * (2.0 / 255.0) - 1.0
 
 
@@ -23,7 +23,7 @@ def lattice(key: wp.uint32) -> float:
 
 @wp.func
 def value_noise(p: wp.vec3) -> float:
-    """Smooth, from -1 to 1, with features one unit across."""
+    """Smooth value noise from -1 to 1, with features one unit across."""
     cell = wp.vec3(wp.floor(p[0]), wp.floor(p[1]), wp.floor(p[2]))
     f = p - cell
     w = wp.cw_mul(wp.cw_mul(f, f), wp.vec3(3.0) - 2.0 * f)

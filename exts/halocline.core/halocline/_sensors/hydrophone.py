@@ -1,4 +1,4 @@
-"""An array of hydrophones that finds the direction of pingers from when each element hears them."""
+"""A hydrophone array that finds the direction of pingers by time difference of arrival (TDOA)."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,11 +16,11 @@ from halocline._spec.scenario import PingerSpec
 from halocline._spec.schema import BodyPoint, Place, ReadWith, Within, is_list, parse
 
 _BANDWIDTH_KHZ = 1.0
-"""Of the filter for each frequency."""
+"""Bandwidth of the filter for each frequency."""
 _THRESHOLD = 10.0
-"""A ping is heard this far above the noise [dB]."""
+"""Detection threshold above the noise [dB]."""
 _SHADOW = 30.0
-"""What a solid in the way takes from it [dB]."""
+"""Loss through an occluding solid [dB]."""
 
 
 @dataclass(frozen=True)
@@ -28,27 +28,27 @@ class Pinger:
     position: Array
     spec: PingerSpec
     radius: float
-    """Of the prop that holds it, which does not hide it."""
+    """Radius of the prop that holds it, which does not occlude it."""
 
 
 @dataclass(frozen=True)
 class HydrophoneReading(Reading):
-    """Valid when a ping has arrived since the last sample. What is not `heard` is NaN."""
+    """Pinger detections; valid when a ping has arrived since the last sample. What is not `heard` is NaN."""
 
     frequencies: Floats
-    """Those listened for [kHz], shape (channels,)."""
+    """Centre frequency of each channel [kHz], shape (channels,)."""
     heard: NDArray[np.bool_]
-    """Shape (envs, channels)."""
+    """Whether a ping was detected, shape (envs, channels)."""
     levels: Floats
-    """[dB re 1 uPa], shape (envs, channels)."""
+    """Received levels [dB re 1 uPa], shape (envs, channels)."""
     delays: Floats
-    """After the first element [s], shape (envs, channels, elements)."""
+    """Arrival times after the first element's [s], shape (envs, channels, elements)."""
     directions: Floats
     """Unit vectors towards the pinger, from the delays; sensor frame, shape (envs, channels, 3)."""
 
 
 def _elements(value: Any, place: Place) -> tuple[tuple[float, ...], ...]:
-    """Points, or their coordinates one after another, as USD holds them."""
+    """Parse a list of points, or their flattened coordinates as USD stores them."""
     if is_list(value) and len(value) % 3 == 0 and not any(map(is_list, value)):
         value = [value[first : first + 3] for first in range(0, len(value), 3)]
     points = parse(Annotated[tuple[BodyPoint, ...], Within(0, 32)], value, place)
@@ -75,9 +75,9 @@ class Hydrophone(Sensor):
             (0.0, 0.0, -0.1),
         )
         noise_level: Annotated[float, Within(0, 200)] = 100.0
-        """In each frequency's band [dB re 1 uPa]."""
+        """Noise level in each frequency's band [dB re 1 uPa]."""
         timing_noise: Error = 1e-6
-        """Of each element, however loud the ping [s]."""
+        """Timing noise of each element, however loud the ping [s]."""
 
     default_rate_hz = 2.0
 
@@ -126,7 +126,7 @@ class Hydrophone(Sensor):
 
 
 def direction_from(paths: Array, elements: Array) -> Array:
-    """The plane wave that best fits the extra distance to each element. A flat array takes it to be below, or ahead."""
+    """Least-squares plane-wave fit to the path differences. A planar array assumes a source below, or ahead."""
     baselines = elements - elements.mean(axis=0)
     direction = -(paths - paths.mean(axis=-1, keepdims=True)) @ np.linalg.pinv(baselines, 1e-3).T
     _, spans, axes = np.linalg.svd(baselines)

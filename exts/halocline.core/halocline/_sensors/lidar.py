@@ -1,4 +1,4 @@
-"""Spinning lidar, with one channel or many. Its infrared light ends at the water."""
+"""Spinning lidar, with one channel or many. Water absorbs its infrared light."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ from halocline._spec.schema import Place, Within
 wp.set_module_options({"enable_backward": False})
 
 MAX_RAYS = 100_000_000
-"""In one scan, over all environments."""
+"""Limit for one scan, over all environments."""
 
 
 @wp.struct
@@ -65,14 +65,14 @@ def _directions(bearings: Floats, elevations: Floats) -> Array:
 
 @dataclass(frozen=True)
 class LidarReading(Reading):
-    """One turn of the head, all at one moment. Valid in air."""
+    """One full scan, all at one moment. Valid in air."""
 
     ranges: Floats
-    """[m], shape (envs, channels, beams). Infinite with no return."""
+    """Ranges [m], shape (envs, channels, beams). Infinite with no return."""
     bearings: Floats
-    """To port of the sensor's axis, rising [rad], shape (beams,)."""
+    """Angles to port of the sensor's axis, ascending [rad], shape (beams,)."""
     elevations: Floats
-    """Above its xy plane, rising [rad], shape (channels,)."""
+    """Angles above its xy plane, ascending [rad], shape (channels,)."""
     labels: NDArray[np.int32]
     """Indices into `Simulation.labels`, shaped as `ranges`."""
 

@@ -1,4 +1,4 @@
-"""The lights and the looks of a scene, packed for the renderer when a camera first asks."""
+"""A scene's lights and materials, packed for the renderer on first use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,12 +36,12 @@ class Lighting:
     water: WaterSpec
     sky: Sky
     lamps: Sequence[tuple[int, LampSpec]]
-    """Each with the index of its body."""
+    """Each lamp with the index of its body."""
     lit: NDArray[np.bool_]
-    """Shape (envs, lamps)."""
+    """Whether each lamp is on, shape (envs, lamps)."""
     sources: Sequence[PlumeSource]
     room_lamps: Sequence[tuple[Array, LampSpec]]
-    """Each with the pose of its room. They are always lit."""
+    """Each lamp with the pose of its room. They are always lit."""
 
     def changed(self, scene: RayScene, water: WaterSpec, sky: Sky) -> "Lighting":
         lighting = replace(self, scene=scene, water=water, sky=sky)
@@ -87,7 +87,7 @@ class Lighting:
         ]
         rows = struct_rows(Lamp, (len(motions), len(mounts)))
         for column, (lamp, body, origin, rotation, lit) in enumerate(mounts):
-            # The beam is cos(angle) ** sharpness, scaled so that it holds the lamp's lumens.
+            # The beam is cos(angle) ** sharpness, normalised to the lamp's lumens.
             sharpness = np.log(0.5) / np.log(np.cos(np.radians(lamp.beam_deg / 2)))
             peak = lamp.lumens * (sharpness + 1.0) / (2 * np.pi)
             rows["position"][:, column] = origin + rotation @ lamp.position

@@ -1,7 +1,4 @@
-"""A satellite receiver.
-
-Sensors of the vehicle's own motion and of the water around it. Each error setting is a standard deviation.
-"""
+"""Navigation sensors: IMU, compass, pressure, temperature and GPS. Each error setting is a standard deviation."""
 
 import math
 from dataclasses import dataclass
@@ -34,10 +31,10 @@ class Imu(Sensor):
         """Noise densities are the ICM-20602's. Biases are our estimate of what a start-up calibration leaves."""
 
         gyro_noise: Error = 7.0e-5
-        """[rad/s/sqrt(Hz)]"""
+        """Noise density [rad/s/sqrt(Hz)]."""
         gyro_bias: Error = 1.0e-3
         accelerometer_noise: Error = 9.8e-4
-        """[m/s^2/sqrt(Hz)]"""
+        """Noise density [m/s^2/sqrt(Hz)]."""
         accelerometer_bias: Error = 0.03
 
     default_rate_hz = 100.0
@@ -79,7 +76,7 @@ class Compass(Sensor):
             + sample._offset("heading_deg")
         )
         heading = np.arctan2(sample.rotation[:, 1, 0], sample.rotation[:, 0, 0]) + error
-        # North as this unit feels it, so that the field gives the same wrong heading.
+        # North is rotated by the error, so that the field gives the same wrong heading.
         field = np.stack([np.sin(error), np.cos(error), 0 * error], axis=1) * self._LEVEL_FIELD - self._DOWN_FIELD * _UP
         return CompassReading(
             sample.time, always(sample), (heading + np.pi) % (2 * np.pi) - np.pi, unrotate(sample.rotation, field)
@@ -92,7 +89,7 @@ class Pressure(Sensor):
         """The noise is a Bar30's. The bias is our estimate of what zeroing at the surface leaves."""
 
         pressure_noise: Error = 22.0
-        """[Pa]"""
+        """Noise of each reading [Pa]."""
         pressure_bias: Error = 100.0
 
     default_rate_hz = 20.0
@@ -135,19 +132,19 @@ _SATELLITES = np.column_stack(
 
 @dataclass(frozen=True)
 class GpsReading(Reading):
-    """Valid with the antenna in air and four satellites in sight."""
+    """A GPS fix; valid with the antenna in air and four satellites in sight."""
 
     latitude: Floats
     """WGS 84 [deg], shape (envs,)."""
     longitude: Floats
     altitude: Floats
-    """Over the ellipsoid [m]."""
+    """Height over the ellipsoid [m]."""
     position: Floats
     """The same fix in the world frame [m], shape (envs, 3)."""
     velocity: Floats
-    """Of the antenna: east, north and up [m/s], shape (envs, 3)."""
+    """The antenna's velocity: east, north and up [m/s], shape (envs, 3)."""
     covariance: Floats
-    """Of `position` [m^2], shape (envs, 3, 3)."""
+    """Covariance of `position` [m^2], shape (envs, 3, 3)."""
 
 
 class Gps(Sensor):
@@ -156,16 +153,16 @@ class Gps(Sensor):
         """Our estimates for a receiver with no corrections."""
 
         horizontal_error: Error = 1.2
-        """Along each axis [m]."""
+        """Error along each axis [m]."""
         vertical_error: Error = 2.5
         drift_time: Seconds = 60.0
-        """After about this long, the error is a new one."""
+        """Correlation time of the error."""
         velocity_noise: Error = 0.05
 
     default_rate_hz = 5.0
     _offsets = (("position", 3), ("velocity", 3))
     _JITTER = 0.1
-    """The part of the error that is new in each fix."""
+    """The share of the error that is white noise."""
 
     def measure(self, sample: Sample) -> GpsReading:
         settings, world = self.settings, self._world
@@ -173,7 +170,7 @@ class Gps(Sensor):
         in_sight = np.isinf(world.scene.cast(sample._bodies, sample.position[:, None], sky, np.inf)).sum(axis=1)
         valid = ~sample._submerged() & (in_sight >= _FEWEST_SATELLITES)
 
-        # The drift turns from one keyed draw to the next, so it keeps its variance and depends on no earlier read.
+        # The drift rotates from one keyed draw to the next, so its variance is constant and no earlier read affects it.
         part, knot = math.modf(sample.time / settings.drift_time)
         before, after = (self._normal(0, 2**32 + int(knot) + step, (3,)) for step in (0, 1))
         drift = before * np.cos(part * np.pi / 2) + after * np.sin(part * np.pi / 2)

@@ -1,7 +1,4 @@
-"""Copy a reading for its reader, so that drawing on a picture changes no later read and no recording.
-
-What sensors return. Arrays have the environment as their first axis, unless their shape says otherwise.
-"""
+"""Sensor reading types. Arrays have the environment as their first axis, unless their shape says otherwise."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass
@@ -16,7 +13,7 @@ T = TypeVar("T")
 
 
 class Later(Generic[T]):
-    """A part of a reading that is worked out when it is first asked for, or when it leaves the process."""
+    """A lazily evaluated part of a reading, computed on first access or when pickled."""
 
     def __init__(self, work: Callable[[], T] | None, value: Any = None) -> None:
         self._work, self._value = work, value
@@ -39,12 +36,12 @@ class Reading:
     time: float
     """When it was sampled [s]."""
     valid: NDArray[np.bool_]
-    """Shape (envs,). Where it is false, the measured values are NaN."""
+    """Validity, shape (envs,). Where it is false, the measured values are NaN."""
 
 
 @dataclass(frozen=True)
 class ImuReading(Reading):
-    """Means over the interval since the previous sample."""
+    """IMU rates, averaged over the interval since the previous sample."""
 
     angular_velocity: Floats
     """Sensor frame [rad/s], shape (envs, 3)."""
@@ -55,7 +52,7 @@ class ImuReading(Reading):
 @dataclass(frozen=True)
 class CompassReading(Reading):
     heading: Floats
-    """Of the sensor's x axis, anticlockwise from east [rad], shape (envs,)."""
+    """Heading of the sensor's x axis, anticlockwise from east [rad], shape (envs,)."""
     magnetic_field: Floats
     """Sensor frame [T], shape (envs, 3)."""
 
@@ -63,7 +60,7 @@ class CompassReading(Reading):
 @dataclass(frozen=True)
 class PressureReading(Reading):
     pressure: Floats
-    """Absolute [Pa], shape (envs,)."""
+    """Absolute pressure [Pa], shape (envs,)."""
     depth: Floats
     """The depth of still water that would give this pressure [m], shape (envs,)."""
 
@@ -71,47 +68,47 @@ class PressureReading(Reading):
 @dataclass(frozen=True)
 class TemperatureReading(Reading):
     temperature: Floats
-    """[deg C], shape (envs,)."""
+    """Water temperature [deg C], shape (envs,)."""
 
 
 @dataclass(frozen=True)
 class RangeReading(Reading):
-    """From an altimeter or a proximity sensor."""
+    """A single range, from an altimeter or a proximity sensor."""
 
     range: Floats
-    """To the nearest echo in the beam [m], shape (envs,). Infinite with no echo."""
+    """Range to the nearest echo in the beam [m], shape (envs,). Infinite with no echo."""
 
 
 @dataclass(frozen=True)
 class DvlReading(Reading):
-    """Bottom track from a four-beam Doppler log; valid when at least three beams find the bed."""
+    """Bottom track from a four-beam Doppler velocity log; valid when at least three beams find the bed."""
 
     velocity: Floats
-    """Of the sensor over the ground, sensor frame [m/s], shape (envs, 3)."""
+    """The sensor's velocity over the ground, sensor frame [m/s], shape (envs, 3)."""
     altitude: Floats
-    """Along the sensor's axis [m], shape (envs,)."""
+    """Distance to the bed along the sensor's axis [m], shape (envs,)."""
     ranges: Floats
-    """Along each beam [m], shape (envs, 4). Infinite with no echo."""
+    """Range along each beam [m], shape (envs, 4). Infinite with no echo."""
 
 
 @dataclass(frozen=True)
 class UsblReading(Reading):
     position: Floats
-    """Of the sensor, world frame [m], shape (envs, 3)."""
+    """The sensor's position, world frame [m], shape (envs, 3)."""
     range: Floats
-    """From the station's transceiver [m], shape (envs,)."""
+    """Range from the station's transceiver [m], shape (envs,)."""
     covariance: Floats
-    """Of `position`, as the instrument would state it [m^2], shape (envs, 3, 3)."""
+    """Covariance of `position`, as the instrument would report it [m^2], shape (envs, 3, 3)."""
 
 
 @dataclass(frozen=True)
 class MultibeamReading(Reading):
-    """A fan of beams in the sensor's xy plane."""
+    """Multibeam ranges, for a fan of beams in the sensor's xy plane."""
 
     ranges: Floats
-    """[m], shape (envs, beams). Infinite with no echo."""
+    """Ranges [m], shape (envs, beams). Infinite with no echo."""
     bearings: Floats
-    """To port of the sensor's axis, rising [rad], shape (beams,)."""
+    """Angles to port of the sensor's axis, ascending [rad], shape (beams,)."""
 
     def points(self, env: int = 0) -> Floats:
         """The echoes in the sensor frame [m], shape (echoes, 3)."""
@@ -122,7 +119,7 @@ class MultibeamReading(Reading):
 
 @dataclass(frozen=True)
 class Image(Reading):
-    """What a real camera would give."""
+    """A camera image without ground truth, as a real camera would give."""
 
     rgb: NDArray[np.uint8]
     """sRGB, shape (envs, height, width, 3)."""
@@ -132,22 +129,22 @@ class Image(Reading):
 
 @dataclass(frozen=True)
 class Detection:
-    """An object that the camera can make out, with the whole of its box, hidden parts too."""
+    """Ground-truth detection of a visible object, with its whole 3D bounding box, occluded parts included."""
 
     name: str
     label: str
     instance: int
-    """Its number in `instances`, the same all through a run."""
+    """Its ID in `instances`, constant through a run."""
     center: Floats
     """Camera frame: x ahead, y to the left, z up [m]."""
     orientation: Floats
     """From the box's axes to the camera's, as a quaternion xyzw."""
     size: Floats
-    """Along its own axes [m]."""
+    """Extent along its own axes [m]."""
     pixels: int
-    """How many show it."""
+    """Number of pixels that show it."""
     bounds: tuple[int, int, int, int]
-    """Of those pixels: first column, first row, last column and last row."""
+    """2D bounding box of those pixels: first column, first row, last column and last row."""
 
 
 @dataclass(frozen=True)
@@ -155,16 +152,16 @@ class CameraReading(Image):
     """An image with its ground truth."""
 
     depth: Floats
-    """Along the camera's axis [m], shape (envs, height, width). Infinite where nothing is hit."""
+    """Depth along the camera's axis [m], shape (envs, height, width). Infinite where nothing is hit."""
     labels: NDArray[np.int32]
-    """Indices into `Simulation.labels`, shape (envs, height, width)."""
+    """Semantic segmentation, as indices into `Simulation.labels`, shape (envs, height, width)."""
     instances: NDArray[np.int32]
-    """A number for each object, and 0 for scenery, shape (envs, height, width)."""
+    """Instance segmentation: an ID for each object, and 0 for scenery, shape (envs, height, width)."""
     _detections: Later[list[list[Detection]]] = field(repr=False, compare=False)
 
     @property
     def detections(self) -> list[list[Detection]]:
-        """For each environment, nearest first."""
+        """A list for each environment, nearest first."""
         return self._detections.get()
 
 
@@ -174,7 +171,10 @@ def _field_names(kind: type) -> tuple[str, ...]:
 
 
 def copied(value: Any) -> Any:
-    """Like `copy.deepcopy`, but several times as quick, and what is worked out later stays so."""
+    """Copy a reading, so that a reader who draws on an image changes no later read and no recording.
+
+    Like `copy.deepcopy`, but several times faster, and lazy parts stay lazy.
+    """
     kind: Any = type(value)
     if isinstance(value, np.ndarray):
         return value.copy("K")
@@ -185,7 +185,7 @@ def copied(value: Any) -> Any:
     if not (names := _field_names(kind)):
         return value
     result = object.__new__(kind)
-    # A reading of another package's may hold more than its fields.
+    # A third-party reading may have attributes beyond its fields.
     getattr(result, "__dict__", {}).update(getattr(value, "__dict__", {}))
     for name in names:
         object.__setattr__(result, name, copied(getattr(value, name)))

@@ -1,4 +1,4 @@
-"""Sensor types by name: ours, and those that other packages offer through the `halocline.sensors` entry point."""
+"""Registry of sensor types by name: the built-in ones, and plugins from the `halocline.sensors` entry point."""
 
 from dataclasses import asdict, replace
 from importlib.metadata import entry_points
@@ -51,7 +51,7 @@ def sensor_class(name: str) -> type[Sensor]:
 
 
 def completed(spec: SensorSpec) -> SensorSpec:
-    """The spec with its type's own keys checked, and every default filled in."""
+    """The spec with its type's own keys validated, and every default filled in."""
     name = spec.type if spec.type in _BUILT_IN else choose(spec.type, type_names(), spec.place / "type")
     kind = sensor_class(name)
     known = field_types(kind.Settings)

@@ -1,4 +1,4 @@
-"""Rays against the moving surface."""
+"""Ray intersection with the wave surface, by ray marching and regula falsi."""
 
 import warp as wp
 
@@ -10,7 +10,7 @@ _MOST_STEPS = 48
 
 @wp.func
 def blurred_slope(sea: Sea, p: wp.vec3, blur: float) -> wp.vec2:
-    """Rise for each metre east and north, averaged over a patch about `blur` across."""
+    """The surface's gradient east and north, low-pass filtered over a patch about `blur` across."""
     east = Lanes()
     north = Lanes()
     for group in range(sea.groups):
@@ -29,7 +29,7 @@ def height_over(sea: Sea, p: wp.vec3) -> float:
 
 @wp.func
 def certain_crossing(sea: Sea, origin: wp.vec3, direction: wp.vec3, side: float, limit: float) -> float:
-    """How far a ray goes before it is past every wave, or `limit`. `side` is 1 from above and -1 from below."""
+    """The distance at which a ray is past every wave, or `limit`. `side` is 1 from above and -1 from below."""
     if side * direction[2] < 0.0:
         return within((sea.level - side * sea.swell - origin[2]) / direction[2], 0.0, limit)
     return limit
@@ -62,7 +62,7 @@ def to_surface(
     smear = 2.0 * spread / most(wp.abs(closing), 0.02)
     step = int(0)
     while t < end:
-        # No step is so short that a ray which skims the crests would crawl.
+        # A minimum step bounds the cost of a ray that skims the crests.
         stride = most(gap / fastest, most(least(0.03 + 0.15 * t, span * 0.04), t * smear))
         ahead = wp.where(step < _MOST_STEPS, least(t + stride, end), end)
         beyond = side * height_over(sea, origin + direction * ahead)

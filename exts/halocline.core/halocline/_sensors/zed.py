@@ -1,4 +1,4 @@
-"""The Stereolabs ZED 2i: a stereo pair and an IMU, with one stamp."""
+"""The Stereolabs ZED 2i stereo camera: a stereo pair and an IMU, with one timestamp."""
 
 from dataclasses import dataclass, replace
 
@@ -16,12 +16,12 @@ from halocline._spec.zed import Mode, Rig
 
 @dataclass(frozen=True)
 class StereoImage(Reading):
-    """What a real ZED would give."""
+    """A stereo pair and an IMU reading without ground truth, as a real ZED would give."""
 
     left: Image
     right: Image
     imu: ImuReading
-    """At the centre of the camera's body, and over the interval that ends at the frame's own time."""
+    """Measured at the centre of the camera's body, over the interval that ends at the frame's own time."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class StereoReading(StereoImage):
     left: CameraReading
     right: CameraReading
     orientation: Floats
-    """From the sensor's frame to the world's, as quaternions xyzw, shape (envs, 4)."""
+    """Sensor-to-world rotation, as quaternions xyzw, shape (envs, 4)."""
 
     @property
     def detections(self) -> list[list[Detection]]:
-        """The left eye's, in its frame."""
+        """The left camera's detections, in its frame."""
         return self.left.detections
 
 

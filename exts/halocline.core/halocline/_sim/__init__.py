@@ -1,1 +1,1 @@
-"""A loaded scenario: its state, its step and the handles that users hold."""
+"""The simulation: scenario loading, the physics engine's step, and the public Simulation and Vehicle classes."""

@@ -1,4 +1,4 @@
-"""From a vehicle's settings to a body whose meshes have been checked."""
+"""Build a rigid body, with validated and repaired meshes, from a vehicle's settings."""
 
 import logging
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from halocline._spec.vehicle import Shape, VehicleModel
 from halocline._usd.mesh_files import load_shape
 
 START_DEPTH = 2.0
-"""Of an underwater vehicle that is given no position, where there is that much water [m]."""
+"""Default start depth of an underwater vehicle, where there is that much water [m]."""
 _LOG = logging.getLogger("halocline")
 
 
@@ -27,7 +27,7 @@ def make_body(vehicle: VehicleSpec, scenario: Scenario) -> Body:
 
 
 def bare_body(model: VehicleModel, water: WaterSpec, name: str) -> tuple[Body, list[str]]:
-    """The body before its foam and ballast are counted, and a sentence for each repair or doubt."""
+    """The body before its foam and ballast are counted, and a sentence for each repair or warning."""
 
     def mesh_of(shape: Shape) -> Mesh:
         return join(load_shape(shape, model.units, model.up).parts)
@@ -39,7 +39,7 @@ def bare_body(model: VehicleModel, water: WaterSpec, name: str) -> tuple[Body, l
 
 
 def _doubts(body: Body) -> Iterator[str]:
-    """What is possible, but more likely a slip of units."""
+    """Warnings for values that are possible, but more likely a mistake in units."""
     low, high = body.hull.bounds
     if not 0.2 < body.solidity < 5.0:
         yield f"It holds {body.volume / body.solidity:.3g} m^3, but volume says {body.volume:.3g}, and that counts."
@@ -61,7 +61,7 @@ def floating_height(vehicle: VehicleSpec, water: WaterSpec) -> float | None:
 
 
 def start_height(vehicle: VehicleSpec, water: WaterSpec) -> float:
-    """In open water: afloat if it is a boat, and otherwise `START_DEPTH` under."""
+    """The start z in open water: afloat if it is a boat, and otherwise `START_DEPTH` under."""
     afloat = floating_height(vehicle, water)
     return water.level - START_DEPTH if afloat is None else afloat
 

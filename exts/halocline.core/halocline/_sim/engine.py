@@ -1,4 +1,4 @@
-"""The state of every body in every environment, and the order of the step."""
+"""The physics engine: the state of every body in every environment, and the kernel sequence of a step."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -30,9 +30,10 @@ _MOST_HULL_POINTS = 200_000_000
 
 
 class Engine:
-    """`movers` is how many bodies have a motion: the vehicles, and then any that only sensors need to know of.
+    """Owns the model, state and control arrays, and steps them with captured kernel graphs.
 
-    If it is `varied`, each environment has a row of the model to itself, which kernels outside the step may rewrite.
+    `num_moving` counts the bodies with a state: the vehicles, then any that only sensors track. With `per_env_model`,
+    each environment has its own row of the model, which kernels outside the step may rewrite.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class Engine:
         self.scenario, self.bodies, self.envs, self.device = scenario, bodies, envs, scene.device
         self.origin, self.tick = scene.origin, 0
         self.edits = 0
-        """Counts the changes, other than steps, that outdate a sensor's reading."""
+        """Counts the changes, other than steps, that invalidate a sensor's cached reading."""
         fitted = [*(body.model.sensors for body in bodies), *(prop.sensors for prop in scenario.props)]
         rates = {each.rate_hz for sensors in fitted for each in sensors if each.rate_hz}
         self._rates = sorted({min(rate, 1.0 / scenario.dt) for rate in rates})
@@ -95,7 +96,7 @@ class Engine:
         self.records, self.touches = mirror(types.ContactRecord, count), mirror(wp.int64, count, 1)
 
     def refit(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
-        """Go on with the same vehicles in other water or among other solids. Props keep their numbers."""
+        """Rebuild the model for the same vehicles in other water or among other solids. Props keep their indices."""
         touchable = not scene.is_empty or self.motion.host.shape[1] > min(len(bodies), 1)
         harmless = _harmless(scenario, scene) if touchable else None
         model = build_model(scenario, bodies, harmless, self.device, self._rows)
@@ -122,7 +123,7 @@ class Engine:
         self._plan(scene)
 
     def follow(self, scenario: Scenario, scene: RayScene, water: Water) -> None:
-        """As `refit`, which is dear. A change of the water's level alone, or of its looks, needs none."""
+        """Rebuild the model only if the water, wind or geometry changed. The water's level and optics need no rebuild."""
         fitted = self.scenario.water
         felt = [(each.density, each.current, each.waves) for each in (fitted, water.spec)]
         if felt[0] != felt[1] or scenario.wind != self.scenario.wind or scene is not self._scene:
@@ -132,7 +133,7 @@ class Engine:
             self.edits += 1
 
     def _force_launches(self, scene: RayScene) -> list[Launch]:
-        """What must be known before a body's forces can be summed."""
+        """The kernel launches that must run before a body's forces can be summed."""
         chunks, inputs = (self.envs, len(self._model.chunks)), (self._model, self._state, self._sea)
         launches = [Launch(wet_vertices, chunks, inputs), Launch(load_faces, chunks, inputs)]
         rolling = Launch(roll, (self.envs, len(self.bodies)), (self._model, self._state, self._control, scene.data))
@@ -163,12 +164,12 @@ class Engine:
         self._graphs: dict[int, Callable[[], None]] = {}
 
     def overrule(self, kernel: Any, orders: Any) -> None:
-        """From now on this kernel may change where the forces would take each body, before contact has its say."""
+        """Install a kernel that may override each body's unconstrained velocity, before the contact solver runs."""
         self._overruling = [(kernel, orders)]
         self._plan(self._scene)
 
     def prepare_steps(self) -> None:
-        """Compile the kernels and capture the step. A simulation that is only looked at never pays for this."""
+        """Compile the kernels and capture the step. A simulation that is never stepped skips this cost."""
         self._graphs = self._graphs or {block: capture(self.launches, self.device, block) for block in _BLOCKS}
 
     @property
@@ -177,7 +178,7 @@ class Engine:
         return self._model, self._state, self._control, self._contact
 
     def sampler_for(self, rate_hz: float) -> int:
-        """A sensor samples at most once a step."""
+        """The index of the sampler for a rate. A sensor samples at most once a step."""
         return self._rates.index(min(rate_hz, 1.0 / self.scenario.dt))
 
     def previous_sample(self, sampler: int) -> tuple[int, NDArray[Any]]:
@@ -219,7 +220,7 @@ class Engine:
         raise DivergenceError(name, time, int(env) if self.envs > 1 else None)
 
     def reset(self, envs: NDArray[np.integer] | None) -> None:
-        """With None, everything goes back, the clock and the sea too."""
+        """Reset these environments. None resets all of them, and the clock and the sea too."""
         chosen = slice(None) if envs is None else envs
         per_env = [self.commands, self.wrenches, self.loads, self.held, self.motion, self.power, self.outputs]
         per_env += [self.samples, self._previous_samples]
@@ -245,7 +246,7 @@ class Engine:
             self.rewind()
 
     def rewind(self) -> None:
-        """The clock and the sea alone."""
+        """Reset only the clock and the sea."""
         self.tick = 0
         self._state.tick.zero_()
         wp.copy(self._sea.phase, self._water.at(0.0).phase)
@@ -263,7 +264,7 @@ def check_precision(scenario: Scenario, bodies: Sequence[Body], solids: Sequence
     for vehicle, body in zip(scenario.vehicles, bodies, strict=True):
         check_body_frame(body.hull, vehicle.name)
         check_body_frame(body.collision, vehicle.name)
-    # A vehicle's own motion is float64. Only the waves, and other vehicles, meet it in single precision.
+    # A vehicle's own motion is float64. Only waves and other vehicles act on it in single precision.
     waves = scenario.water.waves
     exposed = scenario.vehicles if waves.hs or waves.fetch or len(scenario.vehicles) > 1 else ()
     check_one_site(solids, {each.name: each.position for each in exposed if each.position is not None})

@@ -1,7 +1,4 @@
-"""Work that is done between steps, at set ticks, however the steps are grouped.
-
-The water, the wind and the light as time goes on, and as they are changed.
-"""
+"""Time-varying weather (tide, sun, wind), and the protocol for periodic tasks that run between steps."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -16,11 +13,11 @@ from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place, field_types, mapping, parse_record
 
 _TIDE_STEP = 0.001
-"""The most that the tide moves at once [m]."""
+"""The largest change of the tide in one update [m]."""
 _SUN_STEP = 10.0
-"""The same for the sun's clock [s], which is 0.04 degrees."""
+"""The largest change of the sun's clock in one update [s], which is 0.04 degrees."""
 _SOONEST = 0.1
-"""The least time between two such changes [s]."""
+"""The minimum time between two updates [s]."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ WEATHER = tuple(field_types(_Weather))
 
 
 class Environment:
-    """A `Rhythm`. It hands `show` a scenario whose weather is spelt out for the present moment."""
+    """Updates the weather, as a `PeriodicTask`. It passes `apply` a scenario evaluated at the current time."""
 
     def __init__(self, scenario: Scenario, show: Callable[[Scenario], None]) -> None:
         self.settings, self._show = scenario, show
@@ -45,7 +42,7 @@ class Environment:
     def restart(self) -> None:
         self.due: float = 0
         self._lead = 0.0
-        """What the sun's clock has gained by the changes to it [s]."""
+        """The offset of the sun's clock that changes to its settings have accumulated [s]."""
 
     def at(self, time: float) -> Scenario:
         settings = self.settings
@@ -67,7 +64,7 @@ class Environment:
         self.adopt(weather, tick, anew="time" in mapping(keys.get("sun") or {}, place))
 
     def adopt(self, weather: Scenario | _Weather, tick: int, anew: bool = False) -> None:
-        """A new `sun.time`, or with `anew` the same one, is the time now. Another pace goes on from where it is."""
+        """Set the weather. A new `sun.time`, or any with `reset_clock`, is the time now; a new pace causes no jump."""
         old, new, time = self.settings.sun, weather.sun, tick * self.settings.dt
         reading = 0.0 if anew or new.time != old.time else self._lead + old.pace * time
         self._lead, self.due = reading - new.pace * time, tick
@@ -75,11 +72,13 @@ class Environment:
 
 
 class Rhythm(Protocol):
+    """Work that runs between steps at set ticks, however the steps are batched."""
+
     due: float
-    """The next tick at which `beat` is wanted; infinite for never."""
+    """The next tick at which `update` is due; infinite for never."""
 
     def beat(self, tick: int) -> None:
-        """It must move `due` past `tick`."""
+        """Do the work, and move `due` past `tick`."""
 
     def restart(self) -> None:
-        """The clock has gone back to tick 0."""
+        """Called when the clock is reset to tick 0."""

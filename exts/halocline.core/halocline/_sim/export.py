@@ -1,4 +1,4 @@
-"""A prepared stage, for Isaac Sim and other viewers."""
+"""Export of a loaded scenario's stage for Isaac Sim and other USD viewers."""
 
 from halocline._device import get_device
 from halocline._sim.bodies import make_body
@@ -15,7 +15,7 @@ from halocline._usd.scenario import remove_prims
 
 
 def complete(prepared: Prepared) -> None:
-    """Add what only they need: bodies, colliders, cameras, lights, normals, and the animals as they start."""
+    """Add what only other tools need: bodies, colliders, cameras, lights, normals, and the animals' initial poses."""
     stage, scenario = prepared.stage, prepared.scenario
     # A stage that could not be run is not worth writing.
     if scenario.life.is_empty:

@@ -1,7 +1,4 @@
-"""The animals, as users see them. There is one set for all environments, so no array has that axis.
-
-The animals of a simulation as time goes on. All its environments share them.
-"""
+"""Time-stepping of fish and swimmers, and their public views. All environments share them: there is no env axis."""
 
 import logging
 import math
@@ -32,19 +29,19 @@ from halocline._spec.schema import Place
 from halocline._worlds.animals.catalog import STRIDES
 
 _MEMORY = 1.5
-"""How long every frame is kept, for pictures that are finished late [s]."""
+"""How long every frame is retained, for images that are rendered late [s]."""
 _DEEPEST_TROUGH = 2.0
-"""In significant heights. A sea of up to 32 components can make none deeper."""
+"""Deepest wave trough, in significant heights. A sea of up to 32 components can make none deeper."""
 _ROUTE_STEP = 2.0
 _MOST_ROUTE_POINTS = 64
-"""On one leg."""
+"""Limit for each leg of a route."""
 _LOG = logging.getLogger("halocline")
 
 
 class Life:
-    """A `Rhythm`. At each beat it works out where the fish will be at the next, and they go straight there.
+    """Animal simulation, as a `PeriodicTask`. Each update computes the next keyframe; fish move linearly to it.
 
-    `settings` gives the water's, whose level is the tide's mean.
+    `settings` returns the water's settings, whose level is the tide's mean.
     """
 
     def __init__(
@@ -60,7 +57,7 @@ class Life:
         self.spec, self._place = prepared.scenario.life.present, Place(prepared.source) / "life"
         self._stride = max(math.floor(LONGEST_BEAT / world.dt + 1e-9), 1)
         self.count = sum(group.count for group in self.spec.fish)
-        """Of the fish, which come first among the animals."""
+        """The number of fish, which come first among the animals."""
         self._measure_boxes()
         starts = engine.fetch(engine.motion)["origin"][0, : len(engine.bodies)] + world.scene.origin
         sizes = np.linalg.norm(np.abs(self._boxes[: len(starts)]).max(axis=1), axis=1)
@@ -73,7 +70,7 @@ class Life:
             self._shoal = Shoal(groups, world.seed, self._stride * world.dt, world.scene.device)
         self.restart()
         self._frames: dict[int, Any] = self._start(judge=True)
-        """By beat."""
+        """Keyframes, by update number."""
 
     def _levels(self) -> tuple[float, float]:
         settings, water = self._settings(), self._world.water
@@ -82,7 +79,7 @@ class Life:
         return low_water, round(low_water - trough, 6)
 
     def _measure_boxes(self) -> None:
-        """Of whatever fish flee: the scene's moving bodies, and then the swimmers."""
+        """Compute the bounding boxes of what fish avoid: the scene's moving bodies, and then the swimmers."""
         scene = self._world.scene.data
         moving = scene.moving.numpy()[: scene.bodies]
         bodies = np.stack([moving["low"], moving["high"]], axis=1) if scene.bodies else np.zeros((0, 2, 3))
@@ -125,13 +122,13 @@ class Life:
         beat, self._frames = tick // self._stride, self._frames or self._start()
         self._frames[beat + 1] = self._shoal.advance(self._frames[beat], beat, self._hazards(tick))
         self.due, self._latest = (beat + 1) * self._stride, None
-        # A slow sensor's sample is of an older moment.
+        # A slow sensor's sample is from an earlier tick.
         sampled = {each // self._stride + step for each in self._engine.old_samples(_MEMORY) for step in (0, 1)}
         oldest = (tick - _MEMORY / self._world.dt) // self._stride
         self._frames = {key: frame for key, frame in self._frames.items() if key >= oldest or key in sampled}
 
     def adapt(self, solids: Sequence[Solid] | None = None) -> None:
-        """To the water as it is now, and to the scene, if that is now made of other `solids`."""
+        """Adapt to the current water level, and to the scene if that is now made of other `solids`."""
         low_water, ceiling = self._levels()
         if solids is None and (low_water, ceiling) == (self._waters.low_water, self._waters.ceiling):
             return
@@ -146,7 +143,7 @@ class Life:
             self._frames.update(zip(beats, moved, strict=True))
 
     def _swimmers(self, tick: int) -> tuple[Poses, Array]:
-        """With their velocities."""
+        """The swimmers' poses and velocities."""
         rows = np.zeros((len(self._loops), 11))
         for row, spec, loop in zip(rows, self.spec.swimmers, self._loops, strict=True):
             distance = spec.speed * tick * self._world.dt
@@ -156,7 +153,7 @@ class Life:
         return Poses(rows[:, :3], rows[:, 3:7], rows[:, 7]), rows[:, 8:]
 
     def _hazards(self, tick: int) -> Any:
-        """The bodies are those of the first environment."""
+        """The boxes that fish avoid. The bodies are those of the first environment."""
         bodies = self._engine.fetch(self._engine.motion)[0, : len(self._boxes) - len(self._loops)]
         (swimmers, velocities), rows = self._swimmers(tick), self._hazard_rows.host
         rows["orientation"] = orientations = np.concatenate([bodies["orientation"], swimmers.orientations])
@@ -171,12 +168,12 @@ class Life:
 
     def _frames_at(self, tick: int) -> tuple[Any, Any, float]:
         beat, into = divmod(tick, self._stride)
-        # Only a picture that is finished very late asks for a frame that is gone.
+        # Only an image that is rendered very late needs a frame that has been evicted.
         beat = beat if beat in self._frames else min(key for key in self._frames if key > beat)
         return self._frames[beat], self._frames.get(beat + 1, self._frames[beat]), into / self._stride
 
     def at(self, tick: int) -> Callable[[], Poses]:
-        """The way to every animal's pose at a recent tick. They are worked out only when they are asked for."""
+        """A lazy, cached getter of every animal's pose at a recent tick."""
         if self._latest is None or self._latest[0] != tick:
             self._latest = tick, cache(partial(self._poses, tick, self._frames_at(tick) if self.count else None))
         return self._latest[1]
@@ -191,7 +188,7 @@ class Life:
 
     @property
     def velocities(self) -> Array:
-        """Of every animal, now."""
+        """The current velocity of every animal."""
         swimmers = self._swimmers(self._engine.tick)[1]
         if not self.count:
             return swimmers
@@ -200,7 +197,7 @@ class Life:
 
 
 def _route(prepared: Prepared, solids: Sequence[Solid]) -> Array:
-    """Points along each vehicle's way from its start through its tasks, and at each prop that has sensors."""
+    """Points along each vehicle's route from its start through its tasks, and at each prop that has sensors."""
     scenario, points = prepared.scenario, [np.array([prop.position]) for prop in prepared.scenario.props]
     for vehicle in scenario.vehicles:
         stops = [np.array(vehicle.position)]
@@ -220,18 +217,18 @@ def _route(prepared: Prepared, solids: Sequence[Solid]) -> Array:
 
 
 class FishView(SetOnce):
-    """Each fish keeps its row all through a run. One that has no water left to be in is at NaN."""
+    """The state of the fish. Each has the same row throughout a run; one with no water left to be in is at NaN."""
 
     def __init__(self, life: Life | None, origin: Array) -> None:
         self._life, self._origin, groups = life, origin, life.spec.fish if life else ()
         names = np.array([group.species.name for group in groups], dtype=str)
         self.species: NDArray[np.str_] = np.repeat(names, np.array([group.count for group in groups], dtype=int))
-        """Their labels, shape (fish,)."""
+        """The label of each fish, shape (fish,)."""
         self.species.flags.writeable = False
 
     @property
     def position(self) -> NDArray[np.float64]:
-        """Of the middle of each, world frame [m], shape (fish, 3)."""
+        """The centre of each fish, world frame [m], shape (fish, 3)."""
         life = self._life
         return read_only(life.poses.positions[: life.count] + self._origin if life else np.zeros((0, 3)))
 

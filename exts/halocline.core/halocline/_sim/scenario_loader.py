@@ -1,9 +1,4 @@
-"""From whatever names a scenario to one stage that holds all of it, and from a stage to checked settings.
-
-Hand the solids that were read to check the starts on to the simulation, so that a stage is read once.
-
-Check a scenario's faults against its vehicles.
-"""
+"""Scenario loading: build one stage from a name, a file or a dict, and read validated settings back from it."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -63,7 +58,7 @@ def _check_bias(fault: FaultSpec, kind: str, place: Place) -> None:
 
 
 class SolidsCache:
-    """Emptied by any edit to the stage, and by its one use."""
+    """Single-use cache of the solids read for start placement, so a stage is read once. Any stage edit clears it."""
 
     def __init__(self, stage: Any, solids: list[Solid]) -> None:
         self._stage = stage
@@ -85,20 +80,22 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Prepared:
+    """A scenario's USD stage, with the validated settings, props and rooms read from it."""
+
     stage: Any
     source: str
-    """What to call the stage in messages."""
+    """The stage's name in messages."""
     scenario: Scenario
-    """As read back from the stage, so that a stage saved and loaded again is the same simulation.
+    """The settings as read back from the stage, so that a stage saved and loaded again is the same simulation.
 
-    Its props are only those that carry sensors, each where it stands.
+    Its props are only those that carry sensors, each at its final pose.
     """
     landmarks: dict[str, Landmark]
     rooms: dict[str, Room]
     props: tuple[PropSpec, ...] = ()
-    """Every prop, where it stands."""
+    """Every prop, at its final pose."""
     house: HouseSpec | None = None
-    """What a generated house was drawn from, which its stage does not keep."""
+    """The settings of a generated house, which its stage does not store."""
     solids: SolidsCache | None = None
 
 
@@ -145,7 +142,7 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
 
 
 def read_prepared(stage: Any, source: str, world: str | Path, **keys: Any) -> Prepared:
-    """A stage in metres with z up, as it stands. `keys` go over its own."""
+    """Load a stage in metres with z up, without editing it. `keys` override its settings."""
     scenario = _checked(read_scenario(stage, source) | {"world": world, **keys}, Place(source))
     landmarks, rooms = read_landmarks(stage, source), read_rooms(stage, source)
     _check_tasks(scenario, landmarks, rooms, Place(source))
@@ -191,7 +188,7 @@ def _read(source: Source) -> tuple[dict[str, Any], Place]:
 
 
 def _over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
-    """The scenario's keys over its world's. The world's props stay, but for those that the scenario names too."""
+    """Merge the scenario's keys over its world's. The world's props stay, except those that the scenario redefines."""
     # A heading with nothing under it, as when its lines are commented out, changes nothing.
     headings = ("description", "water", "wind", "sun", "reef", "house", "life", "rules", "recording")
     result = merged(base, {key: value for key, value in document.items() if value is not None or key not in headings})

@@ -1,7 +1,4 @@
-"""The way in from Python.
-
-The simulation, as users hold it.
-"""
+"""The public Simulation class, and `load`, the Python entry point."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -37,14 +34,14 @@ from halocline._worlds.animals.catalog import troupe_of
 
 
 class Simulation(SetOnce):
-    """Copies of one scenario that step together, in one world and on one sea. Make one with `halocline.load`."""
+    """A batch of environments of one scenario, stepped together in one world and sea. Made by `halocline.load`."""
 
     def __init__(self, prepared: Prepared, num_envs: int, device: Any) -> None:
         self._environment = Environment(prepared.scenario, self._change)
         self._rhythms: list[Rhythm] = [self._environment]
         scenario = self._environment.at(0.0)
         self._prepared = replace(prepared, scenario=scenario)
-        """With the water, the wind and the light as they are now."""
+        """The loaded scenario, with the current water, wind and light."""
         self._carried = {each.name: carried(visual_mesh(each)) for each in scenario.vehicles}
         solids, moving = self._read_solids()
         starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
@@ -98,7 +95,7 @@ class Simulation(SetOnce):
         return "Call step() or reset()." if name == "time" else RELOAD
 
     def _read_solids(self) -> tuple[list[Solid], dict[str, Solid]]:
-        """Those that are fixed, and those that move."""
+        """The static solids, and the moving ones by name."""
         stage, cache = self._prepared.stage, self._prepared.solids
         solids = cache.take(stage) if cache else None
         return read_solids(stage.GetPseudoRoot(), self._prepared.source) if solids is None else solids, self._carried
@@ -116,7 +113,7 @@ class Simulation(SetOnce):
         return self._world.scene
 
     def _change(self, scenario: Scenario, scene: RayScene | None = None, solids: list[Solid] | None = None) -> None:
-        """Go on from this moment with another scenario's water, wind and light, or in a scene of other solids."""
+        """Continue with another scenario's water, wind and light, or in a scene of other solids."""
         wait_for_background()
         world, engine, scene = self._world, self._engine, scene or self._scene
         scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER})
@@ -132,13 +129,13 @@ class Simulation(SetOnce):
 
     @property
     def _sensors(self) -> dict[str, Sensor]:
-        """All of them, by OWNER/SENSOR, with the vehicles' first."""
+        """All sensors, by OWNER/SENSOR, with the vehicles' first."""
         owners: list[Vehicle | Prop] = [*self.vehicles.values(), *self.props.values()]
         return {f"{owner.name}/{name}": sensor for owner in owners for name, sensor in owner.sensors.items()}
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The names of the numbers in a camera's `labels`."""
+        """The class names for the ids in a camera's `labels`."""
         return self._scene.labels
 
     @property
@@ -158,7 +155,7 @@ class Simulation(SetOnce):
         engine.step(count)
 
     def _keep_rhythm(self) -> None:
-        """Do what has come due between the steps, and note when the next thing will."""
+        """Run the periodic tasks that are due, and record the tick at which the next one is."""
         for rhythm in self._rhythms:
             if rhythm.due <= self._engine.tick:
                 rhythm.beat(self._engine.tick)
@@ -210,7 +207,7 @@ class Simulation(SetOnce):
 
 
 class WaterView(SetOnce):
-    """The water as it is now. Points may have any leading shape."""
+    """Queries of the current water state. Points may have any leading shape."""
 
     def __init__(self, simulation: Simulation) -> None:
         self._world, self._engine = simulation._world, simulation._engine

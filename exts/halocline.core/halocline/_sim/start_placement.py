@@ -1,7 +1,4 @@
-"""Check the starts that a scenario gives its vehicles, and find one for each vehicle that has none.
-
-What surrounds a vehicle's start: the ground, the other solids, and the vehicles that are placed already.
-"""
+"""Spawn placement: validate the start poses that a scenario gives, and search for one for each vehicle with none."""
 
 import itertools
 from collections.abc import Iterator
@@ -32,7 +29,7 @@ from halocline._worlds.bed import Bed
 from halocline._worlds.compose import bed_heights
 
 TOUCHING = 0.02
-"""An overlap up to this deep is contact [m]. For a vehicle over 1 m across, it is this share of its size."""
+"""An overlap up to this deep is contact [m]. For a vehicle over 1 m across, it is this fraction of its size."""
 BED_LABELS = ("terrain", "floor")
 _ICE = 1.0
 """How far from the water level a sheet of ice may reach [m]."""
@@ -44,7 +41,7 @@ class Outline:
 
     mesh: Mesh
     points: Array
-    """Some of its vertices, and the bottom of each wheel."""
+    """A sample of its vertices, and the bottom of each wheel."""
 
     @classmethod
     def of(cls, vehicle: VehicleSpec) -> "Outline":
@@ -63,13 +60,13 @@ class Outline:
 
     @cached_property
     def core(self) -> Mesh:
-        """Shrunk, so that it meets nothing that the vehicle only touches."""
+        """The mesh, shrunk so that it does not intersect what the vehicle only touches."""
         extent = np.maximum(np.ptp(self.mesh.bounds, axis=0), 1e-9)
         scale = np.maximum(1.0 - 2.0 * TOUCHING * max(self.mesh.size, 1.0) / extent, 0.5)
         return replace(self.mesh, points=self.middle + (self.mesh.points - self.middle) * scale)
 
     def box(self, margin: float) -> Mesh:
-        """Round its core, with this much room on every side but under it and over it."""
+        """The bounding box of `inset_mesh`, with this horizontal margin."""
         return primitives.box(np.ptp(self.core.bounds, axis=0) + np.array([2 * margin, 2 * margin, 0.0]), self.middle)
 
 
@@ -79,7 +76,7 @@ def pose_of(vehicle: VehicleSpec) -> Array:
 
 
 def standing(vehicle: VehicleSpec, outline: Outline, bed: Bed, place: Place) -> VehicleSpec:
-    """Tilted to the plane that fits the bed under it, and lowered until its z is the gap between them."""
+    """The vehicle, tilted to the bed's least-squares plane and lowered until its given z is the gap between them."""
     assert vehicle.position is not None and vehicle.rpy_deg is not None
     x, y, gap = vehicle.position
     upright = matrix_from_rpy(np.radians(vehicle.rpy_deg))
@@ -94,6 +91,8 @@ def standing(vehicle: VehicleSpec, outline: Outline, bed: Bed, place: Place) -> 
 
 
 class Site:
+    """Collision queries round a start: the ground, the other solids, and the vehicles that are already placed."""
+
     def __init__(self, stage: Any, source: str, solids: list[Solid], water: WaterSpec) -> None:
         self.water, self.solids, self.bed = water, solids, Bed(stage, source).among(solids)
         self._fixed = [Obstacle(solid) for solid in solids]
@@ -104,11 +103,11 @@ class Site:
 
     @cached_property
     def tops(self) -> Bed:
-        """The top of whatever is there."""
+        """The height of the top of all solids."""
         return self.bed.of(self.solids)
 
     def obstruction(self, vehicle: VehicleSpec, outline: Outline, margin: float = 0.0) -> str | None:
-        """What the vehicle is inside or cuts into, as a message would name it."""
+        """What the vehicle is inside or intersects, as a message would name it."""
         mesh, pose = outline.box(margin) if margin else outline.core, pose_of(vehicle)
         if found := next(overlapping(mesh, pose, self._fixed), None):
             return _name_of(found.solid)
@@ -133,7 +132,7 @@ class Site:
         return crossings % 2 == 1 and bool(np.abs(ground.bounds[..., 2] - self.water.level).max() > _ICE)
 
     def drop(self, vehicle: VehicleSpec, outline: Outline) -> float:
-        """From the vehicle's lowest point to the solid or the vehicle under its middle [m]."""
+        """The distance from the vehicle's lowest point to the solid or the vehicle under its centre [m]."""
         pose = pose_of(vehicle)
         middle, lowest = transform_points(pose, outline.middle[None])[0], transform_points(pose, outline.points)[:, 2]
         below = [*self._fixed, *map(self._hull, self._near(vehicle, outline.reach))]
@@ -160,22 +159,22 @@ def _name_of(solid: Solid) -> str:
 
 
 _HIGHEST_INDOORS = 1.6
-"""Over a room's floor [m]."""
+"""Maximum start height above a room's floor [m]."""
 _MARGIN = 0.3
-"""Kept round a vehicle that cannot have the first place [m]."""
+"""Clearance round a vehicle that cannot start at the first-choice position [m]."""
 _CANDIDATES, _MAX_TRIES = 4000, 300
 _STEEPEST, _ROUGHEST = 0.2, 0.03
-"""Of ground to stand on: its slope, and how far it may be from a plane [m]."""
+"""Limits on ground to stand on: its slope, and its deviation from a plane [m]."""
 _RESTING = 0.3
-"""A vehicle this close over a solid is set down on it [m]."""
+"""A vehicle this close over a solid counts as resting on it [m]."""
 _GOLDEN_ANGLE = np.pi * (3.0 - np.sqrt(5.0))
 
 
 def place_vehicles(stage: Any, solids: list[Solid], scenario: Scenario, place: Place) -> list[VehicleSpec]:
-    """The scenario's vehicles, each with a position and an attitude. The stage must have all else on it."""
+    """The scenario's vehicles, each with a position and an attitude. The stage must be otherwise complete."""
     site = Site(stage, place.source, solids, water_at(scenario.water, scenario.wind, 0.0))
     vehicles = list(scenario.vehicles)
-    # Those with a position keep it, and one that is docked has the first call on the dock.
+    # Those with a position keep it, and one that is docked has priority for the dock.
     for index in sorted(range(len(vehicles)), key=lambda i: (vehicles[i].position is None, not vehicles[i].docked)):
         vehicle, outline, where = vehicles[index], Outline.of(vehicles[index]), place / "vehicles" / index
         if vehicle.position is None:
@@ -209,7 +208,7 @@ def _checked(site: Site, vehicle: VehicleSpec, outline: Outline, place: Place) -
 
 
 def _lifted_clear(site: Site, vehicle: VehicleSpec, outline: Outline) -> VehicleSpec:
-    """Raised off any hump of the bed that is between its vertices."""
+    """The vehicle, raised clear of any hump of the bed that is between its vertices."""
     x, y, z = pose_of(vehicle)[:3, 3].tolist()
     raised = (replace(vehicle, position=(x, y, z + lift)) for lift in np.linspace(0.0, outline.reach, 41).tolist())
     return next((each for each in raised if not any(overlapping(outline.core, pose_of(each), site.ground))), vehicle)
@@ -230,13 +229,13 @@ def _check_medium(site: Site, vehicle: VehicleSpec, place: Place) -> None:
 
 
 def _some_of(chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """The indices of the first few, and of ever fewer of the rest, since an exact test takes milliseconds."""
+    """Indices of true entries, subsampled geometrically from the first, since an exact test takes milliseconds."""
     found = np.flatnonzero(chosen)
     return found[np.unique(np.geomspace(1, len(found), _MAX_TRIES).astype(int)) - 1] if len(found) else found
 
 
 class _Search:
-    """Outward from the station's dock, or else the middle of the first room, or else the origin."""
+    """Search for a collision-free start, outward from the station's dock, or else the first room, or the origin."""
 
     def __init__(self, stage: Any, site: Site, vehicle: VehicleSpec, outline: Outline, place: Place) -> None:
         self._site, self._outline, self._place = site, outline, place
@@ -280,7 +279,7 @@ class _Search:
         return np.asarray(points[np.argsort(np.linalg.norm(points - self._center, axis=1), kind="stable")])
 
     def _is_vacant(self, points: Array, heights: Array) -> NDArray[np.bool_]:
-        """Whether each is clear of the spheres that hold the vehicles placed so far."""
+        """Whether each point is clear of the bounding spheres of the vehicles placed so far."""
         vacant = np.ones(len(points), dtype=bool)
         for other, outline in self._site.placed:
             distances = np.linalg.norm(np.column_stack([points, heights]) - other.position, axis=1)
@@ -288,7 +287,7 @@ class _Search:
         return vacant
 
     def _in_water(self) -> Iterator[tuple[VehicleSpec, float]]:
-        """Starts, each with the room that it needs."""
+        """Candidate starts in water, each with the clearance that it needs."""
         site, level, low, high = self._site, self._site.water.level, self._low[2], self._high[2]
         afloat = floating_height(self._vehicle, site.water)
         submerged = level - START_DEPTH if self._dock is None else self._dock[2, 3]

@@ -1,4 +1,4 @@
-"""Arrays of state that refuse writes, with an error that says how that state is changed."""
+"""Read-only NumPy arrays of state, whose write error says how that state is changed."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -21,7 +21,7 @@ def _guarded(method: Callable[..., Any]) -> Any:
 
 
 class StateArray(np.ndarray[Any, Any]):
-    """A snapshot. Its views refuse writes as it does; its copies and the results of arithmetic take them.
+    """A read-only snapshot of state. Its views are read-only too; its copies and arithmetic results are writable.
 
     NumPy's `writeable` flag stays set, since compiled code such as SciPy's `Rotation.apply` rejects arrays without it.
     """

@@ -1,4 +1,4 @@
-"""The cameras' water, laid over a picture from anywhere else."""
+"""Underwater image filter: apply the cameras' water model to any RGB-D image."""
 
 import zlib
 from collections.abc import Mapping
@@ -83,7 +83,7 @@ def add_water(
     sea = Water(water_at(settings.water, WindSpec(), settings.time), settings.seed, origin, found)
     optics = make_optics(sea.spec, sky_at(settings.sun, _DAYLIGHT, OriginSpec(), 0.0))
     ambience = Ambience(sea, optics, wp.empty((1, 0), Lamp, device=found), struct_array(Plume, 0, found), settings.seed)
-    # White paper against the lens keeps its green, at any depth where a camera could still expose for it.
+    # White paper against the lens keeps its green value, at any depth where a camera could still expose for it.
     white = max(_DAYLIGHT * np.exp(-optics.dimming[1] * max(optics.level - settings.position[2], 0.0)), 1.0)
     pose = (settings.position - origin)[None], matrix_from_rpy(np.radians(settings.rpy_deg))[None]
     key = zlib.crc32(f"{settings.seed}/{settings.time}".encode())

@@ -1,4 +1,4 @@
-"""Checks on what Python callers pass in."""
+"""Argument validation for the Python API."""
 
 import math
 from typing import Any
@@ -30,7 +30,7 @@ def per_env(values: ArrayLike, width: int, num_envs: int, caller: str) -> NDArra
 
 
 def choose_envs(envs: ArrayLike | None, num_envs: int, caller: str) -> NDArray[np.integer]:
-    """Indices, from None for all, an index, indices or a mask."""
+    """Environment indices, from None for all, an index, indices or a mask."""
     chosen = np.arange(num_envs) if envs is None else np.atleast_1d(numbers(envs, caller))
     if chosen.dtype == bool and chosen.shape == (num_envs,):
         return np.flatnonzero(chosen)
@@ -42,7 +42,7 @@ def choose_envs(envs: ArrayLike | None, num_envs: int, caller: str) -> NDArray[n
 
 
 def step_count(count: Any) -> int:
-    """A duration over dt will do, if it comes out whole."""
+    """A step count as an int. A float, such as a duration over dt, is accepted if it is whole."""
     given = numbers(count, "step")
     if given.ndim or given < 0 or abs(given - np.rint(given)) > 1e-6:
         raise InputError(f"step: the count must be a whole number, 0 or more, not {count!r}.")

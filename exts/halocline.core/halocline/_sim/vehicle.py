@@ -1,13 +1,4 @@
-"""Move vehicles at a commanded speed, whatever their mass and whatever pushes them.
-
-One vehicle, in every environment at once.
-
-A fixed thing in the world, and the sensors that it carries.
-
-The figures on an operator's panel, from the true state.
-
-Join sensors to whatever carries them, and to the engine's clocks.
-"""
+"""The public Vehicle and Prop classes, with sensor mounting, telemetry and kinematic control."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -34,7 +25,7 @@ from halocline._spec.vehicle import SensorSpec
 from halocline._usd.props import Landmark
 
 NO_BODY = 2**30
-"""So that rays pass through none. With -1 they would pass through a hull where they cross the surface beside it."""
+"""Body index that makes rays ignore no body. With -1 they would ignore a hull where they cross the surface by it."""
 
 
 def mount(
@@ -46,7 +37,7 @@ def mount(
     center_of_mass: ArrayLike = ZERO,
     standing: NDArray[Any] | None = None,
 ) -> ByName[Sensor]:
-    """On one of the engine's bodies, or else on something `standing` still."""
+    """Create sensors on one of the engine's bodies, or else at the fixed pose `standing`."""
 
     def make(spec: SensorSpec) -> Sensor:
         scenario = engine.scenario
@@ -72,11 +63,11 @@ def mount(
 
 @dataclass(frozen=True)
 class Telemetry:
-    """Every array has shape (envs,), and is read-only."""
+    """A vehicle's ground-truth status. Every array has shape (envs,), and is read-only."""
 
     time: float
     speed: Array
-    """Over the ground [m/s]."""
+    """Speed over ground [m/s]."""
     angular_speed: Array
     """[rad/s]"""
     acceleration: Array
@@ -86,18 +77,18 @@ class Telemetry:
     pressure: Array
     """Absolute [Pa]."""
     depth: Array
-    """Under the still water level [m]."""
+    """Depth below the still water level [m]."""
     altitude: Array
-    """Over the solid straight below; infinite if there is none [m]."""
+    """Height above the solid straight below; infinite if there is none [m]."""
     station_distance: Array
-    """From the station's dock or, with no station, from the start [m]."""
+    """Distance from the station's dock or, with no station, from the start [m]."""
     battery: Array
     """Charge left, from 0 to 1."""
     voltage: Array
     current: Array
     """[A]"""
     energy: Array
-    """Used so far [J]."""
+    """Energy used so far [J]."""
     collisions: NDArray[np.integer]
     range_warning: NDArray[np.bool_]
     proximity_warning: NDArray[np.bool_]
@@ -140,6 +131,8 @@ def read_telemetry(
 
 
 class Prop(SetOnce):
+    """A static object in the world, and the sensors that it carries."""
+
     def __init__(self, spec: PropSpec, engine: Engine, world: Surroundings) -> None:
         self._spec, self._envs = spec, engine.envs
         standing = np.zeros(engine.envs if spec.sensors else 0, dtype=engine.motion.host.dtype)
@@ -150,7 +143,7 @@ class Prop(SetOnce):
 
     @property
     def position(self) -> Array:
-        """Where the seed put it, world frame [m], shape (envs, 3)."""
+        """Position after the seeded jitter, world frame [m], shape (envs, 3)."""
         return read_only(np.tile(self._spec.position, (self._envs, 1)))
 
     @property
@@ -164,7 +157,7 @@ _RELEASE = "Call release() to let the vehicle go, or reset() to put it back."
 
 
 class Vehicle(SetOnce):
-    """Every array has the environment as its first axis, and is read-only. Motion is the body origin's."""
+    """One vehicle in all environments. Arrays are read-only and environment-first; motion is the body origin's."""
 
     def __init__(self, engine: Engine, index: int, world: Surroundings, station: Landmark | None) -> None:
         self._engine, self._index, self._world = engine, index, world
@@ -192,13 +185,13 @@ class Vehicle(SetOnce):
         self._engine.commands.push()
 
     def apply_wrench(self, wrench: ArrayLike) -> None:
-        """Push with a force [N] and a torque [N m] about the centre of mass, in the body frame, until changed."""
+        """Apply a force [N] and a torque [N m] about the centre of mass, in the body frame, until changed."""
         given, held = per_env(wrench, 6, self._engine.envs, "apply_wrench"), self._engine.wrenches.host[:, self._index]
         held["linear"], held["angular"] = np.clip(given[..., :3], -1e30, 1e30), np.clip(given[..., 3:], -1e30, 1e30)
         self._engine.wrenches.push()
 
     def release(self, envs: ArrayLike | None = None) -> None:
-        """Let a docked vehicle go."""
+        """Release a docked vehicle."""
         self._engine.held.host[choose_envs(envs, self._engine.envs, "release"), self._index] = 0
         self._engine.held.push()
 
@@ -224,7 +217,7 @@ class Vehicle(SetOnce):
 
     @property
     def lamps(self) -> dict[str, NDArray[np.bool_]]:
-        """Whether each is on."""
+        """Whether each lamp is on."""
         lit = read_only(self._world.lighting.lit.copy(), _SWITCH)
         return ByName({name: lit[:, slot] for name, slot in self._lamps.items()}, _SWITCH)
 
@@ -246,7 +239,7 @@ class Vehicle(SetOnce):
 
     @property
     def linear_velocity(self) -> Array:
-        """Over the ground, world frame [m/s], shape (envs, 3)."""
+        """Velocity over ground, world frame [m/s], shape (envs, 3)."""
         swing = rotate(self._rotation(), cross(self._motion["spin_b"], self._body.center_of_mass))
         return read_only(self._motion["velocity"] - swing)
 
@@ -260,18 +253,20 @@ class Vehicle(SetOnce):
         return matrix_from_quat(self._orientations)
 
     def telemetry(self) -> Telemetry:
-        """The true figures that an operator's panel shows."""
+        """The ground-truth values that an operator's panel shows."""
         position, velocity = np.asarray(self.position), np.asarray(self.linear_velocity)
         return read_telemetry(self._engine, self._index, self._world, position, velocity, self._home)
 
 
 class Kinematics:
+    """Kinematic control: moves vehicles at a commanded velocity, whatever their mass and the forces on them."""
+
     def __init__(self, engine: Engine) -> None:
         self._orders = Mirror.zeros(max(len(engine.bodies), 1), Order, engine.device)
         engine.overrule(overrule, self._orders.array)
 
     def move(self, vehicle: Vehicle, twist_b: Array | None) -> None:
-        """Body frame [m/s, rad/s], until changed. With None, forces move it again."""
+        """Set the body-frame twist [m/s, rad/s], until changed. None returns the vehicle to dynamic motion."""
         order = self._orders.host[vehicle._index]
         order["on"] = twist_b is not None
         if twist_b is not None:

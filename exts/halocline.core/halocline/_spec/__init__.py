@@ -1,1 +1,1 @@
-"""Settings as frozen dataclasses, and the strict loading of them."""
+"""Configuration schema: settings as frozen dataclasses, with strict loading and validation."""

@@ -1,4 +1,4 @@
-"""Keep a scenario's description only while it is true of that scenario."""
+"""Drop a scenario's description once overrides have made it stale."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -28,5 +28,5 @@ def _differ(first: Any, second: Any) -> bool:
 
 @cache
 def world_descriptions() -> tuple[str, ...]:
-    """Those of the built-in worlds. A stage that carries one may hold anything, and so cannot vouch for it."""
+    """The built-in worlds' descriptions. A stage that carries one may hold anything, so its description is not trusted."""
     return tuple(read_document(path)[0]["description"] for path in built_in("worlds").values())

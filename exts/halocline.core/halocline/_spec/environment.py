@@ -1,4 +1,4 @@
-"""The water, the wind and the sun."""
+"""Environment settings: water, waves, tide, wind and sun."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -49,18 +49,18 @@ class WavesSpec:
 
     @property
     def systems(self) -> tuple["WavesSpec", ...]:
-        """The spectra whose sum the sea is."""
+        """The wave spectra that sum to the sea state."""
         return (self,)
 
 
 @dataclass(frozen=True)
 class TideSpec:
     range: Annotated[float, Within(0, 30)] = 0.0
-    """From low water to high [m]."""
+    """The tidal range, from low water to high [m]."""
     period: Annotated[float, Within(60, 1e7)] = 44714.0
     """[s]. By default the moon's, M2."""
     phase_deg: Degrees = 0.0
-    """At the start: 0 is halfway up the flood, and 90 high water."""
+    """The phase at the start: 0 is halfway up the flood, and 90 high water."""
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,14 @@ class WaterSpec:
     tide: TideSpec = TideSpec()
     type: JerlovType = "II"
     turbidity: Annotated[float, Within(0, 1000)] = 0.0
-    """Of sediment, over and above the type's own particles [NTU]."""
+    """Turbidity from sediment, in addition to the type's own particles [NTU]."""
     current: tuple[Speed, Speed, Speed] = ZERO
     waves: WavesSpec = WavesSpec()
     temperature: TemperatureSpec = TemperatureSpec()
     salinity: Annotated[float, Within(0, 45)] | None = None
     """[g/kg]. By default it follows the density: 0 for fresh water and 35 for salt."""
     snow: Annotated[float, Within(0, 5000)] = 0.0
-    """Specks of marine snow that a camera can make out, in a cubic metre."""
+    """Visible particles of marine snow in a cubic metre."""
     shimmer_deg: Annotated[float, Within(0, 5)] = 0.0
     """How far mixing water bends a line of sight of 5 m or more, as a standard deviation."""
 
@@ -100,7 +100,7 @@ class WindSpec:
     direction_deg: Degrees = 0.0
     """Where it blows to, anticlockwise from east."""
     gust: Fraction = 0.0
-    """Standard deviation along the wind and across it, as a share of the speed."""
+    """Standard deviation along the wind and across it, as a fraction of the speed."""
 
 
 def _read_time(value: Any, place: Place) -> str:
@@ -119,11 +119,11 @@ def _read_time(value: Any, place: Place) -> str:
 @dataclass(frozen=True)
 class SunSpec:
     time: Annotated[str, ReadWith(_read_time)] | None = None
-    """At the start. With the scenario's origin it sets whichever of the angles and the daylight are not given."""
+    """The start time. With the scenario's origin it sets whichever of the angles and the daylight are not given."""
     pace: Annotated[float, Within(0, 1e5)] = 1.0
     """Seconds of that clock to a simulated second."""
     elevation_deg: Annotated[float, Within(-90, 90)] | None = None
     azimuth_deg: Degrees | None = None
-    """Where it stands, clockwise from north."""
+    """The sun's azimuth, clockwise from north."""
     cloud: Fraction = 0.2
     """At 1 the sky is overcast, and there are no shadows or caustics."""

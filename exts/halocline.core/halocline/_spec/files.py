@@ -1,7 +1,4 @@
-"""Read YAML files as people save them, within limits, into plain data.
-
-Which files settings lead to, and where their copies are on a machine that was sent them.
-"""
+"""Settings files: size-limited YAML loading, text decoding, file lookup, and path remapping on cluster nodes."""
 
 import codecs
 import os
@@ -17,7 +14,7 @@ from halocline._errors import InputError
 from halocline._spec.schema import Place, describe, is_list, mapping
 
 copies: dict[str, Path] = {}
-"""By the original's absolute path. Empty, except on a node of a cluster."""
+"""The local copy of each file, by the original's absolute path. Empty, except on a node of a cluster."""
 _lists: list[dict[Path, None]] = []
 
 
@@ -32,7 +29,7 @@ def note(path: Path) -> None:
 
 @contextmanager
 def noting() -> Iterator[dict[Path, None]]:
-    """Its keys are the files that are found or read meanwhile, as they were spelt."""
+    """Track file accesses. The dict's keys are the paths found or read meanwhile, as they were spelt."""
     _lists.append({})
     try:
         yield _lists[-1]
@@ -47,7 +44,7 @@ MAX_VALUES = 200_000
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML 1.2's plain scalars: 1e-3 is a number, 010 is ten, and `no` and 12:30 are text."""
+    """Safe loader with YAML 1.2's plain scalars: 1e-3 is a number, 010 is ten, and `no` and 12:30 are text."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
     depth = 0
@@ -98,7 +95,7 @@ def parse_yaml(text: str, source: str) -> Any:
 
 
 def _check_expanded_size(root: Any, source: str) -> None:
-    """Aliases let a short file stand for an endless one, so count it as it would expand."""
+    """Reject alias bombs (billion laughs) by counting the document as it would expand."""
     pending, count = [(root, 0)], 0
     while pending:
         node, depth = pending.pop()
@@ -136,7 +133,7 @@ def decode_text(data: bytes) -> str:
 
 
 def read_document(path: Path, source: str | None = None) -> tuple[dict[str, Any], Place]:
-    """A versioned settings file, without its `version` key, and the place that it came from."""
+    """A versioned settings file, without its `version` key, and its `ConfigPath`."""
     place = Place(source or str(path), located(path).parent)
     text = decode_text(read_bytes(path, MAX_BYTES)).replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
     return without_version(parse_yaml(text, place.source), place), place

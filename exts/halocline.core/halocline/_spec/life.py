@@ -1,6 +1,6 @@
-"""Fish and other swimmers.
+"""Settings for fish (species, boids rules, habitat, appearance) and other swimmers.
 
-A species of fish: its size, its ways and its looks. Sizes on the body are in lengths, from snout to tail.
+Sizes on a fish's body are in body lengths, from snout to tail.
 """
 
 import re
@@ -45,24 +45,24 @@ def _check_rising(record: Any, place: Place, *keys: str) -> None:
 @dataclass(frozen=True)
 class Rule:
     radius: Annotated[float, Within(0.1, 10)]
-    """Within which neighbours count [lengths]."""
+    """The neighbourhood radius [lengths]."""
     weight: Weight = 1.0
 
 
 @dataclass(frozen=True)
 class Habitat:
     depth: tuple[Metres, Metres] = (0.5, 30.0)
-    """Under low water [m]."""
+    """The range of depths under low water [m]."""
     height: tuple[Metres, Metres] = (1.0, 1e4)
-    """Over whatever lies beneath [m]."""
+    """The range of heights over whatever lies beneath [m]."""
     range: Annotated[float, Within(0.1, 1e4)] = 10.0
     """How far a school goes from its home [m]."""
     host: Name | None = None
-    """The label of the things that each school makes its home."""
+    """The label of the objects that each school takes as its home."""
     on_coral: bool = False
     """Whether it settles over coral, where there is some near."""
     grazing: Fraction = 0.0
-    """The share of its journeys after which a school stops to feed on the bottom."""
+    """The fraction of its journeys after which a school stops to feed on the bottom."""
 
     def check(self, place: Place) -> None:
         _check_rising(self, place, "depth", "height")
@@ -71,7 +71,7 @@ class Habitat:
 @dataclass(frozen=True)
 class Fin:
     span: tuple[Annotated[float, Within(0.1, 0.8)], Annotated[float, Within(0.1, 0.8)]]
-    """From the snout."""
+    """The fin's start and end, measured from the snout."""
     height: Annotated[float, Within(0.005, 0.3)] = 0.05
     taper: Signed = 0.0
     """At 1 it is tallest in front, and at -1 behind."""
@@ -88,19 +88,19 @@ class Colors:
     back: Color | None = None
     belly: Color | None = None
     scales: Color | None = None
-    """Of their edges."""
+    """The colour of the scales' edges."""
     fins: Color | None = None
     dorsal: Color | None = None
     pectoral: Color | None = None
     tail: Color | None = None
     rim: Color | None = None
-    """Of the fins."""
+    """The colour of the fins' edges."""
     iris: Color = (0.7, 0.65, 0.45)
 
 
 @dataclass(frozen=True)
 class Mark:
-    """A stroke of paint on both flanks, and on the fins that it crosses."""
+    """A colour stripe on both flanks, and on the fins that it crosses."""
 
     line: Annotated[tuple[tuple[Signed, Signed], ...], Within(1, 32)]
     """Each point is how far behind the snout, and how far over it."""
@@ -123,15 +123,15 @@ class Look:
     snout: Fraction = 0.3
     """From pointed to blunt."""
     eye: Annotated[float, Within(0.005, 0.05)] = 0.02
-    """Its radius."""
+    """The eye's radius."""
     tail: Annotated[float, Within(0.05, 0.5)] = 0.25
-    """Its height."""
+    """The tail's height."""
     fork: Signed = 0.5
-    """Of the tail; below 0 it is rounded."""
+    """How forked the tail is; below 0 it is rounded."""
     dorsal: Fin = Fin((0.28, 0.7))
     anal: Fin = Fin((0.52, 0.7), 0.04)
     pectoral: Annotated[float, Within(0.02, 0.3)] = 0.15
-    """Their length."""
+    """The pectoral fins' length."""
     colors: Colors = Colors()
     marks: Annotated[tuple[Mark, ...], Within(0, 64)] = ()
 
@@ -143,21 +143,21 @@ class Look:
 @dataclass(frozen=True)
 class Species:
     name: Name
-    """Its label."""
+    """The species' semantic label."""
     length: tuple[FishLength, FishLength]
-    """Of the smallest and the largest [m]."""
+    """The lengths of the smallest and the largest fish [m]."""
     description: str = ""
     speed: Annotated[float, Within(0.1, 5)] = 1.5
-    """Cruising [lengths/s]."""
+    """Cruising speed [lengths/s]."""
     top_speed: Annotated[float, Within(0.1, 5)] = 4.0
     school: SchoolSize = 20
     separation: Rule = Rule(1.4, 1.5)
     alignment: Rule = Rule(2.2)
     cohesion: Rule = Rule(2.8, 0.5)
     following: Weight = 1.0
-    """How strongly each keeps with its school's leader."""
+    """The weight of following the school's leader."""
     wandering: Weight = 0.15
-    """How strongly each goes its own way."""
+    """The weight of random wandering."""
     habitat: Habitat = Habitat()
     look: Look = Look()
 
@@ -200,7 +200,7 @@ Count = Annotated[int, Within(0, MAX_FISH)]
 
 @dataclass(frozen=True)
 class FishSpec:
-    """Some fish of one species."""
+    """A group of fish of one species."""
 
     name: Name
     species: Annotated[Species, ReadWith(lambda value, _: value)]
@@ -219,7 +219,7 @@ class FishSpec:
 
 
 def _read_fish(value: Any, place: Place) -> tuple[FishSpec, ...]:
-    """By name, which is also the species unless one is given. A bare number is the count."""
+    """The groups by name, which is also the species unless one is given. A bare number is the count."""
     groups, given = [], mapping({} if value is None else value, place)
     if len(given) > _MOST_GROUPS:
         place.fail(f"has {len(given)} entries; the limit is {_MOST_GROUPS}.")
@@ -239,7 +239,7 @@ class SwimmerSpec:
     name: Name
     model: Literal["turtle", "diver"]
     path: Annotated[tuple[Position, ...], Within(0, 1000)] = ()
-    """Points that it passes in turn, and then again. With none it circles near the vehicles."""
+    """The waypoints of a closed loop. With none it circles near the vehicles."""
     on_bed: bool = False
     """Count z from whatever lies beneath."""
     speed: Annotated[float, Within(0.01, 3)] = 0.4
@@ -255,7 +255,7 @@ class SwimmerSpec:
 @dataclass(frozen=True)
 class LifeSpec:
     abundance: Annotated[float, Within(0, 1000)] = 1.0
-    """Times each count of fish. At 0 there are no swimmers either."""
+    """A multiplier on each count of fish. At 0 there are no swimmers either."""
     fish: Annotated[tuple[FishSpec, ...], ReadWith(_read_fish)] = ()
     swimmers: Annotated[tuple[SwimmerSpec, ...], Within(0, 64)] = ()
 
@@ -266,7 +266,7 @@ class LifeSpec:
 
     @property
     def present(self) -> "LifeSpec":
-        """With the abundance counted in, and without the entries that then have no fish."""
+        """These settings with the abundance applied, and without the entries that then have no fish."""
         scaled = (replace(group, count=round(group.count * self.abundance)) for group in self.fish)
         return LifeSpec(1.0, tuple(group for group in scaled if group.count), self.swimmers if self.abundance else ())
 

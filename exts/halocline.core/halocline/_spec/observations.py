@@ -1,4 +1,4 @@
-"""The scenario's key that names files of observations, and what an observation says."""
+"""Settings for field observations: the scenario's key that names their files, and an observation's notes."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ PIN_COLORS = {
     },
     UNRATED: "#6f7dff",
 }
-"""In sRGB, for each `Notes.rating`."""
+"""The sRGB pin colour for each `Notes.rating`."""
 
 
 def _read_files(value: Any, place: Place) -> tuple[Path, ...]:
@@ -36,13 +36,13 @@ Observations = Annotated[tuple[Path, ...], ReadWith(_read_files)]
 
 @dataclass(frozen=True)
 class Notes:
-    """What is said of a place or of a transect."""
+    """The annotations of a point or of a transect."""
 
     title: str = ""
     text: str = ""
     health: Health | None = None
     healthy_percent: Percent | None = None
-    """Of the coral there."""
+    """The percentage of the coral there that is healthy."""
     photos: tuple[str, ...] = ()
     details: tuple[tuple[str, str], ...] = ()
     """The heading and the value of each other column."""

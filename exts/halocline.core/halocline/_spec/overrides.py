@@ -1,4 +1,4 @@
-"""`--set KEY=VALUE`: change one value in a scenario before it is checked."""
+"""Command-line overrides (`--set KEY=VALUE`), applied to a scenario before it is validated."""
 
 import re
 from typing import Any
@@ -18,7 +18,7 @@ def split_setting(setting: str) -> tuple[list[str], Any]:
 
 
 def apply_setting(document: dict[str, Any], setting: str, place: Place) -> None:
-    """List entries go by name or by number from 0. The value `null` removes a key or an entry.
+    """Apply one override. List entries go by name or by number from 0. The value `null` removes a key or an entry.
 
     A whole entry that is given under a name keeps that name, and is added if the name is new.
     """
@@ -61,7 +61,7 @@ def _index(entries: list[Any], step: str, source: str) -> Any:
 
 
 def _spell_out(vehicle: dict[str, Any], key: str, place: Place) -> None:
-    """Bring in what the vehicle takes from its model, so that one value of it can be changed."""
+    """Inline what the vehicle inherits from its model, so that one value of it can be overridden."""
     if key == "model" and "model" in vehicle:
         vehicle["model"], _ = model_document(vehicle["model"], place)
     elif key == "sensors" and "model" in vehicle and vehicle.get("sensors") is None:

@@ -1,4 +1,4 @@
-"""How a scenario appears in ROS."""
+"""ROS settings: distribution, topic and frame remapping, TF and the command timeout."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _LONGEST_RULE, _MOST_RULES = 400, 1000
 
 
 def _rules(pattern: str, example: str) -> ReadWith:
-    """A list of FROM:=TO, kept as one text, which a USD attribute can hold."""
+    """A parser of FROM:=TO remapping rules, stored as one string, which a USD attribute can hold."""
 
     def read(value: Any, place: Place) -> str:
         entries = [] if value is None else value if is_list(value) else [value]
@@ -39,10 +39,10 @@ class RosSpec:
     odom_tf: bool = False
     """Send the true pose as odom -> base_link, which otherwise belongs to the user's estimator."""
     latch_tf: bool = True
-    """If false, fixed frames go on /tf again and again, in place of /tf_static."""
+    """If false, fixed frames are republished on /tf, in place of /tf_static."""
     zed_topics: bool = False
-    """Stand in for zed-ros2-wrapper."""
+    """Whether to publish zed-ros2-wrapper's topics in its place."""
     timeout: Annotated[float, Within(0.02, 1e6)] = 0.5
-    """A command lapses after this much simulated time [s]."""
+    """A command times out after this much simulated time [s]."""
     declination_deg: Annotated[float, Within(-180, 180)] = 0.0
     """How far east of true north a magnetic field points, when `halocline navigate` takes a heading from it."""

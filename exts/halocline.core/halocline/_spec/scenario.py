@@ -1,4 +1,4 @@
-"""What a scenario is made of. Positions are in the world frame (x east, y north, z up)."""
+"""Scenario settings: world, vehicles, props and tasks. Positions are in the world frame (x east, y north, z up)."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,7 +41,7 @@ Pilot = Literal["none", "mission", "teleop", "ros", "ardupilot"]
 
 
 class _Default(float):
-    """A number that was not given, which can be told from the same one given."""
+    """Sentinel for a default number, distinguishable from the same value given explicitly."""
 
 
 _DEFAULT_ZERO = _Default(0.0)
@@ -65,7 +65,7 @@ class WarningsSpec:
     range: Distance = 100.0
     """Warn beyond this distance from the station [m]."""
     proximity: Distance = 1.0
-    """Warn when a solid comes this close to the sphere that holds the vehicle [m]."""
+    """Warn when a solid comes this close to the vehicle's bounding sphere [m]."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class Scenario:
     house: HouseSpec | None = None
     life: LifeSpec = field(default_factory=LifeSpec)
     observations: Observations | None = None
-    """Files that replace the world's own markers and transects."""
+    """Observation files, which replace the world's own markers and transects."""
     vehicles: Annotated[tuple[VehicleSpec, ...], Within(0, 256)] = ()
     props: Annotated[tuple[PropSpec, ...], Within(0, 2000)] = ()
     tasks: Annotated[tuple[TaskSpec, ...], Within(0, 1000)] = ()

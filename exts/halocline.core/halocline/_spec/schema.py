@@ -1,4 +1,4 @@
-"""Turn nested plain data into dataclasses, strictly, guided by their annotations."""
+"""Strict parsing and validation of nested plain data into dataclasses, driven by their type annotations."""
 
 import dataclasses
 import re
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Place:
-    """Where a value came from, for error messages and for relative paths."""
+    """A value's source file and key path, for error messages and for resolving relative paths."""
 
     source: str
     folder: Path = dataclasses.field(default_factory=Path)
@@ -36,7 +36,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Within:
-    """Inclusive limits on a number, or on the length of a list."""
+    """Annotation for inclusive bounds on a number, or on the length of a list."""
 
     low: float
     high: float
@@ -55,7 +55,7 @@ class Within:
 
 @dataclass(frozen=True)
 class ReadWith:
-    """Replaces the usual reading of a field."""
+    """Annotation that gives a field a custom parser."""
 
     read: Callable[[Any, Place], Any]
 
@@ -103,7 +103,7 @@ def is_list(value: Any) -> bool:
 
 
 def parse(kind: Any, value: Any, place: Place) -> Any:
-    """`value` as the annotation `kind`, or an InputError that names the place."""
+    """Parse `value` as the annotation `kind`, or raise an InputError that names its key path."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is Annotated:
         if isinstance(rule := arguments[1], ReadWith):
@@ -123,7 +123,7 @@ def parse(kind: Any, value: Any, place: Place) -> Any:
 
 
 def parse_record(record: type[T], value: Any, place: Place) -> T:
-    """Fill a dataclass from a mapping, then let its `check(place)`, if it has one, judge the whole."""
+    """Fill a dataclass from a mapping, then validate the whole with its `check(place)`, if it has one."""
     given, hints = mapping(value, place), field_types(typing.cast(Any, record))
     values = {}
     for key, item in given.items():

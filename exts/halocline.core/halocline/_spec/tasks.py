@@ -1,7 +1,4 @@
-"""What a scenario asks of its vehicles. Positions are in the world frame (x east, y north, z up).
-
-Faults that a scenario schedules.
-"""
+"""Settings for tasks, scoring rules and fault injection. Positions are in the world frame (x east, y north, z up)."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -73,12 +70,12 @@ class TaskSpec:
     on_bed: bool | None = None
     """Count z from the bed beneath it."""
     altitude: Annotated[float, Within(0.3, 1000)] | None = None
-    """The height over the bed that the pilot is told to keep on the way [m]."""
+    """The height over the bed that the pilot should hold on the way [m]."""
     onto: Name | None = None
     """The vehicle to land on."""
     radius: Length | None = None
     area: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
-    """Where the pilot is told to search: west, south, east and north edges [m]."""
+    """The search area given to the pilot: west, south, east and north edges [m]."""
     points: Annotated[float, Within(0, 1e9)] = 100.0
     vehicle: Name | None = None
     """Whose task it is; by default the one with the mission pilot, or else the first."""

@@ -1,8 +1,7 @@
-"""What a vehicle is made of. Points and directions are in the body frame (x forward, y left, z up).
+"""Vehicle model settings: hull, mass, actuators, battery, lamps, sensors and autopilot wiring.
 
-How an autopilot is wired to a vehicle. Both tables are mappings, so that each value is one USD attribute.
-
-What moves and steers a vehicle. Points and directions are in the body frame (x forward, y left, z up).
+Points and directions are in the body frame (x forward, y left, z up). The autopilot's tables are mappings, so that each
+value is one USD attribute.
 """
 
 import math
@@ -44,14 +43,14 @@ Rpm = Annotated[float, Within(1, 1e5)]
 Efficiency = Annotated[float, Within(0.01, 1)]
 LineInJ = tuple[Annotated[float, Within(0, 10)], Annotated[float, Within(-100, 0)]]
 Spin = Literal["ccw", "cw"]
-"""As seen from where `direction` points to, for a positive command."""
+"""Sense of rotation for a positive command, as seen from where `direction` points to."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ActuatorSpec:
     position: BodyPoint
     direction: BodyPoint
-    """Of the force on the vehicle for a positive command."""
+    """The direction of the force on the vehicle for a positive command."""
     channel: Annotated[int, Within(1, 64)] | None = None
     """Its entry in a command, counted from 1. By default, its place among the vehicle's actuators."""
 
@@ -71,7 +70,7 @@ class ActuatorSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class ThrusterSpec(ActuatorSpec):
-    """One with a table of bollard thrust. Its command is the pulse width."""
+    """A thruster with a lookup table of bollard thrust. Its command is the pulse width."""
 
     model: Literal["t200", "t200-von-benzon"] = "t200"
     lag: Lag | None = None
@@ -80,7 +79,7 @@ class ThrusterSpec(ActuatorSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class PropellerSpec(ActuatorSpec):
-    """In water. Its command is a share of `max_rpm`."""
+    """A propeller in water. Its command is a fraction of `max_rpm`."""
 
     direction: BodyPoint = (1.0, 0.0, 0.0)
     diameter: Size
@@ -92,10 +91,10 @@ class PropellerSpec(ActuatorSpec):
     wake: Fraction = 0.0
     thrust_deduction: Fraction = 0.0
     astern: Fraction = 1.0
-    """Thrust astern as a share of thrust ahead."""
+    """Thrust astern as a fraction of thrust ahead."""
     spin: Spin = "ccw"
     efficiency: Efficiency = 0.8
-    """From the battery to the shaft."""
+    """Efficiency from the battery to the shaft."""
     lag: Lag = 0.1
 
     def at_full_speed(self, density: float) -> tuple[Array, Array]:
@@ -107,7 +106,7 @@ class PropellerSpec(ActuatorSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class RotorSpec(ActuatorSpec):
-    """In air. Its command is a share of `max_rpm`, from 0 to 1."""
+    """A rotor in air. Its command is a fraction of `max_rpm`, from 0 to 1."""
 
     direction: BodyPoint = (0.0, 0.0, 1.0)
     max_rpm: Rpm
@@ -115,7 +114,7 @@ class RotorSpec(ActuatorSpec):
     torque_ratio: Annotated[float, Within(0, 10)] = 0.016
     """Torque over thrust [m]."""
     drag: Annotated[float, Within(0, 1e4)] = 0.0
-    """Against flow across the disc, at `max_rpm` [N s/m]."""
+    """Drag against flow across the disc, at `max_rpm` [N s/m]."""
     spin: Spin = "ccw"
     efficiency: Efficiency = 0.85
     lag: Lag = 0.02
@@ -123,7 +122,7 @@ class RotorSpec(ActuatorSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class FinSpec(ActuatorSpec):
-    """In water, with its chord along x. Its command is a share of `limit_deg`."""
+    """A control surface in water, with its chord along x. Its command is a fraction of `limit_deg`."""
 
     area: Annotated[float, Within(1e-6, 1e4)]
     aspect_ratio: Annotated[float, Within(0.05, 50)] = 2.0
@@ -131,7 +130,7 @@ class FinSpec(ActuatorSpec):
     limit_deg: Annotated[float, Within(0, 60)] = 15.0
     """With 0 it is fixed, and has no channel."""
     rate_deg: Annotated[float, Within(0.01, 1e5)] = 120.0
-    """The fastest that it turns [deg/s]."""
+    """The slew rate limit [deg/s]."""
     lag: Lag = 0.1
 
     def check(self, place: Place) -> None:
@@ -155,12 +154,12 @@ class FinSpec(ActuatorSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class WheelSpec(ActuatorSpec):
-    """`position` is its hub. Its command is a share of `max_speed`, which its motor holds up to `max_torque`."""
+    """A wheel with its hub at `position`. Its command is a fraction of `max_speed`, held up to `max_torque`."""
 
     direction: BodyPoint = (1.0, 0.0, 0.0)
     radius: Size
     max_speed: Annotated[float, Within(1e-3, 100)]
-    """Of the rim [m/s]."""
+    """The rim's top speed [m/s]."""
     max_torque: Annotated[float, Within(1e-6, 1e7)]
     friction: Annotated[float, Within(0, 10)] = 0.8
     efficiency: Efficiency = 0.6
@@ -198,7 +197,7 @@ Range = Literal["bipolar", "unipolar"]
 
 @dataclass(frozen=True)
 class OutputSpec:
-    """Turns a pulse into a command. What a command means, such as thrust, is the actuator's own affair."""
+    """Maps a servo output's PWM to a command. The actuator defines what a command means, such as thrust."""
 
     actuator: Annotated[int, Within(1, 64)]
     """Its entry in a command, counted from 1."""
@@ -239,13 +238,13 @@ Parameters = Annotated[dict[str, float], ReadWith(_parameters)]
 @dataclass(frozen=True)
 class AutopilotSpec:
     frame: FrameName | None = None
-    """It settles the firmware too. By default, the one that the actuators fit."""
+    """The ArduPilot frame, which also selects the firmware. By default, the one that the actuators fit."""
     outputs: Annotated[dict[str, OutputSpec], ReadWith(_outputs)] = field(default_factory=dict)
     """By default, each of the frame's motors drives the actuator that pushes as it should."""
     warm_up: Annotated[float, Within(0, 600)] = 3.0
     """Outputs are held at zero for this long after the autopilot starts [s]."""
     parameters: Parameters = field(default_factory=dict)
-    """Written into the parameter file, over ours."""
+    """Written into the parameter file, overriding the generated values."""
 
     def check(self, place: Place) -> None:
         for name in ("FRAME_CONFIG", "FRAME_CLASS", "FRAME_TYPE"):
@@ -270,7 +269,7 @@ PerAxis = tuple[Coefficient, Coefficient, Coefficient, Coefficient, Coefficient,
 
 
 class Shape:
-    """Some geometry. The stage layer turns each kind into triangles."""
+    """Base class of geometry settings. `_usd.mesh_files` turns each kind into triangles."""
 
 
 @dataclass(frozen=True)
@@ -402,7 +401,7 @@ class LampSpec:
 
 @dataclass(frozen=True)
 class SensorMount:
-    """What every sensor has, whatever its type. It looks along its own +x."""
+    """The settings common to all sensor types. A sensor looks along its own +x."""
 
     name: Name
     type: str
@@ -418,7 +417,7 @@ class SensorSpec(SensorMount):
     settings: dict[str, Any] = field(default_factory=dict)
     """The remaining keys, which the sensor's type will check."""
     rig: Rig | None = None
-    """A ZED's eyes, as they stand on the stage."""
+    """A ZED's stereo cameras, as authored on the stage."""
     place: Place = field(default=Place("sensor"), compare=False)
 
     @property
@@ -445,9 +444,9 @@ class VehicleModel:
     """The closed surface that displaces water."""
     mass: Annotated[float, Within(1e-3, 1e9)]
     visual: Annotated[Shape, ReadWith(read_shape)] | None = None
-    """What sensors see; the hull by default."""
+    """The geometry that sensors see; the hull by default."""
     collision: Annotated[Shape, ReadWith(read_shape)] | None = None
-    """What touches the world; the hull by default."""
+    """The collision geometry; the hull by default."""
     units: Units | None = None
     up: Up | None = None
     hollows: Hollows | None = None
@@ -456,7 +455,7 @@ class VehicleModel:
     """By default this and the inertia are those of the hull filled evenly."""
     inertia: Annotated[Matrix, ReadWith(_inertia)] | None = None
     volume: Annotated[float, Within(1e-9, 1e7)] | None = None
-    """Displacement when wholly under [m^3], where it is known better than the hull shows it."""
+    """Displacement when fully submerged [m^3], where it is known better than the hull shows it."""
     center_of_buoyancy: BodyPoint | None = None
     foam: Annotated[tuple[FoamSpec, ...], Within(0, 64)] = ()
     ballast: Annotated[tuple[BallastSpec, ...], Within(0, 64)] = ()
@@ -470,7 +469,7 @@ class VehicleModel:
     center_of_windage: BodyPoint | None = None
     """The centre of mass by default."""
     landing_speed: Annotated[float, Within(0, 100)] = 0.0
-    """To come down on its underside slower than this is no collision [m/s]."""
+    """Landing on its underside slower than this does not count as a collision [m/s]."""
     thrusters: Annotated[tuple[ThrusterSpec, ...], Within(0, 64)] = ()
     propellers: Annotated[tuple[PropellerSpec, ...], Within(0, 64)] = ()
     rotors: Annotated[tuple[RotorSpec, ...], Within(0, 64)] = ()

@@ -1,7 +1,4 @@
-"""The island's shape, and what grows on it.
-
-Which room models a generated house is made of.
-"""
+"""Settings of the procedural worlds: the house's room models, and the reef's terrain and scatter rules."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,7 +64,7 @@ ZONES: tuple[str, ...] = get_args(Zone)
 CORALS = ("branching", "bushy", "table", "massive", "brain", "foliose", "columnar", "encrusting", "fan", "soft")
 KINDS = (*CORALS, "sponge", "anemone", "seagrass", "rock", "palm", "tree", "shrub")
 ISLAND_KEYS = ("shape", "size", "elevation", "ruggedness", "sediment")
-"""Those that make a bed, and so mean nothing to a stage that has its own."""
+"""The keys that generate terrain, and so mean nothing to a stage that has its own."""
 MAX_RULES = 64
 
 Depth = Annotated[float, Within(-1e4, 1.1e4)]
@@ -77,7 +74,7 @@ Size = Annotated[float, Within(0.02, 50)]
 
 @dataclass(frozen=True)
 class HealthSpec:
-    """Shares of the colonies. The rest are healthy."""
+    """Coral health, as fractions of the colonies. The rest are healthy."""
 
     bleached: Fraction = 0.0
     dead: Fraction = 0.0
@@ -105,14 +102,14 @@ class SedimentSpec:
     grain_size: Annotated[float, Within(1e-3, 256)] | None = None
     """Median diameter [mm]. By default the type's."""
     ripples: Annotated[float, Within(0, 0.5)] = 0.08
-    """From trough to crest [m]."""
+    """Ripple height, from trough to crest [m]."""
     scars: Annotated[int, Within(0, 200)] = 2
     """How many furrows anchors and keels have left in the lagoon."""
 
 
 @dataclass(frozen=True)
 class RuleSpec:
-    """Changes to the built-in rule of a kind. None leaves a key as it is there."""
+    """Overrides of a kind's built-in scatter rule. None leaves a key as it is there."""
 
     kind: Annotated[str, ReadWith(lambda value, place: choose(value, KINDS, place))] | None = None
     density: Annotated[float, Within(0, 100)] | None = None
@@ -162,11 +159,11 @@ class ReefSpec:
     size: Annotated[float, Within(80, 1000)] = 200.0
     """From west to east across the crest, or along the longer side of an image [m]."""
     elevation: Annotated[float, Within(0.5, 300)] | None = None
-    """Of the highest land [m]. By default the shape's."""
+    """The elevation of the highest land [m]. By default the shape's."""
     ruggedness: Fraction = 0.5
     sediment: SedimentSpec = SedimentSpec()
     density: Annotated[float, Within(0, 10)] = 1.0
-    """Times that of every rule."""
+    """A multiplier on every rule's density."""
     health: Health = HealthSpec(bleached=0.02, dead=0.04)
     scatter: Annotated[tuple[tuple[str, RuleSpec], ...], ReadWith(_read_rules)] = ()
     """Each rule with its name."""

@@ -1,4 +1,4 @@
-"""The ZED 2i as the ZED SDK believes it to be, and a rig of two eyes as a stage holds it.
+"""ZED 2i stereo camera calibration, as the ZED SDK assumes it, and the stereo rig that a stage stores.
 
 The figures are Stereolabs': the calibration of a simulated ZED 2i in zed-isaac-sim, and the frames in
 zed-ros2-wrapper's zed_macro.urdf.xacro.
@@ -17,7 +17,7 @@ ZED_TYPE = "zed2i"
 BASELINE = 0.12
 """[m]"""
 SETBACK = 0.01
-"""Of the eyes, behind the centre of the camera's body [m]."""
+"""How far the cameras are behind the centre of the ZED's body [m]."""
 
 # Width, height, and how many of the imager's pixels are binned along each side of one of the image's.
 _SIZES = {"HD2K": (2208, 1242, 1), "HD1080": (1920, 1080, 1), "HD720": (1280, 720, 2), "VGA": (672, 376, 4)}
@@ -50,13 +50,13 @@ class Mode:
 
     @property
     def pitch_mm(self) -> float:
-        """From one pixel to the next."""
+        """The pixel pitch."""
         return _UNBINNED_PITCH_MM * _SIZES[self.resolution][2]
 
 
 @dataclass(frozen=True)
 class Eye:
-    """A pinhole that looks along its own +x. Its intrinsics are in pixels, whose centres are at whole numbers."""
+    """A pinhole camera that looks along its own +x. Intrinsics are in pixels, whose centres are at whole numbers."""
 
     fx: float
     fy: float
@@ -69,7 +69,7 @@ class Eye:
 
     @property
     def rotation(self) -> Array:
-        """From the eye's frame to the sensor's."""
+        """The rotation from the camera's frame to the sensor's."""
         return np.array(self.axes).T
 
 
@@ -85,6 +85,6 @@ class Rig:
 
     @staticmethod
     def calibrated(mode: Mode) -> "Rig":
-        """The one that the SDK assumes."""
+        """The rig that the SDK assumes."""
         optics = (mode.focal_length, mode.focal_length, mode.width / 2, mode.height / 2)
         return Rig(mode, *(Eye(*optics, (-SETBACK, side * BASELINE / 2, 0.0)) for side in (1, -1)))

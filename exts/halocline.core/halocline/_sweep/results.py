@@ -1,6 +1,6 @@
-"""A sweep's output folder: a journal that takes each seed as it ends, and the tables once all have.
+"""A sweep's results: a resumable journal of finished seeds, and one table as JSON, as CSV and for the terminal.
 
-A sweep's one table, as JSON, as CSV and for the terminal. It holds nothing that depends on where or when it ran.
+The table holds nothing that depends on where or when the sweep ran.
 """
 
 import csv
@@ -33,7 +33,7 @@ from halocline._spec.schema import Place, parse_record
 
 SWEEP_VERSION = 1
 CRASH = "crash"
-"""Stopped a seed that has no result of its own."""
+"""The `stopped_by` of a seed that has no result of its own."""
 _Z = statistics.NormalDist().inv_cdf(0.975)
 _COLUMNS = ("seed", "success", "score", "sim_time", "collisions", "energy_wh", "stopped_by", "faults", "replay")
 
@@ -53,7 +53,7 @@ class Row:
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """At 95 %. Unlike the normal approximation, it stays honest when every trial succeeds, or none."""
+    """The 95 % Wilson score interval. Unlike the normal approximation, it holds when every trial succeeds, or none."""
     middle = (successes + _Z**2 / 2) / (trials + _Z**2)
     half = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4) / (trials + _Z**2)
     return max(0.0, middle - half), min(1.0, middle + half)
@@ -152,7 +152,7 @@ _DIFFERENCES = {
 
 
 class Journal:
-    """Its first line says what was swept and has the tables' checksums. Each of the others is one seed."""
+    """A sweep's JSON Lines checkpoint: a header with its identity and the tables' checksums, then a line per seed."""
 
     def __init__(
         self, folder: Path, seeds: Sequence[int], tasks: int, identity: dict[str, Any], numbered: bool = False
@@ -167,7 +167,7 @@ class Journal:
         return self.folder / JOURNAL
 
     def earlier_files(self) -> list[Path]:
-        """Those of a sweep in the folder, its journal last. Another file with one of their names is refused."""
+        """The files of a sweep in the folder, its journal last. Another file with one of their names is refused."""
         if self._numbered:
             return []
         check_folder(self.folder)
@@ -225,7 +225,7 @@ class Journal:
         write_whole(self._path, b"".join(map(_line, [self._header, *kept])))
 
     def add(self, row: Row) -> None:
-        """A crash may be the machine's fault, so it is not kept, and the same command tries that seed again."""
+        """Record a seed. A crash may be the machine's fault, so it is not saved, and the same command retries it."""
         if row.stopped_by != CRASH:
             with self._path.open("ab") as file:
                 file.write(_line(asdict(row)))
@@ -234,7 +234,7 @@ class Journal:
         self.rows[row.seed] = row
 
     def finish(self, table: dict[str, Any]) -> None:
-        """In this order, the journal on disk covers each table there, wherever a kill falls."""
+        """Write the tables, in an order that leaves each one covered by the journal wherever a kill falls."""
         tables = {
             JSON: (json.dumps(table, indent=2) + "\n").encode(),
             CSV: as_csv(table).encode(errors="backslashreplace"),
@@ -248,7 +248,7 @@ class Journal:
 
 
 def _read_header(journal: Path) -> dict[str, Any]:
-    """Empty unless it is a sweep's."""
+    """The journal's header; empty unless it is a sweep's."""
     with suppress(OSError, ValueError, RecursionError):
         if journal.is_file():
             with journal.open("rb") as file:
@@ -258,7 +258,7 @@ def _read_header(journal: Path) -> dict[str, Any]:
 
 
 def own_journal(name: str, seeds: Sequence[int], tasks: int, identity: dict[str, Any]) -> Journal:
-    """In the folder under runs/ that holds this sweep already, or else in a new one."""
+    """The journal in the folder under runs/ that holds this sweep already, or else in a new one."""
     prefix = f"{name}-sweep-"
     for folder in sorted(Path("runs").glob(f"*-sweep-*/{JOURNAL}")):
         if folder.parent.name.startswith(prefix):

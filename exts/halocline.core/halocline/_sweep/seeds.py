@@ -1,4 +1,4 @@
-"""`--seeds`: ranges and lists."""
+"""Parser for `--seeds`: ranges and lists."""
 
 import re
 from typing import NoReturn
@@ -11,7 +11,7 @@ _PART = re.compile(r"\s*([0-9]{1,30})\s*(?:[-\N{EN DASH}]\s*([0-9]{1,30})\s*)?")
 
 
 def read_seeds(text: str) -> list[int]:
-    """In rising order, each once. A range holds both of its ends."""
+    """The seeds in rising order, each once. Ranges are inclusive."""
 
     def fail(cause: str) -> NoReturn:
         raise InputError(f"--seeds {text[:60]}: {cause}")

@@ -1,4 +1,4 @@
-"""One scenario over many seeds: what is asked, whether it can be done, and the run of one seed."""
+"""Seed sweep (Monte Carlo runs) of one scenario: the request, its validation, and the run of one seed."""
 
 import gc
 import shlex
@@ -49,7 +49,7 @@ class Sweep:
         return warnings
 
     def replay(self, seed: int) -> str:
-        """For a POSIX shell, in the folder that the sweep was started from."""
+        """The POSIX shell command that replays a seed, from the folder that the sweep was started in."""
         scenario = f"./{self.scenario}" if self.scenario.startswith("-") else self.scenario
         words = ["halocline", "run", scenario, "--seed", str(seed)]
         words += [] if self.duration is None else ["--duration", repr(self.duration).removesuffix(".0")]
@@ -57,9 +57,9 @@ class Sweep:
         return shlex.join(words + ([] if self.device == "cpu" else ["--device", self.device]))
 
     def run_seed(self, seed: int) -> Row:
-        """As `halocline run` does, but with nothing recorded."""
+        """Run one seed as `halocline run` does, but with nothing recorded."""
         device = get_device(self.device)
-        # The last seed's simulation is full of cycles, and holds a world.
+        # The last seed's simulation is full of reference cycles, and holds a world.
         gc.collect()
         try:
             run = Run(Simulation(prepare(self.scenario, seed, self.settings), 1, device), self.duration)

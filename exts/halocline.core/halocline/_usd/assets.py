@@ -1,4 +1,4 @@
-"""Asset paths for a layer that is about to be saved, such that its folder can be moved or sent to someone else."""
+"""Asset path relocation on save, so that a layer's folder is portable."""
 
 import itertools
 import os
@@ -20,7 +20,7 @@ Copies = dict[Path, bytes]
 def relocated(layer: Any, final: Path, copy_all: bool = False) -> tuple[Any, Copies]:
     """The layer as it should be at `final`, and the copies that it then refers to, in the folder `NAME-files`.
 
-    Halocline's own files are copied, as their place differs from one install to the next; with `copy_all`, all are.
+    Halocline's own files are copied, as their location differs from one install to the next; with `copy_all`, all are.
     The layer that is given is not changed.
     """
     names: dict[str, str] = {}
@@ -37,7 +37,7 @@ def relocated(layer: Any, final: Path, copy_all: bool = False) -> tuple[Any, Cop
 
 
 def unpacked(layer: Any, folder: Path) -> Any:
-    """With what it takes from packages extracted to a folder, or else a new package would hold those whole."""
+    """The layer with its packaged assets extracted to a folder, or else a new package would nest the old ones whole."""
     names: dict[str, str] = {}
     copies: Copies = {}
     for name in filter(Ar.IsPackageRelativePath, _absolute_paths(layer)):
@@ -75,7 +75,7 @@ def _is_shipped(name: str) -> bool:
 
 
 def _content(name: str) -> bytes | None:
-    """None for a file that cannot be read. Whatever shows it says so."""
+    """A file's bytes, or None if it cannot be read. Whatever displays it reports that."""
     try:
         return read_image(name)
     except (OSError, ValueError, KeyError, zipfile.BadZipFile):
@@ -87,7 +87,7 @@ def _file_name(name: str) -> Path:
 
 
 def _free_name(folder: Path, name: Path, content: bytes, planned: Copies) -> Path:
-    """A file that is there already is shared if it is the same, and is never replaced."""
+    """A path for the content. An existing file is reused if it is identical, and is never overwritten."""
 
     def will_do(path: Path) -> bool:
         if path in planned:
@@ -99,7 +99,7 @@ def _free_name(folder: Path, name: Path, content: bytes, planned: Copies) -> Pat
 
 
 def _relative(file: Path, folder: Path) -> str:
-    """The path from the folder, unless the two are in no one project that could move as a whole."""
+    """The path relative to the folder, or the absolute one if the two share no project that could move as a whole."""
     spelt, real = Path(os.path.normpath(folder.absolute())), folder.resolve()
     general = {*Path.home().parents, Path.home(), Path(tempfile.gettempdir())}
     for start, target in itertools.product((spelt, real), (Path(os.path.normpath(file)), file.resolve())):
@@ -107,7 +107,7 @@ def _relative(file: Path, folder: Path) -> str:
         if shared is None or (shared != start and (shared in general or shared == shared.parent)):
             continue
         path = Path(os.path.relpath(target, start))
-        # USD takes ".." by the spelling, so it must lead to the file whether or not the stage is opened through a link.
+        # USD resolves ".." lexically, so it must lead to the file whether or not the stage is opened through a link.
         if all(Path(os.path.normpath(each / path)).resolve() == file.resolve() for each in (spelt, real)):
             # Without a leading dot it would be a search path, which USD also tries in the working folder.
             return path.as_posix() if path.parts[:1] == ("..",) else f"./{path.as_posix()}"

@@ -13,7 +13,7 @@ from halocline._mesh.mesh import bounds_of
 from halocline._raycast.precision import far_offset
 
 _TRANSLATIONS = {"translate": slice(0, 3), "matrix": slice(3, 12, 4)}
-"""Where it is among an element's numbers."""
+"""Where the translation is among each element's numbers."""
 _TRANSFORMS = (*_TRANSLATIONS, "rotate", "scale", "lookat", "skew")
 
 
@@ -42,7 +42,7 @@ def _kind(element: Element) -> str:
 
 
 def _recentre(geometry: Element) -> Array:
-    """Take an offset that float32 holds exactly off its positions, and return it."""
+    """Subtract an offset that is exact in float32 from the geometry's positions, and return it."""
     given = geometry.find(".//{*}vertices/{*}input[@semantic='POSITION']")
     sources = {f"#{each.get('id')}": each.find("{*}float_array") for each in geometry.iterfind(".//{*}source")}
     if given is None or (array := sources.get(given.get("source", ""))) is None:
@@ -62,7 +62,7 @@ def _add_translated(parent: Element, offset: Array) -> Element:
 
 
 def _split_transforms(node: Element) -> None:
-    """One nested node for each transform, after what float32 would round off its translation."""
+    """Nest one node for each transform, each preceded by the float32 rounding error of its translation."""
     transforms, remainders = [child for child in node if _kind(child) in _TRANSFORMS], []
     for each in transforms:
         shift = _numbers(each)[_TRANSLATIONS[_kind(each)]] if _kind(each) in _TRANSLATIONS else np.zeros(3)

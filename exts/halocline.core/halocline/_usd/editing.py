@@ -1,7 +1,4 @@
-"""Keep track of the edits to a stage that matter to a running simulation.
-
-Edits to a stage that someone has open: make a body float, and change a setting.
-"""
+"""Live stage editing: make a body buoyant, change a setting, and track the edits that affect a running simulation."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -60,7 +57,7 @@ def rigid_body_at(prim: Any) -> Any:
 
 
 def make_float(body: Any, source: str) -> tuple[float, list[str]]:
-    """The volume that the body displaces, and what its owner should know. If it raises, nothing has been written."""
+    """The volume that the body displaces, and notes for the user. If it raises, nothing has been written."""
     stage, where = body.GetStage(), f"{source}: {body.GetPath()}"
     check_units(stage, source)
     if body.IsInstanceProxy():
@@ -120,7 +117,7 @@ def write_environment(stage: Any, source: str, key: str, value: Any) -> None:
     layers = [spec.layer for spec in prim.GetPrimStack() if stage.HasLocalLayer(spec.layer)]
     with Usd.EditContext(stage, layers[0] if layers else stage.GetEditTarget()):
         write_settings(prim, {key.replace(".", ":"): checked})
-        # It was written of the scenario as that was.
+        # The description was of the scenario before this edit.
         if setting(prim, "description") and key != "description":
             write_settings(prim, {"description": ""})
 
@@ -148,20 +145,20 @@ _SHAPING = (
     f"{PREFIX}material",
     f"{PREFIX}solid",
 )
-"""How the names of the attributes begin that decide what a ray meets."""
+"""Name prefixes of the attributes that affect ray casts."""
 
 
 @dataclass
 class Edits:
     settings: bool = False
-    """Of the scenario."""
+    """Whether the scenario's settings changed."""
     shapes: bool = False
     moved: set[Any] = field(default_factory=set)
     """The paths of the prims with solids at or under them that have been moved or turned."""
 
 
 class Watch:
-    """Notices are only collected as they come, since the edit that sends one may be the first of several."""
+    """Tracks stage changes. Notices are queued, not handled at once, since an edit may be the first of several."""
 
     def __init__(self, stage: Any) -> None:
         self._stage, self._paths = stage, set[Any]()
@@ -169,7 +166,7 @@ class Watch:
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._collect, stage)
 
     def _collect(self, notice: Any, _: Any) -> None:
-        # A prim's own info changes whenever a layer first speaks of it, which alters nothing.
+        # A prim's own info changes whenever a layer first has an opinion on it, which alters nothing.
         values = (path for path in notice.GetChangedInfoOnlyPaths() if path.IsPropertyPath())
         self._paths.update(notice.GetResyncedPaths(), values)
 
@@ -177,11 +174,11 @@ class Watch:
         self._listener.Revoke()
 
     def survey(self) -> None:
-        """Remember where solids are, since nothing can be asked of a prim once it is deleted."""
+        """Record the paths of solids, since a prim cannot be queried once it is deleted."""
         self._solid = {path for prim in _shapes(self._stage.GetPseudoRoot()) for path in prim.GetPath().GetPrefixes()}
 
     def take(self, driven: Collection[Any]) -> Edits | None:
-        """Since the last call. The poses of the bodies at the paths in `driven` are known by other means."""
+        """The edits since the last call. Poses of the bodies at the paths in `driven` are known by other means."""
         if not self._paths:
             return None
         paths, self._paths, edits = self._paths, set(), Edits()

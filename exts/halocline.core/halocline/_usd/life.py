@@ -1,6 +1,6 @@
-"""The animals as a PointInstancer, for other renderers. Halocline's own sensors pay it no heed.
+"""USD reading and writing of a scenario's `life`, and the animals as a PointInstancer for other renderers.
 
-A scenario's `life` as prims, and back as the plain data of a YAML file. Species are written out in full.
+Species are written out in full. Halocline's own sensors ignore the instancer.
 """
 
 from typing import Any
@@ -63,7 +63,7 @@ def _read_fish(prim: Any) -> dict[str, Any]:
 
 
 def _in_rows(prim: Any, key: str, width: int) -> dict[str, Any]:
-    """Its settings, with the flat array that one of them is stored as cut into points."""
+    """The prim's settings, with the flat array under `key` reshaped into points."""
     keys = read_settings(prim)
     if isinstance(flat := keys.get(key), list) and not any(isinstance(each, list) for each in flat):
         keys[key] = [flat[start : start + width] for start in range(0, len(flat), width)]
@@ -78,7 +78,7 @@ def find_instancers(stage: Any) -> list[Any]:
 
 
 class Instancer:
-    """It writes to the stage's edit target."""
+    """The animals as a PointInstancer, authored in the stage's edit target."""
 
     def __init__(self, parent: Any, name: str, troupe: Troupe, origin: Array) -> None:
         self._troupe = troupe
@@ -97,7 +97,7 @@ class Instancer:
 
     @property
     def exists(self) -> bool:
-        """A user may delete it."""
+        """Whether the prim still exists, since a user may delete it."""
         return bool(self._usd)
 
     def show(self, poses: Poses) -> None:

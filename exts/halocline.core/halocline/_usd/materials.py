@@ -1,7 +1,4 @@
-"""Shading normals, which Halocline works out for itself but other renderers want to be given.
-
-The diffuse colour of UsdPreviewSurface materials, read from a stage and written to one.
-"""
+"""UsdPreviewSurface diffuse materials, read and written, and shading normals for other renderers."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,7 +17,7 @@ _MOST_NODES = 16
 @dataclass(frozen=True, eq=False)
 class Paint:
     color: Color | None = None
-    """Where the other two give none."""
+    """The constant colour, used where there is no primvar or texture."""
     color_primvar: str | None = None
     texture: Texture | None = None
     uv_primvar: str = "st"
@@ -28,14 +25,14 @@ class Paint:
 
 
 class Paints:
-    """Reads each material of a stage once."""
+    """Cache of a stage's materials, so that each is read once."""
 
     def __init__(self, time: Any) -> None:
         self._time = time
         self._known: dict[Any, Paint | None] = {}
 
     def bound_to(self, prim: Any) -> Paint | None:
-        """From the prim's own binding or an ancestor's. None if that is not to a preview surface."""
+        """The material bound to the prim or an ancestor. None if that is not a preview surface."""
         material, _ = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial(UsdShade.Tokens.preview)
         if not material:
             return None
@@ -134,12 +131,12 @@ def has_mdl(stage: Any) -> bool:
 
 
 _CREASE = np.cos(np.radians(30.0))
-"""As in the core's cameras."""
+"""Cosine of the crease angle, as in the core's cameras."""
 _NEARLY_ALL = 0.98
 
 
 def add_normals(stage: Any) -> None:
-    """To each polygon mesh that has none. It takes time and room, so it is for a stage that is about to be saved."""
+    """Add normals to each polygon mesh that has none. It costs time and space, so do it only before saving."""
     for prim in Usd.PrimRange(stage.GetPseudoRoot(), Usd.PrimAllPrimsPredicate):
         mesh = UsdGeom.Mesh(prim)
         if not mesh or mesh.GetSubdivisionSchemeAttr().Get() != UsdGeom.Tokens.none:

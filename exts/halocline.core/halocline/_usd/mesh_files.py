@@ -1,4 +1,4 @@
-"""Meshes from users' files, in metres with z up."""
+"""Mesh file loading (STL, OBJ, PLY, COLLADA, glTF and USD), converted to metres with z up."""
 
 import codecs
 import io
@@ -36,7 +36,7 @@ _SINGLE_PLY = rb"property\s+float(?:32)?\s+([xyz])\b"
 
 @dataclass(frozen=True, eq=False)
 class Geometry(Shape):
-    """A shape that has been read."""
+    """A shape whose meshes have been loaded."""
 
     parts: list[Mesh]
     source: str
@@ -46,7 +46,7 @@ class Geometry(Shape):
 
 
 def load_shape(shape: Shape, units: str | None = None, up: str | None = None) -> Geometry:
-    """`units` and `up` overrule what a file says of itself."""
+    """Load a shape's meshes. `units` and `up` override what the file declares."""
     if isinstance(shape, Geometry):
         return shape
     if isinstance(shape, Box):
@@ -136,7 +136,7 @@ def _is_far(mesh: Mesh, matrix: Array) -> bool:
 
 
 def _check_expansion(collada: bytes) -> None:
-    """Entities, and nodes that instance each other, let a short file stand for an endless one."""
+    """Reject expansion bombs: entities, and nodes that instance each other, let a short file expand without limit."""
     text = decode_text(collada)
     if "<!ENTITY" in text:
         raise ValueError("it declares XML entities, which are not read.")
@@ -163,14 +163,14 @@ def _from_trimesh(collada: str) -> bool:
 
 
 def _clean_text(data: bytes) -> str:
-    """Plain ASCII lines with decimal points. These formats part numbers with spaces, so a comma can only be a point."""
+    """Plain ASCII lines with decimal points. These formats separate with spaces, so a comma can only be a point."""
     text = decode_text(data).replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-").rstrip("\x1a")
     lines = (line.strip() for line in re.sub(r"(?<=\d),(?=\d)", ".", text).splitlines())
     return "".join(f"{line}\n" for line in lines if line).encode("ascii", errors="replace").decode()
 
 
 def _read_obj(text: str, path: Path) -> list[Mesh]:
-    """Read here because trimesh cuts concave polygons into fans, and skips the lines that it cannot parse."""
+    """Parse OBJ here, because trimesh fan-triangulates concave polygons and skips the lines that it cannot parse."""
     points: list[list[float]] = []
     polygons: list[list[int]] = []
     for line in text.replace("\\\n", " ").splitlines():

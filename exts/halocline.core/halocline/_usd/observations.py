@@ -1,4 +1,4 @@
-"""Observations and transects as prims, and back."""
+"""USD reading and writing of observation markers and transects."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,9 +26,9 @@ class Marker:
     position: Array
     """World frame [m]."""
     transect: str | None = None
-    """The title of the one that it is on."""
+    """The title of the transect that it is on."""
     distance: float | None = None
-    """Along that transect's tape [m]."""
+    """Distance along that transect's tape [m]."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def remove_observations(stage: Any) -> None:
 def write_observations(
     stage: Any, markers: Sequence[tuple[Marker, float]], transects: Sequence[tuple[Transect, Array]]
 ) -> None:
-    """In place of any that it has. A marker comes with the z of the bed there, and a transect with its line."""
+    """Replace the stage's observations. A marker comes with the z of the bed there, and a transect with its line."""
     remove_observations(stage)
     group = stage.GetPrimAtPath(f"{WORLD}/Observations")
     if not group or setting(group, "solid") is not False:
@@ -117,7 +117,7 @@ def _add_line(prim: Any, points: Array) -> None:
 
 
 def read_markers(stage: Any, source: str) -> list[Marker]:
-    """In the order of their prims, which gives them their numbers."""
+    """The markers in the order of their prims, which gives them their numbers."""
     markers = []
     for prim in find_prims(stage.GetPseudoRoot(), "observation"):
         place, transect = Place(f"{source}: {authored_path(prim)}"), setting(prim, "transect")

@@ -1,6 +1,6 @@
-"""Author what PhysX needs: a scene, bodies and colliders. Halocline's own integrator reads none of it.
+"""UsdPhysics and PhysX schemas: read bodies, masses, joints and gravity, and author a scene, bodies and colliders.
 
-What UsdPhysics says of a stage: its rigid bodies, their shapes and masses, their joints, and gravity.
+What is authored is for PhysX. Halocline's own integrator reads none of it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ from halocline._usd.stage import authored_path
 _DEFAULT_DENSITY = 1000.0
 _DEFAULT_GRAVITY = 9.81
 _DEFAULT_RATE = 60
-"""These three are what UsdPhysics and PhysX take where nothing is authored."""
+"""These three are the defaults of UsdPhysics and PhysX where nothing is authored."""
 
 
 def all_prims(root: Any) -> Any:
@@ -44,7 +44,7 @@ def is_drawn(prim: Any) -> bool:
 
 
 def own_prims(body: Any) -> Iterator[Any]:
-    """The body and what is under it, but for other bodies, as the links of an arm may be."""
+    """The body and its descendants, except nested bodies, as the links of an arm may be."""
     prims = iter(all_prims(body))
     for prim in prims:
         if prim != body and is_body(prim):
@@ -66,7 +66,7 @@ def visible_parts(body: Any, source: str) -> list[Mesh]:
 
 
 def displacing_parts(body: Any, source: str) -> list[Mesh]:
-    """For a body with no hull: its colliders, which are usually closed and plain, or else what is seen of it."""
+    """For a body with no hull: its colliders, which are usually closed and simple, or else its visible meshes."""
     colliders: list[Any] = []
     for prim in own_prims(body):
         enabled = prim.HasAPI(UsdPhysics.CollisionAPI) and value_of(prim, "physics:collisionEnabled") is not False
@@ -78,7 +78,7 @@ def displacing_parts(body: Any, source: str) -> list[Mesh]:
 
 
 def authored_mass(body: Any, hull: Mesh) -> dict[str, Any]:
-    """As a vehicle's keys. `hull` is in the body's frame."""
+    """The UsdPhysics mass properties, as a vehicle's keys. `hull` is in the body's frame."""
     density = value_of(body, "physics:density") or _DEFAULT_DENSITY
     keys: dict[str, Any] = {"mass": value_of(body, "physics:mass") or max(density * enclosed_volume(hull), 1e-3)}
     if np.isfinite(center := np.array(value_of(body, "physics:centerOfMass") or np.inf)).all():
@@ -91,7 +91,7 @@ def authored_mass(body: Any, hull: Mesh) -> dict[str, Any]:
 
 
 def joint_groups(stage: Any, bodies: Sequence[Any]) -> list[int]:
-    """A number for each body, shared by those that joints connect."""
+    """A group number for each body, shared by those that joints connect."""
     groups = {body.GetPath(): index for index, body in enumerate(bodies)}
 
     def group_of(path: Any) -> int | None:
@@ -114,7 +114,7 @@ def physics_dt(stage: Any) -> float:
 
 
 def gravities(stage: Any, bodies: Sequence[Any]) -> Array:
-    """What PhysX gives each body of a stage in metres with z up, shape (bodies, 3)."""
+    """The gravity that PhysX applies to each body of a stage in metres with z up, shape (bodies, 3)."""
     direction, magnitude = np.array([0.0, 0.0, -1.0]), _DEFAULT_GRAVITY
     if prim := physics_scene(stage):
         scene = UsdPhysics.Scene(prim)
@@ -131,7 +131,7 @@ _FRAME_RATE, _LAST_FRAME = 60.0, 1e7
 
 
 def _physx(prim: Any, schema: str, **values: Any) -> None:
-    """By name, since only Kit has PhysxSchema."""
+    """Apply a PhysX schema by name, since only Kit has PhysxSchema."""
     kinds = {bool: Sdf.ValueTypeNames.Bool, int: Sdf.ValueTypeNames.UInt, float: Sdf.ValueTypeNames.Float}
     prim.AddAppliedSchema(f"{schema[0].upper()}{schema[1:]}API")
     for name, value in values.items():
@@ -139,7 +139,7 @@ def _physx(prim: Any, schema: str, **values: Any) -> None:
 
 
 def ready_scene(stage: Any, dt: float | None = None) -> None:
-    """A scene that is already there keeps its gravity and, with no `dt`, its step."""
+    """Add or configure the physics scene. An existing one keeps its gravity and, with no `dt`, its step."""
     if not (prim := physics_scene(stage)):
         scene = UsdPhysics.Scene.Define(stage, free_path(stage.GetDefaultPrim() or stage.GetPseudoRoot(), "physics"))
         scene.CreateGravityDirectionAttr(Gf.Vec3f(0.0, 0.0, -1.0))
@@ -152,7 +152,7 @@ def ready_scene(stage: Any, dt: float | None = None) -> None:
 
 
 def ready_body(prim: Any) -> None:
-    """The water does the damping, and never lets a body sleep."""
+    """Disable PhysX's damping and sleeping: the hydrodynamics supply the damping, and act at all times."""
     _physx(prim, "physxRigidBody", linearDamping=0.0, angularDamping=0.0, sleepThreshold=0.0)
     for above in (prim.GetStage().GetPrimAtPath(path) for path in prim.GetPath().GetPrefixes()):
         if above.HasAPI(UsdPhysics.ArticulationRootAPI):
@@ -160,7 +160,7 @@ def ready_body(prim: Any) -> None:
 
 
 def add_physics(stage: Any, scenario: Scenario) -> None:
-    """So that PhysX has the bodies and the solids that our own integrator has. What is authored already stays."""
+    """Give PhysX the bodies and colliders that our own integrator has. What is authored already stays."""
     ready_scene(stage, scenario.dt)
     if not stage.HasAuthoredTimeCodeRange():
         stage.SetStartTimeCode(0.0)

@@ -1,10 +1,7 @@
-"""Prims that are there only for other renderers. Each says what it is in `halocline:look`.
+"""USD prim helpers: `halocline:` attributes, world transforms, mesh authoring and render-only prims.
 
-Put prims on a stage.
-
-Where prims are in the world, at the stage's start time.
-
-Settings as `halocline:` attributes. A nested key becomes a namespace: `halocline:water:waves:hs`.
+A nested key becomes a namespace: `halocline:water:waves:hs`. Transforms are taken at the stage's start time. A
+render-only prim, which is there for other renderers, states its role in `halocline:look`.
 """
 
 import dataclasses
@@ -42,7 +39,7 @@ def kind_of(prim: Any) -> str | None:
 
 
 def name_of(prim: Any) -> str:
-    """The prim's own name in lower case, unless the real one could not be a prim's."""
+    """The prim's own name in lower case, unless `halocline:name` holds one that is no valid prim name."""
     return str(setting(prim, "name") or prim.GetName().lower())
 
 
@@ -71,7 +68,7 @@ def write_settings(prim: Any, values: Mapping[str, Any], prefix: str = PREFIX) -
 
 
 def read_settings(prim: Any) -> dict[str, Any]:
-    """As nested plain data, ready for the same checks as a YAML file."""
+    """The prim's settings as nested plain data, ready for the same validation as a YAML file."""
     values: dict[str, Any] = {}
     for attribute in prim.GetAuthoredAttributes():
         namespace, *keys = attribute.GetName().split(":")
@@ -112,7 +109,7 @@ def add_group(parent: Any, name: str, **settings: Any) -> Any:
 
 
 def add_placed(parent: Any, name: str, kind: str, position: ArrayLike, rpy_deg: ArrayLike = (0, 0, 0)) -> Any:
-    """A prim that stands for something with a name and a pose."""
+    """Add an Xform with a kind, a name and a pose."""
     prim = add_group(parent, name, kind=kind)
     if prim.GetName().lower() != name:
         write_settings(prim, {"name": name})
@@ -151,14 +148,14 @@ def add_mesh(parent: Any, name: str, mesh: Mesh) -> Any:
 
 
 def add_decoration(parent: Any, name: str, mesh: Mesh, opacity: float) -> None:
-    """A stand-in, for other viewers, of something that Halocline draws by itself and that nothing touches."""
+    """Add a non-colliding placeholder, for other viewers, of something that Halocline renders by itself."""
     prim = add_mesh(parent, name, mesh)
     UsdGeom.Gprim(prim).CreateDisplayOpacityAttr([opacity])
     write_settings(prim, {"solid": False})
 
 
 def add_scatter(parent: Any, name: str, prototypes: Sequence[Mesh], positions: Array, sizes: Array, yaws: Array) -> Any:
-    """A PointInstancer that takes the prototypes in turn."""
+    """A PointInstancer that cycles through the prototypes."""
     instancer = UsdGeom.PointInstancer.Define(parent.GetStage(), free_path(parent, name))
     paths = [add_mesh(instancer.GetPrim(), "prototype", mesh).GetPath() for mesh in prototypes]
     instancer.CreatePrototypesRel().SetTargets([Sdf.Path(path) for path in paths])
@@ -188,8 +185,8 @@ def add_instances(
     instancer.CreateProtoIndicesAttr(Vt.IntArray.FromNumpy(which.astype(np.int32)))
     instancer.CreatePositionsAttr(_vectors(positions))
     instancer.CreateScalesAttr(_vectors(np.repeat(sizes, 3)))
-    # Half-precision quaternions are far enough from unit length to stretch a copy, which could then share no
-    # triangles. They are there for viewers that know no others.
+    # Half-precision quaternions are far enough from unit length to stretch an instance, which could then share no
+    # triangles. They are there for viewers that support no others.
     instancer.CreateOrientationsAttr(Vt.QuathArray.FromNumpy(orientations.astype(np.float16)))
     instancer.CreateOrientationsfAttr(Vt.QuatfArray.FromNumpy(orientations.astype(np.float32)))
     instancer.CreateExtentAttr(instancer.ComputeExtentAtTime(0, 0))
@@ -199,11 +196,11 @@ def add_instances(
 USD_AXES = OPTICAL_IN_SENSOR * [1.0, -1.0, -1.0]
 """Columns: the axes of a USD camera or light (right, up, back) in the FLU frame along whose x it looks."""
 Put = Callable[[Any, Any], None]
-"""Gives an attribute a value."""
+"""A function that sets an attribute's value."""
 
 
 def put(attribute: Any, value: Any) -> None:
-    """Only if that changes it, so that a stage which is up to date stays clean."""
+    """Set an attribute only if its value changes, so that an up-to-date stage is not marked dirty."""
     known = attribute.Get()
     if known is not None and attribute.HasAuthoredValue():
         exact = isinstance(value, str | bool)
@@ -221,7 +218,7 @@ def find_look(prims: Iterable[Any], look: str) -> Any:
 
 
 def children_of(prim: Any) -> list[Any]:
-    """With the inactive ones, since to deactivate a fixture is how to be rid of it."""
+    """The children, with the inactive ones, since deactivating a render-only prim is how users remove it."""
     return list(prim.GetFilteredChildren(Usd.TraverseInstanceProxies(Usd.PrimIsDefined)))
 
 
@@ -230,7 +227,7 @@ def is_editable(prim: Any) -> bool:
 
 
 def top_of(stage: Any) -> Any:
-    """The prim under which the fixtures of the whole scene go."""
+    """The parent of the scene-wide render-only prims."""
     wanted = (stage.GetPrimAtPath(WORLD), stage.GetDefaultPrim())
     return next((prim for prim in wanted if prim and prim.IsActive() and is_editable(prim)), stage.GetPseudoRoot())
 
@@ -243,41 +240,41 @@ def add_fixture(schema: Any, parent: Any, name: str, look: str) -> Any:
 
 
 def mark_as_water(prim: Any, look: str) -> None:
-    """RTX would otherwise put everything under it in the shade."""
+    """Mark a prim as water that casts no shadow. RTX would otherwise put everything under it in the shade."""
     write_settings(prim, {"look": look, "solid": False})
     for name in ("doNotCastShadows", "invisibleToSecondaryRays"):
         UsdGeom.PrimvarsAPI(prim).CreatePrimvar(name, Sdf.ValueTypeNames.Bool).Set(True)
 
 
 def unit_of(stage: Any) -> float:
-    """[m]"""
+    """The stage's unit of length [m]."""
     return float(UsdGeom.GetStageMetersPerUnit(stage))
 
 
 def in_stage(stage: Any, position: Array, rotation: Array) -> Array:
-    """A pose in metres with z up, in the stage's own units and axes."""
+    """Convert a pose in metres with z up to the stage's own units and axes."""
     turn = to_metres_z_up(1.0, up_axis(stage))[:3, :3].T
     return transform(turn @ position / unit_of(stage), turn @ rotation)
 
 
 def on_parent(prim: Any, position: Array, rotation: Array) -> Array:
-    """Likewise, for a pose in the unscaled frame of the prim's parent."""
+    """The stage pose for a pose in metres in the unscaled frame of the prim's parent."""
     stage = prim.GetStage()
     mount = world_pose(prim.GetParent(), stage.GetRootLayer().GetDisplayName())
     return mount @ transform(position / unit_of(stage), rotation)
 
 
 def place(prim: Any, pose: Array, write: Put = put) -> None:
-    """Stand a fixture at a pose of the stage, undoing whatever scales its parents."""
+    """Set a render-only prim's pose in the stage's frame, undoing whatever scales its parents."""
     parent = prim.GetParent()
     local = pose if parent.IsPseudoRoot() else np.linalg.solve(world_matrix(parent), pose)
     if attribute := prim.GetAttribute("xformOp:transform"):
-        # Rounded, so that where a vehicle stands leaves no trace on what it carries.
+        # Rounded, so that local transforms do not depend on where the vehicle is.
         write(attribute, Gf.Matrix4d((local.T.round(7) + 0.0).tolist()))
 
 
 def facing(direction: Array) -> Array:
-    """The axes of a level USD camera or light that looks this way."""
+    """The look-at rotation of a USD camera or light with no roll that faces this direction."""
     forward = direction / np.linalg.norm(direction)
     left = np.cross([0.0, 0.0, 1.0], forward)
     left = left / np.linalg.norm(left) if np.linalg.norm(left) > 1e-9 else np.array([0.0, 1.0, 0.0])

@@ -1,4 +1,4 @@
-"""The props on a stage, as tasks and sensors need them."""
+"""Read the props on a stage, with the poses and attributes that tasks and sensors need."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -19,7 +19,7 @@ class PropAttributes:
     model: str = "mesh"
     size: tuple[Length, Length, Length] = (1.0, 1.0, 1.0)
     briefing_error: Position = ZERO
-    """From where the prop is to where a pilot is told that it is."""
+    """Offset from the prop's true position to the one that a pilot is given."""
     briefing_yaw_error_deg: Degrees = 0.0
     pinger: PingerSpec | None = None
 
@@ -40,7 +40,7 @@ class Landmark:
     pose: Array
     """4x4, without scale."""
     size: Array
-    """With the prim's scale."""
+    """The size, multiplied by the prim's scale."""
     fittings: dict[str, Array]
     """Poses of its leak, dock or transceiver."""
 
@@ -50,7 +50,7 @@ class Landmark:
 
     @property
     def focus(self) -> Array:
-        """The point that tasks mean by this prop."""
+        """The target point of tasks that name this prop."""
         return self.fittings.get("leak", self.fittings.get("dock", self.pose))[:3, 3]
 
 

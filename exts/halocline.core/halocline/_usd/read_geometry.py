@@ -1,7 +1,4 @@
-"""Everything on a stage that can be seen and touched, with its instancing kept.
-
-Triangles from one USD mesh or primitive.
-"""
+"""Read a stage's visible meshes and primitives as triangle meshes, preserving instancing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -28,7 +25,7 @@ _Z_ONTO = {"X": np.eye(3)[[2, 0, 1]], "Y": np.eye(3)[[1, 2, 0]], "Z": np.eye(3)}
 
 
 class BrokenPrim(Exception):
-    """The cause; the caller knows the place."""
+    """A prim is malformed. The message is the cause; the caller adds the prim's path."""
 
 
 def read_geometry(prim: Any, time: Any, color: Color, paint: Paint | None, paints: Paints) -> tuple[Mesh, Array] | None:
@@ -137,7 +134,7 @@ def _polygon_mesh(usd: Any, time: Any, color: Color, paint: Paint | None, paints
 
 
 def _coated(mesh: Mesh, coats: list[tuple[Paint, Any]], by_corner: Callable[[str, int], Any]) -> Mesh:
-    """Each paint over its faces. The first may be for all of them."""
+    """Apply each material to its faces. The first binding may cover all of them."""
     if not coats:
         return mesh
     if len(coats) == 1 and isinstance(coats[0][1], slice) and coats[0][0].color:
@@ -161,7 +158,7 @@ def _coated(mesh: Mesh, coats: list[tuple[Paint, Any]], by_corner: Callable[[str
 MAX_COPIES = 2_000_000
 MAX_NESTING = 100
 _SCENERY = ("object", "terrain", "wall", "floor", "ceiling")
-"""Labels that do not by themselves make a prim something to count."""
+"""Background labels, which do not by themselves make a prim an object instance."""
 
 
 @dataclass(frozen=True)
@@ -244,7 +241,7 @@ class _Reader:
         return self._unit * float(np.linalg.norm(matrix[:3, :3], axis=0).max())
 
     def _name(self, prim: Any) -> str:
-        # The path of a prototype is made up anew each time that a stage is opened.
+        # The path of a prototype is generated anew each time that a stage is opened.
         return str(prim.GetName()) if prim.IsInPrototype() else authored_path(prim)
 
     def _contents(self, prim: Any, matrix: Array, inherited: _Inherited, depth: int) -> list[Solid]:

@@ -1,4 +1,4 @@
-"""The rooms on a stage, their lamps, and a view into them from above."""
+"""Rooms on a stage: their bounds, their lamps, and a cutaway for floor plans."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,13 +18,13 @@ from halocline._usd.stage import authored_path
 
 MAX_LAMPS = 64
 _CUT = 1.95
-"""A plan leaves out what is wholly higher than this over the floor [m]."""
+"""A floor plan leaves out what is wholly higher than this over the floor [m]."""
 
 
 @dataclass(frozen=True)
 class RoomAttributes:
     size: tuple[Length, Length, Length]
-    """About the prim's origin in x and y, and up from it."""
+    """Extent, centred on the prim's origin in x and y, and upward from it."""
     model: str = ""
     cell: str = ""
 
@@ -35,16 +35,16 @@ class Room:
     prim: Any
     attributes: RoomAttributes
     bounds: Array
-    """The least and the greatest corner in the world, shape (2, 3)."""
+    """World-frame bounding box, as its minimum and maximum corners, shape (2, 3)."""
 
     @property
     def middle(self) -> Array:
-        """Of its floor."""
+        """The centre of its floor."""
         return np.append(self.bounds[:, :2].mean(axis=0), self.bounds[0, 2])
 
     @property
     def floor(self) -> Solid:
-        """A slab under the whole of it, whatever its own meshes are labelled."""
+        """A slab under the whole room, whatever its own meshes are labelled."""
         slab = primitives.box((*self.attributes.size[:2], 0.1), (0.0, 0.0, -0.05))
         return Solid(slab, world_matrix(self.prim)[None], "floor")
 
@@ -78,14 +78,14 @@ def bounds_of(rooms: dict[str, Room]) -> Array:
 
 
 def lamps_of(room: Any, source: str) -> list[LampSpec]:
-    """In the frame of the room's prim."""
+    """A room's lamps, in the frame of its prim."""
     place = Place(f"{source}: {authored_path(room)}") / "lamps"
     lamps = read_mounted(room, "lamp", source)
     return [parse_record(LampSpec, keys, place / index) for index, keys in enumerate(lamps)]
 
 
 def lit_lamps(rooms: dict[str, Room], source: str) -> list[tuple[Array, LampSpec]]:
-    """Each with the pose of its room."""
+    """The lamps that are on, each with the pose of its room."""
     lamps = [
         (world_pose(room.prim, source), lamp)
         for room in rooms.values()
@@ -98,12 +98,12 @@ def lit_lamps(rooms: dict[str, Room], source: str) -> list[tuple[Array, LampSpec
 
 
 def cut_height(rooms: dict[str, Room]) -> float:
-    """What is over this z would hide the rooms from above."""
+    """The z above which geometry would hide the rooms from above."""
     return float(bounds_of(rooms)[0, 2] + _CUT)
 
 
 def opened(solids: list[Solid], rooms: dict[str, Room]) -> list[Solid]:
-    """Without the ceilings, or any separate part of a mesh that is overhead, such as the wall over a door."""
+    """The solids without ceilings, or any separate overhead part of a mesh, such as the wall over a door."""
     if not rooms:
         return solids
     cut, kept = cut_height(rooms), []

@@ -1,7 +1,4 @@
-"""Give a stage the cameras and the lights that another renderer needs in order to show a scenario.
-
-The sun, the sky and the lamps as UsdLux lights, in the units of the UsdLux specification.
-"""
+"""USD cameras and UsdLux lights (sun, sky, lamps) for RTX and other renderers, in the UsdLux specification's units."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -43,10 +40,10 @@ from halocline._usd.stereo_rig import NEAR_CLIP, cameras_under, is_zed, read_rig
 
 _LAMP_RADIUS = 0.01
 _SUN_DEG = 0.05
-"""A tenth of the real sun, because a camera's water has to find the edges of its shadows."""
+"""A tenth of the real sun, because the cameras' water model has to find the edges of its shadows."""
 _SKY_COLOR = (0.7, 1.0, 1.5)
 _DIMMEST = 150.0
-"""What is allowed for the lamps in setting the lights' exposure [lx]."""
+"""The illuminance assumed for the lamps in setting the lights' exposure [lx]."""
 
 
 def find_daylights(stage: Any) -> list[Any]:
@@ -56,7 +53,7 @@ def find_daylights(stage: Any) -> list[Any]:
 
 
 def add_daylight(stage: Any) -> None:
-    """Unless the stage has a sun or a sky already."""
+    """Add a sun and a sky, unless the stage has either already."""
     top = top_of(stage)
     if find_daylights(stage) or any(look_of(child) in ("sun", "sky") for child in children_of(top)):
         return
@@ -67,7 +64,7 @@ def add_daylight(stage: Any) -> None:
 
 
 def stops_for(scenario: Scenario, daylights: Sequence[Any]) -> float:
-    """The `exposure` of our lights, which fits the scene into the 8 bits of a camera that is left as RTX makes it.
+    """The `exposure` of our lights, which fits the scene into the 8 bits of a camera with RTX's default settings.
 
     Bright days are brought down to its white, and dim ones halfway up. Beside a user's daylight it is 0.
     """
@@ -91,7 +88,7 @@ def set_daylight(daylights: Sequence[Any], scenario: Scenario, write: Put = put)
 
 
 def read_daylight(daylights: Sequence[Any], lamp_stops: float) -> DryLight:
-    """What these lights give as they stand. A dome's texture counts as white."""
+    """The illumination from these lights as authored. A dome's texture counts as white."""
     toward, beam, sky, level, ours = np.array([0.0, 0.0, 1.0]), 0.0, np.zeros(3), 0.0, True
     for prim in filter(None, daylights):
         light, time = UsdLux.LightAPI(prim), start_time(prim.GetStage())
@@ -123,7 +120,7 @@ def switch(light: Any, on: bool, write: Put = put) -> None:
 
 
 def dress_lamp(lamp: Any, vehicle: Any, spec: LampSpec, stops: float) -> None:
-    """A lamp with a light of the user's own is left to it. A room's has None for its vehicle."""
+    """Add or update a lamp's light, unless it has one of the user's own. `vehicle` is None for a room's lamp."""
     has_light = lamp.HasAPI(UsdLux.LightAPI) or any(child.HasAPI(UsdLux.LightAPI) for child in children_of(lamp))
     if not has_light and is_editable(lamp):
         made = add_fixture(UsdLux.SphereLight, lamp, "light", "lamp")
@@ -136,7 +133,7 @@ def dress_lamp(lamp: Any, vehicle: Any, spec: LampSpec, stops: float) -> None:
             made.LightAPI().GetShadowLinkCollectionAPI().CreateExcludesRel().SetTargets([vehicle.GetPath()])
     if (light := light_of(lamp)) is None:
         return
-    # The beam is cos(angle) ** focus, and a ball of this luminance holds the lamp's lumens.
+    # The beam is cos(angle) ** focus, and a sphere of this luminance emits the lamp's lumens.
     focus = np.log(0.5) / np.log(np.cos(np.radians(spec.beam_deg / 2)))
     candela = spec.lumens * (focus + 1.0) / (2 * np.pi)
     put(UsdLux.ShapingAPI(light).GetShapingFocusAttr(), float(focus))
@@ -148,12 +145,12 @@ def dress_lamp(lamp: Any, vehicle: Any, spec: LampSpec, stops: float) -> None:
 
 _OWNERS = ("vehicle", "prop", "room")
 _APERTURE = 20.955
-"""USD's default. Only its ratio to the focal length shapes a picture."""
+"""USD's default. Only its ratio to the focal length affects the image."""
 _VIEWPORT_FOV_DEG, _VIEWPORT_RANGE = 80.0, (0.05, 2e4)
 
 
 def dress(stage: Any, scenario: Scenario) -> None:
-    """Add what is missing, in the edit target, and bring what was added before into line with the scenario.
+    """Add the missing cameras and lights, in the edit target, and update those added before to match the scenario.
 
     Its vehicles, lamps and sensors are matched to prims by name, and its sensors must have all their settings.
     """
@@ -204,12 +201,12 @@ def _owner_of(prim: Any) -> Any:
 
 
 def overview_camera(stage: Any) -> Any:
-    """Its prim, or None."""
+    """The overview camera's prim, or None."""
     return find_look(children_of(top_of(stage)), "overview")
 
 
 def chase_camera(vehicle: Any) -> Any:
-    """Its prim, or None."""
+    """The chase camera's prim, or None."""
     return find_look(children_of(vehicle), "chase")
 
 
@@ -269,7 +266,7 @@ def _dress_zed(sensor: Any, spec: SensorSpec, corners: Array) -> None:
 
 
 def _unscale_rig(sensor: Any, spec: SensorSpec) -> None:
-    """A simulation that is already running has the calibrated rig, so its cameras must stand as that does."""
+    """Undo the parents' scale on the cameras, to match the calibrated rig that a running simulation has."""
     if np.allclose(unit_of(sensor.GetStage()) * np.linalg.norm(world_matrix(sensor)[:3, :3], axis=0), 1.0):
         return
     rig = spec.rig or Rig.calibrated(Mode.among(spec.settings, spec.place))
@@ -287,14 +284,14 @@ def set_optics(prim: Any, fov_deg: float, aspect: float, clipping: tuple[float, 
 
 
 def _add_viewpoint(parent: Any, look: str) -> Any:
-    """For the viewport. It is the user's to move, so it is never touched again."""
+    """Add a viewport camera. The user may move it, so it is never updated."""
     prim = add_fixture(UsdGeom.Camera, parent, look, look).GetPrim()
     set_optics(prim, _VIEWPORT_FOV_DEG, 9 / 16, _VIEWPORT_RANGE)
     return prim
 
 
 def _add_inside_view(stage: Any, room: Room) -> None:
-    """From under the ceiling in a corner, since a roof would hide everything."""
+    """Add an overview camera under the ceiling in a corner, since a roof would hide everything."""
     position = room.middle + (room.bounds[1] - room.middle) * (-0.68, -0.68, 0.88)
     place(
         _add_viewpoint(top_of(stage), "overview"),
@@ -303,7 +300,7 @@ def _add_inside_view(stage: Any, room: Room) -> None:
 
 
 def _add_overview(stage: Any, level: float) -> None:
-    """From the south-west and above the water, on the vehicles and the props."""
+    """Add an overview camera, south-west and above the water, aimed at the vehicles and the props."""
     root, to_metres = stage.GetPseudoRoot(), to_metres_z_up(unit_of(stage), up_axis(stage))
     prims = [*find_prims(root, "vehicle"), *find_prims(root, "prop")]
     places = np.array([(to_metres @ world_matrix(prim))[:3, 3] for prim in prims] or [np.array([0.0, 0.0, level])])

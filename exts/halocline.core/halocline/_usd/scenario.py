@@ -1,4 +1,4 @@
-"""A scenario's settings, vehicles and tasks as prims, and back as the plain data of a YAML file."""
+"""USD serialisation of a scenario: its settings, vehicles and tasks to prims, and back to YAML-style plain data."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -52,7 +52,7 @@ def remove_prims(stage: Any, prims: Iterator[Any]) -> None:
 
 
 def write_scenario(stage: Any, scenario: Scenario) -> None:
-    """Everything but the world, the props and the vehicles."""
+    """Write everything but the world, the props and the vehicles."""
     remove_prims(stage, find_prims(stage.GetPseudoRoot(), "scenario"))
     remove_prims(stage, iter(find_instancers(stage)))
     settings = fields_of(scenario, without=_APART)
@@ -65,7 +65,7 @@ def write_scenario(stage: Any, scenario: Scenario) -> None:
 
 
 def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
-    """Each must have its position and attitude, and its sensors in its model."""
+    """Write the vehicles. Each must have its position and attitude, and its sensors in its model."""
     remove_prims(stage, find_prims(stage.GetPseudoRoot(), "vehicle"))
     world = stage.GetPrimAtPath(WORLD)
     for vehicle in vehicles:
@@ -156,7 +156,7 @@ def read_mounted(owner: Any, kind: str, source: str) -> list[dict[str, Any]]:
 
 
 def _on(owner: Any, child: Any, source: str) -> Array:
-    # Rounded, so that where the owner stands leaves no trace in its make-up.
+    # Rounded, so that the owner's model does not depend on where it is.
     return (np.linalg.inv(world_pose(owner, source)) @ world_pose(child, source)).round(9)
 
 

@@ -1,7 +1,4 @@
-"""The moving surface as a mesh in the session layer.
-
-Edits that go to the session layer, which is never saved, and that can be taken back.
-"""
+"""Undoable edits to the USD session layer, which is never saved, and the animated water surface mesh in it."""
 
 from typing import Any
 
@@ -17,7 +14,7 @@ from halocline._usd.stage import to_metres_z_up, up_axis
 
 
 class SessionEdits:
-    """They go into that layer itself: adding a sublayer would make Kit load the whole stage again."""
+    """Undoable attribute edits in the session layer itself: adding a sublayer would make Kit reload the stage."""
 
     def __init__(self, stage: Any) -> None:
         self._stage, self._layer = stage, stage.GetSessionLayer()
@@ -66,12 +63,12 @@ def to_metres(stage: Any) -> Array:
 
 
 def find_sheet(stage: Any) -> Any:
-    """The still stand-in for the surface that a built-in world has, or None."""
+    """The static placeholder for the water surface that a built-in world has, or None."""
     return next((prim for prim in stage.Traverse() if look_of(prim) == "sheet"), None)
 
 
 def sheet_bounds(sheet: Any) -> Array | None:
-    """Its south-west and north-east corners [m]."""
+    """The plane's south-west and north-east corners [m]."""
     if not sheet.IsA(UsdGeom.Mesh) or not (points := UsdGeom.Mesh(sheet).GetPointsAttr().Get()):
         return None
     xy = transform_points(to_metres(sheet.GetStage()) @ world_matrix(sheet), np.array(points))[:, :2]
@@ -103,7 +100,7 @@ class SurfaceMesh:
 
     @property
     def exists(self) -> bool:
-        """A user may delete it."""
+        """Whether the prim still exists, since a user may delete it."""
         return bool(self._mesh)
 
     def _add_material(self) -> Any:

@@ -1,6 +1,7 @@
-"""Open anyone's stage as an editable copy in metres with z up, and save stages.
+"""Open, convert (to metres, z up) and save USD stages.
 
-Measure a stage before USD composes it. Its parser overflows on deep text, and references can double without end.
+Size limits are checked before USD composes a stage: its parser overflows on deep text, and references can expand
+exponentially.
 """
 
 import re
@@ -19,9 +20,9 @@ from halocline._frames import Y_UP_TO_Z_UP, Array, transform
 from halocline._usd.assets import relocated, unpacked, write_copies
 
 MAX_PRIMS = 1_000_000
-"""Once references are followed. What instances share counts once."""
+"""Limit on prims once references are expanded. What instances share counts once."""
 MAX_DEPTH = 200
-"""Of brackets in a text file, and of prims and references within one another."""
+"""Limit on the nesting of brackets in a text file, and of prims and references."""
 _MOST_PACKAGES = 4
 
 _OTHERS = bytes(set(range(256)) - set(b"()[]{}\"'@#\n"))
@@ -51,7 +52,7 @@ def _check_brackets(file: IO[bytes], name: str, packages: int) -> None:
 
 
 class Vetting:
-    """It holds the layers that it has read, so USD need not read them again."""
+    """Checks a stage's size and depth before composition. It holds the layers open, so USD need not re-read them."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -90,7 +91,7 @@ class Vetting:
         return self._stacks[name]
 
     def _size(self, name: str, path: Any, depth: int) -> int:
-        """Of the prim at a path in a stack; with an empty path, of its default prim."""
+        """The prim count under a path in a layer stack; with an empty path, under its default prim."""
         if (name, path) not in self._sizes:
             self._sizes[name, path], stack = 0, self._stack(name, depth)
             found = path if not path.isEmpty else "/" + (stack[0].defaultPrim.lstrip("/") if stack else "")
@@ -176,7 +177,7 @@ def new_stage(layer: Any = None) -> Any:
 
 
 def editable_copy(path: Path, gathered: bool = False) -> Any:
-    """The stage flattened in memory, with a plain /World that more can be added to. `gathered` puts all under that."""
+    """The stage flattened in memory, with a plain /World that can be added to. `force_site` puts all under `SITE`."""
     original = open_stage(path)
     correction = to_metres_z_up(UsdGeom.GetStageMetersPerUnit(original), up_axis(original))
     with usd_errors(str(path)):
@@ -236,7 +237,7 @@ def start_time(stage: Any) -> Any:
 
 
 def read_layer(path: Path) -> Any:
-    """One file, without what it refers to. None if it is no readable USD."""
+    """One layer, without what it references. None if it is no readable USD."""
     with suppress(InputError), usd_errors(str(path)):
         Vetting(path)
         return Sdf.Layer.OpenAsAnonymous(str(path))
@@ -244,7 +245,7 @@ def read_layer(path: Path) -> Any:
 
 
 def save_stage(stage: Any, path: Path, final: Path | None = None) -> None:
-    """Given the `final` place to which `path` will be renamed, the files that it names are named from there."""
+    """Save a stage. If `path` will be renamed to `final`, asset paths are made relative to that."""
     with usd_errors(str(path)):
         if path.suffix.lower() != ".usdz":
             layer, copies = (stage.GetRootLayer(), {}) if final is None else relocated(stage.GetRootLayer(), final)

@@ -17,7 +17,7 @@ from halocline._usd.stage import authored_path, start_time
 
 NEAR_CLIP, _MOST_DISTANCE = 0.01, 1000.0
 _FOCAL_LENGTHS = (1.0, 1e6)
-"""What can be rendered [px]."""
+"""The range of focal lengths that can be rendered [px]."""
 
 
 def is_zed(sensor: Any) -> bool:
@@ -30,7 +30,7 @@ def cameras_under(sensor: Any) -> list[Any]:
 
 
 def write_rig(sensor: Any, spec: SensorSpec) -> None:
-    """The spec's own rig, or else the calibrated one. In another mode, a rig keeps only the poses of its eyes."""
+    """Write the spec's rig, or else the calibrated one. In another mode, a rig keeps only its cameras' poses."""
     mode = Mode.among(spec.settings, spec.place)
     calibrated = Rig.calibrated(mode)
     rig = spec.rig or calibrated
@@ -53,7 +53,7 @@ def write_rig(sensor: Any, spec: SensorSpec) -> None:
 
 
 def read_rig(sensor: Any, source: str) -> Rig | None:
-    """As it stands in the world, whatever scales its parents. None for a sensor with no cameras."""
+    """The rig in world units, whatever scales its parents. None for a sensor with no cameras."""
     if not (cameras := cameras_under(sensor)):
         return None
     mode = Mode.among(read_settings(sensor), Place(f"{source}: {authored_path(sensor)}"))

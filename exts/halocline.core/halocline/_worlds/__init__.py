@@ -1,1 +1,1 @@
-"""Generators, which write worlds and props as USD."""
+"""Procedural generation of worlds and props, written as USD."""

@@ -1,4 +1,4 @@
-"""The height of a stage's bed."""
+"""Terrain height queries on a stage, by ray casting downward."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ def scattered(stage: Any) -> Iterator[Any]:
 
 
 class Bed:
-    """The top of the terrain and of rooms' floors; or, on a stage with neither, of whatever is not a prop."""
+    """Height lookup over the terrain and rooms' floors; or, on a stage with neither, over whatever is not a prop."""
 
     def __init__(self, stage: Any, source: str) -> None:
         self._stage, self._source = stage, source
@@ -36,7 +36,7 @@ class Bed:
         return self._ground_among(read_solids(self._stage.GetPseudoRoot(), self._source, without=without))
 
     def among(self, solids: Sequence[Solid]) -> "Bed":
-        """From the stage's solids, where they have been read already."""
+        """The bed built from the stage's solids, where they have been read already."""
         return self.of(self._ground_among(solids))
 
     def _ground_among(self, solids: Sequence[Solid]) -> list[Solid]:
@@ -50,13 +50,13 @@ class Bed:
         return RayScene(self.solids, {}, origin_near(corners), get_device("cpu")), corners[:, 2].max() + 1.0
 
     def of(self, solids: Sequence[Solid]) -> "Bed":
-        """The top of these alone."""
+        """The bed made of these solids alone."""
         part = Bed(self._stage, self._source)
         part.solids = list(solids)
         return part
 
     def around(self, points: Array) -> "Bed":
-        """Only as far as these points reach, which is quick to set up."""
+        """The bed cropped to these points' bounding box, which is quick to build."""
         box = np.array([[*points[:, :2].min(axis=0) - 1.0, -np.inf], [*points[:, :2].max(axis=0) + 1.0, np.inf]])
 
         def cropped(solid: Solid) -> list[Solid]:

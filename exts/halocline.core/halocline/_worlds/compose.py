@@ -83,7 +83,7 @@ def _add_sheet(world: Any, extent: tuple[float, float], level: float) -> None:
 
 
 def _add_reef(stage: Any, scenario: Scenario, place: Place) -> None:
-    """To a world that is the user's own stage."""
+    """Scatter a reef's life over a world that is the user's own stage."""
     if scenario.reef is None or scenario.world == "reef":
         return
     if isinstance(scenario.world, str):
@@ -95,7 +95,7 @@ def _add_reef(stage: Any, scenario: Scenario, place: Place) -> None:
 
 
 def add_scenario(stage: Any, scenario: Scenario, place: Place) -> None:
-    """All but its vehicles. A prop replaces one of the same name that the stage already has."""
+    """Write all of a scenario but its vehicles. A prop replaces one of the same name that the stage already has."""
     if scenario.house is not None and scenario.world != "house":
         (place / "house").fail('is only for "world: house".')
     names = {prop.name.lower() for prop in scenario.props}

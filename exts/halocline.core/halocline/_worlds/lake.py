@@ -1,4 +1,4 @@
-"""A lake among wooded hills. Its shore is at z = 0, and its floor about 11 m down."""
+"""Procedural lake among wooded hills. Its shore is at z = 0, and its floor about 11 m down."""
 
 from typing import Any
 
@@ -66,7 +66,7 @@ def _fir(shade: float) -> Mesh:
 
 
 def build_lake(world: Any, seed: int, clearings: Array) -> None:
-    """No rock or tree is put near a clearing, each of which is an x and a y."""
+    """Write the terrain, rocks and trees. No rock or tree is put near a clearing, each of which is an x and a y."""
     random = np.random.default_rng([seed, *b"lake"])
     noise = SimplexNoise(random)
     axis = np.arange(-HALF_WIDTH, HALF_WIDTH + CELL / 2, CELL)

@@ -15,7 +15,7 @@ class SimplexNoise:
         self._east, self._north = np.cos(angle), np.sin(angle)
 
     def __call__(self, x: Array, y: Array) -> Array:
-        """Smooth, within -1 to 1, with features about one unit across."""
+        """Smooth noise within -1 to 1, with features about one unit across."""
         skew = (x + y) * _SKEW
         i, j = np.floor(x + skew).astype(int), np.floor(y + skew).astype(int)
         lower = (x - i > y - j).astype(int)
@@ -29,7 +29,7 @@ class SimplexNoise:
         return 99.0 * total
 
     def fractal(self, x: Array, y: Array, wavelength: float, octaves: int) -> Array:
-        """Each octave is half as long, and a little under half as high, as the last."""
+        """Fractal Brownian motion (fBm), with lacunarity 2 and gain 0.42."""
         weights = 0.42 ** np.arange(octaves)
         layers = [self(x * 2**n / wavelength + 17.3 * n, y * 2**n / wavelength) for n in range(octaves)]
         return np.tensordot(weights / weights.sum(), layers, axes=1)

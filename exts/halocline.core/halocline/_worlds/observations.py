@@ -1,4 +1,4 @@
-"""Observations as pinned markers."""
+"""Placement of field observations on a stage, as markers and transects."""
 
 from dataclasses import replace
 from typing import Any
@@ -26,7 +26,7 @@ _OPEN_WATER = np.array([[-1e6, -1e6], [1e6, 1e6]])
 
 
 def add_observations(stage: Any, scenario: Scenario, bed: Bed, place: Place) -> None:
-    """They replace any that the stage already has."""
+    """Add the scenario's observations, in place of any that the stage already has."""
     if scenario.observations is None:
         return
     entries: list[Entry] = []
@@ -73,7 +73,7 @@ def _marker(spot: Spot, number: int, floor: float, level: float) -> Marker:
 
 
 def _draped(tape: Tape, markers: list[tuple[Marker, float]], bed: Bed, level: float) -> tuple[Transect, Array]:
-    """On the bed; or, where there is none, at the mean depth of its markers."""
+    """Drape a transect on the bed; or, where there is none, put it at the mean depth of its markers."""
     count = int(min(np.ptp(tape.marks) / _DRAPE_STEP, _MOST_STEPS)) + 2
     marks = np.union1d(tape.marks, np.linspace(tape.marks[0], tape.marks[-1], count))
     heights = bed(points := tape.at(marks))

@@ -1,4 +1,4 @@
-"""Put a scenario's props on a stage, each where the seed moves it to."""
+"""Procedural props, and their placement on a stage with seeded pose jitter."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ _STEEL, _CONCRETE, _TIMBER = (0.08, 0.09, 0.1), (0.36, 0.36, 0.34), (0.3, 0.2, 0
 
 @dataclass(frozen=True)
 class _Site:
-    """What a builder works with. It adds meshes in the prop's own frame."""
+    """The context of a prop's builder function, which adds meshes in the prop's own frame."""
 
     prim: Any
     spec: PropSpec
@@ -37,7 +37,7 @@ class _Site:
     bed: Bed
     random: np.random.Generator
     parts: list[Mesh]
-    """Of a mesh file."""
+    """The parts of a mesh file."""
 
     def add(self, name: str, meshes: list[Mesh], color: Any = None, material: str | None = None) -> None:
         if meshes:
@@ -59,7 +59,7 @@ class _Site:
 
 
 def _gate(site: _Site) -> None:
-    """Passed along x. The size is the bars' thickness, and the opening's width and height."""
+    """A gate that is passed along x. The size is the bars' thickness, and the opening's width and height."""
     bar, width, height = site.size
     y, z = (width + bar) / 2, (height + bar) / 2
     posts = [
@@ -92,7 +92,7 @@ def _stretched(unit: Mesh) -> Callable[[_Site], None]:
 
 
 def _pipeline(site: _Site) -> None:
-    """Runs along x. The size is its length, the width that it bends within, and its diameter."""
+    """A pipeline along x. The size is its length, the width that it bends within, and its diameter."""
     length, width, radius = site.size * [1.0, 1.0, 0.5]
     x = np.linspace(-length / 2, length / 2, int(np.clip(2 * length, 12, 4000)) + 1)
     bends = [
@@ -194,7 +194,7 @@ def _read_centred(spec: PropSpec) -> tuple[list[Mesh], Array]:
 
 
 def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed) -> None:
-    # Drawn by name, so that adding or removing a prop does not move the others.
+    # Seeded by name, so that adding or removing a prop does not move the others.
     random = np.random.default_rng([seed, *spec.name.encode()])
     shift, turn = random.uniform(-1, 1, 3) * spec.jitter, random.uniform(-1, 1) * spec.jitter_yaw_deg
     parts, position = _read_centred(spec)

@@ -1,4 +1,4 @@
-"""Every call into Kit and Isaac Sim but omni.ui's, and every difference between 5.1 and 6.x.
+"""Adapter for Kit and Isaac Sim: every call but omni.ui's, and every difference between 5.1 and 6.x.
 
 Kit's modules are imported where they are used, so this package imports anywhere.
 """

@@ -1,4 +1,4 @@
-"""The application: its version, settings, log, updates and menu."""
+"""The Kit application: its version, settings, log, update events and menu."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +27,7 @@ def setting(name: str, default: Any) -> Any:
 
 
 def has_screen() -> bool:
-    """False in a headless script. An editor that is streamed has no window, and still has one."""
+    """Whether there is a UI: false in a headless script, and true in a streamed editor, which has no window."""
     import carb.settings
 
     return not carb.settings.get_settings().get("/app/window/hideUi")

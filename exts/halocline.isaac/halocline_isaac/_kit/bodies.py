@@ -12,9 +12,9 @@ from halocline_isaac._kit.physics import physics_is_ready, warp_view
 
 
 class RigidBodies:
-    """Free bodies and articulation links, in the order given, from physics being ready until Stop.
+    """PhysX tensor view of free bodies and articulation links, in the order given. Valid from physics ready to Stop.
 
-    The arrays that it gives are its own, and the next call overwrites them.
+    It owns the arrays that it returns, and the next call overwrites them.
     """
 
     def __init__(self, paths: Sequence[str]) -> None:
@@ -58,11 +58,11 @@ class RigidBodies:
         return self._gather(self._view.get_transforms(), self._poses)
 
     def velocities(self) -> Any:
-        """Of the centres of mass [m/s], then angular [rad/s], world frame, shape (bodies, 6)."""
+        """Velocity of the centre of mass [m/s], then angular velocity [rad/s], world frame, shape (bodies, 6)."""
         return self._gather(self._view.get_velocities(), self._twists)
 
     def apply(self, forces: Any, torques: Any) -> None:
-        """For the next step only: world frame, about the centres of mass, each float32 of shape (bodies, 3).
+        """Apply wrenches for one step: world frame, about the centres of mass, each float32 of shape (bodies, 3).
 
         Call it once in a step. A second call adds to the first on a CPU, and replaces it on a GPU.
         """

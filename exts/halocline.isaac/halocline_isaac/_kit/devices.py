@@ -1,4 +1,4 @@
-"""The keyboard and the gamepad. Without a window there are none, and a subscription stays silent."""
+"""Keyboard and gamepad events. Without a window there are no devices, and a subscription never fires."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +16,7 @@ def _device(get: Callable[[Any], Any]) -> Any:
 
 
 def on_key(callback: Callable[[str, bool], object]) -> Subscription:
-    """The mouse's right button comes too, as RIGHT_BUTTON: while it is down, the keys fly Kit's own camera."""
+    """Subscribe to keys and to the mouse's RIGHT_BUTTON, during which the keys move Kit's own camera."""
     keyboard, mouse = _device(lambda window: window.get_keyboard()), _device(lambda window: window.get_mouse())
     if keyboard is None or mouse is None:
         return Subscription()

@@ -6,7 +6,7 @@ NAME = "halocline.isaac"
 
 
 class Subscription:
-    """Keeps a callback alive and called until it is closed. Whoever subscribes keeps this, and closes it."""
+    """Handle that keeps a callback registered until it is closed. The subscriber owns it, and closes it."""
 
     def __init__(self, *releases: Callable[[], object]) -> None:
         self._releases = list(releases)

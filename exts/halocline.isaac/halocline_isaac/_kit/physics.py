@@ -1,4 +1,4 @@
-"""The timeline, and the physics step."""
+"""Kit's timeline, and callbacks on the physics step."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -56,7 +56,7 @@ def physics_is_ready() -> bool:
 
 
 def warp_view() -> Any:
-    """A way into the running simulation that gives Warp arrays."""
+    """A view of the running simulation that returns Warp arrays."""
     if _is_6():
         return _simulation().SimulationManager.get_physics_simulation_view()
     # The view that 5.1 shares is NumPy's or Torch's.
@@ -102,7 +102,7 @@ def after_step(callback: Callable[[float], object]) -> Subscription:
 
 
 class _Steps:
-    """Registers with SimulationManager for each run, from physics being ready until Stop.
+    """Physics step callback, registered with SimulationManager for each run, from physics being ready until Stop.
 
     An id is never kept past the closing of its stage: 5.1 would raise on it.
     """
@@ -150,7 +150,7 @@ class _Steps:
         if not _Steps.inside:
             self._release()
             return
-        # The engine is walking its list of listeners, so this one falls silent now and leaves afterwards.
+        # The engine is iterating over its listeners, so this one is disabled now and removed afterwards.
         import omni.kit.app
 
         self._watches += [

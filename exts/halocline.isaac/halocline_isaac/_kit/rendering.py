@@ -20,12 +20,12 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Frame:
-    """Its arrays are its own: the renderer does not write to them again."""
+    """A frame rendered by RTX. It owns its arrays: the renderer does not write to them again."""
 
     rgba: Any
     """Tone-mapped sRGB, Warp uint8, shape (height, width, 4)."""
     depth: Any
-    """Along the camera's axis, in stage units, Warp float32, shape (height, width). Infinite where there is nothing."""
+    """Depth along the camera's axis, in stage units, Warp float32, shape (height, width). Infinite for no hit."""
     time: float
     """Kit's physics clock at the moment that it shows [s]."""
 
@@ -54,7 +54,7 @@ class RenderProduct:
             each.attach([self._path])
 
     def frame(self) -> Frame | None:
-        """The newest frame, once. The first few updates give none."""
+        """The newest frame, or None if it has been returned already. The first few updates give none."""
         if self._product is None:
             return None
         clock = self._clock.get_data() or {}
@@ -91,7 +91,7 @@ class RenderProduct:
 
 
 def render_still(subframes: int) -> None:
-    """Have every product show the stage as it is now, with no time passing. More subframes leave less of the last."""
+    """Render every product with no time passing. More subframes leave less ghosting from the previous frame."""
     import omni.replicator.core as replicator
 
     replicator.orchestrator.set_capture_on_play(False)

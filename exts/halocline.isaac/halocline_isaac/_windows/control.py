@@ -115,7 +115,7 @@ class ControlWindow(Panel):
         self._wanted = None
 
     def _load_if_wanted(self) -> None:
-        """Loading holds the application up, so the window first has a frame in which to say so."""
+        """Run a pending load. Loading blocks the application, so the window first gets a frame in which to say so."""
         if self._wanted is not None and self._confirmed:
             source, seed = self._wanted
             if self._announced:

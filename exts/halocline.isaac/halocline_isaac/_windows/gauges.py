@@ -1,4 +1,4 @@
-"""The pilot's figures, as text."""
+"""Telemetry readouts for the pilot's panel, as text."""
 
 import math
 from collections.abc import Callable

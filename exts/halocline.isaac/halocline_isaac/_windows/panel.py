@@ -1,4 +1,4 @@
-"""What the two windows share: their life cycle, and the line for the latest notice."""
+"""Base class of the two windows: their life cycle, and the status line for the latest notice."""
 
 import math
 from collections.abc import Callable
@@ -13,13 +13,13 @@ from halocline_isaac._windows.widgets import card, clipped, update
 
 
 class Panel:
-    """Its widgets are built once. `refresh` then changes only those whose data has changed."""
+    """A window whose widgets are built once. `refresh` then changes only those whose data has changed."""
 
     title: str
     place: tuple[int, int, int, int]
     """Left, top, width and height, until the user moves or docks it."""
     period: float
-    """Between looks at the controls [s]."""
+    """Polling period of the controls [s]."""
 
     def __init__(self, controls: Controls, visible: bool = True) -> None:
         self.controls = controls
@@ -63,11 +63,11 @@ class Panel:
         update(self._notice, text=text, name=level)
 
     def hurry(self) -> None:
-        """Have the next `refresh` look at the controls, however soon it comes."""
+        """Make the next `refresh` poll the controls, however soon it comes."""
         self._due = -math.inf
 
     def action(self, act: Callable[..., None], *first: Any) -> Callable[..., None]:
-        """A callback whose outcome shows at once."""
+        """Wrap a callback so that its outcome shows at the next `refresh`."""
 
         def call(*rest: Any) -> None:
             self.hurry()

@@ -1,4 +1,4 @@
-"""The panel that a vehicle is flown from."""
+"""The pilot's panel: camera and sonar images, telemetry, mission status and controls."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ _WARNINGS = {
 _LINE = 19
 _NAMED_LAMPS = 4
 _SHOWN_TASKS = 40
-"""Of the thousand that a scenario may have."""
+"""The most tasks listed, of the thousand that a scenario may have."""
 
 
 class PilotWindow(Panel):

@@ -1,4 +1,4 @@
-"""The rows that tune the water and the light."""
+"""Slider rows for the water and lighting settings."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Setting:
     power: float = 1.0
     """Above 1, more of the slider goes to small values."""
     axis: int | None = None
-    """For one component of a vector."""
+    """The index, if the setting is one component of a vector."""
 
     def at(self, fraction: float) -> float:
         value = self.low + (self.high - self.low) * min(max(fraction, 0.0), 1.0) ** self.power
@@ -59,7 +59,7 @@ SECTIONS = {
 
 
 class Editing:
-    """Which of a window's fields have the keyboard, so that what is typed does not also fly the vehicle."""
+    """Tracks which fields have keyboard focus, so that typing does not also drive the vehicle."""
 
     def __init__(self, panel: Panel) -> None:
         self._panel, self._widgets = panel, list[Any]()
@@ -82,7 +82,7 @@ class Editing:
         ]
 
     def abandon(self) -> None:
-        """A field that is no longer drawn never says that its edit has ended."""
+        """Clear the focus, since a field that is no longer drawn never sends its end-edit event."""
         if self._widgets:
             self._keep([])
 
@@ -100,7 +100,7 @@ class SettingRow:
         self._text = ""
         self._gripped = False
         self._fraction = 0.0
-        """The slider's place, as the stage last knew it."""
+        """The slider's position, as last synchronised with the stage."""
         name = setting.key if setting.axis is None else f"{setting.key}[{setting.axis}]"
         with row(setting.caption, setting.tooltip):
             with ui.ZStack():
@@ -120,7 +120,7 @@ class SettingRow:
     def show(self, environment: Mapping[str, Any]) -> None:
         setting, value = self._setting, environment.get(self._setting.key)
         if self._gripped and self._slider in self._editing:
-            self._send()  # Not at each move, as new waves are too dear to make for every frame.
+            self._send()  # Not at each move, as waves are too costly to regenerate every frame.
         elif self._slider in self._editing:
             # Tab or Ctrl-click has turned the slider into a box for typing in, which is the field's job.
             self._field.focus_keyboard()

@@ -1,4 +1,4 @@
-"""The look of both windows. Whatever is drawn is styled here, so that it does not depend on the application's theme."""
+"""The style sheet of both windows. Every widget is styled here, so that none depends on the application's theme."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ GAP = 6
 
 
 def style() -> dict[str, Any]:
-    """A widget's `name` chooses among these, and changing it is how a widget shows a state."""
+    """The style sheet. A widget's `name` selects a style, and changing it is how a widget shows a state."""
     well = {"background_color": WELL, "color": TEXT, "border_radius": 3, "font_size": 14}
     tones = {"muted": MUTED, "good": GOOD, "warning": CAUTION, "error": ALARM, "info": TEXT}
     return {

@@ -1,4 +1,4 @@
-"""Small parts of the windows."""
+"""Reusable omni.ui widgets."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -14,18 +14,18 @@ from halocline_isaac._windows.style import GAP, ROW
 _CAPTION = 104
 _LONGEST = 400
 _WIDEST = 1280
-"""A wider picture is thinned before it is sent to the screen [px]."""
+"""A wider image is downsampled before it is displayed [px]."""
 
 
 def update(widget: Any, **properties: Any) -> None:
-    """Setting a property, even to the value that it has, can lay the window out again."""
+    """Set only the properties that differ, since any assignment can trigger a new layout."""
     for key, value in properties.items():
         if getattr(widget, key) != value:
             setattr(widget, key, value)
 
 
 def clipped(text: str) -> str:
-    """No message may push the controls out of the window. Kit's console has all of a notice."""
+    """Truncate a message, so that it cannot push the controls out of the window. Kit's console has all of it."""
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
 
 
@@ -63,7 +63,7 @@ def dot(**options: Any) -> Any:
 
 
 class Choice:
-    """A drop-down list that tells of the user's choices, and not of what `show` does."""
+    """A drop-down list whose callback fires for the user's choices, and not for changes made by `show`."""
 
     def __init__(self, identifier: str, chosen: Callable[[str], None], subscriptions: list[Any], **size: Any) -> None:
         self._chosen, self._options, self._showing = chosen, dict[str, str](), False
@@ -80,7 +80,7 @@ class Choice:
             self._chosen(self.value)
 
     def show(self, options: Mapping[str, str], value: str | None) -> None:
-        """From each option's value and its caption."""
+        """Set the options, which map each value to its caption, and the selection."""
         self._showing, model = True, self._box.model
         if options != self._options:
             self._options = dict(options)
@@ -95,7 +95,7 @@ class Choice:
 
 
 class Screen:
-    """A camera's or a sonar's picture, under its title."""
+    """A camera or sonar image, under its title."""
 
     def __init__(self, identifier: str, untitled: str, **size: Any) -> None:
         self._untitled = untitled

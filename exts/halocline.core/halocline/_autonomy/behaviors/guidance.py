@@ -1,4 +1,4 @@
-"""Ways of moving at close quarters.
+"""Close-range guidance: go-to, height changes, gate passing, touching and surfacing.
 
 A manoeuvre is a generator that yields a setpoint at each control step until it is done.
 """
@@ -22,7 +22,7 @@ _LEAST_ALTITUDE = 0.5
 
 
 def _keep_out(gate: Goal) -> float:
-    """The radius about its briefed place that a gate may reach to."""
+    """The keep-out radius about a gate's expected position."""
     return float(gate.size[1] / 2 + 1.8)
 
 
@@ -51,7 +51,7 @@ class Guidance:
         )
 
     def within(self, seconds: float) -> Iterator[None]:
-        """For a loop that must end even if what it waits for never happens."""
+        """Yield until the timeout, to bound a loop whose condition may never be met."""
         end = self.time + seconds
         while self.time < end:
             yield None
@@ -73,7 +73,7 @@ class Guidance:
             if free is None:
                 return self.move(np.zeros(2), min(here[2] + 0.5, self.briefing.water_level - 0.4), heading)
             heading = free
-        # Turn before setting off, so that the fan looks where the vehicle goes.
+        # Turn before setting off, so that the sonar looks where the vehicle goes.
         facing = max(math.cos(wrap_angle(heading - self.senses.state.yaw)), 0.0) ** 2
         return self.move(unit(heading) * min(speed or self.cruise, 0.15 + 0.6 * distance) * facing, z, heading)
 
@@ -81,7 +81,7 @@ class Guidance:
         return np.concatenate([np.zeros((0, 2)), *self.senses.ahead, *self.rings(target)])
 
     def rings(self, target: Array) -> list[Array]:
-        """One round each gate that is only in the way: a level fan misses its bars and its lines."""
+        """Keep-out rings round gates that are not the target: a forward-looking sonar misses their bars and lines."""
         return [
             center + radius * _RING
             for center, radius in self._gates
@@ -132,7 +132,7 @@ class Guidance:
             )
 
     def close_on(self, goal: Goal) -> Manoeuvre[Array | None]:
-        """Come up to a small prop, and return where its nearest face is, if the fan finds it."""
+        """Approach a small prop, and return the position of its nearest face, if the sonar finds it."""
         assert goal.position is not None
         found, size = None, float(goal.size[:2].max())
         for _ in self.within(30.0 + 3.0 * math.dist(self.here, goal.position) / self.cruise):

@@ -1,7 +1,4 @@
-"""Search an area for a pipeline, follow it, and find where it leaks.
-
-Find things whose briefed place is too rough: a pinger by ear, and a bin by eye.
-"""
+"""Search behaviours: acoustic homing on a pinger, visual search for a bin, and pipeline following to a leak."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -18,11 +15,11 @@ from halocline._frames import Array
 _BEARING_ERROR = 0.03
 _BRIEFING_ERROR = np.array([20.0, 20.0, 0.5])
 _OVERHEAD = 1.8
-"""From this far above a thing, the bearings to it cross well, and a camera sees about it [m]."""
+"""The height above a target at which bearings to it intersect well and a camera sees round it [m]."""
 
 
 def triangulate(pings: Sequence[tuple[Array, Array]], briefed: Array) -> Array:
-    """The point nearest to all the bearings, each given as where it was taken and its direction."""
+    """Weighted least-squares intersection of bearings, each an origin and a direction, with a position prior."""
     if not pings:
         return briefed
     places, directions = (np.array(each) for each in zip(*pings, strict=True))
@@ -40,7 +37,7 @@ def _height_over(guide: Guidance, z: float) -> float:
 
 
 def find_pinger(guide: Guidance, legs: Legs, goal: Goal, turn_radius: float) -> Manoeuvre[Array | None]:
-    """Home on it until it is below."""
+    """Home on the pinger until it is below the vehicle."""
     briefed, pings = goal.position, guide.senses.pings_at(goal.pinger_khz or 0.0)
     assert briefed is not None
     z = max(_height_over(guide, briefed[2]), guide.here[2])
@@ -66,7 +63,7 @@ def find_pinger(guide: Guidance, legs: Legs, goal: Goal, turn_radius: float) -> 
 
 
 def find_bin(guide: Guidance, legs: Legs, goal: Goal) -> Manoeuvre[Array | None]:
-    """Look down from over its briefed place, and then from round about, and come over its middle."""
+    """Look down from over the bin's expected position, then from round it, and centre over the bin."""
     briefed, senses = goal.position, guide.senses
     assert briefed is not None
     z, found, last = _height_over(guide, briefed[2]), None, None
@@ -91,11 +88,11 @@ def find_bin(guide: Guidance, legs: Legs, goal: Goal) -> Manoeuvre[Array | None]
 
 ALTITUDE = 2.6
 _PIPE_HEIGHT = 0.5
-"""Of its top over the bed, until the sonar says better [m]."""
+"""The height of the pipe's top over the bed, until the sonar measures it [m]."""
 _LEAST_DYE = 0.002
-"""The share of a frame that counts as a sighting."""
+"""The fraction of a frame that must be dye to count as a detection."""
 _LOST_AFTER = 2.5
-"""Travel without seeing the pipe that means that it has ended [m]."""
+"""After this distance without a detection, the pipe is taken to have ended [m]."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +131,7 @@ class Inspection:
         return self._guide.above_bed(_PIPE_HEIGHT)
 
     def _look(self) -> Glimpse | None:
-        """The newest frame, once."""
+        """Fit the pipe to the newest frame and return it; None if that frame was already used."""
         glimpse = self._guide.senses.glimpse
         if glimpse is None or glimpse is self._last:
             return None
@@ -144,7 +141,7 @@ class Inspection:
         return glimpse
 
     def _lanes(self) -> list[Array]:
-        """Back and forth across the pipeline's briefed heading, from the nearest corner."""
+        """Lawnmower pattern across the pipeline's expected heading, from the nearest corner."""
         along = int(np.abs(unit(self._goal.yaw)).argmax())
         here, (low, high) = self._guide.here, self._area
         count = math.ceil((high - low)[along] / min(self._goal.size[0] / 3, 20.0))
@@ -168,7 +165,7 @@ class Inspection:
         return False
 
     def _follow(self, direction: Array) -> Manoeuvre[tuple[Sighting | None, Array]]:
-        """To the leak or to the pipe's end. Also returns the direction in which it was last going."""
+        """Follow the pipe to the leak or to its end. Also returns the last direction of travel."""
         guide = self._guide
         dyed: list[Glimpse] = []
         while guide.time < self._deadline:
@@ -184,7 +181,7 @@ class Inspection:
                     self._announce("follow")
             assert self._pipe is not None
             center, axis = self._pipe
-            # A glimpse of pipe round the edge of the plume does not show its direction.
+            # A scrap of pipe at the edge of the plume does not show its direction.
             if not dyed or abs(axis @ direction) > 0.9:
                 direction = axis if axis @ direction >= 0 else -axis
             past = (guide.here[:2] - center) @ direction

@@ -1,4 +1,4 @@
-"""Take off, and land on the ground or on another vehicle's deck."""
+"""Multirotor takeoff and landing, on the ground or by visual servoing onto another vehicle's deck."""
 
 import math
 from collections.abc import Callable
@@ -13,12 +13,12 @@ from halocline._autonomy.types import Deck, Goal, Setpoint, clamp, limited
 from halocline._frames import Array
 
 _TAKE_OFF, _APPROACH = 2.0, 3.5
-"""Heights [m]."""
+"""The takeoff and approach heights [m]."""
 _SINK, _PLANT = 0.5, 0.9
-"""Rates of descent: the last metres, and the last hand's breadth over a deck [m/s]."""
+"""Descent rates: over the last metres, and over the last 15 cm above a deck [m/s]."""
 _SETTLE = 2.0
 _COMMITTED = 0.5
-"""Under this, a deck overflows the picture, and the descent is not called off [m]."""
+"""Below this height a deck overflows the image, and the descent is committed [m]."""
 _OLDEST_REPORT = 2.0
 
 
@@ -33,14 +33,14 @@ class Airmanship:
         return Setpoint(np.array([*level, climb]), self._senses.state.yaw)
 
     def hover(self) -> Manoeuvre[None]:
-        """Without end. One that has landed stays down."""
+        """Hover indefinitely. A vehicle that has landed stays down."""
         spot = self._guide.here
         while True:
             climb = -_SINK if self._drive.landed else clamp(spot[2] - self._guide.here[2], 1.0)
             yield self._over(spot, climb)
 
     def take_off(self, towards: float | None) -> Manoeuvre[None]:
-        """Straight up, and less far if it is to fly low."""
+        """Climb vertically, and less far if the next goal is low."""
         spot = self._guide.here
         z = spot[2] + (_TAKE_OFF if towards is None else min(max(towards - spot[2], 0.5 * _TAKE_OFF), _TAKE_OFF))
         for _ in self._guide.within(10.0):
@@ -60,7 +60,7 @@ class Airmanship:
         return (yield from self._legs.go_to(above)) or (yield from self.descend(goal.position, top))
 
     def descend(self, spot: Array, top: float | None) -> Manoeuvre[Failure]:
-        """Until something bears its weight."""
+        """Descend until touchdown."""
         guide, level = self._guide, self._guide.briefing.water_level
         self._announce("land")
         for _ in guide.within(30.0 + 3.0 * (guide.here[2] - level)):
@@ -81,7 +81,7 @@ class Airmanship:
             yield Setpoint(np.array([*self._senses.state.velocity[:2], -_SINK]), self._senses.state.yaw)
 
     def _reported(self, deck: Deck) -> tuple[Array, Array] | None:
-        """Where the other vehicle's own estimate puts its deck now, and its velocity."""
+        """The deck's position and velocity, extrapolated from the other vehicle's own estimate."""
         report = self._senses.reports.get(deck.vehicle)
         if report is None or (age := self._guide.time - report.time) > _OLDEST_REPORT:
             return None
@@ -115,7 +115,7 @@ class Airmanship:
         return failure
 
     def _alight(self, deck: Deck) -> Manoeuvre[Failure]:
-        """The radio gives the deck's velocity, and the camera corrects where the two estimates put it."""
+        """Track the deck by its radioed velocity, while the camera corrects the offset between the two estimates."""
         guide, senses = self._guide, self._senses
         correction, seen_at, committed_at, retreating = np.zeros(3), -math.inf, math.inf, False
         last: Glimpse | None = None

@@ -1,4 +1,4 @@
-"""From forces and torques to actuators' commands."""
+"""Thrust allocation: from a body wrench to actuator commands, by pseudo-inverse with prioritised saturation."""
 
 from functools import cached_property
 
@@ -11,7 +11,7 @@ SURGE, SWAY, HEAVE, ROLL, PITCH, YAW = range(6)
 
 
 def controls(wrenches: Array, axis: int, among: list[int]) -> bool:
-    """Whether these actuators can act on an axis while leaving the others among those alone."""
+    """Whether the actuators can act on `axis` independently of the other axes in `among`."""
     others = [each for each in among if each != axis]
     if not wrenches.size:
         return False
@@ -19,13 +19,13 @@ def controls(wrenches: Array, axis: int, among: list[int]) -> bool:
 
 
 def with_what_fits(first: Array, second: Array, low: Array, high: Array) -> Array:
-    """The first thrusts, and as much of the second as the limits leave room for."""
+    """Return `first` plus the largest fraction of `second` that fits within the limits."""
     room = (np.where(second > 0, high - first, first - low)) / (np.abs(second) + 1e-9)
     return first + second * min(max(room[np.abs(second) > 1e-9].min(initial=1.0), 0.0), 1.0)
 
 
 class Curves:
-    """The command that gives each thruster a thrust."""
+    """Inverse thrust curves: the command that gives each thruster a thrust."""
 
     def __init__(self, airframe: Airframe) -> None:
         self._airframe = airframe
@@ -44,7 +44,7 @@ class Curves:
 
 
 class Allocator:
-    """Shares a wrench among thrusters. When they saturate, force gives way so that attitude is held."""
+    """Pseudo-inverse thrust allocation. On saturation, force is scaled down so that attitude is held."""
 
     def __init__(self, airframe: Airframe) -> None:
         wrenches = airframe.wrenches.copy()
@@ -56,7 +56,7 @@ class Allocator:
 
     @cached_property
     def most(self) -> Array:
-        """The force or torque that it can give on each axis alone; 0 where it has no thruster for that."""
+        """The maximum force or torque on each axis alone; 0 on an unactuated axis."""
         load = np.abs(self._shares / self._limits[:, None]).max(axis=0)
         return np.where(load > 1e-9, 1.0 / np.maximum(load, 1e-9), 0.0)
 

@@ -1,13 +1,4 @@
-"""Choose how to move a vehicle, from its data sheet.
-
-An ROV, which pushes any way that it likes and is kept level.
-
-A rover, which steers by the difference between its wheels' speeds.
-
-A boat or a torpedo-shaped AUV. It goes where it points, turned by fins, by uneven thrust, or by both.
-
-A multirotor, which tilts its thrust to go where it is asked.
-"""
+"""Cascaded PID velocity and attitude controllers for multirotors, boats and AUVs, rovers and ROVs."""
 
 import math
 
@@ -40,12 +31,14 @@ from halocline._frames import GRAVITY, Array, cross, wrap_angle
 
 _AXES = [HEAVE, ROLL, PITCH, YAW]
 _MAX_TILT_TANGENT = 0.6
-"""The tangent of the tilt."""
+"""The tangent of the maximum tilt angle."""
 _BORNE = 1.3
-"""When something other than the rotors holds up this much of it, it has come down [m/s^2]."""
+"""Touchdown threshold on the upward acceleration that the rotors do not explain [m/s^2]."""
 
 
 class Flying(Drive):
+    """Cascaded PI velocity and PID attitude control by tilting the thrust vector, with touchdown detection."""
+
     def __init__(self, airframe: Airframe) -> None:
         super().__init__(airframe)
         self._curves, self._shares = Curves(airframe), np.linalg.pinv(airframe.wrenches[_AXES], 1e-4)
@@ -63,7 +56,7 @@ class Flying(Drive):
         self._bias, self._torque_bias = np.zeros(3), np.zeros(3)
         self._climb, self._lift, self._asked, self._borne, self._borne_for = 0.0, GRAVITY, GRAVITY, 0.0, 0.0
         self.landed = False
-        """Its rotors then stay off until it is asked to climb, or falls."""
+        """While landed, the rotors stay off until a climb is commanded or the vehicle falls."""
 
     def commands(self, setpoint: Setpoint, state: Moving, dt: float) -> Array:
         return self.move(setpoint.velocity, self._turn_to(setpoint.yaw, state), state, dt)
@@ -113,7 +106,7 @@ class Flying(Drive):
         return self._curves.commands(self._thrusts(wrench_b[HEAVE], wrench_b[ROLL:]))
 
     def _thrusts(self, lift: float, torque_b: Array) -> Array:
-        """Tilt comes first, then lift, then heading."""
+        """Prioritised thrust allocation (the mixer): tilt first, then lift, then yaw."""
         low, high = np.zeros(len(self._most)), self._most
         tilting, lifting = self._shares[:, 1:3] @ torque_b[:2], self._shares[:, 0] * lift
         thrusts = with_what_fits(tilting, lifting, low, high)
@@ -121,14 +114,16 @@ class Flying(Drive):
 
 
 _MAX_PITCH = 0.35
-"""Of a dive or a climb [rad]."""
+"""The pitch limit of a dive or a climb [rad]."""
 _FROUDE = 0.45
-"""A displacement hull cruises under this."""
+"""A displacement hull cruises below this Froude number."""
 _LEARNING = 0.4
-"""Of the drift and the drag [1/s]."""
+"""The observer gain for drift and drag [1/s]."""
 
 
 class Steering(Drive):
+    """PI speed and turn-rate control for a boat or a torpedo-shaped AUV, steered by fins, uneven thrust, or both."""
+
     def __init__(self, airframe: Airframe) -> None:
         super().__init__(airframe)
         frame, self._curves = airframe, Curves(airframe)
@@ -164,7 +159,7 @@ class Steering(Drive):
         return (self._frame.linear_damping[0] + self._frame.quadratic_damping[0] * np.abs(speed)) * speed
 
     def _resistance(self, axis: int, rate: Array | float, speed: float) -> Array:
-        """To turning. Half the fins' is relieved by the sideslip of a steady turn."""
+        """The damping torque against turning. Half of the fins' share is relieved by the sideslip of a steady turn."""
         frame = self._frame
         linear = frame.linear_damping[3 + axis] + 0.5 * frame.fin_damping[axis] * abs(speed)
         return (linear + frame.quadratic_damping[3 + axis] * np.abs(rate)) * rate
@@ -172,7 +167,7 @@ class Steering(Drive):
     def commands(self, setpoint: Setpoint, state: Moving, dt: float) -> Array:
         course = unit(setpoint.yaw)
         if (speed := float(setpoint.velocity[:2] @ course)) > 0.05:
-            # Point into the wind or the current by enough to make the course good.
+            # Crab into the wind or the current by enough to hold the course.
             across = course[0] * self._drift[1] - course[1] * self._drift[0]
             yaw = setpoint.yaw - math.asin(clamp(across / max(speed, 0.5 * self.handling.cruise), 0.7))
             setpoint = Setpoint(np.array([*(speed * unit(yaw)), setpoint.velocity[2]]), yaw)
@@ -203,7 +198,7 @@ class Steering(Drive):
         return self._share(thrust, torque_b, self._through_water)
 
     def _reckon(self, state: Moving, dt: float) -> None:
-        """Follow the speed that the thrust should give. While velocity is measured, learn what that leaves out."""
+        """Observer of the speed through the water. While velocity is measured, it also estimates drag and drift."""
         drag = self._drag_scale * float(self._drag(self._through_water))
         self._through_water += clamp((self._thrust - drag) / self._mass, 5.0) * dt
         forward, cruise = state.rotation[:, 0], max(self.handling.cruise, 0.1)
@@ -224,10 +219,10 @@ class Steering(Drive):
         return self._share(wrench_b[SURGE], wrench_b[PITCH:], 0.0, self.handling.cruise)
 
     def _share(self, thrust: float, torque_b: Array, speed: float, flow: float | None = None) -> Array:
-        """Fins give what torque they can, and thrusters the rest. Speed gives way to it."""
+        """Allocate torque to the fins first and the rest to the thrusters. Torque has priority over thrust."""
         frame, flow = self._frame, speed if flow is None else flow
         pressure = flow * abs(flow)
-        # Too slow for fins to bite, they are set as if it were not.
+        # Below the speed at which fins work, a minimum dynamic pressure is assumed.
         fins = (self._fin_shares @ torque_b / math.copysign(max(abs(pressure), 0.1), pressure + 0.01)).clip(-1.0, 1.0)
         turning = self._shares[:, 1] * (torque_b[1] - self._fins[1] @ fins * pressure)
         losses = frame.thrust_losses * max(speed, 0.0)
@@ -241,10 +236,12 @@ class Steering(Drive):
 
 _ROVER_MAX_ACCELERATION = 1.5
 _SKID = 1.4
-"""Wheels that must slide to turn it act as if they were about this much further apart."""
+"""The ratio of effective to true track width, for wheels that skid in a turn."""
 
 
 class Rolling(Drive):
+    """Differential-drive control for a rover: a ramped speed, and a yaw rate with integral correction."""
+
     def __init__(self, airframe: Airframe) -> None:
         super().__init__(airframe)
         # The command for each m/s ahead, and for each rad/s.
@@ -270,7 +267,7 @@ class Rolling(Drive):
         return self._commands(self._round * turn, self._ahead * self._speed)
 
     def push(self, wrench_b: Array) -> Array:
-        """A wheel holds a speed, so each gets the share of its speed that it would have of its force."""
+        """Wheels are speed-controlled, so each one's fraction of full force is commanded as that of full speed."""
         shares = np.linalg.pinv(self._frame.wrenches[[SURGE, YAW]], 1e-4) / self._frame.thrusts[:, -1:]
         return self._commands(shares[:, 1] * wrench_b[YAW], shares[:, 0] * wrench_b[SURGE])
 
@@ -281,12 +278,14 @@ class Rolling(Drive):
 
 
 _SPEED_GAIN = 2.5
-"""[1/s]"""
+"""The velocity loop's proportional gain [1/s]."""
 _ROV_MAX_ACCELERATION = 0.6
 _FASTEST_TURN = 0.7
 
 
 class Hovering:
+    """PI velocity and PID attitude control, with drag feed-forward, for an ROV that is held level."""
+
     def __init__(self, airframe: Airframe) -> None:
         self._airframe, self._allocator = airframe, Allocator(airframe)
         self._mass = airframe.mass + airframe.added_mass[:3]
@@ -330,7 +329,7 @@ def hovers(airframe: Airframe) -> bool:
 
 
 def drive_for(airframe: Airframe) -> Drive:
-    """For any vehicle but one that `hovers`."""
+    """The controller for any vehicle but an ROV."""
     if not airframe.channels:
         return Drive(airframe)
     return {"air": Flying, "ground": Rolling}.get(airframe.medium, Steering)(airframe)

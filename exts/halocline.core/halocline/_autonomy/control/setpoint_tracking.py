@@ -1,4 +1,4 @@
-"""Follows another program's orders: a velocity in the body frame, or a pose in the world."""
+"""Tracking of another program's setpoints: a body-frame twist, or a world-frame pose."""
 
 import math
 
@@ -11,29 +11,29 @@ from halocline._autonomy.types import Airframe, Motion, Setpoint, attitude_bandw
 from halocline._frames import Array, cross, matrix_from_rpy
 
 _SPEED_GAIN, _APPROACH_GAIN, _TURN_GAIN = 2.5, 0.7, 1.5
-"""[1/s]"""
+"""Proportional gains [1/s]."""
 _CRUISE, _FASTEST_TURN = 0.5, 0.7
-"""On the way to a pose [m/s], [rad/s]."""
+"""The speed and turn-rate limits on the way to a pose [m/s], [rad/s]."""
 _MOST_SPEED, _MOST_SPIN = 10.0, 3.0
 _MOST_LEAD = 0.4
-"""How far the wanted attitude may run ahead of the real one [rad]."""
+"""How far the attitude setpoint may lead the true attitude [rad]."""
 _LEVELLING = 0.7
 """With no roll or pitch rate asked for, the vehicle comes back to level at this rate [1/s]."""
 _UP = np.array([0.0, 0.0, 1.0])
 
 
 def _turn_to(wanted: Array, rotation: Array) -> Array:
-    """As a rotation vector in the body frame."""
+    """The attitude error, as a rotation vector in the body frame."""
     return Rotation.from_matrix(rotation.T @ wanted).as_rotvec()
 
 
 def follower_for(airframe: Airframe) -> "HoveringFollower | DrivenFollower":
-    """Each call to it gives the actuators' commands."""
+    """The tracker for this vehicle. Its `push`, `move` and `reach` return actuator commands."""
     return HoveringFollower(airframe) if hovers(airframe) else DrivenFollower(airframe)
 
 
 class DrivenFollower:
-    """Obeys what the vehicle can: never roll or pitch, and sway or heave only if it has them."""
+    """Setpoint tracker over a `Controller`: never roll or pitch, and sway or heave only if the vehicle has them."""
 
     def __init__(self, airframe: Airframe) -> None:
         self._frame = airframe
@@ -67,7 +67,7 @@ class DrivenFollower:
 
 
 class HoveringFollower:
-    """Obeys on all six axes."""
+    """Six-axis setpoint tracker for an ROV: PI velocity and PID attitude control, with drag feed-forward."""
 
     def __init__(self, airframe: Airframe) -> None:
         self._frame, self._allocator = airframe, Allocator(airframe)
@@ -100,7 +100,7 @@ class HoveringFollower:
     def _follow(self, wanted_b: Array, rate_b: Array, motion: Motion, dt: float) -> Array:
         frame, rotation = self._frame, motion.rotation
         error_b = wanted_b - motion.velocity_b
-        # A large error is one of starting or of too little thrust, and must not be stored up.
+        # Anti-windup: a large error comes from starting or from saturation, and must not be integrated.
         learned = rotation @ (self._mass * _SPEED_GAIN * limited(error_b, 0.05)) * dt
         self._force_bias = np.clip(self._force_bias + learned, -3 * frame.mass, 3 * frame.mass)
         drag_b = (frame.linear_damping[:3] + frame.quadratic_damping[:3] * np.abs(wanted_b)) * wanted_b

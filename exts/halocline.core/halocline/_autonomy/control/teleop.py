@@ -1,9 +1,7 @@
-"""Flying by hand.
+"""Teleoperation: manual control with attitude stabilisation, depth hold and heading hold.
 
-On an ROV, three sticks push, and the other three turn an attitude that is then held. On any other vehicle they ask for
-a speed, a climb and a rate of turn.
-
-Depth hold and heading hold: each keeps what the vehicle had when its stick came to rest.
+On an ROV, three sticks command force, and three turn an attitude that is then held. On other vehicles they command
+speed, climb rate and yaw rate. Each hold keeps the value from when its stick came to rest.
 """
 
 from dataclasses import dataclass
@@ -19,11 +17,11 @@ from halocline._autonomy.types import Briefing, Drive, Motion, Moving, attitude_
 from halocline._frames import GRAVITY, Array, cross, matrix_from_rpy, wrap_angle
 
 _BANDWIDTH = 1.5
-"""[rad/s]"""
+"""The depth hold's bandwidth [rad/s]."""
 _STOPPING = 0.4
 """A hold aims this far ahead of a moving vehicle, which then need not turn back [s]."""
 _MOST_LAG = 1.0
-"""A vehicle that has been forced further off than this is not fetched back further [m]."""
+"""The depth error is clamped to this: a vehicle that is forced further drags its setpoint along [m]."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,11 @@ class DepthHold:
         return error
 
     def climb(self, state: Estimator) -> float:
-        """[m/s]"""
+        """The climb rate from a P controller [m/s]."""
         return 0.5 * self._error(state)
 
     def acceleration(self, state: Estimator, dt: float) -> float:
-        """Upward [m/s^2]. It learns what the vehicle's buoyancy needs."""
+        """The upward acceleration from a PID controller, whose integral trims out net buoyancy [m/s^2]."""
         error = self._error(state)
         self._trim = clamp(self._trim + 0.3 * _BANDWIDTH**3 * clamp(error, 0.1) * dt, 1.0)
         return _BANDWIDTH * (_BANDWIDTH * error - 1.8 * state.velocity[2]) + self._trim
@@ -66,7 +64,7 @@ class HeadingHold:
         self._yaw = None
 
     def turn(self, state: Estimator) -> float:
-        """[rad/s]"""
+        """The yaw rate from a P controller [rad/s]."""
         if self._yaw is None:
             self._yaw = state.yaw + _STOPPING * state.spin_b[2]
         return 0.8 * wrap_angle(self._yaw - state.yaw)
@@ -74,15 +72,15 @@ class HeadingHold:
 
 _NAVIGATION = ("imu", "compass", "pressure", "dvl", "gps")
 _FASTEST_TURN = np.array([0.6, 0.6, 0.8])
-"""At full stick [rad/s]."""
+"""The body rates at full stick [rad/s]."""
 _MOST_LEAD = 0.4
-"""How far the wanted attitude may run ahead of the real one [rad]."""
+"""How far the attitude setpoint may lead the true attitude [rad]."""
 LEVELLING = 0.7
 """With the roll and pitch sticks at rest, the vehicle comes back to level at this rate [1/s]."""
 
 
 class ManualPilot:
-    """With no IMU, nothing is held: the sticks work the actuators directly."""
+    """Stick control with PD attitude hold. With no IMU nothing is held, and the sticks drive the actuators directly."""
 
     def __init__(self, briefing: Briefing) -> None:
         self._frame = frame = briefing.airframe
@@ -136,7 +134,7 @@ class ManualPilot:
             velocity[2] = clamp(self._depth.climb(self._state), drive.handling.climb)
         if self._holds_heading:
             turn = clamp(self._heading.turn(self._state), drive.fastest_turn)
-        # Without an IMU it is taken to be doing as it is asked.
+        # Without an IMU, the vehicle is assumed to move as commanded.
         state: Moving = (
             self._state if self._sensed else Motion(np.zeros(3), np.eye(3), velocity, np.array([0, 0, turn]))
         )

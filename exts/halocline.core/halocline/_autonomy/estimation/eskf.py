@@ -1,7 +1,4 @@
-"""Inertial navigation, corrected by an error-state Kalman filter.
-
-Decide what to make of a reading that the estimator did not expect.
-"""
+"""Error-state extended Kalman filter (ESKF, EKF) for aided inertial navigation, with innovation gating."""
 
 import math
 from typing import Any, Literal
@@ -15,15 +12,16 @@ from halocline._sensors.readings import ImuReading
 Verdict = Literal["good", "outlier", "jumped", "crept"]
 
 _GATE = 36.0
-"""Six standard deviations, squared."""
+"""The threshold on the squared Mahalanobis distance: six standard deviations."""
 _LONGEST_GAP = 2.5
-"""After a longer silence, it is the estimate that has moved [s]."""
+"""After a longer gap between good readings, an error is blamed on the estimate and not on the sensor [s]."""
 
 
 class Gate:
-    """For one quantity of one sensor. An error under `least` always passes, since no model of noise is exact.
+    """Mahalanobis outlier gate for one quantity of one sensor.
 
-    With `steady`, the quantity cannot truly jump, so the sensor is used less its jump from then on.
+    An error under `min_error` always passes, since no noise model is exact. With `steady`, the quantity cannot truly
+    jump, so a jump is subtracted from the sensor's later readings.
     """
 
     def __init__(self, least: float, patience: int, steady: bool) -> None:
@@ -32,10 +30,10 @@ class Gate:
         self._strikes: list[Array] = []
         self._sudden = False
         self.offset: Array | float = 0.0
-        """How far the sensor has jumped. Errors are to be judged less this."""
+        """How far the sensor has jumped. The caller subtracts this from each innovation."""
 
     def judge(self, time: float, error: Array, spread: Array) -> Verdict:
-        """An error that lasts `patience` readings is no outlier: it either came at once, or built up."""
+        """Classify an innovation. One that persists for `max_rejections` readings is a jump or a drift."""
 
         def surprise(vector: Array) -> float:
             return float(vector @ np.linalg.solve(spread, vector))
@@ -52,7 +50,7 @@ class Gate:
             return "outlier"
         jump, self._strikes, self._good = np.median(self._strikes, axis=0), [], (time, 0.0 * error)
         if self._sudden and self._steady:
-            # One that jumps back is whole again.
+            # A sensor that jumps back has recovered.
             self.offset = 0.0 if surprise(self.offset + jump) < 0.25 * surprise(jump) else self.offset + jump
             return "outlier"
         return "jumped" if self._sudden else "crept"
@@ -60,20 +58,20 @@ class Gate:
 
 NAVIGATION = ("imu", "compass", "pressure", "dvl", "usbl", "gps")
 
-# Slices of the error state. The attitude error is a small turn in the world frame.
+# Slices of the error state. The attitude error is a small rotation in the world frame.
 _POSITION, _VELOCITY, _ATTITUDE, _GYRO, _ACCELEROMETER = (slice(start, start + 3) for start in range(0, 15, 3))
 _COMPASS, _DVL_SCALE, _DVL_BIAS, _GPS, _BAROMETER, _SIZE = 15, 16, slice(17, 20), slice(20, 23), 23, 24
 _START_SIGMA = np.array(
     [0.1] * 3 + [0.1] * 3 + [0.02, 0.02, 0.1] + [2e-3] * 3 + [0.05] * 3 + [0.02, 0.012] + [0.0] * 6 + [50.0]
 )
 _DRIFT = np.array([3e-3] * 3 + [0.02] * 3 + [4e-4] * 3 + [1e-6] * 3 + [1e-4] * 3 + [1e-5, 1e-6] + [0.0] * 6 + [0.01])
-"""Standard deviation gained in a second."""
+"""Process noise: the standard deviation gained in one second."""
 _WEIGHT = np.array([0.0, 0.0, -GRAVITY])
 _IDENTITY = np.eye(_SIZE)
 _GPS_MEMORY = 120.0
-"""A receiver's error is mostly one that wanders over about this long [s]."""
+"""The correlation time of the GPS error, modelled as a first-order Gauss-Markov process [s]."""
 _GPS_JITTER = 0.12
-"""The part of it that is new in each fix."""
+"""The fraction of that error that is white noise."""
 _USUAL_GPS = np.array([1.5, 1.5, 3.0]) ** 2
 _LONGEST_STEP = 0.25
 """The IMU is not trusted over a longer gap [s]."""
@@ -86,7 +84,7 @@ def _doubt(*parts: tuple[slice | int, float]) -> Array:
     return variances
 
 
-# For each quantity: its gate's settings, the states that it measures, and what else to doubt if they creep from it.
+# For each quantity: its gate's settings, the states that it measures, and the variances to add if they drift from it.
 _CHECKS = {
     "heading": ((0.08, 10, True), slice(8, 9), _doubt((_GYRO, 0.02))),
     "height": ((0.5, 10, True), slice(2, 3), _doubt((5, 0.3))),
@@ -107,7 +105,7 @@ def _turn(angles: Array) -> Array:
 
 
 class Estimator:
-    """Also learns its sensors' own errors, such as the compass's offset, the DVL's scale and the GPS's wander."""
+    """Error-state Kalman filter. It also estimates sensor errors, such as compass offset, DVL scale and GPS bias."""
 
     def __init__(self, briefing: Briefing) -> None:
         self._level, self._medium = briefing.water_level, briefing.airframe.medium
@@ -116,7 +114,7 @@ class Estimator:
         afloat = float(np.clip(briefing.start[2], *(self._level - briefing.airframe.bounds[::-1, 2])))
         on_floor = None if briefing.building is None else (float(briefing.start[2]), 0.01, 0.2)
         self._height = {"surface": (afloat, 0.2, 1.0), "ground": on_floor}.get(self._medium)
-        """Where the water or a floor holds it: z, how closely [m], and how often that is counted [s]."""
+        """Height pseudo-measurement, afloat or on a floor: z, its standard deviation [m], and its period [s]."""
         self.rotation: Array = np.eye(3)
         self.spin_b: Array = np.zeros(3)
         self._time = self._spread_time = self._velocity_time = 0.0
@@ -130,21 +128,21 @@ class Estimator:
         self._altitude: float | None = None
         self._altitude_noise = 2.0**2
         self.reckoning = Reckoning(np.zeros(3), 1.0)
-        """Stands in for a measured velocity. Even knowing only that an ROV is slow keeps the tilt from wandering."""
+        """Pseudo-measurement for when no velocity is measured. Even that an ROV is slow keeps the tilt bounded."""
 
     @property
     def ready(self) -> bool:
-        """A multirotor must also have had a fix."""
+        """Whether tilt and heading are initialised. A multirotor must also have had a GPS fix."""
         return self._has_tilt and self._has_heading and (self._medium != "air" or self._fix_time > -math.inf)
 
     @property
     def time(self) -> float:
-        """Of the latest IMU sample."""
+        """The time of the latest IMU sample."""
         return self._time
 
     @property
     def unaided_for(self) -> float:
-        """Since the last use of a GPS, a DVL or a match of scans [s]."""
+        """The time since the last update from a GPS, a DVL or scan matching [s]."""
         return self._time - self._aided_time
 
     @property
@@ -153,7 +151,7 @@ class Estimator:
 
     @property
     def adrift(self) -> bool:
-        """Whether nothing has lately measured either its velocity or its position."""
+        """Whether neither velocity nor position has been measured lately."""
         return min(self.unaided_for, self._time - self._usbl_time) > 3.0
 
     @property
@@ -211,7 +209,7 @@ class Estimator:
         if dt > _LONGEST_STEP:
             self._covariance += np.diag(_doubt((_POSITION, dt), (_VELOCITY, 1.0), (_ATTITUDE, 0.2)))
             self._spread_time, dt = reading.time, 0.0
-        # A falling vehicle feels no gravity, and is taken to be level.
+        # A vehicle in free fall measures no gravity, and is taken to be level.
         if first and math.hypot(*force_b) > 0.5 * GRAVITY:
             tilt = math.atan2(force_b[1], force_b[2]), math.atan2(-force_b[0], math.hypot(*force_b[1:]))
             self.rotation = matrix_from_rpy((*tilt, self.yaw))
@@ -227,7 +225,7 @@ class Estimator:
             self._correct(_IDENTITY[2:3], self._height[0] - state[2:3], np.array([[self._height[1] ** 2]]))
 
     def use_match(self, change: Array, root: Array) -> None:
-        """A shift east and north and a turn that fit a scan to the map, and a root of their information."""
+        """Update from scan matching: the east, north and yaw correction, and its square-root information matrix."""
         self._correct(root @ _IDENTITY[[0, 1, 8]], root @ change, np.eye(3))
         self._aided_time = self._time
 
@@ -251,7 +249,7 @@ class Estimator:
             self._velocity_time = self._aided_time = self._time
 
     def _use_barometer(self, mount: Mount, pressure: float) -> None:
-        """By the standard atmosphere, with an unknown offset. Its noise is learned from one reading to the next."""
+        """Update by the standard atmosphere, with an unknown offset. Noise is estimated from successive readings."""
         if not pressure > 0.0:
             return
         altitude = (1.0 - (pressure / 101325.0) ** (1.0 / 5.25588)) / 2.25577e-5
@@ -281,7 +279,7 @@ class Estimator:
             self._velocity_time = self._aided_time = self._time
 
     def _offer(self, mount: Mount, quantity: str, jacobian: Array, error: Array, noise: Array) -> bool:
-        """Correct by a measurement, unless its gate refuses it."""
+        """Apply a measurement update, unless its gate rejects it. Returns whether it was applied."""
         if not math.isfinite(error.sum() + noise.sum()):
             return False
         settings, measured, causes = _CHECKS[quantity]
@@ -302,7 +300,7 @@ class Estimator:
         return verdict != "outlier"
 
     def _spread(self) -> None:
-        """Grow the covariance up to now. It is only needed at corrections, which are rarer than IMU samples."""
+        """Propagate the covariance to now. It is only needed at updates, which are rarer than IMU samples."""
         if (dt := self._time - self._spread_time) > 0.0:
             step = _IDENTITY.copy()
             step[_POSITION, _VELOCITY] = dt * _IDENTITY[:3, :3]

@@ -1,4 +1,4 @@
-"""Where a lidar's scan fits among the walls that it has seen before."""
+"""2D lidar scan matching: point-to-line ICP against a map of wall segments."""
 
 import math
 
@@ -10,12 +10,12 @@ from halocline._autonomy.perception.scans import Scan
 from halocline._frames import Array
 
 _ARC = math.radians(10.0)
-"""The echoes of this much of a turn are fitted with one short line."""
+"""The returns within this arc are fitted with one line segment."""
 _FLATNESS, _REACH, _CELL = 0.035, 10.0, 0.12
 _FURTHEST_PAIR, _USUAL_MISFIT = 0.35, 0.05
 _FEWEST, _ROUNDS = 15, 2
 _ERROR = 0.1
-"""Of one line [m]. It is generous, as the lines of the map share their errors."""
+"""The standard deviation of one segment [m]. It is generous, as the map's segments have correlated errors."""
 
 
 def _lines(scan: Scan) -> tuple[Array, Array]:
@@ -36,7 +36,7 @@ def _lines(scan: Scan) -> tuple[Array, Array]:
 
 
 class Walls:
-    """Each is kept as it was first seen, so that the map cannot drift along with the estimate."""
+    """A map of wall segments. Each stays as first seen, so that the map cannot drift with the estimate."""
 
     def __init__(self) -> None:
         self._middles, self._normals = np.zeros((0, 2)), np.zeros((0, 2))
@@ -54,7 +54,7 @@ class Walls:
             self._tree = cKDTree(self._middles)
 
     def match(self, scan: Scan, center: Array) -> tuple[Array, Array] | None:
-        """The shift east and north and the turn about `center` that fit it best, and a root of their information."""
+        """The best-fitting east and north shift and yaw about `center`, and their square-root information matrix."""
         if self._tree is None:
             return None
         middles, normals = _lines(scan)
@@ -63,7 +63,7 @@ class Walls:
             moved = middles + change[:2] + change[2] * swings
             gaps, nearest = self._tree.query(moved, distance_upper_bound=_FURTHEST_PAIR)
             nearest = np.minimum(nearest, len(self._middles) - 1)
-            # The other face of a wall is as near, but looks the other way.
+            # The other face of a wall is as near, but has the opposite normal.
             paired = np.isfinite(gaps) & ((self._normals[nearest] * normals).sum(axis=1) > 0.85)
             if paired.sum() < _FEWEST:
                 return None

@@ -1,4 +1,4 @@
-"""What the pilot believes, kept up to date from readings."""
+"""The pilot's world model: its state estimate, occupancy map and detections, updated from sensor readings."""
 
 import math
 from collections import deque
@@ -16,18 +16,18 @@ from halocline._autonomy.types import Briefing, Goal, Mount
 from halocline._frames import Array
 
 _LONGEST_SILENCE = 1.5
-"""Of the ranging sensors, before the pilot counts itself blind [s]."""
+"""After this long without a range scan, the pilot counts as blind [s]."""
 _SAME_PINGER = 0.5
-"""[kHz]"""
+"""The frequency tolerance for matching a pinger [kHz]."""
 _DEPTH_PERIOD = 0.5
-"""Between the frames that it takes from an RGB-D camera [s]."""
+"""The interval between the RGB-D frames that are mapped [s]."""
 _DEPTH_REACH = 3.5
-"""Further off, their noise would close a door [m]."""
+"""The maximum RGB-D range that is mapped: beyond it, noise would close a doorway [m]."""
 
 
 @dataclass(frozen=True)
 class Report:
-    """What a pilot says over the radio: its own estimate, in the world frame."""
+    """A pilot's own state estimate, in the world frame, as it is sent by radio."""
 
     time: float
     position: Array
@@ -49,13 +49,13 @@ class Perception:
         self._inspects = any(goal.type == "mark" and goal.model == "pipeline" for goal in briefing.goals)
         self._hugs_bed = any(goal.altitude is not None for goal in briefing.goals)
         self.watching = False
-        """Whether pictures are wanted now. On a mission with a pipeline they always are."""
+        """Whether camera frames are needed now. On a mission with a pipeline they always are."""
         self._underwater = briefing.airframe.medium == "underwater"
         self._rangers = {mount.name for mount in self.mounts.values() if self._ranges(mount)}
         drives_indoors = briefing.building is not None and briefing.airframe.medium == "ground"
         eyes = (each for each in self.mounts.values() if drives_indoors and each.measures_depth and not each.looks_down)
         self._depth_times = {mount.name: -math.inf for mount in eyes}
-        """Of the latest frame of each RGB-D camera that feeds the map."""
+        """The time of the latest frame from each RGB-D camera that feeds the map."""
         self._rangers |= self._depth_times.keys()
         self.bed: float | None = None
         """Height of the bed under the vehicle [m]."""
@@ -65,9 +65,9 @@ class Perception:
         self.soundings: deque[Array] = deque(maxlen=150)
         """The echoes of each recent downward ping, world frame."""
         self.relief: deque[Array] = deque(maxlen=80)
-        """The same of each forward ping, on a transect. The map keeps too little of thin corals and of the bed."""
+        """The echoes of recent forward pings, on a transect. The map holds too little of thin corals and the bed."""
         self.reports: dict[str, Report] = {}
-        """The latest from each other vehicle."""
+        """The latest report from each other vehicle."""
         self._pings: dict[float, deque[tuple[Array, Array]]] = {
             goal.pinger_khz: deque(maxlen=200) for goal in briefing.goals if goal.pinger_khz is not None
         }
@@ -86,7 +86,7 @@ class Perception:
 
     @property
     def blind_for(self) -> float:
-        """How long its ranging sensors have been overdue; 0 if it never had any [s]."""
+        """How long the range sensors have been overdue; 0 if there are none [s]."""
         if not self._rangers or self._scan_time is None:
             return 0.0
         return max(self.state.time - self._scan_time - max(_LONGEST_SILENCE, 2.5 * self._scan_period), 0.0)
@@ -140,7 +140,7 @@ class Perception:
             self.glimpse = classify(reading, *state.pose_of(mount))
 
     def _matched(self, mount: Mount, scan: Scan, walls: Walls) -> Scan:
-        """Correct the estimate by the walls, and place the scan anew."""
+        """Correct the state estimate by scan matching, and return the scan at the corrected pose."""
         if match := walls.match(scan, self.state.position):
             self.state.use_match(*match)
             position, rotation = self.state.pose_of(mount)
@@ -163,7 +163,7 @@ class Perception:
                     pings.append((position, rotation @ direction))
 
     def pings_at(self, frequency_khz: float) -> deque[tuple[Array, Array]]:
-        """Where each was heard and the direction that it came from, world frame. It grows as more are heard."""
+        """The origin and direction of each bearing at this frequency, world frame. The deque grows as more arrive."""
         return self._pings[frequency_khz]
 
     def _sound(self, mount: Mount, distance: float) -> None:
@@ -172,7 +172,7 @@ class Perception:
         self.bed = bed if self.bed is None else self.bed + 0.15 * (bed - self.bed)
 
     def top_near(self, spot: Array, radius: float) -> float | None:
-        """The height of the highest thing sounded within `radius` of a spot, leaving out the odd noisy echo."""
+        """The height of the highest soundings within `radius` of a spot, as a percentile that rejects stray echoes."""
         points = np.concatenate([np.zeros((0, 3)), *self.soundings])
         heights = points[np.linalg.norm(points[:, :2] - spot[:2], axis=1) < radius, 2]
         return float(np.percentile(heights, 88)) if len(heights) > 10 else None

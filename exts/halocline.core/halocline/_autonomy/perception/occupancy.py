@@ -1,4 +1,4 @@
-"""What is in the way, as the log-odds of each voxel that has given an echo."""
+"""Occupancy mapping: a sparse voxel grid of log-odds, for obstacle avoidance."""
 
 import math
 
@@ -9,15 +9,15 @@ from halocline._autonomy.types import Briefing, Mount
 from halocline._frames import Array
 
 _HIT, _MISS, _OCCUPIED, _CERTAIN = 2, -1, 3, 7
-"""Two echoes make a voxel occupied, and five clear looks empty the surest."""
+"""Log-odds steps: two hits make a voxel occupied, and five misses clear the most certain one."""
 _SEEN, _KEPT = 60, 200
-"""Echoes are taken from this many voxels away, and forgotten beyond that many."""
+"""The ranges, in voxels, within which hits are inserted and beyond which voxels are dropped."""
 _BITS = np.array([2**42, 2**21, 1])
 _GROUND_CELL = 2.0
 _STEP, _HEADROOM, _TILT = 0.04, 0.15, 0.015
-"""Indoors: what it can drive over and wants over it [m], and how far its idea of level may be off [rad]."""
+"""Indoors: the step height that a rover can cross and its headroom [m], and the error of its estimated tilt [rad]."""
 _FLAT_SCAN = 12.0
-"""A flat scan on land is believed to this many times its height, beyond which a slight rise would meet it."""
+"""A planar scan on land is trusted to this many times its height, beyond which it would hit a slight rise."""
 
 
 class OccupancyMap:
@@ -26,17 +26,17 @@ class OccupancyMap:
         self.voxel, self._indoors = voxel, briefing.building is not None
         self._keys, self._odds = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self._points = np.zeros((0, 3))
-        """The latest echo in each."""
+        """The latest hit in each voxel."""
         self._felt = np.zeros((0, 3))
         self._ground: dict[tuple[int, int], float] = {}
 
     @property
     def occupied(self) -> Array:
-        """World frame, shape (points, 3)."""
+        """The occupied points, world frame, shape (points, 3)."""
         return np.concatenate([self._points[self._odds >= _OCCUPIED], self._felt])
 
     def add_felt(self, points: Array) -> None:
-        """Something that stopped the vehicle unseen, and that no scan can therefore clear."""
+        """Add an obstacle found by contact. No sensor saw it, so no scan can clear it."""
         self._felt = np.concatenate([self._felt, points])
 
     def ground_under(self, spots: Array) -> float:
@@ -45,7 +45,7 @@ class OccupancyMap:
         return max(self._ground.get((x, y), -math.inf) for x, y in cells)
 
     def add(self, mount: Mount, scan: Scan, center: Array, bed: float | None) -> None:
-        """`center` is the vehicle's."""
+        """Insert a scan. `center` is the vehicle's position."""
         near = scan.heard & (scan.ranges < _SEEN * self.voxel)
         ground, solid = self._sort(mount, scan, center, bed)
         points = scan.points[near & solid]
@@ -71,7 +71,7 @@ class OccupancyMap:
         return (np.floor((points - self._origin) / self.voxel).astype(np.int64) % 2**21) @ _BITS
 
     def _sort(self, mount: Mount, scan: Scan, center: Array, bed: float | None) -> tuple[Mask, Mask]:
-        """Which echoes are of the ground, and which of obstacles."""
+        """Ground segmentation: masks of the ground returns and of the obstacle returns."""
         medium, heights, nothing = self._frame.medium, scan.points[..., 2], np.zeros_like(scan.heard)
         if medium == "underwater":
             ground = nothing if bed is None else heights < bed + 0.3
@@ -91,7 +91,7 @@ class OccupancyMap:
             ground = scan.gentle(foot) & (heights > shore)
             return ground, ~ground
         gentle = scan.gentle(foot)
-        # The last echo of a column has nothing beyond to vouch for it, and counts as ground only if it lies below.
+        # A column's last return has none beyond to confirm it, and counts as ground only if it is below the sensor.
         goes_on, last = np.vstack([gentle[1:], nothing[:1]]), ~np.vstack([scan.heard[1:], nothing[:1]])
         ground = gentle & (goes_on | (last & (heights < scan.position[2])))
         return ground, ~ground

@@ -1,7 +1,4 @@
-"""A lidar's turn or a sonar's ping, placed in the world, with the ground told from what stands on it.
-
-What a forward-looking fan's echoes say about obstacles and gates.
-"""
+"""Range scans from lidar, sonar and depth images: ground segmentation, clustering, and gate and gap finding."""
 
 import itertools
 import math
@@ -17,7 +14,7 @@ _DETOURS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 80, -80])
 
 
 def clear_heading(obstacles: Array, heading: float, distance: float, half_width: float) -> float | None:
-    """The heading nearest the wanted one with a free lane. Obstacles are x and y from the vehicle."""
+    """The heading nearest to `heading` with a free lane. Obstacles are x and y relative to the vehicle."""
     headings = heading + _DETOURS
     along = obstacles[:, :1] * np.cos(headings) + obstacles[:, 1:] * np.sin(headings)
     across = obstacles[:, 1:] * np.cos(headings) - obstacles[:, :1] * np.sin(headings)
@@ -26,7 +23,7 @@ def clear_heading(obstacles: Array, heading: float, distance: float, half_width:
 
 
 def clusters(points: Array) -> list[Array]:
-    """Runs of neighbouring echoes, from points in the order of their beams."""
+    """Cluster points, given in beam order, into runs of neighbours."""
     breaks = np.flatnonzero(np.linalg.norm(np.diff(points, axis=0), axis=1) > 0.35) + 1
     return [run for run in np.split(points, breaks) if len(run)]
 
@@ -54,7 +51,7 @@ _DEPTH_BEAMS = math.radians(1.0)
 class Scan:
     position: Array
     rotation: Array
-    """From the sensor's frame to the world's."""
+    """Sensor frame to world frame."""
     ranges: Array
     """Shape (channels, beams). Infinite with no echo, and NaN where nothing is known."""
     bearings: Array
@@ -62,7 +59,7 @@ class Scan:
 
     @cached_property
     def directions(self) -> Array:
-        """World frame, shape (channels, beams, 3)."""
+        """The beam directions, world frame, shape (channels, beams, 3)."""
         level, rise = np.cos(self.elevations)[:, None], np.sin(self.elevations)[:, None]
         rays = np.broadcast_arrays(level * np.cos(self.bearings), level * np.sin(self.bearings), rise)
         return np.stack(rays, axis=-1) @ self.rotation.T
@@ -73,11 +70,11 @@ class Scan:
 
     @cached_property
     def points(self) -> Array:
-        """World frame, shape (channels, beams, 3). The sensor's own place where there is no echo."""
+        """The hit points, world frame, shape (channels, beams, 3). The sensor's position where there is no echo."""
         return self.position + np.where(self.heard, self.ranges, 0.0)[..., None] * self.directions
 
     def gentle(self, foot: Array) -> Mask:
-        """Whether the way to each echo from the one under it could be ground. The lowest is reached from `foot`."""
+        """Whether the slope to each return from the one below could be ground. The lowest is measured from `foot`."""
         offsets = self.points - self.position
         out, up = np.hypot(offsets[..., 0], offsets[..., 1]), offsets[..., 2]
         last_out, last_up = np.zeros(len(self.bearings)), np.full(len(self.bearings), foot[2] - self.position[2])
@@ -104,7 +101,7 @@ class Scan:
 
 
 def scan_of_depth(position: Array, rotation: Array, depth: Array, intrinsics: Array, reach: float) -> Scan:
-    """A depth picture, sampled on a fan of beams like a lidar's. Nothing is known of one that goes past `reach`."""
+    """Resample a depth image as a lidar-like scan. Beams that go past `reach` are unknown."""
     (fx, _, cx), (_, fy, cy), (height, width) = intrinsics[0], intrinsics[1], depth.shape
     bearings = np.arange(math.atan2(cx - width + 1, fx), math.atan2(cx, fx) + 1e-9, _DEPTH_BEAMS)
     elevations = np.arange(math.atan2(cy - height + 1, fy), math.atan2(cy, fy) + 1e-9, _DEPTH_BEAMS)
@@ -117,7 +114,7 @@ def scan_of_depth(position: Array, rotation: Array, depth: Array, intrinsics: Ar
 
 
 def _either_side(beams: Array, angles: Array) -> tuple[tuple[Array, Array], Array]:
-    """The two beams about each angle, and the gap that something there could hide in [rad]."""
+    """The two beams that bracket each angle, and the gap in which an object there could be missed [rad]."""
     after = np.searchsorted(beams, angles)
     low, high = np.maximum(after - 1, 0), np.minimum(after, len(beams) - 1)
     # Beyond the outermost beam nothing bounds it, so it must be much nearer.

@@ -1,4 +1,4 @@
-"""Find a yellow pipe or bin, pink dye and an orange deck in a down camera's pixels."""
+"""Colour segmentation of down-camera images, to detect a yellow pipe or bin, pink dye and an orange deck."""
 
 import math
 from dataclasses import dataclass
@@ -19,12 +19,12 @@ _LINEAR = np.where(_LEVELS < 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.05
 
 @dataclass(frozen=True)
 class Glimpse:
-    """One frame, shrunk and classified, with where the camera was thought to be."""
+    """The colour masks of one downsampled frame, with the camera's estimated pose."""
 
     image: Image
     position: Array
     rotation: Array
-    """From the optical frame to the world's."""
+    """Optical frame to world frame."""
     stride: int
     pipe: NDArray[np.bool_]
     dye: NDArray[np.bool_]
@@ -32,7 +32,7 @@ class Glimpse:
     orange: NDArray[np.bool_]
 
     def on_plane(self, mask: NDArray[np.bool_], z: float) -> Array:
-        """x and y at which these pixels meet a level plane."""
+        """Back-project the masked pixels onto a horizontal plane, as x and y."""
         rows, columns = np.nonzero(mask)
         (focal, _, middle_x), (_, _, middle_y), _ = self.image.intrinsics
         right, down = (columns * self.stride - middle_x) / focal, (rows * self.stride - middle_y) / focal
@@ -41,7 +41,7 @@ class Glimpse:
         return self.position[:2] + rays[:, :2] * ((z - self.position[2]) / rays[:, 2:])
 
     def pixels_of(self, points: Array) -> Array:
-        """Column and row of world points in the full image."""
+        """Project world points to columns and rows of the full image."""
         seen = np.einsum("pi,ij->pj", points - self.position, self.rotation @ self.image.intrinsics.T)
         return seen[:, :2] / np.maximum(seen[:, 2:], 1e-6)
 
@@ -63,7 +63,7 @@ def classify(image: Image, position: Array, rotation: Array) -> Glimpse:
 
 
 def fit_pipe(glimpse: Glimpse, z: float) -> tuple[Array, Array] | None:
-    """A point on the pipe's centre line, and its direction either way; None unless something long is in view."""
+    """Fit the pipe's centre line by PCA, as a point and an unsigned direction; None unless the blob is elongated."""
     points = glimpse.on_plane(glimpse.pipe, z)
     if len(points) < 0.015 * glimpse.pipe.size:
         return None
@@ -93,14 +93,14 @@ def find_source(glimpses: list[Glimpse], around: Array, z: float) -> Array | Non
 
 
 def _patches(mask: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
-    """The largest few."""
+    """The few largest connected components."""
     labels, _ = ndimage.label(mask, np.ones((3, 3)))
     sizes = np.bincount(labels.ravel())[1:]
     return [labels == 1 + index for index in np.argsort(-sizes)[:6] if sizes[index] >= 6]
 
 
 def _area(points: Array) -> float:
-    """Of the evenly filled rectangle that spreads as these do."""
+    """The area of the uniform rectangle with the same covariance as these points."""
     return 12.0 * math.sqrt(max(np.linalg.det(np.cov(points.T)), 0.0)) if len(points) > 2 else 0.0
 
 
@@ -112,7 +112,7 @@ def find_patch(glimpse: Glimpse, expected: Array, least_area: float) -> Array | 
 
 
 def find_deck(glimpse: Glimpse, expected: Array, size: Array, slack: float) -> Array | None:
-    """The middle of an orange deck that is wholly in view. How large it looks gives how far below it is."""
+    """The middle of an orange deck that is wholly in view. Its apparent size gives its distance below."""
     camera, found = glimpse.position, []
     for mask in _patches(glimpse.orange):
         points = glimpse.on_plane(mask, camera[2] - 1.0) - camera[:2]

@@ -1,4 +1,4 @@
-"""Find the way through a building, by a search of all of it that takes what has not been seen to be free."""
+"""Indoor global planner: Dijkstra on a costmap of the whole building, with unknown space taken as free."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -24,12 +24,12 @@ _CELL, _MOST_CELLS = 0.1, 300
 _PLAN_PERIOD = 0.5
 _FASTEST, _LOOKAHEAD = 0.8, 0.55
 _COMFORT = 0.6
-"""It prefers to keep this much between its sides and anything else [m]."""
+"""The preferred clearance between the vehicle's sides and obstacles [m]."""
 _WALL = 1000.0
 _DEEPER = 0.35
-"""It goes this much further into a room than it must, for the error of its estimate [m]."""
+"""The extra distance to go into a room, allowing for estimation error [m]."""
 _PULL = 2.5
-"""What it is worth to end a metre nearer the middle of a room or a waypoint, in metres of path."""
+"""The terminal cost per metre from the middle of a room or a waypoint, in metres of path."""
 _ABOVE_AND_BELOW = 0.5
 
 
@@ -44,7 +44,7 @@ class Indoors:
         self._spots = self._low + (np.indices(tuple(self._shape)).reshape(2, -1).T + 0.5) * self._cell
 
     def nearest(self, goals: Sequence[Goal]) -> int:
-        """By the way there."""
+        """The index of the goal with the lowest path cost."""
         totals = self._search()[0]
         return int(np.argmin([(totals + self._ends(goal)).min() for goal in goals]))
 
@@ -97,7 +97,7 @@ class Indoors:
         return int(i * self._shape[1] + j)
 
     def _ends(self, goal: Goal) -> Array:
-        """The further cost of ending at each node; infinite where that would not do."""
+        """The terminal cost of each node; infinite outside the goal region."""
         assert goal.position is not None
         offsets = self._spots - goal.position[:2]
         distances = np.hypot(*offsets.T)
@@ -107,7 +107,7 @@ class Indoors:
         return np.where(distances <= max(0.7 * goal.radius, self._cell), _PULL * distances, np.inf)
 
     def _search(self) -> tuple[Array, Array, Array]:
-        """For each node: the cost of the way there, the node before it, and the distance to an obstacle."""
+        """For each node: the path cost, the predecessor, and the distance to the nearest obstacle."""
         here, obstacles = self._guide.here, self._senses.map.occupied
         level = obstacles[np.abs(obstacles[:, 2] - here[2]) < _ABOVE_AND_BELOW + self._radius, :2]
         cells, empty = ((level - self._low) // self._cell).astype(int), np.ones(self._shape, dtype=bool)
@@ -118,7 +118,7 @@ class Indoors:
         return ways, before, room.ravel()
 
     def _plan(self, ends: Array) -> tuple[Array, Array]:
-        """The path, and the room at each of its points."""
+        """The path, and the clearance at each of its points."""
         totals, before, room = self._search()
         nodes = [int((totals + ends).argmin())]
         while before[nodes[-1]] >= 0:

@@ -1,4 +1,4 @@
-"""The way along one leg: straight while that is clear, and otherwise the cheapest way round and back to it."""
+"""Local planner: line-of-sight guidance along a leg, with Dijkstra detours on a rolling costmap."""
 
 import math
 from functools import cache
@@ -12,17 +12,17 @@ from halocline._autonomy.types import unit
 from halocline._frames import Array
 
 _SIDE = 97
-"""Cells across the window that is searched, which is centred on the vehicle."""
+"""Cells across the search window, which is centred on the vehicle."""
 _CELLS_IN_MARGIN = 4
 _EAGERNESS = 0.8
-"""What a metre of the leg is worth. Being under 1, it has a detour rejoin the leg at a slant."""
+"""The reward per metre of progress along the leg. Being under 1, it makes a detour rejoin the leg at a slant."""
 _WALL = 300.0
 _RING = np.array([unit(angle) for angle in np.linspace(0.0, math.tau, 16, endpoint=False)])
 
 
 @cache
 def _neighbours(shape: tuple[int, ...]) -> tuple[Array, Array, Array]:
-    """The grid's edges by rows: their lengths, their ends, and where each cell's begin."""
+    """The 8-connected grid's edges in CSR form: lengths, column indices and row pointers."""
     x, y = np.divmod(np.arange(math.prod(shape)), shape[1])
     steps = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
     to_x, to_y = x[:, None] + steps[:, 0], y[:, None] + steps[:, 1]
@@ -36,7 +36,7 @@ def _neighbours(shape: tuple[int, ...]) -> tuple[Array, Array, Array]:
 
 
 def grid_graph(costs: Array, cell: float) -> csr_matrix:
-    """From each cell to the eight round it, at the cost for a metre of the one that is entered."""
+    """The 8-connected graph of a costmap. An edge costs its length times the cost of the cell that it enters."""
     lengths, ends, rows = _neighbours(costs.shape)
     return csr_matrix((cell * lengths * costs.ravel()[ends], ends, rows), shape=(costs.size, costs.size))
 
@@ -48,9 +48,9 @@ def distances_to_segment(points: Array, start: Array, end: Array) -> Array:
 
 
 class Route:
-    """All in x and y. It keeps `margin` from obstacles where it can, and never plans to come within `radius`.
+    """Planar planner for one leg. It keeps `margin` from obstacles where it can, and never plans within `radius`.
 
-    `arrival` is how near to the end it should come, and how near will do if something stands there.
+    `arrival` is the acceptance radius at the end, and the wider one that applies if an obstacle stands there.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class Route:
         self._cell = margin / _CELLS_IN_MARGIN
         self._least = radius + 0.5 * self._cell
         self._rejoin = self._past = 0.0
-        """Along the leg: where the detour ends, and the last obstacle that it must get beyond."""
+        """Distances along the leg: where the detour ends, and the last obstacle that it must pass."""
         self._detour: float | None = None
         self.path = np.zeros((0, 2))
         self.barred = False
@@ -109,7 +109,7 @@ class Route:
         return np.rint((points - here) / self._cell).astype(int) + _SIDE // 2
 
     def _distances(self, points: Array, here: Array) -> Array:
-        """From each cell of the window to the nearest of these."""
+        """The distance transform of these points over the window."""
         cells, empty = self._cells(points, here), np.ones((_SIDE, _SIDE), bool)
         empty[tuple(cells[((cells >= 0) & (cells < _SIDE)).all(axis=1)].T)] = False
         return np.full(empty.shape, 1e6) if empty.all() else distance_transform_edt(empty) * self._cell
@@ -118,7 +118,7 @@ class Route:
         room, margin = self._distances(obstacles, here), self._margin
         costs = 1.0 + 12.0 * np.maximum(1.3 - room / margin, 0.0) ** 2 + _WALL * (room < self._least)
         if len(self.path):
-            # Keeping to the last plan stops it from dithering between the two sides.
+            # Hysteresis: favouring the last plan prevents dithering between an obstacle's two sides.
             costs += 0.2 * np.minimum(self._distances(self.path, here) / (2.0 * margin), 1.0)
         totals, before = dijkstra(grid_graph(costs, self._cell), indices=_SIDE**2 // 2, return_predecessors=True)
 
@@ -137,7 +137,7 @@ class Route:
         self._detour = math.atan2(y, x)
 
     def _goals(self, here: Array, room: Array) -> tuple[Array, Array, Array]:
-        """The nodes where a detour may end, how far along the leg each counts as, and any further cost."""
+        """The nodes where a detour may end, the progress along the leg credited to each, and its terminal cost."""
         reach = _SIDE * self._cell
         alongs = np.arange(self._past + self._margin, min(self.length, self._past + reach), self._cell)
         spots = self._start + alongs[:, None] * self._axis
@@ -150,7 +150,7 @@ class Route:
         return inside @ (_SIDE, 1), alongs, extra + 2.0 * self._cell * np.hypot(*(cells - inside).T)
 
     def _pulled_taut(self, cells: Array, rooms: Array, room: Array) -> Array:
-        """The furthest cell of the path to which a straight line has as much room as the path has, or enough."""
+        """Path shortcutting: the furthest cell whose straight line has the path's own clearance, or the margin."""
         shares, steps = np.linspace(0.0, 1.0, 48), np.arange(len(cells))
         lines = np.rint(cells[0] + shares[:, None, None] * (cells - cells[0])).astype(int)
         wanted = np.minimum(rooms[np.rint(shares[:, None] * steps).astype(int)] - 0.5 * self._cell, self._margin)

@@ -1,7 +1,4 @@
-"""Follow the legs between waypoints, round what the map holds, and recover when stuck or blind.
-
-Keep a height over the bed and over what grows on it, as a diver does along a transect.
-"""
+"""Waypoint following with obstacle avoidance, stall recovery, and terrain following over the bed and its growth."""
 
 import math
 from collections.abc import Callable
@@ -16,23 +13,25 @@ from halocline._autonomy.types import Handling, Setpoint, clamp, unit
 from halocline._frames import Array, wrap_angle
 
 _CANOPY = 1.0
-"""The soundings within this of the vehicle give the top of what is under it [m]."""
+"""Soundings within this radius of the vehicle give the canopy height under it [m]."""
 _HEADROOM = 0.4
-"""It keeps this far under the surface [m]."""
+"""The minimum depth [m]."""
 
 
 class Contour:
+    """Terrain following: holds an altitude over the bed and over what grows on it."""
+
     def __init__(self, guide: Guidance, handling: Handling, altitude: float) -> None:
         self._guide, self._altitude, self._margin = guide, altitude, handling.margin(guide.briefing.airframe)
         self._reach = 2.0 * self._margin + handling.lookahead + 2.0 * handling.turn_radius
         self._ceiling = guide.briefing.water_level - _HEADROOM
         self.height = float(guide.here[2])
-        """The z to make for. With no bed in range it stays as it is."""
+        """The target z. With no bed in range it is unchanged."""
         self._room = math.inf
-        """How far it may go on before it has risen [m]."""
+        """How far the vehicle may advance before it must have climbed [m]."""
 
     def can_clear(self, points: Array) -> Array:
-        """Which of these it would go over: all but those under something that nears the surface."""
+        """Mask of the points that can be passed over: all but those under something that nears the surface."""
         tall = points[points[:, 2] + self._margin >= self._ceiling, :2]
         return KDTree(tall).query(points[:, :2])[0] > 0.5 * self._margin
 
@@ -45,24 +44,24 @@ class Contour:
         offsets = points[self.can_clear(points)] - here
         along, across = offsets[:, :2] @ unit(course), offsets[:, :2] @ unit(course + math.pi / 2)
         lane = (along > -self._margin) & (along < self._reach) & (np.abs(across) < self._margin)
-        # A fan hears a slope only up to its own height, so each echo sends it a little higher.
+        # A forward-looking sonar sees a slope only up to its own height, so each echo raises the target a little.
         ahead = here[2] + offsets[lane, 2].max(initial=-math.inf) + self._margin
         self.height = min(max(self.height if below is None else below + self._altitude, ahead), self._ceiling)
         facing = lane & (along > 0.0) & (offsets[:, 2] > -0.5 * self._margin)
         self._room = float(along[facing].min(initial=math.inf)) - self._margin
 
     def paced(self, speed: float) -> float:
-        """It slows while it is off its height, so that the whole line is seen from there, and stands off a wall."""
+        """Slow down while off the target height, so that the whole line is surveyed from it, and stand off walls."""
         off = abs(self.height - self._guide.here[2])
         return min(speed * min(max(1.3 - off, 0.15), 1.0), max(0.25 * self._room, -0.1))
 
 
 Failure = str | None
-"""Why something was not done."""
+"""Why a manoeuvre failed; None on success."""
 
 _LOOK_PERIOD = 0.25
 BLIND_WAIT = 4.0
-"""It stands still this long for its ranging sensor to come back [s]."""
+"""How long to stand still after the range sensor drops out [s]."""
 _BLIND_SPEED = 0.5
 BARRED_WAIT = 12.0
 MOST_RETREATS, _MOST_MISSES = 6, 2
@@ -74,15 +73,15 @@ class Waypoint:
     position: Array
     radius: float
     name: str
-    """What the phase is called."""
+    """The name of the mission phase."""
     stop: bool = False
     any_height: bool = False
     altitude: float | None = None
-    """To keep over the bed on the way."""
+    """The altitude to hold over the bed on the way."""
 
 
 class Progress:
-    """Notices a vehicle that neither goes nor turns as it is asked to."""
+    """Stall detection for a vehicle that neither moves nor turns as commanded."""
 
     def __init__(self, patience: float, size: float) -> None:
         self._patience, self._size = patience, size
@@ -114,7 +113,7 @@ class Legs:
         self._floor, self._nearest = -math.inf, math.inf
 
     def go_to(self, waypoint: Waypoint) -> Manoeuvre[Failure]:
-        """From the last waypoint, if it is still there."""
+        """The leg starts at the last waypoint, if the vehicle is still there."""
         start, last = self._guide.here, self._last
         if last is not None and math.dist(start[:2], last.position[:2]) < last.radius:
             start = np.array([*last.position[:2], start[2]])
@@ -130,7 +129,7 @@ class Legs:
         return "it could not turn tightly enough"
 
     def pursue(self, waypoint: Callable[[], Waypoint], seconds: float) -> Manoeuvre[Failure]:
-        """Go to a place that moves, or that becomes better known."""
+        """Go to a waypoint that moves, or whose estimate improves."""
         aimed, leg = None, None
         for _ in self._guide.within(seconds):
             now = waypoint()
@@ -146,7 +145,7 @@ class Legs:
 
     def _follow(self, start: Array, waypoint: Waypoint) -> Manoeuvre[Failure]:
         guide, handling, state, end = self._guide, self._handling, self._senses.state, waypoint.position
-        # The less sure it is of where it is, the nearer it must think that it has come.
+        # The acceptance radius shrinks as the position uncertainty grows.
         sure = max(1.0 - 3.0 * state.uncertainty / waypoint.radius, 0.2)
         near, enough = waypoint.radius * min(sure, 0.5), waypoint.radius * min(max(sure, 0.5), 0.85)
         route = Route(start[:2], end[:2], (near, enough), self._frame.radius, self._margin, handling.lookahead)
@@ -195,7 +194,7 @@ class Legs:
         return "dead reckoning" if self._senses.state.adrift else None
 
     def _look(self, route: Route, end: Array, z: float, contour: Contour | None) -> None:
-        """Take from the map what is at the heights that the vehicle will pass through."""
+        """Replan round the mapped obstacles at the heights that the vehicle will pass through."""
         frame, state, here = self._frame, self._senses.state, self._guide.here
         offsets = self._senses.map.occupied - here
         out = np.hypot(offsets[:, 0], offsets[:, 1])
@@ -249,7 +248,7 @@ class Legs:
     def _setpoint(self, course: float, speed: float, z: float) -> Setpoint:
         handling, here = self._handling, self._guide.here
         if not handling.turn_radius:
-            # It turns before it sets off, and waits for rising ground to be cleared.
+            # Turn before setting off, and slow down until rising ground is cleared.
             speed *= max(math.cos(wrap_angle(course - self._senses.state.yaw)), 0.0) ** 2
             speed *= 0.3 if handling.climb and here[2] < self._floor - 0.3 else 1.0
         if self._frame.medium == "underwater":
@@ -260,7 +259,7 @@ class Legs:
         return Setpoint(np.array([*(speed * unit(course)), climb]), course)
 
     def retreat(self, margin: float) -> Manoeuvre[None]:
-        """Back away from whatever holds it, and put that on the map."""
+        """Back away from an unseen obstacle, and add it to the map."""
         self._announce("stuck")
         guide, handling, start, yaw = self._guide, self._handling, self._guide.here, self._senses.state.yaw
         ahead, left = unit(yaw), unit(yaw + math.pi / 2)

@@ -1,4 +1,4 @@
-"""Keep a run in lockstep with one SITL for each vehicle that ArduPilot flies."""
+"""The ArduPilot bridge: runs in lockstep with one SITL for each vehicle that ArduPilot controls."""
 
 import errno
 import time
@@ -17,7 +17,7 @@ from halocline._spec.scenario import VehicleSpec
 
 
 def flown(vehicles: Sequence[VehicleSpec], pilot_of: Callable[[VehicleSpec], str]) -> list[str]:
-    """In the order of their ports: those whose pilot is ArduPilot, or else the first that has actuators."""
+    """Names in port order: the vehicles whose pilot is ArduPilot, or else the first that has actuators."""
     names = [each.name for each in vehicles if pilot_of(each) == PILOT]
     if not (names := names or [each.name for each in vehicles if each.model.num_actuators][:1]):
         raise InputError("ArduPilot: no vehicle in the scenario has actuators for it to drive.")
@@ -33,7 +33,7 @@ class ArduPilotBridge(Bridge):
         self._error: str | None = None
         self._live: list[AutopilotSeat] = []
         self._sounders: dict[Sensor, tuple[AutopilotSeat, int]] = {}
-        # Seated here too, so that bad input is refused before anything starts.
+        # Built here too, so that bad input is refused before anything starts.
         self._seats = self._seat(lambda vehicle: vehicle.pilot)
 
     def _seat(self, pilot_of: Callable[[VehicleSpec], str]) -> list[AutopilotSeat]:
@@ -91,7 +91,7 @@ class ArduPilotBridge(Bridge):
             return
         host, tick = self._host, self._sim._engine.tick
         stepped, self._tick = tick != self._tick, tick
-        # All are answered before any is waited for, so that the autopilots work side by side.
+        # Reply to all before waiting for any, so that the autopilots run in parallel.
         for seat in self._live if stepped else ():
             seat.answer()
             if seat.error:

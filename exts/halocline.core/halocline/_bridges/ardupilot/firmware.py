@@ -1,4 +1,4 @@
-"""What each of ArduPilot's firmwares expects of a vehicle, from the tables in config/autopilot."""
+"""ArduPilot's firmwares and their mixer frames, read from the tables in config/autopilot."""
 
 from dataclasses import dataclass, field
 from functools import cache
@@ -22,16 +22,16 @@ def _motors(value: Any, place: Place) -> dict[int, Signs]:
 class Frame:
     name: FrameName
     parameters: Parameters
-    """Those that choose it."""
+    """The parameters that select this frame."""
     motors: Annotated[dict[int, Signs], ReadWith(_motors)]
-    """By servo number, the sign of the push on each of AXES as the pulse grows. One with no force is a fin."""
+    """By servo number, the sign of the effect on each of AXES as the pulse grows. One with no force is a fin."""
     drive: Literal["thrust", "rotor", "wheel"] = "thrust"
     caveat: str | None = None
 
 
 @dataclass(frozen=True)
 class Reversal:
-    """The parameter that mirrors an output, with {} for its number."""
+    """The parameter that reverses an output, with {} for its number."""
 
     name: str
     usual: int
@@ -42,12 +42,12 @@ class Reversal:
 class Firmware:
     title: str
     binary: Literal["ardusub", "ardurover", "arducopter"]
-    """SITL's, and also the name of the built-in scenario."""
+    """SITL's executable, and also the name of the built-in scenario."""
     least_rate_hz: int
-    """Of the physics."""
+    """The minimum physics rate."""
     when_slower: str
     mav_types: tuple[str, ...]
-    """What its heartbeat may call it."""
+    """The MAV_TYPE values that its heartbeat may carry."""
     frames: tuple[Frame, ...]
     reversal: Reversal | None = None
     parameters: Parameters = field(default_factory=dict)
@@ -56,11 +56,11 @@ class Firmware:
 
     @property
     def dives(self) -> bool:
-        """If so, it takes altitude 0 for the surface, and its depth at boot for 0."""
+        """Whether it is ArduSub, which takes altitude 0 for the surface, and its depth at boot for 0."""
         return self.binary == "ardusub"
 
     def too_slow(self, dt: float) -> str | None:
-        """What to tell of a step that is too long for it."""
+        """A warning if the time step is too long for this firmware."""
         if 1.0 / dt >= 0.999 * self.least_rate_hz:
             return None
         return (
@@ -76,5 +76,5 @@ def firmwares() -> tuple[Firmware, ...]:
 
 
 def frames() -> list[tuple[Firmware, Frame]]:
-    """In the order in which they are tried on a vehicle."""
+    """Every frame, in the order in which they are matched against a vehicle."""
     return [(firmware, frame) for firmware in firmwares() for frame in firmware.frames]

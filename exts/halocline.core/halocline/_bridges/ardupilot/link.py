@@ -1,4 +1,4 @@
-"""One autopilot's socket. It sorts what arrives into new frames, repeats, restarts and rubbish."""
+"""One autopilot's UDP socket, which classifies packets as new frames, repeats, restarts or invalid."""
 
 import select
 import socket
@@ -9,11 +9,11 @@ from contextlib import suppress
 from halocline._bridges.ardupilot.protocol import Servos, read_servos
 
 _LATE = 16
-"""A count that is up to this far behind is a late packet, not a restart."""
+"""A frame count that is up to this far behind is a late packet, not a restart."""
 _RIVALRY = 2.0
 """An autopilot that was displaced is ignored until its successor has been silent for this long [s]."""
 _MOST_AT_ONCE = 4096
-"""So that a flood cannot hold the run."""
+"""The limit keeps a flood of packets from blocking the run."""
 
 Address = tuple[str, int]
 
@@ -32,19 +32,19 @@ class Link:
         self.fresh: Servos | None = None
         """The newest frame, until it is taken."""
         self.session = 0
-        """Counts the autopilots that have been heard, a restarted one too."""
+        """Counts the autopilots that have connected, a restarted one too."""
         self.has_rival = False
         self._former: Address | None = None
         self._frame, self._heard_at = -1, 0.0
         self._reply: bytes | None = None
-        """To the newest frame, once it is sent."""
+        """The reply to the newest frame, once it is sent."""
 
     def wait(self, seconds: float) -> None:
         if select.select([self._socket], [], [], seconds)[0]:
             self.drain()
 
     def drain(self) -> None:
-        """Answering each queued repeat would leave that many replies in flight for good, so they get one."""
+        """Read the queued packets. Repeats share one reply, since one each would stay in flight for good."""
         asked_again = False
         for _ in range(_MOST_AT_ONCE):
             try:
@@ -73,7 +73,7 @@ class Link:
         self._socket.close()
 
     def _sort(self, servos: Servos | None, sender: Address) -> bool:
-        """Whether it repeats the newest frame."""
+        """Classify a packet, and return whether it repeats the newest frame."""
         now = time.monotonic()
         if servos is None or (sender == self._former and now - self._heard_at < _RIVALRY):
             self.has_rival |= servos is not None

@@ -1,4 +1,4 @@
-"""One vehicle and its autopilot: a frame of outputs is taken, a step passes, and the frame is answered."""
+"""Lockstep between one vehicle and its SITL: receive a frame of outputs, step, and reply with the state."""
 
 import time
 from collections.abc import Callable
@@ -13,11 +13,11 @@ from halocline._sim.vehicle import Vehicle
 
 PILOT = "ardupilot"
 _GLANCE = 0.05
-"""Between looks at whether the run has been stopped [s]."""
+"""Between checks of whether the run has been stopped [s]."""
 _SILENCE = 3.0
-"""A wait this long is told [s]."""
+"""A wait this long is logged [s]."""
 _PASSENGER_PATIENCE = 1.0
-"""For an autopilot whose vehicle has been given to another pilot [s]."""
+"""The timeout for an autopilot whose vehicle has another pilot [s]."""
 _DEEPEST_START = 0.5
 
 
@@ -28,7 +28,7 @@ class AutopilotSeat:
         self.link: Link | None = None
         self.error: str | None = None
         self.is_flying = False
-        """Whether the vehicle was ours at the last exchange."""
+        """Whether ArduPilot controlled the vehicle at the last exchange."""
         self._dt = vehicle._engine.scenario.dt
         self._warm_up_frames = round(wiring.profile.warm_up / self._dt)
         self._frames = self._session = self._clock = 0
@@ -44,21 +44,21 @@ class AutopilotSeat:
         self.say(f"{cause} The simulation goes on without it.")
 
     def answer(self) -> None:
-        """After a step."""
+        """Reply to the last frame, after a step."""
         assert self.link is not None
-        # Repeats that came during the step are answered by this reply, and must not earn a second one.
+        # Repeats that came during the step are answered by this reply, and must not get a second one.
         self.link.drain()
         owed, self._owed = self._owed, False
         if not owed or self.link.session != self._session:
             return
-        # SITL adds its first timestamp to its uptime and dislikes jumps, so it has a clock of its own.
+        # SITL adds its first timestamp to its uptime and cannot handle jumps, so it gets a clock of its own.
         self._clock += 1
         if (reply := write_state(self._clock * self._dt, self.reader.read())) is None:
             return self.fail("The vehicle's state is not finite, and would abort SITL.")
         self.link.send(reply)
 
     def listen(self, host: Host, since: float | None) -> None:
-        """Get the frame for the next step. `since` is when the run began to wait; with None it must not."""
+        """Get the frame for the next step. `since` is when the run began to wait; with None it does not block."""
         assert self.link is not None
         link, flying = self.link, host.pilot_of(self.vehicle.name) == PILOT
         if flying != self.is_flying:
@@ -99,7 +99,7 @@ class AutopilotSeat:
         pwm = () if self._warming_up else servos.pwm
         if self.is_flying and pwm != self._pwm:
             self._pwm, commands = pwm, self.wiring.commands(pwm)
-            # They are sound already, and `command` would spend longer on checking them than the step takes.
+            # They are already valid, and `command` would spend longer on checking them than the step takes.
             self.vehicle._commands[...] = commands
             self.vehicle._engine.commands.push()
             if self._is_docked() and any(commands):

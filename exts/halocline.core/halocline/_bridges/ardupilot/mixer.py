@@ -1,7 +1,4 @@
-"""Which output drives which actuator: as the vehicle's profile says, or else as its actuators fit a frame.
-
-What each entry of a command does to a vehicle, in the terms of an autopilot's mixer.
-"""
+"""Assignment of ArduPilot's mixer outputs to actuators: from the vehicle's profile, or by matching a frame."""
 
 import math
 from collections.abc import Sequence
@@ -46,14 +43,14 @@ class Push:
     quantity: str
     """What the command sets."""
     wrench: Array
-    """The way that a positive command pushes and turns, FRD, with the longest arm as the unit of length."""
+    """The direction of a positive command's force and torque, FRD, with the longest arm as the unit of length."""
 
     def agreement(self, motor: Signs, drive: str) -> float:
-        """Positive if it has each sign that the mixer counts on, negative if it has each opposite, or else 0."""
+        """Positive if every sign is as the mixer expects, negative if every sign is opposite, or else 0."""
         signs = np.array(motor)
         if self.drive != (drive if signs[:3].any() else "fin"):
             return 0.0
-        # A rotor's bearing from the centre is all that tells an X from a plus.
+        # A rotor's bearing from the centre is all that distinguishes an X from a plus.
         parts = {"fin": [slice(3, 6)], "rotor": [slice(0, 3), slice(3, 5)]}.get(self.drive, [slice(0, 3)])
         along = all(_is_along(signs[part], self.wrench[part]) for part in parts)
         shares = (signs * self.wrench)[signs != 0]
@@ -65,7 +62,7 @@ def _is_along(a: Array, b: Array) -> bool:
 
 
 def pushes_of(body: Body) -> dict[int, Push]:
-    """By channel, from 1. One that drives actuators of several kinds counts as the first of them."""
+    """Effects by channel, from 1. A channel that drives actuators of several kinds counts as the first of them."""
     driven = [(each, index + 1) for each, index in body.model.wired(ActuatorSpec) if each.is_driven]
     arms = [each.position - body.center_of_mass for each, _ in driven]
     unit = max([1e-9, *(float(np.linalg.norm(arm)) for arm in arms)])
@@ -73,7 +70,7 @@ def pushes_of(body: Body) -> dict[int, Push]:
     for (each, channel), arm in zip(driven, arms, strict=True):
         torque = np.cross(arm / unit, each.axis)
         if isinstance(each, RotorSpec):
-            # The body turns against the blades. Only the sign matters, so it is as large as that of a tilt.
+            # Reaction torque. Only the sign matters, so it is as large as that of a tilt.
             torque += each.axis * (-1.0 if each.spin == "ccw" else 1.0)
         push = pushes.setdefault(channel, Push(*_KINDS[type(each)], np.zeros(6)))
         push.wrench[:] += [*frd_from_flu(each.axis.tolist()), *frd_from_flu(torque.tolist())]
@@ -81,7 +78,7 @@ def pushes_of(body: Body) -> dict[int, Push]:
 
 
 def hover_command(body: Body) -> float:
-    """The share of full speed at which the rotors carry the vehicle. Above 1, they cannot."""
+    """The fraction of full speed at which the rotors carry the vehicle. Above 1, they cannot."""
     lift = sum(each.max_thrust * each.axis[2] for each in body.model.rotors)
     return math.sqrt(body.model.mass * GRAVITY / lift) if lift > 0 else math.inf
 
@@ -102,7 +99,7 @@ class Wiring:
     firmware: Firmware | None = None
     frame: Frame | None = None
     doubts: tuple[str, ...] = ()
-    """Why ArduPilot may not fly it, each as a sentence."""
+    """Why ArduPilot may be unable to control the vehicle, each as a sentence."""
 
     @cached_property
     def actuators(self) -> int:
@@ -124,7 +121,7 @@ class Wiring:
         return commands
 
     def sense(self, servo: int) -> int:
-        """-1 if the profile's parameters have the autopilot mirror this output, or else 1."""
+        """-1 if the profile's parameters make the autopilot reverse this output, or else 1."""
         if self.firmware is None or (reversal := self.firmware.reversal) is None:
             return 1
         return -1 if self.profile.parameters.get(reversal.name.format(servo)) == reversal.mirrored else 1
@@ -165,7 +162,7 @@ def _usual_range(push: Push) -> Range:
 
 
 def _fit(wiring: Wiring, frame: Frame) -> dict[int, OutputSpec]:
-    """Empty unless every motor finds an actuator."""
+    """Match motors to actuators by linear sum assignment. Empty unless every motor gets one."""
     channels, pushes = list(wiring.pushes), list(wiring.pushes.values())
     scores = np.array([[push.agreement(motor, frame.drive) for push in pushes] for motor in frame.motors.values()])
     if frame.drive == "rotor":

@@ -1,4 +1,4 @@
-"""The autopilot's side of the link, for those who have no SITL. It sends outputs, and reads the state that answers."""
+"""A mock of ArduPilot's SITL, for those who have none. It sends servo outputs, and reads the state in reply."""
 
 import json
 import math
@@ -33,7 +33,7 @@ class Mock:
 
     @property
     def velocity(self) -> Array:
-        """FRD, linear and then angular."""
+        """Body velocity, FRD, linear and then angular."""
         quaternion, _, velocity, gyro = self._vectors()
         return np.array([*unrotate_by_wxyz(quaternion, velocity), *gyro])
 
@@ -46,7 +46,7 @@ class Mock:
         return -self._vectors()[1][2]
 
     def hold(self, pwm: Sequence[int], seconds: float) -> None:
-        # An autopilot's outputs are never still, so the bridge must do as much for each frame as it does for SITL's.
+        # An autopilot's outputs always vary, so the bridge must do as much for each frame as it does for SITL's.
         until, both = self.time + seconds - 1e-6, (tuple(pwm), tuple(pulse and pulse + 1 for pulse in pwm))
         while self.time < until:
             self._ask(write_servos(Servos(self.frames, both[self.frames % 2]), self._firmware.least_rate_hz))
@@ -79,7 +79,7 @@ class Mock:
         )
 
     def _read(self, reply: bytes) -> bool:
-        """False for a second answer to the frame before. The rest of a reply is parsed only when it is looked at."""
+        """False for a duplicate reply to the previous frame. Only the timestamp is parsed here, and the rest lazily."""
         if not (found := _STAMP.search(reply)):
             raise self._foreign()
         if (stamp := float(found[1])) == self._stamp:

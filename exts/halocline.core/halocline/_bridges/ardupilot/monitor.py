@@ -1,4 +1,4 @@
-"""Watch an autopilot over MAVLink. It asks for data and parameters, and commands nothing."""
+"""A MAVLink monitor for an autopilot. It requests data and parameters, and commands nothing."""
 
 import re
 import time
@@ -12,7 +12,7 @@ from halocline._errors import HaloclineError, InputError
 from halocline._resources import optional
 
 _SYSTEM = 254
-"""Not 255, the ground station's, whose silence must still set off the failsafe."""
+"""Our MAVLink system id. Not 255, the ground station's, whose silence must still trigger the failsafe."""
 _ASK_EVERY = 1.0
 _LOST_AFTER = 5.0
 _SERVO_INTERVAL_US = 200_000
@@ -27,7 +27,7 @@ class Status:
     servos: list[int] = field(default_factory=list)
     """Outputs 1 to 16 [us]."""
     parameters: dict[str, int] = field(default_factory=dict)
-    """The autopilot's, of those that choose its frame and mirror its outputs."""
+    """The autopilot's values of the parameters that select its frame and reverse its outputs."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -81,7 +81,7 @@ class Monitor:
         return f"Heartbeat {status.heartbeats} from system {status.system}   {status.mode}, {armed}   outputs {servos}"
 
     def _ask(self) -> None:
-        """Again and again, as the autopilot may have restarted with other parameters."""
+        """Request data and parameters. This is repeated, as the autopilot may have restarted with others."""
         mav, codes = self._link.mav, self._mavutil.mavlink
         mav.heartbeat_send(codes.MAV_TYPE_GCS, codes.MAV_AUTOPILOT_INVALID, 0, 0, 0)
         if (system := self.status.system) is not None:

@@ -1,4 +1,4 @@
-"""The parameter file that suits a vehicle, and the command that starts SITL with it."""
+"""ArduPilot's parameter file for a vehicle, and the command that starts SITL with it."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ _ORIENTATIONS = {0: (1, 0, 0), 2: (0, -1, 0), 4: (-1, 0, 0), 6: (0, 1, 0), 24: (
 """The values of RNGFNDn_ORIENT along the body's axes, FLU."""
 _SIMULATED_RANGE_FINDER = 100
 _SPIN_MIN, _SPIN_MAX = 0.15, 0.95
-"""The shares of full output between which Copter runs a rotor in flight, as it does by default."""
+"""The fractions of full output between which Copter runs a rotor in flight, as it does by default."""
 
 
 def parameters(fitting: Fitting) -> dict[str, float]:
@@ -32,7 +32,7 @@ def parameters(fitting: Fitting) -> dict[str, float]:
         settings = {
             "TYPE": _SIMULATED_RANGE_FINDER,
             "ORIENT": max(_ORIENTATIONS, key=lambda code: look @ _ORIENTATIONS[code]),
-            # The first name is 4.5's and the second 4.7's. Each passes over the other's.
+            # The first name is 4.5's and the second 4.7's. Each version ignores the other's.
             "MAX_CM": round(100 * limit),
             "MAX": limit,
             "POS_X": x,
@@ -46,7 +46,7 @@ def parameters(fitting: Fitting) -> dict[str, float]:
 
 
 def _thrust_curve(hover: float) -> dict[str, float]:
-    """Copter takes thrust for (1 - expo) t + expo t^2 over its span of outputs. Ours goes as the output squared."""
+    """Copter models thrust as (1 - expo) t + expo t^2 over its span of outputs. Ours goes as the output squared."""
     span = _SPIN_MAX**2 - _SPIN_MIN**2
     return {
         "MOT_SPIN_MIN": _SPIN_MIN,
@@ -63,7 +63,7 @@ def parameter_file(fitting: Fitting) -> str:
 
 
 def sitl_command(fitting: Fitting, file: Path, port: int) -> list[str]:
-    """`port` is the first vehicle's."""
+    """SITL's command line. `port` is the first vehicle's."""
     shift, scenario = PORT_STEP * fitting.instance, fitting.scenario
     # SITL cuts off what follows the seventh decimal, after rounding it to binary.
     home = [f"{(part + 0.3 * np.sign(part)) * 1e-7:.8f}" for part in home_of(scenario.origin)]

@@ -1,4 +1,4 @@
-"""The bytes that pass between SITL and a simulator, as libraries/SITL/SIM_JSON.cpp sends and reads them."""
+"""The wire protocol of SITL's JSON back end, as libraries/SITL/SIM_JSON.cpp sends and reads it."""
 
 import math
 import struct
@@ -12,7 +12,7 @@ DEFAULT_PORT = 9002
 PORT_STEP = 10
 """SITL's `-I n` adds n times this to each of its ports."""
 GCS_PORT, MONITOR_PORT = 14550, 14551
-"""Where the command that we print has SITL send MAVLink."""
+"""The ports to which the command that we print makes SITL send MAVLink."""
 LOOPBACK = "127.0.0.1"
 
 _MAGIC = {16: 18458, 32: 29569}
@@ -31,7 +31,7 @@ _REPLIES = [
     _STATE + b"".join(b',"rng_%d":%%.3f' % number for number in range(1, count + 1)) + b"}\n"
     for count in range(MOST_RANGES + 1)
 ]
-"""By the number of ranges."""
+"""Reply templates, by the number of ranges."""
 
 
 class Servos(NamedTuple):
@@ -42,7 +42,7 @@ class Servos(NamedTuple):
 
 
 class State(NamedTuple):
-    """World NED and body FRD."""
+    """A vehicle's state for SITL, in world NED and body FRD."""
 
     gyro: Sequence[float]
     specific_force: Sequence[float]
@@ -57,7 +57,7 @@ class State(NamedTuple):
 
 
 def read_servos(data: bytes) -> Servos | None:
-    """None for anything else. The packet's rate is left unread: it only echoes ours, moved towards 1200 Hz."""
+    """Parse a servo packet, or return None. Its rate is ignored: it only echoes ours, moved towards 1200 Hz."""
     if len(data) not in _BY_SIZE:
         return None
     packet, magic = _BY_SIZE[len(data)]
@@ -70,7 +70,7 @@ def write_servos(servos: Servos, rate_hz: int) -> bytes:
 
 
 def write_state(time: float, state: State) -> bytes | None:
-    """None if a number is not finite, which would abort SITL."""
+    """Encode a reply; None if a number is not finite, which would abort SITL."""
     gyro, force, position, velocity, quaternion, voltage, current, ranges = state
     attitude = rpy_from_wxyz(quaternion)
     numbers = (time, *gyro, *force, *position, *velocity, *attitude, *quaternion, voltage, current, *ranges)

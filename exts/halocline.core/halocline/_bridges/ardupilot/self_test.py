@@ -1,4 +1,4 @@
-"""What the mock does with a vehicle: it boots, gets under way, pushes along each axis, and judges the answers."""
+"""The mock autopilot's self-test: boot, get under way, pulse each axis, and check the responses."""
 
 from dataclasses import dataclass
 
@@ -22,14 +22,14 @@ _STILL = np.zeros(6)
 class Response:
     axis: str
     change: float
-    """Of the body's velocity on that axis, from one push [m/s or rad/s]."""
+    """The change in the body's velocity on that axis, from one pulse [m/s or rad/s]."""
     unit: str
     ok: bool
-    """Whether it is the right way, and larger than on the two axes like it."""
+    """Whether it has the right sign, and is larger than on the other two linear or angular axes."""
 
 
 class Trial:
-    """With no feedback, which will do in water and on the ground."""
+    """An open-loop test of each axis, which is enough in water and on the ground."""
 
     def __init__(self, mock: Mock, fitting: Fitting) -> None:
         self._mock, self._fitting = mock, fitting
@@ -58,10 +58,10 @@ class Trial:
         self._rest(_REST + 4.0 * self._cruise.any())
 
     def _come_home(self) -> None:
-        """It may stay where it is."""
+        """Nothing to do: the vehicle may stay where it is."""
 
     def _try(self, axis: int) -> Response:
-        # There and back, so that what buoyancy and current do in both cancels.
+        # A pulse each way, so that the effects of buoyancy and current cancel.
         before = self._mock.velocity
         self._push(axis, 1, _PUSH)
         between = self._mock.velocity
@@ -79,7 +79,7 @@ class Trial:
         self._send(self._cruise + sign * self._stroke * np.eye(6)[axis], seconds)
 
     def _send(self, demand: Array, seconds: float) -> None:
-        """`demand` is a share of full output on each of AXES."""
+        """`demand` is a fraction of full output on each of AXES."""
         pwm = [0] * 16
         for servo, motor in self._motors.items():
             pulse = self._zero + self._span * self._sense(servo) * float(demand @ motor)
@@ -88,11 +88,11 @@ class Trial:
 
 
 class HoverTrial(Trial):
-    """A copter must be flown. It climbs, is kept level and still on every axis but the one that is tried, and lands."""
+    """A closed-loop test for a copter. It climbs, is stabilised on every axis but the one under test, and lands."""
 
     _PERIOD = 0.01
     _ACCELERATION = 1.5
-    """Of a push [m/s^2 or rad/s^2]. Corrections are limited to four times this."""
+    """The acceleration of a pulse [m/s^2 or rad/s^2]. Corrections are limited to four times this."""
 
     def __init__(self, mock: Mock, fitting: Fitting) -> None:
         super().__init__(mock, fitting)
@@ -120,7 +120,7 @@ class HoverTrial(Trial):
         until, most = self._mock.time + seconds - 1e-6, 4 * self._ACCELERATION
         while self._mock.time < until:
             velocity, (roll, pitch, _), wanted = self._mock.velocity, self._mock.attitude, np.zeros(6)
-            # It leans against its drift.
+            # Tilt against the drift.
             lean = np.clip(velocity[:2] / GRAVITY, -0.2, 0.2)
             wanted[DOWN], wanted[YAW] = 3.0 * (self._sink - velocity[DOWN]), -4.0 * velocity[YAW]
             wanted[ROLL] = -36.0 * (roll + lean[1]) - 10.0 * velocity[ROLL]

@@ -1,4 +1,4 @@
-"""The way in, for the command line and for Isaac Sim."""
+"""The ArduPilot bridge's entry point, for the command line and for Isaac Sim."""
 
 import ipaddress
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""A vehicle's true state as SITL wants it. SITL makes its own IMU noise, barometer, compass and GPS from that."""
+"""A vehicle's true state in SITL's conventions. SITL derives its own IMU noise, barometer, compass and GPS from it."""
 
 import math
 from typing import Any
@@ -13,7 +13,7 @@ from halocline._spec.scenario import OriginSpec
 from halocline._spec.vehicle import SensorSpec, VehicleModel
 
 _RADIUS = 6378100.0
-"""Of ArduPilot's spherical Earth [m]."""
+"""The radius of ArduPilot's spherical Earth [m]."""
 _PATCH = 10.0
 """The map from our plane to that sphere is taken as linear over this distance [m]."""
 _LONGEST_RANGE = 300.0
@@ -35,7 +35,7 @@ def range_limit(sensor: SensorSpec) -> float:
 
 
 class Chart:
-    """Offsets from home that SITL turns into the latitude and longitude that our own GPS gives.
+    """A local tangent plane: offsets from home that SITL turns into the latitude and longitude of our own GPS.
 
     They differ from true metres by up to 0.7 %, as a real autopilot's do.
     """
@@ -61,7 +61,7 @@ class Chart:
 
 
 class StateReader:
-    """Of the centre of mass, in the first environment. Height is over the still water level."""
+    """Reads the state of the centre of mass, in the first environment. Height is over the still water level."""
 
     def __init__(self, vehicle: Vehicle) -> None:
         self._engine = engine = vehicle._engine

@@ -1,4 +1,4 @@
-"""Find a vehicle, alone or in a scenario, for the commands that run no simulation."""
+"""Vehicle lookup, alone or in a scenario, for the ArduPilot commands that run no simulation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,15 +18,15 @@ from halocline._spec.scenario import Scenario
 
 @dataclass(frozen=True)
 class Fitting:
-    """One vehicle, as its autopilot must know it."""
+    """What an autopilot must know of one vehicle."""
 
     name: str
     body: Body
     wiring: Wiring
     scenario: Scenario
-    """With none given, the defaults."""
+    """The defaults, if no scenario was given."""
     instance: int
-    """Its place among those that ArduPilot flies, which is SITL's `-I`."""
+    """Its index among the vehicles that ArduPilot controls, which is SITL's `-I`."""
 
     @property
     def firmware(self) -> Firmware:

@@ -1,1 +1,1 @@
-"""ROS: a node through the user's own rclpy, or rosbridge."""
+"""The ROS bridge: a node through the user's own rclpy, or rosbridge."""

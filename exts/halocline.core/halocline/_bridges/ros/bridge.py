@@ -1,4 +1,4 @@
-"""What is sent when, and what the services do, whichever link carries them."""
+"""The ROS bridge: publish scheduling and service handling, independent of the transport."""
 
 import importlib.util
 import json
@@ -20,11 +20,11 @@ from halocline._sensors.base import Sensor
 from halocline._sim.simulation import Simulation
 
 STEP = 0.02
-"""How far the step service goes [s]."""
+"""The simulated time by which the step service advances [s]."""
 _POLL = 0.05
-"""Between looks at who listens, by the wall clock [s]."""
+"""Between checks for subscribers, by the wall clock [s]."""
 _MAP_SHARE = 0.05
-"""The most of the wall clock that sending the map may take. A large one is sent less often."""
+"""The largest fraction of wall time that sending the map may take. A large map is sent less often."""
 
 
 class RosBridge(Bridge):
@@ -47,7 +47,7 @@ class RosBridge(Bridge):
         self._sensors: set[Sensor] = set()
         self._streamed: frozenset[Sensor] | None = None
         self._sent: dict[Topic, int] = {}
-        """The tick at which each state topic last went out; for a map, its count of changes."""
+        """The tick at which each state topic was last published; for a map, its count of changes."""
         self._poll_at = self._map_at = 0.0
         self._mission_sent = ""
 
@@ -129,7 +129,7 @@ class RosBridge(Bridge):
             self._counts["messages_sent"] += 1
 
     def _is_due(self, topic: Topic, every: int | None = None) -> bool:
-        """Once in each of its periods, and where time has stopped."""
+        """True once in each of the topic's periods, and at the tick of a pause."""
         tick, last = self._sim._engine.tick, self._sent.get(topic)
         every = every or (1 if self._host.paused else max(round(1.0 / (topic.rate_hz * self._sim.dt)), 1))
         if last is not None and tick // every == last // every:
@@ -197,7 +197,7 @@ class RosBridge(Bridge):
                 self._say(f'"{inlet.vehicle}" is docked, and stays still until the service {release.name} is called.')
 
     def _serve(self) -> None:
-        """One call at a time, since a step and a reset happen only after this has returned."""
+        """Serve one call at a time, since a step and a reset happen only after this has returned."""
         if self._stepping is not None:
             if not self._host.paused and self._sim._engine.tick < self._step_end:
                 return
@@ -253,7 +253,7 @@ class RosBridge(Bridge):
             self._stepping.set_result((False, "The run is over."))
             self._stepping = None
         if was_open and not self.failed and self._host.progress().ended_by:
-            # The last word tells a pilot outside how the run has ended.
+            # The last message gives an external pilot the run's outcome.
             with suppress(LinkError):
                 self._send(self._catalog.mission, Moment(self._sim.time, text=self._mission()))
         self._link.close()

@@ -1,4 +1,4 @@
-"""A ROS 2 node that uses a vehicle's topics and services. It has no thread: all happens within its methods."""
+"""A ROS 2 client node for a vehicle's topics and services. It has no thread: all work happens in its methods."""
 
 import importlib
 import math
@@ -19,7 +19,7 @@ _WAIT, _DEPTH = 0.02, 200
 
 @cache
 def _class_of(kind: str) -> Any:
-    """None if this installation lacks it."""
+    """The class of a ROS type, or None if this installation lacks it."""
     module, _, name = kind.replace("/", ".").rpartition(".")
     try:
         found = getattr(importlib.import_module(module), name)
@@ -41,7 +41,7 @@ def _guarded(doing: str) -> Iterator[None]:
 
 class Client:
     def __init__(self, name: str, usable: Set[str], tell: Callable[[str], None]) -> None:
-        """`usable` has the types that may be listened to."""
+        """`usable` has the types that may be subscribed to."""
         self._name, self._usable, self._tell, self._opened = name, usable, tell, ExitStack()
         self._publishers: dict[str, Any] = {}
         self._subscriptions: dict[Key, Any] = {}
@@ -76,13 +76,13 @@ class Client:
         return f"/{self._name} in domain {self._context.get_domain_id()}"
 
     def offered(self) -> dict[str, list[str]]:
-        """The topics that someone publishes, but for those whose usable type is not installed."""
+        """The topics that have a publisher, except those whose usable type is not installed."""
         with _guarded("list the topics"):
             listed = [each for each in self._node.get_topic_names_and_types() if self._node.count_publishers(each[0])]
         return {name: kinds for name, kinds in listed if all(_class_of(k) for k in kinds if k in self._usable)}
 
     def listen_to(self, keys: Set[Key]) -> None:
-        """These and no others. Best effort suits every publisher."""
+        """Subscribe to exactly these topics. Best-effort QoS matches every publisher."""
         if keys == self._subscriptions.keys():
             return
         from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -105,7 +105,7 @@ class Client:
         return lambda data: self._inbox.append(((topic, kind), data))
 
     def receive(self) -> list[tuple[Key, bytes]]:
-        """All that has come, after a short wait if nothing has. Calls make their progress here."""
+        """Return all queued messages, after a short wait if there are none. Service calls advance here too."""
         with _guarded("go on"):
             self._executor.spin_once(timeout_sec=_WAIT)
             # An executor takes one message from each topic in turn, so the fastest would fall behind the rest.
@@ -136,7 +136,7 @@ class Client:
                 self._services[name] = self._node.create_client(_class_of(kind), name)
 
     def call(self, name: str, flag: bool | None = None, patience: float = math.inf) -> None:
-        """As soon as the service is there, if that is within `patience` seconds. A refusal is told."""
+        """Call the service once it is available, if that is within `timeout` seconds. A refusal is logged."""
         if name in self._services:
             self._unsent.append((name, flag, time.monotonic() + patience))
 
@@ -154,7 +154,7 @@ class Client:
                 self._tell(f"{name}: {answer.result().message}")
 
     def finish_calls(self, patience: float) -> None:
-        """It also gives the last messages a moment to leave."""
+        """Wait for pending calls. It also gives the last messages a moment to leave."""
         until = time.monotonic() + patience
         time.sleep(2 * _WAIT)
         self.receive()

@@ -1,4 +1,4 @@
-"""Carries out one vehicle's commands. The newest one rules, whichever topic or bridge it came by."""
+"""ROS command handling for one vehicle. The newest command wins, whichever topic or bridge it came by."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,7 +21,7 @@ _RELEASE, _MARK, _LAMPS = range(3)
 
 
 class RefusedError(Exception):
-    """Why a command cannot be used. The words do not vary with its values, so that each reason is told once."""
+    """A command is invalid. The text does not vary with its values, so that each reason is logged once."""
 
 
 def _finite(values: Any) -> Array:
@@ -36,7 +36,7 @@ def _xyz(*vectors: Any) -> Array:
 
 
 def read_command(inlet: Inlet, content: Any, actuators: int) -> Any:
-    """Checked numbers, from rclpy's message or rosbags'. It touches no simulation, so any thread may call it."""
+    """Validate an rclpy or rosbags message into numbers. It touches no simulation, so any thread may call it."""
     if inlet.action in ("cmd_vel", "cmd_vel_stamped"):
         twist = content if inlet.action == "cmd_vel" else content.twist
         return _xyz(twist.linear, twist.angular)
@@ -58,7 +58,7 @@ def read_command(inlet: Inlet, content: Any, actuators: int) -> Any:
 
 
 class Helm:
-    """Velocities and poses are held on the true state, as by an autopilot with perfect navigation."""
+    """Applies a vehicle's commands. Setpoints are tracked on the true state, as with perfect navigation."""
 
     def __init__(self, host: Host, vehicle: Vehicle, catalog: Catalog, tell: Callable[[str], None]) -> None:
         self._host, self._vehicle, self._tell = host, vehicle, tell
@@ -68,7 +68,7 @@ class Helm:
         self._mode: str | None = None
         self._order: Any = None
         self._until = np.zeros(vehicle.num_actuators)
-        """When each actuator's command lapses."""
+        """When each actuator's command expires."""
         self._flown_at = 0.0
         self._pressed: set[int] = set()
 
@@ -84,7 +84,7 @@ class Helm:
         if mode == "joy":
             order, pressed = order
             self._press(pressed)
-            # A pad at rest goes on sending, and must not take the vehicle from a program that is flying it.
+            # A pad at rest goes on sending, and must not take the vehicle from a program that is controlling it.
             if self._mode not in (None, "joy") and not order.any():
                 return
         if mode != self._mode:
@@ -140,7 +140,7 @@ class Helm:
                 vehicle.command(follower.reach(self._order[0], self._order[1], motion, dt))
 
     def let_go(self) -> None:
-        """Thrust goes to zero, unless another pilot has taken over."""
+        """Zero the thrust, unless another pilot has taken over."""
         if self._mode is not None and self._host.pilot_of(self._vehicle.name) == "ros":
             self._host.steer(self._vehicle.name, None)
             self._vehicle.command(np.zeros(len(self._until)))

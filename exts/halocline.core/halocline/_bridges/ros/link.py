@@ -1,4 +1,4 @@
-"""What carries a ROS bridge's messages, and the inbox through which its threads reach the stepping one."""
+"""The ROS bridge's transport interface, and the queue from a transport's threads to the stepping thread."""
 
 import threading
 from collections import deque
@@ -17,25 +17,25 @@ _BULKY = ("Image", "CompressedImage", "PointCloud2", "ProjectedSonarImage")
 
 
 def depth_of(topic: Topic) -> int:
-    """How many messages wait for a subscriber that is behind."""
+    """How many messages are queued for a subscriber that is behind."""
     return 1 if topic.latched else 2 if topic.type.rpartition("/")[2] in _BULKY else 10
 
 
 class LinkError(Exception):
-    """A link cannot open or go on, for a cause outside the simulation."""
+    """A link cannot open or continue, for a cause outside the simulation."""
 
 
 class Inbox:
-    """Bounded, so that a flood loses its oldest commands and costs no memory."""
+    """A thread-safe queue of commands and calls. Bounded, so that a flood drops its oldest commands."""
 
     def __init__(self, actuators: dict[str, int]) -> None:
         self._actuators, self._lock, self._closed = actuators, threading.Lock(), False
         self.commands: deque[tuple[Inlet, Any]] = deque(maxlen=_MOST_COMMANDS)
-        """Each with its numbers, or with why it was refused."""
+        """Each command's endpoint, with its numbers or with why it was refused."""
         self.calls: deque[tuple[Inlet, bool, Future[Answer]]] = deque()
 
     def command(self, inlet: Inlet, content: Any) -> str | None:
-        """Says why not, if it is refused at once."""
+        """Queue a command. Returns the reason if it is refused at once."""
         try:
             order = read_command(inlet, content, self._actuators[inlet.vehicle])
         except RefusedError as error:
@@ -63,15 +63,15 @@ class Inbox:
 
 
 class Link(Protocol):
-    """Called from the stepping thread, which it must never keep waiting for a peer."""
+    """A ROS transport. It is called from the stepping thread, which it must never block on a peer."""
 
     title: str
-    """What messages call it."""
+    """Its name in log messages."""
 
     def open(self, topics: list[Topic], inbox: Inbox) -> None: ...
 
     def wanted(self) -> frozenset[Topic]:
-        """Those that someone listens to. This is also where a link that has broken raises its LinkError."""
+        """The topics that have subscribers. This is also where a broken link raises its LinkError."""
 
     def send(self, message: Message) -> None: ...
     def close(self) -> None: ...

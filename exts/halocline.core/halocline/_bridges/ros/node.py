@@ -1,4 +1,4 @@
-"""A ROS 2 node in a context of its own, so that it leaves alone any other that the process has."""
+"""The rclpy transport: a ROS 2 node in its own context, so that it leaves any other in the process alone."""
 
 import importlib
 import threading
@@ -18,7 +18,7 @@ def one_line(error: BaseException) -> str:
 
 
 class RosNode:
-    """The stepping thread publishes. A thread of the node's own waits for commands and calls."""
+    """A ROS 2 node. The stepping thread publishes, and the node's own thread waits for commands and calls."""
 
     title = "ROS 2"
 
@@ -78,7 +78,7 @@ class RosNode:
             self._opened.callback(last_first)
 
     def _class_of(self, named: Topic | Inlet) -> Any:
-        """None, and a note of why, if this installation cannot carry it."""
+        """The class of its type; or None, with the cause recorded, if this installation cannot carry it."""
         module, _, name = named.type.replace("/", ".").rpartition(".")
         package, distro = module.partition(".")[0], self._catalog.distro
         try:

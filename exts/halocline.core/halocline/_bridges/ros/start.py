@@ -1,4 +1,4 @@
-"""Make a ROS bridge, or say what it lacks. What it sends is set by the scenario's `ros` keys."""
+"""The ROS bridge's entry points and dependency checks. What it sends is set by the scenario's `ros` keys."""
 
 import importlib
 import ipaddress
@@ -16,7 +16,7 @@ _ENCODERS = {"rosbags.typesys": "rosbags", "PIL.Image": "pillow"}
 
 
 def _need(packages: dict[str, str]) -> None:
-    """From modules to the packages that hold them."""
+    """Check that modules can be imported. `packages` maps each to the package that holds it."""
     for module, package in packages.items():
         try:
             importlib.import_module(module)
@@ -38,7 +38,7 @@ def check_rclpy(otherwise: str = "use --rosbridge") -> None:
 
 
 def open_for(sim: Simulation, tell: Callable[[str], None]) -> Bridge:
-    """A ROS 2 node."""
+    """Make a bridge that is a ROS 2 node."""
     _need(_ENCODERS)
     check_rclpy()
     from halocline._bridges.ros.bridge import RosBridge

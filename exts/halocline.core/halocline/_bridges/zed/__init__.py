@@ -1,1 +1,1 @@
-"""Streaming a simulated ZED 2i into the ZED SDK, and checking what the SDK will make of it."""
+"""The ZED bridge: streams a simulated ZED 2i into the ZED SDK, and checks the depth that the SDK will compute."""

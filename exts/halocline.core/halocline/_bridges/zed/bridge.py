@@ -1,4 +1,4 @@
-"""Stream a simulation's ZED. Whatever goes wrong is told once, and ends only the stream."""
+"""The bridge that streams a simulation's ZEDs. A failure is logged once, and ends only the stream."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +16,7 @@ from halocline._sim.simulation import Simulation
 
 
 def send_reading(streamer: Streamer, reading: StereoReading, sim_time: float) -> None:
-    """Of the first environment."""
+    """Send the first environment's stereo pair and IMU sample."""
     left, right, imu = reading.left, reading.right, reading.imu
     streamer.send(left.rgb[0], right.rgb[0], sim_time, reading.orientation[0], imu.linear_acceleration[0])
 

@@ -1,4 +1,4 @@
-"""Measure a rig against the calibration that the SDK takes on trust."""
+"""Stereo calibration check: measures a rig against the calibration that the SDK assumes."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from halocline._frames import Array
 from halocline._spec.zed import BASELINE, Rig
 
 _SCALE_TOLERANCE = 0.001
-"""Of the baseline and the focal length, and so of every depth."""
+"""The relative tolerance of the baseline and the focal length, and so of every depth."""
 _DISPARITY_TOLERANCE = 0.05
 """[px]; 0.4 % of a depth of 5 m in HD720 with the wide lens."""
 _ROW_TOLERANCE = 0.25
@@ -27,7 +27,7 @@ class Measurement:
     tolerance: float
     unit: str
     effect: str
-    """Of its being wrong."""
+    """The consequence of its being wrong."""
 
     @property
     def ok(self) -> bool:
@@ -41,7 +41,7 @@ class Measurement:
 
 
 def measure_rig(rig: Rig) -> list[Measurement]:
-    """The likeliest causes come before what follows from them."""
+    """Measure the rig. The likeliest causes come before their consequences."""
     return [*_placement(rig), *_optics(rig), *_mounting(rig)]
 
 

@@ -1,4 +1,4 @@
-"""The ZEDs of a scenario, and the port of each."""
+"""The ZED cameras of a scenario, and the port of each."""
 
 from dataclasses import dataclass
 

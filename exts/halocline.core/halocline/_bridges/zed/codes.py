@@ -1,4 +1,4 @@
-"""What the streamer library's return codes mean. Between SDK 5.4.1 and 5.5, 0 and 1 changed places."""
+"""The streamer library's return codes. Between SDK 5.4.1 and 5.5, 0 and 1 changed places."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,7 +13,7 @@ _BUSY = "UDP port {port} is in use. Stop what holds it, or choose another with -
 class Convention:
     name: str
     opened: int
-    """From init_streamer, on success."""
+    """The code that init_streamer returns on success."""
     id_taken: int
     opening: dict[int, str]
     streaming: dict[int, str]

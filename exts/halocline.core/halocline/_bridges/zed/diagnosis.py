@@ -1,4 +1,4 @@
-"""Name the fault that a handful of depth errors point to."""
+"""Stereo fault diagnosis: fits ratio, offset and disparity error models to a few depth samples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,11 +11,11 @@ from halocline._spec.zed import BASELINE, Mode
 
 _RELATIVE_NOISE = 0.015
 _DISPARITY_NOISE = 0.3
-"""[px]. With the share above, what a sound matcher may be out by."""
+"""[px]. With the fraction above, the error allowed to a correct matcher."""
 _PLAIN_MISFIT, _DECISIVE = 1.2, 4.0
-"""A fault is ruled out if it misses the depths by this many tolerances in all, and this many times the best's miss."""
+"""A fault is ruled out if its residual exceeds this many tolerances in all, and this many times the best fit's."""
 _WIDE_SPREAD = 3.0
-"""Of the farthest depth over the nearest."""
+"""The ratio of the farthest depth to the nearest that is needed to distinguish faults."""
 
 _CAUSES = {
     "ratio": "the baseline or the focal length is wrong",
@@ -71,7 +71,7 @@ def diagnose(pixels: Sequence[Pixel], mode: Mode) -> Diagnosis:
 
 
 def _explanations(*models: tuple[str, Array, Array]) -> dict[str, float]:
-    """Each model holds a fault, what every pixel says that its size is, and how closely. The best comes first."""
+    """Fit each model: a fault, each pixel's estimate of its size, and their tolerances. The best comes first."""
     found = []
     for fault, sizes, slack in models:
         if (sizes - slack).max() <= (sizes + slack).min():

@@ -1,4 +1,4 @@
-"""Stereolabs' streamer library, through its C interface. The layouts are those of zed-isaac-sim's types_c.h."""
+"""ctypes bindings for Stereolabs' streamer library. The layouts are those of zed-isaac-sim's types_c.h."""
 
 import ctypes
 import os
@@ -56,7 +56,7 @@ class _CameraInfo(ctypes.Structure):
 
 
 class Library:
-    """One for each file, since streamer ids and serial numbers are shared by the whole process."""
+    """The loaded library. One for each file, since streamer ids and serial numbers are shared by the whole process."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -80,12 +80,12 @@ class Library:
         self.lock = threading.Lock()
         """Held while a stream opens or closes."""
         self.open_serials: dict[int, int] = {}
-        """Of our open streams, by streamer id."""
+        """The serial numbers of our open streams, by streamer id."""
         self.has_other_users = False
         """Whether something else in the process, such as Stereolabs' own extension, was found to hold an id."""
 
     def serials(self, lens: str) -> list[int]:
-        """The ZED 2i units that the library can pose as. A receiver derives its calibration from the serial."""
+        """The ZED 2i serials that the library can emulate. A receiver derives its calibration from the serial."""
         count = c_int()
         cameras = self._cameras(ctypes.byref(count))
         return [
@@ -115,7 +115,7 @@ def dotted(version: tuple[int, ...]) -> str:
 
 
 def load_library(given: str | os.PathLike[str] | None = None) -> Library:
-    """From a file or a folder; by default from the one that the environment names, or else from the installed SDK."""
+    """Load from a file or a folder; by default the one that the environment names, or else the installed SDK."""
     installed = os.environ.get("ZED_SDK_ROOT_DIR", "C:/Program Files (x86)/ZED SDK") if os.name == "nt" else None
     place = Path(given or os.environ.get(LIBRARY_VARIABLE) or installed or "/usr/local/zed")
     for path in (place, *(place / folder / _FILE_NAME for folder in _FOLDERS)):

@@ -1,4 +1,4 @@
-"""Depth from a pair by OpenCV's semi-global matcher, which trusts the calibration as the SDK does."""
+"""Stereo depth by OpenCV's semi-global block matching (SGBM), which trusts the calibration as the SDK does."""
 
 import math
 
@@ -10,10 +10,10 @@ from halocline._resources import optional
 from halocline._spec.zed import BASELINE, Mode
 
 _NEAREST = 0.6
-"""The search reaches this depth [m]."""
+"""The disparity search reaches down to this depth [m]."""
 _BLOCK = 11
 _SHIFTS = (-1 / 3, 0.0, 1 / 3)
-"""The matcher is drawn to whole pixels. Matching again with the right eye shifted by these averages that out [px]."""
+"""The matcher is biased to whole pixels. Matching again with the right eye shifted by these averages that out [px]."""
 
 
 def match(left: NDArray[np.uint8], right: NDArray[np.uint8], mode: Mode) -> Array:

@@ -1,4 +1,4 @@
-"""Choose five pixels at which a stereo depth map can fairly be compared with the truth."""
+"""Selection of five pixels at which a stereo depth map can fairly be compared with the ground truth."""
 
 from dataclasses import dataclass
 
@@ -19,13 +19,13 @@ _NEAREST = 0.7
 _LEAST_DISPARITY = 8.0
 """[px]"""
 _MOST_BULGE = 0.02
-"""How far a patch may stand off its own plane, as a share of its depth."""
+"""How far a patch may deviate from its own plane, as a fraction of its depth."""
 _LEAST_MATCHED = 0.8
-"""Of a patch's pixels."""
+"""The fraction of a patch's pixels that must have a match."""
 _LEAST_CORRELATION = 0.85
-"""Between the eyes' views of a patch. Noise, haze and occlusion all lower it."""
+"""The normalised cross-correlation between the eyes' views of a patch. Noise, haze and occlusion all lower it."""
 _SEEN_THROUGH = [FIXED_LABELS.index(name) for name in ("water", "leak")]
-"""Here a matcher finds what is mirrored, or what lies behind."""
+"""Labels on which a matcher finds a reflection, or what lies behind."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Pixel:
     u: int
     v: int
     true: float
-    """Ahead of where the left eye belongs on its mount, which is where a user takes it to be [m]."""
+    """Depth from the left eye's nominal position on its mount, which is where a user takes it to be [m]."""
     measured: float
     """[m]"""
 
@@ -76,13 +76,13 @@ def _spread(depths: Array, ratios: Array) -> list[int]:
         distance = np.abs(np.log(depths / target))
         distance[chosen] = np.inf
         alike = np.flatnonzero(distance <= distance.min() + 0.1)
-        # The typical one at this depth, so that no single false match decides.
+        # The median at this depth, so that no single false match decides.
         chosen.append(int(alike[np.argsort(ratios[alike])[len(alike) // 2]]))
     return sorted(chosen, key=depths.__getitem__)
 
 
 def _points_seen(pair: StereoReading, rig: Rig) -> Array:
-    """The solid in each pixel of the left eye, in the sensor's frame; NaN for none. Shape (height, width, 3)."""
+    """The solid surface point in each left pixel, in the sensor's frame; NaN for none. Shape (height, width, 3)."""
     eye, depth = rig.left, pair.left.depth[0]
     solid = np.isfinite(depth) & ~np.isin(pair.left.labels[0], _SEEN_THROUGH)
     columns, rows = np.meshgrid(np.arange(rig.mode.width), np.arange(rig.mode.height))
@@ -91,7 +91,7 @@ def _points_seen(pair: StereoReading, rig: Rig) -> Array:
 
 
 def _correlations(pair: StereoReading, rig: Rig, points: Array) -> Array:
-    """For each patch, between its horizontal detail and that of where it truly is in the right eye."""
+    """For each patch, the correlation of its horizontal gradients with those at its true place in the right eye."""
     eye = rig.right
     ahead, leftward, up = np.moveaxis((points - eye.position) @ eye.rotation, -1, 0)
     ahead = np.where(ahead > 0, ahead, np.nan)
@@ -113,7 +113,7 @@ def _detail(image: Array) -> Array:
 
 
 def _patches(image: Array) -> Array:
-    """Shape (patches, pixels), each row by row."""
+    """Split an image into patches, shape (patches, pixels), each row by row."""
     down, across = (size // _PATCH for size in image.shape)
     tiles = image[: down * _PATCH, : across * _PATCH].reshape(down, _PATCH, across, _PATCH)
     return tiles.swapaxes(1, 2).reshape(down * across, -1)

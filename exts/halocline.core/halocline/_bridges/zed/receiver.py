@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 _SETTLING_FRAMES = 10
-"""For the encoder to refine a still picture."""
+"""Frames to wait for the encoder to refine a still image."""
 
 
 class Failure(Exception):
-    """The cause, for error.txt."""
+    """A failure, whose text goes to error.txt."""
 
 
 def import_sdk() -> Any:

@@ -1,4 +1,4 @@
-"""The SDK's own depth of one frame: stream it over and over to a receiver in another process."""
+"""The ZED SDK's depth for one frame, obtained by streaming it repeatedly to a receiver in another process."""
 
 import subprocess
 import tempfile
@@ -18,7 +18,7 @@ from halocline._spec.zed import Mode
 
 _RATE_HZ = 15
 _GRACE = 3.0
-"""For a receiver that has run out of time to say why [s]."""
+"""Extra time for a receiver that has timed out to report why [s]."""
 
 
 @dataclass(frozen=True)

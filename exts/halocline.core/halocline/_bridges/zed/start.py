@@ -1,4 +1,4 @@
-"""Make the bridge for a simulation that is already loaded."""
+"""The ZED bridge's entry point, for a simulation that is already loaded."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""One camera's stream. It takes plain arrays, and knows nothing of the simulation that they come from."""
+"""One camera's video stream to the ZED SDK. It takes plain arrays, and is independent of the simulation."""
 
 import ctypes
 import math
@@ -23,7 +23,7 @@ _LAST_PORT = 65534
 _FRAME_RATES = (15, 30, 60, 120)
 _MOST_IDS = 64
 _MOST_FAILURES = 3
-"""In a row. An encoder that works may still fail on its first frame."""
+"""Consecutive failures. An encoder that works may still fail on its first frame."""
 
 
 def check_ports(first: int, count: int = 1) -> None:
@@ -35,7 +35,7 @@ def check_ports(first: int, count: int = 1) -> None:
 
 @dataclass(frozen=True)
 class Link:
-    """How to reach the SDK."""
+    """The port, library and return codes with which to reach the SDK."""
 
     port: int = DEFAULT_PORT
     library: str | os.PathLike[str] | None = None
@@ -43,14 +43,14 @@ class Link:
 
 
 class Clock:
-    """Stamps are the wall clock at the first frame plus simulated time since. Cameras that share a clock agree."""
+    """Timestamps: the wall clock at the first frame plus simulated time since. Cameras that share a clock agree."""
 
     def __init__(self) -> None:
         self._offset: int | None = None
         self._latest = 0
 
     def stamp(self, sim_time: float) -> int:
-        """[ns]. When the simulation starts over, the stamps go on rising."""
+        """The timestamp [ns]. When the simulation restarts, the stamps go on rising."""
         elapsed = round(sim_time * 1e9)
         if self._offset is None or self._offset + elapsed < self._latest:
             self._offset = max(time.time_ns(), self._latest + 10**9 // _FRAME_RATES[0]) - elapsed
@@ -67,7 +67,7 @@ class _Frame:
 
 
 class Streamer:
-    """Opens at once, or raises ZedError. Frames are encoded on a thread of its own, where the newest wins."""
+    """A stream, which opens at once or raises ZedError. Its own thread encodes frames, and the newest wins."""
 
     def __init__(self, mode: Mode, rate_hz: float, link: Link, clock: Clock | None = None) -> None:
         place = Place("ZED streamer")
@@ -77,12 +77,12 @@ class Streamer:
         check_ports(self.port)
         self.mode = Mode.among(vars(mode), place)
         self.fps = next((rate for rate in _FRAME_RATES if rate >= rate_hz), _FRAME_RATES[-1])
-        """What the stream declares. The library drops frames that come faster."""
+        """The rate that the stream declares. The library drops frames that come faster."""
         self.library = load_library(link.library)
         self.convention = convention_for(self.library.version, codes)
         self.sent = 0
         self.dropped = 0
-        """Frames that a newer one overtook, or that the library did not take."""
+        """Frames that a newer one replaced, or that the library did not accept."""
         self.error: str | None = None
         """Why the stream has stopped, if it has."""
         self._clock, self._last_stamp = clock or Clock(), 0
@@ -115,7 +115,7 @@ class Streamer:
             self._changed.notify()
 
     def close(self, timeout: float = 5.0) -> None:
-        """Send the frame that is waiting, and give back the port and the serial number."""
+        """Send the pending frame, and release the port and the serial number."""
         with self._changed:
             self._closing = True
             self._changed.notify()
@@ -142,7 +142,7 @@ class Streamer:
     def _open(self) -> int:
         parameters = StreamingParameters(
             mode=1,
-            imu_cam_q=(1.0, 0.0, 0.0, 0.0),  # No turn: receivers read w first.
+            imu_cam_q=(1.0, 0.0, 0.0, 0.0),  # Identity: receivers read w first.
             image_width=self.mode.width,
             image_height=self.mode.height,
             codec_type=1,  # H.265
@@ -213,7 +213,7 @@ class Streamer:
 
 
 def _in_optical_frame(orientation: ArrayLike, acceleration: ArrayLike) -> list[float]:
-    """The SDK wants the world's axes, as well as the body's, as right, down and forward."""
+    """Convert to the SDK's axes, which are right, down and forward for the world as well as for the body."""
     quat = np.array(parse(tuple[float, float, float, float], orientation, Place("send") / "orientation"))
     force = np.array(parse(tuple[float, float, float], acceleration, Place("send") / "acceleration"))
     if not (length := math.hypot(*quat)):

@@ -1,4 +1,4 @@
-"""How to start zed-ros2-wrapper on a stream."""
+"""The launch command for zed-ros2-wrapper on a stream."""
 
 import shlex
 

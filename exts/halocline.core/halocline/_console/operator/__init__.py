@@ -1,1 +1,1 @@
-"""The operator's station: `halocline run --console`."""
+"""The operator console (ground control station): `halocline run --console`."""

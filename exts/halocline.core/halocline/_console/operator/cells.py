@@ -1,4 +1,4 @@
-"""Which of the OctoMap's cells the pages have been told of. An update costs the same however large the map is."""
+"""Incremental streaming of OctoMap voxels to clients. An update costs the same however large the map is."""
 
 from collections import deque
 
@@ -9,16 +9,16 @@ from halocline._frames import Array
 from halocline._messages.occupancy_map import SonarMap
 
 MOST_CELLS = 500_000
-"""On a page. Past that it is shown cells of twice the size, so that it still has the whole map."""
+"""Per client. Past this the cell size doubles, so that the client still has the whole map."""
 _ROUND = 1000
-"""Cells that are looked up again at each update, to find those that have been cleared."""
+"""Cells rechecked at each update, round robin, to find those that have been cleared."""
 _EMPTIED, _RESIZED = 1 << 48, 2 << 48
 
 Keys = NDArray[np.int64]
 
 
 def _keys(indices: Array) -> Keys:
-    """Each distinct cell's three indices as 16-bit numbers, in the one number whose bytes they are."""
+    """Pack each distinct cell's three 16-bit indices into one 64-bit key."""
     rows = np.zeros((len(indices), 4), dtype="<i2")
     rows[:, :3] = indices
     return np.unique(rows.view("<i8"))
@@ -29,9 +29,9 @@ def _indices(keys: Keys) -> NDArray[np.int16]:
 
 
 class Cells:
-    """Its results are rows of four 16-bit numbers: a cell's indices, and 1 if it is now empty.
+    """Delta encoder for the voxel map. A row is four int16: a cell's indices, and 1 if it is now empty.
 
-    A row that ends in 2 starts the map again, and begins with how many times the first cell size has doubled.
+    A row that ends in 2 resets the map, and begins with how many times the initial cell size has doubled.
     """
 
     def __init__(self, octomap: SonarMap) -> None:

@@ -1,4 +1,4 @@
-"""The pages that are open, and what passes between them and the stepping thread, which never waits for one."""
+"""WebSocket clients, and the message queues between them and the simulation thread, which never blocks on one."""
 
 import asyncio
 import json
@@ -12,15 +12,15 @@ from websockets.exceptions import ConnectionClosed
 
 MOST_PAGES = 8
 _MOST_WAITING = 500
-"""Messages, either way. A page that falls further behind is dropped, and connects again."""
+"""Queued messages, in either direction. A client that falls further behind is dropped, and reconnects."""
 _GAP = 0.002
-"""The least time between two of a page's messages [s]."""
+"""Rate limit: the minimum interval between two messages from a client [s]."""
 
 Message = dict[str, Any]
 
 
 def framed(head: Message, body: bytes = b"") -> bytes:
-    """The length of the JSON, the JSON, and the body, which starts at a multiple of four bytes."""
+    """Encode a message as the JSON's length, the JSON, and the body, which is aligned to four bytes."""
     text = json.dumps(head, separators=(",", ":"), allow_nan=False).encode()
     text += b" " * (-len(text) % 4)
     return struct.pack("<I", len(text)) + text + body
@@ -33,7 +33,7 @@ class Page:
 
 
 class Switchboard:
-    """A page's coming and going reach the stepping thread as the orders `hello` and `goodbye`."""
+    """Connection manager. Connects and disconnects reach the simulation thread as commands `hello` and `goodbye`."""
 
     def __init__(self) -> None:
         self._pages: set[Page] = set()
@@ -49,7 +49,7 @@ class Switchboard:
             yield self._orders.popleft()
 
     def show(self, screen: str, **content: Any) -> None:
-        """On every page, now or when it opens."""
+        """Set the screen of every client, including those that connect later."""
         self.screen = {"type": "screen", "screen": screen, **content}
         self.send(self.screen)
 
@@ -57,7 +57,7 @@ class Switchboard:
         self.send({"type": "note", "text": text}, to=to)
 
     def send(self, head: Message, body: bytes = b"", replaces: str | None = None, to: Page | None = None) -> None:
-        """A message that `replaces` takes the place of the last of that name, if that is still waiting."""
+        """Queue a message. It overwrites any unsent message with the same `replaces` key."""
         if self._pages and self._loop is not None:
             self._loop.call_soon_threadsafe(self._post, framed(head, body), replaces or object(), to)
 

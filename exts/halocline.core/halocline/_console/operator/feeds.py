@@ -1,4 +1,4 @@
-"""The cameras and sonar fans that pages are watching. One picture is in the making at a time, and the rest wait."""
+"""Video feeds of the cameras and sonars that clients subscribe to. One frame is rendered at a time."""
 
 import multiprocessing
 import queue
@@ -19,11 +19,11 @@ FANS = ("imaging-sonar", "multibeam")
 WIDEST = 960
 """[px]"""
 _FASTEST = 10.0
-"""Pictures a second, for each feed."""
+"""Maximum frame rate of each feed [Hz]."""
 
 
 def list_feeds(sim: Simulation) -> list[dict[str, Any]]:
-    """Cameras, and then fans. A multibeam that looks ahead mostly hears nothing, so it comes last."""
+    """List the cameras, then the sonars. A forward-looking multibeam gets few echoes, so it comes last."""
 
     def rank(sensor: Sensor) -> tuple[int, bool]:
         if isinstance(sensor, Imager):
@@ -39,7 +39,7 @@ def list_feeds(sim: Simulation) -> list[dict[str, Any]]:
 
 
 class Feeds:
-    """Its process starts at once, so that it loads while the simulation itself does."""
+    """Frame scheduler for the render worker, which starts at once so that it loads alongside the simulation."""
 
     def __init__(self, recipe: Recipe, device: str, board: Switchboard, tell: Callable[[str], None]) -> None:
         context = multiprocessing.get_context("spawn")
@@ -50,7 +50,7 @@ class Feeds:
         self._board, self._tell = board, tell
         self._wanted: dict[Page, dict[str, int]] = {}
         self._made: dict[str, tuple[float, object]] = {}
-        """When each feed's last picture was begun, and of what."""
+        """For each feed, when its last frame was requested, and of which simulation state."""
         self._jobs: queue.SimpleQueue[render_worker.Job | None] = queue.SimpleQueue()
         self._busy = self._closing = False
         self.count = 0
@@ -67,7 +67,7 @@ class Feeds:
         self._wanted.clear()
 
     def beat(self, sim: Simulation) -> None:
-        """Begin the picture that has waited longest."""
+        """Request a frame of the feed that has waited longest."""
         if self._busy or not self._wanted:
             return
         now, sensors = time.monotonic(), sim._sensors

@@ -1,4 +1,4 @@
-"""What the station's panels show, as plain data."""
+"""Telemetry and mission configuration for the console's panels, as JSON-ready data."""
 
 import math
 from dataclasses import asdict, fields
@@ -18,12 +18,12 @@ from halocline._usd.props import find_station
 
 
 def _number(value: Any) -> Any:
-    """JSON has no infinity."""
+    """Round a value. A non-finite one becomes None, since JSON has no infinity."""
     return value if isinstance(value, bool | int) else round(value, 7) if math.isfinite(value) else None
 
 
 def pilots_of(run: Run, seat: Seat) -> list[str]:
-    """Who could fly it."""
+    """The pilots that are available for a vehicle."""
     linked = {bridge.name for bridge in run.bridges}
     could = {"teleop": True, "mission": bool(seat.standings), "ros": bool(linked & {"ros2", "rosbridge"})}
     could["ardupilot"] = "ardupilot" in linked
@@ -31,7 +31,7 @@ def pilots_of(run: Run, seat: Seat) -> list[str]:
 
 
 def _goals(run: Run, seat: Seat) -> list[dict[str, Any]]:
-    """As rough as the mission pilot's briefing, which never tells where a leak is."""
+    """The goals, as approximate as those given to the mission pilot, which never reveal a leak's position."""
     goals = brief(seat.vehicle, [each.task for each in seat.standings], run.sim._prepared).goals
     places = [None if goal.position is None else goal.position.tolist() for goal in goals]
     return [
@@ -42,7 +42,7 @@ def _goals(run: Run, seat: Seat) -> list[dict[str, Any]]:
 
 
 def fittings(run: Run, hands: dict[str, Hands]) -> dict[str, Any]:
-    """What stays the same through a mission."""
+    """The data that stay constant through a mission."""
     catalog = catalog_of(run.sim)
     vehicles = [
         {
@@ -64,7 +64,7 @@ def fittings(run: Run, hands: dict[str, Hands]) -> dict[str, Any]:
 
 
 def readouts(run: Run, hands: Hands) -> dict[str, Any]:
-    """The true figures of the vehicle at hand, and how the mission stands."""
+    """Ground-truth telemetry of the selected vehicle, and the mission's status."""
     seat, referee = hands.seat, run.referee
     vehicle, origin = seat.vehicle, run.scenario.origin
     telemetry, position = vehicle.telemetry(), vehicle.position[0]

@@ -1,4 +1,4 @@
-"""The station while a mission runs: it carries out the pages' orders, and keeps them up to date."""
+"""The console during a mission: dispatches clients' commands to `_do_NAME` methods, and publishes state."""
 
 import time
 from collections import deque
@@ -21,7 +21,7 @@ from halocline._sensors.base import Sensor
 from halocline._sim.vehicle import Kinematics
 
 _STATE_PERIOD, _READOUT_PERIOD, _MAP_PERIOD = 0.035, 0.1, 0.5
-"""By the wall clock [s]."""
+"""Publishing periods, in wall-clock time [s]."""
 _PACE_SPAN = 3.0
 
 
@@ -32,7 +32,7 @@ def _given(order: Message, key: str, kind: type, among: Any = None) -> Any:
 
 
 class Desk(Bridge):
-    """The mission stands still until a page is ready to show it."""
+    """Bridge between a run and the console's clients. The run stays paused until a client is ready."""
 
     name, period = "console", CONTROL_PERIOD
 
@@ -97,7 +97,7 @@ class Desk(Bridge):
             self._board.send({"type": "state", "state": state}, animals, replaces="state")
 
     def _pace(self, now: float) -> float | None:
-        """Simulated seconds in each of the last few real ones."""
+        """The real-time factor over the last few seconds."""
         clocks = self._clocks
         clocks.clear() if self._run.paused else clocks.append((now, self._sim.time))
         while len(clocks) > 2 and now - clocks[1][0] > _PACE_SPAN:
@@ -137,7 +137,7 @@ class Desk(Bridge):
         if len(sticks) != 6 or not all(type(each) in (int, float) and abs(each) <= 1 for each in sticks):
             raise InputError("Sticks are six numbers from -1 to 1.")
         self._at_hand.steer(page, np.array(sticks, dtype=float))
-        # Each movement of the sticks has a number, and the readouts that answer it show the thrust that came of it.
+        # Each stick movement has a sequence number, and the readouts that acknowledge it show the resulting thrust.
         if "number" in order and (number := _given(order, "number", int)) != self._answered:
             self._answered, self._due["readouts"] = number, 0.0
 

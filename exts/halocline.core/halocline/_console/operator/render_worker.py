@@ -1,6 +1,6 @@
-"""Makes the station's pictures in a process of its own, at a low priority, so that they never hold up the physics.
+"""Low-priority worker process that renders the console's camera and sonar frames without blocking the physics.
 
-It has a copy of the simulation that never steps. Each job says how things stand, and is answered with one picture.
+It holds a copy of the simulation that never steps. Each job carries a state snapshot, and returns one frame.
 """
 
 import io
@@ -33,7 +33,7 @@ Picture = tuple[dict[str, Any], bytes]
 class Job:
     sensor: str
     width: int
-    """The most that is wanted [px]."""
+    """Maximum image width [px]."""
     tick: int
     motions: NDArray[Any]
     lit: NDArray[np.bool_]
@@ -46,7 +46,7 @@ class Job:
 
 
 def work(pipe: Any, recipe: Recipe, device: str) -> None:
-    """Until the other end of the pipe is closed. A failure is answered with its cause."""
+    """Serve jobs until the other end of the pipe is closed. On failure, the reply is the error message."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)
@@ -73,7 +73,7 @@ def develop(sim: Simulation, job: Job) -> Picture:
 
 
 def _show_weather(sim: Simulation, tick: int) -> None:
-    # The clock is all that the water takes from the engine.
+    # The water's state depends on the engine only through its clock.
     engine, weather = sim._engine, sim._environment
     if tick < engine.tick:
         weather.restart()
@@ -105,7 +105,7 @@ def _fan(sonar: Sensor, sample: Sample) -> Picture:
     echoes = getattr(reading, "echoes", reading)
     intensity, reach = echoes.intensity[0], echoes._max_range
     if sonar.type == "multibeam" and np.isfinite(heard := reading.ranges[0]).any():
-        # As on an echo sounder, the range follows the bed.
+        # Auto-range to the bed, as an echo sounder does.
         furthest, total = heard[np.isfinite(heard)].max(), intensity.shape[1]
         wanted = next((each for each in _RANGES if each > 1.1 * furthest), reach)
         bins = min(math.ceil(total * wanted / reach), total)

@@ -1,4 +1,4 @@
-"""What the start screen offers, and the scenario that a choice there comes to."""
+"""The start screen's scenario menu, and validation of the user's selection."""
 
 import math
 from collections.abc import Sequence
@@ -21,14 +21,14 @@ from halocline._spec.tasks import RulesSpec
 from halocline._spec.vehicle import VehicleModel, read_model
 
 USUAL_MODEL = "bluerov2-heavy"
-"""For a scenario that has no vehicle."""
+"""The vehicle model for a scenario that has none."""
 LONGEST = 1e6
-"""Mission time [s]."""
+"""Maximum mission time [s]."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Enough for another process to make the same simulation."""
+    """Picklable arguments from which another process can load the same simulation."""
 
     source: str
     seed: int | None
@@ -46,10 +46,10 @@ class Offer:
     recipe: Recipe
     description: str
     vehicle: int | None
-    """The one that the operator flies, by its place in the scenario."""
+    """Index in the scenario of the vehicle that the operator controls."""
     model: str | None
     models: list[str]
-    """Those that could take its place."""
+    """The vehicle models that could replace it."""
     time_limit: float | None
     """None where there is no task [s]."""
 
@@ -84,12 +84,12 @@ def _alike(medium: Medium | None) -> list[str]:
 
 
 def _flown(pilots: Sequence[str]) -> int | None:
-    """The first that is meant to be flown by hand, or else by the mission pilot, or else the first."""
+    """Index of the first teleoperated vehicle, or else the first with the mission pilot, or else the first."""
     return next((pilots.index(pilot) for pilot in ("teleop", "mission", *pilots) if pilot in pilots), None)
 
 
 def offers_for(given: Recipe, prepared: Prepared) -> list[Offer]:
-    """The scenario that was asked for, and then the built-in ones. Only the first has the user's `--set`."""
+    """Menu entries: the requested scenario, then the built-in ones. Only the first has the user's `--set`."""
     scenario = prepared.scenario
     index = _flown([each.pilot for each in scenario.vehicles])
     models = _alike(None if index is None else _medium(scenario.vehicles[index].model))
@@ -113,7 +113,7 @@ def offers_for(given: Recipe, prepared: Prepared) -> list[Offer]:
 
 
 def read_choice(order: dict[str, Any], offers: Sequence[Offer]) -> Choice:
-    """A page picks from the lists, and so can name no file."""
+    """Validate a client's selection. It picks from the lists, and so cannot name a file."""
     number, model, seconds, join = (order.get(key) for key in ("scenario", "model", "seconds", "join"))
     if type(number) is not int or not 0 <= number < len(offers):
         raise InputError("Choose a scenario from the list.")

@@ -1,4 +1,4 @@
-"""The station from one mission to the next: the start screen, loading, the mission and its result."""
+"""The operator console's main loop: start screen, loading, mission and result."""
 
 import itertools
 import time
@@ -27,16 +27,16 @@ from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Kinematics
 
 _MOST_LAG = 0.5
-"""After a longer stall the vehicle would shoot ahead of the operator's hands [s]."""
+"""Maximum lag to catch up on [s]. After a longer stall the vehicle would run ahead of the operator's input."""
 
 
 @dataclass(frozen=True)
 class Terminal:
-    """What the command line lends the station."""
+    """Callbacks that the command line supplies to the console."""
 
     tell: Callable[[str], None]
     bridges: Callable[[Simulation, str | None, Callable[[str], None]], list[Bridge]]
-    """The others, given the address of a rosbridge server to join and a way to tell of things."""
+    """Creates the other bridges, given the address of a rosbridge server to join and a message callback."""
     recording: Callable[[Run, str, Sequence[str]], AbstractContextManager[Recording]]
     """Begins to record a run in a folder of its own, given its scenario's name and its settings."""
     progress: Callable[[Run], AbstractContextManager[Callable[[Run], None]]]
@@ -50,7 +50,7 @@ class Flight:
 
 
 class _Loaded:
-    """A simulation with all that the station adds to it. It is kept for as long as the choices stay the same."""
+    """A simulation with its feeds and scene files. It is reused while the selection stays the same."""
 
     def __init__(self, recipe: Recipe, prepared: Prepared | None, device: Any, feeds: Feeds) -> None:
         self.recipe, self.feeds = recipe, feeds
@@ -84,7 +84,7 @@ class Station:
 
     @contextmanager
     def serving(self, seconds: float | None, join: str | None) -> Iterator[Iterator[Flight]]:
-        """Each mission as it ends. The arguments are what the start screen first shows."""
+        """Serve the console, yielding each mission's result. The arguments are the start screen's defaults."""
         seconds = seconds or self._offers[0].time_limit
         self._asked: dict[str, Any] = {"scenario": 0, "model": None, "seconds": seconds, "join": join}
         self._show_start()

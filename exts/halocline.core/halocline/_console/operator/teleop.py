@@ -1,4 +1,4 @@
-"""The operator's hands on one vehicle: the sticks, the holds and the kinematic mode."""
+"""Teleoperation of one vehicle: stick input, depth and heading hold, and kinematic mode."""
 
 import time
 from dataclasses import replace
@@ -13,9 +13,9 @@ from halocline._runner.pilot_slot import Seat
 from halocline._sim.vehicle import Kinematics
 
 SILENCE = 1.0
-"""A page that has sent no sticks for this long has let go of them [s]."""
+"""Watchdog timeout: the sticks are released when a client has sent none for this long [s]."""
 KINEMATIC_RATES = np.array([1.5, 1.5, 1.0, 0.8, 0.8, 0.8])
-"""At full stick [m/s, rad/s]."""
+"""Velocities at full stick deflection [m/s, rad/s]."""
 
 
 class Hands:
@@ -34,7 +34,7 @@ class Hands:
         return self._page is not None
 
     def steer(self, page: Page, sticks: Array) -> None:
-        """Sticks at rest do not take the vehicle from another page."""
+        """Set the stick input. Centred sticks do not take control from another client."""
         if self._page in (None, page) or sticks.any():
             self._page, self._sticks, self._heard_at = page, sticks, time.monotonic()
 
@@ -51,7 +51,7 @@ class Hands:
         seat, mine = self.seat, self.seat.flown_by == "teleop"
         self._kinematics.move(seat.vehicle, self._twist() if mine and self.kinematic else None)
         if mine:
-            # With its thrust at zero a multirotor would fall, so one that is let go of hovers.
+            # With zero thrust a multirotor would fall, so it hovers when the sticks are released.
             powered = not self.kinematic and (self.has_hold or self.medium == "air")
             seat.steer(self._sticks if powered else None, self.holds)
 

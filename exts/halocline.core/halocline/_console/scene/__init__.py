@@ -1,1 +1,1 @@
-"""A world, packed for a page to draw."""
+"""Scene serialisation for the browser's renderer."""

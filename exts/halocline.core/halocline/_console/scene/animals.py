@@ -1,4 +1,4 @@
-"""Animals for the page: each figure as a mesh that a shader bends, and where they all are."""
+"""Serialisation of animals: meshes for vertex-shader animation, and their poses."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from halocline._mesh.mesh import join
 from halocline._raycast.animated import Band, Figure, Poses
 
 _STEP = 1 / 2048
-"""Of a figure's length."""
+"""Quantisation step, as a fraction of the animal's length."""
 
 
 def pack_band(store: Store, band: Band) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def pack_band(store: Store, band: Band) -> dict[str, Any]:
 
 
 def _pack_figure(store: Store, figure: Figure) -> dict[str, Any]:
-    """Each point's path through a stroke is kept as its mean, and the cosine and the sine of two harmonics."""
+    """Store each vertex's motion over a stroke as a Fourier series: its mean and two harmonics."""
     faces, sources, looks = vertices_of(join([figure.meshes[part] for part in figure.shown[0]]), creased=False)
     frames = np.array(figure._points())[:, sources]
     angles = 2 * np.pi * np.arange(len(frames)) / len(frames)

@@ -1,4 +1,4 @@
-"""What each stop of the twin's sliders shows, worked out by the simulator's own sun and optics."""
+"""Lookup tables for the twin's sliders, computed with the simulator's own sun and optics models."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
@@ -15,7 +15,7 @@ from halocline._spec.scenario import Scenario
 _MINUTES = 10
 _TURBIDITIES = (0, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 7, 10)
 _LEAST_TIDE = 1.5
-"""That the slider gives each way [m]."""
+"""Minimum range of the tide slider, each way [m]."""
 _AFTERGLOW = 10.0
 """How far under the horizon the sun still colours the sky [deg]."""
 
@@ -36,7 +36,7 @@ def conditions_of(scenario: Scenario) -> dict[str, Any]:
 
 
 def _day_of(scenario: Scenario, own: Sky) -> dict[str, Any]:
-    """The day of `sun.time` on its own clock, or else an equinox by the sun's."""
+    """The sky table for the day of `sun.time` in its time zone, or else for an equinox in solar time."""
     sun, origin = scenario.sun, scenario.origin
     solar = timezone(timedelta(minutes=round(4 * origin.longitude_deg)))
     moment = datetime.fromisoformat(sun.time) if sun.time else datetime(2026, 3, 20, tzinfo=solar)

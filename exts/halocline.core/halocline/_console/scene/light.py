@@ -1,4 +1,4 @@
-"""The water's optics and its waves as plain data. The page's shaders take these numbers, and work out none of them."""
+"""Shader uniforms for the water's optics and waves, as plain data. The shaders derive none of them."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from halocline._ocean.waves import Water, draw_components
 
 
 def water_row(optics: Any) -> dict[str, Any]:
-    """The part of an `Optics` that the sky does not change."""
+    """The fields of an `Optics` that are independent of the sky."""
     return {
         "attenuation": _short(optics.attenuation)[:3],
         "dimming": _short(optics.dimming)[:3],
@@ -18,7 +18,7 @@ def water_row(optics: Any) -> dict[str, Any]:
 
 
 def sky_row(optics: Any) -> dict[str, Any]:
-    """The part that the water does not change."""
+    """The fields of an `Optics` that are independent of the water."""
     daylight, dusk, cloud = _short([optics.daylight, optics.dusk, optics.cloud])
     return {
         "sun": _short(optics.sun),
@@ -32,7 +32,7 @@ def sky_row(optics: Any) -> dict[str, Any]:
 
 
 def wave_rows(water: Water, seed: int) -> list[list[float]]:
-    """For each: turns for a metre east and north, the amplitude, the phase at time zero, and turns lost a second."""
+    """Per wave: wavenumber east and north [cycles/m], amplitude, initial phase, and phase decrease [cycles/s]."""
     waves = draw_components(water.spec.waves, seed)
     turns, count = waves.wavenumber[:, None] * waves.heading / (2 * np.pi), len(waves.amplitude)
     phases = (each.ravel()[:count] for each in (water._start_phase, water._phase_rate))

@@ -1,4 +1,4 @@
-"""A simulation's world as the files that `web/world` draws, and what changes in it as it runs."""
+"""Serialisation of a simulation's static scene and live state, for `web/world` to render."""
 
 import json
 import math
@@ -27,7 +27,7 @@ GLOBAL = "haloclineScene"
 
 
 def scene_files(sim: Simulation, twin: bool, title: str = "") -> dict[str, bytes]:
-    """`scene.js` and any photos. With `twin` the fish are let swim for a while, and the simulation is then reset."""
+    """Pack `scene.js` and any photos. With `twin`, fish motion is recorded first and the simulation is then reset."""
     world, store, surfaces, prepared = sim._world, Store(), Surfaces(), sim._prepared
     origin, solids = world.scene.origin, read_roles(prepared)
     places = [vehicle.position[:1] for vehicle in sim.vehicles.values()]
@@ -55,7 +55,7 @@ def scene_files(sim: Simulation, twin: bool, title: str = "") -> dict[str, bytes
         from halocline._console.scene.site import pack_site
 
         site, photos = pack_site(store, sim, corners, title)
-        # Fish are wanted where a visitor goes: half of them at the first dive, and half at the markers.
+        # Spawn fish where a visitor goes: half of them at the first dive site, and half at the markers.
         markers = [each["position"] for each in site["markers"]]
         haunts = np.array([site["start"]["position"]] * (len(markers) or 1) + markers, dtype=float)
         scene["twin"] = site | record_life(store, sim, haunts)
@@ -66,7 +66,7 @@ def scene_files(sim: Simulation, twin: bool, title: str = "") -> dict[str, bytes
 
 
 def live_state(sim: Simulation) -> tuple[dict[str, Any], bytes]:
-    """Of the first environment. Vehicles' positions are in the world's frame. The bytes are the animals' poses."""
+    """The state of the first environment, with vehicle positions in the world frame, and the animals' pose bytes."""
     lighting = sim._world.lighting
     vehicles = {
         name: {
@@ -97,7 +97,7 @@ def _pack_vehicle(store: Store, surfaces: Surfaces, sim: Simulation, name: str) 
 
 
 def _pack_lamp(lamp: LampSpec) -> dict[str, Any]:
-    """Its beam is that of `Lighting.place_lamps`."""
+    """Serialise a lamp, with the beam model of `Lighting.place_lamps`."""
     sharpness = math.log(0.5) / math.log(math.cos(math.radians(lamp.beam_deg / 2)))
     return {
         "name": lamp.name,

@@ -1,4 +1,4 @@
-"""A stage's solids as parts: each is one shape with one surface, and the places of its copies."""
+"""Batching of a stage's solids into parts, each with one mesh, one material and its instance transforms."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,9 +22,9 @@ from halocline._worlds.bed import scattered
 from halocline._worlds.reef.kinds import label_of
 
 MAX_TRIANGLES, MAX_COPIES = 4_000_000, 300_000
-"""Height grids do not count, and a mesh counts once however many copies it has."""
+"""Scene limits. Height fields do not count, and a mesh counts once however many instances it has."""
 _FEW_FACES = 2000
-"""Copies with no more than this between them are merged with their like, which saves calls to draw them."""
+"""Instances with at most this many faces in total are merged with similar ones, to save draw calls."""
 _LEAST_GRID = 20_000
 _LIVING = {label_of(kind, "healthy") for kind in CORALS}
 
@@ -33,7 +33,7 @@ _LIVING = {label_of(kind, "healthy") for kind in CORALS}
 class Role:
     label: str
     bed: bool = False
-    """As `Bed` has it."""
+    """Part of the bed, as `Bed` defines it."""
     grown: bool = False
     """Scattered by the reef's rules."""
     placed: bool = False
@@ -62,7 +62,7 @@ def pack_parts(
     parts, triangles, copies = [], 0, 0
     for role, solid in _merged(solids, origin):
         copies += len(solid.transforms)
-        # Nothing is measured by a colony's size, so it can be rougher.
+        # No measurement uses a colony's size, so it can be quantised more coarsely.
         step = np.abs(solid.transforms[:, :3, :3]).max() / (512 if role.grown else 2**20)
         places = {"turns": store.add(solid.transforms[:, :3, :3].reshape(-1, 9), step)}
         places["places"] = store.add(solid.transforms[:, :3, 3], 0.001)
@@ -82,7 +82,7 @@ def pack_parts(
 
 
 def by_texture(mesh: Mesh) -> Iterator[Mesh]:
-    """Its faces, parted into those of each texture and those with none."""
+    """Split a mesh into a submesh for each texture, and one for the untextured faces."""
     if mesh.skin is None:
         yield mesh
         return
@@ -94,7 +94,7 @@ def by_texture(mesh: Mesh) -> Iterator[Mesh]:
 
 
 def _merged(solids: list[tuple[Role, Solid]], origin: Array) -> Iterator[tuple[Role, Solid]]:
-    """Measured from `origin`."""
+    """Merge small solids by role and material (static batching), with positions relative to `origin`."""
     loose: dict[tuple[Role, str], list[Mesh]] = defaultdict(list)
     unmoved = np.eye(4)[None]
     for role, solid in solids:

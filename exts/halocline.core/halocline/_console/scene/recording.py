@@ -1,4 +1,4 @@
-"""The animals of a page that has no simulator behind it: a stretch of the shoal's own swimming, and swimmers' loops."""
+"""Baked animation for a page with no simulator behind it: recorded fish trajectories, and swimmers' loops."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,19 +14,19 @@ from halocline._worlds.animals import diver
 from halocline._worlds.animals.catalog import STRIDES
 
 MAX_FISH = 5000
-"""Of more, this many are shown."""
+"""A larger population is subsampled to this many."""
 _SETTLING, _RECORDED, _INTERVAL = 4.0, 24.0, 0.5
 """[s]"""
 _LOOP_STEP, _MOST_LOOP_STEPS = 0.25, 20_000
 
 
 def visitor() -> Band:
-    """The diver whom the page's user steers."""
+    """The diver avatar that the page's user controls."""
     return Band(diver.diver_figure(), ["visitor"], np.array([diver.LENGTH]))
 
 
 def record_life(store: Store, sim: Simulation, haunts: Array) -> dict[str, Any]:
-    """The fish settle about `haunts`, of shape (points, 3), and do so in this simulation from then on."""
+    """Record the animals. Fish spawn around `hotspots`, shape (points, 3), here and later in this simulation."""
     life, origin = sim._life, sim._world.scene.origin
     if life:
         life._waters = replace(life._waters, places=replace(life._waters.places, route=haunts))
@@ -42,7 +42,7 @@ def record_life(store: Store, sim: Simulation, haunts: Array) -> dict[str, Any]:
 
 
 def _record_fish(store: Store, sim: Simulation, life: Life) -> dict[str, Any]:
-    """Only the fish move, so the vehicles that they keep clear of stay where the page shows them."""
+    """Record the fish. Only they move, so the vehicles that they avoid stay where the page shows them."""
     rows = np.unique(np.linspace(0, life.count - 1, min(life.count, MAX_FISH)).round().astype(int))
     sim.reset()
     beat, frames = life.due * sim.dt, []

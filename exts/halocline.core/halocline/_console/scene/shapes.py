@@ -1,4 +1,4 @@
-"""Meshes as a browser draws them: with one colour and one place in a texture for each vertex."""
+"""Conversion of meshes to indexed vertex buffers, with one colour and one UV coordinate for each vertex."""
 
 import logging
 from typing import Any
@@ -11,17 +11,17 @@ from halocline._mesh.mesh import Indices, Mesh, corner_normals
 from halocline._raycast.heightfield import HeightField
 
 MAX_NODES = 1_200_000
-"""Of a height grid. A larger one is thinned."""
+"""Maximum nodes of a height field. A larger one is downsampled."""
 _MILLIMETRE = 0.001
 _LOG = logging.getLogger("halocline")
 
 
 def vertices_of(mesh: Mesh, creased: bool) -> tuple[Indices, Indices, NDArray[Any]]:
-    """The faces, and for each vertex its point and a row of its looks: three bytes of colour, then any u and v.
+    """The faces, and for each vertex its source point and attributes: three bytes of colour, then any u and v.
 
     A point is split wherever its corners differ and, if `creased`, along sharp edges.
     """
-    # The square root keeps dark colours apart.
+    # Square-root (gamma 2) encoding preserves precision in dark colours.
     columns = [np.broadcast_to(np.rint(255 * np.sqrt(np.clip(mesh.colors, 0.0, 1.0))), (len(mesh.faces), 3, 3))]
     columns += [mesh.skin.uv] if mesh.skin else []
     width = sum(each.shape[-1] for each in columns)
@@ -50,7 +50,7 @@ def pack_mesh(store: Store, mesh: Mesh, creased: bool = True) -> dict[str, Any]:
 
 
 def pack_grid(store: Store, mesh: Mesh, field: HeightField) -> dict[str, Any] | None:
-    """As heights alone, which is far smaller. None if its faces have colours of their own, as tiles do."""
+    """Pack as a height field, which is far smaller. None if the faces have colours of their own, as tiles do."""
     _, sources, looks = vertices_of(mesh, creased=False)
     if len(sources) != field.heights.size:
         return None

@@ -1,4 +1,4 @@
-"""What the twin says of a world: its observations, its place on the Earth, its map colours, and what is invented."""
+"""Site metadata for the twin: observations, georeference, colour maps and data provenance."""
 
 from dataclasses import replace
 from typing import Any
@@ -20,14 +20,14 @@ from halocline._sim.simulation import Simulation
 from halocline._spec.observations import PIN_COLORS
 
 _SOUNDINGS, _GAP_CELLS, _DEGREE_NODES = 200, 1400, 17
-"""Along the longer side of the world."""
+"""Sample counts along the longer side of the world."""
 _DIVING_DEPTHS = (2.5, 15.0)
 _CUT = 1.95
-"""The overview of a house leaves out what is higher than this over its lowest floor [m]."""
+"""Cutaway height of a house's overview, above its lowest floor [m]."""
 
 
 def pack_site(store: Store, sim: Simulation, corners: Array, title: str) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The plain data, whose positions are in the world's frame, and the photos' files. `corners` bound the world."""
+    """The metadata, with positions in the world frame, and the photo files. `corners` bound the world."""
     site = Site(replace(sim._prepared, scenario=sim._environment.settings))
     observed, jpegs = illustrated(site)
     photos = {f"photo-{number}.jpg": jpeg for number, jpeg in enumerate(jpegs, start=1)}
@@ -87,7 +87,7 @@ def _provenance(site: Site, animals: bool) -> dict[str, Any]:
 
 
 def _gaps(store: Store, site: Site, ground: Array) -> dict[str, Any] | None:
-    """Where a survey was filled in, in rows from north to south."""
+    """The mask of the survey's filled gaps, in rows from north to south."""
     if not site.is_survey:
         return None
     frame = _frame(ground, _GAP_CELLS)
@@ -96,7 +96,7 @@ def _gaps(store: Store, site: Site, ground: Array) -> dict[str, Any] | None:
 
 
 def _degrees(site: Site, corners: Array) -> dict[str, Any] | None:
-    """Latitudes and longitudes on a lattice, between whose nodes the page goes straight."""
+    """A grid of latitudes and longitudes, which the page interpolates bilinearly."""
     if not site.georeference.is_known:
         return None
     low, high = corners[:, :2].min(axis=0) - 100.0, corners[:, :2].max(axis=0) + 100.0
@@ -131,7 +131,7 @@ def _satellite(site: Site) -> dict[str, Any]:
 
 
 def _start(site: Site, points: Array, depths: Array) -> dict[str, Any]:
-    """What the first dive goes to, and the bearing that it faces."""
+    """The target position and heading of the first dive."""
     poses = [(each.position, each.rpy_deg) for each in site.scenario.vehicles or site.scenario.props]
     for position, rpy_deg in poses:
         return {"position": list(position or (0, 0, 0)), "heading": 90.0 - (rpy_deg[2] if rpy_deg else 0.0)}

@@ -1,7 +1,7 @@
-"""A scene's arrays as one deflated buffer, which `web/world/unpack.js` reads.
+"""Compression of a scene's arrays into one deflated buffer, which `web/world/unpack.js` reads.
 
-Each is kept column by column, as whole steps from one row to the next. Their low bytes come first, then the next
-lowest, and so on, which leaves long runs of zeros.
+Each array is quantised, then delta and zigzag encoded column by column. Its bytes are shuffled into planes, lowest
+first, which leaves long runs of zeros.
 """
 
 import base64
@@ -17,9 +17,9 @@ class Store:
         self._numbers: dict[tuple[Any, ...], int] = {}
 
     def add(self, values: ArrayLike, step: float | None = None) -> int:
-        """The number of an array of shape (rows, columns), rounded to `step`. With none it holds indices.
+        """Add an array of shape (rows, columns), quantised to `step` (None for indices), and return its id.
 
-        Equal arrays share a number. The step grows where 30 bits would not span the values.
+        Equal arrays share an id. The step grows where 30 bits would not span the values.
         """
         table: NDArray[Any] = np.asarray(values)
         if step is not None:

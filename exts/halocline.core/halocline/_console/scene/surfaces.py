@@ -1,4 +1,4 @@
-"""The cameras' own grains and users' textures, for the page."""
+"""Serialisation of the cameras' procedural textures and of users' image textures."""
 
 import io
 import math
@@ -14,7 +14,7 @@ from halocline._sensors.render.textures import GRAINS, PATCHES, grain, kept_side
 
 
 class Surfaces:
-    """Gathers those that are used."""
+    """Collects the textures that a scene uses."""
 
     def __init__(self) -> None:
         self._grains: dict[str, bool] = {PATCHES: False}
@@ -36,7 +36,7 @@ class Surfaces:
             }
             for name, fine in self._grains.items()
         }
-        # A quarter of what the cameras keep, for the sake of a tablet's memory.
+        # A quarter of the cameras' texture budget, to fit a tablet's memory.
         side = kept_side(4 * len(self._textures))
         textures = [{"jpeg": _jpeg(load_texture(each, side)), "wrap": each.wrap} for each in self._textures]
         return {"grains": grains, "textures": textures}
@@ -50,6 +50,6 @@ def _level(pyramid: NDArray[np.uint8], halvings: int) -> NDArray[np.uint8]:
 
 
 def _jpeg(pyramid: NDArray[np.uint8]) -> str:
-    """It goes in the scene's script, since WebGL may not read an image file that was opened from disk."""
+    """Encode as base64 JPEG for the scene's script, since WebGL may not read an image file opened from disk."""
     PIL.Image.fromarray(_level(pyramid, 0)[..., :3]).save(data := io.BytesIO(), "JPEG", quality=88)
     return as_text(data.getvalue())

@@ -1,1 +1,1 @@
-"""A bathymetric survey, as its maker saved it, turned into a world."""
+"""Bathymetric survey import: from soundings, grids and point clouds to a USD world."""

@@ -1,4 +1,4 @@
-"""Bathymetric Attributed Grids, of one resolution or of many."""
+"""Reader of Bathymetric Attributed Grids (BAG), of single or variable resolution."""
 
 import re
 from typing import Any

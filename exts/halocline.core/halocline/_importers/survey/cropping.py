@@ -1,4 +1,4 @@
-"""The part of a survey that --crop asks for."""
+"""Cropping of a survey to the --crop box."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from halocline._importers.survey.soundings import Mask, Source
 
 
 def within_east(source: Source, x: Array, degrees: bool) -> Mask:
-    """Longitudes match whichever way round the world they are counted."""
+    """Which x are inside --crop. Longitudes match modulo 360 degrees."""
     if (crop := source.options.crop) is None:
         return np.ones(x.shape, dtype=bool)
     west, _, east, _ = crop

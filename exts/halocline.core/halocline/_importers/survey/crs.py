@@ -1,4 +1,4 @@
-"""Settle a survey's coordinate reference system, and the order and unit of its two level axes."""
+"""Resolve a survey's coordinate reference system (CRS), and the order and unit of its horizontal axes."""
 
 import warnings
 from typing import Any, NoReturn
@@ -33,7 +33,7 @@ def _prj(source: Source) -> str | None:
 
 
 def stated_crs(source: Source, own: Any) -> Any:
-    """From --crs, or else the file, or else a .prj beside it. None if there is none, or it is on no map."""
+    """The CRS from --crs, or else the file, or else a .prj sidecar. None if there is none, or it is local."""
     if source.options.crs is not None:
         return None if source.options.crs == LOCAL else read_crs(source, source.options.crs, "--crs")
     if own is not None and not (crs := read_crs(source, own, "its own CRS")).is_engineering:
@@ -53,7 +53,7 @@ def level_part(crs: Any) -> Any:
 
 
 def name_of(crs: Any) -> str:
-    """Of its level part, since the heights are converted: the code if there is one, and otherwise the WKT."""
+    """The horizontal CRS's code if it has one, and otherwise its WKT. Heights are converted separately."""
     level = level_part(crs)
     # A shift to WGS 84 that a file spells out is a part of the CRS that no code stands for, unless it is nil.
     plain = level.source_crs if level.is_bound and not any(level.coordinate_operation.towgs84) else level
@@ -121,7 +121,7 @@ def _settle_order(source: Source, found: Soundings, crs: Any, scale: float) -> N
 
 
 def _scale(source: Source, found: Soundings, crs: Any) -> float:
-    """From the file's unit to that of the CRS."""
+    """The factor from the file's unit to that of the CRS."""
     given, own = source.options.xy_units, 1.0 if crs is None else crs.axis_info[0].unit_conversion_factor
     if crs is not None and crs.is_geographic:
         if given or (found.xy_unit and source.options.crs is None):
@@ -139,7 +139,7 @@ def _scale(source: Source, found: Soundings, crs: Any) -> float:
 
 
 def settle_reference(source: Source, found: Soundings) -> tuple[Any, float]:
-    """The CRS, or None for a local survey, and how many of its units make one of the file's. East becomes `found.x`."""
+    """The CRS, or None for a local survey, and its units per unit of the file. East becomes `found.x`."""
     crs = stated_crs(source, found.crs)
     if crs is None and source.options.crs is None:
         if not found.degrees:

@@ -1,4 +1,4 @@
-"""ESRI's ASCII grids."""
+"""Reader of ESRI ASCII grids."""
 
 import itertools
 import math

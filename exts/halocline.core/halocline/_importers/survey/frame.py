@@ -1,4 +1,4 @@
-"""Between a survey's coordinates and the world's true metres east and north."""
+"""Transforms between a survey's coordinates and the world's local tangent plane, in true metres east and north."""
 
 from typing import Any
 
@@ -13,14 +13,14 @@ _CHUNK = 1 << 16
 
 
 def unwrapped(longitudes: Array) -> Array:
-    """As they are, or else counted so that they do not jump where the survey crosses 0 or 180 degrees."""
+    """Longitudes, shifted if necessary so that they do not jump where the survey crosses 0 or 180 degrees."""
     if np.ptp(longitudes) <= 180:
         return longitudes
     return min((longitudes, (longitudes + 180.0) % 360.0 - 180.0, longitudes % 360.0), key=np.ptp)
 
 
 class Frame:
-    """The plane of `to_geodetic` at a position of the survey, or a plain shift for a survey that is on no map."""
+    """The local tangent plane of `to_geodetic` at a position of the survey, or a plain offset for a local survey."""
 
     def __init__(self, crs: Any, scale: float, middle: tuple[float, float]) -> None:
         """`scale` is the number of the CRS's units in one of the file's."""
@@ -34,7 +34,7 @@ class Frame:
             self.longitude_deg = (longitude + 180.0) % 360.0 - 180.0
 
     def to_world(self, x: Array, y: Array) -> Array:
-        """Shape (n, 2); not finite for a position that the CRS does not have, or that is over the horizon."""
+        """World x and y, shape (n, 2); not finite for a position outside the CRS, or over the horizon."""
         if self.crs is None:
             return np.column_stack([x - self._middle[0], y - self._middle[1]]) * self._scale
         result = np.empty((len(x), 2))
@@ -49,7 +49,7 @@ class Frame:
         return from_geodetic(on_earth, longitude_deg, 0.0, (self.latitude_deg, self.longitude_deg, 0.0))[:, :2]
 
     def from_world(self, points: Array, crs: Any) -> tuple[Array, Array]:
-        """In another CRS or, with none, in the file's own coordinates."""
+        """Convert to another CRS or, with none, to the file's own coordinates."""
         if self.crs is None:
             return points[:, 0] / self._scale + self._middle[0], points[:, 1] / self._scale + self._middle[1]
         level = np.column_stack([points, np.zeros(len(points))])
@@ -59,7 +59,7 @@ class Frame:
         return (x, y) if crs else (x / self._scale, y / self._scale)
 
     def lengths(self, across: float, along: float) -> tuple[float, float]:
-        """On the ground, of lines through the middle that are so long in the file's x and y [m]."""
+        """Ground lengths of the lines through the middle that have these lengths in the file's x and y [m]."""
         if self.crs is None:
             return across * self._scale, along * self._scale
         steps, none, lengths = np.linspace(-0.5, 0.5, 33), np.zeros(33), []

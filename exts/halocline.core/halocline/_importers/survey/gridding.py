@@ -1,4 +1,4 @@
-"""Heights at the nodes of a grid that runs east and north."""
+"""Gridding of soundings into a digital elevation model (DEM): binning, Delaunay interpolation and gap filling."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ class Grid:
         return ndimage.map_coordinates(self.z if values is None else values, places, order=1, mode="nearest")
 
     def spread(self, columns: int, rows: int) -> Array:
-        """Evenly spaced places from corner to corner, row after row from the south; shape (rows, columns, 2)."""
+        """Evenly spaced positions from corner to corner, row after row from the south; shape (rows, columns, 2)."""
         (west, south), (east, north) = self.bounds
         return np.stack(np.meshgrid(np.linspace(west, east, columns), np.linspace(south, north, rows)), axis=-1)
 
@@ -41,7 +41,7 @@ class Grid:
 
 
 def means(bins: NDArray[np.integer], size: int, *columns: Array) -> list[Array]:
-    """Of each column in each bin; NaN in an empty one."""
+    """The mean of each column in each bin; NaN in an empty one."""
     counts = np.bincount(bins, minlength=size)
     return [np.bincount(bins, column, size) / np.where(counts, counts, np.nan) for column in columns]
 
@@ -55,7 +55,7 @@ def _are_slivers(corners: Array, extent: float) -> Mask:
 
 
 def between(known: Array, z: Array, wanted: Array) -> Array:
-    """Across Delaunay's triangles. NaN outside them, and in slivers."""
+    """Barycentric interpolation on the Delaunay triangulation. NaN outside it, and in slivers."""
     try:
         mesh = Delaunay(known)
     except (QhullError, ValueError):
@@ -85,7 +85,7 @@ def _rim(z: Array) -> Mask:
 
 
 def membrane(z: Array) -> Array:
-    """The gaps filled as a stretched skin would span them, from coarse to fine."""
+    """Fill the gaps by membrane (Laplace) interpolation, approximated from coarse to fine."""
     if not (gaps := np.isnan(z)).any():
         return z
     even = np.pad(z, [(0, side % 2) for side in z.shape], "edge")

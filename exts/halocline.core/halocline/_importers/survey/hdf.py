@@ -1,4 +1,4 @@
-"""What BAG and NetCDF-4 files share: HDF5."""
+"""HDF5 helpers for the BAG and NetCDF-4 readers."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ MAGIC = b"\x89HDF\r\n\x1a\n"
 
 
 def top_names(source: Source) -> list[str]:
-    """What the file holds at its root. One that takes any of its data from other files is refused."""
+    """The names at the file's root. A file that takes any of its data from other files is refused."""
     h5py = optional("h5py", "survey")
 
     def points_away(name: str, link: Any) -> str | None:

@@ -1,4 +1,4 @@
-"""Turn a survey's third column into elevations in metres."""
+"""Resolve the unit and sign convention of a survey's heights, to convert them to elevations in metres."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def _vertical_axis(crs: Any) -> Any:
 
 
 def metres_per_unit(source: Source, found: Soundings, crs: Any, scale: float) -> float:
-    """`scale` is the number of the CRS's level units in one of the file's."""
+    """`scale` is the number of the CRS's horizontal units in one of the file's."""
     if (unit := source.options.z_units or found.z_unit) is not None:
         if unit not in METRES:
             source.fail(f"gives its heights in {describe(unit)}. Say which unit that is with --z-units.")

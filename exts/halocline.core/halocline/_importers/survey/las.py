@@ -1,4 +1,4 @@
-"""LAS and LAZ point clouds."""
+"""Reader of LAS and LAZ point clouds."""
 
 import struct
 from typing import Any
@@ -11,7 +11,7 @@ from halocline._importers.survey.soundings import MAX_POINTS, Soundings, Source
 from halocline._resources import optional
 
 _NOT_BED = (7, 9, 18, 41, 42, 45)
-"""Noise, the water's surface and the water column."""
+"""The classes of noise, the water's surface and the water column."""
 _BED = (2, 40)
 _VERTICAL_CRS, _VERTICAL_UNITS = 4096, 4099
 _UNITS = {9001: "m", 9002: "ft", 9003: "us-ft", 9014: "fathom"}
@@ -20,7 +20,7 @@ _MOST_TO_CROP = 40 * MAX_POINTS
 
 
 def _check_header(source: Source) -> None:
-    """The library believes the counts of records, however few bytes there are."""
+    """Bound the record counts, which laspy trusts however short the file is."""
     with source.path.open("rb") as file:
         head = file.read(247).ljust(247, b"\0")
     records = struct.unpack_from("<I", head, 100)[0] + (struct.unpack_from("<I", head, 243)[0] if head[25] >= 4 else 0)

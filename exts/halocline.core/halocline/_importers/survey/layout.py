@@ -1,4 +1,4 @@
-"""Find the table in a text file: its separator, its first row, and the header and title above that."""
+"""Layout detection for a delimited text file: its separator, first row, header and title."""
 
 import csv
 import re
@@ -14,7 +14,7 @@ COMMENTS = ("#", "//", "%", "!", ">")
 _SEPARATORS = ("\t", ";", "|", ",", None, ":")
 _SAMPLE = 400
 _WIDEST, _LONGEST = 1000, 100_000
-"""Columns and characters of a line that are looked at."""
+"""The most columns and characters of a line that are examined."""
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 
 

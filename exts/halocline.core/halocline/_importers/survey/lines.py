@@ -1,4 +1,4 @@
-"""A text file of any length, in batches of lines."""
+"""Streaming of a text file of any length, in batches of lines."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What the names of columns, fields and variables say: which axis, which way up, and in what unit."""
+"""Heuristics on the names of columns, fields and variables: their axis, sign convention and unit."""
 
 import re
 import unicodedata
@@ -59,7 +59,7 @@ def _is_other(name: str) -> bool:
 
 
 def role_of(name: str) -> tuple[str | None, bool]:
-    """What a name stands for, and whether it says nothing else."""
+    """A name's role, and whether the name has no other words."""
     words = [word for word in words_of(name) if not _FILLER.fullmatch(word) and not unit_in(word)]
     # A longer word outweighs a letter, as in "Lat (N)" or "Z depth".
     roles = [_ROLE_OF[word] for word in sorted(words, key=len, reverse=True) if word in _ROLE_OF]
@@ -86,7 +86,7 @@ def _names_the_bed(name: str) -> bool:
 
 
 def height_columns(names: Sequence[str], among: Collection[int]) -> list[int]:
-    """The columns that could hold the bed's height. More than one means that the names leave it open."""
+    """The columns that could hold the bed's height. More than one means that the names are ambiguous."""
 
     def with_word(words: Collection[str], columns: Collection[int]) -> list[int]:
         return [i for i in columns if not set(words_of(names[i])).isdisjoint(words)]
@@ -113,7 +113,7 @@ def height_columns(names: Sequence[str], among: Collection[int]) -> list[int]:
 
 
 def find_column(source: Source, wanted: str, names: Sequence[str], option: str) -> int:
-    """By its name in any case, with or without its unit, or by its number from 1."""
+    """Find a column by its name in any case, with or without its unit, or by its number from 1."""
     if wanted.isascii() and wanted.isdigit() and len(wanted) < 9:
         if not 1 <= int(wanted) <= len(names):
             source.fail(f"{option} asks for number {wanted}, but they run from 1 to {len(names)}.")
@@ -133,7 +133,7 @@ def listed(names: Sequence[str], among: Collection[int]) -> str:
 
 
 def choose_columns(source: Source, names: Sequence[str], numeric: Sequence[int]) -> list[int]:
-    """Of east, north and height. A column with no name has an empty one."""
+    """The indices of the east, north and height columns. A column with no name has an empty one."""
     if (given := source.options.columns) is not None:
         chosen = [find_column(source, wanted, names, "--columns") for wanted in given]
         if len(set(chosen)) < 3:
@@ -168,7 +168,7 @@ def choose_columns(source: Source, names: Sequence[str], numeric: Sequence[int])
 
 
 def describe_columns(source: Source, found: Soundings, names: Sequence[str], chosen: Sequence[int]) -> None:
-    """Add what the names of the three columns say."""
+    """Fill in the metadata that the three columns' names imply."""
     east, north, height = (names[index] for index in chosen)
     roles = role_of(east)[0], role_of(north)[0]
     given = source.options.columns

@@ -1,4 +1,4 @@
-"""NetCDF grids and lists of points, as CF, COARDS and GMT lay them out."""
+"""Reader of NetCDF grids and point lists, in the CF, COARDS and GMT conventions."""
 
 import gc
 import warnings
@@ -38,7 +38,7 @@ def _numbers(values: Any) -> Array:
 
 
 def _spread(variable: Any) -> list[str]:
-    """Its dimensions, but for those of length 1."""
+    """The variable's dimensions, except those of length 1."""
     return [name for name, size in zip(variable.dimensions, variable.shape, strict=True) if size != 1]
 
 
@@ -76,7 +76,7 @@ def _crs(file: Any, heights: Any) -> Any:
 
 
 def _old_gmt(source: Source, file: Any) -> Soundings:
-    """One long z, with its rows from the north, and the ranges of x and y."""
+    """Read GMT's old format: one flat z, with its rows from the north, and the ranges of x and y."""
     columns, rows = (int(each) for each in file["dimension"][:])
     source.check_count(
         max(columns * rows, file["z"].size, columns, rows), "cells", "Save it as a CF grid, to --crop it."

@@ -1,4 +1,4 @@
-"""Find the values that stand for no sounding, though the file does not declare them."""
+"""Detection of no-data sentinel values that a file does not declare."""
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -12,12 +12,12 @@ _SAMPLE = 300_000
 
 
 def _equal(z: np.ndarray, value: float) -> Mask:
-    """To the precision of a float32."""
+    """Equality to float32 precision."""
     return np.abs(z - value) <= 1e-7 * abs(value)
 
 
 def _is_a_height(found: Soundings, value: float, at: Mask, others: Mask) -> bool:
-    """It is one if the bed round about runs up to it, as a beach does to zero."""
+    """Whether a suspected sentinel is real: it is if the nearby bed runs up to it, as a beach does to zero."""
     rest, own = np.flatnonzero(others), np.flatnonzero(at)
     if len(rest) < 5:
         return abs(value) < 999
@@ -46,7 +46,7 @@ def blank_heights(source: Source, found: Soundings) -> Mask:
 
 
 def blank_positions(found: Soundings) -> Mask:
-    """Those of no value, and (0, 0) where that is far from the rest, as a receiver with no fix writes it."""
+    """Mask the invalid positions, and (0, 0) if that is far from the rest, as a receiver with no fix writes it."""
     blank = ~(np.isfinite(found.z) & (np.abs(found.x) < 1e9) & (np.abs(found.y) < 1e9))
     if (unfixed := (found.x == 0) & (found.y == 0)).any() and (rest := ~(blank | unfixed)).any():
         x, y = found.x[rest], found.y[rest]

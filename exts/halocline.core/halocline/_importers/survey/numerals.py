@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets write them."""
+"""Number parsing for text tables: decimal commas, thousands separators, and degrees, minutes and seconds."""
 
 import math
 import re
@@ -37,7 +37,7 @@ def is_number(text: str) -> bool:
 
 
 class Column:
-    """Reads a column's values, and learns from them what a comma means there."""
+    """Parser of one column's numbers, which infers from them what a comma means there."""
 
     def __init__(self) -> None:
         self.decimal_comma = self.grouping_comma = self.doubtful = False
@@ -75,7 +75,7 @@ class Column:
 
 
 def settle_thousands(source: Source, columns: Sequence[Column], values: Array, doubtful: Mask) -> None:
-    """Scale the values in which a mark turns out to part the thousands. Both arrays have the shape (3, rows)."""
+    """Rescale the values in which a mark turns out to separate thousands. Both arrays have the shape (3, rows)."""
     said, commas = source.options.decimal, any(column.decimal_comma for column in columns)
     for axis, (column, numbers, unsure) in enumerate(zip(columns, values, doubtful, strict=True)):
         if unsure.any() and not column.decimal_comma and said != "comma":

@@ -1,4 +1,4 @@
-"""What a user may say about a survey, beyond what its file says."""
+"""The options of `halocline import survey`, which add to or override the file's metadata."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ MeshKind = Literal["grid", "triangles"]
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937, "fathom": 1.8288}
 LOCAL = "local"
-"""The --crs of a survey that is on no map."""
+"""The --crs of a survey that is not georeferenced."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Options:
     xy_units: Unit | None = None
     decimal: Decimal | None = None
     no_data: tuple[float, ...] | None = None
-    """Replaces the search for values that stand for no sounding."""
+    """Replaces the automatic detection of no-data values."""
     classes: tuple[int, ...] | None = None
     crop: tuple[float, ...] | None = None
     """West, south, east and north, in the file's coordinates."""

@@ -1,4 +1,4 @@
-"""Redraw a georeferenced picture in the world's frame, to lie over the bed."""
+"""Orthophoto draping: reproject a georeferenced image into the world frame, as the seabed's texture."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -19,14 +19,14 @@ from halocline._importers.survey.world import natural_colors
 from halocline._resources import optional
 
 MAX_SIDE = 4096
-"""The most that the cameras keep."""
+"""The largest texture side that the cameras use."""
 MAX_PIXELS = 2_000_000_000
 _PATCHES = 32
 _DRIVERS = {"GTiff": TIFF, "PNG": (b"\x89PNG",), "JPEG": (b"\xff\xd8\xff",)}
 
 
 def photo_source(source: Source, path: Path) -> tuple[Source, str]:
-    """The picture, and the driver that reads it."""
+    """The image's source, and the GDAL driver that reads it."""
     photo = replace(source, path=path, options=Options())
     magic = first_bytes(photo)
     driver = next((name for name, starts in _DRIVERS.items() if magic.startswith(starts)), None)
@@ -34,7 +34,7 @@ def photo_source(source: Source, path: Path) -> tuple[Source, str]:
 
 
 def _pixels_under(photo: Source, raster: Any, frame: Frame, grid: Grid) -> Array:
-    """The picture's column and row at each corner of the patches, from the north-west; shape (n, n, 2)."""
+    """The image's column and row at each corner of the patches, from the north-west; shape (n, n, 2)."""
     matrix, crs = placement(photo, raster), stated_crs(photo, raster.crs.to_wkt() if raster.crs else None)
     if crs is not None and frame.crs is None:
         photo.fail(f"is in {crs.name}, but the survey is on no map. Give the survey's --crs.")
@@ -78,7 +78,7 @@ def _backdrop(grid: Grid, water_level: float, size: tuple[int, int]) -> Image.Im
 
 
 def drape(source: Source, path: Path, frame: Frame, grid: Grid) -> Image.Image:
-    """A texture that spans the grid's bounds with north up. Beyond the picture it has the bed's natural colours."""
+    """A texture that spans the grid's bounds with north up. Beyond the image it has the bed's natural colours."""
     photo, driver = photo_source(source, path)
     with open_raster(photo, driver) as raster:
         under = _pixels_under(photo, raster, frame, grid)
@@ -91,7 +91,7 @@ def drape(source: Source, path: Path, frame: Frame, grid: Grid) -> Image.Image:
         sides = np.linalg.norm([under[0, -1] - under[0, 0], under[-1, 0] - under[0, 0]], axis=1)
         picture = _read(raster, low.astype(int), high.astype(int), max(sides.max() / MAX_SIDE, 1.0))
     under = (under - low) * picture.size / (high - low)
-    # Up to twice as fine as the picture, which is blurred by being turned.
+    # Up to twice as fine as the image, since rotation blurs it.
     across, down = np.clip(
         np.ceil(sides * min(MAX_SIDE / sides.max(), 2.0) / _PATCHES), 8, MAX_SIDE // _PATCHES
     ).astype(int)

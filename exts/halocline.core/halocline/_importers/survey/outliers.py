@@ -1,4 +1,4 @@
-"""Tell false soundings from a rough bed."""
+"""Outlier rejection for soundings: stray positions, and despiking by robust local plane fits."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,9 @@ _NEIGHBOURS = 16
 _LEAST = 0.3
 """Nothing nearer than this to the bed is a spike [m]."""
 _LEAST_SLOPE = 0.1
-"""Nor is what a bed of this slope could do between one sounding and the next."""
+"""Nor is a difference that a bed of this slope could make between one sounding and the next."""
 _DEVIATIONS, _USUAL_DEVIATIONS = 6.0, 12.0
-"""Of the neighbours about their plane, and of the whole survey, whose rough places make long tails."""
+"""Thresholds in standard deviations: of the neighbours about their plane, and of the whole, heavy-tailed survey."""
 _CHUNK = 20_000
 _FAR = 20.0
 
@@ -32,9 +32,9 @@ def _middle(values: Array) -> Array:
 
 
 def _fit(cloud: Cloud, indices: NDArray[np.intp]) -> tuple[Array, Array, Array, NDArray[np.intp]]:
-    """A plane through most of each point's neighbours, nearest first.
+    """Fit a plane to each point's neighbours, nearest first, by iteratively reweighted least squares.
 
-    Gives the point's height over it, shape (n, 1), the neighbours' heights over it, their distances and their indices.
+    Returns the point's height over it, shape (n, 1), the neighbours' heights over it, their distances and indices.
     """
     distances, found = (each[:, 1:] for each in cloud.nearest(cloud.xy[indices], _NEIGHBOURS + 1))
     east, north = ((cloud.xy[found, axis] - cloud.xy[indices, axis, None]) / distances[:, -1:] for axis in (0, 1))
@@ -61,7 +61,7 @@ def reject_spikes(cloud: Cloud) -> None:
         return
     noise = 1.4826 * float(np.median(np.abs(_fit(cloud, cloud.sample)[0])))
     least = max(_LEAST, _USUAL_DEVIATIONS * noise)
-    # Only those that differ from their neighbours along the curve are worth a search for their true neighbours.
+    # Only those that differ from their neighbours in Morton order are worth a nearest-neighbour search.
     suspects = np.flatnonzero(np.abs(cloud.z - median_filter(cloud.z, 9, mode="mirror")) > least / 2)
     standing, company, alike = [], [], []
     for indices in np.array_split(suspects, len(suspects) // _CHUNK + 1):
@@ -75,6 +75,6 @@ def reject_spikes(cloud: Cloud) -> None:
         company.append(found[out])
         alike.append(over[out] / own[out] > 0.3)
     indices, found, follows = np.concatenate(standing), np.concatenate(company), np.concatenate(alike)
-    # Twice, since spikes that happen to lie together vouch for each other.
+    # Twice, since spikes that happen to lie together support each other.
     for _ in range(2):
         cloud.kept[indices[_stands_alone(follows & cloud.kept[found])]] = False

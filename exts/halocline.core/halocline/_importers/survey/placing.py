@@ -1,4 +1,4 @@
-"""From a file to soundings in the world's frame, with the false ones marked."""
+"""Georeferencing: from a survey file to soundings in the world frame, with the outliers marked."""
 
 from dataclasses import dataclass
 from typing import Any

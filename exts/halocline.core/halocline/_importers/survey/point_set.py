@@ -1,4 +1,4 @@
-"""Soundings in the world's frame, and who their neighbours are."""
+"""Point cloud of soundings in the world frame, with a k-d tree for nearest-neighbour queries."""
 
 from functools import cached_property
 
@@ -13,7 +13,7 @@ _SAMPLE = 10_000
 
 
 def curve_order(x: Array, y: Array, z: Array) -> NDArray[np.intp]:
-    """Along Morton's curve, which keeps neighbours together and leaves no trace of the order of a file's rows."""
+    """The indices in Morton (Z-curve) order, which has spatial locality and is independent of the file's row order."""
 
     def steps(values: Array, span: float, bits: int) -> NDArray[np.uint64]:
         return ((values - values.min()) * (((1 << bits) - 1) / (span or 1.0))).astype(np.uint64)
@@ -27,7 +27,7 @@ def curve_order(x: Array, y: Array, z: Array) -> NDArray[np.intp]:
 
 
 class Cloud:
-    """Its points are in `curve_order`."""
+    """Soundings in `morton_order`, with a mask of those that are not rejected."""
 
     def __init__(self, xy: Array, z: Array, pitch: tuple[float, float] | None, coarseness: Array | None) -> None:
         self.xy, self.z, self.pitch, self._coarseness = xy, z, pitch, coarseness
@@ -45,7 +45,7 @@ class Cloud:
         return cKDTree(xy, leafsize=24, balanced_tree=False, compact_nodes=False)
 
     def nearest(self, xy: Array, count: int, within: float = np.inf) -> tuple[Array, NDArray[np.intp]]:
-        """Distances and indices, shape (n, count), with the middle height for each position. Infinite for none."""
+        """Distances and indices, shape (n, count), taking the median height at each position. Infinite for none."""
         ranks = list(range(1, min(count, len(self._places)) + 1))
         distances, found = self._tree.query(xy, ranks, distance_upper_bound=within)
         found = np.minimum(found, len(self._places) - 1)
@@ -58,11 +58,11 @@ class Cloud:
 
     @cached_property
     def spacing(self) -> float:
-        """The usual distance between soundings [m]."""
+        """The typical distance between soundings [m]."""
         return min(self.pitch) if self.pitch else float(np.median(self._spacing_at(self.sample)))
 
     def vouches_for(self, xy: Array) -> NDArray[np.bool_]:
-        """Whether each place is in a grid's cell that has data, or is within the usual gap of a sounding."""
+        """Whether each position is in a grid cell that has data, or is within the typical spacing of a sounding."""
         if self.pitch:
             reach = 0.56 * np.hypot(*self.pitch)
             widest = 1.0 if self._coarseness is None else self._coarseness.max()

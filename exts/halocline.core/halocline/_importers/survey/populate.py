@@ -1,4 +1,4 @@
-"""Corals and fish for a surveyed bed, none of which the survey saw."""
+"""Procedural corals and fish for a surveyed seabed. None of them comes from the survey."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ _REEF_DEPTHS = (2.0, 40.0)
 
 
 def grow_corals(source: Source, stage: Any) -> Array:
-    """Gives the positions of the colonies. Seagrass, rocks and trees come with them."""
+    """Returns the positions of the colonies. Seagrass, rocks and trees come with them."""
     populate(stage, ReefSpec(), source.options.seed, source.options.water_level, source=str(source.path))
     corals = (
         transform_points(world_matrix(prim), np.array(UsdGeom.PointInstancer(prim).GetPositionsAttr().Get()))

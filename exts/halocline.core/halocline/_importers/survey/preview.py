@@ -1,4 +1,4 @@
-"""A map of what was imported, to be checked at a glance."""
+"""Shaded-relief preview map of an imported survey."""
 
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ _MOST_MARKS = 20_000
 
 
 def _palette(z: Array) -> ScalarMappable:
-    """For heights over the water. The sea's colours change fastest at the depths that most of the bed has."""
+    """A colour map of height over the water. The sea's colours change fastest at the most common depths."""
     low, high = float(z.min()), max(float(z.max()), float(z.min()) + 0.1)
     heights, wet = np.linspace(low, high, 1024), np.sort(z[z <= 0])
     ranks = ndimage.gaussian_filter1d(np.searchsorted(wet, heights) / max(len(wet), 1), 16, mode="nearest")
@@ -36,7 +36,7 @@ def _palette(z: Array) -> ScalarMappable:
 
 
 def _relief(z: Array, cell: Array) -> Array:
-    """Light from the north-west, on slopes that are exaggerated until they show; 1 on the level."""
+    """Hillshade lit from the north-west, with slopes exaggerated until they show; 1 where the bed is flat."""
     north, east = np.gradient(z, cell[1], cell[0])
     gain = np.clip(0.45 / (np.quantile(np.hypot(east, north), 0.9) + 1e-9), 0.5, 40.0)
     return (1.0 + gain * (east - north) * 0.707) / np.sqrt(1.0 + gain**2 * (east**2 + north**2))

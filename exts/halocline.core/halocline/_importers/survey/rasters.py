@@ -1,4 +1,4 @@
-"""GeoTIFFs, and the other rasters that GDAL reads for us."""
+"""Reader of GeoTIFFs and other rasters, through GDAL."""
 
 import warnings
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _NAMES = {"GTiff": "a GeoTIFF", "BAG": "a BAG", "PNG": "a PNG", "JPEG": "a JPEG"
 
 @contextmanager
 def open_raster(source: Source, driver: str) -> Iterator[Any]:
-    """With that driver alone and none of the files beside it, any of which could send GDAL elsewhere."""
+    """Open with only that driver and no sidecar files, any of which could send GDAL elsewhere."""
     rasterio = optional("rasterio", "survey")
     alone = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_PAM_ENABLED": "NO", "GDAL_CACHEMAX": 256 << 20}
     with (
@@ -39,7 +39,7 @@ def open_raster(source: Source, driver: str) -> Iterator[Any]:
 
 
 def placement(source: Source, raster: Any) -> Any:
-    """From columns and rows, counted from the first cell's corner, to map coordinates."""
+    """The affine transform from columns and rows, counted from the first cell's corner, to map coordinates."""
     affine, suffix, matrix = type(raster.transform), source.path.suffix.lower(), raster.transform
     if matrix.is_identity:
         if not suffix or (path := source.beside(f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld")) is None:

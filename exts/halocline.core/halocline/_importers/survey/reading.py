@@ -1,4 +1,4 @@
-"""Tell a survey's format from its first bytes, and read it."""
+"""Detect a survey's format from its magic bytes, and read it."""
 
 from dataclasses import replace
 

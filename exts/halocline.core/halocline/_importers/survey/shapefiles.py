@@ -1,4 +1,4 @@
-"""Shapefiles of points, whose heights are in their geometry or in a field."""
+"""Reader of point shapefiles, whose heights are in their geometry or in a field."""
 
 import warnings
 from array import array
@@ -58,7 +58,7 @@ def _fields(source: Source, reader: Any, name: str, limit: int | None = None) ->
 
 
 def _follows(z: Array, depths: Array) -> bool:
-    """Whether both could be of one bed, in whatever unit, sense and datum."""
+    """Whether both could measure one bed, in any unit, sign and datum, by Spearman's rank correlation."""
     known = np.isfinite(z) & np.isfinite(depths)
     z, depths = z[known], depths[known]
     if len(z) < 3 or not np.ptp(depths):

@@ -1,4 +1,4 @@
-"""What every reader gives: a file's numbers as they stand, and all that the file says about them."""
+"""The output of every survey reader: a file's raw coordinates and its metadata."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Source:
-    """A file that is being imported, and the way back to the user."""
+    """A file being imported, with its options, progress callback and notes for the user."""
 
     path: Path
     options: Options
@@ -40,7 +40,7 @@ class Source:
 
     @contextmanager
     def reading(self, kind: str) -> Iterator[None]:
-        """Other people's parsers meet a damaged file with errors of every class."""
+        """Turn a third-party parser's errors, which may be of any class for a damaged file, into `InputError`."""
         try:
             yield
         except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
@@ -72,11 +72,11 @@ class Soundings:
     degrees: bool = False
     """The file calls x and y longitude and latitude."""
     sense: Sense | None = None
-    """As the format or its metadata define it."""
+    """The sign convention that the format or its metadata define."""
     called: Sense | None = None
-    """As a name suggests it."""
+    """The sign convention that a name suggests."""
     z_unit: str | None = None
-    """A key of METRES, or the file's own word if it is none of them."""
+    """A key of METERS, or the file's own word if it is none of them."""
     xy_unit: str | None = None
     one_unit: bool = False
     """The format has one unit for all three axes, unless it says otherwise."""
@@ -84,13 +84,13 @@ class Soundings:
     """What --columns would call x, y and z, if they came from columns."""
     used: ColumnNames = field(default_factory=ColumnNames)
     pitch: tuple[float, float] | None = None
-    """Between the nodes of a grid, in the units of x and y."""
+    """The spacing of a grid's nodes, in the units of x and y."""
     areas: bool = False
     """The nodes are the middles of cells, whose edges are the extent."""
     coarseness: Array | None = None
     """Where the pitch varies, each node's as a multiple of `pitch`."""
     left_out: int = 0
-    """Points that the reader passed over because of --crop or their class."""
+    """Points that the reader skipped because of --crop or their class."""
 
     def keep(self, kept: Mask | NDArray[np.intp]) -> None:
         if kept.dtype == bool and kept.all():

@@ -1,4 +1,4 @@
-"""The bed as a mesh: a regular grid, or triangles between the soundings where those are few and far between."""
+"""Seabed meshing: a regular grid or, for sparse soundings, a Delaunay triangulated irregular network (TIN)."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ USUAL_NODES, MAX_NODES = 1_000_000, 9_000_000
 MAX_CORNERS = 1_000_000
 _FEW_NODES = 100_000
 _SHORTEST_SIDE, _LONGEST_SIDE = 32, 8000
-"""In cells. Beyond the second, float32 cannot hold the nodes evenly enough for the simulator to see a grid."""
+"""Limits in cells. Beyond the second, float32 nodes are too uneven for the simulator to recognise a grid."""
 _MARGIN = 0.02
 
 
@@ -28,7 +28,7 @@ class Surface:
     points: Array
     faces: Indices
     measured: Mask
-    """For each point."""
+    """Whether the survey covers each point."""
     cell: float
     """Soundings closer than this are merged [m]."""
     grid: Grid
@@ -40,7 +40,7 @@ def _cells(size: Array, cell: Array | float) -> NDArray[np.int64]:
 
 
 def _usual_cells(cloud: Cloud, size: Array, most: int) -> NDArray[np.int64]:
-    """One between soundings, or up to four while that costs little, or as many as `most` nodes allow."""
+    """Cell counts: one between soundings, or up to four while that is cheap, or as many as `most` nodes allow."""
     cells = np.maximum(np.rint(size / np.array(cloud.pitch or cloud.spacing)), 1)
     cells *= max(np.clip(np.floor(np.sqrt(_FEW_NODES / cells.prod())), 1, 4), np.ceil(_SHORTEST_SIDE / cells.max()))
     shrink = max(np.sqrt((cells + 1).prod() / most), cells.max() / _LONGEST_SIDE)

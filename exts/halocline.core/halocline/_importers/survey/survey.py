@@ -1,4 +1,4 @@
-"""The whole import, from a survey's file to a stage, its map and its figures."""
+"""The survey import pipeline: from a file to a USD stage, a preview map and statistics."""
 
 import warnings
 from collections.abc import Callable
@@ -32,7 +32,7 @@ _MARK = "Written by halocline import survey"
 
 
 def _outputs(source: Source, out: Path) -> dict[str, Path]:
-    """In the order in which they are put in place."""
+    """The output files, in the order in which they are put in place."""
     if out.suffix not in USD_SUFFIXES:
         raise InputError(f"{out}: --out must end in one of {', '.join(USD_SUFFIXES)}.")
     photo, files = source.options.orthophoto, {"preview": out.with_name(f"{out.stem}-preview.png"), "stage": out}
@@ -102,7 +102,7 @@ def _caption(placed: Placed, figures: dict[str, Any]) -> list[str]:
 def import_survey(
     path: Path, out: Path, options: Options, progress: Callable[[str], None] = lambda _: None
 ) -> dict[str, Any]:
-    """Gives the figures of --json."""
+    """Returns the statistics of --json."""
     source = main_file(Source(path, options, progress))
     files = _outputs(source, out)
     with lock_file(out) as lock:

@@ -1,4 +1,4 @@
-"""Soundings as rows of text: XYZ, CSV and their like."""
+"""Reader of soundings in delimited text: XYZ, CSV and the like."""
 
 import itertools
 import re
@@ -28,7 +28,7 @@ class _Table:
         self._record = np.dtype([(f"f{i}", "f8" if i in chosen else "U1") for i in range(len(layout.names))])
 
     def read(self, number: int, lines: list[str]) -> list[tuple[Array, Mask]]:
-        """Values of shape (3, rows), and which of them hang on the meaning of a comma."""
+        """Values of shape (3, rows), and which of them depend on the meaning of a comma."""
         if (values := self._at_once(lines)) is not None:
             return [(values, np.zeros(values.shape, dtype=bool))]
         if len(lines) <= _PIECE:

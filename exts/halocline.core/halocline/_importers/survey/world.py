@@ -1,9 +1,4 @@
-"""A surveyed bed as a stage that runs.
-
-Where to stand for a first look at the bed.
-
-Plausible colours for a bed that nobody photographed.
-"""
+"""The USD stage of a surveyed seabed: its mesh, its colours or orthophoto, a first viewpoint and a scenario."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -88,7 +83,7 @@ def _add_photo(bed: Any, surface: Surface, file: str) -> None:
 
 
 def _add_viewpoint(stage: Any, position: Array, rpy_deg: Array) -> None:
-    """A prop of no substance, whose camera gives `halocline render` something to show."""
+    """Add a tiny prop whose camera gives `halocline render` something to show."""
     prop = add_placed(stage.GetPrimAtPath(WORLD), "viewpoint", "prop", position)
     write_settings(prop, {"size": (0.01,) * 3})
     camera = add_placed(prop, "view", "sensor", (0, 0, 0), rpy_deg)

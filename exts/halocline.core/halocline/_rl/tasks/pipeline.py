@@ -1,6 +1,6 @@
-"""Pipeline following: fly along a pipe, which is seen only as a bump in two fans of sonar ranges.
+"""Pipeline following: follow a pipe that is seen only as a bump in two fans of sonar ranges.
 
-A rolling bed with pipelines laid side by side on it.
+The world is a rolling seabed with parallel pipelines.
 """
 
 import math
@@ -48,13 +48,13 @@ RELIEF = 1.0
 """The most that the bed is above or below its mean [m]."""
 _PIPES, _LENGTH = 4, 80.0
 _GAP = 12.0
-"""Beside and beyond each pipe [m]."""
+"""The margin beside and beyond each pipe [m]."""
 _CELL = 0.5
 _SAND, _SILT = np.array((0.42, 0.36, 0.25)), np.array((0.24, 0.22, 0.16))
 
 
 def lay_pipes(stage: Any, seed: int, depth: float, diameter: float, bends: float) -> None:
-    """They run east, and each bends within a strip that is `bends` wide."""
+    """Add the seabed and the pipes, which run east. Each bends within a strip that is `bends` wide."""
     world, noise = stage.GetPrimAtPath(WORLD), SimplexNoise(np.random.default_rng([seed, *b"seabed"]))
     lanes = (np.arange(_PIPES) - (_PIPES - 1) / 2) * (bends + _GAP)
     halves = np.ceil([_LENGTH / 2 + _GAP, lanes[-1] + bends / 2 + _GAP])
@@ -75,7 +75,7 @@ def pipe_axes(stage: Any) -> Array:
     axes = []
     for landmark in read_landmarks(stage, "the seabed").values():
         points = np.array(UsdGeom.Mesh(landmark.prim.GetChild("Pipe")).GetPointsAttr().Get())
-        # A tube is the middle of one end, rings of points, and the middle of the other.
+        # A tube's points are one end's centre, the rings, and the other end's centre.
         rings = points[1:-1].reshape(round(2 * _LENGTH) + 1, -1, 3)
         axes.append(transform_points(landmark.pose, rings.mean(axis=1)))
     return np.array(axes)
@@ -84,20 +84,20 @@ def pipe_axes(stage: Any) -> Array:
 FAN_DEG, AHEAD_DEG = 100.0, 35.0
 """Each fan's width, and how far forward of straight down the second looks."""
 START_ASIDE, START_ABOVE, START_TURN = 0.5, 0.25, math.radians(30.0)
-"""The most that a start is off the line [m] and off its heading [rad]."""
+"""The maximum initial offsets from the route [m] and from its heading [rad]."""
 TOLERANCE = 0.5
 """The error at which the reward has fallen to 1/e [m]."""
 END = 8
-"""Lengths of pipe, of about half a metre, that are left when an episode ends. The fans still see pipe from there."""
+"""Pipe segments, of about half a metre, that are left when an episode ends. The fans still see pipe from there."""
 RUN = 48
-"""As many lie ahead of any start, at the least."""
+"""The minimum number of segments ahead of any start."""
 
 
 @wp.struct
 class Pipes:
     scene: Scene
     lines: wp.array2d(dtype=wp.vec3)
-    """To fly along, by route and point. Each pipe is two routes, one each way."""
+    """The paths to follow, by route and point. Each pipe is two routes, one each way."""
     beams_b: wp.array2d(dtype=wp.vec3)
     max_range: float
     range_noise: float
@@ -114,7 +114,7 @@ def share_along(task: Pipes, route: int, stage: int, p: wp.vec3) -> float:
 
 @wp.func
 def tracked(task: Pipes, episode: Episode, p: wp.vec3) -> Episode:
-    """With its goal at the nearest point of the line, which is sought from the last."""
+    """The episode with its goal at the nearest point of the route, searched from the last segment."""
     route = episode.route
     stage = int(episode.stage)
     while stage < task.lines.shape[1] - 2 and share_along(task, route, stage, p) > 1.0:
@@ -163,7 +163,7 @@ def score_pipe(task: Pipes, episodes: Episodes) -> None:
 
 @wp.func
 def sweep(task: Pipes, fan: int, truth: Truth, ranges: wp.array(dtype=float)) -> None:
-    """A fan is flat, so the scene's tree is walked once for all its beams, to the few solids that its plane cuts."""
+    """Ray-cast a fan. It is planar, so one BVH traversal finds the few solids that any of its beams can hit."""
     beams = task.beams_b.shape[1]
     normal = truth.rotation * wp.cross(task.beams_b[fan, 0], task.beams_b[fan, beams - 1])
     index = int(0)
@@ -203,7 +203,7 @@ def observe_pipe(task: Pipes, episodes: Episodes, report: Report) -> None:
 
 
 def _beams(count: int) -> Array:
-    """Shape (fans, beams, 3). Each fan runs from starboard to port."""
+    """Beam directions, shape (fans, beams, 3). Each fan runs from starboard to port."""
     aside, ahead = np.meshgrid(np.radians(np.linspace(-0.5, 0.5, count) * FAN_DEG), np.radians([0, AHEAD_DEG]))
     return np.stack([np.cos(aside) * np.sin(ahead), np.sin(aside), -np.cos(aside) * np.cos(ahead)], axis=-1)
 
@@ -213,7 +213,7 @@ class PipelineFollowing(Task):
     class Settings(common.Settings):
         speed: Annotated[float, Within(0.01, 10)] = 0.4
         height: Annotated[float, Within(0.1, 10)] = 1.5
-        """Over the pipe's axis [m]."""
+        """Height over the pipe's axis [m]."""
         diameter: Annotated[float, Within(0.05, 2)] = 0.4
         bends: Annotated[float, Within(0, 20)] = 10.0
         beams: Annotated[int, Within(2, 256)] = 24

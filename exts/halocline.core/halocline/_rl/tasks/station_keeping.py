@@ -32,7 +32,7 @@ class Station:
     z: float
     ceiling: float
     axes: wp.vec3
-    """1 for those that count, which for a boat z does not."""
+    """A mask of the axes that count; z is 0 for a boat."""
     start_distance: wp.vec2
     max_distance: float
 
@@ -63,7 +63,7 @@ def score_station(task: Station, episodes: Episodes) -> None:
         truth = truth_of(episodes, env)
         episode.error = wp.length(wp.cw_mul(episode.goal - truth.position, task.axes))
         wanted = wp.quat_to_matrix(wp.quat_from_axis_angle(wp.vec3(0.0, 0.0, 1.0), episode.heading))
-        # The cosine of the one turn that would put the attitude right.
+        # The cosine of the attitude error angle.
         cosine = 0.5 * (wp.ddot(wanted, truth.rotation) - 1.0)
         reward = wp.exp(-episode.error) * (0.75 + 0.25 * cosine) * thrift(episodes, episode)
         conclude(episodes, env, episode, reward, wp.where(episode.error > task.max_distance, STRAYED, 0))
@@ -104,7 +104,7 @@ class StationKeeping(Task):
         data.start_distance, data.max_distance = wp.vec2(*settings.start_distance), settings.max_distance
 
     def markers(self) -> list[Mesh]:
-        """A level ring to sit in, with a point that shows the heading."""
+        """A horizontal ring, with a point that shows the heading."""
         radius = 1.25 * self.body.reach
         point = primitives.prism(radius * np.array([(1.0, -0.2), (1.45, 0.0), (1.0, 0.2)]), 0.08 * radius)
         return [join([ring(radius), point]).painted(GOAL_COLOR)]

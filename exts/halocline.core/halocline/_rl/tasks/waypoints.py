@@ -39,7 +39,7 @@ from halocline._spec.schema import Place, Within
 wp.set_module_options({"enable_backward": False})
 
 BONUS = 1.0
-"""For reaching a waypoint, which is as much as for coming a metre closer."""
+"""The reward for reaching a waypoint, equal to that for coming a metre closer."""
 
 
 @wp.struct
@@ -47,7 +47,7 @@ class Course:
     z: float
     ceiling: float
     axes: wp.vec3
-    """1 for those that count, which for a boat z does not."""
+    """A mask of the axes that count; z is 0 for a boat."""
     waypoints: int
     leg: wp.vec2
     turn: float
@@ -66,7 +66,7 @@ def waypoint_after(task: Course, episode: Episode, number: int, point: wp.vec3, 
 
 @wp.func
 def on_next_leg(task: Course, episode: Episode) -> Episode:
-    """On the last leg, the next goal is the goal."""
+    """Advance to the next leg. On the last one, `next_goal` equals `goal`."""
     leg = episode.next_goal - episode.goal
     episode.goal = episode.next_goal
     episode.heading = wp.atan2(leg[1], leg[0])
@@ -162,7 +162,7 @@ class WaypointTracking(Task):
         self._equip([-reach] * 6 + [0.0], [reach] * 6 + [1.0])
 
     def markers(self) -> list[Mesh]:
-        """The sphere to get into, as three rings."""
+        """The acceptance sphere, as three rings."""
         turns = [transform(rotation=matrix_from_rpy(np.radians(rpy))) for rpy in ((0, 0, 0), (90, 0, 45), (90, 0, -45))]
         cage = join([ring(self.settings.radius, 0.12).transformed(turn) for turn in turns])
         return [cage.painted(GOAL_COLOR), cage.painted((0.7, 0.7, 0.7))]

@@ -1,1 +1,1 @@
-"""The renderer: one module for each stage of a picture, and `studio` to run them in turn."""
+"""The camera ray tracer: one module for each render pass, and `pipeline` to run them in order."""

@@ -1,4 +1,4 @@
-"""Every third pixel each way is worked out first. Where four such scouts agree, the pixels between borrow from them."""
+"""Adaptive shading: every third pixel each way is shaded first, and interpolated where four such samples agree."""
 
 from typing import Any
 
@@ -11,16 +11,16 @@ SPACING = 3
 
 @wp.struct
 class Cell:
-    """The pixels from one scout up to the next ones. The last row and the last column are scouts too."""
+    """The pixels from one coarse sample up to the next. The last row and the last column are coarse samples too."""
 
     env: int
     top: int
     left: int
     down: int
-    """To the next scout; 0 in the last row."""
+    """Rows to the next coarse sample; 0 in the last row."""
     across: int
     first: int
-    """The index of its scout on the film."""
+    """The G-buffer index of its coarse sample."""
     number: int
     per_row: int
 
@@ -54,7 +54,7 @@ def corner_of(film: Film, cell: Cell, corner: int) -> int:
 
 @wp.func
 def cell_beside(cell: Cell, corner: int) -> int:
-    """The cell whose scout is at this corner."""
+    """The cell whose coarse sample is at this corner."""
     return cell.number + (corner >> 1) * wp.min(cell.down, 1) * cell.per_row + (corner & 1) * wp.min(cell.across, 1)
 
 
@@ -68,11 +68,11 @@ def corner_weights(cell: Cell, row: int, column: int) -> wp.vec4:
 @wp.struct
 class Agreement:
     solid: int
-    """The one that all four scouts met, or below 0."""
+    """The solid that all four coarse samples hit, or negative."""
     faces: wp.vec4i
-    """Each scout's."""
+    """The face that each one hit."""
     shadows: int
-    """As `Seen.shadows`."""
+    """As `PrimaryHit.shadows`."""
 
 
 @wp.func
@@ -93,7 +93,7 @@ def agreement(film: Film, cell: Cell) -> Agreement:
 
 @wp.func
 def sunlit_near(film: Film, cell: Cell, seen: Seen) -> wp.vec2:
-    """As `Shaded.nearby`."""
+    """The counts for `ShadingPoint.nearby`."""
     counts = wp.vec2()
     for corner in range(4):
         scout = film.seen[corner_of(film, cell, corner)]

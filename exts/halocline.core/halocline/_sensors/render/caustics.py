@@ -1,8 +1,8 @@
-"""Sunlight focused by the waves.
+"""Caustics by photon splatting: sunlight focused by the waves.
 
-A lattice of rays is refracted at the surface and counted where it arrives, at a ladder of depths. No light is made or
-lost, and flat water moves none. Places are measured where the sun's beam would cross flat water to reach them, and
-squeezed so that cells are finest near the camera.
+A lattice of rays is refracted at the surface and accumulated in a stack of depth layers. Light is conserved, and flat
+water moves none. Positions are measured where the sun's beam would cross flat water to reach them, and compressed so
+that cells are finest near the camera.
 """
 
 from typing import Any
@@ -25,26 +25,26 @@ RUNG = 0.12
 """Layer n lies RUNG * n^2 under the surface [m]."""
 _DEEPEST = 30.0
 _SUN_WIDTH = 0.007
-"""Under water [rad]."""
+"""The sun's angular diameter under water [rad]."""
 _FAINTEST = 0.02
-"""The least contrast that is worth working out."""
+"""The least contrast that is worth computing."""
 _WHOLE = 4096.0
-"""Rays are counted in whole numbers, whose sum does not depend on the order of adding."""
+"""Light is accumulated in fixed point, so that the sum does not depend on the order of adding."""
 _MOST_CELLS = 8_000_000
-"""For one environment."""
+"""Limit for one environment."""
 
 
 @wp.struct
 class Patch:
-    """The part of the water that one environment's camera needs. It depends on no other environment."""
+    """The region of the caustic map that one environment's camera needs. It depends on no other environment."""
 
     center: wp.vec2
     scale: float
     """How far from the centre the cells are four times as wide [m]."""
     cell: float
-    """Its squeezed width."""
+    """Cell width, in compressed coordinates."""
     first: wp.vec2
-    """The squeezed place of cell (0, 0)."""
+    """The compressed position of cell (0, 0)."""
     low: wp.vec2
     """With `high`, the part that the rays of the lattice reach in full."""
     high: wp.vec2
@@ -57,31 +57,31 @@ class Patch:
 
 @wp.struct
 class Beam:
-    """One ray of the lattice."""
+    """One refracted ray of the lattice."""
 
     start: wp.vec2
-    """From the patch's centre."""
+    """Position from the patch's centre."""
     deflection: wp.vec2
-    """For each metre of depth."""
+    """Horizontal displacement for each metre of depth."""
     room: wp.vec2
     weight: float
-    """Its light, in a cell whose `room` is 1."""
+    """Its light, in a cell whose `compression` is 1."""
 
 
 @wp.struct
 class Caustics:
     patches: wp.array(dtype=Patch)
     most_rays: int
-    """The room that each environment has in `beams`; 0 where none has caustics."""
+    """Each environment's capacity in `photons`; 0 where none has caustics."""
     most_cells: int
-    """And in `counts` and `light`."""
+    """Its capacity in `counts` and `light`."""
     most_layers: int
     lean: wp.vec2
-    """From a point towards its place, for each metre of depth."""
+    """Offset from a point to its position in the map, for each metre of depth."""
     beams: wp.array(dtype=Beam)
     counts: wp.array(dtype=int)
     light: wp.array(dtype=float)
-    """Times the mean, by environment, layer, row and column."""
+    """Light relative to the mean, by environment, layer, row and column."""
 
 
 @wp.func
@@ -146,7 +146,7 @@ def gather(first: int, caustics: Caustics, band: int) -> None:
     base = env * caustics.most_cells + layer * patch.rows * patch.columns
     fineness = 1.0 / patch.cell
     leverage = 0.5 * depth / (patch.cell * patch.scale)
-    # The lattice's outermost rays only tell their neighbours how they part.
+    # The lattice's outermost rays only serve for their neighbours' ray differentials.
     row = start // patch.columns
     column = start - row * patch.columns - 1
     for ray in range(start, wp.min(start + band, (patch.rows - 1) * patch.columns)):
@@ -162,7 +162,7 @@ def gather(first: int, caustics: Caustics, band: int) -> None:
         shrink = wp.vec2(1.0 / (wp.abs(landed[0]) + patch.scale), 1.0 / (wp.abs(landed[1]) + patch.scale))
         area = most(shrink[0] * patch.scale, 0.02) * most(shrink[1] * patch.scale, 0.02)
         weight = beam.weight * area * area
-        # Where rays part, each is spread wider, so that no gaps open between them.
+        # Where rays diverge, each splat is widened, so that no gaps open between them.
         parting = wp.vec2(
             caustics.beams[own + 1].deflection[0] - caustics.beams[own - 1].deflection[0],
             caustics.beams[own + patch.columns].deflection[1] - caustics.beams[own - patch.columns].deflection[1],
@@ -191,7 +191,7 @@ def down_a_column(caustics: Caustics, index: int, columns: int) -> int:
 
 @wp.kernel
 def soften(first: int, caustics: Caustics, run: int) -> None:
-    """A blur of about a cell, which stands for the width of the sun's disc and hides the lattice.
+    """A binomial blur of about a cell, which models the width of the sun's disc and hides the lattice.
 
     Each thread has a run of cells. Those along a layer's edges are never read.
     """
@@ -215,7 +215,7 @@ def soften(first: int, caustics: Caustics, run: int) -> None:
 
 @wp.func
 def focus_at(caustics: Caustics, env: int, p: wp.vec3, depth: float) -> float:
-    """The sun's beam at a point, times its mean at that depth."""
+    """The sun's beam at a point, relative to its mean at that depth."""
     if caustics.most_rays == 0:
         return 1.0
     patch = caustics.patches[env]
@@ -242,7 +242,7 @@ def focus_at(caustics: Caustics, env: int, p: wp.vec3, depth: float) -> float:
 
 
 def _in_view(eyes: Array, heights: Array, tiles: NDArray[Any], pitch: float, reach: float) -> tuple[Array, Array]:
-    """The corners of a box round the water that each eye sees."""
+    """The corners of the bounding box of the water that each camera sees."""
     slack = tiles["farthest"].max(axis=1, keepdims=True) * TILE * pitch
     low, high = np.minimum(tiles["end"].min(axis=1) - slack, eyes), np.maximum(tiles["end"].max(axis=1) + slack, eyes)
     if not (through := tiles["water"].any(axis=1, keepdims=True)).any():
@@ -288,7 +288,7 @@ def _plan(sea: Any, optics: Any, lean: Array, eyes: Array, tiles: NDArray[Any], 
 def make_caustics(
     sea: Any, optics: Any, eyes: Array, tiles: NDArray[Any], pitch: float, reach: float, device: Any
 ) -> Any:
-    """For what `tiles`, of shape (envs, tiles), show within `reach` of `eyes` under water, and the water between."""
+    """Caustics for what `tiles`, of shape (envs, tiles), show within `reach` of `eyes`, and for the water between."""
     caustics, lean = Caustics(), np.array(optics.refracted_sun)[:2] / optics.refracted_sun[2]
     if optics.sunshine * optics.daylight * sea.curvature <= 0.0:
         return caustics

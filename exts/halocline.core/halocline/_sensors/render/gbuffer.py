@@ -1,14 +1,14 @@
-"""A picture in the making: where it is taken from, what each pixel has met, and the light gathered so far."""
+"""The G-buffer: camera poses, each pixel's primary hit, and the accumulated light."""
 
 import warp as wp
 
 TILE = 18
-"""Pixels a side; a whole number of the scouts' cells."""
+"""Tile side in pixels; a whole number of adaptive shading cells."""
 HORIZON = 2.0e5
-"""How far a ray that meets nothing goes [m]."""
+"""The distance given to a ray that hits nothing [m]."""
 NOTHING = -1
 WATER = -2
-"""With NOTHING, what stands in place of a solid's index."""
+"""With MISS, the sentinel values of a solid's index."""
 DRY, WET, AWASH = 0, 1, 2
 
 
@@ -17,43 +17,43 @@ class Eye:
     position: wp.vec3
     rotation: wp.mat33
     gain: float
-    """From light to the sensor's full scale."""
+    """Exposure gain, from light to the sensor's full scale."""
     medium: int
     """DRY, WET, or AWASH where the surface may cross the port."""
 
 
 @wp.struct
 class Seen:
-    """The first thing along a ray."""
+    """The first hit along a ray."""
 
     distance: float
     solid: int
     face: int
     wet: wp.int8
-    """1 if the way there lies under water."""
+    """1 if the path to it lies under water."""
     dyed: wp.int8
     """1 if a plume hides it."""
     distinct: wp.int8
-    """1 if it can be told from open water."""
+    """1 if it is distinguishable from open water."""
     waterline: wp.int8
-    """Of 127, how much the meniscus on the port darkens it."""
+    """Darkening by the meniscus on the port, out of 127."""
     shadows: int
-    """Bit 2n is set if light n is known to reach it, and bit 2n + 1 if it is known not to. The sun is light 0."""
+    """Visibility mask: bit 2n if light n is known to reach it, bit 2n + 1 if known not to. The sun is light 0."""
 
 
 @wp.struct
 class Tile:
-    """A square of pixels."""
+    """A screen-space tile of pixels."""
 
     low: wp.vec3
-    """With `high`, the bounds of the solids that it shows."""
+    """With `high`, the bounding box of its hit points."""
     high: wp.vec3
     farthest: float
-    """Of the paths under water, up to the limit of sight."""
+    """Its longest path under water, up to the visibility limit."""
     end: wp.vec3
-    """That far along its middle ray."""
+    """The point that far along its centre ray."""
     bodies: int
-    """1 if a moving body may shade it."""
+    """1 if a moving body may shadow it."""
     water: int
     """1 if it looks down through the surface."""
 
@@ -64,10 +64,10 @@ class Film:
     width: int
     height: int
     pitch: wp.vec2
-    """One over the focal length in pixels, across and down."""
+    """Inverse focal length in pixels, across and down."""
     center: wp.vec2
     max_range: float
-    """Of solids, and of the ground truth. The water goes on."""
+    """Range limit for solids and the ground truth, but not for the water."""
     port_radius: float
     key: wp.uint32
     tiles_across: int
@@ -86,12 +86,12 @@ class Ray:
     spread: float
     """The angle that its pixel spans [rad]."""
     width: float
-    """Of its pixel at the origin [m]."""
+    """Its pixel's footprint at the origin [m]."""
 
 
 @wp.func
 def pixel_of(film: Film, index: int) -> wp.vec3i:
-    """Environment, row and column."""
+    """The environment, row and column of a flat index."""
     line = index // film.width
     env = line // film.height
     return wp.vec3i(env, line - env * film.height, index - line * film.width)
@@ -104,7 +104,7 @@ def tile_of(film: Film, env: int, row: int, column: int) -> int:
 
 @wp.func
 def heading(film: Film, row: float, column: float) -> wp.vec3:
-    """In the camera's frame, and one long along its axis."""
+    """A pixel's direction in the camera's frame, scaled to unit length along the axis."""
     return wp.vec3(1.0, (film.center[0] - column) * film.pitch[0], (film.center[1] - row) * film.pitch[1])
 
 

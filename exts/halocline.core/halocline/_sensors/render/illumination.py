@@ -1,4 +1,4 @@
-"""The light that falls on a surface."""
+"""Illumination of a surface point: sun, sky and lamps, with shadow rays."""
 
 import warp as wp
 
@@ -12,22 +12,22 @@ from halocline._sensors.render.medium import Medium
 from halocline._sensors.render.shadows import TO_THE_SUN, Shaded, is_blocked
 
 _FAINTEST_SHADOW = 0.001
-"""Of full scale. No ray is cast for a light that adds less."""
+"""As a share of full scale. No shadow ray is cast for a light that adds less."""
 
 
 @wp.struct
 class Lit:
     light: wp.vec3
-    """[lx]"""
+    """Illuminance [lx]."""
     relief: wp.vec2
-    """As `grain_at` takes it."""
+    """Bump mapping gradient, as `procedural_at` takes it."""
     shadows: int
-    """As `Seen.shadows`."""
+    """As `PrimaryHit.shadows`."""
 
 
 @wp.func
 def bounced(optics: Optics, lamp: Lamp, surface: Surface, wet: bool) -> wp.vec3:
-    """What a room's lamp gives by way of the walls and the floor, and as a glow on its own fitting [lx].
+    """Indirect light from a room's lamp by way of the walls and the floor, plus a glow on its own fitting [lx].
 
     Our own curve, which no wall stops. Among others 5 m apart, it gives about what an integrating sphere of a room's
     area and an albedo of 0.6 would.
@@ -51,12 +51,12 @@ def illuminate(
     wet: bool,
     worth: wp.vec3,
 ) -> Lit:
-    """`worth` is what one lux here adds to the pixel."""
+    """`importance` is what one lux here adds to the pixel."""
     optics = medium.optics
     # Of the skylight on level ground, a wall gets 0.6 and a ceiling 0.2, counting what comes back up.
     sunlight = wp.cw_mul(colors(daylight), optics.beam) * daylight[3]
     light = (colors(daylight) - sunlight) * (0.6 + 0.4 * surface.normal[2])
-    # How the green light changes as the surface is turned.
+    # Gradient of the green light with respect to the normal.
     pull = wp.vec3(0.0, 0.0, 0.4 * daylight[1] * (1.0 - daylight[3]))
     shadows = int(0)
     for number in range(medium.lamps.shape[1] + 1):
@@ -83,7 +83,7 @@ def illuminate(
         if not hidden and (at.shadows & reaches) == 0 and wp.dot(direct, worth) * facing > _FAINTEST_SHADOW:
             all_agree = at.nearby[0] > 1.0 and at.nearby[1] * (at.nearby[0] - at.nearby[1]) == 0.0
             if number == 0 and (all_agree or (surface.speck == 1 and at.nearby[0] > 0.0)):
-                # Among twigs too fine to make out, one ray would tell no more than its neighbours' mean does.
+                # In subpixel geometry, one shadow ray is no better an estimate than its neighbours' mean.
                 direct *= at.nearby[1] / at.nearby[0]
             else:
                 hidden = is_blocked(view, at, toward, distance, carrier)

@@ -1,7 +1,4 @@
-"""The sky, its clouds and the sun.
-
-The lamps of vehicles and of rooms.
-"""
+"""Light sources: the spotlights of vehicles and rooms, and a procedural sky with clouds and the sun."""
 
 import warp as wp
 
@@ -18,18 +15,18 @@ class Lamp:
     position: wp.vec3
     axis: wp.vec3
     intensity: float
-    """On the axis [cd]."""
+    """Luminous intensity on the axis [cd]."""
     sharpness: float
     body: int
-    """The one that carries it, and that it shines through."""
+    """The body that carries it, which casts no shadow from it."""
 
 
 @wp.struct
 class Beam:
-    """A lamp's light where it reaches a point."""
+    """A lamp's light at a point."""
 
     light: wp.vec3
-    """On a surface that faces the lamp [lx]."""
+    """Illuminance on a surface that faces the lamp [lx]."""
     toward: wp.vec3
     distance: float
 
@@ -49,7 +46,7 @@ def beam_at(optics: Optics, lamp: Lamp, p: wp.vec3, wet: bool) -> Beam:
 
 @wp.func
 def on_speck(optics: Optics, lamps: wp.array2d(dtype=Lamp), env: int, p: wp.vec3) -> wp.vec3:
-    """The mean illuminance on the lit side of something small and round, with no shadows."""
+    """The mean illuminance on the lit side of a small sphere, with no shadows."""
     light = wp.vec3()
     for index in range(lamps.shape[1]):
         light += 0.5 * beam_at(optics, lamps[env, index], p, True).light
@@ -61,7 +58,7 @@ _SUN_RADIUS = 0.0047
 
 @wp.func
 def sky(optics: Optics, direction: wp.vec3, spread: float) -> wp.vec3:
-    """Averaged over `spread` radians."""
+    """The sky's light in a direction, averaged over `spread` radians."""
     rise = within(direction[2], 0.0, 1.0)
     low = (1.0 - rise) * (1.0 - rise)
     light = wp.lerp(wp.vec3(0.13, 0.27, 0.62), wp.vec3(0.62, 0.71, 0.8), low * low)
@@ -81,7 +78,7 @@ def sky(optics: Optics, direction: wp.vec3, spread: float) -> wp.vec3:
         cover = within(1.6 * billow + 4.0 * optics.cloud - 1.5, 0.0, 1.0)
         cover = wp.lerp(optics.cloud, cover, within(rise * 8.0, 0.0, 1.0) / (1.0 + 8.0 * spread))
         light = wp.lerp(light, cloud_color * (1.0 - 0.15 * billow * rise), cover)
-    # However wide the disc is spread, it holds the sun's illuminance.
+    # The blurred disc is normalised to the sun's illuminance.
     size = _SUN_RADIUS * _SUN_RADIUS + spread * spread
     if off_sun < 16.0 * size:
         light += optics.beam * (optics.sunshine / (most(optics.sun[2], 0.01) * size) * wp.exp(-off_sun / size))

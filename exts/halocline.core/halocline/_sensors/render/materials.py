@@ -1,4 +1,4 @@
-"""The colour and the tilt of a solid where a ray meets it."""
+"""Material evaluation at a ray hit: albedo, shading normal, texture mapping and bump mapping."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -22,7 +22,7 @@ _PATCHES = len(MATERIALS)
 
 @wp.struct
 class Face:
-    """One row for each corner, in the mesh's own frame."""
+    """A triangle's vertex attributes: one row for each corner, in the mesh's own frame."""
 
     corners: wp.mat33
     normals: wp.mat33
@@ -31,12 +31,12 @@ class Face:
 
 @wp.struct
 class Mapping:
-    """How a texture lies on a face."""
+    """A face's texture coordinates."""
 
     u: wp.vec3
     v: wp.vec3
     image: int
-    """-1 for none."""
+    """The texture's index; -1 for none."""
 
 
 @wp.struct
@@ -45,7 +45,7 @@ class Image:
     size: int
     wrap: wp.vec2i
     density: float
-    """For a grain, its repeats in a metre."""
+    """For a procedural texture, its repeats in a metre."""
     patchiness: float
 
 
@@ -55,28 +55,28 @@ class Surfaces:
     mappings: wp.array(dtype=Mapping)
     """Empty where no face has a texture."""
     images: wp.array(dtype=Image)
-    """The grain of each material, the patches, and then the scene's textures."""
+    """Each material's procedural texture, the patches, and then the scene's textures."""
     texels: wp.array(dtype=wp.uint32)
 
 
 @wp.struct
 class Surface:
     albedo: wp.vec3
-    """Before the grain."""
+    """Albedo before the procedural texture."""
     normal: wp.vec3
     flat: wp.vec3
-    """The face's own normal, on the side that is seen."""
+    """The geometric normal, on the side that is seen."""
     lifted: wp.vec3
     """Where shadow rays start."""
     axis: int
-    """The mesh's axis along which the grain is laid on; -1 where a texture takes its place."""
+    """The mesh axis along which the procedural texture is projected; -1 where an image texture replaces it."""
     place: wp.vec2
-    """In the grain [m]."""
+    """Coordinates in the procedural texture [m]."""
     east: wp.vec3
-    """With `north`, the grain's own directions."""
+    """With `north`, that texture's tangent directions."""
     north: wp.vec3
     footprint: float
-    """Of the pixel [m]."""
+    """The pixel's footprint [m]."""
     speck: int
     """1 if the face is smaller than that."""
 
@@ -89,7 +89,7 @@ for (int offset = 0; offset < sizeof(*faces.data) + 63; offset += 64)
 return index;
 """)
 def call_for(faces: wp.array(dtype=Face), index: int) -> int:  # type: ignore[empty-body]
-    """Has a CPU fetch a face from memory while it works on another. It has a result because Warp 1.8 needs one."""
+    """Prefetch a face into the CPU's cache. It has a result because Warp 1.8 needs one."""
 
 
 @wp.func
@@ -102,7 +102,7 @@ def read(surfaces: Surfaces, image: Image, place: wp.vec2, footprint: float) -> 
 
 @wp.func
 def sway(turns: float) -> float:
-    """Much like a sine."""
+    """Parabolic approximation of a sine."""
     x = 2.0 * (turns - wp.floor(turns)) - 1.0
     return 4.0 * x * (1.0 - wp.abs(x))
 
@@ -112,7 +112,7 @@ def grain_at(surfaces: Surfaces, material: int, place: wp.vec2, footprint: float
     """A factor on the reflected light. `relief` is the share gained for each unit of slope, east and north."""
     fine = surfaces.images[material]
     broad = surfaces.images[_PATCHES]
-    # The sway keeps any two repeats from being alike, which could fool a feature matcher.
+    # Domain warping makes every repeat different, since identical ones could fool a feature matcher.
     bent = place + wp.vec2(sway(0.113 * place[0] + 0.271 * place[1]), sway(0.237 * place[0] - 0.097 * place[1])) * 0.11
     value = read(surfaces, fine, bent * fine.density, footprint * fine.density) - wp.vec4(128.0)
     value += (
@@ -191,7 +191,7 @@ def surface_at(view: View, surfaces: Surfaces, ray: Ray, seen: Seen) -> Surface:
         surface.north = to_world * north
     surface.normal = wp.normalize(to_world * normal)
     surface.flat = to_world * (flat * side)
-    # Shadow rays start on the curved surface that the normals describe, or a round thing would shade its own facets.
+    # Shadow rays start on the curved surface that the normals describe, to avoid the shadow terminator artefact.
     sunk = wp.vec3(wp.dot(a, face.normals[0]), wp.dot(b, face.normals[1]), wp.dot(c, face.normals[2]))
     lift = least(most(side * wp.dot(weights, sunk), 0.0) * solid.scale, 0.03) + 1.0e-3 + 1.0e-6 * wp.length(p)
     surface.lifted = p + surface.flat * lift

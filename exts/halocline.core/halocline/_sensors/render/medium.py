@@ -1,4 +1,4 @@
-"""What water does to light on its way to the eye, whichever renderer lit the scene."""
+"""Underwater light transport for any renderer: attenuation, backscatter, and Fresnel reflection and refraction."""
 
 import warp as wp
 
@@ -24,30 +24,30 @@ class Medium:
     plumes: wp.array(dtype=Plume)
     time: float
     sight: float
-    """Beyond this, nothing under water can show [m]."""
+    """Visibility limit under water [m]."""
 
 
 @wp.struct
 class Path:
-    """A stretch of water. What lies at its end shows as its own light times `passed`, plus `added`."""
+    """A ray segment through water. Its end shows as its own light times `throughput`, plus `added`."""
 
     passed: wp.vec3
     added: wp.vec3
     daylight: wp.vec4
-    """At its end, as `daylight_at` gives it."""
+    """The daylight at its end, from `daylight_at`."""
     dye: float
-    """The share of the view that plumes hide."""
+    """Opacity of the plumes along it."""
 
 
 @wp.struct
 class Split:
-    """A ray that meets the surface goes on as two."""
+    """The reflected and refracted rays at the surface, with their Fresnel weights."""
 
     reflected: Ray
     refracted: Ray
     reflectance: float
     transmission: float
-    """With the change of radiance between the two media."""
+    """Includes the change of radiance between the two media."""
 
 
 @wp.func
@@ -86,7 +86,7 @@ def path_along(medium: Medium, ray: Ray, seen: Seen, dither: float) -> Path:
 
 @wp.func
 def leaving(ray: Ray, seen: Seen, direction: wp.vec3, upward: bool, roughness: float) -> Ray:
-    """It does not meet the surface again, so one that a wave would turn back is mirrored away."""
+    """A ray leaving the surface. It is not tested against it again, so one that a wave would turn back is flipped."""
     onward = ray
     onward.direction = wp.vec3(direction[0], direction[1], wp.abs(direction[2]) * wp.where(upward, 1.0, -1.0))
     onward.origin = ray.origin + ray.direction * seen.distance
@@ -98,7 +98,7 @@ def leaving(ray: Ray, seen: Seen, direction: wp.vec3, upward: bool, roughness: f
 @wp.func
 def split(sea: Sea, ray: Ray, seen: Seen) -> Split:
     wet = seen.wet == wp.int8(1)
-    # Far off, a pixel spans many waves. Their slopes even out, and blur what is mirrored instead.
+    # Far off, a pixel spans many waves. Their slopes average out, and become roughness that blurs the reflection.
     blur = seen.distance * ray.spread / most(wp.abs(ray.direction[2]), 0.02)
     slope = blurred_slope(sea, ray.origin + ray.direction * seen.distance, blur)
     lost = 0.4 * blur * sea.curvature
@@ -124,7 +124,7 @@ def split(sea: Sea, ray: Ray, seen: Seen) -> Split:
 
 @wp.kernel
 def flood(first: int, medium: Medium, film: Film, picture: wp.array(dtype=wp.vec3)) -> None:
-    """In place of `shade`, for a picture of a dry scene in which white is 1."""
+    """Replaces `shade` for an image of a dry scene in which white is 1."""
     index = first + wp.tid()
     pixel = pixel_of(film, index)
     ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))

@@ -1,4 +1,4 @@
-"""Runs the stages of a picture in turn."""
+"""The render pipeline: runs the passes of one camera frame in order."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,15 +24,15 @@ from halocline._sensors.render.trace import adopt_depth, count_blocks, trace
 from halocline._sensors.render.volumetrics import make_haze
 
 MAX_RAYS = 200_000_000
-"""In one picture, over all environments."""
+"""Limit for one frame, over all environments."""
 _FURTHEST_HAZE = 16.0
 _CHEAP = 32768
-"""The fewest pixels that are worth a slice of their own, in a stage that does little with each."""
+"""The fewest pixels that are worth a CPU task of their own, in a pass with little work for each."""
 
 
 @dataclass(frozen=True)
 class Lens:
-    """A pinhole, with pixel centres at whole numbers. Its pose is in the sensor's frame, and it looks along its +x."""
+    """A pinhole camera model, with pixel centres at whole numbers. Posed in the sensor's frame, it looks along +x."""
 
     width: int
     height: int
@@ -50,26 +50,26 @@ class Lens:
 
 @dataclass(frozen=True)
 class Shot:
-    """One picture in each environment."""
+    """Camera parameters for one frame in each environment."""
 
     lens: Lens
     positions: Array
-    """Of the pinhole, from the scene's origin, shape (envs, 3)."""
+    """Pinhole positions, from the scene's origin, shape (envs, 3)."""
     rotations: Array
     white: Array
-    """The illuminance at which white paper fills the sensor's range [lx], shape (envs,)."""
+    """White level: the illuminance at which white paper reaches full scale [lx], shape (envs,)."""
     time: float
     key: int
-    """For the noise."""
+    """Seed of the noise."""
     max_range: float
     port_radius: float = 0.0
     samples: int = 1
-    """Rays a side for each pixel; an odd number."""
+    """Supersampling: rays a side for each pixel; an odd number."""
 
 
 @dataclass(frozen=True)
 class Ambience:
-    """The water and the light of one moment."""
+    """The water and the lights at one moment."""
 
     water: Water
     optics: Any
@@ -79,7 +79,7 @@ class Ambience:
 
 
 class Exposure:
-    """A film that is lit, by `render` or by `flood`, and then developed."""
+    """Renderer of one frame: `render` or `flood` lights its G-buffer, and `develop` then tone-maps it."""
 
     def __init__(self, shot: Shot, ambience: Ambience) -> None:
         self._shot, self._ambience, self._device = shot, ambience, ambience.water.device
@@ -114,7 +114,7 @@ class Exposure:
         )
 
     def render(self, view: Any, surfaces: Any, picture: DryPicture | None = None) -> None:
-        """The solids of another renderer's picture, of one environment and one ray a pixel, replace ours."""
+        """Trace and shade. Solids of an external `picture` (one environment, one ray a pixel) replace ours."""
         film, device, ambience = self._film, self._device, self._ambience
         block = (4, BUNDLE // 4) if device.is_cpu else (1, 1)
         launch_on_all_cores(trace, count_blocks(film, block), [view, self._sea, film, wp.vec2i(*block)], device, 64)
@@ -132,7 +132,7 @@ class Exposure:
         add_snow(medium, film, ambience.water.spec, ambience.seed, self._shot.time, device)
 
     def flood(self, picture: Any, depth: Any) -> None:
-        """From flat device arrays: a dry scene's linear colours, with white at 1, and its depth along the axis."""
+        """Add water to a dry image. Takes flat device arrays: linear colours with white at 1, and axial depth."""
         film, device, ambience = self._film, self._device, self._ambience
         launch_on_all_cores(adopt_depth, self._rays, [self._sea, film, depth], device)
         medium = self._medium()
@@ -154,9 +154,9 @@ class Exposure:
         return medium
 
     def mean_light(self, without_black: bool = False) -> Array:
-        """A light meter's view of each environment's picture, which a glint does not sway [lx].
+        """Mean luminance of each environment's image, robust to glints [lx].
 
-        `without_black` leaves out the pixels that have no light at all, as where there is neither a solid nor a veil.
+        `without_black` excludes pixels with no light at all, as where there is neither a solid nor veiling light.
         """
         light = self._film.light.numpy().reshape(self._shape[0], self._film.height, self._film.width, 3)
         step = max(min(light.shape[1:3]) // 48, 1)
@@ -165,7 +165,7 @@ class Exposure:
         return (np.sqrt(np.maximum(luminance, 0.0)).mean(axis=(1, 2)) / counted) ** 2
 
     def highlight(self, share: float) -> Array:
-        """The light, in its brightest band, that this share of each environment's picture exceeds [lx]."""
+        """The light, in its brightest channel, that this share of each environment's image exceeds [lx]."""
         light = self._film.light.numpy().reshape(self._shape[0], -1, 3)
         return np.quantile(light.max(axis=-1), 1.0 - share, axis=1)
 
@@ -185,7 +185,7 @@ class Exposure:
         return photo.rgb.numpy().reshape(*self._shape, 3)
 
     def truth(self, scene: Any, face_things: Any) -> list[NDArray[Any]]:
-        """Depth, labels, instances, and whether each pixel's solid can be told from open water."""
+        """Depth, labels, instances, and whether each pixel's solid is distinguishable from open water."""
         truth = Truth()
         arrays = [wp.empty(self._pixels, dtype=kind, device=self._device) for kind in (float, int, int, wp.bool)]
         truth.face_things, truth.depth, truth.labels, truth.instances, truth.distinct = face_things, *arrays

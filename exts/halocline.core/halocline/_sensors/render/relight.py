@@ -1,7 +1,7 @@
-"""After `shade`: put another renderer's solids, which it lit as if dry, in place of our own.
+"""Relighting, after `shade`: replaces our solids with those of an external renderer, which lit them as if dry.
 
-Its picture over the light that it had is each pixel's albedo, with whatever gloss and bounce it found. That is then lit
-as the water lights it. Pixels that show the surface, or anything through it, stay ours.
+Its image divided by the light that it used is each pixel's albedo, including its specular and indirect light. That is
+then lit as under water. Pixels that show the surface, or anything through it, stay ours.
 """
 
 from dataclasses import dataclass
@@ -30,13 +30,13 @@ wp.set_module_options({"enable_backward": False})
 _OURS, _EMPTY, _SHARED, _THEIRS = 0, 1, 2, 3
 """A pixel stays ours, or shows nothing, a solid that both renderers see, or one that only the other does."""
 _UNKNOWN = -3
-"""In place of the index of such a solid."""
+"""The solid index of a pixel that only the external renderer sees."""
 _BLUR = 3
-"""How far the other renderer may smear the edge of a shadow [px]."""
+"""How far the external renderer may blur the edge of a shadow [px]."""
 
 
 def _before_tone_curve(shown: Any) -> Any:
-    """RTX's default curve is its "ACES approximation", which is taken to be Narkowicz's."""
+    """Invert RTX's default tone mapping, its "ACES approximation", which is taken to be Narkowicz's."""
     # The root of shown = x (2.51 x + 0.03) / (x (2.43 x + 0.59) + 0.14).
     a, b = 2.51 - 2.43 * shown, 0.03 - 0.59 * shown
     return (np.sqrt(b * b + 0.56 * a * shown) - b) / (2 * a)
@@ -53,23 +53,23 @@ class DryPicture:
     """On the device: along the axis, shape (height, width); 0, NaN or inf for nothing."""
     light: DryLight
     plain: bool
-    """Whether it shows the plain colours that we would give a grain."""
+    """Whether it shows the plain colours to which we would apply a procedural texture."""
 
 
 @wp.struct
 class Find:
     kind: int
     shaded: int
-    """1 if a solid keeps the dry sun from it."""
+    """1 if a solid occludes the dry sun."""
     distance: float
     sun: float
-    """What the dry sun would give it [lx]."""
+    """Unoccluded illuminance from the dry sun [lx]."""
     rest: wp.vec3
-    """What the dry sky and lamps gave it [lx]."""
+    """Illuminance from the dry sky and lamps [lx]."""
     shown: wp.vec3
-    """Its albedo times all that [lx]."""
+    """Its albedo times the whole dry illuminance [lx]."""
     wet: wp.vec3
-    """What falls on it in the water, times its grain [lx]."""
+    """Illuminance in the water, times its procedural texture [lx]."""
 
 
 @wp.struct
@@ -77,7 +77,7 @@ class Dry:
     rgba: wp.array3d(dtype=wp.uint8)
     depth: wp.array2d(dtype=float)
     lights: wp.array(dtype=float)
-    """For each value of a byte [lx]."""
+    """Lookup table from byte to light [lx]."""
     sun: wp.vec3
     beam: float
     sky: wp.vec3
@@ -98,7 +98,7 @@ def pack_dry(picture: DryPicture, device: Any) -> Any:
 
 @wp.func
 def point_at(film: Film, dry: Dry, row: int, column: int) -> wp.vec3:
-    """In the camera's frame; very far where there is none."""
+    """A pixel's point in the camera's frame; very far where there is none."""
     depth = float(HORIZON)
     if wp.min(row, column) >= 0 and row < film.height and column < film.width:
         given = dry.depth[row, column]
@@ -108,7 +108,7 @@ def point_at(film: Film, dry: Dry, row: int, column: int) -> wp.vec3:
 
 @wp.func
 def tangent(film: Film, dry: Dry, row: int, column: int, down: int, right: int) -> wp.vec3:
-    """Towards whichever neighbour is nearer, since the other may lie across an edge."""
+    """The tangent towards whichever neighbour is nearer, since the other may lie across an edge."""
     own = point_at(film, dry, row, column)
     ahead = point_at(film, dry, row + down, column + right) - own
     behind = own - point_at(film, dry, row - down, column - right)
@@ -138,14 +138,14 @@ def sort_pixel(medium: Medium, film: Film, dry: Dry, ray: Ray, seen: Seen, dista
     if distance >= HORIZON:
         own_backdrop = seen.wet == wp.int8(1) or dry.baked == 0
         return wp.where(seen.solid == NOTHING and own_backdrop, _OURS, _EMPTY)
-    # Among the waves it is taken for the drawn surface, whose triangles stray from the true one.
+    # A hit among the waves is taken to be the surface mesh, whose triangles deviate from the true surface.
     height = ray.origin[2] + ray.direction[2] * distance - sea.level
     return wp.where(wp.abs(height) < sea.swell + 0.005 + 1.0e-4 * distance, _OURS, _THEIRS)
 
 
 @wp.func
 def dry_lamps(medium: Medium, env: int, surface: Surface, shadows: int) -> wp.vec3:
-    """`shadows` is as `Seen.shadows`."""
+    """The lamps' illuminance with no water. `shadows` is as `PrimaryHit.shadows`."""
     light = wp.vec3()
     for index in range(medium.lamps.shape[1]):
         lamp = medium.lamps[env, index]
@@ -203,7 +203,7 @@ def find_lights(first: int, view: View, medium: Medium, surfaces: Surfaces, film
 
 @wp.func
 def neighbour(film: Film, dry: Dry, pixel: wp.vec3i, turn: int, reach: int) -> Find:
-    """In one of eight directions."""
+    """The pixel `reach` away in one of eight directions."""
     way = wp.where(turn < 4, turn, turn + 1)
     row = wp.clamp(pixel[1] + reach * (way // 3 - 1), 0, film.height - 1)
     return dry.finds[row * film.width + wp.clamp(pixel[2] + reach * (way % 3 - 1), 0, film.width - 1)]
@@ -211,7 +211,7 @@ def neighbour(film: Film, dry: Dry, pixel: wp.vec3i, turn: int, reach: int) -> F
 
 @wp.func
 def dry_sun(film: Film, dry: Dry, pixel: wp.vec3i, own: Find) -> float:
-    """What it gave a pixel. At a shadow's edge that is unknown, so it is whatever gives the albedo of those around."""
+    """The dry sun's light on a pixel. At a shadow's edge it is unknown, so it is solved from the albedo around."""
     certain = own.sun * float(1 - own.shaded)
     if own.sun <= 0.0:
         return certain
@@ -221,7 +221,7 @@ def dry_sun(film: Film, dry: Dry, pixel: wp.vec3i, own: Find) -> float:
         edge = wp.where(other.sun > 0.0 and other.shaded != own.shaded, 1, edge)
     if edge == 0:
         return certain
-    # Summed as logarithms, so that those on the edge itself, which err both ways, do not brighten it.
+    # A geometric mean, so that pixels on the edge itself, which err both ways, do not brighten it.
     summed = wp.vec2()
     for turn in range(8):
         around = neighbour(film, dry, pixel, turn, 2 * _BLUR + 1)

@@ -1,4 +1,4 @@
-"""The third stage: the light that reaches each pixel."""
+"""Shading pass: the light that reaches each pixel, with reflection and refraction at the surface."""
 
 import warp as wp
 
@@ -28,29 +28,29 @@ from halocline._sensors.render.volumetrics import haze_at
 wp.set_module_options(FUSED | {"optimization_level": 2})
 
 _LEAST_CONTRAST = 0.004
-"""Of full scale: about what noise hides."""
+"""As a share of full scale: about what noise hides."""
 _VARIED, _OPEN_WATER, _CEILING = -1, 3, 4
 _SAME_COLOR = 0.002
-"""The square of a share."""
+"""Tolerance on the squared relative difference of two albedos."""
 _BLURRED = 12.0
-"""Waves too small to see smear a mirror image. Once that is over this many pixels, its detail is mostly noise."""
+"""Subpixel waves blur a reflection. Once the blur is over this many pixels, its detail is mostly noise."""
 _DULL = 0.04
-"""Of their light: scouts that differ by less show that the waves between them are lost in the veil."""
+"""Relative difference between coarse samples below which the waves between them are lost in the veiling light."""
 
 
 @wp.struct
 class Smooth:
-    """A pixel's light, parted into the grain and all that changes slowly across the picture."""
+    """A coarse shading sample: a pixel's light, split into the procedural texture and the low-frequency terms."""
 
     kind: int
-    """The axis of the grain; _OPEN_WATER for that alone; _CEILING for the surface from below; or else _VARIED."""
+    """The texture's axis; _OPEN_WATER for that alone; _UNDERSIDE for the surface from below; or else _VARIED."""
     reflected: wp.vec3
-    """What the grain multiplies."""
+    """The light that the procedural texture multiplies."""
     added: wp.vec3
     place: wp.vec2
     relief: wp.vec2
     footprint: float
-    """Of the pixel [m]; or for _CEILING, of what it mirrors [pixels]."""
+    """The pixel's footprint [m]; or for _UNDERSIDE, that of its reflection [pixels]."""
     albedo: wp.vec3
     normal: wp.vec3
 
@@ -65,7 +65,7 @@ def backdrop(medium: Medium, direction: wp.vec3, daylight: wp.vec4, wet: bool) -
 
 @wp.func
 def can_tell(a: wp.vec3, b: wp.vec3) -> bool:
-    """Whether a sensor whose full scale is 1 shows two lights apart."""
+    """Whether a sensor whose full scale is 1 can distinguish two colours."""
     contrast = float(0.0)
     for channel in range(3):
         contrast = most(wp.abs(least(a[channel], 1.0) - least(b[channel], 1.0)), contrast)
@@ -90,7 +90,7 @@ def shade_pixel(view: View, medium: Medium, surfaces: Surfaces, film: Film, pixe
     share = wp.vec3(1.0)
     to_surface = wp.vec3()
     rays = Split()
-    # The pixel's own ray and then, if that meets the surface, the reflected ray and the refracted one.
+    # The primary ray and then, if that hits the surface, the reflected ray and the refracted one.
     leg = int(0)
     while leg < 3:
         if leg > 0:
@@ -157,7 +157,7 @@ def shade_pixel(view: View, medium: Medium, surfaces: Surfaces, film: Film, pixe
 
 @wp.func
 def shared_kind(film: Film, cell: Cell, smooths: wp.array(dtype=Smooth)) -> int:
-    """The scouts' `Smooth.kind` if no edge of any sort lies between them, or else _VARIED."""
+    """The corners' `CoarseSample.kind` if no edge of any sort lies between them, or else _VARIED."""
     own = smooths[cell.number]
     seen = film.seen[cell.first]
     kind = own.kind
@@ -177,7 +177,7 @@ def shared_kind(film: Film, cell: Cell, smooths: wp.array(dtype=Smooth)) -> int:
 
 @wp.func
 def is_ragged(cell: Cell, smooths: wp.array(dtype=Smooth)) -> bool:
-    """Whether the scouts' surfaces face all ways."""
+    """Whether the normals of the cell's coarse samples diverge."""
     total = wp.vec3()
     for corner in range(4):
         total += smooths[cell_beside(cell, corner)].normal
@@ -186,7 +186,7 @@ def is_ragged(cell: Cell, smooths: wp.array(dtype=Smooth)) -> bool:
 
 @wp.func
 def is_plain_ground(view: View, surfaces: Surfaces, seen: Seen, albedo: wp.vec3) -> bool:
-    """Whether it is a face of a height grid, of about this colour."""
+    """Whether the hit is on a heightfield face of about this colour."""
     if view.scene.solids[seen.solid].grid < 0:
         return False
     own = surfaces.faces[view.scene.solids[seen.solid].first_face + seen.face].colors[0]
@@ -214,7 +214,7 @@ def shade(
     smooths: wp.array(dtype=Smooth),
     scouts: bool,
 ) -> None:
-    """Run over the cells twice: for their scouts, and then for the rest of their pixels."""
+    """Launched over the cells twice: for their coarse samples, and then for the rest of their pixels."""
     cell = cell_at(film, first + wp.tid())
     tile = tile_of(film, cell.env, cell.top, cell.left)
     known = Shaded()

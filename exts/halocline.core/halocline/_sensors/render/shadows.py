@@ -1,4 +1,4 @@
-"""The second stage: the tiles that a moving body may shade; and the rays that look for shadows."""
+"""Shadow rays, and per-tile culling of moving occluders."""
 
 import warp as wp
 
@@ -89,7 +89,7 @@ def find_blockers(view: View, optics: Optics, lamps: wp.array2d(dtype=Lamp), fil
 
 @wp.struct
 class Shaded:
-    """A point that light is sought for."""
+    """A point being shaded, with the light visibility that is already known there."""
 
     env: int
     point: wp.vec3
@@ -97,21 +97,21 @@ class Shaded:
     bodies: int
     """As `Tile.bodies`."""
     shadows: int
-    """As `Seen.shadows`."""
+    """As `PrimaryHit.shadows`."""
     nearby: wp.vec2
-    """How many scouts at about its distance looked for the sun, and how many of them found it."""
+    """How many coarse samples at about its distance cast a shadow ray to the sun, and how many were unoccluded."""
 
 
 @wp.func
 def is_blocked(view: View, at: Shaded, direction: wp.vec3, limit: float, carrier: int) -> bool:
-    """`carrier` is a body that casts no shadow in this light; any number past the last body leaves none out."""
+    """Cast a shadow ray. `carrier` is a body to ignore; any number past the last body ignores none."""
     if cast_meshes(view.scene, at.point, direction, limit, False).solid >= 0:
         return True
     ground = int(-1)
     if at.solid >= 0:
         grid = view.scene.solids[at.solid].grid
         if grid >= 0:
-            # Ground cannot shade itself from a light that stands steeper than any of its slopes.
+            # Terrain cannot shadow itself from a light that is steeper than any of its slopes.
             ground = wp.where(wp.abs(direction[2]) < view.scene.terrain.grids[grid].steepest, -1, at.solid)
     if cast_grounds(view.scene, ground, at.point, direction, limit).solid >= 0:
         return True

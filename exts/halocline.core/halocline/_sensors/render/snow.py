@@ -1,4 +1,4 @@
-"""Marine snow: specks that drift with the current and sink. Every camera sees the same ones."""
+"""Marine snow: splatted particles that drift with the current and sink. Every camera sees the same ones."""
 
 from typing import Any
 
@@ -17,21 +17,21 @@ from halocline._spec.environment import WaterSpec
 wp.set_module_options({"enable_backward": False})
 
 SIDE = 5.0
-"""The specks of one cube this wide repeat through all the water, and a camera sees the nearest copy of each [m]."""
+"""Side of the periodic cube of particles that tiles the water. A camera sees the nearest copy of each [m]."""
 _SINKING = 0.004
 _APERTURE = 0.003
-"""The lens's diameter, which blurs the nearest specks [m]."""
+"""The lens's diameter, which defocuses the nearest particles [m]."""
 
 
 @wp.struct
 class Speck:
-    """As it falls on the film."""
+    """A particle projected into screen space."""
 
     at: wp.vec2
     radius: float
-    """[px]. 0 if it is out of view."""
+    """Radius [px]; 0 if it is out of view."""
     cover: float
-    """At its middle."""
+    """Opacity at its centre."""
     distance: float
     light: wp.vec3
 

@@ -1,4 +1,4 @@
-"""The surface as a grid of points, for another renderer to draw."""
+"""The water surface as a graded grid mesh, for an external renderer."""
 
 import numpy as np
 import warp as wp
@@ -10,14 +10,14 @@ from halocline._ocean.waves import Sea, Water, surface_height
 wp.set_module_options({"enable_backward": False})
 
 LINES = 193
-"""Each way."""
+"""Number of grid lines each way."""
 _FALL = 1.25
 """Far from a focus, lines thin out as the distance to this power."""
 
 
 @wp.kernel
 def raise_grid(sea: Sea, lines: wp.array2d(dtype=float), points: wp.array2d(dtype=wp.vec3)) -> None:
-    """`lines` holds the places east of the columns, and then north of the rows."""
+    """`lines` holds the east coordinates of the columns, and then the north coordinates of the rows."""
     row, column = wp.tid()
     p = wp.vec3(lines[0, column], lines[1, row], 0.0)
     points[row, column] = wp.vec3(p[0], p[1], surface_height(sea, p))
@@ -25,7 +25,7 @@ def raise_grid(sea: Sea, lines: wp.array2d(dtype=float), points: wp.array2d(dtyp
 
 @wp.kernel
 def tilt_grid(points: wp.array2d(dtype=wp.vec3), normals: wp.array2d(dtype=wp.vec3)) -> None:
-    """From the grid itself, since the slopes of waves that fall between its lines would only flicker."""
+    """Normals by finite differences, since the slopes of waves that fall between the grid's lines would alias."""
     row, column = wp.tid()
     east = points[row, wp.min(column + 1, LINES - 1)] - points[row, wp.max(column - 1, 0)]
     north = points[wp.min(row + 1, LINES - 1), column] - points[wp.max(row - 1, 0), column]
@@ -38,12 +38,12 @@ def fine_reach(water: Water) -> float:
 
 
 def spread_lines(low: float, high: float, foci: Array, reach: float) -> Array:
-    """From `low` to `high`, close together within about `reach` of each focus."""
+    """Grid lines from `low` to `high`, dense within about `reach` of each focus."""
     foci = np.clip(foci, low, high)
     ladder = np.geomspace(0.02 * reach, max(high - low, reach), 64)
     knots = np.add.outer(foci, np.concatenate([-ladder, ladder]))
     knots = np.unique(np.clip([low, *knots.ravel(), high], low, high))
-    # The nearest focus alone counts, so that a crowd takes no more lines than one would.
+    # Only the nearest focus counts, so that a cluster of them takes no more lines than one would.
     foci, middles = np.sort(foci), (knots[1:] + knots[:-1]) / 2
     nearest = foci[np.searchsorted((foci[1:] + foci[:-1]) / 2, middles)]
     counted = np.concatenate([[0.0], np.cumsum(np.diff(knots) * (reach + np.abs(middles - nearest)) ** -_FALL)])
@@ -51,7 +51,7 @@ def spread_lines(low: float, high: float, foci: Array, reach: float) -> Array:
 
 
 class Grid:
-    """Measured from the water's origin. `bounds` holds the south-west corner and the north-east one."""
+    """Surface mesh, measured from the water's origin. `bounds` holds the south-west corner and the north-east one."""
 
     def __init__(self, water: Water, bounds: Array, foci: Array) -> None:
         self.foci, self.reach, self.device = foci, fine_reach(water), water.device
@@ -62,12 +62,12 @@ class Grid:
         self._points, self._normals = (wp.empty((LINES, LINES), dtype=wp.vec3, device=self.device) for _ in range(2))
 
     def suits(self, water: Water, foci: Array) -> bool:
-        """It is kept while it does, since lines that crept along with a vehicle would make far waves swim."""
+        """Whether it can be reused. Lines that moved along with a vehicle would make far waves swim."""
         alike = (self.reach, self.device, self.foci.shape) == (fine_reach(water), water.device, foci.shape)
         return alike and bool(np.abs(foci - self.foci).max() < 0.25 * self.reach)
 
     def at(self, water: Water, time: float) -> list[NDArray[np.float32]]:
-        """The points and their normals, row by row from the south-west; good until the next call."""
+        """The points and their normals, row by row from the south-west; valid until the next call."""
         wp.launch(raise_grid, (LINES, LINES), [water.at(time), self._lines, self._points], device=self.device)
         wp.launch(tilt_grid, (LINES, LINES), [self._points, self._normals], device=self.device)
         return [array.numpy().reshape(-1, 3) for array in (self._points, self._normals)]

@@ -1,8 +1,7 @@
-"""Users' texture files.
+"""Textures: mipmaps with trilinear filtering, procedural material textures, and image file loading.
 
-Our own repeating textures, one for each material. They vary a colour about its mean, and roughen its surface.
-
-Square images with their smaller copies, end to end in one array, and filtered reads from them.
+Mipmaps are square, and lie end to end in one array. Each material has a tiling procedural texture, which varies a
+colour about its mean and bump-maps the surface.
 """
 
 import io
@@ -32,19 +31,19 @@ _LOW_BYTES = wp.constant(wp.uint64(0x00FF00FF00FF00FF))
 class Sheet:
     first: int
     size: int
-    """A power of two."""
+    """Side of the finest level; a power of two."""
 
 
 @wp.func
 def spread(texel: wp.uint32) -> wp.uint64:
-    """Sixteen bits for each of the four bytes, so that one multiplication weighs them all. The middle two swap."""
+    """Widen the four bytes to sixteen bits each, so that one multiplication weights them all. The middle two swap."""
     wide = wp.uint64(texel)
     return (wide | (wide << wp.uint64(24))) & _LOW_BYTES
 
 
 @wp.func
 def bilinear(texels: wp.array(dtype=wp.uint32), first: int, size: int, uv: wp.vec2, weight: int) -> wp.uint64:
-    """As `spread`, times a weight of up to 256."""
+    """A bilinear sample, packed as by `widen_texel`, times a weight of up to 256."""
     # In 256ths of a texel. One repeat is added, so that they are never negative.
     x = int((uv[0] + 1.0) * float(size << 8)) - 128
     y = int((uv[1] + 1.0) * float(size << 8)) - 128
@@ -70,7 +69,7 @@ def lane(packed: wp.uint64, index: int) -> float:
 
 @wp.func
 def sample(texels: wp.array(dtype=wp.uint32), sheet: Sheet, place: wp.vec2, footprint: float) -> wp.vec4:
-    """From 0 to 255. The image repeats every unit, and is averaged over `footprint` of one."""
+    """A trilinear sample, from 0 to 255. The image repeats every unit, and is averaged over `footprint` of one."""
     uv = wp.vec2(place[0] - wp.floor(place[0]), place[1] - wp.floor(place[1]))
     first = sheet.first
     size = sheet.size
@@ -87,9 +86,9 @@ def sample(texels: wp.array(dtype=wp.uint32), sheet: Sheet, place: wp.vec2, foot
 
 
 def pyramid(image: NDArray[np.float32], squared: bool = False) -> NDArray[np.uint8]:
-    """An image of shape (size, size, 4), from 0 to 1, and each halving of it, as bytes of shape (texels, 4).
+    """The mipmap of an image of shape (size, size, 4), from 0 to 1, as bytes of shape (texels, 4).
 
-    With `squared`, the bytes hold the square root, which keeps dark colours apart.
+    With `squared`, the bytes hold the square root (gamma 2), which preserves dark colours.
     """
     levels = []
     while True:
@@ -109,7 +108,7 @@ def pack(pyramids: Sequence[NDArray[np.uint8]], device: Any) -> tuple[Any, NDArr
 
 _SIZE = 512
 PATCHES = "patches"
-"""Not a material, but the broad mottling that lies over all of them."""
+"""Not a material, but the large-scale mottling that is added to all of them."""
 
 
 class _Canvas:
@@ -118,7 +117,7 @@ class _Canvas:
         self.y, self.x = np.mgrid[:_SIZE, :_SIZE] * (width / _SIZE)
 
     def noise(self, largest: float, smallest: float, stretch: float = 1.0) -> Array:
-        """Of unit variance, shared evenly among the octaves between two wavelengths [m]."""
+        """Band-limited noise of unit variance, shared evenly among the octaves between two wavelengths [m]."""
         north, east = (each(_SIZE, self._width / _SIZE) for each in (np.fft.fftfreq, np.fft.rfftfreq))
         waves = np.maximum(np.hypot(east * stretch, north[:, None]), 1e-6)
         strength = np.exp(-((waves * smallest) ** 2) - (waves * largest) ** -2.0) / waves
@@ -130,7 +129,7 @@ class _Canvas:
         return np.tanh(2.0 * np.maximum(self.noise(2.5 * size, 1.5 * size) - rarity, 0.0))
 
     def stones(self, size: float, wobble: float = 0.0) -> tuple[Array, Array, Array]:
-        """Close-packed domes from 0 to 1 high, and two normal numbers for each. Their outlines stray by `wobble`."""
+        """Worley noise: domes from 0 to 1 high, and two normal samples for each. `wobble` perturbs their outlines."""
         seeds = self._random.uniform(0.0, self._width, (int((self._width / size) ** 2), 2))
         places = [axis + (wobble and wobble * self.noise(size, size / 4)) for axis in (self.x, self.y)]
         distances, nearest = cKDTree(seeds, boxsize=self._width).query(np.stack(places, axis=-1), 2)
@@ -228,12 +227,12 @@ GRAINS: dict[str, tuple[Callable[[_Canvas], Maps], float, float]] = {
     "coral": (_coral, 2.6, 0.6),
     "flesh": (_plastic, 1.0, 0.0),
 }
-"""The maker of each, the width at which it repeats [m], and how strongly the patches show on it."""
+"""Each texture's generator, the width at which it repeats [m], and how strongly the patches show on it."""
 
 
 @cache
 def grain(name: str) -> NDArray[np.uint8]:
-    """A `pyramid` of brightness, warmth and the two slopes, with 128 for zero and 100 to the unit."""
+    """A mipmap of brightness, warmth and the two slopes, with 128 for zero and 100 to the unit."""
     return kept_array(f"grain-{name}", partial(_paint, name))
 
 
@@ -252,12 +251,12 @@ _LOG = logging.getLogger("halocline")
 
 
 def kept_side(textures: int) -> int:
-    """The most texels a side that each of this many may keep, so that together they stay under 400 MB."""
+    """The largest side in texels for each of this many textures, so that together they stay under 400 MB."""
     return min(1 << max(int(np.log2(8192 / np.sqrt(max(textures, 1)))), 0), 4096)
 
 
 def load_texture(texture: Texture, most: int) -> NDArray[np.uint8]:
-    """A squared `pyramid` of linear albedo, bottom row first. A file that cannot be used is grey, with a warning."""
+    """A gamma-2 mipmap of linear albedo, bottom row first. A file that cannot be used is grey, with a warning."""
     try:
         values = _decode(read_image(texture.path), most, texture.srgb)[::-1]
     except Exception as error:  # Each of Pillow's readers fails in its own way on a damaged file.
@@ -306,7 +305,7 @@ def _decode(data: bytes, most: int, srgb: bool) -> NDArray[np.uint8]:
             linear = np.clip(np.nan_to_num(np.asarray(image)), 0.0, 1.0)
             levels = np.interp(linear, LINEAR, np.arange(256)) if srgb else 255 * linear
             image = pillow.fromarray(np.rint(levels).astype(np.uint8))
-        # Small images grow by whole pixels, so that a chart or a marker keeps its edges.
+        # Small images are upscaled without interpolation, so that a chart or a marker keeps its edges.
         side = min(1 << (2 * max(image.size) - 1).bit_length() - (max(image.size) >= 256), most)
         how = pillow.Resampling.BOX if max(image.size) < 256 else pillow.Resampling.HAMMING
         return np.stack([band.resize((side, side), how) for band in image.convert("RGBA").split()], axis=-1)

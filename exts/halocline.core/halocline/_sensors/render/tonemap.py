@@ -1,4 +1,4 @@
-"""The last stage: from light to a sensor's pixel values, and from what was met to ground truth."""
+"""Tone mapping (exposure, sensor noise, white balance and sRGB encoding), and the ground-truth annotation pass."""
 
 import numpy as np
 import warp as wp
@@ -15,11 +15,11 @@ wp.set_module_options(FUSED)
 _WATER_LABEL, _LEAK_LABEL = FIXED_LABELS.index("water"), FIXED_LABELS.index("leak")
 _LEVELS, _SQUARES = np.arange(256) / 255, np.linspace(0.0, 1.0, 2048) ** 2
 LINEAR = np.where(_LEVELS < 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
-"""Of each sRGB value."""
+"""Lookup table from sRGB byte to linear light."""
 SRGB = np.rint(255 * np.where(_SQUARES < 0.0031308, 12.92 * _SQUARES, 1.055 * _SQUARES ** (1 / 2.4) - 0.055)).astype(
     np.uint8
 )
-"""By the square root of linear light."""
+"""Lookup table from the square root of linear light to sRGB byte."""
 
 # Our own figures for a small sensor at a sixtieth of a second and f/2. In less light its gain rises, and its noise.
 _ELECTRONS_PER_LUX = 40.0
@@ -32,13 +32,13 @@ class Print:
     width: int
     height: int
     samples: int
-    """Rays a side for each pixel; an odd number."""
+    """Supersampling: rays a side for each pixel; an odd number."""
     noise: float
     shimmer: float
-    """[rad]"""
+    """Angular jitter from turbulence [rad]."""
     time: float
     balance: wp.array(dtype=wp.vec3)
-    """A gain for each band, in each environment."""
+    """White balance gain for each channel, in each environment."""
     srgb: wp.array(dtype=wp.uint8)
     rgb: wp.array(dtype=wp.vec3ub)
 
@@ -54,7 +54,7 @@ class Truth:
 
 @wp.func
 def middle_ray(film: Film, photo: Print, index: int) -> wp.vec3i:
-    """Environment, row and column on the film."""
+    """The environment, row and column in the G-buffer of an output pixel's centre."""
     line = index // photo.width
     env = line // photo.height
     half = photo.samples >> 1
@@ -65,7 +65,7 @@ def middle_ray(film: Film, photo: Print, index: int) -> wp.vec3i:
 
 @wp.func
 def shimmered(film: Film, photo: Print, env: int, row: int, column: int, distance: float) -> wp.vec3:
-    """Eddies of warmer and colder water turn a ray by a random walk, so as the root of its path, up to 5 m."""
+    """Thermal turbulence deflects a ray by a random walk, so as the square root of its path, up to 5 m."""
     eddy = (film.eyes[env].rotation * wp.normalize(heading(film, float(row), float(column)))) * 22.0
     eddy[2] = eddy[2] - 1.5 * photo.time
     # Value noise has a standard deviation of 0.37.
@@ -105,7 +105,7 @@ def develop(first: int, film: Film, photo: Print) -> None:
     balance = photo.balance[middle[0]]
     for channel in range(3):
         level = most(signal[channel], 0.0)
-        # The sum of three even draws from -1 to 1 is close to a normal number.
+        # The sum of three uniform draws from -1 to 1 is close to a standard normal.
         normal = byte(one, channel) + byte(two, channel) + byte(three, channel)
         level += photo.noise * normal * wp.sqrt(electron * (level + _READ_NOISE * _READ_NOISE * electron))
         level *= balance[channel]

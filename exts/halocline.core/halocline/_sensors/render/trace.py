@@ -1,4 +1,4 @@
-"""The first stage: what each pixel meets."""
+"""Primary ray pass: fills the G-buffer with each pixel's first hit, by packet ray tracing."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ from halocline._sensors.surface import certain_crossing, height_over, to_surface
 wp.set_module_options(FUSED | {"optimization_level": 2})
 
 _MENISCUS = 0.0012
-"""Half its height on the port [m]."""
+"""Half-height of the meniscus on the port [m]."""
 
 
 @wp.func
@@ -48,7 +48,7 @@ def count_blocks(film: Any, block: tuple[int, int]) -> int:
 
 @wp.kernel
 def trace(first: int, view: View, sea: Sea, film: Film, block: wp.vec2i) -> None:
-    """Each thread has a block of this many rows and columns, whose rays make one bundle."""
+    """Each thread traces a block of this many rows and columns as one ray packet."""
     across = (film.width + block[1] - 1) // block[1]
     down = (film.height + block[0] - 1) // block[0]
     line = (first + wp.tid()) // across
@@ -91,7 +91,7 @@ def trace(first: int, view: View, sea: Sea, film: Film, block: wp.vec2i) -> None
 
 @wp.kernel
 def adopt_depth(first: int, sea: Sea, film: Film, depth: wp.array(dtype=float)) -> None:
-    """In place of `trace`, for a picture from another renderer."""
+    """Replaces `trace` for an externally rendered image: fills the G-buffer from its depth."""
     index = first + wp.tid()
     pixel = pixel_of(film, index)
     ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))

@@ -1,7 +1,4 @@
-"""A leak's plume: dye that rises, leans with the current, spreads and thins.
-
-Lamplight and shafts of sunlight scattered into the view, summed along a coarse lattice of rays.
-"""
+"""Volumetric ray marching: single scattering of lamplight and sun shafts on a coarse grid of rays, and dye plumes."""
 
 from typing import Any
 
@@ -20,32 +17,32 @@ from halocline._sensors.render.lights import Lamp, beam_at
 wp.set_module_options(FUSED)
 
 _SPACING = 0.025
-"""Between rays [rad], unless that is under eight pixels."""
+"""Angle between rays [rad], unless that is under eight pixels."""
 _FAINTEST_SHAFTS = 0.25
 """The least share of the daylight in the sun's beam at which its shafts show."""
 
 
 @wp.struct
 class Ladder:
-    """Where one environment's rays are sampled. Station n lies at `reach` times the square of n / (stations - 1)."""
+    """One environment's ray-march steps. Step n lies at `reach` times the square of n / (steps - 1)."""
 
     reach: float
     stations: int
     shafts: int
-    """1 if they show."""
+    """1 if sun shafts are visible."""
 
 
 @wp.struct
 class Haze:
     light: wp.array(dtype=wp.vec3)
-    """Gathered up to each station, by environment, row, column and station."""
+    """In-scattered light integrated up to each step, by environment, row, column and step."""
     ladders: wp.array(dtype=Ladder)
     columns: int
     rows: int
     density: float
     """Rays for each pixel, across or down."""
     stations: int
-    """The most that any ladder has; 0 where there is no haze."""
+    """The most steps in any environment; 0 where there is no in-scattering."""
 
 
 @wp.kernel
@@ -70,12 +67,12 @@ def sum_haze(
         if p[2] < optics.level:
             for number in range(lamps.shape[1]):
                 beam = beam_at(optics, lamps[env, number], p, True)
-                # A station that falls beside a lamp must not stand for the whole of its step.
+                # A sample that falls beside a lamp must not stand for the whole of its step.
                 near = beam.distance * beam.distance
                 share = wp.pi * near / (near + 0.1 * step * step)
                 light += wp.cw_mul(beam.light, scattered(optics, wp.dot(beam.toward, ray.direction))) * share
             if ladder.shafts == 1:
-                # The veil holds the mean of the sun's beam already.
+                # The veiling light already includes the mean of the sun's beam.
                 daylight = daylight_at(optics, p[2])
                 excess = daylight[3] * (focus_at(caustics, env, p, optics.level - p[2]) - 1.0)
                 veiling = wp.cw_mul(glow(optics, ray.direction, daylight[3]), colors(optics.attenuation))
@@ -107,7 +104,7 @@ def haze_at(haze: Haze, pixel: wp.vec3i, distance: float) -> wp.vec3:
 
 
 def make_haze(medium: Any, film: Any, heights: Array, reaches: Array, device: Any) -> Any:
-    """For eyes at these heights, each of which sees no further than its reach."""
+    """Ray-march the in-scattering for cameras at these heights, each out to its reach."""
     haze, optics, lamps = Haze(), medium.optics, medium.lamps
     sunshine = optics.sunshine * np.exp(-optics.dimming[3] * np.maximum(optics.level - heights, 0.0))
     shafts = (sunshine > _FAINTEST_SHAFTS) & (medium.sea.curvature > 0.0)
@@ -136,6 +133,8 @@ STEPS = 10
 
 @wp.struct
 class Plume:
+    """A leak's plume: dye that rises, leans with the current, spreads and thins."""
+
     source: wp.vec3
     height: float
     lean: wp.vec2
@@ -145,7 +144,7 @@ class Plume:
 
 @wp.func
 def upright(plume: Plume, v: wp.vec3) -> wp.vec3:
-    """Shears the lean out."""
+    """Shear a vector so that the plume is upright."""
     return wp.vec3(v[0] - plume.lean[0] * v[2], v[1] - plume.lean[1] * v[2], v[2])
 
 
@@ -166,7 +165,7 @@ def extinction(plume: Plume, p: wp.vec3, time: float) -> float:
 def through_plume(
     plume: Plume, origin: wp.vec3, direction: wp.vec3, limit: float, time: float, dither: float
 ) -> wp.vec2:
-    """How much of the view along a ray the plume hides, and at what mean distance."""
+    """The plume's opacity along a ray, and its mean distance."""
     o = upright(plume, origin - plume.source)
     d = upright(plume, direction)
     # The ray is inside the plume's cone where a t^2 + 2 b t + c is negative.

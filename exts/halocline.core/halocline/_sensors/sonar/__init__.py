@@ -1,1 +1,1 @@
-"""Sonars, and the one acoustic model that they share."""
+"""Sonar sensors, and the ray-traced acoustic model that they share."""

@@ -1,4 +1,4 @@
-"""From the power in slices to the intensity in beams: gain, noise, speckle and the pattern across beams.
+"""Beamforming, from power by slice to intensity by beam: gain, noise, speckle and the beam pattern.
 
 Speckle is the interference of many scatterers, so each slice's bin gets a complex normal amplitude, and beams add
 amplitudes. That makes intensities exponential, in grains as wide as a beam. Bins go sixteen at a time, for SIMD.
@@ -26,7 +26,7 @@ def phasors() -> Array:
 
 @wp.struct
 class Signals:
-    """A block is LANES bins."""
+    """Beamformer buffers. A block is LANES bins."""
 
     slices: int
     beams: int
@@ -39,15 +39,15 @@ class Signals:
     key: wp.uint32
     phasors: wp.array(dtype=wp.vec2)
     gain: wp.array2d(dtype=Lanes)
-    """From power to intensity, by environment and block."""
+    """Gain from power to intensity, by environment and block."""
     floor: wp.array2d(dtype=Lanes)
-    """The intensity that is in every beam: noise, and then the far side lobes too."""
+    """The noise floor of every beam, to which the far side lobes are then added."""
     power: wp.array2d(dtype=Lanes)
-    """By slice, over all environments, and block."""
+    """Power by slice, over all environments, and block."""
     real: wp.array2d(dtype=Lanes)
     imaginary: wp.array2d(dtype=Lanes)
     intensity: wp.array2d(dtype=Lanes)
-    """By beam, over all environments, and block."""
+    """Intensity by beam, over all environments, and block."""
 
 
 @wp.kernel

@@ -1,4 +1,4 @@
-"""Soundings: one range for each beam, from a few rays and without the whole echo in time."""
+"""Bottom detection: one sounding for each beam, from a few rays and without the full echo time series."""
 
 import warp as wp
 
@@ -17,35 +17,35 @@ class Probe:
     direction: wp.vec3
     upward: wp.vec3
     share: float
-    """Of the beam's solid angle [sr]."""
+    """Its part of the beam's solid angle [sr]."""
 
 
 @wp.struct
 class Return:
     range: float
-    """0 for no echo."""
+    """The echo's range; 0 for no echo."""
     depth: float
     """How much range the ray's footprint covers; at least the pulse's length [m]."""
     level: float
-    """The echo's power while it lasts, over the source's."""
+    """The echo's power while it lasts, relative to the source's."""
 
 
 @wp.struct
 class Detector:
     probes: wp.array2d(dtype=Probe)
-    """By beam and ray."""
+    """Probes by beam and ray."""
     cell: wp.vec2
     """The angles that one ray stands for, upward and sideways [rad]."""
     pulse: float
-    """Its length in range [m]."""
+    """Pulse length in range [m]."""
     floor: float
-    """The noise's power over the source's."""
+    """Noise power relative to the source's."""
     min_range: float
     max_range: float
     nearest: int
     """Whether to take the first echo above the noise, and not the strongest."""
     returns: wp.array2d(dtype=Return)
-    """By beam, over all environments, and ray."""
+    """Returns by beam, over all environments, and ray."""
     ranges: wp.array(dtype=float)
 
 
@@ -96,7 +96,7 @@ def detect(first: int, view: View, medium: Medium, detector: Detector) -> None:
             if level >= detector.floor and wp.where(detector.nearest != 0, distance < chosen, level > loudest):
                 chosen = distance
                 loudest = level
-    # A multibeam finds where its axis meets a surface that fills the beam.
+    # A multibeam reports where its axis hits a surface that fills the beam.
     axis = detector.returns[row, 0]
     if detector.nearest == 0 and axis.range > 0.0 and wp.abs(chosen - axis.range) <= axis.depth:
         chosen = axis.range

@@ -1,7 +1,4 @@
-"""Pictures of echoes, as a sonar's own display would show them.
-
-Range lines and their figures in metres, drawn over a sonar's picture.
-"""
+"""Sonar display images: fan, polar plot, waterfall and echogram, with range rings labelled in metres."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -21,7 +18,7 @@ _INK = 205
 
 
 def _round_ranges(max_range: float) -> Array:
-    """Two to six of them, short of the end."""
+    """Two to six round ranges, short of `max_range`."""
     decade = 10.0 ** np.floor(np.log10(max_range / 2.5))
     step = decade * max(each for each in (1, 2, 5) if each * decade <= max_range / 2.5 * 1.0001)
     return np.arange(step, 0.97 * max_range, step)
@@ -50,7 +47,7 @@ def range_rings(
 
 
 def mark_ranges(picture: Picture, max_range: float) -> None:
-    """For range that runs down the picture."""
+    """Draw range lines, for range that runs down the image."""
     for metres in _round_ranges(max_range):
         row = int(len(picture) * metres / max_range)
         picture[row] = _veiled(picture[row])
@@ -60,12 +57,12 @@ def mark_ranges(picture: Picture, max_range: float) -> None:
 WATERFALL_PINGS = 480
 _WIDTH = 960
 _RADIUS = 528
-"""Of a fan [px]."""
+"""Radius of a fan [px]."""
 _CIRCLE = 360
 _MARGIN = 16
 _BACKDROP = (14, 16, 20)
 _FAINTEST_MIDDLE = 10.0 ** (-38.0 / 10.0)
-"""Exposure opens up no further than to show this at half scale, so that plain noise stays dark."""
+"""Lower limit of the power shown at half scale, so that plain noise stays dark."""
 
 
 def _palette(*colors: tuple[int, int, int]) -> Picture:
@@ -87,7 +84,7 @@ def _resampled(values: Array, count: int) -> Array:
 
 
 def _exposed(power: Array, percentile: float, headroom: float, contrast: float) -> Array:
-    """From 0 to 1 on an S curve in decibels, whose middle is `headroom` times a percentile of the power."""
+    """Tone mapping to 0 to 1, on a sigmoid in decibels centred on `headroom` times a percentile of the power."""
     middle = max(headroom * float(np.percentile(power, percentile)), _FAINTEST_MIDDLE)
     ratio = (power / middle) ** contrast
     return ratio / (1.0 + ratio)
@@ -126,12 +123,12 @@ def _framed(colors: Picture, inside: NDArray[np.bool_]) -> Picture:
 
 
 def fan_levels(intensity: Array, most_bins: int) -> Array:
-    """How bright a fan shows each echo, from 0 to 1, by beam and bin."""
+    """The fan display's brightness, from 0 to 1, by beam and bin."""
     return _exposed(_resampled(intensity, min(intensity.shape[1], most_bins)), 85.0, 3.0, 0.6)
 
 
 def fan(intensity: Array, bearings: Array, max_range: float) -> Picture:
-    """From intensities of shape (beams, bins), at even bearings about the axis."""
+    """Draw a fan from intensities of shape (beams, bins), at even bearings about the axis."""
     half_angle = max(float(bearings[-1]), np.radians(2.0))
     distance, bearing, apex = _polar_grid(half_angle, _RADIUS)
     inside = (distance <= _RADIUS) & (np.abs(bearing) <= half_angle)
@@ -144,7 +141,7 @@ def fan(intensity: Array, bearings: Array, max_range: float) -> Picture:
 
 
 def circle(pings: Sequence[Array], bearings: Array, step: float, max_range: float) -> Picture:
-    """From pings of shape (bins,), oldest first, that are each `step` wide."""
+    """Draw a polar plot from pings of shape (bins,), oldest first, that are each `step` wide."""
     swept, age = np.unique(bearings[::-1], return_index=True)
     power = _resampled(np.stack([pings[-1 - each] for each in age]), _CIRCLE)
     levels = np.vstack([_exposed(power, 80.0, 25.0, 0.42), np.zeros(_CIRCLE)])
@@ -161,7 +158,7 @@ def circle(pings: Sequence[Array], bearings: Array, step: float, max_range: floa
 
 
 def _waterfall(rows: Picture) -> Picture:
-    """From rows of colours, oldest first."""
+    """Draw a waterfall from rows of colours, oldest first."""
     picture = np.empty((WATERFALL_PINGS, rows.shape[1], 3), dtype=np.uint8)
     picture[...] = _BACKDROP
     picture[: len(rows)] = rows[::-1]
@@ -169,7 +166,7 @@ def _waterfall(rows: Picture) -> Picture:
 
 
 def side_scan(intensity: Array) -> Picture:
-    """From intensities of shape (pings, 2, bins). Like a survey's display, it evens out the fall with range."""
+    """Draw a waterfall from intensities of shape (pings, 2, bins), with gain normalised over range as in a survey."""
     power = _resampled(intensity, _WIDTH // 2)
     usual = np.median(power, axis=(0, 1))
     # A smooth curve that only falls beyond its peak leaves the water column dark, and keeps long shadows.
@@ -181,7 +178,7 @@ def side_scan(intensity: Array) -> Picture:
 
 
 def echogram(intensity: Array, max_range: float) -> Picture:
-    """From intensities of shape (pings, bins)."""
+    """Draw an echogram from intensities of shape (pings, bins)."""
     power = _resampled(intensity, WATERFALL_PINGS)
     levels = _exposed(power, 99.5, 0.05, 0.4)
     picture = np.repeat(_waterfall(_colored(levels, _THERMAL))[::-1].transpose(1, 0, 2), 2, axis=1)
@@ -190,7 +187,7 @@ def echogram(intensity: Array, max_range: float) -> Picture:
 
 
 def swath(ranges: Array, bearings: Array) -> Picture:
-    """From soundings of shape (pings, beams). Colour is distance along the axis, from red for the nearest to blue."""
+    """Draw soundings of shape (pings, beams). Colour is distance along the axis, from red for the nearest to blue."""
     columns = (np.arange(_WIDTH)[::-1] * len(bearings)) // _WIDTH
     heard = np.isfinite(ranges)
     if not heard.any():

@@ -1,4 +1,4 @@
-"""What one ray of sound brings back, from a solid or from the surface."""
+"""Acoustic backscatter along one ray, from a solid or the surface, with surface multipath."""
 
 import warp as wp
 
@@ -15,20 +15,20 @@ wp.set_module_options({"enable_backward": False})
 
 WATER = FIXED_LABELS.index("water")
 SURFACE = len(MATERIALS)
-"""The row of `Medium.materials` after those of the solids."""
+"""The row of `MediumData.materials` after those of the solids."""
 PATHS = 64
 UNCAST = -2
-"""In place of a solid, for a ray that is still to be cast."""
+"""Sentinel solid index, for a ray that is still to be cast."""
 
 
 @wp.struct
 class Head:
-    """A sonar in one environment."""
+    """A sonar's pose and state in one environment."""
 
     position: wp.vec3
     rotation: wp.mat33
     attenuation: float
-    """Of the power at its own depth, out and back [1/m of range]."""
+    """Two-way power attenuation at its own depth [1/m of range]."""
     submerged: int
 
 
@@ -44,7 +44,7 @@ class Material:
 
 @wp.struct
 class Medium:
-    """The water around a sonar, at the moment of a ping."""
+    """Device data for the water around a sonar, at the moment of a ping."""
 
     heads: wp.array(dtype=Head)
     sea: Sea
@@ -55,7 +55,7 @@ class Medium:
     reach: float
     """No echo from beyond this true range arrives in time [m]."""
     bounce: float
-    """The share of the power that is left after the surface has mirrored it out and back."""
+    """The share of the power that is left after reflection at the surface, out and back."""
 
 
 @wp.struct
@@ -63,11 +63,11 @@ class Echo:
     label: int
     material: int
     range: float
-    """As the instrument times it; 0 for no echo [m]."""
+    """Range by the instrument's time of flight; 0 for no echo [m]."""
     power: float
-    """For each steradian, leaving out the spreading and absorption that `range` would have at the head's depth."""
+    """Power per steradian, without the spreading and absorption that `range` would have at the head's depth."""
     slope: float
-    """How fast the logarithm of the range grows as the ray turns upward [1/rad]."""
+    """Derivative of the logarithm of the range as the ray turns upward [1/rad]."""
     skew: float
     """The same, sideways."""
 
@@ -76,9 +76,9 @@ class Echo:
 class Heard:
     direct: Echo
     ghost: Echo
-    """From a solid, by way of the surface out and back."""
+    """The multipath echo from a solid, by way of the surface out and back."""
     distance: float
-    """The true one, of the direct echo [m]."""
+    """True distance of the direct echo [m]."""
 
 
 @wp.func
@@ -126,9 +126,9 @@ def uncast() -> Hit:
 def listen(
     view: View, medium: Medium, env: int, ray: wp.vec3, upward: wp.vec3, sideways: wp.vec3, legs: int, first: Hit
 ) -> Heard:
-    """Along a unit ray, with unit vectors across it. With two `legs`, it goes on after the surface has mirrored it.
+    """Trace a unit ray, given unit vectors across it. With two `legs`, it continues after reflecting off the surface.
 
-    `first` is what it would meet if there were no surface.
+    `first` is its hit if there were no surface.
     """
     heard = Heard()
     head = medium.heads[env]
@@ -157,7 +157,7 @@ def listen(
             echo.label = view.scene.solids[hit.solid].label
             echo.material = view.scene.solids[hit.solid].material
             facing = -wp.dot(hit.normal, direction)
-            # A ghost lies where its image in the mirror does.
+            # A multipath ghost appears at the solid's mirror image.
             lie = mirrored(hit.normal, mirror)
         else:
             echo.label = WATER

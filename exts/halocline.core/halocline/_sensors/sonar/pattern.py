@@ -1,6 +1,6 @@
-"""Beam patterns, and the rays that sample them.
+"""Beam patterns, and the layout of the rays that sample them.
 
-Rays are cast in slices: flat fans that stand on edge, each at one bearing. A beam is a weighted sum of slices.
+Rays are cast in slices: flat vertical fans, each at one bearing. A beam is a weighted sum of slices.
 """
 
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike
 from halocline._frames import Array
 
 HALVINGS = 7
-"""The gap between two rays can be halved this many times to find an edge."""
+"""The gap between two rays can be bisected this many times to find an edge."""
 _HALF_POWER = 0.442946
 """Where sinc squared is a half."""
 _UNSHADED_LOBE_DB = -13.2615
 _COARSEST_SLICE = np.radians(2.0)
 _FINEST_SLICE = 1 / 64
-"""In beam widths."""
+"""The smallest step between slices, in beam widths."""
 _FAR_LOBES_DB = -32.0
-"""Below the first side lobe. Errors in an array's phases leave this response at every bearing."""
+"""Level relative to the first side lobe. Errors in an array's phases leave this response at every bearing."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Pattern:
     """The two-way response of a line array, with its side lobes scaled as shading would."""
 
     width: float
-    """Between the half-power points [rad]."""
+    """Beam width between the half-power points [rad]."""
     side_lobe_db: float
 
     @classmethod
@@ -44,12 +44,12 @@ class Pattern:
 
     @property
     def equivalent_width(self) -> float:
-        """Of an ideal beam that gathers as much [rad]."""
+        """The width of an ideal beam that receives the same power [rad]."""
         angles = np.linspace(-self.null(2), self.null(2), 401)
         return float(np.sum(self.amplitude(angles) ** 2) * (angles[1] - angles[0]))
 
     def elevations(self, rays: int) -> Array:
-        """Angles across the main lobe and the first side lobes, closest where the response is strongest.
+        """Importance-sampled angles across the main lobe and first side lobes, densest where the response is strongest.
 
         Every 2^HALVINGS-th is a ray's, and those between are for finding edges.
         """
@@ -61,14 +61,14 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Layout:
-    """Beam b is the sum of `taps` times the slices from b * `stride` on. The middle one of them is its axis."""
+    """Slice weights: beam b is the sum of `taps` times the slices from b * `stride` on. The middle one is its axis."""
 
     beams: int
     stride: int
     taps: Array
     """Amplitudes, whose squares add up to 1."""
     step: float
-    """From one slice to the next [rad]."""
+    """Angle from one slice to the next [rad]."""
     far_lobes: float
     """The share of every slice's power that reaches every beam."""
 

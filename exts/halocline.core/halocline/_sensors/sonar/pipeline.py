@@ -1,7 +1,4 @@
-"""Runs a ping, from a sonar's pose to its echoes by beam and range.
-
-Keeps the device's picture of a sonar's surroundings up to date, so that a ping allocates nothing for it.
-"""
+"""The sonar pipeline: runs the passes of one ping, from a sonar's pose to its echoes by beam and range."""
 
 import threading
 import zlib
@@ -35,12 +32,14 @@ from halocline._sensors.sonar.trace import (
 from halocline._spec.scenario import MATERIALS
 
 ROUND_TRIP = 2.0 * np.log(10.0) / 10.0
-"""From absorption one way [dB/m] to the attenuation of an echo's power [1/m of range]."""
+"""Factor from one-way absorption [dB/m] to the attenuation of an echo's power [1/m of range]."""
 _FASTEST = 1760.0
-"""No water carries sound faster [m/s]."""
+"""Upper bound on the speed of sound in water [m/s]."""
 
 
 class Soundscape:
+    """Device buffers for a sonar's surroundings, updated in place so that a ping allocates nothing for them."""
+
     def __init__(self, sample: Sample, settings: SonarSettings, max_range: float, with_animals: bool = False) -> None:
         world, noise = sample._world, sample._sensor._spec.noise
         self._water, self._origin, self._assumed = world.water, world.scene.origin, settings.sound_speed
@@ -75,7 +74,7 @@ class Soundscape:
 
     @property
     def attenuation(self) -> Array:
-        """Of an echo's power at the depth of each environment's head [1/m of range]."""
+        """Attenuation of an echo's power at the depth of each environment's head [1/m of range]."""
         return self._heads.host["attenuation"].astype(np.float64)
 
     def move_to(self, sample: Sample, submerged: Any) -> None:
@@ -101,14 +100,14 @@ _FEWEST_BINS = 64
 
 @dataclass(frozen=True)
 class Beams:
-    """The shape of a sonar's beams."""
+    """The patterns and layout of a sonar's beams."""
 
     across: Pattern
     elevation: Pattern
     layout: Layout
     rays: int
     tilt: float = 0.0
-    """Of their axes, below the sensor's xy plane [rad]."""
+    """Tilt of their axes below the sensor's xy plane [rad]."""
 
     def check_size(self, sensor: str, envs: int, bins: int) -> None:
         check_size(sensor, "bins", envs * self.layout.slices * max(bins, _FEWEST_BINS))
@@ -164,7 +163,7 @@ class Transducer:
         )
 
     def ping(self, sample: Sample, bearings: Array) -> dict[str, Any]:
-        """The fields of a `SonarReading`."""
+        """Run one ping, and return the fields of a `SonarReading`."""
         sweep, signals, device, valid = self._sweep, self._signals, self._device, sample._submerged()
         shape, rows = (self._envs, sweep.beams), self._envs * signals.slices
         beams = self._envs * sweep.beams
@@ -201,7 +200,7 @@ class Transducer:
             self._aimed = bearings
 
     def _set_gain(self) -> None:
-        """Works in logarithms, since absorption over a long range is beyond any float."""
+        """Set the time-varying gain (TVG), in logarithms since absorption over a long range overflows a float."""
         settings, ranges, log_range = self._settings, self._ranges, np.log(self._ranges)
         absorbed = self._scape.attenuation[:, None] * ranges
         assumed = settings.tvg_absorption

@@ -1,4 +1,4 @@
-"""What sonars return. `draw` takes the readings that came before, oldest first, and gives RGB of shape (h, w, 3)."""
+"""Sonar reading types. `draw` takes the earlier readings, oldest first, and returns RGB of shape (h, w, 3)."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -26,9 +26,9 @@ class SonarReading(Reading):
     """Linear power after the gain, shape (envs, beams, bins). At the default gain, a flat bed on a beam's axis reads
     its scattering strength."""
     bearings: Floats
-    """To port of the sensor's axis [rad], shape (beams,)."""
+    """Angles to port of the sensor's axis [rad], shape (beams,)."""
     ranges: Floats
-    """The middle of each bin, as the instrument times it [m], shape (bins,)."""
+    """The centre of each bin, by the instrument's time of flight [m], shape (bins,)."""
     labels: NDArray[np.int32]
     """What gives most of each echo in the beam's middle plane, as indices into `Simulation.labels`; shaped as
     `intensity`. The surface and its ghosts are water."""
@@ -61,7 +61,7 @@ class ScanReading(SonarReading):
 
 @dataclass(frozen=True)
 class SideScanReading(SonarReading):
-    """Beam 0 is to starboard, and beam 1 to port."""
+    """A side-scan ping. Beam 0 is to starboard, and beam 1 to port."""
 
     def draw(self, earlier: Iterable["SideScanReading"] = (), env: int = 0) -> Picture:
         """A waterfall by slant range, with the newest ping at the top and port on the left."""

@@ -1,15 +1,4 @@
-"""The sonars by type name.
-
-Echo sounders, which reduce each beam to a range: the single-beam altimeter and the multibeam.
-
-A side-scan sonar: a thin fan to each side of a vehicle that moves along the sensor's +x.
-
-A sonar whose one beam is turned by a stepping motor.
-
-A forward-looking imaging sonar.
-
-What the five sonars share.
-"""
+"""Sonar sensors: forward-looking imaging, mechanical scanning, side-scan, altimeter and multibeam echo sounder."""
 
 import math
 from dataclasses import dataclass
@@ -52,7 +41,7 @@ class Sonar(Sensor):
 
     @property
     def pings_per_picture(self) -> int:
-        """How many consecutive readings fill the picture that `draw` makes."""
+        """How many consecutive readings fill the image that `draw` makes."""
         return 1
 
     def _forget_surroundings(self) -> None:
@@ -81,13 +70,15 @@ _PRESETS = {
 
 
 class ImagingSonar(Sonar):
+    """A forward-looking imaging sonar."""
+
     @dataclass(frozen=True)
     class Settings(SonarSettings):
         """A key that is None is filled in from the model and mode."""
 
         model: Literal["oculus-m1200d", "oculus-m750d"] = "oculus-m1200d"
         mode: Literal["low", "high"] = "low"
-        """Of frequency."""
+        """The frequency mode."""
         frequency_khz: Kilohertz | None = None  # type: ignore[assignment]
         max_range: Reach | None = None  # type: ignore[assignment]
         beam_deg: Width | None = None  # type: ignore[assignment]
@@ -119,11 +110,14 @@ _NOMINAL_SOUND_SPEED = 1500.0
 
 
 class ScanningSonar(Sonar):
-    """The head keeps its own time. A reading holds its latest pings: enough that none is missed at `rate_hz`."""
+    """A mechanical scanning sonar, whose one beam is turned by a stepper motor.
+
+    The head has its own clock. A reading holds its latest pings: enough that none is missed at `rate_hz`.
+    """
 
     @dataclass(frozen=True)
     class Settings(SonarSettings):
-        """A Ping360."""
+        """The defaults are a Ping360's."""
 
         max_range: Reach = 50.0
         min_range: Blanking = 0.75
@@ -159,12 +153,12 @@ class ScanningSonar(Sonar):
 
     @cached_property
     def _pings(self) -> int:
-        # Samples fall on steps, so two can be a step further apart than the rate says.
+        # Samples fall on simulation steps, so two can be one step further apart than the nominal period.
         return min(math.ceil((1.0 / self.rate_hz + self._world.dt) / self._period), len(self._cycle))
 
     @property
     def pings_per_picture(self) -> int:
-        """In a sector, a picture that starts anywhere needs up to two passes."""
+        """In a sector, an image that starts anywhere needs up to two passes."""
         return math.ceil(len(self._cycle) * self._period * self.rate_hz)
 
     def _beams(self) -> Beams:
@@ -181,6 +175,8 @@ _STARBOARD_AND_PORT = np.radians([-90.0, 90.0])
 
 
 class SideScan(Sonar):
+    """A side-scan sonar: a thin fan to each side of a vehicle that moves along the sensor's +x."""
+
     @dataclass(frozen=True)
     class Settings(SonarSettings):
         """The frequency and the beam's width along the track are a Cerulean Omniscan 450's."""
@@ -193,7 +189,7 @@ class SideScan(Sonar):
         source_level: Level = 196.0
         rays: Rays = 256
         tilt_deg: Annotated[float, Within(0, 90)] = 30.0
-        """Of each fan's middle, below the sensor's xy plane."""
+        """Tilt of each fan's centre below the sensor's xy plane."""
 
     @property
     def pings_per_picture(self) -> int:
@@ -210,10 +206,10 @@ class SideScan(Sonar):
 
 @dataclass(frozen=True)
 class _Probes:
-    """The rays that find a sounding."""
+    """The rays that sample each beam for a sounding."""
 
     directions: Array
-    """Shape (beams, rays, 3)."""
+    """Unit vectors, shape (beams, rays, 3)."""
     shares: Array
     """Each ray's solid angle times the beam's response, shape (rays,)."""
     cell: tuple[float, float]
@@ -222,6 +218,8 @@ class _Probes:
 
 
 class _Sounder(Sonar):
+    """Base class of echo sounders, which reduce each beam to a range."""
+
     _finder: tuple[Soundscape, Query] | None = None
 
     @property
@@ -235,7 +233,7 @@ class _Sounder(Sonar):
         raise NotImplementedError
 
     def _sound(self, sample: Sample, bearings: Array) -> tuple[Array, Array, Later[SonarReading]]:
-        """Where it is valid, the ranges of shape (envs, beams), and the way to the whole echoes."""
+        """The validity, the ranges of shape (envs, beams), and the full echoes as a lazy value."""
         scape, query = self._finder = self._finder or self._prepare(sample)
         valid = sample._submerged()
         scape.move_to(sample, valid)
@@ -246,7 +244,7 @@ class _Sounder(Sonar):
         settings, probes, noise = self.settings, self._probes(), self._spec.noise
         count, rays = self._world.num_envs * len(probes.directions), len(probes.shares)
         check_size(self.name, "rays", count * rays)
-        # Rays go a little further, to tell a beam whose edge alone is in range.
+        # Rays go a little further, to detect a beam whose edge alone is in range.
         scape = Soundscape(sample, settings, 1.1 * settings.max_range)
         rows = struct_rows(Probe, probes.directions.shape[:2])
         upward = [0.0, 0.0, 1.0] - probes.directions * probes.directions[..., 2:]
@@ -273,7 +271,7 @@ class Altimeter(_Sounder):
         max_range: Reach = 100.0
         bins: Bins = 1000
         beam_deg: Span = 25.0
-        """Of a cone."""
+        """Full angle of the cone."""
         source_level: Level = 185.0
         noise_level: Level = 85.0
         rays: Rays = 32

@@ -1,4 +1,4 @@
-"""The keys that sonars share. Each type gives them its own defaults."""
+"""Settings that all sonars share. Each type gives them its own defaults."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -7,7 +7,7 @@ from halocline._errors import InputError
 from halocline._spec.schema import Place, Within
 
 MAX_CELLS = 100_000_000
-"""Range bins, and rays, in all the slices of one ping, over all environments."""
+"""Limit on the range bins, and on the rays, in all the slices of one ping, over all environments."""
 
 Reach = Annotated[float, Within(1e-3, 2e4)]
 Kilohertz = Annotated[float, Within(1, 5000)]
@@ -27,21 +27,21 @@ class SonarSettings:
     min_range: Blanking = 0.0
     """Echoes from nearer than this are blanked."""
     bins: Bins = 512
-    """They divide `max_range` evenly, and the pulse is one bin long."""
+    """The bins divide `max_range` evenly, and the pulse is one bin long."""
     beam_deg: Width = 1.0
-    """Between the half-power points of the two-way pattern, in the sensor's xy plane."""
+    """Width between the half-power points of the two-way pattern, in the sensor's xy plane."""
     side_lobe_db: Annotated[float, Within(-100, -10)] = -26.0
     """The first side lobe of the two-way pattern."""
     source_level: Level = 200.0
-    """[dB re 1 uPa at 1 m]"""
+    """Source level [dB re 1 uPa at 1 m]."""
     noise_level: Level = 55.0
-    """In one beam [dB re 1 uPa]."""
+    """Noise level in one beam [dB re 1 uPa]."""
     sound_speed: Annotated[float, Within(1000, 2000)] | None = None
-    """That the instrument assumes [m/s]. By default it knows the true one along every path."""
+    """The speed that the instrument assumes [m/s]. By default it uses the true one along every path."""
     tvg: Annotated[float, Within(0, 60)] = 30.0
     """Time-varying gain for spreading [dB for each tenfold range]."""
     tvg_absorption: Annotated[float, Within(0, 1e4)] | None = None
-    """The absorption that the gain makes up for [dB/km, one way]. By default, the water's at the sonar."""
+    """The absorption that the gain compensates for [dB/km, one way]. By default, the water's at the sonar."""
 
     def check(self, place: Place) -> None:
         if self.min_range >= self.max_range:

@@ -1,7 +1,7 @@
-"""Casts each slice's rays in order of elevation, and spreads their echoes over its range bins.
+"""Sonar ray tracing with adaptive bisection: casts each slice's rays by elevation, and bins their echoes by range.
 
-Two neighbouring rays on one smooth surface share out the sound between them over all the ranges between them. Where
-they are not, more rays find the edge. One thread owns a slice, so nothing is written twice at once.
+The power between two neighbouring rays on one smooth surface is spread over all the ranges between them. At a
+discontinuity, more rays find the edge. One thread owns a slice, so there are no write races.
 """
 
 from typing import Any
@@ -24,34 +24,34 @@ Labels: Any = wp.types.vector(length=LANES, dtype=wp.int32)
 _MIDDLES = wp.constant(Lanes(*(lane + 0.5 for lane in range(LANES))))
 GAP = 1 << HALVINGS
 _ABREAST = 4
-"""A bundle has this many rays of each of its slices."""
+"""A ray packet has this many rays of each of its slices."""
 _EXTRA_RAYS = 4
 """For each of its own rays, a slice may cast this many more to find edges."""
 _THICKET = 2
-"""Where this many of the six gaps beside one are ragged too, edges lie too close together to be worth finding."""
+"""Where this many of the six neighbouring gaps are rough too, edges are too dense to be worth finding."""
 _FLESH = MATERIALS.index("flesh")
 _FINE = 0.03
-"""Faces that look smaller than this are fine detail [rad]."""
+"""Faces that subtend less than this are fine detail [rad]."""
 _BEND = 0.5
 _STEP = 0.25
 """A surface is smooth if it leaves its tangents by less than these shares of the distance between two rays."""
 _LONGEST_STEP = 0.15
-"""As a share of the range."""
+"""Largest change of range between two rays on one surface, as a share of the range."""
 _STEEPEST_SKEW = 6.0
 _LONGEST_FADE = 0.03
-"""As a share of the range. The rim of a round thing slants steeply, but not for far."""
+"""Longest fade, as a share of the range. The rim of a round object slants steeply, but not for far."""
 _FAINT = 0.004
 """Where the beam's response is below this, edges are found less exactly, and ghosts are left out."""
 
 
 @wp.struct
 class Slice:
-    """In the sensor's frame."""
+    """A vertical fan of rays, in the sensor's frame."""
 
     axis: wp.vec3
     up: wp.vec3
     beam: int
-    """The one whose axis it is, or -1."""
+    """The beam whose axis it is, or -1."""
 
 
 @wp.struct
@@ -60,13 +60,13 @@ class Elevation:
     cosine: float
     sine: float
     response: float
-    """Of the beam, in power."""
+    """The beam's response, in power."""
 
 
 @wp.struct
 class Ray:
     place: int
-    """Among the elevations."""
+    """Index into the elevations."""
     angle: float
     response: float
     direct: Echo
@@ -86,7 +86,7 @@ class Stretch:
 
 @wp.struct
 class Sweep:
-    """A row is one slice in one environment."""
+    """Buffers for tracing one ping. A row is one slice in one environment."""
 
     slices: wp.array(dtype=Slice)
     elevations: wp.array(dtype=Elevation)
@@ -95,17 +95,17 @@ class Sweep:
     bins: int
     bins_per_metre: float
     step: float
-    """From one slice to the next [rad]."""
+    """Angle from one slice to the next [rad]."""
     met: wp.array2d(dtype=Hit)
-    """By row and ray, leaving out the surface."""
+    """Primary hits by row and ray, ignoring the surface."""
     waiting: wp.array2d(dtype=Ray)
-    """For each row, the rays that are cast but not yet reached."""
+    """For each row, the stack of rays that are cast but not yet accumulated."""
     power: wp.array2d(dtype=Lanes)
-    """By row and block of LANES bins, for each radian of bearing."""
+    """Power by row and block of LANES bins, for each radian of bearing."""
     labels: wp.array2d(dtype=Labels)
-    """By beam, over all environments, and block."""
+    """Labels by beam, over all environments, and block."""
     hits: wp.array2d(dtype=wp.vec3)
-    """By beam and ray."""
+    """Hit points by beam and ray."""
 
 
 @wp.func
@@ -141,7 +141,7 @@ def footprint(echo: Echo, angle: float) -> float:
 
 @wp.func
 def unit(x: Lanes) -> Lanes:
-    """Each lane, held within 0 and 1."""
+    """Clamp each lane to 0 to 1."""
     held = Lanes()
     for lane in range(LANES):
         held[lane] = within(x[lane], 0.0, 1.0)
@@ -164,7 +164,7 @@ def spread(sweep: Sweep, row: int, beam: int, stretch: Stretch) -> None:
     other_end = stretch.other_end
     start = least(echo.range, other_end) * sweep.bins_per_metre
     length = most(wp.abs(other_end - echo.range) * sweep.bins_per_metre, 0.01)
-    # A surface that slants through the slice fades out to where the next slices meet it.
+    # A surface that slants through the slice fades out to where the next slices hit it.
     slant = least(least(wp.abs(echo.skew), _STEEPEST_SKEW) * sweep.step, _LONGEST_FADE) * start
     fade = wp.where(slant < 0.6, 0.0, most(slant, 1.0))
     margin = most(fade, 0.5)
@@ -190,7 +190,7 @@ def spread(sweep: Sweep, row: int, beam: int, stretch: Stretch) -> None:
 
 @wp.func
 def between(a: Echo, b: Echo, angle: float) -> Stretch:
-    """The sound that falls between two rays on one smooth surface."""
+    """The power that falls between two rays on one smooth surface."""
     stretch = Stretch()
     stretch.echo = a
     stretch.other_end = b.range
@@ -204,7 +204,7 @@ def between(a: Echo, b: Echo, angle: float) -> Stretch:
 
 @wp.func
 def beside(echo: Echo, angle: float) -> Stretch:
-    """The sound that falls within `angle` of a ray, taking its surface to be flat."""
+    """The power that falls within `angle` of a ray, taking its surface to be flat."""
     stretch = Stretch()
     stretch.echo = echo
     stretch.other_end = echo.range + footprint(echo, angle)
@@ -217,8 +217,8 @@ def beside(echo: Echo, angle: float) -> Stretch:
 
 @wp.func
 def fill(sweep: Sweep, row: int, beam: int, a: Echo, b: Echo, angle: float, smooth: bool) -> None:
-    """Add the sound that falls between two rays."""
-    # A loop, so that `spread` is compiled in once.
+    """Accumulate the power that falls between two rays."""
+    # A loop, so that `accumulate_span` is inlined once.
     for part in range(wp.where(smooth, 1, 2)):
         stretch = Stretch()
         if smooth:
@@ -254,13 +254,13 @@ def is_fine(scene: Scene, hit: Hit) -> bool:
     if hit.solid < 0:
         return False
     solid = scene.solids[hit.solid]
-    # A fish stands alone, and its strength is worth getting right.
+    # A fish is an isolated target, so its strength is worth resolving.
     return solid.material != _FLESH and solid.detail * solid.scale < _FINE * hit.distance
 
 
 @wp.func
 def is_ragged(scene: Scene, sweep: Sweep, row: int, gap: int) -> int:
-    """1 if the slice's own rays on either side of a gap meet fine detail, and not one smooth stretch of it."""
+    """1 if the slice's own rays on either side of a gap hit fine detail, and not one smooth stretch of it."""
     if gap < 0 or gap + 1 >= sweep.rays:
         return 0
     a = sweep.met[row, gap]
@@ -280,7 +280,7 @@ def in_thicket(scene: Scene, sweep: Sweep, row: int, gap: int) -> bool:
 
 @wp.func
 def needs_halving(sweep: Sweep, a: Ray, b: Ray, direct: bool, ghost: bool, calm: bool) -> bool:
-    """`direct` and `ghost` say whether those echoes of the two rays are joined."""
+    """`direct` and `ghost` say whether those echoes of the two rays are continuous."""
     gap = b.place - a.place
     angle = b.angle - a.angle
     faint = most(a.response, b.response) < _FAINT
@@ -302,13 +302,13 @@ def weighted(echo: Echo, response: float) -> Echo:
 
 
 def count_bundles(slices: int, rays: int, size: int) -> int:
-    """In one environment."""
+    """The number of ray packets in one environment."""
     return -(-slices * (-(-rays // _ABREAST) * _ABREAST) // size)
 
 
 @wp.func
 def slice_and_ray(sweep: Sweep, number: int) -> wp.vec2i:
-    """Rays are numbered so that each run of them is a compact bundle."""
+    """Rays are numbered so that each run of them is a coherent packet."""
     band = number // (_ABREAST * sweep.slices.shape[0])
     within_band = number - band * _ABREAST * sweep.slices.shape[0]
     return wp.vec2i(within_band // _ABREAST, wp.min(band * _ABREAST + within_band % _ABREAST, sweep.rays - 1))
@@ -382,7 +382,7 @@ def trace_slices(first: int, view: View, medium: Medium, sweep: Sweep) -> None:
             place = GAP
             continue
 
-        # Go on through the waiting rays, until a gap needs another in its middle or none is left.
+        # Pop the waiting rays, until a gap needs bisecting or none is left.
         while True:
             angle = most(ray.angle - reached.angle, 1.0e-12)
             direct = joined(reached.direct, ray.direct, angle)

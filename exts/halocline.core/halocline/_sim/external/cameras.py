@@ -1,4 +1,4 @@
-"""Cameras whose solids another renderer draws. Its frames come late, so each is joined to the moment that it shows."""
+"""Cameras drawn by an external renderer. Its frames arrive late, so each is matched to the state at its timestamp."""
 
 import copy
 import math
@@ -22,16 +22,16 @@ from halocline._usd.rtx_assets import find_daylights, lenses_of, paired, read_da
 from halocline._usd.session_layer import SessionEdits, find_plumes
 
 PATIENCE = 180
-"""For how many updates an unwanted camera keeps its render products, which are slow to make."""
+"""For how many updates an unused camera retains its render products, which are slow to create."""
 _MEMORY = 1.5
-"""[s]"""
+"""How long snapshots of the world are retained [s]."""
 _MOST_WAITING = 4
-"""Frames of one eye that may wait for the other's."""
+"""How many frames of one stereo camera may wait for the other's."""
 
 
 class Product(Protocol):
     def frame(self) -> Any:
-        """None until there is a new one, with `time` and its own `rgba` and `depth`."""
+        """The new frame, with `time` and its own `rgba` and `depth`; None if there is none yet."""
 
     def close(self) -> None: ...
 
@@ -48,14 +48,17 @@ class _Moment:
 class _Feed:
     products: list[Product] = field(default_factory=list)
     waiting: dict[int, dict[int, tuple[Any, Any]]] = field(default_factory=dict)
-    """By tick, the arrays of each lens that has shown it."""
+    """By tick, the RGBA and depth arrays of each camera that has rendered it."""
     slot: int = -1
-    """The last of the sensor's periods that has had its reading."""
+    """The last sample period for which a reading was delivered."""
     idle: int = 0
 
 
 class RenderedCameras:
-    """`open_product` takes a camera's path, a width, a height and a device. `clock` is the one that stamps frames."""
+    """Turns an external renderer's frames into camera readings.
+
+    `open_product` takes a camera's path, a width, a height and a device. `clock` is the one that stamps frames.
+    """
 
     def __init__(
         self,
@@ -80,11 +83,11 @@ class RenderedCameras:
 
     @property
     def sensors(self) -> set[Sensor]:
-        """All that it renders whenever they are wanted."""
+        """The sensors that it renders on demand."""
         return set(self._cameras)
 
     def update(self) -> None:
-        """In each of the editor's frames, after the scenery's."""
+        """Call in each of the editor's frames, after `SceneSync.update`."""
         wanted = [sensor for sensor in list(self._cameras) if self._is_whole(sensor) and self._wanted(sensor)]
         for sensor in wanted:
             if sensor not in self._feeds:
@@ -104,7 +107,7 @@ class RenderedCameras:
         self._cameras.clear()
 
     def _is_whole(self, sensor: Imager) -> bool:
-        """A sensor whose camera is deleted goes back to the core's renderer."""
+        """Whether the sensor's camera prims still exist. If not, it falls back to the core's renderer."""
         if all(self._cameras[sensor]):
             return True
         del self._cameras[sensor]
@@ -135,9 +138,9 @@ class RenderedCameras:
         prims = list(self._stage.Traverse())
         self._daylights = find_daylights(self._stage)
         self._lamp = next((prim for prim in prims if look_of(prim) == "lamp"), None)
-        # We cannot tell which solids an MDL material colours, and a grain would spoil its textures.
+        # We cannot tell which solids an MDL material colours, and a procedural texture would spoil its textures.
         self._plain = not has_mdl(self._stage)
-        # The water draws the plume itself.
+        # The water model renders the plume itself.
         for plume in find_plumes(self._stage):
             self._edits.put(UsdGeom.Imageable(plume).GetVisibilityAttr(), UsdGeom.Tokens.invisible)
 
@@ -177,7 +180,7 @@ class RenderedCameras:
         feed.waiting = {tick: feed.waiting[tick] for tick in kept}
 
     def _develop(self, sensor: Imager, tick: int, shown: dict[int, tuple[Any, Any]]) -> Any:
-        """None if that moment is forgotten."""
+        """The reading for a tick's frames; None if that tick's snapshot has been evicted."""
         moment = next((each for each in reversed(self._moments) if each.tick <= tick), None)
         if moment is None or (sample := sensor._sample_at(tick * self._sim.dt)) is None:
             return None

@@ -1,4 +1,4 @@
-"""An engine for one environment, whose bodies another solver moves."""
+"""Single-environment engine coupled to an external rigid-body solver such as PhysX."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -22,16 +22,16 @@ from halocline._sim.engine import Engine
 from halocline._spec.scenario import Scenario
 
 MOST_POSED = 32
-"""Room for the prims that move without physics."""
+"""Limit on the prims that move without physics."""
 _MEMORY = 1.0
-"""How far back the bodies' motion is kept, for pictures that are finished late [s]."""
+"""How long the bodies' state history is retained, for images that are rendered late [s]."""
 _MOST_REMEMBERED = 2048
 _FURTHEST = 65_536.0
 """The solver's positions are float32 from the stage's origin, and beyond this their steps are 8 mm or more [m]."""
 
 
 class RigidBodies(Protocol):
-    """Some of a solver's bodies, in a known order. Warp arrays are float32, on `device`, and in the world frame."""
+    """An ordered view of a solver's rigid bodies. Warp arrays are float32, on `device`, and in the world frame."""
 
     device: Any
 
@@ -39,10 +39,10 @@ class RigidBodies(Protocol):
         """Shape (bodies, 7): the origin, and a quaternion xyzw."""
 
     def velocities(self) -> Any:
-        """Shape (bodies, 6): that of the centre of mass, and the spin."""
+        """Shape (bodies, 6): the linear velocity of the centre of mass, and the angular velocity."""
 
     def apply(self, forces: Any, torques: Any) -> None:
-        """For the coming step, each of shape (bodies, 3), about the centre of mass."""
+        """Apply forces and torques for the next step, each of shape (bodies, 3), about the centre of mass."""
 
     def mass_properties(self) -> tuple[Array, Array, Array]:
         """Masses, centres of mass and inertias about them, in each body's own axes."""
@@ -59,7 +59,7 @@ class Outside:
     gravities: Array
     """Shape (bodies, 3)."""
     groups: Sequence[int]
-    """For each, the index of one of the bodies that joints connect it to, or its own."""
+    """For each body, the index of one of the bodies that joints connect it to, or its own."""
 
 
 class CoupledEngine(Engine):
@@ -126,7 +126,7 @@ class CoupledEngine(Engine):
         self._after = record(after, self.device)
 
     def place(self, slot: int, pose: Array) -> None:
-        """Put a prim that moves without physics at a 4x4 pose."""
+        """Set the 4x4 pose of a kinematic prim."""
         self._solver.transforms[self._count + slot].assign(
             np.array([*pose[:3, 3], *quat_from_matrix(pose[:3, :3])], dtype=np.float32)
         )

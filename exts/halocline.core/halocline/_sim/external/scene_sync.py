@@ -1,4 +1,4 @@
-"""Keep what an editor draws in step with the simulation: the surface, the daylight, the lamps and the animals."""
+"""Synchronise an editor's stage with the simulation: the water surface, the daylight, the lamps and the animals."""
 
 from typing import Any
 
@@ -22,13 +22,13 @@ from halocline._usd.scenario import find_prims
 from halocline._usd.session_layer import SessionEdits, SurfaceMesh, find_sheet, sheet_bounds, to_metres
 
 _HORIZON = 5000.0
-"""As seen from 2 m up [m]."""
+"""Distance to the horizon, as seen from 2 m up [m]."""
 _BRIGHTEST = 0.25
-"""Of the three bands of the surface's colour."""
+"""The value of the largest channel of the surface's colour."""
 
 
 class Scenery:
-    """It writes only to the stage's session layer, and nothing until it is first given a simulation or a scenario."""
+    """Mirrors the simulation into the session layer. It writes nothing until given a simulation or a scenario."""
 
     def __init__(self, stage: Any) -> None:
         self._stage = stage
@@ -47,7 +47,7 @@ class Scenery:
         self._lighting: Any = None
 
     def update(self, sim: Simulation) -> None:
-        """In each of the editor's frames while it plays."""
+        """Call in each of the editor's frames while it plays."""
         if sim is not self._sim:
             self._begin(sim)
         world = sim._world
@@ -63,7 +63,7 @@ class Scenery:
             self._draw_animals(sim._life, world.scene.origin)
 
     def retuned(self, scenario: Scenario) -> None:
-        """While nothing plays, the surface is shown as it will be at time zero."""
+        """Apply changed settings. While nothing plays, the surface is shown as it will be at time zero."""
         self._light(scenario)
         if self._sim is None:
             self._draw_start(scenario)

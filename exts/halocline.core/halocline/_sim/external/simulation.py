@@ -1,4 +1,4 @@
-"""A simulation of a stage that is open in an editor, whose bodies that editor's physics moves."""
+"""Co-simulation of a stage that is open in an editor, whose physics solver moves the bodies."""
 
 import logging
 import time
@@ -25,16 +25,16 @@ from halocline._usd.read_geometry import read_solids
 from halocline._usd.scenario import find_prims
 
 MOST_PASSENGERS = 256
-"""Rigid bodies, beside the vehicles, that sensors follow."""
+"""Limit on the rigid bodies, other than vehicles, that sensors track."""
 _RESCAN_SHARE = 0.1
-"""The most of the wall clock that goes to reading an edited stage again."""
+"""The largest fraction of wall-clock time spent re-reading an edited stage."""
 _NOTHING = carried(Mesh(np.zeros((3, 3)), np.array([[0, 1, 2]])), "object")
-"""A triangle with no area, which holds the place of a moving prim that has been hidden or deleted."""
+"""A degenerate triangle that fills the slot of a moving prim that has been hidden or deleted."""
 _LOG = logging.getLogger("halocline")
 
 
 class LiveSimulation(Simulation):
-    """`before_step` and `after_step` go round each of the solver's steps."""
+    """A Simulation stepped by an external solver. Call `before_step` and `after_step` round each of its steps."""
 
     _engine: CoupledEngine
 
@@ -86,7 +86,7 @@ class LiveSimulation(Simulation):
         return found
 
     def _with_masses(self, prepared: Prepared) -> Prepared:
-        """A vehicle with no `halocline:mass` has the solver's figures, which may come from densities and colliders."""
+        """A vehicle with no `halocline:mass` takes the solver's values, which may come from densities and colliders."""
         vehicles = list(prepared.scenario.vehicles)
         for index, (prim, *found) in enumerate(zip(self._prims, *self._view.mass_properties(), strict=False)):
             if setting(prim, "mass") is None:
@@ -131,7 +131,7 @@ class LiveSimulation(Simulation):
             self._keep_rhythm()
 
     def follow_stage(self, steps_ahead: int = 0) -> None:
-        """Take up the edits that have been made to the stage. One that cannot be used is told, and changes nothing."""
+        """Apply the edits that have been made to the stage. An invalid one is logged, and changes nothing."""
         try:
             self._follow(self._engine.tick + steps_ahead)
         except InputError as error:
@@ -143,7 +143,7 @@ class LiveSimulation(Simulation):
         if edits is not None:
             known = {prim.GetPath() for prim in self._posed}
             for path in sorted(edits.moved - known):
-                # A prim that has moved once will move again, and then costs nothing.
+                # A prim that has moved once is tracked as kinematic, so its later moves need no rescan.
                 if not any(each.HasPrefix(path) or path.HasPrefix(each) for each in self._driven):
                     self._posed += [stage.GetPrimAtPath(path)] * (len(self._posed) < MOST_POSED)
                     self._stale = True
@@ -187,6 +187,6 @@ def _is_seen(body: Any, source: str) -> bool:
 
 
 def _as_one(parts: list[Solid], pose: Array) -> Solid:
-    """In the frame of `pose`, and of the kind of its first part."""
+    """One solid in the frame of `pose`, with the label, prop and material of the first part."""
     mesh = join([part.as_one_mesh() for part in parts]).transformed(np.linalg.inv(pose))
     return carried(mesh, parts[0].label, parts[0].prop, parts[0].material)

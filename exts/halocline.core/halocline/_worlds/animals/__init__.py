@@ -1,1 +1,1 @@
-"""Our own models of animals. Each faces +x, and is one unit long."""
+"""Procedural animal models. Each faces +x, and is one unit long."""

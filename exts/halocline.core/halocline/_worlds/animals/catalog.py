@@ -1,4 +1,4 @@
-"""From a scenario's `life` to the figures, the names and the sizes of its animals."""
+"""The animated meshes, names and sizes of the animals in a scenario's `life`."""
 
 import numpy as np
 
@@ -8,12 +8,12 @@ from halocline._worlds.animals import diver, turtle
 from halocline._worlds.animals.fish import fish_figure
 
 STRIDES = {"turtle": 1.3, "diver": 0.9}
-"""How far each goes in one stroke [m]."""
+"""Distance travelled in one stroke [m]."""
 _SWIMMERS = {"turtle": (turtle.turtle_figure, 1.15), "diver": (diver.diver_figure, diver.LENGTH)}
 
 
 def troupe_of(life: LifeSpec, seed: int) -> Troupe | None:
-    """A band for each entry of the fish, and then one for each swimmer. A fish is named for its row among them all."""
+    """An instance group for each fish entry, then one for each swimmer. A fish is named by its row among all fish."""
     life, bands, first = life.present, [], 0
     for group in life.fish:
         species, random = group.species, np.random.default_rng([seed, *b"lengths", *group.name.encode()])

@@ -1,4 +1,4 @@
-"""A scuba diver in level trim, with a flutter kick. It is drawn in metres."""
+"""Procedural scuba diver in level trim, with a flutter kick. It is modelled in metres."""
 
 from functools import cache
 
@@ -49,7 +49,7 @@ def _plain(stations: ArrayLike, color: ArrayLike, rings: int = 12, up: ArrayLike
 
 
 def _suited(stations: ArrayLike, panel: float) -> Mesh:
-    """With a coloured panel wherever it is further out than `panel`."""
+    """A limb in a wetsuit, with a coloured panel wherever abs(y) exceeds `panel`."""
     mesh = limb(stations, 20, 24)
     return tinted(mesh, mixed(_SUIT, _PANEL, ramp(np.abs(mesh.points[:, 1]), panel - 0.005, panel + 0.005)))
 
@@ -68,7 +68,7 @@ def _trunk() -> Mesh:
 
 
 def _head() -> Mesh:
-    """Raised, to look ahead and down."""
+    """The head, raised to look ahead and down."""
     neck = _plain([(0.8, 0, 0.03, 0.06, 0.06), (0.93, 0, 0.07, 0.055, 0.055)], _SUIT, 4)
     skull = limb(
         [(0.955, 0, 0.035, 0.06, 0.075), (0.975, 0, 0.08, 0.078, 0.095), (0.99, 0, 0.125, 0.074, 0.088)],

@@ -1,4 +1,4 @@
-"""A fish from its species' `Look`. It is drawn with x counted back from the snout, and turned round at the end."""
+"""Procedural fish from its species' `Look`. It is modelled with x measured back from the snout, then turned round."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -33,7 +33,7 @@ def fish_figure(label: str, look: Look) -> Figure:
 
 
 def _swimming(mesh: Mesh, phase: float) -> Mesh:
-    """A wave one body long runs back along it, and grows towards the tail."""
+    """Deform a mesh by a travelling wave, one body long, whose amplitude grows towards the tail."""
     back, y, z = mesh.points.T
     sway = (0.016 - 0.07 * back + 0.14 * back**2) * np.sin(2 * np.pi * (back - phase))
     return replace(mesh, points=np.column_stack([0.5 - back, sway - y, z]))
@@ -96,7 +96,7 @@ def _distance(points: Array, mark: Mark) -> Array:
 
 
 def _fin(look: Look, points: Array, color: Color | None, marked: bool = True) -> Mesh:
-    """Its rows are its rays, which run from the body to its rim."""
+    """A fin from a grid of points, whose rows are the fin rays, which run from the body to the rim."""
     rays, out = np.indices(points.shape[:2]).reshape(2, -1)
     mesh, colors = sheet(points), np.tile(color or look.colors.side, (len(rays), 1))
     colors = (_marked(colors, mesh.points, look) if marked else colors) * (1.0 - 0.22 * (rays % 2) * (out > 0))[:, None]
@@ -131,7 +131,7 @@ def _tail(look: Look) -> Mesh:
 def _paired_fin(
     look: Look, back: float, up: float, length: float, spread_deg: float, droop_deg: float, color: Color | None
 ) -> Mesh:
-    """The left one, fanned out from a point of the flank. With a rounded tail go rounded fins."""
+    """The left fin of a pair, fanned out from a point of the flank. A fish with a rounded tail has rounded fins."""
     across, out = np.linspace(-1.0, 1.0, 9)[:, None], np.array([0.0, 0.45, 0.8, 1.0])
     pointed = float(look.fork > 0)
     reach = length * out * (1.0 - 0.25 * across**2 + pointed * 0.22 * (across - 0.2))

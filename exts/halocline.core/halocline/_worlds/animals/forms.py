@@ -1,4 +1,4 @@
-"""Shapes, paint and joints that the animals share."""
+"""Mesh, vertex colour and forward kinematics helpers that the animals share."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh
 
 MIRROR = transform(scale=np.array([1.0, -1.0, 1.0]))
-"""From the left side to the right."""
+"""Reflection from the left side to the right."""
 _PUPIL = (0.004, 0.004, 0.006)
 
 
 def tinted(mesh: Mesh, colors: ArrayLike) -> Mesh:
-    """With one colour, or one for each point."""
+    """The mesh with one colour, or one for each point."""
     return Mesh(mesh.points, mesh.faces, np.broadcast_to(colors, mesh.points.shape)[mesh.faces].astype(np.float32))
 
 
@@ -26,18 +26,18 @@ def mixed(under: ArrayLike, over: ArrayLike, share: Array) -> Array:
 
 
 def ramp(x: Array, start: float, end: float) -> Array:
-    """Smoothly from 0 at `start` to 1 at `end`."""
+    """Smoothstep from 0 at `start` to 1 at `end`."""
     share = np.clip((x - start) / (end - start), 0.0, 1.0)
     return share * share * (3.0 - 2.0 * share)
 
 
 def sheet(points: Array) -> Mesh:
-    """Over a grid of shape (rows, columns, 3), whose points keep their order."""
+    """Triangulate a grid of shape (rows, columns, 3), whose points keep their order."""
     return Mesh(points.reshape(-1, 3), primitives.split_quads(primitives.grid_quads(*points.shape[:2])))
 
 
 def limb(stations: ArrayLike, rings: int = 24, sides: int = 16, up: ArrayLike = (0, 0, 1)) -> Mesh:
-    """A closed, smooth shape through stations of x, y, z, half its width and half its thickness towards `up`."""
+    """A closed loft through cross-sections of x, y, z, half-width and half-thickness towards `up`."""
     given = np.asarray(stations, dtype=np.float64)
     along = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(given[:, :3], axis=0), axis=1)))
     curve = PchipInterpolator(along, given)
@@ -68,7 +68,7 @@ def eye(center: ArrayLike, facing: ArrayLike, radius: float, iris: ArrayLike) ->
 
 
 def chain(pivots: Sequence[ArrayLike], turns: Sequence[Rotation]) -> Array:
-    """Joints, as a `Figure` takes them, for parts that are modelled in place, each hinged on the one before it.
+    """Forward kinematics of a serial chain whose parts are modelled in place, as the joints of `AnimatedMesh`.
 
     Each turn has one rotation for each frame.
     """
@@ -81,7 +81,7 @@ def chain(pivots: Sequence[ArrayLike], turns: Sequence[Rotation]) -> Array:
 
 
 def mirrored(joints: Array) -> Array:
-    """Those of the same parts on the other side."""
+    """The joint poses of the same parts on the other side."""
     return joints * [1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0]
 
 

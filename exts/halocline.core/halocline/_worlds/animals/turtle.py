@@ -1,4 +1,4 @@
-"""A green turtle, which flies on its front flippers."""
+"""Procedural green turtle, which swims by flapping its front flippers."""
 
 from functools import cache
 
@@ -37,7 +37,7 @@ def turtle_figure() -> Figure:
 
 
 def _girth(x: Array) -> Array:
-    """Of the shell, from 0 at its ends to 1. It is broadest ahead of its middle."""
+    """Relative width of the shell, from 0 at its ends to 1. It is broadest ahead of its middle."""
     along = np.clip((x - _REAR) / (_FRONT - _REAR), 0.0, 1.0) ** 1.3
     return np.sqrt(4.0 * along * (1.0 - along))
 
@@ -85,7 +85,7 @@ def _head() -> Mesh:
 
 
 def _scaly(mesh: Mesh, size: float, waterline: float) -> Mesh:
-    """Dark scales with pale seams above a height, and pale skin below it."""
+    """Colour a mesh with dark Voronoi scales and pale seams above a height, and pale skin below it."""
     seeds: list[Array] = []
     for point in np.random.default_rng(0).permutation(mesh.points)[:600]:
         if not seeds or np.linalg.norm(seeds - point, axis=1).min() > size:

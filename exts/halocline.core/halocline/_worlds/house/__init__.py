@@ -1,4 +1,4 @@
-"""Generated interiors: eight furnished rooms on a grid of 3 by 3 cells."""
+"""Procedural interiors: eight furnished rooms on a grid of 3 by 3 cells."""
 
 from halocline._worlds.house.building import WIDTH, build_house
 

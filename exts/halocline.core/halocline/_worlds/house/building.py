@@ -1,4 +1,4 @@
-"""Draw a plan from the seed, and write its rooms."""
+"""House generator: sample a floor plan from the seed, and write its rooms."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,11 +20,11 @@ WIDTH = 3 * CELL
 _LAMP = {"lumens": 3600.0, "beam_deg": 150.0}
 _LAMP_HEIGHT = 2.56
 Imports = Mapping[tuple[str, str], ImportedRoom]
-"""By type and name."""
+"""Imported rooms, by type and name."""
 
 
 def import_rooms(spec: HouseSpec, place: Place) -> Imports:
-    """All of them, so that a broken model is refused whatever the seed."""
+    """Import every room, so that a broken model is rejected whatever the seed."""
     rooms: dict[tuple[str, str], ImportedRoom] = {}
     for index, each in enumerate(spec.add):
         if (each.type, each.model) in rooms or each.model in MODELS[each.type]:
@@ -67,7 +67,7 @@ def build_house(spec: HouseSpec, seed: int, water_level: float, place: Place) ->
 
 
 def _light(room: Any, cells: int, on: bool) -> None:
-    """A lamp over the middle of each cell, unless the model has its own."""
+    """Add a lamp over the middle of each cell, unless the model has its own."""
     if not (lamps := [prim for prim in Usd.PrimRange(room) if kind_of(prim) == "lamp"]):
         for number, x in enumerate(cell_middles(cells), start=1):
             lamps.append(add_placed(room, f"light{number}", "lamp", (x, 0.0, _LAMP_HEIGHT), (0, 90, 0)))

@@ -1,4 +1,4 @@
-"""Our own room models, by type and name."""
+"""The built-in room models, by type and name."""
 
 from functools import cache
 

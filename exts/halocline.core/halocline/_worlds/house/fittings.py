@@ -1,4 +1,4 @@
-"""What is fitted in kitchens and bathrooms."""
+"""Procedural kitchen and bathroom fittings."""
 
 from halocline._worlds.house.parts import BLACK, GLASS, SCREEN, SLATE, STEEL, WHITE, Finish, Parts, Piece
 from halocline._worlds.house.storage import fronts
@@ -22,7 +22,7 @@ def _base_unit(width: float, paint: Finish, top: float = 0.86) -> Parts:
 
 
 def counter(width: float, paint: Finish, top: Finish, overhang: float = 0.0) -> Piece:
-    """With an overhang behind it, it is an island."""
+    """A kitchen counter or, with an overhang behind it, an island."""
     parts = _base_unit(width, paint)
     parts.box(width, (-overhang, 0.62), (0.86, 0.9), top)
     return parts.piece("counter")
@@ -121,7 +121,7 @@ def toilet() -> Piece:
 
 
 def washbasin(unit: Finish | None = None) -> Piece:
-    """On a pedestal, or on a cupboard with this finish."""
+    """A basin on a pedestal, or on a cupboard with this finish."""
     parts = Parts()
     if unit is None:
         parts.tiers(0, 0.2, [(0.26, 0.24, 0.1, 0.0), (0.18, 0.18, 0.08, 0.2), (0.2, 0.2, 0.08, 0.72)], WHITE)
@@ -136,7 +136,7 @@ def washbasin(unit: Finish | None = None) -> Piece:
 
 
 def bathtub(outside: Finish | None = None) -> Piece:
-    """Built in, or standing free with this finish."""
+    """A built-in bath, or a free-standing one with this finish."""
     parts, corner = Parts(), 0.03 if outside is None else 0.38
     foot = (1.7, 0.76, 0.02) if outside is None else (1.3, 0.52, 0.26)
     rim = [(1.74, 0.8, corner, 0.54), (1.74, 0.8, corner, 0.58), (1.56, 0.62, 0.26, 0.58)]

@@ -1,4 +1,4 @@
-"""What stands about in rooms, or hangs on their walls."""
+"""Procedural household props, free-standing or wall-mounted."""
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def ceiling_light() -> Piece:
 
 
 def rug(width: float, depth: float, *bands: Finish) -> Piece:
-    """Its bands go from the edge inwards."""
+    """A rug, whose bands go from the edge inwards."""
     parts = Parts()
     for index, band in enumerate(bands):
         parts.box(width - 0.22 * index, depth - 0.22 * index, (0.0, 0.004 + 0.0005 * index), band)
@@ -71,7 +71,7 @@ def _framed(width: float, height: float, frame: Finish, inside: Finish) -> Parts
 
 
 def picture(width: float, height: float, seed: int) -> Piece:
-    """Blocks of colour, and a disc."""
+    """A framed picture of colour blocks and a disc."""
     parts, random = _framed(width, height, (BLACK, WALNUT, BRASS)[seed % 3], WHITE), np.random.default_rng(seed)
     half, colors = np.array([width, height]) / 2 - 0.07, random.permutation(len(BRIGHTS))
     (left, low), (right, high) = -half, half

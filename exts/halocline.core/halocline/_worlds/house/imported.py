@@ -1,4 +1,4 @@
-"""Users' own room models: their size and their doors, found from their triangles."""
+"""Import and validation of users' room models, whose size and doors are found from their meshes."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -29,13 +29,13 @@ from halocline._worlds.house.writing import move, write_layout
 DOORWAY = (1.0, 2.0, 1.0)
 """What must be clear at a door: its width, its height, and how far in from the edge of the cell [m]."""
 LANE = (0.8, 0.6)
-"""The width and the height of the way between the doors [m]."""
+"""The width and the height of the clear path between the doors [m]."""
 VISIT = 1.5
-"""That way must lead this far in from the edges [m]."""
+"""That path must lead this far in from the edges [m]."""
 _TOLERANCE, _TALLEST, _THICKEST_WALL = 0.02, 4.0, 0.2
 _VOXEL = 0.05
 _TOUCH = 0.87 * _VOXEL
-"""Half a voxel's diagonal, so that no surface slips between the points that are tried."""
+"""Half a voxel's diagonal, so that no surface slips between the sample points."""
 _LOWEST = 0.03 + _TOUCH
 """What is under 3 cm high can be driven over."""
 
@@ -43,7 +43,7 @@ _LOWEST = 0.03 + _TOUCH
 @dataclass(frozen=True, eq=False)
 class ImportedRoom:
     stage: Any
-    """Its /World holds the room about the origin, with any long side along x."""
+    """A stage whose /World holds the room about the origin, with any long side along x."""
     doors: frozenset[Spot]
 
 
@@ -53,7 +53,7 @@ def import_room(spec: RoomFileSpec) -> ImportedRoom:
 
 
 class _Flattened:
-    """A stage that equals another with the same content, so that an unchanged model is checked only once."""
+    """Cache key that compares stages by content, so that an unchanged model is checked only once."""
 
     def __init__(self, stage: Any) -> None:
         self.stage, self._content = stage, hash(stage.GetRootLayer().ExportToString())
@@ -115,7 +115,7 @@ class _Model:
             )
 
     def find_frame(self) -> tuple[Array, int]:
-        """Its middle, and the quarter turns that lay its long side along x."""
+        """The model's centre, and the quarter turns that lay its long side along x."""
         extent = self._high - self._low
         if np.abs(np.sort(extent[:2])[::-1] - self._size).max() > 2 * _TOLERANCE or extent[2] > _TALLEST:
             self._fail(
@@ -144,7 +144,7 @@ class _Model:
         return doors
 
     def _doorway(self, edge: Spot) -> Array:
-        """Points that fill it, by depth, across and up."""
+        """Sample points that fill a doorway, indexed by depth, width and height."""
         width, height, depth = DOORWAY
         axis = int(abs(edge[0]) * CELL < self._size[0] - 1.0 or (edge[1] != 0))
         inward = -np.sign(edge[axis]) * np.eye(3)[axis]
@@ -203,7 +203,7 @@ def _touched(scene: RayScene, points: Array) -> NDArray[np.bool_]:
 
 
 def _name_at(solids: list[Solid], point: Array) -> str:
-    """That of the smallest solid whose box comes near a point."""
+    """Describe the smallest solid whose bounding box is near a point."""
     found = [
         (float(np.prod(high - low + _VOXEL)), owner.rpartition("/")[2] or f"part of its {solid.label}s")
         for solid in solids

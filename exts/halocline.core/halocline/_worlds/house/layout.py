@@ -1,4 +1,4 @@
-"""A room model as it is drawn up: its finishes, its windows, and where its furniture stands.
+"""The layout of a room model: its finishes, its windows, and the poses of its furniture.
 
 Its origin is the middle of its floor. Its walls are named S, E, N and W, as they face before it is turned.
 """
@@ -13,11 +13,11 @@ from halocline._worlds.house.parts import Finish, Piece
 from halocline._worlds.house.plan import CELL, Slot
 
 WALL = 0.08
-"""Each room has its own, inside its cells [m]."""
+"""Wall thickness. Each room has its own walls, inside its cells [m]."""
 TRIM = 0.018
 """How far skirting, sills and door frames stand out of it [m]."""
 FACING = {"S": 90.0, "E": 180.0, "N": 270.0, "W": 0.0}
-"""Into the room, from each wall."""
+"""Yaw that faces into the room from each wall [deg]."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Standing:
 class Flooring:
     finish: Finish
     size: tuple[float, float]
-    """Of a board or a tile. Boards, which are long, are staggered."""
+    """The size of a board or a tile. Boards, which are long, are staggered."""
     other: Finish | None = None
-    """For every second tile."""
+    """The finish of every second tile."""
 
 
 def boards(wood: Finish) -> Flooring:
@@ -51,7 +51,7 @@ def tiles(first: Finish, second: Finish | None = None, side: float = 0.5) -> Flo
 @dataclass(eq=False)
 class Layout:
     slot: Slot
-    """One that it fits unturned."""
+    """A slot that the room fits without rotation."""
     paint: Finish
     floor: Flooring
     dado: Finish | None = None
@@ -65,7 +65,7 @@ class Layout:
         return CELL * len(self.slot.cells), CELL
 
     def by_wall(self, wall: str, along: float, out: float) -> tuple[float, float]:
-        """The place that is `out` from a wall's face, at this x or y."""
+        """The position that is `out` from a wall's face, at this x or y."""
         across = (self.size[wall in "SN"] / 2 - WALL - out) * (1 if wall in "NE" else -1)
         return (along, across) if wall in "SN" else (across, along)
 
@@ -74,29 +74,29 @@ class Layout:
         return self.furniture[-1]
 
     def against(self, wall: str, along: float, piece: Piece, z: float = 0.0, out: float = 0.0) -> Standing:
-        """With its back to a wall. Given a `z`, it hangs there."""
+        """Place a piece with its back to a wall. Given a `z`, it hangs there."""
         gap = 0.001 if z else TRIM + 0.004 + out
         return self.put(piece, *self.by_wall(wall, along, gap + piece.size[0] / 2), FACING[wall], z)
 
     def row(self, wall: str, start: float, *pieces: Piece) -> list[Standing]:
-        """Side by side along a wall, towards the east or the north."""
+        """Place pieces side by side along a wall, towards the east or the north."""
         ends = start + np.cumsum([piece.size[1] + 0.003 for piece in pieces])
         return [self.against(wall, end - each.size[1] / 2, each) for end, each in zip(ends, pieces, strict=True)]
 
     def on(self, host: Standing, piece: Piece, ahead: float = 0.0, left: float = 0.0, turn: float = 0.0) -> Standing:
-        """On top of another piece, and placed in its frame."""
+        """Place a piece on top of another, in that one's frame."""
         x, y, z, _ = host.pose @ (ahead, left, host.piece.top, 1.0)
         return self.put(piece, x, y, host.yaw_deg + turn, z)
 
     def facing(self, host: Standing, piece: Piece, side_deg: float = 0.0, left: float = 0.0) -> Standing:
-        """Drawn up to the front of another piece, or to the side that is this far round from it."""
+        """Place a piece facing the front of another, or the side that is `side_deg` round from it."""
         angle = math.radians(side_deg)
         reach = (host.piece.size[round(side_deg / 90) % 2] + piece.size[0]) / 2 + 0.02
         x, y, z, _ = host.pose @ np.append(matrix_from_rpy((0.0, 0.0, angle)) @ (reach, left, 0.0), 1.0)
         return self.put(piece, x, y, host.yaw_deg + side_deg + 180.0, z)
 
     def seat(self, table: Standing, chair: Piece, each_side: int) -> None:
-        """Chairs along the front and the back of a table."""
+        """Place chairs along the front and the back of a table."""
         for side_deg in (0.0, 180.0):
             for place in range(each_side):
                 self.facing(table, chair, side_deg, 0.6 * (place - (each_side - 1) / 2))

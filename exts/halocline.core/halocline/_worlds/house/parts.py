@@ -1,6 +1,6 @@
-"""What furniture is modelled from.
+"""Mesh builder and material palette for procedural furniture.
 
-A piece is drawn with x across it, y from its back at 0 to its front, and z up from the floor.
+A piece is modelled with x across it, y from its back at 0 to its front, and z up from the floor.
 """
 
 from collections import defaultdict
@@ -15,7 +15,7 @@ from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh, join
 
 Span = float | tuple[float, float]
-"""From and to, or a width about zero."""
+"""An interval, or a width centred on zero."""
 _ARC = np.radians(np.add.outer([0, 90, 180, 270], [0, 30, 60, 90])).ravel()
 _OUTWARD = np.column_stack([np.cos(_ARC), np.sin(_ARC)])
 _QUADRANTS = np.repeat([(1, 1), (-1, 1), (-1, -1), (1, -1)], 4, axis=0)
@@ -26,14 +26,14 @@ _FRONT_TO_X = matrix_from_rpy((0.0, 0.0, -np.pi / 2)).round()
 class Finish:
     material: str
     color: tuple[float, ...]
-    """Linear."""
+    """Linear RGB."""
 
     def shaded(self, factor: float) -> "Finish":
         return Finish(self.material, tuple(min(factor * band, 0.92) for band in self.color))
 
 
 def finish(code: str, material: str = "plastic") -> Finish:
-    """From six hexadecimal digits of sRGB."""
+    """A finish from six hexadecimal digits of sRGB."""
     return Finish(material, tuple(round((band / 255) ** 2.2, 4) for band in bytes.fromhex(code)))
 
 
@@ -47,11 +47,11 @@ BRIGHTS = (NAVY, RUST, MUSTARD, TEAL, WINE, CREAM, MOSS, SKY, SLATE)
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Its origin is under its middle, and its front faces +x."""
+    """A furniture model. Its origin is under its middle, and its front faces +x."""
 
     label: str
     meshes: dict[str, Mesh]
-    """By material."""
+    """One mesh for each material."""
     size: Array
     top: float
     """The height at which things stand on it."""
@@ -69,7 +69,7 @@ class Parts:
         self._meshes[paint.material].append(mesh.painted(paint.color))
 
     def box(self, x: Span, y: Span, z: Span, paint: Finish, soft: float = 0.0, lean_deg: float = 0.0) -> None:
-        """`soft` is the radius of its edges. It leans back about its middle."""
+        """Add a box, with edges filleted to the radius `soft`. It leans back about its middle."""
         low, high = np.array([_ends(x), _ends(y), _ends(z)]).T
         size = high - low
         if soft:
@@ -84,11 +84,11 @@ class Parts:
         self.add(mesh.moved((low + high) / 2), paint)
 
     def tiers(self, x: float, y: float, rings: Sequence[Sequence[float]], paint: Finish) -> None:
-        """Rounded rectangles (width, depth, corner radius, z), up the outside and down into any hollow."""
+        """Loft rounded rectangles (width, depth, corner radius, z), up the outside and down into any hollow."""
         self.add(_tiers(rings).moved((x, y, 0.0)), paint)
 
     def turned(self, x: float, y: float, profile: Sequence[tuple[float, float]], paint: Finish) -> None:
-        """(radius, z) pairs from the bottom up."""
+        """Add a surface of revolution, from (radius, z) pairs from the bottom up."""
         sides = 20 if max(radius for radius, _ in profile) > 0.04 else 8
         closed = [(0.0, profile[0][1]), *profile, (0.0, profile[-1][1])]
         self.add(primitives.revolve(closed, sides).moved((x, y, 0.0)), paint)
@@ -104,7 +104,7 @@ class Parts:
         self.add(_BALL.transformed(placed), paint)
 
     def legs(self, x: float, y: tuple[float, float], top: float, radius: float, paint: Finish) -> None:
-        """Four, which taper."""
+        """Add four tapered legs."""
         for across in (-x / 2, x / 2):
             for ahead in y:
                 self.turned(across, ahead, [(0.7 * radius, 0.0), (radius, top)], paint)

@@ -1,6 +1,6 @@
-"""Which room goes where, and how it is turned.
+"""Floor plan generation: the slot and rotation of each room.
 
-Places are whole numbers of half cells, east and north of the middle of the house or of a room.
+Positions are whole numbers of half cells, east and north of the middle of the house or of a room.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +25,7 @@ def edges_of(cells: Sequence[Spot]) -> set[Spot]:
 
 
 def turned(spot: Spot, quarters: int) -> Spot:
-    """Anticlockwise."""
+    """Rotate anticlockwise by quarter turns."""
     x, y = spot
     return ((x, y), (-y, x), (-x, -y), (y, -x))[quarters % 4]
 
@@ -42,7 +42,7 @@ class Slot:
 
     @property
     def doors(self) -> frozenset[Spot]:
-        """From its middle: one in each wall that it shares with another room."""
+        """Door positions relative to its middle: one in each wall that it shares with another room."""
         east, north = self.middle
         return frozenset((x - east, y - north) for x, y in edges_of(self.cells) if max(abs(x), abs(y)) < 3)
 
@@ -63,7 +63,7 @@ SLOTS = {
     "living": _PAIRS,
     "centre": [Slot(((0, 0),))],
 }
-"""For each type. Its first is the way round in which our own models are drawn."""
+"""The slots for each room type. The built-in models are authored for the first."""
 
 
 @dataclass(frozen=True)
@@ -77,13 +77,13 @@ class Placement:
 def draw_plan(
     seed: int, models: Mapping[str, Sequence[str]], doors_of: Callable[[str, str], frozenset[Spot]]
 ) -> list[Placement]:
-    """One of each type's models, each in a free slot that it fits.
+    """Sample one model of each type, each in a free slot that it fits.
 
-    No turn changes the hand on which a living room has its corner cell, so each model of it fits four slots of eight.
+    No rotation changes a living room's handedness, so each of its models fits four slots of eight.
     """
     placements, taken = list[Placement](), set[Spot]()
     for kind in ("centre", "living", *CORNER_TYPES, *SIDE_TYPES):
-        # A stream for each choice, so that adding a kitchen changes no other room.
+        # A random stream for each choice, so that adding a kitchen changes no other room.
         model = _pick(models[kind], [seed, *b"model", *kind.encode()])
         turns = {slot: slot.turn_for(doors_of(kind, model)) for slot in SLOTS[kind] if taken.isdisjoint(slot.cells)}
         fitting = [Placement(kind, model, slot, turn) for slot, turn in turns.items() if turn is not None]

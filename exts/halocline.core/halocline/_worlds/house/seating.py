@@ -1,4 +1,4 @@
-"""Seats, beds and tables."""
+"""Procedural seats, beds and tables."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from halocline._worlds.house.parts import BLACK, CREAM, OAK, STEEL, WALNUT, WHIT
 
 
 def sofa(seats: int, cloth: Finish, accent: Finish = CREAM) -> Piece:
-    """With one seat it is an armchair."""
+    """A sofa or, with one seat, an armchair."""
     parts, half = Parts(), 0.31 * seats
     parts.legs(2 * half + 0.16, (0.08, 0.78), 0.12, 0.028, WALNUT)
     parts.box(2 * half + 0.04, (0.02, 0.85), (0.1, 0.3), cloth.shaded(0.8), 0.03)
@@ -82,7 +82,7 @@ def bed(width: float, frame: Finish, cover: Finish) -> Piece:
 
 
 def bunk_bed(wood: Finish, lower: Finish, upper: Finish) -> Piece:
-    """Its ladder is on its left, as seen from its foot."""
+    """A bunk bed, with its ladder on the left as seen from its foot."""
     parts = Parts()
     for x in (-0.5, 0.5):
         for y in (0.03, 2.09):

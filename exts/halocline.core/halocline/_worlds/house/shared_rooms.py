@@ -1,6 +1,6 @@
 """Living rooms and centre areas.
 
-A living room has two doors in its N wall, and one at the end of its side cell: E or W, by its hand.
+A living room has two doors in its N wall, and one at the end of its side cell: E or W, by its handedness.
 """
 
 from halocline._worlds.house import furniture_props as has

@@ -11,7 +11,7 @@ from halocline._worlds.house.plan import CELL
 
 CEILING, SLAB = 2.7, 0.1
 DOOR_WIDTH, DOOR_HEIGHT = 1.2, 2.1
-"""Clear [m]."""
+"""The clear opening of a door [m]."""
 _LINING, _SILL, _HEAD, _DADO, _SKIRTING = 0.02, 1.1, 2.2, 1.05, 0.1
 _JOINT = 0.002
 """Half the gap between boards or tiles [m]."""
@@ -23,14 +23,14 @@ Opening = tuple[float, float, float, float]
 
 
 def doors_in(layout: Layout, wall: str) -> list[float]:
-    """The x or y of each."""
+    """The x or y of each door in a wall."""
     across, outward = int(wall in "SN"), 1 if wall in "NE" else -1
     edge = outward * round(layout.size[across] / CELL)
     return [door[1 - across] * CELL / 2 for door in sorted(layout.slot.doors) if door[across] == edge]
 
 
 def scenery(layout: Layout) -> dict[str, dict[str, Mesh]]:
-    """By label, and then by material."""
+    """The floor, wall and ceiling meshes, by label and then by material."""
     walls, ceiling = Parts(), Parts()
     for wall in FACING:
         _add_wall(walls, layout, wall)

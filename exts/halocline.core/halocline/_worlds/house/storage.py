@@ -1,4 +1,4 @@
-"""Cupboards, drawers and shelves."""
+"""Procedural cupboards, drawers and shelves."""
 
 from itertools import pairwise
 
@@ -12,7 +12,7 @@ _CARDBOARD = finish("bd9563")
 def fronts(
     parts: Parts, width: float, y: float, z: tuple[float, float], grid: tuple[int, int], paint: Finish, knob: Finish
 ) -> None:
-    """Columns and rows: doors if there is one row, and otherwise drawers."""
+    """Add a grid of fronts (columns, rows): doors if there is one row, and otherwise drawers."""
     across, up = np.linspace(-width / 2, width / 2, grid[0] + 1).tolist(), np.linspace(*z, grid[1] + 1).tolist()
     for column, (left, right) in enumerate(pairwise(across)):
         for low, high in pairwise(up):

@@ -1,4 +1,4 @@
-"""Put a room model's solids under a prim."""
+"""Write a room layout's meshes under a USD prim."""
 
 from collections.abc import Sequence
 from functools import lru_cache

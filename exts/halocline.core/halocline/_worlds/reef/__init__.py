@@ -1,4 +1,4 @@
-"""A coral island, and its life on any other bed."""
+"""Procedural coral island, and the scattering of reef life on any other bed."""
 
 from halocline._worlds.reef.island import build_island
 from halocline._worlds.reef.populating import populate

@@ -1,4 +1,4 @@
-"""What else lies on the bed: sponges, anemones, seagrass and rocks."""
+"""Procedural benthic models other than corals: sponges, anemones, seagrass and rocks."""
 
 import numpy as np
 

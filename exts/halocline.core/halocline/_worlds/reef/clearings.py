@@ -1,4 +1,4 @@
-"""The room that is kept free round what a scenario puts on the reef."""
+"""Exclusion zones for scattering, around the vehicles, tasks and props that a scenario puts on the reef."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ _LANDING = 3.5
 
 @dataclass(frozen=True)
 class Clearing:
-    """A ball that nothing scattered may reach into."""
+    """An exclusion sphere, which no scattered instance may intersect."""
 
     center: Sequence[float]
     radius: float
     on_bed: bool = False
-    """Whether z counts from the bed."""
+    """Whether z is relative to the bed."""
 
 
 def clearings_of(scenario: Scenario) -> list[Clearing]:
@@ -37,7 +37,7 @@ def clearings_of(scenario: Scenario) -> list[Clearing]:
             clearings.append(Clearing(task.position, _LANDING if task.type == "land" else 2 * _SLACK, True))
     for prop in scenario.props:
         if prop.on_bed and prop.label != "terrain":
-            # A row of balls along its x, so that a pipeline clears a lane and not a field.
+            # A row of spheres along its x, so that a pipeline clears a lane and not a field.
             length, *section = _size_of(prop)
             radius = float(np.linalg.norm(section) / 2 + np.linalg.norm(prop.jitter)) + _SLACK
             steps = np.linspace(-length / 2, length / 2, min(int(length / radius), 200) + 2)
@@ -47,7 +47,7 @@ def clearings_of(scenario: Scenario) -> list[Clearing]:
 
 
 def _size_of(prop: PropSpec) -> Array:
-    """Of a box about its origin that holds it."""
+    """The size of a bounding box centred on the prop's origin."""
     if isinstance(prop.model, str):
         return np.array(prop.size or MODELS[prop.model][1])
     parts = load_shape(prop.model, prop.units, prop.up).parts

@@ -1,4 +1,4 @@
-"""The colours of an island's two surfaces."""
+"""Vertex colours of an island's sand and rock surfaces."""
 
 import numpy as np
 
@@ -18,13 +18,13 @@ _LIMESTONE, _CORALLINE, _TURF, _CREST = (
 )
 _LITTER, _HERBS, _CLIFF, _MEADOW = (0.30, 0.25, 0.12), (0.08, 0.17, 0.03), (0.20, 0.18, 0.15), (0.13, 0.19, 0.06)
 _ABYSS = (0.001, 0.005, 0.027)
-"""About what clear, bottomless water sends back, so that the edge of the terrain does not show against it."""
+"""Roughly the reflectance of clear, deep water, so that the edge of the terrain does not show against it."""
 
 
 def terrain_colors(
     relief: Relief, instances: Instances, sediment: SedimentSpec, random: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Of the sand and of the rock, with the shade of hollows and of all that grows there."""
+    """The colours of the sand and of the rock, with baked ambient occlusion from hollows and scattered life."""
     coarse, fine, top = relief.plan.lattice, relief.ground.lattice, relief.ground.heights
     seagrass = instances["kind"] == list(KINDS).index("seagrass")
     hollow = np.clip(top - fine.blurred(top, 1.5), -0.6, 0.15)
@@ -51,7 +51,7 @@ def _sunk(colors: Array, heights: Array) -> Array:
 
 
 def _cover(relief: Relief, instances: Instances) -> Array:
-    """About how many layers of things stand over each point."""
+    """Approximately how many layers of instances cover each point."""
     lattice, cover = relief.ground.lattice, np.zeros(relief.ground.lattice.shape)
     areas = np.pi * instances["radius"] ** 2 * np.array([kind.shade for kind in KINDS.values()])[instances["kind"]]
     for least, most, reach in ((0.0, 0.5, 0.3), (0.5, 1.3, 0.6), (1.3, np.inf, 1.8)):

@@ -1,4 +1,4 @@
-"""The growth forms of corals."""
+"""Procedural meshes for the growth forms of corals."""
 
 from dataclasses import replace
 
@@ -115,7 +115,7 @@ def massive(random: Random) -> Model:
 
 
 def brain(random: Random) -> Model:
-    """Filtered to one wavelength and saturated, over and over, a noise settles into a maze."""
+    """A brain coral. Repeated band-pass filtering and saturation turn noise into a maze (a Turing pattern)."""
     ball, maze = dome(5200, -0.2), random.standard_normal((96, 96))
     band = np.exp(-(((96 * np.hypot(np.fft.fftfreq(96)[:, None], np.fft.rfftfreq(96)) - 18.0) / 6.0) ** 2))
     for _ in range(7):

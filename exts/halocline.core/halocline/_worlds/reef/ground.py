@@ -1,4 +1,4 @@
-"""A bed as the scatter rules see it."""
+"""Terrain heights, zones and substrate, as the input to the scatter rules."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from halocline._mesh.mesh import Indices
 from halocline._worlds.reef.lattice import Lattice, Mask
 
 _STRIDE = 0.5
-"""Slopes are measured over this far each way [m]."""
+"""Step of the central differences that give slopes [m]."""
 
 
 @dataclass(frozen=True)
@@ -19,16 +19,16 @@ class Ground:
     heights: Array
     """NaN where there is no bed."""
     zones: Indices
-    """Into `ZONES`."""
+    """Indices into `ZONES`."""
     hard: Mask
     habitable: Mask
     bed: Callable[[Array], Array]
     """The exact heights at any points."""
     level: float
-    """What depths count from."""
+    """The water level that depths are measured from."""
 
     def normals(self, points: Array) -> Array:
-        """NaN at the edge of the bed."""
+        """Unit surface normals, which are NaN at the edge of the bed."""
         steps = _STRIDE * np.array([[-1.0, 0.0], [1.0, 0.0], [0.0, -1.0], [0.0, 1.0]])
         west, east, south, north = self.bed((points[:, :2] + steps[:, None]).reshape(-1, 2)).reshape(4, -1)
         normals = np.column_stack([west - east, south - north, np.full(len(points), 2 * _STRIDE)])

@@ -1,4 +1,4 @@
-"""Put what was scattered on a stage."""
+"""Write scattered instances to a stage as USD PointInstancers."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A coral island. Its shore is at z = 0."""
+"""Procedural coral island. Its shore is at z = 0."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Each kind of thing that is scattered: its models, its colours and its label."""
+"""Catalogue of the scattered kinds: their models, colour palettes and labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,19 +45,19 @@ _FLESH, _BARK = (0.80, 0.62, 0.55), (0.27, 0.21, 0.14)
 class Kind:
     make: Callable[[np.random.Generator], Model]
     shapes: int
-    """How many models it has. The palettes take them in turn."""
+    """The number of model variants. The palettes cycle through them."""
     palettes: tuple[Palette, ...]
     material: str = "rock"
     """A stony colony is limestone whose shape is modelled. `coral` is for a surface that stands for many."""
     room: float = 0.58
-    """The share of its radius that it keeps to itself."""
+    """Its exclusion radius, as a fraction of its own radius."""
     shade: float = 0.8
     """How much it darkens the bed beneath it."""
     thicket: float = 9.0
     """About how far across its patches are [m]."""
     faces_surge: bool = False
     floor: int = 0
-    """Only things on the same floor crowd each other."""
+    """Its vegetation layer. Only instances in the same layer exclude each other."""
 
 
 KINDS = {
@@ -121,13 +121,13 @@ def label_of(kind: str, state: str) -> str:
 
 @cache
 def model_of(kind: str, shape: int) -> Model:
-    """Of unit size, and the same in every world."""
+    """A kind's mesh, of unit size and the same in every world."""
     return KINDS[kind].make(np.random.default_rng([shape, *kind.encode()])).of_unit_size()
 
 
 @cache
 def _lighting(kind: str, shape: int) -> Array:
-    """The cameras have no shade from nearby things in diffuse light, so it is painted on."""
+    """Baked ambient occlusion for each vertex, since the cameras compute none."""
     model = model_of(kind, shape)
     seen = openness(model)
     seen = np.minimum(seen / np.quantile(seen, 0.85), 1.0)

@@ -1,4 +1,4 @@
-"""Values on a regular grid, whose rows run north and columns east."""
+"""Scalar fields on a regular grid, whose rows run north and columns east."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 
 
 def ramp(value: Array, start: float, end: float) -> Array:
-    """Smoothly from 0 at `start` to 1 at `end`, which may be the lesser."""
+    """Smoothstep from 0 at `start` to 1 at `end`, which may be the lesser."""
     t = np.clip((value - start) / (end - start), 0.0, 1.0)
     return t * t * (3.0 - 2.0 * t)
 
@@ -25,7 +25,7 @@ def blend(base: ArrayLike, color: ArrayLike, share: Array) -> Array:
 
 
 def doubled(values: Array) -> Array:
-    """The same triangles, on a lattice with half the cell."""
+    """Upsample to half the cell size, preserving the triangulated surface."""
     fine = np.empty((2 * values.shape[0] - 1, 2 * values.shape[1] - 1))
     fine[::2, ::2] = values
     fine[1::2, ::2] = (values[1:] + values[:-1]) / 2
@@ -40,7 +40,7 @@ class Lattice:
     south: float
     cell: float
     shape: tuple[int, int]
-    """Of the points: rows and columns."""
+    """The number of points: rows and columns."""
 
     @classmethod
     def about_origin(cls, half_width: float, half_height: float, cell: float) -> "Lattice":
@@ -69,7 +69,7 @@ class Lattice:
         return self.cell * np.minimum(across, up[:, None])
 
     def noise(self, random: np.random.Generator, size: float) -> Array:
-        """Smooth, normal and of unit variance, with humps about `size` across [m]."""
+        """A smooth Gaussian random field of unit variance, with features about `size` across [m]."""
         step, weights = max(size / 3, self.cell / 1.5) / self.cell, []
         for count in self.shape:
             places = np.arange(count)[:, None] / step + 2.0
@@ -84,14 +84,14 @@ class Lattice:
         return np.asarray(ndimage.gaussian_filter(values, reach / self.cell, mode="nearest", truncate=3.0))
 
     def inside(self, mask: Mask) -> Array:
-        """The distance from the mask's outline, which is negative outside it [m]."""
+        """The signed distance from the mask's outline, which is negative outside it [m]."""
         if mask.all() or not mask.any():
             return np.full(self.shape, 1e4 if mask.all() else -1e4)
         cells = np.where(mask, ndimage.distance_transform_edt(mask) - 0.5, 0.5 - ndimage.distance_transform_edt(~mask))
         return self.blurred(self.cell * cells, 1.5 * self.cell)
 
     def nearest(self, points: Array) -> tuple[Indices, Indices]:
-        """The row and the column."""
+        """The row and the column of the node nearest to each point."""
         index = np.rint((points[:, 1::-1] - (self.south, self.west)) / self.cell).astype(int)
         row, column = np.clip(index, 0, np.subtract(self.shape, 1)).T
         return row, column

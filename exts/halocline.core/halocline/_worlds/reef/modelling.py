@@ -1,4 +1,4 @@
-"""The few forms that living things are modelled from."""
+"""Mesh primitives for procedural corals and plants."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ _VOXELS = 20
 
 @dataclass(frozen=True)
 class Model:
-    """It stands on the origin, and reaches a little below it so that no gap shows on a slope."""
+    """A mesh with palette tones. It stands on the origin, and reaches a little below so that a slope leaves no gap."""
 
     points: Array
     faces: Indices
@@ -43,23 +43,23 @@ def unit(vectors: Array) -> Array:
 
 
 def around(angles: ArrayLike) -> Array:
-    """Level unit vectors."""
+    """Horizontal unit vectors at these azimuths."""
     return np.stack([np.cos(angles), np.sin(angles), np.zeros(np.shape(angles))], axis=-1)
 
 
 def sunflower(count: int) -> Array:
-    """Points spread evenly over the level unit disc, from the middle out."""
+    """Points on a Fibonacci (Vogel) spiral over the horizontal unit disc, from the centre out."""
     return np.sqrt((np.arange(count) + 0.5) / count)[:, None] * around(np.arange(count) * np.pi * (3.0 - np.sqrt(5.0)))
 
 
 def spread(count: int, lowest: float) -> Array:
-    """Unit vectors spread evenly from straight up to where z is `lowest`."""
+    """Unit vectors on a Fibonacci sphere, from straight up to where z is `lowest`."""
     z = 1.0 - (1.0 - lowest) * (np.arange(count) + 0.5) / count
     return unit(sunflower(count)) * np.sqrt(1.0 - z**2)[:, None] + z[:, None] * UP
 
 
 def swell(points: Array, random: np.random.Generator, wavenumber: float, waves: int = 12) -> Array:
-    """A sum of plane waves of one length, of unit variance."""
+    """Noise of unit variance: a sum of random plane waves of one wavelength."""
     phases = points @ (wavenumber * unit(random.standard_normal((waves, 3)))).T + random.uniform(0.0, 7.0, waves)
     return np.sin(phases).sum(axis=-1) * np.sqrt(2.0 / waves)
 
@@ -87,14 +87,14 @@ def _grid_faces(rows: int, columns: int, closed: bool) -> Indices:
 
 
 def sheets(points: Array, tones: ArrayLike, closed: bool = False) -> Model:
-    """Over points of shape (sheets, rows, columns, 3). The rows of a `closed` one are rings."""
+    """Triangulate grids of shape (sheets, rows, columns, 3). The rows of a `closed` one are rings."""
     count, rows, columns, _ = points.shape
     tones = np.broadcast_to(tones, points.shape[:3]).reshape(count, -1)
     return copies(points.reshape(count, -1, 3), _grid_faces(rows, columns, closed), tones)
 
 
 def tubes(paths: Array, radii: ArrayLike, tones: ArrayLike, sides: int) -> Model:
-    """Along paths of shape (tubes, points, 3), each of which closes at its last point, where no radius is given."""
+    """Sweep tubes along paths of shape (tubes, points, 3). Each closes at its last point, which has no radius."""
     count, rings = len(paths), paths.shape[1] - 1
     along = unit(np.gradient(paths, axis=1))[:, :-1]
     across = unit(np.cross(np.eye(3)[np.abs(along).max(axis=1).argmin(axis=1)][:, None], along))
@@ -111,7 +111,7 @@ def tubes(paths: Array, radii: ArrayLike, tones: ArrayLike, sides: int) -> Model
 
 
 def shoots(starts: Array, steps: Array, bend: Array, shares: ArrayLike) -> Array:
-    """Paths that set out by `steps` and end `bend` away from where those lead, at these shares of the way."""
+    """Quadratic curves, `starts + steps * t + bend * t**2`, sampled at the parameters `shares`."""
     t = np.asarray(shares)[:, None]
     return starts[:, None] + steps[:, None] * t + np.broadcast_to(bend, steps.shape)[:, None] * t**2
 
@@ -132,7 +132,7 @@ def mound(size: ArrayLike, tone: float, center: ArrayLike = (0.0, 0.0, 0.0)) -> 
 
 
 def openness(model: Model) -> Array:
-    """For each point of a model of unit size, the share of the sky that the rest of it leaves in view."""
+    """Voxel-based ambient occlusion: the fraction of the sky visible from each point of a unit-size model."""
     corners, corner = model.points[model.faces], np.array([-0.5, -0.5, -0.1])
     voxels = np.clip(((corners.mean(axis=1) - corner) * _VOXELS).astype(int), 0, _VOXELS + 1)
     area = np.zeros((_VOXELS + 2,) * 3)

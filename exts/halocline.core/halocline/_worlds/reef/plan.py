@@ -1,4 +1,4 @@
-"""An island in outline: its shore, its crest, and the smooth ground between them."""
+"""An island's base terrain: its shoreline, its reef crest, and the smooth ground between them."""
 
 from dataclasses import dataclass
 
@@ -9,9 +9,9 @@ from halocline._spec.worlds import ReefSpec
 from halocline._worlds.reef.lattice import Lattice, Mask, ramp
 
 DEEPEST = 60.0
-"""At the edge of the terrain [m]."""
+"""Depth at the edge of the terrain [m]."""
 MARGIN = 54.0
-"""From the crest to that edge [m]."""
+"""Distance from the crest to that edge [m]."""
 _USUAL_SIZE = 200.0
 _MOST_CELLS = 440
 _FLAT = 1.2
@@ -54,7 +54,7 @@ def _oval(u: Array, v: Array, east: float, north: float, wide: float, tall: floa
 
 
 def _outline(shape: str, u: Array, v: Array, random: np.random.Generator) -> tuple[Mask, Mask]:
-    """What lies within the crest, and the land. Both are measured in halves of the size."""
+    """Masks of the area within the crest and of the land. `u` and `v` are in halves of the island's size."""
     platform = _oval(u, v, 0.0, 0.0, 0.97, 0.8, 2.6)
     if shape == "cay":
         return platform, _oval(u, v + 0.45 * u**2 - 0.1 * u, 0.04, 0.43, 0.54, 0.2 + 0.07 * np.tanh(-2 * u))
@@ -75,7 +75,7 @@ def _outline(shape: str, u: Array, v: Array, random: np.random.Generator) -> tup
 
 
 def preset_plan(shape: str, spec: ReefSpec, random: np.random.Generator) -> Plan:
-    """The origin is always in the lagoon."""
+    """The plan of a preset island shape. The origin is always in the lagoon."""
     half, narrow, (elevation, lagoon) = spec.size / 2, narrowing(spec.size), _PRESETS[shape]
     lattice = lattice_around(spec.size, 0.86 * spec.size, spec.size)
     u, v = lattice.x / half, lattice.y / half

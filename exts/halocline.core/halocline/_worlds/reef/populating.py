@@ -1,4 +1,4 @@
-"""A reef's life on a bed that is not ours."""
+"""Scattering of reef life over a user's terrain."""
 
 import logging
 from collections.abc import Sequence
@@ -58,6 +58,6 @@ def populate(
 
 
 def _likely_hard(lattice: Lattice, heights: Array, random: np.random.Generator) -> Mask:
-    """Sediment does not stay on steep ground. Level ground is hard in patches."""
+    """Estimate where the substrate is hard: on steep ground, which holds no sediment, and in patches elsewhere."""
     slope = np.nan_to_num(np.hypot(*np.gradient(heights, lattice.cell)))
     return 0.85 * lattice.noise(random, 16.0) + 0.5 * lattice.noise(random, 5.0) + 5.0 * slope > 0.3

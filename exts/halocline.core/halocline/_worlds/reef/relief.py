@@ -1,4 +1,4 @@
-"""The two surfaces of an island: sediment, and the rock that stands out of it.
+"""The two height fields of an island: sediment, and the rock that stands out of it.
 
 Each is a whole height grid, and the bed is whichever is the higher. So each has a material of its own, and the line
 between them is finer than a cell.
@@ -17,9 +17,9 @@ from halocline._worlds.reef.lattice import doubled, ramp
 from halocline._worlds.reef.plan import Plan
 
 _BEACH = 6.0
-"""Its width [m]."""
+"""Width of the beach [m]."""
 _AWASH = 0.3
-"""No reef rock comes nearer to the surface [m]."""
+"""Minimum depth of reef rock [m]."""
 _BURIED = 0.6
 
 
@@ -68,9 +68,9 @@ def make_relief(plan: Plan, spec: ReefSpec, seed: int) -> Relief:
 
 
 def _framework(plan: Plan, scars: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    """How surely there is reef rock, which is where that is positive; and how high it stands [m]."""
+    """A field that is positive where there is reef rock, and the rock's height [m]."""
     lattice, seaward = plan.lattice, plan.seaward
-    # Read at the nearest point of the crest, a noise is drawn out into stripes that run down the slope.
+    # Noise sampled at the nearest point of the crest is stretched into stripes that run down the slope.
     north, east = np.gradient(lattice.blurred(seaward, 5.0))
     back = np.minimum(seaward, 60.0) / (np.hypot(east, north) + 1e-9)
     x, y = (

@@ -1,4 +1,4 @@
-"""Where each kind lives."""
+"""Scatter rules: the habitat, density and size of each kind."""
 
 from dataclasses import dataclass, replace
 
@@ -12,22 +12,22 @@ _SHELTERED = ("slope", "lagoon")
 class Rule:
     kind: str
     density: float
-    """In a square metre of ground that suits it, before any are crowded out."""
+    """Instances in a square metre of suitable ground, before overlaps are removed."""
     size: tuple[float, float]
     """Its width or its height, whichever is more [m]."""
     depth: tuple[float, float]
-    """Negative on land [m]."""
+    """Depth range, which is negative on land [m]."""
     zones: tuple[str, ...] = _REEF
     bottom: str = "hard"
     slope_deg: tuple[float, float] = (0.0, 60.0)
     patchiness: float = 0.7
-    """At 1 it keeps to half of that ground, in thickets."""
+    """Clustering: at 1 it occupies half of the suitable ground, in patches."""
     heading_deg: float | None = None
-    """Of its +x, anticlockwise from east. By default any, or downhill for a kind that faces the surge."""
+    """Heading of its +x, anticlockwise from east. By default random, or downhill for a kind that faces the surge."""
     tilt_deg: float = 10.0
-    """The most that it tips at random."""
+    """Maximum random tilt."""
     lean: float = 0.6
-    """At 0 it stands upright, and at 1 square to the bed."""
+    """Alignment to the terrain: 0 is upright, and 1 is along the bed's normal."""
     health: HealthSpec | None = None
 
 
@@ -53,7 +53,7 @@ RULES = (
 
 
 def rules_of(spec: ReefSpec) -> dict[str, Rule]:
-    """By name, with all that the spec says of them."""
+    """The rules by name, with the spec's overrides applied."""
     usual = {rule.kind: rule for rule in RULES}
     rules = dict(usual)
     for name, changes in spec.scatter:

@@ -1,4 +1,4 @@
-"""Draw places for everything that the rules ask for."""
+"""Rule-based scattering: a Poisson point process, thinned by noise, overlaps and exclusion zones."""
 
 import zlib
 from collections.abc import Sequence
@@ -22,20 +22,20 @@ from halocline._worlds.reef.rules import Rule, rules_of
 MAX_INSTANCES = 150_000
 INSTANCE = np.dtype(
     [
-        ("kind", np.int32),  # Into `KINDS`.
-        ("variant", np.int32),  # Into the kind's palettes.
-        ("state", np.int32),  # Into `STATES`.
+        ("kind", np.int32),  # Index into `KINDS`.
+        ("variant", np.int32),  # Index into the kind's palettes.
+        ("state", np.int32),  # Index into `STATES`.
         ("position", np.float64, 3),
         ("orientation", np.float64, 4),
         ("size", np.float64),
         ("radius", np.float64),
         ("height", np.float64),
-        ("claim", np.float64),  # Of two that crowd each other, the one with the greater stays.
+        ("claim", np.float64),  # Priority: of two that overlap, the higher stays.
     ]
 )
 Instances = NDArray[np.void]
 _COVERED = 0.12
-"""The least water over anything that grows under it [m]."""
+"""Minimum depth of water over a submerged instance [m]."""
 _NEIGHBOURS = 9
 
 
@@ -77,7 +77,7 @@ def _sow(ground: Ground, rule: Rule, cells: Indices, expected: float, random: np
     xy = (lattice.west, lattice.south) + lattice.cell * (
         np.column_stack([column, row]) + random.random((count, 2)) - 0.5
     )
-    # Twice too many are drawn, and half are kept: by chance alone, or by where the thickets are.
+    # Rejection sampling: twice the count is drawn and half is accepted, at random or by the patch noise.
     thickets = np.tanh(9.0 * noise.fractal(xy[:, 0], xy[:, 1], 2.0 * kind.thicket, 2))
     xy = xy[2.0 * random.random(count) < 1.0 + rule.patchiness * thickets].round(3)
     if not (count := len(xy)):
@@ -110,7 +110,7 @@ def _sow(ground: Ground, rule: Rule, cells: Indices, expected: float, random: np
 
 
 def _axes(rule: Rule, normals: Array, random: np.random.Generator) -> Array:
-    """Where each one's own z points."""
+    """The z axis of each instance."""
     leaning, count = unit(UP + rule.lean * (normals - UP)), len(normals)
     tips = np.radians(rule.tilt_deg) * np.sqrt(random.random((count, 1))) * around(random.uniform(0, 2 * np.pi, count))
     return np.asarray(Rotation.from_rotvec(tips).apply(leaning))
@@ -127,7 +127,7 @@ def _orientations(rule: Rule, axes: Array, normals: Array, random: np.random.Gen
 
 
 def _uncrowded(instances: Instances) -> Mask:
-    """As if they took their places in the order of their claims, each only where there was still room."""
+    """Remove overlaps, as if instances were placed greedily by priority, each only where there was still room."""
     count = len(instances)
     if count < 2:
         return np.ones(count, dtype=bool)
@@ -148,7 +148,7 @@ def _uncrowded(instances: Instances) -> Mask:
 
 
 def _clear(instances: Instances, ground: Ground, clearings: Sequence[Clearing]) -> Mask:
-    """Each is taken for an upright cylinder, widened by as much as it tips."""
+    """Which instances lie outside all clearings. Each counts as an upright cylinder, widened by its tilt."""
     kept = np.ones(len(instances), dtype=bool)
     if not clearings or not len(instances):
         return kept

@@ -1,4 +1,4 @@
-"""What loose bottom is made of, and the ripples and scars in it."""
+"""Sediment types, and the ripples and scars in the sediment."""
 
 import numpy as np
 
@@ -26,12 +26,12 @@ def color_of(spec: SedimentSpec) -> Array:
 
 
 def material_of(spec: SedimentSpec) -> str:
-    """By Wentworth's classes."""
+    """The material for a grain size, by the Wentworth scale."""
     return "mud" if grain_size(spec) < 0.0625 else "sand" if grain_size(spec) < 2.0 else "gravel"
 
 
 def ripples(plan: Plan, spec: SedimentSpec, random: np.random.Generator) -> Array:
-    """Their heights [m]. Coarser grains make longer ones; those too short for the lattice are the material's grain."""
+    """Ripple heights [m]. Coarser grains make longer ripples; those too short for the grid are left to the texture."""
     lattice = plan.lattice
     wavelength = max(6.0 * (grain_size(spec) / 0.5) ** 0.15, 4.0 * lattice.cell)
     phase = 2.0 * np.pi * (0.3 * lattice.x + 0.954 * lattice.y) / wavelength
@@ -39,7 +39,7 @@ def ripples(plan: Plan, spec: SedimentSpec, random: np.random.Generator) -> Arra
 
 
 def scars(plan: Plan, spec: SedimentSpec, random: np.random.Generator) -> Array:
-    """From 0 to 1 in the middle of a furrow. Each is a gentle arc."""
+    """Scar intensity, from 0 to 1 in the middle of a furrow. Each is a gentle arc."""
     lattice, furrows = plan.lattice, np.zeros(plan.lattice.shape)
     wet = (plan.heights < -1.0) & (plan.heights > -15.0)
     sheltered = wet & (plan.seaward < -20.0)

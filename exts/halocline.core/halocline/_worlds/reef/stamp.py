@@ -1,4 +1,4 @@
-"""An island from the user's greyscale image of heights."""
+"""An island from the user's greyscale heightmap."""
 
 import io
 import warnings
@@ -24,7 +24,7 @@ _PLATFORM = -2.0
 
 
 def read_stamp(path: Path) -> Array:
-    """From 0 for black to 1 for white, with the southern row first."""
+    """Read a heightmap, from 0 for black to 1 for white, with the southern row first."""
     pillow, data = optional("PIL.Image", "all"), read_bytes(path, MAX_BYTES)
     try:
         with warnings.catch_warnings():
@@ -50,7 +50,7 @@ def read_stamp(path: Path) -> Array:
 
 
 def stamp_plan(path: Path, spec: ReefSpec, random: np.random.Generator) -> Plan:
-    """Middle grey is the shore. Past the image's edge the bed falls away."""
+    """The plan of an island from a heightmap. Middle grey is the shore. Past the image's edge the bed falls away."""
     greys, narrow = read_stamp(path), narrowing(spec.size)
     pixel = spec.size / (max(greys.shape) - 1)
     height, width = pixel * np.subtract(greys.shape, 1)

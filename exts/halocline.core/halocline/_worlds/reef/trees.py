@@ -1,4 +1,4 @@
-"""What grows on land."""
+"""Procedural land vegetation: palms, trees and shrubs."""
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def _foliage(centers: Array, radius: float, leaf: float, random: np.random.Gener
 
 
 def tree(random: np.random.Generator) -> Model:
-    """Broad-leaved, with a wide crown."""
+    """A broad-leaved tree with a wide crown."""
     count = 13
     centers = spread(count, -0.1) * random.uniform(0.75, 1.1, (count, 1)) * (0.35, 0.35, 0.3) + 0.47 * UP
     rise = centers * (0.0, 0.0, 1.3)

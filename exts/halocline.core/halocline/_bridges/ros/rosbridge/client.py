@@ -1,4 +1,4 @@
-"""A client of someone else's rosbridge_server, through which the simulator joins their ROS graph."""
+"""A rosbridge client, through which the simulator joins the ROS graph of an external rosbridge_server."""
 
 import asyncio
 import itertools
@@ -19,11 +19,11 @@ from halocline._messages.topics import Topic
 
 RETRY = 1.0
 _ASKING_GAP, _ANSWER_WAIT, _WITHOUT_ROSAPI = 1.0, 3.0, 10.0
-"""Between rounds of questions to rosapi; the wait for its first answers; the wait to ask again after a failure [s]."""
+"""Between rounds of rosapi queries; the timeout for its first replies; the wait to retry after a failure [s]."""
 
 
 class Dialler(ThreadedLink):
-    """The protocol does not say who subscribes, so rosapi is asked. Without it, what a bag would hold is sent."""
+    """A rosbridge client. It asks rosapi who subscribes; without rosapi, it sends the topics that a bag would hold."""
 
     def __init__(self, catalog: Catalog, dialect: Dialect, tell: Callable[[str], None], url: str) -> None:
         super().__init__(catalog, dialect, tell)
@@ -95,7 +95,7 @@ class Dialler(ThreadedLink):
                 await self.breathe()
 
     async def _ask_who_listens(self) -> None:
-        """Of every topic at once, since each question may wait behind seconds of pictures."""
+        """Query every topic at once, since each query may be queued behind seconds of images."""
         has_rosapi, loop = False, asyncio.get_running_loop()
         for number in itertools.count():
             asked = {f"subscribers:{number}:{name}": topic for name, topic in self.topics.items()}

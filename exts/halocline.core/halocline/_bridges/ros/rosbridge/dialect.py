@@ -1,4 +1,4 @@
-"""Messages as rosbridge spells them, for ROS 2 or for ROS 1."""
+"""Message encoding for rosbridge (JSON and CBOR), in its ROS 2 and ROS 1 dialects."""
 
 import base64
 import json
@@ -18,12 +18,12 @@ from halocline._messages.ros import Message, register, typestore
 TIME = "builtin_interfaces/msg/Time"
 _ARRAY_TAGS = {"uint16": 69, "uint32": 70, "uint64": 71, "int8": 72, "int16": 77, "int32": 78, "int64": 79}
 _ARRAY_TAGS |= {"float32": 85, "float64": 86}
-"""RFC 8746's, for little-endian arrays."""
+"""RFC 8746's tags for little-endian arrays."""
 _LONGEST_LIST = 1024
 
 
 class ProtocolError(Exception):
-    """What was wrong with a peer's request."""
+    """A peer's request is invalid."""
 
 
 def quoted(value: Any) -> str:
@@ -73,7 +73,7 @@ class Dialect:
         )
 
     def frame(self, message: Message, encoding: str) -> str | bytes:
-        """A publish op. `lenient` is JSON with NaN and Infinity, which a Python server reads and a browser does not."""
+        """Encode a publish op. `lenient` is JSON with NaN and Infinity, which Python reads and a browser does not."""
         if encoding == "cbor-raw":
             secs, nsecs = divmod(message.nanoseconds, 10**9)
             body = {"secs": secs, "nsecs": nsecs, "bytes": self._raw(message)}
@@ -117,7 +117,7 @@ class Dialect:
         return fields
 
     def read(self, kind: str, given: Any, place: str = "msg") -> Any:
-        """A peer's message, with the fields that it left out at zero. Its stamps are not used, so any form will do."""
+        """Decode a peer's message, with omitted fields at zero. Its stamps are not used, so any form will do."""
         if not isinstance(given, dict):
             raise ProtocolError(f"{place} must be an object, not {quoted(given)}")
         fields = dict(self._source.fielddefs[kind][1])

@@ -1,4 +1,4 @@
-"""The rosapi services that clients use to find their way about. There is one node, and one parameter."""
+"""The rosapi introspection services. There is one node, and one parameter."""
 
 from collections.abc import Callable
 from typing import Any
@@ -92,7 +92,7 @@ class Rosapi:
         return {"typedefs": [_typedef(name, [(*each, -1) for each in _SERVICE_FIELDS[short(kind)][half].items()])]}
 
     def _details(self, kind: str, found: dict[str, Any]) -> dict[str, Any]:
-        """The type's own, and then those of the types in it."""
+        """The type's definition, and then those of the types nested in it."""
         if not self._dialect.has(full := short(kind).replace("/", "/msg/")):
             raise ProtocolError(f"there is no message type {quoted(kind)}")
         constants, forms = self._dialect.store.fielddefs[full]

@@ -24,11 +24,11 @@ from halocline._messages.topics import Topic
 
 MOST_CLIENTS = 100
 _LEAD = 0.1
-"""A throttled topic is asked for this long before its next message is due, and costs nothing until then [s]."""
+"""A throttled topic is requested this long before its next message is due, and costs nothing until then [s]."""
 
 
 def is_allowed(origin: str | None, own: tuple[str, int], allowed: Sequence[str]) -> bool:
-    """Programs send no origin, or the server's own address. A page must be from this machine, or be listed."""
+    """Check an Origin header. Programs send none, or the server's address. A page must be local, or be listed."""
     if origin is None or "*" in allowed or origin.lower().rstrip("/") in allowed:
         return True
     try:

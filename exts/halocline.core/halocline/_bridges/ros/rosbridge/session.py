@@ -1,4 +1,4 @@
-"""One client of the server: its requests, and what waits to be sent to it."""
+"""One client's session on the rosbridge server: its requests, subscriptions and send queues."""
 
 import asyncio
 import json
@@ -24,7 +24,7 @@ _IGNORED = ("unadvertise", "unadvertise_service", "auth", "status")
 @dataclass(frozen=True)
 class Terms:
     gap: float
-    """The least time between messages, by the wall clock [s]."""
+    """The minimum time between messages, by the wall clock [s]."""
     queue: int
     fragment: float
     encoding: str
@@ -42,7 +42,7 @@ def _id(request: dict[str, Any]) -> dict[str, Any]:
 
 
 class Subscription:
-    """A client may subscribe to a topic under several ids. It gets each message once, on the most generous terms."""
+    """A client's subscription to a topic, under any number of ids. Messages go once, with the loosest options."""
 
     def __init__(self, topic: Topic) -> None:
         self.topic, self.next_at, self.bare = topic, 0.0, False
@@ -126,7 +126,7 @@ class Session:
                 case op if op not in _IGNORED:
                     raise ProtocolError(f"the op {quoted(op)} is not served")
         except ProtocolError as error:
-            # Many clients never show a status, so the user is told as well.
+            # Many clients never show a status, so it is logged as well.
             self._link.complain(f"a client was refused: {error}.")
             if not self._silent:
                 await self._send(json.dumps({"op": "status", "level": "error", "msg": str(error), **_id(request)}))
@@ -176,5 +176,5 @@ class Session:
 
 
 def _key(request: dict[str, Any]) -> int:
-    """An id may be as long as a frame, so only its hash is kept."""
+    """A subscription id's hash, since the id itself may be as long as a frame."""
     return hash(_id(request).get("id"))

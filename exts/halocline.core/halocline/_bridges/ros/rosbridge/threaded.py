@@ -1,4 +1,4 @@
-"""What the server and the dialler share: a thread of their own, which may not slow the stepping one."""
+"""The base of the rosbridge server and client: an asyncio thread, throttled so as not to slow the stepping thread."""
 
 import asyncio
 import logging
@@ -17,27 +17,27 @@ from halocline._messages.ros import Message
 from halocline._messages.topics import Inlet, Topic
 
 LARGEST_FRAME = 256_000
-"""That a peer may send [bytes]."""
+"""The largest frame that a peer may send [bytes]."""
 PATIENCE = 10.0
-"""A peer that takes nothing for this long is dropped [s]."""
+"""A peer that reads nothing for this long is dropped [s]."""
 _SHARE, _BURST = 0.3, 0.1
-"""Of a core that the thread may use, and how much it may save up [s]. While it works, the stepping thread waits."""
+"""Token bucket: the thread's fraction of a core, and its burst [s]. While it runs, the stepping thread waits."""
 _MOST_NOTES = 20
 
 QUIET = logging.Logger("halocline.rosbridge")
-"""For websockets, which would print a traceback for every peer that hangs up rudely."""
+"""The logger for websockets, which would print a traceback for every peer that disconnects abruptly."""
 QUIET.addHandler(logging.NullHandler())
 
 
 class Parcel:
-    """A message, and each of the frames that it has been turned into."""
+    """A message, with a cache of its frames in each encoding."""
 
     def __init__(self, message: Message, dialect: Dialect) -> None:
         self.topic, self._message, self._dialect = message.topic, message, dialect
         self._frames: dict[tuple[str, bool], str | bytes] = {}
 
     def frame(self, encoding: str, bare: bool = False) -> str | bytes:
-        """A client that left out the topic's first slash expects it to be left out."""
+        """Encode it. A client that left out the topic's first slash expects it to be left out."""
         if (encoding, bare) not in self._frames:
             message = replace(self._message, topic=self.topic[bare:])
             self._frames[encoding, bare] = self._dialect.frame(message, encoding)
@@ -72,7 +72,7 @@ class ThreadedLink:
         self._error: str | None = None
 
     async def _work(self) -> None:
-        """Until it is cancelled."""
+        """Run until cancelled."""
         raise NotImplementedError
 
     def _deliver(self, parcel: Parcel) -> None:
@@ -105,7 +105,7 @@ class ThreadedLink:
             self._error = f"{type(error).__name__}: {error}"
 
     async def breathe(self) -> None:
-        """After each piece of work: let the other peers have a turn, and rest if the thread is over its share."""
+        """Call after each unit of work: yield to the other peers, and sleep if the thread is over its CPU share."""
         before, self._clocks = self._clocks, (time.monotonic(), time.thread_time())
         self._credit = min(
             self._credit + _SHARE * (self._clocks[0] - before[0]) - (self._clocks[1] - before[1]), _BURST
@@ -115,11 +115,11 @@ class ThreadedLink:
         await asyncio.sleep(0)
 
     def note(self, text: str) -> None:
-        """For the user, from the link's thread."""
+        """Queue a log message from the link's thread."""
         self._notes.append(text)
 
     def complain(self, text: str) -> None:
-        """Each once, and only the first few, since a peer chooses them."""
+        """Log each text once, and only the first few, since a peer chooses them."""
         if text not in self._noted and len(self._noted) < _MOST_NOTES:
             self._noted.add(text)
             self.note(text)

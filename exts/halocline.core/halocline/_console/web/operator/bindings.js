@@ -1,4 +1,4 @@
-// What each key and button does. Keys go by their place on a US keyboard, and buttons by the standard gamepad layout.
+// Key and gamepad bindings. Keys are by their position on a US keyboard, and buttons by the standard gamepad layout.
 
 import { element } from "../shared/dom.js";
 

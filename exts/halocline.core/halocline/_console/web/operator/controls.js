@@ -1,9 +1,9 @@
-// The switches. Each shows what the simulator says, not what was last asked for.
+// The control panel. Each switch shows the state that the simulator reports, not the last request.
 
 import { byId, element, setText } from "../shared/dom.js";
 
 const PILOTS = { teleop: "You", mission: "Mission pilot", ros: "ROS", ardupilot: "ArduPilot" };
-const SLOWEST = 0.93;
+const MIN_REAL_TIME_FACTOR = 0.93;
 
 const sentence = (text) => text[0].toUpperCase() + text.slice(1);
 
@@ -12,12 +12,12 @@ export function press(button, on) {
 }
 
 export class Controls {
-  constructor(fittings, link) {
-    Object.assign(this, { fittings, link, now: null, vehicle: null });
+  constructor(info, link) {
+    Object.assign(this, { info, link, now: null, vehicle: null });
     const picker = byId("vehicle");
-    picker.replaceChildren(...fittings.vehicles.map(({ name }) => new Option(name)));
-    picker.hidden = fittings.vehicles.length < 2;
-    picker.onchange = () => link.order("vehicle", { name: picker.value });
+    picker.replaceChildren(...info.vehicles.map(({ name }) => new Option(name)));
+    picker.hidden = info.vehicles.length < 2;
+    picker.onchange = () => link.sendCommand("vehicle", { name: picker.value });
     const buttons = {
       release: "release",
       mark: "mark",
@@ -30,16 +30,16 @@ export class Controls {
 
   act(name, which) {
     const { link, now, vehicle } = this;
-    if (name === "release" || name === "mark") link.order(name);
-    else if (name === "depth" || name === "heading") link.order("hold", { what: name, on: !now.holds[name] });
-    else if (name === "kinematic") link.order(name, { on: !now.kinematic });
+    if (name === "release" || name === "mark") link.sendCommand(name);
+    else if (name === "depth" || name === "heading") link.sendCommand("hold", { what: name, on: !now.holds[name] });
+    else if (name === "kinematic") link.sendCommand(name, { on: !now.kinematic });
     else if (name === "lamp" && which < vehicle.lamps.length)
-      link.order(name, { name: vehicle.lamps[which], on: !now.lamps[which] });
+      link.sendCommand(name, { name: vehicle.lamps[which], on: !now.lamps[which] });
     else if (name === "pilot")
-      link.order(name, { pilot: now.pilot === "teleop" ? (vehicle.pilots[1] ?? "teleop") : "teleop" });
+      link.sendCommand(name, { pilot: now.pilot === "teleop" ? (vehicle.pilots[1] ?? "teleop") : "teleop" });
   }
 
-  fit(vehicle, actuators) {
+  setVehicle(vehicle, actuators) {
     this.vehicle = vehicle;
     const fill = (id, children) => {
       byId(id).replaceChildren(...children);
@@ -47,7 +47,8 @@ export class Controls {
     };
     const lamp = (name, n) =>
       element("button", { click: () => this.act("lamp", n) }, sentence(name), n < 9 ? element("kbd", {}, n + 1) : "");
-    const pilot = (name) => element("button", { click: () => this.link.order("pilot", { pilot: name }) }, PILOTS[name]);
+    const pilot = (name) =>
+      element("button", { click: () => this.link.sendCommand("pilot", { pilot: name }) }, PILOTS[name]);
     byId("vehicle").value = vehicle.name;
     fill("lamps", vehicle.lamps.map(lamp));
     fill("pilots", vehicle.pilots.map(pilot));
@@ -57,14 +58,14 @@ export class Controls {
     );
     fill(
       "tasks",
-      vehicle.goals.map(({ task }) => element("li", {}, sentence(this.fittings.tasks[task].title))),
+      vehicle.goals.map(({ task }) => element("li", {}, sentence(this.info.tasks[task].title))),
     );
     byId("mark").disabled = !vehicle.can_mark;
     byId("hold-depth").firstChild.textContent = vehicle.medium === "air" ? "Height hold " : "Depth hold ";
   }
 
   show(now, vehicle, focused) {
-    if (vehicle !== this.vehicle) this.fit(vehicle, now.commands.length);
+    if (vehicle !== this.vehicle) this.setVehicle(vehicle, now.commands.length);
     this.now = now;
     const mine = now.pilot === "teleop";
     const each = (id, show) => [...byId(id).children].forEach(show);
@@ -80,7 +81,8 @@ export class Controls {
     byId("kinematic").disabled = !mine;
     byId("release").disabled = !now.docked;
     setText(byId("links"), now.links.join("\n"));
-    const slow = now.pace !== null && now.pace < SLOWEST ? `Running at ${now.pace.toFixed(2)} of real time.` : "";
+    const slow =
+      now.pace !== null && now.pace < MIN_REAL_TIME_FACTOR ? `Running at ${now.pace.toFixed(2)} of real time.` : "";
     const hint = `${this.hint(now, mine, focused)} ${slow}`.trim();
     byId("hint").hidden = !hint;
     setText(byId("hint"), hint);

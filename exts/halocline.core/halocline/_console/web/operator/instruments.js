@@ -1,4 +1,4 @@
-// The figures, the dials and the warning lamps.
+// The instrument panel: telemetry readouts, compass, artificial horizon and warning lamps.
 
 import { byId, element, setText } from "../shared/dom.js";
 import { clock } from "./lobby.js";
@@ -9,7 +9,7 @@ const fixed = (value, digits) =>
 const sided = (degrees, sides) => `${Math.abs(degrees).toFixed(6)}° ${sides[+(degrees < 0)]}`;
 
 /** The id, the title, the unit, the text and the class of each. */
-const FIGURES = [
+const READOUTS = [
   ["depth", "Depth", "m", (now) => fixed(now.depth, 2), "large"],
   ["altitude", "Altitude", "m", (now) => fixed(now.altitude, 2), "large"],
   ["speed", "Speed", "m/s", (now) => fixed(now.speed, 2)],
@@ -25,7 +25,7 @@ const FIGURES = [
 ];
 const WARNINGS = ["range_warning", "proximity_warning", "collision_warning"];
 
-function shape(tag, attributes, ...children) {
+function svg(tag, attributes, ...children) {
   const made = document.createElementNS(byId("compass").namespaceURI, tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.append(...children);
@@ -35,13 +35,13 @@ function shape(tag, attributes, ...children) {
 function drawCompass() {
   const marks = Array.from({ length: 36 }, (_, n) => {
     const transform = `rotate(${10 * n})`;
-    if (n % 9 === 0) return shape("text", { transform, y: -37 }, "NESW"[n / 9]);
-    return shape("path", { transform, d: `M0 -44v${n % 3 ? 3 : 7}`, stroke: "#5f7f8e" });
+    if (n % 9 === 0) return svg("text", { transform, y: -37 }, "NESW"[n / 9]);
+    return svg("path", { transform, d: `M0 -44v${n % 3 ? 3 : 7}`, stroke: "#5f7f8e" });
   });
-  const rose = shape("g", {}, ...marks);
-  const reading = shape("text", { class: "reading", id: "heading" });
-  const pointer = shape("path", { d: "M-5 -50h10l-5 7z", fill: "#4fd1e0" });
-  byId("compass").replaceChildren(shape("circle", { r: 47, fill: "#0e2634" }), rose, reading, pointer);
+  const rose = svg("g", {}, ...marks);
+  const reading = svg("text", { class: "reading", id: "heading" });
+  const pointer = svg("path", { d: "M-5 -50h10l-5 7z", fill: "#4fd1e0" });
+  byId("compass").replaceChildren(svg("circle", { r: 47, fill: "#0e2634" }), rose, reading, pointer);
   return (heading) => {
     rose.setAttribute("transform", `rotate(${(-heading).toFixed(1)})`);
     setText(reading, `${String(Math.round(heading) % 360).padStart(3, "0")}°`);
@@ -49,25 +49,30 @@ function drawCompass() {
 }
 
 function drawHorizon() {
-  const ball = shape(
+  const ball = svg(
     "g",
     {},
-    shape("path", { d: "M-150 -150h300v150h-300z", fill: "#1d6a8a" }),
-    shape("path", { d: "M-150 0h300v150h-300z", fill: "#0e2634" }),
-    shape("path", { d: "M-150 0h300M-9 -15h18M-15 -30h30M-9 15h18M-15 30h30", stroke: "#93b0bd" }),
+    svg("path", { d: "M-150 -150h300v150h-300z", fill: "#1d6a8a" }),
+    svg("path", { d: "M-150 0h300v150h-300z", fill: "#0e2634" }),
+    svg("path", { d: "M-150 0h300M-9 -15h18M-15 -30h30M-9 15h18M-15 30h30", stroke: "#93b0bd" }),
   );
-  const rim = shape("clipPath", { id: "rim" }, shape("circle", { r: 47 }));
-  const wings = shape("path", { d: "M-30 0h20l10 7l10 -7h20", fill: "none", stroke: "#ffc457", "stroke-width": 2.5 });
-  byId("horizon").replaceChildren(rim, shape("g", { "clip-path": "url(#rim)" }, ball), wings);
+  const rim = svg("clipPath", { id: "rim" }, svg("circle", { r: 47 }));
+  const wings = svg("path", {
+    d: "M-30 0h20l10 7l10 -7h20",
+    fill: "none",
+    stroke: "#ffc457",
+    "stroke-width": 2.5,
+  });
+  byId("horizon").replaceChildren(rim, svg("g", { "clip-path": "url(#rim)" }, ball), wings);
   // A positive pitch is nose down, and a positive roll is right side down.
   return (roll, pitch) =>
     ball.setAttribute("transform", `rotate(${(-roll).toFixed(1)}) translate(0 ${(-pitch).toFixed(1)})`);
 }
 
 export class Instruments {
-  constructor(fittings) {
-    this.fittings = fittings;
-    this.gates = fittings.tasks.flatMap((task, number) => (task.type === "pass" ? [number] : []));
+  constructor(info) {
+    this.info = info;
+    this.gates = info.tasks.flatMap((task, number) => (task.type === "pass" ? [number] : []));
     const figure = ([id, title, unit, , kind]) => {
       const value = element("dd", {}, element("span", { id }), element("small", {}, unit));
       return element(
@@ -77,12 +82,12 @@ export class Instruments {
         value,
       );
     };
-    byId("figures").replaceChildren(...FIGURES.map(figure));
+    byId("figures").replaceChildren(...READOUTS.map(figure));
     [this.showHeading, this.showAttitude] = [drawCompass(), drawHorizon()];
-    setText(byId("name"), fittings.name);
-    byId("left").parentNode.hidden = fittings.end_time === null;
+    setText(byId("name"), info.name);
+    byId("left").parentNode.hidden = info.end_time === null;
     byId("gates").parentNode.hidden = !this.gates.length;
-    byId("score").parentNode.hidden = !fittings.tasks.length;
+    byId("score").parentNode.hidden = !info.tasks.length;
   }
 
   show(now, { medium, has_station }) {
@@ -90,14 +95,14 @@ export class Instruments {
     setText(byId("depth-title"), dry ? "Height" : "Depth");
     setText(byId("station-title"), has_station ? "From station" : "From start");
     const shown = dry ? { ...now, depth: now.position[2] } : now;
-    for (const [id, , , text] of FIGURES) setText(byId(id), text(shown));
+    for (const [id, , , text] of READOUTS) setText(byId(id), text(shown));
     for (const id of WARNINGS) byId(id).classList.toggle("lit", now[id]);
     const [roll, pitch, yaw] = now.rpy.map((angle) => angle * DEGREES);
     this.showHeading((450 - yaw) % 360);
     this.showAttitude(roll, pitch);
     setText(byId("clock"), clock(now.time));
-    setText(byId("left"), clock(Math.ceil(this.fittings.end_time - now.time)));
+    setText(byId("left"), clock(Math.ceil(this.info.end_time - now.time)));
     setText(byId("gates"), `${this.gates.filter((number) => now.done[number]).length} / ${this.gates.length}`);
-    setText(byId("score"), `${now.score} / ${this.fittings.max_score}`);
+    setText(byId("score"), `${now.score} / ${this.info.max_score}`);
   }
 }

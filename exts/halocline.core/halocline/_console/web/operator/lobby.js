@@ -27,7 +27,7 @@ export function clock(seconds) {
   return (whole < 3600 ? parts : [Math.floor(whole / 3600), ...parts]).join(":");
 }
 
-function refuse(text) {
+function showError(text) {
   byId("refusal").hidden = !text;
   setText(byId("refusal"), text ?? "");
 }
@@ -61,11 +61,11 @@ export function showStart({ offers, asked, error }, link) {
     const typed = minutes.value.trim();
     // 1,000 is a thousand to some, and one to others.
     if (!/^(\d*\.?\d+|\d+,\d{1,2})?$/.test(typed))
-      return refuse("The mission time must be a number, such as 15 or 2.5.");
+      return showError("The mission time must be a number, such as 15 or 2.5.");
     const seconds = typed === inMinutes(shownSeconds) ? shownSeconds : typed ? 60 * typed.replace(",", ".") : null;
-    link.order("start", { scenario: +scenario.value, model: model.value || null, seconds, join: join.value });
+    link.sendCommand("start", { scenario: +scenario.value, model: model.value || null, seconds, join: join.value });
   };
-  refuse(error);
+  showError(error);
   showScreen("start");
   byId("begin").focus();
 }
@@ -96,7 +96,7 @@ export function showResult({ summary, folder, has_report }, link) {
   setText(byId("folder"), `The run is saved in ${folder}`);
   byId("report").hidden = !has_report;
   byId("again").hidden = byId("leave").hidden = false;
-  byId("again").onclick = () => link.order("restart");
-  byId("leave").onclick = () => link.order("back");
+  byId("again").onclick = () => link.sendCommand("restart");
+  byId("leave").onclick = () => link.sendCommand("back");
   showScreen("result");
 }

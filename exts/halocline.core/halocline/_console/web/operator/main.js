@@ -1,8 +1,8 @@
-// The operator's station. The simulator says which screen is up, so every page that is open shows the same one.
+// Entry point of the operator console. The simulator selects the screen, so every open page shows the same one.
 
 import { byId } from "../shared/dom.js";
 import { fillLegend } from "./bindings.js";
-import { Link } from "./link.js";
+import { Connection } from "./connection.js";
 import { showResult, showStart, showWaiting } from "./lobby.js";
 import { Mission } from "./mission.js";
 
@@ -19,19 +19,19 @@ const SCREENS = {
   saving: () => showWaiting("Saving the run"),
   loading: ({ name, compiling }) =>
     showWaiting(`Loading ${name}`, compiling ? "The first run compiles its kernels, which takes a minute or two." : ""),
-  mission: (fittings) => {
-    showWaiting(`Loading ${fittings.name}`);
-    mission = new Mission(fittings, link);
+  mission: (info) => {
+    showWaiting(`Loading ${info.name}`);
+    mission = new Mission(info, link);
   },
 };
 
-function hear(message, bytes) {
-  if (message.type !== "screen") return mission?.hear(message, bytes);
+function onMessage(message, bytes) {
+  if (message.type !== "screen") return mission?.onMessage(message, bytes);
   leaveMission();
   SCREENS[message.screen](message);
 }
 
-function lost(reason) {
+function onClose(reason) {
   leaveMission();
   // A command that ends with its mission leaves the result on the screen.
   const ended = !byId("result").hidden;
@@ -39,7 +39,7 @@ function lost(reason) {
   if (!ended) showWaiting("No connection to the simulator", reason || "The thrust is at zero. Trying again…");
 }
 
-const link = new Link(hear, lost);
+const link = new Connection(onMessage, onClose);
 fillLegend(byId("legend"));
 for (const button of document.querySelectorAll("[data-opens]")) {
   button.onclick = () => byId(button.dataset.opens).showModal();

@@ -1,18 +1,18 @@
-// The OctoMap as it grows, coloured by height, with the vehicle's track and where its tasks lie.
+// Live OctoMap view, coloured by height, with the vehicle's track and its tasks' positions.
 
 import * as THREE from "three";
 import { element, setText } from "../shared/dom.js";
-import { Circling } from "./circling.js";
-import { Easel } from "./easel.js";
+import { OrbitControls } from "./orbit_controls.js";
+import { FramePresenter } from "./presenter.js";
 import { Tile } from "./tiles.js";
 
-const MOST_CELLS = 500000;
-const MOST_TRACK = 20000;
-/** What the last number of a row from the simulator may say, but for 0, which is an occupied cell. */
-const [EMPTIED, RESIZED] = [1, 2];
-/** The farthest that the eye goes, from which it sees the whole of an OctoMap [cells]. */
-const FARTHEST = 90000;
-/** The least time between two drawings, when it is large and when small [ms]. */
+const MAX_CELLS = 500000;
+const MAX_TRACK_POINTS = 20000;
+/** Codes in the last number of a row from the simulator, besides 0, which is an occupied cell. */
+const [CLEARED, RESIZED] = [1, 2];
+/** Maximum camera distance, from which the whole of an OctoMap is visible [cells]. */
+const MAX_DISTANCE = 90000;
+/** Minimum interval between redraws, when the tile is small and when it is large [ms]. */
 const PERIODS = [500, 100];
 
 const VERTEX = /* glsl */ `
@@ -29,7 +29,7 @@ void main() {
 }`;
 const FRAGMENT = "varying vec3 tint; void main() { gl_FragColor = vec4(tint, 1.0); }";
 
-function growing(kind, rows) {
+function dynamicGeometry(kind, rows) {
   const attribute = new THREE.BufferAttribute(new kind(3 * rows), 3).setUsage(THREE.DynamicDrawUsage);
   const geometry = new THREE.BufferGeometry().setAttribute("position", attribute);
   geometry.setDrawRange(0, 0);
@@ -49,9 +49,9 @@ export class MapTile extends Tile {
   constructor({ origin, cell }, signal) {
     super("OctoMap");
     Object.assign(this, { origin: new THREE.Vector3(...origin), rows: new Map(), flags: [], drawnAt: 0 });
-    Object.assign(this, { firstCell: cell, reach: [3, FARTHEST * cell] });
-    this.easel = new Easel(this.canvas);
-    this.renderer = new THREE.WebGLRenderer({ canvas: this.easel.canvas });
+    Object.assign(this, { firstCell: cell, distanceRange: [3, MAX_DISTANCE * cell] });
+    this.presenter = new FramePresenter(this.canvas);
+    this.renderer = new THREE.WebGLRenderer({ canvas: this.presenter.canvas });
     this.renderer.setClearColor(0x030a10);
     this.camera = new THREE.PerspectiveCamera(45, 1, 0.2, 5000);
     this.camera.up.set(0, 0, 1);
@@ -61,8 +61,11 @@ export class MapTile extends Tile {
       vertexShader: VERTEX,
       fragmentShader: FRAGMENT,
     });
-    this.cells = new THREE.Points(growing(Int16Array, MOST_CELLS), material);
-    this.track = new THREE.Line(growing(Float32Array, MOST_TRACK), new THREE.LineBasicMaterial({ color: 0xe6f2f6 }));
+    this.cells = new THREE.Points(dynamicGeometry(Int16Array, MAX_CELLS), material);
+    this.track = new THREE.Line(
+      dynamicGeometry(Float32Array, MAX_TRACK_POINTS),
+      new THREE.LineBasicMaterial({ color: 0xe6f2f6 }),
+    );
     const dart = [
       [1.2, 0],
       [-0.8, 0.7],
@@ -72,12 +75,12 @@ export class MapTile extends Tile {
     const paint = new THREE.MeshBasicMaterial({ color: 0xff7468, side: THREE.DoubleSide, depthTest: false });
     this.marker = new THREE.Mesh(new THREE.ShapeGeometry(new THREE.Shape(dart)), paint);
     this.marker.renderOrder = 1;
-    this.area = new THREE.LineLoop(growing(Float32Array, 4), new THREE.LineBasicMaterial({ color: 0x8a6d35 }));
+    this.area = new THREE.LineLoop(dynamicGeometry(Float32Array, 4), new THREE.LineBasicMaterial({ color: 0x8a6d35 }));
     this.scene = new THREE.Scene().add(this.cells, this.track, this.marker, this.area);
     const moved = (panned) => Object.assign(this, { drawnAt: 0, stale: true, roaming: this.roaming || panned });
-    this.eye = new Circling(
+    this.orbit = new OrbitControls(
       this.canvas,
-      { yaw: Math.PI / 2, pitch: -0.75, distance: 45, reach: this.reach },
+      { yaw: Math.PI / 2, pitch: -0.75, distance: 45, distanceRange: this.distanceRange },
       moved,
       signal,
     );
@@ -88,30 +91,30 @@ export class MapTile extends Tile {
     });
   }
 
-  /** Empties it, for cells of the first size doubled so many times. */
-  startAgain(doublings) {
+  /** Clears the map, for cells of the initial size doubled so many times. */
+  clearMap(doublings) {
     this.rows.clear();
     this.uniforms.cell.value = this.firstCell * 2 ** doublings;
-    this.reach[1] = FARTHEST * this.uniforms.cell.value;
+    this.distanceRange[1] = MAX_DISTANCE * this.uniforms.cell.value;
   }
 
   /** Rows of four numbers: a cell's indices and its state, or the doublings of the cell size and RESIZED. */
-  hear(anew, bytes) {
+  onMessage(anew, bytes) {
     const { rows, uniforms } = this;
     const [news, held] = [new Int16Array(bytes), this.cells.geometry.attributes.position.array];
     const keyOf = (from, at) => (from[at] * 65536 + from[at + 1]) * 65536 + from[at + 2];
-    if (anew) this.startAgain(0);
+    if (anew) this.clearMap(0);
     for (let at = 0; at < news.length; at += 4) {
       const key = keyOf(news, at);
       const row = rows.get(key);
-      if (news[at + 3] === RESIZED) this.startAgain(news[at]);
-      else if (!news[at + 3] && row === undefined && rows.size < MOST_CELLS) {
+      if (news[at + 3] === RESIZED) this.clearMap(news[at]);
+      else if (!news[at + 3] && row === undefined && rows.size < MAX_CELLS) {
         const height = (news[at + 2] + 0.5) * uniforms.cell.value;
         uniforms.lowest.value = Math.min(rows.size ? uniforms.lowest.value : height, height);
         uniforms.highest.value = Math.max(rows.size ? uniforms.highest.value : height, height);
         held.set(news.subarray(at, at + 3), 3 * rows.size);
         rows.set(key, rows.size);
-      } else if (news[at + 3] === EMPTIED && row !== undefined) {
+      } else if (news[at + 3] === CLEARED && row !== undefined) {
         const last = 3 * (rows.size - 1);
         rows.set(keyOf(held, last), row).delete(key);
         held.copyWithin(3 * row, last, last + 3);
@@ -122,8 +125,8 @@ export class MapTile extends Tile {
     this.stale = true;
   }
 
-  /** For the vehicle at hand. */
-  fit({ goals }) {
+  /** Sets up the goal markers of the selected vehicle. */
+  setVehicle({ goals }) {
     for (const { flag } of this.flags) flag.remove();
     this.flags = goals.flatMap(({ task, position }, n) => {
       if (!position || goals[n].area) return [];
@@ -139,7 +142,7 @@ export class MapTile extends Tile {
     const { position } = track.geometry.attributes;
     const place = new THREE.Vector3(...now.position).sub(this.origin);
     let count = now.time < this.time ? 0 : track.geometry.drawRange.count;
-    if (count === MOST_TRACK) {
+    if (count === MAX_TRACK_POINTS) {
       count /= 2;
       position.array.copyWithin(0, 3 * count);
     }
@@ -154,7 +157,7 @@ export class MapTile extends Tile {
     for (const { flag, task } of this.flags) flag.classList.toggle("done", now.done[task]);
   }
 
-  /** At the vehicle's height, since the briefing gives it none. */
+  /** Outlines the search area at the vehicle's height, since the area has none. */
   outlineArea() {
     const [west, south, east, north] = this.searched;
     const corners = [
@@ -171,22 +174,27 @@ export class MapTile extends Tile {
   }
 
   draw(now) {
-    const { camera, eye, marker } = this;
+    const { camera, orbit, marker } = this;
     const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight];
     const resized = width !== this.canvas.width || height !== this.canvas.height;
-    if (Easel.busy || !width || !height || !(resized || (this.stale && now - this.drawnAt > PERIODS[+this.isLarge])))
+    if (
+      FramePresenter.busy ||
+      !width ||
+      !height ||
+      !(resized || (this.stale && now - this.drawnAt > PERIODS[+this.isLarge]))
+    )
       return;
     if (resized) this.renderer.setSize(width, height, false);
-    if (!this.roaming) eye.target.copy(marker.position);
-    eye.place(camera);
-    Object.assign(camera, { aspect: width / height, near: eye.distance / 200, far: 5000 + 10 * eye.distance });
+    if (!this.roaming) orbit.target.copy(marker.position);
+    orbit.place(camera);
+    Object.assign(camera, { aspect: width / height, near: orbit.distance / 200, far: 5000 + 10 * orbit.distance });
     camera.updateProjectionMatrix();
-    marker.scale.setScalar((7 * eye.distance) / height);
+    marker.scale.setScalar((7 * orbit.distance) / height);
     this.uniforms.pixels.value = height / 2;
     this.area.visible = Boolean(this.searched);
     if (this.searched) this.outlineArea();
     this.renderer.render(this.scene, camera);
-    this.easel.present();
+    this.presenter.present();
     for (const { flag, place } of this.flags) {
       const { x, y, z } = place.clone().project(camera);
       flag.hidden = Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) > 1;

@@ -1,96 +1,96 @@
-// The screen of a mission: it passes on what the simulator says to each part, and the operator's wishes back.
+// The mission screen: routes the simulator's messages to each panel, and the operator's commands back.
 
 import { byId, element, setText } from "../shared/dom.js";
-import { Ambience } from "./ambience.js";
+import { AmbientAudio } from "./audio.js";
 import { Controls, press } from "./controls.js";
-import { Helm } from "./helm.js";
 import { Instruments } from "./instruments.js";
 import { showScreen } from "./lobby.js";
 import { MapTile } from "./map.js";
-import { Outlook } from "./outlook.js";
+import { SceneView } from "./scene_view.js";
+import { TeleopInput } from "./teleop.js";
 import { Tiles } from "./tiles.js";
 
-const NOTE_LIFE = 6000;
-const MOST_NOTES = 3;
-const ambience = new Ambience();
+const NOTE_DURATION = 6000;
+const MAX_NOTES = 3;
+const ambience = new AmbientAudio();
 
 export class Mission {
-  constructor(fittings, link) {
-    Object.assign(this, { fittings, link, ending: new AbortController(), now: null });
-    this.open(this.ending.signal);
+  constructor(info, link) {
+    Object.assign(this, { info, link, lifetime: new AbortController(), now: null });
+    this.open(this.lifetime.signal);
   }
 
   async open(signal) {
-    const { fittings, link } = this;
-    this.outlook = new Outlook(() => this.look("free"), signal);
+    const { info, link } = this;
+    this.sceneView = new SceneView(() => this.setView("free"), signal);
     try {
-      await this.outlook.load(fittings.number);
-      this.map = fittings.map && new MapTile(fittings.map, signal);
+      await this.sceneView.load(info.number);
+      this.map = info.map && new MapTile(info.map, signal);
     } catch (error) {
-      // The cameras and the instruments are enough to fly by.
-      this.outlook.absent = error.message;
+      // The cameras and the instruments are enough to operate the vehicle.
+      this.sceneView.absent = error.message;
     }
     if (signal.aborted) return;
-    this.instruments = new Instruments(fittings);
-    this.controls = new Controls(fittings, link);
-    this.tiles = new Tiles(fittings.feeds, this.outlook, this.map, link, () => this.showView());
-    this.helm = new Helm(link, (name, which) => this.act(name, which), signal);
-    this.wire(signal);
+    this.instruments = new Instruments(info);
+    this.controls = new Controls(info, link);
+    this.tiles = new Tiles(info.feeds, this.sceneView, this.map, link, () => this.showView());
+    this.teleop = new TeleopInput(link, (name, which) => this.act(name, which), signal);
+    this.bindEvents(signal);
     const draw = (now) => {
       if (signal.aborted) return;
       requestAnimationFrame(draw);
-      if (this.outlook.world) this.outlook.draw(now);
+      if (this.sceneView.world) this.sceneView.draw(now);
       if (this.now) this.map?.draw(now);
     };
     requestAnimationFrame(draw);
-    link.order("ready");
+    link.sendCommand("ready");
   }
 
-  wire(signal) {
+  bindEvents(signal) {
     const { link } = this;
     const on = (target, name, listener) => target.addEventListener(name, listener, { signal });
     for (const name of ["sound", "pause"]) on(byId(name), "click", () => this.act(name));
-    for (const name of ["restart", "back"]) on(byId(name), "click", () => link.order(name));
-    for (const button of byId("views").children) on(button, "click", () => this.look(button.dataset.view));
-    on(byId("resume"), "click", () => link.order("pause", { on: false }));
-    // The simulator closes the menu, by going on.
+    for (const name of ["restart", "back"]) on(byId(name), "click", () => link.sendCommand(name));
+    for (const button of byId("views").children) on(button, "click", () => this.setView(button.dataset.view));
+    on(byId("resume"), "click", () => link.sendCommand("pause", { on: false }));
+    // The menu closes only when the simulator resumes.
     on(byId("menu"), "cancel", (event) => event.preventDefault());
     on(document, "visibilitychange", () => this.tiles.watch());
     // Or the space bar would press again whatever was last clicked.
     on(byId("mission"), "click", ({ detail, target }) => detail && target.closest("button")?.blur());
   }
 
-  hear(message, bytes) {
+  onMessage(message, bytes) {
     if (message.type === "note") this.note(message.text);
-    else if (!this.helm) return;
+    else if (!this.teleop) return;
     else if (message.type === "readouts") this.show(message);
-    else if (message.type === "state") this.outlook.hear(message.state, bytes);
+    else if (message.type === "state") this.sceneView.onMessage(message.state, bytes);
     else if (message.type === "picture") this.tiles.show(message, bytes);
-    else if (message.type === "cells") this.map?.hear(message.anew, bytes);
+    else if (message.type === "cells") this.map?.onMessage(message.anew, bytes);
   }
 
   show(now) {
-    const { outlook, tiles } = this;
-    const vehicle = this.fittings.vehicles.find(({ name }) => name === now.vehicle);
+    const { sceneView, tiles } = this;
+    const vehicle = this.info.vehicles.find(({ name }) => name === now.vehicle);
     if (now.vehicle !== this.now?.vehicle) {
-      if (outlook.world) outlook.follow(now.vehicle);
-      this.map?.fit(vehicle);
-      tiles.fit(now.vehicle);
+      if (sceneView.world) sceneView.follow(now.vehicle);
+      this.map?.setVehicle(vehicle);
+      tiles.setVehicle(now.vehicle);
       showScreen("mission");
     }
     this.now = now;
     this.instruments.show(now, vehicle);
-    this.controls.show(now, vehicle, this.helm.focused);
+    this.controls.show(now, vehicle, this.teleop.focused);
     this.map?.show(now);
-    for (const tile of tiles.fed) tile.age(now.time);
+    for (const tile of tiles.feedTiles) tile.age(now.time);
     if (now.paused !== byId("menu").open) byId("menu")[now.paused ? "showModal" : "close"]();
     const thrust = now.commands.reduce((most, each) => Math.max(most, Math.abs(each)), 0);
-    ambience.play(!now.paused && (outlook.world ? outlook.submerged : now.depth > 0), thrust);
+    ambience.play(!now.paused && (sceneView.world ? sceneView.submerged : now.depth > 0), thrust);
   }
 
   get view() {
     const { cameras, large } = this.tiles;
-    if (large.includes(this.outlook)) return this.outlook.chasing ? "chase" : "free";
+    if (large.includes(this.sceneView)) return this.sceneView.chasing ? "chase" : "free";
     return cameras.length > 1 && large.length === cameras.length ? "cameras" : null;
   }
 
@@ -98,11 +98,11 @@ export class Mission {
     return ["chase", "free", ...(this.tiles.cameras.length > 1 ? ["cameras"] : [])];
   }
 
-  look(view) {
+  setView(view) {
     if (view === "cameras") return this.tiles.enlarge(...this.tiles.cameras);
-    if (this.outlook.world) this.outlook.chase(view === "chase");
-    if (this.outlook.isLarge) this.showView();
-    else this.tiles.enlarge(this.outlook);
+    if (this.sceneView.world) this.sceneView.chase(view === "chase");
+    if (this.sceneView.isLarge) this.showView();
+    else this.tiles.enlarge(this.sceneView);
   }
 
   showView() {
@@ -114,9 +114,9 @@ export class Mission {
 
   act(name, which) {
     if (!this.now) return;
-    if (name === "pause") this.link.order(name, { on: !this.now.paused });
+    if (name === "pause") this.link.sendCommand(name, { on: !this.now.paused });
     else if (name === "help") byId("help").showModal();
-    else if (name === "view") this.look(this.views[(this.views.indexOf(this.view) + 1) % this.views.length]);
+    else if (name === "view") this.setView(this.views[(this.views.indexOf(this.view) + 1) % this.views.length]);
     else if (name === "tile") this.tiles.next();
     else if (name === "sound") {
       ambience.muted = !ambience.muted;
@@ -127,12 +127,12 @@ export class Mission {
   note(text) {
     const [notes, note] = [byId("notes"), element("p", {}, text)];
     notes.append(note);
-    if (notes.children.length > MOST_NOTES) notes.firstChild.remove();
-    setTimeout(() => note.remove(), NOTE_LIFE);
+    if (notes.children.length > MAX_NOTES) notes.firstChild.remove();
+    setTimeout(() => note.remove(), NOTE_DURATION);
   }
 
   close() {
-    this.ending.abort();
+    this.lifetime.abort();
     ambience.play(false, 0);
     byId("menu").close();
     for (const id of ["notes", "stage", "strip"]) byId(id).replaceChildren();

@@ -1,10 +1,10 @@
-// The pictures, and which of them are large: one at a time, or all the cameras together.
+// The layout of the view tiles, and which are enlarged: one at a time, or all the cameras together.
 
 import { byId, element, setText } from "../shared/dom.js";
-import { Fan } from "./fan.js";
+import { SonarFan } from "./sonar_fan.js";
 
-const MOST_CAMERAS = 3;
-/** The most pixels across that are asked for, when small and when large. */
+const MAX_CAMERAS = 3;
+/** The image width requested for a small tile and for a large one [px]. */
 const WIDTHS = [320, 640];
 
 export class Tile {
@@ -19,7 +19,7 @@ export class Tile {
     return this.element.parentNode === byId("stage");
   }
 
-  /** Says why it shows nothing. */
+  /** Sets the placeholder text that says why there is no image. */
   set absent(text) {
     if (text) this.element.dataset.absent = text;
     else delete this.element.dataset.absent;
@@ -33,7 +33,7 @@ class FeedTile extends Tile {
       title && alone ? `${title}: ${alone}` : title || (alone ? alone[0].toUpperCase() + alone.slice(1) : "Camera"),
     );
     this.isCamera = feeds[0].kind === "camera";
-    this.fan = this.isCamera ? null : new Fan(this.canvas);
+    this.fan = this.isCamera ? null : new SonarFan(this.canvas);
     this.canvas.classList.toggle("photo", this.isCamera);
     this.choose(feeds[0].feed);
     if (alone) return;
@@ -71,7 +71,7 @@ class FeedTile extends Tile {
     this.time = picture.time;
   }
 
-  /** A picture that has fallen behind says so. */
+  /** Shows the image's age once it is stale. */
   age(now) {
     setText(this.footer, now - this.time > 1.5 ? `${Math.round(now - this.time)} s old` : "");
   }
@@ -79,28 +79,30 @@ class FeedTile extends Tile {
 
 export class Tiles {
   constructor(feeds, world, map, link, changed) {
-    Object.assign(this, { feeds, world, map, link, changed, fed: [] });
+    Object.assign(this, { feeds, world, map, link, changed, feedTiles: [] });
   }
 
   get all() {
-    return [this.world, ...this.fed, ...(this.map ? [this.map] : [])];
+    return [this.world, ...this.feedTiles, ...(this.map ? [this.map] : [])];
   }
 
   get cameras() {
-    return this.fed.filter((tile) => tile.isCamera);
+    return this.feedTiles.filter((tile) => tile.isCamera);
   }
 
-  /** For the vehicle at hand. */
-  fit(vehicle) {
+  /** Builds the tiles of the selected vehicle. */
+  setVehicle(vehicle) {
     const own = (kind) => this.feeds.filter((each) => each.kind === kind && each.owner === vehicle && !each.fixed);
     const cameras = own("camera");
     const groups = [
-      ...cameras.slice(0, MOST_CAMERAS - 1).map((each) => ["", [each]]),
-      ["", cameras.slice(MOST_CAMERAS - 1)],
+      ...cameras.slice(0, MAX_CAMERAS - 1).map((each) => ["", [each]]),
+      ["", cameras.slice(MAX_CAMERAS - 1)],
       ["Station", this.feeds.filter((each) => each.fixed && each.kind === "camera")],
       ["Sonar", own("fan")],
     ];
-    this.fed = groups.filter(([, feeds]) => feeds.length).map((group) => new FeedTile(...group, () => this.watch()));
+    this.feedTiles = groups
+      .filter(([, feeds]) => feeds.length)
+      .map((group) => new FeedTile(...group, () => this.watch()));
     for (const tile of this.all)
       tile.element.onclick = () => (tile.isLarge && this.large.length === 1) || this.enlarge(tile);
     this.enlarge(this.world);
@@ -121,12 +123,12 @@ export class Tiles {
 
   watch() {
     const width = (tile) => WIDTHS[+(tile.isLarge && this.large.length === 1)];
-    this.link.order("watch", {
-      feeds: Object.fromEntries(document.hidden ? [] : this.fed.map((tile) => [tile.feed, width(tile)])),
+    this.link.sendCommand("watch", {
+      feeds: Object.fromEntries(document.hidden ? [] : this.feedTiles.map((tile) => [tile.feed, width(tile)])),
     });
   }
 
   show(picture, bytes) {
-    this.fed.find((tile) => tile.feed === picture.feed)?.show(picture, bytes);
+    this.feedTiles.find((tile) => tile.feed === picture.feed)?.show(picture, bytes);
   }
 }

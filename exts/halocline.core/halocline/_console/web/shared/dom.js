@@ -1,4 +1,4 @@
-// Making and finding elements. Text only ever goes in as text.
+// DOM helpers. Text is only ever inserted as text, never as HTML.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -12,7 +12,7 @@ export function element(tag, attributes = {}, ...children) {
   return made;
 }
 
-/** Only when it differs, since any write costs a layout. */
+/** Writes the text only when it differs, since any write costs a layout. */
 export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }

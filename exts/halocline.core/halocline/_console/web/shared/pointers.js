@@ -1,10 +1,10 @@
-// The mouse and fingers, as a few gestures. A `signal`, if one is given, ends the listening.
+// Mouse and touch gesture recognition. An optional abort `signal` removes the listeners.
 
-/** How far a press may stray and still be a tap [px]. */
-const WOBBLE = 7;
+/** How far a press may move and still be a tap [px]. */
+const TAP_TOLERANCE = 7;
 
-/** `follow` is given each event of a press, and then null. */
-export function whileHeld(target, follow, signal) {
+/** `follow` is called with each event of a press, and then with null. */
+export function trackPress(target, follow, signal) {
   const listen = (name, listener) => target.addEventListener(name, listener, { signal });
   listen("pointerdown", (event) => {
     target.setPointerCapture(event.pointerId);
@@ -27,7 +27,7 @@ export function watchPointers(canvas, on, signal) {
   });
   listen("pointermove", (event) => {
     const [was, now] = [held.get(event.pointerId), { x: event.clientX, y: event.clientY }];
-    if (!was || (press && Math.hypot(now.x - press.x, now.y - press.y) < WOBBLE)) return;
+    if (!was || (press && Math.hypot(now.x - press.x, now.y - press.y) < TAP_TOLERANCE)) return;
     press = null;
     held.set(event.pointerId, now);
     const other = [...held.values()].find((each) => each !== now);

@@ -1,10 +1,10 @@
-// A stick for a thumb.
+// On-screen virtual joystick.
 
 import { element } from "./dom.js";
-import { whileHeld } from "./pointers.js";
+import { trackPress } from "./pointers.js";
 
 export class TouchStick {
-  /** `x` is to the right and `y` downward, from -1 to 1. `signal` ends it. */
+  /** `x` is to the right and `y` downward, from -1 to 1. `signal` removes the listeners. */
   constructor(base, signal) {
     const knob = element("i");
     base.replaceChildren(knob);
@@ -15,6 +15,6 @@ export class TouchStick {
       [this.x, this.y] = off.map((each) => each / Math.max(Math.hypot(...off), 1));
       knob.style.transform = `translate(${0.3 * width * this.x}px, ${0.3 * width * this.y}px)`;
     };
-    whileHeld(base, follow, signal);
+    trackPress(base, follow, signal);
   }
 }

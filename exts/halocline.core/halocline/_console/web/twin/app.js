@@ -1,19 +1,19 @@
-// The twin's state, what can be done to it, and its frames.
+// The twin's application state, its actions, and its frame loop.
 
 import * as THREE from "three";
 import { byId, setText } from "../shared/dom.js";
-import { writeAddress } from "./address.js";
+import { AnimalPlayback } from "./animal_playback.js";
+import { Bathymetry } from "./bathymetry.js";
 import { Card } from "./card.js";
-import { Chart } from "./chart.js";
 import { Conditions, QUALITIES } from "./conditions.js";
 import { Diver } from "./diver.js";
 import { showGauges, showLegend } from "./legend.js";
-import { Life } from "./life.js";
 import { Measure } from "./measure.js";
 import { showMarker, showPoint } from "./notes.js";
 import { facing, Orbit, SLANT, STRAIGHT_DOWN } from "./orbit.js";
 import { Overlay } from "./overlay.js";
-import { Still } from "./still.js";
+import { ProgressiveRefiner } from "./progressive.js";
+import { writeUrlState } from "./url_state.js";
 
 const HINTS = {
   overview: [
@@ -25,9 +25,9 @@ const HINTS = {
     "Drag to look round, and move with the stick.",
   ],
 };
-const CRAWLING = "This computer draws slowly, so the picture holds still when you do.";
-/** The longest step of the diver, and the longest pause that still counts as time [s]. */
-const [LONGEST_STEP, LONGEST_FRAME] = [0.1, 0.5];
+const SLOW_HINT = "This computer draws slowly, so the picture holds still when you do.";
+/** The diver's maximum time step, and the maximum elapsed time counted for one frame [s]. */
+const [MAX_STEP, MAX_FRAME_TIME] = [0.1, 0.5];
 
 export class App {
   constructor(world) {
@@ -38,8 +38,8 @@ export class App {
     this.markers = twin.markers.map((each) => ({ ...each, point: world.fromWorld(each.position) }));
     this.transects = twin.transects.map((each) => ({ ...each, points: each.corners.map((at) => world.fromWorld(at)) }));
     this.card = new Card(() => this.redraw());
-    this.chart = new Chart(world);
-    this.life = new Life(world);
+    this.chart = new Bathymetry(world);
+    this.life = new AnimalPlayback(world);
     this.orbit = new Orbit(world);
     this.diver = new Diver(world);
     this.conditions = new Conditions(this);
@@ -49,11 +49,11 @@ export class App {
     this.diver.indoors = this.cut !== null || (twin.provenance.kind === "own" && world.isRoofed(start));
     this.chart.indoors = this.diver.indoors;
     this.diver.approach(start, THREE.MathUtils.degToRad(twin.start.heading));
-    this.afoot = this.diver.indoors && this.diver.dry;
-    if (this.afoot) setText(document.querySelector("[data-mode=dive]"), "Walk");
-    document.querySelector("[data-mode=follow]").hidden = this.afoot;
+    this.walking = this.diver.indoors && this.diver.dry;
+    if (this.walking) setText(document.querySelector("[data-mode=dive]"), "Walk");
+    document.querySelector("[data-mode=follow]").hidden = this.walking;
     this.overlay = new Overlay(this);
-    this.still = new Still(world);
+    this.refiner = new ProgressiveRefiner(world);
     const bare = !world.data.parts.length;
     this.setMode(this.chart.indoors || bare ? "dive" : "overview");
     this.setView(twin.hidden && this.mode === "overview" ? "depth" : "natural");
@@ -70,13 +70,13 @@ export class App {
   }
 
   setMode(wanted) {
-    const mode = this.afoot && wanted === "follow" ? "dive" : wanted;
+    const mode = this.walking && wanted === "follow" ? "dive" : wanted;
     const overview = mode === "overview";
-    // One who goes in from a satellite's view expects to be under water.
+    // A user who dives from the satellite view expects to be under water.
     if (!overview && this.world.look.view === "satellite") this.setView("natural");
     this.mode = mode;
     this.rig = overview ? this.orbit : this.diver;
-    // Water alone is dark from above, and the eye opens to it.
+    // Open water is dark from above, so the exposure is raised.
     this.world.look.airExposure = overview && !this.twin.depthScale.hasLand ? 2.2 : 1;
     this.world.look.cut = overview ? this.cut : null;
     this.diver.followed = mode === "follow";
@@ -99,7 +99,7 @@ export class App {
 
   look(changes) {
     Object.assign(this.world.look, changes);
-    this.explained = null;
+    this.legendWater = null;
     this.redraw();
   }
 
@@ -109,7 +109,7 @@ export class App {
     this.redraw();
   }
 
-  /** Each is shown until something has been done in that camera. */
+  /** Shows a camera mode's hint, until the user first acts in that mode. */
   hint(name) {
     this.hinting = name;
     const touch = Number(byId("twin").classList.contains("touched"));
@@ -122,7 +122,7 @@ export class App {
     this.redraw();
   }
 
-  /** What is at a pixel of the page, as `World.cast` gives it. */
+  /** Ray picking: the hit at a pixel of the page, as `World.cast` returns it. */
   pick(x, y) {
     const { camera, canvas, look } = this.world;
     const caster = new THREE.Raycaster();
@@ -164,27 +164,27 @@ export class App {
     this.setMode("dive");
   }
 
-  /** Whether the picture changes of itself. */
-  get lively() {
-    return this.moving && this.world.look.view !== "depth" && !this.world.pacer.crawling;
+  /** Whether the scene is animating without input. */
+  get animating() {
+    return this.moving && this.world.look.view !== "depth" && !this.world.pacer.tooSlow;
   }
 
-  /** Called as often as the screen is drawn. While nothing changes it draws nothing. */
-  frame(seconds, wish) {
-    const passed = Math.min(seconds, LONGEST_FRAME);
-    const steps = Math.ceil(passed / LONGEST_STEP);
-    for (let step = 0; step < steps; step++) if (this.rig.step(passed / steps, wish)) this.redraw();
-    if (wish.ahead || wish.right || wish.rise) this.acted();
-    const { lively, still, world } = this;
-    if (lively || (this.moving && this.stale && world.pacer.crawling)) this.time += passed;
-    if (this.wasLively && !lively) {
+  /** Called on every animation frame. While nothing changes it draws nothing. */
+  frame(seconds, command) {
+    const passed = Math.min(seconds, MAX_FRAME_TIME);
+    const steps = Math.ceil(passed / MAX_STEP);
+    for (let step = 0; step < steps; step++) if (this.rig.step(passed / steps, command)) this.redraw();
+    if (command.ahead || command.right || command.rise) this.acted();
+    const { animating, refiner, world } = this;
+    if (animating || (this.moving && this.stale && world.pacer.tooSlow)) this.time += passed;
+    if (this.wasAnimating && !animating) {
       this.redraw();
-      if (world.pacer.crawling && this.moving) setText(byId("hint"), CRAWLING);
+      if (world.pacer.tooSlow && this.moving) setText(byId("hint"), SLOW_HINT);
     }
-    this.wasLively = lively;
-    if (!this.stale && !lively) still.step();
+    this.wasAnimating = animating;
+    if (!this.stale && !animating) refiner.step();
     else if (!world.pacer.busy) this.draw();
-    const settled = !this.stale && !world.pacer.waiting && !still.tiles.length;
+    const settled = !this.stale && !world.pacer.waiting && !refiner.tiles.length;
     if (byId("twin").getAttribute("aria-busy") !== String(!settled)) byId("twin").setAttribute("aria-busy", !settled);
   }
 
@@ -196,15 +196,15 @@ export class App {
     world.beams = this.conditions.isDark && this.rig === diver ? [{ ...torch, metered: true }] : [];
     this.life.show(this.time, diver.pose);
     if (!world.render()) return;
-    this.still.begin(!this.lively);
+    this.refiner.begin(!this.animating);
     this.overlay.show();
     showGauges(this);
-    if (this.explained !== world.state.water) showLegend(this);
-    this.explained = world.state.water;
+    if (this.legendWater !== world.state.water) showLegend(this);
+    this.legendWater = world.state.water;
     if (!this.stale) return;
     this.stale = false;
-    // A browser allows only so many changes of address in a second.
+    // Debounced, since a browser limits the rate of URL changes.
     clearTimeout(this.writing);
-    this.writing = setTimeout(() => writeAddress(this), 500);
+    this.writing = setTimeout(() => writeUrlState(this), 500);
   }
 }

@@ -1,4 +1,4 @@
-// The panel at the side, which shows one thing at a time, and the pieces that its contents share.
+// The side panel, which shows one card at a time, and the DOM helpers that the cards share.
 
 import { byId, element } from "../shared/dom.js";
 
@@ -16,13 +16,13 @@ export function checkbox(text, checked, change) {
   return element("label", { class: "choice" }, text, box);
 }
 
-/** The page's policy forbids a style attribute, but not this. */
+/** Sets styles from script, since the page's Content Security Policy forbids a style attribute. */
 export function styled(target, style) {
   Object.assign(target.style, style);
   return target;
 }
 
-export function drawn(tag, attributes = {}, ...children) {
+export function svg(tag, attributes = {}, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.append(...children);
@@ -36,19 +36,19 @@ export class Card {
     byId("card-close").addEventListener("click", () => this.close());
   }
 
-  /** `subject` is whatever it is about, for the overlay to point out. */
+  /** `subject` is the object that the card describes, for the overlay to highlight. */
   open(name, title, contents, subject = null) {
     byId("card-title").textContent = title;
     byId("card-body").replaceChildren(...contents.filter(Boolean));
     if (name !== this.name || subject !== this.subject) byId("card-body").scrollTop = 0;
-    this.become(name, subject);
+    this.setActive(name, subject);
   }
 
   close() {
-    this.become(null, null);
+    this.setActive(null, null);
   }
 
-  become(name, subject) {
+  setActive(name, subject) {
     Object.assign(this, { name, subject });
     byId("card").hidden = !name;
     byId("twin").classList.toggle("measuring", name === "measure");

@@ -1,13 +1,13 @@
 // The sliders for the time of day, the tide, the turbidity and bleaching, and the light that they give.
 
 import { element } from "../shared/dom.js";
+import { metres } from "./bathymetry.js";
 import { actions, button, checkbox } from "./card.js";
-import { metres } from "./chart.js";
 
-/** The eye takes this for full daylight, and anything less is dimmer by a fifth power, down to a floor [lx]. */
-const [FULL_DAY, FULL_UNTIMED, DIMMEST] = [30000, 1000, 0.04];
-/** The share of the daylight on the surface under which the eye adapts no further, and the torch is lit. */
-const GLOOM = 3e-4;
+/** Full daylight, with and without a time of day [lx], and the minimum brightness. Less light dims by a fifth root. */
+const [FULL_DAY, FULL_UNTIMED, MIN_BRIGHTNESS] = [30000, 1000, 0.04];
+/** The fraction of surface daylight below which auto exposure adapts no further, and the torch is lit. */
+const MIN_LIGHT_FRACTION = 3e-4;
 export const QUALITIES = { auto: null, low: 1, medium: 3, high: 5 };
 
 function slider(name, { min = 0, max, step = 1, value }, say, change, remark) {
@@ -33,7 +33,7 @@ export class Conditions {
     Object.assign(this, { hour: null, tide, turbidity: this.tables.turbidity, bleaching: 0 });
   }
 
-  /** Gives the world its state at a moment. */
+  /** Sets the world's state for a given time. */
   show(time) {
     const { world, twin } = this.app;
     const own = this.hour === null ? this.tables.ownSky : this.tables.skies[this.hour];
@@ -41,14 +41,21 @@ export class Conditions {
     const [sky, water] = [natural ? own : twin.satellite.sky, this.tables.waters[this.turbidity]];
     const level = twin.meanLevel + this.tide;
     const full = this.hour === null && !this.tables.clock ? FULL_UNTIMED : FULL_DAY;
-    const brightness = Math.min(Math.max((sky.daylight / full) ** 0.2, DIMMEST), 1);
-    Object.assign(world.look, { brightness, darkest: GLOOM * sky.daylight + 1e-12, bleaching: this.bleaching });
+    const brightness = Math.min(Math.max((sky.daylight / full) ** 0.2, MIN_BRIGHTNESS), 1);
+    Object.assign(world.look, {
+      brightness,
+      darkest: MIN_LIGHT_FRACTION * sky.daylight + 1e-12,
+      bleaching: this.bleaching,
+    });
     world.show({ ...world.data.state, time, level, sky, water });
   }
 
   get isDark() {
     const { camera, look, state } = this.app.world;
-    return look.brightness < 0.2 || Math.exp(-state.water.dimming[1] * (state.level - camera.position.z)) < 3 * GLOOM;
+    return (
+      look.brightness < 0.2 ||
+      Math.exp(-state.water.dimming[1] * (state.level - camera.position.z)) < 3 * MIN_LIGHT_FRACTION
+    );
   }
 
   get clock() {

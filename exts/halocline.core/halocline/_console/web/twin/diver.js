@@ -1,4 +1,4 @@
-// The diver, who stays between the bed and the surface. Where there is no water, it is a camera that floats in the air.
+// First-person diver controller, confined between the bed and the surface. Where there is no water it is a free camera.
 
 import * as THREE from "three";
 import { aim, facing } from "./orbit.js";
@@ -7,10 +7,10 @@ const { clamp } = THREE.MathUtils;
 const [UP, DOWN] = [new THREE.Vector3(0, 0, 1), new THREE.Vector3(0, 0, -1)];
 const AXES = ["x", "y", "z"];
 /** [m/s] */
-const [CRUISE, HURRY] = [1.5, 6];
-/** From the eyes to anything solid, and from the waves to the eyes of one who has surfaced [m]. */
-const [ROOM, FREEBOARD] = [0.5, 0.35];
-/** From the eyes back to the figure's origin [m]. */
+const [CRUISE, SPRINT] = [1.5, 6];
+/** The eyes' clearance from any solid, and their height over the waves when surfaced [m]. */
+const [CLEARANCE, FREEBOARD] = [0.5, 0.35];
+/** Distance from the eyes back to the avatar's origin [m]. */
 const TRUNK = 1.05;
 
 export class Diver {
@@ -23,7 +23,7 @@ export class Diver {
 
   /** The bed beneath a point; or over it, if that is the only one. */
   bedAt({ x, y, z }) {
-    const under = this.world.groundHeight(x, y, z + ROOM);
+    const under = this.world.groundHeight(x, y, z + CLEARANCE);
     return under > -Infinity ? under : this.world.groundHeight(x, y);
   }
 
@@ -35,12 +35,12 @@ export class Diver {
     const { level } = this.world.state;
     this.position.copy(position);
     this.velocity.set(0, 0, 0);
-    this.dry = this.bedAt(position) > level - ROOM || position.z > level + 2;
+    this.dry = this.bedAt(position) > level - CLEARANCE || position.z > level + 2;
     this.settle();
     this.turnBody(1);
   }
 
-  /** A little way back from a point, and looking at it. It tries other sides until one has open water. */
+  /** Places the diver a little way from a point, facing it. Other sides are tried until one has open water. */
   approach(point, heading) {
     const [{ level }, gap, bed] = [this.world.state, this.indoors ? 2.2 : 3.5, this.bedAt(point)];
     const top = point.z < level + 0.3 && bed < level - 0.3 ? level - 0.9 : Infinity;
@@ -68,19 +68,22 @@ export class Diver {
 
   pan() {}
 
-  /** It brings the following camera closer, or else swims on. */
+  /** Zooms the third-person camera, or else swims forward. */
   zoom(factor) {
     if (this.followed) this.distance = clamp(this.distance * factor, 2.5, 12);
-    else this.velocity.addScaledVector(facing(this.heading, this.pitch), -12 * Math.log(factor)).clampLength(0, HURRY);
+    else this.velocity.addScaledVector(facing(this.heading, this.pitch), -12 * Math.log(factor)).clampLength(0, SPRINT);
   }
 
-  /** Says whether it moved. */
-  step(seconds, { ahead, right, rise, turn, hurry }) {
+  /** Advances by one time step, and returns whether the diver moved. */
+  step(seconds, { ahead, right, rise, turn, sprint }) {
     const before = this.position.clone();
     this.heading += 1.5 * turn * seconds;
-    const wish = facing(this.heading, this.pitch).multiplyScalar(ahead);
-    wish.addScaledVector(facing(this.heading + Math.PI / 2, 0), right).addScaledVector(UP, rise);
-    this.velocity.lerp(wish.clampLength(0, 1).multiplyScalar(hurry ? HURRY : CRUISE), 1 - Math.exp(-3.5 * seconds));
+    const command = facing(this.heading, this.pitch).multiplyScalar(ahead);
+    command.addScaledVector(facing(this.heading + Math.PI / 2, 0), right).addScaledVector(UP, rise);
+    this.velocity.lerp(
+      command.clampLength(0, 1).multiplyScalar(sprint ? SPRINT : CRUISE),
+      1 - Math.exp(-3.5 * seconds),
+    );
     if (this.velocity.length() > 0.02) this.swim(seconds);
     this.settle();
     this.phase += seconds * (0.15 + 0.45 * Math.sqrt(this.velocity.length()));
@@ -88,24 +91,24 @@ export class Diver {
     return Boolean(turn) || (turning && this.followed) || before.distanceTo(this.position) > 1e-5;
   }
 
-  /** An axis at a time, so that it slides along whatever it meets. */
+  /** Collide and slide: moves one axis at a time, so that the diver slides along obstacles. */
   swim(seconds) {
     const { position, world } = this;
     for (const axis of AXES) {
       const move = this.velocity[axis] * seconds;
       const way = new THREE.Vector3();
       way[axis] = Math.sign(move) || 1;
-      const room = world.cast(position, way, Math.abs(move) + ROOM)?.distance ?? Infinity;
-      const next = position.clone().addScaledVector(way, clamp(room - ROOM, 0, Math.abs(move)));
-      if (this.bedAt(next) <= Math.max(this.ceiling - ROOM, this.bedAt(position))) position.copy(next);
+      const room = world.cast(position, way, Math.abs(move) + CLEARANCE)?.distance ?? Infinity;
+      const next = position.clone().addScaledVector(way, clamp(room - CLEARANCE, 0, Math.abs(move)));
+      if (this.bedAt(next) <= Math.max(this.ceiling - CLEARANCE, this.bedAt(position))) position.copy(next);
     }
     // It drifts up over corals, which it would otherwise be looking at from inside.
-    const coral = world.cast(position.clone().addScaledVector(UP, 0.8), DOWN, 0.8 + ROOM, true);
-    if (coral?.part.grown) position.z += Math.min(1.2 * seconds, 0.8 + ROOM - coral.distance);
+    const coral = world.cast(position.clone().addScaledVector(UP, 0.8), DOWN, 0.8 + CLEARANCE, true);
+    if (coral?.part.grown) position.z += Math.min(1.2 * seconds, 0.8 + CLEARANCE - coral.distance);
   }
 
   settle() {
-    this.position.z = Math.max(Math.min(this.position.z, this.ceiling), this.bedAt(this.position) + ROOM);
+    this.position.z = Math.max(Math.min(this.position.z, this.ceiling), this.bedAt(this.position) + CLEARANCE);
   }
 
   turnBody(share) {
@@ -114,7 +117,7 @@ export class Diver {
     return this.body.slerp(wanted, share).angleTo(wanted) > 0.01;
   }
 
-  /** As `Animals.poses` has it. The figure is nowhere while it is looked out of. */
+  /** The pose, in the layout of `Animals.poses`. The avatar is hidden (NaN) in first person. */
   get pose() {
     const origin = new THREE.Vector3(-TRUNK, 0, -0.08).applyQuaternion(this.body).add(this.position);
     return [this.followed && !this.dry ? origin.x : Number.NaN, origin.y, origin.z, ...this.body, this.phase % 1];

@@ -1,7 +1,7 @@
-// Keys, the mouse and fingers, turned into a wish to move and a few gestures.
+// Maps keyboard, mouse and touch input to a movement command and a few gestures.
 
 import { byId } from "../shared/dom.js";
-import { watchPointers, watchWheel, whileHeld } from "../shared/pointers.js";
+import { trackPress, watchPointers, watchWheel } from "../shared/pointers.js";
 import { TouchStick } from "../shared/stick.js";
 
 const MOVES = {
@@ -27,15 +27,15 @@ export class Input {
     watchPointers(canvas, on);
     watchWheel(byId("pins"), on);
     for (const button of byId("lift").children) {
-      whileHeld(button, (event) => Object.assign(this, { rise: event ? Number(button.dataset.rise) : 0 }));
+      trackPress(button, (event) => Object.assign(this, { rise: event ? Number(button.dataset.rise) : 0 }));
     }
   }
 
-  get wish() {
-    const wish = { ahead: -this.stick.y, right: this.stick.x, rise: this.rise, turn: 0 };
-    wish.hurry = this.shift || Math.hypot(wish.ahead, wish.right) > 0.99;
-    for (const code of this.keys) wish[MOVES[code][0]] += MOVES[code][1];
-    return wish;
+  get command() {
+    const command = { ahead: -this.stick.y, right: this.stick.x, rise: this.rise, turn: 0 };
+    command.sprint = this.shift || Math.hypot(command.ahead, command.right) > 0.99;
+    for (const code of this.keys) command[MOVES[code][0]] += MOVES[code][1];
+    return command;
   }
 
   watchKeys(on) {

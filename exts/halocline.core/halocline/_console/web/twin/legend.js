@@ -1,8 +1,8 @@
 // The legend of the view, and the gauges above it.
 
 import { byId, element, setText } from "../shared/dom.js";
+import { metres, roundDown } from "./bathymetry.js";
 import { note, styled } from "./card.js";
-import { metres, roundDown } from "./chart.js";
 
 const POINTS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
 const rgb = (color, scale = 1) => `rgb(${color.slice(0, 3).map((each) => Math.round(each * scale))})`;
@@ -25,8 +25,8 @@ function ramp(colors, { low, high, gamma, levels }) {
   return [styled(element("div", { class: "ramp" }), { background: `linear-gradient(to right, ${colors})` }), ticks];
 }
 
-/** Of pale sand, as `fromOrbit` in the shaders shows it. */
-function sandFromOrbit(depth, { dimming, backscatter }, { glint, numbers: [through, deep, exposure] }) {
+/** Of pale sand, as `satelliteColor` in the shaders shows it. */
+function satelliteSandColor(depth, { dimming, backscatter }, { glint, numbers: [through, deep, exposure] }) {
   return dimming.map((rate, band) => {
     const passed = Math.exp(-2 * rate * depth);
     const light = exposure * (through * (0.6 * passed + deep * backscatter[band] * (1 - passed)) + glint[band]);
@@ -46,7 +46,7 @@ export function showLegend({ world, twin }) {
   } else if (view === "satellite") {
     const depthAt = (i) => scale.low + (scale.high - scale.low) * (i / 20) ** (1 / scale.gamma);
     const colors = Array.from({ length: 21 }, (_, i) =>
-      rgb(sandFromOrbit(depthAt(i), world.state.water, twin.satellite), 255),
+      rgb(satelliteSandColor(depthAt(i), world.state.water, twin.satellite), 255),
     );
     contents.push(caption("Sand by depth, metres"), ...ramp(colors, scale));
     contents.push(note("Simulated, not a photograph."));

@@ -1,16 +1,16 @@
-// The twin: loads the world, and joins the page's controls to it.
+// Entry point of the digital twin: loads the world, and binds the page's controls to it.
 
 import { byId } from "../shared/dom.js";
 import { loadWorld, VIEWS } from "../world/world.js";
-import { MODES, readAddress } from "./address.js";
 import { App } from "./app.js";
 import { Input } from "./input.js";
 import { showAbout, showList } from "./notes.js";
+import { MODES, readUrlState } from "./url_state.js";
 
 const KINDS = { invented: "Invented", surveyed: "Surveyed", own: "About" };
 
-/** It waits, so that the words are on the screen before the work that they name. */
-function tell(stage) {
+/** Shows a loading stage, and yields so that the text is painted before the work begins. */
+function onProgress(stage) {
   byId("loading-stage").textContent = stage;
   return new Promise((resolve) => setTimeout(resolve, 30));
 }
@@ -23,7 +23,7 @@ function fail(cause) {
   byId("loading-stage").textContent = cause;
 }
 
-function join(app) {
+function bindControls(app) {
   const { canvas } = app.world;
   const cards = {
     markers: showList,
@@ -42,7 +42,7 @@ function join(app) {
   byId("show-help").addEventListener("click", () => byId("help").showModal());
   byId("show-about").addEventListener("click", () => toggle("about"));
   addEventListener("resize", () => app.redraw());
-  addEventListener("hashchange", () => readAddress(app));
+  addEventListener("hashchange", () => readUrlState(app));
   addEventListener(
     "pointerdown",
     ({ pointerType }) => pointerType === "touch" && byId("twin").classList.add("touched"),
@@ -93,24 +93,24 @@ function join(app) {
 
 async function start() {
   byId("twin").classList.toggle("touched", matchMedia("(pointer: coarse)").matches);
-  const world = await loadWorld(byId("world"), "scene.js", tell);
+  const world = await loadWorld(byId("world"), "scene.js", onProgress);
   const { title, provenance, markers, transects } = world.data.twin;
   document.title = `${title} · Halocline`;
   byId("title").textContent = title;
   Object.assign(byId("show-about"), { textContent: KINDS[provenance.kind], className: provenance.kind });
   document.querySelector("[data-card=markers]").hidden = !markers.length && !transects.length;
-  await tell("Lighting it");
+  await onProgress("Lighting it");
   const app = new App(world);
-  const input = join(app);
-  readAddress(app);
+  const input = bindControls(app);
+  readUrlState(app);
   app.draw();
-  while (world.pacer.waiting) await tell("Lighting it");
+  while (world.pacer.waiting) await onProgress("Lighting it");
   byId("loading").hidden = true;
   byId("twin").inert = false;
   let last = performance.now();
   const frame = () => {
     const now = performance.now();
-    app.frame((now - last) / 1000, input.wish);
+    app.frame((now - last) / 1000, input.command);
     last = now;
     requestAnimationFrame(frame);
   };

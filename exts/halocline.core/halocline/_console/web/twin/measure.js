@@ -1,9 +1,9 @@
-// The measuring tool. While its card is open, a click adds a point to the way.
+// The measuring tool. While its card is open, a click adds a point to the path.
 
 import { actions, button, facts, note } from "./card.js";
 import { profileOf } from "./profile.js";
 
-const MOST_POINTS = 100;
+const MAX_POINTS = 100;
 
 export class Measure {
   constructor(app) {
@@ -12,7 +12,7 @@ export class Measure {
   }
 
   add(point) {
-    this.open([...this.points, point].slice(0, MOST_POINTS));
+    this.open([...this.points, point].slice(0, MAX_POINTS));
   }
 
   open(points = this.points) {

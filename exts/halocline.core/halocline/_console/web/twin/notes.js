@@ -1,8 +1,8 @@
 // The cards of a point, a marker, a transect, the list of those, and the world itself.
 
 import { byId, element } from "../shared/dom.js";
+import { metres } from "./bathymetry.js";
 import { actions, button, checkbox, facts, note, styled } from "./card.js";
-import { metres } from "./chart.js";
 import { entry } from "./legend.js";
 import { profileOf } from "./profile.js";
 
@@ -28,7 +28,7 @@ function photosOf(app, { photos, title }) {
 
 const textOf = ({ text }) => text && element("p", { class: "notes" }, text);
 const diveTo = (app, point) =>
-  button(app.afoot ? "Go here" : "Dive here", () => app.diveTo(point), { class: "primary" });
+  button(app.walking ? "Go here" : "Dive here", () => app.diveTo(point), { class: "primary" });
 
 function healthOf({ health, healthy_percent: percent }) {
   return [health && ["Health", capital(health)], percent !== null && ["Healthy coral", `${percent} %`]].filter(Boolean);

@@ -1,4 +1,4 @@
-// The overview's camera, which circles a point. Angles are in radians: the heading clockwise from north, the pitch up.
+// The overview's orbit camera. Angles are in radians: the heading clockwise from north, the pitch up.
 
 import * as THREE from "three";
 
@@ -30,7 +30,7 @@ export class Orbit {
     this.pitch = SLANT;
   }
 
-  /** For a pixel at the point that it circles. */
+  /** Metres per pixel at the orbit's target. */
   get metres() {
     return (2 * this.distance) / (this.world.camera.projectionMatrix.elements[5] * this.world.canvas.clientHeight);
   }
@@ -57,9 +57,9 @@ export class Orbit {
     this.pan(0, 0);
   }
 
-  /** Says whether it moved. */
-  step(seconds, { ahead, right, rise, turn, hurry }) {
-    const pixels = seconds * (hurry ? 1400 : 500);
+  /** Advances by one time step, and returns whether the camera moved. */
+  step(seconds, { ahead, right, rise, turn, sprint }) {
+    const pixels = seconds * (sprint ? 1400 : 500);
     if (ahead || right) this.pan(-right * pixels, ahead * pixels);
     if (rise) this.zoom(Math.exp(1.2 * rise * seconds));
     this.heading += 1.2 * turn * seconds;

@@ -1,8 +1,8 @@
-// The figures of a way through some points, and a chart of the bed along it.
+// Measurements of a path through some points, and the depth profile along it.
 
 import { element } from "../shared/dom.js";
-import { drawn } from "./card.js";
-import { metres, roundDown } from "./chart.js";
+import { metres, roundDown } from "./bathymetry.js";
+import { svg } from "./card.js";
 import { entry } from "./legend.js";
 
 const SAMPLES = 400;
@@ -35,11 +35,11 @@ function draw(chart, bed, shallowest, deepest) {
   const x = (along) => (LEFT + ((RIGHT - LEFT) * along) / length).toFixed(1);
   const y = (depth) => (TOP + ((BOTTOM - TOP) * (Math.max(depth, top) - top)) / (bottom - top)).toFixed(1);
   const line = (run) => `M${run.map((point) => `${x(point.along)} ${y(level - point.z)}`).join("L")}`;
-  const text = (words, at, anchor) => drawn("text", { x: at[0], y: at[1], "text-anchor": anchor }, words);
+  const text = (words, at, anchor) => svg("text", { x: at[0], y: at[1], "text-anchor": anchor }, words);
   const runs = runsOf(bed, (point) => point.z > -Infinity);
   const filled = runsOf(bed, (point) => point.z > -Infinity && chart.isFilled(point));
   const under = (run) => `${line(run)}L${x(run.at(-1).along)} ${BOTTOM}H${x(run[0].along)}Z`;
-  const picture = drawn(
+  const picture = svg(
     "svg",
     {
       class: "profile",
@@ -47,22 +47,22 @@ function draw(chart, bed, shallowest, deepest) {
       role: "img",
       "aria-label": "The depth of the bed along the way",
     },
-    drawn("path", { class: "water", d: `M${LEFT} ${Math.min(y(0), BOTTOM)}H${RIGHT}V${BOTTOM}H${LEFT}Z` }),
-    drawn("path", { class: "ground", d: runs.map(under).join("") }),
+    svg("path", { class: "water", d: `M${LEFT} ${Math.min(y(0), BOTTOM)}H${RIGHT}V${BOTTOM}H${LEFT}Z` }),
+    svg("path", { class: "ground", d: runs.map(under).join("") }),
     ...ticksOf(top, bottom).flatMap((depth) => [
-      drawn("path", { class: "rule", d: `M${LEFT} ${y(depth)}H${RIGHT}` }),
+      svg("path", { class: "rule", d: `M${LEFT} ${y(depth)}H${RIGHT}` }),
       text(label(depth), [LEFT - 5, Number(y(depth)) + 4], "end"),
     ]),
     ...ticksOf(0, length).map((along) => text(label(along), [x(along), BOTTOM + 14], "middle")),
-    drawn("path", { class: "bed", d: runs.map(line).join("") }),
-    drawn("path", { class: "filled", d: filled.map(line).join("") }),
+    svg("path", { class: "bed", d: runs.map(line).join("") }),
+    svg("path", { class: "filled", d: filled.map(line).join("") }),
     text("Depth of the bed (m)", [LEFT, 11], "start"),
     text("Level distance (m)", [(LEFT + RIGHT) / 2, HEIGHT - 4], "middle"),
   );
   return element("div", {}, picture, ...(filled.length ? [entry("Not measured: a filled gap", "#ff40bf")] : []));
 }
 
-/** The figures are those of `halocline measure`. There is no chart where the way has no bed, or no length. */
+/** The figures are those of `halocline measure`. There is no chart where the path has no bed, or no length. */
 export function profileOf(chart, points) {
   const bed = chart.draped(points, SAMPLES);
   const [length, { level }] = [bed.at(-1).along, chart.world.state];

@@ -1,10 +1,10 @@
-// Sunlight focused by the waves. A lattice is refracted at the surface and drawn where it lands, at one depth, as
-// brightly as it has shrunk. Its cells are finest near the eye.
+// Caustics map. A grid is refracted at the surface and rasterised where it lands, at one depth, with an intensity
+// inverse to its cells' area. The cells are finest near the camera.
 
 import * as THREE from "three";
 import { WAVES } from "./waves.js";
 
-const FOCUSING = {
+const CAUSTICS_PASS = {
   vertexShader: /* glsl */ `
     ${WAVES}
     uniform vec4 causticPatch;
@@ -35,12 +35,12 @@ export class Caustics {
     const filtering = { generateMipmaps: true, minFilter: THREE.LinearMipmapLinearFilter };
     this.materials = materials;
     this.target = materials.own(new THREE.WebGLRenderTarget(1, 1, { depthBuffer: false, ...filtering }));
-    this.lattice = new THREE.Mesh(undefined, materials.make({ ...FOCUSING, ...adding, depthTest: false }));
+    this.lattice = new THREE.Mesh(undefined, materials.make({ ...CAUSTICS_PASS, ...adding, depthTest: false }));
     this.lattice.frustumCulled = false;
     materials.set({ caustics: this.target.texture, causticPatch: [0, 0, 1, 1], causticCell: 1 });
   }
 
-  /** About a place on the surface, for an eye this high above it and a bed this deep. */
+  /** Renders the map about a place on the surface, for a camera this high above it and a bed this deep. */
   draw(renderer, camera, { place, height, depth, cells }) {
     if (cells !== this.cells) {
       this.cells = cells;

@@ -1,4 +1,4 @@
-// Every shader's material. They share one set of uniforms, and one of switches that are compiled in.
+// The shader materials. They share one set of uniforms, and one of preprocessor defines.
 
 import * as THREE from "three";
 import { SOLID } from "./shading.js";
@@ -15,14 +15,14 @@ export class Materials {
   constructor(data, images, anisotropy) {
     Object.assign(this, { data, images, anisotropy });
     this.uniforms = {};
-    this.switches = {};
+    this.sharedDefines = {};
     this.all = [];
     this.owned = [];
     this.solids = new Map();
     this.set({ patches: this.grainOf("patches") });
   }
 
-  /** Any that a shader reads must be set once before its material is made, or else before it is first drawn. */
+  /** Sets uniforms. Each that a shader reads must be set once before its material is first drawn. */
   set(values) {
     for (const [name, value] of Object.entries(values)) {
       if (name in this.uniforms) {
@@ -34,11 +34,11 @@ export class Materials {
     }
   }
 
-  switchTo(switches) {
-    if (JSON.stringify(switches) === JSON.stringify(this.switches)) return;
-    this.switches = switches;
+  setDefines(sharedDefines) {
+    if (JSON.stringify(sharedDefines) === JSON.stringify(this.sharedDefines)) return;
+    this.sharedDefines = sharedDefines;
     for (const material of this.all) {
-      material.defines = { ...switches, ...material.userData };
+      material.defines = { ...sharedDefines, ...material.userData };
       material.needsUpdate = true;
     }
   }
@@ -46,14 +46,14 @@ export class Materials {
   make(options, own = {}, uniforms = {}) {
     const material = new THREE.ShaderMaterial({ side: THREE.DoubleSide, forceSinglePass: true, ...options });
     material.userData = own;
-    material.defines = { ...this.switches, ...own };
+    material.defines = { ...this.sharedDefines, ...own };
     material.uniforms = { ...this.uniforms };
     for (const [name, value] of Object.entries(uniforms)) material.uniforms[name] = { value };
     this.all.push(material);
     return this.own(material);
   }
 
-  /** To be disposed of with the rest. */
+  /** Registers a GPU resource, to be disposed of with the rest. */
   own(thing) {
     this.owned.push(thing);
     return thing;
@@ -94,8 +94,8 @@ export class Materials {
   }
 
   animal() {
-    this.flesh ??= this.make(SOLID, { ANIMAL: true });
-    return this.flesh;
+    this.animalMaterial ??= this.make(SOLID, { ANIMAL: true });
+    return this.animalMaterial;
   }
 
   dispose() {

@@ -1,25 +1,25 @@
-// What all the shaders share: _ocean/optics.py and the cameras' sky and lamps, in GLSL. Light is linear, with the
+// Shared GLSL for underwater optics: _ocean/optics.py and the cameras' sky and lamps. Light is linear, with the
 // exposure already in it. VIEW is 0 for the natural view, 1 for a satellite's and 2 for colours of depth.
 
-export const MOST_LAMPS = 8;
+export const MAX_LAMPS = 8;
 
-/** Where the sun's beam to a point crosses the still surface. Shadows and caustics are both kept by that place. */
-export const PLACES = /* glsl */ `
+/** Where the sun's ray to a point crosses the still surface. The shadow and caustics maps are both indexed by it. */
+export const SURFACE_COORDS = /* glsl */ `
 uniform float level;
 uniform vec4 leans;
 
-vec2 placeOf(vec3 p) {
+vec2 surfaceCoords(vec3 p) {
   return p.xy + (level - p.z) * (p.z < level ? leans.xy : leans.zw);
 }`;
 
 export const WATER = /* glsl */ `
-${PLACES}
+${SURFACE_COORDS}
 const float INDEX = 1.333, ENDLESS = 2000.0;
 uniform vec3 attenuation, backscatter, beam, sun, refractedSun;
 uniform vec4 dimming, surfaceLight;
 uniform float wet, sight;
 uniform int lampCount;
-uniform vec4 lampPlaces[${MOST_LAMPS}], lampAxes[${MOST_LAMPS}];
+uniform vec4 lampPlaces[${MAX_LAMPS}], lampAxes[${MAX_LAMPS}];
 uniform sampler2D caustics;
 uniform vec4 causticPatch;
 
@@ -27,29 +27,29 @@ vec4 daylightAt(float z) {
   return exp(-dimming * max(level - z, 0.0)) * surfaceLight;
 }
 
-vec3 glow(vec3 direction, float sunshine) {
+vec3 inscatter(vec3 direction, float sunshine) {
   vec3 off = direction - refractedSun;
   float halo = 1.0 / (1.0 + 9.0 * dot(off, off)), rise = direction.z;
   return backscatter * (1.7 + rise * (2.6 + 1.2 * rise) + 30.0 * sunshine * halo * sqrt(halo));
 }
 
-// What shows of a light through a stretch of water that starts at z.
-vec3 through(vec3 own, float z, vec3 direction, float range) {
+// Beer-Lambert attenuation of a radiance, plus in-scattering, over a stretch of water that starts at z.
+vec3 attenuateAndScatter(vec3 own, float z, vec3 direction, float range) {
   vec4 near = daylightAt(z);
   vec3 rate = attenuation - direction.z * dimming.rgb;
   rate = mix(rate, vec3(1e-4), lessThan(abs(rate), vec3(1e-4)));
   vec3 path = (1.0 - exp(min(-rate * range, 60.0))) / rate;
-  return own * exp(-attenuation * range) + glow(direction, near.a) * attenuation * near.rgb * path;
+  return own * exp(-attenuation * range) + inscatter(direction, near.a) * attenuation * near.rgb * path;
 }
 
 float toSurface(vec3 direction) {
   return min(max(level - cameraPosition.z, 0.02) / max(direction.z, 1e-7), ENDLESS);
 }
 
-// The sun's beam at a point, times its mean at that depth.
-float focusAt(vec3 p, float blur) {
+// The caustics' intensity at a point, relative to the mean at that depth.
+float causticsAt(vec3 p, float blur) {
   #ifdef CAUSTICS
-    vec2 off = placeOf(p) - causticPatch.xy;
+    vec2 off = surfaceCoords(p) - causticPatch.xy;
     vec2 squeezed = off / (abs(off) + causticPatch.z) / 0.85;
     float focus = 8.0 * textureLod(caustics, 0.5 + 0.5 * squeezed, blur).r;
     float share = (level - p.z) / causticPatch.w;
@@ -60,34 +60,34 @@ float focusAt(vec3 p, float blur) {
   #endif
 }
 
-// The veil holds the mean of the sun's beam already. This is what its shafts add to that, or take away.
-vec3 shafts(vec3 direction, float range) {
+// Ray-marched light shafts, as a signed difference from the mean beam, which the veiling light already includes.
+vec3 lightShafts(vec3 direction, float range) {
   vec3 light = vec3(0.0);
   #if defined(CAUSTICS) && defined(SHAFTS)
     float stride = min(range, 12.0) / 8.0;
     float dither = fract(52.98292 * fract(dot(gl_FragCoord.xy, vec2(0.06711056, 0.00583715))));
     float excess = 0.0;
-    for (int i = 0; i < 8; i++) excess += focusAt(cameraPosition + direction * stride * (float(i) + dither), 2.0) - 1.0;
+    for (int i = 0; i < 8; i++) excess += causticsAt(cameraPosition + direction * stride * (float(i) + dither), 2.0) - 1.0;
     vec4 near = daylightAt(cameraPosition.z);
-    light = glow(direction, near.a) * attenuation * near.rgb * exp(-attenuation * 3.0 * stride) * near.a * excess * stride;
+    light = inscatter(direction, near.a) * attenuation * near.rgb * exp(-attenuation * 3.0 * stride) * near.a * excess * stride;
   #endif
   return light * wet;
 }
 
 // A point's light as it reaches the eye, on either side of the surface.
-vec3 seen(vec3 own, vec3 offset) {
+vec3 applyWater(vec3 own, vec3 offset) {
   float range = length(offset), depth = max(level - cameraPosition.z - offset.z, 0.0);
   vec3 direction = offset / range;
   vec3 bent = vec3(direction.xy / INDEX, -sqrt(1.0 - dot(direction.xy, direction.xy) / (INDEX * INDEX)));
-  // Nothing is drawn past the sight, so the water thickens before it.
+  // Nothing is drawn past the draw distance, so the fog thickens before it.
   float thickened = range / max(1.0 - smoothstep(0.7 * sight, sight, range), 1e-3);
   bool under = wet > 0.5;
   float way = under ? min(thickened, toSurface(direction)) : depth / -bent.z;
-  vec3 light = through(own, under ? cameraPosition.z : level, under ? direction : bent, way);
-  return under ? light + shafts(direction, way) : light * mix(1.0, 1.0 / (INDEX * INDEX), min(20.0 * depth, 1.0));
+  vec3 light = attenuateAndScatter(own, under ? cameraPosition.z : level, under ? direction : bent, way);
+  return under ? light + lightShafts(direction, way) : light * mix(1.0, 1.0 / (INDEX * INDEX), min(20.0 * depth, 1.0));
 }
 
-// With no normal, it is the light on a speck.
+// Irradiance from the lamps. With a zero normal, it is that on a particle.
 vec3 lamplight(vec3 offset, vec3 normal) {
   vec3 light = vec3(0.0);
   #ifdef LAMPS
@@ -103,26 +103,26 @@ vec3 lamplight(vec3 offset, vec3 normal) {
   return light;
 }
 
-// sRGB, linear up to a shoulder.
-vec3 developed(vec3 light, float shoulder) {
+// Tone mapping: linear up to a tanh shoulder, then encoded as sRGB.
+vec3 toneMap(vec3 light, float shoulder) {
   vec3 over = min(max(light - shoulder, 0.0) / (1.0 - shoulder), 8.0);
   light = clamp(light, 0.0, shoulder) + (1.0 - shoulder) * tanh(over);
   return mix(1.055 * pow(light, vec3(1.0 / 2.4)) - 0.055, 12.92 * light, lessThan(light, vec3(0.0031308)));
 }
 
-vec3 developed(vec3 light) {
-  return developed(light, 0.7);
+vec3 toneMap(vec3 light) {
+  return toneMap(light, 0.7);
 }
 
 #if VIEW == 1
   uniform vec3 skyGlint;
   uniform vec4 satellite;
 
-  // As _maps/layers.py, for a light that is a share of the daylight on the level.
-  vec3 fromOrbit(vec3 light, float depth) {
+  // As _maps/layers.py, for a light that is a fraction of the horizontal daylight.
+  vec3 satelliteColor(vec3 light, float depth) {
     vec3 passed = exp(-2.0 * dimming.rgb * max(depth, 0.0));
     vec3 sunk = satellite.x * mix(satellite.y * backscatter, light, passed) + skyGlint;
-    return developed(satellite.z * mix(light, sunk, clamp(depth / 0.04, 0.0, 1.0)), satellite.w);
+    return toneMap(satellite.z * mix(light, sunk, clamp(depth / 0.04, 0.0, 1.0)), satellite.w);
   }
 #endif`;
 

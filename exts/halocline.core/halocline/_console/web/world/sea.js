@@ -1,10 +1,10 @@
-// The surface, from above and from below, and whatever lies behind everything: the sky or open water.
+// The water surface, from above and from below, and the background: the sky or open water.
 
 import * as THREE from "three";
 import { SKY, WATER } from "./optics.js";
 import { WAVES } from "./waves.js";
 
-/** Rings about the eye, whose radii grow by this much each. */
+/** The surface mesh is rings about the camera, whose radii grow by this factor. */
 const GROWTH = 1.14;
 const [RINGS, SPOKES] = [96, 48];
 
@@ -51,18 +51,18 @@ const SURFACE = {
         float share = reflectance(incidence, INDEX);
         // A level bed stands for all that would be mirrored.
         vec3 bed = 0.3 * daylightAt(level - bedDepth).rgb;
-        vec3 own = through(bed, level, mirrored, min(bedDepth / -mirrored.z, ENDLESS)) * mix(share, 1.0, roofed);
+        vec3 own = attenuateAndScatter(bed, level, mirrored, min(bedDepth / -mirrored.z, ENDLESS)) * mix(share, 1.0, roofed);
         vec3 bent = refract(direction, normal, INDEX);
         own += sky(bent, 4.0 * pixelAngle + 0.3 * roughness) * (1.0 - share) * INDEX * INDEX * (1.0 - roofed);
         float cover = mix(1.0, share, roofed);
-        gl_FragColor = vec4(developed(seen(own, vOffset)), 1.0) * cover;
+        gl_FragColor = vec4(toneMap(applyWater(own, vOffset)), 1.0) * cover;
       #else
         float share = reflectance(min(incidence + roughness * (1.0 - incidence), 1.0), 1.0 / INDEX);
         vec3 glint = mix(sky(mirrored, pixelAngle + 2.0 * roughness), vec3(0.12 * daylight), roofed) * share;
         // The canvas blends sRGB and not light. This is exact over open water, and close over the rest.
         vec3 deep = 0.2 * backscatter * surfaceLight.rgb;
         float kept = (1.0 - share) / (1.0 + 2.0 * glint.g);
-        gl_FragColor = vec4(developed(glint + (1.0 - share) * deep) - kept * developed(deep), 1.0 - kept);
+        gl_FragColor = vec4(toneMap(glint + (1.0 - share) * deep) - kept * toneMap(deep), 1.0 - kept);
       #endif
     }`,
 };
@@ -86,13 +86,13 @@ const BACKDROP = {
       #if VIEW == 2
         vec3 color = mix(vec3(0.045, 0.1, 0.15), vec3(0.1, 0.2, 0.27), exp(-6.0 * abs(direction.z)));
       #elif VIEW == 1
-        vec3 color = fromOrbit(vec3(0.0), ENDLESS);
+        vec3 color = satelliteColor(vec3(0.0), ENDLESS);
       #elif defined(BELOW)
-        vec3 color = developed(seen(vec3(0.0), direction * ENDLESS));
+        vec3 color = toneMap(applyWater(vec3(0.0), direction * ENDLESS));
       #else
-        vec3 depths = seen(vec3(0.0), direction * (cameraPosition.z - level + ENDLESS) / max(-direction.z, 1e-3));
+        vec3 depths = applyWater(vec3(0.0), direction * (cameraPosition.z - level + ENDLESS) / max(-direction.z, 1e-3));
         vec3 horizon = sky(direction, pixelAngle);
-        vec3 color = developed(direction.z < 0.0 ? mix(depths, horizon, exp(60.0 * direction.z)) : horizon);
+        vec3 color = toneMap(direction.z < 0.0 ? mix(depths, horizon, exp(60.0 * direction.z)) : horizon);
       #endif
       gl_FragColor = vec4(color, 1.0);
     }`,

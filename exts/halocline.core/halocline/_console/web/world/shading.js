@@ -1,26 +1,26 @@
-// The shaders of everything solid.
+// GLSL shaders for solid surfaces and for the shadow pass.
 
-import { PLACES, WATER } from "./optics.js";
+import { SURFACE_COORDS, WATER } from "./optics.js";
 
-export const MOST_CONTOURS = 24;
+export const MAX_CONTOURS = 24;
 
-const PLACED = /* glsl */ `
+const INSTANCING = /* glsl */ `
 attribute vec4 rowX, rowY, rowZ;
 uniform vec3 shadowPatch;
 uniform vec2 shadowSpan;
 
-vec3 placed(vec3 p) {
+vec3 instanceToWorld(vec3 p) {
   return (modelMatrix * vec4(vec4(p, 1.0) * mat3x4(rowX, rowY, rowZ), 1.0)).xyz;
 }
 
 // From -1 to 1 across the shadow map, and down through it.
-vec3 inShadows(vec3 p) {
-  return vec3((placeOf(p) - shadowPatch.xy) / shadowPatch.z, (shadowSpan.x - p.z) / shadowSpan.y);
+vec3 toShadowSpace(vec3 p) {
+  return vec3((surfaceCoords(p) - shadowPatch.xy) / shadowPatch.z, (shadowSpan.x - p.z) / shadowSpan.y);
 }`;
 
-export const CASTING = {
-  vertexShader: `${PLACES}${PLACED}
-    void main() { gl_Position = vec4(inShadows(placed(position)), 1.0); }`,
+export const SHADOW_PASS = {
+  vertexShader: `${SURFACE_COORDS}${INSTANCING}
+    void main() { gl_Position = vec4(toShadowSpace(instanceToWorld(position)), 1.0); }`,
   fragmentShader: "void main() { gl_FragColor = vec4(0.0); }",
 };
 
@@ -30,7 +30,7 @@ varying vec4 vPaint;
 varying vec2 vUv;`;
 
 const vertexShader = /* glsl */ `
-${PLACES}${PLACED}${VARYINGS}
+${SURFACE_COORDS}${INSTANCING}${VARYINGS}
 attribute vec4 paint;
 attribute vec3 traits;
 uniform float bleaching, shadowTexel;
@@ -44,11 +44,11 @@ void main() {
     float angle = 6.2831853 * traits.z;
     own += sway0 * cos(angle) + sway1 * sin(angle) + sway2 * cos(2.0 * angle) + sway3 * sin(2.0 * angle);
   #endif
-  vec3 p = placed(own);
+  vec3 p = instanceToWorld(own);
   mat3 cofactors = mat3(cross(rowY.xyz, rowZ.xyz), cross(rowZ.xyz, rowX.xyz), cross(rowX.xyz, rowY.xyz));
   vNormal = normalize(mat3(modelMatrix) * ((normal + 1e-6) * cofactors));
   vec3 sunward = normalize(vec3(p.z < level ? leans.xy : leans.zw, 1.0));
-  vShadow = 0.5 + 0.5 * inShadows(p + (vNormal * sign(dot(vNormal, sunward)) * 2.0 + sunward) * shadowTexel);
+  vShadow = 0.5 + 0.5 * toShadowSpace(p + (vNormal * sign(dot(vNormal, sunward)) * 2.0 + sunward) * shadowTexel);
   float paled = clamp((1.1 * bleaching - traits.x) * 10.0, 0.0, 1.0);
   vPaint = vec4(mix(paint.rgb, paint.a * vec3(1.0, 0.98, 0.92), paled), traits.y);
   vUv = uv;
@@ -62,9 +62,9 @@ uniform highp sampler2DShadow shadows;
 uniform sampler2D image, patches, depthColors, gaps;
 uniform vec3 grain, depthScale, landLow, landHigh;
 uniform vec4 gapArea;
-uniform float contours[${MOST_CONTOURS}], shadowStep, stripe, roofed, cut;
+uniform float contours[${MAX_CONTOURS}], shadowStep, stripe, roofed, cut;
 
-float sunlit() {
+float sunVisibility() {
   float lit = texture(shadows, vShadow);
   #ifdef SOFT_SHADOWS
     for (int i = 0; i < 4; i++) lit += texture(shadows, vShadow + vec3(vec2(i & 1, i >> 1) - 0.5, 0.0) * 1.6 * shadowStep);
@@ -74,8 +74,8 @@ float sunlit() {
   return mix(lit, 1.0 - roofed, smoothstep(0.8, 1.0, max(off.x, off.y)));
 }
 
-// As the cameras lay it on: along whichever axis the surface most nearly faces.
-void addGrain(vec3 p, inout vec3 albedo, inout vec3 normal) {
+// Box-project the detail texture, as the cameras do: along the axis that the surface most nearly faces.
+void applyDetailTexture(vec3 p, inout vec3 albedo, inout vec3 normal) {
   vec3 size = abs(normal);
   bool lying = size.z >= max(size.x, size.y);
   mat2x3 axes = mat2x3(lying || size.y > size.x ? vec3(1, 0, 0) : vec3(0, 1, 0), lying ? vec3(0, 1, 0) : vec3(0, 0, 1));
@@ -92,12 +92,12 @@ void addGrain(vec3 p, inout vec3 albedo, inout vec3 normal) {
 }
 
 #if VIEW == 2
-  vec3 charted(float depth, vec3 normal) {
+  vec3 depthMapColor(float depth, vec3 normal) {
     float share = pow(clamp((depth - depthScale.x) / (depthScale.y - depthScale.x), 1e-6, 1.0), depthScale.z);
     vec3 color = texture(depthColors, vec2(share, 0.5)).rgb;
     color = depth > 0.0 ? color : mix(landLow, landHigh, min(-depth / 10.0, 1.0));
     float gap = abs(depth), width = fwidth(depth);
-    for (int i = 0; i < ${MOST_CONTOURS}; i++) gap = min(gap, abs(depth - contours[i]));
+    for (int i = 0; i < ${MAX_CONTOURS}; i++) gap = min(gap, abs(depth - contours[i]));
     // A level floor at a contour's own depth has no line on it.
     float line = (1.0 - smoothstep(0.3, 1.1, gap / max(width, 1e-9))) * step(2e-5, width);
     color = mix(color, share > 0.6 ? vec3(1.0) : vec3(0.1, 0.15, 0.2), 0.55 * line);
@@ -111,23 +111,23 @@ void main() {
   vec3 p = cameraPosition + vOffset, albedo = vPaint.rgb, normal = normalize(vNormal);
   normal *= dot(normal, cross(dFdx(vOffset), dFdy(vOffset))) < 0.0 ? -1.0 : 1.0;
   #if VIEW == 2
-    vec3 color = charted(level - p.z, normal);
+    vec3 color = depthMapColor(level - p.z, normal);
   #else
     #if defined(TEXTURE)
       albedo = texture(image, vUv).rgb;
       albedo *= albedo;
     #elif defined(GRAIN)
-      addGrain(p, albedo, normal);
+      applyDetailTexture(p, albedo, normal);
     #endif
     vec4 here = daylightAt(p.z);
     vec3 toward = p.z < level ? refractedSun : sun;
-    float direct = max(dot(normal, toward), 0.0) / max(toward.z, 0.01) * sunlit();
+    float direct = max(dot(normal, toward), 0.0) / max(toward.z, 0.01) * sunVisibility();
     #if VIEW == 1
-      vec3 color = fromOrbit(albedo * mix(0.55 + 0.45 * normal.z, direct, here.a), level - p.z);
+      vec3 color = satelliteColor(albedo * mix(0.55 + 0.45 * normal.z, direct, here.a), level - p.z);
     #else
       vec3 sunlight = here.rgb * beam * here.a;
-      vec3 light = (here.rgb - sunlight) * (0.6 + 0.4 * normal.z) + sunlight * direct * focusAt(p, 0.5);
-      vec3 color = developed(seen(albedo * (light + lamplight(vOffset, normal)), vOffset));
+      vec3 light = (here.rgb - sunlight) * (0.6 + 0.4 * normal.z) + sunlight * direct * causticsAt(p, 0.5);
+      vec3 color = toneMap(applyWater(albedo * (light + lamplight(vOffset, normal)), vOffset));
     #endif
   #endif
   #ifdef MARKING

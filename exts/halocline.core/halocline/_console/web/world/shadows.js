@@ -1,7 +1,7 @@
-// The sun's shadows of what stands still. They are drawn again only once the eye has gone some way, or the light changes.
+// The sun's shadow map of static geometry. It is redrawn only once the camera has moved some way, or the light changes.
 
 import * as THREE from "three";
-import { CASTING } from "./shading.js";
+import { SHADOW_PASS } from "./shading.js";
 
 export class Shadows {
   constructor(materials, solids, [low, high]) {
@@ -11,11 +11,11 @@ export class Shadows {
     Object.assign(this, { materials, solids, center: new THREE.Vector2() });
     this.target = materials.own(new THREE.WebGLRenderTarget(1, 1, { depthTexture, format: THREE.RedFormat }));
     this.scene = new THREE.Scene();
-    this.scene.overrideMaterial = materials.make({ ...CASTING, colorWrite: false });
+    this.scene.overrideMaterial = materials.make({ ...SHADOW_PASS, colorWrite: false });
     materials.set({ shadows: depthTexture, shadowSpan: [(low[2] + high[2]) / 2, (high[2] - low[2]) / 2 + 5] });
   }
 
-  /** For `reach` metres about a place on the surface. `view` is as `Solids.choose` takes it. */
+  /** Renders the map for `reach` metres about a place on the surface. `view` is as `Solids.cull` takes it. */
   draw(renderer, camera, light, { place, reach, side, view }) {
     const key = [
       reach,
@@ -26,22 +26,22 @@ export class Shadows {
     if (key === this.key && place.distanceTo(this.center) < 0.25 * reach) return;
     const texel = (2 * reach) / side;
     this.key = key;
-    // On whole texels, so that shadows stay as they were.
+    // Snapped to whole texels, so that shadow edges do not shimmer.
     this.center.copy(place).divideScalar(texel).round().multiplyScalar(texel);
     this.materials.set({ shadowPatch: [...this.center, reach], shadowTexel: texel, shadowStep: 1 / side });
     const [spot, stretch] = [new THREE.Vector2(), 1 + Math.hypot(light.leans[2], light.leans[3])];
-    const holds = ({ center, radius }) => {
-      light.placeOf(center, spot).sub(this.center);
+    const inView = ({ center, radius }) => {
+      light.surfaceCoords(center, spot).sub(this.center);
       return Math.max(Math.abs(spot.x), Math.abs(spot.y)) < reach + radius * stretch;
     };
-    this.solids.choose({ ...view, finest: 2 * texel, holds });
+    this.solids.cull({ ...view, finest: 2 * texel, inView });
     this.scene.children = [this.solids.group];
     this.target.setSize(side, side);
     renderer.setRenderTarget(this.target);
     renderer.render(this.scene, camera);
   }
 
-  forget() {
+  invalidate() {
     this.key = null;
   }
 }

@@ -1,4 +1,4 @@
-// A shape is `faces`, `count` vertices, and `columns` of numbers for them by the names that the shaders use.
+// Mesh decoding and chunking. A shape is `faces`, `count` vertices, and attribute `columns` named as in the shaders.
 
 import * as THREE from "three";
 
@@ -61,7 +61,7 @@ function normalsOf(position, faces) {
 
 export const boxOf = (shape) => new THREE.Box3().setFromArray(shape.columns.position);
 
-/** A large shape in compact pieces. Each marks as `pinned` the vertices that it shares, so that no cracks open. */
+/** Splits a large shape into compact chunks. Each marks its shared vertices as `pinned`, so that no cracks open. */
 export function chunksOf(shape) {
   const { faces, columns } = shape;
   const points = columns.position;
@@ -81,7 +81,7 @@ export function chunksOf(shape) {
   }
   const filled = lists.filter(Boolean);
   const shared = sharedAmong(filled, shape);
-  // Nor does the outline of a bed fray.
+  // The outline of a bed is pinned too.
   const rim = (i) => [u, v].some((k) => Math.abs(points[3 * i + k] - low[k] - size[k] / 2) > 0.49999 * size[k]);
   const renumbered = new Int32Array(shape.count).fill(-1);
   return filled.map((list) => {
@@ -93,7 +93,7 @@ export function chunksOf(shape) {
     }
     for (const vertex of used) renumbered[vertex] = -1;
     return {
-      columns: picked(shape, used),
+      columns: gatherVertices(shape, used),
       faces: own,
       count: used.length,
       pinned: used.map((i) => shared(i) || rim(i)),
@@ -101,7 +101,7 @@ export function chunksOf(shape) {
   });
 }
 
-/** By place, since a vertex is split along a crease or a seam. A rare false match only pins one more. */
+/** Finds shared vertices by spatial hash, since creases and seams split them. A rare collision only pins one more. */
 function sharedAmong(lists, { columns, count }) {
   const bits = new Int32Array(columns.position.buffer);
   const shift = Math.max(Math.clz32(count) - 7, 7);
@@ -118,8 +118,8 @@ function sharedAmong(lists, { columns, count }) {
   return (vertex) => owners[slotOf(vertex)] === 255;
 }
 
-/** The columns of these vertices alone. */
-export function picked({ columns, count }, vertices) {
+/** Gathers the attributes of these vertices. */
+export function gatherVertices({ columns, count }, vertices) {
   const kept = {};
   for (const [name, values] of Object.entries(columns)) {
     const width = values.length / count;

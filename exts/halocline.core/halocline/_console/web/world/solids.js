@@ -1,23 +1,23 @@
-// Everything that stands still, sorted into cells so that most of it is never looked at.
+// Static geometry, binned in a uniform grid for frustum and distance culling.
 
 import * as THREE from "three";
-import { COPY, NEVER_BLEACHES, Piece, Roster } from "./pieces.js";
+import { DrawList, LodMesh, NEVER_BLEACHES, STRIDE } from "./instancing.js";
 import { chunksOf, shapeFrom } from "./shapes.js";
 
-/** A shape with fewer faces, or a part with fewer in all its copies, is always drawn whole. */
-const FEW_FACES = 150;
-const FEW_IN_ALL = 20000;
+/** A shape with fewer faces, or a part with fewer in all its instances, is never simplified. */
+const MIN_LOD_FACES = 150;
+const MIN_LOD_TOTAL_FACES = 20000;
 
-function copiesOf(data, part) {
+function instancesOf(data, part) {
   const [turns, places] = [data.array(part.turns), data.array(part.places)];
-  const numbers = new Float32Array((COPY * places.length) / 3);
+  const numbers = new Float32Array((STRIDE * places.length) / 3);
   for (let copy = 0; copy < places.length / 3; copy++) {
     for (let row = 0; row < 3; row++) {
-      for (let k = 0; k < 3; k++) numbers[COPY * copy + 4 * row + k] = turns[9 * copy + 3 * row + k];
-      numbers[COPY * copy + 4 * row + 3] = places[3 * copy + row];
+      for (let k = 0; k < 3; k++) numbers[STRIDE * copy + 4 * row + k] = turns[9 * copy + 3 * row + k];
+      numbers[STRIDE * copy + 4 * row + 3] = places[3 * copy + row];
     }
-    numbers[COPY * copy + 12] = part.bleaches ? (0.6180339887 * (copy + part.places)) % 1 : NEVER_BLEACHES;
-    numbers[COPY * copy + 13] = part.grown || part.placed ? 1 : part.bed ? -1 : 0;
+    numbers[STRIDE * copy + 12] = part.bleaches ? (0.6180339887 * (copy + part.places)) % 1 : NEVER_BLEACHES;
+    numbers[STRIDE * copy + 13] = part.grown || part.placed ? 1 : part.bed ? -1 : 0;
   }
   return numbers;
 }
@@ -26,7 +26,7 @@ export function matrixOf({ numbers, first }, matrix) {
   return matrix.set(...numbers.subarray(first, first + 12), 0, 0, 0, 1);
 }
 
-function inCells(items, side) {
+function binInGrid(items, side) {
   const cells = new Map();
   for (const item of items) {
     const key = Math.floor(item.center.x / side) * 4099 + Math.floor(item.center.y / side);
@@ -45,49 +45,53 @@ function inCells(items, side) {
 export class Solids {
   constructor(data, materials) {
     const [firm, grown, matrix] = [[], [], new THREE.Matrix4()];
-    this.group = new Roster();
-    this.pieces = [];
+    this.group = new DrawList();
+    this.lodMeshes = [];
     for (const part of data.parts) {
-      const [shape, numbers] = [shapeFrom(data, part.shape), copiesOf(data, part)];
-      const [copies, faces] = [numbers.length / COPY, shape.faces.length / 3];
-      const how = { part, bushy: part.grown, thins: part.grown || (faces > FEW_FACES && copies * faces > FEW_IN_ALL) };
+      const [shape, numbers] = [shapeFrom(data, part.shape), instancesOf(data, part)];
+      const [copies, faces] = [numbers.length / STRIDE, shape.faces.length / 3];
+      const options = {
+        part,
+        bushy: part.grown,
+        hasLods: part.grown || (faces > MIN_LOD_FACES && copies * faces > MIN_LOD_TOTAL_FACES),
+      };
       for (const chunk of copies > 1 || part.grown ? [shape] : chunksOf(shape)) {
-        const piece = new Piece(chunk, materials.solid(part), copies, how);
-        this.pieces.push(piece);
-        for (let first = 0; first < numbers.length; first += COPY) {
-          const { center, radius } = piece.sphere.clone().applyMatrix4(matrixOf({ numbers, first }, matrix));
+        const lodMesh = new LodMesh(chunk, materials.solid(part), copies, options);
+        this.lodMeshes.push(lodMesh);
+        for (let first = 0; first < numbers.length; first += STRIDE) {
+          const { center, radius } = lodMesh.sphere.clone().applyMatrix4(matrixOf({ numbers, first }, matrix));
           const scale = matrix.getMaxScaleOnAxis();
-          (part.grown ? grown : firm).push({ piece, numbers, first, center, radius, scale });
+          (part.grown ? grown : firm).push({ lodMesh, numbers, first, center, radius, scale });
         }
       }
     }
     const [low, high] = data.bounds;
     const side = Math.max(12, (high[0] - low[0]) / 48, (high[1] - low[1]) / 48);
-    this.firm = inCells(firm, side);
-    this.grown = inCells(grown, side);
+    this.firm = binInGrid(firm, side);
+    this.grown = binInGrid(grown, side);
   }
 
   /**
-   * Makes ready those that `view.holds`, with detail down to `view.angle` as seen from `view.eye`, and no finer than
+   * Queues those that pass `view.inView`, with detail down to `view.angle` as seen from `view.eye`, and no finer than
    * `view.finest`. What would be smaller than that angle is left out.
    */
-  choose({ eye, angle, finest = 0, holds, growth }) {
+  cull({ eye, angle, finest = 0, inView, growth }) {
     this.group.begin();
     for (const cell of growth ? [...this.firm, ...this.grown] : this.firm) {
-      if (3 * cell.largest < angle * (eye.distanceTo(cell.center) - cell.radius) || !holds(cell)) continue;
+      if (3 * cell.largest < angle * (eye.distanceTo(cell.center) - cell.radius) || !inView(cell)) continue;
       for (const item of cell.items) {
         const distance = Math.max(eye.distanceTo(item.center) - 0.7 * item.radius, 0);
         const detail = Math.max(angle * distance, finest);
-        if (3 * item.radius < detail || !holds(item)) continue;
-        // The bed goes after what stands on it, so that less of it is shaded in vain.
-        const order = item.piece.part.bed ? distance + 30 : distance;
-        this.group.enter(item.piece.batchFor(detail / item.scale), item.numbers, item.first, order);
+        if (3 * item.radius < detail || !inView(item)) continue;
+        // The bed is drawn after what stands on it, to reduce overdraw.
+        const order = item.lodMesh.part.bed ? distance + 30 : distance;
+        this.group.addInstance(item.lodMesh.batchFor(detail / item.scale), item.numbers, item.first, order);
       }
     }
     this.group.end();
   }
 
   dispose() {
-    for (const piece of this.pieces) piece.dispose();
+    for (const lodMesh of this.lodMeshes) lodMesh.dispose();
   }
 }

@@ -1,4 +1,4 @@
-// Fetching a scene, and reading the arrays that scene/store.py packed.
+// Loading of a scene, and decoding of the arrays that scene/store.py packed.
 
 const VERSION = 1;
 
@@ -9,7 +9,7 @@ export function bytesOf(text) {
   return bytes;
 }
 
-/** By a script tag, since a page that is opened from disk may fetch nothing else. */
+/** Loads by a script tag, since a page that is opened from disk may fetch nothing else. */
 function runScript(url) {
   return new Promise((resolve, reject) => {
     const script = document.createElement("script");

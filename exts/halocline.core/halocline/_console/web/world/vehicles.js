@@ -1,19 +1,19 @@
 // The vehicles, and their lamps.
 
 import * as THREE from "three";
-import { NEVER_BLEACHES, Piece } from "./pieces.js";
+import { LodMesh, NEVER_BLEACHES } from "./instancing.js";
 import { shapeFrom } from "./shapes.js";
 
-const UNMOVED = [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, NEVER_BLEACHES, 1, 0];
+const IDENTITY_INSTANCE = [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, NEVER_BLEACHES, 1, 0];
 
 export class Vehicle {
   constructor(data, packed, materials) {
     this.object = new THREE.Group();
-    /** Across its bounds [m]. */
+    /** The size across its bounds [m]. */
     this.size = packed.size;
     this.lamps = packed.lamps.map((lamp) => ({ ...lamp, lit: false }));
-    this.pieces = packed.parts.map(
-      (part) => new Piece(shapeFrom(data, part.shape), materials.solid(part), 1, { thins: true }),
+    this.lodMeshes = packed.parts.map(
+      (part) => new LodMesh(shapeFrom(data, part.shape), materials.solid(part), 1, { hasLods: true }),
     );
     this.body = new THREE.Group();
     this.object.add(this.body);
@@ -25,23 +25,23 @@ export class Vehicle {
     for (const lamp of this.lamps) lamp.lit = lamps[lamp.name];
   }
 
-  choose({ eye, angle, holds }) {
+  cull({ eye, angle, inView }) {
     const center = this.object.position;
     const detail = Math.min(0.3 * angle * eye.distanceTo(center), this.size / 24);
     this.body.clear();
-    if (!holds({ center, radius: this.size })) return;
-    for (const piece of this.pieces) {
-      const batch = piece.batchFor(detail);
+    if (!inView({ center, radius: this.size })) return;
+    for (const lodMesh of this.lodMeshes) {
+      const batch = lodMesh.batchFor(detail);
       if (!batch.count) {
-        batch.add(UNMOVED, 0, 0);
-        batch.send();
+        batch.add(IDENTITY_INSTANCE, 0, 0);
+        batch.upload();
       }
       batch.mesh.matrixWorldNeedsUpdate = true;
       this.body.add(batch.mesh);
     }
   }
 
-  /** Those that are lit, in the scene's frame. */
+  /** The lamps that are lit, in the scene's frame. */
   beams() {
     const { position, quaternion } = this.object;
     return this.lamps
@@ -54,6 +54,6 @@ export class Vehicle {
   }
 
   dispose() {
-    for (const piece of this.pieces) piece.dispose();
+    for (const lodMesh of this.lodMeshes) lodMesh.dispose();
   }
 }

@@ -1,11 +1,11 @@
 // The simulator's own wave function: a sum of sinusoids, each given as a row of scene/light.py.
 
-const MOST = 64;
+const MAX_WAVES = 64;
 const TAU = 2 * Math.PI;
 
-/** Each wave is its turns for a metre east and north, its amplitude and its phase. The longest come first. */
+/** Each wave is its wavenumber east and north [cycles/m], its amplitude and its phase. The longest come first. */
 export const WAVES = /* glsl */ `
-uniform vec4 waves[${MOST}];
+uniform vec4 waves[${MAX_WAVES}];
 uniform int waveCount;
 uniform vec2 waveMoments;
 
@@ -28,10 +28,10 @@ export class Waves {
     const numberOf = ([east, north]) => TAU * Math.hypot(east, north);
     const moment = (power) => Math.sqrt(rows.reduce((sum, row) => sum + (row[2] * numberOf(row) ** power) ** 2, 0) / 2);
     this.rows = rows;
-    this.drawn = [...rows].sort((a, b) => b[2] - a[2]).slice(0, MOST);
+    this.drawn = [...rows].sort((a, b) => b[2] - a[2]).slice(0, MAX_WAVES);
     this.drawn.sort((a, b) => numberOf(a) - numberOf(b));
     this.curvature = moment(2);
-    this.numbers = new Float32Array(4 * MOST);
+    this.numbers = new Float32Array(4 * MAX_WAVES);
     materials.set({ waves: this.numbers, waveCount: this.drawn.length, waveMoments: [moment(1), this.curvature] });
   }
 

@@ -1,32 +1,32 @@
-// A Halocline world on a canvas. Its coordinates are metres east, north and up, less `origin`.
+// The three.js renderer of a Halocline world. Its coordinates are metres east, north and up, less `origin`.
 
 import * as THREE from "three";
 import { Animals } from "./animals.js";
 import { Caustics } from "./caustics.js";
 import { Light } from "./light.js";
 import { loadImages, Materials } from "./materials.js";
-import { drawsInSoftware, Pacer, STILL } from "./quality.js";
-import { castAmong } from "./rays.js";
+import { Particles } from "./particles.js";
+import { FramePacer, isSoftwareRenderer, STILL_QUALITY } from "./quality.js";
+import { raycast } from "./raycast.js";
 import { Sea } from "./sea.js";
 import { Shadows } from "./shadows.js";
 import { Solids } from "./solids.js";
-import { Specks } from "./specks.js";
 import { unpack } from "./unpack.js";
 import { Vehicle } from "./vehicles.js";
 import { Waves } from "./waves.js";
 
 export const VIEWS = ["natural", "satellite", "depth"];
 const [UP, DOWN] = [new THREE.Vector3(0, 0, 1), new THREE.Vector3(0, 0, -1)];
-/** Past this many lengths of attenuation, nothing shows. */
-const CLEAR_LENGTHS = 7;
+/** Past this many attenuation lengths, nothing is visible. */
+const MAX_OPTICAL_DEPTH = 7;
 const NO_BED = 1000;
 
-/** `tell` is given a few words at the start of each stage, and may be awaited. */
-export async function loadWorld(canvas, url = "scene.js", tell = () => {}) {
-  const software = drawsInSoftware();
-  await tell("Fetching the world");
+/** `onProgress` is called with a few words at the start of each stage, and is awaited. */
+export async function loadWorld(canvas, url = "scene.js", onProgress = () => {}) {
+  const software = isSoftwareRenderer();
+  await onProgress("Fetching the world");
   const data = await unpack(url);
-  await tell("Building the world");
+  await onProgress("Building the world");
   return new World(canvas, data, await loadImages(data), software);
 }
 
@@ -36,10 +36,10 @@ class World {
     this.renderer = new THREE.WebGLRenderer({ canvas, antialias: !software, powerPreference: "high-performance" });
     // The canvas may have shown another world.
     this.renderer.resetState();
-    this.pacer = new Pacer(this.renderer.getContext(), software);
+    this.pacer = new FramePacer(this.renderer.getContext(), software);
     this.camera = new THREE.PerspectiveCamera(60);
     this.camera.up.copy(UP);
-    /** How it is shown. The eye's `darkest` reading [lx] and its `balance` are as a camera's. */
+    /** Display settings. The exposure meter's `darkest` reading [lx] and the white `balance` are as a camera's. */
     this.look = {
       view: "natural",
       exposure: 1.5,
@@ -63,16 +63,16 @@ class World {
     this.animals = new Animals(data, materials);
     this.vehicles = new Map(data.vehicles.map((each) => [each.name, new Vehicle(data, each, materials)]));
     this.sea = new Sea(materials);
-    this.specks = new Specks(data, materials);
+    this.particles = new Particles(data, materials);
     this.caustics = new Caustics(materials);
     this.shadows = new Shadows(materials, this.solids, data.bounds);
-    this.scene = new THREE.Scene().add(this.solids.group, this.animals.group, this.sea.group, this.specks.group);
+    this.scene = new THREE.Scene().add(this.solids.group, this.animals.group, this.sea.group, this.particles.group);
     for (const { object } of this.vehicles.values()) this.scene.add(object);
     canvas.addEventListener("webglcontextrestored", this.restored);
     this.show(data.state);
   }
 
-  restored = () => this.shadows.forget();
+  restored = () => this.shadows.invalidate();
 
   /** Takes what `live_state` gives. With no bytes, the animals stay where they are. */
   show(state, bytes) {
@@ -95,13 +95,13 @@ class World {
   /** z of the top of the bed, or of its highest part under `below`; -Infinity where there is none. */
   groundHeight(x, y, below = Infinity) {
     const ray = new THREE.Ray(new THREE.Vector3(x, y, Math.min(below, this.data.bounds[1][2] + 1)), DOWN);
-    return castAmong(this.solids.firm, ray, Infinity, (part) => part.bed)?.point.z ?? -Infinity;
+    return raycast(this.solids.firm, ray, Infinity, (part) => part.bed)?.point.z ?? -Infinity;
   }
 
   /** The first fixed solid along a unit direction, as its `distance`, `point` and `part`; or null. */
   cast(origin, direction, limit = Infinity, withCorals = false) {
     const { firm, grown } = this.solids;
-    return castAmong(withCorals ? [...firm, ...grown] : firm, new THREE.Ray(origin, direction), limit);
+    return raycast(withCorals ? [...firm, ...grown] : firm, new THREE.Ray(origin, direction), limit);
   }
 
   /** Whether a point is indoors. A prop overhead does not count. */
@@ -109,13 +109,13 @@ class World {
     return this.cast(point, UP)?.part.placed === false;
   }
 
-  /** From the three numbers of a position in the world's frame. */
+  /** Converts a position [x, y, z] from the world frame to the scene's. */
   fromWorld(position) {
     return new THREE.Vector3(...position).sub(this.origin);
   }
 
   /**
-   * Says whether it drew. It does not while earlier frames are unfinished. It sets the camera's aspect and range.
+   * Returns whether it drew: it skips while earlier frames are unfinished. It sets the camera's aspect and range.
    * A `tile` is the part of a sharper picture at a `column` and a `row` of so many `across`, and has its own `size`.
    */
   render(tile = null) {
@@ -129,28 +129,28 @@ class World {
       eye.z - Math.max(natural ? this.state.level : -Infinity, ground, this.data.bounds[0][2]),
       0,
     );
-    this.grade = tile ? STILL : pacer.grade;
-    const view = this.frame(wet, height, tile);
+    this.quality = tile ? STILL_QUALITY : pacer.quality;
+    const view = this.prepareView(wet, height, tile);
     const beams = [...this.beams, ...[...this.vehicles.values()].flatMap((each) => each.beams())];
     this.light.show(this.state, eye, wet, beams, look);
     this.waves.show(this.state.time);
-    this.lightUp(view, wet, height, Math.min(this.state.level - ground, NO_BED), beams.length > 0);
-    this.solids.choose(view);
-    this.animals.choose(view);
-    for (const vehicle of this.vehicles.values()) vehicle.choose(view);
+    this.renderLighting(view, wet, height, Math.min(this.state.level - ground, NO_BED), beams.length > 0);
+    this.solids.cull(view);
+    this.animals.cull(view);
+    for (const vehicle of this.vehicles.values()) vehicle.cull(view);
     this.sea.show(wet, natural);
-    this.specks.show(this.state.time, wet, natural ? view.holds : () => false);
+    this.particles.show(this.state.time, wet, natural ? view.inView : () => false);
     renderer.setRenderTarget(null);
     renderer.render(this.scene, camera);
     if (tile) camera.clearViewOffset();
-    pacer.follow(started, !tile);
+    pacer.trackFrame(started, !tile);
     return true;
   }
 
-  /** Fits the canvas and the camera, and gives the view as `Solids.choose` takes it. */
-  frame(wet, height, tile) {
-    const { camera, canvas, grade } = this;
-    const most = Math.min(devicePixelRatio, Math.sqrt(grade.pixels / (canvas.clientWidth * canvas.clientHeight)));
+  /** Sizes the canvas and the camera, and returns the view as `Solids.cull` takes it. */
+  prepareView(wet, height, tile) {
+    const { camera, canvas, quality } = this;
+    const most = Math.min(devicePixelRatio, Math.sqrt(quality.pixels / (canvas.clientWidth * canvas.clientHeight)));
     const [columns, rows] =
       tile?.size ?? [canvas.clientWidth, canvas.clientHeight].map((side) => Math.ceil(side * most));
     const scale = ((tile?.across ?? 1) * columns) / canvas.clientWidth;
@@ -163,36 +163,36 @@ class World {
     camera.updateProjectionMatrix();
     camera.updateMatrixWorld();
     const pixelAngle = 2 / (camera.projectionMatrix.elements[5] * rows);
-    const clear = CLEAR_LENGTHS / Math.min(...this.state.water.attenuation);
-    const sight = wet ? Math.min(clear, grade.sight) : camera.far;
+    const clear = MAX_OPTICAL_DEPTH / Math.min(...this.state.water.attenuation);
+    const sight = wet ? Math.min(clear, quality.sight) : camera.far;
     this.materials.set({ pixelAngle, sight, stripe: Math.max(11 * scale, 4), bleaching: this.look.bleaching });
     const frustum = new THREE.Frustum().setFromProjectionMatrix(
       camera.projectionMatrix.clone().multiply(camera.matrixWorldInverse),
     );
     const eye = camera.position;
     const deepest = this.look.view === "natural" && !wet ? this.state.level - clear : -Infinity;
-    const holds = (ball) =>
+    const inView = (ball) =>
       eye.distanceTo(ball.center) - ball.radius < sight &&
       ball.center.z + ball.radius > deepest &&
       frustum.intersectsSphere(ball);
-    return { eye, holds, angle: grade.detail * pixelAngle, growth: this.look.view !== "depth" };
+    return { eye, inView, angle: quality.detail * pixelAngle, growth: this.look.view !== "depth" };
   }
 
-  /** Chooses the shaders, and draws the caustics and the shadows that they read. */
-  lightUp(view, wet, height, bedDepth, lit) {
-    const { camera, grade, light, look, renderer } = this;
+  /** Selects the shader variants, and renders the caustics and shadow maps that they read. */
+  renderLighting(view, wet, height, bedDepth, lit) {
+    const { camera, quality, light, look, renderer } = this;
     const natural = look.view === "natural";
-    const caustics = natural && grade.caustics > 0 && this.waves.curvature > 0;
-    const fine = Boolean(grade.fine);
+    const caustics = natural && quality.caustics > 0 && this.waves.curvature > 0;
+    const fine = Boolean(quality.fine);
     // A shader that has once had lamps keeps them, since compiling takes a moment.
     this.lit ||= lit;
-    this.materials.switchTo({
+    this.materials.setDefines({
       VIEW: VIEWS.indexOf(look.view),
       MARKING: look.marking,
       CUTAWAY: look.cut !== null,
       LAMPS: this.lit,
       CAUSTICS: caustics,
-      SHAFTS: Boolean(grade.shafts),
+      SHAFTS: Boolean(quality.shafts),
       CLOUDS: fine,
       PATCHES: fine,
       SOFT_SHADOWS: fine,
@@ -203,15 +203,20 @@ class World {
     const rise = wet ? 0 : height;
     const focus = (near) => {
       const way = near + rise / Math.max(-ahead.z, 0.5);
-      return light.placeOf(camera.position.clone().addScaledVector(ahead, way));
+      return light.surfaceCoords(camera.position.clone().addScaledVector(ahead, way));
     };
     if (caustics) {
-      this.caustics.draw(renderer, camera, { place: focus(3), height: rise, depth: bedDepth, cells: grade.caustics });
+      this.caustics.draw(renderer, camera, {
+        place: focus(3),
+        height: rise,
+        depth: bedDepth,
+        cells: quality.caustics,
+      });
     }
     if (look.view === "depth") return;
     const reach = 16 * 2 ** Math.max(Math.ceil(Math.log2(rise / 9)), 0);
-    const casting = { ...view, growth: view.growth && Boolean(grade.coralShadows) };
-    this.shadows.draw(renderer, camera, light, { place: focus(5), reach, side: grade.shadows, view: casting });
+    const casting = { ...view, growth: view.growth && Boolean(quality.coralShadows) };
+    this.shadows.draw(renderer, camera, light, { place: focus(5), reach, side: quality.shadows, view: casting });
   }
 
   dispose() {

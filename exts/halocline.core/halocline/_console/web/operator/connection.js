@@ -1,12 +1,12 @@
-// The socket to the simulator. It connects again whenever it is lost.
+// WebSocket connection to the simulator, with automatic reconnection.
 
 const RETRY = 1000;
 
-export class Link {
-  /** `hear` is given each message's JSON and its bytes. */
-  constructor(hear, lost) {
-    this.hear = hear;
-    this.lost = lost;
+export class Connection {
+  /** `onMessage` is called with each message's JSON and its bytes. */
+  constructor(onMessage, onClose) {
+    this.onMessage = onMessage;
+    this.onClose = onClose;
     this.connect();
   }
 
@@ -15,15 +15,15 @@ export class Link {
     this.socket.binaryType = "arraybuffer";
     this.socket.onmessage = ({ data }) => {
       const length = new DataView(data).getUint32(0, true);
-      this.hear(JSON.parse(new TextDecoder().decode(new Uint8Array(data, 4, length))), data.slice(4 + length));
+      this.onMessage(JSON.parse(new TextDecoder().decode(new Uint8Array(data, 4, length))), data.slice(4 + length));
     };
     this.socket.onclose = ({ reason }) => {
-      this.lost(reason);
+      this.onClose(reason);
       setTimeout(() => this.connect(), RETRY);
     };
   }
 
-  order(name, content = {}) {
+  sendCommand(name, content = {}) {
     if (this.socket.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify({ do: name, ...content }));
   }
 }

@@ -1,27 +1,27 @@
-// A sharp picture for a slow computer. While nothing moves, it is drawn a tile at a time over the rough one, so that
-// the page never waits for more than one tile.
+// Progressive refinement for slow computers. While nothing moves, a sharp image is rendered a tile at a time over the
+// coarse one, so that the page never waits for more than one tile.
 
 import { byId } from "../shared/dom.js";
 
 const ACROSS = 3;
 /** From the middle outwards, numbered row by row. */
 const ORDER = [4, 7, 3, 5, 1, 6, 8, 0, 2];
-const MOST_PIXELS = 1.3e6;
-/** It is worth drawing if it has this many times the pixels. */
+const MAX_PIXELS = 1.3e6;
+/** Refinement is worthwhile only if it has this many times the pixels. */
 const GAIN = 2;
-/** How long the view must have been left alone [ms]. */
-const REST = 700;
+/** How long the view must have been idle [ms]. */
+const IDLE_DELAY = 700;
 
-export class Still {
+export class ProgressiveRefiner {
   constructor(world) {
     Object.assign(this, { world, canvas: byId("still"), tiles: [] });
   }
 
-  /** Straight after each ordinary frame, which can be copied only then. It is `lasting` if no other is to follow. */
+  /** Call right after each ordinary frame, which can be copied only then. It is `lasting` if no other will follow. */
   begin(lasting) {
     const { canvas, world } = this;
     const { clientWidth, clientHeight, width, height } = world.canvas;
-    const scale = Math.min(devicePixelRatio, Math.sqrt(MOST_PIXELS / (clientWidth * clientHeight)));
+    const scale = Math.min(devicePixelRatio, Math.sqrt(MAX_PIXELS / (clientWidth * clientHeight)));
     this.size = [clientWidth, clientHeight].map((side) => Math.ceil((side * scale) / ACROSS));
     const [columns, rows] = this.size.map((side) => ACROSS * side);
     this.tiles = lasting && world.pacer.fixed === null && columns * rows > GAIN * width * height ? [...ORDER] : [];
@@ -34,7 +34,7 @@ export class Still {
 
   step() {
     const { canvas, size, tiles, world } = this;
-    if (!tiles.length || world.pacer.waiting || performance.now() < this.since + REST) return;
+    if (!tiles.length || world.pacer.waiting || performance.now() < this.since + IDLE_DELAY) return;
     const [column, row] = [tiles[0] % ACROSS, Math.floor(tiles[0] / ACROSS)];
     if (!world.render({ across: ACROSS, column, row, size })) return;
     canvas.getContext("2d").drawImage(world.canvas, column * size[0], row * size[1]);

@@ -1,5 +1,5 @@
-// Plays back the animals. Each fish swims its recorded track, turns, and swims it back, so it never jumps, and goes
-// nowhere that the simulator did not take it.
+// Playback of the animals' baked animation. Each fish swims its recorded track out and back (ping-pong), so it never
+// jumps, and goes nowhere that the simulator did not take it.
 
 import * as THREE from "three";
 import { POSE } from "../world/animals.js";
@@ -8,7 +8,7 @@ import { POSE } from "../world/animals.js";
 const TURNING = 1.4;
 const [turn, next, angles] = [new THREE.Quaternion(), new THREE.Quaternion(), new THREE.Euler(0, 0, 0, "ZYX")];
 
-export class Life {
+export class AnimalPlayback {
   constructor(world) {
     const { twin, array } = world.data;
     this.world = world;
@@ -16,11 +16,11 @@ export class Life {
     if (!twin.fish) return;
     const { rows, places, gaits } = twin.fish;
     this.fish = { ...twin.fish, rows: array(rows), places: array(places), gaits: array(gaits) };
-    // Each band turns at a time of its own.
+    // Each group turns at a different time.
     this.leads = world.animals.bands.flatMap((band, number) => Array.from(band.lengths, () => TURNING + 5.3 * number));
   }
 
-  /** `visitor` is the pose of the last of them. */
+  /** `visitor` is the diver avatar's pose, which is the last. */
   show(time, visitor) {
     const { poses } = this.world.animals;
     if (this.fish) this.showFish(time, poses);
@@ -47,7 +47,13 @@ export class Life {
       const [share, from, to] = [eased / interval - sample, 3 * (fish * samples + sample), POSE * rows[fish]];
       const [before, after] = [sample > 0 ? from - 3 : from, sample < samples - 2 ? from + 6 : from + 3];
       for (let k = 0; k < 3; k++) {
-        poses[to + k] = spline(places[before + k], places[from + k], places[from + 3 + k], places[after + k], share);
+        poses[to + k] = catmullRom(
+          places[before + k],
+          places[from + k],
+          places[from + 3 + k],
+          places[after + k],
+          share,
+        );
       }
       const gait = (k) => gaits[from + k] + share * (gaits[from + 3 + k] - gaits[from + k]);
       const reversed = 0.5 + (back ? 0.5 : -0.5) * Math.sin((fromEnd * Math.PI) / 2);
@@ -68,7 +74,7 @@ export class Life {
   }
 }
 
-/** Catmull and Rom's, between the middle two. */
-function spline(a, b, c, d, t) {
+/** Catmull-Rom interpolation between the middle two values. */
+function catmullRom(a, b, c, d, t) {
   return b + 0.5 * t * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)));
 }

@@ -1,4 +1,4 @@
-// The keyboard, a gamepad and the touch sticks, as six sticks and some actions.
+// Teleoperation input: maps the keyboard, a gamepad and the touch sticks to six axes and some actions.
 
 import { byId } from "../shared/dom.js";
 import { TouchStick } from "../shared/stick.js";
@@ -6,21 +6,21 @@ import { ACTIONS, AXES } from "./bindings.js";
 
 const DEAD_ZONE = 0.15;
 const POLL = 16;
-/** Sticks are sent again this often even if they have not moved, since silence stops the vehicle [ms]. */
+/** Sticks are resent this often even if unchanged, since the simulator's watchdog stops the vehicle [ms]. */
 const HEARTBEAT = 200;
 const STEERING = new Set(AXES.flatMap((axis) => axis.keys.flat()));
 
-const beyondDeadZone = (value) => (Math.sign(value) * Math.max(Math.abs(value) - DEAD_ZONE, 0)) / (1 - DEAD_ZONE);
+const applyDeadZone = (value) => (Math.sign(value) * Math.max(Math.abs(value) - DEAD_ZONE, 0)) / (1 - DEAD_ZONE);
 
-export class Helm {
-  /** `act` is given an action's name, and which of its keys or buttons it was. `signal` ends it. */
+export class TeleopInput {
+  /** `act` is called with an action's name and the index of its key or button. `signal` removes the listeners. */
   constructor(link, act, signal) {
     Object.assign(this, { link, act, keys: new Set(), pressed: new Set(), sent: null, sentAt: 0, number: 0 });
     this.focused = document.hasFocus();
     this.touch = ["left-stick", "right-stick"].map((id) => new TouchStick(byId(id), signal));
     const on = (name, listener) => addEventListener(name, listener, { signal });
     on("keydown", (event) => this.keyDown(event));
-    on("keyup", (event) => this.keys.delete(event.code) && this.steer());
+    on("keyup", (event) => this.keys.delete(event.code) && this.sendSticks());
     on("blur", () => this.focus(false));
     on("focus", () => this.focus(true));
     on("pointerdown", () => this.focus(true));
@@ -32,11 +32,11 @@ export class Helm {
   focus(focused) {
     this.focused = focused;
     if (!focused) this.keys.clear();
-    this.steer();
+    this.sendSticks();
   }
 
   keyDown(event) {
-    // The release of a key that was down with one of these may never be told.
+    // A key that is held with one of these modifiers may never send its keyup.
     if (event.ctrlKey || event.metaKey || event.altKey) return this.keys.clear();
     const action = ACTIONS.find(({ keys }) => keys.includes(event.code));
     if (byId("help").open || (byId("menu").open && action?.name !== "pause")) return;
@@ -59,7 +59,7 @@ export class Helm {
       if (action && (action.name === "pause" || !byId("menu").open))
         this.act(action.name, action.buttons.indexOf(button));
     }
-    this.steer();
+    this.sendSticks();
   }
 
   get sticks() {
@@ -69,19 +69,19 @@ export class Helm {
       const [plus, minus] = keys.map((codes) => codes.some((code) => this.keys.has(code)));
       const padded = buttons
         ? this.pressed.has(buttons[0]) - this.pressed.has(buttons[1])
-        : -pads.reduce((sum, pad) => sum + beyondDeadZone(pad.axes[axis] ?? 0), touched[axis]);
+        : -pads.reduce((sum, pad) => sum + applyDeadZone(pad.axes[axis] ?? 0), touched[axis]);
       return Math.round(100 * Math.max(-1, Math.min(plus - minus + padded, 1))) / 100 + 0;
     });
   }
 
-  steer() {
+  sendSticks() {
     if (document.querySelector("dialog[open]")) this.keys.clear();
     const sticks = this.focused ? this.sticks : null;
     const moved = String(sticks) !== String(this.sent);
     if (!moved && (!sticks || performance.now() - this.sentAt < HEARTBEAT)) return;
     this.number += moved;
-    if (sticks) this.link.order("sticks", { sticks, number: this.number });
-    else this.link.order("let_go");
+    if (sticks) this.link.sendCommand("sticks", { sticks, number: this.number });
+    else this.link.sendCommand("let_go");
     [this.sent, this.sentAt] = [sticks, performance.now()];
   }
 }

@@ -1,8 +1,8 @@
-// What is known of any point: its depth, its place on the Earth, and whether it was measured. It also gives the
-// shaders their map colours.
+// Bathymetry queries: a point's depth, its latitude and longitude, and whether it was measured. This also sets the
+// shaders' colour maps.
 
 import * as THREE from "three";
-import { MOST_CONTOURS } from "../world/shading.js";
+import { MAX_CONTOURS } from "../world/shading.js";
 
 export const metres = (value, digits = 2) =>
   `${value
@@ -17,7 +17,7 @@ export function roundDown(value) {
   return power * ([5, 2].find((each) => each * power <= value) ?? 1);
 }
 
-export class Chart {
+export class Bathymetry {
   constructor(world) {
     const { twin, array } = world.data;
     const { low, high, gamma, levels, colors, land } = twin.depthScale;
@@ -29,7 +29,7 @@ export class Chart {
     world.materials.set({
       depthColors: world.materials.filtered(depthColors),
       depthScale: [low, high, gamma],
-      contours: Array.from({ length: MOST_CONTOURS }, (_, i) => levels[i] ?? 0),
+      contours: Array.from({ length: MAX_CONTOURS }, (_, i) => levels[i] ?? 0),
       landLow: land[0],
       landHigh: land[1],
       skyGlint: twin.satellite.glint,
@@ -82,7 +82,7 @@ export class Chart {
     return this.isFilled(point) ? "Not measured: a filled gap" : "Measured";
   }
 
-  /** Points on the bed, evenly spaced along each leg of a way. Each has its level distance `along`. */
+  /** Points on the bed, evenly spaced along each leg of a path. Each has its horizontal distance `along`. */
   draped(corners, count) {
     const lengths = corners.slice(1).map((end, leg) => Math.hypot(end.x - corners[leg].x, end.y - corners[leg].y));
     const step = Math.max(lengths.reduce((sum, each) => sum + each, 0) / count, 0.05);

@@ -1,13 +1,13 @@
-// The sound of being under water, made of noise: a swell, the thrusters' hum, and a bubble now and then.
+// Procedural underwater audio (Web Audio): filtered noise, the thrusters' hum, and occasional bubbles.
 
 const VOLUME = 0.5;
 
-export class Ambience {
+export class AmbientAudio {
   constructor() {
     this.muted = false;
   }
 
-  /** A browser makes no sound until someone has touched the page. */
+  /** Builds the audio graph. A browser makes no sound until the user has interacted with the page. */
   start() {
     const context = new AudioContext();
     const buffer = context.createBuffer(1, 4 * context.sampleRate, context.sampleRate);
@@ -28,7 +28,7 @@ export class Ambience {
     this.context = context;
   }
 
-  /** About ten times a second. `thrust` is from 0 to 1. */
+  /** Called about ten times a second. `thrust` is from 0 to 1. */
   play(submerged, thrust) {
     const audible = submerged && !this.muted;
     if (!this.context && audible && navigator.userActivation?.hasBeenActive) this.start();
@@ -40,7 +40,7 @@ export class Ambience {
     if (audible && Math.random() < 0.04) this.bubble();
   }
 
-  /** One rings at a pitch set by its size, which rises as it does. */
+  /** Plays a bubble, which resonates at a pitch set by its size. The pitch rises as the bubble does. */
   bubble() {
     const { context } = this;
     const [now, frequency] = [context.currentTime, 350 + 900 * Math.random()];

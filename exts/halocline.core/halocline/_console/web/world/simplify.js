@@ -1,8 +1,8 @@
-// Levels of detail, by merging the vertices in each cell of a lattice. That takes any soup of leaves and twigs, and is
-// quick enough to do when a level is first wanted, so that none has to be downloaded.
+// Mesh simplification by vertex clustering, for levels of detail (LOD). It accepts any triangle soup, and is
+// fast enough to run when a level is first needed, so that none has to be downloaded.
 
 import * as THREE from "three";
-import { boxOf, lumaOf, picked } from "./shapes.js";
+import { boxOf, gatherVertices, lumaOf } from "./shapes.js";
 
 function clustersOf(shape, box, cell) {
   const points = shape.columns.position;
@@ -21,8 +21,8 @@ function clustersOf(shape, box, cell) {
   return { clusters, count: numbers.size };
 }
 
-/** Where each face starts that still spans three clusters, and is the first to span them. */
-function survivors(faces, clusters, count) {
+/** The vertex indices of each face that still spans three clusters, and is the first to span them. */
+function survivingFaces(faces, clusters, count) {
   const seen = new Set();
   const kept = [];
   for (let face = 0; face < faces.length; face += 3) {
@@ -52,8 +52,8 @@ function averaged(shape, clusters, count, weigh) {
   return columns;
 }
 
-/** Merging shrinks a bush and cancels its twigs' normals. This gives it back its size, and lights it as a dome. */
-function swell(shape, box) {
+/** Clustering shrinks a bush and cancels its twigs' normals. This restores its size, and gives it a dome's normals. */
+function inflate(shape, box) {
   const { position, normal } = shape.columns;
   const [shrunk, point, tilt] = [boxOf(shape), new THREE.Vector3(), new THREE.Vector3()];
   const gain = box.getSize(new THREE.Vector3()).divide(shrunk.getSize(point).addScalar(1e-6)).clampScalar(1, 1.6);
@@ -68,22 +68,22 @@ function swell(shape, box) {
   }
 }
 
-/** With no detail finer than `cell`. Of a `bushy` shape, the pale tips count for more, since they are what is seen. */
-export function thinned(shape, cell, bushy) {
+/** Removes detail finer than `cell`. In a `bushy` shape the pale tips weigh more, since they are what is seen. */
+export function simplify(shape, cell, bushy) {
   const box = boxOf(shape);
   const { clusters, count } = clustersOf(shape, box, cell);
-  const corners = survivors(shape.faces, clusters, count);
+  const corners = survivingFaces(shape.faces, clusters, count);
   const means = averaged(shape, clusters, count, (i) => (bushy ? 0.02 + lumaOf(shape.columns.paint, 4 * i) : 1));
   if (!shape.columns.uv) {
     const thin = { columns: means, count, faces: Uint32Array.from(corners, (vertex) => clusters[vertex]) };
-    if (bushy) swell(thin, box);
+    if (bushy) inflate(thin, box);
     return thin;
   }
-  // Neighbours may lie far apart in a texture, so each corner keeps its own place there.
-  const columns = picked(
+  // Neighbours may lie far apart in a texture, so each corner keeps its own UV coordinates.
+  const columns = gatherVertices(
     { columns: means, count },
     corners.map((vertex) => clusters[vertex]),
   );
-  columns.uv = picked(shape, corners).uv;
+  columns.uv = gatherVertices(shape, corners).uv;
   return { columns, count: corners.length, faces: Uint32Array.from(corners.keys()) };
 }

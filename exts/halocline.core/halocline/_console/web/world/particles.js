@@ -1,14 +1,14 @@
-// What drifts in the water: marine snow, and the dye that rises from a leak. The sizes are those of the cameras' own.
+// Particle effects: marine snow, and the dye plume from a leak. The sizes match those in the simulator's cameras.
 
 import * as THREE from "three";
 import { WATER } from "./optics.js";
 
 const SIDE = 5;
-const MOST_SPECKS = 12000;
+const MAX_PARTICLES = 12000;
 const PUFFS = 140;
 const RISE_SPEED = 0.25;
 const SINKING = 0.004;
-/** The fog of a speck is worked out at its middle, where there is no pixel to dither by. */
+/** A particle's fog is computed for each vertex, where there is no pixel to dither by. */
 const FOG = `#undef SHAFTS\n${WATER}`;
 
 const SNOW = {
@@ -25,7 +25,7 @@ const SNOW = {
       float blurred = size + 0.0015 / (range * pixelAngle) + 1.0;
       vec3 own = 0.8 * (0.7 * daylightAt(z).rgb + 1.3 * lamplight(offset, vec3(0.0)));
       float cover = min(2.0 * size * size / (blurred * blurred), 1.0) * clamp(5.0 - 2.0 * range, 0.0, 1.0);
-      vColor = vec4(developed(seen(own, offset)), cover);
+      vColor = vec4(toneMap(applyWater(own, offset)), cover);
       gl_PointSize = min(2.0 * blurred, 16.0);
       gl_Position = cover * step(z, level) > 0.01 ? projectionMatrix * vec4(mat3(viewMatrix) * offset, 1.0) : vec4(2.0, 2.0, 2.0, 1.0);
     }`,
@@ -57,7 +57,7 @@ const PLUME = {
       // The dye fluoresces: green light makes it glow red.
       vec3 own = dye * (0.9 * (daylightAt(p.z).g + lamplight(offset, vec3(0.0)).g));
       float cover = 0.8 * pow(0.045 / radius, 0.7) * min(2.0 - 2.0 * age, 1.0) * step(p.z, level);
-      vColor = vec4(developed(seen(own, offset)), cover);
+      vColor = vec4(toneMap(applyWater(own, offset)), cover);
       vOff = position.xy;
       vec3 corner = vec3(position.xy * radius * (0.7 + 0.6 * fract(31.0 * chance.y)), 0.0);
       gl_Position = projectionMatrix * vec4(mat3(viewMatrix) * offset + corner, 1.0);
@@ -72,20 +72,20 @@ const PLUME = {
     }`,
 };
 
-function chances(count) {
+function randomTriples(count) {
   THREE.MathUtils.seededRandom(1);
   return Float32Array.from({ length: 3 * count }, () => THREE.MathUtils.seededRandom());
 }
 
-export class Specks {
+export class Particles {
   constructor(data, materials) {
     const veiled = { transparent: true, depthWrite: false };
     const flakes = materials.own(new THREE.BufferGeometry());
-    const count = Math.min(Math.round(data.snow * SIDE ** 3), MOST_SPECKS);
-    flakes.setAttribute("position", new THREE.BufferAttribute(chances(count), 3));
+    const count = Math.min(Math.round(data.snow * SIDE ** 3), MAX_PARTICLES);
+    flakes.setAttribute("position", new THREE.BufferAttribute(randomTriples(count), 3));
     this.snow = new THREE.Points(flakes, materials.make({ ...SNOW, ...veiled }));
     const puffs = materials.own(new THREE.InstancedBufferGeometry().copy(new THREE.PlaneGeometry(2, 2)));
-    puffs.setAttribute("chance", new THREE.InstancedBufferAttribute(chances(PUFFS), 3)).instanceCount = PUFFS;
+    puffs.setAttribute("chance", new THREE.InstancedBufferAttribute(randomTriples(PUFFS), 3)).instanceCount = PUFFS;
     const lean = new THREE.Vector2(...data.current).divideScalar(RISE_SPEED).clampLength(0, 2);
     this.plumes = data.plumes.map(
       ({ source, height, color }) =>
@@ -96,12 +96,12 @@ export class Specks {
     Object.assign(this, { materials, count, velocity: data.current.map((each, axis) => each - SINKING * (axis >> 1)) });
   }
 
-  show(time, wet, holds) {
+  show(time, wet, inView) {
     this.materials.set({ time, drift: this.velocity.map((each) => ((each * time) / SIDE) % 1) });
     this.snow.visible = wet && this.count > 0;
     for (const plume of this.plumes) {
       const { source, height } = plume.material.uniforms;
-      plume.visible = holds({ center: new THREE.Vector3(...source.value), radius: 2.5 * height.value });
+      plume.visible = inView({ center: new THREE.Vector3(...source.value), radius: 2.5 * height.value });
     }
   }
 }

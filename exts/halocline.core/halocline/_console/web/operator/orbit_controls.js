@@ -1,18 +1,18 @@
-// A camera that circles a point, as the pointer bids. Angles are in radians: the yaw from east, the pitch upward.
+// Orbit camera controls. Angles are in radians: the yaw from east, the pitch upward.
 
 import * as THREE from "three";
 import { watchPointers } from "../shared/pointers.js";
 
 const { clamp } = THREE.MathUtils;
-const STEEPEST = 1.5;
+const MAX_PITCH = 1.5;
 
-export class Circling {
-  /** `reach` is the least and the most distance [m]. `moved` is told of a drag or a zoom, and true of a pan. */
-  constructor(canvas, { yaw, pitch, distance, reach }, moved, signal) {
+export class OrbitControls {
+  /** `distanceRange` is the minimum and maximum [m]. `moved` gets false for a drag or a zoom, and true for a pan. */
+  constructor(canvas, { yaw, pitch, distance, distanceRange }, moved, signal) {
     Object.assign(this, { target: new THREE.Vector3(), yaw, pitch, distance });
     const drag = (right, down) => {
       this.yaw -= 0.006 * right;
-      this.pitch = clamp(this.pitch - 0.006 * down, -STEEPEST, STEEPEST);
+      this.pitch = clamp(this.pitch - 0.006 * down, -MAX_PITCH, MAX_PITCH);
       moved(false);
     };
     const pan = (right, down) => {
@@ -22,7 +22,7 @@ export class Circling {
       moved(true);
     };
     const zoom = (factor) => {
-      this.distance = clamp(this.distance * factor, ...reach);
+      this.distance = clamp(this.distance * factor, ...distanceRange);
       moved(false);
     };
     watchPointers(canvas, { drag, pan, zoom }, signal);

@@ -1,4 +1,4 @@
-// A sonar's echoes as a fan, with port on the left. Its axis is upward, unless the sonar looks down.
+// Sonar fan display (polar to Cartesian scan conversion). Port is left, and the axis is up unless the sonar looks down.
 
 const AMBER = [
   [3, 10, 16],
@@ -16,14 +16,14 @@ const PALETTE = new Uint32Array(
 );
 const MARGIN = 10;
 
-export class Fan {
+export class SonarFan {
   constructor(canvas) {
     this.canvas = canvas;
     this.context = canvas.getContext("2d");
   }
 
-  /** Works out which echo each pixel shows. */
-  lay({ beams, bins, half_angle, down }, width, height) {
+  /** Builds the lookup table from each pixel to its beam and range bin. */
+  buildLookup({ beams, bins, half_angle, down }, width, height) {
     Object.assign(this.canvas, { width, height });
     const half = Math.max(half_angle, 0.035);
     const [side, behind] = [Math.sin(Math.min(half, Math.PI / 2)), Math.max(-Math.cos(half), 0)];
@@ -42,7 +42,7 @@ export class Fan {
   draw(ping, levels) {
     const [width, height] = [this.canvas.clientWidth || 1, this.canvas.clientHeight || 1];
     const layout = String([ping.beams, ping.bins, ping.half_angle, ping.down, width, height]);
-    if (layout !== this.layout) this.lay(ping, width, height);
+    if (layout !== this.layout) this.buildLookup(ping, width, height);
     this.layout = layout;
     const { context, echoes, image, half, radius, x, y, up } = this;
     const pixels = new Uint32Array(image.data.buffer);

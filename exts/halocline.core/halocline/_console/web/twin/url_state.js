@@ -1,4 +1,4 @@
-// The view as the end of the page's address, so that a link comes back to it. What is not understood is passed over.
+// The view state in the URL's hash, so that a link restores it. Invalid values are ignored.
 
 import * as THREE from "three";
 import { VIEWS } from "../world/world.js";
@@ -7,7 +7,7 @@ import { QUALITIES } from "./conditions.js";
 export const MODES = ["overview", "dive", "follow"];
 const { clamp, degToRad, radToDeg } = THREE.MathUtils;
 
-export function readAddress(app) {
+export function readUrlState(app) {
   const given = new URLSearchParams(location.hash.slice(1));
   const numbers = (key, count) => {
     const values = (given.get(key) ?? "").split(",").map(Number.parseFloat);
@@ -29,7 +29,7 @@ export function readAddress(app) {
   app.redraw();
 }
 
-export function writeAddress({ mode, quality, rig, orbit, world }) {
+export function writeUrlState({ mode, quality, rig, orbit, world }) {
   const short = (value) => Number(value.toFixed(2));
   const keys = { mode, view: world.look.view, at: [...rig.position.clone().add(world.origin)].map(short) };
   Object.assign(keys, { heading: short(radToDeg(rig.heading) % 360), pitch: short(radToDeg(rig.pitch)) });

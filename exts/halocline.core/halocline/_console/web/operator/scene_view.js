@@ -1,36 +1,41 @@
-// The 3D view: behind the vehicle, or free.
+// The 3D view, with a chase camera or a free camera.
 
 import * as THREE from "three";
 import { loadWorld } from "../world/world.js";
-import { Circling } from "./circling.js";
-import { Easel } from "./easel.js";
+import { OrbitControls } from "./orbit_controls.js";
+import { FramePresenter } from "./presenter.js";
 import { Tile } from "./tiles.js";
 
 const { clamp, euclideanModulo } = THREE.MathUtils;
 const PITCH = -0.3;
-/** The chase swings round behind the vehicle with this time constant [s]. */
-const SWING = 0.5;
-/** States come a little apart, so what is drawn runs this far behind the newest [ms]. */
+/** The chase camera swings behind the vehicle with this time constant [s]. */
+const CHASE_TIME_CONSTANT = 0.5;
+/** Interpolation delay: states arrive at intervals, so the view runs this far behind the newest [ms]. */
 const DELAY = 50;
-/** Without a GPU, drawing takes the simulator's own cores, so it takes no more than this share of the time. */
+/** Software rendering competes with the simulator for cores, so it takes at most this fraction of the time. */
 const SOFTWARE_SHARE = 0.3;
 
-export class Outlook extends Tile {
-  constructor(freed, signal) {
+export class SceneView extends Tile {
+  constructor(onFreeCamera, signal) {
     super("3D view");
-    Object.assign(this, { freed, signal, chasing: true, states: [], drawnAt: 0, heading: null });
+    Object.assign(this, { onFreeCamera, signal, chasing: true, states: [], drawnAt: 0, heading: null });
   }
 
   async load(number) {
-    this.easel = new Easel(this.canvas);
-    this.world = await loadWorld(this.easel.canvas, `scene.js?${number}`);
+    this.presenter = new FramePresenter(this.canvas);
+    this.world = await loadWorld(this.presenter.canvas, `scene.js?${number}`);
     if (this.signal.aborted) return this.world.dispose();
     this.signal.addEventListener("abort", () => this.world.dispose());
     const moved = (panned) => {
       this.stale = true;
-      if (panned && this.chasing) this.freed();
+      if (panned && this.chasing) this.onFreeCamera();
     };
-    this.eye = new Circling(this.canvas, { yaw: 0, pitch: PITCH, distance: 1, reach: [0.5, 500] }, moved, this.signal);
+    this.orbit = new OrbitControls(
+      this.canvas,
+      { yaw: 0, pitch: PITCH, distance: 1, distanceRange: [0.5, 500] },
+      moved,
+      this.signal,
+    );
   }
 
   follow(name) {
@@ -40,12 +45,12 @@ export class Outlook extends Tile {
 
   chase(chasing) {
     Object.assign(this, { chasing, stale: true });
-    if (chasing) Object.assign(this.eye, { yaw: 0, pitch: PITCH, distance: 0.9 + 1.7 * this.vehicle.size });
+    if (chasing) Object.assign(this.orbit, { yaw: 0, pitch: PITCH, distance: 0.9 + 1.7 * this.vehicle.size });
     this.heading = 0;
     this.snap = chasing;
   }
 
-  hear(state, animals) {
+  onMessage(state, animals) {
     const last = this.states.at(-1)?.state;
     if (last && state.time < last.time) [this.states, this.snap] = [[], true];
     this.stale ||= !last || JSON.stringify(last) !== JSON.stringify(state);
@@ -53,7 +58,7 @@ export class Outlook extends Tile {
     this.animals = animals;
   }
 
-  /** Between the two states that came on either side of a moment. */
+  /** Interpolates between the two states received on either side of a moment. */
   stateAt(moment) {
     const after = this.states.findIndex(({ at }) => at >= moment);
     if (after < 1) return this.states.at(after).state;
@@ -78,32 +83,33 @@ export class Outlook extends Tile {
     const { world } = this;
     const { pacer } = world;
     const size = `${this.canvas.clientWidth} ${this.canvas.clientHeight}`;
-    const resting = Easel.busy || pacer.busy || (pacer.software && now - this.drawnAt < pacer.cost / SOFTWARE_SHARE);
+    const resting =
+      FramePresenter.busy || pacer.busy || (pacer.software && now - this.drawnAt < pacer.cost / SOFTWARE_SHARE);
     if (!this.vehicle || !this.states.length || resting || !(this.stale || size !== this.size)) return;
     const state = this.stateAt(pacer.software ? Infinity : now - DELAY);
     world.show(state, this.animals);
     this.aim(Math.min((now - this.drawnAt) / 1000, 1));
     if (!world.render()) return;
-    this.easel.present();
+    this.presenter.present();
     Object.assign(this, { size, drawnAt: now, stale: state !== this.states.at(-1).state });
   }
 
   aim(seconds) {
-    const { eye, vehicle, world } = this;
-    if (!this.chasing) return eye.place(world.camera);
+    const { orbit, vehicle, world } = this;
+    if (!this.chasing) return orbit.place(world.camera);
     const nose = new THREE.Vector3(1, 0, 0).applyQuaternion(vehicle.object.quaternion);
     const off = euclideanModulo(Math.atan2(nose.y, nose.x) - this.heading + Math.PI, 2 * Math.PI) - Math.PI;
     // With its nose straight up or down, a vehicle has no heading.
-    const turn = this.snap ? off : off * Math.hypot(nose.x, nose.y) * (1 - Math.exp(-seconds / SWING));
-    [this.heading, eye.yaw, this.snap] = [this.heading + turn, eye.yaw + turn, false];
-    eye.target.copy(vehicle.object.position).z += 0.25 * vehicle.size;
-    const wall = world.cast(eye.target, eye.facing.negate(), eye.distance + 0.2)?.distance ?? Infinity;
-    eye.place(world.camera, clamp(wall - 0.2, 0.6 * vehicle.size, eye.distance));
-    // It stays on the vehicle's side of the surface, through which little shows.
+    const turn = this.snap ? off : off * Math.hypot(nose.x, nose.y) * (1 - Math.exp(-seconds / CHASE_TIME_CONSTANT));
+    [this.heading, orbit.yaw, this.snap] = [this.heading + turn, orbit.yaw + turn, false];
+    orbit.target.copy(vehicle.object.position).z += 0.25 * vehicle.size;
+    const wall = world.cast(orbit.target, orbit.facing.negate(), orbit.distance + 0.2)?.distance ?? Infinity;
+    orbit.place(world.camera, clamp(wall - 0.2, 0.6 * vehicle.size, orbit.distance));
+    // The camera stays on the vehicle's side of the surface, through which little shows.
     const { position } = world.camera;
     const surface = world.waterHeight(position.x, position.y);
-    if (eye.target.z < surface - 0.25) position.z = Math.min(position.z, surface - 0.2);
+    if (orbit.target.z < surface - 0.25) position.z = Math.min(position.z, surface - 0.2);
     else position.z = Math.max(position.z, surface + 0.3);
-    world.camera.lookAt(eye.target);
+    world.camera.lookAt(orbit.target);
   }
 }

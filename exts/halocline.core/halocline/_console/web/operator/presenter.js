@@ -1,0 +1,31 @@
+// Offscreen rendering for software WebGL, where an on-page canvas blocks the page and its input until a frame is drawn.
+// The canvas stays off the page, and each frame is copied over once it is finished.
+
+import { isSoftwareRenderer, onGpuFinished } from "../world/quality.js";
+
+export class FramePresenter {
+  /** A copy would also wait for another presenter's frame, so they draw in turn. */
+  static busy = false;
+
+  /** `this.canvas` is the render target, and `shown` is the canvas on the page. */
+  constructor(shown) {
+    this.shown = shown;
+    this.canvas = isSoftwareRenderer() ? document.createElement("canvas") : shown;
+    if (this.canvas === shown) return;
+    for (const side of ["clientWidth", "clientHeight"])
+      Object.defineProperty(this.canvas, side, { get: () => shown[side] });
+    this.canvas.getContext("webgl2", { antialias: false, alpha: false, preserveDrawingBuffer: true });
+  }
+
+  /** Call after each frame. */
+  present() {
+    const { canvas, shown } = this;
+    if (canvas === shown) return;
+    FramePresenter.busy = true;
+    onGpuFinished(canvas.getContext("webgl2"), () => {
+      FramePresenter.busy = false;
+      Object.assign(shown, { width: canvas.width, height: canvas.height });
+      shown.getContext("2d").drawImage(canvas, 0, 0);
+    });
+  }
+}
