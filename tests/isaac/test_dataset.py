@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from test_scripts import run, start  # noqa: F401
 
 YARD = """
 version: 1
@@ -31,7 +30,7 @@ make_dataset(Order("yard.yaml", Path("core"), 5, settings="small.yaml"), Spread(
 """
 
 
-def test_it_is_the_core_s_dataset_with_the_other_renderer_s_pictures(run, tmp_path):  # noqa: F811
+def test_it_is_the_core_s_dataset_with_the_other_renderer_s_pictures(run, tmp_path):
     (tmp_path / "yard.yaml").write_text(YARD)
     (tmp_path / "small.yaml").write_text(SMALL)
     arguments = ["yard.yaml", "--settings", "small.yaml", "--out", "rtx", "--subframes", 1, "--json"]
@@ -64,6 +63,6 @@ def test_it_is_the_core_s_dataset_with_the_other_renderer_s_pictures(run, tmp_pa
 
 
 @pytest.mark.parametrize("profile", ["6.0"])
-def test_bad_settings_get_one_line_and_status_2(run):  # noqa: F811
+def test_bad_settings_get_one_line_and_status_2(run):
     _, err = run(2, "dataset.py", "pool", "--frames", 3, "--out", "data", "--set", "dataset.camera.widht=64")
     assert 'Did you mean "width"?' in err.splitlines()[-1]

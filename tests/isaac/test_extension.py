@@ -13,7 +13,7 @@ from standins import Kit
 
 import halocline_isaac
 from halocline import HaloclineError
-from zed_support import VGA, MockLibrary, free_ports
+from support.zed import VGA, MockLibrary, free_ports
 
 ui = pytest.importorskip("omni.ui")
 

@@ -9,7 +9,6 @@ from pxr import UsdGeom
 from scipy.spatial.transform import Rotation
 from standins.replicator import LAG
 
-from dry_renderer import Snapshot, is_shown
 from halocline._bridges.zed.calibration import refusal
 from halocline._bridges.zed.start import open_for
 from halocline._device import get_device
@@ -22,9 +21,10 @@ from halocline._usd.stage import save_stage
 from halocline_isaac import _kit as adapter
 from halocline_isaac._cameras import RtxCameras
 from halocline_isaac._scenery import Scenery
-from pictures import EYE, linear, middle
-from support import block, slab
-from zed_support import MockLibrary, wait_until
+from support.common import block, slab
+from support.dry_renderer import Snapshot, is_shown
+from support.pictures import EYE, linear, middle
+from support.zed import MockLibrary, wait_until
 
 ZED = {"name": "zed", "type": "zed2i", "position": [0.3, 0, 0], "resolution": "VGA", "rate_hz": 15, "noise": 0}
 

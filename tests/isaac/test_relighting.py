@@ -5,9 +5,9 @@ import pytest
 from pxr import Sdf, UsdGeom, UsdLux, UsdShade
 
 from halocline._sim.external.cameras import PATIENCE
-from looks_support import Editor
-from pictures import EYE, SPECK, linear, middle
-from support import alone, slab
+from support.common import alone, slab
+from support.editor import Editor
+from support.pictures import EYE, SPECK, linear, middle
 
 LAMP = {"name": "lamp", "lumens": 1500, "beam_deg": 120, "on": True}
 FLOOR = slab(position=(0, 0, -6.5), color=(0.5, 0.45, 0.4), material="plastic")

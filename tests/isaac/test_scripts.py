@@ -1,21 +1,20 @@
 """Each standalone script, in a process of its own, under both profiles."""
 
 import json
-import os
 import signal
 import socket
 import struct
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from zed_support import VGA, MockLibrary, free_ports
+from support.zed import VGA, MockLibrary, free_ports
 
 HERE = Path(__file__).resolve().parent
 SCRIPTS = HERE.parents[1] / "scripts/standalone"
@@ -35,34 +34,6 @@ tasks:
 @pytest.fixture(params=[pytest.param("5.1", marks=pytest.mark.slow), "6.0"])
 def profile(request):
     return request.param
-
-
-@pytest.fixture
-def start(profile, tmp_path):
-    @contextmanager
-    def started(script, *arguments):
-        # Halocline is not on the path until Kit puts it there.
-        variables = {**os.environ, "PYTHONPATH": str(HERE)}
-        command = [sys.executable, "-m", "standins", profile, SCRIPTS / script, *map(str, arguments)]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen(command, env=variables, cwd=tmp_path, **pipes) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
-
-    return started
-
-
-@pytest.fixture
-def run(start):
-    def finished(status, script, *arguments):
-        with start(script, *arguments) as process:
-            out, err = process.communicate(timeout=3600)
-        assert process.returncode == status and "Traceback" not in err, out + err
-        return out, err
-
-    return finished
 
 
 @pytest.mark.parametrize("profile", ["5.1", "6.0"])

@@ -27,7 +27,8 @@ from halocline._bridges.ros.start import open_for
 from halocline._messages.catalog import catalog_of
 from halocline._resources import resource
 from halocline._runner.run import Run
-from ros_support import (
+from support.common import slab, world
+from support.ros_bridge import (
     ALL_SENSORS,
     Tree,
     cloud_points,
@@ -39,7 +40,6 @@ from ros_support import (
     turn,
     xyz,
 )
-from support import slab, world
 
 ROOT, CARRIERS = Path(__file__).parents[2], Path(__file__).with_name("carriers")
 PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS_DEFAULT_PROFILES_FILE"

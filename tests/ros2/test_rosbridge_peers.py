@@ -20,8 +20,8 @@ from websockets.sync.client import connect
 
 from halocline._bridges.ros.start import open_rosbridge
 from halocline._runner.run import Run
-from ros_support import DOWN, SMALL, rov
-from support import slab, world
+from support.common import slab, world
+from support.ros_bridge import DOWN, SMALL, rov
 
 FAN = {"name": "fan", "type": "multibeam", "beams": 32, "fov_deg": 60} | DOWN
 

@@ -32,7 +32,7 @@ sys.modules.update(dict.fromkeys(["av", "cbor2", "collada", "rich", "typer", "we
 
 
 def drawn(kit, shot):
-    from dry_renderer import Snapshot
+    from support.dry_renderer import Snapshot
 
     return Snapshot(kit.stage).draw(shot.camera, shot.width, shot.height)
 

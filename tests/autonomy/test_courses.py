@@ -1,0 +1,59 @@
+"""The built-in courses, on seeds that were not used in tuning."""
+
+import numpy as np
+import pytest
+
+from halocline._device import get_device
+from halocline._sim.scenario_loader import prepare
+from halocline._sim.simulation import Simulation
+from support.navigation import flown
+
+pytestmark = pytest.mark.slow
+RANGERS = {
+    "auv": "auv.sensors.obstacle",
+    "boat": "boat.sensors.lidar",
+    "air": "quad.sensors.lidar",
+    "ground": "rover.sensors.lidar",
+}
+
+
+def course(name, seed, *settings):
+    return Simulation(prepare(name, seed, settings), 1, get_device("cpu"))
+
+
+@pytest.mark.parametrize("domain", RANGERS)
+@pytest.mark.parametrize("seed", range(2000, 2010))
+def test_each_domain_finishes_its_waypoints_round_the_obstacle(domain, seed):
+    flight = flown(course(f"waypoints-{domain}", seed))
+    print(f"\n{domain} {seed}: {flight.times[-1]:.1f} s, estimate within {flight.error:.2f} m")
+    assert flight.run.faults() == [] and "avoid" in flight.phases and flight.times[-1] < 100
+
+
+@pytest.mark.parametrize("domain", RANGERS)
+@pytest.mark.parametrize("seed", [2000, 2001])
+def test_without_its_ranging_sensor_the_vehicle_hits_the_obstacle(domain, seed):
+    sim = course(f"waypoints-{domain}", seed, f"vehicles.{RANGERS[domain]}=null")
+    flight = flown(sim, 25 if domain == "auv" else 15)
+    assert flight.run.referee.collisions > 0
+    assert sim._engine.fetch(sim._engine.touches)[0, 0, sim._scene.props.index("obstacle")] > 0
+
+
+@pytest.mark.parametrize("seed", range(2000, 2003))
+def test_the_fleet_shares_the_lake_and_the_quadcopter_lands_on_the_boat_under_way(seed):
+    flight = flown(course("fleet", seed))
+    done = {(each.vehicle, each.task.type): each.done_at for each in flight.run.referee.standings}
+    quad, boat = (flight.run.sim.vehicles[name].position[0] for name in ("quad", "boat"))
+    print(
+        f"\nfleet {seed}: landed at {done['quad', 'land']} s, {np.linalg.norm((quad - boat)[:2]):.2f} m off the middle"
+    )
+    assert flight.run.faults() == [] and done["quad", "land"] < done["boat", "reach"] - 5
+    assert np.linalg.norm(quad - boat) < 0.55
+
+
+@pytest.mark.parametrize("seed", range(2000, 2003))
+def test_the_robosub_course_is_flown_for_full_marks(seed):
+    flight = flown(course("robosub", seed))
+    errors = [round(each.error, 2) for each in flight.run.referee.standings if each.error]
+    off = np.linalg.norm((flight.track[-1] - flight.run.referee.standings[-1].target)[:2])
+    print(f"\nrobosub {seed}: {flight.times[-1]:.1f} s, marks {errors} m off, surfaced {off:.2f} m off")
+    assert (flight.run.faults(), flight.run.referee.score) == ([], 2500)

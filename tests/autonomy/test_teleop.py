@@ -1,0 +1,143 @@
+"""Flying by hand, and what a bridge may ask of a run."""
+
+import numpy as np
+import pytest
+
+from halocline._autonomy.control.setpoint_tracking import follower_for
+from halocline._autonomy.types import Motion
+from halocline._bridges.base import Bridge
+from halocline._runner.mission_config import airframe_of
+from halocline._runner.run import Run
+from support.common import block, rotation, slab, world
+from support.navigation import scene
+
+SENSORS = [{"name": kind, "type": kind} for kind in ("imu", "compass", "pressure")]
+
+
+def rov(**keys):
+    return {
+        "name": "v",
+        "model": "bluerov2-heavy",
+        "position": [0, 0, -8],
+        "pilot": "teleop",
+        "sensors": SENSORS,
+    } | keys
+
+
+def flown(sticks, seconds, **keys):
+    sim = world([rov(rpy_deg=[0, 0, 40], **keys)], dt=0.005)
+    run = Run(sim, seconds)
+    run.steer("v", sticks)
+    run.play(None)
+    return sim.vehicles["v"]
+
+
+@pytest.mark.parametrize("axis", range(6))
+def test_each_stick_moves_its_own_axis(axis):
+    vehicle = flown(-0.6 * np.eye(6)[axis], 1.5)
+    twist = np.concatenate(rotation(vehicle).inv().apply([vehicle.linear_velocity[0], vehicle.angular_velocity[0]]))
+    assert twist[axis] < -0.2 and np.abs(np.delete(twist, axis)).max() < 0.4 * -twist[axis]
+
+
+def test_full_ahead_by_hand_stays_level_where_the_bare_thrusters_would_loop():
+    vehicle = flown([1, 0, 0, 0, 0, 0], 6)
+    assert rotation(vehicle).as_euler("xyz", degrees=True) == pytest.approx([0, 0, 40], abs=8)
+    assert np.linalg.norm(vehicle.linear_velocity) > 0.6
+
+
+@pytest.mark.parametrize(("east", "score"), [(0.3, 100), (0.7, 0)])
+def test_a_mark_by_hand_is_of_the_solid_below(east, score):
+    spot = {"name": "spot", "model": "box", "position": [0, 0, -10], "size": [0.02, 0.02, 0.02]}
+    sim = world([rov(position=[east, 0, -8])], props=[slab(), spot], tasks=[{"type": "mark", "prop": "spot"}])
+    run = Run(sim)
+    assert f"{east:.2f} m" in run.mark("v") and "nothing left" in run.mark("v")
+    assert run.progress().score == score
+
+
+def test_a_bridge_can_pause_step_and_restart_a_run():
+    class Script(Bridge):
+        name, period = "script", 0.02
+
+        def open(self, host):
+            self.host, self.seen = host, []
+            self.acts = [lambda: host.advance(3), lambda: host.advance(7), host.restart, lambda: host.pause(False)]
+
+        def exchange(self):
+            if self.acts and (self.host.paused or not self.seen):
+                self.seen.append(round(self.host.sim.time / self.host.sim.dt))
+                self.acts.pop(0)()
+
+    script = Script()
+    run = Run(world([rov()]), 0.1, bridges=[script])
+    with run.connected():
+        run.play(None)
+    assert script.seen == [0, 3, 10, 0] and run.sim.time == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "climbs", "sways"), [("remus100", 1, 0), ("blueboat", 0, 0), ("quadcopter", 1, 1), ("rover", 0, 0)]
+)
+@pytest.mark.parametrize("without", [(), ("imu",)])
+def test_sticks_drive_each_of_the_fleet_as_far_as_it_can_obey(kind, climbs, sways, without):
+    sim = scene(kind, without=["lidar", *without], vehicle={"pilot": "teleop"})
+    run, vehicle = Run(sim, 1 if without else 4), sim.vehicles["v"]
+    run.steer("v", [0.5, 0.3, 0.6, 1, 1, 0.5])
+    run.play(None)
+    assert vehicle.angular_velocity[0, 2] > 0.01
+    if not without:
+        roll, _, yaw = rotation(vehicle).as_euler("xyz")
+        ahead, left = vehicle.linear_velocity[0, :2] @ [[np.cos(yaw), -np.sin(yaw)], [np.sin(yaw), np.cos(yaw)]]
+        assert (
+            ahead > 0.8
+            and (left > 0.3) == sways
+            and (vehicle.linear_velocity[0, 2] > 0.1) == climbs
+            and abs(roll) < 0.4
+        )
+
+
+def followed(kind, seconds, order):
+    sim = scene(kind, vehicle={"sensors": []})
+    vehicle, follower = sim.vehicles["v"], follower_for(airframe_of(sim.vehicles["v"]._body))
+    for _ in range(round(seconds / 0.02)):
+        turn = rotation(vehicle).as_matrix()
+        rates_b = vehicle.linear_velocity[0] @ turn, vehicle.angular_velocity[0] @ turn
+        vehicle.command(order(follower, Motion(vehicle.position[0], turn, *rates_b)))
+        sim.step(2)
+    return vehicle
+
+
+@pytest.mark.parametrize(("kind", "climb"), [("remus100", -0.2), ("blueboat", 0), ("quadcopter", 0.5), ("rover", 0)])
+def test_each_of_the_fleet_holds_a_commanded_velocity(kind, climb):
+    twist = np.array([1.2, 0, climb, 0, 0, -0.15])
+    vehicle = followed(kind, 10, lambda follower, motion: follower.move(twist, motion, 0.02))
+    held = np.linalg.norm(vehicle.linear_velocity[0, :2]), vehicle.linear_velocity[0, 2], vehicle.angular_velocity[0, 2]
+    assert held == pytest.approx([1.2, climb, -0.15], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("kind", "goal", "near"),
+    [
+        ("remus100", [15, 5, -5], 3.5),
+        ("blueboat", [3, 2, 0], 1),
+        ("quadcopter", [-3, 2, 3], 0.1),
+        ("rover", [-1, 2, 1.06], 0.3),
+    ],
+)
+@pytest.mark.slow
+def test_each_of_the_fleet_goes_to_a_pose(kind, goal, near):
+    vehicle = followed(kind, 12, lambda follower, motion: follower.reach(np.array(goal), np.eye(3), motion, 0.02))
+    assert np.linalg.norm(vehicle.position[0] - goal) < near
+    assert kind == "remus100" or rotation(vehicle).magnitude() < 0.15
+
+
+@pytest.mark.parametrize(("kind", "axis"), [("remus100", 0), ("blueboat", 0), ("quadcopter", 2), ("rover", 0)])
+def test_a_wrench_pushes_each_of_the_fleet_its_own_way(kind, axis):
+    vehicle = followed(kind, 1, lambda follower, _: follower.push(30 * np.eye(6)[axis]))
+    assert vehicle.linear_velocity[0, axis] > 0.2
+
+
+def test_a_vehicle_with_no_actuators_ignores_its_orders():
+    follower = follower_for(airframe_of(world([rov(model=block())]).vehicles["v"]._body))
+    motion = Motion(np.zeros(3), np.eye(3), np.zeros(3), np.zeros(3))
+    orders = follower.move(np.ones(6), motion, 0.02), follower.reach(np.ones(3), np.eye(3), motion, 0.02)
+    assert [len(each) for each in (*orders, follower.push(np.ones(6)))] == [0, 0, 0]

@@ -1,0 +1,77 @@
+"""The manual against the product: what it names is there, and what is public is in it."""
+
+import inspect
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+import halocline
+from halocline._cli.main import app
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+PINNED = ROOT / "tests/public.txt"
+
+
+def commands(group=None, path=()):
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, (*path, name))
+        else:
+            yield " ".join((*path, name)), command
+
+
+def members(kind):
+    names = {*dir(kind), *(name for base in kind.__mro__ for name in vars(base).get("__annotations__", ()))}
+    # What an instance sets on itself shows only in the source.
+    for base in kind.__mro__:
+        for assigned in (
+            re.findall(r"^ +(self\..*?) = ", inspect.getsource(base), re.M) if base.__module__ != "builtins" else ()
+        ):
+            names |= set(re.findall(r"self\.(\w+)", assigned))
+    return sorted(name for name in names - set(dir(ValueError)) if not name.startswith("_"))
+
+
+def surface():
+    lines = []
+    for name, command in commands():
+        flags = sorted(flag for each in command.params for flag in each.opts if flag.startswith("--"))
+        lines.append(" ".join([f"halocline {name}:", *flags]))
+    for name in halocline.__all__:
+        item = getattr(halocline, name)
+        lines.append(" ".join([f"halocline.{name}:", *(members(item) if isinstance(item, type) else ())]))
+    return lines
+
+
+def test_the_public_surface_is_what_is_pinned():
+    """A name may be added to public.txt. None may leave it, since users' programs may rely on it."""
+    assert surface() == PINNED.read_text().splitlines()
+
+
+def test_every_public_name_is_in_the_manual():
+    names = {name for line in surface() for name in re.split(r"[ .:]+", line) if name}
+    assert sorted(name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", MANUAL)) == []
+
+
+def test_every_module_is_private_but_gym():
+    package = Path(halocline.__file__).parent
+    assert [path.name for path in package.iterdir() if not path.name.startswith(("_", "."))] == ["gym.py"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_commands_are_understood_and_its_links_lead_somewhere(page):
+    text, known = page.read_text(), dict(commands())
+    script = "\n".join(re.findall(r"```sh(?:ell)?\n(.*?)```", text, re.DOTALL)).replace("\\\n", " ")
+    for line in re.findall(r"^(?:halocline|python3 scripts/launch.py) (?!test)(.*)", script, re.MULTILINE):
+        words = shlex.split(line, comments=True)
+        length = 1 if words[0] in known else 2
+        known[" ".join(words[:length])].make_context("halocline", words[length:])
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"```.*?```", "", text, flags=re.S)):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]

@@ -1,0 +1,347 @@
+import csv
+import io
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import typer
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+import halocline
+from halocline import InputError
+from halocline._cli.main import app
+from halocline._cli.sweep import sweep
+from halocline._recording.recorder import Recorder
+from halocline._runner.run import Run
+from halocline._runner.summary import summarise
+from halocline._sim.scenario_loader import prepare
+from halocline._sweep.results import Journal, Row, as_csv, own_journal, tabulate, wilson_interval
+from halocline._sweep.seeds import read_seeds
+from halocline._sweep.sweep import Sweep, crashed, row_of
+from support.common import block, cli, slab, write_scenario
+from support.ray_cluster import cluster, is_alive, told, wait_for
+from support.sweep import EYE, GREMLIN, errand, install_gremlin, team_folder
+
+OUTPUTS = ("journal.jsonl", "sweep.json", "sweep.csv")
+IDENTITY = {"build": "a", "files": "b", "settings": [], "duration": None, "device": "cpu"}
+
+
+def won(seed):
+    return Row(seed, True, "tasks done", (), 100.0, 2.5, 0, 0.1, (2.5,))
+
+
+def contents(folder):
+    assert sorted(path.name for path in folder.iterdir()) == sorted(OUTPUTS)
+    return {name: (folder / name).read_bytes() for name in OUTPUTS}
+
+
+def shell(command, **options):
+    halocline = f'halocline() {{ {shlex.quote(sys.executable)} -m halocline "$@"; }}; '
+    return subprocess.run(["sh", "-c", halocline + command], capture_output=True, text=True, **options)
+
+
+def as_json(row):
+    return json.loads(json.dumps(vars(row)))
+
+
+@given(st.lists(st.tuples(st.integers(0, 2**63 - 30), st.integers(0, 20)), min_size=2, max_size=6))
+def test_seeds_are_ranges_and_lists_with_each_seed_once(parts):
+    text = ", ".join(f"{first}-{first + more}" if more else str(first) for first, more in parts)
+    assert read_seeds(text) == sorted({first + step for first, more in parts for step in range(more + 1)})
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("50", "could be a count or a seed. For 50 seeds, give 0-49. For the seed 50 alone, give 50-50."),
+        ("1,000-1,049", "no comma between its thousands"),
+        ("9-3", "runs backwards"),
+        ("0-100000", "limit of 100,000"),
+        (f"0-{2**62}", "limit of 100,000"),
+        (f"1,{2**63}", "a seed is at most"),
+        *((text, "expected a range") for text in ("", "-3", "1..5", "1:5", "1 2", "1.5,2", "1,,2", "1-2-3")),
+    ],
+)
+def test_seeds_that_could_mean_two_things_or_none_are_refused(text, words):
+    with pytest.raises(InputError, match=re.escape(words)):
+        read_seeds(text)
+
+
+@given(st.integers(0, 300), st.integers(0, 300))
+def test_the_confidence_interval_is_scipys_wilson_interval(successes, failures):
+    trials = successes + failures or 1
+    expected = binomtest(successes, trials).proportion_ci(0.95, "wilson")
+    assert wilson_interval(successes, trials) == pytest.approx(tuple(expected), abs=1e-12)
+
+
+@given(st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"])))
+def test_a_shell_gives_a_replay_its_words_unchanged(text):
+    asked = Sweep(f"it's $HOME/{text}.yaml", (f"description=`{text}`", "a=[1, 2]"), 0.1 + 0.2, "cuda")
+    printed = subprocess.run(
+        ["sh", "-c", 'halocline() { printf "%s\\0" "$@"; }; ' + asked.replay(7)], capture_output=True
+    )
+    assert printed.stdout.decode().split("\0")[:-1] == [
+        *("run", asked.scenario, "--seed", "7", "--duration", "0.30000000000000004"),
+        *("--set", asked.settings[0], "--set", "a=[1, 2]", "--device", "cuda"),
+    ]
+
+
+def test_the_table_counts_a_crash_as_a_failure_and_keeps_text_as_text(tmp_path):
+    rows = [won(1), won(2), crashed(3, '=cmd.yaml: "a", b.'), won(4)]
+    table = tabulate(rows, prepare(errand(tmp_path / "s.yaml")).scenario, {}, Sweep("-s.yaml").replay)
+    assert (table["success"], table["success_rate"], table["tasks"][0]["done"]) == (False, 0.75, 3)
+    assert table["score"] == {"mean": 75, "min": 0, "max": 100} and table["time_to_succeed"]["mean"] == 2.5
+    lines = list(csv.DictReader(io.StringIO(as_csv(table))))
+    assert [line["success"] for line in lines] == ["1", "1", "0", "1"]
+    assert (lines[2]["faults"], lines[2]["replay"]) == ('\'=cmd.yaml: "a", b', "halocline run ./-s.yaml --seed 3")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"settings": ["tasks=null"]}, "has no task, so its runs would never end"),
+        ({"settings": ["seed=4"]}, "whose seeds come from --seeds"),
+        *(
+            ({"settings": [f"vehicles.rov.pilot={p}"]}, "add: --set vehicles.rov.pilot=mission")
+            for p in ("ros", "teleop")
+        ),
+        ({"settings": ["vehicles.rov.pilot=ardupilot"]}, "needs the ArduPilot bridge, which a sweep does not have"),
+        ({"settings": ["vehicles.rov.postion=[0, 0, 0]"]}, 'Did you mean "position"'),
+        ({"duration": float("nan")}, "--duration must be between"),
+    ],
+)
+def test_a_sweep_that_cannot_work_is_refused_before_anything_is_written(tmp_path, options, words):
+    with pytest.raises(InputError, match=words):
+        sweep(str(errand(tmp_path / "s.yaml")), "1-2", tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_vehicle_that_nothing_flies_is_warned_of(tmp_path):
+    def warnings(*settings):
+        return " ".join(Sweep("s", duration=1).check(prepare(errand(tmp_path / "s.yaml"), 0, settings).scenario))
+
+    assert warnings() == ""
+    assert 'Nothing flies "rov", which has tasks' in warnings("vehicles.rov.pilot=none")
+    assert re.search("no task to score.*needs a ROS bridge", warnings("vehicles.rov.pilot=ros", "tasks=null"))
+
+
+def test_a_journal_that_is_cut_anywhere_keeps_its_whole_rows_and_takes_more(tmp_path):
+    with (journal := Journal(tmp_path, range(4), 1, IDENTITY)).opened(False):
+        for row in (won(2), crashed(3, "oom"), won(0)):
+            journal.add(row)
+    whole = (path := tmp_path / "journal.jsonl").read_bytes()
+    for length in [*range(whole.index(b"\n") + 1, len(whole), 19), len(whole) - 1, len(whole)]:
+        path.write_bytes(whole[:length])
+        with journal.opened(False):
+            journal.add(won(1))
+        assert journal.read() == {seed: won(seed) for seed in [1, 2, 0][: whole[:length].count(b"\n")]}
+
+
+def test_a_folder_is_resumed_only_by_its_own_sweep_and_force_removes_only_ours(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with (journal := own_journal("s[1]", [1, 2], 1, IDENTITY)).opened(False):
+        journal.add(won(2))
+        with pytest.raises(InputError, match="another sweep is writing there"), journal.opened(True):
+            pass
+    folder = journal.folder
+    assert own_journal("s[1]", [1, 2, 3], 1, IDENTITY).folder == folder
+    for seeds, changes, words in [
+        ([1], {}, "holds the seed 2, which --seeds leaves out"),
+        ([1, 2], {"files": "c"}, "before a change to one of its files"),
+        ([1, 2], {"settings": ["dt=0.1"]}, "with other --set options"),
+        ([1, 2], {"build": "c"}, "by another version of Halocline"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            Journal(folder, seeds, 1, IDENTITY | changes).read()
+        with (other := own_journal("s[1]", seeds, 1, IDENTITY | changes)).opened(False):
+            assert other.folder.name == "s[1]-sweep-2"
+        shutil.rmtree(other.folder)
+    path = folder / "journal.jsonl"
+    path.write_text(path.read_text().replace("100.0", '"all"'))
+    with pytest.raises(InputError, match="line 2 is damaged"):
+        journal.read()
+    (folder / "notes.txt").touch()
+    with journal.opened(True):
+        assert not journal.rows
+    assert sorted(each.name for each in folder.iterdir()) == ["journal.jsonl", "notes.txt"]
+    path.rename(folder / "sweep.csv")
+    for force in (False, True):
+        with pytest.raises(InputError, match=r"holds sweep\.csv, which no sweep wrote"), journal.opened(force):
+            pass
+
+
+def same_with_and_without_a_recording(scenario, folder, duration=None):
+    """Every bit of the last state, and all of the summary. Returns that."""
+    ends = []
+    for recorded in (False, True):
+        run = Run(halocline.load(scenario, seed=3), duration)
+        run.warm_up()
+        run.play(recorder := Recorder(folder, run.sim) if recorded else None)
+        if recorder:
+            recorder.close_streams()
+        states = [(v.position, v.orientation, v.linear_velocity, v.angular_velocity) for v in run.sim.vehicles.values()]
+        bits = [each.tobytes() for state in [*states, [run.sim.fish.position]] for each in state]
+        ends.append((bits, summarise(run, "", np.zeros(3), []) | {"wall_time": 0}))
+    assert ends[0] == ends[1]
+    return ends[0][1]
+
+
+def test_recording_changes_no_bit_of_a_run(tmp_path):
+    # Their rates share no beat with the pilot's, so recording them splits the steps.
+    idle = [EYE, {"name": "heat", "type": "temperature", "rate_hz": 37}, {"name": "ping", "type": "scanning-sonar"}]
+    scenario = errand(
+        tmp_path / "s.yaml",
+        idle,
+        dt=0.0025,
+        water={"waves": {"hs": 0.4, "tp": 3}},
+        life={"fish": {"fusilier": {"count": 10, "position": [1, 0], "radius": 2}}},
+        faults=[{"type": "dead", "actuator": 1, "start": 0.333}, {"type": "lost", "sensor": "dvl", "start": 0.777}],
+    )
+    assert same_with_and_without_a_recording(scenario, tmp_path, 1.5)["vehicles"]["rov"]["distance"] > 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "duration"), [("robosub", None), ("lake-pipeline", 12), ("fleet", 6)])
+def test_recording_changes_no_bit_of_a_built_in_mission(tmp_path, name, duration):
+    summary = same_with_and_without_a_recording(name, tmp_path, duration)
+    assert summary["success"] if duration is None else summary["sim_time"] == duration
+
+
+def test_a_seed_that_diverges_is_a_failed_row_that_its_replay_repeats(tmp_path):
+    cork = {"name": "cork", "model": block((0.01,) * 3, linear_damping=[0] * 6, volume=1.0), "position": [0, 0, -9]}
+    cork["sensors"] = [{"name": "imu", "type": "imu", "rate_hz": 400}]
+    scenario = write_scenario(tmp_path / "cork.yaml", vehicles=[cork], props=[slab()])
+    row = Sweep(str(scenario), duration=1).run_seed(5)
+    assert not row.success and row.stopped_by == "divergence" and '"cork" diverged at t = 0.0025 s' in row.faults[0]
+    run = Run(halocline.load(scenario, seed=5), 1)
+    run.play(recorder := Recorder(tmp_path, run.sim))
+    recorder.close_streams()
+    assert row_of(summarise(run, "cork", np.zeros(3), [])) == row
+
+
+def test_a_sweep_gives_one_table_and_a_command_that_replays_each_failure(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    errand(tmp_path / "it's.yaml")
+    arguments = {"scenario": "it's.yaml", "seeds": "0-3", "settings": ["water.current=[0, 0.05, 0]"], "workers": 1}
+    with pytest.raises(typer.Exit) as leaving:
+        sweep(**arguments)
+    text, first = capsys.readouterr().out, contents(folder := tmp_path / "runs/it's-sweep-1")
+    table = json.loads(first["sweep.json"])
+    failed = [row for row in table["rows"] if not row["success"]]
+    assert leaving.value.exit_code == 1 and 0 < len(failed) < 4
+    assert f"Success in {4 - len(failed)} of 4 seeds" in text and all(row["replay"] in text for row in failed)
+    assert app([*shlex.split(failed[0]["replay"])[1:], "--json"], standalone_mode=False) == 1
+    assert as_json(row_of(json.loads(capsys.readouterr().out))) | {"replay": failed[0]["replay"]} == failed[0]
+
+    monkeypatch.setattr("halocline._jobs.pool.work_through", None)
+    with pytest.raises(typer.Exit):
+        sweep(**arguments, as_json=True)
+    assert json.loads(capsys.readouterr().out) == table | {"out": "runs/it's-sweep-1"} and contents(folder) == first
+
+
+@pytest.fixture
+def gremlin(tmp_path, monkeypatch):
+    folder = install_gremlin(tmp_path / "plugin")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(folder), *filter(None, [os.environ.get("PYTHONPATH")])]))
+    return folder
+
+
+@pytest.mark.slow
+def test_the_output_is_the_same_however_the_work_was_shared_or_stopped(tmp_path, gremlin):
+    command = ["sweep", errand(tmp_path / "s.yaml", [GREMLIN]), "--seeds", "0-5", "--out"]
+    assert cli(*command, tmp_path / "one", "--workers", 1).returncode == 1
+    expected = contents(tmp_path / "one")
+
+    (gremlin / "seed-2").write_text("die once")
+    cli(*command, tmp_path / "two", "--workers", 2)
+    assert contents(tmp_path / "two") == expected and not (gremlin / "seed-2").exists()
+
+    out = tmp_path / "stopped"
+    for ending, seed in ((signal.SIGKILL, 2), (signal.SIGINT, 4)):
+        (gremlin / f"seed-{seed}").write_text("stay once")
+        words = [sys.executable, "-m", "halocline", *map(str, command), out, "--workers", "1"]
+        with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as driver:
+            worker = int(wait_for(lambda: (gremlin / "staying").exists() and (gremlin / "staying").read_text()))
+            wait_for(lambda seed=seed: (out / "journal.jsonl").read_text().count("\n") == 1 + seed)
+            driver.send_signal(ending)
+            notes = driver.communicate()[1]
+        wait_for(lambda worker=worker: not is_alive(worker), 60)
+        (gremlin / "staying").unlink()
+        # If a seed that is done were run again, it would now crash.
+        (gremlin / "seed-1").write_text("raise")
+    assert driver.returncode == 130 and "Stopped with 4 of 6 seeds done" in notes and "Traceback" not in notes
+    assert "4 of 6 seeds done" in cli(*command, out, "--workers", 2).stderr and contents(out) == expected
+
+
+@pytest.mark.slow
+def test_a_seed_that_crashes_is_a_failed_row_and_is_tried_again_by_the_same_command(tmp_path, gremlin):
+    scenario = errand(tmp_path / "s.yaml", [GREMLIN], rules={"time_limit": 20})
+    command = ["sweep", scenario, "--seeds", "0-3", "--out", tmp_path / "out", "--workers", 1, "--json"]
+    (gremlin / "seed-1").write_text("die")
+    (gremlin / "seed-2").write_text("raise")
+    done = cli(*command)
+    assert done.returncode == 1 and [row["faults"] for row in json.loads(done.stdout)["rows"]] == [
+        [],
+        ["its worker died 3 times over (killed by SIGKILL)"],
+        ["ZeroDivisionError: gremlin"],
+        [],
+    ]
+    for orders in gremlin.glob("seed-*"):
+        orders.unlink()
+    done = cli(*command)
+    assert done.returncode == 0 and "2 of 4 seeds done" in done.stderr and json.loads(done.stdout)["succeeded"] == 4
+
+
+@pytest.mark.slow
+def test_a_file_that_changes_during_a_sweep_stops_it(tmp_path):
+    scenario, journal = errand(tmp_path / "s.yaml"), tmp_path / "journal.jsonl"
+    words = [sys.executable, "-m", "halocline", "sweep", scenario, "--seeds", "0-999", "--out", tmp_path, "--workers=1"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as driver:
+        wait_for(lambda: journal.exists() and journal.read_text().count("\n") > 1)
+        errand(scenario, rules={"time_limit": 1})
+        assert "s.yaml: was changed during the sweep" in driver.communicate()[1] and driver.returncode == 1
+    assert '"sim_time": 1.0' not in journal.read_text()
+
+
+@pytest.mark.slow
+def test_a_real_cluster_that_cannot_see_the_teams_folder_gives_the_same_output(tmp_path):
+    team_folder(team := tmp_path / "team's sub")
+    command = ["sweep", "courses/pre qual.yaml", "--seeds", "0-7", "--json", "--out"]
+    here = cli(*command, tmp_path / "here", "--workers", 1, cwd=team)
+    assert 0 < json.loads(here.stdout)["succeeded"] < 8
+    failed = next(row for row in json.loads(here.stdout)["rows"] if row["replay"])
+    replayed = json.loads(shell(f"{failed['replay']} --json", cwd=team).stdout)
+    assert as_json(row_of(replayed)) | {"replay": failed["replay"]} == failed
+    with cluster(hidden=[team]) as ray:
+        words = [sys.executable, "-m", "halocline", *command, tmp_path / "there", "--ray", ray.address]
+        driver = ray.start(*words, cwd=team)
+        workers = wait_for(lambda: set((found := ray.workers()).values()) == {0, 1} and found)
+        assert all(os.listdir(f"/proc/{pid}/root{team}") == [] for pid in workers)  # noqa: PTH208
+        wait_for(lambda: all(list(node.glob("halocline-*/**/sub.yaml")) for node in ray.nodes))
+        os.kill(next(iter(workers)), signal.SIGKILL)
+        printed, notes = driver.communicate()
+        assert not [left for node in ray.nodes for left in node.glob("halocline-*")]
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
+    assert json.loads(printed)["rows"] == json.loads(here.stdout)["rows"]
+    assert all(re.match(r"Sweeping|\d of 8 seeds|pre qual: ", line) for line in told(notes)), notes
+
+
+@pytest.mark.slow
+def test_a_machine_that_is_no_node_gets_the_same_output_through_rays_client(tmp_path):
+    pytest.importorskip("grpc.aio")
+    (team := tmp_path / "team").mkdir()
+    command = ["sweep", errand(team / "s.yaml"), "--seeds", "0-1", "--out"]
+    cli(*command, tmp_path / "here", "--workers", 1)
+    with cluster(hidden=[team], nodes=1) as ray:
+        done = ray.halocline(*command, tmp_path / "there", "--ray", "ray://127.0.0.1:10001")
+    assert "Success in" in done.stdout, done.stderr
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
