@@ -10,7 +10,7 @@ would drift. So jointed bodies also correct that error, except in contact, where
 
 import warp as wp
 
-from halocline._dynamics.contact_static import SAME_COLLISION, is_landing, recorded
+from halocline._dynamics.contact_solver import COLLISION_DEBOUNCE, count_collision, is_landing
 from halocline._dynamics.forces import sum_forces
 from halocline._dynamics.integrator import FASTEST, invert, mid_step_rate, mobility, take_samples
 from halocline._dynamics.types import ContactState, Control, Model, Motion, Pair, State, body_to_world, narrow, widen
@@ -121,7 +121,7 @@ def back_to_dock(link: Link, motion: Motion, dt: float) -> Pair:
 def guessed(solver: Solver, link: Link, tick: wp.int64, dt: float) -> Pair:
     """The solver's force and torque in the coming step."""
     last_touch = solver.last_touches[link.group]
-    clear = last_touch == wp.int64(0) or float(tick - last_touch) * dt > SAME_COLLISION
+    clear = last_touch == wp.int64(0) or float(tick - last_touch) * dt > COLLISION_DEBOUNCE
     repaid = wp.where(clear, float(link.jointed), 0.0)
     guess = Pair()
     guess.linear = link.outside.linear + link.debt.linear * repaid
@@ -253,5 +253,5 @@ def note_touches(
                 landed_on = lands(model, state, solver, hit.solid, index, -hit.normal)
             gentle = landed_on or lands(model, state, solver, index, hit.solid, hit.normal)
             if model.harmless[index, solid.prop] == 0 and not gentle:
-                record = recorded(record, True, True, tick, float(model.dt))
+                record = count_collision(record, True, True, tick, float(model.dt))
     contacts.records[0, index] = record

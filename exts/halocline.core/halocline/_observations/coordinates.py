@@ -89,7 +89,7 @@ class Georeference:
         return to_geodetic(np.insert(points[..., :2], 2, 0.0, axis=-1), *astuple(self.origin))[:2]
 
     def course(self, start: Array, end: Array) -> tuple[float, float]:
-        """The horizontal distance [m] and the bearing [deg]. Far from the origin, the flat world frame distorts both."""
+        """Horizontal distance [m] and bearing [deg]. Far from the origin, the flat world frame distorts both."""
         if not self.is_known:
             east, north = end[:2] - start[:2]
             return float(np.hypot(east, north)), float(np.degrees(np.arctan2(east, north)) % 360.0)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from halocline._device import Launch, Mirror, capture
 from halocline._dynamics import types
 from halocline._dynamics.builder import BENCH_SUPPLY, Body, build_model
-from halocline._dynamics.contact_pairs import Crowd, Meeting, Party, collision_meshes, meet
-from halocline._dynamics.contact_static import collide
+from halocline._dynamics.contact_pairs import collide_bodies, collision_meshes
+from halocline._dynamics.contact_solver import PairContact, SolverBody, SolverState
+from halocline._dynamics.contact_static import collide_static
 from halocline._dynamics.hydrodynamics import load_faces, wet_vertices
 from halocline._dynamics.integrator import accelerate, advance, end_tick
 from halocline._dynamics.wheels import roll
@@ -118,12 +119,17 @@ class Engine:
         contact.records, contact.touches = self.records.array, self.touches.array
         contact.clearances, contact.contacts = self._clearances.array, self._contacts.array
         contact.active, contact.encounters = self._scratch(int, 2 * spheres), self.encounters.array
-        self._rooms, self._meetings = self._mirror(float, 1), self._mirror(Meeting, spheres * (len(bodies) > 1))
+        self._separation, self._pairs = self._mirror(float, 1), self._mirror(PairContact, spheres * (len(bodies) > 1))
+        self._pgs = pgs = SolverState()
+        pgs.separation, pgs.pairs = self._separation.array, self._pairs.array
+        pgs.bodies, pgs.active_pairs = self._scratch(SolverBody, len(bodies)), self._scratch(int, spheres)
+        self._meshes = collision_meshes(bodies, self.device) if len(bodies) > 1 else []
+        pgs.meshes = wp.array([mesh.id for mesh in self._meshes], dtype=wp.uint64, device=self.device)
         self.edits += 1
         self._plan(scene)
 
     def follow(self, scenario: Scenario, scene: RayScene, water: Water) -> None:
-        """Rebuild the model only if the water, wind or geometry changed. The water's level and optics need no rebuild."""
+        """Rebuild the model only if the water, wind or geometry changed; the tide and the optics need none."""
         fitted = self.scenario.water
         felt = [(each.density, each.current, each.waves) for each in (fitted, water.spec)]
         if felt[0] != felt[1] or scenario.wind != self.scenario.wind or scene is not self._scene:
@@ -139,24 +145,15 @@ class Engine:
         rolling = Launch(roll, (self.envs, len(self.bodies)), (self._model, self._state, self._control, scene.data))
         return launches + [rolling] * bool(self._fitted("wheels"))
 
-    def _crowd(self) -> Any:
-        self._meshes, crowd = collision_meshes(self.bodies, self.device), Crowd()
-        crowd.meshes = wp.array([mesh.id for mesh in self._meshes], dtype=wp.uint64, device=self.device)
-        crowd.rooms, crowd.meetings = self._rooms.array, self._meetings.array
-        crowd.parties, crowd.active = (
-            self._scratch(Party, len(self.bodies)),
-            self._scratch(int, len(self._model.spheres)),
-        )
-        return crowd
-
     def _plan(self, scene: RayScene) -> None:
         step, each = (self._model, self._state, self._control), (self.envs, len(self.bodies))
+        solve = (*step, self._contact, self._pgs)
         motion = [
             *self._force_launches(scene),
             Launch(accelerate, each, (*step, self._sea)),
             *(Launch(kernel, each, (*step, orders)) for kernel, orders in self._overruling),
-            *([Launch(collide, each, (*step, self._contact, scene.data))] if not scene.is_empty else []),
-            *([Launch(meet, (self.envs,), (*step, self._contact, self._crowd()))] if len(self.bodies) > 1 else []),
+            *([] if scene.is_empty else [Launch(collide_static, each, (*solve, scene.data))]),
+            *([Launch(collide_bodies, (self.envs,), solve)] if len(self.bodies) > 1 else []),
             Launch(advance, each, (self._model, self._state)),
         ]
         last = Launch(end_tick, (1,), (self._model, self._state, self._sea))
@@ -225,7 +222,7 @@ class Engine:
         per_env = [self.commands, self.wrenches, self.loads, self.held, self.motion, self.power, self.outputs]
         per_env += [self.samples, self._previous_samples]
         per_env += [self._diverged, self.records, self.touches, self._clearances, self._contacts]
-        per_env += [self._shafts, self._fin_angles, self._tyres, self.encounters, self._rooms, self._meetings]
+        per_env += [self._shafts, self._fin_angles, self._tyres, self.encounters, self._separation, self._pairs]
         for mirror in per_env:
             mirror.pull()[chosen] = np.zeros((), mirror.host.dtype)
         for index, (vehicle, body) in enumerate(zip(self.scenario.vehicles, self.bodies, strict=True)):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from halocline._device import Mirror, wait_for_background
-from halocline._dynamics.contact_static import SAME_COLLISION
+from halocline._dynamics.contact_solver import COLLISION_DEBOUNCE
 from halocline._dynamics.integrator import Order, overrule
 from halocline._errors import RELOAD, ByName, InputError, SetOnce, sealed, suggest
 from halocline._frames import GRAVITY, Array, cross, matrix_from_quat, quat_from_rpy, rotate
@@ -126,7 +126,8 @@ def read_telemetry(
         collisions=record["collisions"].copy(),
         range_warning=distance > warnings.range,
         proximity_warning=scene.clearance(motions["position"][:, index] + scene.origin, room) < room,
-        collision_warning=(record["collisions"] > 0) & (time - record["last_collision"] * world.dt <= SAME_COLLISION),
+        collision_warning=(record["collisions"] > 0)
+        & (time - record["last_collision"] * world.dt <= COLLISION_DEBOUNCE),
     )
 
 

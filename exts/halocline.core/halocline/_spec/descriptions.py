@@ -28,5 +28,5 @@ def _differ(first: Any, second: Any) -> bool:
 
 @cache
 def world_descriptions() -> tuple[str, ...]:
-    """The built-in worlds' descriptions. A stage that carries one may hold anything, so its description is not trusted."""
+    """The built-in worlds' descriptions. A stage that carries one may hold anything, so it is not trusted."""
     return tuple(read_document(path)[0]["description"] for path in built_in("worlds").values())
