@@ -35,7 +35,7 @@ NEAR = 2.0
 def fly_to_the_leak() -> tuple[Run, Cockpit]:
     run = Run(halocline.load("lake-pipeline"))
     displays, rov = Displays(run), run.sim.vehicles["rov"]
-    leak = run.sim._prepared.landmarks["pipeline"].focus
+    leak = run.core.loaded.landmarks["pipeline"].focus
 
     def watch(run: Run) -> None:
         displays.cockpit(rov, pictures=True)

@@ -5,7 +5,7 @@ import pytest
 
 from halocline._device import get_device
 from halocline._sim.scenario_loader import prepare
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from support.navigation import flown
 
 pytestmark = pytest.mark.slow
@@ -35,7 +35,7 @@ def test_without_its_ranging_sensor_the_vehicle_hits_the_obstacle(domain, seed):
     sim = course(f"waypoints-{domain}", seed, f"vehicles.{RANGERS[domain]}=null")
     flight = flown(sim, 25 if domain == "auv" else 15)
     assert flight.run.referee.collisions > 0
-    assert sim._engine.fetch(sim._engine.touches)[0, 0, sim._scene.props.index("obstacle")] > 0
+    assert core_of(sim).engine.fetch(core_of(sim).engine.touches)[0, 0, core_of(sim).scene.props.index("obstacle")] > 0
 
 
 @pytest.mark.parametrize("seed", range(2000, 2003))

@@ -18,6 +18,7 @@ from scipy.spatial.transform import Rotation
 
 import halocline
 from halocline._runner.mission_config import brief, without_ground_truth
+from halocline._sim.simulation import core_of
 from support.common import cli, write_scenario
 
 SEED = 11
@@ -138,7 +139,7 @@ def test_without_the_down_camera_the_mission_fails_and_the_rov_comes_home(tmp_pa
 def test_the_pilot_is_not_told_where_the_seed_put_things():
     def told(seed):
         sim = halocline.load("lake-pipeline", seed=seed)
-        briefing = brief(sim.vehicles["rov"], list(sim._prepared.scenario.tasks), sim._prepared)
+        briefing = brief(sim.vehicles["rov"], list(core_of(sim).scenario.tasks), core_of(sim).loaded)
         image = without_ground_truth(sim.vehicles["rov"].sensors["down"].read())
         assert {field.name for field in dataclasses.fields(image)} == {"time", "valid", "rgb", "intrinsics"}
         assert briefing.goals[1].position == pytest.approx([-17, 15, -5.5])

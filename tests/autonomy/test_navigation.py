@@ -11,6 +11,7 @@ import halocline
 from halocline._autonomy.mission import MissionPilot
 from halocline._runner.mission_config import brief
 from halocline._runner.run import Run
+from halocline._sim.simulation import core_of
 from support.common import block, rotation, slab, world
 from support.navigation import BASICS, DVL, GPS, GROUND, KINDS, PRESSURE, flown, reach, scene
 
@@ -243,7 +244,7 @@ def samples():
         sim = scene(kind, [reach(20, 0, 3)])
         vehicle = sim.vehicles["v"]
         readings = {name: sensor.read() for name, sensor in vehicle.sensors.items()}
-        return brief(vehicle, list(sim._prepared.scenario.tasks), sim._prepared), readings
+        return brief(vehicle, list(core_of(sim).scenario.tasks), core_of(sim).loaded), readings
 
     return [sample(kind) for kind in ("remus100", "blueboat", "quadcopter", "rover", "rov")]
 

@@ -11,6 +11,7 @@ from halocline._autonomy.perception.occupancy import OccupancyMap
 from halocline._autonomy.perception.scans import Scan
 from halocline._autonomy.planning.local_planner import Route
 from halocline._runner.mission_config import brief
+from halocline._sim.simulation import core_of
 from support.navigation import scene
 
 BEARINGS, ELEVATIONS = np.linspace(-np.pi, np.pi, 180, endpoint=False), np.radians(np.linspace(-15, 15, 16))
@@ -20,7 +21,7 @@ EYE = np.array([0, 0, 1.374])
 @pytest.fixture(scope="module")
 def briefing():
     sim = scene("rover")
-    return brief(sim.vehicles["v"], [], sim._prepared)
+    return brief(sim.vehicles["v"], [], core_of(sim).loaded)
 
 
 def scan(slope_deg=0.0, post=None):

@@ -8,6 +8,7 @@ from halocline._autonomy.types import Motion
 from halocline._bridges.base import Bridge
 from halocline._runner.mission_config import airframe_of
 from halocline._runner.run import Run
+from halocline._sim.vehicle import handle_of
 from support.common import block, rotation, slab, world
 from support.navigation import scene
 
@@ -97,7 +98,7 @@ def test_sticks_drive_each_of_the_fleet_as_far_as_it_can_obey(kind, climbs, sway
 
 def followed(kind, seconds, order):
     sim = scene(kind, vehicle={"sensors": []})
-    vehicle, follower = sim.vehicles["v"], follower_for(airframe_of(sim.vehicles["v"]._body))
+    vehicle, follower = sim.vehicles["v"], follower_for(airframe_of(handle_of(sim.vehicles["v"]).body))
     for _ in range(round(seconds / 0.02)):
         turn = rotation(vehicle).as_matrix()
         rates_b = vehicle.linear_velocity[0] @ turn, vehicle.angular_velocity[0] @ turn
@@ -137,7 +138,7 @@ def test_a_wrench_pushes_each_of_the_fleet_its_own_way(kind, axis):
 
 
 def test_a_vehicle_with_no_actuators_ignores_its_orders():
-    follower = follower_for(airframe_of(world([rov(model=block())]).vehicles["v"]._body))
+    follower = follower_for(airframe_of(handle_of(world([rov(model=block())]).vehicles["v"]).body))
     motion = Motion(np.zeros(3), np.eye(3), np.zeros(3), np.zeros(3))
     orders = follower.move(np.ones(6), motion, 0.02), follower.reach(np.ones(3), np.eye(3), motion, 0.02)
     assert [len(each) for each in (*orders, follower.push(np.ones(6)))] == [0, 0, 0]

@@ -22,6 +22,7 @@ from halocline._bridges.ardupilot.state import Chart, home_of
 from halocline._frames import ned_wxyz_from_quat, rpy_from_wxyz, unrotate_by_wxyz
 from halocline._geodesy import to_geodetic
 from halocline._runner.run import Run
+from halocline._sim.simulation import core_of
 from halocline._spec.scenario import OriginSpec
 from support.ardupilot import AFTER_BOOT, AHEAD, NEUTRAL, bench, body_velocity, free_port, packet, rov, scene
 from support.common import G, block, slab
@@ -221,8 +222,8 @@ def test_sitl_finds_the_latitude_and_longitude_that_our_gps_does(latitude, longi
 def test_a_state_that_is_not_finite_is_never_sent(heavy):
     with bench(heavy) as b:
         b.tick(packet(AFTER_BOOT, AHEAD))
-        heavy._engine.motion.host["velocity"][0, 0] = np.nan
-        heavy._engine.motion.push()
+        core_of(heavy).engine.motion.host["velocity"][0, 0] = np.nan
+        core_of(heavy).engine.motion.push()
         b.bridge.exchange()
         assert not b.peer.replies() and b.bridge.failed and b.said("not finite") == 1 and not b.commands.any()
 

@@ -21,6 +21,7 @@ from halocline._bridges.ardupilot.firmware import frames
 from halocline._bridges.ardupilot.mixer import wire
 from halocline._bridges.ardupilot.vehicle_lookup import find_fitting
 from halocline._sim.scenario_loader import prepare
+from halocline._sim.vehicle import handle_of
 from halocline._spec.schema import Place
 from halocline._spec.vehicle import AutopilotSpec, FrameName, OutputSpec, read_model
 from support.ardupilot import bench, command, free_port, mock_against, rov, scene
@@ -99,7 +100,9 @@ def test_a_profile_survives_usd_and_drives_a_high_unipolar_output(tmp_path):
     prepare(scenario).stage.Export(str(tmp_path / "s.usda"))
     sim = halocline.load(tmp_path / "s.usda")
     expected = {"servo1": OutputSpec(3), "servo20": OutputSpec(2, "unipolar", True)}
-    assert sim.vehicles["rov"]._body.model.autopilot == AutopilotSpec(None, expected, 0, {"ATC_RAT_RLL_P": 0.2})
+    assert handle_of(sim.vehicles["rov"]).body.model.autopilot == AutopilotSpec(
+        None, expected, 0, {"ATC_RAT_RLL_P": 0.2}
+    )
     with bench(sim) as b:
         for count, (pulse, thrust) in enumerate([(1250, -0.25), (900, 0), (2000, -1), (0, 0)]):
             b.fly([1700, *[1900] * 18, pulse], 1, count, channels=32)

@@ -21,6 +21,7 @@ from halocline._messages.topics import Names
 from halocline._recording.recorder import Recorder
 from halocline._resources import resource
 from halocline._sim.scenario_loader import prepare
+from halocline._sim.vehicle import handle_of
 from halocline._usd.stage import save_stage
 from support.common import rotation, slab, world
 from support.ros_bridge import (
@@ -243,9 +244,9 @@ def test_cmd_vel_is_held_in_the_body_frame_and_then_lapses():
     assert rotation(vehicle).inv().apply(vehicle.linear_velocity[0]) == pytest.approx([0.3, 0.1, -0.15], abs=0.02)
     assert vehicle.angular_velocity[0] == pytest.approx([0, 0, 0.2], abs=0.01) and bench.run.pilot_of("rov") == "ros"
     bench.go(0.28)
-    assert vehicle._commands.any()
+    assert handle_of(vehicle).commands.any()
     bench.go(0.04)
-    assert not vehicle._commands.any()
+    assert not handle_of(vehicle).commands.any()
 
 
 def test_a_goal_is_reached_and_held_against_a_current():
@@ -270,11 +271,11 @@ def test_each_thruster_lapses_on_its_own():
     bench.go(0.3)
     bench.command("/rov/thruster2", data=-0.4)
     bench.go(0.1)
-    assert vehicle._commands[0] == pytest.approx([0.1, -0.4, *[0.1] * 5, 1])
+    assert handle_of(vehicle).commands[0] == pytest.approx([0.1, -0.4, *[0.1] * 5, 1])
     bench.go(0.2)
-    assert vehicle._commands[0] == pytest.approx([0, -0.4, *[0] * 6])
+    assert handle_of(vehicle).commands[0] == pytest.approx([0, -0.4, *[0] * 6])
     bench.bridge.close()
-    assert not vehicle._commands.any()
+    assert not handle_of(vehicle).commands.any()
 
 
 def test_a_pad_releases_flies_and_switches_lamps_but_at_rest_leaves_a_program_alone():
@@ -285,7 +286,7 @@ def test_a_pad_releases_flies_and_switches_lamps_but_at_rest_leaves_a_program_al
     assert vehicle.lamps["left"][0] != lit
     bench.command("/rov/thruster1", data=0.3)
     bench.hold("/rov/joy", 0.2, axes=[0] * 8)
-    assert vehicle._commands[0] == pytest.approx([0.3, *[0] * 7])
+    assert handle_of(vehicle).commands[0] == pytest.approx([0.3, *[0] * 7])
 
 
 @pytest.mark.parametrize(
@@ -300,7 +301,7 @@ def test_a_pad_releases_flies_and_switches_lamps_but_at_rest_leaves_a_program_al
 def test_a_bad_command_moves_nothing_and_is_told_once(pilot, topic, fields, words):
     bench, vehicle = flying(pilot=pilot)
     bench.hold(f"/rov/{topic}", 0.4, **fields)
-    assert not vehicle._commands.any() and len(bench.told) == 1 and words in bench.told[0]
+    assert not handle_of(vehicle).commands.any() and len(bench.told) == 1 and words in bench.told[0]
 
 
 def test_services_release_light_pause_step_and_reset():
@@ -318,7 +319,7 @@ def test_services_release_light_pause_step_and_reset():
     bench.call("/sim/pause", False), bench.command("/rov/thruster1", data=1), bench.go(0.02), bench.call("/sim/reset")
     bench.run._restart()
     bench.run.attend()
-    assert vehicle.docked[0] and not vehicle._commands.any() and nanoseconds(bench.last("/clock").clock) == 0
+    assert vehicle.docked[0] and not handle_of(vehicle).commands.any() and nanoseconds(bench.last("/clock").clock) == 0
 
 
 def test_names_are_remapped_whole_or_by_prefix_and_survive_a_stage(tmp_path):

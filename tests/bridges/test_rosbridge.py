@@ -24,6 +24,7 @@ from halocline._bridges.ros.rosbridge import client as dialler
 from halocline._bridges.ros.rosbridge.dialect import Dialect, ProtocolError
 from halocline._bridges.ros.start import open_rosbridge
 from halocline._runner.run import Run
+from halocline._sim.vehicle import handle_of
 from support.common import world
 from support.ros_bridge import SMALL, decode, rov
 
@@ -157,9 +158,9 @@ def test_each_bad_request_gets_an_error_and_the_client_can_go_on(sim):
             client.send(frame)
             reply = server.receive(client)
             assert words in (reply["msg"] if reply["op"] == "status" else reply["result"] or reply["values"])
-        assert not sim.vehicles["rov"]._commands.any()
+        assert not handle_of(sim.vehicles["rov"]).commands.any()
         client.send(publish('{"linear": {"z": 1}}'))
-        server.until(sim.vehicles["rov"]._commands.any)
+        server.until(handle_of(sim.vehicles["rov"]).commands.any)
         with pytest.raises(ConnectionClosed) as closed:
             client.send(" " * 256_001)
             client.recv(PATIENCE)
@@ -243,7 +244,7 @@ def test_it_joins_a_server_sends_what_is_subscribed_obeys_and_comes_back(sim, mo
                 connection.send(json.dumps({"op": "call_service", "id": "c", "service": "/rov/lamps", "args": [True]}))
                 reply = local.until(lambda: ops(heard, "service_response"))["/rov/lamps"]  # noqa: B023
                 assert (reply["id"], reply["values"]["success"]) == ("c", True)
-                assert sim.vehicles["rov"]._commands[0, 0] == 0.5 - visit
+                assert handle_of(sim.vehicles["rov"]).commands[0, 0] == 0.5 - visit
                 connection.close()
     assert any("Trying again" in line for line in local.told)
 

@@ -16,6 +16,7 @@ from rosbags.rosbag2 import Reader
 
 import halocline
 from halocline._bench.timing import Result
+from halocline._sim.simulation import core_of
 from support.common import block, cli, write_scenario
 
 ROOT = Path(__file__).parents[2]
@@ -259,7 +260,7 @@ def test_the_manuals_files_load(tmp_path):
     for page in (ROOT / "docs").glob("*.md"):
         for text, name in re.findall(r"```yaml\n(# (\S+\.yaml)\n.*?)```", page.read_text(), re.DOTALL):
             (tmp_path / name).write_text(text)
-    assert len(halocline.load(tmp_path / "course.yaml")._prepared.scenario.tasks) > 1
+    assert len(core_of(halocline.load(tmp_path / "course.yaml")).scenario.tasks) > 1
     sim = halocline.load(
         {"version": 1, "world": "pool", "vehicles": [{"name": "v", "model": tmp_path / "my-rov.yaml"}]}
     )

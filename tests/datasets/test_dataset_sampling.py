@@ -11,6 +11,7 @@ from halocline._datasets.generate import Order
 from halocline._datasets.scenes import Scene
 from halocline._device import get_device
 from halocline._errors import InputError
+from halocline._sim.simulation import core_of
 from support.common import DEVICE, add_mesh, new_stage, slab
 from support.dataset import CRATE, FLOOR, TINY, Eye, contents, labelled_cube, make, manifest, picture, records, yard
 
@@ -72,7 +73,7 @@ def test_settings_that_the_world_or_the_water_cannot_meet_are_refused_before_any
 
 def test_a_scene_has_as_many_objects_as_were_asked_for(tmp_path):
     order = Order(str(yard(tmp_path, props=[FLOOR])), tmp_path / "data", 1, changes=["dataset.objects.count=70"])
-    things = Scene(order.source(), "train", 0, get_device(DEVICE)).sim._scene.things
+    things = core_of(Scene(order.source(), "train", 0, get_device(DEVICE)).sim).scene.things
     assert len({things[number].name.split("/")[0] for number in range(1, things.count + 1)} - {""}) == 70
 
 

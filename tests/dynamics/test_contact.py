@@ -4,6 +4,7 @@ import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from halocline._sim.simulation import core_of
 from support.common import UNDAMPED, G, add_mesh, advance, alone, block, grid_faces, new_stage, record, rotation, slab
 
 BRICK = (0.4, 0.3, 0.2)
@@ -103,8 +104,8 @@ def test_a_body_that_starts_overlapping_is_eased_out(overlap):
     sim, brick = alone(block(BRICK, 40), (0, 0, -9.9), props=[slab()])
     # A scenario may not start it this deep.
     for point in ("origin", "position"):
-        sim._engine.motion.host[point][..., 2] -= overlap
-    sim._engine.motion.push()
+        core_of(sim).engine.motion.host[point][..., 2] -= overlap
+    core_of(sim).engine.motion.push()
     assert brick.position[0, 2] == pytest.approx(-9.9 - overlap)
     _, heights = record(sim, 3, lambda: brick.position[0, 2], every=4)
     assert heights[-1] == pytest.approx(-9.9, abs=1e-3) and heights.max() < -9.88

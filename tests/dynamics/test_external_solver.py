@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from pxr import Gf, Usd, UsdGeom, UsdPhysics
 
 import halocline
+from halocline._sensors.base import sampler_of
+from halocline._sim.simulation import core_of
 from halocline._usd.editing import make_float, write_environment
 from support.common import DEVICE, UNDAMPED, G, block, new_stage, slab
 from support.external_solver import coupled, one, steps
@@ -39,7 +41,7 @@ def test_an_imu_integrates_to_rest_through_a_landing(late):
     imu = {"name": "imu", "type": "imu", "noise": 0, "rate_hz": 20}
     sim, _ = coupled({"vehicles": one(block(mass=25, **UNDAMPED), (0, 0, -9.5), sensors=[imu])}, floor=-9.875)
     sensor, speeds = sim.vehicles["v"].sensors["imu"], [0.0]
-    read = (lambda: sensor.measure(sensor._sample_at(sim.time))) if late else sensor.read
+    read = (lambda: sensor.measure(sampler_of(sensor).sample_at(sim.time))) if late else sensor.read
     read()
     for _ in range(20):
         steps(sim, 5)
@@ -52,8 +54,8 @@ def test_a_late_picture_gets_the_pose_of_its_own_time():
     sim.vehicles["v"].apply_wrench([10, 0, 0, 0, 0, 0])
     steps(sim, 130)
     imu = sim.vehicles["v"].sensors["imu"]
-    assert imu._sample_at(1.0).position[0, 0] == pytest.approx(0.5 * 1.0 * 1.01, abs=1e-4)
-    assert imu._sample_at(0.1) is None and imu._sample_at(1.4) is None
+    assert sampler_of(imu).sample_at(1.0).position[0, 0] == pytest.approx(0.5 * 1.0 * 1.01, abs=1e-4)
+    assert sampler_of(imu).sample_at(0.1) is None and sampler_of(imu).sample_at(1.4) is None
 
 
 def test_sensors_follow_edits_to_the_stage():
@@ -69,9 +71,9 @@ def test_sensors_follow_edits_to_the_stage():
     for z in (-9.5, -8.5):
         stage.GetAttributeAtPath("/World/Floor.xformOp:translate").Set(Gf.Vec3d(0, 0, z))
         assert altitude() == pytest.approx(-5.5 - z, abs=0.01)
-    scene = sim._scene
+    scene = core_of(sim).scene
     stage.GetAttributeAtPath("/World/Floor.xformOp:translate").Set(Gf.Vec3d(0, 0, -12.5))
-    assert altitude() == pytest.approx(7, abs=0.01) and sim._scene is scene
+    assert altitude() == pytest.approx(7, abs=0.01) and core_of(sim).scene is scene
     UsdGeom.Cube.Define(stage, "/World/Crate").AddTranslateOp().Set((0, 0, -8))
     assert altitude() == pytest.approx(2, abs=0.01)
     stage.RemovePrim("/World/Crate")

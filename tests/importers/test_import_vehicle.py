@@ -19,6 +19,7 @@ from halocline._importers.urdf import read_urdf
 from halocline._importers.vehiclefile import flow
 from halocline._mesh.mesh import join
 from halocline._runner.run import Run
+from halocline._sim.vehicle import handle_of
 from halocline._spec.files import parse_yaml
 from support.common import advance, alone, new_stage, record, rotation, slab, world
 from support.navigation import flown, reach
@@ -132,7 +133,7 @@ def test_every_pilot_can_fly_a_bare_mesh(tmp_path, size, options, start, goal, f
     run.play(None)
     ahead, aside, _ = sim.vehicles["v"].position[0]
     assert ahead > 0.8 and abs(aside) < 0.2 * ahead
-    wiring = wire(sim.vehicles["v"]._body, "v")
+    wiring = wire(handle_of(sim.vehicles["v"]).body, "v")
     assert (wiring.frame.name, wiring.doubts) == (frame, ())
 
 

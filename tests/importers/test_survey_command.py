@@ -14,6 +14,7 @@ from rasterio.transform import Affine
 import halocline
 from halocline._bench.survey import write_soundings
 from halocline._importers.survey.orthophoto import drape
+from halocline._sim.simulation import core_of
 from halocline._worlds.bed import Bed
 from support.survey import (
     EAST,
@@ -214,7 +215,7 @@ def test_a_boat_s_own_survey_of_the_reef_gives_back_its_bed_within_10_cm(tmp_pat
     places = random.uniform(patch[:2], patch[2:], (20_000, 2))
     truth, middle = heights(sim, places, -1.0), np.reshape(done["extent"], (2, 2)).mean(axis=0)
     errors = heights(halocline.load(tmp_path / "twin.usdc"), places - middle) - truth
-    coral = truth > Bed(sim._prepared.stage, "reef")(places) + 0.02
+    coral = truth > Bed(core_of(sim).loaded.stage, "reef")(places) + 0.02
     bed, everything = (np.sqrt(np.mean(each**2)) for each in (errors[~coral], errors))
     print(f"{done['points_rejected']} of {len(rows)} rejected; {coral.mean():.0%} coral; {bed:.4f}, {everything:.4f} m")
     assert np.ptp(truth) > 3 and (coral.mean() > 0.1) == (not reef)

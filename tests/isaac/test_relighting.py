@@ -5,6 +5,7 @@ import pytest
 from pxr import Sdf, UsdGeom, UsdLux, UsdShade
 
 from halocline._sim.external.cameras import PATIENCE
+from halocline._sim.simulation import core_of
 from support.common import alone, slab
 from support.editor import Editor
 from support.pictures import EYE, SPECK, linear, middle
@@ -16,7 +17,7 @@ ROOF = slab("roof", (0, 0, -4.5), (0.8, 0.8, 0.1))
 
 def editor(position=(0, 0, -20), rpy_deg=(0, 0, 0), eye=(), lamps=(), edit=lambda stage: None, blur=0, **keys):
     sim, _ = alone(SPECK | {"lamps": list(lamps)}, position, rpy_deg, [EYE | dict(eye)], docked=True, **keys)
-    edit(sim._prepared.stage)
+    edit(core_of(sim).loaded.stage)
     return Editor(sim, blur)
 
 

@@ -7,6 +7,8 @@ import pytest
 from pxr import Gf, UsdGeom, UsdPhysics
 from stages import G, advance, cube, load, make_float, play, scenario, set_rate, start
 
+from halocline._sim.simulation import core_of
+
 DOWN = {"name": "down", "type": "altimeter", "rpy_deg": [0, 90, 0], "rate_hz": 60, "noise": 0}
 DVL = {"name": "dvl", "type": "dvl", "rpy_deg": [0, 90, 0], "rate_hz": 60, "noise": 0}
 FAN = {"name": "fan", "type": "imaging-sonar", "beams": 16, "bins": 200, "max_range": 10, "rate_hz": 60, "noise": 0}
@@ -73,11 +75,11 @@ def test_a_props_camera_is_drawn_by_rtx_and_detects_a_fixed_crate_where_it_stand
 
 def test_playing_does_not_make_the_stage_be_read_again(kit, bench):
     bench.load("pool")
-    scene = play(kit, bench)._scene
+    scene = core_of(play(kit, bench)).scene
     bench.toggle_lamp(0)
     bench.picture("front")
     kit.update(6)
-    assert bench.simulation._scene is scene and not kit.errors()
+    assert core_of(bench.simulation).scene is scene and not kit.errors()
 
 
 def test_tuning_while_playing_moves_a_floating_box_and_stays_on_the_stage(kit, bench):

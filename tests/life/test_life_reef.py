@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from halocline._bench.timing import embree_scene
+from halocline._sim.simulation import core_of
 from halocline._usd.read_geometry import read_solids
 from support.common import world
 from support.life import lengths, polarisation, track
@@ -16,7 +17,7 @@ WATER = {"tide": {"range": 1, "phase_deg": 200}, "waves": {"hs": 0.3, "tp": 5}}
 
 class Judge:
     def __init__(self, sim):
-        self.solids = read_solids(sim._prepared.stage.GetPseudoRoot(), "reef")
+        self.solids = read_solids(core_of(sim).loaded.stage.GetPseudoRoot(), "reef")
         self.scenes = [embree_scene(solid.mesh) for solid in self.solids]
 
     def crossings(self, starts, ends, label=None):
@@ -61,7 +62,7 @@ def test_for_ten_minutes_on_the_reef_fish_keep_out_of_rock_in_the_water_in_schoo
         assert judge.crossings(np.tile(now, (3, 1)) - spokes, np.tile(now, (3, 1)) + spokes) == 0
     assert sim.time == pytest.approx(600) and min(gaps) > 0
 
-    places, velocities, schools = np.array(places), np.array(velocities), sim._life._shoal._school_of
+    places, velocities, schools = np.array(places), np.array(velocities), core_of(sim).life._shoal._school_of
     heights = sim.raycast(places[::5].reshape(-1, 3), [0, 0, -1]).reshape(-1, len(species))
     anemones = np.concatenate([each.bounds.mean(axis=1) for each in judge.solids if each.label == "anemone"])
     order = {

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from halocline._raycast.animated import Poses
 from halocline._sim.external.scene_sync import Scenery
+from halocline._sim.simulation import core_of
 from support.common import advance
 from support.life import lengths, living, variant, watcher
 
@@ -19,7 +20,7 @@ CLEAR = {"water": {"type": "I"}, "daylight": 30000}
 
 def drawn_meshes(sim):
     """Each part of each animal in the world, as USD itself places the instances that other renderers are given."""
-    stage, scenery = sim._prepared.stage, Scenery(sim._prepared.stage)
+    stage, scenery = core_of(sim).loaded.stage, Scenery(core_of(sim).loaded.stage)
     scenery.update(sim)
     instancer, meshes = UsdGeom.PointInstancer.Get(stage, "/HaloclineAnimals"), []
     prototypes = [UsdGeom.Mesh.Get(stage, path) for path in instancer.GetPrototypesRel().GetTargets()]
@@ -75,10 +76,10 @@ def test_a_slow_camera_detects_each_fish_where_it_was_when_the_picture_was_due()
 def test_an_animals_tail_or_limbs_move_as_it_swims(model):
     swimmers = [] if model == "fish" else [TURTLE | {"model": model}]
     sim, shapes = living({"fusilier": int(model == "fish")}, swimmers), []
-    troupe = sim._life.troupe
+    troupe = core_of(sim).life.troupe
     for _ in range(40):
         advance(sim, 0.08)
-        poses = sim._life.poses
+        poses = core_of(sim).life.poses
         parts = troupe.parts(Poses(0 * poses.positions, np.array([[0.0, 0, 0, 1]]), poses.phases))
         points = np.concatenate(
             [
@@ -126,7 +127,7 @@ def test_a_fish_from_above_has_the_target_strength_that_love_found(length):
     sonar |= {"max_range": 6, "tvg": 40, "beams": 64, "fov_deg": 16, "rays": 512, "aperture_deg": 30}
     sim = living({"fusilier": variant(count=1, length=[length] * 2)}, vehicles=[watcher(sonar)], props=())
     poses = Poses(np.array([[-3.0, 0, -7]]), np.array([[0, 0, 0.5**0.5, 0.5**0.5]]), np.zeros(1))
-    sim._world.animals = lambda tick: lambda: poses
+    core_of(sim).context.animals = lambda tick: lambda: poses
     ping = sim.vehicles["v"].sensors["fls"].read()
     strength = 10 * np.log10(ping.intensity.sum() * np.diff(ping.ranges)[0] * np.abs(np.diff(ping.bearings)[0]))
     assert strength == pytest.approx(19.1 * np.log10(100 * length) - 0.9 * np.log10(400) - 62.0, abs=1.5)

@@ -13,6 +13,7 @@ from halocline import InputError
 from halocline._sim.export import complete
 from halocline._sim.external.scene_sync import Scenery
 from halocline._sim.scenario_loader import prepare
+from halocline._sim.simulation import core_of
 from halocline._usd.stage import save_stage
 from halocline._worlds.animals.fish import fish_figure
 from support.common import advance, write_scenario
@@ -126,8 +127,8 @@ def test_a_slip_in_a_species_file_is_reported_in_that_file(tmp_path):
 
 def test_scenery_moves_the_fish_in_the_session_layer_and_leaves_nothing():
     sim = living({"fusilier": 12})
-    stage = sim._prepared.stage
-    complete(sim._prepared)
+    stage = core_of(sim).loaded.stage
+    complete(core_of(sim).loaded)
     layers, saved = (stage.GetRootLayer(), stage.GetSessionLayer()), UsdGeom.Imageable.Get(stage, "/World/Animals")
     before, scenery = [layer.ExportToString() for layer in layers], Scenery(stage)
     for _ in range(2):
@@ -149,16 +150,16 @@ def test_under_another_solver_fish_swim_and_are_seen_after_a_solid_is_added():
     eye = {"name": "eye", "type": "camera", "width": 80, "height": 60}
     life = {"fish": {"fusilier": {"count": 30, "position": [0, 0, -3], "radius": 1.5}}}
     sim, stage = coupled({"life": life, "props": [BED], "vehicles": [watcher(eye)]})
-    start, scene, scenery = sim.fish.position, sim._scene, Scenery(stage)
+    start, scene, scenery = sim.fish.position, core_of(sim).scene, Scenery(stage)
     for _ in range(3):
         scenery.update(sim)
         steps(sim, 20)
-    assert sim._scene is scene and np.linalg.norm(sim.fish.position - start, axis=1).mean() > 0.1
+    assert core_of(sim).scene is scene and np.linalg.norm(sim.fish.position - start, axis=1).mean() > 0.1
     cube = UsdGeom.Cube.Define(stage, "/World/Crate")
     cube.CreateSizeAttr(0.5)
     cube.AddTranslateOp().Set(tuple(middle := sim.fish.position.mean(axis=0)))
     steps(sim, 20)
-    assert sim._scene is not scene and (np.abs(sim.fish.position - middle).max(axis=1) > 0.3).all()
+    assert core_of(sim).scene is not scene and (np.abs(sim.fish.position - middle).max(axis=1) > 0.3).all()
     assert sim.labels.index("fusilier") in sim.vehicles["v"].sensors["eye"].read().labels
 
 

@@ -16,6 +16,7 @@ from halocline._messages.decode import Instrument, Site, UnusableError
 from halocline._messages.ros import header, make, typestore
 from halocline._messages.wiring import SOURCES, Wiring
 from halocline._sensors.base import lost
+from halocline._sim.simulation import core_of
 from support.common import slab, world
 from support.ros_bridge import ALL_SENSORS, rov
 
@@ -37,7 +38,7 @@ class Ends:
     def __init__(self):
         sensors = [each for each in ALL_SENSORS if each["name"] != "fls"] + MORE
         self.sim = world([rov(sensors)], props=[slab()], origin=ORIGIN, water={"density": "salt"})
-        self.catalog, self.scenario = catalog_of(self.sim), self.sim._prepared.scenario
+        self.catalog, self.scenario = catalog_of(self.sim), core_of(self.sim).scenario
         self.wiring, self.sensors = Wiring(self.scenario, self.scenario.vehicles[0]), self.sim.vehicles["rov"].sensors
 
     def unit(self, name, up_b=(0, 0, 1), **ros):

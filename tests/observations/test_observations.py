@@ -19,6 +19,7 @@ from halocline._observations.reader import read_entries
 from halocline._resources import resource
 from halocline._sim.export import complete
 from halocline._sim.scenario_loader import prepare
+from halocline._sim.simulation import core_of
 from halocline._spec.schema import Place
 from halocline._usd.observations import read_markers, read_transects
 from halocline._usd.prims import write_settings
@@ -316,8 +317,8 @@ def test_pins_are_drawn_by_health_but_stop_no_ray_and_no_body(folder):
     (folder / "pins.csv").write_text("x,y,depth,health,transect\n0,0,,healthy,A\n5,0,14,bleached,A")
     sim = halocline.load(scenario_of(folder / "survey.usda", folder / "pins.csv"))
     assert sim.raycast([[0, 0, 0], [2, 0, 0]], [0, 0, -1]) == pytest.approx([10.0, 10.2], abs=1e-4)
-    complete(sim._prepared)
-    prims = list(Usd.PrimRange(sim._prepared.stage.GetPrimAtPath("/World/Observations")))
+    complete(core_of(sim).loaded)
+    prims = list(Usd.PrimRange(core_of(sim).loaded.stage.GetPrimAtPath("/World/Observations")))
     assert not any(prim.HasAPI(UsdPhysics.CollisionAPI) for prim in prims)
     heads = [UsdGeom.Sphere(prim) for prim in prims if prim.IsA(UsdGeom.Sphere)]
     green, white = (np.array(head.GetDisplayColorAttr().Get()[0]) for head in heads)

@@ -22,6 +22,7 @@ from halocline._onboard.pilot import Timeline
 from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run, Tap
 from halocline._runner.summary import summarise
+from halocline._sim.vehicle import handle_of
 from support.common import cli, slab, write_scenario
 from support.ros_bridge import rov
 
@@ -60,7 +61,7 @@ def flown(tmp_path_factory):
     run, commands = Run(sim := halocline.load(scenario), 4.0), []
     vehicle, recorder = sim.vehicles["rov"], Recorder(folder, sim)
     # A sample comes just before each control step, and so finds the command of the one before.
-    run.taps.append(Tap(vehicle.sensors["imu"], lambda _: commands.append(vehicle._commands[0].copy())))
+    run.taps.append(Tap(vehicle.sensors["imu"], lambda _: commands.append(handle_of(vehicle).commands[0].copy())))
     run.play(recorder)
     recorder.close_streams()
     summary, log = summarise(run, "s", np.zeros(3), []), columns(folder / "trajectory.csv")

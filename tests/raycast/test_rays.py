@@ -12,6 +12,7 @@ from halocline._raycast import bvh
 from halocline._raycast.bvh import Forest, Fork, Found, Placed
 from halocline._raycast.heightfield import as_height_field
 from halocline._raycast.queries import Scene
+from halocline._sim.simulation import core_of
 from support.common import DEVICE, add_mesh, alone, block, grid_faces, new_stage, slab
 
 
@@ -85,7 +86,7 @@ def test_clearance_is_the_distance_to_the_nearest_triangle(tmp_path_factory, see
         np.linalg.norm(trimesh.triangles.closest_point(points[faces], np.tile(p, (len(faces), 1))) - p, axis=1).min()
         for p in probes
     ]
-    found = load_mesh(tmp_path_factory.mktemp("bed"), points, faces)._scene.clearance(probes, 2.0)
+    found = core_of(load_mesh(tmp_path_factory.mktemp("bed"), points, faces)).scene.clearance(probes, 2.0)
     assert found == pytest.approx(np.where(np.array(nearest) < 2, nearest, np.inf), abs=1e-4)
 
 
@@ -204,7 +205,7 @@ def test_the_walk_that_a_gpu_compiles_meets_what_embree_does(tmp_path):
     random = np.random.default_rng(3)
     points, faces = seabed(random, 40, 50, 0.5)
     rays = np.array([random.uniform(-1, 1, (3000, 3)) * (20, 10, 5), Rotation.random(3000, 3).apply([1, 0, 0])])
-    scene, found = load_mesh(tmp_path, points, faces[1:])._scene, wp.empty(3000, dtype=Found, device=DEVICE)
+    scene, found = core_of(load_mesh(tmp_path, points, faces[1:])).scene, wp.empty(3000, dtype=Found, device=DEVICE)
     given = wp.array(rays.astype(np.float32), dtype=wp.vec3, device=DEVICE)
     wp.launch(cast_one_lane_at_a_time, 3000, [scene.data, given, found], device=DEVICE)
     ours, theirs = found.numpy(), embree_distances(points, faces[1:], *rays)

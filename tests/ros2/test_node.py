@@ -27,6 +27,7 @@ from halocline._bridges.ros.start import open_for
 from halocline._messages.catalog import catalog_of
 from halocline._resources import resource
 from halocline._runner.run import Run
+from halocline._sim.vehicle import handle_of
 from support.common import slab, world
 from support.ros_bridge import (
     ALL_SENSORS,
@@ -207,7 +208,7 @@ def test_each_command_type_from_rclpy_reaches_the_thrusters_and_nan_does_not(pee
         until(lambda: publisher.publish(message) or run.idle() or bridge.report()[count] > before)
         sim.step(8)
         run.attend()
-        commands = sim.vehicles["rov"]._commands[0].copy()
+        commands = handle_of(sim.vehicles["rov"]).commands[0].copy()
         time.sleep(0.1)
         run.idle(), sim.step(400), run.attend()
         return commands

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import halocline
+from halocline._sim.simulation import core_of
 from support.common import alone, block, rotation, slab, world
 from support.pictures import EYE, linear, middle, picture, wall
 
@@ -102,7 +103,7 @@ def test_sky_surface_and_open_water():
 
 def test_the_leak_shows_as_a_moving_plume_that_is_not_solid():
     pipe = {"name": "pipe", "model": "pipeline", "position": [0, 0, -8], "size": [10, 0.01, 0.4], "leak": True}
-    leak = world(props=[pipe])._prepared.landmarks["pipe"].focus
+    leak = core_of(world(props=[pipe])).loaded.landmarks["pipe"].focus
     sim, body = alone(block(), leak + np.array([0, -2, 0.6]), (0, 0, 90), [EYE], props=[pipe])
     first = body.sensors["eye"].read()
     sim.step(400)

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 import halocline
 from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run
+from halocline._sensors.base import sampler_of
 from halocline._sensors.registry import type_names
 from support.common import block, cli, slab, world
 
@@ -72,7 +73,7 @@ def test_they_survive_a_stage_and_follow_an_edit_to_it(tmp_path):
     stage.Save()
     sensors = halocline.load(path).props["station"].sensors
     assert list(sensors) == ["deck", "berth"] and sensors["berth"].read().rgb.shape[2] == 64
-    assert sensors["berth"]._take()[0].position[0] == pytest.approx([-31, -14, -3])
+    assert sampler_of(sensors["berth"]).latest()[0].position[0] == pytest.approx([-31, -14, -3])
 
 
 @pytest.mark.parametrize("cameras", [False, True])

@@ -12,7 +12,7 @@ from halocline._messages.catalog import catalog_of
 from halocline._messages.decode import DEPTH_SOURCE, Instrument, UnusableError
 from halocline._messages.ros import header
 from halocline._runner.mission_config import without_ground_truth
-from halocline._sensors.base import lost
+from halocline._sensors.base import lost, sampler_of
 from support.common import alone, block, slab
 from support.ros_bridge import decode
 
@@ -49,7 +49,7 @@ def test_a_pilot_gets_the_measured_depth_alone_and_ros_gets_it_in_millimetres():
 
 
 def test_other_peoples_depth_images_are_read_as_rep_118_has_them():
-    unit = Instrument(facing_a_wall(2)[1]._spec, None)
+    unit = Instrument(sampler_of(facing_a_wall(2)[1]).spec, None)
 
     def read(values, kind, encoding):
         message = image(header(0, ""), np.array([values], kind), encoding)

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from halocline._bridges.ardupilot.start import open_for
 from halocline._cli.ardupilot import app
 from halocline._runner.run import Run
+from halocline._sim.vehicle import handle_of
 from support.common import world
 
 AFTER_BOOT = 20_000
@@ -116,7 +117,7 @@ class Bench:
 
     @property
     def commands(self):
-        return np.array(self.vehicle._commands[0], dtype=float)
+        return np.array(handle_of(self.vehicle).commands[0], dtype=float)
 
     @property
     def report(self):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from halocline._sim.vehicle import handle_of
 from support.ardupilot import body_velocity
 from support.common import cli
 from support.sitl_station import CODES, main, raise_loopback, sitl, started
@@ -79,9 +80,9 @@ def restart(flight):
     flight.boot(CODES.EKF_POS_VERT_ABS)
     dive(flight, 2)
     flight.fly(2, {AHEAD: 150})
-    thrust_before = float(np.abs(flight.vehicle._commands).max())
+    thrust_before = float(np.abs(handle_of(flight.vehicle).commands).max())
     flight.boot(CODES.EKF_POS_VERT_ABS)
-    figures = {"thrust_before": thrust_before, "thrust_after": float(np.abs(flight.vehicle._commands).max())}
+    figures = {"thrust_before": thrust_before, "thrust_after": float(np.abs(handle_of(flight.vehicle).commands).max())}
     figures["armed_after"] = flight.armed
     dive(flight, 4)
     return figures | {"depth_error": depth_error(flight, 30), "restarts": flight.run.bridges[0].report()[0]["restarts"]}

@@ -8,6 +8,7 @@ from pxr import Gf, Usd, UsdGeom
 
 from halocline._sim.external.cameras import RenderedCameras
 from halocline._sim.external.scene_sync import Scenery
+from halocline._sim.simulation import core_of
 from halocline._usd.rtx_assets import dress
 from halocline._usd.scenario import find_prims
 from support.dry_renderer import NOW, Snapshot
@@ -17,8 +18,8 @@ class Editor:
     """Its clock is 100 s ahead of the simulation's."""
 
     def __init__(self, sim, blur=0):
-        self.sim, self.stage, self._blur = sim, sim._prepared.stage, blur
-        dress(self.stage, sim._prepared.scenario)
+        self.sim, self.stage, self._blur = sim, core_of(sim).loaded.stage, blur
+        dress(self.stage, core_of(sim).scenario)
         self.scenery, self.readings, self.products, self.wanted = Scenery(self.stage), [], [], lambda sensor: True
         self.cameras = RenderedCameras(
             sim,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from halocline._sim.simulation import core_of
 from support.common import block, slab, world
 
 BED = slab(position=(0, 0, -6.5), size=(80, 80, 1), label="terrain", material="sand")
@@ -38,4 +39,4 @@ def polarisation(velocities):
 
 
 def lengths(sim):
-    return sim._life.troupe.lengths[: len(sim.fish.species)]
+    return core_of(sim).life.troupe.lengths[: len(sim.fish.species)]

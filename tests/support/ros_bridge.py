@@ -14,6 +14,7 @@ from halocline._bridges.ros.rosbridge.dialect import Dialect
 from halocline._messages.catalog import catalog_of
 from halocline._messages.ros import typestore
 from halocline._runner.run import Run
+from halocline._sim.simulation import core_of
 
 DOWN = {"rpy_deg": [0, 90, 0], "noise": 0}
 SMALL = {"width": 32, "height": 24}
@@ -79,7 +80,7 @@ class Bench:
         self.run.attend()
 
     def go(self, seconds):
-        engine = self.sim._engine
+        engine = core_of(self.sim).engine
         end = engine.tick + round(seconds / self.sim.dt)
         while engine.tick < end and not self.run.paused:
             self.sim.step(min(self.run.next_due(), end) - engine.tick)

@@ -17,6 +17,7 @@ from halocline._bridges.zed.start import open_for
 from halocline._sensors.render.surface_mesh import spread_lines
 from halocline._sim.external.scene_sync import Scenery
 from halocline._sim.scenario_loader import prepare
+from halocline._sim.simulation import core_of
 from halocline._usd.materials import add_normals
 from halocline._usd.rtx_assets import chase_camera, dress, overview_camera
 from halocline._usd.stereo_rig import read_rig
@@ -172,11 +173,11 @@ def drawn(stage):
 @pytest.mark.parametrize("xy", [(0, 0), (500_100, 4_000_200)])
 def test_the_drawn_surface_is_the_one_that_the_physics_uses(xy):
     sim, _ = alone(block(), (*xy, -1), water={"level": 0.5, "current": [0.3, 0, 0], "waves": WAVES})
-    scenery = Scenery(sim._prepared.stage)
+    scenery = Scenery(core_of(sim).loaded.stage)
     scenery.update(sim)
     advance(sim, 0.35)
     scenery.update(sim)
-    points, normals = drawn(sim._prepared.stage)
+    points, normals = drawn(core_of(sim).loaded.stage)
     assert points[:, 2] == pytest.approx(sim.water.height(points[:, :2]), abs=1e-4)
     assert np.ptp(points[:, 0]) >= 9999
     near = np.abs(points[:, :2] - xy).max(axis=1) < 2
@@ -186,7 +187,8 @@ def test_the_drawn_surface_is_the_one_that_the_physics_uses(xy):
     # Between its points too, near the vehicle, it is within a twentieth of the waves' height.
     corners = points[
         np.reshape(
-            sim._prepared.stage.GetPrimAtPath("/HaloclineSurface").GetAttribute("faceVertexIndices").Get(), (-1, 4)
+            core_of(sim).loaded.stage.GetPrimAtPath("/HaloclineSurface").GetAttribute("faceVertexIndices").Get(),
+            (-1, 4),
         )
     ]
     middles = corners[:, ::2].mean(axis=1)[np.abs(corners[:, 0, :2] - xy).max(axis=1) < 5]
@@ -204,7 +206,7 @@ def test_the_grid_spans_its_bounds_and_is_finest_at_the_vehicles(foci, reach):
 
 def test_scenery_follows_lamps_and_settings_in_the_session_layer_and_leaves_nothing():
     sim, vehicle = alone(block(lamps=[LAMP]), (0, 0, -1), world="pool", water={"waves": WAVES})
-    stage, scenario = sim._prepared.stage, sim._prepared.scenario
+    stage, scenario = core_of(sim).loaded.stage, core_of(sim).scenario
     dress(stage, scenario)
     light, sheet, sky = (stage.GetPrimAtPath(f"/World/{path}") for path in ("Vehicles/V/Lamp/Light", "Water", "Sky"))
     with Usd.EditContext(stage, stage.GetSessionLayer()):

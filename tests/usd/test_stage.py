@@ -7,6 +7,7 @@ from pxr import Gf, Usd, UsdGeom
 import halocline
 from halocline._mesh.mesh import area_vectors, triangulate
 from halocline._sim.scenario_loader import prepare
+from halocline._sim.simulation import core_of
 from halocline._usd.read_geometry import read_solids
 from halocline._usd.stage import save_stage
 from support.common import add_mesh, advance, alone, block, cli, new_stage, slab, write_scenario
@@ -151,7 +152,7 @@ def test_a_saved_stage_is_the_same_simulation(lake):
 
     saved, fresh = halocline.load(lake), halocline.load("lake-pipeline", seed=4)
     np.testing.assert_equal(flown(saved), flown(fresh))
-    assert saved._prepared.scenario.tasks == fresh._prepared.scenario.tasks != ()
+    assert core_of(saved).scenario.tasks == core_of(fresh).scenario.tasks != ()
 
 
 def test_edits_to_a_saved_stage_count(lake, tmp_path):
@@ -166,7 +167,7 @@ def test_edits_to_a_saved_stage_count(lake, tmp_path):
     rov = sim.vehicles["rov"]
     assert sim.water.density == 1025 and rov.position.tolist() == [[1, 2, -3]] and "front" not in rov.sensors
     assert rov.sensors["down"].read().rgb.shape == (1, 240, 64, 3)
-    assert sim._prepared.landmarks["gate1"].position.tolist() == [5, 5, -5]
+    assert core_of(sim).loaded.landmarks["gate1"].position.tolist() == [5, 5, -5]
 
     stage.GetAttributeAtPath("/World/Vehicles/Rov.halocline:mass").Set(-1.0)
     stage.Export(str(tmp_path / "edited.usdc"))

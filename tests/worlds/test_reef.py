@@ -12,6 +12,7 @@ import halocline
 from halocline._errors import InputError
 from halocline._sim.export import complete
 from halocline._sim.scenario_loader import prepare
+from halocline._sim.simulation import core_of
 from halocline._spec.scenario import MATERIALS
 from halocline._spec.worlds import CORALS, KINDS, ZONES, ReefSpec, SedimentSpec
 from halocline._usd.stage import save_stage
@@ -59,18 +60,18 @@ def test_the_island_has_every_kind_in_every_state_of_health(sim):
 
 
 def test_palms_stand_on_land_and_no_coral_breaks_the_surface(sim):
-    assert places(sim._prepared.stage, "palm")[:, 2].min() > 0.3
-    for label, each in instancers(sim._prepared.stage).items():
+    assert places(core_of(sim).loaded.stage, "palm")[:, 2].min() > 0.3
+    for label, each in instancers(core_of(sim).loaded.stage).items():
         if label.endswith("coral"):
             matrices = np.array(each.ComputeInstanceTransformsAtTime(0, 0))
             for index, path in enumerate(each.GetPrototypesRel().GetTargets()):
-                points = np.array(UsdGeom.Mesh.Get(sim._prepared.stage, path).GetPointsAttr().Get())
+                points = np.array(UsdGeom.Mesh.Get(core_of(sim).loaded.stage, path).GetPointsAttr().Get())
                 own = matrices[np.array(each.GetProtoIndicesAttr().Get()) == index]
                 assert (own[:, :3, 2] @ points.T + own[:, 3:, 2]).max() < 0.0
 
 
 def test_the_bed_is_two_height_fields_and_copies_share_their_triangles(sim):
-    scene, stage = sim._world.scene, sim._prepared.stage
+    scene, stage = core_of(sim).scene, core_of(sim).loaded.stage
     solids = scene.data.solids.numpy()
     assert sorted(MATERIALS[each] for each in solids["material"][solids["grid"] >= 0]) == ["coral", "sand"]
     authored = sum(len(UsdGeom.Mesh(p).GetFaceVertexCountsAttr().Get()) for p in stage.Traverse() if UsdGeom.Mesh(p))
@@ -85,12 +86,12 @@ def test_a_diver_over_the_slope_sees_mostly_coral_of_several_forms(sim):
 
 
 def test_nothing_grows_where_a_vehicle_stands(sim):
-    apart = np.linalg.norm(places(sim._prepared.stage)[:, :2] - [10, -37], axis=1)
+    apart = np.linalg.norm(places(core_of(sim).loaded.stage)[:, :2] - [10, -37], axis=1)
     assert apart.min() > 3.5 and (apart < 7.0).sum() > 10
 
 
 def test_the_edge_is_60_m_down(sim):
-    points = np.array(UsdGeom.Mesh.Get(sim._prepared.stage, "/World/Terrain/Sediment").GetPointsAttr().Get())
+    points = np.array(UsdGeom.Mesh.Get(core_of(sim).loaded.stage, "/World/Terrain/Sediment").GetPointsAttr().Get())
     rim = points[(np.abs(points[:, :2]) == points[:, :2].max(axis=0)).any(axis=1), :2] * 0.999
     assert sim.raycast(np.column_stack([rim, np.zeros(len(rim))]), DOWN) == pytest.approx(60.0, abs=0.3)
 

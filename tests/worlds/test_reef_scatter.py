@@ -12,6 +12,7 @@ from scipy.spatial.distance import pdist
 import halocline
 from halocline._errors import InputError
 from halocline._sim.scenario_loader import prepare
+from halocline._sim.simulation import core_of
 from halocline._spec.schema import Place, parse_record
 from halocline._spec.worlds import KINDS, ReefSpec
 from halocline._usd.prims import add_polygons, write_settings
@@ -137,7 +138,7 @@ def test_a_users_bed_gets_invented_life_once_and_room_for_what_stands_there(tmp_
         "props": [{"name": "pipe", "model": "box", "position": [0, 6, 0], "size": [14, 0.4, 0.4], "on_bed": True}],
     }
     sim = halocline.load(scenario, device=DEVICE)
-    stage = sim._prepared.stage
+    stage = core_of(sim).loaded.stage
     marks = [prim.GetAttribute("halocline:invented").Get() for prim in stage.Traverse() if UsdGeom.PointInstancer(prim)]
     assert len(marks) > 10 and all(marks)
     assert sim.raycast([0, 0, -9.6], [0, 0, -1]) == pytest.approx(0.4, abs=1e-3)

@@ -5,6 +5,7 @@ from pxr import UsdGeom
 
 import halocline
 from halocline._sim.scenario_loader import prepare
+from halocline._sim.simulation import core_of
 from halocline._worlds.noise import SimplexNoise
 from support.common import alone, block, world
 
@@ -18,7 +19,7 @@ def points_of(stage, path):
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_the_lake_has_what_the_mission_needs(seed):
     sim = halocline.load("lake-pipeline", seed=seed)
-    stage, marks, rov = sim._prepared.stage, sim._prepared.landmarks, sim.vehicles["rov"]
+    stage, marks, rov = core_of(sim).loaded.stage, core_of(sim).loaded.landmarks, sim.vehicles["rov"]
     heights = points_of(stage, "/World/Terrain")[:, 2]
     assert heights.min() < -10 and heights.max() > 8
 
@@ -26,7 +27,7 @@ def test_the_lake_has_what_the_mission_needs(seed):
     chord = (line[-1] - line[0])[:2] / np.linalg.norm((line[-1] - line[0])[:2])
     assert np.linalg.norm(np.diff(line, axis=0), axis=1).sum() >= 60
     assert np.ptp(line[:, :2] @ [-chord[1], chord[0]]) > 2
-    west, south, east, north = sim._prepared.scenario.tasks[0].area
+    west, south, east, north = core_of(sim).scenario.tasks[0].area
     assert ((line[:, :2] > (west, south)) & (line[:, :2] < (east, north))).all()
 
     leak = np.array(UsdGeom.Xformable(stage.GetPrimAtPath("/World/Pipeline/Leak")).ComputeLocalToWorldTransform(0))[
@@ -95,7 +96,7 @@ def test_simplex_noise_is_continuous_bounded_and_centred():
 @pytest.mark.parametrize(("model", "width", "actuators"), [("bluerov2", 0.338, 6), ("bluerov2-heavy", 0.575, 8)])
 def test_the_visual_models_have_the_vehicles_size(model, width, actuators):
     sim, rov = alone(model)
-    extent = np.ptp(sim._scene.meshes[0].points, axis=0)
+    extent = np.ptp(core_of(sim).scene.meshes[0].points, axis=0)
     assert extent[:2] == pytest.approx([0.457, width], abs=0.015) and rov.num_actuators == actuators
 
 

@@ -158,5 +158,5 @@ class SetOnce:
 
 
 def sealed(instance: S) -> S:
-    instance._sealed = True
+    instance._sealed = True  # noqa: SLF001  (a public method would join the Python API)
     return instance

@@ -85,7 +85,7 @@ class Session:
         start = _import(f"halocline._bridges.{_PACKAGES[name]}.start")
         self.bridges[name] = bridge = start.open_for(self.sim, self._tell, **options)
         self.run.bridges.append(bridge)
-        self._due = min(self._due, self.sim._engine.tick + 1)
+        self._due = min(self._due, self.run.core.engine.tick + 1)
         try:
             bridge.open(self.run)
         except HaloclineError:
@@ -125,7 +125,7 @@ class Session:
         # A script may have enabled the extension in the middle of a step.
         if self._due > 0:
             self.sim.after_step()
-            if self.sim._engine.tick >= self._due:
+            if self.run.core.engine.tick >= self._due:
                 self._attend()
 
     def _attend(self) -> None:
@@ -145,7 +145,7 @@ class Session:
         if self._written is not None:
             return self._written
         self.run.wall_time = time.perf_counter() - self._started
-        return summarise(self.run, Path(self._source).stem, self.sim._scene.origin, [])
+        return summarise(self.run, Path(self._source).stem, self.run.core.scene.origin, [])
 
     def _finish_recording(self) -> None:
         if self.run.recorder is not None:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, reduce
 from pathlib import Path
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from halocline._bridges.base import Progress
 from halocline._errors import HaloclineError, InputError
 from halocline._ocean.sky import sky_of, under
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.scenario import Pilot
 from halocline._spec.schema import Place, choose, parse
@@ -39,12 +39,12 @@ _WATCHED = 1.0
 class _Relay(logging.Handler):
     """Logging handler that posts the core's warnings as notices."""
 
-    def __init__(self, bench: "Workbench") -> None:
+    def __init__(self, post: Callable[[Notice], None]) -> None:
         super().__init__(logging.WARNING)
-        self._bench = bench
+        self._post = post
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._bench._post(Notice(record.getMessage(), "warning"))
+        self._post(Notice(record.getMessage(), "warning"))
 
 
 class Workbench:
@@ -56,7 +56,7 @@ class Workbench:
         self._chosen: str | None = None
         self._watched_at = -np.inf
         self._scenario_prim: Any = None
-        self._relay = _Relay(self)
+        self._relay = _Relay(self._post)
         logging.getLogger("halocline").addHandler(self._relay)
         self._player = Player(self._post)
 
@@ -172,7 +172,7 @@ class Workbench:
         if (session := self._player.session) is None:
             return None
         with self._told():
-            sensors = {**self._vehicle(session.sim).sensors, **session.sim._sensors}
+            sensors = {**self._vehicle(session.sim).sensors, **core_of(session.sim).sensors}
             picture = session.displays.picture(sensors[choose(sensor, sensors, Place("picture"))])
             return None if picture is None else picture.rgb
         return None

@@ -46,8 +46,8 @@ class MissionPilot:
         self._drive = Hovering(frame) if hovers(frame) else drive_for(frame)
         handling = self._drive.handling
         inside = briefing.building is not None and (hovers(frame) or frame.medium == "ground")
-        self._senses = Perception(briefing, _INDOOR_VOXEL if inside else handling.margin(frame) / 4)
-        self._guide = Guidance(briefing, self._senses, handling.cruise)
+        self.world_model = Perception(briefing, _INDOOR_VOXEL if inside else handling.margin(frame) / 4)
+        self._guide = Guidance(briefing, self.world_model, handling.cruise)
         self._legs = Legs(self._guide, handling, self._announce)
         self._indoors = Indoors(self._guide, handling, self._legs, self._announce) if inside else None
         drive = self._drive
@@ -74,36 +74,36 @@ class MissionPilot:
     @property
     def position(self) -> Array:
         """The estimated position."""
-        return self._senses.state.position
+        return self.world_model.state.position
 
     @property
     def camera(self) -> str | None:
         """The name of the camera used for vision."""
-        return self._senses.camera
+        return self.world_model.camera
 
     @property
     def obstacles(self) -> Array:
         """The occupancy map's points, world frame, shape (points, 3)."""
-        return self._senses.map.occupied
+        return self.world_model.map.occupied
 
     def uses(self, name: str) -> bool:
         """Whether this sensor's readings are needed at present. Others are ignored."""
-        return self._senses.uses(name) and (not self.finished or self._senses.mounts[name].type in NAVIGATION)
+        return self.world_model.uses(name) and (not self.finished or self.world_model.mounts[name].type in NAVIGATION)
 
     def sense(self, name: str, reading: Any) -> None:
         if self.uses(name):
-            self._senses.update(name, reading)
+            self.world_model.update(name, reading)
 
     def report(self) -> Report:
-        state = self._senses.state
+        state = self.world_model.state
         return Report(state.time, state.position, state.velocity.copy(), state.rotation)
 
     def hear(self, vehicle: str, report: Report) -> None:
-        self._senses.reports[vehicle] = report
+        self.world_model.reports[vehicle] = report
 
     def act(self, time: float) -> Action:
         """Run one control step, once readings have come. After the mission a multirotor still hovers, or stays down."""
-        state, self.action.commands = self._senses.state, None
+        state, self.action.commands = self.world_model.state, None
         if self._began is None:
             self._began = self._guide.time = time
         dt, self._guide.time = min(max(time - self._guide.time, 0.0), _LONGEST_STEP), time
@@ -117,7 +117,7 @@ class MissionPilot:
         return self.action
 
     def _next_setpoint(self) -> Setpoint | None:
-        state = self._senses.state
+        state = self.world_model.state
         if self._air is not None and not (state.aided or self._forced_down):
             if state.unaided_for < _WAIT_FOR_GPS:
                 self._announce("no GPS")
@@ -165,7 +165,7 @@ class MissionPilot:
 
     def _do(self, index: int, goal: Goal) -> Manoeuvre[Failure]:
         guide, later, rov = self._guide, self._briefing.goals[index + 1 :], isinstance(self._drive, Hovering)
-        if goal.pinger_khz is not None and self._senses.has_ears and goal.type in ("reach", "surface", "mark"):
+        if goal.pinger_khz is not None and self.world_model.has_ears and goal.type in ("reach", "surface", "mark"):
             if (found := (yield from find_pinger(guide, self._legs, goal, self._drive.handling.turn_radius))) is None:
                 return "the hydrophone did not hear the pinger"
             if goal.type == "mark":
@@ -217,7 +217,7 @@ class MissionPilot:
         if goal.type == "surface" and frame.medium == "underwater" and handling.climb:
             level = self._briefing.water_level
             run = (level - here[2]) * 1.5 * handling.cruise / handling.climb + 3.0 * handling.lookahead
-            spot = here[:2] + run * unit(self._senses.state.yaw) if goal.position is None else goal.position[:2]
+            spot = here[:2] + run * unit(self.world_model.state.yaw) if goal.position is None else goal.position[:2]
             # It is up before it gets there.
             early = spot - 2.0 * handling.lookahead * unit(math.atan2(*(spot - here[:2])[::-1]))
             yield from self._legs.go_to(Waypoint(np.append(early, level - 0.1), handling.lookahead, "surface"))
@@ -229,7 +229,7 @@ class MissionPilot:
             self._announce("locate")
             found = yield from self._guide.close_on(goal)
             missed = "the forward sonar did not find the prop to mark"
-        elif self._senses.camera is None:
+        elif self.world_model.camera is None:
             found, missed = None, f"there is no down camera to find the {'bin' if goal.model == 'bin' else 'leak'} with"
         elif goal.model == "bin":
             found, missed = (yield from find_bin(self._guide, self._legs, goal)), "the down camera showed no bin"

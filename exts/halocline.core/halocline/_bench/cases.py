@@ -20,7 +20,7 @@ from halocline._bench.timing import Job, Result, compare, embree_scene, peer
 from halocline._frames import matrix_from_rpy
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh
-from halocline._sim.simulation import Simulation, load
+from halocline._sim.simulation import Simulation, core_of, load
 from halocline._usd.mesh_files import Geometry
 from halocline._usd.prims import add_mesh
 from halocline._usd.stage import WORLD, new_stage, save_stage
@@ -89,7 +89,7 @@ def _boat(device: str, rings: int, sides: int) -> tuple[Simulation, int]:
     boat = {"name": "boat", "position": [0, 0, 0], "model": {"hull": Geometry([hull], "hull"), "mass": 310.0}}
     water = {"waves": {"hs": 0.5, "tp": 5.0, "components": 32}}
     sim = load({"version": 1, "world": "open-water", "water": water, "vehicles": [boat]}, device=device)
-    return sim, len(sim._engine.bodies[0].working_hull.faces)
+    return sim, len(core_of(sim).engine.bodies[0].working_hull.faces)
 
 
 def hull_in_waves(device: str) -> Result:

@@ -14,7 +14,7 @@ def station_keeping(device: str) -> Job:
     """A workload counted in steps of one vehicle's physics."""
     envs = peer("gymnasium").make_vec("halocline.gym:halocline/StationKeeping-v0", ENVS, device=device)
     envs.reset(seed=0)
-    task = envs._batch("bench").task
+    task = envs.open_batch("bench").task
     drawn = np.random.default_rng(0).uniform(-1.0, 1.0, (_ACTIONS, *envs.action_space.shape)).astype(np.float32)
     actions = [each if task.device.is_cpu else wp.array(each, device=task.device) for each in drawn]
 

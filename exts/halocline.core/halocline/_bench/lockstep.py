@@ -12,7 +12,7 @@ from halocline._bridges.ardupilot.protocol import LOOPBACK
 from halocline._bridges.ardupilot.start import open_for
 from halocline._errors import HaloclineError
 from halocline._runner.run import Run
-from halocline._sim.simulation import load
+from halocline._sim.simulation import core_of, load
 
 _PATIENCE = 120.0
 """The timeout for the mock to start [s]."""
@@ -27,7 +27,7 @@ def ardupilot_frame(device: str) -> Result:
     run.warm_up()
 
     def note(_: Run) -> None:
-        if sim._engine.tick % frames == 0:
+        if core_of(sim).engine.tick % frames == 0:
             clocks.append((time.perf_counter(), time.process_time()))
 
     command = [sys.executable, "-m", "halocline", "ardupilot", "mock", "--port", str(port), "--speedup", "1e9"]

@@ -10,7 +10,7 @@ from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._mesh.mesh import join
 from halocline._sensors.sonar.pattern import HALVINGS
 from halocline._sim.scenario_loader import prepare
-from halocline._sim.simulation import Simulation, load
+from halocline._sim.simulation import Simulation, core_of, load
 from halocline._usd.read_geometry import read_solids
 
 _TILT_DEG = 30.0
@@ -26,7 +26,7 @@ def _over_pipeline(sensor: dict[str, Any], device: str) -> Simulation:
 
 def _against_embree(name: str, description: str, sim: Simulation, rays: Array, use: Callable[[Any], Any]) -> Result:
     rov = sim.vehicles["rov"]
-    sensor, solids = rov.sensors["sensor"], read_solids(sim._prepared.stage.GetPseudoRoot(), "lake")
+    sensor, solids = rov.sensors["sensor"], read_solids(core_of(sim).loaded.stage.GetPseudoRoot(), "lake")
     embree = embree_scene(join([solid.as_one_mesh() for solid in solids]))
     to_world = matrix_from_quat(rov.orientation[0]) @ matrix_from_rpy(np.radians([0, _TILT_DEG, 0]))
     directions = (rays / np.linalg.norm(rays, axis=-1, keepdims=True)).reshape(-1, 3) @ to_world.T
@@ -46,7 +46,7 @@ def _against_embree(name: str, description: str, sim: Simulation, rays: Array, u
 def sonar_ping(device: str) -> Result:
     sim = _over_pipeline({"type": "imaging-sonar", "beams": 512, "rays": 64, "bins": 1000, "max_range": 20}, device)
     sensor: Any = sim.vehicles["rov"].sensors["sensor"]
-    up, across = np.meshgrid(sensor._beams().elevation.elevations(64)[:: 1 << HALVINGS], sensor.read().bearings)
+    up, across = np.meshgrid(sensor.beam_geometry().elevation.elevations(64)[:: 1 << HALVINGS], sensor.read().bearings)
     rays = np.stack([np.cos(up) * np.cos(across), np.cos(up) * np.sin(across), np.sin(up)], axis=-1)
     description = "Sonar ping of 512 beams x 64 rays x 1,000 bins"
     return _against_embree("sonar-ping", description, sim, rays, lambda ping: (ping.intensity, ping.labels, ping.hits))

@@ -15,6 +15,7 @@ from halocline._cli.common import COMPILING, tell
 from halocline._device import announcing_compilation
 from halocline._runner.mission_config import medium_of
 from halocline._runner.run import Run
+from halocline._sim.vehicle import handle_of
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ def _status(run: Run) -> str:
         vehicle, phase = seat.vehicle, f" {seat.pilot.phases[-1][1]}," if seat.pilot and seat.pilot.phases else ""
         height = vehicle.position[0, 2] - run.scenario.water.level
         places = {"underwater": f"depth {-height:.1f} m", "air": f"height {height:.1f} m"}
-        place = places.get(medium_of(vehicle._body), "at ({:.1f}, {:.1f})".format(*vehicle.position[0, :2]))
+        place = places.get(medium_of(handle_of(vehicle).body), "at ({:.1f}, {:.1f})".format(*vehicle.position[0, :2]))
         parts.append(f"{vehicle.name}:{phase} {place}")
     return "   ".join(parts + ([f"score {run.referee.score:g}"] if run.referee.standings else []))
 

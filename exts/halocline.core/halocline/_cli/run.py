@@ -27,6 +27,7 @@ from halocline._errors import InputError
 from halocline._outputs import write_errors
 from halocline._recording.run_folder import RunFolder, lock_run_folder
 from halocline._runner.metrics import describe_spread
+from halocline._sim.simulation import core_of
 
 if TYPE_CHECKING:
     from halocline._console.operator.station import Station
@@ -91,7 +92,7 @@ def run(
     found, first_time = get_device(device), not kernels_are_cached()
 
     def bridges_for(sim: Simulation, join: str | None, say: Callable[[str], None]) -> list[Bridge]:
-        cameras = find_cameras(sim._prepared.scenario, scenario, link.port) if zed else []
+        cameras = find_cameras(core_of(sim).scenario, scenario, link.port) if zed else []
         bridges: list[Bridge] = [ZedBridge(sim, cameras, link, say)] if zed else []
         bridges += [ros.open_for(sim, say)] if ros2 else []
         if join != rosbridge_join and join is not None:

@@ -112,7 +112,7 @@ def labelled_in(truth: Truth, shown: Shown, rules: LabelsSpec) -> dict[int, int 
 
 def thing_in(moment: Moment, number: int) -> Thing:
     """The object, with its bounding box in the world frame."""
-    rays = moment.conditions.scene.sim._scene
+    rays = moment.conditions.scene.core.scene
     thing = rays.thing(number, moment.animals)
     if number > rays.data.bodies:
         return thing
@@ -123,7 +123,7 @@ def thing_in(moment: Moment, number: int) -> Thing:
 
 def strays(moment: Moment, truth: Truth, shown: Shown) -> bool:
     """Whether the image shows a static object in another split's area, or too much of that area."""
-    scene, rays = moment.conditions.scene, moment.conditions.scene.sim._scene
+    scene, rays = moment.conditions.scene, moment.conditions.scene.core.scene
     solid = shown.labels > _LEAK_LABEL
     points = moment.position + (truth.rays[solid] * truth.depth[solid, None]) @ moment.rotation.T
     if (~within(scene.ground, points)).sum() > _MOST_ELSEWHERE * solid.size:

@@ -95,12 +95,12 @@ class _Search:
         is_required = self.distance is not None or view.aimed == 1
         *murkier, clearest = clearer_waters(conditions) if is_required else [conditions]
         for each in (each for each in murkier if self._is_in_sight(each)):
-            if found := self._best(self._poses(each, True, _PICTURES_IN_MURK)):
+            if found := self.select_best(self.sample_poses(each, True, _PICTURES_IN_MURK)):
                 return found
         if self._is_in_sight(clearest):
-            poses = self._poses(clearest, True, _PICTURES_IF_REQUIRED if is_required else _PICTURES)
+            poses = self.sample_poses(clearest, True, _PICTURES_IF_REQUIRED if is_required else _PICTURES)
             for _ in range(_PICTURES_IF_REQUIRED // _PICTURES):
-                if found := self._best(islice(poses, _PICTURES)):
+                if found := self.select_best(islice(poses, _PICTURES)):
                     return found
         if is_required:
             raise InputError(self._refusal(clearest))
@@ -108,10 +108,10 @@ class _Search:
 
     def unaimed(self, conditions: Conditions) -> Viewpoint:
         for search in (self, replace(self, distance=None))[: 2 if self.distance else 1]:
-            if found := search._best(search._poses(conditions, False, _PICTURES)):
+            if found := search.select_best(search.sample_poses(conditions, False, _PICTURES)):
                 return found
         # With a spatial split, most poses may show another split's area.
-        closer = replace(self, distance=None)._poses(conditions, False, _FALLBACK_TRIES)
+        closer = replace(self, distance=None).sample_poses(conditions, False, _FALLBACK_TRIES)
         others = (found for found, _ in closer) if conditions.scene.ground != EVERYWHERE else ()
         for found in chain(others, self._poses_anywhere(conditions)):
             if not shows_other_split(found.moment):
@@ -134,7 +134,7 @@ class _Search:
     def _is_in_sight(self, conditions: Conditions) -> bool:
         return (self.distance or 0.0) <= conditions.sight or not conditions.scene.settings.labels.hide_murk
 
-    def _best(self, poses: Iterator[tuple[Viewpoint, Target]]) -> Viewpoint | None:
+    def select_best(self, poses: Iterator[tuple[Viewpoint, Target]]) -> Viewpoint | None:
         """Of the poses that show their target, the first with no penalty, or else the one with the lowest."""
         best: tuple[int, Viewpoint] | None = None
         for found, target in poses:
@@ -164,7 +164,7 @@ class _Search:
             _CLEAR_OUTLINE, 2 * rules.min_contrast
         )
 
-    def _poses(self, conditions: Conditions, aimed: bool, count: int) -> Iterator[tuple[Viewpoint, Target]]:
+    def sample_poses(self, conditions: Conditions, aimed: bool, count: int) -> Iterator[tuple[Viewpoint, Target]]:
         """Up to `count` poses in free space with a line of sight to a target."""
         scene, random = conditions.scene, self.random
         pitch = random.uniform(*scene.settings.view.pitch_deg)

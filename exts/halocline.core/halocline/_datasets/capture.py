@@ -85,7 +85,7 @@ class Moment:
         """The pose as a `BodyState`, shape (1,)."""
         scene = self.conditions.scene
         own = np.zeros(1, scene.motions.dtype)
-        own["position"] = own["origin"] = self.position - scene.sim._scene.origin
+        own["position"] = own["origin"] = self.position - scene.core.scene.origin
         own["orientation"] = quat_from_matrix(self.rotation)
         return own
 
@@ -136,7 +136,7 @@ class Moment:
         return white, self._truth(film, lens)
 
     def _shot(self, lens: Lens, white: Array, right: bool = False) -> Shot:
-        position = (self.right_position if right else self.position) - self.conditions.scene.sim._scene.origin
+        position = (self.right_position if right else self.position) - self.conditions.scene.core.scene.origin
         return Shot(lens, position[None], self.rotation[None], white, self.time, 0, MAX_RANGE, _PORT_RADIUS)
 
     def _exposed(self, shot: Shot, clear: bool, picture: DryPicture | None = None) -> Exposure:

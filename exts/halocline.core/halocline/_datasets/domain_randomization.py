@@ -51,7 +51,7 @@ class Conditions:
     def is_lit(self, z: float) -> bool:
         """Whether the lamps are on for a view that starts at this height."""
         daylight = self.sky.daylight * np.exp(-coefficients(self.water)[2][1] * max(self.water.level - z, 0.0))
-        is_dark = daylight < _DARK and not self.scene.sim._world.lighting.room_lamps
+        is_dark = daylight < _DARK and not self.scene.core.context.lighting.room_lamps
         return self.wants_lamps or bool(is_dark and self.scene.settings.light.lamps > 0)
 
     @cached_property
@@ -70,7 +70,7 @@ class Conditions:
         return world
 
     def _world(self, water: WaterSpec) -> Surroundings:
-        world = self.scene.sim._world
+        world = self.scene.core.context
         rays = world.scene
         lighting = world.lighting.changed(rays, water, self.sky)
         # They are on one extra body, so that every vehicle casts a shadow in their light.
@@ -80,7 +80,8 @@ class Conditions:
 
 
 def _types_of(scene: Scene) -> tuple[str, ...]:
-    own, reach = _TYPES.index(scene.sim._world.water.spec.type), _NEIGHBOURS * (not scene.settings.varies("water.type"))
+    own = _TYPES.index(scene.core.context.water.spec.type)
+    reach = _NEIGHBOURS * (not scene.settings.varies("water.type"))
     return scene.settings.water.type or _TYPES[max(own - reach, 0) : own + reach + 1]
 
 
@@ -111,7 +112,7 @@ def draw_conditions(scene: Scene, random: np.random.Generator) -> Conditions:
         share = random.random()
         return otherwise if span is None else round(span[0] + share * (span[1] - span[0]), 4)
 
-    settings, water, sky = scene.settings, scene.sim._world.water.spec, scene.sim.sky
+    settings, water, sky = scene.settings, scene.core.context.water.spec, scene.sim.sky
     types, light, camera = _types_of(scene), settings.light, settings.camera
     water = replace(
         water,

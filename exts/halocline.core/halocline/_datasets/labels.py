@@ -22,20 +22,20 @@ class Labels:
 
     def gather(self, scene: Scene) -> None:
         """Add the scene's labels, and those that another seed could give it."""
-        sim, models, objects = scene.sim, scene.settings.objects.models, self.objects
-        life = sim._prepared.scenario.life
-        for solid in sim._scene.things.solids:
+        core, models, objects = scene.core, scene.settings.objects.models, self.objects
+        life = core.scenario.life
+        for solid in core.scene.things.solids:
             self._add(solid)
-        objects.update(["vehicle"] * bool(sim.vehicles), ["leak"] * bool(sim._world.lighting.sources))
+        objects.update(["vehicle"] * bool(core.vehicles), ["leak"] * bool(core.context.lighting.sources))
         objects.update(group.species.name for group in life.fish)
         objects.update(swimmer.model for swimmer in life.swimmers)
         if scene.has_added:
             objects.update(map(label_of, models))
             objects.update("mooring" for prop in models if prop.model in ("buoy", "gate"))
-        if any(scattered(sim._prepared.stage)):
+        if any(scattered(core.loaded.stage)):
             objects.update(reef_label(kind, state) for kind in KINDS for state in STATES)
-        if sim._prepared.house is not None:
-            self._add_rooms(sim._prepared.house)
+        if core.loaded.house is not None:
+            self._add_rooms(core.loaded.house)
 
     def _add(self, solid: Solid) -> None:
         (self.objects if (solid.owned["name"] != "").any() else self.scenery).add(solid.label)

@@ -117,7 +117,7 @@ def survey(source: Source, device: Any, renderer: str = "halocline") -> Survey:
 
 def _part(scene: Scene, source: Source) -> tuple[dict[str, tuple[float, ...]] | None, list[str]]:
     """Cut strips across the longer side, each with its split's share of the objects, or else of the free space."""
-    splits, is_fixed = source.settings.splits, isinstance(scene.sim._prepared.scenario.world, Path)
+    splits, is_fixed = source.settings.splits, isinstance(scene.core.scenario.world, Path)
     fixed = scene.targets.fixed[: 0 if scene.has_added and not scene.settings.objects.is_wanted else None]
     count = len(np.unique(fixed[:, 3]))
     points = fixed[:, :2] if count >= _MANY else scene.space.spots[:, :2]

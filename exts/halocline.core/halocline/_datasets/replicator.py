@@ -79,7 +79,7 @@ class Restaging:
     def _open(self, scene: Scene) -> None:
         """The ray caster has its own copy of the solids, so the scene's stage may be changed."""
         self._close_products()
-        sim, camera, own = scene.sim, scene.settings.camera, scene.sim._prepared.stage
+        core, camera, own = scene.core, scene.settings.camera, scene.core.loaded.stage
         add_daylight(own)
         add_normals(own)
         # The water draws its own surface and plumes, and only the camera's lamps are lit.
@@ -101,16 +101,16 @@ class Restaging:
         self._lenses = [add_fixture(UsdGeom.Camera, rig, "lens", "lens").GetPrim() for _ in eyes]
         for lens, side in zip(self._lenses, eyes, strict=True):
             place(lens, transform((0.0, side, 0.0), USD_AXES))
-        self._animals = Instancer(top_of(stage), "animals", sim._life.troupe, sim._scene.origin) if sim._life else None
+        self._animals = Instancer(top_of(stage), "animals", core.life.troupe, core.scene.origin) if core.life else None
         self._daylights, self._plain, self._scene = find_daylights(stage), not has_mdl(stage), scene.name
         for lens in self._lenses:
-            product = self._studio.open_product(str(lens.GetPath()), camera.width, camera.height, sim._scene.device)
+            product = self._studio.open_product(str(lens.GetPath()), camera.width, camera.height, core.scene.device)
             self._products.append(product)
 
     def _arrange(self, moment: Moment) -> float:
         """Set the stage's camera, lights and animals. Returns the exposure of the lamps."""
         conditions, lens = moment.conditions, moment.conditions.lens
-        scenario = under(conditions.sky, replace(conditions.scene.sim._prepared.scenario, water=conditions.water))
+        scenario = under(conditions.sky, replace(conditions.scene.core.scenario, water=conditions.water))
         set_daylight(self._daylights, scenario)
         stops = stops_for(scenario, self._daylights)
         self._mount.Set(Gf.Matrix4d(transform(moment.position, moment.rotation).T.tolist()))

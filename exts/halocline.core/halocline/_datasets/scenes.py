@@ -16,7 +16,7 @@ from halocline._datasets.targets import Targets
 from halocline._errors import InputError
 from halocline._raycast.animated import Poses
 from halocline._sim.scenario_loader import prepare
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, SimulationCore, core_of
 
 _ATTEMPTS = 3
 
@@ -43,12 +43,12 @@ class Scene:
         # No two scenes of a dataset have the same seed.
         seed = int(stream(source.seed, "worlds").integers(2**30)) + len(SPLITS) * number + SPLITS.index(split)
         self.sim = _built(source.scenario, seed, changes, device)
-        self.seed: int = self.sim._prepared.scenario.seed
+        self.seed: int = self.core.scenario.seed
         self._survey()
         objects = self.settings.objects
         self.has_added = objects.is_wanted or (objects.count is None and not len(self.targets.fixed))
         if self.has_added:
-            prepared = self.sim._prepared
+            prepared = self.core.loaded
             scatter(prepared.stage, self.space, objects, stream(self.seed, "objects"))
             self.sim = Simulation(prepared, 1, device)
             self._survey()
@@ -60,22 +60,26 @@ class Scene:
                 "Check the settings view.medium, view.area, view.start and view.clearance."
             )
         self._tick = 0
-        self.motions = self.sim._engine.fetch(self.sim._engine.motion).copy()
+        self.motions = self.core.snapshot()
         # Textures are read now, so that one which is damaged is reported with the scene.
-        self.surfaces = self.sim._world.lighting.surfaces
+        self.surfaces = self.core.context.lighting.surfaces
+
+    @property
+    def core(self) -> SimulationCore:
+        return core_of(self.sim)
 
     def _survey(self) -> None:
-        sim, random, classes = self.sim, stream(self.seed, "space"), self.settings.labels.classes
+        core, random, classes = self.core, stream(self.seed, "space"), self.settings.labels.classes
         vehicles = [
             Ball(vehicle.position[0], float(np.linalg.norm(body.mesh.points, axis=1).max()))
-            for vehicle, body in zip(sim.vehicles.values(), sim._carried.values(), strict=True)
+            for vehicle, body in zip(core.vehicles, core.vehicle_solids.values(), strict=True)
         ]
-        self.space = Space(sim._scene, sim._world.water.spec, vehicles, self.settings.view, self.ground, random)
-        self.targets = Targets(sim, self.space, lambda label: class_of(label, classes) is not None, random)
+        self.space = Space(core.scene, core.context.water.spec, vehicles, self.settings.view, self.ground, random)
+        self.targets = Targets(self.sim, self.space, lambda label: class_of(label, classes) is not None, random)
 
     def animals_at(self, time: float) -> Poses | None:
         """The animals' poses at this time since the scene's start. The vehicles stay where they are."""
-        if (life := self.sim._life) is None:
+        if (life := self.core.life) is None:
             return None
         tick = round(time / self.sim.dt)
         if tick < self._tick:

@@ -11,7 +11,7 @@ from scipy.ndimage import map_coordinates, uniform_filter
 from halocline._datasets.annotations import rounded
 from halocline._datasets.capture import Moment
 from halocline._frames import Array, transform
-from halocline._sensors.base import Carrier, Sample
+from halocline._sensors.base import Carrier, FullSample, sampler_of
 from halocline._sensors.sonar.sensors import ImagingSonar
 from halocline._sim.vehicle import NO_BODY
 
@@ -36,9 +36,8 @@ def ping(moment: Moment, index: int, ids: NDArray[Any]) -> Ping:
         f"frame{index}", NO_BODY, np.zeros(3), lambda: (tick, 0), lambda: scene.motions, lambda _: None, moment.motion
     )
     sonar = ImagingSonar(spec, world, carrier)
-    sample = Sample(sonar, tick, scene.motions)
-    if (animals := moment.animals) is not None:
-        sample._find_animals = lambda: animals
+    sample = FullSample(sampler_of(sonar), tick, scene.motions)
+    sample.animals = moment.animals
     reading = sonar.measure(sample)
 
     # Display convention: the furthest range at the top, and port on the left.
@@ -57,7 +56,7 @@ def ping(moment: Moment, index: int, ids: NDArray[Any]) -> Ping:
     return Ping(
         pictures,
         {
-            "sonar_to_world": rounded(transform(moment.position, moment.rotation @ sonar._rotation_b), 9),
+            "sonar_to_world": rounded(transform(moment.position, moment.rotation @ sampler_of(sonar).rotation_b), 9),
             "max_range": sonar.settings.max_range,
             "bin_size": sonar.settings.max_range / bins,
             "bearings_deg": rounded(np.degrees([widest, -widest])),

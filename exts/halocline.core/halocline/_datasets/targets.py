@@ -9,7 +9,7 @@ import numpy as np
 from halocline._datasets.free_space import UP, Space, within
 from halocline._frames import Array, matrix_from_quat
 from halocline._raycast.instances import Solid
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 
 LEAK = -1
 """The object id that stands for a leak's plume."""
@@ -36,9 +36,9 @@ class Targets:
     def __init__(
         self, sim: Simulation, space: Space, wanted: Callable[[str], bool], random: np.random.Generator
     ) -> None:
-        self._rays, self._plumes = sim._scene, sim._world.lighting.sources
-        self._motions = sim._engine.fetch(sim._engine.motion).copy()
-        self._animals = sim._life.at(0)() if sim._life else None
+        core = core_of(sim)
+        self._rays, self._plumes, self._motions = core.scene, core.context.lighting.sources, core.snapshot()
+        self._animals = core.life.at(0)() if core.life else None
         found, counts = defaultdict[str, list[Array]](list), defaultdict[str, float](float)
 
         def add(label: str, points: Array, numbers: Array, each: float = 1.0) -> None:
@@ -60,9 +60,9 @@ class Targets:
             add("vehicle", vehicle.position, np.array([number]), 0.05)
         for plume in self._plumes:
             add("leak", (plume.position + UP * plume.height / 3)[None], np.array([LEAK]))
-        if sim._life and self._animals:
+        if core.life and self._animals:
             first = 0
-            for band in sim._life.troupe.bands:
+            for band in core.life.troupe.bands:
                 rows = np.arange(first, first := first + len(band.lengths))
                 add(band.figure.label, self._animals.positions[rows] + self._rays.origin, things.count + 1 + rows)
         self._rows = [np.concatenate(rows) for rows in found.values()]

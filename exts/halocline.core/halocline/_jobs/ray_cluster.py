@@ -41,7 +41,8 @@ def find_cluster(given: str) -> str:
     if given == "auto":
         logging.getLogger("ray").setLevel(logging.CRITICAL)
         try:
-            address = ray._private.services.get_ray_address_from_environment("auto", None)
+            # Ray has no public way to resolve "auto" without connecting.
+            address = ray._private.services.get_ray_address_from_environment("auto", None)  # noqa: SLF001
         except ConnectionError:
             raise InputError("--ray auto: no cluster is running here. Start one with: ray start --head") from None
     place = host_and_port(address)
@@ -64,7 +65,7 @@ def connect(given: str, tries: int = 4) -> Any:
     """Connect to the cluster, and return the `ray` module."""
     ray, address = import_ray(), find_cluster(given)
     # Whatever log_to_driver says, Ray prints a paragraph on standard output for each worker that dies.
-    ray._private.worker._worker_logs_enabled = False
+    ray._private.worker._worker_logs_enabled = False  # noqa: SLF001
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -82,7 +82,7 @@ def of_eye(side: str, build: Callable[..., Any]) -> Callable[[Any, Any, Any], An
     def built(reading: Any, sensor: Any, header: Any) -> Any:
         if build is not info:
             return build(getattr(reading, side), sensor, header)
-        baseline = np.linalg.norm(sensor._lenses[side].position - sensor._lenses["left"].position)
+        baseline = np.linalg.norm(sensor.lens_by_side[side].position - sensor.lens_by_side["left"].position)
         return info(getattr(reading, side), sensor, header, float(baseline))
 
     return built

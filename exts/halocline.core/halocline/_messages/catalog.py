@@ -14,11 +14,11 @@ from halocline._messages.occupancy_map import MAPPERS, SonarMap
 from halocline._messages.ros import choose_distro, full_name, header, make, nanoseconds
 from halocline._messages.state import Link, Moment, transform
 from halocline._messages.topics import Encoder, Form, Inlet, Names, Topic, check_distinct
-from halocline._sensors.base import Sensor
+from halocline._sensors.base import Sensor, sampler_of
 from halocline._sensors.zed import Zed2i
-from halocline._sim.simulation import Simulation
-from halocline._sim.vehicle import Prop, Vehicle
-from halocline._spec.scenario import VehicleSpec
+from halocline._sim.simulation import Simulation, core_of
+from halocline._sim.vehicle import Vehicle
+from halocline._spec.scenario import PropSpec, VehicleSpec
 from halocline._spec.schema import identifier
 from halocline._spec.vehicle import SensorSpec
 
@@ -61,7 +61,8 @@ def names_of(vehicle: VehicleSpec) -> list[str]:
 
 class Catalog:
     def __init__(self, sim: Simulation) -> None:
-        self._sim, self.settings = sim, sim._prepared.scenario.ros
+        scenario = core_of(sim).scenario
+        self._sim, self._engine, self.settings = sim, core_of(sim).engine, scenario.ros
         self.distro = choose_distro(self.settings.distro)
         self._name, self._frame = Names(self.settings.topics, "ros.topics"), Names(self.settings.frames, "ros.frames")
         self._moment: tuple[Any, Moment] | None = None
@@ -81,12 +82,12 @@ class Catalog:
         self._zeds = [each for vehicle in vehicles for each in vehicle.sensors.values() if isinstance(each, Zed2i)]
         for vehicle in vehicles:
             self._add_vehicle(vehicle)
-        for prop in (each for each in sim.props.values() if each.sensors):
+        for prop in scenario.props:
             self._add_prop(prop)
         self._add_detections()
-        recording = sim._prepared.scenario.recording
+        recording = scenario.recording
         starts = {sensor: vehicle.position[0] for vehicle in vehicles for sensor in vehicle.sensors.values()}
-        starts |= {each: np.array(prop._spec.position) for prop in sim.props.values() for each in prop.sensors.values()}
+        starts |= {each: prop.position[0] for prop in sim.props.values() for each in prop.sensors.values()}
         self.mappers = [sensor for sensor in self.of_sensor if recording.map and sensor.type in MAPPERS]
         self.map = SonarMap(np.array([starts[each] for each in self.mappers]), recording.map_cell_size, recording.map)
         self.maps = self._map_topics() if self.mappers else []
@@ -117,7 +118,7 @@ class Catalog:
 
     def now(self, streamed: frozenset[Sensor] = frozenset()) -> Moment:
         """The current snapshot, cached until something changes so that its messages are serialised once."""
-        key = self._sim._engine.tick, self._sim._engine.edits, streamed
+        key = self._engine.tick, self._engine.edits, streamed
         if self._moment is None or self._moment[0] != key:
             self._moment = key, Moment(self._sim.time, streamed)
         return self._moment[1]
@@ -160,21 +161,21 @@ class Catalog:
         self.services += [inlet("lamps", SET_BOOL, "lamps")] if vehicle.lamps else []
         self.services += [inlet(f"lamps/{identifier(lamp)}", SET_BOOL, "lamps", lamp) for lamp in vehicle.lamps]
 
-    def _add_prop(self, prop: Prop) -> None:
-        own, rotation = identifier(prop.name), matrix_from_rpy(np.radians(prop._spec.rpy_deg))
+    def _add_prop(self, prop: PropSpec) -> None:
+        own, rotation = identifier(prop.name), matrix_from_rpy(np.radians(prop.rpy_deg))
         body = self._frame(f"{own}/base_link")
-        self.links.append(Link(self.world_frame, body, transform(prop._spec.position, rotation)))
-        for sensor in prop.sensors.values():
+        self.links.append(Link(self.world_frame, body, transform(prop.position, rotation)))
+        for sensor in self._sim.props[prop.name].sensors.values():
             self._add_sensor(sensor, own, body)
 
     def _add_sensor(self, sensor: Sensor, owner: str, body: str) -> str:
         """Add a sensor's topics and frames, and return its frame."""
-        name = f"{owner}/{identifier(sensor.name)}"
-        frame, forms = self._frame(name), _forms(sensor._spec)
-        self.links.append(Link(body, frame, transform(sensor._spec.position, sensor._rotation_b)))
+        name, sampler = f"{owner}/{identifier(sensor.name)}", sampler_of(sensor)
+        frame, forms = self._frame(name), _forms(sampler.spec)
+        self.links.append(Link(body, frame, transform(sampler.spec.position, sampler.rotation_b)))
         below = {cameras.OPTICAL: transform(rotation=OPTICAL_IN_SENSOR)}
         below[marine.ACOUSTIC] = transform(rotation=marine.ACOUSTIC_IN_SENSOR)
-        for side, lens in sensor._lenses.items() if isinstance(sensor, Zed2i) else ():
+        for side, lens in sensor.lens_by_side.items() if isinstance(sensor, Zed2i) else ():
             below[f"_{side}{cameras.OPTICAL}"] = transform(lens.position, lens.rotation @ OPTICAL_IN_SENSOR)
         for suffix, placed in below.items():
             if any(form.frame == suffix for form in forms):
@@ -198,7 +199,7 @@ class Catalog:
         if not self.settings.zed_topics:
             return
         tree = [("_camera_link", "_camera_center", transform(-drop)), ("_camera_center", "_imu_link", transform())]
-        for side, lens in zed._lenses.items():
+        for side, lens in zed.lens_by_side.items():
             eye, optical = f"_{side}_camera_frame", transform(rotation=OPTICAL_IN_SENSOR)
             tree.append(("_camera_center", eye, transform(lens.position, lens.rotation)))
             tree += [(eye, f"_{side}{suffix}", optical) for suffix in zed_wrapper.OPTICAL_FRAMES.values()]
@@ -208,7 +209,8 @@ class Catalog:
         for form, (first, *others) in zed_wrapper.forms():
             topic = self._sensor_topic(f"{node}/{first}", form, zed, self._frame(name, form.frame), stands_in_for=zed)
             self.of_sensor[zed] += [topic, *(replace(topic, name=self._name(f"{node}/{each}")) for each in others)]
-        mount = zed._spec.position + zed._rotation_b @ drop, zed._rotation_b
+        sampler = sampler_of(zed)
+        mount = sampler.spec.position + sampler.rotation_b @ drop, sampler.rotation_b
         world, odom = self.world_frame, self.own_frames[vehicle.name][0]
         for own, kind, frame, build in (
             ("odom", "nav_msgs/Odometry", odom, partial(state.odometry, vehicle, (odom, root), mount)),

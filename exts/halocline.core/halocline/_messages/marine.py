@@ -10,7 +10,7 @@ from halocline._messages.ranging import SONARS, has_echoes, levels
 from halocline._messages.ros import geometry, make
 from halocline._messages.topics import Form
 from halocline._ocean.acoustics import sound_speed
-from halocline._sensors.base import Sensor
+from halocline._sensors.base import Sensor, sampler_of
 from halocline._sensors.readings import DvlReading, MultibeamReading
 from halocline._sensors.sonar.readings import SonarReading
 
@@ -21,7 +21,7 @@ ACOUSTIC_IN_SENSOR = np.array([[0.0, 0.0, 1.0], [0.0, -1.0, 0.0], [1.0, 0.0, 0.0
 
 def _speed(sensor: Sensor) -> float:
     """The speed of sound that the instrument assumes, or else the water's at the surface [m/s]."""
-    water = sensor._world.water.spec
+    water = sampler_of(sensor).context.water.spec
     assumed = getattr(sensor.settings, "sound_speed", None)
     return float(assumed or sound_speed(water.temperature.surface, water.salt, 0.0))
 
@@ -47,11 +47,11 @@ def _dvl(reading: DvlReading, sensor: Any, header: Any) -> Any:
         sound_speed=_speed(sensor),
         beam_ranges_valid=bool(heard.any()),
         beam_velocities_valid=locked,
-        beam_unit_vec=_vectors(sensor._beams),
+        beam_unit_vec=_vectors(sensor.beam_directions),
         range=reading.ranges[0].astype(np.float64),
         range_covar=np.where(heard, variance(sensor, "range_noise"), -1.0).astype(np.float32),
         beam_quality=heard.astype(np.float32),
-        beam_velocity=np.where(heard, sensor._beams @ reading.velocity[0], np.nan).astype(np.float32),
+        beam_velocity=np.where(heard, sensor.beam_directions @ reading.velocity[0], np.nan).astype(np.float32),
         beam_velocity_covar=np.where(heard & locked, variance(sensor, "beam_noise"), -1.0).astype(np.float32),
     )
 

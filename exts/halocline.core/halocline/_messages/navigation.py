@@ -8,7 +8,7 @@ from halocline._frames import quat_from_rpy
 from halocline._messages.ros import geometry, make, pose, twist
 from halocline._messages.topics import Form
 from halocline._sensors import readings
-from halocline._sensors.base import Sensor
+from halocline._sensors.base import Sensor, sampler_of
 from halocline._sensors.hydrophone import HydrophoneReading
 from halocline._sensors.navigation import GpsReading
 
@@ -19,7 +19,7 @@ _ABSENT = np.array([-1.0] + [0.0] * 8)
 
 
 def variance(sensor: Sensor, key: str) -> float:
-    return float(sensor._spec.noise * getattr(sensor.settings, key)) ** 2
+    return float(sampler_of(sensor).spec.noise * getattr(sensor.settings, key)) ** 2
 
 
 def imu(reading: readings.ImuReading, sensor: Sensor, header: Any, orientation: Any = None) -> Any:
@@ -81,7 +81,7 @@ def _dvl_velocity(reading: readings.DvlReading, sensor: Sensor, header: Any) -> 
 
 def dvl_covariance(reading: readings.DvlReading, sensor: Any) -> Any:
     """The covariance of the least-squares velocity from the beams with a return, in the sensor's frame."""
-    beams = sensor._beams[np.isfinite(reading.ranges[0])]
+    beams = sensor.beam_directions[np.isfinite(reading.ranges[0])]
     return variance(sensor, "beam_noise") * np.linalg.inv(beams.T @ beams)
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._messages.octree import HALF_WIDTH, CellSet, Integers, Nodes, bt_file, decode, encode
-from halocline._sensors.base import Sensor
+from halocline._sensors.base import Sensor, sampler_of
 
 RESOLUTION = 0.2
 """The default cell size [m]."""
@@ -95,7 +95,7 @@ class SonarMap:
 
     def insert(self, sensor: Sensor) -> None:
         """Insert the sensor's latest reading, which counts once however many callers pass it."""
-        (sample, reading), last = sensor._take(), self._inserted.get(sensor)
+        (sample, reading), last = sampler_of(sensor).latest(), self._inserted.get(sensor)
         if last is reading or (last is not None and 0.0 <= reading.time - last.time < MAPPERS[sensor.type] - 1e-9):
             return
         self._inserted[sensor] = reading

@@ -294,8 +294,8 @@ class Water:
             flow_north=self._grouped(speed * waves.heading[:, 1]),
             flow_up=self._grouped(speed),
         )
-        self._start_phase = self._grouped((waves.phase + wavevector @ origin[:2]) / (2 * np.pi) % 1.0)
-        self._phase_rate = self._grouped((waves.frequency + wavevector @ spec.current[:2]) / (2 * np.pi))
+        self.start_phase = self._grouped((waves.phase + wavevector @ origin[:2]) / (2 * np.pi) % 1.0)
+        self.phase_rate = self._grouped((waves.frequency + wavevector @ spec.current[:2]) / (2 * np.pi))
 
     def changed(self, spec: WaterSpec, seed: int, time: float) -> "Water":
         """A new `Water` whose waves continue from these waves' phases at `time`, so the surface does not jump."""
@@ -303,12 +303,12 @@ class Water:
             return self
         water = Water(spec, seed, self.origin, self.device)
         if water._groups == self._groups:
-            water._start_phase = (self._phase(time) + water._phase_rate * time) % 1.0
+            water.start_phase = (self.phase_at(time) + water.phase_rate * time) % 1.0
         return water
 
     @cached_property
     def _wide(self) -> list[Any]:
-        return [wp.array(each, dtype=WideLanes, device=self.device) for each in (self._start_phase, self._phase_rate)]
+        return [wp.array(each, dtype=WideLanes, device=self.device) for each in (self.start_phase, self.phase_rate)]
 
     @cached_property
     def _no_tide(self) -> Any:
@@ -319,15 +319,15 @@ class Water:
         padded[: len(values)] = values
         return padded.reshape(-1, LANES)
 
-    def _phase(self, time: float) -> Array:
-        return (self._start_phase - self._phase_rate * time) % 1.0
+    def phase_at(self, time: float) -> Array:
+        return (self.start_phase - self.phase_rate * time) % 1.0
 
     def at(self, time: float) -> Any:
         """A `Sea` for kernels, with phases of its own."""
         sea = Sea()
         sea.waves = self._waves
         sea.start_phase, sea.phase_rate = self._wide
-        sea.phase = wp.array(self._phase(time).astype(np.float32), dtype=Lanes, device=self.device)
+        sea.phase = wp.array(self.phase_at(time).astype(np.float32), dtype=Lanes, device=self.device)
         sea.groups = self._groups
         sea.level, sea.tide = self.spec.level, self._no_tide
         sea.crest, sea.swell = self._crest, min(self._crest, 4.5 * self._moments[0])
@@ -349,7 +349,7 @@ class Water:
             mirrors = [Mirror(sea.phase), where, flows]
             return Query(sample_flow, len(points), [sea, where.array, flows.array], mirrors, self.device)
 
-        found = self._queries.ask(len(points), build, self._phase(time), points - self.origin)
+        found = self._queries.ask(len(points), build, self.phase_at(time), points - self.origin)
         head = np.where(found["depth"] > 0.0, still + found["wave_head"], 0.0)
         return found["depth"].astype(np.float64), head, found["velocity"].astype(np.float64)
 

@@ -148,7 +148,7 @@ class Navigator:
 
     @property
     def state(self) -> Estimator:
-        return self.pilot._senses.state
+        return self.pilot.world_model.state
 
     @property
     def stamp(self) -> int:

@@ -44,14 +44,14 @@ class Figure:
     @cached_property
     def bounds(self) -> Array:
         """The bounds in each frame, shape (frames, 2, 3)."""
-        return np.array([bounds_of(points) for points in self._points()])
+        return np.array([bounds_of(points) for points in self.frame_points()])
 
     @cached_property
     def radius(self) -> float:
         """The radius of its bounding sphere about its origin, over all frames."""
-        return max(float(np.linalg.norm(points, axis=1).max()) for points in self._points())
+        return max(float(np.linalg.norm(points, axis=1).max()) for points in self.frame_points())
 
-    def _points(self) -> list[Array]:
+    def frame_points(self) -> list[Array]:
         def posed(frame: int, part: int) -> Array:
             points = self.meshes[self.shown[frame, part]].points
             if self.joints is None:
@@ -184,7 +184,7 @@ class Animals:
         self._sapling = Sapling(count, 1, hasty=True)
 
         self._placed: Poses | None = None
-        self._copies = copies = Copies()
+        self.copies = copies = Copies()
         copies.meshes, copies.positions, copies.orientations, copies.solids = (
             wp.empty(count, dtype=kind, device="cpu") for kind in (int, wp.vec3, wp.quat, Placed)
         )
@@ -211,7 +211,7 @@ class Animals:
                 self._turn.notify_all()
 
     def _place(self, poses: Poses) -> None:
-        copies, parts = self._copies, self.troupe.parts(poses)
+        copies, parts = self.copies, self.troupe.parts(poses)
         for name in ("meshes", "positions", "orientations"):
             getattr(copies, name).numpy()[...] = getattr(parts, name)
         launch(place_copies, len(copies.leaves), [copies], "cpu")

@@ -110,10 +110,10 @@ class RayScene:
         self.data.moving = struct_array(Node, len(moving), device, low=boxes[:, 0] - 1e-4, high=boxes[:, 1] + 1e-4)
         self.data.bodies = len(moving)
         self.data.terrain = pack_terrain(self._fields, device)
-        self._animals = None
+        self.animals = None
         if troupe:
             boxes = np.concatenate([bounds for _, bounds in shapes])
-            self._animals = Animals(troupe, self.data, originals, boxes, self.things.count + 1)
+            self.animals = Animals(troupe, self.data, originals, boxes, self.things.count + 1)
 
     def _add(self, piece: Piece, touchable: bool = True) -> list[tuple[NDArray[Any], Array]]:
         """For each patch, the rows and the bounds of its copies."""
@@ -152,21 +152,21 @@ class RayScene:
     @contextmanager
     def showing(self, animals: Poses | None) -> Iterator[None]:
         """Within this context, views that were made `with_animals` have them in these poses."""
-        if self._animals is None or animals is None:
+        if self.animals is None or animals is None:
             yield
             return
-        with self._animals.held(animals):
+        with self.animals.held(animals):
             yield
 
     def thing(self, number: int, animals: Poses | None) -> Thing:
-        if self._animals is None or animals is None or number < self._animals.first_thing:
+        if self.animals is None or animals is None or number < self.animals.first_thing:
             return self.things[number]
-        return self._animals.troupe.thing(number - self._animals.first_thing, animals, self.origin)
+        return self.animals.troupe.thing(number - self.animals.first_thing, animals, self.origin)
 
     def view(self, bodies: Bodies, poses: Any = None, with_animals: bool = False) -> Any:
         """A `SceneView` for kernels. Given `poses`, it reads them from that device array instead."""
         view = View()
-        view.scene, view.own_body = self._animals.scene if with_animals and self._animals else self.data, bodies.own
+        view.scene, view.own_body = self.animals.scene if with_animals and self.animals else self.data, bodies.own
         view.poses = (
             wp.array(bodies.poses.astype(np.float32), dtype=wp.transform, device=self.device)
             if poses is None

@@ -24,6 +24,7 @@ from halocline._runner.pilot_slot import Seat
 from halocline._runner.run import Run
 from halocline._runner.scoring import Arrival, Photograph
 from halocline._sensors.camera import RgbdReading
+from halocline._sim.vehicle import handle_of
 from halocline._spec.tasks import FaultSpec
 from halocline._usd.props import Landmark
 from halocline._usd.read_geometry import read_solids
@@ -98,11 +99,11 @@ def _draw_below(axes: Any, log: dict[str, Array], domain: Medium) -> None:
 
 
 def plots(run: Run, seat: Seat) -> bytes:
-    log, domain = seat.history.columns(), medium_of(seat.vehicle._body)
+    log, domain = seat.history.columns(), medium_of(handle_of(seat.vehicle).body)
     time, faults = log["time"], faults_of(run, seat)
     figure = Figure(figsize=(10, 8), layout="constrained")
     grid = figure.subplots(4, 2, sharex=True).ravel()
-    on_floor = domain == "ground" and bool(run.sim._prepared.rooms)
+    on_floor = domain == "ground" and bool(run.core.loaded.rooms)
     for axes, (title, lines) in zip(grid, _panels(log, domain, on_floor).items(), strict=False):
         for (name, values), color in zip(lines.items(), _LINES, strict=False):
             axes.plot(time, values, color=color, linewidth=1.2, label=name)
@@ -235,7 +236,7 @@ _MOST_FACES = 150_000
 
 
 def draw_plan(axes: Any, run: Run, outlined: list[Any]) -> None:
-    prepared, meshes = run.sim._prepared, []
+    prepared, meshes = run.core.loaded, []
     solids = [solid for room in prepared.rooms.values() for solid in read_solids(room.prim, prepared.source)]
     for solid in opened(solids, prepared.rooms):
         mesh = solid.as_one_mesh()
@@ -278,14 +279,14 @@ def _sound(run: Run, low: Array, high: Array) -> tuple[Array, Array, Array]:
     def drop(spots: Array, height: float) -> Array:
         origins = np.column_stack([spots, np.full(len(spots), level + height)])[None]
         down = np.broadcast_to([0.0, 0.0, -1.0], origins.shape)
-        return run.sim._scene.cast(NO_BODIES, origins, down, np.inf)[0] - height
+        return run.core.scene.cast(NO_BODIES, origins, down, np.inf)[0] - height
 
     x, y = np.meshgrid(
         *(np.linspace(a, b, int(700 * (b - a) / (high - low).max()) + 2) for a, b in zip(low, high, strict=True))
     )
     spots = np.column_stack([x.ravel(), y.ravel()])
     depth = drop(spots, 500.0)
-    afloat = [seat for seat in run.seats if medium_of(seat.vehicle._body) in ("underwater", "surface")]
+    afloat = [seat for seat in run.seats if medium_of(handle_of(seat.vehicle).body) in ("underwater", "surface")]
     if any(len(track := _track(seat)) and (drop(track, 500.0) < -1.0).any() for seat in afloat):
         # A vehicle has been under a roof or a bridge, which the view from under the surface sees past.
         under = drop(spots, -0.5)
@@ -334,7 +335,7 @@ def _track(seat: Seat) -> Array:
 
 def _draw_route(axes: Any, seat: Seat, color: str) -> None:
     """The legs that cross-track error is measured from, and each waypoint's number among the vehicle's tasks."""
-    before = np.array(seat.vehicle._spec.position)
+    before = np.array(handle_of(seat.vehicle).spec.position)
     for number, standing in enumerate(seat.standings, start=1):
         if (target := standing.target) is None:
             continue
@@ -383,11 +384,11 @@ def _stays_within(run: Run, box: Array) -> bool:
 
 
 def chart(run: Run) -> bytes:
-    landmarks = run.sim._prepared.landmarks.values()
+    landmarks = run.core.loaded.landmarks.values()
     props = [(each, read_solids(each.prim, each.name)) for each in landmarks]
     props = [(prop, solids) for prop, solids in props if not any(each.label == "terrain" for each in solids)]
     middle, half = _view(run, [prop for prop, _ in props])
-    rooms = run.sim._prepared.rooms
+    rooms = run.core.loaded.rooms
     if indoors := bool(rooms) and _stays_within(run, building := bounds_of(rooms)[:, :2]):
         middle, half = building.mean(axis=0), np.ptp(building, axis=0) / 2 + 0.3
     (west, south), (east, north) = middle - half, middle + half

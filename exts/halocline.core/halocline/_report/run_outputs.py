@@ -10,7 +10,7 @@ from halocline._recording.recorder import Recorder
 from halocline._recording.run_folder import MAP, REPORT, SUMMARY, RunFolder
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
-from halocline._sensors.base import Sensor
+from halocline._sensors.base import Sensor, sampler_of
 
 _ATTEMPT_KEYS = ("success", "faults", "sim_time", "score", "collisions")
 _MAX_NAMED = 8
@@ -53,13 +53,13 @@ class Recording:
 
 def _requested_rate(sensor: Sensor) -> float:
     """The configured rate. The sensor's `rate_hz` is lower where the time step is too long for it."""
-    return sensor._spec.rate_hz or sensor.default_rate_hz
+    return sampler_of(sensor).spec.rate_hz or sensor.default_rate_hz
 
 
 def reduced_rates(run: Run, recorder: Recorder) -> dict[str, tuple[float, str]]:
     """Sensors that are recorded at under their own rate: by name, the recorded rate [Hz] and the cause."""
     found, recording = {}, run.scenario.recording
-    for name, sensor in run.sim._sensors.items():
+    for name, sensor in run.core.sensors.items():
         sampled, stride = sensor.rate_hz, run.recording_stride(sensor)
         if not recording.readings:
             found[name] = 0.0, "recording.readings is false"
@@ -81,7 +81,7 @@ def describe_reduced_rates(run: Run) -> str | None:
     assert run.recorder is not None
     by_cause: dict[str, list[str]] = {}
     for name, (rate, cause) in (rates := reduced_rates(run, run.recorder)).items():
-        own = _requested_rate(run.sim._sensors[name])
+        own = _requested_rate(run.core.sensors[name])
         by_cause.setdefault(cause, []).append(f"{name} at {rate:.4g} of {own:g} Hz" if rate else f"{name} not at all")
     if not rates:
         return None

@@ -10,6 +10,7 @@ from halocline._runner.metrics import MEASURES, describe_spread
 from halocline._runner.pilot_slot import Seat
 from halocline._runner.run import Run
 from halocline._runner.scoring import Standing
+from halocline._sensors.base import sampler_of
 from halocline._usd.rooms import cut_height
 
 _MOST_PLOTTED = 8
@@ -129,7 +130,7 @@ def _tour(run: Run, seat: Seat) -> list[Markup]:
     depth = " Beside each frame is the depth that it measured: pale is near, and grey is out of range."
     return [
         tag("h2", f"Rooms that {seat.vehicle.name} visited"),
-        aside(f"The {tour.camera.name} camera, on coming into each.{depth * tour.camera._spec.is_rgbd}"),
+        aside(f"The {tour.camera.name} camera, on coming into each.{depth * sampler_of(tour.camera).spec.is_rgbd}"),
         image(plots.arrivals(list(tour.arrivals.values())), "A frame from each room"),
     ]
 
@@ -138,7 +139,7 @@ def _map(run: Run, octomap: SonarMap) -> list[Markup]:
     if not octomap.changes or not len(occupied := octomap.occupied()):
         return []
     shown, cut = occupied, ""
-    if (rooms := run.sim._prepared.rooms) and 0 < (low := occupied[:, 2] < cut_height(rooms)).sum() < len(occupied):
+    if (rooms := run.core.loaded.rooms) and 0 < (low := occupied[:, 2] < cut_height(rooms)).sum() < len(occupied):
         shown, cut = occupied[low], f", less those over z = {cut_height(rooms):g} m"
     return [
         tag("h2", "Map"),

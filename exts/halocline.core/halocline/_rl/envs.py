@@ -68,7 +68,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self._on_device = arrays == "warp" or (arrays is None and not made.device.is_cpu)
         self._open: Batch | None = Batch(made, self.num_envs, _RESTARTS[mode], limit or 0)
         self._view: View | None = None
-        self._begun = self._warned = False
+        self.has_reset = self._warned = False
         self._borrowed: Any = None
         self.metadata = self.metadata | {"autoreset_mode": mode, "render_fps": made.settings.control_rate_hz}
         self.single_observation_space = gymnasium.spaces.Box(made.low, made.high)
@@ -76,10 +76,10 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
-    def _batch(self, caller: str, begun: bool = True) -> Batch:
+    def open_batch(self, caller: str, begun: bool = True) -> Batch:
         if self._open is None:
             raise HaloclineError(f"{caller}: this environment is closed.")
-        if begun and not self._begun:
+        if begun and not self.has_reset:
             raise gymnasium.error.ResetNeeded(f"{caller}: first reset every environment, with reset().")
         return self._open
 
@@ -94,24 +94,24 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         mask = _options(options, ("reset_mask",)).get("reset_mask")
-        batch, seeds = self._batch("reset", begun=mask is not None), tensor_io.each_seed(seed, self.num_envs)
+        batch, seeds = self.open_batch("reset", begun=mask is not None), tensor_io.each_seed(seed, self.num_envs)
         self._borrowed = tensor_io.take_mask(batch.chosen, mask, self._on_device)
         if mask is None:
             super().reset(seed=seeds[0])
-        if not self._begun:
+        if not self.has_reset:
             drawn = self.np_random.integers(2**31, size=self.num_envs).tolist()
             seeds = [spare if given is None else given for given, spare in zip(seeds, drawn, strict=True)]
         batch.seeds.host[...] = tensor_io.folded(seeds)
         batch.seeds.push()
         batch.reset(rewind=mask is None and None not in seeds)
-        self._begun = True
+        self.has_reset = True
         return self._out(batch.latest.observations), self._info(batch.latest, self._out(batch.chosen))
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        return self._step(actions, self.action_space.shape or ())
+        return self.step_shaped(actions, self.action_space.shape or ())
 
-    def _step(self, actions: Any, shape: tuple[int, ...]) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        batch = self._batch("step")
+    def step_shaped(self, actions: Any, shape: tuple[int, ...]) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        batch = self.open_batch("step")
         self._borrowed = tensor_io.take_actions(batch.actions, actions, shape, self._on_device)
         batch.step()
         terminated, truncated = self._out(batch.terminated), self._out(batch.truncated)
@@ -146,14 +146,14 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     def true_state(self) -> dict[str, NDArray[np.float64]]:
         """Privileged state: each vehicle's true motion, its goal, and its randomised dynamics."""
-        return self._batch("true_state").true_state()
+        return self.open_batch("true_state").true_state()
 
     def render(self) -> Any:
         """An image of each of the first 16 environments."""
         if self.render_mode is None:
             gymnasium.logger.warn('render: there is no picture unless it is made with render_mode="rgb_array".')
             return None
-        batch = self._batch("render")
+        batch = self.open_batch("render")
         self._view = view = self._view or View(batch.task)
         shown = zip(batch.motions()[:MOST_PICTURES], batch.episodes.pull(), strict=False)
         return tuple(view.picture(motion, episode, batch.tick) for motion, episode in shown)
@@ -182,13 +182,15 @@ class Env(gymnasium.Env, EzPickle):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         _options(options, ())
         super().reset(seed=(seed := tensor_io.checked_seed(seed)))
-        if seed is None and not self._one._begun:
+        if seed is None and not self._one.has_reset:
             seed = int(self.np_random.integers(2**31))
         observations, info = self._one.reset(seed=seed)
         return observations[0], self._info(info)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observations, rewards, terminated, truncated, info = self._one._step(action, self.action_space.shape or ())
+        observations, rewards, terminated, truncated, info = self._one.step_shaped(
+            action, self.action_space.shape or ()
+        )
         return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), self._info(info)
 
     def true_state(self) -> dict[str, Any]:

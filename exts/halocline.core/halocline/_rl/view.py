@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from halocline._frames import Array, matrix_from_rpy, quat_from_rpy
 from halocline._rl.task import Task
-from halocline._sensors.base import Sample
+from halocline._sensors.base import FullSample, sampler_of
 from halocline._sim.scenario_loader import read_prepared
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._spec.scenario import VehicleSpec
 from halocline._spec.schema import ZERO, Place
 from halocline._spec.vehicle import read_model
@@ -53,10 +53,10 @@ class View:
         # With no goal after this one, that marker is put out of sight.
         after = episode["next_goal"] - (0.0, 0.0, 1e4 * last)
         poses = [self._camera(motion["origin"], episode), (episode["goal"], facing), (after, facing)]
-        motions = self._sim._engine.motion.host[0].copy()
+        motions = core_of(self._sim).engine.motion.host[0].copy()
         motions[0] = motion
         for each, (position, orientation) in zip(motions[1:], poses, strict=False):
             each["position"], each["origin"], each["orientation"] = position, position, orientation
         eye = self._sim.vehicles["camera"].sensors["eye"]
-        reading: Any = eye.measure(Sample(eye, tick, motions[None]))
+        reading: Any = eye.measure(FullSample(sampler_of(eye), tick, motions[None]))
         return np.array(reading.rgb[0])

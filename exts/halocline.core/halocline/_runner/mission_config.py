@@ -16,7 +16,7 @@ from halocline._sensors.readings import CameraReading, Image, MultibeamReading, 
 from halocline._sensors.sonar.readings import SonarReading
 from halocline._sensors.zed import StereoImage, StereoReading
 from halocline._sim.scenario_loader import Prepared
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.vehicle import Vehicle, handle_of
 from halocline._spec.scenario import VehicleSpec
 from halocline._spec.tasks import TaskSpec
 from halocline._spec.vehicle import ActuatorSpec, FinSpec, PropellerSpec, RotorSpec, ThrusterSpec, WheelSpec
@@ -144,7 +144,7 @@ def airframe_of(body: Body) -> Airframe:
 
 
 def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
-    return briefing_for(vehicle._body, vehicle.position[0], tasks, prepared)
+    return briefing_for(handle_of(vehicle).body, vehicle.position[0], tasks, prepared)
 
 
 def briefing_for(body: Body, start: Array, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:

@@ -15,7 +15,7 @@ from halocline._recording.trajectory import COLUMNS
 from halocline._runner.mission_config import brief, without_ground_truth
 from halocline._runner.scoring import Referee
 from halocline._sensors.base import Sensor
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.validation import per_env
 from halocline._sim.vehicle import Vehicle
 
@@ -74,7 +74,7 @@ class Seat:
         self._manual: ManualPilot | None = None
         self.pilot: MissionPilot | None = None
         if pilot == "mission" and self._left:
-            briefing = brief(self.vehicle, [each.task for each in self._left], self._sim._prepared)
+            briefing = brief(self.vehicle, [each.task for each in self._left], core_of(self._sim).loaded)
             self.pilot = MissionPilot(replace(briefing, time_limit=briefing.time_limit - self._sim.time))
             self._on_air = briefing.airframe.medium != "underwater"
         self._coast()
@@ -86,7 +86,7 @@ class Seat:
                 self._coast()
             return
         values = np.clip(per_env(sticks, 6, 1, "steer").reshape(6), -1.0, 1.0)
-        self._manual = self._manual or ManualPilot(brief(self.vehicle, [], self._sim._prepared))
+        self._manual = self._manual or ManualPilot(brief(self.vehicle, [], core_of(self._sim).loaded))
         self._manual.sticks, self._manual.holds = values, holds or self._manual.holds
 
     def listens_to(self, sensor: Sensor) -> bool:

@@ -17,9 +17,10 @@ from halocline._errors import ByName, DivergenceError
 from halocline._runner.mission_config import airframe_of
 from halocline._runner.pilot_slot import Radio, Seat
 from halocline._runner.scoring import Referee, Tally, Transect
-from halocline._sensors.base import Sensor
+from halocline._sensors.base import Sensor, sampler_of
 from halocline._sensors.camera import Imager
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
+from halocline._sim.vehicle import handle_of
 from halocline._spec.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Run:
     def __init__(
         self, sim: Simulation, duration: float | None = None, realtime: bool = False, bridges: Sequence[Bridge] = ()
     ) -> None:
-        self.sim = sim
+        self.sim, self.core = sim, core_of(sim)
         self._take_seats([spec.pilot for spec in self.scenario.vehicles])
         limits = {"duration": duration, "time limit": self.scenario.rules.time_limit if self.scenario.tasks else None}
         self.end_time, self._end_reason = min(
@@ -81,7 +82,7 @@ class Run:
 
     @property
     def scenario(self) -> Scenario:
-        return self.sim._prepared.scenario
+        return self.core.scenario
 
     def _take_seats(self, pilots: Sequence[str]) -> None:
         sim, self.referee, radio = self.sim, Referee(self.sim), Radio()
@@ -92,15 +93,15 @@ class Run:
         low = [seat.vehicle for seat in self.seats if any(each.task.altitude for each in seat.standings)]
         self.transects = {vehicle.name: Transect(sim, vehicle) for vehicle in low}
         feeds = [
-            (self._seat_of.get(sensor._carrier.name), sensor, sim._engine.sampler_for(sensor.rate_hz))
-            for sensor in sim._sensors.values()
+            (self._seat_of.get(sampler_of(sensor).mount.name), sensor, self.core.engine.sampler_for(sensor.rate_hz))
+            for sensor in self.core.sensors.values()
         ]
         # A pilot's filter is initialised from its IMU, so that comes first.
         self._feeds = sorted(feeds, key=lambda feed: feed[1].type != "imu")
 
     def warm_up(self) -> None:
         """Compile and load every kernel that the run will use, so that its clock times only the run."""
-        self.sim._engine.prepare_steps()
+        self.core.engine.prepare_steps()
         for seat in self.seats:
             seat.vehicle.telemetry()
             for sensor in seat.vehicle.sensors.values():
@@ -129,7 +130,7 @@ class Run:
 
     @contextmanager
     def _overlapping(self) -> Iterator[None]:
-        self._overlaps = CORES > 1 and self.sim._scene.device.is_cpu
+        self._overlaps = CORES > 1 and self.core.scene.device.is_cpu
         try:
             yield
         except DivergenceError:
@@ -149,7 +150,7 @@ class Run:
         sim, zero = self.sim, time.perf_counter()
         while True:
             self.attend()
-            if sim._engine.tick % self._ticks(RECORD_PERIOD) == 0 or self.ended_by:
+            if self.core.engine.tick % self._ticks(RECORD_PERIOD) == 0 or self.ended_by:
                 on_progress(self)
             if self.ended_by:
                 self.stopped_by = self.ended_by
@@ -162,7 +163,7 @@ class Run:
                 self._restart()
                 zero = time.perf_counter()
                 continue
-            sim.step(self.next_due() - sim._engine.tick)
+            sim.step(self.next_due() - self.core.engine.tick)
             if self._realtime or any(bridge.paces for bridge in self.bridges):
                 zero = max(zero, time.perf_counter() - sim.time - self.most_lag)
                 time.sleep(max(zero + sim.time - time.perf_counter(), 0.0))
@@ -172,11 +173,11 @@ class Run:
 
     def attend(self) -> None:
         """Do what is due at this tick."""
-        engine = self.sim._engine
+        engine = self.core.engine
         tick, clocks = engine.tick, engine.fetch(engine.samplers)
         last_ticks, counts = clocks["last_tick"].tolist(), clocks["count"].tolist()
         due = [(seat, sensor, counts[each] - 1) for seat, sensor, each in self._feeds if last_ticks[each] == tick]
-        begun = [each[1]._begin() if self._is_worth_beginning(*each) else None for each in due]
+        begun = [sampler_of(each[1]).prefetch() if self._is_worth_beginning(*each) else None for each in due]
         for each, reading in zip(due, begun, strict=True):
             self._deliver(*each, reading)
         if tick >= self._pause_at:
@@ -214,7 +215,7 @@ class Run:
 
     def next_due(self) -> int:
         """The next tick at which `process_tick` has something to do."""
-        engine = self.sim._engine
+        engine = self.core.engine
         tick, periods = engine.tick, [CONTROL_PERIOD, RECORD_PERIOD]
         periods += [bridge.period for bridge in self.bridges if bridge.period is not None]
         limits = [limit for limit in (self._last_tick, self._pause_at) if limit > tick]
@@ -240,7 +241,7 @@ class Run:
             return 0
         if not isinstance(sensor, Imager):
             return 1
-        most = recording.camera_rate_hz if sensor._carrier.standing is None or recording.prop_cameras else 0
+        most = recording.camera_rate_hz if sampler_of(sensor).mount.standing is None or recording.prop_cameras else 0
         return math.ceil(sensor.rate_hz / most - 1e-9) if most else 0
 
     def _is_kept(self, sensor: Sensor, number: int) -> bool:
@@ -248,7 +249,7 @@ class Run:
 
     def _is_worth_beginning(self, seat: Seat | None, sensor: Sensor, number: int) -> bool:
         """Whether a camera or sonar is sure to be read. Started early, its Python overlaps another's kernels."""
-        if not (self._overlaps and sensor._sees_animals) or sensor in self.rendered_elsewhere:
+        if not (self._overlaps and sampler_of(sensor).sees_animals) or sensor in self.rendered_elsewhere:
             return False
         return self._is_kept(sensor, number) or self.is_bridged(sensor) or bool(seat and seat.listens_to(sensor))
 
@@ -257,13 +258,13 @@ class Run:
             if tap.sensor is sensor:
                 tap.take(number)
         if sensor not in self.rendered_elsewhere and self.is_bridged(sensor):
-            self.hand_over(sensor, sensor._take()[1])
+            self.hand_over(sensor, sampler_of(sensor).latest()[1])
         heard = seat is not None and seat.listens_to(sensor)
         if seat is not None and heard:
-            seat.sense(sensor, sensor._take()[1])
+            seat.sense(sensor, sampler_of(sensor).latest()[1])
         kept = self.scenario.recording.readings if heard else self._is_kept(sensor, number)
         if self.recorder is not None and kept:
-            self.recorder.record_reading(sensor, begun or sensor._take()[1])
+            self.recorder.record_reading(sensor, begun or sampler_of(sensor).latest()[1])
 
     def hand_over(self, sensor: Sensor, reading: Any) -> None:
         for bridge in self.bridges:
@@ -296,7 +297,7 @@ class Run:
         )
 
     def airframe(self, vehicle: str) -> Airframe:
-        return airframe_of(self._seat_of[vehicle].vehicle._body)
+        return airframe_of(handle_of(self._seat_of[vehicle].vehicle).body)
 
     def pilot_of(self, vehicle: str) -> str:
         return self._seat_of[vehicle].flown_by
@@ -317,14 +318,14 @@ class Run:
 
     def advance(self, steps: int) -> None:
         self.pause(steps < 1)
-        self._pause_at = self.sim._engine.tick + steps
+        self._pause_at = self.core.engine.tick + steps
 
     def restart(self) -> None:
         self._restarting = True
 
     def end_attempt(self) -> None:
         """Score, record and archive the attempt up to this tick, before a restart."""
-        if self.sim._engine.tick % self._ticks(RECORD_PERIOD):
+        if self.core.engine.tick % self._ticks(RECORD_PERIOD):
             self._observe()
         self.ended_by, self.wall_time = "restart", time.perf_counter() - self._began
         if self.recording is not None and self.recorder is not None:

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from halocline._frames import Array, matrix_from_quat
 from halocline._runner.mission_config import medium_of
+from halocline._sensors.base import sampler_of
 from halocline._sensors.camera import Camera
 from halocline._sensors.readings import CameraReading
-from halocline._sim.simulation import Simulation
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.simulation import Simulation, core_of
+from halocline._sim.vehicle import Vehicle, handle_of
 from halocline._spec.scenario import Scenario
 from halocline._spec.tasks import TaskSpec
 from halocline._usd.props import Landmark
@@ -35,7 +36,7 @@ class Arrival:
 class Tour:
     def __init__(self, vehicle: Vehicle) -> None:
         cameras = [each for each in vehicle.sensors.values() if isinstance(each, Camera)]
-        self.camera = max(cameras, key=lambda each: each._rotation_b[0, 0], default=None)
+        self.camera = max(cameras, key=lambda each: sampler_of(each).rotation_b[0, 0], default=None)
         """The camera that looks most nearly ahead."""
         self.arrivals: dict[str, Arrival] = {}
 
@@ -90,8 +91,8 @@ class Referee:
     """Scores a scenario's tasks from the true state."""
 
     def __init__(self, sim: Simulation) -> None:
-        self._sim = sim
-        landmarks, rooms = sim._prepared.landmarks, sim._prepared.rooms
+        self._sim, self._core = sim, core_of(sim)
+        landmarks, rooms = self._core.loaded.landmarks, self._core.loaded.rooms
         self.standings = [
             Standing(task, self._scenario.vehicle_for(task), landmarks.get(task.prop or ""), rooms.get(task.room or ""))
             for task in self._scenario.tasks
@@ -100,7 +101,7 @@ class Referee:
         for standing in self.standings:
             standing.height = float(self._before[standing.vehicle][2])
         self._level_only = {
-            name for name, each in sim.vehicles.items() if medium_of(each._body) in ("surface", "ground")
+            name for name, each in sim.vehicles.items() if medium_of(handle_of(each).body) in ("surface", "ground")
         }
         self.tours = {each.vehicle: Tour(sim.vehicles[each.vehicle]) for each in self.standings if each.room}
         self._tick = 0
@@ -108,10 +109,10 @@ class Referee:
 
     @property
     def _scenario(self) -> Scenario:
-        return self._sim._prepared.scenario
+        return self._core.scenario
 
     def observe(self) -> None:
-        engine, names = self._sim._engine, list(self._sim.vehicles)
+        engine, names = self._core.engine, list(self._sim.vehicles)
         now = {name: vehicle.position[0] for name, vehicle in self._sim.vehicles.items()}
         touched = engine.fetch(engine.touches)[0] > self._tick
         self.collisions = int(engine.fetch(engine.records)["collisions"][0].sum())
@@ -122,7 +123,7 @@ class Referee:
             if standing.done_at is not None or (task, name) in used:
                 continue
             if task.type == "touch":
-                props = self._sim._scene.props
+                props = self._core.scene.props
                 happened = task.prop in props and touched[names.index(name), props.index(task.prop)]
             elif task.type == "land":
                 happened = self._has_landed(standing, touched[names.index(name)])
@@ -165,11 +166,11 @@ class Referee:
 
     def _has_landed(self, standing: Standing, touched: Array) -> bool:
         """`touched` says whether the vehicle has lately touched each prop; entry 0 is everything that is not a prop."""
-        sim, task, names = self._sim, standing.task, list(self._sim.vehicles)
-        if sim._engine.tick == self._tick:
+        sim, task, names, engine = self._sim, standing.task, list(self._sim.vehicles), self._core.engine
+        if engine.tick == self._tick:
             return False
-        vehicle, props = sim.vehicles[standing.vehicle], sim._scene.props
-        met = sim._engine.fetch(sim._engine.encounters)[0, names.index(vehicle.name)] > self._tick
+        vehicle, props = sim.vehicles[standing.vehicle], self._core.scene.props
+        met = engine.fetch(engine.encounters)[0, names.index(vehicle.name)] > self._tick
         standing.flown |= not (touched.any() or met.any()) and math.hypot(*vehicle.linear_velocity[0]) > _AT_REST
         if task.onto is not None:
             down = met[names.index(task.onto)]
@@ -324,7 +325,7 @@ class Transect:
     def __init__(self, sim: Simulation, vehicle: Vehicle) -> None:
         self._sim, self._vehicle = sim, vehicle
         cameras = [each for each in vehicle.sensors.values() if isinstance(each, Camera)]
-        self._down = next((each for each in cameras if each._rotation_b[2, 0] < -0.7), None)
+        self._down = next((each for each in cameras if sampler_of(each).rotation_b[2, 0] < -0.7), None)
         self._ahead = next((each for each in cameras if each is not self._down), None)
         self._last: Array | None = None
         self._pixels: Counter[str] = Counter()

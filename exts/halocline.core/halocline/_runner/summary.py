@@ -11,6 +11,7 @@ from halocline._runner.metrics import SUMMARY_VERSION
 from halocline._runner.mission_config import medium_of
 from halocline._runner.pilot_slot import Seat
 from halocline._runner.run import Run
+from halocline._sim.vehicle import handle_of
 
 
 def _listed(point: Array | None) -> list[float] | None:
@@ -18,10 +19,10 @@ def _listed(point: Array | None) -> list[float] | None:
 
 
 def _vehicle(run: Run, seat: Seat) -> dict[str, Any]:
-    vehicle, engine, tally = seat.vehicle, run.sim._engine, run.tallies[seat.vehicle.name]
+    vehicle, engine, tally = handle_of(seat.vehicle), run.core.engine, run.tallies[seat.vehicle.name]
     times = [each.done_at for each in seat.standings if each.done_at is not None]
     return {
-        "domain": medium_of(vehicle._body),
+        "domain": medium_of(vehicle.body),
         "pilot": seat.flown_by,
         "tasks": len(seat.standings),
         "tasks_done": len(times),
@@ -29,15 +30,15 @@ def _vehicle(run: Run, seat: Seat) -> dict[str, Any]:
         "estimate_error": tally.estimate_error.report(),
         "time": round(max(times), 9) if times and len(times) == len(seat.standings) else None,
         "distance": round(tally.distance, 3),
-        "energy_wh": round(float(engine.power.pull()["energy"][0, vehicle._index]) / 3600.0, 4),
-        "collisions": int(engine.records.pull()["collisions"][0, vehicle._index]),
-    } | ({"transect": run.transects[vehicle.name].report()} if vehicle.name in run.transects else {})
+        "energy_wh": round(float(engine.power.pull()["energy"][0, vehicle.index]) / 3600.0, 4),
+        "collisions": int(engine.records.pull()["collisions"][0, vehicle.index]),
+    } | ({"transect": transect.report()} if (transect := run.transects.get(seat.vehicle.name)) else {})
 
 
 def summarise(
     run: Run, name: str, map_origin: Array, output_failures: list[str], settings: Sequence[str] = ()
 ) -> dict[str, Any]:
-    referee, engine = run.referee, run.sim._engine
+    referee, engine = run.referee, run.core.engine
     faults = run.faults() + output_failures
     summary = {
         "version": SUMMARY_VERSION,

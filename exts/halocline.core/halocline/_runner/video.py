@@ -16,7 +16,7 @@ from halocline._sensors.camera import Imager
 from halocline._sensors.readings import CameraReading
 from halocline._sensors.sonar.sensors import Sonar
 from halocline._sensors.zed import StereoReading
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 
 VIEWS = ("rgb", "depth", "labels", "instances")
 _FASTEST = 30.0
@@ -25,7 +25,8 @@ _FASTEST = 30.0
 
 def choose_sensor(sim: Simulation, name: str | None, source: str) -> tuple[str, Sensor]:
     """Find SENSOR or OWNER/SENSOR. With no name: a vehicle's first camera, else its sonar, else a prop's."""
-    found = {key: each for kind in (Imager, Sonar) for key, each in sim._sensors.items() if isinstance(each, kind)}
+    sensors = core_of(sim).sensors
+    found = {key: each for kind in (Imager, Sonar) for key, each in sensors.items() if isinstance(each, kind)}
     found = dict(sorted(found.items(), key=lambda item: item[0].partition("/")[0] not in sim.vehicles))
     if not found:
         raise InputError(f"{source}: has no camera or sonar to render.")

@@ -89,26 +89,20 @@ class Carrier:
 class Sample:
     """The true state of one sensor at one moment. Arrays have the environment as their first axis."""
 
-    def __init__(
-        self, sensor: "Sensor", tick: int, motions: NDArray[Any], previous: tuple[int, NDArray[Any]] | None = None
-    ) -> None:
-        self._sensor, self._tick, self._previous = sensor, tick, previous
-        self._world, self._body = sensor._world, sensor._carrier.body
-        self._motions = motions
-        self._own = motions[:, self._body] if sensor._carrier.standing is None else sensor._carrier.standing
+    def __init__(self, sampler: "SensorSampler", tick: int, motions: NDArray[Any]) -> None:
+        self._sampler, self._tick, self._motions, mount = sampler, tick, motions, sampler.mount
+        self._context, self._body, self._arm_b = sampler.context, mount.body, sampler.arm_b
+        self._own = motions[:, self._body] if mount.standing is None else mount.standing
         self._body_rotation = matrix_from_quat(self._own["orientation"])
-        self._arm_b = sensor._arm_b
-        if sensor._sees_animals and self._world.animals:
-            self._find_animals = self._world.animals(tick)
-        self.time: float = tick * self._world.dt
+        self.time: float = tick * self._context.dt
         """Simulation time [s]."""
-        self.rotation: Array = self._body_rotation @ sensor._rotation_b
+        self.rotation: Array = self._body_rotation @ sampler.rotation_b
         """Sensor-to-world rotation, shape (envs, 3, 3)."""
 
     @cached_property
     def position(self) -> Array:
         """The sensor's position, world frame [m]."""
-        return self._own["position"] + self._body_rotation @ self._arm_b + self._world.scene.origin
+        return self._own["position"] + self._body_rotation @ self._arm_b + self._context.scene.origin
 
     @property
     def velocity(self) -> Array:
@@ -127,56 +121,73 @@ class Sample:
         """The sensor's angular velocity, world frame [rad/s]."""
         return rotate(self._body_rotation, self._own["spin_b"])
 
-    def _mean_rates(self) -> tuple[Array, Array]:
-        """Delta-velocity in the world frame and delta-angle in the sensor's, over the time since the previous sample.
-
-        The first sample has no interval, and a prop no motion, so those give the rates at the instant.
-        """
-        if self._previous is None or self._previous[0] >= self._tick or self._sensor._carrier.standing is not None:
-            return self.acceleration, self._own["spin_b"] @ self._sensor._rotation_b
-        seconds = (self._tick - self._previous[0]) * self._world.dt
-        start, end = self._previous[1][:, self._body], self._own
-        swing = rotate(self._body_rotation, cross(end["spin_b"], self._arm_b))
-        swing -= rotate(matrix_from_quat(start["orientation"]), cross(start["spin_b"], self._arm_b))
-        delta_velocity = end["delta_velocity"] - start["delta_velocity"] + swing
-        delta_angle = (end["delta_angle_b"] - start["delta_angle_b"]) @ self._sensor._rotation_b
-        return delta_velocity / seconds, delta_angle / seconds
-
     @cached_property
     def depth(self) -> Array:
         """Depth under the moving surface; negative in air [m]."""
-        return self._world.water.flow(self.position, self.time)[0]
+        return self._context.water.flow(self.position, self.time)[0]
 
     def cast(self, directions: ArrayLike, max_range: float) -> NDArray[np.float32]:
         """Ray cast along sensor-frame directions of shape (rays, 3): distances, shape (envs, rays), inf on a miss."""
         rays = np.asarray(directions) @ self.rotation.transpose(0, 2, 1)
-        return self._world.scene.cast(self._bodies, self.position[:, None], rays, max_range)
+        bodies = Bodies(self._motions["origin"], self._motions["orientation"], self._body)
+        return self._context.scene.cast(bodies, self.position[:, None], rays, max_range)
 
     def noise(self, *shape: int) -> Array:
         """New standard normal samples times the sensor's `noise`, shape (envs, *shape)."""
         self._draws += 1
-        return self._sensor._normal(self._tick + 1, self._draws, shape)
+        return self._sampler.normal(self._tick + 1, self._draws, shape)
 
     _draws = 0
-    _find_animals: Callable[[], Poses] | None = None
+
+
+class FullSample(Sample):
+    """A `Sample` with what only built-in sensors may use: the other bodies, the animals and the injected faults."""
+
+    def __init__(
+        self,
+        sampler: "SensorSampler",
+        tick: int,
+        motions: NDArray[Any],
+        previous: tuple[int, NDArray[Any]] | None = None,
+    ) -> None:
+        super().__init__(sampler, tick, motions)
+        self.spec, self.context, self.motions, self._previous = sampler.spec, sampler.context, motions, previous
+        # Evaluated here, so that all threads share one object for the animals' poses.
+        self.animals = self.context.animals(tick)() if sampler.sees_animals and self.context.animals else None
 
     @property
-    def _animals(self) -> Poses | None:
-        return self._find_animals() if self._find_animals else None
-
-    def _offset(self, name: str) -> Any:
-        """The bias that the scenario's faults now add to one of the sensor's `_offsets`."""
-        sensor = self._sensor
-        biases = (each for each in sensor._carrier.faults if each.offset is not None and each.holds_at(self.time))
-        return sum(np.array(each.offset) for each in biases if (each.of or sensor._offsets[0][0]).lower() == name)
+    def bodies(self) -> Bodies:
+        return Bodies(self.motions["origin"], self.motions["orientation"], self._body)
 
     @property
-    def _bodies(self) -> Bodies:
-        return Bodies(self._motions["origin"], self._motions["orientation"], self._body)
+    def noise_key(self) -> str:
+        """Seeds the noise that kernels draw. It is unique to the run's seed, the sensor and the tick."""
+        return f"{self.context.seed}/{self._sampler.key}/{self._tick}"
 
-    def _submerged(self) -> NDArray[np.bool_]:
-        deep = self.position[:, 2] < self._world.water.lowest_trough
+    def submerged(self) -> NDArray[np.bool_]:
+        deep = self.position[:, 2] < self.context.water.lowest_trough
         return deep if deep.all() else self.depth > 0.0
+
+    def fault_offset(self, name: str) -> Any:
+        """The bias that the scenario's faults now add to one of the sensor's `fault_quantities`."""
+        sampler = self._sampler
+        biases = (each for each in sampler.mount.faults if each.offset is not None and each.holds_at(self.time))
+        return sum(np.array(each.offset) for each in biases if (each.of or sampler.default_quantity).lower() == name)
+
+    def mean_rates(self) -> tuple[Array, Array]:
+        """Delta-velocity in the world frame and delta-angle in the sensor's, over the time since the previous sample.
+
+        The first sample has no interval, and a prop no motion, so those give the rates at the instant.
+        """
+        if self._previous is None or self._previous[0] >= self._tick or self._sampler.mount.standing is not None:
+            return self.acceleration, self._own["spin_b"] @ self._sampler.rotation_b
+        seconds = (self._tick - self._previous[0]) * self.context.dt
+        start, end = self._previous[1][:, self._body], self._own
+        swing = rotate(self._body_rotation, cross(end["spin_b"], self._arm_b))
+        swing -= rotate(matrix_from_quat(start["orientation"]), cross(start["spin_b"], self._arm_b))
+        delta_velocity = end["delta_velocity"] - start["delta_velocity"] + swing
+        delta_angle = (end["delta_angle_b"] - start["delta_angle_b"]) @ self._sampler.rotation_b
+        return delta_velocity / seconds, delta_angle / seconds
 
 
 class Sensor(SetOnce):
@@ -187,25 +198,12 @@ class Sensor(SetOnce):
         """The keys of this type, beyond those that every sensor has."""
 
     default_rate_hz: ClassVar[float] = 10.0
-    _offsets: ClassVar[tuple[tuple[str, int], ...]] = ()
-    """The quantities that a fault can bias, each with its length."""
-    _sees_animals: ClassVar[bool] = False
-    _is_inertial: ClassVar[bool] = False
-    """Whether it needs `Sample._mean_rates`."""
 
     def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
-        self._settings = self.Settings(**spec.settings)
-        self._spec, self._world, self._carrier = spec, world, carrier
-        self._rotation_b = matrix_from_rpy(np.radians(spec.rpy_deg))
-        self._arm_b = spec.position - carrier.center_of_mass
-        self._key = zlib.crc32(f"{carrier.name}/{spec.name}".encode())
-        self._bits = np.random.Philox(key=np.array([world.seed, self._key], dtype=np.uint64))
-        self._fresh_bits: Any = self._bits.state
-        self._random = np.random.Generator(self._bits)
+        self._spec, self._settings = spec, self.Settings(**spec.settings)
         self._biases: dict[tuple[str, tuple[int, ...]], Array] = {}
-        self._latest: tuple[tuple[int, int], Sample, Any] | None = None
-        self._begun: Future[tuple[Sample, Any]] | None = None
-        self._last_late_sample: tuple[int, NDArray[Any]] | None = None
+        # Prefixed, since another package's subclass shares this namespace.
+        self._halocline_sampler = SensorSampler(self, spec, world, carrier)
 
     def _check_writable(self, name: str) -> None:
         # Replacing a method, as a test's spy does, takes effect.
@@ -222,79 +220,119 @@ class Sensor(SetOnce):
 
     @property
     def rate_hz(self) -> float:
-        return min(self._spec.rate_hz or self.default_rate_hz, 1.0 / self._world.dt)
+        return self._halocline_sampler.rate_hz
 
     @property
     def settings(self) -> Any:
         return self._settings
 
-    def measure(self, sample: Sample) -> Reading:
+    def measure(self, sample: FullSample) -> Reading:
+        """The reading for a `Sample`."""
         raise NotImplementedError
 
     def read(self) -> Any:
         """A copy of the latest reading, which is computed lazily from the state at its own time."""
-        return copied(self._take()[1])
+        return copied(self._halocline_sampler.latest()[1])
 
     def bias(self, name: str, *shape: int) -> Array:
         """Like `Sample.noise`, but constant through a run: this unit's own error."""
         if (name, shape) not in self._biases:
-            self._biases[name, shape] = self._normal(0, zlib.crc32(name.encode()), shape)
+            self._biases[name, shape] = self._halocline_sampler.normal(0, zlib.crc32(name.encode()), shape)
         return self._biases[name, shape]
 
-    def _take(self) -> tuple[Sample, Any]:
-        self._finish()
-        if self._latest is None or self._latest[0] != self._carrier.last_sample():
+
+class BuiltInSensor(Sensor):
+    """Base class of the built-in types, with the hooks that other packages' types do not have."""
+
+    fault_quantities: ClassVar[tuple[tuple[str, int], ...]] = ()
+    """The quantities that a fault can bias, each with its length."""
+    sees_animals: ClassVar[bool] = False
+    is_inertial: ClassVar[bool] = False
+    """Whether it needs `FullSample.mean_rates`."""
+
+    def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
+        super().__init__(spec, world, carrier)
+        self._context, self._mount = world, carrier
+
+    def invalidate_cache(self) -> None:
+        """Drop anything cached from the water or the scene."""
+
+
+class SensorSampler:
+    """The internal interface of a `Sensor`: its mounting, its seeded noise, and the cache of its latest reading."""
+
+    def __init__(self, sensor: Sensor, spec: SensorSpec, context: Surroundings, mount: Carrier) -> None:
+        self._sensor, self.spec, self.context, self.mount = sensor, spec, context, mount
+        hooks = sensor if isinstance(sensor, BuiltInSensor) else BuiltInSensor
+        self.sees_animals, self._is_inertial = hooks.sees_animals, hooks.is_inertial
+        self.default_quantity = next(iter(dict(hooks.fault_quantities)), "")
+        """What a fault biases if it names no quantity."""
+        self.rate_hz = min(spec.rate_hz or sensor.default_rate_hz, 1.0 / context.dt)
+        self.rotation_b, self.arm_b = matrix_from_rpy(np.radians(spec.rpy_deg)), spec.position - mount.center_of_mass
+        self.key = zlib.crc32(f"{mount.name}/{spec.name}".encode())
+        self._bits = np.random.Philox(key=np.array([context.seed, self.key], dtype=np.uint64))
+        self._initial_state: Any = self._bits.state
+        self._random = np.random.Generator(self._bits)
+        self._latest: tuple[tuple[int, int], FullSample, Any] | None = None
+        self._pending: Future[tuple[FullSample, Any]] | None = None
+        self._last_late_sample: tuple[int, NDArray[Any]] | None = None
+
+    def latest(self) -> tuple[FullSample, Any]:
+        """The latest sample and its reading, which is shared: do not write to it."""
+        self._wait()
+        if self._latest is None or self._latest[0] != self.mount.last_sample():
             return self._measurement()()
         return self._latest[1:]
 
-    def _begin(self) -> Future[tuple[Sample, Any]] | None:
+    def prefetch(self) -> Future[tuple[FullSample, Any]] | None:
         """Start on the latest reading in the background, unless it is done. The simulation may step on meanwhile."""
-        self._finish()
-        if self._latest is None or self._latest[0] != self._carrier.last_sample():
-            self._begun = in_background(self._measurement())
-        return self._begun
+        self._wait()
+        if self._latest is None or self._latest[0] != self.mount.last_sample():
+            self._pending = in_background(self._measurement())
+        return self._pending
 
-    def _finish(self) -> None:
-        begun, self._begun = self._begun, None
-        if begun is not None:
-            begun.result()
+    def _wait(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending is not None:
+            pending.result()
 
-    def _measurement(self) -> Callable[[], tuple[Sample, Any]]:
+    def _measurement(self) -> Callable[[], tuple[FullSample, Any]]:
         """Fetch the state, and return the rest of the measurement as a function that any thread may run."""
-        moment = self._carrier.last_sample()
-        previous = self._carrier.previous_sample if self._is_inertial else None
-        sample = Sample(self, moment[0], self._carrier.motions(), previous() if previous else None)
-        # Evaluated here, so that all threads share one object for the animals' poses.
-        _ = sample._animals
+        moment = self.mount.last_sample()
+        previous = self.mount.previous_sample if self._is_inertial else None
+        sample = FullSample(self, moment[0], self.mount.motions(), previous() if previous else None)
 
-        def measure() -> tuple[Sample, Any]:
-            self._latest = (moment, sample, self._unless_lost(self.measure(sample)))
+        def measure() -> tuple[FullSample, Any]:
+            self._latest = (moment, sample, self.apply_dropout(self._sensor.measure(sample)))
             return self._latest[1:]
 
         return measure
 
-    def _unless_lost(self, reading: Any) -> Any:
-        is_lost = any(each.type == "lost" and each.holds_at(reading.time) for each in self._carrier.faults)
+    def apply_dropout(self, reading: Any) -> Any:
+        """The reading, or an invalid one while a `lost` fault is active."""
+        is_lost = any(each.type == "lost" and each.holds_at(reading.time) for each in self.mount.faults)
         return lost(reading) if is_lost else reading
 
-    def _sample_at(self, time: float) -> Sample | None:
+    def sample_at(self, time: float) -> FullSample | None:
         """The sample for a frame that an external renderer finishes late. None once that time has left the history."""
-        tick = round(time / self._world.dt)
-        if (motions := self._carrier.motions_at(tick)) is None:
+        tick = round(time / self.context.dt)
+        if (motions := self.mount.motions_at(tick)) is None:
             return None
         # That renderer has its own clock, so the interval is the one since its last frame, unless it has paused.
         previous, self._last_late_sample = self._last_late_sample, (tick, motions)
-        is_recent = previous is not None and (tick - previous[0]) * self._world.dt < max(1.0, 2.0 / self.rate_hz)
-        return Sample(self, tick, motions, previous if is_recent else None)
+        is_recent = previous is not None and (tick - previous[0]) * self.context.dt < max(1.0, 2.0 / self.rate_hz)
+        return FullSample(self, tick, motions, previous if is_recent else None)
 
-    def _forget_surroundings(self) -> None:
-        """Invalidate anything cached from the water or the scene."""
-
-    def _normal(self, tick: int, draw: int, shape: tuple[int, ...]) -> Array:
+    def normal(self, tick: int, draw: int, shape: tuple[int, ...]) -> Array:
+        """Standard normal samples times the sensor's `noise`, shape (envs, *shape)."""
         # A counter-based generator: the numbers depend on the key alone, never on what else has been read.
-        self._fresh_bits["state"]["counter"][2:] = (draw, tick)
-        self._bits.state = self._fresh_bits
-        return self._spec.noise * self._random.standard_normal((self._world.num_envs, *shape))
+        self._initial_state["state"]["counter"][2:] = (draw, tick)
+        self._bits.state = self._initial_state
+        return self.spec.noise * self._random.standard_normal((self.context.num_envs, *shape))
+
+
+def sampler_of(sensor: Sensor) -> SensorSampler:
+    return sensor._halocline_sampler  # noqa: SLF001  (a public attribute would join the Python API)
 
 
 def where_valid(valid: NDArray[np.bool_], values: NDArray[Any]) -> NDArray[Any]:

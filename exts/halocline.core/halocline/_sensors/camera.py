@@ -13,7 +13,7 @@ from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_quat, quat_from_matrix
 from halocline._raycast.animated import Poses
 from halocline._raycast.scene import Bodies, RayScene
-from halocline._sensors.base import Sample, Sensor, Surroundings, always
+from halocline._sensors.base import BuiltInSensor, FullSample, Surroundings, always
 from halocline._sensors.readings import CameraReading, Detection, Floats, Image, Later
 from halocline._sensors.render.pipeline import MAX_RAYS, Ambience, Exposure, Lens, Shot
 from halocline._sensors.render.relight import DryPicture
@@ -109,7 +109,7 @@ class Rendering:
     pictures: Sequence[DryPicture]
 
 
-class Imager(Sensor):
+class Imager(BuiltInSensor):
     """Base class of cameras: a sensor with one or more lenses."""
 
     @dataclass(frozen=True)
@@ -125,33 +125,35 @@ class Imager(Sensor):
         """Radius of the dome port, across which the waterline passes [m]."""
         max_range: Annotated[float, Within(0.1, 1e5)] = 500.0
 
-    _sees_animals = True
+    sees_animals = True
 
     @property
-    def _pinholes(self) -> list[Lens]:
+    def lenses(self) -> list[Lens]:
         raise NotImplementedError
 
-    def measure(self, sample: Sample) -> Any:
-        return self._expose(sample, None)
+    def measure(self, sample: FullSample) -> Any:
+        return self.capture(sample, None)
 
-    def _expose(self, sample: Sample, rendering: Rendering | None) -> Any:
+    def capture(self, sample: FullSample, rendering: Rendering | None) -> Any:
         raise NotImplementedError
 
     def photograph(
-        self, sample: Sample, lenses: Sequence[Lens], rendering: Rendering | None = None
+        self, sample: FullSample, lenses: Sequence[Lens], rendering: Rendering | None = None
     ) -> list[CameraReading]:
         """Render one image through each lens, at one moment and with one exposure."""
-        with (rendering.world if rendering else self._world).scene.showing(sample._animals):
+        with (rendering.world if rendering else self._context).scene.showing(sample.animals):
             return self._photograph(sample, lenses, rendering)
 
-    def _photograph(self, sample: Sample, lenses: Sequence[Lens], rendering: Rendering | None) -> list[CameraReading]:
-        settings, world = self.settings, rendering.world if rendering else self._world
+    def _photograph(
+        self, sample: FullSample, lenses: Sequence[Lens], rendering: Rendering | None
+    ) -> list[CameraReading]:
+        settings, world = self.settings, rendering.world if rendering else self._context
         samples = 3 if settings.antialias and not rendering else 1
-        lighting, scene, bodies = world.lighting, world.scene, sample._bodies
+        lighting, scene, bodies = world.lighting, world.scene, sample.bodies
         if (pixels := world.num_envs * max(lens.width * lens.height for lens in lenses)) > MAX_RAYS // samples**2:
             limit = f"{MAX_RAYS // samples**2:,}{' with antialias' if settings.antialias else ''}"
             raise InputError(f'camera "{self.name}" has {pixels:,} pixels over all environments; the limit is {limit}.')
-        lamps = (replace(lighting, lit=rendering.lit) if rendering else lighting).place_lamps(sample._motions)
+        lamps = (replace(lighting, lit=rendering.lit) if rendering else lighting).place_lamps(sample.motions)
         ambience = Ambience(world.water, lighting.optics, lamps, lighting.plumes, world.seed)
         view, white, readings = scene.view(bodies, with_animals=True), self._metered(sample, lighting.optics), []
         for number, lens in enumerate(lenses):
@@ -160,7 +162,7 @@ class Imager(Sensor):
                 # RTX ignores a camera's aperture offsets and its vertical aperture.
                 lens = replace(lens, fy=lens.fx, cx=(lens.width - 1) / 2, cy=(lens.height - 1) / 2)
             pose = sample.position + sample.rotation @ lens.position - scene.origin, sample.rotation @ lens.rotation
-            key = zlib.crc32(f"{world.seed}/{self._key}/{sample._tick}/{number}".encode())
+            key = zlib.crc32(f"{sample.noise_key}/{number}".encode())
             shot = Shot(lens, *pose, white, sample.time, key, settings.max_range, settings.port_radius, samples)
             exposure = Exposure(shot, ambience)
             exposure.render(view, lighting.surfaces, picture)
@@ -172,13 +174,13 @@ class Imager(Sensor):
             gains = balance_gains(lighting.optics, sample.position, settings.white_balance)
             rgb = exposure.develop(self._spec.noise, gains)
             depth, labels, instances, distinct = exposure.truth(scene.data, lighting.face_things)
-            detections = Later(partial(Viewpoint(scene, bodies, sample._animals, *pose, distinct).detect, instances))
+            detections = Later(partial(Viewpoint(scene, bodies, sample.animals, *pose, distinct).detect, instances))
             readings.append(
                 CameraReading(sample.time, always(sample), rgb, lens.intrinsics, depth, labels, instances, detections)
             )
         return readings
 
-    def _metered(self, sample: Sample, optics: Any) -> Array:
+    def _metered(self, sample: FullSample, optics: Any) -> Array:
         below = np.maximum(optics.level - sample.position[:, 2], 0.0) * (self.settings.metering != "fixed")
         return daylight_white(optics, below, self.settings.exposure)
 
@@ -224,9 +226,9 @@ class Camera(Imager):
                 (place / "depth_range").fail("must be [nearest, furthest], with the furthest above the nearest.")
 
     @property
-    def _pinholes(self) -> list[Lens]:
+    def lenses(self) -> list[Lens]:
         return [pinhole(self.settings.width, self.settings.height, self.settings.fov_deg)]
 
-    def _expose(self, sample: Sample, rendering: Rendering | None) -> CameraReading:
-        frame, limits = self.photograph(sample, self._pinholes, rendering)[0], self.settings.depth_range
+    def capture(self, sample: FullSample, rendering: Rendering | None) -> CameraReading:
+        frame, limits = self.photograph(sample, self.lenses, rendering)[0], self.settings.depth_range
         return frame if limits is None else with_measured_depth(frame, limits, sample.noise(*frame.depth.shape[1:]))

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from halocline._frames import Array, unrotate
-from halocline._sensors.base import Sample, Sensor, where_valid
+from halocline._sensors.base import BuiltInSensor, FullSample, where_valid
 from halocline._sensors.navigation import Error
 from halocline._sensors.readings import DvlReading, RangeReading, UsblReading
 from halocline._spec.schema import Within
@@ -16,11 +16,11 @@ Reach = Annotated[float, Within(1e-3, 2e4)]
 Aperture = Annotated[float, Within(0, 360)]
 
 
-def echoes(sample: Sample, directions: Array, max_range: float) -> Array:
+def echoes(sample: FullSample, directions: Array, max_range: float) -> Array:
     """True ranges along unit sensor-frame directions, shape (envs, rays)."""
     ranges = sample.cast(directions, max_range).astype(np.float64)
     rise = sample.rotation[:, 2] @ directions.T
-    room = np.maximum(sample._world.water.spec.level - sample.position[:, 2:], 0.0)
+    room = np.maximum(sample.context.water.spec.level - sample.position[:, 2:], 0.0)
     return np.where((rise > 1e-6) & (ranges * np.maximum(rise, 1e-6) > room), np.inf, ranges)
 
 
@@ -31,7 +31,7 @@ def cone(full_angle_deg: float, count: int) -> Array:
     return np.stack([along, across * np.cos(around), across * np.sin(around)], axis=1)
 
 
-class Proximity(Sensor):
+class Proximity(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
         beam_deg: Aperture = 360.0
@@ -44,13 +44,13 @@ class Proximity(Sensor):
     def _directions(self) -> Array:
         return cone(self.settings.beam_deg, 512)
 
-    def measure(self, sample: Sample) -> RangeReading:
-        nearest, valid = echoes(sample, self._directions, self.settings.max_range).min(axis=1), sample._submerged()
+    def measure(self, sample: FullSample) -> RangeReading:
+        nearest, valid = echoes(sample, self._directions, self.settings.max_range).min(axis=1), sample.submerged()
         measured = np.maximum(nearest + self.settings.range_noise * sample.noise(), 0.0)
         return RangeReading(sample.time, valid, where_valid(valid, measured))
 
 
-class Dvl(Sensor):
+class Dvl(BuiltInSensor):
     """A four-beam Doppler velocity log (DVL) in bottom track."""
 
     @dataclass(frozen=True)
@@ -66,17 +66,17 @@ class Dvl(Sensor):
         """Noise of the velocity along one beam [m/s]."""
         range_noise: Error = 0.01
 
-    _offsets = (("velocity", 3),)
+    fault_quantities = (("velocity", 3),)
 
     @cached_property
-    def _beams(self) -> Array:
+    def beam_directions(self) -> Array:
         tilt, around = np.radians(self.settings.beam_tilt_deg), np.radians([45, 135, 225, 315])
         return np.stack(
             [np.full(4, np.cos(tilt)), np.sin(tilt) * np.cos(around), np.sin(tilt) * np.sin(around)], axis=1
         )
 
-    def measure(self, sample: Sample) -> DvlReading:
-        settings, beams, submerged = self.settings, self._beams, sample._submerged()
+    def measure(self, sample: FullSample) -> DvlReading:
+        settings, beams, submerged = self.settings, self.beam_directions, sample.submerged()
         ranges = echoes(sample, beams, settings.max_range / beams[0, 0])
         heard = np.isfinite(ranges) & (ranges * beams[0, 0] >= settings.min_range) & submerged[:, None]
         velocity = unrotate(sample.rotation, sample.velocity)
@@ -85,13 +85,13 @@ class Dvl(Sensor):
         scale = 1.0 + settings.scale_error * self.bias("scale", 1)
         dopplers = scale * (velocity @ beams.T) + settings.beam_noise * sample.noise(4)
         used = beams.T * (heard | ~valid[:, None])[:, None]
-        solved = np.linalg.solve(used @ beams, used @ dopplers[..., None])[..., 0] + sample._offset("velocity")
+        solved = np.linalg.solve(used @ beams, used @ dopplers[..., None])[..., 0] + sample.fault_offset("velocity")
         ranges = np.where(heard, ranges + settings.range_noise * sample.noise(4), np.inf)
         altitude = np.where(heard, ranges, 0.0).sum(axis=1) * beams[0, 0] / np.maximum(heard.sum(axis=1), 1)
         return DvlReading(sample.time, valid, where_valid(valid, solved), where_valid(valid, altitude), ranges)
 
 
-class Usbl(Sensor):
+class Usbl(BuiltInSensor):
     """A USBL transponder, located by range and direction from the station's head, or else from under the origin."""
 
     @dataclass(frozen=True)
@@ -103,15 +103,15 @@ class Usbl(Sensor):
         angle_bias_deg: Error = 0.1
 
     default_rate_hz = 1.0
-    _offsets = (("position", 3),)
+    fault_quantities = (("position", 3),)
 
-    def measure(self, sample: Sample) -> UsblReading:
-        settings, world = self.settings, self._world
+    def measure(self, sample: FullSample) -> UsblReading:
+        settings, world = self.settings, self._context
         head = np.array([0.0, 0.0, world.water.spec.level - 1.5]) if world.transceiver is None else world.transceiver
         offset = sample.position - head
         distance = np.linalg.norm(offset, axis=1)
-        sight = world.scene.cast(sample._bodies, sample.position[:, None], 1e-9 - offset[:, None], settings.max_range)
-        valid = sample._submerged() & (distance <= settings.max_range) & (sight[:, 0] >= distance - 0.2)
+        sight = world.scene.cast(sample.bodies, sample.position[:, None], 1e-9 - offset[:, None], settings.max_range)
+        valid = sample.submerged() & (distance <= settings.max_range) & (sight[:, 0] >= distance - 0.2)
 
         errors = np.radians(
             settings.angle_bias_deg * self.bias("angles", 2) + settings.angle_noise_deg * sample.noise(2)
@@ -127,5 +127,5 @@ class Usbl(Sensor):
         along = line[:, :, None] * line[:, None, :]
         across = (measured * np.radians(settings.angle_noise_deg))[:, None, None] ** 2
         covariance = self._spec.noise**2 * (settings.range_noise**2 * along + across * (np.eye(3) - along))
-        position = head + measured[:, None] * line + sample._offset("position")
+        position = head + measured[:, None] * line + sample.fault_offset("position")
         return UsblReading(sample.time, valid, *(where_valid(valid, each) for each in (position, measured, covariance)))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from halocline._frames import Array
 from halocline._ocean.acoustics import SoundProfile
-from halocline._sensors.base import Sample, Sensor
+from halocline._sensors.base import BuiltInSensor, FullSample
 from halocline._sensors.navigation import Error
 from halocline._sensors.readings import Floats, Reading
 from halocline._spec.scenario import PingerSpec
@@ -64,7 +64,7 @@ def _frequencies(value: Any, place: Place) -> tuple[float, ...]:
     return tuple(values)
 
 
-class Hydrophone(Sensor):
+class Hydrophone(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
         frequencies_khz: Annotated[tuple[float, ...], ReadWith(_frequencies)] = (25.0, 30.0, 35.0, 40.0)
@@ -81,20 +81,20 @@ class Hydrophone(Sensor):
 
     default_rate_hz = 2.0
 
-    def _forget_surroundings(self) -> None:
+    def invalidate_cache(self) -> None:
         vars(self).pop("_profiles", None)
 
     @cached_property
     def _profiles(self) -> list[SoundProfile]:
-        return [SoundProfile(self._world.water, each) for each in self.settings.frequencies_khz]
+        return [SoundProfile(self._context.water, each) for each in self.settings.frequencies_khz]
 
-    def measure(self, sample: Sample) -> HydrophoneReading:
-        settings, envs = self.settings, self._world.num_envs
+    def measure(self, sample: FullSample) -> HydrophoneReading:
+        settings, envs = self.settings, self._context.num_envs
         frequencies, elements = np.array(settings.frequencies_khz), np.array(settings.elements)
         levels, slowness = np.full((2, envs, len(frequencies)), -np.inf)
         delays = np.zeros((*levels.shape, len(elements)))
         places = sample.position[:, None] + elements @ sample.rotation.transpose(0, 2, 1)
-        for pinger in self._world.pingers:
+        for pinger in self._context.pingers:
             for channel in np.flatnonzero(np.abs(frequencies - pinger.spec.frequency_khz) <= _BANDWIDTH_KHZ / 2):
                 level, pace = self._arrival(sample, pinger, self._profiles[channel])
                 louder = level > levels[:, channel]
@@ -102,7 +102,7 @@ class Hydrophone(Sensor):
                 levels[louder, channel], slowness[louder, channel] = level[louder], pace[louder]
                 delays[louder, channel] = (ranges * pace[:, None])[louder]
 
-        heard = (levels > settings.noise_level + _THRESHOLD) & sample._submerged()[:, None]
+        heard = (levels > settings.noise_level + _THRESHOLD) & sample.submerged()[:, None]
         levels = np.where(heard, levels, np.nan)
         # The Cramer-Rao bound on timing a tone by its phase.
         by_noise = 10.0 ** ((settings.noise_level - levels) / 20.0) / (2e3 * np.pi * frequencies * np.sqrt(2.0))
@@ -111,13 +111,13 @@ class Hydrophone(Sensor):
         directions = direction_from(delays / slowness[..., None], elements)
         return HydrophoneReading(sample.time, heard.any(axis=1), frequencies, heard, levels, delays, directions)
 
-    def _arrival(self, sample: Sample, pinger: Pinger, profile: SoundProfile) -> tuple[Array, Array]:
+    def _arrival(self, sample: FullSample, pinger: Pinger, profile: SoundProfile) -> tuple[Array, Array]:
         """The level of a ping that came since the last sample, else minus infinity; and the path's slowness [s/m]."""
-        world, spec, offset = self._world, pinger.spec, pinger.position - sample.position
+        world, spec, offset = self._context, pinger.spec, pinger.position - sample.position
         distance = np.maximum(np.linalg.norm(offset, axis=1), 0.01)
         descent = np.where(np.abs(offset[:, 2]) < 1e-3, 1e-3, -offset[:, 2])
         slowness, loss = profile.along(world.water.spec.level - sample.position[:, 2], descent)
-        sight = world.scene.cast(sample._bodies, sample.position[:, None], offset[:, None] + 1e-9, np.inf)[:, 0]
+        sight = world.scene.cast(sample.bodies, sample.position[:, None], offset[:, None] + 1e-9, np.inf)[:, 0]
         level = spec.source_level - 20.0 * np.log10(distance) - loss * distance
         level -= _SHADOW * (sight < distance - pinger.radius)
         sent = sample.time - distance * slowness

@@ -13,7 +13,7 @@ from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._ocean.waves import Sea
 from halocline._raycast.queries import View, cast
-from halocline._sensors.base import Sample, Sensor, where_valid
+from halocline._sensors.base import BuiltInSensor, FullSample, where_valid
 from halocline._sensors.navigation import Error
 from halocline._sensors.readings import Floats, Reading
 from halocline._sensors.surface import certain_crossing, to_surface
@@ -82,7 +82,7 @@ class LidarReading(Reading):
         return self.ranges[env][returned, None] * _directions(self.bearings, self.elevations)[returned]
 
 
-class Lidar(Sensor):
+class Lidar(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
         beams: Annotated[int, Within(1, 16384)] = 720
@@ -109,11 +109,11 @@ class Lidar(Sensor):
 
     @cached_property
     def _rays(self) -> Any:
-        return wp.array(_directions(*self._angles).reshape(-1, 3), dtype=wp.vec3, device=self._world.scene.device)
+        return wp.array(_directions(*self._angles).reshape(-1, 3), dtype=wp.vec3, device=self._context.scene.device)
 
-    def measure(self, sample: Sample) -> LidarReading:
-        settings, scene = self.settings, self._world.scene
-        shape = (self._world.num_envs, settings.channels, settings.beams)
+    def measure(self, sample: FullSample) -> LidarReading:
+        settings, scene = self.settings, self._context.scene
+        shape = (self._context.num_envs, settings.channels, settings.beams)
         if (count := int(np.prod(shape))) > MAX_RAYS:
             raise InputError(
                 f'lidar "{self.name}" has {count:,} rays over all environments; the limit is {MAX_RAYS:,}.'
@@ -125,10 +125,10 @@ class Lidar(Sensor):
         scan.directions, scan.min_range, scan.max_range = self._rays, settings.min_range, settings.max_range
         scan.ranges, scan.labels = (wp.empty(count, dtype=kind, device=scene.device) for kind in (float, int))
         launch_on_all_cores(
-            sweep, count, [scene.view(sample._bodies), self._world.water.at(sample.time), scan], scene.device
+            sweep, count, [scene.view(sample.bodies), self._context.water.at(sample.time), scan], scene.device
         )
 
-        valid = ~sample._submerged()
+        valid = ~sample.submerged()
         ranges = np.maximum(scan.ranges.numpy().reshape(shape) + settings.range_noise * sample.noise(*shape[1:]), 0.0)
         labels = scan.labels.numpy().reshape(shape) * valid[:, None, None]
         bearings, elevations = self._angles

@@ -8,7 +8,7 @@ import numpy as np
 
 from halocline._frames import GRAVITY, Array, unrotate
 from halocline._geodesy import to_geodetic
-from halocline._sensors.base import Sample, Sensor, always, where_valid
+from halocline._sensors.base import BuiltInSensor, FullSample, always, sampler_of, where_valid
 from halocline._sensors.readings import CompassReading, Floats, ImuReading, PressureReading, Reading, TemperatureReading
 from halocline._spec.schema import Within
 from halocline._spec.tasks import Seconds
@@ -23,7 +23,7 @@ def air_pressure(height: Array) -> Array:
     return ATMOSPHERE * (1.0 - 2.25577e-5 * np.clip(height, 0.0, 4e4)) ** 5.25588
 
 
-class Imu(Sensor):
+class Imu(BuiltInSensor):
     """An integrating IMU: each reading is the mean over the interval since the one before."""
 
     @dataclass(frozen=True)
@@ -38,17 +38,17 @@ class Imu(Sensor):
         accelerometer_bias: Error = 0.03
 
     default_rate_hz = 100.0
-    _offsets = (("angular_velocity", 3), ("linear_acceleration", 3))
-    _is_inertial = True
+    fault_quantities = (("angular_velocity", 3), ("linear_acceleration", 3))
+    is_inertial = True
 
-    def measure(self, sample: Sample) -> ImuReading:
+    def measure(self, sample: FullSample) -> ImuReading:
         settings, noise = self.settings, sample.noise(2, 3) * self.rate_hz**0.5
         gyro_error = settings.gyro_bias * self.bias("gyro", 3) + settings.gyro_noise * noise[:, 0]
         error = settings.accelerometer_bias * self.bias("accelerometer", 3) + settings.accelerometer_noise * noise[:, 1]
-        if self._carrier.faults:
-            gyro_error += sample._offset("angular_velocity")
-            error += sample._offset("linear_acceleration")
-        acceleration, angular_velocity = sample._mean_rates()
+        if self._mount.faults:
+            gyro_error += sample.fault_offset("angular_velocity")
+            error += sample.fault_offset("linear_acceleration")
+        acceleration, angular_velocity = sample.mean_rates()
         return ImuReading(
             sample.time,
             always(sample),
@@ -57,23 +57,23 @@ class Imu(Sensor):
         )
 
 
-class Compass(Sensor):
+class Compass(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
         heading_bias_deg: Error = 1.0
         heading_noise_deg: Error = 0.5
 
     default_rate_hz = 20.0
-    _offsets = (("heading_deg", 1),)
+    fault_quantities = (("heading_deg", 1),)
     # A mid-northern field, with no declination [T].
     _LEVEL_FIELD, _DOWN_FIELD = 20e-6, 44e-6
 
-    def measure(self, sample: Sample) -> CompassReading:
+    def measure(self, sample: FullSample) -> CompassReading:
         settings = self.settings
         error = np.radians(
             settings.heading_bias_deg * self.bias("heading")
             + settings.heading_noise_deg * sample.noise()
-            + sample._offset("heading_deg")
+            + sample.fault_offset("heading_deg")
         )
         heading = np.arctan2(sample.rotation[:, 1, 0], sample.rotation[:, 0, 0]) + error
         # North is rotated by the error, so that the field gives the same wrong heading.
@@ -83,7 +83,7 @@ class Compass(Sensor):
         )
 
 
-class Pressure(Sensor):
+class Pressure(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
         """The noise is a Bar30's. The bias is our estimate of what zeroing at the surface leaves."""
@@ -93,32 +93,32 @@ class Pressure(Sensor):
         pressure_bias: Error = 100.0
 
     default_rate_hz = 20.0
-    _offsets = (("pressure", 1),)
+    fault_quantities = (("pressure", 1),)
 
-    def measure(self, sample: Sample) -> PressureReading:
-        water = self._world.water
+    def measure(self, sample: FullSample) -> PressureReading:
+        water = self._context.water
         weight = water.spec.density * GRAVITY
         error = self.settings.pressure_bias * self.bias("pressure") + self.settings.pressure_noise * sample.noise()
-        gauge = weight * water.flow(sample.position, sample.time)[1] + error + sample._offset("pressure")
+        gauge = weight * water.flow(sample.position, sample.time)[1] + error + sample.fault_offset("pressure")
         gauge += air_pressure(sample.position[:, 2] - water.spec.level) - ATMOSPHERE
         return PressureReading(sample.time, always(sample), ATMOSPHERE + gauge, gauge / weight)
 
 
-class Thermometer(Sensor):
+class Thermometer(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
         temperature_noise: Error = 0.01
         temperature_bias: Error = 0.05
 
     default_rate_hz = 2.0
-    _offsets = (("temperature", 1),)
+    fault_quantities = (("temperature", 1),)
 
-    def measure(self, sample: Sample) -> TemperatureReading:
+    def measure(self, sample: FullSample) -> TemperatureReading:
         settings = self.settings
         error = settings.temperature_bias * self.bias("temperature") + settings.temperature_noise * sample.noise()
-        error += sample._offset("temperature")
+        error += sample.fault_offset("temperature")
         return TemperatureReading(
-            sample.time, always(sample), self._world.water.temperature(sample.position[:, 2]) + error
+            sample.time, always(sample), self._context.water.temperature(sample.position[:, 2]) + error
         )
 
 
@@ -147,7 +147,7 @@ class GpsReading(Reading):
     """Covariance of `position` [m^2], shape (envs, 3, 3)."""
 
 
-class Gps(Sensor):
+class Gps(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
         """Our estimates for a receiver with no corrections."""
@@ -160,25 +160,25 @@ class Gps(Sensor):
         velocity_noise: Error = 0.05
 
     default_rate_hz = 5.0
-    _offsets = (("position", 3), ("velocity", 3))
+    fault_quantities = (("position", 3), ("velocity", 3))
     _JITTER = 0.1
     """The share of the error that is white noise."""
 
-    def measure(self, sample: Sample) -> GpsReading:
-        settings, world = self.settings, self._world
+    def measure(self, sample: FullSample) -> GpsReading:
+        settings, world = self.settings, self._context
         sky = np.broadcast_to(_SATELLITES, (world.num_envs, *_SATELLITES.shape))
-        in_sight = np.isinf(world.scene.cast(sample._bodies, sample.position[:, None], sky, np.inf)).sum(axis=1)
-        valid = ~sample._submerged() & (in_sight >= _FEWEST_SATELLITES)
+        in_sight = np.isinf(world.scene.cast(sample.bodies, sample.position[:, None], sky, np.inf)).sum(axis=1)
+        valid = ~sample.submerged() & (in_sight >= _FEWEST_SATELLITES)
 
         # The drift rotates from one keyed draw to the next, so its variance is constant and no earlier read affects it.
         part, knot = math.modf(sample.time / settings.drift_time)
-        before, after = (self._normal(0, 2**32 + int(knot) + step, (3,)) for step in (0, 1))
+        before, after = (sampler_of(self).normal(0, 2**32 + int(knot) + step, (3,)) for step in (0, 1))
         drift = before * np.cos(part * np.pi / 2) + after * np.sin(part * np.pi / 2)
         spread = np.array([settings.horizontal_error, settings.horizontal_error, settings.vertical_error])
         position = sample.position + spread * (drift * np.sqrt(1 - self._JITTER**2) + self._JITTER * sample.noise(3))
-        position += sample._offset("position")
+        position += sample.fault_offset("position")
         place = to_geodetic(position, world.origin.latitude_deg, world.origin.longitude_deg, world.origin.altitude)
-        velocity = sample.velocity + sample._offset("velocity") + settings.velocity_noise * sample.noise(3)
+        velocity = sample.velocity + sample.fault_offset("velocity") + settings.velocity_noise * sample.noise(3)
         covariance = np.tile(np.diag((self._spec.noise * spread) ** 2), (world.num_envs, 1, 1))
         return GpsReading(
             sample.time, valid, *(where_valid(valid, each) for each in (*place, position, velocity, covariance))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from halocline._frames import quat_from_matrix
-from halocline._sensors.base import Carrier, Sample, Surroundings, always
+from halocline._sensors.base import Carrier, FullSample, Surroundings, always
 from halocline._sensors.camera import Imager, Lens, Rendering
 from halocline._sensors.navigation import Imu
 from halocline._sensors.readings import CameraReading, Detection, Floats, Image, ImuReading, Reading
@@ -45,13 +45,13 @@ class Zed2i(Imager):
         """The mode, and the keys of a camera and of an IMU."""
 
     default_rate_hz = 30.0
-    _is_inertial = True
+    is_inertial = True
 
     def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
         super().__init__(spec, world, carrier)
         self._rig = spec.rig or Rig.calibrated(Mode.among(spec.settings, spec.place))
         size = (self._rig.mode.width, self._rig.mode.height)
-        self._lenses = {
+        self.lens_by_side = {
             side: Lens(*size, eye.fx, eye.fy, eye.cx, eye.cy, np.array(eye.position), eye.rotation)
             for side, eye in self._rig.eyes.items()
         }
@@ -59,11 +59,11 @@ class Zed2i(Imager):
         self._imu = Imu(replace(spec, settings=inertial), world, carrier)
 
     @property
-    def _pinholes(self) -> list[Lens]:
-        return list(self._lenses.values())
+    def lenses(self) -> list[Lens]:
+        return list(self.lens_by_side.values())
 
-    def _expose(self, sample: Sample, rendering: Rendering | None) -> StereoReading:
+    def capture(self, sample: FullSample, rendering: Rendering | None) -> StereoReading:
         imu = self._imu.measure(sample)
-        left, right = self.photograph(sample, self._pinholes, rendering)
+        left, right = self.photograph(sample, self.lenses, rendering)
         orientation = np.array([quat_from_matrix(rotation) for rotation in sample.rotation])
         return StereoReading(sample.time, always(sample), left, right, imu, orientation)

@@ -4,7 +4,7 @@ from halocline._device import get_device
 from halocline._sim.bodies import make_body
 from halocline._sim.engine import check_precision
 from halocline._sim.scenario_loader import Prepared
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._usd.life import Instancer, find_instancers
 from halocline._usd.materials import add_normals
 from halocline._usd.physics import add_physics
@@ -22,10 +22,10 @@ def complete(prepared: Prepared) -> None:
         solids = read_solids(stage.GetPseudoRoot(), prepared.source)
         check_precision(scenario, [make_body(vehicle, scenario) for vehicle in scenario.vehicles], solids)
     else:
-        sim = Simulation(prepared, 1, get_device("cpu"))
-        assert sim._life is not None
+        core = core_of(Simulation(prepared, 1, get_device("cpu")))
+        assert core.life is not None
         remove_prims(stage, iter(find_instancers(stage)))
-        Instancer(top_of(stage), "animals", sim._life.troupe, sim._scene.origin).show(sim._life.poses)
+        Instancer(top_of(stage), "animals", core.life.troupe, core.scene.origin).show(core.life.poses)
     add_physics(stage, scenario)
     dress(stage, scenario)
     add_normals(stage)

@@ -63,7 +63,7 @@ class Life:
         sizes = np.linalg.norm(np.abs(self._boxes[: len(starts)]).max(axis=1), axis=1)
         places = Places(solids, world.scene.things.numbers, _route(prepared, solids), np.column_stack([starts, sizes]))
         self._waters = Waters(world.scene, places, *self._levels())
-        self._loops = [self._plan(number) for number in range(len(self.spec.swimmers))]
+        self.loops = [self._plan(number) for number in range(len(self.spec.swimmers))]
         self._shoal = None
         if self.count:
             groups = [group_of(*each) for each in zip(self.spec.fish, troupe.bands, strict=False)]
@@ -112,6 +112,10 @@ class Life:
                 _LOG.warning("%s: %s %s", place.source, place.keys, homes.note)
         return {0: frame}
 
+    def set_route(self, points: Array) -> None:
+        """Spawn fish around these points, shape (points, 3), from the next restart on."""
+        self._waters = replace(self._waters, places=replace(self._waters.places, route=points))
+
     def restart(self) -> None:
         self.due: float = 0 if self.count else math.inf
         self._frames = {}
@@ -144,8 +148,8 @@ class Life:
 
     def _swimmers(self, tick: int) -> tuple[Poses, Array]:
         """The swimmers' poses and velocities."""
-        rows = np.zeros((len(self._loops), 11))
-        for row, spec, loop in zip(rows, self.spec.swimmers, self._loops, strict=True):
+        rows = np.zeros((len(self.loops), 11))
+        for row, spec, loop in zip(rows, self.spec.swimmers, self.loops, strict=True):
             distance = spec.speed * tick * self._world.dt
             position, way, orientation = loop.at(distance)
             phase = distance / STRIDES[spec.model] % 1.0
@@ -154,7 +158,7 @@ class Life:
 
     def _hazards(self, tick: int) -> Any:
         """The boxes that fish avoid. The bodies are those of the first environment."""
-        bodies = self._engine.fetch(self._engine.motion)[0, : len(self._boxes) - len(self._loops)]
+        bodies = self._engine.fetch(self._engine.motion)[0, : len(self._boxes) - len(self.loops)]
         (swimmers, velocities), rows = self._swimmers(tick), self._hazard_rows.host
         rows["orientation"] = orientations = np.concatenate([bodies["orientation"], swimmers.orientations])
         middles = rotate(matrix_from_quat(orientations), self._boxes.mean(axis=1))

@@ -13,6 +13,7 @@ from halocline._errors import InputError, suggest
 from halocline._frames import rpy_from_matrix
 from halocline._raycast.instances import Solid
 from halocline._resources import built_in
+from halocline._sensors.base import BuiltInSensor
 from halocline._sensors.registry import completed, sensor_class
 from halocline._sim.start_placement import place_vehicles
 from halocline._spec.descriptions import drop_if_outdated, world_descriptions
@@ -46,7 +47,8 @@ def check_faults(scenario: Scenario, place: Place) -> None:
 
 
 def _check_bias(fault: FaultSpec, kind: str, place: Place) -> None:
-    if not (widths := dict(sensor_class(kind)._offsets)):
+    sensor = sensor_class(kind)
+    if not (widths := dict(sensor.fault_quantities) if issubclass(sensor, BuiltInSensor) else {}):
         (place / "sensor").fail(f'is of the type "{kind}", which takes no bias. It can be lost.')
     if fault.of is None and len(widths) > 1:
         (place / "of").fail(f"is missing. It can be {' or '.join(widths)}.")

@@ -1,6 +1,6 @@
 """The public Simulation class, and `load`, the Python entry point."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -14,7 +14,7 @@ from halocline._ocean.sky import Sky, sky_of
 from halocline._ocean.waves import Water
 from halocline._raycast.instances import Solid, carried, origin_near
 from halocline._raycast.scene import Bodies, RayScene
-from halocline._sensors.base import Sensor, Surroundings
+from halocline._sensors.base import BuiltInSensor, Surroundings
 from halocline._sensors.hydrophone import Pinger
 from halocline._sensors.lighting import Lighting, PlumeSource
 from halocline._sim.bodies import make_body, visual_mesh
@@ -23,8 +23,7 @@ from halocline._sim.environment import WEATHER, Environment, Rhythm
 from halocline._sim.life import FishView, Life, Swimmer
 from halocline._sim.scenario_loader import Prepared, Source, prepare
 from halocline._sim.validation import choose_envs, numbers, step_count
-from halocline._sim.vehicle import Prop, Vehicle
-from halocline._spec.environment import WaterSpec
+from halocline._sim.vehicle import Prop, Vehicle, handle_of
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place, Within, parse
 from halocline._usd.props import find_station, read_plumes
@@ -32,23 +31,32 @@ from halocline._usd.read_geometry import read_solids
 from halocline._usd.rooms import lit_lamps
 from halocline._worlds.animals.catalog import troupe_of
 
+Solids = tuple[list[Solid], dict[str, Solid]]
+"""The static solids, and by name the moving ones other than vehicles."""
 
-class Simulation(SetOnce):
-    """A batch of environments of one scenario, stepped together in one world and sea. Made by `halocline.load`."""
 
-    def __init__(self, prepared: Prepared, num_envs: int, device: Any) -> None:
-        self._environment = Environment(prepared.scenario, self._change)
-        self._rhythms: list[Rhythm] = [self._environment]
-        scenario = self._environment.at(0.0)
-        self._prepared = replace(prepared, scenario=scenario)
+class SimulationCore:
+    """The internal interface of a `Simulation`: its scenario, engine, ray-cast scene, animals and sensors."""
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        num_envs: int,
+        device: Any,
+        load_solids: Callable[[Prepared], Solids],
+        make_engine: Callable[[Prepared, list[Body], Surroundings], Engine],
+    ) -> None:
+        self.environment = weather = Environment(prepared.scenario, self._update_world)
+        scenario = weather.at(0.0)
+        self.loaded = replace(prepared, scenario=scenario)
         """The loaded scenario, with the current water, wind and light."""
-        self._carried = {each.name: carried(visual_mesh(each)) for each in scenario.vehicles}
-        solids, moving = self._read_solids()
+        self.vehicle_solids = {each.name: carried(visual_mesh(each)) for each in scenario.vehicles}
+        solids, moving = load_solids(self.loaded)
         starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
         origin = origin_near(np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else starts)
         bodies = [make_body(vehicle, scenario) for vehicle in scenario.vehicles]
         troupe = troupe_of(scenario.life, scenario.seed)
-        scene = RayScene(solids, moving, origin, device, troupe=troupe)
+        scene = RayScene(solids, self.vehicle_solids | moving, origin, device, troupe=troupe)
         water = Water(scenario.water, scenario.seed, origin, device)
 
         lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]
@@ -60,33 +68,78 @@ class Simulation(SetOnce):
         lighting = Lighting(scene, scenario.water, sky_of(scenario), lamps, lit, plumes, fixed)
         station = find_station(prepared.landmarks)
         head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
-        self._world = Surroundings(water, scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
-        self._world.pingers = [
+        context = Surroundings(water, scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
+        context.pingers = [
             Pinger(each.position, each.attributes.pinger, float(np.linalg.norm(each.size)) / 2 + 0.05)
             for each in prepared.landmarks.values()
             if each.attributes.pinger is not None
         ]
 
-        self._engine = self._make_engine(bodies)
-        life = Life(self._prepared, troupe, solids, self._world, self._engine, self._tides) if troupe else None
-        self._life: Life | None = life
-        if life:
-            self._rhythms.append(life)
-            self._world.animals = life.at
-        vehicles = [Vehicle(self._engine, index, self._world, station) for index in range(len(bodies))]
+        engine = make_engine(self.loaded, bodies, context)
+        life = Life(self.loaded, troupe, solids, context, engine, lambda: weather.settings.water) if troupe else None
+        context.animals = life.at if life else None
+        self.context, self.engine, self.life = context, engine, life
+        self.vehicles = [Vehicle(engine, index, context, station) for index in range(len(bodies))]
+        self.props = [Prop(each, engine, context) for each in prepared.props]
+        owners: list[Vehicle | Prop] = [*self.vehicles, *self.props]
+        self.sensors = {f"{owner.name}/{name}": sensor for owner in owners for name, sensor in owner.sensors.items()}
+        """All sensors, by OWNER/SENSOR, with the vehicles' first."""
 
-        self.vehicles: Mapping[str, Vehicle] = ByName({each.name: each for each in vehicles})
-        props = {each.name: Prop(each, self._engine, self._world) for each in prepared.props}
-        self.props: Mapping[str, Prop] = ByName(props)
-        self.water: WaterView = WaterView(self)
+    @property
+    def scenario(self) -> Scenario:
+        return self.loaded.scenario
+
+    @property
+    def scene(self) -> RayScene:
+        return self.context.scene
+
+    def snapshot(self) -> NDArray[Any]:
+        """A copy of every body's `BodyState`, shape (envs, bodies)."""
+        return self.engine.fetch(self.engine.motion).copy()
+
+    def rebuild_scene(self, solids: list[Solid], moving: dict[str, Solid]) -> None:
+        """Continue among other solids."""
+        old, troupe = self.scene, self.life.troupe if self.life else None
+        scene = RayScene(solids, self.vehicle_solids | moving, old.origin, old.device, old, troupe)
+        self._update_world(self.scenario, scene, solids)
+
+    def _update_world(
+        self, scenario: Scenario, scene: RayScene | None = None, solids: list[Solid] | None = None
+    ) -> None:
+        """Continue with another scenario's water, wind and light, or in a scene of other solids."""
+        wait_for_background()
+        context, engine, scene = self.context, self.engine, scene or self.scene
+        scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER})
+        water = context.water.changed(scenario.water, context.seed, engine.tick * context.dt)
+        engine.follow(scenario, scene, water)
+        self.loaded = replace(self.loaded, scenario=scenario)
+        context.water, context.scene = water, scene
+        context.lighting = context.lighting.changed(scene, scenario.water, sky_of(scenario))
+        for sensor in self.sensors.values():
+            if isinstance(sensor, BuiltInSensor):
+                sensor.invalidate_cache()
+        if self.life:
+            self.life.adapt(solids)
+
+
+class Simulation(SetOnce):
+    """A batch of environments of one scenario, stepped together in one world and sea. Made by `halocline.load`."""
+
+    def __init__(self, prepared: Prepared, num_envs: int, device: Any) -> None:
+        self._core = core = SimulationCore(prepared, num_envs, device, self._read_solids, self._make_engine)
+        self._engine, life, origin = core.engine, core.life, core.scene.origin
+        self._periodic_tasks: list[Rhythm] = [core.environment, life] if life else [core.environment]
+        self.vehicles: Mapping[str, Vehicle] = ByName({each.name: each for each in core.vehicles})
+        self.props: Mapping[str, Prop] = ByName({each.name: each for each in core.props})
+        self.water: WaterView = WaterView(core)
         self.fish: FishView = FishView(life, origin)
         swimmers = {each.name: Swimmer(life, n, origin) for n, each in enumerate(life.spec.swimmers)} if life else {}
         self.swimmers: Mapping[str, Swimmer] = ByName(swimmers)
         self.num_envs: int = num_envs
-        self.dt: float = scenario.dt
+        self.dt: float = core.scenario.dt
         """The length of a step [s]."""
-        self._keep_rhythm()
-        for each in (self, self.water, self.fish, *vehicles, *props.values(), *swimmers.values()):
+        self._run_due_tasks()
+        for each in (self, self.water, self.fish, *core.vehicles, *core.props, *swimmers.values()):
             sealed(each)
 
     def _cure_for(self, name: str) -> str:
@@ -94,49 +147,19 @@ class Simulation(SetOnce):
             return f"Call set_environment({'sun' if name == 'sky' else name}=...)."
         return "Call step() or reset()." if name == "time" else RELOAD
 
-    def _read_solids(self) -> tuple[list[Solid], dict[str, Solid]]:
-        """The static solids, and the moving ones by name."""
-        stage, cache = self._prepared.stage, self._prepared.solids
-        solids = cache.take(stage) if cache else None
-        return read_solids(stage.GetPseudoRoot(), self._prepared.source) if solids is None else solids, self._carried
+    def _read_solids(self, loaded: Prepared) -> Solids:
+        solids = loaded.solids.take(loaded.stage) if loaded.solids else None
+        return read_solids(loaded.stage.GetPseudoRoot(), loaded.source) if solids is None else solids, {}
 
-    def _make_engine(self, bodies: list[Body]) -> Engine:
-        engine = Engine(self._prepared.scenario, bodies, self._scene, self._world.water, self._world.num_envs)
+    def _make_engine(self, loaded: Prepared, bodies: list[Body], context: Surroundings) -> Engine:
+        engine = Engine(loaded.scenario, bodies, context.scene, context.water, context.num_envs)
         engine.reset(None)
         return engine
-
-    def _tides(self) -> WaterSpec:
-        return self._environment.settings.water
-
-    @property
-    def _scene(self) -> RayScene:
-        return self._world.scene
-
-    def _change(self, scenario: Scenario, scene: RayScene | None = None, solids: list[Solid] | None = None) -> None:
-        """Continue with another scenario's water, wind and light, or in a scene of other solids."""
-        wait_for_background()
-        world, engine, scene = self._world, self._engine, scene or self._scene
-        scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER})
-        water = world.water.changed(scenario.water, world.seed, self.time)
-        engine.follow(scenario, scene, water)
-        self._prepared = replace(self._prepared, scenario=scenario)
-        world.water, world.scene = water, scene
-        world.lighting = world.lighting.changed(scene, scenario.water, sky_of(scenario))
-        for sensor in self._sensors.values():
-            sensor._forget_surroundings()
-        if self._life:
-            self._life.adapt(solids)
-
-    @property
-    def _sensors(self) -> dict[str, Sensor]:
-        """All sensors, by OWNER/SENSOR, with the vehicles' first."""
-        owners: list[Vehicle | Prop] = [*self.vehicles.values(), *self.props.values()]
-        return {f"{owner.name}/{name}": sensor for owner in owners for name, sensor in owner.sensors.items()}
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The class names for the ids in a camera's `labels`."""
-        return self._scene.labels
+        return self._core.scene.labels
 
     @property
     def time(self) -> float:
@@ -148,39 +171,39 @@ class Simulation(SetOnce):
         if type(count) is not int or count < 0:
             count = step_count(count)
         engine = self._engine
-        while engine.tick + count >= self._due:
-            count -= (early := int(self._due) - engine.tick)
+        while engine.tick + count >= self._next_due:
+            count -= (early := int(self._next_due) - engine.tick)
             engine.step(early)
-            self._keep_rhythm()
+            self._run_due_tasks()
         engine.step(count)
 
-    def _keep_rhythm(self) -> None:
+    def _run_due_tasks(self) -> None:
         """Run the periodic tasks that are due, and record the tick at which the next one is."""
-        for rhythm in self._rhythms:
-            if rhythm.due <= self._engine.tick:
-                rhythm.beat(self._engine.tick)
-        self._due = min(rhythm.due for rhythm in self._rhythms)
+        for task in self._periodic_tasks:
+            if task.due <= self._engine.tick:
+                task.beat(self._engine.tick)
+        self._next_due = min(task.due for task in self._periodic_tasks)
 
     @property
     def sky(self) -> Sky:
         """The sun's `elevation_deg` and `azimuth_deg`, the `cloud` and the `daylight`, as they are now."""
-        return self._world.lighting.sky
+        return self._core.context.lighting.sky
 
     def set_environment(self, **keys: Any) -> None:
         """Change a scenario's `water`, `wind`, `sun` or `daylight` from now on. Keys that are left out stay."""
-        self._environment.set(keys, self._engine.tick)
-        self._keep_rhythm()
+        self._core.environment.set(keys, self._engine.tick)
+        self._run_due_tasks()
 
     def reset(self, envs: ArrayLike | None = None) -> None:
         """Go back to the start. Given indices or a mask, only those environments do; the clock and the sea run on."""
         chosen = None if envs is None else choose_envs(envs, self.num_envs, "reset")
         self._engine.reset(chosen)
         if chosen is None:
-            for rhythm in self._rhythms:
-                rhythm.restart()
-            self._keep_rhythm()
+            for task in self._periodic_tasks:
+                task.restart()
+            self._run_due_tasks()
         for vehicle in self.vehicles.values():
-            vehicle._reset_lamps(chosen)
+            handle_of(vehicle).reset_lamps(chosen)
 
     def raycast(
         self, origins: ArrayLike, directions: ArrayLike, max_range: float = np.inf, env: int = 0
@@ -200,17 +223,21 @@ class Simulation(SetOnce):
             raise InputError(f"raycast: max_range must be one positive number, not {max_range!r}.")
         motions = self._engine.fetch(self._engine.motion)[choose_envs([env], self.num_envs, "raycast")]
         bodies = Bodies(motions["origin"], motions["orientation"])
-        distances = self._scene.cast(bodies, start[None], along[None], float(limit))[0]
+        distances = self._core.scene.cast(bodies, start[None], along[None], float(limit))[0]
         if (broken := np.isnan(distances)).any():
             raise InputError(f"raycast: ray {broken.argmax()} has a zero direction or a number that is not finite.")
         return distances
 
 
+def core_of(sim: Simulation) -> SimulationCore:
+    return sim._core  # noqa: SLF001  (a public attribute would join the Python API)
+
+
 class WaterView(SetOnce):
     """Queries of the current water state. Points may have any leading shape."""
 
-    def __init__(self, simulation: Simulation) -> None:
-        self._world, self._engine = simulation._world, simulation._engine
+    def __init__(self, core: SimulationCore) -> None:
+        self._world, self._engine = core.context, core.engine
 
     def _cure_for(self, name: str) -> str:
         return "Call the simulation's set_environment(water={...})."

@@ -26,8 +26,8 @@ class StateArray(np.ndarray[Any, Any]):
     NumPy's `writeable` flag stays set, since compiled code such as SciPy's `Rotation.apply` rejects arrays without it.
     """
 
-    _cure: str | None = None
-    """Set on the array that `read_only` returns, which is the base of all its views."""
+    hint: str | None = None
+    """The error's advice. Set on the array that `read_only` returns, which is the base of all its views."""
 
     __setitem__ = _guarded(np.ndarray.__setitem__)
     fill, put, sort = _guarded(np.ndarray.fill), _guarded(np.ndarray.put), _guarded(np.ndarray.sort)
@@ -71,9 +71,9 @@ def _plain(value: Any) -> Any:
 
 
 def _cure_for(array: Any) -> str | None:
-    while type(array) is StateArray and array._cure is None:
+    while type(array) is StateArray and array.hint is None:
         array = array.base
-    return array._cure if type(array) is StateArray else None
+    return array.hint if type(array) is StateArray else None
 
 
 def _check_writable(*arrays: Any) -> None:
@@ -84,5 +84,5 @@ def _check_writable(*arrays: Any) -> None:
 def read_only(array: A, cure: str = RELOAD) -> A:
     """`array` must be a copy of the state, which `np.asarray` can still reach."""
     view: Any = array.view(StateArray)
-    view._cure = cure
+    view.hint = cure
     return view

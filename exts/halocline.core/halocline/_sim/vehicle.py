@@ -157,24 +157,53 @@ _SWITCH = "Call switch_lamp(name, on)."
 _RELEASE = "Call release() to let the vehicle go, or reset() to put it back."
 
 
+class VehicleHandle:
+    """The internal interface of a `Vehicle`: its model, and unvalidated access to its rows in the engine."""
+
+    def __init__(self, engine: Engine, index: int, context: Surroundings) -> None:
+        self.engine, self.index, self._context = engine, index, context
+        self.spec, self.body = engine.scenario.vehicles[index], engine.bodies[index]
+        first = sum(body.actuators for body in engine.bodies[:index])
+        self.commands = engine.commands.host[:, first : first + self.body.actuators]
+        self.lamp_slots = {lamp.name: slot for slot, (body, lamp) in enumerate(context.lighting.lamps) if body == index}
+        self.reset_lamps(None)
+
+    def command(self, commands: ArrayLike) -> None:
+        self.commands[...] = commands
+        self.engine.commands.push()
+
+    def is_docked(self, env: int) -> bool:
+        return bool(self.engine.held.host[env, self.index])
+
+    def reset_lamps(self, envs: NDArray[np.integer] | None) -> None:
+        wait_for_background()
+        for lamp in self.body.model.lamps:
+            self._context.lighting.lit[slice(None) if envs is None else envs, self.lamp_slots[lamp.name]] = lamp.on
+        self.update_load()
+
+    def update_load(self) -> None:
+        """Set the electrical load from the lamps that are on."""
+        model, engine, lit = self.body.model, self.engine, self._context.lighting.lit
+        lamps = lit[:, list(self.lamp_slots.values())] @ np.array([lamp.power for lamp in model.lamps])
+        engine.loads.host[:, self.index] = lamps + (model.battery.idle_power if model.battery else 0.0)
+        engine.loads.push()
+        engine.edits += 1
+
+
 class Vehicle(SetOnce):
     """One vehicle in all environments. Arrays are read-only and environment-first; motion is the body origin's."""
 
     def __init__(self, engine: Engine, index: int, world: Surroundings, station: Landmark | None) -> None:
-        self._engine, self._index, self._world = engine, index, world
-        self._spec, self._body = engine.scenario.vehicles[index], engine.bodies[index]
-        self._home = np.array(self._spec.position) if station is None else station.focus
-        self.name: str = self._spec.name
-        self.num_actuators: int = self._body.actuators
-
-        first = sum(body.actuators for body in engine.bodies[:index])
-        self._commands = engine.commands.host[:, first : first + self.num_actuators]
+        self._engine, self._index, self._context = engine, index, world
+        self._handle = VehicleHandle(engine, index, world)
+        spec, body = self._handle.spec, self._handle.body
+        self._home = np.array(spec.position) if station is None else station.focus
         self._motion = engine.motion.host[:, index]
         self._origins, self._orientations = self._motion["origin"], self._motion["orientation"]
-        self._lamps = {lamp.name: slot for slot, (body, lamp) in enumerate(world.lighting.lamps) if body == index}
-        self._reset_lamps(None)
+        self.name: str = spec.name
+        self.num_actuators: int = body.actuators
         self.sensors: Mapping[str, Sensor] = mount(
-            self._body.model.sensors, engine, world, self.name, index, self._body.center_of_mass
+            body.model.sensors, engine, world, spec.name, index, body.center_of_mass
         )
 
     def _cure_for(self, name: str) -> str:
@@ -182,8 +211,7 @@ class Vehicle(SetOnce):
 
     def command(self, u: ArrayLike) -> None:
         """Set the actuators, shape (actuators,) or (envs, actuators), until changed. Values past -1 or 1 saturate."""
-        self._commands[...] = per_env(u, self.num_actuators, self._engine.envs, "command")
-        self._engine.commands.push()
+        self._handle.command(per_env(u, self.num_actuators, self._engine.envs, "command"))
 
     def apply_wrench(self, wrench: ArrayLike) -> None:
         """Apply a force [N] and a torque [N m] about the centre of mass, in the body frame, until changed."""
@@ -197,30 +225,17 @@ class Vehicle(SetOnce):
         self._engine.held.push()
 
     def switch_lamp(self, name: str, on: bool, envs: ArrayLike | None = None) -> None:
-        if name not in self._lamps:
-            raise InputError(f'vehicle "{self.name}" has no lamp "{name}". {suggest(str(name), self._lamps)}')
+        if name not in (slots := self._handle.lamp_slots):
+            raise InputError(f'vehicle "{self.name}" has no lamp "{name}". {suggest(str(name), slots)}')
         wait_for_background()
-        self._world.lighting.lit[choose_envs(envs, self._engine.envs, "switch_lamp"), self._lamps[name]] = on
-        self._update_load()
-
-    def _reset_lamps(self, envs: NDArray[np.integer] | None) -> None:
-        wait_for_background()
-        for lamp in self._body.model.lamps:
-            self._world.lighting.lit[slice(None) if envs is None else envs, self._lamps[lamp.name]] = lamp.on
-        self._update_load()
-
-    def _update_load(self) -> None:
-        model, engine = self._body.model, self._engine
-        lamps = self._world.lighting.lit[:, list(self._lamps.values())] @ np.array([lamp.power for lamp in model.lamps])
-        engine.loads.host[:, self._index] = lamps + (model.battery.idle_power if model.battery else 0.0)
-        engine.loads.push()
-        engine.edits += 1
+        self._context.lighting.lit[choose_envs(envs, self._engine.envs, "switch_lamp"), slots[name]] = on
+        self._handle.update_load()
 
     @property
     def lamps(self) -> dict[str, NDArray[np.bool_]]:
         """Whether each lamp is on."""
-        lit = read_only(self._world.lighting.lit.copy(), _SWITCH)
-        return ByName({name: lit[:, slot] for name, slot in self._lamps.items()}, _SWITCH)
+        lit = read_only(self._context.lighting.lit.copy(), _SWITCH)
+        return ByName({name: lit[:, slot] for name, slot in self._handle.lamp_slots.items()}, _SWITCH)
 
     @property
     def docked(self) -> NDArray[np.bool_]:
@@ -241,7 +256,7 @@ class Vehicle(SetOnce):
     @property
     def linear_velocity(self) -> Array:
         """Velocity over ground, world frame [m/s], shape (envs, 3)."""
-        swing = rotate(self._rotation(), cross(self._motion["spin_b"], self._body.center_of_mass))
+        swing = rotate(self._rotation(), cross(self._motion["spin_b"], self._handle.body.center_of_mass))
         return read_only(self._motion["velocity"] - swing)
 
     @property
@@ -256,7 +271,11 @@ class Vehicle(SetOnce):
     def telemetry(self) -> Telemetry:
         """The ground-truth values that an operator's panel shows."""
         position, velocity = np.asarray(self.position), np.asarray(self.linear_velocity)
-        return read_telemetry(self._engine, self._index, self._world, position, velocity, self._home)
+        return read_telemetry(self._engine, self._index, self._context, position, velocity, self._home)
+
+
+def handle_of(vehicle: Vehicle) -> VehicleHandle:
+    return vehicle._handle  # noqa: SLF001  (a public attribute would join the Python API)
 
 
 class Kinematics:
@@ -268,7 +287,7 @@ class Kinematics:
 
     def move(self, vehicle: Vehicle, twist_b: Array | None) -> None:
         """Set the body-frame twist [m/s, rad/s], until changed. None returns the vehicle to dynamic motion."""
-        order = self._orders.host[vehicle._index]
+        order = self._orders.host[handle_of(vehicle).index]
         order["on"] = twist_b is not None
         if twist_b is not None:
             order["twist_b"]["linear"], order["twist_b"]["angular"] = twist_b[:3], twist_b[3:]

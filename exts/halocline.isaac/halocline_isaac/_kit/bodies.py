@@ -24,7 +24,8 @@ class RigidBodies:
         self._simulation = warp_view()
         self._view = self._simulation.create_rigid_body_view(paths)
         # A view that matched nothing has no backend, and each of its properties raises.
-        found = {} if self._view._backend is None else {path: row for row, path in enumerate(self._view.prim_paths)}
+        matched = () if self._view._backend is None else self._view.prim_paths  # noqa: SLF001
+        found = {path: row for row, path in enumerate(matched)}
         for path in paths:
             if path not in found:
                 raise HaloclineError(f"{path}: PhysX has no rigid body there. Give it an enabled Rigid Body API.")

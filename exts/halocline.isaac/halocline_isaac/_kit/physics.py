@@ -75,7 +75,7 @@ def simulation_time() -> float:
 def time_of_frame(numerator: int, denominator: int) -> float:
     """The physics clock at a frame's reference time. Isaac Sim remembers 31 frames; for an older one it gives now."""
     # There is no public way to ask. Isaac Sim's own sensors use this one in both versions.
-    clock = _simulation().SimulationManager._simulation_manager_interface
+    clock = _simulation().SimulationManager._simulation_manager_interface  # noqa: SLF001
     return float(clock.get_simulation_time_at_time((numerator, denominator)))
 
 

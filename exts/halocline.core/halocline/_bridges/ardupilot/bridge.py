@@ -12,7 +12,8 @@ from halocline._bridges.ardupilot.protocol import PORT_STEP, check_port
 from halocline._bridges.base import Bridge, Host
 from halocline._errors import InputError
 from halocline._sensors.base import Sensor
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
+from halocline._sim.vehicle import handle_of
 from halocline._spec.scenario import VehicleSpec
 
 
@@ -29,7 +30,7 @@ class ArduPilotBridge(Bridge):
 
     def __init__(self, sim: Simulation, tell: Callable[[str], None], address: str, port: int) -> None:
         self._sim, self._tell, self._address, self._port = sim, tell, address, port
-        self.period = sim.dt
+        self._engine, self.period = core_of(sim).engine, sim.dt
         self._error: str | None = None
         self._live: list[AutopilotSeat] = []
         self._sounders: dict[Sensor, tuple[AutopilotSeat, int]] = {}
@@ -37,10 +38,12 @@ class ArduPilotBridge(Bridge):
         self._seats = self._seat(lambda vehicle: vehicle.pilot)
 
     def _seat(self, pilot_of: Callable[[VehicleSpec], str]) -> list[AutopilotSeat]:
-        vehicles = [self._sim.vehicles[name] for name in flown(self._sim._prepared.scenario.vehicles, pilot_of)]
+        vehicles = [self._sim.vehicles[name] for name in flown(core_of(self._sim).scenario.vehicles, pilot_of)]
         check_port(self._port, len(vehicles))
         return [
-            AutopilotSeat(each, wire(each._body, f'vehicle "{each.name}"'), self._port + PORT_STEP * n, self._tell)
+            AutopilotSeat(
+                each, wire(handle_of(each).body, f'vehicle "{each.name}"'), self._port + PORT_STEP * n, self._tell
+            )
             for n, each in enumerate(vehicles)
         ]
 
@@ -89,7 +92,7 @@ class ArduPilotBridge(Bridge):
     def exchange(self) -> None:
         if not self._live:
             return
-        host, tick = self._host, self._sim._engine.tick
+        host, tick = self._host, self._engine.tick
         stepped, self._tick = tick != self._tick, tick
         # Reply to all before waiting for any, so that the autopilots run in parallel.
         for seat in self._live if stepped else ():

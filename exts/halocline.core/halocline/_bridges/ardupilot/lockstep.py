@@ -9,7 +9,7 @@ from halocline._bridges.ardupilot.mixer import Wiring
 from halocline._bridges.ardupilot.protocol import Servos, write_state
 from halocline._bridges.ardupilot.state import StateReader
 from halocline._bridges.base import Host
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.vehicle import Vehicle, handle_of
 
 PILOT = "ardupilot"
 _GLANCE = 0.05
@@ -29,7 +29,8 @@ class AutopilotSeat:
         self.error: str | None = None
         self.is_flying = False
         """Whether ArduPilot controlled the vehicle at the last exchange."""
-        self._dt = vehicle._engine.scenario.dt
+        self._handle = handle_of(vehicle)
+        self._dt = self._handle.engine.scenario.dt
         self._warm_up_frames = round(wiring.profile.warm_up / self._dt)
         self._frames = self._session = self._clock = 0
         self._owed, self._absent, self._warming_up, self._rival_told = False, False, False, False
@@ -99,14 +100,10 @@ class AutopilotSeat:
         pwm = () if self._warming_up else servos.pwm
         if self.is_flying and pwm != self._pwm:
             self._pwm, commands = pwm, self.wiring.commands(pwm)
-            # They are already valid, and `command` would spend longer on checking them than the step takes.
-            self.vehicle._commands[...] = commands
-            self.vehicle._engine.commands.push()
-            if self._is_docked() and any(commands):
+            # They are already valid, and `Vehicle.command` would spend longer on checking them than the step takes.
+            self._handle.command(commands)
+            if self._handle.is_docked(0) and any(commands):
                 self.vehicle.release()
-
-    def _is_docked(self) -> bool:
-        return bool(self.vehicle._engine.held.host[0, self.vehicle._index])
 
     def _greet(self) -> None:
         assert self.link is not None and self.link.peer is not None

@@ -8,7 +8,7 @@ import numpy as np
 from halocline._bridges.ardupilot.protocol import MOST_RANGES, State
 from halocline._frames import GRAVITY, frd_from_flu, ned_from_enu, ned_wxyz_from_quat, unrotate_by_wxyz
 from halocline._geodesy import on_sphere, to_geodetic
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.vehicle import Vehicle, handle_of
 from halocline._spec.scenario import OriginSpec
 from halocline._spec.vehicle import SensorSpec, VehicleModel
 
@@ -64,13 +64,14 @@ class StateReader:
     """Reads the state of the centre of mass, in the first environment. Height is over the still water level."""
 
     def __init__(self, vehicle: Vehicle) -> None:
-        self._engine = engine = vehicle._engine
-        motion, power = engine.motion.host[:1, vehicle._index], engine.power.host[:1, vehicle._index]
+        handle = handle_of(vehicle)
+        self._engine = engine = handle.engine
+        motion, power = engine.motion.host[:1, handle.index], engine.power.host[:1, handle.index]
         self._motion = [motion[key][0] for key in ("position", "orientation", "velocity", "spin_b", "acceleration")]
         self._voltage, self._current = power["voltage"], power["current"]
         self._shift = (engine.origin - np.array([0.0, 0.0, engine.scenario.water.level])).tolist()
         self._chart = Chart(engine.scenario.origin)
-        finders = range_finders(vehicle._body.model)
+        finders = range_finders(handle.body.model)
         self.range_finders = [vehicle.sensors[each.name] for each in finders]
         # With no key SITL would keep the last range, so a miss is sent as one beyond the limit.
         self._misses = [range_limit(each) + 1.0 for each in finders]

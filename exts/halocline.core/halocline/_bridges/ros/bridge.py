@@ -17,7 +17,7 @@ from halocline._messages.catalog import CLOCK_HZ, Catalog
 from halocline._messages.state import Moment
 from halocline._messages.topics import Inlet, Topic
 from halocline._sensors.base import Sensor
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 
 STEP = 0.02
 """The simulated time by which the step service advances [s]."""
@@ -35,12 +35,12 @@ class RosBridge(Bridge):
         self.name, self._sim, self._catalog, self._link, self._tell = name, sim, catalog, link, tell
         self._periodic = [*catalog.tf, *(topic for topics in catalog.of_vehicle.values() for topic in topics)]
         self._zeds = {topic.stands_in_for for topic in catalog.topics if topic.stands_in_for is not None}
-        self._is_open = False
+        self._engine, self.is_open = core_of(sim).engine, False
         self._error: str | None = None
         self._told: set[str] = set()
         self._counts = dict.fromkeys(("messages_sent", "commands_taken", "commands_refused", "calls"), 0)
         self._inbox = Inbox({})
-        self._helms: dict[str, Helm] = {}
+        self.helms: dict[str, Helm] = {}
         self._stepping: Future[Answer] | None = None
         self._step_end = 0
         self._wanted: frozenset[Topic] = frozenset()
@@ -54,8 +54,8 @@ class RosBridge(Bridge):
     def open(self, host: Host) -> None:
         catalog, self._host = self._catalog, host
         self._inbox = Inbox({name: each.num_actuators for name, each in self._sim.vehicles.items()})
-        shared = {name: helm for other in self._siblings() for name, helm in other._helms.items()}
-        self._helms = shared or {
+        shared = {name: helm for other in self._siblings() for name, helm in other.helms.items()}
+        self.helms = shared or {
             name: Helm(host, each, catalog, self._tell)
             for name, each in self._sim.vehicles.items()
             if each.num_actuators
@@ -66,14 +66,14 @@ class RosBridge(Bridge):
             self._say("the map is not sent, as it needs octomap. Install it with: pip install octomap-python")
         try:
             self._link.open(topics, self._inbox)
-            self._is_open, self.failed, self._error = True, False, None
+            self.is_open, self.failed, self._error = True, False, None
             self._poll()
         except LinkError as error:
             self._fail(error)
 
     def _siblings(self) -> list["RosBridge"]:
         bridges = self._host.bridges
-        return [each for each in bridges if isinstance(each, RosBridge) and each is not self and each._is_open]
+        return [each for each in bridges if isinstance(each, RosBridge) and each is not self and each.is_open]
 
     def wants(self, sensor: Sensor) -> bool:
         return sensor in self._sensors
@@ -91,7 +91,7 @@ class RosBridge(Bridge):
             self._catalog.map.insert(sensor)
 
     def exchange(self) -> None:
-        if not self._is_open:
+        if not self.is_open:
             return
         try:
             self._obey()
@@ -102,7 +102,7 @@ class RosBridge(Bridge):
         except LinkError as error:
             return self._fail(error)
         self._serve()
-        for helm in self._helms.values():
+        for helm in self.helms.values():
             helm.fly()
 
     def _poll(self) -> None:
@@ -130,7 +130,7 @@ class RosBridge(Bridge):
 
     def _is_due(self, topic: Topic, every: int | None = None) -> bool:
         """True once in each of the topic's periods, and at the tick of a pause."""
-        tick, last = self._sim._engine.tick, self._sent.get(topic)
+        tick, last = self._engine.tick, self._sent.get(topic)
         every = every or (1 if self._host.paused else max(round(1.0 / (topic.rate_hz * self._sim.dt)), 1))
         if last is not None and tick // every == last // every:
             return False
@@ -186,7 +186,7 @@ class RosBridge(Bridge):
             try:
                 if isinstance(order, RefusedError):
                     raise order
-                self._helms[inlet.vehicle].command(inlet, order)
+                self.helms[inlet.vehicle].command(inlet, order)
             except RefusedError as error:
                 self._counts["commands_refused"] += 1
                 self._say(f"a message on {inlet.name} is ignored: {error}.")
@@ -199,7 +199,7 @@ class RosBridge(Bridge):
     def _serve(self) -> None:
         """Serve one call at a time, since a step and a reset happen only after this has returned."""
         if self._stepping is not None:
-            if not self._host.paused and self._sim._engine.tick < self._step_end:
+            if not self._host.paused and self._engine.tick < self._step_end:
                 return
             self._stepping.set_result((True, f"Paused at t = {self._sim.time:.9g} s."))
             self._stepping = None
@@ -209,7 +209,7 @@ class RosBridge(Bridge):
             self._sent.pop(self._catalog.mission, None)
             if inlet.action == "step":
                 steps = math.ceil(STEP / self._sim.dt - 1e-6)
-                self._stepping, self._step_end = answer, self._sim._engine.tick + steps
+                self._stepping, self._step_end = answer, self._engine.tick + steps
                 self._host.advance(steps)
             else:
                 answer.set_result(self._answer(inlet, flag))
@@ -241,11 +241,11 @@ class RosBridge(Bridge):
         self._sent.clear()
         self._catalog.map.clear()
         self._step_end = 0
-        for helm in self._helms.values():
+        for helm in self.helms.values():
             helm.let_go()
 
     def close(self) -> None:
-        was_open, self._is_open = self._is_open, False
+        was_open, self.is_open = self.is_open, False
         self._wanted, self._sensors = frozenset(), set()
         # First, since the link's thread may be waiting for an answer.
         self._inbox.close()
@@ -257,7 +257,7 @@ class RosBridge(Bridge):
             with suppress(LinkError):
                 self._send(self._catalog.mission, Moment(self._sim.time, text=self._mission()))
         self._link.close()
-        for helm in self._helms.values() if was_open and not self._siblings() else ():
+        for helm in self.helms.values() if was_open and not self._siblings() else ():
             helm.let_go()
 
     def _say(self, text: str) -> None:
@@ -272,10 +272,10 @@ class RosBridge(Bridge):
 
     @property
     def paces(self) -> bool:
-        return self._is_open
+        return self.is_open
 
     def describe(self) -> str:
-        if not self._is_open:
+        if not self.is_open:
             return self._error or "closed"
         return f"{self._link.describe()}, {len(self._wanted)} topics in use, {self._counts['commands_taken']} commands"
 

@@ -7,7 +7,7 @@ from halocline._bridges.zed.bridge import ZedBridge
 from halocline._bridges.zed.cameras import find_cameras
 from halocline._bridges.zed.codes import Codes
 from halocline._bridges.zed.streamer import DEFAULT_PORT, Link
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._spec.schema import Place, parse
 
 
@@ -19,6 +19,6 @@ def open_for(
     codes: Codes = "auto",
 ) -> ZedBridge:
     """The options are those of `run --zed`. Nothing is opened until the run opens the bridge."""
-    place, prepared = Place("ZED bridge"), sim._prepared
+    place, prepared = Place("ZED bridge"), core_of(sim).loaded
     link = Link(parse(int, port, place / "port"), library or None, parse(Codes, codes, place / "codes"))
     return ZedBridge(sim, find_cameras(prepared.scenario, prepared.source, link.port), link, tell)

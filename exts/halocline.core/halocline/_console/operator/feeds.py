@@ -11,9 +11,9 @@ from typing import Any
 from halocline._console.operator import render_worker
 from halocline._console.operator.connections import Page, Switchboard
 from halocline._console.operator.scenario_menu import Recipe
-from halocline._sensors.base import Sensor
+from halocline._sensors.base import Sensor, sampler_of
 from halocline._sensors.camera import Imager
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 
 FANS = ("imaging-sonar", "multibeam")
 WIDEST = 960
@@ -30,9 +30,10 @@ def list_feeds(sim: Simulation) -> list[dict[str, Any]]:
             return 0, False
         return 1 + FANS.index(sensor.type), render_worker.looks_down(sensor) != (sensor.type == "multibeam")
 
-    shown = {key: each for key, each in sim._sensors.items() if isinstance(each, Imager) or each.type in FANS}
+    shown = {key: each for key, each in core_of(sim).sensors.items() if isinstance(each, Imager) or each.type in FANS}
+    mounts = {key: sampler_of(each).mount for key, each in shown.items()}
     return [
-        {"feed": key, "name": each.name, "owner": each._carrier.name, "fixed": each._carrier.standing is not None}
+        {"feed": key, "name": each.name, "owner": mounts[key].name, "fixed": mounts[key].standing is not None}
         | {"kind": "camera" if isinstance(each, Imager) else "fan"}
         for key, each in sorted(shown.items(), key=lambda item: rank(item[1]))
     ]
@@ -70,10 +71,10 @@ class Feeds:
         """Request a frame of the feed that has waited longest."""
         if self._busy or not self._wanted:
             return
-        now, sensors = time.monotonic(), sim._sensors
+        now, sensors, engine = time.monotonic(), core_of(sim).sensors, core_of(sim).engine
         for feed in sorted({feed for each in self._wanted.values() for feed in each}, key=self._begun):
             width = max(each.get(feed, 0) for each in self._wanted.values())
-            moment = (sim._engine.tick, sim._engine.edits)
+            moment = (engine.tick, engine.edits)
             is_due = now - self._begun(feed) > 1.0 / min(sensors[feed].rate_hz, _FASTEST) - 0.01
             if is_due and self._made.get(feed, (0.0, None))[1] != moment:
                 self._made[feed], self._busy = (now, moment), True

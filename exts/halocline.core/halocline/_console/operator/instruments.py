@@ -14,6 +14,7 @@ from halocline._messages.catalog import catalog_of
 from halocline._runner.mission_config import brief
 from halocline._runner.pilot_slot import Seat
 from halocline._runner.run import Run
+from halocline._sim.vehicle import handle_of
 from halocline._usd.props import find_station
 
 
@@ -32,7 +33,7 @@ def pilots_of(run: Run, seat: Seat) -> list[str]:
 
 def _goals(run: Run, seat: Seat) -> list[dict[str, Any]]:
     """The goals, as approximate as those given to the mission pilot, which never reveal a leak's position."""
-    goals = brief(seat.vehicle, [each.task for each in seat.standings], run.sim._prepared).goals
+    goals = brief(seat.vehicle, [each.task for each in seat.standings], run.core.loaded).goals
     places = [None if goal.position is None else goal.position.tolist() for goal in goals]
     return [
         {"task": run.referee.standings.index(standing), "position": place}
@@ -52,7 +53,7 @@ def fittings(run: Run, hands: dict[str, Hands]) -> dict[str, Any]:
             "pilots": pilots_of(run, each.seat),
             "can_hold": asdict(each.can_hold),
             "can_mark": any(standing.task.type == "mark" for standing in each.seat.standings),
-            "has_station": find_station(run.sim._prepared.landmarks) is not None,
+            "has_station": find_station(run.core.loaded.landmarks) is not None,
             "goals": _goals(run, each.seat),
         }
         for name, each in hands.items()
@@ -78,7 +79,7 @@ def readouts(run: Run, hands: Hands) -> dict[str, Any]:
         "longitude": float(longitude),
         "docked": bool(vehicle.docked[0]),
         "lamps": [bool(on[0]) for on in vehicle.lamps.values()],
-        "commands": np.round(vehicle._commands[0].astype(float), 3).tolist(),
+        "commands": np.round(handle_of(vehicle).commands[0].astype(float), 3).tolist(),
         "pilot": seat.flown_by,
         "phase": seat.pilot.phases[-1][1] if seat.pilot and seat.pilot.phases else None,
         "holds": asdict(hands.holds),

@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from halocline._console.operator.scenario_menu import Recipe
 from halocline._device import get_device
 from halocline._raycast.animated import Poses
-from halocline._sensors.base import Sample, Sensor
+from halocline._sensors.base import FullSample, Sensor, sampler_of
 from halocline._sensors.camera import Imager
 from halocline._sensors.render.pipeline import Lens
 from halocline._sensors.sonar.display import fan_levels
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, SimulationCore, core_of
 
 _MOST_BINS = 256
 _RANGES = (8.0, 15.0, 30.0, 60.0, 120.0, 250.0, 500.0)
@@ -41,8 +41,9 @@ class Job:
 
     @classmethod
     def of(cls, sim: Simulation, sensor: str, width: int) -> "Job":
-        engine, animals = sim._engine, sim._life.poses if sim._life else None
-        return cls(sensor, width, engine.tick, engine.fetch(engine.motion).copy(), sim._world.lighting.lit, animals)
+        core = core_of(sim)
+        animals = core.life.poses if core.life else None
+        return cls(sensor, width, core.engine.tick, core.snapshot(), core.context.lighting.lit, animals)
 
 
 def work(pipe: Any, recipe: Recipe, device: str) -> None:
@@ -52,29 +53,29 @@ def work(pipe: Any, recipe: Recipe, device: str) -> None:
         os.nice(5)
     with suppress(EOFError, OSError):
         try:
-            sim = Simulation(recipe.prepare(), 1, get_device(device))
+            core = core_of(Simulation(recipe.prepare(), 1, get_device(device)))
             while True:
-                pipe.send(develop(sim, pipe.recv()))
+                pipe.send(develop(core, pipe.recv()))
         except (EOFError, OSError):
             raise
         except Exception as error:
             pipe.send(str(error) or type(error).__name__)
 
 
-def develop(sim: Simulation, job: Job) -> Picture:
-    _show_weather(sim, job.tick)
-    sim._world.lighting.lit[...] = job.lit
+def develop(core: SimulationCore, job: Job) -> Picture:
+    _show_weather(core, job.tick)
+    core.context.lighting.lit[...] = job.lit
     animals = job.animals
-    sim._world.animals = None if animals is None else lambda tick: lambda: animals
-    sensor = sim._sensors[job.sensor]
-    sample = Sample(sensor, job.tick, job.motions)
+    core.context.animals = None if animals is None else lambda tick: lambda: animals
+    sensor = core.sensors[job.sensor]
+    sample = FullSample(sampler_of(sensor), job.tick, job.motions)
     head, body = _photograph(sensor, sample, job.width) if isinstance(sensor, Imager) else _fan(sensor, sample)
     return {"type": "picture", "feed": job.sensor, "time": sample.time, **head}, body
 
 
-def _show_weather(sim: Simulation, tick: int) -> None:
+def _show_weather(core: SimulationCore, tick: int) -> None:
     # The water's state depends on the engine only through its clock.
-    engine, weather = sim._engine, sim._environment
+    engine, weather = core.engine, core.environment
     if tick < engine.tick:
         weather.restart()
     engine.tick = tick
@@ -90,20 +91,20 @@ def _smaller(lens: Lens, width: int) -> Lens:
     return replace(lens, width=width, height=height, fx=lens.fx * scale, fy=lens.fy * scale, cx=cx, cy=cy)
 
 
-def _photograph(camera: Imager, sample: Sample, width: int) -> Picture:
-    reading = camera._unless_lost(camera.photograph(sample, [_smaller(camera._pinholes[0], width)])[0])
+def _photograph(camera: Imager, sample: FullSample, width: int) -> Picture:
+    reading = sampler_of(camera).apply_dropout(camera.photograph(sample, [_smaller(camera.lenses[0], width)])[0])
     PIL.Image.fromarray(reading.rgb[0]).save(file := io.BytesIO(), "JPEG", quality=88)
     return {"valid": bool(reading.valid[0])}, file.getvalue()
 
 
 def looks_down(sonar: Sensor) -> bool:
-    return bool(sonar._rotation_b[2, 0] < -0.8)
+    return bool(sampler_of(sonar).rotation_b[2, 0] < -0.8)
 
 
-def _fan(sonar: Sensor, sample: Sample) -> Picture:
-    reading: Any = sonar._unless_lost(sonar.measure(sample))
+def _fan(sonar: Sensor, sample: FullSample) -> Picture:
+    reading: Any = sampler_of(sonar).apply_dropout(sonar.measure(sample))
     echoes = getattr(reading, "echoes", reading)
-    intensity, reach = echoes.intensity[0], echoes._max_range
+    intensity, reach = echoes.intensity[0], echoes.max_range
     if sonar.type == "multibeam" and np.isfinite(heard := reading.ranges[0]).any():
         # Auto-range to the bed, as an echo sounder does.
         furthest, total = heard[np.isfinite(heard)].max(), intensity.shape[1]

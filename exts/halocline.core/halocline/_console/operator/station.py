@@ -23,7 +23,7 @@ from halocline._runner.run import Run
 from halocline._sensors.camera import Imager
 from halocline._sensors.sonar.sensors import ImagingSonar
 from halocline._sim.scenario_loader import Prepared
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.vehicle import Kinematics
 
 _MOST_LAG = 0.5
@@ -55,7 +55,7 @@ class _Loaded:
     def __init__(self, recipe: Recipe, prepared: Prepared | None, device: Any, feeds: Feeds) -> None:
         self.recipe, self.feeds = recipe, feeds
         self.sim = Simulation(prepared or recipe.prepare(), 1, device)
-        self.kinematics = Kinematics(self.sim._engine)
+        self.kinematics = Kinematics(core_of(self.sim).engine)
         self.files = scene_files(self.sim, twin=False)
 
 
@@ -159,7 +159,7 @@ class Station:
         self._run = run = Run(sim, choice.duration, True, [*terminal.bridges(sim, choice.join, self._tell), desk])
         run.most_lag = _MOST_LAG
         if not any(each.strip().lower().startswith("recording.camera_rate_hz") for each in choice.recipe.settings):
-            run.unrecorded = {each for each in sim._sensors.values() if isinstance(each, Imager | ImagingSonar)}
+            run.unrecorded = {each for each in core_of(sim).sensors.values() if isinstance(each, Imager | ImagingSonar)}
         run.warm_up()
         if self._stopped_by:
             return None

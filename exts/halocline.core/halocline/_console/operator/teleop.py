@@ -10,7 +10,7 @@ from halocline._console.operator.connections import Page
 from halocline._frames import Array, cross, matrix_from_quat
 from halocline._runner.mission_config import medium_of
 from halocline._runner.pilot_slot import Seat
-from halocline._sim.vehicle import Kinematics
+from halocline._sim.vehicle import Kinematics, handle_of
 
 SILENCE = 1.0
 """Watchdog timeout: the sticks are released when a client has sent none for this long [s]."""
@@ -22,7 +22,7 @@ class Hands:
     def __init__(self, seat: Seat, kinematics: Kinematics) -> None:
         self.seat, self._kinematics = seat, kinematics
         vehicle = seat.vehicle
-        self.medium, fitted = medium_of(vehicle._body), {each.type for each in vehicle.sensors.values()}
+        self.medium, fitted = medium_of(handle_of(vehicle).body), {each.type for each in vehicle.sensors.values()}
         dives = self.medium in ("underwater", "air")
         self.can_hold = Holds(depth=dives and {"imu", "pressure"} <= fitted, heading={"imu", "compass"} <= fitted)
         self.holds, self.kinematic = self.can_hold, False

@@ -21,7 +21,7 @@ def pack_band(store: Store, band: Band) -> dict[str, Any]:
 def _pack_figure(store: Store, figure: Figure) -> dict[str, Any]:
     """Store each vertex's motion over a stroke as a Fourier series: its mean and two harmonics."""
     faces, sources, looks = vertices_of(join([figure.meshes[part] for part in figure.shown[0]]), creased=False)
-    frames = np.array(figure._points())[:, sources]
+    frames = np.array(figure.frame_points())[:, sources]
     angles = 2 * np.pi * np.arange(len(frames)) / len(frames)
     waves = [wave(harmonic * angles) for harmonic in (1, 2) for wave in (np.cos, np.sin)]
     return {

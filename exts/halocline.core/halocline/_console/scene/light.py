@@ -35,7 +35,7 @@ def wave_rows(water: Water, seed: int) -> list[list[float]]:
     """Per wave: wavenumber east and north [cycles/m], amplitude, initial phase, and phase decrease [cycles/s]."""
     waves = draw_components(water.spec.waves, seed)
     turns, count = waves.wavenumber[:, None] * waves.heading / (2 * np.pi), len(waves.amplitude)
-    phases = (each.ravel()[:count] for each in (water._start_phase, water._phase_rate))
+    phases = (each.ravel()[:count] for each in (water.start_phase, water.phase_rate))
     return np.column_stack([turns, waves.amplitude, *phases]).tolist()
 
 

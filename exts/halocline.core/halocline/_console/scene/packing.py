@@ -18,7 +18,8 @@ from halocline._frames import matrix_from_rpy
 from halocline._maps.site import corners_of
 from halocline._ocean.optics import make_optics
 from halocline._ocean.sky import Sky
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
+from halocline._sim.vehicle import handle_of
 from halocline._spec.environment import WaterSpec
 from halocline._spec.files import FORMAT_VERSION
 from halocline._spec.vehicle import LampSpec
@@ -28,7 +29,8 @@ GLOBAL = "haloclineScene"
 
 def scene_files(sim: Simulation, twin: bool, title: str = "") -> dict[str, bytes]:
     """Pack `scene.js` and any photos. With `twin`, fish motion is recorded first and the simulation is then reset."""
-    world, store, surfaces, prepared = sim._world, Store(), Surfaces(), sim._prepared
+    core, store, surfaces = core_of(sim), Store(), Surfaces()
+    world, prepared = core.context, core.loaded
     origin, solids = world.scene.origin, read_roles(prepared)
     places = [vehicle.position[:1] for vehicle in sim.vehicles.values()]
     corners = corners_of([solid for _, solid in solids])
@@ -39,7 +41,7 @@ def scene_files(sim: Simulation, twin: bool, title: str = "") -> dict[str, bytes
         "bounds": [(corners.min(axis=0) - origin).tolist(), (corners.max(axis=0) - origin).tolist()],
         "parts": pack_parts(store, surfaces, solids, origin, prepared.source),
         "vehicles": [_pack_vehicle(store, surfaces, sim, name) for name in sim.vehicles],
-        "bands": [pack_band(store, band) for band in sim._life.troupe.bands] if sim._life else [],
+        "bands": [pack_band(store, band) for band in core.life.troupe.bands] if core.life else [],
         "waves": wave_rows(world.water, world.seed),
         "current": world.water.spec.current,
         "snow": world.water.spec.snow,
@@ -67,7 +69,7 @@ def scene_files(sim: Simulation, twin: bool, title: str = "") -> dict[str, bytes
 
 def live_state(sim: Simulation) -> tuple[dict[str, Any], bytes]:
     """The state of the first environment, with vehicle positions in the world frame, and the animals' pose bytes."""
-    lighting = sim._world.lighting
+    lighting, life = core_of(sim).context.lighting, core_of(sim).life
     vehicles = {
         name: {
             "position": vehicle.position[0].tolist(),
@@ -77,7 +79,7 @@ def live_state(sim: Simulation) -> tuple[dict[str, Any], bytes]:
         for name, vehicle in sim.vehicles.items()
     }
     state = {"time": sim.time, "level": sim.water.level, "vehicles": vehicles, **_light(lighting.water, lighting.sky)}
-    return state, pose_bytes(sim._life.poses) if sim._life else b""
+    return state, pose_bytes(life.poses) if life else b""
 
 
 @lru_cache(maxsize=1)
@@ -87,12 +89,12 @@ def _light(water: WaterSpec, sky: Sky) -> dict[str, Any]:
 
 
 def _pack_vehicle(store: Store, surfaces: Surfaces, sim: Simulation, name: str) -> dict[str, Any]:
-    mesh = sim._carried[name].mesh
+    mesh = core_of(sim).vehicle_solids[name].mesh
     parts = [
         {"shape": pack_mesh(store, each), **(surfaces.texture(each.skin.textures[0]) if each.skin else {})}
         for each in by_texture(mesh)
     ]
-    lamps = [_pack_lamp(lamp) for lamp in sim.vehicles[name]._body.model.lamps]
+    lamps = [_pack_lamp(lamp) for lamp in handle_of(sim.vehicles[name]).body.model.lamps]
     return {"name": name, "size": mesh.size, "parts": parts, "lamps": lamps}
 
 

@@ -1,6 +1,5 @@
 """Baked animation for a page with no simulator behind it: recorded fish trajectories, and swimmers' loops."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from halocline._console.scene.store import Store
 from halocline._frames import Array
 from halocline._raycast.animated import Band, Poses
 from halocline._sim.life import Life
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._worlds.animals import diver
 from halocline._worlds.animals.catalog import STRIDES
 
@@ -27,11 +26,11 @@ def visitor() -> Band:
 
 def record_life(store: Store, sim: Simulation, haunts: Array) -> dict[str, Any]:
     """Record the animals. Fish spawn around `hotspots`, shape (points, 3), here and later in this simulation."""
-    life, origin = sim._life, sim._world.scene.origin
+    life, origin = core_of(sim).life, core_of(sim).scene.origin
     if life:
-        life._waters = replace(life._waters, places=replace(life._waters.places, route=haunts))
+        life.set_route(haunts)
     swimmers = []
-    for spec, loop in zip(life.spec.swimmers, life._loops, strict=True) if life else ():
+    for spec, loop in zip(life.spec.swimmers, life.loops, strict=True) if life else ():
         length = loop.spacing * len(loop.points)
         distances = np.linspace(0.0, length, int(np.clip(length / _LOOP_STEP, 16, _MOST_LOOP_STEPS)), endpoint=False)
         poses = [[*(position - origin), *orientation] for position, _, orientation in map(loop.at, distances)]

@@ -16,7 +16,7 @@ from halocline._maps.layers import HEIGHTS, scale_for
 from halocline._maps.layout import Frame
 from halocline._maps.site import Site, corners_of
 from halocline._ocean.optics import coefficients, make_optics
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._spec.observations import PIN_COLORS
 
 _SOUNDINGS, _GAP_CELLS, _DEGREE_NODES = 200, 1400, 17
@@ -28,7 +28,7 @@ _CUT = 1.95
 
 def pack_site(store: Store, sim: Simulation, corners: Array, title: str) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The metadata, with positions in the world frame, and the photo files. `corners` bound the world."""
-    site = Site(replace(sim._prepared, scenario=sim._environment.settings))
+    site = Site(replace(core_of(sim).loaded, scenario=core_of(sim).environment.settings))
     observed, jpegs = illustrated(site)
     photos = {f"photo-{number}.jpg": jpeg for number, jpeg in enumerate(jpegs, start=1)}
     for each in (*observed["markers"], *observed["transects"]):
@@ -47,14 +47,14 @@ def pack_site(store: Store, sim: Simulation, corners: Array, title: str) -> tupl
         **observed,
         "photos": list(photos),
         "ratings": list(PIN_COLORS.items()),
-        "provenance": _provenance(site, bool(sim._life)),
+        "provenance": _provenance(site, bool(core_of(sim).life)),
         "gaps": _gaps(store, site, ground),
         "degrees": _degrees(site, np.concatenate([corners, *(marker.position[None] for marker in site.markers)])),
         "depthScale": _depth_scale(depths),
         "satellite": _satellite(site),
         "conditions": conditions_of(site.scenario),
         "start": _start(site, points, depths),
-        "cut": min((float(room.bounds[0, 2]) + _CUT for room in sim._prepared.rooms.values()), default=None),
+        "cut": min((float(room.bounds[0, 2]) + _CUT for room in core_of(sim).loaded.rooms.values()), default=None),
         # Where the water hides the bed from above, only the colours of depth show it.
         "hidden": bool(shallowest * coefficients(site.scenario.water)[2].min() > 1.5),
     }

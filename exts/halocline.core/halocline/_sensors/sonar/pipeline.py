@@ -14,7 +14,7 @@ from halocline._ocean.acoustics import BACKSCATTER, SoundProfile, sea_surface
 from halocline._ocean.waves import LANES, Lanes
 from halocline._raycast.heightfield import Hit
 from halocline._raycast.queries import bundle_size
-from halocline._sensors.base import Sample
+from halocline._sensors.base import FullSample
 from halocline._sensors.sonar.beamform import Signals, add_far_lobes, form_beams, phasors, scatter
 from halocline._sensors.sonar.echo import PATHS, Head, Material, Medium
 from halocline._sensors.sonar.pattern import HALVINGS, Layout, Pattern
@@ -40,8 +40,10 @@ _FASTEST = 1760.0
 class Soundscape:
     """Device buffers for a sonar's surroundings, updated in place so that a ping allocates nothing for them."""
 
-    def __init__(self, sample: Sample, settings: SonarSettings, max_range: float, with_animals: bool = False) -> None:
-        world, noise = sample._world, sample._sensor._spec.noise
+    def __init__(
+        self, sample: FullSample, settings: SonarSettings, max_range: float, with_animals: bool = False
+    ) -> None:
+        world, noise = sample.context, sample.spec.noise
         self._water, self._origin, self._assumed = world.water, world.scene.origin, settings.sound_speed
         self.device, self.envs = world.scene.device, world.num_envs
         self._profile = SoundProfile(world.water, settings.frequency_khz)
@@ -49,7 +51,7 @@ class Soundscape:
         roots = np.linspace(-1.0, 1.0, PATHS)
         self._descents = reach * roots * np.abs(roots)
 
-        self._poses = Mirror.zeros(sample._bodies.positions.shape[:2], wp.transform, self.device)
+        self._poses = Mirror.zeros(sample.bodies.positions.shape[:2], wp.transform, self.device)
         self._heads = Mirror.zeros(self.envs, Head, self.device)
         self._paths = Mirror.zeros((self.envs, PATHS), wp.vec2, self.device)
         sea = world.water.at(0.0)
@@ -58,7 +60,7 @@ class Soundscape:
         lambert, reflection, roughness, patchiness = np.array([*(BACKSCATTER[name] for name in MATERIALS), surface]).T
 
         self.scene = world.scene
-        self.view: Any = world.scene.view(sample._bodies, self._poses.array, with_animals)
+        self.view: Any = world.scene.view(sample.bodies, self._poses.array, with_animals)
         self.medium = medium = Medium()
         medium.heads, medium.paths, medium.sea = self._heads.array, self._paths.array, sea
         medium.reach, medium.bounce = reach, kept**2
@@ -77,7 +79,7 @@ class Soundscape:
         """Attenuation of an echo's power at the depth of each environment's head [1/m of range]."""
         return self._heads.host["attenuation"].astype(np.float64)
 
-    def move_to(self, sample: Sample, submerged: Any) -> None:
+    def move_to(self, sample: FullSample, submerged: Any) -> None:
         slowness, loss = self._profile.along(self._water.spec.level - sample.position[:, 2:], self._descents)
         self._paths.host[..., 0] = self._assumed * slowness if self._assumed else 1.0
         self._paths.host[..., 1] = ROUND_TRIP * loss
@@ -85,8 +87,8 @@ class Soundscape:
         heads["position"], heads["rotation"] = sample.position - self._origin, sample.rotation
         heads["attenuation"] = ROUND_TRIP * 0.5 * (loss[:, PATHS // 2 - 1] + loss[:, PATHS // 2])
         heads["submerged"] = submerged
-        self._poses.host[...] = sample._bodies.poses
-        self._phase.host[...] = self._water._phase(sample.time)
+        self._poses.host[...] = sample.bodies.poses
+        self._phase.host[...] = self._water.phase_at(sample.time)
         for mirror in (self._paths, self._heads, self._poses, self._phase):
             mirror.push()
 
@@ -115,11 +117,10 @@ class Beams:
 
 
 class Transducer:
-    def __init__(self, sample: Sample, settings: SonarSettings, beams: Beams) -> None:
-        sensor, layout = sample._sensor, beams.layout
-        beams.check_size(sensor.name, sample._world.num_envs, settings.bins)
-        self._settings, self._beams, self._noise = settings, beams, sensor._spec.noise
-        self._key = f"{sample._world.seed}/{sensor._key}"
+    def __init__(self, sample: FullSample, settings: SonarSettings, beams: Beams) -> None:
+        spec, layout = sample.spec, beams.layout
+        beams.check_size(spec.name, sample.context.num_envs, settings.bins)
+        self._settings, self._beams, self._noise = settings, beams, spec.noise
         self._scape = Soundscape(sample, settings, settings.max_range, with_animals=True)
         self._device, self._envs = device, envs = self._scape.device, self._scape.envs
         self._lock = threading.Lock()
@@ -162,19 +163,19 @@ class Transducer:
             wp.empty((rows if self._noise else 0, blocks), dtype=Lanes, device=device) for _ in range(2)
         )
 
-    def ping(self, sample: Sample, bearings: Array) -> dict[str, Any]:
+    def ping(self, sample: FullSample, bearings: Array) -> dict[str, Any]:
         """Run one ping, and return the fields of a `SonarReading`."""
-        sweep, signals, device, valid = self._sweep, self._signals, self._device, sample._submerged()
+        sweep, signals, device, valid = self._sweep, self._signals, self._device, sample.submerged()
         shape, rows = (self._envs, sweep.beams), self._envs * signals.slices
         beams = self._envs * sweep.beams
         intensity, labels = (wp.empty((beams, signals.blocks), dtype=kind, device=device) for kind in (Lanes, Labels))
         hits = wp.empty((beams, sweep.rays), dtype=wp.vec3, device=device)
-        with self._lock, self._scape.scene.showing(sample._animals):
+        with self._lock, self._scape.scene.showing(sample.animals):
             self._scape.move_to(sample, valid)
             self._aim(bearings)
             self._set_gain()
             signals.intensity, sweep.labels, sweep.hits = intensity, labels, hits
-            signals.key = zlib.crc32(f"{self._key}/{sample._tick}".encode())
+            signals.key = zlib.crc32(sample.noise_key.encode())
             inputs = [self._scape.view, self._scape.medium, sweep]
             bundles = count_bundles(signals.slices, sweep.rays, size := bundle_size(device))
             launch_on_all_cores(cast_slices, self._envs * bundles, [*inputs, size, bundles], device, 64)

@@ -37,12 +37,12 @@ class SonarReading(Reading):
     (envs, beams, rays, 3). NaN for a miss."""
 
     @property
-    def _max_range(self) -> float:
+    def max_range(self) -> float:
         return float(self.ranges[0] + self.ranges[-1])
 
     def draw(self, earlier: Iterable[Any] = (), env: int = 0) -> Picture:
         """This ping as a fan, with the sonar's axis upward and port on the left."""
-        return display.fan(self.intensity[env], self.bearings, self._max_range)
+        return display.fan(self.intensity[env], self.bearings, self.max_range)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class ScanReading(SonarReading):
         """The latest ping at each bearing, with the sonar's axis upward and port on the left."""
         readings = [*earlier, self]
         pings = [ping for each in readings for ping in each.intensity[env]]
-        return display.circle(pings, np.concatenate([each.bearings for each in readings]), self.step, self._max_range)
+        return display.circle(pings, np.concatenate([each.bearings for each in readings]), self.step, self.max_range)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class AltimeterReading(RangeReading):
     def draw(self, earlier: Iterable["AltimeterReading"] = (), env: int = 0) -> Picture:
         """An echogram, with range downward and the newest ping on the right."""
         pings = np.stack([each.echoes.intensity[env, 0] for each in _latest(earlier, self)])
-        return display.echogram(pings, self.echoes._max_range)
+        return display.echogram(pings, self.echoes.max_range)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import warp as wp
 
 from halocline._device import Mirror, Query, struct_rows, upload
 from halocline._frames import Array
-from halocline._sensors.base import Sample, Sensor
+from halocline._sensors.base import BuiltInSensor, FullSample, Sensor
 from halocline._sensors.dvl_usbl import cone
 from halocline._sensors.navigation import Error
 from halocline._sensors.readings import Later
@@ -35,27 +35,27 @@ from halocline._sensors.sonar.settings import (
 from halocline._spec.schema import Within
 
 
-class Sonar(Sensor):
+class Sonar(BuiltInSensor):
     _transducer: Transducer | None = None
-    _sees_animals = True
+    sees_animals = True
 
     @property
     def pings_per_picture(self) -> int:
         """How many consecutive readings fill the image that `draw` makes."""
         return 1
 
-    def _forget_surroundings(self) -> None:
+    def invalidate_cache(self) -> None:
         self._transducer = None
 
-    def _beams(self) -> Beams:
+    def beam_geometry(self) -> Beams:
         raise NotImplementedError
 
     def _pattern(self, width_deg: float) -> Pattern:
         return Pattern.of(width_deg, self.settings.side_lobe_db)
 
-    def _ping(self, sample: Sample, bearings: Array) -> dict[str, Any]:
+    def _ping(self, sample: FullSample, bearings: Array) -> dict[str, Any]:
         if self._transducer is None:
-            self._transducer = Transducer(sample, self.settings, self._beams())
+            self._transducer = Transducer(sample, self.settings, self.beam_geometry())
         return self._transducer.ping(sample, bearings)
 
 
@@ -98,11 +98,11 @@ class ImagingSonar(Sonar):
     def _bearings(self) -> Array:
         return fan_bearings(self.settings.fov_deg, self.settings.beams)
 
-    def _beams(self) -> Beams:
+    def beam_geometry(self) -> Beams:
         across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
         return Beams(across, elevation, Layout.fan(across, self._bearings), self.settings.rays)
 
-    def measure(self, sample: Sample) -> SonarReading:
+    def measure(self, sample: FullSample) -> SonarReading:
         return SonarReading(**self._ping(sample, self._bearings))
 
 
@@ -154,18 +154,18 @@ class ScanningSonar(Sonar):
     @cached_property
     def _pings(self) -> int:
         # Samples fall on simulation steps, so two can be one step further apart than the nominal period.
-        return min(math.ceil((1.0 / self.rate_hz + self._world.dt) / self._period), len(self._cycle))
+        return min(math.ceil((1.0 / self.rate_hz + self._context.dt) / self._period), len(self._cycle))
 
     @property
     def pings_per_picture(self) -> int:
         """In a sector, an image that starts anywhere needs up to two passes."""
         return math.ceil(len(self._cycle) * self._period * self.rate_hz)
 
-    def _beams(self) -> Beams:
+    def beam_geometry(self) -> Beams:
         across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
         return Beams(across, elevation, Layout.apart(across, self._pings), self.settings.rays)
 
-    def measure(self, sample: Sample) -> ScanReading:
+    def measure(self, sample: FullSample) -> ScanReading:
         steps = math.floor(sample.time / self._period) + np.arange(self._pings)
         found = self._ping(sample, self._cycle[steps % len(self._cycle)])
         return ScanReading(**found, step=math.radians(self.settings.step_deg))
@@ -195,12 +195,12 @@ class SideScan(Sonar):
     def pings_per_picture(self) -> int:
         return WATERFALL_PINGS
 
-    def _beams(self) -> Beams:
+    def beam_geometry(self) -> Beams:
         settings = self.settings
         across, elevation = self._pattern(settings.beam_deg), self._pattern(settings.aperture_deg)
         return Beams(across, elevation, Layout.apart(across, 2), settings.rays, np.radians(settings.tilt_deg))
 
-    def measure(self, sample: Sample) -> SideScanReading:
+    def measure(self, sample: FullSample) -> SideScanReading:
         return SideScanReading(**self._ping(sample, _STARBOARD_AND_PORT))
 
 
@@ -226,23 +226,23 @@ class _Sounder(Sonar):
     def pings_per_picture(self) -> int:
         return WATERFALL_PINGS
 
-    def _forget_surroundings(self) -> None:
+    def invalidate_cache(self) -> None:
         self._transducer = self._finder = None
 
     def _probes(self) -> _Probes:
         raise NotImplementedError
 
-    def _sound(self, sample: Sample, bearings: Array) -> tuple[Array, Array, Later[SonarReading]]:
+    def _sound(self, sample: FullSample, bearings: Array) -> tuple[Array, Array, Later[SonarReading]]:
         """The validity, the ranges of shape (envs, beams), and the full echoes as a lazy value."""
         scape, query = self._finder = self._finder or self._prepare(sample)
-        valid = sample._submerged()
+        valid = sample.submerged()
         scape.move_to(sample, valid)
         ranges = query().reshape(len(valid), -1) + self.settings.range_noise * sample.noise(len(bearings))
         return valid, np.maximum(ranges, 0.0), Later(lambda: SonarReading(**self._ping(sample, bearings)))
 
-    def _prepare(self, sample: Sample) -> tuple[Soundscape, Query]:
+    def _prepare(self, sample: FullSample) -> tuple[Soundscape, Query]:
         settings, probes, noise = self.settings, self._probes(), self._spec.noise
-        count, rays = self._world.num_envs * len(probes.directions), len(probes.shares)
+        count, rays = self._context.num_envs * len(probes.directions), len(probes.shares)
         check_size(self.name, "rays", count * rays)
         # Rays go a little further, to detect a beam whose edge alone is in range.
         scape = Soundscape(sample, settings, 1.1 * settings.max_range)
@@ -277,9 +277,9 @@ class Altimeter(_Sounder):
         rays: Rays = 32
         range_noise: Error = 0.01
 
-    _offsets = (("range", 1),)
+    fault_quantities = (("range", 1),)
 
-    def _beams(self) -> Beams:
+    def beam_geometry(self) -> Beams:
         pattern = self._pattern(self.settings.beam_deg)
         return Beams(pattern, pattern, Layout.apart(pattern, 1), self.settings.rays)
 
@@ -289,9 +289,9 @@ class Altimeter(_Sounder):
         shares = solid_angle / len(directions) * pattern.amplitude(np.arccos(directions[:, 0])) ** 2
         return _Probes(directions[None], shares, (pattern.width / 4, pattern.width / 4), nearest=True)
 
-    def measure(self, sample: Sample) -> AltimeterReading:
+    def measure(self, sample: FullSample) -> AltimeterReading:
         valid, ranges, later = self._sound(sample, np.zeros(1))
-        return AltimeterReading(sample.time, valid, ranges[:, 0] + sample._offset("range"), later)
+        return AltimeterReading(sample.time, valid, ranges[:, 0] + sample.fault_offset("range"), later)
 
 
 class Multibeam(_Sounder):
@@ -309,7 +309,7 @@ class Multibeam(_Sounder):
     def _bearings(self) -> Array:
         return fan_bearings(self.settings.fov_deg, self.settings.beams)
 
-    def _beams(self) -> Beams:
+    def beam_geometry(self) -> Beams:
         across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
         return Beams(across, elevation, Layout.fan(across, self._bearings), self.settings.rays)
 
@@ -323,7 +323,7 @@ class Multibeam(_Sounder):
         shares = across.equivalent_width * elevation.equivalent_width * np.array([2, 1, 1, 1, 1]) / 6
         return _Probes(directions, shares, (2 / 3 * aperture, 2 / 3 * width), nearest=False)
 
-    def measure(self, sample: Sample) -> SwathReading:
+    def measure(self, sample: FullSample) -> SwathReading:
         valid, ranges, later = self._sound(sample, self._bearings)
         return SwathReading(sample.time, valid, ranges, self._bearings.copy(), later)
 

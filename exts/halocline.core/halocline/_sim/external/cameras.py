@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pxr import UsdGeom, UsdLux
 
 from halocline._ocean.sky import DryLight
-from halocline._sensors.base import Sensor, Surroundings
+from halocline._sensors.base import Sensor, Surroundings, sampler_of
 from halocline._sensors.camera import Imager, Rendering
 from halocline._sensors.render.relight import DryPicture
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._usd.materials import has_mdl
 from halocline._usd.prims import look_of
 from halocline._usd.rtx_assets import find_daylights, lenses_of, paired, read_daylight
@@ -70,7 +70,7 @@ class RenderedCameras:
         clock: Callable[[], float],
     ) -> None:
         self._sim, self._stage, self._wanted, self._deliver = sim, stage, wanted, deliver
-        self._open_product, self._clock = open_product, clock
+        self._open_product, self._clock, self._context = open_product, clock, core_of(sim).context
         self._cameras: dict[Imager, list[Any]] = {}
         for kind, owners in (("vehicle", sim.vehicles), ("prop", sim.props)):
             for prim, owner in paired(stage.GetPseudoRoot(), kind, list(owners.values())):
@@ -119,8 +119,8 @@ class RenderedCameras:
         self._survey()
         feed = self._feeds[sensor] = _Feed()
         try:
-            for prim, lens in zip(self._cameras[sensor], sensor._pinholes, strict=True):
-                device = self._sim._world.water.device
+            for prim, lens in zip(self._cameras[sensor], sensor.lenses, strict=True):
+                device = self._context.water.device
                 feed.products.append(self._open_product(str(prim.GetPath()), lens.width, lens.height, device))
         except BaseException:
             del self._cameras[sensor]
@@ -155,7 +155,7 @@ class RenderedCameras:
             moments.pop()
         stops = UsdLux.LightAPI(self._lamp).GetExposureAttr().Get() if self._lamp else 0.0
         light = read_daylight(self._daylights, stops)
-        moments.append(_Moment(tick, copy.copy(sim._world), sim._world.lighting.lit.copy(), light))
+        moments.append(_Moment(tick, copy.copy(self._context), self._context.lighting.lit.copy(), light))
         while len(moments) > 1 and (tick - moments[1].tick) * sim.dt > _MEMORY:
             moments.popleft()
 
@@ -166,7 +166,7 @@ class RenderedCameras:
         def slot_of(tick: int) -> int:
             return math.floor((tick + 0.5) * sim.dt * sensor.rate_hz)
 
-        for number, (product, lens) in enumerate(zip(feed.products, sensor._pinholes, strict=True)):
+        for number, (product, lens) in enumerate(zip(feed.products, sensor.lenses, strict=True)):
             frame = product.frame()
             if frame is not None and tuple(frame.depth.shape) == (lens.height, lens.width):
                 tick = round((frame.time - offset) / sim.dt)
@@ -182,7 +182,7 @@ class RenderedCameras:
     def _develop(self, sensor: Imager, tick: int, shown: dict[int, tuple[Any, Any]]) -> Any:
         """The reading for a tick's frames; None if that tick's snapshot has been evicted."""
         moment = next((each for each in reversed(self._moments) if each.tick <= tick), None)
-        if moment is None or (sample := sensor._sample_at(tick * self._sim.dt)) is None:
+        if moment is None or (sample := sampler_of(sensor).sample_at(tick * self._sim.dt)) is None:
             return None
         pictures = [DryPicture(*shown[number], moment.light, self._plain) for number in sorted(shown)]
-        return sensor._unless_lost(sensor._expose(sample, Rendering(moment.world, moment.lit, pictures)))
+        return sampler_of(sensor).apply_dropout(sensor.capture(sample, Rendering(moment.world, moment.lit, pictures)))

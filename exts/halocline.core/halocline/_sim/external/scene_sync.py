@@ -13,7 +13,7 @@ from halocline._ocean.weather import water_at
 from halocline._raycast.instances import origin_near
 from halocline._sensors.render.surface_mesh import LINES, Grid
 from halocline._sim.life import Life
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, core_of
 from halocline._spec.scenario import Scenario
 from halocline._usd.life import Instancer, find_instancers
 from halocline._usd.prims import look_of, world_matrix
@@ -50,17 +50,17 @@ class Scenery:
         """Call in each of the editor's frames while it plays."""
         if sim is not self._sim:
             self._begin(sim)
-        world = sim._world
-        if (lighting := world.lighting) is not self._lighting:
-            self._light(sim._prepared.scenario)
+        core = core_of(sim)
+        if (lighting := core.context.lighting) is not self._lighting:
+            self._light(core.scenario)
             self._lighting = lighting
         lit = {name: vehicle.lamps for name, vehicle in sim.vehicles.items()}
         for vehicle, lamp, light in self._lamps:
             if light:
                 switch(light, bool(lit[vehicle][lamp][0]), self._switches.put)
-        self._draw(world.water, sim.time, [vehicle.position[0] for vehicle in sim.vehicles.values()])
-        if sim._life:
-            self._draw_animals(sim._life, world.scene.origin)
+        self._draw(core.context.water, sim.time, [vehicle.position[0] for vehicle in sim.vehicles.values()])
+        if core.life:
+            self._draw_animals(core.life, core.scene.origin)
 
     def retuned(self, scenario: Scenario) -> None:
         """Apply changed settings. While nothing plays, the surface is shown as it will be at time zero."""
@@ -90,7 +90,7 @@ class Scenery:
         self._remove_animals()
         for saved in find_instancers(self._stage):
             self._switches.put(UsdGeom.Imageable(saved).GetVisibilityAttr(), UsdGeom.Tokens.invisible)
-        self._sim, vehicles = sim, paired(self._stage.GetPseudoRoot(), "vehicle", sim._prepared.scenario.vehicles)
+        self._sim, vehicles = sim, paired(self._stage.GetPseudoRoot(), "vehicle", core_of(sim).scenario.vehicles)
         self._lamps = [
             (vehicle.name, lamp.name, light_of(fitting))
             for prim, vehicle in vehicles

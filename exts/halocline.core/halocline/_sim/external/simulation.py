@@ -14,10 +14,10 @@ from halocline._errors import InputError
 from halocline._frames import GRAVITY, Array
 from halocline._mesh.mesh import Mesh, join
 from halocline._raycast.instances import Solid, carried
-from halocline._raycast.scene import RayScene
+from halocline._sensors.base import Surroundings
 from halocline._sim.external.engine import MOST_POSED, CoupledEngine, Outside, RigidBodies
 from halocline._sim.scenario_loader import Prepared, read_prepared
-from halocline._sim.simulation import Simulation
+from halocline._sim.simulation import Simulation, Solids
 from halocline._usd import physics
 from halocline._usd.editing import Watch, check_units, read_environment, scenario_prim
 from halocline._usd.prims import setting, world_pose
@@ -96,8 +96,8 @@ class LiveSimulation(Simulation):
                 vehicles[index] = replace(vehicles[index], model=replace(vehicles[index].model, **own))
         return replace(prepared, scenario=replace(prepared.scenario, vehicles=tuple(vehicles)))
 
-    def _make_engine(self, bodies: list[Body]) -> CoupledEngine:
-        stage, source, prims = self._prepared.stage, self._prepared.source, self._prims + self._passengers
+    def _make_engine(self, loaded: Prepared, bodies: list[Body], context: Surroundings) -> CoupledEngine:
+        stage, source, prims = loaded.stage, loaded.source, self._prims + self._passengers
         for index, (body, *theirs) in enumerate(zip(bodies, *self._view.mass_properties(), strict=False)):
             ours = body.model.mass, body.center_of_mass, body.inertia
             scales = body.model.mass, body.hull.size, np.abs(body.inertia).max()
@@ -110,11 +110,10 @@ class LiveSimulation(Simulation):
         if np.abs(physics.gravities(stage, [stage.GetPseudoRoot()])[0] - (0.0, 0.0, -GRAVITY)).max() > 0.01 * GRAVITY:
             _LOG.warning("%s: its gravity is not the Earth's, which floating bodies feel all the same.", source)
         outside = Outside(self._view, gravities, physics.joint_groups(stage, prims))
-        return CoupledEngine(self._prepared.scenario, bodies, self._scene, self._world.water, outside)
+        return CoupledEngine(loaded.scenario, bodies, context.scene, context.water, outside)
 
-    def _read_solids(self) -> tuple[list[Solid], dict[str, Solid]]:
-        stage, source = self._prepared.stage, self._prepared.source
-        movers, moving = self._passengers + self._posed, dict(self._carried)
+    def _read_solids(self, loaded: Prepared) -> Solids:
+        stage, source, movers, moving = loaded.stage, loaded.source, self._passengers + self._posed, {}
         apart = [prim.GetPath() for prim in movers]
         for prim in movers:
             parts = read_solids(prim, source, True, apart) if prim and _is_shown(prim) else []
@@ -127,8 +126,8 @@ class LiveSimulation(Simulation):
     def after_step(self) -> None:
         self.follow_stage(steps_ahead=1)
         self._engine.after_step()
-        if self._engine.tick >= self._due:
-            self._keep_rhythm()
+        if self._engine.tick >= self._next_due:
+            self._run_due_tasks()
 
     def follow_stage(self, steps_ahead: int = 0) -> None:
         """Apply the edits that have been made to the stage. An invalid one is logged, and changes nothing."""
@@ -138,7 +137,7 @@ class LiveSimulation(Simulation):
             _LOG.warning("%s The simulation goes on without that edit.", error)
 
     def _follow(self, tick: int) -> None:
-        stage, source = self._prepared.stage, self._prepared.source
+        stage, source = self._core.loaded.stage, self._core.loaded.source
         edits = self._watch.take(self._driven)
         if edits is not None:
             known = {prim.GetPath() for prim in self._posed}
@@ -153,20 +152,17 @@ class LiveSimulation(Simulation):
         if self._posed and (edits is not None or tick % max(round(1 / (60 * self.dt)), 1) == 0):
             self._place_posed(tick)
         if edits is not None and edits.settings:
-            self._environment.adopt(read_environment(scenario_prim(stage), source), self._engine.tick)
-            self._keep_rhythm()
+            self._core.environment.adopt(read_environment(scenario_prim(stage), source), self._engine.tick)
+            self._run_due_tasks()
 
     def _rescan(self) -> None:
-        start, scene, self._stale = time.monotonic(), self._scene, False
-        (solids, moving), troupe = self._read_solids(), self._life.troupe if self._life else None
-        self._change(
-            self._prepared.scenario, RayScene(solids, moving, scene.origin, scene.device, scene, troupe), solids
-        )
+        start, self._stale = time.monotonic(), False
+        self._core.rebuild_scene(*self._read_solids(self._core.loaded))
         self._watch.survey()
         self._next_scan = start + (time.monotonic() - start) / _RESCAN_SHARE
 
     def _place_posed(self, tick: int) -> None:
-        stage = self._prepared.stage
+        stage = self._core.loaded.stage
         first, span = stage.GetStartTimeCode(), stage.GetEndTimeCode() - stage.GetStartTimeCode()
         frame = tick * self.dt * stage.GetTimeCodesPerSecond()
         cache = UsdGeom.XformCache(first + (frame % span if span > 0 else frame))
