@@ -1,7 +1,7 @@
 """Run halocline, or the tests, in an environment that this script makes and keeps in the checkout's .venv.
 
 python3 scripts/launch.py run lake-pipeline
-python3 scripts/launch.py test [pytest's arguments]
+python3 scripts/launch.py test [--quick | pytest's arguments]
 """
 
 import hashlib
@@ -52,7 +52,8 @@ def main(arguments: list) -> int:
     first = arguments[0] if arguments else ""
     on_cluster = any(each.partition("=")[0] == "--ray" for each in arguments)
     ensure_installed("[ray]" if on_cluster else EXTRAS.get(first) or EXTRAS.get(" ".join(arguments[:2]), ""))
-    module = ["pytest", *(arguments[1:] or SIDE_BY_SIDE)] if first == "test" else ["halocline", *arguments]
+    selection = ["@tests/quick.txt", *SIDE_BY_SIDE] if arguments[1:] == ["--quick"] else arguments[1:] or SIDE_BY_SIDE
+    module = ["pytest", *selection] if first == "test" else ["halocline", *arguments]
     command = [str(PYTHON), "-m", *module]
     if first == "test":
         os.chdir(ROOT)

@@ -1,7 +1,6 @@
 """`halocline import survey`, and the worlds that it writes."""
 
 import shutil
-import subprocess
 import sys
 
 import numpy as np
@@ -16,6 +15,7 @@ from halocline._bench.survey import write_soundings
 from halocline._importers.survey.orthophoto import drape
 from halocline._sim.simulation import core_of
 from halocline._worlds.bed import Bed
+from support.common import cli_with_peak_memory
 from support.survey import (
     EAST,
     NORTH,
@@ -228,11 +228,7 @@ def test_a_boat_s_own_survey_of_the_reef_gives_back_its_bed_within_10_cm(tmp_pat
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def test_ten_million_soundings_import_in_under_4_gb(tmp_path):
     write_soundings(path := tmp_path / "soundings.csv", 10_000_000)
-    script = (
-        "import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); import halocline.__main__"
-    )
-    words = ["import", "survey", path, "--out", tmp_path / "world.usdc", "--crs", UTM]
-    output = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True, check=True).stdout
+    done, peak = cli_with_peak_memory("import", "survey", path, "--out", tmp_path / "world.usdc", "--crs", UTM)
     path.unlink()
-    assert "10,000,000 read" in output
-    assert int(output.partition("VmHWM:")[2].split()[0]) * 1024 < 4e9
+    assert done.returncode == 0 and "10,000,000 read" in done.stdout
+    assert peak < 4e9

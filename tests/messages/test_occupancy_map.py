@@ -2,8 +2,6 @@
 
 import io
 import json
-import os
-import subprocess
 import sys
 
 import numpy as np
@@ -17,7 +15,7 @@ from halocline._console.operator import cells as console_cells
 from halocline._report.plots import voxels
 from halocline._sim.scenario_loader import prepare
 from halocline._usd.stage import save_stage
-from support.common import cli, slab, world, write_scenario
+from support.common import cli, cli_with_peak_memory, slab, world, write_scenario
 from support.occupancy_map import occupied_leaves, on_page, read_bt
 from support.ros_bridge import DOWN, Bench, Tree, cloud_points, rov
 
@@ -135,11 +133,9 @@ def test_ten_minutes_of_survey_take_under_a_gigabyte_and_are_all_mapped(tmp_path
     )
     # Compiling the kernels has its own peak.
     cli("run", scenario, "--duration", 0.1, "--out", tmp_path / "first")
-    command = [sys.executable, "-m", "halocline", "run", scenario, "--duration", "600", "--out", tmp_path / "run"]
-    with subprocess.Popen(command) as process:
-        peak_kilobytes = os.wait4(process.pid, 0)[2].ru_maxrss
+    _, peak = cli_with_peak_memory("run", scenario, "--duration", 600, "--out", tmp_path / "run")
     summary = json.loads((tmp_path / "run/summary.json").read_text())
-    assert peak_kilobytes * 1024 < 1e9 and summary["sim_time"] == 600 and (tmp_path / "run/report.html").exists()
+    assert peak < 1e9 and summary["sim_time"] == 600 and (tmp_path / "run/report.html").exists()
 
     cells = occupied_leaves(read_bt((tmp_path / "run/map.bt").read_bytes()))
     length, half_swath = summary["vehicles"]["boat"]["distance"], 0.95 * depth * np.tan(np.pi / 3)
