@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -20,13 +21,14 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from halocline._console import threejs
+from halocline._cli.doctor import doctor
+from halocline._console import bundler
 from halocline._console.bundler import page_files
 from halocline._console.scene import parts
 from halocline._console.scene.store import Store
 from halocline._console.server import WebServer
 from halocline._console.twin import twin_files, write_site
-from halocline._errors import InputError
+from halocline._errors import HaloclineError, InputError
 from halocline._outputs import lock_folder
 from support.survey import command
 from support.twin import HOME, LAST_MEASURED, MARKERS, NASTY, PHOTO, bed_z, write_bay
@@ -66,7 +68,7 @@ def test_export_lists_what_it_wrote_and_repeats_exactly(bay, site, tmp_path, cap
 
 def test_site_names_no_path_of_this_machine_and_no_file_but_its_own(bay, site):
     for name, data in contents(site).items():
-        assert bay.parent.name.encode() not in data and str(threejs.WEB).encode() not in data, name
+        assert bay.parent.name.encode() not in data and str(bundler.WEB).encode() not in data, name
     assert set(re.findall(r'(?:src|href)="([^"]*)"', (site / "index.html").read_text())) <= PAGE
 
 
@@ -223,15 +225,40 @@ def test_page_is_one_plain_script_that_never_parses_text_as_markup(page):
     files = page_files(page)
     assert set(files) == PAGE and b"Content-Security-Policy" in files["index.html"]
     assert not re.search(rb"^(import|export) ", files["app.js"], re.MULTILINE)
-    for path in (each for folder in (page, "shared", "world") for each in (threejs.WEB / folder).glob("*.js")):
+    for path in (each for folder in (page, "shared", "world") for each in (bundler.WEB / folder).glob("*.js")):
         assert not re.search(r"innerHTML|outerHTML|insertAdjacentHTML|document\.write|eval\(", path.read_text()), path
 
 
-def test_missing_three_is_told_with_its_cure(bay, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(threejs, "FOLDER", tmp_path / "three")
+def test_site_carries_the_licence_and_the_copyright_notice_of_three(site):
+    assert b"Permission is hereby granted" in (site / "three-license.txt").read_bytes()
+    assert re.search(rb"Copyright [-\d]+ Three.js Authors", (site / "app.js").read_bytes())
+
+
+def test_lock_file_pins_every_package_by_hash_and_names_no_registry():
+    text = (bundler.WEB / "package-lock.json").read_text()
+    assert "://" not in text and all("integrity" in each for name, each in json.loads(text)["packages"].items() if name)
+
+
+def test_edited_source_is_bundled_at_once_without_npm_and_its_errors_are_located(tmp_path, monkeypatch):
+    bundler.fetch_dependencies()
+    monkeypatch.setattr(bundler, "WEB", web := shutil.copytree(bundler.WEB, tmp_path / "web"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for word in ("first", "second"):
+        (web / "twin/main.js").write_text(f'console.log("{word}");')
+        assert word.encode() in page_files("twin")["app.js"]
+    (web / "twin/main.js").write_text('import { absent } from "./card.js";\nabsent();')
+    with pytest.raises(HaloclineError, match=r"twin/main\.js:1"):
+        page_files("twin")
+
+
+def test_missing_bundle_is_reported_with_its_remedy_by_export_and_by_doctor(bay, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(bundler, "VENDOR", tmp_path / "three")
     monkeypatch.setenv("PATH", str(tmp_path))
     status, _, told = command(capsys, "export", bay, "--out", tmp_path / "site")
     assert status == 1 and "npm is not installed" in told
+    doctor(as_json=True)
+    (three,) = (each for each in json.loads(capsys.readouterr().out)["findings"] if each["name"] == "three.js")
+    assert three["found"] is None and "npm registry" in three["cure"]
 
 
 def ask(url, path, headers=None):

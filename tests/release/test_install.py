@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -62,7 +64,11 @@ def test_from_git_with_no_extras_it_flies_and_names_the_cure_for_what_it_lacks(t
 
 def test_from_a_wheel_with_all_extras_every_command_works(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
-    empty, halocline = install(tmp_path, f"{next(tmp_path.glob('*.whl'))}[all]")
+    wheel = next(tmp_path.glob("*.whl"))
+    with zipfile.ZipFile(wheel) as archive:
+        built = {name.partition("/web/")[2] for name in archive.namelist() if re.search("/web/(dist|.?three)", name)}
+    assert built == {"dist/operator.js", "dist/twin.js", "dist/LICENSE"}
+    empty, halocline = install(tmp_path, f"{wheel}[all]")
     assert json.loads(halocline("run lake-pipeline --out mission --json").stdout)["success"]
     trimesh.creation.box((0.4, 0.25, 0.14)).export(empty / "hull.stl")
     rows = [f"{500000 + x},{9300000 + y},{5 + 0.1 * x + 0.01 * x * y}" for x in range(20) for y in range(20)]

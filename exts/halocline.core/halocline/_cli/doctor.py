@@ -122,10 +122,10 @@ def _zed() -> Finding:
 
 
 def _three() -> Finding:
-    from halocline._console.threejs import FOLDER
+    from halocline._console.bundler import PREBUILT, THREE_VERSION, VENDOR
 
     cure = "The console and the twin need it. Install Halocline again where the npm registry can be reached."
-    return _finding("three.js", FOLDER.name.removeprefix("three-") if FOLDER.is_dir() else None, cure)
+    return _finding("three.js", THREE_VERSION if PREBUILT.is_dir() or VENDOR.is_dir() else None, cure)
 
 
 def doctor(as_json: JsonOption = False) -> None:
