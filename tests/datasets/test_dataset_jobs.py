@@ -165,6 +165,10 @@ def made_in(out):
     return len(list(out.glob("frames/*/*.json")))
 
 
+def is_resource_tracker(pid):
+    return b"multiprocessing.resource_tracker" in Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
 def children_of(process):
     return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
 
@@ -183,7 +187,7 @@ def test_frames_amid_a_clip_with_fish_are_rebuilt_alone(job, tmp_path):
 def test_two_workers_of_which_one_is_killed_give_the_same_files(job, tmp_path):
     driver = job.start(tmp_path, "--workers", 2)
     wait_for(lambda: made_in(tmp_path))
-    workers = children_of(driver)
+    workers = [pid for pid in children_of(driver) if not is_resource_tracker(pid)]
     assert len(workers) == 2
     os.kill(workers[0], signal.SIGKILL)
     assert made_in(tmp_path) < job.frames

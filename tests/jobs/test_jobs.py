@@ -21,6 +21,7 @@ from halocline import DivergenceError, InputError
 from halocline._cli.workers import spread_of
 from halocline._jobs import backend, file_staging, ray_cluster, ray_worker
 from halocline._jobs.backend import Outcome
+from halocline._jobs.local import LocalBackend
 from halocline._jobs.pool import AHEAD, TRIES, Spread, WorkerLost, share_out, work_through
 from halocline._sim.scenario_loader import prepare
 from support.common import slab, write_scenario
@@ -77,6 +78,30 @@ def test_one_worker_is_this_process_unless_a_crash_is_to_be_survived():
     (_, lost), (_, fine) = work_through(act, jobs, Spread(1), if_lost=lambda job, cause: cause)
     assert lost == "its worker died 3 times over (killed by SIGKILL)" and fine["pid"] != os.getpid()
     assert list(work_through(act, [], TWO, if_lost=print)) == []
+
+
+def test_a_worker_that_exits_or_is_killed_in_mid_reply_fails_only_its_own_job():
+    jobs = [("exit", 7), ("die replying", None), ("nap", 0.5)]
+    (_, left), (_, cut), (_, fine) = work_through(act, jobs, Spread(3), if_lost=lambda job, cause: cause)
+    assert left.endswith("(exit status 7)") and cut.endswith("(killed by SIGKILL)") and fine["value"] == 0.5
+
+
+def test_a_worker_that_dies_while_idle_is_replaced():
+    with closing(LocalBackend(act, 1)) as local:
+        local.start(0, ("nap", 0))
+        os.kill(first := local.collect()[1].result["pid"], signal.SIGKILL)
+        wait_for(lambda: not Path(f"/proc/{first}").exists())
+        local.start(1, ("nap", 0))
+        assert local.collect()[1].result["pid"] != first
+
+
+def test_ctrl_c_while_a_worker_starts_with_a_large_job_is_silent():
+    script = f"""{PREAMBLE}; signal.signal(signal.SIGINT, signal.default_int_handler)
+local = LocalBackend(act, 1)
+try: local.start(0, ("echo", bytes(10**6))); time.sleep(0.03); os.killpg(0, signal.SIGINT); time.sleep(60)
+except KeyboardInterrupt: local.close()"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, start_new_session=True, timeout=50)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_a_job_whose_worker_dies_is_tried_again_but_not_for_ever(tmp_path):

@@ -1,5 +1,6 @@
 """Work for the pool's tests. Workers import this, so it imports little."""
 
+import multiprocessing.connection
 import os
 import signal
 import tempfile
@@ -16,6 +17,11 @@ class Awkward(Exception):
         super().__init__(first + second)
 
 
+def die_halfway(connection, data):
+    os.write(connection.fileno(), data[: len(data) // 2])
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def act(job):
     """A job is a word and what it applies to."""
     word, value = job
@@ -28,6 +34,10 @@ def act(job):
         if value:
             Path(value).touch()
         os.kill(os.getpid(), signal.SIGKILL)
+    elif word == "exit":
+        raise SystemExit(value)
+    elif word == "die replying":
+        multiprocessing.connection.Connection._send = die_halfway
     elif word == "stay":
         Path(value, str(os.getpid())).touch()
         time.sleep(600)

@@ -1,97 +1,97 @@
-"""The local process-pool backend. Each worker is a new Python, since Warp and USD do not survive a fork."""
+"""The local backend: one single-process `ProcessPoolExecutor` for each worker, so that a crash fails only its own job.
 
+Workers are spawned, since Warp and USD do not survive a fork. Each imports the main module before it gets its share
+of the cores, so that module must not import NumPy or Warp.
+"""
+
+import multiprocessing
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from queue import Empty, SimpleQueue
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import ExitStack, suppress
+from functools import cache
 from typing import Any
 
-from halocline._jobs.backend import Outcome, cores, worker_settings
-from halocline._jobs.worker import receive, send
-
-_START = "import sys; sys.path[:] = sys.argv[1:]; from halocline._jobs.worker import serve; serve()"
-
-Process = subprocess.Popen[bytes]
+from halocline._jobs.backend import Outcome, answer, cores, worker_settings
 
 
-class LocalCrew:
+class LocalBackend:
     def __init__(self, work: Callable[[Any], Any], size: int) -> None:
         self.size, self._work = size, pickle.dumps(work)
-        self._environment = os.environ | worker_settings(max(cores() // size, 1))
-        self._doing: dict[Process, int | None] = {}
-        self._answers: SimpleQueue[tuple[Process, bytes | None]] = SimpleQueue()
+        self._workers: set[_Worker] = set()
+        self._idle: list[_Worker] = []
+        self._running: dict[Future[bytes], tuple[int, _Worker]] = {}
 
     def start(self, number: int, job: Any) -> None:
-        idle = (worker for worker, doing in self._doing.items() if doing is None and worker.poll() is None)
-        worker = next(idle, None) or self._hire()
-        self._doing[worker] = number
-        _tell(worker, pickle.dumps(job))
-
-    def _hire(self) -> Process:
-        # In a session of its own, Ctrl-C reaches only the driver.
-        worker = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=self._environment,
-            start_new_session=True,
-        )
-        self._doing[worker] = None
-        threading.Thread(target=self._listen, args=(worker,), daemon=True).start()
-        _tell(worker, self._work)
-        return worker
-
-    def _listen(self, worker: Process) -> None:
-        assert worker.stdout is not None
+        worker = self._idle.pop() if self._idle else _Worker(max(cores() // self.size, 1))
+        self._workers.add(worker)
         try:
-            with worker.stdout:
-                for message in receive(worker.stdout):
-                    self._answers.put((worker, message))
-        finally:
-            self._answers.put((worker, None))
+            self._running[worker.submit(_run_job, self._work, pickle.dumps(job))] = number, worker
+        except BrokenExecutor:
+            self.start(number, job)
 
     def collect(self) -> tuple[int, Outcome]:
-        while True:
-            try:
-                # On Windows a wait with no timeout ignores Ctrl-C.
-                worker, message = self._answers.get(timeout=0.5)
-            except Empty:
-                continue
-            number, self._doing[worker] = self._doing[worker], None
-            if message is None:
-                _end(worker)
-                del self._doing[worker]
-            if number is not None:
-                return number, Outcome(death=_fate(worker.returncode)) if message is None else pickle.loads(message)
+        # On Windows a wait with no timeout ignores Ctrl-C.
+        while not (done := wait(self._running, 0.5, FIRST_COMPLETED).done):
+            pass
+        number, worker = self._running.pop(future := done.pop())
+        if future.exception():
+            return number, Outcome(death=worker.kill())
+        self._idle.append(worker)
+        return number, pickle.loads(future.result())
 
     def close(self) -> None:
-        for worker in self._doing:
+        for worker in self._workers:
             worker.kill()
-        for worker in self._doing:
-            _end(worker)
 
 
-def _tell(worker: Process, message: bytes) -> None:
-    assert worker.stdin is not None
-    # The listener thread reports a crash.
-    with suppress(OSError):
-        send(worker.stdin, message)
+class _Worker(ProcessPoolExecutor):
+    def __init__(self, cores: int) -> None:
+        super().__init__(1, multiprocessing.get_context("spawn"), _initialize, (worker_settings(cores),))
+        with ExitStack() as stack:
+            if sys.platform != "win32":
+                # The process inherits the mask, so Ctrl-C cannot reach it before it has a session of its own.
+                mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+            self.submit(os.getpid)
+        (self._process,) = self._processes.values()
+        # While the driver holds the worker's ends of the pipes, a kill in mid-message hangs the executor.
+        self._result_queue._writer.close()  # type: ignore[union-attr]
+        self._call_queue._reader.close()  # type: ignore[attr-defined]
+
+    def kill(self) -> str:
+        """End the process, and return how it ended."""
+        self._process.kill()
+        self.shutdown()
+        with suppress(ValueError):
+            return f"killed by {signal.Signals(-(self._process.exitcode or 0)).name}"
+        return f"exit status {self._process.exitcode}"
 
 
-def _end(worker: Process) -> None:
-    assert worker.stdin is not None
-    worker.kill()
-    worker.wait()
-    with suppress(OSError):
-        worker.stdin.close()
+def _initialize(environment: dict[str, str]) -> None:
+    def exit_with_driver(driver: Any) -> None:
+        driver.join()
+        os._exit(0)
+
+    if sys.platform != "win32":
+        os.setsid()
+    os.environ.update(environment)
+    # Whatever the work prints must stay off the command's own output.
+    os.dup2(2, 1)
+    threading.Thread(target=exit_with_driver, args=(multiprocessing.parent_process(),), daemon=True).start()
 
 
-def _fate(status: int) -> str:
-    with suppress(ValueError):
-        return f"killed by {signal.Signals(-status).name}"
-    return f"exit status {status}"
+_load_work = cache(pickle.loads)
+
+
+def _run_job(work: bytes, job: bytes) -> bytes:
+    try:
+        return answer(lambda: _load_work(work)(pickle.loads(job)))
+    except SystemExit as error:
+        os._exit(error.code if isinstance(error.code, int) else 1)
+    finally:
+        sys.stdout.flush()

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from halocline._errors import HaloclineError
 from halocline._jobs.backend import Crew, Outcome, Spread, room_for
 from halocline._jobs.file_staging import Luggage
-from halocline._jobs.local import LocalCrew
+from halocline._jobs.local import LocalBackend
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -61,7 +61,7 @@ def work_through(
         if size <= (0 if if_lost else 1):
             yield from ((job, work(job)) for job in jobs)
             return
-        crew = LocalCrew(work, size)
+        crew = LocalBackend(work, size)
     with closing(crew):
         for job, outcome in share_out(crew, jobs, in_order):
             if outcome.error is not None:
