@@ -13,6 +13,7 @@ from scipy.ndimage import gaussian_filter, uniform_filter
 
 from halocline._device import get_device, launch_on_all_cores
 from halocline._frames import Array
+from halocline._imaging import hillshade, masked_blur, shade_relief
 from halocline._maps.layout import INK, Frame, halo
 from halocline._maps.site import Site, corners_of
 from halocline._ocean.optics import backscatter_of, coefficients, make_optics
@@ -96,8 +97,6 @@ _WATER = ["#f2f7cf", "#b5e6b8", "#62cbc0", "#2ba3c4", "#2274b8", "#274a9c", "#22
 _DEPTHS = LinearSegmentedColormap.from_list("depths", _WATER, 1024)
 LAND = "#cdb996"
 HEIGHTS = LinearSegmentedColormap.from_list("heights", [LAND, "#a68d68"])
-_LIGHT = np.array([-0.5, 0.5, np.sqrt(0.5)])
-"""Hillshade light, from the north-west as on any chart."""
 
 
 @dataclass(frozen=True)
@@ -134,30 +133,12 @@ def depth_view(depths: Array, frame: Frame, scale: Scale | None) -> NDArray[np.u
     if scale is not None:
         water = scale.colors.to_rgba(np.maximum(level, scale.colors.norm.vmin), bytes=True)[..., :3]
         colors = np.where((level > 0)[..., None], water, colors)
-    shade = _hillshade(depths, frame.pixel)[..., None].astype(np.float32)
-    shaded = colors * (1.0 + 0.5 * np.minimum(shade, 0.0)) + (255 - colors) * 0.45 * np.maximum(shade, 0.0)
-    return np.rint(shaded).astype(np.uint8)
-
-
-def _smoothed(depths: Array, width: float) -> Array:
-    known = np.isfinite(depths)
-    weights = np.maximum(gaussian_filter(known.astype(float), width), 1e-9)
-    return np.where(known, gaussian_filter(np.nan_to_num(depths), width) / weights, np.nan)
-
-
-def _hillshade(depths: Array, pixel: float) -> Array:
-    """Hillshade, from -1 in shadow through 0 on the level to 1. Gentle relief is exaggerated, up to thirty times."""
-    # The bed's heights are whole millimetres, which would show as terraces in a close view.
-    south, east = np.nan_to_num(np.gradient(_smoothed(depths, float(np.clip(0.06 / pixel, 0.7, 6.0))), pixel))
-    slopes = np.hypot(east, south)[np.isfinite(depths)]
-    gain = np.clip(0.6 / max(np.quantile(slopes, 0.96) if slopes.size else 1.0, 1e-9), 1.0, 30.0)
-    lit = (gain * (east * _LIGHT[0] - south * _LIGHT[1]) + _LIGHT[2]) / np.sqrt(1.0 + gain**2 * (east**2 + south**2))
-    return np.clip(lit / _LIGHT[2] - 1.0, -1.0, 1.0)
+    return np.rint(shade_relief(colors, hillshade(depths, frame.pixel), 255)).astype(np.uint8)
 
 
 def draw_contours(axes: Any, depths: Array, frame: Frame, scale: Scale) -> None:
     stride = max(frame.rows, frame.columns) // 1500 + 1
-    grid = frame.x[::stride], frame.y[::stride], _smoothed(depths, 1.5 * stride)[::stride, ::stride]
+    grid = frame.x[::stride], frame.y[::stride], masked_blur(depths, 1.5 * stride)[::stride, ::stride]
     if np.nanmin(depths) < 0:
         axes.contour(*grid, [0.0], colors=INK, linewidths=0.9)
     if not (levels := [each for each in scale.levels if np.nanmin(grid[2]) < each < np.nanmax(grid[2])]):

@@ -8,13 +8,14 @@ import numpy as np
 from matplotlib import colormaps, patheffects
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import LightSource, LinearSegmentedColormap, Normalize
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
 from halocline._autonomy.types import Medium
 from halocline._frames import Array, matrix_from_quat, transform_points
+from halocline._imaging import encode_srgb, hillshade, shade_relief
 from halocline._mesh.mesh import area_vectors, join
 from halocline._messages.occupancy_map import RESOLUTION
 from halocline._raycast.instances import Solid
@@ -250,7 +251,7 @@ def draw_plan(axes: Any, run: Run, outlined: list[Any]) -> None:
         shown = shown[np.abs(areas[shown, 2]) > 1e-6]
         shown = shown[np.argsort(corners[shown, :, 2].mean(axis=1))]
         light = 0.55 + 0.45 * np.abs(areas[shown, 2:]) / np.linalg.norm(areas[shown], axis=1, keepdims=True)
-        colors = np.clip(whole.corner_colors[shown, 0] * light, 0, 1) ** (1 / 2.2)
+        colors = encode_srgb(np.clip(whole.corner_colors[shown, 0] * light, 0, 1))
         axes.add_collection(PolyCollection(corners[shown, :, :2], color=colors, linewidth=0.25, zorder=0.5))
     missed = {each.room.name for each in run.referee.standings if each.room and each.done_at is None}
     for name, room in prepared.rooms.items():
@@ -298,9 +299,7 @@ def _draw_ground(axes: Any, x: Array, y: Array, depth: Array) -> None:
     wet, dry = depth > 0, depth <= 0
     deep, high = Normalize(0.0, depth[wet].max(initial=0.1)), Normalize(0.0, -depth[dry].min(initial=-3.0))
     colors = np.where(wet[..., None], _DEEP(deep(depth)), _HIGH(high(-depth)))[..., :3]
-    heights = -np.nan_to_num(depth)[::-1]
-    relief = LightSource(315, 45).hillshade(heights, 2.0, x[0, 1] - x[0, 0], y[1, 0] - y[0, 0])[::-1]
-    shaded = np.clip(colors * (1.0 + 0.9 * (relief - np.median(relief)))[..., None], 0, 1)
+    shaded = shade_relief(colors, hillshade(depth[::-1], x[0, 1] - x[0, 0])[::-1])
     axes.imshow(np.dstack([shaded, wet | dry]), origin="lower", extent=(x.min(), x.max(), y.min(), y.max()))
     # One colour bar, for whichever of water and land there is more of. A buoy in open water warrants neither.
     if wet.mean() > max(dry.mean() / 2, 0.05):
@@ -320,7 +319,7 @@ def _draw_prop(axes: Any, prop: Landmark, solids: list[Solid], named: bool) -> N
     if light := [each for each in solids if len(each.transforms) * len(each.mesh.faces) < 20_000]:
         mesh = join([solid.as_one_mesh() for solid in light])
         order = np.argsort(mesh.corners[..., 2].max(axis=1))
-        colors, faces = np.clip(mesh.corner_colors[order, 0], 0, 1) ** (1 / 2.2), mesh.corners[order, :, :2]
+        colors, faces = encode_srgb(np.clip(mesh.corner_colors[order, 0], 0, 1)), mesh.corners[order, :, :2]
         axes.add_collection(PolyCollection(faces, color=_INK, linewidth=2.6, joinstyle="round"))
         axes.add_collection(PolyCollection(faces, color=colors, linewidth=1.6, joinstyle="round"))
     if named:

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from halocline._frames import OPTICAL_IN_SENSOR, Array
+from halocline._imaging import decode_srgb
 from halocline._sensors.readings import Image
 
 _WORKING_WIDTH = 80
 _PIPE_HALF_WIDTH = 0.25
 """A leak is no further than this from the pipe's centre line [m]."""
-_LEVELS = np.arange(256) / 255.0
-_LINEAR = np.where(_LEVELS < 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4).astype(np.float32)
+_LINEAR = decode_srgb(np.arange(256) / 255).astype(np.float32)
 
 
 @dataclass(frozen=True)

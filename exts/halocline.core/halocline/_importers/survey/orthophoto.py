@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from halocline._frames import Array
+from halocline._imaging import encode_srgb
 from halocline._importers.survey.crs import stated_crs
 from halocline._importers.survey.frame import Frame
 from halocline._importers.survey.gridding import Grid
@@ -73,7 +74,7 @@ def _read(raster: Any, low: Any, high: Any, shrink: float) -> Image.Image:
 def _backdrop(grid: Grid, water_level: float, size: tuple[int, int]) -> Image.Image:
     xy = grid.spread(512, 512)[::-1].reshape(-1, 2)
     colors = natural_colors(grid, np.column_stack([xy, grid.at(xy)]), water_level).reshape(512, 512, 3)
-    encoded = 255 * (1.055 * colors ** (1 / 2.4) - 0.055)
+    encoded = 255 * encode_srgb(colors)
     return Image.fromarray(encoded.astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
 
 

@@ -15,16 +15,17 @@ from matplotlib.transforms import ScaledTranslation
 from scipy import ndimage
 
 from halocline._frames import Array
+from halocline._imaging import hillshade, shade_relief
 from halocline._importers.survey.gridding import Grid
 
 _SEA = LinearSegmentedColormap.from_list("sea", ["#171a52", "#1f4596", "#1f7fbd", "#35b5c4", "#7fdcc8", "#c9f2c0"])
 _LAND = LinearSegmentedColormap.from_list("land", ["#5b9455", "#a9b86c", "#c9a46a", "#8f6b4d", "#f1ebe2"])
-_INK, _REJECTED, _PALE, _HATCH = "#1b2733", "#e4162b", "#cbd2d6", "#7d8790"
-_PIXELS = 1100
-_MOST_MARKS = 20_000
+_INK, _REJECTED, _GAP, _HATCH = "#1b2733", "#e4162b", "#cbd2d6", "#7d8790"
+_IMAGE_SIZE = 1100
+_MAX_MARKERS = 20_000
 
 
-def _palette(z: Array) -> ScalarMappable:
+def _height_colormap(z: Array) -> ScalarMappable:
     """A colour map of height over the water. The sea's colours change fastest at the most common depths."""
     low, high = float(z.min()), max(float(z.max()), float(z.min()) + 0.1)
     heights, wet = np.linspace(low, high, 1024), np.sort(z[z <= 0])
@@ -35,56 +36,46 @@ def _palette(z: Array) -> ScalarMappable:
     return ScalarMappable(Normalize(low, high), colors)
 
 
-def _relief(z: Array, cell: Array) -> Array:
-    """Hillshade lit from the north-west, with slopes exaggerated until they show; 1 where the bed is flat."""
-    north, east = np.gradient(z, cell[1], cell[0])
-    gain = np.clip(0.45 / (np.quantile(np.hypot(east, north), 0.9) + 1e-9), 0.5, 40.0)
-    return (1.0 + gain * (east - north) * 0.707) / np.sqrt(1.0 + gain**2 * (east**2 + north**2))
-
-
-def _draw_bed(axes: Any, grid: Grid, level: float, unit: float) -> tuple[ScalarMappable, bool]:
+def _draw_relief(axes: Any, grid: Grid, level: float, unit: float) -> tuple[ScalarMappable, bool]:
     size = np.ptp(grid.bounds, axis=0)
-    columns, rows = np.maximum(np.rint(size / size.max() * _PIXELS), 8).astype(int)
-    places = grid.spread(columns, rows)
-    x, y, xy = places[0, :, 0], places[:, 0, 1], places.reshape(-1, 2)
-    # Widened, so that a track that is thinner than a pixel still shows.
-    wide = ndimage.maximum_filter(grid.measured, 2 * int(max(grid.z.shape) / _PIXELS * 1.5) + 1)
-    z, relief, measured = (
-        grid.at(xy, values).reshape(rows, columns)
-        for values in (grid.z - level, _relief(grid.z, grid.cell), 1.0 * wide)
-    )
-    palette = _palette(grid.z[grid.measured] - level)
-    shade = 1.0 + (np.clip(relief, 0.0, 1.3) - 1.0) * (0.2 + 0.4 * measured)
-    colors = np.clip(palette.to_rgba(z)[..., :3] * shade[..., None], 0.0, 1.0)
+    columns, rows = np.maximum(np.rint(size / size.max() * _IMAGE_SIZE), 8).astype(int)
+    points = grid.spread(columns, rows)
+    x, y, xy = points[0, :, 0], points[:, 0, 1], points.reshape(-1, 2)
+    # Dilated, so that a track that is thinner than a pixel still shows.
+    dilated = ndimage.maximum_filter(grid.measured, 2 * int(max(grid.z.shape) / _IMAGE_SIZE * 1.5) + 1)
+    relief = hillshade(-grid.z[::-1], grid.cell.mean())[::-1]
+    z, relief, measured = (grid.at(xy, each).reshape(rows, columns) for each in (grid.z - level, relief, 1.0 * dilated))
+    colormap = _height_colormap(grid.z[grid.measured] - level)
+    colors = shade_relief(colormap.to_rgba(z)[..., :3], relief * (1.0 + 2.0 * measured) / 3.0)
     stripes = np.subtract.outer(np.arange(rows), np.arange(columns)) % 12 == 0
-    pale = (0.2 * colors + 0.8 * 0.84) * np.where(stripes, 0.75, 1.0)[..., None]
-    colors += (pale - colors) * (measured < 0.5)[..., None]
+    hatched = (0.2 * colors + 0.8 * 0.84) * np.where(stripes, 0.75, 1.0)[..., None]
+    colors += (hatched - colors) * (measured < 0.5)[..., None]
     axes.imshow(colors, origin="lower", extent=grid.bounds.T.ravel() / unit, interpolation="bilinear")
-    thin = (x[::2] / unit, y[::2] / unit, ndimage.gaussian_filter(z[::2, ::2], 1.0))
-    if np.ptp(thin[2]) > 0.05:
+    coarse = (x[::2] / unit, y[::2] / unit, ndimage.gaussian_filter(z[::2, ::2], 1.0))
+    if np.ptp(coarse[2]) > 0.05:
         levels = MaxNLocator(8).tick_values(z.min(), z.max())
-        axes.contour(*thin, levels, colors=_INK, linewidths=0.35, alpha=0.4, linestyles="solid")
-    if thin[2].min() < 0 < thin[2].max():
-        axes.contour(*thin, [0.0], colors=_INK, linewidths=0.9)
-    return palette, bool((measured < 0.5).any())
+        axes.contour(*coarse, levels, colors=_INK, linewidths=0.35, alpha=0.4, linestyles="solid")
+    if coarse[2].min() < 0 < coarse[2].max():
+        axes.contour(*coarse, [0.0], colors=_INK, linewidths=0.9)
+    return colormap, bool((measured < 0.5).any())
 
 
-def _draw_scale(axes: Any, width: float) -> None:
-    """A bar of a round length, and an arrow to the north, both above the map. `width` is the map's [m]."""
+def _draw_scale_bar(axes: Any, width: float) -> None:
+    """Draw a scale bar and a north arrow above the map. `width` is the map's [m]."""
     power = 10.0 ** np.floor(np.log10(width / 4))
     length = max(step * power for step in (1, 2, 5) if step * power <= width / 4 * 1.001)
     label = f"{length / 1000:g} km" if length >= 1000 else f"{length:g} m"
-    points = {"xycoords": "axes fraction", "textcoords": "offset points", "annotation_clip": False}
-    lifted = axes.transAxes + ScaledTranslation(0, 10 / 72, axes.figure.dpi_scale_trans)
-    axes.plot([0, length / width], [1, 1], transform=lifted, color=_INK, lw=2, marker="|", ms=8, mew=1.5, clip_on=False)
-    axes.annotate(label, (length / width, 1), (6, 10), va="center", **points)
-    axes.annotate("\N{BLACK UP-POINTING TRIANGLE} N", (1, 1), (0, 10), ha="right", va="center", weight="bold", **points)
+    style = {"xycoords": "axes fraction", "textcoords": "offset points", "annotation_clip": False}
+    offset = axes.transAxes + ScaledTranslation(0, 10 / 72, axes.figure.dpi_scale_trans)
+    axes.plot([0, length / width], [1, 1], transform=offset, color=_INK, lw=2, marker="|", ms=8, mew=1.5, clip_on=False)
+    axes.annotate(label, (length / width, 1), (6, 10), va="center", **style)
+    axes.annotate("\N{BLACK UP-POINTING TRIANGLE} N", (1, 1), (0, 10), ha="right", va="center", weight="bold", **style)
 
 
 def draw_preview(
     path: Path, grid: Grid, rejected: Array, water_level: float, title: str, lines: list[str], comment: str
 ) -> None:
-    """`rejected` is the x and y of the spikes. `comment` goes into the file's metadata."""
+    """Save the preview. `rejected` is the x and y of the spikes. `comment` goes into the file's metadata."""
     size = np.ptp(grid.bounds, axis=0)
     unit, name = (1000.0, "km") if size.max() >= 10_000 else (1.0, "m")
     width, height = size / size.max() * 7.4
@@ -94,19 +85,19 @@ def draw_preview(
         figure = Figure(figsize=page, dpi=150)
         left, bottom = (page[0] - width - 0.6) / 2, 1.1 + max(2.5 - height, 0.0) / 2
         axes = figure.add_axes((left / page[0], bottom / page[1], width / page[0], height / page[1]))
-        palette, gaps = _draw_bed(axes, grid, water_level, unit)
+        colormap, has_gaps = _draw_relief(axes, grid, water_level, unit)
         axes.set(xlabel=f"East ({name})", ylabel=f"North ({name})", xlim=axes.get_xlim(), ylim=axes.get_ylim())
         axes.locator_params(axis="x", nbins=max(int(width * 1.2), 1))
-        shown = rejected[:: len(rejected) // _MOST_MARKS + 1] / unit
+        shown = rejected[:: len(rejected) // _MAX_MARKERS + 1] / unit
         axes.scatter(*shown.T, s=np.clip(1500 / max(len(shown), 1), 1.0, 16), color=_REJECTED, linewidths=0)
-        _draw_scale(axes, size[0])
+        _draw_scale_bar(axes, size[0])
 
         bar = figure.add_axes(
             ((left + width + 0.25) / page[0], 1.1 / page[1], 0.18 / page[0], max(height, 2.5) / page[1])
         )
-        figure.colorbar(palette, bar, label="Height over the water's level (m)")
+        figure.colorbar(colormap, bar, label="Height over the water's level (m)")
         keys = [Line2D([], [], color=_REJECTED, marker="o", ms=4, ls="", label=f"Rejected spikes: {len(rejected):,}")]
-        keys += [Patch(facecolor=_PALE, edgecolor=_HATCH, hatch="////", label="Unmeasured, and filled in")] * gaps
+        keys += [Patch(facecolor=_GAP, edgecolor=_HATCH, hatch="////", label="Unmeasured, and filled in")] * has_gaps
         figure.legend(handles=keys, loc="lower center", ncols=2, frameon=False, bbox_to_anchor=(0.5, 0.12 / page[1]))
         figure.text(0.4 / page[0], 1 - 0.42 / page[1], title[:70], size=14, weight="bold")
         figure.text(0.4 / page[0], 1 - 0.56 / page[1], "\n".join(lines), va="top", linespacing=1.5)

@@ -4,6 +4,7 @@ import numpy as np
 import warp as wp
 
 from halocline._device import FUSED
+from halocline._imaging import decode_srgb, encode_srgb
 from halocline._raycast.fast_math import least, most, within
 from halocline._raycast.queries import Scene
 from halocline._raycast.scene import FIXED_LABELS
@@ -13,12 +14,9 @@ from halocline._sensors.render.gbuffer import NOTHING, WATER, Film, heading
 wp.set_module_options(FUSED)
 
 _WATER_LABEL, _LEAK_LABEL = FIXED_LABELS.index("water"), FIXED_LABELS.index("leak")
-_LEVELS, _SQUARES = np.arange(256) / 255, np.linspace(0.0, 1.0, 2048) ** 2
-LINEAR = np.where(_LEVELS < 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
+LINEAR = decode_srgb(np.arange(256) / 255)
 """Lookup table from sRGB byte to linear light."""
-SRGB = np.rint(255 * np.where(_SQUARES < 0.0031308, 12.92 * _SQUARES, 1.055 * _SQUARES ** (1 / 2.4) - 0.055)).astype(
-    np.uint8
-)
+SRGB = np.rint(255 * encode_srgb(np.linspace(0.0, 1.0, 2048) ** 2)).astype(np.uint8)
 """Lookup table from the square root of linear light to sRGB byte."""
 
 # Our own figures for a small sensor at a sixtieth of a second and f/2. In less light its gain rises, and its noise.
