@@ -9,7 +9,7 @@ from halocline._frames import Array
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh, join
 from halocline._usd.prims import add_polygons, add_scatter, write_settings
-from halocline._worlds.noise import SimplexNoise
+from halocline._worlds.noise import SimplexNoise, ramp
 
 HALF_WIDTH = 88.0
 CELL = 0.5
@@ -22,18 +22,13 @@ _SILT, _WEED, _SAND = (0.20, 0.18, 0.13), (0.08, 0.12, 0.06), (0.46, 0.39, 0.26)
 _GRASS, _HEATH, _STONE = (0.10, 0.19, 0.04), (0.20, 0.20, 0.07), (0.22, 0.21, 0.20)
 
 
-def _ramp(value: Array, start: float, end: float) -> Array:
-    t = np.clip((value - start) / (end - start), 0.0, 1.0)
-    return t * t * (3.0 - 2.0 * t)
-
-
 def _heights(x: Array, y: Array, noise: SimplexNoise) -> Array:
     # The shore wanders less in the west, where the station's pier must reach it.
-    wander = 0.10 * noise.fractal(x + 300.0, y, 55.0, 2) * (0.25 + 0.75 * _ramp(x, -45.0, -10.0))
+    wander = 0.10 * noise.fractal(x + 300.0, y, 55.0, 2) * (0.25 + 0.75 * ramp(x, -45.0, -10.0))
     out = np.hypot(x / SHORE[0], y / SHORE[1]) + wander
-    basin = -DEPTH * (1.0 - _ramp(out, 0.62, 1.1)) + 1.2 * _ramp(out, 0.62, 1.0)
-    floor = 1.7 * noise.fractal(x, y, 38.0, 4) * (1.0 - 0.8 * _ramp(out, 0.7, 1.0))
-    hills = _ramp(out, 1.0, 1.5) * (10.0 + 9.0 * noise.fractal(x, y + 300.0, 60.0, 5))
+    basin = -DEPTH * (1.0 - ramp(out, 0.62, 1.1)) + 1.2 * ramp(out, 0.62, 1.0)
+    floor = 1.7 * noise.fractal(x, y, 38.0, 4) * (1.0 - 0.8 * ramp(out, 0.7, 1.0))
+    hills = ramp(out, 1.0, 1.5) * (10.0 + 9.0 * noise.fractal(x, y + 300.0, 60.0, 5))
     return basin + floor + hills
 
 
@@ -42,12 +37,10 @@ def _colors(x: Array, y: Array, z: Array, noise: SimplexNoise) -> Array:
         return base + (np.subtract(color, base)) * share[..., None]
 
     patches = noise.fractal(x - 300.0, y, 9.0, 3)
-    colors = blend(np.array(_SILT), _WEED, _ramp(patches, 0.1, 0.6))
-    colors = blend(colors, _SAND, _ramp(z + patches, -4.5, -0.5))
-    colors = blend(
-        colors, blend(np.array(_GRASS), _HEATH, _ramp(patches, -0.2, 0.7)), _ramp(z + 0.4 * patches, 0.5, 1.1)
-    )
-    return blend(colors, _STONE, _ramp(np.hypot(*np.gradient(z, CELL)), 0.8, 1.1) * (z > 1.0))
+    colors = blend(np.array(_SILT), _WEED, ramp(patches, 0.1, 0.6))
+    colors = blend(colors, _SAND, ramp(z + patches, -4.5, -0.5))
+    colors = blend(colors, blend(np.array(_GRASS), _HEATH, ramp(patches, -0.2, 0.7)), ramp(z + 0.4 * patches, 0.5, 1.1))
+    return blend(colors, _STONE, ramp(np.hypot(*np.gradient(z, CELL)), 0.8, 1.1) * (z > 1.0))
 
 
 def _boulder(random: np.random.Generator) -> Mesh:

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from halocline._frames import transform
 from halocline._mesh.mesh import Mesh, join
 from halocline._raycast.animated import Figure
-from halocline._worlds.animals.forms import MIRROR, about, chain, limb, mirrored, mixed, ramp, tinted
+from halocline._worlds.animals.forms import MIRROR, about, chain, limb, mirrored, mixed, tinted
+from halocline._worlds.noise import ramp
 
 LENGTH = 2.25
 """From the head to the tips of the fins [m]."""

@@ -10,7 +10,8 @@ from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh, join
 from halocline._raycast.animated import Figure
 from halocline._spec.life import Color, Fin, Look, Mark
-from halocline._worlds.animals.forms import MIRROR, eye, mixed, ramp, sheet, tinted
+from halocline._worlds.animals.forms import MIRROR, eye, mixed, sheet, tinted
+from halocline._worlds.noise import ramp
 
 _FRAMES = 10
 _RINGS, _SIDES = 66, 28

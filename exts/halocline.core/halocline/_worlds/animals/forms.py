@@ -25,12 +25,6 @@ def mixed(under: ArrayLike, over: ArrayLike, share: Array) -> Array:
     return np.asarray(under) + np.subtract(over, under) * share[..., None]
 
 
-def ramp(x: Array, start: float, end: float) -> Array:
-    """Smoothstep from 0 at `start` to 1 at `end`."""
-    share = np.clip((x - start) / (end - start), 0.0, 1.0)
-    return share * share * (3.0 - 2.0 * share)
-
-
 def sheet(points: Array) -> Mesh:
     """Triangulate a grid of shape (rows, columns, 3), whose points keep their order."""
     return Mesh(points.reshape(-1, 3), primitives.split_quads(primitives.grid_quads(*points.shape[:2])))

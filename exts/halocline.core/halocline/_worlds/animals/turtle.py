@@ -9,7 +9,8 @@ from halocline._frames import Array
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh, join
 from halocline._raycast.animated import Figure
-from halocline._worlds.animals.forms import MIRROR, about, chain, eye, limb, mirrored, mixed, ramp, tinted
+from halocline._worlds.animals.forms import MIRROR, about, chain, eye, limb, mirrored, mixed, tinted
+from halocline._worlds.noise import ramp
 
 _FRAMES = 96
 _CREAM, _SKIN = (0.72, 0.64, 0.42), (0.13, 0.085, 0.04)

@@ -4,8 +4,9 @@ import numpy as np
 
 from halocline._frames import Array
 from halocline._spec.worlds import SedimentSpec
+from halocline._worlds.noise import ramp
 from halocline._worlds.reef.kinds import KINDS
-from halocline._worlds.reef.lattice import blend, doubled, ramp
+from halocline._worlds.reef.lattice import blend, doubled
 from halocline._worlds.reef.relief import Relief
 from halocline._worlds.reef.scatter import Instances
 from halocline._worlds.reef.sediment import color_of

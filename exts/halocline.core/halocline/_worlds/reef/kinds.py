@@ -9,8 +9,9 @@ import numpy as np
 from halocline._frames import Array
 from halocline._mesh.mesh import Indices
 from halocline._spec.worlds import CORALS
+from halocline._worlds.noise import ramp
 from halocline._worlds.reef import bottom, corals, trees
-from halocline._worlds.reef.lattice import blend, ramp
+from halocline._worlds.reef.lattice import blend
 from halocline._worlds.reef.modelling import Model, openness, swell
 
 Color = tuple[float, float, float]

@@ -14,12 +14,6 @@ from halocline._mesh.mesh import Indices
 Mask = NDArray[np.bool_]
 
 
-def ramp(value: Array, start: float, end: float) -> Array:
-    """Smoothstep from 0 at `start` to 1 at `end`, which may be the lesser."""
-    t = np.clip((value - start) / (end - start), 0.0, 1.0)
-    return t * t * (3.0 - 2.0 * t)
-
-
 def blend(base: ArrayLike, color: ArrayLike, share: Array) -> Array:
     return np.asarray(base) + np.subtract(color, base) * share[..., None]
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from halocline._frames import Array
 from halocline._spec.worlds import ReefSpec
-from halocline._worlds.reef.lattice import Lattice, Mask, ramp
+from halocline._worlds.noise import ramp
+from halocline._worlds.reef.lattice import Lattice, Mask
 
 DEEPEST = 60.0
 """Depth at the edge of the terrain [m]."""

@@ -10,10 +10,10 @@ import numpy as np
 
 from halocline._frames import Array
 from halocline._spec.worlds import ZONES, ReefSpec
-from halocline._worlds.noise import SimplexNoise
+from halocline._worlds.noise import SimplexNoise, ramp
 from halocline._worlds.reef import sediment
 from halocline._worlds.reef.ground import Ground
-from halocline._worlds.reef.lattice import doubled, ramp
+from halocline._worlds.reef.lattice import doubled
 from halocline._worlds.reef.plan import Plan
 
 _BEACH = 6.0

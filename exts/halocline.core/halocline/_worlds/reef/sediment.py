@@ -4,7 +4,8 @@ import numpy as np
 
 from halocline._frames import Array
 from halocline._spec.worlds import SedimentSpec
-from halocline._worlds.reef.lattice import Lattice, ramp
+from halocline._worlds.noise import ramp
+from halocline._worlds.reef.lattice import Lattice
 from halocline._worlds.reef.plan import Plan
 
 _TYPES = {

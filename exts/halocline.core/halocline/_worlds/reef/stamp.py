@@ -12,7 +12,7 @@ from halocline._frames import Array
 from halocline._resources import optional
 from halocline._spec.files import read_bytes
 from halocline._spec.worlds import ReefSpec
-from halocline._worlds.reef.lattice import ramp
+from halocline._worlds.noise import ramp
 from halocline._worlds.reef.plan import DEEPEST, MARGIN, Plan, lattice_around, narrowing, sunk_at_edge
 
 MAX_SIDE = 4096
