@@ -1,6 +1,6 @@
 // The instrument panel: telemetry readouts, compass, artificial horizon and warning lamps.
 
-import { byId, element, setText } from "../shared/dom.js";
+import { byId, element, setText, svg } from "../shared/dom.js";
 import { clock } from "./lobby.js";
 
 const DEGREES = 180 / Math.PI;
@@ -24,13 +24,6 @@ const READOUTS = [
   ["fix", "Latitude, longitude", "", (now) => `${sided(now.latitude, "NS")}, ${sided(now.longitude, "EW")}`, "wide"],
 ];
 const WARNINGS = ["range_warning", "proximity_warning", "collision_warning"];
-
-function svg(tag, attributes, ...children) {
-  const made = document.createElementNS(byId("compass").namespaceURI, tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
-}
 
 function drawCompass() {
   const marks = Array.from({ length: 36 }, (_, n) => {

@@ -2,14 +2,17 @@
 
 export const byId = (id) => document.getElementById(id);
 
-export function element(tag, attributes = {}, ...children) {
-  const made = document.createElement(tag);
+export const element = (tag, ...rest) => populate(document.createElement(tag), ...rest);
+export const svg = (tag, ...rest) => populate(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest);
+
+/** An attribute whose value is a function becomes an event listener. */
+function populate(node, attributes = {}, ...children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") made.addEventListener(name, value);
-    else made.setAttribute(name, value);
+    if (typeof value === "function") node.addEventListener(name, value);
+    else node.setAttribute(name, value);
   }
-  made.append(...children);
-  return made;
+  node.append(...children);
+  return node;
 }
 
 /** Writes the text only when it differs, since any write costs a layout. */

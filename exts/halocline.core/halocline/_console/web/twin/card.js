@@ -22,13 +22,6 @@ export function styled(target, style) {
   return target;
 }
 
-export function svg(tag, attributes = {}, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
-}
-
 export class Card {
   constructor(changed) {
     this.changed = changed;

@@ -1,9 +1,9 @@
 // The DOM and SVG overlay on the 3D view: markers' pins, transects, and the path that is being measured.
 
 import * as THREE from "three";
-import { byId } from "../shared/dom.js";
+import { byId, svg } from "../shared/dom.js";
 import { metres } from "./bathymetry.js";
-import { button, svg } from "./card.js";
+import { button } from "./card.js";
 import { badgeOf } from "./notes.js";
 
 const MAX_PINS = 200;

@@ -1,8 +1,7 @@
 // Measurements of a path through some points, and the depth profile along it.
 
-import { element } from "../shared/dom.js";
+import { element, svg } from "../shared/dom.js";
 import { metres, roundDown } from "./bathymetry.js";
-import { svg } from "./card.js";
 import { entry } from "./legend.js";
 
 const SAMPLES = 400;
