@@ -1,37 +1,43 @@
 // The instrument panel: telemetry readouts, compass, artificial horizon and warning lamps.
 
 import { byId, element, setText, svg } from "../shared/dom.js";
-import { clock } from "./lobby.js";
+import { formatClock } from "./lobby.js";
 
-const DEGREES = 180 / Math.PI;
+const RAD_TO_DEG = 180 / Math.PI;
 const fixed = (value, digits) =>
   value === null ? "–" : (+value.toFixed(digits) + 0).toFixed(digits).replace("-", "−");
-const sided = (degrees, sides) => `${Math.abs(degrees).toFixed(6)}° ${sides[+(degrees < 0)]}`;
+const latLon = (degrees, sides) => `${Math.abs(degrees).toFixed(6)}° ${sides[+(degrees < 0)]}`;
 
 /** The id, the title, the unit, the text and the class of each. */
 const READOUTS = [
-  ["depth", "Depth", "m", (now) => fixed(now.depth, 2), "large"],
-  ["altitude", "Altitude", "m", (now) => fixed(now.altitude, 2), "large"],
-  ["speed", "Speed", "m/s", (now) => fixed(now.speed, 2)],
-  ["angular-speed", "Angular speed", "°/s", (now) => fixed(now.angular_speed * DEGREES, 1)],
-  ["acceleration", "Acceleration", "m/s²", (now) => fixed(now.acceleration, 2)],
-  ["station", "From station", "m", (now) => fixed(now.station_distance, 1)],
-  ["temperature", "Temperature", "°C", (now) => fixed(now.temperature, 1)],
-  ["pressure", "Pressure", "kPa", (now) => fixed(now.pressure / 1000, 1)],
-  ["battery", "Battery", "%", (now) => fixed(100 * now.battery, 1)],
-  ["supply", "Supply", "", (now) => `${fixed(now.voltage, 1)} V  ${fixed(now.current, 0)} A`],
-  ["position", "East, north, up", "m", (now) => now.position.map((each) => fixed(each, 2)).join(",  "), "wide"],
-  ["fix", "Latitude, longitude", "", (now) => `${sided(now.latitude, "NS")}, ${sided(now.longitude, "EW")}`, "wide"],
+  ["depth", "Depth", "m", (state) => fixed(state.depth, 2), "large"],
+  ["altitude", "Altitude", "m", (state) => fixed(state.altitude, 2), "large"],
+  ["speed", "Speed", "m/s", (state) => fixed(state.speed, 2)],
+  ["angular-speed", "Angular speed", "°/s", (state) => fixed(state.angular_speed * RAD_TO_DEG, 1)],
+  ["acceleration", "Acceleration", "m/s²", (state) => fixed(state.acceleration, 2)],
+  ["station", "From station", "m", (state) => fixed(state.station_distance, 1)],
+  ["temperature", "Temperature", "°C", (state) => fixed(state.temperature, 1)],
+  ["pressure", "Pressure", "kPa", (state) => fixed(state.pressure / 1000, 1)],
+  ["battery", "Battery", "%", (state) => fixed(100 * state.battery, 1)],
+  ["supply", "Supply", "", (state) => `${fixed(state.voltage, 1)} V  ${fixed(state.current, 0)} A`],
+  ["position", "East, north, up", "m", (state) => state.position.map((each) => fixed(each, 2)).join(",  "), "wide"],
+  [
+    "fix",
+    "Latitude, longitude",
+    "",
+    (state) => `${latLon(state.latitude, "NS")}, ${latLon(state.longitude, "EW")}`,
+    "wide",
+  ],
 ];
 const WARNINGS = ["range_warning", "proximity_warning", "collision_warning"];
 
 function drawCompass() {
-  const marks = Array.from({ length: 36 }, (_, n) => {
+  const ticks = Array.from({ length: 36 }, (_, n) => {
     const transform = `rotate(${10 * n})`;
     if (n % 9 === 0) return svg("text", { transform, y: -37 }, "NESW"[n / 9]);
     return svg("path", { transform, d: `M0 -44v${n % 3 ? 3 : 7}`, stroke: "#5f7f8e" });
   });
-  const rose = svg("g", {}, ...marks);
+  const rose = svg("g", {}, ...ticks);
   const reading = svg("text", { class: "reading", id: "heading" });
   const pointer = svg("path", { d: "M-5 -50h10l-5 7z", fill: "#4fd1e0" });
   byId("compass").replaceChildren(svg("circle", { r: 47, fill: "#0e2634" }), rose, reading, pointer);
@@ -66,7 +72,7 @@ export class Instruments {
   constructor(info) {
     this.info = info;
     this.gates = info.tasks.flatMap((task, number) => (task.type === "pass" ? [number] : []));
-    const figure = ([id, title, unit, , kind]) => {
+    const readout = ([id, title, unit, , kind]) => {
       const value = element("dd", {}, element("span", { id }), element("small", {}, unit));
       return element(
         "div",
@@ -75,7 +81,7 @@ export class Instruments {
         value,
       );
     };
-    byId("figures").replaceChildren(...READOUTS.map(figure));
+    byId("figures").replaceChildren(...READOUTS.map(readout));
     [this.showHeading, this.showAttitude] = [drawCompass(), drawHorizon()];
     setText(byId("name"), info.name);
     byId("left").parentNode.hidden = info.end_time === null;
@@ -83,19 +89,19 @@ export class Instruments {
     byId("score").parentNode.hidden = !info.tasks.length;
   }
 
-  show(now, { medium, has_station }) {
+  update(state, { medium, has_station }) {
     const dry = medium === "air" || medium === "ground";
     setText(byId("depth-title"), dry ? "Height" : "Depth");
     setText(byId("station-title"), has_station ? "From station" : "From start");
-    const shown = dry ? { ...now, depth: now.position[2] } : now;
+    const shown = dry ? { ...state, depth: state.position[2] } : state;
     for (const [id, , , text] of READOUTS) setText(byId(id), text(shown));
-    for (const id of WARNINGS) byId(id).classList.toggle("lit", now[id]);
-    const [roll, pitch, yaw] = now.rpy.map((angle) => angle * DEGREES);
+    for (const id of WARNINGS) byId(id).classList.toggle("lit", state[id]);
+    const [roll, pitch, yaw] = state.rpy.map((angle) => angle * RAD_TO_DEG);
     this.showHeading((450 - yaw) % 360);
     this.showAttitude(roll, pitch);
-    setText(byId("clock"), clock(now.time));
-    setText(byId("left"), clock(Math.ceil(this.info.end_time - now.time)));
-    setText(byId("gates"), `${this.gates.filter((number) => now.done[number]).length} / ${this.gates.length}`);
-    setText(byId("score"), `${now.score} / ${this.info.max_score}`);
+    setText(byId("clock"), formatClock(state.time));
+    setText(byId("left"), formatClock(Math.ceil(this.info.end_time - state.time)));
+    setText(byId("gates"), `${this.gates.filter((number) => state.done[number]).length} / ${this.gates.length}`);
+    setText(byId("score"), `${state.score} / ${this.info.max_score}`);
   }
 }

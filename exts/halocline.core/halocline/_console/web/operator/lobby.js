@@ -3,7 +3,7 @@
 import { byId, element, setText } from "../shared/dom.js";
 
 const SCREENS = ["start", "waiting", "result", "mission"];
-const ENDINGS = {
+const STOP_REASONS = {
   "tasks done": "Every task is done",
   "time limit": "The time ran out",
   duration: "The time ran out",
@@ -21,10 +21,10 @@ export function showWaiting(title, text = "") {
   showScreen("waiting");
 }
 
-export function clock(seconds) {
-  const whole = Math.floor(Math.max(seconds, 0) + 1e-6);
-  const parts = [Math.floor(whole / 60) % 60, whole % 60].map((part) => String(part).padStart(2, "0"));
-  return (whole < 3600 ? parts : [Math.floor(whole / 3600), ...parts]).join(":");
+export function formatClock(seconds) {
+  const total = Math.floor(Math.max(seconds, 0) + 1e-6);
+  const parts = [Math.floor(total / 60) % 60, total % 60].map((part) => String(part).padStart(2, "0"));
+  return (total < 3600 ? parts : [Math.floor(total / 3600), ...parts]).join(":");
 }
 
 function showError(text) {
@@ -32,26 +32,26 @@ function showError(text) {
   setText(byId("refusal"), text ?? "");
 }
 
-const inMinutes = (seconds) => (seconds ? String(+(seconds / 60).toFixed(3)) : "");
+const toMinutes = (seconds) => (seconds ? String(+(seconds / 60).toFixed(3)) : "");
 
-export function showStart({ offers, asked, error }, link) {
+export function showStart({ offers, asked, error }, client) {
   const [scenario, model, minutes, join] = ["scenario", "model", "minutes", "join"].map(byId);
   let shownSeconds;
   // A description names the scenario's own vehicle.
   const describe = () => setText(byId("description"), model.value ? "" : offers[scenario.value].description);
-  const offer = (seconds) => {
+  const selectScenario = (seconds) => {
     const chosen = offers[scenario.value];
     const others = chosen.models.filter((name) => name !== chosen.model).map((name) => new Option(name));
     model.replaceChildren(new Option(chosen.model ?? "The scenario’s own", ""), ...others);
     describe();
     shownSeconds = seconds ?? chosen.time_limit;
-    minutes.value = inMinutes(shownSeconds);
-    minutes.placeholder = inMinutes(chosen.time_limit) || "No limit";
+    minutes.value = toMinutes(shownSeconds);
+    minutes.placeholder = toMinutes(chosen.time_limit) || "No limit";
   };
   scenario.replaceChildren(...offers.map((each, number) => new Option(each.name, number)));
   scenario.value = asked.scenario;
-  scenario.onchange = () => offer();
-  offer(asked.seconds);
+  scenario.onchange = () => selectScenario();
+  selectScenario(asked.seconds);
   model.value = asked.model ?? "";
   model.onchange = describe;
   describe();
@@ -62,29 +62,29 @@ export function showStart({ offers, asked, error }, link) {
     // 1,000 is a thousand to some, and one to others.
     if (!/^(\d*\.?\d+|\d+,\d{1,2})?$/.test(typed))
       return showError("The mission time must be a number, such as 15 or 2.5.");
-    const seconds = typed === inMinutes(shownSeconds) ? shownSeconds : typed ? 60 * typed.replace(",", ".") : null;
-    link.sendCommand("start", { scenario: +scenario.value, model: model.value || null, seconds, join: join.value });
+    const seconds = typed === toMinutes(shownSeconds) ? shownSeconds : typed ? 60 * typed.replace(",", ".") : null;
+    client.sendCommand("start", { scenario: +scenario.value, model: model.value || null, seconds, join: join.value });
   };
   showError(error);
   showScreen("start");
   byId("begin").focus();
 }
 
-export function showResult({ summary, folder, has_report }, link) {
+export function showResult({ summary, folder, has_report }, client) {
   const gates = summary.tasks.filter((task) => task.type === "pass").length;
   const totals = [
     ["Score", summary.tasks.length && `${summary.score} / ${summary.max_score}`],
-    ["Time", clock(summary.sim_time)],
+    ["Time", formatClock(summary.sim_time)],
     ["Gates", gates && `${summary.gates_passed} / ${gates}`],
     ["Leak error", typeof summary.leak_error === "number" && `${summary.leak_error.toFixed(2)} m`],
     ["Collisions", String(summary.collisions)],
   ].filter(([, value]) => value);
   const verdict = summary.tasks.length ? "Mission accomplished" : "Run finished";
   setText(byId("verdict"), summary.success ? verdict : "Mission failed");
-  const ending = ENDINGS[summary.stopped_by] ?? `Stopped by ${summary.stopped_by}`;
+  const stopReason = STOP_REASONS[summary.stopped_by] ?? `Stopped by ${summary.stopped_by}`;
   setText(
     byId("ending"),
-    `${summary.scenario} · ${ending}${summary.console.kinematic ? " · flown kinematically" : ""}`,
+    `${summary.scenario} · ${stopReason}${summary.console.kinematic ? " · flown kinematically" : ""}`,
   );
   byId("totals").replaceChildren(
     ...totals.map(([name, value]) =>
@@ -96,7 +96,7 @@ export function showResult({ summary, folder, has_report }, link) {
   setText(byId("folder"), `The run is saved in ${folder}`);
   byId("report").hidden = !has_report;
   byId("again").hidden = byId("leave").hidden = false;
-  byId("again").onclick = () => link.sendCommand("restart");
-  byId("leave").onclick = () => link.sendCommand("back");
+  byId("again").onclick = () => client.sendCommand("restart");
+  byId("leave").onclick = () => client.sendCommand("back");
   showScreen("result");
 }

@@ -14,14 +14,14 @@ function leaveMission() {
 }
 
 const SCREENS = {
-  start: (message) => showStart(message, link),
-  result: (message) => showResult(message, link),
+  start: (message) => showStart(message, client),
+  result: (message) => showResult(message, client),
   saving: () => showWaiting("Saving the run"),
   loading: ({ name, compiling }) =>
     showWaiting(`Loading ${name}`, compiling ? "The first run compiles its kernels, which takes a minute or two." : ""),
   mission: (info) => {
     showWaiting(`Loading ${info.name}`);
-    mission = new Mission(info, link);
+    mission = new Mission(info, client);
   },
 };
 
@@ -39,7 +39,7 @@ function onClose(reason) {
   if (!ended) showWaiting("No connection to the simulator", reason || "The thrust is at zero. Trying again…");
 }
 
-const link = new Connection(onMessage, onClose);
+const client = new Connection(onMessage, onClose);
 fillLegend(byId("legend"));
 for (const button of document.querySelectorAll("[data-opens]")) {
   button.onclick = () => byId(button.dataset.opens).showModal();

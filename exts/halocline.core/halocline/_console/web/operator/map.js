@@ -13,7 +13,7 @@ const [CLEARED, RESIZED] = [1, 2];
 /** Maximum camera distance, from which the whole of an OctoMap is visible [cells]. */
 const MAX_DISTANCE = 90000;
 /** Minimum interval between redraws, when the tile is small and when it is large [ms]. */
-const PERIODS = [500, 100];
+const REDRAW_INTERVALS = [500, 100];
 
 const VERTEX = /* glsl */ `
 uniform float cell, pixels, lowest, highest;
@@ -29,15 +29,15 @@ void main() {
 }`;
 const FRAGMENT = "varying vec3 tint; void main() { gl_FragColor = vec4(tint, 1.0); }";
 
-function dynamicGeometry(kind, rows) {
-  const attribute = new THREE.BufferAttribute(new kind(3 * rows), 3).setUsage(THREE.DynamicDrawUsage);
+function dynamicGeometry(ArrayType, rows) {
+  const attribute = new THREE.BufferAttribute(new ArrayType(3 * rows), 3).setUsage(THREE.DynamicDrawUsage);
   const geometry = new THREE.BufferGeometry().setAttribute("position", attribute);
   geometry.setDrawRange(0, 0);
   geometry.boundingSphere = new THREE.Sphere(undefined, Infinity);
   return geometry;
 }
 
-function fill(geometry, rows) {
+function uploadRows(geometry, rows) {
   const { position } = geometry.attributes;
   position.clearUpdateRanges();
   position.addUpdateRange(0, 3 * Math.max(rows, 1));
@@ -48,7 +48,7 @@ function fill(geometry, rows) {
 export class MapTile extends Tile {
   constructor({ origin, cell }, signal) {
     super("OctoMap");
-    Object.assign(this, { origin: new THREE.Vector3(...origin), rows: new Map(), flags: [], drawnAt: 0 });
+    Object.assign(this, { origin: new THREE.Vector3(...origin), rows: new Map(), goalLabels: [], drawnAt: 0 });
     Object.assign(this, { firstCell: cell, distanceRange: [3, MAX_DISTANCE * cell] });
     this.presenter = new FramePresenter(this.canvas);
     this.renderer = new THREE.WebGLRenderer({ canvas: this.presenter.canvas });
@@ -66,25 +66,25 @@ export class MapTile extends Tile {
       dynamicGeometry(Float32Array, MAX_TRACK_POINTS),
       new THREE.LineBasicMaterial({ color: 0xe6f2f6 }),
     );
-    const dart = [
+    const arrow = [
       [1.2, 0],
       [-0.8, 0.7],
       [-0.4, 0],
       [-0.8, -0.7],
     ].map((corner) => new THREE.Vector2(...corner));
-    const paint = new THREE.MeshBasicMaterial({ color: 0xff7468, side: THREE.DoubleSide, depthTest: false });
-    this.marker = new THREE.Mesh(new THREE.ShapeGeometry(new THREE.Shape(dart)), paint);
+    const markerMaterial = new THREE.MeshBasicMaterial({ color: 0xff7468, side: THREE.DoubleSide, depthTest: false });
+    this.marker = new THREE.Mesh(new THREE.ShapeGeometry(new THREE.Shape(arrow)), markerMaterial);
     this.marker.renderOrder = 1;
     this.area = new THREE.LineLoop(dynamicGeometry(Float32Array, 4), new THREE.LineBasicMaterial({ color: 0x8a6d35 }));
     this.scene = new THREE.Scene().add(this.cells, this.track, this.marker, this.area);
-    const moved = (panned) => Object.assign(this, { drawnAt: 0, stale: true, roaming: this.roaming || panned });
+    const onChange = (isPan) => Object.assign(this, { drawnAt: 0, dirty: true, panned: this.panned || isPan });
     this.orbit = new OrbitControls(
       this.canvas,
       { yaw: Math.PI / 2, pitch: -0.75, distance: 45, distanceRange: this.distanceRange },
-      moved,
+      onChange,
       signal,
     );
-    this.canvas.addEventListener("dblclick", () => Object.assign(this, { roaming: false, stale: true }), { signal });
+    this.canvas.addEventListener("dblclick", () => Object.assign(this, { panned: false, dirty: true }), { signal });
     signal.addEventListener("abort", () => {
       this.renderer.dispose();
       this.renderer.forceContextLoss();
@@ -99,67 +99,67 @@ export class MapTile extends Tile {
   }
 
   /** Rows of four numbers: a cell's indices and its state, or the doublings of the cell size and RESIZED. */
-  onMessage(anew, bytes) {
+  onMessage(reset, bytes) {
     const { rows, uniforms } = this;
-    const [news, held] = [new Int16Array(bytes), this.cells.geometry.attributes.position.array];
-    const keyOf = (from, at) => (from[at] * 65536 + from[at + 1]) * 65536 + from[at + 2];
-    if (anew) this.clearMap(0);
-    for (let at = 0; at < news.length; at += 4) {
-      const key = keyOf(news, at);
+    const [updates, positions] = [new Int16Array(bytes), this.cells.geometry.attributes.position.array];
+    const cellKey = (from, at) => (from[at] * 65536 + from[at + 1]) * 65536 + from[at + 2];
+    if (reset) this.clearMap(0);
+    for (let at = 0; at < updates.length; at += 4) {
+      const key = cellKey(updates, at);
       const row = rows.get(key);
-      if (news[at + 3] === RESIZED) this.clearMap(news[at]);
-      else if (!news[at + 3] && row === undefined && rows.size < MAX_CELLS) {
-        const height = (news[at + 2] + 0.5) * uniforms.cell.value;
+      if (updates[at + 3] === RESIZED) this.clearMap(updates[at]);
+      else if (!updates[at + 3] && row === undefined && rows.size < MAX_CELLS) {
+        const height = (updates[at + 2] + 0.5) * uniforms.cell.value;
         uniforms.lowest.value = Math.min(rows.size ? uniforms.lowest.value : height, height);
         uniforms.highest.value = Math.max(rows.size ? uniforms.highest.value : height, height);
-        held.set(news.subarray(at, at + 3), 3 * rows.size);
+        positions.set(updates.subarray(at, at + 3), 3 * rows.size);
         rows.set(key, rows.size);
-      } else if (news[at + 3] === CLEARED && row !== undefined) {
+      } else if (updates[at + 3] === CLEARED && row !== undefined) {
         const last = 3 * (rows.size - 1);
-        rows.set(keyOf(held, last), row).delete(key);
-        held.copyWithin(3 * row, last, last + 3);
+        rows.set(cellKey(positions, last), row).delete(key);
+        positions.copyWithin(3 * row, last, last + 3);
       }
     }
-    fill(this.cells.geometry, rows.size);
+    uploadRows(this.cells.geometry, rows.size);
     setText(this.footer, `${rows.size.toLocaleString("en")} cells of ${uniforms.cell.value} m`);
-    this.stale = true;
+    this.dirty = true;
   }
 
   /** Sets up the goal markers of the selected vehicle. */
   setVehicle({ goals }) {
-    for (const { flag } of this.flags) flag.remove();
-    this.flags = goals.flatMap(({ task, position }, n) => {
+    for (const { label } of this.goalLabels) label.remove();
+    this.goalLabels = goals.flatMap(({ task, position }, n) => {
       if (!position || goals[n].area) return [];
-      const flag = this.element.appendChild(element("span", { class: "flag", hidden: "" }, n + 1));
-      return [{ flag, task, place: new THREE.Vector3(...position).sub(this.origin) }];
+      const label = this.element.appendChild(element("span", { class: "flag", hidden: "" }, n + 1));
+      return [{ label, task, point: new THREE.Vector3(...position).sub(this.origin) }];
     });
-    this.searched = goals.find(({ area }) => area)?.area;
+    this.searchArea = goals.find(({ area }) => area)?.area;
     this.time = Infinity;
   }
 
-  show(now) {
+  update(now) {
     const { marker, track } = this;
     const { position } = track.geometry.attributes;
-    const place = new THREE.Vector3(...now.position).sub(this.origin);
+    const point = new THREE.Vector3(...now.position).sub(this.origin);
     let count = now.time < this.time ? 0 : track.geometry.drawRange.count;
     if (count === MAX_TRACK_POINTS) {
       count /= 2;
       position.array.copyWithin(0, 3 * count);
     }
-    if (!count || place.distanceTo(new THREE.Vector3().fromBufferAttribute(position, count - 1)) > 0.25) {
-      place.toArray(position.array, 3 * count);
-      fill(track.geometry, count + 1);
+    if (!count || point.distanceTo(new THREE.Vector3().fromBufferAttribute(position, count - 1)) > 0.25) {
+      point.toArray(position.array, 3 * count);
+      uploadRows(track.geometry, count + 1);
     }
-    this.stale ||= now.time !== this.time;
+    this.dirty ||= now.time !== this.time;
     this.time = now.time;
-    marker.position.copy(place);
+    marker.position.copy(point);
     marker.rotation.z = now.rpy[2];
-    for (const { flag, task } of this.flags) flag.classList.toggle("done", now.done[task]);
+    for (const { label, task } of this.goalLabels) label.classList.toggle("done", now.done[task]);
   }
 
   /** Outlines the search area at the vehicle's height, since the area has none. */
   outlineArea() {
-    const [west, south, east, north] = this.searched;
+    const [west, south, east, north] = this.searchArea;
     const corners = [
       [west, south],
       [east, south],
@@ -170,7 +170,7 @@ export class MapTile extends Tile {
     this.area.geometry.attributes.position.array.set(
       corners.flatMap(([a, b]) => [a - x, b - y, this.marker.position.z]),
     );
-    fill(this.area.geometry, 4);
+    uploadRows(this.area.geometry, 4);
   }
 
   draw(now) {
@@ -181,25 +181,25 @@ export class MapTile extends Tile {
       FramePresenter.busy ||
       !width ||
       !height ||
-      !(resized || (this.stale && now - this.drawnAt > PERIODS[+this.isLarge]))
+      !(resized || (this.dirty && now - this.drawnAt > REDRAW_INTERVALS[+this.isEnlarged]))
     )
       return;
     if (resized) this.renderer.setSize(width, height, false);
-    if (!this.roaming) orbit.target.copy(marker.position);
-    orbit.place(camera);
+    if (!this.panned) orbit.target.copy(marker.position);
+    orbit.updateCamera(camera);
     Object.assign(camera, { aspect: width / height, near: orbit.distance / 200, far: 5000 + 10 * orbit.distance });
     camera.updateProjectionMatrix();
     marker.scale.setScalar((7 * orbit.distance) / height);
     this.uniforms.pixels.value = height / 2;
-    this.area.visible = Boolean(this.searched);
-    if (this.searched) this.outlineArea();
+    this.area.visible = Boolean(this.searchArea);
+    if (this.searchArea) this.outlineArea();
     this.renderer.render(this.scene, camera);
     this.presenter.present();
-    for (const { flag, place } of this.flags) {
-      const { x, y, z } = place.clone().project(camera);
-      flag.hidden = Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) > 1;
-      flag.style.translate = `${((1 + x) * width) / 2}px ${((1 - y) * height) / 2}px`;
+    for (const { label, point } of this.goalLabels) {
+      const { x, y, z } = point.clone().project(camera);
+      label.hidden = Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) > 1;
+      label.style.translate = `${((1 + x) * width) / 2}px ${((1 - y) * height) / 2}px`;
     }
-    Object.assign(this, { drawnAt: now, stale: false });
+    Object.assign(this, { drawnAt: now, dirty: false });
   }
 }

@@ -2,96 +2,96 @@
 
 import { byId, element, setText } from "../shared/dom.js";
 import { AmbientAudio } from "./audio.js";
-import { Controls, press } from "./controls.js";
+import { ControlPanel, setPressed } from "./controls.js";
 import { Instruments } from "./instruments.js";
 import { showScreen } from "./lobby.js";
 import { MapTile } from "./map.js";
 import { SceneView } from "./scene_view.js";
 import { TeleopInput } from "./teleop.js";
-import { Tiles } from "./tiles.js";
+import { TileLayout } from "./tiles.js";
 
-const NOTE_DURATION = 6000;
-const MAX_NOTES = 3;
+const TOAST_DURATION = 6000;
+const MAX_TOASTS = 3;
 const ambience = new AmbientAudio();
 
 export class Mission {
-  constructor(info, link) {
-    Object.assign(this, { info, link, lifetime: new AbortController(), now: null });
-    this.open(this.lifetime.signal);
+  constructor(info, client) {
+    Object.assign(this, { info, client, abortController: new AbortController(), state: null });
+    this.open(this.abortController.signal);
   }
 
   async open(signal) {
-    const { info, link } = this;
+    const { info, client } = this;
     this.sceneView = new SceneView(() => this.setView("free"), signal);
     try {
       await this.sceneView.load(info.number);
       this.map = info.map && new MapTile(info.map, signal);
     } catch (error) {
       // The cameras and the instruments are enough to operate the vehicle.
-      this.sceneView.absent = error.message;
+      this.sceneView.placeholder = error.message;
     }
     if (signal.aborted) return;
     this.instruments = new Instruments(info);
-    this.controls = new Controls(info, link);
-    this.tiles = new Tiles(info.feeds, this.sceneView, this.map, link, () => this.showView());
-    this.teleop = new TeleopInput(link, (name, which) => this.act(name, which), signal);
+    this.controls = new ControlPanel(info, client);
+    this.tiles = new TileLayout(info.feeds, this.sceneView, this.map, client, () => this.showView());
+    this.teleop = new TeleopInput(client, (name, index) => this.act(name, index), signal);
     this.bindEvents(signal);
-    const draw = (now) => {
+    const frame = (now) => {
       if (signal.aborted) return;
-      requestAnimationFrame(draw);
+      requestAnimationFrame(frame);
       if (this.sceneView.world) this.sceneView.draw(now);
-      if (this.now) this.map?.draw(now);
+      if (this.state) this.map?.draw(now);
     };
-    requestAnimationFrame(draw);
-    link.sendCommand("ready");
+    requestAnimationFrame(frame);
+    client.sendCommand("ready");
   }
 
   bindEvents(signal) {
-    const { link } = this;
+    const { client } = this;
     const on = (target, name, listener) => target.addEventListener(name, listener, { signal });
     for (const name of ["sound", "pause"]) on(byId(name), "click", () => this.act(name));
-    for (const name of ["restart", "back"]) on(byId(name), "click", () => link.sendCommand(name));
+    for (const name of ["restart", "back"]) on(byId(name), "click", () => client.sendCommand(name));
     for (const button of byId("views").children) on(button, "click", () => this.setView(button.dataset.view));
-    on(byId("resume"), "click", () => link.sendCommand("pause", { on: false }));
+    on(byId("resume"), "click", () => client.sendCommand("pause", { on: false }));
     // The menu closes only when the simulator resumes.
     on(byId("menu"), "cancel", (event) => event.preventDefault());
-    on(document, "visibilitychange", () => this.tiles.watch());
+    on(document, "visibilitychange", () => this.tiles.subscribe());
     // Or the space bar would press again whatever was last clicked.
     on(byId("mission"), "click", ({ detail, target }) => detail && target.closest("button")?.blur());
   }
 
   onMessage(message, bytes) {
-    if (message.type === "note") this.note(message.text);
+    if (message.type === "note") this.showToast(message.text);
     else if (!this.teleop) return;
-    else if (message.type === "readouts") this.show(message);
+    else if (message.type === "readouts") this.update(message);
     else if (message.type === "state") this.sceneView.onMessage(message.state, bytes);
-    else if (message.type === "picture") this.tiles.show(message, bytes);
+    else if (message.type === "picture") this.tiles.update(message, bytes);
     else if (message.type === "cells") this.map?.onMessage(message.anew, bytes);
   }
 
-  show(now) {
+  update(state) {
     const { sceneView, tiles } = this;
-    const vehicle = this.info.vehicles.find(({ name }) => name === now.vehicle);
-    if (now.vehicle !== this.now?.vehicle) {
-      if (sceneView.world) sceneView.follow(now.vehicle);
+    const vehicle = this.info.vehicles.find(({ name }) => name === state.vehicle);
+    if (state.vehicle !== this.state?.vehicle) {
+      if (sceneView.world) sceneView.follow(state.vehicle);
       this.map?.setVehicle(vehicle);
-      tiles.setVehicle(now.vehicle);
+      tiles.setVehicle(state.vehicle);
       showScreen("mission");
     }
-    this.now = now;
-    this.instruments.show(now, vehicle);
-    this.controls.show(now, vehicle, this.teleop.focused);
-    this.map?.show(now);
-    for (const tile of tiles.feedTiles) tile.age(now.time);
-    if (now.paused !== byId("menu").open) byId("menu")[now.paused ? "showModal" : "close"]();
-    const thrust = now.commands.reduce((most, each) => Math.max(most, Math.abs(each)), 0);
-    ambience.play(!now.paused && (sceneView.world ? sceneView.submerged : now.depth > 0), thrust);
+    this.state = state;
+    this.instruments.update(state, vehicle);
+    this.controls.update(state, vehicle, this.teleop.focused);
+    this.map?.update(state);
+    for (const tile of tiles.feedTiles) tile.showAge(state.time);
+    if (state.paused !== byId("menu").open) byId("menu")[state.paused ? "showModal" : "close"]();
+    const thrust = state.commands.reduce((peak, each) => Math.max(peak, Math.abs(each)), 0);
+    ambience.update(!state.paused && (sceneView.world ? sceneView.submerged : state.depth > 0), thrust);
   }
 
   get view() {
-    const { cameras, large } = this.tiles;
-    if (large.includes(this.sceneView)) return this.sceneView.chasing ? "chase" : "free";
-    return cameras.length > 1 && large.length === cameras.length ? "cameras" : null;
+    const { cameras, enlarged } = this.tiles;
+    if (enlarged.includes(this.sceneView)) return this.sceneView.chasing ? "chase" : "free";
+    return cameras.length > 1 && enlarged.length === cameras.length ? "cameras" : null;
   }
 
   get views() {
@@ -101,39 +101,39 @@ export class Mission {
   setView(view) {
     if (view === "cameras") return this.tiles.enlarge(...this.tiles.cameras);
     if (this.sceneView.world) this.sceneView.chase(view === "chase");
-    if (this.sceneView.isLarge) this.showView();
+    if (this.sceneView.isEnlarged) this.showView();
     else this.tiles.enlarge(this.sceneView);
   }
 
   showView() {
     for (const button of byId("views").children) {
       button.hidden = !this.views.includes(button.dataset.view);
-      press(button, button.dataset.view === this.view);
+      setPressed(button, button.dataset.view === this.view);
     }
   }
 
-  act(name, which) {
-    if (!this.now) return;
-    if (name === "pause") this.link.sendCommand(name, { on: !this.now.paused });
+  act(name, index) {
+    if (!this.state) return;
+    if (name === "pause") this.client.sendCommand(name, { on: !this.state.paused });
     else if (name === "help") byId("help").showModal();
     else if (name === "view") this.setView(this.views[(this.views.indexOf(this.view) + 1) % this.views.length]);
     else if (name === "tile") this.tiles.next();
     else if (name === "sound") {
       ambience.muted = !ambience.muted;
       setText(byId("sound"), ambience.muted ? "Sound off" : "Sound on");
-    } else this.controls.act(name, which);
+    } else this.controls.act(name, index);
   }
 
-  note(text) {
-    const [notes, note] = [byId("notes"), element("p", {}, text)];
-    notes.append(note);
-    if (notes.children.length > MAX_NOTES) notes.firstChild.remove();
-    setTimeout(() => note.remove(), NOTE_DURATION);
+  showToast(text) {
+    const [toasts, toast] = [byId("notes"), element("p", {}, text)];
+    toasts.append(toast);
+    if (toasts.children.length > MAX_TOASTS) toasts.firstChild.remove();
+    setTimeout(() => toast.remove(), TOAST_DURATION);
   }
 
   close() {
-    this.lifetime.abort();
-    ambience.play(false, 0);
+    this.abortController.abort();
+    ambience.update(false, 0);
     byId("menu").close();
     for (const id of ["notes", "stage", "strip"]) byId(id).replaceChildren();
   }

@@ -7,25 +7,25 @@ export class FramePresenter {
   /** A copy would also wait for another presenter's frame, so they draw in turn. */
   static busy = false;
 
-  /** `this.canvas` is the render target, and `shown` is the canvas on the page. */
-  constructor(shown) {
-    this.shown = shown;
-    this.canvas = isSoftwareRenderer() ? document.createElement("canvas") : shown;
-    if (this.canvas === shown) return;
+  /** `this.canvas` is the render target, and `pageCanvas` is the canvas on the page. */
+  constructor(pageCanvas) {
+    this.pageCanvas = pageCanvas;
+    this.canvas = isSoftwareRenderer() ? document.createElement("canvas") : pageCanvas;
+    if (this.canvas === pageCanvas) return;
     for (const side of ["clientWidth", "clientHeight"])
-      Object.defineProperty(this.canvas, side, { get: () => shown[side] });
+      Object.defineProperty(this.canvas, side, { get: () => pageCanvas[side] });
     this.canvas.getContext("webgl2", { antialias: false, alpha: false, preserveDrawingBuffer: true });
   }
 
   /** Call after each frame. */
   present() {
-    const { canvas, shown } = this;
-    if (canvas === shown) return;
+    const { canvas, pageCanvas } = this;
+    if (canvas === pageCanvas) return;
     FramePresenter.busy = true;
     onGpuFinished(canvas.getContext("webgl2"), () => {
       FramePresenter.busy = false;
-      Object.assign(shown, { width: canvas.width, height: canvas.height });
-      shown.getContext("2d").drawImage(canvas, 0, 0);
+      Object.assign(pageCanvas, { width: canvas.width, height: canvas.height });
+      pageCanvas.getContext("2d").drawImage(canvas, 0, 0);
     });
   }
 }

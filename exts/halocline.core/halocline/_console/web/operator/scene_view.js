@@ -11,9 +11,9 @@ const PITCH = -0.3;
 /** The chase camera swings behind the vehicle with this time constant [s]. */
 const CHASE_TIME_CONSTANT = 0.5;
 /** Interpolation delay: states arrive at intervals, so the view runs this far behind the newest [ms]. */
-const DELAY = 50;
+const INTERPOLATION_DELAY = 50;
 /** Software rendering competes with the simulator for cores, so it takes at most this fraction of the time. */
-const SOFTWARE_SHARE = 0.3;
+const DUTY_CYCLE = 0.3;
 
 export class SceneView extends Tile {
   constructor(onFreeCamera, signal) {
@@ -26,14 +26,14 @@ export class SceneView extends Tile {
     this.world = await loadWorld(this.presenter.canvas, `scene.js?${number}`);
     if (this.signal.aborted) return this.world.dispose();
     this.signal.addEventListener("abort", () => this.world.dispose());
-    const moved = (panned) => {
-      this.stale = true;
+    const onChange = (panned) => {
+      this.dirty = true;
       if (panned && this.chasing) this.onFreeCamera();
     };
     this.orbit = new OrbitControls(
       this.canvas,
       { yaw: 0, pitch: PITCH, distance: 1, distanceRange: [0.5, 500] },
-      moved,
+      onChange,
       this.signal,
     );
   }
@@ -44,7 +44,7 @@ export class SceneView extends Tile {
   }
 
   chase(chasing) {
-    Object.assign(this, { chasing, stale: true });
+    Object.assign(this, { chasing, dirty: true });
     if (chasing) Object.assign(this.orbit, { yaw: 0, pitch: PITCH, distance: 0.9 + 1.7 * this.vehicle.size });
     this.heading = 0;
     this.snap = chasing;
@@ -53,29 +53,29 @@ export class SceneView extends Tile {
   onMessage(state, animals) {
     const last = this.states.at(-1)?.state;
     if (last && state.time < last.time) [this.states, this.snap] = [[], true];
-    this.stale ||= !last || JSON.stringify(last) !== JSON.stringify(state);
+    this.dirty ||= !last || JSON.stringify(last) !== JSON.stringify(state);
     this.states = [...this.states.slice(-3), { state, at: performance.now() }];
     this.animals = animals;
   }
 
   /** Interpolates between the two states received on either side of a moment. */
-  stateAt(moment) {
-    const after = this.states.findIndex(({ at }) => at >= moment);
+  stateAt(timestamp) {
+    const after = this.states.findIndex(({ at }) => at >= timestamp);
     if (after < 1) return this.states.at(after).state;
     const [from, to] = this.states.slice(after - 1);
-    const share = (moment - from.at) / (to.at - from.at);
-    const between = ([name, next]) => {
+    const fraction = (timestamp - from.at) / (to.at - from.at);
+    const interpolate = ([name, next]) => {
       const { position, orientation } = from.state.vehicles[name];
-      const turned = new THREE.Quaternion(...orientation).slerp(new THREE.Quaternion(...next.orientation), share);
-      const moved = new THREE.Vector3(...position).lerp(new THREE.Vector3(...next.position), share);
-      return [name, { ...next, position: moved.toArray(), orientation: turned.toArray() }];
+      const rotation = new THREE.Quaternion(...orientation).slerp(new THREE.Quaternion(...next.orientation), fraction);
+      const onChange = new THREE.Vector3(...position).lerp(new THREE.Vector3(...next.position), fraction);
+      return [name, { ...next, position: onChange.toArray(), orientation: rotation.toArray() }];
     };
-    const time = THREE.MathUtils.lerp(from.state.time, to.state.time, share);
-    return { ...to.state, time, vehicles: Object.fromEntries(Object.entries(to.state.vehicles).map(between)) };
+    const time = THREE.MathUtils.lerp(from.state.time, to.state.time, fraction);
+    return { ...to.state, time, vehicles: Object.fromEntries(Object.entries(to.state.vehicles).map(interpolate)) };
   }
 
   get submerged() {
-    const { x, y, z } = (this.isLarge ? this.world.camera : this.vehicle.object).position;
+    const { x, y, z } = (this.isEnlarged ? this.world.camera : this.vehicle.object).position;
     return z < this.world.waterHeight(x, y);
   }
 
@@ -83,28 +83,30 @@ export class SceneView extends Tile {
     const { world } = this;
     const { pacer } = world;
     const size = `${this.canvas.clientWidth} ${this.canvas.clientHeight}`;
-    const resting =
-      FramePresenter.busy || pacer.busy || (pacer.software && now - this.drawnAt < pacer.cost / SOFTWARE_SHARE);
-    if (!this.vehicle || !this.states.length || resting || !(this.stale || size !== this.size)) return;
-    const state = this.stateAt(pacer.software ? Infinity : now - DELAY);
-    world.show(state, this.animals);
-    this.aim(Math.min((now - this.drawnAt) / 1000, 1));
+    const throttled =
+      FramePresenter.busy || pacer.busy || (pacer.software && now - this.drawnAt < pacer.frameTime / DUTY_CYCLE);
+    if (!this.vehicle || !this.states.length || throttled || !(this.dirty || size !== this.size)) return;
+    const state = this.stateAt(pacer.software ? Infinity : now - INTERPOLATION_DELAY);
+    world.update(state, this.animals);
+    this.updateCamera(Math.min((now - this.drawnAt) / 1000, 1));
     if (!world.render()) return;
     this.presenter.present();
-    Object.assign(this, { size, drawnAt: now, stale: state !== this.states.at(-1).state });
+    Object.assign(this, { size, drawnAt: now, dirty: state !== this.states.at(-1).state });
   }
 
-  aim(seconds) {
+  updateCamera(seconds) {
     const { orbit, vehicle, world } = this;
-    if (!this.chasing) return orbit.place(world.camera);
-    const nose = new THREE.Vector3(1, 0, 0).applyQuaternion(vehicle.object.quaternion);
-    const off = euclideanModulo(Math.atan2(nose.y, nose.x) - this.heading + Math.PI, 2 * Math.PI) - Math.PI;
+    if (!this.chasing) return orbit.updateCamera(world.camera);
+    const forward = new THREE.Vector3(1, 0, 0).applyQuaternion(vehicle.object.quaternion);
+    const error = euclideanModulo(Math.atan2(forward.y, forward.x) - this.heading + Math.PI, 2 * Math.PI) - Math.PI;
     // With its nose straight up or down, a vehicle has no heading.
-    const turn = this.snap ? off : off * Math.hypot(nose.x, nose.y) * (1 - Math.exp(-seconds / CHASE_TIME_CONSTANT));
+    const turn = this.snap
+      ? error
+      : error * Math.hypot(forward.x, forward.y) * (1 - Math.exp(-seconds / CHASE_TIME_CONSTANT));
     [this.heading, orbit.yaw, this.snap] = [this.heading + turn, orbit.yaw + turn, false];
     orbit.target.copy(vehicle.object.position).z += 0.25 * vehicle.size;
-    const wall = world.cast(orbit.target, orbit.facing.negate(), orbit.distance + 0.2)?.distance ?? Infinity;
-    orbit.place(world.camera, clamp(wall - 0.2, 0.6 * vehicle.size, orbit.distance));
+    const obstacle = world.castRay(orbit.target, orbit.forward.negate(), orbit.distance + 0.2)?.distance ?? Infinity;
+    orbit.updateCamera(world.camera, clamp(obstacle - 0.2, 0.6 * vehicle.size, orbit.distance));
     // The camera stays on the vehicle's side of the surface, through which little shows.
     const { position } = world.camera;
     const surface = world.waterHeight(position.x, position.y);

@@ -25,17 +25,17 @@ export class SonarFan {
   /** Builds the lookup table from each pixel to its beam and range bin. */
   buildLookup({ beams, bins, half_angle, down }, width, height) {
     Object.assign(this.canvas, { width, height });
-    const half = Math.max(half_angle, 0.035);
-    const [side, behind] = [Math.sin(Math.min(half, Math.PI / 2)), Math.max(-Math.cos(half), 0)];
+    const halfAngle = Math.max(half_angle, 0.035);
+    const [side, behind] = [Math.sin(Math.min(halfAngle, Math.PI / 2)), Math.max(-Math.cos(halfAngle), 0)];
     const radius = Math.max(Math.min((width / 2 - MARGIN) / side, (height - 2 * MARGIN) / (1 + behind)), 1);
     const up = down ? -1 : 1;
     const [x, y] = [width / 2, (height + up * radius * (1 - behind)) / 2];
-    Object.assign(this, { half, radius, x, y, up, image: new ImageData(width, height) });
-    this.echoes = Int32Array.from({ length: width * height }, (_, pixel) => {
+    Object.assign(this, { halfAngle, radius, x, y, up, image: new ImageData(width, height) });
+    this.lookup = Int32Array.from({ length: width * height }, (_, pixel) => {
       const [port, ahead] = [x - (pixel % width) - 0.5, up * (y - Math.floor(pixel / width) - 0.5)];
-      const [reach, across] = [Math.hypot(port, ahead) / radius, Math.atan2(port, ahead) / half];
-      if (reach >= 1 || Math.abs(across) > 1) return -1;
-      return Math.round(((across + 1) / 2) * (beams - 1)) * bins + Math.floor(reach * bins);
+      const [r, across] = [Math.hypot(port, ahead) / radius, Math.atan2(port, ahead) / halfAngle];
+      if (r >= 1 || Math.abs(across) > 1) return -1;
+      return Math.round(((across + 1) / 2) * (beams - 1)) * bins + Math.floor(r * bins);
     });
   }
 
@@ -44,10 +44,10 @@ export class SonarFan {
     const layout = String([ping.beams, ping.bins, ping.half_angle, ping.down, width, height]);
     if (layout !== this.layout) this.buildLookup(ping, width, height);
     this.layout = layout;
-    const { context, echoes, image, half, radius, x, y, up } = this;
+    const { context, lookup, image, halfAngle, radius, x, y, up } = this;
     const pixels = new Uint32Array(image.data.buffer);
-    for (let pixel = 0; pixel < echoes.length; pixel++)
-      if (echoes[pixel] >= 0) pixels[pixel] = PALETTE[levels[echoes[pixel]]];
+    for (let pixel = 0; pixel < lookup.length; pixel++)
+      if (lookup[pixel] >= 0) pixels[pixel] = PALETTE[levels[lookup[pixel]]];
     context.putImageData(image, 0, 0);
 
     Object.assign(context, {
@@ -57,13 +57,13 @@ export class SonarFan {
     });
     const decade = 10 ** Math.floor(Math.log10(ping.range / 4));
     const step = decade * [1, 2, 5, 10].find((factor) => ping.range / (factor * decade) <= 4.01);
-    const arc = (reach) => context.arc(x, y, reach, (-up * Math.PI) / 2 - half, half - (up * Math.PI) / 2);
+    const arc = (r) => context.arc(x, y, r, (-up * Math.PI) / 2 - halfAngle, halfAngle - (up * Math.PI) / 2);
     for (let ring = 1; ring * step < 1.001 * ping.range; ring++) {
-      const reach = (radius * ring * step) / ping.range;
+      const r = (radius * ring * step) / ping.range;
       context.beginPath();
-      arc(reach);
+      arc(r);
       context.stroke();
-      context.fillText(`${+(ring * step).toFixed(3)} m`, x + 3, y - up * (reach - 9) + 4);
+      context.fillText(`${+(ring * step).toFixed(3)} m`, x + 3, y - up * (r - 9) + 4);
     }
     context.beginPath();
     context.moveTo(x, y);

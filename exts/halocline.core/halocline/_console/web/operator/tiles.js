@@ -15,28 +15,30 @@ export class Tile {
     this.element = element("div", { class: "tile" }, this.canvas, this.header, this.footer);
   }
 
-  get isLarge() {
+  get isEnlarged() {
     return this.element.parentNode === byId("stage");
   }
 
   /** Sets the placeholder text that says why there is no image. */
-  set absent(text) {
+  set placeholder(text) {
     if (text) this.element.dataset.absent = text;
     else delete this.element.dataset.absent;
   }
 }
 
 class FeedTile extends Tile {
-  constructor(title, feeds, changed) {
-    const alone = feeds.length === 1 && feeds[0].name;
+  constructor(title, feeds, onChange) {
+    const single = feeds.length === 1 && feeds[0].name;
     super(
-      title && alone ? `${title}: ${alone}` : title || (alone ? alone[0].toUpperCase() + alone.slice(1) : "Camera"),
+      title && single
+        ? `${title}: ${single}`
+        : title || (single ? single[0].toUpperCase() + single.slice(1) : "Camera"),
     );
     this.isCamera = feeds[0].kind === "camera";
     this.fan = this.isCamera ? null : new SonarFan(this.canvas);
     this.canvas.classList.toggle("photo", this.isCamera);
-    this.choose(feeds[0].feed);
-    if (alone) return;
+    this.selectFeed(feeds[0].feed);
+    if (single) return;
     const picker = element(
       "select",
       { "aria-label": title || "Camera" },
@@ -44,19 +46,19 @@ class FeedTile extends Tile {
     );
     picker.onclick = (event) => event.stopPropagation();
     picker.onchange = () => {
-      this.choose(picker.value);
-      changed();
+      this.selectFeed(picker.value);
+      onChange();
     };
     this.header.append(picker);
   }
 
-  choose(feed) {
+  selectFeed(feed) {
     this.feed = this.element.dataset.feed = feed;
     this.canvas.width = 1;
-    this.absent = "Waiting for a picture…";
+    this.placeholder = "Waiting for a picture…";
   }
 
-  async show(picture, bytes) {
+  async update(picture, bytes) {
     if (this.decoding) return;
     if (this.fan) this.fan.draw(picture, new Uint8Array(bytes));
     else {
@@ -67,19 +69,19 @@ class FeedTile extends Tile {
       this.canvas.getContext("2d").drawImage(bitmap, 0, 0);
       bitmap.close();
     }
-    this.absent = picture.valid ? "" : "No signal";
+    this.placeholder = picture.valid ? "" : "No signal";
     this.time = picture.time;
   }
 
   /** Shows the image's age once it is stale. */
-  age(now) {
+  showAge(now) {
     setText(this.footer, now - this.time > 1.5 ? `${Math.round(now - this.time)} s old` : "");
   }
 }
 
-export class Tiles {
-  constructor(feeds, world, map, link, changed) {
-    Object.assign(this, { feeds, world, map, link, changed, feedTiles: [] });
+export class TileLayout {
+  constructor(feeds, world, map, client, onChange) {
+    Object.assign(this, { feeds, world, map, client, onChange, feedTiles: [] });
   }
 
   get all() {
@@ -92,43 +94,44 @@ export class Tiles {
 
   /** Builds the tiles of the selected vehicle. */
   setVehicle(vehicle) {
-    const own = (kind) => this.feeds.filter((each) => each.kind === kind && each.owner === vehicle && !each.fixed);
-    const cameras = own("camera");
+    const feedsOfKind = (kind) =>
+      this.feeds.filter((each) => each.kind === kind && each.owner === vehicle && !each.fixed);
+    const cameras = feedsOfKind("camera");
     const groups = [
       ...cameras.slice(0, MAX_CAMERAS - 1).map((each) => ["", [each]]),
       ["", cameras.slice(MAX_CAMERAS - 1)],
       ["Station", this.feeds.filter((each) => each.fixed && each.kind === "camera")],
-      ["Sonar", own("fan")],
+      ["Sonar", feedsOfKind("fan")],
     ];
     this.feedTiles = groups
       .filter(([, feeds]) => feeds.length)
-      .map((group) => new FeedTile(...group, () => this.watch()));
+      .map((group) => new FeedTile(...group, () => this.subscribe()));
     for (const tile of this.all)
-      tile.element.onclick = () => (tile.isLarge && this.large.length === 1) || this.enlarge(tile);
+      tile.element.onclick = () => (tile.isEnlarged && this.enlarged.length === 1) || this.enlarge(tile);
     this.enlarge(this.world);
   }
 
-  enlarge(...large) {
-    this.large = large;
-    byId("stage").replaceChildren(...large.map((tile) => tile.element));
-    byId("strip").replaceChildren(...this.all.filter((tile) => !large.includes(tile)).map((tile) => tile.element));
+  enlarge(...enlarged) {
+    this.enlarged = enlarged;
+    byId("stage").replaceChildren(...enlarged.map((tile) => tile.element));
+    byId("strip").replaceChildren(...this.all.filter((tile) => !enlarged.includes(tile)).map((tile) => tile.element));
     byId("mission").classList.toggle("bare", this.all.length === 1);
-    this.watch();
-    this.changed();
+    this.subscribe();
+    this.onChange();
   }
 
   next() {
-    this.enlarge(this.all[(this.all.indexOf(this.large[0]) + 1) % this.all.length]);
+    this.enlarge(this.all[(this.all.indexOf(this.enlarged[0]) + 1) % this.all.length]);
   }
 
-  watch() {
-    const width = (tile) => WIDTHS[+(tile.isLarge && this.large.length === 1)];
-    this.link.sendCommand("watch", {
+  subscribe() {
+    const width = (tile) => WIDTHS[+(tile.isEnlarged && this.enlarged.length === 1)];
+    this.client.sendCommand("watch", {
       feeds: Object.fromEntries(document.hidden ? [] : this.feedTiles.map((tile) => [tile.feed, width(tile)])),
     });
   }
 
-  show(picture, bytes) {
-    this.feedTiles.find((tile) => tile.feed === picture.feed)?.show(picture, bytes);
+  update(picture, bytes) {
+    this.feedTiles.find((tile) => tile.feed === picture.feed)?.update(picture, bytes);
   }
 }

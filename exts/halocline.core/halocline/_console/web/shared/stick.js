@@ -9,12 +9,12 @@ export class TouchStick {
     const knob = element("i");
     base.replaceChildren(knob);
     Object.assign(this, { x: 0, y: 0 });
-    const follow = (event) => {
+    const onMove = (event) => {
       const { left, top, width } = base.getBoundingClientRect();
-      const off = event ? [event.clientX - left, event.clientY - top].map((each) => (2 * each) / width - 1) : [0, 0];
-      [this.x, this.y] = off.map((each) => each / Math.max(Math.hypot(...off), 1));
+      const offset = event ? [event.clientX - left, event.clientY - top].map((each) => (2 * each) / width - 1) : [0, 0];
+      [this.x, this.y] = offset.map((each) => each / Math.max(Math.hypot(...offset), 1));
       knob.style.transform = `translate(${0.3 * width * this.x}px, ${0.3 * width * this.y}px)`;
     };
-    trackPress(base, follow, signal);
+    trackPress(base, onMove, signal);
   }
 }

@@ -2,11 +2,11 @@
 // jumps, and goes nowhere that the simulator did not take it.
 
 import * as THREE from "three";
-import { POSE } from "../world/animals.js";
+import { POSE_STRIDE } from "../world/animals.js";
 
 /** How long a fish takes over half of its turn [s]. */
 const TURNING = 1.4;
-const [turn, next, angles] = [new THREE.Quaternion(), new THREE.Quaternion(), new THREE.Euler(0, 0, 0, "ZYX")];
+const [rotation, next, angles] = [new THREE.Quaternion(), new THREE.Quaternion(), new THREE.Euler(0, 0, 0, "ZYX")];
 
 export class AnimalPlayback {
   constructor(world) {
@@ -17,34 +17,37 @@ export class AnimalPlayback {
     const { rows, places, gaits } = twin.fish;
     this.fish = { ...twin.fish, rows: array(rows), places: array(places), gaits: array(gaits) };
     // Each group turns at a different time.
-    this.leads = world.animals.bands.flatMap((band, number) => Array.from(band.lengths, () => TURNING + 5.3 * number));
+    this.offsets = world.animals.bands.flatMap((band, number) =>
+      Array.from(band.lengths, () => TURNING + 5.3 * number),
+    );
   }
 
-  /** `visitor` is the diver avatar's pose, which is the last. */
-  show(time, visitor) {
+  /** `avatarPose` is the diver avatar's pose, which is the last. */
+  update(time, avatarPose) {
     const { poses } = this.world.animals;
-    if (this.fish) this.showFish(time, poses);
+    if (this.fish) this.updateFish(time, poses);
     for (const [number, swimmer] of this.swimmers.entries()) {
-      this.showSwimmer(swimmer, time, poses, POSE * ((this.fish?.count ?? 0) + number));
+      this.updateSwimmer(swimmer, time, poses, POSE_STRIDE * ((this.fish?.count ?? 0) + number));
     }
     // A low tide presses them down.
-    for (let at = 2; at < poses.length; at += POSE) poses[at] = Math.min(poses[at], this.world.state.level - 0.2);
+    for (let at = 2; at < poses.length; at += POSE_STRIDE)
+      poses[at] = Math.min(poses[at], this.world.state.level - 0.2);
     // A map shows no animals.
-    if (this.world.look.view !== "natural") poses.fill(Number.NaN);
-    poses.set(visitor, poses.length - POSE);
+    if (this.world.display.view !== "natural") poses.fill(Number.NaN);
+    poses.set(avatarPose, poses.length - POSE_STRIDE);
   }
 
-  showFish(time, poses) {
+  updateFish(time, poses) {
     const { rows, places, gaits, samples, interval } = this.fish;
     const length = (samples - 1) * interval;
     for (let fish = 0; fish < rows.length; fish++) {
-      const lap = (time + this.leads[rows[fish]]) % (2 * length);
-      const [back, along] = [lap > length, length - Math.abs(lap - length)];
+      const cycleTime = (time + this.offsets[rows[fish]]) % (2 * length);
+      const [back, along] = [cycleTime > length, length - Math.abs(cycleTime - length)];
       // It slows to a stop at each end, where it is half way through its turn.
       const fromEnd = Math.min(along, length - along, TURNING) / TURNING;
       const eased = along + Math.sign(length - 2 * along) * -TURNING * fromEnd * (1 - fromEnd) ** 2;
       const sample = Math.min(Math.floor(eased / interval), samples - 2);
-      const [share, from, to] = [eased / interval - sample, 3 * (fish * samples + sample), POSE * rows[fish]];
+      const [fraction, from, to] = [eased / interval - sample, 3 * (fish * samples + sample), POSE_STRIDE * rows[fish]];
       const [before, after] = [sample > 0 ? from - 3 : from, sample < samples - 2 ? from + 6 : from + 3];
       for (let k = 0; k < 3; k++) {
         poses[to + k] = catmullRom(
@@ -52,24 +55,24 @@ export class AnimalPlayback {
           places[from + k],
           places[from + 3 + k],
           places[after + k],
-          share,
+          fraction,
         );
       }
-      const gait = (k) => gaits[from + k] + share * (gaits[from + 3 + k] - gaits[from + k]);
+      const gait = (k) => gaits[from + k] + fraction * (gaits[from + 3 + k] - gaits[from + k]);
       const reversed = 0.5 + (back ? 0.5 : -0.5) * Math.sin((fromEnd * Math.PI) / 2);
       angles.set(0, gait(1) * (1 - 2 * reversed), gait(0) + (fish % 2 ? Math.PI : -Math.PI) * reversed);
-      turn.setFromEuler(angles).toArray(poses, to + 3);
+      rotation.setFromEuler(angles).toArray(poses, to + 3);
       poses[to + 7] = back ? 2 * gaits[3 * (fish * samples + samples) - 1] - gait(2) : gait(2);
     }
   }
 
-  showSwimmer({ poses: loop, length, speed, stride }, time, poses, to) {
+  updateSwimmer({ poses: loop, length, speed, stride }, time, poses, to) {
     const [count, distance] = [loop.length / 7, speed * time];
     const along = ((distance / length) % 1) * count;
-    const [from, onto, share] = [7 * Math.floor(along), 7 * (Math.ceil(along) % count), along % 1];
-    for (let k = 0; k < 3; k++) poses[to + k] = loop[from + k] + share * (loop[onto + k] - loop[from + k]);
-    turn.fromArray(loop, from + 3).normalize();
-    turn.slerp(next.fromArray(loop, onto + 3).normalize(), share).toArray(poses, to + 3);
+    const [from, onto, fraction] = [7 * Math.floor(along), 7 * (Math.ceil(along) % count), along % 1];
+    for (let k = 0; k < 3; k++) poses[to + k] = loop[from + k] + fraction * (loop[onto + k] - loop[from + k]);
+    rotation.fromArray(loop, from + 3).normalize();
+    rotation.slerp(next.fromArray(loop, onto + 3).normalize(), fraction).toArray(poses, to + 3);
     poses[to + 7] = (distance / stride) % 1;
   }
 }

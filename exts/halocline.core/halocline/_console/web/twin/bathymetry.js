@@ -9,10 +9,10 @@ export const metres = (value, digits = 2) =>
     .toFixed(digits)
     .replace(/^-(?=0\.0*$)/, "")
     .replace("-", "−")} m`;
-const angle = (degrees, sides) => `${Math.abs(degrees).toFixed(6)}°${sides[Number(degrees < 0)]}`;
+const formatCoordinate = (degrees, sides) => `${Math.abs(degrees).toFixed(6)}°${sides[Number(degrees < 0)]}`;
 
 /** The largest of 1, 2 and 5 times a power of ten that is no more than this. */
-export function roundDown(value) {
+export function niceFloor(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * ([5, 2].find((each) => each * power <= value) ?? 1);
 }
@@ -27,14 +27,14 @@ export class Bathymetry {
     this.gaps = twin.gaps ? Uint8Array.from(array(twin.gaps.cells), (filled) => 255 * filled) : new Uint8Array(1);
     const gaps = new THREE.DataTexture(this.gaps, columns, this.gaps.length / columns, THREE.RedFormat);
     world.materials.set({
-      depthColors: world.materials.filtered(depthColors),
+      depthColors: world.materials.configureTexture(depthColors),
       depthScale: [low, high, gamma],
       contours: Array.from({ length: MAX_CONTOURS }, (_, i) => levels[i] ?? 0),
       landLow: land[0],
       landHigh: land[1],
       skyGlint: twin.satellite.glint,
       satellite: twin.satellite.numbers,
-      gaps: world.materials.filtered(gaps),
+      gaps: world.materials.configureTexture(gaps),
       gapArea: [area[0] - world.origin.x, area[3] - world.origin.y, area[2] - area[0], area[1] - area[3]],
     });
   }
@@ -48,7 +48,7 @@ export class Bathymetry {
     return column >= 0 && column < columns && this.gaps[row * columns + column] > 0;
   }
 
-  degreesOf({ x, y }) {
+  toGeodetic({ x, y }) {
     const { area, latitudes, longitudes } = this.twin.degrees;
     const last = latitudes.length - 1;
     const [across, up] = [((x - area[0]) / (area[2] - area[0])) * last, ((y - area[1]) / (area[3] - area[1])) * last];
@@ -59,20 +59,20 @@ export class Bathymetry {
   }
 
   /** A heading and its value for each fact about a point. */
-  factsOf(point) {
+  describe(point) {
     const { level } = this.world.state;
-    const [place, bed] = [
+    const [position, bed] = [
       point.clone().add(this.world.origin),
       this.world.groundHeight(point.x, point.y, point.z + 0.1),
     ];
-    const facts = [point.z < level ? ["Depth", metres(level - point.z)] : ["Above the water", metres(point.z - level)]];
-    if (point.z - bed > 0.05 && bed > -Infinity) facts.push(["Over the bed", metres(point.z - bed)]);
+    const rows = [point.z < level ? ["Depth", metres(level - point.z)] : ["Above the water", metres(point.z - level)]];
+    if (point.z - bed > 0.05 && bed > -Infinity) rows.push(["Over the bed", metres(point.z - bed)]);
     if (Math.abs(level - this.twin.meanLevel) > 0.005)
-      facts.push(["With a tide of", metres(level - this.twin.meanLevel)]);
-    facts.push(["East", metres(place.x)], ["North", metres(place.y)]);
-    if (!this.twin.degrees) return facts;
-    const [latitude, longitude] = this.degreesOf(place);
-    return [...facts, ["Latitude", angle(latitude, "NS")], ["Longitude", angle(longitude, "EW")]];
+      rows.push(["With a tide of", metres(level - this.twin.meanLevel)]);
+    rows.push(["East", metres(position.x)], ["North", metres(position.y)]);
+    if (!this.twin.degrees) return rows;
+    const [latitude, longitude] = this.toGeodetic(position);
+    return [...rows, ["Latitude", formatCoordinate(latitude, "NS")], ["Longitude", formatCoordinate(longitude, "EW")]];
   }
 
   sourceOf({ point, part }) {
@@ -83,11 +83,11 @@ export class Bathymetry {
   }
 
   /** Points on the bed, evenly spaced along each leg of a path. Each has its horizontal distance `along`. */
-  draped(corners, count) {
+  drape(corners, count) {
     const lengths = corners.slice(1).map((end, leg) => Math.hypot(end.x - corners[leg].x, end.y - corners[leg].y));
     const step = Math.max(lengths.reduce((sum, each) => sum + each, 0) / count, 0.05);
     const points = [];
-    let passed = 0;
+    let travelled = 0;
     for (const [leg, length] of lengths.entries()) {
       const steps = Math.max(Math.round(length / step), 1);
       for (let i = leg ? 1 : 0; i <= steps; i++) {
@@ -95,9 +95,9 @@ export class Bathymetry {
         // Indoors, the bed is the floor and not the roof.
         const roof = this.indoors ? point.z + 0.1 : Infinity;
         point.z = this.world.groundHeight(point.x, point.y, roof);
-        points.push(Object.assign(point, { along: passed + (length * i) / steps }));
+        points.push(Object.assign(point, { along: travelled + (length * i) / steps }));
       }
-      passed += length;
+      travelled += length;
     }
     return points;
   }

@@ -7,7 +7,7 @@ export const button = (text, click, attributes = {}) =>
 export const actions = (...buttons) => element("div", { class: "actions" }, ...buttons);
 export const note = (text) => element("p", { class: "muted" }, text);
 
-export const facts = (rows) =>
+export const factList = (rows) =>
   element("dl", {}, ...rows.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
 
 export function checkbox(text, checked, change) {
@@ -22,9 +22,9 @@ export function styled(target, style) {
   return target;
 }
 
-export class Card {
-  constructor(changed) {
-    this.changed = changed;
+export class CardPanel {
+  constructor(onChange) {
+    this.onChange = onChange;
     this.name = null;
     byId("card-close").addEventListener("click", () => this.close());
   }
@@ -47,6 +47,6 @@ export class Card {
     byId("twin").classList.toggle("measuring", name === "measure");
     for (const tool of document.querySelectorAll("[data-card]"))
       tool.setAttribute("aria-pressed", tool.dataset.card === name);
-    this.changed();
+    this.onChange();
   }
 }

@@ -5,20 +5,20 @@ import { metres } from "./bathymetry.js";
 import { actions, button, checkbox } from "./card.js";
 
 /** Full daylight, with and without a time of day [lx], and the minimum brightness. Less light dims by a fifth root. */
-const [FULL_DAY, FULL_UNTIMED, MIN_BRIGHTNESS] = [30000, 1000, 0.04];
+const [FULL_DAYLIGHT, FULL_DAYLIGHT_UNTIMED, MIN_BRIGHTNESS] = [30000, 1000, 0.04];
 /** The fraction of surface daylight below which auto exposure adapts no further, and the torch is lit. */
 const MIN_LIGHT_FRACTION = 3e-4;
 export const QUALITIES = { auto: null, low: 1, medium: 3, high: 5 };
 
-function slider(name, { min = 0, max, step = 1, value }, say, change, remark) {
-  const output = element("output", { class: "figure" }, say());
+function slider(name, { min = 0, max, step = 1, value }, format, onChange, caption) {
+  const output = element("output", { class: "figure" }, format());
   const input = element("input", { type: "range", min, max, step, value, "aria-label": name });
   input.addEventListener("input", () => {
-    change(input.valueAsNumber);
-    output.textContent = say();
-    input.setAttribute("aria-valuetext", say());
+    onChange(input.valueAsNumber);
+    output.textContent = format();
+    input.setAttribute("aria-valuetext", format());
   });
-  return element("div", { class: "slider" }, name, output, input, element("small", {}, remark));
+  return element("div", { class: "slider" }, name, output, input, element("small", {}, caption));
 }
 
 export class Conditions {
@@ -34,26 +34,26 @@ export class Conditions {
   }
 
   /** Sets the world's state for a given time. */
-  show(time) {
+  update(time) {
     const { world, twin } = this.app;
-    const own = this.hour === null ? this.tables.ownSky : this.tables.skies[this.hour];
-    const natural = world.look.view === "natural";
-    const [sky, water] = [natural ? own : twin.satellite.sky, this.tables.waters[this.turbidity]];
+    const selectedSky = this.hour === null ? this.tables.ownSky : this.tables.skies[this.hour];
+    const natural = world.display.view === "natural";
+    const [sky, water] = [natural ? selectedSky : twin.satellite.sky, this.tables.waters[this.turbidity]];
     const level = twin.meanLevel + this.tide;
-    const full = this.hour === null && !this.tables.clock ? FULL_UNTIMED : FULL_DAY;
+    const full = this.hour === null && !this.tables.clock ? FULL_DAYLIGHT_UNTIMED : FULL_DAYLIGHT;
     const brightness = Math.min(Math.max((sky.daylight / full) ** 0.2, MIN_BRIGHTNESS), 1);
-    Object.assign(world.look, {
+    Object.assign(world.display, {
       brightness,
-      darkest: MIN_LIGHT_FRACTION * sky.daylight + 1e-12,
+      minIlluminance: MIN_LIGHT_FRACTION * sky.daylight + 1e-12,
       bleaching: this.bleaching,
     });
-    world.show({ ...world.data.state, time, level, sky, water });
+    world.update({ ...world.data.state, time, level, sky, water });
   }
 
   get isDark() {
-    const { camera, look, state } = this.app.world;
+    const { camera, display, state } = this.app.world;
     return (
-      look.brightness < 0.2 ||
+      display.brightness < 0.2 ||
       Math.exp(-state.water.dimming[1] * (state.level - camera.position.z)) < 3 * MIN_LIGHT_FRACTION
     );
   }
@@ -107,7 +107,7 @@ export class Conditions {
           set("bleaching"),
           "Of the healthy corals. A what-if, not a forecast",
         ),
-      checkbox("Waves and animals move", app.moving, (on) => Object.assign(app, { moving: on })),
+      checkbox("Waves and animals move", app.motionEnabled, (on) => Object.assign(app, { motionEnabled: on })),
       element("label", { class: "choice" }, "Picture quality", quality),
       actions(button("Back to the scenario's own", reset)),
     ]);

@@ -3,11 +3,11 @@
 import { byId } from "../shared/dom.js";
 import { loadWorld, VIEWS } from "../world/world.js";
 import { App } from "./app.js";
-import { Input } from "./input.js";
-import { showAbout, showList } from "./notes.js";
+import { showAbout, showList } from "./info_cards.js";
+import { InputController } from "./input.js";
 import { MODES, readUrlState } from "./url_state.js";
 
-const KINDS = { invented: "Invented", surveyed: "Surveyed", own: "About" };
+const PROVENANCE_LABELS = { invented: "Invented", surveyed: "Surveyed", own: "About" };
 
 /** Shows a loading stage, and yields so that the text is painted before the work begins. */
 function onProgress(stage) {
@@ -55,12 +55,12 @@ function bindControls(app) {
 
   const keys = {
     ...Object.fromEntries(MODES.map((mode, number) => [number + 1, () => app.setMode(mode)])),
-    v: () => app.setView(VIEWS[(VIEWS.indexOf(app.world.look.view) + 1) % VIEWS.length]),
+    v: () => app.setView(VIEWS[(VIEWS.indexOf(app.world.display.view) + 1) % VIEWS.length]),
     m: () => toggle("measure"),
     h: () => byId("help").showModal(),
     "?": () => keys.h(),
     p: () => {
-      app.moving = !app.moving;
+      app.motionEnabled = !app.motionEnabled;
       if (app.card.name === "conditions") app.conditions.open();
     },
     "+": () => app.rig.zoom(0.8),
@@ -75,18 +75,18 @@ function bindControls(app) {
     zoom: (factor, x, y) => app.rig.zoom(factor, app.pick(x, y)?.point),
     tap: (x, y) => app.tap(x, y),
   };
-  const noted =
+  const withInputHook =
     (act) =>
-    (...given) => {
-      act(...given);
-      app.acted();
+    (...args) => {
+      act(...args);
+      app.onInput();
     };
   const key = (name) => {
     keys[name]?.();
     app.redraw();
   };
-  return new Input(canvas, {
-    ...Object.fromEntries(Object.entries(gestures).map(([name, act]) => [name, noted(act)])),
+  return new InputController(canvas, {
+    ...Object.fromEntries(Object.entries(gestures).map(([name, act]) => [name, withInputHook(act)])),
     key,
   });
 }
@@ -97,14 +97,14 @@ async function start() {
   const { title, provenance, markers, transects } = world.data.twin;
   document.title = `${title} · Halocline`;
   byId("title").textContent = title;
-  Object.assign(byId("show-about"), { textContent: KINDS[provenance.kind], className: provenance.kind });
+  Object.assign(byId("show-about"), { textContent: PROVENANCE_LABELS[provenance.kind], className: provenance.kind });
   document.querySelector("[data-card=markers]").hidden = !markers.length && !transects.length;
   await onProgress("Lighting it");
   const app = new App(world);
   const input = bindControls(app);
   readUrlState(app);
   app.draw();
-  while (world.pacer.waiting) await onProgress("Lighting it");
+  while (world.pacer.inFlight) await onProgress("Lighting it");
   byId("loading").hidden = true;
   byId("twin").inert = false;
   let last = performance.now();

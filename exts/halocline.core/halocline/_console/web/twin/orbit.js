@@ -3,17 +3,17 @@
 import * as THREE from "three";
 
 const { clamp } = THREE.MathUtils;
-export const STRAIGHT_DOWN = -Math.PI / 2;
-export const SLANT = -0.85;
+export const NADIR_PITCH = -Math.PI / 2;
+export const DEFAULT_PITCH = -0.85;
 
 export const facing = (heading, pitch) =>
   new THREE.Vector3(Math.sin(heading) * Math.cos(pitch), Math.cos(heading) * Math.cos(pitch), Math.sin(pitch));
 
-export function aim(camera, heading, pitch) {
+export function orientCamera(camera, heading, pitch) {
   camera.quaternion.setFromEuler(new THREE.Euler(Math.PI / 2 + pitch, 0, -heading, "ZXY"));
 }
 
-export class Orbit {
+export class OrbitCamera {
   constructor(world) {
     this.world = world;
     this.box = new THREE.Box3(...world.data.bounds.map((corner) => new THREE.Vector3(...corner)));
@@ -27,33 +27,33 @@ export class Orbit {
     this.position.y -= 0.07 * size.y;
     this.distance = (this.span * 1.4) / Math.min(0.92 * aspect, 1.05);
     this.heading = 0;
-    this.pitch = SLANT;
+    this.pitch = DEFAULT_PITCH;
   }
 
   /** Metres per pixel at the orbit's target. */
-  get metres() {
+  get pixelSize() {
     return (2 * this.distance) / (this.world.camera.projectionMatrix.elements[5] * this.world.canvas.clientHeight);
   }
 
   /** A satellite's view is a map, so there a drag moves it. */
-  drag(right, down) {
-    if (this.world.look.view === "satellite") return this.pan(right, down);
+  drag(right, dy) {
+    if (this.world.display.view === "satellite") return this.pan(right, dy);
     this.heading += 0.005 * right;
-    this.pitch = clamp(this.pitch - 0.005 * down, STRAIGHT_DOWN, -0.06);
+    this.pitch = clamp(this.pitch - 0.005 * dy, NADIR_PITCH, -0.06);
   }
 
-  pan(right, down) {
-    const ahead = down / Math.max(Math.sin(-this.pitch), 0.3);
-    this.position.addScaledVector(facing(this.heading, 0), ahead * this.metres);
-    this.position.addScaledVector(facing(this.heading + Math.PI / 2, 0), -right * this.metres);
+  pan(right, dy) {
+    const ahead = dy / Math.max(Math.sin(-this.pitch), 0.3);
+    this.position.addScaledVector(facing(this.heading, 0), ahead * this.pixelSize);
+    this.position.addScaledVector(facing(this.heading + Math.PI / 2, 0), -right * this.pixelSize);
     this.position.clamp(this.box.min.clone().subScalar(this.span / 4), this.box.max.clone().addScalar(this.span / 4));
   }
 
   /** What is at `anchor` stays where it is on the screen. */
   zoom(factor, anchor = this.position.clone()) {
-    const kept = clamp(this.distance * factor, 3, 5 * this.span) / this.distance;
-    this.position.lerp(anchor, 1 - kept);
-    this.distance *= kept;
+    const scale = clamp(this.distance * factor, 3, 5 * this.span) / this.distance;
+    this.position.lerp(anchor, 1 - scale);
+    this.distance *= scale;
     this.pan(0, 0);
   }
 
@@ -66,12 +66,12 @@ export class Orbit {
     return Boolean(ahead || right || rise || turn);
   }
 
-  place(camera) {
+  updateCamera(camera) {
     const { world } = this;
     const eye = camera.position.copy(this.position).addScaledVector(facing(this.heading, this.pitch), -this.distance);
-    const surface = world.look.view === "natural" ? world.waterHeight(eye.x, eye.y) : -Infinity;
+    const surface = world.display.view === "natural" ? world.waterHeight(eye.x, eye.y) : -Infinity;
     eye.z = Math.max(eye.z, surface + 1, world.groundHeight(eye.x, eye.y) + 1.5);
     camera.fov = 40;
-    aim(camera, this.heading, this.pitch);
+    orientCamera(camera, this.heading, this.pitch);
   }
 }

@@ -4,11 +4,11 @@ import * as THREE from "three";
 import { byId, svg } from "../shared/dom.js";
 import { metres } from "./bathymetry.js";
 import { button } from "./card.js";
-import { badgeOf } from "./notes.js";
+import { markerBadge } from "./info_cards.js";
 
 const MAX_PINS = 200;
 /** A pin within this of a nearer one shrinks to a dot [px]. */
-const CROWDED = 26;
+const DECLUTTER_RADIUS = 26;
 const NEAR_PLANE = 0.2;
 /** Maximum distances at which a diver is shown a pin, and a transect [m]. */
 const [PIN_RANGE, TRANSECT_RANGE] = [45, 22];
@@ -16,31 +16,31 @@ const [PIN_RANGE, TRANSECT_RANGE] = [45, 22];
 export class Overlay {
   constructor(app) {
     this.app = app;
-    this.showing = true;
+    this.visible = true;
     this.pins = new Map();
-    this.tapes = app.transects.map(({ points }) => {
-      const draped = app.chart.draped(points, Math.min(200, 4000 / app.transects.length));
+    this.transects = app.transects.map(({ points }) => {
+      const draped = app.bathymetry.drape(points, Math.min(200, 4000 / app.transects.length));
       return draped.every((point) => point.z > -Infinity) ? draped : points;
     });
   }
 
   /** Transforms a point to the camera's frame. */
-  viewed(point) {
+  toCameraFrame(point) {
     return point.clone().applyMatrix4(this.app.world.camera.matrixWorldInverse);
   }
 
   /** Projects a point from the camera's frame to the page's pixels; null if it is behind the camera. */
-  toScreen(viewed) {
-    if (viewed.z > -NEAR_PLANE / 2) return null;
-    const { x, y } = viewed.clone().applyMatrix4(this.app.world.camera.projectionMatrix);
+  toScreen(local) {
+    if (local.z > -NEAR_PLANE / 2) return null;
+    const { x, y } = local.clone().applyMatrix4(this.app.world.camera.projectionMatrix);
     return new THREE.Vector2(((1 + x) * this.width) / 2, ((1 - y) * this.height) / 2);
   }
 
-  pathOf(points, range) {
-    const viewed = points.map((point) => this.viewed(point));
+  svgPath(points, range) {
+    const local = points.map((point) => this.toCameraFrame(point));
     let path = "";
-    for (let i = 1; i < viewed.length; i++) {
-      const [far, near] = [viewed[i - 1], viewed[i]].sort((a, b) => a.z - b.z);
+    for (let i = 1; i < local.length; i++) {
+      const [far, near] = [local[i - 1], local[i]].sort((a, b) => a.z - b.z);
       if (far.z > -NEAR_PLANE || near.length() > range) continue;
       const clipped = near.z > -NEAR_PLANE ? far.clone().lerp(near, (-NEAR_PLANE - far.z) / (near.z - far.z)) : near;
       path += `M${[far, clipped].map((end) => [...this.toScreen(end)].map((each) => each.toFixed(1))).join("L")}`;
@@ -48,7 +48,7 @@ export class Overlay {
     return path;
   }
 
-  show() {
+  update() {
     const { canvas } = this.app.world;
     [this.width, this.height] = [canvas.clientWidth, canvas.clientHeight];
     const diving = this.app.rig !== this.app.orbit;
@@ -58,16 +58,17 @@ export class Overlay {
 
   showLines(range) {
     const { card, measure } = this.app;
-    const way = card.name === "measure" ? measure.points : card.name === "point" ? [card.subject.point] : [];
-    const tapes = this.showing ? this.tapes.map((tape) => this.pathOf(tape, range)).join("") : "";
-    const shapes = Object.entries({ tape: tapes, way: this.pathOf(way, Infinity) })
+    const waypoints = card.name === "measure" ? measure.points : card.name === "point" ? [card.subject.point] : [];
+    const transects = this.visible ? this.transects.map((tape) => this.svgPath(tape, range)).join("") : "";
+    const shapes = Object.entries({ tape: transects, way: this.svgPath(waypoints, Infinity) })
       .filter(([, d]) => d)
       .flatMap(([kind, d]) => [svg("path", { class: "casing", d }), svg("path", { class: kind, d })]);
-    for (const [i, point] of way.entries()) {
-      const spot = this.toScreen(this.viewed(point));
-      if (spot) shapes.push(svg("circle", { cx: spot.x, cy: spot.y, r: 6 }));
-      const middle = i && this.toScreen(this.viewed(point.clone().lerp(way[i - 1], 0.5)));
-      if (middle) shapes.push(svg("text", { x: middle.x, y: middle.y - 12 }, metres(point.distanceTo(way[i - 1]))));
+    for (const [i, point] of waypoints.entries()) {
+      const pixel = this.toScreen(this.toCameraFrame(point));
+      if (pixel) shapes.push(svg("circle", { cx: pixel.x, cy: pixel.y, r: 6 }));
+      const middle = i && this.toScreen(this.toCameraFrame(point.clone().lerp(waypoints[i - 1], 0.5)));
+      if (middle)
+        shapes.push(svg("text", { x: middle.x, y: middle.y - 12 }, metres(point.distanceTo(waypoints[i - 1]))));
     }
     if (shapes.length || byId("lines").firstChild) byId("lines").replaceChildren(...shapes);
   }
@@ -75,30 +76,30 @@ export class Overlay {
   showPins(range) {
     const { app } = this;
     const inView = [];
-    for (const marker of this.showing ? app.markers : []) {
-      const viewed = this.viewed(marker.point);
-      const [spot, chosen] = [this.toScreen(viewed), marker === app.card.subject];
-      if (!spot || spot.x < 0 || spot.x > this.width || spot.y < 0 || spot.y > this.height + 40) continue;
-      if (chosen || viewed.length() < range)
-        inView.push({ marker, spot, chosen, distance: chosen ? 0 : viewed.length() });
+    for (const marker of this.visible ? app.markers : []) {
+      const local = this.toCameraFrame(marker.point);
+      const [pixel, selected] = [this.toScreen(local), marker === app.card.subject];
+      if (!pixel || pixel.x < 0 || pixel.x > this.width || pixel.y < 0 || pixel.y > this.height + 40) continue;
+      if (selected || local.length() < range)
+        inView.push({ marker, pixel, selected, distance: selected ? 0 : local.length() });
     }
     const shown = inView.sort((a, b) => a.distance - b.distance).slice(0, MAX_PINS);
-    const [earlier, whole] = [this.pins, []];
+    const [previous, fullSize] = [this.pins, []];
     this.pins = new Map();
-    for (const { marker, spot, chosen } of shown) {
-      const pin = earlier.get(marker) ?? this.pinOf(marker);
-      const crowded = whole.some((other) => other.distanceTo(spot) < CROWDED);
-      if (!crowded) whole.push(spot);
+    for (const { marker, pixel, selected } of shown) {
+      const pin = previous.get(marker) ?? this.createPin(marker);
+      const crowded = fullSize.some((other) => other.distanceTo(pixel) < DECLUTTER_RADIUS);
+      if (!crowded) fullSize.push(pixel);
       pin.classList.toggle("crowded", crowded);
-      pin.classList.toggle("chosen", chosen);
-      pin.style.transform = `translate(${spot.x.toFixed(1)}px, ${spot.y.toFixed(1)}px)`;
+      pin.classList.toggle("chosen", selected);
+      pin.style.transform = `translate(${pixel.x.toFixed(1)}px, ${pixel.y.toFixed(1)}px)`;
       this.pins.set(marker, pin);
     }
-    for (const [marker, pin] of earlier) if (!this.pins.has(marker)) pin.remove();
+    for (const [marker, pin] of previous) if (!this.pins.has(marker)) pin.remove();
   }
 
-  pinOf(marker) {
+  createPin(marker) {
     const attributes = { class: "pin", title: marker.title, "aria-label": marker.title };
-    return byId("pins").appendChild(button(badgeOf(marker), () => this.app.choose(marker), attributes));
+    return byId("pins").appendChild(button(markerBadge(marker), () => this.app.selectMarker(marker), attributes));
   }
 }

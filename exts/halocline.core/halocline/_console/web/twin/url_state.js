@@ -8,14 +8,14 @@ export const MODES = ["overview", "dive", "follow"];
 const { clamp, degToRad, radToDeg } = THREE.MathUtils;
 
 export function readUrlState(app) {
-  const given = new URLSearchParams(location.hash.slice(1));
+  const params = new URLSearchParams(location.hash.slice(1));
   const numbers = (key, count) => {
-    const values = (given.get(key) ?? "").split(",").map(Number.parseFloat);
+    const values = (params.get(key) ?? "").split(",").map(Number.parseFloat);
     return values.length === count && values.every((each) => Math.abs(each) < 1e8) ? values : null;
   };
-  if (Object.keys(QUALITIES).includes(given.get("quality"))) app.setQuality(given.get("quality"));
-  if (VIEWS.includes(given.get("view"))) app.setView(given.get("view"));
-  if (MODES.includes(given.get("mode"))) app.setMode(given.get("mode"));
+  if (Object.keys(QUALITIES).includes(params.get("quality"))) app.setQuality(params.get("quality"));
+  if (VIEWS.includes(params.get("view"))) app.setView(params.get("view"));
+  if (MODES.includes(params.get("mode"))) app.setMode(params.get("mode"));
   const { rig, orbit, diver, world } = app;
   const [at, heading, pitch, distance] = [
     numbers("at", 3),
@@ -25,15 +25,15 @@ export function readUrlState(app) {
   if (pitch) rig.pitch = degToRad(clamp(pitch[0], -90, rig === orbit ? -3 : 86));
   if (distance && rig === orbit) orbit.zoom(distance[0] / orbit.distance);
   if (at && rig === orbit) orbit.position.copy(world.fromWorld(at));
-  if (at && rig === diver) diver.put(world.fromWorld(at));
+  if (at && rig === diver) diver.teleport(world.fromWorld(at));
   app.redraw();
 }
 
 export function writeUrlState({ mode, quality, rig, orbit, world }) {
-  const short = (value) => Number(value.toFixed(2));
-  const keys = { mode, view: world.look.view, at: [...rig.position.clone().add(world.origin)].map(short) };
-  Object.assign(keys, { heading: short(radToDeg(rig.heading) % 360), pitch: short(radToDeg(rig.pitch)) });
-  if (rig === orbit) keys.distance = short(orbit.distance);
+  const round = (value) => Number(value.toFixed(2));
+  const keys = { mode, view: world.display.view, at: [...rig.position.clone().add(world.origin)].map(round) };
+  Object.assign(keys, { heading: round(radToDeg(rig.heading) % 360), pitch: round(radToDeg(rig.pitch)) });
+  if (rig === orbit) keys.distance = round(orbit.distance);
   if (quality !== "auto") keys.quality = quality;
   const hash = `#${Object.entries(keys)
     .map((pair) => pair.join("="))

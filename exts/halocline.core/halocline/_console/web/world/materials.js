@@ -2,13 +2,13 @@
 
 import * as THREE from "three";
 import { SOLID } from "./shading.js";
-import { bytesOf } from "./unpack.js";
+import { decodeBase64 } from "./unpack.js";
 
 const WRAPS = { repeat: THREE.RepeatWrapping, mirror: THREE.MirroredRepeatWrapping };
 
 export async function loadImages(data) {
-  const decoded = ({ jpeg }) => createImageBitmap(new Blob([bytesOf(jpeg)], { type: "image/jpeg" }));
-  return Promise.all(data.textures.map(decoded));
+  const decode = ({ jpeg }) => createImageBitmap(new Blob([decodeBase64(jpeg)], { type: "image/jpeg" }));
+  return Promise.all(data.textures.map(decode));
 }
 
 export class Materials {
@@ -17,9 +17,9 @@ export class Materials {
     this.uniforms = {};
     this.sharedDefines = {};
     this.all = [];
-    this.owned = [];
+    this.resources = [];
     this.solids = new Map();
-    this.set({ patches: this.grainOf("patches") });
+    this.set({ patches: this.detailTexture("patches") });
   }
 
   /** Sets uniforms. Each that a shader reads must be set once before its material is first drawn. */
@@ -43,63 +43,63 @@ export class Materials {
     }
   }
 
-  make(options, own = {}, uniforms = {}) {
+  create(options, defines = {}, uniforms = {}) {
     const material = new THREE.ShaderMaterial({ side: THREE.DoubleSide, forceSinglePass: true, ...options });
-    material.userData = own;
-    material.defines = { ...this.sharedDefines, ...own };
+    material.userData = defines;
+    material.defines = { ...this.sharedDefines, ...defines };
     material.uniforms = { ...this.uniforms };
     for (const [name, value] of Object.entries(uniforms)) material.uniforms[name] = { value };
     this.all.push(material);
-    return this.own(material);
+    return this.manage(material);
   }
 
   /** Registers a GPU resource, to be disposed of with the rest. */
-  own(thing) {
-    this.owned.push(thing);
-    return thing;
+  manage(resource) {
+    this.resources.push(resource);
+    return resource;
   }
 
-  filtered(texture, wrap = []) {
+  configureTexture(texture, wrap = []) {
     [texture.wrapS, texture.wrapT] = [0, 1].map((axis) => WRAPS[wrap[axis]] ?? THREE.ClampToEdgeWrapping);
     texture.magFilter = THREE.LinearFilter;
     texture.minFilter = THREE.LinearMipmapLinearFilter;
     texture.anisotropy = this.anisotropy;
     texture.generateMipmaps = texture.needsUpdate = true;
-    return this.own(texture);
+    return this.manage(texture);
   }
 
-  grainOf(name) {
+  detailTexture(name) {
     const texels = Uint8Array.from(this.data.array(this.data.grains[name].texels));
     const side = Math.sqrt(texels.length / 4);
-    return this.filtered(new THREE.DataTexture(texels, side, side), ["repeat", "repeat"]);
+    return this.configureTexture(new THREE.DataTexture(texels, side, side), ["repeat", "repeat"]);
   }
 
   solid({ grain, texture }) {
     const key = grain ?? texture;
-    if (!this.solids.has(key)) this.solids.set(key, this.make(SOLID, ...this.surfaceOf(grain, texture)));
+    if (!this.solids.has(key)) this.solids.set(key, this.create(SOLID, ...this.surfaceOptions(grain, texture)));
     return this.solids.get(key);
   }
 
-  surfaceOf(grain, texture) {
+  surfaceOptions(grain, texture) {
     const { grains, textures } = this.data;
     if (texture !== undefined) {
       return [
         { TEXTURE: true },
-        { image: this.filtered(new THREE.Texture(this.images[texture]), textures[texture].wrap) },
+        { image: this.configureTexture(new THREE.Texture(this.images[texture]), textures[texture].wrap) },
       ];
     }
     if (grain === undefined) return [];
     const numbers = [1 / grains[grain].width, 1 / grains.patches.width, grains[grain].patchiness];
-    return [{ GRAIN: true }, { image: this.grainOf(grain), grain: numbers }];
+    return [{ GRAIN: true }, { image: this.detailTexture(grain), grain: numbers }];
   }
 
   animal() {
-    this.animalMaterial ??= this.make(SOLID, { ANIMAL: true });
+    this.animalMaterial ??= this.create(SOLID, { ANIMAL: true });
     return this.animalMaterial;
   }
 
   dispose() {
-    for (const thing of this.owned) thing.dispose();
+    for (const resource of this.resources) resource.dispose();
     for (const image of this.images) image.close();
   }
 }

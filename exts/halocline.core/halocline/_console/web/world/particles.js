@@ -3,7 +3,7 @@
 import * as THREE from "three";
 import { WATER } from "./optics.js";
 
-const SIDE = 5;
+const SNOW_BOX_SIZE = 5;
 const MAX_PARTICLES = 12000;
 const PUFFS = 140;
 const RISE_SPEED = 0.25;
@@ -19,15 +19,15 @@ const SNOW = {
     varying vec4 vColor;
 
     void main() {
-      vec3 offset = (fract(position + drift - cameraPosition / ${SIDE}.0) - 0.5) * ${SIDE}.0;
+      vec3 offset = (fract(position + drift - cameraPosition / ${SNOW_BOX_SIZE}.0) - 0.5) * ${SNOW_BOX_SIZE}.0;
       float range = length(offset), z = cameraPosition.z + offset.z;
       float size = 0.0004 * inversesqrt(0.04 + 0.96 * fract(97.0 * position.x)) / (range * pixelAngle);
       float blurred = size + 0.0015 / (range * pixelAngle) + 1.0;
-      vec3 own = 0.8 * (0.7 * daylightAt(z).rgb + 1.3 * lamplight(offset, vec3(0.0)));
-      float cover = min(2.0 * size * size / (blurred * blurred), 1.0) * clamp(5.0 - 2.0 * range, 0.0, 1.0);
-      vColor = vec4(toneMap(applyWater(own, offset)), cover);
+      vec3 radiance = 0.8 * (0.7 * daylightAt(z).rgb + 1.3 * lampIrradiance(offset, vec3(0.0)));
+      float alpha = min(2.0 * size * size / (blurred * blurred), 1.0) * clamp(5.0 - 2.0 * range, 0.0, 1.0);
+      vColor = vec4(toneMap(applyWater(radiance, offset)), alpha);
       gl_PointSize = min(2.0 * blurred, 16.0);
-      gl_Position = cover * step(z, level) > 0.01 ? projectionMatrix * vec4(mat3(viewMatrix) * offset, 1.0) : vec4(2.0, 2.0, 2.0, 1.0);
+      gl_Position = alpha * step(z, level) > 0.01 ? projectionMatrix * vec4(mat3(viewMatrix) * offset, 1.0) : vec4(2.0, 2.0, 2.0, 1.0);
     }`,
   fragmentShader: /* glsl */ `
     varying vec4 vColor;
@@ -41,34 +41,34 @@ const SNOW = {
 const PLUME = {
   vertexShader: /* glsl */ `
     ${FOG}
-    attribute vec3 chance;
+    attribute vec3 randoms;
     uniform vec3 source, dye;
-    uniform vec2 lean;
+    uniform vec2 tilt;
     uniform float time, height;
     varying vec4 vColor;
-    varying vec2 vOff;
+    varying vec2 vCorner;
 
     void main() {
       // Puffs crowd near the nozzle, where they are small.
-      float age = fract(chance.x + time * ${RISE_SPEED} / height), rise = height * age * (0.3 + 0.7 * age);
-      float radius = 0.045 + 0.15 * rise, turn = 6.2831853 * chance.y + 3.0 * age;
-      vec3 p = source + vec3(lean * rise + radius * chance.z * vec2(cos(turn), sin(turn)), rise);
+      float age = fract(randoms.x + time * ${RISE_SPEED} / height), rise = height * age * (0.3 + 0.7 * age);
+      float radius = 0.045 + 0.15 * rise, angle = 6.2831853 * randoms.y + 3.0 * age;
+      vec3 p = source + vec3(tilt * rise + radius * randoms.z * vec2(cos(angle), sin(angle)), rise);
       vec3 offset = p - cameraPosition;
       // The dye fluoresces: green light makes it glow red.
-      vec3 own = dye * (0.9 * (daylightAt(p.z).g + lamplight(offset, vec3(0.0)).g));
-      float cover = 0.8 * pow(0.045 / radius, 0.7) * min(2.0 - 2.0 * age, 1.0) * step(p.z, level);
-      vColor = vec4(toneMap(applyWater(own, offset)), cover);
-      vOff = position.xy;
-      vec3 corner = vec3(position.xy * radius * (0.7 + 0.6 * fract(31.0 * chance.y)), 0.0);
+      vec3 radiance = dye * (0.9 * (daylightAt(p.z).g + lampIrradiance(offset, vec3(0.0)).g));
+      float alpha = 0.8 * pow(0.045 / radius, 0.7) * min(2.0 - 2.0 * age, 1.0) * step(p.z, level);
+      vColor = vec4(toneMap(applyWater(radiance, offset)), alpha);
+      vCorner = position.xy;
+      vec3 corner = vec3(position.xy * radius * (0.7 + 0.6 * fract(31.0 * randoms.y)), 0.0);
       gl_Position = projectionMatrix * vec4(mat3(viewMatrix) * offset + corner, 1.0);
     }`,
   fragmentShader: /* glsl */ `
     varying vec4 vColor;
-    varying vec2 vOff;
+    varying vec2 vCorner;
 
     void main() {
-      float body = max(1.0 - dot(vOff, vOff), 0.0);
-      gl_FragColor = vec4(vColor.rgb, vColor.a * body * body);
+      float falloff = max(1.0 - dot(vCorner, vCorner), 0.0);
+      gl_FragColor = vec4(vColor.rgb, vColor.a * falloff * falloff);
     }`,
 };
 
@@ -79,26 +79,26 @@ function randomTriples(count) {
 
 export class Particles {
   constructor(data, materials) {
-    const veiled = { transparent: true, depthWrite: false };
-    const flakes = materials.own(new THREE.BufferGeometry());
-    const count = Math.min(Math.round(data.snow * SIDE ** 3), MAX_PARTICLES);
+    const blended = { transparent: true, depthWrite: false };
+    const flakes = materials.manage(new THREE.BufferGeometry());
+    const count = Math.min(Math.round(data.snow * SNOW_BOX_SIZE ** 3), MAX_PARTICLES);
     flakes.setAttribute("position", new THREE.BufferAttribute(randomTriples(count), 3));
-    this.snow = new THREE.Points(flakes, materials.make({ ...SNOW, ...veiled }));
-    const puffs = materials.own(new THREE.InstancedBufferGeometry().copy(new THREE.PlaneGeometry(2, 2)));
-    puffs.setAttribute("chance", new THREE.InstancedBufferAttribute(randomTriples(PUFFS), 3)).instanceCount = PUFFS;
-    const lean = new THREE.Vector2(...data.current).divideScalar(RISE_SPEED).clampLength(0, 2);
+    this.snow = new THREE.Points(flakes, materials.create({ ...SNOW, ...blended }));
+    const puffs = materials.manage(new THREE.InstancedBufferGeometry().copy(new THREE.PlaneGeometry(2, 2)));
+    puffs.setAttribute("randoms", new THREE.InstancedBufferAttribute(randomTriples(PUFFS), 3)).instanceCount = PUFFS;
+    const tilt = new THREE.Vector2(...data.current).divideScalar(RISE_SPEED).clampLength(0, 2);
     this.plumes = data.plumes.map(
       ({ source, height, color }) =>
-        new THREE.Mesh(puffs, materials.make({ ...PLUME, ...veiled }, {}, { source, height, dye: color, lean })),
+        new THREE.Mesh(puffs, materials.create({ ...PLUME, ...blended }, {}, { source, height, dye: color, tilt })),
     );
     this.group = new THREE.Group().add(this.snow, ...this.plumes);
     for (const each of this.group.children) Object.assign(each, { frustumCulled: false, renderOrder: -4 });
     Object.assign(this, { materials, count, velocity: data.current.map((each, axis) => each - SINKING * (axis >> 1)) });
   }
 
-  show(time, wet, inView) {
-    this.materials.set({ time, drift: this.velocity.map((each) => ((each * time) / SIDE) % 1) });
-    this.snow.visible = wet && this.count > 0;
+  update(time, underwater, inView) {
+    this.materials.set({ time, drift: this.velocity.map((each) => ((each * time) / SNOW_BOX_SIZE) % 1) });
+    this.snow.visible = underwater && this.count > 0;
     for (const plume of this.plumes) {
       const { source, height } = plume.material.uniforms;
       plume.visible = inView({ center: new THREE.Vector3(...source.value), radius: 2.5 * height.value });

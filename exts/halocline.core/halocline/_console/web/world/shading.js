@@ -26,31 +26,31 @@ export const SHADOW_PASS = {
 
 const VARYINGS = /* glsl */ `
 varying vec3 vOffset, vNormal, vShadow;
-varying vec4 vPaint;
+varying vec4 vTint;
 varying vec2 vUv;`;
 
 const vertexShader = /* glsl */ `
 ${SURFACE_COORDS}${INSTANCING}${VARYINGS}
-attribute vec4 paint;
-attribute vec3 traits;
+attribute vec4 tint;
+attribute vec3 instanceParams;
 uniform float bleaching, shadowTexel;
 #ifdef ANIMAL
   attribute vec3 sway0, sway1, sway2, sway3;
 #endif
 
 void main() {
-  vec3 own = position;
+  vec3 local = position;
   #ifdef ANIMAL
-    float angle = 6.2831853 * traits.z;
-    own += sway0 * cos(angle) + sway1 * sin(angle) + sway2 * cos(2.0 * angle) + sway3 * sin(2.0 * angle);
+    float angle = 6.2831853 * instanceParams.z;
+    local += sway0 * cos(angle) + sway1 * sin(angle) + sway2 * cos(2.0 * angle) + sway3 * sin(2.0 * angle);
   #endif
-  vec3 p = instanceToWorld(own);
+  vec3 p = instanceToWorld(local);
   mat3 cofactors = mat3(cross(rowY.xyz, rowZ.xyz), cross(rowZ.xyz, rowX.xyz), cross(rowX.xyz, rowY.xyz));
   vNormal = normalize(mat3(modelMatrix) * ((normal + 1e-6) * cofactors));
-  vec3 sunward = normalize(vec3(p.z < level ? leans.xy : leans.zw, 1.0));
+  vec3 sunward = normalize(vec3(p.z < level ? sunSlopes.xy : sunSlopes.zw, 1.0));
   vShadow = 0.5 + 0.5 * toShadowSpace(p + (vNormal * sign(dot(vNormal, sunward)) * 2.0 + sunward) * shadowTexel);
-  float paled = clamp((1.1 * bleaching - traits.x) * 10.0, 0.0, 1.0);
-  vPaint = vec4(mix(paint.rgb, paint.a * vec3(1.0, 0.98, 0.92), paled), traits.y);
+  float bleached = clamp((1.1 * bleaching - instanceParams.x) * 10.0, 0.0, 1.0);
+  vTint = vec4(mix(tint.rgb, tint.a * vec3(1.0, 0.98, 0.92), bleached), instanceParams.y);
   vUv = uv;
   vOffset = p - cameraPosition;
   gl_Position = projectionMatrix * vec4(mat3(viewMatrix) * vOffset, 1.0);
@@ -62,7 +62,7 @@ uniform highp sampler2DShadow shadows;
 uniform sampler2D image, patches, depthColors, gaps;
 uniform vec3 grain, depthScale, landLow, landHigh;
 uniform vec4 gapArea;
-uniform float contours[${MAX_CONTOURS}], shadowStep, stripe, roofed, cut;
+uniform float contours[${MAX_CONTOURS}], shadowStep, hatchPeriod, indoors, cut;
 
 float sunVisibility() {
   float lit = texture(shadows, vShadow);
@@ -70,21 +70,21 @@ float sunVisibility() {
     for (int i = 0; i < 4; i++) lit += texture(shadows, vShadow + vec3(vec2(i & 1, i >> 1) - 0.5, 0.0) * 1.6 * shadowStep);
     lit /= 5.0;
   #endif
-  vec2 off = abs(2.0 * vShadow.xy - 1.0);
-  return mix(lit, 1.0 - roofed, smoothstep(0.8, 1.0, max(off.x, off.y)));
+  vec2 offset = abs(2.0 * vShadow.xy - 1.0);
+  return mix(lit, 1.0 - indoors, smoothstep(0.8, 1.0, max(offset.x, offset.y)));
 }
 
 // Box-project the detail texture, as the cameras do: along the axis that the surface most nearly faces.
 void applyDetailTexture(vec3 p, inout vec3 albedo, inout vec3 normal) {
   vec3 size = abs(normal);
-  bool lying = size.z >= max(size.x, size.y);
-  mat2x3 axes = mat2x3(lying || size.y > size.x ? vec3(1, 0, 0) : vec3(0, 1, 0), lying ? vec3(0, 1, 0) : vec3(0, 0, 1));
-  vec2 place = p * axes, across = dFdx(vOffset) * axes, up = dFdy(vOffset) * axes;
-  vec2 sway = 2.0 * fract(place * mat2(0.113, 0.271, 0.237, -0.097)) - 1.0;
-  vec2 bent = place + 0.44 * sway * (1.0 - abs(sway));
-  vec4 value = textureGrad(image, bent * grain.x, across * grain.x, up * grain.x) - 0.502;
+  bool horizontal = size.z >= max(size.x, size.y);
+  mat2x3 axes = mat2x3(horizontal || size.y > size.x ? vec3(1, 0, 0) : vec3(0, 1, 0), horizontal ? vec3(0, 1, 0) : vec3(0, 0, 1));
+  vec2 planar = p * axes, ddx = dFdx(vOffset) * axes, ddy = dFdy(vOffset) * axes;
+  vec2 sway = 2.0 * fract(planar * mat2(0.113, 0.271, 0.237, -0.097)) - 1.0;
+  vec2 warped = planar + 0.44 * sway * (1.0 - abs(sway));
+  vec4 value = textureGrad(image, warped * grain.x, ddx * grain.x, ddy * grain.x) - 0.502;
   #ifdef PATCHES
-    value += (textureGrad(patches, place * grain.y, across * grain.y, up * grain.y) - 0.502) * grain.z;
+    value += (textureGrad(patches, planar * grain.y, ddx * grain.y, ddy * grain.y) - 0.502) * grain.z;
   #endif
   value *= 2.55;
   albedo *= vec3(1.0 + value.y, 1.0, 1.0 - value.y) * max(1.0 + value.x, 0.05);
@@ -93,22 +93,22 @@ void applyDetailTexture(vec3 p, inout vec3 albedo, inout vec3 normal) {
 
 #if VIEW == 2
   vec3 depthMapColor(float depth, vec3 normal) {
-    float share = pow(clamp((depth - depthScale.x) / (depthScale.y - depthScale.x), 1e-6, 1.0), depthScale.z);
-    vec3 color = texture(depthColors, vec2(share, 0.5)).rgb;
+    float fraction = pow(clamp((depth - depthScale.x) / (depthScale.y - depthScale.x), 1e-6, 1.0), depthScale.z);
+    vec3 color = texture(depthColors, vec2(fraction, 0.5)).rgb;
     color = depth > 0.0 ? color : mix(landLow, landHigh, min(-depth / 10.0, 1.0));
     float gap = abs(depth), width = fwidth(depth);
     for (int i = 0; i < ${MAX_CONTOURS}; i++) gap = min(gap, abs(depth - contours[i]));
     // A level floor at a contour's own depth has no line on it.
     float line = (1.0 - smoothstep(0.3, 1.1, gap / max(width, 1e-9))) * step(2e-5, width);
-    color = mix(color, share > 0.6 ? vec3(1.0) : vec3(0.1, 0.15, 0.2), 0.55 * line);
-    color = vPaint.a < -0.5 ? color : vec3(0.82, 0.82, 0.8);
+    color = mix(color, fraction > 0.6 ? vec3(1.0) : vec3(0.1, 0.15, 0.2), 0.55 * line);
+    color = vTint.a < -0.5 ? color : vec3(0.82, 0.82, 0.8);
     float shade = clamp(dot(normalize(normal * vec3(1.5, 1.5, 1.0)), vec3(-0.7071, 0.7071, 1.0)) - 1.0, -1.0, 1.0);
     return color * (1.0 + 0.5 * min(shade, 0.0)) + (1.0 - color) * 0.45 * max(shade, 0.0);
   }
 #endif
 
 void main() {
-  vec3 p = cameraPosition + vOffset, albedo = vPaint.rgb, normal = normalize(vNormal);
+  vec3 p = cameraPosition + vOffset, albedo = vTint.rgb, normal = normalize(vNormal);
   normal *= dot(normal, cross(dFdx(vOffset), dFdy(vOffset))) < 0.0 ? -1.0 : 1.0;
   #if VIEW == 2
     vec3 color = depthMapColor(level - p.z, normal);
@@ -119,21 +119,21 @@ void main() {
     #elif defined(GRAIN)
       applyDetailTexture(p, albedo, normal);
     #endif
-    vec4 here = daylightAt(p.z);
+    vec4 downwelling = daylightAt(p.z);
     vec3 toward = p.z < level ? refractedSun : sun;
     float direct = max(dot(normal, toward), 0.0) / max(toward.z, 0.01) * sunVisibility();
     #if VIEW == 1
-      vec3 color = satelliteColor(albedo * mix(0.55 + 0.45 * normal.z, direct, here.a), level - p.z);
+      vec3 color = satelliteColor(albedo * mix(0.55 + 0.45 * normal.z, direct, downwelling.a), level - p.z);
     #else
-      vec3 sunlight = here.rgb * beam * here.a;
-      vec3 light = (here.rgb - sunlight) * (0.6 + 0.4 * normal.z) + sunlight * direct * causticsAt(p, 0.5);
-      vec3 color = toneMap(applyWater(albedo * (light + lamplight(vOffset, normal)), vOffset));
+      vec3 sunlight = downwelling.rgb * beam * downwelling.a;
+      vec3 light = (downwelling.rgb - sunlight) * (0.6 + 0.4 * normal.z) + sunlight * direct * causticsAt(p, 0.5);
+      vec3 color = toneMap(applyWater(albedo * (light + lampIrradiance(vOffset, normal)), vOffset));
     #endif
   #endif
-  #ifdef MARKING
-    float made = vPaint.a < -0.5 ? step(0.5, texture(gaps, (p.xy - gapArea.xy) / gapArea.zw).r) : vPaint.a;
-    float hatch = step(0.55, fract((gl_FragCoord.x + gl_FragCoord.y) / stripe));
-    color = mix(color, vec3(1.0, 0.25, 0.75), made * (0.22 + 0.55 * hatch));
+  #ifdef HATCHING
+    float unmeasured = vTint.a < -0.5 ? step(0.5, texture(gaps, (p.xy - gapArea.xy) / gapArea.zw).r) : vTint.a;
+    float hatch = step(0.55, fract((gl_FragCoord.x + gl_FragCoord.y) / hatchPeriod));
+    color = mix(color, vec3(1.0, 0.25, 0.75), unmeasured * (0.22 + 0.55 * hatch));
   #endif
   #ifdef CUTAWAY
     if (p.z > cut) discard;

@@ -1,22 +1,26 @@
-// Mesh decoding and chunking. A shape is `faces`, `count` vertices, and attribute `columns` named as in the shaders.
+// Mesh decoding and chunking. A shape is `faces`, `count` vertices, and `attributes` named as in the shaders.
 
 import * as THREE from "three";
 
-const CHUNK_FACES = 4096;
+const FACES_PER_CHUNK = 4096;
 
-export const lumaOf = (paint, at) => 0.2126 * paint[at] + 0.7152 * paint[at + 1] + 0.0722 * paint[at + 2];
+export const luminance = (tint, at) => 0.2126 * tint[at] + 0.7152 * tint[at + 1] + 0.0722 * tint[at + 2];
 
-export function shapeFrom(data, packed) {
-  const { position, faces } = packed.heights === undefined ? meshFrom(data, packed) : gridFrom(data, packed);
-  const columns = { position, normal: normalsOf(position, faces), paint: paintFrom(data.array(packed.colors)) };
-  if (packed.uv !== undefined) columns.uv = data.array(packed.uv);
-  for (const [number, sway] of (packed.sways ?? []).entries()) columns[`sway${number}`] = data.array(sway);
-  return { columns, faces, count: position.length / 3 };
+export function decodeShape(data, packed) {
+  const { position, faces } = packed.heights === undefined ? decodeMesh(data, packed) : decodeGrid(data, packed);
+  const attributes = {
+    position,
+    normal: vertexNormals(position, faces),
+    tint: decodeColors(data.array(packed.colors)),
+  };
+  if (packed.uv !== undefined) attributes.uv = data.array(packed.uv);
+  for (const [number, sway] of (packed.sways ?? []).entries()) attributes[`sway${number}`] = data.array(sway);
+  return { attributes, faces, count: position.length / 3 };
 }
 
-const meshFrom = (data, packed) => ({ position: data.array(packed.points), faces: data.array(packed.faces) });
+const decodeMesh = (data, packed) => ({ position: data.array(packed.points), faces: data.array(packed.faces) });
 
-function gridFrom(data, packed) {
+function decodeGrid(data, packed) {
   const [east, north, heights, falling] = ["east", "north", "heights", "falling"].map((key) => data.array(packed[key]));
   const position = new Float32Array(3 * heights.length);
   const faces = new Uint32Array(6 * falling.length);
@@ -40,36 +44,36 @@ function gridFrom(data, packed) {
 }
 
 /** Linear albedo and, fourth, how white it is once bleached: stems stay darker than tips. */
-function paintFrom(roots) {
-  const count = roots.length / 3;
-  const paint = new Float32Array(4 * count);
+function decodeColors(sqrtColors) {
+  const count = sqrtColors.length / 3;
+  const tint = new Float32Array(4 * count);
   let mean = 1e-6;
   for (let i = 0; i < count; i++) {
-    for (let band = 0; band < 3; band++) paint[4 * i + band] = (roots[3 * i + band] / 255) ** 2;
-    mean += lumaOf(paint, 4 * i) / count;
+    for (let band = 0; band < 3; band++) tint[4 * i + band] = (sqrtColors[3 * i + band] / 255) ** 2;
+    mean += luminance(tint, 4 * i) / count;
   }
-  for (let i = 0; i < count; i++) paint[4 * i + 3] = Math.min(0.62 * Math.sqrt(lumaOf(paint, 4 * i) / mean), 0.94);
-  return paint;
+  for (let i = 0; i < count; i++) tint[4 * i + 3] = Math.min(0.62 * Math.sqrt(luminance(tint, 4 * i) / mean), 0.94);
+  return tint;
 }
 
-function normalsOf(position, faces) {
+function vertexNormals(position, faces) {
   const geometry = new THREE.BufferGeometry();
   geometry.setAttribute("position", new THREE.BufferAttribute(position, 3));
   geometry.setIndex(new THREE.BufferAttribute(faces, 1)).computeVertexNormals();
   return geometry.attributes.normal.array;
 }
 
-export const boxOf = (shape) => new THREE.Box3().setFromArray(shape.columns.position);
+export const computeBounds = (shape) => new THREE.Box3().setFromArray(shape.attributes.position);
 
 /** Splits a large shape into compact chunks. Each marks its shared vertices as `pinned`, so that no cracks open. */
-export function chunksOf(shape) {
-  const { faces, columns } = shape;
-  const points = columns.position;
-  if (faces.length < 6 * CHUNK_FACES) return [shape];
-  const box = boxOf(shape);
+export function splitIntoChunks(shape) {
+  const { faces, attributes } = shape;
+  const points = attributes.position;
+  if (faces.length < 6 * FACES_PER_CHUNK) return [shape];
+  const box = computeBounds(shape);
   const [low, size] = [box.min.toArray(), box.getSize(new THREE.Vector3()).toArray()];
   const [u, v] = [0, 1, 2].sort((a, b) => size[b] - size[a]);
-  const chunks = faces.length / (3 * CHUNK_FACES);
+  const chunks = faces.length / (3 * FACES_PER_CHUNK);
   const side = Math.max(Math.sqrt((size[u] * size[v]) / chunks), size[u] / chunks, 1e-6);
   const across = Math.floor(size[u] / side) + 1;
   const lists = [];
@@ -80,54 +84,54 @@ export function chunksOf(shape) {
     lists[cell].push(faces[face], faces[face + 1], faces[face + 2]);
   }
   const filled = lists.filter(Boolean);
-  const shared = sharedAmong(filled, shape);
+  const shared = findSharedVertices(filled, shape);
   // The outline of a bed is pinned too.
-  const rim = (i) => [u, v].some((k) => Math.abs(points[3 * i + k] - low[k] - size[k] / 2) > 0.49999 * size[k]);
-  const renumbered = new Int32Array(shape.count).fill(-1);
+  const onBoundary = (i) => [u, v].some((k) => Math.abs(points[3 * i + k] - low[k] - size[k] / 2) > 0.49999 * size[k]);
+  const remap = new Int32Array(shape.count).fill(-1);
   return filled.map((list) => {
     const used = [];
-    const own = Uint32Array.from(list);
-    for (let corner = 0; corner < own.length; corner++) {
-      if (renumbered[own[corner]] < 0) renumbered[own[corner]] = used.push(own[corner]) - 1;
-      own[corner] = renumbered[own[corner]];
+    const local = Uint32Array.from(list);
+    for (let corner = 0; corner < local.length; corner++) {
+      if (remap[local[corner]] < 0) remap[local[corner]] = used.push(local[corner]) - 1;
+      local[corner] = remap[local[corner]];
     }
-    for (const vertex of used) renumbered[vertex] = -1;
+    for (const vertex of used) remap[vertex] = -1;
     return {
-      columns: gatherVertices(shape, used),
-      faces: own,
+      attributes: gatherVertices(shape, used),
+      faces: local,
       count: used.length,
-      pinned: used.map((i) => shared(i) || rim(i)),
+      pinned: used.map((i) => shared(i) || onBoundary(i)),
     };
   });
 }
 
 /** Finds shared vertices by spatial hash, since creases and seams split them. A rare collision only pins one more. */
-function sharedAmong(lists, { columns, count }) {
-  const bits = new Int32Array(columns.position.buffer);
+function findSharedVertices(lists, { attributes, count }) {
+  const bits = new Int32Array(attributes.position.buffer);
   const shift = Math.max(Math.clz32(count) - 7, 7);
-  const stir = (value) => Math.imul(value ^ (value >>> 15), 0x2c1b3c6d);
-  const slotOf = (i) => stir(stir(stir(stir(bits[3 * i]) + bits[3 * i + 1]) + bits[3 * i + 2])) >>> shift;
+  const mix = (value) => Math.imul(value ^ (value >>> 15), 0x2c1b3c6d);
+  const hashSlot = (i) => mix(mix(mix(mix(bits[3 * i]) + bits[3 * i + 1]) + bits[3 * i + 2])) >>> shift;
   const owners = new Uint8Array(2 ** (32 - shift));
   for (const [number, list] of lists.entries()) {
     const mark = 1 + (number % 251);
     for (const vertex of list) {
-      const slot = slotOf(vertex);
+      const slot = hashSlot(vertex);
       owners[slot] = owners[slot] === 0 || owners[slot] === mark ? mark : 255;
     }
   }
-  return (vertex) => owners[slotOf(vertex)] === 255;
+  return (vertex) => owners[hashSlot(vertex)] === 255;
 }
 
 /** Gathers the attributes of these vertices. */
-export function gatherVertices({ columns, count }, vertices) {
-  const kept = {};
-  for (const [name, values] of Object.entries(columns)) {
+export function gatherVertices({ attributes, count }, vertices) {
+  const gathered = {};
+  for (const [name, values] of Object.entries(attributes)) {
     const width = values.length / count;
-    const own = new Float32Array(width * vertices.length);
+    const local = new Float32Array(width * vertices.length);
     for (let i = 0; i < vertices.length; i++) {
-      for (let k = 0; k < width; k++) own[width * i + k] = values[width * vertices[i] + k];
+      for (let k = 0; k < width; k++) local[width * i + k] = values[width * vertices[i] + k];
     }
-    kept[name] = own;
+    gathered[name] = local;
   }
-  return kept;
+  return gathered;
 }

@@ -2,23 +2,23 @@
 // fast enough to run when a level is first needed, so that none has to be downloaded.
 
 import * as THREE from "three";
-import { boxOf, gatherVertices, lumaOf } from "./shapes.js";
+import { computeBounds, gatherVertices, luminance } from "./shapes.js";
 
-function clustersOf(shape, box, cell) {
-  const points = shape.columns.position;
+function clusterVertices(shape, box, cell) {
+  const points = shape.attributes.position;
   const low = box.min.toArray();
   const size = box.getSize(new THREE.Vector3()).toArray();
   const density = size.map((side) => (side > 0 ? (Math.ceil(side / cell - 1e-6) - 1e-3) / side : 0));
-  const numbers = new Map();
+  const clusterIds = new Map();
   const clusters = new Uint32Array(shape.count);
   for (let i = 0; i < shape.count; i++) {
     let key = 0;
     for (let axis = 0; axis < 3; axis++) key = (key << 9) | ((points[3 * i + axis] - low[axis]) * density[axis]);
     if (shape.pinned?.[i]) key = -1 - i;
-    if (!numbers.has(key)) numbers.set(key, numbers.size);
-    clusters[i] = numbers.get(key);
+    if (!clusterIds.has(key)) clusterIds.set(key, clusterIds.size);
+    clusters[i] = clusterIds.get(key);
   }
-  return { clusters, count: numbers.size };
+  return { clusters, count: clusterIds.size };
 }
 
 /** The vertex indices of each face that still spans three clusters, and is the first to span them. */
@@ -35,27 +35,27 @@ function survivingFaces(faces, clusters, count) {
   return kept;
 }
 
-function averaged(shape, clusters, count, weigh) {
+function averageClusters(shape, clusters, count, weightOf) {
   const totals = new Float32Array(count);
-  const weights = Float32Array.from(clusters, (_, i) => weigh(i));
+  const weights = Float32Array.from(clusters, (_, i) => weightOf(i));
   for (let i = 0; i < shape.count; i++) totals[clusters[i]] += weights[i];
-  const columns = {};
-  for (const [name, values] of Object.entries(shape.columns)) {
+  const attributes = {};
+  for (const [name, values] of Object.entries(shape.attributes)) {
     const width = values.length / shape.count;
     const means = new Float32Array(width * count);
     for (let i = 0; i < shape.count; i++) {
-      const share = weights[i] / totals[clusters[i]];
-      for (let k = 0; k < width; k++) means[width * clusters[i] + k] += share * values[width * i + k];
+      const fraction = weights[i] / totals[clusters[i]];
+      for (let k = 0; k < width; k++) means[width * clusters[i] + k] += fraction * values[width * i + k];
     }
-    columns[name] = means;
+    attributes[name] = means;
   }
-  return columns;
+  return attributes;
 }
 
 /** Clustering shrinks a bush and cancels its twigs' normals. This restores its size, and gives it a dome's normals. */
 function inflate(shape, box) {
-  const { position, normal } = shape.columns;
-  const [shrunk, point, tilt] = [boxOf(shape), new THREE.Vector3(), new THREE.Vector3()];
+  const { position, normal } = shape.attributes;
+  const [shrunk, point, tilt] = [computeBounds(shape), new THREE.Vector3(), new THREE.Vector3()];
   const gain = box.getSize(new THREE.Vector3()).divide(shrunk.getSize(point).addScalar(1e-6)).clampScalar(1, 1.6);
   const middle = shrunk.getCenter(new THREE.Vector3()).setZ(box.min.z);
   gain.z = Math.min((box.max.z - box.min.z) / (shrunk.max.z - box.min.z + 1e-6), 1.6);
@@ -68,22 +68,24 @@ function inflate(shape, box) {
   }
 }
 
-/** Removes detail finer than `cell`. In a `bushy` shape the pale tips weigh more, since they are what is seen. */
-export function simplify(shape, cell, bushy) {
-  const box = boxOf(shape);
-  const { clusters, count } = clustersOf(shape, box, cell);
+/** Removes detail finer than `cell`. In a `foliage` shape the pale tips weigh more, since they are what is seen. */
+export function simplify(shape, cell, foliage) {
+  const box = computeBounds(shape);
+  const { clusters, count } = clusterVertices(shape, box, cell);
   const corners = survivingFaces(shape.faces, clusters, count);
-  const means = averaged(shape, clusters, count, (i) => (bushy ? 0.02 + lumaOf(shape.columns.paint, 4 * i) : 1));
-  if (!shape.columns.uv) {
-    const thin = { columns: means, count, faces: Uint32Array.from(corners, (vertex) => clusters[vertex]) };
-    if (bushy) inflate(thin, box);
-    return thin;
+  const means = averageClusters(shape, clusters, count, (i) =>
+    foliage ? 0.02 + luminance(shape.attributes.tint, 4 * i) : 1,
+  );
+  if (!shape.attributes.uv) {
+    const simplified = { attributes: means, count, faces: Uint32Array.from(corners, (vertex) => clusters[vertex]) };
+    if (foliage) inflate(simplified, box);
+    return simplified;
   }
   // Neighbours may lie far apart in a texture, so each corner keeps its own UV coordinates.
-  const columns = gatherVertices(
-    { columns: means, count },
+  const attributes = gatherVertices(
+    { attributes: means, count },
     corners.map((vertex) => clusters[vertex]),
   );
-  columns.uv = gatherVertices(shape, corners).uv;
-  return { columns, count: corners.length, faces: Uint32Array.from(corners.keys()) };
+  attributes.uv = gatherVertices(shape, corners).uv;
+  return { attributes, count: corners.length, faces: Uint32Array.from(corners.keys()) };
 }

@@ -2,28 +2,28 @@
 
 import * as THREE from "three";
 import { DrawList, LodMesh, NEVER_BLEACHES, STRIDE } from "./instancing.js";
-import { chunksOf, shapeFrom } from "./shapes.js";
+import { decodeShape, splitIntoChunks } from "./shapes.js";
 
 /** A shape with fewer faces, or a part with fewer in all its instances, is never simplified. */
 const MIN_LOD_FACES = 150;
 const MIN_LOD_TOTAL_FACES = 20000;
 
-function instancesOf(data, part) {
-  const [turns, places] = [data.array(part.turns), data.array(part.places)];
-  const numbers = new Float32Array((STRIDE * places.length) / 3);
-  for (let copy = 0; copy < places.length / 3; copy++) {
+function decodeInstances(data, part) {
+  const [rotations, translations] = [data.array(part.turns), data.array(part.places)];
+  const records = new Float32Array((STRIDE * translations.length) / 3);
+  for (let instance = 0; instance < translations.length / 3; instance++) {
     for (let row = 0; row < 3; row++) {
-      for (let k = 0; k < 3; k++) numbers[STRIDE * copy + 4 * row + k] = turns[9 * copy + 3 * row + k];
-      numbers[STRIDE * copy + 4 * row + 3] = places[3 * copy + row];
+      for (let k = 0; k < 3; k++) records[STRIDE * instance + 4 * row + k] = rotations[9 * instance + 3 * row + k];
+      records[STRIDE * instance + 4 * row + 3] = translations[3 * instance + row];
     }
-    numbers[STRIDE * copy + 12] = part.bleaches ? (0.6180339887 * (copy + part.places)) % 1 : NEVER_BLEACHES;
-    numbers[STRIDE * copy + 13] = part.grown || part.placed ? 1 : part.bed ? -1 : 0;
+    records[STRIDE * instance + 12] = part.bleaches ? (0.6180339887 * (instance + part.places)) % 1 : NEVER_BLEACHES;
+    records[STRIDE * instance + 13] = part.grown || part.placed ? 1 : part.bed ? -1 : 0;
   }
-  return numbers;
+  return records;
 }
 
-export function matrixOf({ numbers, first }, matrix) {
-  return matrix.set(...numbers.subarray(first, first + 12), 0, 0, 0, 1);
+export function instanceMatrix({ records, first }, matrix) {
+  return matrix.set(...records.subarray(first, first + 12), 0, 0, 0, 1);
 }
 
 function binInGrid(items, side) {
@@ -44,48 +44,48 @@ function binInGrid(items, side) {
 
 export class Solids {
   constructor(data, materials) {
-    const [firm, grown, matrix] = [[], [], new THREE.Matrix4()];
+    const [structure, scatter, matrix] = [[], [], new THREE.Matrix4()];
     this.group = new DrawList();
     this.lodMeshes = [];
     for (const part of data.parts) {
-      const [shape, numbers] = [shapeFrom(data, part.shape), instancesOf(data, part)];
-      const [copies, faces] = [numbers.length / STRIDE, shape.faces.length / 3];
+      const [shape, records] = [decodeShape(data, part.shape), decodeInstances(data, part)];
+      const [instances, faces] = [records.length / STRIDE, shape.faces.length / 3];
       const options = {
         part,
-        bushy: part.grown,
-        hasLods: part.grown || (faces > MIN_LOD_FACES && copies * faces > MIN_LOD_TOTAL_FACES),
+        foliage: part.grown,
+        hasLods: part.grown || (faces > MIN_LOD_FACES && instances * faces > MIN_LOD_TOTAL_FACES),
       };
-      for (const chunk of copies > 1 || part.grown ? [shape] : chunksOf(shape)) {
-        const lodMesh = new LodMesh(chunk, materials.solid(part), copies, options);
+      for (const chunk of instances > 1 || part.grown ? [shape] : splitIntoChunks(shape)) {
+        const lodMesh = new LodMesh(chunk, materials.solid(part), instances, options);
         this.lodMeshes.push(lodMesh);
-        for (let first = 0; first < numbers.length; first += STRIDE) {
-          const { center, radius } = lodMesh.sphere.clone().applyMatrix4(matrixOf({ numbers, first }, matrix));
+        for (let first = 0; first < records.length; first += STRIDE) {
+          const { center, radius } = lodMesh.sphere.clone().applyMatrix4(instanceMatrix({ records, first }, matrix));
           const scale = matrix.getMaxScaleOnAxis();
-          (part.grown ? grown : firm).push({ lodMesh, numbers, first, center, radius, scale });
+          (part.grown ? scatter : structure).push({ lodMesh, records, first, center, radius, scale });
         }
       }
     }
     const [low, high] = data.bounds;
     const side = Math.max(12, (high[0] - low[0]) / 48, (high[1] - low[1]) / 48);
-    this.firm = binInGrid(firm, side);
-    this.grown = binInGrid(grown, side);
+    this.structure = binInGrid(structure, side);
+    this.scatter = binInGrid(scatter, side);
   }
 
   /**
    * Queues those that pass `view.inView`, with detail down to `view.angle` as seen from `view.eye`, and no finer than
-   * `view.finest`. What would be smaller than that angle is left out.
+   * `view.minDetail`. What would be smaller than that angle is left out.
    */
-  cull({ eye, angle, finest = 0, inView, growth }) {
+  cull({ eye, angle, minDetail = 0, inView, withScatter }) {
     this.group.begin();
-    for (const cell of growth ? [...this.firm, ...this.grown] : this.firm) {
+    for (const cell of withScatter ? [...this.structure, ...this.scatter] : this.structure) {
       if (3 * cell.largest < angle * (eye.distanceTo(cell.center) - cell.radius) || !inView(cell)) continue;
       for (const item of cell.items) {
         const distance = Math.max(eye.distanceTo(item.center) - 0.7 * item.radius, 0);
-        const detail = Math.max(angle * distance, finest);
+        const detail = Math.max(angle * distance, minDetail);
         if (3 * item.radius < detail || !inView(item)) continue;
         // The bed is drawn after what stands on it, to reduce overdraw.
         const order = item.lodMesh.part.bed ? distance + 30 : distance;
-        this.group.addInstance(item.lodMesh.batchFor(detail / item.scale), item.numbers, item.first, order);
+        this.group.addInstance(item.lodMesh.selectLod(detail / item.scale), item.records, item.first, order);
       }
     }
     this.group.end();

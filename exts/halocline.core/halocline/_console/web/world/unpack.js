@@ -2,10 +2,10 @@
 
 const VERSION = 1;
 
-export function bytesOf(text) {
-  const letters = atob(text);
-  const bytes = new Uint8Array(letters.length);
-  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
+export function decodeBase64(text) {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   return bytes;
 }
 
@@ -32,9 +32,9 @@ function decode(bytes, { first, rows, columns, step, width }) {
   for (let column = 0; column < columns; column++) {
     let sum = 0;
     for (let row = 0, at = first + column * rows; row < rows; row++, at++) {
-      let folded = bytes[at];
-      for (let plane = 1; plane < width; plane++) folded |= bytes[at + plane * count] << (8 * plane);
-      sum += (folded >>> 1) ^ -(folded & 1);
+      let zigzag = bytes[at];
+      for (let plane = 1; plane < width; plane++) zigzag |= bytes[at + plane * count] << (8 * plane);
+      sum += (zigzag >>> 1) ^ -(zigzag & 1);
       values[row * columns + column] = sum * unit;
     }
   }
@@ -44,7 +44,7 @@ function decode(bytes, { first, rows, columns, step, width }) {
 /** The scene's plain data, with `array(number)` for its arrays, row by row. */
 export async function unpack(url) {
   const { buffer, arrays, ...data } = await runScript(url);
-  const stream = new Blob([bytesOf(buffer)]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const stream = new Blob([decodeBase64(buffer)]).stream().pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
   let first = 0;
   for (const each of arrays) {

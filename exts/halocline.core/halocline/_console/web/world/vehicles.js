@@ -2,7 +2,7 @@
 
 import * as THREE from "three";
 import { LodMesh, NEVER_BLEACHES } from "./instancing.js";
-import { shapeFrom } from "./shapes.js";
+import { decodeShape } from "./shapes.js";
 
 const IDENTITY_INSTANCE = [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, NEVER_BLEACHES, 1, 0];
 
@@ -13,13 +13,13 @@ export class Vehicle {
     this.size = packed.size;
     this.lamps = packed.lamps.map((lamp) => ({ ...lamp, lit: false }));
     this.lodMeshes = packed.parts.map(
-      (part) => new LodMesh(shapeFrom(data, part.shape), materials.solid(part), 1, { hasLods: true }),
+      (part) => new LodMesh(decodeShape(data, part.shape), materials.solid(part), 1, { hasLods: true }),
     );
     this.body = new THREE.Group();
     this.object.add(this.body);
   }
 
-  show({ position, orientation, lamps }, origin) {
+  update({ position, orientation, lamps }, origin) {
     this.object.position.fromArray(position).sub(origin);
     this.object.quaternion.fromArray(orientation);
     for (const lamp of this.lamps) lamp.lit = lamps[lamp.name];
@@ -31,7 +31,7 @@ export class Vehicle {
     this.body.clear();
     if (!inView({ center, radius: this.size })) return;
     for (const lodMesh of this.lodMeshes) {
-      const batch = lodMesh.batchFor(detail);
+      const batch = lodMesh.selectLod(detail);
       if (!batch.count) {
         batch.add(IDENTITY_INSTANCE, 0, 0);
         batch.upload();
@@ -42,7 +42,7 @@ export class Vehicle {
   }
 
   /** The lamps that are lit, in the scene's frame. */
-  beams() {
+  litLamps() {
     const { position, quaternion } = this.object;
     return this.lamps
       .filter((lamp) => lamp.lit)

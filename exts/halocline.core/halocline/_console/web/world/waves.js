@@ -10,34 +10,35 @@ uniform int waveCount;
 uniform vec2 waveMoments;
 
 // The height and the slope, and the three second derivatives, averaged over a patch about as wide as the blur.
-void wavesAt(vec2 place, float blur, out vec3 shape, out vec3 bend) {
-  shape = bend = vec3(0.0);
+void wavesAt(vec2 place, float blur, out vec3 slopeHeight, out vec3 hessian) {
+  slopeHeight = hessian = vec3(0.0);
   for (int i = 0; i < waveCount; i++) {
     vec2 k = 6.2831853 * waves[i].xy;
-    float left = 1.0 - 0.08 * blur * blur * dot(k, k);
-    if (left <= 0.0) break;
-    float angle = 6.2831853 * fract(dot(waves[i].xy, place) + waves[i].w), amplitude = waves[i].z * left * left;
+    float lowPass = 1.0 - 0.08 * blur * blur * dot(k, k);
+    if (lowPass <= 0.0) break;
+    float angle = 6.2831853 * fract(dot(waves[i].xy, place) + waves[i].w), amplitude = waves[i].z * lowPass * lowPass;
     float height = amplitude * cos(angle);
-    shape += vec3(-amplitude * sin(angle) * k, height);
-    bend -= height * vec3(k * k, k.x * k.y);
+    slopeHeight += vec3(-amplitude * sin(angle) * k, height);
+    hessian -= height * vec3(k * k, k.x * k.y);
   }
 }`;
 
 export class Waves {
   constructor(rows, materials) {
-    const numberOf = ([east, north]) => TAU * Math.hypot(east, north);
-    const moment = (power) => Math.sqrt(rows.reduce((sum, row) => sum + (row[2] * numberOf(row) ** power) ** 2, 0) / 2);
+    const wavenumber = ([east, north]) => TAU * Math.hypot(east, north);
+    const moment = (power) =>
+      Math.sqrt(rows.reduce((sum, row) => sum + (row[2] * wavenumber(row) ** power) ** 2, 0) / 2);
     this.rows = rows;
     this.drawn = [...rows].sort((a, b) => b[2] - a[2]).slice(0, MAX_WAVES);
-    this.drawn.sort((a, b) => numberOf(a) - numberOf(b));
+    this.drawn.sort((a, b) => wavenumber(a) - wavenumber(b));
     this.curvature = moment(2);
-    this.numbers = new Float32Array(4 * MAX_WAVES);
-    materials.set({ waves: this.numbers, waveCount: this.drawn.length, waveMoments: [moment(1), this.curvature] });
+    this.uniform = new Float32Array(4 * MAX_WAVES);
+    materials.set({ waves: this.uniform, waveCount: this.drawn.length, waveMoments: [moment(1), this.curvature] });
   }
 
-  show(time) {
+  update(time) {
     for (const [i, [east, north, amplitude, phase, rate]] of this.drawn.entries()) {
-      this.numbers.set([east, north, amplitude, (phase - rate * time) % 1], 4 * i);
+      this.uniform.set([east, north, amplitude, (phase - rate * time) % 1], 4 * i);
     }
   }
 
