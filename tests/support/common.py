@@ -112,7 +112,7 @@ def cli(*arguments, **options):
 def cli_with_peak_memory(*arguments):
     """The finished process, and the peak in bytes. A child's ru_maxrss would start from this process's own peak."""
     script = (
-        "import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); import halocline.__main__"
+        "import atexit\natexit.register(lambda: print(open('/proc/self/status').read()))\nimport halocline.__main__"
     )
     done = subprocess.run([sys.executable, "-c", script, *map(str, arguments)], stdout=subprocess.PIPE, text=True)
     return done, int(done.stdout.partition("VmHWM:")[2].split()[0]) * 1024
