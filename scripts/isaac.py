@@ -31,6 +31,7 @@ BUNDLED = frozenset(
     {
         *("numpy", "warp-lang", "usd-core", "scipy", "pyyaml", "trimesh", "opencv-python-headless", "pillow"),
         *("matplotlib", "lxml", "packaging", "python-dateutil", "setuptools", "six", "typing-extensions"),
+        "charset-normalizer",
     }
 )
 

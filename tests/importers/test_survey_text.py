@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pyproj import CRS
 
 from halocline._errors import InputError
-from halocline._importers.survey.numerals import Column
+from halocline._tables.numbers import parse_cell
 from support.survey import EAST, NORTH, UTM, Survey, in_utm, refusal, same_points, scattered, write_rows
 
 ROWS = in_utm(scattered(60))
@@ -86,7 +86,7 @@ def test_a_resaved_table_gives_the_same_soundings_in_the_same_order(tmp_path, re
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
 def test_encodings_and_line_ends_change_nothing(tmp_path, reference, encoding, ending):
     text = PLAIN.replace("x,y,elevation", "Rechtswert,Hochwert,Höhe").replace("\n", ending)
-    (path := tmp_path / "saved.csv").write_bytes(text.encode(encoding))
+    (path := tmp_path / "saved.csv").write_bytes(("\ufeff" * (encoding == "utf-16-be") + text).encode(encoding))
     np.testing.assert_array_equal(Survey(path, crs=UTM).points, reference.points)
 
 
@@ -210,14 +210,14 @@ def test_a_fault_far_down_a_long_file_has_its_line(tmp_path):
     [("5.5S", -5.5), ("W 70.25", -70.25), ("106°30'36\"E", 106.51), ("-5° 30.6'", -5.51), ("60 15 N", 60.25)],
 )
 def test_angles_may_have_minutes_and_hemispheres(text, degrees):
-    assert Column().read(text) == pytest.approx(degrees)
+    assert parse_cell(text).value == pytest.approx(degrees)
 
 
 @settings(max_examples=100)
 @given(st.integers(-(10**11), 10**11), st.sampled_from([" .", " ,", "'.", ",.", ".,"]), st.booleans())
 def test_any_grouping_and_decimal_mark_read_back(hundredths, marks, grouped):
     text = format(hundredths / 100, ",.2f" if grouped else ".2f").translate(str.maketrans(",.", marks))
-    assert Column().read(text) == hundredths / 100
+    assert parse_cell(text).value == hundredths / 100
 
 
 @settings(max_examples=40)

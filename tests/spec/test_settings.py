@@ -147,7 +147,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         ("a: " + "[" * 5000, "nested more than 32"),
         ("#" * 2_000_000, "larger than"),
         ("", "must be a mapping"),
-        ("\0\1\2", "not valid YAML"),
+        ("\0\1\2", "is not text"),
     ],
     ids=["alias bomb", "alias loop", "deep", "large", "empty", "binary"],
 )

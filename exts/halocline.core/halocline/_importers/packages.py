@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from halocline._errors import InputError
 from halocline._importers.xmlfiles import Element
-from halocline._spec.files import decode_text, is_file, read_bytes
+from halocline._spec.files import is_file, read_text
 
 
 class Packages:
@@ -54,5 +54,5 @@ class Packages:
 def _declared_name(folder: Path) -> str | None:
     if not is_file(manifest := folder / "package.xml"):
         return None
-    found = re.search(r"<name>\s*([\w.-]+)", decode_text(read_bytes(manifest, 1_000_000)))
+    found = re.search(r"<name>\s*([\w.-]+)", read_text(manifest, 1_000_000))
     return found[1] if found else None

@@ -11,7 +11,7 @@ import numpy as np
 
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._spec.files import decode_text, read_bytes
+from halocline._spec.files import read_text
 from halocline._spec.schema import Place, describe, parse
 
 MAX_BYTES = 20_000_000
@@ -73,7 +73,7 @@ class Element:
 
 
 def read_xml(path: Path) -> Element:
-    text = decode_text(read_bytes(path, MAX_BYTES)).replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
+    text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
     # The declaration may name an encoding that the file was not saved in, or follow a blank line.
     text = re.sub(r"\A(\s*)<\?xml\s[^>]*>", r"\1", text, flags=re.IGNORECASE)
     parser, count = expat.ParserCreate(), 0

@@ -1,7 +1,6 @@
 """Coordinate parsing (decimal degrees, DMS) and georeferencing of geographic, grid and local positions."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -15,6 +14,7 @@ from halocline._observations.area_of_use import AreaOfUse
 from halocline._resources import optional
 from halocline._spec.scenario import OriginSpec
 from halocline._spec.schema import Place, describe
+from halocline._tables.numbers import normalize, parse_dms
 
 System = Literal["geographic", "grid", "local"]
 AXES: dict[System, tuple[str, str]] = {
@@ -24,32 +24,21 @@ AXES: dict[System, tuple[str, str]] = {
 }
 HEMISPHERES = {"latitude": "NS", "longitude": "EW"}
 
-_PART = r"(\d+(?:[.,]\d*)?|[.,]\d+)"
-_MARKS = str.maketrans("\u00ba\u02da\u2032\u2019\u00b4\u2033\u201d\u2212\u2013", "°°'''\"\"--")
-_ANGLE = re.compile(
-    rf"([NSEW]?) ?([-+]?) ?{_PART} ?(?:°|DEG|D|:)? ?"
-    rf"(?:(?<![\d.,]){_PART} ?['M:]? ?(?:(?<![\d.,]){_PART} ?(?:\"|'')?)?)? ?([NSEW]?)"
-)
-
 
 def read_degrees(text: str, axis: str, place: Place) -> float:
     """A latitude or a longitude, in degrees or with minutes and seconds, and with a sign or a hemisphere's letter."""
-    spelt = " ".join(unicodedata.normalize("NFKC", text.translate(_MARKS)).upper().split())
-    if re.fullmatch(r"[-+]?\d(\.\d+)?E[-+]\d\d", spelt):
-        spelt = f"{float(spelt):.12f}"
-    if len(spelt) > 60 or not (found := _ANGLE.fullmatch(spelt)):
+    is_scientific = re.fullmatch(r"[-+]?\d(\.\d+)?e[-+]\d\d", normalize(text))
+    if not (found := parse_dms(f"{float(is_scientific[0]):.12f}" if is_scientific else text)):
         place.fail(f"must be in degrees, such as -5.7512 or 5°45'04\"S, not {describe(text)}.")
-    before, sign, *written, after = found.groups()
-    parts, letter = [float(each.replace(",", ".")) for each in written if each], before + after
+    degrees, parts, signs = found
     if any(each >= 60 for each in parts[1:]) or any(each % 1 for each in parts[:-1]):
         place.fail(f"has minutes or seconds that cannot be: {describe(text)}.")
-    if len(letter) > 1 or (letter and sign == "-"):
+    if len(signs) > 1:
         place.fail(f"must have a minus sign or one hemisphere's letter, but {describe(text)} has more.")
-    degrees = sum(each / 60**index for index, each in enumerate(parts))
-    if letter not in HEMISPHERES[axis] or degrees > (90 if axis == "latitude" else 360):
-        cure = "Are latitude and longitude swapped?" if degrees <= 360 else "It must be in degrees."
+    if signs.strip("-") not in HEMISPHERES[axis] or abs(degrees) > (90 if axis == "latitude" else 360):
+        cure = "Are latitude and longitude swapped?" if abs(degrees) <= 360 else "It must be in degrees."
         place.fail(f"cannot be {describe(text)}. {cure}")
-    return -degrees if sign == "-" or letter in ("S", "W") else degrees
+    return degrees
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ from halocline._errors import InputError
 from halocline._observations import table as cells
 from halocline._observations.coordinates import AXES, Fix, read_degrees
 from halocline._observations.table import MAX_COLUMNS, Column, Headings, Row, Table, read_table
-from halocline._spec.files import MAX_DEPTH, decode_text, read_bytes
+from halocline._spec.files import MAX_DEPTH, read_bytes
 from halocline._spec.observations import MAX_OBSERVATIONS, Notes
 from halocline._spec.schema import Distance, Place, Within, choose, describe, is_list, mapping, parse
+from halocline._tables.numbers import is_blank
+from halocline._text import decode_text
 
 _SHAPES = ("Point", "MultiPoint", "LineString", "MultiLineString")
 _DEGREES = re.compile(r"CRS:?84$|EPSG.*\b4326$", re.IGNORECASE)
@@ -157,7 +159,7 @@ def read_entries(path: Path) -> list[Entry]:
     data, place = read_bytes(path, MAX_BYTES), Place(str(path), path.parent)
     if data.startswith(_PACKED):
         place.fail("is a workbook or an archive. Save it as CSV or GeoJSON.")
-    text = decode_text(data).strip("\x1a\ufeff")
+    text = decode_text(data, path).strip("\x1a\ufeff")
     is_json = path.suffix.lower() in (".geojson", ".json") or text.lstrip().startswith("{")
     table = read_features(text, place) if is_json else read_table(text, place)
     if not table.rows:
@@ -175,15 +177,12 @@ class _Reader:
         # A status may be of anything, so it is the health only where its values say so.
         for column in self._headings.details:
             is_status = "health" not in roles and column.words & {"status", "state", "bleaching"}
-            if is_status and cells.are_conditions(row.cells[column.index] for row in table.rows):
+            if is_status and cells.are_health_words(row.cells[column.index] for row in table.rows):
                 roles["health"] = column
                 self._headings.details.remove(column)
                 break
         values = {role: [row.cells[column.index] for row in table.rows] for role, column in roles.items()}
-        numbers = {roles[role]: values[role] for role in roles if role.split()[-1] in _NUMBERS}
-        whole = cells.marks_of(cell for column in numbers.values() for cell in column)
-        marks = {column: cells.marks_of(own) for column, own in numbers.items()}
-        self._marks = {column: own if own.decimal or own.thousands else whole for column, own in marks.items()}
+        self._numbers = cells.NumberCells({roles[role]: values[role] for role in roles if role.split()[-1] in _NUMBERS})
         self._percentages = "health" in roles and (
             "percent" in roles["health"].words
             or "pct" in roles["health"].words
@@ -213,7 +212,7 @@ class _Reader:
         return [entry]
 
     def _has(self, row: Row, role: str) -> bool:
-        return role in self._roles and not cells.is_blank(row.cells[self._roles[role].index])
+        return role in self._roles and not is_blank(row.cells[self._roles[role].index])
 
     def _text(self, row: Row, role: str) -> str:
         column = self._roles.get(role)
@@ -222,15 +221,13 @@ class _Reader:
     def _number(self, row: Row, role: str, kind: object) -> float | None:
         if not self._has(row, role):
             return None
-        column = self._roles[role]
-        cell, marks, place = row.cells[column.index], self._marks[column], _at(row, column)
-        if role == "bearing":
-            return float(parse(kind, cells.read_number(cell, marks, {"": 1.0, "deg": 1.0}, place), place))
-        return float(parse(kind, cells.read_length(cell, marks, column.metres, place), place))
+        column, units = self._roles[role], {"": 1.0, "deg": 1.0} if role == "bearing" else None
+        place = _at(row, column)
+        return float(parse(kind, self._numbers.read(row.cells[column.index], column, place, units), place))
 
     def _fix(self, row: Row, end: str) -> tuple[Fix, ...]:
         for system, *pair in self._headings.pairs(end):
-            blank = [column for column in pair if cells.is_blank(row.cells[column.index])]
+            blank = [column for column in pair if is_blank(row.cells[column.index])]
             if len(blank) == 1:
                 _at(row, blank[0]).fail("is empty, so the position is not whole.")
             if not blank:
@@ -242,9 +239,8 @@ class _Reader:
         cell, place = row.cells[column.index], _at(row, column)
         if axis in AXES["geographic"]:
             return read_degrees(cell, axis, place)
-        if axis in AXES["grid"]:
-            return cells.read_number(cell, self._marks[column], dict.fromkeys(("", "m", "ft", "me", "mn"), 1.0), place)
-        return cells.read_length(cell, self._marks[column], column.metres, place)
+        units = dict.fromkeys(("", "m", "ft", "me", "mn"), 1.0) if axis in AXES["grid"] else None
+        return self._numbers.read(cell, column, place, units)
 
     def _notes(self, row: Row) -> Notes:
         headings, health = self._headings, self._roles.get("health")

@@ -17,8 +17,9 @@ from halocline import __version__
 from halocline._errors import InputError
 from halocline._report.html import NOTHING, Markup, aside, page, table, tag
 from halocline._runner.metrics import MEASURES, SUMMARY_VERSION, Measure
-from halocline._spec.files import decode_text, read_bytes
+from halocline._spec.files import read_text
 from halocline._spec.schema import Place, describe
+from halocline._text import line_batches
 
 Point = tuple[float, float]
 _MOST_BYTES, _MOST_POINTS, _LARGEST = 50_000_000, 600, 1e15
@@ -69,15 +70,14 @@ def _read_tracks(path: Path) -> dict[str, list[Point]]:
     tracks: dict[str, list[Point]] = {}
     if not path.is_file():
         return tracks
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = csv.reader(file)
-        try:
-            name, east, north = map(next(rows, []).index, ("vehicle", "x", "y"))
-            for row in filter(None, rows):
-                if math.hypot(*(point := (float(row[east]), float(row[north])))) < _LARGEST:
-                    tracks.setdefault(row[name], []).append(point)
-        except (csv.Error, IndexError, ValueError):
-            raise InputError(f"{path}: line {max(rows.line_num, 1)} has no usable vehicle, x and y.") from None
+    rows = csv.reader(line for _, lines in line_batches(path) for line in lines)
+    try:
+        name, east, north = map(next(rows, []).index, ("vehicle", "x", "y"))
+        for row in filter(None, rows):
+            if math.hypot(*(point := (float(row[east]), float(row[north])))) < _LARGEST:
+                tracks.setdefault(row[name], []).append(point)
+    except (csv.Error, IndexError, ValueError):
+        raise InputError(f"{path}: line {max(rows.line_num, 1)} has no usable vehicle, x and y.") from None
     return {name: [*points[:: len(points) // _MOST_POINTS + 1], points[-1]] for name, points in tracks.items()}
 
 
@@ -88,7 +88,7 @@ def read_result(given: Path) -> Result:
         raise InputError(f"{given}: {cause}. Give the --out folders of `halocline run`.")
     place = Place(str(path))
     try:
-        summary = json.loads(decode_text(read_bytes(path, _MOST_BYTES)))
+        summary = json.loads(read_text(path, _MOST_BYTES))
     except json.JSONDecodeError as error:
         place.fail(f"is not JSON: {error.msg}, at line {error.lineno}.")
     except (RecursionError, ValueError) as error:

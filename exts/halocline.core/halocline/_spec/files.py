@@ -1,6 +1,5 @@
-"""Settings files: size-limited YAML loading, text decoding, file lookup, and path remapping on cluster nodes."""
+"""Settings files: size-limited YAML loading, file lookup, and path remapping on cluster nodes."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -12,6 +11,7 @@ import yaml
 
 from halocline._errors import InputError
 from halocline._spec.schema import Place, describe, is_list, mapping
+from halocline._text import decode_text
 
 copies: dict[str, Path] = {}
 """The local copy of each file, by the original's absolute path. Empty, except on a node of a cluster."""
@@ -120,22 +120,14 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
 
 
-def decode_text(data: bytes) -> str:
-    """UTF-8 or UTF-16, with or without a byte-order mark, or else Windows' Western code page."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    if len(data) > 3 and (data[1] == data[3] == 0 or data[0] == data[2] == 0):
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+def read_text(path: Path, limit: int) -> str:
+    return decode_text(read_bytes(path, limit), path)
 
 
 def read_document(path: Path, source: str | None = None) -> tuple[dict[str, Any], Place]:
     """A versioned settings file, without its `version` key, and its `ConfigPath`."""
     place = Place(source or str(path), located(path).parent)
-    text = decode_text(read_bytes(path, MAX_BYTES)).replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
+    text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
     return without_version(parse_yaml(text, place.source), place), place
 
 

@@ -27,9 +27,9 @@ from halocline._outputs import (
     write_errors,
     write_whole,
 )
-from halocline._spec.files import decode_text
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import Place, parse_record
+from halocline._text import decode_text
 
 SWEEP_VERSION = 1
 CRASH = "crash"
@@ -181,7 +181,7 @@ class Journal:
         if not self.earlier_files():
             return {}
         # What follows the last line's end was cut short by a kill.
-        lines = decode_text(self._path.read_bytes()).split("\n")[:-1] or ["nothing"]
+        lines = decode_text(self._path.read_bytes(), self._path).split("\n")[:-1] or ["nothing"]
         header = self._entry(lines[0], 1)
         for key, difference in _DIFFERENCES.items():
             if header.get(key) != self._header[key]:
@@ -252,7 +252,7 @@ def _read_header(journal: Path) -> dict[str, Any]:
     with suppress(OSError, ValueError, RecursionError):
         if journal.is_file():
             with journal.open("rb") as file:
-                header = json.loads(decode_text(file.read(_MAX_HEADER_BYTES)).partition("\n")[0])
+                header = json.loads(decode_text(file.read(_MAX_HEADER_BYTES), journal).partition("\n")[0])
             return header if isinstance(header, dict) and {"version", "build", "files"} <= header.keys() else {}
     return {}
 

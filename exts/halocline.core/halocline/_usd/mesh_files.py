@@ -19,9 +19,10 @@ from halocline._frames import Array
 from halocline._mesh import primitives
 from halocline._mesh.mesh import GREY, MAX_TRIANGLES, Mesh, triangulate
 from halocline._raycast.precision import FAR, check_stored_points, far_offset
-from halocline._spec.files import decode_text, read_bytes
+from halocline._spec.files import read_bytes
 from halocline._spec.scenario import USD_SUFFIXES
 from halocline._spec.vehicle import UNITS, Box, MeshFile, Shape
+from halocline._text import decode_text
 from halocline._usd.collada import with_local_origins
 from halocline._usd.read_geometry import read_parts
 from halocline._usd.stage import open_stage, to_metres_z_up, up_axis
@@ -84,7 +85,7 @@ def _read_usd(shape: MeshFile) -> tuple[list[Mesh], float, str]:
 
 def _read_other(path: Path, data: bytes, kind: str, units: str | None) -> tuple[list[Mesh], float, str]:
     if kind == "obj":
-        placed, scale, up, single = [(mesh, np.eye(4)) for mesh in _read_obj(_clean_text(data), path)], 1.0, "z", False
+        placed, scale, up, single = [(mesh, np.eye(4)) for mesh in _read_obj(data, path)], 1.0, "z", False
     else:
         placed, scale, up, single = _read_scene(path, data, kind)
     parts = [mesh.transformed(matrix) for mesh, matrix in placed]
@@ -104,18 +105,18 @@ def _read_scene(path: Path, data: bytes, kind: str) -> tuple[list[tuple[Mesh, Ar
     binary_stl = kind == "stl" and len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
     if (kind == "stl" and not binary_stl) or (kind == "ply" and b"format binary" not in data[:200]):
         # trimesh rounds a PLY's text to the type that its header declares.
-        data = re.sub(_SINGLE_PLY, rb"property double \1", _clean_text(data).lower().encode())
+        data = re.sub(_SINGLE_PLY, rb"property double \1", _clean_text(data, path).lower().encode())
     data = data if binary_stl else data.removeprefix(codecs.BOM_UTF8)
     single = binary_stl or kind == "glb" or (kind == "ply" and bool(re.search(_SINGLE_PLY, data[:10_000])))
-    scale, up = 1.0, "z"
+    scale, up, text = 1.0, "z", decode_text(data, path) if kind == "dae" else ""
     try:
         if kind == "dae":
-            _check_expansion(data)
+            _check_expansion(data, text)
         placed = _read_with_trimesh(data, kind)
         if kind == "dae" and any(_is_far(*each) for each in placed):
             placed = _read_with_trimesh(with_local_origins(data), kind)
         if kind == "dae":
-            text = decode_text(data[:100_000])
+            text = text[:100_000]
             scale = float(unit[1]) if (unit := re.search(r"<unit\b[^>]*\bmeter=[\"']([^\"']+)", text)) else 1.0
             up = "y" if re.search(r"<up_axis>\s*Y_UP", text) and not _from_trimesh(text) else "z"
     except ImportError as error:
@@ -135,9 +136,8 @@ def _is_far(mesh: Mesh, matrix: Array) -> bool:
     return bool(far_offset(mesh.bounds).any() or np.abs(matrix[:3, 3]).max() > FAR)
 
 
-def _check_expansion(collada: bytes) -> None:
+def _check_expansion(collada: bytes, text: str) -> None:
     """Reject expansion bombs: entities, and nodes that instance each other, let a short file expand without limit."""
-    text = decode_text(collada)
     if "<!ENTITY" in text:
         raise ValueError("it declares XML entities, which are not read.")
     if "instance_node" not in text:
@@ -162,18 +162,19 @@ def _from_trimesh(collada: str) -> bool:
     return "<authoring_tool>" not in collada and "verts-array" in collada
 
 
-def _clean_text(data: bytes) -> str:
+def _clean_text(data: bytes, path: Path) -> str:
     """Plain ASCII lines with decimal points. These formats separate with spaces, so a comma can only be a point."""
-    text = decode_text(data).replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-").rstrip("\x1a")
+    text = decode_text(data, path, "is cut short or in another format.")
+    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-").rstrip("\x1a")
     lines = (line.strip() for line in re.sub(r"(?<=\d),(?=\d)", ".", text).splitlines())
     return "".join(f"{line}\n" for line in lines if line).encode("ascii", errors="replace").decode()
 
 
-def _read_obj(text: str, path: Path) -> list[Mesh]:
+def _read_obj(data: bytes, path: Path) -> list[Mesh]:
     """Parse OBJ here, because trimesh fan-triangulates concave polygons and skips the lines that it cannot parse."""
     points: list[list[float]] = []
     polygons: list[list[int]] = []
-    for line in text.replace("\\\n", " ").splitlines():
+    for line in _clean_text(data, path).replace("\\\n", " ").splitlines():
         keyword, *fields = line.partition("#")[0].lower().split() or [""]
         try:
             if keyword == "v":

@@ -10,7 +10,7 @@ from halocline._importers.survey.options import LOCAL, METRES
 from halocline._importers.survey.soundings import Soundings, Source
 from halocline._observations.area_of_use import AreaOfUse
 from halocline._resources import optional
-from halocline._spec.files import decode_text, read_bytes
+from halocline._spec.files import read_text
 from halocline._spec.schema import describe
 
 WGS84 = "EPSG:4326"
@@ -29,7 +29,7 @@ def read_crs(source: Source, text: Any, where: str) -> Any:
 
 def _prj(source: Source) -> str | None:
     path = source.beside(".prj")
-    return None if path is None else decode_text(read_bytes(path, 100_000))
+    return None if path is None else read_text(path, 100_000)
 
 
 def stated_crs(source: Source, own: Any) -> Any:

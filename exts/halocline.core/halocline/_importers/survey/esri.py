@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from halocline._importers.survey.numerals import Column
 from halocline._importers.survey.soundings import Soundings, Source
 from halocline._spec.schema import describe
+from halocline._tables.numbers import parse_cell
 
 _KEY = re.compile(
     r"\s*(ncols|nrows|[xy]ll(?:corner|cent(?:er|re))|cellsize|d[xy]|nodata(?:_value)?)[\s:=;,]+([^\s;]+?)[\s;,]*",
@@ -33,7 +33,7 @@ def read_esri_grid(source: Source, head: list[str], rest: Iterable[tuple[int, li
     def number(*keys: str, positive: bool = False) -> float:
         if (key := next((key for key in keys if key in header), None)) is None:
             source.fail(f"is an ESRI ASCII grid with no {keys[0]} in its header.")
-        value = Column().read(header[key][1])
+        value = parsed.value if (parsed := parse_cell(header[key][1])) else None
         if value is None or (not key.startswith("nodata") and not (0 if positive else -1e9) < value < 1e18):
             needed = "a positive number" if positive else "a number"
             source.fail(f"line {header[key][0] + 1}: {key} must be {needed}, not {describe(header[key][1])}.")

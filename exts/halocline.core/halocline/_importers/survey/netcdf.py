@@ -9,12 +9,13 @@ import numpy as np
 from scipy.io import netcdf_file
 
 from halocline._frames import Array
+from halocline._importers.survey.columns import find_column, height_columns, role_of, sense_of
 from halocline._importers.survey.cropping import window
 from halocline._importers.survey.crs import in_degrees
-from halocline._importers.survey.names import find_column, height_columns, role_of, sense_of, unit_in, words_of
 from halocline._importers.survey.rasters import MAX_SIDE
 from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 from halocline._resources import optional
+from halocline._tables.headings import parse_unit, split_words
 
 _AXES = {"longitude": "x", "east": "x", "x": "x", "latitude": "y", "north": "y", "y": "y"}
 
@@ -87,7 +88,8 @@ def _old_gmt(source: Source, file: Any) -> Soundings:
     z = _numbers(file["z"][:]).reshape(rows, columns).ravel()
     found = Soundings(np.tile(x, rows), np.repeat(y, columns), z, pitch=(dx, dy), areas=areas)
     found.used = ColumnNames("x_range", "y_range", "z")
-    found.degrees, found.z_unit = "degree" in _said(file["x_range"], "units"), unit_in(_said(file["z_range"], "units"))
+    found.degrees = "degree" in _said(file["x_range"], "units")
+    found.z_unit = parse_unit(_said(file["z_range"], "units"))
     return found
 
 
@@ -138,8 +140,8 @@ def read_netcdf(source: Source) -> Soundings:
         found = _nodes(source, heights, east, north, degrees or in_degrees(source, crs))
         found.crs, found.degrees, found.areas = crs, degrees, _said(file, "node_offset") == "1"
         found.used = ColumnNames(east.name, north.name, heights.name)
-        found.xy_unit = None if degrees else unit_in(_said(east, "units"))
-        found.z_unit = (unit_in(unit) or unit) if words_of(unit) else None
+        found.xy_unit = None if degrees else parse_unit(_said(east, "units"))
+        found.z_unit = (parse_unit(unit) or unit) if split_words(unit) else None
         found.called = next(filter(None, map(sense_of, _titles(heights))), None)
         if (positive := _said(heights, "positive").lower()) in ("up", "down"):
             found.sense = "elevation" if positive == "up" else "depth"

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from halocline._importers.survey.columns import find_column, format_columns, height_columns, sense_of
 from halocline._importers.survey.cropping import window
 from halocline._importers.survey.crs import in_degrees
-from halocline._importers.survey.names import find_column, height_columns, listed, sense_of, unit_in
-from halocline._importers.survey.numerals import Column
 from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
 from halocline._resources import optional
-from halocline._spec.files import decode_text, read_bytes
+from halocline._spec.files import read_text
+from halocline._tables.headings import parse_unit
+from halocline._tables.numbers import parse_cell
 
 MAX_SIDE = 5_000_000
 _LARGEST_BLOCK = 1 << 28
@@ -44,7 +45,7 @@ def placement(source: Source, raster: Any) -> Any:
     if matrix.is_identity:
         if not suffix or (path := source.beside(f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld")) is None:
             source.fail("does not say where its cells are. Save it as a GeoTIFF, or put its world file beside it.")
-        numbers = [Column().read(word) for word in decode_text(read_bytes(path, 10_000)).split()]
+        numbers = [each and each.value for each in map(parse_cell, read_text(path, 10_000).split())]
         if len(numbers) != 6 or None in numbers:
             source.fail(f"has a world file, {path.name}, that is not six numbers.")
         matrix = affine(*numbers[0::2], *numbers[1::2]) * affine.translation(-0.5, -0.5)
@@ -74,7 +75,7 @@ def read_band(source: Source, raster: Any, band: int) -> Soundings:
         crs or None,
         called=sense_of(name),
         used=ColumnNames(height=name or f"band {band}"),
-        z_unit=(unit_in(unit) or unit) if unit and unit.lower() != "unknown" else unit_in(name),
+        z_unit=(parse_unit(unit) or unit) if unit and unit.lower() != "unknown" else parse_unit(name),
         pitch=(float(np.hypot(matrix.a, matrix.d)), float(np.hypot(matrix.b, matrix.e))),
         areas=True,
         left_out=raster.width * raster.height - len(z),
@@ -90,5 +91,6 @@ def read_geotiff(source: Source) -> Soundings:
             source.fail("is a picture, not a grid of heights. A picture goes after --orthophoto.")
         bands = [index for index, kind in enumerate(kinds) if kind != "alpha"]
         if len(bands) > 1 and len(bands := height_columns(names, bands)) != 1:
-            source.fail(f"has bands {listed(names, range(len(names)))}. Say which holds the heights with --layer.")
+            listed = format_columns(names, range(len(names)))
+            source.fail(f"has bands {listed}. Say which holds the heights with --layer.")
         return read_band(source, raster, bands[0] + 1)

@@ -6,12 +6,12 @@ from halocline._importers.survey import hdf
 from halocline._importers.survey.bag import read_bag
 from halocline._importers.survey.esri import is_esri_grid, read_esri_grid
 from halocline._importers.survey.las import read_cloud
-from halocline._importers.survey.lines import batches
 from halocline._importers.survey.netcdf import read_netcdf
 from halocline._importers.survey.rasters import read_geotiff
 from halocline._importers.survey.shapefiles import read_shapefile
 from halocline._importers.survey.soundings import Soundings, Source
 from halocline._importers.survey.text import read_table
+from halocline._text import line_batches
 
 TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _SHAPEFILE, _PACKED = b"\0\0\x27\x0a", (b"PK\3\4", b"\x1f\x8b", b"\xfd7zXZ", b"7z\xbc\xaf")
@@ -64,7 +64,7 @@ def read_soundings(source: Source) -> Soundings:
             return read(source)
     if source.path.suffix.lower() in _BINARY:
         source.fail(f"does not begin as a {source.path.suffix} file does. It is damaged, or is something else.")
-    rest = batches(source)
+    rest = line_batches(source.path, "is neither text nor a shapefile, LAS, LAZ, GeoTIFF, NetCDF or BAG file.")
     head = next(rest, (1, [""]))[1]
     check_options("an ESRI ASCII grid" if is_esri_grid(head) else "text")
     return (read_esri_grid if is_esri_grid(head) else read_table)(source, head, rest)

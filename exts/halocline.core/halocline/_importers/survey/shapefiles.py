@@ -9,19 +9,21 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from halocline._frames import Array
-from halocline._importers.survey.names import (
+from halocline._importers.survey.columns import (
     describe_columns,
     find_column,
+    format_columns,
     height_columns,
-    listed,
     role_of,
     sense_of,
-    unit_in,
 )
-from halocline._importers.survey.numerals import Column, settle_thousands
+from halocline._importers.survey.heights import HIGHEST
 from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
+from halocline._importers.survey.text import column_values
 from halocline._resources import optional
 from halocline._spec.schema import describe
+from halocline._tables.headings import parse_unit
+from halocline._tables.numbers import Number, NumberColumn, parse_cell
 
 _GEOMETRY = "geometry"
 """What --layer and the report call the points' own coordinates."""
@@ -43,18 +45,14 @@ def _geometry(source: Source, reader: Any) -> tuple[Array, Any]:
 
 def _fields(source: Source, reader: Any, name: str, limit: int | None = None) -> Array:
     """A field's value in each record, and NaN in a deleted one."""
-    column, values, doubts = Column(), array("d"), []
+    column = NumberColumn(HIGHEST)
     for index in range(min(len(reader), limit or len(reader))):
         value = (reader.record(index, fields=[name]) or [None])[0]
-        number = value if isinstance(value, int | float) else column.read(str(value or ""), index + 1)
+        number = Number(value) if isinstance(value, int | float) else parse_cell(str(value or ""))
         if number is None:
             source.fail(f"record {index + 1:,}, field {name}: {describe(value)} is not a number.")
-        values.append(number)
-        doubts.append(column.doubtful and isinstance(value, str))
-    table, doubtful = np.zeros((3, len(values))), np.zeros((3, len(values)), dtype=bool)
-    table[2], doubtful[2] = values, doubts
-    settle_thousands(source, [Column(), Column(), column], table, doubtful)
-    return table[2]
+        column.append(number, index + 1, str(value))
+    return column_values(source, column)
 
 
 def _follows(z: Array, depths: Array) -> bool:
@@ -87,7 +85,7 @@ def _read(source: Source, reader: Any, fields: list[Any]) -> Soundings:
         for name in (names[index] for index in candidates if fields[index][1] in ("N", "F")):
             values = _fields(source, reader, name, _SAMPLE)[owners[first]]
             if (known := np.isfinite(values)).any() and np.allclose(values[known], z[first][known], atol=0.01):
-                found.called, found.z_unit = found.called or sense_of(name), found.z_unit or unit_in(name)
+                found.called, found.z_unit = found.called or sense_of(name), found.z_unit or parse_unit(name)
             elif sense_of(name) == "depth":
                 follows[name] = _follows(z[first], values)
         if follows and not any(follows.values()) and found.called != "depth" and options.layer is None:
@@ -100,10 +98,10 @@ def _read(source: Source, reader: Any, fields: list[Any]) -> Soundings:
     elif options.layer is not None:
         candidates = []
     if len(candidates) != 1:
-        has = f"Its fields are {listed(names, range(len(names)))}" if names else "It has no .dbf beside it"
+        has = f"Its fields are {format_columns(names, range(len(names)))}" if names else "It has no .dbf beside it"
         source.fail(f"has no heights in its points. {has}. Say which field holds them with --layer.")
     name = names[candidates[0]]
-    found.z, found.called, found.z_unit = _fields(source, reader, name)[owners], sense_of(name), unit_in(name)
+    found.z, found.called, found.z_unit = _fields(source, reader, name)[owners], sense_of(name), parse_unit(name)
     found.used = found.used._replace(height=name)
     return found
 

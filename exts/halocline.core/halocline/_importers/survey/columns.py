@@ -1,23 +1,14 @@
-"""Heuristics on the names of columns, fields and variables: their axis, sign convention and unit."""
+"""Column selection by name, for tables, fields, bands and variables: axis, sign convention and unit."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 
 from halocline._errors import suggest
 from halocline._importers.survey.crs import read_crs
 from halocline._importers.survey.options import LOCAL, Sense
 from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
+from halocline._tables.headings import parse_unit, split_words
 
-_UNITS = {
-    "us-ft": "usft ftus sft usfeet",
-    "ft": "ft feet foot",
-    "fathom": "fathom fathoms fm fms ftm",
-    "cm": "cm centimetre centimetres centimeter centimeters",
-    "mm": "mm millimetre millimetres millimeter millimeters",
-    "m": "m metre metres meter meters",
-    "km": "km kilometre kilometres kilometer kilometers",
-}
 _ROLES = {
     "longitude": "lon long lng longitude longitud lengtegraad",
     "latitude": "lat latitude latitud breite breedtegraad",
@@ -31,41 +22,36 @@ _ROLES = {
     "z": "z zcoord zcoordinate bathymetry bathy",
 }
 _ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
-_FILLER = re.compile("deg|degrees?|dd|decimal|utm|wgs|coord|coordinate|point|pos|position|us|survey|in|[0-9]+")
-_OTHER = re.compile(
+_STOP_WORDS = re.compile("deg|degrees?|dd|decimal|utm|wgs|coord|coordinate|point|pos|position|us|survey|in|[0-9]+")
+_AUXILIARY = re.compile(
     "u?n?cert.*|uncrt|err.*|std.*|sd|sigma|var|accuracy|quality|flag|count|[fo]?id|index|no|nr|number|time|date|tvu|thu"
-    "|vel.*|speed|offset|tide|wave|antenna|transducer|sensor|vehicle|auv|rov|ctd|pressure|towfish"
+    "|vel.*|speed|offset|tide|wave|antenna|transducer|sensor|vehicle|auv|rov|ctd|presis_ordered|towfish"
 )
-_OF_THE_BED = re.compile("(sea|river|lake)?(bed|floor)|bottom|waterdepth|wassertiefe|waterdiepte|vattendjup")
-_OF_THE_RECEIVER = {"gps", "gnss", "geoid", "baro"}
+_BED_WORDS = re.compile("(sea|river|lake)?(bed|floor)|bottom|waterdepth|wassertiefe|waterdiepte|vattendjup")
+_RECEIVER_WORDS = {"gps", "gnss", "geoid", "baro"}
 _ALTITUDES = {"altitude", "alt"}
 _PAIRS = (("east", "north"), ("longitude", "latitude"), ("x", "y"))
 _HEIGHTS = ("depth", "elevation", "z")
 
 
-def words_of(name: str) -> list[str]:
-    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    return re.findall("[a-z]+|[0-9]+", re.sub("(?<=[a-z]{2})(?=[A-Z])", " ", plain).lower())
-
-
-def unit_in(name: str) -> str | None:
-    words = words_of(name)
-    unit = next((unit for unit, spellings in _UNITS.items() if set(words) & set(spellings.split())), None)
-    return "us-ft" if unit == "ft" and "us" in words else unit
-
-
-def _is_other(name: str) -> bool:
-    return any(map(_OTHER.fullmatch, words_of(name)))
+def _is_auxiliary(name: str) -> bool:
+    return any(map(_AUXILIARY.fullmatch, split_words(name)))
 
 
 def role_of(name: str) -> tuple[str | None, bool]:
     """A name's role, and whether the name has no other words."""
-    words = [word for word in words_of(name) if not _FILLER.fullmatch(word) and not unit_in(word)]
+    words = [w for w in split_words(name) if w.isascii() and not _STOP_WORDS.fullmatch(w) and not parse_unit(w)]
     # A longer word outweighs a letter, as in "Lat (N)" or "Z depth".
     roles = [_ROLE_OF[word] for word in sorted(words, key=len, reverse=True) if word in _ROLE_OF]
-    if not roles or _is_other(name):
+    if not roles or _is_auxiliary(name):
         return None, False
     return roles[0], len(roles) == len(words)
+
+
+def is_axis(name: str) -> bool:
+    role, exact = role_of(name)
+    # A lone N or E may head a column of hemispheres.
+    return exact and (role not in ("east", "north") or len(name) > 3)
 
 
 def sense_of(name: str) -> Sense | None:
@@ -73,43 +59,43 @@ def sense_of(name: str) -> Sense | None:
     return "depth" if role == "depth" else "elevation" if role == "elevation" else None
 
 
-def _playing(roles: Collection[str], names: Sequence[str], among: Collection[int]) -> list[int]:
+def _with_role(roles: Collection[str], names: Sequence[str], among: Collection[int]) -> list[int]:
     found = [index for index in among if role_of(names[index])[0] in roles]
     return [index for index in found if role_of(names[index])[1]] or found
 
 
-def _names_the_bed(name: str) -> bool:
-    words = words_of(name)
+def _is_bed(name: str) -> bool:
+    words = split_words(name)
     if {"above", "over", "off", "from"} & set(words) and not {"sea", "floor"} <= set(words[:2]):
         return False
-    return any(map(_OF_THE_BED.fullmatch, words)) or ("water" in words and role_of(name)[0] == "depth")
+    return any(map(_BED_WORDS.fullmatch, words)) or ("water" in words and role_of(name)[0] == "depth")
 
 
 def height_columns(names: Sequence[str], among: Collection[int]) -> list[int]:
     """The columns that could hold the bed's height. More than one means that the names are ambiguous."""
 
     def with_word(words: Collection[str], columns: Collection[int]) -> list[int]:
-        return [i for i in columns if not set(words_of(names[i])).isdisjoint(words)]
+        return [i for i in columns if not set(split_words(names[i])).isdisjoint(words)]
 
-    def likeliest(roles: Collection[str], columns: Collection[int]) -> list[int]:
-        of_bed = [i for i in columns if role_of(names[i])[0] in roles and _names_the_bed(names[i])]
-        return of_bed or _playing(roles, names, columns)
+    def best_matches(roles: Collection[str], columns: Collection[int]) -> list[int]:
+        of_bed = [i for i in columns if role_of(names[i])[0] in roles and _is_bed(names[i])]
+        return of_bed or _with_role(roles, names, columns)
 
     named = [i for i in among if role_of(names[i])[0] in _HEIGHTS]
-    unclaimed = [i for i in among if not role_of(names[i])[0] and not _is_other(names[i])]
+    unknown = [i for i in among if not role_of(names[i])[0] and not _is_auxiliary(names[i])]
     # An altitude is usually a GPS antenna's, or a vehicle's over the bed.
-    receivers = [i for i in with_word(_OF_THE_RECEIVER, named) if role_of(names[i])[0] != "depth"]
-    altitudes = [i for i in with_word(_ALTITUDES, named) if i not in receivers and not _names_the_bed(names[i])]
+    receivers = [i for i in with_word(_RECEIVER_WORDS, named) if role_of(names[i])[0] != "depth"]
+    altitudes = [i for i in with_word(_ALTITUDES, named) if i not in receivers and not _is_bed(names[i])]
     rest = [i for i in named if i not in receivers + altitudes]
-    depths, levels = likeliest(["depth"], rest), likeliest(["elevation", "z"], rest)
+    depths, levels = best_matches(["depth"], rest), best_matches(["elevation", "z"], rest)
     if not depths and not levels:
         other_depths = with_word(_ROLES["depth"].split(), [i for i in among if i not in named])
-        return sorted(named + unclaimed + other_depths) if named else unclaimed
-    if any(role_of(names[i])[1] or _names_the_bed(names[i]) for i in depths):
-        levels = [i for i in levels if role_of(names[i])[1] or _names_the_bed(names[i])]
+        return sorted(named + unknown + other_depths) if named else unknown
+    if any(role_of(names[i])[1] or _is_bed(names[i]) for i in depths):
+        levels = [i for i in levels if role_of(names[i])[1] or _is_bed(names[i])]
     # A bare "depth" beside an altitude may be an underwater vehicle's own, with the bed at their sum.
-    settled = any(_names_the_bed(names[i]) for i in depths + levels) or any(not role_of(names[i])[1] for i in depths)
-    return sorted(depths + levels + ([] if settled else altitudes))
+    is_certain = any(_is_bed(names[i]) for i in depths + levels) or any(not role_of(names[i])[1] for i in depths)
+    return sorted(depths + levels + ([] if is_certain else altitudes))
 
 
 def find_column(source: Source, wanted: str, names: Sequence[str], option: str) -> int:
@@ -127,7 +113,7 @@ def find_column(source: Source, wanted: str, names: Sequence[str], option: str) 
     return found[0]
 
 
-def listed(names: Sequence[str], among: Collection[int]) -> str:
+def format_columns(names: Sequence[str], among: Collection[int]) -> str:
     shown = [f"{index + 1} ({names[index][:30]})" if names[index] else f"{index + 1}" for index in among]
     return ", ".join(shown[:12]) + (" and more" if len(shown) > 12 else "")
 
@@ -139,7 +125,7 @@ def choose_columns(source: Source, names: Sequence[str], numeric: Sequence[int])
         if len(set(chosen)) < 3:
             source.fail("--columns names one column twice.")
         return chosen
-    pairs = {east: (_playing([east], names, numeric), _playing([north], names, numeric)) for east, north in _PAIRS}
+    pairs = {east: (_with_role([east], names, numeric), _with_role([north], names, numeric)) for east, north in _PAIRS}
     pairs = {kind: pair for kind, pair in pairs.items() if all(pair)}
     if "longitude" in pairs and len(pairs) > 1:
         crs = source.options.crs
@@ -153,16 +139,16 @@ def choose_columns(source: Source, names: Sequence[str], numeric: Sequence[int])
             return east + north + heights
         if len(east) == len(north) == 1 and heights:
             source.fail(
-                f"does not say which of columns {listed(names, heights)} is the bed. "
+                f"does not say which of columns {format_columns(names, heights)} is the bed. "
                 f"Give its number as Z in --columns {east[0] + 1},{north[0] + 1},Z."
             )
-    nameless = all(not role_of(names[index])[0] and not _is_other(names[index]) for index in numeric[:2])
-    if len(numeric) == 3 and nameless and height_columns(names, numeric[2:]):
+    unnamed = all(not role_of(names[index])[0] and not _is_auxiliary(names[index]) for index in numeric[:2])
+    if len(numeric) == 3 and unnamed and height_columns(names, numeric[2:]):
         return list(numeric)
     if len(numeric) < 3:
         source.fail(f"needs three columns of numbers, for east, north and height, but has {len(numeric)}.")
     source.fail(
-        f"has numbers in columns {listed(names, numeric)}, and does not say which are east, north and height. "
+        f"has numbers in columns {format_columns(names, numeric)}, and does not say which are east, north and height. "
         "Name them with --columns X,Y,Z."
     )
 
@@ -172,12 +158,12 @@ def describe_columns(source: Source, found: Soundings, names: Sequence[str], cho
     east, north, height = (names[index] for index in chosen)
     roles = role_of(east)[0], role_of(north)[0]
     given = source.options.columns
-    sure = given is not None or roles in _PAIRS[:2]
-    found.order = "known" if sure else "x, y" if roles == ("x", "y") else "unknown"
+    is_ordered = given is not None or roles in _PAIRS[:2]
+    found.order = "known" if is_ordered else "x, y" if roles == ("x", "y") else "unknown"
     if given is not None and roles[::-1] in _PAIRS[:2] and not all(each.isdigit() for each in given[:2]):
         found.order = "north first"
     found.degrees = set(roles) == {"longitude", "latitude"}
-    found.called, found.z_unit = sense_of(height), unit_in(height)
-    found.xy_unit = None if found.degrees else unit_in(east)
+    found.called, found.z_unit = sense_of(height), parse_unit(height)
+    found.xy_unit = None if found.degrees else parse_unit(east)
     found.columns = tuple(str(index + 1) for index in chosen)
     found.used = ColumnNames(*(names[index] or f"column {index + 1}" for index in chosen))
