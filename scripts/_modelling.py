@@ -15,7 +15,7 @@ from halocline._usd.materials import add_normals
 from halocline._usd.prims import add_group, add_mesh
 
 
-def aimed(mesh: Mesh, position: Any, direction: Any) -> Mesh:
+def align_z(mesh: Mesh, position: Any, direction: Any) -> Mesh:
     """The mesh with its z axis along a direction."""
     x, y, z = direction
     return mesh.transformed(transform(position, matrix_from_rpy((0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)))))
@@ -37,7 +37,7 @@ def write_model(name: str, visual: Mapping[str, list[Mesh]], colors: Mapping[str
 
     def add(parent: Any, part: str, meshes: list[Mesh]) -> Any:
         mesh = join(meshes)
-        return add_mesh(parent, part, Mesh(mesh.points.round(4), mesh.faces).painted(colors.get(part, mesh.colors)))
+        return add_mesh(parent, part, Mesh(mesh.points.round(4), mesh.faces).colored(colors.get(part, mesh.colors)))
 
     group = add_group(root, "visual")
     for part, meshes in visual.items():

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from _modelling import aimed, mirrored, write_model
+from _modelling import align_z, mirrored, write_model
 
 from halocline._frames import matrix_from_rpy, transform
 from halocline._mesh.mesh import Mesh, join
@@ -25,30 +25,30 @@ UPRIGHT = matrix_from_rpy((np.pi / 2, 0, 0))
 """Stands an outline in the xy plane up in the xz plane."""
 
 
-def turned(mesh: Mesh, rpy: Any, position: Any = (0, 0, 0)) -> Mesh:
+def rotated(mesh: Mesh, rpy: Any, position: Any = (0, 0, 0)) -> Mesh:
     return mesh.transformed(transform(position, matrix_from_rpy(rpy)))
 
 
-def screw(diameter: float, blades: int, pitch: float, width: float) -> Mesh:
+def make_propeller(diameter: float, blades: int, pitch: float, width: float) -> Mesh:
     """About z."""
     outline = np.array([(0.05, -0.3), (0.4, -0.5), (0.85, -0.35), (1, 0), (0.85, 0.35), (0.4, 0.5), (0.05, 0.3)])
-    blade = turned(prism(outline * (diameter / 2, width), 0.002), (pitch, 0, 0))
-    return join([capsule(0.01, 0.012, 12), *(turned(blade, (0, 0, n * 2 * np.pi / blades)) for n in range(blades))])
+    blade = rotated(prism(outline * (diameter / 2, width), 0.002), (pitch, 0, 0))
+    return join([capsule(0.01, 0.012, 12), *(rotated(blade, (0, 0, n * 2 * np.pi / blades)) for n in range(blades))])
 
 
 def lidar(position: Any) -> dict[str, list[Mesh]]:
-    caps = [cylinder(0.036, 0.012, 20).moved(np.add(position, (0, 0, z))) for z in (-0.019, 0.019)]
-    return {"black": [cylinder(0.033, 0.026, 20).moved(position)], "metal": caps}
+    caps = [cylinder(0.036, 0.012, 20).translated(np.add(position, (0, 0, z))) for z in (-0.019, 0.019)]
+    return {"black": [cylinder(0.033, 0.026, 20).translated(position)], "metal": caps}
 
 
-def together(*groups: dict[str, list[Mesh]]) -> dict[str, list[Mesh]]:
+def merge_parts(*groups: dict[str, list[Mesh]]) -> dict[str, list[Mesh]]:
     colors = dict.fromkeys(color for group in groups for color in group)
     return {color: [mesh for group in groups for mesh in group.get(color, [])] for color in colors}
 
 
 def remus100() -> None:
     def along(profile: Any, sides: int = 32) -> Mesh:
-        return aimed(revolve(profile, sides), (0, 0, 0), AHEAD)
+        return align_z(revolve(profile, sides), (0, 0, 0), AHEAD)
 
     angles = np.linspace(0, np.pi, 13)
     spheroid = along(np.column_stack([(0.095 * np.sin(angles)).round(9), -0.8 * np.cos(angles)]), 8)
@@ -60,15 +60,15 @@ def remus100() -> None:
         "yellow": [along([(0, -0.8), *tail, (0.095, 0.6), (0, 0.6)])],
         "black": [
             along([(0, 0.6), *nose]),
-            *(aimed(cylinder(0.0965, 0.02, 32), (x, 0, 0), AHEAD) for x in (-0.3, 0.1, 0.32)),
-            *(turned(fin, (n * np.pi / 2, 0, 0)) for n in range(4)),
-            *mirrored(turned(box((0.36, 0.012, 0.035), (-0.1, 0.094, 0)), (-0.45, 0, 0))),
+            *(align_z(cylinder(0.0965, 0.02, 32), (x, 0, 0), AHEAD) for x in (-0.3, 0.1, 0.32)),
+            *(rotated(fin, (n * np.pi / 2, 0, 0)) for n in range(4)),
+            *mirrored(rotated(box((0.36, 0.012, 0.035), (-0.1, 0.094, 0)), (-0.45, 0, 0))),
             mast.transformed(transform(rotation=UPRIGHT)),
-            cylinder(0.018, 0.05, 12).moved((0.55, 0, -0.1)),
+            cylinder(0.018, 0.05, 12).translated((0.55, 0, -0.1)),
         ],
-        "white": [cylinder(0.024, 0.016, 16).moved((-0.355, 0, 0.205))],
-        "red": [cylinder(0.04, 0.02, 16).moved((0.2, 0, -0.088))],
-        "metal": [aimed(screw(0.14, 3, 0.6, 0.035), (-0.815, 0, 0), AHEAD)],
+        "white": [cylinder(0.024, 0.016, 16).translated((-0.355, 0, 0.205))],
+        "red": [cylinder(0.04, 0.02, 16).translated((0.2, 0, -0.088))],
+        "metal": [align_z(make_propeller(0.14, 3, 0.6, 0.035), (-0.815, 0, 0), AHEAD)],
     }
     write_model("remus100", parts, COLORS, hull=[spheroid])
 
@@ -91,11 +91,11 @@ def blueboat() -> None:
     keel = prism([(-0.44, -0.21), (-0.34, -0.21), (-0.14, -0.06), (-0.46, -0.04)], 0.016)
     letter = [*mirrored(box((0.26, 0.04, 0.002), (0, 0.08, 0.201))), box((0.04, 0.12, 0.002), (0, 0, 0.201))]
     parts = {
-        "blue": mirrored(pontoon(21, 15).moved(side)),
+        "blue": mirrored(pontoon(21, 15).translated(side)),
         "black": [
             *mirrored(keel.transformed(transform(side, UPRIGHT))),
-            *mirrored(aimed(capsule(0.022, 0.07, 12), (-0.445, 0.2945, -0.15), AHEAD)),
-            *mirrored(aimed(screw(0.112, 2, 0.5, 0.04), (-0.5, 0.2945, -0.15), AHEAD)),
+            *mirrored(align_z(capsule(0.022, 0.07, 12), (-0.445, 0.2945, -0.15), AHEAD)),
+            *mirrored(align_z(make_propeller(0.112, 2, 0.5, 0.04), (-0.5, 0.2945, -0.15), AHEAD)),
             *mirrored(box((0.14, 0.17, 0.012), (-0.47, 0.2945, 0.155))),
             box((0.035, 0.175, 0.03), (0.51, 0, 0.225)),
         ],
@@ -106,19 +106,19 @@ def blueboat() -> None:
             tube([(-0.52, 0.2945, 0.15), (-0.52, 0.2945, 0.23)], 0.006, 8),
         ],
         "deck": [box((0.72, 0.72, 0.018), (0, 0, 0.191))],
-        "white": [*letter, cylinder(0.026, 0.016, 16).moved((-0.52, 0.2945, 0.235))],
+        "white": [*letter, cylinder(0.026, 0.016, 16).translated((-0.52, 0.2945, 0.235))],
     }
-    hulls = mirrored(pontoon(9, 7).moved(side))
+    hulls = mirrored(pontoon(9, 7).translated(side))
     solid = [*hulls, box((0.72, 0.72, 0.045), (0, 0, 0.1775))]
-    write_model("blueboat", together(parts, lidar((0.47, 0, 0.3))), COLORS, hull=hulls, collision=solid)
+    write_model("blueboat", merge_parts(parts, lidar((0.47, 0, 0.3))), COLORS, hull=hulls, collision=solid)
 
 
 def quadcopter() -> None:
     hub = np.array([0.174, 0.174, 0.0])
     leg = tube([(0, 0.05, -0.02), (0, 0.132, -0.2195)], 0.007, 8)
     skid = tube([(-0.125, 0.132, -0.2195), (0.125, 0.132, -0.2195)], 0.0075, 8)
-    motor = cylinder(0.017, 0.04, 16).moved(hub + np.array([0, 0, 0.03]))
-    rotor = turned(screw(0.279, 2, 0.2, 0.028), (0, 0, -0.5), hub + np.array([0, 0, 0.06]))
+    motor = cylinder(0.017, 0.04, 16).translated(hub + np.array([0, 0, 0.03]))
+    rotor = rotated(make_propeller(0.279, 2, 0.2, 0.028), (0, 0, -0.5), hub + np.array([0, 0, 0.06]))
     parts = {
         "black": [
             *(box((0.145, 0.145, 0.004), (0, 0, z)) for z in (-0.012, 0.024)),
@@ -130,22 +130,22 @@ def quadcopter() -> None:
         ],
         "red": mirrored(motor),
         "metal": [each.transformed(transform(scale=(-1, 1, 1))) for each in mirrored(motor)],
-        "white": [*mirrored(rotor, x=True), cylinder(0.025, 0.012, 16).moved((-0.06, 0, 0.14))],
+        "white": [*mirrored(rotor, x=True), cylinder(0.025, 0.012, 16).translated((-0.06, 0, 0.14))],
         "blue": [box((0.135, 0.048, 0.042), (-0.015, 0, -0.037))],
         "grey": [box((0.08, 0.06, 0.05), (0.02, 0, 0.05))],
     }
-    tips = join(mirrored(cylinder(0.14, 0.04, 8).moved(hub + np.array([0, 0, 0.05])), x=True)).points
+    tips = join(mirrored(cylinder(0.14, 0.04, 8).translated(hub + np.array([0, 0, 0.05])), x=True)).points
     feet = box((0.25, 0.279, 0.03), (0, 0, -0.212)).points
     outline = convex_hull(np.concatenate([tips, feet]))
     assert outline is not None
-    write_model("quadcopter", together(parts, lidar((0.02, 0, 0.1))), COLORS, collision=[outline])
+    write_model("quadcopter", merge_parts(parts, lidar((0.02, 0, 0.1))), COLORS, collision=[outline])
 
 
 def rover() -> None:
     hub, axle = np.array([0.131, 0.1878, 0.0345]), (0, 1, 0)
     tyre = revolve([(0, -0.016), (0.06, -0.016), (0.085, -0.022), (0.094, -0.016)], 24)
     tyre = join([tyre, tyre.transformed(transform(scale=(1, 1, -1))), cylinder(0.094, 0.032, 24)])
-    lugs = [turned(box((0.008, 0.014, 0.04), (0.094, 0, 0)), (0, 0, n * np.pi / 9)) for n in range(18)]
+    lugs = [rotated(box((0.008, 0.014, 0.04), (0.094, 0, 0)), (0, 0, n * np.pi / 9)) for n in range(18)]
     outline = [(-0.16, 0), (0.16, 0), (0.21, 0.06), (0.21, 0.14), (-0.21, 0.14), (-0.21, 0.06)]
     lid = [(-0.254, 0.125), (-0.21, 0.14), (0.21, 0.14), (0.254, 0.125), (0.2, 0.184), (-0.2, 0.184)]
 
@@ -156,16 +156,16 @@ def rover() -> None:
         "grey": [across(outline, 0.31), tube([(0.05, 0, 0.184), (0.05, 0, 0.29)], 0.015, 10)],
         "green": [across(lid, 0.43)],
         "black": [
-            *mirrored(aimed(join([tyre, *lugs]), hub, axle), x=True),
+            *mirrored(align_z(join([tyre, *lugs]), hub, axle), x=True),
             box((0.34, 0.26, 0.004), (0, 0, 0.186)),
             box((0.03, 0.09, 0.025), (0.215, 0, 0.165)),
         ],
-        "metal": mirrored(aimed(cylinder(0.05, 0.038, 16), hub, axle), x=True),
-        "white": [cylinder(0.026, 0.016, 16).moved((-0.17, 0.11, 0.196))],
+        "metal": mirrored(align_z(cylinder(0.05, 0.038, 16), hub, axle), x=True),
+        "white": [cylinder(0.026, 0.016, 16).translated((-0.17, 0.11, 0.196))],
     }
     # The wheels are left out, so that rolling is no contact. The ends rise, as they must to meet a slope.
     solid = [(-0.17, 0), (0.17, 0), (0.254, 0.05), (0.254, 0.184), (-0.254, 0.184), (-0.254, 0.05)]
-    write_model("rover", together(parts, lidar((0.05, 0, 0.31))), COLORS, collision=[across(solid, 0.43)])
+    write_model("rover", merge_parts(parts, lidar((0.05, 0, 0.31))), COLORS, collision=[across(solid, 0.43)])
 
 
 if __name__ == "__main__":

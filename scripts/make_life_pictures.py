@@ -8,7 +8,7 @@ from PIL import Image
 
 import halocline
 from halocline._frames import quat_from_rpy
-from halocline._raycast.animated import Poses
+from halocline._raycast.animated import AnimalPoses
 from halocline._sim.simulation import core_of
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
@@ -39,7 +39,7 @@ def portraits() -> Any:
     )
     core = core_of(sim)
     assert core.life is not None and core.scene.animals is not None
-    core.life.troupe.scales[:] = 0.25
+    core.life.instances.scales[:] = 0.25
     core.scene.animals.copies.scales.fill_(0.25)
     places = [
         (1.2, 0.28, 0.11),
@@ -51,7 +51,7 @@ def portraits() -> Any:
     ]
     angles = [(0, 0, 100)] * 4 + [(-25, 5, 120), (-15, 0, 120)]
     turns = np.array([quat_from_rpy(np.radians(each)) for each in angles])
-    poses = Poses(np.subtract(places, (0, 0, 1)), turns, np.array([0.2, 0.2, 0.2, 0.2, 0.55, 0.2]))
+    poses = AnimalPoses(np.subtract(places, (0, 0, 1)), turns, np.array([0.2, 0.2, 0.2, 0.2, 0.55, 0.2]))
     core.context.animals = lambda tick: lambda: poses
     return sim.vehicles["tripod"].sensors["eye"].read().rgb[0]
 

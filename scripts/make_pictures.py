@@ -12,8 +12,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 import halocline
 from halocline._frames import matrix_from_quat
 from halocline._resources import built_in
-from halocline._runner.video import draw
-from halocline._sim.scenario_loader import prepare
+from halocline._runner.video import draw_reading
+from halocline._sim.scenario_loader import load_scenario
 
 FOLDER = Path(__file__).parents[1] / "docs/images"
 SIZE = (560, 350)
@@ -22,7 +22,9 @@ LAKE = {"version": 1, "world": "lake", "daylight": 1500}
 ROV = {"model": "bluerov2-heavy", "sensors": [], "docked": True}
 
 
-def mounted(scenario: dict[str, Any], sensor: dict[str, Any], position: Any, target: Any, lumens: float = 0) -> Any:
+def read_from_tripod(
+    scenario: dict[str, Any], sensor: dict[str, Any], position: Any, target: Any, lumens: float = 0
+) -> Any:
     """A reading from a tripod, with every lamp in the scene on."""
     east, north, up = np.subtract(target, position)
     lamps = [{"name": "lamp", "position": [0, 0.3, 0.3], "lumens": lumens}] if lumens else []
@@ -70,7 +72,7 @@ def with_boxes(frame: Any) -> Any:
 
 
 def lidar_cloud() -> None:
-    scan = mounted(LAKE, {"type": "lidar", "channels": 64, "beams": 2048}, [-33, -20, 1.5], [-32, -20, 1.5])
+    scan = read_from_tripod(LAKE, {"type": "lidar", "channels": 64, "beams": 2048}, [-33, -20, 1.5], [-32, -20, 1.5])
     x, y, z = scan.points().T
     figure = Figure((11.26, 4.2), dpi=100, facecolor="#10141c")
     axes = figure.add_axes((0, 0, 1, 1), facecolor="#10141c", xlim=(-0.95, 0.95), ylim=(-0.46, 0.25))
@@ -85,31 +87,33 @@ def lidar_cloud() -> None:
 
 
 def main() -> None:
-    leak = prepare("lake").landmarks["pipeline"].focus
+    leak = load_scenario("lake").prop_prims["pipeline"].target
     lagoon = LAGOON | {"vehicles": LAGOON["vehicles"][1:]}
     diving = LAKE | {
         "vehicles": [ROV | {"name": "rov", "position": leak + np.array([0.75, 0.75, 0.75]), "rpy_deg": [0, 0, 215]}]
     }
     docked = LAKE | {"vehicles": [ROV | {"name": "rov"}]}
-    shallows = mounted(lagoon, camera(), [0.2, 0, -2.5], [4.2, 0, -3.35])
+    shallows = read_from_tripod(lagoon, camera(), [0.2, 0, -2.5], [4.2, 0, -3.35])
     pictures = [
         shallows,
-        mounted(diving, camera(exposure=0.8), leak + np.array([2.1, 0.2, 1.05]), leak + np.array([0, 0.15, 0.4]), 800),
-        mounted(lagoon, camera(fov_deg=120, exposure=0.6), [6.3, 0.5, -3.2], [7, -0.3, 0]),
-        mounted(
+        read_from_tripod(
+            diving, camera(exposure=0.8), leak + np.array([2.1, 0.2, 1.05]), leak + np.array([0, 0.15, 0.4]), 800
+        ),
+        read_from_tripod(lagoon, camera(fov_deg=120, exposure=0.6), [6.3, 0.5, -3.2], [7, -0.3, 0]),
+        read_from_tripod(
             docked | {"water": {"type": "IB", "waves": {"hs": 0.03}}},
             camera(port_radius=0.1),
             [-34.3, -14.3, 0],
             [-38, -13.8, 0.1],
         ),
-        mounted(docked, camera(fov_deg=62), [-27, -24, 3], [-43, -12, 1]),
-        mounted(lagoon, camera(), [-1, 0, 3], [4, 0, -1.5]),
+        read_from_tripod(docked, camera(fov_deg=62), [-27, -24, 3], [-43, -12, 1]),
+        read_from_tripod(lagoon, camera(), [-1, 0, 3], [4, 0, -1.5]),
     ]
     save("cameras.jpg", [each.rgb[0] for each in pictures], 2)
     save("overview.jpg", [pictures[index].rgb[0] for index in (0, 1)] + [sonar_fan(), pictures[4].rgb[0]], 2)
     save(
         "ground-truth.jpg",
-        [with_boxes(shallows), *(draw(shallows, (), view) for view in ("depth", "labels", "instances"))],
+        [with_boxes(shallows), *(draw_reading(shallows, (), view) for view in ("depth", "labels", "instances"))],
         2,
     )
     pair = halocline.load("pool-zed").vehicles["rov"].sensors["zed"].read()

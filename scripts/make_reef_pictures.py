@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import halocline
-from halocline._spec.worlds import SHAPES
+from halocline._spec.worlds import ISLAND_SHAPES
 
 FOLDER = Path(__file__).parents[1] / "docs/images"
 POSTER, PANEL = (1440, 810), (640, 400)
@@ -60,7 +60,7 @@ def diver() -> Image.Image:
 
 def shapes() -> Image.Image:
     return sheet(
-        {shape: photograph([28, -150, 215], [0, -12, 0], PANEL, AIR, reef={"shape": shape}) for shape in SHAPES}
+        {shape: photograph([28, -150, 215], [0, -12, 0], PANEL, AIR, reef={"shape": shape}) for shape in ISLAND_SHAPES}
     )
 
 

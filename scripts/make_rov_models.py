@@ -1,12 +1,12 @@
 """Write usd/vehicles/bluerov2*.usdc, our own models of the BlueROV2 frames. Run it after changing a shape here."""
 
 import numpy as np
-from _modelling import aimed, mirrored, write_model
+from _modelling import align_z, mirrored, write_model
 
 from halocline._frames import matrix_from_rpy, transform
 from halocline._mesh.mesh import Mesh, join
 from halocline._mesh.primitives import box, capsule, cylinder, prism, revolve, tube
-from halocline._spec.schema import Place
+from halocline._spec.schema import ConfigPath
 from halocline._spec.vehicle import read_model
 
 COLORS = {
@@ -60,32 +60,32 @@ def thruster() -> dict[str, Mesh]:
 
 
 def visual(name: str) -> dict[str, list[Mesh]]:
-    model, ahead = read_model(name, Place(name)), (1, 0, 0)
+    model, ahead = read_model(name, ConfigPath(name)), (1, 0, 0)
     parts: dict[str, list[Mesh]] = {key: [] for key in COLORS}
     parts["frame"] += [*side_panels(), box((0.27, 2 * SIDE, 0.01), (0, 0, -0.158))]
     parts["frame"] += [box((0.11, 2 * SIDE, 0.012), (x, 0, -0.026)) for x in (-0.125, 0.125)]
     parts["fairings"] += fairings()
-    parts["enclosures"] += [aimed(capsule(0.055, 0.26, 24), (0.03, 0, 0.032), ahead)]
-    parts["enclosures"] += [aimed(cylinder(0.044, 0.28, 20), (0, 0, -0.108), ahead)]
+    parts["enclosures"] += [align_z(capsule(0.055, 0.26, 24), (0.03, 0, 0.032), ahead)]
+    parts["enclosures"] += [align_z(cylinder(0.044, 0.28, 20), (0, 0, -0.108), ahead)]
     parts["caps"] += [
-        aimed(cylinder(0.058, length, 24), (x, 0, 0.032), ahead) for x, length in ((0.15, 0.022), (-0.135, 0.07))
+        align_z(cylinder(0.058, length, 24), (x, 0, 0.032), ahead) for x, length in ((0.15, 0.022), (-0.135, 0.07))
     ]
-    parts["caps"] += [aimed(cylinder(0.046, 0.016, 20), (x, 0, -0.108), ahead) for x in (-0.145, 0.145)]
+    parts["caps"] += [align_z(cylinder(0.046, 0.016, 20), (x, 0, -0.108), ahead) for x in (-0.145, 0.145)]
     parts["caps"] += [
-        aimed(cylinder(0.017, 0.02, 12), (0.208, 0, 0.032), ahead),
-        cylinder(0.014, 0.07, 10).moved((-0.19, 0, 0.09)),
+        align_z(cylinder(0.017, 0.02, 12), (0.208, 0, 0.032), ahead),
+        cylinder(0.014, 0.07, 10).translated((-0.19, 0, 0.09)),
     ]
     parts["tether"] += [
         tube([(-0.17, 0.02, 0.02), (-0.2, 0.03, 0.02), (-0.222, 0.035, 0.04), (-0.226, 0.035, 0.085)], 0.004, 6)
     ]
     for lamp in model.lamps:
         axis = matrix_from_rpy(np.radians(lamp.rpy_deg))[:, 0]
-        parts["caps"].append(aimed(cylinder(0.019, 0.06, 12), lamp.position - 0.045 * axis, axis))
-        parts["lenses"].append(aimed(cylinder(0.015, 0.004, 12), lamp.position - 0.014 * axis, axis))
+        parts["caps"].append(align_z(cylinder(0.019, 0.06, 12), lamp.position - 0.045 * axis, axis))
+        parts["lenses"].append(align_z(cylinder(0.015, 0.004, 12), lamp.position - 0.014 * axis, axis))
     for spec in model.thrusters:
         upward = spec.axis if spec.axis[2] == 0 else (0, 0, 1)
         for key, mesh in thruster().items():
-            parts[key].append(aimed(mesh, spec.position, upward))
+            parts[key].append(align_z(mesh, spec.position, upward))
     if len(model.thrusters) == 8:
         guard = [
             (0.2, SIDE, 0.0),
@@ -101,7 +101,7 @@ def visual(name: str) -> dict[str, list[Mesh]]:
 
 def write(name: str, width: float) -> None:
     # An open frame displaces little but its foam and enclosures. The vehicle file trims these to the published figures.
-    tubes = [aimed(cylinder(radius, 0.34, 8), (0, 0, z), (1, 0, 0)) for radius, z in ((0.06, 0.032), (0.052, -0.108))]
+    tubes = [align_z(cylinder(radius, 0.34, 8), (0, 0, z), (1, 0, 0)) for radius, z in ((0.06, 0.032), (0.052, -0.108))]
     foam = mirrored(box((0.16, 0.1, 0.095), (0.135, 0.112, 0.042)), x=True)
     outline = [box((0.457, 0.338, 0.254), (0, 0, -0.038))] + ([box((0.41, width, 0.1))] if width > 0.338 else [])
     write_model(name, visual(name), COLORS, hull=tubes + foam, collision=outline)

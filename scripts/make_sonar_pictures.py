@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 import halocline
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 
 DOWNWARD = [0, 90, 0]
 SLED = {"hull": {"box": [0.2, 0.2, 0.25]}, "mass": 10, "linear_damping": [0] * 6}
@@ -52,7 +52,7 @@ def harbour() -> list[dict[str, Any]]:
 
 
 def pictures() -> dict[str, Any]:
-    leak = prepare("lake").landmarks["pipeline"].focus
+    leak = load_scenario("lake").prop_prims["pipeline"].target
     ripples = {"waves": {"hs": 0.08, "tp": 1.5}}
     return {
         "imaging": survey(

@@ -23,22 +23,22 @@ sys.path.insert(0, str(ROOT / "exts/halocline.isaac"))
 import halocline  # noqa: E402
 from halocline._runner.run import Run  # noqa: E402
 from halocline._sensors.camera import Imager  # noqa: E402
-from halocline_isaac._controls import BridgeState, Cockpit  # noqa: E402
-from halocline_isaac._displays import Displays  # noqa: E402
-from halocline_isaac._staging import describe_scenarios  # noqa: E402
+from halocline_isaac._controls import BridgeState, VehicleSnapshot  # noqa: E402
+from halocline_isaac._displays import SensorDisplays  # noqa: E402
+from halocline_isaac._workbench import describe_scenarios  # noqa: E402
 
 GAP = 8
 NEAR = 2.0
 """From the leak, where the picture is taken [m]."""
 
 
-def fly_to_the_leak() -> tuple[Run, Cockpit]:
+def fly_to_the_leak() -> tuple[Run, VehicleSnapshot]:
     run = Run(halocline.load("lake-pipeline"))
-    displays, rov = Displays(run), run.sim.vehicles["rov"]
-    leak = run.core.loaded.landmarks["pipeline"].focus
+    displays, rov = SensorDisplays(run), run.sim.vehicles["rov"]
+    leak = run.core.loaded.prop_prims["pipeline"].target
 
     def watch(run: Run) -> None:
-        displays.cockpit(rov, pictures=True)
+        displays.snapshot(rov, images=True)
         if math.dist(rov.position[0, :2], leak[:2]) < NEAR:
             run.stopped_by = "the leak is in view"
 
@@ -47,10 +47,10 @@ def fly_to_the_leak() -> tuple[Run, Cockpit]:
     for sensor in rov.sensors.values():
         if isinstance(sensor, Imager):
             displays.show(sensor, sensor.read())
-    return run, displays.cockpit(rov, pictures=True)
+    return run, displays.snapshot(rov, images=True)
 
 
-def draw(run: Run, cockpit: Cockpit) -> Image.Image:
+def draw(run: Run, snapshot: VehicleSnapshot) -> Image.Image:
     # Only now, or Warp takes ovui's stand-in for the CUDA driver for a broken one, and says so at length.
     import omni.ui as ui
     from omni.ui import standalone, testing
@@ -66,11 +66,11 @@ def draw(run: Run, cockpit: Cockpit) -> Image.Image:
         selection=list,
         bridge=lambda name: BridgeState(False, False, "Off"),
         vehicles=lambda: list(run.sim.vehicles),
-        cockpit=lambda: cockpit,
+        snapshot=lambda: snapshot,
         # Nobody is there to click.
-        **dict.fromkeys(("tune", "float_selection", "choose", "give", "release", "mark", "toggle_lamp")),
+        **dict.fromkeys(("tune", "float_selection", "choose", "set_pilot", "release", "mark", "toggle_lamp")),
     )
-    (_, _, left_width, height), (_, _, right_width, _) = ControlWindow.place, PilotWindow.place
+    (_, _, left_width, height), (_, _, right_width, _) = ControlWindow.rect, PilotWindow.rect
     standalone.init("Halocline", left_width + right_width + 3 * GAP, height + 2 * GAP)
     panels = [ControlWindow(controls), PilotWindow(controls)]
     for panel, left in zip(panels, (GAP, left_width + 2 * GAP), strict=True):

@@ -30,10 +30,13 @@ MIX = np.array(
 
 def fly(observations: Array, velocity_b: Array, turn: Array) -> Array:
     """Stay level, move at this velocity, and turn to port through this angle."""
-    up_b, moving_b, spin_b = observations[:, 0:3], observations[:, 3:6], observations[:, 6:9]
+    up_b, moving_b, angular_velocity_b = observations[:, 0:3], observations[:, 3:6], observations[:, 6:9]
     push = 0.6 * velocity_b + 1.5 * (velocity_b - moving_b)
     push /= np.maximum(np.abs(push[:, :2]).sum(axis=1, keepdims=True) / 0.8, 1.0)
-    twist = np.column_stack([-1.5 * up_b[:, 1], 2.0 * up_b[:, 0], 0.6 * np.clip(turn, -0.7, 0.7)]) - 0.2 * spin_b
+    twist = (
+        np.column_stack([-1.5 * up_b[:, 1], 2.0 * up_b[:, 0], 0.6 * np.clip(turn, -0.7, 0.7)])
+        - 0.2 * angular_velocity_b
+    )
     return np.clip(np.hstack([np.clip(push, -0.8, 0.8), twist]) @ MIX, -1.0, 1.0)
 
 

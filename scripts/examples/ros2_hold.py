@@ -22,7 +22,7 @@ FRESH_WATER = 1000.0 * 9.80665
 """[Pa/m]"""
 
 
-def limited(value: float, most: float) -> float:
+def clamp(value: float, most: float) -> float:
     return min(max(value, -most), most)
 
 
@@ -56,8 +56,8 @@ class Hold(Node):
         turn = math.remainder(math.radians(self.get_parameter("heading_deg").value) - self.heading, math.tau)
         command = Twist()
         command.linear.x = self.get_parameter("speed").value
-        command.linear.z = limited(self.depth - self.get_parameter("depth").value, 0.4)
-        command.angular.z = limited(turn, 0.6)
+        command.linear.z = clamp(self.depth - self.get_parameter("depth").value, 0.4)
+        command.angular.z = clamp(turn, 0.6)
         self.commands.publish(command)
 
 

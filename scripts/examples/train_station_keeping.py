@@ -31,7 +31,7 @@ def network(inputs: int, outputs: int) -> Any:
     return torch.nn.Sequential(layers[0], torch.nn.ELU(), layers[1], torch.nn.ELU(), layers[2])
 
 
-class Learner:
+class PpoTrainer:
     def __init__(self, seed: int, device: str) -> None:
         torch.manual_seed(seed)
         self.envs = gymnasium.make_vec(NAME, ENVS, device=device, arrays="warp", autoreset_mode="SameStep")
@@ -96,7 +96,7 @@ def train(rounds: int = ROUNDS, seed: int = 0, device: str = "cpu") -> Iterator[
     """How many actions have been taken, and the policy: at the start, and after each round."""
     # The networks are too small to gain from threads, which would only compete with the simulator's.
     torch.set_num_threads(1)
-    learner = Learner(seed, device)
+    learner = PpoTrainer(seed, device)
     yield 0, learner.actor
     for number in range(rounds):
         learner.improve(LEARNING_RATE * (1 - number / rounds))

@@ -23,10 +23,10 @@ def dataset(app: App, options: Namespace) -> int:
 
     import warp as wp
 
-    from halocline._datasets.generate import Order, as_lines, make_dataset
+    from halocline._datasets.generate import DatasetRequest, make_dataset, summary_lines
     from halocline._device import start_warp
     from halocline._errors import HaloclineError, InputError
-    from halocline._jobs.backend import Spread
+    from halocline._jobs.backend import ExecutorConfig
     from halocline_isaac._datasets import rtx_renderer
 
     told = time.monotonic()
@@ -48,11 +48,15 @@ def dataset(app: App, options: Namespace) -> int:
     try:
         with closing(rtx_renderer(options.subframes)) as renderer:
             summary = make_dataset(
-                Order(*asked, options.force), Spread(1, None, device), tell, progress, ("rtx", renderer)
+                DatasetRequest(*asked, options.force),
+                ExecutorConfig(1, None, device),
+                tell,
+                progress,
+                ("rtx", renderer),
             )
     except HaloclineError as error:
         raise Stopped(str(error), 2 if isinstance(error, InputError) else 1) from None
-    print(json.dumps(summary) if options.json else "\n".join(as_lines(summary)))
+    print(json.dumps(summary) if options.json else "\n".join(summary_lines(summary)))
     return 0
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from halocline._device import get_device
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation, core_of
 from support.navigation import flown
 
@@ -18,7 +18,7 @@ RANGERS = {
 
 
 def course(name, seed, *settings):
-    return Simulation(prepare(name, seed, settings), 1, get_device("cpu"))
+    return Simulation(load_scenario(name, seed, settings), 1, get_device("cpu"))
 
 
 @pytest.mark.parametrize("domain", RANGERS)
@@ -41,7 +41,7 @@ def test_without_its_ranging_sensor_the_vehicle_hits_the_obstacle(domain, seed):
 @pytest.mark.parametrize("seed", range(2000, 2003))
 def test_the_fleet_shares_the_lake_and_the_quadcopter_lands_on_the_boat_under_way(seed):
     flight = flown(course("fleet", seed))
-    done = {(each.vehicle, each.task.type): each.done_at for each in flight.run.referee.standings}
+    done = {(each.vehicle, each.task.type): each.done_at for each in flight.run.referee.statuses}
     quad, boat = (flight.run.sim.vehicles[name].position[0] for name in ("quad", "boat"))
     print(
         f"\nfleet {seed}: landed at {done['quad', 'land']} s, {np.linalg.norm((quad - boat)[:2]):.2f} m off the middle"
@@ -53,7 +53,7 @@ def test_the_fleet_shares_the_lake_and_the_quadcopter_lands_on_the_boat_under_wa
 @pytest.mark.parametrize("seed", range(2000, 2003))
 def test_the_robosub_course_is_flown_for_full_marks(seed):
     flight = flown(course("robosub", seed))
-    errors = [round(each.error, 2) for each in flight.run.referee.standings if each.error]
-    off = np.linalg.norm((flight.track[-1] - flight.run.referee.standings[-1].target)[:2])
+    errors = [round(each.error, 2) for each in flight.run.referee.statuses if each.error]
+    off = np.linalg.norm((flight.track[-1] - flight.run.referee.statuses[-1].target)[:2])
     print(f"\nrobosub {seed}: {flight.times[-1]:.1f} s, marks {errors} m off, surfaced {off:.2f} m off")
     assert (flight.run.faults(), flight.run.referee.score) == ([], 2500)

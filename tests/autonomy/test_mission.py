@@ -17,7 +17,7 @@ from pxr import Usd, UsdGeom
 from scipy.spatial.transform import Rotation
 
 import halocline
-from halocline._runner.mission_config import brief, without_ground_truth
+from halocline._runner.mission_config import config_for_vehicle, without_ground_truth
 from halocline._sim.simulation import core_of
 from support.common import cli, write_scenario
 
@@ -95,7 +95,7 @@ def test_an_independent_reader_decodes_the_bag_at_the_sensors_rates(flown):
     assert PIL.Image.open(io.BytesIO(bytes(messages(folder, "/rov/down/image/compressed")[-1].data))).size == (320, 240)
 
 
-def test_a_scan_moved_through_the_bags_transforms_lands_on_the_bed(flown):
+def test_a_scan_transformed_through_the_bags_tf_lands_on_the_bed(flown):
     folder, _, _ = flown
     mount = next(
         each.transform
@@ -139,7 +139,7 @@ def test_without_the_down_camera_the_mission_fails_and_the_rov_comes_home(tmp_pa
 def test_the_pilot_is_not_told_where_the_seed_put_things():
     def told(seed):
         sim = halocline.load("lake-pipeline", seed=seed)
-        briefing = brief(sim.vehicles["rov"], list(core_of(sim).scenario.tasks), core_of(sim).loaded)
+        briefing = config_for_vehicle(sim.vehicles["rov"], list(core_of(sim).scenario.tasks), core_of(sim).loaded)
         image = without_ground_truth(sim.vehicles["rov"].sensors["down"].read())
         assert {field.name for field in dataclasses.fields(image)} == {"time", "valid", "rgb", "intrinsics"}
         assert briefing.goals[1].position == pytest.approx([-17, 15, -5.5])
@@ -196,7 +196,7 @@ def test_the_mission_succeeds_on_19_of_20_seeds_not_used_in_tuning(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_sound_pipeline_is_followed_to_both_ends_and_not_marked(tmp_path):
+def test_an_intact_pipeline_is_followed_to_both_ends_and_not_marked(tmp_path):
     summary = fly(tmp_path, "lake-pipeline", "--set", "props.pipeline.leak=false", *UNSEEN_FRAMES_OFF)
     assert (summary["leak_marked"], summary["faults"][0]) == (None, "the down camera showed no leak")
     assert (summary["gates_passed"], summary["collisions"]) == (4, 0)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import halocline
 from halocline._autonomy.mission import MissionPilot
-from halocline._runner.mission_config import brief
+from halocline._runner.mission_config import config_for_vehicle
 from halocline._runner.run import Run
 from halocline._sim.simulation import core_of
 from support.common import block, rotation, slab, world
@@ -27,7 +27,7 @@ def wall(x, width=3):
     return slab("wall", (x, 0.3, 0), (1, width, 20))
 
 
-def lost(sensor, start, **keys):
+def dropout(sensor, start, **keys):
     return {"type": "lost", "sensor": sensor, "start": start, **keys}
 
 
@@ -49,7 +49,7 @@ def bias(sensor, offset, start=6, **keys):
         slow("cart", (12, 0)),
     ],
 )
-def test_each_vehicle_goes_round_a_wall_that_it_was_not_told_of(kind, goal):
+def test_obstacle_avoidance_takes_each_vehicle_round_an_unmapped_wall(kind, goal):
     flight = flown(scene(kind, [reach(*goal)], [wall(goal[0] / 2)], wind=WIND))
     assert flight.run.faults() == [] and "avoid" in flight.phases and flight.error < 1.0
 
@@ -59,7 +59,7 @@ def test_each_vehicle_goes_round_a_wall_that_it_was_not_told_of(kind, goal):
     ("kind", "goal"),
     [("remus100", (60, 0, -5)), ("blueboat", (40, 0)), ("launch", (60, 0)), ("quadcopter", (50, 0, 4))],
 )
-def test_a_leg_is_held_across_wind_and_current(kind, goal):
+def test_cross_track_error_stays_small_in_wind_and_current(kind, goal):
     flight = flown(scene(kind, [reach(*goal)], wind=WIND, water=CURRENT))
     # Pointing at the waypoint in this current would bow the track by 2 m or more.
     assert flight.run.faults() == [] and np.abs(flight.track[flight.track[:, 0] > goal[0] / 3, 1]).max() < 0.7
@@ -75,7 +75,7 @@ def test_a_rover_finds_its_way_out_of_a_dead_end():
 @pytest.mark.slow
 def test_a_waypoint_inside_a_building_is_given_up_for_the_next():
     flight = flown(scene("rover", [reach(6, 0, radius=1), reach(6, -8)], [slab("house", (6, 0, 1), (4, 4, 2))]))
-    assert flight.pilot.remarks == ["task 1, reach: it found no way there"]
+    assert flight.pilot.failures == ["task 1, reach: it found no way there"]
     assert (flight.run.referee.score, flight.run.referee.collisions) == (100, 0)
 
 
@@ -134,19 +134,19 @@ COURSES = {
     ("kind", "faults", "phase", "error"),
     [
         slow("rov", [{"type": "dead", "actuator": 1, "start": 3}], None, 0.3),
-        slow("rover", [lost("gps", 2)], "dead reckoning", 1.0),
+        slow("rover", [dropout("gps", 2)], "dead reckoning", 1.0),
         slow("rov", [{"type": "dead", "actuator": 5, "start": 3}], None, 0.3),
         slow("rov", [bias("dvl", [0, 0.2, 0])], None, 0.5),
         slow("rov", [bias("pressure", 15000)], None, 0.3),
-        slow("rov", [lost("dvl", 6)], None, 0.6),
-        slow("remus100", [lost("dvl", 6)], None, 1.5),
-        slow("remus100", [lost("dvl", 10), lost("usbl", 10)], "dead reckoning", 2.0),
+        slow("rov", [dropout("dvl", 6)], None, 0.6),
+        slow("remus100", [dropout("dvl", 6)], None, 1.5),
+        slow("remus100", [dropout("dvl", 10), dropout("usbl", 10)], "dead reckoning", 2.0),
         slow("remus100", [bias("usbl", [0, 12, 0])], None, 1.0),
-        slow("blueboat", [lost("gps", 10)], "dead reckoning", 2.5),
+        slow("blueboat", [dropout("gps", 10)], "dead reckoning", 2.5),
         slow("blueboat", [bias("gps", [10, -8, 0], of="position", end=20)], None, 1.0),
         slow("blueboat", [bias("compass", 25)], None, 1.0),
         slow("rover", [bias("imu", [0.02, 0, 0.03], 3, of="angular_velocity")], None, 1.0),
-        slow("quadcopter", [lost("gps", 6, end=11)], "no GPS", 1.5),
+        slow("quadcopter", [dropout("gps", 6, end=11)], "no GPS", 1.5),
         slow("quadcopter", [bias("imu", [0.5, 0, 0.5], of="linear_acceleration")], None, 1.0),
         slow("quadcopter", [bias("imu", [0.03, 0, 0], of="angular_velocity")], None, 1.0),
     ],
@@ -159,15 +159,15 @@ def test_the_course_is_finished_despite_a_fault(kind, faults, phase, error):
 
 @pytest.mark.slow
 def test_a_quadcopter_that_loses_its_gps_for_good_comes_down_gently():
-    flight = flown(scene("quadcopter", COURSES["quadcopter"], faults=[lost("gps", 6)], wind=WIND))
+    flight = flown(scene("quadcopter", COURSES["quadcopter"], faults=[dropout("gps", 6)], wind=WIND))
     print(f"estimate within {flight.error:.2f} m")
-    assert "GPS was lost" in flight.pilot.remarks[0] and flight.phases[-3:] == ["no GPS", "land", "landed"]
+    assert "GPS was lost" in flight.pilot.failures[0] and flight.phases[-3:] == ["no GPS", "land", "landed"]
     assert flight.run.referee.collisions == 0 and flight.track[-1, 2] == pytest.approx(1.227, abs=0.01)
 
 
 @pytest.mark.slow
-def test_a_blinded_rover_stops_and_then_goes_round_what_it_remembers():
-    flight = flown(scene("rover", [reach(7, 0)], [wall(3.5, 2)], faults=[lost("lidar", 1)]))
+def test_a_rover_that_loses_ranging_stops_and_then_avoids_mapped_obstacles():
+    flight = flown(scene("rover", [reach(7, 0)], [wall(3.5, 2)], faults=[dropout("lidar", 1)]))
     assert flight.run.faults() == [] and flight.phases[-1] == "blind"
     assert np.ptp(flight.track[(flight.times > 4) & (flight.times < 6)], axis=0).max() < 0.05
 
@@ -179,7 +179,7 @@ def test_a_stuck_rover_backs_off_and_goes_round():
 
 
 def test_without_an_imu_the_motors_stop():
-    flight = flown(scene("rover", [reach(20, 0)], without=["lidar"], faults=[lost("imu", 1.5)]), 3.5)
+    flight = flown(scene("rover", [reach(20, 0)], without=["lidar"], faults=[dropout("imu", 1.5)]), 3.5)
     assert flight.phases[-1] == "no IMU" and flight.track[-1, 0] > 1 and np.ptp(flight.track[-5:, 0]) < 0.01
 
 
@@ -196,13 +196,13 @@ def test_without_an_imu_the_motors_stop():
 def test_a_vehicle_that_cannot_be_flown_says_why(model, sensors, lacking):
     vehicle = {"name": "v", "model": model, "sensors": sensors, "pilot": "mission"}
     flight = flown(world([vehicle], props=[slab("quay", (0, 8, 0), (4, 4, 2))], tasks=[reach(5, 0)]))
-    assert flight.run.ended_by == "pilot finished" and f"cannot fly without {lacking}" in flight.pilot.remarks[0]
+    assert flight.run.ended_by == "pilot finished" and f"cannot fly without {lacking}" in flight.pilot.failures[0]
 
 
 # From readings alone
 
 
-class Relayed:
+class RelayedPilot:
     """Stands between a seat and its pilot as ROS would: another clock, no GPS velocity, no order, and losses."""
 
     EPOCH = 1.7e9
@@ -229,10 +229,10 @@ class Relayed:
 @pytest.mark.parametrize(
     ("kind", "goal"), [("blueboat", (16, 0)), slow("quadcopter", (16, 0, 4)), slow("rov", (9, 0, -6))]
 )
-def test_the_pilot_flies_on_readings_that_come_late_shuffled_and_incomplete(kind, goal):
+def test_the_pilot_flies_on_delayed_reordered_and_incomplete_readings(kind, goal):
     def relay(run):
-        run.seats[0].pilot = Relayed(run.seats[0].pilot)
-        run.seats[0]._on_air = False
+        run.slots[0].pilot = RelayedPilot(run.slots[0].pilot)
+        run.slots[0]._has_radio = False
 
     flight = flown(scene(kind, [reach(*goal, radius=3)], [wall(goal[0] / 2)], wind=WIND), prepare=relay)
     assert flight.run.faults() == [] and "avoid" in flight.phases
@@ -244,14 +244,14 @@ def samples():
         sim = scene(kind, [reach(20, 0, 3)])
         vehicle = sim.vehicles["v"]
         readings = {name: sensor.read() for name, sensor in vehicle.sensors.items()}
-        return brief(vehicle, list(core_of(sim).scenario.tasks), core_of(sim).loaded), readings
+        return config_for_vehicle(vehicle, list(core_of(sim).scenario.tasks), core_of(sim).loaded), readings
 
     return [sample(kind) for kind in ("remus100", "blueboat", "quadcopter", "rover", "rov")]
 
 
 @settings(max_examples=15)
 @given(st.integers(0, 4), st.integers(0, 2**32))
-def test_no_order_of_spoilt_readings_gives_a_command_out_of_range(samples, which, seed):
+def test_no_sequence_of_corrupt_readings_gives_a_command_out_of_range(samples, which, seed):
     (briefing, readings), random, time = samples[which], np.random.default_rng(seed), 100.0
     pilot = MissionPilot(briefing)
     for name in random.choice(list(readings), 50):
@@ -296,10 +296,10 @@ def test_a_quadcopter_does_not_land_on_water():
         "sensors": KINDS["quadcopter"][1]["sensors"],
     }
     flight = flown(world([quad], tasks=[{"type": "land"}], dt=0.01))
-    assert flight.pilot.remarks == ["task 1, land: there is only water there"] and flight.track[:, 2].min() > 0.1
+    assert flight.pilot.failures == ["task 1, land: there is only water there"] and flight.track[:, 2].min() > 0.1
 
 
-def carrier(faults=(), camera=True, pilot="mission"):
+def boat_landing_scene(faults=(), camera=True, pilot="mission"):
     down = {"name": "down", "type": "camera", "position": [0.07, 0, -0.07], "rpy_deg": [0, 90, 0]}
     down |= {"width": 80, "height": 60, "fov_deg": 100}
     quad = {
@@ -315,10 +315,10 @@ def carrier(faults=(), camera=True, pilot="mission"):
 
 def test_the_quadcopter_lands_on_the_moving_boat_though_their_estimates_disagree():
     # Creeping in from the first fix, this puts the boat's estimate further off than its deck is wide.
-    flight = flown(carrier([bias("gps", [0, 0.12, 0], 0, of="velocity", vehicle="boat")]), 15)
+    flight = flown(boat_landing_scene([bias("gps", [0, 0.12, 0], 0, of="velocity", vehicle="boat")]), 15)
     quad, boat = flight.run.sim.vehicles.values()
-    assert np.linalg.norm(flight.run.seats[1].pilot.position - boat.position[0]) > 0.72
-    assert flight.run.referee.standings[0].done_at and flight.run.referee.collisions == 0
+    assert np.linalg.norm(flight.run.slots[1].pilot.position - boat.position[0]) > 0.72
+    assert flight.run.referee.statuses[0].done_at and flight.run.referee.collisions == 0
     assert rotation(boat).inv().apply(quad.position[0] - boat.position[0]) == pytest.approx([0, 0, 0.427], abs=0.2)
     assert boat.linear_velocity[0, 0] > 1.2
 
@@ -329,8 +329,8 @@ def test_the_quadcopter_lands_on_the_moving_boat_though_their_estimates_disagree
     [({"camera": False}, "there is no down camera"), ({"pilot": "none"}, 'nothing was heard from "boat"')],
 )
 def test_without_its_camera_or_the_radio_the_quadcopter_keeps_hovering(keys, why):
-    flight = flown(carrier(**keys), 14)
-    assert why in flight.pilot.remarks[0] and flight.track[-1, 2] > 3
+    flight = flown(boat_landing_scene(**keys), 14)
+    assert why in flight.pilot.failures[0] and flight.track[-1, 2] > 3
 
 
 # By ear
@@ -338,14 +338,14 @@ def test_without_its_camera_or_the_radio_the_quadcopter_keeps_hovering(keys, why
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ears", [True, False])
-def test_a_pinger_is_found_by_ear_and_not_without(ears):
+def test_a_pinger_is_found_with_a_hydrophone_and_not_without(ears):
     pinger = {"name": "pinger", "model": "sphere", "size": [0.1] * 3, "position": [2, 0, -4], "jitter": [2, 5, 0]}
     decoy = pinger | {"name": "decoy", "position": [-1, 0, -4], "jitter": [0, 0, 0], "pinger": {"frequency_khz": 40}}
     sensors = [*BASICS, PRESSURE, DVL, *[{"name": "ears", "type": "hydrophone"}] * ears]
     tasks = [{"type": "surface", "prop": "pinger", "radius": 0.7}]
     vehicle = {"sensors": sensors, "position": [0, 0, -1.6]}
     flight = flown(scene("rov", tasks, [pinger | {"pinger": {}}, decoy], vehicle=vehicle))
-    assert np.linalg.norm(flight.run.referee.standings[0].target[:2] - (2, 0)) > 2
+    assert np.linalg.norm(flight.run.referee.statuses[0].target[:2] - (2, 0)) > 2
     assert flight.run.referee.all_done == ears
 
 

@@ -1,12 +1,12 @@
-"""Flying by hand, and what a bridge may ask of a run."""
+"""Teleoperation, setpoint tracking, and a bridge's control of a run."""
 
 import numpy as np
 import pytest
 
-from halocline._autonomy.control.setpoint_tracking import follower_for
-from halocline._autonomy.types import Motion
+from halocline._autonomy.control.setpoint_tracking import make_tracker
+from halocline._autonomy.types import NavState
 from halocline._bridges.base import Bridge
-from halocline._runner.mission_config import airframe_of
+from halocline._runner.mission_config import make_vehicle_params
 from halocline._runner.run import Run
 from halocline._sim.vehicle import handle_of
 from support.common import block, rotation, slab, world
@@ -40,14 +40,14 @@ def test_each_stick_moves_its_own_axis(axis):
     assert twist[axis] < -0.2 and np.abs(np.delete(twist, axis)).max() < 0.4 * -twist[axis]
 
 
-def test_full_ahead_by_hand_stays_level_where_the_bare_thrusters_would_loop():
+def test_teleop_attitude_hold_stays_level_at_full_ahead_where_raw_thrust_would_loop():
     vehicle = flown([1, 0, 0, 0, 0, 0], 6)
     assert rotation(vehicle).as_euler("xyz", degrees=True) == pytest.approx([0, 0, 40], abs=8)
     assert np.linalg.norm(vehicle.linear_velocity) > 0.6
 
 
 @pytest.mark.parametrize(("east", "score"), [(0.3, 100), (0.7, 0)])
-def test_a_mark_by_hand_is_of_the_solid_below(east, score):
+def test_a_teleop_mark_is_of_the_solid_below(east, score):
     spot = {"name": "spot", "model": "box", "position": [0, 0, -10], "size": [0.02, 0.02, 0.02]}
     sim = world([rov(position=[east, 0, -8])], props=[slab(), spot], tasks=[{"type": "mark", "prop": "spot"}])
     run = Run(sim)
@@ -79,7 +79,7 @@ def test_a_bridge_can_pause_step_and_restart_a_run():
     ("kind", "climbs", "sways"), [("remus100", 1, 0), ("blueboat", 0, 0), ("quadcopter", 1, 1), ("rover", 0, 0)]
 )
 @pytest.mark.parametrize("without", [(), ("imu",)])
-def test_sticks_drive_each_of_the_fleet_as_far_as_it_can_obey(kind, climbs, sways, without):
+def test_sticks_drive_each_of_the_fleet_on_its_actuated_axes(kind, climbs, sways, without):
     sim = scene(kind, without=["lidar", *without], vehicle={"pilot": "teleop"})
     run, vehicle = Run(sim, 1 if without else 4), sim.vehicles["v"]
     run.steer("v", [0.5, 0.3, 0.6, 1, 1, 0.5])
@@ -96,21 +96,21 @@ def test_sticks_drive_each_of_the_fleet_as_far_as_it_can_obey(kind, climbs, sway
         )
 
 
-def followed(kind, seconds, order):
+def track_setpoint(kind, seconds, order):
     sim = scene(kind, vehicle={"sensors": []})
-    vehicle, follower = sim.vehicles["v"], follower_for(airframe_of(handle_of(sim.vehicles["v"]).body))
+    vehicle, follower = sim.vehicles["v"], make_tracker(make_vehicle_params(handle_of(sim.vehicles["v"]).body))
     for _ in range(round(seconds / 0.02)):
         turn = rotation(vehicle).as_matrix()
         rates_b = vehicle.linear_velocity[0] @ turn, vehicle.angular_velocity[0] @ turn
-        vehicle.command(order(follower, Motion(vehicle.position[0], turn, *rates_b)))
+        vehicle.command(order(follower, NavState(vehicle.position[0], turn, *rates_b)))
         sim.step(2)
     return vehicle
 
 
 @pytest.mark.parametrize(("kind", "climb"), [("remus100", -0.2), ("blueboat", 0), ("quadcopter", 0.5), ("rover", 0)])
-def test_each_of_the_fleet_holds_a_commanded_velocity(kind, climb):
+def test_pid_control_holds_a_velocity_setpoint_for_each_of_the_fleet(kind, climb):
     twist = np.array([1.2, 0, climb, 0, 0, -0.15])
-    vehicle = followed(kind, 10, lambda follower, motion: follower.move(twist, motion, 0.02))
+    vehicle = track_setpoint(kind, 10, lambda follower, motion: follower.track_twist(twist, motion, 0.02))
     held = np.linalg.norm(vehicle.linear_velocity[0, :2]), vehicle.linear_velocity[0, 2], vehicle.angular_velocity[0, 2]
     assert held == pytest.approx([1.2, climb, -0.15], abs=0.05)
 
@@ -125,20 +125,22 @@ def test_each_of_the_fleet_holds_a_commanded_velocity(kind, climb):
     ],
 )
 @pytest.mark.slow
-def test_each_of_the_fleet_goes_to_a_pose(kind, goal, near):
-    vehicle = followed(kind, 12, lambda follower, motion: follower.reach(np.array(goal), np.eye(3), motion, 0.02))
+def test_pid_control_takes_each_of_the_fleet_to_a_pose_setpoint(kind, goal, near):
+    vehicle = track_setpoint(
+        kind, 12, lambda follower, motion: follower.track_pose(np.array(goal), np.eye(3), motion, 0.02)
+    )
     assert np.linalg.norm(vehicle.position[0] - goal) < near
     assert kind == "remus100" or rotation(vehicle).magnitude() < 0.15
 
 
 @pytest.mark.parametrize(("kind", "axis"), [("remus100", 0), ("blueboat", 0), ("quadcopter", 2), ("rover", 0)])
-def test_a_wrench_pushes_each_of_the_fleet_its_own_way(kind, axis):
-    vehicle = followed(kind, 1, lambda follower, _: follower.push(30 * np.eye(6)[axis]))
+def test_thrust_allocation_moves_each_of_the_fleet_along_a_commanded_wrench(kind, axis):
+    vehicle = track_setpoint(kind, 1, lambda follower, _: follower.allocate(30 * np.eye(6)[axis]))
     assert vehicle.linear_velocity[0, axis] > 0.2
 
 
-def test_a_vehicle_with_no_actuators_ignores_its_orders():
-    follower = follower_for(airframe_of(handle_of(world([rov(model=block())]).vehicles["v"]).body))
-    motion = Motion(np.zeros(3), np.eye(3), np.zeros(3), np.zeros(3))
-    orders = follower.move(np.ones(6), motion, 0.02), follower.reach(np.ones(3), np.eye(3), motion, 0.02)
-    assert [len(each) for each in (*orders, follower.push(np.ones(6)))] == [0, 0, 0]
+def test_a_vehicle_with_no_actuators_ignores_its_setpoints():
+    follower = make_tracker(make_vehicle_params(handle_of(world([rov(model=block())]).vehicles["v"]).body))
+    motion = NavState(np.zeros(3), np.eye(3), np.zeros(3), np.zeros(3))
+    orders = follower.track_twist(np.ones(6), motion, 0.02), follower.track_pose(np.ones(3), np.eye(3), motion, 0.02)
+    assert [len(each) for each in (*orders, follower.allocate(np.ones(6)))] == [0, 0, 0]

@@ -3,7 +3,7 @@ import pytest
 
 import halocline
 from halocline._device import get_device
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation
 from support.common import slab
 from support.navigation import KINDS, flown, reach, scene
@@ -29,7 +29,7 @@ def test_an_rov_keeps_its_altitude_and_the_cover_is_the_share_of_the_line():
 
 
 @pytest.mark.parametrize("extra", [[SWATH], pytest.param([], marks=pytest.mark.slow)])
-def test_it_goes_over_a_ledge_that_is_taller_than_its_altitude_and_down_again(extra):
+def test_terrain_following_clears_a_ledge_taller_than_its_altitude_and_descends_again(extra):
     flight = transect("rov", 15, 1.5, [slab("ledge", (6, 0, -10.5), (4, 60, 3))], extra=extra)
     x, y, z = flight.track.T
     assert flight.run.faults() == [] and np.abs(y).max() < 0.5
@@ -37,7 +37,7 @@ def test_it_goes_over_a_ledge_that_is_taller_than_its_altitude_and_down_again(ex
 
 
 @pytest.mark.slow
-def test_it_goes_round_what_reaches_the_surface():
+def test_terrain_following_goes_round_what_reaches_the_surface():
     flight = transect("rov", 12, 1.5, [slab("pile", (6, 0, -5), (1, 1, 14))], extra=[SWATH])
     assert flight.run.faults() == [] and np.abs(flight.track[:, 1]).max() > 0.9
 
@@ -61,7 +61,7 @@ def test_an_altitude_needs_a_level_position_and_a_vehicle_that_dives():
 @pytest.mark.parametrize("seed", range(3, 11))
 def test_the_reef_is_surveyed_with_no_collision(seed):
     unseen = ["vehicles.rov.sensors.front=null", "vehicles.rov.sensors.down=null", "life.abundance=0"]
-    flight = flown(Simulation(prepare("reef-survey", seed, unseen), 1, get_device("cpu")))
+    flight = flown(Simulation(load_scenario("reef-survey", seed, unseen), 1, get_device("cpu")))
     found = flight.run.transects["rov"].report()
     print(f"\nreef-survey {seed}: {flight.times[-1]:.0f} s, {found}")
     assert flight.run.faults() == [] and found["length"] > 40 and found["altitude_error"]["rms"] < 1.2

@@ -17,8 +17,8 @@ from scipy.spatial.transform import Rotation
 
 from halocline import InputError
 from halocline._bridges.ardupilot.protocol import read_servos
-from halocline._bridges.ardupilot.start import open_for
-from halocline._bridges.ardupilot.state import Chart, home_of
+from halocline._bridges.ardupilot.start import make_bridge
+from halocline._bridges.ardupilot.state import LocalTangentPlane, home_position
 from halocline._frames import ned_wxyz_from_quat, rpy_from_wxyz, unrotate_by_wxyz
 from halocline._geodesy import to_geodetic
 from halocline._runner.run import Run
@@ -51,7 +51,7 @@ def capture(data):
 
 def sitl_location(origin, north, east):
     """As Location::offset does, in degrees."""
-    latitude, longitude = (part * 1e-7 for part in home_of(origin))
+    latitude, longitude = (part * 1e-7 for part in home_position(origin))
     rise = north / 0.011131884502145034 * 1e-7
     return latitude + rise, longitude + east / 0.011131884502145034 * 1e-7 / math.cos(math.radians(latitude + rise / 2))
 
@@ -124,7 +124,7 @@ def test_only_the_two_packets_are_read(data):
     assert (read_servos(data) is not None) == expected
 
 
-def test_repeats_that_queued_up_earn_one_reply(heavy):
+def test_queued_duplicates_get_one_reply(heavy):
     with bench(heavy) as b:
         b.tick(packet(7))
         b.tick(packet(7), packet(7), packet(7), packet(8))
@@ -134,7 +134,7 @@ def test_repeats_that_queued_up_earn_one_reply(heavy):
 
 
 @pytest.mark.parametrize("channels", [16, 32])
-def test_pulses_become_commands_and_no_signal_is_no_thrust(heavy, channels):
+def test_pwm_becomes_commands_and_no_signal_is_no_thrust(heavy, channels):
     with bench(heavy) as b:
         b.fly([1100, 1900, 1700, 1500, 0, 2100, 65535, 1], 1, channels=channels)
         assert b.commands == pytest.approx([1, -1, -0.5, 0, 0, -1, 0, 0])
@@ -202,7 +202,7 @@ def test_the_imu_that_is_sent_integrates_to_the_motion_that_is_sent(heavy):
 
 
 @given(st.integers(0, 2**32 - 1))
-def test_attitudes_cross_into_ned_as_scipy_turns_them(seed):
+def test_attitudes_convert_to_ned_as_scipy_rotates_them(seed):
     attitude, vector = Rotation.random(random_state=seed), [0.3, -2.0, 1.1]
     expected, wxyz = ENU_TO_NED * attitude * FRD_TO_FLU, ned_wxyz_from_quat(attitude.as_quat())
     assert Rotation.from_quat(np.roll(wxyz, -1)).as_matrix() == pytest.approx(expected.as_matrix(), abs=1e-12)
@@ -212,7 +212,7 @@ def test_attitudes_cross_into_ned_as_scipy_turns_them(seed):
 
 @given(st.floats(-85, 85), st.floats(-180, 180), st.floats(-2e4, 2e4), st.floats(-2e4, 2e4))
 def test_sitl_finds_the_latitude_and_longitude_that_our_gps_does(latitude, longitude, x, y):
-    chart = Chart(origin := OriginSpec(latitude, longitude))
+    chart = LocalTangentPlane(origin := OriginSpec(latitude, longitude))
     for point in ([x, y, 0], [x + 4, y - 5, 0], [x + 40, y, 0]):
         ours = to_geodetic(np.array(point), latitude, longitude, 0)
         theirs = sitl_location(origin, *chart.north_east(*point[:2]))
@@ -222,19 +222,19 @@ def test_sitl_finds_the_latitude_and_longitude_that_our_gps_does(latitude, longi
 def test_a_state_that_is_not_finite_is_never_sent(heavy):
     with bench(heavy) as b:
         b.tick(packet(AFTER_BOOT, AHEAD))
-        core_of(heavy).engine.motion.host["velocity"][0, 0] = np.nan
-        core_of(heavy).engine.motion.push()
+        core_of(heavy).engine.body_state.host["velocity"][0, 0] = np.nan
+        core_of(heavy).engine.body_state.push()
         b.bridge.exchange()
         assert not b.peer.replies() and b.bridge.failed and b.said("not finite") == 1 and not b.commands.any()
 
 
-def test_with_finite_patience_the_run_waits_once_and_coasts_until_the_autopilot_is_heard(heavy):
+def test_with_a_timeout_lockstep_waits_once_and_free_runs_until_the_autopilot_returns(heavy):
     with bench(heavy, patience=0.05) as b:
         b.fly(AHEAD, 2)
         start = time.monotonic()
         b.tick()
         assert time.monotonic() - start >= 0.05 and not b.commands.any()
-        b.run.patience = math.inf  # So that a second wait would never end.
+        b.run.lockstep_timeout = math.inf  # So that a second wait would never end.
         for _ in range(5):
             b.tick()
         assert b.said("Nothing is heard") == 1 and "waiting" in b.bridge.describe()
@@ -246,7 +246,7 @@ def test_with_finite_patience_the_run_waits_once_and_coasts_until_the_autopilot_
 def test_while_paused_nothing_is_answered_and_nothing_waits(heavy):
     with bench(heavy, patience=math.inf) as b:
         b.peer.send(packet(0))
-        b.run.attend()
+        b.run.process_tick()
         b.run.pause(True)
         for _ in range(3):
             b.run.idle()
@@ -261,7 +261,7 @@ def test_the_last_step_of_a_timed_run_waits_for_no_further_frame(heavy):
     with bench(heavy, patience=math.inf) as b:
         b.run.end_time = heavy.dt
         b.tick(packet(0))
-        b.run.attend()
+        b.run.process_tick()
         assert len(b.peer.replies()) == 1
 
 
@@ -276,9 +276,9 @@ def test_a_scene_reset_never_turns_the_autopilots_clock_back(heavy):
 def test_a_vehicle_given_to_another_pilot_is_reported_but_not_commanded(heavy):
     with bench(heavy) as b:
         b.fly(AHEAD, 2)
-        b.run.give("rov", "teleop")
+        b.run.set_pilot("rov", "teleop")
         assert b.fly(AHEAD, 2, AFTER_BOOT + 2) and not b.commands.any()
-        b.run.give("rov", "ardupilot")
+        b.run.set_pilot("rov", "ardupilot")
         assert b.fly(AHEAD, 2, AFTER_BOOT + 4) and b.commands.any()
 
 
@@ -301,7 +301,7 @@ def test_with_no_ardupilot_pilot_the_first_vehicle_with_thrusters_is_taken():
         assert b.said("takes this one") == 1 and not b.said("Hz")
 
 
-def test_a_busy_port_is_told_once_and_ends_no_run(heavy):
+def test_a_busy_port_is_reported_once_and_ends_no_run(heavy):
     with socket.socket(type=socket.SOCK_DGRAM) as taken:
         taken.bind(("127.0.0.1", 0))
         with bench(heavy, math.inf, taken.getsockname()[1]) as b:
@@ -313,14 +313,14 @@ def test_opening_and_closing_leaves_no_socket_thread_or_thrust(heavy):
     port, threads = free_port(), threading.active_count()
     for _ in range(5):
         with bench(heavy, port=port) as b:
-            assert b.fly(AHEAD, 2) and b.bridge._seats[0].link._socket.getsockname() == ("127.0.0.1", port)
+            assert b.fly(AHEAD, 2) and b.bridge._sitls[0].link._socket.getsockname() == ("127.0.0.1", port)
         b.bridge.close()
         assert not b.commands.any() and threading.active_count() == threads
 
 
 def test_a_run_that_is_stopped_waits_no_longer(heavy):
     heavy.reset()
-    run = Run(heavy, bridges=[open_for(heavy, lambda line: None, port=free_port())])
+    run = Run(heavy, bridges=[make_bridge(heavy, lambda line: None, port=free_port())])
     threading.Timer(0.05, setattr, (run, "stopped_by", "interrupt")).start()
     with run.connected():
         run.play(None)
@@ -333,7 +333,7 @@ def test_a_run_that_is_stopped_waits_no_longer(heavy):
 )
 def test_bad_options_are_refused(pair, options, words):
     with pytest.raises(InputError, match=words):
-        open_for(pair, print, **options)
+        make_bridge(pair, print, **options)
 
 
 @pytest.mark.slow

@@ -17,12 +17,12 @@ from pymavlink import mavutil
 
 import halocline
 from halocline import HaloclineError, InputError
-from halocline._bridges.ardupilot.firmware import frames
-from halocline._bridges.ardupilot.mixer import wire
-from halocline._bridges.ardupilot.vehicle_lookup import find_fitting
-from halocline._sim.scenario_loader import prepare
+from halocline._bridges.ardupilot.firmware import list_frames
+from halocline._bridges.ardupilot.mixer import map_outputs
+from halocline._bridges.ardupilot.vehicle_lookup import find_setup
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.vehicle import handle_of
-from halocline._spec.schema import Place
+from halocline._spec.schema import ConfigPath
 from halocline._spec.vehicle import AutopilotSpec, FrameName, OutputSpec, read_model
 from support.ardupilot import bench, command, free_port, mock_against, rov, scene
 from support.common import block, cli, write_scenario
@@ -34,54 +34,54 @@ THREE = [
 ]
 
 
-def refitted(body, **changes):
+def with_model(body, **changes):
     return replace(body, model=replace(body.model, **changes))
 
 
-def own(tmp_path, **keys):
+def write_vehicle(tmp_path, **keys):
     (path := tmp_path / "own.yaml").write_text(json.dumps({"version": 1, **block(**{"thrusters": THREE} | keys)}))
     return str(path)
 
 
 @pytest.fixture(scope="module")
 def heavy():
-    return find_fitting("bluerov2-heavy", None)
+    return find_setup("bluerov2-heavy", None)
 
 
 @pytest.mark.parametrize("model", ["bluerov2", "bluerov2-heavy", "bluerov2-heavy-wu"])
 def test_each_built_in_profile_is_the_one_that_its_thrusters_fit(model):
-    fitting = find_fitting(model, None)
-    found = wire(refitted(fitting.body, autopilot=None), model)
-    assert fitting.body.model.autopilot.outputs and not fitting.wiring.doubts
-    assert (found.frame, found.outputs) == (fitting.wiring.frame, fitting.wiring.outputs)
+    fitting = find_setup(model, None)
+    found = map_outputs(with_model(fitting.body, autopilot=None), model)
+    assert fitting.body.model.autopilot.outputs and not fitting.mixer.warnings
+    assert (found.frame, found.outputs) == (fitting.mixer.frame, fitting.mixer.outputs)
 
 
 def test_every_frame_that_a_profile_can_name_has_a_table():
-    assert sorted(frame.name for _, frame in frames()) == sorted(get_args(FrameName))
+    assert sorted(frame.name for _, frame in list_frames()) == sorted(get_args(FrameName))
 
 
 @given(order=st.permutations(range(8)), signs=st.lists(st.sampled_from([-1, 1]), min_size=8, max_size=8))
-def test_thrusters_in_any_order_and_sense_are_wired_to_push_the_same(heavy, order, signs):
+def test_the_mixer_mapping_gives_the_same_wrench_for_thrusters_in_any_order_and_sense(heavy, order, signs):
     before = heavy.body.model.thrusters
     shuffled = [replace(before[n], direction=tuple(np.multiply(before[n].direction, signs[n]))) for n in order]
-    wiring = wire(refitted(heavy.body, thrusters=tuple(shuffled), autopilot=None), "rov")
+    wiring = map_outputs(with_model(heavy.body, thrusters=tuple(shuffled), autopilot=None), "rov")
     pwm = range(1150, 1900, 100)
-    usual = heavy.wiring.commands(pwm)
+    usual = heavy.mixer.commands(pwm)
     assert wiring.commands(pwm) == pytest.approx([usual[n] * signs[n] for n in order])
 
 
 def test_a_users_three_thrusters_are_a_simple_rov(tmp_path):
-    wiring = find_fitting(own(tmp_path), None).wiring
+    wiring = find_setup(write_vehicle(tmp_path), None).mixer
     # ArduSub's first motor is to starboard, and its third pushes down.
     assert wiring.frame.parameters == {"FRAME_CONFIG": 4}
     assert wiring.commands([1900, 1700, 1600]) == [-0.25, 0.5, -1]
 
 
-def test_wiring_that_ardusub_cannot_fly_is_named(heavy):
+def test_a_mixer_mapping_that_ardusub_cannot_fly_is_named(heavy):
     profile = heavy.body.model.autopilot
 
     def doubts(**changes):
-        return " ".join(wire(refitted(heavy.body, autopilot=replace(profile, **changes)), "rov").doubts)
+        return " ".join(map_outputs(with_model(heavy.body, autopilot=replace(profile, **changes)), "rov").warnings)
 
     flipped = profile.outputs | {"servo3": OutputSpec(3)}
     assert doubts(outputs=flipped) == 'On servo3 of the frame "vectored-6dof", the actuator pushes the wrong way.'
@@ -97,7 +97,7 @@ def test_a_profile_survives_usd_and_drives_a_high_unipolar_output(tmp_path):
     outputs = {"servo20": {"actuator": 2, "range": "unipolar", "reversed": True}, "Servo1": {"actuator": 3}}
     profile = {"warm_up": 0, "outputs": outputs, "parameters": {"atc_rat_rll_p": 0.2}}
     scenario = write_scenario(tmp_path / "s.yaml", vehicles=[rov(model=block(thrusters=THREE, autopilot=profile))])
-    prepare(scenario).stage.Export(str(tmp_path / "s.usda"))
+    load_scenario(scenario).stage.Export(str(tmp_path / "s.usda"))
     sim = halocline.load(tmp_path / "s.usda")
     expected = {"servo1": OutputSpec(3), "servo20": OutputSpec(2, "unipolar", True)}
     assert handle_of(sim.vehicles["rov"]).body.model.autopilot == AutopilotSpec(
@@ -111,8 +111,8 @@ def test_a_profile_survives_usd_and_drives_a_high_unipolar_output(tmp_path):
         assert b.commands == pytest.approx([0, 0, 0.5]) and b.said("fit none") == 1
 
 
-def test_new_thrusters_inherit_no_wiring():
-    model = read_model({"extends": "bluerov2-heavy", "thrusters": THREE}, Place("rov"))
+def test_new_thrusters_inherit_no_mixer_mapping():
+    model = read_model({"extends": "bluerov2-heavy", "thrusters": THREE}, ConfigPath("rov"))
     assert model.autopilot.frame is None and not model.autopilot.outputs
 
 
@@ -130,7 +130,7 @@ def test_new_thrusters_inherit_no_wiring():
 )
 def test_a_bad_profile_is_refused(profile, words):
     with pytest.raises(InputError, match=words):
-        read_model(block(autopilot=profile), Place("rov"))
+        read_model(block(autopilot=profile), ConfigPath("rov"))
 
 
 def test_params_suit_the_vehicle_its_port_and_the_origin(tmp_path):
@@ -149,7 +149,7 @@ def test_params_suit_the_vehicle_its_port_and_the_origin(tmp_path):
 
 
 def test_params_never_give_the_home_that_sitl_takes_for_canberra_nor_overwrite(tmp_path):
-    arguments = ("params", own(tmp_path), "--out", out := tmp_path / "p.parm")
+    arguments = ("params", write_vehicle(tmp_path), "--out", out := tmp_path / "p.parm")
     home = next(word for word in json.loads(command(*arguments, "--json").stdout)["command"] if "home" in word)
     assert [int(float(part) * 1e7) for part in home.removeprefix("--home=").split(",")] == [1, 0, 0, 0]
     out.write_text("mine")
@@ -160,7 +160,10 @@ def test_params_never_give_the_home_that_sitl_takes_for_canberra_nor_overwrite(t
 def test_bad_arguments_are_refused_in_one_line(tmp_path):
     for arguments, words in [
         (["params", "bluerov"], 'Did you mean "bluerov2"'),
-        (["params", own(tmp_path, thrusters=THREE[:1]), "--out", tmp_path / "p"], "fit none of ArduPilot's frames"),
+        (
+            ["params", write_vehicle(tmp_path, thrusters=THREE[:1]), "--out", tmp_path / "p"],
+            "fit none of ArduPilot's frames",
+        ),
         (["mock", "--speedup", "nan"], "--speedup must be above 0"),
         (["mock", tmp_path / "own.yaml", "--port", 70000], "from 1 to 65535"),
         (["monitor", tmp_path / "own.yaml", "--connect", "flight.tlog"], "--connect must be"),
@@ -169,7 +172,7 @@ def test_bad_arguments_are_refused_in_one_line(tmp_path):
         assert isinstance(error, InputError) and words in str(error) and "\n" not in str(error)
 
 
-def test_the_mock_passes_a_sound_vehicle_and_names_a_miswired_axis():
+def test_the_mock_passes_a_correct_vehicle_and_names_a_miswired_axis():
     result = mock_against(scene(dt=0.02))
     assert result.exit_code == 0 and [each["ok"] for each in json.loads(result.stdout)["axes"]] == [True] * 6
     crossed = {
@@ -183,12 +186,12 @@ def test_the_mock_passes_a_sound_vehicle_and_names_a_miswired_axis():
 
 
 def test_the_mock_says_when_nothing_answers(tmp_path):
-    error = command("mock", own(tmp_path), "--port", free_port(), "--timeout", 0.05).exception
+    error = command("mock", write_vehicle(tmp_path), "--port", free_port(), "--timeout", 0.05).exception
     assert isinstance(error, HaloclineError) and "halocline run" in str(error)
 
 
 @contextmanager
-def talking_autopilot(port, parameters, mav_type):
+def mavlink_autopilot(port, parameters, mav_type):
     link, done, codes = mavutil.mavlink_connection(f"udpout:127.0.0.1:{port}", source_system=1), [], mavutil.mavlink
 
     def talk():
@@ -215,8 +218,10 @@ def talking_autopilot(port, parameters, mav_type):
     [({"FRAME_CONFIG": 4}, []), ({"MOT_2_DIRECTION": -1}, ["FRAME_CONFIG is 1 (vectored)", "MOT_2_DIRECTION is -1"])],
 )
 def test_the_monitor_shows_the_state_and_warns_of_a_wrong_frame(tmp_path, parameters, warnings):
-    with talking_autopilot(port := free_port(), parameters, "SUBMARINE"):
-        result = command("monitor", own(tmp_path), "--connect", f"udpin:127.0.0.1:{port}", "--duration", 1, "--json")
+    with mavlink_autopilot(port := free_port(), parameters, "SUBMARINE"):
+        result = command(
+            "monitor", write_vehicle(tmp_path), "--connect", f"udpin:127.0.0.1:{port}", "--duration", 1, "--json"
+        )
     status = json.loads(result.stdout)
     assert "ALT_HOLD, armed   outputs 1400 1500 1600\n" in result.stderr
     assert [text.split(",")[0] for text in status["warnings"]] == warnings and result.exit_code == bool(warnings)
@@ -231,7 +236,7 @@ def test_the_monitor_shows_the_state_and_warns_of_a_wrong_frame(tmp_path, parame
 )
 def test_the_monitor_warns_of_another_firmware_or_domain(vehicle, mav_type, warnings):
     skid = {"SERVO1_FUNCTION": 73, "SERVO3_FUNCTION": 74, "SERVO1_REVERSED": 0, "SERVO3_REVERSED": 0}
-    with talking_autopilot(port := free_port(), skid, mav_type):
+    with mavlink_autopilot(port := free_port(), skid, mav_type):
         result = command("monitor", vehicle, "--connect", f"udpin:127.0.0.1:{port}", "--duration", 1, "--json")
     assert [text.split(".")[0] for text in json.loads(result.stdout)["warnings"]] == warnings
 

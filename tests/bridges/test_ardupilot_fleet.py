@@ -8,7 +8,7 @@ import json
 import numpy as np
 import pytest
 
-from halocline._bridges.ardupilot.vehicle_lookup import find_fitting
+from halocline._bridges.ardupilot.vehicle_lookup import find_setup
 from support.ardupilot import bench, body_velocity, command, mock_against, quadcopter, rov, scene
 from support.common import G, block, slab, write_scenario
 
@@ -16,7 +16,7 @@ AHEAD, DOWN, ROLL, PITCH, YAW = 0, 2, 3, 4, 5
 PLACES = {"blueboat": [0, 0, 0], "rover": [0, 0, 1.064], "quadcopter": [0, 0, 1.227], "remus100": [0, 0, -5]}
 
 
-def placed(model, dt=0.01, **keys):
+def fleet_scene(model, dt=0.01, **keys):
     ground = [slab(position=(0, 0, 0.5))] if model in ("rover", "quadcopter") else []
     return scene(rov(model={"extends": model, **keys}, position=PLACES[model]), props=ground, dt=dt)
 
@@ -33,7 +33,7 @@ def params(tmp_path, *arguments):
 
 @pytest.mark.parametrize("model", ["blueboat", "rover"])
 def test_rovers_throttle_drives_ahead_and_its_right_stick_turns_to_starboard(model):
-    sim = placed(model)
+    sim = fleet_scene(model)
     for pwm, axis in [([1680, 0, 1680], AHEAD), ([1680, 0, 1320], YAW)]:
         with bench(sim) as b:
             b.fly(pwm, 80)
@@ -41,7 +41,7 @@ def test_rovers_throttle_drives_ahead_and_its_right_stick_turns_to_starboard(mod
 
 
 def test_the_remus_has_its_rudder_planes_and_propeller_on_the_first_three_outputs_and_is_said_to_hold_no_depth():
-    with bench(placed("remus100", dt=0.02)) as b:
+    with bench(fleet_scene("remus100", dt=0.02)) as b:
         b.fly([1500, 1500, 1900], 150)
         b.fly([1700, 1700, 1900], 30, 30_000)
         assert (body_velocity(b.vehicle)[[AHEAD, PITCH, YAW]] > [1, 0.05, 0.05]).all()
@@ -63,20 +63,18 @@ def test_copters_outputs_turn_a_quad_as_its_mixer_means(frame, raised):
             b.fly([1700 + 50 * (servo in servos) for servo in (1, 2, 3, 4)], 30)
             spin = body_velocity(b.vehicle)[3:]
             assert spin[axis - 3] > max(0.01, 3 * np.abs(np.delete(spin, axis - 3)).max())
-            assert b.bridge._seats[0].wiring.frame.name == frame and b.said("Copter needs 800 Hz") == 1
+            assert b.bridge._sitls[0].mixer.frame.name == frame and b.said("Copter needs 800 Hz") == 1
 
 
 def test_a_rotor_is_unipolar_unless_the_profile_says_otherwise(tmp_path):
     outputs = {f"servo{servo}": {"actuator": servo} for servo in (1, 2, 3, 4)}
-    wiring = find_fitting(
+    wiring = find_setup(
         vehicle_file(tmp_path, {"extends": "quadcopter", "autopilot": {"outputs": outputs}}), None
-    ).wiring
-    assert wiring.commands([1000, 1250, 2000, 0]) == [0, 0.25, 1, 0] and not wiring.doubts
+    ).mixer
+    assert wiring.commands([1000, 1250, 2000, 0]) == [0, 0.25, 1, 0] and not wiring.warnings
     outputs["servo1"]["range"], outputs["servo2"]["reversed"] = "bipolar", True
     profile = {"frame": "quad-x", "outputs": outputs}
-    assert find_fitting(
-        vehicle_file(tmp_path, {"extends": "quadcopter", "autopilot": profile}), None
-    ).wiring.doubts == (
+    assert find_setup(vehicle_file(tmp_path, {"extends": "quadcopter", "autopilot": profile}), None).mixer.warnings == (
         'On servo1 of the frame "quad-x", the output is bipolar, but the mixer\'s is unipolar.',
         'On servo2 of the frame "quad-x", the actuator pushes the wrong way.',
     )
@@ -84,7 +82,7 @@ def test_a_rotor_is_unipolar_unless_the_profile_says_otherwise(tmp_path):
 
 def test_a_copter_that_cannot_fly_is_named(tmp_path):
     def doubts(model):
-        return " ".join(find_fitting(vehicle_file(tmp_path, model), None).wiring.doubts)
+        return " ".join(find_setup(vehicle_file(tmp_path, model), None).mixer.warnings)
 
     assert doubts({"extends": "quadcopter", "mass": 4 * 8.549 / G + 0.01}) == "Its rotors cannot lift it."
     (model := quadcopter("quad-x"))["rotors"][0]["spin"] = "cw"
@@ -134,8 +132,8 @@ def test_copters_thrust_curve_and_hover_throttle_carry_the_weight(tmp_path):
 
 
 @pytest.mark.parametrize(("model", "axes"), [("blueboat", 2), ("rover", 2), ("remus100", 3), ("quadcopter", 4)])
-def test_the_mock_plays_each_firmware(model, axes):
-    sim = placed(model, dt=0.01 if model == "quadcopter" else 0.02)
+def test_the_mock_emulates_each_firmware(model, axes):
+    sim = fleet_scene(model, dt=0.01 if model == "quadcopter" else 0.02)
     result = mock_against(sim, model)
     assert [each["ok"] for each in json.loads(result.stdout)["axes"]] == [True] * axes
     if model == "quadcopter":
@@ -145,5 +143,5 @@ def test_the_mock_plays_each_firmware(model, axes):
 
 def test_the_mock_names_crossed_propellers():
     crossed = {"outputs": {"servo1": {"actuator": 2}, "servo3": {"actuator": 1}}}
-    result = mock_against(placed("blueboat", 0.02, autopilot=crossed), "blueboat")
+    result = mock_against(fleet_scene("blueboat", 0.02, autopilot=crossed), "blueboat")
     assert "pushes: turn to starboard." in str(result.exception)

@@ -1,4 +1,4 @@
-"""What the ROS bridges send and obey, with no network. tests/ros2 has the real peers."""
+"""The ROS bridges' topics, commands and services, with no network. tests/ros2 has the real peers."""
 
 import json
 import re
@@ -14,13 +14,13 @@ from scipy.spatial.transform import Rotation
 
 import halocline
 from halocline._bridges.base import Bridge
-from halocline._bridges.ros.start import open_for, open_rosbridge
-from halocline._messages.catalog import catalog_of
+from halocline._bridges.ros.start import make_bridge, make_rosbridge
+from halocline._messages.catalog import get_catalog
 from halocline._messages.ros import typestore
-from halocline._messages.topics import Names
+from halocline._messages.topics import Remapper
 from halocline._recording.recorder import Recorder
 from halocline._resources import resource
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.vehicle import handle_of
 from halocline._usd.stage import save_stage
 from support.common import rotation, slab, world
@@ -28,8 +28,8 @@ from support.ros_bridge import (
     ALL_SENSORS,
     DOWN,
     SMALL,
-    Bench,
-    Tree,
+    RosBench,
+    TfTree,
     cloud_points,
     depth_points,
     nanoseconds,
@@ -52,9 +52,9 @@ def above_bed(points):
 def survey():
     """Every topic, from a tilted vehicle that is under way."""
     sim = world([rov(ALL_SENSORS, rpy_deg=[8, -5, 40])], props=[BED], ros={"odom_tf": True})
-    bench = Bench(sim, all)
+    bench = RosBench(sim, all)
     bench.hold("/rov/cmd_vel", 0.6, linear={"x": 0.4, "y": -0.2}, angular={"z": 0.4})
-    return bench, Tree(bench.all("/tf_static"), bench.all("/tf"))
+    return bench, TfTree(bench.all("/tf_static"), bench.all("/tf"))
 
 
 def test_every_topic_decodes_at_its_rate_with_exact_stamps_in_a_frame_of_the_tree(survey):
@@ -95,7 +95,7 @@ def test_a_sonar_image_has_a_row_for_each_range_and_its_echo_is_on_the_bed(surve
     assert np.median(np.abs(tree.move(points, ping.header) - tree.move(cloud_points(peaks), peaks.header))) < 1e-3
 
 
-def test_the_dvls_three_forms_give_the_true_velocity_in_their_own_frames(survey):
+def test_the_dvls_three_topics_give_the_true_velocity_in_their_own_frames(survey):
     bench, tree = survey
     truth, dvl = bench.last("/rov/ground_truth").twist.twist, bench.last("/rov/dvl/beams")
     expected_b = xyz(truth.linear) + np.cross(xyz(truth.angular), [-0.15, 0, -0.17])
@@ -110,7 +110,7 @@ def test_the_dvls_three_forms_give_the_true_velocity_in_their_own_frames(survey)
 
 
 def test_the_imus_covariance_is_that_of_its_noise():
-    bench = Bench(world([rov([{"name": "imu", "type": "imu"}], docked=True)]), ["/rov/imu"])
+    bench = RosBench(world([rov([{"name": "imu", "type": "imu"}], docked=True)]), ["/rov/imu"])
     bench.go(3)
     samples = bench.all("/rov/imu")
     spread = np.var([xyz(each.angular_velocity) for each in samples], axis=0).mean()
@@ -119,7 +119,7 @@ def test_the_imus_covariance_is_that_of_its_noise():
 
 
 def test_no_return_is_plus_infinity():
-    bench = Bench(world([rov([{"name": "fan", "type": "multibeam", "beams": 4}])]), all)
+    bench = RosBench(world([rov([{"name": "fan", "type": "multibeam", "beams": 4}])]), all)
     assert bench.last("/rov/fan").ranges == [np.inf] * 4 and bench.last("/rov/fan/points").width == 0
     assert [each.flag for each in bench.last("/rov/fan/soundings").flags] == [1] * 4
 
@@ -127,8 +127,8 @@ def test_no_return_is_plus_infinity():
 def test_a_stations_camera_is_fixed_on_the_map_and_its_detections_land_on_the_prop():
     eye = {"name": "camera", "type": "camera", "position": [0, 0, -0.6], "width": 64, "height": 48} | DOWN
     post = {"name": "station", "model": "box", "position": [0, 0.2, -4.6], "rpy_deg": [3, 0, 20], "sensors": [eye]}
-    bench = Bench(world([], props=[BED, CRATE, post]), all)
-    tree, found = Tree(bench.all("/tf_static"), []), bench.last("/detections")
+    bench = RosBench(world([], props=[BED, CRATE, post]), all)
+    tree, found = TfTree(bench.all("/tf_static"), []), bench.last("/detections")
     (box,) = (each.bbox for each in found.detections if each.id == "crate")
     corner = xyz(box.center.position) + turn(box.center.orientation).apply(xyz(box.size) / 2)
     expected = CRATE["position"] + Rotation.from_euler("z", 30, degrees=True).apply(np.array(CRATE["size"]) / 2)
@@ -150,7 +150,7 @@ def test_other_packages_types_hash_as_their_makers_msg_files_do():
 
 def test_humbles_range_has_no_variance(monkeypatch):
     def size(**ros):
-        bench = Bench(world([rov([{"name": "near", "type": "proximity"}])], ros=ros), all)
+        bench = RosBench(world([rov([{"name": "near", "type": "proximity"}])], ros=ros), all)
         return len(bench.wire.sent["/rov/near"][0].data)
 
     monkeypatch.setenv("ROS_DISTRO", "humble")
@@ -164,8 +164,8 @@ def test_a_sensor_is_measured_only_for_a_subscriber_and_serialised_once_for_all(
     recorder, written = Recorder(tmp_path, sim), []
     write = recorder._bag.write
     recorder._bag.write = lambda message: written.append(message) or write(message)
-    other = Bench(sim, ["/rov/imu"])
-    bench = Bench(sim, ["/rov/imu", "/rov/seen/depth"], [other.bridge], recorder)
+    other = RosBench(sim, ["/rov/imu"])
+    bench = RosBench(sim, ["/rov/imu", "/rov/seen/depth"], [other.bridge], recorder)
     bench.go(0.1)
     recorder.close_streams()
     assert bench.wire.sent.keys() == {"/rov/imu", "/rov/seen/depth", "/tf_static", "/mission"}
@@ -175,7 +175,7 @@ def test_a_sensor_is_measured_only_for_a_subscriber_and_serialised_once_for_all(
 
 def test_the_true_pose_is_on_tf_only_if_asked_for_and_mounts_can_be_repeated():
     sensors = [{"name": "imu", "type": "imu", "position": [0.1, 0, 0]}]
-    latched, repeated = (Bench(world([rov(sensors)], ros=ros), all) for ros in ({}, {"latch_tf": False}))
+    latched, repeated = (RosBench(world([rov(sensors)], ros=ros), all) for ros in ({}, {"latch_tf": False}))
     repeated.go(0.1)
     assert "/tf" not in latched.wire.topics and "/tf_static" not in repeated.wire.topics
     assert [(t.header.frame_id, t.child_frame_id) for t in latched.last("/tf_static").transforms] == [
@@ -185,7 +185,7 @@ def test_the_true_pose_is_on_tf_only_if_asked_for_and_mounts_can_be_repeated():
     assert stamps == list(range(0, 100_000_001, 20_000_000))
 
 
-class Streaming(Bridge):
+class FakeZedBridge(Bridge):
     name = "zed"
 
     def wants(self, sensor):
@@ -194,8 +194,8 @@ class Streaming(Bridge):
 
 def test_the_wrappers_topics_and_frames_land_on_the_rendered_eyes_under_both_names():
     sim = world([rov([ZED], rpy_deg=[5, 0, 30])], props=[BED], ros={"zed_topics": True, "odom_tf": True})
-    bench, node = Bench(sim, all), "/zed/zed_node"
-    tree, seen = Tree(bench.all("/tf_static"), bench.all("/tf")), sim.vehicles["rov"].sensors["zed"].read()
+    bench, node = RosBench(sim, all), "/zed/zed_node"
+    tree, seen = TfTree(bench.all("/tf_static"), bench.all("/tf")), sim.vehicles["rov"].sensors["zed"].read()
     assert tree.origin("zed_camera_link", "rov/zed") == pytest.approx([0, 0, -0.015])
     # The joints of zed_macro.urdf.xacro.
     assert tree.origin("zed_right_camera_frame", "zed_camera_link") == pytest.approx([-0.01, -0.06, 0.015])
@@ -214,7 +214,7 @@ def test_the_wrappers_topics_and_frames_land_on_the_rendered_eyes_under_both_nam
     assert bench.last(f"{node}/right/camera_info").p[3] == pytest.approx(-264.9 * 0.12)
     assert any("ground truth" in line for line in bench.told)
 
-    quiet = Bench(sim, all, [Streaming()])
+    quiet = RosBench(sim, all, [FakeZedBridge()])
     assert not [name for name in quiet.wire.sent if name.startswith(node)] and quiet.wire.sent["/rov/zed/left/image"]
     frames = {each.child_frame_id for each in quiet.last("/tf_static").transforms}
     assert {frame for frame in frames if frame.startswith("zed_")} == {"zed_camera_link"}
@@ -227,19 +227,19 @@ def test_the_live_maps_cells_lie_on_the_bed(survey):
 
 def test_a_lidar_maps_a_wall_from_one_scan_in_two_seconds():
     lidar, wall = {"name": "lidar", "type": "lidar", "beams": 90, "rate_hz": 2}, slab("wall", (5.6, 0, 5), (1, 8, 4))
-    bench = Bench(world([rov([lidar], position=[0, 0, 5], docked=True)], props=[wall]), all)
+    bench = RosBench(world([rov([lidar], position=[0, 0, 5], docked=True)], props=[wall]), all)
     bench.go(2.1)
     cells = bench.catalog.map.occupied()
     assert len(cells) > 15 and cells[:, 0] == pytest.approx(5.1, abs=1e-3) and bench.catalog.map.changes == 2
 
 
-def flying(**keys):
-    bench = Bench(world([rov(**keys)]))
+def rov_bench(**keys):
+    bench = RosBench(world([rov(**keys)]))
     return bench, bench.sim.vehicles["rov"]
 
 
-def test_cmd_vel_is_held_in_the_body_frame_and_then_lapses():
-    bench, vehicle = flying(rpy_deg=[0, 0, 100])
+def test_cmd_vel_is_held_in_the_body_frame_and_then_times_out():
+    bench, vehicle = rov_bench(rpy_deg=[0, 0, 100])
     bench.hold("/rov/cmd_vel_stamped", 5, twist={"linear": {"x": 0.3, "y": 0.1, "z": -0.15}, "angular": {"z": 0.2}})
     assert rotation(vehicle).inv().apply(vehicle.linear_velocity[0]) == pytest.approx([0.3, 0.1, -0.15], abs=0.02)
     assert vehicle.angular_velocity[0] == pytest.approx([0, 0, 0.2], abs=0.01) and bench.run.pilot_of("rov") == "ros"
@@ -250,7 +250,7 @@ def test_cmd_vel_is_held_in_the_body_frame_and_then_lapses():
 
 
 def test_a_goal_is_reached_and_held_against_a_current():
-    bench = Bench(world([rov(rpy_deg=[0, 0, 90])], water={"current": [0.15, 0, 0]}))
+    bench = RosBench(world([rov(rpy_deg=[0, 0, 90])], water={"current": [0.15, 0, 0]}))
     vehicle, wanted = bench.sim.vehicles["rov"], Rotation.from_euler("xyz", [0, 20, 60], degrees=True)
     pose = {"position": {"x": 1.0, "z": -0.5}, "orientation": dict(zip("xyzw", wanted.as_quat().tolist(), strict=True))}
     bench.command("/rov/goal_pose", header={"frame_id": "rov/base_link"}, pose=pose)
@@ -260,13 +260,13 @@ def test_a_goal_is_reached_and_held_against_a_current():
 
 
 def test_a_wrench_gives_the_speed_at_which_drag_balances_it():
-    bench, vehicle = flying()
+    bench, vehicle = rov_bench()
     bench.hold("/rov/wrench", 2, force={"x": 10})
     assert vehicle.linear_velocity[0, 0] == pytest.approx(max(np.roots([141, 13.7, -10])), rel=0.1)
 
 
-def test_each_thruster_lapses_on_its_own():
-    bench, vehicle = flying()
+def test_each_thruster_command_times_out_on_its_own():
+    bench, vehicle = rov_bench()
     bench.command("/rov/thrusters", data=[0.1] * 7 + [5])
     bench.go(0.3)
     bench.command("/rov/thruster2", data=-0.4)
@@ -278,8 +278,8 @@ def test_each_thruster_lapses_on_its_own():
     assert not handle_of(vehicle).commands.any()
 
 
-def test_a_pad_releases_flies_and_switches_lamps_but_at_rest_leaves_a_program_alone():
-    bench, vehicle = flying(docked=True)
+def test_a_gamepad_releases_flies_and_switches_lamps_but_at_rest_leaves_a_program_alone():
+    bench, vehicle = rov_bench(docked=True)
     lit = vehicle.lamps["left"][0]
     bench.hold("/rov/joy", 0.6, axes=[0, 0.5, 0, 0, -0.5], buttons=[1, 0, 1])
     assert vehicle.linear_velocity[0, 0] > 0.1 > -0.1 > vehicle.linear_velocity[0, 2]
@@ -298,15 +298,15 @@ def test_a_pad_releases_flies_and_switches_lamps_but_at_rest_leaves_a_program_al
         ("ros", "goal_pose", {"header": {"frame_id": "moon"}}, "frame must be map"),
     ],
 )
-def test_a_bad_command_moves_nothing_and_is_told_once(pilot, topic, fields, words):
-    bench, vehicle = flying(pilot=pilot)
+def test_a_bad_command_moves_nothing_and_is_reported_once(pilot, topic, fields, words):
+    bench, vehicle = rov_bench(pilot=pilot)
     bench.hold(f"/rov/{topic}", 0.4, **fields)
     assert not handle_of(vehicle).commands.any() and len(bench.told) == 1 and words in bench.told[0]
 
 
 def test_services_release_light_pause_step_and_reset():
     sim = world([rov([{"name": "imu", "type": "imu"}], docked=True)])
-    bench, vehicle = Bench(sim, ["/clock"]), sim.vehicles["rov"]
+    bench, vehicle = RosBench(sim, ["/clock"]), sim.vehicles["rov"]
     assert bench.call("/rov/release").result(0)[0] and not vehicle.docked[0]
     bench.call("/rov/lamps", False), bench.call("/rov/lamps/right", True), bench.call("/sim/pause", True)
     assert bench.call("/rov/mark").result(0) == (False, '"rov" has nothing left to mark.')
@@ -318,7 +318,7 @@ def test_services_release_light_pause_step_and_reset():
     assert state["vehicles"]["rov"]["lamps"] == {"left": False, "right": True}
     bench.call("/sim/pause", False), bench.command("/rov/thruster1", data=1), bench.go(0.02), bench.call("/sim/reset")
     bench.run._restart()
-    bench.run.attend()
+    bench.run.process_tick()
     assert vehicle.docked[0] and not handle_of(vehicle).commands.any() and nanoseconds(bench.last("/clock").clock) == 0
 
 
@@ -331,9 +331,10 @@ def test_names_are_remapped_whole_or_by_prefix_and_survive_a_stage(tmp_path):
     sensors = [{"name": "imu", "type": "imu"}, {"name": "eye", "type": "camera"} | SMALL]
     vehicles = [rov(sensors), rov(name="rov-2", position=[5, 0, -5])]
     save_stage(
-        prepare({"version": 1, "world": "open-water", "vehicles": vehicles, "ros": ros}).stage, tmp_path / "s.usdc"
+        load_scenario({"version": 1, "world": "open-water", "vehicles": vehicles, "ros": ros}).stage,
+        tmp_path / "s.usdc",
     )
-    bench = Bench(halocline.load(tmp_path / "s.usdc"), all)
+    bench = RosBench(halocline.load(tmp_path / "s.usdc"), all)
     frames = {name: bench.last(name).header.frame_id for name in ("/Imu/data", "/camera/depth", "/rov_2/ground_truth")}
     assert list(frames.values()) == ["imu", "camera_link_optical", "world"]
     assert [each.child_frame_id for each in bench.last("/tf").transforms] == ["base_link", "rov_2/base_link"]
@@ -344,8 +345,8 @@ WORDS = st.lists(st.sampled_from(["a", "b", "ab"]), min_size=1, max_size=3)
 
 
 @given(WORDS, WORDS, WORDS)
-def test_a_rule_renames_by_whole_words(name, source, target):
-    rename = Names(f"/{'/'.join(source)}:=/{'/'.join(target)}", "ros.topics")
+def test_a_remap_rule_matches_whole_words(name, source, target):
+    rename = Remapper(f"/{'/'.join(source)}:=/{'/'.join(target)}", "ros.topics")
     expected = target + name[len(source) :] if name[: len(source)] == source else name
     assert rename("/" + "/".join(name)) == "/" + "/".join(expected)
 
@@ -360,15 +361,15 @@ def test_a_rule_renames_by_whole_words(name, source, target):
         ({"frames": "rov/imu:=map"}, 'two frames would be called "map"'),
     ],
 )
-def test_a_bad_rule_is_refused_with_its_cause(ros, words):
+def test_a_bad_remap_rule_is_refused_with_its_cause(ros, words):
     with pytest.raises(halocline.InputError, match=words):
-        open_rosbridge(world([rov([{"name": "imu", "type": "imu"}])], ros=ros), print)
+        make_rosbridge(world([rov([{"name": "imu", "type": "imu"}])], ros=ros), print)
 
 
 def test_without_rclpy_the_error_says_how_to_get_it_and_names_rosbridge(monkeypatch):
     monkeypatch.setitem(sys.modules, "rclpy", None)
     with pytest.raises(halocline.InputError, match=r"needs rclpy.*setup\.bash.*--rosbridge"):
-        open_for(world(), print)
+        make_bridge(world(), print)
 
 
 def test_the_manuals_table_has_every_topic_and_service_with_its_type_frame_and_qos():
@@ -377,7 +378,7 @@ def test_the_manuals_table_has_every_topic_and_service_with_its_type_frame_and_q
     sensors = [each | {"name": named.get(each["name"], each["name"].upper())} for each in ALL_SENSORS[:-1]]
     sensors = [each for each in sensors if each["type"] != "proximity"]
     sensors = [each | {"depth_range": [0.2, 8]} if each["type"] == "camera" else each for each in sensors]
-    catalog = catalog_of(world([rov([*sensors, zed, post], name="V")], ros={"odom_tf": True}))
+    catalog = get_catalog(world([rov([*sensors, zed, post], name="V")], ros={"odom_tf": True}))
     rows = {}
     for line in (Path(__file__).parents[2] / "docs/ros2.md").read_text().splitlines():
         if line.startswith("| `/"):
@@ -393,7 +394,7 @@ def test_the_manuals_table_has_every_topic_and_service_with_its_type_frame_and_q
 
 
 def test_the_rviz_layout_shows_topics_that_the_default_rov_has():
-    catalog = catalog_of(world([{"name": "rov", "model": "bluerov2-heavy"}]))
+    catalog = get_catalog(world([{"name": "rov", "model": "bluerov2-heavy"}]))
     kinds = {each.name: each.type.rpartition("/")[2] for each in [*catalog.topics, *catalog.commands]}
     layout = yaml.safe_load(resource("config", "ros2", "halocline.rviz").read_text())["Visualization Manager"]
     shown = {each["Topic"]["Value"]: each["Class"].partition("/")[2] for each in layout["Displays"] if "Topic" in each}

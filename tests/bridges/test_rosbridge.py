@@ -22,7 +22,7 @@ from websockets.sync.server import serve
 import halocline
 from halocline._bridges.ros.rosbridge import client as dialler
 from halocline._bridges.ros.rosbridge.dialect import Dialect, ProtocolError
-from halocline._bridges.ros.start import open_rosbridge
+from halocline._bridges.ros.start import make_rosbridge
 from halocline._runner.run import Run
 from halocline._sim.vehicle import handle_of
 from support.common import world
@@ -38,22 +38,22 @@ def sim():
     return world([rov(SENSORS)])
 
 
-class Served:
+class RosbridgeHarness:
     def __init__(self, sim, **options):
         sim.reset()
         self.sim, self.told = sim, []
-        self.bridge = open_rosbridge(sim, self.told.append, **{"port": 0} | options)
+        self.bridge = make_rosbridge(sim, self.told.append, **{"port": 0} | options)
         self.run = Run(sim, bridges=[self.bridge])
 
     def connect(self, **options):
-        return connect(f"ws://127.0.0.1:{self.bridge._link.address[1]}", proxy=None, **options)
+        return connect(f"ws://127.0.0.1:{self.bridge._transport.address[1]}", proxy=None, **options)
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE
         while not (found := condition()):
             assert time.monotonic() < deadline
             self.sim.step(4)
-            self.run.attend()
+            self.run.process_tick()
             time.sleep(0.001)
         return found
 
@@ -75,14 +75,14 @@ class Served:
 
 
 @contextmanager
-def served(sim, **options):
-    with (made := Served(sim, **options)).run.connected():
+def open_harness(sim, **options):
+    with (made := RosbridgeHarness(sim, **options)).run.connected():
         yield made
 
 
-def test_json_cbor_and_raw_spell_a_message_as_rosbridge_does(sim):
-    with served(sim) as server:
-        assert server.bridge._link.address[0] == "127.0.0.1"
+def test_json_cbor_and_raw_encode_a_message_as_rosbridge_does(sim):
+    with open_harness(sim) as server:
+        assert server.bridge._transport.address[0] == "127.0.0.1"
         assert server.first("/rov/fan", type="sensor_msgs/LaserScan")["ranges"] == [None] * 3
         ranges = server.first("/rov/fan", compression="cbor")["ranges"]
         assert (ranges.tag, struct.unpack("<3f", ranges.value)) == (85, (np.inf,) * 3)
@@ -95,8 +95,8 @@ def test_json_cbor_and_raw_spell_a_message_as_rosbridge_does(sim):
 
 
 @pytest.mark.parametrize("dialect", ["ros2", "ros1"])
-def test_foxgloves_way_in_gives_definitions_that_decode_the_raw_bytes(sim, dialect):
-    with served(sim, dialect=dialect) as server:
+def test_foxgloves_handshake_gives_definitions_that_decode_the_raw_bytes(sim, dialect):
+    with open_harness(sim, dialect=dialect) as server:
         listed = server.ask({"op": "call_service", "service": "rosapi/topics_and_raw_types", "id": 7})["values"]
         assert ("rcl_interfaces/msg/Log" in listed["types"]) == (dialect == "ros2")
         at, store = listed["topics"].index("/rov/eye/camera_info"), get_typestore(Stores.EMPTY)
@@ -120,8 +120,8 @@ def test_foxgloves_way_in_gives_definitions_that_decode_the_raw_bytes(sim, diale
         assert store.deserialize_cdr(data, kind).k.tolist() == plain["k"]
 
 
-def test_a_throttled_topic_keeps_its_gap_and_fragments_join_up(sim):
-    with served(sim) as server, server.connect() as client:
+def test_a_throttled_topic_keeps_its_interval_and_fragments_reassemble(sim):
+    with open_harness(sim) as server, server.connect() as client:
         start = time.monotonic()
         client.send(json.dumps({"op": "subscribe", "id": "a", "topic": "/rov/imu", "throttle_rate": 150}))
         assert [server.receive(client)["topic"] for _ in range(3)] == ["/rov/imu"] * 3
@@ -138,7 +138,7 @@ def test_each_bad_request_gets_an_error_and_the_client_can_go_on(sim):
     def publish(message):
         return f'{{"op": "publish", "topic": "/rov/cmd_vel", "msg": {message}}}'
 
-    with served(sim) as server, server.connect() as client:
+    with open_harness(sim) as server, server.connect() as client:
         for frame, words in {
             '{"op": ': "not valid JSON",
             b"\xff\x00": "not valid JSON",
@@ -179,13 +179,13 @@ JSON = st.recursive(VALUES, lambda inner: st.lists(inner, max_size=3) | st.dicti
 )
 def test_any_json_is_read_as_finite_numbers_or_refused(kind, message):
     with suppress(ProtocolError):
-        content = Dialect("ros2", "jazzy").read(kind, message)
+        content = Dialect("ros2", "jazzy").decode(kind, message)
         assert np.isfinite(content.axes if kind.endswith("Joy") else [content.pose.position.x]).all()
         assert isinstance(content.header.frame_id, str)
 
 
-def test_pages_from_elsewhere_are_refused_unless_they_are_listed(sim):
-    with served(sim, origins=["https://Console.example/"]) as server:
+def test_other_origins_are_refused_unless_they_are_listed(sim):
+    with open_harness(sim, origins=["https://Console.example/"]) as server:
         for origin in (None, "http://localhost:8000", "https://console.example"):
             with server.connect(origin=origin) as client:
                 assert client.ping().wait(PATIENCE)
@@ -196,22 +196,22 @@ def test_pages_from_elsewhere_are_refused_unless_they_are_listed(sim):
 
 
 def test_closing_frees_the_port_and_the_thread_and_a_busy_port_ends_no_run(sim):
-    with served(sim) as first, first.connect() as client:
-        port = first.bridge._link.address[1]
+    with open_harness(sim) as first, first.connect() as client:
+        port = first.bridge._transport.address[1]
         silent = socket.create_connection(("127.0.0.1", port), PATIENCE)
-        with served(sim, port=port) as second:
-            assert second.bridge.failed and "--rosbridge-port" in second.told[0] and not second.bridge.paces
-            second.run.attend()
+        with open_harness(sim, port=port) as second:
+            assert second.bridge.failed and "--rosbridge-port" in second.told[0] and not second.bridge.is_realtime
+            second.run.process_tick()
         first.bridge.close()
         with silent, pytest.raises(ConnectionClosed):
             assert not silent.recv(1)
             client.recv(PATIENCE)
     assert not [each for each in threading.enumerate() if each.name == "halocline-rosbridge"]
-    with served(sim, port=port) as third:
+    with open_harness(sim, port=port) as third:
         assert third.first("/mission")
 
 
-def test_it_joins_a_server_sends_what_is_subscribed_obeys_and_comes_back(sim, monkeypatch):
+def test_the_client_connects_publishes_what_is_subscribed_takes_commands_and_reconnects(sim, monkeypatch):
     monkeypatch.setattr(dialler, "RETRY", 0.05)
     visits = queue.Queue()
 
@@ -229,7 +229,7 @@ def test_it_joins_a_server_sends_what_is_subscribed_obeys_and_comes_back(sim, mo
 
     with serve(attend, "127.0.0.1", 0) as remote:
         threading.Thread(target=remote.serve_forever).start()
-        with served(sim, port=remote.socket.getsockname()[1], join="127.0.0.1", dialect="ros1") as local:
+        with open_harness(sim, port=remote.socket.getsockname()[1], join="127.0.0.1", dialect="ros1") as local:
             for visit in range(2):
                 connection, heard = local.until(lambda: visits.qsize() and visits.get())
                 local.until(lambda: "/rov/fan" in ops(heard, "publish"))  # noqa: B023
@@ -262,4 +262,4 @@ def test_it_joins_a_server_sends_what_is_subscribed_obeys_and_comes_back(sim, mo
 )
 def test_a_bad_option_is_named(sim, options):
     with pytest.raises(halocline.InputError, match=f"--rosbridge-{next(iter(options))}"):
-        open_rosbridge(sim, print, **options)
+        make_rosbridge(sim, print, **options)

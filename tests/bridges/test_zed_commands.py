@@ -13,12 +13,10 @@ from hypothesis import strategies as st
 
 import halocline
 from halocline._bridges.base import Bridge
-from halocline._bridges.zed.diagnosis import diagnose
-from halocline._bridges.zed.matcher import match
-from halocline._bridges.zed.probe import Pixel, choose_pixels
+from halocline._bridges.zed.probe import DepthSample, choose_pixels, compute_stereo_depth, diagnose
 from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run
-from halocline._spec.zed import Mode
+from halocline._spec.zed import ZedMode
 from support.common import G, block, cli, slab, world, write_scenario
 from support.zed import MOCKS, VGA, MockLibrary, hold_port, move, saved_stage, scale, turn_right_eye, wait_until
 
@@ -36,7 +34,7 @@ def pyzed(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(MOCKS), *sys.path]))
 
 
-def carrier(name="rov", sensors=(SMALL,), **keys):
+def zed_vehicle(name="rov", sensors=(SMALL,), **keys):
     return {"name": name, "model": block(), "position": [0, 0, -3], "docked": True, "sensors": list(sensors), **keys}
 
 
@@ -54,7 +52,7 @@ def stream(library, scenario, *more, duration=0.2):
 def test_run_streams_each_camera_on_its_own_port(library, tmp_path, version, codes):
     library.set(version=version, codes=codes)
     narrow = SMALL | {"lens": "narrow", "rate_hz": 10}
-    vehicles = [carrier(rpy_deg=[0, 30, 0]), carrier("auv", [narrow], position=[0, 5, -3])]
+    vehicles = [zed_vehicle(rpy_deg=[0, 30, 0]), zed_vehicle("auv", [narrow], position=[0, 5, -3])]
     scenario = write_scenario(tmp_path / "s.yaml", vehicles=vehicles, props=[slab(position=(0, 0, -5))])
     rows, said = stream(library, scenario, "--json")
     assert [(row["camera"], row["port"], row["serial"], row["error"]) for row in rows] == [
@@ -89,7 +87,7 @@ def test_without_a_library_or_an_encoder_there_is_one_message_and_the_run_goes_o
     library, tmp_path, settings, options, cause
 ):
     library.set(**settings)
-    vehicles = [carrier()] if "--zed-codes" in options else [carrier(), carrier("auv", position=[0, 5, -3])]
+    vehicles = [zed_vehicle()] if "--zed-codes" in options else [zed_vehicle(), zed_vehicle("auv", position=[0, 5, -3])]
     rows, (said,) = stream(library, write_scenario(tmp_path / "s.yaml", vehicles=vehicles), *options)
     assert cause in said and all(row["camera"] in said and cause in row["error"] for row in rows)
     assert not library.calls("frame")
@@ -98,7 +96,7 @@ def test_without_a_library_or_an_encoder_there_is_one_message_and_the_run_goes_o
 @slow
 def test_a_wrong_rig_a_busy_port_and_a_failing_encoder_each_stop_only_their_own_camera(library, tmp_path):
     library.set(frames="0,11")
-    vehicles = [carrier(name, position=[0, 5 * n, -3]) for n, name in enumerate(("rov", "busy", "failing"))]
+    vehicles = [zed_vehicle(name, position=[0, 5 * n, -3]) for n, name in enumerate(("rov", "busy", "failing"))]
     path = saved_stage(tmp_path / "s.usda", scale(0.9), {"version": 1, "world": "open-water", "vehicles": vehicles})
     with hold_port(library.ports[1]):
         rows, said = stream(library, path, duration=1)
@@ -112,7 +110,7 @@ def test_a_wrong_rig_a_busy_port_and_a_failing_encoder_each_stop_only_their_own_
 
 @slow
 def test_a_stream_keeps_to_the_wall_clock_and_ctrl_c_closes_it(library, tmp_path):
-    scenario = write_scenario(tmp_path / "s.yaml", vehicles=[carrier(sensors=[SMALL | {"rate_hz": 2}])])
+    scenario = write_scenario(tmp_path / "s.yaml", vehicles=[zed_vehicle(sensors=[SMALL | {"rate_hz": 2}])])
     options = ["--zed", "--zed-port", str(library.port), "--out", tmp_path / "out", "--json"]
     child = subprocess.Popen([sys.executable, "-m", "halocline", "run", scenario, *options], stdout=subprocess.PIPE)
     try:
@@ -128,12 +126,12 @@ def test_a_stream_keeps_to_the_wall_clock_and_ctrl_c_closes_it(library, tmp_path
 @slow
 def test_an_encoder_that_never_answers_holds_up_neither_the_run_nor_its_end(library, tmp_path):
     (library.folder / "hold").touch()
-    (row,), said = stream(library, write_scenario(tmp_path / "s.yaml", vehicles=[carrier()]))
+    (row,), said = stream(library, write_scenario(tmp_path / "s.yaml", vehicles=[zed_vehicle()]))
     assert row["frames_sent"] == 0 and "has not answered" in row["error"] and "has not answered" in said[-1]
 
 
-class Listener(Bridge):
-    """A bridge that loses interest."""
+class LimitedBridge(Bridge):
+    """A bridge that unsubscribes after a number of frames."""
 
     def __init__(self, frames):
         self.frames, self.times = frames, []
@@ -141,7 +139,7 @@ class Listener(Bridge):
     def wants(self, sensor):
         return len(self.times) < self.frames
 
-    def take(self, sensor, reading):
+    def on_reading(self, sensor, reading):
         self.times.append(reading.time)
 
 
@@ -150,9 +148,9 @@ class Listener(Bridge):
     [(2, 0, [0, 0.5, 1]), (0, 0, []), (0, 2, [0, 0.1]), (1, 3, [0, 0.1, 0.2, 1])],
 )
 def test_frames_are_rendered_only_for_a_stream_or_at_the_recordings_rate(tmp_path, recorded_hz, streamed, expected):
-    sim = world([carrier(sensors=[SMALL | {"rate_hz": 10}])], recording={"camera_rate_hz": recorded_hz})
+    sim = world([zed_vehicle(sensors=[SMALL | {"rate_hz": 10}])], recording={"camera_rate_hz": recorded_hz})
     zed, rendered = sim.vehicles["rov"].sensors["zed"], []
-    measure, listener, recorder = zed.measure, Listener(streamed), Recorder(tmp_path, sim)
+    measure, listener, recorder = zed.measure, LimitedBridge(streamed), Recorder(tmp_path, sim)
     zed.measure = lambda sample: rendered.append(sample.time) or measure(sample)
     Run(sim, 1.0, bridges=[listener]).play(recorder)
     recorder.close_streams()
@@ -162,7 +160,7 @@ def test_frames_are_rendered_only_for_a_stream_or_at_the_recordings_rate(tmp_pat
 def probe(source):
     zed = halocline.load(source).vehicles["rov"].sensors["zed"]
     pair, mode = zed.read(), zed._rig.mode
-    measured = match(pair.left.rgb[0], pair.right.rgb[0], mode)
+    measured = compute_stereo_depth(pair.left.rgb[0], pair.right.rgb[0], mode)
     return diagnose(choose_pixels(pair, zed._rig, measured), mode)
 
 
@@ -175,22 +173,22 @@ def probe(source):
         pytest.param(turn_right_eye(-0.2), "disparity", 529.8 * np.radians(0.2), 0.3, marks=slow),
     ],
 )
-def test_the_probe_tells_the_fault_from_the_pictures(tmp_path, edit, verdict, size, within):
+def test_the_probe_diagnoses_the_fault_from_the_images(tmp_path, edit, verdict, size, within):
     found = probe(saved_stage(tmp_path / "s.usda", edit))
     assert (found.verdict, found.fits) == (verdict, {verdict: pytest.approx(size, abs=within)})
 
 
-def test_one_wall_cannot_tell_a_ratio_from_an_offset_and_open_water_tells_nothing(tmp_path):
-    scenario = {"version": 1, "world": "open-water", "vehicles": [carrier()], "water": {"type": "I"}}
+def test_one_wall_cannot_separate_scale_from_offset_and_open_water_gives_no_diagnosis(tmp_path):
+    scenario = {"version": 1, "world": "open-water", "vehicles": [zed_vehicle()], "water": {"type": "I"}}
     wall = slab("wall", (2, 0, -3), (1, 20, 5.8))
     found = probe(saved_stage(tmp_path / "s.usda", scale(0.9), scenario | {"props": [wall]}))
     assert found.verdict == "ambiguous" and "too alike to tell a constant ratio" in found.message
     assert probe(scenario).verdict == "blind"
 
 
-def test_a_sound_rig_in_murky_water_is_not_called_wrong():
+def test_a_correct_rig_in_turbid_water_is_not_called_wrong():
     wall = slab("wall", (4, 0, -3), (1, 20, 5.8))
-    noisy = carrier(sensors=[SMALL | {"noise": 3}])
+    noisy = zed_vehicle(sensors=[SMALL | {"noise": 3}])
     scenario = {"version": 1, "world": "open-water", "vehicles": [noisy], "water": {"type": "9C"}, "props": [wall]}
     assert probe(scenario).verdict == "blind"
 
@@ -209,10 +207,10 @@ FAULTS = {
     st.lists(st.floats(1, 5), min_size=5, max_size=5),
     st.lists(st.floats(-0.2, 0.2), min_size=5, max_size=5),
 )
-def test_matching_noise_never_makes_the_diagnosis_name_another_fault(fault, size, depths, noise):
+def test_stereo_matching_noise_never_makes_the_diagnosis_name_another_fault(fault, size, depths, noise):
     def verdict(true):
         seen = 63.576 / (63.576 / FAULTS[fault](np.array(true), size) + noise)
-        return diagnose([Pixel(0, 0, *pair) for pair in zip(true, seen, strict=True)], Mode()).verdict
+        return diagnose([DepthSample(0, 0, *pair) for pair in zip(true, seen, strict=True)], ZedMode()).verdict
 
     assert verdict([1, 1.5, 2.2, 3.3, 5]) == fault
     assert verdict(depths) in (fault, "ambiguous", "agrees")
@@ -220,14 +218,14 @@ def test_matching_noise_never_makes_the_diagnosis_name_another_fault(fault, size
 
 
 def test_a_small_error_over_a_wide_range_is_not_blamed_on_the_range():
-    found = diagnose([Pixel(0, 0, z, 1.02 * z) for z in range(1, 6)], Mode())
+    found = diagnose([DepthSample(0, 0, z, 1.02 * z) for z in range(1, 6)], ZedMode())
     assert found.verdict == "ambiguous" and "by too little to tell a constant ratio of 1.020" in found.message
-    assert diagnose([Pixel(0, 0, z, 1.03 * z) for z in range(1, 6)], Mode()).verdict == "ratio"
+    assert diagnose([DepthSample(0, 0, z, 1.03 * z) for z in range(1, 6)], ZedMode()).verdict == "ratio"
 
 
 def test_errors_of_no_one_pattern_are_called_mixed():
-    pixels = [Pixel(0, 0, z, z * ratio) for z, ratio in zip(range(1, 6), (1.2, 0.8, 1, 1.2, 0.8), strict=True)]
-    assert diagnose(pixels, Mode()).verdict == "mixed"
+    pixels = [DepthSample(0, 0, z, z * ratio) for z, ratio in zip(range(1, 6), (1.2, 0.8, 1, 1.2, 0.8), strict=True)]
+    assert diagnose(pixels, ZedMode()).verdict == "mixed"
 
 
 def test_without_an_sdk_the_probe_says_so_and_uses_opencv(tmp_path, monkeypatch):

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from halocline import InputError
 from halocline._bridges.zed.library import ZedError, load_library
-from halocline._bridges.zed.streamer import Clock, Link, Streamer
-from halocline._spec.zed import Mode
+from halocline._bridges.zed.streamer import StreamClock, Streamer, ZedConfig
+from halocline._spec.zed import ZedMode
 from support.zed import MockLibrary, hold_port, wait_until
 
 BLACK = np.zeros((376, 672, 3), dtype=np.uint8)
@@ -28,7 +28,7 @@ def library(tmp_path, monkeypatch):
 
 
 def vga(port, lens="wide", rate_hz=30, **link):
-    return Streamer(Mode("VGA", lens), rate_hz, Link(port, **link))
+    return Streamer(ZedMode("VGA", lens), rate_hz, ZedConfig(port, **link))
 
 
 def send_and_wait(streamer, sim_time, orientation=LEVEL, acceleration=AT_REST):
@@ -41,7 +41,7 @@ def send_and_wait(streamer, sim_time, orientation=LEVEL, acceleration=AT_REST):
 def test_the_library_gets_the_documented_parameters_and_rgba_rows(library, version, codes):
     library.set(version=version, codes=codes)
     pixels = np.random.default_rng(0).integers(0, 256, (2, 720, 1280, 4), dtype=np.uint8)
-    with Streamer(Mode(), 30, Link(library.port)) as streamer:
+    with Streamer(ZedMode(), 30, ZedConfig(library.port)) as streamer:
         streamer.send(np.asfortranarray(pixels[0, ..., :3]), pixels[1], 0.0, LEVEL, AT_REST)
     opening, frame, *_ = library.calls()
     assert opening == {
@@ -85,7 +85,7 @@ def test_stamps_are_the_wall_clock_at_the_first_frame_plus_simulated_time(librar
 
 @given(st.lists(st.integers(0, 10**6), min_size=2))
 def test_stamps_rise_even_when_the_simulation_starts_over(milliseconds):
-    clock = Clock()
+    clock = StreamClock()
     stamps = [clock.stamp(each / 1000) for each in milliseconds]
     for step, rise in zip(np.diff(milliseconds), np.diff(stamps), strict=True):
         assert rise == step * 10**6 if step >= 0 else rise > 0
@@ -160,7 +160,7 @@ def test_a_failed_opening_gives_its_cause_and_raw_code_and_frees_its_id(library,
 
 
 @pytest.mark.parametrize(("version", "codes", "success"), [("5.4.9", "new", 0), ("5.10.0", "old", 1)])
-def test_a_library_whose_codes_belie_its_version_can_be_overridden(library, version, codes, success):
+def test_a_library_whose_return_codes_contradict_its_version_can_be_overridden(library, version, codes, success):
     library.set(version=version, codes=codes)
     with pytest.raises(ZedError, match=f"returned {success},.*--zed-codes {codes}"):
         vga(library.port)
@@ -189,7 +189,7 @@ def test_the_library_is_found_in_an_sdk_or_a_checkout_by_its_absolute_path(libra
     assert load_library("zed").path == moved.resolve() and load_library("zed").version == (5, 6, 0)
 
 
-def test_a_library_that_will_not_do_is_named_with_the_reason(library, tmp_path):
+def test_an_unusable_library_is_named_with_the_reason(library, tmp_path):
     (tmp_path / "text.so").write_text("not a library")
     for name, cause in {
         "gone": "no streamer library",

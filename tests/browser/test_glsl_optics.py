@@ -7,21 +7,21 @@ import pytest
 import warp as wp
 
 from halocline._console.bundler import WEB, bundle
-from halocline._console.scene.light import sky_row, water_row
+from halocline._console.scene.lighting import sky_uniforms, water_uniforms
 from halocline._device import get_device
 from halocline._imaging import encode_srgb
 from halocline._ocean.optics import (
     REFRACTIVE_INDEX,
     Optics,
-    colors,
     daylight_at,
-    glow,
+    deep_radiance,
     make_optics,
+    rgb,
     transmittance,
-    veil,
+    veiling_light,
 )
 from halocline._ocean.sky import Sky
-from halocline._sensors.render.lights import Lamp, on_speck, sky
+from halocline._sensors.render.lights import Lamp, particle_light, sky_light
 from halocline._spec.environment import WaterSpec
 
 # The uniforms come from the pages' own `Lighting`, set to a gain of 1 and no white balance.
@@ -75,15 +75,15 @@ def evaluate_warp(
     i = wp.tid()
     ray, z, distance = wp.vec3(rays[i, 0], rays[i, 1], rays[i, 2]), rays[i, 3], rays[i, 4]
     near = daylight_at(optics, z)
-    far = wp.cw_mul(colors(daylight_at(optics, z + ray[2] * distance)), transmittance(optics, distance))
-    out[i, 0] = colors(near)
+    far = wp.cw_mul(rgb(daylight_at(optics, z + ray[2] * distance)), transmittance(optics, distance))
+    out[i, 0] = rgb(near)
     out[i, 1] = wp.vec3(near[3])
-    out[i, 2] = glow(optics, ray, near[3])
+    out[i, 2] = deep_radiance(optics, ray, near[3])
     out[i, 3] = transmittance(optics, distance)
-    out[i, 4] = veil(optics, near, far, ray, distance)
-    out[i, 5] = on_speck(optics, lamps, 0, lamps[0, 0].position + ray * distance)
+    out[i, 4] = veiling_light(optics, near, far, ray, distance)
+    out[i, 5] = particle_light(optics, lamps, 0, lamps[0, 0].position + ray * distance)
     # The two draw their clouds from different noise, which neither shows on the horizon.
-    out[i, 6] = sky(optics, wp.where(optics.cloud > 0.0, wp.normalize(wp.vec3(ray[0], ray[1], 0.0)), ray), 0.02)
+    out[i, 6] = sky_light(optics, wp.where(optics.cloud > 0.0, wp.normalize(wp.vec3(ray[0], ray[1], 0.0)), ray), 0.02)
 
 
 def rays_under_water(optics):
@@ -108,7 +108,7 @@ def glsl(visit, tmp_path):
     page.add_script_tag(content=bundle(str(tmp_path)).decode())
 
     def glsl(expression, optics, rays):
-        state = {"water": water_row(optics), "sky": sky_row(optics), "level": LEVEL}
+        state = {"water": water_uniforms(optics), "sky": sky_uniforms(optics), "level": LEVEL}
         arguments = {"state": state, "lamp": LAMP, "expression": expression, "rays": rays.tolist()}
         return np.array(page.evaluate("(given) => evaluateGlsl(given)", arguments))
 

@@ -24,7 +24,7 @@ def until(page, expression):
     page.wait_for_function(f"() => {expression}", polling=50)
 
 
-def figure(name):
+def readout_js(name):
     return f"parseFloat(document.getElementById('{name}').textContent.replace('\u2212', '-'))"
 
 
@@ -33,8 +33,8 @@ def begin(page):
     expect(page.locator("#mission")).to_be_visible()
 
 
-def spread(locator):
-    """How far from one flat colour it is."""
+def pixel_std(locator):
+    """The largest standard deviation of a colour channel in a screenshot."""
     picture = np.asarray(PIL.Image.open(io.BytesIO(locator.screenshot())).convert("RGB"), dtype=float)
     return picture[30:-20, 10:-10].std(axis=(0, 1)).max()
 
@@ -51,14 +51,14 @@ def test_a_mission_is_flown_from_the_keyboard(visit, tmp_path):
         expect(page.locator("#left")).to_contain_text("12:")
         expect(page.locator("#gates")).to_have_text("0 / 4")
         expect(page.locator("#hint")).to_be_visible()
-        docked_at = page.evaluate(figure("depth"))
+        docked_at = page.evaluate(readout_js("depth"))
 
         page.keyboard.press("r")
         expect(page.locator("#release")).to_be_disabled()
         page.keyboard.down("k")
-        until(page, f"{figure('depth')} > {docked_at + 1.5}")
+        until(page, f"{readout_js('depth')} > {docked_at + 1.5}")
         page.keyboard.up("k")
-        depth, pressure = page.evaluate(f"[{figure('depth')}, {figure('pressure')}]")
+        depth, pressure = page.evaluate(f"[{readout_js('depth')}, {readout_js('pressure')}]")
         assert pressure == pytest.approx(101.3 + 9.8 * depth, abs=0.5)
 
         lamp = page.locator("#lamps button").first
@@ -70,7 +70,7 @@ def test_a_mission_is_flown_from_the_keyboard(visit, tmp_path):
 
         until(page, "!document.querySelector('.tile[data-absent]')")
         assert page.locator("#strip .tile[data-feed]").count() == 4  # front, down, the station's, and the fan
-        assert spread(page.locator("#stage")) > 5
+        assert pixel_std(page.locator("#stage")) > 5
         until(page, "/[1-9][\\d,]* cells/.test(document.getElementById('strip').textContent)")
         page.click("[data-view=cameras]")
         expect(page.locator("#stage .tile")).to_have_count(3)
@@ -86,7 +86,7 @@ def test_a_mission_is_flown_from_the_keyboard(visit, tmp_path):
         expect(page.locator("#menu")).to_be_hidden()
         expect(page.locator("#release")).to_be_enabled()
         expect(lamp).to_have_attribute("aria-pressed", "false")
-        assert page.evaluate(figure("depth")) == pytest.approx(docked_at, abs=0.05)
+        assert page.evaluate(readout_js("depth")) == pytest.approx(docked_at, abs=0.05)
 
         page.keyboard.press("t")
         expect(page.locator("#pilots button").nth(1)).to_have_attribute("aria-pressed", "true")
@@ -116,7 +116,7 @@ def test_a_gamepad_flies_until_the_focus_goes_and_the_result_is_shown(visit, tmp
         expect(page.locator("#sound")).to_have_text("Sound off")
 
         page.evaluate("() => { pad.axes[2] = 1 }")
-        until(page, f"Math.max(...{THRUST}) > 0.05 && {figure('angular-speed')} > 10")
+        until(page, f"Math.max(...{THRUST}) > 0.05 && {readout_js('angular-speed')} > 10")
         page.evaluate("() => dispatchEvent(new Event('blur'))")
         until(page, f"Math.max(...{THRUST}) === 0")
         page.evaluate("() => { pad.axes[2] = 0; dispatchEvent(new Event('focus')); pad.buttons[9].pressed = true }")

@@ -1,4 +1,4 @@
-"""The station's socket, with no browser."""
+"""The operator station's WebSocket, with no browser."""
 
 import io
 import json
@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from support.common import cli
-from support.console import Page, station
+from support.console import ConsoleClient, station
 
 REST, AHEAD, DOWN, LEFT_TURN = [0] * 6, [1, 0, 0, 0, 0, 0], [0, 0, -1, 0, 0, 0], [0, 0, 0, 0, 0, 1]
 
@@ -27,7 +27,7 @@ def pool(tmp_path_factory):
 @pytest.fixture
 def page(pool):
     """At the start of a mission."""
-    with Page(pool.url) as page:
+    with ConsoleClient(pool.url) as page:
         if (fittings := page.wait("screen"))["screen"] == "start":
             fittings = page.start()
         page.fittings = fittings
@@ -45,7 +45,7 @@ def thrust(now):
     return max(map(abs, now["commands"]))
 
 
-def test_the_holds_keep_depth_and_heading_and_let_go(page):
+def test_depth_hold_and_heading_hold_keep_their_setpoints_and_switch_off(page):
     page.fly(1.0, LEFT_TURN)
     before, after = page.fly(2.5, REST), page.fly(2.0, AHEAD)
     assert before["rpy"][2] > 0.5
@@ -74,7 +74,7 @@ def test_a_key_is_answered_by_thrust_in_the_same_readouts(page):
 
 @pytest.mark.parametrize("how", ["lets go", "closes", "falls silent"])
 def test_the_thrust_stops_when_the_page(page, pool, how):
-    with Page(pool.url) as pilot:
+    with ConsoleClient(pool.url) as pilot:
         pilot.readouts(lambda now: thrust(now) > 0.3, AHEAD)
         began = page.readouts(lambda now: thrust(now) > 0.3)["time"]
         if how != "falls silent":
@@ -104,14 +104,14 @@ def test_pictures_come_at_the_width_asked_for(page):
     ],
     ids=lambda text: text[:40],
 )
-def test_a_bad_order_gets_a_note_and_the_mission_goes_on(page, text):
+def test_a_bad_command_gets_a_note_and_the_mission_goes_on(page, text):
     page.socket.send(text)
     assert page.wait("note")["text"].endswith(".")
     assert thrust(page.readouts()) == 0
 
 
 def test_the_start_screen_refuses_what_is_not_on_it(pool):
-    with Page(pool.url) as page:
+    with ConsoleClient(pool.url) as page:
         page.order("back")
         page.screen("start")
         for choice, cause in [
@@ -128,8 +128,8 @@ def test_the_socket_refuses_other_origins_large_messages_and_a_ninth_page(pool):
     address = f"{pool.url.replace('http', 'ws')}socket"
     with pytest.raises(InvalidStatus, match="403"), connect(address, origin="http://example.org", proxy=None):
         pass
-    pages = [Page(pool.url) for _ in range(8)]
-    with pytest.raises(ConnectionClosed, match="8 pages are open"), Page(pool.url) as ninth:
+    pages = [ConsoleClient(pool.url) for _ in range(8)]
+    with pytest.raises(ConnectionClosed, match="8 pages are open"), ConsoleClient(pool.url) as ninth:
         ninth.wait("screen")
     pages[0].socket.send("x" * 5000)
     with pytest.raises(ConnectionClosed, match="1009"):
@@ -139,7 +139,7 @@ def test_the_socket_refuses_other_origins_large_messages_and_a_ninth_page(pool):
 
 
 def test_another_vehicle_and_time_are_flown_to_a_result(tmp_path):
-    with station(tmp_path, "pool", "--out", "dive", "--json") as process, Page(process.url) as page:
+    with station(tmp_path, "pool", "--out", "dive", "--json") as process, ConsoleClient(process.url) as page:
         page.start(model="bluerov2", seconds=1)
         assert len(page.readouts()["commands"]) == 6
         assert page.screen("result")["folder"] == "dive"

@@ -46,12 +46,12 @@ def twin(visit, site):
 
     def twin(view=ABOVE, url=None, quality="low", **options):
         address = f"{url or (site / 'index.html').as_uri()}#quality={quality}&{view}"
-        return settled(visit(address, **{"reduced_motion": "reduce"} | options))
+        return wait_until_idle(visit(address, **{"reduced_motion": "reduce"} | options))
 
     return twin
 
 
-def settled(page):
+def wait_until_idle(page):
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     page.wait_for_selector("#twin[aria-busy=false]", state="attached")
     return page
@@ -62,11 +62,11 @@ def button(page, name):
 
 
 def picture(page):
-    return np.array(PIL.Image.open(io.BytesIO(settled(page).screenshot())).convert("RGB"), float)
+    return np.array(PIL.Image.open(io.BytesIO(wait_until_idle(page).screenshot())).convert("RGB"), float)
 
 
-def middle(page):
-    """Of the picture, clear of every panel."""
+def centre_crop(page):
+    """The centre of the picture, clear of every panel."""
     return picture(page)[220:400, 300:590]
 
 
@@ -74,7 +74,7 @@ def number(text):
     return float(re.match(r"[-\d.]+", text.replace("\N{MINUS SIGN}", "-"))[0])
 
 
-def facts(page):
+def card_fields(page):
     return dict(zip(*(page.locator(f"#card {tag}").all_text_contents() for tag in ("dt", "dd")), strict=True))
 
 
@@ -97,7 +97,7 @@ def test_marker_opens_its_photo_and_its_text_stays_text(twin):
     page = twin()
     button(page, "West").click()
     expect(page.locator("#card .notes")).to_have_text("Pale at the tips.")
-    assert number(facts(page)["Depth"]) == pytest.approx(-bed_z(*MARKERS["West"]), abs=0.01)
+    assert number(card_fields(page)["Depth"]) == pytest.approx(-bed_z(*MARKERS["West"]), abs=0.01)
     page.locator("#card .photo").click()
     page.wait_for_function("() => document.getElementById('photo-image').naturalWidth === 160")
     assert picture(page)[270, 480] == pytest.approx(PHOTO, abs=4)
@@ -105,7 +105,7 @@ def test_marker_opens_its_photo_and_its_text_stays_text(twin):
 
     button(page, "Next marker").click()
     assert page.locator("#card-title").text_content() == page.locator("#card .notes").text_content() == NASTY
-    assert facts(page)[NASTY] == NASTY
+    assert card_fields(page)[NASTY] == NASTY
     for card in ("Markers", "Surveyed"):
         button(page, card).click()
         assert NASTY in page.locator("#card").text_content()
@@ -118,7 +118,7 @@ def test_known_distance_measures_to_one_percent_with_its_profile(twin):
     button(page, "Measure").click()
     for spot in spots:
         page.mouse.click(*spot)
-    found, depths = facts(page), [-bed_z(*xy) for xy in POSTS.values()]
+    found, depths = card_fields(page), [-bed_z(*xy) for xy in POSTS.values()]
     print(found)
     assert number(found["Level distance"]) == pytest.approx(25, rel=0.01)
     assert number(found["Along the bed"]) == pytest.approx(np.hypot(25, np.ptp(depths)), rel=0.01)
@@ -130,7 +130,7 @@ def test_known_distance_measures_to_one_percent_with_its_profile(twin):
     for title in MARKERS:
         button(page, title).click()
     rise = np.ptp([bed_z(*xy) for xy in MARKERS.values()])
-    assert number(facts(page)["Straight distance"]) == pytest.approx(np.hypot(25, rise), abs=0.01)
+    assert number(card_fields(page)["Straight distance"]) == pytest.approx(np.hypot(25, rise), abs=0.01)
 
 
 def test_click_gives_depth_and_position_and_says_what_was_measured(twin):
@@ -140,8 +140,8 @@ def test_click_gives_depth_and_position_and_says_what_was_measured(twin):
     expect(page.locator("#legend")).to_contain_text("Depth of the bed")
     for spot, source in ((green, "Invented"), ((red + green) / 2, "Measured")):
         page.mouse.click(*spot)
-        assert facts(page)["Source"] == source
-    found = {key: number(value) for key, value in facts(page).items() if key != "Source"}
+        assert card_fields(page)["Source"] == source
+    found = {key: number(value) for key, value in card_fields(page).items() if key != "Source"}
     east, north = found["East"], found["North"]
     assert found["Depth"] == pytest.approx(-bed_z(east, north), abs=0.01)
     home = HOME["longitude_deg"], HOME["latitude_deg"]
@@ -150,7 +150,7 @@ def test_click_gives_depth_and_position_and_says_what_was_measured(twin):
 
     page.keyboard.press("Escape")
     page.mouse.click(490, 450)
-    assert facts(page)["Source"] == "Not measured: a filled gap"
+    assert card_fields(page)["Source"] == "Not measured: a filled gap"
     button(page, "Surveyed").click()
     plain = picture(page)
     page.get_by_label("Stripe what was not measured").check()
@@ -161,57 +161,57 @@ def test_click_gives_depth_and_position_and_says_what_was_measured(twin):
 def test_sliders_move_the_tide_the_sun_and_the_fog(twin):
     page = twin("mode=dive&at=-15,-15,-2&heading=90&pitch=-35")
     button(page, "Conditions").click()
-    clear = middle(page)
+    clear = centre_crop(page)
     page.get_by_label("Tide").fill("1.25")
     expect(page.locator("#depth")).to_have_text("3.3 m")
     button(page, "Back to the scenario's own").click()
-    assert (middle(page) == clear).all()
+    assert (centre_crop(page) == clear).all()
     page.get_by_label("Turbidity").press("End")
-    assert np.abs(middle(page) - clear).mean() > 10
+    assert np.abs(centre_crop(page) - clear).mean() > 10
     button(page, "Back to the scenario's own").click()
     button(page, "Overview").click()
     page.get_by_label("Time of day").fill("72")
     expect(page.locator("#card output").first).to_have_text("12:00")
-    noon = middle(page)
+    noon = centre_crop(page)
     page.get_by_label("Time of day").press("Home")
-    assert middle(page).mean() < 0.4 * noon.mean()
+    assert centre_crop(page).mean() < 0.4 * noon.mean()
 
 
 def test_keys_swim_the_diver_who_stays_off_the_bed_and_shows_from_behind(twin):
     page = twin("mode=dive&at=0,-15,-5&heading=90&pitch=0")
-    eyes = middle(page)
+    eyes = centre_crop(page)
     page.keyboard.press("3")
     expect(button(page, "Follow diver")).to_have_attribute("aria-pressed", "true")
-    assert (np.abs(middle(page) - eyes).max(axis=2) > 60).mean() > 0.02
+    assert (np.abs(centre_crop(page) - eyes).max(axis=2) > 60).mean() > 0.02
     page.keyboard.down("q")
     expect(page.locator("#altitude")).to_have_text("0.5 m")
     page.keyboard.down("w")
     expect(page.locator("#depth")).not_to_have_text("5.8 m")
     for key in "wq":
         page.keyboard.up(key)
-    settled(page).wait_for_function("() => !location.hash.includes('at=0,')")
+    wait_until_idle(page).wait_for_function("() => !location.hash.includes('at=0,')")
     x, y, z = address(page, "at")
     assert x > 0.3 and y == pytest.approx(-15, abs=0.02) and z > bed_z(x, y) + 0.45
 
 
-def test_fish_swim_once_the_world_is_let_move(twin):
+def test_fish_swim_once_animation_is_on(twin):
     page = twin("mode=dive&at=0,7,-3&heading=0&pitch=0")
-    before = middle(page)
+    before = centre_crop(page)
     page.keyboard.press("p")
     page.wait_for_timeout(2000)
     page.keyboard.press("p")
-    assert (np.abs(middle(page) - before).max(axis=2) > 25).mean() > 0.005
+    assert (np.abs(centre_crop(page) - before).max(axis=2) > 25).mean() > 0.005
 
 
-def test_rough_picture_sharpens_in_its_place_while_it_is_left_alone(twin):
+def test_progressive_refinement_sharpens_a_still_view_in_place(twin):
     def steepness(pixels):
         return (np.diff(pixels, axis=1) ** 2).sum()
 
     page = twin(f"view=depth&{ABOVE}", quality="auto")
-    sharp = middle(page)
+    sharp = centre_crop(page)
     page.evaluate("location.hash = 'quality=low'")
     expect(page.locator("#still")).to_be_hidden()
-    rough = middle(page)
+    rough = centre_crop(page)
     assert steepness(sharp) > 1.3 * steepness(rough) and np.median(np.abs(sharp - rough)) <= 1
 
 
@@ -224,8 +224,8 @@ def test_tablet_taps_measures_pinches_and_swims_on_a_plain_web_host(twin, hosted
     for spot in posts_in(page):
         page.touchscreen.tap(*spot)
     expect(page.locator("#card .profile")).to_be_visible()
-    print(facts(page))
-    assert number(facts(page)["Level distance"]) == pytest.approx(25, rel=0.01)
+    print(card_fields(page))
+    assert number(card_fields(page)["Level distance"]) == pytest.approx(25, rel=0.01)
     button(page.locator("#card"), "Close").tap()
 
     session = page.context.new_cdp_session(page)
@@ -265,7 +265,7 @@ def test_controls_fit_a_touch_screen_apart_and_large_enough_for_a_finger(twin, s
     assert ((low[:, None] < high) & (low < high[:, None])).all(axis=2).sum() == len(boxes)
 
 
-def test_served_twin_passes_over_an_address_that_makes_no_sense(twin, site):
+def test_served_twin_ignores_a_malformed_address(twin, site):
     with WebServer(0, "--port") as server:
         server.files = {each.name: each.read_bytes() for each in site.iterdir()}
         page = twin("view=satellite&mode=<b>&at=NaN,1e99&pitch=x&distance=-5&heading=Infinity", server.url)

@@ -1,4 +1,4 @@
-"""What is kept on disk from one start to the next."""
+"""The disk cache of generated assets, and the notice that kernels are compiling."""
 
 import os
 from functools import partial
@@ -9,8 +9,8 @@ import warp as wp
 
 from halocline import _cache
 from halocline._device import announcing_compilation, start_warp
-from halocline._raycast.queries import Scene, cast_fixed
-from halocline._sim.scenario_loader import prepare
+from halocline._raycast.queries import SceneData, cast_fixed
+from halocline._sim.scenario_loader import load_scenario
 from halocline._worlds import compose
 
 
@@ -20,11 +20,11 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "kept"
 
 
-def test_it_is_made_again_only_when_the_code_changes_or_its_file_is_damaged(folder, monkeypatch):
+def test_an_entry_is_rebuilt_only_when_the_code_changes_or_its_file_is_damaged(folder, monkeypatch):
     numbers = iter(range(1, 10))
 
     def ask():
-        return _cache.kept_array("test", lambda: np.full(1000, next(numbers))).mean()
+        return _cache.cached_array("test", lambda: np.full(1000, next(numbers))).mean()
 
     assert [ask(), ask()] == [1, 1]
     whole = next(folder.iterdir()).read_bytes()
@@ -32,29 +32,29 @@ def test_it_is_made_again_only_when_the_code_changes_or_its_file_is_damaged(fold
         (file,) = folder.iterdir()
         file.write_bytes(damaged)
         assert [ask(), ask()] == [number, number]
-    monkeypatch.setattr(_cache, "_code", lambda: b"other")
+    monkeypatch.setattr(_cache, "_source_hash", lambda: b"other")
     assert ask() == 5
     monkeypatch.setattr(_cache, "_folder", lambda: folder / "gone/too")
     assert [ask(), ask()] == [6, 7]
 
 
-def test_what_has_gone_unused_for_longest_makes_room(folder, monkeypatch):
-    monkeypatch.setattr(_cache, "MOST_BYTES", 20_000)
+def test_lru_eviction_removes_the_least_recently_used_entry(folder, monkeypatch):
+    monkeypatch.setattr(_cache, "MAX_BYTES", 20_000)
     for name in "abac":
         for file in folder.glob("*"):
             os.utime(file, (0, file.stat().st_mtime - 10))
-        _cache.kept_array(name, lambda: np.zeros(1000))
+        _cache.cached_array(name, lambda: np.zeros(1000))
     assert sorted(file.stem[-1] for file in folder.iterdir()) == ["a", "c"]
 
 
-def test_a_kept_reef_is_the_one_that_was_grown_and_serves_no_other_settings(folder, monkeypatch):
+def test_a_cached_reef_equals_the_generated_one_and_is_keyed_by_its_settings(folder, monkeypatch):
     grown, build = [], compose.build_island
     monkeypatch.setattr(compose, "build_island", lambda *given: grown.append(build(*given)))
 
     def reef(seed=0, x=30.0, density=0.05):
         rov = {"name": "rov", "model": "bluerov2", "position": [x, -45, -0.2]}
         scenario = {"world": "reef", "reef": {"size": 80, "density": density}, "life": {"abundance": 0}}
-        return prepare({"version": 1, "vehicles": [rov]} | scenario, seed).stage
+        return load_scenario({"version": 1, "vehicles": [rov]} | scenario, seed).stage
 
     first, second = reef(), reef()
     assert len(grown) == 1 and first.GetRootLayer().ExportToString() == second.GetRootLayer().ExportToString()
@@ -63,15 +63,15 @@ def test_a_kept_reef_is_the_one_that_was_grown_and_serves_no_other_settings(fold
 
 
 @wp.kernel(enable_backward=False, module="unique")
-def slow_to_compile(scene: Scene, reach: wp.array(dtype=float)):
+def slow_to_compile(scene: SceneData, reach: wp.array(dtype=float)):
     reach[0] = cast_fixed(scene, wp.vec3(), wp.vec3(1.0, 0.0, 0.0), 2.0 * reach[0]).distance
 
 
-def test_compiling_is_announced_and_a_kernel_that_is_ready_is_not(tmp_path, monkeypatch):
+def test_compiling_is_announced_and_a_cached_kernel_is_not(tmp_path, monkeypatch):
     start_warp()
     monkeypatch.setattr(wp.config, "kernel_cache_dir", str(tmp_path))
     told, values = [], wp.ones(1, device="cpu")
     for time in ("first", "second"):
         with announcing_compilation(partial(told.append, time)):
-            wp.launch(slow_to_compile, 1, [Scene(), values], device="cpu")
+            wp.launch(slow_to_compile, 1, [SceneData(), values], device="cpu")
     assert told == ["first"] and values.numpy()[0] == 4

@@ -32,13 +32,15 @@ DAMAGE = {
 }
 
 
-def using(folder):
+def cache_environment(folder):
     return os.environ | {"WARP_CACHE_PATH": str(folder / "cache")}
 
 
 def start(folder):
     command = [sys.executable, folder / "cubes.py"]
-    return subprocess.Popen(command, env=using(folder), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, env=cache_environment(folder), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
 
 
 def finish(process):
@@ -81,7 +83,7 @@ def slow(*values):
         ),
     ],
 )
-def test_a_damaged_file_is_compiled_again_with_one_line_said(folder, pattern, how, has_checksums):
+def test_a_damaged_file_is_recompiled_with_one_warning(folder, pattern, how, has_checksums):
     for checksum in [] if has_checksums else list(folder.rglob("*.crc32")):
         checksum.unlink()
     file = damage(folder, pattern, how)
@@ -113,7 +115,7 @@ def test_a_slow_process_does_not_discard_what_a_quick_one_has_rebuilt(folder, mo
 
 def test_doctor_runs_a_kernel_and_rebuilds_one_that_is_damaged(tmp_path):
     def kernels():
-        done = cli("doctor", "--json", env=using(tmp_path))
+        done = cli("doctor", "--json", env=cache_environment(tmp_path))
         findings = json.loads(done.stdout[done.stdout.index("{") :])["findings"]
         return done.returncode, {each["name"]: each for each in findings}.get("Kernels")
 

@@ -15,7 +15,7 @@ from mcap_ros2.decoder import DecoderFactory
 from rosbags.rosbag2 import Reader
 
 import halocline
-from halocline._bench.timing import Result
+from halocline._bench.timing import BenchResult
 from halocline._sim.simulation import core_of
 from support.common import block, cli, write_scenario
 
@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[2]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
 
-def readable(folder):
+def read_outputs(folder):
     """Open every stream as a user would. Returns the summary, and the last time in the trajectory and in the bag."""
     with (folder / "trajectory.csv").open() as file:
         head, *rows = csv.reader(file)
@@ -40,7 +40,7 @@ def readable(folder):
 def test_a_timed_run_writes_its_files_and_never_overwrites_without_force(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     first = cli("run", "pool", "--duration", 1, "--out", tmp_path, "--set", "description=<script>alert(1)</script>")
-    assert first.returncode == 0 and readable(tmp_path)[1:] == (1, 1)
+    assert first.returncode == 0 and read_outputs(tmp_path)[1:] == (1, 1)
     assert {path.name for path in tmp_path.iterdir()} == {
         "summary.json",
         "trajectory.csv",
@@ -52,10 +52,10 @@ def test_a_timed_run_writes_its_files_and_never_overwrites_without_force(tmp_pat
     assert "&lt;script&gt;" in (page := (tmp_path / "report.html").read_text()) and "<script>" not in page
 
     refused = cli("run", "pool", "--duration", 2, "--out", tmp_path)
-    assert refused.returncode == 2 and "--force" in refused.stderr and readable(tmp_path)[1] == 1
-    assert cli("run", "poool", "--out", tmp_path, "--force").returncode == 2 and readable(tmp_path)[1] == 1
+    assert refused.returncode == 2 and "--force" in refused.stderr and read_outputs(tmp_path)[1] == 1
+    assert cli("run", "poool", "--out", tmp_path, "--force").returncode == 2 and read_outputs(tmp_path)[1] == 1
     assert cli("run", "open-water", "--duration", 2, "--out", tmp_path, "--force").returncode == 0
-    assert readable(tmp_path)[1] == 2 and (tmp_path / "notes.txt").read_text() == "mine"
+    assert read_outputs(tmp_path)[1] == 2 and (tmp_path / "notes.txt").read_text() == "mine"
 
 
 def test_with_no_out_each_run_gets_a_new_folder_and_realtime_waits(tmp_path):
@@ -111,14 +111,14 @@ def test_ctrl_c_leaves_everything_readable_up_to_that_moment(tmp_path):
         errors = child.communicate(timeout=120)[1]
     finally:
         child.kill()
-    summary, in_track, in_bag = readable(tmp_path)
+    summary, in_track, in_bag = read_outputs(tmp_path)
     assert child.returncode == 0 and "Traceback" not in errors and summary["stopped_by"] == "interrupt"
     assert summary["sim_time"] == in_track == in_bag > 1 and (tmp_path / "report.html").exists()
 
 
 @posix
 @pytest.mark.parametrize("limit", [60_000, pytest.param(1_500_000, marks=pytest.mark.slow)])
-def test_running_out_of_room_stops_the_run_and_keeps_what_was_written(tmp_path, limit):
+def test_a_full_disk_stops_the_run_and_keeps_what_was_written(tmp_path, limit):
     import resource
 
     assert cli("run", "pool", "--duration", 0.1, "--out", tmp_path / "so that kernels are compiled").returncode == 0
@@ -131,7 +131,7 @@ def test_running_out_of_room_stops_the_run_and_keeps_what_was_written(tmp_path, 
         tmp_path,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
-    summary, in_track, in_bag = readable(tmp_path)
+    summary, in_track, in_bag = read_outputs(tmp_path)
     assert result.returncode == 1 and "could not be written" in result.stderr and "Traceback" not in result.stderr
     assert (
         not summary["success"]
@@ -166,7 +166,7 @@ def test_a_diverging_state_stops_the_run_and_names_the_vehicle_and_the_time(tmp_
     )
     result = cli("run", scenario, "--duration", 5, "--out", tmp_path)
     assert result.returncode == 1 and re.search(r'vehicle "cork" diverged at t = 0.0025 s', result.stderr)
-    assert readable(tmp_path)[0]["stopped_by"] == "divergence" and (tmp_path / "report.html").exists()
+    assert read_outputs(tmp_path)[0]["stopped_by"] == "divergence" and (tmp_path / "report.html").exists()
 
 
 def test_stage_never_replaces_its_own_world(tmp_path):
@@ -179,7 +179,7 @@ def test_list_prints_json():
     assert {"lake-pipeline", "pool", "open-water"} <= set(json.loads(cli("list", "--json").stdout)["scenarios"])
 
 
-def test_doctor_finds_what_is_there_and_has_a_cure_for_what_is_not(tmp_path):
+def test_doctor_finds_what_is_installed_and_has_a_remedy_for_what_is_not(tmp_path):
     (tmp_path / "VERSION").write_text("6.0.1-rc.2+release")
     done = cli("doctor", "--json", env=os.environ | {"ISAAC_SIM_PATH": str(tmp_path), "HALOCLINE_ZED_LIBRARY": "none"})
     findings = {each["name"]: each for each in json.loads(done.stdout)["findings"]}
@@ -192,7 +192,7 @@ def test_doctor_finds_what_is_there_and_has_a_cure_for_what_is_not(tmp_path):
 
 def test_a_benchmark_fails_on_the_wrong_side_of_its_target_or_with_other_hits():
     def passed(ratio, *more):
-        return Result("", "", "", 1, 1, ratio, 4, *more).passed
+        return BenchResult("", "", "", 1, 1, ratio, 4, *more).passed
 
     assert [passed(3), passed(5), passed(5, True), passed(3, True), passed(5, True, 0.99)] == [
         True,
@@ -228,7 +228,7 @@ def test_bench_times_every_case_beside_its_peer():
     assert results[2]["description"].startswith("1,000-triangle") and results[5]["same_hits"] > 0.9999
 
 
-def test_the_public_names_are_these():
+def test_the_public_api_has_the_listed_names():
     assert halocline.__all__ == [
         "DivergenceError",
         "HaloclineError",

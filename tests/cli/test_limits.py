@@ -87,7 +87,7 @@ MORE = {
 
 
 @pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in MORE)])
-def test_it_is_refused_within_two_gigabytes(tmp_path, name):
+def test_oversized_input_is_refused_within_two_gigabytes(tmp_path, name):
     command, content, cause = (QUICK | MORE)[name]
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 

@@ -44,7 +44,7 @@ def wait_for(condition, process):
         time.sleep(0.005)
 
 
-def hidden(folder):
+def hidden_files(folder):
     return sorted(each.name for each in Path(folder).rglob(".*"))
 
 
@@ -72,7 +72,7 @@ def test_a_run_s_folder_is_locked_until_it_ends_and_a_kill_unlocks_it(capsys):
     finally:
         first.kill(), first.wait()
     assert command(capsys, "run", "s.yaml", "--out", "dive", "--duration", 0, "--force")[0] == 0
-    assert sorted(contents(Path("dive"))) == RUN_FILES and not hidden("dive")
+    assert sorted(contents(Path("dive"))) == RUN_FILES and not hidden_files("dive")
 
 
 @pytest.mark.parametrize("name", ["bag/holiday.jpg", "bag", *RUN_FILES])
@@ -165,7 +165,7 @@ def test_force_never_replaces_an_input(project, capsys, line):
 def test_force_replaces_the_file_that_out_names(project, capsys):
     Path("profile.csv").write_text("old")
     assert command(capsys, "measure", "s.yaml", "0,0", "2,2", "--out", "profile.csv", "--force")[0] == 0
-    assert Path("profile.csv").read_text().count("\n") > 2 and not hidden(".")
+    assert Path("profile.csv").read_text().count("\n") > 2 and not hidden_files(".")
 
 
 def soundings(count):
@@ -180,8 +180,8 @@ def test_a_killed_import_leaves_no_hidden_folder_for_good(capsys, number):
     process = start(*(words := soundings(60)))
     wait_for(lambda: any(Path().glob("out/.halocline-*/bed.usdc")), process)
     process.send_signal(number), process.wait()
-    assert bool(hidden(".")) == (number != signal.SIGTERM)
-    assert command(capsys, *words[:-1], "out/other.usdc")[0] == 0 and not hidden(".")
+    assert bool(hidden_files(".")) == (number != signal.SIGTERM)
+    assert command(capsys, *words[:-1], "out/other.usdc")[0] == 0 and not hidden_files(".")
 
 
 @posix
@@ -242,7 +242,7 @@ def test_a_lock_has_one_holder_at_a_time():
     Path("count.txt").write_text("0")
     with ThreadPoolExecutor(4) as pool:
         done = sum(pool.map(increment, range(400)))
-    assert int(Path("count.txt").read_text()) == done > 100 and not hidden(".")
+    assert int(Path("count.txt").read_text()) == done > 100 and not hidden_files(".")
 
 
 SETTINGS = TINY | {"outputs": ["yolo", "depth"], "splits": {"train": 100, "val": 0, "test": 0}}
@@ -263,7 +263,7 @@ def datasets(tmp_path_factory):
     return folder
 
 
-def grown(datasets, changes, out, **keys):
+def extend_dataset(datasets, changes, out, **keys):
     """The dataset of two frames, with these files written into it, and then taken to three. Returns what was told."""
     shutil.copytree(datasets / "2", out)
     for name, data in changes.items():
@@ -278,7 +278,7 @@ def grown(datasets, changes, out, **keys):
 @pytest.mark.parametrize("force", [False, True])
 def test_a_dataset_keeps_a_user_s_pictures_whatever_their_names(datasets, tmp_path, force):
     mine = dict.fromkeys(["images/train/20260301.jpg", "labels/train/20260301.txt", "frames/train/000900.json"], b"{}")
-    grown(datasets, mine, tmp_path / "out", force=force)
+    extend_dataset(datasets, mine, tmp_path / "out", force=force)
     assert contents(tmp_path / "out").items() > contents(datasets / "3").items()
 
 
@@ -287,13 +287,13 @@ def test_a_corrected_label_survives_a_resume(datasets, tmp_path_factory, data):
     label = (datasets / "2" / LABEL).read_bytes()
     shorter, same_size = label[: data.draw(st.integers(0, len(label) - 1))], b"9" + label[1:]
     corrected = data.draw(st.sampled_from([shorter, same_size, label + b"0 0.5 0.5 0.1 0.1\n"]))
-    assert LABEL in grown(datasets, {LABEL: corrected}, tmp_path_factory.mktemp("resumed") / "out")
+    assert LABEL in extend_dataset(datasets, {LABEL: corrected}, tmp_path_factory.mktemp("resumed") / "out")
 
 
 def test_a_retouched_picture_survives_a_resume(datasets, tmp_path):
     Image.new("RGB", (48, 32)).save("black.png")
     name = "images/train/000001.png"
-    assert name in grown(datasets, {name: Path("black.png").read_bytes()}, tmp_path / "out")
+    assert name in extend_dataset(datasets, {name: Path("black.png").read_bytes()}, tmp_path / "out")
 
 
 @pytest.mark.parametrize(
@@ -310,7 +310,7 @@ def test_a_retouched_picture_survives_a_resume(datasets, tmp_path):
 def test_a_dataset_refuses_to_write_over_a_user_s_work(datasets, tmp_path, name, keys):
     old = path.read_bytes() if (path := datasets / "2" / name).exists() else b"1"
     with pytest.raises(InputError, match=f"holds {name}"):
-        grown(datasets, {name: old.replace(b"0.", b"1.", 1) + b" "}, tmp_path / "out", **keys)
+        extend_dataset(datasets, {name: old.replace(b"0.", b"1.", 1) + b" "}, tmp_path / "out", **keys)
     assert contents(tmp_path / "out").keys() == {*contents(datasets / "2"), name}
 
 

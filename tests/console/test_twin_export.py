@@ -21,13 +21,13 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from halocline._cli.doctor import doctor
+from halocline._cli.info import doctor
 from halocline._console import bundler
 from halocline._console.bundler import page_files
 from halocline._console.scene import parts
-from halocline._console.scene.store import Store
+from halocline._console.scene.buffers import ArrayPacker
 from halocline._console.server import WebServer
-from halocline._console.twin import twin_files, write_site
+from halocline._console.twin import build_twin, write_site
 from halocline._errors import HaloclineError, InputError
 from halocline._outputs import lock_folder
 from support.survey import command
@@ -48,7 +48,7 @@ def bay(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def site(bay):
-    written_site(folder := bay.parent / "site", twin_files(str(bay), None, (), print), False)
+    written_site(folder := bay.parent / "site", build_twin(str(bay), None, (), print), False)
     return folder
 
 
@@ -72,7 +72,7 @@ def test_site_names_no_path_of_this_machine_and_no_file_but_its_own(bay, site):
     assert set(re.findall(r'(?:src|href)="([^"]*)"', (site / "index.html").read_text())) <= PAGE
 
 
-def test_bed_is_packed_to_the_millimetre(scene):
+def test_bed_is_quantised_to_the_millimetre(scene):
     (bed,) = (part for part in scene["parts"] if part["bed"])
     x, y, z = (arrays_of(scene)[bed["shape"]["points"]] + scene["origin"]).T
     assert (x.min(), x.max(), y.min(), y.max()) == pytest.approx((-30, 30, -20, 20), abs=1e-3)
@@ -97,7 +97,7 @@ def test_gaps_of_a_survey_are_told_from_what_was_measured(scene):
     assert not filled[1:-1, x < LAST_MEASURED].any() and filled[1:-1, x > LAST_MEASURED + 2].all()
 
 
-def test_lattice_of_degrees_agrees_with_pyproj(scene):
+def test_geodetic_grid_agrees_with_pyproj(scene):
     degrees = scene["twin"]["degrees"]
     west, south, east, north = degrees["area"]
     for node, (x, y) in {0: (west, south), -1: (east, north)}.items():
@@ -133,11 +133,11 @@ def test_fish_swim_in_the_water_where_a_visitor_goes(tmp_path, capsys):
 
 
 @given(arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e7, 1e7)), st.floats(1e-4, 10))
-def test_stored_numbers_come_back_within_half_a_step(values, step):
-    store = Store()
+def test_quantised_numbers_round_trip_within_half_a_step(values, step):
+    store = ArrayPacker()
     assert store.add(values, step) == store.add(values.copy(), step) == 0
     bound = max(step, np.abs(values).max() / 2**29) * 0.500001
-    assert np.abs(arrays_of(store.packed())[0] - values).max() <= bound
+    assert np.abs(arrays_of(store.pack())[0] - values).max() <= bound
 
 
 def written_site(folder, files, force):
@@ -163,7 +163,7 @@ def test_force_never_replaces_a_file_that_no_export_wrote(bay, tmp_path, capsys,
 
 
 @pytest.mark.parametrize("manifest", ["", "[]", "null", '{"halocline": 1}', '{"halocline": 1, "files": 3}', "[" * 9999])
-def test_damaged_manifest_is_no_licence_to_replace(tmp_path, manifest):
+def test_damaged_manifest_does_not_permit_replacing(tmp_path, manifest):
     written_site(tmp_path, {"index.html": b"old"}, False)
     (tmp_path / "twin.json").write_text(manifest)
     with pytest.raises(InputError, match="which no export wrote"):
@@ -358,7 +358,7 @@ def test_silent_garbled_and_stalled_clients_stop_nobody_else_nor_the_end():
         client.close()
 
 
-def test_taken_port_is_refused_if_asked_for_and_passed_over_if_not(server, monkeypatch, capsys):
+def test_busy_port_is_refused_if_asked_for_and_skipped_if_not(server, monkeypatch, capsys):
     port = urlsplit(server.url).port
     status, _, told = command(capsys, "view", "pool", "--port", port)
     assert status == 2 and f"port {port}" in told and "another --port" in told

@@ -15,14 +15,14 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from halocline._datasets.annotations import compress, decode, runs_of
-from halocline._datasets.settings import PathSpec, Settings, SplitsSpec
-from halocline._datasets.splits import by_scene, slot_of
-from halocline._sim.scenario_loader import prepare
+from halocline._datasets.annotations import compress_rle, decode_rle, encode_rle
+from halocline._datasets.settings import DatasetSettings, PathSpec, SplitsSpec
+from halocline._datasets.splits import by_scene, frame_slot
+from halocline._sim.scenario_loader import load_scenario
 from support.dataset import (
     TINY,
     YARD,
-    Eye,
+    FrameCamera,
     check_labels,
     class_ids,
     make,
@@ -30,7 +30,7 @@ from support.dataset import (
     outside_boxes,
     picture,
     records,
-    there_and_back,
+    reproject,
     yard,
 )
 
@@ -57,7 +57,7 @@ def out(tmp_path_factory):
 def boxes(out):
     """For each scene, the pose and the size of each box, from the scenario at the seed that its frames name."""
     seeds = {record["scene"]: record["scene_seed"] for record in records(out)}
-    marks = {scene: prepare(out.parent / "yard.yaml", seed).landmarks for scene, seed in seeds.items()}
+    marks = {scene: load_scenario(out.parent / "yard.yaml", seed).prop_prims for scene, seed in seeds.items()}
     return {
         scene: {prop["name"]: (marks[scene][prop["name"]].pose, np.array(prop["size"])) for prop in YARD}
         for scene in seeds
@@ -91,18 +91,18 @@ def test_coco_s_own_evaluation_gives_the_labels_full_marks(out, kind):
 
 
 @given(arrays(np.uint16, st.tuples(st.integers(1, 40), st.integers(1, 40)), elements=st.integers(0, 3)))
-def test_run_lengths_are_letter_for_letter_those_of_pycocotools(mask):
+def test_rle_masks_are_identical_to_those_of_pycocotools(mask):
     mask = np.unique(np.append(mask, 0), return_inverse=True)[1][:-1].reshape(mask.shape)
-    for number, runs in enumerate(runs_of(mask, mask.max()), start=1):
+    for number, runs in enumerate(encode_rle(mask, mask.max()), start=1):
         theirs = pycocotools.mask.encode(np.asfortranarray(mask == number, dtype=np.uint8))
-        assert compress(runs) == theirs["counts"].decode()
-        assert np.array_equal(decode({"size": mask.shape, "counts": compress(runs)}), mask == number)
+        assert compress_rle(runs) == theirs["counts"].decode()
+        assert np.array_equal(decode_rle({"size": mask.shape, "counts": compress_rle(runs)}), mask == number)
 
 
 def test_depth_and_masks_are_those_of_the_boxes_through_the_stated_cameras(out, boxes):
     ids = np.array([class_ids(out)[prop["label"]] for prop in YARD])
     for record, right in itertools.product(records(out), (False, True)):
-        eye = Eye(out, record, right)
+        eye = FrameCamera(out, record, right)
         depth, faces = cast(boxes[record["scene"]], eye.position, eye.rays(eye.pixels))
         assert (faces >= 0).mean() > 0.1
         # A ray that grazes an edge may go either way.
@@ -114,11 +114,11 @@ def test_depth_and_masks_are_those_of_the_boxes_through_the_stated_cameras(out, 
 def test_pixels_reproject_between_any_two_views_of_a_scene_within_a_pixel(out, boxes):
     scenes, errors = defaultdict(list), []
     for record in records(out):
-        scenes[record["scene"]] += [Eye(out, record), Eye(out, record, right=True)]
+        scenes[record["scene"]] += [FrameCamera(out, record), FrameCamera(out, record, right=True)]
     for scene, eyes in scenes.items():
         faces = {eye: cast(boxes[scene], eye.position, eye.rays(eye.pixels))[1] for eye in eyes}
         for one, other in itertools.permutations(eyes, 2):
-            start, there, error = (each[::5] for each in there_and_back(one, other))
+            start, there, error = (each[::5] for each in reproject(one, other))
             # Both must see the point, by our own geometry, with all four pixels about it on the same face.
             face, rays = faces[one][tuple(start.astype(int).T[::-1])], one.rays(start)
             points = one.position + rays * np.nan_to_num(cast(boxes[scene], one.position, rays)[0], posinf=1)[:, None]
@@ -134,9 +134,9 @@ def test_pixels_reproject_between_any_two_views_of_a_scene_within_a_pixel(out, b
 def test_the_right_eye_is_a_baseline_to_the_right_and_its_picture_has_that_disparity(out):
     moved, unmoved = [], []
     for record in records(out):
-        left, right = Eye(out, record), Eye(out, record, right=True)
+        left, right = FrameCamera(out, record), FrameCamera(out, record, right=True)
         assert (right.position - left.position) @ left.rotation == pytest.approx([0.12, 0, 0], abs=1e-6)
-        start, there, error = there_and_back(left, right)
+        start, there, error = reproject(left, right)
         start, there = (tuple(each[error < 1].round().astype(int).T[::-1]) for each in (start, there))
         one, other = (picture(out, record, kind).astype(float) for kind in ("images", "right"))
         moved.append(np.mean((one[start] - other[there]) ** 2))
@@ -180,7 +180,7 @@ def test_sonar_cells_that_are_labelled_as_the_crate_lie_on_it_and_are_bright(out
     assert np.median(bright) > np.median(empty) + 60
 
 
-def test_the_picture_without_water_has_the_red_that_the_water_takes(out):
+def test_the_dry_image_has_the_red_that_the_water_attenuates(out):
     totals = {"images": 0, "clear": 0}
     for record, kind in itertools.product(records(out), totals):
         totals[kind] += picture(out, record, kind)[picture(out, record, "semantic") == class_ids(out)["crate"]].sum(0)
@@ -204,19 +204,19 @@ def test_no_scene_seed_or_picture_is_in_two_splits(out, boxes):
 
 
 @given(st.integers(0, 100), st.integers(0, 100), st.integers(1, 30), st.integers(1, 4), st.integers(1, 900))
-def test_every_frame_is_dealt_once_and_each_split_gets_its_share(one, other, views, steps, frames):
+def test_every_frame_is_in_one_split_and_each_split_gets_its_share(one, other, views, steps, frames):
     shares = np.diff([0, *sorted((one, other)), 100]).tolist()
-    settings = Settings(views_per_scene=views, splits=SplitsSpec(*shares), path=PathSpec(steps))
+    settings = DatasetSettings(views_per_scene=views, splits=SplitsSpec(*shares), path=PathSpec(steps))
     scenes = [list(scene) for scene in by_scene(frames, settings)]
     slots = sorted(itertools.chain(*scenes), key=lambda slot: slot.index)
-    assert slots == [slot_of(index, settings) for index in range(frames)]
+    assert slots == [frame_slot(index, settings) for index in range(frames)]
     assert len({(slot.scene_name, slot.view, slot.step) for slot in slots}) == frames
     assert len({slot.scene_name for slot in slots}) == len(scenes)
-    counts = Counter(slot_of(view * steps, settings).split for view in range(100))
+    counts = Counter(frame_slot(view * steps, settings).split for view in range(100))
     assert [counts[split] for split in ("train", "val", "test")] == shares
 
 
-def test_what_is_drawn_varies_within_the_settings(out):
+def test_domain_randomisation_stays_within_the_settings(out):
     frames = records(out)
     assert {each["water"]["type"] for each in frames} == {"IB", "II"}
     fovs = [np.degrees(2 * np.arctan(64 / each["intrinsics"][0][0])) for each in frames]
@@ -238,7 +238,7 @@ def test_the_contact_sheet_has_the_pictures_with_the_boxes_drawn_on(out):
         assert drawn[y + down - 1, x : x + across].all() and drawn[y : y + down, x].all()
 
 
-def test_objects_and_keys_of_the_scenario_are_drawn_for_each_scene_and_classes_gather_labels(tmp_path):
+def test_objects_and_scenario_keys_are_sampled_for_each_scene_and_classes_group_labels(tmp_path):
     settings = TINY | {
         "views_per_scene": 3,
         "outputs": ["semantic"],
@@ -257,7 +257,7 @@ def test_objects_and_keys_of_the_scenario_are_drawn_for_each_scene_and_classes_g
     assert manifest(out)["unlisted_labels"] == []
 
 
-def test_a_path_keeps_to_its_speed_and_out_of_the_solids_and_tracks_keep_their_numbers(tmp_path):
+def test_a_camera_path_keeps_its_speed_avoids_solids_and_tracks_keep_their_ids(tmp_path):
     path = {"frames": 8, "rate_hz": 2, "speed": 0.5}
     make(yard(tmp_path), out := tmp_path / "data", 16, TINY | {"path": path, "outputs": ["depth"]})
     for clip in np.reshape(records(out), (2, 8)):

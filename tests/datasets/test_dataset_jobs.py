@@ -1,4 +1,4 @@
-"""However a dataset's work is shared, stopped or taken up again, its folder is the same byte for byte."""
+"""However a dataset's work is distributed, interrupted or resumed, its folder is the same byte for byte."""
 
 import json
 import os
@@ -12,11 +12,11 @@ import pytest
 import trimesh
 
 from halocline import InputError
-from halocline._datasets.folder import Folder
+from halocline._datasets.folder import DatasetFolder
 from halocline._errors import HaloclineError
 from support.common import cli
 from support.dataset import TINY, YARD, contents, make, manifest, records, write_settings, yard
-from support.ray_cluster import cluster, is_alive, told, wait_for
+from support.ray_cluster import cluster, error_lines, is_alive, wait_for
 
 SETTINGS = TINY | {"views_per_scene": 2, "path": {"frames": 2}, "splits": {"train": 100, "val": 0, "test": 0}}
 FRAMES = 6
@@ -35,7 +35,7 @@ def copy(whole, tmp_path):
     return shutil.copytree(whole, tmp_path / "copy")
 
 
-def again(whole, out, frames=FRAMES, settings=SETTINGS, **keys):
+def regenerate(whole, out, frames=FRAMES, settings=SETTINGS, **keys):
     return make(whole.parent / "yard.yaml", out, frames, settings, **{"seed": 7} | keys)
 
 
@@ -44,25 +44,25 @@ def frame_files(out):
 
 
 def test_a_frame_is_rebuilt_from_the_seed_and_its_index_and_another_seed_gives_another(whole, tmp_path):
-    summary = again(whole, tmp_path / "one", None, only=[5])
+    summary = regenerate(whole, tmp_path / "one", None, only=[5])
     rebuilt = frame_files(tmp_path / "one")
     assert len(rebuilt) == len(summary["files"]) + 1 == 13 and rebuilt.items() <= contents(whole).items()
-    again(whole, tmp_path / "other", None, only=[5], seed=8)
+    regenerate(whole, tmp_path / "other", None, only=[5], seed=8)
     assert frame_files(tmp_path / "other")["depth/train/000005.png"] != rebuilt["depth/train/000005.png"]
 
 
-def test_lost_and_damaged_frames_are_made_again_and_no_others(whole, copy):
+def test_lost_and_damaged_frames_are_regenerated_and_no_others(whole, copy):
     (copy / "frames/train/000001.json").write_text('{"vers')
     (copy / "depth/train/000002.png").write_bytes(b"")
     (copy / "images/train/000003.png").unlink()
-    assert again(whole, copy)["made"] == 3
+    assert regenerate(whole, copy)["made"] == 3
     assert contents(copy) == contents(whole)
-    assert again(whole, copy, told=(notes := []))["made"] == 0 and "holds all 6 frames already" in notes[0]
+    assert regenerate(whole, copy, told=(notes := []))["made"] == 0 and "holds all 6 frames already" in notes[0]
 
 
-def test_a_dataset_that_grows_is_the_one_that_was_made_at_once(whole, tmp_path):
-    again(whole, out := tmp_path / "grown", 3)
-    assert again(whole, out)["made"] == 3
+def test_an_extended_dataset_equals_one_generated_at_once(whole, tmp_path):
+    regenerate(whole, out := tmp_path / "grown", 3)
+    assert regenerate(whole, out)["made"] == 3
     assert contents(out) == contents(whole)
 
 
@@ -70,19 +70,19 @@ def test_a_dataset_that_grows_is_the_one_that_was_made_at_once(whole, tmp_path):
     ("keys", "message"),
     [
         ({"seed": 8}, "made with seed 7, not 8"),
-        ({"changes": ["dataset.camera.width=64"]}, "made with camera.width 48, not 64"),
-        ({"changes": ["water.level=1"]}, "made with set"),
+        ({"overrides": ["dataset.camera.width=64"]}, "made with camera.width 48, not 64"),
+        ({"overrides": ["water.level=1"]}, "made with set"),
         ({"frames": 5}, "holds 6 frames, which is more than --frames"),
         ({"frames": None, "only": [6]}, "holds 6 frames, so none is 6"),
     ],
 )
 def test_two_datasets_are_never_mixed(whole, copy, keys, message):
     with pytest.raises(InputError, match=message):
-        again(whole, copy, **keys)
+        regenerate(whole, copy, **keys)
     assert contents(copy) == contents(whole)
 
 
-def test_nor_are_two_versions_of_the_scenario(copy, tmp_path):
+def test_two_versions_of_a_scenario_are_never_mixed(copy, tmp_path):
     with pytest.raises(InputError, match="other versions of the scenario's files"):
         make(yard(tmp_path, props=YARD[:2]), copy, FRAMES, SETTINGS, seed=7)
 
@@ -90,7 +90,7 @@ def test_nor_are_two_versions_of_the_scenario(copy, tmp_path):
 def test_force_replaces_our_files_and_leaves_the_user_s(whole, copy):
     for name in ("notes.txt", "images/train/mine.png"):
         (copy / name).write_text("mine")
-    again(whole, copy, 1, TINY | {"outputs": []}, force=True)
+    regenerate(whole, copy, 1, TINY | {"outputs": []}, force=True)
     assert set(frame_files(copy)) == {"frames/train/000000.json", "images/train/000000.png", "images/train/mine.png"}
     assert (copy / "notes.txt").read_text() == "mine" and not (copy / "data.yaml").exists()
 
@@ -99,7 +99,7 @@ def test_someone_else_s_dataset_is_refused_even_with_force(whole, tmp_path):
     (out := tmp_path / "theirs").mkdir()
     (out / "annotations.json").write_text("{}")
     with pytest.raises(InputError, match=r"holds annotations\.json, but no dataset of Halocline's"):
-        again(whole, out, force=True)
+        regenerate(whole, out, force=True)
     assert [path.name for path in out.iterdir()] == ["annotations.json"]
 
 
@@ -107,12 +107,12 @@ def test_someone_else_s_dataset_is_refused_even_with_force(whole, tmp_path):
 def test_a_manifest_that_cannot_be_read_is_named(whole, copy, text, message):
     (copy / "manifest.json").write_text(text or json.dumps(manifest(copy) | {"version": 2}))
     with pytest.raises(InputError, match=message):
-        again(whole, copy)
+        regenerate(whole, copy)
 
 
 def test_a_folder_takes_one_job_at_a_time(whole, copy):
-    with Folder(copy).held(), pytest.raises(InputError, match="another dataset job is writing"):
-        again(whole, copy, force=True)
+    with DatasetFolder(copy).locked(), pytest.raises(InputError, match="another dataset job is writing"):
+        regenerate(whole, copy, force=True)
     assert contents(copy) == contents(whole)
 
 
@@ -121,14 +121,14 @@ def test_a_file_that_cannot_be_written_is_named_and_the_job_goes_on_later(whole,
     (blocked := copy / "clear/train/000004.png").unlink()
     blocked.mkdir()
     with pytest.raises(HaloclineError, match=r"000004\.png: cannot be written"):
-        again(whole, copy)
+        regenerate(whole, copy)
     assert not manifest(copy)["complete"]
     blocked.rmdir()
-    again(whole, copy)
+    regenerate(whole, copy)
     assert contents(copy) == contents(whole)
 
 
-class Job:
+class DatasetJob:
     """Sixty frames of clips in ten scenes, with fish and a user's mesh, and what one worker makes of them."""
 
     frames = 60
@@ -158,10 +158,10 @@ class Job:
 
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
-    return Job(tmp_path_factory.mktemp("job"))
+    return DatasetJob(tmp_path_factory.mktemp("job"))
 
 
-def made_in(out):
+def count_frames(out):
     return len(list(out.glob("frames/*/*.json")))
 
 
@@ -179,18 +179,18 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="workers are found
 @pytest.mark.slow
 def test_frames_amid_a_clip_with_fish_are_rebuilt_alone(job, tmp_path):
     job.start(tmp_path, *(word for index in (59, 1, 32, 17, 8) for word in ("--only", index))).communicate()
-    assert made_in(tmp_path) == 5 and frame_files(tmp_path).items() <= job.expected.items()
+    assert count_frames(tmp_path) == 5 and frame_files(tmp_path).items() <= job.expected.items()
 
 
 @pytest.mark.slow
 @on_linux
 def test_two_workers_of_which_one_is_killed_give_the_same_files(job, tmp_path):
     driver = job.start(tmp_path, "--workers", 2)
-    wait_for(lambda: made_in(tmp_path))
+    wait_for(lambda: count_frames(tmp_path))
     workers = [pid for pid in children_of(driver) if not is_resource_tracker(pid)]
     assert len(workers) == 2
     os.kill(workers[0], signal.SIGKILL)
-    assert made_in(tmp_path) < job.frames
+    assert count_frames(tmp_path) < job.frames
     assert json.loads(driver.communicate()[0])["made"] == job.frames
     assert contents(tmp_path) == job.expected
 
@@ -199,8 +199,8 @@ def test_two_workers_of_which_one_is_killed_give_the_same_files(job, tmp_path):
 @on_linux
 def test_after_kill_9_and_ctrl_c_the_same_command_loses_and_doubles_nothing(job, tmp_path):
     for workers, number in ((1, signal.SIGKILL), (2, signal.SIGKILL), (1, signal.SIGINT)):
-        goal, driver = made_in(tmp_path) + 7, job.start(tmp_path, "--workers", workers)
-        wait_for(lambda goal=goal: made_in(tmp_path) >= goal)
+        goal, driver = count_frames(tmp_path) + 7, job.start(tmp_path, "--workers", workers)
+        wait_for(lambda goal=goal: count_frames(tmp_path) >= goal)
         children = children_of(driver)
         driver.send_signal(number)
         notes = driver.communicate()[1]
@@ -218,13 +218,13 @@ def test_after_kill_9_and_ctrl_c_the_same_command_loses_and_doubles_nothing(job,
 def test_a_real_cluster_that_cannot_see_the_files_and_loses_a_worker_gives_the_same_files(job, tmp_path):
     with cluster(hidden=[job.team]) as ray:
         driver = ray.start(*job.command(tmp_path, "--ray", ray.address), cwd=job.team)
-        wait_for(lambda: made_in(tmp_path) or driver.poll() is not None)
+        wait_for(lambda: count_frames(tmp_path) or driver.poll() is not None)
         assert driver.poll() is None, driver.communicate()[1]
         workers = wait_for(lambda: set((found := ray.workers()).values()) == {0, 1} and found)
         os.kill(next(iter(workers)), signal.SIGKILL)
         printed, notes = driver.communicate()
     assert driver.returncode == 0, notes
-    assert json.loads(printed)["made"] == job.frames and all(" frames" in line for line in told(notes)), notes
+    assert json.loads(printed)["made"] == job.frames and all(" frames" in line for line in error_lines(notes)), notes
     assert contents(tmp_path) == job.expected
 
 
@@ -243,7 +243,7 @@ def test_memory_is_flat_from_100_to_1000_frames(tmp_path):
         words = ["dataset", scenario, "--settings", settings, "--workers", 1, "--frames", frames]
         words = [sys.executable, "-m", "halocline", *words, "--out", tmp_path / str(frames)]
         done = subprocess.run([sys.executable, "-c", PEAK, *map(str, words)], capture_output=True, check=True)
-        assert made_in(tmp_path / str(frames)) == frames
+        assert count_frames(tmp_path / str(frames)) == frames
         peaks.append(int(done.stdout.split()[-1]) / 1024)
     print(f"Peak memory: {peaks[1]:.1f} MiB for 100 frames, and {peaks[2]:.1f} MiB for 1,000")
     assert peaks[2] < 1.05 * peaks[1]

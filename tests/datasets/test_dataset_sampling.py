@@ -1,4 +1,4 @@
-"""A dataset's spans and shares are those of its frames, and its clear picture is the same scene as its wet one."""
+"""Viewpoint and scene sampling follow a dataset's settings, and its clear and underwater images show one scene."""
 
 import json
 import re
@@ -7,13 +7,25 @@ import numpy as np
 import pytest
 from scipy.stats import kstest
 
-from halocline._datasets.generate import Order
-from halocline._datasets.scenes import Scene
+from halocline._datasets.generate import DatasetRequest
+from halocline._datasets.scenes import DatasetScene
 from halocline._device import get_device
 from halocline._errors import InputError
 from halocline._sim.simulation import core_of
 from support.common import DEVICE, add_mesh, new_stage, slab
-from support.dataset import CRATE, FLOOR, TINY, Eye, contents, labelled_cube, make, manifest, picture, records, yard
+from support.dataset import (
+    CRATE,
+    FLOOR,
+    TINY,
+    FrameCamera,
+    contents,
+    labelled_cube,
+    make,
+    manifest,
+    picture,
+    records,
+    yard,
+)
 
 BARE = {"outputs": [], "views_per_scene": 100, "splits": {"train": 100, "val": 0, "test": 0}}
 SMALL = BARE | {"camera": {"width": 96, "height": 64}}
@@ -28,7 +40,7 @@ def distances(out):
 
 
 @pytest.mark.parametrize(("least", "most", "water"), [(1, 7, "IB"), (6, 8, "IB"), (1, 7, "3C")])
-def test_aimed_frames_show_their_target_at_distances_spread_evenly_over_the_span(tmp_path, least, most, water):
+def test_aimed_frames_show_their_target_at_uniformly_distributed_distances(tmp_path, least, most, water):
     scenario = yard(tmp_path, props=PLAIN, water={"type": water})
     make(scenario, out := tmp_path / "data", 40, SMALL | {"view": {"distance": [least, most], "aimed": 1}})
     found = distances(out)
@@ -44,7 +56,7 @@ def test_a_target_too_small_for_a_thumbnail_is_still_shown_from_afar(tmp_path):
     assert ((distances(out) >= 4) & (distances(out) <= 5)).all()
 
 
-def test_with_no_span_the_camera_comes_as_near_as_murky_water_needs(tmp_path):
+def test_with_no_distance_range_the_camera_comes_as_near_as_turbid_water_needs(tmp_path):
     can = RED_CRATE | {"size": [0.15, 0.15, 0.15], "position": [0, 0, -1.5]}
     settings = SMALL | {"water": {"type": "5C", "turbidity": 4}, "view": {"aimed": 1}, "light": {"lamps": 0}}
     make(yard(tmp_path, props=[FLOOR, can]), out := tmp_path / "data", 6, settings)
@@ -72,17 +84,19 @@ def test_settings_that_the_world_or_the_water_cannot_meet_are_refused_before_any
 
 
 def test_a_scene_has_as_many_objects_as_were_asked_for(tmp_path):
-    order = Order(str(yard(tmp_path, props=[FLOOR])), tmp_path / "data", 1, changes=["dataset.objects.count=70"])
-    things = core_of(Scene(order.source(), "train", 0, get_device(DEVICE)).sim).scene.things
+    order = DatasetRequest(
+        str(yard(tmp_path, props=[FLOOR])), tmp_path / "data", 1, overrides=["dataset.objects.count=70"]
+    )
+    things = core_of(DatasetScene(order.source(), "train", 0, get_device(DEVICE)).sim).scene.objects
     assert len({things[number].name.split("/")[0] for number in range(1, things.count + 1)} - {""}) == 70
 
 
-def test_types_of_water_that_are_drawn_for_each_scene_are_the_only_ones_seen(tmp_path):
+def test_only_the_listed_water_types_are_sampled(tmp_path):
     make(yard(tmp_path), out := tmp_path / "data", 6, BARE | TINY | {"scenario": {"water.type": ["III"]}})
     assert {each["water"]["type"] for each in records(out)} == {"III"}
 
 
-def test_a_clip_keeps_within_the_spans_of_pitch_and_roll(tmp_path):
+def test_a_clip_keeps_within_the_ranges_of_pitch_and_roll(tmp_path):
     settings = {"view": {"pitch_deg": 20, "roll_deg": 0}, "path": {"frames": 4, "rate_hz": 1}}
     make(yard(tmp_path), out := tmp_path / "data", 4, BARE | TINY | settings)
     # How far the camera's right and its axis rise.
@@ -115,7 +129,9 @@ def pairs(folder, props, pitch, **light):
         "light": {"lamps": 0, "cloud": 0} | light,
     }
     make(yard(folder, props=props), out := folder / "data", 3, settings)
-    return [(Eye(out, each), picture(out, each, "images"), picture(out, each, "clear")) for each in records(out)]
+    return [
+        (FrameCamera(out, each), picture(out, each, "images"), picture(out, each, "clear")) for each in records(out)
+    ]
 
 
 @pytest.mark.parametrize("pitch", [-35, 0])

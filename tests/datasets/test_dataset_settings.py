@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halocline import InputError
-from halocline._datasets.generate import Order
-from halocline._datasets.settings import Settings, read_settings
+from halocline._datasets.generate import DatasetRequest
+from halocline._datasets.settings import DatasetSettings, read_settings
 from halocline._resources import built_in
 from support.common import cli
 from support.dataset import TINY, make, yard
@@ -27,7 +27,7 @@ def test_built_in_settings_load_and_say_what_they_are_for(name):
     assert read_settings(name.upper()).description.endswith(".")
 
 
-def test_a_file_is_read_and_set_goes_over_it(tmp_path):
+def test_a_file_is_read_and_set_overrides_it(tmp_path):
     changes = ["dataset.camera.width=64", "dataset.light.cloud=null", "dataset.water.snow=5", "water.level=3"]
     settings = from_text(tmp_path, TEXT, changes)
     assert (settings.camera.width, settings.camera.fov_deg, settings.water.type) == (64, (60, 90), ("II", "1C"))
@@ -44,7 +44,7 @@ def test_a_file_is_read_and_set_goes_over_it(tmp_path):
         TEXT + "view:\n",
     ],
 )
-def test_files_as_people_save_them_read_alike(tmp_path, text):
+def test_encodings_and_line_endings_read_alike(tmp_path, text):
     assert from_text(tmp_path, text) == from_text(tmp_path, TEXT)
 
 
@@ -84,7 +84,7 @@ _VALUES = ["null", "-1", "1e99", "x", "true", "[]", "[[]]", "[1, x]", "[null]", 
 def test_any_value_is_taken_or_refused_in_one_line(key):
     for value in _VALUES:
         try:
-            assert isinstance(read_settings(None, [f"dataset.{key}={value}"]), Settings)
+            assert isinstance(read_settings(None, [f"dataset.{key}={value}"]), DatasetSettings)
         except InputError as error:
             assert key.split(".")[0] in str(error) and "\n" not in str(error)
 
@@ -97,14 +97,14 @@ def test_any_value_is_taken_or_refused_in_one_line(key):
         ({"frames": 10_000_001}, "--frames must be between 1 and 10,000,000"),
         ({"only": [5]}, "--only must be between 0 and 4, not 5"),
         ({"seed": -1}, "--seed must not be negative"),
-        ({"changes": ["seed=3"]}, "Give the dataset's as --seed"),
+        ({"overrides": ["seed=3"]}, "Give the dataset's as --seed"),
         ({"settings": "corels"}, 'Did you mean "corals"?'),
         ({"out": Path(__file__)}, "is a file, but --out needs a folder"),
     ],
 )
 def test_bad_arguments_are_refused_before_any_world_is_built(tmp_path, keys, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        Order(**{"scenario": "no such scenario", "out": tmp_path / "data", "frames": 5} | keys).source()
+        DatasetRequest(**{"scenario": "no such scenario", "out": tmp_path / "data", "frames": 5} | keys).source()
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from halocline._datasets.generate import Order, make_dataset
-from halocline._jobs.backend import Spread
-from halocline._sim.scenario_loader import prepare
+from halocline._datasets.generate import DatasetRequest, make_dataset
+from halocline._jobs.backend import ExecutorConfig
+from halocline._sim.scenario_loader import load_scenario
 from halocline._usd.read_geometry import read_solids
-from halocline._worlds.house.catalogue import MODELS
+from halocline._worlds.house.generator import MODELS
 from support.common import add_mesh, new_stage, write_scenario
 from support.dataset import (
     TINY,
-    Eye,
+    FrameCamera,
     check_labels,
     class_ids,
     labelled_cube,
@@ -20,7 +20,7 @@ from support.dataset import (
     outside_boxes,
     picture,
     records,
-    there_and_back,
+    reproject,
 )
 from support.gym_envs import example
 
@@ -40,8 +40,8 @@ def test_labels_agree_and_a_clip_reprojects(tmp_path, world):
         assert all(each["light"]["lamps"] for each in frames) == (world == "house-flooded")
     assert max(outside_boxes(out, each) for each in frames) < 0.03
     for first, second in np.reshape(frames, (-1, 2)):
-        one, other = Eye(out, first), Eye(out, second, right=True)
-        start, there, error = there_and_back(one, other)
+        one, other = FrameCamera(out, first), FrameCamera(out, second, right=True)
+        start, there, error = reproject(one, other)
         # Leave out the waves, which move, and the outlines of things, where depth cannot be interpolated.
         solid = ~np.isin(picture(out, first, "semantic"), (0, class_ids(out)["water"]))
         around = [other.depth[tuple((there.astype(int) + corner).T[::-1])] for corner in np.ndindex(2, 2)]
@@ -62,13 +62,13 @@ def test_a_house_s_classes_are_those_of_every_room_model_and_not_only_of_the_fir
     }
     scenario = write_scenario(tmp_path / "house.yaml", world="house", house=own)
     make(scenario, out := tmp_path / "data", 1, TINY | {"outputs": []})
-    stages = [prepare("house", seed).stage for seed in range(6)]
+    stages = [load_scenario("house", seed).stage for seed in range(6)]
     houses = [{each.label for each in read_solids(stage.GetPseudoRoot(), "house")} for stage in stages]
     labels = set.union(*houses) - {"object", "vehicle"}
     assert len(labels) > max(map(len, houses)) and labels | {"safe"} <= set(class_ids(out))
 
 
-def test_a_user_s_fixed_world_is_parted_by_place_and_no_object_is_in_two_splits(tmp_path):
+def test_a_user_s_fixed_world_is_split_spatially_and_no_object_is_in_two_splits(tmp_path):
     stage = new_stage(tmp_path / "site.usda")
     add_mesh(stage, "/World/Bed", [[-60, -8, -6], [60, -8, -6], [60, 8, -6], [-60, 8, -6]], [[0, 1, 2, 3]])
     for number, x in enumerate(np.linspace(-57, 57, 40).tolist()):
@@ -86,7 +86,12 @@ def test_a_user_s_fixed_world_is_parted_by_place_and_no_object_is_in_two_splits(
 
 def test_the_example_beats_its_baselines_on_reefs_that_it_has_not_seen(tmp_path):
     training, small = example("train_segmentation"), ["dataset.camera.width=160", "dataset.camera.height=120"]
-    make_dataset(Order("reef", tmp_path, 300, settings="corals", changes=small), Spread(), print, lambda *_: None)
+    make_dataset(
+        DatasetRequest("reef", tmp_path, 300, settings="corals", overrides=small),
+        ExecutorConfig(),
+        print,
+        lambda *_: None,
+    )
     means = {
         name: np.mean(list(training.score(tmp_path, label).values()))
         for name, label in training.train(tmp_path).items()

@@ -68,7 +68,7 @@ def test_nothing_tunnels_through_a_sheet(tmp_path_factory, speed, dt, cells, til
     assert heights.min() > -10 and brick.telemetry().collisions[0] >= 1
 
 
-def test_a_fast_slider_is_stopped_by_a_thin_wall():
+def test_a_fast_sliding_body_is_stopped_by_a_thin_wall():
     props = [slab(), slab("wall", (6, 0, -8), (0.002, 20, 4))]
     sim, brick = alone(block(BRICK, 40, friction=0, **UNDAMPED), (0, 0, -9.9), props=props, dt=0.02)
     brick.apply_wrench([40 * 30 / 0.02, 0, 0, 0, 0, 0])
@@ -100,12 +100,12 @@ def test_a_post_passes_between_a_catamarans_hulls(tmp_path):
 
 
 @pytest.mark.parametrize("overlap", [0.002, 0.011, 0.05])
-def test_a_body_that_starts_overlapping_is_eased_out(overlap):
+def test_initial_penetration_is_resolved_gently(overlap):
     sim, brick = alone(block(BRICK, 40), (0, 0, -9.9), props=[slab()])
     # A scenario may not start it this deep.
     for point in ("origin", "position"):
-        core_of(sim).engine.motion.host[point][..., 2] -= overlap
-    core_of(sim).engine.motion.push()
+        core_of(sim).engine.body_state.host[point][..., 2] -= overlap
+    core_of(sim).engine.body_state.push()
     assert brick.position[0, 2] == pytest.approx(-9.9 - overlap)
     _, heights = record(sim, 3, lambda: brick.position[0, 2], every=4)
     assert heights[-1] == pytest.approx(-9.9, abs=1e-3) and heights.max() < -9.88

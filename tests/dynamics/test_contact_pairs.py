@@ -1,4 +1,4 @@
-"""Vehicles against each other."""
+"""Contact between vehicles."""
 
 import numpy as np
 import pytest
@@ -13,17 +13,17 @@ def pair(one, two, **keys):
     return sim, sim.vehicles["a"], sim.vehicles["b"]
 
 
-def shove(sim, vehicle, mass, velocity):
+def apply_impulse(sim, vehicle, mass, velocity):
     vehicle.apply_wrench([*(mass * np.asarray(velocity) / sim.dt), 0, 0, 0])
     sim.step()
     vehicle.apply_wrench([0] * 6)
 
 
 @pytest.mark.parametrize("speed", [0.5, 60])
-def test_two_vehicles_that_meet_head_on_go_on_together_with_their_added_mass(speed):
+def test_a_head_on_collision_is_inelastic_and_conserves_momentum_with_added_mass(speed):
     small, large = block(**UNDAMPED), block((0.4, 0.4, 0.25), added_mass=[30, 30, 30, 0, 0, 0], **UNDAMPED)
     sim, a, b = pair({"model": small, "position": [0, 0, -20]}, {"model": large, "position": [1, 0, -20]})
-    shove(sim, a, 10, [speed, 0, 0])
+    apply_impulse(sim, a, 10, [speed, 0, 0])
     advance(sim, 0.8 / speed + 0.01)
     for vehicle in (a, b):
         assert vehicle.linear_velocity[0] == pytest.approx([speed * 10 / 80, 0, 0], abs=0.002 * speed)
@@ -33,10 +33,10 @@ def test_two_vehicles_that_meet_head_on_go_on_together_with_their_added_mass(spe
 
 @settings(max_examples=8)
 @given(st.floats(-0.2, 0.2), st.floats(-0.2, 0.2), st.floats(0, 90), st.floats(0, 90))
-def test_a_glancing_blow_keeps_momentum_and_adds_no_energy(y, z, pitch, yaw):
+def test_a_glancing_collision_conserves_momentum_and_adds_no_energy(y, z, pitch, yaw):
     other = {"model": block((0.4, 0.4, 0.4), **UNDAMPED), "position": [1, y, z - 20], "rpy_deg": [0, pitch, yaw]}
     sim, a, b = pair({"model": block((0.2, 0.2, 0.2), **UNDAMPED), "position": [0, 0, -20]}, other)
-    shove(sim, a, 8, [1, 0, 0])
+    apply_impulse(sim, a, 8, [1, 0, 0])
     advance(sim, 1.5)
     bodies = ((a, 8, 8 * 0.2**2 / 6), (b, 64, 64 * 0.4**2 / 6))
     assert sum(mass * each.linear_velocity[0] for each, mass, _ in bodies) == pytest.approx([8, 0, 0], abs=0.01)

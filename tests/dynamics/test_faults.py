@@ -28,7 +28,7 @@ def test_a_dead_thruster_gives_nothing_between_its_times_and_again_after_a_reset
         ("altimeter", -5, "range"),
     ],
 )
-def test_a_lost_sensor_is_invalid_until_it_returns(kind, z, field):
+def test_a_sensor_is_invalid_during_a_dropout(kind, z, field):
     faults = [{"type": "lost", "sensor": "s", "start": 1, "end": 2}]
     sim, body = alone(
         block(), (0, 0, z), sensors=[{"name": "s", "type": kind, **DOWN}], docked=True, props=[slab()], faults=faults
@@ -63,7 +63,7 @@ def test_a_lost_camera_is_black_and_detects_nothing():
         ("usbl", -5, {"offset": [2, 0, 0]}, "position", [2, 0, 0]),
     ],
 )
-def test_a_bias_shifts_what_is_read(kind, z, keys, field, change):
+def test_a_bias_fault_shifts_the_reading(kind, z, keys, field, change):
     sensor = {"name": "s", "type": kind, "noise": 0} | (DOWN if kind == "dvl" else {})
     faults = [{"type": "bias", "sensor": "s", "start": 1, **keys}]
     sim, body = alone(block(), (0, 0, z), sensors=[sensor], docked=True, props=[slab()], faults=faults)

@@ -140,7 +140,7 @@ def test_a_gentle_landing_is_no_collision(height, collisions):
 
 
 @pytest.mark.parametrize("dt", [0.0025, 1 / 60])
-def test_the_rover_makes_its_rim_speed_and_skids_round_as_its_maker_allows_for(dt):
+def test_the_rover_makes_its_rim_speed_and_skid_steers_as_its_maker_allows_for(dt):
     sim, rover = alone("rover", PARKED, sensors=[], props=GROUND, dt=dt)
     rover.command([1, 1])
     advance(sim, 3)

@@ -81,7 +81,7 @@ def test_a_body_capsizes_when_its_weight_is_above_the_metacentre(height, capsize
 
 
 @pytest.mark.parametrize("damping", [UNDAMPED, {}], ids=["undamped", "triangle drag"])
-def test_an_unevenly_meshed_hull_stays_put_for_ten_minutes(tmp_path, damping):
+def test_an_unevenly_meshed_hull_does_not_drift_in_ten_minutes(tmp_path, damping):
     box = uneven_box(BARGE, 5, 12)
     lopsided = trimesh.Trimesh(*trimesh.remesh.subdivide(box.vertices, box.faces, [0, 1, 2, 20]))
     sim, barge = alone({"hull": hull_file(lopsided, tmp_path), "mass": 3000, **damping}, (30, -7, 0.125), (0, 0, 37))
@@ -91,7 +91,7 @@ def test_an_unevenly_meshed_hull_stays_put_for_ten_minutes(tmp_path, damping):
     assert np.degrees((start.inv() * rotation(barge)).magnitude()) < 0.1
 
 
-def test_buoyancy_does_not_jump_as_a_hull_goes_wholly_under():
+def test_buoyancy_is_continuous_as_a_hull_submerges():
     """Near the surface it is summed over triangles, and deeper it is known in closed form."""
     model = block((1, 0.5, 0.4), 150, center_of_mass=[0.1, 0, 0], inertia=[5, 14, 15], **UNDAMPED)
     rates = []

@@ -88,7 +88,7 @@ def test_the_heavy_sinks_in_a_lake_and_rises_in_the_sea(density, sinks):
     assert rov.linear_velocity[0, 2] == pytest.approx(np.sign(lift) * max(np.roots([190, 33, -abs(lift)])), rel=1e-3)
 
 
-def test_an_ideal_fluid_keeps_kirchhoffs_energy_and_impulse():
+def test_an_ideal_fluid_conserves_kirchhoffs_energy_and_impulse():
     added, inertia = np.array([5, 12, 20, 0.3, 0.5, 0.2]), np.array([0.1, 0.15, 0.2])
     sim, body = alone(block(mass=10, inertia=inertia, added_mass=added, **UNDAMPED), (0, 0, -200), dt=0.001)
     body.apply_wrench([30, 20, -25, 0.6, -0.4, 0.5])
@@ -115,7 +115,7 @@ def test_munk_moment_turns_a_slender_body_broadside():
 
 
 @pytest.mark.parametrize("model", [block(linear_damping=[20] * 3 + [1] * 3, added_mass=[5] * 3 + [0] * 3), block()])
-def test_a_neutral_body_takes_up_the_current(model):
+def test_a_neutrally_buoyant_body_drifts_with_the_current(model):
     sim, body = alone(model, water={"current": [0.3, 0, 0]}, dt=0.02)
     advance(sim, 600)
     assert body.linear_velocity[0] == pytest.approx([0.3, 0, 0], abs=2e-3)

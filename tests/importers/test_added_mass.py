@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from halocline._importers import added_mass_bem
-from halocline._importers.vehicle import Options, import_vehicle
+from halocline._importers.vehicle import VehicleImportOptions, import_vehicle
 from support.common import advance, alone, rotation
 
 ACROSS = np.ix_([0, 2, 4], [1, 3, 5])
@@ -18,12 +18,12 @@ ACROSS = np.ix_([0, 2, 4], [1, 3, 5])
 @pytest.fixture(autouse=True, scope="module")
 def fewer_panels():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(added_mass_bem, "_PANELS", 1200)
+        patch.setattr(added_mass_bem, "_NUM_PANELS", 1200)
         yield
 
 
 def imported(source, **options):
-    import_vehicle(str(source), out := source.with_name("v.yaml"), Options(force=True, **options))
+    import_vehicle(str(source), out := source.with_name("v.yaml"), VehicleImportOptions(force=True, **options))
     return yaml.safe_load(out.read_text(encoding="utf-8"))
 
 
@@ -87,7 +87,7 @@ def test_a_cube_sawn_in_two_has_a_cubes_added_mass_and_drag(tmp_path_factory, ga
     assert sawn["quadratic_damping"][0] == pytest.approx(whole["quadratic_damping"][0], rel=0.1)
 
 
-def test_a_lightened_hull_keeps_its_symmetry(tmp_path):
+def test_a_decimated_hull_keeps_its_symmetry(tmp_path):
     egg = trimesh.creation.icosphere(4).apply_scale([0.9, 0.3, 0.2])
     egg.vertices[:, 2] *= 1 + 0.5 * egg.vertices[:, 0]
     egg.export(tmp_path / "egg.stl")

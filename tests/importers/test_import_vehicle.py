@@ -11,12 +11,12 @@ from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
 from halocline import InputError
-from halocline._bridges.ardupilot.mixer import wire
+from halocline._bridges.ardupilot.mixer import map_outputs
 from halocline._cli.main import app
-from halocline._dynamics.builder import combined
+from halocline._dynamics.builder import combine_masses
 from halocline._importers import added_mass_bem, vehicle
 from halocline._importers.urdf import read_urdf
-from halocline._importers.vehiclefile import flow
+from halocline._importers.vehicle_file import to_yaml
 from halocline._mesh.mesh import join
 from halocline._runner.run import Run
 from halocline._sim.vehicle import handle_of
@@ -27,12 +27,12 @@ from support.navigation import flown, reach
 BOX = '<geometry><box size="1 0.6 0.3"/></geometry>'
 INERTIAL = '<inertial><mass value="40"/><inertia ixx="2" iyy="4" izz="5"/></inertial>'
 BASE = f'<link name="base"><collision>{BOX}</collision>{INERTIAL}</link>'
-FULL = added_mass_bem._PANELS
+FULL = added_mass_bem._NUM_PANELS
 
 
 @pytest.fixture(autouse=True)
 def few_panels(monkeypatch):
-    monkeypatch.setattr(added_mass_bem, "_PANELS", 200)
+    monkeypatch.setattr(added_mass_bem, "_NUM_PANELS", 200)
 
 
 def imported(source, out, *options):
@@ -53,7 +53,7 @@ def urdf(folder, body, before=""):
     return folder / "r.urdf"
 
 
-def hung(name, parent="base", xyz="0 0 0", rpy="0 0 0", kind="fixed", inside="", joint=""):
+def child_link(name, parent="base", xyz="0 0 0", rpy="0 0 0", kind="fixed", inside="", joint=""):
     return (
         f'<link name="{name}">{inside}</link><joint name="to_{name}" type="{kind}"><parent link="{parent}"/>'
         f'<child link="{name}"/><origin xyz="{xyz}" rpy="{rpy}"/>{joint}</joint>'
@@ -88,7 +88,7 @@ def assert_floats_and_drives(path, report, port, speed):
     ],
 )
 def test_a_spheroid_has_lambs_added_mass(tmp_path, monkeypatch, ratio, lamb):
-    monkeypatch.setattr(added_mass_bem, "_PANELS", FULL)
+    monkeypatch.setattr(added_mass_bem, "_NUM_PANELS", FULL)
     spheroid = trimesh.creation.icosphere(4).apply_scale([0.1 * ratio, 0.1, 0.1])
     _, file = from_mesh(tmp_path, spheroid, "--density", "salt")
     water, added = 1025 * 4 / 3 * np.pi * ratio * 0.1**3, np.diag(file["added_mass"])
@@ -128,16 +128,16 @@ def test_every_pilot_can_fly_a_bare_mesh(tmp_path, size, options, start, goal, f
     assert flown(sim, 40).run.faults() == []
     sim.reset()
     run = Run(sim, 5)
-    run.give("v", "teleop")
+    run.set_pilot("v", "teleop")
     run.steer("v", [0.5, 0, 0, 0, 0, 0])
     run.play(None)
     ahead, aside, _ = sim.vehicles["v"].position[0]
     assert ahead > 0.8 and abs(aside) < 0.2 * ahead
-    wiring = wire(handle_of(sim.vehicles["v"]).body, "v")
-    assert (wiring.frame.name, wiring.doubts) == (frame, ())
+    wiring = map_outputs(handle_of(sim.vehicles["v"]).body, "v")
+    assert (wiring.frame.name, wiring.warnings) == (frame, ())
 
 
-def test_a_slender_diver_holds_its_course_against_the_munk_moment(tmp_path):
+def test_a_slender_underwater_vehicle_holds_its_course_against_the_munk_moment(tmp_path):
     _, file = from_mesh(tmp_path, trimesh.creation.icosphere(2).apply_scale([1.5, 0.2, 0.2]), "--neutral")
     drifts = []
     for fins in (file["fins"], []):
@@ -193,10 +193,10 @@ def test_a_chain_of_links_has_the_mass_properties_of_its_shapes(tmp_path, seed, 
         placed, (xx, yy, zz) = f'<origin xyz="{own_xyz}" rpy="{own_rpy}"/>', box.moment_inertia.diagonal()
         inside = f'<inertial>{placed}<mass value="{box.mass}"/><inertia ixx="{xx}" iyy="{yy}" izz="{zz}"/></inertial>'
         inside += f'<visual>{placed}<geometry><box size="{" ".join(map(str, size))}"/></geometry></visual>'
-        body = hung(f"l{index + 1}", f"l{index}", xyz, rpy, "revolute", inside) + body
+        body = child_link(f"l{index + 1}", f"l{index}", xyz, rpy, "revolute", inside) + body
         solids.append(box.apply_transform(pose @ own))
     asset, whole = read_urdf(urdf(tmp_path, body), [], None, None), trimesh.util.concatenate(solids)
-    found = combined(asset.lumps)
+    found = combine_masses(asset.masses)
     assert (found.mass, *found.center) == pytest.approx((whole.mass, *whole.center_mass))
     assert found.inertia == pytest.approx(whole.moment_inertia, abs=1e-9)
     assert join(asset.visual).bounds == pytest.approx(whole.bounds)
@@ -228,11 +228,20 @@ def test_primitives_scaled_meshes_and_colours(tmp_path):
 
 def test_sensors_and_thrusters_come_from_gazebo_blocks_and_clear_names(tmp_path):
     body = (
-        BASE + hung("cameraMount") + hung("front_camera", "cameraMount", "0.5 0 0.2") + hung("dvl_link", xyz="0 0 -1")
+        BASE
+        + child_link("cameraMount")
+        + child_link("front_camera", "cameraMount", "0.5 0 0.2")
+        + child_link("dvl_link", xyz="0 0 -1")
     )
-    body += hung("front_camera_optical", "front_camera") + hung("top", xyz="0 0 1", rpy="0 0 1.5707963") + hung("on")
-    body += hung("thruster_left", xyz="-0.5 0.2 -0.2") + hung("shaft", xyz="-0.5 -0.2 -0.2", kind="continuous")
-    body += hung("left_prop", "thruster_left", "-0.1 0 0", kind="continuous", joint='<axis xyz="0 0 -1"/>')
+    body += (
+        child_link("front_camera_optical", "front_camera")
+        + child_link("top", xyz="0 0 1", rpy="0 0 1.5707963")
+        + child_link("on")
+    )
+    body += child_link("thruster_left", xyz="-0.5 0.2 -0.2") + child_link(
+        "shaft", xyz="-0.5 -0.2 -0.2", kind="continuous"
+    )
+    body += child_link("left_prop", "thruster_left", "-0.1 0 0", kind="continuous", joint='<axis xyz="0 0 -1"/>')
     body += """<gazebo reference="top"><sensor name="battery" type="gpu_lidar"><pose>0.1 0 0 0 0 0</pose><lidar>
       <scan><horizontal><samples>90</samples><min_angle>0</min_angle><max_angle>1.5707963</max_angle></horizontal></scan>
       <range><max>12</max></range></lidar></sensor><sensor name="bump" type="contact"/></gazebo>
@@ -255,14 +264,14 @@ def test_sensors_and_thrusters_come_from_gazebo_blocks_and_clear_names(tmp_path)
     assert all(words in " ".join(report["notes"]) for words in ('"bump"', "fov_deg must be", "2 joint(s)"))
 
 
-def test_a_given_mass_scales_the_inertia_which_turns_with_the_bow(tmp_path):
+def test_a_given_mass_scales_the_inertia_which_rotates_with_the_bow(tmp_path):
     body = BASE.replace("<mass", '<origin xyz="0.1 0 0"/><mass').replace('izz="5"', 'izz="5" ixz="0.5"')
     _, file = imported(urdf(tmp_path, body), tmp_path / "v.yaml", "--mass", 80, "--forward", "-x")
     assert (file["mass"], file["center_of_mass"]) == (80, [-0.1, 0, 0])
     assert file["inertia"] == [[4, 0, -1], [0, 8, 0], [-1, 0, 10]]
 
 
-def test_a_divers_declared_volume_counts_and_an_impossible_inertia_does_not(tmp_path):
+def test_an_underwater_vehicles_declared_volume_counts_and_an_impossible_inertia_does_not(tmp_path):
     link = '<link name="base"><volume>0.041</volume><center_of_buoyancy>0 0 0.02</center_of_buoyancy></link>'
     body = BASE.replace('izz="5"', 'izz="50"') + f'<gazebo><plugin filename="libwater.so">{link}</plugin></gazebo>'
     report, file = imported(urdf(tmp_path, body), tmp_path / "v.yaml")
@@ -311,9 +320,9 @@ LAUGHS = '<!DOCTYPE robot [<!ENTITY a "ha"><!ENTITY b "&a;&a;&a;">]>'
         (BASE + "<link>", "", "line 2, column .*not valid XML"),
         ('<xacro:include filename="a"/>', "", "line 2: is xacro.*Run: xacro r.urdf"),
         (BASE.replace("0.6", "${beam}"), "", "is xacro"),
-        (BASE + hung("a", "b") + hung("b", "a"), "", "circle of joints"),
-        (hung("a", "a"), "", "circle of joints"),
-        (BASE + hung("a", "bsae"), "", 'names no link: "bsae". Did you mean "base"'),
+        (BASE + child_link("a", "b") + child_link("b", "a"), "", "circle of joints"),
+        (child_link("a", "a"), "", "circle of joints"),
+        (BASE + child_link("a", "bsae"), "", 'names no link: "bsae". Did you mean "base"'),
         (BASE + '<link name="loose"/>', "", "is not joined"),
         (BASE + BASE, "", "repeats the name"),
         (BASE.replace("1 0.6 0.3", "1 0.6"), "", "line 2: <box> size must be 3 numbers"),
@@ -333,11 +342,11 @@ def test_a_bad_urdf_is_refused_with_its_place_and_nothing_is_written(tmp_path, b
 
 @given(at=st.floats(0, 1), length=st.integers(0, 12), junk=st.text('<>"/ -.e019&x', max_size=4))
 def test_a_damaged_urdf_is_read_or_refused_in_one_line(tmp_path, at, length, junk):
-    body = BASE + hung("imu", xyz="0.1 0 0", inside=INERTIAL)
+    body = BASE + child_link("imu", xyz="0.1 0 0", inside=INERTIAL)
     cut = int(at * len(body))
     try:
         asset = read_urdf(urdf(tmp_path, body[:cut] + junk + body[cut + length :]), [], None, None)
-        assert all(np.isfinite(lump.center).all() and lump.mass > 0 for lump in asset.lumps)
+        assert all(np.isfinite(lump.center).all() and lump.mass > 0 for lump in asset.masses)
     except InputError as error:
         assert str(error).startswith(f"{tmp_path}/r.urdf: line ") and "\n" not in str(error)
 
@@ -352,12 +361,12 @@ def test_collada_that_would_expand_without_end_is_refused(tmp_path):
 
 
 @given(text=st.text(st.characters(categories=["L", "N", "P", "S"])) | st.sampled_from(["No", "nUll", "1e3", "a: b #c"]))
-def test_text_stays_text(text):
-    assert yaml.safe_load(f"key: [{flow(text)}]") == parse_yaml(f"key: [{flow(text)}]", "") == {"key": [text]}
+def test_text_from_the_source_is_escaped(text):
+    assert yaml.safe_load(f"key: [{to_yaml(text)}]") == parse_yaml(f"key: [{to_yaml(text)}]", "") == {"key": [text]}
 
 
 def test_names_from_the_source_cannot_add_keys_and_the_folder_can_be_moved(tmp_path):
-    source = urdf(tmp_path, BASE + hung("thruster&#10;friction: 9&#x2028;volume: 1", xyz="0 0 -0.3"))
+    source = urdf(tmp_path, BASE + child_link("thruster&#10;friction: 9&#x2028;volume: 1", xyz="0 0 -0.3"))
     _, file = imported(source, tmp_path / "a/b\xe5t: #1.yaml")
     assert not {"friction", "volume"} & set(file)
     sim, boat = alone(str((tmp_path / "a").rename(tmp_path / "b") / "b\xe5t: #1.yaml"), (0, 0, 0))

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from pyproj import Transformer
 from rasterio.transform import Affine
 
-from support.survey import EAST, NORTH, UTM, Survey, command, imported, in_utm, refusal, scattered, write_rows
+from support.survey import EAST, NORTH, UTM, Survey, command, imported, in_utm, random_rows, refusal, write_rows
 from support.survey_files import X, Y, Z, geotiff, netcdf
 
-BED = scattered(40, (80, 80))
+BED = random_rows(40, (80, 80))
 ANTENNA = np.random.default_rng(1).normal(-1.5, 0.1, len(BED)).round(2)
 ZONE_18 = "EPSG:32618"
 LAKE = BED * (1, 1, -1) + (400_000, 4_900_000, 0)

@@ -11,7 +11,7 @@ from pyproj import CRS, Geod, Transformer
 from rasterio.transform import Affine
 
 import halocline
-from halocline._bench.survey import write_soundings
+from halocline._bench.worlds import write_soundings
 from halocline._importers.survey.orthophoto import drape
 from halocline._sim.simulation import core_of
 from halocline._worlds.bed import Bed
@@ -26,11 +26,11 @@ from support.survey import (
     heights,
     imported,
     in_utm,
-    scattered,
+    random_rows,
     tilted,
     write_rows,
 )
-from support.survey_boat import mow
+from support.survey_boat import run_lawnmower_survey
 from support.survey_files import geotiff
 
 TO_DEGREES = Transformer.from_crs(UTM, "EPSG:4326", always_xy=True)
@@ -38,7 +38,7 @@ QUARTERS = {(-1, 1): (255, 0, 0), (1, 1): (0, 255, 0), (-1, -1): (0, 0, 255), (1
 """By east and north."""
 
 
-def quartered():
+def quadrant_bands():
     """Bands of a picture with north up, shape (3, 40, 40)."""
     return np.array(list(QUARTERS.values()), "u1").reshape(2, 2, 3).repeat(20, 0).repeat(20, 1).transpose(2, 0, 1)
 
@@ -46,16 +46,16 @@ def quartered():
 def photo_in_degrees(path):
     """Its quarters meet at the middle of the survey."""
     longitude, latitude = TO_DEGREES.transform(EAST + 30, NORTH + 20)
-    return geotiff(path, quartered(), Affine(2e-5, 0, longitude - 4e-4, 0, -2e-5, latitude + 4e-4), "EPSG:4326")
+    return geotiff(path, quadrant_bands(), Affine(2e-5, 0, longitude - 4e-4, 0, -2e-5, latitude + 4e-4), "EPSG:4326")
 
 
 @pytest.fixture
 def soundings(tmp_path):
-    return write_rows(tmp_path / "reef.csv", in_utm(scattered()))
+    return write_rows(tmp_path / "reef.csv", in_utm(random_rows()))
 
 
 def test_an_import_is_a_world_whose_bed_water_and_gps_agree_with_the_survey(tmp_path, capsys):
-    rows = scattered(1500, bed=lambda x, y: tilted(x, y) + 60)
+    rows = random_rows(1500, bed=lambda x, y: tilted(x, y) + 60)
     rows = rows[np.hypot(rows[:, 0] - 45, rows[:, 1] - 10) > 6]
     rows[5:8, 2] += 7
     path = write_rows(tmp_path / 'a "$_{$ <b>@.csv', in_utm(rows))
@@ -116,13 +116,13 @@ def test_a_camera_sees_the_orthophoto_the_right_way_round_after_the_files_move(t
 
 
 @pytest.mark.parametrize("kind", ["degrees", "png", "16 bits"])
-def test_an_orthophoto_lands_where_its_own_crs_puts_it(tmp_path, soundings, kind):
+def test_an_orthophoto_is_georeferenced_by_its_own_crs(tmp_path, soundings, kind):
     path, matrix = tmp_path / "photo.tif", Affine(0.5, 0, EAST + 20, 0, -0.5, NORTH + 30)
     if kind == "png":
-        Image.fromarray(quartered().transpose(1, 2, 0)).save(path := path.with_suffix(".png"))
+        Image.fromarray(quadrant_bands().transpose(1, 2, 0)).save(path := path.with_suffix(".png"))
         path.with_suffix(".pgw").write_text(f"0.5 0 0 -0.5 {EAST + 20.25} {NORTH + 29.75}")
     else:
-        photo_in_degrees(path) if kind == "degrees" else geotiff(path, quartered().astype("u2") * 12, matrix)
+        photo_in_degrees(path) if kind == "degrees" else geotiff(path, quadrant_bands().astype("u2") * 12, matrix)
     survey = Survey(soundings, crs=UTM)
     grid = survey.surface().grid
     texture = np.array(drape(survey.source, path, survey.placed.frame, grid))
@@ -139,7 +139,7 @@ def test_an_orthophoto_lands_where_its_own_crs_puts_it(tmp_path, soundings, kind
 
 @pytest.mark.slow
 def test_invented_life_is_marked_and_leaves_the_bed_as_it_was(tmp_path, capsys):
-    path = write_rows(tmp_path / "reef.csv", scattered(size=(16, 12), bed=lambda x, y: -4 - 0.3 * x))
+    path = write_rows(tmp_path / "reef.csv", random_rows(size=(16, 12), bed=lambda x, y: -4 - 0.3 * x))
     done = imported(capsys, path, out := tmp_path / "reef.usdc", "--crs", "local", "--populate")
     stage = Usd.Stage.Open(str(out))
     assert done["crs"] is None and not stage.GetPrimAtPath("/World/Survey").HasAttribute("halocline:crs")
@@ -174,7 +174,7 @@ def test_output_is_replaced_only_with_force_and_only_by_a_whole_import(tmp_path,
     (out := tmp_path / "reef.usdz").write_text("mine")
     words = ["import", "survey", soundings, "--out", out, "--crs", UTM]
     assert "exists already" in command(capsys, *words)[2]
-    elsewhere = geotiff(tmp_path / "elsewhere.tif", quartered(), Affine(1, 0, EAST + 900, 0, -1, NORTH))
+    elsewhere = geotiff(tmp_path / "elsewhere.tif", quadrant_bands(), Affine(1, 0, EAST + 900, 0, -1, NORTH))
     assert "does not overlap" in command(capsys, *words, "--force", "--orthophoto", elsewhere)[2]
     shutil.copy(elsewhere, own := tmp_path / "reef-preview.png")
     assert "is one of this command's inputs" in command(capsys, *words, "--force", "--orthophoto", own)[2]
@@ -207,7 +207,7 @@ def test_a_boat_s_own_survey_of_the_reef_gives_back_its_bed_within_10_cm(tmp_pat
     Corals come back too, though less closely, since one height for each place cannot hold branches and overhangs.
     """
     patch, random = (-20, -100, 10, -88), np.random.default_rng(1)
-    sim, rows = mow(*patch, lines=4, reef=reef, life={"abundance": 0})
+    sim, rows = run_lawnmower_survey(*patch, lines=4, reef=reef, life={"abundance": 0})
     spiked = random.choice(len(rows), len(rows) // 100, replace=False)
     rows[spiked, 2] += random.choice([-1, 1], len(spiked)) * random.uniform(1, 5, len(spiked))
     path = write_rows(tmp_path / "soundings.csv", rows)

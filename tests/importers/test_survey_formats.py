@@ -15,7 +15,7 @@ from pyproj import CRS, Geod, Transformer
 from rasterio.transform import Affine
 
 from halocline._errors import InputError
-from support.survey import EAST, NORTH, UTM, Survey, in_utm, refusal, same_points, scattered, tilted, write_rows
+from support.survey import EAST, NORTH, UTM, Survey, in_utm, random_rows, refusal, same_points, tilted, write_rows
 from support.survey_files import CELL, NORTH_UP, X, Y, Z, converted, geotiff, netcdf, refined_bag
 
 NODES = np.column_stack([np.tile(X, 8), np.repeat(Y, 12), Z.ravel()])
@@ -153,14 +153,14 @@ def test_a_crop_takes_just_what_is_inside_it(tmp_path, name):
 @pytest.mark.parametrize(
     ("value", "declared"), [(0, False), (-9999, False), (1e6, False), (-3.4e38, False), (-19.5, True)]
 )
-def test_cells_with_no_data_are_filled_and_marked(tmp_path, value, declared):
+def test_nodata_cells_are_filled_and_marked(tmp_path, value, declared):
     z = Z - np.float32(0.001)
     z[2:5, 3:8] = z[6, 10] = value
     survey = Survey(geotiff(tmp_path / "holes.tif", z[::-1], nodata=value if declared else None), crs="local")
-    assert (survey.placed.read, survey.placed.no_data, survey.rejected) == (80, 16, 0)
+    assert (survey.placed.num_read, survey.placed.no_data, survey.rejected) == (80, 16, 0)
     grid = survey.surface().grid
-    assert grid.at(NODES[:, :2] - (12, 8)) == pytest.approx(NODES[:, 2], abs=2e-3)
-    assert (grid.at(NODES[:, :2] - (12, 8), 1.0 * grid.measured).round() == (z != np.float32(value)).ravel()).all()
+    assert grid.sample(NODES[:, :2] - (12, 8)) == pytest.approx(NODES[:, 2], abs=2e-3)
+    assert (grid.sample(NODES[:, :2] - (12, 8), 1.0 * grid.measured).round() == (z != np.float32(value)).ravel()).all()
 
 
 def test_zero_is_a_height_where_land_meets_sea(tmp_path):
@@ -186,22 +186,22 @@ def test_a_variable_resolution_bag_has_the_nodes_that_gdal_finds(tmp_path):
     survey = Survey(path, crs="local")
     grid, middle = survey.surface().grid, np.reshape(survey.extent, (2, 2)).mean(axis=0) - (EAST, NORTH)
     places = np.array([[5.0, 5.0], [20.0, 4.0], [12.0, 12.0]])
-    assert grid.at(places - middle) == pytest.approx(tilted(*places.T), abs=1e-3)
-    assert grid.at(places - middle, 1.0 * grid.measured).tolist() == [1, 1, 0]
-    assert Survey(path, crop=(EAST + 16, NORTH + 8, EAST + 99, NORTH + 99)).placed.read == 16
+    assert grid.sample(places - middle) == pytest.approx(tilted(*places.T), abs=1e-3)
+    assert grid.sample(places - middle, 1.0 * grid.measured).tolist() == [1, 1, 0]
+    assert Survey(path, crop=(EAST + 16, NORTH + 8, EAST + 99, NORTH + 99)).placed.num_read == 16
 
 
 def test_a_grid_in_degrees_may_cross_the_date_line_and_be_cropped_either_way_round(tmp_path):
     axes = {"lon": 179.99 + np.arange(12) * 0.002, "lat": -16 - np.arange(8) * 0.002}
     path = netcdf(tmp_path / "fiji.nc", axes, {"z": (("lat", "lon"), Z, {})}, "NETCDF3_CLASSIC")
     assert Survey(path).size[0] == pytest.approx(Geod(ellps="WGS84").inv(0, -16.007, 0.022, -16.007)[2], abs=0.01)
-    assert Survey(path, crop=(179.997, -17, -179.995, -15)).placed.read == 4 * 8
+    assert Survey(path, crop=(179.997, -17, -179.995, -15)).placed.num_read == 4 * 8
 
 
 def test_noise_and_the_water_surface_are_left_out_of_a_point_cloud(tmp_path):
     points = np.concatenate([NODES, NODES * (1, 1, 0), NODES[:5] + np.array([0, 0, 0.2])])
     path = las(tmp_path / "lidar.las", points, np.repeat([40, 41, 1], [96, 96, 5]))
-    assert (Survey(path).placed.read, Survey(path).placed.left_out) == (101, 96)
+    assert (Survey(path).placed.num_read, Survey(path).placed.left_out) == (101, 96)
     assert same_points(on_file_axes(Survey(path, classes=(40,))), NODES, 1e-3)
     assert "It has 1, 40, 41" in refusal(path, classes=(2,))
 
@@ -243,13 +243,13 @@ def test_files_of_the_wrong_kind_say_so(tmp_path):
         shapes(tmp_path / "lines.shp", lambda writer, x, y, z: writer.line([[(x, y), (x, 0)]]))
     )
     assert "--columns is only for" in refusal(geotiff(tmp_path / "grid.tif"), columns=tuple("123"))
-    assert "--classes is only for" in refusal(write_rows(tmp_path / "rows.csv", scattered()), classes=(2,))
+    assert "--classes is only for" in refusal(write_rows(tmp_path / "rows.csv", random_rows()), classes=(2,))
 
 
 @pytest.mark.parametrize(
     "name", ["north-up.tif", "gdal.asc", "gdal.nc", "old.grd", "gdal.bag", "new.laz", "old.las", "z.shp"]
 )
-def test_a_file_that_is_cut_short_is_refused(tmp_path, capfd, name):
+def test_a_truncated_file_is_refused(tmp_path, capfd, name):
     path = WRITERS[name](tmp_path / name)
     path.write_bytes(path.read_bytes()[:-150])
     assert refusal(path).endswith(".")
@@ -293,7 +293,7 @@ SAMPLES = {
 def test_public_samples_have_their_published_extent_and_heights(data, name):
     options, count, extent, within, heights = SAMPLES[name]
     survey = Survey(data / "bathymetry" / name, **options)
-    assert survey.placed.read == count and survey.rejected < 0.005 * count
+    assert survey.placed.num_read == count and survey.rejected < 0.005 * count
     assert survey.extent == pytest.approx(extent, abs=within)
     assert (survey.z.min(), survey.z.max()) == pytest.approx(heights, abs=6e-4)
     for option in options:

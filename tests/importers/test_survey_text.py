@@ -8,13 +8,13 @@ from pyproj import CRS
 
 from halocline._errors import InputError
 from halocline._tables.numbers import parse_cell
-from support.survey import EAST, NORTH, UTM, Survey, in_utm, refusal, same_points, scattered, write_rows
+from support.survey import EAST, NORTH, UTM, Survey, in_utm, random_rows, refusal, same_points, write_rows
 
-ROWS = in_utm(scattered(60))
+ROWS = in_utm(random_rows(60))
 PLAIN = "x,y,elevation\n" + "".join(f"{x:.3f},{y:.3f},{z:.3f}\n" for x, y, z in ROWS)
 
 
-def each(form, header=""):
+def format_rows(form, header=""):
     return header + "".join(form(x, y, z) + "\n" for x, y, z in ROWS)
 
 
@@ -32,28 +32,30 @@ SAVINGS = {
     "tabs": PLAIN.replace(",", "\t"),
     "bars": PLAIN.replace(",", "|"),
     "colons": PLAIN.replace(",", ":"),
-    "spaces": each(lambda x, y, z: f"{x:14.3f} {y:14.3f} {z:9.3f}", "  Easting (m)   Northing (m)   Height (m)\n"),
+    "spaces": format_rows(
+        lambda x, y, z: f"{x:14.3f} {y:14.3f} {z:9.3f}", "  Easting (m)   Northing (m)   Height (m)\n"
+    ),
     "comma and space": PLAIN.replace(",", ", "),
     "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
     "decimal commas and spaces": PLAIN.replace(",", " ").replace(".", ","),
     "decimal commas, spaces and no header": PLAIN.partition("\n")[2].replace(",", " ").replace(".", ","),
-    "one column of decimal commas": each(lambda x, y, z: f"{x:.3f};{y:.3f};{comma(z)}", "x;y;z\n"),
-    "one quoted column of decimal commas": each(lambda x, y, z: f'{x:.3f},{y:.3f},"{comma(z)}"', "x,y,z\n"),
-    "thousands": each(lambda x, y, z: f'"{x:,.3f}","{y:,.3f}",{z:.3f}', "x,y,z\n"),
-    "continental thousands": each(lambda *row: ";".join(comma(value, ",.3f") for value in row), "x;y;z\n"),
-    "spaced thousands": each(lambda *row: ";".join(f"{v:,.3f}".replace(",", "\xa0") for v in row), "x;y;z\n"),
-    "quotes": each(lambda x, y, z: f'"{x:.3f}","{y:.3f}","{z:.3f}"', '"X","Y","ELEVATION"\n'),
-    "exponents": each(lambda x, y, z: f"{x:.12E} {y:.12E} {z:.6e}"),
+    "one column of decimal commas": format_rows(lambda x, y, z: f"{x:.3f};{y:.3f};{comma(z)}", "x;y;z\n"),
+    "one quoted column of decimal commas": format_rows(lambda x, y, z: f'{x:.3f},{y:.3f},"{comma(z)}"', "x,y,z\n"),
+    "thousands": format_rows(lambda x, y, z: f'"{x:,.3f}","{y:,.3f}",{z:.3f}', "x,y,z\n"),
+    "continental thousands": format_rows(lambda *row: ";".join(comma(value, ",.3f") for value in row), "x;y;z\n"),
+    "spaced thousands": format_rows(lambda *row: ";".join(f"{v:,.3f}".replace(",", "\xa0") for v in row), "x;y;z\n"),
+    "quotes": format_rows(lambda x, y, z: f'"{x:.3f}","{y:.3f}","{z:.3f}"', '"X","Y","ELEVATION"\n'),
+    "exponents": format_rows(lambda x, y, z: f"{x:.12E} {y:.12E} {z:.6e}"),
     "true minus": PLAIN.replace("-", "\N{MINUS SIGN}"),
-    "minus behind": each(lambda x, y, z: f"7,{x:.3f},{y:.3f},{-z:.3f}-", "id,x,y,depth\n"),
-    "extra columns": each(lambda x, y, z: f'7,"a, b",{z:.3f},0.1,{y:.3f},{x:.3f}', "ID,Note,Elev_m,Z_err,N,E\n"),
-    "a date first": each(lambda x, y, z: f"2024-03-12 10:00:01,{x:.3f},{y:.3f},{z:.3f}"),
-    "row numbers": each(lambda x, y, z: f"1,{x:.3f},{y:.3f},{z:.3f}", ",x,y,z\n"),
-    "north first": each(lambda x, y, z: f"{y:.3f} {x:.3f} {z:.3f}"),
-    "depths": each(lambda x, y, z: f"{x:.3f},{y:.3f},{-z:.3f}", "Easting,Northing,WaterDepth\n"),
+    "minus behind": format_rows(lambda x, y, z: f"7,{x:.3f},{y:.3f},{-z:.3f}-", "id,x,y,depth\n"),
+    "extra columns": format_rows(lambda x, y, z: f'7,"a, b",{z:.3f},0.1,{y:.3f},{x:.3f}', "ID,Note,Elev_m,Z_err,N,E\n"),
+    "a date first": format_rows(lambda x, y, z: f"2024-03-12 10:00:01,{x:.3f},{y:.3f},{z:.3f}"),
+    "row numbers": format_rows(lambda x, y, z: f"1,{x:.3f},{y:.3f},{z:.3f}", ",x,y,z\n"),
+    "north first": format_rows(lambda x, y, z: f"{y:.3f} {x:.3f} {z:.3f}"),
+    "depths": format_rows(lambda x, y, z: f"{x:.3f},{y:.3f},{-z:.3f}", "Easting,Northing,WaterDepth\n"),
     "negative depths": PLAIN.replace("elevation", "depth"),
-    "feet": each(lambda x, y, z: f"{x:.3f},{y:.3f},{-z / 0.3048:.8f}", "x,y,depth_ft\n"),
-    "a row of units": each(lambda x, y, z: f"{x:.3f},{y:.3f},{-z * 100:.1f}", "x,y,depth\nm,m,cm\n"),
+    "feet": format_rows(lambda x, y, z: f"{x:.3f},{y:.3f},{-z / 0.3048:.8f}", "x,y,depth_ft\n"),
+    "a row of units": format_rows(lambda x, y, z: f"{x:.3f},{y:.3f},{-z * 100:.1f}", "x,y,depth\nm,m,cm\n"),
     "reversed": "x,y,z\n" + "\n".join(PLAIN.splitlines()[:0:-1]),
     "trailing separators": PLAIN.replace("\n", ",,\n") + ",,,,\n",
     "empty lines": PLAIN.replace("\n", "\n\n"),
@@ -95,14 +97,19 @@ def test_encodings_and_line_ends_change_nothing(tmp_path, reference, encoding, e
     [
         (PLAIN, {}, "--crs", {"crs": UTM}),
         (PLAIN.replace("elevation", "z").replace("-", ""), {"crs": UTM}, "--z depth", {"z": "depth"}),
-        (each(lambda x, y, z: f"{x} {y} 0.5 {z}"), {"crs": UTM}, "--columns", {"columns": ("1", "2", "4")}),
+        (format_rows(lambda x, y, z: f"{x} {y} 0.5 {z}"), {"crs": UTM}, "--columns", {"columns": ("1", "2", "4")}),
         (
-            each(lambda x, y, z: f"{x},{y},{z},3", "x,y,Height [m],depth\n"),
+            format_rows(lambda x, y, z: f"{x},{y},{z},3", "x,y,Height [m],depth\n"),
             {"crs": UTM},
             "--columns",
             {"columns": ("X", "y", "height")},
         ),
-        (each(lambda x, y, z: f"{y},{x},{z}", "x,y,z\n"), {"crs": UTM}, "--columns 2,1,3", {"columns": tuple("213")}),
+        (
+            format_rows(lambda x, y, z: f"{y},{x},{z}", "x,y,z\n"),
+            {"crs": UTM},
+            "--columns 2,1,3",
+            {"columns": tuple("213")},
+        ),
         ("Tide gauge 3 ft above datum\n" + PLAIN, {"crs": UTM}, "--z-units", {"z_units": "m"}),
     ],
 )
@@ -115,7 +122,7 @@ def test_what_cannot_be_known_is_asked_for_and_the_option_settles_it(
 
 
 def test_unnamed_degrees_need_their_order_only_if_either_could_be_a_latitude(tmp_path):
-    rows = scattered(40) * (1e-5, 1e-5, 1)
+    rows = random_rows(40) * (1e-5, 1e-5, 1)
     either = write_rows(tmp_path / "either.xyz", rows + np.array([60, 10, 0]), "", "{:.8f} {:.8f} {}")
     assert "--crs EPSG:4326" in refusal(either)
     assert "--columns 2,1,3" in refusal(either, crs="EPSG:4326")
@@ -140,26 +147,26 @@ def test_a_crs_is_found_in_a_prj_file_or_in_the_title(tmp_path, reference):
 
 
 def test_with_both_degrees_and_metres_the_crs_chooses(tmp_path):
-    rows = [(106 + x * 1e-5, -5 + y * 1e-5, x + EAST, y + NORTH, z) for x, y, z in scattered(30)]
+    rows = [(106 + x * 1e-5, -5 + y * 1e-5, x + EAST, y + NORTH, z) for x, y, z in random_rows(30)]
     path = write_rows(tmp_path / "both.csv", rows, "Lon,Lat,Easting,Northing,z", "{},{},{},{},{}")
     assert Survey(path).extent[:2] == (106, -5)
     assert Survey(path, crs=UTM).extent[:2] == (EAST, NORTH)
 
 
 def test_a_map_in_feet_asks_for_the_unit_of_its_heights(tmp_path):
-    path = write_rows(tmp_path / "florida.csv", scattered() + np.array([900_000, 600_000, 0]))
+    path = write_rows(tmp_path / "florida.csv", random_rows() + np.array([900_000, 600_000, 0]))
     assert "--z-units us-ft" in refusal(path, crs="EPSG:2236")
     survey = Survey(path, crs="EPSG:2236", z_units="us-ft")
     assert survey.size == pytest.approx((60 * 0.3048, 40 * 0.3048), rel=1e-4)
-    assert survey.z.min() == pytest.approx(scattered()[:, 2].min() * 1200 / 3937)
+    assert survey.z.min() == pytest.approx(random_rows()[:, 2].min() * 1200 / 3937)
 
 
 def test_local_feet_are_read_from_the_header(tmp_path):
-    survey = Survey(write_rows(tmp_path / "tank.csv", scattered(), "x (ft),y (ft),height (ft)"), crs="local")
-    assert same_points(survey.points, (scattered() - (30, 20, 0)) * 0.3048)
+    survey = Survey(write_rows(tmp_path / "tank.csv", random_rows(), "x (ft),y (ft),height (ft)"), crs="local")
+    assert same_points(survey.points, (random_rows() - (30, 20, 0)) * 0.3048)
 
 
-def test_a_comma_that_could_part_thousands_is_not_guessed(tmp_path):
+def test_a_comma_that_could_be_a_thousands_separator_is_not_guessed(tmp_path):
     rows = [(x, y, f"{-z / 10:.3f}".replace(".", ",")) for x, y, z in ROWS]
     path = write_rows(tmp_path / "deep.csv", rows, "x;y;depth", "{};{};{}")
     assert 'line 2: "2,000"' in refusal(path, crs=UTM)
@@ -167,7 +174,7 @@ def test_a_comma_that_could_part_thousands_is_not_guessed(tmp_path):
     assert Survey(path, crs=UTM, decimal="point").z.mean() == pytest.approx(ROWS[:, 2].mean() * 100, abs=1)
 
 
-def test_hundreds_beside_thousands_show_what_the_mark_means(tmp_path):
+def test_hundreds_beside_thousands_identify_the_separator(tmp_path):
     depths = np.rint(ROWS[:, 2] * -55)
     assert depths.min() < 990 < 1010 < depths.max()
     english = [(x, y, f"{depth:,.0f}") for (x, y, _), depth in zip(ROWS, depths, strict=True)]
@@ -188,8 +195,11 @@ def test_hundreds_beside_thousands_show_what_the_mark_means(tmp_path):
         ("x,y,z\n" + "1,2,-3\n" * 30, "only 0 m across"),
         (PLAIN + "673001,9371001,-1O.5\n", 'line 62, column 3: "-1O.5" is not a number'),
         (PLAIN.replace("-20.000", "deep"), 'line 2, column 3: "deep"'),
-        (each(lambda x, y, z: f"{x},{y},{comma(z)}", "x,y,z\n"), 'line 2: has 4 values for 3 columns, so "-20,000"'),
-        (each(lambda x, y, z: f"{x},{y},{z * 1000:.0f}", "x,y,z\n"), "--z-units"),
+        (
+            format_rows(lambda x, y, z: f"{x},{y},{comma(z)}", "x,y,z\n"),
+            'line 2: has 4 values for 3 columns, so "-20,000"',
+        ),
+        (format_rows(lambda x, y, z: f"{x},{y},{z * 1000:.0f}", "x,y,z\n"), "--z-units"),
         ("\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "is neither text nor"),
         ("id,longitude,depth\n1,2,3\n2,3,4\n3,4,6\n", "--columns"),
         ("PK\3\4", "archive"),

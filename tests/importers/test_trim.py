@@ -93,7 +93,7 @@ def test_what_the_report_advises_makes_a_boat_float_level(trim):
     assert (after["roll_deg"], after["pitch_deg"]) == pytest.approx((0, 0), abs=0.01)
 
 
-def test_foam_that_is_partly_out_of_the_water_lifts_by_its_wet_part():
+def test_foam_that_is_partly_out_of_the_water_lifts_by_its_submerged_volume():
     foam = {"position": [0, 0, 0.3], "size": [0.2, 0.2, 0.2]}
     sim, frame = alone(FRAME | CALM | {"center_of_mass": [0, 0, -0.03], "foam": [foam]}, (0, 0, -0.3))
     advance(sim, 12)

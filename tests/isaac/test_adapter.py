@@ -55,7 +55,7 @@ def pushing(bodies, forces, torques):
     return adapter.before_step(lambda dt: bodies.apply(*arrays))
 
 
-class Listener:
+class EventRecorder:
     """Notes each event. Only its subscriptions keep it alive."""
 
     def __init__(self, heard):
@@ -73,10 +73,10 @@ class Listener:
         self.heard.append(round(1 / dt))
 
 
-def test_steps_are_heard_after_the_warm_up_through_stop_and_a_new_stage(kit, tmp_path):
+def test_step_callbacks_fire_after_the_warm_up_through_stop_and_a_new_stage(kit, tmp_path):
     add_scene(kit.stage)
     heard = []
-    subscriptions = Listener(heard).subscribe()
+    subscriptions = EventRecorder(heard).subscribe()
     gc.collect()
     for _ in range(2):
         adapter.play()
@@ -97,7 +97,7 @@ def test_steps_are_heard_after_the_warm_up_through_stop_and_a_new_stage(kit, tmp
 
 @settings(max_examples=12)
 @given(st.lists(st.sampled_from(["play", "pause", "stop", "new stage", "update", "subscribe", "close"]), max_size=12))
-def test_a_subscription_hears_each_step_once_whatever_came_before(profile, actions):
+def test_a_subscription_gets_each_step_once_whatever_came_before(profile, actions):
     with Kit(profile) as kit:
         steps = []
         subscriptions = [adapter.before_step(steps.append)]
@@ -131,12 +131,12 @@ def test_a_step_may_stop_the_run_and_close_its_own_subscription(kit):
     assert len(steps) == 1 and adapter.is_stopped() and kit.live() == []
 
 
-def test_a_world_that_never_updates_the_application_is_heard():
+def test_step_callbacks_fire_for_a_world_that_never_updates_the_application():
     with Kit("5.1"):
         from omni.isaac.core import World
 
         heard = []
-        subscriptions = Listener(heard).subscribe()
+        subscriptions = EventRecorder(heard).subscribe()
         for _ in range(2):
             world = World(physics_dt=1 / 200)
             world.reset()
@@ -155,7 +155,7 @@ def test_forces_and_torques_act_in_the_world_frame_about_the_centre_of_mass(kit)
     add_box(kit.stage, "/A", (5, 0, 0), center=(0.2, 0, 0), yaw=90)
     add_box(kit.stage, "/B", (0, 5, 0), yaw=90)
     kit.play()
-    bodies = adapter.RigidBodies(["/B", "/A"])
+    bodies = adapter.PhysxBodies(["/B", "/A"])
     assert bodies.transforms().numpy()[0] == pytest.approx([0, 5, 0, 0, 0, 0.5**0.5, 0.5**0.5], abs=1e-6)
     subscription = pushing(bodies, [(0, 0, 0), (10, 0, 0)], [(6, 0, 0), (0, 0, 0)])
     kit.step(120)
@@ -167,7 +167,7 @@ def test_forces_and_torques_act_in_the_world_frame_about_the_centre_of_mass(kit)
 
 
 @pytest.mark.parametrize("articulated", [False, True])
-def test_a_push_on_one_of_two_joined_bodies_moves_both(kit, articulated):
+def test_a_force_on_one_of_two_jointed_bodies_moves_both(kit, articulated):
     add_scene(kit.stage)
     root = UsdGeom.Xform.Define(kit.stage, "/Pair").GetPrim()
     add_box(kit.stage, "/Pair/A", mass=30)
@@ -180,7 +180,7 @@ def test_a_push_on_one_of_two_joined_bodies_moves_both(kit, articulated):
     if articulated:
         UsdPhysics.ArticulationRootAPI.Apply(root)
     kit.play()
-    bodies = adapter.RigidBodies(["/Pair/B", "/Free", "/Pair/A"])
+    bodies = adapter.PhysxBodies(["/Pair/B", "/Free", "/Pair/A"])
     subscription = pushing(bodies, [(40, 0, 0), (0, 0, 0), (0, 0, 0)], [(0, 0, 0), (0, 0, 0), (1, 0, 0)])
     kit.step(120)
     assert bodies.velocities().numpy()[:, 0] == pytest.approx([1, 0, 1], abs=0.01)
@@ -194,7 +194,7 @@ def test_mass_properties_are_in_the_prims_own_axes_and_physx_obeys_new_ones(kit)
     add_box(kit.stage, "/A", center=(0.1, 0, 0), yaw=30)
     add_box(kit.stage, "/B", (0, 5, 0))
     kit.play()
-    bodies = adapter.RigidBodies(["/A", "/B"])
+    bodies = adapter.PhysxBodies(["/A", "/B"])
     axes = Rotation.from_euler("xyz", (20, 30, 40), degrees=True).as_matrix()
     inertia = axes @ np.diag([3.0, 4.0, 6.0]) @ axes.T
     bodies.set_mass_properties(1, 20.0, (0, 0.2, 0), inertia)
@@ -214,7 +214,7 @@ def test_rows_that_a_loose_match_adds_are_left_out(kit):
         add_box(kit.stage, path, (0, 2 * index, 0), mass=index + 1)
     kit.settings.set("/physics/tensors/recursiveLeafPatternMatch", True)
     kit.play()
-    bodies = adapter.RigidBodies(["/World/Hull", "/World/Buoy"])
+    bodies = adapter.PhysxBodies(["/World/Hull", "/World/Buoy"])
     subscription = pushing(bodies, [(2, 0, 0), (6, 0, 0)], np.zeros((2, 3)))
     kit.step(120)
     assert bodies.transforms().numpy()[:, 1] == pytest.approx([2, 4])
@@ -227,12 +227,12 @@ def test_rows_that_a_loose_match_adds_are_left_out(kit):
 def test_bodies_exist_only_from_play_until_stop(kit):
     add_box(kit.stage, "/A")
     with pytest.raises(HaloclineError, match="Press Play"):
-        adapter.RigidBodies(["/A"])
+        adapter.PhysxBodies(["/A"])
     kit.play()
     for paths in (["/A", "/Missing"], ["/Missing"]):
         with pytest.raises(HaloclineError, match="/Missing: PhysX has no rigid body"):
-            adapter.RigidBodies(paths)
-    bodies = adapter.RigidBodies(["/A"])
+            adapter.PhysxBodies(paths)
+    bodies = adapter.PhysxBodies(["/A"])
     kit.stop()
     with pytest.raises(Exception, match="died at Stop"):
         bodies.transforms()
@@ -269,7 +269,7 @@ def test_a_frame_comes_once_and_carries_the_time_that_it_shows(kit):
     assert UsdGeom.XformCache().GetLocalToWorldTransform(kit.stage.GetPrimAtPath("/A")) == Gf.Matrix4d(1)
 
 
-def test_two_products_of_one_camera_are_apart_and_leave_the_file_alone(kit, tmp_path):
+def test_two_render_products_of_one_camera_are_independent_and_leave_the_file_alone(kit, tmp_path):
     UsdGeom.Camera.Define(kit.stage, "/Eye")
     kit.stage.Export(str(tmp_path / "eye.usda"))
     adapter.open_stage(tmp_path / "eye.usda")
@@ -318,7 +318,7 @@ def test_keys_the_gamepad_the_menu_and_updates_reach_their_callbacks(kit):
     for subscription in subscriptions:
         subscription.close()
     assert kit.live() == []
-    adapter.look_through("/Eye")
+    adapter.set_viewport_camera("/Eye")
     assert kit.viewport.camera_path == "/Eye"
 
 
@@ -326,8 +326,8 @@ def test_keys_the_gamepad_the_menu_and_updates_reach_their_callbacks(kit):
 def test_input_and_the_viewport_are_optional(profile, options):
     with Kit(profile, **options) as kit:
         subscriptions = [adapter.on_key(print), adapter.on_gamepad(print)]
-        adapter.look_through("/Eye")
-        assert kit.live() == [] and adapter.has_screen() != kit.headless
+        adapter.set_viewport_camera("/Eye")
+        assert kit.live() == [] and adapter.has_ui() != kit.headless
         for subscription in subscriptions:
             subscription.close()
 
@@ -336,7 +336,7 @@ def test_version_settings_and_log(kit):
     assert adapter.version().startswith(kit.profile)
     assert (adapter.extension_path() / "config/extension.toml").is_file()
     kit.settings.set("/exts/halocline.isaac/shown", False)
-    assert (adapter.setting("shown", True), adapter.setting("unset", 3)) == (False, 3)
+    assert (adapter.get_setting("shown", True), adapter.get_setting("unset", 3)) == (False, 3)
     adapter.log_info("a")
     adapter.log_warning("b")
     adapter.log_error("c")

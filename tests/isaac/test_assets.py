@@ -6,13 +6,13 @@ import pytest
 from pxr import Usd
 from stages import cube, make_float, start
 
-from halocline._cli.stage import stage
+from halocline._cli.scene import stage
 from halocline._resources import built_in, resource
 
 SLOW = ("reef", "waypoints", "house-", "lake-")  # The reef, and more on worlds that others have shown.
 
 
-def faults(path):
+def validation_errors(path):
     from omni.asset_validator import IssueSeverity, ValidationEngine
 
     issues = ValidationEngine().validate(str(path)).issues()
@@ -39,7 +39,7 @@ def misspelt(path):
 
 @pytest.mark.parametrize("path", sorted(resource("usd").rglob("*.usd*")), ids=lambda path: path.name)
 def test_the_validator_passes_a_shipped_asset(path):
-    assert faults(path) == []
+    assert validation_errors(path) == []
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_the_validator_passes_a_generated_stage(name, tmp_path):
     # The validator takes many minutes over a whole island.
     small = ["reef.size=80", "reef.density=0.3"] * ("reef" in name)
     stage(name, path := tmp_path / "stage.usdc", settings=small)
-    assert faults(path) == [] and misspelt(path) == []
+    assert validation_errors(path) == [] and misspelt(path) == []
 
 
 def test_the_validator_passes_what_the_button_writes_and_can_fail(kit, tmp_path):
@@ -60,4 +60,4 @@ def test_the_validator_passes_what_the_button_writes_and_can_fail(kit, tmp_path)
     box.GetAttribute("physics:mass").Set(-1.0)
     kit.stage.GetRootLayer().Export(str(bad := Path(tmp_path, "bad.usda")))
     kit.close()
-    assert faults(good) == [] and misspelt(good) == [] and faults(bad)
+    assert validation_errors(good) == [] and misspelt(good) == [] and validation_errors(bad)

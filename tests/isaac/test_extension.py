@@ -98,7 +98,7 @@ def test_the_menu_opens_the_windows_and_keys_fly_the_vehicle(kit):
         kit.click_menu(f"Window/{title}")
         assert ui.Workspace.get_window(title).visible
     kit.play()
-    bench.give("teleop")
+    bench.set_pilot("teleop")
     kit.press("W")
     kit.run(1.0)
     assert kit.pose("/World/Vehicles/Rov")[0] > 0.1 and kit.errors() == []

@@ -31,7 +31,7 @@ def wheel(folder, name, version, *needs):
         archive.writestr(f"{info}/RECORD", "")
 
 
-class Site:
+class FakeInstall:
     def __init__(self, folder):
         self.checkout, self.isaac, self.wheels = folder / "my checkout", folder / "isaac sim", folder / "wheels"
         self.packages = self.checkout / "exts/halocline.isaac/packages"
@@ -66,7 +66,7 @@ class Site:
 
 @pytest.fixture
 def site(tmp_path):
-    return Site(tmp_path)
+    return FakeInstall(tmp_path)
 
 
 def test_packages_come_once_with_their_dependencies_but_none_that_kit_bundles(site):

@@ -102,7 +102,7 @@ def test_ten_times_its_own_mass_in_added_mass_is_moved_by_newtons_law(kit, bench
     assert vehicle.linear_velocity[0] == pytest.approx([0, 0, 1], abs=2e-3)
 
 
-def test_a_knock_shares_momentum_with_the_added_mass(kit, bench):
+def test_an_impact_shares_momentum_with_the_added_mass(kit, bench):
     set_rate(kit.stage, 240)
     target = cube(kit.stage, "/World/Target", (0, 0, -5), (0.2, 0.2, 0.25), mass=10)
     bullet = cube(kit.stage, "/World/Bullet", (-0.5, 0, -5), (0.2, 0.2, 0.25), mass=10)

@@ -1,10 +1,10 @@
-"""The water over another renderer's picture. These need no Kit, but their kernel takes long to compile."""
+"""Underwater relighting of an external render. These need no Kit, but their kernel takes long to compile."""
 
 import numpy as np
 import pytest
 from pxr import Sdf, UsdGeom, UsdLux, UsdShade
 
-from halocline._sim.external.cameras import PATIENCE
+from halocline._sim.external.cameras import MAX_IDLE_UPDATES
 from halocline._sim.simulation import core_of
 from support.common import alone, slab
 from support.editor import Editor
@@ -37,7 +37,7 @@ def chart(distance, albedo=0.6, z=-20):
 
 
 @pytest.mark.parametrize("daylight", [0, 2000, 100_000])
-def test_lamplight_fades_out_and_back_however_bright_the_day_above(daylight):
+def test_lamplight_is_attenuated_out_and_back_however_bright_the_day_above(daylight):
     """At 300 m no daylight is left, but the dry picture is full of it."""
 
     def shown(albedo):
@@ -100,7 +100,7 @@ def test_a_users_own_daylight_stands_for_the_scenarios(intensity):
     assert middle(scene.update()) == pytest.approx(middle(own_reading(scene)), rel=0.04)
 
 
-def test_a_grain_is_laid_over_plain_colours_but_not_over_mdl_materials():
+def test_a_procedural_texture_is_laid_over_plain_colours_but_not_over_mdl_materials():
     def spread(edit):
         scene = editor((0, 0, -5), (0, 90, 0), edit=edit, props=[FLOOR | {"material": "rock"}], sun={"cloud": 1})
         return scene.update().rgb[0, 16:32, 24:40, 1].std()
@@ -122,7 +122,7 @@ def test_readings_keep_to_the_rate_and_a_frame_is_given_once():
     assert scene.update().time == 0
 
 
-def test_products_are_made_on_demand_and_dropped_when_long_unwanted_or_deleted():
+def test_render_products_are_made_on_demand_and_dropped_when_long_unused_or_deleted():
     pipe = {"name": "pipe", "model": "pipeline", "position": [0, 0, -30], "leak": True}
     scene = editor(props=[pipe])
     plume = UsdGeom.Imageable(scene.stage.GetPrimAtPath("/World/Pipe/Leak/Plume"))
@@ -132,7 +132,7 @@ def test_products_are_made_on_demand_and_dropped_when_long_unwanted_or_deleted()
     scene.update()
     assert plume.ComputeVisibility() == "invisible"
     scene.wanted = lambda sensor: False
-    for _ in range(PATIENCE):
+    for _ in range(MAX_IDLE_UPDATES):
         scene.cameras.update()
     assert scene.products == ["/World/Vehicles/V/Eye/Lens"]
     scene.cameras.update()

@@ -132,7 +132,7 @@ bench.switch_bridge("ros2", True)
 omni.timeline.get_timeline_interface().play()
 for _ in range(30):
     app.update()
-    bench.cockpit(pictures=False)
+    bench.snapshot(images=False)
 assert bench.simulation.time > 0.4 and bench.simulation.vehicles["rov"].position[0, 2] > -5.05
 assert bench.bridge("ros2").failed
 print(bench.bridge("ros2").text, flush=True)

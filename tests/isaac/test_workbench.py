@@ -68,7 +68,7 @@ def test_a_props_camera_is_drawn_by_rtx_and_detects_a_fixed_crate_where_it_stand
     for _ in range(12):
         picture = bench.picture("post/eye")
         kit.update()
-    assert sensor in bench._player.session.run.rendered_elsewhere and picture.shape == (48, 64, 3)
+    assert sensor in bench._timeline.session.run.externally_rendered and picture.shape == (48, 64, 3)
     (crate,) = sensor.read().detections[0]
     assert crate.name == "crate" and crate.center == pytest.approx([3, 0.5, 0], abs=1e-4)
 
@@ -175,18 +175,20 @@ def test_keys_and_gamepad_release_drive_light_and_mark(kit, bench, tmp_path):
     kit.move("RIGHT_STICK_LEFT", 1.0)
     advance(kit, 1.5)
     assert vehicle.angular_velocity[0, 2] == pytest.approx(0.8, abs=0.15)
-    cockpit = bench.cockpit(pictures=False)
-    assert cockpit.lamps == {"left": False, "right": True} and cockpit.progress.score == 100 and not cockpit.docked
+    snapshot = bench.snapshot(images=False)
+    assert snapshot.lamps == {"left": False, "right": True} and snapshot.progress.score == 100 and not snapshot.docked
 
 
 def test_the_panel_gets_both_cameras_and_the_sonar(kit, bench):
     bench.load("pool")
     play(kit, bench)
     for _ in range(30):
-        cockpit = bench.cockpit()
+        snapshot = bench.snapshot()
         kit.update()
-    assert [(each.title, each.rgb.shape) for each in cockpit.cameras] == [(n, (240, 320, 3)) for n in ("front", "down")]
-    assert cockpit.sonar.rgb.std() > 0 and not kit.errors()
+    assert [(each.title, each.rgb.shape) for each in snapshot.cameras] == [
+        (n, (240, 320, 3)) for n in ("front", "down")
+    ]
+    assert snapshot.sonar.rgb.std() > 0 and not kit.errors()
 
 
 @pytest.mark.parametrize("profile", ["5.1"])
@@ -210,7 +212,7 @@ def test_a_recording_goes_on_through_a_restart_and_keeps_each_attempt_apart(kit,
     play(kit, bench)
     kit.update(20)
     first = bench.simulation.time
-    bench._player.session.run.restart()
+    bench._timeline.session.run.restart()
     kit.update(12)
     second = bench.simulation.time
     kit.timeline.stop()
@@ -223,7 +225,7 @@ def test_a_recording_goes_on_through_a_restart_and_keeps_each_attempt_apart(kit,
 def test_a_bridge_pauses_resumes_and_restarts_kits_timeline(kit, bench, tmp_path):
     load(bench, tmp_path, scenario(probe(), dt=1 / 60))
     first = play(kit, bench)
-    run = bench._player.session.run
+    run = bench._timeline.session.run
     run.pause(True)
     kit.update(5)
     assert first.time == pytest.approx(1 / 60) and not kit.timeline.is_playing()

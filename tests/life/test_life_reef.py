@@ -15,7 +15,7 @@ ROV = {"name": "rov", "model": "bluerov2-heavy", "position": [0, -100, 2], "on_b
 WATER = {"tide": {"range": 1, "phase_deg": 200}, "waves": {"hs": 0.3, "tp": 5}}
 
 
-class Judge:
+class EmbreeChecker:
     def __init__(self, sim):
         self.solids = read_solids(core_of(sim).loaded.stage.GetPseudoRoot(), "reef")
         self.scenes = [embree_scene(solid.mesh) for solid in self.solids]
@@ -43,7 +43,7 @@ class Judge:
 def test_for_ten_minutes_on_the_reef_fish_keep_out_of_rock_in_the_water_in_schools_and_in_their_habitats():
     pytest.importorskip("embreex")
     sim = world([ROV], world="reef", water=WATER, life={"fish": FISH}, dt=0.02)
-    judge, species, half = Judge(sim), sim.fish.species, lengths(sim) / 2
+    judge, species, half = EmbreeChecker(sim), sim.fish.species, lengths(sim) / 2
     start, up = sim.fish.position, np.array([0, 0, 100])
     assert judge.crossings(start, start + up, "terrain") == 0
     assert judge.crossings(start, start - up, "terrain") >= len(start)
@@ -62,7 +62,7 @@ def test_for_ten_minutes_on_the_reef_fish_keep_out_of_rock_in_the_water_in_schoo
         assert judge.crossings(np.tile(now, (3, 1)) - spokes, np.tile(now, (3, 1)) + spokes) == 0
     assert sim.time == pytest.approx(600) and min(gaps) > 0
 
-    places, velocities, schools = np.array(places), np.array(velocities), core_of(sim).life._shoal._school_of
+    places, velocities, schools = np.array(places), np.array(velocities), core_of(sim).life._boids._school_of
     heights = sim.raycast(places[::5].reshape(-1, 3), [0, 0, -1]).reshape(-1, len(species))
     anemones = np.concatenate([each.bounds.mean(axis=1) for each in judge.solids if each.label == "anemone"])
     order = {

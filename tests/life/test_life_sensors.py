@@ -6,11 +6,11 @@ import trimesh
 from pxr import UsdGeom
 from scipy.spatial.transform import Rotation
 
-from halocline._raycast.animated import Poses
-from halocline._sim.external.scene_sync import Scenery
+from halocline._raycast.animated import AnimalPoses
+from halocline._sim.external.scene_sync import SceneSync
 from halocline._sim.simulation import core_of
 from support.common import advance
-from support.life import lengths, living, variant, watcher
+from support.life import lengths, life_scene, variant, watcher
 
 EYE = {"name": "eye", "type": "camera", "width": 160, "height": 120, "noise": 0}
 SCHOOL = {"fusilier": variant(count=40, speed=0.5) | {"position": [0, 0, -3], "radius": 1.5}}
@@ -20,7 +20,7 @@ CLEAR = {"water": {"type": "I"}, "daylight": 30000}
 
 def drawn_meshes(sim):
     """Each part of each animal in the world, as USD itself places the instances that other renderers are given."""
-    stage, scenery = core_of(sim).loaded.stage, Scenery(core_of(sim).loaded.stage)
+    stage, scenery = core_of(sim).loaded.stage, SceneSync(core_of(sim).loaded.stage)
     scenery.update(sim)
     instancer, meshes = UsdGeom.PointInstancer.Get(stage, "/HaloclineAnimals"), []
     prototypes = [UsdGeom.Mesh.Get(stage, path) for path in instancer.GetPrototypesRel().GetTargets()]
@@ -37,7 +37,7 @@ def drawn_meshes(sim):
 
 def test_a_camera_sees_the_animals_where_embree_finds_the_instances_on_the_stage():
     pytest.importorskip("embreex")
-    sim = living(SCHOOL, [TURTLE], [watcher(EYE)], props=(), **CLEAR)
+    sim = life_scene(SCHOOL, [TURTLE], [watcher(EYE)], props=(), **CLEAR)
     advance(sim, 2)
     frame, meshes = sim.vehicles["v"].sensors["eye"].read(), drawn_meshes(sim)
     (focal, _, cx), (_, _, cy), _ = frame.intrinsics
@@ -56,7 +56,7 @@ def test_a_camera_sees_the_animals_where_embree_finds_the_instances_on_the_stage
 
 
 def test_a_slow_camera_detects_each_fish_where_it_was_when_the_picture_was_due():
-    sim = living(SCHOOL, [TURTLE], [watcher(EYE | {"rate_hz": 0.23})], **CLEAR)
+    sim = life_scene(SCHOOL, [TURTLE], [watcher(EYE | {"rate_hz": 0.23})], **CLEAR)
     sim.step(218)
     positions, velocities = sim.fish.position, sim.fish.velocity
     advance(sim, 4)
@@ -75,12 +75,12 @@ def test_a_slow_camera_detects_each_fish_where_it_was_when_the_picture_was_due()
 @pytest.mark.parametrize("model", ["fish", "turtle", "diver"])
 def test_an_animals_tail_or_limbs_move_as_it_swims(model):
     swimmers = [] if model == "fish" else [TURTLE | {"model": model}]
-    sim, shapes = living({"fusilier": int(model == "fish")}, swimmers), []
-    troupe = core_of(sim).life.troupe
+    sim, shapes = life_scene({"fusilier": int(model == "fish")}, swimmers), []
+    troupe = core_of(sim).life.instances
     for _ in range(40):
         advance(sim, 0.08)
         poses = core_of(sim).life.poses
-        parts = troupe.parts(Poses(0 * poses.positions, np.array([[0.0, 0, 0, 1]]), poses.phases))
+        parts = troupe.pose_parts(AnimalPoses(0 * poses.positions, np.array([[0.0, 0, 0, 1]]), poses.phases))
         points = np.concatenate(
             [
                 Rotation.from_quat(turn).apply(troupe.meshes[mesh][1].points[::20]) + at / troupe.lengths[0]
@@ -98,7 +98,7 @@ def test_a_turtle_casts_its_shadow_on_the_bed():
         "vehicles": [down | {"model": {"hull": {"box": [0.02] * 3}, "mass": 0.01}}],
         "sun": {"elevation_deg": 90, "cloud": 0},
     }
-    shaded, bare = (living(None, each, **keys).vehicles["v"].sensors["eye"].read() for each in ([TURTLE], []))
+    shaded, bare = (life_scene(None, each, **keys).vehicles["v"].sensors["eye"].read() for each in ([TURTLE], []))
     darker = shaded.rgb[0, ..., 1] < 0.9 * bare.rgb[0, ..., 1]
     assert np.array_equal(shaded.labels, bare.labels) and darker[45:55, 75:85].all() and 0.2 < darker.mean() < 0.7
 
@@ -108,7 +108,7 @@ def test_sonars_echo_from_fish_but_soundings_the_dvl_and_raycast_go_through_them
     sensors = [{"name": kind, "type": kind, **down} for kind in ("imaging-sonar", "multibeam", "altimeter", "dvl")]
     sensors[0] |= {"max_range": 8, "beams": 128, "fov_deg": 40}
     vehicles = [watcher(*sensors, position=(0, 0, -0.5))]
-    sim, empty = living(SCHOOL, vehicles=vehicles), living(vehicles=vehicles)
+    sim, empty = life_scene(SCHOOL, vehicles=vehicles), life_scene(vehicles=vehicles)
     (ping, swath, sounding, dvl), (_, *bare) = (
         [each.read() for each in one.vehicles["v"].sensors.values()] for one in (sim, empty)
     )
@@ -125,8 +125,8 @@ def test_sonars_echo_from_fish_but_soundings_the_dvl_and_raycast_go_through_them
 def test_a_fish_from_above_has_the_target_strength_that_love_found(length):
     sonar = {"name": "fls", "type": "imaging-sonar", "rpy_deg": [0, 90, 0], "noise": 0, "frequency_khz": 400}
     sonar |= {"max_range": 6, "tvg": 40, "beams": 64, "fov_deg": 16, "rays": 512, "aperture_deg": 30}
-    sim = living({"fusilier": variant(count=1, length=[length] * 2)}, vehicles=[watcher(sonar)], props=())
-    poses = Poses(np.array([[-3.0, 0, -7]]), np.array([[0, 0, 0.5**0.5, 0.5**0.5]]), np.zeros(1))
+    sim = life_scene({"fusilier": variant(count=1, length=[length] * 2)}, vehicles=[watcher(sonar)], props=())
+    poses = AnimalPoses(np.array([[-3.0, 0, -7]]), np.array([[0, 0, 0.5**0.5, 0.5**0.5]]), np.zeros(1))
     core_of(sim).context.animals = lambda tick: lambda: poses
     ping = sim.vehicles["v"].sensors["fls"].read()
     strength = 10 * np.log10(ping.intensity.sum() * np.diff(ping.ranges)[0] * np.abs(np.diff(ping.bearings)[0]))

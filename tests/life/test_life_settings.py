@@ -10,15 +10,15 @@ from pxr import Usd, UsdGeom
 
 import halocline
 from halocline import InputError
-from halocline._sim.export import complete
-from halocline._sim.external.scene_sync import Scenery
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.export import prepare_export
+from halocline._sim.external.scene_sync import SceneSync
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import core_of
 from halocline._usd.stage import save_stage
-from halocline._worlds.animals.fish import fish_figure
+from halocline._worlds.animals.fish import fish_mesh
 from support.common import advance, write_scenario
-from support.external_solver import coupled, steps
-from support.life import BED, living, track, watcher
+from support.external_solver import coupled_sim, steps
+from support.life import BED, life_scene, track, watcher
 
 SARDINE = """\
 version: 1
@@ -32,16 +32,16 @@ TURTLE = {"name": "Tess-1", "model": "turtle", "path": [[1, 2, 1], [3, 0, 2], [1
 
 
 def life_of(life, settings=()):
-    return prepare({"version": 1, "world": "open-water", "life": life}, settings=settings).scenario.life
+    return load_scenario({"version": 1, "world": "open-water", "life": life}, settings=settings).scenario.life
 
 
 def test_a_saved_stage_is_the_same_simulation_without_its_species_file_and_shows_its_animals(tmp_path):
     (tmp_path / "sardine.yaml").write_text(SARDINE)
     life = {"fish": {"bait-ball": {"species": "sardine.yaml", "count": 20, "position": [1, 2]}}, "swimmers": [TURTLE]}
     scenario = write_scenario(tmp_path / "s.yaml", life=life, props=[BED], vehicles=[watcher()], dt=0.02, seed=5)
-    sim, prepared = halocline.load(scenario), prepare(scenario)
-    complete(prepared)
-    save_stage(prepared.stage, tmp_path / "s.usdc")
+    sim, loaded = halocline.load(scenario), load_scenario(scenario)
+    prepare_export(loaded)
+    save_stage(loaded.stage, tmp_path / "s.usdc")
     (tmp_path / "sardine.yaml").unlink()
 
     stage = Usd.Stage.Open(str(tmp_path / "s.usdc"))
@@ -52,7 +52,7 @@ def test_a_saved_stage_is_the_same_simulation_without_its_species_file_and_shows
     assert np.array_equal(track(again, 3), track(sim, 3))
     assert np.array_equal(again.swimmers["Tess-1"].position, sim.swimmers["Tess-1"].position)
 
-    emptied = prepare(tmp_path / "s.usdc", settings=["life.abundance=0"])
+    emptied = load_scenario(tmp_path / "s.usdc", settings=["life.abundance=0"])
     assert emptied.scenario.life.is_empty and not emptied.stage.GetPrimAtPath("/World/Animals")
 
 
@@ -60,7 +60,7 @@ def test_a_saved_stage_is_the_same_simulation_without_its_species_file_and_shows
 @given(st.integers(0, 5000), st.integers(0, 5000), st.sampled_from([0, 0.5, 1, 3]))
 def test_abundance_scales_every_count(many, few, abundance):
     life = life_of({"fish": {"Fusilier": many, "clownfish": {"count": few}}}, [f"life.abundance={abundance}"])
-    counts = {group.species.name: group.count for group in life.present.fish}
+    counts = {group.species.name: group.count for group in life.scaled.fish}
     assert counts.get("fusilier", 0) == pytest.approx(many * abundance, abs=0.5)
     assert counts.get("clownfish", 0) == pytest.approx(few * abundance, abs=0.5)
 
@@ -84,7 +84,7 @@ def test_any_look_makes_a_fish_one_unit_long_and_as_tall_as_it_says(height, widt
         "dorsal": {"span": [0.3, 0.7], "taper": taper},
     }
     species = life_of({"fish": {"a": {"count": 1, "species": {"length": [0.1, 0.1], "look": look}}}}).fish[0].species
-    mesh = fish_figure("a", species.look).meshes[0]
+    mesh = fish_mesh("a", species.look).meshes[0]
     assert np.isfinite(mesh.points).all() and mesh.colors.min() >= 0 and mesh.colors.max() <= 1
     assert mesh.bounds[:, 0] == pytest.approx([-0.5, 0.5], abs=0.01)
     assert height <= np.ptp(mesh.points[:, 2]) < max(height + 0.15, 0.26)
@@ -116,21 +116,21 @@ def test_bad_life_is_refused_with_its_place(life, message):
     assert message in str(error.value) and "\n" not in str(error.value)
 
 
-def test_a_slip_in_a_species_file_is_reported_in_that_file(tmp_path):
+def test_a_mistake_in_a_species_file_is_reported_in_that_file(tmp_path):
     (tmp_path / "sardine.yaml").write_text(SARDINE.replace("width", "widht"))
     scenario = write_scenario(tmp_path / "s.yaml", life={"fish": {"a": {"species": "sardine.yaml", "count": 1}}})
     with pytest.raises(
         InputError, match=r'sardine.yaml: look.marks\[0\].widht is not a known key. Did you mean "width"'
     ):
-        prepare(scenario)
+        load_scenario(scenario)
 
 
-def test_scenery_moves_the_fish_in_the_session_layer_and_leaves_nothing():
-    sim = living({"fusilier": 12})
+def test_scene_sync_moves_the_fish_in_the_session_layer_and_leaves_nothing():
+    sim = life_scene({"fusilier": 12})
     stage = core_of(sim).loaded.stage
-    complete(core_of(sim).loaded)
+    prepare_export(core_of(sim).loaded)
     layers, saved = (stage.GetRootLayer(), stage.GetSessionLayer()), UsdGeom.Imageable.Get(stage, "/World/Animals")
-    before, scenery = [layer.ExportToString() for layer in layers], Scenery(stage)
+    before, scenery = [layer.ExportToString() for layer in layers], SceneSync(stage)
     for _ in range(2):
         advance(sim, 1.04)
         scenery.update(sim)
@@ -140,7 +140,7 @@ def test_scenery_moves_the_fish_in_the_session_layer_and_leaves_nothing():
         )
         del stage.GetSessionLayer().rootPrims["HaloclineAnimals"]
     scenery.update(sim)
-    scenery.stopped()
+    scenery.on_stop()
     assert not stage.GetPrimAtPath("/HaloclineAnimals") and saved.ComputeVisibility() == "inherited"
     scenery.close()
     assert [layer.ExportToString() for layer in layers] == before
@@ -149,8 +149,8 @@ def test_scenery_moves_the_fish_in_the_session_layer_and_leaves_nothing():
 def test_under_another_solver_fish_swim_and_are_seen_after_a_solid_is_added():
     eye = {"name": "eye", "type": "camera", "width": 80, "height": 60}
     life = {"fish": {"fusilier": {"count": 30, "position": [0, 0, -3], "radius": 1.5}}}
-    sim, stage = coupled({"life": life, "props": [BED], "vehicles": [watcher(eye)]})
-    start, scene, scenery = sim.fish.position, core_of(sim).scene, Scenery(stage)
+    sim, stage = coupled_sim({"life": life, "props": [BED], "vehicles": [watcher(eye)]})
+    start, scene, scenery = sim.fish.position, core_of(sim).scene, SceneSync(stage)
     for _ in range(3):
         scenery.update(sim)
         steps(sim, 20)

@@ -15,17 +15,17 @@ from hypothesis import strategies as st
 from pxr import Sdf, Usd
 
 from halocline._cli.main import main
-from halocline._maps.export import notes_on
-from halocline._maps.layers import depth_view, satellite_view, scale_for
-from halocline._maps.layout import Frame
+from halocline._maps.export import map_notes
+from halocline._maps.layers import fit_depth_scale, render_depth, render_satellite
+from halocline._maps.layout import MapGrid
 from halocline._maps.markers import BADGE, place_badges
-from halocline._maps.site import Site
-from halocline._mesh.mesh import Skin, Texture
+from halocline._maps.site import MapSite
+from halocline._mesh.mesh import Texture, UvMap
 from halocline._ocean.optics import JERLOV
 from halocline._resources import resource
-from halocline._sensors.render.tonemap import LINEAR
-from halocline._sim.scenario_loader import prepare
-from halocline._usd.materials import write_skin
+from halocline._sensors.render.tonemap import SRGB_TO_LINEAR
+from halocline._sim.scenario_loader import load_scenario
+from halocline._usd.materials import write_textures
 from support.common import add_mesh, grid_faces, new_stage, slab, write_scenario
 from support.observations import GEOD, NASTY, bed_z, degrees_of, grid_of, saved, scenario_of, write_survey
 
@@ -116,7 +116,7 @@ def test_a_marker_is_at_its_own_depth_and_a_transect_is_its_corners(command, div
     assert re.search(r"2 to 3 +50\.00 .* 36\.9 ", command("measure", dive, "=1+1", "tape"))
 
 
-def test_a_profile_is_the_bed_and_its_titles_stay_text(command, dive, tmp_path):
+def test_a_depth_profile_follows_the_bed_and_its_titles_are_escaped(command, dive, tmp_path):
     command("measure", dive, "1", "2", "70,0", "--out", tmp_path / "profile.csv")
     rows = list(csv.DictReader(io.StringIO((tmp_path / "profile.csv").read_text(encoding="utf-8"))))
     distance, x, y, depth, measured = (
@@ -180,23 +180,23 @@ def test_a_depth_map_has_north_up_and_its_markers_and_gaps_where_they_are(comman
     assert [(each["number"], each["title"]) for each in result["markers"]][:2] == [(1, NASTY), (2, "=1+1")]
 
 
-def test_relief_is_lit_from_the_north_west():
-    frame = Frame(-20.0, 20.0, 1.0, 40, 40)
+def test_hillshade_is_lit_from_the_north_west():
+    frame = MapGrid(-20.0, 20.0, 1.0, 40, 40)
     depths = 10.0 + 0.2 * np.hypot(*np.meshgrid(frame.x, frame.y))
-    light = depth_view(depths, frame, scale_for(depths)).sum(axis=2, dtype=int)
+    light = render_depth(depths, frame, fit_depth_scale(depths)).sum(axis=2, dtype=int)
     assert light[9, 9] > light[9, 30] == pytest.approx(light[30, 9], abs=3) and light[30, 9] > light[30, 30]
 
 
 @given(st.floats(0.01, 5000), st.floats(0, 3000), st.floats(1, 8))
 def test_any_range_of_depths_gets_a_few_contours_within_it(shallowest, span, skew):
-    scale = scale_for(shallowest + span * np.linspace(0, 1, 50) ** skew)
+    scale = fit_depth_scale(shallowest + span * np.linspace(0, 1, 50) ** skew)
     norm = scale.colors.norm
     assert norm.vmin <= shallowest and shallowest + span <= norm.vmax + 1e-9
     assert 2 <= len(scale.levels) <= 13 and np.all(np.diff([norm.vmin, *scale.levels, norm.vmax]) > 0)
 
 
 @given(st.lists(st.tuples(st.floats(-0.2, 2), st.floats(-0.2, 2)), min_size=1, max_size=40))
-def test_numbers_stay_on_the_map_and_off_each_other(spots):
+def test_labels_stay_on_the_map_and_do_not_overlap(spots):
     badges = place_badges(np.array(spots), np.array([2.0, 2.0]))
     badges = badges[np.isfinite(badges[:, 0])]
     apart = np.linalg.norm(badges[:, None] - badges, axis=2) + np.eye(len(badges))
@@ -204,7 +204,9 @@ def test_numbers_stay_on_the_map_and_off_each_other(spots):
 
 
 def seen_from_above(frame, **keys):
-    return LINEAR[satellite_view(Site(prepare({"version": 1, "world": "open-water", **keys})), frame)]
+    return SRGB_TO_LINEAR[
+        render_satellite(MapSite(load_scenario({"version": 1, "world": "open-water", **keys})), frame)
+    ]
 
 
 def test_the_bed_fades_by_twice_the_diffuse_attenuation():
@@ -213,7 +215,7 @@ def test_the_bed_fades_by_twice_the_diffuse_attenuation():
             slab(name, (x, 0, -depth - 0.5), (40, 40, 1), color=[grey] * 3, material="plastic")
             for name, x, grey in (("pale", -20, 0.4), ("dark", 20, 0.0))
         ]
-        light = seen_from_above(Frame(-40.0, 8.0, 2.0, 8, 40), props=plates, water={"type": "II"})
+        light = seen_from_above(MapGrid(-40.0, 8.0, 2.0, 8, 40), props=plates, water={"type": "II"})
         return light[:, 5:15].mean(axis=(0, 1)) - light[:, 25:35].mean(axis=(0, 1))
 
     assert np.log(contrast(1.0) / contrast(3.0)) / 2 == pytest.approx(2 * np.array(JERLOV["II"][2]), rel=0.08)
@@ -222,7 +224,7 @@ def test_the_bed_fades_by_twice_the_diffuse_attenuation():
 def test_a_shadow_falls_away_from_the_sun_and_is_as_long_as_it_should_be():
     props = [slab("land", (0, 0, 0.5), material="plastic"), slab("tower", (0, 0, 6), (2, 2, 10), material="plastic")]
     light = seen_from_above(
-        Frame(-15.0, 15.0, 0.25, 120, 120), props=props, sun={"elevation_deg": 60, "azimuth_deg": 180}
+        MapGrid(-15.0, 15.0, 0.25, 120, 120), props=props, sun={"elevation_deg": 60, "azimuth_deg": 180}
     )
     shaded = np.flatnonzero(light[:, 60, 1] < 0.4 * np.median(light[..., 1]))
     assert 15 - 0.25 * np.array([shaded[0], shaded[-1] + 1]) == pytest.approx([1 + 10 / np.sqrt(3), 1], abs=0.3)
@@ -234,13 +236,15 @@ def test_a_draped_photo_shows_the_right_way_round(tmp_path):
     corners, faces = np.array([[0, 0, 1], [8, 0, 1], [8, 8, 1], [0, 8, 1]]), np.array([[0, 1, 2], [0, 2, 3]])
     stage = new_stage(tmp_path / "draped.usda")
     texture = Texture(str(tmp_path / "photo.png"), "rgb", True, ("clamp", "clamp"), (1.0,) * 4, (0.0,) * 4)
-    write_skin(add_mesh(stage, "/Bed", corners, faces).GetPrim(), Skin((texture,), np.zeros(2), corners[faces, :2] / 8))
+    write_textures(
+        add_mesh(stage, "/Bed", corners, faces).GetPrim(), UvMap((texture,), np.zeros(2), corners[faces, :2] / 8)
+    )
     stage.Save()
-    light = seen_from_above(Frame(0.0, 8.0, 0.5, 16, 16), world=str(tmp_path / "draped.usda"))
+    light = seen_from_above(MapGrid(0.0, 8.0, 0.5, 16, 16), world=str(tmp_path / "draped.usda"))
     assert (light[4::8, 4::8] > 0.3).tolist() == (quarters > 0).tolist()
 
 
-def test_a_page_stands_alone_and_keeps_text_as_text(command, dive, tmp_path):
+def test_a_page_is_self_contained_and_escapes_its_text(command, dive, tmp_path):
     command("map", dive, "--resolution", 2, "--out", tmp_path / "map.html")
     page = (tmp_path / "map.html").read_text(encoding="utf-8")
     assert page.count("<script") == page.count("</script>") == 2 and "://" not in page
@@ -272,8 +276,8 @@ def test_a_page_names_a_photo_that_is_not_one(command, dive, tmp_path):
 
 def test_a_map_says_what_is_invented(dive, tmp_path):
     def notes(source):
-        site = Site(prepare(source))
-        return " ".join(notes_on(site, "satellite"))
+        site = MapSite(load_scenario(source))
+        return " ".join(map_notes(site, "satellite"))
 
     stage = Usd.Stage.Open(str(write_survey(tmp_path / "alive.usda")))
     stage.DefinePrim("/World/Corals").CreateAttribute("halocline:invented", Sdf.ValueTypeNames.Bool).Set(True)

@@ -177,22 +177,22 @@ def test_two_spheres_hold_all_but_their_lens(tmp_path):
     assert found["volume"] == pytest.approx(ball.volume * (2 - 5 / 16), rel=2e-3)
 
 
-def test_without_manifold_overlap_and_hollows_are_refused_and_an_inner_skin_still_goes(tmp_path, monkeypatch):
-    monkeypatch.setattr(repair, "available", lambda: False)
+def test_without_manifold_overlap_and_cavities_are_refused_and_an_inner_skin_is_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr(repair, "has_manifold", lambda: False)
     assert_is_barge(report(saved(hollow(trimesh.creation.box((4, 2, 1))), tmp_path / "a.stl"), "--mass", 3000))
     pair = trimesh.util.concatenate([trimesh.creation.box((2, 2, 1)), trimesh.creation.box((1, 1, 3))])
-    coracle = turned([(0, 0), (1, 0), (2, 1), (1.9, 1), (0.95, 0.05), (0, 0.05)])
+    coracle = revolved([(0, 0), (1, 0), (2, 1), (1.9, 1), (0.95, 0.05), (0, 0.05)])
     for mesh, cause in ((pair, "shells that overlap"), (coracle, "is open above")):
         with pytest.raises(InputError, match=f"{cause}.*needs manifold3d"):
             report(saved(mesh, tmp_path / "b.stl"), "--waterline", 0.4)
 
 
-def turned(profile):
+def revolved(profile):
     return trimesh.creation.revolve(profile, sections=24)
 
 
 def test_an_open_boat_with_thick_walls_displaces_its_outside(tmp_path):
-    path = saved(turned([(0, 0), (1, 0), (2, 1), (1.9, 1), (0.95, 0.05), (0, 0.05)]), tmp_path / "coracle.stl")
+    path = saved(revolved([(0, 0), (1, 0), (2, 1), (1.9, 1), (0.95, 0.05), (0, 0.05)]), tmp_path / "coracle.stl")
     polygon = 12 * np.sin(np.pi / 12)
     dry, flooded = (report(path, "--waterline", 0.5, *more) for more in ([], ["--hollows", "flooded"]))
     assert dry["volume"] == pytest.approx(polygon * (1.5**3 - 1) / 3, rel=1e-5)
@@ -204,16 +204,16 @@ def test_an_open_boat_with_thick_walls_displaces_its_outside(tmp_path):
 def test_a_hold_under_a_hatch_is_dry_and_a_small_well_floods(tmp_path):
     polygon = 12 * np.sin(np.pi / 12)
     lip = [(0.3, 1), (0.3, 0.7), (0.35, 0.7), (0.35, 0.95)]
-    hold = turned([(0, 0), (1, 0), (1, 1), *lip, (0.95, 0.95), (0.95, 0.05), (0, 0.05)])
+    hold = revolved([(0, 0), (1, 0), (1, 1), *lip, (0.95, 0.95), (0.95, 0.05), (0, 0.05)])
     assert report(saved(hold, tmp_path / "a.stl"), "--waterline", 2)["volume"] == pytest.approx(polygon, rel=1e-5)
-    path = saved(turned([(0, 0), (1, 0), (1, 1), (0.5, 1), (0.5, 0.6), (0, 0.6)]), tmp_path / "b.stl")
+    path = saved(revolved([(0, 0), (1, 0), (1, 1), (0.5, 1), (0.5, 0.6), (0, 0.6)]), tmp_path / "b.stl")
     found = report(path, "--waterline", 2)
     assert found["volume"] == pytest.approx(0.9 * polygon, rel=1e-5) and "hollows to dry" in found["notes"][0]
     assert report(path, "--waterline", 2, "--hollows", "dry")["volume"] == pytest.approx(polygon, rel=1e-5)
 
 
 def test_a_shell_with_a_hole_in_its_bottom_is_not_passed_in_silence(tmp_path):
-    shell = turned([(0, 0.98), (0.98, 0.98), (0.98, 0.02), (0.1, 0.02), (0.1, 0), (1, 0), (1, 1), (0, 1)])
+    shell = revolved([(0, 0.98), (0.98, 0.98), (0.98, 0.02), (0.1, 0.02), (0.1, 0), (1, 0), (1, 1), (0, 1)])
     assert "--gap" in report(saved(shell, tmp_path / "bell.stl"), "--waterline", 2)["notes"][0]
 
 
@@ -226,7 +226,7 @@ def test_an_open_deck_that_is_not_convex_is_closed_within_its_rim(tmp_path):
     assert (found["volume"], found["wetted_area"]) == pytest.approx((9, 2 * 9 + 20))
 
 
-def test_a_surface_that_passes_through_itself_is_refused(tmp_path):
+def test_a_self_intersecting_surface_is_refused(tmp_path):
     angle = np.linspace(0, 4 * np.pi, 25)[:-1]
     ring = (1 + 0.2 * np.cos(angle / 2))[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
     points = [*([x, y, 0] for x, y in ring), [0, 0, 1], [0, 0, -1]]
@@ -299,7 +299,7 @@ def test_impossible_requests_name_their_cause(tmp_path, options, cause):
 
 
 @given(suffix=st.sampled_from(["stl", "obj", "ply", "dae", "glb"]), cut=st.floats(0, 0.6), junk=st.binary(max_size=30))
-def test_a_file_cut_short_is_refused_or_repaired_aloud(tmp_path, suffix, cut, junk):
+def test_a_truncated_file_is_refused_or_repaired_with_a_warning(tmp_path, suffix, cut, junk):
     path = saved(uneven_box((4, 2, 1), 0), tmp_path / f"barge.{suffix}")
     path.write_bytes(path.read_bytes()[: int(cut * path.stat().st_size)] + junk)
     try:

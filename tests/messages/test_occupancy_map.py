@@ -11,13 +11,13 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 import halocline
-from halocline._console.operator import cells as console_cells
-from halocline._report.plots import voxels
-from halocline._sim.scenario_loader import prepare
+from halocline._console.operator import voxel_stream as console_cells
+from halocline._report.plots import plot_voxels
+from halocline._sim.scenario_loader import load_scenario
 from halocline._usd.stage import save_stage
 from support.common import cli, cli_with_peak_memory, slab, world, write_scenario
 from support.occupancy_map import occupied_leaves, on_page, read_bt
-from support.ros_bridge import DOWN, Bench, Tree, cloud_points, rov
+from support.ros_bridge import DOWN, RosBench, TfTree, cloud_points, rov
 
 FAN = {"name": "fan", "type": "multibeam", "rate_hz": 5} | DOWN
 PLACES = (0, 2000, 5000, 10000, 15000, 20000)
@@ -25,7 +25,7 @@ TOPICS = ["/octomap_binary", "/octomap_point_cloud_centers", "/tf_static"]
 FLOOR = slab(position=(0, 0, -10.55))
 
 
-def spread_out(places=PLACES):
+def distant_multibeams(places=PLACES):
     """A multibeam at each place along x, 7 m over a bed."""
     return {
         "vehicles": [rov([FAN], name=f"v{n}", position=[x, 0, -3], docked=True) for n, x in enumerate(places)],
@@ -34,7 +34,7 @@ def spread_out(places=PLACES):
 
 
 def test_places_twenty_kilometres_apart_are_all_in_the_map_file(tmp_path):
-    scenario = write_scenario(tmp_path / "far.yaml", **spread_out())
+    scenario = write_scenario(tmp_path / "far.yaml", **distant_multibeams())
     assert cli("run", scenario, "--duration", 0.1, "--out", tmp_path / "run").returncode == 0
     tree = read_bt((tmp_path / "run/map.bt").read_bytes())
     origin = np.array(json.loads((tmp_path / "run/summary.json").read_text())["map_origin"])
@@ -48,9 +48,9 @@ def test_places_twenty_kilometres_apart_are_all_in_the_map_file(tmp_path):
 
 @pytest.mark.parametrize("places", [PLACES, (-1000, 7000), (500_000,), (0, 300_000)])
 def test_the_live_map_lands_on_every_place_through_tf(places):
-    bench = Bench(world(**spread_out(places)), TOPICS)
+    bench = RosBench(world(**distant_multibeams(places)), TOPICS)
     cloud, binary = bench.last("/octomap_point_cloud_centers"), bench.last("/octomap_binary")
-    cells = Tree(bench.all("/tf_static")).move(cloud_points(cloud), cloud.header)
+    cells = TfTree(bench.all("/tf_static")).move(cloud_points(cloud), cloud.header)
     assert KDTree(cells).query([[x, 0, -10.05] for x in places], p=np.inf)[0].max() < 0.51 * binary.resolution
     assert binary.header.frame_id == cloud.header.frame_id
     assert len(bench.told) == (binary.resolution != 0.2) == (np.ptp(places) > 13_000)
@@ -58,7 +58,9 @@ def test_the_live_map_lands_on_every_place_through_tf(places):
 
 def test_a_ping_in_deep_water_costs_its_soundings_and_not_the_water_over_them():
     fan = FAN | {"max_range": 450}
-    bench = Bench(world([rov([fan], docked=True)], props=[slab(position=(0, 0, -200.55), size=(900, 900, 1))]), TOPICS)
+    bench = RosBench(
+        world([rov([fan], docked=True)], props=[slab(position=(0, 0, -200.55), size=(900, 900, 1))]), TOPICS
+    )
     tree = read_bt(bench.catalog.map.as_bt())
     assert tree.size() <= 256 * 16
     cells = occupied_leaves(tree)
@@ -70,9 +72,9 @@ def test_a_map_that_is_switched_off_has_no_topics_and_a_stage_keeps_its_settings
     def saved(**recording):
         scenario = {"version": 1, "world": "open-water", "vehicles": [rov([FAN])], "props": [FLOOR]}
         save_stage(
-            prepare(scenario | {"recording": recording}).stage, path := tmp_path / f"{next(iter(recording))}.usda"
+            load_scenario(scenario | {"recording": recording}).stage, path := tmp_path / f"{next(iter(recording))}.usda"
         )
-        return Bench(halocline.load(path), all)
+        return RosBench(halocline.load(path), all)
 
     assert "/rov/fan" in (topics := saved(map=False).wire.topics) and not [each for each in topics if "octomap" in each]
     coarse = saved(map_cell_size=0.5)
@@ -81,7 +83,7 @@ def test_a_map_that_is_switched_off_has_no_topics_and_a_stage_keeps_its_settings
 
 
 def test_a_run_says_once_what_its_map_is_and_writes_none_when_it_is_off(tmp_path):
-    scenario = write_scenario(tmp_path / "far.yaml", **spread_out((0, 20000)))
+    scenario = write_scenario(tmp_path / "far.yaml", **distant_multibeams((0, 20000)))
     done = cli("run", scenario, "--duration", 0.3, "--out", tmp_path / "on", "--json")
     summary = json.loads(done.stdout)
     assert (summary["map_cell_size"], summary["map_free_space"]) == (0.4, True)
@@ -92,19 +94,21 @@ def test_a_run_says_once_what_its_map_is_and_writes_none_when_it_is_off(tmp_path
 
 def test_a_cell_size_that_cannot_span_the_sensors_is_refused_with_one_that_can():
     with pytest.raises(halocline.InputError, match=r"recording.map_cell_size: .* 20,000 m apart. Make it 0.4,"):
-        Bench(world(**spread_out((0, 20000)), recording={"map_cell_size": 0.1}))
-    assert Bench(world(**spread_out((0, 20000)), recording={"map_cell_size": 0.4})).catalog.map.cell_size == 0.4
+        RosBench(world(**distant_multibeams((0, 20000)), recording={"map_cell_size": 0.1}))
+    assert (
+        RosBench(world(**distant_multibeams((0, 20000)), recording={"map_cell_size": 0.4})).catalog.map.cell_size == 0.4
+    )
 
 
 def test_the_console_shows_the_whole_of_a_map_that_has_more_cells_than_a_page(monkeypatch):
-    monkeypatch.setattr(console_cells, "MOST_CELLS", 100)
-    bench = Bench(world(**spread_out((0, 200, 400))))
-    cells, octomap = console_cells.Cells(bench.catalog.map), bench.catalog.map
+    monkeypatch.setattr(console_cells, "MAX_CELLS", 100)
+    bench = RosBench(world(**distant_multibeams((0, 200, 400))))
+    cells, octomap = console_cells.VoxelDeltaEncoder(bench.catalog.map), bench.catalog.map
     rows = b""
     for sensor in bench.catalog.mappers:
         octomap.insert(sensor)
-        rows += cells.changes()
-    for heard in (rows, cells.everything()):
+        rows += cells.delta()
+    for heard in (rows, cells.keyframe()):
         centers, size = on_page(heard, 0.2)
         assert len(centers) <= 100 and KDTree(centers).query(octomap.occupied(), p=np.inf)[0].max() < size / 2
 
@@ -112,7 +116,7 @@ def test_the_console_shows_the_whole_of_a_map_that_has_more_cells_than_a_page(mo
 def test_the_reports_plot_shows_small_patches_far_from_a_large_one():
     field = np.mgrid[0:100:0.2, 0:100:0.2, -10:-9].reshape(3, -1).T
     points = np.concatenate([field, [[x, 50, -10] for x in PLACES[1:]]])
-    picture = np.asarray(PIL.Image.open(io.BytesIO(voxels(points))).convert("RGB"), dtype=int)
+    picture = np.asarray(PIL.Image.open(io.BytesIO(plot_voxels(points))).convert("RGB"), dtype=int)
     left_of_the_colour_bar = picture[:, : int(0.88 * picture.shape[1])]
     assert ndimage.label(np.ptp(left_of_the_colour_bar, axis=2) > 40)[1] == len(PLACES)
 

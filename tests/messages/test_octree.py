@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from halocline._console.operator.cells import Cells
+from halocline._console.operator.voxel_stream import VoxelDeltaEncoder
 from halocline._messages import occupancy_map, octree
-from halocline._messages.occupancy_map import SonarMap
-from halocline._messages.octree import CellSet, bt_file, decode, encode
+from halocline._messages.occupancy_map import OctreeMap
+from halocline._messages.octree import CellSet, decode, encode, encode_bt
 from support.occupancy_map import occupied_leaves, on_page, read_bt
 
 HEAD = np.array([0.1, 0.1, 3.5])
@@ -22,7 +22,7 @@ def triples(numbers, most=40):
 
 
 def new_map(cell_size=None):
-    return SonarMap(np.zeros((1, 3)), cell_size)
+    return OctreeMap(np.zeros((1, 3)), cell_size)
 
 
 def rows_of(array):
@@ -37,7 +37,7 @@ def test_the_live_map_is_what_octomap_itself_writes_and_lists(points):
     cells = mapped.occupied()
     assert (tree.getLabels(cells) == 1).all()
     assert len(cells) == sum(8 ** (16 - leaf.getDepth()) for leaf in tree.begin_leafs() if tree.isNodeOccupied(leaf))
-    copy = read_bt(bt_file(mapped.as_binary(), 0.2))
+    copy = read_bt(encode_bt(mapped.as_binary(), 0.2))
     assert mapped._tree.write() == tree.write() and copy.writeBinary() == tree.writeBinary() == mapped.as_bt()
 
 
@@ -54,7 +54,7 @@ def test_octomap_reads_a_set_of_cells_as_those_cells(batches):
     with patch.object(octree, "_MAX_RECENT", 10):
         for indices in batches:
             cells.add(encode(indices))
-    expected, tree = rows_of(np.concatenate(batches)), read_bt(bt_file(cells.as_binary(), 0.5))
+    expected, tree = rows_of(np.concatenate(batches)), read_bt(encode_bt(cells.as_binary(), 0.5))
     assert rows_of(np.floor(occupied_leaves(tree) / 0.5)) == rows_of(decode(cells.codes())) == expected
     assert len(cells) == tree.getNumLeafNodes() == len(expected)
 
@@ -62,13 +62,13 @@ def test_octomap_reads_a_set_of_cells_as_those_cells(batches):
 @given(st.lists(st.tuples(triples(st.floats(-2, 2)), st.sampled_from([0, 7, 300, -7000, 2e5])), min_size=1, max_size=6))
 def test_once_free_space_is_left_out_no_return_is_lost_however_many_or_far(pings):
     mapped, heard, rows = new_map(), np.zeros((0, 3)), b""
-    page = Cells(mapped)
+    page = VoxelDeltaEncoder(mapped)
     with patch.multiple(occupancy_map, MAX_NODES=0, MAX_CELLS=30):
         for points, east in pings:
             # Off the cells' faces, where single and double precision would disagree.
             points = (np.floor(points / 0.2) + 0.5) * 0.2 + [east, 0, 0]
             mapped.insert_points(points, HEAD + np.array([east, 0, 0]))
-            heard, rows = np.concatenate([heard, points]), rows + page.changes()
+            heard, rows = np.concatenate([heard, points]), rows + page.delta()
     tree, size = read_bt(mapped.as_bt()), mapped.cell_size
     expected = rows_of(np.floor(heard / size))
     assert tree.getResolution() == size and len(expected) <= 30 and mapped.is_occupied(heard).all()

@@ -13,14 +13,14 @@ from pxr import Usd, UsdGeom, UsdPhysics
 
 import halocline
 from halocline._errors import InputError
-from halocline._geodesy import course_between, from_geodetic
+from halocline._geodesy import distance_and_bearing, from_geodetic
 from halocline._observations.coordinates import read_degrees
-from halocline._observations.reader import read_entries
+from halocline._observations.reader import read_observations
 from halocline._resources import resource
-from halocline._sim.export import complete
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.export import prepare_export
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import core_of
-from halocline._spec.schema import Place
+from halocline._spec.schema import ConfigPath
 from halocline._usd.observations import read_markers, read_transects
 from halocline._usd.prims import write_settings
 from halocline._usd.stage import save_stage
@@ -67,7 +67,7 @@ def pinned(folder):
         files = [folder / f"dive{number or ''}.csv" for number in range(len(contents))]
         for file, content in zip(files, contents, strict=True):
             file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        stage = prepare(scenario_of(world or folder / "survey.usda", *files, **keys)).stage
+        stage = load_scenario(scenario_of(world or folder / "survey.usda", *files, **keys)).stage
         return read_markers(stage, "stage"), read_transects(stage, "stage")
 
     return pin
@@ -132,7 +132,7 @@ RESAVED = {
 }
 
 
-def said(entries):
+def entry_fields(entries):
     return [(each.notes, each.fixes[0].east, each.fixes[0].north, each.depth) for each in entries]
 
 
@@ -140,11 +140,11 @@ def said(entries):
 def test_a_table_reads_the_same_however_it_was_saved(folder, name):
     (folder / "clean.csv").write_bytes(saved())
     (folder / "resaved.csv").write_bytes(RESAVED[name])
-    first, second = clean = said(read_entries(folder / "clean.csv"))
+    first, second = clean = entry_fields(read_observations(folder / "clean.csv"))
     assert first[1:] == (-12.5, 3.25, 4.125) and first[0].text == 'Said "white",\nsadly; 2 m'
     assert (first[0].health, second[0].healthy_percent, len(second[0].photos)) == ("bleached", 62.5, 2)
     assert first[0].details == (("Species", "A. hyacinthus"),)
-    assert said(read_entries(folder / "resaved.csv")) == clean
+    assert entry_fields(read_observations(folder / "resaved.csv")) == clean
 
 
 @given(st.integers(0, 89), st.integers(0, 59), st.integers(0, 599), st.booleans())
@@ -160,7 +160,7 @@ def test_degrees_read_the_same_in_every_notation(degrees, minutes, tenths, south
         f"{sign}{degrees}:{minutes}:{seconds}",
         f"{sign}{degrees} {minutes} {seconds}",
     ):
-        assert read_degrees(text, "latitude", Place("test")) == pytest.approx(-value if south else value, abs=1e-9)
+        assert read_degrees(text, "latitude", ConfigPath("test")) == pytest.approx(-value if south else value, abs=1e-9)
 
 
 @given(
@@ -169,7 +169,7 @@ def test_degrees_read_the_same_in_every_notation(degrees, minutes, tenths, south
 def test_any_text_is_read_or_refused_in_one_line(folder, body, head):
     (folder / "any.csv").write_text(head + body)
     try:
-        entries = read_entries(folder / "any.csv")
+        entries = read_observations(folder / "any.csv")
     except InputError as error:
         assert "any.csv" in str(error) and "\n" not in str(error)
     else:
@@ -250,9 +250,9 @@ def test_a_survey_on_no_map_takes_positions_in_its_own_grid(pinned, tmp_path):
 @pytest.mark.parametrize(
     "row", ["673,140;9,371,200", "673.140;9.371.200,0", "673 140;9\u202f371\u202f200", "673140;9'371'200"]
 )
-def test_thousands_are_told_from_decimals_by_the_other_numbers(tmp_path, row):
+def test_thousands_separators_are_told_from_decimal_marks_by_the_other_numbers(tmp_path, row):
     (tmp_path / "grid.csv").write_text(f"easting;northing\n{row}", encoding="utf-8")
-    (fix,) = read_entries(tmp_path / "grid.csv")[0].fixes
+    (fix,) = read_observations(tmp_path / "grid.csv")[0].fixes
     assert (fix.east, fix.north) == (673140, 9371200)
 
 
@@ -286,7 +286,7 @@ LINE = collection(feature("LineString", [degrees_of(x, y)[::-1] for x, y in [(-1
         ["transect;distance (cm)\nT1;0\nT1;1000\nT1;5000", LINE],
     ],
 )
-def test_every_form_of_transect_lays_the_same_tape(pinned, files):
+def test_every_form_of_transect_gives_the_same_line(pinned, files):
     markers, (transect,) = pinned(*files)
     expected = np.array([(x, y, bed_z(x, y)) for x, y in [(-10, 5), (-4, 13), (20, 45)]])
     assert places(markers) == pytest.approx(expected, abs=3e-3)
@@ -298,11 +298,11 @@ def test_every_form_of_transect_lays_the_same_tape(pinned, files):
 def test_a_saved_stage_keeps_its_markers_as_written_and_never_doubles_them(folder, tmp_path, suffix):
     rows = [["title", "x", "y", "text", "photo", "transect", NASTY], [NASTY, 1, 2, NASTY, CLEAN[2][6], "T", NASTY]]
     (folder / "kept.csv").write_bytes(saved([*rows, ["", 9, 2, "", "", "T", ""]]))
-    prepared = prepare(scenario_of(folder / "survey.usda", folder / "kept.csv"))
-    complete(prepared)
-    save_stage(prepared.stage, path := tmp_path / f"saved{suffix}")
+    loaded = load_scenario(scenario_of(folder / "survey.usda", folder / "kept.csv"))
+    prepare_export(loaded)
+    save_stage(loaded.stage, path := tmp_path / f"saved{suffix}")
     for source in (path, scenario_of(path, folder / "kept.csv")):
-        stage = prepare(source).stage
+        stage = load_scenario(source).stage
         (first, second), (transect,) = read_markers(stage, "stage"), read_transects(stage, "stage")
         assert (first.notes.title, first.notes.text, first.notes.details) == (NASTY, NASTY, ((NASTY, NASTY),))
         assert second.position == pytest.approx([9, 2, bed_z(9, 2)], abs=1e-3) and len(transect.corners) == 2
@@ -317,7 +317,7 @@ def test_pins_are_drawn_by_health_but_stop_no_ray_and_no_body(folder):
     (folder / "pins.csv").write_text("x,y,depth,health,transect\n0,0,,healthy,A\n5,0,14,bleached,A")
     sim = halocline.load(scenario_of(folder / "survey.usda", folder / "pins.csv"))
     assert sim.raycast([[0, 0, 0], [2, 0, 0]], [0, 0, -1]) == pytest.approx([10.0, 10.2], abs=1e-4)
-    complete(core_of(sim).loaded)
+    prepare_export(core_of(sim).loaded)
     prims = list(Usd.PrimRange(core_of(sim).loaded.stage.GetPrimAtPath("/World/Observations")))
     assert not any(prim.HasAPI(UsdPhysics.CollisionAPI) for prim in prims)
     heads = [UsdGeom.Sphere(prim) for prim in prims if prim.IsA(UsdGeom.Sphere)]
@@ -331,20 +331,20 @@ def test_pins_are_drawn_by_health_but_stop_no_ray_and_no_body(folder):
 def test_a_built_in_scenario_finds_observations_in_the_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "dive.csv").write_text("x,y,depth\n1,2,3")
-    stage = prepare("open-water", settings=["observations=dive.csv", "vehicles=[]"]).stage
+    stage = load_scenario("open-water", settings=["observations=dive.csv", "vehicles=[]"]).stage
     assert places(read_markers(stage, "stage")).tolist() == [[1, 2, -3]]
 
 
 def test_the_example_has_photos_and_says_that_it_is_invented():
     files = [path for path in resource("config", "observations").iterdir() if path.suffix in (".csv", ".geojson")]
     assert files and all("invented" in path.read_text().lower() for path in files)
-    assert any(entry.notes.photos for path in files for entry in read_entries(path))
+    assert any(entry.notes.photos for path in files for entry in read_observations(path))
 
 
 @given(st.floats(-85, 85), st.floats(-180, 180), st.floats(0, 360), st.floats(0, 5.5))
 def test_courses_agree_with_the_geodesic(latitude, longitude, bearing, power):
     end = GEOD.fwd(longitude, latitude, bearing, 10**power)[1::-1]
-    distance, found = course_between((latitude, longitude), end, 0.0)
+    distance, found = distance_and_bearing((latitude, longitude), end, 0.0)
     assert distance == pytest.approx(10**power, abs=1e-6, rel=1e-6)
     assert (found - bearing + 180) % 360 - 180 == pytest.approx(0, abs=1e-3)
 

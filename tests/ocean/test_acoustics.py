@@ -50,13 +50,13 @@ def test_absorption_matches_francois_and_garrison(khz, published):
 
 
 @given(st.floats(0, 35), st.floats(0, 39), st.floats(0, 5000), st.floats(1, 3000))
-def test_salt_speeds_sound_up_and_higher_notes_fade_sooner(degrees, salinity, depth, khz):
+def test_salinity_raises_sound_speed_and_absorption_rises_with_frequency(degrees, salinity, depth, khz):
     speed = sound_speed(degrees, salinity, depth * DECIBAR)
     assert 0.9 < sound_speed(degrees, salinity + 1, depth * DECIBAR) - speed < 1.5
     assert 0 < absorption(khz, degrees, salinity, depth) < absorption(1.1 * khz, degrees, salinity, depth)
 
 
-def test_every_material_scatters_and_none_gives_back_more_than_it_gets():
+def test_every_material_scatters_and_none_reflects_more_than_is_incident():
     assert set(BACKSCATTER) == set(MATERIALS)
     # Lambert's law scatters pi times its coefficient over the half space.
     assert all(0 < np.pi * each.lambert + each.reflection**2 < 1 for each in BACKSCATTER.values())

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import halocline
-from halocline._console.scene.conditions import conditions_of
+from halocline._console.scene.lighting import make_slider_tables
 from halocline._ocean.optics import coefficients
 from halocline._ocean.sky import illuminance, sky_at, sky_of
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from halocline._spec.environment import SunSpec, WaterSpec
 from halocline._spec.scenario import OriginSpec
 from support.common import G, advance, alone, block, cli, slab, world
@@ -66,7 +66,7 @@ def test_the_sun_moves_on_at_its_pace_and_a_reset_takes_it_back():
     assert sim.sky == dawn
 
 
-def test_an_angle_or_a_daylight_that_is_given_goes_over_the_time():
+def test_a_given_sun_angle_or_daylight_overrides_the_time():
     sim = world(origin=JAVA, sun={"time": "2026-06-21T23:00+07:00", "elevation_deg": 90, "cloud": 0})
     assert sim.sky.daylight == pytest.approx(124_000, rel=0.01)
     sim.set_environment(sun={"elevation_deg": None}, daylight=40)
@@ -110,7 +110,7 @@ def measured_height(sim):
     return 4 * sim.water.height(np.random.default_rng(0).uniform(-3000, 3000, (20000, 2))).std()
 
 
-def test_the_wind_raises_waves_by_its_fetch_up_to_a_fully_grown_sea():
+def test_the_wind_raises_waves_by_its_fetch_up_to_a_fully_developed_sea():
     sim = world(water={"waves": {"fetch": 20_000}})
     assert measured_height(sim) == 0
     sim.set_environment(wind={"speed": 10})
@@ -189,14 +189,14 @@ def test_with_no_origin_noon_by_any_clock_is_the_middle_of_the_day(zone):
     ],
 )
 def test_a_saved_stage_knows_whether_its_longitude_was_given(tmp_path, keys, elevation):
-    prepare({"version": 1, "world": "open-water", **keys}).stage.Export(path := str(tmp_path / "saved.usda"))
-    scenario = prepare(path, None, [f"sun.time={NOON['time']}"]).scenario
+    load_scenario({"version": 1, "world": "open-water", **keys}).stage.Export(path := str(tmp_path / "saved.usda"))
+    scenario = load_scenario(path, None, [f"sun.time={NOON['time']}"]).scenario
     assert sky_of(scenario).elevation_deg == pytest.approx(elevation, abs=0.2)
     assert world(sun=NOON, **keys).sky.elevation_deg == pytest.approx(elevation, abs=0.2)
 
 
 def test_the_twins_day_is_brightest_at_noon_by_its_own_clock():
-    day = conditions_of(prepare({"version": 1, "world": "open-water", "sun": NOON}).scenario)
+    day = make_slider_tables(load_scenario({"version": 1, "world": "open-water", "sun": NOON}).scenario)
     assert day["skies"][day["hour"]]["afterglow"] == 1 and day["skies"][0]["afterglow"] == 0
 
 

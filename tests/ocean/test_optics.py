@@ -41,7 +41,7 @@ def chart(distance, depth, exposure):
 
 
 @pytest.mark.parametrize(("distance", "depth", "exposure"), [(3.0, 0.5, 1.5), (1.0, 4.0, 1.5), (3.0, 4.0, 3.0)])
-def test_a_colour_chart_fades_with_range_and_depth_as_the_coefficients_say(distance, depth, exposure):
+def test_a_colour_chart_is_attenuated_with_range_and_depth_by_the_coefficients(distance, depth, exposure):
     near, faded = chart(1.0, 0.5, 1.0), chart(distance, depth, exposure)
     assert near / near[3] == pytest.approx(np.array(CHART[:5]) / 0.9, rel=0.12)
     expected = np.exp(-ATTENUATION_II * (distance - 1.0) - KD_II * (depth - 0.5))
@@ -58,7 +58,7 @@ def bed_light(waves, depth, seconds=0.0, sun=CLEAR_NOON, water=(), rpy_deg=DOWN)
 
 
 @pytest.mark.parametrize(("depth", "sun"), [(3, CLEAR_NOON), (6, CLEAR_NOON), (4, {"elevation_deg": 30})])
-def test_caustics_keep_the_mean_light(depth, sun):
+def test_caustics_conserve_the_mean_irradiance(depth, sun):
     flat = bed_light({}, depth, sun=sun)
     focus = np.array([bed_light(CHOP, depth, seconds, sun) / flat for seconds in (0, 0.5, 1.1)])
     assert focus.mean() == pytest.approx(1, abs=0.015)
@@ -116,7 +116,7 @@ def test_a_lamps_shadow_falls_where_similar_triangles_put_it_and_vehicles_cast_o
     assert (shaded.min(), shaded.max()) == pytest.approx((0.4, 0.8), abs=0.015)
 
 
-def test_lamp_haze_is_the_single_scattering_integral():
+def test_lamp_backscatter_is_the_single_scattering_integral():
     lamp = {"name": "lamp", "position": [0, 0.3, 0], "lumens": 6000, "beam_deg": 120, "on": True}
     _, body = alone(block(lamps=[lamp]), sensors=[EYE], daylight=0, water={"type": "II"})
     t = np.linspace(0, 30, 30001)[:, None]
@@ -135,7 +135,7 @@ def test_snells_window_is_97_degrees_wide():
 
 
 @pytest.mark.parametrize(("incidence_deg", "reflectance"), [(60, 0.0597), (70, 0.1335), (80, 0.3479)])
-def test_the_surface_mirrors_a_wall_by_fresnels_equations(incidence_deg, reflectance):
+def test_the_surface_reflects_a_wall_by_fresnels_equations(incidence_deg, reflectance):
     def looking(pitch_deg, color):
         board = slab("board", (8.5, 0, 10.01), (1, 40, 20), color=color, material="plastic")
         eye = {"fov_deg": 2, "metering": "fixed"}
@@ -216,7 +216,7 @@ def test_noise_is_shot_noise_and_grows_in_dim_light():
     assert variance_over_mean(50, 1.0) == pytest.approx(1.2 / 200 / 40, rel=0.15)
 
 
-def test_exposure_scales_the_light_and_the_picture_meter_finds_middle_grey():
+def test_tone_mapping_scales_by_the_exposure_and_auto_exposure_finds_middle_grey():
     keys = {"props": [wall(1, -3, (0.3, 0.3, 0.3))], "position": (0, 0, -3)}
     assert middle(picture(eye={"exposure": 2}, **keys)) == pytest.approx(2 * middle(picture(**keys)), rel=0.03)
     for daylight in (30, 1e5):
@@ -224,7 +224,7 @@ def test_exposure_scales_the_light_and_the_picture_meter_finds_middle_grey():
         assert (light @ [0.2126, 0.7152, 0.0722]).mean() == pytest.approx(0.18, rel=0.05)
 
 
-def test_antialias_shades_an_edge_by_its_cover_and_keeps_the_ground_truth():
+def test_antialiasing_shades_an_edge_by_its_coverage_and_keeps_the_ground_truth():
     half = slab("half", (2, 15, 2), (0.002, 30, 2), color=(0, 0, 0))
     keys = {"position": (0, 0.008, 2), "props": [half, wall(3, 2, material="plastic")], "sun": OVERCAST}
     plain, smooth = picture(**keys), picture(eye={"antialias": True}, **keys)
@@ -237,7 +237,7 @@ def test_the_range_limit_takes_solids_away_and_leaves_the_water():
     assert np.array_equal(whole.rgb, limited.rgb) and np.isinf(limited.depth).all() and not limited.labels.any()
 
 
-def test_an_outside_picture_taken_at_the_surface_is_half_under():
+def test_an_external_render_at_the_surface_is_half_submerged():
     wet = halocline.add_water(
         np.full((13, 17, 3), 188, np.uint8),
         np.full((13, 17), 3.0),
@@ -250,15 +250,15 @@ def test_an_outside_picture_taken_at_the_surface_is_half_under():
 INTRINSICS = [[400, 0, 8], [0, 400, 6], [0, 0, 1]]
 
 
-def flooded(color, distance, z, **keys):
+def with_water(color, distance, z, **keys):
     rgb, depth = np.full((13, 17, 3), color, dtype=float), np.full((13, 17), distance)
     return linear(halocline.add_water(rgb, depth, INTRINSICS, position=(0, 0, z), **keys)[6, 8])
 
 
 @settings(max_examples=15)
 @given(st.floats(0.01, 3), st.floats(0.01, 3))
-def test_water_over_an_outside_picture_fades_it_by_the_coefficients(distance, depth):
-    contrast = flooded(0.8, distance, -depth) - flooded(0.0, distance, -depth)
+def test_water_over_an_external_render_attenuates_it_by_the_coefficients(distance, depth):
+    contrast = with_water(0.8, distance, -depth) - with_water(0.0, distance, -depth)
     assert contrast == pytest.approx(0.8 * np.exp(-ATTENUATION_II * distance - (KD_II - KD_II[1]) * depth), abs=0.01)
 
 
@@ -270,7 +270,7 @@ def test_water_over_a_dry_render_is_the_wet_render():
     assert np.abs(added.astype(int) - wet.rgb[0]).max() <= 2 and np.abs(dry.rgb.astype(int) - wet.rgb).mean() > 20
 
 
-def test_an_outside_picture_gets_caustics_and_open_water_and_is_unchanged_in_air():
+def test_an_external_render_gets_caustics_and_open_water_and_is_unchanged_in_air():
     rgb = np.random.default_rng(0).integers(0, 256, (60, 80, 4), dtype=np.uint8)
     matrix, depth = [[60, 0, 40], [0, 60, 30], [0, 0, 1]], np.full((60, 80), 2.0)
     assert np.array_equal(halocline.add_water(rgb, depth, matrix, position=(0, 0, 9)), rgb[..., :3])
@@ -297,12 +297,12 @@ def test_an_outside_picture_gets_caustics_and_open_water_and_is_unchanged_in_air
         ({"water": {"typ": "II"}}, 'water.typ is not a known key. Did you mean "type"'),
     ],
 )
-def test_a_bad_outside_picture_is_refused(change, message):
+def test_a_bad_external_render_is_refused(change, message):
     with pytest.raises(halocline.InputError, match=message):
         halocline.add_water(**{"rgb": np.ones((4, 3, 3)), "depth": np.ones((4, 3)), "intrinsics": INTRINSICS} | change)
 
 
-def test_each_jerlov_type_is_murkier_than_the_last_in_every_band():
+def test_each_jerlov_type_attenuates_more_than_the_last_in_every_band():
     a, b, kd = np.array([coefficients(WaterSpec(type=name)) for name in get_args(JerlovType)]).transpose(1, 0, 2)
     assert (np.diff(a + b, axis=0) > 0).all()
     assert all((np.diff(each, axis=0) > -1e-12).all() for each in (a, b, kd))

@@ -34,7 +34,7 @@ def test_height_over_an_area_matches_the_setting():
 
 
 @pytest.mark.parametrize("current", [0.0, 0.5])
-def test_crests_travel_at_the_deep_water_speed_plus_the_current(current):
+def test_crests_travel_at_the_deep_water_phase_speed_plus_the_current(current):
     sim = world(water=regular(direction_deg=90) | {"current": [0, current, 0]})
     points = np.column_stack([np.linspace(0, 9, 10), np.linspace(0, 30, 10)])
     before = sim.water.height(points)
@@ -46,7 +46,7 @@ def test_crests_travel_at_the_deep_water_speed_plus_the_current(current):
 
 
 @pytest.mark.parametrize("depth", [1, 4, 9])
-def test_orbits_and_pressure_fade_with_depth(depth):
+def test_orbital_velocity_and_pressure_decay_with_depth(depth):
     gauge = [{"name": "p", "type": "pressure", "noise": 0, "rate_hz": 100}]
     sim, body = alone(block(), (0, 0, -depth), sensors=gauge, docked=True, water=regular(hs=0.04), dt=0.01)
 

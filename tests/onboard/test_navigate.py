@@ -16,11 +16,11 @@ from rosbags.rosbag2 import Reader, Writer
 
 import halocline
 from halocline._cli.navigate import navigate
-from halocline._messages.decode import UnusableError
+from halocline._messages.decode import DecodeError
 from halocline._messages.ros import typestore
-from halocline._onboard.pilot import Timeline
+from halocline._onboard.driver import ReorderBuffer
 from halocline._recording.recorder import Recorder
-from halocline._runner.run import Run, Tap
+from halocline._runner.run import Run, SensorCallback
 from halocline._runner.summary import summarise
 from halocline._sim.vehicle import handle_of
 from support.common import cli, slab, write_scenario
@@ -61,7 +61,9 @@ def flown(tmp_path_factory):
     run, commands = Run(sim := halocline.load(scenario), 4.0), []
     vehicle, recorder = sim.vehicles["rov"], Recorder(folder, sim)
     # A sample comes just before each control step, and so finds the command of the one before.
-    run.taps.append(Tap(vehicle.sensors["imu"], lambda _: commands.append(handle_of(vehicle).commands[0].copy())))
+    run.callbacks.append(
+        SensorCallback(vehicle.sensors["imu"], lambda _: commands.append(handle_of(vehicle).commands[0].copy()))
+    )
     run.play(recorder)
     recorder.close_streams()
     summary, log = summarise(run, "s", np.zeros(3), []), columns(folder / "trajectory.csv")
@@ -101,7 +103,7 @@ def stamped(content, stamp):
     return content
 
 
-def test_over_its_own_bag_the_pilot_believes_and_commands_what_it_did_with_no_kernel(flown, tmp_path, monkeypatch):
+def test_bag_replay_reproduces_the_kalman_estimates_and_commands_with_no_kernel(flown, tmp_path, monkeypatch):
     monkeypatch.setattr(wp, "launch", lambda *_, **__: pytest.fail("a kernel was launched"))
     monkeypatch.setattr(halocline.Simulation, "__init__", lambda *_: pytest.fail("a simulation was made"))
     summary = replayed(flown, flown.folder, tmp_path)
@@ -211,26 +213,26 @@ IMU, OTHER = SimpleNamespace(rank=1), SimpleNamespace(rank=3)
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 90)), min_size=1, max_size=60))
-def test_messages_that_come_late_are_handed_out_in_the_order_of_their_stamps(messages):
-    timeline, out = Timeline(hold=100, lag=0), []
+def test_the_reorder_buffer_delivers_late_messages_in_stamp_order(messages):
+    timeline, out = ReorderBuffer(hold=100, lag=0), []
     timeline.put_imu(IMU, EPOCH, 0, None)
     for arrived, sent, is_imu in sorted((10 * n + late, 10 * n, imu) for n, (imu, late) in enumerate(messages, 1)):
         (timeline.put_imu if is_imu else timeline.put)(IMU if is_imu else OTHER, EPOCH + sent, arrived, None)
-        out += [time for time, _, _ in timeline.due()]
-    assert out + [time for time, _, _ in timeline.due(everything=True)] == list(range(0, 10 * len(messages) + 1, 10))
+        out += [time for time, _, _ in timeline.pop_due()]
+    assert out + [time for time, _, _ in timeline.pop_due(flush=True)] == list(range(0, 10 * len(messages) + 1, 10))
 
 
 @pytest.mark.parametrize("jump", [3600 * SECOND, -3600 * SECOND, -EPOCH - SECOND // 10])
-def test_time_runs_on_across_a_step_of_the_clock_but_not_across_a_reset(jump):
-    timeline, refused, step = Timeline(hold=0, lag=0), 0, SECOND // 100
+def test_time_continues_across_a_clock_jump_but_not_across_a_reset(jump):
+    timeline, refused, step = ReorderBuffer(hold=0, lag=0), 0, SECOND // 100
     for number in range(13):
         try:
             timeline.put_imu(IMU, EPOCH + number * step + jump * (number >= 10), number * step, None)
-        except UnusableError:
+        except DecodeError:
             refused += 1
     is_reset = jump < -EPOCH
     assert (refused, timeline.restarted) == (2, is_reset)
-    assert [time // step for time, _, _ in timeline.due()] == [*range(10), *[12] * (not is_reset)]
+    assert [time // step for time, _, _ in timeline.pop_due()] == [*range(10), *[12] * (not is_reset)]
 
 
 @pytest.mark.slow

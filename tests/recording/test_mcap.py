@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mcap.reader import make_reader
 from rosbags.rosbag2.storage_mcap import McapReader
 
-from halocline._recording.mcap import McapFile
+from halocline._recording.mcap import McapWriter
 
 MESSAGES = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 700_000_000), st.binary(max_size=99)), max_size=30)
 
@@ -39,7 +39,7 @@ def read(path):
 
 @given(MESSAGES)
 def test_what_is_written_is_read_back_with_and_without_the_index(tmp_path_factory, messages):
-    file = McapFile(path := tmp_path_factory.mktemp("bag") / "a.mcap", "ros2", "tests")
+    file = McapWriter(path := tmp_path_factory.mktemp("bag") / "a.mcap", "ros2", "tests")
     written = fill(file, messages)
     assert read(path) == written
     file.finish("about", {"key": "välue"})
@@ -54,8 +54,8 @@ def test_what_is_written_is_read_back_with_and_without_the_index(tmp_path_factor
 
 
 def test_it_opens_in_the_middle_of_any_write_of_data(tmp_path):
-    file, copy, seen = McapFile(path := tmp_path / "a.mcap", "ros2", "tests"), tmp_path / "copy.mcap", []
-    put = file._put
+    file, copy, seen = McapWriter(path := tmp_path / "a.mcap", "ros2", "tests"), tmp_path / "copy.mcap", []
+    put = file._write_at
 
     def put_in_halves(offset, data):
         if offset is None:
@@ -65,7 +65,7 @@ def test_it_opens_in_the_middle_of_any_write_of_data(tmp_path):
             data = data[len(data) // 2 :]
         put(offset, data)
 
-    file._put = put_in_halves
+    file._write_at = put_in_halves
     written = fill(file, [(n % 3, 400_000_000, bytes([n]) * 50) for n in range(12)])
     file.finish("about", {})
     assert all(each == written[: len(each)] for each in seen)
@@ -73,9 +73,9 @@ def test_it_opens_in_the_middle_of_any_write_of_data(tmp_path):
 
 
 @pytest.mark.parametrize("room", [100, 700, 1500, 2500])
-def test_a_full_disk_keeps_a_whole_beginning(tmp_path, room):
-    file = McapFile(path := tmp_path / "a.mcap", "ros2", "tests")
-    put = file._put
+def test_a_full_disk_leaves_a_readable_prefix(tmp_path, room):
+    file = McapWriter(path := tmp_path / "a.mcap", "ros2", "tests")
+    put = file._write_at
 
     def put_if_it_fits(offset, data):
         # A hole takes no room, so it is the data that does not fit, and not the new end.
@@ -83,7 +83,7 @@ def test_a_full_disk_keeps_a_whole_beginning(tmp_path, room):
             raise OSError(errno.ENOSPC, "No space left on device")
         put(offset, data)
 
-    file._put = put_if_it_fits
+    file._write_at = put_if_it_fits
     with pytest.raises(OSError, match="No space"):
         fill(file, [(0, 100_000_000, bytes([n]) * 50) for n in range(40)])
     kept = read(path)

@@ -50,7 +50,7 @@ def install(folder, requirement):
     return empty, halocline
 
 
-def test_from_git_with_no_extras_it_flies_and_names_the_cure_for_what_it_lacks(tmp_path):
+def test_from_git_with_no_extras_it_flies_and_names_the_extra_that_it_lacks(tmp_path):
     _, halocline = install(tmp_path, f"git+{ROOT.as_uri()}")
     assert json.loads(halocline("run lake-pipeline --duration 5 --json").stdout)["sim_time"] == 5
     findings = {each["name"]: each for each in json.loads(halocline("doctor --json").stdout)["findings"]}

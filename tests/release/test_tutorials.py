@@ -13,7 +13,7 @@ TUTORIALS = sorted((Path(__file__).parents[2] / "docs/tutorials").glob("*.md"))
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
-def test_its_commands_succeed(page, tmp_path):
+def test_a_tutorials_commands_succeed(page, tmp_path):
     blocks, packages = re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL), tmp_path / ".packages"
     paths = {"PATH": Path(sys.executable).parent, "PYTHONPATH": packages}
     env = os.environ | {key: f"{path}{os.pathsep}{os.environ.get(key, '')}" for key, path in paths.items()}

@@ -13,20 +13,20 @@ from scipy.spatial.transform import Rotation
 
 import halocline
 from halocline._bridges.ros.rosbridge.dialect import Dialect
-from halocline._cli.compare import compare
+from halocline._cli.sweep import compare
 from halocline._device import get_device
 from halocline._recording.recorder import Recorder
 from halocline._report.plots import _panels
-from halocline._report.run_outputs import finish
+from halocline._report.run_outputs import finish_attempt
 from halocline._runner.run import Run
-from halocline._runner.scoring import Standing, Tally
+from halocline._runner.scoring import TaskStatus, TrackMetrics
 from halocline._runner.summary import summarise
 from halocline._sensors.registry import type_names
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation
 from halocline._spec.tasks import TaskSpec
 from support.common import slab, world
-from support.ros_bridge import SMALL, Bench, rov
+from support.ros_bridge import SMALL, RosBench, rov
 
 SHORE = slab("shore", (0, 25, -1), (60, 30, 4), label="terrain")
 FLEET = [
@@ -38,7 +38,7 @@ FLEET = [
 NASTY = "<script>alert(1)</script> $\\frac$ \N{CJK UNIFIED IDEOGRAPH-6D77}"
 
 
-class Page(HTMLParser):
+class ReportPage(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.tags, self.rows, self.text, self._in_row = [], [], "", False
@@ -64,13 +64,13 @@ class Page(HTMLParser):
 
 
 def waypoint(x, y, radius=1.0):
-    return Standing(TaskSpec("reach", position=(x, y, -3.0), radius=radius), "v", None)
+    return TaskStatus(TaskSpec("reach", position=(x, y, -3.0), radius=radius), "v", None)
 
 
 @given(st.floats(-3, 3), st.floats(0.1, 5))
-def test_a_weave_about_a_leg_has_its_amplitude_at_worst_and_that_over_root_two_rms(heading, amplitude):
+def test_cross_track_error_of_a_weave_peaks_at_its_amplitude_with_rms_over_root_two(heading, amplitude):
     turn, along = Rotation.from_euler("z", heading), np.arange(40) * 2.5
-    tally = Tally([waypoint(*turn.apply([100, 0, 0])[:2])], np.zeros(3))
+    tally = TrackMetrics([waypoint(*turn.apply([100, 0, 0])[:2])], np.zeros(3))
     for point in turn.apply(np.column_stack([along, amplitude * np.sin(along * math.pi / 10), along])):
         tally.observe(0.0, point, point + np.array([0.3, 0, 0.4]))
     assert tally.cross_track.report() == pytest.approx({"rms": amplitude / math.sqrt(2), "worst": amplitude}, abs=1e-4)
@@ -80,7 +80,7 @@ def test_a_weave_about_a_leg_has_its_amplitude_at_worst_and_that_over_root_two_r
 def test_a_square_flown_exactly_has_no_cross_track_error_though_its_last_corner_counted_at_the_start():
     corners = [(10, 0), (10, 10), (0, 10), (0, 0)]
     standings = [waypoint(*each, radius=3) for each in corners]
-    tally, errors = Tally(standings, np.zeros(3)), []
+    tally, errors = TrackMetrics(standings, np.zeros(3)), []
     track = np.concatenate(
         [np.linspace(a, b, 10, endpoint=False) for a, b in zip([(0, 0), *corners], corners, strict=False)]
     )
@@ -121,10 +121,10 @@ def test_each_vehicle_has_its_own_figures(fleet):
     assert vehicles["boat"]["cross_track"] == pytest.approx({"rms": np.mean(east**2) ** 0.5, "worst": east.max()}, 0.01)
 
 
-def test_an_aircraft_and_a_rover_are_plotted_by_height_and_only_a_diver_by_depth(fleet):
+def test_aircraft_and_rovers_are_plotted_by_height_and_only_underwater_vehicles_by_depth(fleet):
     run, _, summary = fleet
     panels = {
-        s.vehicle.name: _panels(s.history.columns(), summary["vehicles"][s.vehicle.name]["domain"]) for s in run.seats
+        s.vehicle.name: _panels(s.history.columns(), summary["vehicles"][s.vehicle.name]["domain"]) for s in run.slots
     }
     assert [name for name, each in panels.items() if "Depth (m)" in each] == ["auv"]
     assert panels["drone"]["Height over the water (m)"][""][[0, -1]] == pytest.approx([2, 1.227], abs=0.02)
@@ -144,7 +144,7 @@ def written(folder, summary, seed, success=True, settings=(), **figures):
     return folder
 
 
-def test_seeds_are_grouped_other_settings_are_not_and_text_stays_text(fleet, tmp_path, capsys):
+def test_seeds_are_grouped_other_settings_are_not_and_text_is_escaped(fleet, tmp_path, capsys):
     _, flown, summary = fleet
     runs = [
         written(tmp_path / "a", summary, 2, time=30.0, energy_wh=1.0),
@@ -156,13 +156,13 @@ def test_seeds_are_grouped_other_settings_are_not_and_text_stays_text(fleet, tmp
     first, second = json.loads(capsys.readouterr().out)["groups"]
     assert (first["vehicle"], first["seeds"], first["successes"], second["seeds"]) == ("boat", [1, 2], 1, [1])
     assert first["energy_wh"] == {"mean": 2.5, "min": 1, "max": 4, "runs": 2} and first["time"]["mean"] == 30
-    page = Page(out)
+    page = ReportPage(out)
     assert page.stands_alone() and not {"i", "u"} & dict(page.tags).keys() and page.rows[1][:2] == ["1", NASTY]
     assert {"1 of 2", "2.50", "1.00\N{EN DASH}4.00"} < set(page.rows[1]) and "polyline" in dict(page.tags)
     with pytest.raises(halocline.InputError, match="--force"):
         compare(runs, out)
     compare([*runs[:1], out], out, force=True)
-    assert "1 run compared" in Page(out).text
+    assert "1 run compared" in ReportPage(out).text
 
 
 @pytest.mark.parametrize(
@@ -197,21 +197,23 @@ def recorded_while_lost(folder, vehicles, settings=()):
         "vehicles": vehicles,
         "props": [SHORE, slab()],
     }
-    names = [(each.name, sensor.name) for each in prepare(scenario).scenario.vehicles for sensor in each.model.sensors]
+    names = [
+        (each.name, sensor.name) for each in load_scenario(scenario).scenario.vehicles for sensor in each.model.sensors
+    ]
     faults = [{"type": "lost", "vehicle": own, "sensor": name, "start": 0.1, "end": 1.1} for own, name in names]
-    sim = Simulation(prepare(scenario | {"faults": faults}, None, settings), 1, get_device("cpu"))
-    bench = Bench(sim, all, recorder=(recorder := Recorder(folder, sim)))
+    sim = Simulation(load_scenario(scenario | {"faults": faults}, None, settings), 1, get_device("cpu"))
+    bench = RosBench(sim, all, recorder=(recorder := Recorder(folder, sim)))
     bench.go(1.2)
     for dialect in (Dialect("ros2", "jazzy"), Dialect("ros1", "jazzy")):
         for messages in bench.wire.sent.values():
-            if dialect.has((lost := messages[len(messages) // 2]).type):
-                assert json.loads(dialect.frame(lost, "none"), parse_constant=pytest.fail)["topic"] == lost.topic
-                assert dialect.frame(lost, "cbor-raw")
+            if dialect.has_type((lost := messages[len(messages) // 2]).type):
+                assert json.loads(dialect.encode(lost, "none"), parse_constant=pytest.fail)["topic"] == lost.topic
+                assert dialect.encode(lost, "cbor-raw")
     bench.run.stopped_by = "duration"
-    summary = finish(bench.run, recorder, NASTY)
+    summary = finish_attempt(bench.run, recorder, NASTY)
     json.dumps(summary, allow_nan=False)
     assert summary["success"] and bench.bridge.report()["error"] is None and (folder / "map.bt").exists()
-    page = Page(folder / "report.html")
+    page = ReportPage(folder / "report.html")
     assert page.stands_alone() and NASTY in page.text
     assert all([own, f"{name} lost", "0.1 s", "1.1 s"] in page.rows for own, name in names)
     return page

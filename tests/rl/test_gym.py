@@ -16,7 +16,7 @@ import halocline
 from halocline import _device
 from halocline.gym import Ending
 from support.common import DEVICE, UNDAMPED, block
-from support.gym_envs import PIPES_SLOW, TASKS, hold, many, name_of, one, random_actions
+from support.gym_envs import PIPES_SLOW, TASKS, hold, make_env, make_envs, name_of, random_actions
 
 
 def test_halocline_does_not_import_gymnasium_and_registering_does_not_import_warp():
@@ -28,13 +28,13 @@ def test_halocline_does_not_import_gymnasium_and_registering_does_not_import_war
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("task", TASKS)
 def test_gymnasiums_checker_has_no_complaint(task):
-    check_env(one(task, render_size=[32, 24]).unwrapped)
+    check_env(make_env(task, render_size=[32, 24]).unwrapped)
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_the_vector_environment_does_as_gymnasiums_own_does_with_single_ones(mode):
     keys = {"start_distance": 0.995, "max_distance": 1, "max_episode_steps": 9}
-    ours = many(3, autoreset_mode=mode, **keys)
+    ours = make_envs(3, autoreset_mode=mode, **keys)
     theirs = gymnasium.make_vec(name_of(TASKS[0]), 3, "sync", {"autoreset_mode": mode}, device=DEVICE, **keys)
     assert ours.metadata["autoreset_mode"] is mode and ours.observation_space == theirs.observation_space
 
@@ -71,7 +71,7 @@ def run(envs, seed, actions):
 
 
 def test_a_seed_repeats_in_waves_and_another_or_none_does_not():
-    envs, other = (many(2, water={"waves": {"hs": 1, "tp": 5}}, depth=3, max_episode_steps=4) for _ in range(2))
+    envs, other = (make_envs(2, water={"waves": {"hs": 1, "tp": 5}}, depth=3, max_episode_steps=4) for _ in range(2))
     actions = random_actions(envs, 12)
     assert not np.array_equal(envs.reset()[0], other.reset()[0])
     first = run(envs, 3, actions)
@@ -82,13 +82,13 @@ def test_a_seed_repeats_in_waves_and_another_or_none_does_not():
 
 @pytest.mark.parametrize("task", PIPES_SLOW)
 def test_an_environment_does_the_same_in_a_batch_of_any_size_on_any_core(task):
-    large, small = (many(count, task, max_episode_steps=5) for count in (600, 4))
+    large, small = (make_envs(count, task, max_episode_steps=5) for count in (600, 4))
     actions, picked = random_actions(large, 8), [0, 149, 300, 599]
     np.testing.assert_equal([each[picked] for each in run(large, 0, actions)], run(small, picked, actions[:, picked]))
 
 
 def test_with_no_autoreset_an_episode_that_is_over_stays_so():
-    envs = many(1, autoreset_mode="disabled", max_episode_steps=3)
+    envs = make_envs(1, autoreset_mode="disabled", max_episode_steps=3)
     envs.reset(seed=0)
     hold(envs, 1, 3)
     position = envs.true_state()["position"]
@@ -96,9 +96,11 @@ def test_with_no_autoreset_an_episode_that_is_over_stays_so():
     assert np.array_equal(envs.true_state()["position"], position)
 
 
-def test_one_that_diverges_starts_again_and_the_rest_never_know(caplog):
+def test_a_diverged_environment_resets_without_affecting_the_rest(caplog):
     spinner = [{"position": [0, 1, 0], "direction": [1, 0, 0]}]
-    envs = many(3, vehicle=block(inertia=[1e-4] * 3, thrusters=spinner, **UNDAMPED), randomize={"buoyancy_shift": 0})
+    envs = make_envs(
+        3, vehicle=block(inertia=[1e-4] * 3, thrusters=spinner, **UNDAMPED), randomize={"buoyancy_shift": 0}
+    )
     actions = np.zeros((6, 3, 1))
     calm = run(envs, 0, actions)
     actions[0, 1] = 1
@@ -112,7 +114,7 @@ def test_one_that_diverges_starts_again_and_the_rest_never_know(caplog):
 
 def test_standard_wrappers_work():
     vector = wrappers.vector
-    counted = vector.RecordEpisodeStatistics(many(4, max_episode_steps=5))
+    counted = vector.RecordEpisodeStatistics(make_envs(4, max_episode_steps=5))
     envs = vector.DictInfoToList(vector.ClipAction(vector.NormalizeReward(vector.NormalizeObservation(counted))))
     envs.reset(seed=0)
     assert [info["episode"]["l"] for info in hold(envs, 3.0, 11)[4]] == [5] * 4 and counted.episode_count == 8
@@ -123,7 +125,7 @@ def test_standard_wrappers_work():
     assert hold(counted, 0, 2)[4]["episode"]["l"].tolist() == [0, 5, 5, 5]
 
     env = wrappers.FrameStackObservation(
-        wrappers.RescaleAction(one(max_episode_steps=2), np.float32(0), np.float32(1)), 3
+        wrappers.RescaleAction(make_env(max_episode_steps=2), np.float32(0), np.float32(1)), 3
     )
     env.reset(seed=0)
     assert [env.step(env.action_space.sample())[3] for _ in range(2)] == [False, True]
@@ -131,12 +133,12 @@ def test_standard_wrappers_work():
 
 def test_a_vehicle_file_of_ones_own_is_used_and_survives_pickling(tmp_path):
     (path := tmp_path / "mine.yaml").write_text("version: 1\nextends: bluerov2\nmass: 11.7\n")
-    env = pickle.loads(pickle.dumps(one(vehicle=path, randomize=False).unwrapped))
+    env = pickle.loads(pickle.dumps(make_env(vehicle=path, randomize=False).unwrapped))
     env.reset(seed=0)
     assert env.action_space.shape == (6,) and env.true_state()["mass"] == pytest.approx(11.7)
 
 
-class Foreign:
+class DlpackArray:
     """An array of a library that offers nothing but DLPack."""
 
     def __init__(self, values):
@@ -159,13 +161,13 @@ def apart(monkeypatch):
 @pytest.mark.parametrize("task", PIPES_SLOW)
 def test_on_the_device_it_runs_the_same_and_a_step_neither_allocates_nor_touches_the_host(task, apart, monkeypatch):
     keys = {"max_episode_steps": 3, "autoreset_mode": "SameStep"}
-    plain = many(4, task, **keys)
+    plain = make_envs(4, task, **keys)
     actions, mask = random_actions(plain, 7), np.array([False, True, False, False])
     apart()
-    copied, envs = many(4, task, **keys), many(4, task, arrays="warp", copy=False, **keys)
+    copied, envs = make_envs(4, task, **keys), make_envs(4, task, arrays="warp", copy=False, **keys)
     for each, wrap in ((plain, np.array), (copied, np.array), (envs, wp.array)):
         each.reset(seed=0)
-        each.step(Foreign(actions[0]))
+        each.step(DlpackArray(actions[0]))
         each.reset(options={"reset_mask": wrap(mask)})
     for each in actions[1:]:
         given = wp.array(each, device=DEVICE)
@@ -185,23 +187,23 @@ def test_on_the_device_it_runs_the_same_and_a_step_neither_allocates_nor_touches
 
 
 def test_on_the_device_results_are_copies_and_a_bad_action_ends_only_its_own_episode():
-    envs = many(3, arrays="warp")
+    envs = make_envs(3, arrays="warp")
     first = envs.reset(seed=0)[0]
     before, actions = first.numpy().copy(), np.zeros((3, 8), dtype=np.float32)
     actions[1, 2], actions[2, 0] = np.nan, -np.inf
-    observations, _, terminated, _, info = envs.step(Foreign(actions))
+    observations, _, terminated, _, info = envs.step(DlpackArray(actions))
     assert terminated.numpy().tolist() == [False, True, True] and np.isfinite(observations.numpy()).all()
     assert info["ending"].numpy().tolist() == [0, Ending.BAD_ACTION, Ending.BAD_ACTION]
     assert np.array_equal(first.numpy(), before)
     for bad, cause in ((np.zeros((3, 8)), "must be float32, not float64"), (actions[:2], r"shape \(3, 8\)")):
         with pytest.raises(halocline.InputError, match=cause):
-            envs.step(Foreign(bad))
+            envs.step(DlpackArray(bad))
 
 
 @pytest.mark.slow
 def test_torch_shares_the_memory_of_observations_and_may_give_any_view_as_actions():
     torch = pytest.importorskip("torch")
-    envs, plain = many(4, arrays="warp"), many(4)
+    envs, plain = make_envs(4, arrays="warp"), make_envs(4)
     observations, _ = envs.reset(seed=0)
     plain.reset(seed=0)
     assert torch.from_dlpack(observations).data_ptr() == observations.ptr
@@ -243,11 +245,11 @@ def test_torch_shares_the_memory_of_observations_and_may_give_any_view_as_action
 )
 def test_bad_settings_name_their_cause(task, keys, cause):
     with pytest.raises(halocline.InputError, match=cause):
-        many(2, TASKS[task], **keys)
+        make_envs(2, TASKS[task], **keys)
 
 
 def test_bad_calls_name_their_cause_and_change_nothing():
-    envs, env = many(2), one().unwrapped
+    envs, env = make_envs(2), make_env().unwrapped
     for early in (lambda: hold(envs, 0, 1), lambda: envs.reset(options={"reset_mask": np.ones(2, dtype=bool)})):
         with pytest.raises(gymnasium.error.ResetNeeded):
             early()
@@ -257,7 +259,7 @@ def test_bad_calls_name_their_cause_and_change_nothing():
         (lambda: envs.step(np.zeros(8)), r"shape \(2, 8\), not \(8,\)"),
         (lambda: env.step(np.zeros((1, 8))), r"shape \(8,\), not \(1, 8\)"),
         (lambda: envs.step([[0] * 8, [0] * 7 + [np.nan]]), r"the one at \[1, 7\] is nan"),
-        (lambda: envs.step(Foreign(np.full((2, 8), np.inf))), "is inf"),
+        (lambda: envs.step(DlpackArray(np.full((2, 8), np.inf))), "is inf"),
         (lambda: envs.step(None), "expected numbers"),
         (lambda: envs.reset(seed=-1), "0 or more"),
         (lambda: env.reset(seed=1.5), "whole number"),
@@ -265,9 +267,9 @@ def test_bad_calls_name_their_cause_and_change_nothing():
         (lambda: envs.reset(options={"mask": [True, False]}), "not a known option"),
         (lambda: envs.reset(options={"reset_mask": [0, 1]}), "true or false"),
         (lambda: envs.reset(options={"reset_mask": [True]}), r"shape \(2,\)"),
-        (lambda: many(0), "num_envs must be positive"),
-        (lambda: many(262_144, vehicle="blueboat", water={"waves": {"hs": 0.1, "tp": 0.5}}), "exceed the limit"),
-        (lambda: one(arrays="warp"), "only for a vector environment"),
+        (lambda: make_envs(0), "num_envs must be positive"),
+        (lambda: make_envs(262_144, vehicle="blueboat", water={"waves": {"hs": 0.1, "tp": 0.5}}), "exceed the limit"),
+        (lambda: make_env(arrays="warp"), "only for a vector environment"),
     ]:
         with pytest.raises(halocline.InputError, match=cause):
             call()

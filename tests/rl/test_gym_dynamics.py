@@ -1,4 +1,4 @@
-"""Each environment moves by the dynamics that were drawn for it."""
+"""Domain randomisation: each environment moves by the dynamics that were sampled for it."""
 
 import numpy as np
 import pytest
@@ -6,16 +6,16 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 
 from support.common import UNDAMPED, G, alone, block
-from support.gym_envs import FIXED, hold, many, random_actions
+from support.gym_envs import FIXED, hold, make_envs, random_actions
 
 T200 = 5.25 * G
 """Its maker's figure for full ahead at 16 V [N]."""
 AHEAD = [{"position": [0, 0, 0], "direction": [1, 0, 0], "lag": 0}]
 
 
-def started(vehicle, count=16, **ranges):
+def reset_envs(vehicle, count=16, **ranges):
     keys = {"max_distance": 1000, "depth": 500, "max_episode_steps": -1}
-    envs = many(count, vehicle={"thrusters": AHEAD, **vehicle}, randomize=FIXED | ranges, **keys)
+    envs = make_envs(count, vehicle={"thrusters": AHEAD, **vehicle}, randomize=FIXED | ranges, **keys)
     envs.reset(seed=1)
     return envs, envs.true_state()
 
@@ -30,7 +30,7 @@ def varies(values):
 
 def test_each_rises_or_sinks_by_its_own_mass_volume_and_added_mass():
     vehicle = block(added_mass=[0, 0, 20, 0, 0, 0], **UNDAMPED)
-    envs, drawn = started(vehicle, mass=(0.5, 2), buoyancy=(0.8, 1.2), added_mass=(0.5, 2))
+    envs, drawn = reset_envs(vehicle, mass=(0.5, 2), buoyancy=(0.8, 1.2), added_mass=(0.5, 2))
     hold(envs, 0, 10)
     mass, added = drawn["mass"], drawn["added_mass"][:, 2, 2]
     assert varies(mass) and varies(added) and varies(drawn["volume"] / mass)
@@ -39,7 +39,7 @@ def test_each_rises_or_sinks_by_its_own_mass_volume_and_added_mass():
 
 
 def test_the_factors_are_on_the_figures_in_the_vehicles_file():
-    envs, _ = started(block(added_mass=[0, 0, 20, 0, 0, 0], **UNDAMPED), 1, mass=2, buoyancy=1.1, added_mass=3)
+    envs, _ = reset_envs(block(added_mass=[0, 0, 20, 0, 0, 0], **UNDAMPED), 1, mass=2, buoyancy=1.1, added_mass=3)
     hold(envs, 0, 10)
     assert envs.true_state()["linear_velocity"][0, 2] == pytest.approx(0.5 * G * (22 - 20) / (20 + 60), rel=1e-4)
 
@@ -53,7 +53,7 @@ PROPELLER = {"position": [0, 0, 0], "diameter": 0.1, "max_rpm": 1800, "kt": [0.4
 )
 def test_each_reaches_the_speed_of_its_own_thrust_and_damping(drive, force, within):
     vehicle = block(linear_damping=[20] * 6, quadratic_damping=[100] * 6, **drive)
-    envs, drawn = started(vehicle, thrust=(0.5, 1.5), damping=(0.5, 2))
+    envs, drawn = reset_envs(vehicle, thrust=(0.5, 1.5), damping=(0.5, 2))
     hold(envs, 1, 80)
     linear, quadratic, thrust = drawn["linear_damping"][:, 0], drawn["quadratic_damping"][:, 0], drawn["thrust"][:, 0]
     assert varies(thrust) and varies(linear) and quadratic == pytest.approx(5 * linear)
@@ -64,7 +64,7 @@ def test_each_reaches_the_speed_of_its_own_thrust_and_damping(drive, force, with
 def test_each_spins_up_by_its_own_inertia_and_each_thrusters_own_strength():
     pair = [{"position": [0, side * 0.01, 0], "direction": [-side, 0, 0], "lag": 0} for side in (1, -1)]
     vehicle = block(inertia=[1, 1, 1], added_mass=[0, 0, 0, 0, 0, 0.5], thrusters=pair, **UNDAMPED)
-    envs, drawn = started(vehicle, inertia=(0.5, 2), added_mass=(0.5, 2), thrust=(0.5, 1.5))
+    envs, drawn = reset_envs(vehicle, inertia=(0.5, 2), added_mass=(0.5, 2), thrust=(0.5, 1.5))
     hold(envs, 1, 10)
     assert varies(drawn["inertia"][:, 2, 2]) and varies(drawn["thrust"][:, 0] / drawn["thrust"][:, 1])
     expected = (
@@ -73,8 +73,8 @@ def test_each_spins_up_by_its_own_inertia_and_each_thrusters_own_strength():
     assert envs.true_state()["angular_velocity"][:, 2] == pytest.approx(expected, rel=0.01)
 
 
-def test_each_is_taken_up_by_its_own_current_at_the_rate_of_each_axis():
-    envs, drawn = started(block(linear_damping=[5] * 6), current=(0.1, 1), damping=(0.5, 2))
+def test_each_drifts_with_its_own_current_at_the_rate_of_each_axis():
+    envs, drawn = reset_envs(block(linear_damping=[5] * 6), current=(0.1, 1), damping=(0.5, 2))
     hold(envs, 0, 20)
     assert varies(drawn["current"][:, :2]) and not drawn["current"][:, 2].any()
     expected = in_body(drawn, "current") * -np.expm1(-drawn["linear_damping"][:, :3] / 10)
@@ -83,7 +83,7 @@ def test_each_is_taken_up_by_its_own_current_at_the_rate_of_each_axis():
 
 def test_a_hull_with_triangle_drag_feels_its_own_current_and_damping_too():
     cube = block((0.2, 0.2, 0.2), mass=9, center_of_mass=[0, 0, -0.05])
-    envs, drawn = started(cube, 4, current=(0.01, 0.02), damping=4)
+    envs, drawn = reset_envs(cube, 4, current=(0.01, 0.02), damping=4)
     hold(envs, 0, 500)
     velocity = envs.true_state()["linear_velocity"]
     assert velocity[:, 2] == pytest.approx([-np.sqrt(G / (4 * 0.5 * 1000 * 1.05 * 0.04))] * 4, rel=0.03)
@@ -92,7 +92,7 @@ def test_a_hull_with_triangle_drag_feels_its_own_current_and_damping_too():
 
 def test_each_hangs_under_its_own_centre_of_buoyancy():
     vehicle = block(center_of_mass=[0, 0, -0.02], linear_damping=[1, 1, 1, 0.7, 0.7, 0.7])
-    envs, drawn = started(vehicle, buoyancy_shift=(-0.01, 0.01))
+    envs, drawn = reset_envs(vehicle, buoyancy_shift=(-0.01, 0.01))
     hold(envs, 0, 120)
     arm_b = drawn["center_of_buoyancy"] - (0, 0, -0.02)
     up_b = Rotation.from_quat(envs.true_state()["orientation"]).inv().apply([0, 0, 1])
@@ -100,13 +100,13 @@ def test_each_hangs_under_its_own_centre_of_buoyancy():
 
 
 def test_each_boat_floats_at_its_own_draft():
-    envs, drawn = started(block((2, 1, 0.5), 400, linear_damping=[3000] * 6), mass=(0.5, 2), buoyancy=(0.7, 1.4))
+    envs, drawn = reset_envs(block((2, 1, 0.5), 400, linear_damping=[3000] * 6), mass=(0.5, 2), buoyancy=(0.7, 1.4))
     hold(envs, 0, 100)
     draft = 0.5 * drawn["mass"] / (1000 * drawn["volume"])
     assert varies(draft) and 0.25 - envs.true_state()["position"][:, 2] == pytest.approx(draft, abs=1e-3)
 
 
-def test_draws_are_even_over_their_ranges_unrelated_and_new_in_each_episode():
+def test_domain_randomisation_is_uniform_independent_and_resampled_in_each_episode():
     def draws():
         state = envs.true_state()
         tilt = np.degrees(np.arccos(Rotation.from_quat(state["orientation"]).as_matrix()[:, 2, 2]))
@@ -123,7 +123,7 @@ def test_draws_are_even_over_their_ranges_unrelated_and_new_in_each_episode():
             (0, 2): np.linalg.norm(state["goal"] - state["position"], axis=1),
         }
 
-    envs = many(1000, randomize={"damping": [2, 3]}, water={"current": [0.1, 0, 0]}, max_episode_steps=1)
+    envs = make_envs(1000, randomize={"damping": [2, 3]}, water={"current": [0.1, 0, 0]}, max_episode_steps=1)
     envs.reset(seed=0)
     first = draws()
     hold(envs, 0, 2)
@@ -138,7 +138,7 @@ def test_draws_are_even_over_their_ranges_unrelated_and_new_in_each_episode():
 def test_with_nothing_randomised_it_moves_as_in_a_plain_simulation(model):
     water = {"waves": {"hs": 0.3, "tp": 4}, "current": [0.1, 0.05, 0], "density": "salt"}
     keys = {"water": water, "wind": {"speed": 5, "gust": 0.2}, "dt": 0.01}
-    envs = many(1, vehicle=model, randomize=False, depth=3, max_distance=100, world_seed=4, **keys)
+    envs = make_envs(1, vehicle=model, randomize=False, depth=3, max_distance=100, world_seed=4, **keys)
     envs.reset(seed=2)
     start = envs.true_state()
     rpy_deg = Rotation.from_quat(start["orientation"][0]).as_euler("xyz", degrees=True)

@@ -1,4 +1,4 @@
-"""What each task shows, pays and ends on, and that it can be done."""
+"""Each task's observations, rewards and termination, and that it can be solved."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from halocline._usd.read_geometry import read_solids
 from halocline._usd.stage import new_stage
 from halocline.gym import Ending
-from support.gym_envs import PIPES_SLOW, TASKS, example, hold, many, one, random_actions
+from support.gym_envs import PIPES_SLOW, TASKS, example, hold, make_env, make_envs, random_actions
 
 CONTROLLERS = example("gym_controllers")
 SINK = [0, 0, 0, 0, -1, -1, -1, -1]
@@ -28,11 +28,11 @@ def navigation(state):
 
 @pytest.fixture(scope="module")
 def pipes():
-    return many(8, "PipelineFollowing", noise=0, autoreset_mode="Disabled", max_episode_steps=-1)
+    return make_envs(8, "PipelineFollowing", noise=0, autoreset_mode="Disabled", max_episode_steps=-1)
 
 
-def test_with_no_noise_station_keeping_shows_the_truth_and_pays_as_the_manual_says():
-    envs = many(32, noise=0, vehicle="bluerov2-heavy-wu")
+def test_noiseless_station_keeping_observes_the_true_state_and_rewards_as_documented():
+    envs = make_envs(32, noise=0, vehicle="bluerov2-heavy-wu")
     envs.reset(seed=0)
     observations, rewards, _, _, info = hold(envs, actions := 1.2 * random_actions(envs, 1)[0], 10)
     state = envs.true_state()
@@ -49,7 +49,7 @@ def test_with_no_noise_station_keeping_shows_the_truth_and_pays_as_the_manual_sa
 def test_errors_are_those_of_the_vehicles_own_sensors_and_a_bias_lasts_an_episode():
     sensors = [{"name": "c", "type": "compass", "heading_bias_deg": 4, "heading_noise_deg": 1}]
     sensors += [{"name": "d", "type": "dvl", "scale_error": 0, "beam_noise": 0.1, "beam_tilt_deg": 30}]
-    envs = many(500, vehicle={"extends": "bluerov2-heavy", "sensors": sensors}, noise=0.5, randomize=False)
+    envs = make_envs(500, vehicle={"extends": "bluerov2-heavy", "sensors": sensors}, noise=0.5, randomize=False)
     envs.reset(seed=0)
     heading, velocity = [], []
     for _ in range(20):
@@ -67,7 +67,7 @@ def test_errors_are_those_of_the_vehicles_own_sensors_and_a_bias_lasts_an_episod
 
 @pytest.mark.parametrize(("task", "reward"), [("StationKeeping", 0), ("WaypointTracking", -5)])
 def test_straying_terminates_an_episode(task, reward):
-    env = one(task, max_distance=2.5)
+    env = make_env(task, max_distance=2.5)
     env.reset(seed=0)
     while not any((results := env.step(SINK))[2:4]):
         assert results[4]["ending"] == Ending.NONE
@@ -75,8 +75,8 @@ def test_straying_terminates_an_episode(task, reward):
     assert results[4]["error"] == pytest.approx(2.5 + (np.hypot(4, 2) + 0.4) * bool(reward), abs=0.05)
 
 
-def test_a_course_has_its_legs_and_turns_and_pays_its_length_and_a_bonus_for_each_waypoint():
-    env = one("WaypointTracking", waypoints=5, leg=[1, 2], turn_deg=40, climb=0.2, radius=0.3, effort=0, noise=0)
+def test_a_course_has_its_legs_and_turns_and_rewards_its_length_and_each_waypoint():
+    env = make_env("WaypointTracking", waypoints=5, leg=[1, 2], turn_deg=40, climb=0.2, radius=0.3, effort=0, noise=0)
     seen, info = env.reset(seed=5)
     points, earned, expected = [env.unwrapped.true_state()["position"]], 0.0, 5.0
     while not info["ending"]:
@@ -100,7 +100,7 @@ def test_a_course_has_its_legs_and_turns_and_pays_its_length_and_a_bonus_for_eac
     assert 0 < np.abs(np.array(points)[:, 2] + 10).max() <= 0.2
 
 
-def test_the_fans_range_the_real_bed_and_pipe_and_the_goal_is_over_the_pipes_axis(pipes):
+def test_the_sonars_range_the_real_bed_and_pipe_and_the_goal_is_over_the_pipes_axis(pipes):
     pipes._open.task.build_world(stage := new_stage())
     parts = [each.mesh.transformed(each.transforms[0]) for each in read_solids(stage.GetPseudoRoot(), "")]
     world = trimesh.util.concatenate([trimesh.Trimesh(each.points, each.faces, process=False) for each in parts])
@@ -122,7 +122,7 @@ def test_the_fans_range_the_real_bed_and_pipe_and_the_goal_is_over_the_pipes_axi
     assert ranges(state["goal"], np.tile([0.0, 0.0, -1.0], (8, 1))) == pytest.approx([1.275] * 8, abs=0.04)
 
 
-def test_following_pays_as_the_manual_says(pipes):
+def test_pipeline_following_rewards_as_documented(pipes):
     pipes.reset(seed=3)
     _, rewards, _, _, info = hold(pipes, np.outer(np.linspace(-0.6, 0.8, 8), CONTROLLERS.MIX[0]), 6)
     state = pipes.true_state()
@@ -166,10 +166,10 @@ def test_a_simple_controller_does_far_better_than_none(task, margin):
 
 def test_a_boats_tasks_are_on_the_surface_and_a_shallow_vehicles_are_under_it():
     for task in TASKS[:2]:
-        (boats := many(16, task, vehicle="blueboat")).reset(seed=0)
+        (boats := make_envs(16, task, vehicle="blueboat")).reset(seed=0)
         state = boats.true_state()
         assert np.ptp([state["goal"][:, 2], state["position"][:, 2]]) == 0 and abs(state["goal"][0, 2]) < 0.3
-        (shallow := many(64, task, depth=0.5)).reset(seed=0)
+        (shallow := make_envs(64, task, depth=0.5)).reset(seed=0)
         state = shallow.true_state()
         assert max(state["goal"][:, 2].max(), state["position"][:, 2].max()) < -0.3
 
@@ -177,7 +177,7 @@ def test_a_boats_tasks_are_on_the_surface_and_a_shallow_vehicles_are_under_it():
 @pytest.fixture(scope="module")
 def stormy():
     keys = {"noise": 100, "randomize": {"thrust": [0, 100], "current": [0, 20], "tilt_deg": [0, 180]}}
-    return [many(4, task, max_episode_steps=7, **keys) for task in TASKS]
+    return [make_envs(4, task, max_episode_steps=7, **keys) for task in TASKS]
 
 
 @given(st.integers(0, 2), st.integers(0, 2**70), st.floats(0, 1e30))
@@ -191,7 +191,7 @@ def test_observations_stay_in_their_space_and_rewards_are_finite(stormy, task, s
 
 @pytest.mark.parametrize("task", PIPES_SLOW)
 def test_a_picture_shows_the_vehicle_as_it_moves(task):
-    envs = many(2, task, render_mode="rgb_array", render_size=[96, 72])
+    envs = make_envs(2, task, render_mode="rgb_array", render_size=[96, 72])
     envs.reset(seed=0)
     first, other = envs.render()
     assert first.shape == (72, 96, 3) and first.dtype == np.uint8 and np.array_equal(envs.render()[0], first)

@@ -23,15 +23,15 @@ from std_msgs.msg import Float64, Float64MultiArray, String
 from std_srvs.srv import SetBool, Trigger
 
 import halocline
-from halocline._bridges.ros.start import open_for
-from halocline._messages.catalog import catalog_of
+from halocline._bridges.ros.start import make_bridge
+from halocline._messages.catalog import get_catalog
 from halocline._resources import resource
 from halocline._runner.run import Run
 from halocline._sim.vehicle import handle_of
 from support.common import slab, world
 from support.ros_bridge import (
     ALL_SENSORS,
-    Tree,
+    TfTree,
     cloud_points,
     decode,
     depth_points,
@@ -97,7 +97,7 @@ def test_a_late_peer_decodes_every_topic_and_its_points_land_on_the_lake_bed(pee
     env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(CARRIERS), os.environ.get("PYTHONPATH")]))}
     with simulator(tmp_path, scenario, "--ros2", env=env) as running:
         lake = halocline.load(tmp_path / "s.yaml")
-        topics = catalog_of(lake).topics
+        topics = get_catalog(lake).topics
         peer.listen("/clock", "rosgraph_msgs/msg/Clock")
         assert f"({os.environ['ROS_DISTRO']}) has {len(topics)} topics" in running.says("/halocline")
         # By now /tf_static has long been sent, for the only time.
@@ -128,7 +128,7 @@ def test_a_late_peer_decodes_every_topic_and_its_points_land_on_the_lake_bed(pee
     assert {each.rstrip(b"\0") for each in peer.bytes["/rov/multibeam"]} <= in_bag
 
     assert len(peer.bytes["/tf_static"]) == 1
-    tree, info = Tree(peer.all("/tf_static"), peer.all("/tf")), peer.last("/rov/down/camera_info")
+    tree, info = TfTree(peer.all("/tf_static"), peer.all("/tf")), peer.last("/rov/down/camera_info")
     for name, points_of in {
         "/rov/multibeam": scan_points,
         "/rov/multibeam/points": cloud_points,
@@ -198,7 +198,7 @@ os._exit(0)
 
 def test_each_command_type_from_rclpy_reaches_the_thrusters_and_nan_does_not(peer):
     sim, told = world([rov()]), []
-    run, goal, bad = Run(sim, bridges=[bridge := open_for(sim, told.append)]), PoseStamped(), Twist()
+    run, goal, bad = Run(sim, bridges=[bridge := make_bridge(sim, told.append)]), PoseStamped(), Twist()
     twist, stamped, wrench = Twist(), TwistStamped(), Wrench()
     twist.linear.z = stamped.twist.linear.z = wrench.force.z = 5.0
     bad.linear.x = math.nan
@@ -207,10 +207,10 @@ def test_each_command_type_from_rclpy_reaches_the_thrusters_and_nan_does_not(pee
         publisher, before = peer.node.create_publisher(type(message), f"/rov/{name}", 1), bridge.report()[count]
         until(lambda: publisher.publish(message) or run.idle() or bridge.report()[count] > before)
         sim.step(8)
-        run.attend()
+        run.process_tick()
         commands = handle_of(sim.vehicles["rov"]).commands[0].copy()
         time.sleep(0.1)
-        run.idle(), sim.step(400), run.attend()
+        run.idle(), sim.step(400), run.process_tick()
         return commands
 
     with run.connected():
@@ -235,9 +235,9 @@ def test_opening_and_closing_leave_no_thread_or_socket_and_spare_the_users_conte
     peer.listen("/rov/imu", "sensor_msgs/msg/Imu")
     client = peer.node.create_client(Trigger, "/sim/step")
     for _ in range(4):
-        run, heard = Run(sim, bridges=[open_for(sim, print)]), len(peer.bytes["/rov/imu"])
+        run, heard = Run(sim, bridges=[make_bridge(sim, print)]), len(peer.bytes["/rov/imu"])
         with run.connected():
-            peer.until(lambda: sim.step(4) or run.attend() or len(peer.bytes["/rov/imu"]) > heard)  # noqa: B023
+            peer.until(lambda: sim.step(4) or run.process_tick() or len(peer.bytes["/rov/imu"]) > heard)  # noqa: B023
             # A call that is still waiting must not hold up the close.
             peer.until(client.service_is_ready)
             client.call_async(Trigger.Request())
@@ -249,12 +249,12 @@ def test_opening_and_closing_leave_no_thread_or_socket_and_spare_the_users_conte
     assert counts[-1] == counts[1]
 
 
-def test_the_wrong_distribution_or_domain_is_told_and_ends_no_run(monkeypatch):
+def test_the_wrong_distribution_or_domain_is_reported_and_ends_no_run(monkeypatch):
     sim, told = world([rov([{"name": "near", "type": "proximity"}])], ros={"distro": "humble"}), []
-    with Run(sim, bridges=[open_for(sim, told.append)]).connected():
+    with Run(sim, bridges=[make_bridge(sim, told.append)]).connected():
         assert any("/rov/near is left out" in line and "ros.distro" in line for line in told)
     monkeypatch.setenv("ROS_DOMAIN_ID", "x")
-    with (run := Run(sim, 0.1, bridges=[open_for(sim, told.append)])).connected():
+    with (run := Run(sim, 0.1, bridges=[make_bridge(sim, told.append)])).connected():
         run.play(None)
     assert "the node cannot start" in told[-1] and run.stopped_by == "duration" and run.bridges[0].failed
 
@@ -346,7 +346,7 @@ def test_the_pilot_says_what_it_waits_for_flies_on_a_drivers_messages_and_stops_
     assert (summary["stopped_by"], summary["faults"]) == ("readings stopped", ["the pilot had not finished"])
 
 
-def test_ctrl_c_ends_a_pilot_that_has_heard_nothing(tmp_path):
+def test_ctrl_c_ends_a_pilot_that_has_received_nothing(tmp_path):
     with simulator(tmp_path, {"vehicles": [rov(NAVIGATION)]}, "--ros2", command="navigate") as pilot:
         pilot.says("waits for the readings")
         assert pilot.stop()["faults"] == ["the readings that the pilot needs never came"]

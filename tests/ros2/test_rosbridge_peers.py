@@ -18,7 +18,7 @@ from peers import PATIENCE, simulator, until
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from halocline._bridges.ros.start import open_rosbridge
+from halocline._bridges.ros.start import make_rosbridge
 from halocline._runner.run import Run
 from support.common import slab, world
 from support.ros_bridge import DOWN, SMALL, rov
@@ -153,10 +153,10 @@ def test_the_run_keeps_its_rate_and_its_memory_under_clients_that_misbehave(tmp_
 
 
 def test_a_flood_gets_no_more_than_its_share_of_a_core():
-    run = Run(sim := world(), bridges=[bridge := open_rosbridge(sim, print, port=0)])
+    run = Run(sim := world(), bridges=[bridge := make_rosbridge(sim, print, port=0)])
     frame = json.dumps({"op": "dance", "steps": [0.123456789] * 19_000})
-    with run.connected(), connect(f"ws://127.0.0.1:{bridge._link.address[1]}") as client:
-        clock = time.pthread_getcpuclockid(bridge._link._thread.ident)
+    with run.connected(), connect(f"ws://127.0.0.1:{bridge._transport.address[1]}") as client:
+        clock = time.pthread_getcpuclockid(bridge._transport._thread.ident)
         used, start = time.clock_gettime(clock), time.monotonic()
         while time.clock_gettime(clock) < used + 0.8:
             client.send(frame)

@@ -41,7 +41,7 @@ def test_order_matters_only_under_that_rule(ordered, score):
     assert scored(tasks, [GATE], rules={"ordered": ordered}).score == score
 
 
-def test_a_fast_vehicle_reaches_a_point_between_two_looks():
+def test_a_fast_vehicle_reaches_a_point_between_two_checks():
     reach = {"type": "reach", "position": [3, 0.1, -5], "radius": 0.2}
     assert scored([reach], legs=[(20, 0, 0, 1)]).all_done
     assert not scored([reach | {"radius": 0.05}], legs=[(20, 0, 0, 1)]).all_done
@@ -67,7 +67,7 @@ def test_surfacing_needs_a_dive_first_and_the_right_place():
 def test_only_the_first_mark_counts():
     referee = scored([{"type": "mark", "prop": "gate"}], [GATE], legs=[])
     for guess in ([3, 0.6, -5], [3, 0, -5]):
-        referee.mark(referee.standings[0], np.array(guess))
+        referee.mark(referee.statuses[0], np.array(guess))
     assert referee.faults() == ["the mark is 0.60 m off, and 0.5 m is allowed"]
 
 
@@ -81,7 +81,7 @@ def test_height_does_not_count_for_a_position_without_one_nor_for_a_boat():
 
 def test_a_waypoint_on_the_bed_counts_its_height_from_there():
     referee = scored([{"type": "reach", "position": [3, 0, 2], "on_bed": True}], [slab(label="terrain")], legs=[])
-    assert referee.standings[0].target == pytest.approx([3, 0, -8])
+    assert referee.statuses[0].target == pytest.approx([3, 0, -8])
 
 
 @pytest.mark.parametrize(
@@ -107,4 +107,4 @@ def test_a_landing_is_a_flight_that_ends_upright_in_the_right_place(task, x, dro
     for _ in range(16):
         sim.step(10)
         referee.observe()
-    assert referee.all_done == counts and (not counts or referee.standings[0].done_at > 1.2)
+    assert referee.all_done == counts and (not counts or referee.statuses[0].done_at > 1.2)

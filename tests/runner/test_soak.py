@@ -13,9 +13,9 @@ from websockets.sync.client import connect
 
 import halocline
 from halocline._bridges.ros.bridge import RosBridge
-from halocline._bridges.ros.start import open_rosbridge
+from halocline._bridges.ros.start import make_rosbridge
 from halocline._recording.recorder import Recorder
-from halocline._report.run_outputs import finish
+from halocline._report.run_outputs import finish_attempt
 from halocline._runner.run import Run
 from support.ros_bridge import DOWN, decode, rov
 
@@ -49,24 +49,24 @@ def visit(address, number, stamps):
 @pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads its memory from /proc")
 def test_two_hours_leave_memory_flat_and_stamps_exact(tmp_path, monkeypatch):
-    monkeypatch.setattr(RosBridge, "paces", False)
+    monkeypatch.setattr(RosBridge, "is_realtime", False)
     scenario = {"version": 1, "world": "pool", "water": {"waves": {"hs": 0.05}}}
     sim = halocline.load(scenario | {"vehicles": [rov(SENSORS, position=[0, 0, -2])]})
-    bridge = open_rosbridge(sim, lambda line: None, port=0)
+    bridge = make_rosbridge(sim, lambda line: None, port=0)
     run, memory, heard, visitors = Run(sim, 3600 * HOURS, bridges=[bridge]), [], [], []
 
     def watch(run):
         if (seconds := round(sim.time, 3)) % 600 == 0:
             memory.append(megabytes())
         if seconds % 20 == 0 and seconds < run.end_time - 100:
-            address = f"ws://127.0.0.1:{bridge._link.address[1]}"
+            address = f"ws://127.0.0.1:{bridge._transport.address[1]}"
             visitors.append(threading.Thread(target=visit, args=(address, len(visitors), heard), daemon=True))
             visitors[-1].start()
 
     recorder = Recorder(tmp_path, sim)
     with run.connected():
         run.play(recorder, watch)
-    summary = finish(run, recorder, "soak", ())
+    summary = finish_attempt(run, recorder, "soak", ())
     print(f"\n{len(visitors)} clients; MB every ten minutes: {np.round(memory, 1)}; {summary['wall_time']:.0f} s")
 
     assert summary["success"] and summary["sim_time"] == 3600 * HOURS and summary["vehicles"]["rov"]["distance"] > 500

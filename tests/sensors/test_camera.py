@@ -41,7 +41,7 @@ def test_contrast_fades_with_range_by_the_beam_attenuation(kind, attenuation):
     assert np.log(contrast(0.5) / contrast(2.5)) / 2 == pytest.approx(attenuation, rel=0.03)
 
 
-def test_daylight_loses_its_colours_with_depth_by_kd():
+def test_daylight_is_attenuated_with_depth_by_kd():
     def tint(z):
         color = middle(picture((0, 0, z), props=[wall(0.2, z)], water={"type": "III"}))
         return np.log(color / color[1])
@@ -49,7 +49,7 @@ def test_daylight_loses_its_colours_with_depth_by_kd():
     assert (tint(-1) - tint(-5)) / 4 == pytest.approx(np.array([0.445, 0.12, 0.135]) - 0.12, abs=0.01)
 
 
-def test_backscatter_veils_a_black_wall_more_in_murkier_water_and_further_off():
+def test_backscatter_veils_a_black_wall_more_in_turbid_water_and_further_off():
     def haze(kind, distance):
         return middle(picture((0, 0, -1), props=[wall(distance, -1, (0, 0, 0))], water={"type": kind}))[1]
 
@@ -103,7 +103,7 @@ def test_sky_surface_and_open_water():
 
 def test_the_leak_shows_as_a_moving_plume_that_is_not_solid():
     pipe = {"name": "pipe", "model": "pipeline", "position": [0, 0, -8], "size": [10, 0.01, 0.4], "leak": True}
-    leak = core_of(world(props=[pipe])).loaded.landmarks["pipe"].focus
+    leak = core_of(world(props=[pipe])).loaded.prop_prims["pipe"].target
     sim, body = alone(block(), leak + np.array([0, -2, 0.6]), (0, 0, 90), [EYE], props=[pipe])
     first = body.sensors["eye"].read()
     sim.step(400)

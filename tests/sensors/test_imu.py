@@ -41,16 +41,16 @@ def test_an_imu_on_an_arm_integrates_to_the_true_motion_through_a_bump(rate):
     assert summed == pytest.approx(true, abs=1e-4)
 
 
-def test_the_zeds_imu_does_too(monkeypatch):
+def test_the_zeds_imu_integrates_to_the_true_motion(monkeypatch):
     sim, body, zed = bumper(type="zed2i", resolution="VGA", rate_hz=15)
     # The pictures take seconds, and are not looked at.
-    monkeypatch.setattr(type(zed), "photograph", lambda *_: (None, None))
+    monkeypatch.setattr(type(zed), "capture", lambda *_: (None, None))
     summed, true = integrate(sim, body, lambda: zed.read().imu, 15)
     assert summed == pytest.approx(true, abs=1e-4)
 
 
 @pytest.mark.parametrize("envs", [None, [0]])
-def test_a_reset_in_mid_interval_is_no_jolt(envs):
+def test_a_reset_in_mid_interval_gives_no_acceleration_spike(envs):
     sim, body, imu = bumper(rate_hz=30)
     body.apply_wrench([30, 0, 0, 0, 0, 0.2])
     sim.step(73)

@@ -58,7 +58,7 @@ def test_a_degree_has_its_wgs_84_length(latitude, north, east):
     assert fix.altitude == pytest.approx([32]) and fix.position[0] == pytest.approx([100, -50, 2])
 
 
-def test_there_is_no_fix_under_water_under_a_wave_or_under_a_roof():
+def test_there_is_no_gps_fix_under_water_under_a_wave_or_under_a_roof():
     sunk = sensor("gps", (0, 0, -0.05))[2].read()
     assert not sunk.valid[0] and np.isnan([sunk.latitude[0], sunk.longitude[0], *sunk.velocity[0]]).all()
     assert not sensor("gps", scenario={"props": [slab(position=(0, 0, 4))]})[2].read().valid[0]
@@ -72,7 +72,7 @@ def test_there_is_no_fix_under_water_under_a_wave_or_under_a_roof():
     assert 0 < sum(fixes) < 30
 
 
-def test_the_error_has_its_stated_size_and_drifts_slowly():
+def test_gps_error_has_its_stated_size_and_drifts_slowly():
     sim, _, gps = sensor("gps", scenario={"num_envs": 1500, "dt": 0.1}, noise=1, drift_time=5)
     errors = []
     for seconds in (0, 0.2, 2.2, 8):
@@ -84,7 +84,7 @@ def test_the_error_has_its_stated_size_and_drifts_slowly():
     assert likeness[1] > 0.97 and abs(likeness[3]) < 0.1
 
 
-def test_the_velocity_is_the_antennas():
+def test_gps_velocity_is_the_antennas():
     sim, body = alone(block(), (0, 0, 50), sensors=[{"name": "s", "type": "gps", "noise": 0}])
     advance(sim, 1)
     assert body.sensors["s"].read().velocity[0] == pytest.approx([0, 0, -9.80665], abs=0.02)

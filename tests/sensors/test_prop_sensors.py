@@ -63,7 +63,7 @@ def test_a_camera_in_air_sees_the_part_of_a_hull_that_is_under_water():
     assert brightness([rov]) > brightness([]) + 10
 
 
-def test_they_survive_a_stage_and_follow_an_edit_to_it(tmp_path):
+def test_prop_sensors_survive_a_stage_and_follow_an_edit_to_it(tmp_path):
     path = tmp_path / "lake.usdc"
     assert cli("stage", "lake", "--out", path).returncode == 0
     stage = Usd.Stage.Open(str(path))
@@ -108,6 +108,6 @@ def test_with_readings_off_the_bag_keeps_only_the_true_state(tmp_path):
         ([SOUNDER], [{"name": "Post", "model": block()}], "also the name of a vehicle"),
     ],
 )
-def test_a_bad_one_is_refused_with_its_place(sensors, vehicles, words):
+def test_a_bad_prop_sensor_is_refused_with_its_place(sensors, vehicles, words):
     with pytest.raises(halocline.InputError, match=words):
         world(vehicles, props=[post(*sensors)])

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from halocline._autonomy.perception.scans import scan_of_depth
+from halocline._autonomy.perception.scans import depth_to_scan
 from halocline._errors import InputError
-from halocline._messages.cameras import image
-from halocline._messages.catalog import catalog_of
-from halocline._messages.decode import DEPTH_SOURCE, Instrument, UnusableError
+from halocline._messages.cameras import make_image
+from halocline._messages.catalog import get_catalog
+from halocline._messages.decode import DEPTH_DECODER, DecodeContext, DecodeError
 from halocline._messages.ros import header
 from halocline._runner.mission_config import without_ground_truth
-from halocline._sensors.base import lost, sampler_of
+from halocline._sensors.base import invalidate, sampler_of
 from support.common import alone, block, slab
 from support.ros_bridge import decode
 
@@ -32,7 +32,7 @@ def test_the_error_is_unbiased_and_grows_with_the_square_of_the_depth(distance, 
 
 
 @pytest.mark.parametrize(("distance", "expected"), [(0.4, np.nan), (2.3454, 2.345), (6.1, np.nan)])
-def test_an_ideal_one_gives_whole_millimetres_and_nothing_out_of_range(distance, expected):
+def test_an_ideal_rgbd_camera_gives_whole_millimetres_and_nothing_out_of_range(distance, expected):
     frame = facing_a_wall(distance, noise=0)[1].read()
     assert frame.measured_depth == pytest.approx(np.full((1, 48, 64), expected), abs=1e-6, nan_ok=True)
     assert frame.depth == pytest.approx(distance, abs=1e-4)
@@ -42,24 +42,24 @@ def test_a_pilot_gets_the_measured_depth_alone_and_ros_gets_it_in_millimetres():
     sim, eye = facing_a_wall(2)
     frame, given = eye.read(), without_ground_truth(eye.read())
     assert set(vars(given)) == {"time", "valid", "rgb", "intrinsics", "measured_depth"}
-    topic = next(each for each in catalog_of(sim).topics if each.name == "/v/eye/measured_depth")
-    for reading, expected in ((frame, np.rint(1000 * frame.measured_depth[0])), (lost(frame), 0)):
+    topic = next(each for each in get_catalog(sim).topics if each.name == "/v/eye/measured_depth")
+    for reading, expected in ((frame, np.rint(1000 * frame.measured_depth[0])), (invalidate(frame), 0)):
         message = decode(topic.type, topic.message(reading).data)
         assert message.encoding == "16UC1" and (np.frombuffer(message.data, "<u2").reshape(48, 64) == expected).all()
 
 
-def test_other_peoples_depth_images_are_read_as_rep_118_has_them():
-    unit = Instrument(sampler_of(facing_a_wall(2)[1]).spec, None)
+def test_third_party_depth_images_are_read_by_rep_118():
+    unit = DecodeContext(sampler_of(facing_a_wall(2)[1]).spec, None)
 
     def read(values, kind, encoding):
-        message = image(header(0, ""), np.array([values], kind), encoding)
+        message = make_image(header(0, ""), np.array([values], kind), encoding)
         message.is_bigendian = int(kind[0] == ">")
-        return DEPTH_SOURCE.read(message, 0.0, unit).measured_depth[0, 0]
+        return DEPTH_DECODER.read(message, 0.0, unit).measured_depth[0, 0]
 
     expected = pytest.approx([1.5, np.nan, np.nan], nan_ok=True)
     assert read([1500, 0, 0], "<u2", "16UC1") == expected and read([1500, 0, 0], ">u2", "mono16") == expected
     assert read([1.5, np.inf, -np.inf], "<f4", "32FC1") == expected
-    with pytest.raises(UnusableError, match="not one of 16UC1"):
+    with pytest.raises(DecodeError, match="not one of 16UC1"):
         read([1, 2, 3], "<u1", "mono8")
 
 
@@ -68,11 +68,11 @@ def test_a_depth_picture_of_a_plane_gives_the_map_points_on_that_plane(left, up,
     """The plane is x = ahead + left y + up z, and a pixel's ray is (1, (cx - column) / f, (cy - row) / f)."""
     rows, columns = np.indices((200, 320))
     depth = ahead / (1 - left * (159.5 - columns) / 240 - up * (99.5 - rows) / 240)
-    scan = scan_of_depth(np.zeros(3), np.eye(3), depth, np.array([[240, 0, 159.5], [0, 240, 99.5], [0, 0, 1]]), 20)
-    points = scan.points[scan.heard]
+    scan = depth_to_scan(np.zeros(3), np.eye(3), depth, np.array([[240, 0, 159.5], [0, 240, 99.5], [0, 0, 1]]), 20)
+    points = scan.points[scan.hit]
     assert len(points) > 2000 and points @ (1, -left, -up) == pytest.approx(ahead, rel=0.01)
 
 
-def test_a_range_that_is_the_wrong_way_round_is_refused():
+def test_an_inverted_range_is_refused():
     with pytest.raises(InputError, match=r"depth_range must be \[nearest, furthest\]"):
         facing_a_wall(2, depth_range=[6, 0.5])

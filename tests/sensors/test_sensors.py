@@ -10,7 +10,7 @@ from support.common import UNDAMPED, G, advance, alone, block, record, rotation,
 DOWNWARD = [0, 90, 0]
 
 
-def carrying(kind, position=(0, 0, -5), rpy_deg=(0, 0, 0), sensor=(), model=None, **keys):
+def sensor_sim(kind, position=(0, 0, -5), rpy_deg=(0, 0, 0), sensor=(), model=None, **keys):
     """A simulation, a neutral body, and its one sensor, which is ideal unless `sensor` says otherwise."""
     sensors = [{"name": "s", "type": kind, "noise": 0, **dict(sensor)}]
     sim, body = alone(model or block(**UNDAMPED), position, rpy_deg, sensors, **keys)
@@ -19,7 +19,7 @@ def carrying(kind, position=(0, 0, -5), rpy_deg=(0, 0, 0), sensor=(), model=None
 
 @pytest.mark.parametrize(("rate", "frames"), [(30, 3000), (7, 700), (0.3, 30)])
 def test_a_rate_is_kept_exactly_on_a_400_hz_step(rate, frames):
-    sim, _, sensor = carrying("temperature", sensor={"rate_hz": rate})
+    sim, _, sensor = sensor_sim("temperature", sensor={"rate_hz": rate})
     stamps = np.unique(record(sim, 100, lambda: sensor.read().time, every=4)[1])
     stamps = stamps[stamps > 0]
     assert len(stamps) == frames
@@ -28,7 +28,7 @@ def test_a_rate_is_kept_exactly_on_a_400_hz_step(rate, frames):
 
 
 def test_a_late_read_shows_the_state_at_the_readings_own_time():
-    sim, body, sensor = carrying("pressure", sensor={"rate_hz": 1})
+    sim, body, sensor = sensor_sim("pressure", sensor={"rate_hz": 1})
     body.apply_wrench([0, 0, -10, 0, 0, 0])
     advance(sim, 1)
     depth_then = -body.position[0, 2]
@@ -41,15 +41,15 @@ def test_a_late_read_shows_the_state_at_the_readings_own_time():
 
 
 def test_imu_reads_gravity_at_rest_and_nothing_in_free_fall():
-    _, _, tilted = carrying("imu", rpy_deg=(30, 0, 0))
+    _, _, tilted = sensor_sim("imu", rpy_deg=(30, 0, 0))
     assert tilted.read().linear_acceleration[0] == pytest.approx([0, G / 2, G * 3**0.5 / 2])
-    sim, _, falling = carrying("imu", (0, 0, 50))
+    sim, _, falling = sensor_sim("imu", (0, 0, 50))
     advance(sim, 1)
     assert falling.read().linear_acceleration[0] == pytest.approx([0, 0, 0], abs=1e-3)
 
 
-def test_imu_on_an_arm_feels_the_turn():
-    sim, body, imu = carrying(
+def test_imu_on_a_lever_arm_measures_the_rotation():
+    sim, body, imu = sensor_sim(
         "imu", sensor={"position": [0.5, 0, 0], "rpy_deg": [0, 0, 90]}, model=block(inertia=[1, 1, 1], **UNDAMPED)
     )
     body.apply_wrench([0, 0, 0, 0, 0, 2])
@@ -62,14 +62,14 @@ def test_imu_on_an_arm_feels_the_turn():
 
 
 def test_imu_noise_has_its_density_and_its_bias_stays():
-    sim, _, imu = carrying("imu", sensor={"noise": 1}, num_envs=200)
+    sim, _, imu = sensor_sim("imu", sensor={"noise": 1}, num_envs=200)
     _, rates = record(sim, 2, lambda: imu.read().angular_velocity, every=4)
     assert rates.std(axis=0).mean() == pytest.approx(7e-5 * 100**0.5, rel=0.03)
     assert rates.mean(axis=0).std() == pytest.approx(1e-3, rel=0.1)
 
 
 def test_compasses_are_off_by_about_a_degree_and_their_field_agrees():
-    sim, body, compass = carrying("compass", rpy_deg=(10, 20, 120), sensor={"noise": 1}, num_envs=500)
+    sim, body, compass = sensor_sim("compass", rpy_deg=(10, 20, 120), sensor={"noise": 1}, num_envs=500)
     errors = np.degrees(record(sim, 5, lambda: compass.read().heading, every=20)[1]) - 120
     assert errors.mean(axis=0).std() == pytest.approx(1, rel=0.1) and errors.std(axis=0).mean() == pytest.approx(
         0.5, rel=0.05
@@ -80,21 +80,23 @@ def test_compasses_are_off_by_about_a_degree_and_their_field_agrees():
 
 @pytest.mark.parametrize(("z", "expected"), [(-7, 101325 + 1025 * G * 10), (8, 101325 - 1.225 * G * 5)])
 def test_pressure_is_hydrostatic(z, expected):
-    _, _, gauge = carrying("pressure", (0, 0, z), water={"density": "salt", "level": 3})
+    _, _, gauge = sensor_sim("pressure", (0, 0, z), water={"density": "salt", "level": 3})
     assert gauge.read().pressure[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("z", "expected"), [(-0.2, 24), (-12, 15), (-13, 15 - 9 * np.tanh(1)), (-40, 6)])
 def test_temperature_falls_through_the_thermocline(z, expected):
     profile = {"surface": 24, "bottom": 6, "thermocline_depth": 12, "thermocline_thickness": 2}
-    assert carrying("temperature", (0, 0, z), water={"temperature": profile})[2].read().temperature[0] == pytest.approx(
-        expected
-    )
+    assert sensor_sim("temperature", (0, 0, z), water={"temperature": profile})[2].read().temperature[
+        0
+    ] == pytest.approx(expected)
 
 
-def test_altimeter_hears_the_nearest_bed_in_its_beam_and_nothing_in_air():
+def test_altimeter_ranges_the_nearest_bed_in_its_beam_and_nothing_in_air():
     def reading(z, roll=0, **sensor):
-        return carrying("altimeter", (0, 0, z), (roll, 0, 0), {"rpy_deg": DOWNWARD, **sensor}, props=[slab()])[2].read()
+        return sensor_sim("altimeter", (0, 0, z), (roll, 0, 0), {"rpy_deg": DOWNWARD, **sensor}, props=[slab()])[
+            2
+        ].read()
 
     assert reading(-4).range[0] == pytest.approx(6)
     assert reading(-4, 30, beam_deg=0).range[0] == pytest.approx(6 / np.cos(np.radians(30)))
@@ -104,13 +106,13 @@ def test_altimeter_hears_the_nearest_bed_in_its_beam_and_nothing_in_air():
 
 
 def test_proximity_finds_a_wall_behind():
-    _, _, sensor = carrying("proximity", props=[slab("wall", (-2.5, 0, -5), (1, 8, 8))])
+    _, _, sensor = sensor_sim("proximity", props=[slab("wall", (-2.5, 0, -5), (1, 8, 8))])
     assert sensor.read().range[0] == pytest.approx(2, rel=0.01)
 
 
 def test_dvl_measures_over_the_ground_with_its_lever_arm():
     mount = {"position": [0.5, 0, 0], "rpy_deg": DOWNWARD}
-    sim, body, dvl = carrying(
+    sim, body, dvl = sensor_sim(
         "dvl", sensor=mount, model=block(inertia=[1, 1, 1], **UNDAMPED), props=[slab()], water={"current": [0, 1, 0]}
     )
     body.apply_wrench([5, 0, 0, 0, 0, 1])
@@ -122,7 +124,7 @@ def test_dvl_measures_over_the_ground_with_its_lever_arm():
 
 
 def test_dvls_are_off_by_about_one_percent():
-    sim, body, dvl = carrying("dvl", sensor={"rpy_deg": DOWNWARD, "noise": 1}, props=[slab()], num_envs=400)
+    sim, body, dvl = sensor_sim("dvl", sensor={"rpy_deg": DOWNWARD, "noise": 1}, props=[slab()], num_envs=400)
     body.apply_wrench([20, 0, 0, 0, 0, 0])
     advance(sim, 1)
     body.apply_wrench(np.zeros(6))
@@ -143,15 +145,15 @@ def test_dvls_are_off_by_about_one_percent():
     ],
     ids=["level", "on end", "too close", "in air", "too high", "two beams", "three beams"],
 )
-def test_dvl_loses_lock(z, pitch, bed, locked):
+def test_dvl_loses_bottom_lock(z, pitch, bed, locked):
     plate = block((0.2, 0.2, 0.04))
-    reading = carrying("dvl", (0, 0, z), (0, pitch, 0), {"rpy_deg": DOWNWARD}, plate, props=[bed])[2].read()
+    reading = sensor_sim("dvl", (0, 0, z), (0, pitch, 0), {"rpy_deg": DOWNWARD}, plate, props=[bed])[2].read()
     assert reading.valid[0] == locked and np.isfinite(reading.velocity[0]).all() == locked
 
 
 def test_usbl_error_grows_across_the_line_of_sight_and_a_wall_blocks_it():
     station = {"name": "base", "model": "station", "position": [-1.8, 2.3, 0]}
-    _, _, usbl = carrying("usbl", (60, 0, -1.5), sensor={"noise": 1}, props=[station], num_envs=2000)
+    _, _, usbl = sensor_sim("usbl", (60, 0, -1.5), sensor={"noise": 1}, props=[station], num_envs=2000)
     errors = usbl.read().position - [60, 0, -1.5]
     assert errors.std(axis=0) == pytest.approx([np.hypot(0.1, 0.06), 60 * np.radians(1), 60 * np.radians(1)], rel=0.08)
     assert np.sqrt(usbl.read().covariance[:, 1, 1].mean()) == pytest.approx(60 * np.radians(1), rel=0.01)
@@ -160,12 +162,12 @@ def test_usbl_error_grows_across_the_line_of_sight_and_a_wall_blocks_it():
         ((400, 0, -2), []),
         ((60, 0, 1), []),
     ):
-        assert not carrying("usbl", position, props=[station, *others])[2].read().valid[0]
+        assert not sensor_sim("usbl", position, props=[station, *others])[2].read().valid[0]
 
 
 def test_multibeam_sees_a_wall_at_distance_over_cosine_with_port_positive():
     wall = slab("wall", (6.5, 24, -5), (1, 52, 4))
-    reading = carrying("multibeam", sensor={"beams": 121, "max_range": 11}, props=[wall])[2].read()
+    reading = sensor_sim("multibeam", sensor={"beams": 121, "max_range": 11}, props=[wall])[2].read()
     assert np.degrees(reading.bearings) == pytest.approx(np.arange(-60, 61))
     expected = 6 / np.cos(reading.bearings)
     assert reading.ranges[0] == pytest.approx(
@@ -220,6 +222,8 @@ def test_another_package_can_add_a_sensor_type(tmp_path, monkeypatch):
     (folder / "METADATA").write_text("Metadata-Version: 2.1\nName: lead\nVersion: 1.0\n")
     (folder / "entry_points.txt").write_text(f"[halocline.sensors]\nlead-line = {__name__}:LeadLine\n")
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
-    assert carrying("lead-line", sensor={"length": 9}, props=[slab()])[2].read().fathoms[0] == pytest.approx(5 / 1.8288)
+    assert sensor_sim("lead-line", sensor={"length": 9}, props=[slab()])[2].read().fathoms[0] == pytest.approx(
+        5 / 1.8288
+    )
     with pytest.raises(halocline.InputError, match='Did you mean "length"'):
-        carrying("lead-line", sensor={"lenght": 9})
+        sensor_sim("lead-line", sensor={"lenght": 9})

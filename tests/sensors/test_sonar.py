@@ -17,7 +17,7 @@ CONCRETE = 10 ** (-17 / 10)
 HALF_POWER = optimize.brentq(lambda x: np.sinc(x) ** 2 - 0.5, 0.1, 0.9)
 
 
-def fitted(props=(), z=-100, pitch=0, scenario=(), **keys):
+def sonar_sim(props=(), z=-100, pitch=0, scenario=(), **keys):
     """A simulation and its sonar, which is ideal unless told otherwise, and by default far from the surface."""
     sonar = {"name": "s", "type": "imaging-sonar", "max_range": 20, "noise": 0, "rpy_deg": [0, pitch, 0], **keys}
     sim, body = alone(block(**UNDAMPED), (0, 0, z), sensors=[sonar], props=list(props), **dict(scenario))
@@ -25,7 +25,7 @@ def fitted(props=(), z=-100, pitch=0, scenario=(), **keys):
 
 
 def ping(*arguments, **keys):
-    return fitted(*arguments, **keys)[1].read()
+    return sonar_sim(*arguments, **keys)[1].read()
 
 
 def bed(altitude, **keys):
@@ -65,7 +65,7 @@ def test_the_shortest_description_gives_an_oculus_before_the_first_step():
 def test_presets_have_the_published_figures_and_hear_a_wall_near_their_rated_range(model, mode, published):
     distance = 0.8 * published[1]
     keys = {"model": model, "mode": mode, "max_range": None, "beams": 65, "fov_deg": 10, "noise": 1}
-    _, sonar = fitted([wall(distance)], scenario={"water": COLD_SEA}, **keys)
+    _, sonar = sonar_sim([wall(distance)], scenario={"water": COLD_SEA}, **keys)
     settings, reading = sonar.settings, sonar.read()
     assert (settings.frequency_khz, settings.max_range, settings.beam_deg, settings.aperture_deg) == published
     profile = reading.intensity[0].mean(axis=0)
@@ -74,7 +74,7 @@ def test_presets_have_the_published_figures_and_hear_a_wall_near_their_rated_ran
 
 
 def test_a_wall_appears_at_distance_over_cosine():
-    sim, sonar = fitted([wall(6)])
+    sim, sonar = sonar_sim([wall(6)])
     reading = sonar.read()
     expected, width = 6 / np.cos(reading.bearings), 20 / 512
     labelled = reading.labels[0] == sim.labels.index("wall")
@@ -190,7 +190,7 @@ def test_a_target_above_the_beam_is_heard_through_its_side_lobe():
 def speckle():
     """Intensities over their ideal values, by ping, environment, beam and bin."""
     keys = {"pitch": 15, "beams": 257, "fov_deg": 51.2, "noise_level": 0}
-    sim, sonar = fitted([bed(3)], scenario={"num_envs": 2}, noise=1, **keys)
+    sim, sonar = sonar_sim([bed(3)], scenario={"num_envs": 2}, noise=1, **keys)
     pings = [sonar.read().intensity]
     advance(sim, 0.1)
     return (np.stack([*pings, sonar.read().intensity]) / (ping([bed(3)], **keys).intensity + 1e-30))[..., 200:]
@@ -211,7 +211,7 @@ def test_speckle_grains_are_a_beam_wide_and_new_for_each_bin_ping_and_environmen
 
 def test_a_seed_repeats_its_speckle_whatever_was_read_before():
     def second_ping(seed, read_first):
-        sim, sonar = fitted([bed(3)], pitch=15, beams=32, fov_deg=8, noise=1, scenario={"seed": seed})
+        sim, sonar = sonar_sim([bed(3)], pitch=15, beams=32, fov_deg=8, noise=1, scenario={"seed": seed})
         if read_first:
             sonar.read()
         advance(sim, 0.1)
@@ -233,7 +233,7 @@ def test_empty_water_shows_the_noise_floor_rising_with_the_gain(noise):
     assert not reading.labels.any() and np.isnan(reading.hits).all()
 
 
-def test_the_gain_stops_before_noise_fills_the_picture():
+def test_time_varied_gain_is_capped_before_noise_fills_the_image():
     reading = ping(noise=1, max_range=2000, fov_deg=30)
     assert decibels(reading.intensity[..., 100:].mean()) == pytest.approx(-45, abs=0.2)
 
@@ -250,16 +250,16 @@ def test_echoes_nearer_than_min_range_are_blanked():
 
 
 def test_a_calm_surface_echoes_as_the_sonars_mirror_image():
-    sim, sonar = fitted(z=-5, pitch=-90, aperture_deg=120, fov_deg=60, beams=121, rays=256, frequency_khz=1, **RAW)
+    sim, sonar = sonar_sim(z=-5, pitch=-90, aperture_deg=120, fov_deg=60, beams=121, rays=256, frequency_khz=1, **RAW)
     reading = sonar.read()
     power = reading.intensity[0].sum() * np.diff(reading.bearings)[0] * np.diff(reading.ranges)[0]
     assert power == pytest.approx(1 / (2 * 5) ** 2, rel=0.03)
     assert sim.labels[reading.labels[0, 60, reading.intensity[0, 60].argmax()]] == "water"
 
 
-def test_a_target_has_a_ghost_where_its_image_in_the_surface_is():
+def test_surface_multipath_gives_a_target_a_ghost_at_its_mirror_image():
     ball = {"name": "ball", "model": "sphere", "position": [8, 0, -3], "size": [1, 1, 1]}
-    sim, sonar = fitted([ball], z=-2, beams=1, aperture_deg=100, rays=256, frequency_khz=1, **RAW)
+    sim, sonar = sonar_sim([ball], z=-2, beams=1, aperture_deg=100, rays=256, frequency_khz=1, **RAW)
     reading = sonar.read()
     echo, near = reading.intensity[0, 0] * (reading.ranges > 5), reading.ranges < 8.5
     ranges = np.array([np.hypot(8, 1), np.hypot(8, 5)])
@@ -273,7 +273,7 @@ def test_a_target_has_a_ghost_where_its_image_in_the_surface_is():
 
 def test_waves_echo_from_where_they_are_and_calm_water_does_not():
     keys = {"z": -3, "pitch": -20, "beams": 64, "fov_deg": 30}
-    sim, sonar = fitted(scenario={"water": {"waves": {"hs": 0.4, "tp": 2.5}}}, **keys)
+    sim, sonar = sonar_sim(scenario={"water": {"waves": {"hs": 0.4, "tp": 2.5}}}, **keys)
     advance(sim, 0.1)
     sim.reset()
     reading = sonar.read()
@@ -293,7 +293,7 @@ def test_an_assumed_sound_speed_stretches_the_picture():
 
 
 def test_a_reading_survives_later_pings_and_pickling():
-    sim, sonar = fitted([bed(3)], pitch=15, beams=16, fov_deg=4, noise=1, bins=100)
+    sim, sonar = sonar_sim([bed(3)], pitch=15, beams=16, fov_deg=4, noise=1, bins=100)
     first = sonar.read()
     kept = pickle.loads(pickle.dumps(first))
     advance(sim, 0.1)
@@ -319,7 +319,7 @@ def test_settings_past_their_limits_are_refused(keys, message):
 @given(st.floats(1, 8), st.floats(-60, 60), st.floats(-25, 25))
 def test_a_tilted_plane_is_first_heard_at_its_nearest_and_leaves_no_gaps(distance, roll, pitch):
     keys = {"rpy_deg": [roll, 90 + pitch, 0], "beams": 1, "aperture_deg": 100, "beam_deg": 0.1}
-    sim, sonar = fitted([bed(distance)], **keys)
+    sim, sonar = sonar_sim([bed(distance)], **keys)
     reading = sonar.read()
     # With the sensor rolled about its own axis, the bed's normal leaves the slice's plane by this angle.
     nearest = distance / np.sqrt(1 - (np.sin(np.radians(pitch)) * np.sin(np.radians(roll))) ** 2)

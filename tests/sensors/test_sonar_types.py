@@ -14,14 +14,14 @@ DOWNWARD = [0, 90, 0]
 KINDS = ["imaging-sonar", "scanning-sonar", "side-scan", "multibeam", "altimeter"]
 
 
-def fitted(kind, props=(), z=-100, scenario=(), **keys):
+def sonar_sim(kind, props=(), z=-100, scenario=(), **keys):
     sonar = {"name": "s", "type": kind, "noise": 0, **keys}
     sim, body = alone(block(**UNDAMPED), (0, 0, z), sensors=[sonar], props=list(props), **dict(scenario))
     return sim, body.sensors["s"]
 
 
 def read(*arguments, **keys):
-    return fitted(*arguments, **keys)[1].read()
+    return sonar_sim(*arguments, **keys)[1].read()
 
 
 def bed(altitude, material="sand"):
@@ -48,7 +48,7 @@ def head_angles(found):
 
 @pytest.mark.parametrize(("max_range", "timed"), [(2, 10.7), (20, 20.6), (50, 37.6)])
 def test_a_full_circle_takes_as_long_as_a_real_ping360s_and_misses_no_step(max_range, timed):
-    sim, sonar = fitted("scanning-sonar", max_range=max_range, bins=16, rays=8, rate_hz=2)
+    sim, sonar = sonar_sim("scanning-sonar", max_range=max_range, bins=16, rays=8, rate_hz=2)
     found = readings(sim, sonar, 11)
     angles = np.unwrap(head_angles(found), period=360)
     assert np.diff(angles) == pytest.approx(-0.9)
@@ -57,7 +57,7 @@ def test_a_full_circle_takes_as_long_as_a_real_ping360s_and_misses_no_step(max_r
 
 
 def test_a_sector_is_swept_to_and_fro():
-    sim, sonar = fitted("scanning-sonar", sector_deg=40, step_deg=10, max_range=20, bins=16, rays=8)
+    sim, sonar = sonar_sim("scanning-sonar", sector_deg=40, step_deg=10, max_range=20, bins=16, rays=8)
     assert head_angles(readings(sim, sonar, 8))[:11] == pytest.approx([20, 10, 0, -10, -20, -10, 0, 10, 20, 10, 0])
 
 
@@ -66,7 +66,7 @@ def test_a_scan_finds_the_walls_of_a_square_room():
         slab(f"wall{n}", (4.5 * x, 4.5 * y, -100), (1, 12, 12), rpy_deg=(0, 0, 90 * y))
         for n, (x, y) in enumerate([(1, 0), (0, 1), (-1, 0), (0, -1)])
     ]
-    sim, sonar = fitted("scanning-sonar", walls, max_range=8, bins=200, step_deg=7.2, aperture_deg=5)
+    sim, sonar = sonar_sim("scanning-sonar", walls, max_range=8, bins=200, step_deg=7.2, aperture_deg=5)
     found = readings(sim, sonar, sonar.pings_per_picture)
     bearings = np.concatenate([each.bearings for each in found])
     peaks = np.concatenate([each.ranges[each.intensity[0].argmax(axis=1)] for each in found])
@@ -84,7 +84,7 @@ def test_side_scans_first_return_is_at_the_altitude_and_its_sides_are_alike(alti
 
 
 def test_side_scans_sides_have_the_same_mean_with_speckle_and_a_patchy_bed():
-    sim, sonar = fitted("side-scan", [bed(5)], noise=1, max_range=30, bins=300, rays=64)
+    sim, sonar = sonar_sim("side-scan", [bed(5)], noise=1, max_range=30, bins=300, rays=64)
     sim.vehicles["v"].apply_wrench([100, 0, 0, 0, 0, 0])
     levels = np.mean([each.intensity[0, :, 70:] for each in readings(sim, sonar, 60)], axis=(0, 2))
     ideal = read("side-scan", [bed(5)], max_range=30, bins=300).intensity[0, :, 70:].mean(axis=1)
@@ -126,7 +126,7 @@ def test_a_multibeam_loses_its_outer_beams_where_the_sonar_equation_meets_the_no
 
 
 @pytest.mark.parametrize("altitude", [20, 60])
-def test_an_altimeter_loses_the_bed_when_its_glint_sinks_below_the_noise(altitude):
+def test_an_altimeter_loses_the_bed_when_its_specular_echo_falls_below_the_noise(altitude):
     def heard(noise_level):
         reading = read("altimeter", [bed(altitude, "mud")], rpy_deg=DOWNWARD, noise=1, noise_level=noise_level)
         return np.isfinite(reading.range[0])
@@ -147,15 +147,15 @@ def test_a_post_looks_wider_by_the_multibeams_beam(beam_deg):
 
 def test_an_altimeter_that_looks_up_measures_the_waves():
     water = {"waves": {"hs": 0.6, "tp": 4}}
-    sim, sonar = fitted("altimeter", z=-3, scenario={"water": water}, rpy_deg=[0, -90, 0], beam_deg=0)
+    sim, sonar = sonar_sim("altimeter", z=-3, scenario={"water": water}, rpy_deg=[0, -90, 0], beam_deg=0)
     assert sonar.read().range[0] == pytest.approx(3 + sim.water.height([0, 0]), abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["altimeter", "multibeam"])
-def test_a_sounders_echoes_are_worked_out_only_when_asked_for_and_from_its_own_time(kind, monkeypatch):
+def test_a_sounders_echoes_are_computed_lazily_and_from_its_own_time(kind, monkeypatch):
     pings, ping = [], Transducer.ping
     monkeypatch.setattr(Transducer, "ping", lambda *arguments: pings.append(1) or ping(*arguments))
-    sim, sonar = fitted(kind, [bed(7)], rpy_deg=DOWNWARD, max_range=20)
+    sim, sonar = sonar_sim(kind, [bed(7)], rpy_deg=DOWNWARD, max_range=20)
     sim.vehicles["v"].apply_wrench([0, 0, -20, 0, 0, 0])
     reading = copy.deepcopy(sonar.read())
     advance(sim, 1)
@@ -167,11 +167,11 @@ def test_a_sounders_echoes_are_worked_out_only_when_asked_for_and_from_its_own_t
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_environments_are_heard_apart_and_one_in_air_is_invalid(kind):
+def test_environments_are_independent_and_one_in_air_is_invalid(kind):
     keys = {"rpy_deg": [0, 50, 0], "max_range": 20, "bins": 100}
-    sim, sonar = fitted(kind, [slab()], -1, {"num_envs": 2}, **keys)
+    sim, sonar = sonar_sim(kind, [slab()], -1, {"num_envs": 2}, **keys)
     sim.vehicles["v"].apply_wrench([[0, 0, 3000, 0, 0, 0], [0] * 6])
-    lone_sim, lone = fitted(kind, [slab()], -1, **keys)
+    lone_sim, lone = sonar_sim(kind, [slab()], -1, **keys)
     for each in (sim, lone_sim):
         advance(each, 0.1)
     both, one = (getattr(each.read(), "echoes", each.read()) for each in (sonar, lone))
@@ -183,7 +183,7 @@ def test_environments_are_heard_apart_and_one_in_air_is_invalid(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_picture_keeps_one_even_size(kind):
-    sim, sonar = fitted(kind, [bed(4)], rpy_deg=[0, 30, 0], max_range=15, bins=150, noise=1)
+    sim, sonar = sonar_sim(kind, [bed(4)], rpy_deg=[0, 30, 0], max_range=15, bins=150, noise=1)
     found = readings(sim, sonar, 3)
     shapes = {found[0].draw().shape, found[2].draw(found[:2]).shape, found[2].draw(found[:2] * 300).shape}
     ((height, width, channels),) = shapes
@@ -194,7 +194,7 @@ def test_a_picture_keeps_one_even_size(kind):
 def test_pictures_have_port_on_the_left(kind):
     def picture(props):
         keys = {"step_deg": 9} if kind == "scanning-sonar" else {}
-        sim, sonar = fitted(kind, props, max_range=10, bins=100, **keys)
+        sim, sonar = sonar_sim(kind, props, max_range=10, bins=100, **keys)
         found = readings(sim, sonar, min(sonar.pings_per_picture, 16))
         return found[-1].draw(found[:-1]).astype(int)
 

@@ -15,11 +15,11 @@ from pxr import Gf, Usd, UsdGeom
 from scipy.spatial.transform import Rotation
 
 import halocline
-from halocline._bridges.zed.calibration import measure_rig, refusal
-from halocline._bridges.zed.matcher import match
+from halocline._bridges.zed.calibration import find_rig_fault, measure_rig
+from halocline._bridges.zed.probe import compute_stereo_depth
 from halocline._runner.mission_config import without_ground_truth
-from halocline._sim.scenario_loader import prepare
-from halocline._spec.zed import Mode
+from halocline._sim.scenario_loader import load_scenario
+from halocline._spec.zed import ZedMode
 from support.common import UNDAMPED, G, alone, block, cli, slab
 from support.zed import VGA, ZED, move, saved_stage, scale, set_attributes, turn_right_eye
 
@@ -34,14 +34,14 @@ EVERY_MODE = [(resolution, lens) for resolution in MODES for lens in ("wide", "n
 SMALL = {"name": "zed", "type": "zed2i", "resolution": "VGA"}
 
 
-def bare(position=(0, 0, -20), rpy_deg=(0, 0, 0), props=(), **zed):
+def zed_scenario(position=(0, 0, -20), rpy_deg=(0, 0, 0), props=(), **zed):
     sensors = [{"name": "zed", "type": "zed2i", **zed}]
     rov = {"name": "rov", "model": block(), "position": position, "rpy_deg": rpy_deg, "sensors": sensors}
     return {"version": 1, "world": "open-water", "vehicles": [rov], "props": list(props)}
 
 
 def rig_of(source, settings=()):
-    return prepare(source, settings=settings).scenario.vehicles[0].model.sensors[-1].rig
+    return load_scenario(source, settings=settings).scenario.vehicles[0].model.sensors[-1].rig
 
 
 def read(source):
@@ -70,7 +70,7 @@ def card_outline(focal_length, cx, cy, eye_y):
 )
 def test_a_card_falls_on_the_pixels_that_the_calibration_gives(resolution, lens):
     width, height, focal_lengths = MODES[resolution]
-    pair, f = read(bare(props=[CARD], resolution=resolution, lens=lens, max_range=3)), focal_lengths[lens]
+    pair, f = read(zed_scenario(props=[CARD], resolution=resolution, lens=lens, max_range=3)), focal_lengths[lens]
     for eye, y in ((pair.left, 0.06), (pair.right, -0.06)):
         assert eye.rgb.shape == (1, height, width, 3)
         assert eye.intrinsics.tolist() == [[f, 0, width / 2], [0, f, height / 2], [0, 0, 1]]
@@ -94,16 +94,16 @@ def test_opencv_recovers_depth_under_water_to_a_median_2_percent_from_1_to_5_m()
 
     assert median_error(529.8 * 0.12 / np.maximum(disparity, 1e-3), 1, 5) < 0.02
     # One pass is drawn to whole pixels, and 13 for the 12.72 of 5 m is alone 2.2 %. The probe's three passes are not.
-    depth = match(pair.left.rgb[0], pair.right.rgb[0], Mode())
+    depth = compute_stereo_depth(pair.left.rgb[0], pair.right.rgb[0], ZedMode())
     assert max(median_error(depth, metres, metres) for metres in (1, 2, 3, 4, 5)) < 0.02
 
 
 def test_detections_are_in_the_left_eyes_frame():
-    ((card,),) = read(bare(props=[CARD], resolution="VGA")).detections
+    ((card,),) = read(zed_scenario(props=[CARD], resolution="VGA")).detections
     assert card.name == "card" and card.center == pytest.approx([2.01, 0.1 - 0.06, 0.1], abs=1e-4)
 
 
-def test_the_pair_and_the_imu_are_of_one_moment():
+def test_the_stereo_pair_and_the_imu_are_synchronised():
     mount = SMALL | {"position": [0.5, 0, 0], "rpy_deg": [0, 30, 0], "noise": 0, "max_range": 1}
     sim, rov = alone(block(inertia=[0.1] * 3, **UNDAMPED), sensors=[mount], num_envs=2)
     rov.apply_wrench([[0, 0, 0, 0, 0, 0.2], [0] * 6])
@@ -123,7 +123,7 @@ def test_the_pair_and_the_imu_are_of_one_moment():
 
 
 def test_each_eye_has_its_own_noise_and_the_imu_its_own_settings():
-    pair = read(bare(resolution="VGA", accelerometer_bias=0, accelerometer_noise=0, gyro_bias=1))
+    pair = read(zed_scenario(resolution="VGA", accelerometer_bias=0, accelerometer_noise=0, gyro_bias=1))
     noise = [np.diff(eye.rgb[0, 180:196, :, 2].astype(float)).ravel() for eye in (pair.left, pair.right)]
     assert noise[0].std() > 0.3 and abs(np.corrcoef(*noise)[0, 1]) < 0.5
     assert pair.imu.linear_acceleration[0] == pytest.approx([0, 0, G])
@@ -131,7 +131,7 @@ def test_each_eye_has_its_own_noise_and_the_imu_its_own_settings():
 
 
 def test_a_pilot_gets_pictures_and_the_imu_but_no_truth():
-    pair = read(bare(resolution="VGA", max_range=1))
+    pair = read(zed_scenario(resolution="VGA", max_range=1))
     seen = without_ground_truth(pair)
     assert seen.left.rgb is pair.left.rgb and seen.right.rgb is pair.right.rgb and seen.imu is pair.imu
     assert not any(hasattr(seen, name) for name in ("orientation", "detections"))
@@ -141,10 +141,10 @@ def test_a_pilot_gets_pictures_and_the_imu_but_no_truth():
 @pytest.mark.parametrize(("resolution", "lens"), EVERY_MODE)
 def test_usd_projects_through_the_stages_cameras_as_the_sdk_does(resolution, lens):
     width, height, focal_lengths = MODES[resolution]
-    prepared = prepare(bare((5, 6, -7), (0, 0, 90), resolution=resolution, lens=lens))
-    assert refusal(prepared.scenario.vehicles[0].model.sensors[0].rig) is None
+    loaded = load_scenario(zed_scenario((5, 6, -7), (0, 0, 90), resolution=resolution, lens=lens))
+    assert find_rig_fault(loaded.scenario.vehicles[0].model.sensors[0].rig) is None
     for name, y in (("Left", 0.06), ("Right", -0.06)):
-        frustum = UsdGeom.Camera.Get(prepared.stage, f"{ZED}/{name}").GetCamera(0).frustum
+        frustum = UsdGeom.Camera.Get(loaded.stage, f"{ZED}/{name}").GetCamera(0).frustum
         # Facing north: 0.5 m ahead of the eyes, 0.1 m to port and 0.05 m up.
         x, up, z = (frustum.ComputeViewMatrix() * frustum.ComputeProjectionMatrix()).Transform((4.9, 6.49, -6.95))
         pixel, f = ((x + 1) / 2 * width - 0.5, (1 - up) / 2 * height - 0.5), focal_lengths[lens]
@@ -157,14 +157,14 @@ def test_the_renderer_uses_the_rig_as_it_stands(tmp_path):
         scale(0.5)(stage)
         set_attributes(right={"focalLength": 3.3, "horizontalApertureOffset": 0.156})(stage)
 
-    pair = read(saved_stage(tmp_path / "s.usda", edit, bare((-0.005, 0, -20), props=[CARD], resolution="VGA")))
+    pair = read(saved_stage(tmp_path / "s.usda", edit, zed_scenario((-0.005, 0, -20), props=[CARD], resolution="VGA")))
     assert outline(pair.left) == card_outline(264.9, 336, 188, 0.03)
     # VGA's pixels are 8 um apart.
     assert outline(pair.right) == card_outline(3.3 / 0.008, 335.5 - 0.156 / 0.008, 188, -0.03)
 
 
 def test_a_turned_eye_sees_the_card_shifted(tmp_path):
-    pair = read(saved_stage(tmp_path / "s.usda", turn_right_eye(5), bare(props=[CARD], resolution="VGA")))
+    pair = read(saved_stage(tmp_path / "s.usda", turn_right_eye(5), zed_scenario(props=[CARD], resolution="VGA")))
     assert outline(pair.right)[0] == np.ceil(336 - 264.9 * np.tan(np.arctan(0.465 / 2) - np.radians(5)))
 
 
@@ -188,25 +188,29 @@ def test_a_turned_eye_sees_the_card_shifted(tmp_path):
     ],
 )
 def test_a_wrong_rig_is_refused_by_its_offending_number(tmp_path, edit, cause):
-    assert cause in refusal(rig_of(saved_stage(tmp_path / "s.usda", edit, bare()))).split(" Also wrong")[0]
+    assert (
+        cause in find_rig_fault(rig_of(saved_stage(tmp_path / "s.usda", edit, zed_scenario()))).split(" Also wrong")[0]
+    )
 
 
 def test_cameras_with_no_aperture_offset_and_in_other_units_pass(tmp_path):
     own = {"focalLength": 21.192, "horizontalAperture": 51.2, "verticalAperture": 28.8}
     own |= {"horizontalApertureOffset": 0, "verticalApertureOffset": 0}
-    rig = rig_of(saved_stage(tmp_path / "s.usda", set_attributes(left=own, right=own), bare()))
-    assert (rig.left.fx, rig.left.cx, rig.left.cy) == (529.8, 639.5, 359.5) and refusal(rig) is None
+    rig = rig_of(saved_stage(tmp_path / "s.usda", set_attributes(left=own, right=own), zed_scenario()))
+    assert (rig.left.fx, rig.left.cx, rig.left.cy) == (529.8, 639.5, 359.5) and find_rig_fault(rig) is None
 
 
 def test_a_rig_in_a_centimetre_stage_is_measured_in_metres(tmp_path):
     def as_centimetres(stage):
         UsdGeom.SetStageMetersPerUnit(stage, 0.01)
 
-    assert "separation is 1.2 mm" in refusal(rig_of(saved_stage(tmp_path / "a.usda", as_centimetres, bare())))
+    assert "separation is 1.2 mm" in find_rig_fault(
+        rig_of(saved_stage(tmp_path / "a.usda", as_centimetres, zed_scenario()))
+    )
     stage = Usd.Stage.Open(str(tmp_path / "a.usda"))
     scale(100, "/World")(stage)
     stage.Export(str(tmp_path / "b.usda"))
-    assert refusal(rig_of(tmp_path / "b.usda")) is None
+    assert find_rig_fault(rig_of(tmp_path / "b.usda")) is None
 
 
 angles = st.tuples(*[st.floats(-180, 180)] * 3)
@@ -214,9 +218,9 @@ angles = st.tuples(*[st.floats(-180, 180)] * 3)
 
 @given(st.tuples(*[st.floats(-1e7, 1e7)] * 2), angles, angles, st.floats(0.5, 2))
 def test_the_separation_follows_the_parents_scale_wherever_the_vehicle_is(tmp_path_factory, xy, pose, mount, factor):
-    scenario = bare((*xy, -5), pose)
+    scenario = zed_scenario((*xy, -5), pose)
     scenario["vehicles"][0]["sensors"] = [{"name": "zed", "type": "zed2i", "position": [0.3, 0, 1], "rpy_deg": mount}]
-    assert refusal(rig_of(scenario)) is None
+    assert find_rig_fault(rig_of(scenario)) is None
     path = saved_stage(tmp_path_factory.mktemp("rig") / "s.usda", scale(factor, "/World/Vehicles/Rov"), scenario)
     rows = {row.name: row for row in measure_rig(rig_of(path))}
     assert rows.pop("eye separation").value == pytest.approx(120 * factor, abs=1e-3)
@@ -230,12 +234,12 @@ def test_set_on_a_saved_stage_neither_mends_a_rig_nor_spoils_one(tmp_path):
         turn_right_eye(2)(stage)
         set_attributes(left={"verticalAperture": 3.2, "horizontalApertureOffset": 0.04})(stage)
 
-    wrong = saved_stage(tmp_path / "wrong.usda", edit, bare())
+    wrong = saved_stage(tmp_path / "wrong.usda", edit, zed_scenario())
     before, after = (measure_rig(rig_of(wrong, each)) for each in ([], ["vehicles.rov.position=[1, 2, -3]"]))
     assert [row.value for row in after] == pytest.approx([row.value for row in before], abs=1e-3)
-    assert "eye separation (108 mm)" in refusal(rig_of(wrong, [VGA]))
-    rig = rig_of(saved_stage(tmp_path / "right.usda", scenario=bare()), [VGA])
-    assert rig.left.fx == 264.9 and refusal(rig) is None
+    assert "eye separation (108 mm)" in find_rig_fault(rig_of(wrong, [VGA]))
+    rig = rig_of(saved_stage(tmp_path / "right.usda", scenario=zed_scenario()), [VGA])
+    assert rig.left.fx == 264.9 and find_rig_fault(rig) is None
 
 
 def test_a_zed_prim_with_no_cameras_is_given_its_pair_under_whatever_scales_it(tmp_path):
@@ -244,7 +248,7 @@ def test_a_zed_prim_with_no_cameras_is_given_its_pair_under_whatever_scales_it(t
         for name in ("Left", "Right"):
             stage.RemovePrim(f"{ZED}/{name}")
 
-    assert "eye separation is 108 mm" in refusal(rig_of(saved_stage(tmp_path / "s.usda", edit, bare())))
+    assert "eye separation is 108 mm" in find_rig_fault(rig_of(saved_stage(tmp_path / "s.usda", edit, zed_scenario())))
 
 
 @pytest.mark.parametrize(
@@ -263,7 +267,7 @@ def test_a_zed_prim_with_no_cameras_is_given_its_pair_under_whatever_scales_it(t
 )
 def test_a_rig_that_cannot_be_rendered_is_bad_input(tmp_path, edit, cause):
     with pytest.raises(halocline.InputError, match=f"s.usda: .*{cause}"):
-        halocline.load(saved_stage(tmp_path / "s.usda", edit, bare()))
+        halocline.load(saved_stage(tmp_path / "s.usda", edit, zed_scenario()))
 
 
 @pytest.mark.parametrize(
@@ -276,10 +280,10 @@ def test_a_rig_that_cannot_be_rendered_is_bad_input(tmp_path, edit, cause):
 )
 def test_a_zeds_keys_are_checked(keys, cause):
     with pytest.raises(halocline.InputError, match=rf"sensors\[0\].*{cause}"):
-        halocline.load(bare(**keys))
+        halocline.load(zed_scenario(**keys))
 
 
-def test_check_passes_a_sound_rig_and_gives_the_wrappers_launch_line():
+def test_check_passes_a_correct_rig_and_gives_the_wrappers_launch_line():
     result = cli("zed", "check", "pool-zed", "--zed-port", 30010)
     assert (result.returncode, result.stderr) == (0, "") and "WRONG" not in result.stdout
     words = shlex.split(result.stdout.splitlines()[-1])

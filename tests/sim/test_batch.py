@@ -76,7 +76,7 @@ def test_vehicles_that_are_apart_do_not_affect_each_other():
     assert np.array_equal(state(sim.vehicles["v"]), state(fly(1, COMMANDS[2])[1]))
 
 
-def test_the_copying_that_a_gpu_needs_gives_the_same_run(monkeypatch):
+def test_host_device_copying_gives_the_same_run(monkeypatch):
     def run():
         sim, rov = fly(4, COMMANDS, steps=300, docked=True)
         rov.release()

@@ -58,7 +58,7 @@ def sim():
         ("sim.props['post'].position[0] = 0", RELOAD),
     ],
 )
-def test_a_write_that_would_change_nothing_raises_with_the_cure(sim, statement, cure):
+def test_a_write_that_would_change_nothing_raises_with_the_remedy(sim, statement, cure):
     with pytest.raises((AttributeError, TypeError, ValueError), match=cure):
         exec(statement, {"sim": sim, "rov": sim.vehicles["rov"], "np": np})
 
@@ -75,7 +75,7 @@ def test_a_write_that_would_change_nothing_raises_with_the_cure(sim, statement, 
         lambda x: pickle.loads(pickle.dumps(x, 5)),
     ],
 )
-def test_what_is_made_from_state_is_the_callers_own(sim, derive):
+def test_arrays_derived_from_state_are_writable(sim, derive):
     own = derive(position := sim.vehicles["rov"].position)
     own[0] = 1
     own += 1

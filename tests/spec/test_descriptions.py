@@ -2,8 +2,8 @@
 
 import pytest
 
-from halocline._console.operator.scenario_menu import Recipe, offers_for, read_choice
-from halocline._sim.scenario_loader import prepare
+from halocline._console.operator.scenario_menu import ScenarioArgs, build_menu, parse_selection
+from halocline._sim.scenario_loader import load_scenario
 from halocline._usd.editing import write_environment
 from halocline._usd.prims import write_settings
 from support.common import cli, slab, write_scenario
@@ -13,8 +13,8 @@ OPEN = "A BlueROV2 Heavy 5 m down in calm water with no bed."
 ROV = {"name": "rov", "model": "bluerov2", "sensors": []}
 
 
-def described(source, *settings):
-    return prepare(source, None, settings).scenario.description
+def description_of(source, *settings):
+    return load_scenario(source, None, settings).scenario.description
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def described(source, *settings):
     ],
 )
 def test_a_changed_world_loses_its_description(keys, expected):
-    assert described({"version": 1, "world": "open-water", **keys}) == expected
+    assert description_of({"version": 1, "world": "open-water", **keys}) == expected
 
 
 @pytest.mark.parametrize(
@@ -41,32 +41,32 @@ def test_a_changed_world_loses_its_description(keys, expected):
     ],
 )
 def test_a_changed_scenario_loses_its_description(settings, expected):
-    assert described("open-water", *settings) == expected
+    assert description_of("open-water", *settings) == expected
 
 
 def test_another_vehicle_at_the_console_is_not_called_by_the_first_ones_name():
-    offers = offers_for(recipe := Recipe("open-water", None, ()), recipe.prepare())
-    assert read_choice({"scenario": 0}, offers).recipe.prepare().scenario.description == OPEN
-    assert read_choice({"scenario": 0, "model": "remus100"}, offers).recipe.prepare().scenario.description == ""
+    offers = build_menu(recipe := ScenarioArgs("open-water", None, ()), recipe.prepare())
+    assert parse_selection({"scenario": 0}, offers).args.prepare().scenario.description == OPEN
+    assert parse_selection({"scenario": 0, "model": "remus100"}, offers).args.prepare().scenario.description == ""
 
 
 def test_a_saved_stage_keeps_its_description_until_it_is_changed(tmp_path):
-    prepare("open-water").stage.Export(path := str(tmp_path / "saved.usdc"))
-    assert described(path) == OPEN and described(path, "water.waves.hs=1") == ""
-    assert described({"version": 1, "world": path, "vehicles": [ROV]}) == ""
+    load_scenario("open-water").stage.Export(path := str(tmp_path / "saved.usdc"))
+    assert description_of(path) == OPEN and description_of(path, "water.waves.hs=1") == ""
+    assert description_of({"version": 1, "world": path, "vehicles": [ROV]}) == ""
 
 
 def test_a_saved_rover_keeps_its_description(tmp_path):
     keys = {"description": "A rover by the pool.", "vehicles": [{"name": "rover", "model": "rover"}]}
-    prepare({"version": 1, "world": "pool", **keys}).stage.Export(path := str(tmp_path / "saved.usdc"))
-    assert described(path) == keys["description"]
+    load_scenario({"version": 1, "world": "pool", **keys}).stage.Export(path := str(tmp_path / "saved.usdc"))
+    assert description_of(path) == keys["description"]
 
 
 def test_a_stage_that_was_saved_under_its_worlds_description_loses_it(tmp_path):
-    stage = prepare({"version": 1, "world": "open-water", "props": [slab()]}).stage
+    stage = load_scenario({"version": 1, "world": "open-water", "props": [slab()]}).stage
     write_settings(stage.GetPrimAtPath("/World/Scenario"), {"description": CALM})
     stage.Export(path := str(tmp_path / "saved.usdc"))
-    assert described(path) == ""
+    assert description_of(path) == ""
 
 
 def test_a_report_of_a_seabed_does_not_say_that_there_is_none(tmp_path):
@@ -76,6 +76,6 @@ def test_a_report_of_a_seabed_does_not_say_that_there_is_none(tmp_path):
 
 
 def test_a_slider_in_the_editor_ends_the_description(tmp_path):
-    write_environment(stage := prepare("open-water").stage, "the stage", "water.waves.hs", 1.0)
+    write_environment(stage := load_scenario("open-water").stage, "the stage", "water.waves.hs", 1.0)
     stage.Export(path := str(tmp_path / "saved.usdc"))
-    assert described(path) == ""
+    assert description_of(path) == ""

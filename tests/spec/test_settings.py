@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import halocline
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from support.common import alone
 
 SCENARIO = """\
@@ -87,7 +87,7 @@ def outcome(source):
     ],
     ids=["BOM", "UTF-16", "CRLF", "Windows code page", "letter case", "decimal commas", "empty heading", "backslashes"],
 )
-def test_files_as_people_save_them_read_the_same(files, encode):
+def test_encodings_and_line_endings_read_the_same(files, encode):
     expected = outcome(files())
     assert outcome(files(encode=encode)) == expected
 
@@ -195,11 +195,11 @@ def test_set_reaches_into_lists_models_and_worlds():
         "vehicles.rov.sensors.fix={type: gps}",
         "vehicles.rov.sensors.dvl={type: lidar}",
     ]
-    prepared = prepare("lake", None, changes)
-    water, (rov,) = prepared.scenario.water, prepared.scenario.vehicles
+    loaded = load_scenario("lake", None, changes)
+    water, (rov,) = loaded.scenario.water, loaded.scenario.vehicles
     sensors = {sensor.name: sensor for sensor in rov.model.sensors}
     assert (water.waves.hs, water.waves.tp, rov.position, rov.model.mass) == (0.5, 1.8, (1, 2, -3), 14)
-    assert "down" not in sensors and sensors["front"].settings["width"] == 64 and "gate4" not in prepared.landmarks
+    assert "down" not in sensors and sensors["front"].settings["width"] == 64 and "gate4" not in loaded.prop_prims
     assert (sensors["fix"].type, sensors["dvl"].type) == ("gps", "lidar")
 
 
@@ -215,7 +215,7 @@ def test_set_reaches_into_lists_models_and_worlds():
 )
 def test_a_bad_set_is_refused(change, cause):
     with pytest.raises(halocline.InputError, match=cause):
-        prepare("pool", None, [change])
+        load_scenario("pool", None, [change])
 
 
 def test_a_new_hull_does_not_inherit_the_old_ones_volume():
@@ -233,7 +233,7 @@ def test_a_new_hull_does_not_inherit_the_old_ones_volume():
         ({"extends": "bluerov2", "center_of_mass": [0, 0, -20]}, "center_of_mass lies"),
     ],
 )
-def test_a_likely_slip_of_units_gets_a_note(caplog, model, note):
+def test_a_likely_unit_mistake_gets_a_note(caplog, model, note):
     alone("bluerov2")
     assert caplog.text == ""
     alone(model)
@@ -258,4 +258,4 @@ def test_loading_leaves_the_callers_dict_alone():
 def test_a_file_that_is_set_on_a_built_in_scenario_is_in_the_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.yaml").write_text("version: 1\nextends: bluerov2\nmass: 9.5")
-    assert prepare("pool", None, ["vehicles.rov.model=mine.yaml"]).scenario.vehicles[0].model.mass == 9.5
+    assert load_scenario("pool", None, ["vehicles.rov.model=mine.yaml"]).scenario.vehicles[0].model.mass == 9.5

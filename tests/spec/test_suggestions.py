@@ -22,7 +22,7 @@ from support.common import alone, block, slab, world
         ("altimter", "altimeter"),
     ],
 )
-def test_a_sensors_usual_name_leads_to_ours_and_to_the_list(word, meant):
+def test_a_sensors_synonym_suggests_its_type_and_lists_the_choices(word, meant):
     with pytest.raises(InputError, match=f'Did you mean "{meant}"\\? Choose from imu, compass, .*, camera, zed2i'):
         alone(block(), sensors=[{"name": "it", "type": word}])
 
@@ -37,7 +37,7 @@ def test_a_sensors_usual_name_leads_to_ours_and_to_the_list(word, meant):
         ({"world": "ocean"}, "open-water"),
     ],
 )
-def test_other_choices_have_usual_names_too(keys, meant):
+def test_other_choices_have_synonyms_too(keys, meant):
     with pytest.raises(InputError, match=f'Did you mean "{meant}"\\? Choose from '):
         world(**keys)
 
@@ -50,6 +50,6 @@ def test_a_long_list_is_cut_to_the_likeliest():
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.text(max_size=20), st.lists(st.text(max_size=40), max_size=60))
-def test_the_cure_is_one_short_line(word, known):
+def test_a_suggestion_is_one_short_line(word, known):
     cure = suggest(word, known)
     assert len(cure.splitlines()) == 1 and len(cure) < 400

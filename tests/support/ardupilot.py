@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
-from halocline._bridges.ardupilot.start import open_for
+from halocline._bridges.ardupilot.start import make_bridge
 from halocline._cli.ardupilot import app
 from halocline._runner.run import Run
 from halocline._sim.vehicle import handle_of
@@ -69,7 +69,7 @@ def body_velocity(vehicle):
     return (to_body.apply([vehicle.linear_velocity[0], vehicle.angular_velocity[0]]) * [1, -1, -1]).ravel()
 
 
-class Peer:
+class SitlPeer:
     def __init__(self, port):
         self.socket, self.address = socket.socket(type=socket.SOCK_DGRAM), ("127.0.0.1", port)
         self.socket.bind(("127.0.0.1", 0))
@@ -85,26 +85,26 @@ class Peer:
         return found
 
 
-class Bench:
+class ArduPilotBench:
     """Steps a run from the test's own thread, as Isaac Sim does."""
 
     def __init__(self, sim, patience, port):
         sim.reset()
         self.sim, self.port, self.told, self.peers = sim, port or free_port(10), [], []
         self.vehicle = next(iter(sim.vehicles.values()))
-        self.bridge = open_for(sim, self.told.append, port=self.port)
+        self.bridge = make_bridge(sim, self.told.append, port=self.port)
         self.run = Run(sim, bridges=[self.bridge])
-        self.run.patience = patience
+        self.run.lockstep_timeout = patience
         self.peer = self.new_peer()
 
     def new_peer(self, offset=0):
-        self.peers.append(Peer(self.port + offset))
+        self.peers.append(SitlPeer(self.port + offset))
         return self.peers[-1]
 
     def tick(self, *packets):
         """The packets arrive, the last step is answered, and another is taken."""
         self.peer.send(*packets)
-        self.run.attend()
+        self.run.process_tick()
         self.sim.step()
 
     def fly(self, pwm, frames, first=AFTER_BOOT, channels=16):
@@ -129,7 +129,7 @@ class Bench:
 
 @contextmanager
 def bench(sim, patience=5.0, port=None):
-    made = Bench(sim, patience, port)
+    made = ArduPilotBench(sim, patience, port)
     try:
         with made.run.connected():
             yield made

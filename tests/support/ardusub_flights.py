@@ -10,7 +10,7 @@ import numpy as np
 from halocline._sim.vehicle import handle_of
 from support.ardupilot import body_velocity
 from support.common import cli
-from support.sitl_station import CODES, main, raise_loopback, sitl, started
+from support.sitl_station import CODES, main, raise_loopback, running_process, sitl
 
 MANUAL, ALT_HOLD, POSHOLD = 19, 2, 16
 PITCH, ROLL, UP, YAW, AHEAD, STARBOARD = range(1, 7)
@@ -92,7 +92,7 @@ def as_documented(binary):
     """The commands of docs/ardupilot.md, with SITL started first."""
     command = json.loads(cli("ardupilot", "params", "bluerov2-heavy", "--json").stdout)["command"]
     run = [sys.executable, "-m", "halocline", "run", "ardusub", "--ardupilot", "--out", "run", "--json"]
-    with sitl(binary, command, 3), started(run, stdout=subprocess.PIPE) as simulator:
+    with sitl(binary, command, 3), running_process(run, stdout=subprocess.PIPE) as simulator:
         example = Path(__file__).parents[2] / "scripts" / "examples" / "ardusub_pattern.py"
         flown = subprocess.run([sys.executable, example], stdout=sys.stderr, timeout=900)
         right, wrong = (

@@ -35,7 +35,7 @@ def station(folder, *arguments):
     assert "Traceback" not in process.told, process.told
 
 
-class Page:
+class ConsoleClient:
     def __init__(self, url):
         address = f"{url.replace('http', 'ws')}socket"
         self.socket = connect(address, proxy=None, max_size=None, max_queue=None).__enter__()

@@ -8,8 +8,8 @@ from PIL import Image
 from pxr import Sdf, UsdGeom
 from scipy.ndimage import map_coordinates
 
-from halocline._datasets.generate import Order, make_dataset
-from halocline._jobs.backend import Spread
+from halocline._datasets.generate import DatasetRequest, make_dataset
+from halocline._jobs.backend import ExecutorConfig
 from support.common import DEVICE, slab, write_scenario
 
 FLOOR = slab(position=(0, 0, -5.5), size=(14, 14, 1), label="terrain")
@@ -39,8 +39,11 @@ def write_settings(path, /, **keys):
 def make(scenario, out, frames, settings=None, workers=1, told=None, **keys):
     """In this process. Returns the summary."""
     file = settings and str(write_settings(out.with_name(f"{out.name}.yaml"), **settings))
-    order, tell = Order(str(scenario), out, frames, settings=file, **keys), ([] if told is None else told).append
-    return make_dataset(order, Spread(workers, None, DEVICE), tell, lambda *_: None)
+    order, tell = (
+        DatasetRequest(str(scenario), out, frames, settings=file, **keys),
+        ([] if told is None else told).append,
+    )
+    return make_dataset(order, ExecutorConfig(workers, None, DEVICE), tell, lambda *_: None)
 
 
 def records(out):
@@ -64,7 +67,7 @@ def contents(out):
     return {path.relative_to(out).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
 
-class Eye:
+class FrameCamera:
     """One camera of a frame. Pixels are (column, row)."""
 
     def __init__(self, out, record, right=False):
@@ -85,7 +88,7 @@ class Eye:
         return seen[..., :2] / np.where(seen[..., 2:] > 0.01, seen[..., 2:], np.nan)
 
 
-def there_and_back(one, other):
+def reproject(one, other):
     """For each pixel of one eye that falls in the other's picture: it, where it falls, and how far off it returns."""
     start = one.pixels[one.depth > 0]
     there = other.project(one.points()[one.depth > 0])
@@ -129,7 +132,7 @@ def check_labels(out):
 
 def outside_boxes(out, record):
     """How far each object's pixels lie outside its 3D box, at most [m]."""
-    eye, instances, worst = Eye(out, record), picture(out, record, "instances"), [0.0]
+    eye, instances, worst = FrameCamera(out, record), picture(out, record, "instances"), [0.0]
     points = (eye.points() - eye.position) @ eye.rotation
     for each in (each for each in record["objects"] if each["box3d"]):
         box, own = each["box3d"], (instances == each["instance"]) & (eye.depth > 0)

@@ -95,7 +95,7 @@ class Snapshot:
             if kind == "DomeLight":
                 radiance += emitted * np.where(hit[:, None], self._seen.albedo[faces], 1.0)
             elif hit.any():
-                share = _falling(kind, inputs, at, blockers, points, normals)
+                share = _illuminance(kind, inputs, at, blockers, points, normals)
                 radiance[hit] += self._seen.albedo[faces[hit]] / np.pi * emitted * share[:, None]
         x = (EXPOSURE * radiance).reshape(height, width, 3)
         for axis in (0, 1) if self._blur else ():
@@ -107,7 +107,7 @@ class Snapshot:
         return rgba, depth.reshape(height, width).astype(np.float32)
 
 
-def _falling(kind, inputs, at, blockers, points, normals):
+def _illuminance(kind, inputs, at, blockers, points, normals):
     """Illuminance for each unit of a light's intensity."""
     back = at[:3, 2] / np.linalg.norm(at[:3, 2])
     if kind == "DistantLight":

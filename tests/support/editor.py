@@ -6,10 +6,10 @@ import numpy as np
 import warp as wp
 from pxr import Gf, Usd, UsdGeom
 
-from halocline._sim.external.cameras import RenderedCameras
-from halocline._sim.external.scene_sync import Scenery
+from halocline._sim.external.cameras import ExternalCameras
+from halocline._sim.external.scene_sync import SceneSync
 from halocline._sim.simulation import core_of
-from halocline._usd.rtx_assets import dress
+from halocline._usd.rtx_assets import author_rtx_assets
 from halocline._usd.scenario import find_prims
 from support.dry_renderer import NOW, Snapshot
 
@@ -19,9 +19,9 @@ class Editor:
 
     def __init__(self, sim, blur=0):
         self.sim, self.stage, self._blur = sim, core_of(sim).loaded.stage, blur
-        dress(self.stage, core_of(sim).scenario)
-        self.scenery, self.readings, self.products, self.wanted = Scenery(self.stage), [], [], lambda sensor: True
-        self.cameras = RenderedCameras(
+        author_rtx_assets(self.stage, core_of(sim).scenario)
+        self.scenery, self.readings, self.products, self.wanted = SceneSync(self.stage), [], [], lambda sensor: True
+        self.cameras = ExternalCameras(
             sim,
             self.stage,
             lambda sensor: self.wanted(sensor),

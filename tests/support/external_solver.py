@@ -5,14 +5,14 @@ import warp as wp
 from scipy.spatial.transform import Rotation
 
 from halocline._device import get_device
-from halocline._sim.external.simulation import LiveSimulation
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.external.simulation import ExternalSimulation
+from halocline._sim.scenario_loader import load_scenario
 from halocline._usd.physics import add_physics
 from halocline._usd.prims import world_pose
 from support.common import DEVICE, G
 
 
-class Solver:
+class EulerSolver:
     """Free bodies with their centres of mass at their origins, by semi-implicit Euler, above a floor."""
 
     def __init__(self, stage, paths, floor=-np.inf):
@@ -42,8 +42,8 @@ class Solver:
     def step(self, dt):
         self.velocity += (self.force / self.masses[:, None] - (0, 0, G)) * dt
         self.velocity[:, 2] = np.maximum(self.velocity[:, 2], (self.floor - self.position[:, 2]) / dt)
-        spin_b, torque_b = self.turn.inv().apply(self.spin), self.turn.inv().apply(self.torque)
-        net_b = torque_b - np.cross(spin_b, np.einsum("bij,bj->bi", self.inertias, spin_b))
+        angular_velocity_b, torque_b = self.turn.inv().apply(self.spin), self.turn.inv().apply(self.torque)
+        net_b = torque_b - np.cross(angular_velocity_b, np.einsum("bij,bj->bi", self.inertias, angular_velocity_b))
         self.spin += self.turn.apply(np.linalg.solve(self.inertias, net_b[..., None])[..., 0]) * dt
         self.position += self.velocity * dt
         self.turn = Rotation.from_rotvec(self.spin * dt) * self.turn
@@ -52,11 +52,11 @@ class Solver:
         self.force = self.torque = None
 
 
-def coupled(document, **keys):
-    prepared = prepare({"version": 1, "world": "open-water", "dt": 0.01, **document})
-    add_physics(prepared.stage, prepared.scenario)
-    view = lambda paths: Solver(prepared.stage, paths, **keys)  # noqa: E731
-    return LiveSimulation(prepared.stage, "test", 0.01, view, get_device(DEVICE)), prepared.stage
+def coupled_sim(document, **keys):
+    loaded = load_scenario({"version": 1, "world": "open-water", "dt": 0.01, **document})
+    add_physics(loaded.stage, loaded.scenario)
+    view = lambda paths: EulerSolver(loaded.stage, paths, **keys)  # noqa: E731
+    return ExternalSimulation(loaded.stage, "test", 0.01, view, get_device(DEVICE)), loaded.stage
 
 
 def steps(sim, count):
@@ -66,5 +66,5 @@ def steps(sim, count):
         sim.after_step()
 
 
-def one(model, position=(0, 0, -20), **keys):
+def one_vehicle(model, position=(0, 0, -20), **keys):
     return [{"name": "v", "model": model, "position": position, **keys}]

@@ -20,11 +20,11 @@ def name_of(task):
     return f"halocline.gym:halocline/{task}-v0"
 
 
-def many(count, task="StationKeeping", **keys):
+def make_envs(count, task="StationKeeping", **keys):
     return gymnasium.make_vec(name_of(task), count, **{"device": DEVICE, "arrays": "numpy", **keys})
 
 
-def one(task="StationKeeping", **keys):
+def make_env(task="StationKeeping", **keys):
     return gymnasium.make(name_of(task), device=DEVICE, **keys)
 
 

@@ -7,13 +7,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from halocline._spec.schema import Place
+from halocline._spec.schema import ConfigPath
 from halocline._spec.worlds import HouseSpec
 from halocline._usd.read_geometry import read_solids
 from halocline._usd.stage import WORLD, new_stage
-from halocline._worlds.house.building import plan_house
-from halocline._worlds.house.catalogue import MODELS, layout_of
-from halocline._worlds.house.writing import write_layout
+from halocline._worlds.house.generator import MODELS, layout_of, plan_house
+from halocline._worlds.house.shell import write_layout
 
 PIXEL, MARGIN = 0.05, 1.0
 CELLS = list(itertools.product((-2, 0, 2), repeat=2))
@@ -22,7 +21,7 @@ EVERY_MODEL = [(kind, name) for kind, names in MODELS.items() for name in names]
 
 
 def plan(seed, spec=None, imports=None):
-    return plan_house(spec or HouseSpec(), seed, imports or {}, Place("test"))
+    return plan_house(spec or HouseSpec(), seed, imports or {}, ConfigPath("test"))
 
 
 @cache
@@ -32,7 +31,7 @@ def model_solids(kind, name):
     return read_solids(stage.GetPseudoRoot(), name)
 
 
-def shadow(solids, size, heights):
+def footprint(solids, size, heights):
     """Where any triangle that reaches between two heights lies, by x and y, over a plan about the origin."""
     corners = np.concatenate([solid.as_one_mesh().corners for solid in solids])
     corners = corners[(corners[..., 2].max(axis=1) > heights[0]) & (corners[..., 2].min(axis=1) < heights[1])]
@@ -44,17 +43,17 @@ def shadow(solids, size, heights):
     return np.array(image).T
 
 
-def grown(mask, radius):
+def dilate(mask, radius):
     return ndimage.distance_transform_edt(~mask) * PIXEL <= radius
 
 
 @cache
 def model_mask(kind, name, heights, radius):
-    return grown(shadow(model_solids(kind, name), layout_of(kind, name).size, heights), radius)
+    return dilate(footprint(model_solids(kind, name), layout_of(kind, name).size, heights), radius)
 
 
 def house_mask(placements, heights, radius):
-    """Growing a union is the same as joining what has been grown, so each model is drawn and grown only once."""
+    """Dilating a union is the same as joining the dilated parts, so each model is drawn and grown only once."""
     mask = np.zeros((round((15 + 2 * MARGIN) / PIXEL),) * 2, dtype=bool)
     for each in placements:
         own = np.rot90(model_mask(each.type, each.model, heights, radius), each.turns)
@@ -71,7 +70,7 @@ def outlines(placements):
     return [2.5 * np.array([np.min(each.slot.cells, 0) - 1, np.max(each.slot.cells, 0) + 1]) for each in placements]
 
 
-def check_ways(rooms, blocked):
+def check_reachability(rooms, blocked):
     """`rooms` has the least and the greatest corner of each."""
     regions, _ = ndimage.label(~blocked)
     reached = regions == regions[pixel((0, 0))]

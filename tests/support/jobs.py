@@ -12,7 +12,7 @@ from halocline import DivergenceError, InputError
 seen = []
 
 
-class Awkward(Exception):
+class UnpicklableError(Exception):
     def __init__(self, first, second):
         super().__init__(first + second)
 
@@ -43,7 +43,7 @@ def act(job):
         time.sleep(600)
     elif word == "raise":
         errors = {"input": InputError("a.yaml: no."), "diverge": DivergenceError("rov", 2.0), "bug": KeyError("k")}
-        raise errors.get(value) or Awkward("a", "b")
+        raise errors.get(value) or UnpicklableError("a", "b")
     where = {"pid": os.getpid(), "node": tempfile.gettempdir(), "gpus": os.environ.get("CUDA_VISIBLE_DEVICES")}
     return {"value": value, "jobs": len(seen), **where}
 

@@ -9,7 +9,7 @@ BED = slab(position=(0, 0, -6.5), size=(80, 80, 1), label="terrain", material="s
 """Its top is at z = -6."""
 
 
-def living(fish=None, swimmers=(), vehicles=(), props=(BED,), **keys):
+def life_scene(fish=None, swimmers=(), vehicles=(), props=(BED,), **keys):
     life = {"fish": fish or {}, "swimmers": list(swimmers)}
     return world(vehicles, **{"dt": 0.02, "props": list(props), "life": life, **keys})
 
@@ -39,4 +39,4 @@ def polarisation(velocities):
 
 
 def lengths(sim):
-    return core_of(sim).life.troupe.lengths[: len(sim.fish.species)]
+    return core_of(sim).life.instances.lengths[: len(sim.fish.species)]

@@ -78,7 +78,7 @@ class Flight:
 
     @property
     def pilot(self):
-        return self.run.seats[0].pilot
+        return self.run.slots[0].pilot
 
     @property
     def phases(self):
@@ -105,7 +105,7 @@ def scene(kind, tasks=(), props=(), without=(), vehicle=None, **keys):
 
 def flown(sim, seconds=None, prepare=lambda run: None):
     run, rows = Run(load(sim) if isinstance(sim, str) else sim, seconds), []
-    seat = run.seats[0]
+    seat = run.slots[0]
     prepare(run)
     run.play(None, lambda _: rows.append([run.sim.time, *seat.vehicle.position[0], *seat.pilot.position]))
     log = np.array(rows)

@@ -127,7 +127,7 @@ def cluster(hidden=(), nodes=2):
         yield made
 
 
-def told(stderr):
+def error_lines(stderr):
     """Its lines, but for Ray's own warnings that this network leads nowhere, and of a wrong token."""
     own = ("Failed to determine local IP", "InvalidAuthToken")
     return [line for line in stderr.splitlines() if not any(each in line for each in own)]

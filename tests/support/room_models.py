@@ -3,7 +3,7 @@
 import numpy as np
 from pxr import Gf, Sdf, UsdGeom
 
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from support.common import new_stage
 
 
@@ -43,4 +43,4 @@ def saved(path, boxes, up="Z", metres=1.0, offset=(0, 0, 0), lamp=None):
 
 def house_with(path, kind="kitchen", seed=0, **keys):
     chosen = {"add": [{"type": kind, "file": path, **keys}], "models": {kind: path.stem}}
-    return prepare({"version": 1, "world": "house", "house": chosen}, seed)
+    return load_scenario({"version": 1, "world": "house", "house": chosen}, seed)

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from halocline._bridges.ros.bridge import RosBridge
 from halocline._bridges.ros.rosbridge.dialect import Dialect
-from halocline._messages.catalog import catalog_of
+from halocline._messages.catalog import get_catalog
 from halocline._messages.ros import typestore
 from halocline._runner.run import Run
 from halocline._sim.simulation import core_of
@@ -46,8 +46,8 @@ def decode(kind, data, distro="jazzy"):
     return _decoder(kind, distro)(data)
 
 
-class Wire:
-    """A link that keeps what it is sent."""
+class FakeTransport:
+    """A transport that keeps what it is sent."""
 
     title = "wire"
 
@@ -57,7 +57,7 @@ class Wire:
     def open(self, topics, inbox):
         self.topics, self.inbox = {topic.name: topic for topic in topics}, inbox
 
-    def wanted(self):
+    def subscribed(self):
         return frozenset(each for name, each in self.topics.items() if self.listened is all or name in self.listened)
 
     def send(self, message):
@@ -67,28 +67,28 @@ class Wire:
         pass
 
 
-class Bench:
+class RosBench:
     """Steps a run as Isaac Sim does, from outside and with no wall clock."""
 
     def __init__(self, sim, listened=(), others=(), recorder=None):
-        self.sim, self.catalog, self.wire, self.told = sim, catalog_of(sim), Wire(listened), []
+        self.sim, self.catalog, self.wire, self.told = sim, get_catalog(sim), FakeTransport(listened), []
         self.bridge = RosBridge("ros2", sim, self.catalog, self.wire, self.told.append)
         self.run = Run(sim, bridges=[*others, self.bridge])
         self.run.recorder = recorder
         for bridge in self.run.bridges:
             bridge.open(self.run)
-        self.run.attend()
+        self.run.process_tick()
 
     def go(self, seconds):
         engine = core_of(self.sim).engine
         end = engine.tick + round(seconds / self.sim.dt)
         while engine.tick < end and not self.run.paused:
             self.sim.step(min(self.run.next_due(), end) - engine.tick)
-            self.run.attend()
+            self.run.process_tick()
 
     def command(self, topic, **fields):
         inlet = next(each for each in self.catalog.commands if each.name == topic)
-        self.wire.inbox.command(inlet, Dialect("ros2", "jazzy").read(inlet.type, fields))
+        self.wire.inbox.put_command(inlet, Dialect("ros2", "jazzy").decode(inlet.type, fields))
 
     def hold(self, topic, seconds, **fields):
         for _ in range(round(seconds / 0.2)):
@@ -96,7 +96,7 @@ class Bench:
             self.go(0.2)
 
     def call(self, service, flag=False):
-        answer = self.wire.inbox.call(next(each for each in self.catalog.services if each.name == service), flag)
+        answer = self.wire.inbox.put_call(next(each for each in self.catalog.services if each.name == service), flag)
         self.run.idle()
         return answer
 
@@ -119,7 +119,7 @@ def turn(quaternion):
     return Rotation.from_quat([*xyz(quaternion), quaternion.w])
 
 
-class Tree:
+class TfTree:
     """As much of tf2 as the tests need: fixed frames, and moving ones at their exact stamps."""
 
     def __init__(self, fixed, moving=()):

@@ -18,12 +18,12 @@ from pathlib import Path
 import numpy as np
 from pymavlink import mavutil
 
-from halocline._bridges.ardupilot.params import parameter_file, sitl_command
-from halocline._bridges.ardupilot.start import open_for
-from halocline._bridges.ardupilot.vehicle_lookup import find_fitting
+from halocline._bridges.ardupilot.params import format_parameters, sitl_command
+from halocline._bridges.ardupilot.start import make_bridge
+from halocline._bridges.ardupilot.vehicle_lookup import find_setup
 from halocline._device import get_device
 from halocline._runner.run import Run
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation
 
 CODES = mavutil.mavlink
@@ -32,7 +32,7 @@ WGS84_A, WGS84_E2 = 6378137.0, 0.00669437999014
 
 
 @contextmanager
-def started(command, **options):
+def running_process(command, **options):
     with subprocess.Popen(command, **options) as process:
         try:
             yield process
@@ -43,7 +43,7 @@ def started(command, **options):
 def sitl(binary, command, speedup):
     with Path("sitl.log").open("a") as log:
         stack = ExitStack()
-        stack.enter_context(started([binary, *command[1:], "--speedup", str(speedup)], stdout=log, stderr=log))
+        stack.enter_context(running_process([binary, *command[1:], "--speedup", str(speedup)], stdout=log, stderr=log))
         return stack
 
 
@@ -53,7 +53,7 @@ def metres_per_degree(latitude):
     return np.radians(WGS84_A / np.sqrt(squeeze) * np.array([(1 - WGS84_E2) / squeeze, np.cos(np.radians(latitude))]))
 
 
-class Flight:
+class SitlFlight:
     """Of the built-in scenario that has the binary's name.
 
     The simulator and the ground station share one thread, so the station keeps to the simulated clock.
@@ -61,13 +61,13 @@ class Flight:
 
     def __init__(self, binary, settings, stack):
         scenario, self._binary, self._stack = Path(binary).name, binary, stack
-        self.sim = Simulation(prepare(scenario, None, settings), 1, get_device("cpu"))
+        self.sim = Simulation(load_scenario(scenario, None, settings), 1, get_device("cpu"))
         (self.vehicle,), self.told = self.sim.vehicles.values(), []
-        fitting = find_fitting(self.vehicle.name, scenario, settings)
-        Path("vehicle.parm").write_text(parameter_file(fitting))
+        fitting = find_setup(self.vehicle.name, scenario, settings)
+        Path("vehicle.parm").write_text(format_parameters(fitting))
         self._command = sitl_command(fitting, Path("vehicle.parm"), 9002)
-        self.run = Run(self.sim, bridges=[open_for(self.sim, self.told.append)])
-        self.run.patience = 60.0
+        self.run = Run(self.sim, bridges=[make_bridge(self.sim, self.told.append)])
+        self.run.lockstep_timeout = 60.0
         self.run.warm_up()
         stack.enter_context(self.run.connected())
         self.link = mavutil.mavlink_connection("udpin:127.0.0.1:14550", source_system=255)
@@ -105,7 +105,7 @@ class Flight:
             if rc is not None:
                 self.link.mav.rc_channels_override_send(1, 0, *(1500 + rc.get(n, 0) for n in range(1, 7)), 0, 0)
             for _ in range(round(0.1 / self.sim.dt)):
-                self.run.attend()
+                self.run.process_tick()
                 self.sim.step()
             assert not any("Nothing is heard" in line for line in self.told), "SITL has stopped; see sitl.log"
             while message := self.link.recv_match():
@@ -150,7 +150,7 @@ class Flight:
         found = []
         for vehicle in vehicles:
             arguments = ["-m", "halocline", "ardupilot", "monitor", vehicle, "--duration", "4", "--json"]
-            with started([sys.executable, *arguments], stdout=subprocess.PIPE) as monitor:
+            with running_process([sys.executable, *arguments], stdout=subprocess.PIPE) as monitor:
                 while monitor.poll() is None:
                     self.fly(0.5)
                 found.append(json.loads(monitor.stdout.read()))
@@ -172,5 +172,5 @@ def main(*flights):
     raise_loopback()
     binary, name, *settings = sys.argv[1:]
     with ExitStack() as stack:
-        flight = Flight(binary, settings, stack)
+        flight = SitlFlight(binary, settings, stack)
         print(json.dumps({each.__name__: each for each in flights}[name](flight) | flight.about()))

@@ -10,11 +10,10 @@ from scipy.spatial import cKDTree
 
 from halocline._cli.main import main
 from halocline._errors import InputError
-from halocline._importers.survey.options import Options
-from halocline._importers.survey.placing import place
-from halocline._importers.survey.reading import main_file
-from halocline._importers.survey.soundings import Source
-from halocline._importers.survey.surface import make_surface
+from halocline._importers.survey.formats import resolve_main_file
+from halocline._importers.survey.georeferencing import georeference
+from halocline._importers.survey.meshing import make_seabed_mesh
+from halocline._importers.survey.soundings import SurveyOptions, SurveySource
 
 UTM, EAST, NORTH = "EPSG:32748", 673_000.0, 9_371_000.0
 
@@ -24,7 +23,7 @@ def tilted(x, y):
     return -20.0 + 0.08 * x - 0.03 * y
 
 
-def scattered(count=300, size=(60, 40), bed=tilted, seed=0):
+def random_rows(count=300, size=(60, 40), bed=tilted, seed=0):
     """Rows of x, y and elevation to the millimetre, of which the first two are opposite corners."""
     xy = np.random.default_rng(seed).uniform(0, size, (count, 2)).round(3)
     xy[:2] = (0, 0), size
@@ -45,15 +44,15 @@ class Survey:
     """All of an import but its files."""
 
     def __init__(self, path, **options):
-        self.source = main_file(Source(path, Options(**options)))
-        self.placed, self.notes = place(self.source), self.source.notes
+        self.source = resolve_main_file(SurveySource(path, SurveyOptions(**options)))
+        self.placed, self.notes = georeference(self.source), self.source.notes
         self.cloud, self.size, self.extent = self.placed.cloud, self.placed.size, self.placed.extent
-        self.z = self.cloud.z[self.cloud.kept]
-        self.points = np.column_stack([self.cloud.xy[self.cloud.kept], self.z])
-        self.rejected = self.placed.read - len(self.z)
+        self.z = self.cloud.z[self.cloud.accepted]
+        self.points = np.column_stack([self.cloud.xy[self.cloud.accepted], self.z])
+        self.rejected = self.placed.num_read - len(self.z)
 
     def surface(self):
-        return make_surface(self.source, self.cloud)
+        return make_seabed_mesh(self.source, self.cloud)
 
 
 def same_points(found, expected, within=1e-6):

@@ -1,4 +1,4 @@
-"""A BlueBoat that mows a patch of the generated reef with a multibeam."""
+"""A BlueBoat that surveys a patch of the generated reef with a multibeam, in a lawnmower pattern."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -9,7 +9,7 @@ MOUNT = np.array([0.0, 0.0, -0.3])
 LOOKING_DOWN = Rotation.from_euler("y", 90, degrees=True)
 
 
-def mow(west, south, east, north, lines, **keys):
+def run_lawnmower_survey(west, south, east, north, lines, **keys):
     """The simulation, and its soundings in the world frame. The boat steers, and places each ping, by its true pose."""
     sonar = {
         "name": "sonar",

@@ -18,7 +18,7 @@ NAVIGATION = [
 EYE = {"name": "eye", "type": "camera", "width": 48, "height": 32, "position": [0.3, 0, 0], "rate_hz": 3}
 
 
-def errand(path, sensors=(), **keys):
+def course_file(path, sensors=(), **keys):
     """The seed moves the goal, and the time allowed is too short for the farther ones."""
     rov = {"name": "rov", "model": "bluerov2-heavy", "position": [0, 0, -3], "pilot": "mission"}
     course = {
@@ -66,7 +66,7 @@ def team_folder(folder):
     (folder / "minnow.yaml").write_text("version: 1\nextends: fusilier\n")
     sub = {"version": 1, "extends": "bluerov2-heavy", "visual": "empty/../cad/frame.stl", "sensors": [*NAVIGATION, EYE]}
     (folder / "sub.yaml").write_text(json.dumps(sub))
-    return errand(
+    return course_file(
         folder / "courses/pre qual.yaml",
         world="../site/site.usda",
         vehicles=[{"name": "rov", "model": "../sub.yaml", "position": [0, 0, -3], "pilot": "mission"}],
@@ -79,10 +79,10 @@ def team_folder(folder):
     )
 
 
-_GREMLIN = """
+_FAULTY_SENSOR_SOURCE = """
 import os, signal, pathlib, time, halocline
 
-class Gremlin(halocline.Sensor):
+class FaultySensor(halocline.Sensor):
     def __init__(self, spec, world, carrier):
         super().__init__(spec, world, carrier)
         orders = pathlib.Path(__file__).with_name(f"seed-{world.seed}")
@@ -92,7 +92,7 @@ class Gremlin(halocline.Sensor):
         if order.startswith("die"):
             os.kill(os.getpid(), signal.SIGKILL)
         if order.startswith("raise"):
-            raise ZeroDivisionError("gremlin")
+            raise ZeroDivisionError("faulty_sensor")
         if order.startswith("stay"):
             orders.with_name("staying").write_text(str(os.getpid()))
             time.sleep(600)
@@ -100,13 +100,13 @@ class Gremlin(halocline.Sensor):
     def measure(self, sample):
         return halocline.Reading(sample.time, sample.depth > 0)
 """
-GREMLIN = {"name": "gremlin", "type": "gremlin"}
+FAULTY_SENSOR = {"name": "faulty_sensor", "type": "faulty_sensor"}
 
 
-def install_gremlin(folder):
+def install_faulty_sensor(folder):
     """Another package's sensor type, which does to its process what the file `seed-N` in the folder says."""
-    (info := folder / "gremlin-1.0.dist-info").mkdir(parents=True)
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: gremlin\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text("[halocline.sensors]\ngremlin = gremlin:Gremlin\n")
-    (folder / "gremlin.py").write_text(_GREMLIN)
+    (info := folder / "faulty_sensor-1.0.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: faulty_sensor\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[halocline.sensors]\nfaulty_sensor = faulty_sensor:FaultySensor\n")
+    (folder / "faulty_sensor.py").write_text(_FAULTY_SENSOR_SOURCE)
     return folder

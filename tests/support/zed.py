@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from pxr import UsdGeom
 
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 
 MOCKS = Path(__file__).with_name("zed_mocks")
 ZED = "/World/Vehicles/Rov/Zed"
@@ -23,7 +23,7 @@ VGA = "vehicles.rov.sensors.zed.resolution=VGA"
 
 
 def saved_stage(path, edit=lambda stage: None, scenario="pool-zed", settings=()):
-    stage = prepare(scenario, settings=settings).stage
+    stage = load_scenario(scenario, settings=settings).stage
     edit(stage)
     stage.GetRootLayer().Export(str(path))
     return path

@@ -23,20 +23,20 @@ from halocline._cli.sweep import sweep
 from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
-from halocline._sim.scenario_loader import prepare
-from halocline._sweep.results import Journal, Row, as_csv, own_journal, tabulate, wilson_interval
-from halocline._sweep.seeds import read_seeds
-from halocline._sweep.sweep import Sweep, crashed, row_of
+from halocline._sim.scenario_loader import load_scenario
+from halocline._sweep.results import Journal, SeedResult, as_csv, find_journal, tabulate, wilson_interval
+from halocline._sweep.seeds import parse_seeds
+from halocline._sweep.sweep import SeedSweep, crash_result, result_from_summary
 from support.common import block, cli, slab, write_scenario
-from support.ray_cluster import cluster, is_alive, told, wait_for
-from support.sweep import EYE, GREMLIN, errand, install_gremlin, team_folder
+from support.ray_cluster import cluster, error_lines, is_alive, wait_for
+from support.sweep import EYE, FAULTY_SENSOR, course_file, install_faulty_sensor, team_folder
 
 OUTPUTS = ("journal.jsonl", "sweep.json", "sweep.csv")
 IDENTITY = {"build": "a", "files": "b", "settings": [], "duration": None, "device": "cpu"}
 
 
-def won(seed):
-    return Row(seed, True, "tasks done", (), 100.0, 2.5, 0, 0.1, (2.5,))
+def successful_result(seed):
+    return SeedResult(seed, True, "tasks done", (), 100.0, 2.5, 0, 0.1, (2.5,))
 
 
 def contents(folder):
@@ -56,7 +56,7 @@ def as_json(row):
 @given(st.lists(st.tuples(st.integers(0, 2**63 - 30), st.integers(0, 20)), min_size=2, max_size=6))
 def test_seeds_are_ranges_and_lists_with_each_seed_once(parts):
     text = ", ".join(f"{first}-{first + more}" if more else str(first) for first, more in parts)
-    assert read_seeds(text) == sorted({first + step for first, more in parts for step in range(more + 1)})
+    assert parse_seeds(text) == sorted({first + step for first, more in parts for step in range(more + 1)})
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_seeds_are_ranges_and_lists_with_each_seed_once(parts):
 )
 def test_seeds_that_could_mean_two_things_or_none_are_refused(text, words):
     with pytest.raises(InputError, match=re.escape(words)):
-        read_seeds(text)
+        parse_seeds(text)
 
 
 @given(st.integers(0, 300), st.integers(0, 300))
@@ -84,10 +84,10 @@ def test_the_confidence_interval_is_scipys_wilson_interval(successes, failures):
 
 
 @given(st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"])))
-def test_a_shell_gives_a_replay_its_words_unchanged(text):
-    asked = Sweep(f"it's $HOME/{text}.yaml", (f"description=`{text}`", "a=[1, 2]"), 0.1 + 0.2, "cuda")
+def test_a_replay_command_survives_shell_quoting(text):
+    asked = SeedSweep(f"it's $HOME/{text}.yaml", (f"description=`{text}`", "a=[1, 2]"), 0.1 + 0.2, "cuda")
     printed = subprocess.run(
-        ["sh", "-c", 'halocline() { printf "%s\\0" "$@"; }; ' + asked.replay(7)], capture_output=True
+        ["sh", "-c", 'halocline() { printf "%s\\0" "$@"; }; ' + asked.replay_command(7)], capture_output=True
     )
     assert printed.stdout.decode().split("\0")[:-1] == [
         *("run", asked.scenario, "--seed", "7", "--duration", "0.30000000000000004"),
@@ -95,9 +95,11 @@ def test_a_shell_gives_a_replay_its_words_unchanged(text):
     ]
 
 
-def test_the_table_counts_a_crash_as_a_failure_and_keeps_text_as_text(tmp_path):
-    rows = [won(1), won(2), crashed(3, '=cmd.yaml: "a", b.'), won(4)]
-    table = tabulate(rows, prepare(errand(tmp_path / "s.yaml")).scenario, {}, Sweep("-s.yaml").replay)
+def test_the_table_counts_a_crash_as_a_failure_and_escapes_text(tmp_path):
+    rows = [successful_result(1), successful_result(2), crash_result(3, '=cmd.yaml: "a", b.'), successful_result(4)]
+    table = tabulate(
+        rows, load_scenario(course_file(tmp_path / "s.yaml")).scenario, {}, SeedSweep("-s.yaml").replay_command
+    )
     assert (table["success"], table["success_rate"], table["tasks"][0]["done"]) == (False, 0.75, 3)
     assert table["score"] == {"mean": 75, "min": 0, "max": 100} and table["time_to_succeed"]["mean"] == 2.5
     lines = list(csv.DictReader(io.StringIO(as_csv(table))))
@@ -121,39 +123,41 @@ def test_the_table_counts_a_crash_as_a_failure_and_keeps_text_as_text(tmp_path):
 )
 def test_a_sweep_that_cannot_work_is_refused_before_anything_is_written(tmp_path, options, words):
     with pytest.raises(InputError, match=words):
-        sweep(str(errand(tmp_path / "s.yaml")), "1-2", tmp_path / "out", **options)
+        sweep(str(course_file(tmp_path / "s.yaml")), "1-2", tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
 
 
 def test_a_vehicle_that_nothing_flies_is_warned_of(tmp_path):
     def warnings(*settings):
-        return " ".join(Sweep("s", duration=1).check(prepare(errand(tmp_path / "s.yaml"), 0, settings).scenario))
+        return " ".join(
+            SeedSweep("s", duration=1).check(load_scenario(course_file(tmp_path / "s.yaml"), 0, settings).scenario)
+        )
 
     assert warnings() == ""
     assert 'Nothing flies "rov", which has tasks' in warnings("vehicles.rov.pilot=none")
     assert re.search("no task to score.*needs a ROS bridge", warnings("vehicles.rov.pilot=ros", "tasks=null"))
 
 
-def test_a_journal_that_is_cut_anywhere_keeps_its_whole_rows_and_takes_more(tmp_path):
+def test_a_truncated_journal_keeps_its_whole_rows_and_takes_more(tmp_path):
     with (journal := Journal(tmp_path, range(4), 1, IDENTITY)).opened(False):
-        for row in (won(2), crashed(3, "oom"), won(0)):
+        for row in (successful_result(2), crash_result(3, "oom"), successful_result(0)):
             journal.add(row)
     whole = (path := tmp_path / "journal.jsonl").read_bytes()
     for length in [*range(whole.index(b"\n") + 1, len(whole), 19), len(whole) - 1, len(whole)]:
         path.write_bytes(whole[:length])
         with journal.opened(False):
-            journal.add(won(1))
-        assert journal.read() == {seed: won(seed) for seed in [1, 2, 0][: whole[:length].count(b"\n")]}
+            journal.add(successful_result(1))
+        assert journal.read() == {seed: successful_result(seed) for seed in [1, 2, 0][: whole[:length].count(b"\n")]}
 
 
 def test_a_folder_is_resumed_only_by_its_own_sweep_and_force_removes_only_ours(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with (journal := own_journal("s[1]", [1, 2], 1, IDENTITY)).opened(False):
-        journal.add(won(2))
+    with (journal := find_journal("s[1]", [1, 2], 1, IDENTITY)).opened(False):
+        journal.add(successful_result(2))
         with pytest.raises(InputError, match="another sweep is writing there"), journal.opened(True):
             pass
     folder = journal.folder
-    assert own_journal("s[1]", [1, 2, 3], 1, IDENTITY).folder == folder
+    assert find_journal("s[1]", [1, 2, 3], 1, IDENTITY).folder == folder
     for seeds, changes, words in [
         ([1], {}, "holds the seed 2, which --seeds leaves out"),
         ([1, 2], {"files": "c"}, "before a change to one of its files"),
@@ -162,7 +166,7 @@ def test_a_folder_is_resumed_only_by_its_own_sweep_and_force_removes_only_ours(t
     ]:
         with pytest.raises(InputError, match=words):
             Journal(folder, seeds, 1, IDENTITY | changes).read()
-        with (other := own_journal("s[1]", seeds, 1, IDENTITY | changes)).opened(False):
+        with (other := find_journal("s[1]", seeds, 1, IDENTITY | changes)).opened(False):
             assert other.folder.name == "s[1]-sweep-2"
         shutil.rmtree(other.folder)
     path = folder / "journal.jsonl"
@@ -198,7 +202,7 @@ def same_with_and_without_a_recording(scenario, folder, duration=None):
 def test_recording_changes_no_bit_of_a_run(tmp_path):
     # Their rates share no beat with the pilot's, so recording them splits the steps.
     idle = [EYE, {"name": "heat", "type": "temperature", "rate_hz": 37}, {"name": "ping", "type": "scanning-sonar"}]
-    scenario = errand(
+    scenario = course_file(
         tmp_path / "s.yaml",
         idle,
         dt=0.0025,
@@ -220,17 +224,17 @@ def test_a_seed_that_diverges_is_a_failed_row_that_its_replay_repeats(tmp_path):
     cork = {"name": "cork", "model": block((0.01,) * 3, linear_damping=[0] * 6, volume=1.0), "position": [0, 0, -9]}
     cork["sensors"] = [{"name": "imu", "type": "imu", "rate_hz": 400}]
     scenario = write_scenario(tmp_path / "cork.yaml", vehicles=[cork], props=[slab()])
-    row = Sweep(str(scenario), duration=1).run_seed(5)
+    row = SeedSweep(str(scenario), duration=1).run_seed(5)
     assert not row.success and row.stopped_by == "divergence" and '"cork" diverged at t = 0.0025 s' in row.faults[0]
     run = Run(halocline.load(scenario, seed=5), 1)
     run.play(recorder := Recorder(tmp_path, run.sim))
     recorder.close_streams()
-    assert row_of(summarise(run, "cork", np.zeros(3), [])) == row
+    assert result_from_summary(summarise(run, "cork", np.zeros(3), [])) == row
 
 
 def test_a_sweep_gives_one_table_and_a_command_that_replays_each_failure(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    errand(tmp_path / "it's.yaml")
+    course_file(tmp_path / "it's.yaml")
     arguments = {"scenario": "it's.yaml", "seeds": "0-3", "settings": ["water.current=[0, 0.05, 0]"], "workers": 1}
     with pytest.raises(typer.Exit) as leaving:
         sweep(**arguments)
@@ -240,62 +244,66 @@ def test_a_sweep_gives_one_table_and_a_command_that_replays_each_failure(tmp_pat
     assert leaving.value.exit_code == 1 and 0 < len(failed) < 4
     assert f"Success in {4 - len(failed)} of 4 seeds" in text and all(row["replay"] in text for row in failed)
     assert app([*shlex.split(failed[0]["replay"])[1:], "--json"], standalone_mode=False) == 1
-    assert as_json(row_of(json.loads(capsys.readouterr().out))) | {"replay": failed[0]["replay"]} == failed[0]
+    assert (
+        as_json(result_from_summary(json.loads(capsys.readouterr().out))) | {"replay": failed[0]["replay"]} == failed[0]
+    )
 
-    monkeypatch.setattr("halocline._jobs.pool.work_through", None)
+    monkeypatch.setattr("halocline._jobs.pool.imap", None)
     with pytest.raises(typer.Exit):
         sweep(**arguments, as_json=True)
     assert json.loads(capsys.readouterr().out) == table | {"out": "runs/it's-sweep-1"} and contents(folder) == first
 
 
 @pytest.fixture
-def gremlin(tmp_path, monkeypatch):
-    folder = install_gremlin(tmp_path / "plugin")
+def faulty_sensor(tmp_path, monkeypatch):
+    folder = install_faulty_sensor(tmp_path / "plugin")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(folder), *filter(None, [os.environ.get("PYTHONPATH")])]))
     return folder
 
 
 @pytest.mark.slow
-def test_the_output_is_the_same_however_the_work_was_shared_or_stopped(tmp_path, gremlin):
-    command = ["sweep", errand(tmp_path / "s.yaml", [GREMLIN]), "--seeds", "0-5", "--out"]
+def test_the_output_is_the_same_however_the_work_was_shared_or_stopped(tmp_path, faulty_sensor):
+    command = ["sweep", course_file(tmp_path / "s.yaml", [FAULTY_SENSOR]), "--seeds", "0-5", "--out"]
     assert cli(*command, tmp_path / "one", "--workers", 1).returncode == 1
     expected = contents(tmp_path / "one")
 
-    (gremlin / "seed-2").write_text("die once")
+    (faulty_sensor / "seed-2").write_text("die once")
     cli(*command, tmp_path / "two", "--workers", 2)
-    assert contents(tmp_path / "two") == expected and not (gremlin / "seed-2").exists()
+    assert contents(tmp_path / "two") == expected and not (faulty_sensor / "seed-2").exists()
 
     out = tmp_path / "stopped"
     for ending, seed in ((signal.SIGKILL, 2), (signal.SIGINT, 4)):
-        (gremlin / f"seed-{seed}").write_text("stay once")
+        (faulty_sensor / f"seed-{seed}").write_text("stay once")
         words = [sys.executable, "-m", "halocline", *map(str, command), out, "--workers", "1"]
         with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as driver:
-            worker = int(wait_for(lambda: (gremlin / "staying").exists() and (gremlin / "staying").read_text()))
+            worker = int(
+                wait_for(lambda: (faulty_sensor / "staying").exists() and (faulty_sensor / "staying").read_text())
+            )
             wait_for(lambda seed=seed: (out / "journal.jsonl").read_text().count("\n") == 1 + seed)
             driver.send_signal(ending)
             notes = driver.communicate()[1]
         wait_for(lambda worker=worker: not is_alive(worker), 60)
-        (gremlin / "staying").unlink()
+        (faulty_sensor / "staying").unlink()
         # If a seed that is done were run again, it would now crash.
-        (gremlin / "seed-1").write_text("raise")
+        (faulty_sensor / "seed-1").write_text("raise")
     assert driver.returncode == 130 and "Stopped with 4 of 6 seeds done" in notes and "Traceback" not in notes
     assert "4 of 6 seeds done" in cli(*command, out, "--workers", 2).stderr and contents(out) == expected
 
 
 @pytest.mark.slow
-def test_a_seed_that_crashes_is_a_failed_row_and_is_tried_again_by_the_same_command(tmp_path, gremlin):
-    scenario = errand(tmp_path / "s.yaml", [GREMLIN], rules={"time_limit": 20})
+def test_a_seed_that_crashes_is_a_failed_row_and_is_retried_by_the_same_command(tmp_path, faulty_sensor):
+    scenario = course_file(tmp_path / "s.yaml", [FAULTY_SENSOR], rules={"time_limit": 20})
     command = ["sweep", scenario, "--seeds", "0-3", "--out", tmp_path / "out", "--workers", 1, "--json"]
-    (gremlin / "seed-1").write_text("die")
-    (gremlin / "seed-2").write_text("raise")
+    (faulty_sensor / "seed-1").write_text("die")
+    (faulty_sensor / "seed-2").write_text("raise")
     done = cli(*command)
     assert done.returncode == 1 and [row["faults"] for row in json.loads(done.stdout)["rows"]] == [
         [],
         ["its worker died 3 times over (killed by SIGKILL)"],
-        ["ZeroDivisionError: gremlin"],
+        ["ZeroDivisionError: faulty_sensor"],
         [],
     ]
-    for orders in gremlin.glob("seed-*"):
+    for orders in faulty_sensor.glob("seed-*"):
         orders.unlink()
     done = cli(*command)
     assert done.returncode == 0 and "2 of 4 seeds done" in done.stderr and json.loads(done.stdout)["succeeded"] == 4
@@ -303,11 +311,11 @@ def test_a_seed_that_crashes_is_a_failed_row_and_is_tried_again_by_the_same_comm
 
 @pytest.mark.slow
 def test_a_file_that_changes_during_a_sweep_stops_it(tmp_path):
-    scenario, journal = errand(tmp_path / "s.yaml"), tmp_path / "journal.jsonl"
+    scenario, journal = course_file(tmp_path / "s.yaml"), tmp_path / "journal.jsonl"
     words = [sys.executable, "-m", "halocline", "sweep", scenario, "--seeds", "0-999", "--out", tmp_path, "--workers=1"]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as driver:
         wait_for(lambda: journal.exists() and journal.read_text().count("\n") > 1)
-        errand(scenario, rules={"time_limit": 1})
+        course_file(scenario, rules={"time_limit": 1})
         assert "s.yaml: was changed during the sweep" in driver.communicate()[1] and driver.returncode == 1
     assert '"sim_time": 1.0' not in journal.read_text()
 
@@ -320,7 +328,7 @@ def test_a_real_cluster_that_cannot_see_the_teams_folder_gives_the_same_output(t
     assert 0 < json.loads(here.stdout)["succeeded"] < 8
     failed = next(row for row in json.loads(here.stdout)["rows"] if row["replay"])
     replayed = json.loads(shell(f"{failed['replay']} --json", cwd=team).stdout)
-    assert as_json(row_of(replayed)) | {"replay": failed["replay"]} == failed
+    assert as_json(result_from_summary(replayed)) | {"replay": failed["replay"]} == failed
     with cluster(hidden=[team]) as ray:
         words = [sys.executable, "-m", "halocline", *command, tmp_path / "there", "--ray", ray.address]
         driver = ray.start(*words, cwd=team)
@@ -332,14 +340,14 @@ def test_a_real_cluster_that_cannot_see_the_teams_folder_gives_the_same_output(t
         assert not [left for node in ray.nodes for left in node.glob("halocline-*")]
     assert contents(tmp_path / "there") == contents(tmp_path / "here")
     assert json.loads(printed)["rows"] == json.loads(here.stdout)["rows"]
-    assert all(re.match(r"Sweeping|\d of 8 seeds|pre qual: ", line) for line in told(notes)), notes
+    assert all(re.match(r"Sweeping|\d of 8 seeds|pre qual: ", line) for line in error_lines(notes)), notes
 
 
 @pytest.mark.slow
 def test_a_machine_that_is_no_node_gets_the_same_output_through_rays_client(tmp_path):
     pytest.importorskip("grpc.aio")
     (team := tmp_path / "team").mkdir()
-    command = ["sweep", errand(team / "s.yaml"), "--seeds", "0-1", "--out"]
+    command = ["sweep", course_file(team / "s.yaml"), "--seeds", "0-1", "--out"]
     cli(*command, tmp_path / "here", "--workers", 1)
     with cluster(hidden=[team], nodes=1) as ray:
         done = ray.halocline(*command, tmp_path / "there", "--ray", "ray://127.0.0.1:10001")

@@ -3,19 +3,18 @@
 import pytest
 
 from halocline._errors import InputError
-from halocline._importers.survey.options import Options
-from halocline._importers.survey.reading import read_soundings
-from halocline._importers.survey.soundings import Source
-from halocline._observations.reader import read_entries
+from halocline._importers.survey.formats import read_soundings
+from halocline._importers.survey.soundings import SurveyOptions, SurveySource
+from halocline._observations.reader import read_observations
 from halocline._tables.headings import split_words
 
 
 def survey_x(path, **options):
-    return read_soundings(Source(path, Options(**options))).x.tolist()
+    return read_soundings(SurveySource(path, SurveyOptions(**options))).x.tolist()
 
 
 def observed_x(path):
-    return [entry.fixes[0].east for entry in read_entries(path)]
+    return [entry.fixes[0].east for entry in read_observations(path)]
 
 
 def table(folder, rows):
@@ -76,7 +75,7 @@ def test_a_row_that_begins_with_a_spreadsheet_error_is_no_comment(tmp_path):
 def test_a_row_of_totals_is_no_observation(tmp_path):
     (path := tmp_path / "dive.csv").write_text("name,x,y\nA,1,2\nB,3,4\nTotal,4,6\n")
     with pytest.raises(InputError, match="line 4 looks like a row of totals"):
-        read_entries(path)
+        read_observations(path)
 
 
 @pytest.mark.parametrize(

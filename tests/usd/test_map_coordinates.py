@@ -13,7 +13,7 @@ import halocline
 from halocline._spec.vehicle import MeshFile
 from halocline._usd.mesh_files import load_shape
 from support.common import add_mesh, advance, alone, block, grid_faces, new_stage, slab, world, write_scenario
-from support.external_solver import coupled, one
+from support.external_solver import coupled_sim, one_vehicle
 from support.survey import command
 
 UTM = np.array([672345.37, 9371234.61, 0.0])
@@ -196,7 +196,7 @@ def test_a_scan_left_far_from_the_rest_of_the_scene_is_refused(scan, keys, other
 
 def test_physx_is_not_given_a_vehicle_that_it_cannot_follow():
     with pytest.raises(halocline.InputError, match="9,395 km from the stage's origin"):
-        coupled({"vehicles": one(block(), (UTM - [0, 0, 5]).tolist())})
+        coupled_sim({"vehicles": one_vehicle(block(), (UTM - [0, 0, 5]).tolist())})
 
 
 def test_a_far_hull_is_measured_and_imported_but_not_simulated_as_it_is(tmp_path, capsys):

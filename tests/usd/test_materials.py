@@ -1,4 +1,4 @@
-"""Users' preview surfaces and our own grain, as a camera in air shows them."""
+"""Users' preview surfaces and our own procedural textures, as a camera in air shows them."""
 
 import numpy as np
 import PIL.Image
@@ -40,13 +40,13 @@ def test_a_texture_obeys_its_transform_wrapping_and_colour_inputs(tmp_path, keys
     assert quarters(world=tmp_path / "poster.usda") == pytest.approx(expected, abs=1)
 
 
-def test_a_far_texture_is_its_mean_in_linear_light(tmp_path):
+def test_a_far_texture_mipmaps_to_its_mean_in_linear_light(tmp_path):
     poster(tmp_path, transform={"scale": (333.3, 333.3)})
     seen = linear(picture((0, 0, 0), eye=SQUARE, world=tmp_path / "poster.usda", **LIGHT).rgb)
     assert np.abs(seen - linear(QUARTERS).mean(axis=(0, 1))).max() < 0.01
 
 
-def test_a_colour_goes_over_the_display_colour_on_subsets_primitives_and_instances(tmp_path):
+def test_a_material_colour_overrides_the_display_colour_on_subsets_primitives_and_instances(tmp_path):
     stage, mesh = poster(tmp_path)
     mesh.CreateDisplayColorAttr([(1, 1, 1)])
     teal = material(stage, "Teal", (0.0, 0.5, 0.25))

@@ -6,7 +6,7 @@ from pxr import Gf, Usd, UsdGeom
 
 import halocline
 from halocline._mesh.mesh import area_vectors, triangulate
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import core_of
 from halocline._usd.read_geometry import read_solids
 from halocline._usd.stage import save_stage
@@ -59,7 +59,7 @@ def test_a_plane_fills_the_extent_that_usd_gives_it(tmp_path, axis):
 
 
 @given(radii=st.lists(st.floats(0.2, 3), min_size=4, max_size=24), turn=st.integers(0, 23), flip=st.booleans())
-def test_triangles_of_any_star_shaped_polygon_cover_it_once(radii, turn, flip):
+def test_triangulation_of_any_star_shaped_polygon_covers_it_once(radii, turn, flip):
     angle = np.arange(len(radii)) * 2 * np.pi / len(radii) * (-1 if flip else 1)
     x, y = np.roll(radii * np.cos(angle), turn), np.roll(radii * np.sin(angle), turn)
     points = np.column_stack([y, np.zeros_like(x), x])
@@ -123,12 +123,12 @@ def test_public_stages_have_the_bounds_that_usd_computes_and_survive_export(data
     corners = np.array([box.ComputeAlignedRange().GetMin(), box.ComputeAlignedRange().GetMax()])
     expected = np.sort(corners[:, [0, 2, 1]] * [1, -1, 1], axis=0) * UsdGeom.GetStageMetersPerUnit(stage)
 
-    prepared = prepare(data / "usd" / name)
-    bounds = np.concatenate([solid.bounds for solid in read_solids(prepared.stage.GetPseudoRoot(), name)])
+    loaded = load_scenario(data / "usd" / name)
+    bounds = np.concatenate([solid.bounds for solid in read_solids(loaded.stage.GetPseudoRoot(), name)])
     assert np.array([bounds[:, 0].min(axis=0), bounds[:, 1].max(axis=0)]) == pytest.approx(
         expected, abs=0.01 * np.ptp(expected)
     )
-    save_stage(prepared.stage, tmp_path / "copy.usdc")
+    save_stage(loaded.stage, tmp_path / "copy.usdc")
     origins = np.column_stack([bounds.mean(axis=1)[:, :2] + 1e-4, np.full(len(bounds), 5.0)])
     hits = halocline.load(data / "usd" / name).raycast(origins, DOWN)
     assert np.isfinite(hits).any()
@@ -167,7 +167,7 @@ def test_edits_to_a_saved_stage_count(lake, tmp_path):
     rov = sim.vehicles["rov"]
     assert sim.water.density == 1025 and rov.position.tolist() == [[1, 2, -3]] and "front" not in rov.sensors
     assert rov.sensors["down"].read().rgb.shape == (1, 240, 64, 3)
-    assert core_of(sim).loaded.landmarks["gate1"].position.tolist() == [5, 5, -5]
+    assert core_of(sim).loaded.prop_prims["gate1"].position.tolist() == [5, 5, -5]
 
     stage.GetAttributeAtPath("/World/Vehicles/Rov.halocline:mass").Set(-1.0)
     stage.Export(str(tmp_path / "edited.usdc"))
@@ -180,11 +180,11 @@ def test_names_and_text_stay_text_on_a_stage(tmp_path, suffix):
     text = 'a "quote", an @asset@ and a </World> path }'
     vehicles = [{"name": "My-ROV", "model": "bluerov2"}]
     props = [{"name": name, "model": "box"} for name in ("vehicles", "Sun", "a-b")]
-    prepared = prepare({"version": 1, "world": "pool", "description": text, "vehicles": vehicles, "props": props})
-    save_stage(prepared.stage, tmp_path / f"pool.{suffix}")
-    again = prepare(tmp_path / f"pool.{suffix}")
+    loaded = load_scenario({"version": 1, "world": "pool", "description": text, "vehicles": vehicles, "props": props})
+    save_stage(loaded.stage, tmp_path / f"pool.{suffix}")
+    again = load_scenario(tmp_path / f"pool.{suffix}")
     assert again.scenario.description == text and again.scenario.vehicles[0].name == "My-ROV"
-    assert list(again.landmarks) == ["vehicles", "Sun", "a-b"]
+    assert list(again.prop_prims) == ["vehicles", "Sun", "a-b"]
 
 
 MESH = (

@@ -12,14 +12,25 @@ from pxr import Usd, UsdLux
 from scipy import stats
 
 import halocline
-from halocline._cli.stage import stage as save
+from halocline._cli.scene import stage as save
 from halocline._errors import InputError
-from halocline._raycast.instances import Things
-from halocline._sim.scenario_loader import prepare
+from halocline._raycast.instances import ObjectTable
+from halocline._sim.scenario_loader import load_scenario
 from halocline._spec.worlds import ROOM_TYPES, HouseSpec
 from halocline._usd.read_geometry import read_solids
-from halocline._worlds.house.catalogue import MODELS, layout_of
-from support.house import CELLS, EVERY_MODEL, PIXEL, check_ways, grown, house_mask, model_solids, outlines, plan, shadow
+from halocline._worlds.house.generator import MODELS, layout_of
+from support.house import (
+    CELLS,
+    EVERY_MODEL,
+    PIXEL,
+    check_reachability,
+    dilate,
+    footprint,
+    house_mask,
+    model_solids,
+    outlines,
+    plan,
+)
 
 # Clearpath's Jackal is 508 by 430 mm, and a BlueROV2 Heavy 457 by 575 mm. Each turns within half its diagonal.
 ROVER = (0.02, 0.5), np.hypot(0.508, 0.43) / 2 + 1.5 * PIXEL
@@ -33,7 +44,7 @@ def plans():
 
 
 def house(seed=0, **keys):
-    return prepare({"version": 1, "world": "house"} | keys, seed)
+    return load_scenario({"version": 1, "world": "house"} | keys, seed)
 
 
 def check_plan(placements):
@@ -46,8 +57,8 @@ def check_plan(placements):
     assert np.abs(np.subtract(*rooms["living"])).sum() == 2
 
 
-def test_that_footprint_holds_the_rover_and_its_sensors():
-    model = prepare("house").scenario.vehicles[0].model
+def test_the_checked_footprint_holds_the_rover_and_its_sensors():
+    model = load_scenario("house").scenario.vehicles[0].model
     points = np.concatenate([part.points for part in (*model.collision.parts, *model.visual.parts)])
     points = np.concatenate([points, [sensor.position for sensor in model.sensors]])
     assert 0.25 < np.hypot(*points[:, :2].T).max() < ROVER[1] - PIXEL and np.ptp(points[:, 2]) < ROVER[0][1]
@@ -57,31 +68,31 @@ def test_that_footprint_holds_the_rover_and_its_sensors():
 def test_houses_are_valid_and_the_rover_can_reach_every_room(plans, count):
     for placements in plans[:count]:
         check_plan(placements)
-        reached = check_ways(outlines(placements), house_mask(placements, *ROVER))
+        reached = check_reachability(outlines(placements), house_mask(placements, *ROVER))
         assert house_mask(placements, *FLOORS)[reached].all()
 
 
 @pytest.mark.slow
 def test_an_rov_can_reach_every_room_over_the_furniture(plans):
     for placements in plans:
-        check_ways(outlines(placements), house_mask(placements, *ROV))
+        check_reachability(outlines(placements), house_mask(placements, *ROV))
 
 
-def test_a_room_turned_the_wrong_way_or_a_wider_rover_fails_that_check(plans):
+def test_a_misrotated_room_or_a_wider_rover_fails_the_reachability_check(plans):
     with pytest.raises(AssertionError, match="no door"):
-        check_ways(outlines(plans[0]), house_mask(plans[0], ROVER[0], 0.65))
+        check_reachability(outlines(plans[0]), house_mask(plans[0], ROVER[0], 0.65))
     wrong = [replace(each, turns=each.turns + (each.type == "kitchen")) for each in plans[0]]
     with pytest.raises(AssertionError, match="get out"):
-        check_ways(outlines(wrong), house_mask(wrong, *ROVER))
+        check_reachability(outlines(wrong), house_mask(wrong, *ROVER))
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))])
 def test_a_whole_stage_is_the_picture_that_its_models_add_up_to(seed):
     stage = house(seed).stage
     solids = read_solids(stage.GetPseudoRoot(), "house")
-    drawn, joined = shadow(solids, (15, 15), ROVER[0]), house_mask(plan(seed), ROVER[0], 0.0)
-    assert grown(drawn, 1.5 * PIXEL)[joined].all() and grown(joined, 1.5 * PIXEL)[drawn].all()
-    check_ways(outlines(plan(seed)), grown(drawn, ROVER[1]))
+    drawn, joined = footprint(solids, (15, 15), ROVER[0]), house_mask(plan(seed), ROVER[0], 0.0)
+    assert dilate(drawn, 1.5 * PIXEL)[joined].all() and dilate(joined, 1.5 * PIXEL)[drawn].all()
+    check_reachability(outlines(plan(seed)), dilate(drawn, ROVER[1]))
 
 
 def test_models_and_places_come_equally_often(plans):
@@ -112,7 +123,7 @@ def overlap(a, b):
 
 @pytest.mark.parametrize(("kind", "name"), EVERY_MODEL)
 def test_furniture_stands_clear_of_walls_doors_windows_and_itself(kind, name):
-    layout, counted = layout_of(kind, name), Things(model_solids(kind, name), {})
+    layout, counted = layout_of(kind, name), ObjectTable(model_solids(kind, name), {})
     things = [counted[number + 1] for number in range(counted.count)]
     assert len(things) == len(layout.furniture) + len(layout.windows) + len(layout.slot.doors) + len(layout.slot.cells)
     faults = [f"{a.name} is in {b.name}" for a, b in itertools.combinations(things, 2) if overlap(a, b) > 1e-4]
@@ -144,14 +155,14 @@ def test_each_type_of_room_has_the_furniture_that_makes_it_one():
 
 def test_a_saved_house_names_its_rooms_has_lights_and_loads_as_it_was(tmp_path):
     save("house", path := tmp_path / "house.usdc", seed=5, settings=["house.models.kitchen=Diner"])
-    stage, loaded = Usd.Stage.Open(str(path)), prepare(path)
+    stage, loaded = Usd.Stage.Open(str(path)), load_scenario(path)
     assert stage.GetPrimAtPath("/World/House/Kitchen").GetAttribute("halocline:model").Get() == "diner"
     assert len([prim for prim in stage.Traverse() if prim.IsA(UsdLux.SphereLight)]) == 9
     assert set(loaded.rooms) == set(ROOM_TYPES) == {task.room for task in loaded.scenario.tasks}
     for room in loaded.rooms.values():
         words = room.attributes.cell.split()
         places = [[("east" in each) - ("west" in each), ("north" in each) - ("south" in each)] for each in words]
-        assert room.middle[:2] == pytest.approx(5 * np.mean(places, axis=0))
+        assert room.center[:2] == pytest.approx(5 * np.mean(places, axis=0))
 
 
 def eye(position, rpy_deg=(0, 0, 0)):
@@ -204,6 +215,6 @@ def test_water_over_the_floor_puts_the_lights_out_unless_they_are_asked_for():
         ({"tasks": [{"type": "reach", "room": "hall"}]}, "room has no meaning for a reach task"),
     ],
 )
-def test_bad_settings_are_refused_with_their_cure(keys, message):
+def test_bad_settings_are_refused_with_their_remedy(keys, message):
     with pytest.raises(InputError, match=message):
         house(vehicles=[{"name": "rover", "model": "rover"}], **keys)

@@ -10,17 +10,16 @@ from scipy import ndimage
 
 import halocline
 from halocline._errors import InputError
-from halocline._sim.export import complete
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.export import prepare_export
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import core_of
 from halocline._spec.scenario import MATERIALS
-from halocline._spec.worlds import CORALS, KINDS, ZONES, ReefSpec, SedimentSpec
+from halocline._spec.worlds import CORALS, SCATTER_KINDS, ZONES, ReefSpec, SedimentSpec
 from halocline._usd.stage import save_stage
 from halocline._worlds.reef import kinds
-from halocline._worlds.reef.island import shape_island
-from halocline._worlds.reef.lattice import Lattice, doubled
+from halocline._worlds.reef.island import material_of, shape_island
+from halocline._worlds.reef.lattice import Lattice, upsample
 from halocline._worlds.reef.scatter import MAX_INSTANCES, scatter
-from halocline._worlds.reef.sediment import material_of
 from support.common import DEVICE, block
 
 EYE = {"name": "eye", "type": "camera", "width": 64, "height": 48}
@@ -56,7 +55,7 @@ def places(stage, *labels):
 def test_the_island_has_every_kind_in_every_state_of_health(sim):
     corals = {f"{state}{form}-coral" for form in CORALS for state in ("", "bleached-", "dead-")}
     assert {*corals, "terrain", "anemone", "sponge", "seagrass", "rock", "palm", "shrub"} <= set(sim.labels)
-    assert set(kinds.KINDS) == set(KINDS)
+    assert set(kinds.KINDS) == set(SCATTER_KINDS)
 
 
 def test_palms_stand_on_land_and_no_coral_breaks_the_surface(sim):
@@ -70,7 +69,7 @@ def test_palms_stand_on_land_and_no_coral_breaks_the_surface(sim):
                 assert (own[:, :3, 2] @ points.T + own[:, 3:, 2]).max() < 0.0
 
 
-def test_the_bed_is_two_height_fields_and_copies_share_their_triangles(sim):
+def test_the_bed_is_two_height_fields_and_instances_share_their_triangles(sim):
     scene, stage = core_of(sim).scene, core_of(sim).loaded.stage
     solids = scene.data.solids.numpy()
     assert sorted(MATERIALS[each] for each in solids["material"][solids["grid"] >= 0]) == ["coral", "sand"]
@@ -97,9 +96,9 @@ def test_the_edge_is_60_m_down(sim):
 
 
 def test_a_saved_reef_is_the_same_simulation_and_is_ready_for_other_viewers(sim, tmp_path):
-    prepared = prepare(SMALL)
-    complete(prepared)
-    save_stage(prepared.stage, tmp_path / "reef.usdc")
+    loaded = load_scenario(SMALL)
+    prepare_export(loaded)
+    save_stage(loaded.stage, tmp_path / "reef.usdc")
     again = halocline.load(tmp_path / "reef.usdc", device=DEVICE)
     origins = np.random.default_rng(0).uniform((-45, -45, 20), (45, 45, 20), (4000, 3))
     assert np.array_equal(again.raycast(origins, DOWN), sim.raycast(origins, DOWN))
@@ -129,7 +128,7 @@ def test_the_seed_repeats_and_ruggedness_roughens():
         shape_island(ReefSpec(size=80, ruggedness=rugged), seed) for seed, rugged in ((1, 1), (1, 1), (2, 1), (1, 0))
     )
     assert np.array_equal(first.rock, again.rock) and np.abs(first.rock - other.rock).max() > 1.0
-    rough, even = ((each.ground.heights - doubled(each.sand))[each.ground.heights < -3] for each in (first, smooth))
+    rough, even = ((each.ground.heights - upsample(each.sand))[each.ground.heights < -3] for each in (first, smooth))
     assert rough.mean() > 10 * even.mean() > 0
 
 
@@ -177,7 +176,7 @@ def test_a_stamp_is_laid_north_up_with_middle_grey_at_the_shore(tmp_path, name, 
 def test_a_bad_stamp_is_refused(tmp_path, write, cause):
     write(tmp_path / "stamp.png")
     with pytest.raises(InputError, match=rf"stamp\.png: is no height stamp: {cause}"):
-        prepare({"version": 1, "world": "reef", "reef": {"shape": str(tmp_path / "stamp.png")}})
+        load_scenario({"version": 1, "world": "reef", "reef": {"shape": str(tmp_path / "stamp.png")}})
 
 
 @pytest.mark.parametrize("grey", [0, 128, 255])
@@ -208,21 +207,21 @@ def test_a_stamp_of_one_grey_makes_a_plateau(tmp_path, grey):
 )
 def test_bad_keys_are_refused_with_their_place(keys, message):
     with pytest.raises(InputError, match=message):
-        prepare({"version": 1, "world": "reef", "reef": keys})
+        load_scenario({"version": 1, "world": "reef", "reef": keys})
 
 
 def test_a_pool_has_no_reef():
     with pytest.raises(InputError, match='scenario: reef is only for "world: reef" or a USD world, not for pool'):
-        prepare({"version": 1, "world": "pool", "reef": {"health": "dead"}})
+        load_scenario({"version": 1, "world": "pool", "reef": {"health": "dead"}})
 
 
 @given(st.floats(-9, 9), st.floats(-9, 9), st.floats(0.1, 5), st.integers(0, 99))
-def test_a_lattice_gives_back_a_plane_and_its_finer_twin_the_same_surface(east, north, cell, seed):
-    lattice, random = Lattice.about_origin(4 * cell, 3 * cell, cell), np.random.default_rng(seed)
+def test_lattice_interpolation_is_exact_on_a_plane_and_unchanged_by_refinement(east, north, cell, seed):
+    lattice, random = Lattice.centered(4 * cell, 3 * cell, cell), np.random.default_rng(seed)
     points, bumps = random.uniform(-3 * cell, 3 * cell, (50, 2)), random.random(lattice.shape)
-    plane = lattice.on_triangles(east * lattice.x + north * lattice.y, points)
+    plane = lattice.interpolate(east * lattice.x + north * lattice.y, points)
     assert plane == pytest.approx(points @ [east, north], abs=1e-9)
-    assert lattice.finer.on_triangles(doubled(bumps), points) == pytest.approx(lattice.on_triangles(bumps, points))
+    assert lattice.finer.interpolate(upsample(bumps), points) == pytest.approx(lattice.interpolate(bumps, points))
 
 
 @pytest.mark.slow
@@ -242,5 +241,5 @@ def test_the_cay_has_its_transect_and_its_open_sand_whatever_the_seed(seed):
 
 @pytest.mark.slow
 def test_the_largest_island_stays_within_the_limit():
-    stage = prepare({"version": 1, "world": "reef", "reef": {"size": 1000, "density": 10, "shape": "bay"}}).stage
+    stage = load_scenario({"version": 1, "world": "reef", "reef": {"size": 1000, "density": 10, "shape": "bay"}}).stage
     assert MAX_INSTANCES / 10 < len(places(stage)) <= MAX_INSTANCES

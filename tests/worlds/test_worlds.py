@@ -4,7 +4,7 @@ import trimesh
 from pxr import UsdGeom
 
 import halocline
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import core_of
 from halocline._worlds.noise import SimplexNoise
 from support.common import alone, block, world
@@ -19,7 +19,7 @@ def points_of(stage, path):
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_the_lake_has_what_the_mission_needs(seed):
     sim = halocline.load("lake-pipeline", seed=seed)
-    stage, marks, rov = core_of(sim).loaded.stage, core_of(sim).loaded.landmarks, sim.vehicles["rov"]
+    stage, marks, rov = core_of(sim).loaded.stage, core_of(sim).loaded.prop_prims, sim.vehicles["rov"]
     heights = points_of(stage, "/World/Terrain")[:, 2]
     assert heights.min() < -10 and heights.max() > 8
 
@@ -41,11 +41,11 @@ def test_the_lake_has_what_the_mission_needs(seed):
 
 
 def test_the_seed_moves_the_pipeline_the_leak_and_the_gates():
-    first, again, other = (prepare("lake", seed) for seed in (1, 1, 2))
+    first, again, other = (load_scenario("lake", seed) for seed in (1, 1, 2))
     assert np.array_equal(points_of(first.stage, "/World/Terrain"), points_of(again.stage, "/World/Terrain"))
     for name in ("pipeline", "gate1", "gate2", "gate3", "gate4"):
-        assert np.array_equal(first.landmarks[name].focus, again.landmarks[name].focus)
-        assert np.linalg.norm(first.landmarks[name].focus - other.landmarks[name].focus) > 0.1
+        assert np.array_equal(first.prop_prims[name].target, again.prop_prims[name].target)
+        assert np.linalg.norm(first.prop_prims[name].target - other.prop_prims[name].target) > 0.1
 
 
 def test_the_pool_is_25_by_12_and_a_half_by_5():
@@ -60,7 +60,9 @@ def test_jitter_stays_within_its_bounds_and_ignores_other_props():
 
     def placed(seed, *others):
         return (
-            prepare({"version": 1, "world": "open-water", "props": [*others, gate]}, seed).landmarks["start"].position
+            load_scenario({"version": 1, "world": "open-water", "props": [*others, gate]}, seed)
+            .prop_prims["start"]
+            .position
         )
 
     shifts = np.array([placed(seed) for seed in range(25)]) - [10, 0, -3]
@@ -100,7 +102,7 @@ def test_the_visual_models_have_the_vehicles_size(model, width, actuators):
     assert extent[:2] == pytest.approx([0.457, width], abs=0.015) and rov.num_actuators == actuators
 
 
-def test_with_no_position_a_boat_starts_at_its_draft_and_a_diver_under_water():
+def test_with_no_position_a_boat_starts_at_its_draft_and_a_submersible_under_water():
     def start(mass):
         vehicle = {"name": "v", "model": {"hull": {"box": [2, 1, 0.5]}, "mass": mass}}
         scenario = {"version": 1, "world": "open-water", "water": {"level": 3}, "vehicles": [vehicle]}

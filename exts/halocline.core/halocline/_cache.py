@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 
 from halocline._device import start_warp
 
-MOST_BYTES = 400_000_000
+MAX_BYTES = 400_000_000
 """Past this size, the least recently used files are evicted."""
-Made = TypeVar("Made")
+T = TypeVar("T")
 
 
 @cache
-def _code() -> bytes:
+def _source_hash() -> bytes:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(b"".join([*sources, f"{np.__version__} {scipy.__version__}".encode()])).digest()
 
@@ -32,42 +32,42 @@ def _folder() -> Path:
     return Path(wp.config.kernel_cache_dir, "halocline-kept")
 
 
-def kept(
-    name: str, key: str, make: Callable[[], Made], save: Callable[[Made, Path], object], load: Callable[[Path], Made]
-) -> Made:
+def disk_cached(
+    name: str, key: str, make: Callable[[], T], save: Callable[[T, Path], object], load: Callable[[Path], T]
+) -> T:
     """Load a value, or make and save it if the key or source changed or the file is damaged. `name` has its suffix."""
     folder = _folder()
-    stem = hashlib.sha256(_code() + f"{name} {key}".encode()).hexdigest()[:24]
+    stem = hashlib.sha256(_source_hash() + f"{name} {key}".encode()).hexdigest()[:24]
     # USD's own errors are RuntimeErrors.
     with suppress(OSError, RuntimeError):
         for path in folder.glob(f"{stem}-*"):
-            if path.name == _named(stem, path, name):
+            if path.name == _file_name(stem, path, name):
                 with suppress(OSError):
                     path.touch()
                 return load(path)
             path.unlink()
-    made, own = make(), folder / f"new-{os.getpid()}-{stem}-{name}"
+    value, temporary = make(), folder / f"new-{os.getpid()}-{stem}-{name}"
     with suppress(OSError, RuntimeError):
         folder.mkdir(exist_ok=True)
         try:
-            save(made, own)
-            own.replace(folder / _named(stem, own, name))
+            save(value, temporary)
+            temporary.replace(folder / _file_name(stem, temporary, name))
         finally:
-            own.unlink(missing_ok=True)
-        _make_room(folder)
-    return made
+            temporary.unlink(missing_ok=True)
+        _evict(folder)
+    return value
 
 
-def _named(stem: str, path: Path, name: str) -> str:
+def _file_name(stem: str, path: Path, name: str) -> str:
     return f"{stem}-{zlib.crc32(path.read_bytes()):08x}-{name}"
 
 
-def _make_room(folder: Path) -> None:
+def _evict(folder: Path) -> None:
     total = 0
-    for path, about in sorted(((path, path.stat()) for path in folder.iterdir()), key=lambda each: -each[1].st_mtime):
-        if (total := total + about.st_size) > MOST_BYTES:
+    for path, status in sorted(((path, path.stat()) for path in folder.iterdir()), key=lambda each: -each[1].st_mtime):
+        if (total := total + status.st_size) > MAX_BYTES:
             path.unlink()
 
 
-def kept_array(name: str, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-    return kept(f"{name}.npy", "", make, lambda array, path: np.save(path, array), np.load)
+def cached_array(name: str, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    return disk_cached(f"{name}.npy", "", make, lambda array, path: np.save(path, array), np.load)

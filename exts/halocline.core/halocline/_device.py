@@ -18,22 +18,22 @@ import warp as wp
 from numpy.typing import NDArray
 
 from halocline._errors import InputError
-from halocline._kernel_cache import check_before_loading
+from halocline._kernel_cache import install_cache_check
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # A worker of `_jobs` is given its share of the cores.
 CORES = int(os.environ.get("_HALOCLINE_CORES", CORES))
 _WARP_VERSION = tuple(int(part) for part in wp.__version__.split(".")[:2])
-_SMALLEST_SLICE = 2048
-_MOST_QUERIES = 256
+_MIN_SLICE = 2048
+_MAX_QUERIES = 256
 _POOLS: dict[tuple[int, str], ThreadPoolExecutor] = {}
-_BEGUN: list[Future[Any]] = []
-_LOADING, _READING = threading.Lock(), threading.Lock()
+_PENDING: list[Future[Any]] = []
+_LOAD_LOCK, _DTYPE_LOCK = threading.Lock(), threading.Lock()
 _LOADED: set[tuple[Any, str]] = set()
-FUSED: dict[str, Any] = {"enable_backward": False}
+FMA_OPTIONS: dict[str, Any] = {"enable_backward": False}
 """Options for a module of expensive kernels. A CPU may then use fused multiply-add (FMA), as a GPU does anyway."""
 if _flags := getattr(wp.config, "cpu_compiler_flags", None):
-    FUSED["cpu_compiler_flags"] = f"{_flags} -ffp-contract=fast-honor-pragmas"
+    FMA_OPTIONS["cpu_compiler_flags"] = f"{_flags} -ffp-contract=fast-honor-pragmas"
 
 
 @cache
@@ -54,7 +54,7 @@ def start_warp() -> None:
             os.close(standard_error)
         printed.seek(0)
         os.write(2, b"".join(line for line in printed if b"NVIDIA CUDA driver" not in line))
-    check_before_loading()
+    install_cache_check()
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def announcing_compilation(announce: Callable[[], None]) -> Iterator[None]:
         watcher.join()
 
 
-def let_natives_return(**kinds: Any) -> None:
+def register_native_types(**kinds: Any) -> None:
     """Older Warps look for the name of a native function's return type only among their own."""
     if _WARP_VERSION < (1, 13):
         vars(sys.modules.get("warp._src.codegen") or sys.modules["warp.codegen"]).update(kinds)
@@ -111,7 +111,7 @@ def record(launches: Sequence[Launch], device: Any, repeats: int = 1) -> Callabl
     sequence = [wp.launch(each.kernel, each.dim, each.inputs, device=device, record_cmd=True) for each in launches]
 
     # A recorded launch does not keep its arguments alive, so this does.
-    def launch_each(kept: Any = launches, commands: Any = sequence * repeats) -> None:
+    def launch_each(keep_alive: Any = launches, commands: Any = sequence * repeats) -> None:
         for command in commands:
             command.launch()
 
@@ -132,14 +132,14 @@ def capture(launches: Sequence[Launch], device: Any, repeats: int = 1) -> Callab
     return partial(wp.capture_launch, scope.graph)
 
 
-def _workers(name: str, count: int) -> ThreadPoolExecutor:
+def _thread_pool(name: str, count: int) -> ThreadPoolExecutor:
     # Keyed by process, because threads do not survive a fork.
     if (key := (os.getpid(), name)) not in _POOLS:
         _POOLS.setdefault(key, ThreadPoolExecutor(count, thread_name_prefix=f"halocline-{name}"))
     return _POOLS[key]
 
 
-def stop_workers() -> None:
+def stop_thread_pools() -> None:
     """Shut down the thread pools. They start again when they are needed."""
     for key in [key for key in _POOLS if key[0] == os.getpid()]:
         _POOLS.pop(key).shutdown()
@@ -148,21 +148,21 @@ def stop_workers() -> None:
 def launch(kernel: Any, dim: int | tuple[int, ...], inputs: Sequence[Any], device: Any, recorded: bool = False) -> Any:
     """A thread-safe `wp.launch`. Two threads that load a kernel at once, as its first launch does, can crash Warp."""
     if (key := (kernel, str(device))) not in _LOADED:
-        with _LOADING:
+        with _LOAD_LOCK:
             wp.launch(kernel, dim, inputs, device=device, record_cmd=True)
             _LOADED.add(key)
     return wp.launch(kernel, dim, inputs, device=device, record_cmd=recorded)
 
 
 def launch_on_all_cores(
-    kernel: Any, count: int, inputs: Sequence[Any], device: Any, smallest: int = _SMALLEST_SLICE
+    kernel: Any, count: int, inputs: Sequence[Any], device: Any, min_slice: int = _MIN_SLICE
 ) -> None:
     """Launch over `count` items a kernel whose first argument is the index of its first item.
 
     Warp runs a CPU launch on one core, but without the interpreter lock, so threads can take slices in turn.
-    A slice has at least `smallest` items, which suits items that cost about as much as a ray.
+    A slice has at least `min_slice` items, which suits items that cost about as much as a ray.
     """
-    slices = min(12 * CORES, count // smallest) if device.is_cpu and CORES > 1 else 1
+    slices = min(12 * CORES, count // min_slice) if device.is_cpu and CORES > 1 else 1
     if slices < 2:
         if count:
             launch(kernel, count, [0, *inputs], device)
@@ -178,7 +178,7 @@ def launch_on_all_cores(
             command.set_param_at_index(0, start)
             command.launch()
 
-    _together([partial(work, command) for command in commands])
+    _run_parallel([partial(work, command) for command in commands])
 
 
 def run_on_all_cores(jobs: Sequence[Callable[[], None]]) -> None:
@@ -189,23 +189,23 @@ def run_on_all_cores(jobs: Sequence[Callable[[], None]]) -> None:
         for job in pending:
             job()
 
-    _together([work] * min(CORES, len(jobs) or 1))
+    _run_parallel([work] * min(CORES, len(jobs) or 1))
 
 
-def in_background(job: Callable[[], Any]) -> Future[Any]:
+def submit_background(job: Callable[[], Any]) -> Future[Any]:
     """Submit a job that uses all cores, but not all the time. Two run at once, and the caller fills their gaps."""
-    _BEGUN[:] = [*(each for each in _BEGUN if not each.done()), future := _workers("background", 2).submit(job)]
+    _PENDING[:] = [*(each for each in _PENDING if not each.done()), future := _thread_pool("background", 2).submit(job)]
     return future
 
 
 def wait_for_background() -> None:
     """To be called before changing anything that such a job may be reading."""
-    while _BEGUN:
-        wait([_BEGUN.pop()])
+    while _PENDING:
+        wait([_PENDING.pop()])
 
 
-def _together(jobs: Sequence[Callable[[], None]]) -> None:
-    running = [_workers("core", CORES - 1).submit(job) for job in jobs[1:]]
+def _run_parallel(jobs: Sequence[Callable[[], None]]) -> None:
+    running = [_thread_pool("core", CORES - 1).submit(job) for job in jobs[1:]]
     try:
         jobs[0]()
     finally:
@@ -221,7 +221,7 @@ class Mirror:
     def __init__(self, array: Any) -> None:
         self.array = array
         self.shared: bool = array.device.is_cpu
-        self.host = on_host(array)
+        self.host = to_numpy(array)
 
     @classmethod
     def zeros(cls, shape: int | tuple[int, ...], dtype: Any, device: Any) -> "Mirror":
@@ -241,7 +241,7 @@ class Query:
     """A kernel for `launch_on_all_cores`, with arrays that the host fills and, last, one that it reads."""
 
     def __init__(self, kernel: Any, count: int, inputs: Sequence[Any], mirrors: Sequence[Mirror], device: Any) -> None:
-        self.is_small = count < 2 * _SMALLEST_SLICE
+        self.is_small = count < 2 * _MIN_SLICE
         # A recorded launch does not keep its arguments alive.
         self._mirrors, self._inputs = mirrors, inputs
         self._launch = partial(launch_on_all_cores, kernel, count, inputs, device)
@@ -262,12 +262,12 @@ class QueryCache:
     def __init__(self) -> None:
         self._ready: dict[Hashable, Query] = {}
 
-    def ask(self, key: Hashable, build: Callable[[], Query], *values: NDArray[Any]) -> NDArray[Any]:
+    def run(self, key: Hashable, build: Callable[[], Query], *values: NDArray[Any]) -> NDArray[Any]:
         # Taken out while in use, so that two threads never share one.
         query = self._ready.pop(key, None) or build()
         result = query(*values)
         if query.is_small:
-            if len(self._ready) >= _MOST_QUERIES:
+            if len(self._ready) >= _MAX_QUERIES:
                 self._ready.clear()
             self._ready[key] = query
         return result
@@ -279,13 +279,13 @@ def _dtype_of(struct: Any) -> np.dtype[Any]:
 
     Warp gives it as text, which NumPy reads with `ast`, which in Python 3.11 fails if two threads do so at once.
     """
-    with _READING:
+    with _DTYPE_LOCK:
         dtype = np.dtype(struct.numpy_dtype())
         struct.numpy_dtype = lambda: dtype
     return dtype
 
 
-def on_host(array: Any) -> NDArray[Any]:
+def to_numpy(array: Any) -> NDArray[Any]:
     """A thread-safe `array.numpy()`."""
     if hasattr(array.dtype, "numpy_dtype"):
         _dtype_of(array.dtype)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
-S = TypeVar("S", bound="SetOnce")
+S = TypeVar("S", bound="Freezable")
 RELOAD = "Set it in the scenario, and load that again."
 
 
@@ -103,10 +103,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     close = [synonyms[each] for each in difflib.get_close_matches(spelling, synonyms, n=1, cutoff=0.85)]
     close += difflib.get_close_matches(word.lower(), choices, n=1)
     guess = f'Did you mean "{choices[close[0]]}"?' if close else ""
-    return guess if close and len(choices) == 1 else f"{guess} Choose from {_listed(word, choices)}.".lstrip()
+    return guess if close and len(choices) == 1 else f"{guess} Choose from {_format_choices(word, choices)}.".lstrip()
 
 
-def _listed(word: str, choices: dict[str, str]) -> str:
+def _format_choices(word: str, choices: dict[str, str]) -> str:
     """All of them, or as many of those most like `word` as fit in a message."""
     if len(everything := ", ".join(choices.values())) <= _MAX_LISTED:
         return everything
@@ -117,7 +117,7 @@ def _listed(word: str, choices: dict[str, str]) -> str:
     return f"{shown} and {len(choices) - len(kept):,} more" if len(kept) < len(choices) else shown
 
 
-class ByName(dict[str, T]):
+class NamedDict(dict[str, T]):
     """A read-only dict whose KeyError offers the names that it has."""
 
     def __init__(self, entries: Mapping[str, T], cure: str = RELOAD) -> None:
@@ -136,17 +136,17 @@ class ByName(dict[str, T]):
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
 
-class SetOnce:
-    """A mixin that freezes public attributes once `sealed`, since setting or deleting one would have no effect."""
+class Freezable:
+    """A mixin that freezes public attributes after `freeze`, since setting or deleting one would have no effect."""
 
-    _sealed = False
+    _frozen = False
 
-    def _cure_for(self, name: str) -> str:
+    def _hint_for(self, name: str) -> str:
         return RELOAD
 
     def _check_writable(self, name: str) -> None:
-        if self._sealed and not name.startswith("_"):
-            raise AttributeError(f"{name} cannot be changed here. {self._cure_for(name)}")
+        if self._frozen and not name.startswith("_"):
+            raise AttributeError(f"{name} cannot be changed here. {self._hint_for(name)}")
 
     def __setattr__(self, name: str, value: object) -> None:
         self._check_writable(name)
@@ -157,6 +157,6 @@ class SetOnce:
         object.__delattr__(self, name)
 
 
-def sealed(instance: S) -> S:
-    instance._sealed = True  # noqa: SLF001  (a public method would join the Python API)
+def freeze(instance: S) -> S:
+    instance._frozen = True  # noqa: SLF001  (a public method would join the Python API)
     return instance

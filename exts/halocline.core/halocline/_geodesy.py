@@ -64,7 +64,7 @@ def from_geodetic(
     return np.stack([east, z * up[0] - x * up[2], height], axis=-1)
 
 
-def course_between(start: tuple[float, float], end: tuple[float, float], altitude: float) -> tuple[float, float]:
+def distance_and_bearing(start: tuple[float, float], end: tuple[float, float], altitude: float) -> tuple[float, float]:
     """The distance over the Earth at this altitude [m], and the bearing at the start, clockwise from north [deg].
 
     Each place is a latitude and a longitude. The way is taken for an arc of a circle, which serves for 1,000 km.
@@ -76,7 +76,7 @@ def course_between(start: tuple[float, float], end: tuple[float, float], altitud
     return distance, math.degrees(math.atan2(chord[1], chord[2] * up[0] - chord[0] * up[2])) % 360.0
 
 
-def on_sphere(
+def equirectangular_offset(
     latitude_deg: Array, longitude_deg: Array, home_latitude_deg: float, home_longitude_deg: float, radius: float
 ) -> tuple[Array, Array]:
     """Metres north and east of home, by the equirectangular approximation on a sphere at the middle latitude."""

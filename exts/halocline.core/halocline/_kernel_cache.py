@@ -29,7 +29,7 @@ _DISCARDED = "halocline-discarded"
 _ELF, _MACH_O = b"\x7fELF", b"\xcf\xfa\xed\xfe"
 
 
-def check_before_loading() -> None:
+def install_cache_check() -> None:
     """From now on, Warp checks a module's cached files before it first loads them."""
     module_class = type(wp.get_module(__name__))
     load = module_class.load
@@ -95,8 +95,8 @@ def discard_if_damaged(entry: Path) -> Path | None:
 
 
 def _identity(entry: Path) -> str:
-    about = entry.stat()
-    return f"{about.st_ino}-{about.st_mtime_ns}"
+    status = entry.stat()
+    return f"{status.st_ino}-{status.st_mtime_ns}"
 
 
 def _damaged_file(entry: Path) -> Path | None:

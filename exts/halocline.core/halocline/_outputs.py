@@ -20,7 +20,7 @@ _LOCK_FILE = ".halocline-lock"
 _LOCK_TIMEOUT = 0.3
 """Another command that is removing a stale staging folder has its lock for a moment [s]."""
 _HEAD_BYTES = 4096
-MOVE_IT = "Move that away, or choose another --out."
+MOVE_HINT = "Move that away, or choose another --out."
 
 Signature = Callable[[Path], bool]
 """Whether a file's contents show that Halocline wrote it."""
@@ -45,7 +45,7 @@ class OutputLock:
         except BaseException:
             self._remove_empty_folders()
             raise
-        _empty(self.staging)
+        _clear_staging(self.staging)
         _remove_stale_staging(self.folder, self.staging)
         return self
 
@@ -108,7 +108,7 @@ def _lock(path: Path, mode: str, if_unsupported: bool) -> IO[bytes] | None:
         return file
 
 
-def _empty(staging: Path) -> None:
+def _clear_staging(staging: Path) -> None:
     with suppress(OSError):
         for path in (each for each in staging.iterdir() if each.name != _LOCK_FILE):
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
@@ -116,7 +116,7 @@ def _empty(staging: Path) -> None:
 
 def _release(staging: Path, lock: IO[bytes]) -> None:
     with lock, suppress(OSError):
-        _empty(staging)
+        _clear_staging(staging)
         if sys.platform == "win32":
             lock.close()  # An open file cannot be removed there.
         (staging / _LOCK_FILE).unlink()
@@ -187,7 +187,7 @@ def new_folder(stem: Path, first: int = 1) -> Path:
     return folder
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_atomic(path: Path, data: bytes) -> None:
     """Write atomically: a failure leaves the old file, or none, and never half of one."""
     with OutputLock(path.parent, path.name, f"{path}: another command is writing it now.") as lock:
         lock.staged(path.name).write_bytes(data)
@@ -228,7 +228,7 @@ def own_files(folder: Path, signatures: Mapping[str, Signature], kind: str) -> l
     found = [name for name in signatures if os.path.lexists(folder / name)]
     for name in found:
         if not is_own(folder / name, signatures[name]):
-            raise InputError(f"{folder}: holds {name}, which no {kind} wrote, or which was changed since. {MOVE_IT}")
+            raise InputError(f"{folder}: holds {name}, which no {kind} wrote, or which was changed since. {MOVE_HINT}")
     return [folder / name for name in found]
 
 

@@ -18,7 +18,7 @@ def built_in(kind: str) -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in resource("config", kind).glob("*.yaml")))
 
 
-def how_to_install(extra: str) -> str:
+def install_hint(extra: str) -> str:
     """The install command for this copy's own source, since another project may have its name on an index."""
     import importlib.metadata
     import json
@@ -38,9 +38,9 @@ def how_to_install(extra: str) -> str:
     return f'Run: pip install "{named}"'
 
 
-def optional(module: str, extra: str) -> Any:
+def import_optional(module: str, extra: str) -> Any:
     """Import a module that one of the extras installs."""
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise InputError(f"halocline: this needs {module.partition('.')[0]}. {how_to_install(extra)}") from None
+        raise InputError(f"halocline: this needs {module.partition('.')[0]}. {install_hint(extra)}") from None

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from halocline._bridges.base import Progress
+from halocline._bridges.base import MissionProgress
 from halocline._sim.vehicle import Telemetry
 
 BRIDGES = {"ros2": "ROS 2", "ardupilot": "ArduPilot", "zed": "ZED"}
@@ -28,14 +28,14 @@ class BridgeState:
 
 
 @dataclass(frozen=True)
-class Picture:
+class PanelImage:
     title: str
     rgb: NDArray[np.uint8]
     """Shape (height, width, 3). The same array until there is a new one."""
 
 
 @dataclass(frozen=True)
-class Cockpit:
+class VehicleSnapshot:
     """A snapshot of the selected vehicle's state, for the pilot's panel."""
 
     vehicle: str
@@ -45,10 +45,10 @@ class Cockpit:
     rpy_deg: tuple[float, float, float]
     telemetry: Telemetry
     lamps: dict[str, bool]
-    progress: Progress
-    cameras: tuple[Picture, ...]
+    progress: MissionProgress
+    cameras: tuple[PanelImage, ...]
     """Images from the first two cameras."""
-    sonar: Picture | None
+    sonar: PanelImage | None
 
 
 class Controls(Protocol):
@@ -85,10 +85,10 @@ class Controls(Protocol):
 
     def choose(self, vehicle: str) -> None: ...
 
-    def cockpit(self, pictures: bool = True) -> Cockpit | None:
+    def snapshot(self, images: bool = True) -> VehicleSnapshot | None:
         """The selected vehicle's state, or None unless playing. Images are rendered only while they are requested."""
 
-    def give(self, pilot: str) -> None:
+    def set_pilot(self, pilot: str) -> None:
         """Hand the chosen vehicle to `teleop`, `mission`, `ros`, `ardupilot` or `none`."""
 
     def steer(self, sticks: Sequence[float]) -> None:
@@ -98,4 +98,4 @@ class Controls(Protocol):
     def mark(self) -> None: ...
 
     def toggle_lamp(self, index: int) -> None:
-        """Toggle a lamp by its index from 0, in the order of `Cockpit.lamps`."""
+        """Toggle a lamp by its index from 0, in the order of `VehicleSnapshot.lamps`."""

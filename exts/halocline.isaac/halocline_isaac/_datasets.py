@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from halocline._datasets.replicator import Restaging, Studio
+from halocline._datasets.replicator import ReplicatorBackend, ReplicatorRenderer
 from halocline_isaac import _kit as kit
 
 
@@ -13,5 +13,5 @@ def _open(path: Path) -> Any:
     return kit.stage()
 
 
-def rtx_renderer(subframes: int) -> Restaging:
-    return Restaging(Studio(_open, kit.RenderProduct, partial(kit.render_still, subframes)))
+def rtx_renderer(subframes: int) -> ReplicatorRenderer:
+    return ReplicatorRenderer(ReplicatorBackend(_open, kit.RenderProduct, partial(kit.render_still, subframes)))

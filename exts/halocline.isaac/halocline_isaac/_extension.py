@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
-from halocline._device import stop_workers
+from halocline._device import stop_thread_pools
 from halocline._errors import HaloclineError
 from halocline_isaac import _kit as kit
-from halocline_isaac._input import Helm
+from halocline_isaac._input import TeleopInput
 from halocline_isaac._workbench import Workbench
 
 _running: list[Workbench] = []
@@ -24,11 +24,11 @@ def workbench() -> Workbench:
 class Extension(kit.IExt):
     def on_startup(self, ext_id: str) -> None:
         with ExitStack() as parts:
-            parts.callback(stop_workers)
+            parts.callback(stop_thread_pools)
             bench = parts.enter_context(closing(Workbench()))
             _running.append(bench)
             parts.callback(_running.remove, bench)
-            for subscription in _open_desk(bench, parts) if kit.has_screen() else ():
+            for subscription in _open_ui(bench, parts) if kit.has_ui() else ():
                 parts.callback(subscription.close)
             self._parts = parts.pop_all()
 
@@ -36,10 +36,10 @@ class Extension(kit.IExt):
         self._parts.close()
 
 
-def _open_desk(bench: Workbench, parts: ExitStack) -> Iterator[kit.Subscription]:
+def _open_ui(bench: Workbench, parts: ExitStack) -> Iterator[kit.KitSubscription]:
     from halocline_isaac._windows import ControlWindow, PilotWindow
 
-    helm, control, panel = Helm(bench), ControlWindow(bench), PilotWindow(bench, visible=False)
+    teleop, control, panel = TeleopInput(bench), ControlWindow(bench), PilotWindow(bench, visible=False)
     parts.callback(control.destroy)
     parts.callback(panel.destroy)
     offered = False
@@ -55,7 +55,7 @@ def _open_desk(bench: Workbench, parts: ExitStack) -> Iterator[kit.Subscription]
         yield kit.on_update(window.refresh)
         yield kit.add_menu_item(title, window.show)
     yield kit.on_update(offer_panel)
-    yield kit.on_key(helm.key)
-    yield kit.on_gamepad(helm.gamepad)
-    yield kit.on_stop(helm.let_go)
-    yield kit.on_stage_closing(helm.let_go)
+    yield kit.on_key(teleop.on_key)
+    yield kit.on_gamepad(teleop.on_gamepad)
+    yield kit.on_stop(teleop.release_all)
+    yield kit.on_stage_closing(teleop.release_all)

@@ -20,7 +20,7 @@ _PAD_AXES = (
 )
 _LAMP_KEYS = tuple(f"KEY_{number}" for number in range(1, 10))
 _LAMP_BUTTONS = ("X", "Y", "DPAD_LEFT", "DPAD_RIGHT")
-_CHORDS = {f"{side}_{key}" for side in ("LEFT", "RIGHT") for key in ("CONTROL", "SHIFT", "ALT", "SUPER")} | {
+_MODIFIERS = {f"{side}_{key}" for side in ("LEFT", "RIGHT") for key in ("CONTROL", "SHIFT", "ALT", "SUPER")} | {
     "RIGHT_BUTTON"  # The mouse's, with which the same keys move Kit's camera.
 }
 
@@ -38,13 +38,13 @@ LEGEND = (
 """Each action, with its keys and its gamepad controls."""
 
 
-class Helm:
+class TeleopInput:
     def __init__(self, controls: Controls) -> None:
         self._controls = controls
         self._key_actions = self._actions("R", "M", _LAMP_KEYS)
         self._pad_actions = self._actions("A", "B", _LAMP_BUTTONS)
         self._keys: set[str] = set()
-        self._chord: set[str] = set()
+        self._modifiers: set[str] = set()
         self._pad: dict[str, float] = {}
         self._sticks: tuple[float, ...] = (0.0,) * 6
 
@@ -52,20 +52,20 @@ class Helm:
         switches = {name: partial(self._controls.toggle_lamp, index) for index, name in enumerate(lamps)}
         return {release: self._controls.release, mark: self._controls.mark, **switches}
 
-    def key(self, name: str, pressed: bool) -> None:
-        if name in _CHORDS:
-            (self._chord.add if pressed else self._chord.discard)(name)
+    def on_key(self, name: str, pressed: bool) -> None:
+        if name in _MODIFIERS:
+            (self._modifiers.add if pressed else self._modifiers.discard)(name)
         elif not pressed:
             self._keys.discard(name)
-        elif not (self._chord or self._controls.typing or name in self._keys):
+        elif not (self._modifiers or self._controls.typing or name in self._keys):
             self._keys.add(name)
             if name in self._key_actions:
                 self._key_actions[name]()
-        if self._chord or self._controls.typing:
+        if self._modifiers or self._controls.typing:
             self._keys.clear()
         self._steer()
 
-    def gamepad(self, name: str, value: float) -> None:
+    def on_gamepad(self, name: str, value: float) -> None:
         """Each direction of a stick is an input of its own, from 0 to 1."""
         before = self._pad.get(name, 0.0)
         self._pad[name] = now = min((value - DEAD_ZONE) / (1.0 - DEAD_ZONE), 1.0) if value > DEAD_ZONE else 0.0
@@ -73,10 +73,10 @@ class Helm:
             self._pad_actions[name]()
         self._steer()
 
-    def let_go(self) -> None:
+    def release_all(self) -> None:
         """Release all held inputs, for when their release events may never arrive."""
         self._keys.clear()
-        self._chord.clear()
+        self._modifiers.clear()
         self._pad.clear()
         self._steer()
 

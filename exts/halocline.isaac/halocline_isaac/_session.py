@@ -1,4 +1,4 @@
-"""The state of one Play: the externally stepped simulation, its run, its bridges and its cameras."""
+"""The state of one Play: the externally stepped simulation, its run, its bridges and its RTX cameras."""
 
 import importlib
 import time
@@ -14,11 +14,20 @@ from halocline._recording.run_folder import lock_run_folder
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
 from halocline._sensors.base import Sensor
-from halocline._sim.external.simulation import LiveSimulation
-from halocline._usd.rtx_assets import dress
+from halocline._sim.external.cameras import ExternalCameras
+from halocline._sim.external.simulation import ExternalSimulation
+from halocline._sim.simulation import Simulation
+from halocline._usd.rtx_assets import author_rtx_assets
 from halocline_isaac import _kit as kit
-from halocline_isaac._cameras import RtxCameras
-from halocline_isaac._displays import Displays
+from halocline_isaac._displays import SensorDisplays
+
+
+class RtxCameras(ExternalCameras):
+    def __init__(
+        self, sim: Simulation, stage: Any, wanted: Callable[[Sensor], bool], deliver: Callable[[Sensor, Any], None]
+    ) -> None:
+        super().__init__(sim, stage, wanted, deliver, kit.RenderProduct, kit.simulation_time)
+
 
 _PACKAGES = {"ros2": "ros", "ardupilot": "ardupilot", "zed": "zed"}
 _OUTPUTS = "halocline._report.run_outputs"
@@ -37,13 +46,13 @@ def _import(module: str) -> Any:
 class _TimelineRun(Run):
     """A run clocked by Kit. A bridge's requests to pause or restart are applied to the timeline, between frames."""
 
-    patience = 1.0
+    lockstep_timeout = 1.0
 
-    def __init__(self, sim: LiveSimulation) -> None:
+    def __init__(self, sim: ExternalSimulation) -> None:
         super().__init__(sim)
         self._was_paused = False
 
-    def follow_timeline(self) -> bool:
+    def sync_timeline(self) -> bool:
         """Synchronise the pause state with the timeline. Returns whether the run is to restart."""
         if self.paused != self._was_paused:
             kit.pause() if self.paused else kit.play()
@@ -55,10 +64,10 @@ class _TimelineRun(Run):
         return self._restarting
 
 
-class Session:
-    def __init__(self, stage: Any, source: str, dt: float, device: Any, tell: Callable[[str], None]) -> None:
-        self._source, self._tell = source, tell
-        self.sim = LiveSimulation(stage, source, dt, kit.RigidBodies, device)
+class PlaySession:
+    def __init__(self, stage: Any, source: str, dt: float, device: Any, notify: Callable[[str], None]) -> None:
+        self._source, self._notify = source, notify
+        self.sim = ExternalSimulation(stage, source, dt, kit.PhysxBodies, device)
         self.bridges: dict[str, Bridge] = {}
         self._started, self._due = time.perf_counter(), 0
         self._written: dict[str, Any] | None = None
@@ -66,24 +75,24 @@ class Session:
         """From `start_recording`. Its attempt begins with the first step, once the step's length is known."""
         try:
             self.run = _TimelineRun(self.sim)
-            self.displays = Displays(self.run)
-            dress(stage, self.run.scenario)
+            self.displays = SensorDisplays(self.run)
+            author_rtx_assets(stage, self.run.scenario)
             self._cameras = RtxCameras(self.sim, stage, self._is_wanted, self._deliver)
         except BaseException:
             self.sim.close()
             raise
-        self.run.rendered_elsewhere = set(self._cameras.sensors)
+        self.run.externally_rendered = set(self._cameras.sensors)
 
     def _is_wanted(self, sensor: Sensor) -> bool:
         return self.displays.wants(sensor) or self.run.is_bridged(sensor)
 
     def _deliver(self, sensor: Sensor, reading: Any) -> None:
         self.displays.show(sensor, reading)
-        self.run.hand_over(sensor, reading)
+        self.run.send_to_bridges(sensor, reading)
 
     def open_bridge(self, name: str, options: dict[str, Any]) -> None:
         start = _import(f"halocline._bridges.{_PACKAGES[name]}.start")
-        self.bridges[name] = bridge = start.open_for(self.sim, self._tell, **options)
+        self.bridges[name] = bridge = start.make_bridge(self.sim, self._notify, **options)
         self.run.bridges.append(bridge)
         self._due = min(self._due, self.run.core.engine.tick + 1)
         try:
@@ -97,10 +106,12 @@ class Session:
             self.run.bridges.remove(bridge)
             bridge.close()
 
-    def start_recording(self, folder: Path, force: bool, held: ExitStack) -> Any:
-        """The folder is locked until `held` is closed."""
+    def start_recording(self, folder: Path, force: bool, stack: ExitStack) -> Any:
+        """The folder is locked until `stack` is closed."""
         _import("halocline._report.run_report")
-        return _import(_OUTPUTS).Recording(held.enter_context(lock_run_folder(folder, force)), Path(self._source).stem)
+        return _import(_OUTPUTS).RunOutputs(
+            stack.enter_context(lock_run_folder(folder, force)), Path(self._source).stem
+        )
 
     def end_attempt(self) -> Any:
         """End the attempt before a restart. Returns any unfinished recording, for the next session to continue."""
@@ -112,13 +123,13 @@ class Session:
         with write_errors(self.recording.folder.path):
             self.recording.begin(self.run)
         if note := _import(_OUTPUTS).describe_reduced_rates(self.run):
-            self._tell(note)
+            self._notify(note)
 
     def before_step(self) -> None:
         if self._due == 0:
             if self.recording is not None:
                 self._begin_recording()
-            self._attend()
+            self._process_tick()
         self.sim.before_step()
 
     def after_step(self) -> None:
@@ -126,20 +137,20 @@ class Session:
         if self._due > 0:
             self.sim.after_step()
             if self.run.core.engine.tick >= self._due:
-                self._attend()
+                self._process_tick()
 
-    def _attend(self) -> None:
-        self.run.attend()
+    def _process_tick(self) -> None:
+        self.run.process_tick()
         self._due = self.run.next_due()
         if self.run.ended_by:
             self._finish_recording()
 
     def update(self) -> bool:
         """Update once a frame. Returns whether a bridge has asked for the run to restart."""
-        self.sim.follow_stage()
+        self.sim.sync_stage()
         self._cameras.update()
-        self.run.rendered_elsewhere.intersection_update(self._cameras.sensors)
-        return self.run.follow_timeline()
+        self.run.externally_rendered.intersection_update(self._cameras.sensors)
+        return self.run.sync_timeline()
 
     def summary(self) -> dict[str, Any]:
         if self._written is not None:
@@ -151,7 +162,7 @@ class Session:
         if self.run.recorder is not None:
             self.run.wall_time = time.perf_counter() - self._started
             self._written = self.recording.finish(self.run)
-            self._tell(f"The run is recorded in {self.recording.folder.path}.")
+            self._notify(f"The run is recorded in {self.recording.folder.path}.")
 
     def close(self) -> dict[str, Any]:
         """End the session, and return its summary."""

@@ -1,6 +1,9 @@
 """The workbench: the extension's API for the windows, the input devices and users' scripts."""
 
+import filecmp
+import itertools
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,20 +14,57 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from halocline._bridges.base import Progress
+from halocline._bridges.base import MissionProgress
 from halocline._errors import HaloclineError, InputError
-from halocline._ocean.sky import sky_of, under
+from halocline._ocean.sky import sky_of, with_sky
+from halocline._outputs import OutputLock
+from halocline._resources import built_in
+from halocline._sim.export import prepare_export
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.vehicle import Vehicle
+from halocline._spec.files import read_document
 from halocline._spec.scenario import Pilot
-from halocline._spec.schema import Place, choose, parse
-from halocline._usd.editing import make_float, read_environment, rigid_body_at, scenario_prim, write_environment
-from halocline._usd.prims import kind_of
-from halocline._usd.rtx_assets import overview_camera
+from halocline._spec.schema import ConfigPath, parse, parse_choice
+from halocline._usd.editing import (
+    find_rigid_body,
+    find_scenario_prim,
+    make_buoyant,
+    read_environment,
+    write_environment,
+)
+from halocline._usd.prims import get_kind
+from halocline._usd.rtx_assets import find_overview_camera
+from halocline._usd.stage import save_stage
 from halocline_isaac import _kit as kit
-from halocline_isaac._controls import BRIDGES, BridgeState, Cockpit, Notice
-from halocline_isaac._player import Player, stage_name
-from halocline_isaac._staging import describe_scenarios, write_stage
+from halocline_isaac._controls import BRIDGES, BridgeState, Notice, VehicleSnapshot
+from halocline_isaac._timeline import TimelineController, stage_name
+
+
+def describe_scenarios() -> dict[str, str]:
+    return {name: str(read_document(path)[0].get("description", "")) for name, path in built_in("scenarios").items()}
+
+
+def write_stage(source: str, seed: int | None, settings: Sequence[str], folder: Path) -> Path:
+    """Save a stage, or reuse an identical file. None is overwritten, since its owner may have saved edits to it."""
+    loaded = load_scenario(source, seed, settings)
+    prepare_export(loaded)
+    try:
+        busy = f"{folder}: another Isaac Sim is saving this scenario there now. Try again."
+        with OutputLock(folder, Path(source).stem, busy) as lock:
+            save_stage(loaded.stage, made := lock.staged("stage.usdc"), folder / f"{Path(source).stem}.usdc")
+            for number in itertools.count(1):
+                path = folder / f"{Path(source).stem}-{number}.usdc"
+                if not os.path.lexists(path):
+                    made.rename(path)
+                elif not filecmp.cmp(made, path, shallow=False):
+                    continue
+                break
+    except OSError as error:
+        cure = "Choose another with --/exts/halocline.isaac/stage_folder=DIR."
+        raise InputError(f"{folder}: cannot be written to: {error.strerror}. {cure}") from None
+    return path
+
 
 _TUNABLE = (
     *(f"water.{key}" for key in ("density", "level", "type", "snow", "current")),
@@ -32,11 +72,11 @@ _TUNABLE = (
     "daylight",
     *(f"sun.{key}" for key in ("elevation_deg", "azimuth_deg", "cloud")),
 )
-_WATCHED = 1.0
+_PANEL_TIMEOUT = 1.0
 """The pilot's panel counts as open for this long after it last polled for telemetry [s]."""
 
 
-class _Relay(logging.Handler):
+class _NoticeHandler(logging.Handler):
     """Logging handler that posts the core's warnings as notices."""
 
     def __init__(self, post: Callable[[Notice], None]) -> None:
@@ -53,23 +93,23 @@ class Workbench:
     def __init__(self) -> None:
         self.notice: Notice | None = None
         self.typing = False
-        self._chosen: str | None = None
-        self._watched_at = -np.inf
+        self._selected: str | None = None
+        self._polled_at = -np.inf
         self._scenario_prim: Any = None
-        self._relay = _Relay(self._post)
-        logging.getLogger("halocline").addHandler(self._relay)
-        self._player = Player(self._post)
+        self._handler = _NoticeHandler(self._post)
+        logging.getLogger("halocline").addHandler(self._handler)
+        self._timeline = TimelineController(self._post)
 
     def close(self) -> None:
-        self._player.close()
-        logging.getLogger("halocline").removeHandler(self._relay)
+        self._timeline.close()
+        logging.getLogger("halocline").removeHandler(self._handler)
 
     def _post(self, notice: Notice) -> None:
         self.notice = notice
         {"info": kit.log_info, "warning": kit.log_warning, "error": kit.log_error}[notice.level](notice.text)
 
     @contextmanager
-    def _told(self) -> Iterator[None]:
+    def _report_errors(self) -> Iterator[None]:
         try:
             yield
         except HaloclineError as error:
@@ -88,13 +128,13 @@ class Workbench:
         return self._scenarios
 
     def load(self, source: str, seed: int | None = None, settings: Sequence[str] = ()) -> None:
-        with self._told():
-            folder = Path(kit.setting("stage_folder", "") or "~/halocline/stages").expanduser()
+        with self._report_errors():
+            folder = Path(kit.get_setting("stage_folder", "") or "~/halocline/stages").expanduser()
             path = write_stage(str(source), seed, settings, folder)
             kit.stop()
             kit.open_stage(path)
-            if camera := overview_camera(self._stage()):
-                kit.look_through(str(camera.GetPath()))
+            if camera := find_overview_camera(self._stage()):
+                kit.set_viewport_camera(str(camera.GetPath()))
             self._post(Notice(f"Opened {source} as {path}. Press Play."))
 
     def has_unsaved_edits(self) -> bool:
@@ -105,30 +145,30 @@ class Workbench:
             return {}
         # Finding the prim traverses the whole stage, so it is cached while it is valid.
         if not self._scenario_prim or self._scenario_prim.GetStage() != stage:
-            self._scenario_prim = scenario_prim(stage)
+            self._scenario_prim = find_scenario_prim(stage)
         try:
             scenario = read_environment(self._scenario_prim, stage_name(stage))
         except InputError:
             return {}
-        scenario = under(sky_of(scenario), scenario)
+        scenario = with_sky(sky_of(scenario), scenario)
         return {key: reduce(getattr, key.split("."), scenario) for key in _TUNABLE}
 
     def tune(self, key: str, value: Any) -> None:
-        with self._told():
+        with self._report_errors():
             stage = self._stage()
-            write_environment(stage, stage_name(stage), choose(key, _TUNABLE, Place("tune")), value)
-            self._player.retuned(stage, read_environment(scenario_prim(stage), stage_name(stage)))
+            write_environment(stage, stage_name(stage), parse_choice(key, _TUNABLE, ConfigPath("tune")), value)
+            self._timeline.apply_settings(stage, read_environment(find_scenario_prim(stage), stage_name(stage)))
 
     def _selected_bodies(self) -> list[Any]:
         stage = kit.stage()
-        found = [rigid_body_at(stage.GetPrimAtPath(path)) for path in kit.selection()] if stage else []
+        found = [find_rigid_body(stage.GetPrimAtPath(path)) for path in kit.selection()] if stage else []
         return list({body.GetPath(): body for body in found if body}.values())
 
     def selection(self) -> list[tuple[str, bool]]:
-        return [(str(body.GetPath()), kind_of(body) == "vehicle") for body in self._selected_bodies()]
+        return [(str(body.GetPath()), get_kind(body) == "vehicle") for body in self._selected_bodies()]
 
     def float_selection(self) -> None:
-        with self._told():
+        with self._report_errors():
             name, bodies = stage_name(self._stage()), self._selected_bodies()
             if not bodies:
                 raise InputError(
@@ -137,7 +177,7 @@ class Workbench:
             lines, faults = [], []
             for body in bodies:
                 try:
-                    volume, notes = make_float(body, name)
+                    volume, notes = make_buoyant(body, name)
                     lines.append(" ".join([f"{body.GetName()} floats, and displaces {1000 * volume:.4g} L.", *notes]))
                 except InputError as error:
                     faults.append(str(error))
@@ -145,35 +185,35 @@ class Workbench:
             self._post(Notice(" ".join(faults + lines), "error" if faults else "info"))
 
     def bridge(self, name: str) -> BridgeState:
-        return self._player.bridge(name)
+        return self._timeline.bridge(name)
 
     def switch_bridge(self, name: str, on: bool, **options: Any) -> None:
-        with self._told():
-            self._player.switch_bridge(choose(name, BRIDGES, Place("switch_bridge")), on, options)
+        with self._report_errors():
+            self._timeline.switch_bridge(parse_choice(name, BRIDGES, ConfigPath("switch_bridge")), on, options)
 
     @property
     def simulation(self) -> Simulation | None:
         """The simulation while playing, or None. Isaac Sim steps and resets it."""
-        return None if self._player.session is None else self._player.session.sim
+        return None if self._timeline.session is None else self._timeline.session.sim
 
-    def progress(self) -> Progress | None:
-        return None if self._player.session is None else self._player.session.run.progress()
+    def progress(self) -> MissionProgress | None:
+        return None if self._timeline.session is None else self._timeline.session.run.progress()
 
     def summary(self) -> dict[str, Any] | None:
         """The contents of summary.json for this Play, or else for the last."""
-        return self._player.last_summary if self._player.session is None else self._player.session.summary()
+        return self._timeline.last_summary if self._timeline.session is None else self._timeline.session.summary()
 
     def record_to(self, folder: str | Path, force: bool = False) -> None:
         """Have the next Play write what `halocline run` does, when its mission ends or at Stop."""
-        self._player.recording = (Path(folder), force)
+        self._timeline.recording = (Path(folder), force)
 
     def picture(self, sensor: str) -> NDArray[np.uint8] | None:
         """The latest camera or sonar image: the chosen vehicle's, or OWNER/SENSOR. The first takes a few frames."""
-        if (session := self._player.session) is None:
+        if (session := self._timeline.session) is None:
             return None
-        with self._told():
+        with self._report_errors():
             sensors = {**self._vehicle(session.sim).sensors, **core_of(session.sim).sensors}
-            picture = session.displays.picture(sensors[choose(sensor, sensors, Place("picture"))])
+            picture = session.displays.image(sensors[parse_choice(sensor, sensors, ConfigPath("picture"))])
             return None if picture is None else picture.rgb
         return None
 
@@ -182,36 +222,36 @@ class Workbench:
 
     def choose(self, vehicle: str) -> None:
         self.steer(np.zeros(6).tolist())
-        self._chosen = vehicle
+        self._selected = vehicle
 
     def _vehicle(self, sim: Simulation) -> Vehicle:
         """The selected vehicle, or else the first that has actuators."""
-        if self._chosen in sim.vehicles:
-            return sim.vehicles[str(self._chosen)]
+        if self._selected in sim.vehicles:
+            return sim.vehicles[str(self._selected)]
         return max(sim.vehicles.values(), key=lambda vehicle: vehicle.num_actuators > 0)
 
-    def cockpit(self, pictures: bool = True) -> Cockpit | None:
-        if (session := self._player.session) is None:
+    def snapshot(self, images: bool = True) -> VehicleSnapshot | None:
+        if (session := self._timeline.session) is None:
             return None
-        self._watched_at = time.monotonic()
-        return session.displays.cockpit(self._vehicle(session.sim), pictures)
+        self._polled_at = time.monotonic()
+        return session.displays.snapshot(self._vehicle(session.sim), images)
 
-    def give(self, pilot: str) -> None:
-        if (session := self._player.session) is not None:
-            with self._told():
-                name, pilot = self._vehicle(session.sim).name, parse(Pilot, pilot, Place("give"))
-                self._player.pilots[name] = pilot
-                session.run.give(name, pilot)
+    def set_pilot(self, pilot: str) -> None:
+        if (session := self._timeline.session) is not None:
+            with self._report_errors():
+                name, pilot = self._vehicle(session.sim).name, parse(Pilot, pilot, ConfigPath("set_pilot"))
+                self._timeline.pilots[name] = pilot
+                session.run.set_pilot(name, pilot)
 
     def steer(self, sticks: Sequence[float]) -> None:
-        if (session := self._player.session) is None:
+        if (session := self._timeline.session) is None:
             return
         run, name = session.run, self._vehicle(session.sim).name
         # A script may be commanding a vehicle with no pilot, so a key takes it only from the open panel.
-        if run.pilot_of(name) == "none" and any(sticks) and time.monotonic() - self._watched_at < _WATCHED:
-            run.give(name, "teleop")
+        if run.pilot_of(name) == "none" and any(sticks) and time.monotonic() - self._polled_at < _PANEL_TIMEOUT:
+            run.set_pilot(name, "teleop")
         if run.pilot_of(name) == "teleop":
-            with self._told():
+            with self._report_errors():
                 run.steer(name, sticks)
 
     def release(self) -> None:
@@ -219,7 +259,7 @@ class Workbench:
             self._vehicle(self.simulation).release()
 
     def mark(self) -> None:
-        if (session := self._player.session) is not None:
+        if (session := self._timeline.session) is not None:
             self._post(Notice(session.run.mark(self._vehicle(session.sim).name)))
 
     def toggle_lamp(self, index: int) -> None:

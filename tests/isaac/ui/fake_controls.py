@@ -4,13 +4,13 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from halocline._bridges.base import Progress
+from halocline._bridges.base import MissionProgress
 from halocline._errors import InputError
-from halocline._ocean.sky import sky_of, under
+from halocline._ocean.sky import sky_of, with_sky
 from halocline._sim.vehicle import Telemetry
 from halocline._spec.scenario import Scenario
-from halocline._spec.schema import Place, parse
-from halocline_isaac._controls import BRIDGES, BridgeState, Cockpit, Notice
+from halocline._spec.schema import ConfigPath, parse
+from halocline_isaac._controls import BRIDGES, BridgeState, Notice, VehicleSnapshot
 
 
 def flat(record, prefix=""):
@@ -26,7 +26,7 @@ def checked(key, value):
     document = value
     for part in reversed(key.split(".")):
         document = {part: document}
-    return flat(parse(Scenario, {"world": "pool", **document}, Place("stage")))[key]
+    return flat(parse(Scenario, {"world": "pool", **document}, ConfigPath("stage")))[key]
 
 
 def telemetry(time=0.0, **values):
@@ -34,11 +34,11 @@ def telemetry(time=0.0, **values):
     return Telemetry(time, **{name: np.array([value]) for name, value in (zeros | values).items()})
 
 
-def cockpit(**changes):
-    progress = Progress(None, 0.0, 0.0, (), 0, 0, {}, None)
+def make_snapshot(**changes):
+    progress = MissionProgress(None, 0.0, 0.0, (), 0, 0, {}, None)
     lamps = {"left": False, "right": False}
     return replace(
-        Cockpit("rov", "teleop", True, (0, 0, 0), (0, 0, 0), telemetry(), lamps, progress, (), None), **changes
+        VehicleSnapshot("rov", "teleop", True, (0, 0, 0), (0, 0, 0), telemetry(), lamps, progress, (), None), **changes
     )
 
 
@@ -59,7 +59,7 @@ class FakeControls:
     def __init__(self, now=None):
         self.notice, self.typing, self.unsaved = None, False, False
         self.deeds, self.looks, self.selected, self.now = [], 0, [], now
-        self.settings = flat(under(sky_of(scenario := Scenario("pool")), scenario))
+        self.settings = flat(with_sky(sky_of(scenario := Scenario("pool")), scenario))
         self.bridges = dict.fromkeys(BRIDGES, BridgeState(False, False, "Off"))
 
     def scenarios(self):
@@ -103,11 +103,11 @@ class FakeControls:
         self.deeds.append(("choose", vehicle))
         self.now = replace(self.now, vehicle=vehicle, pilot="none", lamps={"mast": True})
 
-    def cockpit(self, pictures=True):
+    def snapshot(self, images=True):
         self.looks += 1
         return self.now
 
-    def give(self, pilot):
+    def set_pilot(self, pilot):
         self.deeds.append(("give", pilot))
         self.now = replace(self.now, pilot=pilot)
 

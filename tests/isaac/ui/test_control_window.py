@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halocline_isaac._controls import BridgeState, Notice
-from halocline_isaac._input import Helm
+from halocline_isaac._input import TeleopInput
 from halocline_isaac._windows import ControlWindow
 from halocline_isaac._windows.settings import SECTIONS
 
@@ -157,7 +157,7 @@ def test_a_slider_acts_while_it_is_dragged_but_not_at_every_frame(desk, controls
     assert float(desk.text("water.waves.direction_deg")) == controls.settings["water.waves.direction_deg"]
 
 
-def test_a_click_between_two_looks_moves_a_slider_too(desk, controls, window):
+def test_a_click_between_two_polls_moves_a_slider_too(desk, controls, window):
     desk.update = lambda: None
     desk.click("water.level.slider", 0.99)
     assert controls.deeds == [("tune", "water.level", 5)]
@@ -232,14 +232,14 @@ def test_a_long_notice_is_wrapped_and_leaves_room_for_the_controls(desk, control
 
 
 def test_typing_in_a_field_does_not_fly_the_vehicle(desk, controls, window):
-    helm = Helm(controls)
+    teleop = TeleopInput(controls)
     desk.fill("file", "warm", then=TAB)
     for key in "WARM":
-        helm.key(key, True)
-        helm.key(key, False)
+        teleop.on_key(key, True)
+        teleop.on_key(key, False)
     assert controls.deeds == []
     desk.click("selection")
-    helm.key("M", True)
+    teleop.on_key("M", True)
     assert controls.deeds == [("mark",)]
 
 
@@ -257,7 +257,7 @@ def test_the_keyboard_is_given_back_when_a_field_goes_away(desk, controls, windo
     assert not controls.typing and controls.deeds == []
 
 
-def test_it_looks_four_times_a_second_and_never_while_hidden(desk, controls, window):
+def test_it_polls_four_times_a_second_and_never_while_hidden(desk, controls, window):
     controls.looks = 0
     for _ in range(64):
         desk.time += 1 / 64
@@ -272,7 +272,7 @@ def test_it_looks_four_times_a_second_and_never_while_hidden(desk, controls, win
     assert desk.window.visible and controls.looks == 1
 
 
-def test_a_destroyed_window_holds_on_to_nothing(desk):
+def test_a_destroyed_window_leaks_no_references(desk):
     controls = FakeControls()
     window, alive = desk.open(ControlWindow, controls), weakref.ref(controls)
     desk.clear()

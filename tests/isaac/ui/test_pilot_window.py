@@ -7,25 +7,25 @@ import numpy as np
 import omni.ui as ui
 import pytest
 from desk import descendants
-from fake_controls import FakeControls, cockpit, telemetry
+from fake_controls import FakeControls, make_snapshot, telemetry
 
-from halocline._bridges.base import Progress
+from halocline._bridges.base import MissionProgress
 from halocline._sim.vehicle import Telemetry
-from halocline_isaac._controls import Notice, Picture
+from halocline_isaac._controls import Notice, PanelImage
 from halocline_isaac._windows import PilotWindow
-from halocline_isaac._windows.gauges import clock
+from halocline_isaac._windows.pilot import format_clock
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 TASKS = (("mark pipeline", True), ("pass gate1", False))
 
 
 def plain(color, title="plain"):
-    return Picture(title, np.full((90, 160, 3), color, dtype=np.uint8))
+    return PanelImage(title, np.full((90, 160, 3), color, dtype=np.uint8))
 
 
 @pytest.fixture
 def controls():
-    return FakeControls(cockpit())
+    return FakeControls(make_snapshot())
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_each_warning_lights_its_own_lamp(desk, controls, window, name):
 def test_pictures_reach_the_screen_upright_and_in_their_own_colours(desk, controls, window, size):
     quarters = np.array([[RED, GREEN], [BLUE, WHITE]], dtype=np.uint8)
     rgb = quarters[np.arange(size[0])[:, None] * 2 // size[0], np.arange(size[1]) * 2 // size[1]]
-    see(desk, controls, cameras=(Picture("front", rgb), plain(BLUE, "down")), sonar=plain(GREEN, "multibeam"))
+    see(desk, controls, cameras=(PanelImage("front", rgb), plain(BLUE, "down")), sonar=plain(GREEN, "multibeam"))
     corners = [desk.point("camera1", across, down) for down in (0.3, 0.7) for across in (0.3, 0.7)]
     assert desk.colors(*corners, desk.point("camera2"), desk.point("sonar")) == [RED, GREEN, BLUE, WHITE, BLUE, GREEN]
     assert [desk.text(f"{name}.title") for name in ("camera1", "camera2", "sonar")] == ["Front", "Down", "Multibeam"]
@@ -91,7 +91,7 @@ def test_pictures_reach_the_screen_upright_and_in_their_own_colours(desk, contro
 
 def test_the_mission_has_a_clock_tasks_and_a_score(desk, controls, window):
     assert (desk.text("phase"), desk.text("score")) == ("No tasks", "-")
-    progress = Progress(900.0, 500.0, 600.0, TASKS, 0, 0, {"boat": "wait", "rov": "gates"}, None)
+    progress = MissionProgress(900.0, 500.0, 600.0, TASKS, 0, 0, {"boat": "wait", "rov": "gates"}, None)
     see(desk, controls, progress=progress, telemetry=telemetry(time=125.9))
     shown = [desk.text(name) for name in ("clock", "clock.most", "score", "score.most", "phase")]
     assert shown == ["02:05", "of 15:00", "500", "of 600", "Autopilot: gates"]
@@ -105,12 +105,12 @@ def test_the_mission_has_a_clock_tasks_and_a_score(desk, controls, window):
 
 def test_of_a_thousand_tasks_the_next_is_in_view(desk, controls, window):
     tasks = tuple((f"pass gate{number}", number < 700) for number in range(1000))
-    see(desk, controls, progress=Progress(900.0, 700.0, 1000.0, tasks, 700, 0, {}, None))
+    see(desk, controls, progress=MissionProgress(900.0, 700.0, 1000.0, tasks, 700, 0, {}, None))
     assert "Pass gate700" in [each.text for each in desk.labels("tasks")[:5]]
 
 
 def test_the_clock_counts_whole_seconds():
-    assert [clock(each) for each in (0, 59.99, 0.1 * 600, 3661)] == ["00:00", "00:59", "01:00", "1:01:01"]
+    assert [format_clock(each) for each in (0, 59.99, 0.1 * 600, 3661)] == ["00:00", "00:59", "01:00", "1:01:01"]
 
 
 def test_the_buttons_release_mark_and_switch_each_lamp(desk, controls, window):
@@ -141,7 +141,9 @@ def test_the_vehicle_and_its_pilot_are_chosen(desk, controls, window):
 
 
 def test_stop_empties_the_panel_and_play_fills_it_without_commanding_anything(desk, controls, window):
-    playing = cockpit(vehicle="boat", pilot="ros", cameras=(plain(RED),), telemetry=telemetry(collision_warning=True))
+    playing = make_snapshot(
+        vehicle="boat", pilot="ros", cameras=(plain(RED),), telemetry=telemetry(collision_warning=True)
+    )
     for _ in range(2):
         controls.now = playing
         desk.frames(3)
@@ -159,7 +161,9 @@ def test_nothing_is_rebuilt_or_sent_again_until_it_changes(desk, controls, monke
     sent, send = [], ui.ByteImageProvider.set_data_array
     monkeypatch.setattr(ui.ByteImageProvider, "set_data_array", lambda *given: (sent.append(given[2]), send(*given)))
     desk.open(PilotWindow, controls)
-    see(desk, controls, cameras=(plain(RED), plain(RED)), progress=Progress(9.0, 0.0, 1.0, TASKS, 0, 0, {}, None))
+    see(
+        desk, controls, cameras=(plain(RED), plain(RED)), progress=MissionProgress(9.0, 0.0, 1.0, TASKS, 0, 0, {}, None)
+    )
     widgets = list(descendants(desk.window.frame))
     see(desk, controls, telemetry=telemetry(time=3.0), cameras=(controls.now.cameras[0], plain(BLUE)))
     assert len(sent) == 3
@@ -179,8 +183,8 @@ def test_no_pictures_are_asked_for_while_it_is_closed(desk, controls, window):
     assert looks() == 2
 
 
-def test_a_destroyed_panel_holds_on_to_nothing(desk):
-    controls = FakeControls(cockpit(cameras=(plain(RED),)))
+def test_a_destroyed_panel_leaks_no_references(desk):
+    controls = FakeControls(make_snapshot(cameras=(plain(RED),)))
     desk.open(PilotWindow, controls)
     see(desk, controls, lamps={"mast": True})
     alive = weakref.ref(controls)

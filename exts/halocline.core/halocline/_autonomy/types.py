@@ -33,7 +33,7 @@ class Mount:
 
 
 @dataclass(frozen=True)
-class Airframe:
+class VehicleParams:
     """The vehicle's parameters as its pilot knows them. Six-vectors are in the body frame, linear before angular."""
 
     medium: Medium
@@ -47,9 +47,9 @@ class Airframe:
     radius: float
     bounds: Array
     """The bounding box's minimum and maximum corners, wheels included [m], shape (2, 3)."""
-    actuators: int
+    num_actuators: int
     """The length of a command vector."""
-    wrenches: Array
+    allocation: Array
     """Allocation matrix: wrench per newton, shape (6, thrusters). Propellers, rotors and wheels count as thrusters."""
     commands: Array
     """The commands at which `thrusts` is sampled, rising from -1 to 1."""
@@ -99,10 +99,10 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Briefing:
-    """The mission briefing: all that a pilot is given before it starts."""
+class MissionConfig:
+    """The mission configuration: all that a pilot is given before it starts."""
 
-    airframe: Airframe
+    vehicle: VehicleParams
     start: Array
     """Where the vehicle was launched [m]."""
     water_level: float
@@ -122,7 +122,7 @@ class Setpoint:
 
 
 @dataclass(frozen=True)
-class Handling:
+class MotionLimits:
     cruise: float
     """The speed that leaves thrust to steer with [m/s]."""
     climb: float
@@ -134,27 +134,27 @@ class Handling:
     turn_radius: float = 0.0
     """0 if it can stop and turn on the spot [m]."""
 
-    def margin(self, airframe: Airframe) -> float:
+    def margin(self, params: VehicleParams) -> float:
         """The clearance to keep between the vehicle's centre and obstacles [m]."""
-        return airframe.radius + 0.25 + 0.35 * self.lookahead
+        return params.radius + 0.25 + 0.35 * self.lookahead
 
 
 @dataclass(frozen=True)
-class Reckoning:
+class ModelVelocity:
     """The velocity predicted from the commands, for dead reckoning when no sensor measures it."""
 
     velocity: Array
     """World frame [m/s]."""
-    error: float
+    sigma: float
 
 
-class Moving(Protocol):
+class StateFeedback(Protocol):
     @property
     def rotation(self) -> Array: ...
     @property
     def velocity(self) -> Array: ...
     @property
-    def spin_b(self) -> Array: ...
+    def angular_velocity_b(self) -> Array: ...
     @property
     def yaw(self) -> float: ...
     @property
@@ -162,14 +162,14 @@ class Moving(Protocol):
 
 
 @dataclass(frozen=True)
-class Motion:
+class NavState:
     position: Array
     """World frame [m]."""
     rotation: Array
     """Body frame to world frame."""
     velocity_b: Array
     """Over the ground [m/s]."""
-    spin_b: Array
+    angular_velocity_b: Array
     aided: bool = True
     """Whether the velocity is measured rather than dead-reckoned."""
 
@@ -186,41 +186,41 @@ def unit(angle: float) -> Array:
     return np.array([math.cos(angle), math.sin(angle)])
 
 
-def clamp(value: float, most: float) -> float:
-    return min(max(value, -most), most)
+def clamp(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
 
 
-def limited(vector: Array, most: float) -> Array:
-    return vector * (most / max(math.hypot(*vector), most, 1e-12))
+def clamp_norm(vector: Array, limit: float) -> Array:
+    return vector * (limit / max(math.hypot(*vector), limit, 1e-12))
 
 
-def attitude_bandwidth(airframe: Airframe) -> float:
+def attitude_bandwidth(params: VehicleParams) -> float:
     """The highest attitude-loop bandwidth that the thrusters' lag allows [rad/s]."""
-    return min(6.0, 0.35 / max(airframe.lag, 1e-3))
+    return min(6.0, 0.35 / max(params.lag, 1e-3))
 
 
-class Drive:
+class Controller:
     """Base controller for vehicles whose attitude follows from their motion. By itself it commands nothing."""
 
-    def __init__(self, airframe: Airframe) -> None:
-        self._frame = airframe
-        self.handling = Handling(0.0, 0.0, 0.0, 1.0)
-        self.reckoning = Reckoning(np.zeros(3), 1.0)
-        self.top_speed = self.fastest_turn = 0.0
-        self._turn_gain = 1.0
+    def __init__(self, params: VehicleParams) -> None:
+        self._params = params
+        self.limits = MotionLimits(0.0, 0.0, 0.0, 1.0)
+        self.model_velocity = ModelVelocity(np.zeros(3), 1.0)
+        self.max_speed = self.max_yaw_rate = 0.0
+        self._yaw_gain = 1.0
 
-    def commands(self, setpoint: Setpoint, state: Moving, dt: float) -> Array:
+    def update(self, setpoint: Setpoint, state: StateFeedback, dt: float) -> Array:
         speed = float(setpoint.velocity[:2] @ unit(setpoint.yaw))
         velocity = np.array([*(speed * unit(state.yaw)), setpoint.velocity[2]])
-        return self.move(velocity, self._turn_to(setpoint.yaw, state), state, dt)
+        return self.track_velocity(velocity, self._yaw_rate_to(setpoint.yaw, state), state, dt)
 
-    def _turn_to(self, yaw: float, state: Moving) -> float:
-        return clamp(self._turn_gain * wrap_angle(yaw - state.yaw), self.fastest_turn)
+    def _yaw_rate_to(self, yaw: float, state: StateFeedback) -> float:
+        return clamp(self._yaw_gain * wrap_angle(yaw - state.yaw), self.max_yaw_rate)
 
-    def move(self, velocity: Array, yaw_rate: float, state: Moving, dt: float) -> Array:
+    def track_velocity(self, velocity: Array, yaw_rate: float, state: StateFeedback, dt: float) -> Array:
         """Track a world-frame velocity and a yaw rate, as far as the vehicle can."""
-        return np.zeros(self._frame.actuators)
+        return np.zeros(self._params.num_actuators)
 
-    def push(self, wrench_b: Array) -> Array:
+    def allocate(self, wrench_b: Array) -> Array:
         """Allocate a wrench, as far as the actuators can."""
-        return np.zeros(self._frame.actuators)
+        return np.zeros(self._params.num_actuators)

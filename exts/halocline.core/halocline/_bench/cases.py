@@ -1,4 +1,4 @@
-"""The benchmarks. Each goes through the public interface, as a user's program would."""
+"""The list of benchmarks, and those of physics, Gymnasium, ray casting and sensors, through the public interface."""
 
 import tempfile
 from collections.abc import Callable
@@ -9,22 +9,96 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from halocline._bench.console import console_key, console_pace
-from halocline._bench.learning import ENVS, station_keeping
-from halocline._bench.life import fish_in_real_time, ten_times_the_fish
-from halocline._bench.lockstep import ardupilot_frame
-from halocline._bench.perception import camera_frame, sonar_ping
-from halocline._bench.reef import everything_on
-from halocline._bench.survey import survey_import
-from halocline._bench.timing import Job, Result, compare, embree_scene, peer
-from halocline._frames import matrix_from_rpy
+from halocline._bench.realtime import ardupilot_frame, console_key, console_pace
+from halocline._bench.timing import BenchResult, Workload, compare, embree_scene, peer
+from halocline._bench.worlds import fish_realtime, fish_scaling, reef_realtime, survey_import
+from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._mesh import primitives
-from halocline._mesh.mesh import Mesh
+from halocline._mesh.mesh import Mesh, join
+from halocline._sensors.sonar.pattern import MAX_BISECTIONS
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation, core_of, load
-from halocline._usd.mesh_files import Geometry
+from halocline._usd.mesh_files import LoadedShape
 from halocline._usd.prims import add_mesh
+from halocline._usd.read_geometry import read_solids
 from halocline._usd.stage import WORLD, new_stage, save_stage
 from halocline._worlds.noise import SimplexNoise
+
+_NUM_ENVS = 1024
+_ACTIONS = 20
+"""The number of actions in one run."""
+
+
+def _station_keeping_workload(device: str) -> Workload:
+    """A workload counted in steps of one vehicle's physics."""
+    envs = peer("gymnasium").make_vec("halocline.gym:halocline/StationKeeping-v0", _NUM_ENVS, device=device)
+    envs.reset(seed=0)
+    task = envs.open_batch("bench").task
+    drawn = np.random.default_rng(0).uniform(-1.0, 1.0, (_ACTIONS, *envs.action_space.shape)).astype(np.float32)
+    actions = [each if task.device.is_cpu else wp.array(each, device=task.device) for each in drawn]
+
+    def run() -> None:
+        for each in actions:
+            envs.step(each)
+        wp.synchronize()
+
+    # Episodes end a few at a time, as they do in training, so that every run has its share of resets.
+    for part in range(10):
+        envs.reset(options={"reset_mask": np.arange(_NUM_ENVS) % 10 == part})
+        run()
+    return Workload(run, _ACTIONS * _NUM_ENVS * task.settings.steps_per_action)
+
+
+_TILT_DEG = 30.0
+
+
+def _rov_over_pipeline(sensor: dict[str, Any], device: str) -> Simulation:
+    """An ROV with its lamps off, 1.6 m over the pipe and 5 m short of the leak, which it faces."""
+    position = load_scenario("lake").prop_prims["pipeline"].target + np.array([0.0, -5.0, 1.6])
+    sensors = [sensor | {"name": "sensor", "rpy_deg": [0, _TILT_DEG, 0]}]
+    rov = {"name": "rov", "model": "bluerov2-heavy", "position": position, "rpy_deg": [0, 0, 90], "sensors": sensors}
+    return load({"version": 1, "world": "lake", "vehicles": [rov | {"docked": True}]}, device=device)
+
+
+def _against_embree(
+    name: str, description: str, sim: Simulation, rays: Array, use: Callable[[Any], Any]
+) -> BenchResult:
+    rov = sim.vehicles["rov"]
+    sensor, solids = rov.sensors["sensor"], read_solids(core_of(sim).loaded.stage.GetPseudoRoot(), "lake")
+    embree = embree_scene(join([solid.as_one_mesh() for solid in solids]))
+    to_world = matrix_from_quat(rov.orientation[0]) @ matrix_from_rpy(np.radians([0, _TILT_DEG, 0]))
+    directions = (rays / np.linalg.norm(rays, axis=-1, keepdims=True)).reshape(-1, 3) @ to_world.T
+    directions, origins = (
+        directions.astype(np.float32),
+        np.tile(rov.position[0].astype(np.float32), (len(directions), 1)),
+    )
+
+    def ours() -> None:
+        sim.step(round(1.0 / (sensor.rate_hz * sim.dt)))
+        use(sensor.read())
+
+    timed = compare(Workload(ours, 1), Workload(lambda: embree.run(origins, directions, query="DISTANCE"), 1))
+    return BenchResult(name, description, f"embreex, {len(directions):,} rays", *timed, 4)
+
+
+def sonar_ping(device: str) -> BenchResult:
+    sim = _rov_over_pipeline({"type": "imaging-sonar", "beams": 512, "rays": 64, "bins": 1000, "max_range": 20}, device)
+    sensor: Any = sim.vehicles["rov"].sensors["sensor"]
+    up, across = np.meshgrid(
+        sensor.beam_geometry().elevation.elevations(64)[:: 1 << MAX_BISECTIONS], sensor.read().bearings
+    )
+    rays = np.stack([np.cos(up) * np.cos(across), np.cos(up) * np.sin(across), np.sin(up)], axis=-1)
+    description = "Sonar ping of 512 beams x 64 rays x 1,000 bins"
+    return _against_embree("sonar-ping", description, sim, rays, lambda ping: (ping.intensity, ping.labels, ping.hits))
+
+
+def camera_frame(device: str) -> BenchResult:
+    sim = _rov_over_pipeline({"type": "camera", "width": 640, "height": 360}, device)
+    (focal, _, cx), (_, _, cy), _ = sim.vehicles["rov"].sensors["sensor"].read().intrinsics
+    rows, columns = np.mgrid[:360, :640]
+    rays = np.stack([np.full(rows.shape, focal), cx - columns, cy - rows], axis=-1)
+    return _against_embree("camera-frame", "Shaded 640 x 360 frame", sim, rays, lambda frame: frame.rgb)
+
 
 _MUJOCO_BODY = """
 <mujoco>
@@ -35,7 +109,7 @@ _MUJOCO_BODY = """
 _CRUISE = np.array([0.3, 0.25, -0.3, -0.25, 0.1, 0.1, 0.12, 0.12])
 
 
-def _against_mujoco(name: str, description: str, ours: Job, target: float) -> Result:
+def _against_mujoco(name: str, description: str, ours: Workload, target: float) -> BenchResult:
     mujoco = peer("mujoco")
     model = mujoco.MjModel.from_xml_string(_MUJOCO_BODY)
     data, step = mujoco.MjData(model), mujoco.mj_step
@@ -44,15 +118,15 @@ def _against_mujoco(name: str, description: str, ours: Job, target: float) -> Re
         for _ in range(5000):
             step(model, data)
 
-    return Result(name, description, "MuJoCo step", *compare(ours, Job(steps, 5000)), target)
+    return BenchResult(name, description, "MuJoCo step", *compare(ours, Workload(steps, 5000)), target)
 
 
-def _stepping(sim: Simulation, count: int) -> Job:
+def _steps(sim: Simulation, count: int) -> Workload:
     def run() -> None:
         sim.step(count)
         wp.synchronize()
 
-    return Job(run, count)
+    return Workload(run, count)
 
 
 def _submerged_rov(device: str) -> Simulation:
@@ -62,13 +136,13 @@ def _submerged_rov(device: str) -> Simulation:
     return sim
 
 
-def rov_in_bulk(device: str) -> Result:
+def rov_step(device: str) -> BenchResult:
     return _against_mujoco(
-        "rov-step", "Submerged BlueROV2 Heavy in sim.step(n)", _stepping(_submerged_rov(device), 4000), 4
+        "rov-step", "Submerged BlueROV2 Heavy in sim.step(n)", _steps(_submerged_rov(device), 4000), 4
     )
 
 
-def rov_step_by_step(device: str) -> Result:
+def rov_loop(device: str) -> BenchResult:
     sim = _submerged_rov(device)
     rov = sim.vehicles["rov"]
 
@@ -78,7 +152,7 @@ def rov_step_by_step(device: str) -> Result:
             sim.step()
             _ = rov.position, rov.orientation
 
-    return _against_mujoco("rov-loop", "Command, sim.step() and a pose read", Job(run, 1000), 15)
+    return _against_mujoco("rov-loop", "Command, sim.step() and a pose read", Workload(run, 1000), 15)
 
 
 def _boat(device: str, rings: int, sides: int) -> tuple[Simulation, int]:
@@ -86,48 +160,48 @@ def _boat(device: str, rings: int, sides: int) -> tuple[Simulation, int]:
     angle = np.linspace(0.0, np.pi, rings + 2)
     ball = primitives.revolve(np.column_stack([np.sin(angle).round(12), -np.cos(angle)]), sides=sides)
     hull = Mesh(ball.points * [1.0, 0.5, 0.3], ball.faces)
-    boat = {"name": "boat", "position": [0, 0, 0], "model": {"hull": Geometry([hull], "hull"), "mass": 310.0}}
+    boat = {"name": "boat", "position": [0, 0, 0], "model": {"hull": LoadedShape([hull], "hull"), "mass": 310.0}}
     water = {"waves": {"hs": 0.5, "tp": 5.0, "components": 32}}
     sim = load({"version": 1, "world": "open-water", "water": water, "vehicles": [boat]}, device=device)
-    return sim, len(core_of(sim).engine.bodies[0].working_hull.faces)
+    return sim, len(core_of(sim).engine.bodies[0].refined_hull.faces)
 
 
-def hull_in_waves(device: str) -> Result:
+def hull_step(device: str) -> BenchResult:
     sim, faces = _boat(device, 20, 25)
-    return _against_mujoco("hull-step", f"{faces:,}-triangle hull in 32 wave components", _stepping(sim, 256), 80)
+    return _against_mujoco("hull-step", f"{faces:,}-triangle hull in 32 wave components", _steps(sim, 256), 80)
 
 
-def ten_times_the_hull(device: str) -> Result:
+def hull_scaling(device: str) -> BenchResult:
     (many, more), (few, fewer) = _boat(device, 50, 100), _boat(device, 20, 25)
-    times = compare(_stepping(many, 32), _stepping(few, 256))
-    return Result("hull-scaling", f"The same with {more:,} triangles", f"{fewer:,} triangles", *times, 13)
+    times = compare(_steps(many, 32), _steps(few, 256))
+    return BenchResult("hull-scaling", f"The same with {more:,} triangles", f"{fewer:,} triangles", *times, 13)
 
 
-def ten_times_the_vehicles(device: str) -> Result:
-    def fleet(count: int) -> Job:
-        """So close together that none can be ruled out of a collision for long."""
-        places = [[0.9 * (number % 10), 0.9 * (number // 10), -200] for number in range(count)]
-        rovs = [{"name": f"rov{n}", "model": "bluerov2-heavy", "position": at} for n, at in enumerate(places)]
+def fleet_scaling(device: str) -> BenchResult:
+    def fleet(count: int) -> Workload:
+        """A fleet so close together that none can be ruled out of a collision for long."""
+        positions = [[0.9 * (number % 10), 0.9 * (number // 10), -200] for number in range(count)]
+        rovs = [{"name": f"rov{n}", "model": "bluerov2-heavy", "position": at} for n, at in enumerate(positions)]
         sim = load({"version": 1, "world": "open-water", "vehicles": rovs}, device=device)
         for rov in sim.vehicles.values():
             rov.command(_CRUISE)
-        return _stepping(sim, 6400 // count)
+        return _steps(sim, 6400 // count)
 
     times = compare(fleet(100), fleet(10))
-    return Result("fleet-scaling", "A step of 100 ROVs in close formation", "10 ROVs", *times, 13)
+    return BenchResult("fleet-scaling", "A step of 100 ROVs in close formation", "10 ROVs", *times, 13)
 
 
-def environments_in_bulk(device: str) -> Result:
-    description = f"A vehicle's step among {ENVS:,} Gymnasium environments"
-    return _against_mujoco("gym-step", description, station_keeping(device), 1.5)
+def gym_step(device: str) -> BenchResult:
+    description = f"A vehicle's step among {_NUM_ENVS:,} Gymnasium environments"
+    return _against_mujoco("gym-step", description, _station_keeping_workload(device), 1.5)
 
 
-def _seabed(device: str, points: int, turn: float = 0.0) -> tuple[Simulation, Mesh]:
-    """A noise seabed. Once it is turned [rad], it is not treated as a height field."""
+def _seabed(device: str, points: int, yaw: float = 0.0) -> tuple[Simulation, Mesh]:
+    """A noise seabed. With a yaw [rad], it is not treated as a height field."""
     x, y = np.meshgrid(*[np.linspace(-88.5, 88.5, points)] * 2)
     z = -20.0 + 4.0 * SimplexNoise(np.random.default_rng(0)).fractal(x, y, 40.0, 6)
-    places = np.stack([x, y, z], axis=-1).reshape(-1, 3) @ matrix_from_rpy(np.array([0.0, 0.0, turn]))
-    seabed = Mesh(places, primitives.split_quads(primitives.grid_quads(*z.shape)))
+    positions = np.stack([x, y, z], axis=-1).reshape(-1, 3) @ matrix_from_rpy(np.array([0.0, 0.0, yaw]))
+    seabed = Mesh(positions, primitives.split_quads(primitives.grid_quads(*z.shape)))
     with tempfile.TemporaryDirectory() as folder:
         stage = new_stage()
         add_mesh(stage.GetPrimAtPath(WORLD), "seabed", seabed)
@@ -135,7 +209,7 @@ def _seabed(device: str, points: int, turn: float = 0.0) -> tuple[Simulation, Me
         return load(Path(folder) / "seabed.usdc", device=device), seabed
 
 
-def _fan() -> tuple[Any, Any]:
+def _sonar_rays() -> tuple[Any, Any]:
     """A forward-looking sonar's rays: 130 by 40 degrees, tilted 25 degrees down, 8 m over the bed."""
     tilt, bearing = np.meshgrid(np.radians(np.linspace(-45, -5, 256)), np.radians(np.linspace(-65, 65, 512)))
     fan = np.stack([np.cos(tilt) * np.cos(bearing), np.cos(tilt) * np.sin(bearing), np.sin(tilt)], axis=-1)
@@ -143,16 +217,16 @@ def _fan() -> tuple[Any, Any]:
     return np.tile(np.array([-30.0, 3.0, -12.0], dtype=np.float32), (len(directions), 1)), directions
 
 
-def ten_times_the_seabed(device: str) -> Result:
-    (many, more), (few, fewer), rays = _seabed(device, 709, 0.3), _seabed(device, 225, 0.3), _fan()
-    dearer, cheaper = (Job(partial(sim.raycast, *rays, 1000.0), len(rays[0])) for sim in (many, few))
-    times = compare(dearer, cheaper)
+def raycast_scaling(device: str) -> BenchResult:
+    (many, more), (few, fewer), rays = _seabed(device, 709, 0.3), _seabed(device, 225, 0.3), _sonar_rays()
+    large, small = (Workload(partial(sim.raycast, *rays, 1000.0), len(rays[0])) for sim in (many, few))
+    times = compare(large, small)
     description = f"The same on a general mesh of {len(more.faces):,} triangles"
-    return Result("raycast-scaling", description, f"{len(fewer.faces):,} triangles", *times, 2)
+    return BenchResult("raycast-scaling", description, f"{len(fewer.faces):,} triangles", *times, 2)
 
 
-def seabed_rays(device: str) -> Result:
-    (sim, seabed), (origins, directions) = _seabed(device, 709), _fan()
+def raycast(device: str) -> BenchResult:
+    (sim, seabed), (origins, directions) = _seabed(device, 709), _sonar_rays()
     embree = embree_scene(seabed)
 
     def theirs() -> Any:
@@ -163,27 +237,27 @@ def seabed_rays(device: str) -> Result:
 
     reference = np.where(theirs() < 1000.0, theirs(), np.inf)
     same = float(np.isclose(ours(), reference, rtol=0.0, atol=1e-3).mean())
-    seconds, peer_seconds, ratio = compare(Job(ours, len(origins)), Job(theirs, len(origins)))
+    seconds, peer_seconds, ratio = compare(Workload(ours, len(origins)), Workload(theirs, len(origins)))
     description = f"sim.raycast on a {len(seabed.faces):,}-triangle seabed"
-    return Result("raycast", description, "embreex ray", seconds, peer_seconds, 1 / ratio, 1.2, True, same)
+    return BenchResult("raycast", description, "embreex ray", seconds, peer_seconds, 1 / ratio, 1.2, True, same)
 
 
-CASES: tuple[Callable[[str], Result], ...] = (
-    rov_in_bulk,
-    rov_step_by_step,
-    hull_in_waves,
-    ten_times_the_hull,
-    ten_times_the_vehicles,
-    seabed_rays,
-    ten_times_the_seabed,
+CASES: tuple[Callable[[str], BenchResult], ...] = (
+    rov_step,
+    rov_loop,
+    hull_step,
+    hull_scaling,
+    fleet_scaling,
+    raycast,
+    raycast_scaling,
     sonar_ping,
     camera_frame,
-    everything_on,
+    reef_realtime,
     ardupilot_frame,
-    fish_in_real_time,
-    ten_times_the_fish,
+    fish_realtime,
+    fish_scaling,
     survey_import,
-    environments_in_bulk,
+    gym_step,
     console_pace,
     console_key,
 )

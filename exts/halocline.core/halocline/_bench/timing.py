@@ -9,28 +9,30 @@ from typing import Any
 import numpy as np
 
 from halocline._mesh.mesh import Mesh
-from halocline._resources import optional
+from halocline._resources import import_optional
 
 ROUNDS = 15
 
 
 @dataclass(frozen=True)
-class Job:
+class Workload:
     run: Callable[[], object]
     count: int
     """Steps or rays in one run."""
 
 
-def compare(ours: Job, peer: Job, clock: Callable[[], float] = time.perf_counter) -> tuple[float, float, float]:
+def compare(
+    ours: Workload, peer: Workload, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, float, float]:
     """Median seconds for one of our items, the same for the peer, and the median ratio of the two.
 
     The two are interleaved, so that a machine whose speed drifts slows both alike.
     """
 
-    def seconds(job: Job) -> float:
+    def seconds(work: Workload) -> float:
         start = clock()
-        job.run()
-        return (clock() - start) / job.count
+        work.run()
+        return (clock() - start) / work.count
 
     pairs = [(seconds(ours), seconds(peer)) for _ in range(ROUNDS + 1)][1:]
     medians = [statistics.median(each) for each in zip(*pairs, strict=True)]
@@ -38,7 +40,7 @@ def compare(ours: Job, peer: Job, clock: Callable[[], float] = time.perf_counter
 
 
 @dataclass(frozen=True)
-class Result:
+class BenchResult:
     name: str
     description: str
     peer: str
@@ -61,7 +63,7 @@ class Result:
 
 
 def peer(module: str) -> Any:
-    return optional(module, "bench")
+    return import_optional(module, "bench")
 
 
 def embree_scene(mesh: Mesh) -> Any:

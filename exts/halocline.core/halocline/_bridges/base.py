@@ -5,13 +5,13 @@ from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
 
-from halocline._autonomy.types import Airframe
+from halocline._autonomy.types import VehicleParams
 from halocline._sensors.base import Sensor
 from halocline._sim.simulation import Simulation
 
 
 @dataclass(frozen=True)
-class Progress:
+class MissionProgress:
     """The mission's progress and score."""
 
     time_limit: float | None
@@ -27,11 +27,11 @@ class Progress:
     ended_by: str | None
 
 
-class Host(Protocol):
-    """A run as a bridge sees it, on our clock or Isaac Sim's. Call it only from `open`, `take` and `exchange`."""
+class BridgeHost(Protocol):
+    """A run as a bridge sees it, on our clock or Isaac Sim's. Call it only from `open`, `on_reading` and `exchange`."""
 
     sim: Simulation
-    patience: float
+    lockstep_timeout: float
     """How long a bridge in lockstep may block the run, by the wall clock [s]. It may be infinite."""
     stopped_by: str | None
     """Once this is set, a bridge must wait no longer."""
@@ -40,13 +40,13 @@ class Host(Protocol):
     paused: bool
     bridges: list["Bridge"]
 
-    def progress(self) -> Progress: ...
-    def airframe(self, vehicle: str) -> Airframe: ...
+    def progress(self) -> MissionProgress: ...
+    def vehicle_params(self, vehicle: str) -> VehicleParams: ...
 
     def pilot_of(self, vehicle: str) -> str:
         """The vehicle's pilot, as a scenario's `pilot` value. A bridge commands only its own vehicles."""
 
-    def give(self, vehicle: str, pilot: str) -> None:
+    def set_pilot(self, vehicle: str, pilot: str) -> None:
         """Hand a vehicle to another pilot, with its thrust at zero."""
 
     def steer(self, vehicle: str, sticks: ArrayLike | None) -> None:
@@ -77,27 +77,27 @@ class Bridge:
     period: float | None = None
     """`exchange` is called at every tick that is a multiple of this, rounded to at least one step [s]."""
 
-    def open(self, host: Host) -> None:
+    def open(self, host: BridgeHost) -> None:
         """Connect. Raises nothing for a cause outside the simulation, such as a busy port."""
 
     def wants(self, sensor: Sensor) -> bool:
         """Whether it needs this sensor's current sample. A sample that nothing needs is not computed."""
         return False
 
-    def take(self, sensor: Sensor, reading: Any) -> None:
+    def on_reading(self, sensor: Sensor, reading: Any) -> None:
         """Receive a reading. An RTX camera's comes some steps after its own time."""
 
     def exchange(self) -> None:
         """Send state and apply commands, after this tick's readings. While paused, it is called repeatedly."""
 
-    def restarted(self) -> None:
+    def on_restart(self) -> None:
         """Called when the simulation has gone back to time zero."""
 
     def close(self) -> None:
         """Release every socket and thread. It may follow an `open` that failed."""
 
     @property
-    def paces(self) -> bool:
+    def is_realtime(self) -> bool:
         """Whether the other program runs on the wall clock, so that the run must not be faster."""
         return False
 

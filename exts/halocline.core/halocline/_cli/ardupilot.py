@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, SetOption, output_file, print_json, print_table, tell
+from halocline._cli.common import ForceOption, JsonOption, SetOption, log, output_file, print_json, print_table
 from halocline._errors import HaloclineError, InputError
 from halocline._outputs import check_target
 
 if TYPE_CHECKING:
-    from halocline._bridges.ardupilot.vehicle_lookup import Fitting
+    from halocline._bridges.ardupilot.vehicle_lookup import AutopilotSetup
 
 VehicleArgument = Annotated[
     str, typer.Argument(help="A built-in model or a vehicle file or, with --scenario, the name of a vehicle in it.")
@@ -28,21 +28,21 @@ ScenarioOption = Annotated[
 PortOption = Annotated[
     int | None, typer.Option("--port", metavar="N", help="As given to `run --ardupilot-port`; 9002 by default.")
 ]
-_USUAL_VEHICLE = "bluerov2-heavy"
+_DEFAULT_VEHICLE = "bluerov2-heavy"
 
 app = typer.Typer(rich_markup_mode=None, help="Set up, watch or stand in for ArduPilot's SITL.")
 
 
-def _find(vehicle: str, scenario: str | None, settings: list[str] | None) -> "Fitting":
-    from halocline._bridges.ardupilot.vehicle_lookup import find_fitting
+def _find_setup(vehicle: str, scenario: str | None, settings: list[str] | None) -> "AutopilotSetup":
+    from halocline._bridges.ardupilot.vehicle_lookup import find_setup
 
-    return find_fitting(vehicle, scenario, settings or ())
+    return find_setup(vehicle, scenario, settings or ())
 
 
-def _first_port(port: int | None, fitting: "Fitting") -> int:
+def _first_port(port: int | None, setup: "AutopilotSetup") -> int:
     from halocline._bridges.ardupilot.protocol import DEFAULT_PORT, check_port
 
-    check_port(first := DEFAULT_PORT if port is None else port, fitting.instance + 1)
+    check_port(first := DEFAULT_PORT if port is None else port, setup.instance + 1)
     return first
 
 
@@ -63,42 +63,42 @@ def params(
     as_json: JsonOption = False,
 ) -> None:
     """Write the autopilot's parameters for a vehicle, and print the command that starts SITL with them."""
-    from halocline._bridges.ardupilot.params import parameter_file, parameters, sitl_command
+    from halocline._bridges.ardupilot.params import compute_parameters, format_parameters, sitl_command
 
     out = out or Path(f"{Path(vehicle).stem}.parm")
     if "," in str(out.resolve()):
         raise InputError(f"{out.resolve()}: SITL would split this path at its comma. Give another with --out.")
     with output_file(out, force=True) as output:
-        fitting = _find(vehicle, scenario, settings)
-        first, text = _first_port(port, fitting), parameter_file(fitting).encode()
+        setup = _find_setup(vehicle, scenario, settings)
+        first, text = _first_port(port, setup), format_parameters(setup).encode()
         output.check()
         check_target(out, force or (out.is_file() and out.read_bytes() == text))
         output.write(text)
-    command = sitl_command(fitting, out.resolve(), first)
-    firmware, wiring = fitting.firmware, fitting.wiring
-    for doubt in wiring.doubts:
-        tell(f"Warning: {doubt}")
-    if warning := firmware.too_slow(fitting.scenario.dt):
+    command = sitl_command(setup, out.resolve(), first)
+    firmware, mixer = setup.firmware, setup.mixer
+    for problem in mixer.warnings:
+        log(f"Warning: {problem}")
+    if warning := firmware.rate_warning(setup.scenario.dt):
         usual = f"The run needs dt: {1 / firmware.least_rate_hz:g} or less, as the scenario {firmware.binary} has."
-        tell(f"Warning: {warning}" if scenario else usual)
+        log(f"Warning: {warning}" if scenario else usual)
     if as_json:
         outputs = {
-            f"servo{servo}": asdict(output) | {"sets": wiring.pushes[output.actuator].quantity}
-            for servo, output in wiring.outputs.items()
+            f"servo{servo}": asdict(output) | {"sets": mixer.effects[output.actuator].quantity}
+            for servo, output in mixer.outputs.items()
         }
-        about = {"firmware": firmware.title, "frame": fitting.frame.name, "least_rate_hz": firmware.least_rate_hz}
+        about = {"firmware": firmware.title, "frame": setup.frame.name, "least_rate_hz": firmware.least_rate_hz}
         print_json(
-            {"file": str(out), "command": command, **about, "parameters": parameters(fitting), "outputs": outputs}
+            {"file": str(out), "command": command, **about, "parameters": compute_parameters(setup), "outputs": outputs}
         )
     else:
-        tell(f"Wrote {out}, for {firmware.title}'s frame {fitting.frame.name}.")
-        tell("Start SITL in a folder of its own, where it will leave its logs:")
+        log(f"Wrote {out}, for {firmware.title}'s frame {setup.frame.name}.")
+        log("Start SITL in a folder of its own, where it will leave its logs:")
         print(shlex.join(command))
 
 
 @app.command("mock")
 def mock(
-    vehicle: VehicleArgument = _USUAL_VEHICLE,
+    vehicle: VehicleArgument = _DEFAULT_VEHICLE,
     scenario: ScenarioOption = None,
     settings: SetOption = None,
     port: PortOption = None,
@@ -108,15 +108,15 @@ def mock(
 ) -> None:
     """Play the autopilot to a run with --ardupilot: get under way, push along each axis, and check the motion."""
     _check_positive(speedup=speedup, timeout=timeout)
-    from halocline._bridges.ardupilot.mock import Mock
+    from halocline._bridges.ardupilot.mock import MockSitl
     from halocline._bridges.ardupilot.protocol import PORT_STEP
-    from halocline._bridges.ardupilot.self_test import try_axes
+    from halocline._bridges.ardupilot.self_test import run_self_test
 
-    fitting = _find(vehicle, scenario, settings)
-    own_port = _first_port(port, fitting) + PORT_STEP * fitting.instance
-    with closing(Mock(fitting.firmware, own_port, speedup, timeout)) as autopilot:
-        tell(f"Playing {fitting.firmware.title} to UDP port {own_port}. It boots and tries each axis, in 10 to 20 s.")
-        responses = try_axes(autopilot, fitting)
+    setup = _find_setup(vehicle, scenario, settings)
+    own_port = _first_port(port, setup) + PORT_STEP * setup.instance
+    with closing(MockSitl(setup.firmware, own_port, speedup, timeout)) as autopilot:
+        log(f"Playing {setup.firmware.title} to UDP port {own_port}. It boots and tries each axis, in 10 to 20 s.")
+        responses = run_self_test(autopilot, setup)
     pace = autopilot.time / max(autopilot.wall_time, 1e-6)
     wrong = [each.axis for each in responses if not each.ok]
     if as_json:
@@ -135,7 +135,7 @@ def mock(
 
 @app.command("monitor")
 def monitor(
-    vehicle: VehicleArgument = _USUAL_VEHICLE,
+    vehicle: VehicleArgument = _DEFAULT_VEHICLE,
     scenario: ScenarioOption = None,
     settings: SetOption = None,
     connect: Annotated[
@@ -146,20 +146,20 @@ def monitor(
 ) -> None:
     """Show the autopilot's heartbeat, mode and outputs, and warn of a frame that does not fit the vehicle."""
     _check_positive(duration=duration)
-    from halocline._bridges.ardupilot.monitor import Monitor
+    from halocline._bridges.ardupilot.monitor import MavlinkMonitor
     from halocline._bridges.ardupilot.protocol import LOOPBACK, MONITOR_PORT, PORT_STEP
 
-    fitting = _find(vehicle, scenario, settings)
-    address = connect or f"udpin:{LOOPBACK}:{MONITOR_PORT + PORT_STEP * fitting.instance}"
+    setup = _find_setup(vehicle, scenario, settings)
+    address = connect or f"udpin:{LOOPBACK}:{MONITOR_PORT + PORT_STEP * setup.instance}"
     lines = sys.stderr if as_json else sys.stdout
     # pymavlink prints its own errors, which must not corrupt --json.
-    with redirect_stdout(sys.stderr), closing(Monitor(address, vehicle, fitting.wiring, tell)) as watcher:
+    with redirect_stdout(sys.stderr), closing(MavlinkMonitor(address, vehicle, setup.mixer, log)) as mavlink:
         until = time.monotonic() + (duration or math.inf)
         with suppress(KeyboardInterrupt):
             while (left := until - time.monotonic()) > 0:
-                watcher.watch(min(left, 1.0))
-                print(watcher.describe(), file=lines, flush=True)
-    status = watcher.status
+                mavlink.watch(min(left, 1.0))
+                print(mavlink.describe(), file=lines, flush=True)
+    status = mavlink.status
     if as_json:
         print_json({"ok": bool(status.heartbeats) and not status.warnings, **asdict(status)})
     if not status.heartbeats:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from halocline._errors import InputError
+from halocline._jobs.backend import MAX_WORKERS, ExecutorConfig, parse_address
 from halocline._outputs import OutputLock, check_not_inputs, check_target, lock_file, new_folder, write_errors
 
 ScenarioArgument = Annotated[str, typer.Argument(help="A built-in name (see `halocline list`), or a YAML or USD file.")]
@@ -26,7 +28,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 COMPILING = "Compiling kernels. They are kept, so only the first run waits for this."
 
 
-def tell(message: str) -> None:
+def log(message: str) -> None:
     """Print progress, a note or an error to standard error, as one line."""
     print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
 
@@ -39,12 +41,12 @@ def check_suffix(out: Path, suffixes: tuple[str, ...]) -> str:
 
 
 @contextmanager
-def noting_inputs() -> Iterator[Callable[[], Iterator[Path]]]:
+def track_inputs() -> Iterator[Callable[[], Iterator[Path]]]:
     """Yields a function that lists the files which the command has read so far."""
     from halocline._jobs.file_staging import with_dependencies
-    from halocline._spec.files import noting
+    from halocline._spec.files import track_files
 
-    with noting() as noted:
+    with track_files() as noted:
         yield lambda: with_dependencies(noted)
 
 
@@ -77,7 +79,7 @@ class OutputFile:
 @contextmanager
 def output_file(out: Path, force: bool) -> Iterator[OutputFile]:
     """Lock the output for the whole command, which must read its inputs inside this block."""
-    with lock_file(out) as lock, noting_inputs() as inputs:
+    with lock_file(out) as lock, track_inputs() as inputs:
         yield OutputFile(out, lock, force, inputs)
 
 
@@ -106,12 +108,41 @@ def print_table(rows: list[tuple[str, ...]]) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def conclude(name: str, summary: dict[str, Any], lines: Iterable[str] | None) -> None:
+def finish(name: str, summary: dict[str, Any], lines: Iterable[str] | None) -> None:
     """Print the lines or, with none, the summary as JSON. A failure is logged, and ends the command with status 1."""
     if lines is None:
         print_json(summary)
     for line in lines or ():
         print(line)
     if not summary["success"]:
-        tell(f"{name}: failed: {'; '.join(summary['faults'])}.")
+        log(f"{name}: failed: {'; '.join(summary['faults'])}.")
         raise typer.Exit(1)
+
+
+WorkersOption = Annotated[
+    int | None,
+    typer.Option("--workers", metavar="N", help="Jobs at once. By default as many as cores and memory allow."),
+]
+RayOption = Annotated[
+    str | None,
+    typer.Option("--ray", metavar="ADDRESS", help="Use a running Ray cluster: HOST:PORT, ray://HOST:PORT or auto."),
+]
+
+
+def make_executor(workers: int | None, ray: str | None, device: str = "cpu") -> ExecutorConfig:
+    """The executor's settings. Checks the device or, with --ray, the cluster; this machine then needs no GPU."""
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"--workers must be between 1 and {MAX_WORKERS}, not {workers}.")
+    if ray is None:
+        from halocline._device import get_device
+
+        get_device(device)
+        return ExecutorConfig(workers, None, device.lower())
+    if (ray := ray.strip().lower()) != "auto":
+        parse_address(ray)
+    if not re.fullmatch("cpu|cuda(:0)?", device.lower()):
+        raise InputError(f"--device {device}: with --ray, give cpu or cuda. The cluster chooses each worker's GPU.")
+    from halocline._jobs.ray_cluster import find_cluster
+
+    find_cluster(ray)
+    return ExecutorConfig(workers, ray, device.lower())

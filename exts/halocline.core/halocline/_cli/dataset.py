@@ -6,25 +6,35 @@ from typing import Annotated
 
 import typer
 
-from halocline._cli.common import COMPILING, DeviceOption, ForceOption, JsonOption, ScenarioArgument, print_json, tell
-from halocline._cli.workers import RayOption, WorkersOption, spread_of
+from halocline._cli.common import (
+    COMPILING,
+    DeviceOption,
+    ForceOption,
+    JsonOption,
+    RayOption,
+    ScenarioArgument,
+    WorkersOption,
+    log,
+    make_executor,
+    print_json,
+)
 
 
-class _Tally:
+class _FrameProgress:
     def __init__(self) -> None:
-        self.done, self.wanted = 0, 0
+        self.done, self.total = 0, 0
         self._first: tuple[float, int] | None = None
 
-    def count(self, done: int, wanted: int) -> None:
-        self.done, self.wanted, self._first = done, wanted, self._first or (time.monotonic(), done)
+    def update(self, done: int, total: int) -> None:
+        self.done, self.total, self._first = done, total, self._first or (time.monotonic(), done)
 
     def __str__(self) -> str:
         if self._first is None:
             return "Building the first scene"
-        (start, before), line = self._first, f"{self.done:,} of {self.wanted:,} frames"
-        if not before < self.done < self.wanted:
+        (start, before), line = self._first, f"{self.done:,} of {self.total:,} frames"
+        if not before < self.done < self.total:
             return line
-        left = (time.monotonic() - start) / (self.done - before) * (self.wanted - self.done)
+        left = (time.monotonic() - start) / (self.done - before) * (self.total - self.done)
         return f"{line}; about {f'{left:.0f} s' if left < 100 else f'{left / 60:.0f} min'} left"
 
 
@@ -54,28 +64,31 @@ def dataset(
     as_json: JsonOption = False,
 ) -> None:
     """Render labelled pictures, depth and sonar, as COCO and YOLO. The same command resumes a stopped job."""
-    from halocline._cli.progress import showing
-    from halocline._datasets.generate import Order, as_lines, make_dataset
+    from halocline._cli.progress import live_status
+    from halocline._datasets.generate import DatasetRequest, make_dataset, summary_lines
     from halocline._device import kernels_are_cached
 
-    order, tally = Order(scenario, out, frames, only or (), seed, settings, changes or (), force), _Tally()
-    order.source()
-    spread = spread_of(workers, ray, device)
+    request, counter = (
+        DatasetRequest(scenario, out, frames, only or (), seed, settings, changes or (), force),
+        _FrameProgress(),
+    )
+    request.source()
+    executor = make_executor(workers, ray, device)
     if not kernels_are_cached("_sensors.render"):
-        tell(COMPILING)
+        log(COMPILING)
     try:
-        with showing(tally, str) as show:
+        with live_status(counter, str) as show:
 
-            def progress(done: int, wanted: int) -> None:
-                tally.count(done, wanted)
-                show(tally)
+            def progress(done: int, total: int) -> None:
+                counter.update(done, total)
+                show(counter)
 
-            summary = make_dataset(order, spread, tell, progress)
+            summary = make_dataset(request, executor, log, progress)
     except KeyboardInterrupt:
-        if tally.wanted:
-            tell(f"Stopped with {tally.done:,} of {tally.wanted:,} frames made. The same command goes on from there.")
+        if counter.total:
+            log(f"Stopped with {counter.done:,} of {counter.total:,} frames made. The same command goes on from there.")
         raise
     if as_json:
         print_json(summary)
     else:
-        print("\n".join(as_lines(summary)))
+        print("\n".join(summary_lines(summary)))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from halocline._cli.common import JsonOption, print_json, print_table, tell
+from halocline._cli.common import JsonOption, log, print_json, print_table
 from halocline._errors import InputError
 
 DensityOption = Annotated[str, typer.Option(metavar="RHO", help="Of the water [kg/m^3], or fresh or salt.")]
@@ -17,7 +17,7 @@ HollowsOption = Annotated[
 ]
 WrapOption = Annotated[bool, typer.Option("--wrap", help="Shrink a closed skin onto the mesh, instead of mending it.")]
 GapOption = Annotated[float | None, typer.Option(metavar="M", help="Wrap it, closing openings up to this wide [m].")]
-_LONGEST_SHIP = 500.0
+_MAX_SHIP_SIZE = 500.0
 
 
 def hydrostatics(
@@ -37,15 +37,15 @@ def hydrostatics(
     """Displacement, centre of buoyancy, areas and metacentric radii of an upright hull."""
     if (waterline is None) == (mass is None):
         raise InputError("hydrostatics: give either --waterline or --mass.")
-    from halocline._mesh.hydrostatics import AIR_DENSITY, at_waterline, solid_properties, waterline_for
+    from halocline._mesh.hydrostatics import AIR_DENSITY, compute_hydrostatics, find_waterline, solid_properties
     from halocline._mesh.mesh import join
     from halocline._mesh.repair import close_hull
     from halocline._spec.environment import read_density
-    from halocline._spec.schema import Coordinate, Length, Place, Within, parse
+    from halocline._spec.schema import ConfigPath, Coordinate, Length, Within, parse
     from halocline._spec.vehicle import Hollows, MeshFile, Units, Up
-    from halocline._usd.mesh_files import LIKELY_SIZE, load_shape
+    from halocline._usd.mesh_files import MAX_LIKELY_SIZE, load_shape
 
-    place = Place("hydrostatics")
+    place = ConfigPath("hydrostatics")
     rho = read_density(density, place / "--density")
     waterline = parse(Coordinate | None, waterline, place / "--waterline")
     mass = parse(Annotated[float, Within(1e-9, 1e15)] | None, mass, place / "--mass")
@@ -54,7 +54,7 @@ def hydrostatics(
     )
     mesh, state = join(shape.parts), parse(Hollows | None, hollows, place / "--hollows")
     across = f"{mesh.size:.4g} m across. If it was drawn in another unit, say which with --units"
-    if not shape.has_units and mesh.size > _LONGEST_SHIP:
+    if not shape.has_units and mesh.size > _MAX_SHIP_SIZE:
         raise InputError(f"{file}: states no unit, and is {across}; if not, give --units m.")
     if wrap or gap is not None:
         from halocline._importers import shrinkwrap
@@ -63,17 +63,17 @@ def hydrostatics(
     else:
         hull, repairs = close_hull(mesh, str(file), state)
     notes, keel = shape.notes + repairs, hull.bounds[0, 2]
-    airy = mass is not None and mass < AIR_DENSITY * solid_properties(hull)[0]
-    if units is None and (airy or mesh.size > (_LONGEST_SHIP if shape.has_units else LIKELY_SIZE)):
+    too_light = mass is not None and mass < AIR_DENSITY * solid_properties(hull)[0]
+    if units is None and (too_light or mesh.size > (_MAX_SHIP_SIZE if shape.has_units else MAX_LIKELY_SIZE)):
         notes.append(f"It is {across}.")
 
     if mass is not None:
-        if mass > (most := rho * solid_properties(hull)[0]) * (1 + 1e-6):
-            raise InputError(f"{file}: sinks with {mass:g} kg. Wholly under, it displaces {most:.6g} kg.")
-        waterline = waterline_for(hull, mass / rho)
+        if mass > (limit := rho * solid_properties(hull)[0]) * (1 + 1e-6):
+            raise InputError(f"{file}: sinks with {mass:g} kg. Wholly under, it displaces {limit:.6g} kg.")
+        waterline = find_waterline(hull, mass / rho)
     if waterline is None or waterline <= keel:
         raise InputError(f"{file}: the waterline, {waterline:g}, is not above the keel, which is at z = {keel:.6g} m.")
-    found = at_waterline(hull, waterline)
+    found = compute_hydrostatics(hull, waterline)
 
     if as_json:
         print_json({**asdict(found), "displacement": rho * found.volume, "density": rho, "notes": notes})
@@ -94,4 +94,4 @@ def hydrostatics(
             ]
         )
     for note in notes:
-        tell(f"{file}: {note}")
+        log(f"{file}: {note}")

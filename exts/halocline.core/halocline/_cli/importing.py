@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, print_json, print_table, tell
+from halocline._cli.common import ForceOption, JsonOption, log, print_json, print_table
 from halocline._cli.hydrostatics import DensityOption, GapOption, HollowsOption, UnitsOption, UpOption, WrapOption
 from halocline._cli.survey import survey
 
@@ -41,14 +41,14 @@ def vehicle(
     as_json: JsonOption = False,
 ) -> None:
     """Make a vehicle file that floats, with a light hull, sensor mounts and estimated hydrodynamics."""
-    from halocline._importers.vehicle import Forward, HullFrom, Options, import_vehicle
-    from halocline._importers.vehiclefile import flow
+    from halocline._importers.vehicle import Forward, HullFrom, VehicleImportOptions, import_vehicle
+    from halocline._importers.vehicle_file import to_yaml
     from halocline._spec.environment import read_density
-    from halocline._spec.schema import Length, Place, Within, parse
+    from halocline._spec.schema import ConfigPath, Length, Within, parse
     from halocline._spec.vehicle import Hollows, Units, Up
 
-    place = Place("import vehicle")
-    options = Options(
+    place = ConfigPath("import vehicle")
+    options = VehicleImportOptions(
         density=read_density(density, place / "--density"),
         units=parse(Units | None, units, place / "--units"),
         up=parse(Up | None, up, place / "--up"),
@@ -65,14 +65,14 @@ def vehicle(
     done = import_vehicle(file, out, options)
     size, sensors = done.hull.bounds[1] - done.hull.bounds[0], {each.name: each.type for each in done.model.sensors}
     for note in done.notes:
-        tell(f"{file}: {note}")
+        log(f"{file}: {note}")
     if as_json:
         made = {"files": list(map(str, done.files)), "size": size.tolist(), "hull_triangles": len(done.hull.faces)}
         fitted = {"actuators": done.model.num_actuators, "sensors": sensors, "estimated": done.estimated}
         print_json({**made, **fitted, **asdict(done.trim), "notes": done.notes})
         return
     height = -5 if done.trim.origin_height is None else round(done.trim.origin_height, 4)
-    settings = [f"vehicles.rov.model={flow(str(out))}", f"vehicles.rov.position=[0, 0, {height}]"]
+    settings = [f"vehicles.rov.model={to_yaml(str(out))}", f"vehicles.rov.position=[0, 0, {height}]"]
     settings += [f"water.density={options.density:g}"] if options.density != 1000 else []
     print_table(
         [
@@ -81,7 +81,7 @@ def vehicle(
             ("Actuators", str(done.model.num_actuators)),
             ("Sensors", ", ".join(sensors) or "none"),
             ("Estimated", ", ".join(done.estimated)),
-            *_rows(done.trim),
+            *_trim_rows(done.trim),
             (
                 "Try it",
                 "halocline run open-water --duration 10 " + " ".join(f"--set {shlex.quote(s)}" for s in settings),
@@ -96,36 +96,36 @@ def trim(
     as_json: JsonOption = False,
 ) -> None:
     """Net buoyancy, centres, resting attitude and stability, and the foam or ballast that would trim it."""
-    from halocline._importers.trim import trim_of
-    from halocline._sim.bodies import bare_body
+    from halocline._importers.trim import compute_trim
+    from halocline._sim.bodies import make_bare_body
     from halocline._spec.environment import WaterSpec, read_density
-    from halocline._spec.schema import Place
+    from halocline._spec.schema import ConfigPath
     from halocline._spec.vehicle import read_model
 
-    place = Place("trim")
+    place = ConfigPath("trim")
     water = WaterSpec(read_density(density, place / "--density"))
-    body, notes = bare_body(read_model(vehicle, place / "VEHICLE"), water, vehicle)
-    found = trim_of(body)
+    body, notes = make_bare_body(read_model(vehicle, place / "VEHICLE"), water, vehicle)
+    found = compute_trim(body)
     for note in notes:
-        tell(f"the hull of {vehicle}: {note}")
+        log(f"the hull of {vehicle}: {note}")
     if as_json:
         print_json({**asdict(found), "notes": notes})
     else:
-        print_table(_rows(found))
+        print_table(_trim_rows(found))
 
 
-def _rows(found: "Trim") -> list[tuple[str, ...]]:
+def _trim_rows(found: "Trim") -> list[tuple[str, ...]]:
     from halocline._frames import GRAVITY
 
-    spare, state = found.net_buoyancy, "is neutral" if found.state == "neutral" else found.state
-    attitude = f"roll {_short(found.roll_deg, 2)} deg, pitch {_short(found.pitch_deg, 2)} deg (positive is bow down)"
-    stability = f"BG {_short(found.bg)} m"
+    buoyancy, state = found.net_buoyancy, "is neutral" if found.state == "neutral" else found.state
+    attitude = f"roll {_fmt(found.roll_deg, 2)} deg, pitch {_fmt(found.pitch_deg, 2)} deg (positive is bow down)"
+    stability = f"BG {_fmt(found.bg)} m"
     if found.draft is not None and found.origin_height is not None:
-        attitude += f"; draft {_short(found.draft)} m, origin at z = {_short(found.origin_height)} m"
-        stability = f"GM {_short(found.gm_transverse)} m in roll, {_short(found.gm_longitudinal)} m in pitch"
+        attitude += f"; draft {_fmt(found.draft)} m, origin at z = {_fmt(found.origin_height)} m"
+        stability = f"GM {_fmt(found.gm_transverse)} m in roll, {_fmt(found.gm_longitudinal)} m in pitch"
     verdict = "stable" if found.stable else "does not right itself; move weight down, or foam up"
     moments = (
-        f"{_short(each.moment)} at {each.heel_deg:g}" for each in found.righting if each.heel_deg in (10, 30, 60, 90)
+        f"{_fmt(each.moment)} at {each.heel_deg:g}" for each in found.righting if each.heel_deg in (10, 30, 60, 90)
     )
     rows: list[tuple[str, ...]] = [
         ("Mass", f"{found.mass:.6g} kg"),
@@ -133,27 +133,27 @@ def _rows(found: "Trim") -> list[tuple[str, ...]]:
         ("Volume", f"{found.volume:.6g} m^3 wholly under"),
         (
             "Net buoyancy",
-            f"{_short(spare, 3)} N ({_short(spare / GRAVITY)} kg) at {found.density:g} kg/m^3: it {state}",
+            f"{_fmt(buoyancy, 3)} N ({_fmt(buoyancy / GRAVITY)} kg) at {found.density:g} kg/m^3: it {state}",
         ),
-        ("Centre of mass", f"({', '.join(map(_short, found.center_of_mass))}) m"),
-        ("Centre of buoyancy", f"({', '.join(map(_short, found.center_of_buoyancy))}) m wholly under"),
+        ("Centre of mass", f"({', '.join(map(_fmt, found.center_of_mass))}) m"),
+        ("Centre of buoyancy", f"({', '.join(map(_fmt, found.center_of_buoyancy))}) m wholly under"),
         ("At rest", attitude),
         ("Stability", f"{stability}: {verdict}"),
         ("Righting moment", f"N m at degrees of heel: {', '.join(moments)}"),
     ]
-    rows += [] if found.to_level is None else _additions("To float level", found.to_level)
-    return rows + _additions("To hover level", found.to_neutral)
+    rows += [] if found.to_level is None else _addition_rows("To float level", found.to_level)
+    return rows + _addition_rows("To hover level", found.to_neutral)
 
 
-def _short(value: Any, places: int = 5) -> str:
+def _fmt(value: Any, places: int = 5) -> str:
     return f"{float(f'{round(value, places):.4g}') + 0.0:.10g}"
 
 
-def _additions(title: str, additions: "Additions") -> list[tuple[str, ...]]:
-    from halocline._importers.vehiclefile import flow
+def _addition_rows(title: str, additions: "Additions") -> list[tuple[str, ...]]:
+    from halocline._importers.vehicle_file import to_yaml
 
     def rounded(entry: dict[str, Any]) -> dict[str, Any]:
         return entry | {"position": [round(each, 5) for each in entry["position"]]}
 
-    lines = [f"add to {kind}: {flow(rounded(each))}" for kind, entries in additions.items() for each in entries]
+    lines = [f"add to {kind}: {to_yaml(rounded(each))}" for kind, entries in additions.items() for each in entries]
     return [("" if row else title, line) for row, line in enumerate(lines or ["add nothing"])]

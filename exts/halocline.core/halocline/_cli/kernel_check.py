@@ -17,7 +17,7 @@ def square(numbers: wp.array(dtype=int)) -> None:  # type: ignore[valid-type]
     numbers[wp.tid()] = wp.tid() * wp.tid()
 
 
-def runs_a_kernel(device: Any) -> bool:
+def can_run_kernel(device: Any) -> bool:
     numbers = wp.zeros(4, dtype=int, device=device)
     wp.launch(square, len(numbers), [numbers], device=device)
     return bool(numbers.numpy().tolist() == [0, 1, 4, 9])

@@ -12,10 +12,7 @@ import typer
 from halocline import __version__
 from halocline._cli import (
     ardupilot,
-    bench,
-    compare,
     dataset,
-    doctor,
     hydrostatics,
     importing,
     info,
@@ -23,23 +20,22 @@ from halocline._cli import (
     navigate,
     render,
     run,
-    stage,
+    scene,
     sweep,
-    twin,
     zed,
 )
-from halocline._cli.common import tell
+from halocline._cli.common import log
 from halocline._errors import HaloclineError, InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("run")(run.run)
-app.command("view")(twin.view)
-app.command("export")(twin.export)
+app.command("view")(scene.view)
+app.command("export")(scene.export)
 app.command("dataset")(dataset.dataset)
 app.command("sweep")(sweep.sweep)
-app.command("compare")(compare.compare)
+app.command("compare")(sweep.compare)
 app.command("navigate")(navigate.navigate)
-app.command("stage")(stage.stage)
+app.command("stage")(scene.stage)
 app.command("render")(render.render)
 app.command("map")(maps.draw_map)
 app.command("measure", context_settings={"ignore_unknown_options": True})(maps.measure)
@@ -49,8 +45,8 @@ app.command("trim")(importing.trim)
 app.add_typer(zed.app, name="zed")
 app.add_typer(ardupilot.app, name="ardupilot")
 app.command("list")(info.list_built_ins)
-app.command("doctor")(doctor.doctor)
-app.command("bench")(bench.bench)
+app.command("doctor")(info.doctor)
+app.command("bench")(info.bench)
 
 
 def _show_version(wanted: bool) -> None:
@@ -82,17 +78,17 @@ def main() -> None:
     except typer.Abort:
         sys.exit(130)
     except HaloclineError as error:
-        tell(str(error))
+        log(str(error))
         sys.exit(2 if isinstance(error, InputError) else 1)
     except MemoryError:
-        tell("halocline: this machine has too little memory for that.")
+        log("halocline: this machine has too little memory for that.")
         sys.exit(1)
     except OSError as error:
-        tell(f"{error.filename or 'halocline'}: {error.strerror or error}.")
+        log(f"{error.filename or 'halocline'}: {error.strerror or error}.")
         sys.exit(1)
     except Exception as error:
         # Typer does not export the class of its usage errors.
         if not hasattr(error, "format_message"):
             raise
-        tell(f"halocline: {error.format_message()}")
+        log(f"halocline: {error.format_message()}")
         sys.exit(2)

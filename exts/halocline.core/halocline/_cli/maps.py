@@ -13,14 +13,14 @@ from halocline._cli.common import (
     SeedOption,
     SetOption,
     check_suffix,
+    log,
     output_file,
     print_json,
     print_table,
-    tell,
 )
 from halocline._errors import InputError, suggest
 
-_PICTURES = (".png", ".jpg", ".jpeg")
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 
 
 def draw_map(
@@ -40,19 +40,19 @@ def draw_map(
     as_json: JsonOption = False,
 ) -> None:
     """Draw a map of the world from above, with its observations."""
-    suffix, view = check_suffix(out, (*_PICTURES, ".html")), view.lower()
-    from halocline._maps.export import VIEWS, Sheet, web_page
-    from halocline._maps.layout import choose_frame
+    suffix, view = check_suffix(out, (*_IMAGE_SUFFIXES, ".html")), view.lower()
+    from halocline._maps.export import VIEWS, MapSheet, render_page
+    from halocline._maps.layout import choose_grid
 
     if view not in VIEWS:
         raise InputError(f'--view cannot be "{view}". {suggest(view, VIEWS)}')
     with output_file(out, force) as output:
-        site = _open(scenario, seed, settings)
+        site = _load_site(scenario, seed, settings)
         output.check()
-        frame = choose_frame(site, area, resolution)
-        sheet = Sheet(site, frame, Path(scenario).stem, tell)
+        frame = choose_grid(site, area, resolution)
+        sheet = MapSheet(site, frame, Path(scenario).stem, log)
         picture = None if suffix == ".html" else sheet.draw(view, suffix)
-        output.write(picture.data if picture else web_page(sheet, view))
+        output.write(picture.data if picture else render_page(sheet, view))
     if as_json:
         placing = {"area": frame.area, "resolution": frame.pixel, "pixels": picture and picture.box}
         print_json({"file": str(out), "view": view, **placing, **site.observations()})
@@ -79,22 +79,22 @@ def measure(
     as_json: JsonOption = False,
 ) -> None:
     """Give the depth at points, and the distances, the bearings and the profile between them."""
-    suffix = out and check_suffix(out, (".csv", *_PICTURES))
+    suffix = out and check_suffix(out, (".csv", *_IMAGE_SUFFIXES))
     from halocline._maps import measure as measures
-    from halocline._maps.measure import read_points
+    from halocline._maps.measure import parse_points
 
     with output_file(out, force) if out else nullcontext() as output:
-        site = _open(scenario, seed, settings)
-        found = read_points(site, points)
-        profile = measures.profile_through(site, found)
+        site = _load_site(scenario, seed, settings)
+        found = parse_points(site, points)
+        profile = measures.sample_profile(site, found)
         result = measures.measure(site, found, profile)
         if output and suffix:
-            from halocline._maps.depth_profile import profile_chart, profile_table
+            from halocline._maps.depth_profile import plot_profile, profile_csv
 
             if len(found) < 2:
                 raise InputError("--out is for a profile, which needs two points or a transect.")
             drawn = (site, found, profile)
-            output.write(profile_table(*drawn) if suffix == ".csv" else profile_chart(*drawn, suffix))
+            output.write(profile_csv(*drawn) if suffix == ".csv" else plot_profile(*drawn, suffix))
     if as_json:
         print_json(result | {"file": out and str(out)})
         return
@@ -103,23 +103,23 @@ def measure(
         print(f"Wrote {out}")
 
 
-def _open(scenario: str, seed: int | None, settings: list[str] | None) -> Any:
-    from halocline._maps.site import Site
-    from halocline._sim.scenario_loader import prepare
+def _load_site(scenario: str, seed: int | None, settings: list[str] | None) -> Any:
+    from halocline._maps.site import MapSite
+    from halocline._sim.scenario_loader import load_scenario
 
-    return Site(prepare(scenario, seed, settings or ()))
+    return MapSite(load_scenario(scenario, seed, settings or ()))
 
 
 def _print_measures(result: dict[str, Any]) -> None:
     points = [
         {
             "Point": f"{number} {point['title'] or ''}",
-            "x (m)": _shown(point["position"][0]),
-            "y (m)": _shown(point["position"][1]),
-            "Latitude": _shown(point["latitude_deg"], ".7f"),
-            "Longitude": _shown(point["longitude_deg"], ".7f"),
-            "Depth (m)": _shown(point["depth"]),
-            "Bed's depth (m)": _shown(point["bed_depth"]) if point["bed_depth"] != point["depth"] else "",
+            "x (m)": _format(point["position"][0]),
+            "y (m)": _format(point["position"][1]),
+            "Latitude": _format(point["latitude_deg"], ".7f"),
+            "Longitude": _format(point["longitude_deg"], ".7f"),
+            "Depth (m)": _format(point["depth"]),
+            "Bed's depth (m)": _format(point["bed_depth"]) if point["bed_depth"] != point["depth"] else "",
             "Bed": {True: "measured", False: "filled in", None: ""}[point["measured"]],
         }
         for number, point in enumerate(result["points"], start=1)
@@ -129,13 +129,13 @@ def _print_measures(result: dict[str, Any]) -> None:
     rows = [
         {
             "Leg": name,
-            "Level (m)": _shown(leg["level_distance"]),
-            "Straight (m)": _shown(leg["straight_distance"]),
-            "Along the bed (m)": _shown(leg["bed_distance"]),
-            "Bearing (°)": _shown(leg.get("bearing_deg"), ".1f"),
-            "Shallowest (m)": _shown(leg["shallowest"]),
-            "Deepest (m)": _shown(leg["deepest"]),
-            "Measured": _shown(leg["measured_share"], ".0%"),
+            "Level (m)": _format(leg["level_distance"]),
+            "Straight (m)": _format(leg["straight_distance"]),
+            "Along the bed (m)": _format(leg["bed_distance"]),
+            "Bearing (°)": _format(leg.get("bearing_deg"), ".1f"),
+            "Shallowest (m)": _format(leg["shallowest"]),
+            "Deepest (m)": _format(leg["deepest"]),
+            "Measured": _format(leg["measured_share"], ".0%"),
         }
         for name, leg in (legs | ({"Total": result["total"]} if len(legs) > 1 else {})).items()
     ]
@@ -144,8 +144,8 @@ def _print_measures(result: dict[str, Any]) -> None:
         _print_rows(rows)
 
 
-def _shown(value: float | None, form: str = ".2f") -> str:
-    return "" if value is None else format(value, form)
+def _format(value: float | None, spec: str = ".2f") -> str:
+    return "" if value is None else format(value, spec)
 
 
 def _print_rows(rows: list[dict[str, str]]) -> None:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, ScenarioArgument, SetOption, conclude, numbered_folder, tell
-from halocline._cli.zed import shield_stdout
+from halocline._cli.common import ForceOption, JsonOption, ScenarioArgument, SetOption, finish, log, numbered_folder
+from halocline._cli.zed import redirect_native_stdout
 from halocline._errors import HaloclineError, InputError
 from halocline._outputs import lock_folder
-from halocline._runner.metrics import describe_spread
+from halocline._runner.metrics import describe_error
 
 if TYPE_CHECKING:
-    from halocline._onboard.pilot import Navigator
+    from halocline._onboard.driver import PilotDriver
 
 _KIND = "navigate command"
 
@@ -31,57 +31,58 @@ def navigate(
     """Run the mission pilot with no simulator: as a ROS 2 node, or over a bag. The scenario is only its briefing."""
     if ros2 == (bag is not None):
         raise InputError("navigate needs either --ros2 or --bag PATH, and not both.")
-    from halocline._bridges.ros.client import Client
-    from halocline._bridges.ros.link import LinkError
+    from halocline._bridges.ros.client import RosClient
     from halocline._bridges.ros.start import check_rclpy
-    from halocline._cli.progress import showing, stopping_on_signals
-    from halocline._onboard.bag_replay import check_bag, replay, timeline_for_bags
-    from halocline._onboard.pilot import Navigator, choose_vehicle
-    from halocline._onboard.ros_node import TYPES, Onboard, timeline_for_nodes
-    from halocline._onboard.summary import debrief
-    from halocline._recording.navigation_log import Logbook, earlier_log
-    from halocline._recording.playback import Bag
-    from halocline._sim.scenario_loader import prepare
-    from halocline._spec.schema import identifier
+    from halocline._bridges.ros.transport import TransportError
+    from halocline._cli.progress import live_status, stop_on_signals
+    from halocline._onboard.driver import PilotDriver, check_bag, choose_vehicle, make_bag_buffer, replay_bag
+    from halocline._onboard.ros_node import MESSAGE_TYPES, PilotNode, make_live_buffer
+    from halocline._onboard.summary import summarise_navigation
+    from halocline._recording.bag import BagReader
+    from halocline._recording.csv_logs import NavigationLog, find_earlier_log
+    from halocline._sim.scenario_loader import load_scenario
+    from halocline._spec.schema import to_identifier
 
     if ros2:
         check_rclpy("record a bag, and use --bag")
     name = Path(scenario).stem
-    with ExitStack() as opened:
+    with ExitStack() as stack:
         if out is not None:
-            opened.enter_context(lock_folder(out, _KIND))
-            earlier_log(out, force)
-        recorded = None if bag is None else opened.enter_context(Bag(bag))
-        prepared = prepare(scenario, None, settings or ())
-        spec = choose_vehicle(prepared.scenario, vehicle, scenario)
-        navigator = Navigator(prepared, spec, scenario, timeline_for_nodes() if ros2 else timeline_for_bags())
-        opened.enter_context(stopping_on_signals(navigator))
+            stack.enter_context(lock_folder(out, _KIND))
+            find_earlier_log(out, force)
+        recorded = None if bag is None else stack.enter_context(BagReader(bag))
+        loaded = load_scenario(scenario, None, settings or ())
+        spec = choose_vehicle(loaded.scenario, vehicle, scenario)
+        navigator = PilotDriver(loaded, spec, scenario, make_live_buffer() if ros2 else make_bag_buffer())
+        stack.enter_context(stop_on_signals(navigator))
         if recorded is not None:
             check_bag(navigator, recorded)
         else:
-            shield_stdout()
+            redirect_native_stdout()
             try:
-                client = opened.enter_context(Client(f"halocline_pilot_{identifier(spec.name)}", TYPES, tell))
-            except LinkError as error:
+                client = stack.enter_context(
+                    RosClient(f"halocline_pilot_{to_identifier(spec.name)}", MESSAGE_TYPES, log)
+                )
+            except TransportError as error:
                 raise HaloclineError(f"ROS 2: {error}") from None
         if out is None:
-            opened.enter_context(lock_folder(out := numbered_folder(Path("runs", f"{name}-navigate")), _KIND))
-        navigator.logbook = logbook = Logbook(out, len(navigator.commands), force)
-        with showing(navigator, _status) as show:
+            stack.enter_context(lock_folder(out := numbered_folder(Path("runs", f"{name}-navigate")), _KIND))
+        navigator.log = nav_log = NavigationLog(out, len(navigator.commands), force)
+        with live_status(navigator, _status) as show:
             if recorded is not None:
-                replay(navigator, recorded, show)
+                replay_bag(navigator, recorded, show)
             else:
-                (onboard := Onboard(navigator, client, tell)).fly(show)
-        navigator.faults += logbook.failures
+                (onboard := PilotNode(navigator, client, log)).spin(show)
+        navigator.faults += nav_log.failures
         about = {"scenario": name, "settings": settings or [], "bag": None if bag is None else str(bag)}
-        summary = debrief(navigator, onboard.offered if recorded is None else recorded.topics, **about)
-        logbook.close(summary)
+        summary = summarise_navigation(navigator, onboard.topics if recorded is None else recorded.topics, **about)
+        nav_log.close(summary)
     for note in summary["notes"]:
-        tell(f"Note: {note}.")
-    conclude(name, summary, None if as_json else _describe(summary, out))
+        log(f"Note: {note}.")
+    finish(name, summary, None if as_json else _describe(summary, out))
 
 
-def _status(navigator: "Navigator") -> str:
+def _status(navigator: "PilotDriver") -> str:
     phase = f" {navigator.pilot.phases[-1][1]}," if navigator.pilot.phases else ""
     place = ", ".join(f"{value:.1f}" for value in navigator.pilot.position)
     return f"t = {navigator.time:6.1f} s   {navigator.vehicle.name}:{phase} at ({place})"
@@ -95,5 +96,5 @@ def _describe(summary: dict[str, Any], out: Path) -> list[str]:
     if summary["position"] and topics:
         lines.append(f"{summary['vehicle']} ends at ({', '.join(f'{each:.2f}' for each in summary['position'])}).")
     if summary["estimate_error"]:
-        lines.append(f"Against ground truth: {describe_spread(summary['estimate_error'])}.")
+        lines.append(f"Against ground truth: {describe_error(summary['estimate_error'])}.")
     return [*lines, f"Output: {out}"]

@@ -15,22 +15,22 @@ from halocline._cli.common import (
     ScenarioArgument,
     SeedOption,
     SetOption,
-    conclude,
-    noting_inputs,
+    finish,
+    log,
     numbered_folder,
     open_in_browser,
     print_json,
-    tell,
+    track_inputs,
 )
-from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_link, shield_stdout
+from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_zed_config, redirect_native_stdout
 from halocline._errors import InputError
 from halocline._outputs import write_errors
 from halocline._recording.run_folder import RunFolder, lock_run_folder
-from halocline._runner.metrics import describe_spread
+from halocline._runner.metrics import describe_error
 from halocline._sim.simulation import core_of
 
 if TYPE_CHECKING:
-    from halocline._console.operator.station import Station
+    from halocline._console.operator.station import OperatorStation
     from halocline._runner.run import Run
 
 
@@ -73,17 +73,16 @@ def run(
     _check_options("console", console, port=console_port)
     web: dict[str, Any] = {"port": rosbridge_port, "address": rosbridge_address, "dialect": rosbridge_dialect}
     _check_options("rosbridge", rosbridge, **web, origin=rosbridge_origin or None, join=rosbridge_join)
-    link = make_link(zed_port, zed_library, zed_codes)
-    from halocline._bridges.ardupilot.start import open_for as open_ardupilot
+    zed_config = make_zed_config(zed_port, zed_library, zed_codes)
+    from halocline._bridges.ardupilot.start import make_bridge as make_ardupilot
     from halocline._bridges.base import Bridge
     from halocline._bridges.ros import start as ros
-    from halocline._bridges.zed.bridge import ZedBridge
-    from halocline._bridges.zed.cameras import find_cameras
-    from halocline._cli.progress import showing_progress, stopping_on_signals, telling_of_compilation
+    from halocline._bridges.zed.bridge import ZedBridge, find_cameras
+    from halocline._cli.progress import log_compilation, run_status, stop_on_signals
     from halocline._device import get_device, kernels_are_cached
-    from halocline._report.run_outputs import Recording, describe_reduced_rates
+    from halocline._report.run_outputs import RunOutputs, describe_reduced_rates
     from halocline._runner.run import Run
-    from halocline._sim.scenario_loader import prepare
+    from halocline._sim.scenario_loader import load_scenario
     from halocline._sim.simulation import Simulation
 
     if ros2:
@@ -91,65 +90,67 @@ def run(
     name = Path(scenario).stem
     found, first_time = get_device(device), not kernels_are_cached()
 
-    def bridges_for(sim: Simulation, join: str | None, say: Callable[[str], None]) -> list[Bridge]:
-        cameras = find_cameras(core_of(sim).scenario, scenario, link.port) if zed else []
-        bridges: list[Bridge] = [ZedBridge(sim, cameras, link, say)] if zed else []
-        bridges += [ros.open_for(sim, say)] if ros2 else []
+    def make_bridges(sim: Simulation, join: str | None, on_log: Callable[[str], None]) -> list[Bridge]:
+        cameras = find_cameras(core_of(sim).scenario, scenario, zed_config.port) if zed else []
+        bridges: list[Bridge] = [ZedBridge(sim, cameras, zed_config, on_log)] if zed else []
+        bridges += [ros.make_bridge(sim, on_log)] if ros2 else []
         if join != rosbridge_join and join is not None:
-            bridges.append(ros.open_rosbridge(sim, say, dialect=rosbridge_dialect, join=join))
+            bridges.append(ros.make_rosbridge(sim, on_log, dialect=rosbridge_dialect, join=join))
         elif rosbridge and join == rosbridge_join:
-            bridges.append(ros.open_rosbridge(sim, say, **web, origins=rosbridge_origin or (), join=join))
-        bridges += [open_ardupilot(sim, say, ardupilot_port, ardupilot_address)] if ardupilot else []
+            bridges.append(ros.make_rosbridge(sim, on_log, **web, origins=rosbridge_origin or (), join=join))
+        bridges += [make_ardupilot(sim, on_log, ardupilot_port, ardupilot_address)] if ardupilot else []
         if zed or ros2:
-            shield_stdout()
+            redirect_native_stdout()
         return bridges
 
-    with ExitStack() as held:
-        folders, inputs = _Folders(out, force, held), held.enter_context(noting_inputs())
+    with ExitStack() as stack:
+        folders, inputs = _RunFolders(out, force, stack), stack.enter_context(track_inputs())
 
         @contextmanager
-        def recording(session: "Run", name: str, settings: Sequence[str]) -> Iterator[Recording]:
+        def recording(session: "Run", name: str, settings: Sequence[str]) -> Iterator[RunOutputs]:
             with folders.next(name) as folder:
-                started = Recording(folder, name, settings, inputs())
+                started = RunOutputs(folder, name, settings, inputs())
                 with write_errors(folder.path):
                     started.begin(session)
                 if note := describe_reduced_rates(session):
-                    tell(note)
+                    log(note)
                 yield started
 
         if console:
-            from halocline._console.operator.scenario_menu import Recipe
-            from halocline._console.operator.station import Station, Terminal
+            from halocline._console.operator.scenario_menu import ScenarioArgs
+            from halocline._console.operator.station import CliCallbacks, OperatorStation
 
-            terminal = Terminal(tell, bridges_for, recording, showing_progress)
-            station = Station(Recipe(scenario, seed, tuple(settings or ())), found, console_port, terminal)
-            return _operate(station, duration, rosbridge_join, as_json)
-        with telling_of_compilation() as announce:
-            sim = Simulation(prepare(scenario, seed, settings or ()), 1, found)
-            session = Run(sim, duration, realtime, bridges_for(sim, rosbridge_join, tell))
+            terminal = CliCallbacks(log, make_bridges, recording, run_status)
+            station = OperatorStation(
+                ScenarioArgs(scenario, seed, tuple(settings or ())), found, console_port, terminal
+            )
+            return _serve_console(station, duration, rosbridge_join, as_json)
+        with log_compilation() as announce:
+            sim = Simulation(load_scenario(scenario, seed, settings or ()), 1, found)
+            session = Run(sim, duration, realtime, make_bridges(sim, rosbridge_join, log))
             if first_time:
                 announce()
             session.warm_up()
-        _tell_of_idle_vehicles(session, ros2 or rosbridge, ardupilot)
-        with stopping_on_signals(session), recording(session, name, settings or ()) as started:
-            with session.connected(), showing_progress(session) as show:
+        _warn_of_idle_vehicles(session, ros2 or rosbridge, ardupilot)
+        with stop_on_signals(session), recording(session, name, settings or ()) as started:
+            with session.connected(), run_status(session) as show:
                 session.play(session.recorder, show)
             summary = started.finish(session)
-    conclude(name, summary, None if as_json else _describe(summary, started.folder.path))
+    finish(name, summary, None if as_json else _describe(summary, started.folder.path))
 
 
-class _Folders:
+class _RunFolders:
     """Run folders. The first run has `--out`, locked from the start, and the console's later ones DIR-2 and so on."""
 
-    def __init__(self, out: Path | None, force: bool, held: ExitStack) -> None:
-        self._out, self._held = out, held.enter_context(ExitStack())
-        self._first = None if out is None else self._held.enter_context(lock_run_folder(out, force))
+    def __init__(self, out: Path | None, force: bool, stack: ExitStack) -> None:
+        self._out, self._stack = out, stack.enter_context(ExitStack())
+        self._first = None if out is None else self._stack.enter_context(lock_run_folder(out, force))
 
     @contextmanager
     def next(self, name: str) -> Iterator[RunFolder]:
         folder, self._first = self._first, None
-        with self._held:
-            yield folder or self._held.enter_context(lock_run_folder(self._new(name), force=False))
+        with self._stack:
+            yield folder or self._stack.enter_context(lock_run_folder(self._new(name), force=False))
 
     def _new(self, name: str) -> Path:
         if self._out is None:
@@ -157,33 +158,33 @@ class _Folders:
         return numbered_folder(self._out if self._out.name not in ("", "..") else self._out.resolve(), 2)
 
 
-def _tell_of_idle_vehicles(session: "Run", ros: bool, ardupilot: bool) -> None:
+def _warn_of_idle_vehicles(session: "Run", ros: bool, ardupilot: bool) -> None:
     links = {"ros": ("--ros2 or --rosbridge", ros), "ardupilot": ("--ardupilot", ardupilot)}
-    for seat in session.seats:
-        flag, linked = links.get(seat.flown_by, ("", seat.flown_by == "none" and (ros or ardupilot)))
+    for slot in session.slots:
+        flag, linked = links.get(slot.pilot_type, ("", slot.pilot_type == "none" and (ros or ardupilot)))
         if flag and not linked:
-            tell(f'Nothing flies "{seat.vehicle.name}", whose pilot is {seat.flown_by}. To have it flown, add {flag}.')
-        elif seat.standings and seat.pilot is None and not linked:
-            tell(f'Nothing flies "{seat.vehicle.name}", which has tasks. To have it flown, give it pilot: mission.')
+            log(f'Nothing flies "{slot.vehicle.name}", whose pilot is {slot.pilot_type}. To have it flown, add {flag}.')
+        elif slot.statuses and slot.pilot is None and not linked:
+            log(f'Nothing flies "{slot.vehicle.name}", which has tasks. To have it flown, give it pilot: mission.')
     if session.end_time == float("inf"):
-        tell("There is no task and no --duration, so this goes on until Ctrl-C.")
+        log("There is no task and no --duration, so this goes on until Ctrl-C.")
 
 
-def _operate(station: "Station", duration: float | None, join: str | None, as_json: bool) -> None:
+def _serve_console(station: "OperatorStation", duration: float | None, join: str | None, as_json: bool) -> None:
     """Serve missions until Ctrl-C or, with a duration, until one ends. The status is the last one's."""
-    from halocline._cli.progress import stopping_on_signals
+    from halocline._cli.progress import stop_on_signals
 
     last = None
-    with stopping_on_signals(station), station.serving(duration, join) as flights:
-        tell(f"The console is at {station.url} and waits for Start. Ctrl-C ends it.")
+    with stop_on_signals(station), station.serving(duration, join) as missions:
+        log(f"The console is at {station.url} and waits for Start. Ctrl-C ends it.")
         open_in_browser(station.url)
-        for last in flights:
+        for last in missions:
             if not as_json:
                 print("\n".join(_describe(last.summary, last.folder)), flush=True)
             if duration is not None and last.summary["stopped_by"] != "operator":
                 break
     if last is not None:
-        conclude(last.name, last.summary, None if as_json else [])
+        finish(last.name, last.summary, None if as_json else [])
     elif as_json:
         print_json({})
 
@@ -198,9 +199,9 @@ def _describe_vehicle(name: str, entry: dict[str, Any]) -> str:
     parts = [f"{entry['tasks_done']} of {entry['tasks']} tasks"]
     parts[0] += "" if entry["time"] is None else f" in {entry['time']:.1f} s"
     for key, title in {"cross_track": "cross-track", "estimate_error": "estimate error"}.items():
-        parts += [f"{title} {describe_spread(entry[key])}"] if entry[key] else []
+        parts += [f"{title} {describe_error(entry[key])}"] if entry[key] else []
     if transect := entry.get("transect"):
-        parts.append(f"transect {transect['length']:.0f} m, off altitude {describe_spread(transect['altitude_error'])}")
+        parts.append(f"transect {transect['length']:.0f} m, off altitude {describe_error(transect['altitude_error'])}")
     return f"{name}: {'; '.join(parts)}; {entry['energy_wh']:.2f} Wh; {entry['collisions']} collision(s)."
 
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, print_json, print_table, tell
+from halocline._cli.common import ForceOption, JsonOption, log, print_json, print_table
 
-_PATIENCE = 3.0
+_LOG_DELAY = 3.0
 """Steps are logged only after this long, so that a quick refusal is the only line [s]."""
 
 
@@ -46,12 +46,12 @@ def survey(
     as_json: JsonOption = False,
 ) -> None:
     """Make a world from soundings or a grid of heights, with true distances and its gaps marked."""
-    from halocline._importers.survey.options import LOCAL, Decimal, MeshKind, Options, Sense, Unit
-    from halocline._spec.schema import Length, Place, Within, parse
+    from halocline._importers.survey.soundings import LOCAL, Decimal, MeshKind, SurveyOptions, Unit, ZSense
+    from halocline._spec.schema import ConfigPath, Length, Within, parse
 
-    place = Place("import survey")
+    place = ConfigPath("import survey")
 
-    def several(kind: Any, text: str | None, option: str, count: int | None = None) -> Any:
+    def parse_list(kind: Any, text: str | None, option: str, count: int | None = None) -> Any:
         if text is None:
             return None
         parts = [part.strip() for part in text.split(",")]
@@ -59,17 +59,17 @@ def survey(
             (place / option).fail(f"takes {count} values with commas between them, not {len(parts)}.")
         return tuple(parse(kind, part, place / option) for part in parts)
 
-    options = Options(
+    options = SurveyOptions(
         crs=LOCAL if crs is not None and crs.strip().lower() == LOCAL else crs,
-        z=parse(Sense | None, z, place / "--z"),
-        columns=several(str, columns, "--columns", 3),
+        z=parse(ZSense | None, z, place / "--z"),
+        columns=parse_list(str, columns, "--columns", 3),
         layer=layer,
         z_units=parse(Unit | None, z_units, place / "--z-units"),
         xy_units=parse(Unit | None, xy_units, place / "--xy-units"),
         decimal=parse(Decimal | None, decimal, place / "--decimal"),
-        no_data=() if no_data is not None and no_data.lower() == "none" else several(float, no_data, "--no-data"),
-        classes=several(Annotated[int, Within(0, 255)], classes, "--classes"),
-        crop=several(float, crop, "--crop", 4),
+        no_data=() if no_data is not None and no_data.lower() == "none" else parse_list(float, no_data, "--no-data"),
+        classes=parse_list(Annotated[int, Within(0, 255)], classes, "--classes"),
+        crop=parse_list(float, crop, "--crop", 4),
         keep_outliers=keep_outliers,
         water_level=parse(Annotated[float, Within(-1e4, 1e4)], water_level, place / "--water-level"),
         cell=parse(Length | None, cell, place / "--cell"),
@@ -81,10 +81,10 @@ def survey(
     )
     from halocline._importers.survey.survey import import_survey
 
-    due = time.monotonic() + _PATIENCE
-    done = import_survey(file, out, options, lambda step: tell(step) if time.monotonic() > due else None)
+    due = time.monotonic() + _LOG_DELAY
+    done = import_survey(file, out, options, lambda step: log(step) if time.monotonic() > due else None)
     for note in done["notes"]:
-        tell(f"{file}: {note}")
+        log(f"{file}: {note}")
     if as_json:
         print_json(done)
     else:

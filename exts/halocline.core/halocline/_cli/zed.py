@@ -16,17 +16,17 @@ from halocline._cli.common import (
     ScenarioArgument,
     SeedOption,
     SetOption,
+    log,
     print_json,
     print_table,
-    tell,
 )
 from halocline._errors import InputError
 
 if TYPE_CHECKING:
-    from halocline._bridges.zed.cameras import ZedCamera
-    from halocline._bridges.zed.sdk import Sdk
-    from halocline._bridges.zed.streamer import Link
-    from halocline._sensors.zed import StereoReading
+    from halocline._bridges.zed.bridge import ZedCamera
+    from halocline._bridges.zed.sdk import ZedSdk
+    from halocline._bridges.zed.streamer import ZedConfig
+    from halocline._sensors.camera import StereoReading
 
 
 class Codes(StrEnum):
@@ -61,15 +61,15 @@ CodesOption = Annotated[
 app = typer.Typer(rich_markup_mode=None, help="Check a simulated ZED 2i before the ZED SDK trusts it.")
 
 
-def make_link(port: int | None, library: Path | None = None, codes: Codes | None = None) -> "Link":
-    from halocline._bridges.zed.streamer import DEFAULT_PORT, Link, check_ports
+def make_zed_config(port: int | None, library: Path | None = None, codes: Codes | None = None) -> "ZedConfig":
+    from halocline._bridges.zed.streamer import DEFAULT_PORT, ZedConfig, check_ports
 
-    link = Link(DEFAULT_PORT if port is None else port, library, (codes or Codes.auto).value)
-    check_ports(link.port)
-    return link
+    config = ZedConfig(DEFAULT_PORT if port is None else port, library, (codes or Codes.auto).value)
+    check_ports(config.port)
+    return config
 
 
-def shield_stdout() -> None:
+def redirect_native_stdout() -> None:
     """From now on, what native libraries print goes to standard error, where it cannot corrupt --json."""
     sys.stdout.flush()
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
@@ -81,21 +81,20 @@ def check(
     scenario: ScenarioArgument, settings: SetOption = None, zed_port: PortOption = None, as_json: JsonOption = False
 ) -> None:
     """Measure each ZED's rig as it stands in the stage, against the calibration that the SDK assumes."""
-    link = make_link(zed_port)
-    from halocline._bridges.zed.calibration import measure_rig, refusal
-    from halocline._bridges.zed.cameras import find_cameras
-    from halocline._bridges.zed.wrapper import launch_line
-    from halocline._sim.scenario_loader import prepare
+    config = make_zed_config(zed_port)
+    from halocline._bridges.zed.bridge import find_cameras, launch_command
+    from halocline._bridges.zed.calibration import find_rig_fault, measure_rig
+    from halocline._sim.scenario_loader import load_scenario
 
-    cameras = find_cameras(prepare(scenario, None, settings or ()).scenario, scenario, link.port)
+    cameras = find_cameras(load_scenario(scenario, None, settings or ()).scenario, scenario, config.port)
     results: list[dict[str, Any]] = []
     for camera in cameras:
-        rows, reason = measure_rig(camera.rig), refusal(camera.rig)
-        launch = None if reason else launch_line(camera.ros_name, camera.port)
+        rows, reason = measure_rig(camera.rig), find_rig_fault(camera.rig)
+        launch = None if reason else launch_command(camera.ros_name, camera.port)
         keys = ("name", "value", "expected", "tolerance", "unit", "ok")
         measurements = [{key: getattr(row, key) for key in keys} for row in rows]
         results.append(
-            _about(camera) | {"ok": not reason, "fault": reason, "measurements": measurements, "launch": launch}
+            _camera_info(camera) | {"ok": not reason, "fault": reason, "measurements": measurements, "launch": launch}
         )
         if not as_json:
             print(_heading(camera))
@@ -106,7 +105,7 @@ def check(
             print_table([("", "Measured", "Assumed", "Tolerance", ""), *cells])
             if launch:
                 print(f"The rig is right. Stream it with `halocline run --zed`, and receive it with:\n  {launch}")
-    _conclude(scenario, results, [each["fault"] for each in results], as_json)
+    _print_outcome(scenario, results, [each["fault"] for each in results], as_json)
 
 
 @app.command("probe")
@@ -130,37 +129,41 @@ def probe(
     """Compare stereo depth with the truth at five pixels of each ZED's first frame, and name the fault."""
     if not 0 < timeout <= 1e5:
         raise InputError(f"--timeout must be above 0 and at most 1e5 seconds, not {timeout:g}.")
-    link = make_link(zed_port, zed_library, zed_codes)
-    from halocline._bridges.zed.cameras import find_cameras
-    from halocline._bridges.zed.sdk import Sdk
+    config = make_zed_config(zed_port, zed_library, zed_codes)
+    from halocline._bridges.zed.bridge import find_cameras
+    from halocline._bridges.zed.sdk import ZedSdk
     from halocline._device import get_device, kernels_are_cached
-    from halocline._sim.scenario_loader import prepare
+    from halocline._sim.scenario_loader import load_scenario
     from halocline._sim.simulation import Simulation
 
-    found, first_time, prepared = get_device(device), not kernels_are_cached(), prepare(scenario, seed, settings or ())
-    cameras = find_cameras(prepared.scenario, scenario, link.port)
-    shield_stdout()
-    sdk = _usable(Sdk(link, python or sys.executable, timeout), matcher, named=bool(python or zed_library))
-    sim = Simulation(prepared, 1, found)
+    found, first_time, loaded = (
+        get_device(device),
+        not kernels_are_cached(),
+        load_scenario(scenario, seed, settings or ()),
+    )
+    cameras = find_cameras(loaded.scenario, scenario, config.port)
+    redirect_native_stdout()
+    sdk = _choose_sdk(ZedSdk(config, python or sys.executable, timeout), matcher, named=bool(python or zed_library))
+    sim = Simulation(loaded, 1, found)
     if first_time:
-        tell(COMPILING)
+        log(COMPILING)
     results = []
     for camera in cameras:
         results.append(_probe(camera, sim.vehicles[camera.vehicle].sensors[camera.sensor].read(), sdk))
         if not as_json:
             _print_probe(camera, results[-1])
-    _conclude(scenario, results, [None if each["ok"] else _failure(each) for each in results], as_json)
+    _print_outcome(scenario, results, [None if each["ok"] else _describe_failure(each) for each in results], as_json)
 
 
-def _failure(result: dict[str, Any]) -> str:
+def _describe_failure(result: dict[str, Any]) -> str:
     fault = result["rig_fault"]
     return f"{result['message']} {f'On the stage, {fault}' if fault else 'The rig on the stage is right.'}"
 
 
-def _usable(sdk: "Sdk", matcher: Matcher, named: bool) -> "Sdk | None":
+def _choose_sdk(sdk: "ZedSdk", matcher: Matcher, named: bool) -> "ZedSdk | None":
     """The SDK, or None for OpenCV. There is no fallback from an SDK that the user has named."""
     from halocline._bridges.zed.library import ZedError
-    from halocline._resources import optional
+    from halocline._resources import import_optional
 
     if matcher != Matcher.opencv:
         try:
@@ -169,34 +172,32 @@ def _usable(sdk: "Sdk", matcher: Matcher, named: bool) -> "Sdk | None":
         except ZedError as error:
             if matcher == Matcher.sdk or named:
                 raise ZedError(f"The ZED SDK cannot be used: {error}") from None
-            tell(f"OpenCV's matcher stands in for the ZED SDK, since {error}")
-    optional("cv2", "stereo")
+            log(f"OpenCV's matcher stands in for the ZED SDK, since {error}")
+    import_optional("cv2", "stereo")
     return None
 
 
-def _probe(camera: "ZedCamera", reading: "StereoReading", sdk: "Sdk | None") -> dict[str, Any]:
-    from halocline._bridges.zed.calibration import refusal
-    from halocline._bridges.zed.diagnosis import diagnose
+def _probe(camera: "ZedCamera", reading: "StereoReading", sdk: "ZedSdk | None") -> dict[str, Any]:
+    from halocline._bridges.zed.calibration import find_rig_fault
     from halocline._bridges.zed.library import ZedError
-    from halocline._bridges.zed.matcher import match
-    from halocline._bridges.zed.probe import choose_pixels
+    from halocline._bridges.zed.probe import choose_pixels, compute_stereo_depth, diagnose
 
     rig, calibration = camera.rig, None
     if sdk is None:
-        measured = match(reading.left.rgb[0], reading.right.rgb[0], rig.mode)
+        measured = compute_stereo_depth(reading.left.rgb[0], reading.right.rgb[0], rig.mode)
     else:
-        tell(f"Streaming {camera} to the ZED SDK on port {camera.port}.")
+        log(f"Streaming {camera} to the ZED SDK on port {camera.port}.")
         try:
-            measured, calibration = replace(sdk, link=replace(sdk.link, port=camera.port)).depth(reading, rig.mode)
+            measured, calibration = replace(sdk, config=replace(sdk.config, port=camera.port)).depth(reading, rig.mode)
         except ZedError as error:
             raise ZedError(f"ZED {camera} cannot be probed: {error} --matcher opencv needs no SDK.") from None
     pixels = choose_pixels(reading, rig, measured)
     diagnosis = diagnose(pixels, rig.mode)
-    return _about(camera) | {
+    return _camera_info(camera) | {
         "ok": diagnosis.verdict == "agrees",
         "matcher": "opencv" if sdk is None else "sdk",
         **asdict(diagnosis),
-        "rig_fault": refusal(rig),
+        "rig_fault": find_rig_fault(rig),
         "pixels": [asdict(pixel) for pixel in pixels],
         "sdk_calibration": calibration,
     }
@@ -218,7 +219,7 @@ def _print_probe(camera: "ZedCamera", result: dict[str, Any]) -> None:
         print(result["message"] + (" Still, `halocline zed check` refuses this rig." if result["rig_fault"] else ""))
 
 
-def _about(camera: "ZedCamera") -> dict[str, Any]:
+def _camera_info(camera: "ZedCamera") -> dict[str, Any]:
     return {"camera": str(camera), **asdict(camera.rig.mode), "port": camera.port}
 
 
@@ -227,12 +228,12 @@ def _heading(camera: "ZedCamera") -> str:
     return f"{camera}: {mode.resolution} ({mode.width} x {mode.height}), {mode.lens} lens"
 
 
-def _conclude(scenario: str, results: list[dict[str, Any]], faults: list[str | None], as_json: bool) -> None:
+def _print_outcome(scenario: str, results: list[dict[str, Any]], faults: list[str | None], as_json: bool) -> None:
     if as_json:
         print_json({"ok": not any(faults), "cameras": results})
     sys.stdout.flush()
     for result, fault in zip(results, faults, strict=True):
         if fault:
-            tell(f"{scenario}: {result['camera']}: {fault}")
+            log(f"{scenario}: {result['camera']}: {fault}")
     if any(faults):
         raise typer.Exit(1)

@@ -16,14 +16,14 @@ from websockets.asyncio.server import ServerConnection, serve
 from websockets.datastructures import Headers
 from websockets.http11 import Response
 
-from halocline._bridges.ros.rosbridge.threaded import QUIET
+from halocline._bridges.ros.rosbridge.threaded import NULL_LOGGER
 from halocline._console.bundler import Files
 from halocline._errors import InputError
 
 DEFAULT_PORT = 8090
-LARGEST_MESSAGE = 4096
+MAX_MESSAGE_BYTES = 4096
 """Maximum size of a client's message [bytes]."""
-_TYPES = {
+_CONTENT_TYPES = {
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
     ".css": "text/css; charset=utf-8",
@@ -32,7 +32,7 @@ _TYPES = {
     ".png": "image/png",
     ".jpg": "image/jpeg",
 }
-_GUARDS = {
+_SECURITY_HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
@@ -56,8 +56,8 @@ def _listen(port: int | None, option: str) -> socket.socket:
         ) from None
 
 
-def _reply(status: HTTPStatus, body: bytes, kind: str = _TYPES[".txt"]) -> Response:
-    headers = Headers({**_GUARDS, "Content-Type": kind, "Content-Length": str(len(body))})
+def _reply(status: HTTPStatus, body: bytes, kind: str = _CONTENT_TYPES[".txt"]) -> Response:
+    headers = Headers({**_SECURITY_HEADERS, "Content-Type": kind, "Content-Length": str(len(body))})
     return Response(status.value, status.phrase, headers, body)
 
 
@@ -67,8 +67,10 @@ class WebServer:
     `on_connect` is called with each connection to /socket, on the server's own thread.
     """
 
-    def __init__(self, port: int | None, option: str, attend: Callable[[Any], Awaitable[None]] | None = None) -> None:
-        self._listener, self._attend = _listen(port, option), attend
+    def __init__(
+        self, port: int | None, option: str, on_connect: Callable[[Any], Awaitable[None]] | None = None
+    ) -> None:
+        self._listener, self._on_connect = _listen(port, option), on_connect
         self.files: Files = {}
         port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}/"
@@ -97,18 +99,18 @@ class WebServer:
                 transports.add(transport)
                 super().connection_made(transport)
 
-        async def attend(connection: Any) -> None:
-            assert self._attend is not None
-            await self._attend(connection)
+        async def handle(connection: Any) -> None:
+            assert self._on_connect is not None
+            await self._on_connect(connection)
 
         server = await serve(
-            attend,
+            handle,
             sock=self._listener,
             create_connection=Connection,
-            process_request=self._answer,
+            process_request=self._handle_request,
             compression=None,
-            logger=QUIET,
-            max_size=LARGEST_MESSAGE,
+            logger=NULL_LOGGER,
+            max_size=MAX_MESSAGE_BYTES,
             # A file is sent within the handshake's time, and a busy browser takes a large scene slowly.
             open_timeout=120,
             close_timeout=60,
@@ -121,7 +123,7 @@ class WebServer:
         for transport in list(transports):
             transport.abort()
 
-    def _answer(self, _: Any, request: Any) -> Response | None:
+    def _handle_request(self, _: Any, request: Any) -> Response | None:
         # The Host header is checked against DNS rebinding: another site's name can be made to resolve to loopback.
         hosts, origins = request.headers.get_all("Host"), request.headers.get_all("Origin")
         if len(hosts) != 1 or hosts[0].lower() not in self._hosts:
@@ -129,8 +131,8 @@ class WebServer:
         if any(origin.lower() not in {f"http://{host}" for host in self._hosts} for origin in origins):
             return _reply(HTTPStatus.FORBIDDEN, b"This origin is not allowed.\n")
         name = unquote(request.path.partition("?")[0]).removeprefix("/") or "index.html"
-        if name == "socket" and self._attend is not None:
+        if name == "socket" and self._on_connect is not None:
             return None
         if (body := self.files.get(name)) is None:
             return _reply(HTTPStatus.NOT_FOUND, b"There is no such file.\n")
-        return _reply(HTTPStatus.OK, body, _TYPES.get(PurePosixPath(name).suffix, "application/octet-stream"))
+        return _reply(HTTPStatus.OK, body, _CONTENT_TYPES.get(PurePosixPath(name).suffix, "application/octet-stream"))

@@ -8,28 +8,28 @@ from pathlib import Path
 
 from halocline import __version__
 from halocline._console.bundler import Files, page_files
-from halocline._console.scene.packing import scene_files
+from halocline._console.scene.packing import pack_scene
 from halocline._device import get_device
 from halocline._errors import InputError
 from halocline._outputs import OutputLock, Signature, check_not_inputs, checksum, listed_in, own_files, write_errors
-from halocline._sim.scenario_loader import prepare
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation
 from halocline._spec.files import FORMAT_VERSION
 
 MANIFEST = "twin.json"
-_OURS = re.compile(r"index\.html|app\.js|scene\.js|style\.css|icon\.svg|three-license\.txt|photo-\d+\.jpg|twin\.json")
-_LARGEST_MANIFEST = 10_000_000
+_FILES = re.compile(r"index\.html|app\.js|scene\.js|style\.css|icon\.svg|three-license\.txt|photo-\d+\.jpg|twin\.json")
+_MAX_MANIFEST_BYTES = 10_000_000
 
 
-def twin_files(scenario: str, seed: int | None, settings: Sequence[str], tell: Callable[[str], None]) -> Files:
-    prepared, page = prepare(scenario, seed, settings), page_files("twin")
-    tell("Packing the world for the browser")
-    return page | scene_files(Simulation(prepared, 1, get_device("cpu")), twin=True, title=Path(scenario).stem)
+def build_twin(scenario: str, seed: int | None, settings: Sequence[str], log: Callable[[str], None]) -> Files:
+    loaded, page = load_scenario(scenario, seed, settings), page_files("twin")
+    log("Packing the world for the browser")
+    return page | pack_scene(Simulation(loaded, 1, get_device("cpu")), twin=True, title=Path(scenario).stem)
 
 
 def check_site(folder: Path, force: bool) -> list[Path]:
     """The files of an earlier export, which may be replaced. Nothing else in the folder ever is."""
-    names = sorted(each.name for each in folder.iterdir() if _OURS.fullmatch(each.name.lower()))
+    names = sorted(each.name for each in folder.iterdir() if _FILES.fullmatch(each.name.lower()))
     found = own_files(folder, dict.fromkeys(names, _signature(folder)), "export")
     if found and not force:
         raise InputError(f"{folder}: already holds a site. Choose another --out, or add --force to replace it.")
@@ -39,7 +39,7 @@ def check_site(folder: Path, force: bool) -> list[Path]:
 def _signature(folder: Path) -> Signature:
     """Recognise an export's files by its manifest. Manifests of release 0.1.0 have no checksums."""
     with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
-        if (path := folder / MANIFEST).is_file() and path.stat().st_size <= _LARGEST_MANIFEST:
+        if (path := folder / MANIFEST).is_file() and path.stat().st_size <= _MAX_MANIFEST_BYTES:
             manifest = json.loads(path.read_bytes())
             listed = {*manifest["files"]} if "halocline" in manifest else set()
             is_intact = listed_in(manifest["crc32"]) if "crc32" in manifest else lambda _: True

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from halocline._datasets.domain_randomization import LAMPS, Conditions
+from halocline._datasets.domain_randomization import LAMPS, ViewConditions
 from halocline._frames import Array, quat_from_matrix
-from halocline._raycast.animated import Poses
-from halocline._raycast.scene import Bodies
-from halocline._sensors.camera import balance_gains, daylight_white, picture_white
-from halocline._sensors.render.pipeline import Ambience, Exposure, Lens, Shot
-from halocline._sensors.render.relight import DryPicture
+from halocline._raycast.animated import AnimalPoses
+from halocline._raycast.scene import BodyPoses
+from halocline._sensors.camera import balance_gains, meter_daylight, meter_image
+from halocline._sensors.render.pipeline import CameraView, FrameRenderer, Lens, RenderEnvironment
+from halocline._sensors.render.relight import DryImage
 from halocline._sim.vehicle import NO_BODY
 
 MAX_RANGE = 500.0
-_GLANCE = 48
+_PREVIEW = 48
 """The width of the small preview image, used to judge a view and for auto-exposure [px]."""
 _PORT_RADIUS = 0.03
-_HIGHLIGHTS, _MOST_HOLDING_BACK = 0.015, 5.0
+_HIGHLIGHT_FRACTION, _MAX_UNDEREXPOSURE = 0.015, 5.0
 
 
 @dataclass(frozen=True)
-class Truth:
+class FrameTruth:
     """Per-pixel ground truth, as in a camera's reading, each of shape (height, width)."""
 
     lens: Lens
@@ -34,12 +34,12 @@ class Truth:
     instances: NDArray[np.int32]
     distinct: NDArray[np.bool_]
     """Whether the pixel is distinguishable from open water."""
-    develop: Callable[[], NDArray[np.uint8]]
+    tonemap: Callable[[], NDArray[np.uint8]]
 
     @cached_property
-    def plain(self) -> NDArray[np.int16]:
+    def clean_rgb(self) -> NDArray[np.int16]:
         """The image without noise or shimmer, shape (height, width, 3)."""
-        return self.develop()[0].astype(np.int16)
+        return self.tonemap()[0].astype(np.int16)
 
     @cached_property
     def rays(self) -> Array:
@@ -49,10 +49,10 @@ class Truth:
 
 
 @dataclass(frozen=True)
-class Moment:
+class CameraState:
     """The left camera's pose and conditions at one instant, with its cached renders."""
 
-    conditions: Conditions
+    conditions: ViewConditions
     position: Array
     rotation: Array
     """From the camera frame, which looks along +x with z up, to the world frame."""
@@ -60,11 +60,11 @@ class Moment:
     elapsed: float = 0.0
     """Time since the view's first frame [s]."""
     key: int = 0
-    """The noise seed of `picture`."""
+    """The noise seed of `image`."""
 
     @property
     def time(self) -> float:
-        return self.conditions.start + self.elapsed
+        return self.conditions.start_time + self.elapsed
 
     @property
     def white_balance(self) -> float:
@@ -72,19 +72,19 @@ class Moment:
         return 0.0 if self.lit else self.conditions.white_balance
 
     @cached_property
-    def animals(self) -> Poses | None:
+    def animals(self) -> AnimalPoses | None:
         return self.conditions.scene.animals_at(self.elapsed)
 
     @property
-    def bodies(self) -> Bodies:
-        motions = self.conditions.scene.motions
-        return Bodies(motions["origin"], motions["orientation"], NO_BODY)
+    def bodies(self) -> BodyPoses:
+        states = self.conditions.scene.body_states
+        return BodyPoses(states["origin"], states["orientation"], NO_BODY)
 
     @property
-    def motion(self) -> NDArray[Any]:
+    def body_state(self) -> NDArray[Any]:
         """The pose as a `BodyState`, shape (1,)."""
         scene = self.conditions.scene
-        own = np.zeros(1, scene.motions.dtype)
+        own = np.zeros(1, scene.body_states.dtype)
         own["position"] = own["origin"] = self.position - scene.core.scene.origin
         own["orientation"] = quat_from_matrix(self.rotation)
         return own
@@ -94,62 +94,68 @@ class Moment:
         return self.position - self.rotation[:, 1] * self.conditions.scene.settings.camera.baseline
 
     @cached_property
-    def _wet_glance(self) -> tuple[Array, Truth]:
-        return self._glance(clear=False)
+    def _wet_preview(self) -> tuple[Array, FrameTruth]:
+        return self._preview(clear=False)
 
     @property
-    def glance(self) -> Truth:
-        return self._wet_glance[1]
+    def preview(self) -> FrameTruth:
+        return self._wet_preview[1]
 
     @cached_property
-    def picture(self) -> tuple[NDArray[np.uint8], Truth]:
+    def image(self) -> tuple[NDArray[np.uint8], FrameTruth]:
         """The left image from the built-in renderer. A viewpoint is judged by the same image that its frame gets."""
-        return self.photograph(self.key)
+        return self.capture(self.key)
 
-    def photograph(
-        self, key: int, right: bool = False, clear: bool = False, picture: DryPicture | None = None
-    ) -> tuple[NDArray[np.uint8], Truth]:
-        """`key` seeds the noise, which a `clear` image lacks. `picture` is an external renderer's image of that eye."""
+    def capture(
+        self, key: int, right: bool = False, clear: bool = False, image: DryImage | None = None
+    ) -> tuple[NDArray[np.uint8], FrameTruth]:
+        """Render one eye. `key` seeds the noise, which a `clear` image lacks. `image` is an external renderer's."""
         conditions, camera = self.conditions, self.conditions.scene.settings.camera
-        white = (self._glance(clear=True) if clear else self._wet_glance)[0] / conditions.exposure
-        samples = 3 if camera.antialias and picture is None else 1
-        shot = replace(self._shot(conditions.lens, white, right), key=key, samples=samples)
-        film = self._exposed(shot, clear, picture)
+        white = (self._preview(clear=True) if clear else self._wet_preview)[0] / conditions.exposure
+        samples = 3 if camera.antialias and image is None else 1
+        view = replace(self._view(conditions.lens, white, right), key=key, samples=samples)
+        renderer = self._render(view, clear, image)
         gains = balance_gains(conditions.wet.lighting.optics, self.position[None], 0 if clear else self.white_balance)
-        return film.develop(0.0 if clear else camera.noise, gains)[0], self._truth(film, conditions.lens, gains)
+        return renderer.tonemap(0.0 if clear else camera.noise, gains)[0], self._truth(renderer, conditions.lens, gains)
 
-    def _glance(self, clear: bool) -> tuple[Array, Truth]:
+    def _preview(self, clear: bool) -> tuple[Array, FrameTruth]:
         """The auto-exposure white level, and the preview's ground truth."""
-        whole = self.conditions.lens
-        height, scale = min(max(round(_GLANCE * whole.height / whole.width), 4), 4 * _GLANCE), _GLANCE / whole.width
+        full = self.conditions.lens
+        height, scale = min(max(round(_PREVIEW * full.height / full.width), 4), 4 * _PREVIEW), _PREVIEW / full.width
         lens = Lens(
-            _GLANCE, height, scale * whole.fx, whole.fy * height / whole.height, (_GLANCE - 1) / 2, (height - 1) / 2
+            _PREVIEW, height, scale * full.fx, full.fy * height / full.height, (_PREVIEW - 1) / 2, (height - 1) / 2
         )
         optics = (self.conditions.clear if clear else self.conditions.wet).lighting.optics
-        film = self._exposed(
-            self._shot(lens, daylight_white(optics, np.maximum(optics.level - self.position[2:], 0))), clear
+        renderer = self._render(
+            self._view(lens, meter_daylight(optics, np.maximum(optics.level - self.position[2:], 0))), clear
         )
         # In dark open water, average metering would overexpose the only object.
-        white = picture_white(film, without_black=clear)
-        white = np.clip(1.2 * film.highlight(_HIGHLIGHTS), white, _MOST_HOLDING_BACK * white)
-        film.set_white(white)
-        return white, self._truth(film, lens)
+        white = meter_image(renderer, without_black=clear)
+        white = np.clip(1.2 * renderer.highlight_level(_HIGHLIGHT_FRACTION), white, _MAX_UNDEREXPOSURE * white)
+        renderer.set_white(white)
+        return white, self._truth(renderer, lens)
 
-    def _shot(self, lens: Lens, white: Array, right: bool = False) -> Shot:
+    def _view(self, lens: Lens, white: Array, right: bool = False) -> CameraView:
         position = (self.right_position if right else self.position) - self.conditions.scene.core.scene.origin
-        return Shot(lens, position[None], self.rotation[None], white, self.time, 0, MAX_RANGE, _PORT_RADIUS)
+        return CameraView(lens, position[None], self.rotation[None], white, self.time, 0, MAX_RANGE, _PORT_RADIUS)
 
-    def _exposed(self, shot: Shot, clear: bool, picture: DryPicture | None = None) -> Exposure:
+    def _render(self, view: CameraView, clear: bool, image: DryImage | None = None) -> FrameRenderer:
         scene, world = self.conditions.scene, self.conditions.clear if clear else self.conditions.wet
         lighting, rays = world.lighting, world.scene
-        carriers = np.repeat(self.motion[None], rays.data.bodies + 1, axis=1)
-        lamps = replace(lighting, lit=np.full((1, len(LAMPS)), self.lit)).place_lamps(carriers)
-        film = Exposure(shot, Ambience(world.water, lighting.optics, lamps, lighting.plumes, world.seed))
-        with rays.showing(self.animals):
-            film.render(rays.view(self.bodies, with_animals=True), scene.surfaces, picture)
-        return film
+        states = np.repeat(self.body_state[None], rays.data.bodies + 1, axis=1)
+        lamps = replace(lighting, lit=np.full((1, len(LAMPS)), self.lit)).place_lamps(states)
+        renderer = FrameRenderer(
+            view, RenderEnvironment(world.water, lighting.optics, lamps, lighting.plumes, world.seed)
+        )
+        with rays.posing(self.animals):
+            renderer.render(rays.view(self.bodies, with_animals=True), scene.materials, image)
+        return renderer
 
-    def _truth(self, film: Exposure, lens: Lens, gains: Array | float = 1.0) -> Truth:
+    def _truth(self, renderer: FrameRenderer, lens: Lens, gains: Array | float = 1.0) -> FrameTruth:
         world = self.conditions.wet
-        depth, labels, instances, distinct = (a[0] for a in film.truth(world.scene.data, world.lighting.face_things))
-        return Truth(lens, depth, labels, instances, distinct, partial(film.develop, 0.0, gains, shimmers=False))
+        depth, labels, instances, distinct = (
+            a[0] for a in renderer.ground_truth(world.scene.data, world.lighting.face_ids)
+        )
+        return FrameTruth(
+            lens, depth, labels, instances, distinct, partial(renderer.tonemap, 0.0, gains, shimmers=False)
+        )

@@ -23,7 +23,7 @@ def _matches(label: str, pattern: str) -> bool:
     return label.lower() == pattern.lower() or fnmatchcase(label.lower(), pattern.lower())
 
 
-def class_of(label: str, classes: Classes) -> str | None:
+def find_class(label: str, classes: Classes) -> str | None:
     """The label's class; None if the settings leave it out."""
     if not classes:
         return label
@@ -38,13 +38,13 @@ def list_categories(objects: Collection[str], scenery: Collection[str], classes:
             cure = suggest(patterns[0], labels)
             raise InputError(f'labels.classes.{name}: no label of this scenario matches "{patterns[0]}". {cure}')
     names = [name for name, _ in classes] or [*(label for label in labels if label != OTHER), OTHER]
-    countable = {class_of(label, classes) for label in objects}
+    countable = {find_class(label, classes) for label in objects}
     names.sort(key=lambda name: name not in countable)
     return tuple(Category(number, name, name in countable) for number, name in enumerate(names, start=1))
 
 
-def ids_of(labels: Sequence[str], categories: Sequence[Category], classes: Classes) -> list[int]:
+def class_ids(labels: Sequence[str], categories: Sequence[Category], classes: Classes) -> list[int]:
     """The class id of each of a scene's labels, the first of which is the background. 0 is no class."""
     known = {category.name: category.id for category in categories}
-    names = [class_of(label, classes) for label in labels[1:]]
+    names = [find_class(label, classes) for label in labels[1:]]
     return [0, *(0 if name is None else known.get(name) or known[OTHER] for name in names)]

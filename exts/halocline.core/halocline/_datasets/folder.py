@@ -13,12 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from halocline._datasets.formats import VERSION, Record
-from halocline._datasets.frames import Frame
+from halocline._datasets.annotations import VERSION, Record
+from halocline._datasets.frames import DatasetFrame
 from halocline._datasets.settings import SPLITS
-from halocline._datasets.splits import Slot
+from halocline._datasets.splits import FrameSlot
 from halocline._errors import HaloclineError, InputError
-from halocline._outputs import MOVE_IT, check_folder, checksum, is_own, listed_in, lock_folder, own_files
+from halocline._outputs import MOVE_HINT, check_folder, checksum, is_own, listed_in, lock_folder, own_files
 
 MANIFEST, COCO, YOLO, SHEET = "manifest.json", "annotations.json", "data.yaml", "contact-sheet.png"
 RECORDS = "frames"
@@ -29,7 +29,7 @@ _SONAR_FOLDERS = ("sonar-polar", "sonar-polar-labels", "sonar-fan", "sonar-fan-l
 _LABELS = "labels"
 """The one folder whose files are text. A user's correction may shorten or empty one, which must not pass for damage."""
 _RECORD_NAME = re.compile(r"([0-9]{6,9})\.json")
-_LARGEST_MANIFEST = 20_000_000
+_MAX_MANIFEST_BYTES = 20_000_000
 _FORMAT = "halocline-dataset"
 
 
@@ -44,20 +44,20 @@ def check_dataset_folder(path: Path) -> None:
 
 def _read_manifest(path: Path) -> dict[str, Any] | None:
     with suppress(OSError, ValueError, RecursionError):
-        if (path / MANIFEST).is_file() and (path / MANIFEST).stat().st_size <= _LARGEST_MANIFEST:
+        if (path / MANIFEST).is_file() and (path / MANIFEST).stat().st_size <= _MAX_MANIFEST_BYTES:
             manifest = json.loads((path / MANIFEST).read_bytes())
             return manifest if isinstance(manifest, dict) and manifest.get("format") == _FORMAT else None
     return None
 
 
-class Folder:
+class DatasetFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.edited: dict[str, None] = {}
         """Frame files that were found to be edited, and were left alone."""
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         with lock_folder(self.path, "dataset job") as self._lock:
             check_dataset_folder(self.path)
             yield
@@ -115,7 +115,7 @@ class Folder:
             cure = "The frames so far are kept, and the same command goes on from them."
             raise HaloclineError(f"{self.path / name}: cannot be written: {error.strerror}. {cure}") from None
 
-    def add(self, frame: Frame) -> None:
+    def add(self, frame: DatasetFrame) -> None:
         """Write those of a frame's files that are missing or truncated."""
         record = frame.slot.file(RECORDS, "json")
         is_recorded, wanted = self._files_of(record) is not None, dict[str, bytes]()
@@ -129,14 +129,14 @@ class Folder:
             elif old != data:
                 raise InputError(
                     f"{self.path}: holds {name}, which no dataset job wrote, or which was changed since, "
-                    f"where frame {frame.slot.index} must go. {MOVE_IT}"
+                    f"where frame {frame.slot.index} must go. {MOVE_HINT}"
                 )
         for name, data in wanted.items():
             # A power cut can leave any other file empty.
             self._stage(name, [data], sync=name.startswith(_LABELS))
         self._commit(wanted)
 
-    def record(self, slot: Slot) -> Record:
+    def record(self, slot: FrameSlot) -> Record:
         return dict(json.loads((self.path / slot.file(RECORDS, "json")).read_bytes()))
 
     def _files_of(self, record: str) -> dict[str, tuple[int, str | None]] | None:
@@ -152,7 +152,7 @@ class Folder:
                 return {name: (int(content["bytes"][folder]), checksums.get(folder)) for folder, name in names.items()}
         return None
 
-    def has(self, slot: Slot) -> bool:
+    def has(self, slot: FrameSlot) -> bool:
         """Whether a frame's record and all its files exist, and none may be truncated."""
         if (files := self._files_of(slot.file(RECORDS, "json"))) is None:
             return False
@@ -172,7 +172,7 @@ class Folder:
         for record, files in self._frames(is_chosen):
             edited = [name for name, expected in files.items() if not _is_unchanged(self.path / name, *expected)]
             if edited := edited + [record] * (not _is_record_unchanged(self.path / record)):
-                raise InputError(f"{self.path}: holds {edited[0]}, which was changed since it was written. {MOVE_IT}")
+                raise InputError(f"{self.path}: holds {edited[0]}, which was changed since it was written. {MOVE_HINT}")
         for record, files in self._frames(is_chosen):
             for name in (*files, record):
                 (self.path / name).unlink()
@@ -202,7 +202,7 @@ class Folder:
                     path.rmdir()
 
 
-def _with_checksums(frame: Frame) -> bytes:
+def _with_checksums(frame: DatasetFrame) -> bytes:
     """A frame's record, with a checksum for each file and one for the rest of the record."""
     content = json.loads(frame.record)
     content["crc32"] = {folder: checksum(frame.files[name]) for folder, name in content["files"].items()}

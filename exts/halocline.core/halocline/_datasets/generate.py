@@ -10,30 +10,30 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from halocline._datasets.annotations import Record, to_coco, yolo_config
 from halocline._datasets.categories import OTHER
-from halocline._datasets.contact_sheet import MOST_FRAMES, draw_sheet
-from halocline._datasets.folder import COCO, SHEET, SPLIT_COCO, YOLO, Folder, check_dataset_folder
-from halocline._datasets.formats import Record, coco, yolo_settings
-from halocline._datasets.frames import Maker, Renderer
-from halocline._datasets.plan import Recipe, Survey, survey
-from halocline._datasets.scenes import Source
-from halocline._datasets.settings import SPLITS, is_ours, read_settings
-from halocline._datasets.splits import Slot, by_scene, slot_of
+from halocline._datasets.contact_sheet import MAX_TILES, draw_contact_sheet
+from halocline._datasets.folder import COCO, SHEET, SPLIT_COCO, YOLO, DatasetFolder, check_dataset_folder
+from halocline._datasets.frames import ExternalRenderer, FrameWorker
+from halocline._datasets.plan import DatasetPlan, PreparedDataset, plan_dataset
+from halocline._datasets.scenes import DatasetSource
+from halocline._datasets.settings import SPLITS, is_dataset_override, read_settings
+from halocline._datasets.splits import FrameSlot, by_scene, frame_slot
 from halocline._device import get_device
 from halocline._errors import HaloclineError, InputError
-from halocline._jobs.backend import Spread, peak_memory, room_for
-from halocline._jobs.pool import work_through
-from halocline._spec.schema import Place, Within, parse
+from halocline._jobs.backend import ExecutorConfig, max_workers_for, peak_memory
+from halocline._jobs.pool import imap
+from halocline._spec.schema import ConfigPath, Within, parse
 
 MAX_FRAMES = 10_000_000
 _JOB_PIXELS, _JOB_FRAMES = 16_000_000, 100
 """Limits on one job, whose files are returned together."""
-_HEADROOM, _BYTES_A_PIXEL = 1.5, 400
+_HEADROOM, _BYTES_PER_PIXEL = 1.5, 400
 """A worker's memory budget: a factor on what the first scene took here, plus its images."""
 
 
 @dataclass(frozen=True)
-class Order:
+class DatasetRequest:
     """The arguments of `halocline dataset`."""
 
     scenario: str
@@ -42,10 +42,10 @@ class Order:
     only: Sequence[int] = ()
     seed: int = 0
     settings: str | None = None
-    changes: Sequence[str] = ()
+    overrides: Sequence[str] = ()
     force: bool = False
 
-    def source(self) -> Source:
+    def source(self) -> DatasetSource:
         """The dataset's source, after every check that needs no world to be built."""
         if self.frames is None and not self.only:
             raise InputError("--frames is missing. Say how many frames to make.")
@@ -54,82 +54,84 @@ class Order:
         for index in self.only:
             if not 0 <= index < (self.frames or MAX_FRAMES):
                 raise InputError(f"--only must be between 0 and {(self.frames or MAX_FRAMES) - 1:,}, not {index}.")
-        seed = parse(Annotated[int, Within(0, 2**63 - 1)], self.seed, Place("halocline") / "--seed")
-        changes = tuple(change for change in self.changes if not is_ours(change))
-        if any(change.partition("=")[0].strip().lower() == "seed" for change in changes):
+        seed = parse(Annotated[int, Within(0, 2**63 - 1)], self.seed, ConfigPath("halocline") / "--seed")
+        overrides = tuple(change for change in self.overrides if not is_dataset_override(change))
+        if any(change.partition("=")[0].strip().lower() == "seed" for change in overrides):
             raise InputError("--set seed: each scene has a seed of its own. Give the dataset's as --seed.")
         check_dataset_folder(self.out)
-        return Source(self.scenario, changes, read_settings(self.settings, self.changes), seed)
+        return DatasetSource(self.scenario, overrides, read_settings(self.settings, self.overrides), seed)
 
 
 def make_dataset(
-    order: Order,
-    spread: Spread,
-    tell: Callable[[str], None],
+    request: DatasetRequest,
+    executor: ExecutorConfig,
+    notify: Callable[[str], None],
     progress: Callable[[int, int], None],
-    renderer: tuple[str, Renderer] | None = None,
+    renderer: tuple[str, ExternalRenderer] | None = None,
 ) -> dict[str, Any]:
-    """Returns a summary. `progress` is called with the number of frames done and the number wanted."""
-    source, folder = order.source(), Folder(order.out)
-    device = get_device("cpu" if spread.ray else spread.device)
-    with folder.held():
-        found = survey(source, device, renderer[0] if renderer else "halocline")
-        recipe, settings, frames = found.recipe, source.settings, order.frames or 0
-        before = _resumed(folder, recipe, order)
+    """Generate a dataset, and return its summary. `progress` gets the number of frames done and the number wanted."""
+    source, folder = request.source(), DatasetFolder(request.out)
+    device = get_device("cpu" if executor.ray else executor.device)
+    with folder.locked():
+        found = plan_dataset(source, device, renderer[0] if renderer else "halocline")
+        plan, settings, frames = found.plan, source.settings, request.frames or 0
+        before = _find_resumable(folder, plan, request)
         for note in found.notes:
-            tell(note)
-        if order.only:
-            slots = [slot_of(index, settings) for index in sorted(set(order.only))]
-            if order.force:
-                folder.remove_frames(set(order.only).__contains__)
+            notify(note)
+        if request.only:
+            slots = [frame_slot(index, settings) for index in sorted(set(request.only))]
+            if request.force:
+                folder.remove_frames(set(request.only).__contains__)
             missing = [[slot] for slot in slots if not folder.has(slot)]
             if before is None:
-                folder.write_manifest({"complete": False, "frames": 0, "finished": 0, **recipe.description})
-            _make(found, folder, iter(map(iter, missing)), spread, renderer, lambda made: progress(made, len(missing)))
+                folder.write_manifest({"complete": False, "frames": 0, "finished": 0, **plan.description})
+            _render(
+                found, folder, iter(map(iter, missing)), executor, renderer, lambda made: progress(made, len(missing))
+            )
             files = [name for slot in slots for name in folder.record(slot)["files"].values()]
-            return {"out": str(order.out), "made": len(missing), "files": files}
+            return {"out": str(request.out), "made": len(missing), "files": files}
 
-        had = sum(folder.has(slot_of(index, settings)) for index in range(frames)) if before else 0
-        is_summed_up = all((folder.path / name).is_file() for name in _summaries(recipe))
-        if before and before.get("complete") and before["finished"] == frames == had and is_summed_up:
-            tell(f"{order.out} holds all {frames:,} frames already. To make them again, add --force.")
-            return _summary(order, before, 0)
-        if had:
-            tell(f"Going on in {order.out}, which holds {had:,} of the {frames:,} frames.")
+        done = sum(folder.has(frame_slot(index, settings)) for index in range(frames)) if before else 0
+        has_summaries = all((folder.path / name).is_file() for name in _summary_files(plan))
+        if before and before.get("complete") and before["finished"] == frames == done and has_summaries:
+            notify(f"{request.out} holds all {frames:,} frames already. To make them again, add --force.")
+            return _summary(request, before, 0)
+        if done:
+            notify(f"Going on in {request.out}, which holds {done:,} of the {frames:,} frames.")
         finished = before["finished"] if before else 0
         folder.summaries()
         # A job that asked for more may have been stopped. Ultralytics would find its frames, and COCO would not.
         folder.remove_frames(lambda index: index >= frames)
-        folder.write_manifest({"complete": False, "frames": frames, "finished": finished, **recipe.description})
-        lacking = ((slot for slot in scene if not (had and folder.has(slot))) for scene in by_scene(frames, settings))
-        progress(had, frames)
-        _make(found, folder, lacking, spread, renderer, lambda made: progress(had + made, frames))
-        manifest = _sum_up(folder, recipe, frames)
+        folder.write_manifest({"complete": False, "frames": frames, "finished": finished, **plan.description})
+        lacking = ((slot for slot in scene if not (done and folder.has(slot))) for scene in by_scene(frames, settings))
+        progress(done, frames)
+        _render(found, folder, lacking, executor, renderer, lambda made: progress(done + made, frames))
+        manifest = _write_summaries(folder, plan, frames)
     if folder.edited:
-        tell(
+        notify(
             f"{len(folder.edited):,} file(s) were changed since they were written, and are kept as they are, such as "
             f"{next(iter(folder.edited))}. {COCO} follows the frames' records, and not those changes."
         )
     for warning in _warnings(manifest):
-        tell(warning)
-    return _summary(order, manifest, frames - had)
+        notify(warning)
+    return _summary(request, manifest, frames - done)
 
 
-def _resumed(folder: Folder, recipe: Recipe, order: Order) -> dict[str, Any] | None:
+def _find_resumable(folder: DatasetFolder, plan: DatasetPlan, request: DatasetRequest) -> dict[str, Any] | None:
     """The manifest of the dataset to resume, if there is one."""
-    if order.force and not order.only:
+    if request.force and not request.only:
         folder.clear()
         return None
     if (before := folder.manifest()) is None:
         return None
-    cure = "Choose another --out" + ("." if order.only else ", or add --force to replace it.")
-    if (difference := _difference(before, recipe.description)) is not None:
-        raise InputError(f"{order.out}: holds a dataset that was made with {difference}. {cure}")
-    if not order.only and (order.frames or 0) < before["finished"]:
-        raise InputError(f"{order.out}: holds {before['finished']:,} frames, which is more than --frames. {cure}")
-    if order.only and 0 < before["finished"] <= max(order.only):
+    cure = "Choose another --out" + ("." if request.only else ", or add --force to replace it.")
+    if (difference := _difference(before, plan.description)) is not None:
+        raise InputError(f"{request.out}: holds a dataset that was made with {difference}. {cure}")
+    if not request.only and (request.frames or 0) < before["finished"]:
+        raise InputError(f"{request.out}: holds {before['finished']:,} frames, which is more than --frames. {cure}")
+    if request.only and 0 < before["finished"] <= max(request.only):
         # Ultralytics would find that frame, and COCO would not.
-        raise InputError(f"{order.out}: holds {before['finished']:,} frames, so none is {max(order.only)}. {cure}")
+        raise InputError(f"{request.out}: holds {before['finished']:,} frames, so none is {max(request.only)}. {cure}")
     return before
 
 
@@ -149,29 +151,29 @@ def _difference(old: Any, new: dict[str, Any], keys: str = "") -> str | None:
     return None
 
 
-def _make(
-    found: Survey,
-    folder: Folder,
-    scenes: Iterator[Iterator[Slot]],
-    spread: Spread,
-    renderer: tuple[str, Renderer] | None,
+def _render(
+    found: PreparedDataset,
+    folder: DatasetFolder,
+    scenes: Iterator[Iterator[FrameSlot]],
+    executor: ExecutorConfig,
+    renderer: tuple[str, ExternalRenderer] | None,
     progress: Callable[[int], None],
 ) -> None:
-    camera = found.recipe.source.settings.camera
+    camera = found.plan.source.settings.camera
     pixels = camera.width * camera.height
-    memory = _HEADROOM * peak_memory() + _BYTES_A_PIXEL * pixels * (9 if camera.antialias else 1)
-    if not spread.ray and not spread.workers:
-        spread = replace(spread, workers=1 if spread.on_gpu else room_for(memory))
+    memory = _HEADROOM * peak_memory() + _BYTES_PER_PIXEL * pixels * (9 if camera.antialias else 1)
+    if not executor.ray and not executor.workers:
+        executor = replace(executor, workers=1 if executor.on_gpu else max_workers_for(memory))
     # A job is a whole scene where that fits, so that no two workers build the same world.
-    alone = not spread.ray and spread.workers == 1
+    alone = not executor.ray and executor.workers == 1
     size = 1 if alone else int(np.clip(_JOB_PIXELS // pixels, 1, _JOB_FRAMES))
     jobs = (job for scene in scenes for job in iter(lambda scene=scene: list(islice(scene, size)), []))  # type: ignore[misc]
-    maker = Maker(found.recipe, spread.device, found.scene if alone else None, renderer[1] if renderer else None)
+    worker = FrameWorker(found.plan, executor.device, found.scene if alone else None, renderer[1] if renderer else None)
     found.scene, made = None, 0
-    with closing(work_through(maker, jobs, spread, found.luggage, in_order=False)) as results:
+    with closing(imap(worker, jobs, executor, found.staged, in_order=False)) as results:
         for _, frames in results:
             # A cluster has its own copies, but local workers reread the files for each scene.
-            if not spread.ray and (changed := found.luggage.changed()):
+            if not executor.ray and (changed := found.staged.find_changed()):
                 raise HaloclineError(
                     f"{changed}: was changed meanwhile, and one dataset must not mix two versions. "
                     "Undo the change and run the same command, or add --force to start afresh."
@@ -181,20 +183,20 @@ def _make(
             progress(made := made + len(frames))
 
 
-def _summaries(recipe: Recipe) -> list[str]:
-    settings = recipe.source.settings
+def _summary_files(plan: DatasetPlan) -> list[str]:
+    settings = plan.source.settings
     splits = [split for split, share in zip(SPLITS, settings.splits.shares, strict=True) if share]
     return [COCO, *(SPLIT_COCO[split] for split in splits), *[YOLO] * ("yolo" in settings.outputs), SHEET]
 
 
-def _sum_up(folder: Folder, recipe: Recipe, frames: int) -> dict[str, Any]:
+def _write_summaries(folder: DatasetFolder, plan: DatasetPlan, frames: int) -> dict[str, Any]:
     """Write the dataset-wide files, the manifest last."""
-    settings, categories = recipe.source.settings, recipe.categories
+    settings, categories = plan.source.settings, plan.categories
 
     def records() -> Iterator[Record]:
-        return (folder.record(slot_of(index, settings)) for index in range(frames))
+        return (folder.record(frame_slot(index, settings)) for index in range(frames))
 
-    splits = {split: Counter[str]() for split in SPLITS if SPLIT_COCO[split] in _summaries(recipe)}
+    splits = {split: Counter[str]() for split in SPLITS if SPLIT_COCO[split] in _summary_files(plan)}
     objects, unlisted = {split: Counter[int]() for split in splits}, set[str]()
     for record in records():
         first = record["view"] == record["step"] == 0
@@ -202,27 +204,27 @@ def _sum_up(folder: Folder, recipe: Recipe, frames: int) -> dict[str, Any]:
         objects[record["split"]].update(found["category_id"] for found in record["objects"])
         unlisted.update(record.get(OTHER, ()))
     parts = ((None, COCO), *((split, SPLIT_COCO[split]) for split in splits))
-    files: dict[str, Iterable[str | bytes]] = {name: coco(records, categories, split) for split, name in parts}
+    files: dict[str, Iterable[str | bytes]] = {name: to_coco(records, categories, split) for split, name in parts}
     if "yolo" in settings.outputs:
-        files[YOLO] = [yolo_settings(categories, (split for split in splits if splits[split]["frames"]))]
+        files[YOLO] = [yolo_config(categories, (split for split in splits if splits[split]["frames"]))]
 
-    shown = [folder.record(slot_of(index, settings)) for index in _spread_over(frames)]
-    title = f"{recipe.description['scenario']}, seed {recipe.source.seed}: {len(shown)} of {frames:,} frames"
-    files[SHEET] = [draw_sheet(folder.path, shown, categories, title)]
+    shown = [folder.record(frame_slot(index, settings)) for index in _contact_sheet_frames(frames)]
+    title = f"{plan.description['scenario']}, seed {plan.source.seed}: {len(shown)} of {frames:,} frames"
+    files[SHEET] = [draw_contact_sheet(folder.path, shown, categories, title)]
     counts = {
         split: {key: splits[split][key] for key in ("frames", "scenes", "empty")}
         | {"objects": {each.name: objects[split][each.id] for each in categories if each.countable}}
         for split in splits
     }
-    manifest = {"complete": True, "frames": frames, "finished": frames, **recipe.description}
+    manifest = {"complete": True, "frames": frames, "finished": frames, **plan.description}
     manifest |= {"splits": counts, "unlisted_labels": sorted(unlisted)}
     folder.write_summaries(files, manifest)
     return manifest
 
 
-def _spread_over(frames: int) -> list[int]:
+def _contact_sheet_frames(frames: int) -> list[int]:
     """The first three frames, which are of different splits, and then evenly spaced ones."""
-    later = np.linspace(2, frames - 1, MOST_FRAMES - 2).round().astype(int).tolist()
+    later = np.linspace(2, frames - 1, MAX_TILES - 2).round().astype(int).tolist()
     return sorted({index for index in (0, 1, *later) if index < frames})
 
 
@@ -240,13 +242,13 @@ def _warnings(manifest: dict[str, Any]) -> Iterator[str]:
         yield f'These labels were not in the first scene, so they are "{OTHER}": {", ".join(unlisted)}.'
 
 
-def _summary(order: Order, manifest: dict[str, Any], made: int) -> dict[str, Any]:
+def _summary(request: DatasetRequest, manifest: dict[str, Any], made: int) -> dict[str, Any]:
     keys = ("frames", "seed", "split_by", "splits")
     annotations = sum(sum(split["objects"].values()) for split in manifest["splits"].values())
-    return {"out": str(order.out), "made": made, "annotations": annotations, **{key: manifest[key] for key in keys}}
+    return {"out": str(request.out), "made": made, "annotations": annotations, **{key: manifest[key] for key in keys}}
 
 
-def as_lines(summary: dict[str, Any]) -> list[str]:
+def summary_lines(summary: dict[str, Any]) -> list[str]:
     if "files" in summary:
         return [str(Path(summary["out"], name)) for name in summary["files"]]
     lines = [

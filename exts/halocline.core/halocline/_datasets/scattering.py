@@ -7,44 +7,44 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from halocline._datasets.free_space import UP, Ball, Space
+from halocline._datasets.free_space import UP, FreeSpaceMap, Keepout
 from halocline._datasets.settings import ObjectsSpec
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._spec.files import located
+from halocline._spec.files import remap_path
 from halocline._spec.scenario import PropSpec
 from halocline._spec.vehicle import MeshFile
 from halocline._usd.mesh_files import load_shape
 from halocline._usd.stage import WORLD
 from halocline._worlds.props import MODELS, add_prop
 
-_USUAL_COUNT = (8, 14)
+_DEFAULT_COUNT = (8, 14)
 _TRIES = 32
-_IN_THE_GROUP, _ELSEWHERE, _AS_ANOTHER = 3, 8, 24
+_GROUP_ROUNDS, _ANYWHERE_ROUNDS, _REPLACE_ROUNDS = 3, 8, 24
 """Rounds of `_TRIES` positions for one object: in the group, anywhere, and then as another model."""
 _MOORED = ("buoy", "gate")
 
 
-def label_of(prop: PropSpec) -> str:
+def prop_label(prop: PropSpec) -> str:
     if prop.label or isinstance(prop.model, str):
         return str(prop.label or prop.model)
     return prop.model.path.stem if isinstance(prop.model, MeshFile) else "object"
 
 
-def scatter(stage: Any, space: Space, spec: ObjectsSpec, random: np.random.Generator) -> None:
+def scatter_objects(stage: Any, space: FreeSpaceMap, spec: ObjectsSpec, random: np.random.Generator) -> None:
     """An object with no room in the group goes elsewhere, and one that fits nowhere is replaced by another."""
-    if not len(space.spots):
+    if not len(space.points):
         return
-    least, most = spec.count or _USUAL_COUNT
-    count = int(random.integers(int(least), int(most), endpoint=True))
+    low, high = spec.count or _DEFAULT_COUNT
+    count = int(random.integers(int(low), int(high), endpoint=True))
 
     def draw() -> PropSpec:
-        return _dressed(spec.models[random.integers(len(spec.models))], spec, random)
+        return _randomize_prop(spec.models[random.integers(len(spec.models))], spec, random)
 
     props = [draw() for _ in range(count)]
-    boxes = [bounds_of(prop) for prop in props]
+    boxes = [prop_bounds(prop) for prop in props]
     spread = 1.0 + 1.3 * float(np.linalg.norm([np.linalg.norm(np.ptp(box, axis=0)) for box in boxes]))
-    site, placed = space.spots[random.integers(len(space.spots))], list[Ball]()
+    site, placed = space.points[random.integers(len(space.points))], list[Keepout]()
 
     def bed(points: Array) -> Array:
         drop = space.cast(np.asarray(points, dtype=float), -UP)
@@ -52,37 +52,37 @@ def scatter(stage: Any, space: Space, spec: ObjectsSpec, random: np.random.Gener
 
     for number, (prop, box) in enumerate(zip(props, boxes, strict=True)):
         hangs = random.random() < spec.floating
-        for attempt in range(_IN_THE_GROUP + _ELSEWHERE + _AS_ANOTHER):
-            if attempt >= _IN_THE_GROUP + _ELSEWHERE:
-                box = bounds_of(prop := draw())
-            if attempt < _IN_THE_GROUP:
+        for attempt in range(_GROUP_ROUNDS + _ANYWHERE_ROUNDS + _REPLACE_ROUNDS):
+            if attempt >= _GROUP_ROUNDS + _ANYWHERE_ROUNDS:
+                box = prop_bounds(prop := draw())
+            if attempt < _GROUP_ROUNDS:
                 points = site + random.uniform(-1, 1, (_TRIES, 3)) * [spread, spread, 1.0]
             else:
-                points = random.choice(space.spots, _TRIES) + random.uniform(-1, 1, (_TRIES, 3)) * [0.5, 0.5, 0.0]
+                points = random.choice(space.points, _TRIES) + random.uniform(-1, 1, (_TRIES, 3)) * [0.5, 0.5, 0.0]
             floats = space.is_wet and (prop.model in _MOORED or hangs)
-            if ball := _room_for(box, floats, points, space, placed):
+            if sphere := _find_room(box, floats, points, space, placed):
                 break
         else:
-            if spec.count and len(placed) < least:
+            if spec.count and len(placed) < low:
                 raise InputError(
-                    f"objects.count asks for at least {least:g}, but a scene has room for only {len(placed)}. "
+                    f"objects.count asks for at least {low:g}, but a scene has room for only {len(placed)}. "
                     "Lower objects.count or objects.scale, or widen view.area."
                 )
             return
-        placed.append(ball)
+        placed.append(sphere)
         tumbles = prop.model not in _MOORED and (floats or not space.has_floor)
         roll, pitch = random.uniform(-40, 40, 2) * tumbles
-        x, y, z = ball.center.round(3).tolist()
+        x, y, z = sphere.center.round(3).tolist()
         pose: dict[str, Any] = {"position": (x, y, z), "rpy_deg": (roll, pitch, random.uniform(0, 360))}
         add_prop(stage.GetPrimAtPath(WORLD), replace(prop, name=f"added{number + 1}", **pose), 0, 0.0, bed)
 
 
-def _dressed(prop: PropSpec, spec: ObjectsSpec, random: np.random.Generator) -> PropSpec:
+def _randomize_prop(prop: PropSpec, spec: ObjectsSpec, random: np.random.Generator) -> PropSpec:
     """The prop with a random size and colour, unless it is a mesh or is given them."""
-    prop = replace(prop, label=label_of(prop))
+    prop = replace(prop, label=prop_label(prop))
     if not isinstance(prop.model, str):
         assert isinstance(prop.model, MeshFile)
-        return replace(prop, model=replace(prop.model, path=located(prop.model.path)))
+        return replace(prop, model=replace(prop.model, path=remap_path(prop.model.path)))
     stretch = random.uniform(0.75, 1.25, 3)
     if prop.model in ("buoy", "sphere", "cylinder"):
         stretch[1] = stretch[0]
@@ -95,24 +95,24 @@ def _dressed(prop: PropSpec, spec: ObjectsSpec, random: np.random.Generator) -> 
     return replace(prop, size=prop.size or (x, y, z), color=prop.color or color)
 
 
-def bounds_of(prop: PropSpec) -> Array:
+def prop_bounds(prop: PropSpec) -> Array:
     if isinstance(prop.model, str):
         return np.outer([-0.5, 0.5], prop.size or MODELS[prop.model][1])
     corners = np.concatenate([part.bounds for part in load_shape(prop.model, prop.units, prop.up).parts])
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
 
-def _room_for(box: Array, floats: bool, points: Array, space: Space, placed: list[Ball]) -> Ball | None:
+def _find_room(box: Array, floats: bool, points: Array, space: FreeSpaceMap, placed: list[Keepout]) -> Keepout | None:
     """The bounding sphere about the object's origin, over the first of these points that has room."""
     radius = float(np.linalg.norm(np.abs(box).max(axis=0)))
-    good, origins = space.holds(points, 0.05), points.copy()
+    good, origins = space.is_free(points, 0.05), points.copy()
     if space.has_floor:
         floors = points[:, 2] - np.minimum(space.cast(points, -UP), 1e6)
         # An object on the floor touches it, so its clearance is tested just above.
         points = np.column_stack([points[:, :2], floors + 1.15 * radius + floats * np.linspace(0.2, 1.5, len(points))])
         origins = points if floats else np.column_stack([points[:, :2], floors - box[0, 2]])
-    good &= space.holds(points, radius)
+    good &= space.is_free(points, radius)
     if placed:
         gaps = cdist(origins, [other.center for other in placed]) - [other.radius for other in placed]
         good &= gaps.min(axis=1) > radius
-    return Ball(origins[good.argmax()], radius) if good.any() else None
+    return Keepout(origins[good.argmax()], radius) if good.any() else None

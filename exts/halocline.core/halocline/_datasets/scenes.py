@@ -7,107 +7,107 @@ from typing import Any
 
 import numpy as np
 
-from halocline._datasets.categories import class_of
-from halocline._datasets.free_space import EVERYWHERE, Ball, Space
-from halocline._datasets.scattering import scatter
-from halocline._datasets.settings import SPLITS, Settings
-from halocline._datasets.splits import stream
-from halocline._datasets.targets import Targets
+from halocline._datasets.categories import find_class
+from halocline._datasets.free_space import EVERYWHERE, FreeSpaceMap, Keepout
+from halocline._datasets.scattering import scatter_objects
+from halocline._datasets.settings import SPLITS, DatasetSettings
+from halocline._datasets.splits import make_rng
+from halocline._datasets.targets import TargetSampler
 from halocline._errors import InputError
-from halocline._raycast.animated import Poses
-from halocline._sim.scenario_loader import prepare
+from halocline._raycast.animated import AnimalPoses
+from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation, SimulationCore, core_of
 
 _ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
-class Source:
+class DatasetSource:
     """The inputs that determine a dataset's scenes."""
 
     scenario: str
-    changes: tuple[str, ...]
+    overrides: tuple[str, ...]
     """The scenario's `--set` overrides."""
-    settings: Settings
+    settings: DatasetSettings
     seed: int
 
 
-class Scene:
-    """One seeded world of a dataset. `ground` is the area that belongs to its split."""
+class DatasetScene:
+    """One seeded world of a dataset. `area` is the region that belongs to its split."""
 
     def __init__(
-        self, source: Source, split: str, number: int, device: Any, ground: tuple[float, ...] = EVERYWHERE
+        self, source: DatasetSource, split: str, number: int, device: Any, area: tuple[float, ...] = EVERYWHERE
     ) -> None:
-        self.name, self.settings, self.ground = f"{split}-{number}", source.settings, ground
-        changes = [*_drawn_changes(source.settings, stream(source.seed, self.name, "keys")), *source.changes]
+        self.name, self.settings, self.area = f"{split}-{number}", source.settings, area
+        overrides = [*_sample_overrides(source.settings, make_rng(source.seed, self.name, "keys")), *source.overrides]
         # No two scenes of a dataset have the same seed.
-        seed = int(stream(source.seed, "worlds").integers(2**30)) + len(SPLITS) * number + SPLITS.index(split)
-        self.sim = _built(source.scenario, seed, changes, device)
+        seed = int(make_rng(source.seed, "worlds").integers(2**30)) + len(SPLITS) * number + SPLITS.index(split)
+        self.sim = _build_simulation(source.scenario, seed, overrides, device)
         self.seed: int = self.core.scenario.seed
-        self._survey()
+        self._find_space_and_targets()
         objects = self.settings.objects
         self.has_added = objects.is_wanted or (objects.count is None and not len(self.targets.fixed))
         if self.has_added:
-            prepared = self.core.loaded
-            scatter(prepared.stage, self.space, objects, stream(self.seed, "objects"))
-            self.sim = Simulation(prepared, 1, device)
-            self._survey()
-        if not len(self.space.spots):
+            loaded = self.core.loaded
+            scatter_objects(loaded.stage, self.space, objects, make_rng(self.seed, "objects"))
+            self.sim = Simulation(loaded, 1, device)
+            self._find_space_and_targets()
+        if not len(self.space.points):
             medium = "water" if self.space.is_wet else "air"
-            where = " on that split's ground" if ground != EVERYWHERE else ""
+            where = " on that split's ground" if area != EVERYWHERE else ""
             raise InputError(
                 f"{source.scenario}: scene {self.name} has no room for a camera in the {medium}{where}. "
                 "Check the settings view.medium, view.area, view.start and view.clearance."
             )
         self._tick = 0
-        self.motions = self.core.snapshot()
+        self.body_states = self.core.snapshot()
         # Textures are read now, so that one which is damaged is reported with the scene.
-        self.surfaces = self.core.context.lighting.surfaces
+        self.materials = self.core.context.lighting.materials
 
     @property
     def core(self) -> SimulationCore:
         return core_of(self.sim)
 
-    def _survey(self) -> None:
-        core, random, classes = self.core, stream(self.seed, "space"), self.settings.labels.classes
+    def _find_space_and_targets(self) -> None:
+        core, random, classes = self.core, make_rng(self.seed, "space"), self.settings.labels.classes
         vehicles = [
-            Ball(vehicle.position[0], float(np.linalg.norm(body.mesh.points, axis=1).max()))
+            Keepout(vehicle.position[0], float(np.linalg.norm(body.mesh.points, axis=1).max()))
             for vehicle, body in zip(core.vehicles, core.vehicle_solids.values(), strict=True)
         ]
-        self.space = Space(core.scene, core.context.water.spec, vehicles, self.settings.view, self.ground, random)
-        self.targets = Targets(self.sim, self.space, lambda label: class_of(label, classes) is not None, random)
+        self.space = FreeSpaceMap(core.scene, core.context.water.spec, vehicles, self.settings.view, self.area, random)
+        self.targets = TargetSampler(self.sim, self.space, lambda label: find_class(label, classes) is not None, random)
 
-    def animals_at(self, time: float) -> Poses | None:
+    def animals_at(self, time: float) -> AnimalPoses | None:
         """The animals' poses at this time since the scene's start. The vehicles stay where they are."""
         if (life := self.core.life) is None:
             return None
         tick = round(time / self.sim.dt)
         if tick < self._tick:
-            life.restart()
+            life.reset()
         self._tick = tick
         while life.due <= tick:
-            life.beat(int(life.due))
-        return life.at(tick)()
+            life.update(int(life.due))
+        return life.poses_at(tick)()
 
 
-def _drawn_changes(settings: Settings, random: np.random.Generator) -> list[str]:
-    changes = [
+def _sample_overrides(settings: DatasetSettings, random: np.random.Generator) -> list[str]:
+    overrides = [
         f"{key}={json.dumps(round(random.uniform(*how.between), 6)) if how.between else random.choice(how.choices)}"
         for key, how in settings.scenario
     ]
     if settings.fish.abundance:
-        changes.append(f"life.abundance={random.uniform(*settings.fish.abundance):.4f}")
-    for name, (least, most) in settings.fish.counts:
-        changes.append(f"life.fish.{name}={random.integers(int(least), int(most), endpoint=True)}")
-    return changes
+        overrides.append(f"life.abundance={random.uniform(*settings.fish.abundance):.4f}")
+    for name, (low, high) in settings.fish.counts:
+        overrides.append(f"life.fish.{name}={random.integers(int(low), int(high), endpoint=True)}")
+    return overrides
 
 
-def _built(scenario: str, seed: int, changes: Sequence[str], device: Any) -> Simulation:
-    """Retry with another seed if one fails, as when it raises the bed over a vehicle."""
+def _build_simulation(scenario: str, seed: int, overrides: Sequence[str], device: Any) -> Simulation:
+    """Build the simulation, retrying with another seed if one fails, as when it raises the bed over a vehicle."""
     errors = []
     for attempt in range(_ATTEMPTS):
         try:
-            return Simulation(prepare(scenario, seed + (attempt << 32), changes), 1, device)
+            return Simulation(load_scenario(scenario, seed + (attempt << 32), overrides), 1, device)
         except InputError as error:
             errors.append(str(error))
     raise InputError(errors[0])

@@ -8,22 +8,22 @@ from typing import Annotated, Any, Literal, get_args
 
 from halocline._errors import InputError, suggest
 from halocline._resources import built_in
-from halocline._sensors.registry import completed
+from halocline._sensors.registry import complete_spec
 from halocline._spec.environment import JerlovType
 from halocline._spec.files import is_file, read_document
 from halocline._spec.life import MAX_FISH
-from halocline._spec.overrides import apply_setting, split_setting
+from halocline._spec.overrides import apply_override, parse_override
 from halocline._spec.scenario import PropSpec
 from halocline._spec.schema import (
+    ConfigPath,
     Fraction,
     Name,
-    Place,
     Position,
     ReadWith,
     Within,
+    as_mapping,
     describe,
     is_list,
-    mapping,
     parse,
     parse_record,
 )
@@ -33,9 +33,9 @@ Span = tuple[float, float]
 Output = Literal["clear", "stereo", "depth", "semantic", "instances", "sonar", "yolo"]
 SPLITS = ("train", "val", "test")
 _PREFIX = "dataset"
-_MOST_PIXELS = 4096 * 4096
-_MOST_ENTRIES = 256
-_REPLACED_IN_EACH_VIEW = (
+_MAX_PIXELS = 4096 * 4096
+_MAX_ENTRIES = 256
+_PER_VIEW_KEYS = (
     *((f"water.{name}", ("water", name)) for name in ("type", "turbidity", "snow")),
     *((f"sun.{name}", ("light", name)) for name in ("elevation_deg", "azimuth_deg", "cloud", "daylight")),
 )
@@ -43,38 +43,38 @@ _REPLACED_IN_EACH_VIEW = (
 
 
 def _span(low: float, high: float, kind: type = float) -> ReadWith:
-    def read(value: Any, place: Place) -> Span:
+    def read(value: Any, place: ConfigPath) -> Span:
         number = Annotated[kind, Within(low, high)]  # type: ignore[valid-type]
         if not is_list(value):
             return (only := parse(number, value, place)), only
-        least, most = parse(tuple[number, number], value, place)
-        if least > most:
-            place.fail(f"must go from least to most, as in [{most:g}, {least:g}].")
-        return least, most
+        start, end = parse(tuple[number, number], value, place)
+        if start > end:
+            place.fail(f"must go from least to most, as in [{end:g}, {start:g}].")
+        return start, end
 
     return ReadWith(read)
 
 
-def _some(kind: Any) -> ReadWith:
+def _nonempty(kind: Any) -> ReadWith:
     """A list that is not empty, or its one entry."""
 
-    def read(value: Any, place: Place) -> tuple[Any, ...]:
+    def read(value: Any, place: ConfigPath) -> tuple[Any, ...]:
         if not is_list(value):
             return (parse(kind, value, place),)
         if not len(value):
             place.fail("must not be empty.")
-        return tuple(parse(Annotated[tuple[kind, ...], Within(0, _MOST_ENTRIES)], value, place))
+        return tuple(parse(Annotated[tuple[kind, ...], Within(0, _MAX_ENTRIES)], value, place))
 
     return ReadWith(read)
 
 
-def _named(rule: ReadWith) -> ReadWith:
+def _pairs(rule: ReadWith) -> ReadWith:
     """A mapping, read as ordered pairs."""
 
-    def read(value: Any, place: Place) -> tuple[tuple[str, Any], ...]:
-        given = mapping({} if value is None else value, place)
-        if len(given) > _MOST_ENTRIES:
-            place.fail(f"has {len(given)} entries; the limit is {_MOST_ENTRIES}.")
+    def read(value: Any, place: ConfigPath) -> tuple[tuple[str, Any], ...]:
+        given = as_mapping({} if value is None else value, place)
+        if len(given) > _MAX_ENTRIES:
+            place.fail(f"has {len(given)} entries; the limit is {_MAX_ENTRIES}.")
         return tuple((parse(str, key, place), rule.read(item, place / key[:60])) for key, item in given.items())
 
     return ReadWith(read)
@@ -94,7 +94,7 @@ class SplitsSpec:
     def shares(self) -> tuple[int, int, int]:
         return self.train, self.val, self.test
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if sum(self.shares) != 100:
             shares = ", ".join(f"{name} {share}" for name, share in zip(SPLITS, self.shares, strict=True))
             place.fail(f"must add up to 100 per cent, but are {shares}.")
@@ -113,9 +113,9 @@ class CameraSpec:
     antialias: bool = False
     format: Literal["png", "jpg"] = "png"
 
-    def check(self, place: Place) -> None:
-        if self.width * self.height > _MOST_PIXELS:
-            place.fail(f"has {self.width * self.height:,} pixels; the limit is {_MOST_PIXELS:,}.")
+    def check(self, place: ConfigPath) -> None:
+        if self.width * self.height > _MAX_PIXELS:
+            place.fail(f"has {self.width * self.height:,} pixels; the limit is {_MAX_PIXELS:,}.")
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class ViewSpec:
     start: Position | None = None
     """A point that is known to be in free space."""
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if self.area and not (self.area[0] < self.area[2] and self.area[1] < self.area[3]):
             (place / "area").fail("must be [west, south, east, north], with west under east and south under north.")
 
@@ -144,14 +144,14 @@ class PathSpec:
     frames: Annotated[int, Within(1, 1000)] = 1
     rate_hz: Annotated[float, Within(0.5, 240)] = 5.0
     speed: Annotated[Span, _span(0, 5)] = (0.2, 0.6)
-    kind: Annotated[tuple[str, ...], _some(Literal["orbit", "ahead"])] = ("orbit", "ahead")
+    kind: Annotated[tuple[str, ...], _nonempty(Literal["orbit", "ahead"])] = ("orbit", "ahead")
 
 
 @dataclass(frozen=True)
-class WatersSpec:
+class WaterRangesSpec:
     """Water randomisation. None leaves a key as in the scenario, but the type is then sampled from its neighbours."""
 
-    type: Annotated[tuple[str, ...], _some(JerlovType)] | None = None
+    type: Annotated[tuple[str, ...], _nonempty(JerlovType)] | None = None
     turbidity: Annotated[Span, _span(0, 1000)] | None = None
     snow: Annotated[Span, _span(0, 5000)] | None = None
 
@@ -166,8 +166,8 @@ class LightSpec:
     """The fraction of views with the lamps on. Unless it is 0, they are also on wherever it is dark."""
 
 
-def _object(value: Any, place: Place) -> PropSpec:
-    keys = mapping(value, place) if isinstance(value, Mapping) else {"model": value}
+def _read_object(value: Any, place: ConfigPath) -> PropSpec:
+    keys = as_mapping(value, place) if isinstance(value, Mapping) else {"model": value}
     known = ("model", "label", "size", "color", "material", "units", "up")
     for key in keys.keys() - known:
         (place / key[:60]).fail(f"is not a known key. {suggest(key, known)}")
@@ -177,36 +177,36 @@ def _object(value: Any, place: Place) -> PropSpec:
     return prop
 
 
-_USUAL_OBJECTS = tuple(PropSpec("object", model) for model in ("box", "cylinder", "bin", "buoy", "gate"))
+_DEFAULT_OBJECTS = tuple(PropSpec("object", model) for model in ("box", "cylinder", "bin", "buoy", "gate"))
 
 
 @dataclass(frozen=True)
 class ObjectsSpec:
     count: Annotated[Span, _span(0, 500, int)] | None = None
     """Objects per scene. By default some are added if `models` is given or the scenario has no labelled object."""
-    models: Annotated[tuple[PropSpec, ...], _some(Annotated[PropSpec, ReadWith(_object)])] = _USUAL_OBJECTS
+    models: Annotated[tuple[PropSpec, ...], _nonempty(Annotated[PropSpec, ReadWith(_read_object)])] = _DEFAULT_OBJECTS
     scale: Annotated[Span, _span(0.01, 100)] = (0.4, 1.0)
     """A factor on the default size of a built-in model."""
     floating: Fraction = 0.25
 
     @property
     def is_wanted(self) -> bool:
-        return self.count[1] > 0 if self.count else self.models != _USUAL_OBJECTS
+        return self.count[1] > 0 if self.count else self.models != _DEFAULT_OBJECTS
 
 
 @dataclass(frozen=True)
-class FishesSpec:
+class FishRangesSpec:
     abundance: Annotated[Span, _span(0, 1000)] | None = None
-    counts: Annotated[tuple[tuple[str, Span], ...], _named(_span(0, MAX_FISH, int))] = ()
+    counts: Annotated[tuple[tuple[str, Span], ...], _pairs(_span(0, MAX_FISH, int))] = ()
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         for name, _ in self.counts:
             parse(Name, name, place / "counts" / name[:60])
 
 
 @dataclass(frozen=True)
 class LabelsSpec:
-    classes: Annotated[tuple[tuple[str, tuple[str, ...]], ...], _named(_some(str))] = ()
+    classes: Annotated[tuple[tuple[str, tuple[str, ...]], ...], _pairs(_nonempty(str))] = ()
     """For each class, patterns of the world's labels. With none, each label is a class."""
     min_pixels: Annotated[int, Within(1, 1e6)] = 16
     min_contrast: Annotated[int, Within(0, 255)] = 6
@@ -215,7 +215,7 @@ class LabelsSpec:
 
 
 @dataclass(frozen=True)
-class Varied:
+class KeyDistribution:
     """The per-scene distribution of a scenario key: uniform over a range, or a choice."""
 
     between: Span | None = None
@@ -223,19 +223,19 @@ class Varied:
     """Values as JSON."""
 
 
-def _varied(value: Any, place: Place) -> Varied:
+def _read_distribution(value: Any, place: ConfigPath) -> KeyDistribution:
     if isinstance(value, Mapping) and list(value) == ["between"]:
-        return Varied(between=_span(-1e9, 1e9).read(value["between"], place / "between"))
+        return KeyDistribution(between=_span(-1e9, 1e9).read(value["between"], place / "between"))
     if not is_list(value) or not len(value):
         place.fail(f"must be a list to choose from, or {{between: [least, most]}}, not {describe(value)}.")
-    return Varied(choices=tuple(json.dumps(each, default=str) for each in value))
+    return KeyDistribution(choices=tuple(json.dumps(each, default=str) for each in value))
 
 
-def _sonar(value: Any, place: Place) -> SensorSpec:
-    keys = {"max_range": 10.0, "beams": 256, "bins": 400} | mapping(value, place)
+def _read_sonar(value: Any, place: ConfigPath) -> SensorSpec:
+    keys = {"max_range": 10.0, "beams": 256, "bins": 400} | as_mapping(value, place)
     tilt = parse(Annotated[float, Within(-90, 90)], keys.pop("tilt_deg", 0.0), place / "tilt_deg")
     noise = parse(Annotated[float, Within(0, 100)], keys.pop("noise", 1.0), place / "noise")
-    spec = completed(
+    spec = complete_spec(
         SensorSpec("sonar", "imaging-sonar", rpy_deg=(0, tilt, 0), noise=noise, settings=keys, place=place)
     )
     if not (spec.settings["beams"] >= 2 and 0 < spec.settings["fov_deg"] <= 180 and spec.settings["bins"] <= 2048):
@@ -244,28 +244,30 @@ def _sonar(value: Any, place: Place) -> SensorSpec:
 
 
 @dataclass(frozen=True)
-class Settings:
+class DatasetSettings:
     description: str = ""
     views_per_scene: Annotated[int, Within(1, 1e5)] = 20
     splits: SplitsSpec = SplitsSpec()
     outputs: tuple[Output, ...] = get_args(Output)
     camera: CameraSpec = CameraSpec()
-    sonar: Annotated[SensorSpec, ReadWith(_sonar)] = field(default_factory=lambda: _sonar({}, Place("sonar")))
+    sonar: Annotated[SensorSpec, ReadWith(_read_sonar)] = field(
+        default_factory=lambda: _read_sonar({}, ConfigPath("sonar"))
+    )
     view: ViewSpec = ViewSpec()
     path: PathSpec = PathSpec()
-    water: WatersSpec = WatersSpec()
+    water: WaterRangesSpec = WaterRangesSpec()
     light: LightSpec = LightSpec()
     objects: ObjectsSpec = ObjectsSpec()
-    fish: FishesSpec = FishesSpec()
-    scenario: Annotated[tuple[tuple[str, Varied], ...], _named(ReadWith(_varied))] = ()
+    fish: FishRangesSpec = FishRangesSpec()
+    scenario: Annotated[tuple[tuple[str, KeyDistribution], ...], _pairs(ReadWith(_read_distribution))] = ()
     labels: LabelsSpec = LabelsSpec()
 
     def varies(self, key: str) -> bool:
         """Whether that scenario key is randomised for each scene."""
         return any(name.lower() == key for name, _ in self.scenario)
 
-    def check(self, place: Place) -> None:
-        for key, (section, name) in _REPLACED_IN_EACH_VIEW:
+    def check(self, place: ConfigPath) -> None:
+        for key, (section, name) in _PER_VIEW_KEYS:
             if self.varies(key) and getattr(getattr(self, section), name) is not None:
                 (place / "scenario" / key).fail(
                     f"would have no effect, since each view draws its own {section}.{name}. "
@@ -273,30 +275,30 @@ class Settings:
                 )
 
 
-def is_ours(change: str) -> bool:
+def is_dataset_override(change: str) -> bool:
     """Whether a `--set` is for the dataset's settings, and not for the scenario."""
-    return split_setting(change)[0][0] == _PREFIX
+    return parse_override(change)[0][0] == _PREFIX
 
 
-def read_settings(source: str | None, changes: Sequence[str] = ()) -> Settings:
+def read_settings(source: str | None, overrides: Sequence[str] = ()) -> DatasetSettings:
     """Read a built-in name or a file, and apply the `--set dataset.*` overrides."""
     document, place = _read(source)
     whole = {_PREFIX: {key: value for key, value in document.items() if value is not None}}
-    for change in filter(is_ours, changes):
-        keys, value = split_setting(change)
+    for change in filter(is_dataset_override, overrides):
+        keys, value = parse_override(change)
         if value is None and len(keys) == 3 and keys[1] in ("light", "water"):
             # Here null is a value, which leaves the key to the scenario.
-            apply_setting(whole, f"{change.partition('=')[0]}=0", place)
+            apply_override(whole, f"{change.partition('=')[0]}=0", place)
             whole[_PREFIX][keys[1]][keys[2]] = None
         else:
-            apply_setting(whole, change, place)
-        place = Place(f"{source} (with --set)" if source else "--set dataset", place.folder)
-    return parse_record(Settings, whole.get(_PREFIX, {}), place)
+            apply_override(whole, change, place)
+        place = ConfigPath(f"{source} (with --set)" if source else "--set dataset", place.folder)
+    return parse_record(DatasetSettings, whole.get(_PREFIX, {}), place)
 
 
-def _read(source: str | None) -> tuple[dict[str, Any], Place]:
+def _read(source: str | None) -> tuple[dict[str, Any], ConfigPath]:
     if source is None:
-        return {}, Place("--set dataset")
+        return {}, ConfigPath("--set dataset")
     if source.lower() in (known := built_in("datasets")):
         return read_document(known[source.lower()], source.lower())
     if not is_file(path := Path(source)):

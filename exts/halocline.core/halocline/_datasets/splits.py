@@ -10,13 +10,13 @@ from functools import cache
 
 import numpy as np
 
-from halocline._datasets.settings import SPLITS, Settings
+from halocline._datasets.settings import SPLITS, DatasetSettings
 
-_ROUND = 100
+_PERIOD = 100
 
 
 @dataclass(frozen=True)
-class Slot:
+class FrameSlot:
     index: int
     split: str
     scene: int
@@ -34,7 +34,7 @@ class Slot:
         return f"{folder}/{self.split}/{self.index:06}.{suffix}"
 
 
-def stream(seed: int, *keys: object) -> np.random.Generator:
+def make_rng(seed: int, *keys: object) -> np.random.Generator:
     """A random generator that depends only on the seed and the keys."""
     return np.random.default_rng([seed, *(zlib.crc32(str(key).encode()) for key in keys)])
 
@@ -43,34 +43,34 @@ def stream(seed: int, *keys: object) -> np.random.Generator:
 def _pattern(shares: tuple[int, ...]) -> tuple[int, ...]:
     """Each split comes once at the start, and then whichever is furthest behind its share."""
     pattern = [split for split, share in enumerate(shares) if share]
-    while (turn := len(pattern) + 1) <= _ROUND:
-        behind = [share * turn - _ROUND * pattern.count(split) for split, share in enumerate(shares)]
+    while (turn := len(pattern) + 1) <= _PERIOD:
+        behind = [share * turn - _PERIOD * pattern.count(split) for split, share in enumerate(shares)]
         pattern.append(behind.index(max(behind)))
     return tuple(pattern)
 
 
-def slot_of(index: int, settings: Settings) -> Slot:
+def frame_slot(index: int, settings: DatasetSettings) -> FrameSlot:
     pattern = _pattern(settings.splits.shares)
     view, step = divmod(index, settings.path.frames)
-    rounds, turn = divmod(view, _ROUND)
+    rounds, turn = divmod(view, _PERIOD)
     split = pattern[turn]
     rank = rounds * pattern.count(split) + pattern[:turn].count(split)
-    return Slot(index, SPLITS[split], *divmod(rank, settings.views_per_scene), step)
+    return FrameSlot(index, SPLITS[split], *divmod(rank, settings.views_per_scene), step)
 
 
-def by_scene(frames: int, settings: Settings) -> Iterator[Iterator[Slot]]:
+def by_scene(frames: int, settings: DatasetSettings) -> Iterator[Iterator[FrameSlot]]:
     """The first `frames` frames, grouped by scene so that no world is built twice."""
     for index in range(0, frames, settings.path.frames):
-        if (first := slot_of(index, settings)).view == 0:
-            yield _scene_from(first, frames, settings)
+        if (first := frame_slot(index, settings)).view == 0:
+            yield _scene_slots(first, frames, settings)
 
 
-def _scene_from(first: Slot, frames: int, settings: Settings) -> Iterator[Slot]:
+def _scene_slots(first: FrameSlot, frames: int, settings: DatasetSettings) -> Iterator[FrameSlot]:
     pattern, length = _pattern(settings.splits.shares), settings.path.frames
     turns = [turn for turn, split in enumerate(pattern) if SPLITS[split] == first.split]
     for view in range(settings.views_per_scene):
         rounds, turn = divmod(first.scene * settings.views_per_scene + view, len(turns))
-        if (start := (rounds * _ROUND + turns[turn]) * length) >= frames:
+        if (start := (rounds * _PERIOD + turns[turn]) * length) >= frames:
             return
         for index in range(start, min(start + length, frames)):
-            yield Slot(index, first.split, first.scene, view, index - start)
+            yield FrameSlot(index, first.split, first.scene, view, index - start)

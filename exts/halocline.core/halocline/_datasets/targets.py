@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halocline._datasets.free_space import UP, Space, within
+from halocline._datasets.free_space import UP, FreeSpaceMap, in_area
 from halocline._frames import Array, matrix_from_quat
 from halocline._raycast.instances import Solid
 from halocline._sim.simulation import Simulation, core_of
@@ -15,7 +15,7 @@ LEAK = -1
 """The object id that stands for a leak's plume."""
 _POINTS = 32
 """The minimum number of points sampled on the instances of one solid."""
-_RARITY = 0.2
+_COUNT_EXPONENT = 0.2
 """A label's probability is its object count to this power, so that rare classes are seen too."""
 
 
@@ -30,30 +30,30 @@ class Target:
     """The diagonal of its bounding box [m]."""
 
 
-class Targets:
+class TargetSampler:
     """Samples the objects in the camera's medium and area whose labels are `wanted`."""
 
     def __init__(
-        self, sim: Simulation, space: Space, wanted: Callable[[str], bool], random: np.random.Generator
+        self, sim: Simulation, space: FreeSpaceMap, wanted: Callable[[str], bool], random: np.random.Generator
     ) -> None:
         core = core_of(sim)
-        self._rays, self._plumes, self._motions = core.scene, core.context.lighting.sources, core.snapshot()
-        self._animals = core.life.at(0)() if core.life else None
+        self._rays, self._plumes, self._body_states = core.scene, core.context.lighting.plume_sources, core.snapshot()
+        self._animals = core.life.poses_at(0)() if core.life else None
         found, counts = defaultdict[str, list[Array]](list), defaultdict[str, float](float)
 
         def add(label: str, points: Array, numbers: Array, each: float = 1.0) -> None:
-            kept = space.in_medium(points, -0.2) & within(space.area, points)
-            if kept.any() and wanted(label):
-                found[label].append(np.column_stack([points, numbers])[kept])
-                counts[label] += each * kept.sum()
+            keep = space.in_medium(points, -0.2) & in_area(space.area, points)
+            if keep.any() and wanted(label):
+                found[label].append(np.column_stack([points, numbers])[keep])
+                counts[label] += each * keep.sum()
 
-        things = self._rays.things
-        for solid, numbers in zip(things.solids, things.numbers, strict=True):
+        objects = self._rays.objects
+        for solid, numbers in zip(objects.solids, objects.ids, strict=True):
             # A mooring is a thin line, and is seen anyway with what it holds.
             if numbers.any() and solid.label != "mooring":
                 copies = np.flatnonzero(numbers)
                 drawn = random.choice(copies, max(_POINTS, min(len(copies), 8 * _POINTS)))
-                add(solid.label, _points_on(solid, drawn, random), numbers[drawn], len(copies) / len(drawn))
+                add(solid.label, _sample_surface(solid, drawn, random), numbers[drawn], len(copies) / len(drawn))
         self.fixed: Array = np.concatenate([np.zeros((0, 4)), *(rows for each in found.values() for rows in each)])
         """Points on the objects that are not vehicles or animals, each with its object's id."""
         for number, vehicle in enumerate(sim.vehicles.values(), start=1):
@@ -62,30 +62,30 @@ class Targets:
             add("leak", (plume.position + UP * plume.height / 3)[None], np.array([LEAK]))
         if core.life and self._animals:
             first = 0
-            for band in core.life.troupe.bands:
-                rows = np.arange(first, first := first + len(band.lengths))
-                add(band.figure.label, self._animals.positions[rows] + self._rays.origin, things.count + 1 + rows)
+            for group in core.life.instances.groups:
+                rows = np.arange(first, first := first + len(group.lengths))
+                add(group.animation.label, self._animals.positions[rows] + self._rays.origin, objects.count + 1 + rows)
         self._rows = [np.concatenate(rows) for rows in found.values()]
-        self._chances = np.array([counts[label] for label in found]) ** _RARITY
+        self._weights = np.array([counts[label] for label in found]) ** _COUNT_EXPONENT
 
     def __bool__(self) -> bool:
         return bool(self._rows)
 
-    def draw(self, random: np.random.Generator) -> Target:
-        rows = self._rows[random.choice(len(self._rows), p=self._chances / self._chances.sum())]
+    def sample(self, random: np.random.Generator) -> Target:
+        rows = self._rows[random.choice(len(self._rows), p=self._weights / self._weights.sum())]
         row = rows[random.integers(len(rows))]
         point, number = row[:3], int(row[3])
         if number == LEAK:
             return Target(number, point, point, max(plume.height for plume in self._plumes))
-        thing = self._rays.thing(number, self._animals)
-        center = thing.center
+        obj = self._rays.get_object(number, self._animals)
+        center = obj.center
         if number <= self._rays.data.bodies:
-            body = self._motions[0, number - 1]
-            center = self._rays.origin + body["origin"] + matrix_from_quat(body["orientation"]) @ thing.center
-        return Target(number, point, center, float(np.linalg.norm(thing.size)))
+            body = self._body_states[0, number - 1]
+            center = self._rays.origin + body["origin"] + matrix_from_quat(body["orientation"]) @ obj.center
+        return Target(number, point, center, float(np.linalg.norm(obj.size)))
 
 
-def _points_on(solid: Solid, copies: Array, random: np.random.Generator) -> Array:
+def _sample_surface(solid: Solid, copies: Array, random: np.random.Generator) -> Array:
     mesh = solid.mesh
     corners = mesh.points[mesh.faces[random.integers(len(mesh.faces), size=len(copies))]]
     points = np.einsum("kc,kcj->kj", random.dirichlet(np.ones(3), len(copies)), corners)

@@ -3,23 +3,33 @@
 import warp as wp
 
 from halocline._dynamics import thruster_curves
-from halocline._dynamics.types import Battery, Control, Effort, Fin, Model, Power, Situation, State, with_force
+from halocline._dynamics.types import (
+    ActuatorOutput,
+    Battery,
+    BodyKinematics,
+    Control,
+    FinModel,
+    Model,
+    Power,
+    State,
+    add_force,
+)
 from halocline._ocean.waves import Sea, still_level, surface_height
 
 
 @wp.func
-def demand(model: Model, state: State, control: Control, env: int, body: int, channel: int) -> float:
+def read_command(model: Model, state: State, control: Control, env: int, body: int, channel: int) -> float:
     """A channel's command, from -1 to 1. It is 0 once the battery is empty, and while the actuator has failed."""
-    for index in range(model.outages.shape[0]):
-        outage = model.outages[index]
-        if outage.channel == channel and outage.first <= state.tick[0] and state.tick[0] < outage.end:
+    for index in range(model.faults.shape[0]):
+        fault = model.faults[index]
+        if fault.channel == channel and fault.first <= state.tick[0] and state.tick[0] < fault.end:
             return 0.0
     live = state.power[env, body].charge > wp.float64(0.0)
     return wp.where(live, wp.clamp(control.commands[env, channel], -1.0, 1.0), 0.0)
 
 
 @wp.func
-def followed(now: float, target: float, response: float) -> float:
+def first_order_lag(now: float, target: float, response: float) -> float:
     # An exponential decay ends in denormal numbers, which are slow.
     return wp.where(wp.abs(target - now) < 1.0e-6, target, wp.lerp(now, target, response))
 
@@ -34,67 +44,73 @@ def immersion(sea: Sea, p: wp.vec3, height: float) -> float:
     return wp.clamp(0.5 + (surface_height(sea, p) - p[2]) / height, 0.0, 1.0)
 
 
-PLATE = 1.2
+PLATE_COEFFICIENT = 1.2
 """Normal force coefficient of a stalled fin that is square to the flow."""
-STALLING = 0.15
+STALL_WIDTH = 0.15
 """Past its stall angle, a fin loses the last of its attached flow over this much more [rad]."""
 
 
 @wp.func
-def run_screws(model: Model, state: State, control: Control, sea: Sea, at: Situation, effort: Effort) -> Effort:
+def step_propellers(
+    model: Model, state: State, control: Control, sea: Sea, at: BodyKinematics, output: ActuatorOutput
+) -> ActuatorOutput:
     """Thrust and torque go as the square of the shaft's speed, and fall linearly with the advance ratio."""
-    span = model.bodies[at.row, at.body].screws
+    span = model.bodies[at.row, at.body].propellers
     for index in range(span.first, span.end):
-        screw = model.screws[index]
-        target = demand(model, state, control, at.env, at.body, screw.channel)
-        wet = immersion(sea, at.position + at.rotation * screw.arm_b, screw.diameter)
-        bite = wet
-        slip_b = at.slip_b
-        if screw.in_air == 1:
+        propeller = model.propellers[index]
+        target = read_command(model, state, control, at.env, at.body, propeller.channel)
+        wet = immersion(sea, at.position + at.rotation * propeller.arm_b, propeller.diameter)
+        in_medium = wet
+        relative_velocity_b = at.relative_velocity_b
+        if propeller.in_air == 1:
             target = wp.max(target, 0.0)
-            bite = 1.0 - wet
-            slip_b = at.air_slip_b
-        speed = followed(state.shafts[at.env, index], target, screw.response)
+            in_medium = 1.0 - wet
+            relative_velocity_b = at.airspeed_b
+        speed = first_order_lag(state.shafts[at.env, index], target, propeller.response)
         state.shafts[at.env, index] = speed
 
-        slip_b = slip_b + wp.cross(at.spin_b, screw.arm_b)
-        advance = wp.dot(slip_b, screw.direction_b)
-        loading = bite * wp.abs(speed) * model.strengths[at.row, screw.channel]
+        relative_velocity_b = relative_velocity_b + wp.cross(at.angular_velocity_b, propeller.arm_b)
+        advance = wp.dot(relative_velocity_b, propeller.direction_b)
+        loading = in_medium * wp.abs(speed) * model.strengths[at.row, propeller.channel]
         thrust = loading * (
-            screw.thrust[0] * speed * wp.where(speed < 0.0, screw.astern, 1.0) + screw.thrust[1] * advance
+            propeller.thrust[0] * speed * wp.where(speed < 0.0, propeller.astern, 1.0) + propeller.thrust[1] * advance
         )
-        torque = loading * (screw.torque[0] * speed + screw.torque[1] * advance)
-        across_b = slip_b - screw.direction_b * advance
-        effort = with_force(effort, screw.arm_b, screw.direction_b * thrust - across_b * (screw.drag * loading))
-        effort.wrench_b.angular = effort.wrench_b.angular - screw.direction_b * (torque * screw.hand)
-        effort.watts += wp.max(torque * speed, 0.0) * screw.watts_per_torque
-    return effort
+        torque = loading * (propeller.torque[0] * speed + propeller.torque[1] * advance)
+        across_b = relative_velocity_b - propeller.direction_b * advance
+        output = add_force(
+            output, propeller.arm_b, propeller.direction_b * thrust - across_b * (propeller.drag * loading)
+        )
+        output.wrench_b.angular = output.wrench_b.angular - propeller.direction_b * (torque * propeller.handedness)
+        output.watts += wp.max(torque * speed, 0.0) * propeller.watts_per_torque
+    return output
 
 
 @wp.func
-def lift_and_drag(fin: Fin, attack: float) -> wp.vec2:
+def lift_and_drag(fin: FinModel, attack: float) -> wp.vec2:
     """Coefficients: linear lift with its induced drag, giving way at the stall to a flat plate's normal force."""
-    stalled = wp.smoothstep(fin.stall, fin.stall + STALLING, wp.abs(attack))
+    stalled = wp.smoothstep(fin.stall, fin.stall + STALL_WIDTH, wp.abs(attack))
     lift = fin.lift_slope * wp.clamp(attack, -fin.stall, fin.stall)
-    plate = wp.vec2(wp.cos(attack), wp.sin(attack)) * (PLATE * wp.sin(attack))
+    plate = wp.vec2(wp.cos(attack), wp.sin(attack)) * (PLATE_COEFFICIENT * wp.sin(attack))
     return wp.lerp(wp.vec2(lift, fin.induced * lift * lift), plate, stalled)
 
 
 @wp.func
-def run_fins(model: Model, state: State, control: Control, sea: Sea, at: Situation, effort: Effort) -> Effort:
+def step_fins(
+    model: Model, state: State, control: Control, sea: Sea, at: BodyKinematics, output: ActuatorOutput
+) -> ActuatorOutput:
     span = model.bodies[at.row, at.body].fins
     for index in range(span.first, span.end):
         fin = model.fins[index]
         angle = state.fin_angles[at.env, index]
         if fin.channel >= 0:
-            target = fin.limit * demand(model, state, control, at.env, at.body, fin.channel)
-            angle += wp.clamp(followed(angle, target, fin.response) - angle, -fin.widest_step, fin.widest_step)
+            target = fin.limit * read_command(model, state, control, at.env, at.body, fin.channel)
+            angle += wp.clamp(first_order_lag(angle, target, fin.response) - angle, -fin.max_step, fin.max_step)
             state.fin_angles[at.env, index] = angle
 
         # Flow along the span does nothing.
-        slip_b = at.slip_b + wp.cross(at.spin_b, fin.arm_b)
-        ahead = wp.dot(slip_b, fin.chord_b)
-        aside = wp.dot(slip_b, fin.normal_b)
+        relative_velocity_b = at.relative_velocity_b + wp.cross(at.angular_velocity_b, fin.arm_b)
+        ahead = wp.dot(relative_velocity_b, fin.chord_b)
+        aside = wp.dot(relative_velocity_b, fin.normal_b)
         attack = angle - wp.atan2(aside, ahead)
         # Going astern, the trailing edge leads.
         coefficients = lift_and_drag(fin, attack - wp.pi * wp.round(attack / wp.pi))
@@ -102,22 +118,22 @@ def run_fins(model: Model, state: State, control: Control, sea: Sea, at: Situati
         drag_b = (fin.chord_b * ahead + fin.normal_b * aside) * coefficients[1]
         wet = immersion(sea, at.position + at.rotation * fin.arm_b, fin.height)
         pressure = 0.5 * sea.density * wp.sqrt(ahead * ahead + aside * aside)
-        effort = with_force(effort, fin.arm_b, (lift_b - drag_b) * (pressure * fin.area * wet))
-    return effort
+        output = add_force(output, fin.arm_b, (lift_b - drag_b) * (pressure * fin.area * wet))
+    return output
 
 
-LOWEST_VOLTAGE = float(thruster_curves.VOLTAGES[0])
+MIN_VOLTAGE = float(thruster_curves.VOLTAGES[0])
 VOLTAGE_STEP = float(thruster_curves.VOLTAGES[1] - thruster_curves.VOLTAGES[0])
-PROPELLER = thruster_curves.PROPELLER_DIAMETER
+PROPELLER_DIAMETER = thruster_curves.PROPELLER_DIAMETER
 DRY_CURRENT = 0.05
 """The current of a propeller in air, as a fraction of its current in water."""
 
 
 @wp.func
-def look_up(model: Model, curve: int, volts: float, command: float) -> wp.vec2:
+def sample_curve(model: Model, curve: int, volts: float, command: float) -> wp.vec2:
     rows = model.curves.shape[1] - 1
     columns = model.curves.shape[2] - 1
-    y = wp.clamp((volts - LOWEST_VOLTAGE) / VOLTAGE_STEP, 0.0, float(rows))
+    y = wp.clamp((volts - MIN_VOLTAGE) / VOLTAGE_STEP, 0.0, float(rows))
     x = (command + 1.0) * 0.5 * float(columns)
     row = wp.min(int(y), rows - 1)
     column = wp.min(int(x), columns - 1)
@@ -138,19 +154,21 @@ def discharge(power: Power, battery: Battery, watts: float, dt: float) -> Power:
 
 
 @wp.func
-def run_thrusters(model: Model, state: State, control: Control, sea: Sea, at: Situation, effort: Effort) -> Effort:
+def step_thrusters(
+    model: Model, state: State, control: Control, sea: Sea, at: BodyKinematics, output: ActuatorOutput
+) -> ActuatorOutput:
     volts = state.power[at.env, at.body].voltage
     span = model.bodies[at.row, at.body].thrusters
     for index in range(span.first, span.end):
         thruster = model.thrusters[index]
-        command = demand(model, state, control, at.env, at.body, thruster.channel)
-        target = look_up(model, thruster.curve, volts, command)
-        output = wp.lerp(state.outputs[at.env, index], target, thruster.response)
+        command = read_command(model, state, control, at.env, at.body, thruster.channel)
+        target = sample_curve(model, thruster.curve, volts, command)
+        actual = wp.lerp(state.outputs[at.env, index], target, thruster.response)
         # An exponential decay ends in denormal numbers, which are slow.
-        output = wp.where(wp.length_sq(output - target) < 1.0e-12, target, output)
-        state.outputs[at.env, index] = output
-        wet = immersion(sea, at.position + at.rotation * thruster.arm_b, PROPELLER)
-        thrust = output[0] * wet * model.strengths[at.row, thruster.channel]
-        effort = with_force(effort, thruster.arm_b, thruster.direction_b * thrust)
-        effort.watts += volts * output[1] * wp.lerp(DRY_CURRENT, 1.0, wet)
-    return effort
+        actual = wp.where(wp.length_sq(actual - target) < 1.0e-12, target, actual)
+        state.outputs[at.env, index] = actual
+        wet = immersion(sea, at.position + at.rotation * thruster.arm_b, PROPELLER_DIAMETER)
+        thrust = actual[0] * wet * model.strengths[at.row, thruster.channel]
+        output = add_force(output, thruster.arm_b, thruster.direction_b * thrust)
+        output.watts += volts * actual[1] * wp.lerp(DRY_CURRENT, 1.0, wet)
+    return output

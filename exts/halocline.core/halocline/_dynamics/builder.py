@@ -14,24 +14,24 @@ from halocline._dynamics import thruster_curves
 from halocline._dynamics.forces import add_wind
 from halocline._dynamics.types import (
     CHUNK,
+    ActuatorFault,
     Battery,
     BodyModel,
-    Fin,
+    FinModel,
     HullChunk,
     HullModel,
     Model,
-    Outage,
-    Screw,
+    Propeller,
     Sphere,
     Thruster,
     Wheel,
 )
 from halocline._frames import GRAVITY, Array, matrix_from_rpy, transform
 from halocline._mesh import primitives
-from halocline._mesh.hydrostatics import at_waterline, solid_properties, waterline_for
+from halocline._mesh.hydrostatics import compute_hydrostatics, find_waterline, solid_properties
 from halocline._mesh.mesh import Mesh, join, refine
-from halocline._mesh.repair import windings
-from halocline._mesh.sphere_packing import anchors_of, fill_with_spheres
+from halocline._mesh.repair import winding_numbers
+from halocline._mesh.sphere_packing import find_anchors, pack_spheres
 from halocline._spec.environment import WaterSpec
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import ZERO
@@ -50,8 +50,8 @@ from halocline._spec.vehicle import (
 
 RADIATION_DAMPING = 0.1
 """Heave damping ratio, for a floating hull with no measured damping."""
-_MOST_REFINED_FACES = 4000
-_OF_THE_SHAPE = ("_filled", "spheres", "reach")
+_MAX_REFINED_FACES = 4000
+_SHAPE_CACHES = ("_solid", "spheres", "reach")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,21 +67,21 @@ class Body:
         if water == self.water:
             return self
         body = replace(self, water=water)
-        vars(body).update({key: value for key, value in vars(self).items() if key in _OF_THE_SHAPE})
+        vars(body).update({key: value for key, value in vars(self).items() if key in _SHAPE_CACHES})
         return body
 
     @cached_property
-    def _filled(self) -> tuple[float, Array, Array]:
+    def _solid(self) -> tuple[float, Array, Array]:
         return solid_properties(self.hull)
 
     @property
     def center_of_mass(self) -> Array:
-        return self._filled[1] if self.model.center_of_mass is None else np.array(self.model.center_of_mass)
+        return self._solid[1] if self.model.center_of_mass is None else np.array(self.model.center_of_mass)
 
     @property
     def center_of_buoyancy(self) -> Array:
         """The centre of buoyancy when fully submerged."""
-        return self._filled[1] if self.model.center_of_buoyancy is None else np.array(self.model.center_of_buoyancy)
+        return self._solid[1] if self.model.center_of_buoyancy is None else np.array(self.model.center_of_buoyancy)
 
     @property
     def center_of_windage(self) -> Array:
@@ -89,7 +89,7 @@ class Body:
 
     @property
     def inertia(self) -> Array:
-        return self.model.mass * self._filled[2] if self.model.inertia is None else np.array(self.model.inertia)
+        return self.model.mass * self._solid[2] if self.model.inertia is None else np.array(self.model.inertia)
 
     @property
     def added_mass(self) -> Array:
@@ -97,11 +97,11 @@ class Body:
 
     @property
     def volume(self) -> float:
-        return self.model.volume or self._filled[0]
+        return self.model.volume or self._solid[0]
 
     @property
     def solidity(self) -> float:
-        return self.volume / self._filled[0]
+        return self.volume / self._solid[0]
 
     @property
     def resting_volume(self) -> float:
@@ -120,7 +120,7 @@ class Body:
     def radiation_time(self) -> float:
         if not self.triangle_drag or self.resting_volume > 0.999 * self.volume:
             return 0.0
-        waterplane = at_waterline(self.hull, waterline_for(self.hull, self.resting_volume / self.solidity))
+        waterplane = compute_hydrostatics(self.hull, find_waterline(self.hull, self.resting_volume / self.solidity))
         stiffness = self.water.density * GRAVITY * waterplane.waterplane_area * self.solidity
         period_over_tau = np.sqrt((self.model.mass + self.added_mass[2, 2]) / max(stiffness, 1e-9))
         return float(2 * RADIATION_DAMPING * period_over_tau * self.solidity)
@@ -128,21 +128,21 @@ class Body:
     @property
     def displacing_hull(self) -> Mesh:
         """The hull, moved so that its centroid is the centre of buoyancy. `solidity` of it displaces water."""
-        return self.hull.moved(self.center_of_buoyancy - self._filled[1])
+        return self.hull.translated(self.center_of_buoyancy - self._solid[1])
 
     @cached_property
-    def working_hull(self) -> Mesh:
+    def refined_hull(self) -> Mesh:
         """The hull about the centre of mass, refined to resolve the flow, which is sampled at its vertices."""
         longest = self.hull.size / 4 if self.triangle_drag else np.inf
         if self.water.waves.hs > 0:
             longest = min(longest, GRAVITY * self.water.waves.tp**2 / (2 * np.pi) / 16)
-        shift = self.center_of_buoyancy - self._filled[1] - self.center_of_mass
-        return refine(self.hull.moved(shift), longest, _MOST_REFINED_FACES)
+        shift = self.center_of_buoyancy - self._solid[1] - self.center_of_mass
+        return refine(self.hull.translated(shift), longest, _MAX_REFINED_FACES)
 
     @cached_property
     def spheres(self) -> Array:
         """The contact spheres, about the centre of mass."""
-        return fill_with_spheres(self.collision.moved(-self.center_of_mass))
+        return pack_spheres(self.collision.translated(-self.center_of_mass))
 
     @cached_property
     def reach(self) -> float:
@@ -154,24 +154,24 @@ class Body:
 
 
 @dataclass(frozen=True, eq=False)
-class Lump:
+class MassProperties:
     mass: float
     center: Array
     inertia: Array
     """About `center`, in the body's axes."""
 
 
-def combined(lumps: Sequence[Lump]) -> Lump:
-    mass = sum(lump.mass for lump in lumps)
-    center = np.sum([lump.mass * lump.center for lump in lumps], axis=0) / mass
+def combine_masses(masses: Sequence[MassProperties]) -> MassProperties:
+    mass = sum(each.mass for each in masses)
+    center = np.sum([each.mass * each.center for each in masses], axis=0) / mass
     inertia = np.zeros((3, 3))
-    for lump in lumps:
-        arm = lump.center - center
-        inertia += lump.inertia + lump.mass * (arm @ arm * np.eye(3) - np.outer(arm, arm))
-    return Lump(mass, center, inertia)
+    for each in masses:
+        arm = each.center - center
+        inertia += each.inertia + each.mass * (arm @ arm * np.eye(3) - np.outer(arm, arm))
+    return MassProperties(mass, center, inertia)
 
 
-def moved_reference(added_mass: Array, offset: Array) -> Array:
+def shift_added_mass(added_mass: Array, offset: Array) -> Array:
     """The same 6x6 matrix about a point that is `offset` from the one that it was given about."""
     carry = np.eye(6)
     carry[:3, 3:] = np.cross(np.eye(3), offset)
@@ -182,7 +182,7 @@ def is_wet(block: BlockSpec, bare: Body) -> bool:
     if block.wet is not None:
         return block.wet
     # A hull with a volume of its own is only the outline of an open frame.
-    return bare.model.volume is not None or not windings(bare.hull.corners, np.array([block.position]))[0]
+    return bare.model.volume is not None or not winding_numbers(bare.hull.corners, np.array([block.position]))[0]
 
 
 def with_blocks(bare: Body) -> Body:
@@ -190,17 +190,21 @@ def with_blocks(bare: Body) -> Body:
     model = bare.model
     if not (blocks := (*model.foam, *model.ballast)):
         return bare
-    lumps, parts, volume = [Lump(model.mass, bare.center_of_mass, bare.inertia)], [bare.displacing_hull], bare.volume
+    masses, parts, volume = (
+        [MassProperties(model.mass, bare.center_of_mass, bare.inertia)],
+        [bare.displacing_hull],
+        bare.volume,
+    )
     # Pressure on the whole hull is scaled by its solidity, which a block makes up for in plan, keeping its height.
     widening = np.array([[bare.solidity**-0.5], [bare.solidity**-0.5], [1.0]])
     for block in blocks:
         turn, squares = matrix_from_rpy(np.radians(block.rpy_deg)), block.sides**2
         moments = block.kilograms * (squares.sum() - squares) / 12
-        lumps.append(Lump(block.kilograms, np.array(block.position), turn * moments @ turn.T))
+        masses.append(MassProperties(block.kilograms, np.array(block.position), turn * moments @ turn.T))
         if is_wet(block, bare):
             parts.append(primitives.box(block.sides).transformed(transform(block.position, widening * turn)))
             volume += float(block.sides.prod())
-    whole = combined(lumps)
+    whole = combine_masses(masses)
     model = replace(
         model,
         mass=whole.mass,
@@ -208,7 +212,7 @@ def with_blocks(bare: Body) -> Body:
         inertia=_rows(whole.inertia),
         volume=volume,
         center_of_buoyancy=None,
-        added_mass=_rows(moved_reference(bare.added_mass, whole.center - bare.center_of_mass)),
+        added_mass=_rows(shift_added_mass(bare.added_mass, whole.center - bare.center_of_mass)),
         foam=(),
         ballast=(),
     )
@@ -220,13 +224,13 @@ def _rows(matrix: Array) -> Matrix:
 
 
 Row = dict[str, Any]
-_TYRE_SAG = 0.005
+_TYRE_DEFLECTION = 0.005
 """Tyre deflection under the vehicle's weight [m]."""
 _ROTOR_HEIGHT = 0.05
 _NEVER = 2**62
 
 
-def add_drives(model: Any, scenario: Scenario, bodies: Sequence[Body], device: Any) -> None:
+def add_actuators(model: Any, scenario: Scenario, bodies: Sequence[Body], device: Any) -> None:
     dt, firsts = scenario.dt, np.cumsum([0, *(body.actuators for body in bodies)])
 
     def packed(struct: Any, rows_of: Any) -> Any:
@@ -235,15 +239,15 @@ def add_drives(model: Any, scenario: Scenario, bodies: Sequence[Body], device: A
             for body, first in zip(bodies, firsts, strict=False)
             for row in rows_of(body, dt)
         ]
-        return _array(struct, rows, device)
+        return _pack_rows(struct, rows, device)
 
     model.curves = wp.array(
         np.stack([thruster_curves.curve(name) for name in thruster_curves.LAGS]), dtype=wp.vec2, device=device
     )
-    model.thrusters, model.screws = packed(Thruster, _thrusters), packed(Screw, _screws)
-    model.fins, model.wheels = packed(Fin, _fins), packed(Wheel, _wheels)
+    model.thrusters, model.propellers = packed(Thruster, _thrusters), packed(Propeller, _propellers)
+    model.fins, model.wheels = packed(FinModel, _fins), packed(Wheel, _wheels)
     names = [vehicle.name for vehicle in scenario.vehicles]
-    outages = [
+    faults = [
         {
             "channel": firsts[names.index(scenario.vehicle_for(fault))] + fault.actuator - 1,
             "first": math.ceil(fault.start / dt - 1e-6),
@@ -252,15 +256,15 @@ def add_drives(model: Any, scenario: Scenario, bodies: Sequence[Body], device: A
         for fault in scenario.faults
         if fault.actuator is not None
     ]
-    model.outages = _array(Outage, outages, device)
+    model.faults = _pack_rows(ActuatorFault, faults, device)
 
 
-def _array(struct: Any, rows: list[Row], device: Any) -> Any:
+def _pack_rows(struct: Any, rows: list[Row], device: Any) -> Any:
     columns = {key: [row[key] for row in rows] for key in (rows[0] if rows else ())}
     return struct_array(struct, len(rows), device, **columns)
 
 
-def _mounted(spec: ActuatorSpec, channel: int, lag: float, body: Body, dt: float) -> Row:
+def _actuator_row(spec: ActuatorSpec, channel: int, lag: float, body: Body, dt: float) -> Row:
     return {
         "arm_b": spec.position - body.center_of_mass,
         "channel": channel,
@@ -269,37 +273,37 @@ def _mounted(spec: ActuatorSpec, channel: int, lag: float, body: Body, dt: float
 
 
 def _thrusters(body: Body, dt: float) -> Iterator[Row]:
-    for spec, channel in body.model.wired(ThrusterSpec):
+    for spec, channel in body.model.with_channels(ThrusterSpec):
         curve = list(thruster_curves.LAGS).index(spec.model)
-        yield _mounted(spec, channel, thruster_curves.lag_of(spec), body, dt) | {
+        yield _actuator_row(spec, channel, thruster_curves.lag_of(spec), body, dt) | {
             "direction_b": spec.axis,
             "curve": curve,
         }
 
 
-def _screws(body: Body, dt: float) -> Iterator[Row]:
-    def turning(spec: PropellerSpec | RotorSpec, channel: int) -> Row:
-        return _mounted(spec, channel, spec.lag, body, dt) | {
+def _propellers(body: Body, dt: float) -> Iterator[Row]:
+    def common(spec: PropellerSpec | RotorSpec, channel: int) -> Row:
+        return _actuator_row(spec, channel, spec.lag, body, dt) | {
             "direction_b": spec.axis,
-            "hand": 1.0 if spec.spin == "ccw" else -1.0,
+            "handedness": 1.0 if spec.spin == "ccw" else -1.0,
             "watts_per_torque": spec.max_rpm / 60.0 * math.tau / spec.efficiency,
             "in_air": isinstance(spec, RotorSpec),
         }
 
-    for spec, channel in body.model.wired(PropellerSpec):
+    for spec, channel in body.model.with_channels(PropellerSpec):
         thrust, torque = spec.at_full_speed(body.water.density)
         own = {"thrust": thrust, "torque": torque, "astern": spec.astern, "drag": 0.0, "diameter": spec.diameter}
-        yield turning(spec, channel) | own
-    for rotor, channel in body.model.wired(RotorSpec):
+        yield common(spec, channel) | own
+    for rotor, channel in body.model.with_channels(RotorSpec):
         thrust = np.array([rotor.max_thrust, 0.0])
         own = {"thrust": thrust, "torque": thrust * rotor.torque_ratio, "astern": 0.0, "drag": rotor.drag}
-        yield turning(rotor, channel) | own | {"diameter": _ROTOR_HEIGHT}
+        yield common(rotor, channel) | own | {"diameter": _ROTOR_HEIGHT}
 
 
 def _fins(body: Body, dt: float) -> Iterator[Row]:
-    for spec, channel in body.model.wired(FinSpec):
+    for spec, channel in body.model.with_channels(FinSpec):
         span = np.cross((1.0, 0.0, 0.0), spec.axis)
-        yield _mounted(spec, channel, spec.lag, body, dt) | {
+        yield _actuator_row(spec, channel, spec.lag, body, dt) | {
             "normal_b": spec.axis,
             "chord_b": np.cross(spec.axis, span / np.linalg.norm(span)),
             "area": spec.area,
@@ -308,21 +312,21 @@ def _fins(body: Body, dt: float) -> Iterator[Row]:
             "induced": 1.0 / (math.pi * spec.aspect_ratio),
             "stall": math.radians(spec.stall_deg),
             "limit": math.radians(spec.limit_deg),
-            "widest_step": math.radians(spec.rate_deg) * dt,
+            "max_step": math.radians(spec.rate_deg) * dt,
         }
 
 
 def _wheels(body: Body, dt: float) -> Iterator[Row]:
-    if not (wheels := body.model.wired(WheelSpec)):
+    if not (wheels := body.model.with_channels(WheelSpec)):
         return
     # Tyres are softened until the body's highest mode on them is stable at this time step.
     share = body.model.mass / len(wheels)
     feet = [spec.position - body.center_of_mass - (0.0, 0.0, spec.radius) for spec, _ in wheels]
     spread = share * sum(foot @ foot * np.eye(3) - np.outer(foot, foot) for foot in feet)
     quickest = 1.0 + np.linalg.eigvals(np.linalg.solve(body.inertia, spread)).real.max()
-    frequency = min(math.sqrt(GRAVITY / _TYRE_SAG), 1.0 / (dt * math.sqrt(quickest)))
+    frequency = min(math.sqrt(GRAVITY / _TYRE_DEFLECTION), 1.0 / (dt * math.sqrt(quickest)))
     for spec, channel in wheels:
-        yield _mounted(spec, channel, spec.lag, body, dt) | {
+        yield _actuator_row(spec, channel, spec.lag, body, dt) | {
             "direction_b": spec.axis,
             "radius": spec.radius,
             "max_speed": spec.max_speed,
@@ -344,9 +348,9 @@ def spans(counts: Sequence[int]) -> list[tuple[int, int]]:
     return list(zip([0, *ends], ends, strict=False))
 
 
-def build_model(scenario: Scenario, bodies: Sequence[Body], harmless: np.ndarray | None, device: Any, rows: int) -> Any:
-    """`allowed_contacts` is by body and prop; None means that there is nothing to touch. The `rows` start out alike."""
-    spheres = [np.zeros((0, 4)) if harmless is None else body.spheres for body in bodies]
+def build_model(scenario: Scenario, bodies: Sequence[Body], allowed: np.ndarray | None, device: Any, rows: int) -> Any:
+    """`allowed` is by body and prop; None means that there is nothing to touch. The `rows` start out alike."""
+    spheres = [np.zeros((0, 4)) if allowed is None else body.spheres for body in bodies]
     model = Model()
     model.dt = scenario.dt
     model.bodies = struct_array(
@@ -357,13 +361,13 @@ def build_model(scenario: Scenario, bodies: Sequence[Body], harmless: np.ndarray
         inertia=[body.inertia for body in bodies],
         center_of_mass_b=[body.center_of_mass for body in bodies],
         added_mass=[(body.added_mass[:3, :3], body.added_mass[:3, 3:], body.added_mass[3:, 3:]) for body in bodies],
-        linear_damping=[_pair(body.model.linear_damping) for body in bodies],
-        quadratic_damping=[_pair(body.model.quadratic_damping) for body in bodies],
+        linear_damping=[_split_spatial(body.model.linear_damping) for body in bodies],
+        quadratic_damping=[_split_spatial(body.model.quadratic_damping) for body in bodies],
         friction=[body.model.friction for body in bodies],
         reach=[body.reach for body in bodies],
         spheres=spans([len(each) for each in spheres]),
         thrusters=spans([len(body.model.thrusters) for body in bodies]),
-        screws=spans([len(body.model.propellers) + len(body.model.rotors) for body in bodies]),
+        propellers=spans([len(body.model.propellers) + len(body.model.rotors) for body in bodies]),
         fins=spans([len(body.model.fins) for body in bodies]),
         wheels=spans([len(body.model.wheels) for body in bodies]),
         landing_speed=[body.model.landing_speed for body in bodies],
@@ -383,28 +387,28 @@ def build_model(scenario: Scenario, bodies: Sequence[Body], harmless: np.ndarray
         empty_voltage=[battery.empty_voltage for battery in batteries],
         resistance=[battery.resistance for battery in batteries],
     )
-    joined = np.concatenate([np.zeros((0, 7)), *(np.hstack([each, anchors_of(each)]) for each in spheres)])
+    joined = np.concatenate([np.zeros((0, 7)), *(np.hstack([each, find_anchors(each)]) for each in spheres)])
     model.spheres = struct_array(
         Sphere, len(joined), device, center_b=joined[:, :3], radius=joined[:, 3], anchor_b=joined[:, 4:]
     )
-    model.harmless = wp.array(np.zeros((1, 1)) if harmless is None else harmless, dtype=wp.int32, device=device)
+    model.allowed_contacts = wp.array(np.zeros((1, 1)) if allowed is None else allowed, dtype=wp.int32, device=device)
     _add_hulls(model, bodies, device)
-    add_drives(model, scenario, bodies, device)
+    add_actuators(model, scenario, bodies, device)
     add_wind(model, scenario.wind, scenario.seed, device)
     return model
 
 
-def _pair(values: Sequence[float] | None) -> tuple[Sequence[float], Sequence[float]]:
+def _split_spatial(values: Sequence[float] | None) -> tuple[Sequence[float], Sequence[float]]:
     values = values or (0.0,) * 6
     return values[:3], values[3:]
 
 
 def _add_hulls(model: Any, bodies: Sequence[Body], device: Any) -> None:
-    meshes = [body.working_hull for body in bodies]
+    meshes = [body.refined_hull for body in bodies]
     vertex_spans, face_spans = spans([len(m.points) for m in meshes]), spans([len(m.faces) for m in meshes])
     counts = [-(-len(mesh.faces) // CHUNK) for mesh in meshes]
 
-    def shared_out(whole: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    def split(whole: list[tuple[int, int]]) -> list[tuple[int, int]]:
         cuts = [np.linspace(*span, count + 1).astype(int) for span, count in zip(whole, counts, strict=True)]
         return [(int(cut[i]), int(cut[i + 1])) for cut in cuts for i in range(len(cut) - 1)]
 
@@ -413,8 +417,8 @@ def _add_hulls(model: Any, bodies: Sequence[Body], device: Any) -> None:
         sum(counts),
         device,
         body=np.repeat(np.arange(len(bodies)), counts),
-        vertices=shared_out(vertex_spans),
-        faces=shared_out(face_spans),
+        vertices=split(vertex_spans),
+        faces=split(face_spans),
     )
     faces = [mesh.faces + first for mesh, (first, _) in zip(meshes, vertex_spans, strict=True)]
     model.faces = wp.array(np.concatenate([*faces, np.zeros((1, 3))]).astype(np.int32), dtype=wp.vec3i, device=device)

@@ -99,7 +99,7 @@ def collide_bodies(model: Model, state: State, control: Control, contacts: Conta
     tick = state.tick[0] + wp.int64(1)
     fastest = float(0.0)
     for index in range(bodies):
-        proposal = state.proposals[env, index]
+        proposal = state.unconstrained[env, index]
         fastest = wp.max(fastest, wp.length(proposal.velocity))
     separation = solver.separation[env, 0] - 2.0 * fastest * dt
     solver.separation[env, 0] = separation
@@ -135,10 +135,10 @@ def collide_bodies(model: Model, state: State, control: Control, contacts: Conta
     for index in range(bodies):
         body = solver.bodies[env, index]
         if body.active == 1:
-            proposal = state.proposals[env, index]
+            proposal = state.unconstrained[env, index]
             proposal.velocity = body.rotation * body.twist_b.linear
-            proposal.spin_b = body.twist_b.angular
-            state.proposals[env, index] = proposal
+            proposal.angular_velocity_b = body.twist_b.angular
+            state.unconstrained[env, index] = proposal
             record = contacts.records[env, index]
             record.travelled += max_travel(body.twist_b, model.bodies[row_of(model, env), index].reach, dt)
             contacts.records[env, index] = record

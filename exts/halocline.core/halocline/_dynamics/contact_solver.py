@@ -12,13 +12,13 @@ from halocline._dynamics.types import (
     ContactRecord,
     ContactState,
     Model,
-    Pair,
     SpatialMatrix,
+    SpatialVector,
     State,
     body_to_world,
-    narrow,
     row_of,
-    times,
+    spatial_mul,
+    to_f32,
 )
 
 wp.set_module_options({"enable_backward": False})
@@ -41,7 +41,7 @@ class SolverBody:
 
     position: wp.vec3
     rotation: wp.mat33
-    twist_b: Pair
+    twist_b: SpatialVector
     inverse_mass: SpatialMatrix
     travel: float
     """A bound on how far any of its points can move [m]."""
@@ -79,19 +79,19 @@ class SolverState:
 
 
 @wp.func
-def max_travel(twist_b: Pair, reach: float, dt: float) -> float:
+def max_travel(twist_b: SpatialVector, reach: float, dt: float) -> float:
     return (wp.length(twist_b.linear) + wp.length(twist_b.angular) * reach) * dt
 
 
 @wp.func
 def load_body(model: Model, state: State, env: int, index: int) -> SolverBody:
     motion = state.motion[env, index]
-    proposal = state.proposals[env, index]
+    proposal = state.unconstrained[env, index]
     body = SolverBody()
-    body.position = narrow(motion.position)
+    body.position = to_f32(motion.position)
     body.rotation = body_to_world(motion)
     body.twist_b.linear = wp.transpose(body.rotation) * proposal.velocity
-    body.twist_b.angular = proposal.spin_b
+    body.twist_b.angular = proposal.angular_velocity_b
     body.inverse_mass = proposal.mobility
     # An impact can spin the far side of a body faster than any point moved before.
     body.travel = 2.0 * max_travel(body.twist_b, model.bodies[row_of(model, env), index].reach, float(model.dt))
@@ -105,22 +105,26 @@ def min_normal_velocity(gap: float, dt: float) -> float:
 
 
 @wp.func
-def twist_after(twist_b: Pair, inverse_mass: SpatialMatrix, arm_b: wp.vec3, impulse_b: wp.vec3) -> Pair:
-    change = times(inverse_mass, impulse_b, wp.cross(arm_b, impulse_b))
+def twist_after(
+    twist_b: SpatialVector, inverse_mass: SpatialMatrix, arm_b: wp.vec3, impulse_b: wp.vec3
+) -> SpatialVector:
+    change = spatial_mul(inverse_mass, impulse_b, wp.cross(arm_b, impulse_b))
     change.linear += twist_b.linear
     change.angular += twist_b.angular
     return change
 
 
 @wp.func
-def point_velocity(twist_b: Pair, arm_b: wp.vec3) -> wp.vec3:
+def point_velocity(twist_b: SpatialVector, arm_b: wp.vec3) -> wp.vec3:
     return twist_b.linear + wp.cross(twist_b.angular, arm_b)
 
 
 @wp.func
 def inverse_effective_mass(body: SolverBody, arm_b: wp.vec3, direction_b: wp.vec3) -> float:
     """The speed that a point gains along a direction from a unit impulse along it."""
-    return wp.dot(direction_b, point_velocity(twist_after(Pair(), body.inverse_mass, arm_b, direction_b), arm_b))
+    return wp.dot(
+        direction_b, point_velocity(twist_after(SpatialVector(), body.inverse_mass, arm_b, direction_b), arm_b)
+    )
 
 
 @wp.func
@@ -129,7 +133,7 @@ def clamp_to_friction_cone(tangential: wp.vec3, limit: float) -> wp.vec3:
 
 
 @wp.func
-def speed_change(before_b: Pair, after_b: Pair, reach: float) -> float:
+def speed_change(before_b: SpatialVector, after_b: SpatialVector, reach: float) -> float:
     return wp.length(after_b.linear - before_b.linear) + reach * wp.length(after_b.angular - before_b.angular)
 
 
@@ -139,7 +143,7 @@ def static_impulse(contact: Contact, body: SolverBody, friction: float) -> wp.ve
     n = contact.normal_b
     arm_b = contact.arm_b
     before = wp.dot(contact.impulse_b, n)
-    shortfall = contact.least_speed - wp.dot(point_velocity(body.twist_b, arm_b), n)
+    shortfall = contact.min_normal_velocity - wp.dot(point_velocity(body.twist_b, arm_b), n)
     normal = wp.max(before + shortfall / inverse_effective_mass(body, arm_b, n), 0.0)
     velocity = point_velocity(twist_after(body.twist_b, body.inverse_mass, arm_b, n * (normal - before)), arm_b)
     slip = velocity - n * wp.dot(velocity, n)

@@ -20,7 +20,7 @@ from halocline._dynamics.contact_solver import (
 )
 from halocline._dynamics.types import Contact, ContactState, Control, Model, Sphere, State, row_of
 from halocline._raycast.heightfield import Hit, no_hit
-from halocline._raycast.queries import Scene, cast_fixed, nearest_fixed
+from halocline._raycast.queries import SceneData, cast_fixed, nearest_fixed
 
 wp.set_module_options({"enable_backward": False})
 
@@ -28,7 +28,7 @@ LOOK_AHEAD = 1.0
 
 
 @wp.func
-def find_nearest(scene: Scene, body: SolverBody, sphere: Sphere, needed: float) -> Hit:
+def find_nearest(scene: SceneData, body: SolverBody, sphere: Sphere, needed: float) -> Hit:
     """The nearest surface. Surfaces have no inside, so a centre that starts beyond one is given a negative distance."""
     center = body.position + body.rotation * sphere.center_b
     hit = nearest_fixed(scene, center, sphere.radius + needed, sphere.radius + needed + 0.25 * LOOK_AHEAD)
@@ -42,7 +42,7 @@ def find_nearest(scene: Scene, body: SolverBody, sphere: Sphere, needed: float) 
 
 
 @wp.func
-def sweep_sphere(scene: Scene, center: wp.vec3, radius: float, shift: wp.vec3) -> Hit:
+def sweep_sphere(scene: SceneData, center: wp.vec3, radius: float, shift: wp.vec3) -> Hit:
     """The surface in a fast sphere's path, which need not be the nearest, as a distance to its plane."""
     length = wp.length(shift)
     if length < 0.5 * radius:
@@ -53,12 +53,14 @@ def sweep_sphere(scene: Scene, center: wp.vec3, radius: float, shift: wp.vec3) -
 
 
 @wp.func
-def make_contact(scene: Scene, body: SolverBody, sphere: Sphere, hit: Hit, warm_start_b: wp.vec3, dt: float) -> Contact:
+def make_contact(
+    scene: SceneData, body: SolverBody, sphere: Sphere, hit: Hit, warm_start_b: wp.vec3, dt: float
+) -> Contact:
     gap = hit.distance - sphere.radius
     contact = Contact()
     contact.normal_b = wp.transpose(body.rotation) * hit.normal
     contact.arm_b = sphere.center_b - contact.normal_b * sphere.radius
-    contact.least_speed = min_normal_velocity(gap, dt)
+    contact.min_normal_velocity = min_normal_velocity(gap, dt)
     # In two steps, because Warp 1.15 and 1.17 cannot compile a field of an element whose index is itself a field.
     solid = scene.solids[hit.solid]
     contact.prop = solid.prop
@@ -68,7 +70,7 @@ def make_contact(scene: Scene, body: SolverBody, sphere: Sphere, hit: Hit, warm_
 
 
 @wp.func
-def find_contacts(model: Model, state: ContactState, scene: Scene, env: int, index: int, body: SolverBody) -> int:
+def find_contacts(model: Model, state: ContactState, scene: SceneData, env: int, index: int, body: SolverBody) -> int:
     """Update the clearances, list the contacts in `state.active`, and return how many there are."""
     params = model.bodies[row_of(model, env), index]
     record = state.records[env, index]
@@ -108,7 +110,7 @@ def find_contacts(model: Model, state: ContactState, scene: Scene, env: int, ind
 
 @wp.kernel
 def collide_static(
-    model: Model, state: State, control: Control, contacts: ContactState, solver: SolverState, scene: Scene
+    model: Model, state: State, control: Control, contacts: ContactState, solver: SolverState, scene: SceneData
 ) -> None:
     env, index = wp.tid()
     params = model.bodies[row_of(model, env), index]
@@ -128,14 +130,17 @@ def collide_static(
             for slot in range(first, end):
                 known = contacts.contacts[env, contacts.active[env, slot]]
                 twist_b = twist_after(twist_b, free.inverse_mass, known.arm_b, known.impulse_b)
-            solver.bodies[env, index] = SolverBody(free.position, free.rotation, twist_b, free.inverse_mass, 0.0, 1)
+            warm = load_body(model, state, env, index)
+            warm.twist_b = twist_b
+            warm.active = 1
+            solver.bodies[env, index] = warm
             solve_contacts(model, contacts, solver, env, index, index + 1, 0)
             solved = solver.bodies[env, index]
             twist_b = solved.twist_b
-            proposal = state.proposals[env, index]
+            proposal = state.unconstrained[env, index]
             proposal.velocity += free.rotation * (twist_b.linear - free.twist_b.linear)
-            proposal.spin_b = twist_b.angular
-            state.proposals[env, index] = proposal
+            proposal.angular_velocity_b = twist_b.angular
+            state.unconstrained[env, index] = proposal
         tick = state.tick[0] + wp.int64(1)
         for slot in range(first, end):
             contact = contacts.contacts[env, contacts.active[env, slot]]
@@ -143,7 +148,7 @@ def collide_static(
             if pressing:
                 contacts.touches[env, index, contact.prop] = tick
             speed = -wp.dot(point_velocity(free.twist_b, contact.arm_b), contact.normal_b)
-            if model.harmless[index, contact.prop] == 0 and not is_landing(params, contact.normal_b, speed):
-                record = count_collision(record, pressing, contact.least_speed * dt > -MARGIN, tick, dt)
+            if model.allowed_contacts[index, contact.prop] == 0 and not is_landing(params, contact.normal_b, speed):
+                record = count_collision(record, pressing, contact.min_normal_velocity * dt > -MARGIN, tick, dt)
     record.travelled += max_travel(twist_b, params.reach, dt)
     contacts.records[env, index] = record

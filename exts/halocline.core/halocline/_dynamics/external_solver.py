@@ -12,26 +12,36 @@ import warp as wp
 
 from halocline._dynamics.contact_solver import COLLISION_DEBOUNCE, count_collision, is_landing
 from halocline._dynamics.forces import sum_forces
-from halocline._dynamics.integrator import FASTEST, invert, mid_step_rate, mobility, take_samples
-from halocline._dynamics.types import ContactState, Control, Model, Motion, Pair, State, body_to_world, narrow, widen
+from halocline._dynamics.integrator import MAX_SPEED, inverse_mass, invert, midpoint_rate, take_samples
+from halocline._dynamics.types import (
+    BodyState,
+    ContactState,
+    Control,
+    Model,
+    SpatialVector,
+    State,
+    body_to_world,
+    to_f32,
+    to_f64,
+)
 from halocline._ocean.waves import Sea
 from halocline._raycast.heightfield import Hit
-from halocline._raycast.queries import Scene, nearest_fixed, nearest_on_mesh
+from halocline._raycast.queries import SceneData, nearest_fixed, nearest_on_mesh
 
 wp.set_module_options({"enable_backward": False})
 
 WARM_UP_STEPS = 2.0
 """Isaac Sim takes this many steps before forces can be applied."""
-DOCK_PULL = 0.2
+DOCK_GAIN = 0.2
 """The fraction of its offset from its dock that a held body corrects in one step."""
-FAINTEST_TOUCH = 0.01
+TOUCH_THRESHOLD = 0.01
 """The acceleration that the solver must add for a body to be touching something [m/s^2]."""
-NEAR = 0.06
+SHAPE_TOLERANCE = 0.06
 """The solver's shapes differ from our spheres by up to this share of a body's reach."""
 
 
 @wp.struct
-class Link:
+class CouplingState:
     """One body's coupling state between steps. All in the world frame."""
 
     gravity: wp.vec3
@@ -41,20 +51,20 @@ class Link:
     jointed: int
     dock: wp.vec3d
     dock_orientation: wp.quatd
-    before: Pair
+    before: SpatialVector
     """Linear and angular velocity at the start of the step."""
-    expected: Pair
+    expected: SpatialVector
     """The predicted velocity at its end, if the solver adds no force."""
-    outside: Pair
+    constraint_wrench: SpatialVector
     """The solver's own force and torque in the last step."""
-    guess: Pair
+    prediction: SpatialVector
     """The prediction of `constraint_wrench` that was used."""
-    debt: Pair
+    impulse_error: SpatialVector
     """The accumulated error of those predictions."""
 
 
 @wp.struct
-class Solver:
+class SolverArrays:
     """Arrays exchanged with the external solver. The rows are the vehicles, and then the other moving bodies."""
 
     transforms: wp.array2d(dtype=float)
@@ -63,42 +73,45 @@ class Solver:
     """Velocity of the centre of mass, linear then angular."""
     forces: wp.array2d(dtype=float)
     torques: wp.array2d(dtype=float)
-    links: wp.array(dtype=Link)
+    couplings: wp.array(dtype=CouplingState)
     last_touches: wp.array(dtype=wp.int64)
     """By group: the last tick of contact, or 0 for never."""
     origin: wp.vec3d
     vehicles: int
-    history: wp.array2d(dtype=Motion)
+    history: wp.array2d(dtype=BodyState)
     """A ring buffer, by tick and body."""
 
 
 @wp.func
-def triple(rows: wp.array2d(dtype=float), row: int, first: int) -> wp.vec3:
+def read_vec3(rows: wp.array2d(dtype=float), row: int, first: int) -> wp.vec3:
     return wp.vec3(rows[row, first], rows[row, first + 1], rows[row, first + 2])
 
 
 @wp.func
-def fallen(link: Link, velocity: wp.vec3, dt: float) -> wp.vec3:
+def warm_up_velocity(coupling: CouplingState, velocity: wp.vec3, dt: float) -> wp.vec3:
     """The part of the initial velocity that came from free fall during the warm-up. The first step removes it."""
-    steps = wp.dot(velocity, link.gravity) / wp.max(wp.length_sq(link.gravity) * dt, 1.0e-20)
-    return link.gravity * (dt * wp.clamp(steps, 0.0, WARM_UP_STEPS))
+    steps = wp.dot(velocity, coupling.gravity) / wp.max(wp.length_sq(coupling.gravity) * dt, 1.0e-20)
+    return coupling.gravity * (dt * wp.clamp(steps, 0.0, WARM_UP_STEPS))
 
 
 @wp.kernel
-def adopt(model: Model, state: State, solver: Solver, stepped: bool) -> None:
+def read_state(model: Model, state: State, solver: SolverArrays, stepped: bool) -> None:
     index = wp.tid()
     motion = state.motion[0, index]
-    axis = widen(triple(solver.transforms, index, 3))
+    axis = to_f64(read_vec3(solver.transforms, index, 3))
     motion.orientation = wp.normalize(wp.quatd(axis[0], axis[1], axis[2], wp.float64(solver.transforms[index, 6])))
-    motion.origin = widen(triple(solver.transforms, index, 0)) - solver.origin
+    motion.origin = to_f64(read_vec3(solver.transforms, index, 0)) - solver.origin
     motion.position = motion.origin
     if index < solver.vehicles:
-        motion.position += wp.quat_rotate(motion.orientation, widen(model.bodies[0, index].center_of_mass_b))
-    motion.velocity = triple(solver.velocities, index, 0)
+        motion.position += wp.quat_rotate(motion.orientation, to_f64(model.bodies[0, index].center_of_mass_b))
+    motion.velocity = read_vec3(solver.velocities, index, 0)
     if not stepped and state.tick[0] == wp.int64(0) and index < solver.vehicles:
-        motion.velocity -= fallen(solver.links[index], motion.velocity, float(model.dt))
-    motion.spin_b = wp.transpose(body_to_world(motion)) * triple(solver.velocities, index, 3)
-    if wp.length(motion.velocity) < FASTEST and wp.length(motion.spin_b) + wp.length(narrow(motion.position)) < wp.inf:
+        motion.velocity -= warm_up_velocity(solver.couplings[index], motion.velocity, float(model.dt))
+    motion.angular_velocity_b = wp.transpose(body_to_world(motion)) * read_vec3(solver.velocities, index, 3)
+    if (
+        wp.length(motion.velocity) < MAX_SPEED
+        and wp.length(motion.angular_velocity_b) + wp.length(to_f32(motion.position)) < wp.inf
+    ):
         state.motion[0, index] = motion
     elif index < solver.vehicles and state.any_diverged[0] == 0:
         state.diverged[0, index] = state.tick[0] + wp.int64(1)
@@ -106,57 +119,57 @@ def adopt(model: Model, state: State, solver: Solver, stepped: bool) -> None:
 
 
 @wp.func
-def back_to_dock(link: Link, motion: Motion, dt: float) -> Pair:
+def docking_acceleration(coupling: CouplingState, motion: BodyState, dt: float) -> SpatialVector:
     """The acceleration, in body axes, that stops a body and takes it part of the way back."""
-    turn = wp.quat_inverse(motion.orientation) * link.dock_orientation
-    angle_b = narrow(wp.vec3d(turn[0], turn[1], turn[2])) * wp.where(float(turn[3]) < 0.0, -2.0, 2.0)
-    wanted = narrow(link.dock - motion.position) * (DOCK_PULL / dt)
-    rate = Pair()
+    turn = wp.quat_inverse(motion.orientation) * coupling.dock_orientation
+    angle_b = to_f32(wp.vec3d(turn[0], turn[1], turn[2])) * wp.where(float(turn[3]) < 0.0, -2.0, 2.0)
+    wanted = to_f32(coupling.dock - motion.position) * (DOCK_GAIN / dt)
+    rate = SpatialVector()
     rate.linear = wp.transpose(body_to_world(motion)) * (wanted - motion.velocity) / dt
-    rate.angular = (angle_b * (DOCK_PULL / dt) - motion.spin_b) / dt
+    rate.angular = (angle_b * (DOCK_GAIN / dt) - motion.angular_velocity_b) / dt
     return rate
 
 
 @wp.func
-def guessed(solver: Solver, link: Link, tick: wp.int64, dt: float) -> Pair:
+def predict_wrench(solver: SolverArrays, coupling: CouplingState, tick: wp.int64, dt: float) -> SpatialVector:
     """The solver's force and torque in the coming step."""
-    last_touch = solver.last_touches[link.group]
+    last_touch = solver.last_touches[coupling.group]
     clear = last_touch == wp.int64(0) or float(tick - last_touch) * dt > COLLISION_DEBOUNCE
-    repaid = wp.where(clear, float(link.jointed), 0.0)
-    guess = Pair()
-    guess.linear = link.outside.linear + link.debt.linear * repaid
-    guess.angular = link.outside.angular + link.debt.angular * repaid
-    return guess
+    gain = wp.where(clear, float(coupling.jointed), 0.0)
+    wrench = SpatialVector()
+    wrench.linear = coupling.constraint_wrench.linear + coupling.impulse_error.linear * gain
+    wrench.angular = coupling.constraint_wrench.angular + coupling.impulse_error.angular * gain
+    return wrench
 
 
 @wp.kernel
-def push(model: Model, state: State, control: Control, sea: Sea, solver: Solver) -> None:
+def compute_wrenches(model: Model, state: State, control: Control, sea: Sea, solver: SolverArrays) -> None:
     index = wp.tid()
     dt = float(model.dt)
     body = model.bodies[0, index]
-    link = solver.links[index]
+    coupling = solver.couplings[index]
     motion = state.motion[0, index]
     rotation = body_to_world(motion)
     to_body = wp.transpose(rotation)
 
     forces = sum_forces(model, state, control, sea, 0, index)
-    lagged = guessed(solver, link, state.tick[0], dt)
-    rate = Pair()
+    lagged = predict_wrench(solver, coupling, state.tick[0], dt)
+    rate = SpatialVector()
     if control.held[0, index] == 0:
         forces.wrench_b.linear = forces.wrench_b.linear + to_body * lagged.linear
         forces.wrench_b.angular = forces.wrench_b.angular + to_body * lagged.angular
-        rate = mid_step_rate(body, forces, mobility(body, forces, dt), motion, dt)
+        rate = midpoint_rate(body, forces, inverse_mass(body, forces, dt), motion, dt)
     else:
-        lagged = Pair()
-        link.debt = Pair()
-        rate = back_to_dock(link, motion, dt)
+        lagged = SpatialVector()
+        coupling.impulse_error = SpatialVector()
+        rate = docking_acceleration(coupling, motion, dt)
 
-    force = body.mass * (rotation * rate.linear - link.gravity) - lagged.linear
-    actual = triple(solver.velocities, index, 0)
+    force = body.mass * (rotation * rate.linear - coupling.gravity) - lagged.linear
+    actual = read_vec3(solver.velocities, index, 0)
     force += (motion.velocity - actual) * (body.mass / dt)
     net_b = body.inertia * rate.angular - to_body * lagged.angular
     # The solver adds the gyroscopic torque of the dry body, which `rate` has in it already.
-    torque = rotation * (net_b + wp.cross(motion.spin_b, body.inertia * motion.spin_b))
+    torque = rotation * (net_b + wp.cross(motion.angular_velocity_b, body.inertia * motion.angular_velocity_b))
     if state.any_diverged[0] == 1 or not wp.length_sq(force) + wp.length_sq(torque) < wp.inf:
         force = wp.vec3()
         torque = wp.vec3()
@@ -164,48 +177,54 @@ def push(model: Model, state: State, control: Control, sea: Sea, solver: Solver)
         solver.forces[index, axis] = force[axis]
         solver.torques[index, axis] = torque[axis]
 
-    link.guess = lagged
-    link.before.linear = motion.velocity
-    link.before.angular = rotation * motion.spin_b
-    link.expected.linear = actual + (force / body.mass + link.gravity) * dt
-    link.expected.angular = rotation * (motion.spin_b + invert(body.inertia) * net_b * dt)
-    solver.links[index] = link
+    coupling.prediction = lagged
+    coupling.before.linear = motion.velocity
+    coupling.before.angular = rotation * motion.angular_velocity_b
+    coupling.expected.linear = actual + (force / body.mass + coupling.gravity) * dt
+    coupling.expected.angular = rotation * (motion.angular_velocity_b + invert(body.inertia) * net_b * dt)
+    solver.couplings[index] = coupling
 
 
 @wp.kernel
-def recover(model: Model, state: State, solver: Solver) -> None:
+def recover_wrenches(model: Model, state: State, solver: SolverArrays) -> None:
     index = wp.tid()
     dt = float(model.dt)
     tick = state.tick[0] + wp.int64(1)
     motion = state.motion[0, index]
     if index < solver.vehicles:
         body = model.bodies[0, index]
-        link = solver.links[index]
+        coupling = solver.couplings[index]
         rotation = body_to_world(motion)
         to_body = wp.transpose(rotation)
-        link.outside.linear = (motion.velocity - link.expected.linear) * (body.mass / dt)
-        link.outside.angular = rotation * (body.inertia * (motion.spin_b - to_body * link.expected.angular)) / dt
-        link.debt.linear = link.debt.linear + link.outside.linear - link.guess.linear
-        link.debt.angular = link.debt.angular + link.outside.angular - link.guess.angular
-        solver.links[index] = link
-        motion.acceleration = (motion.velocity - link.before.linear) / dt
-        motion.spin_rate_b = (motion.spin_b - to_body * link.before.angular) / dt
-        motion.delta_velocity = motion.delta_velocity + widen(motion.velocity) - widen(link.before.linear)
-        motion.delta_angle_b = motion.delta_angle_b + widen(motion.spin_b) * model.dt
+        coupling.constraint_wrench.linear = (motion.velocity - coupling.expected.linear) * (body.mass / dt)
+        coupling.constraint_wrench.angular = (
+            rotation * (body.inertia * (motion.angular_velocity_b - to_body * coupling.expected.angular)) / dt
+        )
+        coupling.impulse_error.linear = (
+            coupling.impulse_error.linear + coupling.constraint_wrench.linear - coupling.prediction.linear
+        )
+        coupling.impulse_error.angular = (
+            coupling.impulse_error.angular + coupling.constraint_wrench.angular - coupling.prediction.angular
+        )
+        solver.couplings[index] = coupling
+        motion.acceleration = (motion.velocity - coupling.before.linear) / dt
+        motion.angular_acceleration_b = (motion.angular_velocity_b - to_body * coupling.before.angular) / dt
+        motion.delta_velocity = motion.delta_velocity + to_f64(motion.velocity) - to_f64(coupling.before.linear)
+        motion.delta_angle_b = motion.delta_angle_b + to_f64(motion.angular_velocity_b) * model.dt
         state.motion[0, index] = motion
     solver.history[int(tick % wp.int64(solver.history.shape[0])), index] = motion
     take_samples(state, 0, index, tick, motion)
 
 
 @wp.func
-def nearest_other(scene: Scene, state: State, solver: Solver, index: int, p: wp.vec3, limit: float) -> Hit:
+def nearest_other(scene: SceneData, state: State, solver: SolverArrays, index: int, p: wp.vec3, limit: float) -> Hit:
     """The nearest of the fixed solids and the bodies that no joints connect to this one."""
     best = nearest_fixed(scene, p, limit, limit)
     for other in range(scene.bodies):
-        if solver.links[other].group != solver.links[index].group:
+        if solver.couplings[other].group != solver.couplings[index].group:
             solid = scene.solids[other]
             solid.to_local = wp.transpose(body_to_world(state.motion[0, other]))
-            solid.position = narrow(state.motion[0, other].origin)
+            solid.position = to_f32(state.motion[0, other].origin)
             hit = nearest_on_mesh(solid, p, best.distance)
             if hit.solid >= 0:
                 best = hit
@@ -214,26 +233,26 @@ def nearest_other(scene: Scene, state: State, solver: Solver, index: int, p: wp.
 
 
 @wp.func
-def lands(model: Model, state: State, solver: Solver, index: int, solid: int, normal: wp.vec3) -> bool:
-    velocity = solver.links[index].before.linear
+def is_landing_on(model: Model, state: State, solver: SolverArrays, index: int, solid: int, normal: wp.vec3) -> bool:
+    velocity = solver.couplings[index].before.linear
     if solid < solver.vehicles:
-        velocity -= solver.links[solid].before.linear
+        velocity -= solver.couplings[solid].before.linear
     normal_b = wp.transpose(body_to_world(state.motion[0, index])) * normal
     return is_landing(model.bodies[0, index], normal_b, -wp.dot(velocity, normal))
 
 
 @wp.kernel
-def note_touches(
-    model: Model, state: State, control: Control, contacts: ContactState, scene: Scene, solver: Solver
+def infer_contacts(
+    model: Model, state: State, control: Control, contacts: ContactState, scene: SceneData, solver: SolverArrays
 ) -> None:
     """Infer contacts: where the solver has pushed a body and a solid is near, the body has touched that solid."""
     index = wp.tid()
     body = model.bodies[0, index]
     motion = state.motion[0, index]
-    link = solver.links[index]
-    position = narrow(motion.position)
-    near = NEAR * body.reach + wp.length(link.before.linear) * float(model.dt)
-    if control.held[0, index] == 1 or wp.length(link.outside.linear) < FAINTEST_TOUCH * body.mass:
+    coupling = solver.couplings[index]
+    position = to_f32(motion.position)
+    near = SHAPE_TOLERANCE * body.reach + wp.length(coupling.before.linear) * float(model.dt)
+    if control.held[0, index] == 1 or wp.length(coupling.constraint_wrench.linear) < TOUCH_THRESHOLD * body.mass:
         return
     if nearest_other(scene, state, solver, index, position, body.reach + near).solid < 0:
         return
@@ -245,13 +264,13 @@ def note_touches(
         hit = nearest_other(scene, state, solver, index, position + rotation * sphere.center_b, sphere.radius + near)
         if hit.solid >= 0:
             solid = scene.solids[hit.solid]
-            solver.last_touches[link.group] = tick
+            solver.last_touches[coupling.group] = tick
             contacts.touches[0, index, solid.prop] = tick
             landed_on = False
             if hit.solid < solver.vehicles:
                 contacts.encounters[0, index, hit.solid] = tick
-                landed_on = lands(model, state, solver, hit.solid, index, -hit.normal)
-            gentle = landed_on or lands(model, state, solver, index, hit.solid, hit.normal)
-            if model.harmless[index, solid.prop] == 0 and not gentle:
+                landed_on = is_landing_on(model, state, solver, hit.solid, index, -hit.normal)
+            gentle = landed_on or is_landing_on(model, state, solver, index, hit.solid, hit.normal)
+            if model.allowed_contacts[index, solid.prop] == 0 and not gentle:
                 record = count_collision(record, True, True, tick, float(model.dt))
     contacts.records[0, index] = record

@@ -9,23 +9,23 @@ import numpy as np
 import warp as wp
 
 from halocline._device import struct_array
-from halocline._dynamics.actuators import discharge, immersion, run_fins, run_screws, run_thrusters
-from halocline._dynamics.hydrodynamics import feels_even_flow, is_airborne, needs_triangles
+from halocline._dynamics.actuators import discharge, immersion, step_fins, step_propellers, step_thrusters
+from halocline._dynamics.hydrodynamics import is_airborne, is_in_uniform_flow, needs_triangles
 from halocline._dynamics.types import (
+    ActuatorOutput,
+    BodyKinematics,
     BodyModel,
     Control,
-    Effort,
     Gust,
     HullLoad,
     HullModel,
     Model,
-    Pair,
-    Situation,
+    SpatialVector,
     State,
+    add_force,
     body_to_world,
-    narrow,
     row_of,
-    with_force,
+    to_f32,
 )
 from halocline._frames import GRAVITY
 from halocline._ocean.waves import Sea, flow_acceleration, flow_at
@@ -53,7 +53,7 @@ def add_wind(model: Any, spec: WindSpec, seed: int, device: Any) -> None:
 
 
 @wp.func
-def wind_now(model: Model, state: State) -> wp.vec3:
+def wind_velocity(model: Model, state: State) -> wp.vec3:
     wind = wp.vec3()
     for index in range(model.gusts.shape[0]):
         gust = model.gusts[index]
@@ -63,17 +63,21 @@ def wind_now(model: Model, state: State) -> wp.vec3:
 
 
 @wp.func
-def with_windage(effort: Effort, body: BodyModel, sea: Sea, at: Situation) -> Effort:
+def add_windage(output: ActuatorOutput, body: BodyModel, sea: Sea, at: BodyKinematics) -> ActuatorOutput:
     arm_b = body.center_of_windage_b
-    slip_b = at.air_slip_b + wp.cross(at.spin_b, arm_b)
+    relative_velocity_b = at.airspeed_b + wp.cross(at.angular_velocity_b, arm_b)
     dry = 1.0 - immersion(sea, at.position + at.rotation * arm_b, 0.1 * body.reach)
-    return with_force(effort, arm_b, wp.cw_mul(body.windage, slip_b) * (-0.5 * AIR_DENSITY * wp.length(slip_b) * dry))
+    return add_force(
+        output,
+        arm_b,
+        wp.cw_mul(body.windage, relative_velocity_b) * (-0.5 * AIR_DENSITY * wp.length(relative_velocity_b) * dry),
+    )
 
 
 @wp.struct
 class Forces:
-    wrench_b: Pair
-    stiffness: Pair
+    wrench_b: SpatialVector
+    stiffness: SpatialVector
     """How fast the damping in `wrench_b` grows with speed, axis by axis."""
     wetness: float
     """The share of added mass and measured damping that applies."""
@@ -110,20 +114,20 @@ def sum_chunks(state: State, hull: HullModel, env: int) -> HullLoad:
 
 
 @wp.func
-def drive(model: Model, state: State, control: Control, sea: Sea, at: Situation) -> Pair:
+def step_actuators(model: Model, state: State, control: Control, sea: Sea, at: BodyKinematics) -> SpatialVector:
     """Advance one body's actuators and battery by a step, and return their wrench with the wind's."""
     body = model.bodies[at.row, at.body]
-    effort = run_thrusters(model, state, control, sea, at, state.traction[at.env, at.body])
-    if body.screws.end > body.screws.first:
-        effort = run_screws(model, state, control, sea, at, effort)
+    output = step_thrusters(model, state, control, sea, at, state.traction[at.env, at.body])
+    if body.propellers.end > body.propellers.first:
+        output = step_propellers(model, state, control, sea, at, output)
     if body.fins.end > body.fins.first:
-        effort = run_fins(model, state, control, sea, at, effort)
+        output = step_fins(model, state, control, sea, at, output)
     if body.feels_wind == 1:
-        effort = with_windage(effort, body, sea, at)
-    watts = effort.watts + control.loads[at.env, at.body]
+        output = add_windage(output, body, sea, at)
+    watts = output.watts + control.loads[at.env, at.body]
     power = discharge(state.power[at.env, at.body], model.batteries[at.body], watts, float(model.dt))
     state.power[at.env, at.body] = power
-    return effort.wrench_b
+    return output.wrench_b
 
 
 @wp.func
@@ -132,7 +136,7 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
     body = model.bodies[row, index]
     hull = model.hulls[row, index]
     motion = state.motion[env, index]
-    position = narrow(motion.position)
+    position = to_f32(motion.position)
     rotation = body_to_world(motion)
     to_body = wp.transpose(rotation)
 
@@ -147,10 +151,10 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
     load = HullLoad()
     if needs_triangles(hull, motion, sea):
         load = sum_chunks(state, hull, env)
-    lift = narrow(load.lift) * (hull.solidity * GRAVITY)
-    moment = narrow(load.moment) * (hull.solidity * GRAVITY)
+    lift = to_f32(load.lift) * (hull.solidity * GRAVITY)
+    moment = to_f32(load.moment) * (hull.solidity * GRAVITY)
     wetness = wp.clamp(load.volume * hull.solidity / hull.resting_volume, 0.0, 1.0)
-    if feels_even_flow(hull, motion, sea):
+    if is_in_uniform_flow(hull, motion, sea):
         # Buoyancy and the Froude-Krylov force: whatever would have held up and moved the displaced water.
         lift = hull.volume * (wp.vec3(0.0, 0.0, GRAVITY) + water_acceleration)
         moment = wp.cross(rotation * hull.center_of_buoyancy_b, lift)
@@ -159,20 +163,20 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
     force = sea.density * (lift + load.drag.linear) - wp.vec3(0.0, 0.0, body.mass * GRAVITY)
     torque = sea.density * (moment + load.drag.angular)
 
-    slip_b = to_body * (motion.velocity - water_velocity)
+    relative_velocity_b = to_body * (motion.velocity - water_velocity)
     linear = body.linear_damping
     quadratic = body.quadratic_damping
-    at = Situation()
+    at = BodyKinematics()
     at.env = env
     at.row = row
     at.body = index
     at.position = position
     at.rotation = rotation
-    at.slip_b = slip_b
-    at.spin_b = motion.spin_b
+    at.relative_velocity_b = relative_velocity_b
+    at.angular_velocity_b = motion.angular_velocity_b
     if body.feels_wind == 1:
-        at.air_slip_b = to_body * (motion.velocity - wind_now(model, state))
-    thrust_b = drive(model, state, control, sea, at)
+        at.airspeed_b = to_body * (motion.velocity - wind_velocity(model, state))
+    thrust_b = step_actuators(model, state, control, sea, at)
     applied_b = control.wrenches_b[env, index]
 
     forces = Forces()
@@ -180,20 +184,20 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
         to_body * force
         + thrust_b.linear
         + applied_b.linear
-        + wetness * damping(linear.linear, quadratic.linear, slip_b)
+        + wetness * damping(linear.linear, quadratic.linear, relative_velocity_b)
     )
     forces.wrench_b.angular = (
         to_body * torque
         + thrust_b.angular
         + applied_b.angular
-        + wetness * damping(linear.angular, quadratic.angular, motion.spin_b)
+        + wetness * damping(linear.angular, quadratic.angular, motion.angular_velocity_b)
     )
-    forces.stiffness.linear = wetness * damping_slope(linear.linear, quadratic.linear, slip_b) + wp.vec3(
+    forces.stiffness.linear = wetness * damping_slope(linear.linear, quadratic.linear, relative_velocity_b) + wp.vec3(
         sea.density * load.stiffness[0]
     )
-    forces.stiffness.angular = wetness * damping_slope(linear.angular, quadratic.angular, motion.spin_b) + wp.vec3(
-        sea.density * load.stiffness[1]
-    )
+    forces.stiffness.angular = wetness * damping_slope(
+        linear.angular, quadratic.angular, motion.angular_velocity_b
+    ) + wp.vec3(sea.density * load.stiffness[1])
     forces.wetness = wetness
     forces.water_velocity_b = to_body * water_velocity
     forces.water_acceleration_b = to_body * water_acceleration

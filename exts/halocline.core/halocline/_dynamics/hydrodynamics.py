@@ -3,15 +3,15 @@
 import warp as wp
 
 from halocline._dynamics.types import (
+    BodyState,
     HullLoad,
     HullModel,
     HullPoint,
     Model,
-    Motion,
     State,
     body_to_world,
-    narrow,
     row_of,
+    to_f32,
 )
 from halocline._frames import GRAVITY
 from halocline._ocean.waves import Sea, flow_at, still_level
@@ -25,12 +25,12 @@ VISCOSITY = 1.1e-6
 
 
 @wp.func
-def is_airborne(hull: HullModel, motion: Motion, sea: Sea) -> bool:
+def is_airborne(hull: HullModel, motion: BodyState, sea: Sea) -> bool:
     return float(motion.position[2]) - hull.radius > still_level(sea) + sea.crest
 
 
 @wp.func
-def feels_even_flow(hull: HullModel, motion: Motion, sea: Sea) -> bool:
+def is_in_uniform_flow(hull: HullModel, motion: BodyState, sea: Sea) -> bool:
     """Whether the hull is fully submerged in nearly uniform flow. Its pressure force then has a closed form."""
     cover = still_level(sea) - sea.crest - float(motion.position[2]) - hull.radius
     small = sea.groups == 0 or sea.peak_wavenumber * hull.radius < 0.3
@@ -38,12 +38,12 @@ def feels_even_flow(hull: HullModel, motion: Motion, sea: Sea) -> bool:
 
 
 @wp.func
-def needs_triangles(hull: HullModel, motion: Motion, sea: Sea) -> bool:
-    return not is_airborne(hull, motion, sea) and (hull.triangle_drag == 1 or not feels_even_flow(hull, motion, sea))
+def needs_triangles(hull: HullModel, motion: BodyState, sea: Sea) -> bool:
+    return not is_airborne(hull, motion, sea) and (hull.triangle_drag == 1 or not is_in_uniform_flow(hull, motion, sea))
 
 
 @wp.kernel
-def wet_vertices(model: Model, state: State, sea: Sea) -> None:
+def hull_pressures(model: Model, state: State, sea: Sea) -> None:
     env, index = wp.tid()
     chunk = model.chunks[index]
     motion = state.motion[env, chunk.body]
@@ -51,7 +51,7 @@ def wet_vertices(model: Model, state: State, sea: Sea) -> None:
     if not needs_triangles(model.hulls[row, chunk.body], motion, sea):
         return
     rotation = wp.quat_to_matrix(motion.orientation)
-    spin = body_to_world(motion) * motion.spin_b
+    angular_velocity = body_to_world(motion) * motion.angular_velocity_b
     velocity = motion.velocity - model.currents[row]
     for vertex in range(chunk.vertices.first, chunk.vertices.end):
         point = HullPoint()
@@ -60,20 +60,20 @@ def wet_vertices(model: Model, state: State, sea: Sea) -> None:
         point.depth = float(point.head)
         water = sea.current
         if sea.groups > 0:
-            flow = flow_at(sea, narrow(motion.position + point.arm))
+            flow = flow_at(sea, to_f32(motion.position + point.arm))
             point.head += wp.float64(flow.wave_head)
             point.depth = flow.depth
             water = flow.velocity
-        point.slip = velocity + wp.cross(spin, narrow(point.arm)) - water
+        point.velocity = velocity + wp.cross(angular_velocity, to_f32(point.arm)) - water
         state.hull_points[env, vertex] = point
 
 
 @wp.func
-def at_surface(a: HullPoint, b: HullPoint) -> HullPoint:
+def clip_edge(a: HullPoint, b: HullPoint) -> HullPoint:
     share = a.head / (a.head - b.head)
     point = HullPoint()
     point.arm = a.arm + (b.arm - a.arm) * share
-    point.slip = wp.lerp(a.slip, b.slip, float(share))
+    point.velocity = wp.lerp(a.velocity, b.velocity, float(share))
     return point
 
 
@@ -102,17 +102,22 @@ def add_drag(
     """Form drag, skin friction and wave making, over the water's density."""
     size = wp.length(area)
     normal = area / wp.max(size, 1.0e-20)
-    arm = narrow(a.arm + b.arm + c.arm) / 3.0
-    slip = (a.slip + b.slip + c.slip) / 3.0
-    closing = wp.dot(slip, normal)
-    sliding = slip - closing * normal
+    arm = to_f32(a.arm + b.arm + c.arm) / 3.0
+    velocity = (a.velocity + b.velocity + c.velocity) / 3.0
+    closing = wp.dot(velocity, normal)
+    sliding = velocity - closing * normal
     form = 0.5 * size * wp.where(closing > 0.0, WINDWARD, LEEWARD) * wp.abs(closing)
     force = -form * closing * normal - 0.5 * size * skin * wp.length(sliding) * sliding
     # The wet faces' projected areas sum to the waterplane, which is what radiates waves.
-    shadow = area[2] * GRAVITY * radiation
-    rising = narrow(a.arm) * a.slip[2] + narrow(b.arm) * b.slip[2] + narrow(c.arm) * c.slip[2] + 9.0 * arm * slip[2]
-    load.drag.linear += force + wp.vec3(0.0, 0.0, shadow * slip[2])
-    load.drag.angular += wp.cross(arm, force) + wp.vec3(rising[1], -rising[0], 0.0) * (shadow / 12.0)
+    radiated = area[2] * GRAVITY * radiation
+    rising = (
+        to_f32(a.arm) * a.velocity[2]
+        + to_f32(b.arm) * b.velocity[2]
+        + to_f32(c.arm) * c.velocity[2]
+        + 9.0 * arm * velocity[2]
+    )
+    load.drag.linear += force + wp.vec3(0.0, 0.0, radiated * velocity[2])
+    load.drag.angular += wp.cross(arm, force) + wp.vec3(rising[1], -rising[0], 0.0) * (radiated / 12.0)
     load.stiffness += wp.vec2(1.0, wp.length_sq(wp.cross(arm, normal))) * (2.0 * form)
     return load
 
@@ -123,12 +128,12 @@ def add_wet_triangle(
 ) -> HullLoad:
     area = wp.cross(b.arm - a.arm, c.arm - a.arm) * wp.float64(0.5)
     if hull.triangle_drag == 1:
-        return add_drag(add_pressure(load, a, b, c, area), a, b, c, narrow(area), skin, hull.radiation_time)
+        return add_drag(add_pressure(load, a, b, c, area), a, b, c, to_f32(area), skin, hull.radiation_time)
     return add_pressure(load, a, b, c, area)
 
 
 @wp.kernel
-def load_faces(model: Model, state: State, sea: Sea) -> None:
+def hull_wrenches(model: Model, state: State, sea: Sea) -> None:
     env, index = wp.tid()
     chunk = model.chunks[index]
     row = row_of(model, env)
@@ -151,11 +156,11 @@ def load_faces(model: Model, state: State, sea: Sea) -> None:
             b = state.hull_points[env, corners[(odd + 1) % 3]]
             c = state.hull_points[env, corners[(odd + 2) % 3]]
             if count == 1:
-                b = at_surface(a, b)
-                c = at_surface(a, c)
+                b = clip_edge(a, b)
+                c = clip_edge(a, c)
             elif count == 2:
-                cut = at_surface(a, b)
-                load = add_wet_triangle(load, cut, c, at_surface(a, c), hull, skin)
+                cut = clip_edge(a, b)
+                load = add_wet_triangle(load, cut, c, clip_edge(a, c), hull, skin)
                 a = cut
             load = add_wet_triangle(load, a, b, c, hull, skin)
     state.hull_loads[env, index] = load

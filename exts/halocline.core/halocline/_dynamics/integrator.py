@@ -8,25 +8,25 @@ import warp as wp
 from halocline._dynamics.forces import Forces, sum_forces
 from halocline._dynamics.types import (
     BodyModel,
+    BodyState,
     Control,
     Model,
-    Motion,
-    Pair,
-    Proposal,
     SpatialMatrix,
+    SpatialVector,
     State,
+    UnconstrainedVelocity,
     body_to_world,
     row_of,
-    times,
-    widen,
+    spatial_mul,
+    to_f64,
 )
 from halocline._ocean.waves import Sea, set_time
 
 wp.set_module_options({"enable_backward": False})
 
-FASTEST = 1000.0
+MAX_SPEED = 1000.0
 """A body has diverged above this speed [m/s], or above MAX_STEP_ANGLE in one step [rad]."""
-WIDEST_TURN = 2.0
+MAX_STEP_ANGLE = 2.0
 
 
 @wp.func
@@ -37,17 +37,19 @@ def invert(m: wp.mat33) -> wp.mat33:
 
 
 @wp.func
-def steadied(mass: wp.mat33, stiffness: wp.vec3, dt: float) -> wp.mat33:
+def add_implicit_damping(mass: wp.mat33, stiffness: wp.vec3, dt: float) -> wp.mat33:
     """Damping too stiff for the step is made just implicit enough not to overshoot. Steady states are unchanged."""
     return mass + wp.diag(wp.max(stiffness * dt - wp.get_diag(mass), wp.vec3()))
 
 
 @wp.func
-def mobility(body: BodyModel, forces: Forces, dt: float) -> SpatialMatrix:
+def inverse_mass(body: BodyModel, forces: Forces, dt: float) -> SpatialMatrix:
     """The inverse of rigid plus added mass. As a lagged force, added mass would diverge once above the dry mass."""
     added = body.added_mass
-    linear = steadied(wp.diag(wp.vec3(body.mass)) + added.linear * forces.wetness, forces.stiffness.linear, dt)
-    angular = steadied(body.inertia + added.angular * forces.wetness, forces.stiffness.angular, dt)
+    linear = add_implicit_damping(
+        wp.diag(wp.vec3(body.mass)) + added.linear * forces.wetness, forces.stiffness.linear, dt
+    )
+    angular = add_implicit_damping(body.inertia + added.angular * forces.wetness, forces.stiffness.angular, dt)
     coupling = added.coupling * forces.wetness
     linear_inverse = invert(linear)
     reduced = linear_inverse * coupling
@@ -59,50 +61,64 @@ def mobility(body: BodyModel, forces: Forces, dt: float) -> SpatialMatrix:
 
 
 @wp.func
-def acceleration(body: BodyModel, forces: Forces, inverse: SpatialMatrix, velocity_b: wp.vec3, spin_b: wp.vec3) -> Pair:
+def acceleration(
+    body: BodyModel, forces: Forces, inverse: SpatialMatrix, velocity_b: wp.vec3, angular_velocity_b: wp.vec3
+) -> SpatialVector:
     """The acceleration of the centre of mass over the ground, in body axes."""
-    slip_b = velocity_b - forces.water_velocity_b
-    momentum = times(body.added_mass, slip_b, spin_b)
+    relative_velocity_b = velocity_b - forces.water_velocity_b
+    momentum = spatial_mul(body.added_mass, relative_velocity_b, angular_velocity_b)
     # Added mass resists acceleration relative to the water, as seen from the turning body.
-    carried = times(body.added_mass, forces.water_acceleration_b + wp.cross(spin_b, slip_b), wp.vec3())
-    force = carried.linear - wp.cross(spin_b, momentum.linear)
-    torque = carried.angular - wp.cross(spin_b, momentum.angular) - wp.cross(slip_b, momentum.linear)
-    return times(
+    carried = spatial_mul(
+        body.added_mass, forces.water_acceleration_b + wp.cross(angular_velocity_b, relative_velocity_b), wp.vec3()
+    )
+    force = carried.linear - wp.cross(angular_velocity_b, momentum.linear)
+    torque = (
+        carried.angular
+        - wp.cross(angular_velocity_b, momentum.angular)
+        - wp.cross(relative_velocity_b, momentum.linear)
+    )
+    return spatial_mul(
         inverse,
         forces.wrench_b.linear + force * forces.wetness,
-        forces.wrench_b.angular + torque * forces.wetness - wp.cross(spin_b, body.inertia * spin_b),
+        forces.wrench_b.angular
+        + torque * forces.wetness
+        - wp.cross(angular_velocity_b, body.inertia * angular_velocity_b),
     )
 
 
 @wp.func
-def mid_step_rate(body: BodyModel, forces: Forces, inverse: SpatialMatrix, motion: Motion, dt: float) -> Pair:
+def midpoint_rate(
+    body: BodyModel, forces: Forces, inverse: SpatialMatrix, motion: BodyState, dt: float
+) -> SpatialVector:
     """Coriolis terms are evaluated again at mid-step; at the old velocities alone they would add energy."""
     velocity_b = wp.transpose(body_to_world(motion)) * motion.velocity
     half = 0.5 * dt
-    rate = Pair()
+    rate = SpatialVector()
     for _ in range(2):
-        rate = acceleration(body, forces, inverse, velocity_b + rate.linear * half, motion.spin_b + rate.angular * half)
+        rate = acceleration(
+            body, forces, inverse, velocity_b + rate.linear * half, motion.angular_velocity_b + rate.angular * half
+        )
     return rate
 
 
 @wp.kernel
-def accelerate(model: Model, state: State, control: Control, sea: Sea) -> None:
+def integrate_velocity(model: Model, state: State, control: Control, sea: Sea) -> None:
     env, index = wp.tid()
     dt = float(model.dt)
     body = model.bodies[row_of(model, env), index]
     motion = state.motion[env, index]
     forces = sum_forces(model, state, control, sea, env, index)
-    proposal = Proposal()
-    proposal.mobility = mobility(body, forces, dt)
+    free = UnconstrainedVelocity()
+    free.mobility = inverse_mass(body, forces, dt)
     if control.held[env, index] == 0:
-        rate = mid_step_rate(body, forces, proposal.mobility, motion, dt)
-        proposal.velocity = motion.velocity + body_to_world(motion) * rate.linear * dt
-        proposal.spin_b = motion.spin_b + rate.angular * dt
-    state.proposals[env, index] = proposal
+        rate = midpoint_rate(body, forces, free.mobility, motion, dt)
+        free.velocity = motion.velocity + body_to_world(motion) * rate.linear * dt
+        free.angular_velocity_b = motion.angular_velocity_b + rate.angular * dt
+    state.unconstrained[env, index] = free
 
 
 @wp.func
-def settled(rate: wp.vec3) -> wp.vec3:
+def flush_denormals(rate: wp.vec3) -> wp.vec3:
     """Flush tiny values to zero before they decay to denormal numbers, which are slow."""
     return wp.vec3(
         wp.where(wp.abs(rate[0]) < 1.0e-15, 0.0, rate[0]),
@@ -112,24 +128,26 @@ def settled(rate: wp.vec3) -> wp.vec3:
 
 
 @wp.func
-def moved(before: Motion, velocity: wp.vec3, spin_b: wp.vec3, center_of_mass_b: wp.vec3, dt: wp.float64) -> Motion:
-    half_turn = widen(spin_b) * (wp.float64(0.5) * dt)
+def step_pose(
+    before: BodyState, velocity: wp.vec3, angular_velocity_b: wp.vec3, center_of_mass_b: wp.vec3, dt: wp.float64
+) -> BodyState:
+    half_turn = to_f64(angular_velocity_b) * (wp.float64(0.5) * dt)
     tangent = half_turn * (wp.float64(1.0) + wp.length_sq(half_turn) / wp.float64(3.0))
-    after = Motion()
-    after.position = before.position + widen(velocity) * dt
+    after = BodyState()
+    after.position = before.position + to_f64(velocity) * dt
     after.orientation = wp.normalize(before.orientation * wp.quatd(tangent[0], tangent[1], tangent[2], wp.float64(1.0)))
-    after.origin = after.position - wp.quat_rotate(after.orientation, widen(center_of_mass_b))
+    after.origin = after.position - wp.quat_rotate(after.orientation, to_f64(center_of_mass_b))
     after.velocity = velocity
-    after.spin_b = spin_b
+    after.angular_velocity_b = angular_velocity_b
     after.acceleration = (velocity - before.velocity) / float(dt)
-    after.spin_rate_b = (spin_b - before.spin_b) / float(dt)
-    after.delta_velocity = before.delta_velocity + widen(velocity) - widen(before.velocity)
-    after.delta_angle_b = before.delta_angle_b + widen(spin_b) * dt
+    after.angular_acceleration_b = (angular_velocity_b - before.angular_velocity_b) / float(dt)
+    after.delta_velocity = before.delta_velocity + to_f64(velocity) - to_f64(before.velocity)
+    after.delta_angle_b = before.delta_angle_b + to_f64(angular_velocity_b) * dt
     return after
 
 
 @wp.func
-def take_samples(state: State, env: int, index: int, tick: wp.int64, motion: Motion) -> None:
+def take_samples(state: State, env: int, index: int, tick: wp.int64, motion: BodyState) -> None:
     for sampler in range(state.samplers.shape[0]):
         if state.samplers[sampler].next_tick == tick:
             state.previous_samples[env, index, sampler] = state.samples[env, index, sampler]
@@ -137,16 +155,16 @@ def take_samples(state: State, env: int, index: int, tick: wp.int64, motion: Mot
 
 
 @wp.kernel
-def advance(model: Model, state: State) -> None:
+def integrate_pose(model: Model, state: State) -> None:
     env, index = wp.tid()
     tick = state.tick[0] + wp.int64(1)
     motion = state.motion[env, index]
-    velocity = settled(state.proposals[env, index].velocity)
-    spin_b = settled(state.proposals[env, index].spin_b)
+    velocity = flush_denormals(state.unconstrained[env, index].velocity)
+    angular_velocity_b = flush_denormals(state.unconstrained[env, index].angular_velocity_b)
     if state.diverged[env, index] == wp.int64(0):
-        if wp.length(velocity) < FASTEST and wp.length(spin_b) * float(model.dt) < WIDEST_TURN:
+        if wp.length(velocity) < MAX_SPEED and wp.length(angular_velocity_b) * float(model.dt) < MAX_STEP_ANGLE:
             center_of_mass_b = model.bodies[row_of(model, env), index].center_of_mass_b
-            motion = moved(motion, velocity, spin_b, center_of_mass_b, model.dt)
+            motion = step_pose(motion, velocity, angular_velocity_b, center_of_mass_b, model.dt)
             state.motion[env, index] = motion
         else:
             state.diverged[env, index] = tick
@@ -170,25 +188,27 @@ def end_tick(model: Model, state: State, sea: Sea) -> None:
             state.samplers[index] = sampler
 
 
-EASING = 0.08
+KINEMATIC_LAG = 0.08
 """The lag of the kinematic override, so that an IMU sees a finite acceleration [s]."""
 
 
 @wp.struct
-class Order:
-    on: int
-    twist_b: Pair
+class KinematicCommand:
+    enabled: int
+    twist_b: SpatialVector
 
 
 @wp.kernel
-def overrule(model: Model, state: State, control: Control, orders: wp.array(dtype=Order)) -> None:
+def kinematic_override(
+    model: Model, state: State, control: Control, commands: wp.array(dtype=KinematicCommand)
+) -> None:
     env, index = wp.tid()
-    order = orders[index]
-    if order.on == 0 or control.held[env, index] != 0:
+    command = commands[index]
+    if command.enabled == 0 or control.held[env, index] != 0:
         return
     motion = state.motion[env, index]
-    share = wp.min(float(model.dt) / EASING, 1.0)
-    proposal = state.proposals[env, index]
-    proposal.velocity = wp.lerp(motion.velocity, body_to_world(motion) * order.twist_b.linear, share)
-    proposal.spin_b = wp.lerp(motion.spin_b, order.twist_b.angular, share)
-    state.proposals[env, index] = proposal
+    share = wp.min(float(model.dt) / KINEMATIC_LAG, 1.0)
+    free = state.unconstrained[env, index]
+    free.velocity = wp.lerp(motion.velocity, body_to_world(motion) * command.twist_b.linear, share)
+    free.angular_velocity_b = wp.lerp(motion.angular_velocity_b, command.twist_b.angular, share)
+    state.unconstrained[env, index] = free

@@ -21,7 +21,7 @@ class SpatialMatrix:
 
 
 @wp.struct
-class Pair:
+class SpatialVector:
     """A 6D spatial vector: a wrench (force and torque), or a twist (linear and angular rate)."""
 
     linear: wp.vec3
@@ -41,8 +41,8 @@ class BodyModel:
     center_of_mass_b: wp.vec3
     """From the body's origin."""
     added_mass: SpatialMatrix
-    linear_damping: Pair
-    quadratic_damping: Pair
+    linear_damping: SpatialVector
+    quadratic_damping: SpatialVector
     friction: float
     reach: float
     """Bounding radius of the contact spheres [m]."""
@@ -52,7 +52,7 @@ class BodyModel:
     feels_wind: int
     spheres: Span
     thrusters: Span
-    screws: Span
+    propellers: Span
     fins: Span
     wheels: Span
 
@@ -97,7 +97,7 @@ class Thruster:
 
 
 @wp.struct
-class Screw:
+class Propeller:
     """A propeller or a rotor. Its speed is a fraction of full speed, at which these figures hold."""
 
     arm_b: wp.vec3
@@ -110,7 +110,7 @@ class Screw:
     astern: float
     drag: float
     """Against flow across the disc [N s/m]."""
-    hand: float
+    handedness: float
     """1 where it turns right-handed about its direction, and else -1."""
     watts_per_torque: float
     diameter: float
@@ -118,7 +118,7 @@ class Screw:
 
 
 @wp.struct
-class Fin:
+class FinModel:
     arm_b: wp.vec3
     normal_b: wp.vec3
     chord_b: wp.vec3
@@ -132,7 +132,7 @@ class Fin:
     """Drag coefficient over the square of the lift coefficient."""
     stall: float
     limit: float
-    widest_step: float
+    max_step: float
     """The most that it turns in one step. All three in radians."""
 
 
@@ -152,7 +152,7 @@ class Wheel:
 
 
 @wp.struct
-class Outage:
+class ActuatorFault:
     """An actuator failure: the ticks in which a channel gives no output."""
 
     channel: int
@@ -204,14 +204,14 @@ class Model:
     thrusters: wp.array(dtype=Thruster)
     curves: wp.array3d(dtype=wp.vec2)
     """Thrust [N] and current [A] by curve, voltage and command."""
-    screws: wp.array(dtype=Screw)
-    fins: wp.array(dtype=Fin)
+    propellers: wp.array(dtype=Propeller)
+    fins: wp.array(dtype=FinModel)
     wheels: wp.array(dtype=Wheel)
-    outages: wp.array(dtype=Outage)
+    faults: wp.array(dtype=ActuatorFault)
     wind: wp.vec3
     gusts: wp.array(dtype=Gust)
     spheres: wp.array(dtype=Sphere)
-    harmless: wp.array2d(dtype=int)
+    allowed_contacts: wp.array2d(dtype=int)
     """By body and prop: 1 where a touch is intended, and so is no collision."""
 
 
@@ -220,14 +220,14 @@ class Control:
     """The inputs to a step. Environment is the first axis, here and in `State`."""
 
     commands: wp.array2d(dtype=float)
-    wrenches_b: wp.array2d(dtype=Pair)
+    wrenches_b: wp.array2d(dtype=SpatialVector)
     loads: wp.array2d(dtype=float)
     """Power drawn besides the actuators' [W]."""
     held: wp.array2d(dtype=int)
 
 
 @wp.struct
-class Motion:
+class BodyState:
     """A body's pose and its rates. The pose is float64, so small steps survive far from the origin and over hours."""
 
     position: wp.vec3d
@@ -236,9 +236,9 @@ class Motion:
     origin: wp.vec3d
     """Position of the body's origin."""
     velocity: wp.vec3
-    spin_b: wp.vec3
+    angular_velocity_b: wp.vec3
     acceleration: wp.vec3
-    spin_rate_b: wp.vec3
+    angular_acceleration_b: wp.vec3
     delta_velocity: wp.vec3d
     """The integral of `acceleration` since the last reset [m/s]. An IMU takes the difference between two samples."""
     delta_angle_b: wp.vec3d
@@ -256,7 +256,7 @@ class Power:
 
 
 @wp.struct
-class Situation:
+class BodyKinematics:
     """One body's indices, pose and velocities, as its actuators need them."""
 
     env: int
@@ -264,15 +264,15 @@ class Situation:
     body: int
     position: wp.vec3
     rotation: wp.mat33
-    slip_b: wp.vec3
+    relative_velocity_b: wp.vec3
     """Velocity through the water."""
-    air_slip_b: wp.vec3
-    spin_b: wp.vec3
+    airspeed_b: wp.vec3
+    angular_velocity_b: wp.vec3
 
 
 @wp.struct
-class Effort:
-    wrench_b: Pair
+class ActuatorOutput:
+    wrench_b: SpatialVector
     watts: float
     """Drawn from the battery."""
 
@@ -291,7 +291,7 @@ class HullPoint:
     head: wp.float64
     """Pressure over density and gravity; negative in air [m]."""
     depth: float
-    slip: wp.vec3
+    velocity: wp.vec3
     """Velocity through the water."""
 
 
@@ -302,18 +302,18 @@ class HullLoad:
     lift: wp.vec3d
     """Pressure force over density and gravity [m^3]."""
     moment: wp.vec3d
-    drag: Pair
+    drag: SpatialVector
     stiffness: wp.vec2
     """Bounds on how fast drag grows with linear and angular speed."""
     volume: float
 
 
 @wp.struct
-class Proposal:
+class UnconstrainedVelocity:
     """A body's velocity after this step's forces, before the contact solver corrects it."""
 
     velocity: wp.vec3
-    spin_b: wp.vec3
+    angular_velocity_b: wp.vec3
     mobility: SpatialMatrix
     """Inverse of the mass matrix, including added mass."""
 
@@ -324,7 +324,7 @@ class Contact:
     normal_b: wp.vec3
     impulse_b: wp.vec3
     """Also the next step's warm start [N s]."""
-    least_speed: float
+    min_normal_velocity: float
     """Along the normal: negative by as much as would just close the gap."""
     prop: int
 
@@ -357,7 +357,7 @@ class Sampler:
 @wp.struct
 class State:
     tick: wp.array(dtype=wp.int64)
-    motion: wp.array2d(dtype=Motion)
+    motion: wp.array2d(dtype=BodyState)
     power: wp.array2d(dtype=Power)
     outputs: wp.array2d(dtype=wp.vec2)
     """Each thruster's thrust and current, as they would be in water."""
@@ -365,15 +365,15 @@ class State:
     """Each propeller's speed."""
     fin_angles: wp.array2d(dtype=float)
     tyres: wp.array2d(dtype=Tyre)
-    traction: wp.array2d(dtype=Effort)
+    traction: wp.array2d(dtype=ActuatorOutput)
     """The output of each body's wheels in this step."""
     hull_points: wp.array2d(dtype=HullPoint)
     hull_loads: wp.array2d(dtype=HullLoad)
-    proposals: wp.array2d(dtype=Proposal)
+    unconstrained: wp.array2d(dtype=UnconstrainedVelocity)
     samplers: wp.array(dtype=Sampler)
-    samples: wp.array3d(dtype=Motion)
+    samples: wp.array3d(dtype=BodyState)
     """By environment, body and sampler."""
-    previous_samples: wp.array3d(dtype=Motion)
+    previous_samples: wp.array3d(dtype=BodyState)
     diverged: wp.array2d(dtype=wp.int64)
     """The tick at which each body diverged; 0 for never."""
     any_diverged: wp.array(dtype=int)
@@ -399,33 +399,33 @@ def row_of(model: Model, env: int) -> int:
 
 
 @wp.func
-def times(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> Pair:
-    product = Pair()
+def spatial_mul(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> SpatialVector:
+    product = SpatialVector()
     product.linear = m.linear * linear + m.coupling * angular
     product.angular = wp.transpose(m.coupling) * linear + m.angular * angular
     return product
 
 
 @wp.func
-def with_force(effort: Effort, arm_b: wp.vec3, force_b: wp.vec3) -> Effort:
-    more = Effort()
-    more.wrench_b.linear = effort.wrench_b.linear + force_b
-    more.wrench_b.angular = effort.wrench_b.angular + wp.cross(arm_b, force_b)
-    more.watts = effort.watts
-    return more
+def add_force(output: ActuatorOutput, arm_b: wp.vec3, force_b: wp.vec3) -> ActuatorOutput:
+    result = ActuatorOutput()
+    result.wrench_b.linear = output.wrench_b.linear + force_b
+    result.wrench_b.angular = output.wrench_b.angular + wp.cross(arm_b, force_b)
+    result.watts = output.watts
+    return result
 
 
 @wp.func
-def narrow(v: wp.vec3d) -> wp.vec3:
+def to_f32(v: wp.vec3d) -> wp.vec3:
     return wp.vec3(float(v[0]), float(v[1]), float(v[2]))
 
 
 @wp.func
-def widen(v: wp.vec3) -> wp.vec3d:
+def to_f64(v: wp.vec3) -> wp.vec3d:
     return wp.vec3d(wp.float64(v[0]), wp.float64(v[1]), wp.float64(v[2]))
 
 
 @wp.func
-def body_to_world(motion: Motion) -> wp.mat33:
+def body_to_world(motion: BodyState) -> wp.mat33:
     q = motion.orientation
     return wp.quat_to_matrix(wp.quat(float(q[0]), float(q[1]), float(q[2]), float(q[3])))

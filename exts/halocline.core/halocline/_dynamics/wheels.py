@@ -5,21 +5,21 @@ That makes them forces, like thrust, so they roll the same whichever solver move
 
 import warp as wp
 
-from halocline._dynamics.actuators import demand, followed
+from halocline._dynamics.actuators import first_order_lag, read_command
 from halocline._dynamics.types import (
+    ActuatorOutput,
     Control,
-    Effort,
     Model,
     State,
     Tyre,
     Wheel,
+    add_force,
     body_to_world,
-    narrow,
     row_of,
-    with_force,
+    to_f32,
 )
 from halocline._raycast.heightfield import Hit
-from halocline._raycast.queries import Scene, cast_fixed, nearest_fixed
+from halocline._raycast.queries import SceneData, cast_fixed, nearest_fixed
 
 wp.set_module_options({"enable_backward": False})
 
@@ -28,7 +28,7 @@ ROLLING_RESISTANCE = 0.04
 
 
 @wp.func
-def find_ground(scene: Scene, wheel: Wheel, hub: wp.vec3, rotation: wp.mat33) -> Hit:
+def find_ground(scene: SceneData, wheel: Wheel, hub: wp.vec3, rotation: wp.mat33) -> Hit:
     """The nearest surface, so that a wheel climbs a step; except a wall beside it, which a disc would not touch."""
     down = rotation * wp.vec3(0.0, 0.0, -1.0)
     hit = nearest_fixed(scene, hub, wheel.radius, wheel.radius)
@@ -38,30 +38,32 @@ def find_ground(scene: Scene, wheel: Wheel, hub: wp.vec3, rotation: wp.mat33) ->
 
 
 @wp.func
-def within_grip(force: wp.vec3, along: wp.vec3, most_drive: float, most_grip: float) -> wp.vec3:
+def clamp_traction(force: wp.vec3, along: wp.vec3, max_drive: float, max_grip: float) -> wp.vec3:
     drive = wp.dot(force, along)
-    limited = force + along * (wp.clamp(drive, -most_drive, most_drive) - drive)
-    return limited * wp.min(most_grip / wp.max(wp.length(limited), 1.0e-20), 1.0)
+    limited = force + along * (wp.clamp(drive, -max_drive, max_drive) - drive)
+    return limited * wp.min(max_grip / wp.max(wp.length(limited), 1.0e-20), 1.0)
 
 
 @wp.kernel
-def roll(model: Model, state: State, control: Control, scene: Scene) -> None:
+def wheel_forces(model: Model, state: State, control: Control, scene: SceneData) -> None:
     env, index = wp.tid()
     motion = state.motion[env, index]
     rotation = body_to_world(motion)
-    effort = Effort()
+    output = ActuatorOutput()
     span = model.bodies[row_of(model, env), index].wheels
     for slot in range(span.first, span.end):
         wheel = model.wheels[slot]
         before = state.tyres[env, slot]
         tyre = Tyre()
-        tyre.speed = followed(before.speed, demand(model, state, control, env, index, wheel.channel), wheel.response)
+        tyre.speed = first_order_lag(
+            before.speed, read_command(model, state, control, env, index, wheel.channel), wheel.response
+        )
         hub = rotation * wheel.arm_b
-        hit = find_ground(scene, wheel, narrow(motion.position) + hub, rotation)
+        hit = find_ground(scene, wheel, to_f32(motion.position) + hub, rotation)
         if hit.solid >= 0 and hit.distance < wheel.radius:
             up = hit.normal
             arm = hub - up * hit.distance
-            velocity = motion.velocity + wp.cross(rotation * motion.spin_b, arm)
+            velocity = motion.velocity + wp.cross(rotation * motion.angular_velocity_b, arm)
             load = wp.max(wheel.stiffness * (wheel.radius - hit.distance) - wheel.damping * wp.dot(velocity, up), 0.0)
 
             along = wp.normalize(wp.cross(rotation * wp.cross(wp.vec3(0.0, 0.0, 1.0), wheel.direction_b), up))
@@ -69,12 +71,12 @@ def roll(model: Model, state: State, control: Control, scene: Scene) -> None:
             slip = velocity - along * rim
             slip -= up * wp.dot(slip, up)
             strain = before.strain - up * wp.dot(before.strain, up) - slip * (wheel.stiffness * float(model.dt))
-            tyre.strain = within_grip(strain, along, wheel.max_force, wheel.friction * load)
-            grip = within_grip(tyre.strain - slip * wheel.damping, along, wheel.max_force, wheel.friction * load)
+            tyre.strain = clamp_traction(strain, along, wheel.max_force, wheel.friction * load)
+            grip = clamp_traction(tyre.strain - slip * wheel.damping, along, wheel.max_force, wheel.friction * load)
 
             to_body = wp.transpose(rotation)
-            effort = with_force(effort, to_body * arm, to_body * (up * load + grip))
+            output = add_force(output, to_body * arm, to_body * (up * load + grip))
             work = wp.dot(grip, along) * rim + ROLLING_RESISTANCE * load * wp.abs(rim)
-            effort.watts += wp.max(work, 0.0) / wheel.efficiency
+            output.watts += wp.max(work, 0.0) / wheel.efficiency
         state.tyres[env, slot] = tyre
-    state.traction[env, index] = effort
+    state.traction[env, index] = output

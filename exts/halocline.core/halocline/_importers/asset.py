@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from halocline._dynamics.builder import Lump
+from halocline._dynamics.builder import MassProperties
 from halocline._frames import Array, matrix_from_rpy, transform, transform_points
 from halocline._mesh.mesh import Mesh
 
@@ -29,7 +29,7 @@ _NOT_THE_THING |= {"support", "tray", "tube", "vessel"}
 
 
 @dataclass(frozen=True, eq=False)
-class Fitting:
+class Attachment:
     """A sensor or a thruster, pointing along its own +x."""
 
     name: str
@@ -41,11 +41,11 @@ class Fitting:
 
 
 @dataclass(eq=False)
-class Asset:
+class VehicleAsset:
     visual: list[Mesh] = field(default_factory=list)
     collision: list[Mesh] = field(default_factory=list)
-    lumps: list[Lump] = field(default_factory=list)
-    fittings: list[Fitting] = field(default_factory=list)
+    masses: list[MassProperties] = field(default_factory=list)
+    attachments: list[Attachment] = field(default_factory=list)
     volume: float | None = None
     """The displacement that the source declares."""
     center_of_buoyancy: Array | None = None
@@ -55,31 +55,33 @@ class Asset:
     """The meshes that it refers to."""
     notes: list[str] = field(default_factory=list)
 
-    def placed(self, pose: Array) -> "Asset":
-        turn, center = pose[:3, :3], self.center_of_buoyancy
+    def transformed(self, pose: Array) -> "VehicleAsset":
+        rot, center = pose[:3, :3], self.center_of_buoyancy
         return replace(
             self,
             visual=[mesh.transformed(pose) for mesh in self.visual],
             collision=[mesh.transformed(pose) for mesh in self.collision],
-            lumps=[Lump(m.mass, transform_points(pose, m.center), turn @ m.inertia @ turn.T) for m in self.lumps],
-            fittings=[replace(each, pose=pose @ each.pose) for each in self.fittings],
+            masses=[
+                MassProperties(m.mass, transform_points(pose, m.center), rot @ m.inertia @ rot.T) for m in self.masses
+            ],
+            attachments=[replace(each, pose=pose @ each.pose) for each in self.attachments],
             center_of_buoyancy=None if center is None else transform_points(pose, center),
         )
 
 
-def words_of(name: str) -> list[str]:
+def split_words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
-def kind_named(name: str) -> str | None:
+def infer_kind(name: str) -> str | None:
     """The device that a link's or prim's name clearly denotes: `front_camera` is one, but `camera_mount` is not."""
-    words = set(words_of(name))
+    words = set(split_words(name))
     kinds = {_KINDS_BY_WORD[word] for word in words & _KINDS_BY_WORD.keys()}
     return kinds.pop() if len(kinds) == 1 and not words & _NOT_THE_THING else None
 
 
-def named_fitting(name: str, kind: str, pose: Array) -> Fitting:
+def named_attachment(name: str, kind: str, pose: Array) -> Attachment:
     # Makers differ on which axis of a downward sounder its beam is.
     if kind in ("dvl", "altimeter") and pose[2, 0] > -0.5:
         pose = transform(pose[:3, 3], matrix_from_rpy((0.0, np.pi / 2, 0.0)))
-    return Fitting(name, kind, pose, by_name=True)
+    return Attachment(name, kind, pose, by_name=True)

@@ -10,18 +10,18 @@ from halocline._dynamics import thruster_curves
 from halocline._dynamics.builder import Body
 from halocline._dynamics.hydrodynamics import LEEWARD, VISCOSITY, WINDWARD
 from halocline._frames import GRAVITY, Array
-from halocline._importers import added_mass_bem, gaps
-from halocline._importers.symmetry import mirror_plane
-from halocline._mesh.hydrostatics import Hydrostatics, at_waterline, waterline_for
+from halocline._importers import added_mass_bem
+from halocline._importers.symmetry import find_mirror_plane
+from halocline._mesh.hydrostatics import Hydrostatics, compute_hydrostatics, find_waterline
 from halocline._mesh.mesh import area_vectors
 from halocline._spec.schema import ZERO
 from halocline._spec.vehicle import FinSpec
 
-DIVES = 0.9
+SUBMERGED_FRACTION = 0.9
 """A vehicle that weighs more than this fraction of its full displacement is taken to be an underwater vehicle."""
 _SURFACE_DAMPING, _SUBMERGED_DAMPING = 0.25, 0.15
 """Damping ratios of the motions that buoyancy restores."""
-_CREEP = 0.1
+_LINEAR_DRAG_SPEED = 0.1
 """Below this share of the design speed, drag is more linear than quadratic."""
 _TURN_LENGTHS = 2.0
 """A free turn decays within the time that it takes to travel this many lengths."""
@@ -34,7 +34,7 @@ Thrust = tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
+class HullEstimates:
     """Estimated hydrodynamics of the upright body, about its centre of mass."""
 
     body: Body
@@ -43,21 +43,21 @@ class Estimates:
     def waterline(self) -> float | None:
         """The resting waterline's z; None for an underwater vehicle."""
         body = self.body
-        if body.resting_volume > DIVES * body.volume:
+        if body.resting_volume > SUBMERGED_FRACTION * body.volume:
             return None
-        return waterline_for(body.hull, body.resting_volume / body.solidity)
+        return find_waterline(body.hull, body.resting_volume / body.solidity)
 
     @cached_property
     def _upright(self) -> Hydrostatics:
-        return at_waterline(self.body.hull, np.inf if self.waterline is None else self.waterline)
+        return compute_hydrostatics(self.body.hull, np.inf if self.waterline is None else self.waterline)
 
     @cached_property
     def _panels(self) -> Array:
-        return added_mass_bem.wet_panels(self.body.hull, self.waterline)
+        return added_mass_bem.wetted_panels(self.body.hull, self.waterline)
 
     @cached_property
     def _exposure(self) -> Array:
-        return gaps.exposure(self._panels, self.body.hull)
+        return added_mass_bem.compute_exposure(self._panels, self.body.hull)
 
     @cached_property
     def _bounds(self) -> Array:
@@ -72,9 +72,9 @@ class Estimates:
     def added_mass(self) -> Array:
         # Water flows through an open frame, which carries along only a share of what its outline would.
         density = self.body.water.density * min(self.body.solidity, 1.0)
-        found = {axis: mirror_plane(self.body.hull, axis) for axis in range(3 if self.waterline is None else 2)}
+        found = {axis: find_mirror_plane(self.body.hull, axis) for axis in range(3 if self.waterline is None else 2)}
         planes = {axis: plane for axis, plane in found.items() if plane is not None}
-        return density * added_mass_bem.added_mass(
+        return density * added_mass_bem.compute_added_mass(
             self._panels, self._exposure, planes, self.waterline, self.body.center_of_mass
         )
 
@@ -117,7 +117,7 @@ class Estimates:
     def linear_damping(self) -> Array:
         masses = np.array([*[self.body.model.mass] * 3, *self.body.inertia.diagonal()]) + self.added_mass.diagonal()
         share = _SUBMERGED_DAMPING if self.waterline is None else _SURFACE_DAMPING
-        creep = _CREEP * self.speed * np.repeat([1.0, 2.0 / self._length], 3)
+        creep = _LINEAR_DRAG_SPEED * self.speed * np.repeat([1.0, 2.0 / self._length], 3)
         turning = masses * np.repeat([0.0, self.speed / (_TURN_LENGTHS * self._length)], 3)
         return np.max([2 * share * np.sqrt(self._stiffness * masses), self.quadratic_damping * creep, turning], axis=0)
 
@@ -135,11 +135,11 @@ class Estimates:
         z = z if self.waterline is None else self._upright.center_of_buoyancy[2]
         shape: Entry = {"aspect_ratio": 1.0, "stall_deg": 40.0, "limit_deg": 0.0}
         slope = FinSpec(position=ZERO, direction=ZERO, area=1.0, **shape).lift_slope
-        for axis, turn in [(1, 5), (2, 4)] if self.waterline is None else [(1, 5)]:
+        for axis, mode in [(1, 5), (2, 4)] if self.waterline is None else [(1, 5)]:
             if (munk := added[axis, axis] - added[0, 0]) < 0.02 * added[0, 0]:
                 continue
             # With a side force of K U v, sideslip and turning are stable if K (K l^2 - |A26|) > (m + A11) (A22 - A11).
-            coupling, needed = abs(added[axis, turn]), _FIN_MARGIN * (mass + added[0, 0]) * munk
+            coupling, needed = abs(added[axis, mode]), _FIN_MARGIN * (mass + added[0, 0]) * munk
             lift = (coupling + np.sqrt(coupling**2 + 4 * lever**2 * needed)) / (2 * lever**2)
             area = lift / (self.body.water.density * slope)
             keys = {"direction": np.eye(3)[axis], "area": max(area / self.immersion(z, np.sqrt(area)), 1e-6), **shape}
@@ -147,8 +147,8 @@ class Estimates:
         return fins
 
     def _suits_t200(self, count: float) -> bool:
-        most = count * thruster_curves.thrust_by_command("t200", thruster_curves.BENCH_VOLTAGE).max()
-        too_fast = most > self._drag(0.9 * self._porpoising_speed)
+        max_thrust = count * thruster_curves.thrust_by_command("t200", thruster_curves.BENCH_VOLTAGE).max()
+        too_fast = max_thrust > self._drag(0.9 * self._porpoising_speed)
         return _T200_MASSES[0] <= self.body.model.mass <= _T200_MASSES[1] and not too_fast
 
     def _drag(self, speed: float) -> float:
@@ -161,16 +161,16 @@ class Estimates:
         loading = (_KT[0] + _KT[1] * _ADVANCE_RATIO) / _ADVANCE_RATIO**2 * self.body.water.density * self.speed**2
         return max(float(np.sqrt(self._drag(self.speed) / ahead / loading)), 1e-3)
 
-    def drives(self, thrusts: list[Thrust]) -> tuple[str, list[Entry]]:
+    def actuator_entries(self, thrusts: list[Thrust]) -> tuple[str, list[Entry]]:
         """A vehicle file's key and its entries: T200s where they suit, or else propellers that give `speed`."""
         entries: list[Entry] = [{"position": position, "direction": direction} for position, direction in thrusts]
-        if self._suits_t200(ahead := pushing_ahead(thrusts)):
+        if self._suits_t200(ahead := count_forward(thrusts)):
             return "thrusters", [{"model": "t200", **each} for each in entries]
         rpm = 60 * self.speed / (_ADVANCE_RATIO * (diameter := self.diameter(ahead)))
         keys = {"diameter": diameter, "max_rpm": rpm, "kt": _KT, "kq": _KQ}
         return "propellers", [{**each, **keys, "spin": ("ccw", "cw")[i % 2]} for i, each in enumerate(entries)]
 
-    def stand_ins(self) -> list[Thrust]:
+    def default_thrusters(self) -> list[Thrust]:
         """Port and starboard thrusters at the stern. An underwater vehicle has four more, as ArduSub's BlueROV1 has."""
         (stern, *_), (bow, *_) = self._bounds
         (x, y, z), (ahead, aside, up) = self.body.center_of_mass, np.eye(3)
@@ -178,14 +178,14 @@ class Estimates:
         arm, diameter = np.average(np.abs(self._panels[:, :, 1].mean(axis=1) - y), weights=sizes), self.diameter(2)
         if self.waterline is not None:
             z = min(self._upright.center_of_buoyancy[2], self.waterline - diameter)
-        places = [((stern - diameter / 2, y + side * arm, z), ahead) for side in (1, -1)]
+        mounts = [((stern - diameter / 2, y + side * arm, z), ahead) for side in (1, -1)]
         if self.waterline is None:
             reach = (bow - stern) / 5
-            places += [((x, y, z), aside), ((x - 2 * reach, y, z), up)]
-            places += [((x + reach, y + side * arm, z), up) for side in (1, -1)]
-        return [(np.array(position), direction) for position, direction in places]
+            mounts += [((x, y, z), aside), ((x - 2 * reach, y, z), up)]
+            mounts += [((x + reach, y + side * arm, z), up) for side in (1, -1)]
+        return [(np.array(position), direction) for position, direction in mounts]
 
 
-def pushing_ahead(thrusts: list[Thrust]) -> float:
+def count_forward(thrusts: list[Thrust]) -> float:
     """The effective number of forward thrusters, at least one."""
     return max(float(sum(abs(direction[0]) for _, direction in thrusts)), 1.0)

@@ -4,39 +4,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from halocline._dynamics.builder import Body, combined
+from halocline._dynamics.builder import Body, combine_masses
 from halocline._frames import Array
-from halocline._importers.asset import Asset
-from halocline._importers.estimates import DIVES
-from halocline._importers.vehiclefile import Line
-from halocline._mesh.hydrostatics import at_waterline, solid_properties, waterline_for
+from halocline._importers.asset import VehicleAsset
+from halocline._importers.estimates import SUBMERGED_FRACTION
+from halocline._importers.vehicle_file import Line
+from halocline._mesh.hydrostatics import compute_hydrostatics, find_waterline, solid_properties
 from halocline._mesh.mesh import Mesh, area_vectors
 from halocline._spec.environment import WaterSpec
 from halocline._spec.vehicle import VehicleModel
-from halocline._usd.mesh_files import Geometry
+from halocline._usd.mesh_files import LoadedShape
 
-_LADEN, _AWASH = 0.25, 0.995
+_BOAT_IMMERSION, _SUB_IMMERSION = 0.25, 0.995
 """The submerged fraction of the hull when no mass is given: for a boat, and for an underwater vehicle."""
-_LEAST_GM = 0.05
+_MIN_GM = 0.05
 """The minimum metacentric height when no centre of mass is given, as a fraction of the lesser of beam and height."""
 
 
-def weigh(asset: Asset, hull: Mesh, water: WaterSpec, mass: float | None, neutral: bool) -> tuple[Body, list[Line]]:
-    (volume, centroid, spread), lines = solid_properties(hull), list[Line]()
-    own = combined(asset.lumps) if sum(lump.mass for lump in asset.lumps) else None
+def resolve_mass(
+    asset: VehicleAsset, hull: Mesh, water: WaterSpec, mass: float | None, neutral: bool
+) -> tuple[Body, list[Line]]:
+    (volume, centroid, unit_inertia), lines = solid_properties(hull), list[Line]()
+    own = combine_masses(asset.masses) if sum(lump.mass for lump in asset.masses) else None
     if known := mass or (own and own.mass):
         lines.append(("mass", mass := known, ""))
     else:
-        under = 1.0 if neutral else _LADEN if _is_boat(hull) else _AWASH
+        under = 1.0 if neutral else _BOAT_IMMERSION if _is_boat(hull) else _SUB_IMMERSION
         mass = water.density * volume * under
         share = "neutral" if neutral else f"float with {100 * under:g}% of its hull under"
         lines.append(("mass", mass, f"Estimate: the source has no mass, and this makes it {share}."))
-        cure = "" if neutral else " Give --mass, or --neutral if it dives."
-        asset.notes.append(f"It has no mass, so it was given {mass:.4g} kg, which makes it {share}.{cure}")
-    model = VehicleModel(Geometry([hull], "hull"), mass)
+        hint = "" if neutral else " Give --mass, or --neutral if it dives."
+        asset.notes.append(f"It has no mass, so it was given {mass:.4g} kg, which makes it {share}.{hint}")
+    model = VehicleModel(LoadedShape([hull], "hull"), mass)
 
     # An underwater vehicle's hull usually outlines an open frame, so a volume that fits its weight is more accurate.
-    declared = asset.volume and DIVES < mass / (water.density * asset.volume) < 1 / DIVES
+    declared = asset.volume and SUBMERGED_FRACTION < mass / (water.density * asset.volume) < 1 / SUBMERGED_FRACTION
     if known and (neutral or declared):
         model = replace(model, volume=mass / water.density if neutral else asset.volume)
         lines.append(("volume", model.volume, "That of its weight in water." if neutral else "The source's."))
@@ -51,15 +53,15 @@ def weigh(asset: Asset, hull: Mesh, water: WaterSpec, mass: float | None, neutra
         center, inertia = own.center, own.inertia * mass / own.mass
         lines.append(("center_of_mass", center.round(9), ""))
     else:
-        center = _balanced(hull, centroid, mass / (water.density * (model.volume or volume)) * volume)
+        center = _stable_center_of_mass(hull, centroid, mass / (water.density * (model.volume or volume)) * volume)
         lines.append(("center_of_mass", center.round(9), "Estimate: where it lies level, and low enough to stay so."))
-    if own and _is_possible(inertia):
-        lines.append(("inertia", _plain(inertia), ""))
+    if own and _is_valid_inertia(inertia):
+        lines.append(("inertia", _compact_inertia(inertia), ""))
         if np.trace(inertia) > 2 * mass * ((hull.points - center) ** 2).sum(axis=1).max():
             asset.notes.append("Its inertia is more than a body of this size and mass can have, but was kept.")
     else:
-        inertia = mass * spread
-        lines.append(("inertia", _plain(inertia), "Estimate: that of the hull filled evenly."))
+        inertia = mass * unit_inertia
+        lines.append(("inertia", _compact_inertia(inertia), "Estimate: that of the hull filled evenly."))
         asset.notes += ["Its inertia is missing or impossible, so it was estimated."] if own else []
     model = replace(model, center_of_mass=tuple(center), inertia=tuple(map(tuple, inertia)))
     return Body(model, hull, hull, water), lines
@@ -70,27 +72,27 @@ def _is_boat(hull: Mesh) -> bool:
     (volume, centroid, _), areas = solid_properties(hull), area_vectors(hull.corners)
     level = areas[:, 2] > 0.98 * np.linalg.norm(areas, axis=1)
     decked = areas[level, 2].sum() > 0.5 * areas[:, 2].clip(min=0).sum()
-    return bool(decked or _balanced(hull, centroid, _LADEN * volume)[2] == centroid[2])
+    return bool(decked or _stable_center_of_mass(hull, centroid, _BOAT_IMMERSION * volume)[2] == centroid[2])
 
 
-def _balanced(hull: Mesh, centroid: Array, displaced: float) -> Array:
+def _stable_center_of_mass(hull: Mesh, centroid: Array, displaced: float) -> Array:
     """A centre of mass over the centre of buoyancy, at the centroid's height or as far below as stability needs."""
-    least = _LEAST_GM * np.ptp(hull.points, axis=0)[1:].min()
-    if displaced > DIVES * solid_properties(hull)[0]:
-        return centroid - [0.0, 0.0, least]
-    upright = at_waterline(hull, waterline_for(hull, displaced))
+    min_gm = _MIN_GM * np.ptp(hull.points, axis=0)[1:].min()
+    if displaced > SUBMERGED_FRACTION * solid_properties(hull)[0]:
+        return centroid - [0.0, 0.0, min_gm]
+    upright = compute_hydrostatics(hull, find_waterline(hull, displaced))
     x, y, z = upright.center_of_buoyancy
-    return np.array([x, y, min(centroid[2], z + min(upright.bm_transverse, upright.bm_longitudinal) - least)])
+    return np.array([x, y, min(centroid[2], z + min(upright.bm_transverse, upright.bm_longitudinal) - min_gm)])
 
 
-def _is_possible(inertia: Array) -> bool:
+def _is_valid_inertia(inertia: Array) -> bool:
     if not np.isfinite(inertia).all():
         return False
-    least, middle, most = np.linalg.eigvalsh(inertia)
-    return bool(least > max(1e-5 * most, 1e-11) and most <= (least + middle) * 1.0005)
+    low, middle, high = np.linalg.eigvalsh(inertia)
+    return bool(low > max(1e-5 * high, 1e-11) and high <= (low + middle) * 1.0005)
 
 
-def _plain(inertia: Array) -> Array:
+def _compact_inertia(inertia: Array) -> Array:
     """The tensor, or only its diagonal if the rest is zero."""
     inertia = np.where(np.abs(inertia) > 1e-7 * np.trace(inertia), (inertia + inertia.T) / 2, 0.0)
     return inertia if np.count_nonzero(inertia) > 3 else inertia.diagonal()

@@ -10,47 +10,47 @@ from trimesh.triangles import closest_point
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._mesh.hydrostatics import enclosed_volume
-from halocline._mesh.mesh import Indices, Mesh, area_vectors, compacted, runs
+from halocline._mesh.mesh import Indices, Mesh, area_vectors, compact, expand_runs
 from halocline._mesh.primitives import split_quads
 from halocline._spec.vehicle import Hollows
 
-Cells = NDArray[np.bool_]
+Voxels = NDArray[np.bool_]
 
 _CELLS = 1_000_000
-_MOST_ALONG = 600
-_MOST_SAMPLES = 10_000_000
-_WIDER = (2, 4, 8, 16)
+_MAX_SIDE = 600
+_MAX_SAMPLES = 10_000_000
+_GAPS = (2, 4, 8, 16)
 """Half widths of the gaps that are tried in search of a leak, in cells."""
-_SHEET = 0.1
+_SHEET_THICKNESS = 0.1
 """The fraction of its voxel thickness that a sheet retains. The panel method fails where two sides coincide."""
 
 
 def wrap(mesh: Mesh, source: str, gap: float | None = None, hollows: Hollows | None = None) -> tuple[Mesh, list[str]]:
-    """A closed hull, and notes for the user. Openings up to `gap` wide are closed [m]."""
+    """Shrink-wrap a mesh into a closed hull, with notes for the user. Openings up to `gap` wide are closed [m]."""
     corners = mesh.corners
     corners = corners[np.linalg.norm(area_vectors(corners), axis=1) > 1e-14 * mesh.size**2]
     if not len(corners) or (extent := np.ptp(corners, axis=(0, 1))).min() < 1e-4 * extent.max():
         raise InputError(f"{source}: is flat, and encloses no volume.")
     if gap is not None and gap > extent.max() / 2:
         raise InputError(f"{source}: is {extent.max():.4g} m long, and --gap must be under half of that.")
-    pitch = max(float(np.cbrt(extent.prod() / _CELLS)), extent.max() / _MOST_ALONG, (gap or 0.0) / (2 * _WIDER[-1]))
-    samples, owners = _sampled(corners, pitch / 2, source)
+    pitch = max(float(np.cbrt(extent.prod() / _CELLS)), extent.max() / _MAX_SIDE, (gap or 0.0) / (2 * _GAPS[-1]))
+    samples, owners = _sample_triangles(corners, pitch / 2, source)
     origin = corners.min(axis=(0, 1)) - pitch / 2
     walls = np.zeros((extent / pitch).astype(int) + 2, dtype=bool)
     walls[tuple(((samples - origin) / pitch).astype(int).T)] = True
 
     reach, floods = 1 if gap is None else int(np.ceil(gap / (2 * pitch))), hollows == "flooded"
-    solid, _ = _unreached(walls, reach, floods)
-    for wider in _WIDER if gap is None else ():
-        sealed, rooms = _unreached(walls, wider, floods)
-        if (rooms & ~solid).any() and (more := (sealed & ~solid).sum()) > 0.25 * solid.sum():
+    solid, _ = _flood_fill(walls, reach, floods)
+    for wider in _GAPS if gap is None else ():
+        sealed, cavities = _flood_fill(walls, wider, floods)
+        if (cavities & ~solid).any() and (more := (sealed & ~solid).sum()) > 0.25 * solid.sum():
             raise InputError(
                 f"{source}: has openings that let water into about {more * pitch**3:.2g} m^3 of it. "
                 f"Close them with --gap {2 * wider * pitch:.2g}, or leave them open with --gap {2 * pitch:.2g}."
             )
-    skin, thick = _skin(solid, origin, pitch), ndimage.maximum_filter(ndimage.minimum_filter(solid, 3), 5)
-    on_sheet = ~np.pad(thick, (0, 1), mode="edge")[tuple(np.rint((skin.points - origin) / pitch).astype(int).T)]
-    hull = _drawn_in(skin, corners, samples, owners, pitch, _SHEET * on_sheet)
+    shell, thick = _voxel_surface(solid, origin, pitch), ndimage.maximum_filter(ndimage.minimum_filter(solid, 3), 5)
+    on_sheet = ~np.pad(thick, (0, 1), mode="edge")[tuple(np.rint((shell.points - origin) / pitch).astype(int).T)]
+    hull = _project_to_mesh(shell, corners, samples, owners, pitch, _SHEET_THICKNESS * on_sheet)
     volume = enclosed_volume(hull)
     if (thin := (solid & ~thick).sum() / solid.sum()) > 0.9:
         raise InputError(
@@ -63,26 +63,26 @@ def wrap(mesh: Mesh, source: str, gap: float | None = None, hollows: Hollows | N
     ]
     if thin > 0.15:
         notes.append("Much of it is thin sheet with water on both sides. If water should stay out, widen --gap.")
-    if hollows is None and (solid & ~_unreached(walls, reach, True)[0]).sum() > 0.01 * solid.sum():
+    if hollows is None and (solid & ~_flood_fill(walls, reach, True)[0]).sum() > 0.01 * solid.sum():
         notes.append("Spaces that are open only above count as dry. If they flood, set hollows to flooded.")
     return hull, notes
 
 
-def _sampled(corners: Array, step: float, source: str) -> tuple[Array, Indices]:
+def _sample_triangles(corners: Array, step: float, source: str) -> tuple[Array, Indices]:
     """Points about `step` apart all over the triangles, and the triangle that each is on."""
     lengths = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
     # Rows run from the shortest side to the opposite corner, so that a sliver needs only one.
     a, b, c = (corners[np.arange(len(corners)), (lengths.argmin(axis=1) + turn) % 3] for turn in range(3))
     across, along = (np.ceil(each / step).astype(int) for each in (lengths.min(axis=1), lengths.max(axis=1)))
-    if (across * along).sum() > _MOST_SAMPLES:
+    if (across * along).sum() > _MAX_SAMPLES:
         raise InputError(f"{source}: has too much surface to wrap. Leave out its inner parts.")
-    owner, place = runs(across * along)
-    u = ((place // along[owner] + 0.5) / across[owner])[:, None]
-    v = ((place % along[owner] + 0.5) / along[owner])[:, None]
+    owner, index = expand_runs(across * along)
+    u = ((index // along[owner] + 0.5) / across[owner])[:, None]
+    v = ((index % along[owner] + 0.5) / along[owner])[:, None]
     return (a[owner] * (1 - u) + b[owner] * u) * (1 - v) + c[owner] * v, owner
 
 
-def _unreached(walls: Cells, reach: int, floods: bool) -> tuple[Cells, Cells]:
+def _flood_fill(walls: Voxels, reach: int, floods: bool) -> tuple[Voxels, Voxels]:
     """The cells that a cube of water, 2 `reach` + 1 wide, cannot touch; and those of them where it would fit."""
     free = ~ndimage.maximum_filter(np.pad(walls, reach + 1), 2 * reach + 1)
     if floods:
@@ -99,7 +99,7 @@ def _unreached(walls: Cells, reach: int, floods: bool) -> tuple[Cells, Cells]:
     return ~ndimage.maximum_filter(wet, 2 * reach + 1)[inner], (free & ~wet)[inner]
 
 
-def _skin(solid: Cells, origin: Array, pitch: float) -> Mesh:
+def _voxel_surface(solid: Voxels, origin: Array, pitch: float) -> Mesh:
     """The boundary faces between full and empty cells."""
     padded, shape, quads = np.pad(solid, 1).astype(np.int8), np.add(solid.shape, 1), []
     for axis in range(3):
@@ -112,17 +112,17 @@ def _skin(solid: Cells, origin: Array, pitch: float) -> Mesh:
     return Mesh(origin + pitch * np.stack(np.unravel_index(used, shape), axis=1), faces.reshape(-1, 3))
 
 
-def _drawn_in(skin: Mesh, corners: Array, samples: Array, owners: Indices, pitch: float, short: Array) -> Mesh:
+def _project_to_mesh(shell: Mesh, corners: Array, samples: Array, owners: Indices, pitch: float, short: Array) -> Mesh:
     """Smooth the voxel steps, and project each vertex onto the mesh, stopping short by the fraction `short`.
 
     Vertices that span an opening stay.
     """
-    start, end = skin.faces.ravel(), np.roll(skin.faces, -1, axis=1).ravel()
+    start, end = shell.faces.ravel(), np.roll(shell.faces, -1, axis=1).ravel()
     mean = coo_matrix((1.0 / np.bincount(start)[start], (start, end))).tocsr()
-    points = mean @ (skin.points + mean @ skin.points) / 2
+    points = mean @ (shell.points + mean @ shell.points) / 2
     distances, nearest = KDTree(samples, balanced_tree=False).query(points, distance_upper_bound=2 * pitch)
     near = np.isfinite(distances)
     # Scaled, because trimesh's tolerances are absolute.
     targets = closest_point(corners[owners[nearest[near]]] / pitch, points[near] / pitch) * pitch
     points[near] = targets + short[near, None] * (points[near] - targets)
-    return compacted(points, skin.faces)
+    return compact(points, shell.faces)

@@ -10,11 +10,11 @@ from halocline._mesh.hydrostatics import solid_properties
 from halocline._mesh.mesh import Mesh, area_vectors
 
 _SAMPLES, _NEIGHBORS = 1000, 8
-_MEAN_ERROR, _WORST_ERROR = 1e-4, 3e-3
+_MAX_MEAN_ERROR, _MAX_ERROR = 1e-4, 3e-3
 """How far the mirrored surface may lie from the hull's, as shares of its size. Facets of a curve differ a little."""
 
 
-def mirror_plane(hull: Mesh, axis: int) -> float | None:
+def find_mirror_plane(hull: Mesh, axis: int) -> float | None:
     """The position on this axis of the hull's plane of symmetry, if it has one."""
     # Scaled, because trimesh's tolerances are absolute.
     middle, unit = solid_properties(hull)[1], hull.size / 1000
@@ -30,20 +30,20 @@ def mirror_plane(hull: Mesh, axis: int) -> float | None:
     images = np.repeat(images, _NEIGHBORS, axis=0)
     errors = np.linalg.norm(closest_point(corners[nearest.ravel()], images) - images, axis=1)
     errors = errors.reshape(nearest.shape).min(axis=1) * unit / hull.size
-    return float(middle[axis]) if errors.mean() < _MEAN_ERROR and errors.max() < _WORST_ERROR else None
+    return float(middle[axis]) if errors.mean() < _MAX_MEAN_ERROR and errors.max() < _MAX_ERROR else None
 
 
-def mirrored(hull: Mesh, axis: int, plane: float) -> Mesh:
+def mirror_half(hull: Mesh, axis: int, plane: float) -> Mesh:
     """One half of the hull, joined to its own mirror image."""
     normal = np.eye(3)[axis]
-    half = repair.to_solid(hull.moved(-plane * normal)).trim_by_plane(normal, 0.0)
-    points = (cut := repair.to_mesh(half)).points
+    half = repair.to_manifold(hull.translated(-plane * normal)).trim_by_plane(normal, 0.0)
+    points = (cut := repair.from_manifold(half)).points
     points[np.abs(points[:, axis]) < 1e-9 * hull.size, axis] = 0.0
-    half = repair.to_solid(cut)
-    return repair.to_mesh(half + half.mirror(normal)).moved(plane * normal)
+    half = repair.to_manifold(cut)
+    return repair.from_manifold(half + half.mirror(normal)).translated(plane * normal)
 
 
-def symmetrized(matrix: Array, axis: int) -> Array:
+def symmetrize(matrix: Array, axis: int) -> Array:
     """A 6x6 matrix, about a point in a mirror plane, without the terms that the symmetry forbids."""
     flipped = np.arange(3) == axis
     # A reflection reverses the translation across the plane, and the rotations about the two axes in it.

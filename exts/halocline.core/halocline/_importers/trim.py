@@ -7,11 +7,11 @@ import numpy as np
 
 from halocline._dynamics.builder import Body, is_wet, with_blocks
 from halocline._frames import GRAVITY, Array, rpy_from_matrix
-from halocline._mesh.hydrostatics import Afloat
+from halocline._mesh.hydrostatics import FloatingHull
 from halocline._spec.schema import Vec3
 from halocline._spec.vehicle import BLOCKS, FOAM_DENSITY, LEAD_DENSITY
 
-NEUTRAL = 1e-4
+_NEUTRAL = 1e-4
 """Net buoyancy under this share of the weight counts as none."""
 _HEELS_DEG = (5, 10, 20, 30, 45, 60, 75, 90, 120, 150)
 Additions = dict[str, list[dict[str, Any]]]
@@ -59,15 +59,15 @@ class Trim:
     """The additions that make it float level. None unless it floats, and ballast at its side or end can do that."""
 
 
-def trim_of(bare: Body) -> Trim:
+def compute_trim(bare: Body) -> Trim:
     body = with_blocks(bare)
-    mass, density, gravity = body.model.mass, body.water.density, body.center_of_mass
-    spare = density * body.volume - mass
-    floats = spare > NEUTRAL * mass
+    mass, density, cog = body.model.mass, body.water.density, body.center_of_mass
+    reserve = density * body.volume - mass
+    floats = reserve > _NEUTRAL * mass
     afloat = _afloat(body, mass if floats else np.inf)
-    upright, rest = afloat.immersed(np.eye(3)), afloat.resting()
-    waterline, (roll, pitch, _) = afloat.immersed(rest).waterline, np.degrees(rpy_from_matrix(rest))
-    rise = upright.center_of_buoyancy[2] - gravity[2]
+    upright, rest = afloat.hydrostatics_at(np.eye(3)), afloat.find_equilibrium()
+    waterline, (roll, pitch, _) = afloat.hydrostatics_at(rest).waterline, np.degrees(rpy_from_matrix(rest))
+    rise = upright.center_of_buoyancy[2] - cog[2]
     gm = rise + upright.bm_transverse, rise + upright.bm_longitudinal
     lift = GRAVITY * (mass if floats else density * body.volume)
     # To the side that it leans to, which is the weaker.
@@ -77,11 +77,11 @@ def trim_of(bare: Body) -> Trim:
         density=density,
         mass=mass,
         volume=body.volume,
-        net_buoyancy=spare * GRAVITY,
-        state="floats" if floats else "sinks" if spare < -NEUTRAL * mass else "neutral",
-        center_of_mass=_point(gravity),
+        net_buoyancy=reserve * GRAVITY,
+        state="floats" if floats else "sinks" if reserve < -_NEUTRAL * mass else "neutral",
+        center_of_mass=_point(cog),
         center_of_buoyancy=_point(body.center_of_buoyancy),
-        bg=float(body.center_of_buoyancy[2] - gravity[2]),
+        bg=float(body.center_of_buoyancy[2] - cog[2]),
         roll_deg=float(roll),
         pitch_deg=float(pitch),
         origin_height=-waterline if floats else None,
@@ -95,14 +95,14 @@ def trim_of(bare: Body) -> Trim:
             for kind in BLOCKS
             for index, each in enumerate(getattr(bare.model, kind))
         ],
-        to_neutral=_to_neutral(body, spare),
-        to_level=_to_level(body) if floats else None,
+        to_neutral=_trim_to_neutral(body, reserve),
+        to_level=_trim_to_level(body) if floats else None,
     )
 
 
-def _afloat(body: Body, mass: float) -> Afloat:
+def _afloat(body: Body, mass: float) -> FloatingHull:
     volume = min(mass / body.water.density, body.volume) / body.solidity
-    return Afloat(body.displacing_hull, volume, body.center_of_mass)
+    return FloatingHull(body.displacing_hull, volume, body.center_of_mass)
 
 
 def _point(vector: Any) -> Vec3:
@@ -110,42 +110,42 @@ def _point(vector: Any) -> Vec3:
     return x, y, z
 
 
-def _reach(body: Body, start: Array, heading: Array) -> float:
+def _distance_to_edge(body: Body, start: Array, heading: Array) -> float:
     """The distance from `start` to the edge of the hull's box in plan, by the nearer way along a line."""
     low, high = body.displacing_hull.bounds[:, :2]
     room = np.maximum(np.minimum(high - start, start - low), 0.01 * body.hull.size)
     return float((room / np.maximum(np.abs(heading), 1e-12)).min())
 
 
-def _to_neutral(body: Body, spare: float) -> Additions:
+def _trim_to_neutral(body: Body, reserve: float) -> Additions:
     """One block, where that can balance both force and moment; otherwise foam at one end and lead at the other."""
     mass, density, middle = body.model.mass, body.water.density, body.center_of_buoyancy[:2]
     moment = mass * (middle - body.center_of_mass[:2])
     heading = moment / (turning := np.linalg.norm(moment) + 1e-30)
-    reach = _reach(body, middle, heading) if turning > 1e-20 else body.hull.size
-    if turning < abs(spare) * reach:
-        weights = [(spare, middle + moment / spare)]
+    reach = _distance_to_edge(body, middle, heading) if turning > 1e-20 else body.hull.size
+    if turning < abs(reserve) * reach:
+        weights = [(reserve, middle + moment / reserve)]
     else:
-        weights = [((spare + way * turning / reach) / 2, middle + way * reach * heading) for way in (1, -1)]
+        weights = [((reserve + way * turning / reach) / 2, middle + way * reach * heading) for way in (1, -1)]
     additions: Additions = {}
-    for weight, place in (each for each in weights if abs(each[0]) > NEUTRAL * mass):
+    for weight, xy in (each for each in weights if abs(each[0]) > _NEUTRAL * mass):
         kind, own, z = ("ballast", LEAD_DENSITY, 0) if weight > 0 else ("foam", FOAM_DENSITY, 1)
         # Lead must sink and foam must float, whatever the liquid.
         own = max(own, 1.2 * density) if weight > 0 else min(own, density / 2)
-        position = _point([*place, body.displacing_hull.bounds[z, 2]])
+        position = _point([*xy, body.displacing_hull.bounds[z, 2]])
         entry = {"position": position, "mass": float(weight * own / (own - density)), "density": own, "wet": True}
         additions[kind] = [entry]
     return additions
 
 
-def _to_level(body: Body) -> Additions | None:
+def _trim_to_level(body: Body) -> Additions | None:
     """Dry ballast at the height of the keel. It sinks the hull, which moves the centre of buoyancy, and so on."""
-    mass, gravity, added = body.model.mass, body.center_of_mass[:2], 0.0
+    mass, cog, added = body.model.mass, body.center_of_mass[:2], 0.0
     for _ in range(30):
-        middle = np.array(_afloat(body, mass + added).immersed(np.eye(3)).center_of_buoyancy[:2])
-        if (offset := np.linalg.norm(middle - gravity)) < 1e-6 * body.hull.size:
+        middle = np.array(_afloat(body, mass + added).hydrostatics_at(np.eye(3)).center_of_buoyancy[:2])
+        if (offset := np.linalg.norm(middle - cog)) < 1e-6 * body.hull.size:
             return {}
-        reach = _reach(body, middle, heading := (middle - gravity) / offset)
+        reach = _distance_to_edge(body, middle, heading := (middle - cog) / offset)
         before, added = added, float(mass * offset / reach)
         if mass + added >= body.water.density * body.volume:
             break

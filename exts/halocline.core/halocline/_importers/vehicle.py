@@ -8,15 +8,15 @@ import numpy as np
 
 from halocline._errors import InputError
 from halocline._frames import matrix_from_rpy, transform
-from halocline._importers.asset import MAX_TRIANGLES, Asset
-from halocline._importers.decimate import lighten
-from halocline._importers.equipment import outfit
-from halocline._importers.mass_properties import weigh
+from halocline._importers.asset import MAX_TRIANGLES, VehicleAsset
+from halocline._importers.decimate import decimate_hull
+from halocline._importers.equipment import equipment_lines
+from halocline._importers.mass_properties import resolve_mass
 from halocline._importers.shrinkwrap import wrap
-from halocline._importers.trim import Trim, trim_of
+from halocline._importers.trim import Trim, compute_trim
 from halocline._importers.urdf import read_urdf
 from halocline._importers.usd import read_usd
-from halocline._importers.vehiclefile import (
+from halocline._importers.vehicle_file import (
     Line,
     is_own_obj,
     is_own_visual,
@@ -29,26 +29,26 @@ from halocline._mesh.hydrostatics import AIR_DENSITY, enclosed_volume
 from halocline._mesh.mesh import Mesh, join
 from halocline._mesh.repair import IndefiniteVolume, close_hull
 from halocline._outputs import OutputLock, check_import, check_not_inputs, lock_file, write_errors
-from halocline._sensors.registry import completed
-from halocline._sim.bodies import bare_body
+from halocline._sensors.registry import complete_spec
+from halocline._sim.bodies import make_bare_body
 from halocline._spec.environment import WaterSpec
 from halocline._spec.scenario import USD_SUFFIXES
-from halocline._spec.schema import Place
+from halocline._spec.schema import ConfigPath
 from halocline._spec.vehicle import UNITS, Hollows, MeshFile, Units, Up, VehicleModel, read_model
 from halocline._usd.assets import write_copies
-from halocline._usd.mesh_files import LIKELY_SIZE, SUFFIXES, load_shape
+from halocline._usd.mesh_files import MAX_LIKELY_SIZE, MESH_SUFFIXES, load_shape
 
 Forward = Literal["x", "y", "-x", "-y"]
 HullFrom = Literal["collision", "visual"]
 _URDF_SUFFIXES = (".urdf", ".xacro", ".xml")
 _MESHES = {"hull": "hull.obj", "collision": "collision.obj", "visual": "visual.usdc"}
-_SIZES = (0.01, 500.0)
+_SIZE_LIMITS = (0.01, 500.0)
 """The limits on a vehicle's bounding-box diagonal [m]."""
-_LEAST_DISPLACEMENT = 0.004
+_MIN_DISPLACEMENT = 0.004
 
 
 @dataclass(frozen=True)
-class Options:
+class VehicleImportOptions:
     """The options of `halocline import vehicle`, by the same names."""
 
     density: float = 1000.0
@@ -66,7 +66,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedVehicle:
     files: list[Path]
     model: VehicleModel
     hull: Mesh
@@ -76,8 +76,8 @@ class Imported:
     notes: list[str]
 
 
-def import_vehicle(file: str, out: Path, options: Options) -> Imported:
-    """`file` may end in #/Prim. Nothing is written unless all of it can be, and reads back."""
+def import_vehicle(file: str, out: Path, options: VehicleImportOptions) -> ImportedVehicle:
+    """Import a vehicle. `file` may end in #/Prim. Nothing is written unless all of it can be, and reads back."""
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{out}: --out must end in .yaml.")
     if out.name != printable(out.name).strip():
@@ -86,26 +86,26 @@ def import_vehicle(file: str, out: Path, options: Options) -> Imported:
         return _import_locked(file, out, options, lock)
 
 
-def _import_locked(file: str, out: Path, options: Options, lock: OutputLock) -> Imported:
+def _import_locked(file: str, out: Path, options: VehicleImportOptions, lock: OutputLock) -> ImportedVehicle:
     name, mark, prim = file.partition("#/")
     source = MeshFile(Path(name), f"/{prim}" if mark else None)
     targets = {key: out.parent / f"{out.stem}-{ending}" for key, ending in _MESHES.items()} | {"file": out}
     beside = {targets[key].name: is_own_visual if key == "visual" else is_own_obj for key in _MESHES}
     check_import(out, beside, [source.path], options.force)
-    asset = _framed(_read(source, options), name, options)
+    asset = _to_body_frame(_read_asset(source, options), name, options)
     check_not_inputs(targets.values(), asset.files)
 
-    hull, collision = _shapes(asset, name, options)
-    mass = options.mass or sum(lump.mass for lump in asset.lumps)
+    hull, collision = _build_meshes(asset, name, options)
+    mass = options.mass or sum(part.mass for part in asset.masses)
     if not asset.has_units and 0 < mass < AIR_DENSITY * enclosed_volume(hull):
-        raise _unit_doubt(name, hull, f"and at {mass:g} kg lighter than air")
-    if not mass and options.density * enclosed_volume(hull) < _LEAST_DISPLACEMENT:
-        raise _unit_doubt(name, hull, "and displaces under 4 g")
+        raise _units_error(name, hull, f"and at {mass:g} kg lighter than air")
+    if not mass and options.density * enclosed_volume(hull) < _MIN_DISPLACEMENT:
+        raise _units_error(name, hull, "and displaces under 4 g")
     lines: list[Line] = [(key, targets[key].name, "") for key in _MESHES]
     if close_hull(hull, name)[1]:
         lines.append(("hollows", "flooded", "Any that stay dry have been filled."))
-    body, weights = weigh(asset, hull, WaterSpec(options.density), options.mass, options.neutral)
-    lines += weights + outfit(asset, body)
+    body, mass_lines = resolve_mass(asset, hull, WaterSpec(options.density), options.mass, options.neutral)
+    lines += mass_lines + equipment_lines(asset, body)
     heading = [f"Imported from {source.path.name}, for water of {options.density:g} kg/m^3.", *asset.notes]
 
     with write_errors(out):
@@ -118,50 +118,50 @@ def _import_locked(file: str, out: Path, options: Options, lock: OutputLock) -> 
         check_import(out, beside, [], options.force)
         write_copies(textures)
         lock.commit(target.name for target in targets.values())
-    estimated = [key for key, _, remark in lines if remark.startswith("Estimate")]
+    estimated = [key for key, _, comment in lines if comment.startswith("Estimate")]
     files = [out, *map(targets.__getitem__, _MESHES), *textures]
-    return Imported(files, model, hull, trim, estimated, [*map(printable, asset.notes)])
+    return ImportedVehicle(files, model, hull, trim, estimated, [*map(printable, asset.notes)])
 
 
-def _read(source: MeshFile, options: Options) -> Asset:
+def _read_asset(source: MeshFile, options: VehicleImportOptions) -> VehicleAsset:
     suffix = source.path.suffix.lower()
     if suffix in _URDF_SUFFIXES:
         return read_urdf(source.path, options.packages, options.units, options.up)
     if suffix in USD_SUFFIXES:
         return read_usd(source, options.units, options.up)
-    if suffix not in SUFFIXES:
-        raise InputError(f"{source.path}: cannot be imported. Use one of .urdf, {', '.join(SUFFIXES)}.")
+    if suffix not in MESH_SUFFIXES:
+        raise InputError(f"{source.path}: cannot be imported. Use one of .urdf, {', '.join(MESH_SUFFIXES)}.")
     shape = load_shape(source, options.units, options.up)
-    return Asset(shape.parts, notes=list(shape.notes), has_units=shape.has_units)
+    return VehicleAsset(shape.parts, notes=list(shape.notes), has_units=shape.has_units)
 
 
-def _framed(asset: Asset, source: str, options: Options) -> Asset:
+def _to_body_frame(asset: VehicleAsset, source: str, options: VehicleImportOptions) -> VehicleAsset:
     """Check that the asset's size is plausible, turn it to x forward, and move it near its origin."""
     if not (parts := asset.visual + asset.collision):
         raise InputError(f"{source}: has no visual or collision shape to make a hull of.")
     if sum(len(part.faces) for part in parts) > MAX_TRIANGLES:
         raise InputError(f"{source}: has more than {MAX_TRIANGLES:,} triangles. Export it more coarsely.")
     whole = join([Mesh(part.corners.reshape(-1, 3), part.faces[:0]) for part in parts])
-    if not _SIZES[0] <= whole.size <= (_SIZES[1] if asset.has_units else LIKELY_SIZE):
-        small, large = _SIZES
-        raise _unit_doubt(source, whole, "which is unlikely" if small < whole.size < large else "beyond our limits")
+    if not _SIZE_LIMITS[0] <= whole.size <= (_SIZE_LIMITS[1] if asset.has_units else MAX_LIKELY_SIZE):
+        small, large = _SIZE_LIMITS
+        raise _units_error(source, whole, "which is unlikely" if small < whole.size < large else "beyond our limits")
     length, beam, _ = np.ptp(whole.points, axis=0)
     if options.forward is None and beam > 1.5 * length:
         asset.notes.append("It is wider than it is long. If its bow is not towards +x, say where with --forward.")
-    turn = matrix_from_rpy((0, 0, {"y": -0.5, "-x": 1, "-y": 0.5}.get(options.forward or "x", 0) * np.pi)).round()
+    rotation = matrix_from_rpy((0, 0, {"y": -0.5, "-x": 1, "-y": 0.5}.get(options.forward or "x", 0) * np.pi)).round()
     middle = whole.bounds.mean(axis=0)
-    if far := np.linalg.norm(middle) > min(2 * whole.size, _SIZES[1]):
+    if far := np.linalg.norm(middle) > min(2 * whole.size, _SIZE_LIMITS[1]):
         asset.notes.append(f"It was {np.linalg.norm(middle):.4g} m from its origin, which is now at its middle.")
-    return asset.placed(transform(-turn @ middle * far, turn))
+    return asset.transformed(transform(-rotation @ middle * far, rotation))
 
 
-def _unit_doubt(source: str, mesh: Mesh, why: str) -> InputError:
+def _units_error(source: str, mesh: Mesh, why: str) -> InputError:
     length = np.ptp(mesh.points, axis=0).max()
     others = ", ".join(f"{length * UNITS[unit]:.4g} m with {unit}" for unit in ("cm", "mm", "in"))
     return InputError(f"{source}: is {length:.4g} m long as read, {why}. Give --units: m as it is, {others}.")
 
 
-def _shapes(asset: Asset, source: str, options: Options) -> tuple[Mesh, Mesh]:
+def _build_meshes(asset: VehicleAsset, source: str, options: VehicleImportOptions) -> tuple[Mesh, Mesh]:
     """The hull mesh and the collision mesh."""
     choice = options.hull or ("collision" if asset.collision else "visual")
     if not getattr(asset, choice):
@@ -172,13 +172,13 @@ def _shapes(asset: Asset, source: str, options: Options) -> tuple[Mesh, Mesh]:
         asset.notes.append("Its collision shapes cover little of it, so the hull is made of the visual ones (--hull).")
     elif asset.collision and asset.visual and options.hull is None:
         asset.notes.append("The hull is made of its collision shapes. For the visual ones, give --hull visual.")
-    hull = _solid(join(getattr(asset, choice)), source, options, asset.notes)
+    hull = _make_watertight(join(getattr(asset, choice)), source, options, asset.notes)
     if choice == "collision" or partial or not asset.collision:
         return hull, hull
-    return hull, _solid(join(asset.collision), source, Options(hollows="flooded"), [])
+    return hull, _make_watertight(join(asset.collision), source, VehicleImportOptions(hollows="flooded"), [])
 
 
-def _solid(mesh: Mesh, source: str, options: Options, notes: list[str]) -> Mesh:
+def _make_watertight(mesh: Mesh, source: str, options: VehicleImportOptions, notes: list[str]) -> Mesh:
     closed = None
     if not options.wrap and options.gap is None:
         try:
@@ -186,16 +186,16 @@ def _solid(mesh: Mesh, source: str, options: Options, notes: list[str]) -> Mesh:
         except IndefiniteVolume as fault:
             notes.append(f"It {fault.cause}")
     solid, repairs = closed or wrap(mesh, source, options.gap, options.hollows)
-    light, more = lighten(solid, source)
+    decimated, more = decimate_hull(solid, source)
     notes += repairs + more
-    return light
+    return decimated
 
 
 def _read_back(path: Path, source: str, water: WaterSpec) -> tuple[VehicleModel, Trim]:
     try:
-        model = read_model(path.name, Place(source, path.parent))
+        model = read_model(path.name, ConfigPath(source, path.parent))
         for sensor in model.sensors:
-            completed(sensor)
-        return model, trim_of(bare_body(model, water, source)[0])
+            complete_spec(sensor)
+        return model, compute_trim(make_bare_body(model, water, source)[0])
     except InputError as error:
         raise InputError(f"{source}: gives no usable vehicle: {str(error).removeprefix(f'{path}: ')}") from None

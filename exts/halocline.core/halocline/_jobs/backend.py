@@ -16,55 +16,55 @@ from halocline._errors import HaloclineError, InputError
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutcome:
     result: Any = None
     error: BaseException | None = None
-    death: str | None = None
+    crash: str | None = None
     """How the worker died, if it gave no reply."""
 
 
-class Crew(Protocol):
+class Backend(Protocol):
     size: int
     """The maximum number of concurrent jobs."""
 
     def start(self, number: int, job: Any) -> None: ...
 
-    def collect(self) -> tuple[int, Outcome]:
+    def collect(self) -> tuple[int, JobOutcome]:
         """Wait for any job to end."""
 
     def close(self) -> None:
         """Terminate every worker, busy or not."""
 
 
-def worker_settings(cores: int) -> dict[str, str]:
+def worker_environment(cores: int) -> dict[str, str]:
     """Environment variables that limit a worker to its share of the machine."""
     return {"_HALOCLINE_CORES": str(cores), "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
-def answer(call: Callable[[], Any]) -> bytes:
-    """The pickled `Outcome` of a call."""
+def run_and_pickle(call: Callable[[], Any]) -> bytes:
+    """The pickled `JobOutcome` of a call."""
     try:
-        return pickle.dumps(Outcome(call()))
+        return pickle.dumps(JobOutcome(call()))
     except Exception as error:
         trace = f"In a worker:\n{traceback.format_exc()}"
         if not isinstance(error, HaloclineError):
             error.add_note(trace)
         try:
-            pickle.loads(packed := pickle.dumps(Outcome(error=error)))
+            pickle.loads(packed := pickle.dumps(JobOutcome(error=error)))
         except Exception:
-            return pickle.dumps(Outcome(error=RuntimeError(trace)))
+            return pickle.dumps(JobOutcome(error=RuntimeError(trace)))
         return packed
 
 
-_GROUP = Path("/sys/fs/cgroup")
-_MEMORY = Path("/proc/meminfo")
+_CGROUP = Path("/sys/fs/cgroup")
+_MEMINFO = Path("/proc/meminfo")
 
 
-def cores() -> int:
+def available_cores() -> int:
     from halocline._device import CORES
 
     with suppress(OSError, ValueError):
-        quota, period = map(int, (_GROUP / "cpu.max").read_text().split())
+        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
         return min(CORES, math.ceil(quota / period))
     return CORES
 
@@ -75,9 +75,9 @@ def free_memory() -> float:
     with suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     with suppress(OSError):
-        limits += [1024 * int(kilobytes) for kilobytes in re.findall(r"MemAvailable:\s*(\d+)", _MEMORY.read_text())]
+        limits += [1024 * int(kilobytes) for kilobytes in re.findall(r"MemAvailable:\s*(\d+)", _MEMINFO.read_text())]
     with suppress(OSError, ValueError):
-        limits.append(int((_GROUP / "memory.max").read_text()))
+        limits.append(int((_CGROUP / "memory.max").read_text()))
     return min(limits)
 
 
@@ -90,9 +90,9 @@ def peak_memory() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def room_for(memory: float) -> int:
+def max_workers_for(memory: float) -> int:
     """How many workers fit on this machine, if each needs this many bytes."""
-    return max(int(min(cores(), free_memory() / memory)), 1)
+    return max(int(min(available_cores(), free_memory() / memory)), 1)
 
 
 MAX_WORKERS = 4096
@@ -100,7 +100,7 @@ _ADDRESS = re.compile(r"(ray://)?(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+)):([0-9]{1,5
 
 
 @dataclass(frozen=True)
-class Spread:
+class ExecutorConfig:
     workers: int | None = None
     """By default as many as cores and memory allow, or as the cluster has room for."""
     ray: str | None = None
@@ -113,7 +113,7 @@ class Spread:
         return self.device.lower().startswith("cuda")
 
 
-def host_and_port(address: str) -> tuple[str, int]:
+def parse_address(address: str) -> tuple[str, int]:
     if not (match := _ADDRESS.fullmatch(address)) or not 0 < int(match[4]) < 65536:
         raise InputError(
             f"--ray {address}: is not the address of a running cluster. "

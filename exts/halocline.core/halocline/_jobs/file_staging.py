@@ -1,7 +1,7 @@
 """File staging: copies the files that jobs read to nodes that do not share this machine's disk.
 
     with staging_files() as staged:
-        prepare(scenario, seed, settings)
+        load_scenario(scenario, seed, settings)
     imap(work, jobs, executor, staged)
 
 A node mirrors their paths under a folder of its own, and works from its copy of the working folder. So a job names
@@ -25,7 +25,7 @@ _LAYERS = (".usd", ".usda", ".usdc")
 
 
 @dataclass(frozen=True)
-class Parcel:
+class FileBundle:
     """File contents by path. Paths are absolute, as on the driver, and may hold `..`."""
 
     folder: str
@@ -33,7 +33,7 @@ class Parcel:
     contents: dict[str, bytes]
 
 
-class Luggage:
+class StagedFiles:
     def __init__(self) -> None:
         self._stamps: dict[Path, tuple[int, int]] = {}
         self._digests: dict[Path, bytes] = {}
@@ -51,7 +51,7 @@ class Luggage:
         """A hash of the files' contents when they were added, independent of their paths."""
         return hashlib.sha256(b"".join(sorted(set(self._digests.values())))).hexdigest()
 
-    def changed(self) -> Path | None:
+    def find_changed(self) -> Path | None:
         """A file whose contents have changed since it was added, if there is one."""
         for path, digest in self._digests.items():
             try:
@@ -61,7 +61,7 @@ class Luggage:
                 return path
         return None
 
-    def parcel(self) -> Parcel:
+    def bundle(self) -> FileBundle:
         sizes = {path.resolve(): path.stat().st_size for path in self.files}
         if sum(sizes.values()) > MAX_BYTES or len(sizes) > MAX_FILES:
             largest = max(sizes, key=sizes.__getitem__)
@@ -71,23 +71,23 @@ class Luggage:
                 f"The largest is {largest}."
             )
         contents = {path: path.read_bytes() for path in sizes}
-        return Parcel(str(Path.cwd()), {str(path): contents[path.resolve()] for path in self.files})
+        return FileBundle(str(Path.cwd()), {str(path): contents[path.resolve()] for path in self.files})
 
 
 @contextmanager
-def packing() -> Iterator[Luggage]:
+def staging_files() -> Iterator[StagedFiles]:
     """Track reads. On exit it holds each file that settings led to meanwhile, and their USD dependencies."""
-    luggage = Luggage()
-    with files.noting() as noted:
-        yield luggage
+    staged = StagedFiles()
+    with files.track_files() as noted:
+        yield staged
     for path in with_dependencies(noted):
-        luggage.add(path)
+        staged.add(path)
 
 
 def with_dependencies(paths: Iterable[Path]) -> Iterator[Path]:
     """These files, and the layers and assets that those in USD refer to. Nothing is read until one is asked for."""
     named = [path.absolute() for path in paths]
-    referred = [each for path in named if path.suffix.lower() in (*_LAYERS, ".usdz") for each in _referred_to(path)]
+    referred = [each for path in named if path.suffix.lower() in (*_LAYERS, ".usdz") for each in _dependencies(path)]
     yield from filter(Path.is_file, dict.fromkeys(named + referred))
 
 
@@ -100,7 +100,7 @@ def _digest(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def _referred_to(path: Path) -> list[Path]:
+def _dependencies(path: Path) -> list[Path]:
     from pxr import UsdUtils
 
     from halocline._usd.stage import usd_errors
@@ -112,34 +112,34 @@ def _referred_to(path: Path) -> list[Path]:
     return [Path(name[: name.lower().find(".usdz[") + 5] if name.endswith("]") else name).absolute() for name in names]
 
 
-def unpack(parcel: Parcel, root: Path) -> None:
+def unpack(bundle: FileBundle, root: Path) -> None:
     """Unpack so that this process finds the files under `root`, which other workers may be filling too."""
     if not root.exists():
         with tempfile.TemporaryDirectory(dir=root.parent, prefix=f"{root.name}-") as scratch:
-            _lay_out(parcel, whole := Path(scratch, "whole"), root)
+            _write_bundle(bundle, whole := Path(scratch, "whole"), root)
             with suppress(OSError):
                 whole.rename(root)
-    files.copies.update({os.path.normpath(name): _under(root, name) for name in parcel.contents})
-    os.chdir(_under(root, parcel.folder))
+    files.path_remap.update({os.path.normpath(name): _mirror_path(root, name) for name in bundle.contents})
+    os.chdir(_mirror_path(root, bundle.folder))
 
 
-def _under(root: Path, name: str | Path) -> Path:
+def _mirror_path(root: Path, name: str | Path) -> Path:
     return root.joinpath(*Path(os.path.normpath(name)).parts[1:])
 
 
-def _lay_out(parcel: Parcel, folder: Path, root: Path) -> None:
+def _write_bundle(bundle: FileBundle, folder: Path, root: Path) -> None:
     folder.mkdir(mode=0o700)
-    _under(folder, parcel.folder).mkdir(parents=True, exist_ok=True)
-    for name, content in parcel.contents.items():
+    _mirror_path(folder, bundle.folder).mkdir(parents=True, exist_ok=True)
+    for name, content in bundle.contents.items():
         # A path may pass through a folder that holds nothing of ours, and leave it again by `..`.
         for parent in Path(name).parents:
-            _under(folder, parent).mkdir(parents=True, exist_ok=True)
-        (copy := _under(folder, name)).write_bytes(content)
+            _mirror_path(folder, parent).mkdir(parents=True, exist_ok=True)
+        (copy := _mirror_path(folder, name)).write_bytes(content)
         if copy.suffix.lower() in _LAYERS:
-            _redirect(copy, root)
+            _remap_references(copy, root)
 
 
-def _redirect(path: Path, root: Path) -> None:
+def _remap_references(path: Path, root: Path) -> None:
     """Point a layer's absolute references at the copies."""
     from pxr import Sdf, UsdUtils
 
@@ -147,15 +147,15 @@ def _redirect(path: Path, root: Path) -> None:
 
     moved = []
 
-    def redirected(name: str) -> str:
+    def remap(name: str) -> str:
         if not Path(name).is_absolute():
             return name
         moved.append(name)
-        return str(_under(root, name))
+        return str(_mirror_path(root, name))
 
     # A layer that cannot be read may be one that the stage never opens.
     with suppress(InputError), usd_errors(str(path)):
         if layer := Sdf.Layer.OpenAsAnonymous(str(path)):
-            UsdUtils.ModifyAssetPaths(layer, redirected)
+            UsdUtils.ModifyAssetPaths(layer, remap)
             if moved:
                 layer.Export(str(path))

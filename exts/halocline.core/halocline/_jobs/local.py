@@ -16,7 +16,7 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from typing import Any
 
-from halocline._jobs.backend import Outcome, answer, cores, worker_settings
+from halocline._jobs.backend import JobOutcome, available_cores, run_and_pickle, worker_environment
 
 
 class LocalBackend:
@@ -27,20 +27,20 @@ class LocalBackend:
         self._running: dict[Future[bytes], tuple[int, _Worker]] = {}
 
     def start(self, number: int, job: Any) -> None:
-        worker = self._idle.pop() if self._idle else _Worker(max(cores() // self.size, 1))
+        worker = self._idle.pop() if self._idle else _Worker(max(available_cores() // self.size, 1))
         self._workers.add(worker)
         try:
             self._running[worker.submit(_run_job, self._work, pickle.dumps(job))] = number, worker
         except BrokenExecutor:
             self.start(number, job)
 
-    def collect(self) -> tuple[int, Outcome]:
+    def collect(self) -> tuple[int, JobOutcome]:
         # On Windows a wait with no timeout ignores Ctrl-C.
         while not (done := wait(self._running, 0.5, FIRST_COMPLETED).done):
             pass
         number, worker = self._running.pop(future := done.pop())
         if future.exception():
-            return number, Outcome(death=worker.kill())
+            return number, JobOutcome(crash=worker.kill())
         self._idle.append(worker)
         return number, pickle.loads(future.result())
 
@@ -51,7 +51,7 @@ class LocalBackend:
 
 class _Worker(ProcessPoolExecutor):
     def __init__(self, cores: int) -> None:
-        super().__init__(1, multiprocessing.get_context("spawn"), _initialize, (worker_settings(cores),))
+        super().__init__(1, multiprocessing.get_context("spawn"), _initialize, (worker_environment(cores),))
         with ExitStack() as stack:
             if sys.platform != "win32":
                 # The process inherits the mask, so Ctrl-C cannot reach it before it has a session of its own.
@@ -60,8 +60,8 @@ class _Worker(ProcessPoolExecutor):
             self.submit(os.getpid)
         (self._process,) = self._processes.values()
         # While the driver holds the worker's ends of the pipes, a kill in mid-message hangs the executor.
-        self._result_queue._writer.close()  # type: ignore[union-attr]
-        self._call_queue._reader.close()  # type: ignore[attr-defined]
+        self._result_queue._writer.close()  # type: ignore[attr-defined]  # noqa: SLF001
+        self._call_queue._reader.close()  # type: ignore[attr-defined]  # noqa: SLF001
 
     def kill(self) -> str:
         """End the process, and return how it ended."""
@@ -90,7 +90,7 @@ _load_work = cache(pickle.loads)
 
 def _run_job(work: bytes, job: bytes) -> bytes:
     try:
-        return answer(lambda: _load_work(work)(pickle.loads(job)))
+        return run_and_pickle(lambda: _load_work(work)(pickle.loads(job)))
     except SystemExit as error:
         os._exit(error.code if isinstance(error.code, int) else 1)
     finally:

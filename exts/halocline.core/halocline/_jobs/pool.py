@@ -7,38 +7,38 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from halocline._errors import HaloclineError
-from halocline._jobs.backend import Crew, Outcome, Spread, room_for
-from halocline._jobs.file_staging import Luggage
+from halocline._jobs.backend import Backend, ExecutorConfig, JobOutcome, max_workers_for
+from halocline._jobs.file_staging import StagedFiles
 from halocline._jobs.local import LocalBackend
 
 J = TypeVar("J")
 R = TypeVar("R")
 
-TRIES = 3
-AHEAD = 3
+MAX_ATTEMPTS = 3
+BACKLOG = 3
 """Jobs that are running, or finished and not yet yielded, for each worker."""
 
 
-class WorkerLost(HaloclineError):
+class WorkerCrashError(HaloclineError):
     """A job's worker died at every attempt."""
 
 
 @dataclass
-class _Ticket:
+class _PendingJob:
     job: Any
-    tries: int = 1
-    outcome: Outcome | None = None
+    attempts: int = 1
+    outcome: JobOutcome | None = None
 
 
-def work_through(
+def imap(
     work: Callable[[J], R],
     jobs: Iterable[J],
-    spread: Spread,
-    luggage: Luggage | None = None,
+    executor: ExecutorConfig,
+    staged: StagedFiles | None = None,
     *,
     memory: float = 1e9,
     in_order: bool = True,
-    if_lost: Callable[[J, str], R] | None = None,
+    on_crash: Callable[[J, str], R] | None = None,
 ) -> Generator[tuple[J, R], None, None]:
     """Yield each job with its result. Hold it in `contextlib.closing`, which ends the workers.
 
@@ -50,51 +50,51 @@ def work_through(
     worker is a separate process; otherwise a single worker is this process.
     """
     jobs = iter(jobs)
-    crew: Crew
-    if spread.ray is not None:
-        from halocline._jobs.ray_cluster import RayCrew
+    backend: Backend
+    if executor.ray is not None:
+        from halocline._jobs.ray_cluster import RayBackend
 
-        crew = RayCrew(work, spread, luggage)
+        backend = RayBackend(work, executor, staged)
     else:
-        first = list(islice(jobs, spread.workers or (1 if spread.on_gpu else room_for(memory))))
+        first = list(islice(jobs, executor.workers or (1 if executor.on_gpu else max_workers_for(memory))))
         size, jobs = len(first), chain(first, jobs)
-        if size <= (0 if if_lost else 1):
+        if size <= (0 if on_crash else 1):
             yield from ((job, work(job)) for job in jobs)
             return
-        crew = LocalBackend(work, size)
-    with closing(crew):
-        for job, outcome in share_out(crew, jobs, in_order):
+        backend = LocalBackend(work, size)
+    with closing(backend):
+        for job, outcome in dispatch(backend, jobs, in_order):
             if outcome.error is not None:
                 raise outcome.error
-            if outcome.death is None:
+            if outcome.crash is None:
                 yield job, outcome.result
                 continue
-            cause = f"its worker died {TRIES} times over ({outcome.death})"
-            if if_lost is None:
-                raise WorkerLost(f"halocline: a job failed, as {cause}. If memory ran out, use fewer --workers.")
-            yield job, if_lost(job, cause)
+            cause = f"its worker died {MAX_ATTEMPTS} times over ({outcome.crash})"
+            if on_crash is None:
+                raise WorkerCrashError(f"halocline: a job failed, as {cause}. If memory ran out, use fewer --workers.")
+            yield job, on_crash(job, cause)
 
 
-def share_out(crew: Crew, jobs: Iterable[J], in_order: bool) -> Generator[tuple[J, Outcome], None, None]:
+def dispatch(backend: Backend, jobs: Iterable[J], in_order: bool) -> Generator[tuple[J, JobOutcome], None, None]:
     numbered, running = enumerate(jobs), 0
-    tickets: dict[int, _Ticket] = {}
+    pending: dict[int, _PendingJob] = {}
     while True:
-        for number, job in islice(numbered, max(min(crew.size - running, AHEAD * crew.size - len(tickets)), 0)):
-            tickets[number] = _Ticket(job)
-            crew.start(number, job)
+        for number, job in islice(numbered, max(min(backend.size - running, BACKLOG * backend.size - len(pending)), 0)):
+            pending[number] = _PendingJob(job)
+            backend.start(number, job)
             running += 1
-        if not tickets:
+        if not pending:
             return
-        for number, ticket in islice(tickets.items(), 1 if in_order else None):
-            if ticket.outcome is not None:
-                del tickets[number]
-                yield ticket.job, ticket.outcome
+        for number, entry in islice(pending.items(), 1 if in_order else None):
+            if entry.outcome is not None:
+                del pending[number]
+                yield entry.job, entry.outcome
                 break
         else:
-            number, outcome = crew.collect()
-            ticket = tickets[number]
-            if outcome.death is not None and ticket.tries < TRIES:
-                ticket.tries += 1
-                crew.start(number, ticket.job)
+            number, outcome = backend.collect()
+            entry = pending[number]
+            if outcome.crash is not None and entry.attempts < MAX_ATTEMPTS:
+                entry.attempts += 1
+                backend.start(number, entry.job)
             else:
-                ticket.outcome, running = outcome, running - 1
+                entry.outcome, running = outcome, running - 1

@@ -15,24 +15,24 @@ from typing import Any
 
 from halocline import __version__
 from halocline._errors import HaloclineError, InputError
-from halocline._jobs.backend import Outcome, Spread, host_and_port
-from halocline._jobs.file_staging import Luggage
-from halocline._jobs.ray_worker import build
-from halocline._resources import optional
+from halocline._jobs.backend import ExecutorConfig, JobOutcome, parse_address
+from halocline._jobs.file_staging import StagedFiles
+from halocline._jobs.ray_worker import build_hash
+from halocline._resources import import_optional
 
-_PATIENCE = 4.0
+_CONNECT_TIMEOUT = 4.0
 """[s]"""
-_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
+_HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 """Ray speaks gRPC. This is HTTP/2's preface and an empty SETTINGS frame, which a server answers with its own."""
-_SETTINGS = {"RAY_GCS_SERVER_REQUEST_TIMEOUT_SECONDS": "10", "RAY_NUM_REDIS_GET_RETRIES": "2"}
+_RAY_ENVIRONMENT = {"RAY_GCS_SERVER_REQUEST_TIMEOUT_SECONDS": "10", "RAY_NUM_REDIS_GET_RETRIES": "2"}
 
 
 def import_ray() -> Any:
     # Ray reads these as it is imported.
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    for key, value in _SETTINGS.items():
+    for key, value in _RAY_ENVIRONMENT.items():
         os.environ.setdefault(key, value)
-    return optional("ray", "ray")
+    return import_optional("ray", "ray")
 
 
 def find_cluster(given: str) -> str:
@@ -45,12 +45,12 @@ def find_cluster(given: str) -> str:
             address = ray._private.services.get_ray_address_from_environment("auto", None)  # noqa: SLF001
         except ConnectionError:
             raise InputError("--ray auto: no cluster is running here. Start one with: ray start --head") from None
-    place = host_and_port(address)
+    host_port = parse_address(address)
     try:
-        with socket.create_connection(place, _PATIENCE) as link:
+        with socket.create_connection(host_port, _CONNECT_TIMEOUT) as connection:
             if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
-                link.sendall(_GREETING)
-                if link.recv(4, socket.MSG_WAITALL)[3:] != b"\x04":
+                connection.sendall(_HTTP2_PREFACE)
+                if connection.recv(4, socket.MSG_WAITALL)[3:] != b"\x04":
                     raise OSError("something else does")
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", None) or error).lower()
@@ -73,8 +73,8 @@ def connect(given: str, tries: int = 4) -> Any:
     except Exception as error:
         ray.shutdown()
         # Through Ray's client, the error holds the server's traceback, whose last line is the cause.
-        said = str(error).strip()
-        cause = " ".join((said.splitlines()[-1] if "Traceback" in said else said).split())[:400].rstrip(".")
+        message = str(error).strip()
+        cause = " ".join((message.splitlines()[-1] if "Traceback" in message else message).split())[:400].rstrip(".")
         # The head starts a server for each client, which now and then dies at once.
         if "Starting Ray client server failed" in cause and tries > 1:
             return connect(given, tries - 1)
@@ -84,7 +84,7 @@ def connect(given: str, tries: int = 4) -> Any:
     return ray
 
 
-_TIDYING = 10.0
+_CLEANUP_TIMEOUT = 10.0
 """The longest wait for nodes to remove their copies of the files [s]."""
 
 
@@ -101,12 +101,12 @@ def _tasks() -> tuple[Callable[..., Any], Callable[..., Any]]:
 
             if halocline.__version__ != version:
                 return f"{node} has Halocline {halocline.__version__}, and this machine has {version}"
-            from halocline._jobs.ray_worker import build, do
+            from halocline._jobs.ray_worker import build_hash, run_job
         except (ImportError, AttributeError) as error:
             return f"{node} cannot import Halocline ({error})"
-        if build() != wanted:
-            return f"{node} has another build of Halocline {version} ({build()}) than this machine ({wanted})"
-        return do(name, lambda: ray.get(setup[0]), job)
+        if build_hash() != wanted:
+            return f"{node} has another build of Halocline {version} ({build_hash()}) than this machine ({wanted})"
+        return run_job(name, lambda: ray.get(setup[0]), job)
 
     def halocline_tidy(name: str) -> None:
         import pathlib
@@ -119,26 +119,26 @@ def _tasks() -> tuple[Callable[..., Any], Callable[..., Any]]:
     return halocline_job, halocline_tidy
 
 
-class RayCrew:
-    def __init__(self, work: Callable[[Any], Any], spread: Spread, luggage: Luggage | None) -> None:
-        assert spread.ray is not None
-        setup = pickle.dumps((pickle.dumps(work), luggage and luggage.parcel()))
-        self._where, self._name = f"--ray {spread.ray}", f"halocline-{uuid.uuid4().hex}"
+class RayBackend:
+    def __init__(self, work: Callable[[Any], Any], executor: ExecutorConfig, staged: StagedFiles | None) -> None:
+        assert executor.ray is not None
+        setup = pickle.dumps((pickle.dumps(work), staged and staged.bundle()))
+        self._where, self._name = f"--ray {executor.ray}", f"halocline-{uuid.uuid4().hex}"
         self._running: dict[Any, int] = {}
-        self._workers, self._needs = spread.workers, ("CPU", "GPU") if spread.on_gpu else ("CPU",)
-        self._has_files = luggage is not None
-        self._ray = ray = connect(spread.ray)
+        self._workers, self._needs = executor.workers, ("CPU", "GPU") if executor.on_gpu else ("CPU",)
+        self._has_files = staged is not None
+        self._ray = ray = connect(executor.ray)
         try:
             resources = ray.cluster_resources()
             for need in self._needs:
                 if not resources.get(need):
-                    raise InputError(f"{self._where}: the cluster has no {need} for --device {spread.device}.")
-            self._count_room()
-            job, tidy = _tasks()
+                    raise InputError(f"{self._where}: the cluster has no {need} for --device {executor.device}.")
+            self._update_size()
+            job, cleanup = _tasks()
             # The pool does the retrying. Without max_calls=0, Ray would end a GPU's worker after every task.
-            options = {"num_cpus": 1, "num_gpus": int(spread.on_gpu), "max_retries": 0, "max_calls": 0}
+            options = {"num_cpus": 1, "num_gpus": int(executor.on_gpu), "max_retries": 0, "max_calls": 0}
             self._job = ray.remote(**options, scheduling_strategy="SPREAD")(job)
-            self._tidy = ray.remote(num_cpus=0, max_retries=0)(tidy)
+            self._cleanup = ray.remote(num_cpus=0, max_retries=0)(cleanup)
             # Inside a list it is not sent with every task, but fetched by a worker that lacks it.
             self._setup = [ray.put(setup)]
         except BaseException:
@@ -149,14 +149,14 @@ class RayCrew:
         nodes = [node for node in self._ray.nodes() if node["Alive"]]
         return [node for node in nodes if all(node["Resources"].get(need) for need in self._needs)]
 
-    def _count_room(self) -> None:
-        room = sum(int(min(node["Resources"][need] for need in self._needs)) for node in self._nodes())
-        self.size = self._workers or max(room, 1)
+    def _update_size(self) -> None:
+        capacity = sum(int(min(node["Resources"][need] for need in self._needs)) for node in self._nodes())
+        self.size = self._workers or max(capacity, 1)
 
     def start(self, number: int, job: Any) -> None:
-        self._running[self._job.remote(__version__, build(), self._name, self._setup, pickle.dumps(job))] = number
+        self._running[self._job.remote(__version__, build_hash(), self._name, self._setup, pickle.dumps(job))] = number
 
-    def collect(self) -> tuple[int, Outcome]:
+    def collect(self) -> tuple[int, JobOutcome]:
         ray, ended = self._ray, list[Any]()
         while not ended:
             ended, _ = ray.wait(list(self._running), timeout=1.0)
@@ -166,7 +166,7 @@ class RayCrew:
         except ray.exceptions.RayTaskError as error:
             raise HaloclineError(f"{self._where}: a node could not start a job: {error.cause!r}.") from None
         except ray.exceptions.RayError as error:
-            return number, Outcome(death=f"Ray reports {type(error).__name__}")
+            return number, JobOutcome(crash=f"Ray reports {type(error).__name__}")
         if isinstance(reply, str):
             raise InputError(
                 f"{self._where}: {reply}. Install the same Halocline on every node, and restart Ray there."
@@ -181,8 +181,8 @@ class RayCrew:
                     ray.cancel(task, force=True)
                 if self._has_files:
                     pinned = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
-                    places = [pinned(node["NodeID"], soft=False) for node in self._nodes()]
-                    tasks = [self._tidy.options(scheduling_strategy=place).remote(self._name) for place in places]
-                    ray.wait(tasks, num_returns=len(tasks), timeout=_TIDYING)
+                    pins = [pinned(node["NodeID"], soft=False) for node in self._nodes()]
+                    tasks = [self._cleanup.options(scheduling_strategy=pin).remote(self._name) for pin in pins]
+                    ray.wait(tasks, num_returns=len(tasks), timeout=_CLEANUP_TIMEOUT)
         finally:
             ray.shutdown()

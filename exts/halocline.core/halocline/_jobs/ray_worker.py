@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from halocline._errors import HaloclineError, InputError
-from halocline._jobs.backend import answer, worker_settings
+from halocline._jobs.backend import run_and_pickle, worker_environment
 from halocline._resources import resource
 
-_works: dict[str, Callable[[Any], Any]] = {}
+_functions: dict[str, Callable[[Any], Any]] = {}
 
 
 @cache
-def build() -> str:
+def build_hash() -> str:
     """A hash of the source and data, which distinguishes two checkouts with the same version number."""
     package = Path(__file__).resolve().parents[1]
     files = [*package.rglob("*.py"), *resource("config").rglob("*.yaml"), *resource("usd").rglob("*.usd*")]
@@ -25,26 +25,26 @@ def build() -> str:
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:8]
 
 
-def do(name: str, fetch: Callable[[], bytes], job: bytes) -> bytes:
+def run_job(name: str, fetch: Callable[[], bytes], job: bytes) -> bytes:
     """Run one job. `fetch` gets the work and its files, and is called only on this process's first job of `name`."""
     root = Path(tempfile.gettempdir(), name)
 
     def call() -> Any:
-        if name not in _works:
-            os.environ.update(worker_settings(1))
+        if name not in _functions:
+            os.environ.update(worker_environment(1))
             from halocline._jobs.file_staging import unpack
 
-            work, parcel = pickle.loads(fetch())
-            if parcel is not None:
+            work, bundle = pickle.loads(fetch())
+            if bundle is not None:
                 try:
-                    unpack(parcel, root)
+                    unpack(bundle, root)
                 except OSError as error:
                     raise HaloclineError(f"--ray: a node cannot write to {root.parent}: {error.strerror}.") from None
-            _works[name] = pickle.loads(work)
+            _functions[name] = pickle.loads(work)
         try:
-            return _works[name](pickle.loads(job))
+            return _functions[name](pickle.loads(job))
         except InputError as error:
             error.args = (str(error).replace(str(root), ""),)
             raise
 
-    return answer(call)
+    return run_and_pickle(call)

@@ -2,12 +2,12 @@
 
 import warp as wp
 
-LONGEST_BEAT = 0.1
+MAX_STEP = 0.1
 """The longest time step of the fish [s]."""
 
 
 @wp.struct
-class Kind:
+class FishKind:
     """The boids parameters that the fish of one entry share."""
 
     length: float
@@ -38,7 +38,7 @@ class School:
     over_bed: int
     """1 if it stays over the bed."""
     target: wp.vec3
-    patience: float
+    timeout: float
     """Time left until it abandons the target."""
     feeding: float
     """Time left until it moves on."""
@@ -50,41 +50,41 @@ class School:
 
 @wp.struct
 class Neighbours:
-    push: wp.vec3
-    """Away from neighbours of any species that are too near."""
-    heading: wp.vec3
+    separation: wp.vec3
+    """Separation: away from neighbours of any species that are too near."""
+    alignment: wp.vec3
     """Alignment: the mean heading of the neighbours in its own school."""
-    pull: wp.vec3
-    """Towards the centroid of the neighbours in its own school."""
+    cohesion: wp.vec3
+    """Cohesion: towards the centroid of the neighbours in its own school."""
 
 
 @wp.struct
-class Fish:
+class FishState:
     """The private state of one fish, which no other reads."""
 
     length: float
     radius: float
     """No fixed solid ever comes nearer than this to its middle."""
     anchor: wp.vec3
-    room: float
+    clearance: float
     """Cached free distance around `anchor`."""
-    touch: wp.vec3
+    repulsion: wp.vec3
     """Away from a solid that is very near."""
-    dodge: wp.vec3
+    avoidance: wp.vec3
     """Away from a solid that lies ahead."""
     floor: float
     """z of what lies beneath it."""
-    whim: wp.vec2
+    wander_noise: wp.vec2
     """Random offsets to its heading [rad], and to its climb."""
     neighbours: Neighbours
-    landmark: wp.vec3
-    lingered: float
+    stuck_position: wp.vec3
+    stuck_time: float
     """Time spent near `stuck_position`; or, below 0, the time left to follow `escape_velocity`."""
-    way_out: wp.vec3
+    escape_velocity: wp.vec3
 
 
 @wp.struct
-class Gait:
+class FishMotion:
     course: wp.vec2
     """Of unit length."""
     speed: float
@@ -98,12 +98,12 @@ class Gait:
 
 
 @wp.struct
-class Frame:
+class FishFrame:
     """Every fish at one step. It is immutable once written."""
 
     positions: wp.array(dtype=wp.vec3)
     """NaN for a fish that could not be placed."""
-    gaits: wp.array(dtype=Gait)
+    motions: wp.array(dtype=FishMotion)
 
 
 @wp.struct
@@ -117,10 +117,10 @@ class Hazard:
 
 
 @wp.struct
-class Swarm:
-    kinds: wp.array(dtype=Kind)
+class Flock:
+    kinds: wp.array(dtype=FishKind)
     schools: wp.array(dtype=School)
-    fish: wp.array(dtype=Fish)
+    fish: wp.array(dtype=FishState)
     hazards: wp.array(dtype=Hazard)
     low_water: float
     ceiling: float

@@ -10,13 +10,13 @@ import numpy as np
 
 from halocline._errors import suggest
 from halocline._frames import Array
-from halocline._maps.site import Site, rounded
-from halocline._observations.coordinates import HEMISPHERES, Fix, Locator, System, read_degrees
-from halocline._spec.schema import Coordinate, Place, describe, parse
+from halocline._maps.site import MapSite, rounded
+from halocline._observations.coordinates import HEMISPHERES, CoordinateSystem, Fix, FixLocator, read_degrees
+from halocline._spec.schema import ConfigPath, Coordinate, describe, parse
 
 MAX_POINTS = 1000
-_PREFIXES: dict[str, System] = {"geo": "geographic", "grid": "grid", "xy": "local"}
-_SPELLINGS: dict[System, str] = {
+_PREFIXES: dict[str, CoordinateSystem] = {"geo": "geographic", "grid": "grid", "xy": "local"}
+_SYNTAX_HINTS: dict[CoordinateSystem, str] = {
     "geographic": "write geo:LATITUDE,LONGITUDE",
     "grid": "write grid:EASTING,NORTHING",
     "local": "write xy:X,Y",
@@ -25,26 +25,26 @@ _FORMS = "A point is X,Y, geo:LATITUDE,LONGITUDE, grid:EASTING,NORTHING, or a ma
 
 
 @dataclass(frozen=True)
-class Point:
+class MeasurePoint:
     title: str
     position: Array
     """Position in the world frame. It is on the bed, unless it is a marker's."""
 
 
-def read_points(site: Site, texts: Sequence[str]) -> list[Point]:
-    points: list[Point] = []
+def parse_points(site: MapSite, texts: Sequence[str]) -> list[MeasurePoint]:
+    points: list[MeasurePoint] = []
     for text in texts:
-        place = Place("measure", keys=describe(text))
-        points += _named(site, " ".join(text.split()), place) or [_on_bed(site, _fix(site, text, place))]
+        place = ConfigPath("measure", keys=describe(text))
+        points += _find_named(site, " ".join(text.split()), place) or [_on_bed(site, _parse_fix(site, text, place))]
         if len(points) > MAX_POINTS:
             place.fail(f"takes the points past the limit of {MAX_POINTS:,}.")
     return points
 
 
-def _named(site: Site, name: str, place: Place) -> list[Point]:
+def _find_named(site: MapSite, name: str, place: ConfigPath) -> list[MeasurePoint]:
     """A title takes precedence over a marker's number, and a transect gives its corners."""
-    markers = [[Point(each.notes.title, each.position)] for each in site.markers]
-    lines = [[Point(each.notes.title, corner) for corner in each.corners] for each in site.transects]
+    markers = [[MeasurePoint(each.notes.title, each.position)] for each in site.markers]
+    lines = [[MeasurePoint(each.notes.title, corner) for corner in each.corners] for each in site.transects]
     named = [index for index, each in enumerate(markers + lines) if each[0].title.casefold() == name.casefold()]
     if len(named) > 1:
         numbers = ", ".join(f"#{index + 1}" for index in named[:5] if index < len(markers))
@@ -58,7 +58,7 @@ def _named(site: Site, name: str, place: Place) -> list[Point]:
     return markers[int(number[1]) - 1]
 
 
-def _fix(site: Site, text: str, place: Place) -> Fix:
+def _parse_fix(site: MapSite, text: str, place: ConfigPath) -> Fix:
     found = re.fullmatch(rf"\s*(?:({'|'.join(_PREFIXES)}):)?(.*)", text, re.IGNORECASE | re.DOTALL)
     assert found is not None
     system, body = _PREFIXES.get((found[1] or "").lower()), found[2].strip().upper()
@@ -68,30 +68,30 @@ def _fix(site: Site, text: str, place: Place) -> Fix:
         place.fail("is not an option. See halocline measure --help.")
     if len(parts) != 2 or not all(re.match(r"[NSEW]? ?[-+\u2212]?\.?\d", part) for part in parts):
         titles = [each.notes.title for each in site.markers] + [each.notes.title for each in site.transects]
-        cure = suggest(text[:100], titles)
-        place.fail(f"is not a point. {cure if cure.startswith('Did') else _FORMS}")
+        hint = suggest(text[:100], titles)
+        place.fail(f"is not a point. {hint if hint.startswith('Did') else _FORMS}")
     letters = ["".join(re.findall(r"^[NSEW]|[NSEW]$", part)) for part in parts]
     if system == "geographic" or (system is None and (any(letters) or "°" in body)):
         latitude, longitude = parts[::-1] if letters[0] and letters[0] in HEMISPHERES["longitude"] else parts
-        north = read_degrees(latitude, "latitude", Place("measure", keys=f"the latitude in {place.keys}"))
-        east = read_degrees(longitude, "longitude", Place("measure", keys=f"the longitude in {place.keys}"))
+        north = read_degrees(latitude, "latitude", ConfigPath("measure", keys=f"the latitude in {place.keys}"))
+        east = read_degrees(longitude, "longitude", ConfigPath("measure", keys=f"the longitude in {place.keys}"))
         return Fix("geographic", east, north, place)
-    east, north = (parse(Coordinate, part, Place("measure", keys=f"each part of {place.keys}")) for part in parts)
-    return Fix(system or "local", east, north, place, is_sure=system is not None)
+    east, north = (parse(Coordinate, part, ConfigPath("measure", keys=f"each part of {place.keys}")) for part in parts)
+    return Fix(system or "local", east, north, place, is_explicit=system is not None)
 
 
-def _on_bed(site: Site, fix: Fix) -> Point:
-    locator = Locator(site.georeference, site.bed, _SPELLINGS)
+def _on_bed(site: MapSite, fix: Fix) -> MeasurePoint:
+    locator = FixLocator(site.georeference, site.bed, _SYNTAX_HINTS)
     if np.isnan(position := locator.locate([fix])[0]).any():
         fix.place.fail(f"has no bed under it.{locator.hint(fix)}")
-    return Point("", position)
+    return MeasurePoint("", position)
 
 
-_FINEST_STEP, _MOST_STEPS = 0.05, 20_000
+_MIN_STEP, _MAX_STEPS = 0.05, 20_000
 
 
 @dataclass(frozen=True)
-class Profile:
+class DepthProfile:
     """A depth profile of the bed along a polyline."""
 
     distances: Array
@@ -102,16 +102,16 @@ class Profile:
     """The index of each point."""
 
 
-def profile_through(site: Site, points: list[Point]) -> Profile:
+def sample_profile(site: MapSite, points: list[MeasurePoint]) -> DepthProfile:
     lengths = [site.georeference.course(a.position, b.position)[0] for a, b in pairwise(points)]
-    step = max(_FINEST_STEP, sum(lengths) / _MOST_STEPS)
+    step = max(_MIN_STEP, sum(lengths) / _MAX_STEPS)
     stops = np.cumsum([0, *(max(round(length / step), 1) for length in lengths)])
     known = np.column_stack([np.cumsum([0.0, *lengths]), [point.position[:2] for point in points]])
     distances, x, y = (np.interp(np.arange(stops[-1] + 1), stops, column) for column in known.T)
-    return Profile(distances, np.column_stack([x, y, site.bed(np.column_stack([x, y]))]), stops.tolist())
+    return DepthProfile(distances, np.column_stack([x, y, site.bed(np.column_stack([x, y]))]), stops.tolist())
 
 
-def measure(site: Site, points: list[Point], profile: Profile) -> dict[str, Any]:
+def measure(site: MapSite, points: list[MeasurePoint], profile: DepthProfile) -> dict[str, Any]:
     """The measurements as plain data. A figure that needs the bed is None where the path leaves it."""
     places = site.describe(np.array([point.position for point in points]))
     result: dict[str, Any] = {
@@ -120,10 +120,10 @@ def measure(site: Site, points: list[Point], profile: Profile) -> dict[str, Any]
         "legs": [],
         "total": None,
     }
-    measured = site.measured(profile.positions) & np.isfinite(profile.positions[:, 2])
+    measured = site.is_measured(profile.positions) & np.isfinite(profile.positions[:, 2])
     straights = []
 
-    def over(first: int, last: int, straight: float) -> dict[str, Any]:
+    def measure_span(first: int, last: int, straight: float) -> dict[str, Any]:
         way = slice(first, last + 1)
         distances, depths = profile.distances[way], site.level - profile.positions[way, 2]
         level, along = float(np.ptp(distances)), float(np.hypot(np.diff(distances), np.diff(depths)).sum())
@@ -140,7 +140,7 @@ def measure(site: Site, points: list[Point], profile: Profile) -> dict[str, Any]
         level, bearing = site.georeference.course(start.position, end.position)
         straights.append(float(np.hypot(level, end.position[2] - start.position[2])))
         bearing_deg = round(bearing, 2) % 360.0 if level > 1e-4 else None
-        result["legs"].append({"bearing_deg": bearing_deg, **over(first, last, straights[-1])})
+        result["legs"].append({"bearing_deg": bearing_deg, **measure_span(first, last, straights[-1])})
     if straights:
-        result["total"] = over(0, profile.stops[-1], sum(straights))
+        result["total"] = measure_span(0, profile.stops[-1], sum(straights))
     return result

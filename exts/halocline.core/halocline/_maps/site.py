@@ -13,19 +13,19 @@ from halocline._frames import Array
 from halocline._mesh.mesh import Mesh
 from halocline._raycast.instances import Solid, origin_near
 from halocline._raycast.scene import NO_BODIES, RayScene
-from halocline._sim.scenario_loader import Prepared
+from halocline._sim.scenario_loader import LoadedScenario
 from halocline._spec.observations import Notes
 from halocline._usd.observations import read_georeference, read_markers, read_transects
-from halocline._usd.prims import setting
+from halocline._usd.prims import get_setting
 from halocline._usd.read_geometry import read_solids
-from halocline._usd.rooms import opened
+from halocline._usd.rooms import cut_away
 from halocline._usd.scenario import find_prims
 from halocline._worlds.bed import Bed
 
 
-class Site:
-    def __init__(self, prepared: Prepared) -> None:
-        self._stage, self._source, self.scenario = prepared.stage, prepared.source, prepared.scenario
+class MapSite:
+    def __init__(self, loaded: LoadedScenario) -> None:
+        self._stage, self._source, self.scenario = loaded.stage, loaded.source, loaded.scenario
         self.level = self.scenario.water.level
         """z of the still surface, without the tide [m]."""
         self.bed = Bed(self._stage, self._source)
@@ -33,19 +33,21 @@ class Site:
         self.markers = read_markers(self._stage, self._source)
         self.transects = read_transects(self._stage, self._source)
         self._surveys = list(find_prims(self._stage.GetPseudoRoot(), "survey"))
-        self._rooms = prepared.rooms
+        self._rooms = loaded.rooms
         self.is_survey = bool(self._surveys)
 
     @cached_property
     def solids(self) -> list[Solid]:
         """The world's solids, with a house cut open so that its rooms show."""
-        return opened(read_solids(self._stage.GetPseudoRoot(), self._source), self._rooms)
+        return cut_away(read_solids(self._stage.GetPseudoRoot(), self._source), self._rooms)
 
     @cached_property
     def has_invented_life(self) -> bool:
-        return any(setting(prim, key) is True for prim in self._stage.Traverse() for key in ("invented", "scattered"))
+        return any(
+            get_setting(prim, key) is True for prim in self._stage.Traverse() for key in ("invented", "scattered")
+        )
 
-    def measured(self, points: Array) -> NDArray[np.bool_]:
+    def is_measured(self, points: Array) -> NDArray[np.bool_]:
         """False where a survey's gaps were filled. `points` has shape (n, 2)."""
         if self._gaps is None:
             return np.ones(len(points), dtype=bool)
@@ -66,7 +68,7 @@ class Site:
                     solids.append(
                         Solid(Mesh(np.column_stack([mesh.points[:, :2], values]), mesh.faces), np.eye(4)[None])
                     )
-        return RayScene(solids, {}, origin_near(corners_of(solids)), get_device("cpu")) if solids else None
+        return RayScene(solids, {}, origin_near(bounding_corners(solids)), get_device("cpu")) if solids else None
 
     def describe(self, positions: Array) -> list[dict[str, Any]]:
         """Plain data for each world position, with None for what is not known."""
@@ -83,7 +85,7 @@ class Site:
                 "measured": bool(measured) if self.is_survey and np.isfinite(bed) else None,
             }
             for position, (latitude, longitude), bed, measured in zip(
-                positions, degrees, beds, self.measured(positions), strict=True
+                positions, degrees, beds, self.is_measured(positions), strict=True
             )
         ]
 
@@ -91,14 +93,14 @@ class Site:
         """The markers and the transects, as plain data."""
         places = self.describe(np.array([marker.position for marker in self.markers]))
         markers = [
-            {"number": number, **_plain(each.notes), "transect": each.transect, "distance": each.distance, **place}
+            {"number": number, **_to_dict(each.notes), "transect": each.transect, "distance": each.distance, **place}
             for number, (each, place) in enumerate(zip(self.markers, places, strict=True), start=1)
         ]
-        transects = [_plain(each.notes) | {"corners": each.corners.round(3).tolist()} for each in self.transects]
+        transects = [_to_dict(each.notes) | {"corners": each.corners.round(3).tolist()} for each in self.transects]
         return {"markers": markers, "transects": transects}
 
 
-def _plain(notes: Notes) -> dict[str, Any]:
+def _to_dict(notes: Notes) -> dict[str, Any]:
     return asdict(notes) | {"photos": list(notes.photos), "details": dict(notes.details), "rating": notes.rating}
 
 
@@ -106,14 +108,14 @@ def rounded(value: float, digits: int = 3) -> float | None:
     return round(float(value), digits) + 0.0 if np.isfinite(value) else None
 
 
-def corners_of(solids: list[Solid]) -> Array:
+def bounding_corners(solids: list[Solid]) -> Array:
     """The corners of the solids' bounding boxes, shape (n, 3)."""
     return np.concatenate([np.zeros((0, 3)), *(solid.bounds.reshape(-1, 3) for solid in solids)])
 
 
-def in_degrees(latitude_deg: float, longitude_deg: float) -> str:
-    return f"{angle(latitude_deg, 'NS', 6)}, {angle(longitude_deg, 'EW', 6)}"
+def format_lat_lon(latitude_deg: float, longitude_deg: float) -> str:
+    return f"{format_angle(latitude_deg, 'NS', 6)}, {format_angle(longitude_deg, 'EW', 6)}"
 
 
-def angle(degrees: float, hemispheres: str, digits: int) -> str:
+def format_angle(degrees: float, hemispheres: str, digits: int) -> str:
     return f"{abs(degrees):.{digits}f}°{hemispheres[int(degrees < 0)]}"

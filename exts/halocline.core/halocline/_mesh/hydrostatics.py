@@ -44,7 +44,7 @@ def solid_properties(hull: Mesh) -> tuple[float, Array, Array]:
     return float(volume), apex + center, np.trace(spread) * np.eye(3) - spread
 
 
-def wet_part(corners: Array) -> Array:
+def clip_to_waterline(corners: Array) -> Array:
     """The triangles below z = 0. A face that lies in the surface is dry."""
     wet = corners[:, :, 2] < 0
     count = wet.sum(axis=1)
@@ -57,19 +57,19 @@ def wet_part(corners: Array) -> Array:
     return np.concatenate([corners[count == 3], *pieces])
 
 
-def at_waterline(hull: Mesh, waterline: float) -> Hydrostatics:
+def compute_hydrostatics(hull: Mesh, waterline: float) -> Hydrostatics:
     """The waterline must lie above the keel."""
     low, high = hull.bounds
     origin = np.array([*(low + high)[:2] / 2, min(waterline, high[2] + hull.size)])
-    wet = wet_part(hull.corners - origin)
+    wet = clip_to_waterline(hull.corners - origin)
     areas = area_vectors(wet)
     # By the divergence theorem, each integral is one over the wet triangles' projections on the waterplane.
-    shadow, sums = -areas[:, 2], wet.sum(axis=1)
-    first = shadow @ sums / 3
-    second = (np.einsum("f,fci,fcj->ij", shadow, wet, wet) + np.einsum("f,fi,fj->ij", shadow, sums, sums)) / 12
+    projected, sums = -areas[:, 2], wet.sum(axis=1)
+    first = projected @ sums / 3
+    second = (np.einsum("f,fci,fcj->ij", projected, wet, wet) + np.einsum("f,fi,fj->ij", projected, sums, sums)) / 12
     volume = -first[2]
     center = origin - second[2] * [1, 1, 0.5] / volume
-    waterplane = shadow.sum() if shadow.sum() > 1e-12 * np.abs(shadow).sum() else 0.0
+    waterplane = projected.sum() if projected.sum() > 1e-12 * np.abs(projected).sum() else 0.0
     pitch, roll = (second.diagonal()[:2] - first[:2] ** 2 / waterplane) / volume if waterplane else (0.0, 0.0)
     return Hydrostatics(
         waterline=waterline,
@@ -82,65 +82,65 @@ def at_waterline(hull: Mesh, waterline: float) -> Hydrostatics:
     )
 
 
-def waterline_for(hull: Mesh, volume: float) -> float:
+def find_waterline(hull: Mesh, volume: float) -> float:
     """Where the upright hull displaces `volume`; its top, if that is all that it has."""
     (*_, keel), (*_, top) = hull.bounds
 
     def surplus(z: float) -> float:
-        return (at_waterline(hull, z).volume if z > keel else 0.0) - volume
+        return (compute_hydrostatics(hull, z).volume if z > keel else 0.0) - volume
 
     return float(top if surplus(top) <= 0 else brentq(surplus, keel, top, xtol=1e-12 * (top - keel)))
 
 
-_LONGEST_STEP = np.radians(4.0)
-_NUDGE = 1e-5
+_MAX_STEP = np.radians(4.0)
+_EPSILON = 1e-5
 
 
-class Afloat:
+class FloatingHull:
     """A hull that displaces a fixed volume at every attitude; its whole volume, if it is fully submerged."""
 
     def __init__(self, hull: Mesh, volume: float, center_of_mass: Array) -> None:
         self.hull, self._volume, self._center_of_mass = hull, volume, center_of_mass
         whole, self._centroid, _ = solid_properties(hull)
-        self._under, self._last = volume >= (1 - 1e-9) * whole, np.nan
+        self._submerged, self._last = volume >= (1 - 1e-9) * whole, np.nan
 
-    def immersed(self, rotation: Array) -> Hydrostatics:
+    def hydrostatics_at(self, rotation: Array) -> Hydrostatics:
         """The hydrostatics at this attitude, in the world's axes, about the body's origin."""
         turned = Mesh(self.hull.points @ rotation.T, self.hull.faces)
         (*_, keel), (*_, top) = turned.bounds
-        if self._under:
-            return at_waterline(turned, top + turned.size)
+        if self._submerged:
+            return compute_hydrostatics(turned, top + turned.size)
         # Attitudes come in small steps, so Newton's method from the last waterline mostly spares a search.
         for _ in range(5):
-            if not keel < self._last < top or not (found := at_waterline(turned, self._last)).waterplane_area:
+            if not keel < self._last < top or not (found := compute_hydrostatics(turned, self._last)).waterplane_area:
                 break
             if abs(found.volume - self._volume) < 1e-12 * self._volume:
                 return found
             self._last -= (found.volume - self._volume) / found.waterplane_area
-        self._last = waterline_for(turned, self._volume)
-        return at_waterline(turned, self._last)
+        self._last = find_waterline(turned, self._volume)
+        return compute_hydrostatics(turned, self._last)
 
     def lever(self, rotation: Array) -> Array:
         """From the centre of buoyancy to that of mass, in the world's axes. Its z is the energy over the weight."""
-        buoyancy = rotation @ self._centroid if self._under else self.immersed(rotation).center_of_buoyancy
+        buoyancy = rotation @ self._centroid if self._submerged else self.hydrostatics_at(rotation).center_of_buoyancy
         return np.asarray(rotation @ self._center_of_mass - buoyancy)
 
     def righting_arm(self, heel: float) -> float:
         """GZ at this roll, with the pitch held level [m]."""
         return float(self.lever(matrix_from_rpy((heel, 0.0, 0.0)))[1])
 
-    def resting(self) -> Array:
+    def find_equilibrium(self) -> Array:
         """The equilibrium attitude: the energy minimum reached by descent from upright, even if that is unstable."""
         rotation, lever, flat = np.eye(3), self.lever(np.eye(3)), 1e-7 * self.hull.size
         for _ in range(120):
-            nudged = [_slope(self.lever(_tilt(turn) @ rotation)) - _slope(lever) for turn in _NUDGE * np.eye(2)]
-            stiffness, axes = np.linalg.eigh((nudged + np.transpose(nudged)) / (2 * _NUDGE))
-            slope = _slope(lever) @ axes
+            nudged = [_gradient(self.lever(_tilt(turn) @ rotation)) - _gradient(lever) for turn in _EPSILON * np.eye(2)]
+            stiffness, axes = np.linalg.eigh((nudged + np.transpose(nudged)) / (2 * _EPSILON))
+            slope = _gradient(lever) @ axes
             step = -slope / np.maximum(np.abs(stiffness), 100 * flat)
             step[np.abs(slope) < flat / 100] = 0.0
             if stiffness[0] < -100 * flat:
-                step[0] = np.copysign(_LONGEST_STEP, step[0])
-            step = axes @ step * min(1.0, _LONGEST_STEP / (np.linalg.norm(step) + 1e-30))
+                step[0] = np.copysign(_MAX_STEP, step[0])
+            step = axes @ step * min(1.0, _MAX_STEP / (np.linalg.norm(step) + 1e-30))
             while np.linalg.norm(step) > 1e-7 and (lower := self.lever(_tilt(step) @ rotation))[2] >= lever[2]:
                 step /= 4
             if np.linalg.norm(step) <= 1e-7:
@@ -149,7 +149,7 @@ class Afloat:
         return rotation
 
 
-def _slope(lever: Array) -> Array:
+def _gradient(lever: Array) -> Array:
     """The gradient of the potential energy, for rotations about the world's x and y."""
     return np.array([lever[1], -lever[0]])
 

@@ -30,11 +30,11 @@ class Texture:
 
 
 @dataclass(frozen=True, eq=False)
-class Skin:
+class UvMap:
     """The textures and UV coordinates of a mesh's faces."""
 
     textures: tuple[Texture, ...]
-    which: Indices
+    indices: Indices
     """For each face, an index into `textures`, or -1."""
     uv: NDArray[np.floating]
     """Shape (m, 3, 2)."""
@@ -48,7 +48,7 @@ class Mesh:
     """Anticlockwise seen from outside, shape (m, 3)."""
     colors: NDArray[np.floating] = field(default_factory=lambda: np.array(GREY))
     """Linear albedo: one for the mesh, shape (3,), or one for each corner of each face, shape (m, 3, 3)."""
-    skin: Skin | None = None
+    uv_map: UvMap | None = None
 
     @property
     def corners(self) -> Array:
@@ -72,16 +72,20 @@ class Mesh:
 
     def _flipped(self, points: Array) -> "Mesh":
         colors = self.colors if self.colors.ndim == 1 else self.colors[:, ::-1]
-        return Mesh(points, self.faces[:, ::-1], colors, self.skin and replace(self.skin, uv=self.skin.uv[:, ::-1]))
+        return Mesh(
+            points, self.faces[:, ::-1], colors, self.uv_map and replace(self.uv_map, uv=self.uv_map.uv[:, ::-1])
+        )
 
     def reordered(self, order: Indices) -> "Mesh":
-        skin = self.skin and Skin(self.skin.textures, self.skin.which[order], self.skin.uv[order])
-        return Mesh(self.points, self.faces[order], self.colors if self.colors.ndim == 1 else self.colors[order], skin)
+        uv_map = self.uv_map and UvMap(self.uv_map.textures, self.uv_map.indices[order], self.uv_map.uv[order])
+        return Mesh(
+            self.points, self.faces[order], self.colors if self.colors.ndim == 1 else self.colors[order], uv_map
+        )
 
-    def moved(self, offset: ArrayLike) -> "Mesh":
+    def translated(self, offset: ArrayLike) -> "Mesh":
         return replace(self, points=self.points + np.asarray(offset))
 
-    def painted(self, color: ArrayLike) -> "Mesh":
+    def colored(self, color: ArrayLike) -> "Mesh":
         return Mesh(self.points, self.faces, np.asarray(color, dtype=np.float64))
 
 
@@ -99,20 +103,20 @@ def join(meshes: Sequence[Mesh]) -> Mesh:
         np.concatenate([mesh.points for mesh in meshes]),
         np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts, strict=False)]),
         meshes[0].colors if plain else np.concatenate([mesh.corner_colors for mesh in meshes]),
-        join_skins(meshes),
+        join_uv_maps(meshes),
     )
 
 
-def join_skins(meshes: Sequence[Mesh]) -> Skin | None:
-    textures = {texture: None for mesh in meshes if mesh.skin for texture in mesh.skin.textures}
+def join_uv_maps(meshes: Sequence[Mesh]) -> UvMap | None:
+    textures = {texture: None for mesh in meshes if mesh.uv_map for texture in mesh.uv_map.textures}
     if not textures:
         return None
     numbers, which, uv = {texture: number for number, texture in enumerate(textures)}, [], []
     for mesh in meshes:
-        skin = mesh.skin or Skin((), np.full(len(mesh.faces), -1), np.zeros((len(mesh.faces), 3, 2)))
-        which.append(np.array([*(numbers[texture] for texture in skin.textures), -1])[skin.which])
-        uv.append(skin.uv)
-    return Skin(tuple(textures), np.concatenate(which), np.concatenate(uv, dtype=np.float32))
+        uv_map = mesh.uv_map or UvMap((), np.full(len(mesh.faces), -1), np.zeros((len(mesh.faces), 3, 2)))
+        which.append(np.array([*(numbers[texture] for texture in uv_map.textures), -1])[uv_map.indices])
+        uv.append(uv_map.uv)
+    return UvMap(tuple(textures), np.concatenate(which), np.concatenate(uv, dtype=np.float32))
 
 
 def area_vectors(corners: Array) -> Array:
@@ -131,14 +135,14 @@ def components(count: int, start: Indices, end: Indices) -> Indices:
     return np.asarray(connected_components(graph, directed=False)[1])
 
 
-def compacted(points: Array, faces: Indices) -> Mesh:
+def compact(points: Array, faces: Indices) -> Mesh:
     """The mesh without the points that no face uses."""
     used = np.zeros(len(points), dtype=bool)
     used[faces] = True
     return Mesh(points[used], (np.cumsum(used) - 1)[faces].reshape(-1, 3))
 
 
-def runs(counts: Indices) -> tuple[Indices, Indices]:
+def expand_runs(counts: Indices) -> tuple[Indices, Indices]:
     """For runs of these lengths laid end to end: the run that each item is in, and its place there."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
@@ -165,14 +169,14 @@ def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     )
 
 
-def refine(mesh: Mesh, longest: float, most_faces: int) -> Mesh:
-    """The same closed surface with edges halved until none exceeds `longest`, or the faces would be too many."""
+def refine(mesh: Mesh, max_edge: float, max_faces: int) -> Mesh:
+    """The same closed surface with edges halved until none exceeds `max_edge`, or the faces would be too many."""
     while True:
         points, faces, count = mesh.points, mesh.faces, len(mesh.points)
         keys = np.unique(edge_keys(faces, np.roll(faces, -1, axis=1), count))
         lengths = np.linalg.norm(points[keys // count] - points[keys % count], axis=1)
-        keys = keys[lengths > max(longest, 0.7 * lengths.max())]
-        if not len(keys) or len(faces) + 2 * len(keys) > most_faces:
+        keys = keys[lengths > max(max_edge, 0.7 * lengths.max())]
+        if not len(keys) or len(faces) + 2 * len(keys) > max_faces:
             return mesh
         points = np.concatenate([points, (points[keys // count] + points[keys % count]) / 2])
         for _ in range(3):

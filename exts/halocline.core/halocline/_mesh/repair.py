@@ -16,43 +16,43 @@ from scipy.spatial import KDTree
 from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_rpy
 from halocline._mesh.hydrostatics import enclosed_volume
-from halocline._mesh.mesh import Indices, Mesh, area_vectors, compacted, components, edge_keys, runs, triangulate
+from halocline._mesh.mesh import Indices, Mesh, area_vectors, compact, components, edge_keys, expand_runs, triangulate
 from halocline._mesh.primitives import convex_hull
 from halocline._spec.vehicle import Hollows
 
 
-def available() -> bool:
+def has_manifold() -> bool:
     return find_spec("manifold3d") is not None
 
 
 def outer_union(shells: Sequence[Mesh]) -> Mesh | None:
     """The union of the shells, with the cavities between them filled. None if one of them is not a solid."""
-    solids = [to_solid(shell) for shell in shells]
+    solids = [to_manifold(shell) for shell in shells]
     if any(solid.is_empty() for solid in solids):
         return None
-    return to_mesh(_without_cavities(_union(solids)))
+    return from_manifold(_without_cavities(_union(solids)))
 
 
-def filled_to(hull: Mesh, brims: Iterable[float]) -> Mesh:
+def fill_hollows(hull: Mesh, brims: Iterable[float]) -> Mesh:
     """The hull plus the spaces that water outside could not reach while it stays under each of these heights."""
     from manifold3d import Manifold
 
-    solid, (low, high) = to_solid(hull), hull.bounds + np.array([[-1.0], [1.0]]) * hull.size
+    solid, (low, high) = to_manifold(hull), hull.bounds + np.array([[-1.0], [1.0]]) * hull.size
     for brim in brims:
         top = np.array([*high[:2], brim - 1e-7 * hull.size])
         spaces = (Manifold.cube(top - low).translate(low) - solid).decompose()
         sealed = [each for each in spaces if each.volume() > 0 and each.bounding_box()[0] > low[0] + hull.size / 2]
         solid = _without_cavities(_union([solid, *sealed]))
-    return hull if solid.is_empty() else to_mesh(solid)
+    return hull if solid.is_empty() else from_manifold(solid)
 
 
-def to_solid(mesh: Mesh) -> Any:
+def to_manifold(mesh: Mesh) -> Any:
     from manifold3d import Manifold, Mesh64
 
     return Manifold(Mesh64(np.array(mesh.points, np.float64, order="C"), np.array(mesh.faces, np.uint64, order="C")))
 
 
-def to_mesh(solid: Any) -> Mesh:
+def from_manifold(solid: Any) -> Mesh:
     found = solid.to_mesh64()
     return Mesh(np.array(found.vert_properties)[:, :3], np.array(found.tri_verts, dtype=np.int64))
 
@@ -70,12 +70,12 @@ def _without_cavities(solid: Any) -> Any:
     return solid if len(outer) == len(parts) else _union(outer)
 
 
-_ASKEW = matrix_from_rpy((0.31, 0.23, 0.07))
+_RAY_ROTATION = matrix_from_rpy((0.31, 0.23, 0.07))
 """So that rays run along no face of a square-built hull."""
-_MOST_RAY_TESTS = 2_000_000
+_MAX_RAY_TESTS = 2_000_000
 
 
-def windings(corners: Array, probes: Array) -> Array:
+def winding_numbers(corners: Array, probes: Array) -> Array:
     """A shell's winding number about each probe, from its solid angle (Van Oosterom and Strackee, 1983)."""
     boxed = np.all((probes > corners.min(axis=(0, 1))) & (probes < corners.max(axis=(0, 1))), axis=1)
     turns = np.zeros(len(probes))
@@ -87,28 +87,28 @@ def windings(corners: Array, probes: Array) -> Array:
     return np.rint(turns)
 
 
-def lies_inside(inner: Array, outer: Array) -> bool:
+def is_inside(inner: Array, outer: Array) -> bool:
     """Tested at points just under the inner shell's surface, towards the corners of up to 64 of its faces."""
     chosen = inner[:: -(-len(inner) // 64)]
     areas = area_vectors(chosen)
     inward = -areas / np.maximum(np.linalg.norm(areas, axis=1, keepdims=True), 1e-30)
     depth = 1e-5 * np.ptp(inner, axis=(0, 1)).max()
     probes = 0.9 * chosen + 0.1 * chosen.mean(axis=1, keepdims=True) + depth * inward[:, None]
-    return all((windings(outer, each) > 0).all() for each in probes)
+    return all((winding_numbers(outer, each) > 0).all() for each in probes)
 
 
-def miscounted_volume(mesh: Mesh) -> float:
+def self_intersection_volume(mesh: Mesh) -> float:
     """About how much space the surface encloses twice or inside out, found along a grid of rays."""
-    points = mesh.points @ _ASKEW
+    points = mesh.points @ _RAY_ROTATION
     points -= points.min(axis=0)
     for across in (64, 32, 16) if len(mesh.faces) > 300 else (16,):
         pitch = points[:, :2].max(axis=0) / across
         corners = (points / [*pitch, 1.0] - [0.4871, 0.5113, 0.0])[mesh.faces]
         first = np.ceil(corners[:, :, :2].min(axis=1)).astype(int)
         span = np.floor(corners[:, :, :2].max(axis=1)).astype(int) + 1 - first
-        if span.prod(axis=1).sum() < _MOST_RAY_TESTS:
+        if span.prod(axis=1).sum() < _MAX_RAY_TESTS:
             break
-    face, place = runs(span.prod(axis=1))
+    face, place = expand_runs(span.prod(axis=1))
     rays = first[face] + np.stack(np.divmod(place, span[face, 1]), axis=1)
     x, y = corners[face, :, 0] - rays[:, :1], corners[face, :, 1] - rays[:, 1:]
     weights = x[:, [1, 2, 0]] * y[:, [2, 0, 1]] - x[:, [2, 0, 1]] * y[:, [1, 2, 0]]
@@ -130,8 +130,8 @@ def find_hollows(mesh: Mesh) -> tuple[Array, Array]:
     level = np.abs(z[start] - z[end]) <= tolerance
     terrace = components(count, start[level], end[level])
     lowest = np.bincount(terrace[start], z[end] < z[start] - tolerance) == 0
-    shadows = area_vectors(mesh.corners)[:, 2]
-    faces_up = np.bincount(terrace[start], np.repeat(shadows, 3)) > 0
+    projected = area_vectors(mesh.corners)[:, 2]
+    faces_up = np.bincount(terrace[start], np.repeat(projected, 3)) > 0
     if not (lowest & faces_up).any():
         return np.zeros(0), np.zeros(0)
 
@@ -148,15 +148,15 @@ def find_hollows(mesh: Mesh) -> tuple[Array, Array]:
         brims, towards = np.maximum(brims, brims[towards]), towards[towards]
     depths = (brims[:-1] - z)[mesh.faces]
     heights, which = np.unique(brims[mesh.faces], return_inverse=True)
-    held = np.bincount(which.ravel(), (depths * shadows[:, None] / 3).ravel())
+    held = np.bincount(which.ravel(), (depths * projected[:, None] / 3).ravel())
     return heights[held > 0], held[held > 0]
 
 
-_WELD = 1e-6
+_WELD_TOLERANCE = 1e-6
 """Points closer than this share of the mesh's size are one point."""
-_MOST_SHELLS_COMPARED = 200
-_MOST_SHELLS = 20_000
-_WITHOUT_MERGING = (
+_MAX_SHELLS_COMPARED = 200
+_MAX_SHELLS = 20_000
+_NEEDS_MANIFOLD = (
     "That needs manifold3d. Start Isaac Sim with scripts/isaac.py, which installs it, or use halocline import vehicle."
 )
 
@@ -174,22 +174,22 @@ class IndefiniteVolume(InputError):
 def close_hull(mesh: Mesh, source: str, hollows: Hollows | None = None) -> tuple[Mesh, list[str]]:
     """The watertight outer surface of the mesh, and a sentence for each repair or doubt."""
     notes: list[str] = []
-    points, faces, shell = _closed_shells(mesh, source, notes)
-    hull, unmerged = compacted(points, faces), False
-    if shell.max() and _any_meet(boxes := _boxes(points, faces, shell), _WELD * mesh.size):
-        if unmerged := not available():
-            hull = compacted(points, faces[_outermost(points, faces, shell, boxes, notes)])
+    points, faces, shell = _close_shells(mesh, source, notes)
+    hull, unmerged = compact(points, faces), False
+    if shell.max() and _any_overlap(boxes := _shell_bounds(points, faces, shell), _WELD_TOLERANCE * mesh.size):
+        if unmerged := not has_manifold():
+            hull = compact(points, faces[_outermost(points, faces, shell, boxes, notes)])
         else:
-            hull = _merged(hull, shell, source, notes)
-    volume, wrong = enclosed_volume(hull), miscounted_volume(hull)
+            hull = _merge_shells(hull, shell, source, notes)
+    volume, wrong = enclosed_volume(hull), self_intersection_volume(hull)
     if unmerged and wrong > 1e-4 * volume:
-        raise ManifoldMissing(f"{source}: has shells that overlap, and must be merged. {_WITHOUT_MERGING}")
+        raise ManifoldMissing(f"{source}: has shells that overlap, and must be merged. {_NEEDS_MANIFOLD}")
     elif wrong > 0.02 * volume:
         _refuse(source, f"passes through itself, so that about {wrong / volume:.0%} of its volume is in doubt.")
     elif wrong > 0.003 * volume:
         notes.append(f"It passes through itself, so its volume may be out by about {wrong / volume:.1%}.")
     if hollows != "flooded":
-        hull = _with_hollows(hull, source, hollows == "dry", notes)
+        hull = _resolve_hollows(hull, source, hollows == "dry", notes)
         if _is_thin_walled(hull):
             notes.append(
                 "Only its thin walls displace water, which reaches both their sides. If it is sealed, wrap it, with "
@@ -200,8 +200,8 @@ def close_hull(mesh: Mesh, source: str, hollows: Hollows | None = None) -> tuple
 
 def close_surface(mesh: Mesh, source: str) -> Mesh:
     """A closed surface for contact, where it does no harm if parts overlap."""
-    points, faces, shell = _closed_shells(mesh, source, [])
-    return compacted(points, faces[_outermost(points, faces, shell, _boxes(points, faces, shell), [])])
+    points, faces, shell = _close_shells(mesh, source, [])
+    return compact(points, faces[_outermost(points, faces, shell, _shell_bounds(points, faces, shell), [])])
 
 
 def _refuse(source: str, fault: str) -> NoReturn:
@@ -210,20 +210,20 @@ def _refuse(source: str, fault: str) -> NoReturn:
     raise error
 
 
-def _closed_shells(mesh: Mesh, source: str, notes: list[str]) -> tuple[Array, Indices, Indices]:
+def _close_shells(mesh: Mesh, source: str, notes: list[str]) -> tuple[Array, Indices, Indices]:
     """Points, outward faces, and the shell that each face belongs to."""
-    tolerance = _WELD * mesh.size
+    tolerance = _WELD_TOLERANCE * mesh.size
     points, faces = _weld(mesh, tolerance)
-    faces = _without_repeats(faces, notes)
+    faces = _remove_duplicates(faces, notes)
     if len(faces) < 3:
         raise InputError(f"{source}: encloses no volume.")
-    faces = _stitch(points, faces, tolerance)
+    faces = _fix_t_junctions(points, faces, tolerance)
     if len(_open_edges(faces, len(points))):
-        faces, turned = _wind_alike(faces, len(points))
+        faces, turned = _unify_winding(faces, len(points))
         if turned:
             notes.append(f"Turned {turned} triangles to face the same way as their neighbours.")
         points, faces = _cap_holes(points, faces, source, notes)
-    return points, *_facing_outward(points, faces, source, notes)
+    return points, *_orient_outward(points, faces, source, notes)
 
 
 def _weld(mesh: Mesh, tolerance: float) -> tuple[Array, Indices]:
@@ -234,7 +234,7 @@ def _weld(mesh: Mesh, tolerance: float) -> tuple[Array, Indices]:
     return points[first], faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
 
 
-def _without_repeats(faces: Indices, notes: list[str]) -> Indices:
+def _remove_duplicates(faces: Indices, notes: list[str]) -> Indices:
     """Remove duplicate triangles. A wall that is there facing both ways lies between two parts, and goes altogether."""
     _, first, group = np.unique(np.sort(faces, axis=1), axis=0, return_index=True, return_inverse=True)
     if len(first) == len(faces):
@@ -256,7 +256,7 @@ def _open_edges(faces: Indices, count: int) -> Indices:
     return np.repeat(np.where(surplus[:, None] > 0, edges, edges[:, ::-1]), np.abs(surplus), axis=0)
 
 
-def _stitch(points: Array, faces: Indices, tolerance: float) -> Indices:
+def _fix_t_junctions(points: Array, faces: Indices, tolerance: float) -> Indices:
     """Fix T-junctions: split each edge at the points of finer neighbours that lie along it."""
     for _ in range(3):
         following = np.roll(faces, -1, axis=1)
@@ -285,7 +285,7 @@ def _stitch(points: Array, faces: Indices, tolerance: float) -> Indices:
     return faces
 
 
-def _wind_alike(faces: Indices, count: int) -> tuple[Indices, int]:
+def _unify_winding(faces: Indices, count: int) -> tuple[Indices, int]:
     """Make the winding consistent: flip faces to agree with the majority of their patch."""
     start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     keys = edge_keys(start, end, count)
@@ -307,9 +307,9 @@ def _cap_holes(points: Array, faces: Indices, source: str, notes: list[str]) -> 
     if not len(edges):
         return points, faces
     _, hole = np.unique(components(len(points), *edges.T)[edges[:, 0]], return_inverse=True)
-    if hole.max() >= _MOST_SHELLS:
-        _refuse(source, f"is not closed: it has more than {_MOST_SHELLS:,} openings.")
-    middle_height, slack = (points[:, 2].min() + points[:, 2].max()) / 2, _WELD * np.ptp(points, axis=0).max()
+    if hole.max() >= _MAX_SHELLS:
+        _refuse(source, f"is not closed: it has more than {_MAX_SHELLS:,} openings.")
+    middle_height, slack = (points[:, 2].min() + points[:, 2].max()) / 2, _WELD_TOLERANCE * np.ptp(points, axis=0).max()
     centers: list[Array] = []
     caps = []
     for rim in np.split(edges[np.argsort(hole, kind="stable")], np.cumsum(np.bincount(hole))[:-1]):
@@ -344,7 +344,7 @@ def _cap(points: Array, rim: Indices, center: Array, hub: int) -> Indices:
     return np.column_stack([rim[:, ::-1], np.full(len(rim), hub)])
 
 
-def _shells(faces: Indices, count: int) -> Indices:
+def _label_shells(faces: Indices, count: int) -> Indices:
     """Where parts share an edge, its faces are paired in the file's order, in which parts come one after another."""
     start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     order = np.argsort(edge_keys(start, end, count), kind="stable")
@@ -352,14 +352,14 @@ def _shells(faces: Indices, count: int) -> Indices:
     return components(len(faces), order[rising] // 3, order[~rising] // 3)
 
 
-def _facing_outward(points: Array, faces: Indices, source: str, notes: list[str]) -> tuple[Indices, Indices]:
+def _orient_outward(points: Array, faces: Indices, source: str, notes: list[str]) -> tuple[Indices, Indices]:
     """The faces of the shells that enclose a volume, turned outward, and the shell of each."""
-    shell = _shells(faces, len(points))
+    shell = _label_shells(faces, len(points))
     corners = points[faces] - points.mean(axis=0)
     areas = area_vectors(corners)
     volumes = np.bincount(shell, np.einsum("fi,fi->f", corners[:, 0], areas) / 3)
     surfaces = np.bincount(shell, np.linalg.norm(areas, axis=1))
-    keep = np.abs(volumes) > 0.1 * _WELD * np.ptp(points, axis=0).max() * surfaces
+    keep = np.abs(volumes) > 0.1 * _WELD_TOLERANCE * np.ptp(points, axis=0).max() * surfaces
     if not keep.any():
         _refuse(source, "encloses no volume.")
     # A sheet has been given a second side by now.
@@ -367,42 +367,42 @@ def _facing_outward(points: Array, faces: Indices, source: str, notes: list[str]
         _refuse(source, "is not closed, so it has no definite volume: much of it is loose sheets.")
     if sheets > 1e-3 * surfaces.sum():
         notes.append(f"Left out {(~keep).sum()} sheet(s) that enclose nothing.")
-    if keep.sum() > _MOST_SHELLS:
-        _refuse(source, f"has more than {_MOST_SHELLS:,} separate shells.")
+    if keep.sum() > _MAX_SHELLS:
+        _refuse(source, f"has more than {_MAX_SHELLS:,} separate shells.")
     if inward := (keep & (volumes < 0)).sum():
         notes.append(f"Turned {inward} shell(s) that faced inward.")
     faces = np.where(volumes[shell, None] < 0, faces[:, ::-1], faces)
     return faces[keep[shell]], (np.cumsum(keep) - 1)[shell[keep[shell]]]
 
 
-def _boxes(points: Array, faces: Indices, shell: Indices) -> Array:
+def _shell_bounds(points: Array, faces: Indices, shell: Indices) -> Array:
     """Each shell's bounds, shape (shells, 2, 3)."""
     corners, counts = points[faces[np.argsort(shell, kind="stable")]].reshape(-1, 3), 3 * np.bincount(shell)
     return np.stack([each.reduceat(corners, np.cumsum(counts) - counts) for each in (np.minimum, np.maximum)], axis=1)
 
 
-def _any_meet(boxes: Array, tolerance: float) -> bool:
+def _any_overlap(boxes: Array, tolerance: float) -> bool:
     low, high = boxes[:, 0] - tolerance, boxes[:, 1]
-    return len(boxes) > _MOST_SHELLS_COMPARED or (
+    return len(boxes) > _MAX_SHELLS_COMPARED or (
         ((low[:, None] < high) & (low < high[:, None])).all(axis=2).sum() > len(boxes)
     )
 
 
 def _outermost(points: Array, faces: Indices, shell: Indices, boxes: Array, notes: list[str]) -> Indices:
     """The rows of the faces whose shell lies inside no other."""
-    keep, slack = np.ones(len(boxes), dtype=bool), _WELD * np.ptp(points, axis=0).max()
-    for inner, (low, high) in enumerate(boxes if len(boxes) <= _MOST_SHELLS_COMPARED else ()):
+    keep, slack = np.ones(len(boxes), dtype=bool), _WELD_TOLERANCE * np.ptp(points, axis=0).max()
+    for inner, (low, high) in enumerate(boxes if len(boxes) <= _MAX_SHELLS_COMPARED else ()):
         around = keep & (boxes[:, 0] <= low + slack).all(axis=1) & (boxes[:, 1] >= high - slack).all(axis=1)
         others = (outer for outer in np.flatnonzero(around) if outer != inner)
-        keep[inner] = not any(lies_inside(points[faces[shell == inner]], points[faces[shell == o]]) for o in others)
+        keep[inner] = not any(is_inside(points[faces[shell == inner]], points[faces[shell == o]]) for o in others)
     if not keep.all():
         notes.append(f"Left out {(~keep).sum()} shell(s) that lie inside another.")
     return np.flatnonzero(keep[shell])
 
 
-def _merged(hull: Mesh, shell: Indices, source: str, notes: list[str]) -> Mesh:
+def _merge_shells(hull: Mesh, shell: Indices, source: str, notes: list[str]) -> Mesh:
     rows = np.split(np.argsort(shell, kind="stable"), np.cumsum(np.bincount(shell))[:-1])
-    if (merged := outer_union([compacted(hull.points, hull.faces[each]) for each in rows])) is None:
+    if (merged := outer_union([compact(hull.points, hull.faces[each]) for each in rows])) is None:
         _refuse(source, "has shells that cannot be merged.")
     apart, together = enclosed_volume(hull), enclosed_volume(merged)
     if abs(together / apart - 1) > 1e-6:
@@ -425,7 +425,7 @@ def _is_thin_walled(hull: Mesh) -> bool:
     return volume < 0.3 * enclosed_volume(outline) and _area(hull) > 1.4 * _area(outline)
 
 
-def _with_hollows(hull: Mesh, source: str, dry: bool, notes: list[str]) -> Mesh:
+def _resolve_hollows(hull: Mesh, source: str, dry: bool, notes: list[str]) -> Mesh:
     """An open boat whose walls have a thickness is a closed mesh, but displaces far more than that mesh holds."""
     volume, (brims, held) = enclosed_volume(hull), find_hollows(hull)
     if held.sum() < (1e-4 if dry else 0.01) * volume:
@@ -436,14 +436,14 @@ def _with_hollows(hull: Mesh, source: str, dry: bool, notes: list[str]) -> Mesh:
             "If they stay dry, set hollows to dry."
         )
         return hull
-    if not available():
+    if not has_manifold():
         hollow = f"is open above, and the {held.sum():.2g} m^3 inside must be filled unless hollows is flooded"
-        raise ManifoldMissing(f"{source}: {hollow}. {_WITHOUT_MERGING}")
+        raise ManifoldMissing(f"{source}: {hollow}. {_NEEDS_MANIFOLD}")
     brim = brims[held.argmax()]
     # Filling one hollow can leave another above it, as under a hatch.
     for _ in range(3):
         if held.sum() > 1e-4 * volume:
-            hull = filled_to(hull, brims[np.argsort(-held)[:8]])
+            hull = fill_hollows(hull, brims[np.argsort(-held)[:8]])
             brims, held = find_hollows(hull)
     notes.append(
         f"It is open above, so it was closed at its brim, z = {brim:.4g} m, as if it stays dry inside. "

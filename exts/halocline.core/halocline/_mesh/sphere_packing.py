@@ -10,32 +10,32 @@ from halocline._frames import Array
 from halocline._mesh.mesh import Mesh, area_vectors
 
 _SAMPLES = 1200
-_MOST_INNER = 128
+_MAX_INNER = 128
 _GAP = 0.025
 """Filling stops once the surface is everywhere within this share of the mesh's size from a sphere."""
 
 
-def fill_with_spheres(mesh: Mesh) -> Array:
+def pack_spheres(mesh: Mesh) -> Array:
     """Rows of x, y, z and radius. None reaches out of the convex hull, so a flat face rests flat."""
-    return _filled((mesh.points.round(6) + 0.0).astype(np.float64).tobytes(), mesh.faces.astype(np.int64).tobytes())
+    return _pack((mesh.points.round(6) + 0.0).astype(np.float64).tobytes(), mesh.faces.astype(np.int64).tobytes())
 
 
 @lru_cache(maxsize=8)
-def _filled(points: bytes, faces: bytes) -> Array:
+def _pack(points: bytes, faces: bytes) -> Array:
     """Cached, because a fleet is mostly copies of a few models."""
     mesh = Mesh(np.frombuffer(points).reshape(-1, 3), np.frombuffer(faces, np.int64).reshape(-1, 3))
     hull = ConvexHull(mesh.points)
     planes = np.unique(hull.equations.round(12), axis=0)
-    return np.concatenate([_corners(mesh.points[hull.vertices], planes), _inner(mesh, planes)])
+    return np.concatenate([_corner_spheres(mesh.points[hull.vertices], planes), _inner_spheres(mesh, planes)])
 
 
-def anchors_of(spheres: Array) -> Array:
+def find_anchors(spheres: Array) -> Array:
     """For each sphere, a point deep inside the body: the centre of the nearest large sphere."""
     large = spheres[spheres[:, 3] >= 0.6 * spheres[:, 3].max(initial=0.0), :3]
     return large[cdist(spheres[:, :3], large).argmin(axis=1)] if len(spheres) else large
 
 
-def _corners(outline: Array, planes: Array) -> Array:
+def _corner_spheres(outline: Array, planes: Array) -> Array:
     """Small spheres tucked into the corners of the convex hull."""
     center, extent = outline.mean(axis=0), np.ptp(outline, axis=0)
     radius = min(0.02, 0.02 * np.linalg.norm(extent), -0.5 * (planes[:, :3] @ center + planes[:, 3]).max())
@@ -47,27 +47,27 @@ def _corners(outline: Array, planes: Array) -> Array:
     return np.column_stack([chosen, np.full(len(chosen), radius)])
 
 
-def _inner(mesh: Mesh, planes: Array) -> Array:
+def _inner_spheres(mesh: Mesh, planes: Array) -> Array:
     """Greedy set cover of the surface by the largest spheres that touch it from inside."""
     random = np.random.default_rng(0)
     areas = area_vectors(mesh.corners)
     sizes = np.linalg.norm(areas, axis=1)
     face = np.searchsorted(np.cumsum(sizes), (np.arange(_SAMPLES) + 0.5) / _SAMPLES * sizes.sum())
-    spots = np.einsum("sc,sci->si", random.dirichlet(np.ones(3), _SAMPLES), mesh.corners[face])
+    samples = np.einsum("sc,sci->si", random.dirichlet(np.ones(3), _SAMPLES), mesh.corners[face])
     inward = -areas[face] / sizes[face, None]
 
-    ahead = inward @ spots.T - np.einsum("si,si->s", inward, spots)[:, None]
-    fits = cdist(spots, spots, "sqeuclidean") / (2 * np.maximum(ahead, 1e-12))
+    ahead = inward @ samples.T - np.einsum("si,si->s", inward, samples)[:, None]
+    fits = cdist(samples, samples, "sqeuclidean") / (2 * np.maximum(ahead, 1e-12))
     radii = np.where(ahead > 1e-4 * mesh.size, fits, mesh.size).min(axis=1)
-    centers = spots + radii[:, None] * inward
+    centers = samples + radii[:, None] * inward
     for some in np.array_split(planes, -(-len(planes) // 2000)):
         radii = np.minimum(radii, -(centers @ some[:, :3].T + some[:, 3]).max(axis=1))
 
-    covers = (cdist(centers, spots) - radii[:, None] < _GAP * mesh.size) & (radii[:, None] > 2e-3 * mesh.size)
+    covers = (cdist(centers, samples) - radii[:, None] < _GAP * mesh.size) & (radii[:, None] > 2e-3 * mesh.size)
     chosen: list[int] = []
-    bare, gains = np.ones(_SAMPLES, dtype=bool), covers.sum(axis=1)
-    while gains.any() and len(chosen) < _MOST_INNER:
+    uncovered, gains = np.ones(_SAMPLES, dtype=bool), covers.sum(axis=1)
+    while gains.any() and len(chosen) < _MAX_INNER:
         chosen.append(int(gains.argmax()))
-        gains -= covers[:, bare & covers[chosen[-1]]].sum(axis=1)
-        bare &= ~covers[chosen[-1]]
+        gains -= covers[:, uncovered & covers[chosen[-1]]].sum(axis=1)
+        uncovered &= ~covers[chosen[-1]]
     return np.column_stack([centers[chosen], radii[chosen]])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from halocline._frames import OPTICAL_IN_SENSOR, matrix_from_quat, quat_from_matrix
 from halocline._messages.navigation import imu
 from halocline._messages.ros import geometry, make, pose
-from halocline._messages.topics import Form
+from halocline._messages.topics import TopicFormat
 from halocline._sensors.camera import DEPTH_UNIT, RgbdImage
 from halocline._sensors.readings import CameraReading, Image
 
@@ -19,31 +19,31 @@ OPTICAL = "_optical"
 DETECTIONS = "vision_msgs/Detection3DArray"
 
 
-def image(header: Any, pixels: NDArray[Any], encoding: str) -> Any:
+def make_image(header: Any, pixels: NDArray[Any], encoding: str) -> Any:
     (height, width), data = pixels.shape[:2], np.ascontiguousarray(pixels).ravel().view(np.uint8)
     return make("sensor_msgs/Image", header, height, width, encoding, 0, len(data) // height, data)
 
 
-def _raw(reading: Image, sensor: Any, header: Any) -> Any:
-    return image(header, reading.rgb[0], "rgb8")
+def _raw_image(reading: Image, sensor: Any, header: Any) -> Any:
+    return make_image(header, reading.rgb[0], "rgb8")
 
 
-def compressed(reading: Image, sensor: Any, header: Any) -> Any:
+def compressed_image(reading: Image, sensor: Any, header: Any) -> Any:
     PIL.Image.fromarray(reading.rgb[0]).save(jpeg := io.BytesIO(), "JPEG", quality=88)
     data = np.frombuffer(jpeg.getvalue(), dtype=np.uint8)
     return make("sensor_msgs/CompressedImage", header, "rgb8; jpeg compressed bgr8", data)
 
 
-def depth(reading: CameraReading, sensor: Any, header: Any) -> Any:
-    return image(header, reading.depth[0].astype("<f4", copy=False), "32FC1")
+def depth_image(reading: CameraReading, sensor: Any, header: Any) -> Any:
+    return make_image(header, reading.depth[0].astype("<f4", copy=False), "32FC1")
 
 
 def _measured_depth(reading: RgbdImage, sensor: Any, header: Any) -> Any:
-    return image(header, np.rint(np.nan_to_num(reading.measured_depth[0]) / DEPTH_UNIT).astype("<u2"), "16UC1")
+    return make_image(header, np.rint(np.nan_to_num(reading.measured_depth[0]) / DEPTH_UNIT).astype("<u2"), "16UC1")
 
 
-def info(reading: Image, sensor: Any, header: Any, baseline: float = 0.0) -> Any:
-    """`baseline` is how far to the right of the first camera of a stereo pair this one is."""
+def camera_info(reading: Image, sensor: Any, header: Any, baseline: float = 0.0) -> Any:
+    """A CameraInfo. `baseline` is how far to the right of the first camera of a stereo pair this one is."""
     height, width, _ = reading.rgb[0].shape
     return make(
         "sensor_msgs/CameraInfo",
@@ -64,8 +64,8 @@ def info(reading: Image, sensor: Any, header: Any, baseline: float = 0.0) -> Any
 def _detections(reading: CameraReading, sensor: Any, header: Any) -> Any:
     found = []
     for each in reading.detections[0]:
-        turn = quat_from_matrix(OPTICAL_IN_SENSOR.T @ matrix_from_quat(each.orientation))
-        center = pose(each.center @ OPTICAL_IN_SENSOR, turn)
+        quat = quat_from_matrix(OPTICAL_IN_SENSOR.T @ matrix_from_quat(each.orientation))
+        center = pose(each.center @ OPTICAL_IN_SENSOR, quat)
         result = make(
             "vision_msgs/ObjectHypothesisWithPose",
             make("vision_msgs/ObjectHypothesis", each.label, 1.0),
@@ -76,34 +76,34 @@ def _detections(reading: CameraReading, sensor: Any, header: Any) -> Any:
     return make(DETECTIONS, header, found)
 
 
-def of_eye(side: str, build: Callable[..., Any]) -> Callable[[Any, Any, Any], Any]:
+def for_eye(side: str, build: Callable[..., Any]) -> Callable[[Any, Any, Any], Any]:
     """Adapt a camera's message builder to one eye of a stereo reading."""
 
     def built(reading: Any, sensor: Any, header: Any) -> Any:
-        if build is not info:
+        if build is not camera_info:
             return build(getattr(reading, side), sensor, header)
         baseline = np.linalg.norm(sensor.lens_by_side[side].position - sensor.lens_by_side["left"].position)
-        return info(getattr(reading, side), sensor, header, float(baseline))
+        return camera_info(getattr(reading, side), sensor, header, float(baseline))
 
     return built
 
 
 _CAMERA = [
-    Form("/image", "sensor_msgs/Image", _raw, OPTICAL),
-    Form("/image/compressed", "sensor_msgs/CompressedImage", compressed, OPTICAL, recorded=True),
-    Form("/camera_info", "sensor_msgs/CameraInfo", info, OPTICAL, recorded=True),
-    Form("/depth", "sensor_msgs/Image", depth, OPTICAL),
-    Form("/detections", DETECTIONS, _detections, OPTICAL),
+    TopicFormat("/image", "sensor_msgs/Image", _raw_image, OPTICAL),
+    TopicFormat("/image/compressed", "sensor_msgs/CompressedImage", compressed_image, OPTICAL, recorded=True),
+    TopicFormat("/camera_info", "sensor_msgs/CameraInfo", camera_info, OPTICAL, recorded=True),
+    TopicFormat("/depth", "sensor_msgs/Image", depth_image, OPTICAL),
+    TopicFormat("/detections", DETECTIONS, _detections, OPTICAL),
 ]
-RGBD_FORMS = [*_CAMERA, Form("/measured_depth", "sensor_msgs/Image", _measured_depth, OPTICAL, recorded=True)]
-FORMS = {
+RGBD_FORMATS = [*_CAMERA, TopicFormat("/measured_depth", "sensor_msgs/Image", _measured_depth, OPTICAL, recorded=True)]
+FORMATS = {
     "camera": _CAMERA,
     "zed2i": [
-        Form("/imu", "sensor_msgs/Imu", lambda reading, *rest: imu(reading.imu, *rest), recorded=True),
+        TopicFormat("/imu", "sensor_msgs/Imu", lambda reading, *rest: imu(reading.imu, *rest), recorded=True),
         *(
-            Form(f"/{side}{form.suffix}", form.type, of_eye(side, form.build), f"_{side}{OPTICAL}", form.recorded)
+            TopicFormat(f"/{side}{fmt.suffix}", fmt.type, for_eye(side, fmt.build), f"_{side}{OPTICAL}", fmt.recorded)
             for side in ("left", "right")
-            for form in _CAMERA
+            for fmt in _CAMERA
         ),
     ],
 }

@@ -10,16 +10,16 @@ import numpy as np
 
 from halocline._frames import OPTICAL_IN_SENSOR, matrix_from_rpy
 from halocline._messages import cameras, marine, navigation, ranging, state, zed_wrapper
-from halocline._messages.occupancy_map import MAPPERS, SonarMap
+from halocline._messages.occupancy_map import MAP_PERIODS, OctreeMap
 from halocline._messages.ros import choose_distro, full_name, header, make, nanoseconds
-from halocline._messages.state import Link, Moment, transform
-from halocline._messages.topics import Encoder, Form, Inlet, Names, Topic, check_distinct
+from halocline._messages.state import SimSnapshot, TfLink, transform
+from halocline._messages.topics import CdrEncoder, Endpoint, Remapper, Topic, TopicFormat, check_distinct
 from halocline._sensors.base import Sensor, sampler_of
-from halocline._sensors.zed import Zed2i
+from halocline._sensors.camera import Zed2i
 from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.scenario import PropSpec, VehicleSpec
-from halocline._spec.schema import identifier
+from halocline._spec.schema import to_identifier
 from halocline._spec.vehicle import SensorSpec
 
 CLOCK_HZ, POSE_HZ, BATTERY_HZ, MISSION_HZ, MAP_HZ = 100.0, 50.0, 10.0, 2.0, 1.0
@@ -32,51 +32,54 @@ _COMMANDS = {
     "goal_pose": "geometry_msgs/PoseStamped",
     "joy": "sensor_msgs/Joy",
 }
-_IN_USE: "WeakValueDictionary[int, Catalog]" = WeakValueDictionary()
+_IN_USE: "WeakValueDictionary[int, TopicCatalog]" = WeakValueDictionary()
 
 
-def catalog_of(sim: Simulation) -> "Catalog":
+def get_catalog(sim: Simulation) -> "TopicCatalog":
     """The catalog that the simulation's bag and bridges share."""
-    return _IN_USE.get(id(sim)) or _IN_USE.setdefault(id(sim), Catalog(sim))
+    return _IN_USE.get(id(sim)) or _IN_USE.setdefault(id(sim), TopicCatalog(sim))
 
 
-def _forms(sensor: SensorSpec) -> list[Form]:
+def _formats(sensor: SensorSpec) -> list[TopicFormat]:
     """A sensor's message formats; none for a type from another package."""
     if sensor.type == "lidar":
-        return ranging.lidar_forms(sensor.settings["channels"])
+        return ranging.lidar_formats(sensor.settings["channels"])
     if sensor.is_rgbd:
-        return cameras.RGBD_FORMS
-    return [form for module in (navigation, ranging, marine, cameras) for form in module.FORMS.get(sensor.type, [])]
+        return cameras.RGBD_FORMATS
+    return [fmt for module in (navigation, ranging, marine, cameras) for fmt in module.FORMATS.get(sensor.type, [])]
 
 
-def names_of(vehicle: VehicleSpec) -> list[str]:
+def vehicle_names(vehicle: VehicleSpec) -> list[str]:
     """Every topic and service that may lie under a vehicle's name, before any rule renames it."""
     model = vehicle.model
     names = ["ground_truth", "battery", "estimate", *_COMMANDS, "release", "mark", "lamps"]
     names += [f"thruster{index + 1}" for index in range(model.num_actuators)]
     names += [f"lamps/{lamp.name}" for lamp in model.lamps]
-    names += [f"{sensor.name}{form.suffix}" for sensor in model.sensors for form in _forms(sensor)]
-    return [identifier(f"/{vehicle.name}/{name}") for name in names]
+    names += [f"{sensor.name}{fmt.suffix}" for sensor in model.sensors for fmt in _formats(sensor)]
+    return [to_identifier(f"/{vehicle.name}/{name}") for name in names]
 
 
-class Catalog:
+class TopicCatalog:
     def __init__(self, sim: Simulation) -> None:
         scenario = core_of(sim).scenario
         self._sim, self._engine, self.settings = sim, core_of(sim).engine, scenario.ros
         self.distro = choose_distro(self.settings.distro)
-        self._name, self._frame = Names(self.settings.topics, "ros.topics"), Names(self.settings.frames, "ros.frames")
-        self._moment: tuple[Any, Moment] | None = None
+        self._name, self._frame = (
+            Remapper(self.settings.topics, "ros.topics"),
+            Remapper(self.settings.frames, "ros.frames"),
+        )
+        self._snapshot: tuple[Any, SimSnapshot] | None = None
         self.world_frame = self._frame("map")
         self.of_sensor: dict[Sensor, list[Topic]] = {}
         self.of_vehicle: dict[str, list[Topic]] = {}
-        self.own_frames: dict[str, tuple[str, str]] = {}
+        self.vehicle_frames: dict[str, tuple[str, str]] = {}
         """Each vehicle's odom and base_link."""
-        self.commands: list[Inlet] = []
+        self.commands: list[Endpoint] = []
         self.services = [
-            Inlet(self._name(f"/sim/{action}"), kind, action)
+            Endpoint(self._name(f"/sim/{action}"), kind, action)
             for action, kind in (("pause", SET_BOOL), ("step", TRIGGER), ("reset", TRIGGER))
         ]
-        self.links: list[Link] = []
+        self.links: list[TfLink] = []
 
         vehicles = list(sim.vehicles.values())
         self._zeds = [each for vehicle in vehicles for each in vehicle.sensors.values() if isinstance(each, Zed2i)]
@@ -88,8 +91,8 @@ class Catalog:
         recording = scenario.recording
         starts = {sensor: vehicle.position[0] for vehicle in vehicles for sensor in vehicle.sensors.values()}
         starts |= {each: prop.position[0] for prop in sim.props.values() for each in prop.sensors.values()}
-        self.mappers = [sensor for sensor in self.of_sensor if recording.map and sensor.type in MAPPERS]
-        self.map = SonarMap(np.array([starts[each] for each in self.mappers]), recording.map_cell_size, recording.map)
+        self.mappers = [sensor for sensor in self.of_sensor if recording.map and sensor.type in MAP_PERIODS]
+        self.map = OctreeMap(np.array([starts[each] for each in self.mappers]), recording.map_cell_size, recording.map)
         self.maps = self._map_topics() if self.mappers else []
         self.clock = self._topic("/clock", "rosgraph_msgs/Clock", "", CLOCK_HZ, state.clock)
         self.mission = self._topic("/mission", "std_msgs/String", "", MISSION_HZ, _text, latched=True)
@@ -104,42 +107,42 @@ class Catalog:
         groups = [*self.of_vehicle.values(), *self.of_sensor.values(), self.maps, self.tf, self.tf_static]
         return [self.clock, self.mission, *(topic for group in groups for topic in group)]
 
-    def check_live(self) -> None:
+    def check_names(self) -> None:
         """Check every name for clashes. A bag has fewer than a bridge, and is not refused for a clash in the rest."""
         check_distinct(
             [*(topic.name for topic in self.topics), *(e.name for e in self.commands)], "topics", "ros.topics"
         )
         check_distinct((each.name for each in self.services), "services", "ros.topics")
-        frames = [self.world_frame, *(link.child for link in self.links), *(b for _, b in self.own_frames.values())]
+        frames = [self.world_frame, *(link.child for link in self.links), *(b for _, b in self.vehicle_frames.values())]
         check_distinct(frames, "frames", "ros.frames")
 
     def nanoseconds(self) -> int:
         return nanoseconds(self._sim.time)
 
-    def now(self, streamed: frozenset[Sensor] = frozenset()) -> Moment:
+    def snapshot(self, streamed: frozenset[Sensor] = frozenset()) -> SimSnapshot:
         """The current snapshot, cached until something changes so that its messages are serialised once."""
-        key = self._engine.tick, self._engine.edits, streamed
-        if self._moment is None or self._moment[0] != key:
-            self._moment = key, Moment(self._sim.time, streamed)
-        return self._moment[1]
+        key = self._engine.tick, self._engine.revision, streamed
+        if self._snapshot is None or self._snapshot[0] != key:
+            self._snapshot = key, SimSnapshot(self._sim.time, streamed)
+        return self._snapshot[1]
 
     def _topic(self, name: str, kind: str, frame: str, rate: float, build: Callable[[Any], Any], **keys: Any) -> Topic:
         kind = full_name(kind)
-        return Topic(self._name(name), kind, frame, rate, Encoder(kind, build, self.distro), **keys)
+        return Topic(self._name(name), kind, frame, rate, CdrEncoder(kind, build, self.distro), **keys)
 
-    def _sensor_topic(self, name: str, form: Form, sensor: Sensor, frame: str, **keys: Any) -> Topic:
+    def _sensor_topic(self, name: str, fmt: TopicFormat, sensor: Sensor, frame: str, **keys: Any) -> Topic:
         def build(reading: Any) -> Any:
-            return form.build(reading, sensor, header(reading.time, frame))
+            return fmt.build(reading, sensor, header(reading.time, frame))
 
-        return self._topic(name, form.type, frame, sensor.rate_hz, build, recorded=form.recorded, **keys)
+        return self._topic(name, fmt.type, frame, sensor.rate_hz, build, recorded=fmt.recorded, **keys)
 
     def _add_vehicle(self, vehicle: Vehicle) -> None:
-        own, world = identifier(vehicle.name), self.world_frame
-        odom, body = self.own_frames[vehicle.name] = self._frame(f"{own}/odom"), self._frame(f"{own}/base_link")
+        own, world = to_identifier(vehicle.name), self.world_frame
+        odom, body = self.vehicle_frames[vehicle.name] = self._frame(f"{own}/odom"), self._frame(f"{own}/base_link")
         # `halocline navigate` sends this, and takes its rules from the same scenario.
         self._name(f"/{own}/estimate")
         if self.settings.odom_tf and odom != world:
-            self.links.append(Link(world, odom, transform()))
+            self.links.append(TfLink(world, odom, transform()))
         truth, battery = partial(state.odometry, vehicle, (world, body), None), partial(state.battery, vehicle, body)
         self.of_vehicle[vehicle.name] = [
             self._topic(f"/{own}/ground_truth", "nav_msgs/Odometry", world, POSE_HZ, truth, recorded=True),
@@ -150,52 +153,52 @@ class Catalog:
             if isinstance(sensor, Zed2i):
                 self._add_wrapper(vehicle, sensor, frame)
 
-        def inlet(name: str, kind: str, action: str, part: Any = None) -> Inlet:
-            return Inlet(self._name(f"/{own}/{name}"), kind, action, vehicle.name, part)
+        def endpoint(name: str, kind: str, action: str, part: Any = None) -> Endpoint:
+            return Endpoint(self._name(f"/{own}/{name}"), kind, action, vehicle.name, part)
 
         if vehicle.num_actuators:
-            self.commands += [inlet(name, full_name(kind), name) for name, kind in _COMMANDS.items()]
+            self.commands += [endpoint(name, full_name(kind), name) for name, kind in _COMMANDS.items()]
             for index in range(vehicle.num_actuators):
-                self.commands.append(inlet(f"thruster{index + 1}", "std_msgs/msg/Float64", "thruster", index))
-        self.services += [inlet(action, TRIGGER, action) for action in ("release", "mark")]
-        self.services += [inlet("lamps", SET_BOOL, "lamps")] if vehicle.lamps else []
-        self.services += [inlet(f"lamps/{identifier(lamp)}", SET_BOOL, "lamps", lamp) for lamp in vehicle.lamps]
+                self.commands.append(endpoint(f"thruster{index + 1}", "std_msgs/msg/Float64", "thruster", index))
+        self.services += [endpoint(action, TRIGGER, action) for action in ("release", "mark")]
+        self.services += [endpoint("lamps", SET_BOOL, "lamps")] if vehicle.lamps else []
+        self.services += [endpoint(f"lamps/{to_identifier(lamp)}", SET_BOOL, "lamps", lamp) for lamp in vehicle.lamps]
 
     def _add_prop(self, prop: PropSpec) -> None:
-        own, rotation = identifier(prop.name), matrix_from_rpy(np.radians(prop.rpy_deg))
+        own, rotation = to_identifier(prop.name), matrix_from_rpy(np.radians(prop.rpy_deg))
         body = self._frame(f"{own}/base_link")
-        self.links.append(Link(self.world_frame, body, transform(prop.position, rotation)))
+        self.links.append(TfLink(self.world_frame, body, transform(prop.position, rotation)))
         for sensor in self._sim.props[prop.name].sensors.values():
             self._add_sensor(sensor, own, body)
 
     def _add_sensor(self, sensor: Sensor, owner: str, body: str) -> str:
         """Add a sensor's topics and frames, and return its frame."""
-        name, sampler = f"{owner}/{identifier(sensor.name)}", sampler_of(sensor)
-        frame, forms = self._frame(name), _forms(sampler.spec)
-        self.links.append(Link(body, frame, transform(sampler.spec.position, sampler.rotation_b)))
+        name, sampler = f"{owner}/{to_identifier(sensor.name)}", sampler_of(sensor)
+        frame, formats = self._frame(name), _formats(sampler.spec)
+        self.links.append(TfLink(body, frame, transform(sampler.spec.position, sampler.rotation_b)))
         below = {cameras.OPTICAL: transform(rotation=OPTICAL_IN_SENSOR)}
         below[marine.ACOUSTIC] = transform(rotation=marine.ACOUSTIC_IN_SENSOR)
         for side, lens in sensor.lens_by_side.items() if isinstance(sensor, Zed2i) else ():
             below[f"_{side}{cameras.OPTICAL}"] = transform(lens.position, lens.rotation @ OPTICAL_IN_SENSOR)
         for suffix, placed in below.items():
-            if any(form.frame == suffix for form in forms):
-                self.links.append(Link(frame, self._frame(name, suffix), placed))
+            if any(fmt.frame == suffix for fmt in formats):
+                self.links.append(TfLink(frame, self._frame(name, suffix), placed))
         self.of_sensor[sensor] = [
             self._sensor_topic(
-                f"/{name}{form.suffix}",
-                form,
+                f"/{name}{fmt.suffix}",
+                fmt,
                 sensor,
-                self.world_frame if form.frame == navigation.WORLD else self._frame(name, form.frame),
+                self.world_frame if fmt.frame == navigation.WORLD else self._frame(name, fmt.frame),
             )
-            for form in forms
+            for fmt in formats
         ]
         return frame
 
     def _add_wrapper(self, vehicle: Vehicle, zed: Zed2i, parent: str) -> None:
         shared = sum(each.name == zed.name for each in self._zeds) > 1
-        name = identifier(f"{vehicle.name}_{zed.name}" if shared else zed.name)
+        name = to_identifier(f"{vehicle.name}_{zed.name}" if shared else zed.name)
         root, drop = self._frame(name, "_camera_link"), np.array([0.0, 0.0, -zed_wrapper.LINK_DROP])
-        self.links.append(Link(parent, root, transform(drop)))
+        self.links.append(TfLink(parent, root, transform(drop)))
         if not self.settings.zed_topics:
             return
         tree = [("_camera_link", "_camera_center", transform(-drop)), ("_camera_center", "_imu_link", transform())]
@@ -203,20 +206,20 @@ class Catalog:
             eye, optical = f"_{side}_camera_frame", transform(rotation=OPTICAL_IN_SENSOR)
             tree.append(("_camera_center", eye, transform(lens.position, lens.rotation)))
             tree += [(eye, f"_{side}{suffix}", optical) for suffix in zed_wrapper.OPTICAL_FRAMES.values()]
-        self.links += [Link(self._frame(name, above), self._frame(name, own), at, zed) for above, own, at in tree]
+        self.links += [TfLink(self._frame(name, above), self._frame(name, own), at, zed) for above, own, at in tree]
 
         node = f"/{name}/zed_node"
-        for form, (first, *others) in zed_wrapper.forms():
-            topic = self._sensor_topic(f"{node}/{first}", form, zed, self._frame(name, form.frame), stands_in_for=zed)
+        for fmt, (first, *others) in zed_wrapper.formats():
+            topic = self._sensor_topic(f"{node}/{first}", fmt, zed, self._frame(name, fmt.frame), emulated_zed=zed)
             self.of_sensor[zed] += [topic, *(replace(topic, name=self._name(f"{node}/{each}")) for each in others)]
         sampler = sampler_of(zed)
         mount = sampler.spec.position + sampler.rotation_b @ drop, sampler.rotation_b
-        world, odom = self.world_frame, self.own_frames[vehicle.name][0]
+        world, odom = self.world_frame, self.vehicle_frames[vehicle.name][0]
         for own, kind, frame, build in (
             ("odom", "nav_msgs/Odometry", odom, partial(state.odometry, vehicle, (odom, root), mount)),
-            ("pose", "geometry_msgs/PoseStamped", world, partial(state.pose_of, vehicle, world, mount)),
+            ("pose", "geometry_msgs/PoseStamped", world, partial(state.pose_stamped, vehicle, world, mount)),
         ):
-            topic = self._topic(f"{node}/{own}", kind, frame, POSE_HZ, build, stands_in_for=zed)
+            topic = self._topic(f"{node}/{own}", kind, frame, POSE_HZ, build, emulated_zed=zed)
             self.of_vehicle[vehicle.name].append(topic)
 
     def _add_detections(self) -> None:
@@ -228,14 +231,14 @@ class Catalog:
     def _map_topics(self) -> list[Topic]:
         frame = self._frame("octomap") if self.map.origin.any() else self.world_frame
         if frame != self.world_frame:
-            self.links.append(Link(self.world_frame, frame, transform(self.map.origin)))
+            self.links.append(TfLink(self.world_frame, frame, transform(self.map.origin)))
 
-        def binary(moment: Moment) -> Any:
+        def binary(snapshot: SimSnapshot) -> Any:
             data = np.frombuffer(self.map.as_binary(), dtype=np.int8)
-            return make("octomap_msgs/Octomap", header(moment.time, frame), True, "OcTree", self.map.cell_size, data)
+            return make("octomap_msgs/Octomap", header(snapshot.time, frame), True, "OcTree", self.map.cell_size, data)
 
-        def centers(moment: Moment) -> Any:
-            return ranging.cloud(header(moment.time, frame), self.map.occupied() - self.map.origin)
+        def centers(snapshot: SimSnapshot) -> Any:
+            return ranging.point_cloud(header(snapshot.time, frame), self.map.occupied() - self.map.origin)
 
         return [
             self._topic("/octomap_binary", "octomap_msgs/Octomap", frame, MAP_HZ, binary, latched=True),
@@ -247,10 +250,10 @@ class Catalog:
     def _tf_topics(self, vehicles: list[Vehicle]) -> tuple[list[Topic], list[Topic]]:
         """/tf and /tf_static, each only if it has anything to carry."""
         kind, latch = "tf2_msgs/TFMessage", self.settings.latch_tf
-        moving = [(each, *self.own_frames[each.name]) for each in vehicles if self.settings.odom_tf]
+        moving = [(each, *self.vehicle_frames[each.name]) for each in vehicles if self.settings.odom_tf]
         live, fixed = (
-            partial(state.transforms, [] if latch else self.links, moving),
-            partial(state.transforms, self.links, []),
+            partial(state.tf_message, [] if latch else self.links, moving),
+            partial(state.tf_message, self.links, []),
         )
         return (
             [self._topic("/tf", kind, "", POSE_HZ, live, recorded=True)] if moving or not latch else [],
@@ -258,5 +261,5 @@ class Catalog:
         )
 
 
-def _text(moment: Moment) -> Any:
-    return make("std_msgs/String", moment.text)
+def _text(snapshot: SimSnapshot) -> Any:
+    return make("std_msgs/String", snapshot.text)

@@ -6,7 +6,7 @@ import numpy as np
 
 from halocline._frames import quat_from_rpy
 from halocline._messages.ros import geometry, make, pose, twist
-from halocline._messages.topics import Form
+from halocline._messages.topics import TopicFormat
 from halocline._sensors import readings
 from halocline._sensors.base import Sensor, sampler_of
 from halocline._sensors.hydrophone import HydrophoneReading
@@ -41,8 +41,8 @@ def _compass(reading: readings.CompassReading, sensor: Sensor, header: Any) -> A
 
 
 def _heading(reading: readings.CompassReading, sensor: Sensor, header: Any) -> Any:
-    turn = geometry("Quaternion", quat_from_rpy((0.0, 0.0, reading.heading[0])))
-    return make("geometry_msgs/QuaternionStamped", header, turn) if reading.valid[0] else None
+    quat = geometry("Quaternion", quat_from_rpy((0.0, 0.0, reading.heading[0])))
+    return make("geometry_msgs/QuaternionStamped", header, quat) if reading.valid[0] else None
 
 
 def _pressure(reading: readings.PressureReading, sensor: Sensor, header: Any) -> Any:
@@ -66,7 +66,7 @@ def _range(distance: float, cone_deg: float, sensor: Sensor, header: Any) -> Any
     )
 
 
-def _echo(reading: readings.RangeReading, sensor: Sensor, header: Any) -> Any:
+def _range_finder(reading: readings.RangeReading, sensor: Sensor, header: Any) -> Any:
     return _range(reading.range[0] if reading.valid[0] else np.nan, sensor.settings.beam_deg, sensor, header)
 
 
@@ -109,7 +109,7 @@ def _usbl_pose(reading: readings.UsblReading, sensor: Sensor, header: Any) -> An
     return make("geometry_msgs/PoseWithCovarianceStamped", header, content)
 
 
-def _pings(reading: HydrophoneReading, sensor: Sensor, header: Any) -> Any:
+def _hydrophone(reading: HydrophoneReading, sensor: Sensor, header: Any) -> Any:
     if not reading.valid[0]:
         return None
     heard = reading.heard[0]
@@ -137,28 +137,28 @@ def _gps_velocity(reading: GpsReading, sensor: Sensor, header: Any) -> Any:
     return make("geometry_msgs/TwistStamped", header, velocity) if reading.valid[0] else None
 
 
-FORMS = {
-    "imu": [Form("", "sensor_msgs/Imu", imu, recorded=True)],
+FORMATS = {
+    "imu": [TopicFormat("", "sensor_msgs/Imu", imu, recorded=True)],
     "compass": [
-        Form("", "sensor_msgs/MagneticField", _compass, recorded=True),
-        Form("/heading", "geometry_msgs/QuaternionStamped", _heading, WORLD, recorded=True),
+        TopicFormat("", "sensor_msgs/MagneticField", _compass, recorded=True),
+        TopicFormat("/heading", "geometry_msgs/QuaternionStamped", _heading, WORLD, recorded=True),
     ],
-    "pressure": [Form("", "sensor_msgs/FluidPressure", _pressure, recorded=True)],
-    "temperature": [Form("", "sensor_msgs/Temperature", _temperature, recorded=True)],
-    "altimeter": [Form("", "sensor_msgs/Range", _echo, recorded=True)],
-    "proximity": [Form("", "sensor_msgs/Range", _echo, recorded=True)],
+    "pressure": [TopicFormat("", "sensor_msgs/FluidPressure", _pressure, recorded=True)],
+    "temperature": [TopicFormat("", "sensor_msgs/Temperature", _temperature, recorded=True)],
+    "altimeter": [TopicFormat("", "sensor_msgs/Range", _range_finder, recorded=True)],
+    "proximity": [TopicFormat("", "sensor_msgs/Range", _range_finder, recorded=True)],
     "dvl": [
-        Form("", "geometry_msgs/TwistStamped", _dvl_velocity, recorded=True),
-        Form("/twist_cov", "geometry_msgs/TwistWithCovarianceStamped", _dvl_twist),
-        Form("/altitude", "sensor_msgs/Range", _dvl_altitude, recorded=True),
+        TopicFormat("", "geometry_msgs/TwistStamped", _dvl_velocity, recorded=True),
+        TopicFormat("/twist_cov", "geometry_msgs/TwistWithCovarianceStamped", _dvl_twist),
+        TopicFormat("/altitude", "sensor_msgs/Range", _dvl_altitude, recorded=True),
     ],
     "usbl": [
-        Form("", "geometry_msgs/PointStamped", _usbl, WORLD, recorded=True),
-        Form("/pose", "geometry_msgs/PoseWithCovarianceStamped", _usbl_pose, WORLD, recorded=True),
+        TopicFormat("", "geometry_msgs/PointStamped", _usbl, WORLD, recorded=True),
+        TopicFormat("/pose", "geometry_msgs/PoseWithCovarianceStamped", _usbl_pose, WORLD, recorded=True),
     ],
-    "hydrophone": [Form("", "sensor_msgs/PointCloud", _pings, recorded=True)],
+    "hydrophone": [TopicFormat("", "sensor_msgs/PointCloud", _hydrophone, recorded=True)],
     "gps": [
-        Form("", "sensor_msgs/NavSatFix", _gps, recorded=True),
-        Form("/velocity", "geometry_msgs/TwistStamped", _gps_velocity, WORLD, recorded=True),
+        TopicFormat("", "sensor_msgs/NavSatFix", _gps, recorded=True),
+        TopicFormat("/velocity", "geometry_msgs/TwistStamped", _gps_velocity, WORLD, recorded=True),
     ],
 }

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from halocline._errors import InputError
 from halocline._frames import Array
-from halocline._messages.octree import HALF_WIDTH, CellSet, Integers, Nodes, bt_file, decode, encode
+from halocline._messages.octree import HALF_WIDTH, CellSet, Integers, OctreeNodes, decode, encode, encode_bt
 from halocline._sensors.base import Sensor, sampler_of
 
 RESOLUTION = 0.2
 """The default cell size [m]."""
-MAPPERS = {"multibeam": 0.0, "lidar": 2.0}
+MAP_PERIODS = {"multibeam": 0.0, "lidar": 2.0}
 """Sensor types, and the minimum time between two inserted readings [s]. A lidar's many rays are expensive."""
 MAX_NODES = 4_000_000
 """The node limit of the ray-cast tree, at about 60 bytes each."""
@@ -29,23 +29,23 @@ _MAX_MEAN_RAY_CELLS, _FEW_RAYS = 1000, 256
 """A multibeam's 256 rays of 1,000 cells take longer to trace than to ping, and fill the tree in seconds."""
 _MAX_RAY_CELLS = 99_000
 """OctoMap traces a ray into a buffer of 100,000 cells, and does not check for its end."""
-_REACH = HALF_WIDTH - 5
+_MAX_EXTENT = HALF_WIDTH - 5
 """The farthest distance from the origin [cells], with a margin for OctoMap's single precision."""
-_START_REACH = 0.9 * _REACH
+_MAX_START_EXTENT = 0.9 * _MAX_EXTENT
 """The same for where sensors start, with a margin for what they see from there."""
 
 
 def _choose_origin(starts: Array, cell_size: float) -> Array:
     """The map's origin: zero if that serves, or else a round number near the middle of the sensors."""
-    middle, reach = (starts.min(axis=0) + starts.max(axis=0)) / 2, _REACH * cell_size
-    if np.abs(middle).max() < reach / 2 and np.abs(starts).max() < _START_REACH * cell_size:
+    middle, reach = (starts.min(axis=0) + starts.max(axis=0)) / 2, _MAX_EXTENT * cell_size
+    if np.abs(middle).max() < reach / 2 and np.abs(starts).max() < _MAX_START_EXTENT * cell_size:
         return np.zeros(3)
     return np.round(middle, -int(np.log10(reach / 6))) + 0.0
 
 
-class SonarMap:
+class OctreeMap:
     def __init__(self, starts: Array, cell_size: float | None = None, enabled: bool = True) -> None:
-        """`starts` are the world positions of the mapping sensors' carriers [m], shape (sensors, 3)."""
+        """`starts` are the world positions of the mapping sensors' bodies [m], shape (sensors, 3)."""
         self.enabled = enabled
         """Whether the scenario asks for a map."""
         self._requested = self._first_size = cell_size or RESOLUTION
@@ -53,7 +53,7 @@ class SonarMap:
         self.origin = _choose_origin(starts, self._requested)
         """In the world [m]. It never moves, as a static transform gives it."""
         farthest = np.abs(starts - self.origin).max()
-        while farthest > _START_REACH * self._first_size:
+        while farthest > _MAX_START_EXTENT * self._first_size:
             self._first_size *= 2
         if cell_size is not None and self._first_size > cell_size:
             raise InputError(
@@ -64,7 +64,7 @@ class SonarMap:
         self.cell_size = self._first_size
         """The current size [m]: the requested one, times a power of two."""
         self.changes = 0
-        self.on_echoes: Callable[[Array], None] = lambda points: None
+        self.on_insert: Callable[[Array], None] = lambda points: None
         """Called with the points of each inserted reading, relative to the map's origin."""
         self._inserted: dict[Sensor, Any] = {}
         self._cells: CellSet | None = None
@@ -96,43 +96,43 @@ class SonarMap:
     def insert(self, sensor: Sensor) -> None:
         """Insert the sensor's latest reading, which counts once however many callers pass it."""
         (sample, reading), last = sampler_of(sensor).latest(), self._inserted.get(sensor)
-        if last is reading or (last is not None and 0.0 <= reading.time - last.time < MAPPERS[sensor.type] - 1e-9):
+        if last is reading or (last is not None and 0.0 <= reading.time - last.time < MAP_PERIODS[sensor.type] - 1e-9):
             return
         self._inserted[sensor] = reading
-        head = sample.position[0] - self.origin
-        self.insert_points(head + reading.points() @ sample.rotation[0].T, head)
+        sensor_xyz = sample.position[0] - self.origin
+        self.insert_points(sensor_xyz + reading.points() @ sample.rotation[0].T, sensor_xyz)
 
-    def insert_points(self, points: Array, head: Array) -> None:
-        """Insert returns of shape (points, 3), seen from `head`, both relative to the map's origin [m]."""
+    def insert_points(self, points: Array, sensor_xyz: Array) -> None:
+        """Insert returns of shape (points, 3), seen from `sensor_xyz`, both relative to the map's origin [m]."""
         points = points[np.isfinite(points).all(axis=1)]
         if not len(points):
             return
-        if self._cells is None and not self._can_ray_cast(points, head):
+        if self._cells is None and not self._can_ray_cast(points, sensor_xyz):
             self._drop_free_space()
         if self._cells is None:
-            self._tree.insertPointCloud(points, head, discretize=True)
+            self._tree.insertPointCloud(points, sensor_xyz, discretize=True)
         else:
-            while np.abs(points).max() > _REACH * self.cell_size:
+            while np.abs(points).max() > _MAX_EXTENT * self.cell_size:
                 self._coarsen(self._cells)
             self._cells.add(self._codes_at(points))
             while len(self._cells) > MAX_CELLS:
                 self._coarsen(self._cells)
         self.changes += 1
-        self.on_echoes(points)
+        self.on_insert(points)
 
-    def _can_ray_cast(self, points: Array, head: Array) -> bool:
-        ends = np.vstack([points, head]) / self.cell_size
+    def _can_ray_cast(self, points: Array, sensor_xyz: Array) -> bool:
+        ends = np.vstack([points, sensor_xyz]) / self.cell_size
         crossed = np.abs(ends - ends[-1]).sum(axis=1) + 1
         # Dense rays share their cells, and cannot cross more than their bounding box holds.
-        most_new = min(crossed.sum(), np.prod(np.ptp(ends, axis=0) + 2))
-        fits = np.abs(ends).max() <= _REACH and crossed.max() < _MAX_RAY_CELLS
+        max_new = min(crossed.sum(), np.prod(np.ptp(ends, axis=0) + 2))
+        fits = np.abs(ends).max() <= _MAX_EXTENT and crossed.max() < _MAX_RAY_CELLS
         quick = crossed.sum() <= _MAX_MEAN_RAY_CELLS * max(len(points), _FEW_RAYS)
-        return bool(fits and quick and self._tree.size() + most_new <= MAX_NODES)
+        return bool(fits and quick and self._tree.size() + max_new <= MAX_NODES)
 
     def _drop_free_space(self) -> None:
         written, self._cells = bytes(self._tree.write()), CellSet()
         self._tree.clear()
-        self._cells.add(Nodes(written).occupied())
+        self._cells.add(OctreeNodes(written).occupied())
 
     def _coarsen(self, cells: CellSet) -> None:
         cells.coarsen()
@@ -156,13 +156,13 @@ class SonarMap:
 
     def as_bt(self) -> bytes:
         """A .bt file, for a run's end: it rounds cells to free or occupied, which changes how later pings count."""
-        return bytes(self._tree.writeBinary()) if self._cells is None else bt_file(self.as_binary(), self.cell_size)
+        return bytes(self._tree.writeBinary()) if self._cells is None else encode_bt(self.as_binary(), self.cell_size)
 
     def as_binary(self) -> bytes:
         """The data of a .bt file. This leaves the map unchanged."""
-        return (Nodes(bytes(self._tree.write())) if self._cells is None else self._cells).as_binary()
+        return (OctreeNodes(bytes(self._tree.write())) if self._cells is None else self._cells).as_binary()
 
     def occupied(self) -> Array:
         """World positions of the centres of the occupied cells [m], shape (cells, 3)."""
-        codes = Nodes(bytes(self._tree.write())).occupied() if self._cells is None else self._cells.codes()
+        codes = OctreeNodes(bytes(self._tree.write())).occupied() if self._cells is None else self._cells.codes()
         return (decode(codes) + 0.5) * self.cell_size + self.origin

@@ -46,7 +46,7 @@ def _contains(ordered: Integers, codes: Integers) -> NDArray[np.bool_]:
     return ordered.take(np.searchsorted(ordered, codes), mode="clip") == codes
 
 
-def _merged(ordered: Integers, more: Integers) -> Integers:
+def _merge(ordered: Integers, more: Integers) -> Integers:
     return np.insert(ordered, np.searchsorted(ordered, more), more)
 
 
@@ -54,26 +54,26 @@ class CellSet:
     """A sorted set of Morton codes, 8 bytes each. New ones go to a short array, so adding seldom copies the rest."""
 
     def __init__(self) -> None:
-        self._settled = self._recent = np.zeros(0, dtype=np.int64)
+        self._main = self._recent = np.zeros(0, dtype=np.int64)
 
     def __len__(self) -> int:
-        return len(self._settled) + len(self._recent)
+        return len(self._main) + len(self._recent)
 
     def contains(self, codes: Integers) -> NDArray[np.bool_]:
-        return _contains(self._settled, codes) | _contains(self._recent, codes)
+        return _contains(self._main, codes) | _contains(self._recent, codes)
 
     def add(self, codes: Integers) -> None:
-        self._recent = _merged(self._recent, np.unique(codes[~self.contains(codes)]))
+        self._recent = _merge(self._recent, np.unique(codes[~self.contains(codes)]))
         if len(self._recent) > _MAX_RECENT:
-            self._settled, self._recent = self.codes(), self._recent[:0].copy()
+            self._main, self._recent = self.codes(), self._recent[:0].copy()
 
     def codes(self) -> Integers:
         """All the codes, sorted."""
-        return _merged(self._settled, self._recent)
+        return _merge(self._main, self._recent)
 
     def coarsen(self) -> None:
         """Doubles the size of the cells, about the same origin."""
-        self._settled, self._recent = np.unique(encode(decode(self.codes()) >> 1)), self._recent[:0].copy()
+        self._main, self._recent = np.unique(encode(decode(self.codes()) >> 1)), self._recent[:0].copy()
 
     def as_binary(self) -> bytes:
         """OctoMap's binary data, in which these cells are occupied and all others are unknown."""
@@ -81,25 +81,25 @@ class CellSet:
         if not len(codes):
             return b""
         # Each cell adds the inner nodes below the last one that it shares with the previous cell.
-        brought = np.concatenate([[DEPTH], (np.frexp(codes[1:] ^ codes[:-1])[1] - 1) // 3])
-        ends = np.cumsum(brought)
+        added = np.concatenate([[DEPTH], (np.frexp(codes[1:] ^ codes[:-1])[1] - 1) // 3])
+        ends = np.cumsum(added)
         words = np.zeros(ends[-1], dtype="<u2")
         for height in range(1, DEPTH + 1):
             children = (_OCCUPIED if height == 1 else _INNER) << 2 * (codes >> 3 * (height - 1) & 7)
-            firsts = np.flatnonzero(brought >= height)
-            codes, brought, ends = codes[firsts], brought[firsts], ends[firsts]
+            firsts = np.flatnonzero(added >= height)
+            codes, added, ends = codes[firsts], added[firsts], ends[firsts]
             words[ends - height] = np.bitwise_or.reduceat(children, firsts)
         return words.tobytes()
 
 
-def bt_file(data: bytes, cell_size: float) -> bytes:
+def encode_bt(data: bytes, cell_size: float) -> bytes:
     """A .bt file, from its binary data."""
     raw = np.frombuffer(data, dtype=np.uint8)
     nodes = bool(data) + sum(int(np.count_nonzero(raw & 3 << shift)) for shift in (0, 2, 4, 6))
     return f"# Octomap OcTree binary file\nid OcTree\nsize {nodes}\nres {float(cell_size)}\ndata\n".encode() + data
 
 
-class Nodes:
+class OctreeNodes:
     """An OcTree's nodes, depth first, read from its full format. Its own iterators cost microseconds a node."""
 
     def __init__(self, written: bytes) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline._messages.ros import make
-from halocline._messages.topics import Form
+from halocline._messages.topics import TopicFormat
 from halocline._sensors.base import Sensor
 from halocline._sensors.lidar import LidarReading
 from halocline._sensors.readings import MultibeamReading
@@ -15,10 +15,10 @@ from halocline._sensors.sonar.readings import SonarReading
 
 SONARS = ("imaging-sonar", "scanning-sonar", "side-scan")
 _FLOAT32 = 7
-_QUIETEST_DB, _STEPS_PER_DB = -90.0, 2.0
+_MIN_DB, _STEPS_PER_DB = -90.0, 2.0
 
 
-def cloud(header: Any, points: NDArray[Any], fourth: str = "intensity") -> Any:
+def point_cloud(header: Any, points: NDArray[Any], fourth: str = "intensity") -> Any:
     """A PointCloud2 from x, y, z and an optional fourth value, unordered or in the rows and columns of an image."""
     height, width, count = points.shape if points.ndim == 3 else (1, *points.shape)
     names = ("x", "y", "z", fourth)[:count]
@@ -36,12 +36,12 @@ def cloud(header: Any, points: NDArray[Any], fourth: str = "intensity") -> Any:
     )
 
 
-def levels(reading: SonarReading) -> NDArray[np.uint8]:
+def echo_levels(reading: SonarReading) -> NDArray[np.uint8]:
     """Echo levels in half decibels, shape (beams, bins)."""
     # NumPy's natural logarithm is several times as fast as its common one.
     steps = np.log(reading.intensity[0] + 1e-20)
     steps *= 10 * _STEPS_PER_DB / math.log(10)
-    steps += 0.5 - _QUIETEST_DB * _STEPS_PER_DB
+    steps += 0.5 - _MIN_DB * _STEPS_PER_DB
     return np.clip(steps, 0, 255, out=steps).astype(np.uint8)
 
 
@@ -68,14 +68,14 @@ def _scan(reading: MultibeamReading | LidarReading, sensor: Sensor, header: Any)
 
 def _points(reading: MultibeamReading | LidarReading, sensor: Sensor, header: Any) -> Any:
     # An empty cloud would say that nothing is in range.
-    return cloud(header, reading.points() if reading.valid[0] else np.full((1, 1, 3), np.nan))
+    return point_cloud(header, reading.points() if reading.valid[0] else np.full((1, 1, 3), np.nan))
 
 
 def _polar(reading: SonarReading, sensor: Sensor, header: Any) -> Any:
     if not has_echoes(reading):
         return None
     beams, bins = reading.intensity[0].shape
-    return make("sensor_msgs/Image", header, beams, bins, "mono8", 0, bins, levels(reading).ravel())
+    return make("sensor_msgs/Image", header, beams, bins, "mono8", 0, bins, echo_levels(reading).ravel())
 
 
 def _peaks(reading: SonarReading, sensor: Sensor, header: Any) -> Any:
@@ -85,23 +85,23 @@ def _peaks(reading: SonarReading, sensor: Sensor, header: Any) -> Any:
     power = reading.intensity[0]
     ranges, bearings = reading.ranges[power.argmax(axis=1)], reading.bearings
     peaks = np.column_stack([ranges * np.cos(bearings), ranges * np.sin(bearings), 0 * ranges, power.max(axis=1)])
-    return cloud(header, peaks)
+    return point_cloud(header, peaks)
 
 
-def lidar_forms(channels: int) -> list[Form]:
-    scan = [Form("/scan", "sensor_msgs/LaserScan", _scan, recorded=True)] if channels == 1 else []
-    return [*scan, Form("/points", "sensor_msgs/PointCloud2", _points, recorded=not scan)]
+def lidar_formats(channels: int) -> list[TopicFormat]:
+    scan = [TopicFormat("/scan", "sensor_msgs/LaserScan", _scan, recorded=True)] if channels == 1 else []
+    return [*scan, TopicFormat("/points", "sensor_msgs/PointCloud2", _points, recorded=not scan)]
 
 
-FORMS = {
+FORMATS = {
     "multibeam": [
-        Form("", "sensor_msgs/LaserScan", _scan, recorded=True),
-        Form("/points", "sensor_msgs/PointCloud2", _points),
+        TopicFormat("", "sensor_msgs/LaserScan", _scan, recorded=True),
+        TopicFormat("/points", "sensor_msgs/PointCloud2", _points),
     ],
     **{
         name: [
-            Form("/polar", "sensor_msgs/Image", _polar, recorded=True),
-            Form("/peaks", "sensor_msgs/PointCloud2", _peaks, recorded=True),
+            TopicFormat("/polar", "sensor_msgs/Image", _polar, recorded=True),
+            TopicFormat("/peaks", "sensor_msgs/PointCloud2", _peaks, recorded=True),
         ]
         for name in SONARS
     },

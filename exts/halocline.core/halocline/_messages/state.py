@@ -14,7 +14,7 @@ _UNKNOWN = np.zeros(36)
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class SimSnapshot:
     """The state at one time, which state topics take in place of a reading."""
 
     time: float
@@ -30,15 +30,15 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Link:
+class TfLink:
     """A TF frame's transform in its parent."""
 
     parent: str
     child: str
     transform: Any
-    stands_in_for: Sensor | None = None
+    emulated_zed: Sensor | None = None
 
-    def at(self, time: float) -> Any:
+    def stamped(self, time: float) -> Any:
         return make("geometry_msgs/TransformStamped", header(time, self.parent), self.child, self.transform)
 
 
@@ -50,43 +50,45 @@ def _transform(offset: Any, orientation: Any) -> Any:
     return make("geometry_msgs/Transform", geometry("Vector3", offset), geometry("Quaternion", orientation))
 
 
-def transforms(fixed: list[Link], moving: list[tuple[Vehicle, str, str]], moment: Moment) -> Any:
-    """`moving` has each vehicle with its parent frame and its own."""
-    links = [link for link in fixed if link.stands_in_for not in moment.streamed]
-    links += [Link(odom, body, _transform(each.position[0], each.orientation[0])) for each, odom, body in moving]
-    return make("tf2_msgs/TFMessage", [link.at(moment.time) for link in links])
+def tf_message(fixed: list[TfLink], moving: list[tuple[Vehicle, str, str]], snapshot: SimSnapshot) -> Any:
+    """A TFMessage. `moving` has each vehicle with its parent frame and its own."""
+    links = [link for link in fixed if link.emulated_zed not in snapshot.streamed]
+    links += [TfLink(odom, body, _transform(each.position[0], each.orientation[0])) for each, odom, body in moving]
+    return make("tf2_msgs/TFMessage", [link.stamped(snapshot.time) for link in links])
 
 
-def clock(moment: Moment) -> Any:
-    return make("rosgraph_msgs/Clock", stamp(moment.time))
+def clock(snapshot: SimSnapshot) -> Any:
+    return make("rosgraph_msgs/Clock", stamp(snapshot.time))
 
 
-def odometry(vehicle: Vehicle, frames: tuple[str, str], mount: tuple[Array, Array] | None, moment: Moment) -> Any:
+def odometry(
+    vehicle: Vehicle, frames: tuple[str, str], mount: tuple[Array, Array] | None, snapshot: SimSnapshot
+) -> Any:
     """Odometry of the body, or of a frame with this position and rotation on it."""
     position, orientation = vehicle.position[0], vehicle.orientation[0]
-    velocity, spin, rotation = vehicle.linear_velocity[0], vehicle.angular_velocity[0], matrix_from_quat(orientation)
+    velocity, omega, rotation = vehicle.linear_velocity[0], vehicle.angular_velocity[0], matrix_from_quat(orientation)
     if mount is not None:
         arm, rotation = rotation @ mount[0], rotation @ mount[1]
-        position, velocity, orientation = position + arm, velocity + cross(spin, arm), quat_from_matrix(rotation)
+        position, velocity, orientation = position + arm, velocity + cross(omega, arm), quat_from_matrix(rotation)
     return make(
         "nav_msgs/Odometry",
-        header(moment.time, frames[0]),
+        header(snapshot.time, frames[0]),
         frames[1],
         make("geometry_msgs/PoseWithCovariance", pose(position, orientation), _UNKNOWN),
-        make("geometry_msgs/TwistWithCovariance", twist(velocity @ rotation, spin @ rotation), _UNKNOWN),
+        make("geometry_msgs/TwistWithCovariance", twist(velocity @ rotation, omega @ rotation), _UNKNOWN),
     )
 
 
-def pose_of(vehicle: Vehicle, frame: str, mount: tuple[Array, Array], moment: Moment) -> Any:
-    whole = odometry(vehicle, (frame, ""), mount, moment)
+def pose_stamped(vehicle: Vehicle, frame: str, mount: tuple[Array, Array], snapshot: SimSnapshot) -> Any:
+    whole = odometry(vehicle, (frame, ""), mount, snapshot)
     return make("geometry_msgs/PoseStamped", whole.header, whole.pose.pose)
 
 
-def battery(vehicle: Vehicle, frame: str, moment: Moment) -> Any:
-    telemetry = moment.telemetry(vehicle)
+def battery(vehicle: Vehicle, frame: str, snapshot: SimSnapshot) -> Any:
+    telemetry = snapshot.telemetry(vehicle)
     return make(
         "sensor_msgs/BatteryState",
-        header(moment.time, frame),
+        header(snapshot.time, frame),
         voltage=float(telemetry.voltage[0]),
         current=-float(telemetry.current[0]),
         percentage=float(telemetry.battery[0]),

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from halocline._errors import InputError, suggest
-from halocline._messages.ros import Message, nanoseconds, typestore
+from halocline._messages.ros import RosMessage, nanoseconds, typestore
 from halocline._sensors.base import Sensor
 
 
 @dataclass(frozen=True)
-class Form:
+class TopicFormat:
     """One ROS message format for a sensor's readings."""
 
     suffix: str
@@ -23,7 +23,7 @@ class Form:
     recorded: bool = False
 
 
-class Encoder:
+class CdrEncoder:
     """A CDR serialiser that caches the last reading's bytes, so that the node, rosbridge and the bag share them."""
 
     def __init__(self, kind: str, build: Callable[[Any], Any], distro: str) -> None:
@@ -45,19 +45,19 @@ class Topic:
     type: str
     frame: str
     rate_hz: float
-    encode: Encoder
+    encode: CdrEncoder
     recorded: bool = False
     latched: bool = False
-    stands_in_for: Sensor | None = None
+    emulated_zed: Sensor | None = None
     """The ZED whose wrapper would send this."""
 
-    def message(self, reading: Any) -> Message | None:
+    def message(self, reading: Any) -> RosMessage | None:
         data = self.encode(reading)
-        return None if data is None else Message(self.name, self.type, nanoseconds(reading.time), data, self.latched)
+        return None if data is None else RosMessage(self.name, self.type, nanoseconds(reading.time), data, self.latched)
 
 
 @dataclass(frozen=True)
-class Inlet:
+class Endpoint:
     """A subscribed command topic, or a service."""
 
     name: str
@@ -68,7 +68,7 @@ class Inlet:
     """Which thruster or lamp."""
 
 
-class Names:
+class Remapper:
     """Name remapping by `ros.topics` or `ros.frames`. A rule renames a name and all under it; the longest wins."""
 
     def __init__(self, rules: str, key: str) -> None:
@@ -92,9 +92,9 @@ class Names:
     def check_all_used(self, under: str = "") -> None:
         for source in (each for each in self._rules.keys() - self._seen if not under or each.startswith(f"{under}/")):
             shortest = sorted(self._seen, key=lambda name: (len(name), name))
-            cure = suggest(source, shortest)
-            cure = cure if cure.startswith("Did") else suggest(source, shortest[:8])
-            raise InputError(f'{self._key}: there is no "{source}" to rename. {cure}')
+            hint = suggest(source, shortest)
+            hint = hint if hint.startswith("Did") else suggest(source, shortest[:8])
+            raise InputError(f'{self._key}: there is no "{source}" to rename. {hint}')
 
 
 def check_distinct(names: Iterable[str], what: str, key: str) -> None:

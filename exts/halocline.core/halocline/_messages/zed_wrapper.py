@@ -8,8 +8,8 @@ import PIL.Image
 
 from halocline._messages import cameras
 from halocline._messages.navigation import imu
-from halocline._messages.ranging import cloud
-from halocline._messages.topics import Form
+from halocline._messages.ranging import point_cloud
+from halocline._messages.topics import TopicFormat
 from halocline._sensors.readings import CameraReading, Image
 
 LINK_DROP = 0.015
@@ -26,11 +26,11 @@ def _bgra(reading: Image) -> Any:
 
 
 def _color(reading: Image, sensor: Any, header: Any) -> Any:
-    return cameras.image(header, _bgra(reading), "bgra8")
+    return cameras.make_image(header, _bgra(reading), "bgra8")
 
 
 def _gray(reading: Image, sensor: Any, header: Any) -> Any:
-    return cameras.image(header, np.asarray(PIL.Image.fromarray(reading.rgb[0]).convert("L")), "mono8")
+    return cameras.make_image(header, np.asarray(PIL.Image.fromarray(reading.rgb[0]).convert("L")), "mono8")
 
 
 def _cloud(reading: CameraReading, sensor: Any, header: Any) -> Any:
@@ -42,14 +42,14 @@ def _cloud(reading: CameraReading, sensor: Any, header: Any) -> Any:
     points[..., 1] = ahead * ((cx - np.arange(width)) / fx).astype(np.float32)
     points[..., 2] = ahead * ((cy - np.arange(height)) / fy).astype(np.float32)[:, None]
     points.view(np.uint8)[..., 12:] = _bgra(reading)
-    return cloud(header, points, "rgb")
+    return point_cloud(header, points, "rgb")
 
 
 def _imu(reading: Any, sensor: Any, header: Any) -> Any:
     return imu(reading.imu, sensor, header, reading.orientation[0])
 
 
-def forms() -> Iterator[tuple[Form, list[str]]]:
+def formats() -> Iterator[tuple[TopicFormat, list[str]]]:
     """Each message format with all of its topics, under the wrapper's node. Frames follow the camera's name."""
     for side, eyes in {"left": ["left", "rgb"], "right": ["right"]}.items():
         # The lenses have no distortion, so a raw picture is the rectified one.
@@ -61,24 +61,27 @@ def forms() -> Iterator[tuple[Form, list[str]]]:
             ]
             for tone, tag in (("color", ""), ("gray", "_gray"))
         }
-        pictures = {"new": {tone: [f"{each}/image" for each in new[tone]] for tone in new}, "old": old}
+        images = {"new": {tone: [f"{each}/image" for each in new[tone]] for tone in new}, "old": old}
         infos = {
             "new": [f"{each}{below}/camera_info" for each in folders for below in ("", "/image")],
             "old": [f"{name.partition('/')[0]}/camera_info" for names in old.values() for name in names],
         }
         if side == "left":
             infos["new"] += ["depth/camera_info", "depth/depth_registered/camera_info"]
-        for age, optical in OPTICAL_FRAMES.items():
-            color, gray = pictures[age]["color"], pictures[age]["gray"]
+        for version, optical in OPTICAL_FRAMES.items():
+            color, gray = images[version]["color"], images[version]["gray"]
             for kind, build, names in (
                 ("Image", _color, color),
-                ("CompressedImage", cameras.compressed, [f"{name}/compressed" for name in color]),
+                ("CompressedImage", cameras.compressed_image, [f"{name}/compressed" for name in color]),
                 ("Image", _gray, gray),
-                ("CameraInfo", cameras.info, infos[age]),
+                ("CameraInfo", cameras.camera_info, infos[version]),
             ):
-                yield Form("", f"sensor_msgs/{kind}", cameras.of_eye(side, build), f"_{side}{optical}"), names
+                yield TopicFormat("", f"sensor_msgs/{kind}", cameras.for_eye(side, build), f"_{side}{optical}"), names
     left = f"_left{OPTICAL_FRAMES['new']}"
-    yield Form("", "sensor_msgs/Image", cameras.of_eye("left", cameras.depth), left), ["depth/depth_registered"]
-    points = Form("", "sensor_msgs/PointCloud2", cameras.of_eye("left", _cloud), "_left_camera_frame")
+    yield (
+        TopicFormat("", "sensor_msgs/Image", cameras.for_eye("left", cameras.depth_image), left),
+        ["depth/depth_registered"],
+    )
+    points = TopicFormat("", "sensor_msgs/PointCloud2", cameras.for_eye("left", _cloud), "_left_camera_frame")
     yield points, ["point_cloud/cloud_registered"]
-    yield Form("", "sensor_msgs/Imu", _imu, "_imu_link"), ["imu/data"]
+    yield TopicFormat("", "sensor_msgs/Imu", _imu, "_imu_link"), ["imu/data"]

@@ -1,23 +1,68 @@
-"""Coordinate parsing (decimal degrees, DMS) and georeferencing of geographic, grid and local positions."""
+"""Coordinate parsing (degrees, DMS), a CRS's area of use, and georeferencing of geographic, grid and local fixes."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from halocline._frames import Array
-from halocline._geodesy import course_between, from_geodetic, to_geodetic
-from halocline._observations.area_of_use import AreaOfUse
-from halocline._resources import optional
+from halocline._geodesy import distance_and_bearing, from_geodetic, to_geodetic
+from halocline._resources import import_optional
 from halocline._spec.scenario import OriginSpec
-from halocline._spec.schema import Place, describe
+from halocline._spec.schema import ConfigPath, describe
 from halocline._tables.numbers import normalize, parse_dms
 
-System = Literal["geographic", "grid", "local"]
-AXES: dict[System, tuple[str, str]] = {
+_AREA_MARGIN = 600e3
+"""Grids are used some way beyond their area, as where a country keeps to one UTM zone [m]."""
+_DEGREE = 111e3
+"""The length of a degree of latitude [m]."""
+_UTM_ZONE = (160e3, 0.0, 840e3, 10e6)
+_UNBOUNDED = (-math.inf, -math.inf, math.inf, math.inf)
+
+
+class AreaOfUse:
+    """The area of use of a two-dimensional pyproj CRS. Positions are east and north, in its units."""
+
+    def __init__(self, crs: Any) -> None:
+        pyproj = import_optional("pyproj", "survey")
+        self._crs = crs = crs.source_crs if crs.is_bound else crs
+        code = None if crs.area_of_use else crs.to_epsg()
+        area = pyproj.CRS.from_epsg(code).area_of_use if code else crs.area_of_use
+        self._bounds: tuple[float, ...] = _UTM_ZONE if crs.utm_zone else _UNBOUNDED
+        if crs.is_geographic:
+            self._bounds = area.bounds if area else (-180.0, -90.0, 180.0, 90.0)
+        elif area:
+            bounds = pyproj.Transformer.from_crs("EPSG:4326", crs, always_xy=True).transform_bounds(*area.bounds)
+            self._bounds = bounds if all(map(math.isfinite, bounds)) else _UNBOUNDED
+
+    def contains(self, east: float, north: float) -> bool:
+        """Whether a position is in the area, or at its edge."""
+        return self._within(east, north, 1.0 if self._crs.is_geographic else 0.05 * (self._bounds[2] - self._bounds[0]))
+
+    def is_near(self, east: float, north: float) -> bool:
+        """Whether a position is in the area, or no further out than real surveys go."""
+        unit = _DEGREE if self._crs.is_geographic else self._crs.axis_info[0].unit_conversion_factor
+        return self.contains(east, north) or self._within(east, north, _AREA_MARGIN / unit)
+
+    def _within(self, x: float, y: float, margin: float) -> bool:
+        west, south, east, north = self._bounds
+        if not south - margin <= y <= north + margin:
+            return False
+        if not self._crs.is_geographic:
+            return west - margin <= x <= east + margin
+        if abs(y) > 90 or abs(x) > 360:
+            return False
+        # An area may cross the antimeridian, and meridians close in towards the poles.
+        margin /= math.cos(math.radians(y))
+        return (x - west + margin) % 360 <= east - west + 360 * (east < west) + 2 * margin
+
+
+CoordinateSystem = Literal["geographic", "grid", "local"]
+AXES: dict[CoordinateSystem, tuple[str, str]] = {
     "geographic": ("longitude", "latitude"),
     "grid": ("easting", "northing"),
     "local": ("x", "y"),
@@ -25,7 +70,7 @@ AXES: dict[System, tuple[str, str]] = {
 HEMISPHERES = {"latitude": "NS", "longitude": "EW"}
 
 
-def read_degrees(text: str, axis: str, place: Place) -> float:
+def read_degrees(text: str, axis: str, place: ConfigPath) -> float:
     """A latitude or a longitude, in degrees or with minutes and seconds, and with a sign or a hemisphere's letter."""
     is_scientific = re.fullmatch(r"[-+]?\d(\.\d+)?e[-+]\d\d", normalize(text))
     if not (found := parse_dms(f"{float(is_scientific[0]):.12f}" if is_scientific else text)):
@@ -45,13 +90,13 @@ def read_degrees(text: str, axis: str, place: Place) -> float:
 class Fix:
     """A position as it was given."""
 
-    system: System
+    system: CoordinateSystem
     east: float
     north: float
-    place: Place
+    place: ConfigPath
     crs: str | None = None
     """The CRS of a grid that is not the survey's."""
-    is_sure: bool = True
+    is_explicit: bool = True
     """False for a bare x and y, which are taken for metres but which programs also write for degrees."""
 
     def __str__(self) -> str:
@@ -66,7 +111,7 @@ class Georeference:
     origin: OriginSpec
     crs: str | None = None
     """The survey's CRS."""
-    own_grid: tuple[float, float, float] | None = None
+    local_grid: tuple[float, float, float] | None = None
     """For a survey with no CRS: the easting and the northing of the world's origin, and the metres in its unit."""
 
     @property
@@ -83,7 +128,7 @@ class Georeference:
             east, north = end[:2] - start[:2]
             return float(np.hypot(east, north)), float(np.degrees(np.arctan2(east, north)) % 360.0)
         first, second = np.transpose(self.to_degrees(np.array([start[:2], end[:2]])))
-        return course_between(tuple(first), tuple(second), self.origin.altitude)
+        return distance_and_bearing(tuple(first), tuple(second), self.origin.altitude)
 
     def to_world(self, fixes: Sequence[Fix]) -> Array:
         """World x and y of the fixes, shape (n, 2); NaN for one that is nowhere near."""
@@ -93,10 +138,10 @@ class Georeference:
                 alike[fix.system, fix.crs].append(index)
         for indices in alike.values():
             fix, (east, north) = fixes[indices[0]], points[indices].T
-            if lack := self.lack_for(fix):
-                fix.place.fail(f"is at {fix}, but {lack}")
-            if self.own_grid and self._is_own(fix):
-                points[indices] = (points[indices] - self.own_grid[:2]) * self.own_grid[2]
+            if reason := self.why_unusable(fix):
+                fix.place.fail(f"is at {fix}, but {reason}")
+            if self.local_grid and self._is_local_grid(fix):
+                points[indices] = (points[indices] - self.local_grid[:2]) * self.local_grid[2]
                 continue
             if fix.system == "grid":
                 east, north = self._from_grid(fix, east, north)
@@ -105,20 +150,20 @@ class Georeference:
             points[indices] = from_geodetic(degrees[0], degrees[1], 0.0, astuple(self.origin))[:, :2]
         return points
 
-    def lack_for(self, fix: Fix) -> str | None:
+    def why_unusable(self, fix: Fix) -> str | None:
         """Why a fix cannot be georeferenced, or None if it can."""
-        if self._is_own(fix):
-            return None if self.own_grid else "the world is not a survey. Give x and y, or latitude and longitude."
+        if self._is_local_grid(fix):
+            return None if self.local_grid else "the world is not a survey. Give x and y, or latitude and longitude."
         if fix.system != "local" and not self.is_known:
             return "the world has no place on the Earth. Set origin.latitude_deg and origin.longitude_deg."
         return None
 
-    def _is_own(self, fix: Fix) -> bool:
+    def _is_local_grid(self, fix: Fix) -> bool:
         return fix.system == "grid" and not (fix.crs or self.crs)
 
     def _from_grid(self, fix: Fix, east: Array, north: Array) -> tuple[Array, Array]:
         """Longitudes and latitudes. NaN far outside the area of a CRS that the fix itself names."""
-        pyproj = optional("pyproj", "survey")
+        pyproj = import_optional("pyproj", "survey")
         try:
             transformer = pyproj.Transformer.from_crs(fix.crs or self.crs, "EPSG:4326", always_xy=True)
         except pyproj.exceptions.ProjError:
@@ -130,26 +175,26 @@ class Georeference:
 
 
 @dataclass(frozen=True)
-class Locator:
+class FixLocator:
     """Projects fixes onto the bed, and diagnoses those that miss it."""
 
     georeference: Georeference
     bed: Callable[[Array], Array]
-    spellings: dict[System, str]
+    instructions: dict[CoordinateSystem, str]
     """For each system, an instruction that tells the user how to specify it."""
 
     def _is_on_bed(self, fixes: Sequence[Fix]) -> bool:
-        if self.georeference.lack_for(fixes[0]):
+        if self.georeference.why_unusable(fixes[0]):
             return False
         points = self.georeference.to_world(fixes)
         return bool(np.isfinite(points).all() and np.isfinite(self.bed(points)).all())
 
     def locate(self, fixes: Sequence[Fix]) -> Array:
         """World x and y, and the z of the bed or NaN."""
-        if local := [fix for fix in fixes if not fix.is_sure]:
+        if local := [fix for fix in fixes if not fix.is_explicit]:
             degrees = [replace(fix, system="geographic") for fix in local]
-            if self._is_on_bed(degrees) or self._is_on_bed(list(map(_swapped, degrees))):
-                cures = f"For degrees, {self.spellings['geographic']}; for metres, {self.spellings['local']}."
+            if self._is_on_bed(degrees) or self._is_on_bed(list(map(_swap_axes, degrees))):
+                cures = f"For degrees, {self.instructions['geographic']}; for metres, {self.instructions['local']}."
                 local[0].place.fail(f"is at {local[0]}, which could be in degrees. {cures}")
         points = self.georeference.to_world(fixes)
         near = (np.abs(points) < 1e8).all(axis=1)
@@ -159,18 +204,18 @@ class Locator:
 
     def hint(self, fix: Fix) -> str:
         """Why a fix may be off the bed, as a sentence that starts with a space; or nothing."""
-        return next((f" {hint}" for other, hint in self._mistakes(fix) if self._is_on_bed([other])), "")
+        return next((f" {hint}" for other, hint in self._likely_mistakes(fix) if self._is_on_bed([other])), "")
 
-    def _mistakes(self, fix: Fix) -> Iterator[tuple[Fix, str]]:
+    def _likely_mistakes(self, fix: Fix) -> Iterator[tuple[Fix, str]]:
         east, north = AXES[fix.system]
-        yield _swapped(fix), f"Are {east} and {north} swapped?"
+        yield _swap_axes(fix), f"Are {east} and {north} swapped?"
         if fix.system == "geographic":
             yield replace(fix, north=-fix.north), "Is the latitude in the wrong hemisphere?"
             yield replace(fix, east=-fix.east), "Is the longitude in the wrong hemisphere?"
         for system in (each for each in AXES if each != fix.system and fix.crs is None):
-            for other in (same := replace(fix, system=system), _swapped(same)):
-                yield other, f"If that is {other}, {self.spellings[system]}."
+            for other in (same := replace(fix, system=system), _swap_axes(same)):
+                yield other, f"If that is {other}, {self.instructions[system]}."
 
 
-def _swapped(fix: Fix) -> Fix:
+def _swap_axes(fix: Fix) -> Fix:
     return replace(fix, east=fix.north, north=fix.east)

@@ -13,7 +13,7 @@ from halocline._observations.coordinates import AXES, Fix, read_degrees
 from halocline._observations.table import MAX_COLUMNS, Column, Headings, Row, Table, read_table
 from halocline._spec.files import MAX_DEPTH, read_bytes
 from halocline._spec.observations import MAX_OBSERVATIONS, Notes
-from halocline._spec.schema import Distance, Place, Within, choose, describe, is_list, mapping, parse
+from halocline._spec.schema import ConfigPath, Distance, Within, as_mapping, describe, is_list, parse, parse_choice
 from halocline._tables.numbers import is_blank
 from halocline._text import decode_text
 
@@ -21,16 +21,16 @@ _SHAPES = ("Point", "MultiPoint", "LineString", "MultiLineString")
 _DEGREES = re.compile(r"CRS:?84$|EPSG.*\b4326$", re.IGNORECASE)
 
 
-def read_features(text: str, place: Place) -> Table:
-    document = mapping(_parsed(text, place), place)
-    crs = _crs(document.get("crs"), place / "crs")
-    kind = choose(document.get("type"), ("FeatureCollection", "Feature", *_SHAPES), place / "type")
+def read_geojson(text: str, place: ConfigPath) -> Table:
+    document = as_mapping(_parse_json(text, place), place)
+    crs = _read_crs(document.get("crs"), place / "crs")
+    kind = parse_choice(document.get("type"), ("FeatureCollection", "Feature", *_SHAPES), place / "type")
     features = [(document if kind == "Feature" else {"geometry": document}, place / "feature")]
     if kind == "FeatureCollection":
         listed = _entries(document.get("features"), place / "features")
-        features = [(mapping(feature, where), where) for feature, where in listed]
+        features = [(as_mapping(feature, where), where) for feature, where in listed]
 
-    properties = [_properties(feature, where) for feature, where in features]
+    properties = [_read_properties(feature, where) for feature, where in features]
     spellings = {name.lower(): name for each in reversed(properties) for name in each}
     headings = list(dict.fromkeys(spellings[name.lower()] for each in properties for name in each))
     if len(headings) > MAX_COLUMNS:
@@ -39,14 +39,14 @@ def read_features(text: str, place: Place) -> Table:
     for (feature, where), values in zip(features, properties, strict=True):
         named = {spellings[name.lower()]: value for name, value in values.items()}
         cells = [_as_text(named.get(heading)) for heading in headings]
-        rows += [Row(where, cells, fixes) for fixes in _shapes(feature.get("geometry"), crs, where)]
+        rows += [Row(where, cells, fixes) for fixes in _read_geometry(feature.get("geometry"), crs, where)]
         if len(rows) > MAX_OBSERVATIONS:
             place.fail(f"has more than {MAX_OBSERVATIONS:,} points and lines.")
     return Table(place, headings, rows)
 
 
-def _parsed(text: str, place: Place) -> Any:
-    def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _parse_json(text: str, place: ConfigPath) -> Any:
+    def reject_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(keys := dict(pairs)) < len(pairs):
             names = [name for name, _ in pairs]
             place.fail(
@@ -56,7 +56,7 @@ def _parsed(text: str, place: Place) -> Any:
 
     try:
         # Whole numbers stay text, however many digits they have.
-        document = json.loads(text, object_pairs_hook=once, parse_int=str, strict=False)
+        document = json.loads(text, object_pairs_hook=reject_duplicates, parse_int=str, strict=False)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{place.source}: line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}."
@@ -72,23 +72,23 @@ def _parsed(text: str, place: Place) -> Any:
     return document
 
 
-def _entries(value: Any, place: Place) -> list[tuple[Any, Place]]:
+def _entries(value: Any, place: ConfigPath) -> list[tuple[Any, ConfigPath]]:
     if not is_list(value):
         place.fail(f"must be a list, not {describe(value)}.")
     Within(0, MAX_OBSERVATIONS).check(tuple(value), place)
     return [(entry, place / index) for index, entry in enumerate(value)]
 
 
-def _crs(value: Any, place: Place) -> str | None:
+def _read_crs(value: Any, place: ConfigPath) -> str | None:
     """The CRS name that GIS programs write where coordinates are not longitude and latitude."""
     if value is None:
         return None
-    name = parse(str, mapping(mapping(value, place).get("properties"), place / "properties").get("name"), place)
+    name = parse(str, as_mapping(as_mapping(value, place).get("properties"), place / "properties").get("name"), place)
     return None if _DEGREES.search(name) else name
 
 
-def _properties(feature: dict[str, Any], place: Place) -> dict[str, Any]:
-    mapping(properties := feature.get("properties") or {}, place / "properties")
+def _read_properties(feature: dict[str, Any], place: ConfigPath) -> dict[str, Any]:
+    as_mapping(properties := feature.get("properties") or {}, place / "properties")
     return dict(properties)
 
 
@@ -100,26 +100,26 @@ def _as_text(value: Any) -> str:
     return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
 
 
-def _shapes(value: Any, crs: str | None, feature: Place) -> Iterator[tuple[Fix, ...]]:
+def _read_geometry(value: Any, crs: str | None, feature: ConfigPath) -> Iterator[tuple[Fix, ...]]:
     if value is None:
         yield ()
         return
-    geometry = mapping(value, place := feature / "geometry")
-    kind = choose(geometry.get("type"), _SHAPES, place / "type")
+    geometry = as_mapping(value, place := feature / "geometry")
+    kind = parse_choice(geometry.get("type"), _SHAPES, place / "type")
     whole = geometry.get("coordinates"), place / "coordinates"
     parts = _entries(*whole) if kind.startswith("Multi") else [whole]
     if kind == "MultiLineString" and len(parts) != 1:
         place.fail(f"has {len(parts)} lines, but a transect is one. Make a feature of each.")
     for part, where in parts:
         if kind.endswith("Point"):
-            yield (_fix(part, crs, where, feature),)
+            yield (_read_fix(part, crs, where, feature),)
         elif len(corners := _entries(part, where)) < 2:
             where.fail("must have at least two points.")
         else:
-            yield tuple(_fix(corner, crs, at, at) for corner, at in corners)
+            yield tuple(_read_fix(corner, crs, at, at) for corner, at in corners)
 
 
-def _fix(value: Any, crs: str | None, place: Place, owner: Place) -> Fix:
+def _read_fix(value: Any, crs: str | None, place: ConfigPath, owner: ConfigPath) -> Fix:
     if not is_list(value) or not 2 <= len(value) <= 4:
         place.fail(f"must be a longitude and a latitude, not {describe(value)}.")
     if crs:
@@ -132,13 +132,13 @@ def _fix(value: Any, crs: str | None, place: Place, owner: Place) -> Fix:
 
 MAX_BYTES = 10_000_000
 _NUMBERS = ("x", "y", "easting", "northing", "latitude", "longitude", "depth", "z", "distance", "bearing")
-_PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 """The magic numbers of Excel's and LibreOffice's own files."""
 
 
 @dataclass(frozen=True)
-class Entry:
-    place: Place
+class Observation:
+    place: ConfigPath
     notes: Notes
     fixes: tuple[Fix, ...]
     """One for a point, more for a transect's line, and none for a point that is known by its distance."""
@@ -155,22 +155,22 @@ class Entry:
         return len(self.fixes) > 1
 
 
-def read_entries(path: Path) -> list[Entry]:
-    data, place = read_bytes(path, MAX_BYTES), Place(str(path), path.parent)
-    if data.startswith(_PACKED):
+def read_observations(path: Path) -> list[Observation]:
+    data, place = read_bytes(path, MAX_BYTES), ConfigPath(str(path), path.parent)
+    if data.startswith(_WORKBOOK_MAGIC):
         place.fail("is a workbook or an archive. Save it as CSV or GeoJSON.")
     text = decode_text(data, path).strip("\x1a\ufeff")
     is_json = path.suffix.lower() in (".geojson", ".json") or text.lstrip().startswith("{")
-    table = read_features(text, place) if is_json else read_table(text, place)
+    table = read_geojson(text, place) if is_json else read_table(text, place)
     if not table.rows:
         place.fail("holds no observations.")
     if len(table.rows) > MAX_OBSERVATIONS:
         place.fail(f"has {len(table.rows):,} observations; the limit is {MAX_OBSERVATIONS:,}.")
-    reader = _Reader(table)
+    reader = _RowParser(table)
     return [entry for row in table.rows for entry in reader.entries(row)]
 
 
-class _Reader:
+class _RowParser:
     def __init__(self, table: Table) -> None:
         self._headings = Headings(table.headings, table.place)
         self._roles = roles = self._headings.roles
@@ -189,10 +189,10 @@ class _Reader:
             or cells.is_percentage(values["health"])
         )
 
-    def entries(self, row: Row) -> list[Entry]:
+    def entries(self, row: Row) -> list[Observation]:
         """A row that gives a tape's two ends and a distance is both the tape and a point on it."""
         fixes = row.fixes or (*self._fix(row, ""), *self._fix(row, "end "))
-        entry = Entry(
+        entry = Observation(
             row.place,
             self._notes(row),
             fixes,
@@ -204,11 +204,11 @@ class _Reader:
         )
         if entry.depth is not None and entry.depth < 0:
             cure = "Depth counts down from the water level; head the column z if it holds heights."
-            _at(row, self._roles["depth"]).fail(f"is negative, {entry.depth:g}. {cure}")
+            _cell(row, self._roles["depth"]).fail(f"is negative, {entry.depth:g}. {cure}")
         if not fixes and (entry.distance is None or not entry.transect):
             row.place.fail("has no position, nor a transect and a distance along it.")
         if entry.is_line and entry.distance is not None and entry.transect and not row.fixes:
-            return [Entry(row.place, Notes(), fixes, entry.transect), replace(entry, fixes=())]
+            return [Observation(row.place, Notes(), fixes, entry.transect), replace(entry, fixes=())]
         return [entry]
 
     def _has(self, row: Row, role: str) -> bool:
@@ -216,27 +216,27 @@ class _Reader:
 
     def _text(self, row: Row, role: str) -> str:
         column = self._roles.get(role)
-        return cells.read_text(row.cells[column.index], _at(row, column)) if column else ""
+        return cells.read_text(row.cells[column.index], _cell(row, column)) if column else ""
 
     def _number(self, row: Row, role: str, kind: object) -> float | None:
         if not self._has(row, role):
             return None
         column, units = self._roles[role], {"": 1.0, "deg": 1.0} if role == "bearing" else None
-        place = _at(row, column)
+        place = _cell(row, column)
         return float(parse(kind, self._numbers.read(row.cells[column.index], column, place, units), place))
 
     def _fix(self, row: Row, end: str) -> tuple[Fix, ...]:
         for system, *pair in self._headings.pairs(end):
             blank = [column for column in pair if is_blank(row.cells[column.index])]
             if len(blank) == 1:
-                _at(row, blank[0]).fail("is empty, so the position is not whole.")
+                _cell(row, blank[0]).fail("is empty, so the position is not whole.")
             if not blank:
                 east, north = (self._coordinate(row, *each) for each in zip(pair, AXES[system], strict=True))
-                return (Fix(system, east, north, row.place, is_sure=system != "local" or "local" in pair[0].words),)
+                return (Fix(system, east, north, row.place, is_explicit=system != "local" or "local" in pair[0].words),)
         return ()
 
     def _coordinate(self, row: Row, column: Column, axis: str) -> float:
-        cell, place = row.cells[column.index], _at(row, column)
+        cell, place = row.cells[column.index], _cell(row, column)
         if axis in AXES["geographic"]:
             return read_degrees(cell, axis, place)
         units = dict.fromkeys(("", "m", "ft", "me", "mn"), 1.0) if axis in AXES["grid"] else None
@@ -244,11 +244,13 @@ class _Reader:
 
     def _notes(self, row: Row) -> Notes:
         headings, health = self._headings, self._roles.get("health")
-        photos = [path for each in headings.photos for path in cells.read_photos(row.cells[each.index], _at(row, each))]
+        photos = [
+            path for each in headings.photos for path in cells.read_photos(row.cells[each.index], _cell(row, each))
+        ]
         if len(photos) > cells.MAX_PHOTOS:
             row.place.fail(f"has {len(photos)} photos; the limit is {cells.MAX_PHOTOS}.")
         details = [
-            (cells.read_text(each.heading, row.place), cells.read_text(row.cells[each.index], _at(row, each)))
+            (cells.read_text(each.heading, row.place), cells.read_text(row.cells[each.index], _cell(row, each)))
             for each in headings.details
         ]
         return Notes(
@@ -256,9 +258,9 @@ class _Reader:
             self._text(row, "text"),
             photos=tuple(dict.fromkeys(photos)),
             details=tuple(detail for detail in details if detail[1]),
-            **(cells.read_health(row.cells[health.index], self._percentages, _at(row, health)) if health else {}),
+            **(cells.read_health(row.cells[health.index], self._percentages, _cell(row, health)) if health else {}),
         )
 
 
-def _at(row: Row, column: Column) -> Place:
-    return Place(f"{row.place.source}: {row.place.keys}", row.place.folder, column.heading[:60])
+def _cell(row: Row, column: Column) -> ConfigPath:
+    return ConfigPath(f"{row.place.source}: {row.place.keys}", row.place.folder, column.heading[:60])

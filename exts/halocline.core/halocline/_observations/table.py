@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from halocline._errors import suggest
-from halocline._observations.coordinates import AXES, Fix, System
+from halocline._observations.coordinates import AXES, CoordinateSystem, Fix
 from halocline._spec.files import is_file
 from halocline._spec.observations import Health, Percent
-from halocline._spec.schema import Place, describe, parse
+from halocline._spec.schema import ConfigPath, describe, parse
 from halocline._tables.dialect import sniff_by_header
 from halocline._tables.headings import UNIT_SPELLINGS, split_words
 from halocline._tables.numbers import NumberColumn, is_blank, normalize, parse_number
@@ -82,7 +82,7 @@ def _has_position(headings: Sequence[str]) -> bool:
 class Headings:
     """Assigns roles to columns. Each role but photos has one column; columns with no role are details."""
 
-    def __init__(self, headings: Sequence[str], place: Place) -> None:
+    def __init__(self, headings: Sequence[str], place: ConfigPath) -> None:
         self.photos: list[Column] = []
         self.details: list[Column] = []
         candidates: dict[str, list[tuple[int, Column]]] = {}
@@ -111,7 +111,7 @@ class Headings:
             self.details += [column for _, column in rest]
         self.details.sort(key=lambda column: column.index)
 
-    def pairs(self, end: str) -> list[tuple[System, Column, Column]]:
+    def pairs(self, end: str) -> list[tuple[CoordinateSystem, Column, Column]]:
         """The columns that give a position, in order of precedence."""
         found = [(system, end + east, end + north) for system, (east, north) in AXES.items()]
         return [(system, self.roles[east], self.roles[north]) for system, east, north in found if east in self.roles]
@@ -132,7 +132,7 @@ class NumberCells:
             for number in filter(None, (parse_number(_split_unit(cell)[0]) for cell in own)):
                 self._columns[column].append(number)
 
-    def read(self, cell: str, column: Column, place: Place, units: dict[str, float] | None) -> float:
+    def read(self, cell: str, column: Column, place: ConfigPath, units: dict[str, float] | None) -> float:
         """`units` has the factor for each unit that may follow the number, and for none. By default it is a length."""
         (text, unit), units = _split_unit(cell), units or {"": column.metres, **METRES}
         if not (number := parse_number(text)) or unit not in units:
@@ -156,7 +156,7 @@ def _health_key(cell: str) -> str:
     return " ".join(cell.lower().replace("_", " ").split())
 
 
-def read_health(cell: str, percentages: bool, place: Place) -> dict[str, Any]:
+def read_health(cell: str, percentages: bool, place: ConfigPath) -> dict[str, Any]:
     """A health cell, as keys of `Notes`."""
     if is_blank(cell):
         return {}
@@ -172,7 +172,7 @@ def read_health(cell: str, percentages: bool, place: Place) -> dict[str, Any]:
     return {"healthy_percent": parse(Percent, number.value, place)}
 
 
-def read_text(cell: str, place: Place) -> str:
+def read_text(cell: str, place: ConfigPath) -> str:
     """A cell's text, with its line breaks and without other control characters."""
     if len(cell) > MAX_TEXT:
         place.fail(f"has {len(cell):,} characters; the limit is {MAX_TEXT:,}.")
@@ -181,7 +181,7 @@ def read_text(cell: str, place: Place) -> str:
     return unicodedata.normalize("NFC", "".join(kept)).strip()
 
 
-def read_photos(cell: str, place: Place) -> list[str]:
+def read_photos(cell: str, place: ConfigPath) -> list[str]:
     """The absolute paths of the photos that a cell names."""
     if is_blank(cell):
         return []
@@ -191,7 +191,7 @@ def read_photos(cell: str, place: Place) -> list[str]:
     return [str(_find_photo(name.strip(' "'), place).resolve()) for name in names if name.strip()]
 
 
-def _find_photo(name: str, place: Place) -> Path:
+def _find_photo(name: str, place: ConfigPath) -> Path:
     if re.match(r"https?://", name, re.IGNORECASE):
         place.fail(f"names a web address, {describe(name)}. Save the photo beside this file, and name that.")
     if not name.lower().endswith(PHOTO_SUFFIXES):
@@ -220,7 +220,7 @@ def _find_ignoring_case(path: Path) -> Path:
 
 @dataclass(frozen=True)
 class Row:
-    place: Place
+    place: ConfigPath
     cells: list[str]
     fixes: tuple[Fix, ...] = ()
     """A GeoJSON feature's point, or the vertices of its line."""
@@ -228,13 +228,13 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    place: Place
+    place: ConfigPath
     """The location of the header row."""
     headings: list[str]
     rows: list[Row]
 
 
-def read_table(text: str, place: Place) -> Table:
+def read_table(text: str, place: ConfigPath) -> Table:
     lines = io.StringIO(text, newline=None).readlines()
     if not (dialect := sniff_by_header(lines, lambda cells: _has_position(cells[: MAX_COLUMNS + 1]))):
         pairs = "latitude and longitude, easting and northing, x and y, or transect and distance"

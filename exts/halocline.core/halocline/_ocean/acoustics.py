@@ -7,7 +7,7 @@ from numpy.polynomial.polynomial import polyval2d
 from numpy.typing import ArrayLike
 
 from halocline._frames import GRAVITY, Array
-from halocline._ocean.waves import Water, draw_components
+from halocline._ocean.waves import Water, sample_components
 from halocline._spec.environment import WavesSpec
 
 # UNESCO Technical Paper 44 (Fofonoff and Millard 1983). Rows are powers of pressure [bar], and columns of temperature.
@@ -33,7 +33,7 @@ _BY_POWER_OF_SALINITY = {
     2.0: np.array([[1.727e-3], [-7.9836e-6]]),
 }
 _PH = 8.0
-_DEEPEST = 11_000.0
+_MAX_DEPTH = 11_000.0
 """Beyond this depth [m], and outside `_TEMPERATURES`, the fits are held at their last values."""
 _TEMPERATURES = (-2.0, 40.0)
 
@@ -71,15 +71,15 @@ class SoundProfile:
     def __init__(self, water: Water, frequency_khz: float) -> None:
         spec, layer = water.spec, water.spec.temperature
         thermocline = layer.thermocline_depth + layer.thermocline_thickness * np.linspace(-3.0, 3.0, 601)
-        self._depths = np.unique(np.concatenate([[-1e8, 1e8], np.arange(0.0, _DEEPEST, 5.0), thermocline]))
-        middles = np.clip((self._depths[1:] + self._depths[:-1]) / 2, 0.0, _DEEPEST)
+        self._depths = np.unique(np.concatenate([[-1e8, 1e8], np.arange(0.0, _MAX_DEPTH, 5.0), thermocline]))
+        middles = np.clip((self._depths[1:] + self._depths[:-1]) / 2, 0.0, _MAX_DEPTH)
         temperature = np.clip(water.temperature(spec.level - middles), *_TEMPERATURES)
         pressure = np.minimum(spec.density, 1100.0) * GRAVITY * middles
-        slowness = 1.0 / sound_speed(temperature, spec.salt, pressure)
-        loss = absorption(frequency_khz, temperature, spec.salt, middles) / 1000.0
+        slowness = 1.0 / sound_speed(temperature, spec.effective_salinity, pressure)
+        loss = absorption(frequency_khz, temperature, spec.effective_salinity, middles) / 1000.0
         self._time, self._loss = (np.append(0.0, np.cumsum(each * np.diff(self._depths))) for each in (slowness, loss))
 
-    def along(self, depth: Array, descent: Array) -> tuple[Array, Array]:
+    def path_means(self, depth: Array, descent: Array) -> tuple[Array, Array]:
         """Mean slowness [s/m] and absorption [dB/m] on straight paths that go from `depth` down by `descent`, not 0."""
         end = depth + descent
         time, loss = (
@@ -124,12 +124,12 @@ BACKSCATTER = {
 }
 
 
-def sea_surface(waves: WavesSpec, seed: int) -> tuple[Backscatter, float]:
+def surface_backscatter(waves: WavesSpec, seed: int) -> tuple[Backscatter, float]:
     """The surface's own backscatter, and the share of the power that one bounce off it keeps.
 
     Ripples too small for the wave model do the scattering. We take them to grow with the waves' slope.
     """
-    components = draw_components(waves, seed)
+    components = sample_components(waves, seed)
     mean_square_slope = 0.5 * float(np.sum((components.amplitude * components.wavenumber) ** 2))
-    kept = 1.0 / (1.0 + mean_square_slope / 0.002)
-    return Backscatter(min(0.3 * mean_square_slope, 0.01), 1.0, 0.1), kept
+    reflectance = 1.0 / (1.0 + mean_square_slope / 0.002)
+    return Backscatter(min(0.3 * mean_square_slope, 0.01), 1.0, 0.1), reflectance

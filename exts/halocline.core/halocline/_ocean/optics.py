@@ -29,9 +29,9 @@ JERLOV = {
 # The backscatter fraction: half for pure water, about 1.8 % for particles.
 _PURE_WATER_SCATTERING = np.array([0.0009, 0.0017, 0.0038])
 _PARTICLE_BACKSCATTER = 0.018
-_FORWARDNESS = 0.92
+_ASYMMETRY = 0.92
 """The Henyey-Greenstein asymmetry parameter g that gives that backscatter fraction."""
-_DIFFUSING = 0.35
+_BEAM_LOSS = 0.35
 """Of the light that is scattered out of the sun's beam, the share that is turned too far to count. Our own choice."""
 _SEDIMENT_SCATTERING = 0.92
 """For each NTU [1/m]: Kirk (1981)."""
@@ -46,7 +46,7 @@ REFRACTIVE_INDEX = 1.333
 class Optics:
     attenuation: wp.vec4
     """Along a line of sight, a + b [1/m]. The fourth number is unused."""
-    dimming: wp.vec4
+    kd: wp.vec4
     """With depth: Kd of daylight and, fourth, the rate at which the sun's beam loses its share of it [1/m]."""
     scattering: wp.vec3
     """b [1/m]"""
@@ -55,7 +55,7 @@ class Optics:
     daylight: float
     """Illuminance on the surface [lx]."""
     surface: wp.vec4
-    """The same in each band and, fourth, `sunshine`."""
+    """The same in each band and, fourth, `direct_share`."""
     beam: wp.vec3
     """The colour of the sun's beam, over that of the whole daylight."""
     dusk: float
@@ -65,49 +65,49 @@ class Optics:
     """The direction to the sun, in air."""
     refracted_sun: wp.vec3
     """The direction to the sun, under flat water."""
-    sunshine: float
+    direct_share: float
     """The share of the daylight on the surface that comes straight from the sun."""
     cloud: float
 
 
 def coefficients(water: WaterSpec) -> tuple[Array, Array, Array]:
     """a, b and Kd."""
-    clear_a, clear_b, dimming = np.array(JERLOV[water.type])
+    clear_a, clear_b, kd = np.array(JERLOV[water.type])
     a, b = clear_a + water.turbidity * _SEDIMENT_ABSORPTION, clear_b + water.turbidity * _SEDIMENT_SCATTERING
     # Kd rises by as much as it does in Kirk's (1981) law.
-    return a, b, dimming + np.sqrt(a * (a + 0.256 * b)) - np.sqrt(clear_a * (clear_a + 0.256 * clear_b))
+    return a, b, kd + np.sqrt(a * (a + 0.256 * b)) - np.sqrt(clear_a * (clear_a + 0.256 * clear_b))
 
 
-def backscatter_of(water: WaterSpec) -> Array:
+def backscatter_ratio(water: WaterSpec) -> Array:
     """As `Optics.backscatter`."""
     absorption, scattering, _ = coefficients(water)
     return (0.5 * _PURE_WATER_SCATTERING + _PARTICLE_BACKSCATTER * (scattering - _PURE_WATER_SCATTERING)) / absorption
 
 
 def make_optics(water: WaterSpec, sky: Sky) -> Any:
-    absorption, scattering, dimming = coefficients(water)
+    absorption, scattering, kd = coefficients(water)
     elevation, azimuth = np.radians([max(sky.elevation_deg, 0.0), sky.azimuth_deg])
     across = np.cos(elevation) * np.array([np.sin(azimuth), np.cos(azimuth)])
     steep = np.sqrt(1.0 - (np.cos(elevation) / REFRACTIVE_INDEX) ** 2)
     optics = Optics()
     optics.attenuation = wp.vec4(*(absorption + scattering), 0.0)
-    optics.dimming = wp.vec4(*dimming, _DIFFUSING * scattering[1] / steep)
+    optics.kd = wp.vec4(*kd, _BEAM_LOSS * scattering[1] / steep)
     optics.scattering = wp.vec3(*scattering)
-    optics.backscatter = wp.vec3(*backscatter_of(water))
+    optics.backscatter = wp.vec3(*backscatter_ratio(water))
     optics.daylight, optics.level, optics.cloud = sky.daylight, water.level, sky.cloud
     optics.sun = wp.vec3(*across, np.sin(elevation))
     optics.refracted_sun = wp.vec3(*(across / REFRACTIVE_INDEX), steep)
     # Our own curve: 0.8 under a high sun in a clear sky, and less as the sun sinks.
-    optics.sunshine = sunshine = 0.94 * (1.0 - sky.cloud) * np.sin(elevation) / (np.sin(elevation) + 0.175)
+    optics.direct_share = direct = 0.94 * (1.0 - sky.cloud) * np.sin(elevation) / (np.sin(elevation) + 0.175)
     beam = beam_color(sky.elevation_deg)
-    tint = 1.0 + sunshine * (beam - 1.0)
-    optics.surface, optics.beam = wp.vec4(*(sky.daylight * tint), sunshine), wp.vec3(*(beam / tint))
+    tint = 1.0 + direct * (beam - 1.0)
+    optics.surface, optics.beam = wp.vec4(*(sky.daylight * tint), direct), wp.vec3(*(beam / tint))
     optics.dusk = float(np.clip(1.0 - sky.elevation_deg / _DUSK, 0.0, 1.0)) ** 2
     return optics
 
 
 @wp.func
-def fade(rate: wp.vec4, distance: float) -> wp.vec4:
+def fast_decay(rate: wp.vec4, distance: float) -> wp.vec4:
     """exp(-rate * distance), to a part in 10,000 down to 1e-4, at a fraction of the cost of the library's."""
     y = rate * (distance * 0.015625)
     e = y * 0.04166667 + wp.vec4(0.16666667)
@@ -121,47 +121,47 @@ def fade(rate: wp.vec4, distance: float) -> wp.vec4:
 
 
 @wp.func
-def colors(v: wp.vec4) -> wp.vec3:
+def rgb(v: wp.vec4) -> wp.vec3:
     return wp.vec3(v[0], v[1], v[2])
 
 
 @wp.func
 def transmittance(optics: Optics, distance: float) -> wp.vec3:
-    return colors(fade(optics.attenuation, distance))
+    return rgb(fast_decay(optics.attenuation, distance))
 
 
 @wp.func
 def daylight_at(optics: Optics, z: float) -> wp.vec4:
     """Downwelling illuminance [lx] and, fourth, the share of it that is still the sun's beam."""
-    return wp.cw_mul(fade(optics.dimming, wp.where(z < optics.level, optics.level - z, 0.0)), optics.surface)
+    return wp.cw_mul(fast_decay(optics.kd, wp.where(z < optics.level, optics.level - z, 0.0)), optics.surface)
 
 
 @wp.func
-def glow(optics: Optics, direction: wp.vec3, sunshine: float) -> wp.vec3:
+def deep_radiance(optics: Optics, direction: wp.vec3, direct: float) -> wp.vec3:
     """The radiance of infinitely deep water along a direction, per lux, if daylight did not change along it."""
     # Scattering favours small turns, so the veil is brightest upward and around the sun. The numbers are our own,
     # but for 0.3 straight down, which gives the usual reflectance of about a third of backscatter over absorption.
     halo = 1.0 / (1.0 + 9.0 * wp.length_sq(direction - optics.refracted_sun))
     rise = direction[2]
-    return optics.backscatter * (1.7 + rise * (2.6 + 1.2 * rise) + 30.0 * sunshine * halo * wp.sqrt(halo))
+    return optics.backscatter * (1.7 + rise * (2.6 + 1.2 * rise) + 30.0 * direct * halo * wp.sqrt(halo))
 
 
 @wp.func
-def veil(optics: Optics, near: wp.vec4, far: wp.vec3, direction: wp.vec3, distance: float) -> wp.vec3:
+def veiling_light(optics: Optics, near: wp.vec4, far: wp.vec3, direction: wp.vec3, distance: float) -> wp.vec3:
     """Daylight scattered into a path, times pi [lx].
 
     `near` is the daylight at the eye, and `far` the daylight at the path's end times the path's transmittance.
     """
     path = wp.vec3()
     for channel in range(3):
-        rate = optics.attenuation[channel] - direction[2] * optics.dimming[channel]
+        rate = optics.attenuation[channel] - direction[2] * optics.kd[channel]
         summed = (near[channel] - far[channel]) / rate
         path[channel] = wp.where(wp.abs(rate * distance) > 0.01, summed, near[channel] * distance)
-    return wp.cw_mul(wp.cw_mul(glow(optics, direction, near[3]), colors(optics.attenuation)), path)
+    return wp.cw_mul(wp.cw_mul(deep_radiance(optics, direction, near[3]), rgb(optics.attenuation)), path)
 
 
 @wp.func
-def scattered(optics: Optics, cosine: float) -> wp.vec3:
+def volume_scattering(optics: Optics, cosine: float) -> wp.vec3:
     """The volume scattering function at this angle [1/m/sr], with the Henyey-Greenstein phase function."""
-    spread = 1.0 + _FORWARDNESS * _FORWARDNESS - 2.0 * _FORWARDNESS * cosine
-    return optics.scattering * ((1.0 - _FORWARDNESS * _FORWARDNESS) / (4.0 * wp.pi * spread * wp.sqrt(spread)))
+    spread = 1.0 + _ASYMMETRY * _ASYMMETRY - 2.0 * _ASYMMETRY * cosine
+    return optics.scattering * ((1.0 - _ASYMMETRY * _ASYMMETRY) / (4.0 * wp.pi * spread * wp.sqrt(spread)))

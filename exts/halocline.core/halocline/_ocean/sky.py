@@ -32,10 +32,10 @@ class DryLight:
 
 
 _J2000 = datetime(2000, 1, 1, 12, tzinfo=UTC)
-_USUAL = (55.0, 140.0, 2000.0)
+_DEFAULT_SUN = (55.0, 140.0, 2000.0)
 """The elevation, azimuth and daylight of a scenario that gives no time."""
 _STARLIGHT = 0.0005
-_THICKNESS = np.array([0.049, 0.094, 0.243]) + 0.1 * (np.array([650.0, 555.0, 440.0]) / 550.0) ** -1.3
+_OPTICAL_THICKNESS = np.array([0.049, 0.094, 0.243]) + 0.1 * (np.array([650.0, 555.0, 440.0]) / 550.0) ** -1.3
 """The air's optical thickness in each band: Rayleigh's (Bodhaine et al., 1999), and a light haze by Angstrom's law."""
 _WHITE_AIR_MASS = 1.5
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
@@ -81,7 +81,7 @@ def illuminance(elevation_deg: float, cloud: float) -> float:
 
 def beam_color(elevation_deg: float) -> Array:
     """The colour of direct sunlight, with a luminance of 1. It is white until the sun is down to 42 degrees."""
-    passed = np.exp(-_THICKNESS * max(_air_mass(max(elevation_deg, 0.0)) - _WHITE_AIR_MASS, 0.0))
+    passed = np.exp(-_OPTICAL_THICKNESS * max(_air_mass(max(elevation_deg, 0.0)) - _WHITE_AIR_MASS, 0.0))
     return passed / (passed @ _LUMINANCE)
 
 
@@ -90,7 +90,7 @@ def sky_at(sun: SunSpec, daylight: float | None, origin: OriginSpec, elapsed: fl
 
     An origin with no longitude is on the meridian of that clock's zone, so that its noon is the middle of the day.
     """
-    elevation, azimuth, lux = _USUAL
+    elevation, azimuth, lux = _DEFAULT_SUN
     if sun.time is not None:
         moment = datetime.fromisoformat(sun.time)
         days = ((moment - _J2000).total_seconds() + elapsed) / 86400.0
@@ -108,7 +108,7 @@ def sky_of(scenario: Scenario, elapsed: float = 0.0) -> Sky:
     return sky_at(scenario.sun, scenario.daylight, scenario.origin, elapsed)
 
 
-def under(sky: Sky, scenario: Scenario) -> Scenario:
+def with_sky(sky: Sky, scenario: Scenario) -> Scenario:
     """The scenario with this sky given explicitly, in place of a time."""
     sun = SunSpec(elevation_deg=sky.elevation_deg, azimuth_deg=sky.azimuth_deg, cloud=sky.cloud)
     return replace(scenario, sun=sun, daylight=sky.daylight)

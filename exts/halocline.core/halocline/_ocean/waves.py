@@ -1,9 +1,7 @@
-"""Wave model: a JONSWAP spectrum as a sum of linear deep-water (Airy) waves.
+"""Wave model: a JONSWAP spectrum as a sum of linear deep-water (Airy) waves; tide, and fetch-limited wind waves."""
 
-Hulls, sensors and the rendered surface all evaluate this one function.
-"""
-
-from dataclasses import astuple, dataclass
+import math
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +9,9 @@ import numpy as np
 import warp as wp
 from scipy.special import ndtri
 
-from halocline._device import Mirror, Query, QueryCache, let_natives_return, struct_array
+from halocline._device import Mirror, Query, QueryCache, register_native_types, struct_array
 from halocline._frames import GRAVITY, Array
-from halocline._spec.environment import WaterSpec, WavesSpec
+from halocline._spec.environment import TideSpec, WaterSpec, WavesSpec, WindSpec
 
 wp.set_module_options({"enable_backward": False})
 
@@ -22,7 +20,7 @@ _BAND = (0.6, 3.0)
 
 
 @dataclass(frozen=True)
-class Components:
+class WaveComponents:
     """Wave components. The surface is the sum of amplitude * cos(wavenumber * heading . xy - frequency * t + phase)."""
 
     amplitude: Array
@@ -45,13 +43,13 @@ def jonswap_shape(ratio: Array, gamma: float) -> Array:
     return ratio**-5 * np.exp(-1.25 * ratio**-4) * gamma ** np.exp(-0.5 * ((ratio - 1.0) / width) ** 2)
 
 
-def draw_components(waves: WavesSpec, seed: int) -> Components:
+def sample_components(waves: WavesSpec, seed: int) -> WaveComponents:
     random = np.random.default_rng([seed, *b"waves"])
-    drawn = [astuple(_draw_system(system, random)) for system in waves.systems]
-    return Components(*map(np.concatenate, zip(*drawn, strict=True)))
+    drawn = [astuple(_sample_system(system, random)) for system in waves.systems]
+    return WaveComponents(*map(np.concatenate, zip(*drawn, strict=True)))
 
 
-def _draw_system(waves: WavesSpec, random: np.random.Generator) -> Components:
+def _sample_system(waves: WavesSpec, random: np.random.Generator) -> WaveComponents:
     count = waves.components if waves.hs > 0 else 0
     ratio, share = np.ones(count), np.ones(count)
     if count > 1:
@@ -67,7 +65,7 @@ def _draw_system(waves: WavesSpec, random: np.random.Generator) -> Components:
     # Neighbours in frequency get far-apart directions, so the energy at the peak is spread evenly.
     quantile = (np.argsort(np.argsort(np.arange(count) * 0.618034 % 1.0)) + 0.5) / max(count, 1)
     direction = np.radians(waves.direction_deg + waves.spread_deg * ndtri(quantile))
-    return Components(
+    return WaveComponents(
         amplitude=np.sqrt(2.0 * share) * waves.hs / 4.0,
         frequency=ratio * 2.0 * np.pi / waves.tp,
         heading=np.stack([np.cos(direction), np.sin(direction)], axis=-1),
@@ -79,7 +77,7 @@ def _draw_system(waves: WavesSpec, random: np.random.Generator) -> Components:
 LANES = 16
 Lanes: Any = wp.types.vector(length=LANES, dtype=wp.float32)
 WideLanes = wp.types.vector(length=LANES, dtype=wp.float64)
-let_natives_return(Lanes=Lanes)
+register_native_types(Lanes=Lanes)
 
 
 @wp.struct
@@ -115,7 +113,7 @@ class Sea:
     """One number, added to `level`, so that a captured step can follow the tide [m]. Only the step's sea has any."""
     crest: float
     """The surface never strays further than this from `level` [m]."""
-    swell: float
+    likely_crest: float
     """Nor, but for one point in 100,000, further than this [m]."""
     slope: float
     """Root mean square."""
@@ -137,7 +135,7 @@ class Flow:
     velocity: wp.vec3
 
 
-def _lane_by_lane(steps: str) -> str:
+def _simd_source(steps: str) -> str:
     """C++ that computes `y` from each `x` in explicit SIMD. A CPU's compiler often fails to vectorise it unaided."""
     return f"""
 #if defined(__CUDA_ARCH__)
@@ -155,22 +153,22 @@ return values;
 
 
 @wp.func_native(
-    _lane_by_lane("""
+    _simd_source("""
     // Adding and taking away 1.5 * 2^23 rounds a float to a whole number.
     const Some r = x - ((x + 12582912.0f) - 12582912.0f), s = r * r;
     const Some y = ((((s * 32.781391f - 74.477616f) * s + 81.366811f) * s - 41.331214f) * s + 6.2830558f) * r;""")
 )
-def sine(values: Lanes) -> Lanes:
+def fast_sin(values: Lanes) -> Lanes:
     """sin(2 pi x), to 2e-5."""
 
 
 @wp.func
-def cosine(turns: Lanes) -> Lanes:
-    return sine(turns + Lanes(0.25))
+def fast_cos(turns: Lanes) -> Lanes:
+    return fast_sin(turns + Lanes(0.25))
 
 
 @wp.func_native(
-    _lane_by_lane("""
+    _simd_source("""
     const Some z = x * 0.125f, e = (((z * 0.04166667f + 0.16666667f) * z + 0.5f) * z + 1.0f) * z + 1.0f;
     const Some fourth = (e * e) * (e * e), y = 1.0f / (fourth * fourth);""")
 )
@@ -179,7 +177,7 @@ def decay(values: Lanes) -> Lanes:
 
 
 @wp.func
-def total(v: Lanes) -> float:
+def lane_sum(v: Lanes) -> float:
     a = wp.vec4(v[0], v[1], v[2], v[3]) + wp.vec4(v[8], v[9], v[10], v[11])
     b = wp.vec4(v[4], v[5], v[6], v[7]) + wp.vec4(v[12], v[13], v[14], v[15])
     c = a + b
@@ -200,8 +198,8 @@ def phase_at(sea: Sea, group: int, p: wp.vec3) -> Lanes:
 def surface_height(sea: Sea, p: wp.vec3) -> float:
     height = Lanes()
     for group in range(sea.groups):
-        height += wp.cw_mul(sea.waves[group].amplitude, cosine(phase_at(sea, group, p)))
-    return still_level(sea) + total(height)
+        height += wp.cw_mul(sea.waves[group].amplitude, fast_cos(phase_at(sea, group, p)))
+    return still_level(sea) + lane_sum(height)
 
 
 @wp.func
@@ -209,10 +207,10 @@ def surface_normal(sea: Sea, p: wp.vec3) -> wp.vec3:
     east = Lanes()
     north = Lanes()
     for group in range(sea.groups):
-        fall = wp.cw_mul(sea.waves[group].amplitude, sine(phase_at(sea, group, p)))
+        fall = wp.cw_mul(sea.waves[group].amplitude, fast_sin(phase_at(sea, group, p)))
         east += wp.cw_mul(fall, sea.waves[group].east)
         north += wp.cw_mul(fall, sea.waves[group].north)
-    return wp.normalize(wp.vec3(wp.tau * total(east), wp.tau * total(north), 1.0))
+    return wp.normalize(wp.vec3(wp.tau * lane_sum(east), wp.tau * lane_sum(north), 1.0))
 
 
 @wp.func
@@ -228,13 +226,13 @@ def flow_at(sea: Sea, p: wp.vec3) -> Flow:
     for group in range(sea.groups):
         phase = phase_at(sea, group, p)
         strength = decay(sea.waves[group].wavenumber * below)
-        in_phase = wp.cw_mul(strength, cosine(phase))
+        in_phase = wp.cw_mul(strength, fast_cos(phase))
         head += wp.cw_mul(in_phase, sea.waves[group].amplitude)
         east += wp.cw_mul(in_phase, sea.waves[group].flow_east)
         north += wp.cw_mul(in_phase, sea.waves[group].flow_north)
-        up += wp.cw_mul(wp.cw_mul(strength, sine(phase)), sea.waves[group].flow_up)
-    flow.wave_head = total(head)
-    flow.velocity = sea.current + wp.vec3(total(east), total(north), total(up))
+        up += wp.cw_mul(wp.cw_mul(strength, fast_sin(phase)), sea.waves[group].flow_up)
+    flow.wave_head = lane_sum(head)
+    flow.velocity = sea.current + wp.vec3(lane_sum(east), lane_sum(north), lane_sum(up))
     return flow
 
 
@@ -246,11 +244,11 @@ def flow_acceleration(sea: Sea, p: wp.vec3, depth: float) -> wp.vec3:
     for group in range(sea.groups):
         phase = phase_at(sea, group, p)
         strength = wp.cw_mul(decay(sea.waves[group].wavenumber * wp.max(depth, 0.0)), sea.waves[group].frequency)
-        leading = wp.cw_mul(strength, sine(phase))
+        leading = wp.cw_mul(strength, fast_sin(phase))
         east += wp.cw_mul(leading, sea.waves[group].flow_east)
         north += wp.cw_mul(leading, sea.waves[group].flow_north)
-        down += wp.cw_mul(wp.cw_mul(strength, cosine(phase)), sea.waves[group].flow_up)
-    return wp.vec3(total(east), total(north), -total(down))
+        down += wp.cw_mul(wp.cw_mul(strength, fast_cos(phase)), sea.waves[group].flow_up)
+    return wp.vec3(lane_sum(east), lane_sum(north), -lane_sum(down))
 
 
 @wp.func
@@ -274,7 +272,7 @@ class Water:
     def __init__(self, spec: WaterSpec, seed: int, origin: Array, device: Any) -> None:
         self.spec, self.origin, self.device = spec, origin, device
         self._queries = QueryCache()
-        waves = draw_components(spec.waves, seed)
+        waves = sample_components(spec.waves, seed)
         self._groups = -(-len(waves.amplitude) // LANES)
         self._crest = float(waves.amplitude.sum())
         self._moments = [float(np.linalg.norm(waves.amplitude * waves.wavenumber**n)) / 2**0.5 for n in range(3)]
@@ -297,7 +295,7 @@ class Water:
         self.start_phase = self._grouped((waves.phase + wavevector @ origin[:2]) / (2 * np.pi) % 1.0)
         self.phase_rate = self._grouped((waves.frequency + wavevector @ spec.current[:2]) / (2 * np.pi))
 
-    def changed(self, spec: WaterSpec, seed: int, time: float) -> "Water":
+    def with_spec(self, spec: WaterSpec, seed: int, time: float) -> "Water":
         """A new `Water` whose waves continue from these waves' phases at `time`, so the surface does not jump."""
         if spec == self.spec:
             return self
@@ -307,7 +305,7 @@ class Water:
         return water
 
     @cached_property
-    def _wide(self) -> list[Any]:
+    def _phase_arrays(self) -> list[Any]:
         return [wp.array(each, dtype=WideLanes, device=self.device) for each in (self.start_phase, self.phase_rate)]
 
     @cached_property
@@ -326,11 +324,11 @@ class Water:
         """A `Sea` for kernels, with phases of its own."""
         sea = Sea()
         sea.waves = self._waves
-        sea.start_phase, sea.phase_rate = self._wide
+        sea.start_phase, sea.phase_rate = self._phase_arrays
         sea.phase = wp.array(self.phase_at(time).astype(np.float32), dtype=Lanes, device=self.device)
         sea.groups = self._groups
         sea.level, sea.tide = self.spec.level, self._no_tide
-        sea.crest, sea.swell = self._crest, min(self._crest, 4.5 * self._moments[0])
+        sea.crest, sea.likely_crest = self._crest, min(self._crest, 4.5 * self._moments[0])
         sea.slope, sea.curvature = self._moments[1:]
         sea.peak_wavenumber = (2 * np.pi / self.spec.waves.tp) ** 2 / GRAVITY
         sea.density = self.spec.density
@@ -349,7 +347,7 @@ class Water:
             mirrors = [Mirror(sea.phase), where, flows]
             return Query(sample_flow, len(points), [sea, where.array, flows.array], mirrors, self.device)
 
-        found = self._queries.ask(len(points), build, self.phase_at(time), points - self.origin)
+        found = self._queries.run(len(points), build, self.phase_at(time), points - self.origin)
         head = np.where(found["depth"] > 0.0, still + found["wave_head"], 0.0)
         return found["depth"].astype(np.float64), head, found["velocity"].astype(np.float64)
 
@@ -358,3 +356,42 @@ class Water:
         profile = self.spec.temperature
         below = (self.spec.level - z - profile.thermocline_depth) / (0.5 * profile.thermocline_thickness)
         return profile.surface + (profile.bottom - profile.surface) * 0.5 * (1.0 + np.tanh(below))
+
+
+_FULLY_DEVELOPED = (0.243 / 0.0016) ** 2
+"""The fetch, in units of speed squared over gravity, at which the height reaches that of a fully developed sea."""
+_MIN_PERIOD = 0.3
+_WIND_SPREAD = 35.0
+
+
+@dataclass(frozen=True)
+class MixedSea(WavesSpec):
+    """A swell and the wind's waves. Its height is that of their sum, and its period the shorter of theirs."""
+
+    parts: tuple[WavesSpec, ...] = ()
+
+    @property
+    def systems(self) -> tuple[WavesSpec, ...]:
+        return self.parts
+
+
+def wind_sea(wind: WindSpec, fetch: float, components: int) -> WavesSpec:
+    """JONSWAP's growth with fetch (Hasselmann et al., 1973), as the Shore Protection Manual (1984) gives it."""
+    length = wind.speed**2 / GRAVITY
+    reach = min(fetch / length, _FULLY_DEVELOPED)
+    period = max(0.286 * math.cbrt(reach) * wind.speed / GRAVITY, _MIN_PERIOD)
+    return WavesSpec(
+        0.0016 * math.sqrt(reach) * length, period, wind.direction_deg, _WIND_SPREAD, components=components
+    )
+
+
+def water_at(water: WaterSpec, wind: WindSpec, time: float) -> WaterSpec:
+    """With the tide in its level, and the wind's waves among its own."""
+    tide, swell = water.tide, replace(water.waves, fetch=0.0)
+    rise = tide.range / 2 * math.sin(math.tau * time / tide.period + math.radians(tide.phase_deg))
+    waves = swell
+    if water.waves.fetch > 0.0 and wind.speed > 0.01:
+        waves = raised = wind_sea(wind, water.waves.fetch, max(swell.components, 2))
+        if swell.hs > 0.0:
+            waves = MixedSea(math.hypot(swell.hs, raised.hs), min(swell.tp, raised.tp), parts=(swell, raised))
+    return replace(water, level=water.level + rise, tide=TideSpec(), waves=waves)

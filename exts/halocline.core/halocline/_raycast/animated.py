@@ -19,24 +19,24 @@ from scipy.spatial.transform import Rotation
 from halocline._device import launch, struct_array, upload
 from halocline._frames import Array, matrix_from_quat
 from halocline._mesh.mesh import Indices, Mesh, bounds_of
-from halocline._raycast.bvh import Fork, Placed
-from halocline._raycast.bvh_build import Box, Sapling
-from halocline._raycast.instances import Thing
-from halocline._raycast.queries import Scene
+from halocline._raycast.bvh import BvhNode, Instance
+from halocline._raycast.bvh_build import Aabb, BvhBuilder
+from halocline._raycast.instances import ObjectInstance
+from halocline._raycast.queries import SceneData
 
 wp.set_module_options({"enable_backward": False})
 
-_OFFSTAGE = (0.0, 0.0, -1e6)
+_PARKED = (0.0, 0.0, -1e6)
 """Where an absent animal's instances are parked."""
 
 
 @dataclass(frozen=True, eq=False)
-class Figure:
+class AnimatedMesh:
     """Keyframe animation of one swimming stroke, for an animal one unit long that faces +x."""
 
     label: str
     meshes: tuple[Mesh, ...]
-    shown: Indices
+    mesh_indices: Indices
     """The mesh of each part, shape (frames, parts)."""
     joints: Array | None = None
     """The position and the quaternion of each part, shape (frames, parts, 7); None where they all stay put."""
@@ -53,20 +53,20 @@ class Figure:
 
     def frame_points(self) -> list[Array]:
         def posed(frame: int, part: int) -> Array:
-            points = self.meshes[self.shown[frame, part]].points
+            points = self.meshes[self.mesh_indices[frame, part]].points
             if self.joints is None:
                 return points
             return points @ matrix_from_quat(self.joints[frame, part, 3:]).T + self.joints[frame, part, :3]
 
-        frames, parts = self.shown.shape
+        frames, parts = self.mesh_indices.shape
         return [np.concatenate([posed(frame, part) for part in range(parts)]) for frame in range(frames)]
 
     def frames_at(self, phases: Array) -> Indices:
-        return (phases * len(self.shown)).astype(int) % len(self.shown)
+        return (phases * len(self.mesh_indices)).astype(int) % len(self.mesh_indices)
 
 
 @dataclass(frozen=True, eq=False)
-class Poses:
+class AnimalPoses:
     """The pose and animation phase of every animal at one moment."""
 
     positions: Array
@@ -77,7 +77,7 @@ class Poses:
 
 
 @dataclass(frozen=True)
-class Parts:
+class PartPoses:
     """The mesh and pose of each instance that is part of an animal."""
 
     meshes: Indices
@@ -87,134 +87,140 @@ class Parts:
 
 
 @dataclass(frozen=True)
-class Band:
+class InstanceGroup:
     """Animals that share an `AnimatedMesh`."""
 
-    figure: Figure
+    animation: AnimatedMesh
     names: Sequence[str]
     lengths: Array
     """[m]"""
 
 
-class Troupe:
+class AnimatedInstances:
     """All the animals of a scene, numbered from 0, group after group."""
 
-    def __init__(self, bands: Sequence[Band]) -> None:
-        self.bands, figures = bands, list(dict.fromkeys(band.figure for band in bands))
-        self.meshes = [(figure.label, mesh) for figure in figures for mesh in figure.meshes]
+    def __init__(self, groups: Sequence[InstanceGroup]) -> None:
+        self.groups, animations = groups, list(dict.fromkeys(group.animation for group in groups))
+        self.meshes = [(animation.label, mesh) for animation in animations for mesh in animation.meshes]
         """Each with its label."""
-        self._first_mesh = dict(zip(figures, np.cumsum([0, *(len(each.meshes) for each in figures)]), strict=False))
-        self._starts = np.cumsum([0, *(len(band.lengths) for band in bands)])
-        self.lengths = np.concatenate([band.lengths for band in bands])
-        parts = np.repeat([band.figure.shown.shape[1] for band in bands], np.diff(self._starts))
+        self._first_mesh = dict(
+            zip(animations, np.cumsum([0, *(len(each.meshes) for each in animations)]), strict=False)
+        )
+        self._starts = np.cumsum([0, *(len(group.lengths) for group in groups)])
+        self.lengths = np.concatenate([group.lengths for group in groups])
+        parts = np.repeat([group.animation.mesh_indices.shape[1] for group in groups], np.diff(self._starts))
         self.owners = np.repeat(np.arange(len(self.lengths)), parts)
         """For each part, the index of its animal."""
         self.scales = self.lengths[self.owners]
 
-    def parts(self, poses: Poses) -> Parts:
-        positions = np.where(np.isnan(poses.positions), _OFFSTAGE, poses.positions)[self.owners]
+    def pose_parts(self, poses: AnimalPoses) -> PartPoses:
+        positions = np.where(np.isnan(poses.positions), _PARKED, poses.positions)[self.owners]
         orientations, meshes, first = poses.orientations[self.owners], [], 0
-        for band, start, end in zip(self.bands, self._starts, self._starts[1:], strict=False):
-            figure = band.figure
-            frames = figure.frames_at(poses.phases[start:end])
-            meshes.append(self._first_mesh[figure] + figure.shown[frames].ravel())
+        for group, start, end in zip(self.groups, self._starts, self._starts[1:], strict=False):
+            animation = group.animation
+            frames = animation.frames_at(poses.phases[start:end])
+            meshes.append(self._first_mesh[animation] + animation.mesh_indices[frames].ravel())
             own, first = slice(first, first + len(meshes[-1])), first + len(meshes[-1])
-            if figure.joints is not None:
-                joints, turn = figure.joints[frames].reshape(-1, 7), Rotation.from_quat(orientations[own])
+            if animation.joints is not None:
+                joints, turn = animation.joints[frames].reshape(-1, 7), Rotation.from_quat(orientations[own])
                 positions[own] += turn.apply(joints[:, :3] * self.scales[own, None])
                 orientations[own] = (turn * Rotation.from_quat(joints[:, 3:])).as_quat()
-        return Parts(np.concatenate(meshes), positions, orientations)
+        return PartPoses(np.concatenate(meshes), positions, orientations)
 
-    def thing(self, animal: int, poses: Poses, origin: Array) -> Thing:
+    def get_object(self, animal: int, poses: AnimalPoses, origin: Array) -> ObjectInstance:
         number = int(np.searchsorted(self._starts, animal, "right")) - 1
-        band, rotation = self.bands[number], matrix_from_quat(poses.orientations[animal])
-        low, high = band.figure.bounds[band.figure.frames_at(poses.phases[animal])] * self.lengths[animal]
+        group, rotation = self.groups[number], matrix_from_quat(poses.orientations[animal])
+        low, high = group.animation.bounds[group.animation.frames_at(poses.phases[animal])] * self.lengths[animal]
         center = origin + poses.positions[animal] + rotation @ (low + high) / 2
-        return Thing(band.names[animal - self._starts[number]], band.figure.label, center, rotation, high - low)
+        return ObjectInstance(
+            group.names[animal - self._starts[number]], group.animation.label, center, rotation, high - low
+        )
 
 
 @wp.struct
-class Copies:
+class InstanceUpdate:
     meshes: wp.array(dtype=int)
     positions: wp.array(dtype=wp.vec3)
     orientations: wp.array(dtype=wp.quat)
     scales: wp.array(dtype=float)
-    things: wp.array(dtype=int)
-    originals: wp.array(dtype=Placed)
+    object_ids: wp.array(dtype=int)
+    templates: wp.array(dtype=Instance)
     """A template instance for each mesh."""
-    boxes: wp.array(dtype=Box)
+    boxes: wp.array(dtype=Aabb)
     """The bounds of each mesh, in its own frame."""
     first_solid: int
-    solids: wp.array(dtype=Placed)
-    leaves: wp.array(dtype=Box)
+    solids: wp.array(dtype=Instance)
+    leaves: wp.array(dtype=Aabb)
 
 
 @wp.kernel
-def place_copies(copies: Copies) -> None:
+def update_instances(update: InstanceUpdate) -> None:
     index = wp.tid()
-    scale = copies.scales[index]
-    turn = wp.quat_to_matrix(wp.normalize(copies.orientations[index]))
-    solid = copies.originals[copies.meshes[index]]
+    scale = update.scales[index]
+    turn = wp.quat_to_matrix(wp.normalize(update.orientations[index]))
+    solid = update.templates[update.meshes[index]]
     solid.to_local = wp.transpose(turn) * (1.0 / scale)
-    solid.position = copies.positions[index]
+    solid.position = update.positions[index]
     solid.scale = scale
-    solid.thing = copies.things[index]
-    copies.solids[index] = solid
-    box = copies.boxes[copies.meshes[index]]
+    solid.object_id = update.object_ids[index]
+    update.solids[index] = solid
+    box = update.boxes[update.meshes[index]]
     center = solid.position + turn * (box.low + box.high) * (0.5 * scale)
     size = (box.high - box.low) * (0.5 * scale)
     half = wp.vec3(wp.dot(wp.abs(turn[0]), size), wp.dot(wp.abs(turn[1]), size), wp.dot(wp.abs(turn[2]), size))
     box.low = center - half - wp.vec3(1.0e-3)
     box.high = center + half + wp.vec3(1.0e-3)
     box.count = 1
-    box.start = copies.first_solid + index
-    copies.leaves[index] = box
+    box.start = update.first_solid + index
+    update.leaves[index] = box
 
 
-class Animals:
-    """The animals' top-level BVH. `fixed` has spare instances for them; `originals` and `boxes` are per mesh."""
+class AnimatedBvh:
+    """The animals' top-level BVH. `fixed` has spare instances for them; `templates` and `boxes` are per mesh."""
 
-    def __init__(self, troupe: Troupe, fixed: Any, originals: NDArray[Any], boxes: Array, first_thing: int) -> None:
-        self.troupe, self.first_thing, count = troupe, first_thing, len(troupe.owners)
-        self._turn, self._watchers = threading.Condition(), 0
-        self.scene = Scene()
-        for field in cast(Any, Scene).vars:
+    def __init__(
+        self, animated: AnimatedInstances, fixed: Any, templates: NDArray[Any], boxes: Array, first_id: int
+    ) -> None:
+        self.animated, self.first_id, count = animated, first_id, len(animated.owners)
+        self._condition, self._readers = threading.Condition(), 0
+        self.scene = SceneData()
+        for field in cast(Any, SceneData).vars:
             setattr(self.scene, field, getattr(fixed, field))
-        self.scene.living = wp.zeros(count, dtype=Fork, device=fixed.solids.device)
-        self._sapling = Sapling(count, 1, hasty=True)
+        self.scene.animated_tlas = wp.zeros(count, dtype=BvhNode, device=fixed.solids.device)
+        self._builder = BvhBuilder(count, 1, midpoint=True)
 
-        self._placed: Poses | None = None
-        self.copies = copies = Copies()
-        copies.meshes, copies.positions, copies.orientations, copies.solids = (
-            wp.empty(count, dtype=kind, device="cpu") for kind in (int, wp.vec3, wp.quat, Placed)
+        self._poses: AnimalPoses | None = None
+        self.copies = update = InstanceUpdate()
+        update.meshes, update.positions, update.orientations, update.solids = (
+            wp.empty(count, dtype=kind, device="cpu") for kind in (int, wp.vec3, wp.quat, Instance)
         )
-        copies.scales = wp.array(troupe.scales, dtype=float, device="cpu")
-        copies.things = wp.array(first_thing + troupe.owners, dtype=int, device="cpu")
-        copies.originals = upload(Placed, originals, "cpu")
-        copies.boxes = struct_array(Box, len(boxes), "cpu", low=boxes[:, 0], high=boxes[:, 1])
-        copies.first_solid, copies.leaves = len(fixed.solids) - count, self._sapling.boxes
+        update.scales = wp.array(animated.scales, dtype=float, device="cpu")
+        update.object_ids = wp.array(first_id + animated.owners, dtype=int, device="cpu")
+        update.templates = upload(Instance, templates, "cpu")
+        update.boxes = struct_array(Aabb, len(boxes), "cpu", low=boxes[:, 0], high=boxes[:, 1])
+        update.first_solid, update.leaves = len(fixed.solids) - count, self._builder.boxes
 
     @contextmanager
-    def held(self, poses: Poses) -> Iterator[None]:
+    def locked(self, poses: AnimalPoses) -> Iterator[None]:
         """Hold the animals in these poses. Threads that want the same poses share the lock, and any other waits."""
-        with self._turn:
-            self._turn.wait_for(lambda: poses is self._placed or not self._watchers)
-            if poses is not self._placed:
-                self._placed = None
-                self._place(poses)
-            self._watchers += 1
+        with self._condition:
+            self._condition.wait_for(lambda: poses is self._poses or not self._readers)
+            if poses is not self._poses:
+                self._poses = None
+                self._rebuild(poses)
+            self._readers += 1
         try:
             yield
         finally:
-            with self._turn:
-                self._watchers -= 1
-                self._turn.notify_all()
+            with self._condition:
+                self._readers -= 1
+                self._condition.notify_all()
 
-    def _place(self, poses: Poses) -> None:
-        copies, parts = self.copies, self.troupe.parts(poses)
+    def _rebuild(self, poses: AnimalPoses) -> None:
+        update, parts = self.copies, self.animated.pose_parts(poses)
         for name in ("meshes", "positions", "orientations"):
-            getattr(copies, name).numpy()[...] = getattr(parts, name)
-        launch(place_copies, len(copies.leaves), [copies], "cpu")
-        wp.copy(self.scene.solids, copies.solids, dest_offset=copies.first_solid)
-        wp.copy(self.scene.living, upload(Fork, self._sapling.grown()[0], "cpu"))
-        self._placed = poses
+            getattr(update, name).numpy()[...] = getattr(parts, name)
+        launch(update_instances, len(update.leaves), [update], "cpu")
+        wp.copy(self.scene.solids, update.solids, dest_offset=update.first_solid)
+        wp.copy(self.scene.animated_tlas, upload(BvhNode, self._builder.build()[0], "cpu"))
+        self._poses = poses

@@ -11,46 +11,46 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import let_natives_return, struct_rows
+from halocline._device import register_native_types, struct_rows
 from halocline._frames import Array
 from halocline._raycast.heightfield import Hit
 
-DEEPEST = 14
-NOWHERE = 1.0e15
+MAX_DEPTH = 14
+EMPTY_BOUND = 1.0e15
 """An empty box has this as its minimum, and the negative as its maximum."""
 _Planes: Any = wp.types.vector(length=48, dtype=wp.float32)
 _Corners: Any = wp.types.vector(length=72, dtype=wp.float32)
-Eight: Any = wp.types.vector(length=8, dtype=wp.int32)
-Found: Any = wp.types.vector(length=6, dtype=wp.float64)
+Vec8i: Any = wp.types.vector(length=8, dtype=wp.int32)
+PackedHit: Any = wp.types.vector(length=6, dtype=wp.float64)
 """A `Hit` packed into a vector, because a native function cannot return a struct."""
-let_natives_return(Found=Found)
+register_native_types(PackedHit=PackedHit)
 
 
 @wp.struct
-class Fork:
+class BvhNode:
     planes: _Planes
     """The child boxes' low x, and then their high x, low y, high y, low z and high z."""
-    children: Eight
+    children: Vec8i
     """Indices of other nodes or, counting down from -1, of leaves."""
 
 
 @wp.struct
-class Leaf:
+class BvhLeaf:
     corners: _Corners
     """Indexed by corner, axis and triangle."""
-    faces: Eight
+    faces: Vec8i
 
 
 @wp.struct
-class Forest:
+class BvhSet:
     """The bottom-level BVHs of every mesh in a scene, concatenated."""
 
-    forks: wp.array(dtype=Fork)
-    leaves: wp.array(dtype=Leaf)
+    nodes: wp.array(dtype=BvhNode)
+    leaves: wp.array(dtype=BvhLeaf)
 
 
 @wp.struct
-class Placed:
+class Instance:
     """An instance of a mesh or of a height field. Its transform is a rotation, a translation and a uniform scale."""
 
     to_local: wp.mat33
@@ -68,74 +68,76 @@ class Placed:
     """Index among the scene's props, from 1; 0 for the rest of the world."""
     material: int
     """Index into `MATERIALS`."""
-    thing: int
+    object_id: int
     """Its id in the scene's `ObjectTable`, or -1 where ids are given per face."""
-    detail: float
+    face_size: float
     """The length of a typical face, before it is scaled."""
 
 
-def native(name: str) -> str:
+def read_header(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
-def walk(rays: int) -> str:
-    return f"enum : int {{ MAX_DEPTH = {DEEPEST}, RAYS = {rays} }};\n" + native("bvh_traversal.h")
+def traversal_source(rays: int) -> str:
+    return f"enum : int {{ MAX_DEPTH = {MAX_DEPTH}, RAYS = {rays} }};\n" + read_header("bvh_traversal.h")
 
 
-_ALONE = (
-    walk(1)
+_SINGLE_RAY_SOURCE = (
+    traversal_source(1)
     + """
-const Rays given = {origin, {{way.c[0]}, {way.c[1]}, {way.c[2]}}};
+const Rays given = {origin, {{direction.c[0]}, {direction.c[1]}, {direction.c[2]}}};
 Hits hits = {{limit}, {-1}};
 wp::vec_t<6, double> found;
 """
 )
-THROUGH_TREES = f"""{_ALONE}
-auto search = [=](auto tree, Trees trees, auto placed, const Rays& ray, bool any, Hits& hits) HALOCLINE_NOINLINE {{
+TRACE_RAY_SOURCE = f"""{_SINGLE_RAY_SOURCE}
+auto search = [=](auto tree, Trees trees, auto instances, const Rays& ray, bool any, Hits& hits) HALOCLINE_NOINLINE {{
     traverse(tree, 0, ray, 1u, hits, [&](int index, unsigned, const Octant&) HALOCLINE_INLINE {{
-        intersect_mesh(trees, placed[index], index, ray, 1u, any, hits);
+        intersect_mesh(trees, instances[index], index, ray, 1u, any, hits);
     }});
 }};
 Rays ray;
 const bool valid = transform_rays(ray, given, no_rotation, wp::vec3());
 if (valid && fixed.shape.dims[0])
-    search(fixed.data, trees, solids.data, ray, !first, hits);
-if (valid && living.shape.dims[0] && hits.distances[0] >= 0.0f)
-    search(living.data, trees, solids.data, ray, !first, hits);
+    search(fixed.data, trees, solids.data, ray, !closest, hits);
+if (valid && animated.shape.dims[0] && hits.distances[0] >= 0.0f)
+    search(animated.data, trees, solids.data, ray, !closest, hits);
 pack_hit(hits, ray, 0, solids.data, found.c);
 return found;
 """
-_THROUGH_ONE = f"""{_ALONE}
+_TRACE_INSTANCE_SOURCE = f"""{_SINGLE_RAY_SOURCE}
 auto search = [=](Trees trees, const auto& one, const Rays& ray, bool any, Hits& hits) HALOCLINE_NOINLINE {{
     intersect_mesh(trees, one, 0, ray, 1u, any, hits);
 }};
-search(trees, solid, given, !first, hits);
+search(trees, solid, given, !closest, hits);
 pack_hit(hits, given, 0, &solid, found.c);
 return found;
 """
 
 
-@wp.func_native(THROUGH_TREES)
-def through_trees(
-    forest: Forest,
-    solids: wp.array(dtype=Placed),
-    fixed: wp.array(dtype=Fork),
-    living: wp.array(dtype=Fork),
+@wp.func_native(TRACE_RAY_SOURCE)
+def trace_ray(
+    bvhs: BvhSet,
+    solids: wp.array(dtype=Instance),
+    fixed: wp.array(dtype=BvhNode),
+    animated: wp.array(dtype=BvhNode),
     origin: wp.vec3,
-    way: wp.vec3,
+    direction: wp.vec3,
     limit: float,
-    first: bool,
-) -> Found:
-    """The closest hit if `first`, or else any hit. Both top-level BVHs have instances as leaves, and may be empty."""
+    closest: bool,
+) -> PackedHit:
+    """The closest hit if `closest`, or else any hit. Both top-level BVHs have instances as leaves, and may be empty."""
 
 
-@wp.func_native(_THROUGH_ONE)
-def through_one(forest: Forest, solid: Placed, origin: wp.vec3, way: wp.vec3, limit: float, first: bool) -> Found:
+@wp.func_native(_TRACE_INSTANCE_SOURCE)
+def trace_instance(
+    bvhs: BvhSet, solid: Instance, origin: wp.vec3, direction: wp.vec3, limit: float, closest: bool
+) -> PackedHit:
     """As `trace_ray`, for one instance, which is reported as index 0."""
 
 
 @wp.func
-def as_hit(found: Found) -> Hit:
+def unpack_hit(found: PackedHit) -> Hit:
     hit = Hit()
     hit.distance = float(found[0])
     hit.normal = wp.vec3(float(found[1]), float(found[2]), float(found[3]))
@@ -144,11 +146,11 @@ def as_hit(found: Found) -> Hit:
     return hit
 
 
-_NOWHERE = 1e18
+_PADDING_BOUND = 1e18
 
 
 @wp.struct
-class Node:
+class StacklessNode:
     """A node of a stackless BVH, in depth-first order: go to the next node to enter it, or to `skip` to pass it."""
 
     low: wp.vec3
@@ -158,22 +160,22 @@ class Node:
     """-1 for an internal node."""
 
 
-def widened(bounds: Array) -> Array:
+def pad_bounds(bounds: Array) -> Array:
     """The bounds with a margin for rounding error."""
     return bounds + (1e-3 + 1e-6 * np.abs(bounds)) * [[-1], [1]]
 
 
-def build_tree(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
+def build_stackless_bvh(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
     """Build a stackless BVH over these solids' boxes, which have shape (solids, 2, 3).
 
     One large box would inflate all its ancestors, so each size class gets its own median-split tree. The largest come
     first: a hit on the terrain narrows the search for all the rest.
     """
-    bounds = widened(bounds)
+    bounds = pad_bounds(bounds)
     size_class = np.floor(np.log2((bounds[:, 1] - bounds[:, 0]).max(axis=1)) / 2)
-    trees, count = [struct_rows(Node, 0)], 0
+    trees, count = [struct_rows(StacklessNode, 0)], 0
     for each in np.unique(size_class)[::-1]:
-        trees.append(_balanced(bounds, np.flatnonzero(size_class == each)))
+        trees.append(_median_split_tree(bounds, np.flatnonzero(size_class == each)))
         trees[-1]["skip"] += count
         count += len(trees[-1])
     tree = np.concatenate(trees)
@@ -181,7 +183,7 @@ def build_tree(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
     return tree
 
 
-def _balanced(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
+def _median_split_tree(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
     depth = (len(solids) - 1).bit_length()
     order = np.concatenate([solids, np.full((1 << depth) - len(solids), -1)])
     # Padding slots, which are -1, sort last.
@@ -196,10 +198,10 @@ def _balanced(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
     places = [np.zeros(1, dtype=int)]
     for level in range(depth):
         places.append(np.column_stack([places[-1] + 1, places[-1] + (1 << (depth - level))]).ravel())
-    nodes = struct_rows(Node, 2 * len(order) - 1)
+    nodes = struct_rows(StacklessNode, 2 * len(order) - 1)
     low, high = (np.where(order[:, None] >= 0, bounds[order, side], np.nan) for side in (0, 1))
     for height, own in enumerate(reversed(places)):
-        nodes["low"][own], nodes["high"][own] = (np.where(np.isnan(each), _NOWHERE, each) for each in (low, high))
+        nodes["low"][own], nodes["high"][own] = (np.where(np.isnan(each), _PADDING_BOUND, each) for each in (low, high))
         nodes["skip"][own], nodes["solid"][own] = own + (2 << height) - 1, -1 if height else order
         low, high = np.fmin(low[:-1:2], low[1::2]), np.fmax(high[:-1:2], high[1::2])
     return nodes

@@ -214,7 +214,7 @@ auto intersect_node = [=](const float* planes, const Rays& all, unsigned rays, c
 };
 
 // Calls `at_leaf` for each leaf, front to back, with the rays that reach it and their `Octant`.
-auto traverse = [=](auto forks, int root, const Rays& all, unsigned left, const Hits& hits,
+auto traverse = [=](auto nodes, int root, const Rays& all, unsigned left, const Hits& hits,
                    auto at_leaf) HALOCLINE_INLINE {
     struct StackEntry {
         int node;
@@ -229,9 +229,9 @@ auto traverse = [=](auto forks, int root, const Rays& all, unsigned left, const 
             if (now.node >= 0) {
                 float entry[8];
                 unsigned entering[8];
-                unsigned entered = intersect_node(forks[now.node].planes.c, all, now.rays, octant, hits, entering, entry);
+                unsigned entered = intersect_node(nodes[now.node].planes.c, all, now.rays, octant, hits, entering, entry);
                 if (entered) {
-                    const int* children = forks[now.node].children.c;
+                    const int* children = nodes[now.node].children.c;
                     auto child = [&](int lane) HALOCLINE_INLINE {
                         return StackEntry{children[lane], RAYS == 1 ? 1u : entering[lane], entry[lane]};
                     };
@@ -319,15 +319,15 @@ auto intersect_leaf = [=](const float* corners, const int* faces, int solid, con
 
 // Plain pointers, which the compiler can keep in registers.
 struct Trees {
-    decltype(forest.forks.data) forks;
-    decltype(forest.leaves.data) leaves;
-} const trees = {forest.forks.data, forest.leaves.data};
+    decltype(bvhs.nodes.data) nodes;
+    decltype(bvhs.leaves.data) leaves;
+} const trees = {bvhs.nodes.data, bvhs.leaves.data};
 
 auto intersect_mesh = [=](Trees trees, const auto& solid, int index, const Rays& all, unsigned rays, bool any, Hits& hits)
                      HALOCLINE_INLINE {
                          Rays local;
                          rays &= transform_rays(local, all, solid.to_local, solid.position);
-                         traverse(trees.forks, solid.root, local, rays, hits,
+                         traverse(trees.nodes, solid.root, local, rays, hits,
                                  [&](int number, unsigned reaching, const Octant& octant) HALOCLINE_INLINE {
                                      intersect_leaf(trees.leaves[number].corners.c, trees.leaves[number].faces.c, index, local,
                                             reaching, octant, any, hits);

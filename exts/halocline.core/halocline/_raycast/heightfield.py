@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from halocline._device import struct_array
 from halocline._frames import Array
 from halocline._mesh.mesh import Indices, Mesh, bounds_of
-from halocline._raycast.fast_math import least, most, slab_span
+from halocline._raycast.fast_math import fast_max, fast_min, slab_span
 
 TINY = 1.0e-20
 
 
 @wp.struct
-class Grid:
+class HeightGrid:
     corner: wp.vec2
     density: wp.vec2
     """Cells per metre, east and north."""
@@ -29,7 +29,7 @@ class Grid:
     rows: int
     lowest: float
     highest: float
-    steepest: float
+    max_slope_sine: float
     """The sine of its steepest slope."""
     levels: int
     """Level n has blocks of 4^n cells a side."""
@@ -56,7 +56,7 @@ class Slab:
 class Terrain:
     """Every height field of a scene, concatenated."""
 
-    grids: wp.array(dtype=Grid)
+    grids: wp.array(dtype=HeightGrid)
     heights: wp.array(dtype=float)
     falling: wp.array(dtype=wp.uint8)
     faces: wp.array(dtype=int)
@@ -89,7 +89,7 @@ def nonzero(x: float) -> float:
 
 
 @wp.func
-def cell_heights(terrain: Terrain, grid: Grid, column: int, row: int) -> wp.vec4:
+def cell_heights(terrain: Terrain, grid: HeightGrid, column: int, row: int) -> wp.vec4:
     """South-west, south-east, north-west, north-east."""
     south = grid.first_height + row * (grid.columns + 1) + column
     north = south + grid.columns + 1
@@ -99,39 +99,39 @@ def cell_heights(terrain: Terrain, grid: Grid, column: int, row: int) -> wp.vec4
 
 
 @wp.func
-def is_falling(terrain: Terrain, grid: Grid, column: int, row: int) -> bool:
+def is_falling(terrain: Terrain, grid: HeightGrid, column: int, row: int) -> bool:
     return terrain.falling[grid.first_cell + row * grid.columns + column] != wp.uint8(0)
 
 
 @wp.func
-def block_slab(terrain: Terrain, grid: Grid, level: int, column: int, row: int) -> Slab:
+def block_slab(terrain: Terrain, grid: HeightGrid, level: int, column: int, row: int) -> Slab:
     first_row = 2 * grid.block_rows - ((4 * grid.block_rows) >> level)
     return terrain.blocks[grid.first_block + (first_row + row) * grid.block_columns + column]
 
 
 @wp.func
-def past_diagonal(falling: bool, p: wp.vec3) -> float:
+def diagonal_side(falling: bool, p: wp.vec3) -> float:
     """Positive in the triangle on a cell's north edge; p is measured in cells from its south-west corner."""
     return wp.where(falling, p[1] + p[0] - 1.0, p[1] - p[0])
 
 
 @wp.func
-def above_cell(h: wp.vec4, falling: bool, p: wp.vec3) -> float:
+def height_above_cell(h: wp.vec4, falling: bool, p: wp.vec3) -> float:
     twist = h[0] - h[1] - h[2] + h[3]
-    shared = wp.where(falling, most(p[0] + p[1] - 1.0, 0.0), least(p[0], p[1]))
+    shared = wp.where(falling, fast_max(p[0] + p[1] - 1.0, 0.0), fast_min(p[0], p[1]))
     return p[2] - (h[0] + p[0] * (h[1] - h[0]) + p[1] * (h[2] - h[0]) + shared * twist)
 
 
 @wp.func
 def cell_crossing(h: wp.vec4, falling: bool, start: wp.vec3, end: wp.vec3, side: float) -> float:
     """The fraction of the way from start to end at which a segment leaves `side` of the surface, or -1."""
-    before = past_diagonal(falling, start)
-    after = past_diagonal(falling, end)
+    before = diagonal_side(falling, start)
+    after = diagonal_side(falling, end)
     fold = wp.where(before * after < 0.0, before / (before - after), 1.0)
-    at_fold = side * above_cell(h, falling, wp.lerp(start, end, fold))
-    at_end = side * above_cell(h, falling, end)
+    at_fold = side * height_above_cell(h, falling, wp.lerp(start, end, fold))
+    at_end = side * height_above_cell(h, falling, end)
     if at_fold < 0.0:
-        at_start = most(side * above_cell(h, falling, start), 0.0)
+        at_start = fast_max(side * height_above_cell(h, falling, start), 0.0)
         return fold * at_start / (at_start - at_fold)
     if at_end < 0.0:
         return fold + (1.0 - fold) * at_fold / (at_fold - at_end)
@@ -139,10 +139,10 @@ def cell_crossing(h: wp.vec4, falling: bool, start: wp.vec3, end: wp.vec3, side:
 
 
 @wp.func
-def cell_hit(terrain: Terrain, grid: Grid, column: int, row: int, p: wp.vec3, side: float) -> Hit:
+def cell_hit(terrain: Terrain, grid: HeightGrid, column: int, row: int, p: wp.vec3, side: float) -> Hit:
     h = cell_heights(terrain, grid, column, row)
     falling = is_falling(terrain, grid, column, row)
-    northern = past_diagonal(falling, p) > 0.0
+    northern = diagonal_side(falling, p) > 0.0
     east = wp.where(northern, h[3] - h[2], h[1] - h[0])
     north = wp.where(northern == falling, h[3] - h[1], h[2] - h[0])
     hit = Hit()
@@ -157,7 +157,7 @@ def index_in_block(position: float, block: int, shift: int, count: int) -> int:
 
 
 @wp.func
-def cast_grid(terrain: Terrain, grid: Grid, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+def cast_grid(terrain: Terrain, grid: HeightGrid, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
     # x and y in cells, z in metres.
     o = wp.vec3(
         (origin[0] - grid.corner[0]) * grid.density[0], (origin[1] - grid.corner[1]) * grid.density[1], origin[2]
@@ -179,7 +179,7 @@ def cast_grid(terrain: Terrain, grid: Grid, origin: wp.vec3, direction: wp.vec3,
     entry = o + d * t - wp.vec3(float(column), float(row), 0.0)
     if entry[2] <= grid.highest:
         side = wp.sign(
-            above_cell(cell_heights(terrain, grid, column, row), is_falling(terrain, grid, column, row), entry)
+            height_above_cell(cell_heights(terrain, grid, column, row), is_falling(terrain, grid, column, row), entry)
         )
     eastward = wp.where(d[0] > 0.0, 1, 0)
     northward = wp.where(d[1] > 0.0, 1, 0)
@@ -196,7 +196,7 @@ def cast_grid(terrain: Terrain, grid: Grid, origin: wp.vec3, direction: wp.vec3,
         y = row >> shift
         leave_x = (float((x + eastward) << shift) - edges_from[0]) * inverse[0]
         leave_y = (float((y + northward) << shift) - edges_from[1]) * inverse[1]
-        leave = least(least(leave_x, leave_y), last)
+        leave = fast_min(fast_min(leave_x, leave_y), last)
         if level > 0:
             slab = block_slab(terrain, grid, level, x, y)
             # The ray is `clear + closing * t` outside the slab.
@@ -224,7 +224,7 @@ def cast_grid(terrain: Terrain, grid: Grid, origin: wp.vec3, direction: wp.vec3,
                 return hit
         if leave >= last:
             break
-        t = most(leave, t)
+        t = fast_max(leave, t)
         edge = int(0)
         if leave_x <= leave_y:
             edge = x + eastward
@@ -264,7 +264,7 @@ def nearest_on_triangle(a: wp.vec3, b: wp.vec3, c: wp.vec3) -> wp.vec3:
 
 
 @wp.func
-def cells_within(grid: Grid, p: wp.vec3, radius: float) -> wp.vec4i:
+def cells_within(grid: HeightGrid, p: wp.vec3, radius: float) -> wp.vec4i:
     """First column, first row, last column and last row."""
     center = wp.cw_mul(wp.vec2(p[0], p[1]) - grid.corner, grid.density)
     low = center - grid.density * radius
@@ -278,7 +278,7 @@ def cells_within(grid: Grid, p: wp.vec3, radius: float) -> wp.vec4i:
 
 
 @wp.func
-def clearance_from_blocks(terrain: Terrain, grid: Grid, p: wp.vec3, radius: float) -> float:
+def clearance_from_blocks(terrain: Terrain, grid: HeightGrid, p: wp.vec3, radius: float) -> float:
     """A lower bound, at most `radius`, on the distance to the grid."""
     cells = cells_within(grid, p, radius)
     level = int(1)
@@ -291,12 +291,12 @@ def clearance_from_blocks(terrain: Terrain, grid: Grid, p: wp.vec3, radius: floa
             slab = block_slab(terrain, grid, level, column, row)
             z = p[2] - wp.dot(slab.slope, center)
             tilt = wp.sqrt(1.0 + wp.length_sq(wp.cw_mul(slab.slope, grid.density)))
-            clear = least(clear, most(z - slab.high, slab.low - z) / tilt)
+            clear = fast_min(clear, fast_max(z - slab.high, slab.low - z) / tilt)
     return clear
 
 
 @wp.func
-def nearest_on_grid(terrain: Terrain, grid: Grid, p: wp.vec3, exact_within: float, limit: float) -> Hit:
+def nearest_on_grid(terrain: Terrain, grid: HeightGrid, p: wp.vec3, exact_within: float, limit: float) -> Hit:
     clear = clearance_from_blocks(terrain, grid, p, limit)
     if clear >= wp.min(limit, 1.25 * exact_within):
         return no_hit(clear)
@@ -326,7 +326,7 @@ def nearest_on_grid(terrain: Terrain, grid: Grid, p: wp.vec3, exact_within: floa
     return hit
 
 
-_FEWEST_FACES = 32
+_MIN_FACES = 32
 
 
 @dataclass(frozen=True)
@@ -342,7 +342,7 @@ class HeightField:
     """For each cell, the mesh's faces on its south and north edges, shape (rows - 1, columns - 1, 2)."""
 
     @property
-    def steepest(self) -> float:
+    def max_slope_sine(self) -> float:
         """At least the sine of the steepest slope."""
         east, north = (np.abs(np.diff(self.heights, axis=1 - axis)) / self.spacing[axis] for axis in (0, 1))
         rise = np.hypot(np.maximum(east[1:], east[:-1]), np.maximum(north[:, 1:], north[:, :-1])).max()
@@ -351,7 +351,7 @@ class HeightField:
 
 def as_height_field(mesh: Mesh) -> HeightField | None:
     """None unless the faces exactly tile a grid that is aligned with x and y, in whatever order they come."""
-    if len(mesh.faces) < _FEWEST_FACES:
+    if len(mesh.faces) < _MIN_FACES:
         return None
     low, high = bounds_of(mesh.points[:, :2])
     extent = high - low
@@ -384,7 +384,7 @@ def as_height_field(mesh: Mesh) -> HeightField | None:
     return HeightField(low, extent / cells, heights, lacks[faces[..., 0]] == 3, faces)
 
 
-def _slabs(heights: NDArray[np.float32], size: int) -> Array:
+def _fit_slabs(heights: NDArray[np.float32], size: int) -> Array:
     """For each block of `size` cells a side: slope east, slope north, low and high."""
     # A block is no larger than the grid, however long and narrow that is.
     rows, columns = (min(size, side - 1) for side in heights.shape)
@@ -404,11 +404,11 @@ def _slabs(heights: NDArray[np.float32], size: int) -> Array:
     )
 
 
-def _pyramid(heights: NDArray[np.float32]) -> tuple[Array, int]:
-    """The slabs of every level, laid out as `Grid.block_rows` says, and the number of levels."""
-    levels = [_slabs(heights, 4)]
+def _build_pyramid(heights: NDArray[np.float32]) -> tuple[Array, int]:
+    """The slabs of every level, laid out as `HeightGrid.block_rows` says, and the number of levels."""
+    levels = [_fit_slabs(heights, 4)]
     while max(levels[-1].shape[:2]) > 4:
-        levels.append(_slabs(heights, 4 ** (len(levels) + 1)))
+        levels.append(_fit_slabs(heights, 4 ** (len(levels) + 1)))
     rows = 1 << max((len(levels[0]) - 1).bit_length(), len(levels) - 1)
     atlas = np.zeros((2 * rows, levels[0].shape[1], 4))
     for index, slabs in enumerate(levels):
@@ -418,23 +418,23 @@ def _pyramid(heights: NDArray[np.float32]) -> tuple[Array, int]:
 
 
 def pack_terrain(fields: Sequence[HeightField], device: Any) -> Any:
-    pyramids = [_pyramid(field.heights) for field in fields]
+    pyramids = [_build_pyramid(field.heights) for field in fields]
     atlases = [atlas for atlas, _ in pyramids]
 
     def starts(sizes: list[int]) -> Any:
         return np.cumsum([0, *sizes])[:-1]
 
-    def pooled(arrays: list[Any], dtype: Any) -> Any:
+    def concatenate(arrays: list[Any], dtype: Any) -> Any:
         return wp.array(np.concatenate([*(array.ravel() for array in arrays), [0]]).astype(dtype), device=device)
 
     terrain = Terrain()
-    terrain.heights = pooled([field.heights for field in fields], np.float32)
-    terrain.falling = pooled([field.falling for field in fields], np.uint8)
-    terrain.faces = pooled([field.faces for field in fields], np.int32)
+    terrain.heights = concatenate([field.heights for field in fields], np.float32)
+    terrain.falling = concatenate([field.falling for field in fields], np.uint8)
+    terrain.faces = concatenate([field.faces for field in fields], np.int32)
     rows = np.concatenate([np.zeros((0, 4)), *(atlas.reshape(-1, 4) for atlas in atlases)])
     terrain.blocks = struct_array(Slab, len(rows), device, slope=rows[:, :2], low=rows[:, 2], high=rows[:, 3])
     terrain.grids = struct_array(
-        Grid,
+        HeightGrid,
         len(fields),
         device,
         corner=[field.corner for field in fields],
@@ -443,7 +443,7 @@ def pack_terrain(fields: Sequence[HeightField], device: Any) -> Any:
         rows=[field.falling.shape[0] for field in fields],
         lowest=[field.heights.min() for field in fields],
         highest=[field.heights.max() for field in fields],
-        steepest=[field.steepest for field in fields],
+        max_slope_sine=[field.max_slope_sine for field in fields],
         levels=[levels for _, levels in pyramids],
         first_height=starts([field.heights.size for field in fields]),
         first_cell=starts([field.falling.size for field in fields]),

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from halocline._device import get_device
 from halocline._frames import Array, transform_points
-from halocline._mesh.mesh import Mesh, bounds_of, compacted, components, edge_keys
-from halocline._raycast.instances import Solid, carried
+from halocline._mesh.mesh import Mesh, bounds_of, compact, components, edge_keys
+from halocline._raycast.instances import Solid, body_solid
 from halocline._raycast.scene import NO_BODIES, RayScene
 
-_OFF_EDGES = np.array([1.37e-5, 0.71e-5, 0.0])
+_EDGE_OFFSET = np.array([1.37e-5, 0.71e-5, 0.0])
 """Moves a vertical line off the edges of meshes that are drawn in round numbers [m]."""
 _WINDOW = 2.0
 """The margin round a query within which faces are cached for the next [m]."""
@@ -29,7 +29,7 @@ class Obstacle:
         """The transforms of the copies whose bounds overlap the box."""
         return self.solid.transforms[((self.bounds[:, 0] <= box[1]) & (self.bounds[:, 1] >= box[0])).all(axis=1)]
 
-    def around(self, box: Array, matrix: Array) -> tuple[NDArray[np.intp], Mesh]:
+    def faces_near(self, box: Array, matrix: Array) -> tuple[NDArray[np.intp], Mesh]:
         """A superset of one copy's faces that are over or under the box: their indices, and their world mesh."""
         if self._window and (box[0] >= self._window[0][0]).all() and (box[1] <= self._window[0][1]).all():
             return self._window[1:]
@@ -44,21 +44,21 @@ class Obstacle:
 
     def crossings(self, point: Array, matrix: Array) -> tuple[NDArray[np.intp], Array, Array]:
         """The faces of one copy that the vertical through `point` crosses, their heights over it, and their facing."""
-        near, part = self.around(np.array([point, point]), matrix)
-        corners = part.corners - (point + _OFF_EDGES)
+        near, part = self.faces_near(np.array([point, point]), matrix)
+        corners = part.corners - (point + _EDGE_OFFSET)
         after, before = np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)
         weights = after[..., 0] * before[..., 1] - after[..., 1] * before[..., 0]
-        met = (weights > 0).all(axis=1) | (weights < 0).all(axis=1)
-        area = weights[met].sum(axis=1)
-        heights = (weights[met] * corners[met, :, 2]).sum(axis=1) / area
-        return near[met], heights, np.sign(area * np.linalg.det(matrix[:3, :3]))
+        hit = (weights > 0).all(axis=1) | (weights < 0).all(axis=1)
+        area = weights[hit].sum(axis=1)
+        heights = (weights[hit] * corners[hit, :, 2]).sum(axis=1) / area
+        return near[hit], heights, np.sign(area * np.linalg.det(matrix[:3, :3]))
 
     def heights_over(self, point: Array) -> Array:
         """The height over the point of every surface on its vertical line; negative beneath it."""
         line = point + np.array([[0.0, 0.0, -np.inf], [0.0, 0.0, np.inf]])
         return np.concatenate([np.zeros(0), *(self.crossings(point, each)[1] for each in self.copies_in(line))])
 
-    def holds(self, point: Array) -> bool:
+    def contains(self, point: Array) -> bool:
         """Containment, by the winding number of closed shells. Open sheets and inward-facing shells contain nothing."""
         for matrix in self.copies_in(np.array([point, point])):
             faces, heights, facing = self.crossings(point, matrix)
@@ -87,29 +87,31 @@ def faces_in(points: Array, faces: NDArray[np.integer], box: Array) -> NDArray[n
     return np.flatnonzero((beyond[:, 0] & beyond[:, 1] & beyond[:, 2]) == 0)
 
 
-def overlapping(mesh: Mesh, pose: Array, obstacles: Sequence[Obstacle]) -> Iterator[Obstacle]:
+def find_overlaps(mesh: Mesh, pose: Array, obstacles: Sequence[Obstacle]) -> Iterator[Obstacle]:
     """The obstacles that the mesh at this pose intersects, lies inside, or contains."""
     points, to_mesh = transform_points(pose, mesh.points), np.linalg.inv(pose)
-    box, own = bounds_of(points), Obstacle(carried(mesh))
+    box, own = bounds_of(points), Obstacle(body_solid(mesh))
 
-    def meets(other: Mesh) -> bool:
+    def intersects(other: Mesh) -> bool:
         local = transform_points(to_mesh, other.points)
         if not len(near := faces_in(local, other.faces, mesh.bounds)):
             return False
-        part = compacted(local, other.faces[near])
-        return own.holds(part.points[0]) or _pierces(mesh, part) or _pierces(part, mesh)
+        part = compact(local, other.faces[near])
+        return own.contains(part.points[0]) or _edges_cross(mesh, part) or _edges_cross(part, mesh)
 
     for obstacle in obstacles:
         copies = obstacle.copies_in(box)
-        if len(copies) and (any(meets(obstacle.around(box, each)[1]) for each in copies) or obstacle.holds(points[0])):
+        if len(copies) and (
+            any(intersects(obstacle.faces_near(box, each)[1]) for each in copies) or obstacle.contains(points[0])
+        ):
             yield obstacle
 
 
-def _pierces(first: Mesh, second: Mesh) -> bool:
+def _edges_cross(first: Mesh, second: Mesh) -> bool:
     """Whether an edge of the first passes through a face of the second. Where surfaces cross, one or the other does."""
     starts = first.corners.reshape(-1, 3)
     spans = np.roll(first.corners, -1, axis=1).reshape(-1, 3) - starts
     lengths = np.linalg.norm(spans, axis=1)
     real = lengths > 1e-9
-    scene = RayScene([carried(second)], {}, np.zeros(3), get_device("cpu"))
+    scene = RayScene([body_solid(second)], {}, np.zeros(3), get_device("cpu"))
     return bool((scene.cast(NO_BODIES, starts[None, real], spans[None, real], np.inf)[0] <= lengths[real]).any())

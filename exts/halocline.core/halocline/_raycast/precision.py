@@ -15,7 +15,7 @@ FAR = 1000.0
 """A mesh is far from its origin beyond this, and beyond its own size [m]."""
 MAX_GAP = 500_000.0
 """The widest empty stretch within one scene. Half way across it, float32 has steps of 16 mm [m]."""
-_COARSE = 0.005
+_MAX_ROUNDING = 0.005
 """Rounding to steps over this is reported [m]."""
 _LOG = logging.getLogger("halocline")
 
@@ -31,16 +31,16 @@ def check_stored_points(mesh: Mesh, metres: float, source: str, single: bool = T
 
     `metres` is the length of the points' unit. Unless the file is `single` precision, the numbers must show the damage.
     """
-    reach = np.abs(bounds := mesh.bounds).max(axis=0)
-    step = float(np.spacing(np.float32(min(reach.max(), 1e30))))
-    if step * metres <= _COARSE or reach.max() < 4 * (bounds[1] - bounds[0]).max():
+    extent = np.abs(bounds := mesh.bounds).max(axis=0)
+    step = float(np.spacing(np.float32(min(extent.max(), 1e30))))
+    if step * metres <= _MAX_ROUNDING or extent.max() < 4 * (bounds[1] - bounds[0]).max():
         return
-    furthest = mesh.points[:, reach.argmax()]
-    if not single and (reach.max() > 1e30 or (furthest != furthest.astype(np.float32)).any()):
+    furthest = mesh.points[:, extent.argmax()]
+    if not single and (extent.max() > 1e30 or (furthest != furthest.astype(np.float32)).any()):
         return
     corners = mesh.points[mesh.faces[:: len(mesh.faces) // 10_000 + 1]]
     is_lost = step > np.median(np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=-1))
-    cause = f"{source}: has points in single precision {_rounding(reach.max() * metres, step * metres)}"
+    cause = f"{source}: has points in single precision {_rounding(extent.max() * metres, step * metres)}"
     cure = "Export it again from the original about a nearby origin, or as OBJ or PLY in double precision."
     if is_lost and refuse:
         raise InputError(f"{cause}. That is coarser than its triangles, so its shape is lost. {cure}")
@@ -50,11 +50,11 @@ def check_stored_points(mesh: Mesh, metres: float, source: str, single: bool = T
 
 def check_stored_positions(positions: Array, metres: float, source: str) -> None:
     """Warn of float32 positions, shape (n, 3), that are in map coordinates. The instances keep their shape."""
-    reach = float(np.abs(positions).max())
-    step = float(np.spacing(np.float32(reach)))
-    if step * metres > _COARSE and reach > 4 * np.ptp(positions, axis=0).max():
+    extent = float(np.abs(positions).max())
+    step = float(np.spacing(np.float32(extent)))
+    if step * metres > _MAX_ROUNDING and extent > 4 * np.ptp(positions, axis=0).max():
         cure = "Put the offset in a double-precision translate."
-        _warn_once(f"{source}: is placed in single precision {_rounding(reach * metres, step * metres)}. {cure}")
+        _warn_once(f"{source}: is placed in single precision {_rounding(extent * metres, step * metres)}. {cure}")
 
 
 def _rounding(distance: float, step: float) -> str:
@@ -76,7 +76,7 @@ def check_body_frame(mesh: Mesh, name: str) -> None:
         )
 
 
-def check_one_site(solids: Sequence[Solid], starts: Mapping[str, Sequence[float]]) -> None:
+def check_scene_extent(solids: Sequence[Solid], starts: Mapping[str, Sequence[float]]) -> None:
     """Refuse solids, and vehicles' starts among them, that lie too far apart to be measured from one origin."""
     if not solids:
         return

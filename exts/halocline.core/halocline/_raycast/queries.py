@@ -7,8 +7,19 @@ from typing import Any
 
 import warp as wp
 
-from halocline._device import let_natives_return
-from halocline._raycast.bvh import Forest, Fork, Found, Node, Placed, as_hit, native, through_one, through_trees, walk
+from halocline._device import register_native_types
+from halocline._raycast.bvh import (
+    BvhNode,
+    BvhSet,
+    Instance,
+    PackedHit,
+    StacklessNode,
+    read_header,
+    trace_instance,
+    trace_ray,
+    traversal_source,
+    unpack_hit,
+)
 from halocline._raycast.fast_math import slab_span
 from halocline._raycast.heightfield import Hit, Terrain, cast_grid, nearest_on_grid, no_hit, nonzero
 
@@ -16,26 +27,26 @@ wp.set_module_options({"enable_backward": False})
 
 
 @wp.struct
-class Scene:
+class SceneData:
     """The ray scene's device arrays. Positions are measured from the scene's origin."""
 
-    solids: wp.array(dtype=Placed)
+    solids: wp.array(dtype=Instance)
     """First one for each moving body, and then the fixed ones."""
     bodies: int
-    moving: wp.array(dtype=Node)
+    body_bounds: wp.array(dtype=StacklessNode)
     """The bounds of each moving body, in its own frame."""
-    tree: wp.array(dtype=Node)
+    region_tree: wp.array(dtype=StacklessNode)
     """Stackless BVH over the fixed solids, for region queries."""
-    grounds: wp.array(dtype=Node)
+    terrain_tree: wp.array(dtype=StacklessNode)
     """Stackless BVH over the height fields, for single rays."""
-    plots: wp.array(dtype=Fork)
+    terrain_tlas: wp.array(dtype=BvhNode)
     """Top-level BVH over the height fields, for ray packets."""
-    fixed: wp.array(dtype=Fork)
+    fixed_tlas: wp.array(dtype=BvhNode)
     """Top-level BVH over the fixed meshes, for rays."""
-    living: wp.array(dtype=Fork)
+    animated_tlas: wp.array(dtype=BvhNode)
     """Top-level BVH over the animals, whose instances come last in `solids`."""
     terrain: Terrain
-    forest: Forest
+    bvhs: BvhSet
 
 
 @wp.func
@@ -44,35 +55,35 @@ def reciprocal(direction: wp.vec3) -> wp.vec3:
 
 
 @wp.func
-def crosses(box: Node, origin: wp.vec3, inverse: wp.vec3, limit: float) -> bool:
+def ray_hits_box(box: StacklessNode, origin: wp.vec3, inverse: wp.vec3, limit: float) -> bool:
     span = slab_span(wp.cw_mul(box.low - origin, inverse), wp.cw_mul(box.high - origin, inverse), limit)
     return span[0] <= span[1]
 
 
 @wp.func
-def distance_to(box: Node, p: wp.vec3) -> float:
+def distance_to_box(box: StacklessNode, p: wp.vec3) -> float:
     return wp.length(wp.max(wp.max(box.low - p, p - box.high), wp.vec3()))
 
 
 @wp.func
-def cast_solid(scene: Scene, index: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+def cast_solid(scene: SceneData, index: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
     solid = scene.solids[index]
     if solid.grid >= 0:
         return cast_grid(scene.terrain, scene.terrain.grids[solid.grid], origin, direction, limit)
-    return as_hit(through_one(scene.forest, solid, origin, direction, limit, True))
+    return unpack_hit(trace_instance(scene.bvhs, solid, origin, direction, limit, True))
 
 
 @wp.func
-def cast_grounds(scene: Scene, without: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    """The closest height field along a unit direction, ignoring the solid `without`."""
+def cast_terrain(scene: SceneData, ignored: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    """The closest height field along a unit direction, ignoring the solid `ignored`."""
     best = no_hit(limit)
     inverse = reciprocal(direction)
     index = int(0)
-    while index < scene.grounds.shape[0]:
-        node = scene.grounds[index]
-        entered = crosses(node, origin, inverse, best.distance)
+    while index < scene.terrain_tree.shape[0]:
+        node = scene.terrain_tree[index]
+        entered = ray_hits_box(node, origin, inverse, best.distance)
         index = wp.where(entered, index + 1, node.skip)
-        if entered and node.solid >= 0 and node.solid != without:
+        if entered and node.solid >= 0 and node.solid != ignored:
             grid = scene.terrain.grids[scene.solids[node.solid].grid]
             hit = cast_grid(scene.terrain, grid, origin, direction, best.distance)
             if hit.solid >= 0:
@@ -82,14 +93,16 @@ def cast_grounds(scene: Scene, without: int, origin: wp.vec3, direction: wp.vec3
 
 
 @wp.func
-def cast_meshes(scene: Scene, origin: wp.vec3, direction: wp.vec3, limit: float, first: bool) -> Hit:
+def cast_meshes(scene: SceneData, origin: wp.vec3, direction: wp.vec3, limit: float, closest: bool) -> Hit:
     """The closest hit if `first`, or else any hit, on the meshes that are not moving bodies."""
-    return as_hit(through_trees(scene.forest, scene.solids, scene.fixed, scene.living, origin, direction, limit, first))
+    return unpack_hit(
+        trace_ray(scene.bvhs, scene.solids, scene.fixed_tlas, scene.animated_tlas, origin, direction, limit, closest)
+    )
 
 
 @wp.func
-def cast_fixed(scene: Scene, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    ground = cast_grounds(scene, -1, origin, direction, limit)
+def cast_fixed(scene: SceneData, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    ground = cast_terrain(scene, -1, origin, direction, limit)
     mesh = cast_meshes(scene, origin, direction, ground.distance, True)
     if mesh.solid >= 0:
         return mesh
@@ -97,10 +110,10 @@ def cast_fixed(scene: Scene, origin: wp.vec3, direction: wp.vec3, limit: float) 
 
 
 @wp.struct
-class View:
+class SceneView:
     """The scene at one moment, as seen from one body."""
 
-    scene: Scene
+    scene: SceneData
     poses: wp.array2d(dtype=wp.transform)
     """The pose of each body in each environment."""
     own_body: int
@@ -108,7 +121,7 @@ class View:
 
 
 @wp.func
-def placed(view: View, env: int, index: int) -> Placed:
+def posed_instance(view: SceneView, env: int, index: int) -> Instance:
     """An instance at its current pose."""
     solid = view.scene.solids[index]
     if index < view.scene.bodies:
@@ -120,17 +133,17 @@ def placed(view: View, env: int, index: int) -> Placed:
 
 @wp.func
 def cast_bodies(
-    view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit: float, own_body: int, first: bool
+    view: SceneView, env: int, origin: wp.vec3, direction: wp.vec3, limit: float, own_body: int, closest: bool
 ) -> Hit:
     best = no_hit(limit)
     for body in range(wp.min(view.scene.bodies, view.poses.shape[1])):
         if body != own_body:
-            solid = placed(view, env, body)
+            solid = posed_instance(view, env, body)
             local = solid.to_local * (origin - solid.position)
-            box = view.scene.moving[body]
-            outside = own_body >= 0 or distance_to(box, local) > 0.0
-            if outside and crosses(box, local, reciprocal(solid.to_local * direction), best.distance):
-                hit = as_hit(through_one(view.scene.forest, solid, origin, direction, best.distance, first))
+            box = view.scene.body_bounds[body]
+            outside = own_body >= 0 or distance_to_box(box, local) > 0.0
+            if outside and ray_hits_box(box, local, reciprocal(solid.to_local * direction), best.distance):
+                hit = unpack_hit(trace_instance(view.scene.bvhs, solid, origin, direction, best.distance, closest))
                 if hit.solid >= 0:
                     best = hit
                     best.solid = body
@@ -138,7 +151,7 @@ def cast_bodies(
 
 
 @wp.func
-def or_a_body(view: View, env: int, origin: wp.vec3, direction: wp.vec3, fixed: Hit) -> Hit:
+def merge_body_hit(view: SceneView, env: int, origin: wp.vec3, direction: wp.vec3, fixed: Hit) -> Hit:
     moving = cast_bodies(view, env, origin, direction, fixed.distance, view.own_body, True)
     if moving.solid >= 0:
         return moving
@@ -146,12 +159,12 @@ def or_a_body(view: View, env: int, origin: wp.vec3, direction: wp.vec3, fixed: 
 
 
 @wp.func
-def cast(view: View, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    return or_a_body(view, env, origin, direction, cast_fixed(view.scene, origin, direction, limit))
+def cast(view: SceneView, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    return merge_body_hit(view, env, origin, direction, cast_fixed(view.scene, origin, direction, limit))
 
 
 @wp.func
-def nearest_on_mesh(solid: Placed, p: wp.vec3, limit: float) -> Hit:
+def nearest_on_mesh(solid: Instance, p: wp.vec3, limit: float) -> Hit:
     local = solid.to_local * (p - solid.position)
     found = wp.mesh_query_point_no_sign(solid.mesh, local, limit / solid.scale)
     hit = no_hit(limit)
@@ -164,13 +177,13 @@ def nearest_on_mesh(solid: Placed, p: wp.vec3, limit: float) -> Hit:
 
 
 @wp.func
-def nearest_fixed(scene: Scene, p: wp.vec3, exact_within: float, limit: float) -> Hit:
+def nearest_fixed(scene: SceneData, p: wp.vec3, exact_within: float, limit: float) -> Hit:
     """The nearest fixed solid if it is within `exact_within`; else a distance, up to `limit`, that is clear."""
     best = no_hit(limit)
     index = int(0)
-    while index < scene.tree.shape[0]:
-        node = scene.tree[index]
-        entered = distance_to(node, p) < best.distance
+    while index < scene.region_tree.shape[0]:
+        node = scene.region_tree[index]
+        entered = distance_to_box(node, p) < best.distance
         index = wp.where(entered, index + 1, node.skip)
         if entered and node.solid >= 0:
             solid = scene.solids[node.solid]
@@ -197,7 +210,7 @@ class Rays:
 
 
 @wp.kernel
-def cast_rays(first: int, view: View, rays: Rays) -> None:
+def cast_rays(first: int, view: SceneView, rays: Rays) -> None:
     index = first + wp.tid()
     origin = rays.origins[index]
     length = wp.length(rays.directions[index])
@@ -209,52 +222,52 @@ def cast_rays(first: int, view: View, rays: Rays) -> None:
 
 
 @wp.kernel
-def measure_clearance(
-    first: int, scene: Scene, limit: float, points: wp.array(dtype=wp.vec3), clear: wp.array(dtype=float)
+def compute_clearance(
+    first: int, scene: SceneData, limit: float, points: wp.array(dtype=wp.vec3), clear: wp.array(dtype=float)
 ) -> None:
     index = first + wp.tid()
     hit = nearest_fixed(scene, points[index], limit, limit)
     clear[index] = wp.where(hit.solid >= 0, hit.distance, wp.inf)
 
 
-BUNDLE = 32
-Bundle: Any = wp.types.matrix(shape=(BUNDLE, 4), dtype=wp.float32)
+PACKET_SIZE = 32
+RayPacket: Any = wp.types.matrix(shape=(PACKET_SIZE, 4), dtype=wp.float32)
 """For each ray, its unit direction and its limit."""
-Finds: Any = wp.types.matrix(shape=(BUNDLE, 6), dtype=wp.float64)
+PackedHits: Any = wp.types.matrix(shape=(PACKET_SIZE, 6), dtype=wp.float64)
 """A `PackedHit` for each ray."""
-let_natives_return(Finds=Finds)
+register_native_types(PackedHits=PackedHits)
 
 
-def bundle_size(device: Any) -> int:
+def packet_size(device: Any) -> int:
     """How many rays a thread should take."""
-    return BUNDLE if device.is_cpu else 1
+    return PACKET_SIZE if device.is_cpu else 1
 
 
 @wp.func
-def strand(direction: wp.vec3, limit: float) -> wp.vec4:
+def pack_ray(direction: wp.vec3, limit: float) -> wp.vec4:
     return wp.vec4(direction[0], direction[1], direction[2], limit)
 
 
 @wp.func_native(f"""
-wp::mat_t<{BUNDLE}, 6, double> found;
+wp::mat_t<{PACKET_SIZE}, 6, double> found;
 #if !defined(__CUDA_ARCH__)
-const auto& forest = scene.forest;
+const auto& bvhs = scene.bvhs;
 if (count > 1) {{
-{walk(BUNDLE)}
-{native("ray_packet.h")}
+{traversal_source(PACKET_SIZE)}
+{read_header("ray_packet.h")}
 }}
 #endif
 return found;
 """)
-def through_together(scene: Scene, origin: wp.vec3, bundle: Bundle, count: int) -> Finds:
+def trace_packet(scene: SceneData, origin: wp.vec3, packet: RayPacket, count: int) -> PackedHits:
     """The closest hit of each of the first `count` rays, ignoring moving bodies. A single ray is not traced."""
 
 
 @wp.func
-def met_by(view: View, env: int, origin: wp.vec3, ray: wp.vec4, found: Found, count: int) -> Hit:
+def resolve_hit(view: SceneView, env: int, origin: wp.vec3, ray: wp.vec4, found: PackedHit, count: int) -> Hit:
     """The closest hit, moving bodies included, for one of a packet's `count` rays, given `trace_packet`'s result."""
     direction = wp.vec3(ray[0], ray[1], ray[2])
-    hit = as_hit(found)
+    hit = unpack_hit(found)
     if count == 1:
         hit = cast_fixed(view.scene, origin, direction, ray[3])
-    return or_a_body(view, env, origin, direction, hit)
+    return merge_body_hit(view, env, origin, direction, hit)

@@ -5,7 +5,7 @@ auto intersect_grid = [=](Trees trees, const auto& terrain, const auto& solid, i
     const auto& grid = terrain.grids.data[solid.grid];
     const int across = (grid.columns + 1) >> 1;
     const float east = 1.0f / grid.density.c[0], north = 1.0f / grid.density.c[1];
-    traverse(trees.forks, solid.root, all, rays, hits,
+    traverse(trees.nodes, solid.root, all, rays, hits,
             [&](int number, unsigned reaching, const Octant& octant) HALOCLINE_INLINE {
                 const int top = number / across, left = number - top * across;
                 float corners[72];
@@ -33,13 +33,13 @@ auto intersect_grid = [=](Trees trees, const auto& terrain, const auto& solid, i
             });
 };
 
-auto search = [=](auto tree, Trees trees, const auto& terrain, auto placed, const Rays& all, unsigned valid, Hits& hits)
+auto search = [=](auto tree, Trees trees, const auto& terrain, auto instances, const Rays& all, unsigned valid, Hits& hits)
                   HALOCLINE_NOINLINE {
                       traverse(tree, 0, all, valid, hits, [&](int index, unsigned rays, const Octant&) HALOCLINE_INLINE {
-                          if (placed[index].grid >= 0)
-                              intersect_grid(trees, terrain, placed[index], index, all, rays, hits);
+                          if (instances[index].grid >= 0)
+                              intersect_grid(trees, terrain, instances[index], index, all, rays, hits);
                           else
-                              intersect_mesh(trees, placed[index], index, all, rays, false, hits);
+                              intersect_mesh(trees, instances[index], index, all, rays, false, hits);
                       });
                   };
 
@@ -48,13 +48,13 @@ Hits hits;
 given.origin = origin;
 for (int ray = 0; ray < RAYS; ++ray) {
     for (int axis = 0; axis < 3; ++axis)
-        given.direction[axis][ray] = bundle.data[ray][axis];
-    hits.distances[ray] = bundle.data[ray][3];
+        given.direction[axis][ray] = packet.data[ray][axis];
+    hits.distances[ray] = packet.data[ray][3];
     hits.solids[ray] = -1;
 }
 const unsigned valid = transform_rays(all, given, no_rotation, wp::vec3()) & ~0u >> (RAYS - count);
 // Height fields come first, since they occlude the most.
-const decltype(&scene.fixed) tops[] = {&scene.plots, &scene.fixed, &scene.living};
+const decltype(&scene.fixed_tlas) tops[] = {&scene.terrain_tlas, &scene.fixed_tlas, &scene.animated_tlas};
 for (auto tree : tops)
     if (tree->shape.dims[0])
         search(tree->data, trees, scene.terrain, scene.solids.data, all, valid, hits);

@@ -13,22 +13,22 @@ from typing import Any
 import numpy as np
 
 from halocline._frames import Array
-from halocline._messages.catalog import catalog_of
-from halocline._messages.ros import Message
+from halocline._messages.catalog import get_catalog
+from halocline._messages.ros import RosMessage
 from halocline._messages.topics import Topic
-from halocline._outputs import write_whole
+from halocline._outputs import write_atomic
 from halocline._recording.bag import BagWriter
+from halocline._recording.csv_logs import TrajectoryWriter, trajectory_row
 from halocline._recording.run_folder import BAG, TRAJECTORY
-from halocline._recording.trajectory import TrajectoryWriter, trajectory_row
 from halocline._sensors.base import Sensor
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
 
-_RESERVE = 3_000_000
+_RESERVE_BYTES = 3_000_000
 """Disk space reserved at the start and freed at the end, so that a full disk still takes the last files [bytes]."""
 
 
-def _encoded(topics: list[Topic], reading: Any) -> list[Message]:
+def _encode(topics: list[Topic], reading: Any) -> list[RosMessage]:
     return [message for topic in topics if topic.recorded and (message := topic.message(reading))]
 
 
@@ -38,17 +38,17 @@ class Recorder:
     def __init__(self, folder: Path, sim: Simulation) -> None:
         self.folder = folder
         self.failures: list[str] = []
-        self._catalog = catalog_of(sim)
+        self._catalog = get_catalog(sim)
         self.map = self._catalog.map
-        self._backlog: deque[tuple[list[Topic], Future[Any] | list[Message]]] = deque()
+        self._backlog: deque[tuple[list[Topic], Future[Any] | list[RosMessage]]] = deque()
         """A reading that is still being computed, and all that come after it."""
         folder.mkdir(parents=True, exist_ok=True)
         self._trajectory = TrajectoryWriter(folder / TRAJECTORY)
         self._bag = BagWriter(folder / BAG, self._catalog.distro)
-        self._record(self._catalog.tf_static, self._catalog.now())
+        self._record(self._catalog.tf_static, self._catalog.snapshot())
         self._reserve = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         with suppress(OSError):
-            self._reserve.write(os.urandom(min(_RESERVE, shutil.disk_usage(folder).free // 2)))
+            self._reserve.write(os.urandom(min(_RESERVE_BYTES, shutil.disk_usage(folder).free // 2)))
 
     def has_topics(self, sensor: Sensor) -> bool:
         """Whether the bag has a message type for its readings."""
@@ -62,7 +62,7 @@ class Recorder:
 
     def record_state(self, vehicle: Vehicle, estimate: Array | None, cross_track: float) -> Array:
         """Record a vehicle's state, and return its row of the trajectory."""
-        catalog, moment = self._catalog, self._catalog.now()
+        catalog, moment = self._catalog, self._catalog.snapshot()
         row = trajectory_row(vehicle, moment.telemetry(vehicle), estimate, cross_track)
         self._trajectory.write(vehicle.name, row)
         self._record(catalog.of_vehicle[vehicle.name], moment)
@@ -71,13 +71,13 @@ class Recorder:
         return np.array(row)
 
     def _record(self, topics: list[Topic], reading: Any) -> None:
-        self._backlog.append((topics, reading if isinstance(reading, Future) else _encoded(topics, reading)))
-        self.catch_up(patient=False)
+        self._backlog.append((topics, reading if isinstance(reading, Future) else _encode(topics, reading)))
+        self.flush(block=False)
 
-    def catch_up(self, patient: bool = True) -> None:
-        while self._backlog and (patient or not isinstance(head := self._backlog[0][1], Future) or head.done()):
+    def flush(self, block: bool = True) -> None:
+        while self._backlog and (block or not isinstance(head := self._backlog[0][1], Future) or head.done()):
             topics, messages = self._backlog.popleft()
-            for message in _encoded(topics, messages.result()[1]) if isinstance(messages, Future) else messages:
+            for message in _encode(topics, messages.result()[1]) if isinstance(messages, Future) else messages:
                 self._bag.write(message)
 
     def close_streams(self) -> None:
@@ -85,11 +85,11 @@ class Recorder:
             return
         self._trajectory.close()
         # The bag's last chunk would take all the room that it was given, so it gets none of the reserve.
-        self._try_writing(BAG, lambda: self._bag.close(make_room=self._reserve.close))
+        self._try_writing(BAG, lambda: self._bag.close(free_space=self._reserve.close))
         self._reserve.close()
 
     def write(self, name: str, content: Callable[[], bytes]) -> None:
-        self._try_writing(name, lambda: write_whole(self.folder / name, content()))
+        self._try_writing(name, lambda: write_atomic(self.folder / name, content()))
 
     def _try_writing(self, name: str, action: Callable[[], None]) -> None:
         """Log a failed write, so that it does not prevent the others."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from halocline._errors import InputError
 from halocline._outputs import (
-    MOVE_IT,
+    MOVE_HINT,
     OutputLock,
     Signature,
     check_not_inputs,
@@ -59,7 +59,7 @@ class RunFolder:
         bag = self.path / BAG
         is_ours = is_own(bag / "bag.mcap", _is_mcap) and not bag.is_symlink()
         if os.path.lexists(bag) and not is_ours and (bag.is_symlink() or not bag.is_dir() or any(bag.iterdir())):
-            raise InputError(f"{self.path}: holds {BAG}, which no run wrote. {MOVE_IT}")
+            raise InputError(f"{self.path}: holds {BAG}, which no run wrote. {MOVE_HINT}")
         files = own_files(self.path, _SIGNATURES, "run")
         for attempt in self._attempts():
             files += [attempt / name for name, signature in _SIGNATURES.items() if is_own(attempt / name, signature)]
@@ -82,7 +82,7 @@ class RunFolder:
             with suppress(OSError):
                 folder.rmdir()
 
-    def set_aside(self, attempt: int) -> Path:
+    def archive_attempt(self, attempt: int) -> Path:
         """Move a closed recording into a new subfolder, which is returned."""
         folder = new_folder(self.path / "attempt", attempt)
         (folder / BAG).mkdir()

@@ -24,7 +24,7 @@ small { display: block; color: #5b6875; font-size: .75rem; font-weight: normal }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)); gap: 1.2rem 2.5rem }
 figure { margin: 0 } figcaption { font-weight: 600; font-size: .9rem } svg { width: 100%; font-size: 12px }
 """
-NOTHING = "\N{EN DASH}"
+NO_VALUE = "\N{EN DASH}"
 
 
 class Markup(str):
@@ -38,7 +38,7 @@ def tag(name: str, *content: str, **attributes: object) -> Markup:
     return Markup(f"<{name}{keys}>{inner}</{name}>")
 
 
-def aside(text: str) -> Markup:
+def note(text: str) -> Markup:
     return tag("p", text, class_="quiet")
 
 

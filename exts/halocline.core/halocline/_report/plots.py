@@ -20,35 +20,35 @@ from halocline._mesh.mesh import area_vectors, join
 from halocline._messages.occupancy_map import RESOLUTION
 from halocline._raycast.instances import Solid
 from halocline._raycast.scene import NO_BODIES
-from halocline._runner.mission_config import medium_of
-from halocline._runner.pilot_slot import Seat
+from halocline._runner.mission_config import infer_medium
+from halocline._runner.pilot_slot import PilotSlot
 from halocline._runner.run import Run
-from halocline._runner.scoring import Arrival, Photograph
+from halocline._runner.scoring import RoomSnapshot, TransectPhoto
 from halocline._sensors.camera import RgbdReading
 from halocline._sim.vehicle import handle_of
 from halocline._spec.tasks import FaultSpec
-from halocline._usd.props import Landmark
+from halocline._usd.props import PropPrim
 from halocline._usd.read_geometry import read_solids
-from halocline._usd.rooms import bounds_of, opened
+from halocline._usd.rooms import cut_away, rooms_bounds
 
 FAULT, COLLISION = "#ffb000", "#d62728"
-_LINES = ("#1d5fa8", "#3aa68a")
-_MOST_VOXELS, _MOST_LINES = 60_000, 200
-_MOST_ACROSS = 1000
+_LINE_COLORS = ("#1d5fa8", "#3aa68a")
+_MAX_VOXELS, _MAX_LINES = 60_000, 200
+_MAX_ACROSS = 1000
 """The maximum cells across the map's plot, which is about as many pixels wide."""
 _EDGE_TO_EDGE = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.015, "hspace": 0.02}
-_PLATE = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 2}
+_CAPTION_BOX = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 2}
 
 
-def png(figure: Any) -> bytes:
+def _encode_png(figure: Any) -> bytes:
     figure.savefig(data := io.BytesIO(), format="png", dpi=110)
     return data.getvalue()
 
 
-def faults_of(run: Run, seat: Seat) -> list[FaultSpec]:
+def _active_faults(run: Run, slot: PilotSlot) -> list[FaultSpec]:
     """This vehicle's scheduled faults that have begun."""
-    own = (each for each in run.scenario.faults if run.scenario.vehicle_for(each) == seat.vehicle.name)
-    return [each for each in own if each.start <= run.sim.time][:_MOST_LINES]
+    own = (each for each in run.scenario.faults if run.scenario.vehicle_for(each) == slot.vehicle.name)
+    return [each for each in own if each.start <= run.sim.time][:_MAX_LINES]
 
 
 def describe_fault(fault: FaultSpec) -> str:
@@ -85,7 +85,7 @@ def _panels(log: dict[str, Array], domain: Medium, on_floor: bool = False) -> di
     return dict([item for item in lines.items() if np.isfinite(list(item[1].values())).any()][:8])
 
 
-def _draw_below(axes: Any, log: dict[str, Array], domain: Medium) -> None:
+def _draw_bed_profile(axes: Any, log: dict[str, Array], domain: Medium) -> None:
     """The bed under a vehicle that dives, or the land and the water under one that flies."""
     below = np.where(np.isfinite(log["altitude"]), log["depth"] + log["altitude"], np.nan)
     if domain == "air":
@@ -99,49 +99,49 @@ def _draw_below(axes: Any, log: dict[str, Array], domain: Medium) -> None:
         axes.invert_yaxis()
 
 
-def plots(run: Run, seat: Seat) -> bytes:
-    log, domain = seat.history.columns(), medium_of(handle_of(seat.vehicle).body)
-    time, faults = log["time"], faults_of(run, seat)
+def plot_telemetry(run: Run, slot: PilotSlot) -> bytes:
+    log, domain = slot.history.columns(), infer_medium(handle_of(slot.vehicle).body)
+    time, faults = log["time"], _active_faults(run, slot)
     figure = Figure(figsize=(10, 8), layout="constrained")
     grid = figure.subplots(4, 2, sharex=True).ravel()
     on_floor = domain == "ground" and bool(run.core.loaded.rooms)
     for axes, (title, lines) in zip(grid, _panels(log, domain, on_floor).items(), strict=False):
-        for (name, values), color in zip(lines.items(), _LINES, strict=False):
+        for (name, values), color in zip(lines.items(), _LINE_COLORS, strict=False):
             axes.plot(time, values, color=color, linewidth=1.2, label=name)
         if len(lines) > 1:
             axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0, borderpad=0)
         axes.set_title(title, loc="left", fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
         axes.ticklabel_format(useOffset=False)
-        for when in [each.done_at for each in seat.standings if each.done_at is not None][:_MOST_LINES]:
+        for when in [each.done_at for each in slot.statuses if each.done_at is not None][:_MAX_LINES]:
             axes.axvline(when, color="#b9c2cc", linewidth=0.7, zorder=0)
-        for when in time[1:][np.diff(log["collisions"]) > 0][:_MOST_LINES]:
+        for when in time[1:][np.diff(log["collisions"]) > 0][:_MAX_LINES]:
             axes.axvline(when, color=COLLISION, linewidth=0.9)
         for fault in faults:
             axes.axvspan(fault.start, min(fault.end or np.inf, run.sim.time), color=FAULT, alpha=0.2, linewidth=0)
-    _draw_below(grid[0], log, domain)
+    _draw_bed_profile(grid[0], log, domain)
     for axes in grid[-2:]:
         axes.set_xlabel("Time (s)")
-    return png(figure)
+    return _encode_png(figure)
 
 
-def _thinned(points: Array, cell_size: float) -> tuple[Array, float]:
+def _voxel_downsample(points: Array, cell_size: float) -> tuple[Array, float]:
     """Voxel-downsample on the finest grid that leaves few enough points, so no patch is lost. Also returns its size."""
-    low, cell_size = points.min(axis=0), max(cell_size, np.ptp(points, axis=0).max() / _MOST_ACROSS)
+    low, cell_size = points.min(axis=0), max(cell_size, np.ptp(points, axis=0).max() / _MAX_ACROSS)
     while True:
         cubes = np.zeros(len(points), dtype=np.int64)
         for axis in range(3):
-            cubes = cubes * (_MOST_ACROSS + 1) + np.rint((points[:, axis] - low[axis]) / cell_size).astype(np.int64)
+            cubes = cubes * (_MAX_ACROSS + 1) + np.rint((points[:, axis] - low[axis]) / cell_size).astype(np.int64)
         points = points[np.unique(cubes, return_index=True)[1]]
-        if len(points) <= _MOST_VOXELS:
+        if len(points) <= _MAX_VOXELS:
             return points, cell_size
         cell_size *= 1.3
 
 
-def voxels(points: Array, cell_size: float = RESOLUTION) -> bytes:
+def plot_voxels(points: Array, cell_size: float = RESOLUTION) -> bytes:
     """The map's occupied cells, coloured by height. None is drawn too small to see."""
     extent = np.maximum(np.ptp(points, axis=0), 1.0)
-    points, spacing = _thinned(points, cell_size)
+    points, spacing = _voxel_downsample(points, cell_size)
     figure = Figure(figsize=(10, 5.6))
     axes = figure.add_axes((-0.04, -0.02, 0.95, 1.08), projection="3d")
     low, high = np.percentile(points[:, 2], [1, 98])
@@ -171,32 +171,32 @@ def voxels(points: Array, cell_size: float = RESOLUTION) -> bytes:
         axes.locator_params(axis=name, nbins=3 if name == "z" or side < 0.4 * box.max() else 6)
     axes.ticklabel_format(useOffset=False, style="plain")
     figure.colorbar(dots, cax=figure.add_axes((0.89, 0.2, 0.015, 0.6)), label="z (m)", extend="max")
-    return png(figure)
+    return _encode_png(figure)
 
 
-def contact_sheet(photographs: list[Photograph]) -> bytes:
+def plot_contact_sheet(photos: list[TransectPhoto]) -> bytes:
     """A contact sheet of up to two full rows, evenly sampled."""
-    columns = min(len(photographs), 3)
-    rows, (height, width, _) = min(len(photographs) // columns, 2), photographs[0].rgb.shape
+    columns = min(len(photos), 3)
+    rows, (height, width, _) = min(len(photos) // columns, 2), photos[0].rgb.shape
     figure = Figure(figsize=(3 * columns, 3 * rows * height / width))
     grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw=_EDGE_TO_EDGE).ravel()
-    for axes, index in zip(grid, np.linspace(0, len(photographs) - 1, len(grid)).round().astype(int), strict=True):
-        photograph = photographs[index]
-        _show(axes, photograph.rgb, f"{photograph.along:.0f} m along, {photograph.depth:.1f} m deep")
-    return png(figure)
+    for axes, index in zip(grid, np.linspace(0, len(photos) - 1, len(grid)).round().astype(int), strict=True):
+        photo = photos[index]
+        _draw_tile(axes, photo.rgb, f"{photo.along:.0f} m along, {photo.depth:.1f} m deep")
+    return _encode_png(figure)
 
 
-def _show(axes: Any, picture: Array, caption: str) -> None:
+def _draw_tile(axes: Any, picture: Array, caption: str) -> None:
     axes.imshow(picture, interpolation="bilinear", aspect="auto")
-    keys = {"color": "white", "fontsize": 8, "bbox": _PLATE, "parse_math": False}
+    keys = {"color": "white", "fontsize": 8, "bbox": _CAPTION_BOX, "parse_math": False}
     axes.text(0.03, 0.04, caption, transform=axes.transAxes, **keys)
     axes.set_axis_off()
 
 
-def arrivals(entered: list[Arrival]) -> bytes:
+def plot_rooms(snapshots: list[RoomSnapshot]) -> bytes:
     """Each room's frame, with any measured depth beside it."""
     tiles = []
-    for each in entered:
+    for each in snapshots:
         model = f" ({each.room.attributes.model})" if each.room.attributes.model else ""
         tiles.append((each.frame.rgb[0], f"{each.room.name}{model}, {each.frame.time:.0f} s"))
         if isinstance(each.frame, RgbdReading):
@@ -209,71 +209,71 @@ def arrivals(entered: list[Arrival]) -> bytes:
     for axes, tile in zip_longest(grid, tiles):
         axes.set_axis_off()
         if tile:
-            _show(axes, *tile)
-    return png(figure)
+            _draw_tile(axes, *tile)
+    return _encode_png(figure)
 
 
-def leak_frame(seat: Seat) -> bytes:
-    assert seat.pilot is not None and seat.pilot.sighting is not None
-    glimpse = seat.pilot.sighting.glimpse
-    rgb = glimpse.image.rgb[0]
+def plot_leak(slot: PilotSlot) -> bytes:
+    assert slot.pilot is not None and slot.pilot.leak is not None
+    detection = slot.pilot.leak.detection
+    rgb = detection.image.rgb[0]
     figure = Figure(figsize=(5.6, 5.6 * rgb.shape[0] / rgb.shape[1]))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.imshow(rgb, interpolation="bilinear")
     axes.autoscale(False)
     axes.plot(
-        *glimpse.pixels_of(seat.pilot.sighting.position[None])[0],
+        *detection.project(slot.pilot.leak.position[None])[0],
         "o",
         markersize=26,
         markerfacecolor="none",
         color="white",
     )
     axes.set_axis_off()
-    return png(figure)
+    return _encode_png(figure)
 
 
 _WALL, _ROOM_INK = (0.02, 0.03, 0.04), "#1b2733"
-_MOST_FACES = 150_000
+_MAX_FACES = 150_000
 
 
-def draw_plan(axes: Any, run: Run, outlined: list[Any]) -> None:
-    prepared, meshes = run.core.loaded, []
-    solids = [solid for room in prepared.rooms.values() for solid in read_solids(room.prim, prepared.source)]
-    for solid in opened(solids, prepared.rooms):
+def draw_floor_plan(axes: Any, run: Run, outlined: list[Any]) -> None:
+    loaded, meshes = run.core.loaded, []
+    solids = [solid for room in loaded.rooms.values() for solid in read_solids(room.prim, loaded.source)]
+    for solid in cut_away(solids, loaded.rooms):
         mesh = solid.as_one_mesh()
         # Floors are paled, so that the furniture and the tracks stand out.
-        colors: dict[str, Any] = {"wall": _WALL, "floor": 0.62 + 0.35 * mesh.colors}
-        meshes.append(mesh.painted(colors.get(solid.label, mesh.colors)))
+        by_label: dict[str, Any] = {"wall": _WALL, "floor": 0.62 + 0.35 * mesh.colors}
+        meshes.append(mesh.colored(by_label.get(solid.label, mesh.colors)))
     if meshes:
         whole = join(meshes)
         corners, areas = whole.corners, area_vectors(whole.corners)
-        shown = np.argsort(-np.abs(areas[:, 2]))[:_MOST_FACES]
+        shown = np.argsort(-np.abs(areas[:, 2]))[:_MAX_FACES]
         shown = shown[np.abs(areas[shown, 2]) > 1e-6]
         shown = shown[np.argsort(corners[shown, :, 2].mean(axis=1))]
         light = 0.55 + 0.45 * np.abs(areas[shown, 2:]) / np.linalg.norm(areas[shown], axis=1, keepdims=True)
         colors = encode_srgb(np.clip(whole.corner_colors[shown, 0] * light, 0, 1))
         axes.add_collection(PolyCollection(corners[shown, :, :2], color=colors, linewidth=0.25, zorder=0.5))
-    missed = {each.room.name for each in run.referee.standings if each.room and each.done_at is None}
-    for name, room in prepared.rooms.items():
+    missed = {each.room.name for each in run.referee.statuses if each.room and each.done_at is None}
+    for name, room in loaded.rooms.items():
         title = name + (", not visited" if name in missed else "")
         keys = {"color": COLLISION if name in missed else _ROOM_INK, "weight": "bold", "path_effects": outlined}
-        axes.annotate(title, room.middle[:2], (0, 14), textcoords="offset points", ha="center", zorder=4, **keys)
+        axes.annotate(title, room.center[:2], (0, 14), textcoords="offset points", ha="center", zorder=4, **keys)
 
 
-_DEEP = LinearSegmentedColormap.from_list("deep", ["#dff3ee", "#8fd0d2", "#3f8fb8", "#1d4a85", "#10214a"])
-_HIGH = LinearSegmentedColormap.from_list("high", ["#d3dab4", "#c9c39a", "#b09c78"])
-_TRACKS = ("#ffffff", "#ffb3de", "#b6f05a", "#c9a7ff", "#7fe9ff", "#ffe97f")
+_SEA_CMAP = LinearSegmentedColormap.from_list("deep", ["#dff3ee", "#8fd0d2", "#3f8fb8", "#1d4a85", "#10214a"])
+_LAND_CMAP = LinearSegmentedColormap.from_list("high", ["#d3dab4", "#c9c39a", "#b09c78"])
+_TRACK_COLORS = ("#ffffff", "#ffb3de", "#b6f05a", "#c9a7ff", "#7fe9ff", "#ffe97f")
 _INK, _MARK = "#1b2733", "#ff3fa4"
 _OUTLINED = [patheffects.withStroke(linewidth=2.5, foreground="white")]
-_MOST_NAMED = 40
+_MAX_LABELS = 40
 
 
-def _edged(width: float) -> dict[str, Any]:
+def _outline_style(width: float) -> dict[str, Any]:
     """The style of an outlined line, which shows on deep water and on land alike."""
     return {"linewidth": width, "path_effects": [patheffects.withStroke(linewidth=width + 1.2, foreground=_INK)]}
 
 
-def _sound(run: Run, low: Array, high: Array) -> tuple[Array, Array, Array]:
+def _cast_depths(run: Run, low: Array, high: Array) -> tuple[Array, Array, Array]:
     """Ray-cast the depth over a box; negative on land, and NaN where there is nothing."""
     level = run.scenario.water.level
 
@@ -287,8 +287,8 @@ def _sound(run: Run, low: Array, high: Array) -> tuple[Array, Array, Array]:
     )
     spots = np.column_stack([x.ravel(), y.ravel()])
     depth = drop(spots, 500.0)
-    afloat = [seat for seat in run.seats if medium_of(handle_of(seat.vehicle).body) in ("underwater", "surface")]
-    if any(len(track := _track(seat)) and (drop(track, 500.0) < -1.0).any() for seat in afloat):
+    afloat = [slot for slot in run.slots if infer_medium(handle_of(slot.vehicle).body) in ("underwater", "surface")]
+    if any(len(track := _track(slot)) and (drop(track, 500.0) < -1.0).any() for slot in afloat):
         # A vehicle has been under a roof or a bridge, which the view from under the surface sees past.
         under = drop(spots, -0.5)
         depth = np.where(np.isfinite(under) & (depth < -1.0), under, depth)
@@ -298,23 +298,23 @@ def _sound(run: Run, low: Array, high: Array) -> tuple[Array, Array, Array]:
 def _draw_ground(axes: Any, x: Array, y: Array, depth: Array) -> None:
     wet, dry = depth > 0, depth <= 0
     deep, high = Normalize(0.0, depth[wet].max(initial=0.1)), Normalize(0.0, -depth[dry].min(initial=-3.0))
-    colors = np.where(wet[..., None], _DEEP(deep(depth)), _HIGH(high(-depth)))[..., :3]
+    colors = np.where(wet[..., None], _SEA_CMAP(deep(depth)), _LAND_CMAP(high(-depth)))[..., :3]
     shaded = shade_relief(colors, hillshade(depth[::-1], x[0, 1] - x[0, 0])[::-1])
     axes.imshow(np.dstack([shaded, wet | dry]), origin="lower", extent=(x.min(), x.max(), y.min(), y.max()))
     # One colour bar, for whichever of water and land there is more of. A buoy in open water warrants neither.
     if wet.mean() > max(dry.mean() / 2, 0.05):
-        axes.figure.colorbar(ScalarMappable(deep, _DEEP), ax=axes, label="Depth (m)", shrink=0.7).ax.invert_yaxis()
+        axes.figure.colorbar(ScalarMappable(deep, _SEA_CMAP), ax=axes, label="Depth (m)", shrink=0.7).ax.invert_yaxis()
     elif dry.mean() > 0.2:
-        axes.figure.colorbar(ScalarMappable(high, _HIGH), ax=axes, label="Height (m)", shrink=0.7)
+        axes.figure.colorbar(ScalarMappable(high, _LAND_CMAP), ax=axes, label="Height (m)", shrink=0.7)
 
 
-def _outline(prop: Landmark) -> Array:
+def _footprint(prop: PropPrim) -> Array:
     return transform_points(prop.pose, np.array([[-1, -1, 0], [-1, 1, 0], [1, -1, 0], [1, 1, 0]]) * prop.size / 2)[
         :, :2
     ]
 
 
-def _draw_prop(axes: Any, prop: Landmark, solids: list[Solid], named: bool) -> None:
+def _draw_prop(axes: Any, prop: PropPrim, solids: list[Solid], named: bool) -> None:
     """Draw a prop from above, in its own colours, with an edge so that thin things show."""
     if light := [each for each in solids if len(each.transforms) * len(each.mesh.faces) < 20_000]:
         mesh = join([solid.as_one_mesh() for solid in light])
@@ -327,48 +327,48 @@ def _draw_prop(axes: Any, prop: Landmark, solids: list[Solid], named: bool) -> N
         axes.annotate(prop.name, spot, (7, 7), textcoords="offset points", fontsize=9, path_effects=_OUTLINED)
 
 
-def _track(seat: Seat) -> Array:
-    log = seat.history.columns()
+def _track(slot: PilotSlot) -> Array:
+    log = slot.history.columns()
     return np.column_stack([log["x"], log["y"]])
 
 
-def _draw_route(axes: Any, seat: Seat, color: str) -> None:
+def _draw_route(axes: Any, slot: PilotSlot, color: str) -> None:
     """The legs that cross-track error is measured from, and each waypoint's number among the vehicle's tasks."""
-    before = np.array(handle_of(seat.vehicle).spec.position)
-    for number, standing in enumerate(seat.standings, start=1):
-        if (target := standing.target) is None:
+    before = np.array(handle_of(slot.vehicle).spec.position)
+    for number, status in enumerate(slot.statuses, start=1):
+        if (target := status.target) is None:
             continue
-        if standing.task.type == "reach":
+        if status.task.type == "reach":
             axes.plot(*np.array([before, target]).T[:2], color=color, dashes=(5, 4), gapcolor=_INK, linewidth=0.9)
-            edge = COLLISION if standing.done_at is None else color
-            axes.add_patch(Circle(target[:2], standing.task.tolerance, facecolor=(edge, 0.3), edgecolor=edge))
-            if len(seat.standings) <= _MOST_NAMED:
+            edge = COLLISION if status.done_at is None else color
+            axes.add_patch(Circle(target[:2], status.task.tolerance, facecolor=(edge, 0.3), edgecolor=edge))
+            if len(slot.statuses) <= _MAX_LABELS:
                 keys = {"textcoords": "offset points", "fontsize": 9, "weight": "bold", "path_effects": _OUTLINED}
                 axes.annotate(str(number), target[:2], (-13, 6), **keys)
         before = target
 
 
-def _draw_track(axes: Any, run: Run, seat: Seat, color: str, named: bool) -> None:
-    log, track = seat.history.columns(), _track(seat)
-    for fault in faults_of(run, seat):
+def _draw_track(axes: Any, run: Run, slot: PilotSlot, color: str, named: bool) -> None:
+    log, track = slot.history.columns(), _track(slot)
+    for fault in _active_faults(run, slot):
         during = (log["time"] >= fault.start) & (log["time"] <= (fault.end or np.inf))
         if during.any():
             axes.plot(*track[during].T, color=FAULT, linewidth=8, alpha=0.8, label="during a fault", zorder=1.9)
-    axes.plot(*track.T, color=color, label=seat.vehicle.name if named else None, **_edged(1.5))
+    axes.plot(*track.T, color=color, label=slot.vehicle.name if named else None, **_outline_style(1.5))
     axes.plot(*track[:1].T, "o", color=color, markeredgecolor=_INK, markersize=6)
     if np.isfinite(log["estimated_x"]).any():
         axes.plot(log["estimated_x"], log["estimated_y"], ":", color="#00b377", linewidth=1.4, label="as estimated")
-    if len(knocks := track[1:][np.diff(log["collisions"]) > 0]):
-        axes.plot(*knocks.T, "X", color=COLLISION, markeredgecolor="white", markersize=9, label="collision", zorder=3)
+    if len(impacts := track[1:][np.diff(log["collisions"]) > 0]):
+        axes.plot(*impacts.T, "X", color=COLLISION, markeredgecolor="white", markersize=9, label="collision", zorder=3)
 
 
-def _view(run: Run, props: list[Landmark]) -> tuple[Array, Array]:
+def _view_box(run: Run, props: list[PropPrim]) -> tuple[Array, Array]:
     """The centre and half-extents of a box round the tracks, the tasks and the props near them."""
-    spots = [np.zeros((0, 2)), *map(_track, run.seats)]
-    for standing in run.referee.standings:
-        spots += [] if standing.target is None else [standing.target[None, :2]]
-        spots += [] if standing.prop is None else [_outline(standing.prop)]
-    points, outlines = np.concatenate(spots), [_outline(each) for each in props]
+    spots = [np.zeros((0, 2)), *map(_track, run.slots)]
+    for status in run.referee.statuses:
+        spots += [] if status.target is None else [status.target[None, :2]]
+        spots += [] if status.prop is None else [_footprint(status.prop)]
+    points, outlines = np.concatenate(spots), [_footprint(each) for each in props]
     if len(points):
         reach = max(np.ptp(points, axis=0).max() / 2, 15.0)
         low, high = points.min(axis=0) - reach, points.max(axis=0) + reach
@@ -379,16 +379,16 @@ def _view(run: Run, props: list[Landmark]) -> tuple[Array, Array]:
 
 
 def _stays_within(run: Run, box: Array) -> bool:
-    return all(((track >= box[0]) & (track <= box[1])).all() for track in map(_track, run.seats))
+    return all(((track >= box[0]) & (track <= box[1])).all() for track in map(_track, run.slots))
 
 
-def chart(run: Run) -> bytes:
-    landmarks = run.core.loaded.landmarks.values()
+def plot_tracks(run: Run) -> bytes:
+    landmarks = run.core.loaded.prop_prims.values()
     props = [(each, read_solids(each.prim, each.name)) for each in landmarks]
     props = [(prop, solids) for prop, solids in props if not any(each.label == "terrain" for each in solids)]
-    middle, half = _view(run, [prop for prop, _ in props])
+    middle, half = _view_box(run, [prop for prop, _ in props])
     rooms = run.core.loaded.rooms
-    if indoors := bool(rooms) and _stays_within(run, building := bounds_of(rooms)[:, :2]):
+    if indoors := bool(rooms) and _stays_within(run, building := rooms_bounds(rooms)[:, :2]):
         middle, half = building.mean(axis=0), np.ptp(building, axis=0) / 2 + 0.3
     (west, south), (east, north) = middle - half, middle + half
 
@@ -396,28 +396,28 @@ def chart(run: Run) -> bytes:
     axes = figure.subplots()
     if not indoors:
         axes.set_facecolor("#5d9cc0")
-        x, y, depth = _sound(run, middle - half, middle + half)
+        x, y, depth = _cast_depths(run, middle - half, middle + half)
         if np.isfinite(depth).any():
             _draw_ground(axes, x, y, depth)
     if rooms:
-        draw_plan(axes, run, _OUTLINED)
+        draw_floor_plan(axes, run, _OUTLINED)
     for prop, solids in props:
-        _draw_prop(axes, prop, solids, named=len(props) <= _MOST_NAMED)
-    for index, seat in enumerate(run.seats):
-        _draw_route(axes, seat, color := _TRACKS[index % len(_TRACKS)])
-        _draw_track(axes, run, seat, color, named=index < len(_TRACKS))
-    for leaky in (each.prop for each in run.referee.standings if each.prop and "leak" in each.prop.fittings):
-        axes.plot(*leaky.focus[:2], "o", ms=13, mfc="none", color=_MARK, markeredgewidth=2, label="leak", zorder=3)
-    marks = np.reshape([each.marked for each in run.referee.standings if each.marked is not None], (-1, 3))
+        _draw_prop(axes, prop, solids, named=len(props) <= _MAX_LABELS)
+    for index, slot in enumerate(run.slots):
+        _draw_route(axes, slot, color := _TRACK_COLORS[index % len(_TRACK_COLORS)])
+        _draw_track(axes, run, slot, color, named=index < len(_TRACK_COLORS))
+    for leaky in (each.prop for each in run.referee.statuses if each.prop and "leak" in each.prop.frames):
+        axes.plot(*leaky.target[:2], "o", ms=13, mfc="none", color=_MARK, markeredgewidth=2, label="leak", zorder=3)
+    marks = np.reshape([each.marked for each in run.referee.statuses if each.marked is not None], (-1, 3))
     if len(marks):
         axes.plot(marks[:, 0], marks[:, 1], "x", color=_MARK, markeredgewidth=2, label="mark", zorder=3)
     axes.set(xlabel="East (m)", ylabel="North (m)", xlim=(west, east), ylim=(south, north), aspect="equal")
     axes.ticklabel_format(useOffset=False)
 
-    names = [seat.vehicle.name for seat in run.seats]
+    names = [slot.vehicle.name for slot in run.slots]
     keys = {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    if any(each.task.type == "reach" for each in run.referee.standings):
+    if any(each.task.type == "reach" for each in run.referee.statuses):
         keys["route and waypoints"] = Line2D([], [], color=_INK, dashes=(5, 4), linewidth=0.9, marker="o", mfc="white")
     if labels := sorted(keys, key=lambda label: label not in names):
         figure.legend([keys[each] for each in labels], labels, loc="outside lower center", ncols=5, frameon=False)
-    return png(figure)
+    return _encode_png(figure)

@@ -17,7 +17,7 @@ _MAX_NAMED = 8
 _LOG = logging.getLogger("halocline")
 
 
-class Recording:
+class RunOutputs:
     """A run's output files: the last attempt's at the top of the folder, and each earlier one's in a subfolder."""
 
     def __init__(self, folder: RunFolder, name: str, settings: Sequence[str] = (), inputs: Iterable[Path] = ()) -> None:
@@ -38,8 +38,8 @@ class Recording:
         recorder = run.recorder
         assert recorder is not None
         recorder.close_streams()
-        recorder.folder = self.folder.set_aside(number := len(self._earlier) + 1)
-        self._archived, run.recorder = finish(run, recorder, self._name, self._settings, number), None
+        recorder.folder = self.folder.archive_attempt(number := len(self._earlier) + 1)
+        self._archived, run.recorder = finish_attempt(run, recorder, self._name, self._settings, number), None
         self._earlier.append({"folder": recorder.folder.name} | {key: self._archived[key] for key in _ATTEMPT_KEYS})
 
     def finish(self, run: Run) -> dict[str, Any]:
@@ -48,7 +48,7 @@ class Recording:
         if recorder is None:
             # The attempt after a restart could not begin.
             return self._archived | {"success": False, "faults": [str(run.error).rstrip(".")], "stopped_by": "output"}
-        return finish(run, recorder, self._name, self._settings, len(self._earlier) + 1, self._earlier)
+        return finish_attempt(run, recorder, self._name, self._settings, len(self._earlier) + 1, self._earlier)
 
 
 def _requested_rate(sensor: Sensor) -> float:
@@ -89,11 +89,11 @@ def describe_reduced_rates(run: Run) -> str | None:
     for cause, names in by_cause.items():
         rest = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
         parts.append(f"{', '.join(names[:_MAX_NAMED])}{rest} ({cause})")
-    is_piloted = run.scenario.recording.readings and any(seat.pilot for seat in run.seats)
+    is_piloted = run.scenario.recording.readings and any(slot.pilot for slot in run.slots)
     return f"The bag records {'; '.join(parts)}.{' It also has every frame that a pilot sees.' * is_piloted}"
 
 
-def finish(
+def finish_attempt(
     run: Run,
     recorder: Recorder,
     name: str,

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from halocline._messages.occupancy_map import SonarMap
+from halocline._messages.occupancy_map import OctreeMap
 from halocline._report import plots
-from halocline._report.html import NOTHING, Markup, aside, image, page, table, tag
-from halocline._report.plots import chart
-from halocline._runner.metrics import MEASURES, describe_spread
-from halocline._runner.pilot_slot import Seat
+from halocline._report.html import NO_VALUE, Markup, image, note, page, table, tag
+from halocline._report.plots import plot_tracks
+from halocline._runner.metrics import METRICS, describe_error
+from halocline._runner.pilot_slot import PilotSlot
 from halocline._runner.run import Run
-from halocline._runner.scoring import Standing
+from halocline._runner.scoring import TaskStatus
 from halocline._sensors.base import sampler_of
-from halocline._usd.rooms import cut_height
+from halocline._usd.rooms import cutaway_height
 
-_MOST_PLOTTED = 8
+_MAX_PLOTTED = 8
 
 
 def _headline(summary: dict[str, Any]) -> Markup:
@@ -33,13 +33,13 @@ def _headline(summary: dict[str, Any]) -> Markup:
     return tag("div", *(tag("div", name, tag("b", value)) for name, value in tiles.items()), class_="figures")
 
 
-def _vehicles(vehicles: dict[str, Any]) -> list[Markup]:
-    shown = [each for each in MEASURES if any(each.of(entry) is not None for entry in vehicles.values())]
+def _vehicle_table(vehicles: dict[str, Any]) -> list[Markup]:
+    shown = [each for each in METRICS if any(each.read(entry) is not None for entry in vehicles.values())]
     rows = [
         (
             tag("span", name, tag("small", entry["domain"])),
-            f"{entry['tasks_done']}/{entry['tasks']}" if entry["tasks"] else NOTHING,
-            *(each.text(each.of(entry), NOTHING) for each in shown),
+            f"{entry['tasks_done']}/{entry['tasks']}" if entry["tasks"] else NO_VALUE,
+            *(each.format(each.read(entry), NO_VALUE) for each in shown),
         )
         for name, entry in vehicles.items()
     ]
@@ -53,7 +53,7 @@ def _earlier_attempts(summary: dict[str, Any]) -> list[Markup]:
             f"{each['sim_time']:.1f} s",
             f"{each['score']:g}",
             str(each["collisions"]),
-            "; ".join(each["faults"]) or NOTHING,
+            "; ".join(each["faults"]) or NO_VALUE,
         )
         for number, each in enumerate(summary["earlier_attempts"], start=1)
     ]
@@ -61,7 +61,7 @@ def _earlier_attempts(summary: dict[str, Any]) -> list[Markup]:
     return [tag("h2", "Earlier attempts"), table(head, rows)] if rows else []
 
 
-def _faults(run: Run) -> list[Markup]:
+def _fault_table(run: Run) -> list[Markup]:
     def row(fault: Any) -> tuple[str, ...]:
         start = f"{fault.start:g} s" + " (after the end)" * (fault.start > run.sim.time)
         end = "the end" if fault.end is None else f"{fault.end:g} s"
@@ -71,85 +71,85 @@ def _faults(run: Run) -> list[Markup]:
     return [tag("h2", "Scheduled faults"), table(("Vehicle", "Fault", "From", "Until"), rows)] if rows else []
 
 
-def _task(number: int, standing: Standing) -> tuple[str, ...]:
-    task, done_at = standing.task, standing.done_at
+def _task(number: int, status: TaskStatus) -> tuple[str, ...]:
+    task, done_at = status.task, status.done_at
     where = "" if task.position is None else f" ({', '.join(f'{value:g}' for value in task.position)})"
     outcome = ("not done", "0") if done_at is None else (f"{done_at:.1f} s", f"{task.points:g}")
-    return str(number), standing.title + where, *outcome
+    return str(number), status.title + where, *outcome
 
 
-def _doings(seat: Seat) -> Markup:
+def _tasks_and_phases(slot: PilotSlot) -> Markup:
     parts = []
-    if seat.standings:
-        tasks = table(("", "Task", "Done at", "Points"), (_task(*each) for each in enumerate(seat.standings, start=1)))
-        parts.append(tag("div", tag("h2", f"Tasks of {seat.vehicle.name}"), tasks))
-    if seat.pilot is not None and seat.pilot.phases:
-        phases = table(("From", "Phase"), ((f"{start:.1f} s", phase) for start, phase in seat.pilot.phases))
-        parts.append(tag("div", tag("h2", f"What {seat.vehicle.name} did"), phases))
+    if slot.statuses:
+        tasks = table(("", "Task", "Done at", "Points"), (_task(*each) for each in enumerate(slot.statuses, start=1)))
+        parts.append(tag("div", tag("h2", f"Tasks of {slot.vehicle.name}"), tasks))
+    if slot.pilot is not None and slot.pilot.phases:
+        phases = table(("From", "Phase"), ((f"{start:.1f} s", phase) for start, phase in slot.pilot.phases))
+        parts.append(tag("div", tag("h2", f"What {slot.vehicle.name} did"), phases))
     return tag("div", *parts, class_="beside")
 
 
-def _pictures(run: Run, seat: Seat) -> list[Markup]:
+def _telemetry_section(run: Run, slot: PilotSlot) -> list[Markup]:
     parts = []
-    if seat.pilot is not None and (sighting := seat.pilot.sighting) is not None:
-        where = ", ".join(f"{value:.2f}" for value in sighting.position)
+    if slot.pilot is not None and (leak := slot.pilot.leak) is not None:
+        where = ", ".join(f"{value:.2f}" for value in leak.position)
         parts += [
             tag("h2", "The leak"),
-            tag("p", f"The down camera at {sighting.glimpse.image.time:.1f} s. The ring is the mark, at ({where}) m."),
-            image(plots.leak_frame(seat), "The frame in which the leak was seen"),
+            tag("p", f"The down camera at {leak.detection.image.time:.1f} s. The ring is the mark, at ({where}) m."),
+            image(plots.plot_leak(slot), "The frame in which the leak was seen"),
         ]
     return [
         *parts,
-        tag("h2", f"Telemetry of {seat.vehicle.name}"),
-        aside("Grey lines mark tasks done, red ones collisions, and amber bands scheduled faults."),
-        image(plots.plots(run, seat), "Telemetry against time"),
+        tag("h2", f"Telemetry of {slot.vehicle.name}"),
+        note("Grey lines mark tasks done, red ones collisions, and amber bands scheduled faults."),
+        image(plots.plot_telemetry(run, slot), "Telemetry against time"),
     ]
 
 
-def _transect(run: Run, seat: Seat, found: dict[str, Any] | None) -> list[Markup]:
+def _transect_section(run: Run, slot: PilotSlot, found: dict[str, Any] | None) -> list[Markup]:
     if found is None:
         return []
     cover, seen = found["cover"], found["seen"]
     rows = [
-        (label, f"{100 * cover[label]:.1f} %" if label in cover else NOTHING, str(seen.get(label, NOTHING)))
+        (label, f"{100 * cover[label]:.1f} %" if label in cover else NO_VALUE, str(seen.get(label, NO_VALUE)))
         for label in cover | seen
     ]
     parts = [
-        tag("h2", f"Transect of {seat.vehicle.name}"),
-        tag("p", f"{found['length']:.0f} m, off its altitude by {describe_spread(found['altitude_error'])}."),
+        tag("h2", f"Transect of {slot.vehicle.name}"),
+        tag("p", f"{found['length']:.0f} m, off its altitude by {describe_error(found['altitude_error'])}."),
     ]
-    for name, photographs in run.transects[seat.vehicle.name].photographs.items():
-        parts += [aside(f"The {name} camera."), image(plots.contact_sheet(photographs), f"Frames of {name}")]
+    for name, photos in run.transects[slot.vehicle.name].photos.items():
+        parts += [note(f"The {name} camera."), image(plots.plot_contact_sheet(photos), f"Frames of {name}")]
     method = f"From the simulator's own labels in {found['frames']} frames, a metre apart."
-    return [*parts, aside(method), table(("", "Cover", "Individuals seen"), rows)] if rows else parts
+    return [*parts, note(method), table(("", "Cover", "Individuals seen"), rows)] if rows else parts
 
 
-def _tour(run: Run, seat: Seat) -> list[Markup]:
-    if (tour := run.referee.tours.get(seat.vehicle.name)) is None or tour.camera is None or not tour.arrivals:
+def _rooms_section(run: Run, slot: PilotSlot) -> list[Markup]:
+    if (tour := run.referee.tours.get(slot.vehicle.name)) is None or tour.camera is None or not tour.snapshots:
         return []
     depth = " Beside each frame is the depth that it measured: pale is near, and grey is out of range."
     return [
-        tag("h2", f"Rooms that {seat.vehicle.name} visited"),
-        aside(f"The {tour.camera.name} camera, on coming into each.{depth * sampler_of(tour.camera).spec.is_rgbd}"),
-        image(plots.arrivals(list(tour.arrivals.values())), "A frame from each room"),
+        tag("h2", f"Rooms that {slot.vehicle.name} visited"),
+        note(f"The {tour.camera.name} camera, on coming into each.{depth * sampler_of(tour.camera).spec.is_rgbd}"),
+        image(plots.plot_rooms(list(tour.snapshots.values())), "A frame from each room"),
     ]
 
 
-def _map(run: Run, octomap: SonarMap) -> list[Markup]:
+def _map_section(run: Run, octomap: OctreeMap) -> list[Markup]:
     if not octomap.changes or not len(occupied := octomap.occupied()):
         return []
     shown, cut = occupied, ""
-    if (rooms := run.core.loaded.rooms) and 0 < (low := occupied[:, 2] < cut_height(rooms)).sum() < len(occupied):
-        shown, cut = occupied[low], f", less those over z = {cut_height(rooms):g} m"
+    if (rooms := run.core.loaded.rooms) and 0 < (low := occupied[:, 2] < cutaway_height(rooms)).sum() < len(occupied):
+        shown, cut = occupied[low], f", less those over z = {cutaway_height(rooms):g} m"
     return [
         tag("h2", "Map"),
         tag("p", f"The {len(occupied):,} occupied cells of map.bt, each {octomap.cell_size:g} m across{cut}."),
-        *([] if octomap.has_free_space else [aside("Free space is left out, to keep the map within its limits.")]),
-        image(plots.voxels(shown, octomap.cell_size), "The OctoMap"),
+        *([] if octomap.has_free_space else [note("Free space is left out, to keep the map within its limits.")]),
+        image(plots.plot_voxels(shown, octomap.cell_size), "The OctoMap"),
     ]
 
 
-def render_report(run: Run, summary: dict[str, Any], octomap: SonarMap) -> bytes:
+def render_report(run: Run, summary: dict[str, Any], octomap: OctreeMap) -> bytes:
     style, verdict = (
         ("good", "Success" if summary["tasks"] else "Finished") if summary["success"] else ("bad", "Failed")
     )
@@ -158,19 +158,19 @@ def render_report(run: Run, summary: dict[str, Any], octomap: SonarMap) -> bytes
     attempt = f"Attempt {summary['attempt']}. " if is_restarted else ""
     body = [
         tag("h1", f"{summary['scenario']} ", tag("span", verdict, class_=f"verdict {style}")),
-        aside(run.scenario.description),
-        aside(f"{attempt}Seed {summary['seed']}.{changes} Stopped by: {summary['stopped_by']}."),
+        note(run.scenario.description),
+        note(f"{attempt}Seed {summary['seed']}.{changes} Stopped by: {summary['stopped_by']}."),
         *(tag("p", tag("b", f"{fault[:1].upper()}{fault[1:]}.")) for fault in summary["faults"]),
         _headline(summary),
-        *_vehicles(summary["vehicles"]),
+        *_vehicle_table(summary["vehicles"]),
         *_earlier_attempts(summary),
         tag("h2", "Track"),
-        image(chart(run), "The tracks and the routes, from above"),
-        *_faults(run),
+        image(plot_tracks(run), "The tracks and the routes, from above"),
+        *_fault_table(run),
     ]
-    for index, seat in enumerate(run.seats):
-        body += _transect(run, seat, summary["vehicles"][seat.vehicle.name].get("transect"))
-        body += _tour(run, seat) if index < _MOST_PLOTTED else []
-        body += [_doings(seat), *(_pictures(run, seat) if index < _MOST_PLOTTED else ())]
-    body += _map(run, octomap)
+    for index, slot in enumerate(run.slots):
+        body += _transect_section(run, slot, summary["vehicles"][slot.vehicle.name].get("transect"))
+        body += _rooms_section(run, slot) if index < _MAX_PLOTTED else []
+        body += [_tasks_and_phases(slot), *(_telemetry_section(run, slot) if index < _MAX_PLOTTED else ())]
+    body += _map_section(run, octomap)
     return page(summary["scenario"], body, summary["version"])

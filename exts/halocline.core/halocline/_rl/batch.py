@@ -13,28 +13,28 @@ from numpy.typing import NDArray
 from halocline._device import CORES, Launch, Mirror, capture, record, run_on_all_cores
 from halocline._frames import cross, matrix_from_quat, rotate
 from halocline._rl import episodes
-from halocline._rl.observations import Report, navigation_errors
-from halocline._rl.randomization import Variety
+from halocline._rl.observations import ObsBuffers, navigation_errors
+from halocline._rl.randomization import RandomizationRanges
 from halocline._rl.task import Task
 from halocline._rl.tasks.pipeline import PipelineFollowing
 from halocline._rl.tasks.station_keeping import StationKeeping
 from halocline._rl.tasks.waypoints import WaypointTracking
 from halocline._sim.engine import Engine, check_size
-from halocline._spec.schema import Place, choose, parse_record
+from halocline._spec.schema import ConfigPath, parse_choice, parse_record
 
 TASKS: dict[str, type[Task]] = {each.__name__: each for each in (StationKeeping, WaypointTracking, PipelineFollowing)}
-_SMALLEST_SLICE, _CACHED_SLICE = 32, 256
+_MIN_SLICE, _CACHED_SLICE = 32, 256
 """The fewest environments that are worth a thread, and about as many as fit in a core's cache."""
 
 
-def make_task(name: str, keys: Mapping[str, Any], place: Place) -> Task:
-    kind = TASKS[choose(name, TASKS, place / "task")]
+def make_task(name: str, keys: Mapping[str, Any], place: ConfigPath) -> Task:
+    kind = TASKS[parse_choice(name, TASKS, place / "task")]
     return kind(parse_record(kind.Settings, {"vehicle": "bluerov2-heavy", **keys}, place), place)
 
 
 @dataclass(frozen=True)
-class Outputs:
-    """The output arrays of `ObservationBuffers`, for all the environments."""
+class ObsOutputs:
+    """The output arrays of `ObsBuffers`, for all the environments."""
 
     observations: Mirror
     errors: Mirror
@@ -53,25 +53,25 @@ class _Slice:
     reset: Callable[[], None]
 
 
-class Batch:
+class EnvBatch:
     """A batch of environments. `autoreset` is a mode from `episodes`, and a `max_steps` of 0 is no limit."""
 
-    def __init__(self, task: Task, envs: int, restarts: int, most_steps: int) -> None:
-        check_size(envs, len(task.body.working_hull.points))
-        self.task, self.envs, self._restarts, self._most_steps = task, envs, restarts, most_steps
+    def __init__(self, task: Task, envs: int, autoreset: int, max_steps: int) -> None:
+        check_size(envs, len(task.body.refined_hull.points))
+        self.task, self.envs, self._autoreset, self._max_steps = task, envs, autoreset, max_steps
 
         def mirror(dtype: Any, *shape: int) -> Mirror:
             return Mirror.zeros((envs, *shape), dtype, task.device)
 
-        def outputs() -> Outputs:
-            return Outputs(mirror(float, len(task.low)), mirror(float), mirror(int), mirror(wp.bool))
+        def outputs() -> ObsOutputs:
+            return ObsOutputs(mirror(float, len(task.low)), mirror(float), mirror(int), mirror(wp.bool))
 
         self.actions, self.rewards = mirror(float, task.body.actuators), mirror(float)
         self.terminated, self.truncated = mirror(wp.bool), mirror(wp.bool)
-        self.chosen, self.seeds, self.episodes = mirror(wp.bool), mirror(int), mirror(episodes.Episode)
+        self.reset_mask, self.seeds, self.episodes = mirror(wp.bool), mirror(int), mirror(episodes.Episode)
         self.latest, self.final = outputs(), outputs()
         """`final` is for the episodes that a step has both ended and reset."""
-        count = max(min(CORES * min(math.ceil(envs / (CORES * _CACHED_SLICE)), 4), envs // _SMALLEST_SLICE), 1)
+        count = max(min(CORES * min(math.ceil(envs / (CORES * _CACHED_SLICE)), 4), envs // _MIN_SLICE), 1)
         cuts = np.linspace(0, envs, count + 1 if task.device.is_cpu and CORES > 1 else 2).astype(int).tolist()
         self._slices = [self._slice(slice(*span)) for span in itertools.pairwise(cuts)]
         self._steps = [each.step for each in self._slices]
@@ -79,74 +79,74 @@ class Batch:
 
     def _slice(self, span: slice) -> _Slice:
         task, envs = self.task, span.stop - span.start
-        engine = Engine(task.scenario, [task.body], task.scene, task.water, envs, varied=True)
+        engine = Engine(task.scenario, [task.body], task.scene, task.water, envs, per_env_model=True)
         engine.reset(None)
         vehicle = task.body.model
         idle = vehicle.battery.idle_power if vehicle.battery else 0.0
         engine.loads.array.fill_(idle + sum(lamp.power for lamp in vehicle.lamps if lamp.on))
         model, state, _, contacts = engine.arrays
-        shared, request = self._shared(engine, span), episodes.Request()
-        request.chosen, request.seeds = self.chosen.array[span], self.seeds.array[span]
+        shared, request = self._episode_buffers(engine, span), episodes.ResetRequest()
+        request.mask, request.seeds = self.reset_mask.array[span], self.seeds.array[span]
 
         def each(kernel: Any, *inputs: Any) -> Launch:
             return Launch(kernel, (envs,), inputs)
 
         place, score, observe = task.kernels
-        last_look = each(observe, task.data, shared, self._report(self.final, span))
+        observe_final = each(observe, task.data, shared, self._obs_buffers(self.final, span))
         restart = [
-            each(episodes.renew, shared, self._variety(model), model, state, contacts),
+            each(episodes.reset_episodes, shared, self._ranges(model), model, state, contacts),
             each(place, task.data, shared),
-            each(observe, task.data, shared, self._report(self.latest, span)),
+            each(observe, task.data, shared, self._obs_buffers(self.latest, span)),
         ]
         step = [
-            each(episodes.act, shared),
+            each(episodes.apply_actions, shared),
             *engine.launches * task.settings.steps_per_action,
             each(score, task.data, shared),
-            *[last_look] * (self._restarts == episodes.SAME_STEP),
+            *[observe_final] * (self._autoreset == episodes.SAME_STEP),
             *restart,
         ]
-        reset = record([each(episodes.choose, shared, request), *restart], task.device)
+        reset = record([each(episodes.request_resets, shared, request), *restart], task.device)
         return _Slice(engine, step, capture(step, task.device), reset)
 
-    def _shared(self, engine: Engine, span: slice) -> Any:
+    def _episode_buffers(self, engine: Engine, span: slice) -> Any:
         settings, (_, state, control, contacts) = self.task.settings, engine.arrays
-        shared = episodes.Episodes()
-        shared.each = self.episodes.array[span]
+        shared = episodes.EpisodeBuffers()
+        shared.current = self.episodes.array[span]
         for name in ("actions", "rewards", "terminated", "truncated"):
             setattr(shared, name, getattr(self, name).array[span])
         shared.commands, shared.held, shared.records = control.commands, control.held, contacts.records
-        shared.motion, shared.diverged = state.motion, state.diverged
+        shared.body_states, shared.diverged = state.motion, state.diverged
         shared.center_of_mass_b = wp.vec3(*self.task.body.center_of_mass)
         shared.tilt = wp.vec2(*np.radians(settings.randomize.tilt_deg))
-        shared.period, shared.effort, shared.failure = (
+        shared.period, shared.effort_cost, shared.failure_reward = (
             1.0 / settings.control_rate_hz,
             settings.effort,
-            self.task.failure,
+            self.task.failure_reward,
         )
-        shared.most_steps, shared.restarts = self._most_steps, self._restarts
+        shared.max_steps, shared.autoreset = self._max_steps, self._autoreset
         return shared
 
-    def _variety(self, model: Any) -> Any:
-        settings, variety = self.task.settings, Variety()
-        variety.body, variety.hull, variety.density = (
+    def _ranges(self, model: Any) -> Any:
+        settings, ranges = self.task.settings, RandomizationRanges()
+        ranges.body, ranges.hull, ranges.density = (
             wp.clone(model.bodies[0]),
             wp.clone(model.hulls[0]),
             settings.water.density,
         )
         for name, limits in vars(settings.randomize).items():
             if name != "tilt_deg":
-                setattr(variety, name, wp.vec2(*limits))
-        variety.charge *= settings.vehicle.battery.charge if settings.vehicle.battery else 1.0
-        return variety
+                setattr(ranges, name, wp.vec2(*limits))
+        ranges.charge *= settings.vehicle.battery.charge if settings.vehicle.battery else 1.0
+        return ranges
 
-    def _report(self, outputs: Outputs, span: slice) -> Any:
-        report, task = Report(), self.task
+    def _obs_buffers(self, outputs: ObsOutputs, span: slice) -> Any:
+        buffers, task = ObsBuffers(), self.task
         for field in fields(outputs):
-            setattr(report, field.name, getattr(outputs, field.name).array[span])
-        report.only_due = int(outputs is self.final)
-        report.low, report.high = (wp.array(each, dtype=float, device=task.device) for each in (task.low, task.high))
-        report.bias, report.noise = navigation_errors(task.settings)
-        return report
+            setattr(buffers, field.name, getattr(outputs, field.name).array[span])
+        buffers.final_only = int(outputs is self.final)
+        buffers.low, buffers.high = (wp.array(each, dtype=float, device=task.device) for each in (task.low, task.high))
+        buffers.bias, buffers.noise = navigation_errors(task.settings)
+        return buffers
 
     def step(self) -> None:
         """Step every environment with `actions`."""
@@ -154,15 +154,15 @@ class Batch:
         self.tick += self.task.settings.steps_per_action
 
     def reset(self, rewind: bool) -> None:
-        """Reset the `chosen` environments with their `seeds`. `rewind` also restarts the waves and the wind."""
+        """Reset the `reset_mask` environments with their `seeds`. `rewind` also restarts the waves and the wind."""
         for each in self._slices:
             if rewind:
-                each.engine.rewind()
+                each.engine.reset_clock()
             each.reset()
         self.tick *= not rewind
 
-    def motions(self) -> NDArray[Any]:
-        return np.concatenate([each.engine.motion.pull()[:, 0] for each in self._slices])
+    def body_states(self) -> NDArray[Any]:
+        return np.concatenate([each.engine.body_state.pull()[:, 0] for each in self._slices])
 
     def true_state(self) -> dict[str, NDArray[Any]]:
         """The ground truth, read from the physics arrays."""
@@ -171,14 +171,14 @@ class Batch:
             np.concatenate([getattr(model, name).numpy() for model in models])
             for name in ("bodies", "hulls", "strengths", "currents")
         )
-        body, hull, motion, episode = body[:, 0], hull[:, 0], self.motions(), self.episodes.pull()
-        rotation, added = matrix_from_quat(motion["orientation"]), body["added_mass"]
-        swing_b = cross(motion["spin_b"], self.task.body.center_of_mass)
+        body, hull, body_state, episode = body[:, 0], hull[:, 0], self.body_states(), self.episodes.pull()
+        rotation, added = matrix_from_quat(body_state["orientation"]), body["added_mass"]
+        lever_b = cross(body_state["angular_velocity_b"], self.task.body.center_of_mass)
         state = {
-            "position": motion["origin"],
-            "orientation": motion["orientation"],
-            "linear_velocity": motion["velocity"] - rotate(rotation, swing_b),
-            "angular_velocity": rotate(rotation, motion["spin_b"]),
+            "position": body_state["origin"],
+            "orientation": body_state["orientation"],
+            "linear_velocity": body_state["velocity"] - rotate(rotation, lever_b),
+            "angular_velocity": rotate(rotation, body_state["angular_velocity_b"]),
             "goal": episode["goal"],
             "heading": episode["heading"],
             "mass": body["mass"],

@@ -1,7 +1,8 @@
-"""Gymnasium's `Env` and `VectorEnv` interfaces to the tasks."""
+"""Gymnasium's `Env` and `VectorEnv` interfaces to the tasks, and their `rgb_array` renderer."""
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import gymnasium
@@ -14,18 +15,71 @@ from numpy.typing import NDArray
 
 from halocline._device import Mirror
 from halocline._errors import HaloclineError, InputError, suggest
+from halocline._frames import Array, matrix_from_rpy, quat_from_rpy
 from halocline._rl import episodes, tensor_io
-from halocline._rl.batch import Batch, Outputs, make_task
+from halocline._rl.batch import EnvBatch, ObsOutputs, make_task
 from halocline._rl.endings import Ending
-from halocline._rl.view import View
-from halocline._spec.schema import Place, Within, choose, describe, parse
+from halocline._rl.task import Task
+from halocline._sensors.base import FullSample, sampler_of
+from halocline._sim.scenario_loader import load_from_stage
+from halocline._sim.simulation import Simulation, core_of
+from halocline._spec.scenario import VehicleSpec
+from halocline._spec.schema import ZERO, ConfigPath, Within, describe, parse, parse_choice
+from halocline._spec.vehicle import read_model
+from halocline._usd.mesh_files import LoadedShape
+from halocline._usd.scenario import write_scenario, write_vehicles
+from halocline._usd.stage import new_stage
+
+_AZIMUTH, _ELEVATION = np.radians(30.0), np.radians(22.0)
+"""The camera's angle from astern, and above the horizontal."""
+_CAMERA = {"fov_deg": 60, "white_balance": 1.0, "exposure": 1.5}
+
+
+def _dummy(name: str, **keys: Any) -> VehicleSpec:
+    return VehicleSpec(name, read_model({"hull": {"box": [0.01] * 3}, "mass": 1, **keys}, ConfigPath(name)), ZERO, ZERO)
+
+
+class EpisodeRenderer:
+    def __init__(self, task: Task) -> None:
+        self._task, (width, height) = task, task.settings.render_size
+        camera = {"name": "eye", "type": "camera", "width": width, "height": height, **_CAMERA}
+        markers = [_dummy(f"marker{n}", visual=LoadedShape([mesh], "marker")) for n, mesh in enumerate(task.markers())]
+        task.build_world(stage := new_stage())
+        write_scenario(stage, replace(task.scenario, water=task.settings.water))
+        write_vehicles(stage, [*task.scenario.vehicles, _dummy("camera", sensors=[camera]), *markers])
+        self._sim = Simulation(load_from_stage(stage, "the picture", "open-water"), 1, task.device)
+
+    def _camera(self, position: Array, episode: Any) -> tuple[Array, Array]:
+        """A camera pose far enough back to frame both the vehicle and its goal."""
+        other = episode["goal"] - (0.0, 0.0, self._task.look_below)
+        distance = 5.0 * self._task.body.reach + 0.9 * np.linalg.norm(other - position)
+        rpy = np.array([0.0, _ELEVATION, episode["heading"] + _AZIMUTH])
+        at = (position + other) / 2 - distance * matrix_from_rpy(rpy)[:, 0]
+        if not self._task.afloat:
+            at[2] = min(at[2], self._task.water.lowest_trough - 0.1)
+        return at, quat_from_rpy(rpy)
+
+    def render(self, state: Any, episode: Any, tick: int) -> NDArray[np.uint8]:
+        facing = quat_from_rpy((0.0, 0.0, episode["heading"]))
+        last = np.array_equal(episode["goal"], episode["next_goal"])
+        # With no goal after this one, that marker is put out of sight.
+        after = episode["next_goal"] - (0.0, 0.0, 1e4 * last)
+        poses = [self._camera(state["origin"], episode), (episode["goal"], facing), (after, facing)]
+        states = core_of(self._sim).engine.body_state.host[0].copy()
+        states[0] = state
+        for each, (position, orientation) in zip(states[1:], poses, strict=False):
+            each["position"], each["origin"], each["orientation"] = position, position, orientation
+        camera = self._sim.vehicles["camera"].sensors["eye"]
+        reading: Any = camera.measure(FullSample(sampler_of(camera), tick, states[None]))
+        return np.array(reading.rgb[0])
+
 
 MAX_ENVS = 262_144
-MOST_PICTURES = 16
-_RESTARTS = {
+MAX_IMAGES = 16
+_AUTORESET_MODES = {
     AutoresetMode.NEXT_STEP: episodes.NEXT_STEP,
     AutoresetMode.SAME_STEP: episodes.SAME_STEP,
-    AutoresetMode.DISABLED: episodes.NEVER,
+    AutoresetMode.DISABLED: episodes.DISABLED,
 }
 _LOG = logging.getLogger("halocline")
 
@@ -55,31 +109,31 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         render_mode: str | None = None,
         **keys: Any,
     ) -> None:
-        place = Place(f"halocline/{task}")
+        place = ConfigPath(f"halocline/{task}")
         self.num_envs = parse(Annotated[int, Within(1, MAX_ENVS)], num_envs, place / "num_envs")
         limit = None if max_episode_steps == -1 else max_episode_steps
         limit = parse(Annotated[int, Within(1, 1e9)] | None, limit, place / "max_episode_steps")
         named = getattr(autoreset_mode, "value", autoreset_mode)
-        mode = AutoresetMode(choose(named, [each.value for each in AutoresetMode], place / "autoreset_mode"))
+        mode = AutoresetMode(parse_choice(named, [each.value for each in AutoresetMode], place / "autoreset_mode"))
         arrays = parse(Literal["numpy", "warp"] | None, arrays, place / "arrays")
         self._copy = parse(bool, copy, place / "copy")
         self.render_mode = parse(Literal["rgb_array"] | None, render_mode, place / "render_mode")
         made = make_task(task, keys, place)
         self._on_device = arrays == "warp" or (arrays is None and not made.device.is_cpu)
-        self._open: Batch | None = Batch(made, self.num_envs, _RESTARTS[mode], limit or 0)
-        self._view: View | None = None
+        self._open: EnvBatch | None = EnvBatch(made, self.num_envs, _AUTORESET_MODES[mode], limit or 0)
+        self._renderer: EpisodeRenderer | None = None
         self.has_reset = self._warned = False
-        self._borrowed: Any = None
+        self._keep_alive: Any = None
         self.metadata = self.metadata | {"autoreset_mode": mode, "render_fps": made.settings.control_rate_hz}
         self.single_observation_space = gymnasium.spaces.Box(made.low, made.high)
         self.single_action_space = gymnasium.spaces.Box(-1.0, 1.0, (made.body.actuators,))
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
-    def open_batch(self, caller: str, begun: bool = True) -> Batch:
+    def open_batch(self, caller: str, needs_reset: bool = True) -> EnvBatch:
         if self._open is None:
             raise HaloclineError(f"{caller}: this environment is closed.")
-        if begun and not self.has_reset:
+        if needs_reset and not self.has_reset:
             raise gymnasium.error.ResetNeeded(f"{caller}: first reset every environment, with reset().")
         return self._open
 
@@ -88,31 +142,34 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             return wp.clone(mirror.array) if self._copy else mirror.array
         return mirror.pull().copy() if self._copy else mirror.pull()
 
-    def _info(self, outputs: Outputs, given: Any) -> dict[str, Any]:
+    def _info(self, outputs: ObsOutputs, given: Any) -> dict[str, Any]:
         values = {"error": self._out(outputs.errors), "ending": self._out(outputs.endings)}
         return values | {f"_{key}": given for key in values}
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         mask = _options(options, ("reset_mask",)).get("reset_mask")
-        batch, seeds = self.open_batch("reset", begun=mask is not None), tensor_io.each_seed(seed, self.num_envs)
-        self._borrowed = tensor_io.take_mask(batch.chosen, mask, self._on_device)
+        batch, seeds = (
+            self.open_batch("reset", needs_reset=mask is not None),
+            tensor_io.expand_seeds(seed, self.num_envs),
+        )
+        self._keep_alive = tensor_io.load_mask(batch.reset_mask, mask, self._on_device)
         if mask is None:
             super().reset(seed=seeds[0])
         if not self.has_reset:
             drawn = self.np_random.integers(2**31, size=self.num_envs).tolist()
             seeds = [spare if given is None else given for given, spare in zip(seeds, drawn, strict=True)]
-        batch.seeds.host[...] = tensor_io.folded(seeds)
+        batch.seeds.host[...] = tensor_io.fold_seeds(seeds)
         batch.seeds.push()
         batch.reset(rewind=mask is None and None not in seeds)
         self.has_reset = True
-        return self._out(batch.latest.observations), self._info(batch.latest, self._out(batch.chosen))
+        return self._out(batch.latest.observations), self._info(batch.latest, self._out(batch.reset_mask))
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         return self.step_shaped(actions, self.action_space.shape or ())
 
     def step_shaped(self, actions: Any, shape: tuple[int, ...]) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         batch = self.open_batch("step")
-        self._borrowed = tensor_io.take_actions(batch.actions, actions, shape, self._on_device)
+        self._keep_alive = tensor_io.load_actions(batch.actions, actions, shape, self._on_device)
         batch.step()
         terminated, truncated = self._out(batch.terminated), self._out(batch.truncated)
         info = self._info(batch.latest, self._out(batch.latest.written))
@@ -122,7 +179,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             self._warn_of_divergence(terminated & (info.get("final_info", info)["ending"] == Ending.DIVERGED))
         return self._out(batch.latest.observations), self._out(batch.rewards), terminated, truncated, info
 
-    def _final_info(self, final: Outputs) -> dict[str, Any]:
+    def _final_info(self, final: ObsOutputs) -> dict[str, Any]:
         ended = self._out(final.written)
         if self._on_device:
             observations = self._out(final.observations)
@@ -154,12 +211,12 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             gymnasium.logger.warn('render: there is no picture unless it is made with render_mode="rgb_array".')
             return None
         batch = self.open_batch("render")
-        self._view = view = self._view or View(batch.task)
-        shown = zip(batch.motions()[:MOST_PICTURES], batch.episodes.pull(), strict=False)
-        return tuple(view.picture(motion, episode, batch.tick) for motion, episode in shown)
+        self._renderer = renderer = self._renderer or EpisodeRenderer(batch.task)
+        shown = zip(batch.body_states()[:MAX_IMAGES], batch.episodes.pull(), strict=False)
+        return tuple(renderer.render(state, episode, batch.tick) for state, episode in shown)
 
     def close_extras(self, **_: Any) -> None:
-        self._open = self._view = None
+        self._open = self._renderer = None
 
 
 class Env(gymnasium.Env, EzPickle):
@@ -170,10 +227,10 @@ class Env(gymnasium.Env, EzPickle):
     def __init__(self, task: str, render_mode: str | None = None, **keys: Any) -> None:
         EzPickle.__init__(self, task, render_mode, **keys)
         for key in keys.keys() & {"num_envs", "max_episode_steps", "autoreset_mode", "arrays", "copy"}:
-            (Place(f"halocline/{task}") / key).fail("is only for a vector environment, from gymnasium.make_vec.")
-        self._one = one = VectorEnv(task, 1, None, AutoresetMode.DISABLED, "numpy", True, render_mode, **keys)
-        self.render_mode, self.metadata = one.render_mode, self.metadata | {"render_fps": one.metadata["render_fps"]}
-        self.observation_space, self.action_space = one.single_observation_space, one.single_action_space
+            (ConfigPath(f"halocline/{task}") / key).fail("is only for a vector environment, from gymnasium.make_vec.")
+        self._vector = vec = VectorEnv(task, 1, None, AutoresetMode.DISABLED, "numpy", True, render_mode, **keys)
+        self.render_mode, self.metadata = vec.render_mode, self.metadata | {"render_fps": vec.metadata["render_fps"]}
+        self.observation_space, self.action_space = vec.single_observation_space, vec.single_action_space
 
     @staticmethod
     def _info(info: dict[str, Any]) -> dict[str, Any]:
@@ -181,25 +238,25 @@ class Env(gymnasium.Env, EzPickle):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         _options(options, ())
-        super().reset(seed=(seed := tensor_io.checked_seed(seed)))
-        if seed is None and not self._one.has_reset:
+        super().reset(seed=(seed := tensor_io.check_seed(seed)))
+        if seed is None and not self._vector.has_reset:
             seed = int(self.np_random.integers(2**31))
-        observations, info = self._one.reset(seed=seed)
+        observations, info = self._vector.reset(seed=seed)
         return observations[0], self._info(info)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observations, rewards, terminated, truncated, info = self._one.step_shaped(
+        observations, rewards, terminated, truncated, info = self._vector.step_shaped(
             action, self.action_space.shape or ()
         )
         return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), self._info(info)
 
     def true_state(self) -> dict[str, Any]:
         """Privileged state: the vehicle's true motion, its goal, and its randomised dynamics."""
-        return {name: values[0] for name, values in self._one.true_state().items()}
+        return {name: values[0] for name, values in self._vector.true_state().items()}
 
     def render(self) -> Any:
-        pictures = self._one.render()
-        return pictures and pictures[0]
+        images = self._vector.render()
+        return images and images[0]
 
     def close(self) -> None:
-        self._one.close()
+        self._vector.close()

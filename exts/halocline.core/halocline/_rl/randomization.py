@@ -16,7 +16,7 @@ from halocline._dynamics.types import (
 
 
 @wp.struct
-class Variety:
+class RandomizationRanges:
     """The nominal body, and the minimum and maximum of each randomised parameter. Most are factors."""
 
     body: wp.array(dtype=BodyModel)
@@ -38,15 +38,15 @@ class Variety:
 
 
 @wp.func
-def between(limits: wp.vec2, key: int, purpose: int) -> float:
-    """A uniform sample. The same key and purpose always give the same number."""
-    random = wp.rand_init(key, purpose)
+def uniform(limits: wp.vec2, key: int, stream: int) -> float:
+    """A uniform sample. The same key and stream always give the same number."""
+    random = wp.rand_init(key, stream)
     return wp.randf(random, limits[0], limits[1])
 
 
 @wp.func
-def three_between(limits: wp.vec2, key: int, purpose: int) -> wp.vec3:
-    random = wp.rand_init(key, purpose)
+def uniform_vec3(limits: wp.vec2, key: int, stream: int) -> wp.vec3:
+    random = wp.rand_init(key, stream)
     return wp.vec3(limits[0]) + wp.vec3(wp.randf(random), wp.randf(random), wp.randf(random)) * (limits[1] - limits[0])
 
 
@@ -56,7 +56,7 @@ def level_direction(bearing: float) -> wp.vec3:
 
 
 @wp.func
-def scaled(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> SpatialMatrix:
+def scale_diagonal(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> SpatialMatrix:
     """Scale each diagonal entry, by the factor's root on its row and column so that the matrix stays positive."""
     along = wp.diag(wp.vec3(wp.sqrt(linear[0]), wp.sqrt(linear[1]), wp.sqrt(linear[2])))
     about = wp.diag(wp.vec3(wp.sqrt(angular[0]), wp.sqrt(angular[1]), wp.sqrt(angular[2])))
@@ -68,40 +68,40 @@ def scaled(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> SpatialMatrix
 
 
 @wp.func
-def vary(model: Model, variety: Variety, env: int, key: int) -> None:
-    body = variety.body[0]
-    size = between(variety.mass, key, 0)
+def randomize(model: Model, ranges: RandomizationRanges, env: int, key: int) -> None:
+    body = ranges.body[0]
+    size = uniform(ranges.mass, key, 0)
     body.mass = body.mass * size
-    body.inertia = body.inertia * (size * between(variety.inertia, key, 1))
-    body.added_mass = scaled(
-        body.added_mass, three_between(variety.added_mass, key, 2), three_between(variety.added_mass, key, 3)
+    body.inertia = body.inertia * (size * uniform(ranges.inertia, key, 1))
+    body.added_mass = scale_diagonal(
+        body.added_mass, uniform_vec3(ranges.added_mass, key, 2), uniform_vec3(ranges.added_mass, key, 3)
     )
-    along = three_between(variety.damping, key, 4)
-    about = three_between(variety.damping, key, 5)
+    along = uniform_vec3(ranges.damping, key, 4)
+    about = uniform_vec3(ranges.damping, key, 5)
     body.linear_damping.linear = wp.cw_mul(body.linear_damping.linear, along)
     body.linear_damping.angular = wp.cw_mul(body.linear_damping.angular, about)
     body.quadratic_damping.linear = wp.cw_mul(body.quadratic_damping.linear, along)
     body.quadratic_damping.angular = wp.cw_mul(body.quadratic_damping.angular, about)
     model.bodies[env, 0] = body
 
-    hull = variety.hull[0]
-    swelling = size * between(variety.buoyancy, key, 6)
-    hull.volume = hull.volume * swelling
-    hull.solidity = hull.solidity * swelling
-    hull.resting_volume = wp.min(hull.volume, body.mass / variety.density)
+    hull = ranges.hull[0]
+    volume_scale = size * uniform(ranges.buoyancy, key, 6)
+    hull.volume = hull.volume * volume_scale
+    hull.solidity = hull.solidity * volume_scale
+    hull.resting_volume = wp.min(hull.volume, body.mass / ranges.density)
     hull.drag_factor = along[0]
-    hull.buoyancy_shift_b = three_between(variety.buoyancy_shift, key, 7)
+    hull.buoyancy_shift_b = uniform_vec3(ranges.buoyancy_shift, key, 7)
     model.hulls[env, 0] = hull
 
-    model.currents[env] = level_direction(between(wp.vec2(0.0, wp.tau), key, 8)) * between(variety.current, key, 9)
+    model.currents[env] = level_direction(uniform(wp.vec2(0.0, wp.tau), key, 8)) * uniform(ranges.current, key, 9)
     for channel in range(model.strengths.shape[1]):
-        model.strengths[env, channel] = between(variety.thrust, key, 11 + channel)
+        model.strengths[env, channel] = uniform(ranges.thrust, key, 11 + channel)
 
 
 @wp.func
-def recharge(model: Model, state: State, variety: Variety, env: int, key: int) -> None:
+def recharge(model: Model, state: State, ranges: RandomizationRanges, env: int, key: int) -> None:
     battery = model.batteries[0]
-    charge = between(variety.charge, key, 10)
+    charge = uniform(ranges.charge, key, 10)
     power = Power()
     power.charge = wp.float64(charge)
     power.voltage = wp.lerp(battery.empty_voltage, battery.full_voltage, charge)
@@ -109,13 +109,13 @@ def recharge(model: Model, state: State, variety: Variety, env: int, key: int) -
 
 
 @wp.func
-def forget(state: State, contacts: ContactState, env: int) -> None:
+def clear_state(state: State, contacts: ContactState, env: int) -> None:
     """Clear what `Engine.reset` does for a single body without wheels or sensors, except its motion and power."""
     state.diverged[env, 0] = wp.int64(0)
     for thruster in range(state.outputs.shape[1]):
         state.outputs[env, thruster] = wp.vec2()
-    for screw in range(state.shafts.shape[1]):
-        state.shafts[env, screw] = 0.0
+    for propeller in range(state.shafts.shape[1]):
+        state.shafts[env, propeller] = 0.0
     for fin in range(state.fin_angles.shape[1]):
         state.fin_angles[env, fin] = 0.0
     contacts.records[env, 0] = ContactRecord()

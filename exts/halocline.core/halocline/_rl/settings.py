@@ -5,17 +5,17 @@ from functools import partial
 from typing import Annotated, Any
 
 from halocline._spec.environment import WaterSpec, WindSpec
-from halocline._spec.schema import Fraction, Place, ReadWith, Within, is_list, parse, parse_record
+from halocline._spec.schema import ConfigPath, Fraction, ReadWith, Within, is_list, parse, parse_record
 from halocline._spec.vehicle import VehicleModel, read_model
 
 Range = tuple[float, float]
 Metres = Annotated[float, Within(0.01, 1000)]
 Pixels = Annotated[int, Within(16, 4096)]
-_MOST_STEPS = 1000
+_MAX_DECIMATION = 1000
 """The most physics steps for one action."""
 
 
-def _read_range(limits: Within, value: Any, place: Place) -> Range:
+def _read_range(limits: Within, value: Any, place: ConfigPath) -> Range:
     number: Any = Annotated[float, limits]
     low, high = parse(tuple[number, number], value, place) if is_list(value) else [parse(number, value, place)] * 2
     if low > high:
@@ -23,7 +23,7 @@ def _read_range(limits: Within, value: Any, place: Place) -> Range:
     return low, high
 
 
-def ranging(low: float, high: float) -> ReadWith:
+def range_within(low: float, high: float) -> ReadWith:
     """A minimum and a maximum within these limits, or one number for both."""
     return ReadWith(partial(_read_range, Within(low, high)))
 
@@ -32,31 +32,31 @@ def ranging(low: float, high: float) -> ReadWith:
 class Randomize:
     """Domain randomisation ranges, sampled uniformly for each episode. The first six are factors."""
 
-    mass: Annotated[Range, ranging(0.01, 100)] = (0.9, 1.1)
-    buoyancy: Annotated[Range, ranging(0.01, 100)] = (0.98, 1.02)
-    inertia: Annotated[Range, ranging(0.01, 100)] = (0.9, 1.1)
-    added_mass: Annotated[Range, ranging(0, 100)] = (0.7, 1.3)
-    damping: Annotated[Range, ranging(0, 100)] = (0.7, 1.3)
-    thrust: Annotated[Range, ranging(0, 100)] = (0.85, 1.15)
-    buoyancy_shift: Annotated[Range, ranging(-10, 10)] = (-0.002, 0.002)
-    current: Annotated[Range, ranging(0, 20)] = (0.0, 0.25)
-    charge: Annotated[Range, ranging(0, 1)] = (0.5, 1.0)
+    mass: Annotated[Range, range_within(0.01, 100)] = (0.9, 1.1)
+    buoyancy: Annotated[Range, range_within(0.01, 100)] = (0.98, 1.02)
+    inertia: Annotated[Range, range_within(0.01, 100)] = (0.9, 1.1)
+    added_mass: Annotated[Range, range_within(0, 100)] = (0.7, 1.3)
+    damping: Annotated[Range, range_within(0, 100)] = (0.7, 1.3)
+    thrust: Annotated[Range, range_within(0, 100)] = (0.85, 1.15)
+    buoyancy_shift: Annotated[Range, range_within(-10, 10)] = (-0.002, 0.002)
+    current: Annotated[Range, range_within(0, 20)] = (0.0, 0.25)
+    charge: Annotated[Range, range_within(0, 1)] = (0.5, 1.0)
     """A fraction of the battery's initial charge."""
-    tilt_deg: Annotated[Range, ranging(0, 180)] = (0.0, 10.0)
+    tilt_deg: Annotated[Range, range_within(0, 180)] = (0.0, 10.0)
 
 
 _ONE, _NONE = (1.0, 1.0), (0.0, 0.0)
 _FIXED = Randomize(_ONE, _ONE, _ONE, _ONE, _ONE, _ONE, buoyancy_shift=_NONE, current=_NONE, charge=_ONE, tilt_deg=_NONE)
 
 
-def _read_randomize(value: Any, place: Place) -> Randomize:
+def _read_randomize(value: Any, place: ConfigPath) -> Randomize:
     if isinstance(value, bool):
         return Randomize() if value else _FIXED
     return parse_record(Randomize, value, place)
 
 
 @dataclass(frozen=True)
-class Settings:
+class TaskSettings:
     vehicle: Annotated[VehicleModel, ReadWith(read_model)]
     water: WaterSpec = field(default_factory=WaterSpec)
     wind: WindSpec = field(default_factory=WindSpec)
@@ -75,11 +75,11 @@ class Settings:
     def steps_per_action(self) -> int:
         return round(1.0 / (self.control_rate_hz * self.dt))
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         steps = 1.0 / (self.control_rate_hz * self.dt)
-        if not 1 <= self.steps_per_action <= _MOST_STEPS or abs(steps - self.steps_per_action) > 1e-4 * steps:
+        if not 1 <= self.steps_per_action <= _MAX_DECIMATION or abs(steps - self.steps_per_action) > 1e-4 * steps:
             (place / "control_rate_hz").fail(
-                f"must make an action last a whole number of steps, from 1 to {_MOST_STEPS}, "
+                f"must make an action last a whole number of steps, from 1 to {_MAX_DECIMATION}, "
                 f"but with a dt of {self.dt:g} it lasts {steps:.4g}. Change either."
             )
         if self.water.level or self.water.tide.range:

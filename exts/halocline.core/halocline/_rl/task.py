@@ -9,16 +9,15 @@ import numpy as np
 from halocline._device import get_device
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh
-from halocline._ocean.waves import Water
-from halocline._ocean.weather import water_at
+from halocline._ocean.waves import Water, water_at
 from halocline._raycast.instances import Solid
 from halocline._raycast.scene import RayScene
 from halocline._rl.observations import NAVIGATION_LIMITS
 from halocline._sim.bodies import make_body, start_height
 from halocline._spec.scenario import Scenario, VehicleSpec
-from halocline._spec.schema import ZERO, Place
+from halocline._spec.schema import ZERO, ConfigPath
 
-PATCH = 50.0
+START_EXTENT = 50.0
 """Open-water episodes start within this of the origin, east and north, so that each has different waves [m]."""
 GOAL_COLOR = (0.95, 0.4, 0.03)
 
@@ -35,10 +34,10 @@ class Task:
     Settings: ClassVar[type]
     kernels: ClassVar[tuple[Any, Any, Any]]
     """The kernels that place a vehicle on reset, score a step, and observe. Each takes `data` first."""
-    failure: ClassVar[float] = 0.0
+    failure_reward: ClassVar[float] = 0.0
     """The reward for a step that ends in failure."""
 
-    def __init__(self, settings: Any, place: Place) -> None:
+    def __init__(self, settings: Any, place: ConfigPath) -> None:
         self.settings, self.device = settings, get_device(settings.device)
         vehicle = VehicleSpec("vehicle", replace(settings.vehicle, sensors=()), ZERO, ZERO)
         water = water_at(settings.water, settings.wind, 0.0)
@@ -58,7 +57,7 @@ class Task:
         """How far below an episode's goal its rendered images must reach [m]."""
         self.data: Any = None
 
-    def _equip(self, low: Iterable[float], high: Iterable[float], solids: Sequence[Solid] = ()) -> None:
+    def _finish_setup(self, low: Iterable[float], high: Iterable[float], solids: Sequence[Solid] = ()) -> None:
         """Set the observation limits, from those of the task's own part, and build the ray-casting scene."""
         self.low = np.array([*np.negative(NAVIGATION_LIMITS), *low], dtype=np.float32)
         self.high = np.array([*NAVIGATION_LIMITS, *high], dtype=np.float32)

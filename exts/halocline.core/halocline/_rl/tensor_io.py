@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from halocline._device import Mirror
 from halocline._errors import InputError
-from halocline._sim.validation import numbers
+from halocline._sim.arrays import as_numbers
 from halocline._spec.schema import describe, is_list
 
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
-def _foreign(values: Any, what: str) -> Any:
+def _as_warp_array(values: Any, what: str) -> Any:
     """A zero-copy Warp view of a Warp, torch, JAX or other DLPack array; None for anything else."""
     if isinstance(values, wp.array):
         return values
@@ -38,13 +38,13 @@ def _copy_on_device(target: Mirror, given: Any, what: str) -> None:
     wp.copy(target.array, given)
 
 
-def take_actions(target: Mirror, actions: Any, shape: tuple[int, ...], on_device: bool) -> Any:
-    """Returns what must be kept alive until the device has read it."""
-    what, foreign = "step: the actions", _foreign(actions, "step: the actions")
-    if foreign is not None and on_device:
-        _copy_on_device(target, foreign, what)
-        return foreign
-    given = numbers(actions if foreign is None else foreign.numpy(), "step", finite=False)
+def load_actions(target: Mirror, actions: Any, shape: tuple[int, ...], on_device: bool) -> Any:
+    """Copy the actions in, and return what must be kept alive until the device has read it."""
+    what, tensor = "step: the actions", _as_warp_array(actions, "step: the actions")
+    if tensor is not None and on_device:
+        _copy_on_device(target, tensor, what)
+        return tensor
+    given = as_numbers(actions if tensor is None else tensor.numpy(), "step", finite=False)
     _check_shape(given.shape, shape, what)
     if not (finite := np.isfinite(given)).all():
         index = np.argwhere(~finite)[0].tolist()
@@ -54,15 +54,15 @@ def take_actions(target: Mirror, actions: Any, shape: tuple[int, ...], on_device
     return None
 
 
-def take_mask(target: Mirror, mask: Any, on_device: bool) -> Any:
-    """None selects every environment. Returns as `load_actions` does."""
+def load_mask(target: Mirror, mask: Any, on_device: bool) -> Any:
+    """Copy a reset mask in; None selects every environment. Returns as `load_actions` does."""
     what = "reset: reset_mask"
-    foreign = _foreign(mask, what)
-    if foreign is not None and on_device:
-        _copy_on_device(target, foreign, what)
-        return foreign
+    tensor = _as_warp_array(mask, what)
+    if tensor is not None and on_device:
+        _copy_on_device(target, tensor, what)
+        return tensor
     if mask is not None:
-        mask = numbers(mask if foreign is None else foreign.numpy(), "reset", finite=False)
+        mask = as_numbers(mask if tensor is None else tensor.numpy(), "reset", finite=False)
         if mask.dtype != bool:
             raise InputError(f"{what} must be true or false for each environment, not {mask.dtype}.")
         _check_shape(mask.shape, target.host.shape, what)
@@ -71,21 +71,21 @@ def take_mask(target: Mirror, mask: Any, on_device: bool) -> Any:
     return None
 
 
-def checked_seed(seed: Any) -> int | None:
+def check_seed(seed: Any) -> int | None:
     if seed is not None and (isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0):
         raise InputError(f"reset: a seed must be a whole number, 0 or more, not {describe(seed)}.")
     return None if seed is None else int(seed)
 
 
-def each_seed(seed: Any, envs: int) -> list[int | None]:
+def expand_seeds(seed: Any, envs: int) -> list[int | None]:
     """A single seed gives consecutive seeds, as in Gymnasium's own vector environments."""
     if not is_list(seed):
-        return [None] * envs if (first := checked_seed(seed)) is None else list(range(first, first + envs))
+        return [None] * envs if (first := check_seed(seed)) is None else list(range(first, first + envs))
     if len(seed) != envs:
         raise InputError(f"reset: a list of seeds must have one for each of {envs} environments, not {len(seed)}.")
-    return [checked_seed(each) for each in seed]
+    return [check_seed(each) for each in seed]
 
 
-def folded(seeds: list[int | None]) -> NDArray[np.int32]:
+def fold_seeds(seeds: list[int | None]) -> NDArray[np.int32]:
     """Hash seeds to the 31 bits that a kernel takes, with -1 for None. Nearby seeds never collide."""
     return np.array([-1 if seed is None else (seed + (seed >> 31) * _GOLDEN) % 2**31 for seed in seeds], dtype=np.int32)

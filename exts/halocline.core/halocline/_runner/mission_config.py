@@ -5,31 +5,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from halocline._autonomy.types import Airframe, Briefing, Deck, Goal, Medium, Mount
+from halocline._autonomy.types import Deck, Goal, Medium, MissionConfig, Mount, VehicleParams
 from halocline._dynamics import thruster_curves
 from halocline._dynamics.builder import BENCH_SUPPLY, Body
 from halocline._frames import GRAVITY, Array, matrix_from_rpy
 from halocline._mesh.mesh import join
-from halocline._sensors.camera import RgbdImage, RgbdReading
+from halocline._sensors.camera import RgbdImage, RgbdReading, StereoImage, StereoReading
 from halocline._sensors.lidar import LidarReading
 from halocline._sensors.readings import CameraReading, Image, MultibeamReading, RangeReading, Reading
 from halocline._sensors.sonar.readings import SonarReading
-from halocline._sensors.zed import StereoImage, StereoReading
-from halocline._sim.scenario_loader import Prepared
+from halocline._sim.scenario_loader import LoadedScenario
 from halocline._sim.vehicle import Vehicle, handle_of
 from halocline._spec.scenario import VehicleSpec
 from halocline._spec.tasks import TaskSpec
 from halocline._spec.vehicle import ActuatorSpec, FinSpec, PropellerSpec, RotorSpec, ThrusterSpec, WheelSpec
 from halocline._usd.mesh_files import load_shape
-from halocline._usd.props import Landmark
-from halocline._usd.rooms import Room, bounds_of
+from halocline._usd.props import PropPrim
+from halocline._usd.rooms import Room, rooms_bounds
 
-_KINDS: dict[Medium, tuple[type[ActuatorSpec], ...]] = {"air": (RotorSpec,), "ground": (WheelSpec,)}
+_ACTUATOR_TYPES: dict[Medium, tuple[type[ActuatorSpec], ...]] = {"air": (RotorSpec,), "ground": (WheelSpec,)}
 _SQUARED = thruster_curves.COMMANDS * np.abs(thruster_curves.COMMANDS)
 
 
 @dataclass(frozen=True)
-class _Pusher:
+class _Channel:
     """One actuator channel's entries in the arrays of `VehicleParams`."""
 
     wrench: Array
@@ -38,45 +37,45 @@ class _Pusher:
     loss: float = 0.0
     rim_speed: float = 0.0
 
-    def joined(self, other: "_Pusher") -> "_Pusher":
+    def merge(self, other: "_Channel") -> "_Channel":
         """Merge two actuators that share a channel."""
         share = other.thrusts[-1] / (self.thrusts[-1] + other.thrusts[-1])
         wrench = self.wrench + share * (other.wrench - self.wrench)
-        return _Pusher(wrench, self.thrusts + other.thrusts, self.lag, self.loss + other.loss, self.rim_speed)
+        return _Channel(wrench, self.thrusts + other.thrusts, self.lag, self.loss + other.loss, self.rim_speed)
 
 
 def _unit_wrench(spec: ActuatorSpec, body: Body) -> Array:
     return np.append(spec.axis, np.cross(spec.position - body.center_of_mass, spec.axis))
 
 
-def _pusher(spec: ActuatorSpec, body: Body) -> _Pusher:
+def _make_channel(spec: ActuatorSpec, body: Body) -> _Channel:
     wrench = _unit_wrench(spec, body)
     if isinstance(spec, PropellerSpec):
         still, slope = spec.at_full_speed(body.water.density)[0]
-        return _Pusher(wrench, still * _SQUARED * np.where(_SQUARED < 0, spec.astern, 1.0), spec.lag, -slope)
+        return _Channel(wrench, still * _SQUARED * np.where(_SQUARED < 0, spec.astern, 1.0), spec.lag, -slope)
     if isinstance(spec, RotorSpec):
         wrench[3:] -= spec.axis * spec.torque_ratio * (1.0 if spec.spin == "ccw" else -1.0)
-        return _Pusher(wrench, spec.max_thrust * np.maximum(_SQUARED, 0.0), spec.lag)
+        return _Channel(wrench, spec.max_thrust * np.maximum(_SQUARED, 0.0), spec.lag)
     if isinstance(spec, WheelSpec):
-        return _Pusher(
+        return _Channel(
             wrench, spec.max_torque / spec.radius * thruster_curves.COMMANDS, spec.lag, rim_speed=spec.max_speed
         )
     assert isinstance(spec, ThrusterSpec)
     battery = body.model.battery or BENCH_SUPPLY
     volts = 0.75 * battery.full_voltage + 0.25 * battery.empty_voltage
-    return _Pusher(wrench, thruster_curves.thrust_by_command(spec.model, volts), thruster_curves.lag_of(spec))
+    return _Channel(wrench, thruster_curves.thrust_by_command(spec.model, volts), thruster_curves.lag_of(spec))
 
 
-def _pushers(body: Body, kinds: tuple[type[ActuatorSpec], ...] = (ThrusterSpec, PropellerSpec)) -> dict[int, _Pusher]:
-    found: dict[int, _Pusher] = {}
-    for spec, channel in (each for kind in kinds for each in body.model.wired(kind)):
-        pusher = _pusher(spec, body)
-        if pusher.thrusts[-1] > 0.0:
-            found[channel] = found[channel].joined(pusher) if channel in found else pusher
+def _channels(body: Body, kinds: tuple[type[ActuatorSpec], ...] = (ThrusterSpec, PropellerSpec)) -> dict[int, _Channel]:
+    found: dict[int, _Channel] = {}
+    for spec, channel in (each for kind in kinds for each in body.model.with_channels(kind)):
+        entry = _make_channel(spec, body)
+        if entry.thrusts[-1] > 0.0:
+            found[channel] = found[channel].merge(entry) if channel in found else entry
     return found
 
 
-def medium_of(body: Body) -> Medium:
+def infer_medium(body: Body) -> Medium:
     """A vehicle that floats is a boat, unless its thrusters can pull it under or it has little freeboard to lose."""
     model = body.model
     if sum(rotor.max_thrust * rotor.axis[2] for rotor in model.rotors) > 0.0:
@@ -84,11 +83,11 @@ def medium_of(body: Body) -> Medium:
     if model.wheels:
         return "ground"
     reserve = body.volume * body.water.density - model.mass
-    downward = sum(abs(each.wrench[2]) * each.thrusts[-1] for each in _pushers(body).values())
+    downward = sum(abs(each.wrench[2]) * each.thrusts[-1] for each in _channels(body).values())
     return "surface" if reserve > max(0.1 * model.mass, downward / GRAVITY) else "underwater"
 
 
-def _estimated_drag(body: Body, medium: Medium) -> Array:
+def _estimate_drag(body: Body, medium: Medium) -> Array:
     """Quadratic drag of a bluff body on the hull's bounding box; for a boat, of a fair hull on its wetted part."""
     extent = np.ptp(body.hull.points, axis=0)
     if medium != "surface":
@@ -97,20 +96,20 @@ def _estimated_drag(body: Body, medium: Medium) -> Array:
     return np.array([ahead, aside, 0.0, 0.0, 0.0, aside * extent[0] ** 3 / 32])
 
 
-def airframe_of(body: Body) -> Airframe:
-    model, medium = body.model, medium_of(body)
-    wired = _pushers(body, _KINDS[medium]) if medium in _KINDS else _pushers(body)
-    pushers = list(wired.values())
+def make_vehicle_params(body: Body) -> VehicleParams:
+    model, medium = body.model, infer_medium(body)
+    wired = _channels(body, _ACTUATOR_TYPES[medium]) if medium in _ACTUATOR_TYPES else _channels(body)
+    channels = list(wired.values())
     fins, fin_damping = np.zeros((6, model.num_actuators)), np.zeros(3)
-    for fin, channel in model.wired(FinSpec):
+    for fin, channel in model.with_channels(FinSpec):
         wrench, lift = _unit_wrench(fin, body), 0.5 * body.water.density * fin.area * fin.lift_slope
         fin_damping += lift * wrench[3:] ** 2
         if channel >= 0:
             fins[:, channel] += wrench * lift * math.radians(fin.limit_deg)
     feet = [np.subtract(wheel.position, (0.0, 0.0, wheel.radius)) for wheel in model.wheels]
     points = np.vstack([body.collision.points, *feet])
-    estimated = _estimated_drag(body, medium) if body.triangle_drag else np.zeros(6)
-    return Airframe(
+    estimated = _estimate_drag(body, medium) if body.triangle_drag else np.zeros(6)
+    return VehicleParams(
         medium=medium,
         mass=model.mass,
         inertia=body.inertia.diagonal(),
@@ -119,16 +118,16 @@ def airframe_of(body: Body) -> Airframe:
         quadratic_damping=np.array(model.quadratic_damping or estimated),
         radius=body.reach,
         bounds=np.array([points.min(axis=0), points.max(axis=0)]),
-        actuators=model.num_actuators,
-        wrenches=np.reshape([each.wrench for each in pushers], (-1, 6)).T,
+        num_actuators=model.num_actuators,
+        allocation=np.reshape([each.wrench for each in channels], (-1, 6)).T,
         commands=thruster_curves.COMMANDS,
-        thrusts=np.reshape([each.thrusts for each in pushers], (-1, len(thruster_curves.COMMANDS))),
-        thrust_losses=np.array([each.loss for each in pushers]),
-        rim_speeds=np.array([each.rim_speed for each in pushers]),
+        thrusts=np.reshape([each.thrusts for each in channels], (-1, len(thruster_curves.COMMANDS))),
+        thrust_losses=np.array([each.loss for each in channels]),
+        rim_speeds=np.array([each.rim_speed for each in channels]),
         channels=list(wired),
         fins=fins,
         fin_damping=fin_damping,
-        lag=max([*(each.lag for each in pushers), *(fin.lag for fin in model.fins if fin.is_driven)], default=0.0),
+        lag=max([*(each.lag for each in channels), *(fin.lag for fin in model.fins if fin.is_driven)], default=0.0),
         mounts=tuple(
             Mount(
                 each.name,
@@ -143,23 +142,25 @@ def airframe_of(body: Body) -> Airframe:
     )
 
 
-def brief(vehicle: Vehicle, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
-    return briefing_for(handle_of(vehicle).body, vehicle.position[0], tasks, prepared)
+def config_for_vehicle(vehicle: Vehicle, tasks: list[TaskSpec], loaded: LoadedScenario) -> MissionConfig:
+    return make_mission_config(handle_of(vehicle).body, vehicle.position[0], tasks, loaded)
 
 
-def briefing_for(body: Body, start: Array, tasks: list[TaskSpec], prepared: Prepared) -> Briefing:
+def make_mission_config(body: Body, start: Array, tasks: list[TaskSpec], loaded: LoadedScenario) -> MissionConfig:
     """Build a `MissionConfig` without a simulation."""
-    scenario = prepared.scenario
-    decks = {each.name: _deck(each) for each in scenario.vehicles if any(task.onto == each.name for task in tasks)}
+    scenario = loaded.scenario
+    decks = {each.name: _make_deck(each) for each in scenario.vehicles if any(task.onto == each.name for task in tasks)}
     goals = tuple(
-        _visit(prepared.rooms[task.room])
+        _make_visit_goal(loaded.rooms[task.room])
         if task.room
-        else replace(_goal(task, prepared.landmarks.get(task.prop or ""), start), deck=decks.get(task.onto or ""))
+        else replace(_make_goal(task, loaded.prop_prims.get(task.prop or ""), start), deck=decks.get(task.onto or ""))
         for task in tasks
     )
-    inside = any(room.depth_of(start) >= 0.0 for room in prepared.rooms.values())
-    rules, building = scenario.rules, bounds_of(prepared.rooms) if inside else None
-    return Briefing(airframe_of(body), start, scenario.water.level, rules.time_limit, goals, rules.ordered, building)
+    inside = any(room.distance_inside(start) >= 0.0 for room in loaded.rooms.values())
+    rules, building = scenario.rules, rooms_bounds(loaded.rooms) if inside else None
+    return MissionConfig(
+        make_vehicle_params(body), start, scenario.water.level, rules.time_limit, goals, rules.ordered, building
+    )
 
 
 def without_ground_truth(reading: Reading) -> Reading:
@@ -183,26 +184,28 @@ def _image(reading: CameraReading) -> Image:
     return Image(reading.time, reading.valid, reading.rgb, reading.intrinsics)
 
 
-def _deck(vehicle: VehicleSpec) -> Deck:
+def _make_deck(vehicle: VehicleSpec) -> Deck:
     model = vehicle.model
     points = join(load_shape(model.collision or model.hull, model.units, model.up).parts).points
     top = points[points[:, 2] > points[:, 2].max() - 0.01]
     return Deck(vehicle.name, (top.min(axis=0) + top.max(axis=0)) / 2, np.maximum(np.ptp(top[:, :2], axis=0), 0.01))
 
 
-def _visit(room: Room) -> Goal:
+def _make_visit_goal(room: Room) -> Goal:
     """The goal holds the room's outline, and nothing of its doors or its furniture."""
-    return Goal("visit", None, room.middle, 0.0, np.ptp(room.bounds, axis=0), room.way_in, None, True, room=room.name)
+    return Goal(
+        "visit", None, room.center, 0.0, np.ptp(room.bounds, axis=0), room.entry_margin, None, True, room=room.name
+    )
 
 
-def _goal(task: TaskSpec, prop: Landmark | None, start: Array) -> Goal:
+def _make_goal(task: TaskSpec, prop: PropPrim | None, start: Array) -> Goal:
     if prop is None:
         position = None if task.position is None else np.array([*task.position, start[2]][:3])
         any_height = len(task.position or ()) == 2
         goal = Goal(task.type, None, position, 0.0, np.zeros(3), task.tolerance, task.area, any_height)
         return replace(goal, altitude=task.altitude)
     # A dock's position is surveyed; a leak's is never given.
-    position = prop.fittings.get("dock", prop.pose)[:3, 3] + prop.attributes.briefing_error
+    position = prop.frames.get("dock", prop.pose)[:3, 3] + prop.attributes.briefing_error
     yaw = math.atan2(prop.pose[1, 0], prop.pose[0, 0]) + math.radians(prop.attributes.briefing_yaw_error_deg)
     half = np.abs(matrix_from_rpy((0, 0, yaw))[:2, :2]) @ prop.size[:2] / 2 + 6.0
     area = task.area or (*(position[:2] - half), *(position[:2] + half))

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._device import in_background
-from halocline._errors import SetOnce
+from halocline._device import submit_background
+from halocline._errors import Freezable
 from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, rotate
 from halocline._ocean.waves import Water
-from halocline._raycast.animated import Poses
-from halocline._raycast.scene import Bodies, RayScene
+from halocline._raycast.animated import AnimalPoses
+from halocline._raycast.scene import BodyPoses, RayScene
 from halocline._sensors.lighting import Lighting
-from halocline._sensors.readings import Later, Reading, copied
+from halocline._sensors.readings import Lazy, Reading, copy_reading
 from halocline._spec.scenario import OriginSpec
 from halocline._spec.tasks import FaultSpec
 from halocline._spec.vehicle import SensorSpec
@@ -26,20 +26,20 @@ if TYPE_CHECKING:
     from halocline._sensors.hydrophone import Pinger
 
 
-_OF_THE_INSTRUMENT = ("bearings", "elevations", "intrinsics", "frequencies")
+_CALIBRATION_FIELDS = ("bearings", "elevations", "intrinsics", "frequencies")
 
 
-def lost(reading: Any) -> Any:
+def invalidate(reading: Any) -> Any:
     """An invalid reading of the same type: images are black, and other measurements NaN."""
 
     def blank(name: str, value: Any) -> Any:
         if isinstance(value, Reading):
-            return lost(value)
-        if isinstance(value, Later):
-            return Later(lambda: blank(name, value.get()))
+            return invalidate(value)
+        if isinstance(value, Lazy):
+            return Lazy(lambda: blank(name, value.get()))
         if isinstance(value, list):
             return [[] for _ in value]
-        is_axis = name in _OF_THE_INSTRUMENT or (name == "ranges" and value.ndim == 1)
+        is_axis = name in _CALIBRATION_FIELDS or (name == "ranges" and value.ndim == 1)
         if not isinstance(value, np.ndarray) or is_axis:
             return value
         return np.full_like(value, np.nan if value.dtype.kind == "f" and name != "intensity" else 0)
@@ -48,7 +48,7 @@ def lost(reading: Any) -> Any:
 
 
 @dataclass
-class Surroundings:
+class SensorContext:
     """World state shared by all sensors of a simulation. The first three fields may be replaced between steps."""
 
     water: Water
@@ -61,12 +61,12 @@ class Surroundings:
     num_envs: int
     dt: float
     pingers: Sequence["Pinger"] = ()
-    animals: Callable[[int], Callable[[], Poses]] | None = None
+    animals: Callable[[int], Callable[[], AnimalPoses]] | None = None
     """Maps a sample's tick to a getter of the animals' poses then, which stays valid as the simulation advances."""
 
 
 @dataclass(frozen=True)
-class Carrier:
+class SensorAttachment:
     """A sensor's attachment to its body, with access to that body's state."""
 
     name: str
@@ -74,11 +74,11 @@ class Carrier:
     center_of_mass: Array
     last_sample: Callable[[], tuple[int, int]]
     """The tick of the latest sample, and a revision number that changes whenever that sample's world is edited."""
-    motions: Callable[[], NDArray[Any]]
+    body_states: Callable[[], NDArray[Any]]
     """Every body's `BodyState` at that tick, shape (envs, bodies)."""
-    motions_at: Callable[[int], NDArray[Any] | None]
+    body_states_at: Callable[[int], NDArray[Any] | None]
     """The same at any tick, if it is still in the history."""
-    standing: NDArray[Any] | None = None
+    fixed_state: NDArray[Any] | None = None
     """The fixed `BodyState` of a prop, which is not a body, shape (envs,)."""
     faults: Sequence[FaultSpec] = ()
     """The faults that apply to this sensor."""
@@ -89,10 +89,10 @@ class Carrier:
 class Sample:
     """The true state of one sensor at one moment. Arrays have the environment as their first axis."""
 
-    def __init__(self, sampler: "SensorSampler", tick: int, motions: NDArray[Any]) -> None:
-        self._sampler, self._tick, self._motions, mount = sampler, tick, motions, sampler.mount
+    def __init__(self, sampler: "SensorSampler", tick: int, states: NDArray[Any]) -> None:
+        self._sampler, self._tick, self._motions, mount = sampler, tick, states, sampler.mount
         self._context, self._body, self._arm_b = sampler.context, mount.body, sampler.arm_b
-        self._own = motions[:, self._body] if mount.standing is None else mount.standing
+        self._own = states[:, self._body] if mount.fixed_state is None else mount.fixed_state
         self._body_rotation = matrix_from_quat(self._own["orientation"])
         self.time: float = tick * self._context.dt
         """Simulation time [s]."""
@@ -107,19 +107,19 @@ class Sample:
     @property
     def velocity(self) -> Array:
         """The sensor's velocity over the ground, world frame [m/s]."""
-        return self._own["velocity"] + rotate(self._body_rotation, cross(self._own["spin_b"], self._arm_b))
+        return self._own["velocity"] + rotate(self._body_rotation, cross(self._own["angular_velocity_b"], self._arm_b))
 
     @property
     def acceleration(self) -> Array:
         """The sensor's acceleration, world frame [m/s^2]."""
-        spin_b = self._own["spin_b"]
-        swing_b = cross(self._own["spin_rate_b"], self._arm_b) + cross(spin_b, cross(spin_b, self._arm_b))
-        return self._own["acceleration"] + rotate(self._body_rotation, swing_b)
+        omega_b = self._own["angular_velocity_b"]
+        lever_b = cross(self._own["angular_acceleration_b"], self._arm_b) + cross(omega_b, cross(omega_b, self._arm_b))
+        return self._own["acceleration"] + rotate(self._body_rotation, lever_b)
 
     @property
     def angular_velocity(self) -> Array:
         """The sensor's angular velocity, world frame [rad/s]."""
-        return rotate(self._body_rotation, self._own["spin_b"])
+        return rotate(self._body_rotation, self._own["angular_velocity_b"])
 
     @cached_property
     def depth(self) -> Array:
@@ -129,7 +129,7 @@ class Sample:
     def cast(self, directions: ArrayLike, max_range: float) -> NDArray[np.float32]:
         """Ray cast along sensor-frame directions of shape (rays, 3): distances, shape (envs, rays), inf on a miss."""
         rays = np.asarray(directions) @ self.rotation.transpose(0, 2, 1)
-        bodies = Bodies(self._motions["origin"], self._motions["orientation"], self._body)
+        bodies = BodyPoses(self._motions["origin"], self._motions["orientation"], self._body)
         return self._context.scene.cast(bodies, self.position[:, None], rays, max_range)
 
     def noise(self, *shape: int) -> Array:
@@ -147,17 +147,17 @@ class FullSample(Sample):
         self,
         sampler: "SensorSampler",
         tick: int,
-        motions: NDArray[Any],
+        states: NDArray[Any],
         previous: tuple[int, NDArray[Any]] | None = None,
     ) -> None:
-        super().__init__(sampler, tick, motions)
-        self.spec, self.context, self.motions, self._previous = sampler.spec, sampler.context, motions, previous
+        super().__init__(sampler, tick, states)
+        self.spec, self.context, self.motions, self._previous = sampler.spec, sampler.context, states, previous
         # Evaluated here, so that all threads share one object for the animals' poses.
         self.animals = self.context.animals(tick)() if sampler.sees_animals and self.context.animals else None
 
     @property
-    def bodies(self) -> Bodies:
-        return Bodies(self.motions["origin"], self.motions["orientation"], self._body)
+    def bodies(self) -> BodyPoses:
+        return BodyPoses(self.motions["origin"], self.motions["orientation"], self._body)
 
     @property
     def noise_key(self) -> str:
@@ -171,7 +171,7 @@ class FullSample(Sample):
     def fault_offset(self, name: str) -> Any:
         """The bias that the scenario's faults now add to one of the sensor's `fault_quantities`."""
         sampler = self._sampler
-        biases = (each for each in sampler.mount.faults if each.offset is not None and each.holds_at(self.time))
+        biases = (each for each in sampler.mount.faults if each.offset is not None and each.is_active(self.time))
         return sum(np.array(each.offset) for each in biases if (each.of or sampler.default_quantity).lower() == name)
 
     def mean_rates(self) -> tuple[Array, Array]:
@@ -179,18 +179,18 @@ class FullSample(Sample):
 
         The first sample has no interval, and a prop no motion, so those give the rates at the instant.
         """
-        if self._previous is None or self._previous[0] >= self._tick or self._sampler.mount.standing is not None:
-            return self.acceleration, self._own["spin_b"] @ self._sampler.rotation_b
+        if self._previous is None or self._previous[0] >= self._tick or self._sampler.mount.fixed_state is not None:
+            return self.acceleration, self._own["angular_velocity_b"] @ self._sampler.rotation_b
         seconds = (self._tick - self._previous[0]) * self.context.dt
         start, end = self._previous[1][:, self._body], self._own
-        swing = rotate(self._body_rotation, cross(end["spin_b"], self._arm_b))
-        swing -= rotate(matrix_from_quat(start["orientation"]), cross(start["spin_b"], self._arm_b))
-        delta_velocity = end["delta_velocity"] - start["delta_velocity"] + swing
+        lever = rotate(self._body_rotation, cross(end["angular_velocity_b"], self._arm_b))
+        lever -= rotate(matrix_from_quat(start["orientation"]), cross(start["angular_velocity_b"], self._arm_b))
+        delta_velocity = end["delta_velocity"] - start["delta_velocity"] + lever
         delta_angle = (end["delta_angle_b"] - start["delta_angle_b"]) @ self._sampler.rotation_b
         return delta_velocity / seconds, delta_angle / seconds
 
 
-class Sensor(SetOnce):
+class Sensor(Freezable):
     """Base class of sensor types. A subclass defines its `Settings`, its `default_rate_hz` and `measure`."""
 
     @dataclass(frozen=True)
@@ -199,15 +199,15 @@ class Sensor(SetOnce):
 
     default_rate_hz: ClassVar[float] = 10.0
 
-    def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
+    def __init__(self, spec: SensorSpec, world: SensorContext, attachment: SensorAttachment) -> None:
         self._spec, self._settings = spec, self.Settings(**spec.settings)
         self._biases: dict[tuple[str, tuple[int, ...]], Array] = {}
         # Prefixed, since another package's subclass shares this namespace.
-        self._halocline_sampler = SensorSampler(self, spec, world, carrier)
+        self._halocline_sampler = SensorSampler(self, spec, world, attachment)
 
     def _check_writable(self, name: str) -> None:
         # Replacing a method, as a test's spy does, takes effect.
-        if self._sealed and not callable(getattr(type(self), name, None)):
+        if self._frozen and not callable(getattr(type(self), name, None)):
             super()._check_writable(name)
 
     @property
@@ -232,7 +232,7 @@ class Sensor(SetOnce):
 
     def read(self) -> Any:
         """A copy of the latest reading, which is computed lazily from the state at its own time."""
-        return copied(self._halocline_sampler.latest()[1])
+        return copy_reading(self._halocline_sampler.latest()[1])
 
     def bias(self, name: str, *shape: int) -> Array:
         """Like `Sample.noise`, but constant through a run: this unit's own error."""
@@ -250,9 +250,9 @@ class BuiltInSensor(Sensor):
     is_inertial: ClassVar[bool] = False
     """Whether it needs `FullSample.mean_rates`."""
 
-    def __init__(self, spec: SensorSpec, world: Surroundings, carrier: Carrier) -> None:
-        super().__init__(spec, world, carrier)
-        self._context, self._mount = world, carrier
+    def __init__(self, spec: SensorSpec, world: SensorContext, attachment: SensorAttachment) -> None:
+        super().__init__(spec, world, attachment)
+        self._context, self._mount = world, attachment
 
     def invalidate_cache(self) -> None:
         """Drop anything cached from the water or the scene."""
@@ -261,7 +261,7 @@ class BuiltInSensor(Sensor):
 class SensorSampler:
     """The internal interface of a `Sensor`: its mounting, its seeded noise, and the cache of its latest reading."""
 
-    def __init__(self, sensor: Sensor, spec: SensorSpec, context: Surroundings, mount: Carrier) -> None:
+    def __init__(self, sensor: Sensor, spec: SensorSpec, context: SensorContext, mount: SensorAttachment) -> None:
         self._sensor, self.spec, self.context, self.mount = sensor, spec, context, mount
         hooks = sensor if isinstance(sensor, BuiltInSensor) else BuiltInSensor
         self.sees_animals, self._is_inertial = hooks.sees_animals, hooks.is_inertial
@@ -288,7 +288,7 @@ class SensorSampler:
         """Start on the latest reading in the background, unless it is done. The simulation may step on meanwhile."""
         self._wait()
         if self._latest is None or self._latest[0] != self.mount.last_sample():
-            self._pending = in_background(self._measurement())
+            self._pending = submit_background(self._measurement())
         return self._pending
 
     def _wait(self) -> None:
@@ -298,30 +298,30 @@ class SensorSampler:
 
     def _measurement(self) -> Callable[[], tuple[FullSample, Any]]:
         """Fetch the state, and return the rest of the measurement as a function that any thread may run."""
-        moment = self.mount.last_sample()
+        stamp = self.mount.last_sample()
         previous = self.mount.previous_sample if self._is_inertial else None
-        sample = FullSample(self, moment[0], self.mount.motions(), previous() if previous else None)
+        sample = FullSample(self, stamp[0], self.mount.body_states(), previous() if previous else None)
 
         def measure() -> tuple[FullSample, Any]:
-            self._latest = (moment, sample, self.apply_dropout(self._sensor.measure(sample)))
+            self._latest = (stamp, sample, self.apply_dropout(self._sensor.measure(sample)))
             return self._latest[1:]
 
         return measure
 
     def apply_dropout(self, reading: Any) -> Any:
         """The reading, or an invalid one while a `lost` fault is active."""
-        is_lost = any(each.type == "lost" and each.holds_at(reading.time) for each in self.mount.faults)
-        return lost(reading) if is_lost else reading
+        is_lost = any(each.type == "lost" and each.is_active(reading.time) for each in self.mount.faults)
+        return invalidate(reading) if is_lost else reading
 
     def sample_at(self, time: float) -> FullSample | None:
         """The sample for a frame that an external renderer finishes late. None once that time has left the history."""
         tick = round(time / self.context.dt)
-        if (motions := self.mount.motions_at(tick)) is None:
+        if (states := self.mount.body_states_at(tick)) is None:
             return None
         # That renderer has its own clock, so the interval is the one since its last frame, unless it has paused.
-        previous, self._last_late_sample = self._last_late_sample, (tick, motions)
+        previous, self._last_late_sample = self._last_late_sample, (tick, states)
         is_recent = previous is not None and (tick - previous[0]) * self.context.dt < max(1.0, 2.0 / self.rate_hz)
-        return FullSample(self, tick, motions, previous if is_recent else None)
+        return FullSample(self, tick, states, previous if is_recent else None)
 
     def normal(self, tick: int, draw: int, shape: tuple[int, ...]) -> Array:
         """Standard normal samples times the sensor's `noise`, shape (envs, *shape)."""
@@ -339,5 +339,5 @@ def where_valid(valid: NDArray[np.bool_], values: NDArray[Any]) -> NDArray[Any]:
     return values if valid.all() else np.where(valid.reshape(-1, *[1] * (values.ndim - 1)), values, np.nan)
 
 
-def always(sample: Sample) -> NDArray[np.bool_]:
+def all_valid(sample: Sample) -> NDArray[np.bool_]:
     return np.ones(len(sample.rotation), dtype=bool)

@@ -4,14 +4,14 @@ import warp as wp
 
 
 @wp.func
-def scramble(value: wp.uint32) -> wp.uint32:
+def hash_u32(value: wp.uint32) -> wp.uint32:
     mixed = (value ^ (value >> wp.uint32(16))) * wp.uint32(0x7FEB352D)
     mixed = (mixed ^ (mixed >> wp.uint32(15))) * wp.uint32(0x2C1B3C6D)
     return mixed ^ (mixed >> wp.uint32(16))
 
 
 @wp.func
-def byte(bits: wp.uint32, index: int) -> float:
+def signed_byte(bits: wp.uint32, index: int) -> float:
     """One of the four bytes, scaled to -1 to 1."""
     return float(int((bits >> wp.uint32(8 * index)) & wp.uint32(255))) * (2.0 / 255.0) - 1.0
 

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from halocline._frames import Array
 from halocline._ocean.acoustics import SoundProfile
 from halocline._sensors.base import BuiltInSensor, FullSample
-from halocline._sensors.navigation import Error
+from halocline._sensors.navigation import StdDev
 from halocline._sensors.readings import Floats, Reading
 from halocline._spec.scenario import PingerSpec
-from halocline._spec.schema import BodyPoint, Place, ReadWith, Within, is_list, parse
+from halocline._spec.schema import BodyPoint, ConfigPath, ReadWith, Within, is_list, parse
 
 _BANDWIDTH_KHZ = 1.0
 """Bandwidth of the filter for each frequency."""
-_THRESHOLD = 10.0
+_THRESHOLD_DB = 10.0
 """Detection threshold above the noise [dB]."""
-_SHADOW = 30.0
+_OCCLUSION_DB = 30.0
 """Loss through an occluding solid [dB]."""
 
 
@@ -47,7 +47,7 @@ class HydrophoneReading(Reading):
     """Unit vectors towards the pinger, from the delays; sensor frame, shape (envs, channels, 3)."""
 
 
-def _elements(value: Any, place: Place) -> tuple[tuple[float, ...], ...]:
+def _read_elements(value: Any, place: ConfigPath) -> tuple[tuple[float, ...], ...]:
     """Parse a list of points, or their flattened coordinates as USD stores them."""
     if is_list(value) and len(value) % 3 == 0 and not any(map(is_list, value)):
         value = [value[first : first + 3] for first in range(0, len(value), 3)]
@@ -57,7 +57,7 @@ def _elements(value: Any, place: Place) -> tuple[tuple[float, ...], ...]:
     return tuple(points)
 
 
-def _frequencies(value: Any, place: Place) -> tuple[float, ...]:
+def _read_frequencies(value: Any, place: ConfigPath) -> tuple[float, ...]:
     kind = Annotated[tuple[Annotated[float, Within(1, 200)], ...], Within(0, 16)]
     if not (values := parse(kind, value if is_list(value) else [value], place)):
         place.fail("must not be empty.")
@@ -67,8 +67,8 @@ def _frequencies(value: Any, place: Place) -> tuple[float, ...]:
 class Hydrophone(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
-        frequencies_khz: Annotated[tuple[float, ...], ReadWith(_frequencies)] = (25.0, 30.0, 35.0, 40.0)
-        elements: Annotated[tuple[tuple[float, ...], ...], ReadWith(_elements)] = (
+        frequencies_khz: Annotated[tuple[float, ...], ReadWith(_read_frequencies)] = (25.0, 30.0, 35.0, 40.0)
+        elements: Annotated[tuple[tuple[float, ...], ...], ReadWith(_read_elements)] = (
             (0.0, 0.0, 0.0),
             (0.1, 0.0, 0.0),
             (0.0, 0.1, 0.0),
@@ -76,7 +76,7 @@ class Hydrophone(BuiltInSensor):
         )
         noise_level: Annotated[float, Within(0, 200)] = 100.0
         """Noise level in each frequency's band [dB re 1 uPa]."""
-        timing_noise: Error = 1e-6
+        timing_noise: StdDev = 1e-6
         """Timing noise of each element, however loud the ping [s]."""
 
     default_rate_hz = 2.0
@@ -93,22 +93,22 @@ class Hydrophone(BuiltInSensor):
         frequencies, elements = np.array(settings.frequencies_khz), np.array(settings.elements)
         levels, slowness = np.full((2, envs, len(frequencies)), -np.inf)
         delays = np.zeros((*levels.shape, len(elements)))
-        places = sample.position[:, None] + elements @ sample.rotation.transpose(0, 2, 1)
+        positions = sample.position[:, None] + elements @ sample.rotation.transpose(0, 2, 1)
         for pinger in self._context.pingers:
             for channel in np.flatnonzero(np.abs(frequencies - pinger.spec.frequency_khz) <= _BANDWIDTH_KHZ / 2):
-                level, pace = self._arrival(sample, pinger, self._profiles[channel])
+                level, path_slowness = self._arrival(sample, pinger, self._profiles[channel])
                 louder = level > levels[:, channel]
-                ranges = np.linalg.norm(places - pinger.position, axis=2)
-                levels[louder, channel], slowness[louder, channel] = level[louder], pace[louder]
-                delays[louder, channel] = (ranges * pace[:, None])[louder]
+                ranges = np.linalg.norm(positions - pinger.position, axis=2)
+                levels[louder, channel], slowness[louder, channel] = level[louder], path_slowness[louder]
+                delays[louder, channel] = (ranges * path_slowness[:, None])[louder]
 
-        heard = (levels > settings.noise_level + _THRESHOLD) & sample.submerged()[:, None]
+        heard = (levels > settings.noise_level + _THRESHOLD_DB) & sample.submerged()[:, None]
         levels = np.where(heard, levels, np.nan)
         # The Cramer-Rao bound on timing a tone by its phase.
-        by_noise = 10.0 ** ((settings.noise_level - levels) / 20.0) / (2e3 * np.pi * frequencies * np.sqrt(2.0))
-        delays += np.hypot(by_noise, settings.timing_noise)[..., None] * sample.noise(*delays.shape[1:])
+        phase_error = 10.0 ** ((settings.noise_level - levels) / 20.0) / (2e3 * np.pi * frequencies * np.sqrt(2.0))
+        delays += np.hypot(phase_error, settings.timing_noise)[..., None] * sample.noise(*delays.shape[1:])
         delays -= delays[..., :1].copy()
-        directions = direction_from(delays / slowness[..., None], elements)
+        directions = fit_direction(delays / slowness[..., None], elements)
         return HydrophoneReading(sample.time, heard.any(axis=1), frequencies, heard, levels, delays, directions)
 
     def _arrival(self, sample: FullSample, pinger: Pinger, profile: SoundProfile) -> tuple[Array, Array]:
@@ -116,16 +116,16 @@ class Hydrophone(BuiltInSensor):
         world, spec, offset = self._context, pinger.spec, pinger.position - sample.position
         distance = np.maximum(np.linalg.norm(offset, axis=1), 0.01)
         descent = np.where(np.abs(offset[:, 2]) < 1e-3, 1e-3, -offset[:, 2])
-        slowness, loss = profile.along(world.water.spec.level - sample.position[:, 2], descent)
-        sight = world.scene.cast(sample.bodies, sample.position[:, None], offset[:, None] + 1e-9, np.inf)[:, 0]
+        slowness, loss = profile.path_means(world.water.spec.level - sample.position[:, 2], descent)
+        hit_range = world.scene.cast(sample.bodies, sample.position[:, None], offset[:, None] + 1e-9, np.inf)[:, 0]
         level = spec.source_level - 20.0 * np.log10(distance) - loss * distance
-        level -= _SHADOW * (sight < distance - pinger.radius)
+        level -= _OCCLUSION_DB * (hit_range < distance - pinger.radius)
         sent = sample.time - distance * slowness
         arrived = (sent >= 0.0) & (sent % spec.period < 1.0 / self.rate_hz)
         return np.where(arrived & (pinger.position[2] < world.water.spec.level), level, -np.inf), slowness
 
 
-def direction_from(paths: Array, elements: Array) -> Array:
+def fit_direction(paths: Array, elements: Array) -> Array:
     """Least-squares plane-wave fit to the path differences. A planar array assumes a source below, or ahead."""
     baselines = elements - elements.mean(axis=0)
     direction = -(paths - paths.mean(axis=-1, keepdims=True)) @ np.linalg.pinv(baselines, 1e-3).T

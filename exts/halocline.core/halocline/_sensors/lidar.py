@@ -12,12 +12,12 @@ from halocline._device import launch_on_all_cores, struct_array
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._ocean.waves import Sea
-from halocline._raycast.queries import View, cast
+from halocline._raycast.queries import SceneView, cast
 from halocline._sensors.base import BuiltInSensor, FullSample, where_valid
-from halocline._sensors.navigation import Error
+from halocline._sensors.navigation import StdDev
 from halocline._sensors.readings import Floats, Reading
-from halocline._sensors.surface import certain_crossing, to_surface
-from halocline._spec.schema import Place, Within
+from halocline._sensors.sea_intersection import crossing_bound, intersect_sea
+from halocline._spec.schema import ConfigPath, Within
 
 wp.set_module_options({"enable_backward": False})
 
@@ -26,14 +26,14 @@ MAX_RAYS = 100_000_000
 
 
 @wp.struct
-class Head:
+class LidarPose:
     position: wp.vec3
     rotation: wp.mat33
 
 
 @wp.struct
-class Scan:
-    heads: wp.array(dtype=Head)
+class LidarScan:
+    poses: wp.array(dtype=LidarPose)
     directions: wp.array(dtype=wp.vec3)
     min_range: float
     max_range: float
@@ -42,18 +42,18 @@ class Scan:
 
 
 @wp.kernel
-def sweep(first: int, view: View, sea: Sea, scan: Scan) -> None:
+def cast_scan(first: int, view: SceneView, sea: Sea, scan: LidarScan) -> None:
     index = first + wp.tid()
     env = index // scan.directions.shape[0]
-    head = scan.heads[env]
-    direction = head.rotation * scan.directions[index - env * scan.directions.shape[0]]
-    limit = certain_crossing(sea, head.position, direction, 1.0, scan.max_range)
-    hit = cast(view, env, head.position, direction, limit)
+    pose = scan.poses[env]
+    direction = pose.rotation * scan.directions[index - env * scan.directions.shape[0]]
+    limit = crossing_bound(sea, pose.position, direction, 1.0, scan.max_range)
+    hit = cast(view, env, pose.position, direction, limit)
     scan.ranges[index] = wp.inf
     scan.labels[index] = 0
     if hit.solid < 0 or hit.distance < scan.min_range:
         return
-    if to_surface(sea, head.position, direction, 1.0, 0.0, hit.distance) < 0.0:
+    if intersect_sea(sea, pose.position, direction, 1.0, 0.0, hit.distance) < 0.0:
         scan.ranges[index] = hit.distance
         scan.labels[index] = view.scene.solids[hit.solid].label
 
@@ -91,9 +91,9 @@ class Lidar(BuiltInSensor):
         vertical_fov_deg: Annotated[float, Within(0, 180)] = 30.0
         min_range: Annotated[float, Within(0, 1e4)] = 0.1
         max_range: Annotated[float, Within(1e-3, 2e4)] = 100.0
-        range_noise: Error = 0.02
+        range_noise: StdDev = 0.02
 
-        def check(self, place: Place) -> None:
+        def check(self, place: ConfigPath) -> None:
             if self.min_range >= self.max_range:
                 (place / "min_range").fail(f"must be under max_range, which is {self.max_range:g}.")
 
@@ -118,14 +118,14 @@ class Lidar(BuiltInSensor):
             raise InputError(
                 f'lidar "{self.name}" has {count:,} rays over all environments; the limit is {MAX_RAYS:,}.'
             )
-        scan = Scan()
-        scan.heads = struct_array(
-            Head, shape[0], scene.device, position=sample.position - scene.origin, rotation=sample.rotation
+        scan = LidarScan()
+        scan.poses = struct_array(
+            LidarPose, shape[0], scene.device, position=sample.position - scene.origin, rotation=sample.rotation
         )
         scan.directions, scan.min_range, scan.max_range = self._rays, settings.min_range, settings.max_range
         scan.ranges, scan.labels = (wp.empty(count, dtype=kind, device=scene.device) for kind in (float, int))
         launch_on_all_cores(
-            sweep, count, [scene.view(sample.bodies), self._context.water.at(sample.time), scan], scene.device
+            cast_scan, count, [scene.view(sample.bodies), self._context.water.at(sample.time), scan], scene.device
         )
 
         valid = ~sample.submerged()

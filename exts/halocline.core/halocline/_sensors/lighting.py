@@ -14,13 +14,13 @@ from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._ocean.optics import make_optics
 from halocline._ocean.sky import Sky
 from halocline._raycast.scene import RayScene
-from halocline._sensors.render.lights import IN_A_ROOM, Lamp
-from halocline._sensors.render.materials import pack_surfaces
+from halocline._sensors.render.lights import ROOM_BODY, Lamp
+from halocline._sensors.render.materials import pack_materials
 from halocline._sensors.render.volumetrics import RISE_SPEED, Plume
 from halocline._spec.environment import WaterSpec
 from halocline._spec.vehicle import LampSpec
 
-_OF_THE_SCENE = ("surfaces", "face_things")
+_SCENE_CACHES = ("materials", "face_ids")
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ class Lighting:
     """Each lamp with the index of its body."""
     lit: NDArray[np.bool_]
     """Whether each lamp is on, shape (envs, lamps)."""
-    sources: Sequence[PlumeSource]
+    plume_sources: Sequence[PlumeSource]
     room_lamps: Sequence[tuple[Array, LampSpec]]
     """Each lamp with the pose of its room. They are always lit."""
 
-    def changed(self, scene: RayScene, water: WaterSpec, sky: Sky) -> "Lighting":
+    def updated(self, scene: RayScene, water: WaterSpec, sky: Sky) -> "Lighting":
         lighting = replace(self, scene=scene, water=water, sky=sky)
         if scene is self.scene:
-            vars(lighting).update({key: value for key, value in vars(self).items() if key in _OF_THE_SCENE})
+            vars(lighting).update({key: value for key, value in vars(self).items() if key in _SCENE_CACHES})
         return lighting
 
     @cached_property
@@ -54,38 +54,38 @@ class Lighting:
         return make_optics(self.water, self.sky)
 
     @cached_property
-    def surfaces(self) -> Any:
-        return pack_surfaces(self.scene)
+    def materials(self) -> Any:
+        return pack_materials(self.scene)
 
     @cached_property
-    def face_things(self) -> Any:
-        return wp.array(np.concatenate([*self.scene.face_things, [0]], dtype=np.int32), device=self.scene.device)
+    def face_ids(self) -> Any:
+        return wp.array(np.concatenate([*self.scene.face_ids, [0]], dtype=np.int32), device=self.scene.device)
 
     @cached_property
     def plumes(self) -> Any:
         lean = np.array(self.water.current[:2]) / RISE_SPEED
         return struct_array(
             Plume,
-            len(self.sources),
+            len(self.plume_sources),
             self.scene.device,
-            source=[source.position - self.scene.origin for source in self.sources],
-            height=[source.height for source in self.sources],
-            color=[source.color for source in self.sources],
+            source=[source.position - self.scene.origin for source in self.plume_sources],
+            height=[source.height for source in self.plume_sources],
+            color=[source.color for source in self.plume_sources],
             lean=lean / max(1.0, np.linalg.norm(lean) / 2.0),
         )
 
-    def place_lamps(self, motions: NDArray[Any]) -> Any:
+    def place_lamps(self, states: NDArray[Any]) -> Any:
         """The lamps that are lit in any environment, shape (envs, lamps)."""
         used = np.flatnonzero(self.lit.any(axis=0)).tolist()
         mounts: list[tuple[LampSpec, int, Array, Array, Any]] = []
         for index in used:
             body, lamp = self.lamps[index]
-            rotation = matrix_from_quat(motions["orientation"][:, body])
-            mounts.append((lamp, body, motions["origin"][:, body], rotation, self.lit[:, index]))
+            rotation = matrix_from_quat(states["orientation"][:, body])
+            mounts.append((lamp, body, states["origin"][:, body], rotation, self.lit[:, index]))
         mounts += [
-            (lamp, IN_A_ROOM, pose[:3, 3] - self.scene.origin, pose[:3, :3], 1.0) for pose, lamp in self.room_lamps
+            (lamp, ROOM_BODY, pose[:3, 3] - self.scene.origin, pose[:3, :3], 1.0) for pose, lamp in self.room_lamps
         ]
-        rows = struct_rows(Lamp, (len(motions), len(mounts)))
+        rows = struct_rows(Lamp, (len(states), len(mounts)))
         for column, (lamp, body, origin, rotation, lit) in enumerate(mounts):
             # The beam is cos(angle) ** sharpness, normalised to the lamp's lumens.
             sharpness = np.log(0.5) / np.log(np.cos(np.radians(lamp.beam_deg / 2)))

@@ -8,12 +8,12 @@ import numpy as np
 
 from halocline._frames import GRAVITY, Array, unrotate
 from halocline._geodesy import to_geodetic
-from halocline._sensors.base import BuiltInSensor, FullSample, always, sampler_of, where_valid
+from halocline._sensors.base import BuiltInSensor, FullSample, all_valid, sampler_of, where_valid
 from halocline._sensors.readings import CompassReading, Floats, ImuReading, PressureReading, Reading, TemperatureReading
 from halocline._spec.schema import Within
 from halocline._spec.tasks import Seconds
 
-Error = Annotated[float, Within(0, 1e6)]
+StdDev = Annotated[float, Within(0, 1e6)]
 ATMOSPHERE = 101325.0
 _UP = np.array([0.0, 0.0, 1.0])
 
@@ -30,12 +30,12 @@ class Imu(BuiltInSensor):
     class Settings:
         """Noise densities are the ICM-20602's. Biases are our estimate of what a start-up calibration leaves."""
 
-        gyro_noise: Error = 7.0e-5
+        gyro_noise: StdDev = 7.0e-5
         """Noise density [rad/s/sqrt(Hz)]."""
-        gyro_bias: Error = 1.0e-3
-        accelerometer_noise: Error = 9.8e-4
+        gyro_bias: StdDev = 1.0e-3
+        accelerometer_noise: StdDev = 9.8e-4
         """Noise density [m/s^2/sqrt(Hz)]."""
-        accelerometer_bias: Error = 0.03
+        accelerometer_bias: StdDev = 0.03
 
     default_rate_hz = 100.0
     fault_quantities = (("angular_velocity", 3), ("linear_acceleration", 3))
@@ -51,7 +51,7 @@ class Imu(BuiltInSensor):
         acceleration, angular_velocity = sample.mean_rates()
         return ImuReading(
             sample.time,
-            always(sample),
+            all_valid(sample),
             angular_velocity=angular_velocity + gyro_error,
             linear_acceleration=unrotate(sample.rotation, acceleration + GRAVITY * _UP) + error,
         )
@@ -60,13 +60,13 @@ class Imu(BuiltInSensor):
 class Compass(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
-        heading_bias_deg: Error = 1.0
-        heading_noise_deg: Error = 0.5
+        heading_bias_deg: StdDev = 1.0
+        heading_noise_deg: StdDev = 0.5
 
     default_rate_hz = 20.0
     fault_quantities = (("heading_deg", 1),)
     # A mid-northern field, with no declination [T].
-    _LEVEL_FIELD, _DOWN_FIELD = 20e-6, 44e-6
+    _NORTH_FIELD, _DOWN_FIELD = 20e-6, 44e-6
 
     def measure(self, sample: FullSample) -> CompassReading:
         settings = self.settings
@@ -77,9 +77,9 @@ class Compass(BuiltInSensor):
         )
         heading = np.arctan2(sample.rotation[:, 1, 0], sample.rotation[:, 0, 0]) + error
         # North is rotated by the error, so that the field gives the same wrong heading.
-        field = np.stack([np.sin(error), np.cos(error), 0 * error], axis=1) * self._LEVEL_FIELD - self._DOWN_FIELD * _UP
+        field = np.stack([np.sin(error), np.cos(error), 0 * error], axis=1) * self._NORTH_FIELD - self._DOWN_FIELD * _UP
         return CompassReading(
-            sample.time, always(sample), (heading + np.pi) % (2 * np.pi) - np.pi, unrotate(sample.rotation, field)
+            sample.time, all_valid(sample), (heading + np.pi) % (2 * np.pi) - np.pi, unrotate(sample.rotation, field)
         )
 
 
@@ -88,9 +88,9 @@ class Pressure(BuiltInSensor):
     class Settings:
         """The noise is a Bar30's. The bias is our estimate of what zeroing at the surface leaves."""
 
-        pressure_noise: Error = 22.0
+        pressure_noise: StdDev = 22.0
         """Noise of each reading [Pa]."""
-        pressure_bias: Error = 100.0
+        pressure_bias: StdDev = 100.0
 
     default_rate_hz = 20.0
     fault_quantities = (("pressure", 1),)
@@ -101,14 +101,14 @@ class Pressure(BuiltInSensor):
         error = self.settings.pressure_bias * self.bias("pressure") + self.settings.pressure_noise * sample.noise()
         gauge = weight * water.flow(sample.position, sample.time)[1] + error + sample.fault_offset("pressure")
         gauge += air_pressure(sample.position[:, 2] - water.spec.level) - ATMOSPHERE
-        return PressureReading(sample.time, always(sample), ATMOSPHERE + gauge, gauge / weight)
+        return PressureReading(sample.time, all_valid(sample), ATMOSPHERE + gauge, gauge / weight)
 
 
 class Thermometer(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
-        temperature_noise: Error = 0.01
-        temperature_bias: Error = 0.05
+        temperature_noise: StdDev = 0.01
+        temperature_bias: StdDev = 0.05
 
     default_rate_hz = 2.0
     fault_quantities = (("temperature", 1),)
@@ -118,11 +118,11 @@ class Thermometer(BuiltInSensor):
         error = settings.temperature_bias * self.bias("temperature") + settings.temperature_noise * sample.noise()
         error += sample.fault_offset("temperature")
         return TemperatureReading(
-            sample.time, always(sample), self._context.water.temperature(sample.position[:, 2]) + error
+            sample.time, all_valid(sample), self._context.water.temperature(sample.position[:, 2]) + error
         )
 
 
-_FEWEST_SATELLITES = 4
+_MIN_SATELLITES = 4
 # Twelve, spread evenly over the sky above 15 degrees.
 _RISE, _AROUND = np.linspace(0.98, 0.26, 12), np.arange(12) * np.pi * (3 - np.sqrt(5))
 _SATELLITES = np.column_stack(
@@ -152,12 +152,12 @@ class Gps(BuiltInSensor):
     class Settings:
         """Our estimates for a receiver with no corrections."""
 
-        horizontal_error: Error = 1.2
+        horizontal_error: StdDev = 1.2
         """Error along each axis [m]."""
-        vertical_error: Error = 2.5
+        vertical_error: StdDev = 2.5
         drift_time: Seconds = 60.0
         """Correlation time of the error."""
-        velocity_noise: Error = 0.05
+        velocity_noise: StdDev = 0.05
 
     default_rate_hz = 5.0
     fault_quantities = (("position", 3), ("velocity", 3))
@@ -168,18 +168,18 @@ class Gps(BuiltInSensor):
         settings, world = self.settings, self._context
         sky = np.broadcast_to(_SATELLITES, (world.num_envs, *_SATELLITES.shape))
         in_sight = np.isinf(world.scene.cast(sample.bodies, sample.position[:, None], sky, np.inf)).sum(axis=1)
-        valid = ~sample.submerged() & (in_sight >= _FEWEST_SATELLITES)
+        valid = ~sample.submerged() & (in_sight >= _MIN_SATELLITES)
 
         # The drift rotates from one keyed draw to the next, so its variance is constant and no earlier read affects it.
         part, knot = math.modf(sample.time / settings.drift_time)
         before, after = (sampler_of(self).normal(0, 2**32 + int(knot) + step, (3,)) for step in (0, 1))
         drift = before * np.cos(part * np.pi / 2) + after * np.sin(part * np.pi / 2)
-        spread = np.array([settings.horizontal_error, settings.horizontal_error, settings.vertical_error])
-        position = sample.position + spread * (drift * np.sqrt(1 - self._JITTER**2) + self._JITTER * sample.noise(3))
+        sigma = np.array([settings.horizontal_error, settings.horizontal_error, settings.vertical_error])
+        position = sample.position + sigma * (drift * np.sqrt(1 - self._JITTER**2) + self._JITTER * sample.noise(3))
         position += sample.fault_offset("position")
-        place = to_geodetic(position, world.origin.latitude_deg, world.origin.longitude_deg, world.origin.altitude)
+        geodetic = to_geodetic(position, world.origin.latitude_deg, world.origin.longitude_deg, world.origin.altitude)
         velocity = sample.velocity + sample.fault_offset("velocity") + settings.velocity_noise * sample.noise(3)
-        covariance = np.tile(np.diag((self._spec.noise * spread) ** 2), (world.num_envs, 1, 1))
+        covariance = np.tile(np.diag((self._spec.noise * sigma) ** 2), (world.num_envs, 1, 1))
         return GpsReading(
-            sample.time, valid, *(where_valid(valid, each) for each in (*place, position, velocity, covariance))
+            sample.time, valid, *(where_valid(valid, each) for each in (*geodetic, position, velocity, covariance))
         )

@@ -12,23 +12,23 @@ Floats = NDArray[np.floating]
 T = TypeVar("T")
 
 
-class Later(Generic[T]):
+class Lazy(Generic[T]):
     """A lazily evaluated part of a reading, computed on first access or when pickled."""
 
-    def __init__(self, work: Callable[[], T] | None, value: Any = None) -> None:
-        self._work, self._value = work, value
+    def __init__(self, compute: Callable[[], T] | None, value: Any = None) -> None:
+        self._compute, self._value = compute, value
 
     def get(self) -> T:
-        if self._work is not None:
-            self._value = self._work()
-            self._work = None
+        if self._compute is not None:
+            self._value = self._compute()
+            self._compute = None
         return self._value
 
-    def __deepcopy__(self, memo: Any) -> "Later[T]":
+    def __deepcopy__(self, memo: Any) -> "Lazy[T]":
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Later, (None, self.get())
+        return Lazy, (None, self.get())
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,9 @@ class MultibeamReading(Reading):
 
     def points(self, env: int = 0) -> Floats:
         """The echoes in the sensor frame [m], shape (echoes, 3)."""
-        heard = np.isfinite(self.ranges[env])
-        bearings = self.bearings[heard]
-        return self.ranges[env, heard, None] * np.stack([np.cos(bearings), np.sin(bearings), 0 * bearings], axis=1)
+        has_echo = np.isfinite(self.ranges[env])
+        bearings = self.bearings[has_echo]
+        return self.ranges[env, has_echo, None] * np.stack([np.cos(bearings), np.sin(bearings), 0 * bearings], axis=1)
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ class CameraReading(Image):
     """Semantic segmentation, as indices into `Simulation.labels`, shape (envs, height, width)."""
     instances: NDArray[np.int32]
     """Instance segmentation: an ID for each object, and 0 for scenery, shape (envs, height, width)."""
-    _detections: Later[list[list[Detection]]] = field(repr=False, compare=False)
+    _detections: Lazy[list[list[Detection]]] = field(repr=False, compare=False)
 
     @property
     def detections(self) -> list[list[Detection]]:
@@ -170,7 +170,7 @@ def _field_names(kind: type) -> tuple[str, ...]:
     return tuple(each.name for each in fields(kind)) if is_dataclass(kind) else ()
 
 
-def copied(value: Any) -> Any:
+def copy_reading(value: Any) -> Any:
     """Copy a reading, so that a reader who draws on an image changes no later read and no recording.
 
     Like `copy.deepcopy`, but several times faster, and lazy parts stay lazy.
@@ -179,14 +179,14 @@ def copied(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.copy("K")
     if kind is list:
-        return [copied(each) for each in value]
-    if kind is Later:
-        return Later(lambda: copied(value.get()))
+        return [copy_reading(each) for each in value]
+    if kind is Lazy:
+        return Lazy(lambda: copy_reading(value.get()))
     if not (names := _field_names(kind)):
         return value
     result = object.__new__(kind)
     # A third-party reading may have attributes beyond its fields.
     getattr(result, "__dict__", {}).update(getattr(value, "__dict__", {}))
     for name in names:
-        object.__setattr__(result, name, copied(getattr(value, name)))
+        object.__setattr__(result, name, copy_reading(getattr(value, name)))
     return result

@@ -5,15 +5,14 @@ from importlib.metadata import entry_points
 
 from halocline._errors import InputError, suggest
 from halocline._sensors.base import Sensor
-from halocline._sensors.camera import Camera
+from halocline._sensors.camera import Camera, Zed2i
 from halocline._sensors.dvl_usbl import Dvl, Proximity, Usbl
 from halocline._sensors.hydrophone import Hydrophone
 from halocline._sensors.lidar import Lidar
 from halocline._sensors.navigation import Compass, Gps, Imu, Pressure, Thermometer
 from halocline._sensors.sonar.sensors import TYPES as SONARS
-from halocline._sensors.zed import Zed2i
-from halocline._spec.schema import choose, field_types, parse_record
-from halocline._spec.vehicle import SensorMount, SensorSpec
+from halocline._spec.schema import field_types, parse_choice, parse_record
+from halocline._spec.vehicle import MountSpec, SensorSpec
 
 ENTRY_POINT = "halocline.sensors"
 _BUILT_IN: dict[str, type[Sensor]] = {
@@ -50,13 +49,13 @@ def sensor_class(name: str) -> type[Sensor]:
     return found
 
 
-def completed(spec: SensorSpec) -> SensorSpec:
+def complete_spec(spec: SensorSpec) -> SensorSpec:
     """The spec with its type's own keys validated, and every default filled in."""
-    name = spec.type if spec.type in _BUILT_IN else choose(spec.type, type_names(), spec.place / "type")
+    name = spec.type if spec.type in _BUILT_IN else parse_choice(spec.type, type_names(), spec.place / "type")
     kind = sensor_class(name)
     known = field_types(kind.Settings)
     for key in spec.settings:
         if key not in known:
-            (spec.place / key).fail(f"is not a known key. {suggest(key, [*field_types(SensorMount), *known])}")
+            (spec.place / key).fail(f"is not a known key. {suggest(key, [*field_types(MountSpec), *known])}")
     settings = asdict(parse_record(kind.Settings, spec.settings, spec.place))
     return replace(spec, type=name, rate_hz=spec.rate_hz or kind.default_rate_hz, settings=settings)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from halocline._dynamics.builder import Body, is_wet, with_blocks
-from halocline._mesh.hydrostatics import AIR_DENSITY, waterline_for
+from halocline._mesh.hydrostatics import AIR_DENSITY, find_waterline
 from halocline._mesh.mesh import Mesh, join
 from halocline._mesh.repair import close_hull, close_surface
 from halocline._spec.environment import WaterSpec
@@ -20,13 +20,13 @@ _LOG = logging.getLogger("halocline")
 
 
 def make_body(vehicle: VehicleSpec, scenario: Scenario) -> Body:
-    bare, notes = bare_body(vehicle.model, scenario.water, f'vehicle "{vehicle.name}"')
+    bare, notes = make_bare_body(vehicle.model, scenario.water, f'vehicle "{vehicle.name}"')
     for note in notes:
         _LOG.warning('the hull of vehicle "%s": %s', vehicle.name, note)
     return with_blocks(bare)
 
 
-def bare_body(model: VehicleModel, water: WaterSpec, name: str) -> tuple[Body, list[str]]:
+def make_bare_body(model: VehicleModel, water: WaterSpec, name: str) -> tuple[Body, list[str]]:
     """The body before its foam and ballast are counted, and a sentence for each repair or warning."""
 
     def mesh_of(shape: Shape) -> Mesh:
@@ -35,10 +35,10 @@ def bare_body(model: VehicleModel, water: WaterSpec, name: str) -> tuple[Body, l
     hull, repairs = close_hull(mesh_of(model.hull), f"the hull of {name}", model.hollows)
     collision = close_surface(mesh_of(model.collision), f"the collision of {name}") if model.collision else hull
     body = Body(model, hull, collision, water)
-    return body, [*repairs, *_doubts(body)]
+    return body, [*repairs, *_unit_warnings(body)]
 
 
-def _doubts(body: Body) -> Iterator[str]:
+def _unit_warnings(body: Body) -> Iterator[str]:
     """Warnings for values that are possible, but more likely a mistake in units."""
     low, high = body.hull.bounds
     if not 0.2 < body.solidity < 5.0:
@@ -54,10 +54,10 @@ def _doubts(body: Body) -> Iterator[str]:
 
 def floating_height(vehicle: VehicleSpec, water: WaterSpec) -> float | None:
     """The z at which it floats, if it is a boat."""
-    body = with_blocks(bare_body(vehicle.model, water, f'vehicle "{vehicle.name}"')[0])
+    body = with_blocks(make_bare_body(vehicle.model, water, f'vehicle "{vehicle.name}"')[0])
     if not body.is_boat:
         return None
-    return round(water.level - waterline_for(body.displacing_hull, body.resting_volume / body.solidity), 4)
+    return round(water.level - find_waterline(body.displacing_hull, body.resting_volume / body.solidity), 4)
 
 
 def start_height(vehicle: VehicleSpec, water: WaterSpec) -> float:

@@ -14,20 +14,20 @@ from halocline._dynamics.builder import BENCH_SUPPLY, Body, build_model
 from halocline._dynamics.contact_pairs import collide_bodies, collision_meshes
 from halocline._dynamics.contact_solver import PairContact, SolverBody, SolverState
 from halocline._dynamics.contact_static import collide_static
-from halocline._dynamics.hydrodynamics import load_faces, wet_vertices
-from halocline._dynamics.integrator import accelerate, advance, end_tick
-from halocline._dynamics.wheels import roll
+from halocline._dynamics.hydrodynamics import hull_pressures, hull_wrenches
+from halocline._dynamics.integrator import end_tick, integrate_pose, integrate_velocity
+from halocline._dynamics.wheels import wheel_forces
 from halocline._errors import DivergenceError, InputError
 from halocline._frames import matrix_from_quat, quat_from_rpy
 from halocline._ocean.waves import Water
 from halocline._raycast.instances import Solid
-from halocline._raycast.precision import check_body_frame, check_one_site
+from halocline._raycast.precision import check_body_frame, check_scene_extent
 from halocline._raycast.scene import RayScene
 from halocline._spec.scenario import Scenario
 
-_BLOCKS = (32, 4, 1)
+_GRAPH_STEPS = (32, 4, 1)
 """Steps in each captured graph."""
-_MOST_HULL_POINTS = 200_000_000
+_MAX_HULL_POINTS = 200_000_000
 
 
 class Engine:
@@ -44,22 +44,22 @@ class Engine:
         scene: RayScene,
         water: Water,
         envs: int,
-        movers: int = 0,
-        varied: bool = False,
+        num_moving: int = 0,
+        per_env_model: bool = False,
     ) -> None:
-        check_precision(scenario, bodies, scene.things.solids)
-        self._rows = envs if varied else 1
+        check_precision(scenario, bodies, scene.objects.solids)
+        self._rows = envs if per_env_model else 1
         self.scenario, self.bodies, self.envs, self.device = scenario, bodies, envs, scene.device
         self.origin, self.tick = scene.origin, 0
-        self.edits = 0
+        self.revision = 0
         """Counts the changes, other than steps, that invalidate a sensor's cached reading."""
-        fitted = [*(body.model.sensors for body in bodies), *(prop.sensors for prop in scenario.props)]
-        rates = {each.rate_hz for sensors in fitted for each in sensors if each.rate_hz}
+        mounted = [*(body.model.sensors for body in bodies), *(prop.sensors for prop in scenario.props)]
+        rates = {each.rate_hz for sensors in mounted for each in sensors if each.rate_hz}
         self._rates = sorted({min(rate, 1.0 / scenario.dt) for rate in rates})
         self._periods = [1.0 / (rate * scenario.dt) for rate in self._rates]
-        self._allocate(max(movers, len(bodies)))
-        self._overruling: list[tuple[Any, Any]] = []
-        self.refit(scenario, bodies, scene, water)
+        self._allocate(max(num_moving, len(bodies)))
+        self._overrides: list[tuple[Any, Any]] = []
+        self.rebuild_model(scenario, bodies, scene, water)
 
     def _mirror(self, dtype: Any, *shape: int) -> Mirror:
         return Mirror.zeros((self.envs, *(max(size, 1) for size in shape)), dtype, self.device)
@@ -67,39 +67,48 @@ class Engine:
     def _scratch(self, dtype: Any, size: int) -> Any:
         return wp.zeros((self.envs, max(size, 1)), dtype=dtype, device=self.device)
 
-    def _fitted(self, kind: str) -> int:
+    def _count(self, kind: str) -> int:
         return sum(len(getattr(body.model, kind)) for body in self.bodies)
 
-    def _allocate(self, movers: int) -> None:
+    def _allocate(self, num_moving: int) -> None:
         mirror, count = self._mirror, len(self.bodies)
         self.commands = mirror(float, sum(body.actuators for body in self.bodies))
-        self.wrenches, self.loads, self.held = mirror(types.Pair, count), mirror(float, count), mirror(int, count)
+        self.wrenches, self.loads, self.held = (
+            mirror(types.SpatialVector, count),
+            mirror(float, count),
+            mirror(int, count),
+        )
         self._control = control = types.Control()
         control.commands, control.wrenches_b = self.commands.array, self.wrenches.array
         control.loads, control.held = self.loads.array, self.held.array
 
-        self.motion, self.power = mirror(types.Motion, movers), mirror(types.Power, count)
-        self.outputs = mirror(wp.vec2, self._fitted("thrusters"))
-        self._shafts = mirror(float, self._fitted("propellers") + self._fitted("rotors"))
-        self._fin_angles, self._tyres = mirror(float, self._fitted("fins")), mirror(types.Tyre, self._fitted("wheels"))
-        self.samples, self._previous_samples = (mirror(types.Motion, movers, len(self._periods)) for _ in range(2))
+        self.body_state, self.power = mirror(types.BodyState, num_moving), mirror(types.Power, count)
+        self.outputs = mirror(wp.vec2, self._count("thrusters"))
+        self._shafts = mirror(float, self._count("propellers") + self._count("rotors"))
+        self._fin_angles, self._tyres = mirror(float, self._count("fins")), mirror(types.Tyre, self._count("wheels"))
+        self.samples, self._previous_samples = (
+            mirror(types.BodyState, num_moving, len(self._periods)) for _ in range(2)
+        )
         self.samplers = Mirror.zeros(max(len(self._periods), 1), types.Sampler, self.device)
         self._diverged, self._any_diverged = mirror(wp.int64, count), Mirror.zeros(1, int, self.device)
         self._state = state = types.State()
         state.tick = wp.zeros(1, dtype=wp.int64, device=self.device)
-        state.motion, state.power, state.outputs = self.motion.array, self.power.array, self.outputs.array
+        state.motion, state.power, state.outputs = self.body_state.array, self.power.array, self.outputs.array
         state.samplers, state.samples = self.samplers.array, self.samples.array
         state.previous_samples = self._previous_samples.array
         state.diverged, state.any_diverged = self._diverged.array, self._any_diverged.array
         state.shafts, state.fin_angles, state.tyres = self._shafts.array, self._fin_angles.array, self._tyres.array
-        state.proposals, state.traction = self._scratch(types.Proposal, count), self._scratch(types.Effort, count)
+        state.unconstrained, state.traction = (
+            self._scratch(types.UnconstrainedVelocity, count),
+            self._scratch(types.ActuatorOutput, count),
+        )
         self.encounters = mirror(wp.int64, count, count)
         self.records, self.touches = mirror(types.ContactRecord, count), mirror(wp.int64, count, 1)
 
-    def refit(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
+    def rebuild_model(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
         """Rebuild the model for the same vehicles in other water or among other solids. Props keep their indices."""
-        touchable = not scene.is_empty or self.motion.host.shape[1] > min(len(bodies), 1)
-        harmless = _harmless(scenario, scene) if touchable else None
+        touchable = not scene.is_empty or self.body_state.host.shape[1] > min(len(bodies), 1)
+        harmless = _touch_targets(scenario, scene) if touchable else None
         model = build_model(scenario, bodies, harmless, self.device, self._rows)
         check_size(self.envs, len(model.vertices_b))
         self.scenario, self.bodies, self._model, self._water = scenario, bodies, model, water
@@ -125,65 +134,67 @@ class Engine:
         pgs.bodies, pgs.active_pairs = self._scratch(SolverBody, len(bodies)), self._scratch(int, spheres)
         self._meshes = collision_meshes(bodies, self.device) if len(bodies) > 1 else []
         pgs.meshes = wp.array([mesh.id for mesh in self._meshes], dtype=wp.uint64, device=self.device)
-        self.edits += 1
-        self._plan(scene)
+        self.revision += 1
+        self._build_launches(scene)
 
-    def follow(self, scenario: Scenario, scene: RayScene, water: Water) -> None:
+    def update_model(self, scenario: Scenario, scene: RayScene, water: Water) -> None:
         """Rebuild the model only if the water, wind or geometry changed; the tide and the optics need none."""
-        fitted = self.scenario.water
-        felt = [(each.density, each.current, each.waves) for each in (fitted, water.spec)]
-        if felt[0] != felt[1] or scenario.wind != self.scenario.wind or scene is not self._scene:
-            self.refit(scenario, [body.in_water(scenario.water) for body in self.bodies], scene, water)
+        built = self.scenario.water
+        dynamic = [(each.density, each.current, each.waves) for each in (built, water.spec)]
+        if dynamic[0] != dynamic[1] or scenario.wind != self.scenario.wind or scene is not self._scene:
+            self.rebuild_model(scenario, [body.in_water(scenario.water) for body in self.bodies], scene, water)
         else:
-            self._sea.tide.fill_(water.spec.level - fitted.level)
-            self.edits += 1
+            self._sea.tide.fill_(water.spec.level - built.level)
+            self.revision += 1
 
     def _force_launches(self, scene: RayScene) -> list[Launch]:
         """The kernel launches that must run before a body's forces can be summed."""
         chunks, inputs = (self.envs, len(self._model.chunks)), (self._model, self._state, self._sea)
-        launches = [Launch(wet_vertices, chunks, inputs), Launch(load_faces, chunks, inputs)]
-        rolling = Launch(roll, (self.envs, len(self.bodies)), (self._model, self._state, self._control, scene.data))
-        return launches + [rolling] * bool(self._fitted("wheels"))
+        launches = [Launch(hull_pressures, chunks, inputs), Launch(hull_wrenches, chunks, inputs)]
+        rolling = Launch(
+            wheel_forces, (self.envs, len(self.bodies)), (self._model, self._state, self._control, scene.data)
+        )
+        return launches + [rolling] * bool(self._count("wheels"))
 
-    def _plan(self, scene: RayScene) -> None:
+    def _build_launches(self, scene: RayScene) -> None:
         step, each = (self._model, self._state, self._control), (self.envs, len(self.bodies))
         solve = (*step, self._contact, self._pgs)
         motion = [
             *self._force_launches(scene),
-            Launch(accelerate, each, (*step, self._sea)),
-            *(Launch(kernel, each, (*step, orders)) for kernel, orders in self._overruling),
+            Launch(integrate_velocity, each, (*step, self._sea)),
+            *(Launch(kernel, each, (*step, commands)) for kernel, commands in self._overrides),
             *([] if scene.is_empty else [Launch(collide_static, each, (*solve, scene.data))]),
             *([Launch(collide_bodies, (self.envs,), solve)] if len(self.bodies) > 1 else []),
-            Launch(advance, each, (self._model, self._state)),
+            Launch(integrate_pose, each, (self._model, self._state)),
         ]
         last = Launch(end_tick, (1,), (self._model, self._state, self._sea))
         self.launches = [*(motion if self.bodies else []), last]
         self._graphs: dict[int, Callable[[], None]] = {}
 
-    def overrule(self, kernel: Any, orders: Any) -> None:
+    def set_kinematic_override(self, kernel: Any, commands: Any) -> None:
         """Install a kernel that may override each body's unconstrained velocity, before the contact solver runs."""
-        self._overruling = [(kernel, orders)]
-        self._plan(self._scene)
+        self._overrides = [(kernel, commands)]
+        self._build_launches(self._scene)
 
-    def prepare_steps(self) -> None:
+    def compile_step(self) -> None:
         """Compile the kernels and capture the step. A simulation that is never stepped skips this cost."""
-        self._graphs = self._graphs or {block: capture(self.launches, self.device, block) for block in _BLOCKS}
+        self._graphs = self._graphs or {block: capture(self.launches, self.device, block) for block in _GRAPH_STEPS}
 
     @property
     def arrays(self) -> tuple[Any, Any, Any, Any]:
         """The model, the state, the control and the contact state, for kernels that run between the `launches`."""
         return self._model, self._state, self._control, self._contact
 
-    def sampler_for(self, rate_hz: float) -> int:
+    def find_sampler(self, rate_hz: float) -> int:
         """The index of the sampler for a rate. A sensor samples at most once a step."""
         return self._rates.index(min(rate_hz, 1.0 / self.scenario.dt))
 
     def previous_sample(self, sampler: int) -> tuple[int, NDArray[Any]]:
-        """The tick of the sample before the latest, and every body's motion then, shape (envs, bodies)."""
+        """The tick of the sample before the latest, and every body's state then, shape (envs, bodies)."""
         tick = int(self.fetch(self.samplers)["previous_tick"][sampler])
         return tick, self.fetch(self._previous_samples)[:, :, sampler].copy()
 
-    def old_samples(self, seconds: float) -> list[int]:
+    def slow_sample_ticks(self, seconds: float) -> list[int]:
         """The tick of the last sample at each rate whose samples can grow older than this."""
         slow = [index for index, rate in enumerate(self._rates) if rate * seconds < 1.0]
         return self.fetch(self.samplers)["last_tick"][slow].tolist() if slow else []
@@ -191,19 +202,19 @@ class Engine:
     def step(self, count: int) -> None:
         # On a GPU the divergence flag is fetched only when the state is, so that a step copies nothing to the host.
         flag = self._any_diverged.host
-        for block in _BLOCKS:
+        for block in _GRAPH_STEPS:
             while count >= block and not flag[0]:
                 if not self._graphs:
-                    self.prepare_steps()
+                    self.compile_step()
                 self.tick += block
                 self._graphs[block]()
                 count -= block
         if flag[0]:
             self._raise_divergence()
 
-    def motions_at(self, tick: int) -> NDArray[Any] | None:
-        """Every body's motion at a tick, shape (envs, bodies), if it is still known."""
-        return self.fetch(self.motion).copy() if tick == self.tick else None
+    def states_at(self, tick: int) -> NDArray[Any] | None:
+        """Every body's state at a tick, shape (envs, bodies), if it is still known."""
+        return self.fetch(self.body_state).copy() if tick == self.tick else None
 
     def fetch(self, mirror: Mirror) -> NDArray[Any]:
         if not mirror.shared and self._any_diverged.pull()[0]:
@@ -219,7 +230,7 @@ class Engine:
     def reset(self, envs: NDArray[np.integer] | None) -> None:
         """Reset these environments. None resets all of them, and the clock and the sea too."""
         chosen = slice(None) if envs is None else envs
-        per_env = [self.commands, self.wrenches, self.loads, self.held, self.motion, self.power, self.outputs]
+        per_env = [self.commands, self.wrenches, self.loads, self.held, self.body_state, self.power, self.outputs]
         per_env += [self.samples, self._previous_samples]
         per_env += [self._diverged, self.records, self.touches, self._clearances, self._contacts]
         per_env += [self._shafts, self._fin_angles, self._tyres, self.encounters, self._separation, self._pairs]
@@ -227,22 +238,22 @@ class Engine:
             mirror.pull()[chosen] = np.zeros((), mirror.host.dtype)
         for index, (vehicle, body) in enumerate(zip(self.scenario.vehicles, self.bodies, strict=True)):
             assert vehicle.position is not None and vehicle.rpy_deg is not None
-            motion, battery = self.motion.host[:, index], body.model.battery or BENCH_SUPPLY
-            motion["orientation"][chosen] = quat = quat_from_rpy(np.radians(vehicle.rpy_deg))
-            motion["origin"][chosen] = origin = vehicle.position - self.origin
-            motion["position"][chosen] = origin + matrix_from_quat(quat) @ body.center_of_mass
+            state, battery = self.body_state.host[:, index], body.model.battery or BENCH_SUPPLY
+            state["orientation"][chosen] = quat = quat_from_rpy(np.radians(vehicle.rpy_deg))
+            state["origin"][chosen] = origin = vehicle.position - self.origin
+            state["position"][chosen] = origin + matrix_from_quat(quat) @ body.center_of_mass
             volts = battery.empty_voltage + battery.charge * (battery.full_voltage - battery.empty_voltage)
             self.power.host[chosen, index] = (volts, 0.0, battery.charge, 0.0)
             self.held.host[chosen, index] = vehicle.docked
-        self.samples.host[chosen] = self._previous_samples.host[chosen] = self.motion.host[chosen][..., None]
+        self.samples.host[chosen] = self._previous_samples.host[chosen] = self.body_state.host[chosen][..., None]
         self._any_diverged.host[0] = self._diverged.host.any()
         for mirror in (*per_env, self._any_diverged):
             mirror.push()
-        self.edits += 1
+        self.revision += 1
         if envs is None:
-            self.rewind()
+            self.reset_clock()
 
-    def rewind(self) -> None:
+    def reset_clock(self) -> None:
         """Reset only the clock and the sea."""
         self.tick = 0
         self._state.tick.zero_()
@@ -253,8 +264,8 @@ class Engine:
 
 
 def check_size(envs: int, vertices: int) -> None:
-    if envs * vertices > _MOST_HULL_POINTS:
-        raise InputError(f"{envs} environments of these hulls exceed the limit of {_MOST_HULL_POINTS:,} vertices.")
+    if envs * vertices > _MAX_HULL_POINTS:
+        raise InputError(f"{envs} environments of these hulls exceed the limit of {_MAX_HULL_POINTS:,} vertices.")
 
 
 def check_precision(scenario: Scenario, bodies: Sequence[Body], solids: Sequence[Solid]) -> None:
@@ -264,10 +275,10 @@ def check_precision(scenario: Scenario, bodies: Sequence[Body], solids: Sequence
     # A vehicle's own motion is float64. Only waves and other vehicles act on it in single precision.
     waves = scenario.water.waves
     exposed = scenario.vehicles if waves.hs or waves.fetch or len(scenario.vehicles) > 1 else ()
-    check_one_site(solids, {each.name: each.position for each in exposed if each.position is not None})
+    check_scene_extent(solids, {each.name: each.position for each in exposed if each.position is not None})
 
 
-def _harmless(scenario: Scenario, scene: RayScene) -> NDArray[np.bool_]:
-    meant = {(scenario.vehicle_for(task), task.prop) for task in scenario.tasks if task.type == "touch"}
+def _touch_targets(scenario: Scenario, scene: RayScene) -> NDArray[np.bool_]:
+    targets = {(scenario.vehicle_for(task), task.prop) for task in scenario.tasks if task.type == "touch"}
     names = [vehicle.name for vehicle in scenario.vehicles] or [""]
-    return np.array([[(name, prop) in meant for prop in scene.props] for name in names])
+    return np.array([[(name, prop) in targets for prop in scene.props] for name in names])

@@ -5,18 +5,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
-from halocline._ocean.sky import sky_of, under
-from halocline._ocean.weather import water_at
+from halocline._ocean.sky import sky_of, with_sky
+from halocline._ocean.waves import water_at
 from halocline._spec.environment import Daylight, SunSpec, WaterSpec, WindSpec
-from halocline._spec.files import merged, plain
+from halocline._spec.files import deep_merge, to_plain
 from halocline._spec.scenario import Scenario
-from halocline._spec.schema import Place, field_types, mapping, parse_record
+from halocline._spec.schema import ConfigPath, as_mapping, field_types, parse_record
 
 _TIDE_STEP = 0.001
 """The largest change of the tide in one update [m]."""
 _SUN_STEP = 10.0
 """The largest change of the sun's clock in one update [s], which is 0.04 degrees."""
-_SOONEST = 0.1
+_MIN_INTERVAL = 0.1
 """The minimum time between two updates [s]."""
 
 
@@ -28,57 +28,57 @@ class _Weather:
     daylight: Daylight | None
 
 
-WEATHER = tuple(field_types(_Weather))
+WEATHER_KEYS = tuple(field_types(_Weather))
 
 
-class Environment:
+class WeatherUpdater:
     """Updates the weather, as a `PeriodicTask`. It passes `apply` a scenario evaluated at the current time."""
 
-    def __init__(self, scenario: Scenario, show: Callable[[Scenario], None]) -> None:
-        self.settings, self._show = scenario, show
-        self.restart()
-        self._shown = self.at(0.0)
+    def __init__(self, scenario: Scenario, apply: Callable[[Scenario], None]) -> None:
+        self.settings, self._apply = scenario, apply
+        self.reset()
+        self._applied = self.at(0.0)
 
-    def restart(self) -> None:
+    def reset(self) -> None:
         self.due: float = 0
-        self._lead = 0.0
+        self._clock_offset = 0.0
         """The offset of the sun's clock that changes to its settings have accumulated [s]."""
 
     def at(self, time: float) -> Scenario:
         settings = self.settings
         now = replace(settings, water=water_at(settings.water, settings.wind, time))
-        return under(sky_of(settings, self._lead + settings.sun.pace * time), now)
+        return with_sky(sky_of(settings, self._clock_offset + settings.sun.pace * time), now)
 
-    def beat(self, tick: int) -> None:
+    def update(self, tick: int) -> None:
         tide, sun, dt = self.settings.water.tide, self.settings.sun, self.settings.dt
         rates = math.pi * tide.range / tide.period / _TIDE_STEP, sun.pace / _SUN_STEP * (sun.time is not None)
-        self.due = tick + math.ceil(min(max(1.0 / max(rates), _SOONEST), 1e9) / dt) if any(rates) else math.inf
-        if (now := self.at(tick * dt)) != self._shown:
-            self._show(now)
-            self._shown = now
+        self.due = tick + math.ceil(min(max(1.0 / max(rates), _MIN_INTERVAL), 1e9) / dt) if any(rates) else math.inf
+        if (now := self.at(tick * dt)) != self._applied:
+            self._apply(now)
+            self._applied = now
 
     def set(self, keys: Mapping[str, Any], tick: int) -> None:
-        place = Place("set_environment")
-        present = asdict(_Weather(*(getattr(self.settings, key) for key in WEATHER)))
-        weather = parse_record(_Weather, merged(present, plain(keys, place)), place)
-        self.adopt(weather, tick, anew="time" in mapping(keys.get("sun") or {}, place))
+        place = ConfigPath("set_environment")
+        present = asdict(_Weather(*(getattr(self.settings, key) for key in WEATHER_KEYS)))
+        weather = parse_record(_Weather, deep_merge(present, to_plain(keys, place)), place)
+        self.set_weather(weather, tick, reset_clock="time" in as_mapping(keys.get("sun") or {}, place))
 
-    def adopt(self, weather: Scenario | _Weather, tick: int, anew: bool = False) -> None:
+    def set_weather(self, weather: Scenario | _Weather, tick: int, reset_clock: bool = False) -> None:
         """Set the weather. A new `sun.time`, or any with `reset_clock`, is the time now; a new pace causes no jump."""
         old, new, time = self.settings.sun, weather.sun, tick * self.settings.dt
-        reading = 0.0 if anew or new.time != old.time else self._lead + old.pace * time
-        self._lead, self.due = reading - new.pace * time, tick
-        self.settings = replace(self.settings, **{key: getattr(weather, key) for key in WEATHER})
+        reading = 0.0 if reset_clock or new.time != old.time else self._clock_offset + old.pace * time
+        self._clock_offset, self.due = reading - new.pace * time, tick
+        self.settings = replace(self.settings, **{key: getattr(weather, key) for key in WEATHER_KEYS})
 
 
-class Rhythm(Protocol):
+class PeriodicTask(Protocol):
     """Work that runs between steps at set ticks, however the steps are batched."""
 
     due: float
     """The next tick at which `update` is due; infinite for never."""
 
-    def beat(self, tick: int) -> None:
+    def update(self, tick: int) -> None:
         """Do the work, and move `due` past `tick`."""
 
-    def restart(self) -> None:
+    def reset(self) -> None:
         """Called when the clock is reset to tick 0."""

@@ -14,18 +14,17 @@ from halocline._frames import rpy_from_matrix
 from halocline._raycast.instances import Solid
 from halocline._resources import built_in
 from halocline._sensors.base import BuiltInSensor
-from halocline._sensors.registry import completed, sensor_class
+from halocline._sensors.registry import complete_spec, sensor_class
 from halocline._sim.start_placement import place_vehicles
-from halocline._spec.descriptions import drop_if_outdated, world_descriptions
-from halocline._spec.files import is_file, merged, plain, read_document, without_version
-from halocline._spec.overrides import apply_setting, split_setting
+from halocline._spec.files import deep_merge, is_file, read_document, strip_version, to_plain
+from halocline._spec.overrides import apply_override, drop_stale_description, parse_override, world_descriptions
 from halocline._spec.scenario import USD_SUFFIXES, PropSpec, Scenario, VehicleSpec, read_world
-from halocline._spec.schema import Place, check_unique_names, describe, parse, parse_record
+from halocline._spec.schema import ConfigPath, check_unique_names, describe, parse, parse_record
 from halocline._spec.tasks import FaultSpec
 from halocline._spec.vehicle import Sensors
 from halocline._spec.worlds import HouseSpec
 from halocline._spec.zed import ZED_TYPE
-from halocline._usd.props import Landmark, read_landmarks
+from halocline._usd.props import PropPrim, read_props
 from halocline._usd.read_geometry import read_solids
 from halocline._usd.rooms import Room, read_rooms
 from halocline._usd.scenario import read_mounted, read_scenario, write_rigs, write_vehicles
@@ -33,7 +32,7 @@ from halocline._usd.stage import authored_path, editable_copy
 from halocline._worlds.compose import add_scenario, generate_world
 
 
-def check_faults(scenario: Scenario, place: Place) -> None:
+def check_faults(scenario: Scenario, place: ConfigPath) -> None:
     models = {vehicle.name: vehicle.model for vehicle in scenario.vehicles}
     for index, fault in enumerate(scenario.faults):
         name, where = scenario.vehicle_for(fault), place / "faults" / index
@@ -46,7 +45,7 @@ def check_faults(scenario: Scenario, place: Place) -> None:
             _check_bias(fault, types[str(fault.sensor)], where)
 
 
-def _check_bias(fault: FaultSpec, kind: str, place: Place) -> None:
+def _check_bias(fault: FaultSpec, kind: str, place: ConfigPath) -> None:
     sensor = sensor_class(kind)
     if not (widths := dict(sensor.fault_quantities) if issubclass(sensor, BuiltInSensor) else {}):
         (place / "sensor").fail(f'is of the type "{kind}", which takes no bias. It can be lost.')
@@ -77,11 +76,11 @@ class SolidsCache:
         return solids
 
 
-Source = str | os.PathLike[str] | Mapping[str, Any]
+ScenarioSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Prepared:
+class LoadedScenario:
     """A scenario's USD stage, with the validated settings, props and rooms read from it."""
 
     stage: Any
@@ -92,7 +91,7 @@ class Prepared:
 
     Its props are only those that carry sensors, each at its final pose.
     """
-    landmarks: dict[str, Landmark]
+    prop_prims: dict[str, PropPrim]
     rooms: dict[str, Room]
     props: tuple[PropSpec, ...] = ()
     """Every prop, at its final pose."""
@@ -101,15 +100,15 @@ class Prepared:
     solids: SolidsCache | None = None
 
 
-def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = ()) -> Prepared:
-    document, place = _read(source)
-    steps = [split_setting(setting) for setting in settings]
+def load_scenario(source: ScenarioSource, seed: int | None = None, settings: Sequence[str] = ()) -> LoadedScenario:
+    document, place = _read_source(source)
+    steps = [parse_override(setting) for setting in settings]
     named = [value for keys, value in steps if keys == ["world"]] or [document.get("world")]
     if named[-1] is None:
         if "hull" in document or "extends" in document:
             place.fail("is a vehicle, not a scenario. Name it as the model of a scenario's vehicle.")
         parse_record(Scenario, {key: value for key, value in document.items() if key != "world"}, place)
-    world = read_world(named[-1], (place if named[-1] is document.get("world") else Place("--set")) / "world")
+    world = read_world(named[-1], (place if named[-1] is document.get("world") else ConfigPath("--set")) / "world")
 
     stage, stage_name = None, place.source
     if isinstance(world, Path):
@@ -122,14 +121,14 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
     keep_vehicles = (
         "vehicles" in base and "vehicles" not in document and all(keys[0] != "vehicles" for keys, _ in steps)
     )
-    document = _with_settings(_over_world(base, document), settings, place)
+    document = _apply_overrides(_merge_over_world(base, document), settings, place)
     document["world"] = world.resolve() if isinstance(world, Path) else world
     if seed is not None:
         document["seed"] = seed
     if settings:
         place = replace(place, source=f"{place.source} (with --set)")
 
-    scenario = _checked(document, place)
+    scenario = _parse_scenario(document, place)
     stage = stage or generate_world(str(world), scenario, place)
     add_scenario(stage, scenario, place)
     solids = read_solids(stage.GetPseudoRoot(), stage_name) if scenario.vehicles else None
@@ -137,34 +136,34 @@ def prepare(source: Source, seed: int | None = None, settings: Sequence[str] = (
     if not keep_vehicles:
         write_vehicles(stage, vehicles)
     write_rigs(stage, scenario.vehicles)
-    _check_tasks(scenario, read_landmarks(stage, stage_name), read_rooms(stage, stage_name), place)
-    prepared = read_prepared(stage, stage_name, document["world"])
-    prepared = replace(prepared, solids=None if solids is None else SolidsCache(stage, solids))
-    return replace(prepared, house=scenario.house or HouseSpec()) if world == "house" else prepared
+    _check_tasks(scenario, read_props(stage, stage_name), read_rooms(stage, stage_name), place)
+    loaded = load_from_stage(stage, stage_name, document["world"])
+    loaded = replace(loaded, solids=None if solids is None else SolidsCache(stage, solids))
+    return replace(loaded, house=scenario.house or HouseSpec()) if world == "house" else loaded
 
 
-def read_prepared(stage: Any, source: str, world: str | Path, **keys: Any) -> Prepared:
+def load_from_stage(stage: Any, source: str, world: str | Path, **keys: Any) -> LoadedScenario:
     """Load a stage in metres with z up, without editing it. `keys` override its settings."""
-    scenario = _checked(read_scenario(stage, source) | {"world": world, **keys}, Place(source))
-    landmarks, rooms = read_landmarks(stage, source), read_rooms(stage, source)
-    _check_tasks(scenario, landmarks, rooms, Place(source))
-    props = tuple(_read_prop(each, scenario, source) for each in landmarks.values())
+    scenario = _parse_scenario(read_scenario(stage, source) | {"world": world, **keys}, ConfigPath(source))
+    prop_prims, rooms = read_props(stage, source), read_rooms(stage, source)
+    _check_tasks(scenario, prop_prims, rooms, ConfigPath(source))
+    props = tuple(_read_prop(each, scenario, source) for each in prop_prims.values())
     scenario = replace(scenario, props=tuple(prop for prop in props if prop.sensors))
-    return Prepared(stage, source, scenario, landmarks, rooms, props)
+    return LoadedScenario(stage, source, scenario, prop_prims, rooms, props)
 
 
-def _read_prop(landmark: Landmark, scenario: Scenario, source: str) -> PropSpec:
-    place = Place(f"{source}: {authored_path(landmark.prim)}")
-    sensors = parse(Sensors, read_mounted(landmark.prim, "sensor", source), place / "sensors")
+def _read_prop(prop_prim: PropPrim, scenario: Scenario, source: str) -> PropSpec:
+    place = ConfigPath(f"{source}: {authored_path(prop_prim.prim)}")
+    sensors = parse(Sensors, read_mounted(prop_prim.prim, "sensor", source), place / "sensors")
     check_unique_names(sensors, place / "sensors")
-    x, y, z = landmark.position.tolist()
-    roll, pitch, yaw = np.degrees(rpy_from_matrix(landmark.pose[:3, :3])).tolist()
-    prop = PropSpec(landmark.name, landmark.attributes.model, (x, y, z), (roll, pitch, yaw), sensors=sensors)
-    return _equipped_prop(prop, scenario)
+    x, y, z = prop_prim.position.tolist()
+    roll, pitch, yaw = np.degrees(rpy_from_matrix(prop_prim.pose[:3, :3])).tolist()
+    prop = PropSpec(prop_prim.name, prop_prim.attributes.model, (x, y, z), (roll, pitch, yaw), sensors=sensors)
+    return _complete_prop(prop, scenario)
 
 
-def _equipped_prop(prop: PropSpec, scenario: Scenario) -> PropSpec:
-    sensors = tuple(map(completed, prop.sensors))
+def _complete_prop(prop: PropSpec, scenario: Scenario) -> PropSpec:
+    sensors = tuple(map(complete_spec, prop.sensors))
     for sensor in sensors:
         if sensor.type == ZED_TYPE:
             (sensor.place / "type").fail("cannot be on a prop. Put it on a vehicle with docked: true.")
@@ -173,68 +172,72 @@ def _equipped_prop(prop: PropSpec, scenario: Scenario) -> PropSpec:
     return replace(prop, sensors=sensors)
 
 
-def _read(source: Source) -> tuple[dict[str, Any], Place]:
+def _read_source(source: ScenarioSource) -> tuple[dict[str, Any], ConfigPath]:
     if isinstance(source, Mapping):
-        return without_version(source, Place("scenario")), Place("scenario")
+        return strip_version(source, ConfigPath("scenario")), ConfigPath("scenario")
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a scenario is a built-in name, a file or a dict, not {describe(source)}.")
     name, scenarios = os.fspath(source), built_in("scenarios")
     if name.lower() in scenarios:
         # It is in no folder of the user's, so the files that --set names are looked for in the working folder.
-        return read_document(scenarios[name.lower()], name.lower())[0], Place(name.lower())
+        return read_document(scenarios[name.lower()], name.lower())[0], ConfigPath(name.lower())
     path = Path(name)
     if not is_file(path):
         cure = "" if path.suffix else f" {suggest(name, scenarios)}"
         raise InputError(f"{name}: there is no such file or built-in scenario.{cure}")
-    return ({"world": path}, Place(name)) if path.suffix.lower() in USD_SUFFIXES else read_document(path)
+    return ({"world": path}, ConfigPath(name)) if path.suffix.lower() in USD_SUFFIXES else read_document(path)
 
 
-def _over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
+def _merge_over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
     """Merge the scenario's keys over its world's. The world's props stay, except those that the scenario redefines."""
     # A heading with nothing under it, as when its lines are commented out, changes nothing.
     headings = ("description", "water", "wind", "sun", "reef", "house", "life", "rules", "recording")
-    result = merged(base, {key: value for key, value in document.items() if value is not None or key not in headings})
+    result = deep_merge(
+        base, {key: value for key, value in document.items() if value is not None or key not in headings}
+    )
     if isinstance(own := document.get("props") or [], list):
         names = {str(prop.get("name")).lower() for prop in own if isinstance(prop, dict)}
         result["props"] = own + [prop for prop in base.get("props", []) if prop["name"] not in names]
     if document.get("description") is None:
-        drop_if_outdated(result, base | {"world": result.get("world")})
+        drop_stale_description(result, base | {"world": result.get("world")})
     return result
 
 
-def _with_settings(document: dict[str, Any], settings: Sequence[str], place: Place) -> dict[str, Any]:
-    result: dict[str, Any] = plain(document, place)
+def _apply_overrides(document: dict[str, Any], settings: Sequence[str], place: ConfigPath) -> dict[str, Any]:
+    result: dict[str, Any] = to_plain(document, place)
     for setting in settings:
-        apply_setting(result, setting, place)
-    if all(split_setting(setting)[0] != ["description"] for setting in settings):
-        drop_if_outdated(result, plain(document, place))
+        apply_override(result, setting, place)
+    if all(parse_override(setting)[0] != ["description"] for setting in settings):
+        drop_stale_description(result, to_plain(document, place))
     return result
 
 
-def _checked(document: dict[str, Any], place: Place) -> Scenario:
-    def equipped(vehicle: VehicleSpec) -> VehicleSpec:
+def _parse_scenario(document: dict[str, Any], place: ConfigPath) -> Scenario:
+    def complete(vehicle: VehicleSpec) -> VehicleSpec:
         sensors = vehicle.model.sensors if vehicle.sensors is None else vehicle.sensors
-        return replace(vehicle, sensors=None, model=replace(vehicle.model, sensors=tuple(map(completed, sensors))))
+        return replace(vehicle, sensors=None, model=replace(vehicle.model, sensors=tuple(map(complete_spec, sensors))))
 
     scenario = parse_record(Scenario, document, place)
-    props = tuple(_equipped_prop(prop, scenario) for prop in scenario.props)
-    scenario = replace(scenario, vehicles=tuple(map(equipped, scenario.vehicles)), props=props)
+    props = tuple(_complete_prop(prop, scenario) for prop in scenario.props)
+    scenario = replace(scenario, vehicles=tuple(map(complete, scenario.vehicles)), props=props)
     check_faults(scenario, place)
     return scenario
 
 
-def _check_tasks(scenario: Scenario, landmarks: dict[str, Landmark], rooms: dict[str, Room], place: Place) -> None:
+def _check_tasks(
+    scenario: Scenario, prop_prims: dict[str, PropPrim], rooms: dict[str, Room], place: ConfigPath
+) -> None:
     for index, task in enumerate(scenario.tasks):
         where = place / "tasks" / index / "prop"
-        if task.prop is not None and task.prop not in landmarks:
-            where.fail(f'names no prop: "{task.prop}". {suggest(task.prop, landmarks)}')
+        if task.prop is not None and task.prop not in prop_prims:
+            where.fail(f'names no prop: "{task.prop}". {suggest(task.prop, prop_prims)}')
         if task.room is not None and task.room not in rooms:
             (place / "tasks" / index / "room").fail(f'names no room: "{task.room}". {suggest(task.room, rooms)}')
-        if task.type == "pass" and landmarks[str(task.prop)].attributes.model != "gate":
+        if task.type == "pass" and prop_prims[str(task.prop)].attributes.model != "gate":
             where.fail(f'must be a gate, which "{task.prop}" is not.')
         if (
             task.type == "land"
             and task.prop
-            and landmarks[task.prop].attributes.model in ("gate", "pipeline", "station")
+            and prop_prims[task.prop].attributes.model in ("gate", "pipeline", "station")
         ):
             where.fail(f'cannot be "{task.prop}", which has no flat top over its middle. Give a position to land at.')

@@ -9,27 +9,27 @@ from numpy.typing import ArrayLike, NDArray
 
 from halocline._device import get_device, wait_for_background
 from halocline._dynamics.builder import Body
-from halocline._errors import RELOAD, ByName, InputError, SetOnce, sealed
+from halocline._errors import RELOAD, Freezable, InputError, NamedDict, freeze
 from halocline._ocean.sky import Sky, sky_of
 from halocline._ocean.waves import Water
-from halocline._raycast.instances import Solid, carried, origin_near
-from halocline._raycast.scene import Bodies, RayScene
-from halocline._sensors.base import BuiltInSensor, Surroundings
+from halocline._raycast.instances import Solid, body_solid, origin_near
+from halocline._raycast.scene import BodyPoses, RayScene
+from halocline._sensors.base import BuiltInSensor, SensorContext
 from halocline._sensors.hydrophone import Pinger
 from halocline._sensors.lighting import Lighting, PlumeSource
+from halocline._sim.arrays import as_numbers, as_step_count, env_indices
 from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
-from halocline._sim.environment import WEATHER, Environment, Rhythm
-from halocline._sim.life import FishView, Life, Swimmer
-from halocline._sim.scenario_loader import Prepared, Source, prepare
-from halocline._sim.validation import choose_envs, numbers, step_count
+from halocline._sim.environment import WEATHER_KEYS, PeriodicTask, WeatherUpdater
+from halocline._sim.life import AnimalSim, FishView, Swimmer
+from halocline._sim.scenario_loader import LoadedScenario, ScenarioSource, load_scenario
 from halocline._sim.vehicle import Prop, Vehicle, handle_of
 from halocline._spec.scenario import Scenario
-from halocline._spec.schema import Place, Within, parse
+from halocline._spec.schema import ConfigPath, Within, parse
 from halocline._usd.props import find_station, read_plumes
 from halocline._usd.read_geometry import read_solids
-from halocline._usd.rooms import lit_lamps
-from halocline._worlds.animals.catalog import troupe_of
+from halocline._usd.rooms import read_lit_lamps
+from halocline._worlds.animals.catalog import build_animals
 
 Solids = tuple[list[Solid], dict[str, Solid]]
 """The static solids, and by name the moving ones other than vehicles."""
@@ -40,47 +40,49 @@ class SimulationCore:
 
     def __init__(
         self,
-        prepared: Prepared,
+        loaded: LoadedScenario,
         num_envs: int,
         device: Any,
-        load_solids: Callable[[Prepared], Solids],
-        make_engine: Callable[[Prepared, list[Body], Surroundings], Engine],
+        load_solids: Callable[[LoadedScenario], Solids],
+        make_engine: Callable[[LoadedScenario, list[Body], SensorContext], Engine],
     ) -> None:
-        self.environment = weather = Environment(prepared.scenario, self._update_world)
+        self.environment = weather = WeatherUpdater(loaded.scenario, self._update_world)
         scenario = weather.at(0.0)
-        self.loaded = replace(prepared, scenario=scenario)
+        self.loaded = replace(loaded, scenario=scenario)
         """The loaded scenario, with the current water, wind and light."""
-        self.vehicle_solids = {each.name: carried(visual_mesh(each)) for each in scenario.vehicles}
+        self.vehicle_solids = {each.name: body_solid(visual_mesh(each)) for each in scenario.vehicles}
         solids, moving = load_solids(self.loaded)
         starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
         origin = origin_near(np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else starts)
         bodies = [make_body(vehicle, scenario) for vehicle in scenario.vehicles]
-        troupe = troupe_of(scenario.life, scenario.seed)
-        scene = RayScene(solids, self.vehicle_solids | moving, origin, device, troupe=troupe)
+        animated = build_animals(scenario.life, scenario.seed)
+        scene = RayScene(solids, self.vehicle_solids | moving, origin, device, animated=animated)
         water = Water(scenario.water, scenario.seed, origin, device)
 
         lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]
-        plumes = [
-            PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(prepared.stage, prepared.source)
-        ]
+        plumes = [PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(loaded.stage, loaded.source)]
         lit = np.zeros((num_envs, len(lamps)), dtype=bool)
-        fixed = lit_lamps(prepared.rooms, prepared.source)
+        fixed = read_lit_lamps(loaded.rooms, loaded.source)
         lighting = Lighting(scene, scenario.water, sky_of(scenario), lamps, lit, plumes, fixed)
-        station = find_station(prepared.landmarks)
-        head = station.fittings.get("transceiver", station.pose)[:3, 3] if station else None
-        context = Surroundings(water, scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
+        station = find_station(loaded.prop_prims)
+        head = station.frames.get("transceiver", station.pose)[:3, 3] if station else None
+        context = SensorContext(water, scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
         context.pingers = [
             Pinger(each.position, each.attributes.pinger, float(np.linalg.norm(each.size)) / 2 + 0.05)
-            for each in prepared.landmarks.values()
+            for each in loaded.prop_prims.values()
             if each.attributes.pinger is not None
         ]
 
         engine = make_engine(self.loaded, bodies, context)
-        life = Life(self.loaded, troupe, solids, context, engine, lambda: weather.settings.water) if troupe else None
-        context.animals = life.at if life else None
+        life = (
+            AnimalSim(self.loaded, animated, solids, context, engine, lambda: weather.settings.water)
+            if animated
+            else None
+        )
+        context.animals = life.poses_at if life else None
         self.context, self.engine, self.life = context, engine, life
         self.vehicles = [Vehicle(engine, index, context, station) for index in range(len(bodies))]
-        self.props = [Prop(each, engine, context) for each in prepared.props]
+        self.props = [Prop(each, engine, context) for each in loaded.props]
         owners: list[Vehicle | Prop] = [*self.vehicles, *self.props]
         self.sensors = {f"{owner.name}/{name}": sensor for owner in owners for name, sensor in owner.sensors.items()}
         """All sensors, by OWNER/SENSOR, with the vehicles' first."""
@@ -95,12 +97,12 @@ class SimulationCore:
 
     def snapshot(self) -> NDArray[Any]:
         """A copy of every body's `BodyState`, shape (envs, bodies)."""
-        return self.engine.fetch(self.engine.motion).copy()
+        return self.engine.fetch(self.engine.body_state).copy()
 
     def rebuild_scene(self, solids: list[Solid], moving: dict[str, Solid]) -> None:
         """Continue among other solids."""
-        old, troupe = self.scene, self.life.troupe if self.life else None
-        scene = RayScene(solids, self.vehicle_solids | moving, old.origin, old.device, old, troupe)
+        old, animated = self.scene, self.life.instances if self.life else None
+        scene = RayScene(solids, self.vehicle_solids | moving, old.origin, old.device, old, animated)
         self._update_world(self.scenario, scene, solids)
 
     def _update_world(
@@ -109,49 +111,49 @@ class SimulationCore:
         """Continue with another scenario's water, wind and light, or in a scene of other solids."""
         wait_for_background()
         context, engine, scene = self.context, self.engine, scene or self.scene
-        scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER})
-        water = context.water.changed(scenario.water, context.seed, engine.tick * context.dt)
-        engine.follow(scenario, scene, water)
+        scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER_KEYS})
+        water = context.water.with_spec(scenario.water, context.seed, engine.tick * context.dt)
+        engine.update_model(scenario, scene, water)
         self.loaded = replace(self.loaded, scenario=scenario)
         context.water, context.scene = water, scene
-        context.lighting = context.lighting.changed(scene, scenario.water, sky_of(scenario))
+        context.lighting = context.lighting.updated(scene, scenario.water, sky_of(scenario))
         for sensor in self.sensors.values():
             if isinstance(sensor, BuiltInSensor):
                 sensor.invalidate_cache()
         if self.life:
-            self.life.adapt(solids)
+            self.life.update_free_space(solids)
 
 
-class Simulation(SetOnce):
+class Simulation(Freezable):
     """A batch of environments of one scenario, stepped together in one world and sea. Made by `halocline.load`."""
 
-    def __init__(self, prepared: Prepared, num_envs: int, device: Any) -> None:
-        self._core = core = SimulationCore(prepared, num_envs, device, self._read_solids, self._make_engine)
+    def __init__(self, loaded: LoadedScenario, num_envs: int, device: Any) -> None:
+        self._core = core = SimulationCore(loaded, num_envs, device, self._read_solids, self._make_engine)
         self._engine, life, origin = core.engine, core.life, core.scene.origin
-        self._periodic_tasks: list[Rhythm] = [core.environment, life] if life else [core.environment]
-        self.vehicles: Mapping[str, Vehicle] = ByName({each.name: each for each in core.vehicles})
-        self.props: Mapping[str, Prop] = ByName({each.name: each for each in core.props})
+        self._periodic_tasks: list[PeriodicTask] = [core.environment, life] if life else [core.environment]
+        self.vehicles: Mapping[str, Vehicle] = NamedDict({each.name: each for each in core.vehicles})
+        self.props: Mapping[str, Prop] = NamedDict({each.name: each for each in core.props})
         self.water: WaterView = WaterView(core)
         self.fish: FishView = FishView(life, origin)
         swimmers = {each.name: Swimmer(life, n, origin) for n, each in enumerate(life.spec.swimmers)} if life else {}
-        self.swimmers: Mapping[str, Swimmer] = ByName(swimmers)
+        self.swimmers: Mapping[str, Swimmer] = NamedDict(swimmers)
         self.num_envs: int = num_envs
         self.dt: float = core.scenario.dt
         """The length of a step [s]."""
         self._run_due_tasks()
         for each in (self, self.water, self.fish, *core.vehicles, *core.props, *swimmers.values()):
-            sealed(each)
+            freeze(each)
 
-    def _cure_for(self, name: str) -> str:
-        if name in (*WEATHER, "sky"):
+    def _hint_for(self, name: str) -> str:
+        if name in (*WEATHER_KEYS, "sky"):
             return f"Call set_environment({'sun' if name == 'sky' else name}=...)."
         return "Call step() or reset()." if name == "time" else RELOAD
 
-    def _read_solids(self, loaded: Prepared) -> Solids:
+    def _read_solids(self, loaded: LoadedScenario) -> Solids:
         solids = loaded.solids.take(loaded.stage) if loaded.solids else None
         return read_solids(loaded.stage.GetPseudoRoot(), loaded.source) if solids is None else solids, {}
 
-    def _make_engine(self, loaded: Prepared, bodies: list[Body], context: Surroundings) -> Engine:
+    def _make_engine(self, loaded: LoadedScenario, bodies: list[Body], context: SensorContext) -> Engine:
         engine = Engine(loaded.scenario, bodies, context.scene, context.water, context.num_envs)
         engine.reset(None)
         return engine
@@ -169,7 +171,7 @@ class Simulation(SetOnce):
     def step(self, count: int = 1) -> None:
         """Advance every environment. Raises DivergenceError if a vehicle's state leaves physical values."""
         if type(count) is not int or count < 0:
-            count = step_count(count)
+            count = as_step_count(count)
         engine = self._engine
         while engine.tick + count >= self._next_due:
             count -= (early := int(self._next_due) - engine.tick)
@@ -181,7 +183,7 @@ class Simulation(SetOnce):
         """Run the periodic tasks that are due, and record the tick at which the next one is."""
         for task in self._periodic_tasks:
             if task.due <= self._engine.tick:
-                task.beat(self._engine.tick)
+                task.update(self._engine.tick)
         self._next_due = min(task.due for task in self._periodic_tasks)
 
     @property
@@ -196,11 +198,11 @@ class Simulation(SetOnce):
 
     def reset(self, envs: ArrayLike | None = None) -> None:
         """Go back to the start. Given indices or a mask, only those environments do; the clock and the sea run on."""
-        chosen = None if envs is None else choose_envs(envs, self.num_envs, "reset")
+        chosen = None if envs is None else env_indices(envs, self.num_envs, "reset")
         self._engine.reset(chosen)
         if chosen is None:
             for task in self._periodic_tasks:
-                task.restart()
+                task.reset()
             self._run_due_tasks()
         for vehicle in self.vehicles.values():
             handle_of(vehicle).reset_lamps(chosen)
@@ -212,18 +214,18 @@ class Simulation(SetOnce):
 
         Vehicles count where they are in environment `env`, but a ray passes through one that it starts inside.
         """
-        start, along = (numbers(each, "raycast", finite=False) for each in (origins, directions))
+        start, direction = (as_numbers(each, "raycast", finite=False) for each in (origins, directions))
         try:
-            start, along = np.broadcast_arrays(np.atleast_2d(start), np.atleast_2d(along))
+            start, direction = np.broadcast_arrays(np.atleast_2d(start), np.atleast_2d(direction))
         except ValueError:
-            raise InputError(f"raycast: origins {start.shape} and directions {along.shape} do not match.") from None
+            raise InputError(f"raycast: origins {start.shape} and directions {direction.shape} do not match.") from None
         if start.ndim != 2 or start.shape[1] != 3:
             raise InputError(f"raycast: origins and directions must have shape (rays, 3), not {start.shape}.")
-        if not (limit := numbers(max_range, "raycast", finite=False)).shape == () or not limit > 0:
+        if not (limit := as_numbers(max_range, "raycast", finite=False)).shape == () or not limit > 0:
             raise InputError(f"raycast: max_range must be one positive number, not {max_range!r}.")
-        motions = self._engine.fetch(self._engine.motion)[choose_envs([env], self.num_envs, "raycast")]
-        bodies = Bodies(motions["origin"], motions["orientation"])
-        distances = self._core.scene.cast(bodies, start[None], along[None], float(limit))[0]
+        states = self._engine.fetch(self._engine.body_state)[env_indices([env], self.num_envs, "raycast")]
+        bodies = BodyPoses(states["origin"], states["orientation"])
+        distances = self._core.scene.cast(bodies, start[None], direction[None], float(limit))[0]
         if (broken := np.isnan(distances)).any():
             raise InputError(f"raycast: ray {broken.argmax()} has a zero direction or a number that is not finite.")
         return distances
@@ -233,13 +235,13 @@ def core_of(sim: Simulation) -> SimulationCore:
     return sim._core  # noqa: SLF001  (a public attribute would join the Python API)
 
 
-class WaterView(SetOnce):
+class WaterView(Freezable):
     """Queries of the current water state. Points may have any leading shape."""
 
     def __init__(self, core: SimulationCore) -> None:
         self._world, self._engine = core.context, core.engine
 
-    def _cure_for(self, name: str) -> str:
+    def _hint_for(self, name: str) -> str:
         return "Call the simulation's set_environment(water={...})."
 
     @property
@@ -262,7 +264,7 @@ class WaterView(SetOnce):
         return velocity.reshape(*shape, 3)
 
     def _flow(self, points: ArrayLike, width: int, caller: str) -> tuple[tuple[int, ...], Any]:
-        given = numbers(points, caller)
+        given = as_numbers(points, caller)
         if given.shape[-1:] != (width,):
             raise InputError(f"{caller}: points must have shape (..., {width}), not {given.shape}.")
         flat = np.zeros((given.size // width, 3))
@@ -273,11 +275,11 @@ class WaterView(SetOnce):
 MAX_ENVS = 1_000_000
 
 
-def load(scenario: Source, num_envs: int = 1, device: str = "cpu", seed: int | None = None) -> Simulation:
+def load(scenario: ScenarioSource, num_envs: int = 1, device: str = "cpu", seed: int | None = None) -> Simulation:
     """Build a simulation from a built-in name, a YAML or USD file, or a dict with a YAML file's keys.
 
     `seed` replaces the scenario's own. Pilots and tasks are left to `halocline run`: here you are the pilot.
     """
-    num_envs = parse(Annotated[int, Within(1, MAX_ENVS)], num_envs, Place("load") / "num_envs")
+    num_envs = parse(Annotated[int, Within(1, MAX_ENVS)], num_envs, ConfigPath("load") / "num_envs")
     found = get_device(device)
-    return Simulation(prepare(scenario, seed), num_envs, found)
+    return Simulation(load_scenario(scenario, seed), num_envs, found)

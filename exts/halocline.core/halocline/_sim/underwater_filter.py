@@ -14,19 +14,18 @@ from halocline._errors import InputError
 from halocline._frames import matrix_from_rpy
 from halocline._ocean.optics import make_optics
 from halocline._ocean.sky import sky_at
-from halocline._ocean.waves import Water
-from halocline._ocean.weather import water_at
+from halocline._ocean.waves import Water, water_at
 from halocline._sensors.render.lights import Lamp
-from halocline._sensors.render.pipeline import MAX_RAYS, Ambience, Exposure, Lens, Shot
-from halocline._sensors.render.tonemap import LINEAR
+from halocline._sensors.render.pipeline import MAX_RAYS, CameraView, FrameRenderer, Lens, RenderEnvironment
+from halocline._sensors.render.tonemap import SRGB_TO_LINEAR
 from halocline._sensors.render.volumetrics import Plume
-from halocline._sim.validation import numbers
+from halocline._sim.arrays import as_numbers
 from halocline._spec.environment import SunSpec, WaterSpec, WindSpec
 from halocline._spec.scenario import OriginSpec
-from halocline._spec.schema import Angles, Place, Position, Within, parse_record
+from halocline._spec.schema import Angles, ConfigPath, Position, Within, parse_record
 
 _DAYLIGHT = 20_000.0
-_FURTHEST = 1e4
+_MAX_RANGE = 1e4
 
 
 @dataclass(frozen=True)
@@ -63,42 +62,48 @@ def add_water(
     """
     given = {"position": position, "rpy_deg": rpy_deg, "water": water or {}, "sun": sun or {}}
     settings = parse_record(
-        _Settings, given | {"time": time, "seed": seed, "exposure": exposure, "noise": noise}, Place("add_water")
+        _Settings, given | {"time": time, "seed": seed, "exposure": exposure, "noise": noise}, ConfigPath("add_water")
     )
-    picture, distances = _linear(rgb), _distances(depth)
-    if distances.shape != picture.shape[:2]:
-        raise InputError(f"add_water: depth has shape {distances.shape}, but rgb has {picture.shape[:2]} pixels.")
-    matrix = numbers(intrinsics, "add_water")
+    image, distances = _to_linear(rgb), _read_depth(depth)
+    if distances.shape != image.shape[:2]:
+        raise InputError(f"add_water: depth has shape {distances.shape}, but rgb has {image.shape[:2]} pixels.")
+    matrix = as_numbers(intrinsics, "add_water")
     if (
         matrix.shape != (3, 3)
         or min(matrix[0, 0], matrix[1, 1]) < 1e-3
         or matrix.ravel()[[1, 3, 6, 7, 8]].tolist() != [0, 0, 0, 0, 1]
     ):
         raise InputError("add_water: intrinsics must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above 0.")
-    lens = Lens(picture.shape[1], picture.shape[0], matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2])
+    lens = Lens(image.shape[1], image.shape[0], matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2])
 
     found, origin = get_device(device), np.array([*settings.position[:2], 0.0])
     if settings.sun.time is not None:
         raise InputError("add_water: sun.time needs a place on Earth. Give sun.elevation_deg and sun.azimuth_deg.")
     sea = Water(water_at(settings.water, WindSpec(), settings.time), settings.seed, origin, found)
     optics = make_optics(sea.spec, sky_at(settings.sun, _DAYLIGHT, OriginSpec(), 0.0))
-    ambience = Ambience(sea, optics, wp.empty((1, 0), Lamp, device=found), struct_array(Plume, 0, found), settings.seed)
+    env = RenderEnvironment(
+        sea, optics, wp.empty((1, 0), Lamp, device=found), struct_array(Plume, 0, found), settings.seed
+    )
     # White paper against the lens keeps its green value, at any depth where a camera could still expose for it.
-    white = max(_DAYLIGHT * np.exp(-optics.dimming[1] * max(optics.level - settings.position[2], 0.0)), 1.0)
+    white = max(_DAYLIGHT * np.exp(-optics.kd[1] * max(optics.level - settings.position[2], 0.0)), 1.0)
     pose = (settings.position - origin)[None], matrix_from_rpy(np.radians(settings.rpy_deg))[None]
     key = zlib.crc32(f"{settings.seed}/{settings.time}".encode())
-    film = Exposure(Shot(lens, *pose, np.array([white / settings.exposure]), settings.time, key, _FURTHEST), ambience)
-    film.flood(wp.array(picture.reshape(-1, 3), dtype=wp.vec3, device=found), wp.array(distances.ravel(), device=found))
-    return film.develop(settings.noise)[0]
+    frame = FrameRenderer(
+        CameraView(lens, *pose, np.array([white / settings.exposure]), settings.time, key, _MAX_RANGE), env
+    )
+    frame.apply_water(
+        wp.array(image.reshape(-1, 3), dtype=wp.vec3, device=found), wp.array(distances.ravel(), device=found)
+    )
+    return frame.tonemap(settings.noise)[0]
 
 
-def _linear(rgb: ArrayLike) -> NDArray[np.float32]:
+def _to_linear(rgb: ArrayLike) -> NDArray[np.float32]:
     values = np.asarray(rgb)
     if values.ndim != 3 or values.shape[2] not in (3, 4) or not 0 < values[..., 0].size <= MAX_RAYS:
         limit = f"and 1 to {MAX_RAYS:,} pixels"
         raise InputError(f"add_water: rgb must have shape (height, width, 3) {limit}, not {values.shape}.")
     if values.dtype == np.uint8:
-        return LINEAR.astype(np.float32)[values[..., :3]]
+        return SRGB_TO_LINEAR.astype(np.float32)[values[..., :3]]
     if values.dtype.kind != "f" or not np.isfinite(values[..., :3]).all():
         raise InputError(f"add_water: rgb must be uint8, or finite floats in linear light; this {values.dtype} is not.")
     if np.median(values[..., :3]) > 8.0:
@@ -106,11 +111,11 @@ def _linear(rgb: ArrayLike) -> NDArray[np.float32]:
     return np.clip(values[..., :3], 0.0, 1e6).astype(np.float32)
 
 
-def _distances(depth: ArrayLike) -> NDArray[np.float32]:
+def _read_depth(depth: ArrayLike) -> NDArray[np.float32]:
     if np.asarray(depth).dtype == np.uint16:
         raise InputError("add_water: depth is uint16, which is usually millimetres. Give it as floats, in metres.")
-    values = numbers(depth, "add_water", finite=False)
+    values = as_numbers(depth, "add_water", finite=False)
     if (values < 0).any() and not (values > 0).any():
         raise InputError("add_water: depth is negative. Give the distance in front of the camera.")
-    values = np.clip(values, 0.0, _FURTHEST).astype(np.float32)
+    values = np.clip(values, 0.0, _MAX_RANGE).astype(np.float32)
     return values[..., 0] if values.ndim == 3 and values.shape[2] == 1 else values

@@ -9,56 +9,55 @@ from numpy.typing import ArrayLike, NDArray
 
 from halocline._device import Mirror, wait_for_background
 from halocline._dynamics.contact_solver import COLLISION_DEBOUNCE
-from halocline._dynamics.integrator import Order, overrule
-from halocline._errors import RELOAD, ByName, InputError, SetOnce, sealed, suggest
+from halocline._dynamics.integrator import KinematicCommand, kinematic_override
+from halocline._errors import RELOAD, Freezable, InputError, NamedDict, freeze, suggest
 from halocline._frames import GRAVITY, Array, cross, matrix_from_quat, quat_from_rpy, rotate
-from halocline._raycast.scene import Bodies
-from halocline._sensors.base import Carrier, Sensor, Surroundings
+from halocline._raycast.scene import BodyPoses
+from halocline._sensors.base import Sensor, SensorAttachment, SensorContext
 from halocline._sensors.navigation import ATMOSPHERE
 from halocline._sensors.registry import sensor_class
+from halocline._sim.arrays import as_per_env, env_indices, read_only
 from halocline._sim.engine import Engine
-from halocline._sim.state_arrays import read_only
-from halocline._sim.validation import choose_envs, per_env
 from halocline._spec.scenario import PropSpec
 from halocline._spec.schema import ZERO
 from halocline._spec.vehicle import SensorSpec
-from halocline._usd.props import Landmark
+from halocline._usd.props import PropPrim
 
 NO_BODY = 2**30
 """Body index that makes rays ignore no body. With -1 they would ignore a hull where they cross the surface by it."""
 
 
-def mount(
+def mount_sensors(
     specs: Sequence[SensorSpec],
     engine: Engine,
-    world: Surroundings,
+    world: SensorContext,
     owner: str,
     body: int = NO_BODY,
     center_of_mass: ArrayLike = ZERO,
-    standing: NDArray[Any] | None = None,
-) -> ByName[Sensor]:
-    """Create sensors on one of the engine's bodies, or else at the fixed pose `standing`."""
+    fixed_state: NDArray[Any] | None = None,
+) -> NamedDict[Sensor]:
+    """Create sensors on one of the engine's bodies, or else at the fixed pose `fixed_state`."""
 
     def make(spec: SensorSpec) -> Sensor:
         scenario = engine.scenario
         faults = [each for each in scenario.faults if each.sensor == spec.name and scenario.vehicle_for(each) == owner]
-        sampler = engine.sampler_for(spec.rate_hz or 0.0)
-        carrier = Carrier(
+        sampler = engine.find_sampler(spec.rate_hz or 0.0)
+        carrier = SensorAttachment(
             owner,
             body,
             np.asarray(center_of_mass),
-            last_sample=lambda: (int(engine.fetch(engine.samplers)["last_tick"][sampler]), engine.edits),
-            motions=lambda: engine.fetch(engine.samples)[:, :, sampler].copy(),
-            motions_at=engine.motions_at,
-            standing=standing,
+            last_sample=lambda: (int(engine.fetch(engine.samplers)["last_tick"][sampler]), engine.revision),
+            body_states=lambda: engine.fetch(engine.samples)[:, :, sampler].copy(),
+            body_states_at=engine.states_at,
+            fixed_state=fixed_state,
             faults=faults,
             previous_sample=lambda: engine.previous_sample(sampler),
         )
         sensor = sensor_class(spec.type)(spec, world, carrier)
         # Another package's type may keep whatever state it likes.
-        return sealed(sensor) if type(sensor).__module__.startswith("halocline.") else sensor
+        return freeze(sensor) if type(sensor).__module__.startswith("halocline.") else sensor
 
-    return ByName({spec.name: make(spec) for spec in specs})
+    return NamedDict({spec.name: make(spec) for spec in specs})
 
 
 @dataclass(frozen=True)
@@ -100,20 +99,20 @@ class Telemetry:
 
 
 def read_telemetry(
-    engine: Engine, index: int, world: Surroundings, position: Array, velocity: Array, home: Array
+    engine: Engine, index: int, world: SensorContext, position: Array, velocity: Array, home: Array
 ) -> Telemetry:
     time, warnings = engine.tick * world.dt, engine.scenario.vehicles[index].warnings
-    motions, power, record = engine.fetch(engine.motion), engine.fetch(engine.power), engine.fetch(engine.records)
+    states, power, record = engine.fetch(engine.body_state), engine.fetch(engine.power), engine.fetch(engine.records)
     power, record, scene, water = power[:, index], record[:, index], world.scene, world.water
-    bodies = Bodies(motions["origin"], motions["orientation"], index)
+    bodies = BodyPoses(states["origin"], states["orientation"], index)
     down = np.broadcast_to([0.0, 0.0, -1.0], (len(position), 1, 3))
     distance = np.linalg.norm(position - home, axis=1)
-    room = engine.bodies[index].reach + warnings.proximity
+    radius = engine.bodies[index].reach + warnings.proximity
     return Telemetry(
         time=time,
         speed=np.linalg.norm(velocity, axis=1),
-        angular_speed=np.linalg.norm(motions["spin_b"][:, index], axis=1).astype(float),
-        acceleration=np.linalg.norm(motions["acceleration"][:, index], axis=1).astype(float),
+        angular_speed=np.linalg.norm(states["angular_velocity_b"][:, index], axis=1).astype(float),
+        acceleration=np.linalg.norm(states["acceleration"][:, index], axis=1).astype(float),
         temperature=water.temperature(position[:, 2]),
         pressure=ATMOSPHERE + water.spec.density * GRAVITY * water.flow(position, time)[1],
         depth=water.spec.level - position[:, 2],
@@ -125,22 +124,22 @@ def read_telemetry(
         energy=power["energy"].copy(),
         collisions=record["collisions"].copy(),
         range_warning=distance > warnings.range,
-        proximity_warning=scene.clearance(motions["position"][:, index] + scene.origin, room) < room,
+        proximity_warning=scene.clearance(states["position"][:, index] + scene.origin, radius) < radius,
         collision_warning=(record["collisions"] > 0)
         & (time - record["last_collision"] * world.dt <= COLLISION_DEBOUNCE),
     )
 
 
-class Prop(SetOnce):
+class Prop(Freezable):
     """A static object in the world, and the sensors that it carries."""
 
-    def __init__(self, spec: PropSpec, engine: Engine, world: Surroundings) -> None:
+    def __init__(self, spec: PropSpec, engine: Engine, world: SensorContext) -> None:
         self._spec, self._envs = spec, engine.envs
-        standing = np.zeros(engine.envs if spec.sensors else 0, dtype=engine.motion.host.dtype)
-        standing["position"] = standing["origin"] = spec.position - engine.origin
-        standing["orientation"] = quat_from_rpy(np.radians(spec.rpy_deg))
+        state = np.zeros(engine.envs if spec.sensors else 0, dtype=engine.body_state.host.dtype)
+        state["position"] = state["origin"] = spec.position - engine.origin
+        state["orientation"] = quat_from_rpy(np.radians(spec.rpy_deg))
         self.name: str = spec.name
-        self.sensors: Mapping[str, Sensor] = mount(spec.sensors, engine, world, spec.name, standing=standing)
+        self.sensors: Mapping[str, Sensor] = mount_sensors(spec.sensors, engine, world, spec.name, fixed_state=state)
 
     @property
     def position(self) -> Array:
@@ -153,14 +152,14 @@ class Prop(SetOnce):
         return read_only(np.tile(quat_from_rpy(np.radians(self._spec.rpy_deg)), (self._envs, 1)))
 
 
-_SWITCH = "Call switch_lamp(name, on)."
-_RELEASE = "Call release() to let the vehicle go, or reset() to put it back."
+_LAMP_HINT = "Call switch_lamp(name, on)."
+_RELEASE_HINT = "Call release() to let the vehicle go, or reset() to put it back."
 
 
 class VehicleHandle:
     """The internal interface of a `Vehicle`: its model, and unvalidated access to its rows in the engine."""
 
-    def __init__(self, engine: Engine, index: int, context: Surroundings) -> None:
+    def __init__(self, engine: Engine, index: int, context: SensorContext) -> None:
         self.engine, self.index, self._context = engine, index, context
         self.spec, self.body = engine.scenario.vehicles[index], engine.bodies[index]
         first = sum(body.actuators for body in engine.bodies[:index])
@@ -187,85 +186,90 @@ class VehicleHandle:
         lamps = lit[:, list(self.lamp_slots.values())] @ np.array([lamp.power for lamp in model.lamps])
         engine.loads.host[:, self.index] = lamps + (model.battery.idle_power if model.battery else 0.0)
         engine.loads.push()
-        engine.edits += 1
+        engine.revision += 1
 
 
-class Vehicle(SetOnce):
+class Vehicle(Freezable):
     """One vehicle in all environments. Arrays are read-only and environment-first; motion is the body origin's."""
 
-    def __init__(self, engine: Engine, index: int, world: Surroundings, station: Landmark | None) -> None:
+    def __init__(self, engine: Engine, index: int, world: SensorContext, station: PropPrim | None) -> None:
         self._engine, self._index, self._context = engine, index, world
         self._handle = VehicleHandle(engine, index, world)
         spec, body = self._handle.spec, self._handle.body
-        self._home = np.array(spec.position) if station is None else station.focus
-        self._motion = engine.motion.host[:, index]
+        self._home = np.array(spec.position) if station is None else station.target
+        self._motion = engine.body_state.host[:, index]
         self._origins, self._orientations = self._motion["origin"], self._motion["orientation"]
         self.name: str = spec.name
         self.num_actuators: int = body.actuators
-        self.sensors: Mapping[str, Sensor] = mount(
+        self.sensors: Mapping[str, Sensor] = mount_sensors(
             body.model.sensors, engine, world, spec.name, index, body.center_of_mass
         )
 
-    def _cure_for(self, name: str) -> str:
-        return {"lamps": _SWITCH, "docked": _RELEASE}.get(name, RELOAD)
+    def _hint_for(self, name: str) -> str:
+        return {"lamps": _LAMP_HINT, "docked": _RELEASE_HINT}.get(name, RELOAD)
 
     def command(self, u: ArrayLike) -> None:
         """Set the actuators, shape (actuators,) or (envs, actuators), until changed. Values past -1 or 1 saturate."""
-        self._handle.command(per_env(u, self.num_actuators, self._engine.envs, "command"))
+        self._handle.command(as_per_env(u, self.num_actuators, self._engine.envs, "command"))
 
     def apply_wrench(self, wrench: ArrayLike) -> None:
         """Apply a force [N] and a torque [N m] about the centre of mass, in the body frame, until changed."""
-        given, held = per_env(wrench, 6, self._engine.envs, "apply_wrench"), self._engine.wrenches.host[:, self._index]
+        given, held = (
+            as_per_env(wrench, 6, self._engine.envs, "apply_wrench"),
+            self._engine.wrenches.host[:, self._index],
+        )
         held["linear"], held["angular"] = np.clip(given[..., :3], -1e30, 1e30), np.clip(given[..., 3:], -1e30, 1e30)
         self._engine.wrenches.push()
 
     def release(self, envs: ArrayLike | None = None) -> None:
         """Release a docked vehicle."""
-        self._engine.held.host[choose_envs(envs, self._engine.envs, "release"), self._index] = 0
+        self._engine.held.host[env_indices(envs, self._engine.envs, "release"), self._index] = 0
         self._engine.held.push()
 
     def switch_lamp(self, name: str, on: bool, envs: ArrayLike | None = None) -> None:
         if name not in (slots := self._handle.lamp_slots):
             raise InputError(f'vehicle "{self.name}" has no lamp "{name}". {suggest(str(name), slots)}')
         wait_for_background()
-        self._context.lighting.lit[choose_envs(envs, self._engine.envs, "switch_lamp"), slots[name]] = on
+        self._context.lighting.lit[env_indices(envs, self._engine.envs, "switch_lamp"), slots[name]] = on
         self._handle.update_load()
 
     @property
     def lamps(self) -> dict[str, NDArray[np.bool_]]:
         """Whether each lamp is on."""
-        lit = read_only(self._context.lighting.lit.copy(), _SWITCH)
-        return ByName({name: lit[:, slot] for name, slot in self._handle.lamp_slots.items()}, _SWITCH)
+        lit = read_only(self._context.lighting.lit.copy(), _LAMP_HINT)
+        return NamedDict({name: lit[:, slot] for name, slot in self._handle.lamp_slots.items()}, _LAMP_HINT)
 
     @property
     def docked(self) -> NDArray[np.bool_]:
-        return read_only(self._engine.held.host[:, self._index] != 0, _RELEASE)
+        return read_only(self._engine.held.host[:, self._index] != 0, _RELEASE_HINT)
 
     @property
     def position(self) -> Array:
         """World frame [m], shape (envs, 3)."""
-        self._engine.fetch(self._engine.motion)
+        self._engine.fetch(self._engine.body_state)
         return read_only(self._origins + self._engine.origin)
 
     @property
     def orientation(self) -> Array:
         """Body to world, as quaternions xyzw, shape (envs, 4)."""
-        self._engine.fetch(self._engine.motion)
+        self._engine.fetch(self._engine.body_state)
         return read_only(self._orientations.copy())
 
     @property
     def linear_velocity(self) -> Array:
         """Velocity over ground, world frame [m/s], shape (envs, 3)."""
-        swing = rotate(self._rotation(), cross(self._motion["spin_b"], self._handle.body.center_of_mass))
-        return read_only(self._motion["velocity"] - swing)
+        tangential = rotate(
+            self._rotation(), cross(self._motion["angular_velocity_b"], self._handle.body.center_of_mass)
+        )
+        return read_only(self._motion["velocity"] - tangential)
 
     @property
     def angular_velocity(self) -> Array:
         """World frame [rad/s], shape (envs, 3)."""
-        return read_only(rotate(self._rotation(), self._motion["spin_b"]))
+        return read_only(rotate(self._rotation(), self._motion["angular_velocity_b"]))
 
     def _rotation(self) -> Array:
-        self._engine.fetch(self._engine.motion)
+        self._engine.fetch(self._engine.body_state)
         return matrix_from_quat(self._orientations)
 
     def telemetry(self) -> Telemetry:
@@ -278,17 +282,17 @@ def handle_of(vehicle: Vehicle) -> VehicleHandle:
     return vehicle._handle  # noqa: SLF001  (a public attribute would join the Python API)
 
 
-class Kinematics:
+class KinematicControl:
     """Kinematic control: moves vehicles at a commanded velocity, whatever their mass and the forces on them."""
 
     def __init__(self, engine: Engine) -> None:
-        self._orders = Mirror.zeros(max(len(engine.bodies), 1), Order, engine.device)
-        engine.overrule(overrule, self._orders.array)
+        self._commands = Mirror.zeros(max(len(engine.bodies), 1), KinematicCommand, engine.device)
+        engine.set_kinematic_override(kinematic_override, self._commands.array)
 
-    def move(self, vehicle: Vehicle, twist_b: Array | None) -> None:
+    def set_twist(self, vehicle: Vehicle, twist_b: Array | None) -> None:
         """Set the body-frame twist [m/s, rad/s], until changed. None returns the vehicle to dynamic motion."""
-        order = self._orders.host[handle_of(vehicle).index]
-        order["on"] = twist_b is not None
+        command = self._commands.host[handle_of(vehicle).index]
+        command["on"] = twist_b is not None
         if twist_b is not None:
-            order["twist_b"]["linear"], order["twist_b"]["angular"] = twist_b[:3], twist_b[3:]
-        self._orders.push()
+            command["twist_b"]["linear"], command["twist_b"]["angular"] = twist_b[:3], twist_b[3:]
+        self._commands.push()

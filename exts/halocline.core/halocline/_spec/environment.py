@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal
 
 from halocline._spec.schema import (
     ZERO,
+    ConfigPath,
     Degrees,
     Distance,
     Fraction,
     Length,
-    Place,
     ReadWith,
     Within,
-    choose,
     describe,
     parse,
+    parse_choice,
 )
 
 DENSITIES = {"fresh": 1000.0, "salt": 1025.0}
@@ -26,9 +26,9 @@ Daylight = Annotated[float, Within(0, 2e5)]
 JerlovType = Literal["I", "IA", "IB", "II", "III", "1C", "3C", "5C", "7C", "9C"]
 
 
-def read_density(value: Any, place: Place) -> float:
+def read_density(value: Any, place: ConfigPath) -> float:
     if isinstance(value, str) and value.strip().isalpha() and value.strip().lower() not in ("nan", "inf"):
-        return DENSITIES[choose(value, DENSITIES, place)]
+        return DENSITIES[parse_choice(value, DENSITIES, place)]
     return float(parse(Annotated[float, Within(100, 20000)], value, place))
 
 
@@ -90,7 +90,7 @@ class WaterSpec:
     """How far mixing water bends a line of sight of 5 m or more, as a standard deviation."""
 
     @property
-    def salt(self) -> float:
+    def effective_salinity(self) -> float:
         return min(max(1.4 * (self.density - 1000.0), 0.0), 45.0) if self.salinity is None else self.salinity
 
 
@@ -103,7 +103,7 @@ class WindSpec:
     """Standard deviation along the wind and across it, as a fraction of the speed."""
 
 
-def _read_time(value: Any, place: Place) -> str:
+def _read_time(value: Any, place: ConfigPath) -> str:
     text = value.isoformat() if isinstance(value, datetime) else str(value).strip().upper()
     try:
         moment = datetime.fromisoformat(text)

@@ -10,31 +10,31 @@ from typing import Any, ClassVar
 import yaml
 
 from halocline._errors import InputError
-from halocline._spec.schema import Place, describe, is_list, mapping
+from halocline._spec.schema import ConfigPath, as_mapping, describe, is_list
 from halocline._text import decode_text
 
-copies: dict[str, Path] = {}
+path_remap: dict[str, Path] = {}
 """The local copy of each file, by the original's absolute path. Empty, except on a node of a cluster."""
-_lists: list[dict[Path, None]] = []
+_trackers: list[dict[Path, None]] = []
 
 
-def located(path: Path) -> Path:
-    return copies.get(os.path.normpath(path), path) if copies else path
+def remap_path(path: Path) -> Path:
+    return path_remap.get(os.path.normpath(path), path) if path_remap else path
 
 
-def note(path: Path) -> None:
-    for noted in _lists:
-        noted[path] = None
+def record_access(path: Path) -> None:
+    for accessed in _trackers:
+        accessed[path] = None
 
 
 @contextmanager
-def noting() -> Iterator[dict[Path, None]]:
+def track_files() -> Iterator[dict[Path, None]]:
     """Track file accesses. The dict's keys are the paths found or read meanwhile, as they were spelt."""
-    _lists.append({})
+    _trackers.append({})
     try:
-        yield _lists[-1]
+        yield _trackers[-1]
     finally:
-        _lists.pop()
+        _trackers.pop()
 
 
 FORMAT_VERSION = 1
@@ -43,7 +43,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000
 
 
-class _Loader(yaml.SafeLoader):
+class _YamlLoader(yaml.SafeLoader):
     """Safe loader with YAML 1.2's plain scalars: 1e-3 is a number, 010 is ten, and `no` and 12:30 are text."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
@@ -72,13 +72,13 @@ for _tag, _pattern in {
     "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|[-+]?\.inf|\.nan",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$", re.IGNORECASE), None)
-_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+    _YamlLoader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$", re.IGNORECASE), None)
+_YamlLoader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 
 
 def parse_yaml(text: str, source: str) -> Any:
     try:
-        loader = _Loader(text)
+        loader = _YamlLoader(text)
         if (root := loader.get_single_node()) is None:
             return None
         _check_expanded_size(root, source)
@@ -109,7 +109,7 @@ def _check_expanded_size(root: Any, source: str) -> None:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    note(path := located(path))
+    record_access(path := remap_path(path))
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: is not a regular file.")
@@ -124,16 +124,16 @@ def read_text(path: Path, limit: int) -> str:
     return decode_text(read_bytes(path, limit), path)
 
 
-def read_document(path: Path, source: str | None = None) -> tuple[dict[str, Any], Place]:
+def read_document(path: Path, source: str | None = None) -> tuple[dict[str, Any], ConfigPath]:
     """A versioned settings file, without its `version` key, and its `ConfigPath`."""
-    place = Place(source or str(path), located(path).parent)
+    place = ConfigPath(source or str(path), remap_path(path).parent)
     text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
-    return without_version(parse_yaml(text, place.source), place), place
+    return strip_version(parse_yaml(text, place.source), place), place
 
 
-def without_version(document: Any, place: Place) -> dict[str, Any]:
+def strip_version(document: Any, place: ConfigPath) -> dict[str, Any]:
     """A deep copy with lower-case keys, once its format version is known to be ours."""
-    content = plain(mapping(document, place), place)
+    content = to_plain(as_mapping(document, place), place)
     if "version" not in content:
         (place / "version").fail(f'is missing. Begin with "version: {FORMAT_VERSION}".')
     version = content.pop("version")
@@ -142,36 +142,36 @@ def without_version(document: Any, place: Place) -> dict[str, Any]:
     return dict(content)
 
 
-def plain(value: Any, place: Place, depth: int = 0) -> Any:
+def to_plain(value: Any, place: ConfigPath, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         place.fail(f"is nested more than {MAX_DEPTH} deep.")
     if isinstance(value, Mapping):
-        return {key: plain(item, place / key, depth + 1) for key, item in mapping(value, place).items()}
-    return [plain(item, place / i, depth + 1) for i, item in enumerate(value)] if is_list(value) else value
+        return {key: to_plain(item, place / key, depth + 1) for key, item in as_mapping(value, place).items()}
+    return [to_plain(item, place / i, depth + 1) for i, item in enumerate(value)] if is_list(value) else value
 
 
-def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def deep_merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """Mappings merge key by key; anything else, a list too, is replaced."""
     result = dict(base)
     for key, value in changes.items():
         both = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
-        result[key] = merged(result[key], value) if both else value
+        result[key] = deep_merge(result[key], value) if both else value
     return result
 
 
-def find_file(name: str, place: Place) -> Path:
+def find_file(name: str, place: ConfigPath) -> Path:
     """The file that a setting names, relative to the file that names it."""
     for spelling in (name, name.replace("\\", "/")):
-        if is_file(path := located(place.folder / spelling)):
+        if is_file(path := remap_path(place.folder / spelling)):
             return path
     place.fail(f"names a file that does not exist: {place.folder / name}")
 
 
 def is_file(path: Path) -> bool:
     try:
-        found = located(path).is_file()
+        found = remap_path(path).is_file()
     except OSError:
         return False
     if found:
-        note(path)
+        record_access(path)
     return found

@@ -11,18 +11,18 @@ from typing import Annotated, Any, Literal
 
 from halocline._errors import suggest
 from halocline._resources import built_in
-from halocline._spec.files import FORMAT_VERSION, find_file, merged, read_document, without_version
+from halocline._spec.files import FORMAT_VERSION, deep_merge, find_file, read_document, strip_version
 from halocline._spec.schema import (
+    ConfigPath,
     Coordinate,
     Fraction,
     Name,
-    Place,
     Position,
     ReadWith,
     Within,
+    as_mapping,
     check_unique_names,
     describe,
-    mapping,
     parse,
     parse_record,
 )
@@ -35,7 +35,7 @@ Signed = Annotated[float, Within(-1, 1)]
 SchoolSize = Annotated[int, Within(1, 5000)]
 
 
-def _check_rising(record: Any, place: Place, *keys: str) -> None:
+def _check_ranges(record: Any, place: ConfigPath, *keys: str) -> None:
     for key in keys:
         low, high = getattr(record, key)
         if low > high:
@@ -43,7 +43,7 @@ def _check_rising(record: Any, place: Place, *keys: str) -> None:
 
 
 @dataclass(frozen=True)
-class Rule:
+class BoidRule:
     radius: Annotated[float, Within(0.1, 10)]
     """The neighbourhood radius [lengths]."""
     weight: Weight = 1.0
@@ -64,24 +64,24 @@ class Habitat:
     grazing: Fraction = 0.0
     """The fraction of its journeys after which a school stops to feed on the bottom."""
 
-    def check(self, place: Place) -> None:
-        _check_rising(self, place, "depth", "height")
+    def check(self, place: ConfigPath) -> None:
+        _check_ranges(self, place, "depth", "height")
 
 
 @dataclass(frozen=True)
-class Fin:
+class FishFin:
     span: tuple[Annotated[float, Within(0.1, 0.8)], Annotated[float, Within(0.1, 0.8)]]
     """The fin's start and end, measured from the snout."""
     height: Annotated[float, Within(0.005, 0.3)] = 0.05
     taper: Signed = 0.0
     """At 1 it is tallest in front, and at -1 behind."""
 
-    def check(self, place: Place) -> None:
-        _check_rising(self, place, "span")
+    def check(self, place: ConfigPath) -> None:
+        _check_ranges(self, place, "span")
 
 
 @dataclass(frozen=True)
-class Colors:
+class FishColors:
     """Linear albedos. Those that are left out follow the side's, or the fins'."""
 
     side: Color = (0.45, 0.5, 0.55)
@@ -99,7 +99,7 @@ class Colors:
 
 
 @dataclass(frozen=True)
-class Mark:
+class FishMarking:
     """A colour stripe on both flanks, and on the fins that it crosses."""
 
     line: Annotated[tuple[tuple[Signed, Signed], ...], Within(1, 32)]
@@ -109,7 +109,7 @@ class Mark:
     rim: Color | None = None
     blur: Annotated[float, Within(0.001, 0.5)] = 0.01
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if not self.line:
             (place / "line").fail("needs at least one point.")
 
@@ -128,14 +128,14 @@ class Look:
     """The tail's height."""
     fork: Signed = 0.5
     """How forked the tail is; below 0 it is rounded."""
-    dorsal: Fin = Fin((0.28, 0.7))
-    anal: Fin = Fin((0.52, 0.7), 0.04)
+    dorsal: FishFin = FishFin((0.28, 0.7))
+    anal: FishFin = FishFin((0.52, 0.7), 0.04)
     pectoral: Annotated[float, Within(0.02, 0.3)] = 0.15
     """The pectoral fins' length."""
-    colors: Colors = Colors()
-    marks: Annotated[tuple[Mark, ...], Within(0, 64)] = ()
+    colors: FishColors = FishColors()
+    marks: Annotated[tuple[FishMarking, ...], Within(0, 64)] = ()
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if self.waist > self.height:
             (place / "waist").fail(f"must not exceed the height, which is {self.height:g}.")
 
@@ -151,9 +151,9 @@ class Species:
     """Cruising speed [lengths/s]."""
     top_speed: Annotated[float, Within(0.1, 5)] = 4.0
     school: SchoolSize = 20
-    separation: Rule = Rule(1.4, 1.5)
-    alignment: Rule = Rule(2.2)
-    cohesion: Rule = Rule(2.8, 0.5)
+    separation: BoidRule = BoidRule(1.4, 1.5)
+    alignment: BoidRule = BoidRule(2.2)
+    cohesion: BoidRule = BoidRule(2.8, 0.5)
     following: Weight = 1.0
     """The weight of following the school's leader."""
     wandering: Weight = 0.15
@@ -161,29 +161,29 @@ class Species:
     habitat: Habitat = Habitat()
     look: Look = Look()
 
-    def check(self, place: Place) -> None:
-        _check_rising(self, place, "length")
+    def check(self, place: ConfigPath) -> None:
+        _check_ranges(self, place, "length")
         if self.speed > self.top_speed:
             (place / "speed").fail(f"must not exceed top_speed, which is {self.top_speed:g}.")
 
 
-def read_species(value: Any, place: Place, name: str) -> Species:
+def read_species(value: Any, place: ConfigPath, name: str) -> Species:
     """A built-in name, a species file, or that file's keys in place. `name` serves where those give none."""
     if isinstance(value, Mapping):
-        document = without_version({"version": FORMAT_VERSION, **value}, place)
+        document = strip_version({"version": FORMAT_VERSION, **value}, place)
     else:
-        path = _file_of(value, place)
+        path = _find_species_file(value, place)
         document, place = read_document(path)
         name = path.stem if re.fullmatch(r"[A-Za-z][\w-]{0,63}", path.stem, re.ASCII) else name
     if (base := document.pop("extends", None)) is not None:
         shipped, parent = built_in("species"), parse(str, base, place / "extends").lower()
         if parent not in shipped:
             (place / "extends").fail(f"must be a built-in species, not {describe(base)}. {suggest(parent, shipped)}")
-        document = merged(read_document(shipped[parent])[0], document)
+        document = deep_merge(read_document(shipped[parent])[0], document)
     return parse_record(Species, {"name": name} | document, place)
 
 
-def _file_of(value: Any, place: Place) -> Path:
+def _find_species_file(value: Any, place: ConfigPath) -> Path:
     name, shipped = parse(str, value, place), built_in("species")
     if "." in name:
         return find_file(name, place)
@@ -193,7 +193,7 @@ def _file_of(value: Any, place: Place) -> Path:
 
 
 MAX_FISH = 200_000
-_MOST_GROUPS = 32
+_MAX_GROUPS = 32
 
 Count = Annotated[int, Within(0, MAX_FISH)]
 
@@ -211,21 +211,21 @@ class FishSpec:
     """How far they go from `position` [m]."""
     school: SchoolSize | None = None
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if self.position is not None and len(self.position) not in (2, 3):
             (place / "position").fail(f"must be a list of 2 or 3 numbers, not of {len(self.position)}.")
         if self.radius is not None and self.position is None:
             (place / "radius").fail("needs a position.")
 
 
-def _read_fish(value: Any, place: Place) -> tuple[FishSpec, ...]:
+def _read_fish(value: Any, place: ConfigPath) -> tuple[FishSpec, ...]:
     """The groups by name, which is also the species unless one is given. A bare number is the count."""
-    groups, given = [], mapping({} if value is None else value, place)
-    if len(given) > _MOST_GROUPS:
-        place.fail(f"has {len(given)} entries; the limit is {_MOST_GROUPS}.")
+    groups, given = [], as_mapping({} if value is None else value, place)
+    if len(given) > _MAX_GROUPS:
+        place.fail(f"has {len(given)} entries; the limit is {_MAX_GROUPS}.")
     for name, entry in given.items():
         where = place / name[:64]
-        keys = mapping(entry, where) if isinstance(entry, Mapping) else {"count": parse(Count, entry, where)}
+        keys = as_mapping(entry, where) if isinstance(entry, Mapping) else {"count": parse(Count, entry, where)}
         if "name" in keys:
             (where / "name").fail("is not a known key. An entry's own key is its name.")
         parse(Name, name, where)
@@ -245,7 +245,7 @@ class SwimmerSpec:
     speed: Annotated[float, Within(0.01, 3)] = 0.4
     """[m/s]"""
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if self.path and len(set(self.path)) < 3:
             (place / "path").fail("needs at least three different points, to make a loop.")
         if self.on_bed and not self.path:
@@ -259,17 +259,17 @@ class LifeSpec:
     fish: Annotated[tuple[FishSpec, ...], ReadWith(_read_fish)] = ()
     swimmers: Annotated[tuple[SwimmerSpec, ...], Within(0, 64)] = ()
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         check_unique_names(self.swimmers, place / "swimmers")
-        if (total := sum(group.count for group in self.present.fish)) > MAX_FISH:
+        if (total := sum(group.count for group in self.scaled.fish)) > MAX_FISH:
             place.fail(f"has {total:,} fish; the limit is {MAX_FISH:,}.")
 
     @property
-    def present(self) -> "LifeSpec":
+    def scaled(self) -> "LifeSpec":
         """These settings with the abundance applied, and without the entries that then have no fish."""
         scaled = (replace(group, count=round(group.count * self.abundance)) for group in self.fish)
         return LifeSpec(1.0, tuple(group for group in scaled if group.count), self.swimmers if self.abundance else ())
 
     @property
     def is_empty(self) -> bool:
-        return self.present == LifeSpec()
+        return self.scaled == LifeSpec()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from halocline._spec.files import find_file
-from halocline._spec.schema import Place, ReadWith, Within, is_list, parse
+from halocline._spec.schema import ConfigPath, ReadWith, Within, is_list, parse
 
 MAX_OBSERVATIONS = 5000
 
@@ -25,7 +25,7 @@ PIN_COLORS = {
 """The sRGB pin colour for each `Notes.rating`."""
 
 
-def _read_files(value: Any, place: Place) -> tuple[Path, ...]:
+def _read_files(value: Any, place: ConfigPath) -> tuple[Path, ...]:
     names = parse(Annotated[tuple[str, ...], Within(0, 100)], value if is_list(value) or not value else [value], place)
     files = [find_file(name, place) for name in names]
     return tuple({file.resolve(): file for file in files}.values())

@@ -1,39 +1,42 @@
-"""Command-line overrides (`--set KEY=VALUE`), applied to a scenario before it is validated."""
+"""Command-line overrides (`--set KEY=VALUE`) of a scenario, and removal of a description that they make stale."""
 
 import re
+from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from halocline._errors import InputError, suggest
-from halocline._spec.files import parse_yaml
-from halocline._spec.schema import Place
-from halocline._spec.vehicle import model_document
+from halocline._resources import built_in
+from halocline._spec.files import parse_yaml, read_document
+from halocline._spec.schema import ConfigPath
+from halocline._spec.vehicle import read_model_document
 
 
-def split_setting(setting: str) -> tuple[list[str], Any]:
-    key, equals, text = setting.partition("=")
+def parse_override(override: str) -> tuple[list[str], Any]:
+    key, equals, text = override.partition("=")
     steps = [step for step in re.split(r"[.\[\]]", key.strip().lower()) if step]
     if not equals or not steps:
-        raise InputError(f'--set {setting}: expected KEY=VALUE, such as "water.waves.hs=0.5".')
+        raise InputError(f'--set {override}: expected KEY=VALUE, such as "water.waves.hs=0.5".')
     return steps, parse_yaml(text, f"--set {key}")
 
 
-def apply_setting(document: dict[str, Any], setting: str, place: Place) -> None:
+def apply_override(document: dict[str, Any], override: str, place: ConfigPath) -> None:
     """Apply one override. List entries go by name or by number from 0. The value `null` removes a key or an entry.
 
     A whole entry that is given under a name keeps that name, and is added if the name is new.
     """
-    steps, value = split_setting(setting)
-    source = f"--set {setting.partition('=')[0]}"
+    steps, value = parse_override(override)
+    source = f"--set {override.partition('=')[0]}"
     parent: Any = document
     for depth, step in enumerate(steps):
         if not isinstance(parent, dict | list):
             raise InputError(f"{source}: {'.'.join(steps[:depth])} is a single value, with nothing inside it.")
         if depth == len(steps) - 1 and isinstance(parent, list) and isinstance(value, dict) and step[0].isalpha():
             value = {"name": step} | value
-            if step not in _names(parent):
+            if step not in _index_by_name(parent):
                 parent.append(value)
                 return
-        key: Any = step if isinstance(parent, dict) else _index(parent, step, source)
+        key: Any = step if isinstance(parent, dict) else _find_index(parent, step, source)
         if depth == len(steps) - 1:
             if value is not None:
                 parent[key] = value
@@ -43,16 +46,16 @@ def apply_setting(document: dict[str, Any], setting: str, place: Place) -> None:
                 raise InputError(f"{source}: is not set, so it cannot be removed. {suggest(step, parent)}")
             return
         if depth == 2 and steps[0] == "vehicles" and isinstance(parent, dict):
-            _spell_out(parent, step, place / "vehicles" / steps[1] / "model")
+            _inline_model(parent, step, place / "vehicles" / steps[1] / "model")
         parent = parent.setdefault(key, {}) if isinstance(parent, dict) else parent[key]
 
 
-def _names(entries: list[Any]) -> dict[str, int]:
+def _index_by_name(entries: list[Any]) -> dict[str, int]:
     return {str(each["name"]).lower(): i for i, each in enumerate(entries) if isinstance(each, dict) and "name" in each}
 
 
-def _index(entries: list[Any], step: str, source: str) -> Any:
-    if step in (names := _names(entries)):
+def _find_index(entries: list[Any], step: str, source: str) -> Any:
+    if step in (names := _index_by_name(entries)):
         return names[step]
     if step.isdecimal() and int(step) < len(entries):
         return int(step)
@@ -60,9 +63,34 @@ def _index(entries: list[Any], step: str, source: str) -> Any:
     raise InputError(f'{source}: there is no entry "{step}". {cure}')
 
 
-def _spell_out(vehicle: dict[str, Any], key: str, place: Place) -> None:
+def _inline_model(vehicle: dict[str, Any], key: str, place: ConfigPath) -> None:
     """Inline what the vehicle inherits from its model, so that one value of it can be overridden."""
     if key == "model" and "model" in vehicle:
-        vehicle["model"], _ = model_document(vehicle["model"], place)
+        vehicle["model"], _ = read_model_document(vehicle["model"], place)
     elif key == "sensors" and "model" in vehicle and vehicle.get("sensors") is None:
-        vehicle["sensors"] = model_document(vehicle["model"], place)[0].get("sensors", [])
+        vehicle["sensors"] = read_model_document(vehicle["model"], place)[0].get("sensors", [])
+
+
+_RUN_KEYS = ("description", "seed", "dt", "recording", "ros", "rules")
+"""Keys that say how a scenario is run, and not what is in it."""
+_VEHICLE_KEYS = ("vehicles", "tasks", "faults")
+
+
+def drop_stale_description(document: dict[str, Any], described: Mapping[str, Any]) -> None:
+    """Remove the description that `document` has from `described`, if what that describes has been changed.
+
+    The description of a place with no vehicles stays true when some are put in it.
+    """
+    ignored = _RUN_KEYS if described.get("vehicles") else _RUN_KEYS + _VEHICLE_KEYS
+    if any(_differ(document.get(key), described.get(key)) for key in {*document, *described}.difference(ignored)):
+        document.pop("description", None)
+
+
+def _differ(first: Any, second: Any) -> bool:
+    return bool(first != second) and not all(each in (None, [], {}) for each in (first, second))
+
+
+@cache
+def world_descriptions() -> tuple[str, ...]:
+    """The built-in worlds' descriptions. A stage that carries one may hold anything, so it is not trusted."""
+    return tuple(read_document(path)[0]["description"] for path in built_in("worlds").values())

@@ -1,5 +1,6 @@
-"""Scenario settings: world, vehicles, props and tasks. Positions are in the world frame (x east, y north, z up)."""
+"""Scenario settings: world, vehicles, props, recording and ROS. Positions are in the world frame (ENU)."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -10,27 +11,83 @@ from halocline._spec.environment import Daylight, SunSpec, WaterSpec, WindSpec
 from halocline._spec.files import find_file
 from halocline._spec.life import LifeSpec
 from halocline._spec.observations import Observations
-from halocline._spec.recording import RecordingSpec
-from halocline._spec.ros import RosSpec
 from halocline._spec.schema import (
     ZERO,
     Angles,
+    ConfigPath,
     Distance,
     Fraction,
     Length,
     Name,
-    Place,
     Position,
     ReadWith,
     Within,
     check_unique_names,
-    choose,
     describe,
+    is_list,
     parse,
+    parse_choice,
 )
 from halocline._spec.tasks import FaultSpec, RulesSpec, TaskSpec
 from halocline._spec.vehicle import Sensors, Shape, Units, Up, VehicleModel, read_model, read_shape
 from halocline._spec.worlds import HouseSpec, ReefSpec
+
+
+@dataclass(frozen=True)
+class RecordingSpec:
+    camera_rate_hz: Annotated[float, Within(0, 1e4)] = 1.0
+    """The maximum rate of frames rendered only to be recorded. Those that a pilot sees are all recorded."""
+    prop_cameras: bool = False
+    """Whether props' cameras are recorded too."""
+    readings: bool = True
+    """Whether readings are recorded. If not, a sensor that no pilot or bridge uses costs nothing."""
+    map: bool = True
+    """Whether an OctoMap is made, for map.bt, the report, ROS and the console."""
+    map_cell_size: Annotated[float, Within(0.01, 100)] | None = None
+    """The cell size that the map starts with [m]. By default 0.2, or more if the sensors start too far apart."""
+
+
+_WORDS = r"[A-Za-z_]\w*(?:/[A-Za-z_]\w*)*"
+_MAX_RULE_LENGTH, _MAX_RULES = 400, 1000
+
+
+def _remap_rules(pattern: str, example: str) -> ReadWith:
+    """A parser of FROM:=TO remapping rules, stored as one string, which a USD attribute can hold."""
+
+    def read(value: Any, place: ConfigPath) -> str:
+        entries = [] if value is None else value if is_list(value) else [value]
+        rules = [rule for entry in entries for rule in parse(str, entry, place).split()]
+        Within(0, _MAX_RULES).check(tuple(rules), place)
+        seen = set()
+        for rule in rules:
+            if len(rule) > _MAX_RULE_LENGTH or not re.fullmatch(pattern, rule, re.ASCII):
+                place.fail(f'cannot hold {describe(rule)}. Write each as FROM:=TO, such as "{example}".')
+            if (source := rule.partition(":=")[0]) in seen:
+                place.fail(f'renames "{source}" twice.')
+            seen.add(source)
+        return " ".join(rules)
+
+    return ReadWith(read)
+
+
+@dataclass(frozen=True)
+class RosSpec:
+    distro: Literal["auto", "humble", "jazzy", "kilted", "lyrical"] = "auto"
+    """Whose message definitions are used. `auto` follows ROS_DISTRO."""
+    topics: Annotated[str, _remap_rules(rf"/{_WORDS}:=/(?:{_WORDS})?", "/rov/imu:=/imu/data")] = ""
+    """New names for topics and services, or for all that lie under a name."""
+    frames: Annotated[str, _remap_rules(rf"{_WORDS}:=(?:{_WORDS})?", "rov/base_link:=base_link")] = ""
+    odom_tf: bool = False
+    """Send the true pose as odom -> base_link, which otherwise belongs to the user's estimator."""
+    latch_tf: bool = True
+    """If false, fixed frames are republished on /tf, in place of /tf_static."""
+    zed_topics: bool = False
+    """Whether to publish zed-ros2-wrapper's topics in its place."""
+    timeout: Annotated[float, Within(0.02, 1e6)] = 0.5
+    """A command times out after this much simulated time [s]."""
+    declination_deg: Annotated[float, Within(-180, 180)] = 0.0
+    """How far east of true north a magnetic field points, when `halocline navigate` takes a heading from it."""
+
 
 USD_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
 PROP_KINDS = ("gate", "buoy", "box", "cylinder", "sphere", "bin", "pipeline", "station")
@@ -84,15 +141,15 @@ class VehicleSpec:
     """Replaces the model's own list."""
     warnings: WarningsSpec = WarningsSpec()
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         check_unique_names(self.sensors or (), place / "sensors")
         if self.on_bed and self.position is None:
             (place / "on_bed").fail("needs a position.")
 
 
-def _prop_model(value: Any, place: Place) -> str | Shape:
+def _read_prop_model(value: Any, place: ConfigPath) -> str | Shape:
     name = parse(str, value, place)
-    return read_shape(name, place) if "." in name else choose(name, PROP_KINDS, place)
+    return read_shape(name, place) if "." in name else parse_choice(name, PROP_KINDS, place)
 
 
 @dataclass(frozen=True)
@@ -106,7 +163,7 @@ class PingerSpec:
 @dataclass(frozen=True)
 class PropSpec:
     name: Name
-    model: Annotated[str | Shape, ReadWith(_prop_model)]
+    model: Annotated[str | Shape, ReadWith(_read_prop_model)]
     position: Position = ZERO
     rpy_deg: Angles = ZERO
     size: tuple[Length, Length, Length] | None = None
@@ -125,7 +182,7 @@ class PropSpec:
     up: Up | None = None
     sensors: Sensors = ()
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         check_unique_names(self.sensors, place / "sensors")
         if self.leak and self.model != "pipeline":
             (place / "leak").fail("is only for a pipeline.")
@@ -133,7 +190,7 @@ class PropSpec:
             (place / "size").fail("is not for a station or a mesh file, which have their own size.")
 
 
-def read_world(value: Any, place: Place) -> str | Path:
+def read_world(value: Any, place: ConfigPath) -> str | Path:
     name, worlds = parse(str, value, place), built_in("worlds")
     if Path(name).suffix.lower() in USD_SUFFIXES:
         return find_file(name, place)
@@ -167,7 +224,7 @@ class Scenario:
     recording: RecordingSpec = field(default_factory=RecordingSpec)
     ros: RosSpec = field(default_factory=RosSpec)
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         check_unique_names(self.vehicles, place / "vehicles")
         check_unique_names(self.props, place / "props")
         names = [vehicle.name for vehicle in self.vehicles]

@@ -19,16 +19,16 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Place:
+class ConfigPath:
     """A value's source file and key path, for error messages and for resolving relative paths."""
 
     source: str
     folder: Path = dataclasses.field(default_factory=Path)
     keys: str = ""
 
-    def __truediv__(self, key: str | int) -> "Place":
+    def __truediv__(self, key: str | int) -> "ConfigPath":
         step = f"[{key}]" if isinstance(key, int) else f".{key}" if self.keys else key
-        return Place(self.source, self.folder, self.keys + step)
+        return ConfigPath(self.source, self.folder, self.keys + step)
 
     def fail(self, cause: str) -> NoReturn:
         raise InputError(f"{self.source}: {self.keys or 'the file'} {cause}")
@@ -41,7 +41,7 @@ class Within:
     low: float
     high: float
 
-    def check(self, value: Any, place: Place) -> None:
+    def check(self, value: Any, place: ConfigPath) -> None:
         if isinstance(value, tuple):
             if len(value) > self.high:
                 place.fail(f"has {len(value)} entries; the limit is {self.high:g}.")
@@ -57,17 +57,17 @@ class Within:
 class ReadWith:
     """Annotation that gives a field a custom parser."""
 
-    read: Callable[[Any, Place], Any]
+    read: Callable[[Any, ConfigPath], Any]
 
 
-def _name(value: Any, place: Place) -> str:
+def _parse_name(value: Any, place: ConfigPath) -> str:
     text = parse(str, value, place)
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", text):
         place.fail(f"must be a letter followed by up to 63 letters, digits, - or _, not {describe(text)}.")
     return text
 
 
-Name = Annotated[str, ReadWith(_name)]
+Name = Annotated[str, ReadWith(_parse_name)]
 Coordinate = Annotated[float, Within(-2e7, 2e7)]
 Offset = Annotated[float, Within(-1e3, 1e3)]
 Length = Annotated[float, Within(1e-4, 1e5)]
@@ -81,7 +81,7 @@ Angles = tuple[Degrees, Degrees, Degrees]
 ZERO: Vec3 = (0.0, 0.0, 0.0)
 
 
-def identifier(name: str) -> str:
+def to_identifier(name: str) -> str:
     """The name as USD and ROS allow it."""
     return name.replace("-", "_")
 
@@ -102,7 +102,7 @@ def is_list(value: Any) -> bool:
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
-def parse(kind: Any, value: Any, place: Place) -> Any:
+def parse(kind: Any, value: Any, place: ConfigPath) -> Any:
     """Parse `value` as the annotation `kind`, or raise an InputError that names its key path."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is Annotated:
@@ -114,17 +114,17 @@ def parse(kind: Any, value: Any, place: Place) -> Any:
     if origin in (typing.Union, types.UnionType):
         return None if value is None else parse(arguments[0], value, place)
     if origin is Literal:
-        return choose(value, arguments, place)
+        return parse_choice(value, arguments, place)
     if origin is tuple:
-        return _sequence(arguments, value, place)
+        return _parse_tuple(arguments, value, place)
     if dataclasses.is_dataclass(kind):
         return parse_record(typing.cast(type, kind), value, place)
     return _SCALARS[kind](value, place)
 
 
-def parse_record(record: type[T], value: Any, place: Place) -> T:
+def parse_record(record: type[T], value: Any, place: ConfigPath) -> T:
     """Fill a dataclass from a mapping, then validate the whole with its `check(place)`, if it has one."""
-    given, hints = mapping(value, place), field_types(typing.cast(Any, record))
+    given, hints = as_mapping(value, place), field_types(typing.cast(Any, record))
     values = {}
     for key, item in given.items():
         if key not in hints:
@@ -144,7 +144,7 @@ def field_types(record: type) -> dict[str, Any]:
     return typing.get_type_hints(record, include_extras=True)
 
 
-def mapping(value: Any, place: Place) -> dict[str, Any]:
+def as_mapping(value: Any, place: ConfigPath) -> dict[str, Any]:
     """The mapping with its keys in lower case."""
     if not isinstance(value, Mapping):
         place.fail(f"must be a mapping of keys to values, not {describe(value)}.")
@@ -157,7 +157,7 @@ def mapping(value: Any, place: Place) -> dict[str, Any]:
     return result
 
 
-def choose(value: Any, choices: Any, place: Place) -> str:
+def parse_choice(value: Any, choices: Any, place: ConfigPath) -> str:
     text = parse(str, value, place)
     for choice in choices:
         if choice.lower() == text.lower():
@@ -165,15 +165,15 @@ def choose(value: Any, choices: Any, place: Place) -> str:
     place.fail(f"cannot be {describe(text)}. {suggest(text, choices)}")
 
 
-def check_unique_names(entries: tuple[Any, ...], place: Place) -> None:
+def check_unique_names(entries: tuple[Any, ...], place: ConfigPath) -> None:
     seen = set()
     for index, entry in enumerate(entries):
-        if (folded := identifier(entry.name).lower()) in seen:
+        if (folded := to_identifier(entry.name).lower()) in seen:
             (place / index / "name").fail(f'repeats "{entry.name}"; each needs a name of its own.')
         seen.add(folded)
 
 
-def _sequence(arguments: tuple[Any, ...], value: Any, place: Place) -> tuple[Any, ...]:
+def _parse_tuple(arguments: tuple[Any, ...], value: Any, place: ConfigPath) -> tuple[Any, ...]:
     if arguments[-1] is ...:
         value = [] if value is None else value
         if not is_list(value):
@@ -187,7 +187,7 @@ def _sequence(arguments: tuple[Any, ...], value: Any, place: Place) -> tuple[Any
     return tuple(parse(kind, item, place / i) for i, (kind, item) in enumerate(zip(arguments, value, strict=True)))
 
 
-def _number(value: Any, place: Place) -> float:
+def _to_float(value: Any, place: ConfigPath) -> float:
     number: Any = value
     if isinstance(value, str):
         text = value.strip().replace("\N{MINUS SIGN}", "-")
@@ -204,21 +204,21 @@ def _number(value: Any, place: Place) -> float:
     return float(number)
 
 
-def _integer(value: Any, place: Place) -> int:
-    number = _number(value, place)
+def _to_int(value: Any, place: ConfigPath) -> int:
+    number = _to_float(value, place)
     if not number.is_integer():
         place.fail(f"must be a whole number, not {describe(value)}.")
     return int(value) if isinstance(value, int | np.integer) else int(number)
 
 
-def _boolean(value: Any, place: Place) -> bool:
+def _to_bool(value: Any, place: ConfigPath) -> bool:
     words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
     if not isinstance(value, bool | np.bool_ | str) or str(value).strip().lower() not in words:
         place.fail(f"must be true or false, not {describe(value)}.")
     return words[str(value).strip().lower()]
 
 
-def _text(value: Any, place: Place) -> str:
+def _to_str(value: Any, place: ConfigPath) -> str:
     if not isinstance(value, str | Path):
         place.fail(f"must be text, not {describe(value)}.")
     text = " ".join(str(value).strip().splitlines())
@@ -227,4 +227,4 @@ def _text(value: Any, place: Place) -> str:
     return text
 
 
-_SCALARS: dict[Any, Callable[[Any, Place], Any]] = {float: _number, int: _integer, bool: _boolean, str: _text}
+_SCALARS: dict[Any, Callable[[Any, ConfigPath], Any]] = {float: _to_float, int: _to_int, bool: _to_bool, str: _to_str}

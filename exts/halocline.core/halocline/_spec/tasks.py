@@ -3,14 +3,25 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from halocline._spec.schema import Coordinate, Length, Name, Place, Position, ReadWith, Within, describe, is_list, parse
+from halocline._spec.schema import (
+    ConfigPath,
+    Coordinate,
+    Length,
+    Name,
+    Position,
+    ReadWith,
+    Within,
+    describe,
+    is_list,
+    parse,
+)
 
 Time = Annotated[float, Within(0, 1e8)]
 _Amount = Annotated[float, Within(-1e9, 1e9)]
-_KEYS = {"dead": ("actuator",), "lost": ("sensor",), "bias": ("sensor", "offset")}
+_FAULT_KEYS = {"dead": ("actuator",), "lost": ("sensor",), "bias": ("sensor", "offset")}
 
 
-def _offset(value: Any, place: Place) -> tuple[float, ...]:
+def _read_offset(value: Any, place: ConfigPath) -> tuple[float, ...]:
     return tuple(parse(tuple[_Amount, ...], value, place)) if is_list(value) else (parse(_Amount, value, place),)
 
 
@@ -24,13 +35,13 @@ class FaultSpec:
     sensor: Name | None = None
     of: Name | None = None
     """What is biased, where the sensor measures more than one thing."""
-    offset: Annotated[tuple[float, ...], ReadWith(_offset)] | None = None
+    offset: Annotated[tuple[float, ...], ReadWith(_read_offset)] | None = None
     start: Time = 0.0
     end: Time | None = None
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         for key in ("actuator", "sensor", "offset", "of"):
-            needed, given = key in _KEYS[self.type], getattr(self, key) is not None
+            needed, given = key in _FAULT_KEYS[self.type], getattr(self, key) is not None
             if needed and not given:
                 (place / key).fail(f'is missing, and a fault of the type "{self.type}" needs it.')
             if given and not needed and (key, self.type) != ("of", "bias"):
@@ -38,7 +49,7 @@ class FaultSpec:
         if self.end is not None and self.end <= self.start:
             (place / "end").fail(f"must be after start, which is {self.start:g}.")
 
-    def holds_at(self, time: float) -> bool:
+    def is_active(self, time: float) -> bool:
         return self.start <= time + 1e-9 and (self.end is None or time + 1e-9 < self.end)
 
 
@@ -54,7 +65,7 @@ _TASK_KEYS = {
 }
 
 
-def _position(value: Any, place: Place) -> tuple[float, ...]:
+def _read_position(value: Any, place: ConfigPath) -> tuple[float, ...]:
     if not is_list(value) or len(value) < 2:
         place.fail(f"must be a list of 2 or 3 numbers, not {describe(value)}.")
     return tuple(parse(tuple[Coordinate, Coordinate] if len(value) == 2 else Position, value, place))
@@ -65,7 +76,7 @@ class TaskSpec:
     type: Literal["pass", "touch", "mark", "reach", "surface", "land", "visit"]
     prop: Name | None = None
     room: Name | None = None
-    position: Annotated[tuple[float, ...], ReadWith(_position)] | None = None
+    position: Annotated[tuple[float, ...], ReadWith(_read_position)] | None = None
     """With only x and y, any height will do."""
     on_bed: bool | None = None
     """Count z from the bed beneath it."""
@@ -80,7 +91,7 @@ class TaskSpec:
     vehicle: Name | None = None
     """Whose task it is; by default the one with the mission pilot, or else the first."""
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         for key in sorted(
             {"prop", "room", "position", "radius", "area", "on_bed", "onto", "altitude"} - _TASK_KEYS[self.type]
         ):

@@ -15,33 +15,33 @@ import numpy as np
 from halocline._errors import suggest
 from halocline._frames import Array
 from halocline._resources import built_in
-from halocline._spec.files import find_file, merged, read_document, without_version
+from halocline._spec.files import deep_merge, find_file, read_document, strip_version
 from halocline._spec.schema import (
     ZERO,
     Angles,
     BodyPoint,
+    ConfigPath,
     Fraction,
     Length,
     Name,
-    Place,
     ReadWith,
     Within,
+    as_mapping,
     check_unique_names,
     describe,
     field_types,
-    identifier,
     is_list,
-    mapping,
     parse,
     parse_record,
+    to_identifier,
 )
-from halocline._spec.zed import Rig
+from halocline._spec.zed import StereoRig
 
 Lag = Annotated[float, Within(0, 10)]
 Size = Annotated[float, Within(1e-3, 100)]
 Rpm = Annotated[float, Within(1, 1e5)]
 Efficiency = Annotated[float, Within(0.01, 1)]
-LineInJ = tuple[Annotated[float, Within(0, 10)], Annotated[float, Within(-100, 0)]]
+LinearInJ = tuple[Annotated[float, Within(0, 10)], Annotated[float, Within(-100, 0)]]
 Spin = Literal["ccw", "cw"]
 """Sense of rotation for a positive command, as seen from where `direction` points to."""
 
@@ -54,7 +54,7 @@ class ActuatorSpec:
     channel: Annotated[int, Within(1, 64)] | None = None
     """Its entry in a command, counted from 1. By default, its place among the vehicle's actuators."""
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if np.linalg.norm(self.direction) < 1e-9:
             (place / "direction").fail("must not be zero.")
 
@@ -84,9 +84,9 @@ class PropellerSpec(ActuatorSpec):
     direction: BodyPoint = (1.0, 0.0, 0.0)
     diameter: Size
     max_rpm: Rpm
-    kt: LineInJ
+    kt: LinearInJ
     """The thrust coefficient at rest, and its slope with the advance ratio."""
-    kq: LineInJ
+    kq: LinearInJ
     """The same for torque."""
     wake: Fraction = 0.0
     thrust_deduction: Fraction = 0.0
@@ -133,7 +133,7 @@ class FinSpec(ActuatorSpec):
     """The slew rate limit [deg/s]."""
     lag: Lag = 0.1
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         super().check(place)
         if abs(self.axis[0]) > 0.5:
             (place / "direction").fail(
@@ -165,17 +165,17 @@ class WheelSpec(ActuatorSpec):
     efficiency: Efficiency = 0.6
     lag: Lag = 0.1
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         super().check(place)
         if abs(self.axis[2]) > 0.5:
             (place / "direction").fail("is the way that the wheel rolls, so it must be about level.")
 
 
-KINDS = ("thruster", "propeller", "rotor", "fin", "wheel")
+ACTUATOR_KINDS = ("thruster", "propeller", "rotor", "fin", "wheel")
 """In the order of their default channels. A vehicle's list of each has the plural for its key."""
 
 
-MOST_SERVOS = 32
+MAX_SERVOS = 32
 FrameName = Literal[
     "bluerov1",
     "vectored",
@@ -210,11 +210,11 @@ def servo_number(key: str) -> int:
     return int(key.removeprefix("servo"))
 
 
-def _outputs(value: Any, place: Place) -> dict[str, OutputSpec]:
+def _read_outputs(value: Any, place: ConfigPath) -> dict[str, OutputSpec]:
     outputs: dict[str, OutputSpec] = {}
-    for key, item in mapping({} if value is None else value, place).items():
-        if not re.fullmatch(r"servo[1-9][0-9]?", key) or servo_number(key) > MOST_SERVOS:
-            (place / key[:60]).fail(f"is not an output. They are servo1 to servo{MOST_SERVOS}.")
+    for key, item in as_mapping({} if value is None else value, place).items():
+        if not re.fullmatch(r"servo[1-9][0-9]?", key) or servo_number(key) > MAX_SERVOS:
+            (place / key[:60]).fail(f"is not an output. They are servo1 to servo{MAX_SERVOS}.")
         output = parse_record(OutputSpec, item, place / key)
         for other, taken in outputs.items():
             if taken.actuator == output.actuator:
@@ -223,39 +223,39 @@ def _outputs(value: Any, place: Place) -> dict[str, OutputSpec]:
     return outputs
 
 
-def _parameters(value: Any, place: Place) -> dict[str, float]:
+def _read_parameters(value: Any, place: ConfigPath) -> dict[str, float]:
     parameters = {}
-    for key, item in mapping({} if value is None else value, place).items():
+    for key, item in as_mapping({} if value is None else value, place).items():
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,15}", key):
             (place / key[:60]).fail("is not a parameter's name, which is a letter and up to 15 letters, digits or _.")
         parameters[key.upper()] = parse(Annotated[float, Within(-1e30, 1e30)], item, place / key)
     return parameters
 
 
-Parameters = Annotated[dict[str, float], ReadWith(_parameters)]
+Parameters = Annotated[dict[str, float], ReadWith(_read_parameters)]
 
 
 @dataclass(frozen=True)
 class AutopilotSpec:
     frame: FrameName | None = None
     """The ArduPilot frame, which also selects the firmware. By default, the one that the actuators fit."""
-    outputs: Annotated[dict[str, OutputSpec], ReadWith(_outputs)] = field(default_factory=dict)
+    outputs: Annotated[dict[str, OutputSpec], ReadWith(_read_outputs)] = field(default_factory=dict)
     """By default, each of the frame's motors drives the actuator that pushes as it should."""
     warm_up: Annotated[float, Within(0, 600)] = 3.0
     """Outputs are held at zero for this long after the autopilot starts [s]."""
     parameters: Parameters = field(default_factory=dict)
     """Written into the parameter file, overriding the generated values."""
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         for name in ("FRAME_CONFIG", "FRAME_CLASS", "FRAME_TYPE"):
             if name in self.parameters:
                 (place / "parameters" / name).fail('is set by the key "frame". Give the frame\'s name there.')
 
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
-VEHICLES_OWN_NAMES = ("base_link", "battery", "estimate", "ground_truth")
-_OF_THE_HULL = ("visual", "collision", "units", "up", "hollows", "volume", "center_of_buoyancy")
-_OF_THE_ACTUATORS = ("frame", "outputs")
+RESERVED_NAMES = ("base_link", "battery", "estimate", "ground_truth")
+_HULL_KEYS = ("visual", "collision", "units", "up", "hollows", "volume", "center_of_buoyancy")
+_ACTUATOR_KEYS = ("frame", "outputs")
 A = TypeVar("A", bound=ActuatorSpec)
 Units = Literal["m", "cm", "mm", "in", "ft"]
 Up = Literal["y", "z"]
@@ -273,7 +273,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Box(Shape):
+class BoxShape(Shape):
     box: tuple[Length, Length, Length]
 
 
@@ -284,16 +284,16 @@ class MeshFile(Shape):
     """In a USD file, the prim to take, written after a # in the file's name."""
 
 
-def read_shape(value: Any, place: Place) -> Shape:
+def read_shape(value: Any, place: ConfigPath) -> Shape:
     if isinstance(value, Shape):
         return value
     if isinstance(value, dict):
-        return parse_record(Box, value, place)
+        return parse_record(BoxShape, value, place)
     name, mark, prim = parse(str, value, place).partition("#/")
     return MeshFile(find_file(name, place), f"/{prim}" if mark else None)
 
 
-def _symmetric(value: Any, size: int, place: Place) -> np.ndarray:
+def _read_symmetric(value: Any, size: int, place: ConfigPath) -> np.ndarray:
     """A matrix given as its diagonal, as rows, or row after row."""
     if is_list(value) and len(value) == size and all(is_list(row) and len(row) == size for row in value):
         matrix = np.array(parse(tuple[tuple[float, ...], ...], value, place))
@@ -311,20 +311,20 @@ def _symmetric(value: Any, size: int, place: Place) -> np.ndarray:
     return (matrix + matrix.T) / 2
 
 
-def _inertia(value: Any, place: Place) -> Matrix:
-    matrix = _symmetric(value, 3, place)
-    least, middle, most = np.linalg.eigvalsh(matrix)
-    if least < 1e-12:
+def _read_inertia(value: Any, place: ConfigPath) -> Matrix:
+    matrix = _read_symmetric(value, 3, place)
+    smallest, middle, largest = np.linalg.eigvalsh(matrix)
+    if smallest < 1e-12:
         place.fail("is impossible: each principal moment must be positive.")
-    if most > (least + middle) * 1.001:
+    if largest > (smallest + middle) * 1.001:
         place.fail(
-            f"is impossible: no body has a moment ({most:g}) above the sum of the other two ({least + middle:g})."
+            f"is impossible: no body has a moment ({largest:g}) above the sum of the other two ({smallest + middle:g})."
         )
     return tuple(map(tuple, matrix.tolist()))
 
 
-def _added_mass(value: Any, place: Place) -> Matrix:
-    matrix = _symmetric(value, 6, place)
+def _read_added_mass(value: Any, place: ConfigPath) -> Matrix:
+    matrix = _read_symmetric(value, 6, place)
     if np.linalg.eigvalsh(matrix)[0] < -1e-9 * np.abs(matrix).max():
         place.fail("must be positive semi-definite. Leave out the minus signs of the hydrodynamic derivatives.")
     return tuple(map(tuple, matrix.tolist()))
@@ -341,7 +341,7 @@ class BatterySpec:
     idle_power: Annotated[float, Within(0, 1e4)] = 0.0
     """Drawn by the electronics [W]."""
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if self.empty_voltage > self.full_voltage:
             (place / "empty_voltage").fail("must not be above full_voltage.")
 
@@ -362,7 +362,7 @@ class BlockSpec:
     wet: bool | None = None
     """Whether water can reach it. By default it can, unless its centre is inside a hull that is solid."""
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if self.size is None and self.mass is None:
             place.fail("needs a size, a mass or both.")
 
@@ -400,7 +400,7 @@ class LampSpec:
 
 
 @dataclass(frozen=True)
-class SensorMount:
+class MountSpec:
     """The settings common to all sensor types. A sensor looks along its own +x."""
 
     name: Name
@@ -413,29 +413,29 @@ class SensorMount:
 
 
 @dataclass(frozen=True)
-class SensorSpec(SensorMount):
+class SensorSpec(MountSpec):
     settings: dict[str, Any] = field(default_factory=dict)
     """The remaining keys, which the sensor's type will check."""
-    rig: Rig | None = None
+    rig: StereoRig | None = None
     """A ZED's stereo cameras, as authored on the stage."""
-    place: Place = field(default=Place("sensor"), compare=False)
+    place: ConfigPath = field(default=ConfigPath("sensor"), compare=False)
 
     @property
     def is_rgbd(self) -> bool:
         return self.type == "camera" and self.settings.get("depth_range") is not None
 
 
-def _sensor(value: Any, place: Place) -> SensorSpec:
-    given, common = mapping(value, place), field_types(SensorMount)
-    rig = given.pop("rig") if isinstance(given.get("rig"), Rig) else None
-    mount = parse_record(SensorMount, {key: item for key, item in given.items() if key in common}, place)
-    if identifier(mount.name) in VEHICLES_OWN_NAMES:
+def _read_sensor(value: Any, place: ConfigPath) -> SensorSpec:
+    given, common = as_mapping(value, place), field_types(MountSpec)
+    rig = given.pop("rig") if isinstance(given.get("rig"), StereoRig) else None
+    mount = parse_record(MountSpec, {key: item for key, item in given.items() if key in common}, place)
+    if to_identifier(mount.name) in RESERVED_NAMES:
         (place / "name").fail(f'cannot be "{mount.name}", which names one of the vehicle\'s own topics or frames.')
     settings = {key: item for key, item in given.items() if key not in common}
     return SensorSpec(**vars(mount), settings=settings, rig=rig, place=place)
 
 
-Sensors = Annotated[tuple[Annotated[SensorSpec, ReadWith(_sensor)], ...], Within(0, 64)]
+Sensors = Annotated[tuple[Annotated[SensorSpec, ReadWith(_read_sensor)], ...], Within(0, 64)]
 
 
 @dataclass(frozen=True)
@@ -453,14 +453,14 @@ class VehicleModel:
     """Whether the hull's hollows that are open above hold water. By default, a large one is dry."""
     center_of_mass: BodyPoint | None = None
     """By default this and the inertia are those of the hull filled evenly."""
-    inertia: Annotated[Matrix, ReadWith(_inertia)] | None = None
+    inertia: Annotated[Matrix, ReadWith(_read_inertia)] | None = None
     volume: Annotated[float, Within(1e-9, 1e7)] | None = None
     """Displacement when fully submerged [m^3], where it is known better than the hull shows it."""
     center_of_buoyancy: BodyPoint | None = None
     foam: Annotated[tuple[FoamSpec, ...], Within(0, 64)] = ()
     ballast: Annotated[tuple[BallastSpec, ...], Within(0, 64)] = ()
     """Both come on top of the mass, inertia and volume above."""
-    added_mass: Annotated[Matrix, ReadWith(_added_mass)] | None = None
+    added_mass: Annotated[Matrix, ReadWith(_read_added_mass)] | None = None
     linear_damping: PerAxis | None = None
     quadratic_damping: PerAxis | None = None
     friction: Annotated[float, Within(0, 10)] = 0.5
@@ -480,7 +480,7 @@ class VehicleModel:
     sensors: Sensors = ()
     autopilot: AutopilotSpec | None = None
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         check_unique_names(self.lamps, place / "lamps")
         check_unique_names(self.sensors, place / "sensors")
         for key in ("full_voltage", "empty_voltage") if self.thrusters and self.battery else ():
@@ -491,10 +491,10 @@ class VehicleModel:
     def total_mass(self) -> float:
         return self.mass + sum(block.kilograms for block in (*self.foam, *self.ballast))
 
-    def wired(self, kind: type[A]) -> list[tuple[A, int]]:
+    def with_channels(self, kind: type[A]) -> list[tuple[A, int]]:
         """The actuators of a kind, each with its index into a command, which is -1 for a fixed fin."""
         found, count = [], 0
-        for each in (each for name in KINDS for each in getattr(self, f"{name}s")):
+        for each in (each for name in ACTUATOR_KINDS for each in getattr(self, f"{name}s")):
             count += each.is_driven
             if isinstance(each, kind):
                 found.append((each, (each.channel or count) - 1 if each.is_driven else -1))
@@ -503,13 +503,13 @@ class VehicleModel:
     @property
     def num_actuators(self) -> int:
         """The length of a command."""
-        return max((channel for _, channel in self.wired(ActuatorSpec)), default=-1) + 1
+        return max((channel for _, channel in self.with_channels(ActuatorSpec)), default=-1) + 1
 
 
-def model_document(value: Any, place: Place, depth: int = 0) -> tuple[dict[str, Any], Place]:
+def read_model_document(value: Any, place: ConfigPath, depth: int = 0) -> tuple[dict[str, Any], ConfigPath]:
     """The keys of a model given by name, by file or in place, with those of the model that it extends."""
     if isinstance(value, dict):
-        document = without_version({"version": 1, **value}, place)
+        document = strip_version({"version": 1, **value}, place)
     else:
         name, models = parse(str, value, place), built_in("vehicles")
         if name.lower() in models:
@@ -524,13 +524,15 @@ def model_document(value: Any, place: Place, depth: int = 0) -> tuple[dict[str, 
     if "extends" in document:
         if depth >= 8:
             (place / "extends").fail("goes round in a circle, or more than 8 files deep.")
-        base, _ = model_document(document.pop("extends"), place / "extends", depth + 1)
-        inherited = {key: item for key, item in base.items() if "hull" not in document or key not in _OF_THE_HULL}
-        if any(f"{kind}s" in document for kind in KINDS) and isinstance(profile := inherited.get("autopilot"), dict):
-            inherited["autopilot"] = {key: item for key, item in profile.items() if key not in _OF_THE_ACTUATORS}
-        document = merged(inherited, document)
+        base, _ = read_model_document(document.pop("extends"), place / "extends", depth + 1)
+        inherited = {key: item for key, item in base.items() if "hull" not in document or key not in _HULL_KEYS}
+        if any(f"{kind}s" in document for kind in ACTUATOR_KINDS) and isinstance(
+            profile := inherited.get("autopilot"), dict
+        ):
+            inherited["autopilot"] = {key: item for key, item in profile.items() if key not in _ACTUATOR_KEYS}
+        document = deep_merge(inherited, document)
     return document, place
 
 
-def read_model(value: Any, place: Place) -> VehicleModel:
-    return parse_record(VehicleModel, *model_document(value, place))
+def read_model(value: Any, place: ConfigPath) -> VehicleModel:
+    return parse_record(VehicleModel, *read_model_document(value, place))

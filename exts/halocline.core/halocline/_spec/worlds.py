@@ -7,16 +7,16 @@ from typing import Annotated, Any, Literal, get_args
 from halocline._errors import suggest
 from halocline._spec.files import find_file
 from halocline._spec.schema import (
+    ConfigPath,
     Degrees,
     Fraction,
     Name,
-    Place,
     ReadWith,
     Within,
-    choose,
+    as_mapping,
     describe,
-    mapping,
     parse,
+    parse_choice,
     parse_record,
 )
 
@@ -25,7 +25,7 @@ ROOM_TYPES: tuple[str, ...] = get_args(RoomType)
 MAX_MODELS = 256
 
 
-def _read_file(value: Any, place: Place) -> Path:
+def _read_file(value: Any, place: ConfigPath) -> Path:
     return find_file(parse(str, value, place), place)
 
 
@@ -44,9 +44,9 @@ class RoomFileSpec:
         return (self.name or self.file.stem).lower()
 
 
-def _read_choices(value: Any, place: Place) -> tuple[tuple[str, str], ...]:
-    given = mapping({} if value is None else value, place)
-    return tuple((choose(key, ROOM_TYPES, place), parse(str, name, place / key)) for key, name in given.items())
+def _read_choices(value: Any, place: ConfigPath) -> tuple[tuple[str, str], ...]:
+    given = as_mapping({} if value is None else value, place)
+    return tuple((parse_choice(key, ROOM_TYPES, place), parse(str, name, place / key)) for key, name in given.items())
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ class HouseSpec:
     """By default they are on unless there is water over the floor."""
 
 
-SHAPES = ("cay", "atoll", "bay", "archipelago")
+ISLAND_SHAPES = ("cay", "atoll", "bay", "archipelago")
 Zone = Literal["land", "beach", "flat", "crest", "slope", "lagoon"]
 ZONES: tuple[str, ...] = get_args(Zone)
 CORALS = ("branching", "bushy", "table", "massive", "brain", "foliose", "columnar", "encrusting", "fan", "soft")
-KINDS = (*CORALS, "sponge", "anemone", "seagrass", "rock", "palm", "tree", "shrub")
+SCATTER_KINDS = (*CORALS, "sponge", "anemone", "seagrass", "rock", "palm", "tree", "shrub")
 ISLAND_KEYS = ("shape", "size", "elevation", "ruggedness", "sediment")
 """The keys that generate terrain, and so mean nothing to a stage that has its own."""
 MAX_RULES = 64
@@ -79,15 +79,15 @@ class HealthSpec:
     bleached: Fraction = 0.0
     dead: Fraction = 0.0
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         if self.bleached + self.dead > 1.0 + 1e-9:
             place.fail(f"has shares that add up to {self.bleached + self.dead:g}, which is more than 1.")
 
 
-def _read_health(value: Any, place: Place) -> HealthSpec:
+def _read_health(value: Any, place: ConfigPath) -> HealthSpec:
     words = {"healthy": HealthSpec(), "bleached": HealthSpec(bleached=1.0), "dead": HealthSpec(dead=1.0)}
     if isinstance(value, str):
-        return words[choose(value, words, place)]
+        return words[parse_choice(value, words, place)]
     if not isinstance(value, dict):
         place.fail(f"must be healthy, bleached, dead or shares such as {{bleached: 0.4}}, not {describe(value)}.")
     return parse_record(HealthSpec, value, place)
@@ -108,10 +108,10 @@ class SedimentSpec:
 
 
 @dataclass(frozen=True)
-class RuleSpec:
+class ScatterRuleSpec:
     """Overrides of a kind's built-in scatter rule. None leaves a key as it is there."""
 
-    kind: Annotated[str, ReadWith(lambda value, place: choose(value, KINDS, place))] | None = None
+    kind: Annotated[str, ReadWith(lambda value, place: parse_choice(value, SCATTER_KINDS, place))] | None = None
     density: Annotated[float, Within(0, 100)] | None = None
     size: tuple[Size, Size] | None = None
     zones: tuple[Zone, ...] | None = None
@@ -124,22 +124,22 @@ class RuleSpec:
     lean: Fraction | None = None
     health: Health | None = None
 
-    def check(self, place: Place) -> None:
+    def check(self, place: ConfigPath) -> None:
         for key in ("size", "depth", "slope_deg"):
             if (span := getattr(self, key)) and span[0] > span[1]:
                 (place / key).fail(f"must go from least to most, as in [{span[1]:g}, {span[0]:g}].")
 
 
-def _read_rules(value: Any, place: Place) -> tuple[tuple[str, RuleSpec], ...]:
-    given, rules = mapping({} if value is None else value, place), []
+def _read_rules(value: Any, place: ConfigPath) -> tuple[tuple[str, ScatterRuleSpec], ...]:
+    given, rules = as_mapping({} if value is None else value, place), []
     if len(given) > MAX_RULES:
         place.fail(f"has {len(given)} rules; the limit is {MAX_RULES}.")
     for name, keys in given.items():
-        rule, where = parse_record(RuleSpec, keys, place / name[:60]), place / name[:60]
-        if name in KINDS and rule.kind not in (None, name):
+        rule, where = parse_record(ScatterRuleSpec, keys, place / name[:60]), place / name[:60]
+        if name in SCATTER_KINDS and rule.kind not in (None, name):
             (where / "kind").fail(f'cannot be "{rule.kind}" in the rule for {name}. Give the rule another name.')
-        if name not in KINDS and rule.kind is None:
-            where.fail(f"is not a built-in rule, so it needs a kind. {suggest(name, KINDS)}")
+        if name not in SCATTER_KINDS and rule.kind is None:
+            where.fail(f"is not a built-in rule, so it needs a kind. {suggest(name, SCATTER_KINDS)}")
         rule = replace(rule, kind=rule.kind or name)
         if rule.health is not None and rule.kind not in CORALS:
             (where / "health").fail("is only for corals.")
@@ -147,9 +147,9 @@ def _read_rules(value: Any, place: Place) -> tuple[tuple[str, RuleSpec], ...]:
     return tuple(rules)
 
 
-def _read_shape(value: Any, place: Place) -> str | Path:
+def _read_shape(value: Any, place: ConfigPath) -> str | Path:
     name = parse(str, value, place)
-    return find_file(name, place) if "." in name else choose(name, SHAPES, place)
+    return find_file(name, place) if "." in name else parse_choice(name, ISLAND_SHAPES, place)
 
 
 @dataclass(frozen=True)
@@ -165,5 +165,5 @@ class ReefSpec:
     density: Annotated[float, Within(0, 10)] = 1.0
     """A multiplier on every rule's density."""
     health: Health = HealthSpec(bleached=0.02, dead=0.04)
-    scatter: Annotated[tuple[tuple[str, RuleSpec], ...], ReadWith(_read_rules)] = ()
+    scatter: Annotated[tuple[tuple[str, ScatterRuleSpec], ...], ReadWith(_read_rules)] = ()
     """Each rule with its name."""

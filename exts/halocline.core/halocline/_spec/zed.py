@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from halocline._frames import Array
-from halocline._spec.schema import Place, Vec3, parse_record
+from halocline._spec.schema import ConfigPath, Vec3, parse_record
 
 ZED_TYPE = "zed2i"
 BASELINE = 0.12
@@ -26,14 +26,14 @@ _UNBINNED_PITCH_MM = 0.002
 
 
 @dataclass(frozen=True)
-class Mode:
+class ZedMode:
     resolution: Literal["HD2K", "HD1080", "HD720", "VGA"] = "HD720"
     lens: Literal["wide", "narrow"] = "wide"
     """The 2.1 mm lens or the 4 mm one."""
 
     @staticmethod
-    def among(settings: Mapping[str, Any], place: Place) -> "Mode":
-        return parse_record(Mode, {key: settings[key] for key in ("resolution", "lens") if key in settings}, place)
+    def from_settings(settings: Mapping[str, Any], place: ConfigPath) -> "ZedMode":
+        return parse_record(ZedMode, {key: settings[key] for key in ("resolution", "lens") if key in settings}, place)
 
     @property
     def width(self) -> int:
@@ -55,7 +55,7 @@ class Mode:
 
 
 @dataclass(frozen=True)
-class Eye:
+class RigCamera:
     """A pinhole camera that looks along its own +x. Intrinsics are in pixels, whose centres are at whole numbers."""
 
     fx: float
@@ -74,17 +74,17 @@ class Eye:
 
 
 @dataclass(frozen=True)
-class Rig:
-    mode: Mode
-    left: Eye
-    right: Eye
+class StereoRig:
+    mode: ZedMode
+    left: RigCamera
+    right: RigCamera
 
     @property
-    def eyes(self) -> dict[str, Eye]:
+    def eyes(self) -> dict[str, RigCamera]:
         return {"left": self.left, "right": self.right}
 
     @staticmethod
-    def calibrated(mode: Mode) -> "Rig":
+    def calibrated(mode: ZedMode) -> "StereoRig":
         """The rig that the SDK assumes."""
         optics = (mode.focal_length, mode.focal_length, mode.width / 2, mode.height / 2)
-        return Rig(mode, *(Eye(*optics, (-SETBACK, side * BASELINE / 2, 0.0)) for side in (1, -1)))
+        return StereoRig(mode, *(RigCamera(*optics, (-SETBACK, side * BASELINE / 2, 0.0)) for side in (1, -1)))

@@ -24,11 +24,11 @@ from halocline._outputs import (
     lock_folder,
     new_folder,
     own_files,
+    write_atomic,
     write_errors,
-    write_whole,
 )
 from halocline._spec.scenario import Scenario
-from halocline._spec.schema import Place, parse_record
+from halocline._spec.schema import ConfigPath, parse_record
 from halocline._text import decode_text
 
 SWEEP_VERSION = 1
@@ -39,7 +39,7 @@ _COLUMNS = ("seed", "success", "score", "sim_time", "collisions", "energy_wh", "
 
 
 @dataclass(frozen=True)
-class Row:
+class SeedResult:
     seed: int
     success: bool
     stopped_by: str
@@ -59,28 +59,28 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     return max(0.0, middle - half), min(1.0, middle + half)
 
 
-def _range_of(values: Sequence[float]) -> dict[str, float] | None:
+def _statistics(values: Sequence[float]) -> dict[str, float] | None:
     if not values:
         return None
     return {"mean": round(statistics.fmean(values), 4), "min": min(values), "max": max(values)}
 
 
 def tabulate(
-    rows: Sequence[Row], scenario: Scenario, asked: dict[str, Any], replay: Callable[[int], str]
+    rows: Sequence[SeedResult], scenario: Scenario, request: dict[str, Any], replay: Callable[[int], str]
 ) -> dict[str, Any]:
-    won = [row for row in rows if row.success]
+    passed = [row for row in rows if row.success]
     return {
         "version": SWEEP_VERSION,
         "halocline": __version__,
-        **asked,
-        "success": len(won) == len(rows),
+        **request,
+        "success": len(passed) == len(rows),
         "seeds": len(rows),
-        "succeeded": len(won),
-        "success_rate": round(len(won) / len(rows), 6),
-        "success_interval": [round(end, 6) for end in wilson_interval(len(won), len(rows))],
+        "succeeded": len(passed),
+        "success_rate": round(len(passed) / len(rows), 6),
+        "success_interval": [round(end, 6) for end in wilson_interval(len(passed), len(rows))],
         "max_score": float(sum(task.points for task in scenario.tasks)),
-        "score": _range_of([row.score for row in rows]),
-        "time_to_succeed": _range_of([row.sim_time for row in won if row.sim_time is not None]),
+        "score": _statistics([row.score for row in rows]),
+        "time_to_succeed": _statistics([row.sim_time for row in passed if row.sim_time is not None]),
         "tasks": [
             {
                 "type": task.type,
@@ -116,7 +116,7 @@ def as_cells(table: dict[str, Any]) -> list[tuple[str, ...]]:
     return [("Seed", "Result", "Score", "Time (s)", "Collisions", "Stopped by", "Faults"), *map(cells, table["rows"])]
 
 
-def verdict(table: dict[str, Any]) -> list[str]:
+def describe_sweep(table: dict[str, Any]) -> list[str]:
     count, (low, high) = table["seeds"], table["success_interval"]
     share = f"{100 * table['success_rate']:.3g} % (95 % confidence: {100 * low:.3g} to {100 * high:.3g} %)"
     lines = [f"Success in {table['succeeded']} of {count} seeds, {share}."]
@@ -140,7 +140,7 @@ def verdict(table: dict[str, Any]) -> list[str]:
 
 JOURNAL, JSON, CSV = "journal.jsonl", "sweep.json", "sweep.csv"
 _MAX_HEADER_BYTES = 1_000_000
-_CURE = "Choose another --out, or add --force to start afresh."
+_HINT = "Choose another --out, or add --force to start afresh."
 _DIFFERENCES = {
     "version": "by a release with another format",
     "build": "by another version of Halocline",
@@ -160,7 +160,7 @@ class Journal:
         """With `numbered`, `folder` is the stem of a new one, which `opened` creates."""
         self.folder, self._seeds, self._tasks, self._numbered = folder, seeds, tasks, numbered
         self._header = {"version": SWEEP_VERSION, **identity, "crc32": {}}
-        self.rows: dict[int, Row] = {}
+        self.rows: dict[int, SeedResult] = {}
 
     @property
     def _path(self) -> Path:
@@ -176,36 +176,36 @@ class Journal:
         is_table = listed_in(header["crc32"]) if "crc32" in header else lambda _: bool(header)
         return own_files(self.folder, {JSON: is_table, CSV: is_table, JOURNAL: lambda _: bool(header)}, "sweep")
 
-    def read(self) -> dict[int, Row]:
+    def read(self) -> dict[int, SeedResult]:
         """The rows that the folder holds of this very sweep. Anything else there is refused."""
         if not self.earlier_files():
             return {}
         # What follows the last line's end was cut short by a kill.
         lines = decode_text(self._path.read_bytes(), self._path).split("\n")[:-1] or ["nothing"]
-        header = self._entry(lines[0], 1)
+        header = self._parse_line(lines[0], 1)
         for key, difference in _DIFFERENCES.items():
             if header.get(key) != self._header[key]:
-                raise InputError(f"{self.folder}: holds a sweep that was made {difference}. {_CURE}")
-        found_rows = (self._row(line, number) for number, line in enumerate(lines[1:], start=2) if line.strip())
+                raise InputError(f"{self.folder}: holds a sweep that was made {difference}. {_HINT}")
+        found_rows = (self._parse_row(line, number) for number, line in enumerate(lines[1:], start=2) if line.strip())
         rows = {row.seed: row for row in found_rows}
         if extra := rows.keys() - set(self._seeds):
-            raise InputError(f"{self.folder}: holds the seed {min(extra)}, which --seeds leaves out. {_CURE}")
+            raise InputError(f"{self.folder}: holds the seed {min(extra)}, which --seeds leaves out. {_HINT}")
         return rows
 
-    def _entry(self, line: str, number: int) -> dict[str, Any]:
+    def _parse_line(self, line: str, number: int) -> dict[str, Any]:
         with suppress(ValueError, RecursionError):
             if isinstance(entry := json.loads(line), dict):
                 return entry
-        raise InputError(f"{self._path}: line {number} is damaged. {_CURE}")
+        raise InputError(f"{self._path}: line {number} is damaged. {_HINT}")
 
-    def _row(self, line: str, number: int) -> Row:
-        entry = self._entry(line, number)
+    def _parse_row(self, line: str, number: int) -> SeedResult:
+        entry = self._parse_line(line, number)
         with suppress(InputError):
-            if len(parse_record(Row, entry, Place(JOURNAL)).done_at) == self._tasks:
+            if len(parse_record(SeedResult, entry, ConfigPath(JOURNAL)).done_at) == self._tasks:
                 # Its own values, since parsing tidies text.
                 entry |= {key: tuple(entry.get(key, ())) for key in ("faults", "done_at")}
-                return Row(**entry)
-        raise InputError(f"{self._path}: line {number} is damaged. {_CURE}")
+                return SeedResult(**entry)
+        raise InputError(f"{self._path}: line {number} is damaged. {_HINT}")
 
     @contextmanager
     def opened(self, force: bool) -> Iterator[None]:
@@ -221,14 +221,14 @@ class Journal:
             yield
 
     def _rewrite(self) -> None:
-        kept = [asdict(row) for _, row in sorted(self.rows.items()) if row.stopped_by != CRASH]
-        write_whole(self._path, b"".join(map(_line, [self._header, *kept])))
+        saved = [asdict(row) for _, row in sorted(self.rows.items()) if row.stopped_by != CRASH]
+        write_atomic(self._path, b"".join(map(_encode_line, [self._header, *saved])))
 
-    def add(self, row: Row) -> None:
+    def add(self, row: SeedResult) -> None:
         """Record a seed. A crash may be the machine's fault, so it is not saved, and the same command retries it."""
         if row.stopped_by != CRASH:
             with self._path.open("ab") as file:
-                file.write(_line(asdict(row)))
+                file.write(_encode_line(asdict(row)))
                 file.flush()
                 os.fsync(file.fileno())
         self.rows[row.seed] = row
@@ -244,7 +244,7 @@ class Journal:
         self._header["crc32"] = {name: checksum(data) for name, data in tables.items()}
         self._rewrite()
         for name, data in tables.items():
-            write_whole(self.folder / name, data)
+            write_atomic(self.folder / name, data)
 
 
 def _read_header(journal: Path) -> dict[str, Any]:
@@ -257,7 +257,7 @@ def _read_header(journal: Path) -> dict[str, Any]:
     return {}
 
 
-def own_journal(name: str, seeds: Sequence[int], tasks: int, identity: dict[str, Any]) -> Journal:
+def find_journal(name: str, seeds: Sequence[int], tasks: int, identity: dict[str, Any]) -> Journal:
     """The journal in the folder under runs/ that holds this sweep already, or else in a new one."""
     prefix = f"{name}-sweep-"
     for folder in sorted(Path("runs").glob(f"*-sweep-*/{JOURNAL}")):
@@ -268,5 +268,5 @@ def own_journal(name: str, seeds: Sequence[int], tasks: int, identity: dict[str,
     return Journal(Path("runs", f"{name}-sweep"), seeds, tasks, identity, numbered=True)
 
 
-def _line(entry: dict[str, Any]) -> bytes:
+def _encode_line(entry: dict[str, Any]) -> bytes:
     return (json.dumps(entry) + "\n").encode()

@@ -6,11 +6,11 @@ from typing import NoReturn
 from halocline._errors import InputError
 
 MAX_SEEDS = 100_000
-_LARGEST = 2**63 - 1
+_MAX_SEED = 2**63 - 1
 _PART = re.compile(r"\s*([0-9]{1,30})\s*(?:[-\N{EN DASH}]\s*([0-9]{1,30})\s*)?")
 
 
-def read_seeds(text: str) -> list[int]:
+def parse_seeds(text: str) -> list[int]:
     """The seeds in rising order, each once. Ranges are inclusive."""
 
     def fail(cause: str) -> NoReturn:
@@ -28,8 +28,8 @@ def read_seeds(text: str) -> list[int]:
             fail(f"could be a count or a seed. {count}For the seed {first} alone, give {first}-{first}.")
         if last < first:
             fail(f"the range {first}-{last} runs backwards.")
-        if last > _LARGEST:
-            fail(f"a seed is at most {_LARGEST}.")
+        if last > _MAX_SEED:
+            fail(f"a seed is at most {_MAX_SEED}.")
         seeds.update(range(first, min(last, first + MAX_SEEDS) + 1))
         if len(seeds) > MAX_SEEDS:
             fail(f"that is more than the limit of {MAX_SEEDS:,} seeds.")

@@ -12,17 +12,17 @@ from halocline._mesh.hydrostatics import enclosed_volume
 from halocline._mesh.mesh import join
 from halocline._mesh.primitives import convex_hull
 from halocline._mesh.repair import ManifoldMissing, close_hull
-from halocline._spec.files import FORMAT_VERSION, without_version
+from halocline._spec.files import FORMAT_VERSION, strip_version
 from halocline._spec.scenario import Scenario
-from halocline._spec.schema import Place, parse_record
-from halocline._usd.physics import displacing_parts, is_rigid, own_prims, ready_body, ready_scene
+from halocline._spec.schema import ConfigPath, parse_record
+from halocline._usd.physics import body_prims, configure_body, configure_scene, displacing_parts, is_rigid
 from halocline._usd.prims import (
     PREFIX,
     add_group,
     add_mesh,
-    kind_of,
+    get_kind,
+    get_setting,
     read_settings,
-    setting,
     world_matrix,
     world_pose,
     write_settings,
@@ -30,7 +30,7 @@ from halocline._usd.prims import (
 from halocline._usd.scenario import find_prims
 from halocline._usd.stage import up_axis
 
-_TO_FILL_IN = {
+_OPTIONAL_ATTRIBUTES = {
     "volume": Sdf.ValueTypeNames.Double,
     "center_of_buoyancy": Sdf.ValueTypeNames.Double3,
     "added_mass": Sdf.ValueTypeNames.DoubleArray,
@@ -49,14 +49,14 @@ def check_units(stage: Any, source: str) -> None:
         )
 
 
-def rigid_body_at(prim: Any) -> Any:
+def find_rigid_body(prim: Any) -> Any:
     """The prim, or the nearest one above it, that is a rigid body. A click in the viewport selects a body's mesh."""
     while prim and not prim.IsPseudoRoot() and not is_rigid(prim):
         prim = prim.GetParent()
     return prim if prim and not prim.IsPseudoRoot() else None
 
 
-def make_float(body: Any, source: str) -> tuple[float, list[str]]:
+def make_buoyant(body: Any, source: str) -> tuple[float, list[str]]:
     """The volume that the body displaces, and notes for the user. If it raises, nothing has been written."""
     stage, where = body.GetStage(), f"{source}: {body.GetPath()}"
     check_units(stage, source)
@@ -75,38 +75,38 @@ def make_float(body: Any, source: str) -> tuple[float, list[str]]:
         if body.IsA(UsdGeom.Gprim) or body.IsInstance() or (wrapped := convex_hull(shape.points)) is None:
             raise
         hull, notes = wrapped, ["Its shape is not closed, so its convex hull displaces the water."]
-        if not any(kind_of(prim) == "hull" for prim in own_prims(body)):
+        if not any(get_kind(prim) == "hull" for prim in body_prims(body)):
             holder = add_group(body, "hull", kind="hull")
             UsdGeom.Imageable(holder).CreatePurposeAttr(UsdGeom.Tokens.guide)
             add_mesh(holder, "part", hull.transformed(np.linalg.inv(world_matrix(body))))
     write_settings(body, {"kind": "vehicle"})
-    for key, kind in _TO_FILL_IN.items():
+    for key, kind in _OPTIONAL_ATTRIBUTES.items():
         if not body.HasAttribute(PREFIX + key):
             body.CreateAttribute(PREFIX + key, kind)
-    ready_body(body)
-    ready_scene(stage)
+    configure_body(body)
+    configure_scene(stage)
     return enclosed_volume(hull), notes
 
 
-def scenario_prim(stage: Any) -> Any:
+def find_scenario_prim(stage: Any) -> Any:
     return next(find_prims(stage.GetPseudoRoot(), "scenario"), None)
 
 
 def read_environment(prim: Any, source: str, changes: dict[str, Any] | None = None) -> Scenario:
     """The settings of a scenario's prim, or of None, with these dotted keys changed. It has no vehicles or tasks."""
-    document = without_version(read_settings(prim), Place(f"{source}: {prim.GetPath()}")) if prim else {}
+    document = strip_version(read_settings(prim), ConfigPath(f"{source}: {prim.GetPath()}")) if prim else {}
     for key, value in (changes or {}).items():
         *steps, last = key.split(".")
         parent = document
         for step in steps:
             parent = parent.setdefault(step, {})
         parent[last] = value
-    return parse_record(Scenario, document | {"world": "open-water"}, Place(source))
+    return parse_record(Scenario, document | {"world": "open-water"}, ConfigPath(source))
 
 
 def write_environment(stage: Any, source: str, key: str, value: Any) -> None:
     """`key` is dotted, as in `water.waves.hs`."""
-    prim = scenario_prim(stage)
+    prim = find_scenario_prim(stage)
     checked: Any = read_environment(prim, source, {key: value})
     for step in key.split("."):
         checked = getattr(checked, step)
@@ -118,11 +118,11 @@ def write_environment(stage: Any, source: str, key: str, value: Any) -> None:
     with Usd.EditContext(stage, layers[0] if layers else stage.GetEditTarget()):
         write_settings(prim, {key.replace(".", ":"): checked})
         # The description was of the scenario before this edit.
-        if setting(prim, "description") and key != "description":
+        if get_setting(prim, "description") and key != "description":
             write_settings(prim, {"description": ""})
 
 
-_SHAPING = (
+_GEOMETRY_ATTRIBUTES = (
     "points",
     "faceVertex",
     "holeIndices",
@@ -149,7 +149,7 @@ _SHAPING = (
 
 
 @dataclass
-class Edits:
+class StageEdits:
     settings: bool = False
     """Whether the scenario's settings changed."""
     shapes: bool = False
@@ -157,7 +157,7 @@ class Edits:
     """The paths of the prims with solids at or under them that have been moved or turned."""
 
 
-class Watch:
+class StageTracker:
     """Tracks stage changes. Notices are queued, not handled at once, since an edit may be the first of several."""
 
     def __init__(self, stage: Any) -> None:
@@ -173,35 +173,37 @@ class Watch:
     def close(self) -> None:
         self._listener.Revoke()
 
-    def survey(self) -> None:
+    def scan_solids(self) -> None:
         """Record the paths of solids, since a prim cannot be queried once it is deleted."""
-        self._solid = {path for prim in _shapes(self._stage.GetPseudoRoot()) for path in prim.GetPath().GetPrefixes()}
+        self._solid = {
+            path for prim in _solid_prims(self._stage.GetPseudoRoot()) for path in prim.GetPath().GetPrefixes()
+        }
 
-    def take(self, driven: Collection[Any]) -> Edits | None:
+    def take(self, driven: Collection[Any]) -> StageEdits | None:
         """The edits since the last call. Poses of the bodies at the paths in `driven` are known by other means."""
         if not self._paths:
             return None
-        paths, self._paths, edits = self._paths, set(), Edits()
+        paths, self._paths, edits = self._paths, set(), StageEdits()
         for path in paths:
             owner, name = path.GetPrimPath(), path.name if path.IsPropertyPath() else None
             if owner in driven and name and not name.startswith(PREFIX):
                 continue
             prim = self._stage.GetPrimAtPath(owner)
-            if prim and setting(prim, "look") is not None and owner not in self._solid:
+            if prim and get_setting(prim, "look") is not None and owner not in self._solid:
                 continue
-            if prim and kind_of(prim) == "scenario":
+            if prim and get_kind(prim) == "scenario":
                 edits.settings = True
-            elif name is None or name.startswith(_SHAPING):
+            elif name is None or name.startswith(_GEOMETRY_ATTRIBUTES):
                 edits.shapes = edits.shapes or owner in self._solid or (bool(prim) and _has_solids(prim))
             elif name.startswith("xformOp") and owner in self._solid:
                 edits.moved.add(owner)
         return edits
 
 
-def _shapes(root: Any) -> Any:
+def _solid_prims(root: Any) -> Any:
     prims = iter(Usd.PrimRange(root))
     for prim in prims:
-        if setting(prim, "solid") is False:
+        if get_setting(prim, "solid") is False:
             prims.PruneChildren()
         elif prim.IsA(UsdGeom.Gprim) or prim.IsA(UsdGeom.PointInstancer) or prim.IsInstance():
             yield prim
@@ -209,4 +211,4 @@ def _shapes(root: Any) -> Any:
 
 def _has_solids(prim: Any) -> bool:
     above = (prim.GetStage().GetPrimAtPath(path) for path in prim.GetPath().GetPrefixes())
-    return not any(setting(each, "solid") is False for each in above) and next(_shapes(prim), None) is not None
+    return not any(get_setting(each, "solid") is False for each in above) and next(_solid_prims(prim), None) is not None

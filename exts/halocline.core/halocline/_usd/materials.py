@@ -7,15 +7,15 @@ import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, Vt
 
 from halocline._frames import Array
-from halocline._mesh.mesh import WRAPS, Skin, Texture
+from halocline._mesh.mesh import WRAPS, Texture, UvMap
 
 Color = tuple[float, ...]
 _DEFAULT_DIFFUSE = (0.18, 0.18, 0.18)
-_MOST_NODES = 16
+_MAX_NODES = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Paint:
+class PreviewSurface:
     color: Color | None = None
     """The constant colour, used where there is no primvar or texture."""
     color_primvar: str | None = None
@@ -24,23 +24,23 @@ class Paint:
     uv_transform: Array = field(default_factory=lambda: np.eye(3))
 
 
-class Paints:
+class MaterialCache:
     """Cache of a stage's materials, so that each is read once."""
 
     def __init__(self, time: Any) -> None:
         self._time = time
-        self._known: dict[Any, Paint | None] = {}
+        self._cache: dict[Any, PreviewSurface | None] = {}
 
-    def bound_to(self, prim: Any) -> Paint | None:
+    def find_bound(self, prim: Any) -> PreviewSurface | None:
         """The material bound to the prim or an ancestor. None if that is not a preview surface."""
         material, _ = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial(UsdShade.Tokens.preview)
         if not material:
             return None
-        if (path := material.GetPath()) not in self._known:
-            self._known[path] = self._read(material)
-        return self._known[path]
+        if (path := material.GetPath()) not in self._cache:
+            self._cache[path] = self._read(material)
+        return self._cache[path]
 
-    def _follow(self, shader: Any, name: str) -> tuple[Any, Any]:
+    def _resolve(self, shader: Any, name: str) -> tuple[Any, Any]:
         """An input's value, or the output of another shader that feeds it."""
         given = shader.GetInput(name)
         for attribute in given.GetValueProducingAttributes() if given else ():
@@ -48,58 +48,58 @@ class Paints:
         return None, None
 
     def _numbers(self, shader: Any, name: str, default: Color) -> Color:
-        value = self._follow(shader, name)[0]
+        value = self._resolve(shader, name)[0]
         numbers = np.ravel([] if value is None else np.array(value))
         usable = numbers.dtype.kind in "fi" and len(numbers) >= len(default) and np.isfinite(numbers).all()
         return tuple(numbers[: len(default)].astype(float).tolist()) if usable else default
 
-    def _read(self, material: Any) -> Paint | None:
+    def _read(self, material: Any) -> PreviewSurface | None:
         surface = material.ComputeSurfaceSource()[0]
         if not surface or surface.GetShaderId() != "UsdPreviewSurface":
             return None
-        output = self._follow(surface, "diffuseColor")[1]
+        output = self._resolve(surface, "diffuseColor")[1]
         if output is None:
-            return Paint(self._numbers(surface, "diffuseColor", _DEFAULT_DIFFUSE))
+            return PreviewSurface(self._numbers(surface, "diffuseColor", _DEFAULT_DIFFUSE))
         source = UsdShade.Shader(output.GetPrim())
         if str(source.GetShaderId()).startswith("UsdPrimvarReader"):
-            return Paint(color_primvar=str(self._follow(source, "varname")[0]))
-        return self._textured(source, output.GetBaseName()) if source.GetShaderId() == "UsdUVTexture" else None
+            return PreviewSurface(color_primvar=str(self._resolve(source, "varname")[0]))
+        return self._read_texture(source, output.GetBaseName()) if source.GetShaderId() == "UsdUVTexture" else None
 
-    def _textured(self, shader: Any, channels: str) -> Paint | None:
-        if not isinstance(file := self._follow(shader, "file")[0], Sdf.AssetPath) or not file.path:
+    def _read_texture(self, shader: Any, channels: str) -> PreviewSurface | None:
+        if not isinstance(file := self._resolve(shader, "file")[0], Sdf.AssetPath) or not file.path:
             return None
-        wrap_s, wrap_t = (str(self._follow(shader, name)[0]) for name in ("wrapS", "wrapT"))
+        wrap_s, wrap_t = (str(self._resolve(shader, name)[0]) for name in ("wrapS", "wrapT"))
         texture = Texture(
             file.resolvedPath or file.path,
             channels if channels in ("r", "g", "b", "a") else "rgb",
-            self._follow(shader, "sourceColorSpace")[0] != "raw",
+            self._resolve(shader, "sourceColorSpace")[0] != "raw",
             (wrap_s if wrap_s in WRAPS else "repeat", wrap_t if wrap_t in WRAPS else "repeat"),
             self._numbers(shader, "scale", (1.0,) * 4),
             self._numbers(shader, "bias", (0.0,) * 4),
         )
-        primvar, matrix, output = "st", np.eye(3), self._follow(shader, "st")[1]
-        for _ in range(_MOST_NODES):
+        primvar, matrix, output = "st", np.eye(3), self._resolve(shader, "st")[1]
+        for _ in range(_MAX_NODES):
             if output is None:
                 break
             node = UsdShade.Shader(output.GetPrim())
             if node.GetShaderId() != "UsdTransform2d":
-                primvar = str(self._follow(node, "varname")[0] or primvar)
+                primvar = str(self._resolve(node, "varname")[0] or primvar)
                 break
             (x, y), (width, height) = self._numbers(node, "translation", (0, 0)), self._numbers(node, "scale", (1, 1))
             angle = np.radians(self._numbers(node, "rotation", (0.0,))[0])
             cos, sin = np.cos(angle), np.sin(angle)
             matrix = matrix @ [[width * cos, -height * sin, x], [width * sin, height * cos, y], [0.0, 0.0, 1.0]]
-            output = self._follow(node, "in")[1]
-        return Paint(texture=texture, uv_primvar=primvar, uv_transform=matrix)
+            output = self._resolve(node, "in")[1]
+        return PreviewSurface(texture=texture, uv_primvar=primvar, uv_transform=matrix)
 
 
-def write_skin(prim: Any, skin: Skin) -> None:
+def write_textures(prim: Any, skin: UvMap) -> None:
     """Give a mesh of triangles its texture coordinates, and a material for each of its textures."""
     types = Sdf.ValueTypeNames
     coordinates = UsdGeom.PrimvarsAPI(prim).CreatePrimvar("st", types.TexCoord2fArray, UsdGeom.Tokens.faceVarying)
     coordinates.Set(Vt.Vec2fArray.FromNumpy(np.ascontiguousarray(skin.uv, dtype=np.float32).reshape(-1, 2)))
     for index, texture in enumerate(skin.textures):
-        faces = Vt.IntArray.FromNumpy(np.flatnonzero(skin.which == index).astype(np.int32))
+        faces = Vt.IntArray.FromNumpy(np.flatnonzero(skin.indices == index).astype(np.int32))
         subset = UsdShade.MaterialBindingAPI.Apply(prim).CreateMaterialBindSubset(f"Faces{index}", faces)
         material = write_material(prim.GetStage(), prim.GetPath().AppendChild(f"Material{index}"), texture)
         UsdShade.MaterialBindingAPI.Apply(subset.GetPrim()).Bind(material)
@@ -107,18 +107,18 @@ def write_skin(prim: Any, skin: Skin) -> None:
 
 def write_material(stage: Any, path: Any, texture: Texture) -> Any:
     types, material = Sdf.ValueTypeNames, UsdShade.Material.Define(stage, path)
-    surface, picture, reader = (UsdShade.Shader.Define(stage, path.AppendChild(n)) for n in ("Surface", "Map", "St"))
+    surface, sampler, reader = (UsdShade.Shader.Define(stage, path.AppendChild(n)) for n in ("Surface", "Map", "St"))
     reader.CreateIdAttr("UsdPrimvarReader_float2")
     reader.CreateInput("varname", types.String).Set("st")
-    picture.CreateIdAttr("UsdUVTexture")
-    picture.CreateInput("st", types.Float2).ConnectToSource(reader.CreateOutput("result", types.Float2))
-    picture.CreateInput("file", types.Asset).Set(texture.path)
-    picture.CreateInput("sourceColorSpace", types.Token).Set("sRGB" if texture.srgb else "raw")
+    sampler.CreateIdAttr("UsdUVTexture")
+    sampler.CreateInput("st", types.Float2).ConnectToSource(reader.CreateOutput("result", types.Float2))
+    sampler.CreateInput("file", types.Asset).Set(texture.path)
+    sampler.CreateInput("sourceColorSpace", types.Token).Set("sRGB" if texture.srgb else "raw")
     for name, wrap in zip(("wrapS", "wrapT"), texture.wrap, strict=True):
-        picture.CreateInput(name, types.Token).Set(wrap)
+        sampler.CreateInput(name, types.Token).Set(wrap)
     for name, values in (("scale", texture.scale), ("bias", texture.bias)):
-        picture.CreateInput(name, types.Float4).Set(Gf.Vec4f(*values))
-    output = picture.CreateOutput(texture.channels, types.Float3 if texture.channels == "rgb" else types.Float)
+        sampler.CreateInput(name, types.Float4).Set(Gf.Vec4f(*values))
+    output = sampler.CreateOutput(texture.channels, types.Float3 if texture.channels == "rgb" else types.Float)
     surface.CreateIdAttr("UsdPreviewSurface")
     surface.CreateInput("diffuseColor", types.Color3f).ConnectToSource(output)
     material.CreateSurfaceOutput().ConnectToSource(surface.CreateOutput("surface", types.Token))
@@ -130,9 +130,9 @@ def has_mdl(stage: Any) -> bool:
     return any(material.GetSurfaceOutput("mdl") for material in materials)
 
 
-_CREASE = np.cos(np.radians(30.0))
+_CREASE_COSINE = np.cos(np.radians(30.0))
 """Cosine of the crease angle, as in the core's cameras."""
-_NEARLY_ALL = 0.98
+_MIN_SMOOTH_FRACTION = 0.98
 
 
 def add_normals(stage: Any) -> None:
@@ -143,10 +143,10 @@ def add_normals(stage: Any) -> None:
             continue
         given = mesh.GetNormalsAttr().HasAuthoredValue() or UsdGeom.PrimvarsAPI(prim).HasPrimvar("normals")
         if not given and not mesh.GetPointsAttr().GetNumTimeSamples():
-            _add_to(mesh)
+            _add_mesh_normals(mesh)
 
 
-def _add_to(mesh: Any) -> None:
+def _add_mesh_normals(mesh: Any) -> None:
     points = np.array(mesh.GetPointsAttr().Get() or [], dtype=float).reshape(-1, 3)
     counts = np.array(mesh.GetFaceVertexCountsAttr().Get() or [], dtype=int)
     indices = np.array(mesh.GetFaceVertexIndicesAttr().Get() or [], dtype=int)
@@ -159,15 +159,15 @@ def _add_to(mesh: Any) -> None:
     # The spoke after a face's last is the next face's first, which is zero, as its own first is.
     areas = np.add.reduceat(np.cross(spokes, np.roll(spokes, -1, axis=0)), starts)
     handed = -1.0 if mesh.GetOrientationAttr().Get() == UsdGeom.Tokens.leftHanded else 1.0
-    flat = np.repeat(_unit(handed * areas), counts, axis=0)
-    smooth = _unit(np.stack([np.bincount(indices, flat[:, axis], len(points)) for axis in range(3)], axis=-1))
-    gentle = (smooth[indices] * flat).sum(axis=-1, keepdims=True) > _CREASE
-    shared = gentle.mean() > _NEARLY_ALL
-    normals = smooth if shared else np.where(gentle, smooth[indices], flat)
+    flat = np.repeat(_normalize(handed * areas), counts, axis=0)
+    smooth = _normalize(np.stack([np.bincount(indices, flat[:, axis], len(points)) for axis in range(3)], axis=-1))
+    is_smooth = (smooth[indices] * flat).sum(axis=-1, keepdims=True) > _CREASE_COSINE
+    shared = is_smooth.mean() > _MIN_SMOOTH_FRACTION
+    normals = smooth if shared else np.where(is_smooth, smooth[indices], flat)
     mesh.CreateNormalsAttr(Vt.Vec3fArray.FromNumpy(normals.round(4).astype(np.float32) + 0.0))
     mesh.SetNormalsInterpolation(UsdGeom.Tokens.vertex if shared else UsdGeom.Tokens.faceVarying)
 
 
-def _unit(vectors: Array) -> Array:
+def _normalize(vectors: Array) -> Array:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.where(lengths > 1e-30, vectors / np.maximum(lengths, 1e-30), [0.0, 0.0, 1.0])

@@ -21,22 +21,22 @@ from halocline._mesh.mesh import GREY, MAX_TRIANGLES, Mesh, triangulate
 from halocline._raycast.precision import FAR, check_stored_points, far_offset
 from halocline._spec.files import read_bytes
 from halocline._spec.scenario import USD_SUFFIXES
-from halocline._spec.vehicle import UNITS, Box, MeshFile, Shape
+from halocline._spec.vehicle import UNITS, BoxShape, MeshFile, Shape
 from halocline._text import decode_text
-from halocline._usd.collada import with_local_origins
+from halocline._usd.collada import recenter_collada
 from halocline._usd.read_geometry import read_parts
 from halocline._usd.stage import open_stage, to_metres_z_up, up_axis
 
 MAX_MESH_BYTES = 500_000_000
 MAX_COLLADA_NODES = 100_000
-LIKELY_SIZE = 30.0
+MAX_LIKELY_SIZE = 30.0
 """A mesh that states no unit and is more than this across is more likely in centimetres or millimetres."""
-SUFFIXES = (".stl", ".obj", ".ply", ".dae", ".glb", *USD_SUFFIXES)
-_SINGLE_PLY = rb"property\s+float(?:32)?\s+([xyz])\b"
+MESH_SUFFIXES = (".stl", ".obj", ".ply", ".dae", ".glb", *USD_SUFFIXES)
+_FLOAT32_PLY = rb"property\s+float(?:32)?\s+([xyz])\b"
 
 
 @dataclass(frozen=True, eq=False)
-class Geometry(Shape):
+class LoadedShape(Shape):
     """A shape whose meshes have been loaded."""
 
     parts: list[Mesh]
@@ -46,19 +46,19 @@ class Geometry(Shape):
     """False where metres are only an assumption."""
 
 
-def load_shape(shape: Shape, units: str | None = None, up: str | None = None) -> Geometry:
+def load_shape(shape: Shape, units: str | None = None, up: str | None = None) -> LoadedShape:
     """Load a shape's meshes. `units` and `up` override what the file declares."""
-    if isinstance(shape, Geometry):
+    if isinstance(shape, LoadedShape):
         return shape
-    if isinstance(shape, Box):
-        return Geometry([primitives.box(shape.box)], "box")
+    if isinstance(shape, BoxShape):
+        return LoadedShape([primitives.box(shape.box)], "box")
     assert isinstance(shape, MeshFile)
     path, suffix, notes = shape.path, shape.path.suffix.lower(), []
-    if suffix not in SUFFIXES:
-        raise InputError(f"{path}: is not a mesh format that Halocline reads. Use one of {', '.join(SUFFIXES)}.")
+    if suffix not in MESH_SUFFIXES:
+        raise InputError(f"{path}: is not a mesh format that Halocline reads. Use one of {', '.join(MESH_SUFFIXES)}.")
     data = read_bytes(path, MAX_MESH_BYTES)
     is_usd = suffix in USD_SUFFIXES
-    parts, own_scale, own_up = _read_usd(shape) if is_usd else _read_other(path, data, suffix[1:], units)
+    parts, own_scale, own_up = _read_usd(shape) if is_usd else _read_mesh_file(path, data, suffix[1:], units)
     if not parts:
         raise InputError(f"{path}: holds no triangles; it may be empty, cut short or in another format.")
     for part in parts:
@@ -72,7 +72,7 @@ def load_shape(shape: Shape, units: str | None = None, up: str | None = None) ->
         notes.append("Its z was taken as up. If it has y up, as many glTF files do, set up to y.")
     correction = to_metres_z_up(UNITS[units] if units else own_scale, up or own_up)
     has_units = units is not None or suffix in (*USD_SUFFIXES, ".dae")
-    return Geometry([part.transformed(correction) for part in parts], str(path), notes, has_units)
+    return LoadedShape([part.transformed(correction) for part in parts], str(path), notes, has_units)
 
 
 def _read_usd(shape: MeshFile) -> tuple[list[Mesh], float, str]:
@@ -83,7 +83,7 @@ def _read_usd(shape: MeshFile) -> tuple[list[Mesh], float, str]:
     return read_parts(prim, str(shape.path)), UsdGeom.GetStageMetersPerUnit(stage), up_axis(stage)
 
 
-def _read_other(path: Path, data: bytes, kind: str, units: str | None) -> tuple[list[Mesh], float, str]:
+def _read_mesh_file(path: Path, data: bytes, kind: str, units: str | None) -> tuple[list[Mesh], float, str]:
     if kind == "obj":
         placed, scale, up, single = [(mesh, np.eye(4)) for mesh in _read_obj(data, path)], 1.0, "z", False
     else:
@@ -105,20 +105,20 @@ def _read_scene(path: Path, data: bytes, kind: str) -> tuple[list[tuple[Mesh, Ar
     binary_stl = kind == "stl" and len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
     if (kind == "stl" and not binary_stl) or (kind == "ply" and b"format binary" not in data[:200]):
         # trimesh rounds a PLY's text to the type that its header declares.
-        data = re.sub(_SINGLE_PLY, rb"property double \1", _clean_text(data, path).lower().encode())
+        data = re.sub(_FLOAT32_PLY, rb"property double \1", _clean_text(data, path).lower().encode())
     data = data if binary_stl else data.removeprefix(codecs.BOM_UTF8)
-    single = binary_stl or kind == "glb" or (kind == "ply" and bool(re.search(_SINGLE_PLY, data[:10_000])))
+    single = binary_stl or kind == "glb" or (kind == "ply" and bool(re.search(_FLOAT32_PLY, data[:10_000])))
     scale, up, text = 1.0, "z", decode_text(data, path) if kind == "dae" else ""
     try:
         if kind == "dae":
             _check_expansion(data, text)
         placed = _read_with_trimesh(data, kind)
         if kind == "dae" and any(_is_far(*each) for each in placed):
-            placed = _read_with_trimesh(with_local_origins(data), kind)
+            placed = _read_with_trimesh(recenter_collada(data), kind)
         if kind == "dae":
             text = text[:100_000]
             scale = float(unit[1]) if (unit := re.search(r"<unit\b[^>]*\bmeter=[\"']([^\"']+)", text)) else 1.0
-            up = "y" if re.search(r"<up_axis>\s*Y_UP", text) and not _from_trimesh(text) else "z"
+            up = "y" if re.search(r"<up_axis>\s*Y_UP", text) and not _is_from_trimesh(text) else "z"
     except ImportError as error:
         raise InputError(f"{path}: reading it needs a package that is missing: {error}") from None
     except Exception as error:  # Each of trimesh's readers fails in its own way on a damaged file.
@@ -157,7 +157,7 @@ def _check_expansion(collada: bytes, text: str) -> None:
         raise ValueError("a node is an instance of itself, or is nested too deep.") from None
 
 
-def _from_trimesh(collada: str) -> bool:
+def _is_from_trimesh(collada: str) -> bool:
     """trimesh writes Y_UP into every file, whatever the axes of the mesh, so there it says nothing."""
     return "<authoring_tool>" not in collada and "verts-array" in collada
 

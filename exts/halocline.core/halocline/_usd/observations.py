@@ -11,8 +11,8 @@ from halocline._frames import Array, transform_points
 from halocline._observations.coordinates import Georeference
 from halocline._spec.observations import PIN_COLORS, Health, Notes, Percent
 from halocline._spec.scenario import OriginSpec
-from halocline._spec.schema import Distance, Place, describe, parse
-from halocline._usd.prims import PREFIX, add_group, setting, value_of, world_matrix, write_settings
+from halocline._spec.schema import ConfigPath, Distance, describe, parse
+from halocline._usd.prims import PREFIX, add_group, get_setting, get_value, world_matrix, write_settings
 from halocline._usd.scenario import find_prims, remove_prims
 from halocline._usd.stage import WORLD, authored_path
 
@@ -32,7 +32,7 @@ class Marker:
 
 
 @dataclass(frozen=True)
-class Transect:
+class TransectLine:
     notes: Notes
     corners: Array
     """World frame [m], shape (n, 3)."""
@@ -40,9 +40,9 @@ class Transect:
 
 def read_georeference(stage: Any, origin: OriginSpec) -> Georeference:
     for prim in find_prims(stage.GetPseudoRoot(), "survey"):
-        if crs := setting(prim, "crs"):
+        if crs := get_setting(prim, "crs"):
             return Georeference(origin, str(crs))
-        extent, size = setting(prim, "extent"), setting(prim, "size")
+        extent, size = get_setting(prim, "extent"), get_setting(prim, "size")
         if all(isinstance(each, Vt.DoubleArray) for each in (extent, size)) and (len(extent), len(size)) == (4, 2):
             west, south, east, north = extent
             scale = sum(size) / (east - west + north - south or np.nan)
@@ -56,27 +56,27 @@ def remove_observations(stage: Any) -> None:
 
 
 def write_observations(
-    stage: Any, markers: Sequence[tuple[Marker, float]], transects: Sequence[tuple[Transect, Array]]
+    stage: Any, markers: Sequence[tuple[Marker, float]], transects: Sequence[tuple[TransectLine, Array]]
 ) -> None:
     """Replace the stage's observations. A marker comes with the z of the bed there, and a transect with its line."""
     remove_observations(stage)
     group = stage.GetPrimAtPath(f"{WORLD}/Observations")
-    if not group or setting(group, "solid") is not False:
+    if not group or get_setting(group, "solid") is not False:
         group = add_group(stage.GetPrimAtPath(WORLD), "observations", solid=False)
     for number, (transect, line) in enumerate(transects, start=1):
         start = transect.corners[0]
-        prim = _add_noted(group, "transect", number, transect.notes, start)
+        prim = _add_annotated(group, "transect", number, transect.notes, start)
         corners = Vt.Vec3dArray.FromNumpy(transect.corners - start)
         prim.CreateAttribute(PREFIX + "corners", Sdf.ValueTypeNames.Point3dArray).Set(corners)
         _add_line(prim, line - start)
     for number, (marker, floor) in enumerate(markers, start=1):
-        prim = _add_noted(group, "observation", number, marker.notes, marker.position)
+        prim = _add_annotated(group, "observation", number, marker.notes, marker.position)
         write_settings(prim, {"transect": marker.transect, "distance": marker.distance})
         # A diver's depth can be under the bed by a tide, and the head must still show.
         _add_pin(prim, _PIN_HEIGHT + float(np.fmax(floor - marker.position[2], 0.0)), PIN_COLORS[marker.notes.rating])
 
 
-def _add_noted(group: Any, kind: str, number: int, notes: Notes, position: Array) -> Any:
+def _add_annotated(group: Any, kind: str, number: int, notes: Notes, position: Array) -> Any:
     prim = add_group(group, f"{kind}{number}", kind=kind, solid=False, title=notes.title, text=notes.text or None)
     write_settings(prim, {"health": notes.health, "healthy_percent": notes.healthy_percent})
     UsdGeom.Xformable(prim).AddTranslateOp().Set(Gf.Vec3d(*position))
@@ -94,13 +94,13 @@ def _add_pin(prim: Any, height: float, color: str) -> None:
     shaft = UsdGeom.Cylinder.Define(stage, path.AppendChild("Shaft"))
     shaft.CreateHeightAttr(height)
     linear = tuple((value / 255) ** 2.2 for value in bytes.fromhex(color[1:]))
-    for shape, radius, half, z, paint in (
+    for shape, radius, half, z, rgb in (
         (head, _HEAD_RADIUS, _HEAD_RADIUS, height, linear),
         (shaft, _SHAFT_RADIUS, height / 2, height / 2, _SHAFT_COLOR),
     ):
         shape.CreateRadiusAttr(radius)
         shape.CreateExtentAttr([(-radius, -radius, -half), (radius, radius, half)])
-        shape.CreateDisplayColorAttr([paint])
+        shape.CreateDisplayColorAttr([rgb])
         shape.AddTranslateOp().Set(Gf.Vec3d(0.0, 0.0, z))
 
 
@@ -120,40 +120,40 @@ def read_markers(stage: Any, source: str) -> list[Marker]:
     """The markers in the order of their prims, which gives them their numbers."""
     markers = []
     for prim in find_prims(stage.GetPseudoRoot(), "observation"):
-        place, transect = Place(f"{source}: {authored_path(prim)}"), setting(prim, "transect")
-        distance = parse(Distance | None, setting(prim, "distance"), place / "distance")
-        position = _placed(prim, np.zeros((1, 3)), place)[0]
+        place, transect = ConfigPath(f"{source}: {authored_path(prim)}"), get_setting(prim, "transect")
+        distance = parse(Distance | None, get_setting(prim, "distance"), place / "distance")
+        position = _to_world(prim, np.zeros((1, 3)), place)[0]
         markers.append(Marker(_read_notes(prim, place), position, str(transect) if transect else None, distance))
     return markers
 
 
-def read_transects(stage: Any, source: str) -> list[Transect]:
+def read_transects(stage: Any, source: str) -> list[TransectLine]:
     transects = []
     for prim in find_prims(stage.GetPseudoRoot(), "transect"):
-        place = Place(f"{source}: {authored_path(prim)}")
-        if not isinstance(corners := setting(prim, "corners"), Vt.Vec3dArray | Vt.Vec3fArray) or len(corners) < 2:
+        place = ConfigPath(f"{source}: {authored_path(prim)}")
+        if not isinstance(corners := get_setting(prim, "corners"), Vt.Vec3dArray | Vt.Vec3fArray) or len(corners) < 2:
             (place / "corners").fail("must be at least two points.")
-        transects.append(Transect(_read_notes(prim, place), _placed(prim, np.array(corners), place)))
+        transects.append(TransectLine(_read_notes(prim, place), _to_world(prim, np.array(corners), place)))
     return transects
 
 
-def _placed(prim: Any, points: Array, place: Place) -> Array:
+def _to_world(prim: Any, points: Array, place: ConfigPath) -> Array:
     if not np.isfinite(points := transform_points(world_matrix(prim), points)).all():
         (place / "xformOp").fail("must give a finite place.")
     return points
 
 
-def _read_notes(prim: Any, place: Place) -> Notes:
+def _read_notes(prim: Any, place: ConfigPath) -> Notes:
     def listed(key: str, kind: Any) -> list[Any]:
-        if (values := value_of(prim, PREFIX + key)) is not None and not isinstance(values, kind):
+        if (values := get_value(prim, PREFIX + key)) is not None and not isinstance(values, kind):
             (place / key).fail(f"must be a {kind.__name__}, not {describe(values)}.")
         return list(values or ())
 
     return Notes(
-        str(setting(prim, "title") or prim.GetName()),
-        str(setting(prim, "text") or ""),
-        parse(Health | None, setting(prim, "health"), place / "health"),
-        parse(Percent | None, setting(prim, "healthy_percent"), place / "healthy_percent"),
+        str(get_setting(prim, "title") or prim.GetName()),
+        str(get_setting(prim, "text") or ""),
+        parse(Health | None, get_setting(prim, "health"), place / "health"),
+        parse(Percent | None, get_setting(prim, "healthy_percent"), place / "healthy_percent"),
         tuple(photo.resolvedPath or photo.path for photo in listed("photos", Sdf.AssetPathArray)),
         tuple(zip(listed("detail_names", Vt.StringArray), listed("detail_values", Vt.StringArray), strict=False)),
     )

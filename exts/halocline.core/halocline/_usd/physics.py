@@ -17,7 +17,7 @@ from halocline._mesh.primitives import convex_hull
 from halocline._spec.scenario import Scenario
 from halocline._spec.vehicle import VehicleModel
 from halocline._usd.mesh_files import load_shape
-from halocline._usd.prims import free_path, kind_of, setting, value_of, world_matrix
+from halocline._usd.prims import get_kind, get_setting, get_value, unique_path, world_matrix
 from halocline._usd.read_geometry import read_parts, read_solids
 from halocline._usd.stage import authored_path
 
@@ -32,18 +32,18 @@ def all_prims(root: Any) -> Any:
 
 
 def is_rigid(prim: Any) -> bool:
-    return bool(prim.HasAPI(UsdPhysics.RigidBodyAPI)) and value_of(prim, "physics:rigidBodyEnabled") is not False
+    return bool(prim.HasAPI(UsdPhysics.RigidBodyAPI)) and get_value(prim, "physics:rigidBodyEnabled") is not False
 
 
 def is_body(prim: Any) -> bool:
-    return kind_of(prim) == "vehicle" or is_rigid(prim)
+    return get_kind(prim) == "vehicle" or is_rigid(prim)
 
 
 def is_drawn(prim: Any) -> bool:
     return bool(UsdGeom.Imageable(prim).ComputePurpose() in (UsdGeom.Tokens.default_, UsdGeom.Tokens.render))
 
 
-def own_prims(body: Any) -> Iterator[Any]:
+def body_prims(body: Any) -> Iterator[Any]:
     """The body and its descendants, except nested bodies, as the links of an arm may be."""
     prims = iter(all_prims(body))
     for prim in prims:
@@ -53,23 +53,23 @@ def own_prims(body: Any) -> Iterator[Any]:
             yield prim
 
 
-def _others(body: Any) -> list[Any]:
+def _nested_bodies(body: Any) -> list[Any]:
     return [prim.GetPath() for prim in all_prims(body) if prim != body and is_body(prim)]
 
 
 def visible_solids(body: Any, source: str) -> list[Any]:
-    return read_solids(body, source, True, _others(body))
+    return read_solids(body, source, True, _nested_bodies(body))
 
 
 def visible_parts(body: Any, source: str) -> list[Mesh]:
-    return read_parts(body, source, _others(body)) if visible_solids(body, source) else []
+    return read_parts(body, source, _nested_bodies(body)) if visible_solids(body, source) else []
 
 
 def displacing_parts(body: Any, source: str) -> list[Mesh]:
     """For a body with no hull: its colliders, which are usually closed and simple, or else its visible meshes."""
     colliders: list[Any] = []
-    for prim in own_prims(body):
-        enabled = prim.HasAPI(UsdPhysics.CollisionAPI) and value_of(prim, "physics:collisionEnabled") is not False
+    for prim in body_prims(body):
+        enabled = prim.HasAPI(UsdPhysics.CollisionAPI) and get_value(prim, "physics:collisionEnabled") is not False
         if enabled and not any(prim.GetPath().HasPrefix(each.GetPath()) for each in colliders):
             colliders.append(prim)
     if parts := [part for prim in colliders for part in visible_parts(prim, source)] or visible_parts(body, source):
@@ -77,14 +77,14 @@ def displacing_parts(body: Any, source: str) -> list[Mesh]:
     raise InputError(f"{source}: {authored_path(body)} has no hull, collider or mesh to displace water with.")
 
 
-def authored_mass(body: Any, hull: Mesh) -> dict[str, Any]:
+def read_mass(body: Any, hull: Mesh) -> dict[str, Any]:
     """The UsdPhysics mass properties, as a vehicle's keys. `hull` is in the body's frame."""
-    density = value_of(body, "physics:density") or _DEFAULT_DENSITY
-    keys: dict[str, Any] = {"mass": value_of(body, "physics:mass") or max(density * enclosed_volume(hull), 1e-3)}
-    if np.isfinite(center := np.array(value_of(body, "physics:centerOfMass") or np.inf)).all():
+    density = get_value(body, "physics:density") or _DEFAULT_DENSITY
+    keys: dict[str, Any] = {"mass": get_value(body, "physics:mass") or max(density * enclosed_volume(hull), 1e-3)}
+    if np.isfinite(center := np.array(get_value(body, "physics:centerOfMass") or np.inf)).all():
         keys["center_of_mass"] = (center * np.linalg.norm(world_matrix(body)[:3, :3], axis=0)).tolist()
-    if (moments := np.array(value_of(body, "physics:diagonalInertia") or 0.0)).all():
-        axes = value_of(body, "physics:principalAxes")
+    if (moments := np.array(get_value(body, "physics:diagonalInertia") or 0.0)).all():
+        axes = get_value(body, "physics:principalAxes")
         turn = matrix_from_quat([*axes.imaginary, axes.real]) if axes and axes.GetLength() else np.eye(3)
         keys["inertia"] = (turn * moments @ turn.T).tolist()
     return keys
@@ -104,25 +104,25 @@ def joint_groups(stage: Any, bodies: Sequence[Any]) -> list[int]:
     return list(groups.values())
 
 
-def physics_scene(stage: Any) -> Any:
+def find_physics_scene(stage: Any) -> Any:
     return next((prim for prim in stage.Traverse() if prim.IsA(UsdPhysics.Scene)), None)
 
 
 def physics_dt(stage: Any) -> float:
-    scene = physics_scene(stage)
-    return 1.0 / ((scene and value_of(scene, "physxScene:timeStepsPerSecond")) or _DEFAULT_RATE)
+    scene = find_physics_scene(stage)
+    return 1.0 / ((scene and get_value(scene, "physxScene:timeStepsPerSecond")) or _DEFAULT_RATE)
 
 
 def gravities(stage: Any, bodies: Sequence[Any]) -> Array:
     """The gravity that PhysX applies to each body of a stage in metres with z up, shape (bodies, 3)."""
     direction, magnitude = np.array([0.0, 0.0, -1.0]), _DEFAULT_GRAVITY
-    if prim := physics_scene(stage):
+    if prim := find_physics_scene(stage):
         scene = UsdPhysics.Scene(prim)
         if length := np.linalg.norm(given := np.array(scene.GetGravityDirectionAttr().Get())):
             direction = given / length
         if (given_magnitude := scene.GetGravityMagnitudeAttr().Get()) >= 0:
             magnitude = given_magnitude
-    return np.outer([not value_of(body, "physxRigidBody:disableGravity") for body in bodies], direction * magnitude)
+    return np.outer([not get_value(body, "physxRigidBody:disableGravity") for body in bodies], direction * magnitude)
 
 
 _SHAPES = ("Mesh", "Cube", "Sphere", "Cylinder", "Cone", "Capsule")
@@ -130,7 +130,7 @@ _FRAME_RATE, _LAST_FRAME = 60.0, 1e7
 """Kit's timeline takes these from the stage. At USD's own 24, PhysX could not fit enough steps into a frame."""
 
 
-def _physx(prim: Any, schema: str, **values: Any) -> None:
+def _apply_physx(prim: Any, schema: str, **values: Any) -> None:
     """Apply a PhysX schema by name, since only Kit has PhysxSchema."""
     kinds = {bool: Sdf.ValueTypeNames.Bool, int: Sdf.ValueTypeNames.UInt, float: Sdf.ValueTypeNames.Float}
     prim.AddAppliedSchema(f"{schema[0].upper()}{schema[1:]}API")
@@ -138,42 +138,42 @@ def _physx(prim: Any, schema: str, **values: Any) -> None:
         prim.CreateAttribute(f"{schema}:{name}", kinds[type(value)], custom=False).Set(value)
 
 
-def ready_scene(stage: Any, dt: float | None = None) -> None:
+def configure_scene(stage: Any, dt: float | None = None) -> None:
     """Add or configure the physics scene. An existing one keeps its gravity and, with no `dt`, its step."""
-    if not (prim := physics_scene(stage)):
-        scene = UsdPhysics.Scene.Define(stage, free_path(stage.GetDefaultPrim() or stage.GetPseudoRoot(), "physics"))
+    if not (prim := find_physics_scene(stage)):
+        scene = UsdPhysics.Scene.Define(stage, unique_path(stage.GetDefaultPrim() or stage.GetPseudoRoot(), "physics"))
         scene.CreateGravityDirectionAttr(Gf.Vec3f(0.0, 0.0, -1.0))
         scene.CreateGravityMagnitudeAttr(GRAVITY)
         prim = scene.GetPrim()
     # Spread over the solver's iterations, a force that depends on position pumps energy into a floating body.
-    _physx(prim, "physxScene", enableExternalForcesEveryIteration=False)
+    _apply_physx(prim, "physxScene", enableExternalForcesEveryIteration=False)
     if dt is not None:
-        _physx(prim, "physxScene", timeStepsPerSecond=round(1.0 / dt))
+        _apply_physx(prim, "physxScene", timeStepsPerSecond=round(1.0 / dt))
 
 
-def ready_body(prim: Any) -> None:
+def configure_body(prim: Any) -> None:
     """Disable PhysX's damping and sleeping: the hydrodynamics supply the damping, and act at all times."""
-    _physx(prim, "physxRigidBody", linearDamping=0.0, angularDamping=0.0, sleepThreshold=0.0)
+    _apply_physx(prim, "physxRigidBody", linearDamping=0.0, angularDamping=0.0, sleepThreshold=0.0)
     for above in (prim.GetStage().GetPrimAtPath(path) for path in prim.GetPath().GetPrefixes()):
         if above.HasAPI(UsdPhysics.ArticulationRootAPI):
-            _physx(above, "physxArticulation", sleepThreshold=0.0)
+            _apply_physx(above, "physxArticulation", sleepThreshold=0.0)
 
 
 def add_physics(stage: Any, scenario: Scenario) -> None:
     """Give PhysX the bodies and colliders that our own integrator has. What is authored already stays."""
-    ready_scene(stage, scenario.dt)
+    configure_scene(stage, scenario.dt)
     if not stage.HasAuthoredTimeCodeRange():
         stage.SetStartTimeCode(0.0)
         stage.SetEndTimeCode(_LAST_FRAME)
         stage.SetTimeCodesPerSecond(_FRAME_RATE)
-    vehicles = [prim for prim in all_prims(stage.GetPseudoRoot()) if kind_of(prim) == "vehicle"]
+    vehicles = [prim for prim in all_prims(stage.GetPseudoRoot()) if get_kind(prim) == "vehicle"]
     for prim, vehicle in zip(vehicles, scenario.vehicles, strict=True):
         if not is_rigid(prim) and not prim.IsInstanceProxy():
             _add_body(prim, vehicle.model)
     prims = iter(Usd.PrimRange(stage.GetPseudoRoot()))
     for prim in prims:
         hidden = prim.IsA(UsdGeom.Imageable) and UsdGeom.Imageable(prim).GetVisibilityAttr().Get() == "invisible"
-        if hidden or is_body(prim) or setting(prim, "solid") is False:
+        if hidden or is_body(prim) or get_setting(prim, "solid") is False:
             prims.PruneChildren()
         elif prim.GetTypeName() in _SHAPES and is_drawn(prim):
             UsdPhysics.CollisionAPI.Apply(prim)
@@ -181,7 +181,7 @@ def add_physics(stage: Any, scenario: Scenario) -> None:
 
 def _add_body(prim: Any, model: VehicleModel) -> None:
     UsdPhysics.RigidBodyAPI.Apply(prim)
-    ready_body(prim)
+    configure_body(prim)
     mass = UsdPhysics.MassAPI.Apply(prim)
     mass.CreateMassAttr(model.total_mass)
     # What the model leaves to be worked out from its hull, or from its foam and ballast, is set on Play.
@@ -194,18 +194,18 @@ def _add_body(prim: Any, model: VehicleModel) -> None:
         mass.CreateDiagonalInertiaAttr(Gf.Vec3f(*moments))
         mass.CreatePrincipalAxesAttr(Gf.Quatf(w, x, y, z))
 
-    skin = UsdShade.Material.Define(prim.GetStage(), free_path(prim, "friction"))
-    friction = UsdPhysics.MaterialAPI.Apply(skin.GetPrim())
+    material = UsdShade.Material.Define(prim.GetStage(), unique_path(prim, "friction"))
+    friction = UsdPhysics.MaterialAPI.Apply(material.GetPrim())
     friction.CreateStaticFrictionAttr(model.friction)
     friction.CreateDynamicFrictionAttr(model.friction)
-    holders = {kind_of(each): each for each in own_prims(prim)}
-    outline = join(load_shape(model.collision or model.hull).parts)
-    wrapped = convex_hull(outline.points)
-    convex = wrapped is None or enclosed_volume(outline) > 0.95 * enclosed_volume(wrapped)
-    for shape in own_prims(holders.get("collision") or holders.get("hull") or prim):
+    holders = {get_kind(each): each for each in body_prims(prim)}
+    collision = join(load_shape(model.collision or model.hull).parts)
+    hull = convex_hull(collision.points)
+    convex = hull is None or enclosed_volume(collision) > 0.95 * enclosed_volume(hull)
+    for shape in body_prims(holders.get("collision") or holders.get("hull") or prim):
         if shape.GetTypeName() in _SHAPES and not shape.IsInstanceProxy():
             UsdPhysics.CollisionAPI.Apply(shape)
-            UsdShade.MaterialBindingAPI.Apply(shape).Bind(skin, UsdShade.Tokens.weakerThanDescendants, "physics")
+            UsdShade.MaterialBindingAPI.Apply(shape).Bind(material, UsdShade.Tokens.weakerThanDescendants, "physics")
             if shape.IsA(UsdGeom.Mesh):
                 approximation = UsdPhysics.MeshCollisionAPI.Apply(shape).CreateApproximationAttr()
                 approximation.Set("convexHull" if convex else "convexDecomposition")

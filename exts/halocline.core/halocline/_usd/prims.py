@@ -16,34 +16,34 @@ from halocline._errors import InputError
 from halocline._frames import OPTICAL_IN_SENSOR, Array, quat_from_rpy, transform
 from halocline._mesh.mesh import Indices, Mesh
 from halocline._raycast.precision import far_offset
-from halocline._usd.materials import write_skin
+from halocline._usd.materials import write_textures
 from halocline._usd.stage import WORLD, authored_path, start_time, to_metres_z_up, up_axis
 
 PREFIX = "halocline:"
 _STRUCTURAL = ("kind", "name", "label", "material", "solid")
 
 
-def value_of(prim: Any, name: str, *time: Any) -> Any:
+def get_value(prim: Any, name: str, *time: Any) -> Any:
     attribute = None if prim.IsPseudoRoot() else prim.GetAttribute(name)
     return attribute.Get(*time) if attribute else None
 
 
-def setting(prim: Any, key: str) -> Any:
-    return value_of(prim, PREFIX + key)
+def get_setting(prim: Any, key: str) -> Any:
+    return get_value(prim, PREFIX + key)
 
 
-def kind_of(prim: Any) -> str | None:
+def get_kind(prim: Any) -> str | None:
     """What a prim is to Halocline: a vehicle, a sensor, a prop and so on."""
-    kind = setting(prim, "kind")
+    kind = get_setting(prim, "kind")
     return None if kind is None else str(kind)
 
 
-def name_of(prim: Any) -> str:
+def get_name(prim: Any) -> str:
     """The prim's own name in lower case, unless `halocline:name` holds one that is no valid prim name."""
-    return str(setting(prim, "name") or prim.GetName().lower())
+    return str(get_setting(prim, "name") or prim.GetName().lower())
 
 
-def fields_of(record: Any, without: Collection[str] = ()) -> dict[str, Any]:
+def get_fields(record: Any, without: Collection[str] = ()) -> dict[str, Any]:
     return {
         field.name: getattr(record, field.name) for field in dataclasses.fields(record) if field.name not in without
     }
@@ -53,7 +53,7 @@ def write_settings(prim: Any, values: Mapping[str, Any], prefix: str = PREFIX) -
     types = Sdf.ValueTypeNames
     for key, value in values.items():
         if dataclasses.is_dataclass(value):
-            write_settings(prim, fields_of(value), f"{prefix}{key}:")
+            write_settings(prim, get_fields(value), f"{prefix}{key}:")
         elif isinstance(value, Mapping):
             write_settings(prim, value, f"{prefix}{key}:")
         elif isinstance(value, tuple | list | np.ndarray):
@@ -96,19 +96,19 @@ def world_pose(prim: Any, source: str) -> Array:
     return transform(matrix[:3, 3], left @ right)
 
 
-def free_path(parent: Any, name: str) -> Any:
+def unique_path(parent: Any, name: str) -> Any:
     base = Tf.MakeValidIdentifier(name[:1].upper() + name[1:])
     candidates = (base if number == 1 else f"{base}_{number}" for number in range(1, 1 << 30))
     return parent.GetPath().AppendChild(next(each for each in candidates if not parent.GetChild(each)))
 
 
 def add_group(parent: Any, name: str, **settings: Any) -> Any:
-    prim = UsdGeom.Xform.Define(parent.GetStage(), free_path(parent, name)).GetPrim()
+    prim = UsdGeom.Xform.Define(parent.GetStage(), unique_path(parent, name)).GetPrim()
     write_settings(prim, settings)
     return prim
 
 
-def add_placed(parent: Any, name: str, kind: str, position: ArrayLike, rpy_deg: ArrayLike = (0, 0, 0)) -> Any:
+def add_xform(parent: Any, name: str, kind: str, position: ArrayLike, rpy_deg: ArrayLike = (0, 0, 0)) -> Any:
     """Add an Xform with a kind, a name and a pose."""
     prim = add_group(parent, name, kind=kind)
     if prim.GetName().lower() != name:
@@ -120,18 +120,18 @@ def add_placed(parent: Any, name: str, kind: str, position: ArrayLike, rpy_deg: 
     return prim
 
 
-def _vectors(values: ArrayLike) -> Any:
+def _vec3f_array(values: ArrayLike) -> Any:
     return Vt.Vec3fArray.FromNumpy(np.ascontiguousarray(values, dtype=np.float32).reshape(-1, 3))
 
 
 def add_polygons(parent: Any, name: str, points: Array, faces: Indices, colors: ArrayLike, interpolation: str) -> Any:
-    usd = UsdGeom.Mesh.Define(parent.GetStage(), free_path(parent, name))
-    usd.CreatePointsAttr(_vectors(points))
+    usd = UsdGeom.Mesh.Define(parent.GetStage(), unique_path(parent, name))
+    usd.CreatePointsAttr(_vec3f_array(points))
     usd.CreateFaceVertexCountsAttr(Vt.IntArray.FromNumpy(np.full(len(faces), faces.shape[1], dtype=np.int32)))
     usd.CreateFaceVertexIndicesAttr(Vt.IntArray.FromNumpy(faces.astype(np.int32).ravel()))
-    usd.CreateExtentAttr(_vectors([points.min(axis=0), points.max(axis=0)]))
+    usd.CreateExtentAttr(_vec3f_array([points.min(axis=0), points.max(axis=0)]))
     usd.CreateSubdivisionSchemeAttr(UsdGeom.Tokens.none)
-    usd.CreateDisplayColorPrimvar(interpolation).Set(_vectors(colors))
+    usd.CreateDisplayColorPrimvar(interpolation).Set(_vec3f_array(colors))
     return usd.GetPrim()
 
 
@@ -142,12 +142,12 @@ def add_mesh(parent: Any, name: str, mesh: Mesh) -> Any:
     if offset.any():
         # USD's points are float32, and its transforms float64.
         UsdGeom.Xformable(prim).AddTranslateOp().Set(Gf.Vec3d(*offset))
-    if mesh.skin is not None:
-        write_skin(prim, mesh.skin)
+    if mesh.uv_map is not None:
+        write_textures(prim, mesh.uv_map)
     return prim
 
 
-def add_decoration(parent: Any, name: str, mesh: Mesh, opacity: float) -> None:
+def add_placeholder(parent: Any, name: str, mesh: Mesh, opacity: float) -> None:
     """Add a non-colliding placeholder, for other viewers, of something that Halocline renders by itself."""
     prim = add_mesh(parent, name, mesh)
     UsdGeom.Gprim(prim).CreateDisplayOpacityAttr([opacity])
@@ -156,12 +156,12 @@ def add_decoration(parent: Any, name: str, mesh: Mesh, opacity: float) -> None:
 
 def add_scatter(parent: Any, name: str, prototypes: Sequence[Mesh], positions: Array, sizes: Array, yaws: Array) -> Any:
     """A PointInstancer that cycles through the prototypes."""
-    instancer = UsdGeom.PointInstancer.Define(parent.GetStage(), free_path(parent, name))
+    instancer = UsdGeom.PointInstancer.Define(parent.GetStage(), unique_path(parent, name))
     paths = [add_mesh(instancer.GetPrim(), "prototype", mesh).GetPath() for mesh in prototypes]
     instancer.CreatePrototypesRel().SetTargets([Sdf.Path(path) for path in paths])
     instancer.CreateProtoIndicesAttr([index % len(prototypes) for index in range(len(positions))])
-    instancer.CreatePositionsAttr(_vectors(positions))
-    instancer.CreateScalesAttr(_vectors(np.repeat(sizes, 3)))
+    instancer.CreatePositionsAttr(_vec3f_array(positions))
+    instancer.CreateScalesAttr(_vec3f_array(np.repeat(sizes, 3)))
     instancer.CreateOrientationsAttr([Gf.Quath(float(np.cos(yaw / 2)), 0, 0, float(np.sin(yaw / 2))) for yaw in yaws])
     instancer.CreateExtentAttr(instancer.ComputeExtentAtTime(0, 0))
     return instancer.GetPrim()
@@ -171,20 +171,20 @@ def add_instances(
     parent: Any,
     name: str,
     prototypes: Sequence[tuple[Array, Indices, Array]],
-    which: Indices,
+    indices: Indices,
     positions: Array,
     orientations: Array,
     sizes: Array,
 ) -> Any:
     """A PointInstancer of two-sided prototypes, each of which is points, faces and a colour for each point."""
-    instancer = UsdGeom.PointInstancer.Define(parent.GetStage(), free_path(parent, name))
+    instancer = UsdGeom.PointInstancer.Define(parent.GetStage(), unique_path(parent, name))
     for prototype in prototypes:
         mesh = UsdGeom.Mesh(add_polygons(instancer.GetPrim(), "prototype", *prototype, UsdGeom.Tokens.vertex))
         mesh.CreateDoubleSidedAttr(True)
         instancer.CreatePrototypesRel().AddTarget(mesh.GetPath())
-    instancer.CreateProtoIndicesAttr(Vt.IntArray.FromNumpy(which.astype(np.int32)))
-    instancer.CreatePositionsAttr(_vectors(positions))
-    instancer.CreateScalesAttr(_vectors(np.repeat(sizes, 3)))
+    instancer.CreateProtoIndicesAttr(Vt.IntArray.FromNumpy(indices.astype(np.int32)))
+    instancer.CreatePositionsAttr(_vec3f_array(positions))
+    instancer.CreateScalesAttr(_vec3f_array(np.repeat(sizes, 3)))
     # Half-precision quaternions are far enough from unit length to stretch an instance, which could then share no
     # triangles. They are there for viewers that support no others.
     instancer.CreateOrientationsAttr(Vt.QuathArray.FromNumpy(orientations.astype(np.float16)))
@@ -195,11 +195,11 @@ def add_instances(
 
 USD_AXES = OPTICAL_IN_SENSOR * [1.0, -1.0, -1.0]
 """Columns: the axes of a USD camera or light (right, up, back) in the FLU frame along whose x it looks."""
-Put = Callable[[Any, Any], None]
+Setter = Callable[[Any, Any], None]
 """A function that sets an attribute's value."""
 
 
-def put(attribute: Any, value: Any) -> None:
+def set_value(attribute: Any, value: Any) -> None:
     """Set an attribute only if its value changes, so that an up-to-date stage is not marked dirty."""
     known = attribute.Get()
     if known is not None and attribute.HasAuthoredValue():
@@ -209,15 +209,15 @@ def put(attribute: Any, value: Any) -> None:
     attribute.Set(value)
 
 
-def look_of(prim: Any) -> str | None:
-    return setting(prim, "look")
+def get_look(prim: Any) -> str | None:
+    return get_setting(prim, "look")
 
 
-def find_look(prims: Iterable[Any], look: str) -> Any:
-    return next((prim for prim in prims if look_of(prim) == look), None)
+def find_by_look(prims: Iterable[Any], look: str) -> Any:
+    return next((prim for prim in prims if get_look(prim) == look), None)
 
 
-def children_of(prim: Any) -> list[Any]:
+def all_children(prim: Any) -> list[Any]:
     """The children, with the inactive ones, since deactivating a render-only prim is how users remove it."""
     return list(prim.GetFilteredChildren(Usd.TraverseInstanceProxies(Usd.PrimIsDefined)))
 
@@ -226,17 +226,17 @@ def is_editable(prim: Any) -> bool:
     return not (prim.IsInstance() or prim.IsInstanceProxy())
 
 
-def top_of(stage: Any) -> Any:
+def scene_root(stage: Any) -> Any:
     """The parent of the scene-wide render-only prims."""
     wanted = (stage.GetPrimAtPath(WORLD), stage.GetDefaultPrim())
     return next((prim for prim in wanted if prim and prim.IsActive() and is_editable(prim)), stage.GetPseudoRoot())
 
 
-def add_fixture(schema: Any, parent: Any, name: str, look: str) -> Any:
-    fixture = schema.Define(parent.GetStage(), free_path(parent, name))
-    write_settings(fixture.GetPrim(), {"look": look})
-    fixture.AddTransformOp()
-    return fixture
+def add_render_prim(schema: Any, parent: Any, name: str, look: str) -> Any:
+    typed = schema.Define(parent.GetStage(), unique_path(parent, name))
+    write_settings(typed.GetPrim(), {"look": look})
+    typed.AddTransformOp()
+    return typed
 
 
 def mark_as_water(prim: Any, look: str) -> None:
@@ -246,25 +246,25 @@ def mark_as_water(prim: Any, look: str) -> None:
         UsdGeom.PrimvarsAPI(prim).CreatePrimvar(name, Sdf.ValueTypeNames.Bool).Set(True)
 
 
-def unit_of(stage: Any) -> float:
+def stage_unit(stage: Any) -> float:
     """The stage's unit of length [m]."""
     return float(UsdGeom.GetStageMetersPerUnit(stage))
 
 
-def in_stage(stage: Any, position: Array, rotation: Array) -> Array:
+def to_stage_pose(stage: Any, position: Array, rotation: Array) -> Array:
     """Convert a pose in metres with z up to the stage's own units and axes."""
-    turn = to_metres_z_up(1.0, up_axis(stage))[:3, :3].T
-    return transform(turn @ position / unit_of(stage), turn @ rotation)
+    axes = to_metres_z_up(1.0, up_axis(stage))[:3, :3].T
+    return transform(axes @ position / stage_unit(stage), axes @ rotation)
 
 
-def on_parent(prim: Any, position: Array, rotation: Array) -> Array:
+def mounted_pose(prim: Any, position: Array, rotation: Array) -> Array:
     """The stage pose for a pose in metres in the unscaled frame of the prim's parent."""
     stage = prim.GetStage()
     mount = world_pose(prim.GetParent(), stage.GetRootLayer().GetDisplayName())
-    return mount @ transform(position / unit_of(stage), rotation)
+    return mount @ transform(position / stage_unit(stage), rotation)
 
 
-def place(prim: Any, pose: Array, write: Put = put) -> None:
+def set_pose(prim: Any, pose: Array, write: Setter = set_value) -> None:
     """Set a render-only prim's pose in the stage's frame, undoing whatever scales its parents."""
     parent = prim.GetParent()
     local = pose if parent.IsPseudoRoot() else np.linalg.solve(world_matrix(parent), pose)
@@ -273,7 +273,7 @@ def place(prim: Any, pose: Array, write: Put = put) -> None:
         write(attribute, Gf.Matrix4d((local.T.round(7) + 0.0).tolist()))
 
 
-def facing(direction: Array) -> Array:
+def look_at(direction: Array) -> Array:
     """The look-at rotation of a USD camera or light with no roll that faces this direction."""
     forward = direction / np.linalg.norm(direction)
     left = np.cross([0.0, 0.0, 1.0], forward)

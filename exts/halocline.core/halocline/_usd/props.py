@@ -8,8 +8,8 @@ import numpy as np
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._spec.scenario import PingerSpec
-from halocline._spec.schema import ZERO, Degrees, Fraction, Length, Place, Position, Within, parse_record
-from halocline._usd.prims import name_of, read_settings, world_matrix, world_pose
+from halocline._spec.schema import ZERO, ConfigPath, Degrees, Fraction, Length, Position, Within, parse_record
+from halocline._usd.prims import get_name, read_settings, world_matrix, world_pose
 from halocline._usd.scenario import find_prims
 from halocline._usd.stage import authored_path
 
@@ -33,7 +33,7 @@ class PlumeAttributes:
 
 
 @dataclass(frozen=True)
-class Landmark:
+class PropPrim:
     name: str
     prim: Any
     attributes: PropAttributes
@@ -41,7 +41,7 @@ class Landmark:
     """4x4, without scale."""
     size: Array
     """The size, multiplied by the prim's scale."""
-    fittings: dict[str, Array]
+    frames: dict[str, Array]
     """Poses of its leak, dock or transceiver."""
 
     @property
@@ -49,35 +49,35 @@ class Landmark:
         return self.pose[:3, 3]
 
     @property
-    def focus(self) -> Array:
+    def target(self) -> Array:
         """The target point of tasks that name this prop."""
-        return self.fittings.get("leak", self.fittings.get("dock", self.pose))[:3, 3]
+        return self.frames.get("leak", self.frames.get("dock", self.pose))[:3, 3]
 
 
-def _attributes(record: Any, prim: Any, source: str) -> Any:
-    return parse_record(record, read_settings(prim), Place(f"{source}: {authored_path(prim)}"))
+def _read_attributes(record: Any, prim: Any, source: str) -> Any:
+    return parse_record(record, read_settings(prim), ConfigPath(f"{source}: {authored_path(prim)}"))
 
 
-def read_landmarks(stage: Any, source: str) -> dict[str, Landmark]:
-    landmarks: dict[str, Landmark] = {}
+def read_props(stage: Any, source: str) -> dict[str, PropPrim]:
+    props: dict[str, PropPrim] = {}
     for prim in find_prims(stage.GetPseudoRoot(), "prop"):
-        if (name := name_of(prim)) in landmarks:
+        if (name := get_name(prim)) in props:
             raise InputError(f'{source}: {authored_path(prim)} repeats the name "{name}"; each prop needs its own.')
-        attributes = _attributes(PropAttributes, prim, source)
+        attributes = _read_attributes(PropAttributes, prim, source)
         size = attributes.size * np.linalg.norm(world_matrix(prim)[:3, :3], axis=0)
-        fittings = {
+        frames = {
             kind: world_pose(child, source)
             for kind in ("leak", "dock", "transceiver")
             for child in find_prims(prim, kind)
         }
-        landmarks[name] = Landmark(name, prim, attributes, world_pose(prim, source), size, fittings)
-    return landmarks
+        props[name] = PropPrim(name, prim, attributes, world_pose(prim, source), size, frames)
+    return props
 
 
 def read_plumes(stage: Any, source: str) -> list[tuple[Array, PlumeAttributes]]:
     leaks = find_prims(stage.GetPseudoRoot(), "leak")
-    return [(world_pose(prim, source)[:3, 3], _attributes(PlumeAttributes, prim, source)) for prim in leaks]
+    return [(world_pose(prim, source)[:3, 3], _read_attributes(PlumeAttributes, prim, source)) for prim in leaks]
 
 
-def find_station(landmarks: dict[str, Landmark]) -> Landmark | None:
-    return next((landmark for landmark in landmarks.values() if "dock" in landmark.fittings), None)
+def find_station(props: dict[str, PropPrim]) -> PropPrim | None:
+    return next((prop for prop in props.values() if "dock" in prop.frames), None)

@@ -12,33 +12,35 @@ from pxr import Usd, UsdGeom, UsdShade
 from halocline._errors import InputError, suggest
 from halocline._frames import Array, transform
 from halocline._mesh import primitives
-from halocline._mesh.mesh import GREY, MAX_TRIANGLES, Indices, Mesh, Skin, Texture, join, triangulate
+from halocline._mesh.mesh import GREY, MAX_TRIANGLES, Indices, Mesh, Texture, UvMap, join, triangulate
 from halocline._raycast.instances import Solid
 from halocline._raycast.precision import FAR, check_stored_points, check_stored_positions
 from halocline._spec.scenario import MATERIALS
-from halocline._usd.materials import Color, Paint, Paints
-from halocline._usd.prims import kind_of, name_of, setting, value_of
+from halocline._usd.materials import Color, MaterialCache, PreviewSurface
+from halocline._usd.prims import get_kind, get_name, get_setting, get_value
 from halocline._usd.stage import authored_path, start_time, usd_errors
 
 _SIDES = 64
 _Z_ONTO = {"X": np.eye(3)[[2, 0, 1]], "Y": np.eye(3)[[1, 2, 0]], "Z": np.eye(3)}
 
 
-class BrokenPrim(Exception):
+class BadPrimError(Exception):
     """A prim is malformed. The message is the cause; the caller adds the prim's path."""
 
 
-def read_geometry(prim: Any, time: Any, color: Color, paint: Paint | None, paints: Paints) -> tuple[Mesh, Array] | None:
+def read_geometry(
+    prim: Any, time: Any, color: Color, surface: PreviewSurface | None, materials: MaterialCache
+) -> tuple[Mesh, Array] | None:
     """A mesh and its transform into the prim's frame; None for a prim that has no surface."""
     kind = prim.GetTypeName()
     if kind == "Mesh":
-        mesh = _polygon_mesh(UsdGeom.Mesh(prim), time, color, paint, paints)
+        mesh = _polygon_mesh(UsdGeom.Mesh(prim), time, color, surface, materials)
         return None if mesh is None else (mesh, np.eye(4))
 
     def size(name: str) -> float:
         value = float(prim.GetAttribute(name).Get(time))
         if not 0 <= value < np.inf:
-            raise BrokenPrim(f"has a {name} of {value:g}.")
+            raise BadPrimError(f"has a {name} of {value:g}.")
         return value
 
     # Each primitive is a shared unit mesh and a scale, so that a thousand spheres cost the triangles of one.
@@ -58,7 +60,7 @@ def read_geometry(prim: Any, time: Any, color: Color, paint: Paint | None, paint
     else:
         return None
     axis = prim.GetAttribute("axis").Get(time) if prim.HasAttribute("axis") else "Z"
-    color = (paint and paint.color) or color
+    color = (surface and surface.color) or color
     return _unit_mesh(kind, proportions, color), transform(rotation=_Z_ONTO.get(axis, _Z_ONTO["Z"]), scale=scale)
 
 
@@ -74,16 +76,18 @@ def _unit_mesh(kind: str, proportions: tuple[float, ...], color: Color) -> Mesh:
         mesh = primitives.capsule(proportions[0], proportions[2], _SIDES, top_radius=proportions[1])
     else:
         mesh = primitives.cylinder(proportions[0], proportions[2], _SIDES, top_radius=proportions[1])
-    return mesh.painted(color)
+    return mesh.colored(color)
 
 
 def constant_color(prim: Any, time: Any) -> Color | None:
     """A display colour that the prim's children inherit."""
-    values = value_of(prim, "primvars:displayColor", time)
+    values = get_value(prim, "primvars:displayColor", time)
     return tuple(values[0]) if hasattr(values, "__len__") and np.shape(values) == (1, 3) else None
 
 
-def _polygon_mesh(usd: Any, time: Any, color: Color, paint: Paint | None, paints: Paints) -> Mesh | None:
+def _polygon_mesh(
+    usd: Any, time: Any, color: Color, surface: PreviewSurface | None, materials: MaterialCache
+) -> Mesh | None:
     def array(attribute: Any, dtype: type) -> np.ndarray:
         value = attribute.Get(time)
         return np.array([] if value is None else value, dtype=dtype)
@@ -91,12 +95,12 @@ def _polygon_mesh(usd: Any, time: Any, color: Color, paint: Paint | None, paints
     points = array(usd.GetPointsAttr(), np.float64).reshape(-1, 3)
     counts, indices = array(usd.GetFaceVertexCountsAttr(), np.int64), array(usd.GetFaceVertexIndicesAttr(), np.int32)
     if (counts < 0).any() or counts.sum() != len(indices):
-        raise BrokenPrim(f"has {len(indices)} faceVertexIndices, but its faceVertexCounts add up to {counts.sum()}.")
+        raise BadPrimError(f"has {len(indices)} faceVertexIndices, but its faceVertexCounts add up to {counts.sum()}.")
     if len(indices) and not 0 <= indices.min() <= indices.max() < len(points):
         worst = indices.min() if indices.min() < 0 else indices.max()
-        raise BrokenPrim(f"refers to point {worst}, but has {len(points)} points.")
+        raise BadPrimError(f"refers to point {worst}, but has {len(points)} points.")
     if not np.isfinite(points).all():
-        raise BrokenPrim("has a point that is not a finite number.")
+        raise BadPrimError("has a point that is not a finite number.")
     corners: Indices
     polygons: Indices
     if (counts == 3).all():
@@ -111,53 +115,57 @@ def _polygon_mesh(usd: Any, time: Any, color: Color, paint: Paint | None, paints
     if usd.GetOrientationAttr().Get() == UsdGeom.Tokens.leftHanded:
         corners = corners[:, ::-1]
 
-    places = {"uniform": np.repeat(polygons[:, None], 3, axis=1), "faceVarying": corners, "vertex": indices[corners]}
-    places |= {"varying": places["vertex"], "constant": np.broadcast_to(0, corners.shape)}
+    lookups = {"uniform": np.repeat(polygons[:, None], 3, axis=1), "faceVarying": corners, "vertex": indices[corners]}
+    lookups |= {"varying": lookups["vertex"], "constant": np.broadcast_to(0, corners.shape)}
 
     def by_corner(name: str, width: int) -> np.ndarray | None:
         """A primvar's values at each corner of each triangle, unless it is missing or does not fit."""
         primvar = UsdGeom.PrimvarsAPI(usd).FindPrimvarWithInheritance(name) if name.isidentifier() else None
         if not primvar or not primvar.HasAuthoredValue():
             return None
-        flattened, place = primvar.ComputeFlattened(time), places[primvar.GetInterpolation()]
+        flattened, lookup = primvar.ComputeFlattened(time), lookups[primvar.GetInterpolation()]
         values = np.atleast_2d([] if flattened is None else np.array(flattened))
-        fits = values.dtype.kind == "f" and values.shape[1] >= width and place.max() < len(values)
-        return np.nan_to_num(values[:, :width].astype(np.float32)).take(place, axis=0) if fits else None
+        fits = values.dtype.kind == "f" and values.shape[1] >= width and lookup.max() < len(values)
+        return np.nan_to_num(values[:, :width].astype(np.float32)).take(lookup, axis=0) if fits else None
 
     varied = usd.GetDisplayColorPrimvar().GetInterpolation() != UsdGeom.Tokens.constant
     own = by_corner("displayColor", 3) if varied else None
-    mesh = Mesh(points, places["vertex"], np.array(color) if own is None else own)
-    coats: list[tuple[Paint | None, Any]] = [(paint, slice(None))]
+    mesh = Mesh(points, lookups["vertex"], np.array(color) if own is None else own)
+    bindings: list[tuple[PreviewSurface | None, Any]] = [(surface, slice(None))]
     for subset in UsdShade.MaterialBindingAPI(usd).GetMaterialBindSubsets():
-        coats.append((paints.bound_to(subset.GetPrim()), np.isin(polygons, array(subset.GetIndicesAttr(), np.int64))))
-    return _coated(mesh, [(coat, faces) for coat, faces in coats if coat], by_corner)
+        bindings.append(
+            (materials.find_bound(subset.GetPrim()), np.isin(polygons, array(subset.GetIndicesAttr(), np.int64)))
+        )
+    return _apply_materials(mesh, [(bound, faces) for bound, faces in bindings if bound], by_corner)
 
 
-def _coated(mesh: Mesh, coats: list[tuple[Paint, Any]], by_corner: Callable[[str, int], Any]) -> Mesh:
+def _apply_materials(
+    mesh: Mesh, bindings: list[tuple[PreviewSurface, Any]], by_corner: Callable[[str, int], Any]
+) -> Mesh:
     """Apply each material to its faces. The first binding may cover all of them."""
-    if not coats:
+    if not bindings:
         return mesh
-    if len(coats) == 1 and isinstance(coats[0][1], slice) and coats[0][0].color:
-        return mesh.painted(coats[0][0].color)
+    if len(bindings) == 1 and isinstance(bindings[0][1], slice) and bindings[0][0].color:
+        return mesh.colored(bindings[0][0].color)
     colors = mesh.corner_colors.astype(np.float32)
     textures: list[Texture] = []
     which, uv = np.full(len(mesh.faces), -1), np.zeros((len(mesh.faces), 3, 2), dtype=np.float32)
-    for paint, faces in coats:
+    for surface, faces in bindings:
         which[faces] = -1
-        if paint.color:
-            colors[faces] = paint.color
-        elif paint.color_primvar and (values := by_corner(paint.color_primvar, 3)) is not None:
+        if surface.color:
+            colors[faces] = surface.color
+        elif surface.color_primvar and (values := by_corner(surface.color_primvar, 3)) is not None:
             colors[faces] = values[faces]
-        elif paint.texture and (values := by_corner(paint.uv_primvar, 2)) is not None:
-            uv[faces] = values[faces] @ paint.uv_transform[:2, :2].T + paint.uv_transform[:2, 2]
+        elif surface.texture and (values := by_corner(surface.uv_primvar, 2)) is not None:
+            uv[faces] = values[faces] @ surface.uv_transform[:2, :2].T + surface.uv_transform[:2, 2]
             which[faces] = len(textures)
-            textures.append(paint.texture)
-    return Mesh(mesh.points, mesh.faces, colors, Skin(tuple(textures), which, uv) if textures else None)
+            textures.append(surface.texture)
+    return Mesh(mesh.points, mesh.faces, colors, UvMap(tuple(textures), which, uv) if textures else None)
 
 
-MAX_COPIES = 2_000_000
+MAX_INSTANCES = 2_000_000
 MAX_NESTING = 100
-_SCENERY = ("object", "terrain", "wall", "floor", "ceiling")
+_BACKGROUND_LABELS = ("object", "terrain", "wall", "floor", "ceiling")
 """Background labels, which do not by themselves make a prim an object instance."""
 
 
@@ -167,31 +175,31 @@ class _Inherited:
     prop: str | None = None
     material: str = "rock"
     color: Color = GREY
-    paint: Paint | None = None
+    surface: PreviewSurface | None = None
 
 
-def read_solids(root: Any, source: str, whole: bool = False, without: Collection[Any] = ()) -> list[Solid]:
+def read_solids(root: Any, source: str, force: bool = False, without: Collection[Any] = ()) -> list[Solid]:
     """The visible surfaces at and under `root`, in the stage's frame and units, at its start time.
 
-    With `whole`, the root counts even if it is hidden or is part of a vehicle, since it was asked for by name.
+    With `force`, the root counts even if it is hidden or is part of a vehicle, since it was asked for by name.
     The prims at the paths in `without` are left out.
     """
     with usd_errors(source):
-        reader = _Reader(source, root.GetStage(), without)
+        reader = _SolidReader(source, root.GetStage(), without)
         above = reader.transforms.GetParentToWorldTransform(root) if not root.IsPseudoRoot() else np.eye(4)
         groups: dict[tuple[Any, ...], list[Solid]] = defaultdict(list)
-        for solid in reader.read(root, np.array(above).T, _Inherited(), 0, whole):
+        for solid in reader.read(root, np.array(above).T, _Inherited(), 0, force):
             groups[solid.mesh, solid.label, solid.prop, solid.material].append(solid)
     solids = [
         replace(
             alike[0],
             transforms=np.concatenate([each.transforms for each in alike]),
-            owners=np.concatenate([each.owned for each in alike]),
+            owners=np.concatenate([each.ownership for each in alike]),
         )
         for alike in groups.values()
     ]
     # Scaling to nothing is a common way to hide a prim.
-    solids = [each.only(np.linalg.det(each.transforms) != 0) for each in solids]
+    solids = [each.select(np.linalg.det(each.transforms) != 0) for each in solids]
     return [solid for solid in solids if len(solid.transforms)]
 
 
@@ -208,35 +216,35 @@ def read_parts(root: Any, source: str, without: Collection[Any] = ()) -> list[Me
     return [join(meshes) for meshes in by_color.values()]
 
 
-class _Reader:
+class _SolidReader:
     def __init__(self, source: str, stage: Any, without: Collection[Any]) -> None:
         self.source, self.time, self._without = source, start_time(stage), set(without)
         self._unit: float = UsdGeom.GetStageMetersPerUnit(stage)
         self.transforms = UsdGeom.XformCache(self.time)
-        self._paints = Paints(self.time)
+        self._materials = MaterialCache(self.time)
         self._prototypes: dict[tuple[Any, _Inherited], list[Solid]] = {}
-        self._triangles = self._copies = 0
+        self._triangles = self._instances = 0
 
-    def read(self, prim: Any, parent: Array, inherited: _Inherited, depth: int, whole: bool = False) -> list[Solid]:
-        if not whole and self._is_left_out(prim):
+    def read(self, prim: Any, parent: Array, inherited: _Inherited, depth: int, force: bool = False) -> list[Solid]:
+        if not force and self._is_excluded(prim):
             return []
         try:
             if depth > MAX_NESTING:
-                raise BrokenPrim(f"is nested more than {MAX_NESTING} deep, or is an instance of itself.")
-            matrix, inherited = self._placed(prim, parent), self._inherit(prim, inherited)
-            solids = self._contents(prim, matrix, inherited, depth)
-        except BrokenPrim as cause:
-            raise InputError(f"{self._place(prim)} {cause}") from None
-        if kind_of(prim) == "prop" and inherited.label != "terrain":
-            return [solid.claimed(name_of(prim), matrix) for solid in solids]
-        if setting(prim, "label") and inherited.label not in _SCENERY:
-            return [solid.claimed(self._name(prim), matrix) for solid in solids]
+                raise BadPrimError(f"is nested more than {MAX_NESTING} deep, or is an instance of itself.")
+            matrix, inherited = self._world_matrix(prim, parent), self._inherit(prim, inherited)
+            solids = self._read_contents(prim, matrix, inherited, depth)
+        except BadPrimError as cause:
+            raise InputError(f"{self._where(prim)} {cause}") from None
+        if get_kind(prim) == "prop" and inherited.label != "terrain":
+            return [solid.with_owner(get_name(prim), matrix) for solid in solids]
+        if get_setting(prim, "label") and inherited.label not in _BACKGROUND_LABELS:
+            return [solid.with_owner(self._name(prim), matrix) for solid in solids]
         return solids
 
-    def _place(self, prim: Any) -> str:
+    def _where(self, prim: Any) -> str:
         return f"{self.source}: {authored_path(prim)}"
 
-    def _metres(self, matrix: Array) -> float:
+    def _unit_length(self, matrix: Array) -> float:
         """The length of one unit in the frame that has this transform."""
         return self._unit * float(np.linalg.norm(matrix[:3, :3], axis=0).max())
 
@@ -244,21 +252,21 @@ class _Reader:
         # The path of a prototype is generated anew each time that a stage is opened.
         return str(prim.GetName()) if prim.IsInPrototype() else authored_path(prim)
 
-    def _contents(self, prim: Any, matrix: Array, inherited: _Inherited, depth: int) -> list[Solid]:
+    def _read_contents(self, prim: Any, matrix: Array, inherited: _Inherited, depth: int) -> list[Solid]:
         if prim.IsA(UsdGeom.PointInstancer):
-            return self._scattered(UsdGeom.PointInstancer(prim), matrix, inherited, depth)
+            return self._read_instancer(UsdGeom.PointInstancer(prim), matrix, inherited, depth)
         solids = []
-        if found := read_geometry(prim, self.time, inherited.color, inherited.paint, self._paints):
+        if found := read_geometry(prim, self.time, inherited.color, inherited.surface, self._materials):
             mesh, fit = found
             self._triangles += len(mesh.faces) if prim.IsA(UsdGeom.Mesh) else 0
             if self._triangles > MAX_TRIANGLES:
-                raise BrokenPrim(f"takes the stage past {MAX_TRIANGLES:,} triangles.")
+                raise BadPrimError(f"takes the stage past {MAX_TRIANGLES:,} triangles.")
             if prim.IsA(UsdGeom.Mesh):
                 # A saved prop's own file may be gone, so its stage must still open.
-                check_stored_points(mesh, self._metres(matrix), self._place(prim), refuse=inherited.prop is None)
+                check_stored_points(mesh, self._unit_length(matrix), self._where(prim), refuse=inherited.prop is None)
             solids.append(Solid(mesh, (matrix @ fit)[None], inherited.label, inherited.prop, inherited.material))
         if prim.IsInstance():
-            return solids + self._copied(self._shared(prim.GetPrototype(), inherited, depth), matrix[None])
+            return solids + self._instantiate(self._read_prototype(prim.GetPrototype(), inherited, depth), matrix[None])
         # The children of a prototype that sits under an `over` or a class are drawn through their instancer.
         wanted = Usd.PrimDefaultPredicate
         if not prim.IsPseudoRoot() and (not prim.IsDefined() or prim.IsAbstract()):
@@ -267,8 +275,8 @@ class _Reader:
             solids += self.read(child, matrix, inherited, depth + 1)
         return solids
 
-    def _is_left_out(self, prim: Any) -> bool:
-        if kind_of(prim) == "vehicle" or setting(prim, "solid") is False or prim.GetPath() in self._without:
+    def _is_excluded(self, prim: Any) -> bool:
+        if get_kind(prim) == "vehicle" or get_setting(prim, "solid") is False or prim.GetPath() in self._without:
             return True
         imageable = UsdGeom.Imageable(prim)
         return bool(imageable) and (
@@ -276,64 +284,66 @@ class _Reader:
             or imageable.GetPurposeAttr().Get() in (UsdGeom.Tokens.guide, UsdGeom.Tokens.proxy)
         )
 
-    def _placed(self, prim: Any, parent: Array) -> Array:
+    def _world_matrix(self, prim: Any, parent: Array) -> Array:
         if not prim.IsA(UsdGeom.Xformable):
             return parent
         local, reset = self.transforms.GetLocalTransformation(prim)
         if not np.isfinite(matrix := np.array(local).T).all():
-            raise BrokenPrim("has a transform that is not finite.")
+            raise BadPrimError("has a transform that is not finite.")
         if np.abs(matrix[:3, 3]).max() > FAR:
             for op in UsdGeom.Xformable(prim).GetOrderedXformOps():
                 if op.GetOpType() == op.TypeTranslate and op.GetPrecision() == op.PrecisionFloat:
                     shift = np.array(op.GetOpTransform(self.time))[3:, :3]
-                    check_stored_positions(shift, self._metres(parent), self._place(prim))
+                    check_stored_positions(shift, self._unit_length(parent), self._where(prim))
         return matrix if reset else parent @ matrix
 
     def _inherit(self, prim: Any, inherited: _Inherited) -> _Inherited:
-        material = str(setting(prim, "material") or inherited.material).strip().lower()
+        material = str(get_setting(prim, "material") or inherited.material).strip().lower()
         if material not in MATERIALS:
-            raise BrokenPrim(f"has an unknown halocline:material. {suggest(material, MATERIALS)}")
+            raise BadPrimError(f"has an unknown halocline:material. {suggest(material, MATERIALS)}")
         return _Inherited(
             material=material,
-            label=str(setting(prim, "label") or inherited.label),
-            prop=name_of(prim) if kind_of(prim) == "prop" else inherited.prop,
+            label=str(get_setting(prim, "label") or inherited.label),
+            prop=get_name(prim) if get_kind(prim) == "prop" else inherited.prop,
             color=constant_color(prim, self.time) or inherited.color,
-            paint=(None if prim.IsPseudoRoot() else self._paints.bound_to(prim)) or inherited.paint,
+            surface=(None if prim.IsPseudoRoot() else self._materials.find_bound(prim)) or inherited.surface,
         )
 
-    def _shared(self, prototype: Any, inherited: _Inherited, depth: int) -> list[Solid]:
+    def _read_prototype(self, prototype: Any, inherited: _Inherited, depth: int) -> list[Solid]:
         key = (prototype.GetPath(), inherited)
         if key not in self._prototypes:
             self._prototypes[key] = self.read(prototype, np.eye(4), inherited, depth + 1)
         return self._prototypes[key]
 
-    def _copied(self, solids: list[Solid], places: Array) -> list[Solid]:
-        self._copies += len(places) * sum(len(solid.transforms) for solid in solids)
-        if self._copies > MAX_COPIES:
-            raise BrokenPrim(f"takes the stage past {MAX_COPIES:,} instances.")
-        return [solid.copied(places) for solid in solids]
+    def _instantiate(self, solids: list[Solid], matrices: Array) -> list[Solid]:
+        self._instances += len(matrices) * sum(len(solid.transforms) for solid in solids)
+        if self._instances > MAX_INSTANCES:
+            raise BadPrimError(f"takes the stage past {MAX_INSTANCES:,} instances.")
+        return [solid.instanced(matrices) for solid in solids]
 
-    def _scattered(self, instancer: Any, matrix: Array, inherited: _Inherited, depth: int) -> list[Solid]:
-        which = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], dtype=int)
-        if not len(which):
+    def _read_instancer(self, instancer: Any, matrix: Array, inherited: _Inherited, depth: int) -> list[Solid]:
+        indices = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], dtype=int)
+        if not len(indices):
             return []
         prototypes = [
             instancer.GetPrim().GetStage().GetPrimAtPath(p) for p in instancer.GetPrototypesRel().GetTargets()
         ]
-        if not 0 <= which.min() <= which.max() < len(prototypes) or not all(prototypes):
-            raise BrokenPrim("refers to a prototype that it does not have.")
-        places = instancer.ComputeInstanceTransformsAtTime(
+        if not 0 <= indices.min() <= indices.max() < len(prototypes) or not all(prototypes):
+            raise BadPrimError("refers to a prototype that it does not have.")
+        matrices = instancer.ComputeInstanceTransformsAtTime(
             self.time, self.time, UsdGeom.PointInstancer.ExcludeProtoXform, UsdGeom.PointInstancer.IgnoreMask
         )
-        if len(places := np.array(places)) != len(which) or not np.isfinite(places).all():
-            raise BrokenPrim(f"needs a finite position, orientation and scale for each of its {len(which)} instances.")
-        check_stored_positions(places[:, 3, :3], self._metres(matrix), self._place(instancer.GetPrim()))
-        places = matrix @ places.transpose(0, 2, 1)
+        if len(matrices := np.array(matrices)) != len(indices) or not np.isfinite(matrices).all():
+            raise BadPrimError(
+                f"needs a finite position, orientation and scale for each of its {len(indices)} instances."
+            )
+        check_stored_positions(matrices[:, 3, :3], self._unit_length(matrix), self._where(instancer.GetPrim()))
+        matrices = matrix @ matrices.transpose(0, 2, 1)
         shown = np.array(instancer.ComputeMaskAtTime(self.time) or True)
         prim, solids = instancer.GetPrim(), []
-        counted = inherited.label not in _SCENERY and (inherited.prop is None or setting(prim, "label"))
+        counted = inherited.label not in _BACKGROUND_LABELS and (inherited.prop is None or get_setting(prim, "label"))
         for index, prototype in enumerate(prototypes):
-            parts = self._shared(prototype, inherited, depth)
-            parts = [part.claimed(self._name(prim), np.eye(4)) for part in parts] if counted else parts
-            solids += self._copied(parts, places[(which == index) & shown])
+            parts = self._read_prototype(prototype, inherited, depth)
+            parts = [part.with_owner(self._name(prim), np.eye(4)) for part in parts] if counted else parts
+            solids += self._instantiate(parts, matrices[(indices == index) & shown])
         return solids

@@ -10,14 +10,14 @@ from halocline._frames import Array, transform_points
 from halocline._mesh import primitives
 from halocline._mesh.mesh import components
 from halocline._raycast.instances import Solid
-from halocline._spec.schema import Length, Place, parse_record
+from halocline._spec.schema import ConfigPath, Length, parse_record
 from halocline._spec.vehicle import LampSpec
-from halocline._usd.prims import name_of, read_settings, world_matrix, world_pose
+from halocline._usd.prims import get_name, read_settings, world_matrix, world_pose
 from halocline._usd.scenario import find_prims, read_mounted
 from halocline._usd.stage import authored_path
 
 MAX_LAMPS = 64
-_CUT = 1.95
+_CUTAWAY_HEIGHT = 1.95
 """A floor plan leaves out what is wholly higher than this over the floor [m]."""
 
 
@@ -38,7 +38,7 @@ class Room:
     """World-frame bounding box, as its minimum and maximum corners, shape (2, 3)."""
 
     @property
-    def middle(self) -> Array:
+    def center(self) -> Array:
         """The centre of its floor."""
         return np.append(self.bounds[:, :2].mean(axis=0), self.bounds[0, 2])
 
@@ -49,11 +49,11 @@ class Room:
         return Solid(slab, world_matrix(self.prim)[None], "floor")
 
     @property
-    def way_in(self) -> float:
+    def entry_margin(self) -> float:
         """How far from every edge a vehicle must get to have visited it [m]."""
         return min(1.0, 0.25 * float(np.ptp(self.bounds[:, :2], axis=0).min()))
 
-    def depth_of(self, point: Array) -> float:
+    def distance_inside(self, point: Array) -> float:
         """How far a point is from the nearest edge of the plan; negative outside, and over or under the room."""
         if not self.bounds[0, 2] <= point[2] <= self.bounds[1, 2]:
             return -np.inf
@@ -63,33 +63,33 @@ class Room:
 def read_rooms(stage: Any, source: str) -> dict[str, Room]:
     rooms: dict[str, Room] = {}
     for prim in find_prims(stage.GetPseudoRoot(), "room"):
-        if (name := name_of(prim)) in rooms:
+        if (name := get_name(prim)) in rooms:
             raise InputError(f'{source}: {authored_path(prim)} repeats the name "{name}"; each room needs its own.')
-        attributes = parse_record(RoomAttributes, read_settings(prim), Place(f"{source}: {authored_path(prim)}"))
+        attributes = parse_record(RoomAttributes, read_settings(prim), ConfigPath(f"{source}: {authored_path(prim)}"))
         own = np.array([(x, y, z) for x in (-0.5, 0.5) for y in (-0.5, 0.5) for z in (0, 1)]) * attributes.size
         corners = transform_points(world_matrix(prim), own).round(6)
         rooms[name] = Room(name, prim, attributes, np.array([corners.min(axis=0), corners.max(axis=0)]))
     return rooms
 
 
-def bounds_of(rooms: dict[str, Room]) -> Array:
+def rooms_bounds(rooms: dict[str, Room]) -> Array:
     corners = np.concatenate([room.bounds for room in rooms.values()])
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
 
-def lamps_of(room: Any, source: str) -> list[LampSpec]:
+def read_lamps(room: Any, source: str) -> list[LampSpec]:
     """A room's lamps, in the frame of its prim."""
-    place = Place(f"{source}: {authored_path(room)}") / "lamps"
+    place = ConfigPath(f"{source}: {authored_path(room)}") / "lamps"
     lamps = read_mounted(room, "lamp", source)
     return [parse_record(LampSpec, keys, place / index) for index, keys in enumerate(lamps)]
 
 
-def lit_lamps(rooms: dict[str, Room], source: str) -> list[tuple[Array, LampSpec]]:
+def read_lit_lamps(rooms: dict[str, Room], source: str) -> list[tuple[Array, LampSpec]]:
     """The lamps that are on, each with the pose of its room."""
     lamps = [
         (world_pose(room.prim, source), lamp)
         for room in rooms.values()
-        for lamp in lamps_of(room.prim, source)
+        for lamp in read_lamps(room.prim, source)
         if lamp.on
     ]
     if len(lamps) > MAX_LAMPS:
@@ -97,18 +97,18 @@ def lit_lamps(rooms: dict[str, Room], source: str) -> list[tuple[Array, LampSpec
     return lamps
 
 
-def cut_height(rooms: dict[str, Room]) -> float:
+def cutaway_height(rooms: dict[str, Room]) -> float:
     """The z above which geometry would hide the rooms from above."""
-    return float(bounds_of(rooms)[0, 2] + _CUT)
+    return float(rooms_bounds(rooms)[0, 2] + _CUTAWAY_HEIGHT)
 
 
-def opened(solids: list[Solid], rooms: dict[str, Room]) -> list[Solid]:
+def cut_away(solids: list[Solid], rooms: dict[str, Room]) -> list[Solid]:
     """The solids without ceilings, or any separate overhead part of a mesh, such as the wall over a door."""
     if not rooms:
         return solids
-    cut, kept = cut_height(rooms), []
+    cut, kept = cutaway_height(rooms), []
     for solid in (each for each in solids if each.label != "ceiling"):
-        solid = solid.only(solid.bounds[:, 0, 2] < cut)
+        solid = solid.select(solid.bounds[:, 0, 2] < cut)
         if len(solid.transforms) == 1:
             mesh = solid.mesh
             parts = components(len(mesh.points), mesh.faces, np.roll(mesh.faces, 1, axis=1))

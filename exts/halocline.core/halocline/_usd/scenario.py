@@ -10,40 +10,40 @@ from pxr import Usd, UsdGeom
 from halocline._errors import InputError, suggest
 from halocline._frames import Array, rpy_from_matrix
 from halocline._mesh.mesh import Mesh, join
-from halocline._spec.files import FORMAT_VERSION, without_version
+from halocline._spec.files import FORMAT_VERSION, strip_version
 from halocline._spec.scenario import Scenario, VehicleSpec
-from halocline._spec.schema import Place
+from halocline._spec.schema import ConfigPath
+from halocline._spec.vehicle import ACTUATOR_KINDS as ACTUATORS
 from halocline._spec.vehicle import BLOCKS, SensorSpec
-from halocline._spec.vehicle import KINDS as ACTUATORS
 from halocline._usd.life import LIFE_KINDS, find_instancers, read_life, write_life
-from halocline._usd.mesh_files import Geometry, load_shape
-from halocline._usd.physics import authored_mass, displacing_parts, is_drawn, own_prims, visible_parts
+from halocline._usd.mesh_files import LoadedShape, load_shape
+from halocline._usd.physics import body_prims, displacing_parts, is_drawn, read_mass, visible_parts
 from halocline._usd.prims import (
     add_group,
     add_mesh,
-    add_placed,
-    fields_of,
-    kind_of,
-    name_of,
+    add_xform,
+    get_fields,
+    get_kind,
+    get_name,
     read_settings,
     world_pose,
     write_settings,
 )
 from halocline._usd.read_geometry import read_parts
 from halocline._usd.stage import WORLD, authored_path
-from halocline._usd.stereo_rig import cameras_under, is_zed, read_rig, write_rig
+from halocline._usd.stereo_rig import find_cameras, is_zed, read_rig, write_rig
 
 _SHAPES = ("hull", "visual", "collision")
 _KINDS: tuple[str, ...] = (*_SHAPES, "scenario", "task", "fault", "vehicles", "vehicle", *ACTUATORS, "lamp", "sensor")
 _KINDS += (*BLOCKS, *LIFE_KINDS, "prop", "leak", "dock", "transceiver", "survey", "observation", "transect", "room")
-_APART = ("world", "reef", "house", "life", "observations", "vehicles", "props", "tasks", "faults")
+_PRIM_KEYS = ("world", "reef", "house", "life", "observations", "vehicles", "props", "tasks", "faults")
 """A scenario's keys that become prims of their own."""
 _POSE = ("name", "position", "rpy_deg")
 _VEHICLE_KEYS = ("docked", "pilot", "warnings")
 
 
 def find_prims(root: Any, kind: str) -> Iterator[Any]:
-    return (prim for prim in Usd.PrimRange(root, Usd.TraverseInstanceProxies()) if kind_of(prim) == kind)
+    return (prim for prim in Usd.PrimRange(root, Usd.TraverseInstanceProxies()) if get_kind(prim) == kind)
 
 
 def remove_prims(stage: Any, prims: Iterator[Any]) -> None:
@@ -55,12 +55,14 @@ def write_scenario(stage: Any, scenario: Scenario) -> None:
     """Write everything but the world, the props and the vehicles."""
     remove_prims(stage, find_prims(stage.GetPseudoRoot(), "scenario"))
     remove_prims(stage, iter(find_instancers(stage)))
-    settings = fields_of(scenario, without=_APART)
-    settings["origin"] = fields_of(scenario.origin, without=() if scenario.origin.has_longitude else ("longitude_deg",))
+    settings = get_fields(scenario, without=_PRIM_KEYS)
+    settings["origin"] = get_fields(
+        scenario.origin, without=() if scenario.origin.has_longitude else ("longitude_deg",)
+    )
     prim = add_group(stage.GetPrimAtPath(WORLD), "scenario", kind="scenario", version=FORMAT_VERSION, **settings)
     for kind in ("task", "fault"):
         for number, entry in enumerate(getattr(scenario, f"{kind}s"), start=1):
-            add_group(prim, f"{kind}{number}", kind=kind, **fields_of(entry))
+            add_group(prim, f"{kind}{number}", kind=kind, **get_fields(entry))
     write_life(prim, scenario.life)
 
 
@@ -74,10 +76,10 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
             vehicle.model,
             next(find_prims(world, "vehicles"), None) or add_group(world, "vehicles", kind="vehicles"),
         )
-        prim = add_placed(group, vehicle.name, "vehicle", vehicle.position, vehicle.rpy_deg)
+        prim = add_xform(group, vehicle.name, "vehicle", vehicle.position, vehicle.rpy_deg)
         write_settings(prim, {key: getattr(vehicle, key) for key in _VEHICLE_KEYS})
         lists = [f"{kind}s" for kind in (*ACTUATORS, "lamp", "sensor")]
-        write_settings(prim, fields_of(model, without=(*_SHAPES, "units", "up", *BLOCKS, *lists)))
+        write_settings(prim, get_fields(model, without=(*_SHAPES, "units", "up", *BLOCKS, *lists)))
         for kind in _SHAPES:
             if (shape := getattr(model, kind)) is not None:
                 parts, holder = load_shape(shape, model.units, model.up).parts, add_group(prim, kind, kind=kind)
@@ -87,27 +89,27 @@ def write_vehicles(stage: Any, vehicles: list[VehicleSpec]) -> None:
                     UsdGeom.Imageable(holder).CreatePurposeAttr(UsdGeom.Tokens.guide)
         for kind in ACTUATORS:
             for number, each in enumerate(getattr(model, f"{kind}s"), start=1):
-                write_settings(add_placed(prim, f"{kind}{number}", kind, each.position), fields_of(each, _POSE))
+                write_settings(add_xform(prim, f"{kind}{number}", kind, each.position), get_fields(each, _POSE))
         for kind in BLOCKS:
             for number, block in enumerate(getattr(model, kind), start=1):
-                placed = add_placed(prim, f"{kind}{number}", kind, block.position, block.rpy_deg)
-                write_settings(placed, fields_of(block, _POSE))
+                placed = add_xform(prim, f"{kind}{number}", kind, block.position, block.rpy_deg)
+                write_settings(placed, get_fields(block, _POSE))
         for lamp in model.lamps:
-            write_settings(add_placed(prim, lamp.name, "lamp", lamp.position, lamp.rpy_deg), fields_of(lamp, _POSE))
+            write_settings(add_xform(prim, lamp.name, "lamp", lamp.position, lamp.rpy_deg), get_fields(lamp, _POSE))
         write_sensors(prim, model.sensors)
 
 
 def write_sensors(owner: Any, sensors: Sequence[SensorSpec]) -> None:
     for sensor in sensors:
-        settings = fields_of(sensor, (*_POSE, "settings", "rig", "place")) | sensor.settings
-        write_settings(add_placed(owner, sensor.name, "sensor", sensor.position, sensor.rpy_deg), settings)
+        settings = get_fields(sensor, (*_POSE, "settings", "rig", "place")) | sensor.settings
+        write_settings(add_xform(owner, sensor.name, "sensor", sensor.position, sensor.rpy_deg), settings)
 
 
 def write_rigs(stage: Any, vehicles: Sequence[VehicleSpec]) -> None:
     """Give its two cameras to each ZED that has none. The vehicles are those on the stage, in its order."""
     for prim, vehicle in zip(list(find_prims(stage.GetPseudoRoot(), "vehicle")), vehicles, strict=True):
-        for sensor, spec in zip(_fitted(prim, "sensor"), vehicle.model.sensors, strict=True):
-            if is_zed(sensor) and not cameras_under(sensor) and not (sensor.IsInstance() or sensor.IsInstanceProxy()):
+        for sensor, spec in zip(_mounted(prim, "sensor"), vehicle.model.sensors, strict=True):
+            if is_zed(sensor) and not find_cameras(sensor) and not (sensor.IsInstance() or sensor.IsInstanceProxy()):
                 write_rig(sensor, spec)
 
 
@@ -115,25 +117,25 @@ def read_scenario(stage: Any, source: str) -> dict[str, Any]:
     """The keys that a stage sets, without `version` and `world`. A plain stage sets none."""
     root, document = stage.GetPseudoRoot(), {}
     for prim in Usd.PrimRange(root, Usd.TraverseInstanceProxies()):
-        if (kind := kind_of(prim)) is not None and kind not in _KINDS:
+        if (kind := get_kind(prim)) is not None and kind not in _KINDS:
             raise InputError(f"{source}: {authored_path(prim)} has an unknown halocline:kind. {suggest(kind, _KINDS)}")
     if len(found := list(find_prims(root, "scenario"))) > 1:
         raise InputError(f"{source}: both {authored_path(found[0])} and {authored_path(found[1])} hold a scenario.")
     for prim in found:
-        document = without_version(read_settings(prim), Place(f"{source}: {authored_path(prim)}"))
+        document = strip_version(read_settings(prim), ConfigPath(f"{source}: {authored_path(prim)}"))
         for kind in ("task", "fault"):
             document[f"{kind}s"] = [read_settings(entry) for entry in find_prims(prim, kind)]
         document |= read_life(prim)
     if prims := list(find_prims(root, "vehicle")):
-        document["vehicles"] = [_read_vehicle(prim, source) | {"name": name} for prim, name in _named(prims)]
+        document["vehicles"] = [_read_vehicle(prim, source) | {"name": name} for prim, name in _unique_names(prims)]
     return document
 
 
-def _named(vehicles: list[Any]) -> Iterator[tuple[Any, str]]:
+def _unique_names(vehicles: list[Any]) -> Iterator[tuple[Any, str]]:
     """Copies of one robot have links of the same name, so the later ones are numbered."""
-    taken, seen = {name_of(prim) for prim in vehicles}, set()
+    taken, seen = {get_name(prim) for prim in vehicles}, set()
     for prim in vehicles:
-        name = name_of(prim)
+        name = get_name(prim)
         if name in seen:
             name = next(free for number in itertools.count(2) if (free := f"{name}_{number}") not in taken)
         taken.add(name)
@@ -141,21 +143,21 @@ def _named(vehicles: list[Any]) -> Iterator[tuple[Any, str]]:
         yield prim, name
 
 
-def _fitted(body: Any, kind: str) -> list[Any]:
-    return [prim for prim in own_prims(body) if kind_of(prim) == kind]
+def _mounted(body: Any, kind: str) -> list[Any]:
+    return [prim for prim in body_prims(body) if get_kind(prim) == kind]
 
 
 def _named_pose(prim: Any, pose: Array) -> dict[str, Any]:
     angles = np.degrees(rpy_from_matrix(pose[:3, :3]))
-    return {"name": name_of(prim), "position": pose[:3, 3].tolist(), "rpy_deg": angles.round(10).tolist()}
+    return {"name": get_name(prim), "position": pose[:3, 3].tolist(), "rpy_deg": angles.round(10).tolist()}
 
 
 def read_mounted(owner: Any, kind: str, source: str) -> list[dict[str, Any]]:
     """The keys of a vehicle's or a prop's lamps, sensors, foam or ballast."""
-    return [read_settings(each) | _named_pose(each, _on(owner, each, source)) for each in _fitted(owner, kind)]
+    return [read_settings(each) | _named_pose(each, _mount_pose(owner, each, source)) for each in _mounted(owner, kind)]
 
 
-def _on(owner: Any, child: Any, source: str) -> Array:
+def _mount_pose(owner: Any, child: Any, source: str) -> Array:
     # Rounded, so that the owner's model does not depend on where it is.
     return (np.linalg.inv(world_pose(owner, source)) @ world_pose(child, source)).round(9)
 
@@ -164,36 +166,36 @@ def _read_vehicle(prim: Any, source: str) -> dict[str, Any]:
     pose, model = world_pose(prim, source), read_settings(prim)
     to_body = np.linalg.inv(pose)
 
-    def on_board(parts: list[Mesh], holder: Any) -> Geometry:
-        return Geometry([part.transformed(to_body) for part in parts], f"{source}: {authored_path(holder)}")
+    def in_body_frame(parts: list[Mesh], holder: Any) -> LoadedShape:
+        return LoadedShape([part.transformed(to_body) for part in parts], f"{source}: {authored_path(holder)}")
 
     vehicle = _named_pose(prim, pose) | {key: model.pop(key) for key in _VEHICLE_KEYS if key in model}
     for kind in _SHAPES:
-        for holder in _fitted(prim, kind):
-            model[kind] = on_board(read_parts(holder, source), holder)
-    if not any(kind_of(child) in ("hull", "visual") and is_drawn(child) for child in own_prims(prim)) and (
-        looks := visible_parts(prim, source)
+        for holder in _mounted(prim, kind):
+            model[kind] = in_body_frame(read_parts(holder, source), holder)
+    if not any(get_kind(child) in ("hull", "visual") and is_drawn(child) for child in body_prims(prim)) and (
+        visuals := visible_parts(prim, source)
     ):
-        model["visual"] = on_board(looks, prim)
+        model["visual"] = in_body_frame(visuals, prim)
     if "hull" not in model:
-        model["hull"] = on_board(displacing_parts(prim, source), prim)
+        model["hull"] = in_body_frame(displacing_parts(prim, source), prim)
     if "mass" not in model:
-        model = authored_mass(prim, join(model["hull"].parts)) | model
+        model = read_mass(prim, join(model["hull"].parts)) | model
     for kind in ("lamp", "sensor"):
         model[f"{kind}s"] = read_mounted(prim, kind, source)
     for kind in BLOCKS:
         model[kind] = [{key: each[key] for key in each if key != "name"} for each in read_mounted(prim, kind, source)]
-    for sensor, child in zip(model["sensors"], _fitted(prim, "sensor"), strict=True):
+    for sensor, child in zip(model["sensors"], _mounted(prim, "sensor"), strict=True):
         if is_zed(child) and (rig := read_rig(child, source)):
             sensor["rig"] = rig
     for kind in ACTUATORS:
-        model[f"{kind}s"] = [_read_actuator(child, _on(prim, child, source)) for child in _fitted(prim, kind)]
+        model[f"{kind}s"] = [_read_actuator(child, _mount_pose(prim, child, source)) for child in _mounted(prim, kind)]
     return vehicle | {"model": model}
 
 
 def _read_actuator(prim: Any, mount: Array) -> dict[str, Any]:
     keys = read_settings(prim)
-    usual = {"rotor": (0.0, 0.0, 1.0), "fin": (0.0, 1.0, 0.0)}.get(str(kind_of(prim)), (1.0, 0.0, 0.0))
+    usual = {"rotor": (0.0, 0.0, 1.0), "fin": (0.0, 1.0, 0.0)}.get(str(get_kind(prim)), (1.0, 0.0, 0.0))
     if np.shape(direction := keys.get("direction", usual)) == (3,):
         keys["direction"] = (mount[:3, :3] @ direction).tolist()
     return keys | {"position": mount[:3, 3].tolist()}

@@ -9,7 +9,16 @@ from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, Vt
 from halocline._frames import Array, transform, transform_points
 from halocline._mesh.primitives import grid_quads
 from halocline._ocean.optics import REFRACTIVE_INDEX
-from halocline._usd.prims import free_path, kind_of, look_of, mark_as_water, put, setting, unit_of, world_matrix
+from halocline._usd.prims import (
+    get_kind,
+    get_look,
+    get_setting,
+    mark_as_water,
+    set_value,
+    stage_unit,
+    unique_path,
+    world_matrix,
+)
 from halocline._usd.stage import to_metres_z_up, up_axis
 
 
@@ -18,21 +27,21 @@ class SessionEdits:
 
     def __init__(self, stage: Any) -> None:
         self._stage, self._layer = stage, stage.GetSessionLayer()
-        self._before: dict[Any, tuple[bool, Any]] = {}
+        self._originals: dict[Any, tuple[bool, Any]] = {}
         """For each attribute's path, whether the layer had it already, and with what value."""
 
     def editing(self) -> Any:
         return Usd.EditContext(self._stage, self._layer)
 
-    def put(self, attribute: Any, value: Any) -> None:
-        if (path := attribute.GetPath()) not in self._before:
+    def set_value(self, attribute: Any, value: Any) -> None:
+        if (path := attribute.GetPath()) not in self._originals:
             spec = self._layer.GetAttributeAtPath(path)
-            self._before[path] = bool(spec), spec.default if spec else None
+            self._originals[path] = bool(spec), spec.default if spec else None
         with self.editing():
-            put(attribute, value)
+            set_value(attribute, value)
 
     def undo(self) -> None:
-        before, self._before = self._before, {}
+        before, self._originals = self._originals, {}
         with Sdf.ChangeBlock():
             for path, (had, value) in before.items():
                 if not (spec := self._layer.GetAttributeAtPath(path)):
@@ -58,35 +67,35 @@ class SessionEdits:
 _OPACITY, _ROUGHNESS = 0.45, 0.06
 
 
-def to_metres(stage: Any) -> Array:
-    return to_metres_z_up(unit_of(stage), up_axis(stage))
+def stage_to_metres(stage: Any) -> Array:
+    return to_metres_z_up(stage_unit(stage), up_axis(stage))
 
 
-def find_sheet(stage: Any) -> Any:
+def find_water_plane(stage: Any) -> Any:
     """The static placeholder for the water surface that a built-in world has, or None."""
-    return next((prim for prim in stage.Traverse() if look_of(prim) == "sheet"), None)
+    return next((prim for prim in stage.Traverse() if get_look(prim) == "sheet"), None)
 
 
-def sheet_bounds(sheet: Any) -> Array | None:
+def plane_bounds(plane: Any) -> Array | None:
     """The plane's south-west and north-east corners [m]."""
-    if not sheet.IsA(UsdGeom.Mesh) or not (points := UsdGeom.Mesh(sheet).GetPointsAttr().Get()):
+    if not plane.IsA(UsdGeom.Mesh) or not (points := UsdGeom.Mesh(plane).GetPointsAttr().Get()):
         return None
-    xy = transform_points(to_metres(sheet.GetStage()) @ world_matrix(sheet), np.array(points))[:, :2]
+    xy = transform_points(stage_to_metres(plane.GetStage()) @ world_matrix(plane), np.array(points))[:, :2]
     return np.array([xy.min(axis=0), xy.max(axis=0)]) if (np.ptp(xy, axis=0) > 0).all() else None
 
 
 def find_plumes(stage: Any) -> list[Any]:
     """The meshes that stand in for leaks' plumes."""
-    leaks = (prim for prim in stage.Traverse() if kind_of(prim) == "leak")
+    leaks = (prim for prim in stage.Traverse() if get_kind(prim) == "leak")
     children = (child for leak in leaks for child in leak.GetChildren())
-    return [child for child in children if child.IsA(UsdGeom.Gprim) and setting(child, "solid") is False]
+    return [child for child in children if child.IsA(UsdGeom.Gprim) and get_setting(child, "solid") is False]
 
 
-class SurfaceMesh:
+class WaterSurfaceMesh:
     def __init__(self, stage: Any, lines: int) -> None:
         self._stage, self._layer = stage, stage.GetSessionLayer()
         with Usd.EditContext(stage, self._layer):
-            self._mesh = mesh = UsdGeom.Mesh.Define(stage, free_path(stage.GetPseudoRoot(), "haloclineSurface"))
+            self._mesh = mesh = UsdGeom.Mesh.Define(stage, unique_path(stage.GetPseudoRoot(), "haloclineSurface"))
             self._path, quads = mesh.GetPath(), grid_quads(lines, lines)
             mark_as_water(mesh.GetPrim(), "surface")
             mesh.CreateFaceVertexCountsAttr(Vt.IntArray.FromNumpy(np.full(len(quads), 4, dtype=np.int32)))
@@ -113,14 +122,14 @@ class SurfaceMesh:
         UsdShade.MaterialBindingAPI.Apply(self._mesh.GetPrim()).Bind(material)
         return shader.CreateInput("diffuseColor", types.Color3f).GetAttr()
 
-    def show(self, origin: Array, points: NDArray[np.float32], normals: NDArray[np.float32], color: Array) -> None:
+    def update(self, origin: Array, points: NDArray[np.float32], normals: NDArray[np.float32], color: Array) -> None:
         """`points` are in metres from `origin`."""
-        placement = np.linalg.solve(to_metres(self._stage), transform(origin))
+        placement = np.linalg.solve(stage_to_metres(self._stage), transform(origin))
         extent = np.array([points[0], points[-1]])
         extent[:, 2] = points[:, 2].min(), points[:, 2].max()
         with Usd.EditContext(self._stage, self._layer):
-            put(self._placement, Gf.Matrix4d(placement.T.tolist()))
-            put(self._color, Gf.Vec3f(*color.tolist()))
+            set_value(self._placement, Gf.Matrix4d(placement.T.tolist()))
+            set_value(self._color, Gf.Vec3f(*color.tolist()))
             for attribute, values in zip(self._arrays, (points, normals, extent), strict=True):
                 attribute.Set(Vt.Vec3fArray.FromNumpy(values))
 

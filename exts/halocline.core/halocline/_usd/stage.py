@@ -17,29 +17,29 @@ from pxr import Ar, Gf, Sdf, Tf, Usd, UsdGeom, UsdUtils
 
 from halocline._errors import InputError
 from halocline._frames import Y_UP_TO_Z_UP, Array, transform
-from halocline._usd.assets import relocated, unpacked, write_copies
+from halocline._usd.assets import relocate_assets, unpack_assets, write_copies
 
 MAX_PRIMS = 1_000_000
 """Limit on prims once references are expanded. What instances share counts once."""
 MAX_DEPTH = 200
 """Limit on the nesting of brackets in a text file, and of prims and references."""
-_MOST_PACKAGES = 4
+_MAX_PACKAGE_DEPTH = 4
 
-_OTHERS = bytes(set(range(256)) - set(b"()[]{}\"'@#\n"))
+_IGNORED_BYTES = bytes(set(range(256)) - set(b"()[]{}\"'@#\n"))
 _QUOTED = re.compile(rb"""\"[^"]*"|'[^']*'|@[^@\n]*@|#[^\n]*""")
-_STEPS = np.array([(each in b"([{") - (each in b")]}") for each in range(256)], dtype=np.int8)
+_DEPTH_STEPS = np.array([(each in b"([{") - (each in b")]}") for each in range(256)], dtype=np.int8)
 
 
 def _check_brackets(file: IO[bytes], name: str, packages: int) -> None:
     start = file.read(5)
     if start == b"#usda":
-        marks = re.sub(rb"\\.", b"", b"#" + file.read()).translate(None, _OTHERS).replace(b"()", b"")
-        steps = _STEPS[np.frombuffer(_QUOTED.sub(b"", marks), np.uint8)]
+        marks = re.sub(rb"\\.", b"", b"#" + file.read()).translate(None, _IGNORED_BYTES).replace(b"()", b"")
+        steps = _DEPTH_STEPS[np.frombuffer(_QUOTED.sub(b"", marks), np.uint8)]
         if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
             raise InputError(f"{name}: is nested more than {MAX_DEPTH} deep.")
     elif start.startswith(b"PK\3\4"):
         if not packages:
-            raise InputError(f"{name}: packages are nested more than {_MOST_PACKAGES} deep.")
+            raise InputError(f"{name}: packages are nested more than {_MAX_PACKAGE_DEPTH} deep.")
         try:
             with zipfile.ZipFile(file) as package:
                 # USD refuses a member that is compressed or encrypted.
@@ -51,7 +51,7 @@ def _check_brackets(file: IO[bytes], name: str, packages: int) -> None:
             raise InputError(f"{name}: is a damaged or incomplete package: {error}.") from None
 
 
-class Vetting:
+class StageSizeCheck:
     """Checks a stage's size and depth before composition. It holds the layers open, so USD need not re-read them."""
 
     def __init__(self, path: Path) -> None:
@@ -62,7 +62,7 @@ class Vetting:
         self._checked: set[str] = set()
         self._check_file(str(path))
         root = Sdf.Layer.FindOrOpen(str(path))
-        if root and self._size(root.identifier, Sdf.Path.absoluteRootPath, 0) + sum(self._shared.values()) > MAX_PRIMS:
+        if root and self._count(root.identifier, Sdf.Path.absoluteRootPath, 0) + sum(self._shared.values()) > MAX_PRIMS:
             limit = f"the limit of {MAX_PRIMS:,} prims"
             raise InputError(f"{path}: its references come to more than {limit}. Mark what repeats as instanceable.")
 
@@ -71,13 +71,13 @@ class Vetting:
         if (path := Ar.SplitPackageRelativePathOuter(name)[0]) not in self._checked:
             self._checked.add(path)
             with suppress(OSError), Path(path).open("rb") as file:
-                _check_brackets(file, path, _MOST_PACKAGES)
+                _check_brackets(file, path, _MAX_PACKAGE_DEPTH)
 
     def _check_depth(self, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise InputError(f"{self._path}: its prims, layers and references are nested more than {MAX_DEPTH} deep.")
 
-    def _stack(self, name: str, depth: int) -> list[Any]:
+    def _layer_stack(self, name: str, depth: int) -> list[Any]:
         """A layer and its sublayers. What is missing, broken or circular is left for USD to report."""
         self._check_depth(depth)
         if name not in self._stacks:
@@ -86,32 +86,32 @@ class Vetting:
             with suppress(Tf.ErrorException):
                 stack += filter(None, [Sdf.Layer.FindOrOpen(name)])
             for sublayer in list(stack[0].subLayerPaths) if stack else ():
-                below = self._stack(stack[0].ComputeAbsolutePath(sublayer), depth + 1)
+                below = self._layer_stack(stack[0].ComputeAbsolutePath(sublayer), depth + 1)
                 stack += [each for each in below if each not in stack]
         return self._stacks[name]
 
-    def _size(self, name: str, path: Any, depth: int) -> int:
+    def _count(self, name: str, path: Any, depth: int) -> int:
         """The prim count under a path in a layer stack; with an empty path, under its default prim."""
         if (name, path) not in self._sizes:
-            self._sizes[name, path], stack = 0, self._stack(name, depth)
+            self._sizes[name, path], stack = 0, self._layer_stack(name, depth)
             found = path if not path.isEmpty else "/" + (stack[0].defaultPrim.lstrip("/") if stack else "")
             specs = [spec for layer in stack if (spec := layer.GetPrimAtPath(found))]
-            self._sizes[name, path] = sum(self._of_spec(name, spec, depth) for spec in specs)
+            self._sizes[name, path] = sum(self._count_spec(name, spec, depth) for spec in specs)
         return self._sizes[name, path]
 
-    def _of_spec(self, name: str, spec: Any, depth: int) -> int:
+    def _count_spec(self, name: str, spec: Any, depth: int) -> int:
         self._check_depth(depth)
-        size = sum(1 + self._of_spec(name, child, depth + 1) for child in spec.nameChildren)
+        size = sum(1 + self._count_spec(name, child, depth + 1) for child in spec.nameChildren)
         if spec.path == Sdf.Path.absoluteRootPath:
             return size
         for choices in spec.variantSets.values():
-            size += max((self._of_spec(name, each.primSpec, depth + 1) for each in choices.variantList), default=0)
+            size += max((self._count_spec(name, each.primSpec, depth + 1) for each in choices.variantList), default=0)
         arcs = [*spec.referenceList.GetAddedOrExplicitItems(), *spec.payloadList.GetAddedOrExplicitItems()]
         targets = [(arc.assetPath and spec.layer.ComputeAbsolutePath(arc.assetPath), arc.primPath) for arc in arcs]
         for paths in (spec.inheritPathList, spec.specializesList):
             targets += [("", each) for each in paths.GetAddedOrExplicitItems()]
         for layer, path in targets:
-            below = self._size(layer or name, path, depth + 1)
+            below = self._count(layer or name, path, depth + 1)
             if spec.instanceable:
                 self._shared[layer or name, path] = below
             else:
@@ -145,10 +145,10 @@ def open_stage(path: Path) -> Any:
     with usd_errors(str(path)) as diagnostics:
         if (known := Sdf.Layer.Find(str(path))) and not known.dirty:
             known.Reload()
-        vetted = Vetting(path)
+        checked = StageSizeCheck(path)
         diagnostics.TakeUncoalescedDiagnostics()
         stage = Usd.Stage.Open(str(path))
-        del vetted
+        del checked
         # USD opens what it can, and only warns of a missing or circular reference.
         errors = [
             each.commentary for each in diagnostics.TakeUncoalescedDiagnostics() if "Report" in each.sourceFunction
@@ -176,13 +176,13 @@ def new_stage(layer: Any = None) -> Any:
     return stage
 
 
-def editable_copy(path: Path, gathered: bool = False) -> Any:
+def editable_copy(path: Path, force_site: bool = False) -> Any:
     """The stage flattened in memory, with a plain /World that can be added to. `force_site` puts all under `SITE`."""
     original = open_stage(path)
     correction = to_metres_z_up(UsdGeom.GetStageMetersPerUnit(original), up_axis(original))
     with usd_errors(str(path)):
         layer = original.Flatten(False)
-        if not gathered and np.array_equal(correction, np.eye(4)) and _is_plain(original.GetPrimAtPath(WORLD)):
+        if not force_site and np.array_equal(correction, np.eye(4)) and _is_plain(original.GetPrimAtPath(WORLD)):
             return new_stage(layer)
         _move_under_site(layer, [prim.GetPath() for prim in original.GetPseudoRoot().GetAllChildren()])
         stage = new_stage(layer)
@@ -216,14 +216,14 @@ def _move_under_site(layer: Any, roots: list[Any]) -> None:
     paths: list[Any] = []
     layer.Traverse(Sdf.Path.absoluteRootPath, paths.append)
 
-    def follow(target: Any) -> Any:
+    def retarget(target: Any) -> Any:
         inside = target.IsAbsolutePath() and target.GetPrefixes() and target.GetPrefixes()[0] in moved
         return Sdf.Path(SITE + str(target)) if inside else target
 
     for spec in (layer.GetPropertyAtPath(path) for path in paths if path.IsPrimPropertyPath()):
         links = spec.targetPathList if isinstance(spec, Sdf.RelationshipSpec) else spec.connectionPathList
         if targets := links.GetAddedOrExplicitItems():
-            links.explicitItems = [follow(target) for target in targets]
+            links.explicitItems = [retarget(target) for target in targets]
 
 
 def authored_path(prim: Any) -> str:
@@ -239,7 +239,7 @@ def start_time(stage: Any) -> Any:
 def read_layer(path: Path) -> Any:
     """One layer, without what it references. None if it is no readable USD."""
     with suppress(InputError), usd_errors(str(path)):
-        Vetting(path)
+        StageSizeCheck(path)
         return Sdf.Layer.OpenAsAnonymous(str(path))
     return None
 
@@ -248,12 +248,14 @@ def save_stage(stage: Any, path: Path, final: Path | None = None) -> None:
     """Save a stage. If `path` will be renamed to `final`, asset paths are made relative to that."""
     with usd_errors(str(path)):
         if path.suffix.lower() != ".usdz":
-            layer, copies = (stage.GetRootLayer(), {}) if final is None else relocated(stage.GetRootLayer(), final)
+            layer, copies = (
+                (stage.GetRootLayer(), {}) if final is None else relocate_assets(stage.GetRootLayer(), final)
+            )
             layer.Export(str(path))
             write_copies(copies)
             return
         packed = path.with_suffix(".usdc")
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            unpacked(stage.GetRootLayer(), Path(folder)).Export(str(packed))
+            unpack_assets(stage.GetRootLayer(), Path(folder)).Export(str(packed))
             UsdUtils.CreateNewUsdzPackage(str(packed), str(path))
         packed.unlink()

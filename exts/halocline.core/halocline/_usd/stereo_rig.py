@@ -9,35 +9,35 @@ from pxr import Gf, Usd, UsdGeom
 
 from halocline._errors import InputError
 from halocline._frames import quat_from_matrix
-from halocline._spec.schema import Place
+from halocline._spec.schema import ConfigPath
 from halocline._spec.vehicle import SensorSpec
-from halocline._spec.zed import ZED_TYPE, Eye, Mode, Rig
-from halocline._usd.prims import USD_AXES, free_path, look_of, read_settings, setting, world_pose
+from halocline._spec.zed import ZED_TYPE, RigCamera, StereoRig, ZedMode
+from halocline._usd.prims import USD_AXES, get_look, get_setting, read_settings, unique_path, world_pose
 from halocline._usd.stage import authored_path, start_time
 
-NEAR_CLIP, _MOST_DISTANCE = 0.01, 1000.0
+NEAR_CLIP, _MAX_DISTANCE = 0.01, 1000.0
 _FOCAL_LENGTHS = (1.0, 1e6)
 """The range of focal lengths that can be rendered [px]."""
 
 
 def is_zed(sensor: Any) -> bool:
-    return str(setting(sensor, "type")).strip().lower() == ZED_TYPE
+    return str(get_setting(sensor, "type")).strip().lower() == ZED_TYPE
 
 
-def cameras_under(sensor: Any) -> list[Any]:
+def find_cameras(sensor: Any) -> list[Any]:
     prims = Usd.PrimRange(sensor, Usd.TraverseInstanceProxies())
-    return [UsdGeom.Camera(prim) for prim in prims if prim.IsA(UsdGeom.Camera) and look_of(prim) is None]
+    return [UsdGeom.Camera(prim) for prim in prims if prim.IsA(UsdGeom.Camera) and get_look(prim) is None]
 
 
 def write_rig(sensor: Any, spec: SensorSpec) -> None:
     """Write the spec's rig, or else the calibrated one. In another mode, a rig keeps only its cameras' poses."""
-    mode = Mode.among(spec.settings, spec.place)
-    calibrated = Rig.calibrated(mode)
+    mode = ZedMode.from_settings(spec.settings, spec.place)
+    calibrated = StereoRig.calibrated(mode)
     rig = spec.rig or calibrated
     for role, eye in rig.eyes.items():
         if rig.mode != mode:
             eye = replace(calibrated.eyes[role], position=eye.position, axes=eye.axes)
-        camera = UsdGeom.Camera.Define(sensor.GetStage(), free_path(sensor, role))
+        camera = UsdGeom.Camera.Define(sensor.GetStage(), unique_path(sensor, role))
         x, y, z, w = quat_from_matrix(eye.rotation @ USD_AXES).round(14)
         camera.AddTranslateOp().Set(Gf.Vec3d(*eye.position))
         camera.AddOrientOp(UsdGeom.XformOp.PrecisionDouble).Set(Gf.Quatd(w, x, y, z))
@@ -52,11 +52,11 @@ def write_rig(sensor: Any, spec: SensorSpec) -> None:
         camera.CreateClippingRangeAttr(Gf.Vec2f(NEAR_CLIP, spec.settings["max_range"]))
 
 
-def read_rig(sensor: Any, source: str) -> Rig | None:
+def read_rig(sensor: Any, source: str) -> StereoRig | None:
     """The rig in world units, whatever scales its parents. None for a sensor with no cameras."""
-    if not (cameras := cameras_under(sensor)):
+    if not (cameras := find_cameras(sensor)):
         return None
-    mode = Mode.among(read_settings(sensor), Place(f"{source}: {authored_path(sensor)}"))
+    mode = ZedMode.from_settings(read_settings(sensor), ConfigPath(f"{source}: {authored_path(sensor)}"))
     eyes = []
     for role in (UsdGeom.Tokens.left, UsdGeom.Tokens.right):
         found = [camera for camera in cameras if camera.GetStereoRoleAttr().Get() == role]
@@ -65,11 +65,11 @@ def read_rig(sensor: Any, source: str) -> Rig | None:
                 f'{source}: {authored_path(sensor)} needs one camera whose stereoRole is "{role}", but has '
                 f"{len(found)}. With no cameras at all, it gets the ZED 2i's own pair."
             )
-        eyes.append(_read_eye(found[0], sensor, mode, source))
-    return Rig(mode, *eyes)
+        eyes.append(_read_camera(found[0], sensor, mode, source))
+    return StereoRig(mode, *eyes)
 
 
-def _read_eye(camera: Any, sensor: Any, mode: Mode, source: str) -> Eye:
+def _read_camera(camera: Any, sensor: Any, mode: ZedMode, source: str) -> RigCamera:
     prim, time = camera.GetPrim(), start_time(sensor.GetStage())
     where = f"{source}: {authored_path(prim)}"
 
@@ -90,9 +90,9 @@ def _read_eye(camera: Any, sensor: Any, mode: Mode, source: str) -> Eye:
     cy = (mode.height - 1) / 2 + number("verticalApertureOffset") / down
 
     pose = np.linalg.inv(world_pose(sensor, source)) @ world_pose(prim, source)
-    if (distance := math.hypot(*pose[:3, 3])) > _MOST_DISTANCE:
-        raise InputError(f"{where}: is {distance:.3g} m from its sensor; the limit is {_MOST_DISTANCE:g} m.")
+    if (distance := math.hypot(*pose[:3, 3])) > _MAX_DISTANCE:
+        raise InputError(f"{where}: is {distance:.3g} m from its sensor; the limit is {_MAX_DISTANCE:g} m.")
     # Rounded, since a camera's attributes are float32 and a vehicle may stand at map coordinates.
     fx, fy, cx, cy = (round(value, 3) for value in (fx, fy, cx, cy))
     forward, left, up = map(tuple, ((pose[:3, :3] @ USD_AXES.T).T.round(9) + 0.0).tolist())
-    return Eye(fx, fy, cx, cy, tuple((pose[:3, 3].round(7) + 0.0).tolist()), (forward, left, up))
+    return RigCamera(fx, fy, cx, cy, tuple((pose[:3, 3].round(7) + 0.0).tolist()), (forward, left, up))

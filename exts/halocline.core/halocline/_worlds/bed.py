@@ -10,18 +10,18 @@ from pxr import Usd
 
 from halocline._device import get_device
 from halocline._frames import Array, transform_points
-from halocline._mesh.mesh import compacted
+from halocline._mesh.mesh import compact
 from halocline._raycast.instances import Solid, origin_near
 from halocline._raycast.intersection import faces_in
 from halocline._raycast.scene import NO_BODIES, RayScene
-from halocline._usd.prims import setting
+from halocline._usd.prims import get_setting
 from halocline._usd.read_geometry import read_solids
 from halocline._usd.rooms import read_rooms
 
 
-def scattered(stage: Any) -> Iterator[Any]:
+def find_scattered(stage: Any) -> Iterator[Any]:
     """The prims that hold a reef's life."""
-    return (prim for prim in Usd.PrimRange(stage.GetPseudoRoot()) if setting(prim, "scattered") is True)
+    return (prim for prim in Usd.PrimRange(stage.GetPseudoRoot()) if get_setting(prim, "scattered") is True)
 
 
 class Bed:
@@ -32,14 +32,14 @@ class Bed:
 
     @cached_property
     def solids(self) -> list[Solid]:
-        without = [prim.GetPath() for prim in scattered(self._stage)]
-        return self._ground_among(read_solids(self._stage.GetPseudoRoot(), self._source, without=without))
+        without = [prim.GetPath() for prim in find_scattered(self._stage)]
+        return self._select_ground(read_solids(self._stage.GetPseudoRoot(), self._source, without=without))
 
-    def among(self, solids: Sequence[Solid]) -> "Bed":
+    def from_stage_solids(self, solids: Sequence[Solid]) -> "Bed":
         """The bed built from the stage's solids, where they have been read already."""
-        return self.of(self._ground_among(solids))
+        return self.from_solids(self._select_ground(solids))
 
-    def _ground_among(self, solids: Sequence[Solid]) -> list[Solid]:
+    def _select_ground(self, solids: Sequence[Solid]) -> list[Solid]:
         ground = [solid for solid in solids if solid.label == "terrain"]
         ground += [room.floor for room in read_rooms(self._stage, self._source).values()]
         return ground or [each for each in solids if each.prop is None]
@@ -49,13 +49,13 @@ class Bed:
         corners = np.concatenate([solid.bounds.reshape(-1, 3) for solid in self.solids])
         return RayScene(self.solids, {}, origin_near(corners), get_device("cpu")), corners[:, 2].max() + 1.0
 
-    def of(self, solids: Sequence[Solid]) -> "Bed":
+    def from_solids(self, solids: Sequence[Solid]) -> "Bed":
         """The bed made of these solids alone."""
         part = Bed(self._stage, self._source)
         part.solids = list(solids)
         return part
 
-    def around(self, points: Array) -> "Bed":
+    def cropped(self, points: Array) -> "Bed":
         """The bed cropped to these points' bounding box, which is quick to build."""
         box = np.array([[*points[:, :2].min(axis=0) - 1.0, -np.inf], [*points[:, :2].max(axis=0) + 1.0, np.inf]])
 
@@ -64,9 +64,9 @@ class Bed:
                 return [solid]
             placed = transform_points(solid.transforms[0], solid.mesh.points)
             faces = solid.mesh.faces[faces_in(placed, solid.mesh.faces, box)]
-            return [replace(solid, mesh=compacted(solid.mesh.points, faces))] if len(faces) else []
+            return [replace(solid, mesh=compact(solid.mesh.points, faces))] if len(faces) else []
 
-        return self.of([part for solid in self.solids for part in cropped(solid)])
+        return self.from_solids([part for solid in self.solids for part in cropped(solid)])
 
     def __call__(self, points: Array) -> Array:
         if not self.solids:

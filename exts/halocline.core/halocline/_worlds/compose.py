@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from pxr import Sdf, Usd
 
-from halocline._cache import kept
+from halocline._cache import disk_cached
 from halocline._frames import Array
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh
 from halocline._spec.scenario import Scenario, VehicleSpec
-from halocline._spec.schema import Place
+from halocline._spec.schema import ConfigPath
 from halocline._spec.tasks import TaskSpec
 from halocline._spec.worlds import ISLAND_KEYS, HouseSpec, ReefSpec
-from halocline._usd.prims import add_decoration, mark_as_water, name_of
+from halocline._usd.prims import add_placeholder, get_name, mark_as_water
 from halocline._usd.scenario import find_prims, remove_prims, write_scenario
 from halocline._usd.stage import WORLD, new_stage
 from halocline._worlds import house, lake, pool
@@ -25,7 +25,7 @@ from halocline._worlds.bed import Bed
 from halocline._worlds.observations import add_observations
 from halocline._worlds.props import add_prop
 from halocline._worlds.reef import build_island, populate
-from halocline._worlds.reef.clearings import clearings_of
+from halocline._worlds.reef.scatter import clearings_of
 
 # For each world with solids: its builder, and the size of its water's surface.
 _GENERATORS = {
@@ -35,29 +35,29 @@ _GENERATORS = {
 _OPEN_SEA = (1e4, 1e4)
 
 
-def generate_world(name: str, scenario: Scenario, place: Place) -> Any:
+def generate_world(name: str, scenario: Scenario, place: ConfigPath) -> Any:
     if name == "house":
         stage = house.build_house(scenario.house or HouseSpec(), scenario.seed, scenario.water.level, place / "house")
         # Even a dry house has one, under its floor, or Isaac Sim would draw a sea round it.
-        _add_sheet(stage.GetPrimAtPath(WORLD), (house.WIDTH - 0.02,) * 2, scenario.water.level)
+        _add_water_surface(stage.GetPrimAtPath(WORLD), (house.WIDTH - 0.02,) * 2, scenario.water.level)
         return stage
     if name == "reef":
         spec, extent = scenario.reef or ReefSpec(), _OPEN_SEA
-        stage = _grown(
-            build_island, (spec, scenario.seed, clearings_of(scenario)), keep=not isinstance(spec.shape, Path)
+        stage = _generate(
+            build_island, (spec, scenario.seed, clearings_of(scenario)), cached=not isinstance(spec.shape, Path)
         )
     elif name in _GENERATORS:
         build, extent = _GENERATORS[name]
         standing: list[VehicleSpec | TaskSpec] = [*scenario.vehicles, *scenario.tasks]
         clearings = [each.position[:2] for each in standing if each.on_bed and each.position]
-        stage = _grown(build, (scenario.seed, np.reshape(clearings, (-1, 2))), keep=name == "lake")
+        stage = _generate(build, (scenario.seed, np.reshape(clearings, (-1, 2))), cached=name == "lake")
     else:
         return new_stage()
-    _add_sheet(stage.GetPrimAtPath(WORLD), extent, scenario.water.level)
+    _add_water_surface(stage.GetPrimAtPath(WORLD), extent, scenario.water.level)
     return stage
 
 
-def _grown(build: Callable[..., None], arguments: tuple[Any, ...], keep: bool) -> Any:
+def _generate(build: Callable[..., None], arguments: tuple[Any, ...], cached: bool) -> Any:
     def make() -> Any:
         build((stage := new_stage()).GetPrimAtPath(WORLD), *arguments)
         return stage
@@ -71,18 +71,18 @@ def _grown(build: Callable[..., None], arguments: tuple[Any, ...], keep: bool) -
 
     with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
         key = f"{build.__name__} {arguments!r} {Usd.GetVersion()}"
-    return kept("world.usdc", key, make, save, load) if keep else make()
+    return disk_cached("world.usdc", key, make, save, load) if cached else make()
 
 
-def _add_sheet(world: Any, extent: tuple[float, float], level: float) -> None:
+def _add_water_surface(world: Any, extent: tuple[float, float], level: float) -> None:
     sheet = Mesh(
         primitives.box((*extent, 0), (0, 0, level)).points[:4], primitives.split_quads(primitives.grid_quads(2, 2))
     )
-    add_decoration(world, "water", sheet.painted((0.03, 0.18, 0.22)), opacity=0.55)
+    add_placeholder(world, "water", sheet.colored((0.03, 0.18, 0.22)), opacity=0.55)
     mark_as_water(world.GetChild("Water"), "sheet")
 
 
-def _add_reef(stage: Any, scenario: Scenario, place: Place) -> None:
+def _add_reef(stage: Any, scenario: Scenario, place: ConfigPath) -> None:
     """Scatter a reef's life over a world that is the user's own stage."""
     if scenario.reef is None or scenario.world == "reef":
         return
@@ -94,12 +94,12 @@ def _add_reef(stage: Any, scenario: Scenario, place: Place) -> None:
     populate(stage, scenario.reef, scenario.seed, scenario.water.level, clearings_of(scenario), str(scenario.world))
 
 
-def add_scenario(stage: Any, scenario: Scenario, place: Place) -> None:
+def add_scenario(stage: Any, scenario: Scenario, place: ConfigPath) -> None:
     """Write all of a scenario but its vehicles. A prop replaces one of the same name that the stage already has."""
     if scenario.house is not None and scenario.world != "house":
         (place / "house").fail('is only for "world: house".')
     names = {prop.name.lower() for prop in scenario.props}
-    remove_prims(stage, (prim for prim in find_prims(stage.GetPseudoRoot(), "prop") if name_of(prim).lower() in names))
+    remove_prims(stage, (prim for prim in find_prims(stage.GetPseudoRoot(), "prop") if get_name(prim).lower() in names))
     # Props that are terrain come first, so that the others can stand on them.
     for is_terrain in (True, False):
         bed = Bed(stage, place.source)
@@ -107,17 +107,17 @@ def add_scenario(stage: Any, scenario: Scenario, place: Place) -> None:
             add_prop(stage.GetPrimAtPath(WORLD), prop, scenario.seed, scenario.water.level, bed)
     _add_reef(stage, scenario, place)
     add_observations(stage, scenario, bed, place)
-    tasks = (_over_bed(task, bed, place / "tasks" / index) for index, task in enumerate(scenario.tasks))
+    tasks = (_place_on_bed(task, bed, place / "tasks" / index) for index, task in enumerate(scenario.tasks))
     write_scenario(stage, replace(scenario, tasks=tuple(tasks)))
 
 
-def bed_heights(bed: Bed, points: Array, place: Place) -> Array:
+def bed_heights(bed: Bed, points: Array, place: ConfigPath) -> Array:
     if np.isnan(heights := bed(points)).any():
         (place / "on_bed").fail(f"is true, but there is no bed at ({points[0, 0]:g}, {points[0, 1]:g}).")
     return heights
 
 
-def _over_bed(task: TaskSpec, bed: Bed, place: Place) -> TaskSpec:
+def _place_on_bed(task: TaskSpec, bed: Bed, place: ConfigPath) -> TaskSpec:
     if not task.on_bed or task.position is None:
         return task
     x, y, z = task.position

@@ -9,7 +9,7 @@ from halocline._frames import Array
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh, join
 from halocline._usd.prims import add_polygons, add_scatter, write_settings
-from halocline._worlds.noise import SimplexNoise, ramp
+from halocline._worlds.noise import SimplexNoise, smoothstep
 
 HALF_WIDTH = 88.0
 CELL = 0.5
@@ -24,11 +24,11 @@ _GRASS, _HEATH, _STONE = (0.10, 0.19, 0.04), (0.20, 0.20, 0.07), (0.22, 0.21, 0.
 
 def _heights(x: Array, y: Array, noise: SimplexNoise) -> Array:
     # The shore wanders less in the west, where the station's pier must reach it.
-    wander = 0.10 * noise.fractal(x + 300.0, y, 55.0, 2) * (0.25 + 0.75 * ramp(x, -45.0, -10.0))
+    wander = 0.10 * noise.fractal(x + 300.0, y, 55.0, 2) * (0.25 + 0.75 * smoothstep(x, -45.0, -10.0))
     out = np.hypot(x / SHORE[0], y / SHORE[1]) + wander
-    basin = -DEPTH * (1.0 - ramp(out, 0.62, 1.1)) + 1.2 * ramp(out, 0.62, 1.0)
-    floor = 1.7 * noise.fractal(x, y, 38.0, 4) * (1.0 - 0.8 * ramp(out, 0.7, 1.0))
-    hills = ramp(out, 1.0, 1.5) * (10.0 + 9.0 * noise.fractal(x, y + 300.0, 60.0, 5))
+    basin = -DEPTH * (1.0 - smoothstep(out, 0.62, 1.1)) + 1.2 * smoothstep(out, 0.62, 1.0)
+    floor = 1.7 * noise.fractal(x, y, 38.0, 4) * (1.0 - 0.8 * smoothstep(out, 0.7, 1.0))
+    hills = smoothstep(out, 1.0, 1.5) * (10.0 + 9.0 * noise.fractal(x, y + 300.0, 60.0, 5))
     return basin + floor + hills
 
 
@@ -37,25 +37,28 @@ def _colors(x: Array, y: Array, z: Array, noise: SimplexNoise) -> Array:
         return base + (np.subtract(color, base)) * share[..., None]
 
     patches = noise.fractal(x - 300.0, y, 9.0, 3)
-    colors = blend(np.array(_SILT), _WEED, ramp(patches, 0.1, 0.6))
-    colors = blend(colors, _SAND, ramp(z + patches, -4.5, -0.5))
-    colors = blend(colors, blend(np.array(_GRASS), _HEATH, ramp(patches, -0.2, 0.7)), ramp(z + 0.4 * patches, 0.5, 1.1))
-    return blend(colors, _STONE, ramp(np.hypot(*np.gradient(z, CELL)), 0.8, 1.1) * (z > 1.0))
+    colors = blend(np.array(_SILT), _WEED, smoothstep(patches, 0.1, 0.6))
+    colors = blend(colors, _SAND, smoothstep(z + patches, -4.5, -0.5))
+    colors = blend(
+        colors, blend(np.array(_GRASS), _HEATH, smoothstep(patches, -0.2, 0.7)), smoothstep(z + 0.4 * patches, 0.5, 1.1)
+    )
+    return blend(colors, _STONE, smoothstep(np.hypot(*np.gradient(z, CELL)), 0.8, 1.1) * (z > 1.0))
 
 
 def _boulder(random: np.random.Generator) -> Mesh:
     ball = primitives.sphere(1.0, 12)
     lumps = np.sin(ball.points @ random.normal(0.0, 2.0, (3, 5)) + random.uniform(0.0, 6.0, 5)).mean(axis=1)
     points = ball.points * (1.0 + 0.4 * lumps[:, None]) * [1.0, 0.75, 0.55]
-    return Mesh(points, ball.faces).painted(np.multiply(_STONE, random.uniform(0.8, 1.3)))
+    return Mesh(points, ball.faces).colored(np.multiply(_STONE, random.uniform(0.8, 1.3)))
 
 
 def _fir(shade: float) -> Mesh:
-    trunk = primitives.cylinder(0.025, 0.4, 6).moved((0, 0, 0.1)).painted((0.09, 0.05, 0.03))
+    trunk = primitives.cylinder(0.025, 0.4, 6).translated((0, 0, 0.1)).colored((0.09, 0.05, 0.03))
     tiers = [
-        primitives.cylinder(0.24 - 0.05 * n, 0.36, 9, top_radius=0.0).moved((0, 0, 0.36 + 0.16 * n)) for n in range(4)
+        primitives.cylinder(0.24 - 0.05 * n, 0.36, 9, top_radius=0.0).translated((0, 0, 0.36 + 0.16 * n))
+        for n in range(4)
     ]
-    return join([trunk, join(tiers).painted(np.multiply((0.025, 0.085, 0.03), shade))])
+    return join([trunk, join(tiers).colored(np.multiply((0.025, 0.085, 0.03), shade))])
 
 
 def build_lake(world: Any, seed: int, clearings: Array) -> None:

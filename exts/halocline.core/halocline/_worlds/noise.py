@@ -9,7 +9,7 @@ _UNSKEW = (3.0 - np.sqrt(3.0)) / 6.0
 _PERIOD = 128
 
 
-def ramp(value: Array, start: float, end: float) -> Array:
+def smoothstep(value: Array, start: float, end: float) -> Array:
     """Smoothstep from 0 at `start` to 1 at `end`, which may be the lesser."""
     t = np.clip((value - start) / (end - start), 0.0, 1.0)
     return t * t * (3.0 - 2.0 * t)

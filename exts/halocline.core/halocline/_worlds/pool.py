@@ -30,5 +30,5 @@ def build_pool(world: Any, seed: int, clearings: Array) -> None:
         primitives.box((LENGTH + 2 * _DECK, _DECK, height), (0, side * (WIDTH + _DECK) / 2, level)) for side in (-1, 1)
     ]
     write_settings(
-        add_mesh(world, "walls", join(ends + sides).painted(_PALE)), {"label": "wall", "material": "concrete"}
+        add_mesh(world, "walls", join(ends + sides).colored(_PALE)), {"label": "wall", "material": "concrete"}
     )

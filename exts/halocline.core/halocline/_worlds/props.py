@@ -14,11 +14,11 @@ from halocline._mesh.mesh import Mesh, bounds_of, join
 from halocline._raycast.precision import far_offset
 from halocline._spec.scenario import PropSpec
 from halocline._usd.mesh_files import load_shape
-from halocline._usd.prims import add_decoration, add_group, add_mesh, add_placed, fields_of, write_settings
+from halocline._usd.prims import add_group, add_mesh, add_placeholder, add_xform, get_fields, write_settings
 from halocline._usd.props import PlumeAttributes, PropAttributes
 from halocline._usd.scenario import write_sensors
 
-Bed = Callable[[Array], Array]
+BedHeight = Callable[[Array], Array]
 """The height of the bed at world points of shape (n, 2 or 3); NaN where there is none."""
 
 _ORANGE, _YELLOW, _WHITE = (0.9, 0.25, 0.02), (0.8, 0.58, 0.02), (0.8, 0.8, 0.78)
@@ -26,7 +26,7 @@ _STEEL, _CONCRETE, _TIMBER = (0.08, 0.09, 0.1), (0.36, 0.36, 0.34), (0.3, 0.2, 0
 
 
 @dataclass(frozen=True)
-class _Site:
+class _PropContext:
     """The context of a prop's builder function, which adds meshes in the prop's own frame."""
 
     prim: Any
@@ -34,14 +34,14 @@ class _Site:
     pose: Array
     size: Array
     color: Array
-    bed: Bed
+    bed: BedHeight
     random: np.random.Generator
     parts: list[Mesh]
     """The parts of a mesh file."""
 
     def add(self, name: str, meshes: list[Mesh], color: Any = None, material: str | None = None) -> None:
         if meshes:
-            prim = add_mesh(self.prim, name, join(meshes).painted(self.color if color is None else color))
+            prim = add_mesh(self.prim, name, join(meshes).colored(self.color if color is None else color))
             write_settings(prim, {"material": material})
 
     def beneath(self, points: Any) -> Array:
@@ -58,56 +58,58 @@ class _Site:
             mooring.add("sinker", [primitives.box((0.35, 0.35, 0.3), foot)], _CONCRETE, "concrete")
 
 
-def _gate(site: _Site) -> None:
+def _gate(prop: _PropContext) -> None:
     """A gate that is passed along x. The size is the bars' thickness, and the opening's width and height."""
-    bar, width, height = site.size
+    bar, width, height = prop.size
     y, z = (width + bar) / 2, (height + bar) / 2
     posts = [
         primitives.tube([(0, side * y, -z - bar / 2), (0, side * y, z + bar / 2)], bar / 2, 16) for side in (-1, 1)
     ]
-    site.add("frame", posts + [primitives.tube([(0, -y, side * z), (0, y, side * z)], bar / 2, 16) for side in (-1, 1)])
-    site.add(
-        "floats", [primitives.sphere(1.3 * bar, 16).moved((0, side * y, z + 1.6 * bar)) for side in (-1, 1)], _WHITE
+    prop.add("frame", posts + [primitives.tube([(0, -y, side * z), (0, y, side * z)], bar / 2, 16) for side in (-1, 1)])
+    prop.add(
+        "floats",
+        [primitives.sphere(1.3 * bar, 16).translated((0, side * y, z + 1.6 * bar)) for side in (-1, 1)],
+        _WHITE,
     )
-    site.moor([(0, side * y, -z) for side in (-1, 1)])
+    prop.moor([(0, side * y, -z) for side in (-1, 1)])
 
 
-def _buoy(site: _Site) -> None:
-    site.add("float", [primitives.sphere(0.5, 32).transformed(transform(scale=site.size))])
-    site.moor([(0, 0, -site.size[2] / 2)])
+def _buoy(prop: _PropContext) -> None:
+    prop.add("float", [primitives.sphere(0.5, 32).transformed(transform(scale=prop.size))])
+    prop.moor([(0, 0, -prop.size[2] / 2)])
 
 
-def _bin(site: _Site) -> None:
+def _bin(prop: _PropContext) -> None:
     """An open box with white sides. The colour is its floor's."""
-    length, width, height = site.size
-    wall = 0.04 * site.size.min()
-    site.add("floor", [primitives.box((length - 2 * wall, width - 2 * wall, wall), (0, 0, (wall - height) / 2))])
+    length, width, height = prop.size
+    wall = 0.04 * prop.size.min()
+    prop.add("floor", [primitives.box((length - 2 * wall, width - 2 * wall, wall), (0, 0, (wall - height) / 2))])
     ends = [primitives.box((wall, width - 2 * wall, height), (side * (length - wall) / 2, 0, 0)) for side in (-1, 1)]
     sides = [primitives.box((length, wall, height), (0, side * (width - wall) / 2, 0)) for side in (-1, 1)]
-    site.add("sides", ends + sides, _WHITE)
+    prop.add("sides", ends + sides, _WHITE)
 
 
-def _stretched(unit: Mesh) -> Callable[[_Site], None]:
-    return lambda site: site.add("body", [unit.transformed(transform(scale=site.size))])
+def _stretched(unit: Mesh) -> Callable[[_PropContext], None]:
+    return lambda prop: prop.add("body", [unit.transformed(transform(scale=prop.size))])
 
 
-def _pipeline(site: _Site) -> None:
+def _pipeline(prop: _PropContext) -> None:
     """A pipeline along x. The size is its length, the width that it bends within, and its diameter."""
-    length, width, radius = site.size * [1.0, 1.0, 0.5]
+    length, width, radius = prop.size * [1.0, 1.0, 0.5]
     x = np.linspace(-length / 2, length / 2, int(np.clip(2 * length, 12, 4000)) + 1)
     bends = [
-        np.sin(2 * np.pi * (x / site.random.uniform(*span) + site.random.uniform())) for span in ((40, 60), (20, 28))
+        np.sin(2 * np.pi * (x / prop.random.uniform(*span) + prop.random.uniform())) for span in ((40, 60), (20, 28))
     ]
     path = np.column_stack([x, width / 2 * (0.8 * bends[0] + 0.2 * bends[1]), np.zeros_like(x)])
-    if site.spec.on_bed:
-        bed = site.beneath(path)[:, 2]
+    if prop.spec.on_bed:
+        bed = prop.beneath(path)[:, 2]
         if np.isnan(bed).any():
-            raise InputError(f'prop "{site.spec.name}" is to lie on the bed, but runs off the edge of it.')
+            raise InputError(f'prop "{prop.spec.name}" is to lie on the bed, but runs off the edge of it.')
         # A stiff pipe spans the hollows.
         path[:, 2] = (
-            gaussian_filter1d(maximum_filter1d(bed, 5), 3.0, mode="nearest") + 1.5 * radius + site.spec.position[2]
+            gaussian_filter1d(maximum_filter1d(bed, 5), 3.0, mode="nearest") + 1.5 * radius + prop.spec.position[2]
         )
-    site.add("pipe", [primitives.tube(path, radius, 16)])
+    prop.add("pipe", [primitives.tube(path, radius, 16)])
 
     along = np.gradient(path, axis=0)
     along /= np.linalg.norm(along, axis=1, keepdims=True)
@@ -116,54 +118,54 @@ def _pipeline(site: _Site) -> None:
         primitives.tube([path[i] - 0.25 * radius * along[i], path[i] + 0.25 * radius * along[i]], 1.3 * radius, 16)
         for i in joints
     ]
-    site.add("flanges", flanges, _STEEL)
-    if site.spec.on_bed:
+    prop.add("flanges", flanges, _STEEL)
+    if prop.spec.on_bed:
         block = primitives.box((1.5 * radius, 4 * radius, 4 * radius), (0, 0, -2.6 * radius))
         turns = [
             transform(path[i], matrix_from_rpy((0, 0, np.arctan2(*along[i, 1::-1])))) for i in range(6, len(x), 12)
         ]
-        site.add("sleepers", [block.transformed(turn) for turn in turns], _CONCRETE, "concrete")
-    if site.spec.leak:
-        at = site.random.uniform(0.25, 0.85) * length - length / 2
+        prop.add("sleepers", [block.transformed(turn) for turn in turns], _CONCRETE, "concrete")
+    if prop.spec.leak:
+        at = prop.random.uniform(0.25, 0.85) * length - length / 2
         top = [np.interp(at, x, path[:, axis]) for axis in range(3)] + np.array([0.0, 0.0, radius])
-        leak, plume = add_placed(site.prim, "leak", "leak", top), PlumeAttributes()
-        write_settings(leak, fields_of(plume))
+        leak, plume = add_xform(prop.prim, "leak", "leak", top), PlumeAttributes()
+        write_settings(leak, get_fields(plume))
         cloud = primitives.revolve([(0, 0), (0.04, 0), (0.12, 0.6), (0.28, 1.2), (0.2, 1.45), (0, plume.height)], 12)
-        add_decoration(leak, "plume", cloud.painted(plume.color), opacity=0.5)
+        add_placeholder(leak, "plume", cloud.colored(plume.color), opacity=0.5)
 
 
-def _station(site: _Site) -> None:
+def _station(prop: _PropContext) -> None:
     """A pontoon with a cabin, a berth that opens towards +x, and a pier that runs 22 m towards -x."""
     box = primitives.box
     fingers = [box((2.0, 0.9, 0.08), (3.0, side * 1.35, 0.36)) for side in (-1, 1)]
-    site.add(
+    prop.add(
         "deck",
         [box((5.0, 5.0, 0.08), (-0.5, 0, 0.36)), box((22.0, 1.6, 0.08), (-14.0, 0, 0.6)), *fingers],
         _TIMBER,
         "wood",
     )
     floats = [box((1.9, 0.8, 0.6), (3.0, side * 1.35, 0.02)) for side in (-1, 1)]
-    site.add("floats", [box((4.9, 4.9, 0.6), (-0.5, 0, 0.02)), *floats], (0.03, 0.1, 0.35))
-    site.add("cabin", [box((2.6, 2.4, 2.2), (-1.3, 1.1, 1.5))], _WHITE)
+    prop.add("floats", [box((4.9, 4.9, 0.6), (-0.5, 0, 0.02)), *floats], (0.03, 0.1, 0.35))
+    prop.add("cabin", [box((2.6, 2.4, 2.2), (-1.3, 1.1, 1.5))], _WHITE)
     windows = [box((2.64, 1.7, 0.7), (-1.3, 1.1, 1.85)), box((1.8, 2.44, 0.7), (-1.3, 1.1, 1.85))]
-    site.add("windows", windows, (0.02, 0.05, 0.08))
+    prop.add("windows", windows, (0.02, 0.05, 0.08))
     davit = [primitives.tube(ends, 0.05) for ends in ([(1.7, 0, 0.4), (1.7, 0, 2.2)], [(1.6, 0, 2.15), (3.1, 0, 2.45)])]
-    site.add("roof", [box((3.0, 2.8, 0.12), (-1.3, 1.1, 2.66)), *davit])
+    prop.add("roof", [box((3.0, 2.8, 0.12), (-1.3, 1.1, 2.66)), *davit])
     tops = [(x, side * 0.85, 1.2) for x in np.arange(-4.0, -25.0, -4.0) for side in (-1, 1)]
     piles = [
         primitives.tube([top, foot], 0.1, 8)
-        for top, foot in zip(tops, site.beneath(tops), strict=True)
+        for top, foot in zip(tops, prop.beneath(tops), strict=True)
         if foot[2] < 0.5
     ]
     pole = primitives.tube([(1.8, -2.3, 0.9), (1.8, -2.3, -1.4)], 0.025, 8)
-    site.add("piles", [*piles, pole, primitives.tube([(-2.2, 1.9, 2.7), (-2.2, 1.9, 4.6)], 0.025, 8)], _STEEL, "metal")
-    add_placed(site.prim, "dock", "dock", (3.0, 0.0, -0.12))
-    add_placed(site.prim, "transceiver", "transceiver", (1.8, -2.3, -1.5))
+    prop.add("piles", [*piles, pole, primitives.tube([(-2.2, 1.9, 2.7), (-2.2, 1.9, 4.6)], 0.025, 8)], _STEEL, "metal")
+    add_xform(prop.prim, "dock", "dock", (3.0, 0.0, -0.12))
+    add_xform(prop.prim, "transceiver", "transceiver", (1.8, -2.3, -1.5))
 
 
-def _mesh_file(site: _Site) -> None:
-    for part in site.parts:
-        add_mesh(site.prim, "part", part if site.spec.color is None else part.painted(site.color))
+def _mesh_file(prop: _PropContext) -> None:
+    for part in prop.parts:
+        add_mesh(prop.prim, "part", part if prop.spec.color is None else part.colored(prop.color))
 
 
 # For each model: its builder, and its default size, colour and material.
@@ -190,10 +192,12 @@ def _read_centred(spec: PropSpec) -> tuple[list[Mesh], Array]:
         return [], np.array(spec.position)
     parts = load_shape(spec.model, spec.units, spec.up).parts
     offset = far_offset(bounds_of(np.concatenate([part.bounds for part in parts])) * [1.0, 1.0, 0.0])
-    return [part.moved(-offset) for part in parts], spec.position + matrix_from_rpy(np.radians(spec.rpy_deg)) @ offset
+    return [part.translated(-offset) for part in parts], spec.position + matrix_from_rpy(
+        np.radians(spec.rpy_deg)
+    ) @ offset
 
 
-def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed) -> None:
+def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: BedHeight) -> None:
     # Seeded by name, so that adding or removing a prop does not move the others.
     random = np.random.default_rng([seed, *spec.name.encode()])
     shift, turn = random.uniform(-1, 1, 3) * spec.jitter, random.uniform(-1, 1) * spec.jitter_yaw_deg
@@ -210,10 +214,10 @@ def add_prop(world: Any, spec: PropSpec, seed: int, water_level: float, bed: Bed
 
     model = spec.model if isinstance(spec.model, str) else "mesh"
     build, size, color, material = MODELS[model]
-    prim = add_placed(world, spec.name, "prop", position, rpy_deg)
+    prim = add_xform(world, spec.name, "prop", position, rpy_deg)
     attributes = PropAttributes(model, spec.size or size, tuple(-shift), -turn, spec.pinger)
-    write_settings(prim, {"label": spec.label or (spec.name if model == "mesh" else model), **fields_of(attributes)})
+    write_settings(prim, {"label": spec.label or (spec.name if model == "mesh" else model), **get_fields(attributes)})
     write_settings(prim, {"material": spec.material or material})
     write_sensors(prim, spec.sensors)
     pose = transform(position, matrix_from_rpy(np.radians(rpy_deg)))
-    build(_Site(prim, spec, pose, np.array(attributes.size), np.array(spec.color or color), bed, random, parts))
+    build(_PropContext(prim, spec, pose, np.array(attributes.size), np.array(spec.color or color), bed, random, parts))

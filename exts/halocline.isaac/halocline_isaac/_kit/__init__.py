@@ -6,19 +6,20 @@ Kit's modules are imported where they are used, so this package imports anywhere
 from typing import Any
 
 from halocline_isaac._kit.app import (
+    KitSubscription,
     add_menu_item,
     extension_path,
-    has_screen,
+    get_setting,
+    has_ui,
     log_error,
     log_info,
     log_warning,
+    on_gamepad,
+    on_key,
     on_update,
-    setting,
     version,
 )
-from halocline_isaac._kit.bodies import RigidBodies
-from halocline_isaac._kit.devices import on_gamepad, on_key
-from halocline_isaac._kit.events import Subscription
+from halocline_isaac._kit.bodies import PhysxBodies
 from halocline_isaac._kit.physics import (
     after_step,
     before_step,
@@ -32,26 +33,26 @@ from halocline_isaac._kit.physics import (
     simulation_time,
     stop,
 )
-from halocline_isaac._kit.rendering import Frame, RenderProduct, look_through, render_still
+from halocline_isaac._kit.rendering import RenderProduct, RtxFrame, render_still, set_viewport_camera
 from halocline_isaac._kit.usd import has_unsaved_edits, on_stage_closing, on_stage_opened, open_stage, selection, stage
 
 __all__ = [
-    "Frame",
+    "KitSubscription",
+    "PhysxBodies",
     "RenderProduct",
-    "RigidBodies",
-    "Subscription",
+    "RtxFrame",
     "add_menu_item",
     "after_step",
     "before_step",
     "extension_path",
-    "has_screen",
+    "get_setting",
+    "has_ui",
     "has_unsaved_edits",
     "is_playing",
     "is_stopped",
     "log_error",
     "log_info",
     "log_warning",
-    "look_through",
     "on_gamepad",
     "on_key",
     "on_physics_ready",
@@ -65,7 +66,7 @@ __all__ = [
     "play",
     "render_still",
     "selection",
-    "setting",
+    "set_viewport_camera",
     "simulation_time",
     "stage",
     "stop",

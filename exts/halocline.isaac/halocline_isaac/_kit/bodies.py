@@ -11,7 +11,7 @@ from halocline._errors import HaloclineError
 from halocline_isaac._kit.physics import physics_is_ready, warp_view
 
 
-class RigidBodies:
+class PhysxBodies:
     """PhysX tensor view of free bodies and articulation links, in the order given. Valid from physics ready to Stop.
 
     It owns the arrays that it returns, and the next call overwrites them.
@@ -42,17 +42,17 @@ class RigidBodies:
     def _zeros(self, rows: int, columns: int) -> Any:
         return wp.zeros((rows, columns), dtype=wp.float32, device=self.device)
 
-    def _gather(self, whole: Any, ours: Any) -> Any:
+    def _gather(self, full: Any, subset: Any) -> Any:
         if self._is_exact:
-            return whole
-        wp.copy(ours, whole[self._indices])
-        return ours
+            return full
+        wp.copy(subset, full[self._indices])
+        return subset
 
-    def _scatter(self, ours: Any, whole: Any) -> Any:
+    def _scatter(self, subset: Any, full: Any) -> Any:
         if self._is_exact:
-            return ours
-        wp.copy(whole[self._indices], ours)
-        return whole
+            return subset
+        wp.copy(full[self._indices], subset)
+        return full
 
     def transforms(self) -> Any:
         """The prims' origins [m] and orientations (xyzw) in the world, shape (bodies, 7)."""

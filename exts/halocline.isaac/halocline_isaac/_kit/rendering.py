@@ -7,7 +7,7 @@ import warp as wp
 from pxr import Sdf, Usd, UsdGeom
 
 from halocline._errors import HaloclineError
-from halocline_isaac._kit.physics import time_of_frame
+from halocline_isaac._kit.physics import frame_time
 from halocline_isaac._kit.usd import stage
 
 _SETTINGS = {
@@ -19,7 +19,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Frame:
+class RtxFrame:
     """A frame rendered by RTX. It owns its arrays: the renderer does not write to them again."""
 
     rgba: Any
@@ -53,21 +53,21 @@ class RenderProduct:
         for each in (self._clock, self._color, self._depth):
             each.attach([self._path])
 
-    def frame(self) -> Frame | None:
+    def frame(self) -> RtxFrame | None:
         """The newest frame, or None if it has been returned already. The first few updates give none."""
         if self._product is None:
             return None
         clock = self._clock.get_data() or {}
-        moment = int(clock.get("referenceTimeNumerator", 0)), int(clock.get("referenceTimeDenominator", 0))
-        if moment[1] == 0 or moment == self._last:
+        stamp = int(clock.get("referenceTimeNumerator", 0)), int(clock.get("referenceTimeDenominator", 0))
+        if stamp[1] == 0 or stamp == self._last:
             return None
         if (arrays := self.still()) is None:
             return None
-        self._last = moment
-        return Frame(*arrays, time_of_frame(*moment))
+        self._last = stamp
+        return RtxFrame(*arrays, frame_time(*stamp))
 
     def still(self) -> tuple[Any, Any] | None:
-        """The `rgba` and `depth` of the newest frame, as a `Frame` has them."""
+        """The `rgba` and `depth` of the newest frame, as a `RtxFrame` has them."""
         rgba = self._copy(self._color, wp.uint8, (*self._size, 4))
         depth = self._copy(self._depth, wp.float32, self._size)
         return None if rgba is None or depth is None else (rgba, depth)
@@ -98,7 +98,7 @@ def render_still(subframes: int) -> None:
     replicator.orchestrator.step(rt_subframes=subframes, delta_time=0.0)
 
 
-def look_through(camera_path: str) -> None:
+def set_viewport_camera(camera_path: str) -> None:
     try:
         from omni.kit.viewport.utility import get_active_viewport
     except ImportError:

@@ -7,7 +7,7 @@ from typing import Any
 from pxr import Usd
 
 from halocline._errors import HaloclineError
-from halocline_isaac._kit.events import Subscription, observe_stage
+from halocline_isaac._kit.app import KitSubscription, observe_stage
 from halocline_isaac._kit.physics import is_stopped, stop
 
 
@@ -37,9 +37,9 @@ def selection() -> list[str]:
     return list(_context().get_selection().get_selected_prim_paths())
 
 
-def on_stage_opened(callback: Callable[[], object]) -> Subscription:
+def on_stage_opened(callback: Callable[[], object]) -> KitSubscription:
     return observe_stage("OPENED", callback)
 
 
-def on_stage_closing(callback: Callable[[], object]) -> Subscription:
+def on_stage_closing(callback: Callable[[], object]) -> KitSubscription:
     return observe_stage("CLOSING", callback)

@@ -8,15 +8,15 @@ from typing import Any
 import omni.ui as ui
 
 from halocline_isaac._controls import Controls
-from halocline_isaac._windows.style import GAP, style
-from halocline_isaac._windows.widgets import card, clipped, update
+from halocline_isaac._windows.style import GAP, style_sheet
+from halocline_isaac._windows.widgets import card, truncate, update
 
 
 class Panel:
     """A window whose widgets are built once. `refresh` then changes only those whose data has changed."""
 
     title: str
-    place: tuple[int, int, int, int]
+    rect: tuple[int, int, int, int]
     """Left, top, width and height, until the user moves or docks it."""
     period: float
     """Polling period of the controls [s]."""
@@ -26,7 +26,7 @@ class Panel:
         self.subscriptions: list[Any] = []
         """A model's callbacks last as long as these, so that `destroy` can end them."""
         self._due = -math.inf
-        left, top, width, height = self.place
+        left, top, width, height = self.rect
         self._window = ui.Window(
             self.title,
             width=width,
@@ -36,7 +36,7 @@ class Panel:
             visible=visible,
             flags=ui.WINDOW_FLAGS_SHOW_HORIZONTAL_SCROLLBAR,
         )
-        self._window.frame.set_style(style())
+        self._window.frame.set_style(style_sheet())
         with self._window.frame, ui.VStack(spacing=GAP):
             self._build()
             with card(height=0):
@@ -49,20 +49,20 @@ class Panel:
         raise NotImplementedError
 
     @property
-    def showing(self) -> bool:
+    def is_visible(self) -> bool:
         window = self._window
         return window is not None and window.visible and (not window.docked or window.selected_in_dock)
 
     def refresh(self) -> None:
-        if not self.showing or (now := monotonic()) < self._due:
+        if not self.is_visible or (now := monotonic()) < self._due:
             return
         self._due = now + self.period
         self._update()
         notice = self.controls.notice
-        text, level = (clipped(notice.text), notice.level) if notice else ("Ready.", "muted")
+        text, level = (truncate(notice.text), notice.level) if notice else ("Ready.", "muted")
         update(self._notice, text=text, name=level)
 
-    def hurry(self) -> None:
+    def invalidate(self) -> None:
         """Make the next `refresh` poll the controls, however soon it comes."""
         self._due = -math.inf
 
@@ -70,7 +70,7 @@ class Panel:
         """Wrap a callback so that its outcome shows at the next `refresh`."""
 
         def call(*rest: Any) -> None:
-            self.hurry()
+            self.invalidate()
             act(*first, *rest)
 
         return call
@@ -79,7 +79,7 @@ class Panel:
         if self._window is not None:
             self._window.visible = True
             self._window.focus()
-            self.hurry()
+            self.invalidate()
 
     def destroy(self) -> None:
         self.subscriptions.clear()

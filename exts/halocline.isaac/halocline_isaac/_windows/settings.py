@@ -58,7 +58,7 @@ SECTIONS = {
 }
 
 
-class Editing:
+class FocusTracker:
     """Tracks which fields have keyboard focus, so that typing does not also drive the vehicle."""
 
     def __init__(self, panel: Panel) -> None:
@@ -69,11 +69,11 @@ class Editing:
 
     def watch(self, widget: Any, done: Callable[[], None] = lambda: None) -> None:
         def begin(_: Any) -> None:
-            self._keep([*self._widgets, widget])
+            self._set_focused([*self._widgets, widget])
 
         def end(_: Any) -> None:
             if widget in self:
-                self._keep([each for each in self._widgets if each is not widget])
+                self._set_focused([each for each in self._widgets if each is not widget])
                 done()
 
         self._panel.subscriptions += [
@@ -81,24 +81,24 @@ class Editing:
             widget.model.subscribe_end_edit_fn(end),
         ]
 
-    def abandon(self) -> None:
+    def clear(self) -> None:
         """Clear the focus, since a field that is no longer drawn never sends its end-edit event."""
         if self._widgets:
-            self._keep([])
+            self._set_focused([])
 
-    def _keep(self, widgets: list[Any]) -> None:
+    def _set_focused(self, widgets: list[Any]) -> None:
         self._widgets = widgets
         self._panel.controls.typing = bool(widgets)
-        self._panel.hurry()
+        self._panel.invalidate()
 
 
 class SettingRow:
     """A slider, which acts as it moves, and a field, which acts once the whole number is there."""
 
-    def __init__(self, setting: Setting, panel: Panel, editing: Editing) -> None:
-        self._setting, self._controls, self._editing = setting, panel.controls, editing
+    def __init__(self, setting: Setting, panel: Panel, focus: FocusTracker) -> None:
+        self._setting, self._controls, self._focus = setting, panel.controls, focus
         self._text = ""
-        self._gripped = False
+        self._dragging = False
         self._fraction = 0.0
         """The slider's position, as last synchronised with the stage."""
         name = setting.key if setting.axis is None else f"{setting.key}[{setting.axis}]"
@@ -111,20 +111,20 @@ class SettingRow:
                 self._slider = ui.FloatSlider(min=0.0, max=1.0, step=0.001, identifier=f"{name}.slider")
             self._field = ui.StringField(width=62, identifier=name)
             ui.Label(setting.unit, name="muted", width=38)
-        self._slider.set_mouse_pressed_fn(panel.action(self._grip, True))
-        self._slider.set_mouse_released_fn(panel.action(self._grip, False))
-        editing.watch(self._slider)
-        editing.watch(self._field, self._typed)
-        panel.subscriptions.append(self._slider.model.subscribe_value_changed_fn(self._slid))
+        self._slider.set_mouse_pressed_fn(panel.action(self._on_drag, True))
+        self._slider.set_mouse_released_fn(panel.action(self._on_drag, False))
+        focus.watch(self._slider)
+        focus.watch(self._field, self._on_typed)
+        panel.subscriptions.append(self._slider.model.subscribe_value_changed_fn(self._on_slide))
 
     def show(self, environment: Mapping[str, Any]) -> None:
         setting, value = self._setting, environment.get(self._setting.key)
-        if self._gripped and self._slider in self._editing:
+        if self._dragging and self._slider in self._focus:
             self._send()  # Not at each move, as waves are too costly to regenerate every frame.
-        elif self._slider in self._editing:
+        elif self._slider in self._focus:
             # Tab or Ctrl-click has turned the slider into a box for typing in, which is the field's job.
             self._field.focus_keyboard()
-        elif self._field not in self._editing:
+        elif self._field not in self._focus:
             if value is not None and setting.axis is not None:
                 value = value[setting.axis]
             self._write(value)
@@ -140,13 +140,13 @@ class SettingRow:
         if self._field.model.as_string != self._text:
             self._field.model.set_value(self._text)
 
-    def _grip(self, gripped: bool, *mouse: Any) -> None:
-        if self._gripped:
+    def _on_drag(self, dragging: bool, *mouse: Any) -> None:
+        if self._dragging:
             self._send()
-        self._gripped = gripped
+        self._dragging = dragging
 
-    def _slid(self, model: Any) -> None:
-        if self._gripped and self._slider in self._editing:
+    def _on_slide(self, model: Any) -> None:
+        if self._dragging and self._slider in self._focus:
             self._write(self._setting.at(model.as_float))
 
     def _send(self) -> None:
@@ -154,7 +154,7 @@ class SettingRow:
             self._fraction = fraction
             self._tune(self._setting.at(fraction))
 
-    def _typed(self) -> None:
+    def _on_typed(self) -> None:
         text = self._field.model.as_string.strip()
         if text and text != self._text:
             try:

@@ -20,7 +20,7 @@ ROW = 22
 GAP = 6
 
 
-def style() -> dict[str, Any]:
+def style_sheet() -> dict[str, Any]:
     """The style sheet. A widget's `name` selects a style, and changing it is how a widget shows a state."""
     well = {"background_color": WELL, "color": TEXT, "border_radius": 3, "font_size": 14}
     tones = {"muted": MUTED, "good": GOOD, "warning": CAUTION, "error": ALARM, "info": TEXT}

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import omni.ui as ui
 
-from halocline_isaac._controls import Picture
+from halocline_isaac._controls import PanelImage
 from halocline_isaac._windows.style import GAP, ROW
 
-_CAPTION = 104
-_LONGEST = 400
-_WIDEST = 1280
+_CAPTION_WIDTH = 104
+_MAX_MESSAGE_LENGTH = 400
+_MAX_IMAGE_WIDTH = 1280
 """A wider image is downsampled before it is displayed [px]."""
 
 
@@ -24,12 +24,12 @@ def update(widget: Any, **properties: Any) -> None:
             setattr(widget, key, value)
 
 
-def clipped(text: str) -> str:
+def truncate(text: str) -> str:
     """Truncate a message, so that it cannot push the controls out of the window. Kit's console has all of it."""
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
+    return text if len(text) <= _MAX_MESSAGE_LENGTH else f"{text[:_MAX_MESSAGE_LENGTH]}..."
 
 
-def sentence(text: str) -> str:
+def capitalize(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
@@ -52,7 +52,7 @@ def section(title: str) -> Iterator[Any]:
 @contextmanager
 def row(caption: str, tooltip: str = "") -> Iterator[None]:
     with ui.HStack(height=ROW, spacing=GAP):
-        ui.Label(caption, name="muted", width=_CAPTION, tooltip=tooltip)
+        ui.Label(caption, name="muted", width=_CAPTION_WIDTH, tooltip=tooltip)
         yield
 
 
@@ -62,11 +62,13 @@ def dot(**options: Any) -> Any:
     )
 
 
-class Choice:
+class DropDown:
     """A drop-down list whose callback fires for the user's choices, and not for changes made by `show`."""
 
-    def __init__(self, identifier: str, chosen: Callable[[str], None], subscriptions: list[Any], **size: Any) -> None:
-        self._chosen, self._options, self._showing = chosen, dict[str, str](), False
+    def __init__(
+        self, identifier: str, on_select: Callable[[str], None], subscriptions: list[Any], **size: Any
+    ) -> None:
+        self._on_select, self._options, self._updating = on_select, dict[str, str](), False
         self._box = ui.ComboBox(0, identifier=identifier, **size)
         self._index = self._box.model.get_item_value_model()
         subscriptions.append(self._index.subscribe_value_changed_fn(self._changed))
@@ -76,12 +78,12 @@ class Choice:
         return dict(enumerate(self._options)).get(self._index.as_int)
 
     def _changed(self, _: Any) -> None:
-        if not self._showing and self.value is not None:
-            self._chosen(self.value)
+        if not self._updating and self.value is not None:
+            self._on_select(self.value)
 
     def show(self, options: Mapping[str, str], value: str | None) -> None:
         """Set the options, which map each value to its caption, and the selection."""
-        self._showing, model = True, self._box.model
+        self._updating, model = True, self._box.model
         if options != self._options:
             self._options = dict(options)
             for item in model.get_item_children():
@@ -91,10 +93,10 @@ class Choice:
         if value is not None and value in options and value != self.value:
             self._index.set_value(list(options).index(value))
         update(self._box, enabled=value is not None)
-        self._showing = False
+        self._updating = False
 
 
-class Screen:
+class ImageView:
     """A camera or sonar image, under its title."""
 
     def __init__(self, identifier: str, untitled: str, **size: Any) -> None:
@@ -119,18 +121,18 @@ class Screen:
                     identifier=identifier,
                 )
 
-    def show(self, picture: Picture | None, absent: str) -> None:
-        update(self._title, text=sentence(picture.title) if picture else self._untitled)
-        update(self._absent, text="" if picture else absent)
-        update(self._image, visible=picture is not None)
-        rgb = picture.rgb if picture else None
+    def show(self, image: PanelImage | None, absent: str) -> None:
+        update(self._title, text=capitalize(image.title) if image else self._untitled)
+        update(self._absent, text="" if image else absent)
+        update(self._image, visible=image is not None)
+        rgb = image.rgb if image else None
         if rgb is not None and rgb is not self._rgb:
-            stride = math.ceil(rgb.shape[1] / _WIDEST)
-            thinned = rgb[::stride, ::stride]
-            height, width = thinned.shape[:2]
+            stride = math.ceil(rgb.shape[1] / _MAX_IMAGE_WIDTH)
+            downsampled = rgb[::stride, ::stride]
+            height, width = downsampled.shape[:2]
             if self._rgba.shape[:2] != (height, width):
                 self._rgba = np.full((height, width, 4), 255, dtype=np.uint8)
             for channel in range(3):  # NumPy is slow to copy runs of three bytes.
-                self._rgba[..., channel] = thinned[..., channel]
+                self._rgba[..., channel] = downsampled[..., channel]
             self._provider.set_data_array(self._rgba, [width, height])
         self._rgb = rgb

@@ -4,63 +4,61 @@ from functools import cached_property
 
 import numpy as np
 
-from halocline._autonomy.types import Airframe
+from halocline._autonomy.types import VehicleParams
 from halocline._frames import Array
 
 SURGE, SWAY, HEAVE, ROLL, PITCH, YAW = range(6)
 
 
-def controls(wrenches: Array, axis: int, among: list[int]) -> bool:
+def is_controllable(allocation: Array, axis: int, among: list[int]) -> bool:
     """Whether the actuators can act on `axis` independently of the other axes in `among`."""
     others = [each for each in among if each != axis]
-    if not wrenches.size:
+    if not allocation.size:
         return False
-    return bool(np.linalg.matrix_rank(wrenches[among], 1e-4) > np.linalg.matrix_rank(wrenches[others], 1e-4))
+    return bool(np.linalg.matrix_rank(allocation[among], 1e-4) > np.linalg.matrix_rank(allocation[others], 1e-4))
 
 
-def with_what_fits(first: Array, second: Array, low: Array, high: Array) -> Array:
+def add_saturated(first: Array, second: Array, low: Array, high: Array) -> Array:
     """Return `first` plus the largest fraction of `second` that fits within the limits."""
-    room = (np.where(second > 0, high - first, first - low)) / (np.abs(second) + 1e-9)
-    return first + second * min(max(room[np.abs(second) > 1e-9].min(initial=1.0), 0.0), 1.0)
+    headroom = (np.where(second > 0, high - first, first - low)) / (np.abs(second) + 1e-9)
+    return first + second * min(max(headroom[np.abs(second) > 1e-9].min(initial=1.0), 0.0), 1.0)
 
 
-class Curves:
+class InverseThrustCurves:
     """Inverse thrust curves: the command that gives each thruster a thrust."""
 
-    def __init__(self, airframe: Airframe) -> None:
-        self._airframe = airframe
+    def __init__(self, params: VehicleParams) -> None:
+        self._params = params
         self._curves = []
-        for thrusts in airframe.thrusts:
+        for thrusts in params.thrusts:
             # Leaving out the dead band makes the curve one to one.
-            kept = (thrusts != 0) | (airframe.commands == 0)
-            self._curves.append((np.maximum.accumulate(thrusts[kept]), airframe.commands[kept]))
+            keep = (thrusts != 0) | (params.commands == 0)
+            self._curves.append((np.maximum.accumulate(thrusts[keep]), params.commands[keep]))
 
     def commands(self, thrusts: Array) -> Array:
-        commands = np.zeros(self._airframe.actuators)
-        commands[self._airframe.channels] = [
-            np.interp(f, *curve) for f, curve in zip(thrusts, self._curves, strict=True)
-        ]
+        commands = np.zeros(self._params.num_actuators)
+        commands[self._params.channels] = [np.interp(f, *curve) for f, curve in zip(thrusts, self._curves, strict=True)]
         return commands
 
 
-class Allocator:
+class ThrustAllocator:
     """Pseudo-inverse thrust allocation. On saturation, force is scaled down so that attitude is held."""
 
-    def __init__(self, airframe: Airframe) -> None:
-        wrenches = airframe.wrenches.copy()
-        self.controls_pitch = controls(wrenches, PITCH, list(range(6)))
-        wrenches[PITCH] *= self.controls_pitch
-        self._shares = np.linalg.pinv(wrenches, 1e-4)
-        self._limits = np.abs(airframe.thrusts[:, [0, -1]]).min(axis=1)
-        self._curves = Curves(airframe)
+    def __init__(self, params: VehicleParams) -> None:
+        allocation = params.allocation.copy()
+        self.controls_pitch = is_controllable(allocation, PITCH, list(range(6)))
+        allocation[PITCH] *= self.controls_pitch
+        self._pseudo_inverse = np.linalg.pinv(allocation, 1e-4)
+        self._limits = np.abs(params.thrusts[:, [0, -1]]).min(axis=1)
+        self._curves = InverseThrustCurves(params)
 
     @cached_property
-    def most(self) -> Array:
+    def max_wrench(self) -> Array:
         """The maximum force or torque on each axis alone; 0 on an unactuated axis."""
-        load = np.abs(self._shares / self._limits[:, None]).max(axis=0)
+        load = np.abs(self._pseudo_inverse / self._limits[:, None]).max(axis=0)
         return np.where(load > 1e-9, 1.0 / np.maximum(load, 1e-9), 0.0)
 
-    def commands(self, force_b: Array, torque_b: Array) -> Array:
-        turning, pushing = self._shares[:, 3:] @ torque_b, self._shares[:, :3] @ force_b
-        room = (self._limits - np.sign(pushing) * turning) / (np.abs(pushing) + 1e-9)
-        return self._curves.commands(turning + pushing * min(max(room.min(), 0.0), 1.0))
+    def allocate(self, force_b: Array, torque_b: Array) -> Array:
+        turning, pushing = self._pseudo_inverse[:, 3:] @ torque_b, self._pseudo_inverse[:, :3] @ force_b
+        headroom = (self._limits - np.sign(pushing) * turning) / (np.abs(pushing) + 1e-9)
+        return self._curves.commands(turning + pushing * min(max(headroom.min(), 0.0), 1.0))

@@ -13,7 +13,7 @@ from halocline._frames import Array
 _DETOURS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 80, -80])
 
 
-def clear_heading(obstacles: Array, heading: float, distance: float, half_width: float) -> float | None:
+def find_free_heading(obstacles: Array, heading: float, distance: float, half_width: float) -> float | None:
     """The heading nearest to `heading` with a free lane. Obstacles are x and y relative to the vehicle."""
     headings = heading + _DETOURS
     along = obstacles[:, :1] * np.cos(headings) + obstacles[:, 1:] * np.sin(headings)
@@ -22,7 +22,7 @@ def clear_heading(obstacles: Array, heading: float, distance: float, half_width:
     return float(headings[free.argmax()]) if free.any() else None
 
 
-def clusters(points: Array) -> list[Array]:
+def find_clusters(points: Array) -> list[Array]:
     """Cluster points, given in beam order, into runs of neighbours."""
     breaks = np.flatnonzero(np.linalg.norm(np.diff(points, axis=0), axis=1) > 0.35) + 1
     return [run for run in np.split(points, breaks) if len(run)]
@@ -31,7 +31,7 @@ def clusters(points: Array) -> list[Array]:
 def find_gate(points: Array, center: Array, axis: Array, span: float) -> tuple[Array, Array] | None:
     """The middle and the axis of two posts `span` apart, near where the gate is expected."""
     nearby = points[np.linalg.norm(points - center, axis=1) < span / 2 + 3.5]
-    posts = [run.mean(axis=0) for run in clusters(nearby) if np.ptp(run, axis=0).max() < 0.5]
+    posts = [run.mean(axis=0) for run in find_clusters(nearby) if np.ptp(run, axis=0).max() < 0.5]
     found = []
     for one, other in itertools.combinations(posts, 2):
         gap = float(np.linalg.norm(other - one))
@@ -42,13 +42,13 @@ def find_gate(points: Array, center: Array, axis: Array, span: float) -> tuple[A
 
 
 Mask = NDArray[np.bool_]
-_STEEPEST_GROUND = math.tan(math.radians(40.0))
+_MAX_GROUND_SLOPE = math.tan(math.radians(40.0))
 _RANGE_NOISE = 0.03
-_DEPTH_BEAMS = math.radians(1.0)
+_DEPTH_BEAM_SPACING = math.radians(1.0)
 
 
 @dataclass(frozen=True)
-class Scan:
+class RangeScan:
     position: Array
     rotation: Array
     """Sensor frame to world frame."""
@@ -65,55 +65,55 @@ class Scan:
         return np.stack(rays, axis=-1) @ self.rotation.T
 
     @cached_property
-    def heard(self) -> Mask:
+    def hit(self) -> Mask:
         return np.isfinite(self.ranges)
 
     @cached_property
     def points(self) -> Array:
         """The hit points, world frame, shape (channels, beams, 3). The sensor's position where there is no echo."""
-        return self.position + np.where(self.heard, self.ranges, 0.0)[..., None] * self.directions
+        return self.position + np.where(self.hit, self.ranges, 0.0)[..., None] * self.directions
 
-    def gentle(self, foot: Array) -> Mask:
+    def ground_mask(self, foot: Array) -> Mask:
         """Whether the slope to each return from the one below could be ground. The lowest is measured from `foot`."""
         offsets = self.points - self.position
         out, up = np.hypot(offsets[..., 0], offsets[..., 1]), offsets[..., 2]
         last_out, last_up = np.zeros(len(self.bearings)), np.full(len(self.bearings), foot[2] - self.position[2])
-        gentle = np.zeros_like(self.heard)
-        for channel, heard in enumerate(self.heard):
+        gentle = np.zeros_like(self.hit)
+        for channel, hit in enumerate(self.hit):
             run = out[channel] - last_out + _RANGE_NOISE
-            gentle[channel] = heard & (np.abs(up[channel] - last_up) < _STEEPEST_GROUND * run)
-            last_out, last_up = np.where(heard, out[channel], last_out), np.where(heard, up[channel], last_up)
+            gentle[channel] = hit & (np.abs(up[channel] - last_up) < _MAX_GROUND_SLOPE * run)
+            last_out, last_up = np.where(hit, out[channel], last_out), np.where(hit, up[channel], last_up)
         return gentle
 
-    def sees_past(self, points: Array, reach: Array, size: float) -> Mask:
+    def free_mask(self, points: Array, clear: Array, size: float) -> Mask:
         """Whether the beams on all sides of each point pass close by it, and are free for `size` beyond it."""
         local = (points - self.position) @ self.rotation
         level = np.hypot(local[:, 0], local[:, 1])
         distance = np.hypot(level, local[:, 2])
         bearings = self.bearings
         if len(bearings) > 2 and bearings[-1] - bearings[0] + 1.5 * (bearings[1] - bearings[0]) > math.tau:
-            bearings, reach = np.append(bearings, bearings[0] + math.tau), np.hstack([reach, reach[:, :1]])
+            bearings, clear = np.append(bearings, bearings[0] + math.tau), np.hstack([clear, clear[:, :1]])
         bearing = bearings[0] + (np.arctan2(local[:, 1], local[:, 0]) - bearings[0]) % math.tau
-        columns, across = _either_side(bearings, bearing)
-        rows, upward = _either_side(self.elevations, np.arctan2(local[:, 2], level))
-        free = np.min([reach[row, column] for row in rows for column in columns], axis=0)
+        columns, across = _bracket(bearings, bearing)
+        rows, upward = _bracket(self.elevations, np.arctan2(local[:, 2], level))
+        free = np.min([clear[row, column] for row in rows for column in columns], axis=0)
         return (free > distance + size) & (np.maximum(across, upward) * distance < 2.0 * size)
 
 
-def scan_of_depth(position: Array, rotation: Array, depth: Array, intrinsics: Array, reach: float) -> Scan:
-    """Resample a depth image as a lidar-like scan. Beams that go past `reach` are unknown."""
+def depth_to_scan(position: Array, rotation: Array, depth: Array, intrinsics: Array, max_range: float) -> RangeScan:
+    """Resample a depth image as a lidar-like scan. Beams that go past `max_range` are unknown."""
     (fx, _, cx), (_, fy, cy), (height, width) = intrinsics[0], intrinsics[1], depth.shape
-    bearings = np.arange(math.atan2(cx - width + 1, fx), math.atan2(cx, fx) + 1e-9, _DEPTH_BEAMS)
-    elevations = np.arange(math.atan2(cy - height + 1, fy), math.atan2(cy, fy) + 1e-9, _DEPTH_BEAMS)
+    bearings = np.arange(math.atan2(cx - width + 1, fx), math.atan2(cx, fx) + 1e-9, _DEPTH_BEAM_SPACING)
+    elevations = np.arange(math.atan2(cy - height + 1, fy), math.atan2(cy, fy) + 1e-9, _DEPTH_BEAM_SPACING)
     ahead = np.outer(np.cos(elevations), np.cos(bearings))
     rows = np.rint(cy - fy * np.sin(elevations)[:, None] / ahead)
     columns = np.rint(cx - fx * np.tan(bearings)).clip(0, width - 1)
     ranges = depth[rows.clip(0, height - 1).astype(int), columns.astype(int)] / ahead
-    known = (rows >= 0) & (rows < height) & (ranges < reach)
-    return Scan(position, rotation, np.where(known, ranges, np.nan), bearings, elevations)
+    known = (rows >= 0) & (rows < height) & (ranges < max_range)
+    return RangeScan(position, rotation, np.where(known, ranges, np.nan), bearings, elevations)
 
 
-def _either_side(beams: Array, angles: Array) -> tuple[tuple[Array, Array], Array]:
+def _bracket(beams: Array, angles: Array) -> tuple[tuple[Array, Array], Array]:
     """The two beams that bracket each angle, and the gap in which an object there could be missed [rad]."""
     after = np.searchsorted(beams, angles)
     low, high = np.maximum(after - 1, 0), np.minimum(after, len(beams) - 1)

@@ -18,7 +18,7 @@ _LINEAR = decode_srgb(np.arange(256) / 255).astype(np.float32)
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class ImageDetection:
     """The colour masks of one downsampled frame, with the camera's estimated pose."""
 
     image: Image
@@ -31,7 +31,7 @@ class Glimpse:
     yellow: NDArray[np.bool_]
     orange: NDArray[np.bool_]
 
-    def on_plane(self, mask: NDArray[np.bool_], z: float) -> Array:
+    def back_project(self, mask: NDArray[np.bool_], z: float) -> Array:
         """Back-project the masked pixels onto a horizontal plane, as x and y."""
         rows, columns = np.nonzero(mask)
         (focal, _, middle_x), (_, _, middle_y), _ = self.image.intrinsics
@@ -40,59 +40,59 @@ class Glimpse:
         rays = rays[rays[:, 2] < -0.2]
         return self.position[:2] + rays[:, :2] * ((z - self.position[2]) / rays[:, 2:])
 
-    def pixels_of(self, points: Array) -> Array:
+    def project(self, points: Array) -> Array:
         """Project world points to columns and rows of the full image."""
         seen = np.einsum("pi,ij->pj", points - self.position, self.rotation @ self.image.intrinsics.T)
         return seen[:, :2] / np.maximum(seen[:, 2:], 1e-6)
 
 
-def classify(image: Image, position: Array, rotation: Array) -> Glimpse:
+def segment_colors(image: Image, position: Array, rotation: Array) -> ImageDetection:
     stride = max(image.rgb.shape[2] // _WORKING_WIDTH, 1)
     red, green, blue = np.moveaxis(_LINEAR[image.rgb[0, ::stride, ::stride]], -1, 0)
     # Colours are judged against the rest of the frame, since the water tints everything.
     green = green + 1e-4
-    usual_blue, usual_green = np.median(blue / green), np.median(green)
+    median_blue, median_green = np.median(blue / green), np.median(green)
     # By lamplight alone the haze and the snow are grey, which must not pass for pink.
     redness = np.clip(2.0 * np.median(red / green), 0.9, 1.4)
-    dye = (red > redness * green) & (blue > 1.05 * green * min(usual_blue, 0.9)) & (red > 0.02)
-    yellow = blue < 0.62 * usual_blue * green
-    pipe = yellow & (green > 1.25 * usual_green)
+    dye = (red > redness * green) & (blue > 1.05 * green * min(median_blue, 0.9)) & (red > 0.02)
+    yellow = blue < 0.62 * median_blue * green
+    pipe = yellow & (green > 1.25 * median_green)
     # In air, where nothing tints it.
     orange = (red > 2.0 * green) & (red < 10.0 * green) & (green > 1.5 * blue) & (red > 0.03)
-    return Glimpse(image, position, rotation @ OPTICAL_IN_SENSOR, stride, pipe, dye, yellow, orange)
+    return ImageDetection(image, position, rotation @ OPTICAL_IN_SENSOR, stride, pipe, dye, yellow, orange)
 
 
-def fit_pipe(glimpse: Glimpse, z: float) -> tuple[Array, Array] | None:
+def fit_pipe(detection: ImageDetection, z: float) -> tuple[Array, Array] | None:
     """Fit the pipe's centre line by PCA, as a point and an unsigned direction; None unless the blob is elongated."""
-    points = glimpse.on_plane(glimpse.pipe, z)
-    if len(points) < 0.015 * glimpse.pipe.size:
+    points = detection.back_project(detection.pipe, z)
+    if len(points) < 0.015 * detection.pipe.size:
         return None
     center = points.mean(axis=0)
-    spreads, axes = np.linalg.eigh(np.einsum("pi,pj->ij", points - center, points - center))
-    return (center, axes[:, 1]) if spreads[1] > 6.0 * spreads[0] else None
+    variances, axes = np.linalg.eigh(np.einsum("pi,pj->ij", points - center, points - center))
+    return (center, axes[:, 1]) if variances[1] > 6.0 * variances[0] else None
 
 
-def find_source(glimpses: list[Glimpse], around: Array, z: float) -> Array | None:
+def find_dye_source(detections: list[ImageDetection], around: Array, z: float) -> Array | None:
     """The point at height z that is dyed from every viewpoint: parallax shifts the plume, but not its source."""
     axis = np.arange(-2.5, 2.5, 0.04)
     x, y = np.meshgrid(around[0] + axis, around[1] + axis)
     cells = np.column_stack([x.ravel(), y.ravel(), np.full(x.size, z)])
     dyed, viewed = np.zeros(len(cells)), np.zeros(len(cells))
-    for glimpse in glimpses:
-        column, row = np.rint(glimpse.pixels_of(cells) / glimpse.stride).astype(int).T
-        inside = (row >= 0) & (row < glimpse.dye.shape[0]) & (column >= 0) & (column < glimpse.dye.shape[1])
+    for detection in detections:
+        column, row = np.rint(detection.project(cells) / detection.stride).astype(int).T
+        inside = (row >= 0) & (row < detection.dye.shape[0]) & (column >= 0) & (column < detection.dye.shape[1])
         viewed += inside
-        dyed[inside] += glimpse.dye[row[inside], column[inside]]
+        dyed[inside] += detection.dye[row[inside], column[inside]]
     # A cell that few frames saw could be dyed in all of them by chance.
     score = dyed / np.maximum(viewed, 0.8 * viewed.max() + 1e-9)
     # Seen along the pipe, a plume that a current lays across it has little parallax, so only the pipe itself will do.
-    if fits := [fit for glimpse in glimpses if (fit := fit_pipe(glimpse, z)) is not None]:
+    if fits := [fit for detection in detections if (fit := fit_pipe(detection, z)) is not None]:
         across = [np.abs((cells[:, :2] - center) @ (-along[1], along[0])) for center, along in fits]
         score[np.median(across, axis=0) > _PIPE_HALF_WIDTH] = 0.0
     return cells[score >= 0.9 * score.max()].mean(axis=0) if score.max() > 0.4 else None
 
 
-def _patches(mask: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+def _largest_blobs(mask: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
     """The few largest connected components."""
     labels, _ = ndimage.label(mask, np.ones((3, 3)))
     sizes = np.bincount(labels.ravel())[1:]
@@ -104,18 +104,18 @@ def _area(points: Array) -> float:
     return 12.0 * math.sqrt(max(np.linalg.det(np.cov(points.T)), 0.0)) if len(points) > 2 else 0.0
 
 
-def find_patch(glimpse: Glimpse, expected: Array, least_area: float) -> Array | None:
+def find_yellow_blob(detection: ImageDetection, expected: Array, min_area: float) -> Array | None:
     """The middle of the yellow patch that is nearest to where one is expected, at that height."""
-    patches = [glimpse.on_plane(mask, expected[2]) for mask in _patches(glimpse.yellow)]
-    middles = [np.append(points.mean(axis=0), expected[2]) for points in patches if _area(points) > least_area]
+    patches = [detection.back_project(mask, expected[2]) for mask in _largest_blobs(detection.yellow)]
+    middles = [np.append(points.mean(axis=0), expected[2]) for points in patches if _area(points) > min_area]
     return min(middles, key=lambda middle: math.dist(middle, expected), default=None)
 
 
-def find_deck(glimpse: Glimpse, expected: Array, size: Array, slack: float) -> Array | None:
+def find_deck(detection: ImageDetection, expected: Array, size: Array, slack: float) -> Array | None:
     """The middle of an orange deck that is wholly in view. Its apparent size gives its distance below."""
-    camera, found = glimpse.position, []
-    for mask in _patches(glimpse.orange):
-        points = glimpse.on_plane(mask, camera[2] - 1.0) - camera[:2]
+    camera, found = detection.position, []
+    for mask in _largest_blobs(detection.orange):
+        points = detection.back_project(mask, camera[2] - 1.0) - camera[:2]
         if mask[[0, -1]].any() or mask[:, [0, -1]].any() or (area := _area(points)) <= 0.0:
             continue
         drop = math.sqrt(size[0] * size[1] / area)

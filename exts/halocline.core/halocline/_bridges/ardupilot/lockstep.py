@@ -4,53 +4,53 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from halocline._bridges.ardupilot.link import Link
-from halocline._bridges.ardupilot.mixer import Wiring
-from halocline._bridges.ardupilot.protocol import Servos, write_state
+from halocline._bridges.ardupilot.mixer import MixerMapping
+from halocline._bridges.ardupilot.protocol import ServoPacket, write_state
 from halocline._bridges.ardupilot.state import StateReader
-from halocline._bridges.base import Host
+from halocline._bridges.ardupilot.udp import SitlSocket
+from halocline._bridges.base import BridgeHost
 from halocline._sim.vehicle import Vehicle, handle_of
 
 PILOT = "ardupilot"
-_GLANCE = 0.05
-"""Between checks of whether the run has been stopped [s]."""
-_SILENCE = 3.0
+_POLL_INTERVAL = 0.05
+"""The interval between checks of whether the run has been stopped [s]."""
+_SILENCE_WARNING = 3.0
 """A wait this long is logged [s]."""
-_PASSENGER_PATIENCE = 1.0
+_INACTIVE_TIMEOUT = 1.0
 """The timeout for an autopilot whose vehicle has another pilot [s]."""
-_DEEPEST_START = 0.5
+_MAX_START_DEPTH = 0.5
 
 
-class AutopilotSeat:
-    def __init__(self, vehicle: Vehicle, wiring: Wiring, port: int, tell: Callable[[str], None]) -> None:
-        self.vehicle, self.wiring, self.port, self._tell = vehicle, wiring, port, tell
+class SitlLockstep:
+    def __init__(self, vehicle: Vehicle, mixer: MixerMapping, port: int, log: Callable[[str], None]) -> None:
+        self.vehicle, self.mixer, self.port, self._log = vehicle, mixer, port, log
         self.reader = StateReader(vehicle)
-        self.link: Link | None = None
+        self.link: SitlSocket | None = None
         self.error: str | None = None
-        self.is_flying = False
+        self.in_control = False
         """Whether ArduPilot controlled the vehicle at the last exchange."""
         self._handle = handle_of(vehicle)
         self._dt = self._handle.engine.scenario.dt
-        self._warm_up_frames = round(wiring.profile.warm_up / self._dt)
+        self._warm_up_frames = round(mixer.profile.warm_up / self._dt)
         self._frames = self._session = self._clock = 0
-        self._owed, self._absent, self._warming_up, self._rival_told = False, False, False, False
+        self._reply_due, self._timed_out, self._warming_up, self._second_peer_logged = False, False, False, False
         self._pwm: tuple[int, ...] | None = None
 
-    def say(self, text: str) -> None:
-        self._tell(f'ArduPilot, "{self.vehicle.name}": {text}')
+    def log(self, text: str) -> None:
+        self._log(f'ArduPilot, "{self.vehicle.name}": {text}')
 
     def fail(self, cause: str) -> None:
         self.error = cause
         self.close()
-        self.say(f"{cause} The simulation goes on without it.")
+        self.log(f"{cause} The simulation goes on without it.")
 
-    def answer(self) -> None:
+    def reply(self) -> None:
         """Reply to the last frame, after a step."""
         assert self.link is not None
         # Repeats that came during the step are answered by this reply, and must not get a second one.
         self.link.drain()
-        owed, self._owed = self._owed, False
-        if not owed or self.link.session != self._session:
+        due, self._reply_due = self._reply_due, False
+        if not due or self.link.session != self._session:
             return
         # SITL adds its first timestamp to its uptime and cannot handle jumps, so it gets a clock of its own.
         self._clock += 1
@@ -58,84 +58,84 @@ class AutopilotSeat:
             return self.fail("The vehicle's state is not finite, and would abort SITL.")
         self.link.send(reply)
 
-    def listen(self, host: Host, since: float | None) -> None:
+    def receive(self, host: BridgeHost, since: float | None) -> None:
         """Get the frame for the next step. `since` is when the run began to wait; with None it does not block."""
         assert self.link is not None
-        link, flying = self.link, host.pilot_of(self.vehicle.name) == PILOT
-        if flying != self.is_flying:
-            self.is_flying, self._pwm = flying, None
+        link, in_control = self.link, host.pilot_of(self.vehicle.name) == PILOT
+        if in_control != self.in_control:
+            self.in_control, self._pwm = in_control, None
         if since is None:
             link.drain()
-        elif not self._absent:
+        elif not self._timed_out:
             self._wait(host, since)
-        if (servos := link.take()) is not None:
-            self._accept(servos)
-        if link.has_rival and not self._rival_told:
-            self._rival_told = True
-            self.say(f"Two autopilots send to port {self.port}, and the newer flies. Give each SITL its own -I.")
+        if (servos := link.pop()) is not None:
+            self._apply_frame(servos)
+        if link.has_second_peer and not self._second_peer_logged:
+            self._second_peer_logged = True
+            self.log(f"Two autopilots send to port {self.port}, and the newer flies. Give each SITL its own -I.")
 
-    def _wait(self, host: Host, since: float) -> None:
+    def _wait(self, host: BridgeHost, since: float) -> None:
         assert self.link is not None
-        link, told = self.link, self.link.peer is None
-        patience = host.patience if self.is_flying else min(host.patience, _PASSENGER_PATIENCE)
-        while link.fresh is None and not host.stopped_by:
+        link, logged = self.link, self.link.peer is None
+        timeout = host.lockstep_timeout if self.in_control else min(host.lockstep_timeout, _INACTIVE_TIMEOUT)
+        while link.pending is None and not host.stopped_by:
             waited = time.monotonic() - since
-            link.wait(max(min(patience - waited, _GLANCE), 0.0))
-            if link.fresh is None and waited >= patience:
-                self._absent = True
-                self._coast()
-                return self.say(f"Nothing is heard on port {self.port}. Until it is, the run goes on with no outputs.")
-            if link.fresh is None and waited > _SILENCE and not told:
-                told = True
-                self.say(f"The autopilot has gone silent. The run waits for it on port {self.port}.")
+            link.wait(max(min(timeout - waited, _POLL_INTERVAL), 0.0))
+            if link.pending is None and waited >= timeout:
+                self._timed_out = True
+                self._zero_thrust()
+                return self.log(f"Nothing is heard on port {self.port}. Until it is, the run goes on with no outputs.")
+            if link.pending is None and waited > _SILENCE_WARNING and not logged:
+                logged = True
+                self.log(f"The autopilot has gone silent. The run waits for it on port {self.port}.")
 
-    def _accept(self, servos: Servos) -> None:
+    def _apply_frame(self, servos: ServoPacket) -> None:
         assert self.link is not None
         if self.link.session != self._session:
-            self._greet()
-        self._frames += not self._owed
-        self._owed, self._absent = True, False
+            self._begin_session()
+        self._frames += not self._reply_due
+        self._reply_due, self._timed_out = True, False
         # By the count, not by our clock, so that an autopilot which is already up loses no time.
         self._warming_up = servos.frame < self._warm_up_frames
         pwm = () if self._warming_up else servos.pwm
-        if self.is_flying and pwm != self._pwm:
-            self._pwm, commands = pwm, self.wiring.commands(pwm)
+        if self.in_control and pwm != self._pwm:
+            self._pwm, commands = pwm, self.mixer.commands(pwm)
             # They are already valid, and `Vehicle.command` would spend longer on checking them than the step takes.
             self._handle.command(commands)
             if self._handle.is_docked(0) and any(commands):
                 self.vehicle.release()
 
-    def _greet(self) -> None:
+    def _begin_session(self) -> None:
         assert self.link is not None and self.link.peer is not None
-        news = "The autopilot has restarted" if self._session else f"Connected to {self.link.peer[0]}"
+        event = "The autopilot has restarted" if self._session else f"Connected to {self.link.peer[0]}"
         self._session, self._clock = self.link.session, 0
         depth = self.reader.read().position[2]
         deep = f", {depth:.1f} m down. ArduSub takes the depth at which it starts for the surface"
-        dives = self.wiring.firmware is not None and self.wiring.firmware.dives
-        self.say(f"{news}{deep if dives and depth > _DEEPEST_START else ''}.")
+        is_sub = self.mixer.firmware is not None and self.mixer.firmware.is_sub
+        self.log(f"{event}{deep if is_sub and depth > _MAX_START_DEPTH else ''}.")
 
-    def _coast(self) -> None:
+    def _zero_thrust(self) -> None:
         self._pwm = None
-        if self.is_flying:
-            self.vehicle.command([0.0] * self.wiring.actuators)
+        if self.in_control:
+            self.vehicle.command([0.0] * self.mixer.num_actuators)
 
-    def restarted(self) -> None:
+    def on_restart(self) -> None:
         self._pwm = None
-        if self._session and not self._absent:
-            self.say("The scene has gone back to its start. Restart SITL too, as its estimator follows no jump.")
+        if self._session and not self._timed_out:
+            self.log("The scene has gone back to its start. Restart SITL too, as its estimator follows no jump.")
 
     def close(self) -> None:
         if self.link is not None:
             self.link.close()
-            self._coast()
+            self._zero_thrust()
 
     def describe(self) -> str:
         if self.error:
             return self.error
-        if not self._session or self._absent:
+        if not self._session or self._timed_out:
             return f"waiting for SITL on port {self.port}"
-        doing = "another pilot flies" if not self.is_flying else "warming up" if self._warming_up else "in lockstep"
-        return f"{doing} on port {self.port}, {self._frames} frames"
+        status = "another pilot flies" if not self.in_control else "warming up" if self._warming_up else "in lockstep"
+        return f"{status} on port {self.port}, {self._frames} frames"
 
     def report(self) -> dict[str, Any]:
         keys = ("repeats", "skipped", "restarts", "ignored")

@@ -10,20 +10,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from halocline._bridges.ardupilot.firmware import Firmware
-from halocline._bridges.ardupilot.protocol import LOOPBACK, Servos, write_servos
+from halocline._bridges.ardupilot.protocol import LOOPBACK, ServoPacket, write_servos
 from halocline._errors import HaloclineError
 from halocline._frames import Array, rpy_from_wxyz, unrotate_by_wxyz
 
-_RESEND = 0.5
+_RESEND_INTERVAL = 0.5
 _STAMP = re.compile(rb'"timestamp": ?(\d{1,12}(?:\.\d+)?)')
 
 
-class Mock:
+class MockSitl:
     def __init__(self, firmware: Firmware, port: int, speedup: float, timeout: float) -> None:
         self._firmware, self._port, self._speedup, self._timeout = firmware, port, speedup, timeout
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind((LOOPBACK, 0))
-        self._socket.settimeout(min(_RESEND, timeout))
+        self._socket.settimeout(min(_RESEND_INTERVAL, timeout))
         self.frames, self.time, self.wall_time = 0, 0.0, 0.0
         """Both times count from the first reply [s]."""
         self._stamp = -math.inf
@@ -49,7 +49,7 @@ class Mock:
         # An autopilot's outputs always vary, so the bridge must do as much for each frame as it does for SITL's.
         until, both = self.time + seconds - 1e-6, (tuple(pwm), tuple(pulse and pulse + 1 for pulse in pwm))
         while self.time < until:
-            self._ask(write_servos(Servos(self.frames, both[self.frames % 2]), self._firmware.least_rate_hz))
+            self._exchange(write_servos(ServoPacket(self.frames, both[self.frames % 2]), self._firmware.least_rate_hz))
             if not self.frames:
                 self._first_stamp, self._start = self._stamp, time.monotonic()
             self.frames += 1
@@ -57,7 +57,7 @@ class Mock:
             if (ahead := self.time / self._speedup - self.wall_time) > 0.005:
                 time.sleep(ahead)
 
-    def _ask(self, packet: bytes) -> None:
+    def _exchange(self, packet: bytes) -> None:
         deadline = time.monotonic() + self._timeout
         self._socket.sendto(packet, (LOOPBACK, self._port))
         while time.monotonic() < deadline:
@@ -69,7 +69,7 @@ class Mock:
                 # Windows reports here that nothing listens yet.
                 continue
             else:
-                if self._read(reply):
+                if self._read_reply(reply):
                     return
         if self.frames:
             raise HaloclineError(f"The simulator on UDP port {self._port} stopped answering after {self.time:.1f} s.")
@@ -78,10 +78,10 @@ class Mock:
             f"Start the simulator with: halocline run {self._firmware.binary} --ardupilot"
         )
 
-    def _read(self, reply: bytes) -> bool:
-        """False for a duplicate reply to the previous frame. Only the timestamp is parsed here, and the rest lazily."""
+    def _read_reply(self, reply: bytes) -> bool:
+        """Store a reply, or return False for a duplicate. Only its timestamp is parsed here, and the rest lazily."""
         if not (found := _STAMP.search(reply)):
-            raise self._foreign()
+            raise self._protocol_error()
         if (stamp := float(found[1])) == self._stamp:
             return False
         if stamp < self._stamp:
@@ -98,7 +98,7 @@ class Mock:
                 np.array(each, float).reshape(size).tolist() for each, size in zip(found, (4, 3, 3, 3), strict=True)
             ]
         except (ValueError, KeyError, TypeError):
-            raise self._foreign() from None
+            raise self._protocol_error() from None
 
-    def _foreign(self) -> HaloclineError:
+    def _protocol_error(self) -> HaloclineError:
         return HaloclineError(f"What answers on UDP port {self._port} does not send a vehicle's state.")

@@ -6,20 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from halocline._bridges.ardupilot.firmware import firmwares
-from halocline._bridges.ardupilot.mixer import Wiring
+from halocline._bridges.ardupilot.firmware import load_firmwares
+from halocline._bridges.ardupilot.mixer import MixerMapping
 from halocline._errors import HaloclineError, InputError
-from halocline._resources import optional
+from halocline._resources import import_optional
 
-_SYSTEM = 254
+_SYSTEM_ID = 254
 """Our MAVLink system id. Not 255, the ground station's, whose silence must still trigger the failsafe."""
-_ASK_EVERY = 1.0
-_LOST_AFTER = 5.0
+_REQUEST_INTERVAL = 1.0
+_LINK_TIMEOUT = 5.0
 _SERVO_INTERVAL_US = 200_000
 
 
 @dataclass
-class Status:
+class AutopilotStatus:
     heartbeats: int = 0
     system: int | None = None
     mode: str | None = None
@@ -31,30 +31,30 @@ class Status:
     warnings: list[str] = field(default_factory=list)
 
 
-def _expected_parameters(wiring: Wiring) -> dict[str, float]:
-    if wiring.firmware is None or wiring.frame is None:
+def _expected_parameters(mixer: MixerMapping) -> dict[str, float]:
+    if mixer.firmware is None or mixer.frame is None:
         return {}
-    expected = dict(wiring.frame.parameters)
-    if reversal := wiring.firmware.reversal:
-        expected |= {reversal.name.format(servo): reversal.usual for servo in wiring.frame.motors}
-    return {name: wiring.profile.parameters.get(name, value) for name, value in expected.items()}
+    expected = dict(mixer.frame.parameters)
+    if reversal := mixer.firmware.reversal:
+        expected |= {reversal.name.format(servo): reversal.usual for servo in mixer.frame.motors}
+    return {name: mixer.profile.parameters.get(name, value) for name, value in expected.items()}
 
 
-class Monitor:
-    def __init__(self, address: str, name: str, wiring: Wiring, tell: Callable[[str], None]) -> None:
+class MavlinkMonitor:
+    def __init__(self, address: str, name: str, mixer: MixerMapping, log: Callable[[str], None]) -> None:
         # pymavlink would take anything else for a serial port, a log to play or a program to run.
         match = re.fullmatch(r"(?:udpin|udpout|tcp):[\w.-]+:(\d{1,5})", address)
         if not match or not 0 < int(match[1]) < 65536:
             raise InputError(f'--connect must be udpin:HOST:PORT, udpout:HOST:PORT or tcp:HOST:PORT, not "{address}".')
-        self._mavutil = optional("pymavlink.mavutil", "ardupilot")
+        self._mavutil = import_optional("pymavlink.mavutil", "ardupilot")
         try:
-            self._link = self._mavutil.mavlink_connection(address, source_system=_SYSTEM, retries=0)
+            self._link = self._mavutil.mavlink_connection(address, source_system=_SYSTEM_ID, retries=0)
         except OSError as error:
             raise HaloclineError(f"{address} cannot be opened: {error.strerror or error}.") from None
-        self._name, self._wiring, self._tell = name, wiring, tell
-        self.status = Status()
-        self._heard_at = self._asked_at = -_LOST_AFTER
-        self._expected = _expected_parameters(wiring)
+        self._name, self._mixer, self._log = name, mixer, log
+        self.status = AutopilotStatus()
+        self._heartbeat_at = self._requested_at = -_LINK_TIMEOUT
+        self._expected = _expected_parameters(mixer)
         self._is_right_firmware = False
 
     def close(self) -> None:
@@ -63,24 +63,24 @@ class Monitor:
     def watch(self, seconds: float) -> None:
         until = time.monotonic() + seconds
         while (now := time.monotonic()) < until:
-            if now - self._asked_at > _ASK_EVERY:
-                self._asked_at = now
-                self._ask()
+            if now - self._requested_at > _REQUEST_INTERVAL:
+                self._requested_at = now
+                self._request()
             if (message := self._link.recv_match(blocking=True, timeout=min(until - now, 0.2))) is not None:
-                self._read(message)
+                self._handle(message)
 
     def describe(self) -> str:
-        status, age = self.status, time.monotonic() - self._heard_at
+        status, age = self.status, time.monotonic() - self._heartbeat_at
         if not status.heartbeats:
             return "No heartbeat yet."
-        if age > _LOST_AFTER:
+        if age > _LINK_TIMEOUT:
             return f"No heartbeat for {age:.0f} s."
-        used = max([*self._wiring.outputs, *(n for n, pulse in enumerate(status.servos, start=1) if pulse)])
+        used = max([*self._mixer.outputs, *(n for n, pulse in enumerate(status.servos, start=1) if pulse)])
         servos = " ".join(f"{pulse:4d}" for pulse in status.servos[:used]) or "not yet sent"
         armed = "armed" if status.armed else "disarmed"
         return f"Heartbeat {status.heartbeats} from system {status.system}   {status.mode}, {armed}   outputs {servos}"
 
-    def _ask(self) -> None:
+    def _request(self) -> None:
         """Request data and parameters. This is repeated, as the autopilot may have restarted with others."""
         mav, codes = self._link.mav, self._mavutil.mavlink
         mav.heartbeat_send(codes.MAV_TYPE_GCS, codes.MAV_AUTOPILOT_INVALID, 0, 0, 0)
@@ -90,36 +90,36 @@ class Monitor:
             for name in self._expected if self._is_right_firmware else ():
                 mav.param_request_read_send(system, 0, name.encode(), -1)
 
-    def _read(self, message: Any) -> None:
+    def _handle(self, message: Any) -> None:
         kind, status, codes = message.get_type(), self.status, self._mavutil.mavlink
         if status.system is None and kind == "HEARTBEAT" and message.autopilot == codes.MAV_AUTOPILOT_ARDUPILOTMEGA:
-            status.system, self._asked_at = message.get_srcSystem(), -_LOST_AFTER
+            status.system, self._requested_at = message.get_srcSystem(), -_LINK_TIMEOUT
         if message.get_srcSystem() != status.system:
             return
         if kind == "HEARTBEAT" and message.autopilot == codes.MAV_AUTOPILOT_ARDUPILOTMEGA:
-            status.heartbeats, self._heard_at = status.heartbeats + 1, time.monotonic()
+            status.heartbeats, self._heartbeat_at = status.heartbeats + 1, time.monotonic()
             status.mode = self._mavutil.mode_string_v10(message)
             status.armed = bool(message.base_mode & codes.MAV_MODE_FLAG_SAFETY_ARMED)
             known = codes.enums["MAV_TYPE"].get(message.type)
-            self._judge_firmware(known.name if known else str(message.type))
+            self._check_firmware(known.name if known else str(message.type))
         elif kind == "SERVO_OUTPUT_RAW" and message.port == 0:
             status.servos = [getattr(message, f"servo{number}_raw", 0) for number in range(1, 17)]
         elif kind == "PARAM_VALUE" and message.param_id in self._expected and abs(message.param_value) < 1e9:
-            self._judge(message.param_id, round(message.param_value))
+            self._check_parameter(message.param_id, round(message.param_value))
         elif kind == "STATUSTEXT":
-            self._tell("Autopilot: " + "".join(filter(str.isprintable, str(message.text))))
+            self._log("Autopilot: " + "".join(filter(str.isprintable, str(message.text))))
 
-    def _judge_firmware(self, mav_type: str) -> None:
-        theirs = next((each for each in firmwares() if mav_type in each.mav_types), None)
-        title, ours = theirs.title if theirs else f"a {mav_type}", self._wiring.firmware
+    def _check_firmware(self, mav_type: str) -> None:
+        theirs = next((each for each in load_firmwares() if mav_type in each.mav_types), None)
+        title, ours = theirs.title if theirs else f"a {mav_type}", self._mixer.firmware
         self._is_right_firmware = ours is not None and theirs is ours
         if ours is None:
             self._warn(f"The autopilot is {title}, but {self._name} fits none of ArduPilot's frames.")
         elif theirs is not ours:
             self._warn(f"The autopilot is {title}, but {self._name} needs {ours.title}.")
 
-    def _judge(self, name: str, value: int) -> None:
-        firmware, ours = self._wiring.firmware, self._wiring.frame
+    def _check_parameter(self, name: str, value: int) -> None:
+        firmware, ours = self._mixer.firmware, self._mixer.frame
         assert firmware is not None and ours is not None
         self.status.parameters[name] = value
         if value != (expected := self._expected[name]):
@@ -132,4 +132,4 @@ class Monitor:
     def _warn(self, text: str) -> None:
         if text not in self.status.warnings:
             self.status.warnings.append(text)
-            self._tell(f"Warning: {text}")
+            self._log(f"Warning: {text}")

@@ -6,8 +6,8 @@ import numpy as np
 
 from halocline._bridges.ardupilot.mixer import hover_command
 from halocline._bridges.ardupilot.protocol import DEFAULT_PORT, GCS_PORT, LOOPBACK, MONITOR_PORT, PORT_STEP
-from halocline._bridges.ardupilot.state import home_of, range_finders, range_limit
-from halocline._bridges.ardupilot.vehicle_lookup import Fitting
+from halocline._bridges.ardupilot.state import home_position, range_finders, range_limit
+from halocline._bridges.ardupilot.vehicle_lookup import AutopilotSetup
 from halocline._frames import frd_from_flu, matrix_from_rpy
 from halocline._spec.files import FORMAT_VERSION
 
@@ -18,20 +18,20 @@ _SPIN_MIN, _SPIN_MAX = 0.15, 0.95
 """The fractions of full output between which Copter runs a rotor in flight, as it does by default."""
 
 
-def parameters(fitting: Fitting) -> dict[str, float]:
-    body, wiring, firmware = fitting.body, fitting.wiring, fitting.firmware
-    values = fitting.frame.parameters | firmware.parameters
-    for servo in fitting.frame.motors:
+def compute_parameters(setup: AutopilotSetup) -> dict[str, float]:
+    body, mixer, firmware = setup.body, setup.mixer, setup.firmware
+    values = setup.frame.parameters | firmware.parameters
+    for servo in setup.frame.motors:
         values |= {f"SERVO{servo}_{key}": value for key, value in firmware.each_output.items()}
-    if fitting.frame.drive == "rotor":
+    if setup.frame.drive == "rotor":
         values |= _thrust_curve(hover_command(body))
     values["BATT_CAPACITY"] = round(1000 * body.model.battery.capacity_ah) if body.model.battery else 0
     for number, sensor in enumerate(range_finders(body.model), start=1):
-        look, limit = matrix_from_rpy(np.radians(sensor.rpy_deg))[:, 0], range_limit(sensor)
+        axis, limit = matrix_from_rpy(np.radians(sensor.rpy_deg))[:, 0], range_limit(sensor)
         x, y, z = frd_from_flu((sensor.position - body.center_of_mass).tolist())
         settings = {
             "TYPE": _SIMULATED_RANGE_FINDER,
-            "ORIENT": max(_ORIENTATIONS, key=lambda code: look @ _ORIENTATIONS[code]),
+            "ORIENT": max(_ORIENTATIONS, key=lambda code: axis @ _ORIENTATIONS[code]),
             # The first name is 4.5's and the second 4.7's. Each version ignores the other's.
             "MAX_CM": round(100 * limit),
             "MAX": limit,
@@ -40,9 +40,9 @@ def parameters(fitting: Fitting) -> dict[str, float]:
             "POS_Z": z,
         }
         values |= {f"RNGFND{number}_{key}": value for key, value in settings.items()}
-    if max(wiring.outputs) > 16:
+    if max(mixer.outputs) > 16:
         values["SERVO_32_ENABLE"] = 1
-    return values | wiring.profile.parameters
+    return values | mixer.profile.parameters
 
 
 def _thrust_curve(hover: float) -> dict[str, float]:
@@ -56,23 +56,23 @@ def _thrust_curve(hover: float) -> dict[str, float]:
     }
 
 
-def parameter_file(fitting: Fitting) -> str:
-    lines = [f"{name:<16} {round(value, 9) + 0.0:.10g}" for name, value in parameters(fitting).items()]
-    title = f"# {fitting.firmware.title} SITL parameters from Halocline, format {FORMAT_VERSION}."
+def format_parameters(setup: AutopilotSetup) -> str:
+    lines = [f"{name:<16} {round(value, 9) + 0.0:.10g}" for name, value in compute_parameters(setup).items()]
+    title = f"# {setup.firmware.title} SITL parameters from Halocline, format {FORMAT_VERSION}."
     return "\n".join([title, *lines, ""])
 
 
-def sitl_command(fitting: Fitting, file: Path, port: int) -> list[str]:
+def sitl_command(setup: AutopilotSetup, file: Path, port: int) -> list[str]:
     """SITL's command line. `port` is the first vehicle's."""
-    shift, scenario = PORT_STEP * fitting.instance, fitting.scenario
+    shift, scenario = PORT_STEP * setup.instance, setup.scenario
     # SITL cuts off what follows the seventh decimal, after rounding it to binary.
-    home = [f"{(part + 0.3 * np.sign(part)) * 1e-7:.8f}" for part in home_of(scenario.origin)]
+    home = [f"{(part + 0.3 * np.sign(part)) * 1e-7:.8f}" for part in home_position(scenario.origin)]
     # The heights that we send are over the still water level.
-    altitude = 0.0 if fitting.firmware.dives else scenario.origin.altitude + scenario.water.level
+    altitude = 0.0 if setup.firmware.is_sub else scenario.origin.altitude + scenario.water.level
     return [
-        fitting.firmware.binary,
+        setup.firmware.binary,
         "--wipe",
-        *(["-I", str(fitting.instance)] if fitting.instance else []),
+        *(["-I", str(setup.instance)] if setup.instance else []),
         *["--model", f"JSON:{LOOPBACK}"],
         *(["--sim-port-out", str(port + shift)] if port != DEFAULT_PORT else []),
         f"--home={home[0]},{home[1]},{altitude:.10g},0",

@@ -26,22 +26,22 @@ _STATE = (
     b'"velocity":[%.6f,%.6f,%.6f],"attitude":[%.7f,%.7f,%.7f],"quaternion":[%.8f,%.8f,%.8f,%.8f],'
     b'"battery":{"voltage":%.3f,"current":%.3f}'
 )
-MOST_RANGES = 6
+MAX_RANGES = 6
 _REPLIES = [
     _STATE + b"".join(b',"rng_%d":%%.3f' % number for number in range(1, count + 1)) + b"}\n"
-    for count in range(MOST_RANGES + 1)
+    for count in range(MAX_RANGES + 1)
 ]
 """Reply templates, by the number of ranges."""
 
 
-class Servos(NamedTuple):
+class ServoPacket(NamedTuple):
     frame: int
     """Rises by one for each reply that SITL accepts."""
     pwm: tuple[int, ...]
     """16 or 32 pulse widths, output 1 first [us]."""
 
 
-class State(NamedTuple):
+class SitlState(NamedTuple):
     """A vehicle's state for SITL, in world NED and body FRD."""
 
     gyro: Sequence[float]
@@ -56,20 +56,20 @@ class State(NamedTuple):
     ranges: Sequence[float]
 
 
-def read_servos(data: bytes) -> Servos | None:
+def read_servos(data: bytes) -> ServoPacket | None:
     """Parse a servo packet, or return None. Its rate is ignored: it only echoes ours, moved towards 1200 Hz."""
     if len(data) not in _BY_SIZE:
         return None
     packet, magic = _BY_SIZE[len(data)]
     values = packet.unpack(data)
-    return Servos(values[2], values[3:]) if values[0] == magic else None
+    return ServoPacket(values[2], values[3:]) if values[0] == magic else None
 
 
-def write_servos(servos: Servos, rate_hz: int) -> bytes:
+def write_servos(servos: ServoPacket, rate_hz: int) -> bytes:
     return _PACKETS[len(servos.pwm)].pack(_MAGIC[len(servos.pwm)], rate_hz, servos.frame, *servos.pwm)
 
 
-def write_state(time: float, state: State) -> bytes | None:
+def write_state(time: float, state: SitlState) -> bytes | None:
     """Encode a reply; None if a number is not finite, which would abort SITL."""
     gyro, force, position, velocity, quaternion, voltage, current, ranges = state
     attitude = rpy_from_wxyz(quaternion)

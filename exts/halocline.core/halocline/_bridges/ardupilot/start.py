@@ -10,12 +10,12 @@ from halocline._errors import InputError
 from halocline._sim.simulation import Simulation
 
 
-def open_for(
-    sim: Simulation, tell: Callable[[str], None], port: int | None = None, address: str | None = None
+def make_bridge(
+    sim: Simulation, log: Callable[[str], None], port: int | None = None, address: str | None = None
 ) -> Bridge:
-    """The first vehicle listens on `port` of this machine's `address`, and each further one 10 higher."""
+    """Make the bridge. The first vehicle listens on `port` of the local `address`, and each further one 10 higher."""
     try:
         address = str(ipaddress.IPv4Address(LOOPBACK if address is None else str(address)))
     except ValueError:
         raise InputError(f'ArduPilot: "{address}" is not an IPv4 address, such as {LOOPBACK}.') from None
-    return ArduPilotBridge(sim, tell, address, DEFAULT_PORT if port is None else port)
+    return ArduPilotBridge(sim, log, address, DEFAULT_PORT if port is None else port)

@@ -10,40 +10,42 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from halocline._bridges.base import Bridge, Host
-from halocline._bridges.ros.commands import Helm, RefusedError
-from halocline._bridges.ros.link import Answer, Inbox, Link, LinkError
-from halocline._messages.catalog import CLOCK_HZ, Catalog
-from halocline._messages.state import Moment
-from halocline._messages.topics import Inlet, Topic
+from halocline._bridges.base import Bridge, BridgeHost
+from halocline._bridges.ros.commands import CommandError, CommandHandler
+from halocline._bridges.ros.transport import CommandQueue, RosTransport, ServiceResult, TransportError
+from halocline._messages.catalog import CLOCK_HZ, TopicCatalog
+from halocline._messages.state import SimSnapshot
+from halocline._messages.topics import Endpoint, Topic
 from halocline._sensors.base import Sensor
 from halocline._sim.simulation import Simulation, core_of
 
-STEP = 0.02
+STEP_DURATION = 0.02
 """The simulated time by which the step service advances [s]."""
-_POLL = 0.05
-"""Between checks for subscribers, by the wall clock [s]."""
-_MAP_SHARE = 0.05
+_POLL_INTERVAL = 0.05
+"""The interval between checks for subscribers, by the wall clock [s]."""
+_MAX_MAP_LOAD = 0.05
 """The largest fraction of wall time that sending the map may take. A large map is sent less often."""
 
 
 class RosBridge(Bridge):
     period = 1.0 / CLOCK_HZ
 
-    def __init__(self, name: str, sim: Simulation, catalog: Catalog, link: Link, tell: Callable[[str], None]) -> None:
-        catalog.check_live()
-        self.name, self._sim, self._catalog, self._link, self._tell = name, sim, catalog, link, tell
+    def __init__(
+        self, name: str, sim: Simulation, catalog: TopicCatalog, transport: RosTransport, log: Callable[[str], None]
+    ) -> None:
+        catalog.check_names()
+        self.name, self._sim, self._catalog, self._transport, self._log = name, sim, catalog, transport, log
         self._periodic = [*catalog.tf, *(topic for topics in catalog.of_vehicle.values() for topic in topics)]
-        self._zeds = {topic.stands_in_for for topic in catalog.topics if topic.stands_in_for is not None}
+        self._zeds = {topic.emulated_zed for topic in catalog.topics if topic.emulated_zed is not None}
         self._engine, self.is_open = core_of(sim).engine, False
         self._error: str | None = None
-        self._told: set[str] = set()
+        self._logged: set[str] = set()
         self._counts = dict.fromkeys(("messages_sent", "commands_taken", "commands_refused", "calls"), 0)
-        self._inbox = Inbox({})
-        self.helms: dict[str, Helm] = {}
-        self._stepping: Future[Answer] | None = None
+        self._inbox = CommandQueue({})
+        self.handlers: dict[str, CommandHandler] = {}
+        self._step_future: Future[ServiceResult] | None = None
         self._step_end = 0
-        self._wanted: frozenset[Topic] = frozenset()
+        self._active: frozenset[Topic] = frozenset()
         self._sensors: set[Sensor] = set()
         self._streamed: frozenset[Sensor] | None = None
         self._sent: dict[Topic, int] = {}
@@ -51,81 +53,81 @@ class RosBridge(Bridge):
         self._poll_at = self._map_at = 0.0
         self._mission_sent = ""
 
-    def open(self, host: Host) -> None:
+    def open(self, host: BridgeHost) -> None:
         catalog, self._host = self._catalog, host
-        self._inbox = Inbox({name: each.num_actuators for name, each in self._sim.vehicles.items()})
-        shared = {name: helm for other in self._siblings() for name, helm in other.helms.items()}
-        self.helms = shared or {
-            name: Helm(host, each, catalog, self._tell)
+        self._inbox = CommandQueue({name: each.num_actuators for name, each in self._sim.vehicles.items()})
+        shared = {name: handler for other in self._other_bridges() for name, handler in other.handlers.items()}
+        self.handlers = shared or {
+            name: CommandHandler(host, each, catalog, self._log)
             for name, each in self._sim.vehicles.items()
             if each.num_actuators
         }
         topics, self._streamed, self._sent, self._mission_sent = catalog.topics, None, {}, ""
         if catalog.maps and importlib.util.find_spec("octomap") is None:
             topics = [topic for topic in topics if topic not in catalog.maps]
-            self._say("the map is not sent, as it needs octomap. Install it with: pip install octomap-python")
+            self._warn("the map is not sent, as it needs octomap. Install it with: pip install octomap-python")
         try:
-            self._link.open(topics, self._inbox)
+            self._transport.open(topics, self._inbox)
             self.is_open, self.failed, self._error = True, False, None
             self._poll()
-        except LinkError as error:
+        except TransportError as error:
             self._fail(error)
 
-    def _siblings(self) -> list["RosBridge"]:
+    def _other_bridges(self) -> list["RosBridge"]:
         bridges = self._host.bridges
         return [each for each in bridges if isinstance(each, RosBridge) and each is not self and each.is_open]
 
     def wants(self, sensor: Sensor) -> bool:
         return sensor in self._sensors
 
-    def take(self, sensor: Sensor, reading: Any) -> None:
+    def on_reading(self, sensor: Sensor, reading: Any) -> None:
         try:
             # The clock goes first, so that no stamp lies in its future.
             self._send_if_due(self._catalog.clock, every=1)
             for topic in self._catalog.of_sensor[sensor]:
-                if topic in self._wanted:
+                if topic in self._active:
                     self._send(topic, reading)
-        except LinkError as error:
+        except TransportError as error:
             return self._fail(error)
-        if sensor in self._catalog.mappers and not self._wanted.isdisjoint(self._catalog.maps):
+        if sensor in self._catalog.mappers and not self._active.isdisjoint(self._catalog.maps):
             self._catalog.map.insert(sensor)
 
     def exchange(self) -> None:
         if not self.is_open:
             return
         try:
-            self._obey()
-            looked = time.monotonic() >= self._poll_at
-            if looked or self._host.paused:
+            self._apply_commands()
+            polled = time.monotonic() >= self._poll_at
+            if polled or self._host.paused:
                 self._poll()
-            self._send_state(looked)
-        except LinkError as error:
+            self._send_state(polled)
+        except TransportError as error:
             return self._fail(error)
-        self._serve()
-        for helm in self.helms.values():
-            helm.fly()
+        self._serve_call()
+        for handler in self.handlers.values():
+            handler.update()
 
     def _poll(self) -> None:
         catalog, now = self._catalog, time.monotonic()
         if now >= self._poll_at:
-            self._poll_at = now + _POLL
+            self._poll_at = now + _POLL_INTERVAL
         others = [each for each in self._host.bridges if each.name == "zed"]
         streamed = frozenset(zed for zed in self._zeds if any(each.wants(zed) for each in others))
-        self._wanted = frozenset(topic for topic in self._link.wanted() if topic.stands_in_for not in streamed)
-        self._sensors = {each for each, topics in catalog.of_sensor.items() if not self._wanted.isdisjoint(topics)}
-        self._sensors.update(() if self._wanted.isdisjoint(catalog.maps) else catalog.mappers)
+        self._active = frozenset(topic for topic in self._transport.subscribed() if topic.emulated_zed not in streamed)
+        self._sensors = {each for each, topics in catalog.of_sensor.items() if not self._active.isdisjoint(topics)}
+        self._sensors.update(() if self._active.isdisjoint(catalog.maps) else catalog.mappers)
         if streamed != self._streamed:
             self._streamed = streamed
             for topic in catalog.tf_static:
-                self._send(topic, catalog.now(streamed))
+                self._send(topic, catalog.snapshot(streamed))
             if streamed:
-                self._say("ros.zed_topics is off for a ZED that streams, since the real wrapper sends those topics.")
+                self._warn("ros.zed_topics is off for a ZED that streams, since the real wrapper sends those topics.")
             if self._zeds - streamed:
-                self._say("the ZED wrapper's topics come from the simulator. Their depth and pose are ground truth.")
+                self._warn("the ZED wrapper's topics come from the simulator. Their depth and pose are ground truth.")
 
     def _send(self, topic: Topic, reading: Any) -> None:
         if message := topic.message(reading):
-            self._link.send(message)
+            self._transport.send(message)
             self._counts["messages_sent"] += 1
 
     def _is_due(self, topic: Topic, every: int | None = None) -> bool:
@@ -138,33 +140,33 @@ class RosBridge(Bridge):
         return True
 
     def _send_if_due(self, topic: Topic, every: int | None = None) -> None:
-        if topic in self._wanted and self._is_due(topic, every):
-            self._send(topic, self._catalog.now(self._streamed or frozenset()))
+        if topic in self._active and self._is_due(topic, every):
+            self._send(topic, self._catalog.snapshot(self._streamed or frozenset()))
 
-    def _send_state(self, looked: bool) -> None:
+    def _send_state(self, polled: bool) -> None:
         catalog = self._catalog
-        if self._host.paused and looked:
+        if self._host.paused and polled:
             # A node that starts during a pause must still learn the time.
             self._sent.pop(catalog.clock, None)
         self._send_if_due(catalog.clock, every=1)
         for topic in self._periodic:
             self._send_if_due(topic)
-        due = self._is_due(catalog.mission) or (self._host.paused and looked)
-        if due and (text := self._mission()) != self._mission_sent:
+        due = self._is_due(catalog.mission) or (self._host.paused and polled)
+        if due and (text := self._mission_json()) != self._mission_sent:
             self._mission_sent = text
-            self._send(catalog.mission, Moment(self._sim.time, text=text))
+            self._send(catalog.mission, SimSnapshot(self._sim.time, text=text))
         stale = [
-            topic for topic in catalog.maps if topic in self._wanted and self._sent.get(topic) != catalog.map.changes
+            topic for topic in catalog.maps if topic in self._active and self._sent.get(topic) != catalog.map.changes
         ]
         if stale and (start := time.monotonic()) >= self._map_at:
             for topic in stale:
                 self._sent[topic] = catalog.map.changes
-                self._send(topic, catalog.now())
-            self._map_at = start + max(1.0 / stale[0].rate_hz, (time.monotonic() - start) / _MAP_SHARE)
+                self._send(topic, catalog.snapshot())
+            self._map_at = start + max(1.0 / stale[0].rate_hz, (time.monotonic() - start) / _MAX_MAP_LOAD)
             if note := catalog.map.note:
-                self._say(note)
+                self._warn(note)
 
-    def _mission(self) -> str:
+    def _mission_json(self) -> str:
         host, progress = self._host, asdict(self._host.progress())
         phases = progress.pop("phases")
         progress["tasks"] = [{"title": title, "done": done} for title, done in progress["tasks"]]
@@ -180,104 +182,109 @@ class RosBridge(Bridge):
         now = {"version": 1, "time": round(self._sim.time, 9), "paused": host.paused}
         return json.dumps(now | progress | {"vehicles": vehicles})
 
-    def _obey(self) -> None:
+    def _apply_commands(self) -> None:
         for _ in range(len(self._inbox.commands)):
-            inlet, order = self._inbox.commands.popleft()
+            endpoint, command = self._inbox.commands.popleft()
             try:
-                if isinstance(order, RefusedError):
-                    raise order
-                self.helms[inlet.vehicle].command(inlet, order)
-            except RefusedError as error:
+                if isinstance(command, CommandError):
+                    raise command
+                self.handlers[endpoint.vehicle].command(endpoint, command)
+            except CommandError as error:
                 self._counts["commands_refused"] += 1
-                self._say(f"a message on {inlet.name} is ignored: {error}.")
+                self._warn(f"a message on {endpoint.name} is ignored: {error}.")
                 continue
             self._counts["commands_taken"] += 1
-            if self._sim.vehicles[inlet.vehicle].docked[0] and inlet.action != "joy":
-                release = next(e for e in self._catalog.services if (e.action, e.vehicle) == ("release", inlet.vehicle))
-                self._say(f'"{inlet.vehicle}" is docked, and stays still until the service {release.name} is called.')
+            if self._sim.vehicles[endpoint.vehicle].docked[0] and endpoint.action != "joy":
+                release = next(
+                    e for e in self._catalog.services if (e.action, e.vehicle) == ("release", endpoint.vehicle)
+                )
+                self._warn(
+                    f'"{endpoint.vehicle}" is docked, and stays still until the service {release.name} is called.'
+                )
 
-    def _serve(self) -> None:
+    def _serve_call(self) -> None:
         """Serve one call at a time, since a step and a reset happen only after this has returned."""
-        if self._stepping is not None:
+        if self._step_future is not None:
             if not self._host.paused and self._engine.tick < self._step_end:
                 return
-            self._stepping.set_result((True, f"Paused at t = {self._sim.time:.9g} s."))
-            self._stepping = None
+            self._step_future.set_result((True, f"Paused at t = {self._sim.time:.9g} s."))
+            self._step_future = None
         if self._inbox.calls:
-            inlet, flag, answer = self._inbox.calls.popleft()
+            endpoint, flag, future = self._inbox.calls.popleft()
             self._counts["calls"] += 1
             self._sent.pop(self._catalog.mission, None)
-            if inlet.action == "step":
-                steps = math.ceil(STEP / self._sim.dt - 1e-6)
-                self._stepping, self._step_end = answer, self._engine.tick + steps
+            if endpoint.action == "step":
+                steps = math.ceil(STEP_DURATION / self._sim.dt - 1e-6)
+                self._step_future, self._step_end = future, self._engine.tick + steps
                 self._host.advance(steps)
             else:
-                answer.set_result(self._answer(inlet, flag))
+                future.set_result(self._call_service(endpoint, flag))
 
-    def _answer(self, inlet: Inlet, flag: bool) -> Answer:
+    def _call_service(self, endpoint: Endpoint, flag: bool) -> ServiceResult:
         host = self._host
-        if inlet.action == "pause":
+        if endpoint.action == "pause":
             host.pause(flag)
             return True, f"{'Paused at' if flag else 'Running from'} t = {self._sim.time:.9g} s."
-        if inlet.action == "reset":
+        if endpoint.action == "reset":
             host.restart()
             return True, "Back to t = 0."
-        vehicle = self._sim.vehicles[inlet.vehicle]
-        if inlet.action == "release":
+        vehicle = self._sim.vehicles[endpoint.vehicle]
+        if endpoint.action == "release":
             docked = bool(vehicle.docked[0])
             vehicle.release()
             return True, f'"{vehicle.name}" {"is released" if docked else "was not docked"}.'
-        if inlet.action == "mark":
+        if endpoint.action == "mark":
             if host.pilot_of(vehicle.name) == "mission":
                 return False, f'Nothing was marked: the mission pilot flies "{vehicle.name}".'
             outcome = host.mark(vehicle.name)
             return outcome.startswith("Marked"), outcome
-        lamps = list(vehicle.lamps) if inlet.part is None else [inlet.part]
+        lamps = list(vehicle.lamps) if endpoint.part is None else [endpoint.part]
         for lamp in lamps:
             vehicle.switch_lamp(lamp, flag)
         return True, f"Switched {'on' if flag else 'off'}: {', '.join(lamps)}."
 
-    def restarted(self) -> None:
+    def on_restart(self) -> None:
         self._sent.clear()
         self._catalog.map.clear()
         self._step_end = 0
-        for helm in self.helms.values():
-            helm.let_go()
+        for handler in self.handlers.values():
+            handler.stop()
 
     def close(self) -> None:
         was_open, self.is_open = self.is_open, False
-        self._wanted, self._sensors = frozenset(), set()
-        # First, since the link's thread may be waiting for an answer.
+        self._active, self._sensors = frozenset(), set()
+        # First, since the transport's thread may be waiting for an answer.
         self._inbox.close()
-        if self._stepping is not None:
-            self._stepping.set_result((False, "The run is over."))
-            self._stepping = None
+        if self._step_future is not None:
+            self._step_future.set_result((False, "The run is over."))
+            self._step_future = None
         if was_open and not self.failed and self._host.progress().ended_by:
             # The last message gives an external pilot the run's outcome.
-            with suppress(LinkError):
-                self._send(self._catalog.mission, Moment(self._sim.time, text=self._mission()))
-        self._link.close()
-        for helm in self.helms.values() if was_open and not self._siblings() else ():
-            helm.let_go()
+            with suppress(TransportError):
+                self._send(self._catalog.mission, SimSnapshot(self._sim.time, text=self._mission_json()))
+        self._transport.close()
+        for handler in self.handlers.values() if was_open and not self._other_bridges() else ():
+            handler.stop()
 
-    def _say(self, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
-            self._tell(f"{self._link.title}: {text}")
+    def _warn(self, text: str) -> None:
+        if text not in self._logged:
+            self._logged.add(text)
+            self._log(f"{self._transport.title}: {text}")
 
-    def _fail(self, error: LinkError) -> None:
+    def _fail(self, error: TransportError) -> None:
         self.failed, self._error = True, str(error)
-        self._say(f"{error} The simulation goes on.")
+        self._warn(f"{error} The simulation goes on.")
         self.close()
 
     @property
-    def paces(self) -> bool:
+    def is_realtime(self) -> bool:
         return self.is_open
 
     def describe(self) -> str:
         if not self.is_open:
             return self._error or "closed"
-        return f"{self._link.describe()}, {len(self._wanted)} topics in use, {self._counts['commands_taken']} commands"
+        taken = self._counts["commands_taken"]
+        return f"{self._transport.describe()}, {len(self._active)} topics in use, {taken} commands"
 
     def report(self) -> dict[str, Any]:
         return {"distro": self._catalog.distro, **self._counts, "error": self._error}

@@ -9,16 +9,16 @@ from functools import cache
 from itertools import takewhile
 from typing import Any
 
-from halocline._bridges.ros.link import LinkError
 from halocline._bridges.ros.node import one_line
+from halocline._bridges.ros.transport import TransportError
 
-Key = tuple[str, str]
+TopicKey = tuple[str, str]
 """A topic and its type."""
-_WAIT, _DEPTH = 0.02, 200
+_SPIN_TIMEOUT, _QUEUE_DEPTH = 0.02, 200
 
 
 @cache
-def _class_of(kind: str) -> Any:
+def _import_type(kind: str) -> Any:
     """The class of a ROS type, or None if this installation lacks it."""
     module, _, name = kind.replace("/", ".").rpartition(".")
     try:
@@ -30,133 +30,133 @@ def _class_of(kind: str) -> Any:
 
 
 @contextmanager
-def _guarded(doing: str) -> Iterator[None]:
+def _rclpy_errors(action: str) -> Iterator[None]:
     try:
         yield
-    except LinkError:
+    except TransportError:
         raise
     except Exception as error:  # rclpy and the middleware under it raise classes of their own.
-        raise LinkError(f"the node cannot {doing}: {one_line(error)}.") from None
+        raise TransportError(f"the node cannot {action}: {one_line(error)}.") from None
 
 
-class Client:
-    def __init__(self, name: str, usable: Set[str], tell: Callable[[str], None]) -> None:
+class RosClient:
+    def __init__(self, name: str, usable: Set[str], log: Callable[[str], None]) -> None:
         """`usable` has the types that may be subscribed to."""
-        self._name, self._usable, self._tell, self._opened = name, usable, tell, ExitStack()
+        self._name, self._usable, self._log, self._exit_stack = name, usable, log, ExitStack()
         self._publishers: dict[str, Any] = {}
-        self._subscriptions: dict[Key, Any] = {}
+        self._subscriptions: dict[TopicKey, Any] = {}
         self._services: dict[str, Any] = {}
-        self._inbox: list[tuple[Key, bytes]] = []
+        self._inbox: list[tuple[TopicKey, bytes]] = []
         self._unsent: list[tuple[str, bool | None, float]] = []
-        self._unanswered: list[tuple[str, Any]] = []
+        self._in_flight: list[tuple[str, Any]] = []
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> "RosClient":
         from rclpy.context import Context
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.node import Node
 
-        with ExitStack() as opened, _guarded("start"):
+        with ExitStack() as stack, _rclpy_errors("start"):
             # Unlike rclpy.init, this neither reads our command line nor takes over Ctrl-C.
             self._context = Context()
             self._context.init(args=[])
-            opened.callback(self._context.try_shutdown)
+            stack.callback(self._context.try_shutdown)
             keys = {"enable_rosout": False, "use_global_arguments": False, "start_parameter_services": False}
             self._node = Node(self._name, context=self._context, **keys)
-            opened.callback(self._node.destroy_node)
+            stack.callback(self._node.destroy_node)
             self._executor = SingleThreadedExecutor(context=self._context)
-            opened.callback(self._executor.shutdown)
+            stack.callback(self._executor.shutdown)
             self._executor.add_node(self._node)
-            self._opened = opened.pop_all()
+            self._exit_stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._opened.close()
+        self._exit_stack.close()
 
     def describe(self) -> str:
         return f"/{self._name} in domain {self._context.get_domain_id()}"
 
-    def offered(self) -> dict[str, list[str]]:
+    def list_topics(self) -> dict[str, list[str]]:
         """The topics that have a publisher, except those whose usable type is not installed."""
-        with _guarded("list the topics"):
+        with _rclpy_errors("list the topics"):
             listed = [each for each in self._node.get_topic_names_and_types() if self._node.count_publishers(each[0])]
-        return {name: kinds for name, kinds in listed if all(_class_of(k) for k in kinds if k in self._usable)}
+        return {name: kinds for name, kinds in listed if all(_import_type(k) for k in kinds if k in self._usable)}
 
-    def listen_to(self, keys: Set[Key]) -> None:
+    def set_subscriptions(self, keys: Set[TopicKey]) -> None:
         """Subscribe to exactly these topics. Best-effort QoS matches every publisher."""
         if keys == self._subscriptions.keys():
             return
         from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-        with _guarded("subscribe"):
+        with _rclpy_errors("subscribe"):
             for key in self._subscriptions.keys() - keys:
                 self._node.destroy_subscription(self._subscriptions.pop(key))
             for topic, kind in keys - self._subscriptions.keys():
-                depth = 2 if kind.endswith(("Image", "PointCloud2")) else _DEPTH
-                qos, keep = (
+                depth = 2 if kind.endswith(("Image", "PointCloud2")) else _QUEUE_DEPTH
+                qos, callback = (
                     QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT),
-                    self._keeper(topic, kind),
+                    self._make_callback(topic, kind),
                 )
                 self._subscriptions[topic, kind] = self._node.create_subscription(
-                    _class_of(kind), topic, keep, qos, raw=True
+                    _import_type(kind), topic, callback, qos, raw=True
                 )
 
-    def _keeper(self, topic: str, kind: str) -> Callable[[bytes], None]:
+    def _make_callback(self, topic: str, kind: str) -> Callable[[bytes], None]:
         # rclpy counts a callback's arguments to decide what to pass it.
         return lambda data: self._inbox.append(((topic, kind), data))
 
-    def receive(self) -> list[tuple[Key, bytes]]:
+    def receive(self) -> list[tuple[TopicKey, bytes]]:
         """Return all queued messages, after a short wait if there are none. Service calls advance here too."""
-        with _guarded("go on"):
-            self._executor.spin_once(timeout_sec=_WAIT)
+        with _rclpy_errors("go on"):
+            self._executor.spin_once(timeout_sec=_SPIN_TIMEOUT)
             # An executor takes one message from each topic in turn, so the fastest would fall behind the rest.
             for key, subscription in self._subscriptions.items():
                 with subscription.handle:
-                    takes = (subscription.handle.take_message(subscription.msg_type, True) for _ in range(_DEPTH))
+                    takes = (subscription.handle.take_message(subscription.msg_type, True) for _ in range(_QUEUE_DEPTH))
                     self._inbox += [(key, taken[0]) for taken in takewhile(bool, takes)]
-            if self._unanswered:
+            if self._in_flight:
                 for _ in range(len(self._subscriptions) + 1):
                     self._executor.spin_once(timeout_sec=0.0)
-            self._tend_calls()
+            self._poll_calls()
         received, self._inbox = self._inbox, []
         return received
 
     def advertise(self, topic: str, kind: str) -> None:
-        if _class_of(kind) is None:
-            raise LinkError(f"{topic} cannot be published, as {kind.partition('/')[0]} is not installed.")
-        with _guarded(f"publish {topic}"):
-            self._publishers[topic] = self._node.create_publisher(_class_of(kind), topic, 10)
+        if _import_type(kind) is None:
+            raise TransportError(f"{topic} cannot be published, as {kind.partition('/')[0]} is not installed.")
+        with _rclpy_errors(f"publish {topic}"):
+            self._publishers[topic] = self._node.create_publisher(_import_type(kind), topic, 10)
 
     def publish(self, topic: str, data: bytes) -> None:
-        with _guarded(f"publish {topic}"):
+        with _rclpy_errors(f"publish {topic}"):
             self._publishers[topic].publish(data)
 
-    def expect_service(self, name: str, kind: str) -> None:
-        if _class_of(kind) is not None:
-            with _guarded(f"call {name}"):
-                self._services[name] = self._node.create_client(_class_of(kind), name)
+    def add_service(self, name: str, kind: str) -> None:
+        if _import_type(kind) is not None:
+            with _rclpy_errors(f"call {name}"):
+                self._services[name] = self._node.create_client(_import_type(kind), name)
 
-    def call(self, name: str, flag: bool | None = None, patience: float = math.inf) -> None:
+    def call(self, name: str, flag: bool | None = None, timeout: float = math.inf) -> None:
         """Call the service once it is available, if that is within `timeout` seconds. A refusal is logged."""
         if name in self._services:
-            self._unsent.append((name, flag, time.monotonic() + patience))
+            self._unsent.append((name, flag, time.monotonic() + timeout))
 
-    def _tend_calls(self) -> None:
+    def _poll_calls(self) -> None:
         unsent, self._unsent = self._unsent, []
         for name, flag, until in unsent:
             if (service := self._services[name]).service_is_ready():
                 request = service.srv_type.Request(**({} if flag is None else {"data": flag}))
-                self._unanswered.append((name, service.call_async(request)))
+                self._in_flight.append((name, service.call_async(request)))
             elif time.monotonic() < until:
                 self._unsent.append((name, flag, until))
-        for name, answer in [each for each in self._unanswered if each[1].done()]:
-            self._unanswered.remove((name, answer))
-            if not answer.result().success:
-                self._tell(f"{name}: {answer.result().message}")
+        for name, future in [each for each in self._in_flight if each[1].done()]:
+            self._in_flight.remove((name, future))
+            if not future.result().success:
+                self._log(f"{name}: {future.result().message}")
 
-    def finish_calls(self, patience: float) -> None:
+    def finish_calls(self, timeout: float) -> None:
         """Wait for pending calls. It also gives the last messages a moment to leave."""
-        until = time.monotonic() + patience
-        time.sleep(2 * _WAIT)
+        until = time.monotonic() + timeout
+        time.sleep(2 * _SPIN_TIMEOUT)
         self.receive()
-        while self._unanswered and time.monotonic() < until:
+        while self._in_flight and time.monotonic() < until:
             self.receive()

@@ -15,7 +15,7 @@ DEFAULT_PORT, LOOPBACK = 9090, "127.0.0.1"
 _ENCODERS = {"rosbags.typesys": "rosbags", "PIL.Image": "pillow"}
 
 
-def _need(packages: dict[str, str]) -> None:
+def _require(packages: dict[str, str]) -> None:
     """Check that modules can be imported. `packages` maps each to the package that holds it."""
     for module, package in packages.items():
         try:
@@ -37,19 +37,19 @@ def check_rclpy(otherwise: str = "use --rosbridge") -> None:
         ) from None
 
 
-def open_for(sim: Simulation, tell: Callable[[str], None]) -> Bridge:
+def make_bridge(sim: Simulation, log: Callable[[str], None]) -> Bridge:
     """Make a bridge that is a ROS 2 node."""
-    _need(_ENCODERS)
+    _require(_ENCODERS)
     check_rclpy()
     from halocline._bridges.ros.bridge import RosBridge
     from halocline._bridges.ros.node import RosNode
-    from halocline._messages.catalog import catalog_of
+    from halocline._messages.catalog import get_catalog
 
-    catalog = catalog_of(sim)
-    return RosBridge("ros2", sim, catalog, RosNode(catalog, tell), tell)
+    catalog = get_catalog(sim)
+    return RosBridge("ros2", sim, catalog, RosNode(catalog, log), log)
 
 
-def _url_to_join(join: str, port: int) -> str:
+def _parse_join_url(join: str, port: int) -> str:
     try:
         parts = urlsplit(join if "://" in join else f"ws://{join}")
         host = re.fullmatch(rb"[\w.:%-]+", (parts.hostname or "").encode("idna"))
@@ -63,9 +63,9 @@ def _url_to_join(join: str, port: int) -> str:
     raise InputError(f"--rosbridge-join needs HOST, HOST:PORT or a ws:// address, not {join[:80]!r}.")
 
 
-def open_rosbridge(
+def make_rosbridge(
     sim: Simulation,
-    tell: Callable[[str], None],
+    log: Callable[[str], None],
     port: int | None = None,
     address: str | None = None,
     dialect: str | None = None,
@@ -86,15 +86,19 @@ def open_rosbridge(
         address = str(ipaddress.ip_address(LOOPBACK if address is None else address))
     except ValueError:
         raise InputError(f"--rosbridge-address must be an IP address, such as 0.0.0.0, not {address!r:.80}.") from None
-    url = None if join is None else _url_to_join(join, port)
-    _need(_ENCODERS | {"websockets.asyncio.server": "websockets", "cbor2": "cbor2"})
+    url = None if join is None else _parse_join_url(join, port)
+    _require(_ENCODERS | {"websockets.asyncio.server": "websockets", "cbor2": "cbor2"})
     from halocline._bridges.ros.bridge import RosBridge
-    from halocline._bridges.ros.rosbridge.client import Dialler
+    from halocline._bridges.ros.rosbridge.client import RosbridgeClient
     from halocline._bridges.ros.rosbridge.dialect import Dialect
-    from halocline._bridges.ros.rosbridge.server import Server
-    from halocline._messages.catalog import catalog_of
+    from halocline._bridges.ros.rosbridge.server import RosbridgeServer
+    from halocline._messages.catalog import get_catalog
 
-    catalog = catalog_of(sim)
-    spoken = Dialect(dialect, catalog.distro)
-    link = Dialler(catalog, spoken, tell, url) if url else Server(catalog, spoken, tell, (address, port), origins)
-    return RosBridge("rosbridge", sim, catalog, link, tell)
+    catalog = get_catalog(sim)
+    codec = Dialect(dialect, catalog.distro)
+    transport = (
+        RosbridgeClient(catalog, codec, log, url)
+        if url
+        else RosbridgeServer(catalog, codec, log, (address, port), origins)
+    )
+    return RosBridge("rosbridge", sim, catalog, transport, log)

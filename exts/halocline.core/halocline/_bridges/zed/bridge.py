@@ -1,18 +1,70 @@
-"""The bridge that streams a simulation's ZEDs. A failure is logged once, and ends only the stream."""
+"""The ZED bridge, with a scenario's cameras and their ports. A failure is logged once, and ends only the stream."""
 
+import shlex
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from halocline._bridges.base import Bridge, Host
-from halocline._bridges.zed.calibration import refusal
-from halocline._bridges.zed.cameras import ZedCamera
+from halocline._bridges.base import Bridge, BridgeHost
+from halocline._bridges.zed.calibration import find_rig_fault
 from halocline._bridges.zed.library import ZedError, dotted, load_library
-from halocline._bridges.zed.streamer import Clock, Link, Streamer
-from halocline._bridges.zed.wrapper import launch_line
+from halocline._bridges.zed.streamer import StreamClock, Streamer, ZedConfig, check_ports
+from halocline._errors import InputError
+from halocline._resources import resource
 from halocline._sensors.base import Sensor
-from halocline._sensors.zed import StereoReading
+from halocline._sensors.camera import StereoReading
 from halocline._sim.simulation import Simulation
+from halocline._spec.scenario import Scenario
+from halocline._spec.schema import to_identifier
+from halocline._spec.zed import ZED_TYPE, StereoRig, ZedMode
+
+
+@dataclass(frozen=True)
+class ZedCamera:
+    vehicle: str
+    sensor: str
+    rig: StereoRig
+    port: int
+    ros_name: str
+    """The sensor's name, with its vehicle's before it if another ZED has the same."""
+
+    def __str__(self) -> str:
+        return f"{self.vehicle}/{self.sensor}"
+
+
+def find_cameras(scenario: Scenario, source: str, first_port: int) -> list[ZedCamera]:
+    found = [(each.name, spec) for each in scenario.vehicles for spec in each.model.sensors if spec.type == ZED_TYPE]
+    if not found:
+        raise InputError(
+            f"{source}: has no ZED. Add {{name: zed, type: {ZED_TYPE}}} to a vehicle's sensors, or try pool-zed."
+        )
+    check_ports(first_port, len(found))
+    names = [spec.name for _, spec in found]
+    return [
+        ZedCamera(
+            vehicle,
+            spec.name,
+            spec.rig or StereoRig.calibrated(ZedMode.from_settings(spec.settings, spec.place)),
+            first_port + 2 * index,
+            spec.name if names.count(spec.name) == 1 else f"{vehicle}_{spec.name}",
+        )
+        for index, (vehicle, spec) in enumerate(found)
+    ]
+
+
+def launch_command(name: str, port: int) -> str:
+    arguments = {
+        "camera_model": "zed2i",
+        "camera_name": to_identifier(name),
+        "sim_mode": "true",
+        "sim_port": port,
+        # Or the wrapper's tracking gives the camera's link a second parent.
+        "publish_tf": "false",
+        "publish_map_tf": "false",
+        "ros_params_override_path": resource("config", "zed", "wrapper.yaml"),
+    }
+    command = ["ros2", "launch", "zed_wrapper", "zed_camera.launch.py"]
+    return shlex.join([*command, *(f"{key}:={value}" for key, value in arguments.items())])
 
 
 def send_reading(streamer: Streamer, reading: StereoReading, sim_time: float) -> None:
@@ -24,24 +76,26 @@ def send_reading(streamer: Streamer, reading: StereoReading, sim_time: float) ->
 class ZedBridge(Bridge):
     name = "zed"
 
-    def __init__(self, sim: Simulation, cameras: list[ZedCamera], link: Link, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, sim: Simulation, cameras: list[ZedCamera], config: ZedConfig, log: Callable[[str], None]
+    ) -> None:
         self._cameras = {sim.vehicles[each.vehicle].sensors[each.sensor]: each for each in cameras}
-        self._link, self._tell, self._clock = link, tell, Clock()
+        self._config, self._log, self._clock = config, log, StreamClock()
         self._streamers: dict[Sensor, Streamer] = {}
         self._errors: dict[Sensor, str] = {}
 
-    def open(self, host: Host) -> None:
+    def open(self, host: BridgeHost) -> None:
         for sensor, camera in self._cameras.items():
-            if reason := refusal(camera.rig):
+            if reason := find_rig_fault(camera.rig):
                 self._fail([sensor], "is not streamed", f"its rig is wrong: {reason}")
-        if not (sound := [sensor for sensor in self._cameras if sensor not in self._errors]):
+        if not (valid := [sensor for sensor in self._cameras if sensor not in self._errors]):
             return
         try:
-            load_library(self._link.library)
+            load_library(self._config.library)
         except ZedError as error:
-            return self._fail(sound, "is not streamed", str(error))
+            return self._fail(valid, "is not streamed", str(error))
         failures: dict[str, list[Sensor]] = {}
-        for sensor in sound:
+        for sensor in valid:
             try:
                 self._start(sensor)
             except ZedError as error:
@@ -56,7 +110,7 @@ class ZedBridge(Bridge):
             self._fail([sensor], "has stopped streaming", error)
         return not error
 
-    def take(self, sensor: Sensor, reading: Any) -> None:
+    def on_reading(self, sensor: Sensor, reading: Any) -> None:
         send_reading(self._streamers[sensor], reading, reading.time)
 
     def close(self) -> None:
@@ -64,10 +118,10 @@ class ZedBridge(Bridge):
             streamer.close()
             if streamer.error and sensor not in self._errors:
                 self._errors[sensor] = streamer.error
-                self._tell(f"ZED {self._cameras[sensor]} has stopped streaming: {streamer.error}")
+                self._log(f"ZED {self._cameras[sensor]} has stopped streaming: {streamer.error}")
 
     @property
-    def paces(self) -> bool:
+    def is_realtime(self) -> bool:
         return any(map(self.wants, self._streamers))
 
     def describe(self) -> str:
@@ -94,18 +148,18 @@ class ZedBridge(Bridge):
 
     def _start(self, sensor: Sensor) -> None:
         camera = self._cameras[sensor]
-        streamer = Streamer(camera.rig.mode, sensor.rate_hz, replace(self._link, port=camera.port), self._clock)
+        streamer = Streamer(camera.rig.mode, sensor.rate_hz, replace(self._config, port=camera.port), self._clock)
         self._streamers[sensor] = streamer
-        self._tell(
+        self._log(
             f"ZED {camera} streams {camera.rig.mode.resolution} at {sensor.rate_hz:g} fps on port {camera.port}, as "
             f"serial {streamer.serial} (SDK {dotted(streamer.library.version)}, {streamer.convention.name} codes). "
             "To receive it in ROS 2:"
         )
-        self._tell(f"  {launch_line(camera.ros_name, camera.port)}")
+        self._log(f"  {launch_command(camera.ros_name, camera.port)}")
 
     def _fail(self, sensors: list[Sensor], outcome: str, cause: str) -> None:
         self._errors |= dict.fromkeys(sensors, cause)
         self.failed = len(self._errors) == len(self._cameras)
         first, *others = (str(self._cameras[sensor]) for sensor in sensors)
         too = f" Nor is {', '.join(others)}." if others else ""
-        self._tell(f"ZED {first} {outcome}: {cause}{too} The simulation goes on.")
+        self._log(f"ZED {first} {outcome}: {cause}{too} The simulation goes on.")

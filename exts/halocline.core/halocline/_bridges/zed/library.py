@@ -1,17 +1,75 @@
-"""ctypes bindings for Stereolabs' streamer library. The layouts are those of zed-isaac-sim's types_c.h."""
+"""ctypes bindings for Stereolabs' streamer library, and its return codes. Layouts follow zed-isaac-sim's types_c.h."""
 
 import ctypes
 import os
 import threading
 from ctypes import POINTER, c_bool, c_float, c_int, c_longlong, c_uint16, c_void_p
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from halocline._errors import HaloclineError
 
+Codes = Literal["auto", "old", "new"]
+FRAME_SENT, FRAME_DROPPED = 0, -1
+_NEW_CODES_VERSION = (5, 5, 0)
+_PORT_BUSY = "UDP port {port} is in use. Stop what holds it, or choose another with --zed-port"
+
+
+@dataclass(frozen=True)
+class CodeConvention:
+    """The meanings of the return codes. Between SDK 5.4.1 and 5.5, 0 and 1 changed places."""
+
+    name: str
+    success: int
+    """The code that init_streamer returns on success."""
+    id_taken: int
+    init_errors: dict[int, str]
+    stream_errors: dict[int, str]
+
+    def explain(self, call: str, code: int, port: int) -> str:
+        causes = self.init_errors if call == "init_streamer" else self.stream_errors
+        cause = causes.get(code, "the library failed with a code that has no documented meaning").format(port=port)
+        other = NEW if self is OLD else OLD
+        hint = f"; if it means success in this library, use --zed-codes {other.name}"
+        ambiguous = call == "init_streamer" and code == other.success
+        return f"{cause} ({call} returned {code}, read by the {self.name} codes{hint if ambiguous else ''})."
+
+
+_STATUS = {
+    1: "the library failed, and does not say why",
+    2: "the library refused its own serial number",
+    3: "every streamer id is in use",
+    4: "the library had an internal error",
+    5: "port {port} is odd",
+    6: _PORT_BUSY,
+    7: "no video encoder could be loaded. Streaming needs an NVIDIA GPU with a hardware encoder, and its driver",
+    8: "the GPU's video encoder refused H.265 at this size and rate. Try a lower resolution or fewer cameras",
+    9: "the stream is not open",
+    10: "the library refused its input",
+    11: "the GPU's video encoder failed",
+}
+NEW = CodeConvention("new", success=0, id_taken=3, init_errors=_STATUS, stream_errors=_STATUS)
+OLD = CodeConvention(
+    "old",
+    success=1,
+    id_taken=-1,
+    init_errors={
+        0: "the stream could not be opened: UDP port {port} is in use, or there is no NVIDIA hardware encoder. "
+        "--zed-port chooses another port",
+        -1: _STATUS[3],
+    },
+    stream_errors={},
+)
+
+
+def choose_convention(version: tuple[int, ...], codes: Codes) -> CodeConvention:
+    return {"old": OLD, "new": NEW, "auto": NEW if version >= _NEW_CODES_VERSION else OLD}[codes]
+
+
 LIBRARY_VARIABLE = "HALOCLINE_ZED_LIBRARY"
-FIRST_WITH_ZED_2I = (5, 4, 1)
+MIN_SDK_VERSION = (5, 4, 1)
 _FILE_NAME = "sl_zed64.dll" if os.name == "nt" else "libsl_zed.so"
 _FOLDERS = (".", "lib", "bin", "exts/sl.sensor.camera/bin")
 """Where the file is in a folder of its own, in an installed SDK and in a built checkout of zed-isaac-sim."""
@@ -55,7 +113,7 @@ class _CameraInfo(ctypes.Structure):
     _fields_ = (("serial_number", c_int), ("model", c_int), ("lens_type", c_int))
 
 
-class Library:
+class ZedLibrary:
     """The loaded library. One for each file, since streamer ids and serial numbers are shared by the whole process."""
 
     def __init__(self, path: Path) -> None:
@@ -66,10 +124,10 @@ class Library:
             cause = str(error).removeprefix(f"{path}: ")
             raise ZedError(f"{path} cannot be loaded: {cause}.") from None
         self.version = self._read_version()
-        if self.version < FIRST_WITH_ZED_2I:
+        if self.version < MIN_SDK_VERSION:
             raise ZedError(
                 f"{path} is from ZED SDK {dotted(self.version)}, which cannot simulate a ZED 2i. "
-                f"That needs {dotted(FIRST_WITH_ZED_2I)} or later."
+                f"That needs {dotted(MIN_SDK_VERSION)} or later."
             )
         self.init_streamer = self._bind("init_streamer", c_int, c_int, POINTER(StreamingParameters))
         self.stream_rgb = self._bind("stream_rgb", c_int, c_int, c_void_p, c_void_p, c_longlong, *[c_float] * 7)
@@ -114,18 +172,18 @@ def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 
-def load_library(given: str | os.PathLike[str] | None = None) -> Library:
+def load_library(given: str | os.PathLike[str] | None = None) -> ZedLibrary:
     """Load from a file or a folder; by default the one that the environment names, or else the installed SDK."""
     installed = os.environ.get("ZED_SDK_ROOT_DIR", "C:/Program Files (x86)/ZED SDK") if os.name == "nt" else None
-    place = Path(given or os.environ.get(LIBRARY_VARIABLE) or installed or "/usr/local/zed")
-    for path in (place, *(place / folder / _FILE_NAME for folder in _FOLDERS)):
+    location = Path(given or os.environ.get(LIBRARY_VARIABLE) or installed or "/usr/local/zed")
+    for path in (location, *(location / folder / _FILE_NAME for folder in _FOLDERS)):
         if os.path.isfile(path):  # noqa: PTH113, since Path.is_file raises on a name that is too long
             # By its absolute path, or the linker may pick the library of another SDK.
             return _load(path.resolve())
     raise ZedError(
-        f"there is no streamer library ({_FILE_NAME}) at {place}. Install the ZED SDK or build Stereolabs' "
+        f"there is no streamer library ({_FILE_NAME}) at {location}. Install the ZED SDK or build Stereolabs' "
         f"zed-isaac-sim, and name the file or its folder with --zed-library or {LIBRARY_VARIABLE}."
     )
 
 
-_load = cache(Library)
+_load = cache(ZedLibrary)

@@ -12,11 +12,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-_SETTLING_FRAMES = 10
+_WARM_UP_FRAMES = 10
 """Frames to wait for the encoder to refine a still image."""
 
 
-class Failure(Exception):
+class SdkError(Exception):
     """A failure, whose text goes to error.txt."""
 
 
@@ -25,8 +25,8 @@ def import_sdk() -> Any:
         import pyzed.sl as sl
     except ImportError as error:
         if error.name == "pyzed.sl":
-            raise Failure("has PyPI's pyzed, which is not Stereolabs'; theirs comes from get_python_api.py") from None
-        raise Failure("has no pyzed" if error.name == "pyzed" else f"cannot import pyzed.sl: {error}") from None
+            raise SdkError("has PyPI's pyzed, which is not Stereolabs'; theirs comes from get_python_api.py") from None
+        raise SdkError("has no pyzed" if error.name == "pyzed" else f"cannot import pyzed.sl: {error}") from None
     return sl
 
 
@@ -43,18 +43,18 @@ def receive(sl: Any, folder: Path, port: int, timeout: float) -> None:
     camera, runtime, depth = sl.Camera(), sl.RuntimeParameters(), sl.Mat()
     # Codes below SUCCESS are warnings.
     if (status := camera.open(init)).value > sl.ERROR_CODE.SUCCESS.value:
-        raise Failure(f"could not open the stream on port {port}: {status}")
+        raise SdkError(f"could not open the stream on port {port}: {status}")
     try:
         frames = 0
-        while frames < _SETTLING_FRAMES:
+        while frames < _WARM_UP_FRAMES:
             if time.monotonic() > deadline:
-                raise Failure(f"got {frames} frames from port {port} in {timeout:g} s; the last status was {status}")
+                raise SdkError(f"got {frames} frames from port {port} in {timeout:g} s; the last status was {status}")
             if (status := camera.grab(runtime)).value <= sl.ERROR_CODE.SUCCESS.value:
                 frames += 1
             else:
                 time.sleep(0.01)
         if (status := camera.retrieve_measure(depth, sl.MEASURE.DEPTH)).value > sl.ERROR_CODE.SUCCESS.value:
-            raise Failure(f"got no depth: {status}")
+            raise SdkError(f"got no depth: {status}")
         calibration = camera.get_camera_information().camera_configuration.calibration_parameters
         optics = {name: getattr(calibration.left_cam, name) for name in ("fx", "fy", "cx", "cy")}
         np.savez(folder / "depth.npz", depth=depth.get_data(), baseline=calibration.get_camera_baseline(), **optics)
@@ -67,7 +67,7 @@ def main(folder: str, port: str = "", timeout: str = "") -> int:
         sl = import_sdk()
         if port:
             receive(sl, Path(folder), int(port), float(timeout))
-    except Failure as failure:
+    except SdkError as failure:
         Path(folder, "error.txt").write_text(str(failure), encoding="utf-8")
         return 1
     return 0

@@ -11,30 +11,37 @@ from typing import Annotated, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._bridges.zed.codes import FRAME_DROPPED, FRAME_SENT, Codes, convention_for
-from halocline._bridges.zed.library import StreamingParameters, ZedError, load_library
+from halocline._bridges.zed.library import (
+    FRAME_DROPPED,
+    FRAME_SENT,
+    Codes,
+    StreamingParameters,
+    ZedError,
+    choose_convention,
+    load_library,
+)
 from halocline._errors import InputError
 from halocline._frames import OPTICAL_IN_SENSOR
-from halocline._spec.schema import Place, Within, parse
-from halocline._spec.zed import Mode
+from halocline._spec.schema import ConfigPath, Within, parse
+from halocline._spec.zed import ZedMode
 
 DEFAULT_PORT = 30000
-_LAST_PORT = 65534
+_MAX_PORT = 65534
 _FRAME_RATES = (15, 30, 60, 120)
-_MOST_IDS = 64
-_MOST_FAILURES = 3
+_MAX_IDS = 64
+_MAX_FAILURES = 3
 """Consecutive failures. An encoder that works may still fail on its first frame."""
 
 
 def check_ports(first: int, count: int = 1) -> None:
-    last = _LAST_PORT - 2 * (count - 1)
+    last = _MAX_PORT - 2 * (count - 1)
     if first % 2 or not 0 < first <= last:
         why = f", since {count} cameras take {count} even ports in a row" if count > 1 else ""
         raise InputError(f"the ZED's port must be an even number from 2 to {last}{why}, not {first}.")
 
 
 @dataclass(frozen=True)
-class Link:
+class ZedConfig:
     """The port, library and return codes with which to reach the SDK."""
 
     port: int = DEFAULT_PORT
@@ -42,7 +49,7 @@ class Link:
     codes: Codes = "auto"
 
 
-class Clock:
+class StreamClock:
     """Timestamps: the wall clock at the first frame plus simulated time since. Cameras that share a clock agree."""
 
     def __init__(self) -> None:
@@ -59,7 +66,7 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class _Frame:
+class _StereoFrame:
     eyes: list[NDArray[np.uint8]]
     stamp: int
     inertial: list[float]
@@ -69,31 +76,31 @@ class _Frame:
 class Streamer:
     """A stream, which opens at once or raises ZedError. Its own thread encodes frames, and the newest wins."""
 
-    def __init__(self, mode: Mode, rate_hz: float, link: Link, clock: Clock | None = None) -> None:
-        place = Place("ZED streamer")
+    def __init__(self, mode: ZedMode, rate_hz: float, config: ZedConfig, clock: StreamClock | None = None) -> None:
+        place = ConfigPath("ZED streamer")
         rate_hz = parse(Annotated[float, Within(1e-3, 1e4)], rate_hz, place / "rate_hz")
-        codes = parse(Codes, link.codes, place / "codes")
-        self.port: int = parse(int, link.port, place / "port")
+        codes = parse(Codes, config.codes, place / "codes")
+        self.port: int = parse(int, config.port, place / "port")
         check_ports(self.port)
-        self.mode = Mode.among(vars(mode), place)
+        self.mode = ZedMode.from_settings(vars(mode), place)
         self.fps = next((rate for rate in _FRAME_RATES if rate >= rate_hz), _FRAME_RATES[-1])
         """The rate that the stream declares. The library drops frames that come faster."""
-        self.library = load_library(link.library)
-        self.convention = convention_for(self.library.version, codes)
+        self.library = load_library(config.library)
+        self.convention = choose_convention(self.library.version, codes)
         self.sent = 0
         self.dropped = 0
         """Frames that a newer one replaced, or that the library did not accept."""
         self.error: str | None = None
         """Why the stream has stopped, if it has."""
-        self._clock, self._last_stamp = clock or Clock(), 0
+        self._clock, self._last_stamp = clock or StreamClock(), 0
         self._changed = threading.Condition()
-        self._waiting: _Frame | None = None
+        self._pending: _StereoFrame | None = None
         self._closing = False
         with self.library.lock:
             self.serial = self._free_serial()
             self._id = self._open()
             self.library.open_serials[self._id] = self.serial
-        self._worker = threading.Thread(target=self._work, name=f"halocline-zed-{self.port}", daemon=True)
+        self._worker = threading.Thread(target=self._encode_loop, name=f"halocline-zed-{self.port}", daemon=True)
         self._worker.start()
 
     def send(
@@ -105,13 +112,13 @@ class Streamer:
         body's (FLU) in a z-up world, xyzw. `acceleration` is the specific force in that body's frame [m/s^2].
         """
         eyes = [self._checked_copy(name, eye) for name, eye in (("left", left), ("right", right))]
-        inertial = _in_optical_frame(orientation, acceleration)
-        stamp = self._clock.stamp(parse(Annotated[float, Within(0, 1e9)], sim_time, Place("send") / "sim_time"))
+        inertial = _to_optical_frame(orientation, acceleration)
+        stamp = self._clock.stamp(parse(Annotated[float, Within(0, 1e9)], sim_time, ConfigPath("send") / "sim_time"))
         with self._changed:
             if self._closing or self.error or stamp <= self._last_stamp:
                 return
-            self.dropped += self._waiting is not None
-            self._waiting, self._last_stamp = _Frame(eyes, stamp, inertial), stamp
+            self.dropped += self._pending is not None
+            self._pending, self._last_stamp = _StereoFrame(eyes, stamp, inertial), stamp
             self._changed.notify()
 
     def close(self, timeout: float = 5.0) -> None:
@@ -157,9 +164,9 @@ class Streamer:
             gop_size=-1,
         )
         library, code = self.library, self.convention.id_taken
-        for number in (number for number in range(_MOST_IDS) if number not in library.open_serials):
+        for number in (number for number in range(_MAX_IDS) if number not in library.open_serials):
             code = library.init_streamer(number, ctypes.byref(parameters))
-            if code == self.convention.opened:
+            if code == self.convention.success:
                 return number
             if code != self.convention.id_taken:
                 # A failed stream keeps its id until it is closed.
@@ -177,7 +184,7 @@ class Streamer:
             )
         return pixels
 
-    def _work(self) -> None:
+    def _encode_loop(self) -> None:
         rgba = np.full((2, self.mode.height, self.mode.width, 4), 255, dtype=np.uint8)
         addresses, failures = [eye.ctypes.data for eye in rgba], 0
         try:
@@ -190,16 +197,16 @@ class Streamer:
                 with self._changed:
                     self.sent += code == FRAME_SENT
                     self.dropped += code != FRAME_SENT
-                    if failures == _MOST_FAILURES:
+                    if failures == _MAX_FAILURES:
                         self.error = self.convention.explain("stream_rgb", code, self.port)
         finally:
             # On this thread, so that a stream is never closed under an encoder that is still busy with it.
             self._release()
 
-    def _next_frame(self) -> _Frame | None:
+    def _next_frame(self) -> _StereoFrame | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._closing)
-            frame, self._waiting = self._waiting, None
+            self._changed.wait_for(lambda: self._pending or self._closing)
+            frame, self._pending = self._pending, None
         return frame
 
     def _release(self) -> None:
@@ -212,10 +219,10 @@ class Streamer:
                 library.destroy_instance()
 
 
-def _in_optical_frame(orientation: ArrayLike, acceleration: ArrayLike) -> list[float]:
+def _to_optical_frame(orientation: ArrayLike, acceleration: ArrayLike) -> list[float]:
     """Convert to the SDK's axes, which are right, down and forward for the world as well as for the body."""
-    quat = np.array(parse(tuple[float, float, float, float], orientation, Place("send") / "orientation"))
-    force = np.array(parse(tuple[float, float, float], acceleration, Place("send") / "acceleration"))
+    quat = np.array(parse(tuple[float, float, float, float], orientation, ConfigPath("send") / "orientation"))
+    force = np.array(parse(tuple[float, float, float], acceleration, ConfigPath("send") / "acceleration"))
     if not (length := math.hypot(*quat)):
         raise InputError("send: orientation must not be zero.")
     return [quat[3] / length, *(quat[:3] / length @ OPTICAL_IN_SENSOR), *(force @ OPTICAL_IN_SENSOR)]

@@ -7,205 +7,207 @@ from typing import Any
 
 import numpy as np
 
-from halocline._bridges.base import Bridge, Host
-from halocline._console.operator import instruments
-from halocline._console.operator.cells import Cells
-from halocline._console.operator.connections import Message, Page, Switchboard
-from halocline._console.operator.feeds import WIDEST, Feeds, list_feeds
-from halocline._console.operator.teleop import Hands
-from halocline._console.scene.packing import live_state
+from halocline._bridges.base import Bridge, BridgeHost
+from halocline._console.operator import telemetry
+from halocline._console.operator.connections import ClientHub, Message, WebClient
+from halocline._console.operator.feeds import MAX_WIDTH, FeedScheduler, list_feeds
+from halocline._console.operator.teleop import VehicleTeleop
+from halocline._console.operator.voxel_stream import VoxelDeltaEncoder
+from halocline._console.scene.packing import pack_state
 from halocline._errors import InputError
-from halocline._messages.catalog import catalog_of
+from halocline._messages.catalog import get_catalog
 from halocline._runner.run import CONTROL_PERIOD, Run
 from halocline._sensors.base import Sensor
-from halocline._sim.vehicle import Kinematics
+from halocline._sim.vehicle import KinematicControl
 
 _STATE_PERIOD, _READOUT_PERIOD, _MAP_PERIOD = 0.035, 0.1, 0.5
 """Publishing periods, in wall-clock time [s]."""
-_PACE_SPAN = 3.0
+_RTF_WINDOW = 3.0
 
 
-def _given(order: Message, key: str, kind: type, among: Any = None) -> Any:
-    if type(value := order.get(key)) is not kind or (among is not None and value not in among):
-        raise InputError(f'The order "{order["do"]}" needs a proper "{key}".')
+def _field(command: Message, key: str, kind: type, among: Any = None) -> Any:
+    if type(value := command.get(key)) is not kind or (among is not None and value not in among):
+        raise InputError(f'The order "{command["do"]}" needs a proper "{key}".')
     return value
 
 
-class Desk(Bridge):
+class MissionSession(Bridge):
     """Bridge between a run and the console's clients. The run stays paused until a client is ready."""
 
     name, period = "console", CONTROL_PERIOD
 
-    def __init__(self, board: Switchboard, feeds: Feeds, kinematics: Kinematics, vehicle: int, about: Message) -> None:
-        self._board, self._feeds, self._kinematics = board, feeds, kinematics
-        self._first, self._about = vehicle, about
-        self._begun = self._was_kinematic = False
+    def __init__(
+        self, hub: ClientHub, feeds: FeedScheduler, kinematics: KinematicControl, vehicle: int, info: Message
+    ) -> None:
+        self._hub, self._feeds, self._kinematics = hub, feeds, kinematics
+        self._first, self._info = vehicle, info
+        self._started = self._was_kinematic = False
         self._due = dict.fromkeys(("state", "readouts", "map"), 0.0)
         self._clocks: deque[tuple[float, float]] = deque()
-        self._answered: Any = None
+        self._acked: Any = None
         self._restarts = self._pictures = 0
 
-    def open(self, host: Host) -> None:
+    def open(self, host: BridgeHost) -> None:
         assert isinstance(host, Run)
-        self._run, self._sim, self._catalog = host, host.sim, catalog_of(host.sim)
-        self._cells, self._pictures = Cells(self._catalog.map), self._feeds.count
-        self._cells.clear()
+        self._run, self._sim, self._catalog = host, host.sim, get_catalog(host.sim)
+        self._voxels, self._pictures = VoxelDeltaEncoder(self._catalog.map), self._feeds.count
+        self._voxels.clear()
         self._feed_names = {each["feed"] for each in list_feeds(self._sim)}
-        self._hands = {seat.vehicle.name: Hands(seat, self._kinematics) for seat in host.seats}
-        self._at_hand = list(self._hands.values())[self._first]
-        seat = self._at_hand.seat
-        if seat.flown_by not in {"ros", "ardupilot"} & set(instruments.pilots_of(host, seat)):
-            seat.give("teleop")
+        self._teleops = {slot.vehicle.name: VehicleTeleop(slot, self._kinematics) for slot in host.slots}
+        self._selected = list(self._teleops.values())[self._first]
+        slot = self._selected.slot
+        if slot.pilot_type not in {"ros", "ardupilot"} & set(telemetry.available_pilots(host, slot)):
+            slot.set_pilot("teleop")
         host.pause(True)
-        self._board.show("mission", **self._about, **instruments.fittings(host, self._hands))
+        self._hub.show("mission", **self._info, **telemetry.mission_info(host, self._teleops))
 
     @property
-    def paces(self) -> bool:
+    def is_realtime(self) -> bool:
         return True
 
     def wants(self, sensor: Sensor) -> bool:
         return sensor in self._catalog.mappers
 
-    def take(self, sensor: Sensor, reading: Any) -> None:
+    def on_reading(self, sensor: Sensor, reading: Any) -> None:
         self._catalog.map.insert(sensor)
 
     def exchange(self) -> None:
-        self._send_what_is_due()
-        for page, order in self._board.orders():
+        self._publish()
+        for client, command in self._hub.pop_commands():
             try:
-                self._obey(page, order)
+                self._dispatch(client, command)
             except InputError as error:
-                self._board.note(str(error), to=page)
-        for hands in self._hands.values():
-            hands.fly()
-        self._feeds.beat(self._sim)
+                self._hub.notify(str(error), to=client)
+        for teleop in self._teleops.values():
+            teleop.update()
+        self._feeds.update(self._sim)
 
-    def _send_what_is_due(self) -> None:
+    def _publish(self) -> None:
         now, due, run = time.monotonic(), self._due, self._run
         if now >= due["map"]:
             due["map"] = now + _MAP_PERIOD
-            if changes := self._cells.changes():
-                self._board.send({"type": "cells"}, changes)
-        if self._board and now >= due["readouts"]:
+            if changes := self._voxels.delta():
+                self._hub.send({"type": "cells"}, changes)
+        if self._hub and now >= due["readouts"]:
             due["readouts"] = now + _READOUT_PERIOD
-            clock = {"paused": run.paused and self._begun, "pace": self._pace(now), "answered": self._answered}
-            figures = instruments.readouts(run, self._at_hand)
-            self._board.send({"type": "readouts", **figures, **clock}, replaces="readouts")
-        if self._board and now >= due["state"]:
+            clock = {"paused": run.paused and self._started, "pace": self._rtf(now), "answered": self._acked}
+            values = telemetry.read_telemetry(run, self._selected)
+            self._hub.send({"type": "readouts", **values, **clock}, replaces="readouts")
+        if self._hub and now >= due["state"]:
             due["state"] = now + (_MAP_PERIOD if run.paused else _STATE_PERIOD)
-            state, animals = live_state(self._sim)
-            self._board.send({"type": "state", "state": state}, animals, replaces="state")
+            state, animals = pack_state(self._sim)
+            self._hub.send({"type": "state", "state": state}, animals, replaces="state")
 
-    def _pace(self, now: float) -> float | None:
+    def _rtf(self, now: float) -> float | None:
         """The real-time factor over the last few seconds."""
         clocks = self._clocks
         clocks.clear() if self._run.paused else clocks.append((now, self._sim.time))
-        while len(clocks) > 2 and now - clocks[1][0] > _PACE_SPAN:
+        while len(clocks) > 2 and now - clocks[1][0] > _RTF_WINDOW:
             clocks.popleft()
         span = now - clocks[0][0] if clocks else 0.0
-        return round((self._sim.time - clocks[0][1]) / span, 3) if span > _PACE_SPAN else None
+        return round((self._sim.time - clocks[0][1]) / span, 3) if span > _RTF_WINDOW else None
 
-    def _obey(self, page: Page, order: Message) -> None:
-        action: Callable[[Page, Message], None] | None = getattr(self, f"_do_{order['do']}", None)
+    def _dispatch(self, client: WebClient, command: Message) -> None:
+        action: Callable[[WebClient, Message], None] | None = getattr(self, f"_do_{command['do']}", None)
         if action is None:
             raise InputError("The simulator does not know that order.")
-        action(page, order)
-        if order["do"] != "sticks":
+        action(client, command)
+        if command["do"] != "sticks":
             self._due["readouts"] = self._due["state"] = 0.0
 
-    def _do_hello(self, page: Page, order: Message) -> None:
+    def _do_hello(self, client: WebClient, command: Message) -> None:
         pass
 
-    def _do_goodbye(self, page: Page, order: Message) -> None:
-        self._at_hand.let_go(page)
-        self._feeds.watch(page, {})
+    def _do_goodbye(self, client: WebClient, command: Message) -> None:
+        self._selected.release_sticks(client)
+        self._feeds.subscribe(client, {})
 
-    def _do_ready(self, page: Page, order: Message) -> None:
-        self._board.send({"type": "cells", "anew": True}, self._cells.everything(), to=page)
-        if not self._begun:
-            self._begun = True
+    def _do_ready(self, client: WebClient, command: Message) -> None:
+        self._hub.send({"type": "cells", "anew": True}, self._voxels.keyframe(), to=client)
+        if not self._started:
+            self._started = True
             self._run.pause(False)
 
-    def _do_watch(self, page: Page, order: Message) -> None:
-        widths = _given(order, "feeds", dict)
+    def _do_watch(self, client: WebClient, command: Message) -> None:
+        widths = _field(command, "feeds", dict)
         if not widths.keys() <= self._feed_names or not all(type(each) is int for each in widths.values()):
             raise InputError("There is no such camera or sonar.")
-        self._feeds.watch(page, {feed: min(max(width, 16), WIDEST) for feed, width in widths.items()})
+        self._feeds.subscribe(client, {feed: min(max(width, 16), MAX_WIDTH) for feed, width in widths.items()})
 
-    def _do_sticks(self, page: Page, order: Message) -> None:
-        sticks = _given(order, "sticks", list)
+    def _do_sticks(self, client: WebClient, command: Message) -> None:
+        sticks = _field(command, "sticks", list)
         if len(sticks) != 6 or not all(type(each) in (int, float) and abs(each) <= 1 for each in sticks):
             raise InputError("Sticks are six numbers from -1 to 1.")
-        self._at_hand.steer(page, np.array(sticks, dtype=float))
+        self._selected.steer(client, np.array(sticks, dtype=float))
         # Each stick movement has a sequence number, and the readouts that acknowledge it show the resulting thrust.
-        if "number" in order and (number := _given(order, "number", int)) != self._answered:
-            self._answered, self._due["readouts"] = number, 0.0
+        if "number" in command and (number := _field(command, "number", int)) != self._acked:
+            self._acked, self._due["readouts"] = number, 0.0
 
-    def _do_let_go(self, page: Page, order: Message) -> None:
-        self._at_hand.let_go(page)
+    def _do_let_go(self, client: WebClient, command: Message) -> None:
+        self._selected.release_sticks(client)
 
-    def _do_hold(self, page: Page, order: Message) -> None:
-        self._at_hand.hold(_given(order, "what", str, ("depth", "heading")), _given(order, "on", bool))
+    def _do_hold(self, client: WebClient, command: Message) -> None:
+        self._selected.set_hold(_field(command, "what", str, ("depth", "heading")), _field(command, "on", bool))
 
-    def _do_kinematic(self, page: Page, order: Message) -> None:
-        self._at_hand.kinematic = _given(order, "on", bool)
-        self._was_kinematic |= self._at_hand.kinematic
+    def _do_kinematic(self, client: WebClient, command: Message) -> None:
+        self._selected.kinematic = _field(command, "on", bool)
+        self._was_kinematic |= self._selected.kinematic
 
-    def _do_release(self, page: Page, order: Message) -> None:
-        self._at_hand.seat.vehicle.release()
+    def _do_release(self, client: WebClient, command: Message) -> None:
+        self._selected.slot.vehicle.release()
 
-    def _do_mark(self, page: Page, order: Message) -> None:
-        self._board.note(self._run.mark(self._at_hand.seat.vehicle.name))
+    def _do_mark(self, client: WebClient, command: Message) -> None:
+        self._hub.notify(self._run.mark(self._selected.slot.vehicle.name))
 
-    def _do_lamp(self, page: Page, order: Message) -> None:
-        vehicle = self._at_hand.seat.vehicle
-        vehicle.switch_lamp(_given(order, "name", str, vehicle.lamps), _given(order, "on", bool))
+    def _do_lamp(self, client: WebClient, command: Message) -> None:
+        vehicle = self._selected.slot.vehicle
+        vehicle.switch_lamp(_field(command, "name", str, vehicle.lamps), _field(command, "on", bool))
 
-    def _do_pilot(self, page: Page, order: Message) -> None:
-        seat = self._at_hand.seat
-        if (pilot := _given(order, "pilot", str, instruments.pilots_of(self._run, seat))) == seat.flown_by:
+    def _do_pilot(self, client: WebClient, command: Message) -> None:
+        slot = self._selected.slot
+        if (pilot := _field(command, "pilot", str, telemetry.available_pilots(self._run, slot))) == slot.pilot_type:
             return
-        before = seat.flown_by
-        seat.give(pilot)
-        if pilot == "mission" and (seat.pilot is None or seat.pilot.finished):
+        before = slot.pilot_type
+        slot.set_pilot(pilot)
+        if pilot == "mission" and (slot.pilot is None or slot.pilot.finished):
             # A pilot that has finished would end the mission.
-            cause = "; ".join(seat.pilot.remarks) if seat.pilot else "it has no task left"
-            seat.give(before)
+            cause = "; ".join(slot.pilot.failures) if slot.pilot else "it has no task left"
+            slot.set_pilot(before)
             raise InputError(f"The mission pilot cannot take over: {cause}.")
 
-    def _do_vehicle(self, page: Page, order: Message) -> None:
-        chosen = self._hands[_given(order, "name", str, self._hands)]
-        self._at_hand.let_go()
-        self._at_hand = chosen
+    def _do_vehicle(self, client: WebClient, command: Message) -> None:
+        chosen = self._teleops[_field(command, "name", str, self._teleops)]
+        self._selected.release_sticks()
+        self._selected = chosen
 
-    def _do_pause(self, page: Page, order: Message) -> None:
-        self._run.pause(_given(order, "on", bool))
+    def _do_pause(self, client: WebClient, command: Message) -> None:
+        self._run.pause(_field(command, "on", bool))
 
-    def _do_restart(self, page: Page, order: Message) -> None:
+    def _do_restart(self, client: WebClient, command: Message) -> None:
         self._run.restart()
 
-    def _do_back(self, page: Page, order: Message) -> None:
+    def _do_back(self, client: WebClient, command: Message) -> None:
         self._run.stopped_by = self._run.stopped_by or "operator"
 
-    def restarted(self) -> None:
-        for seat in self._run.seats:
-            hands = self._hands[seat.vehicle.name]
-            hands.seat = seat
-            hands.let_go()
-        self._was_kinematic = any(each.kinematic for each in self._hands.values())
+    def on_restart(self) -> None:
+        for slot in self._run.slots:
+            teleop = self._teleops[slot.vehicle.name]
+            teleop.slot = slot
+            teleop.release_sticks()
+        self._was_kinematic = any(each.kinematic for each in self._teleops.values())
         self._restarts += 1
         self._clocks.clear()
-        self._cells.clear()
-        self._board.send({"type": "cells", "anew": True})
+        self._voxels.clear()
+        self._hub.send({"type": "cells", "anew": True})
         self._run.pause(False)
 
     def close(self) -> None:
-        self._feeds.forget()
+        self._feeds.unsubscribe_all()
         for vehicle in self._sim.vehicles.values():
-            self._kinematics.move(vehicle, None)
+            self._kinematics.set_twist(vehicle, None)
 
     def describe(self) -> str:
-        return "a page is open" if self._board else "no page is open"
+        return "a page is open" if self._hub else "no page is open"
 
     def report(self) -> Any:
         pictures = self._feeds.count - self._pictures

@@ -15,75 +15,75 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from halocline._console.operator.scenario_menu import Recipe
+from halocline._console.operator.scenario_menu import ScenarioArgs
 from halocline._device import get_device
-from halocline._raycast.animated import Poses
+from halocline._raycast.animated import AnimalPoses
 from halocline._sensors.base import FullSample, Sensor, sampler_of
 from halocline._sensors.camera import Imager
 from halocline._sensors.render.pipeline import Lens
 from halocline._sensors.sonar.display import fan_levels
 from halocline._sim.simulation import Simulation, SimulationCore, core_of
 
-_MOST_BINS = 256
+_MAX_BINS = 256
 _RANGES = (8.0, 15.0, 30.0, 60.0, 120.0, 250.0, 500.0)
-Picture = tuple[dict[str, Any], bytes]
+EncodedFrame = tuple[dict[str, Any], bytes]
 
 
 @dataclass(frozen=True)
-class Job:
+class RenderJob:
     sensor: str
     width: int
     """Maximum image width [px]."""
     tick: int
     motions: NDArray[Any]
     lit: NDArray[np.bool_]
-    animals: Poses | None
+    animals: AnimalPoses | None
 
     @classmethod
-    def of(cls, sim: Simulation, sensor: str, width: int) -> "Job":
+    def snapshot(cls, sim: Simulation, sensor: str, width: int) -> "RenderJob":
         core = core_of(sim)
         animals = core.life.poses if core.life else None
         return cls(sensor, width, core.engine.tick, core.snapshot(), core.context.lighting.lit, animals)
 
 
-def work(pipe: Any, recipe: Recipe, device: str) -> None:
+def serve_jobs(pipe: Any, args: ScenarioArgs, device: str) -> None:
     """Serve jobs until the other end of the pipe is closed. On failure, the reply is the error message."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)
     with suppress(EOFError, OSError):
         try:
-            core = core_of(Simulation(recipe.prepare(), 1, get_device(device)))
+            core = core_of(Simulation(args.prepare(), 1, get_device(device)))
             while True:
-                pipe.send(develop(core, pipe.recv()))
+                pipe.send(render_job(core, pipe.recv()))
         except (EOFError, OSError):
             raise
         except Exception as error:
             pipe.send(str(error) or type(error).__name__)
 
 
-def develop(core: SimulationCore, job: Job) -> Picture:
-    _show_weather(core, job.tick)
+def render_job(core: SimulationCore, job: RenderJob) -> EncodedFrame:
+    _sync_environment(core, job.tick)
     core.context.lighting.lit[...] = job.lit
     animals = job.animals
     core.context.animals = None if animals is None else lambda tick: lambda: animals
     sensor = core.sensors[job.sensor]
     sample = FullSample(sampler_of(sensor), job.tick, job.motions)
-    head, body = _photograph(sensor, sample, job.width) if isinstance(sensor, Imager) else _fan(sensor, sample)
+    head, body = _render_rgb(sensor, sample, job.width) if isinstance(sensor, Imager) else _render_fan(sensor, sample)
     return {"type": "picture", "feed": job.sensor, "time": sample.time, **head}, body
 
 
-def _show_weather(core: SimulationCore, tick: int) -> None:
+def _sync_environment(core: SimulationCore, tick: int) -> None:
     # The water's state depends on the engine only through its clock.
-    engine, weather = core.engine, core.environment
+    engine, environment = core.engine, core.environment
     if tick < engine.tick:
-        weather.restart()
+        environment.reset()
     engine.tick = tick
-    if weather.due <= tick:
-        weather.beat(tick)
+    if environment.due <= tick:
+        environment.update(tick)
 
 
-def _smaller(lens: Lens, width: int) -> Lens:
+def _downscale(lens: Lens, width: int) -> Lens:
     if (scale := width / lens.width) >= 1.0:
         return lens
     height = max(round(lens.height * scale), 1)
@@ -91,8 +91,8 @@ def _smaller(lens: Lens, width: int) -> Lens:
     return replace(lens, width=width, height=height, fx=lens.fx * scale, fy=lens.fy * scale, cx=cx, cy=cy)
 
 
-def _photograph(camera: Imager, sample: FullSample, width: int) -> Picture:
-    reading = sampler_of(camera).apply_dropout(camera.photograph(sample, [_smaller(camera.lenses[0], width)])[0])
+def _render_rgb(camera: Imager, sample: FullSample, width: int) -> EncodedFrame:
+    reading = sampler_of(camera).apply_dropout(camera.render_images(sample, [_downscale(camera.lenses[0], width)])[0])
     PIL.Image.fromarray(reading.rgb[0]).save(file := io.BytesIO(), "JPEG", quality=88)
     return {"valid": bool(reading.valid[0])}, file.getvalue()
 
@@ -101,16 +101,16 @@ def looks_down(sonar: Sensor) -> bool:
     return bool(sampler_of(sonar).rotation_b[2, 0] < -0.8)
 
 
-def _fan(sonar: Sensor, sample: FullSample) -> Picture:
+def _render_fan(sonar: Sensor, sample: FullSample) -> EncodedFrame:
     reading: Any = sampler_of(sonar).apply_dropout(sonar.measure(sample))
     echoes = getattr(reading, "echoes", reading)
-    intensity, reach = echoes.intensity[0], echoes.max_range
-    if sonar.type == "multibeam" and np.isfinite(heard := reading.ranges[0]).any():
+    intensity, max_range = echoes.intensity[0], echoes.max_range
+    if sonar.type == "multibeam" and np.isfinite(ranges := reading.ranges[0]).any():
         # Auto-range to the bed, as an echo sounder does.
-        furthest, total = heard[np.isfinite(heard)].max(), intensity.shape[1]
-        wanted = next((each for each in _RANGES if each > 1.1 * furthest), reach)
-        bins = min(math.ceil(total * wanted / reach), total)
-        intensity, reach = intensity[:, :bins], reach * bins / total
-    levels = (255.0 * fan_levels(intensity, _MOST_BINS)).astype(np.uint8)
+        furthest, total = ranges[np.isfinite(ranges)].max(), intensity.shape[1]
+        wanted = next((each for each in _RANGES if each > 1.1 * furthest), max_range)
+        bins = min(math.ceil(total * wanted / max_range), total)
+        intensity, max_range = intensity[:, :bins], max_range * bins / total
+    levels = (255.0 * fan_levels(intensity, _MAX_BINS)).astype(np.uint8)
     fan = {"beams": len(levels), "bins": levels.shape[1], "half_angle": float(echoes.bearings[-1])}
-    return {"valid": bool(reading.valid[0]), "range": reach, "down": looks_down(sonar), **fan}, levels.tobytes()
+    return {"valid": bool(reading.valid[0]), "range": max_range, "down": looks_down(sonar), **fan}, levels.tobytes()

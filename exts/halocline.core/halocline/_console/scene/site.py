@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from halocline import __version__
-from halocline._console.scene.conditions import conditions_of
-from halocline._console.scene.light import sky_row
-from halocline._console.scene.store import Store
+from halocline._console.scene.buffers import ArrayPacker
+from halocline._console.scene.lighting import make_slider_tables, sky_uniforms
 from halocline._frames import Array
 from halocline._maps import layers
-from halocline._maps.export import illustrated
-from halocline._maps.layers import HEIGHTS, scale_for
-from halocline._maps.layout import Frame
-from halocline._maps.site import Site, corners_of
+from halocline._maps.export import pack_observations
+from halocline._maps.layers import LAND_COLORMAP, fit_depth_scale
+from halocline._maps.layout import MapGrid
+from halocline._maps.site import MapSite, bounding_corners
 from halocline._ocean.optics import coefficients, make_optics
 from halocline._sim.simulation import Simulation, core_of
 from halocline._spec.observations import PIN_COLORS
@@ -22,21 +21,23 @@ from halocline._spec.observations import PIN_COLORS
 _SOUNDINGS, _GAP_CELLS, _DEGREE_NODES = 200, 1400, 17
 """Sample counts along the longer side of the world."""
 _DIVING_DEPTHS = (2.5, 15.0)
-_CUT = 1.95
+_CUTAWAY_HEIGHT = 1.95
 """Cutaway height of a house's overview, above its lowest floor [m]."""
 
 
-def pack_site(store: Store, sim: Simulation, corners: Array, title: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+def pack_site(
+    arrays: ArrayPacker, sim: Simulation, corners: Array, title: str
+) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The metadata, with positions in the world frame, and the photo files. `corners` bound the world."""
-    site = Site(replace(core_of(sim).loaded, scenario=core_of(sim).environment.settings))
-    observed, jpegs = illustrated(site)
+    site = MapSite(replace(core_of(sim).loaded, scenario=core_of(sim).environment.settings))
+    observed, jpegs = pack_observations(site)
     photos = {f"photo-{number}.jpg": jpeg for number, jpeg in enumerate(jpegs, start=1)}
     for each in (*observed["markers"], *observed["transects"]):
         # A page would put headings that look like numbers first, if they were keys.
         each["details"] = list(each["details"].items())
-    beds = corners_of(site.bed.solids)
+    beds = bounding_corners(site.bed.solids)
     ground = beds if len(beds) else corners
-    points = np.concatenate(list(_frame(ground, _SOUNDINGS).strips()))
+    points = np.concatenate(list(_fit_grid(ground, _SOUNDINGS).strips()))
     depths = site.level - site.bed(points)
     shallowest = np.nanquantile(depths, 0.25) if np.isfinite(depths).any() else 0.0
     data = {
@@ -48,33 +49,35 @@ def pack_site(store: Store, sim: Simulation, corners: Array, title: str) -> tupl
         "photos": list(photos),
         "ratings": list(PIN_COLORS.items()),
         "provenance": _provenance(site, bool(core_of(sim).life)),
-        "gaps": _gaps(store, site, ground),
-        "degrees": _degrees(site, np.concatenate([corners, *(marker.position[None] for marker in site.markers)])),
+        "gaps": _pack_gaps(arrays, site, ground),
+        "degrees": _lat_lon_grid(site, np.concatenate([corners, *(marker.position[None] for marker in site.markers)])),
         "depthScale": _depth_scale(depths),
         "satellite": _satellite(site),
-        "conditions": conditions_of(site.scenario),
-        "start": _start(site, points, depths),
-        "cut": min((float(room.bounds[0, 2]) + _CUT for room in core_of(sim).loaded.rooms.values()), default=None),
+        "conditions": make_slider_tables(site.scenario),
+        "start": _dive_start(site, points, depths),
+        "cut": min(
+            (float(room.bounds[0, 2]) + _CUTAWAY_HEIGHT for room in core_of(sim).loaded.rooms.values()), default=None
+        ),
         # Where the water hides the bed from above, only the colours of depth show it.
         "hidden": bool(shallowest * coefficients(site.scenario.water)[2].min() > 1.5),
     }
     return data, photos
 
 
-def _frame(corners: Array, cells: int) -> Frame:
+def _fit_grid(corners: Array, cells: int) -> MapGrid:
     low, high = corners[:, :2].min(axis=0), corners[:, :2].max(axis=0)
     pixel = max(float((high - low).max()), 1.0) / cells
     columns, rows = np.maximum(np.ceil((high - low) / pixel - 1e-6), 1).astype(int).tolist()
-    return Frame(float(low[0]), float(high[1]), pixel, rows, columns)
+    return MapGrid(float(low[0]), float(high[1]), pixel, rows, columns)
 
 
-def _provenance(site: Site, animals: bool) -> dict[str, Any]:
+def _provenance(site: MapSite, animals: bool) -> dict[str, Any]:
     if isinstance(site.scenario.world, str):
         notes = [f"This world is invented, from seed {site.scenario.seed}; nothing in it was measured."]
         kind = "invented"
     elif site.is_survey:
         kind, notes = "surveyed", ["The bed's shape was measured, but for any gaps in the survey, which are filled in."]
-        if not any(solid.mesh.skin for solid in site.bed.solids):
+        if not any(solid.mesh.uv_map for solid in site.bed.solids):
             notes.append("The bed's colours are not from a photograph.")
     else:
         kind, notes = "own", ["This world is from a file that does not say what in it was measured."]
@@ -86,16 +89,16 @@ def _provenance(site: Site, animals: bool) -> dict[str, Any]:
     return {"kind": kind, "notes": notes}
 
 
-def _gaps(store: Store, site: Site, ground: Array) -> dict[str, Any] | None:
+def _pack_gaps(arrays: ArrayPacker, site: MapSite, ground: Array) -> dict[str, Any] | None:
     """The mask of the survey's filled gaps, in rows from north to south."""
     if not site.is_survey:
         return None
-    frame = _frame(ground, _GAP_CELLS)
-    filled = np.concatenate([~site.measured(points) for points in frame.strips()])
-    return {"area": frame.area, "columns": frame.columns, "cells": store.add(filled[:, None])} if filled.any() else None
+    grid = _fit_grid(ground, _GAP_CELLS)
+    filled = np.concatenate([~site.is_measured(points) for points in grid.strips()])
+    return {"area": grid.area, "columns": grid.columns, "cells": arrays.add(filled[:, None])} if filled.any() else None
 
 
-def _degrees(site: Site, corners: Array) -> dict[str, Any] | None:
+def _lat_lon_grid(site: MapSite, corners: Array) -> dict[str, Any] | None:
     """A grid of latitudes and longitudes, which the page interpolates bilinearly."""
     if not site.georeference.is_known:
         return None
@@ -108,7 +111,7 @@ def _degrees(site: Site, corners: Array) -> dict[str, Any] | None:
 
 
 def _depth_scale(depths: Array) -> dict[str, Any]:
-    scale = scale_for(depths) or scale_for(np.array([0.1, 1.0]))
+    scale = fit_depth_scale(depths) or fit_depth_scale(np.array([0.1, 1.0]))
     assert scale is not None
     norm = scale.colors.norm
     return {
@@ -117,20 +120,20 @@ def _depth_scale(depths: Array) -> dict[str, Any]:
         "gamma": float(norm.gamma),
         "levels": scale.levels,
         "colors": scale.colors.cmap(np.linspace(0.0, 1.0, 61), bytes=True).tolist(),
-        "land": HEIGHTS([0.0, 1.0])[:, :3].round(4).tolist(),
+        "land": LAND_COLORMAP([0.0, 1.0])[:, :3].round(4).tolist(),
         "hasLand": bool((depths < 0).any()),
     }
 
 
-def _satellite(site: Site) -> dict[str, Any]:
+def _satellite(site: MapSite) -> dict[str, Any]:
     return {
-        "sky": sky_row(make_optics(site.scenario.water, layers.clear_day(site))),
+        "sky": sky_uniforms(make_optics(site.scenario.water, layers.clear_sky(site))),
         "glint": layers.SKY_GLINT.tolist(),
-        "numbers": [layers.THROUGH_SURFACE, layers.DEEP_REFLECTANCE, layers.EXPOSURE, layers.SHOULDER],
+        "numbers": [layers.SURFACE_TRANSMITTANCE, layers.DEEP_REFLECTANCE, layers.EXPOSURE, layers.SHOULDER],
     }
 
 
-def _start(site: Site, points: Array, depths: Array) -> dict[str, Any]:
+def _dive_start(site: MapSite, points: Array, depths: Array) -> dict[str, Any]:
     """The target position and heading of the first dive."""
     poses = [(each.position, each.rpy_deg) for each in site.scenario.vehicles or site.scenario.props]
     for position, rpy_deg in poses:
@@ -140,7 +143,7 @@ def _start(site: Site, points: Array, depths: Array) -> dict[str, Any]:
     middle = points.mean(axis=0)
     if not np.isfinite(depths).any():
         return {"position": [*middle, site.level - 3.0], "heading": 0.0}
-    least, most = _DIVING_DEPTHS
-    unfit = 1e3 * np.maximum(least - depths, 0.0) + np.maximum(depths - most, 0.0)
-    best = np.nanargmin(unfit + np.linalg.norm(points - middle, axis=1))
+    min_depth, max_depth = _DIVING_DEPTHS
+    penalty = 1e3 * np.maximum(min_depth - depths, 0.0) + np.maximum(depths - max_depth, 0.0)
+    best = np.nanargmin(penalty + np.linalg.norm(points - middle, axis=1))
     return {"position": [*points[best], site.level - depths[best]], "heading": 0.0}

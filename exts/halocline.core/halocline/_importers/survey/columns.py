@@ -5,8 +5,7 @@ from collections.abc import Collection, Sequence
 
 from halocline._errors import suggest
 from halocline._importers.survey.crs import read_crs
-from halocline._importers.survey.options import LOCAL, Sense
-from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
+from halocline._importers.survey.soundings import LOCAL, ColumnNames, Soundings, SurveySource, ZSense
 from halocline._tables.headings import parse_unit, split_words
 
 _ROLES = {
@@ -54,7 +53,7 @@ def is_axis(name: str) -> bool:
     return exact and (role not in ("east", "north") or len(name) > 3)
 
 
-def sense_of(name: str) -> Sense | None:
+def sense_of(name: str) -> ZSense | None:
     role = role_of(name)[0]
     return "depth" if role == "depth" else "elevation" if role == "elevation" else None
 
@@ -98,7 +97,7 @@ def height_columns(names: Sequence[str], among: Collection[int]) -> list[int]:
     return sorted(depths + levels + ([] if is_certain else altitudes))
 
 
-def find_column(source: Source, wanted: str, names: Sequence[str], option: str) -> int:
+def find_column(source: SurveySource, wanted: str, names: Sequence[str], option: str) -> int:
     """Find a column by its name in any case, with or without its unit, or by its number from 1."""
     if wanted.isascii() and wanted.isdigit() and len(wanted) < 9:
         if not 1 <= int(wanted) <= len(names):
@@ -118,7 +117,7 @@ def format_columns(names: Sequence[str], among: Collection[int]) -> str:
     return ", ".join(shown[:12]) + (" and more" if len(shown) > 12 else "")
 
 
-def choose_columns(source: Source, names: Sequence[str], numeric: Sequence[int]) -> list[int]:
+def choose_columns(source: SurveySource, names: Sequence[str], numeric: Sequence[int]) -> list[int]:
     """The indices of the east, north and height columns. A column with no name has an empty one."""
     if (given := source.options.columns) is not None:
         chosen = [find_column(source, wanted, names, "--columns") for wanted in given]
@@ -153,7 +152,7 @@ def choose_columns(source: Source, names: Sequence[str], numeric: Sequence[int])
     )
 
 
-def describe_columns(source: Source, found: Soundings, names: Sequence[str], chosen: Sequence[int]) -> None:
+def describe_columns(source: SurveySource, found: Soundings, names: Sequence[str], chosen: Sequence[int]) -> None:
     """Fill in the metadata that the three columns' names imply."""
     east, north, height = (names[index] for index in chosen)
     roles = role_of(east)[0], role_of(north)[0]
@@ -163,7 +162,7 @@ def describe_columns(source: Source, found: Soundings, names: Sequence[str], cho
     if given is not None and roles[::-1] in _PAIRS[:2] and not all(each.isdigit() for each in given[:2]):
         found.order = "north first"
     found.degrees = set(roles) == {"longitude", "latitude"}
-    found.called, found.z_unit = sense_of(height), parse_unit(height)
+    found.sense_hint, found.z_unit = sense_of(height), parse_unit(height)
     found.xy_unit = None if found.degrees else parse_unit(east)
     found.columns = tuple(str(index + 1) for index in chosen)
     found.used = ColumnNames(*(names[index] or f"column {index + 1}" for index in chosen))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from halocline._importers.survey.soundings import Soundings, Source
+from halocline._importers.survey.soundings import Soundings, SurveySource
 from halocline._spec.schema import describe
 from halocline._tables.numbers import parse_cell
 
@@ -17,18 +17,18 @@ _KEY = re.compile(
 )
 
 
-def _header(lines: list[str]) -> dict[str, tuple[int, str]]:
+def _parse_header(lines: list[str]) -> dict[str, tuple[int, str]]:
     """For each key, the index of its line and its value."""
     found = ((index, _KEY.fullmatch(line[:200])) for index, line in enumerate(lines[:40]))
     return {key[1].lower().replace("centre", "center"): (index, key[2]) for index, key in found if key}
 
 
 def is_esri_grid(lines: list[str]) -> bool:
-    return bool(_header(lines).keys() & {"ncols", "nrows"})
+    return bool(_parse_header(lines).keys() & {"ncols", "nrows"})
 
 
-def read_esri_grid(source: Source, head: list[str], rest: Iterable[tuple[int, list[str]]]) -> Soundings:
-    header = _header(head)
+def read_esri_grid(source: SurveySource, head: list[str], rest: Iterable[tuple[int, list[str]]]) -> Soundings:
+    header = _parse_header(head)
 
     def number(*keys: str, positive: bool = False) -> float:
         if (key := next((key for key in keys if key in header), None)) is None:
@@ -46,7 +46,7 @@ def read_esri_grid(source: Source, head: list[str], rest: Iterable[tuple[int, li
     south = number("yllcorner", "yllcenter") + pitch[1] / 2 * ("yllcorner" in header)
     first, parts, count = max(index for index, _ in header.values()) + 1, [np.zeros(0)], 0
     for line, lines in itertools.chain([(first + 1, head[first:])], rest):
-        parts.append(_values(source, line, lines))
+        parts.append(_parse_values(source, line, lines))
         if (count := count + len(parts[-1])) > columns * rows:
             break
     if count != columns * rows:
@@ -59,7 +59,7 @@ def read_esri_grid(source: Source, head: list[str], rest: Iterable[tuple[int, li
     return Soundings(x.ravel(), y.ravel(), z, pitch=pitch, areas="xllcorner" in header)
 
 
-def _values(source: Source, first: int, lines: list[str]) -> np.ndarray:
+def _parse_values(source: SurveySource, first: int, lines: list[str]) -> np.ndarray:
     def words(text: str) -> list[str]:
         return text.replace(";", " ").replace(",", ".").replace("\N{MINUS SIGN}", "-").split()
 

@@ -8,15 +8,15 @@ from scipy import ndimage
 from scipy.spatial import Delaunay, QhullError
 
 from halocline._frames import Array
-from halocline._importers.survey.point_set import Cloud
+from halocline._importers.survey.point_set import SoundingCloud
 from halocline._importers.survey.soundings import Mask
 
-_MOST_CORNERS = 60_000
+_MAX_RIM_POINTS = 60_000
 """With more soundings than this round its gaps, a grid's pinholes are closed without triangles."""
 
 
 @dataclass(frozen=True)
-class Grid:
+class ElevationGrid:
     bounds: Array
     """The south-west and north-east nodes, shape (2, 2)."""
     z: Array
@@ -27,20 +27,20 @@ class Grid:
     def cell(self) -> Array:
         return np.ptp(self.bounds, axis=0) / (np.array(self.z.shape[::-1]) - 1)
 
-    def at(self, xy: Array, values: Array | None = None) -> Array:
-        places = ((xy - self.bounds[0]) / self.cell).T[::-1]
-        return ndimage.map_coordinates(self.z if values is None else values, places, order=1, mode="nearest")
+    def sample(self, xy: Array, values: Array | None = None) -> Array:
+        coords = ((xy - self.bounds[0]) / self.cell).T[::-1]
+        return ndimage.map_coordinates(self.z if values is None else values, coords, order=1, mode="nearest")
 
-    def spread(self, columns: int, rows: int) -> Array:
+    def lattice(self, columns: int, rows: int) -> Array:
         """Evenly spaced positions from corner to corner, row after row from the south; shape (rows, columns, 2)."""
         (west, south), (east, north) = self.bounds
         return np.stack(np.meshgrid(np.linspace(west, east, columns), np.linspace(south, north, rows)), axis=-1)
 
-    def places(self, which: Mask) -> Array:
+    def node_xy(self, which: Mask) -> Array:
         return self.bounds[0] + np.argwhere(which)[:, ::-1] * self.cell
 
 
-def means(bins: NDArray[np.integer], size: int, *columns: Array) -> list[Array]:
+def bin_means(bins: NDArray[np.integer], size: int, *columns: Array) -> list[Array]:
     """The mean of each column in each bin; NaN in an empty one."""
     counts = np.bincount(bins, minlength=size)
     return [np.bincount(bins, column, size) / np.where(counts, counts, np.nan) for column in columns]
@@ -54,22 +54,22 @@ def _are_slivers(corners: Array, extent: float) -> Mask:
     return (long > max(0.6 * extent, 50 * np.median(long))) | (flat & (long > 20 * usual))
 
 
-def between(known: Array, z: Array, wanted: Array) -> Array:
+def interpolate_delaunay(known: Array, z: Array, queries: Array) -> Array:
     """Barycentric interpolation on the Delaunay triangulation. NaN outside it, and in slivers."""
     try:
         mesh = Delaunay(known)
     except (QhullError, ValueError):
-        return np.full(len(wanted), np.nan)
+        return np.full(len(queries), np.nan)
     slivers = np.append(_are_slivers(known[mesh.simplices], np.hypot(*np.ptp(known, axis=0))), True)
-    found = mesh.find_simplex(wanted)
-    heights, inside = np.full(len(wanted), np.nan), np.flatnonzero(~slivers[found])
-    a, b, c = (known[mesh.simplices[found[inside], corner]] - wanted[inside] for corner in range(3))
+    found = mesh.find_simplex(queries)
+    heights, inside = np.full(len(queries), np.nan), np.flatnonzero(~slivers[found])
+    a, b, c = (known[mesh.simplices[found[inside], corner]] - queries[inside] for corner in range(3))
     areas = np.column_stack([p[:, 0] * q[:, 1] - p[:, 1] * q[:, 0] for p, q in ((b, c), (c, a), (a, b))])
     heights[inside] = (areas * z[mesh.simplices[found[inside]]]).sum(axis=1) / areas.sum(axis=1)
     return heights
 
 
-def _close_pinholes(z: Array) -> None:
+def _fill_pinholes(z: Array) -> None:
     """Give an empty node the mean of the pairs of neighbours that it lies between."""
     rows, columns = np.nonzero(np.isnan(z))
     padded, total, count = np.pad(z, 1, constant_values=np.nan), np.zeros(len(rows)), np.zeros(len(rows))
@@ -80,31 +80,31 @@ def _close_pinholes(z: Array) -> None:
     z[rows, columns] = total / np.where(count, count, np.nan)
 
 
-def _rim(z: Array) -> Mask:
+def _gap_rim(z: Array) -> Mask:
     return ndimage.maximum_filter(np.isnan(z), 3, mode="constant", cval=True) & np.isfinite(z)
 
 
-def membrane(z: Array) -> Array:
+def fill_laplace(z: Array) -> Array:
     """Fill the gaps by membrane (Laplace) interpolation, approximated from coarse to fine."""
     if not (gaps := np.isnan(z)).any():
         return z
     even = np.pad(z, [(0, side % 2) for side in z.shape], "edge")
     blocks = even.reshape(len(even) // 2, 2, -1, 2)
     counts = np.isfinite(blocks).sum(axis=(1, 3))
-    coarse = membrane(np.nansum(blocks, axis=(1, 3)) / np.where(counts, counts, np.nan))
+    coarse = fill_laplace(np.nansum(blocks, axis=(1, 3)) / np.where(counts, counts, np.nan))
     filled = np.where(gaps, coarse.repeat(2, axis=0).repeat(2, axis=1)[: z.shape[0], : z.shape[1]], z)
     for _ in range(8):
         np.copyto(filled, ndimage.uniform_filter(filled, 3, mode="nearest"), where=gaps)
     return filled
 
 
-def make_grid(cloud: Cloud, bounds: Array, cells: NDArray[np.integer]) -> Grid:
-    """`cells` is how many there are to the east and to the north."""
+def make_grid(cloud: SoundingCloud, bounds: Array, cells: NDArray[np.integer]) -> ElevationGrid:
+    """Grid the soundings. `cells` is the number of cells to the east and to the north."""
     shape, cell = (int(cells[1]) + 1, int(cells[0]) + 1), np.ptp(bounds, axis=0) / cells
-    east, north = ((cloud.xy[cloud.kept, axis] - bounds[0, axis]) / cell[axis] for axis in (0, 1))
+    east, north = ((cloud.xy[cloud.accepted, axis] - bounds[0, axis]) / cell[axis] for axis in (0, 1))
     bins = np.rint(north).astype(np.int64) * shape[1] + np.rint(east).astype(np.int64)
     east, north, mean = (
-        each.reshape(shape) for each in means(bins, shape[0] * shape[1], east, north, cloud.z[cloud.kept])
+        each.reshape(shape) for each in bin_means(bins, shape[0] * shape[1], east, north, cloud.z[cloud.accepted])
     )
     del bins
     sounded, (row, column) = np.isfinite(mean), np.indices(shape, sparse=True)
@@ -112,22 +112,22 @@ def make_grid(cloud: Cloud, bounds: Array, cells: NDArray[np.integer]) -> Grid:
 
     z = mean.copy()
     for _ in range(2):
-        if _rim(z).sum() > _MOST_CORNERS:
-            _close_pinholes(z)
+        if _gap_rim(z).sum() > _MAX_RIM_POINTS:
+            _fill_pinholes(z)
     pinholes = np.isfinite(z) & ~sounded
     if (gaps := np.isnan(z)).any():
-        rim = _rim(z)
+        rim = _gap_rim(z)
         corners = np.column_stack([(column + off_east)[rim], (row + off_north)[rim]])
-        z[gaps] = between(corners * cell, z[rim], np.argwhere(gaps)[:, ::-1] * cell)
-    z, low, high = membrane(z), np.nanmin(mean), np.nanmax(mean)
+        z[gaps] = interpolate_delaunay(corners * cell, z[rim], np.argwhere(gaps)[:, ::-1] * cell)
+    z, low, high = fill_laplace(z), np.nanmin(mean), np.nanmax(mean)
     # The middle of a cell's soundings is off its node, which on a slope puts their mean off the bed.
     for _ in range(3):
         slope_north, slope_east = np.gradient(z)
         np.copyto(z, np.clip(mean - slope_east * off_east - slope_north * off_north, low, high), where=sounded)
     if pinholes.any():
         closed = np.where(pinholes, np.nan, z)
-        _close_pinholes(closed)
+        _fill_pinholes(closed)
         z = np.where(np.isnan(closed), z, closed)
-    grid = Grid(bounds, z, sounded.copy())
-    grid.measured[~sounded] = cloud.vouches_for(grid.places(~sounded))
+    grid = ElevationGrid(bounds, z, sounded.copy())
+    grid.measured[~sounded] = cloud.covers(grid.node_xy(~sounded))
     return grid

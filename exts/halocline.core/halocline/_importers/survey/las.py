@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from halocline._importers.survey.cropping import check_overlap, within_east, within_north
-from halocline._importers.survey.crs import in_degrees
-from halocline._importers.survey.soundings import MAX_POINTS, Soundings, Source
-from halocline._resources import optional
+from halocline._importers.survey.crs import is_geographic
+from halocline._importers.survey.soundings import (
+    MAX_POINTS,
+    Soundings,
+    SurveySource,
+    check_overlap,
+    in_crop_x,
+    in_crop_y,
+)
+from halocline._resources import import_optional
 
 _NOT_BED = (7, 9, 18, 41, 42, 45)
 """The classes of noise, the water's surface and the water column."""
@@ -16,10 +22,10 @@ _BED = (2, 40)
 _VERTICAL_CRS, _VERTICAL_UNITS = 4096, 4099
 _UNITS = {9001: "m", 9002: "ft", 9003: "us-ft", 9014: "fathom"}
 _CHUNK = 1_000_000
-_MOST_TO_CROP = 40 * MAX_POINTS
+_MAX_POINTS_TO_CROP = 40 * MAX_POINTS
 
 
-def _check_header(source: Source) -> None:
+def _check_header(source: SurveySource) -> None:
     """Bound the record counts, which laspy trusts however short the file is."""
     with source.path.open("rb") as file:
         head = file.read(247).ljust(247, b"\0")
@@ -28,38 +34,38 @@ def _check_header(source: Source) -> None:
         source.fail(f"is damaged: its header claims {records:,} variable-length records.")
 
 
-def _reference(source: Source, header: Any, found: Soundings) -> None:
-    pyproj = optional("pyproj", "survey")
+def _read_reference(source: SurveySource, header: Any, raw: Soundings) -> None:
+    pyproj = import_optional("pyproj", "survey")
     keys = {key.id: key.value_offset for each in header.vlrs for key in getattr(each, "geo_keys", ())}
-    found.z_unit = _UNITS.get(keys.get(_VERTICAL_UNITS, 0))
+    raw.z_unit = _UNITS.get(keys.get(_VERTICAL_UNITS, 0))
     try:
-        found.crs = header.parse_crs()
-        if found.crs is not None and not found.crs.is_compound and 1024 <= keys.get(_VERTICAL_CRS, 0) < 32767:
+        raw.crs = header.parse_crs()
+        if raw.crs is not None and not raw.crs.is_compound and 1024 <= keys.get(_VERTICAL_CRS, 0) < 32767:
             vertical = pyproj.CRS.from_epsg(keys[_VERTICAL_CRS])
-            found.crs = pyproj.crs.CompoundCRS(f"{found.crs.name} + {vertical.name}", [found.crs, vertical])
+            raw.crs = pyproj.crs.CompoundCRS(f"{raw.crs.name} + {vertical.name}", [raw.crs, vertical])
     except pyproj.exceptions.CRSError:
         source.notes.append("has a record of its CRS that cannot be read in full.")
-    if found.crs is None or all(axis.direction != "down" for axis in found.crs.axis_info):
-        found.sense = "elevation"
+    if raw.crs is None or all(axis.direction != "down" for axis in raw.crs.axis_info):
+        raw.sense = "elevation"
 
 
-def read_cloud(source: Source) -> Soundings:
-    laspy, wanted, parts = optional("laspy", "survey"), source.options.classes, [np.zeros((3, 0))]
-    optional("lazrs", "survey")
+def read_las(source: SurveySource) -> Soundings:
+    laspy, wanted, parts = import_optional("laspy", "survey"), source.options.classes, [np.zeros((3, 0))]
+    import_optional("lazrs", "survey")
     _check_header(source)
-    with source.reading("LAS or LAZ"), laspy.open(source.path, laz_backend=laspy.LazBackend.Lazrs) as reader:
+    with source.parse_errors("LAS or LAZ"), laspy.open(source.path, laz_backend=laspy.LazBackend.Lazrs) as reader:
         header, none = reader.header, np.zeros(0)
-        found = Soundings(none, none, none, one_unit=True)
-        _reference(source, header, found)
-        if source.options.crop is None or header.point_count > _MOST_TO_CROP:
+        raw = Soundings(none, none, none, one_unit=True)
+        _read_reference(source, header, raw)
+        if source.options.crop is None or header.point_count > _MAX_POINTS_TO_CROP:
             source.check_count(header.point_count, "points")
-        degrees, classes, count = in_degrees(source, found.crs), np.zeros(256, dtype=np.int64), 0
+        degrees, classes, count = is_geographic(source, raw.crs), np.zeros(256, dtype=np.int64), 0
         for points in reader.chunk_iterator(min(_CHUNK, (64 << 20) // header.point_format.size)):
             values, kind = np.array([points.x, points.y, points.z]), np.asarray(points.classification)
             classes += np.bincount(kind, minlength=256)
             source.progress(f"Read {classes.sum():,} of {header.point_count:,} points")
-            kept = (np.isin(kind, wanted) if wanted else ~np.isin(kind, _NOT_BED)) & (np.asarray(points.withheld) == 0)
-            parts.append(values[:, kept & within_east(source, values[0], degrees) & within_north(source, values[1])])
+            mask = (np.isin(kind, wanted) if wanted else ~np.isin(kind, _NOT_BED)) & (np.asarray(points.withheld) == 0)
+            parts.append(values[:, mask & in_crop_x(source, values[0], degrees) & in_crop_y(source, values[1])])
             source.check_count(count := count + parts[-1].shape[1], "points or more inside --crop", "Take less.")
     if classes.sum() != header.point_count:
         source.fail(f"is cut short: it has {classes.sum():,} of its {header.point_count:,} points.")
@@ -73,6 +79,6 @@ def read_cloud(source: Source) -> Soundings:
             f"{classes[list(_BED)].sum():,} points are classed as ground or bed. For those alone, add "
             f"--classes {','.join(bed)}."
         )
-    found.x, found.y, found.z = np.concatenate(parts, axis=1)
-    found.left_out = int(header.point_count) - count
-    return found
+    raw.x, raw.y, raw.z = np.concatenate(parts, axis=1)
+    raw.left_out = int(header.point_count) - count
+    return raw

@@ -10,51 +10,50 @@ from scipy.io import netcdf_file
 
 from halocline._frames import Array
 from halocline._importers.survey.columns import find_column, height_columns, role_of, sense_of
-from halocline._importers.survey.cropping import window
-from halocline._importers.survey.crs import in_degrees
+from halocline._importers.survey.crs import is_geographic
 from halocline._importers.survey.rasters import MAX_SIDE
-from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
-from halocline._resources import optional
+from halocline._importers.survey.soundings import ColumnNames, Soundings, SurveySource, crop_window
+from halocline._resources import import_optional
 from halocline._tables.headings import parse_unit, split_words
 
 _AXES = {"longitude": "x", "east": "x", "x": "x", "latitude": "y", "north": "y", "y": "y"}
 
 
-def _said(holder: Any, *keys: str) -> str:
+def _attr(holder: Any, *keys: str) -> str:
     return next((str(holder.getncattr(key)) for key in keys if key in holder.ncattrs()), "")
 
 
 def _titles(variable: Any) -> list[str]:
-    return [_said(variable, "standard_name"), _said(variable, "long_name"), variable.name]
+    return [_attr(variable, "standard_name"), _attr(variable, "long_name"), variable.name]
 
 
 def _axis_of(variable: Any) -> str | None:
-    units = _said(variable, "units")
-    hints = [_said(variable, "axis"), units if "degree" in units else "", *_titles(variable)]
+    units = _attr(variable, "units")
+    hints = [_attr(variable, "axis"), units if "degree" in units else "", *_titles(variable)]
     return next((_AXES[role] for hint in hints if (role := role_of(hint)[0]) in _AXES), None)
 
 
-def _numbers(values: Any) -> Array:
+def _to_floats(values: Any) -> Array:
     return np.ma.filled(np.ma.asarray(values).astype(float), np.nan)
 
 
-def _spread(variable: Any) -> list[str]:
+def _dimensions(variable: Any) -> list[str]:
     """The variable's dimensions, except those of length 1."""
     return [name for name, size in zip(variable.dimensions, variable.shape, strict=True) if size != 1]
 
 
-def _coordinates(file: Any, heights: Any) -> list[Any]:
+def _find_coordinates(file: Any, heights: Any) -> list[Any]:
     """The variables that give its x and y, if any do. Axes come before arrays that give each node's position."""
-    fitting = [each for each in file.variables.values() if each is not heights and each.ndim in (1, 2)]
-    fitting = sorted((each for each in fitting if set(each.dimensions) <= set(_spread(heights))), key=lambda v: v.ndim)
-    pair = [next((each for each in fitting if _axis_of(each) == axis), None) for axis in "xy"]
-    if pair[0] is None or pair[1] is None or {*pair[0].dimensions, *pair[1].dimensions} != set(_spread(heights)):
+    axes = [each for each in file.variables.values() if each is not heights and each.ndim in (1, 2)]
+    axes = sorted((each for each in axes if set(each.dimensions) <= set(_dimensions(heights))), key=lambda v: v.ndim)
+    pair = [next((each for each in axes if _axis_of(each) == axis), None) for axis in "xy"]
+    if pair[0] is None or pair[1] is None or {*pair[0].dimensions, *pair[1].dimensions} != set(_dimensions(heights)):
         return []
     return pair
 
 
-def _heights(source: Source, file: Any) -> Any:
-    usable = [v for v in file.variables.values() if np.dtype(v.dtype).kind in "fiu" and _coordinates(file, v)]
+def _find_heights(source: SurveySource, file: Any) -> Any:
+    usable = [v for v in file.variables.values() if np.dtype(v.dtype).kind in "fiu" and _find_coordinates(file, v)]
     if not usable:
         source.fail("has no variable that lies along an x and a y, or a longitude and a latitude.")
     names = [each.name for each in usable]
@@ -66,54 +65,54 @@ def _heights(source: Source, file: Any) -> Any:
     return usable[found[0]]
 
 
-def _crs(file: Any, heights: Any) -> Any:
-    mapping = file.variables.get(_said(heights, "grid_mapping"), file.variables.get("crs"))
+def _read_crs(file: Any, heights: Any) -> Any:
+    mapping = file.variables.get(_attr(heights, "grid_mapping"), file.variables.get("crs"))
     if mapping is None:
-        return _said(file, "crs_wkt", "spatial_ref") or None
-    if text := _said(mapping, "crs_wkt", "spatial_ref", "epsg_code", "esri_pe_string"):
+        return _attr(file, "crs_wkt", "spatial_ref") or None
+    if text := _attr(mapping, "crs_wkt", "spatial_ref", "epsg_code", "esri_pe_string"):
         return text
     keys = {key: mapping.getncattr(key) for key in mapping.ncattrs()}
-    return optional("pyproj", "survey").CRS.from_cf(keys).to_wkt() if "grid_mapping_name" in keys else None
+    return import_optional("pyproj", "survey").CRS.from_cf(keys).to_wkt() if "grid_mapping_name" in keys else None
 
 
-def _old_gmt(source: Source, file: Any) -> Soundings:
+def _read_old_gmt(source: SurveySource, file: Any) -> Soundings:
     """Read GMT's old format: one flat z, with its rows from the north, and the ranges of x and y."""
     columns, rows = (int(each) for each in file["dimension"][:])
     source.check_count(
         max(columns * rows, file["z"].size, columns, rows), "cells", "Save it as a CF grid, to --crop it."
     )
-    areas, (dx, dy) = _said(file["z"], "node_offset") == "1", _numbers(file["spacing"][:])
+    areas, (dx, dy) = _attr(file["z"], "node_offset") == "1", _to_floats(file["spacing"][:])
     x = float(file["x_range"][0]) + dx * (np.arange(columns) + areas / 2)
     y = float(file["y_range"][1]) - dy * (np.arange(rows) + areas / 2)
-    z = _numbers(file["z"][:]).reshape(rows, columns).ravel()
-    found = Soundings(np.tile(x, rows), np.repeat(y, columns), z, pitch=(dx, dy), areas=areas)
-    found.used = ColumnNames("x_range", "y_range", "z")
-    found.degrees = "degree" in _said(file["x_range"], "units")
-    found.z_unit = parse_unit(_said(file["z_range"], "units"))
-    return found
+    z = _to_floats(file["z"][:]).reshape(rows, columns).ravel()
+    raw = Soundings(np.tile(x, rows), np.repeat(y, columns), z, pitch=(dx, dy), areas=areas)
+    raw.used = ColumnNames("x_range", "y_range", "z")
+    raw.degrees = "degree" in _attr(file["x_range"], "units")
+    raw.z_unit = parse_unit(_attr(file["z_range"], "units"))
+    return raw
 
 
-def _nodes(source: Source, heights: Any, east: Any, north: Any, degrees: bool) -> Soundings:
-    order = _spread(heights)
+def _read_nodes(source: SurveySource, heights: Any, east: Any, north: Any, degrees: bool) -> Soundings:
+    order = _dimensions(heights)
     if east.ndim == north.ndim == 1 and len(order) == 2:
         if max(east.size, north.size) > MAX_SIDE:
             source.fail(f"claims {east.size:,} x {north.size:,} cells, which is too many even to --crop.")
-        x, y = _numbers(east[:]), _numbers(north[:])
-        rows, columns = window(source, x, y, degrees)
+        x, y = _to_floats(east[:]), _to_floats(north[:])
+        rows, columns = crop_window(source, x, y, degrees)
         cuts = {north.dimensions[0]: rows, east.dimensions[0]: columns}
-        z = _numbers(heights[tuple(cuts.get(name, 0) for name in heights.dimensions)])
+        z = _to_floats(heights[tuple(cuts.get(name, 0) for name in heights.dimensions)])
         z = z if order[0] == north.dimensions[0] else z.T
         pitch = float(np.median(np.abs(np.diff(x)))), float(np.median(np.abs(np.diff(y))))
         even = all(np.allclose(np.abs(np.diff(axis)), step, rtol=0.2) for axis, step in zip((x, y), pitch, strict=True))
         x, y = np.meshgrid(x[columns], y[rows])
         return Soundings(x.ravel(), y.ravel(), z.ravel(), pitch=pitch if even else None, left_out=heights.size - z.size)
     source.check_count(heights.size, "nodes", "Split it.")
-    x, y = (_numbers(each[:]) if list(each.dimensions) == order else _numbers(each[:]).T for each in (east, north))
-    return Soundings(x.ravel(), y.ravel(), _numbers(heights[:]).ravel())
+    x, y = (_to_floats(each[:]) if list(each.dimensions) == order else _to_floats(each[:]).T for each in (east, north))
+    return Soundings(x.ravel(), y.ravel(), _to_floats(heights[:]).ravel())
 
 
-def _check_length(source: Source) -> None:
-    """The library reads zeros past the end of a classic file, where SciPy's map of it fails."""
+def _check_length(source: SurveySource) -> None:
+    """Refuse a truncated classic file. The library reads zeros past its end, where SciPy's map of it fails."""
     with suppress(ValueError, TypeError, IndexError):
         netcdf_file(source.path, mmap=True).close()
         return
@@ -122,27 +121,27 @@ def _check_length(source: Source) -> None:
     source.fail("is cut short: it has less data than its header says.")
 
 
-def read_netcdf(source: Source) -> Soundings:
-    netcdf = optional("netCDF4", "survey")
+def read_netcdf(source: SurveySource) -> Soundings:
+    netcdf = import_optional("netCDF4", "survey")
     with (
-        source.reading("NetCDF"),
+        source.parse_errors("NetCDF"),
         warnings.catch_warnings(action="ignore"),
         netcdf.Dataset(source.path.resolve()) as file,
     ):
         if file.data_model in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET"):
             _check_length(source)
         if {"x_range", "y_range", "spacing", "dimension", "z"} <= file.variables.keys():
-            return _old_gmt(source, file)
-        heights = _heights(source, file)
-        east, north = _coordinates(file, heights)
-        crs, unit = _crs(file, heights), _said(heights, "units")
-        degrees = "degree" in _said(east, "units") or any(role_of(t)[0] == "longitude" for t in _titles(east))
-        found = _nodes(source, heights, east, north, degrees or in_degrees(source, crs))
-        found.crs, found.degrees, found.areas = crs, degrees, _said(file, "node_offset") == "1"
-        found.used = ColumnNames(east.name, north.name, heights.name)
-        found.xy_unit = None if degrees else parse_unit(_said(east, "units"))
-        found.z_unit = (parse_unit(unit) or unit) if split_words(unit) else None
-        found.called = next(filter(None, map(sense_of, _titles(heights))), None)
-        if (positive := _said(heights, "positive").lower()) in ("up", "down"):
-            found.sense = "elevation" if positive == "up" else "depth"
-        return found
+            return _read_old_gmt(source, file)
+        heights = _find_heights(source, file)
+        east, north = _find_coordinates(file, heights)
+        crs, unit = _read_crs(file, heights), _attr(heights, "units")
+        degrees = "degree" in _attr(east, "units") or any(role_of(t)[0] == "longitude" for t in _titles(east))
+        raw = _read_nodes(source, heights, east, north, degrees or is_geographic(source, crs))
+        raw.crs, raw.degrees, raw.areas = crs, degrees, _attr(file, "node_offset") == "1"
+        raw.used = ColumnNames(east.name, north.name, heights.name)
+        raw.xy_unit = None if degrees else parse_unit(_attr(east, "units"))
+        raw.z_unit = (parse_unit(unit) or unit) if split_words(unit) else None
+        raw.sense_hint = next(filter(None, map(sense_of, _titles(heights))), None)
+        if (positive := _attr(heights, "positive").lower()) in ("up", "down"):
+            raw.sense = "elevation" if positive == "up" else "depth"
+        return raw

@@ -16,7 +16,7 @@ from scipy import ndimage
 
 from halocline._frames import Array
 from halocline._imaging import hillshade, shade_relief
-from halocline._importers.survey.gridding import Grid
+from halocline._importers.survey.gridding import ElevationGrid
 
 _SEA = LinearSegmentedColormap.from_list("sea", ["#171a52", "#1f4596", "#1f7fbd", "#35b5c4", "#7fdcc8", "#c9f2c0"])
 _LAND = LinearSegmentedColormap.from_list("land", ["#5b9455", "#a9b86c", "#c9a46a", "#8f6b4d", "#f1ebe2"])
@@ -36,15 +36,17 @@ def _height_colormap(z: Array) -> ScalarMappable:
     return ScalarMappable(Normalize(low, high), colors)
 
 
-def _draw_relief(axes: Any, grid: Grid, level: float, unit: float) -> tuple[ScalarMappable, bool]:
+def _draw_relief(axes: Any, grid: ElevationGrid, level: float, unit: float) -> tuple[ScalarMappable, bool]:
     size = np.ptp(grid.bounds, axis=0)
     columns, rows = np.maximum(np.rint(size / size.max() * _IMAGE_SIZE), 8).astype(int)
-    points = grid.spread(columns, rows)
+    points = grid.lattice(columns, rows)
     x, y, xy = points[0, :, 0], points[:, 0, 1], points.reshape(-1, 2)
     # Dilated, so that a track that is thinner than a pixel still shows.
     dilated = ndimage.maximum_filter(grid.measured, 2 * int(max(grid.z.shape) / _IMAGE_SIZE * 1.5) + 1)
     relief = hillshade(-grid.z[::-1], grid.cell.mean())[::-1]
-    z, relief, measured = (grid.at(xy, each).reshape(rows, columns) for each in (grid.z - level, relief, 1.0 * dilated))
+    z, relief, measured = (
+        grid.sample(xy, each).reshape(rows, columns) for each in (grid.z - level, relief, 1.0 * dilated)
+    )
     colormap = _height_colormap(grid.z[grid.measured] - level)
     colors = shade_relief(colormap.to_rgba(z)[..., :3], relief * (1.0 + 2.0 * measured) / 3.0)
     stripes = np.subtract.outer(np.arange(rows), np.arange(columns)) % 12 == 0
@@ -73,7 +75,7 @@ def _draw_scale_bar(axes: Any, width: float) -> None:
 
 
 def draw_preview(
-    path: Path, grid: Grid, rejected: Array, water_level: float, title: str, lines: list[str], comment: str
+    path: Path, grid: ElevationGrid, rejected: Array, water_level: float, title: str, lines: list[str], comment: str
 ) -> None:
     """Save the preview. `rejected` is the x and y of the spikes. `comment` goes into the file's metadata."""
     size = np.ptp(grid.bounds, axis=0)

@@ -8,42 +8,41 @@ from typing import Any
 import numpy as np
 
 from halocline._importers.survey.columns import find_column, format_columns, height_columns, sense_of
-from halocline._importers.survey.cropping import window
-from halocline._importers.survey.crs import in_degrees
-from halocline._importers.survey.soundings import ColumnNames, Soundings, Source
-from halocline._resources import optional
+from halocline._importers.survey.crs import is_geographic
+from halocline._importers.survey.soundings import ColumnNames, Soundings, SurveySource, crop_window
+from halocline._resources import import_optional
 from halocline._spec.files import read_text
 from halocline._tables.headings import parse_unit
 from halocline._tables.numbers import parse_cell
 
 MAX_SIDE = 5_000_000
-_LARGEST_BLOCK = 1 << 28
+_MAX_BLOCK = 1 << 28
 _NAMES = {"GTiff": "a GeoTIFF", "BAG": "a BAG", "PNG": "a PNG", "JPEG": "a JPEG"}
 
 
 @contextmanager
-def open_raster(source: Source, driver: str) -> Iterator[Any]:
+def open_raster(source: SurveySource, driver: str) -> Iterator[Any]:
     """Open with only that driver and no sidecar files, any of which could send GDAL elsewhere."""
-    rasterio = optional("rasterio", "survey")
+    rasterio = import_optional("rasterio", "survey")
     alone = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_PAM_ENABLED": "NO", "GDAL_CACHEMAX": 256 << 20}
     with (
-        source.reading(_NAMES[driver]),
+        source.parse_errors(_NAMES[driver]),
         warnings.catch_warnings(action="ignore"),
         rasterio.Env(GTIFF_REPORT_COMPD_CS="YES", **alone),
         rasterio.open(source.path.resolve(), driver=driver) as raster,
     ):
         if raster.tags(ns="OVERVIEWS"):
             source.fail("keeps its overviews in another file, which is not followed. Save it without them.")
-        if max(raster.shape) > MAX_SIDE or np.prod(raster.block_shapes[0]) > _LARGEST_BLOCK:
+        if max(raster.shape) > MAX_SIDE or np.prod(raster.block_shapes[0]) > _MAX_BLOCK:
             source.fail(f"claims {raster.width:,} x {raster.height:,} cells, which is too many even to --crop.")
         yield raster
 
 
-def placement(source: Source, raster: Any) -> Any:
+def geotransform(source: SurveySource, raster: Any) -> Any:
     """The affine transform from columns and rows, counted from the first cell's corner, to map coordinates."""
     affine, suffix, matrix = type(raster.transform), source.path.suffix.lower(), raster.transform
     if matrix.is_identity:
-        if not suffix or (path := source.beside(f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld")) is None:
+        if not suffix or (path := source.sidecar(f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld")) is None:
             source.fail("does not say where its cells are. Save it as a GeoTIFF, or put its world file beside it.")
         numbers = [each and each.value for each in map(parse_cell, read_text(path, 10_000).split())]
         if len(numbers) != 6 or None in numbers:
@@ -54,12 +53,12 @@ def placement(source: Source, raster: Any) -> Any:
     return matrix
 
 
-def read_band(source: Source, raster: Any, band: int) -> Soundings:
-    matrix, crs = placement(source, raster), raster.crs and raster.crs.to_wkt(version="WKT2_2019")
+def read_band(source: SurveySource, raster: Any, band: int) -> Soundings:
+    matrix, crs = geotransform(source, raster), raster.crs and raster.crs.to_wkt(version="WKT2_2019")
     columns, rows = np.arange(raster.width) + 0.5, np.arange(raster.height) + 0.5
     if matrix.b == matrix.d == 0:
-        down, across = window(
-            source, matrix.c + matrix.a * columns, matrix.f + matrix.e * rows, in_degrees(source, crs)
+        down, across = crop_window(
+            source, matrix.c + matrix.a * columns, matrix.f + matrix.e * rows, is_geographic(source, crs)
         )
     else:
         source.check_count(raster.width * raster.height, "cells", "Warp it to north up, and take a part with --crop.")
@@ -73,7 +72,7 @@ def read_band(source: Source, raster: Any, band: int) -> Soundings:
         y.ravel(),
         z,
         crs or None,
-        called=sense_of(name),
+        sense_hint=sense_of(name),
         used=ColumnNames(height=name or f"band {band}"),
         z_unit=(parse_unit(unit) or unit) if unit and unit.lower() != "unknown" else parse_unit(name),
         pitch=(float(np.hypot(matrix.a, matrix.d)), float(np.hypot(matrix.b, matrix.e))),
@@ -82,7 +81,7 @@ def read_band(source: Source, raster: Any, band: int) -> Soundings:
     )
 
 
-def read_geotiff(source: Source) -> Soundings:
+def read_geotiff(source: SurveySource) -> Soundings:
     with open_raster(source, "GTiff") as raster:
         names, kinds = [name or "" for name in raster.descriptions], [kind.name for kind in raster.colorinterp]
         if source.options.layer is not None:

@@ -10,14 +10,13 @@ import PIL.Image
 
 from halocline import __version__
 from halocline._errors import InputError
-from halocline._importers.survey.crs import name_of
-from halocline._importers.survey.options import LOCAL, Options
+from halocline._importers.survey.crs import crs_name
+from halocline._importers.survey.formats import resolve_main_file
+from halocline._importers.survey.georeferencing import GeoreferencedSurvey, georeference
+from halocline._importers.survey.meshing import SeabedMesh, make_seabed_mesh
 from halocline._importers.survey.orthophoto import drape, photo_source
-from halocline._importers.survey.placing import Placed, place
 from halocline._importers.survey.preview import draw_preview
-from halocline._importers.survey.reading import main_file
-from halocline._importers.survey.soundings import Source
-from halocline._importers.survey.surface import Surface, make_surface
+from halocline._importers.survey.soundings import LOCAL, SurveyOptions, SurveySource
 from halocline._importers.survey.world import build_stage
 from halocline._outputs import OutputLock, check_import, lock_file, write_errors
 from halocline._spec.files import FORMAT_VERSION
@@ -26,12 +25,12 @@ from halocline._usd.prims import PREFIX
 from halocline._usd.stage import read_layer, save_stage
 
 _ON_STAGE = ("crs", "points_read", "points_rejected", "points_no_data", "points_left_out", "size", "extent", "cell")
-_SURVEY, _MARKED = "/World/Survey", "release"
-_MARK = "Written by halocline import survey"
+_SURVEY, _RELEASE = "/World/Survey", "release"
+_COMMENT = "Written by halocline import survey"
 """The comment in the preview and in the texture."""
 
 
-def _outputs(source: Source, out: Path) -> dict[str, Path]:
+def _outputs(source: SurveySource, out: Path) -> dict[str, Path]:
     """The output files, in the order in which they are put in place."""
     if out.suffix not in USD_SUFFIXES:
         raise InputError(f"{out}: --out must end in one of {', '.join(USD_SUFFIXES)}.")
@@ -41,16 +40,16 @@ def _outputs(source: Source, out: Path) -> dict[str, Path]:
     return files
 
 
-def _check_outputs(source: Source, files: dict[str, Path]) -> None:
+def _check_outputs(source: SurveySource, files: dict[str, Path]) -> None:
     out = files["stage"]
 
     def is_own_picture(path: Path) -> bool:
         with PIL.Image.open(path) as picture:
-            if picture.info.get("comment") in (_MARK, _MARK.encode()):
+            if picture.info.get("comment") in (_COMMENT, _COMMENT.encode()):
                 return True
         # Release 0.1.0 did not mark its pictures, so a survey of that release beside one must account for it.
         layer = read_layer(out) if out.is_file() else None
-        if layer is None or layer.GetAttributeAtPath(f"{_SURVEY}.{PREFIX}{_MARKED}"):
+        if layer is None or layer.GetAttributeAtPath(f"{_SURVEY}.{PREFIX}{_RELEASE}"):
             return False
         return bool(layer.GetPrimAtPath(_SURVEY if path == files["preview"] else f"{_SURVEY}/Bed/Orthophoto"))
 
@@ -58,19 +57,19 @@ def _check_outputs(source: Source, files: dict[str, Path]) -> None:
     check_import(out, beside, filter(None, (source.path, source.options.orthophoto)), source.options.force)
 
 
-def _figures(source: Source, placed: Placed, surface: Surface) -> dict[str, Any]:
-    z, frame = placed.cloud.z[placed.cloud.kept], placed.frame
+def _statistics(source: SurveySource, survey: GeoreferencedSurvey, surface: SeabedMesh) -> dict[str, Any]:
+    z, frame = survey.cloud.z[survey.cloud.accepted], survey.frame
     return {
-        "points_read": placed.read,
-        "points_rejected": placed.read - len(z),
-        "points_no_data": placed.no_data,
-        "points_left_out": int(placed.left_out),
-        "columns": placed.columns._asdict(),
-        "crs": None if frame.crs is None else name_of(frame.crs),
-        "size": [round(side, 4) for side in placed.size],
+        "points_read": survey.num_read,
+        "points_rejected": survey.num_read - len(z),
+        "points_no_data": survey.no_data,
+        "points_left_out": int(survey.left_out),
+        "columns": survey.columns._asdict(),
+        "crs": None if frame.crs is None else crs_name(frame.crs),
+        "size": [round(side, 4) for side in survey.size],
         "z_min": round(float(z.min()), 6),
         "z_max": round(float(z.max()), 6),
-        "extent": list(placed.extent),
+        "extent": list(survey.extent),
         "origin": frame.crs and {"latitude_deg": frame.latitude_deg, "longitude_deg": frame.longitude_deg},
         "water_level": source.options.water_level,
         "mesh": surface.kind,
@@ -80,8 +79,8 @@ def _figures(source: Source, placed: Placed, surface: Surface) -> dict[str, Any]
     }
 
 
-def _caption(placed: Placed, figures: dict[str, Any]) -> list[str]:
-    frame, (east, north) = placed.frame, placed.size
+def _caption(survey: GeoreferencedSurvey, stats: dict[str, Any]) -> list[str]:
+    frame, (east, north) = survey.frame, survey.size
     where = f"{LOCAL} metres, on no map"
     if frame.crs is not None:
         latitude = f"{abs(frame.latitude_deg):.5f}° {'NS'[frame.latitude_deg < 0]}"
@@ -93,57 +92,57 @@ def _caption(placed: Placed, figures: dict[str, Any]) -> list[str]:
         else f"{east:,.1f} x {north:,.1f} m"
     )
     return [
-        f"{figures['points_read']:,} soundings over {size}; elevations from {figures['z_min']:,.2f} to "
-        f"{figures['z_max']:,.2f} m; water at {figures['water_level']:g} m",
+        f"{stats['points_read']:,} soundings over {size}; elevations from {stats['z_min']:,.2f} to "
+        f"{stats['z_max']:,.2f} m; water at {stats['water_level']:g} m",
         where[0].upper() + where[1:],
     ]
 
 
 def import_survey(
-    path: Path, out: Path, options: Options, progress: Callable[[str], None] = lambda _: None
+    path: Path, out: Path, options: SurveyOptions, progress: Callable[[str], None] = lambda _: None
 ) -> dict[str, Any]:
-    """Returns the statistics of --json."""
-    source = main_file(Source(path, options, progress))
+    """Import a survey. Returns the statistics of --json."""
+    source = resolve_main_file(SurveySource(path, options, progress))
     files = _outputs(source, out)
     with lock_file(out) as lock:
         _check_outputs(source, files)
         return _import_locked(source, files, lock)
 
 
-def _import_locked(source: Source, files: dict[str, Path], lock: OutputLock) -> dict[str, Any]:
+def _import_locked(source: SurveySource, files: dict[str, Path], lock: OutputLock) -> dict[str, Any]:
     options, progress, out = source.options, source.progress, files["stage"]
     if options.orthophoto is not None:
         photo_source(source, options.orthophoto)
-    placed = place(source)
+    survey = georeference(source)
     progress("Making the bed")
-    surface = make_surface(source, placed.cloud)
-    figures = _figures(source, placed, surface)
-    if figures["z_min"] >= options.water_level:
+    surface = make_seabed_mesh(source, survey.cloud)
+    stats = _statistics(source, survey, surface)
+    if stats["z_min"] >= options.water_level:
         source.notes.append(f"is all above the water, which is at {options.water_level:g} m. --water-level moves that.")
     texture, texture_name = None, f"{out.stem}-texture.jpg"
     if options.orthophoto is not None:
         progress(f"Draping {options.orthophoto}")
-        texture = drape(source, options.orthophoto, placed.frame, surface.grid)
+        texture = drape(source, options.orthophoto, survey.frame, surface.grid)
     name = "".join(letter if letter.isprintable() else "?" for letter in source.path.name)
-    facts = {"version": FORMAT_VERSION, _MARKED: __version__, "source": name} | {key: figures[key] for key in _ON_STAGE}
-    stage, figures["invented"] = build_stage(
-        source, surface, placed.frame, facts, None if texture is None else texture_name
+    facts = {"version": FORMAT_VERSION, _RELEASE: __version__, "source": name} | {key: stats[key] for key in _ON_STAGE}
+    stage, stats["invented"] = build_stage(
+        source, surface, survey.frame, facts, None if texture is None else texture_name
     )
 
     progress(f"Writing {out}")
     with write_errors(out):
-        spikes, preview = placed.cloud.xy[np.flatnonzero(~placed.cloud.kept)], lock.staged(files["preview"].name)
+        spikes, preview = survey.cloud.xy[np.flatnonzero(~survey.cloud.accepted)], lock.staged(files["preview"].name)
         if texture is not None:
-            texture.save(lock.staged(texture_name), quality=92, subsampling=0, comment=_MARK)
+            texture.save(lock.staged(texture_name), quality=92, subsampling=0, comment=_COMMENT)
         save_stage(stage, lock.staged(out.name))
         # The font may lack some letters of the file's name.
         with warnings.catch_warnings(action="ignore"):
-            draw_preview(preview, surface.grid, spikes, options.water_level, name, _caption(placed, figures), _MARK)
+            draw_preview(preview, surface.grid, spikes, options.water_level, name, _caption(survey, stats), _COMMENT)
         _check_outputs(source, files)
         lock.commit(file.name for file in files.values())
     written = {key: str(file) for key, file in files.items()}
     return {
-        **figures,
+        **stats,
         "stage": written["stage"],
         "preview": written["preview"],
         "texture": written.get("texture"),

@@ -8,8 +8,8 @@ import numpy as np
 
 from halocline._frames import Array
 from halocline._importers.survey.columns import choose_columns, describe_columns, is_axis, role_of
-from halocline._importers.survey.heights import HIGHEST
-from halocline._importers.survey.soundings import Soundings, Source
+from halocline._importers.survey.crs import MAX_HEIGHT
+from halocline._importers.survey.soundings import Soundings, SurveySource
 from halocline._tables.dialect import sniff_by_numbers
 from halocline._tables.headings import parse_unit
 from halocline._tables.numbers import NumberColumn
@@ -19,7 +19,7 @@ _PROGRESS_LINES = 2_000_000
 _DECIMAL_MARKS = {"comma": ",", "point": ".", None: ""}
 
 
-def column_values(source: Source, column: NumberColumn, table: Collection[NumberColumn] = ()) -> Array:
+def column_values(source: SurveySource, column: NumberColumn, table: Collection[NumberColumn] = ()) -> Array:
     """The column's values, with its ambiguous numbers resolved."""
     values, decimal = np.frombuffer(column.values), _DECIMAL_MARKS[source.options.decimal]
     verdicts = {mark: column.separates_thousands(mark, table or [column], decimal) for mark in column.ambiguous}
@@ -32,13 +32,13 @@ def column_values(source: Source, column: NumberColumn, table: Collection[Number
     return values
 
 
-def read_table(source: Source, head: list[str], rest: Iterable[tuple[int, list[str]]]) -> Soundings:
+def read_table(source: SurveySource, head: list[str], rest: Iterable[tuple[int, list[str]]]) -> Soundings:
     if not (dialect := sniff_by_numbers(str(source.path), head, lambda name: role_of(name)[0] is not None)):
         source.fail("has no rows of numbers. It needs three columns, for east, north and height.")
     # A column that is named as an axis is one, even if its first rows are blank or faulty.
     numeric = [index for index, name in enumerate(dialect.headings) if index in dialect.numeric or is_axis(name)]
     chosen, count = choose_columns(source, dialect.headings, numeric), 0
-    columns = dict(zip(chosen, table := (NumberColumn(), NumberColumn(), NumberColumn(HIGHEST)), strict=True))
+    columns = dict(zip(chosen, table := (NumberColumn(), NumberColumn(), NumberColumn(MAX_HEIGHT)), strict=True))
     reader = NumericReader(str(source.path), dialect, columns, _DECIMAL_MARKS[source.options.decimal])
     for first, lines in itertools.chain([(dialect.start + 1, head[dialect.start :])], rest):
         reader.read(first, lines)

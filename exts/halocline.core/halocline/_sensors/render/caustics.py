@@ -11,31 +11,31 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import FUSED, launch_on_all_cores, struct_rows, upload
+from halocline._device import FMA_OPTIONS, launch_on_all_cores, struct_rows, upload
 from halocline._frames import Array
 from halocline._ocean.optics import REFRACTIVE_INDEX, Optics
 from halocline._ocean.waves import Sea
-from halocline._raycast.fast_math import least, most, within
+from halocline._raycast.fast_math import fast_clamp, fast_max, fast_min
 from halocline._sensors.render.gbuffer import TILE
-from halocline._sensors.surface import blurred_slope
+from halocline._sensors.sea_intersection import filtered_slope
 
-wp.set_module_options(FUSED)
+wp.set_module_options(FMA_OPTIONS)
 
-RUNG = 0.12
-"""Layer n lies RUNG * n^2 under the surface [m]."""
-_DEEPEST = 30.0
+LAYER_SPACING = 0.12
+"""Layer n lies LAYER_SPACING * n^2 under the surface [m]."""
+_MAX_DEPTH = 30.0
 _SUN_WIDTH = 0.007
 """The sun's angular diameter under water [rad]."""
-_FAINTEST = 0.02
+_MIN_CONTRAST = 0.02
 """The least contrast that is worth computing."""
-_WHOLE = 4096.0
+_FIXED_ONE = 4096.0
 """Light is accumulated in fixed point, so that the sum does not depend on the order of adding."""
-_MOST_CELLS = 8_000_000
+_MAX_CELLS = 8_000_000
 """Limit for one environment."""
 
 
 @wp.struct
-class Patch:
+class CausticPatch:
     """The region of the caustic map that one environment's camera needs. It depends on no other environment."""
 
     center: wp.vec2
@@ -56,95 +56,95 @@ class Patch:
 
 
 @wp.struct
-class Beam:
+class Photon:
     """One refracted ray of the lattice."""
 
     start: wp.vec2
     """Position from the patch's centre."""
     deflection: wp.vec2
     """Horizontal displacement for each metre of depth."""
-    room: wp.vec2
+    compression: wp.vec2
     weight: float
     """Its light, in a cell whose `compression` is 1."""
 
 
 @wp.struct
 class Caustics:
-    patches: wp.array(dtype=Patch)
-    most_rays: int
+    patches: wp.array(dtype=CausticPatch)
+    max_rays: int
     """Each environment's capacity in `photons`; 0 where none has caustics."""
-    most_cells: int
+    max_cells: int
     """Its capacity in `counts` and `light`."""
-    most_layers: int
+    max_layers: int
     lean: wp.vec2
     """Offset from a point to its position in the map, for each metre of depth."""
-    beams: wp.array(dtype=Beam)
+    photons: wp.array(dtype=Photon)
     counts: wp.array(dtype=int)
     light: wp.array(dtype=float)
     """Light relative to the mean, by environment, layer, row and column."""
 
 
 @wp.func
-def squeeze(patch: Patch, place: wp.vec2) -> wp.vec2:
-    d = place - patch.center
+def compress(patch: CausticPatch, xy: wp.vec2) -> wp.vec2:
+    d = xy - patch.center
     return wp.vec2(d[0] / (wp.abs(d[0]) + patch.scale), d[1] / (wp.abs(d[1]) + patch.scale))
 
 
 @wp.func
-def room(squeezed: wp.vec2) -> wp.vec2:
+def compression(compressed: wp.vec2) -> wp.vec2:
     """A cell's width goes as the inverse square of this."""
-    return wp.vec2(most(1.0 - wp.abs(squeezed[0]), 0.02), most(1.0 - wp.abs(squeezed[1]), 0.02))
+    return wp.vec2(fast_max(1.0 - wp.abs(compressed[0]), 0.02), fast_max(1.0 - wp.abs(compressed[1]), 0.02))
 
 
 @wp.kernel
-def refract(first: int, sea: Sea, optics: Optics, caustics: Caustics) -> None:
+def refract_photons(first: int, sea: Sea, optics: Optics, caustics: Caustics) -> None:
     index = first + wp.tid()
-    patch = caustics.patches[index // caustics.most_rays]
-    ray = index % caustics.most_rays
+    patch = caustics.patches[index // caustics.max_rays]
+    ray = index % caustics.max_rays
     if patch.layers == 0 or ray >= patch.rows * patch.columns:
         return
-    squeezed = patch.first + wp.vec2(float(ray % patch.columns), float(ray // patch.columns)) * patch.cell
-    left = room(squeezed)
-    place = patch.center + wp.cw_div(squeezed, left) * patch.scale
-    width = patch.cell * patch.scale / least(left[0] * left[0], left[1] * left[1])
-    slope = blurred_slope(sea, wp.vec3(place[0], place[1], 0.0), 1.5 * width)
+    compressed = patch.first + wp.vec2(float(ray % patch.columns), float(ray // patch.columns)) * patch.cell
+    left = compression(compressed)
+    xy = patch.center + wp.cw_div(compressed, left) * patch.scale
+    width = patch.cell * patch.scale / fast_min(left[0] * left[0], left[1] * left[1])
+    slope = filtered_slope(sea, wp.vec3(xy[0], xy[1], 0.0), 1.5 * width)
     normal = wp.normalize(wp.vec3(-slope[0], -slope[1], 1.0))
-    incidence = most(wp.dot(optics.sun, normal), 0.0)
+    incidence = fast_max(wp.dot(optics.sun, normal), 0.0)
     bend = wp.sqrt(REFRACTIVE_INDEX * REFRACTIVE_INDEX - 1.0 + incidence * incidence) - incidence
     back = optics.sun + normal * bend
-    beam = Beam()
-    beam.start = place - patch.center
-    beam.deflection = caustics.lean - wp.vec2(back[0], back[1]) / back[2]
-    beam.room = left
-    beam.weight = _WHOLE / (left[0] * left[0] * left[1] * left[1])
-    caustics.beams[index] = beam
+    photon = Photon()
+    photon.start = xy - patch.center
+    photon.deflection = caustics.lean - wp.vec2(back[0], back[1]) / back[2]
+    photon.compression = left
+    photon.weight = _FIXED_ONE / (left[0] * left[0] * left[1] * left[1])
+    caustics.photons[index] = photon
 
 
 @wp.func
-def overlaps(middle: float, width: float) -> wp.vec4:
+def splat_weights(middle: float, width: float) -> wp.vec4:
     """For a span of one to two cells: the first cell that it touches, and its shares of three from there."""
     start = middle + 0.5 - 0.5 * width
     cell = wp.floor(start)
     density = 1.0 / width
     near = (cell + 1.0 - start) * density
-    far = most(start + width - cell - 2.0, 0.0) * density
+    far = fast_max(start + width - cell - 2.0, 0.0) * density
     return wp.vec4(near, 1.0 - near - far, far, cell)
 
 
 @wp.kernel
-def gather(first: int, caustics: Caustics, band: int) -> None:
+def splat_photons(first: int, caustics: Caustics, band: int) -> None:
     """Each thread owns `band` rays of one layer: on a CPU all of them, and on a GPU one."""
-    bands = caustics.most_rays // band
-    sheet = (first + wp.tid()) // bands
-    start = (first + wp.tid() - sheet * bands) * band
-    env = sheet // caustics.most_layers
-    layer = sheet - env * caustics.most_layers
+    bands = caustics.max_rays // band
+    plane = (first + wp.tid()) // bands
+    start = (first + wp.tid() - plane * bands) * band
+    env = plane // caustics.max_layers
+    layer = plane - env * caustics.max_layers
     patch = caustics.patches[env]
     if layer >= patch.layers:
         return
-    depth = RUNG * float((patch.first_layer + layer) * (patch.first_layer + layer))
-    base = env * caustics.most_cells + layer * patch.rows * patch.columns
-    fineness = 1.0 / patch.cell
+    depth = LAYER_SPACING * float((patch.first_layer + layer) * (patch.first_layer + layer))
+    base = env * caustics.max_cells + layer * patch.rows * patch.columns
+    inverse_cell = 1.0 / patch.cell
     leverage = 0.5 * depth / (patch.cell * patch.scale)
     # The lattice's outermost rays only serve for their neighbours' ray differentials.
     row = start // patch.columns
@@ -156,21 +156,21 @@ def gather(first: int, caustics: Caustics, band: int) -> None:
             row += 1
         if row == 0 or column == 0 or column == patch.columns - 1:
             continue
-        own = env * caustics.most_rays + ray
-        beam = caustics.beams[own]
-        landed = beam.start + beam.deflection * depth
+        own = env * caustics.max_rays + ray
+        photon = caustics.photons[own]
+        landed = photon.start + photon.deflection * depth
         shrink = wp.vec2(1.0 / (wp.abs(landed[0]) + patch.scale), 1.0 / (wp.abs(landed[1]) + patch.scale))
-        area = most(shrink[0] * patch.scale, 0.02) * most(shrink[1] * patch.scale, 0.02)
-        weight = beam.weight * area * area
+        area = fast_max(shrink[0] * patch.scale, 0.02) * fast_max(shrink[1] * patch.scale, 0.02)
+        weight = photon.weight * area * area
         # Where rays diverge, each splat is widened, so that no gaps open between them.
-        parting = wp.vec2(
-            caustics.beams[own + 1].deflection[0] - caustics.beams[own - 1].deflection[0],
-            caustics.beams[own + patch.columns].deflection[1] - caustics.beams[own - patch.columns].deflection[1],
+        divergence = wp.vec2(
+            caustics.photons[own + 1].deflection[0] - caustics.photons[own - 1].deflection[0],
+            caustics.photons[own + patch.columns].deflection[1] - caustics.photons[own - patch.columns].deflection[1],
         )
-        parting = wp.cw_mul(parting, wp.cw_mul(beam.room, beam.room)) * leverage
-        at = (wp.cw_mul(landed, shrink) - patch.first) * fineness
-        across = overlaps(at[0], within(wp.abs(1.0 + parting[0]), 1.0, 2.0))
-        along = overlaps(at[1], within(wp.abs(1.0 + parting[1]), 1.0, 2.0))
+        divergence = wp.cw_mul(divergence, wp.cw_mul(photon.compression, photon.compression)) * leverage
+        at = (wp.cw_mul(landed, shrink) - patch.first) * inverse_cell
+        across = splat_weights(at[0], fast_clamp(wp.abs(1.0 + divergence[0]), 1.0, 2.0))
+        along = splat_weights(at[1], fast_clamp(wp.abs(1.0 + divergence[1]), 1.0, 2.0))
         x = int(across[3])
         y = int(along[3])
         if x >= 0 and y >= 0 and x + 2 < patch.columns and y + 2 < patch.rows:
@@ -185,63 +185,65 @@ def gather(first: int, caustics: Caustics, band: int) -> None:
 
 
 @wp.func
-def down_a_column(caustics: Caustics, index: int, columns: int) -> int:
+def blur_column(caustics: Caustics, index: int, columns: int) -> int:
     return caustics.counts[index - columns] + 2 * caustics.counts[index] + caustics.counts[index + columns]
 
 
 @wp.kernel
-def soften(first: int, caustics: Caustics, run: int) -> None:
+def blur_caustics(first: int, caustics: Caustics, run: int) -> None:
     """A binomial blur of about a cell, which models the width of the sun's disc and hides the lattice.
 
     Each thread has a run of cells. Those along a layer's edges are never read.
     """
-    runs = (caustics.most_cells + run - 1) // run
+    runs = (caustics.max_cells + run - 1) // run
     env = (first + wp.tid()) // runs
     patch = caustics.patches[env]
-    base = env * caustics.most_cells
+    base = env * caustics.max_cells
     own = (first + wp.tid() - env * runs) * run
     start = base + wp.max(own, patch.columns + 1)
     end = base + wp.min(own + run, (patch.layers * patch.rows - 1) * patch.columns - 1)
     if start >= end:
         return
-    west = down_a_column(caustics, start - 1, patch.columns)
-    middle = down_a_column(caustics, start, patch.columns)
+    west = blur_column(caustics, start - 1, patch.columns)
+    middle = blur_column(caustics, start, patch.columns)
     for index in range(start, end):
-        east = down_a_column(caustics, index + 1, patch.columns)
-        caustics.light[index] = float(west + 2 * middle + east) * (1.0 / (16.0 * _WHOLE))
+        east = blur_column(caustics, index + 1, patch.columns)
+        caustics.light[index] = float(west + 2 * middle + east) * (1.0 / (16.0 * _FIXED_ONE))
         west = middle
         middle = east
 
 
 @wp.func
-def focus_at(caustics: Caustics, env: int, p: wp.vec3, depth: float) -> float:
+def caustic_at(caustics: Caustics, env: int, p: wp.vec3, depth: float) -> float:
     """The sun's beam at a point, relative to its mean at that depth."""
-    if caustics.most_rays == 0:
+    if caustics.max_rays == 0:
         return 1.0
     patch = caustics.patches[env]
-    place = wp.vec2(p[0], p[1]) + caustics.lean * depth
-    outside = most(
-        most(patch.low[0] - place[0], place[0] - patch.high[0]), most(patch.low[1] - place[1], place[1] - patch.high[1])
+    xy = wp.vec2(p[0], p[1]) + caustics.lean * depth
+    outside = fast_max(
+        fast_max(patch.low[0] - xy[0], xy[0] - patch.high[0]), fast_max(patch.low[1] - xy[1], xy[1] - patch.high[1])
     )
-    rung = wp.sqrt(most(depth, 0.0) * (1.0 / RUNG)) - float(patch.first_layer)
-    if outside > 0.0 or rung < 0.0 or rung >= float(patch.layers - 1):
+    z = wp.sqrt(fast_max(depth, 0.0) * (1.0 / LAYER_SPACING)) - float(patch.first_layer)
+    if outside > 0.0 or z < 0.0 or z >= float(patch.layers - 1):
         return 1.0
-    at = (squeeze(patch, place) - patch.first) * (1.0 / patch.cell)
+    at = (compress(patch, xy) - patch.first) * (1.0 / patch.cell)
     x = int(at[0])
     y = int(at[1])
-    layer = int(rung)
-    index = env * caustics.most_cells + (layer * patch.rows + y) * patch.columns + x
+    layer = int(z)
+    index = env * caustics.max_cells + (layer * patch.rows + y) * patch.columns + x
     light = caustics.light
     north = index + patch.columns
     down = patch.rows * patch.columns
     upper = wp.vec4(light[index], light[index + 1], light[north], light[north + 1])
     lower = wp.vec4(light[index + down], light[index + down + 1], light[north + down], light[north + down + 1])
-    level = wp.lerp(upper, lower, rung - float(layer))
+    level = wp.lerp(upper, lower, z - float(layer))
     east = at[0] - float(x)
     return wp.lerp(wp.lerp(level[0], level[1], east), wp.lerp(level[2], level[3], east), at[1] - float(y))
 
 
-def _in_view(eyes: Array, heights: Array, tiles: NDArray[Any], pitch: float, reach: float) -> tuple[Array, Array]:
+def _visible_bounds(
+    eyes: Array, heights: Array, tiles: NDArray[Any], pitch: float, reach: float
+) -> tuple[Array, Array]:
     """The corners of the bounding box of the water that each camera sees."""
     slack = tiles["farthest"].max(axis=1, keepdims=True) * TILE * pitch
     low, high = np.minimum(tiles["end"].min(axis=1) - slack, eyes), np.maximum(tiles["end"].max(axis=1) + slack, eyes)
@@ -255,29 +257,31 @@ def _in_view(eyes: Array, heights: Array, tiles: NDArray[Any], pitch: float, rea
     )
 
 
-def _plan(sea: Any, optics: Any, lean: Array, eyes: Array, tiles: NDArray[Any], pitch: float, reach: float) -> Any:
+def _plan_patches(
+    sea: Any, optics: Any, lean: Array, eyes: Array, tiles: NDArray[Any], pitch: float, reach: float
+) -> Any:
     height, depth = np.maximum(eyes[:, 2:] - sea.level, 0.0), np.maximum(sea.level - eyes[:, 2:], 0.0)
-    low, high = _in_view(eyes, height, tiles, pitch, reach)
-    deepest = min(np.log(max(optics.sunshine / _FAINTEST, 1.0)) / optics.dimming[3], _DEEPEST)
+    low, high = _visible_bounds(eyes, height, tiles, pitch, reach)
+    deepest = min(np.log(max(optics.direct_share / _MIN_CONTRAST, 1.0)) / optics.kd[3], _MAX_DEPTH)
     top, bottom = (np.clip(sea.level - each[:, 2:], 0.0, deepest) for each in (high, low))
     # The contrast is about a quarter of the depth times the surface's curvature.
-    wanted = (bottom > top) & (0.25 * bottom * sea.curvature * optics.sunshine > _FAINTEST)
+    wanted = (bottom > top) & (0.25 * bottom * sea.curvature * optics.direct_share > _MIN_CONTRAST)
     low = low[:, :2] + np.minimum(lean * top, lean * bottom) - 0.01
     high = high[:, :2] + np.maximum(lean * top, lean * bottom) + 0.01
     center = np.clip(eyes[:, :2] + lean * np.clip(depth, top, bottom), low, high)
     scale, margin = 6.0 + 3.0 * height, bottom * sea.slope + 0.05
     first, last = ((each - center) / (np.abs(each - center) + scale) for each in (low - margin, high + margin))
-    first_layer = np.sqrt(top / RUNG).astype(int)
-    layers = np.sqrt(bottom / RUNG).astype(int) + 2 - first_layer
+    first_layer = np.sqrt(top / LAYER_SPACING).astype(int)
+    layers = np.sqrt(bottom / LAYER_SPACING).astype(int) + 2 - first_layer
 
     # Nothing is finer than the image of the sun's disc, or much finer than the waves or the pixels.
     finest = np.maximum(_SUN_WIDTH * np.maximum(depth, top), 0.12 * sea.slope / sea.curvature) / scale
     # The stronger the sun's beam, the more cells it is worth.
-    pixels, sunshine = tiles.shape[1] * TILE**2, optics.sunshine * np.exp(-optics.dimming[3] * depth)
-    affordable = np.minimum(3.5 * pixels * sunshine**2 + min(6 * pixels, 20_000), _MOST_CELLS)
-    coarsest = np.sqrt(layers * (last - first).prod(axis=1, keepdims=True) / affordable)
+    pixels, sunshine = tiles.shape[1] * TILE**2, optics.direct_share * np.exp(-optics.kd[3] * depth)
+    budget = np.minimum(3.5 * pixels * sunshine**2 + min(6 * pixels, 20_000), _MAX_CELLS)
+    coarsest = np.sqrt(layers * (last - first).prod(axis=1, keepdims=True) / budget)
     cell = np.maximum(np.clip(np.maximum(1.6 * pitch, finest), 0.003, 0.016), coarsest)
-    patches = struct_rows(Patch, len(eyes))
+    patches = struct_rows(CausticPatch, len(eyes))
     patches["center"], patches["first"], patches["low"], patches["high"] = center, first - 4 * cell, low, high
     patches["columns"], patches["rows"] = (((last - first) / cell + 10) * wanted).T
     for name, values in (("scale", scale), ("cell", cell), ("first_layer", first_layer), ("layers", layers * wanted)):
@@ -290,22 +294,22 @@ def make_caustics(
 ) -> Any:
     """Caustics for what `tiles`, of shape (envs, tiles), show within `reach` of `eyes`, and for the water between."""
     caustics, lean = Caustics(), np.array(optics.refracted_sun)[:2] / optics.refracted_sun[2]
-    if optics.sunshine * optics.daylight * sea.curvature <= 0.0:
+    if optics.direct_share * optics.daylight * sea.curvature <= 0.0:
         return caustics
-    patches = _plan(sea, optics, lean, eyes, tiles, pitch, reach)
+    patches = _plan_patches(sea, optics, lean, eyes, tiles, pitch, reach)
     rays = patches["rows"] * patches["columns"]
     if not rays.any():
         return caustics
-    caustics.most_rays, caustics.most_cells = int(rays.max()), int((rays * patches["layers"]).max())
-    caustics.most_layers, caustics.lean = int(patches["layers"].max()), wp.vec2(*lean)
-    caustics.patches = upload(Patch, patches, device)
-    caustics.beams = wp.empty(len(eyes) * caustics.most_rays, dtype=Beam, device=device)
-    caustics.counts = wp.zeros(len(eyes) * caustics.most_cells, dtype=int, device=device)
+    caustics.max_rays, caustics.max_cells = int(rays.max()), int((rays * patches["layers"]).max())
+    caustics.max_layers, caustics.lean = int(patches["layers"].max()), wp.vec2(*lean)
+    caustics.patches = upload(CausticPatch, patches, device)
+    caustics.photons = wp.empty(len(eyes) * caustics.max_rays, dtype=Photon, device=device)
+    caustics.counts = wp.zeros(len(eyes) * caustics.max_cells, dtype=int, device=device)
     caustics.light = wp.zeros(len(caustics.counts), dtype=float, device=device)
-    band = caustics.most_rays if device.is_cpu else 1
-    bands = len(caustics.beams) // band * caustics.most_layers
-    launch_on_all_cores(refract, len(caustics.beams), [sea, optics, caustics], device, 8192)
-    launch_on_all_cores(gather, bands, [caustics, band], device, -(-16384 // band))
+    band = caustics.max_rays if device.is_cpu else 1
+    bands = len(caustics.photons) // band * caustics.max_layers
+    launch_on_all_cores(refract_photons, len(caustics.photons), [sea, optics, caustics], device, 8192)
+    launch_on_all_cores(splat_photons, bands, [caustics, band], device, -(-16384 // band))
     run = 1024 if device.is_cpu else 1
-    launch_on_all_cores(soften, len(eyes) * -(-caustics.most_cells // run), [caustics, run], device, 128)
+    launch_on_all_cores(blur_caustics, len(eyes) * -(-caustics.max_cells // run), [caustics, run], device, 128)
     return caustics

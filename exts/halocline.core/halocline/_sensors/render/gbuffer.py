@@ -6,14 +6,14 @@ TILE = 18
 """Tile side in pixels; a whole number of adaptive shading cells."""
 HORIZON = 2.0e5
 """The distance given to a ray that hits nothing [m]."""
-NOTHING = -1
+MISS = -1
 WATER = -2
 """With MISS, the sentinel values of a solid's index."""
 DRY, WET, AWASH = 0, 1, 2
 
 
 @wp.struct
-class Eye:
+class CameraPose:
     position: wp.vec3
     rotation: wp.mat33
     gain: float
@@ -23,7 +23,7 @@ class Eye:
 
 
 @wp.struct
-class Seen:
+class PrimaryHit:
     """The first hit along a ray."""
 
     distance: float
@@ -31,7 +31,7 @@ class Seen:
     face: int
     wet: wp.int8
     """1 if the path to it lies under water."""
-    dyed: wp.int8
+    plume: wp.int8
     """1 if a plume hides it."""
     distinct: wp.int8
     """1 if it is distinguishable from open water."""
@@ -59,8 +59,8 @@ class Tile:
 
 
 @wp.struct
-class Film:
-    eyes: wp.array(dtype=Eye)
+class GBuffer:
+    cameras: wp.array(dtype=CameraPose)
     width: int
     height: int
     pitch: wp.vec2
@@ -73,7 +73,7 @@ class Film:
     tiles_across: int
     tiles_down: int
     tiles: wp.array(dtype=Tile)
-    seen: wp.array(dtype=Seen)
+    hits: wp.array(dtype=PrimaryHit)
     light: wp.array(dtype=wp.vec3)
     """Pi times radiance, so that white paper reads its illuminance [lx]."""
 
@@ -90,32 +90,32 @@ class Ray:
 
 
 @wp.func
-def pixel_of(film: Film, index: int) -> wp.vec3i:
+def pixel_of(gbuffer: GBuffer, index: int) -> wp.vec3i:
     """The environment, row and column of a flat index."""
-    line = index // film.width
-    env = line // film.height
-    return wp.vec3i(env, line - env * film.height, index - line * film.width)
+    line = index // gbuffer.width
+    env = line // gbuffer.height
+    return wp.vec3i(env, line - env * gbuffer.height, index - line * gbuffer.width)
 
 
 @wp.func
-def tile_of(film: Film, env: int, row: int, column: int) -> int:
-    return (env * film.tiles_down + row // TILE) * film.tiles_across + column // TILE
+def tile_of(gbuffer: GBuffer, env: int, row: int, column: int) -> int:
+    return (env * gbuffer.tiles_down + row // TILE) * gbuffer.tiles_across + column // TILE
 
 
 @wp.func
-def heading(film: Film, row: float, column: float) -> wp.vec3:
+def pixel_dir(gbuffer: GBuffer, row: float, column: float) -> wp.vec3:
     """A pixel's direction in the camera's frame, scaled to unit length along the axis."""
-    return wp.vec3(1.0, (film.center[0] - column) * film.pitch[0], (film.center[1] - row) * film.pitch[1])
+    return wp.vec3(1.0, (gbuffer.center[0] - column) * gbuffer.pitch[0], (gbuffer.center[1] - row) * gbuffer.pitch[1])
 
 
 @wp.func
-def ray_through(film: Film, env: int, row: float, column: float) -> Ray:
-    eye = film.eyes[env]
-    along = heading(film, row, column)
-    shortening = 1.0 / wp.length(along)
+def camera_ray(gbuffer: GBuffer, env: int, row: float, column: float) -> Ray:
+    camera = gbuffer.cameras[env]
+    along = pixel_dir(gbuffer, row, column)
+    inverse_length = 1.0 / wp.length(along)
     ray = Ray()
     ray.env = env
-    ray.origin = eye.position
-    ray.direction = eye.rotation * (along * shortening)
-    ray.spread = film.pitch[0] * shortening
+    ray.origin = camera.position
+    ray.direction = camera.rotation * (along * inverse_length)
+    ray.spread = gbuffer.pitch[0] * inverse_length
     return ray

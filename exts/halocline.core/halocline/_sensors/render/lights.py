@@ -3,10 +3,10 @@
 import warp as wp
 
 from halocline._ocean.optics import Optics, transmittance
-from halocline._raycast.fast_math import most, within
+from halocline._raycast.fast_math import fast_clamp, fast_max
 from halocline._sensors.hash_noise import value_noise
 
-IN_A_ROOM = 1 << 20
+ROOM_BODY = 1 << 20
 """The `body` of a lamp that is fixed in a room."""
 
 
@@ -22,7 +22,7 @@ class Lamp:
 
 
 @wp.struct
-class Beam:
+class LightSample:
     """A lamp's light at a point."""
 
     light: wp.vec3
@@ -32,24 +32,24 @@ class Beam:
 
 
 @wp.func
-def beam_at(optics: Optics, lamp: Lamp, p: wp.vec3, wet: bool) -> Beam:
-    beam = Beam()
-    beam.distance = most(wp.length(lamp.position - p), 0.02)
-    nearness = 1.0 / beam.distance
-    beam.toward = (lamp.position - p) * nearness
-    ahead = -wp.dot(beam.toward, lamp.axis)
+def sample_lamp(optics: Optics, lamp: Lamp, p: wp.vec3, wet: bool) -> LightSample:
+    sample = LightSample()
+    sample.distance = fast_max(wp.length(lamp.position - p), 0.02)
+    inverse_distance = 1.0 / sample.distance
+    sample.toward = (lamp.position - p) * inverse_distance
+    ahead = -wp.dot(sample.toward, lamp.axis)
     if ahead > 0.0 and lamp.intensity > 0.0:
-        strength = lamp.intensity * wp.pow(ahead, lamp.sharpness) * nearness * nearness
-        beam.light = transmittance(optics, wp.where(wet, beam.distance, 0.0)) * strength
-    return beam
+        strength = lamp.intensity * wp.pow(ahead, lamp.sharpness) * inverse_distance * inverse_distance
+        sample.light = transmittance(optics, wp.where(wet, sample.distance, 0.0)) * strength
+    return sample
 
 
 @wp.func
-def on_speck(optics: Optics, lamps: wp.array2d(dtype=Lamp), env: int, p: wp.vec3) -> wp.vec3:
+def particle_light(optics: Optics, lamps: wp.array2d(dtype=Lamp), env: int, p: wp.vec3) -> wp.vec3:
     """The mean illuminance on the lit side of a small sphere, with no shadows."""
     light = wp.vec3()
     for index in range(lamps.shape[1]):
-        light += 0.5 * beam_at(optics, lamps[env, index], p, True).light
+        light += 0.5 * sample_lamp(optics, lamps[env, index], p, True).light
     return light
 
 
@@ -57,9 +57,9 @@ _SUN_RADIUS = 0.0047
 
 
 @wp.func
-def sky(optics: Optics, direction: wp.vec3, spread: float) -> wp.vec3:
+def sky_light(optics: Optics, direction: wp.vec3, spread: float) -> wp.vec3:
     """The sky's light in a direction, averaged over `spread` radians."""
-    rise = within(direction[2], 0.0, 1.0)
+    rise = fast_clamp(direction[2], 0.0, 1.0)
     low = (1.0 - rise) * (1.0 - rise)
     light = wp.lerp(wp.vec3(0.13, 0.27, 0.62), wp.vec3(0.62, 0.71, 0.8), low * low)
     off_sun = wp.length_sq(direction - optics.sun)
@@ -71,15 +71,15 @@ def sky(optics: Optics, direction: wp.vec3, spread: float) -> wp.vec3:
         light = wp.lerp(light, evening, optics.dusk)
         lit = wp.vec3(0.46, 0.42, 0.52) + wp.vec3(1.5, 0.62, 0.2) * ((1.0 - optics.cloud) / (1.0 + 1.5 * off_sun))
         cloud_color = wp.lerp(cloud_color, lit, optics.dusk)
-    light += wp.cw_mul(wp.vec3(1.0, 0.95, 0.85), optics.beam) * (optics.sunshine * 1.2 / (1.0 + 60.0 * off_sun))
+    light += wp.cw_mul(wp.vec3(1.0, 0.95, 0.85), optics.beam) * (optics.direct_share * 1.2 / (1.0 + 60.0 * off_sun))
     if optics.cloud > 0.0:
         overhead = wp.vec3(direction[0], direction[1], 0.0) * (1.6 / (rise + 0.15))
         billow = value_noise(overhead) + 0.45 * value_noise(overhead * 2.7) + 0.2 * value_noise(overhead * 7.1)
-        cover = within(1.6 * billow + 4.0 * optics.cloud - 1.5, 0.0, 1.0)
-        cover = wp.lerp(optics.cloud, cover, within(rise * 8.0, 0.0, 1.0) / (1.0 + 8.0 * spread))
+        cover = fast_clamp(1.6 * billow + 4.0 * optics.cloud - 1.5, 0.0, 1.0)
+        cover = wp.lerp(optics.cloud, cover, fast_clamp(rise * 8.0, 0.0, 1.0) / (1.0 + 8.0 * spread))
         light = wp.lerp(light, cloud_color * (1.0 - 0.15 * billow * rise), cover)
     # The blurred disc is normalised to the sun's illuminance.
     size = _SUN_RADIUS * _SUN_RADIUS + spread * spread
     if off_sun < 16.0 * size:
-        light += optics.beam * (optics.sunshine / (most(optics.sun[2], 0.01) * size) * wp.exp(-off_sun / size))
+        light += optics.beam * (optics.direct_share / (fast_max(optics.sun[2], 0.01) * size) * wp.exp(-off_sun / size))
     return light * optics.daylight

@@ -2,44 +2,44 @@
 
 import warp as wp
 
-from halocline._device import FUSED
-from halocline._ocean.optics import colors, glow
-from halocline._raycast.fast_math import least, most
-from halocline._raycast.queries import View, cast
-from halocline._sensors.hash_noise import byte, scramble
+from halocline._device import FMA_OPTIONS
+from halocline._ocean.optics import deep_radiance, rgb
+from halocline._raycast.fast_math import fast_max, fast_min
+from halocline._raycast.queries import SceneView, cast
+from halocline._sensors.hash_noise import hash_u32, signed_byte
 from halocline._sensors.render.adaptive_shading import (
-    Cell,
-    agreement,
+    ShadingCell,
     cell_at,
-    cell_beside,
-    corner_of,
+    corner_cell,
+    corner_pixel,
     corner_weights,
-    sunlit_near,
+    count_sunlit,
+    find_consensus,
 )
-from halocline._sensors.render.gbuffer import HORIZON, NOTHING, WATER, Film, Seen, ray_through, tile_of
+from halocline._sensors.render.gbuffer import HORIZON, MISS, WATER, GBuffer, PrimaryHit, camera_ray, tile_of
 from halocline._sensors.render.illumination import illuminate
-from halocline._sensors.render.lights import sky
-from halocline._sensors.render.materials import Surfaces, call_for, grain_at, surface_at
-from halocline._sensors.render.medium import Medium, Split, path_along, shows, split
-from halocline._sensors.render.shadows import Shaded
-from halocline._sensors.render.volumetrics import haze_at
+from halocline._sensors.render.lights import sky_light
+from halocline._sensors.render.materials import Materials, prefetch, procedural_at, surface_at
+from halocline._sensors.render.medium import FresnelSplit, Medium, fresnel_split, integrate_path, is_visible
+from halocline._sensors.render.shadows import ShadingPoint
+from halocline._sensors.render.volumetrics import inscatter_at
 
 # Level 2 is the CPU's own. At level 3, CUDA's compiler takes minutes over this module and `trace`.
-wp.set_module_options(FUSED | {"optimization_level": 2})
+wp.set_module_options(FMA_OPTIONS | {"optimization_level": 2})
 
-_LEAST_CONTRAST = 0.004
+_MIN_CONTRAST = 0.004
 """As a share of full scale: about what noise hides."""
-_VARIED, _OPEN_WATER, _CEILING = -1, 3, 4
-_SAME_COLOR = 0.002
+_VARIED, _OPEN_WATER, _UNDERSIDE = -1, 3, 4
+_ALBEDO_TOLERANCE = 0.002
 """Tolerance on the squared relative difference of two albedos."""
-_BLURRED = 12.0
+_BLUR_LIMIT = 12.0
 """Subpixel waves blur a reflection. Once the blur is over this many pixels, its detail is mostly noise."""
-_DULL = 0.04
+_FLAT_LIMIT = 0.04
 """Relative difference between coarse samples below which the waves between them are lost in the veiling light."""
 
 
 @wp.struct
-class Smooth:
+class CoarseSample:
     """A coarse shading sample: a pixel's light, split into the procedural texture and the low-frequency terms."""
 
     kind: int
@@ -47,8 +47,8 @@ class Smooth:
     reflected: wp.vec3
     """The light that the procedural texture multiplies."""
     added: wp.vec3
-    place: wp.vec2
-    relief: wp.vec2
+    uv: wp.vec2
+    bump: wp.vec2
     footprint: float
     """The pixel's footprint [m]; or for _UNDERSIDE, that of its reflection [pixels]."""
     albedo: wp.vec3
@@ -56,217 +56,217 @@ class Smooth:
 
 
 @wp.func
-def backdrop(medium: Medium, direction: wp.vec3, daylight: wp.vec4, wet: bool) -> wp.vec3:
+def background(medium: Medium, direction: wp.vec3, daylight: wp.vec4, wet: bool) -> wp.vec3:
     """What would show in place of a solid: open water, or something like the sky."""
     if wet:
-        return wp.cw_mul(glow(medium.optics, direction, daylight[3]), colors(daylight))
+        return wp.cw_mul(deep_radiance(medium.optics, direction, daylight[3]), rgb(daylight))
     return wp.vec3(0.5 * medium.optics.daylight)
 
 
 @wp.func
-def can_tell(a: wp.vec3, b: wp.vec3) -> bool:
+def is_distinct(a: wp.vec3, b: wp.vec3) -> bool:
     """Whether a sensor whose full scale is 1 can distinguish two colours."""
     contrast = float(0.0)
     for channel in range(3):
-        contrast = most(wp.abs(least(a[channel], 1.0) - least(b[channel], 1.0)), contrast)
-    return contrast > _LEAST_CONTRAST
+        contrast = fast_max(wp.abs(fast_min(a[channel], 1.0) - fast_min(b[channel], 1.0)), contrast)
+    return contrast > _MIN_CONTRAST
 
 
 @wp.func
-def shade_pixel(view: View, medium: Medium, surfaces: Surfaces, film: Film, pixel: wp.vec3i, known: Shaded) -> Smooth:
-    index = (pixel[0] * film.height + pixel[1]) * film.width + pixel[2]
-    ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))
-    gain = film.eyes[ray.env].gain
-    dither = 0.5 + 0.5 * byte(scramble(wp.uint32(index) ^ film.key), 3)
-    primary = film.seen[index]
-    seen = primary
+def shade_pixel(
+    view: SceneView, medium: Medium, materials: Materials, gbuffer: GBuffer, pixel: wp.vec3i, known: ShadingPoint
+) -> CoarseSample:
+    index = (pixel[0] * gbuffer.height + pixel[1]) * gbuffer.width + pixel[2]
+    ray = camera_ray(gbuffer, pixel[0], float(pixel[1]), float(pixel[2]))
+    gain = gbuffer.cameras[ray.env].gain
+    dither = 0.5 + 0.5 * signed_byte(hash_u32(wp.uint32(index) ^ gbuffer.key), 3)
+    primary = gbuffer.hits[index]
+    hit = primary
     at = known
-    at.shadows = wp.where(seen.solid == known.solid and seen.solid >= 0, known.shadows, 0)
-    smooth = Smooth()
-    smooth.kind = _VARIED
+    at.shadows = wp.where(hit.solid == known.solid and hit.solid >= 0, known.shadows, 0)
+    sample = CoarseSample()
+    sample.kind = _VARIED
     light = wp.vec3()
-    if seen.wet == wp.int8(1):
-        light = haze_at(medium.haze, pixel, seen.distance)
-    share = wp.vec3(1.0)
-    to_surface = wp.vec3()
-    rays = Split()
+    if hit.wet == wp.int8(1):
+        light = inscatter_at(medium.inscatter, pixel, hit.distance)
+    weight = wp.vec3(1.0)
+    at_surface = wp.vec3()
+    rays = FresnelSplit()
     # The primary ray and then, if that hits the surface, the reflected ray and the refracted one.
-    leg = int(0)
-    while leg < 3:
-        if leg > 0:
-            ray = wp.where(leg == 1, rays.reflected, rays.refracted)
-            share = to_surface * wp.where(leg == 1, rays.reflectance, rays.transmission)
-            if not shows(share):
-                leg += 1
+    bounce = int(0)
+    while bounce < 3:
+        if bounce > 0:
+            ray = wp.where(bounce == 1, rays.reflected, rays.refracted)
+            weight = at_surface * wp.where(bounce == 1, rays.reflectance, rays.transmission)
+            if not is_visible(weight):
+                bounce += 1
                 continue
-            seen.wet = wp.int8(wp.where(ray.direction[2] < 0.0, 1, 0))
-            limit = wp.where(ray.direction[2] < 0.0, medium.sight, HORIZON)
-            hit = cast(view, ray.env, ray.origin, ray.direction, least(limit, film.max_range))
-            seen.distance = wp.where(hit.solid >= 0, hit.distance, limit)
-            seen.solid = hit.solid
-            seen.face = hit.face
-        wet = seen.wet == wp.int8(1)
-        path = path_along(medium, ray, seen, dither)
-        light += wp.cw_mul(share, path.added)
-        share = wp.cw_mul(share, path.passed)
-        smooth.added = light
-        plain = leg == 0 and path.dye == 0.0
+            hit.wet = wp.int8(wp.where(ray.direction[2] < 0.0, 1, 0))
+            limit = wp.where(ray.direction[2] < 0.0, medium.visibility, HORIZON)
+            secondary = cast(view, ray.env, ray.origin, ray.direction, fast_min(limit, gbuffer.max_range))
+            hit.distance = wp.where(secondary.solid >= 0, secondary.distance, limit)
+            hit.solid = secondary.solid
+            hit.face = secondary.face
+        wet = hit.wet == wp.int8(1)
+        path = integrate_path(medium, ray, hit, dither)
+        light += wp.cw_mul(weight, path.added)
+        weight = wp.cw_mul(weight, path.throughput)
+        sample.added = light
+        plain = bounce == 0 and path.plume_opacity == 0.0
         own = wp.vec3()
-        if not shows(share):
-            smooth.kind = wp.where(plain, _OPEN_WATER, _VARIED)
-        elif seen.solid >= 0:
-            surface = surface_at(view, surfaces, ray, seen)
-            at.point = surface.lifted
-            at.solid = seen.solid
-            lit = illuminate(view, medium, surface, at, path.daylight, wet, wp.cw_mul(share, surface.albedo) * gain)
+        if not is_visible(weight):
+            sample.kind = wp.where(plain, _OPEN_WATER, _VARIED)
+        elif hit.solid >= 0:
+            surface = surface_at(view, materials, ray, hit)
+            at.point = surface.shadow_origin
+            at.solid = hit.solid
+            lit = illuminate(view, medium, surface, at, path.daylight, wet, wp.cw_mul(weight, surface.albedo) * gain)
             own = wp.cw_mul(surface.albedo, lit.light)
-            primary.shadows = wp.where(leg == 0, lit.shadows, 0)
-            smooth.kind = wp.where(plain, surface.axis, _VARIED)
-            smooth.reflected = wp.cw_mul(share, own)
-            smooth.place = surface.place
-            smooth.relief = lit.relief
-            smooth.footprint = surface.footprint
-            smooth.albedo = surface.albedo
-            smooth.normal = surface.normal
+            primary.shadows = wp.where(bounce == 0, lit.shadows, 0)
+            sample.kind = wp.where(plain, surface.axis, _VARIED)
+            sample.reflected = wp.cw_mul(weight, own)
+            sample.uv = surface.uv
+            sample.bump = lit.bump
+            sample.footprint = surface.footprint
+            sample.albedo = surface.albedo
+            sample.normal = surface.normal
             if surface.axis >= 0:
-                material = view.scene.solids[seen.solid].material
-                own = wp.cw_mul(own, grain_at(surfaces, material, surface.place, surface.footprint, lit.relief))
-        elif seen.solid == NOTHING and not wet:
-            own = sky(medium.optics, ray.direction, ray.spread)
-        light += wp.cw_mul(share, own)
-        if leg == 0:
-            without = smooth.added + wp.cw_mul(share, backdrop(medium, ray.direction, path.daylight, wet))
-            distinct = can_tell(light * gain, without * gain)
+                material = view.scene.solids[hit.solid].material
+                own = wp.cw_mul(own, procedural_at(materials, material, surface.uv, surface.footprint, lit.bump))
+        elif hit.solid == MISS and not wet:
+            own = sky_light(medium.optics, ray.direction, ray.spread)
+        light += wp.cw_mul(weight, own)
+        if bounce == 0:
+            without = sample.added + wp.cw_mul(weight, background(medium, ray.direction, path.daylight, wet))
+            distinct = is_distinct(light * gain, without * gain)
             primary.distinct = wp.int8(wp.where(distinct, 1, 0))
-            primary.dyed = wp.int8(wp.where(path.dye > 0.3, 1, 0))
-            if seen.solid != WATER or not shows(share):
+            primary.plume = wp.int8(wp.where(path.plume_opacity > 0.3, 1, 0))
+            if hit.solid != WATER or not is_visible(weight):
                 break
-            rays = split(medium.sea, ray, seen)
-            to_surface = share
+            rays = fresnel_split(medium.sea, ray, hit)
+            at_surface = weight
             at.bodies = 1
             at.nearby = wp.vec2()
-        leg += 1
-    if primary.solid == WATER and primary.wet == wp.int8(1) and smooth.kind == _VARIED and primary.dyed == wp.int8(0):
-        smooth.kind = _CEILING
-        smooth.added = light
-        smooth.footprint = rays.reflected.spread / film.pitch[0]
-    film.seen[index] = primary
-    film.light[index] = light
-    return smooth
+        bounce += 1
+    if primary.solid == WATER and primary.wet == wp.int8(1) and sample.kind == _VARIED and primary.plume == wp.int8(0):
+        sample.kind = _UNDERSIDE
+        sample.added = light
+        sample.footprint = rays.reflected.spread / gbuffer.pitch[0]
+    gbuffer.hits[index] = primary
+    gbuffer.light[index] = light
+    return sample
 
 
 @wp.func
-def shared_kind(film: Film, cell: Cell, smooths: wp.array(dtype=Smooth)) -> int:
+def shared_kind(gbuffer: GBuffer, cell: ShadingCell, samples: wp.array(dtype=CoarseSample)) -> int:
     """The corners' `CoarseSample.kind` if no edge of any sort lies between them, or else _VARIED."""
-    own = smooths[cell.number]
-    seen = film.seen[cell.first]
+    own = samples[cell.number]
+    hit = gbuffer.hits[cell.first]
     kind = own.kind
     for corner in range(1, 4):
-        other = smooths[cell_beside(cell, corner)]
-        scout = film.seen[corner_of(film, cell, corner)]
-        alike = scout.solid == seen.solid and scout.shadows == seen.shadows and scout.wet == seen.wet
+        other = samples[corner_cell(cell, corner)]
+        anchor = gbuffer.hits[corner_pixel(gbuffer, cell, corner)]
+        alike = anchor.solid == hit.solid and anchor.shadows == hit.shadows and anchor.wet == hit.wet
         alike = alike and wp.dot(other.normal, own.normal) > 0.97
-        alike = alike and wp.length_sq(other.albedo - own.albedo) <= _SAME_COLOR * wp.length_sq(own.albedo)
-        alike = alike and wp.abs(scout.distance - seen.distance) < 0.08 * seen.distance
-        if own.kind == _CEILING:
-            dull = wp.where(least(own.footprint, other.footprint) > _BLURRED, 4.0 * _DULL, _DULL)
-            alike = wp.length_sq(other.added - own.added) < dull * dull * wp.length_sq(own.added)
+        alike = alike and wp.length_sq(other.albedo - own.albedo) <= _ALBEDO_TOLERANCE * wp.length_sq(own.albedo)
+        alike = alike and wp.abs(anchor.distance - hit.distance) < 0.08 * hit.distance
+        if own.kind == _UNDERSIDE:
+            tolerance = wp.where(fast_min(own.footprint, other.footprint) > _BLUR_LIMIT, 4.0 * _FLAT_LIMIT, _FLAT_LIMIT)
+            alike = wp.length_sq(other.added - own.added) < tolerance * tolerance * wp.length_sq(own.added)
         kind = wp.where(other.kind == own.kind and (alike or own.kind == _OPEN_WATER), kind, _VARIED)
     return kind
 
 
 @wp.func
-def is_ragged(cell: Cell, smooths: wp.array(dtype=Smooth)) -> bool:
+def normals_diverge(cell: ShadingCell, samples: wp.array(dtype=CoarseSample)) -> bool:
     """Whether the normals of the cell's coarse samples diverge."""
     total = wp.vec3()
     for corner in range(4):
-        total += smooths[cell_beside(cell, corner)].normal
+        total += samples[corner_cell(cell, corner)].normal
     return wp.length_sq(total) < 15.0
 
 
 @wp.func
-def is_plain_ground(view: View, surfaces: Surfaces, seen: Seen, albedo: wp.vec3) -> bool:
+def is_plain_ground(view: SceneView, materials: Materials, hit: PrimaryHit, albedo: wp.vec3) -> bool:
     """Whether the hit is on a heightfield face of about this colour."""
-    if view.scene.solids[seen.solid].grid < 0:
+    if view.scene.solids[hit.solid].grid < 0:
         return False
-    own = surfaces.faces[view.scene.solids[seen.solid].first_face + seen.face].colors[0]
-    return wp.length_sq(own - albedo) <= _SAME_COLOR * wp.length_sq(albedo)
+    own = materials.faces[view.scene.solids[hit.solid].first_face + hit.face].colors[0]
+    return wp.length_sq(own - albedo) <= _ALBEDO_TOLERANCE * wp.length_sq(albedo)
 
 
 @wp.func
-def blended(cell: Cell, smooths: wp.array(dtype=Smooth), weights: wp.vec4) -> Smooth:
-    blend = Smooth()
+def interpolate(cell: ShadingCell, samples: wp.array(dtype=CoarseSample), weights: wp.vec4) -> CoarseSample:
+    blend = CoarseSample()
     for corner in range(4):
-        scout = smooths[cell_beside(cell, corner)]
-        blend.reflected += scout.reflected * weights[corner]
-        blend.added += scout.added * weights[corner]
-        blend.place += scout.place * weights[corner]
+        anchor = samples[corner_cell(cell, corner)]
+        blend.reflected += anchor.reflected * weights[corner]
+        blend.added += anchor.added * weights[corner]
+        blend.uv += anchor.uv * weights[corner]
     return blend
 
 
 @wp.kernel
 def shade(
     first: int,
-    view: View,
+    view: SceneView,
     medium: Medium,
-    surfaces: Surfaces,
-    film: Film,
-    smooths: wp.array(dtype=Smooth),
-    scouts: bool,
+    materials: Materials,
+    gbuffer: GBuffer,
+    samples: wp.array(dtype=CoarseSample),
+    coarse: bool,
 ) -> None:
     """Launched over the cells twice: for their coarse samples, and then for the rest of their pixels."""
-    cell = cell_at(film, first + wp.tid())
-    tile = tile_of(film, cell.env, cell.top, cell.left)
-    known = Shaded()
+    cell = cell_at(gbuffer, first + wp.tid())
+    tile = tile_of(gbuffer, cell.env, cell.top, cell.left)
+    known = ShadingPoint()
     known.env = cell.env
-    known.bodies = film.tiles[tile].bodies
-    scout = film.seen[cell.first]
+    known.bodies = gbuffer.tiles[tile].bodies
+    anchor = gbuffer.hits[cell.first]
     kind = int(_VARIED)
     faces = wp.vec4i()
-    ragged = bool(False)
-    if not scouts:
-        agreed = agreement(film, cell)
-        known.solid = agreed.solid
-        known.shadows = agreed.shadows
-        faces = agreed.faces
-        kind = shared_kind(film, cell, smooths)
-        ragged = is_ragged(cell, smooths)
-        if ragged:
+    rough = bool(False)
+    if not coarse:
+        consensus = find_consensus(gbuffer, cell)
+        known.solid = consensus.solid
+        known.shadows = consensus.shadows
+        faces = consensus.faces
+        kind = shared_kind(gbuffer, cell, samples)
+        rough = normals_diverge(cell, samples)
+        if rough:
             for row in range(cell.down):
                 for column in range(cell.across):
-                    met = film.seen[cell.first + row * film.width + column]
-                    if met.solid >= 0:
-                        call_for(surfaces.faces, view.scene.solids[met.solid].first_face + met.face)
-    for row in range(wp.where(scouts, 1, wp.max(cell.down, 1))):
-        for column in range(wp.where(scouts or row > 0, 0, 1), wp.where(scouts, 1, wp.max(cell.across, 1))):
-            index = cell.first + row * film.width + column
-            seen = film.seen[index]
-            among_them = (
-                seen.face == faces[0] or seen.face == faces[1] or seen.face == faces[2] or seen.face == faces[3]
+                    other = gbuffer.hits[cell.first + row * gbuffer.width + column]
+                    if other.solid >= 0:
+                        prefetch(materials.faces, view.scene.solids[other.solid].first_face + other.face)
+    for row in range(wp.where(coarse, 1, wp.max(cell.down, 1))):
+        for column in range(wp.where(coarse or row > 0, 0, 1), wp.where(coarse, 1, wp.max(cell.across, 1))):
+            index = cell.first + row * gbuffer.width + column
+            hit = gbuffer.hits[index]
+            same_face = hit.face == faces[0] or hit.face == faces[1] or hit.face == faces[2] or hit.face == faces[3]
+            if kind != _VARIED and kind < _OPEN_WATER and hit.solid == anchor.solid and not same_face:
+                same_face = is_plain_ground(view, materials, hit, samples[cell.number].albedo)
+            is_inside = wp.where(
+                kind == _OPEN_WATER, hit.distance > medium.visibility, hit.solid == anchor.solid and same_face
             )
-            if kind != _VARIED and kind < _OPEN_WATER and seen.solid == scout.solid and not among_them:
-                among_them = is_plain_ground(view, surfaces, seen, smooths[cell.number].albedo)
-            between = wp.where(
-                kind == _OPEN_WATER, seen.distance > medium.sight, seen.solid == scout.solid and among_them
-            )
-            between = wp.where(kind == _CEILING, seen.solid == WATER, between)
-            if kind != _VARIED and between and seen.wet == scout.wet:
-                blend = blended(cell, smooths, corner_weights(cell, row, column))
+            is_inside = wp.where(kind == _UNDERSIDE, hit.solid == WATER, is_inside)
+            if kind != _VARIED and is_inside and hit.wet == anchor.wet:
+                blend = interpolate(cell, samples, corner_weights(cell, row, column))
                 light = blend.added
                 if kind < _OPEN_WATER:
-                    own = smooths[cell.number]
-                    grain = grain_at(
-                        surfaces, view.scene.solids[seen.solid].material, blend.place, own.footprint, own.relief
+                    own = samples[cell.number]
+                    detail = procedural_at(
+                        materials, view.scene.solids[hit.solid].material, blend.uv, own.footprint, own.bump
                     )
-                    light += wp.cw_mul(blend.reflected, grain)
+                    light += wp.cw_mul(blend.reflected, detail)
                 if kind != _OPEN_WATER:
-                    seen.distinct = scout.distinct
-                    film.seen[index] = seen
-                film.light[index] = light
+                    hit.distinct = anchor.distinct
+                    gbuffer.hits[index] = hit
+                gbuffer.light[index] = light
             else:
                 pixel = wp.vec3i(cell.env, cell.top + row, cell.left + column)
-                if ragged:
-                    known.nearby = sunlit_near(film, cell, seen)
-                smooth = shade_pixel(view, medium, surfaces, film, pixel, known)
-                if scouts:
-                    smooths[cell.number] = smooth
+                if rough:
+                    known.nearby = count_sunlit(gbuffer, cell, hit)
+                sample = shade_pixel(view, medium, materials, gbuffer, pixel, known)
+                if coarse:
+                    samples[cell.number] = sample

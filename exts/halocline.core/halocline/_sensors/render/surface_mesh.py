@@ -11,12 +11,12 @@ wp.set_module_options({"enable_backward": False})
 
 LINES = 193
 """Number of grid lines each way."""
-_FALL = 1.25
+_FALLOFF = 1.25
 """Far from a focus, lines thin out as the distance to this power."""
 
 
 @wp.kernel
-def raise_grid(sea: Sea, lines: wp.array2d(dtype=float), points: wp.array2d(dtype=wp.vec3)) -> None:
+def displace_grid(sea: Sea, lines: wp.array2d(dtype=float), points: wp.array2d(dtype=wp.vec3)) -> None:
     """`lines` holds the east coordinates of the columns, and then the north coordinates of the rows."""
     row, column = wp.tid()
     p = wp.vec3(lines[0, column], lines[1, row], 0.0)
@@ -24,7 +24,7 @@ def raise_grid(sea: Sea, lines: wp.array2d(dtype=float), points: wp.array2d(dtyp
 
 
 @wp.kernel
-def tilt_grid(points: wp.array2d(dtype=wp.vec3), normals: wp.array2d(dtype=wp.vec3)) -> None:
+def compute_normals(points: wp.array2d(dtype=wp.vec3), normals: wp.array2d(dtype=wp.vec3)) -> None:
     """Normals by finite differences, since the slopes of waves that fall between the grid's lines would alias."""
     row, column = wp.tid()
     east = points[row, wp.min(column + 1, LINES - 1)] - points[row, wp.max(column - 1, 0)]
@@ -32,42 +32,42 @@ def tilt_grid(points: wp.array2d(dtype=wp.vec3), normals: wp.array2d(dtype=wp.ve
     normals[row, column] = wp.normalize(wp.cross(east, north))
 
 
-def fine_reach(water: Water) -> float:
+def fine_radius(water: Water) -> float:
     """How far from a focus the grid stays fine: half the peak wavelength [m]."""
     return max(GRAVITY * water.spec.waves.tp**2 / (4 * np.pi), 1.0)
 
 
-def spread_lines(low: float, high: float, foci: Array, reach: float) -> Array:
+def graded_lines(low: float, high: float, foci: Array, reach: float) -> Array:
     """Grid lines from `low` to `high`, dense within about `reach` of each focus."""
     foci = np.clip(foci, low, high)
-    ladder = np.geomspace(0.02 * reach, max(high - low, reach), 64)
-    knots = np.add.outer(foci, np.concatenate([-ladder, ladder]))
+    offsets = np.geomspace(0.02 * reach, max(high - low, reach), 64)
+    knots = np.add.outer(foci, np.concatenate([-offsets, offsets]))
     knots = np.unique(np.clip([low, *knots.ravel(), high], low, high))
     # Only the nearest focus counts, so that a cluster of them takes no more lines than one would.
     foci, middles = np.sort(foci), (knots[1:] + knots[:-1]) / 2
     nearest = foci[np.searchsorted((foci[1:] + foci[:-1]) / 2, middles)]
-    counted = np.concatenate([[0.0], np.cumsum(np.diff(knots) * (reach + np.abs(middles - nearest)) ** -_FALL)])
+    counted = np.concatenate([[0.0], np.cumsum(np.diff(knots) * (reach + np.abs(middles - nearest)) ** -_FALLOFF)])
     return np.interp(np.linspace(0.0, counted[-1], LINES), counted, knots)
 
 
-class Grid:
+class SeaGrid:
     """Surface mesh, measured from the water's origin. `bounds` holds the south-west corner and the north-east one."""
 
     def __init__(self, water: Water, bounds: Array, foci: Array) -> None:
-        self.foci, self.reach, self.device = foci, fine_reach(water), water.device
-        places = np.array(
-            [spread_lines(low, high, along, self.reach) for (low, high), along in zip(bounds.T, foci.T, strict=True)]
+        self.foci, self.reach, self.device = foci, fine_radius(water), water.device
+        lines = np.array(
+            [graded_lines(low, high, along, self.reach) for (low, high), along in zip(bounds.T, foci.T, strict=True)]
         )
-        self._lines = wp.array(places, dtype=float, device=self.device)
+        self._lines = wp.array(lines, dtype=float, device=self.device)
         self._points, self._normals = (wp.empty((LINES, LINES), dtype=wp.vec3, device=self.device) for _ in range(2))
 
-    def suits(self, water: Water, foci: Array) -> bool:
+    def is_reusable(self, water: Water, foci: Array) -> bool:
         """Whether it can be reused. Lines that moved along with a vehicle would make far waves swim."""
-        alike = (self.reach, self.device, self.foci.shape) == (fine_reach(water), water.device, foci.shape)
+        alike = (self.reach, self.device, self.foci.shape) == (fine_radius(water), water.device, foci.shape)
         return alike and bool(np.abs(foci - self.foci).max() < 0.25 * self.reach)
 
     def at(self, water: Water, time: float) -> list[NDArray[np.float32]]:
         """The points and their normals, row by row from the south-west; valid until the next call."""
-        wp.launch(raise_grid, (LINES, LINES), [water.at(time), self._lines, self._points], device=self.device)
-        wp.launch(tilt_grid, (LINES, LINES), [self._points, self._normals], device=self.device)
+        wp.launch(displace_grid, (LINES, LINES), [water.at(time), self._lines, self._points], device=self.device)
+        wp.launch(compute_normals, (LINES, LINES), [self._points, self._normals], device=self.device)
         return [array.numpy().reshape(-1, 3) for array in (self._points, self._normals)]

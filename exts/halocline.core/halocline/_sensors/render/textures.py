@@ -18,24 +18,24 @@ import warp as wp
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
-from halocline._cache import kept_array
+from halocline._cache import cached_array
 from halocline._frames import Array
 from halocline._mesh.mesh import GREY, Texture
-from halocline._resources import optional
-from halocline._sensors.render.tonemap import LINEAR
+from halocline._resources import import_optional
+from halocline._sensors.render.tonemap import SRGB_TO_LINEAR
 
 _LOW_BYTES = wp.constant(wp.uint64(0x00FF00FF00FF00FF))
 
 
 @wp.struct
-class Sheet:
+class Mipmap:
     first: int
     size: int
     """Side of the finest level; a power of two."""
 
 
 @wp.func
-def spread(texel: wp.uint32) -> wp.uint64:
+def widen_texel(texel: wp.uint32) -> wp.uint64:
     """Widen the four bytes to sixteen bits each, so that one multiplication weights them all. The middle two swap."""
     wide = wp.uint64(texel)
     return (wide | (wide << wp.uint64(24))) & _LOW_BYTES
@@ -55,10 +55,10 @@ def bilinear(texels: wp.array(dtype=wp.uint32), first: int, size: int, uv: wp.ve
     upper_east = (upper * (x & 255)) >> 8
     lower_east = ((weight - upper) * (x & 255)) >> 8
     return (
-        spread(texels[south + west]) * wp.uint64(weight - upper - lower_east)
-        + spread(texels[south + east]) * wp.uint64(lower_east)
-        + spread(texels[north + west]) * wp.uint64(upper - upper_east)
-        + spread(texels[north + east]) * wp.uint64(upper_east)
+        widen_texel(texels[south + west]) * wp.uint64(weight - upper - lower_east)
+        + widen_texel(texels[south + east]) * wp.uint64(lower_east)
+        + widen_texel(texels[north + west]) * wp.uint64(upper - upper_east)
+        + widen_texel(texels[north + east]) * wp.uint64(upper_east)
     )
 
 
@@ -68,11 +68,11 @@ def lane(packed: wp.uint64, index: int) -> float:
 
 
 @wp.func
-def sample(texels: wp.array(dtype=wp.uint32), sheet: Sheet, place: wp.vec2, footprint: float) -> wp.vec4:
+def trilinear(texels: wp.array(dtype=wp.uint32), mipmap: Mipmap, coords: wp.vec2, footprint: float) -> wp.vec4:
     """A trilinear sample, from 0 to 255. The image repeats every unit, and is averaged over `footprint` of one."""
-    uv = wp.vec2(place[0] - wp.floor(place[0]), place[1] - wp.floor(place[1]))
-    first = sheet.first
-    size = sheet.size
+    uv = wp.vec2(coords[0] - wp.floor(coords[0]), coords[1] - wp.floor(coords[1]))
+    first = mipmap.first
+    size = mipmap.size
     covered = footprint * float(size)
     while covered >= 2.0 and size > 1:
         first += size * size
@@ -85,7 +85,7 @@ def sample(texels: wp.array(dtype=wp.uint32), sheet: Sheet, place: wp.vec2, foot
     return wp.vec4(lane(value, 0), lane(value, 2), lane(value, 1), lane(value, 3)) * (1.0 / 256.0)
 
 
-def pyramid(image: NDArray[np.float32], squared: bool = False) -> NDArray[np.uint8]:
+def build_mipmap(image: NDArray[np.float32], squared: bool = False) -> NDArray[np.uint8]:
     """The mipmap of an image of shape (size, size, 4), from 0 to 1, as bytes of shape (texels, 4).
 
     With `squared`, the bytes hold the square root (gamma 2), which preserves dark colours.
@@ -99,10 +99,12 @@ def pyramid(image: NDArray[np.float32], squared: bool = False) -> NDArray[np.uin
         image = 0.25 * (image[::2, ::2] + image[1::2, ::2] + image[::2, 1::2] + image[1::2, 1::2])
 
 
-def pack(pyramids: Sequence[NDArray[np.uint8]], device: Any) -> tuple[Any, NDArray[np.integer], NDArray[np.integer]]:
+def pack_mips(
+    mipmaps: Sequence[NDArray[np.uint8]], device: Any
+) -> tuple[Any, NDArray[np.integer], NDArray[np.integer]]:
     """The texels, and each image's `first` and `size`."""
-    lengths = np.array([len(each) for each in pyramids])
-    texels = wp.array(np.concatenate(pyramids).view("<u4").ravel(), dtype=wp.uint32, device=device)
+    lengths = np.array([len(each) for each in mipmaps])
+    texels = wp.array(np.concatenate(mipmaps).view("<u4").ravel(), dtype=wp.uint32, device=device)
     return texels, np.cumsum(lengths) - lengths, np.rint(np.sqrt((3 * lengths + 1) / 4)).astype(int)
 
 
@@ -128,11 +130,11 @@ class _Canvas:
         """Blobs that rise from 0 towards 1."""
         return np.tanh(2.0 * np.maximum(self.noise(2.5 * size, 1.5 * size) - rarity, 0.0))
 
-    def stones(self, size: float, wobble: float = 0.0) -> tuple[Array, Array, Array]:
+    def worley(self, size: float, wobble: float = 0.0) -> tuple[Array, Array, Array]:
         """Worley noise: domes from 0 to 1 high, and two normal samples for each. `wobble` perturbs their outlines."""
         seeds = self._random.uniform(0.0, self._width, (int((self._width / size) ** 2), 2))
-        places = [axis + (wobble and wobble * self.noise(size, size / 4)) for axis in (self.x, self.y)]
-        distances, nearest = cKDTree(seeds, boxsize=self._width).query(np.stack(places, axis=-1), 2)
+        coords = [axis + (wobble and wobble * self.noise(size, size / 4)) for axis in (self.x, self.y)]
+        distances, nearest = cKDTree(seeds, boxsize=self._width).query(np.stack(coords, axis=-1), 2)
         domes = np.sqrt(1.0 - (distances[..., 0] / distances[..., 1]) ** 2)
         return domes, *self._random.standard_normal((2, len(seeds)))[:, nearest[..., 0]]
 
@@ -165,7 +167,7 @@ def _sand(canvas: _Canvas) -> Maps:
 
 
 def _gravel(canvas: _Canvas) -> Maps:
-    domes, shade, warmth = canvas.stones(0.045)
+    domes, shade, warmth = canvas.worley(0.045)
     return 0.8 * domes + 0.22 * shade * domes + 0.05 * canvas.noise(0.02, 0.006), 0.08 * warmth, 0.012 * domes
 
 
@@ -206,14 +208,14 @@ def _plant(canvas: _Canvas) -> Maps:
 
 def _coral(canvas: _Canvas) -> Maps:
     """Reef rock: crusts and small colonies of many ages, with knobs on them and crevices between them."""
-    (crusts, shade, warmth), (knobs, tint, hue) = canvas.stones(0.21, 0.017), canvas.stones(0.042, 0.004)
+    (crusts, shade, warmth), (knobs, tint, hue) = canvas.worley(0.21, 0.017), canvas.worley(0.042, 0.004)
     rough, holes = 0.6 + 0.4 * np.tanh(2.0 * shade * warmth), canvas.specks(0.07, 1.0)
     lit = crusts**0.7 * (1.0 + rough * (1.3 * knobs + 0.2 * tint - 1.0)) * (1.0 - 0.7 * holes)
     tone = 1.55 * lit * np.exp(0.22 * shade + 0.12 * canvas.noise(0.03, 0.01))
     return tone, 0.2 * warmth + 0.07 * hue, 0.022 * crusts + 0.007 * rough * knobs - 0.02 * holes
 
 
-GRAINS: dict[str, tuple[Callable[[_Canvas], Maps], float, float]] = {
+PROCEDURALS: dict[str, tuple[Callable[[_Canvas], Maps], float, float]] = {
     PATCHES: (_patches, 11.3, 0.0),
     "rock": (_rock, 1.5, 1.0),
     "mud": (_mud, 2.0, 1.0),
@@ -231,17 +233,17 @@ GRAINS: dict[str, tuple[Callable[[_Canvas], Maps], float, float]] = {
 
 
 @cache
-def grain(name: str) -> NDArray[np.uint8]:
+def procedural_mipmap(name: str) -> NDArray[np.uint8]:
     """A mipmap of brightness, warmth and the two slopes, with 128 for zero and 100 to the unit."""
-    return kept_array(f"grain-{name}", partial(_paint, name))
+    return cached_array(f"grain-{name}", partial(_generate_mipmap, name))
 
 
-def _paint(name: str) -> NDArray[np.uint8]:
-    make, width, _ = GRAINS[name]
+def _generate_mipmap(name: str) -> NDArray[np.uint8]:
+    make, width, _ = PROCEDURALS[name]
     tone, warmth, height = make(_Canvas(name, width))
     slopes = [(np.roll(height, -1, axis) - np.roll(height, 1, axis)) * (0.5 * _SIZE / width) for axis in (1, 0)]
     maps = np.clip(np.stack([tone - tone.mean(), warmth, *slopes], axis=-1), [-0.9, -0.5, -1.2, -1.2], 1.2)
-    return pyramid(((128 + 100 * (maps - maps.mean(axis=(0, 1)))) / 255).astype(np.float32))
+    return build_mipmap(((128 + 100 * (maps - maps.mean(axis=(0, 1)))) / 255).astype(np.float32))
 
 
 MAX_SIDE = 16384
@@ -250,23 +252,23 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TGA", "TIFF", "WEBP")
 _LOG = logging.getLogger("halocline")
 
 
-def kept_side(textures: int) -> int:
+def max_texture_side(textures: int) -> int:
     """The largest side in texels for each of this many textures, so that together they stay under 400 MB."""
     return min(1 << max(int(np.log2(8192 / np.sqrt(max(textures, 1)))), 0), 4096)
 
 
-def load_texture(texture: Texture, most: int) -> NDArray[np.uint8]:
+def load_texture(texture: Texture, max_side: int) -> NDArray[np.uint8]:
     """A gamma-2 mipmap of linear albedo, bottom row first. A file that cannot be used is grey, with a warning."""
     try:
-        values = _decode(read_image(texture.path), most, texture.srgb)[::-1]
+        values = _decode(read_image(texture.path), max_side, texture.srgb)[::-1]
     except Exception as error:  # Each of Pillow's readers fails in its own way on a damaged file.
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:120] or type(error).__name__
         _LOG.warning("%s: this texture cannot be read, so it is drawn grey: %s.", texture.path, cause.rstrip("."))
-        return pyramid(np.full((1, 1, 4), GREY[0], dtype=np.float32), squared=True)
-    tables = np.array([LINEAR if texture.srgb and band < 3 else np.arange(256) / 255 for band in range(4)])
+        return build_mipmap(np.full((1, 1, 4), GREY[0], dtype=np.float32), squared=True)
+    tables = np.array([SRGB_TO_LINEAR if texture.srgb and band < 3 else np.arange(256) / 255 for band in range(4)])
     tables = (tables * np.array(texture.scale)[:, None] + np.array(texture.bias)[:, None]).astype(np.float32)
     bands = range(4) if texture.channels == "rgb" else ["rgba".index(texture.channels)] * 4
-    return pyramid(np.stack([tables[band][values[..., band]] for band in bands], axis=-1), squared=True)
+    return build_mipmap(np.stack([tables[band][values[..., band]] for band in bands], axis=-1), squared=True)
 
 
 def read_image(path: str) -> bytes:
@@ -288,9 +290,9 @@ def read_image(path: str) -> bytes:
     return data
 
 
-def _decode(data: bytes, most: int, srgb: bool) -> NDArray[np.uint8]:
+def _decode(data: bytes, max_side: int, srgb: bool) -> NDArray[np.uint8]:
     # Imported only now, since the core must load where there is no Pillow.
-    pillow = optional("PIL.Image", "all")
+    pillow = import_optional("PIL.Image", "all")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -303,9 +305,9 @@ def _decode(data: bytes, most: int, srgb: bool) -> NDArray[np.uint8]:
             image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         elif image.mode == "F":
             linear = np.clip(np.nan_to_num(np.asarray(image)), 0.0, 1.0)
-            levels = np.interp(linear, LINEAR, np.arange(256)) if srgb else 255 * linear
+            levels = np.interp(linear, SRGB_TO_LINEAR, np.arange(256)) if srgb else 255 * linear
             image = pillow.fromarray(np.rint(levels).astype(np.uint8))
         # Small images are upscaled without interpolation, so that a chart or a marker keeps its edges.
-        side = min(1 << (2 * max(image.size) - 1).bit_length() - (max(image.size) >= 256), most)
+        side = min(1 << (2 * max(image.size) - 1).bit_length() - (max(image.size) >= 256), max_side)
         how = pillow.Resampling.BOX if max(image.size) < 256 else pillow.Resampling.HAMMING
         return np.stack([band.resize((side, side), how) for band in image.convert("RGBA").split()], axis=-1)

@@ -4,104 +4,106 @@ from typing import Any
 
 import warp as wp
 
-from halocline._device import FUSED
+from halocline._device import FMA_OPTIONS
 from halocline._ocean.waves import Sea
-from halocline._raycast.fast_math import least, most
-from halocline._raycast.queries import Bundle, View, met_by, strand, through_together
+from halocline._raycast.fast_math import fast_max, fast_min
+from halocline._raycast.queries import RayPacket, SceneView, pack_ray, resolve_hit, trace_packet
 from halocline._sensors.render.gbuffer import (
     AWASH,
     HORIZON,
-    NOTHING,
+    MISS,
     WATER,
     WET,
-    Film,
+    GBuffer,
+    PrimaryHit,
     Ray,
-    Seen,
-    heading,
+    camera_ray,
+    pixel_dir,
     pixel_of,
-    ray_through,
 )
-from halocline._sensors.surface import certain_crossing, height_over, to_surface
+from halocline._sensors.sea_intersection import crossing_bound, height_above_sea, intersect_sea
 
-wp.set_module_options(FUSED | {"optimization_level": 2})
+wp.set_module_options(FMA_OPTIONS | {"optimization_level": 2})
 
 _MENISCUS = 0.0012
 """Half-height of the meniscus on the port [m]."""
 
 
 @wp.func
-def at_port(film: Film, sea: Sea, ray: Ray) -> Seen:
-    """The medium that a ray starts in. The port is a dome about the pinhole, so it bends no ray."""
-    seen = Seen()
-    medium = film.eyes[ray.env].medium
-    seen.wet = wp.int8(wp.where(medium == WET, 1, 0))
+def init_hit(gbuffer: GBuffer, sea: Sea, ray: Ray) -> PrimaryHit:
+    """A hit that holds only the ray's first medium. The port is a dome about the pinhole, so it bends no ray."""
+    hit = PrimaryHit()
+    medium = gbuffer.cameras[ray.env].medium
+    hit.wet = wp.int8(wp.where(medium == WET, 1, 0))
     if medium == AWASH:
-        height = height_over(sea, ray.origin + ray.direction * film.port_radius)
-        seen.wet = wp.int8(wp.where(height < 0.0, 1, 0))
-        seen.waterline = wp.int8(100.0 * most(1.0 - wp.abs(height) / least(_MENISCUS, 0.04 * film.port_radius), 0.0))
-    return seen
+        height = height_above_sea(sea, ray.origin + ray.direction * gbuffer.port_radius)
+        hit.wet = wp.int8(wp.where(height < 0.0, 1, 0))
+        hit.waterline = wp.int8(
+            100.0 * fast_max(1.0 - wp.abs(height) / fast_min(_MENISCUS, 0.04 * gbuffer.port_radius), 0.0)
+        )
+    return hit
 
 
-def count_blocks(film: Any, block: tuple[int, int]) -> int:
-    return len(film.eyes) * -(-film.height // block[0]) * -(-film.width // block[1])
+def count_blocks(gbuffer: Any, block: tuple[int, int]) -> int:
+    return len(gbuffer.cameras) * -(-gbuffer.height // block[0]) * -(-gbuffer.width // block[1])
 
 
 @wp.kernel
-def trace(first: int, view: View, sea: Sea, film: Film, block: wp.vec2i) -> None:
+def trace(first: int, view: SceneView, sea: Sea, gbuffer: GBuffer, block: wp.vec2i) -> None:
     """Each thread traces a block of this many rows and columns as one ray packet."""
-    across = (film.width + block[1] - 1) // block[1]
-    down = (film.height + block[0] - 1) // block[0]
+    across = (gbuffer.width + block[1] - 1) // block[1]
+    down = (gbuffer.height + block[0] - 1) // block[0]
     line = (first + wp.tid()) // across
     env = line // down
     top = (line - env * down) * block[0]
     left = (first + wp.tid() - line * across) * block[1]
-    bottom = wp.min(top + block[0], film.height)
-    right = wp.min(left + block[1], film.width)
-    bundle = Bundle()
+    bottom = wp.min(top + block[0], gbuffer.height)
+    right = wp.min(left + block[1], gbuffer.width)
+    packet = RayPacket()
     count = int(0)
     for row in range(top, bottom):
         for column in range(left, right):
-            ray = ray_through(film, env, float(row), float(column))
-            seen = at_port(film, sea, ray)
-            film.seen[(env * film.height + row) * film.width + column] = seen
-            limit = certain_crossing(sea, ray.origin, ray.direction, 1.0 - 2.0 * float(seen.wet), film.max_range)
-            bundle[count] = strand(ray.direction, limit)
+            ray = camera_ray(gbuffer, env, float(row), float(column))
+            hit = init_hit(gbuffer, sea, ray)
+            gbuffer.hits[(env * gbuffer.height + row) * gbuffer.width + column] = hit
+            limit = crossing_bound(sea, ray.origin, ray.direction, 1.0 - 2.0 * float(hit.wet), gbuffer.max_range)
+            packet[count] = pack_ray(ray.direction, limit)
             count += 1
-    origin = film.eyes[env].position
-    finds = through_together(view.scene, origin, bundle, count)
+    origin = gbuffer.cameras[env].position
+    packet_hits = trace_packet(view.scene, origin, packet, count)
     number = int(0)
     for row in range(top, bottom):
         for column in range(left, right):
-            index = (env * film.height + row) * film.width + column
-            own = bundle[number]
-            hit = met_by(view, env, origin, own, finds[number], count)
-            seen = film.seen[index]
-            seen.distance = wp.where(hit.solid >= 0, hit.distance, HORIZON)
-            seen.solid = hit.solid
-            seen.face = hit.face
-            side = 1.0 - 2.0 * float(seen.wet)
+            index = (env * gbuffer.height + row) * gbuffer.width + column
+            own = packet[number]
+            nearest = resolve_hit(view, env, origin, own, packet_hits[number], count)
+            hit = gbuffer.hits[index]
+            hit.distance = wp.where(nearest.solid >= 0, nearest.distance, HORIZON)
+            hit.solid = nearest.solid
+            hit.face = nearest.face
+            side = 1.0 - 2.0 * float(hit.wet)
             direction = wp.vec3(own[0], own[1], own[2])
-            water = to_surface(sea, origin, direction, side, film.port_radius, seen.distance, film.pitch[1])
-            if water >= 0.0 and water < seen.distance:
-                seen.distance = water
-                seen.solid = WATER
-            film.seen[index] = seen
+            water = intersect_sea(sea, origin, direction, side, gbuffer.port_radius, hit.distance, gbuffer.pitch[1])
+            if water >= 0.0 and water < hit.distance:
+                hit.distance = water
+                hit.solid = WATER
+            gbuffer.hits[index] = hit
             number += 1
 
 
 @wp.kernel
-def adopt_depth(first: int, sea: Sea, film: Film, depth: wp.array(dtype=float)) -> None:
-    """Replaces `trace` for an externally rendered image: fills the G-buffer from its depth."""
+def load_depth(first: int, sea: Sea, gbuffer: GBuffer, depth: wp.array(dtype=float)) -> None:
+    """Fill the G-buffer from the depth of an externally rendered image. It replaces `trace`."""
     index = first + wp.tid()
-    pixel = pixel_of(film, index)
-    ray = ray_through(film, pixel[0], float(pixel[1]), float(pixel[2]))
-    seen = at_port(film, sea, ray)
-    distance = depth[index] * wp.length(heading(film, float(pixel[1]), float(pixel[2])))
-    known = distance > 0.0 and distance < film.max_range
-    seen.distance = wp.where(known, distance, HORIZON)
-    seen.solid = wp.where(known, 0, NOTHING)
-    water = to_surface(sea, ray.origin, ray.direction, 1.0 - 2.0 * float(seen.wet), film.port_radius, seen.distance)
-    if water >= 0.0 and water < seen.distance and seen.wet == wp.int8(1):
-        seen.distance = water
-        seen.solid = WATER
-    film.seen[index] = seen
+    pixel = pixel_of(gbuffer, index)
+    ray = camera_ray(gbuffer, pixel[0], float(pixel[1]), float(pixel[2]))
+    hit = init_hit(gbuffer, sea, ray)
+    distance = depth[index] * wp.length(pixel_dir(gbuffer, float(pixel[1]), float(pixel[2])))
+    known = distance > 0.0 and distance < gbuffer.max_range
+    hit.distance = wp.where(known, distance, HORIZON)
+    hit.solid = wp.where(known, 0, MISS)
+    water = intersect_sea(sea, ray.origin, ray.direction, 1.0 - 2.0 * float(hit.wet), gbuffer.port_radius, hit.distance)
+    if water >= 0.0 and water < hit.distance and hit.wet == wp.int8(1):
+        hit.distance = water
+        hit.solid = WATER
+    gbuffer.hits[index] = hit

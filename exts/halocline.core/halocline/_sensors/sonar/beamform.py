@@ -7,17 +7,17 @@ amplitudes. That makes intensities exponential, in grains as wide as a beam. Bin
 import numpy as np
 import warp as wp
 
-from halocline._device import FUSED
+from halocline._device import FMA_OPTIONS
 from halocline._frames import Array
 from halocline._ocean.waves import LANES, Lanes
-from halocline._sensors.hash_noise import scramble
+from halocline._sensors.hash_noise import hash_u32
 
-wp.set_module_options(FUSED)
+wp.set_module_options(FMA_OPTIONS)
 
 _PHASOR_BITS = 16
 
 
-def phasors() -> Array:
+def make_phasors() -> Array:
     """Complex normal numbers of unit mean power, at even steps of probability, shape (2^16, 2)."""
     index = np.arange(1 << _PHASOR_BITS)
     phase = index * np.pi * (3.0 - np.sqrt(5.0))
@@ -25,7 +25,7 @@ def phasors() -> Array:
 
 
 @wp.struct
-class Signals:
+class BeamformerBuffers:
     """Beamformer buffers. A block is LANES bins."""
 
     slices: int
@@ -51,7 +51,7 @@ class Signals:
 
 
 @wp.kernel
-def add_far_lobes(first: int, signals: Signals) -> None:
+def add_far_lobes(first: int, signals: BeamformerBuffers) -> None:
     env = (first + wp.tid()) // signals.blocks
     block = first + wp.tid() - env * signals.blocks
     total = Lanes()
@@ -63,16 +63,16 @@ def add_far_lobes(first: int, signals: Signals) -> None:
 
 
 @wp.kernel
-def scatter(first: int, signals: Signals) -> None:
+def add_speckle(first: int, signals: BeamformerBuffers) -> None:
     row = (first + wp.tid()) // signals.blocks
     block = first + wp.tid() - row * signals.blocks
     env = row // signals.slices
     mean = wp.cw_mul(signals.power[row, block], signals.gain[env, block]) + signals.floor[env, block]
-    key = scramble(scramble(wp.uint32(first + wp.tid())) ^ signals.key)
+    key = hash_u32(hash_u32(wp.uint32(first + wp.tid())) ^ signals.key)
     real = Lanes()
     imaginary = Lanes()
     for lane in range(LANES):
-        bits = scramble(key + wp.uint32(lane) * wp.uint32(0x1E3779B1))
+        bits = hash_u32(key + wp.uint32(lane) * wp.uint32(0x1E3779B1))
         phasor = signals.phasors[int(bits >> wp.uint32(32 - _PHASOR_BITS))] * wp.sqrt(wp.abs(mean[lane]))
         real[lane] = phasor[0]
         imaginary[lane] = phasor[1]
@@ -81,7 +81,7 @@ def scatter(first: int, signals: Signals) -> None:
 
 
 @wp.kernel
-def form_beams(first: int, signals: Signals) -> None:
+def form_beams(first: int, signals: BeamformerBuffers) -> None:
     beam = (first + wp.tid()) // signals.blocks
     block = first + wp.tid() - beam * signals.blocks
     env = beam // signals.beams

@@ -2,37 +2,37 @@
 
 import warp as wp
 
-from halocline._device import FUSED
-from halocline._raycast.fast_math import most
-from halocline._raycast.queries import View
-from halocline._sensors.sonar.echo import Echo, Medium, listen, uncast
+from halocline._device import FMA_OPTIONS
+from halocline._raycast.fast_math import fast_max
+from halocline._raycast.queries import SceneView
+from halocline._sensors.sonar.echo import Echo, MediumData, trace_echo, uncast_hit
 
-wp.set_module_options(FUSED)
+wp.set_module_options(FMA_OPTIONS)
 
 
 @wp.struct
-class Probe:
+class ProbeRay:
     """One ray of a beam, in the sensor's frame. A beam's first is on its axis."""
 
     direction: wp.vec3
     upward: wp.vec3
-    share: float
+    solid_angle: float
     """Its part of the beam's solid angle [sr]."""
 
 
 @wp.struct
-class Return:
+class ProbeReturn:
     range: float
     """The echo's range; 0 for no echo."""
-    depth: float
+    extent: float
     """How much range the ray's footprint covers; at least the pulse's length [m]."""
     level: float
     """The echo's power while it lasts, relative to the source's."""
 
 
 @wp.struct
-class Detector:
-    probes: wp.array2d(dtype=Probe)
+class BottomDetector:
+    probes: wp.array2d(dtype=ProbeRay)
     """Probes by beam and ray."""
     cell: wp.vec2
     """The angles that one ray stands for, upward and sideways [rad]."""
@@ -44,35 +44,35 @@ class Detector:
     max_range: float
     nearest: int
     """Whether to take the first echo above the noise, and not the strongest."""
-    returns: wp.array2d(dtype=Return)
+    returns: wp.array2d(dtype=ProbeReturn)
     """Returns by beam, over all environments, and ray."""
     ranges: wp.array(dtype=float)
 
 
 @wp.func
-def as_return(detector: Detector, echo: Echo, share: float, attenuation: float) -> Return:
-    found = Return()
+def make_return(detector: BottomDetector, echo: Echo, solid_angle: float, attenuation: float) -> ProbeReturn:
+    found = ProbeReturn()
     if echo.range > 0.0 and echo.range >= detector.min_range:
         stretch = wp.length(wp.cw_mul(wp.vec2(echo.slope, echo.skew), detector.cell))
         found.range = echo.range
-        found.depth = most(echo.range * stretch, detector.pulse)
-        power = echo.power * share * wp.exp(-attenuation * echo.range) / (echo.range * echo.range)
-        found.level = power * detector.pulse / found.depth
+        found.extent = fast_max(echo.range * stretch, detector.pulse)
+        power = echo.power * solid_angle * wp.exp(-attenuation * echo.range) / (echo.range * echo.range)
+        found.level = power * detector.pulse / found.extent
     return found
 
 
 @wp.func
-def level_at(detector: Detector, row: int, distance: float) -> float:
+def level_at(detector: BottomDetector, row: int, distance: float) -> float:
     level = float(0.0)
     for index in range(detector.returns.shape[1]):
         found = detector.returns[row, index]
-        if wp.abs(found.range - distance) <= 0.5 * found.depth:
+        if wp.abs(found.range - distance) <= 0.5 * found.extent:
             level += found.level
     return level
 
 
 @wp.kernel
-def detect(first: int, view: View, medium: Medium, detector: Detector) -> None:
+def detect_bottom(first: int, view: SceneView, medium: MediumData, detector: BottomDetector) -> None:
     row = first + wp.tid()
     env = row // detector.probes.shape[0]
     beam = row - env * detector.probes.shape[0]
@@ -84,20 +84,20 @@ def detect(first: int, view: View, medium: Medium, detector: Detector) -> None:
         probe = detector.probes[beam, index]
         direction = head.rotation * probe.direction
         upward = head.rotation * probe.upward
-        heard = listen(view, medium, env, direction, upward, wp.cross(upward, direction), 1, uncast())
-        detector.returns[row, index] = as_return(detector, heard.direct, probe.share, head.attenuation)
+        echoes = trace_echo(view, medium, env, direction, upward, wp.cross(upward, direction), 1, uncast_hit())
+        detector.returns[row, index] = make_return(detector, echoes.direct, probe.solid_angle, head.attenuation)
 
     chosen = float(wp.inf)
-    loudest = float(-1.0)
+    strongest = float(-1.0)
     for index in range(detector.probes.shape[1]):
         distance = detector.returns[row, index].range
         if distance > 0.0 and distance <= detector.max_range:
             level = level_at(detector, row, distance)
-            if level >= detector.floor and wp.where(detector.nearest != 0, distance < chosen, level > loudest):
+            if level >= detector.floor and wp.where(detector.nearest != 0, distance < chosen, level > strongest):
                 chosen = distance
-                loudest = level
+                strongest = level
     # A multibeam reports where its axis hits a surface that fills the beam.
     axis = detector.returns[row, 0]
-    if detector.nearest == 0 and axis.range > 0.0 and wp.abs(chosen - axis.range) <= axis.depth:
+    if detector.nearest == 0 and axis.range > 0.0 and wp.abs(chosen - axis.range) <= axis.extent:
         chosen = axis.range
     detector.ranges[row] = wp.where(chosen <= detector.max_range, chosen, wp.inf)

@@ -8,64 +8,64 @@ from numpy.typing import NDArray
 
 from halocline._frames import Array
 
-Picture = NDArray[np.uint8]
+RgbArray = NDArray[np.uint8]
 
 # Five rows of three pixels, as an octal digit a row.
 _DIGITS = ["75557", "26227", "71747", "71717", "55711", "74717", "74757", "71111", "75757", "75717"]
 _GLYPHS = {".": "00002"} | {str(digit): rows for digit, rows in enumerate(_DIGITS)}
 _SCALE = 2
-_INK = 205
+_OVERLAY_GREY = 205
 
 
-def _round_ranges(max_range: float) -> Array:
+def _range_ticks(max_range: float) -> Array:
     """Two to six round ranges, short of `max_range`."""
     decade = 10.0 ** np.floor(np.log10(max_range / 2.5))
     step = decade * max(each for each in (1, 2, 5) if each * decade <= max_range / 2.5 * 1.0001)
     return np.arange(step, 0.97 * max_range, step)
 
 
-def _write(picture: Picture, text: str, row: int, column: int) -> None:
+def _draw_text(image: RgbArray, text: str, row: int, column: int) -> None:
     rows = np.array([[int(digit) for digit in _GLYPHS[letter]] for letter in text]).T
     lit = (rows[..., None] & [4, 2, 1, 0]).astype(bool).reshape(5, -1).repeat(_SCALE, axis=0).repeat(_SCALE, axis=1)
-    patch = picture[row : row + lit.shape[0], column : column + lit.shape[1]]
+    patch = image[row : row + lit.shape[0], column : column + lit.shape[1]]
     patch //= 2
-    patch[lit[: patch.shape[0], : patch.shape[1]]] = _INK
+    patch[lit[: patch.shape[0], : patch.shape[1]]] = _OVERLAY_GREY
 
 
-def _veiled(colors: Picture) -> Picture:
-    return (0.8 * colors + 0.2 * _INK).astype(np.uint8)
+def _blend_overlay(colors: RgbArray) -> RgbArray:
+    return (0.8 * colors + 0.2 * _OVERLAY_GREY).astype(np.uint8)
 
 
-def range_rings(
-    picture: Picture, distance: Array, inside: NDArray[np.bool_], apex: tuple[int, int], radius: int, max_range: float
+def draw_range_rings(
+    image: RgbArray, distance: Array, inside: NDArray[np.bool_], apex: tuple[int, int], radius: int, max_range: float
 ) -> None:
-    for metres in _round_ranges(max_range):
+    for metres in _range_ticks(max_range):
         pixels = radius * metres / max_range
         ring = inside & (np.abs(distance - np.float32(pixels)) < 0.5)
-        picture[ring] = _veiled(picture[ring])
-        _write(picture, f"{metres:g}", apex[0] - int(pixels) + 4, apex[1] + 3)
+        image[ring] = _blend_overlay(image[ring])
+        _draw_text(image, f"{metres:g}", apex[0] - int(pixels) + 4, apex[1] + 3)
 
 
-def mark_ranges(picture: Picture, max_range: float) -> None:
+def draw_range_lines(image: RgbArray, max_range: float) -> None:
     """Draw range lines, for range that runs down the image."""
-    for metres in _round_ranges(max_range):
-        row = int(len(picture) * metres / max_range)
-        picture[row] = _veiled(picture[row])
-        _write(picture, f"{metres:g}", row + 3, 4)
+    for metres in _range_ticks(max_range):
+        row = int(len(image) * metres / max_range)
+        image[row] = _blend_overlay(image[row])
+        _draw_text(image, f"{metres:g}", row + 3, 4)
 
 
 WATERFALL_PINGS = 480
 _WIDTH = 960
-_RADIUS = 528
+_FAN_RADIUS = 528
 """Radius of a fan [px]."""
-_CIRCLE = 360
+_POLAR_RADIUS = 360
 _MARGIN = 16
-_BACKDROP = (14, 16, 20)
-_FAINTEST_MIDDLE = 10.0 ** (-38.0 / 10.0)
+_BACKGROUND = (14, 16, 20)
+_MIN_MIDPOINT = 10.0 ** (-38.0 / 10.0)
 """Lower limit of the power shown at half scale, so that plain noise stays dark."""
 
 
-def _palette(*colors: tuple[int, int, int]) -> Picture:
+def _palette(*colors: tuple[int, int, int]) -> RgbArray:
     levels, stops = np.linspace(0.0, 1.0, 256), np.linspace(0.0, 1.0, len(colors))
     return np.column_stack([np.interp(levels, stops, channel) for channel in np.transpose(colors)]).astype(np.uint8)
 
@@ -76,21 +76,21 @@ _THERMAL = _palette((2, 6, 44), (8, 56, 150), (24, 168, 200), (238, 226, 60), (2
 _DEPTHS = _palette((214, 56, 40), (244, 170, 48), (226, 226, 80), (72, 190, 104), (40, 150, 206), (44, 64, 168))
 
 
-def _resampled(values: Array, count: int) -> Array:
+def _resample(values: Array, count: int) -> Array:
     """Means over `count` equal parts of the last axis, or repeats where it is shorter than that."""
     values, length = np.nan_to_num(values), values.shape[-1]
     starts = np.arange(count) * length // count
     return np.add.reduceat(values, starts, axis=-1) / np.maximum(np.diff(starts, append=length), 1)
 
 
-def _exposed(power: Array, percentile: float, headroom: float, contrast: float) -> Array:
+def _tonemap(power: Array, percentile: float, headroom: float, contrast: float) -> Array:
     """Tone mapping to 0 to 1, on a sigmoid in decibels centred on `headroom` times a percentile of the power."""
-    middle = max(headroom * float(np.percentile(power, percentile)), _FAINTEST_MIDDLE)
+    middle = max(headroom * float(np.percentile(power, percentile)), _MIN_MIDPOINT)
     ratio = (power / middle) ** contrast
     return ratio / (1.0 + ratio)
 
 
-def _colored(levels: Array, palette: Picture) -> Picture:
+def _colorize(levels: Array, palette: RgbArray) -> RgbArray:
     return palette.take((levels * 255.0 + 0.5).astype(np.uint8), axis=0)
 
 
@@ -115,88 +115,88 @@ def _bilinear(levels: Array, row: Array, column: Array) -> Array:
     return upper + (lower - upper) * down
 
 
-def _framed(colors: Picture, inside: NDArray[np.bool_]) -> Picture:
-    picture = np.empty((*inside.shape, 3), dtype=np.uint8)
-    picture[...] = _BACKDROP
-    picture[inside] = colors
-    return picture
+def _on_background(colors: RgbArray, inside: NDArray[np.bool_]) -> RgbArray:
+    image = np.empty((*inside.shape, 3), dtype=np.uint8)
+    image[...] = _BACKGROUND
+    image[inside] = colors
+    return image
 
 
-def fan_levels(intensity: Array, most_bins: int) -> Array:
+def fan_levels(intensity: Array, max_bins: int) -> Array:
     """The fan display's brightness, from 0 to 1, by beam and bin."""
-    return _exposed(_resampled(intensity, min(intensity.shape[1], most_bins)), 85.0, 3.0, 0.6)
+    return _tonemap(_resample(intensity, min(intensity.shape[1], max_bins)), 85.0, 3.0, 0.6)
 
 
-def fan(intensity: Array, bearings: Array, max_range: float) -> Picture:
+def draw_fan(intensity: Array, bearings: Array, max_range: float) -> RgbArray:
     """Draw a fan from intensities of shape (beams, bins), at even bearings about the axis."""
     half_angle = max(float(bearings[-1]), np.radians(2.0))
-    distance, bearing, apex = _polar_grid(half_angle, _RADIUS)
-    inside = (distance <= _RADIUS) & (np.abs(bearing) <= half_angle)
-    levels = fan_levels(intensity, _RADIUS)
+    distance, bearing, apex = _polar_grid(half_angle, _FAN_RADIUS)
+    inside = (distance <= _FAN_RADIUS) & (np.abs(bearing) <= half_angle)
+    levels = fan_levels(intensity, _FAN_RADIUS)
     beam = (0.5 + 0.5 * bearing[inside] / half_angle) * (len(bearings) - 1)
-    shown = _bilinear(levels, beam, distance[inside] * (levels.shape[1] / _RADIUS) - 0.5)
-    picture = _framed(_colored(shown, _AMBER), inside)
-    range_rings(picture, distance, inside, apex, _RADIUS, max_range)
-    return picture
+    shown = _bilinear(levels, beam, distance[inside] * (levels.shape[1] / _FAN_RADIUS) - 0.5)
+    image = _on_background(_colorize(shown, _AMBER), inside)
+    draw_range_rings(image, distance, inside, apex, _FAN_RADIUS, max_range)
+    return image
 
 
-def circle(pings: Sequence[Array], bearings: Array, step: float, max_range: float) -> Picture:
+def draw_ppi(pings: Sequence[Array], bearings: Array, step: float, max_range: float) -> RgbArray:
     """Draw a polar plot from pings of shape (bins,), oldest first, that are each `step` wide."""
     swept, age = np.unique(bearings[::-1], return_index=True)
-    power = _resampled(np.stack([pings[-1 - each] for each in age]), _CIRCLE)
-    levels = np.vstack([_exposed(power, 80.0, 25.0, 0.42), np.zeros(_CIRCLE)])
-    distance, bearing, apex = _polar_grid(np.pi, _CIRCLE)
-    inside = distance < _CIRCLE
+    power = _resample(np.stack([pings[-1 - each] for each in age]), _POLAR_RADIUS)
+    levels = np.vstack([_tonemap(power, 80.0, 25.0, 0.42), np.zeros(_POLAR_RADIUS)])
+    distance, bearing, apex = _polar_grid(np.pi, _POLAR_RADIUS)
+    inside = distance < _POLAR_RADIUS
     around = np.concatenate([swept - 2 * np.pi, swept, swept + 2 * np.pi])
     nearest = np.searchsorted((around[1:] + around[:-1]) / 2, bearing[inside])
     row = np.where(np.abs(around[nearest] - bearing[inside]) <= 0.501 * step, nearest % len(swept), -1)
-    picture = _framed(_colored(levels[row, distance[inside].astype(np.intp)], _THERMAL), inside)
-    range_rings(picture, distance, inside, apex, _CIRCLE, max_range)
+    image = _on_background(_colorize(levels[row, distance[inside].astype(np.intp)], _THERMAL), inside)
+    draw_range_rings(image, distance, inside, apex, _POLAR_RADIUS, max_range)
     off_head = bearing - bearings[-1] + step / 2
-    picture[inside & (np.abs(distance * np.sin(off_head)) < 0.6) & (np.cos(off_head) > 0)] = 235
-    return picture
+    image[inside & (np.abs(distance * np.sin(off_head)) < 0.6) & (np.cos(off_head) > 0)] = 235
+    return image
 
 
-def _waterfall(rows: Picture) -> Picture:
+def _waterfall(rows: RgbArray) -> RgbArray:
     """Draw a waterfall from rows of colours, oldest first."""
-    picture = np.empty((WATERFALL_PINGS, rows.shape[1], 3), dtype=np.uint8)
-    picture[...] = _BACKDROP
-    picture[: len(rows)] = rows[::-1]
-    return picture
+    image = np.empty((WATERFALL_PINGS, rows.shape[1], 3), dtype=np.uint8)
+    image[...] = _BACKGROUND
+    image[: len(rows)] = rows[::-1]
+    return image
 
 
-def side_scan(intensity: Array) -> Picture:
+def draw_side_scan(intensity: Array) -> RgbArray:
     """Draw a waterfall from intensities of shape (pings, 2, bins), with gain normalised over range as in a survey."""
-    power = _resampled(intensity, _WIDTH // 2)
+    power = _resample(intensity, _WIDTH // 2)
     usual = np.median(power, axis=(0, 1))
     # A smooth curve that only falls beyond its peak leaves the water column dark, and keeps long shadows.
     smooth = np.convolve(np.pad(usual, 20, mode="edge"), np.hanning(41) / 20, mode="valid")
     curve = np.maximum.accumulate(smooth[::-1])[::-1]
     lift = (curve[0] + 1e-30) / (curve + 0.003 * curve[0] + 1e-30)
-    levels = _exposed(power * lift**0.85, 70.0, 1.3, 0.7)
-    return _waterfall(_colored(np.hstack([levels[:, 1, ::-1], levels[:, 0]]), _BRONZE))
+    levels = _tonemap(power * lift**0.85, 70.0, 1.3, 0.7)
+    return _waterfall(_colorize(np.hstack([levels[:, 1, ::-1], levels[:, 0]]), _BRONZE))
 
 
-def echogram(intensity: Array, max_range: float) -> Picture:
+def draw_echogram(intensity: Array, max_range: float) -> RgbArray:
     """Draw an echogram from intensities of shape (pings, bins)."""
-    power = _resampled(intensity, WATERFALL_PINGS)
-    levels = _exposed(power, 99.5, 0.05, 0.4)
-    picture = np.repeat(_waterfall(_colored(levels, _THERMAL))[::-1].transpose(1, 0, 2), 2, axis=1)
-    mark_ranges(picture, max_range)
-    return picture
+    power = _resample(intensity, WATERFALL_PINGS)
+    levels = _tonemap(power, 99.5, 0.05, 0.4)
+    image = np.repeat(_waterfall(_colorize(levels, _THERMAL))[::-1].transpose(1, 0, 2), 2, axis=1)
+    draw_range_lines(image, max_range)
+    return image
 
 
-def swath(ranges: Array, bearings: Array) -> Picture:
+def draw_swath(ranges: Array, bearings: Array) -> RgbArray:
     """Draw soundings of shape (pings, beams). Colour is distance along the axis, from red for the nearest to blue."""
     columns = (np.arange(_WIDTH)[::-1] * len(bearings)) // _WIDTH
-    heard = np.isfinite(ranges)
-    if not heard.any():
+    has_echo = np.isfinite(ranges)
+    if not has_echo.any():
         return _waterfall(np.zeros((len(ranges), _WIDTH, 3), dtype=np.uint8))
-    along = np.where(heard, ranges, 0.0) * np.cos(bearings)
-    near, far = np.percentile(along[heard], [0.5, 99.5])
+    along = np.where(has_echo, ranges, 0.0) * np.cos(bearings)
+    near, far = np.percentile(along[has_echo], [0.5, 99.5])
     levels = np.clip((along - near) / max(far - near, 0.5), 0.0, 1.0)
     # Lit from the upper left, over a few soundings so that their noise does not drown the relief.
     around = np.pad(levels, 2, mode="edge")
     rise = around[4:, 4:] + around[3:-1, 3:-1] - around[1:-3, 1:-3] - around[:-4, :-4]
-    light = np.clip(0.8 + 1.5 * rise, 0.35, 1.0) * heard
-    return _waterfall((_colored(levels, _DEPTHS) * light[..., None]).astype(np.uint8)[:, columns])
+    light = np.clip(0.8 + 1.5 * rise, 0.35, 1.0) * has_echo
+    return _waterfall((_colorize(levels, _DEPTHS) * light[..., None]).astype(np.uint8)[:, columns])

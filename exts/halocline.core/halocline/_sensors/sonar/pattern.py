@@ -10,20 +10,20 @@ from numpy.typing import ArrayLike
 
 from halocline._frames import Array
 
-HALVINGS = 7
+MAX_BISECTIONS = 7
 """The gap between two rays can be bisected this many times to find an edge."""
 _HALF_POWER = 0.442946
 """Where sinc squared is a half."""
 _UNSHADED_LOBE_DB = -13.2615
-_COARSEST_SLICE = np.radians(2.0)
-_FINEST_SLICE = 1 / 64
+_MAX_SLICE_STEP = np.radians(2.0)
+_MIN_SLICE_STEP = 1 / 64
 """The smallest step between slices, in beam widths."""
 _FAR_LOBES_DB = -32.0
 """Level relative to the first side lobe. Errors in an array's phases leave this response at every bearing."""
 
 
 @dataclass(frozen=True)
-class Pattern:
+class BeamPattern:
     """The two-way response of a line array, with its side lobes scaled as shading would."""
 
     width: float
@@ -31,7 +31,7 @@ class Pattern:
     side_lobe_db: float
 
     @classmethod
-    def of(cls, width_deg: float, side_lobe_db: float) -> "Pattern":
+    def from_degrees(cls, width_deg: float, side_lobe_db: float) -> "BeamPattern":
         return cls(float(np.radians(np.clip(width_deg, 0.01, 170.0))), side_lobe_db)
 
     def amplitude(self, angle: ArrayLike) -> Array:
@@ -51,16 +51,16 @@ class Pattern:
     def elevations(self, rays: int) -> Array:
         """Importance-sampled angles across the main lobe and first side lobes, densest where the response is strongest.
 
-        Every 2^HALVINGS-th is a ray's, and those between are for finding edges.
+        Every 2^MAX_BISECTIONS-th is a ray's, and those between are for finding edges.
         """
         angles = np.linspace(-self.null(2), self.null(2), 4001)
         density = np.abs(self.amplitude(angles)) + 0.06
-        passed = np.append(0.0, np.cumsum(density[1:] + density[:-1]))
-        return np.interp(np.linspace(0.0, passed[-1], ((rays - 1) << HALVINGS) + 1), passed, angles)
+        cdf = np.append(0.0, np.cumsum(density[1:] + density[:-1]))
+        return np.interp(np.linspace(0.0, cdf[-1], ((rays - 1) << MAX_BISECTIONS) + 1), cdf, angles)
 
 
 @dataclass(frozen=True)
-class Layout:
+class SliceLayout:
     """Slice weights: beam b is the sum of `taps` times the slices from b * `stride` on. The middle one is its axis."""
 
     beams: int
@@ -73,19 +73,19 @@ class Layout:
     """The share of every slice's power that reaches every beam."""
 
     @classmethod
-    def apart(cls, pattern: Pattern, beams: int) -> "Layout":
+    def disjoint(cls, pattern: BeamPattern, beams: int) -> "SliceLayout":
         """Beams that share no slices, each with one side lobe a side."""
-        step = min(pattern.width * 0.4, _COARSEST_SLICE)
+        step = min(pattern.width * 0.4, _MAX_SLICE_STEP)
         taps = _taps(pattern, step, lobes=1)
         return cls(beams, len(taps), taps, step, 0.0)
 
     @classmethod
-    def fan(cls, pattern: Pattern, bearings: Array) -> "Layout":
+    def fan(cls, pattern: BeamPattern, bearings: Array) -> "SliceLayout":
         """Evenly spaced beams of one array, each with three side lobes a side."""
         spacing = float(bearings[1] - bearings[0]) if len(bearings) > 1 else 0.0
-        if not _FINEST_SLICE * pattern.width < spacing < 2 * pattern.null(2):
-            return cls.apart(pattern, len(bearings))
-        stride = int(np.ceil(spacing / min(pattern.width * 0.65, _COARSEST_SLICE)))
+        if not _MIN_SLICE_STEP * pattern.width < spacing < 2 * pattern.null(2):
+            return cls.disjoint(pattern, len(bearings))
+        stride = int(np.ceil(spacing / min(pattern.width * 0.65, _MAX_SLICE_STEP)))
         taps = _taps(pattern, spacing / stride, lobes=3)
         far_lobes = taps.max() ** 2 * 10 ** ((pattern.side_lobe_db + _FAR_LOBES_DB) / 10)
         return cls(len(bearings), stride, taps, spacing / stride, far_lobes)
@@ -104,7 +104,7 @@ class Layout:
         return axis * np.cos(turn) + port * np.sin(turn), level * np.sin(tilt) + vertical * np.cos(tilt)
 
 
-def _taps(pattern: Pattern, step: float, lobes: int) -> Array:
+def _taps(pattern: BeamPattern, step: float, lobes: int) -> Array:
     reach = int(pattern.null(lobes + 1) / step)
     taps = pattern.amplitude(step * np.arange(-reach, reach + 1))
     return taps / np.linalg.norm(taps)

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from halocline._sensors.readings import Floats, Later, MultibeamReading, RangeReading, Reading
+from halocline._sensors.readings import Floats, Lazy, MultibeamReading, RangeReading, Reading
 from halocline._sensors.sonar import display
-from halocline._sensors.sonar.display import WATERFALL_PINGS, Picture
+from halocline._sensors.sonar.display import WATERFALL_PINGS, RgbArray
 
 R = TypeVar("R")
 
@@ -40,9 +40,9 @@ class SonarReading(Reading):
     def max_range(self) -> float:
         return float(self.ranges[0] + self.ranges[-1])
 
-    def draw(self, earlier: Iterable[Any] = (), env: int = 0) -> Picture:
+    def draw(self, earlier: Iterable[Any] = (), env: int = 0) -> RgbArray:
         """This ping as a fan, with the sonar's axis upward and port on the left."""
-        return display.fan(self.intensity[env], self.bearings, self.max_range)
+        return display.draw_fan(self.intensity[env], self.bearings, self.max_range)
 
 
 @dataclass(frozen=True)
@@ -52,46 +52,46 @@ class ScanReading(SonarReading):
     step: float
     """How far the head turns between pings [rad]."""
 
-    def draw(self, earlier: Iterable["ScanReading"] = (), env: int = 0) -> Picture:
+    def draw(self, earlier: Iterable["ScanReading"] = (), env: int = 0) -> RgbArray:
         """The latest ping at each bearing, with the sonar's axis upward and port on the left."""
         readings = [*earlier, self]
         pings = [ping for each in readings for ping in each.intensity[env]]
-        return display.circle(pings, np.concatenate([each.bearings for each in readings]), self.step, self.max_range)
+        return display.draw_ppi(pings, np.concatenate([each.bearings for each in readings]), self.step, self.max_range)
 
 
 @dataclass(frozen=True)
 class SideScanReading(SonarReading):
     """A side-scan ping. Beam 0 is to starboard, and beam 1 to port."""
 
-    def draw(self, earlier: Iterable["SideScanReading"] = (), env: int = 0) -> Picture:
+    def draw(self, earlier: Iterable["SideScanReading"] = (), env: int = 0) -> RgbArray:
         """A waterfall by slant range, with the newest ping at the top and port on the left."""
-        return display.side_scan(np.stack([each.intensity[env] for each in _latest(earlier, self)]))
+        return display.draw_side_scan(np.stack([each.intensity[env] for each in _latest(earlier, self)]))
 
 
 @dataclass(frozen=True)
 class AltimeterReading(RangeReading):
-    _echoes: Later[SonarReading] = field(repr=False, compare=False)
+    _echoes: Lazy[SonarReading] = field(repr=False, compare=False)
 
     @property
     def echoes(self) -> SonarReading:
         """The same ping by range bin, as one beam."""
         return self._echoes.get()
 
-    def draw(self, earlier: Iterable["AltimeterReading"] = (), env: int = 0) -> Picture:
+    def draw(self, earlier: Iterable["AltimeterReading"] = (), env: int = 0) -> RgbArray:
         """An echogram, with range downward and the newest ping on the right."""
         pings = np.stack([each.echoes.intensity[env, 0] for each in _latest(earlier, self)])
-        return display.echogram(pings, self.echoes.max_range)
+        return display.draw_echogram(pings, self.echoes.max_range)
 
 
 @dataclass(frozen=True)
 class SwathReading(MultibeamReading):
-    _echoes: Later[SonarReading] = field(repr=False, compare=False)
+    _echoes: Lazy[SonarReading] = field(repr=False, compare=False)
 
     @property
     def echoes(self) -> SonarReading:
         """The same ping by beam and range bin: the water column."""
         return self._echoes.get()
 
-    def draw(self, earlier: Iterable["SwathReading"] = (), env: int = 0) -> Picture:
+    def draw(self, earlier: Iterable["SwathReading"] = (), env: int = 0) -> RgbArray:
         """A waterfall of soundings in shaded relief, with the newest ping at the top and port on the left."""
-        return display.swath(np.stack([each.ranges[env] for each in _latest(earlier, self)]), self.bearings)
+        return display.draw_swath(np.stack([each.ranges[env] for each in _latest(earlier, self)]), self.bearings)

@@ -11,16 +11,16 @@ import warp as wp
 from halocline._device import Mirror, Query, struct_rows, upload
 from halocline._frames import Array
 from halocline._sensors.base import BuiltInSensor, FullSample, Sensor
-from halocline._sensors.dvl_usbl import cone
-from halocline._sensors.navigation import Error
-from halocline._sensors.readings import Later
-from halocline._sensors.sonar.detect import Detector, Probe, Return, detect
+from halocline._sensors.dvl_usbl import cone_directions
+from halocline._sensors.navigation import StdDev
+from halocline._sensors.readings import Lazy
+from halocline._sensors.sonar.detect import BottomDetector, ProbeRay, ProbeReturn, detect_bottom
 from halocline._sensors.sonar.display import WATERFALL_PINGS
-from halocline._sensors.sonar.pattern import Layout, Pattern, fan_bearings
-from halocline._sensors.sonar.pipeline import Beams, Soundscape, Transducer
-from halocline._sensors.sonar.readings import AltimeterReading, ScanReading, SideScanReading, SonarReading, SwathReading
-from halocline._sensors.sonar.settings import (
+from halocline._sensors.sonar.pattern import BeamPattern, SliceLayout, fan_bearings
+from halocline._sensors.sonar.pipeline import (
+    AcousticMedium,
     BeamCount,
+    BeamGeometry,
     Bins,
     Blanking,
     Kilohertz,
@@ -29,9 +29,11 @@ from halocline._sensors.sonar.settings import (
     Reach,
     SonarSettings,
     Span,
+    Transducer,
     Width,
     check_size,
 )
+from halocline._sensors.sonar.readings import AltimeterReading, ScanReading, SideScanReading, SonarReading, SwathReading
 from halocline._spec.schema import Within
 
 
@@ -47,11 +49,11 @@ class Sonar(BuiltInSensor):
     def invalidate_cache(self) -> None:
         self._transducer = None
 
-    def beam_geometry(self) -> Beams:
+    def beam_geometry(self) -> BeamGeometry:
         raise NotImplementedError
 
-    def _pattern(self, width_deg: float) -> Pattern:
-        return Pattern.of(width_deg, self.settings.side_lobe_db)
+    def _pattern(self, width_deg: float) -> BeamPattern:
+        return BeamPattern.from_degrees(width_deg, self.settings.side_lobe_db)
 
     def _ping(self, sample: FullSample, bearings: Array) -> dict[str, Any]:
         if self._transducer is None:
@@ -98,9 +100,9 @@ class ImagingSonar(Sonar):
     def _bearings(self) -> Array:
         return fan_bearings(self.settings.fov_deg, self.settings.beams)
 
-    def beam_geometry(self) -> Beams:
+    def beam_geometry(self) -> BeamGeometry:
         across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
-        return Beams(across, elevation, Layout.fan(across, self._bearings), self.settings.rays)
+        return BeamGeometry(across, elevation, SliceLayout.fan(across, self._bearings), self.settings.rays)
 
     def measure(self, sample: FullSample) -> SonarReading:
         return SonarReading(**self._ping(sample, self._bearings))
@@ -137,7 +139,7 @@ class ScanningSonar(Sonar):
         return float(self.settings.step_time + 2.0 * self.settings.max_range / _NOMINAL_SOUND_SPEED)
 
     @cached_property
-    def _stops(self) -> int:
+    def _num_bearings(self) -> int:
         """How many bearings the head has."""
         steps = self.settings.sector_deg / self.settings.step_deg
         return math.ceil(steps - 1e-9) if self.settings.sector_deg == 360 else math.floor(steps + 1e-9) + 1
@@ -145,14 +147,14 @@ class ScanningSonar(Sonar):
     @cached_property
     def _cycle(self) -> Array:
         """The bearings in the order that they repeat in."""
-        turned = np.radians(self.settings.step_deg) * np.arange(self._stops)
+        turned = np.radians(self.settings.step_deg) * np.arange(self._num_bearings)
         if self.settings.sector_deg == 360:
             return (np.pi - turned) % (2 * np.pi) - np.pi
         across = turned[-1] / 2 - turned
         return np.concatenate([across, across[-2:0:-1]])
 
     @cached_property
-    def _pings(self) -> int:
+    def _num_pings(self) -> int:
         # Samples fall on simulation steps, so two can be one step further apart than the nominal period.
         return min(math.ceil((1.0 / self.rate_hz + self._context.dt) / self._period), len(self._cycle))
 
@@ -161,12 +163,12 @@ class ScanningSonar(Sonar):
         """In a sector, an image that starts anywhere needs up to two passes."""
         return math.ceil(len(self._cycle) * self._period * self.rate_hz)
 
-    def beam_geometry(self) -> Beams:
+    def beam_geometry(self) -> BeamGeometry:
         across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
-        return Beams(across, elevation, Layout.apart(across, self._pings), self.settings.rays)
+        return BeamGeometry(across, elevation, SliceLayout.disjoint(across, self._num_pings), self.settings.rays)
 
     def measure(self, sample: FullSample) -> ScanReading:
-        steps = math.floor(sample.time / self._period) + np.arange(self._pings)
+        steps = math.floor(sample.time / self._period) + np.arange(self._num_pings)
         found = self._ping(sample, self._cycle[steps % len(self._cycle)])
         return ScanReading(**found, step=math.radians(self.settings.step_deg))
 
@@ -195,10 +197,12 @@ class SideScan(Sonar):
     def pings_per_picture(self) -> int:
         return WATERFALL_PINGS
 
-    def beam_geometry(self) -> Beams:
+    def beam_geometry(self) -> BeamGeometry:
         settings = self.settings
         across, elevation = self._pattern(settings.beam_deg), self._pattern(settings.aperture_deg)
-        return Beams(across, elevation, Layout.apart(across, 2), settings.rays, np.radians(settings.tilt_deg))
+        return BeamGeometry(
+            across, elevation, SliceLayout.disjoint(across, 2), settings.rays, np.radians(settings.tilt_deg)
+        )
 
     def measure(self, sample: FullSample) -> SideScanReading:
         return SideScanReading(**self._ping(sample, _STARBOARD_AND_PORT))
@@ -210,56 +214,56 @@ class _Probes:
 
     directions: Array
     """Unit vectors, shape (beams, rays, 3)."""
-    shares: Array
+    solid_angles: Array
     """Each ray's solid angle times the beam's response, shape (rays,)."""
     cell: tuple[float, float]
     nearest: bool
-    """These two are as in `Detector`."""
+    """These two are as in `BottomDetector`."""
 
 
 class _Sounder(Sonar):
     """Base class of echo sounders, which reduce each beam to a range."""
 
-    _finder: tuple[Soundscape, Query] | None = None
+    _detector: tuple[AcousticMedium, Query] | None = None
 
     @property
     def pings_per_picture(self) -> int:
         return WATERFALL_PINGS
 
     def invalidate_cache(self) -> None:
-        self._transducer = self._finder = None
+        self._transducer = self._detector = None
 
     def _probes(self) -> _Probes:
         raise NotImplementedError
 
-    def _sound(self, sample: FullSample, bearings: Array) -> tuple[Array, Array, Later[SonarReading]]:
+    def _detect_bottom(self, sample: FullSample, bearings: Array) -> tuple[Array, Array, Lazy[SonarReading]]:
         """The validity, the ranges of shape (envs, beams), and the full echoes as a lazy value."""
-        scape, query = self._finder = self._finder or self._prepare(sample)
+        medium, query = self._detector = self._detector or self._prepare(sample)
         valid = sample.submerged()
-        scape.move_to(sample, valid)
+        medium.update(sample, valid)
         ranges = query().reshape(len(valid), -1) + self.settings.range_noise * sample.noise(len(bearings))
-        return valid, np.maximum(ranges, 0.0), Later(lambda: SonarReading(**self._ping(sample, bearings)))
+        return valid, np.maximum(ranges, 0.0), Lazy(lambda: SonarReading(**self._ping(sample, bearings)))
 
-    def _prepare(self, sample: FullSample) -> tuple[Soundscape, Query]:
+    def _prepare(self, sample: FullSample) -> tuple[AcousticMedium, Query]:
         settings, probes, noise = self.settings, self._probes(), self._spec.noise
-        count, rays = self._context.num_envs * len(probes.directions), len(probes.shares)
+        count, rays = self._context.num_envs * len(probes.directions), len(probes.solid_angles)
         check_size(self.name, "rays", count * rays)
         # Rays go a little further, to detect a beam whose edge alone is in range.
-        scape = Soundscape(sample, settings, 1.1 * settings.max_range)
-        rows = struct_rows(Probe, probes.directions.shape[:2])
+        medium = AcousticMedium(sample, settings, 1.1 * settings.max_range)
+        rows = struct_rows(ProbeRay, probes.directions.shape[:2])
         upward = [0.0, 0.0, 1.0] - probes.directions * probes.directions[..., 2:]
         rows["direction"], rows["upward"] = probes.directions, upward / np.linalg.norm(upward, axis=-1, keepdims=True)
-        rows["share"] = probes.shares
+        rows["solid_angle"] = probes.solid_angles
 
-        ranges = Mirror.zeros(count, float, scape.device)
-        detector = Detector()
-        detector.probes, detector.ranges = upload(Probe, rows, scape.device), ranges.array
-        detector.returns = wp.empty((count, rays), dtype=Return, device=scape.device)
+        ranges = Mirror.zeros(count, float, medium.device)
+        detector = BottomDetector()
+        detector.probes, detector.ranges = upload(ProbeRay, rows, medium.device), ranges.array
+        detector.returns = wp.empty((count, rays), dtype=ProbeReturn, device=medium.device)
         detector.cell, detector.nearest = wp.vec2(*probes.cell), int(probes.nearest)
         detector.pulse = settings.max_range / settings.bins
         detector.min_range, detector.max_range = settings.min_range, settings.max_range
         detector.floor = noise**2 * 10.0 ** ((settings.noise_level - settings.source_level) / 10.0)
-        return scape, Query(detect, count, [scape.view, scape.medium, detector], [ranges], scape.device)
+        return medium, Query(detect_bottom, count, [medium.view, medium.data, detector], [ranges], medium.device)
 
 
 class Altimeter(_Sounder):
@@ -275,23 +279,23 @@ class Altimeter(_Sounder):
         source_level: Level = 185.0
         noise_level: Level = 85.0
         rays: Rays = 32
-        range_noise: Error = 0.01
+        range_noise: StdDev = 0.01
 
     fault_quantities = (("range", 1),)
 
-    def beam_geometry(self) -> Beams:
+    def beam_geometry(self) -> BeamGeometry:
         pattern = self._pattern(self.settings.beam_deg)
-        return Beams(pattern, pattern, Layout.apart(pattern, 1), self.settings.rays)
+        return BeamGeometry(pattern, pattern, SliceLayout.disjoint(pattern, 1), self.settings.rays)
 
     def _probes(self) -> _Probes:
-        directions, pattern = cone(self.settings.beam_deg, 32), self._pattern(self.settings.beam_deg)
+        directions, pattern = cone_directions(self.settings.beam_deg, 32), self._pattern(self.settings.beam_deg)
         solid_angle = 2 * np.pi * (1 - np.cos(pattern.width / 2))
-        shares = solid_angle / len(directions) * pattern.amplitude(np.arccos(directions[:, 0])) ** 2
-        return _Probes(directions[None], shares, (pattern.width / 4, pattern.width / 4), nearest=True)
+        solid_angles = solid_angle / len(directions) * pattern.amplitude(np.arccos(directions[:, 0])) ** 2
+        return _Probes(directions[None], solid_angles, (pattern.width / 4, pattern.width / 4), nearest=True)
 
     def measure(self, sample: FullSample) -> AltimeterReading:
-        valid, ranges, later = self._sound(sample, np.zeros(1))
-        return AltimeterReading(sample.time, valid, ranges[:, 0] + sample.fault_offset("range"), later)
+        valid, ranges, echoes = self._detect_bottom(sample, np.zeros(1))
+        return AltimeterReading(sample.time, valid, ranges[:, 0] + sample.fault_offset("range"), echoes)
 
 
 class Multibeam(_Sounder):
@@ -303,29 +307,29 @@ class Multibeam(_Sounder):
         aperture_deg: Width = 1.0
         source_level: Level = 210.0
         rays: Rays = 12
-        range_noise: Error = 0.02
+        range_noise: StdDev = 0.02
 
     @cached_property
     def _bearings(self) -> Array:
         return fan_bearings(self.settings.fov_deg, self.settings.beams)
 
-    def beam_geometry(self) -> Beams:
-        across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
-        return Beams(across, elevation, Layout.fan(across, self._bearings), self.settings.rays)
+    def beam_geometry(self) -> BeamGeometry:
+        azimuth, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
+        return BeamGeometry(azimuth, elevation, SliceLayout.fan(azimuth, self._bearings), self.settings.rays)
 
     def _probes(self) -> _Probes:
         """The axis, and the four half-power points."""
-        across, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
-        width, aperture = across.width, elevation.width
+        azimuth, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
+        width, aperture = azimuth.width, elevation.width
         bearing = self._bearings[:, None] + 0.5 * width * np.array([0, -1, 1, 0, 0])
         rise = np.broadcast_to(0.5 * aperture * np.array([0, 0, 0, -1, 1]), bearing.shape)
         directions = np.stack([np.cos(rise) * np.cos(bearing), np.cos(rise) * np.sin(bearing), np.sin(rise)], axis=-1)
-        shares = across.equivalent_width * elevation.equivalent_width * np.array([2, 1, 1, 1, 1]) / 6
-        return _Probes(directions, shares, (2 / 3 * aperture, 2 / 3 * width), nearest=False)
+        solid_angles = azimuth.equivalent_width * elevation.equivalent_width * np.array([2, 1, 1, 1, 1]) / 6
+        return _Probes(directions, solid_angles, (2 / 3 * aperture, 2 / 3 * width), nearest=False)
 
     def measure(self, sample: FullSample) -> SwathReading:
-        valid, ranges, later = self._sound(sample, self._bearings)
-        return SwathReading(sample.time, valid, ranges, self._bearings.copy(), later)
+        valid, ranges, echoes = self._detect_bottom(sample, self._bearings)
+        return SwathReading(sample.time, valid, ranges, self._bearings.copy(), echoes)
 
 
 TYPES: dict[str, type[Sensor]] = {

@@ -8,10 +8,10 @@ import numpy as np
 from halocline._frames import Array
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh, join
-from halocline._raycast.animated import Figure
-from halocline._spec.life import Color, Fin, Look, Mark
-from halocline._worlds.animals.forms import MIRROR, eye, mixed, sheet, tinted
-from halocline._worlds.noise import ramp
+from halocline._raycast.animated import AnimatedMesh
+from halocline._spec.life import Color, FishFin, FishMarking, Look
+from halocline._worlds.animals.forms import MIRROR, blend, eye, grid_mesh, tinted
+from halocline._worlds.noise import smoothstep
 
 _FRAMES = 10
 _RINGS, _SIDES = 66, 28
@@ -21,7 +21,7 @@ _GILL = 0.235
 
 
 @lru_cache(maxsize=16)
-def fish_figure(label: str, look: Look) -> Figure:
+def fish_mesh(label: str, look: Look) -> AnimatedMesh:
     fins = [_median_fin(look, look.dorsal, 1.0), _median_fin(look, look.anal, -1.0), _tail(look)]
     pairs = [_eye(look), _paired_fin(look, 0.33, -0.95, 0.5 * look.pectoral, 22.0, 28.0, look.colors.fins)]
     rest = join([_body(look), *fins, *pairs, *(each.transformed(MIRROR) for each in pairs)])
@@ -29,11 +29,11 @@ def fish_figure(label: str, look: Look) -> Figure:
     for phase in np.arange(_FRAMES) / _FRAMES:
         spread, color = 34.0 + 16.0 * np.sin(2 * np.pi * phase), look.colors.pectoral or look.colors.fins
         pectoral = _paired_fin(look, _GILL + 0.025, -0.2, look.pectoral, spread, 16.0 - 0.3 * (spread - 34.0), color)
-        frames.append(_swimming(join([rest, pectoral, pectoral.transformed(MIRROR)]), phase))
-    return Figure(label, tuple(frames), np.arange(_FRAMES)[:, None])
+        frames.append(_undulate(join([rest, pectoral, pectoral.transformed(MIRROR)]), phase))
+    return AnimatedMesh(label, tuple(frames), np.arange(_FRAMES)[:, None])
 
 
-def _swimming(mesh: Mesh, phase: float) -> Mesh:
+def _undulate(mesh: Mesh, phase: float) -> Mesh:
     """Deform a mesh by a travelling wave, one body long, whose amplitude grows towards the tail."""
     back, y, z = mesh.points.T
     sway = (0.016 - 0.07 * back + 0.14 * back**2) * np.sin(2 * np.pi * (back - phase))
@@ -48,7 +48,7 @@ def _outline(look: Look, back: Array) -> tuple[Array, Array]:
         past = np.clip((back - peak) / (_BODY - 0.02 - peak), 0.0, 1.0)
         return rising * (end + (1.0 - end) * (0.5 + 0.5 * np.cos(np.pi * past**1.45)))
 
-    width = look.width / 2 * swell(0.27, 0.65 - 0.15 * look.snout, 0.16) * (1.0 - 0.85 * ramp(back, 0.79, _BODY))
+    width = look.width / 2 * swell(0.27, 0.65 - 0.15 * look.snout, 0.16) * (1.0 - 0.85 * smoothstep(back, 0.79, _BODY))
     return look.height / 2 * swell(0.35, 0.9 - 0.42 * look.snout, look.waist / look.height), width
 
 
@@ -68,28 +68,28 @@ def _body(look: Look) -> Mesh:
 
     colors, (back, _, z) = look.colors, body.points.T
     up = z / np.maximum(_outline(look, back)[0], 1e-3)
-    skin = mixed(colors.side, colors.back or colors.side, ramp(up, 0.1, 0.95))
-    skin = mixed(skin, colors.belly or colors.side, ramp(up, -0.1, -0.85))
+    skin = blend(colors.side, colors.back or colors.side, smoothstep(up, 0.1, 0.95))
+    skin = blend(skin, colors.belly or colors.side, smoothstep(up, -0.1, -0.85))
     gill = _GILL - 0.06 * (up + 0.1) ** 2
     if colors.scales:
         ring = np.searchsorted(np.unique(back), back)
         row = np.rint(np.arcsin(np.clip(up, -1.0, 1.0)) * _SIDES / (2 * np.pi))
-        skin = mixed(skin, colors.scales, 0.8 * ((ring + 2 * row) % 4 == 0) * ramp(back - gill, 0.0, 0.04))
-    crease = np.exp(-(((back - gill) / 0.009) ** 2)) * ramp(up, 0.7, 0.4)
-    mouth = np.exp(-(((z + 0.25 * back) / 0.005) ** 2)) * ramp(back, 0.055, 0.035)
-    return tinted(body, _marked(skin, body.points, look) * (1.0 - 0.4 * crease - 0.75 * mouth)[:, None])
+        skin = blend(skin, colors.scales, 0.8 * ((ring + 2 * row) % 4 == 0) * smoothstep(back - gill, 0.0, 0.04))
+    crease = np.exp(-(((back - gill) / 0.009) ** 2)) * smoothstep(up, 0.7, 0.4)
+    mouth = np.exp(-(((z + 0.25 * back) / 0.005) ** 2)) * smoothstep(back, 0.055, 0.035)
+    return tinted(body, _apply_marks(skin, body.points, look) * (1.0 - 0.4 * crease - 0.75 * mouth)[:, None])
 
 
-def _marked(colors: Array, points: Array, look: Look) -> Array:
+def _apply_marks(colors: Array, points: Array, look: Look) -> Array:
     for mark in look.marks:
         outside = _distance(points[:, ::2], mark) - mark.width / 2
         if mark.rim:
-            colors = mixed(colors, mark.rim, ramp(outside - 0.016, mark.blur / 2, -mark.blur / 2))
-        colors = mixed(colors, mark.color, ramp(outside, mark.blur / 2, -mark.blur / 2))
+            colors = blend(colors, mark.rim, smoothstep(outside - 0.016, mark.blur / 2, -mark.blur / 2))
+        colors = blend(colors, mark.color, smoothstep(outside, mark.blur / 2, -mark.blur / 2))
     return colors
 
 
-def _distance(points: Array, mark: Mark) -> Array:
+def _distance(points: Array, mark: FishMarking) -> Array:
     line = np.array([*mark.line, mark.line[-1]])
     starts, steps = points[:, None] - line[:-1], np.diff(line, axis=0)
     shares = np.clip((starts * steps).sum(axis=-1) / np.maximum((steps**2).sum(axis=-1), 1e-12), 0.0, 1.0)
@@ -99,14 +99,16 @@ def _distance(points: Array, mark: Mark) -> Array:
 def _fin(look: Look, points: Array, color: Color | None, marked: bool = True) -> Mesh:
     """A fin from a grid of points, whose rows are the fin rays, which run from the body to the rim."""
     rays, out = np.indices(points.shape[:2]).reshape(2, -1)
-    mesh, colors = sheet(points), np.tile(color or look.colors.side, (len(rays), 1))
-    colors = (_marked(colors, mesh.points, look) if marked else colors) * (1.0 - 0.22 * (rays % 2) * (out > 0))[:, None]
+    mesh, colors = grid_mesh(points), np.tile(color or look.colors.side, (len(rays), 1))
+    colors = (_apply_marks(colors, mesh.points, look) if marked else colors) * (1.0 - 0.22 * (rays % 2) * (out > 0))[
+        :, None
+    ]
     if look.colors.rim:
         colors[out == out.max()] = look.colors.rim
     return tinted(mesh, colors)
 
 
-def _median_fin(look: Look, fin: Fin, side: float) -> Mesh:
+def _median_fin(look: Look, fin: FishFin, side: float) -> Mesh:
     along, out = np.linspace(-1.0, 1.0, 35)[:, None], np.array([0.0, 0.35, 0.62, 0.82, 1.0])
     back = np.mean(fin.span) + along * np.ptp(fin.span) / 2
     profile = np.sqrt(1.0 - along**4) * (1.0 - 0.75 * fin.taper * along)
@@ -123,7 +125,9 @@ def _tail(look: Look) -> Mesh:
     )
     back = root + (1.0 - 0.115 * cut - root) * out
     flare = (
-        ramp(back, root + 0.01, 1.2) / ramp(back[0, -1], root + 0.01, 1.2) if look.fork > 0 else ramp(out, 0.05, 1.0)
+        smoothstep(back, root + 0.01, 1.2) / smoothstep(back[0, -1], root + 0.01, 1.2)
+        if look.fork > 0
+        else smoothstep(out, 0.05, 1.0)
     )
     z = across * (0.48 * look.waist + (look.tail / 2 - 0.48 * look.waist) * np.minimum(flare, 1.0) ** 0.6)
     return _fin(look, np.stack([back, 0.0 * z, z], axis=-1), look.colors.tail or look.colors.fins)

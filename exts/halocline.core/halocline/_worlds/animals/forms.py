@@ -21,18 +21,18 @@ def tinted(mesh: Mesh, colors: ArrayLike) -> Mesh:
     return Mesh(mesh.points, mesh.faces, np.broadcast_to(colors, mesh.points.shape)[mesh.faces].astype(np.float32))
 
 
-def mixed(under: ArrayLike, over: ArrayLike, share: Array) -> Array:
+def blend(under: ArrayLike, over: ArrayLike, share: Array) -> Array:
     return np.asarray(under) + np.subtract(over, under) * share[..., None]
 
 
-def sheet(points: Array) -> Mesh:
+def grid_mesh(points: Array) -> Mesh:
     """Triangulate a grid of shape (rows, columns, 3), whose points keep their order."""
     return Mesh(points.reshape(-1, 3), primitives.split_quads(primitives.grid_quads(*points.shape[:2])))
 
 
-def limb(stations: ArrayLike, rings: int = 24, sides: int = 16, up: ArrayLike = (0, 0, 1)) -> Mesh:
+def limb(sections: ArrayLike, rings: int = 24, sides: int = 16, up: ArrayLike = (0, 0, 1)) -> Mesh:
     """A closed loft through cross-sections of x, y, z, half-width and half-thickness towards `up`."""
-    given = np.asarray(stations, dtype=np.float64)
+    given = np.asarray(sections, dtype=np.float64)
     along = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(given[:, :3], axis=0), axis=1)))
     curve = PchipInterpolator(along, given)
     rows = curve(np.linspace(0.0, along[-1], rings))
@@ -61,7 +61,7 @@ def eye(center: ArrayLike, facing: ArrayLike, radius: float, iris: ArrayLike) ->
     return tinted(dome, colors).transformed(transform(center, turn))
 
 
-def chain(pivots: Sequence[ArrayLike], turns: Sequence[Rotation]) -> Array:
+def pose_chain(pivots: Sequence[ArrayLike], turns: Sequence[Rotation]) -> Array:
     """Forward kinematics of a serial chain whose parts are modelled in place, as the joints of `AnimatedMesh`.
 
     Each turn has one rotation for each frame.
@@ -79,5 +79,5 @@ def mirrored(joints: Array) -> Array:
     return joints * [1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0]
 
 
-def about(axis: str, degrees: Array) -> Rotation:
+def rotation(axis: str, degrees: Array) -> Rotation:
     return Rotation.from_rotvec(np.radians(degrees)[:, None] * np.eye(3)["xyz".index(axis)])

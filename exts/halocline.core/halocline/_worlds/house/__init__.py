@@ -1,5 +1,5 @@
 """Procedural interiors: eight furnished rooms on a grid of 3 by 3 cells."""
 
-from halocline._worlds.house.building import WIDTH, build_house
+from halocline._worlds.house.generator import WIDTH, build_house
 
 __all__ = ["WIDTH", "build_house"]

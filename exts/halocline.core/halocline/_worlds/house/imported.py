@@ -16,27 +16,26 @@ from halocline._frames import Array, transform_points
 from halocline._raycast.instances import Solid
 from halocline._raycast.scene import NO_BODIES, RayScene
 from halocline._spec.worlds import RoomFileSpec
-from halocline._usd.prims import add_group, kind_of
+from halocline._usd.prims import add_group, get_kind
 from halocline._usd.read_geometry import read_solids
-from halocline._usd.rooms import lamps_of
+from halocline._usd.rooms import read_lamps
 from halocline._usd.stage import WORLD, authored_path, editable_copy, new_stage
-from halocline._worlds.house.layout import WALL, Layout, boards
+from halocline._worlds.house.floor_plan import CELL, SLOTS, GridPoint, edges_of, rotate_quarters
+from halocline._worlds.house.layout import WALL, RoomLayout, boards
 from halocline._worlds.house.parts import CREAM, OAK
-from halocline._worlds.house.plan import CELL, SLOTS, Spot, edges_of, turned
-from halocline._worlds.house.shell import CEILING
-from halocline._worlds.house.writing import move, write_layout
+from halocline._worlds.house.shell import CEILING, set_pose, write_layout
 
 DOORWAY = (1.0, 2.0, 1.0)
 """What must be clear at a door: its width, its height, and how far in from the edge of the cell [m]."""
 LANE = (0.8, 0.6)
 """The width and the height of the clear path between the doors [m]."""
-VISIT = 1.5
+MIN_INSET = 1.5
 """That path must lead this far in from the edges [m]."""
-_TOLERANCE, _TALLEST, _THICKEST_WALL = 0.02, 4.0, 0.2
+_TOLERANCE, _MAX_HEIGHT, _MAX_WALL = 0.02, 4.0, 0.2
 _VOXEL = 0.05
-_TOUCH = 0.87 * _VOXEL
+_PROBE_RADIUS = 0.87 * _VOXEL
 """Half a voxel's diagonal, so that no surface slips between the sample points."""
-_LOWEST = 0.03 + _TOUCH
+_MIN_PROBE_Z = 0.03 + _PROBE_RADIUS
 """What is under 3 cm high can be driven over."""
 
 
@@ -44,15 +43,15 @@ _LOWEST = 0.03 + _TOUCH
 class ImportedRoom:
     stage: Any
     """A stage whose /World holds the room about the origin, with any long side along x."""
-    doors: frozenset[Spot]
+    doors: frozenset[GridPoint]
 
 
 def import_room(spec: RoomFileSpec) -> ImportedRoom:
-    stage = editable_copy(spec.file, gathered=True)
-    return _imported(spec.file, spec.type, spec.shell, _Flattened(stage))
+    stage = editable_copy(spec.file, force_site=True)
+    return _import_cached(spec.file, spec.type, spec.shell, _StageKey(stage))
 
 
-class _Flattened:
+class _StageKey:
     """Cache key that compares stages by content, so that an unchanged model is checked only once."""
 
     def __init__(self, stage: Any) -> None:
@@ -66,30 +65,30 @@ class _Flattened:
 
 
 @lru_cache(maxsize=32)
-def _imported(path: Path, kind: str, shell: bool, given: _Flattened) -> ImportedRoom:
-    model = _Model(path, kind, given.stage)
+def _import_cached(path: Path, kind: str, shell: bool, given: _StageKey) -> ImportedRoom:
+    model = _RoomValidator(path, kind, given.stage)
     stage = new_stage()
     holder = add_group(stage.GetPrimAtPath(WORLD), "model")
     holder.GetReferences().AddReference(given.stage.GetRootLayer().identifier, WORLD)
     if shell:
         model.check_fits_inside()
-        write_layout(stage.GetPrimAtPath(WORLD), Layout(SLOTS[kind][0], CREAM, boards(OAK)))
+        write_layout(stage.GetPrimAtPath(WORLD), RoomLayout(SLOTS[kind][0], CREAM, boards(OAK)))
     else:
         middle, model.quarters = model.find_frame()
         x, y = -middle
-        move(holder, (*((-y, x) if model.quarters else (x, y)), 0.0), 90.0 * model.quarters)
+        set_pose(holder, (*((-y, x) if model.quarters else (x, y)), 0.0), 90.0 * model.quarters)
     stage = new_stage(stage.Flatten(False))
     return ImportedRoom(stage, model.find_doors(read_solids(stage.GetPseudoRoot(), str(path))))
 
 
-class _Model:
+class _RoomValidator:
     def __init__(self, path: Path, kind: str, stage: Any) -> None:
         self._path, self._kind, self.quarters = path, kind, 0
         self._size = np.array([CELL * len(SLOTS[kind][0].cells), CELL])
         for prim in Usd.PrimRange(stage.GetPseudoRoot(), Usd.TraverseInstanceProxies()):
-            if kind_of(prim) not in (None, "lamp"):
+            if get_kind(prim) not in (None, "lamp"):
                 self._fail(f"{authored_path(prim)} has a halocline:kind, but a room holds only solids and lamps.")
-        lamps_of(stage.GetPrimAtPath(WORLD), str(path))
+        read_lamps(stage.GetPrimAtPath(WORLD), str(path))
         if not (solids := read_solids(stage.GetPseudoRoot(), str(path))):
             self._fail("holds no mesh or primitive.")
         self._corners = [
@@ -117,53 +116,53 @@ class _Model:
     def find_frame(self) -> tuple[Array, int]:
         """The model's centre, and the quarter turns that lay its long side along x."""
         extent = self._high - self._low
-        if np.abs(np.sort(extent[:2])[::-1] - self._size).max() > 2 * _TOLERANCE or extent[2] > _TALLEST:
+        if np.abs(np.sort(extent[:2])[::-1] - self._size).max() > 2 * _TOLERANCE or extent[2] > _MAX_HEIGHT:
             self._fail(
                 f"measures {self._span()}, but a {self._kind} room is {self._size[0]:g} by {self._size[1]:g} m over "
-                f"its walls, and up to {_TALLEST:g} m high. Check its metersPerUnit and upAxis; for furniture alone, "
-                "give it shell: true."
+                f"its walls, and up to {_MAX_HEIGHT:g} m high. Check its metersPerUnit and upAxis; for furniture "
+                "alone, give it shell: true."
             )
         return (self._low + self._high)[:2] / 2, int(extent[1] > extent[0] + 1.0)
 
-    def find_doors(self, solids: list[Solid]) -> frozenset[Spot]:
+    def find_doors(self, solids: list[Solid]) -> frozenset[GridPoint]:
         scene = RayScene(solids, {}, np.zeros(3), get_device("cpu"))
         cells = [(0, 0)] if self._size[0] == CELL else [(-1, 0), (1, 0)]
-        ways = {edge: self._doorway(edge) for edge in sorted(edges_of(cells))}
-        met = {edge: _touched(scene, points) for edge, points in ways.items()}
-        in_wall = round(_THICKEST_WALL / _VOXEL)
+        doorways = {edge: self._doorway(edge) for edge in sorted(edges_of(cells))}
+        occupied = {edge: _occupied(scene, points) for edge, points in doorways.items()}
+        in_wall = round(_MAX_WALL / _VOXEL)
         # A door shows as a hole, however much of it is then found to be blocked.
-        doors = frozenset(edge for edge in ways if (~met[edge][:in_wall].any(axis=0)).mean() > 0.2)
+        doors = frozenset(edge for edge in doorways if (~occupied[edge][:in_wall].any(axis=0)).mean() > 0.2)
         if all(slot.turn_for(doors) is None for slot in SLOTS[self._kind]):
-            self._fail(self._wrong_doors(doors))
+            self._fail(self._explain_doors(doors))
         for door in sorted(doors):
-            if met[door].any():
-                cause = _name_at(solids, ways[door][met[door]][met[door].sum() // 2])
+            if occupied[door].any():
+                cause = _name_at(solids, doorways[door][occupied[door]][occupied[door].sum() // 2])
                 clear = f"{DOORWAY[0]:g} m wide, {DOORWAY[1]:g} m high and {DOORWAY[2]:g} m deep"
                 self._fail(f"the door {self._name(door)} is blocked by {cause}. A doorway must be clear for {clear}.")
-        self._check_ways(scene, sorted(doors))
+        self._check_paths(scene, sorted(doors))
         return doors
 
-    def _doorway(self, edge: Spot) -> Array:
+    def _doorway(self, edge: GridPoint) -> Array:
         """Sample points that fill a doorway, indexed by depth, width and height."""
         width, height, depth = DOORWAY
         axis = int(abs(edge[0]) * CELL < self._size[0] - 1.0 or (edge[1] != 0))
         inward = -np.sign(edge[axis]) * np.eye(3)[axis]
         steps = (
-            np.arange(0.0, depth - _TOUCH, _VOXEL),
-            np.linspace(-1.0, 1.0, round(width / _VOXEL)) * (width / 2 - _TOUCH - 0.005),
-            np.linspace(_LOWEST, height - _TOUCH - 0.005, round(height / _VOXEL)),
+            np.arange(0.0, depth - _PROBE_RADIUS, _VOXEL),
+            np.linspace(-1.0, 1.0, round(width / _VOXEL)) * (width / 2 - _PROBE_RADIUS - 0.005),
+            np.linspace(_MIN_PROBE_Z, height - _PROBE_RADIUS - 0.005, round(height / _VOXEL)),
         )
         axes = np.array([inward, np.eye(3)[1 - axis], np.eye(3)[2]])
         return np.stack(np.meshgrid(*steps, indexing="ij"), axis=-1) @ axes + np.append(edge, 0.0) * CELL / 2
 
-    def _name(self, door: Spot) -> str:
-        x, y = np.multiply(turned(door, -self.quarters), CELL / 2)
+    def _name(self, door: GridPoint) -> str:
+        x, y = np.multiply(rotate_quarters(door, -self.quarters), CELL / 2)
         return f"at ({x:g}, {y:g})"
 
-    def _wrong_doors(self, doors: frozenset[Spot]) -> str:
+    def _explain_doors(self, doors: frozenset[GridPoint]) -> str:
         found = f"doors {' and '.join(map(self._name, sorted(doors)))}" if doors else "no door"
         slots = sorted(SLOTS[self._kind], key=lambda slot: slot.middle != SLOTS[self._kind][0].middle)
-        options = [{turned(door, turn) for door in slot.doors} for slot in slots for turn in range(4)]
+        options = [{rotate_quarters(door, turn) for door in slot.doors} for slot in slots for turn in range(4)]
         possible = edges_of([(0, 0)] if self._size[0] == CELL else [(-1, 0), (1, 0)])
         nearest = min((each for each in options if each <= possible), key=lambda each: len(each ^ doors))
         cures = [f"open one {self._name(door)}" for door in sorted(nearest - doors)]
@@ -173,14 +172,14 @@ class _Model:
             f"neighbours'. To make it fit, {' and '.join(cures)}."
         )
 
-    def _check_ways(self, scene: RayScene, doors: list[Spot]) -> None:
+    def _check_paths(self, scene: RayScene, doors: list[GridPoint]) -> None:
         x, y = (np.arange(-side / 2 + _VOXEL / 2, side / 2, _VOXEL) for side in self._size)
-        points = np.stack(np.meshgrid(x, y, np.arange(_LOWEST, LANE[1], _VOXEL), indexing="ij"), axis=-1)
+        points = np.stack(np.meshgrid(x, y, np.arange(_MIN_PROBE_Z, LANE[1], _VOXEL), indexing="ij"), axis=-1)
         # A little off the lattice, on which the joints between tiles often lie.
         tops = (points[:, :, 0] + (0.007, 0.011, 0.0)).reshape(1, -1, 3)
         drops = scene.cast(NO_BODIES, tops, np.broadcast_to([0.0, 0.0, -1.0], tops.shape), 1.0)[0]
-        floored = (drops < _LOWEST + _TOLERANCE).reshape(len(x), len(y))
-        free = floored & ~_touched(scene, points).any(axis=2)
+        floored = (drops < _MIN_PROBE_Z + _TOLERANCE).reshape(len(x), len(y))
+        free = floored & ~_occupied(scene, points).any(axis=2)
         lanes, _ = ndimage.label(ndimage.distance_transform_edt(free) * _VOXEL > LANE[0] / 2 - _VOXEL)
         mouths = [tuple(((np.multiply(door, CELL / 2) + self._size / 2) / _VOXEL).astype(int)) for door in doors]
         mouths = [(min(max(i, 1), len(x) - 2), min(max(j, 1), len(y) - 2)) for i, j in mouths]
@@ -193,13 +192,13 @@ class _Model:
                 self._fail(f"the door {self._name(door)} cannot be reached from that {self._name(other)} by {lane}.")
         if self._kind == "centre" and lanes[len(x) // 2, len(y) // 2] != lanes[mouths[0]]:
             self._fail(f"needs {lane} from its doors to its middle, where vehicles start.")
-        inset = round(VISIT / _VOXEL)
+        inset = round(MIN_INSET / _VOXEL)
         if not (lanes[inset:-inset, inset:-inset] == lanes[mouths[0]]).any():
-            self._fail(f"needs {lane} from its doors to somewhere {VISIT:g} m from all its edges.")
+            self._fail(f"needs {lane} from its doors to somewhere {MIN_INSET:g} m from all its edges.")
 
 
-def _touched(scene: RayScene, points: Array) -> NDArray[np.bool_]:
-    return np.isfinite(scene.clearance(points.reshape(-1, 3), _TOUCH)).reshape(points.shape[:-1])
+def _occupied(scene: RayScene, points: Array) -> NDArray[np.bool_]:
+    return np.isfinite(scene.clearance(points.reshape(-1, 3), _PROBE_RADIUS)).reshape(points.shape[:-1])
 
 
 def _name_at(solids: list[Solid], point: Array) -> str:
@@ -207,7 +206,7 @@ def _name_at(solids: list[Solid], point: Array) -> str:
     found = [
         (float(np.prod(high - low + _VOXEL)), owner.rpartition("/")[2] or f"part of its {solid.label}s")
         for solid in solids
-        for (low, high), owner in zip(solid.bounds, solid.owned["name"], strict=True)
+        for (low, high), owner in zip(solid.bounds, solid.ownership["name"], strict=True)
         if (point > low - _VOXEL).all() and (point < high + _VOXEL).all()
     ]
     return f"{min(found)[1]}, {point[2]:.1f} m over the floor"

@@ -1,13 +1,19 @@
-"""A room's floor, walls and ceiling, and the frames of its doors and windows."""
+"""A room's floor, walls, ceiling, doors and windows, and the writing of a whole room under a USD prim."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from pxr import Gf, UsdGeom
 
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh, join
+from halocline._usd.prims import add_group, add_mesh, write_settings
+from halocline._worlds.house.floor_plan import CELL
 from halocline._worlds.house.furniture_props import ceiling_light
-from halocline._worlds.house.layout import FACING, TRIM, WALL, Flooring, Layout, Standing
-from halocline._worlds.house.parts import WHITE, Finish, Parts, Piece, finish
-from halocline._worlds.house.plan import CELL
+from halocline._worlds.house.layout import FACING, TRIM, WALL, Flooring, PlacedItem, RoomLayout
+from halocline._worlds.house.parts import WHITE, Finish, Furniture, MeshBuilder, finish
 
 CEILING, SLAB = 2.7, 0.1
 DOOR_WIDTH, DOOR_HEIGHT = 1.2, 2.1
@@ -22,32 +28,32 @@ Opening = tuple[float, float, float, float]
 """From and to along a wall, and its bottom and top."""
 
 
-def doors_in(layout: Layout, wall: str) -> list[float]:
+def doors_in(layout: RoomLayout, wall: str) -> list[float]:
     """The x or y of each door in a wall."""
     across, outward = int(wall in "SN"), 1 if wall in "NE" else -1
     edge = outward * round(layout.size[across] / CELL)
     return [door[1 - across] * CELL / 2 for door in sorted(layout.slot.doors) if door[across] == edge]
 
 
-def scenery(layout: Layout) -> dict[str, dict[str, Mesh]]:
+def shell_meshes(layout: RoomLayout) -> dict[str, dict[str, Mesh]]:
     """The floor, wall and ceiling meshes, by label and then by material."""
-    walls, ceiling = Parts(), Parts()
+    walls, ceiling = MeshBuilder(), MeshBuilder()
     for wall in FACING:
         _add_wall(walls, layout, wall)
     ceiling.box(*layout.size, (CEILING, CEILING + SLAB), WHITE)
     return {"floor": _floor(layout.floor, layout.size), "wall": walls.meshes(), "ceiling": ceiling.meshes()}
 
 
-def fixtures(layout: Layout) -> list[Standing]:
+def fixtures(layout: RoomLayout) -> list[PlacedItem]:
     """Door frames, windows and ceiling lights."""
     inset = [(wall, along, _door_frame(), 0.0) for wall in FACING for along in doors_in(layout, wall)]
     inset += [(wall, along, _window(width), _SILL) for wall, along, width in layout.windows]
     placed = [
-        Standing(piece, np.array([*layout.by_wall(wall, along, piece.size[0] / 2 - WALL), z]), FACING[wall])
+        PlacedItem(piece, np.array([*layout.by_wall(wall, along, piece.size[0] / 2 - WALL), z]), FACING[wall])
         for wall, along, piece, z in inset
     ]
     light, cells = ceiling_light(), len(layout.slot.cells)
-    return placed + [Standing(light, np.array([x, 0.0, CEILING - light.size[2]]), 0.0) for x in cell_middles(cells)]
+    return placed + [PlacedItem(light, np.array([x, 0.0, CEILING - light.size[2]]), 0.0) for x in cell_middles(cells)]
 
 
 def cell_middles(cells: int) -> list[float]:
@@ -68,13 +74,13 @@ def _floor(flooring: Flooring, size: tuple[float, float]) -> dict[str, Mesh]:
             ]
             shade = 1 + random.uniform(-1, 1) * (0.13 if is_boards else 0.04)
             laid.append(
-                Mesh(top, primitives.split_quads(primitives.grid_quads(2, 2))).painted(paint.shaded(shade).color)
+                Mesh(top, primitives.split_quads(primitives.grid_quads(2, 2))).colored(paint.shaded(shade).color)
             )
-    slab = primitives.box((*size, SLAB - 0.001), (0, 0, -(SLAB + 0.001) / 2)).painted(flooring.finish.shaded(0.4).color)
+    slab = primitives.box((*size, SLAB - 0.001), (0, 0, -(SLAB + 0.001) / 2)).colored(flooring.finish.shaded(0.4).color)
     return {flooring.finish.material: join([*laid, slab])}
 
 
-def _add_wall(parts: Parts, layout: Layout, wall: str) -> None:
+def _add_wall(parts: MeshBuilder, layout: RoomLayout, wall: str) -> None:
     def slab(along: tuple[float, float], out: tuple[float, float], z: tuple[float, float], paint: Finish) -> None:
         x, y = zip(*(layout.by_wall(wall, *each) for each in zip(along, out, strict=True)), strict=True)
         parts.box(x, y, z, paint)
@@ -99,17 +105,17 @@ def _add_wall(parts: Parts, layout: Layout, wall: str) -> None:
             slab((along[0] + first, along[1] - last), (0.0, 0.7 * TRIM), (0.0, _SKIRTING), WHITE)
 
 
-def _door_frame() -> Piece:
-    parts, half = Parts(), DOOR_WIDTH / 2
+def _door_frame() -> Furniture:
+    parts, half = MeshBuilder(), DOOR_WIDTH / 2
     for y, reach in (((0.0, WALL), _LINING), ((WALL, WALL + TRIM), _LINING + 0.07)):
         parts.box(DOOR_WIDTH + 2 * reach, y, (DOOR_HEIGHT, DOOR_HEIGHT + reach), WHITE)
         for side in (-1, 1):
             parts.box((side * half, side * (half + reach)), y, (0.0, DOOR_HEIGHT), WHITE)
-    return parts.piece("door-frame")
+    return parts.build("door-frame")
 
 
-def _window(width: float) -> Piece:
-    parts, height = Parts(), _HEAD - _SILL
+def _window(width: float) -> Furniture:
+    parts, height = MeshBuilder(), _HEAD - _SILL
     parts.box(width, (0.0, WALL + TRIM), (0.0, 0.05), WHITE)
     parts.box(width, (0.0, WALL + 0.005), (height - 0.05, height), WHITE)
     for x in np.linspace(0.025 - width / 2, width / 2 - 0.025, max(round(width / 0.6), 1) + 1).tolist():
@@ -117,4 +123,30 @@ def _window(width: float) -> Piece:
     parts.box(width - 0.1, (0.01, 0.06), (0.74, 0.77), WHITE)
     for pane, z in zip(_PANES, ((0.05, 0.3), (0.3, 0.75), (0.75, height - 0.05)), strict=True):
         parts.box(width - 0.1, (0.02, 0.03), z, pane)
-    return parts.piece("window")
+    return parts.build("window")
+
+
+@lru_cache(maxsize=64)
+def _shell_of(layout: RoomLayout) -> tuple[dict[str, dict[str, Mesh]], list[PlacedItem]]:
+    return shell_meshes(layout), fixtures(layout)
+
+
+def write_layout(room: Any, layout: RoomLayout) -> None:
+    surfaces, fitted = _shell_of(layout)
+    for label, meshes in surfaces.items():
+        _add_labelled(room, label, meshes)
+    for each in (*fitted, *layout.furniture):
+        set_pose(_add_labelled(room, each.piece.label, each.piece.meshes), each.position.tolist(), each.yaw_deg)
+
+
+def _add_labelled(parent: Any, label: str, meshes: dict[str, Mesh]) -> Any:
+    prim = add_group(parent, label.title().replace("-", ""), label=label)
+    for material, mesh in meshes.items():
+        write_settings(add_mesh(prim, material, mesh), {"material": material})
+    return prim
+
+
+def set_pose(prim: Any, position: Sequence[float], yaw_deg: float) -> None:
+    xform = UsdGeom.Xformable(prim)
+    xform.AddTranslateOp().Set(Gf.Vec3d(*(round(each, 6) for each in position)))
+    xform.AddRotateZOp().Set(yaw_deg % 360)

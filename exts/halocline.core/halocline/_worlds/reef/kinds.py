@@ -9,10 +9,10 @@ import numpy as np
 from halocline._frames import Array
 from halocline._mesh.mesh import Indices
 from halocline._spec.worlds import CORALS
-from halocline._worlds.noise import ramp
-from halocline._worlds.reef import bottom, corals, trees
+from halocline._worlds.noise import smoothstep
+from halocline._worlds.reef import models
+from halocline._worlds.reef.geometry import PaletteMesh, ambient_occlusion, wave_noise
 from halocline._worlds.reef.lattice import blend
-from halocline._worlds.reef.modelling import Model, openness, swell
 
 Color = tuple[float, float, float]
 Palette = tuple[Color, Color, Color]
@@ -43,53 +43,57 @@ _FLESH, _BARK = (0.80, 0.62, 0.55), (0.27, 0.21, 0.14)
 
 
 @dataclass(frozen=True)
-class Kind:
-    make: Callable[[np.random.Generator], Model]
+class ScatterKind:
+    make: Callable[[np.random.Generator], PaletteMesh]
     shapes: int
     """The number of model variants. The palettes cycle through them."""
     palettes: tuple[Palette, ...]
     material: str = "rock"
     """A stony colony is limestone whose shape is modelled. `coral` is for a surface that stands for many."""
-    room: float = 0.58
+    spacing: float = 0.58
     """Its exclusion radius, as a fraction of its own radius."""
     shade: float = 0.8
     """How much it darkens the bed beneath it."""
-    thicket: float = 9.0
+    patch_size: float = 9.0
     """About how far across its patches are [m]."""
     faces_surge: bool = False
-    floor: int = 0
+    layer: int = 0
     """Its vegetation layer. Only instances in the same layer exclude each other."""
 
 
 KINDS = {
-    "branching": Kind(corals.branching, 2, (_GOLD, _BLUE_TIPPED, _TAN, _PURPLE), room=0.5),
-    "bushy": Kind(corals.bushy, 2, (_PINK, _GOLD, _PURPLE, _TAN, _GREEN, _RUST, _YELLOW), thicket=5.0),
-    "table": Kind(corals.table, 2, (_TAN, _OLIVE, _RUST, _BLUE_TIPPED), room=0.5, shade=1.1),
-    "massive": Kind(corals.massive, 2, (_GOLD, _OLIVE, _TAN, _MAUVE), room=0.7),
-    "brain": Kind(corals.brain, 1, (_YELLOW, _GREEN, _RUST), room=0.9),
-    "foliose": Kind(corals.foliose, 2, (_OLIVE, _RUST, _GREEN, _GOLD), thicket=7.0),
-    "columnar": Kind(corals.columnar, 2, (_TAN, _YELLOW, _GOLD), thicket=6.0),
-    "encrusting": Kind(corals.encrusting, 2, (_RUST, _OLIVE, _TAN, _GREEN, _GOLD, _MAUVE), shade=0.5, thicket=4.0),
-    "fan": Kind(corals.fan, 2, (_RED, _ORANGE, _PURPLE, _YELLOW), "plant", room=0.35, shade=0.1, faces_surge=True),
-    "soft": Kind(
-        corals.soft, 1, tuple((_FLESH, *each[1:]) for each in (_RED, _PINK, _ORANGE, _PURPLE)), "plant", thicket=5.0
+    "branching": ScatterKind(models.branching, 2, (_GOLD, _BLUE_TIPPED, _TAN, _PURPLE), spacing=0.5),
+    "bushy": ScatterKind(models.bushy, 2, (_PINK, _GOLD, _PURPLE, _TAN, _GREEN, _RUST, _YELLOW), patch_size=5.0),
+    "table": ScatterKind(models.table, 2, (_TAN, _OLIVE, _RUST, _BLUE_TIPPED), spacing=0.5, shade=1.1),
+    "massive": ScatterKind(models.massive, 2, (_GOLD, _OLIVE, _TAN, _MAUVE), spacing=0.7),
+    "brain": ScatterKind(models.brain, 1, (_YELLOW, _GREEN, _RUST), spacing=0.9),
+    "foliose": ScatterKind(models.foliose, 2, (_OLIVE, _RUST, _GREEN, _GOLD), patch_size=7.0),
+    "columnar": ScatterKind(models.columnar, 2, (_TAN, _YELLOW, _GOLD), patch_size=6.0),
+    "encrusting": ScatterKind(
+        models.encrusting, 2, (_RUST, _OLIVE, _TAN, _GREEN, _GOLD, _MAUVE), shade=0.5, patch_size=4.0
     ),
-    "sponge": Kind(bottom.sponge, 2, (_PURPLE, _YELLOW, _ORANGE), room=0.9),
-    "anemone": Kind(
-        bottom.anemone,
+    "fan": ScatterKind(
+        models.fan, 2, (_RED, _ORANGE, _PURPLE, _YELLOW), "plant", spacing=0.35, shade=0.1, faces_surge=True
+    ),
+    "soft": ScatterKind(
+        models.soft, 1, tuple((_FLESH, *each[1:]) for each in (_RED, _PINK, _ORANGE, _PURPLE)), "plant", patch_size=5.0
+    ),
+    "sponge": ScatterKind(models.sponge, 2, (_PURPLE, _YELLOW, _ORANGE), spacing=0.9),
+    "anemone": ScatterKind(
+        models.anemone,
         1,
         (
             ((0.62, 0.05, 0.40), (0.48, 0.40, 0.14), (0.90, 0.84, 0.52)),
             ((0.75, 0.12, 0.05), (0.30, 0.44, 0.18), (0.90, 0.50, 0.70)),
         ),
         "plant",
-        room=1.6,
+        spacing=1.6,
     ),
-    "seagrass": Kind(
-        bottom.seagrass, 2, (((0.04, 0.07, 0.02), (0.10, 0.24, 0.04), (0.32, 0.42, 0.10)),) * 2, "plant", 0.4, 1.3, 22.0
+    "seagrass": ScatterKind(
+        models.seagrass, 2, (((0.04, 0.07, 0.02), (0.10, 0.24, 0.04), (0.32, 0.42, 0.10)),) * 2, "plant", 0.4, 1.3, 22.0
     ),
-    "rock": Kind(
-        bottom.rock,
+    "rock": ScatterKind(
+        models.rock,
         3,
         (
             ((0.09, 0.08, 0.05), (0.33, 0.27, 0.19), (0.55, 0.28, 0.30)),
@@ -99,20 +103,22 @@ KINDS = {
         "coral",
         shade=0.5,
     ),
-    "palm": Kind(
-        trees.palm, 3, ((_BARK, (0.07, 0.17, 0.02), (0.27, 0.40, 0.05)),) * 3, "plant", 0.4, 0.12, 25.0, floor=1
+    "palm": ScatterKind(
+        models.palm, 3, ((_BARK, (0.07, 0.17, 0.02), (0.27, 0.40, 0.05)),) * 3, "plant", 0.4, 0.12, 25.0, layer=1
     ),
-    "tree": Kind(
-        trees.tree,
+    "tree": ScatterKind(
+        models.tree,
         2,
         ((_BARK, (0.025, 0.075, 0.015), (0.10, 0.25, 0.03)), (_BARK, (0.04, 0.10, 0.015), (0.20, 0.33, 0.04))),
         "plant",
         0.5,
         0.5,
         25.0,
-        floor=1,
+        layer=1,
     ),
-    "shrub": Kind(trees.shrub, 2, ((_BARK, (0.05, 0.13, 0.02), (0.22, 0.40, 0.06)),) * 2, "plant", 0.55, 0.6, floor=2),
+    "shrub": ScatterKind(
+        models.shrub, 2, ((_BARK, (0.05, 0.13, 0.02), (0.22, 0.40, 0.06)),) * 2, "plant", 0.55, 0.6, layer=2
+    ),
 }
 
 
@@ -121,18 +127,18 @@ def label_of(kind: str, state: str) -> str:
 
 
 @cache
-def model_of(kind: str, shape: int) -> Model:
+def model_of(kind: str, shape: int) -> PaletteMesh:
     """A kind's mesh, of unit size and the same in every world."""
-    return KINDS[kind].make(np.random.default_rng([shape, *kind.encode()])).of_unit_size()
+    return KINDS[kind].make(np.random.default_rng([shape, *kind.encode()])).normalized()
 
 
 @cache
-def _lighting(kind: str, shape: int) -> Array:
+def _baked_occlusion(kind: str, shape: int) -> Array:
     """Baked ambient occlusion for each vertex, since the cameras compute none."""
     model = model_of(kind, shape)
-    seen = openness(model)
+    seen = ambient_occlusion(model)
     seen = np.minimum(seen / np.quantile(seen, 0.85), 1.0)
-    return (0.42 + 0.58 * seen) * (0.5 + 0.5 * ramp(model.points[:, 2], -0.02, 0.3 * model.height))
+    return (0.42 + 0.58 * seen) * (0.5 + 0.5 * smoothstep(model.points[:, 2], -0.02, 0.3 * model.height))
 
 
 @cache
@@ -142,8 +148,8 @@ def prototype(kind: str, variant: int, state: str) -> tuple[Array, Indices, Arra
     model, random = model_of(kind, shape), np.random.default_rng([variant, *kind.encode()])
     stem, body, tips = {"bleached": _BLEACHED, "dead": _DEAD}.get(state) or KINDS[kind].palettes[variant]
     colors = blend(blend(body, stem, np.clip(-model.tones, 0.0, 1.0)), tips, np.clip(model.tones, 0.0, 1.0))
-    mottling = swell(model.points, random, 11.0)
+    mottling = wave_noise(model.points, random, 11.0)
     if state == "dead":
-        colors = blend(colors, _TURF, ramp(mottling, -0.3, 1.2))
-    colors = colors * (_lighting(kind, shape) * (0.93 + 0.07 * np.tanh(mottling)))[:, None]
+        colors = blend(colors, _TURF, smoothstep(mottling, -0.3, 1.2))
+    colors = colors * (_baked_occlusion(kind, shape) * (0.93 + 0.07 * np.tanh(mottling)))[:, None]
     return model.points.round(4), model.faces, colors.round(3)

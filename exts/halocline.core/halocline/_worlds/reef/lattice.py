@@ -1,5 +1,6 @@
-"""Scalar fields on a regular grid, whose rows run north and columns east."""
+"""Scalar fields on a regular grid, whose rows run north and columns east, and the terrain that scatter rules read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +19,7 @@ def blend(base: ArrayLike, color: ArrayLike, share: Array) -> Array:
     return np.asarray(base) + np.subtract(color, base) * share[..., None]
 
 
-def doubled(values: Array) -> Array:
+def upsample(values: Array) -> Array:
     """Upsample to half the cell size, preserving the triangulated surface."""
     fine = np.empty((2 * values.shape[0] - 1, 2 * values.shape[1] - 1))
     fine[::2, ::2] = values
@@ -37,7 +38,7 @@ class Lattice:
     """The number of points: rows and columns."""
 
     @classmethod
-    def about_origin(cls, half_width: float, half_height: float, cell: float) -> "Lattice":
+    def centered(cls, half_width: float, half_height: float, cell: float) -> "Lattice":
         columns, rows = int(np.ceil(half_width / cell)), int(np.ceil(half_height / cell))
         return cls(-columns * cell, -rows * cell, cell, (2 * rows + 1, 2 * columns + 1))
 
@@ -58,7 +59,7 @@ class Lattice:
         return primitives.split_quads(primitives.grid_quads(*self.shape))
 
     @property
-    def from_edge(self) -> Array:
+    def edge_distance(self) -> Array:
         across, up = (np.minimum(np.arange(count), np.arange(count)[::-1]) for count in self.shape[::-1])
         return self.cell * np.minimum(across, up[:, None])
 
@@ -77,7 +78,7 @@ class Lattice:
     def blurred(self, values: Array, reach: float) -> Array:
         return np.asarray(ndimage.gaussian_filter(values, reach / self.cell, mode="nearest", truncate=3.0))
 
-    def inside(self, mask: Mask) -> Array:
+    def signed_distance(self, mask: Mask) -> Array:
         """The signed distance from the mask's outline, which is negative outside it [m]."""
         if mask.all() or not mask.any():
             return np.full(self.shape, 1e4 if mask.all() else -1e4)
@@ -90,10 +91,36 @@ class Lattice:
         row, column = np.clip(index, 0, np.subtract(self.shape, 1)).T
         return row, column
 
-    def on_triangles(self, values: Array, points: Array) -> Array:
+    def interpolate(self, values: Array, points: Array) -> Array:
         place = (points[:, 1::-1] - (self.south, self.west)) / self.cell
         corner = np.clip(np.floor(place).astype(int), 0, np.subtract(self.shape, 2))
         (row, column), (north, east) = corner.T, (place - corner).T
         first, last = values[row, column], values[row + 1, column + 1]
         between = np.where(east > north, values[row, column + 1], values[row + 1, column])
         return first + (between - first) * np.maximum(east, north) + (last - between) * np.minimum(east, north)
+
+
+_STRIDE = 0.5
+"""Step of the central differences that give slopes [m]."""
+
+
+@dataclass(frozen=True)
+class Ground:
+    lattice: Lattice
+    heights: Array
+    """NaN where there is no bed."""
+    zones: Indices
+    """Indices into `ZONES`."""
+    hard: Mask
+    habitable: Mask
+    bed: Callable[[Array], Array]
+    """The exact heights at any points."""
+    level: float
+    """The water level that depths are measured from."""
+
+    def normals(self, points: Array) -> Array:
+        """Unit surface normals, which are NaN at the edge of the bed."""
+        steps = _STRIDE * np.array([[-1.0, 0.0], [1.0, 0.0], [0.0, -1.0], [0.0, 1.0]])
+        west, east, south, north = self.bed((points[:, :2] + steps[:, None]).reshape(-1, 2)).reshape(4, -1)
+        normals = np.column_stack([west - east, south - north, np.full(len(points), 2 * _STRIDE)])
+        return normals / np.linalg.norm(normals, axis=1, keepdims=True)

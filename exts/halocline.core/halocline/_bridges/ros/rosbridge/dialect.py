@@ -12,14 +12,13 @@ import numpy as np
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_typestore
 
-from halocline._messages.definitions import FIELDS
-from halocline._messages.ros import Message, register, typestore
+from halocline._messages.ros import DEFINITIONS, RosMessage, register, typestore
 
 TIME = "builtin_interfaces/msg/Time"
 _ARRAY_TAGS = {"uint16": 69, "uint32": 70, "uint64": 71, "int8": 72, "int16": 77, "int32": 78, "int64": 79}
 _ARRAY_TAGS |= {"float32": 85, "float64": 86}
 """RFC 8746's tags for little-endian arrays."""
-_LONGEST_LIST = 1024
+_MAX_LIST_LENGTH = 1024
 
 
 class ProtocolError(Exception):
@@ -33,7 +32,7 @@ def quoted(value: Any) -> str:
     return json.dumps(value[:80] if isinstance(value, str) else value)[:100]
 
 
-def parse(frame: str | bytes) -> dict[str, Any]:
+def parse_request(frame: str | bytes) -> dict[str, Any]:
     try:
         request = json.loads(frame)
     except (ValueError, RecursionError):
@@ -44,11 +43,11 @@ def parse(frame: str | bytes) -> dict[str, Any]:
 
 
 @cache
-def _noetic() -> Any:
+def _noetic_store() -> Any:
     store = get_typestore(Stores.ROS1_NOETIC)
     # ROS 1's vision_msgs is another message altogether, with classes by number.
-    kept = {name: fields for name, fields in FIELDS.items() if not name.startswith("vision_msgs/")}
-    register(store, kept | {"tf2_msgs/msg/TFMessage": "geometry_msgs/TransformStamped[] transforms"})
+    usable = {name: fields for name, fields in DEFINITIONS.items() if not name.startswith("vision_msgs/")}
+    register(store, usable | {"tf2_msgs/msg/TFMessage": "geometry_msgs/TransformStamped[] transforms"})
     return store
 
 
@@ -56,13 +55,13 @@ class Dialect:
     def __init__(self, name: str, distro: str) -> None:
         self.is_ros1, self.distro = name == "ros1", "noetic" if name == "ros1" else distro
         self._source = typestore(distro)
-        self.store = _noetic() if self.is_ros1 else self._source
+        self.store = _noetic_store() if self.is_ros1 else self._source
 
-    def has(self, kind: str) -> bool:
+    def has_type(self, kind: str) -> bool:
         return kind in self.store.fielddefs
 
-    def spell(self, kind: str) -> str:
-        return short(kind) if self.is_ros1 else kind
+    def type_name(self, kind: str) -> str:
+        return short_name(kind) if self.is_ros1 else kind
 
     def definition(self, kind: str) -> str:
         return str(self.store.generate_msgdef(kind, ros_version=1 if self.is_ros1 else 2)[0])
@@ -72,69 +71,69 @@ class Dialect:
             zip(("secs", "nsecs") if self.is_ros1 else ("sec", "nanosec"), divmod(nanoseconds, 10**9), strict=True)
         )
 
-    def frame(self, message: Message, encoding: str) -> str | bytes:
+    def encode(self, message: RosMessage, encoding: str) -> str | bytes:
         """Encode a publish op. `lenient` is JSON with NaN and Infinity, which Python reads and a browser does not."""
         if encoding == "cbor-raw":
             secs, nsecs = divmod(message.nanoseconds, 10**9)
-            body = {"secs": secs, "nsecs": nsecs, "bytes": self._raw(message)}
+            body = {"secs": secs, "nsecs": nsecs, "bytes": self._serialize(message)}
         else:
-            body = self._plain(message.type, self._source.deserialize_cdr(message.data, message.type), encoding)
+            body = self._to_dict(message.type, self._source.deserialize_cdr(message.data, message.type), encoding)
         whole = {"op": "publish", "topic": message.topic, "msg": body}
         return cbor2.dumps(whole) if encoding.startswith("cbor") else json.dumps(whole, separators=(",", ":"))
 
-    def _raw(self, message: Message) -> bytes:
+    def _serialize(self, message: RosMessage) -> bytes:
         if not self.is_ros1:
             return message.data
-        content = self._renamed(message.type, self._source.deserialize_cdr(message.data, message.type))
+        content = self._to_ros1(message.type, self._source.deserialize_cdr(message.data, message.type))
         return bytes(self.store.serialize_ros1(content, message.type))
 
-    def _renamed(self, kind: str, content: Any) -> Any:
+    def _to_ros1(self, kind: str, content: Any) -> Any:
         fields = {}
         for name, (node, detail) in self.store.fielddefs[kind][1]:
-            value = _field(content, name)
+            value = _get_field(content, name)
             if node == Nodetype.NAME:
-                value = self._renamed(detail, value)
+                value = self._to_ros1(detail, value)
             elif node != Nodetype.BASE and detail[0][0] == Nodetype.NAME:
-                value = [self._renamed(detail[0][1], each) for each in value]
+                value = [self._to_ros1(detail[0][1], each) for each in value]
             fields[name] = value
         return self.store.types[kind](**fields)
 
-    def _plain(self, kind: str, content: Any, encoding: str) -> Any:
+    def _to_dict(self, kind: str, content: Any, encoding: str) -> Any:
         if kind == TIME:
             return self.time(content.sec * 10**9 + content.nanosec)
         fields = {}
         for name, (node, detail) in self.store.fielddefs[kind][1]:
-            value = _field(content, name)
+            value = _get_field(content, name)
             if node == Nodetype.NAME:
-                value = self._plain(detail, value, encoding)
+                value = self._to_dict(detail, value, encoding)
             elif isinstance(value, np.ndarray):
-                value = _array(value, encoding)
+                value = _encode_array(value, encoding)
             elif node != Nodetype.BASE and detail[0][0] == Nodetype.NAME:
-                value = [self._plain(detail[0][1], each, encoding) for each in value]
+                value = [self._to_dict(detail[0][1], each, encoding) for each in value]
             elif encoding == "none" and isinstance(value, float) and not math.isfinite(value):
                 value = None
             fields[name] = value
         return fields
 
-    def read(self, kind: str, given: Any, place: str = "msg") -> Any:
+    def decode(self, kind: str, given: Any, place: str = "msg") -> Any:
         """Decode a peer's message, with omitted fields at zero. Its stamps are not used, so any form will do."""
         if not isinstance(given, dict):
             raise ProtocolError(f"{place} must be an object, not {quoted(given)}")
         fields = dict(self._source.fielddefs[kind][1])
         for name in given.keys() - fields.keys() - {"seq"}:
-            raise ProtocolError(f"{short(kind)} has no field {quoted(name)}")
+            raise ProtocolError(f"{short_name(kind)} has no field {quoted(name)}")
         return SimpleNamespace(
-            **{name: self._value(form, given.get(name, ...), f"{place}.{name}") for name, form in fields.items()}
+            **{name: self._decode_field(form, given.get(name, ...), f"{place}.{name}") for name, form in fields.items()}
         )
 
-    def _value(self, form: Any, given: Any, place: str) -> Any:
+    def _decode_field(self, form: Any, given: Any, place: str) -> Any:
         node, detail = form
         if node == Nodetype.NAME:
-            return None if detail == TIME else self.read(detail, {} if given is ... else given, place)
+            return None if detail == TIME else self.decode(detail, {} if given is ... else given, place)
         if node != Nodetype.BASE:
-            if given is not ... and not (isinstance(given, list) and len(given) <= _LONGEST_LIST):
-                raise ProtocolError(f"{place} must be a list of at most {_LONGEST_LIST}")
-            return [self._value(detail[0], each, place) for each in ([] if given is ... else given)]
+            if given is not ... and not (isinstance(given, list) and len(given) <= _MAX_LIST_LENGTH):
+                raise ProtocolError(f"{place} must be a list of at most {_MAX_LIST_LENGTH}")
+            return [self._decode_field(detail[0], each, place) for each in ([] if given is ... else given)]
         if detail[0] == "string":
             if given is not ... and not isinstance(given, str):
                 raise ProtocolError(f"{place} must be a string, not {quoted(given)}")
@@ -144,7 +143,7 @@ class Dialect:
         return 0 if given is ... else given
 
 
-def short(kind: str) -> str:
+def short_name(kind: str) -> str:
     return kind.replace("/msg/", "/").replace("/srv/", "/")
 
 
@@ -156,16 +155,16 @@ def read_flag(kind: str, arguments: Any) -> bool:
     given = {} if arguments is None else arguments
     if not isinstance(given, dict) or given.keys() - set(names) or not isinstance(given.get("data", False), bool):
         expected = '{"data": true} or {"data": false}' if names else "no arguments"
-        raise ProtocolError(f"{short(kind)} takes {expected}")
+        raise ProtocolError(f"{short_name(kind)} takes {expected}")
     return bool(given.get("data"))
 
 
-def _field(content: Any, name: str) -> Any:
+def _get_field(content: Any, name: str) -> Any:
     """ROS 1 has a sequence number in each header, and capitals for a camera's matrices."""
     return 0 if name == "seq" else getattr(content, name.lower())
 
 
-def _array(values: Any, encoding: str) -> Any:
+def _encode_array(values: Any, encoding: str) -> Any:
     if values.dtype == np.uint8:
         return values.tobytes() if encoding == "cbor" else base64.b64encode(values).decode()
     if encoding == "cbor" and values.dtype.name in _ARRAY_TAGS:

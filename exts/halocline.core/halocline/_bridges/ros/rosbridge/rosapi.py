@@ -5,9 +5,9 @@ from typing import Any
 
 from rosbags.interfaces import Nodetype
 
-from halocline._bridges.ros.link import NODE_NAME
-from halocline._bridges.ros.rosbridge.dialect import TIME, ProtocolError, quoted, short
-from halocline._bridges.ros.rosbridge.threaded import ThreadedLink
+from halocline._bridges.ros.rosbridge.dialect import TIME, ProtocolError, quoted, short_name
+from halocline._bridges.ros.rosbridge.threaded import ThreadedTransport
+from halocline._bridges.ros.transport import NODE_NAME
 
 _NODE, _SIM_TIME = f"/{NODE_NAME}", "/use_sim_time"
 _RESPONSE = {"success": "bool", "message": "string"}
@@ -26,23 +26,23 @@ def _typedef(name: str, fields: list[tuple[str, str, int]], constants: Any = ())
 
 
 class Rosapi:
-    def __init__(self, link: ThreadedLink) -> None:
-        self._dialect = dialect = link.dialect
+    def __init__(self, transport: ThreadedTransport) -> None:
+        self._dialect = dialect = transport.dialect
         # Foxglove takes a server for ROS 2's only if it lists a topic of ROS 2's log type.
         log = "rosgraph_msgs/msg/Log" if dialect.is_ros1 else "rcl_interfaces/msg/Log"
-        sent = {name: topic.type for name, topic in link.topics.items()} | {"/rosout": log}
-        self.types = types = sent | {name: inlet.type for name, inlet in link.commands.items()}
-        services = {name: inlet.type for name, inlet in link.services.items()}
-        topics = {"topics": list(types), "types": [dialect.spell(kind) for kind in types.values()]}
+        sent = {name: topic.type for name, topic in transport.topics.items()} | {"/rosout": log}
+        self.types = types = sent | {name: endpoint.type for name, endpoint in transport.commands.items()}
+        services = {name: endpoint.type for name, endpoint in transport.services.items()}
+        topics = {"topics": list(types), "types": [dialect.type_name(kind) for kind in types.values()]}
         raw = topics | {"typedefs_full_text": [dialect.definition(kind) for kind in types.values()]}
-        own = {"subscribing": list(link.commands), "publishing": list(sent), "services": list(services)}
+        own = {"subscribing": list(transport.commands), "publishing": list(sent), "services": list(services)}
 
         def of_type(named: dict[str, str], kind: str) -> list[str]:
-            return [name for name in named if short(named[name]) == short(kind)]
+            return [name for name in named if short_name(named[name]) == short_name(kind)]
 
         def now() -> dict[str, int]:
             # roslibpy reads ROS 1's names here, whatever the server.
-            time = dialect.time(link.nanoseconds())
+            time = dialect.time(transport.nanoseconds())
             return time | dict(zip(("secs", "nsecs"), time.values(), strict=True))
 
         def is_sim_time(name: str) -> bool:
@@ -51,12 +51,12 @@ class Rosapi:
         self._calls: dict[str, tuple[str, Callable[[str], dict[str, Any]]]] = {
             "topics": ("", lambda _: topics),
             "topics_and_raw_types": ("", lambda _: raw),
-            "topic_type": ("topic", lambda name: {"type": dialect.spell(types.get(name, ""))}),
+            "topic_type": ("topic", lambda name: {"type": dialect.type_name(types.get(name, ""))}),
             "topics_for_type": ("type", lambda kind: {"topics": of_type(types, kind)}),
             "publishers": ("topic", lambda name: {"publishers": [_NODE] * (name in sent)}),
-            "subscribers": ("topic", lambda name: {"subscribers": [_NODE] * (name in link.commands)}),
+            "subscribers": ("topic", lambda name: {"subscribers": [_NODE] * (name in transport.commands)}),
             "services": ("", lambda _: {"services": list(services)}),
-            "service_type": ("service", lambda name: {"type": dialect.spell(services.get(name, ""))}),
+            "service_type": ("service", lambda name: {"type": dialect.type_name(services.get(name, ""))}),
             "services_for_type": ("type", lambda kind: {"services": of_type(services, kind)}),
             "service_node": ("service", lambda name: {"node": _NODE * (name in services)}),
             "service_request_details": ("type", lambda kind: self._service_details(kind, 0)),
@@ -77,35 +77,35 @@ class Rosapi:
             raise ProtocolError("the simulator's settings are its scenario's, and no parameter changes them")
         if name not in self._calls:
             raise ProtocolError(f"there is no service {quoted(f'/rosapi/{name}')}")
-        key, answer = self._calls[name]
+        key, handler = self._calls[name]
         if isinstance(arguments, list):
             arguments = dict(zip([key], arguments, strict=False))
         given = arguments.get(key) if isinstance(arguments, dict) else None
         if key and not isinstance(given, str):
             raise ProtocolError(f'/rosapi/{name} needs a "{key}"')
-        return answer("/" + str(given).strip("/") if key in ("topic", "service", "node") else str(given))
+        return handler("/" + str(given).strip("/") if key in ("topic", "service", "node") else str(given))
 
     def _service_details(self, kind: str, half: int) -> dict[str, Any]:
-        if short(kind) not in _SERVICE_FIELDS:
+        if short_name(kind) not in _SERVICE_FIELDS:
             raise ProtocolError(f"no service here is a {quoted(kind)}")
-        name = short(kind) + ("" if self._dialect.is_ros1 else "_") + ("Request", "Response")[half]
-        return {"typedefs": [_typedef(name, [(*each, -1) for each in _SERVICE_FIELDS[short(kind)][half].items()])]}
+        name = short_name(kind) + ("" if self._dialect.is_ros1 else "_") + ("Request", "Response")[half]
+        return {"typedefs": [_typedef(name, [(*each, -1) for each in _SERVICE_FIELDS[short_name(kind)][half].items()])]}
 
     def _details(self, kind: str, found: dict[str, Any]) -> dict[str, Any]:
         """The type's definition, and then those of the types nested in it."""
-        if not self._dialect.has(full := short(kind).replace("/", "/msg/")):
+        if not self._dialect.has_type(full := short_name(kind).replace("/", "/msg/")):
             raise ProtocolError(f"there is no message type {quoted(kind)}")
-        constants, forms = self._dialect.store.fielddefs[full]
+        constants, fielddefs = self._dialect.store.fielddefs[full]
         fields, nested = [], []
-        for name, (node, detail) in forms:
+        for name, (node, detail) in fielddefs:
             length = -1 if node in (Nodetype.BASE, Nodetype.NAME) else detail[1] if node == Nodetype.ARRAY else 0
             node, detail = (node, detail) if length < 0 else detail[0]
             if node == Nodetype.BASE or (detail == TIME and self._dialect.is_ros1):
                 fields.append((name, "time" if detail == TIME else detail[0], length))
             else:
-                fields.append((name, short(detail), length))
+                fields.append((name, short_name(detail), length))
                 nested.append(detail)
-        found[full] = _typedef(short(full), fields, constants)
+        found[full] = _typedef(short_name(full), fields, constants)
         for each in nested:
             self._details(each, found)
         return found

@@ -1,4 +1,4 @@
-// Loading of a scene, and decoding of the arrays that scene/store.py packed.
+// Loading of a scene, and decoding of the arrays that scene/buffers.py packed.
 
 const VERSION = 1;
 

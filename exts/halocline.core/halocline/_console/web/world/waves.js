@@ -1,4 +1,4 @@
-// The simulator's own wave function: a sum of sinusoids, each given as a row of scene/light.py.
+// The simulator's own wave function: a sum of sinusoids, each given as a row of scene/lighting.py.
 
 const MAX_WAVES = 64;
 const TAU = 2 * Math.PI;
