@@ -8,7 +8,9 @@ from hypothesis import example, given, seed, settings
 from hypothesis import strategies as st
 
 from halocline._errors import InputError
+from halocline._spec.vehicle import MeshFile
 from halocline._text import decode_text, line_batches
+from halocline._usd.mesh_files import load_shape
 
 PATH = Path("notes.csv")
 WESTERN = ["Café", "Höhe", "Ålesund", "São", "5°36'12\"S", "±0.5", "µm", "m²", "€", "“white”", "½", "É", "°", "\xa0"]
@@ -63,3 +65,9 @@ def test_a_long_file_streams_wherever_the_sample_cuts_a_character(tmp_path, bom,
     lines = ["x" * offset, *["12," + "\N{TROPICAL FISH}" * 40] * 1000]
     (path := tmp_path / "long.csv").write_bytes((bom + "\r\n".join(lines)).encode(encoding))
     assert [line for _, batch in line_batches(path) for line in batch] == lines
+
+
+@pytest.mark.parametrize(("comment", "encoding"), [("船体、左舷", "shift_jis"), ("Ťěžiště", "cp1250")])
+def test_a_mesh_may_have_comments_in_any_code_page(tmp_path, comment, encoding):
+    (path := tmp_path / "hull.obj").write_bytes(f"# {comment}\nv 0 0 0\nv 1 0 0\nv 0 2 0\nf 1 2 3\n".encode(encoding))
+    assert load_shape(MeshFile(path)).parts[0].points.tolist() == [[0, 0, 0], [1, 0, 0], [0, 2, 0]]

@@ -14,9 +14,9 @@ _CONTROL = re.compile("[\0-\b\x0e-\x19]")
 _SAMPLE, _BATCH, _MAX_LINE = 1 << 16, 1 << 20, 1 << 24
 
 
-def _decode(data: bytes, path: Path, cause: str) -> CharsetMatch:
+def _decode(data: bytes, path: Path, cause: str, encodings: list[str] = _ENCODINGS) -> CharsetMatch:
     # With no chunk to score, the first valid encoding wins. The scores mistake short UTF-8 for Windows-1252.
-    match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False).best()
     if match is None or len(_CONTROL.findall(head := str(match)[:_SAMPLE].rstrip("\0"))) > len(head) / 50:
         raise InputError(f"{path}: {cause} If it is text, save it as UTF-8.")
     return match
@@ -24,6 +24,11 @@ def _decode(data: bytes, path: Path, cause: str) -> CharsetMatch:
 
 def decode_text(data: bytes, path: Path, cause: str = _NOT_TEXT) -> str:
     return str(_decode(data, path, cause))
+
+
+def decode_ascii_format(data: bytes, path: Path, cause: str) -> str:
+    """For a format whose content is ASCII, such as OBJ. Its comments and names may be in any code page."""
+    return str(_decode(data, path, cause, [*_ENCODINGS, "latin_1"]))
 
 
 def line_batches(path: Path, cause: str = _NOT_TEXT) -> Iterator[tuple[int, list[str]]]:

@@ -383,8 +383,8 @@ def _stays_within(run: Run, box: Array) -> bool:
 
 
 def plot_tracks(run: Run) -> bytes:
-    landmarks = run.core.loaded.prop_prims.values()
-    props = [(each, read_solids(each.prim, each.name)) for each in landmarks]
+    prop_prims = run.core.loaded.prop_prims.values()
+    props = [(each, read_solids(each.prim, each.name)) for each in prop_prims]
     props = [(prop, solids) for prop, solids in props if not any(each.label == "terrain" for each in solids)]
     middle, half = _view_box(run, [prop for prop, _ in props])
     rooms = run.core.loaded.rooms

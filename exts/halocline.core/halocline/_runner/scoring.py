@@ -92,10 +92,10 @@ class Referee:
 
     def __init__(self, sim: Simulation) -> None:
         self._sim, self._core = sim, core_of(sim)
-        landmarks, rooms = self._core.loaded.prop_prims, self._core.loaded.rooms
+        prop_prims, rooms = self._core.loaded.prop_prims, self._core.loaded.rooms
         self.statuses = [
             TaskStatus(
-                task, self._scenario.vehicle_for(task), landmarks.get(task.prop or ""), rooms.get(task.room or "")
+                task, self._scenario.vehicle_for(task), prop_prims.get(task.prop or ""), rooms.get(task.room or "")
             )
             for task in self._scenario.tasks
         ]

@@ -42,7 +42,7 @@ def mount_sensors(
         scenario = engine.scenario
         faults = [each for each in scenario.faults if each.sensor == spec.name and scenario.vehicle_for(each) == owner]
         sampler = engine.find_sampler(spec.rate_hz or 0.0)
-        carrier = SensorAttachment(
+        attachment = SensorAttachment(
             owner,
             body,
             np.asarray(center_of_mass),
@@ -53,7 +53,7 @@ def mount_sensors(
             faults=faults,
             previous_sample=lambda: engine.previous_sample(sampler),
         )
-        sensor = sensor_class(spec.type)(spec, world, carrier)
+        sensor = sensor_class(spec.type)(spec, world, attachment)
         # Another package's type may keep whatever state it likes.
         return freeze(sensor) if type(sensor).__module__.startswith("halocline.") else sensor
 

@@ -19,7 +19,7 @@ _COMMENT = re.compile(r"\s*+(?:#(?!N/A|DIV/0!|VALUE!|NUM!|REF!|NULL!|NAME\?)|//|
 _SAMPLE_ROWS, _MAX_TITLE_ROWS, _MAX_FIELDS, _MAX_LINE = 400, 100, 1000, 100_000
 
 
-class Dialect(NamedTuple):
+class TableDialect(NamedTuple):
     delimiter: str
     header: int
     """The index of the header's line; the lines above it are the title."""
@@ -55,7 +55,7 @@ def check_width(source: str, line: int, fields: list[str], delimiter: str, width
         raise InputError(f"{source}: line {line:,}: {cause} {cure}")
 
 
-def sniff_by_header(lines: Sequence[str], is_header: Callable[[list[str]], bool]) -> Dialect | None:
+def sniff_by_header(lines: Sequence[str], is_header: Callable[[list[str]], bool]) -> TableDialect | None:
     """For a table of any cells: the first line and delimiter that give headings which `is_header` accepts."""
     # A title's words may be "latitude" and "longitude" too, so spaces delimit only where nothing else does.
     for delimiters in (_DELIMITERS.replace(" ", ""), " "):
@@ -63,11 +63,11 @@ def sniff_by_header(lines: Sequence[str], is_header: Callable[[list[str]], bool]
             reader = csv.reader(lines[index : index + 20], delimiter=delimiter, skipinitialspace=True)
             with suppress(csv.Error):
                 if is_header(next(reader)):
-                    return Dialect(delimiter, index)
+                    return TableDialect(delimiter, index)
     return None
 
 
-def sniff_by_numbers(source: str, lines: Sequence[str], is_known: Callable[[str], bool]) -> Dialect | None:
+def sniff_by_numbers(source: str, lines: Sequence[str], is_known: Callable[[str], bool]) -> TableDialect | None:
     """For a table of numbers, whose header is optional. `is_known` accepts the headings that the caller knows."""
     samples = {each: _sample(lines, each) for each in _DELIMITERS if each == " " or any(each in line for line in lines)}
     most = max(map(len, samples.values()))
@@ -97,8 +97,8 @@ def sniff_by_numbers(source: str, lines: Sequence[str], is_known: Callable[[str]
                 names = [f"{n} ({u})" if u else n for n, u in itertools.zip_longest(names, units[: len(names)])]
                 for at, row in rows.items() if len(names) < width else ():
                     check_width(source, at + 1, row, delimiter, len(names))
-                return Dialect(delimiter, index, start, names + [""] * (width - len(names)), numeric)
-    return Dialect(delimiter, start, start, [""] * width, numeric)
+                return TableDialect(delimiter, index, start, names + [""] * (width - len(names)), numeric)
+    return TableDialect(delimiter, start, start, [""] * width, numeric)
 
 
 def _count_numbers(cells: Sequence[str]) -> int:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from halocline._errors import InputError
-from halocline._tables.dialect import Dialect, check_width, is_comment, split_fields
+from halocline._tables.dialect import TableDialect, check_width, is_comment, split_fields
 from halocline._tables.numbers import NumberColumn, parse_cell, uses_decimal_commas
 
 _CHUNK = 500
 
 
-def read_rows(source: str, lines: list[str], dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+def read_rows(source: str, lines: list[str], dialect: TableDialect) -> Iterator[tuple[int, list[str]]]:
     """The header and then each row, with its line number and without trailing empty cells."""
     lines = [line.strip() + "\n" for line in lines] if dialect.delimiter == " " else lines
     reader = csv.reader(lines[dialect.header :], delimiter=dialect.delimiter, skipinitialspace=True)
@@ -40,7 +40,7 @@ class NumericReader:
     """Appends rows to `columns`, whose keys are field indices. A row with text in the first two is skipped."""
 
     source: str
-    dialect: Dialect
+    dialect: TableDialect
     columns: dict[int, NumberColumn]
     decimal: str = ""
     skipped: list[int] = field(default_factory=list)

@@ -22,7 +22,7 @@ from halocline._raycast.precision import FAR, check_stored_points, far_offset
 from halocline._spec.files import read_bytes
 from halocline._spec.scenario import USD_SUFFIXES
 from halocline._spec.vehicle import UNITS, BoxShape, MeshFile, Shape
-from halocline._text import decode_text
+from halocline._text import decode_ascii_format, decode_text
 from halocline._usd.collada import recenter_collada
 from halocline._usd.read_geometry import read_parts
 from halocline._usd.stage import open_stage, to_metres_z_up, up_axis
@@ -164,7 +164,7 @@ def _is_from_trimesh(collada: str) -> bool:
 
 def _clean_text(data: bytes, path: Path) -> str:
     """Plain ASCII lines with decimal points. These formats separate with spaces, so a comma can only be a point."""
-    text = decode_text(data, path, "is cut short or in another format.")
+    text = decode_ascii_format(data, path, "is cut short or in another format.")
     text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-").rstrip("\x1a")
     lines = (line.strip() for line in re.sub(r"(?<=\d),(?=\d)", ".", text).splitlines())
     return "".join(f"{line}\n" for line in lines if line).encode("ascii", errors="replace").decode()

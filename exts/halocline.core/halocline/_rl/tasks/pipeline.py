@@ -73,11 +73,11 @@ def add_pipelines(stage: Any, seed: int, depth: float, diameter: float, bends: f
 def pipe_axes(stage: Any) -> Array:
     """Points along the middle of each pipe, taken from its mesh, shape (pipes, points, 3)."""
     axes = []
-    for landmark in read_props(stage, "the seabed").values():
-        points = np.array(UsdGeom.Mesh(landmark.prim.GetChild("Pipe")).GetPointsAttr().Get())
+    for prop_prim in read_props(stage, "the seabed").values():
+        points = np.array(UsdGeom.Mesh(prop_prim.prim.GetChild("Pipe")).GetPointsAttr().Get())
         # A tube's points are one end's centre, the rings, and the other end's centre.
         rings = points[1:-1].reshape(round(2 * _LENGTH) + 1, -1, 3)
-        axes.append(transform_points(landmark.pose, rings.mean(axis=1)))
+        axes.append(transform_points(prop_prim.pose, rings.mean(axis=1)))
     return np.array(axes)
 
 
