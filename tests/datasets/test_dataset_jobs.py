@@ -138,7 +138,9 @@ class DatasetJob:
         trimesh.creation.cone(0.3, 0.6).export(team / "cone.stl")
         yard(team, life=FISH, water={"type": "IB", "waves": {"hs": 0.2, "tp": 2}})
         objects = {"count": [2, 4], "models": ["sphere", "cone.stl"]}
-        write_settings(team / "small.yaml", **TINY, views_per_scene=2, path={"frames": 3}, objects=objects)
+        # In frames this small a fish covers a pixel or two.
+        keys = {"views_per_scene": 2, "path": {"frames": 3}, "objects": objects, "labels": {"min_pixels": 1}}
+        write_settings(team / "small.yaml", **TINY, **keys)
         self.team = team
         self.arguments = ["dataset", "yard.yaml", "--settings", "small.yaml", "--frames", str(self.frames), "--json"]
         done = cli(*self.arguments, "--out", folder / "alone", "--workers", 1, cwd=team)
