@@ -1,4 +1,4 @@
-"""Draw the pictures of docs/life.md."""
+"""Draw the pictures of docs/reference/marine-life.md."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""Render the pictures of the README and of docs/cameras.md with Halocline's own sensors."""
+"""Render the pictures of the README and of docs/reference/cameras.md with Halocline's own sensors."""
 
 import itertools
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Render the pictures of docs/reef.md with Halocline's own camera. Name some of them to make only those."""
+"""Render the pictures of docs/reference/reef.md with Halocline's own camera. Name some to make only those."""
 
 import sys
 from pathlib import Path

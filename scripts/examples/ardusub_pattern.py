@@ -2,7 +2,7 @@
 
 python scripts/examples/ardusub_pattern.py [ADDRESS]
 
-docs/ardupilot.md says how to start the simulator and SITL. All timing is by the autopilot's clock, so SITL may run
+See docs/how-to/ardupilot.md to start the simulator and SITL. All timing is by the autopilot's clock, so SITL may run
 at any --speedup that this script can keep up with.
 """
 

@@ -380,7 +380,7 @@ def test_the_manuals_table_has_every_topic_and_service_with_its_type_frame_and_q
     sensors = [each | {"depth_range": [0.2, 8]} if each["type"] == "camera" else each for each in sensors]
     catalog = get_catalog(world([rov([*sensors, zed, post], name="V")], ros={"odom_tf": True}))
     rows = {}
-    for line in (Path(__file__).parents[2] / "docs/ros2.md").read_text().splitlines():
+    for line in (Path(__file__).parents[2] / "docs/reference/ros2.md").read_text().splitlines():
         if line.startswith("| `/"):
             first, *cells = (cell.strip() for cell in line.strip("|").split("|"))
             rows |= dict.fromkeys(re.findall("`(.*?)`", first), cells)

@@ -244,7 +244,7 @@ def test_the_public_api_has_the_listed_names():
     assert all(getattr(halocline, name).__name__ == name for name in halocline.__all__)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["docs/index.md", "docs/how-to/python.md"])
 def test_the_manuals_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
@@ -257,7 +257,7 @@ def test_the_manuals_files_load(tmp_path):
     import trimesh
 
     trimesh.creation.box((0.4, 0.25, 0.14)).export(tmp_path / "hull.stl")
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "docs").rglob("*.md"):
         for text, name in re.findall(r"```yaml\n(# (\S+\.yaml)\n.*?)```", page.read_text(), re.DOTALL):
             (tmp_path / name).write_text(text)
     assert len(core_of(halocline.load(tmp_path / "course.yaml")).scenario.tasks) > 1

@@ -2,11 +2,13 @@
 
 import inspect
 import re
+import runpy
 import shlex
 from pathlib import Path
 
 import pytest
 import typer
+import yaml
 
 import halocline
 from halocline._cli.main import app
@@ -14,6 +16,7 @@ from halocline._cli.main import app
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
+REFERENCE = runpy.run_path(str(ROOT / "scripts/make_reference.py"))["PAGES"]
 PINNED = ROOT / "tests/public.txt"
 
 
@@ -62,7 +65,34 @@ def test_every_module_is_private_but_gym():
     assert [path.name for path in package.iterdir() if not path.name.startswith(("_", "."))] == ["gym.py"]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("name", REFERENCE)
+def test_the_generated_reference_is_up_to_date(name):
+    committed = (ROOT / "docs/reference" / name).read_text(encoding="utf-8")
+    assert committed == str(REFERENCE[name]()), "Run python scripts/make_reference.py"
+
+
+@pytest.mark.parametrize("name", REFERENCE)
+def test_the_generated_reference_names_no_private_type(name):
+    source = "\n".join(path.read_text() for path in Path(halocline.__file__).parent.rglob("*.py"))
+    # A type named by one word, such as Detection, cannot be told from that word.
+    private = set(re.findall(r"^(?:class )?((?:[A-Z][a-z0-9]+){2,})(?:[(:]| = )", source, re.MULTILINE)) - set(
+        halocline.__all__
+    )
+    tasks = {"StationKeeping", "WaypointTracking", "PipelineFollowing"}
+    assert (private - tasks) & set(re.findall(r"\w+", (ROOT / "docs/reference" / name).read_text())) == set()
+
+
+def test_every_page_is_in_the_navigation_and_the_index():
+    pages = sorted(page.relative_to(ROOT / "docs").as_posix() for page in (ROOT / "docs").rglob("*.md"))
+    navigation = str(yaml.safe_load((ROOT / "mkdocs.yml").read_text())["nav"])
+    assert sorted(re.findall(r"[\w/-]+\.md", navigation)) == pages
+    index = (ROOT / "docs/index.md").read_text()
+    assert [page for page in pages if f"({page})" not in index] == ["index.md"]
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_its_commands_are_understood_and_its_links_lead_somewhere(page):
     text, known = page.read_text(), dict(commands())
     script = "\n".join(re.findall(r"```sh(?:ell)?\n(.*?)```", text, re.DOTALL)).replace("\\\n", " ")

@@ -304,7 +304,7 @@ def test_check_fails_a_rig_under_a_parent_scaled_by_0_9(tmp_path):
 
 def test_the_manuals_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[2] / "docs/zed.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/how-to/zed.md").read_text()
     ((text, name),) = re.findall(r"```yaml\n(# (\S+\.yaml)\n.*?)```", page, re.DOTALL)
     Path(name).write_text(text)
     assert rig_of(name).left.fx == 488.125

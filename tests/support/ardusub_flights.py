@@ -89,7 +89,7 @@ def restart(flight):
 
 
 def as_documented(binary):
-    """The commands of docs/ardupilot.md, with SITL started first."""
+    """The commands of docs/how-to/ardupilot.md, with SITL started first."""
     command = json.loads(cli("ardupilot", "params", "bluerov2-heavy", "--json").stdout)["command"]
     run = [sys.executable, "-m", "halocline", "run", "ardusub", "--ardupilot", "--out", "run", "--json"]
     with sitl(binary, command, 3), running_process(run, stdout=subprocess.PIPE) as simulator:

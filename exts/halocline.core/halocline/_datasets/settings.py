@@ -86,6 +86,7 @@ Percent = Annotated[int, Within(0, 100)]
 @dataclass(frozen=True)
 class SplitsSpec:
     train: Percent = 80
+    """Per cent of the views, as are `val` and `test`."""
     val: Percent = 10
     test: Percent = 10
     by: Literal["auto", "seed", "place"] = "auto"
@@ -104,6 +105,7 @@ class SplitsSpec:
 class CameraSpec:
     width: Annotated[int, Within(16, 8192)] = 640
     height: Annotated[int, Within(16, 8192)] = 360
+    """Width times height is at most 4,096 squared."""
     fov_deg: Annotated[Span, _span(5, 150)] = (80.0, 80.0)
     baseline: Annotated[float, Within(1e-3, 10)] = 0.12
     """The stereo baseline [m]."""
@@ -112,6 +114,7 @@ class CameraSpec:
     noise: Annotated[float, Within(0, 100)] = 1.0
     antialias: bool = False
     format: Literal["png", "jpg"] = "png"
+    """For colour images only."""
 
     def check(self, place: ConfigPath) -> None:
         if self.width * self.height > _MAX_PIXELS:
@@ -121,18 +124,20 @@ class CameraSpec:
 @dataclass(frozen=True)
 class ViewSpec:
     aimed: Fraction = 0.9
-    """The share of views that look at a labelled object."""
+    """Share of views aimed at a labelled object. Rare classes are oversampled."""
     distance: Annotated[Span, _span(0.1, 1000)] | None = None
     """Distance to the target [m]. None derives it from the target's size and the water's clarity."""
     pitch_deg: Annotated[Span, _span(-90, 90)] = (-10.0, 50.0)
-    """Positive downward."""
+    """Positive downward. Resampled if it leaves no room for the camera."""
     roll_deg: Annotated[Span, _span(-180, 180)] = (-8.0, 8.0)
     clearance: Annotated[float, Within(0.02, 100)] = 0.25
+    """From fixed solids and the waves [m]."""
     medium: Literal["auto", "water", "air"] = "auto"
+    """`auto` is the first vehicle's."""
     area: tuple[float, float, float, float] | None = None
-    """West, south, east and north [m]."""
+    """Bounds to keep within: west, south, east and north [m]."""
     start: Position | None = None
-    """A point that is known to be in free space."""
+    """A point in free space, for an interior with no vehicle."""
 
     def check(self, place: ConfigPath) -> None:
         if self.area and not (self.area[0] < self.area[2] and self.area[1] < self.area[3]):
@@ -142,9 +147,12 @@ class ViewSpec:
 @dataclass(frozen=True)
 class PathSpec:
     frames: Annotated[int, Within(1, 1000)] = 1
+    """Frames per view."""
     rate_hz: Annotated[float, Within(0.5, 240)] = 5.0
     speed: Annotated[Span, _span(0, 5)] = (0.2, 0.6)
+    """Horizontal [m/s]."""
     kind: Annotated[tuple[str, ...], _nonempty(Literal["orbit", "ahead"])] = ("orbit", "ahead")
+    """`orbit` circles the target; `ahead` holds its altitude."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +161,7 @@ class WaterRangesSpec:
 
     type: Annotated[tuple[str, ...], _nonempty(JerlovType)] | None = None
     turbidity: Annotated[Span, _span(0, 1000)] | None = None
+    """By default the scenario's, as is `snow`."""
     snow: Annotated[Span, _span(0, 5000)] | None = None
 
 
@@ -162,8 +171,9 @@ class LightSpec:
     azimuth_deg: Annotated[Span, _span(-360, 360)] | None = (0.0, 360.0)
     cloud: Annotated[Span, _span(0, 1)] | None = (0.0, 0.9)
     daylight: Annotated[Span, _span(0, 2e5)] | None = None
+    """Sampled log-uniformly [lx]. By default the scenario's."""
     lamps: Fraction = 0.25
-    """The fraction of views with the lamps on. Unless it is 0, they are also on wherever it is dark."""
+    """Share of views lit by two lamps beside the camera."""
 
 
 def _read_object(value: Any, place: ConfigPath) -> PropSpec:
@@ -183,11 +193,12 @@ _DEFAULT_OBJECTS = tuple(PropSpec("object", model) for model in ("box", "cylinde
 @dataclass(frozen=True)
 class ObjectsSpec:
     count: Annotated[Span, _span(0, 500, int)] | None = None
-    """Objects per scene. By default some are added if `models` is given or the scenario has no labelled object."""
+    """Objects per scene."""
     models: Annotated[tuple[PropSpec, ...], _nonempty(Annotated[PropSpec, ReadWith(_read_object)])] = _DEFAULT_OBJECTS
     scale: Annotated[Span, _span(0.01, 100)] = (0.4, 1.0)
-    """A factor on the default size of a built-in model."""
+    """Factor on a built-in model's size, taken as at least 0.7 m."""
     floating: Fraction = 0.25
+    """Share that hang in mid-water. Buoys and gates always do."""
 
     @property
     def is_wanted(self) -> bool:
@@ -197,7 +208,9 @@ class ObjectsSpec:
 @dataclass(frozen=True)
 class FishRangesSpec:
     abundance: Annotated[Span, _span(0, 1000)] | None = None
+    """A span for `life.abundance`. By default the scenario's."""
     counts: Annotated[tuple[tuple[str, Span], ...], _pairs(_span(0, MAX_FISH, int))] = ()
+    """A span for each species. By default the scenario's counts."""
 
     def check(self, place: ConfigPath) -> None:
         for name, _ in self.counts:
@@ -207,11 +220,12 @@ class FishRangesSpec:
 @dataclass(frozen=True)
 class LabelsSpec:
     classes: Annotated[tuple[tuple[str, tuple[str, ...]], ...], _pairs(_nonempty(str))] = ()
-    """For each class, patterns of the world's labels. With none, each label is a class."""
+    """Each class's labels, with `*` wildcards. First match wins; no match is 0. By default, a class per label."""
     min_pixels: Annotated[int, Within(1, 1e6)] = 16
     min_contrast: Annotated[int, Within(0, 255)] = 6
     """The minimum step across an object's outline, in 8-bit levels."""
     hide_murk: bool = True
+    """Leave unlabelled what cannot be told from open water, and echoes too faint to show."""
 
 
 @dataclass(frozen=True)
@@ -247,6 +261,7 @@ def _read_sonar(value: Any, place: ConfigPath) -> SensorSpec:
 class DatasetSettings:
     description: str = ""
     views_per_scene: Annotated[int, Within(1, 1e5)] = 20
+    """Fewer gives more variety, and more time spent building worlds."""
     splits: SplitsSpec = SplitsSpec()
     outputs: tuple[Output, ...] = get_args(Output)
     camera: CameraSpec = CameraSpec()
@@ -260,6 +275,7 @@ class DatasetSettings:
     objects: ObjectsSpec = ObjectsSpec()
     fish: FishRangesSpec = FishRangesSpec()
     scenario: Annotated[tuple[tuple[str, KeyDistribution], ...], _pairs(ReadWith(_read_distribution))] = ()
+    """Scenario keys to vary per scene: each a list of choices, or `{between: [least, most]}`."""
     labels: LabelsSpec = LabelsSpec()
 
     def varies(self, key: str) -> bool:

@@ -33,16 +33,24 @@ class Randomize:
     """Domain randomisation ranges, sampled uniformly for each episode. The first six are factors."""
 
     mass: Annotated[Range, range_within(0.01, 100)] = (0.9, 1.1)
+    """Factor on mass, inertia and volume together, which keeps the trim."""
     buoyancy: Annotated[Range, range_within(0.01, 100)] = (0.98, 1.02)
+    """Further factor on volume, as `inertia` is on inertia."""
     inertia: Annotated[Range, range_within(0.01, 100)] = (0.9, 1.1)
     added_mass: Annotated[Range, range_within(0, 100)] = (0.7, 1.3)
+    """Factor per axis."""
     damping: Annotated[Range, range_within(0, 100)] = (0.7, 1.3)
+    """Factor per axis; a single one for triangle drag."""
     thrust: Annotated[Range, range_within(0, 100)] = (0.85, 1.15)
+    """Factor per thruster or propeller."""
     buoyancy_shift: Annotated[Range, range_within(-10, 10)] = (-0.002, 0.002)
+    """Of the centre of buoyancy, per axis [m]."""
     current: Annotated[Range, range_within(0, 20)] = (0.0, 0.25)
+    """Horizontal, in any direction, added to the water's own [m/s]."""
     charge: Annotated[Range, range_within(0, 1)] = (0.5, 1.0)
-    """A fraction of the battery's initial charge."""
+    """Fraction of the battery's charge. Less gives less thrust."""
     tilt_deg: Annotated[Range, range_within(0, 180)] = (0.0, 10.0)
+    """Initial tilt from level."""
 
 
 _ONE, _NONE = (1.0, 1.0), (0.0, 0.0)
@@ -58,16 +66,22 @@ def _read_randomize(value: Any, place: ConfigPath) -> Randomize:
 @dataclass(frozen=True)
 class TaskSettings:
     vehicle: Annotated[VehicleModel, ReadWith(read_model)]
+    """A boat or an underwater vehicle."""
     water: WaterSpec = field(default_factory=WaterSpec)
+    """As in a scenario, without level or tide. Like `wind`, calm by default."""
     wind: WindSpec = field(default_factory=WindSpec)
     depth: Annotated[float, Within(0.01, 1000)] = 10.0
+    """Of the station, the course or the mean seabed [m]."""
     dt: Annotated[float, Within(1e-5, 0.1)] = 0.01
     control_rate_hz: Annotated[float, Within(0.1, 1e4)] = 20.0
+    """An action must last a whole number of steps, up to 1,000."""
     randomize: Annotated[Randomize, ReadWith(_read_randomize)] = Randomize()
     noise: Annotated[float, Within(0, 100)] = 1.0
+    """Scales sensor errors; 0 observes the truth."""
     effort: Fraction = 0.1
     """The share of the reward that is lost with every actuator at full."""
     world_seed: Annotated[int, Within(0, 2**63 - 1)] = 0
+    """Seeds the waves, gusts, seabed and pipes."""
     render_size: tuple[Pixels, Pixels] = (480, 360)
     device: str = "cpu"
 

@@ -124,9 +124,11 @@ class Imager(BuiltInSensor):
         white_balance: Fraction = 0.0
         """At 1, white paper 1.5 m away in the daylight at the camera's depth is white. At 0, it is so in the air."""
         antialias: bool = False
+        """Nine rays a pixel. Ground truth is the middle one's."""
         port_radius: Annotated[float, Within(0, 1)] = 0.03
         """Radius of the dome port, across which the waterline passes [m]."""
         max_range: Annotated[float, Within(0.1, 1e5)] = 500.0
+        """Solids and ground truth end here, but not the water [m]."""
 
     sees_animals = True
 

@@ -74,6 +74,7 @@ class Hydrophone(BuiltInSensor):
             (0.0, 0.1, 0.0),
             (0.0, 0.0, -0.1),
         )
+        """3 to 32 points in the sensor's frame [m]."""
         noise_level: Annotated[float, Within(0, 200)] = 100.0
         """Noise level in each frequency's band [dB re 1 uPa]."""
         timing_noise: StdDev = 1e-6

@@ -88,6 +88,7 @@ class Lidar(BuiltInSensor):
         beams: Annotated[int, Within(1, 16384)] = 720
         fov_deg: Annotated[float, Within(0, 360)] = 360.0
         channels: Annotated[int, Within(1, 1024)] = 1
+        """1 gives a planar scan, and more a point cloud."""
         vertical_fov_deg: Annotated[float, Within(0, 180)] = 30.0
         min_range: Annotated[float, Within(0, 1e4)] = 0.1
         max_range: Annotated[float, Within(1e-3, 2e4)] = 100.0

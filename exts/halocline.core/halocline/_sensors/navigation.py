@@ -33,9 +33,11 @@ class Imu(BuiltInSensor):
         gyro_noise: StdDev = 7.0e-5
         """Noise density [rad/s/sqrt(Hz)]."""
         gyro_bias: StdDev = 1.0e-3
+        """[rad/s]"""
         accelerometer_noise: StdDev = 9.8e-4
         """Noise density [m/s^2/sqrt(Hz)]."""
         accelerometer_bias: StdDev = 0.03
+        """[m/s^2]"""
 
     default_rate_hz = 100.0
     fault_quantities = (("angular_velocity", 3), ("linear_acceleration", 3))
@@ -91,6 +93,7 @@ class Pressure(BuiltInSensor):
         pressure_noise: StdDev = 22.0
         """Noise of each reading [Pa]."""
         pressure_bias: StdDev = 100.0
+        """[Pa]"""
 
     default_rate_hz = 20.0
     fault_quantities = (("pressure", 1),)
@@ -156,7 +159,7 @@ class Gps(BuiltInSensor):
         """Error along each axis [m]."""
         vertical_error: StdDev = 2.5
         drift_time: Seconds = 60.0
-        """Correlation time of the error."""
+        """Correlation time of the error [s]."""
         velocity_noise: StdDev = 0.05
 
     default_rate_hz = 5.0

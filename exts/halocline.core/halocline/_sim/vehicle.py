@@ -89,8 +89,11 @@ class Telemetry:
     energy: Array
     """Energy used so far [J]."""
     collisions: NDArray[np.integer]
+    """Count so far. Contact that resumes within half a second is the same collision."""
     range_warning: NDArray[np.bool_]
+    """Whether `station_distance` exceeds the vehicle's `warnings.range`."""
     proximity_warning: NDArray[np.bool_]
+    """Whether a fixed solid is within `warnings.proximity` of the vehicle's bounding sphere."""
     collision_warning: NDArray[np.bool_]
     """In contact now, or within the last half second."""
 

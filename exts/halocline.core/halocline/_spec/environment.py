@@ -35,7 +35,7 @@ def read_density(value: Any, place: ConfigPath) -> float:
 @dataclass(frozen=True)
 class WavesSpec:
     hs: Annotated[float, Within(0, 30)] = 0.0
-    """Significant height [m]."""
+    """Significant wave height of the JONSWAP spectrum [m]."""
     tp: Annotated[float, Within(0.3, 30)] = 3.0
     """Peak period [s]."""
     direction_deg: Degrees = 0.0
@@ -43,7 +43,9 @@ class WavesSpec:
     spread_deg: Annotated[float, Within(0, 90)] = 20.0
     """Standard deviation of the components' directions."""
     gamma: Annotated[float, Within(1, 10)] = 3.3
+    """JONSWAP peak enhancement factor."""
     components: Annotated[int, Within(1, 1024)] = 32
+    """Number of sinusoids. 1 gives a regular wave of amplitude `hs` / sqrt(8)."""
     fetch: Annotated[float, Within(0, 1e7)] = 0.0
     """The stretch of open water over which the wind raises waves of its own, beside these [m]."""
 
@@ -56,7 +58,7 @@ class WavesSpec:
 @dataclass(frozen=True)
 class TideSpec:
     range: Annotated[float, Within(0, 30)] = 0.0
-    """The tidal range, from low water to high [m]."""
+    """From low to high water, about `water.level` [m]."""
     period: Annotated[float, Within(60, 1e7)] = 44714.0
     """[s]. By default the moon's, M2."""
     phase_deg: Degrees = 0.0
@@ -66,24 +68,29 @@ class TideSpec:
 @dataclass(frozen=True)
 class TemperatureSpec:
     surface: Celsius = 18.0
+    """Temperature above the thermocline; `bottom` is that below [deg C]."""
     bottom: Celsius = 8.0
     thermocline_depth: Distance = 6.0
+    """Middle of a tanh step whose width is `thermocline_thickness` [m]."""
     thermocline_thickness: Length = 3.0
 
 
 @dataclass(frozen=True)
 class WaterSpec:
     density: Annotated[float, ReadWith(read_density)] = DENSITIES["fresh"]
+    """A number [kg/m^3], `fresh` (1000) or `salt` (1025)."""
     level: Annotated[float, Within(-1e4, 1e4)] = 0.0
+    """z of the still surface [m]."""
     tide: TideSpec = TideSpec()
     type: JerlovType = "II"
+    """Jerlov water type."""
     turbidity: Annotated[float, Within(0, 1000)] = 0.0
     """Turbidity from sediment, in addition to the type's own particles [NTU]."""
     current: tuple[Speed, Speed, Speed] = ZERO
     waves: WavesSpec = WavesSpec()
     temperature: TemperatureSpec = TemperatureSpec()
     salinity: Annotated[float, Within(0, 45)] | None = None
-    """[g/kg]. By default it follows the density: 0 for fresh water and 35 for salt."""
+    """For sound speed and absorption [g/kg]. By default from the density: 0 if fresh, 35 if salt."""
     snow: Annotated[float, Within(0, 5000)] = 0.0
     """Visible particles of marine snow in a cubic metre."""
     shimmer_deg: Annotated[float, Within(0, 5)] = 0.0
@@ -119,11 +126,11 @@ def _read_time(value: Any, place: ConfigPath) -> str:
 @dataclass(frozen=True)
 class SunSpec:
     time: Annotated[str, ReadWith(_read_time)] | None = None
-    """The start time. With the scenario's origin it sets whichever of the angles and the daylight are not given."""
+    """Date and time at the start, with a zone offset or `Z`."""
     pace: Annotated[float, Within(0, 1e5)] = 1.0
-    """Seconds of that clock to a simulated second."""
+    """Clock seconds per simulated second: 0 stops the sun, 3600 is a time-lapse."""
     elevation_deg: Annotated[float, Within(-90, 90)] | None = None
     azimuth_deg: Degrees | None = None
-    """The sun's azimuth, clockwise from north."""
+    """Clockwise from north. Both angles follow `time`, or else default to elevation 55 and azimuth 140."""
     cloud: Fraction = 0.2
     """At 1 the sky is overcast, and there are no shadows or caustics."""

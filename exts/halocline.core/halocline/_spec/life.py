@@ -54,15 +54,15 @@ class Habitat:
     depth: tuple[Metres, Metres] = (0.5, 30.0)
     """The range of depths under low water [m]."""
     height: tuple[Metres, Metres] = (1.0, 1e4)
-    """The range of heights over whatever lies beneath [m]."""
+    """Range of heights over whatever lies beneath [m]. A maximum under 10000 needs a seabed."""
     range: Annotated[float, Within(0.1, 1e4)] = 10.0
-    """How far a school goes from its home [m]."""
+    """How far a school goes from home [m]; at least three times its own radius."""
     host: Name | None = None
     """The label of the objects that each school takes as its home."""
     on_coral: bool = False
-    """Whether it settles over coral, where there is some near."""
+    """Settle by solids with `coral` in their label, if any are near."""
     grazing: Fraction = 0.0
-    """The fraction of its journeys after which a school stops to feed on the bottom."""
+    """Fraction of journeys after which a school feeds, head down, for 4 to 12 s."""
 
     def check(self, place: ConfigPath) -> None:
         _check_ranges(self, place, "depth", "height")
@@ -134,6 +134,7 @@ class Look:
     """The pectoral fins' length."""
     colors: FishColors = FishColors()
     marks: Annotated[tuple[FishMarking, ...], Within(0, 64)] = ()
+    """Stripes, painted in order."""
 
     def check(self, place: ConfigPath) -> None:
         if self.waist > self.height:
@@ -143,15 +144,17 @@ class Look:
 @dataclass(frozen=True)
 class Species:
     name: Name
-    """The species' semantic label."""
+    """Its semantic label. By default the file's name."""
     length: tuple[FishLength, FishLength]
     """The lengths of the smallest and the largest fish [m]."""
     description: str = ""
     speed: Annotated[float, Within(0.1, 5)] = 1.5
     """Cruising speed [lengths/s]."""
     top_speed: Annotated[float, Within(0.1, 5)] = 4.0
+    """Maximum speed [lengths/s]."""
     school: SchoolSize = 20
     separation: BoidRule = BoidRule(1.4, 1.5)
+    """With `alignment` and `cohesion`, the boids rules."""
     alignment: BoidRule = BoidRule(2.2)
     cohesion: BoidRule = BoidRule(2.8, 0.5)
     following: Weight = 1.0
@@ -204,12 +207,14 @@ class FishSpec:
 
     name: Name
     species: Annotated[Species, ReadWith(lambda value, _: value)]
+    """By default the built-in species of the entry's name."""
     count: Count
     position: tuple[Coordinate, ...] | None = None
-    """x and y, and z if it matters. By default they settle near the vehicles, the tasks and the cameras."""
+    """x, y and optionally z. The species' `depth` is then ignored."""
     radius: Annotated[float, Within(0.1, 1e4)] | None = None
-    """How far they go from `position` [m]."""
+    """Schools settle and stay within this of `position` [m]. By default the species' `range`."""
     school: SchoolSize | None = None
+    """Maximum fish per school. By default the species'."""
 
     def check(self, place: ConfigPath) -> None:
         if self.position is not None and len(self.position) not in (2, 3):
@@ -238,10 +243,11 @@ def _read_fish(value: Any, place: ConfigPath) -> tuple[FishSpec, ...]:
 class SwimmerSpec:
     name: Name
     model: Literal["turtle", "diver"]
+    """Also its label. A turtle is 1.15 m long, a diver 2.25 m."""
     path: Annotated[tuple[Position, ...], Within(0, 1000)] = ()
-    """The waypoints of a closed loop. With none it circles near the vehicles."""
+    """Waypoints of a closed loop. By default a circle near the vehicles, clear of solids."""
     on_bed: bool = False
-    """Count z from whatever lies beneath."""
+    """Count z from a smooth line over whatever lies beneath, including rocks and coral."""
     speed: Annotated[float, Within(0.01, 3)] = 0.4
     """[m/s]"""
 
@@ -255,7 +261,7 @@ class SwimmerSpec:
 @dataclass(frozen=True)
 class LifeSpec:
     abundance: Annotated[float, Within(0, 1000)] = 1.0
-    """A multiplier on each count of fish. At 0 there are no swimmers either."""
+    """Multiplies every count. 0 leaves no fish or swimmers, and no cost."""
     fish: Annotated[tuple[FishSpec, ...], ReadWith(_read_fish)] = ()
     swimmers: Annotated[tuple[SwimmerSpec, ...], Within(0, 64)] = ()
 

@@ -36,15 +36,15 @@ from halocline._spec.worlds import HouseSpec, ReefSpec
 @dataclass(frozen=True)
 class RecordingSpec:
     camera_rate_hz: Annotated[float, Within(0, 1e4)] = 1.0
-    """The maximum rate of frames rendered only to be recorded. Those that a pilot sees are all recorded."""
+    """Maximum rate of frames rendered only for the bag; 0 for none. A pilot's frames are all recorded."""
     prop_cameras: bool = False
     """Whether props' cameras are recorded too."""
     readings: bool = True
-    """Whether readings are recorded. If not, a sensor that no pilot or bridge uses costs nothing."""
+    """Whether the bag and map get sensor readings. If not, only those in use are computed."""
     map: bool = True
     """Whether an OctoMap is made, for map.bt, the report, ROS and the console."""
     map_cell_size: Annotated[float, Within(0.01, 100)] | None = None
-    """The cell size that the map starts with [m]. By default 0.2, or more if the sensors start too far apart."""
+    """Initial cell size [m]; by default 0.2, or more for distant sensors. Doubles when the map is outgrown."""
 
 
 _WORDS = r"[A-Za-z_]\w*(?:/[A-Za-z_]\w*)*"
@@ -73,18 +73,18 @@ def _remap_rules(pattern: str, example: str) -> ReadWith:
 @dataclass(frozen=True)
 class RosSpec:
     distro: Literal["auto", "humble", "jazzy", "kilted", "lyrical"] = "auto"
-    """Whose message definitions are used. `auto` follows ROS_DISTRO."""
+    """Whose message definitions are used. `auto` follows ROS_DISTRO, and is otherwise `jazzy`."""
     topics: Annotated[str, _remap_rules(rf"/{_WORDS}:=/(?:{_WORDS})?", "/rov/imu:=/imu/data")] = ""
-    """New names for topics and services, or for all that lie under a name."""
+    """Remapping rules FROM:=TO for topics and services, or for everything under a name."""
     frames: Annotated[str, _remap_rules(rf"{_WORDS}:=(?:{_WORDS})?", "rov/base_link:=base_link")] = ""
     odom_tf: bool = False
-    """Send the true pose as odom -> base_link, which otherwise belongs to the user's estimator."""
+    """Publish the true pose as odom -> base_link, with odom fixed on map. Otherwise your estimator does."""
     latch_tf: bool = True
-    """If false, fixed frames are republished on /tf, in place of /tf_static."""
+    """If false, fixed frames go on /tf at 50 Hz in place of /tf_static, for bridges that cannot latch."""
     zed_topics: bool = False
     """Whether to publish zed-ros2-wrapper's topics in its place."""
     timeout: Annotated[float, Within(0.02, 1e6)] = 0.5
-    """A command times out after this much simulated time [s]."""
+    """Simulated time for which a command holds, and for which `navigate` tolerates a silent IMU [s]."""
     declination_deg: Annotated[float, Within(-180, 180)] = 0.0
     """How far east of true north a magnetic field points, when `halocline navigate` takes a heading from it."""
 
@@ -133,10 +133,11 @@ class VehicleSpec:
     """By default the clear place for its kind that is nearest the station's dock, the first room or the origin."""
     rpy_deg: Angles | None = None
     on_bed: bool = False
-    """Stand it on the bed, tilted to the slope, with z the gap beneath it."""
+    """Stand it on the seabed or land, tilted to the slope, with z the gap beneath it."""
     docked: bool = False
     """Held still until it is released."""
     pilot: Pilot = "none"
+    """`mission` flies its tasks, `teleop` obeys Isaac Sim's keys, `ros` and `ardupilot` their bridges."""
     sensors: Sensors | None = None
     """Replaces the model's own list."""
     warnings: WarningsSpec = WarningsSpec()
@@ -157,7 +158,7 @@ class PingerSpec:
     frequency_khz: Annotated[float, Within(1, 200)] = 30.0
     period: Annotated[float, Within(0.01, 1e4)] = 1.0
     source_level: Annotated[float, Within(0, 250)] = 170.0
-    """[dB re 1 uPa at 1 m]"""
+    """As heard by hydrophones [dB re 1 uPa at 1 m]."""
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,9 @@ class PropSpec:
     on_bed: bool = False
     """Count z from the bed beneath it."""
     color: tuple[Fraction, Fraction, Fraction] | None = None
+    """Linear RGB."""
     label: Name | None = None
+    """Semantic class for cameras, sonars and lidar. By default its model, or its mesh's name."""
     material: Material | None = None
     leak: bool = False
     """Give a pipeline a leak, at a place drawn from the seed."""
@@ -203,12 +206,15 @@ def read_world(value: Any, place: ConfigPath) -> str | Path:
 class Scenario:
     world: Annotated[str | Path, ReadWith(read_world)]
     description: str = ""
+    """A line for the report, the digital twin and the map."""
     seed: Annotated[int, Within(0, 2**63 - 1)] = 0
+    """Seeds the terrain, prop jitter, waves and sensor noise."""
     dt: Annotated[float, Within(1e-5, 0.1)] = 0.0025
     daylight: Daylight | None = None
-    """Illuminance on the surface [lx]. By default it follows `sun.time`, or else is that of a dull day."""
+    """Surface illuminance [lx]. By default from `sun.time` and `sun.cloud`, or else 2000."""
     sun: SunSpec = field(default_factory=SunSpec)
     origin: OriginSpec = OriginSpec()
+    """The world's origin on WGS 84, for GPS, the sun and maps."""
     water: WaterSpec = field(default_factory=WaterSpec)
     wind: WindSpec = field(default_factory=WindSpec)
     reef: ReefSpec | None = None

@@ -79,14 +79,14 @@ class TaskSpec:
     position: Annotated[tuple[float, ...], ReadWith(_read_position)] | None = None
     """With only x and y, any height will do."""
     on_bed: bool | None = None
-    """Count z from the bed beneath it."""
+    """Count z from the seabed or land beneath."""
     altitude: Annotated[float, Within(0.3, 1000)] | None = None
     """The height over the bed that the pilot should hold on the way [m]."""
     onto: Name | None = None
     """The vehicle to land on."""
     radius: Length | None = None
     area: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
-    """The search area given to the pilot: west, south, east and north edges [m]."""
+    """The pilot's search area for a pipeline: west, south, east and north edges [m]."""
     points: Annotated[float, Within(0, 1e9)] = 100.0
     vehicle: Name | None = None
     """Whose task it is; by default the one with the mission pilot, or else the first."""
@@ -122,6 +122,8 @@ class TaskSpec:
 @dataclass(frozen=True)
 class RulesSpec:
     time_limit: Seconds = 900.0
+    """A run with tasks stops after this long [s]."""
     ordered: bool = False
     """A task counts only if it comes after every earlier task that was done."""
     max_collisions: Annotated[int, Within(0, 1e9)] | None = None
+    """More than this fails the run. By default there is no limit."""

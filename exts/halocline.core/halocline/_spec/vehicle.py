@@ -96,6 +96,7 @@ class PropellerSpec(ActuatorSpec):
     efficiency: Efficiency = 0.8
     """Efficiency from the battery to the shaft."""
     lag: Lag = 0.1
+    """First-order time constant [s]."""
 
     def at_full_speed(self, density: float) -> tuple[Array, Array]:
         """Thrust [N] and torque [N m]: each at rest, and its change for each m/s of the vehicle's speed."""
@@ -200,9 +201,9 @@ class OutputSpec:
     """Maps a servo output's PWM to a command. The actuator defines what a command means, such as thrust."""
 
     actuator: Annotated[int, Within(1, 64)]
-    """Its entry in a command, counted from 1."""
+    """The actuator's `channel`. Its kind sets what is commanded: thrust, RPM, fin angle or wheel speed."""
     range: Range | None = None
-    """1100 to 1900 us is -1 to 1, or 1000 to 2000 us is 0 to 1. By default, only a rotor is unipolar."""
+    """`bipolar`: 1100 to 1900 us is -1 to 1. `unipolar`, the default for rotors only: 1000 to 2000 us is 0 to 1."""
     reversed: bool = False
 
 
@@ -240,9 +241,9 @@ class AutopilotSpec:
     frame: FrameName | None = None
     """The ArduPilot frame, which also selects the firmware. By default, the one that the actuators fit."""
     outputs: Annotated[dict[str, OutputSpec], ReadWith(_read_outputs)] = field(default_factory=dict)
-    """By default, each of the frame's motors drives the actuator that pushes as it should."""
+    """`servo1` to `servo32`. By default, matched to the frame's motors."""
     warm_up: Annotated[float, Within(0, 600)] = 3.0
-    """Outputs are held at zero for this long after the autopilot starts [s]."""
+    """Outputs are held at zero for this long after each boot, as SITL's first ones are not neutral [s]."""
     parameters: Parameters = field(default_factory=dict)
     """Written into the parameter file, overriding the generated values."""
 
@@ -354,13 +355,14 @@ class BlockSpec:
     """A box that is added to trim a vehicle. Given only a mass, it is a cube."""
 
     position: BodyPoint
+    """Of the block's centre."""
     rpy_deg: Angles = ZERO
     size: tuple[Length, Length, Length] | None = None
     mass: Annotated[float, Within(1e-9, 1e9)] | None = None
     density: Density
     """Gives the mass from the size, or the size from the mass."""
     wet: bool | None = None
-    """Whether water can reach it. By default it can, unless its centre is inside a hull that is solid."""
+    """Whether it displaces water. By default true, unless its centre is inside a hull with no `volume`."""
 
     def check(self, place: ConfigPath) -> None:
         if self.size is None and self.mass is None:
@@ -383,6 +385,7 @@ class FoamSpec(BlockSpec):
 @dataclass(frozen=True, kw_only=True)
 class BallastSpec(BlockSpec):
     density: Density = LEAD_DENSITY
+    """By default lead's [kg/m^3]. Gives the mass from the size, or the size from the mass."""
 
 
 @dataclass(frozen=True)
@@ -441,28 +444,32 @@ Sensors = Annotated[tuple[Annotated[SensorSpec, ReadWith(_read_sensor)], ...], W
 @dataclass(frozen=True)
 class VehicleModel:
     hull: Annotated[Shape, ReadWith(read_shape)]
-    """The closed surface that displaces water."""
+    """The closed surface that displaces water: a mesh file, or `{box: [length, width, height]}`."""
     mass: Annotated[float, Within(1e-3, 1e9)]
     visual: Annotated[Shape, ReadWith(read_shape)] | None = None
     """The geometry that sensors see; the hull by default."""
     collision: Annotated[Shape, ReadWith(read_shape)] | None = None
-    """The collision geometry; the hull by default."""
+    """Closed collision mesh; the hull by default."""
     units: Units | None = None
+    """With `up`, overrides what all three mesh files say."""
     up: Up | None = None
     hollows: Hollows | None = None
     """Whether the hull's hollows that are open above hold water. By default, a large one is dry."""
     center_of_mass: BodyPoint | None = None
     """By default this and the inertia are those of the hull filled evenly."""
     inertia: Annotated[Matrix, ReadWith(_read_inertia)] | None = None
+    """About the centre of mass: 3 moments or a 3 x 3 matrix [kg m^2]."""
     volume: Annotated[float, Within(1e-9, 1e7)] | None = None
     """Displacement when fully submerged [m^3], where it is known better than the hull shows it."""
     center_of_buoyancy: BodyPoint | None = None
     foam: Annotated[tuple[FoamSpec, ...], Within(0, 64)] = ()
     ballast: Annotated[tuple[BallastSpec, ...], Within(0, 64)] = ()
-    """Both come on top of the mass, inertia and volume above."""
+    """With `foam`, comes on top of the mass, inertia and volume above."""
     added_mass: Annotated[Matrix, ReadWith(_read_added_mass)] | None = None
+    """About the centre of mass: 6 non-negative numbers or a symmetric 6 x 6 matrix."""
     linear_damping: PerAxis | None = None
     quadratic_damping: PerAxis | None = None
+    """With neither this nor `linear_damping`, drag is estimated triangle by triangle."""
     friction: Annotated[float, Within(0, 10)] = 0.5
     windage: tuple[Coefficient, Coefficient, Coefficient] | None = None
     """Area in the air times its drag coefficient, for wind along each axis [m^2]."""
@@ -476,9 +483,11 @@ class VehicleModel:
     fins: Annotated[tuple[FinSpec, ...], Within(0, 64)] = ()
     wheels: Annotated[tuple[WheelSpec, ...], Within(0, 64)] = ()
     battery: BatterySpec | None = None
+    """By default a 16 V bench supply."""
     lamps: Annotated[tuple[LampSpec, ...], Within(0, 16)] = ()
     sensors: Sensors = ()
     autopilot: AutopilotSpec | None = None
+    """ArduPilot wiring. By default fitted to the actuators."""
 
     def check(self, place: ConfigPath) -> None:
         check_unique_names(self.lamps, place / "lamps")

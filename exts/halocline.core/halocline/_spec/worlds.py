@@ -36,8 +36,9 @@ class RoomFileSpec:
     type: RoomType
     file: Annotated[Path, ReadWith(_read_file)]
     name: Name | None = None
+    """Its name in `models`. By default the file's, in lower case."""
     shell: bool = False
-    """The file holds only furniture, and gets a floor, walls and a ceiling of ours."""
+    """Add a floor, walls, door frames and a ceiling around the file's furniture."""
 
     @property
     def model(self) -> str:
@@ -53,7 +54,7 @@ def _read_choices(value: Any, place: ConfigPath) -> tuple[tuple[str, str], ...]:
 class HouseSpec:
     add: Annotated[tuple[RoomFileSpec, ...], Within(0, MAX_MODELS)] = ()
     models: Annotated[tuple[tuple[str, str], ...], ReadWith(_read_choices)] = ()
-    """Room types, each with the model that it is to have whatever the seed."""
+    """Room type to model, whatever the seed. Other types keep theirs."""
     lights: bool | None = None
     """By default they are on unless there is water over the floor."""
 
@@ -113,16 +114,24 @@ class ScatterRuleSpec:
 
     kind: Annotated[str, ReadWith(lambda value, place: parse_choice(value, SCATTER_KINDS, place))] | None = None
     density: Annotated[float, Within(0, 100)] | None = None
+    """Candidates per square metre of suitable ground, in plan, before overlaps are removed."""
     size: tuple[Size, Size] | None = None
+    """Range of width or height, whichever is greater [m]."""
     zones: tuple[Zone, ...] | None = None
     bottom: Literal["hard", "soft", "any"] | None = None
     depth: tuple[Depth, Depth] | None = None
+    """Depth range, negative on land [m]."""
     slope_deg: tuple[Slope, Slope] | None = None
     patchiness: Fraction | None = None
+    """0 is uniformly random; 1 clusters it on half of its ground."""
     heading_deg: Degrees | None = None
+    """Anticlockwise from east. By default random, or downhill for a fan."""
     tilt_deg: Slope | None = None
+    """Maximum random tilt."""
     lean: Fraction | None = None
+    """0 is upright; 1 is normal to the seabed."""
     health: Health | None = None
+    """For a coral, overrides the reef's."""
 
     def check(self, place: ConfigPath) -> None:
         for key in ("size", "depth", "slope_deg"):
@@ -161,9 +170,9 @@ class ReefSpec:
     elevation: Annotated[float, Within(0.5, 300)] | None = None
     """The elevation of the highest land [m]. By default the shape's."""
     ruggedness: Fraction = 0.5
+    """At 0 reef rock barely clears the sand; at 1 it is twice the default height. Also folds the hills."""
     sediment: SedimentSpec = SedimentSpec()
     density: Annotated[float, Within(0, 10)] = 1.0
     """A multiplier on every rule's density."""
     health: Health = HealthSpec(bleached=0.02, dead=0.04)
     scatter: Annotated[tuple[tuple[str, ScatterRuleSpec], ...], ReadWith(_read_rules)] = ()
-    """Each rule with its name."""

@@ -215,12 +215,15 @@ class PipelineFollowing(Task):
     @dataclass(frozen=True)
     class Settings(common.TaskSettings):
         speed: Annotated[float, Within(0.01, 10)] = 0.4
+        """Target speed [m/s]."""
         height: Annotated[float, Within(0.1, 10)] = 1.5
-        """Height over the pipe's axis [m]."""
+        """Height of the target line over the pipe's axis [m]."""
         diameter: Annotated[float, Within(0.05, 2)] = 0.4
         bends: Annotated[float, Within(0, 20)] = 10.0
+        """Width of the strip that the pipe winds in [m]."""
         beams: Annotated[int, Within(2, 256)] = 24
         max_distance: Annotated[float, Within(0.6, 6)] = 2.0
+        """From the target line [m]."""
 
     kernels = (place_over_pipe, score_pipe, observe_pipe)
 

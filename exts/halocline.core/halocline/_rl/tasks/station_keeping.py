@@ -96,6 +96,7 @@ class StationKeeping(Task):
     @dataclass(frozen=True)
     class Settings(common.TaskSettings):
         start_distance: Annotated[common.Range, common.range_within(0, 1000)] = (0.0, 2.0)
+        """From the station, in any direction, on any heading [m]."""
         max_distance: common.Metres = 5.0
 
         def check(self, place: ConfigPath) -> None:

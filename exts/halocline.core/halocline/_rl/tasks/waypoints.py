@@ -133,10 +133,15 @@ class WaypointTracking(Task):
     class Settings(common.TaskSettings):
         waypoints: Annotated[int, Within(1, 1000)] = 4
         leg: Annotated[common.Range, common.range_within(0.1, 1000)] = (2.0, 4.0)
+        """Horizontal length [m]."""
         turn_deg: Annotated[float, Within(0, 180)] = 90.0
+        """The sharpest turn."""
         climb: Annotated[float, Within(0, 1000)] = 1.0
+        """A waypoint's greatest offset from `depth` [m]."""
         radius: common.Metres = 0.4
+        """Acceptance radius [m]."""
         max_distance: common.Metres = 3.0
+        """Allowed distance beyond the longest that a leg can start with [m]."""
 
         def check(self, place: ConfigPath) -> None:
             super().check(place)

@@ -49,6 +49,7 @@ Blanking = Annotated[float, Within(0, 2e4)]
 @dataclass(frozen=True)
 class SonarSettings:
     frequency_khz: Kilohertz = 750.0
+    """Sets the absorption."""
     max_range: Reach = 30.0
     min_range: Blanking = 0.0
     """Echoes from nearer than this are blanked."""

@@ -86,10 +86,12 @@ class ImagingSonar(Sonar):
         beam_deg: Width | None = None  # type: ignore[assignment]
         source_level: Level | None = None  # type: ignore[assignment]
         aperture_deg: Width | None = None
+        """Two-way half-power width in elevation."""
         fov_deg: Span | None = None
         min_range: Blanking = 0.1
         beams: BeamCount = 512
         rays: Rays = 64
+        """Rays in elevation. More find thinner objects."""
 
         def __post_init__(self) -> None:
             for key, value in zip(_PRESET_KEYS, _PRESETS[self.model, self.mode], strict=True):
