@@ -43,8 +43,8 @@ def test_an_imu_on_an_arm_integrates_to_the_true_motion_through_a_bump(rate):
 
 def test_the_zeds_imu_integrates_to_the_true_motion(monkeypatch):
     sim, body, zed = bumper(type="zed2i", resolution="VGA", rate_hz=15)
-    # The pictures take seconds, and are not looked at.
-    monkeypatch.setattr(type(zed), "capture", lambda *_: (None, None))
+    # The images take seconds, and are not looked at.
+    monkeypatch.setattr(type(zed), "render_images", lambda *_: (None, None))
     summed, true = integrate(sim, body, lambda: zed.read().imu, 15)
     assert summed == pytest.approx(true, abs=1e-4)
 
