@@ -138,6 +138,20 @@ def members(kind: type) -> dict[str, Member]:
     return {name: member for name, member in found.items() if not name.startswith("_")}
 
 
+def format_table(columns: tuple[str, ...], rows: list[list[str]]) -> str:
+    """A Markdown table. Undescribed names whose other cells agree share a row, and empty columns are dropped."""
+    merged: dict[Any, list[str]] = {}
+    for name, *cells in rows:
+        if (nested := re.fullmatch(r"\[keys\](\(.*\))", cells[0])) and not any(cells[1:]):
+            name, cells[0] = f"[{name}]{nested[1]}", "mapping"
+        key = name if cells[-1] or "(" in name.partition("]")[0] else tuple(cells)
+        merged[key] = [f"{merged[key][0]}, {name}" if key in merged else name, *cells]
+    kept = [(title, "---", *cells) for title, *cells in zip(columns, *merged.values(), strict=True) if any(cells)]
+    if len(kept) == 1:
+        return f"Members: {', '.join(kept[0][2:])}."
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*kept, strict=True))
+
+
 class Page:
     """A Markdown page of tables, in which a row stands once and later tables link to it."""
 
@@ -149,8 +163,7 @@ class Page:
 
     def section(self, level: int, title: str, text: str, rows: list[Row], columns: tuple[str, ...] = ()) -> None:
         """Add a heading, a paragraph and a table."""
-        columns = columns or self._columns
-        table = [list(columns), ["---"] * len(columns)]
+        table = []
         shared: dict[str, list[str]] = {}
         for owner, cells in rows:
             if (first := self._first_titles.setdefault((owner, *cells), title)) == title:
@@ -158,8 +171,7 @@ class Page:
                 table.append([" ".join(cell.replace("|", " or ").split()) for cell in cells])
             elif owner not in (halocline.Reading, TaskSettings):  # Their sections say that all those below share them.
                 shared.setdefault(first, []).append(re.sub(r"[ (].*", "`", cells[0]))
-        self.blocks += [f"{'#' * level} {title}", text]
-        self.blocks += ["\n".join(f"| {' | '.join(cells)} |" for cells in table) if table[2:] else ""]
+        self.blocks += [f"{'#' * level} {title}", text, format_table(columns or self._columns, table)]
         self.blocks += [" ".join(f"As in {link(first)}: {', '.join(names)}." for first, names in shared.items())]
 
     def __str__(self) -> str:
@@ -239,7 +251,7 @@ def settings_page() -> Page:
     page = Page(
         "Settings",
         "Every key, under its YAML path: `[]` is an entry of a list, and NAME a key of your choice. Units are SI "
-        "unless stated, and ranges are inclusive. An empty default is none, or is given under Meaning.\n\n"
+        "unless stated, and ranges are inclusive. A missing default is none, or is given under Meaning.\n\n"
         "A *span* is `[least, most]` or one number. A *name* is a letter, then up to 63 letters, digits, `-` or `_`. "
         f"`3 x` is a list of three. Other types: {named}.",
         ("Key", "Type", "Default", "Meaning"),
@@ -381,13 +393,14 @@ def commands_page() -> Page:
         for each in command.params:
             if each.param_type_name == "argument":
                 usage = each.metavar or each.name.upper() + "..." * (each.nargs < 0)
-                note = "" if each.required else "Optional."
+                note = "" if each.required else f"Default: `{each.default}`."
             else:
                 # Versions of Typer differ in how they show a type, but all show choices between bars.
                 choices = re.search(r"\w+(\|\w+)+", each.get_help_record(typer.Context(command))[0])
                 value = each.metavar or (choices[0] if choices else each.name.upper())
                 usage = each.opts[0] if each.is_flag else f"{each.opts[0]} {value}"
-                note = "Required." if each.required else f"Default: `{each.default}`." if each.default else ""
+                has_default = each.default is not None and not each.is_flag
+                note = "Required." if each.required else f"Default: `{format_value(each.default)}`." * has_default
             rows.append((None, [code(usage), f"{each.help or ''} {note}"]))
         page.section(2, code(name), " ".join(command.help.split()), rows)
     return page

@@ -11,7 +11,7 @@ RELOAD = "Set it in the scenario, and load that again."
 
 
 class HaloclineError(Exception):
-    """Base of every error that Halocline raises on purpose."""
+    """Base class of Halocline's errors."""
 
 
 class InputError(HaloclineError, ValueError):
@@ -19,7 +19,7 @@ class InputError(HaloclineError, ValueError):
 
 
 class DivergenceError(HaloclineError):
-    """A vehicle's state left the range of physical values."""
+    """A vehicle's state diverged numerically."""
 
     def __init__(self, vehicle: str, time: float, env: int | None = None) -> None:
         super().__init__(vehicle, time, env)

@@ -19,18 +19,18 @@ if TYPE_CHECKING:
     from halocline._bridges.ardupilot.vehicle_lookup import AutopilotSetup
 
 VehicleArgument = Annotated[
-    str, typer.Argument(help="A built-in model or a vehicle file or, with --scenario, the name of a vehicle in it.")
+    str, typer.Argument(help="A built-in model or a vehicle file; with --scenario, the name of a vehicle in it.")
 ]
 ScenarioOption = Annotated[
     str | None,
-    typer.Option("--scenario", metavar="SCENARIO", help="Take the vehicle, its port and its origin from this."),
+    typer.Option("--scenario", metavar="SCENARIO", help="Take the vehicle, sensors, port and origin from it."),
 ]
 PortOption = Annotated[
     int | None, typer.Option("--port", metavar="N", help="As given to `run --ardupilot-port`; 9002 by default.")
 ]
 _DEFAULT_VEHICLE = "bluerov2-heavy"
 
-app = typer.Typer(rich_markup_mode=None, help="Set up, watch or stand in for ArduPilot's SITL.")
+app = typer.Typer(rich_markup_mode=None, help="Configure, monitor or mock ArduPilot SITL.")
 
 
 def _find_setup(vehicle: str, scenario: str | None, settings: list[str] | None) -> "AutopilotSetup":
@@ -55,7 +55,7 @@ def _check_positive(**options: float | None) -> None:
 @app.command("params")
 def params(
     vehicle: VehicleArgument,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default VEHICLE.parm, here.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default ./VEHICLE.parm.")] = None,
     scenario: ScenarioOption = None,
     settings: SetOption = None,
     port: PortOption = None,
@@ -102,11 +102,11 @@ def mock(
     scenario: ScenarioOption = None,
     settings: SetOption = None,
     port: PortOption = None,
-    speedup: Annotated[float, typer.Option(metavar="X", help="Go at most this many times real time.")] = 1.0,
-    timeout: Annotated[float, typer.Option(metavar="S", help="How long to wait for each answer.")] = 30.0,
+    speedup: Annotated[float, typer.Option(metavar="X", help="Maximum real-time factor.")] = 1.0,
+    timeout: Annotated[float, typer.Option(metavar="S", help="Timeout for each reply.")] = 30.0,
     as_json: JsonOption = False,
 ) -> None:
-    """Play the autopilot to a run with --ardupilot: get under way, push along each axis, and check the motion."""
+    """Mock SITL for a run with --ardupilot: thrust along each axis, and check the vehicle's motion."""
     _check_positive(speedup=speedup, timeout=timeout)
     from halocline._bridges.ardupilot.mock import MockSitl
     from halocline._bridges.ardupilot.protocol import PORT_STEP

@@ -17,10 +17,10 @@ from halocline._jobs.backend import MAX_WORKERS, ExecutorConfig, parse_address
 from halocline._outputs import OutputLock, check_not_inputs, check_target, lock_file, new_folder, write_errors
 
 ScenarioArgument = Annotated[str, typer.Argument(help="A built-in name (see `halocline list`), or a YAML or USD file.")]
-SeedOption = Annotated[int | None, typer.Option("--seed", help="Replaces the scenario's seed.")]
+SeedOption = Annotated[int | None, typer.Option("--seed", help="Override the scenario's seed.")]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change one setting, such as water.waves.hs=0.5. May be repeated."),
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, such as water.waves.hs=0.5. May be repeated."),
 ]
 DeviceOption = Annotated[str, typer.Option("--device", help="cpu, or a GPU such as cuda:0.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace existing output.")]
@@ -121,7 +121,7 @@ def finish(name: str, summary: dict[str, Any], lines: Iterable[str] | None) -> N
 
 WorkersOption = Annotated[
     int | None,
-    typer.Option("--workers", metavar="N", help="Jobs at once. By default as many as cores and memory allow."),
+    typer.Option("--workers", metavar="N", help="Parallel jobs. By default as many as cores and memory allow."),
 ]
 RayOption = Annotated[
     str | None,

@@ -41,21 +41,21 @@ class _FrameProgress:
 def dataset(
     scenario: ScenarioArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The dataset's folder.")],
-    frames: Annotated[int | None, typer.Option(metavar="N", help="How many it is to have.")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="All that is random follows from it.")] = 0,
+    frames: Annotated[int | None, typer.Option(metavar="N", help="Total frames, up to 10 million.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Random seed. The scenario's is ignored.")] = 0,
     settings: Annotated[
-        str | None, typer.Option(metavar="FILE", help="What to vary and to write: a YAML file, or a built-in name.")
+        str | None, typer.Option(metavar="FILE", help="Randomisation and outputs: a YAML file or a preset.")
     ] = None,
     changes: Annotated[
         list[str] | None,
         typer.Option(
             "--set",
             metavar="KEY=VALUE",
-            help="Change a key of the scenario, or of the settings as in dataset.camera.width=320. May be repeated.",
+            help="Override a key of the scenario, or of the settings as in dataset.camera.width=320. May be repeated.",
         ),
     ] = None,
     only: Annotated[
-        list[int] | None, typer.Option(metavar="INDEX", help="Make just this frame, counted from 0. May be repeated.")
+        list[int] | None, typer.Option(metavar="INDEX", help="Render only this frame, from 0. May be repeated.")
     ] = None,
     workers: WorkersOption = None,
     ray: RayOption = None,
@@ -63,7 +63,7 @@ def dataset(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Render labelled pictures, depth and sonar, as COCO and YOLO. The same command resumes a stopped job."""
+    """Render labelled images, depth and sonar, as COCO and YOLO. Repeat the command to resume."""
     from halocline._cli.progress import live_status
     from halocline._datasets.generate import DatasetRequest, make_dataset, summary_lines
     from halocline._device import kernels_are_cached

@@ -9,23 +9,23 @@ import typer
 from halocline._cli.common import JsonOption, log, print_json, print_table
 from halocline._errors import InputError
 
-DensityOption = Annotated[str, typer.Option(metavar="RHO", help="Of the water [kg/m^3], or fresh or salt.")]
-UnitsOption = Annotated[str | None, typer.Option(metavar="U", help="m, cm, mm, in or ft, if not as the file says.")]
-UpOption = Annotated[str | None, typer.Option(metavar="AXIS", help="y or z, if not as the file says.")]
+DensityOption = Annotated[str, typer.Option(metavar="RHO", help="Water density [kg/m^3], fresh or salt.")]
+UnitsOption = Annotated[str | None, typer.Option(metavar="U", help="Override the file's unit: m, cm, mm, in, ft.")]
+UpOption = Annotated[str | None, typer.Option(metavar="AXIS", help="Override the file's up axis: y or z.")]
 HollowsOption = Annotated[
-    str | None, typer.Option(metavar="STATE", help="Whether hollows that are open above are dry or flooded.")
+    str | None, typer.Option(metavar="STATE", help="Whether open-topped cavities are dry or flooded.")
 ]
-WrapOption = Annotated[bool, typer.Option("--wrap", help="Shrink a closed skin onto the mesh, instead of mending it.")]
-GapOption = Annotated[float | None, typer.Option(metavar="M", help="Wrap it, closing openings up to this wide [m].")]
+WrapOption = Annotated[bool, typer.Option("--wrap", help="Shrink-wrap the mesh instead of repairing it.")]
+GapOption = Annotated[float | None, typer.Option(metavar="M", help="Shrink-wrap, closing gaps up to this wide [m].")]
 _MAX_SHIP_SIZE = 500.0
 
 
 def hydrostatics(
     file: Annotated[Path, typer.Argument(help="An STL, OBJ, PLY, DAE, GLB or USD file, with x along the hull.")],
     waterline: Annotated[
-        float | None, typer.Option(metavar="Z", help="Height of the water in the mesh's frame [m].")
+        float | None, typer.Option(metavar="Z", help="Waterline height in the mesh's frame [m]. Give this or --mass.")
     ] = None,
-    mass: Annotated[float | None, typer.Option(metavar="KG", help="Find the waterline that carries this mass.")] = None,
+    mass: Annotated[float | None, typer.Option(metavar="KG", help="Solve for the waterline at this mass.")] = None,
     density: DensityOption = "1000",
     units: UnitsOption = None,
     up: UpOption = None,

@@ -14,7 +14,7 @@ from halocline._cli.survey import survey
 if TYPE_CHECKING:
     from halocline._importers.trim import Additions, Trim
 
-app = typer.Typer(help="Turn other programs' files into Halocline's.", rich_markup_mode=None)
+app = typer.Typer(help="Import a vehicle or a bathymetric survey.", rich_markup_mode=None)
 app.command()(survey)
 
 
@@ -22,17 +22,17 @@ app.command()(survey)
 def vehicle(
     file: Annotated[str, typer.Argument(help="A URDF, or an STL, OBJ, PLY, DAE, GLB or USD file.")],
     out: Annotated[Path, typer.Option(metavar="FILE.yaml", help="Its three meshes are written beside it.")],
-    mass: Annotated[float | None, typer.Option(metavar="KG", help="If not as the file says.")] = None,
-    neutral: Annotated[bool, typer.Option("--neutral", help="It dives: make it weigh what it displaces.")] = False,
+    mass: Annotated[float | None, typer.Option(metavar="KG", help="Override mass; scale inertia.")] = None,
+    neutral: Annotated[bool, typer.Option("--neutral", help="Make it neutrally buoyant.")] = False,
     density: DensityOption = "1000",
     units: UnitsOption = None,
     up: UpOption = None,
-    forward: Annotated[str | None, typer.Option(metavar="AXIS", help="x, y, -x or -y, once z is up.")] = None,
+    forward: Annotated[str | None, typer.Option(metavar="AXIS", help="Bow axis, with z up: x, y, -x or -y.")] = None,
     package: Annotated[
-        list[str] | None, typer.Option(metavar="[NAME=]FOLDER", help="Where a package:// is. May be repeated.")
+        list[str] | None, typer.Option(metavar="[NAME=]FOLDER", help="Resolves package:// URIs. May be repeated.")
     ] = None,
     hull: Annotated[
-        str | None, typer.Option(metavar="SHAPES", help="Make the hull of the collision or the visual shapes.")
+        str | None, typer.Option(metavar="SHAPES", help="Build the hull from the collision or visual shapes.")
     ] = None,
     hollows: HollowsOption = None,
     wrap: WrapOption = False,
@@ -40,7 +40,7 @@ def vehicle(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a vehicle file that floats, with a light hull, sensor mounts and estimated hydrodynamics."""
+    """Write a vehicle file with a decimated hull, sensor mounts and estimated hydrodynamics."""
     from halocline._importers.vehicle import Forward, HullFrom, VehicleImportOptions, import_vehicle
     from halocline._importers.vehicle_file import to_yaml
     from halocline._spec.environment import read_density
@@ -95,7 +95,7 @@ def trim(
     density: DensityOption = "1000",
     as_json: JsonOption = False,
 ) -> None:
-    """Net buoyancy, centres, resting attitude and stability, and the foam or ballast that would trim it."""
+    """Report net buoyancy, equilibrium attitude and stability, and the foam or ballast needed for trim."""
     from halocline._importers.trim import compute_trim
     from halocline._sim.bodies import make_bare_body
     from halocline._spec.environment import WaterSpec, read_density

@@ -151,7 +151,7 @@ def _threejs() -> Finding:
 
 
 def doctor(as_json: JsonOption = False) -> None:
-    """Show what Halocline finds on this machine, and how to get what is missing."""
+    """Check the installation, and say how to get what is missing."""
     needed, *extras = _packages(_requirements())
     findings = [Finding("Halocline", __version__, None), Finding("Python", platform.python_version(), None), needed]
     # The rest cannot be looked for without the packages.
@@ -172,7 +172,7 @@ def _format_duration(seconds: float) -> str:
 
 
 def bench(device: DeviceOption = "cpu", as_json: JsonOption = False) -> None:
-    """Time the step, the sensors, the links and the rest, each beside a peer. Fails if one misses its target."""
+    """Benchmark physics, sensors and bridges against baselines. Fails if a case misses its target."""
     from halocline._bench.cases import CASES
     from halocline._bench.timing import peer
     from halocline._device import CORES, get_device

@@ -29,17 +29,17 @@ def draw_map(
     view: Annotated[str, typer.Option(help="satellite or depth.")] = "satellite",
     area: Annotated[
         str | None,
-        typer.Option(metavar="W,S,E,N", help='Its edges in metres, or "observations". By default the whole world.'),
+        typer.Option(metavar="W,S,E,N", help='Bounds [m], or "observations" to fit them. By default the world.'),
     ] = None,
     resolution: Annotated[
-        float | None, typer.Option(metavar="M", help="The size of a pixel. By default 1,400 span the map.")
+        float | None, typer.Option(metavar="M", help="Pixel size. The longer side has 1,400, or up to 4,000.")
     ] = None,
     seed: SeedOption = None,
     settings: SetOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Draw a map of the world from above, with its observations."""
+    """Draw an orthographic map of the world, with its observations."""
     suffix, view = check_suffix(out, (*_IMAGE_SUFFIXES, ".html")), view.lower()
     from halocline._maps.export import VIEWS, MapSheet, render_page
     from halocline._maps.layout import choose_grid
@@ -78,7 +78,7 @@ def measure(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Give the depth at points, and the distances, the bearings and the profile between them."""
+    """Measure the depth at points, and the distances, bearings and seabed profile between them."""
     suffix = out and check_suffix(out, (".csv", *_IMAGE_SUFFIXES))
     from halocline._maps import measure as measures
     from halocline._maps.measure import parse_points

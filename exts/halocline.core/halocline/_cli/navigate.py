@@ -20,15 +20,15 @@ _KIND = "navigate command"
 
 def navigate(
     scenario: ScenarioArgument,
-    ros2: Annotated[bool, typer.Option("--ros2", help="Be a ROS 2 node, and fly the vehicle.")] = False,
+    ros2: Annotated[bool, typer.Option("--ros2", help="Control the vehicle, as a ROS 2 node.")] = False,
     bag: Annotated[Path | None, typer.Option(metavar="PATH", help="A rosbag2 folder, .mcap or .db3 file.")] = None,
-    vehicle: Annotated[str | None, typer.Option(metavar="NAME", help="By default the one that has tasks.")] = None,
+    vehicle: Annotated[str | None, typer.Option(metavar="NAME", help="By default the only one with tasks.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default a new folder under runs/.")] = None,
     settings: SetOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Run the mission pilot with no simulator: as a ROS 2 node, or over a bag. The scenario is only its briefing."""
+    """Run the mission pilot without the simulator, as a ROS 2 node or on a bag. The scenario is only its briefing."""
     if ros2 == (bag is not None):
         raise InputError("navigate needs either --ros2 or --bag PATH, and not both.")
     from halocline._bridges.ros.client import RosClient

@@ -33,11 +33,9 @@ def render(
     ] = None,
     at: Annotated[
         float | None,
-        typer.Option(
-            metavar="S", help="The time of the still or first frame. By default, as soon as there is a picture."
-        ),
+        typer.Option(metavar="S", help="Time of the still or first frame. By default, the first complete image."),
     ] = None,
-    duration: Annotated[float | None, typer.Option(metavar="S", help="The length of a video. By default 10.")] = None,
+    duration: Annotated[float | None, typer.Option(metavar="S", help="Video length, 10 by default.")] = None,
     view: Annotated[str, typer.Option(help="For a camera: rgb, depth, labels or instances.")] = "rgb",
     seed: SeedOption = None,
     settings: SetOption = None,
@@ -45,7 +43,7 @@ def render(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a still or a video of any camera or sonar, while the scenario's pilots fly."""
+    """Render a still or a video from any camera or sonar, with the scenario's pilots running."""
     is_video, view = _check_options(out, at, duration), view.lower()
     from halocline._cli.progress import run_status, stop_on_signals
     from halocline._device import get_device, kernels_are_cached

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-Ros2Option = Annotated[bool, typer.Option("--ros2", help="Be a ROS 2 node, at most in real time.")]
+Ros2Option = Annotated[bool, typer.Option("--ros2", help="Run as a ROS 2 node, at most in real time.")]
 RosbridgeOption = Annotated[
     bool, typer.Option("--rosbridge", help="Serve the same topics over rosbridge, with no ROS installed.")
 ]
-PortOption = Annotated[int | None, typer.Option("--rosbridge-port", metavar="N", help="9090 by default.")]
+PortOption = Annotated[int | None, typer.Option("--rosbridge-port", metavar="N", help="9090 by default; 0 for any.")]
 AddressOption = Annotated[
     str | None, typer.Option("--rosbridge-address", metavar="IP", help="Listen on this address, not on loopback.")
 ]
@@ -18,9 +18,9 @@ OriginOption = Annotated[
 ]
 DialectOption = Annotated[
     str | None,
-    typer.Option("--rosbridge-dialect", metavar="ros2|ros1", help="How messages are spelt. ros2 by default."),
+    typer.Option("--rosbridge-dialect", metavar="ros2|ros1", help="Message format, ros2 by default."),
 ]
 JoinOption = Annotated[
     str | None,
-    typer.Option("--rosbridge-join", metavar="HOST[:PORT]", help="Dial out to a rosbridge_server, and serve nothing."),
+    typer.Option("--rosbridge-join", metavar="HOST[:PORT]", help="Connect to a rosbridge_server instead of serving."),
 ]

@@ -41,7 +41,7 @@ def run(
     duration: Annotated[float | None, typer.Option(metavar="S", help="Stop after this many simulated seconds.")] = None,
     settings: SetOption = None,
     device: DeviceOption = "cpu",
-    realtime: Annotated[bool, typer.Option("--realtime", help="Keep to the wall clock.")] = False,
+    realtime: Annotated[bool, typer.Option("--realtime", help="Run at most in real time.")] = False,
     ros2: ros_options.Ros2Option = False,
     rosbridge: ros_options.RosbridgeOption = False,
     rosbridge_port: ros_options.PortOption = None,
@@ -49,7 +49,7 @@ def run(
     rosbridge_origin: ros_options.OriginOption = None,
     rosbridge_dialect: ros_options.DialectOption = None,
     rosbridge_join: ros_options.JoinOption = None,
-    ardupilot: Annotated[bool, typer.Option("--ardupilot", help="Let ArduPilot's SITL fly, in lockstep.")] = False,
+    ardupilot: Annotated[bool, typer.Option("--ardupilot", help="Connect ArduPilot SITL, in lockstep.")] = False,
     ardupilot_port: Annotated[
         int | None, typer.Option(metavar="N", help="The first vehicle's UDP port, 9002 by default. The next has N+10.")
     ] = None,
@@ -60,7 +60,7 @@ def run(
     zed_port: PortOption = None,
     zed_library: LibraryOption = None,
     zed_codes: CodesOption = None,
-    console: Annotated[bool, typer.Option("--console", help="Be the operator, in a browser.")] = False,
+    console: Annotated[bool, typer.Option("--console", help="Teleoperate from the browser console.")] = False,
     console_port: Annotated[int | None, typer.Option(metavar="N", help="8090 by default, or else a free one.")] = None,
     force: ForceOption = False,
     as_json: JsonOption = False,

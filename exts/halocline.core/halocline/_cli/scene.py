@@ -33,7 +33,7 @@ def stage(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a whole scenario as one USD stage, which `halocline run` takes as it is or after editing."""
+    """Save a scenario as one editable USD stage, which `halocline run` accepts."""
     from halocline._sim.export import prepare_export
     from halocline._sim.scenario_loader import load_scenario
     from halocline._spec.scenario import USD_SUFFIXES
@@ -57,11 +57,11 @@ def view(
     seed: SeedOption = None,
     settings: SetOption = None,
     port: Annotated[
-        int | None, typer.Option(metavar="N", help="By default 8090, or any other if that is taken.")
+        int | None, typer.Option(metavar="N", help="8090 by default, or a free port if that is taken.")
     ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
 ) -> None:
-    """Dive a world in the browser: its life, its depths and its observations."""
+    """Open a world's digital twin in the browser, with its marine life, bathymetry and observations."""
     from halocline._console.server import WebServer
     from halocline._console.twin import build_twin
 
@@ -84,7 +84,7 @@ def export(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the twin as a static site, which opens from disk or from any web host."""
+    """Export the digital twin as a static site, which opens from disk or any web host."""
     from halocline._console.twin import build_twin, check_site, write_site
 
     with lock_folder(out, "export") as lock, track_inputs() as inputs:

@@ -22,30 +22,30 @@ def survey(
     file: Annotated[
         Path, typer.Argument(help="XYZ or CSV, a shapefile, LAS, LAZ, ESRI ASCII, GeoTIFF, NetCDF or BAG.")
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE.usdc", help="A map is written beside it.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.usdc", help="A .usdc, .usda, .usd or .usdz stage.")],
     crs: Annotated[
-        str | None, typer.Option("--crs", metavar="CRS", help="Such as EPSG:32748, or local for metres on no map.")
+        str | None, typer.Option("--crs", metavar="CRS", help="Such as EPSG:32748; local for unreferenced metres.")
     ] = None,
-    z: Annotated[str | None, _text("depth|elevation", "Whether the heights grow downward or upward.")] = None,
+    z: Annotated[str | None, _text("depth|elevation", "Whether z is positive down or up.")] = None,
     columns: Annotated[str | None, _text("X,Y,Z", "East, north and height, by name or by number from 1.")] = None,
     layer: Annotated[str | None, _text("NAME", "The band, variable or field that holds the heights.")] = None,
     z_units: Annotated[str | None, _text("UNIT", "m, cm, mm, ft, us-ft or fathom.")] = None,
-    xy_units: Annotated[str | None, _text("UNIT", "Of the positions, if not that of the CRS.")] = None,
+    xy_units: Annotated[str | None, _text("UNIT", "Override the CRS's horizontal unit.")] = None,
     decimal: Annotated[str | None, _text("comma|point", "The decimal mark, where 1,234 could be either.")] = None,
-    no_data: Annotated[str | None, _text("VALUES", "The heights that stand for no sounding, or none.")] = None,
-    classes: Annotated[str | None, _text("N,N", "The LAS classes to take, such as 2,40.")] = None,
-    crop: Annotated[str | None, _text("W,S,E,N", "The part to take, in the file's coordinates.")] = None,
-    keep_outliers: Annotated[bool, typer.Option("--keep-outliers", help="The survey is clean already.")] = False,
-    water_level: Annotated[float, _text("M", "The water's elevation over the survey's datum.")] = 0.0,
-    cell: Annotated[float | None, _text("M", "The mesh's resolution. By default it follows the soundings.")] = None,
+    no_data: Annotated[str | None, _text("VALUES", "No-data values, or none.")] = None,
+    classes: Annotated[str | None, _text("N,N", "LAS classes, such as 2,40 (ground, seabed).")] = None,
+    crop: Annotated[str | None, _text("W,S,E,N", "Bounds, in the file's coordinates.")] = None,
+    keep_outliers: Annotated[bool, typer.Option("--keep-outliers", help="Skip outlier rejection.")] = False,
+    water_level: Annotated[float, _text("M", "Water level above the survey's datum.")] = 0.0,
+    cell: Annotated[float | None, _text("M", "Mesh resolution. By default the sounding spacing.")] = None,
     mesh: Annotated[str | None, _text("grid|triangles", "By default a grid, unless the soundings are sparse.")] = None,
-    orthophoto: Annotated[Path | None, _text("FILE", "A georeferenced picture to drape over the bed.")] = None,
-    populate: Annotated[bool, typer.Option("--populate", help="Add invented corals and fish.")] = False,
-    seed: Annotated[int, _text("N", "For what is invented.")] = 0,
+    orthophoto: Annotated[Path | None, _text("FILE", "A georeferenced image to drape on the seabed.")] = None,
+    populate: Annotated[bool, typer.Option("--populate", help="Add procedural corals and fish.")] = False,
+    seed: Annotated[int, _text("N", "Seed for --populate.")] = 0,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a world from soundings or a grid of heights, with true distances and its gaps marked."""
+    """Build a world from soundings or an elevation grid, at true scale and with its gaps marked."""
     from halocline._importers.survey.soundings import LOCAL, Decimal, MeshKind, SurveyOptions, Unit, ZSense
     from halocline._spec.schema import ConfigPath, Length, Within, parse
 

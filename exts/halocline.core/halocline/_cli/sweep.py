@@ -40,7 +40,7 @@ _MEMORY_FACTOR = 1.5
 def sweep(
     scenario: ScenarioArgument,
     seeds: Annotated[
-        str, typer.Option("--seeds", metavar="SEEDS", help="A range such as 1000-1049, a list such as 3,7,12, or both.")
+        str, typer.Option("--seeds", metavar="SEEDS", help="An inclusive range (0-49), a list (3,7,12), or both.")
     ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default a folder under runs/.")] = None,
     settings: SetOption = None,
@@ -53,7 +53,7 @@ def sweep(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Run a scenario once for each seed, and write one table of scores. The same command resumes a stopped sweep."""
+    """Run a scenario once for each seed, and write one table of scores. Repeat the command to resume."""
     chosen = parse_seeds(seeds)
     if duration is not None and not 0 <= duration <= 1e9:
         raise InputError(f"--duration must be between 0 and 1e9 seconds, not {duration:g}.")
@@ -154,7 +154,7 @@ def compare(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write one page that compares runs: cross-track error, estimate error, time, energy and collisions."""
+    """Compare runs on one page: cross-track error, estimation error, time, distance, energy and collisions."""
     from halocline._report.compare import group_runs, read_result, render_comparison, summarise_groups
     from halocline._runner.metrics import METRICS
 

@@ -54,11 +54,11 @@ CodesOption = Annotated[
     typer.Option(
         "--zed-codes",
         case_sensitive=False,
-        help="How to read that library's return codes: old, where 1 is success, or new. By default, by its version.",
+        help="That library's return codes: old (1 is success) or new. By default inferred from its version.",
     ),
 ]
 
-app = typer.Typer(rich_markup_mode=None, help="Check a simulated ZED 2i before the ZED SDK trusts it.")
+app = typer.Typer(rich_markup_mode=None, help="Check a simulated ZED 2i's calibration and stereo depth.")
 
 
 def make_zed_config(port: int | None, library: Path | None = None, codes: Codes | None = None) -> "ZedConfig":
@@ -80,7 +80,7 @@ def redirect_native_stdout() -> None:
 def check(
     scenario: ScenarioArgument, settings: SetOption = None, zed_port: PortOption = None, as_json: JsonOption = False
 ) -> None:
-    """Measure each ZED's rig as it stands in the stage, against the calibration that the SDK assumes."""
+    """Check each ZED's stereo rig in the stage against the calibration that the SDK assumes."""
     config = make_zed_config(zed_port)
     from halocline._bridges.zed.bridge import find_cameras, launch_command
     from halocline._bridges.zed.calibration import find_rig_fault, measure_rig
@@ -112,12 +112,12 @@ def check(
 def probe(
     scenario: ScenarioArgument,
     matcher: Annotated[
-        Matcher, typer.Option(case_sensitive=False, help="Whose depth to judge; auto takes the SDK's if it is there.")
+        Matcher, typer.Option(case_sensitive=False, help="Stereo matcher; auto prefers the SDK's.")
     ] = Matcher.auto,
     python: Annotated[
         str | None, typer.Option(metavar="PATH", help="The Python that has Stereolabs' pyzed; by default this one.")
     ] = None,
-    timeout: Annotated[float, typer.Option(metavar="S", help="How long to wait for the SDK.")] = 120.0,
+    timeout: Annotated[float, typer.Option(metavar="S", help="Timeout for the SDK.")] = 120.0,
     seed: SeedOption = None,
     settings: SetOption = None,
     device: DeviceOption = "cpu",
@@ -126,7 +126,7 @@ def probe(
     zed_codes: CodesOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare stereo depth with the truth at five pixels of each ZED's first frame, and name the fault."""
+    """Compare stereo and ground-truth depth at five pixels of each ZED's first frame, and diagnose any error."""
     if not 0 < timeout <= 1e5:
         raise InputError(f"--timeout must be above 0 and at most 1e5 seconds, not {timeout:g}.")
     config = make_zed_config(zed_port, zed_library, zed_codes)

@@ -198,7 +198,7 @@ class ObjectsSpec:
     scale: Annotated[Span, _span(0.01, 100)] = (0.4, 1.0)
     """Factor on a built-in model's size, taken as at least 0.7 m."""
     floating: Fraction = 0.25
-    """Share that hang in mid-water. Buoys and gates always do."""
+    """Fraction placed in mid-water. Buoys and gates always are."""
 
     @property
     def is_wanted(self) -> bool:
@@ -225,7 +225,7 @@ class LabelsSpec:
     min_contrast: Annotated[int, Within(0, 255)] = 6
     """The minimum step across an object's outline, in 8-bit levels."""
     hide_murk: bool = True
-    """Leave unlabelled what cannot be told from open water, and echoes too faint to show."""
+    """Leave unlabelled anything indistinguishable from open water, and echoes too faint to show."""
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class TaskSettings:
     noise: Annotated[float, Within(0, 100)] = 1.0
     """Scales sensor errors; 0 observes the truth."""
     effort: Fraction = 0.1
-    """The share of the reward that is lost with every actuator at full."""
+    """Control cost: the fraction of reward lost with every actuator saturated."""
     world_seed: Annotated[int, Within(0, 2**63 - 1)] = 0
     """Seeds the waves, gusts, seabed and pipes."""
     render_size: tuple[Pixels, Pixels] = (480, 360)

@@ -235,7 +235,7 @@ class Sensor(Freezable):
         return copy_reading(self._halocline_sampler.latest()[1])
 
     def bias(self, name: str, *shape: int) -> Array:
-        """Like `Sample.noise`, but constant through a run: this unit's own error."""
+        """Like `Sample.noise`, but constant through a run: a per-unit bias."""
         if (name, shape) not in self._biases:
             self._biases[name, shape] = self._halocline_sampler.normal(0, zlib.crc32(name.encode()), shape)
         return self._biases[name, shape]

@@ -122,13 +122,13 @@ class Imager(BuiltInSensor):
         exposure: Annotated[float, Within(1e-3, 1e3)] = 1.0
         """Multiplier on the metered exposure."""
         white_balance: Fraction = 0.0
-        """At 1, white paper 1.5 m away in the daylight at the camera's depth is white. At 0, it is so in the air."""
+        """0 is balanced for air; 1 for a white target 1.5 m away, in the daylight at the camera's depth."""
         antialias: bool = False
-        """Nine rays a pixel. Ground truth is the middle one's."""
+        """3 x 3 supersampling. Ground truth is the central ray's."""
         port_radius: Annotated[float, Within(0, 1)] = 0.03
         """Radius of the dome port, across which the waterline passes [m]."""
         max_range: Annotated[float, Within(0.1, 1e5)] = 500.0
-        """Solids and ground truth end here, but not the water [m]."""
+        """Far clipping distance for solids and ground truth, but not for water [m]."""
 
     sees_animals = True
 

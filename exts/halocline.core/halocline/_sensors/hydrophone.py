@@ -74,11 +74,11 @@ class Hydrophone(BuiltInSensor):
             (0.0, 0.1, 0.0),
             (0.0, 0.0, -0.1),
         )
-        """3 to 32 points in the sensor's frame [m]."""
+        """Positions in the sensor's frame [m]."""
         noise_level: Annotated[float, Within(0, 200)] = 100.0
         """Noise level in each frequency's band [dB re 1 uPa]."""
         timing_noise: StdDev = 1e-6
-        """Timing noise of each element, however loud the ping [s]."""
+        """Timing noise floor of each element [s]."""
 
     default_rate_hz = 2.0
 

@@ -65,7 +65,7 @@ def _directions(bearings: Floats, elevations: Floats) -> Array:
 
 @dataclass(frozen=True)
 class LidarReading(Reading):
-    """One full scan, all at one moment. Valid in air."""
+    """One instantaneous full scan. Valid in air."""
 
     ranges: Floats
     """Ranges [m], shape (envs, channels, beams). Infinite with no return."""

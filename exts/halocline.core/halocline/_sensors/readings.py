@@ -81,12 +81,12 @@ class RangeReading(Reading):
 
 @dataclass(frozen=True)
 class DvlReading(Reading):
-    """Bottom track from a four-beam Doppler velocity log; valid when at least three beams find the bed."""
+    """Bottom track from a four-beam Doppler velocity log; valid when at least three beams reach the seabed."""
 
     velocity: Floats
     """The sensor's velocity over the ground, sensor frame [m/s], shape (envs, 3)."""
     altitude: Floats
-    """Distance to the bed along the sensor's axis [m], shape (envs,)."""
+    """Distance to the seabed along the sensor's axis [m], shape (envs,)."""
     ranges: Floats
     """Range along each beam [m], shape (envs, 4). Infinite with no echo."""
 
@@ -124,7 +124,7 @@ class Image(Reading):
     rgb: NDArray[np.uint8]
     """sRGB, shape (envs, height, width, 3)."""
     intrinsics: Floats
-    """Pinhole matrix, with pixel centres at whole numbers, shape (3, 3)."""
+    """Pinhole matrix, with pixel centres at integers, shape (3, 3)."""
 
 
 @dataclass(frozen=True)

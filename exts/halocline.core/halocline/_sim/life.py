@@ -225,7 +225,7 @@ def _route_points(loaded: LoadedScenario, solids: Sequence[Solid]) -> Array:
 
 
 class FishView(Freezable):
-    """The state of the fish. Each has the same row throughout a run; one with no water left to be in is at NaN."""
+    """The state of the fish. Each keeps its row throughout a run; one with no water left is at NaN."""
 
     def __init__(self, life: AnimalSim | None, origin: Array) -> None:
         self._life, self._origin, groups = life, origin, life.spec.fish if life else ()

@@ -160,7 +160,7 @@ class Simulation(Freezable):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The class names for the ids in a camera's `labels`."""
+        """Class names for the IDs in camera, sonar and lidar `labels`."""
         return self._core.scene.labels
 
     @property
@@ -169,7 +169,7 @@ class Simulation(Freezable):
         return self._engine.tick * self.dt
 
     def step(self, count: int = 1) -> None:
-        """Advance every environment. Raises DivergenceError if a vehicle's state leaves physical values."""
+        """Advance every environment. Raises DivergenceError if a vehicle's state diverges."""
         if type(count) is not int or count < 0:
             count = as_step_count(count)
         engine = self._engine
@@ -197,7 +197,7 @@ class Simulation(Freezable):
         self._run_due_tasks()
 
     def reset(self, envs: ArrayLike | None = None) -> None:
-        """Go back to the start. Given indices or a mask, only those environments do; the clock and the sea run on."""
+        """Restore the initial state. Indices or a mask reset only those environments, and not the clock or waves."""
         chosen = None if envs is None else env_indices(envs, self.num_envs, "reset")
         self._engine.reset(chosen)
         if chosen is None:
@@ -212,7 +212,7 @@ class Simulation(Freezable):
     ) -> NDArray[np.float32]:
         """Distances to solids along world rays of shape (rays, 3), or inf for a miss.
 
-        Vehicles count where they are in environment `env`, but a ray passes through one that it starts inside.
+        Vehicles count where they are in environment `env`, but a ray ignores one whose bounds it starts in.
         """
         start, direction = (as_numbers(each, "raycast", finite=False) for each in (origins, directions))
         try:
@@ -278,7 +278,7 @@ MAX_ENVS = 1_000_000
 def load(scenario: ScenarioSource, num_envs: int = 1, device: str = "cpu", seed: int | None = None) -> Simulation:
     """Build a simulation from a built-in name, a YAML or USD file, or a dict with a YAML file's keys.
 
-    `seed` replaces the scenario's own. Pilots and tasks are left to `halocline run`: here you are the pilot.
+    `seed` replaces the scenario's own. Pilots and tasks run only under `halocline run`.
     """
     num_envs = parse(Annotated[int, Within(1, MAX_ENVS)], num_envs, ConfigPath("load") / "num_envs")
     found = get_device(device)

@@ -55,7 +55,7 @@ def add_water(
     noise: float = 0.0,
     device: str = "cpu",
 ) -> NDArray[np.uint8]:
-    """A picture of a dry scene in white light, as it would look under water; sRGB, shape (height, width, 3).
+    """Add underwater effects to an RGB-D image of a dry scene in white light; uint8 sRGB, shape (height, width, 3).
 
     `rgb` is uint8 sRGB, or floats in linear light with white at 1; a fourth channel is ignored. `depth` is along the
     camera's axis in metres, and 0, NaN or infinite where nothing is hit. `water` and `sun` take a scenario's keys.

@@ -70,7 +70,7 @@ class Telemetry:
     angular_speed: Array
     """[rad/s]"""
     acceleration: Array
-    """[m/s^2]"""
+    """Magnitude, over ground [m/s^2]."""
     temperature: Array
     """[deg C]"""
     pressure: Array
@@ -276,7 +276,7 @@ class Vehicle(Freezable):
         return matrix_from_quat(self._orientations)
 
     def telemetry(self) -> Telemetry:
-        """The ground-truth values that an operator's panel shows."""
+        """Ground-truth status, as on an operator's panel."""
         position, velocity = np.asarray(self.position), np.asarray(self.linear_velocity)
         return read_telemetry(self._engine, self._index, self._context, position, velocity, self._home)
 

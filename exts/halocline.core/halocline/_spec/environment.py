@@ -47,7 +47,7 @@ class WavesSpec:
     components: Annotated[int, Within(1, 1024)] = 32
     """Number of sinusoids. 1 gives a regular wave of amplitude `hs` / sqrt(8)."""
     fetch: Annotated[float, Within(0, 1e7)] = 0.0
-    """The stretch of open water over which the wind raises waves of its own, beside these [m]."""
+    """Fetch for wind waves, which are added to the swell of `hs` [m]."""
 
     @property
     def systems(self) -> tuple["WavesSpec", ...]:
@@ -58,9 +58,9 @@ class WavesSpec:
 @dataclass(frozen=True)
 class TideSpec:
     range: Annotated[float, Within(0, 30)] = 0.0
-    """From low to high water, about `water.level` [m]."""
+    """Tidal range, centred on `water.level` [m]."""
     period: Annotated[float, Within(60, 1e7)] = 44714.0
-    """[s]. By default the moon's, M2."""
+    """By default the lunar semidiurnal (M2) period [s]."""
     phase_deg: Degrees = 0.0
     """The phase at the start: 0 is halfway up the flood, and 90 high water."""
 
@@ -92,9 +92,9 @@ class WaterSpec:
     salinity: Annotated[float, Within(0, 45)] | None = None
     """For sound speed and absorption [g/kg]. By default from the density: 0 if fresh, 35 if salt."""
     snow: Annotated[float, Within(0, 5000)] = 0.0
-    """Visible particles of marine snow in a cubic metre."""
+    """Visible marine snow [particles/m^3]."""
     shimmer_deg: Annotated[float, Within(0, 5)] = 0.0
-    """How far mixing water bends a line of sight of 5 m or more, as a standard deviation."""
+    """Optical turbulence: standard deviation of a ray's deflection over 5 m or more."""
 
     @property
     def effective_salinity(self) -> float:

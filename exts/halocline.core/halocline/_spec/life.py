@@ -52,11 +52,11 @@ class BoidRule:
 @dataclass(frozen=True)
 class Habitat:
     depth: tuple[Metres, Metres] = (0.5, 30.0)
-    """The range of depths under low water [m]."""
+    """Depth range below low water [m]."""
     height: tuple[Metres, Metres] = (1.0, 1e4)
-    """Range of heights over whatever lies beneath [m]. A maximum under 10000 needs a seabed."""
+    """Altitude range [m]. A maximum under 10000 needs a seabed."""
     range: Annotated[float, Within(0.1, 1e4)] = 10.0
-    """How far a school goes from home [m]; at least three times its own radius."""
+    """A school's home range [m]; at least three times its own radius."""
     host: Name | None = None
     """The label of the objects that each school takes as its home."""
     on_coral: bool = False
@@ -103,7 +103,7 @@ class FishMarking:
     """A colour stripe on both flanks, and on the fins that it crosses."""
 
     line: Annotated[tuple[tuple[Signed, Signed], ...], Within(1, 32)]
-    """Each point is how far behind the snout, and how far over it."""
+    """Points, as distances behind and above the snout."""
     width: Annotated[float, Within(0.005, 1)]
     color: Color
     rim: Color | None = None
@@ -247,7 +247,7 @@ class SwimmerSpec:
     path: Annotated[tuple[Position, ...], Within(0, 1000)] = ()
     """Waypoints of a closed loop. By default a circle near the vehicles, clear of solids."""
     on_bed: bool = False
-    """Count z from a smooth line over whatever lies beneath, including rocks and coral."""
+    """z is the altitude over a smoothed bottom profile, rocks and coral included."""
     speed: Annotated[float, Within(0.01, 3)] = 0.4
     """[m/s]"""
 

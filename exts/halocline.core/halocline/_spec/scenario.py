@@ -82,11 +82,11 @@ class RosSpec:
     latch_tf: bool = True
     """If false, fixed frames go on /tf at 50 Hz in place of /tf_static, for bridges that cannot latch."""
     zed_topics: bool = False
-    """Whether to publish zed-ros2-wrapper's topics in its place."""
+    """Publish zed-ros2-wrapper's topics, without the SDK."""
     timeout: Annotated[float, Within(0.02, 1e6)] = 0.5
     """Simulated time for which a command holds, and for which `navigate` tolerates a silent IMU [s]."""
     declination_deg: Annotated[float, Within(-180, 180)] = 0.0
-    """How far east of true north a magnetic field points, when `halocline navigate` takes a heading from it."""
+    """Magnetic declination, positive east, for `halocline navigate`."""
 
 
 USD_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
@@ -130,10 +130,10 @@ class VehicleSpec:
     name: Name
     model: Annotated[VehicleModel, ReadWith(read_model)]
     position: Position | None = None
-    """By default the clear place for its kind that is nearest the station's dock, the first room or the origin."""
+    """By default, a collision-free start that suits its kind."""
     rpy_deg: Angles | None = None
     on_bed: bool = False
-    """Stand it on the seabed or land, tilted to the slope, with z the gap beneath it."""
+    """Place it on the seabed or land, aligned with the slope, with z as its clearance."""
     docked: bool = False
     """Held still until it is released."""
     pilot: Pilot = "none"
@@ -172,7 +172,7 @@ class PropSpec:
     """The seed moves the prop by up to this much along each world axis [m]."""
     jitter_yaw_deg: Annotated[float, Within(0, 180)] = 0.0
     on_bed: bool = False
-    """Count z from the bed beneath it."""
+    """z is measured from the seabed."""
     color: tuple[Fraction, Fraction, Fraction] | None = None
     """Linear RGB."""
     label: Name | None = None

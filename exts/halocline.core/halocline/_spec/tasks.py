@@ -34,7 +34,7 @@ class FaultSpec:
     """Its entry in a command, counted from 1."""
     sensor: Name | None = None
     of: Name | None = None
-    """What is biased, where the sensor measures more than one thing."""
+    """The biased quantity, if the sensor measures several."""
     offset: Annotated[tuple[float, ...], ReadWith(_read_offset)] | None = None
     start: Time = 0.0
     end: Time | None = None
@@ -77,11 +77,11 @@ class TaskSpec:
     prop: Name | None = None
     room: Name | None = None
     position: Annotated[tuple[float, ...], ReadWith(_read_position)] | None = None
-    """With only x and y, any height will do."""
+    """With only x and y, z is ignored."""
     on_bed: bool | None = None
-    """Count z from the seabed or land beneath."""
+    """z is measured from the seabed or land."""
     altitude: Annotated[float, Within(0.3, 1000)] | None = None
-    """The height over the bed that the pilot should hold on the way [m]."""
+    """Altitude to hold along the leg [m]."""
     onto: Name | None = None
     """The vehicle to land on."""
     radius: Length | None = None
@@ -89,7 +89,7 @@ class TaskSpec:
     """The pilot's search area for a pipeline: west, south, east and north edges [m]."""
     points: Annotated[float, Within(0, 1e9)] = 100.0
     vehicle: Name | None = None
-    """Whose task it is; by default the one with the mission pilot, or else the first."""
+    """By default the one with the mission pilot, or else the first."""
 
     def check(self, place: ConfigPath) -> None:
         for key in sorted(

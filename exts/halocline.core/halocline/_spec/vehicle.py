@@ -451,20 +451,20 @@ class VehicleModel:
     collision: Annotated[Shape, ReadWith(read_shape)] | None = None
     """Closed collision mesh; the hull by default."""
     units: Units | None = None
-    """With `up`, overrides what all three mesh files say."""
+    """With `up`, overrides all three mesh files' own."""
     up: Up | None = None
     hollows: Hollows | None = None
-    """Whether the hull's hollows that are open above hold water. By default, a large one is dry."""
+    """Whether the hull's open-topped cavities hold water. By default, a large one is dry."""
     center_of_mass: BodyPoint | None = None
-    """By default this and the inertia are those of the hull filled evenly."""
+    """By default this and the inertia are the uniform solid hull's."""
     inertia: Annotated[Matrix, ReadWith(_read_inertia)] | None = None
     """About the centre of mass: 3 moments or a 3 x 3 matrix [kg m^2]."""
     volume: Annotated[float, Within(1e-9, 1e7)] | None = None
-    """Displacement when fully submerged [m^3], where it is known better than the hull shows it."""
+    """Displacement when fully submerged [m^3], overriding the hull's."""
     center_of_buoyancy: BodyPoint | None = None
     foam: Annotated[tuple[FoamSpec, ...], Within(0, 64)] = ()
     ballast: Annotated[tuple[BallastSpec, ...], Within(0, 64)] = ()
-    """With `foam`, comes on top of the mass, inertia and volume above."""
+    """With `foam`, adds to the mass, inertia and volume above."""
     added_mass: Annotated[Matrix, ReadWith(_read_added_mass)] | None = None
     """About the centre of mass: 6 non-negative numbers or a symmetric 6 x 6 matrix."""
     linear_damping: PerAxis | None = None
@@ -472,7 +472,7 @@ class VehicleModel:
     """With neither this nor `linear_damping`, drag is estimated triangle by triangle."""
     friction: Annotated[float, Within(0, 10)] = 0.5
     windage: tuple[Coefficient, Coefficient, Coefficient] | None = None
-    """Area in the air times its drag coefficient, for wind along each axis [m^2]."""
+    """Drag area in air (area times drag coefficient) along each axis [m^2]."""
     center_of_windage: BodyPoint | None = None
     """The centre of mass by default."""
     landing_speed: Annotated[float, Within(0, 100)] = 0.0

@@ -105,7 +105,7 @@ class SedimentSpec:
     ripples: Annotated[float, Within(0, 0.5)] = 0.08
     """Ripple height, from trough to crest [m]."""
     scars: Annotated[int, Within(0, 200)] = 2
-    """How many furrows anchors and keels have left in the lagoon."""
+    """Number of anchor and keel scars in the lagoon."""
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ class WaypointTracking(Task):
         radius: common.Metres = 0.4
         """Acceptance radius [m]."""
         max_distance: common.Metres = 3.0
-        """Allowed distance beyond the longest that a leg can start with [m]."""
+        """Allowed distance beyond the longest possible initial distance to a waypoint [m]."""
 
         def check(self, place: ConfigPath) -> None:
             super().check(place)

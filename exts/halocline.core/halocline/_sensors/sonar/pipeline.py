@@ -66,7 +66,7 @@ class SonarSettings:
     sound_speed: Annotated[float, Within(1000, 2000)] | None = None
     """The speed that the instrument assumes [m/s]. By default it uses the true one along every path."""
     tvg: Annotated[float, Within(0, 60)] = 30.0
-    """Time-varying gain for spreading [dB for each tenfold range]."""
+    """Time-varying gain for spreading [dB per decade of range]."""
     tvg_absorption: Annotated[float, Within(0, 1e4)] | None = None
     """The absorption that the gain compensates for [dB/km, one way]. By default, the water's at the sonar."""
 

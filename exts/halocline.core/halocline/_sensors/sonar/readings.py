@@ -23,17 +23,17 @@ class SonarReading(Reading):
     """Echoes by beam and range."""
 
     intensity: NDArray[np.float32]
-    """Linear power after the gain, shape (envs, beams, bins). At the default gain, a flat bed on a beam's axis reads
+    """Linear power after the gain, shape (envs, beams, bins). At the default gain, a flat seabed on a beam's axis reads
     its scattering strength."""
     bearings: Floats
     """Angles to port of the sensor's axis [rad], shape (beams,)."""
     ranges: Floats
     """The centre of each bin, by the instrument's time of flight [m], shape (bins,)."""
     labels: NDArray[np.int32]
-    """What gives most of each echo in the beam's middle plane, as indices into `Simulation.labels`; shaped as
+    """Each bin's dominant scatterer in the beam's centre plane, as indices into `Simulation.labels`; shaped as
     `intensity`. The surface and its ghosts are water."""
     hits: NDArray[np.float32]
-    """Where the rays in each beam's middle plane truly end, lowest first; sensor frame [m], shape
+    """Ground-truth ray hits in each beam's centre plane, lowest first; sensor frame [m], shape
     (envs, beams, rays, 3). NaN for a miss."""
 
     @property
@@ -50,7 +50,7 @@ class ScanReading(SonarReading):
     """A scanning sonar's latest pings, one beam each, oldest first."""
 
     step: float
-    """How far the head turns between pings [rad]."""
+    """Angle between pings [rad]."""
 
     def draw(self, earlier: Iterable["ScanReading"] = (), env: int = 0) -> RgbArray:
         """The latest ping at each bearing, with the sonar's axis upward and port on the left."""

@@ -131,10 +131,10 @@ class ScanningSonar(Sonar):
         source_level: Level = 198.0
         rays: Rays = 96
         sector_deg: Span = 360.0
-        """Centred on the sensor's axis. The head goes round a full circle clockwise, and to and fro in a sector."""
+        """Centred on the sensor's axis. A full circle is scanned clockwise, and a sector back and forth."""
         step_deg: Annotated[float, Within(0.05, 45)] = 0.9
         step_time: Annotated[float, Within(1e-3, 10)] = 0.025
-        """What each ping takes besides the wait for its echoes [s]."""
+        """Overhead per ping, besides the two-way travel time [s]."""
 
     @cached_property
     def _period(self) -> float:
