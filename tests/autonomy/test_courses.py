@@ -26,7 +26,7 @@ def course(name, seed, *settings):
 def test_each_domain_finishes_its_waypoints_round_the_obstacle(domain, seed):
     flight = flown(course(f"waypoints-{domain}", seed))
     print(f"\n{domain} {seed}: {flight.times[-1]:.1f} s, estimate within {flight.error:.2f} m")
-    assert flight.run.faults() == [] and "avoid" in flight.phases and flight.times[-1] < 100
+    assert flight.run.failures() == [] and "avoid" in flight.phases and flight.times[-1] < 100
 
 
 @pytest.mark.parametrize("domain", RANGERS)
@@ -35,7 +35,12 @@ def test_without_its_ranging_sensor_the_vehicle_hits_the_obstacle(domain, seed):
     sim = course(f"waypoints-{domain}", seed, f"vehicles.{RANGERS[domain]}=null")
     flight = flown(sim, 25 if domain == "auv" else 15)
     assert flight.run.referee.collisions > 0
-    assert core_of(sim).engine.fetch(core_of(sim).engine.touches)[0, 0, core_of(sim).scene.props.index("obstacle")] > 0
+    assert (
+        core_of(sim).engine.fetch(core_of(sim).engine.prop_contact_ticks)[
+            0, 0, core_of(sim).scene.props.index("obstacle")
+        ]
+        > 0
+    )
 
 
 @pytest.mark.parametrize("seed", range(2000, 2003))
@@ -46,7 +51,7 @@ def test_the_fleet_shares_the_lake_and_the_quadcopter_lands_on_the_boat_under_wa
     print(
         f"\nfleet {seed}: landed at {done['quad', 'land']} s, {np.linalg.norm((quad - boat)[:2]):.2f} m off the middle"
     )
-    assert flight.run.faults() == [] and done["quad", "land"] < done["boat", "reach"] - 5
+    assert flight.run.failures() == [] and done["quad", "land"] < done["boat", "reach"] - 5
     assert np.linalg.norm(quad - boat) < 0.55
 
 
@@ -56,4 +61,4 @@ def test_the_robosub_course_is_flown_for_full_marks(seed):
     errors = [round(each.error, 2) for each in flight.run.referee.statuses if each.error]
     off = np.linalg.norm((flight.track[-1] - flight.run.referee.statuses[-1].target)[:2])
     print(f"\nrobosub {seed}: {flight.times[-1]:.1f} s, marks {errors} m off, surfaced {off:.2f} m off")
-    assert (flight.run.faults(), flight.run.referee.score) == ([], 2500)
+    assert (flight.run.failures(), flight.run.referee.score) == ([], 2500)

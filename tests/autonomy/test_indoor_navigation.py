@@ -64,27 +64,27 @@ def test_scan_matching_in_a_corridor_corrects_across_it_but_not_along_it():
 
 def test_a_visit_counts_once_the_rover_is_a_metre_inside_the_room():
     flight = explore_house(GO_EAST, NO_CAMERA)
-    assert flight.run.faults() == [] and flight.phases == ["look", f"visit {EAST}"]
+    assert flight.run.failures() == [] and flight.phases == ["look", f"visit {EAST}"]
     assert 3.5 <= flight.track[-1, 0] < 3.6 and abs(flight.track[-1, 1]) < 1.5
 
 
 @pytest.mark.slow
 def test_the_planner_routes_round_a_blocked_door_through_other_rooms():
     flight = explore_house(GO_EAST, NO_CAMERA, boxes((2.5, 0, (0.1, 1.2, 2))))
-    assert flight.run.faults() == [] and np.abs(flight.track[:, 1]).max() > 4
+    assert flight.run.failures() == [] and np.abs(flight.track[:, 1]).max() > 4
 
 
 @pytest.mark.slow
 def test_with_every_door_blocked_the_planner_gives_up_and_says_why():
     doors = [(side, 0, (0.1, 1.2, 2)) for side in (-2.5, 2.5)] + [(0, side, (1.2, 0.1, 2)) for side in (-2.5, 2.5)]
     flight = explore_house(GO_EAST, NO_CAMERA, boxes(*doors))
-    assert flight.run.faults() == [f"task 1, visit: {EAST}: it found no way there", f"not done: visit {EAST}"]
+    assert flight.run.failures() == [f"task 1, visit: {EAST}: it found no way there", f"not done: visit {EAST}"]
 
 
 @pytest.mark.slow
 def test_the_rgbd_camera_shows_what_lies_under_a_flat_lidars_scan():
     scene = (GO_EAST, boxes((1.1, 0, (0.2, 0.3, 0.15))), "vehicles.rover.sensors.lidar.channels=1")
-    assert explore_house(*scene, *SMALL_CAMERA).run.faults() == []
+    assert explore_house(*scene, *SMALL_CAMERA).run.failures() == []
     assert explore_house(*scene, NO_CAMERA, "rules.time_limit=8").run.referee.collisions > 0
 
 
@@ -92,7 +92,7 @@ def test_the_rgbd_camera_shows_what_lies_under_a_flat_lidars_scan():
 @pytest.mark.parametrize(("name", "settings"), [("house", SMALL_CAMERA), ("house-flooded", ())])
 def test_every_room_is_visited_with_no_collision(name, settings):
     flight = explore_house(*settings, name=name, seed=2000)
-    assert flight.run.faults() == [] and flight.error < 0.6
+    assert flight.run.failures() == [] and flight.error < 0.6
     cells = {tuple(each) for each in (2 * np.rint(flight.track[:, :2] / 5)).astype(int).tolist()}
     assert all(cells & set(each.slot.cells) for each in plan(2000))
 

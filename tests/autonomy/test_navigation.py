@@ -51,7 +51,7 @@ def bias(sensor, offset, start=6, **keys):
 )
 def test_obstacle_avoidance_takes_each_vehicle_round_an_unmapped_wall(kind, goal):
     flight = flown(scene(kind, [reach(*goal)], [wall(goal[0] / 2)], wind=WIND))
-    assert flight.run.faults() == [] and "avoid" in flight.phases and flight.error < 1.0
+    assert flight.run.failures() == [] and "avoid" in flight.phases and flight.error < 1.0
 
 
 @pytest.mark.slow
@@ -62,14 +62,14 @@ def test_obstacle_avoidance_takes_each_vehicle_round_an_unmapped_wall(kind, goal
 def test_cross_track_error_stays_small_in_wind_and_current(kind, goal):
     flight = flown(scene(kind, [reach(*goal)], wind=WIND, water=CURRENT))
     # Pointing at the waypoint in this current would bow the track by 2 m or more.
-    assert flight.run.faults() == [] and np.abs(flight.track[flight.track[:, 0] > goal[0] / 3, 1]).max() < 0.7
+    assert flight.run.failures() == [] and np.abs(flight.track[flight.track[:, 0] > goal[0] / 3, 1]).max() < 0.7
 
 
 @pytest.mark.slow
 def test_a_rover_finds_its_way_out_of_a_dead_end():
     pen = [slab("end", (2, 0, 1), (0.3, 6, 2)), *(slab(f"side{y + 3}", (0, y, 1), (4, 0.3, 2)) for y in (-3, 3))]
     flight = flown(scene("rover", [reach(8, 0)], pen))
-    assert flight.run.faults() == [] and flight.track[:, 0].min() < -2
+    assert flight.run.failures() == [] and flight.track[:, 0].min() < -2
 
 
 @pytest.mark.slow
@@ -90,21 +90,21 @@ def test_a_rover_stops_short_of_the_water():
 @pytest.mark.slow
 def test_an_auv_goes_round_again_for_a_waypoint_inside_its_turning_circle():
     flight = flown(scene("remus100", [reach(20, 0, -5), reach(20, 6, -5)]))
-    assert flight.run.faults() == [] and "go round" in flight.phases
+    assert flight.run.failures() == [] and "go round" in flight.phases
 
 
 @pytest.mark.slow
 def test_an_auv_passes_a_gate_and_surfaces():
     gate = {"name": "gate", "model": "gate", "position": [30, 3, -5], "size": [0.12, 5, 3]}
     tasks = [{"type": "pass", "prop": "gate"}, {"type": "surface", "position": [70, 10]}]
-    assert flown(scene("remus100", tasks, [gate])).run.faults() == []
+    assert flown(scene("remus100", tasks, [gate])).run.failures() == []
 
 
 @pytest.mark.slow
 def test_a_quadcopter_climbs_over_rising_ground():
     hill = slab("hill", (30, 0, 3), (40, 200, 1), rpy_deg=(0, -15, 0))
     flight = flown(scene("quadcopter", [reach(45, 0)], [hill]))
-    assert flight.run.faults() == [] and flight.track[-1, 2] > 7.5 and np.abs(flight.track[:, 1]).max() < 2
+    assert flight.run.failures() == [] and flight.track[-1, 2] > 7.5 and np.abs(flight.track[:, 1]).max() < 2
 
 
 @pytest.mark.slow
@@ -112,7 +112,7 @@ def test_a_quadcopter_climbs_over_rising_ground():
 def test_a_solid_prop_is_reached_without_being_touched(kind, z, radius):
     post = {"name": "post", "model": "cylinder", "position": [9, 1, z], "size": [0.4, 0.4, 3]}
     flight = flown(scene(kind, [{"type": "reach", "prop": "post", "radius": radius}, reach(2, 4, z)], [post]))
-    assert flight.run.faults() == []
+    assert flight.run.failures() == []
 
 
 # Faults
@@ -154,7 +154,7 @@ COURSES = {
 def test_the_course_is_finished_despite_a_fault(kind, faults, phase, error):
     flight = flown(scene(kind, COURSES[kind], faults=faults, wind=WIND, water=CURRENT if kind == "remus100" else {}))
     print(kind, faults, f"{flight.times[-1]:.1f} s, estimate within {flight.error:.2f} m")
-    assert flight.run.faults() == [] and flight.error < error and (phase is None or phase in flight.phases)
+    assert flight.run.failures() == [] and flight.error < error and (phase is None or phase in flight.phases)
 
 
 @pytest.mark.slow
@@ -168,7 +168,7 @@ def test_a_quadcopter_that_loses_its_gps_for_good_comes_down_gently():
 @pytest.mark.slow
 def test_a_rover_that_loses_ranging_stops_and_then_avoids_mapped_obstacles():
     flight = flown(scene("rover", [reach(7, 0)], [wall(3.5, 2)], faults=[dropout("lidar", 1)]))
-    assert flight.run.faults() == [] and flight.phases[-1] == "blind"
+    assert flight.run.failures() == [] and flight.phases[-1] == "blind"
     assert np.ptp(flight.track[(flight.times > 4) & (flight.times < 6)], axis=0).max() < 0.05
 
 
@@ -235,7 +235,7 @@ def test_the_pilot_flies_on_delayed_reordered_and_incomplete_readings(kind, goal
         run.slots[0]._has_radio = False
 
     flight = flown(scene(kind, [reach(*goal, radius=3)], [wall(goal[0] / 2)], wind=WIND), prepare=relay)
-    assert flight.run.faults() == [] and "avoid" in flight.phases
+    assert flight.run.failures() == [] and "avoid" in flight.phases
 
 
 @pytest.fixture(scope="module")
@@ -282,7 +282,7 @@ def test_a_quadcopter_lands_on_a_prop_and_stops_its_rotors():
             without=["lidar"],
         )
     )
-    assert flight.run.faults() == [] and flight.track[-1] == pytest.approx([4, 0, 1.727], abs=0.4)
+    assert flight.run.failures() == [] and flight.track[-1] == pytest.approx([4, 0, 1.727], abs=0.4)
     assert not flight.pilot.action.commands.any()
 
 

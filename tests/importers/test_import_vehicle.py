@@ -125,7 +125,7 @@ def test_every_pilot_can_fly_a_bare_mesh(tmp_path, size, options, start, goal, f
     from_mesh(tmp_path, trimesh.creation.box(size), *options)
     vehicle = {"name": "v", "model": str(tmp_path / "v.yaml"), "position": start, "pilot": "mission"}
     sim = world([vehicle], props=[slab()], tasks=[reach(*goal, radius=1 if goal[2:] else 3)], dt=0.01)
-    assert flown(sim, 40).run.faults() == []
+    assert flown(sim, 40).run.failures() == []
     sim.reset()
     run = Run(sim, 5)
     run.set_pilot("v", "teleop")

@@ -43,5 +43,5 @@ def test_the_quadcopter_rides_on_the_boat_with_no_collision(kit, tmp_path):
     advance(kit, 3)
     assert boat.position[0, 0] > 1
     assert quad.position[0] - boat.position[0] == pytest.approx([0, 0, 0.427], abs=0.03)
-    assert core_of(sim).engine.encounters.pull()[0, 1, 0] > 0
+    assert core_of(sim).engine.body_contact_ticks.pull()[0, 1, 0] > 0
     assert boat.telemetry().collisions[0] == quad.telemetry().collisions[0] == 0

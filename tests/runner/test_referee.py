@@ -25,7 +25,7 @@ def scored(tasks, props=(), start=(0, 0, -5), legs=((1, 0, 0, 6),), **keys):
 @pytest.mark.parametrize(("y", "z", "counts"), [(0, -5, True), (1.3, -4.1, True), (2, -5, False), (0, -3, False)])
 def test_a_gate_counts_only_through_its_opening(y, z, counts):
     referee = scored([PASS | {"points": 7}], [GATE], (0, y, z))
-    assert (referee.score, referee.all_done, referee.faults()) == (
+    assert (referee.score, referee.all_done, referee.failures()) == (
         (7, True, []) if counts else (0, False, ["not done: pass gate"])
     )
 
@@ -54,7 +54,7 @@ def test_an_intended_touch_is_no_collision_but_any_other_is():
     blocked = scored(
         [{"type": "touch", "prop": "target"}], [target, slab("wall", (1.5, 0, -5), (0.1, 5, 5))], rules=rules
     )
-    assert blocked.faults() == ["not done: touch target", "1 collision(s), and 0 allowed"]
+    assert blocked.failures() == ["not done: touch target", "1 collision(s), and 0 allowed"]
 
 
 def test_surfacing_needs_a_dive_first_and_the_right_place():
@@ -68,7 +68,7 @@ def test_only_the_first_mark_counts():
     referee = scored([{"type": "mark", "prop": "gate"}], [GATE], legs=[])
     for guess in ([3, 0.6, -5], [3, 0, -5]):
         referee.mark(referee.statuses[0], np.array(guess))
-    assert referee.faults() == ["the mark is 0.60 m off, and 0.5 m is allowed"]
+    assert referee.failures() == ["the mark is 0.60 m off, and 0.5 m is allowed"]
 
 
 def test_height_does_not_count_for_a_position_without_one_nor_for_a_boat():

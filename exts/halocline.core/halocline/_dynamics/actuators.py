@@ -29,9 +29,9 @@ def read_command(model: Model, state: State, control: Control, env: int, body: i
 
 
 @wp.func
-def first_order_lag(now: float, target: float, response: float) -> float:
+def first_order_lag(now: float, target: float, lag_alpha: float) -> float:
     # An exponential decay ends in denormal numbers, which are slow.
-    return wp.where(wp.abs(target - now) < 1.0e-6, target, wp.lerp(now, target, response))
+    return wp.where(wp.abs(target - now) < 1.0e-6, target, wp.lerp(now, target, lag_alpha))
 
 
 @wp.func
@@ -66,12 +66,12 @@ def step_propellers(
             target = wp.max(target, 0.0)
             in_medium = 1.0 - wet
             relative_velocity_b = at.airspeed_b
-        speed = first_order_lag(state.shafts[at.env, index], target, propeller.response)
-        state.shafts[at.env, index] = speed
+        speed = first_order_lag(state.shaft_speeds[at.env, index], target, propeller.lag_alpha)
+        state.shaft_speeds[at.env, index] = speed
 
         relative_velocity_b = relative_velocity_b + wp.cross(at.angular_velocity_b, propeller.arm_b)
         advance = wp.dot(relative_velocity_b, propeller.direction_b)
-        loading = in_medium * wp.abs(speed) * model.strengths[at.row, propeller.channel]
+        loading = in_medium * wp.abs(speed) * model.gains[at.row, propeller.channel]
         thrust = loading * (
             propeller.thrust[0] * speed * wp.where(speed < 0.0, propeller.astern, 1.0) + propeller.thrust[1] * advance
         )
@@ -104,7 +104,7 @@ def step_fins(
         angle = state.fin_angles[at.env, index]
         if fin.channel >= 0:
             target = fin.limit * read_command(model, state, control, at.env, at.body, fin.channel)
-            angle += wp.clamp(first_order_lag(angle, target, fin.response) - angle, -fin.max_step, fin.max_step)
+            angle += wp.clamp(first_order_lag(angle, target, fin.lag_alpha) - angle, -fin.max_step, fin.max_step)
             state.fin_angles[at.env, index] = angle
 
         # Flow along the span does nothing.
@@ -163,12 +163,12 @@ def step_thrusters(
         thruster = model.thrusters[index]
         command = read_command(model, state, control, at.env, at.body, thruster.channel)
         target = sample_curve(model, thruster.curve, volts, command)
-        actual = wp.lerp(state.outputs[at.env, index], target, thruster.response)
+        actual = wp.lerp(state.outputs[at.env, index], target, thruster.lag_alpha)
         # An exponential decay ends in denormal numbers, which are slow.
         actual = wp.where(wp.length_sq(actual - target) < 1.0e-12, target, actual)
         state.outputs[at.env, index] = actual
         wet = immersion(sea, at.position + at.rotation * thruster.arm_b, PROPELLER_DIAMETER)
-        thrust = actual[0] * wet * model.strengths[at.row, thruster.channel]
+        thrust = actual[0] * wet * model.gains[at.row, thruster.channel]
         output = add_force(output, thruster.arm_b, thruster.direction_b * thrust)
         output.watts += volts * actual[1] * wp.lerp(DRY_CURRENT, 1.0, wet)
     return output

@@ -51,7 +51,7 @@ from halocline._spec.vehicle import (
 RADIATION_DAMPING = 0.1
 """Heave damping ratio, for a floating hull with no measured damping."""
 _MAX_REFINED_FACES = 4000
-_SHAPE_CACHES = ("_solid", "spheres", "reach")
+_SHAPE_CACHES = ("_solid", "spheres", "radius")
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +145,7 @@ class Body:
         return pack_spheres(self.collision.translated(-self.center_of_mass))
 
     @cached_property
-    def reach(self) -> float:
+    def radius(self) -> float:
         return float(np.linalg.norm(self.collision.points - self.center_of_mass, axis=1).max())
 
     @property
@@ -268,7 +268,7 @@ def _actuator_row(spec: ActuatorSpec, channel: int, lag: float, body: Body, dt: 
     return {
         "arm_b": spec.position - body.center_of_mass,
         "channel": channel,
-        "response": -np.expm1(-dt / max(lag, 1e-9)),
+        "lag_alpha": -np.expm1(-dt / max(lag, 1e-9)),
     }
 
 
@@ -364,7 +364,7 @@ def build_model(scenario: Scenario, bodies: Sequence[Body], allowed: np.ndarray 
         linear_damping=[_split_spatial(body.model.linear_damping) for body in bodies],
         quadratic_damping=[_split_spatial(body.model.quadratic_damping) for body in bodies],
         friction=[body.model.friction for body in bodies],
-        reach=[body.reach for body in bodies],
+        radius=[body.radius for body in bodies],
         spheres=spans([len(each) for each in spheres]),
         thrusters=spans([len(body.model.thrusters) for body in bodies]),
         propellers=spans([len(body.model.propellers) + len(body.model.rotors) for body in bodies]),
@@ -375,7 +375,7 @@ def build_model(scenario: Scenario, bodies: Sequence[Body], allowed: np.ndarray 
         center_of_windage_b=[body.center_of_windage - body.center_of_mass for body in bodies],
         feels_wind=[bool(body.model.windage or body.model.rotors) for body in bodies],
     )
-    model.strengths = wp.ones((rows, max(sum(body.actuators for body in bodies), 1)), dtype=float, device=device)
+    model.gains = wp.ones((rows, max(sum(body.actuators for body in bodies), 1)), dtype=float, device=device)
     model.currents = wp.zeros(rows, dtype=wp.vec3, device=device)
     batteries = [body.model.battery or BENCH_SUPPLY for body in bodies]
     model.batteries = struct_array(

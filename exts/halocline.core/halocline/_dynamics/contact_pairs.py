@@ -49,7 +49,7 @@ def find_pairs(model: Model, solver: SolverState, env: int, index: int, other: i
     to_other = wp.transpose(b.rotation)
     center = to_other * (a.position - b.position)
     mesh = solver.meshes[other]
-    if not wp.mesh_query_point_no_sign(mesh, center, params.reach + needed).result:
+    if not wp.mesh_query_point_no_sign(mesh, center, params.radius + needed).result:
         return count
     total = int(count)
     for slot in range(params.spheres.first, params.spheres.end):
@@ -85,7 +85,7 @@ def find_pairs(model: Model, solver: SolverState, env: int, index: int, other: i
 def record_pair(contacts: ContactState, env: int, index: int, other: int, pair: PairContact, dt: float) -> None:
     pressing = wp.length_sq(pair.impulse) > 0.0
     if pressing:
-        contacts.encounters[env, index, other] = pair.tick
+        contacts.body_contact_ticks[env, index, other] = pair.tick
     if pair.landing == 0:
         close = pair.min_velocity * dt > -MARGIN
         contacts.records[env, index] = count_collision(contacts.records[env, index], pressing, close, pair.tick, dt)
@@ -108,20 +108,20 @@ def collide_bodies(model: Model, state: State, control: Control, contacts: Conta
 
     for index in range(bodies):
         loaded = load_body(model, state, env, index)
-        if control.held[env, index] != 0:
+        if control.docked[env, index] != 0:
             loaded.inverse_mass = SpatialMatrix()
         solver.bodies[env, index] = loaded
     count = int(0)
     separation = float(wp.inf)
     for index in range(bodies):
         for other in range(bodies):
-            reach = model.bodies[row_of(model, env), index].reach
-            other_reach = model.bodies[row_of(model, env), other].reach
-            free = control.held[env, index] + control.held[env, other] < 2
-            if reach < other_reach or (reach == other_reach and index < other):
+            radius = model.bodies[row_of(model, env), index].radius
+            other_radius = model.bodies[row_of(model, env), other].radius
+            free = control.docked[env, index] + control.docked[env, other] < 2
+            if radius < other_radius or (radius == other_radius and index < other):
                 apart = wp.length(solver.bodies[env, index].position - solver.bodies[env, other].position)
-                separation = wp.min(separation, apart - reach - other_reach)
-                if free and apart - reach - other_reach < 4.0 * fastest * dt + MARGIN:
+                separation = wp.min(separation, apart - radius - other_radius)
+                if free and apart - radius - other_radius < 4.0 * fastest * dt + MARGIN:
                     count = find_pairs(model, solver, env, index, other, tick, count)
     solver.separation[env, 0] = separation - 2.0 * fastest * dt
     if count == 0:
@@ -140,7 +140,7 @@ def collide_bodies(model: Model, state: State, control: Control, contacts: Conta
             proposal.angular_velocity_b = body.twist_b.angular
             state.unconstrained[env, index] = proposal
             record = contacts.records[env, index]
-            record.travelled += max_travel(body.twist_b, model.bodies[row_of(model, env), index].reach, dt)
+            record.travelled += max_travel(body.twist_b, model.bodies[row_of(model, env), index].radius, dt)
             contacts.records[env, index] = record
     for entry in range(count):
         pair = solver.pairs[env, solver.active_pairs[env, entry]]

@@ -79,8 +79,8 @@ class SolverState:
 
 
 @wp.func
-def max_travel(twist_b: SpatialVector, reach: float, dt: float) -> float:
-    return (wp.length(twist_b.linear) + wp.length(twist_b.angular) * reach) * dt
+def max_travel(twist_b: SpatialVector, radius: float, dt: float) -> float:
+    return (wp.length(twist_b.linear) + wp.length(twist_b.angular) * radius) * dt
 
 
 @wp.func
@@ -92,9 +92,9 @@ def load_body(model: Model, state: State, env: int, index: int) -> SolverBody:
     body.rotation = body_to_world(motion)
     body.twist_b.linear = wp.transpose(body.rotation) * proposal.velocity
     body.twist_b.angular = proposal.angular_velocity_b
-    body.inverse_mass = proposal.mobility
+    body.inverse_mass = proposal.inverse_mass
     # An impact can spin the far side of a body faster than any point moved before.
-    body.travel = 2.0 * max_travel(body.twist_b, model.bodies[row_of(model, env), index].reach, float(model.dt))
+    body.travel = 2.0 * max_travel(body.twist_b, model.bodies[row_of(model, env), index].radius, float(model.dt))
     return body
 
 
@@ -133,8 +133,8 @@ def clamp_to_friction_cone(tangential: wp.vec3, limit: float) -> wp.vec3:
 
 
 @wp.func
-def speed_change(before_b: SpatialVector, after_b: SpatialVector, reach: float) -> float:
-    return wp.length(after_b.linear - before_b.linear) + reach * wp.length(after_b.angular - before_b.angular)
+def speed_change(before_b: SpatialVector, after_b: SpatialVector, radius: float) -> float:
+    return wp.length(after_b.linear - before_b.linear) + radius * wp.length(after_b.angular - before_b.angular)
 
 
 @wp.func
@@ -167,7 +167,7 @@ def iterate_static(model: Model, contacts: ContactState, solver: SolverState, en
         contact.impulse_b = impulse_b
         contacts.contacts[env, entry] = contact
     solver.bodies[env, index] = body
-    return speed_change(start_b, body.twist_b, params.reach)
+    return speed_change(start_b, body.twist_b, params.radius)
 
 
 @wp.func

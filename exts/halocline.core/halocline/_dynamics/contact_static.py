@@ -76,7 +76,7 @@ def find_contacts(model: Model, state: ContactState, scene: SceneData, env: int,
     record = state.records[env, index]
     dt = float(model.dt)
     needed = body.travel + MARGIN
-    around = nearest_fixed(scene, body.position, 0.0, params.reach + needed + LOOK_AHEAD).distance
+    around = nearest_fixed(scene, body.position, 0.0, params.radius + needed + LOOK_AHEAD).distance
     count = int(0)
     record.clearance = wp.inf
     for slot in range(params.spheres.first, params.spheres.end):
@@ -116,7 +116,7 @@ def collide_static(
     params = model.bodies[row_of(model, env), index]
     free = load_body(model, state, env, index)
     dt = float(model.dt)
-    if control.held[env, index] == 1 or not free.travel < 1.0e3:
+    if control.docked[env, index] == 1 or not free.travel < 1.0e3:
         return
 
     record = contacts.records[env, index]
@@ -146,9 +146,9 @@ def collide_static(
             contact = contacts.contacts[env, contacts.active[env, slot]]
             pressing = wp.length_sq(contact.impulse_b) > 0.0
             if pressing:
-                contacts.touches[env, index, contact.prop] = tick
+                contacts.prop_contact_ticks[env, index, contact.prop] = tick
             speed = -wp.dot(point_velocity(free.twist_b, contact.arm_b), contact.normal_b)
             if model.allowed_contacts[index, contact.prop] == 0 and not is_landing(params, contact.normal_b, speed):
                 record = count_collision(record, pressing, contact.min_normal_velocity * dt > -MARGIN, tick, dt)
-    record.travelled += max_travel(twist_b, params.reach, dt)
+    record.travelled += max_travel(twist_b, params.radius, dt)
     contacts.records[env, index] = record

@@ -33,11 +33,11 @@ wp.set_module_options({"enable_backward": False})
 WARM_UP_STEPS = 2.0
 """Isaac Sim takes this many steps before forces can be applied."""
 DOCK_GAIN = 0.2
-"""The fraction of its offset from its dock that a held body corrects in one step."""
+"""The fraction of its offset from its dock that a docked body corrects in one step."""
 TOUCH_THRESHOLD = 0.01
 """The acceleration that the solver must add for a body to be touching something [m/s^2]."""
 SHAPE_TOLERANCE = 0.06
-"""The solver's shapes differ from our spheres by up to this share of a body's reach."""
+"""The solver's shapes differ from our spheres by up to this share of a body's bounding radius."""
 
 
 @wp.struct
@@ -155,7 +155,7 @@ def compute_wrenches(model: Model, state: State, control: Control, sea: Sea, sol
     forces = sum_forces(model, state, control, sea, 0, index)
     lagged = predict_wrench(solver, coupling, state.tick[0], dt)
     rate = SpatialVector()
-    if control.held[0, index] == 0:
+    if control.docked[0, index] == 0:
         forces.wrench_b.linear = forces.wrench_b.linear + to_body * lagged.linear
         forces.wrench_b.angular = forces.wrench_b.angular + to_body * lagged.angular
         rate = midpoint_rate(body, forces, inverse_mass(body, forces, dt), motion, dt)
@@ -251,10 +251,10 @@ def infer_contacts(
     motion = state.motion[0, index]
     coupling = solver.couplings[index]
     position = to_f32(motion.position)
-    near = SHAPE_TOLERANCE * body.reach + wp.length(coupling.before.linear) * float(model.dt)
-    if control.held[0, index] == 1 or wp.length(coupling.constraint_wrench.linear) < TOUCH_THRESHOLD * body.mass:
+    near = SHAPE_TOLERANCE * body.radius + wp.length(coupling.before.linear) * float(model.dt)
+    if control.docked[0, index] == 1 or wp.length(coupling.constraint_wrench.linear) < TOUCH_THRESHOLD * body.mass:
         return
-    if nearest_other(scene, state, solver, index, position, body.reach + near).solid < 0:
+    if nearest_other(scene, state, solver, index, position, body.radius + near).solid < 0:
         return
     tick = state.tick[0] + wp.int64(1)
     rotation = body_to_world(motion)
@@ -265,10 +265,10 @@ def infer_contacts(
         if hit.solid >= 0:
             solid = scene.solids[hit.solid]
             solver.last_touches[coupling.group] = tick
-            contacts.touches[0, index, solid.prop] = tick
+            contacts.prop_contact_ticks[0, index, solid.prop] = tick
             landed_on = False
             if hit.solid < solver.vehicles:
-                contacts.encounters[0, index, hit.solid] = tick
+                contacts.body_contact_ticks[0, index, hit.solid] = tick
                 landed_on = is_landing_on(model, state, solver, hit.solid, index, -hit.normal)
             gentle = landed_on or is_landing_on(model, state, solver, index, hit.solid, hit.normal)
             if model.allowed_contacts[index, solid.prop] == 0 and not gentle:

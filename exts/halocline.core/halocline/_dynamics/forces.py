@@ -66,7 +66,7 @@ def wind_velocity(model: Model, state: State) -> wp.vec3:
 def add_windage(output: ActuatorOutput, body: BodyModel, sea: Sea, at: BodyKinematics) -> ActuatorOutput:
     arm_b = body.center_of_windage_b
     relative_velocity_b = at.airspeed_b + wp.cross(at.angular_velocity_b, arm_b)
-    dry = 1.0 - immersion(sea, at.position + at.rotation * arm_b, 0.1 * body.reach)
+    dry = 1.0 - immersion(sea, at.position + at.rotation * arm_b, 0.1 * body.radius)
     return add_force(
         output,
         arm_b,
@@ -101,7 +101,7 @@ def sum_chunks(state: State, hull: HullModel, env: int) -> HullLoad:
     load = HullLoad()
     for index in range(hull.chunks.first, hull.chunks.end):
         part = state.hull_loads[env, index]
-        load.lift += part.lift
+        load.pressure += part.pressure
         load.moment += part.moment
         load.drag.linear += part.drag.linear
         load.drag.angular += part.drag.angular
@@ -124,7 +124,7 @@ def step_actuators(model: Model, state: State, control: Control, sea: Sea, at: B
         output = step_fins(model, state, control, sea, at, output)
     if body.feels_wind == 1:
         output = add_windage(output, body, sea, at)
-    watts = output.watts + control.loads[at.env, at.body]
+    watts = output.watts + control.hotel_load[at.env, at.body]
     power = discharge(state.power[at.env, at.body], model.batteries[at.body], watts, float(model.dt))
     state.power[at.env, at.body] = power
     return output.wrench_b
@@ -151,16 +151,16 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
     load = HullLoad()
     if needs_triangles(hull, motion, sea):
         load = sum_chunks(state, hull, env)
-    lift = to_f32(load.lift) * (hull.solidity * GRAVITY)
+    buoyancy = to_f32(load.pressure) * (hull.solidity * GRAVITY)
     moment = to_f32(load.moment) * (hull.solidity * GRAVITY)
     wetness = wp.clamp(load.volume * hull.solidity / hull.resting_volume, 0.0, 1.0)
     if is_in_uniform_flow(hull, motion, sea):
         # Buoyancy and the Froude-Krylov force: whatever would have held up and moved the displaced water.
-        lift = hull.volume * (wp.vec3(0.0, 0.0, GRAVITY) + water_acceleration)
-        moment = wp.cross(rotation * hull.center_of_buoyancy_b, lift)
+        buoyancy = hull.volume * (wp.vec3(0.0, 0.0, GRAVITY) + water_acceleration)
+        moment = wp.cross(rotation * hull.center_of_buoyancy_b, buoyancy)
         wetness = 1.0
-    moment += wp.cross(rotation * hull.buoyancy_shift_b, lift)
-    force = sea.density * (lift + load.drag.linear) - wp.vec3(0.0, 0.0, body.mass * GRAVITY)
+    moment += wp.cross(rotation * hull.buoyancy_shift_b, buoyancy)
+    force = sea.density * (buoyancy + load.drag.linear) - wp.vec3(0.0, 0.0, body.mass * GRAVITY)
     torque = sea.density * (moment + load.drag.angular)
 
     relative_velocity_b = to_body * (motion.velocity - water_velocity)

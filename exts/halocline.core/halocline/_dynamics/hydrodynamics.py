@@ -89,7 +89,7 @@ def add_pressure(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area:
     """Exact for pressure that is linear across the triangle. In float64, so that sideways forces cancel."""
     heads = a.head + b.head + c.head
     weighted_arm = a.arm * (heads + a.head) + b.arm * (heads + b.head) + c.arm * (heads + c.head)
-    load.lift -= area * (heads * wp.float64(1.0 / 3.0))
+    load.pressure -= area * (heads * wp.float64(1.0 / 3.0))
     load.moment -= wp.cross(weighted_arm, area) * wp.float64(1.0 / 12.0)
     load.volume -= float(area[2]) * (a.depth + b.depth + c.depth) / 3.0
     return load

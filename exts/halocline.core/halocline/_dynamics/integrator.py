@@ -109,9 +109,9 @@ def integrate_velocity(model: Model, state: State, control: Control, sea: Sea) -
     motion = state.motion[env, index]
     forces = sum_forces(model, state, control, sea, env, index)
     free = UnconstrainedVelocity()
-    free.mobility = inverse_mass(body, forces, dt)
-    if control.held[env, index] == 0:
-        rate = midpoint_rate(body, forces, free.mobility, motion, dt)
+    free.inverse_mass = inverse_mass(body, forces, dt)
+    if control.docked[env, index] == 0:
+        rate = midpoint_rate(body, forces, free.inverse_mass, motion, dt)
         free.velocity = motion.velocity + body_to_world(motion) * rate.linear * dt
         free.angular_velocity_b = motion.angular_velocity_b + rate.angular * dt
     state.unconstrained[env, index] = free
@@ -204,7 +204,7 @@ def kinematic_override(
 ) -> None:
     env, index = wp.tid()
     command = commands[index]
-    if command.enabled == 0 or control.held[env, index] != 0:
+    if command.enabled == 0 or control.docked[env, index] != 0:
         return
     motion = state.motion[env, index]
     share = wp.min(float(model.dt) / KINEMATIC_LAG, 1.0)

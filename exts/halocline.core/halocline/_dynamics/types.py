@@ -44,7 +44,7 @@ class BodyModel:
     linear_damping: SpatialVector
     quadratic_damping: SpatialVector
     friction: float
-    reach: float
+    radius: float
     """Bounding radius of the contact spheres [m]."""
     landing_speed: float
     windage: wp.vec3
@@ -92,7 +92,7 @@ class Thruster:
     curve: int
     channel: int
     """Column of `Control.commands`."""
-    response: float
+    lag_alpha: float
     """First-order lag: the fraction of the way to its target that it goes in one step."""
 
 
@@ -103,7 +103,7 @@ class Propeller:
     arm_b: wp.vec3
     direction_b: wp.vec3
     channel: int
-    response: float
+    lag_alpha: float
     thrust: wp.vec2
     """At rest, and its change for each m/s of advance."""
     torque: wp.vec2
@@ -124,7 +124,7 @@ class FinModel:
     chord_b: wp.vec3
     channel: int
     """-1 for a fixed one."""
-    response: float
+    lag_alpha: float
     area: float
     height: float
     lift_slope: float
@@ -141,7 +141,7 @@ class Wheel:
     arm_b: wp.vec3
     direction_b: wp.vec3
     channel: int
-    response: float
+    lag_alpha: float
     radius: float
     max_speed: float
     max_force: float
@@ -193,7 +193,7 @@ class Model:
     dt: wp.float64
     bodies: wp.array2d(dtype=BodyModel)
     hulls: wp.array2d(dtype=HullModel)
-    strengths: wp.array2d(dtype=float)
+    gains: wp.array2d(dtype=float)
     """By channel: a factor on the output of a thruster or a propeller."""
     currents: wp.array(dtype=wp.vec3)
     """On top of the sea's. It does not carry the waves."""
@@ -221,9 +221,9 @@ class Control:
 
     commands: wp.array2d(dtype=float)
     wrenches_b: wp.array2d(dtype=SpatialVector)
-    loads: wp.array2d(dtype=float)
+    hotel_load: wp.array2d(dtype=float)
     """Power drawn besides the actuators' [W]."""
-    held: wp.array2d(dtype=int)
+    docked: wp.array2d(dtype=int)
 
 
 @wp.struct
@@ -281,7 +281,7 @@ class ActuatorOutput:
 class Tyre:
     speed: float
     """Rim speed, as a fraction of the maximum."""
-    strain: wp.vec3
+    tread_force: wp.vec3
     """The force along the ground that the tread holds by being stretched, world frame."""
 
 
@@ -299,7 +299,7 @@ class HullPoint:
 class HullLoad:
     """The hydrodynamic load on some of a hull's faces, in the world frame."""
 
-    lift: wp.vec3d
+    pressure: wp.vec3d
     """Pressure force over density and gravity [m^3]."""
     moment: wp.vec3d
     drag: SpatialVector
@@ -314,7 +314,7 @@ class UnconstrainedVelocity:
 
     velocity: wp.vec3
     angular_velocity_b: wp.vec3
-    mobility: SpatialMatrix
+    inverse_mass: SpatialMatrix
     """Inverse of the mass matrix, including added mass."""
 
 
@@ -361,7 +361,7 @@ class State:
     power: wp.array2d(dtype=Power)
     outputs: wp.array2d(dtype=wp.vec2)
     """Each thruster's thrust and current, as they would be in water."""
-    shafts: wp.array2d(dtype=float)
+    shaft_speeds: wp.array2d(dtype=float)
     """Each propeller's speed."""
     fin_angles: wp.array2d(dtype=float)
     tyres: wp.array2d(dtype=Tyre)
@@ -387,9 +387,9 @@ class ContactState:
     contacts: wp.array2d(dtype=Contact)
     """Two for each sphere: what is nearest, and what lies in its path."""
     active: wp.array2d(dtype=int)
-    touches: wp.array3d(dtype=wp.int64)
+    prop_contact_ticks: wp.array3d(dtype=wp.int64)
     """By environment, body and prop: the last tick of contact."""
-    encounters: wp.array3d(dtype=wp.int64)
+    body_contact_ticks: wp.array3d(dtype=wp.int64)
     """The same by environment, body and other body."""
 
 

@@ -56,7 +56,7 @@ def wheel_forces(model: Model, state: State, control: Control, scene: SceneData)
         before = state.tyres[env, slot]
         tyre = Tyre()
         tyre.speed = first_order_lag(
-            before.speed, read_command(model, state, control, env, index, wheel.channel), wheel.response
+            before.speed, read_command(model, state, control, env, index, wheel.channel), wheel.lag_alpha
         )
         hub = rotation * wheel.arm_b
         hit = find_ground(scene, wheel, to_f32(motion.position) + hub, rotation)
@@ -70,9 +70,13 @@ def wheel_forces(model: Model, state: State, control: Control, scene: SceneData)
             rim = tyre.speed * wheel.max_speed
             slip = velocity - along * rim
             slip -= up * wp.dot(slip, up)
-            strain = before.strain - up * wp.dot(before.strain, up) - slip * (wheel.stiffness * float(model.dt))
-            tyre.strain = clamp_traction(strain, along, wheel.max_force, wheel.friction * load)
-            grip = clamp_traction(tyre.strain - slip * wheel.damping, along, wheel.max_force, wheel.friction * load)
+            tread_force = (
+                before.tread_force - up * wp.dot(before.tread_force, up) - slip * (wheel.stiffness * float(model.dt))
+            )
+            tyre.tread_force = clamp_traction(tread_force, along, wheel.max_force, wheel.friction * load)
+            grip = clamp_traction(
+                tyre.tread_force - slip * wheel.damping, along, wheel.max_force, wheel.friction * load
+            )
 
             to_body = wp.transpose(rotation)
             output = add_force(output, to_body * arm, to_body * (up * load + grip))

@@ -114,7 +114,7 @@ class EnvBatch:
         shared.current = self.episodes.array[span]
         for name in ("actions", "rewards", "terminated", "truncated"):
             setattr(shared, name, getattr(self, name).array[span])
-        shared.commands, shared.held, shared.records = control.commands, control.held, contacts.records
+        shared.commands, shared.docked, shared.records = control.commands, control.docked, contacts.records
         shared.body_states, shared.diverged = state.motion, state.diverged
         shared.center_of_mass_b = wp.vec3(*self.task.body.center_of_mass)
         shared.tilt = wp.vec2(*np.radians(settings.randomize.tilt_deg))
@@ -169,7 +169,7 @@ class EnvBatch:
         models = [each.engine.arrays[0] for each in self._slices]
         body, hull, thrust, current = (
             np.concatenate([getattr(model, name).numpy() for model in models])
-            for name in ("bodies", "hulls", "strengths", "currents")
+            for name in ("bodies", "hulls", "gains", "currents")
         )
         body, hull, body_state, episode = body[:, 0], hull[:, 0], self.body_states(), self.episodes.pull()
         rotation, added = matrix_from_quat(body_state["orientation"]), body["added_mass"]

@@ -52,7 +52,7 @@ class EpisodeRenderer:
     def _camera(self, position: Array, episode: Any) -> tuple[Array, Array]:
         """A camera pose far enough back to frame both the vehicle and its goal."""
         other = episode["goal"] - (0.0, 0.0, self._task.look_below)
-        distance = 5.0 * self._task.body.reach + 0.9 * np.linalg.norm(other - position)
+        distance = 5.0 * self._task.body.radius + 0.9 * np.linalg.norm(other - position)
         rpy = np.array([0.0, _ELEVATION, episode["heading"] + _AZIMUTH])
         at = (position + other) / 2 - distance * matrix_from_rpy(rpy)[:, 0]
         if not self._task.afloat:

@@ -61,7 +61,7 @@ class EpisodeBuffers:
     terminated: wp.array(dtype=wp.bool)
     truncated: wp.array(dtype=wp.bool)
     commands: wp.array2d(dtype=float)
-    held: wp.array2d(dtype=int)
+    docked: wp.array2d(dtype=int)
     body_states: wp.array2d(dtype=BodyState)
     diverged: wp.array2d(dtype=wp.int64)
     records: wp.array2d(dtype=ContactRecord)
@@ -167,7 +167,7 @@ def apply_actions(episodes: EpisodeBuffers) -> None:
     env = wp.tid()
     episode = episodes.current[env]
     if episode.done == 1:
-        episodes.held[env, 0] = 1
+        episodes.docked[env, 0] = 1
         episodes.rewards[env] = 0.0
         if episodes.autoreset == NEXT_STEP:
             episode.needs_reset = 1
@@ -213,7 +213,7 @@ def reset_episodes(
         episode.key = derive_key(last.seed, last.number)
         episode.needs_reset = 1
         episodes.current[env] = episode
-        episodes.held[env, 0] = 0
+        episodes.docked[env, 0] = 0
         key = derive_key(episode.key, DYNAMICS_STREAM)
         randomize(model, ranges, env, key)
         recharge(model, state, ranges, env, key)

@@ -94,8 +94,8 @@ def randomize(model: Model, ranges: RandomizationRanges, env: int, key: int) -> 
     model.hulls[env, 0] = hull
 
     model.currents[env] = level_direction(uniform(wp.vec2(0.0, wp.tau), key, 8)) * uniform(ranges.current, key, 9)
-    for channel in range(model.strengths.shape[1]):
-        model.strengths[env, channel] = uniform(ranges.thrust, key, 11 + channel)
+    for channel in range(model.gains.shape[1]):
+        model.gains[env, channel] = uniform(ranges.thrust, key, 11 + channel)
 
 
 @wp.func
@@ -114,8 +114,8 @@ def clear_state(state: State, contacts: ContactState, env: int) -> None:
     state.diverged[env, 0] = wp.int64(0)
     for thruster in range(state.outputs.shape[1]):
         state.outputs[env, thruster] = wp.vec2()
-    for propeller in range(state.shafts.shape[1]):
-        state.shafts[env, propeller] = 0.0
+    for propeller in range(state.shaft_speeds.shape[1]):
+        state.shaft_speeds[env, propeller] = 0.0
     for fin in range(state.fin_angles.shape[1]):
         state.fin_angles[env, fin] = 0.0
     contacts.records[env, 0] = ContactRecord()
@@ -123,5 +123,5 @@ def clear_state(state: State, contacts: ContactState, env: int) -> None:
         contacts.clearances[env, sphere] = 0.0
     for entry in range(contacts.contacts.shape[1]):
         contacts.contacts[env, entry] = Contact()
-    for prop in range(contacts.touches.shape[2]):
-        contacts.touches[env, 0, prop] = wp.int64(0)
+    for prop in range(contacts.prop_contact_ticks.shape[2]):
+        contacts.prop_contact_ticks[env, 0, prop] = wp.int64(0)

@@ -49,9 +49,9 @@ class Task:
         self.afloat = self.body.is_boat
         self.z = start_height(vehicle, water) if self.afloat else -settings.depth
         """The task's nominal height."""
-        if not self.afloat and settings.depth < self.body.reach:
-            (place / "depth").fail(f"must be at least {self.body.reach:.2f}, to cover this vehicle.")
-        self.ceiling = self.z if self.afloat else -self.body.reach
+        if not self.afloat and settings.depth < self.body.radius:
+            (place / "depth").fail(f"must be at least {self.body.radius:.2f}, to cover this vehicle.")
+        self.ceiling = self.z if self.afloat else -self.body.radius
         """No start and no goal is higher."""
         self.look_below = 0.0
         """How far below an episode's goal its rendered images must reach [m]."""

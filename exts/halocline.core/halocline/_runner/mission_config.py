@@ -116,7 +116,7 @@ def make_vehicle_params(body: Body) -> VehicleParams:
         added_mass=body.added_mass.diagonal(),
         linear_damping=np.array(model.linear_damping or np.zeros(6)),
         quadratic_damping=np.array(model.quadratic_damping or estimated),
-        radius=body.reach,
+        radius=body.radius,
         bounds=np.array([points.min(axis=0), points.max(axis=0)]),
         num_actuators=model.num_actuators,
         allocation=np.reshape([each.wrench for each in channels], (-1, 6)).T,

@@ -279,9 +279,9 @@ class Run:
             "pilot finished" if busy and all(slot.pilot is not None and slot.pilot.finished for slot in busy) else None
         )
 
-    def faults(self) -> list[str]:
+    def failures(self) -> list[str]:
         failures = [failure for slot in self.slots if slot.pilot is not None for failure in slot.pilot.failures]
-        return ([self.error.rstrip(".")] if self.error else []) + failures + self.referee.faults()
+        return ([self.error.rstrip(".")] if self.error else []) + failures + self.referee.failures()
 
     # The rest implements `BridgeHost`, where each method is documented.
 

@@ -116,7 +116,7 @@ class Referee:
     def observe(self) -> None:
         engine, names = self._core.engine, list(self._sim.vehicles)
         now = {name: vehicle.position[0] for name, vehicle in self._sim.vehicles.items()}
-        touched = engine.fetch(engine.touches)[0] > self._tick
+        touched = engine.fetch(engine.prop_contact_ticks)[0] > self._tick
         self.collisions = int(engine.fetch(engine.records)["collisions"][0].sum())
         # One event must not complete two identical tasks, such as two laps through one gate.
         used = []
@@ -172,7 +172,7 @@ class Referee:
         if engine.tick == self._tick:
             return False
         vehicle, props = sim.vehicles[status.vehicle], self._core.scene.props
-        met = engine.fetch(engine.encounters)[0, names.index(vehicle.name)] > self._tick
+        met = engine.fetch(engine.body_contact_ticks)[0, names.index(vehicle.name)] > self._tick
         status.flown |= not (touched.any() or met.any()) and math.hypot(*vehicle.linear_velocity[0]) > _LANDED_SPEED
         if task.onto is not None:
             down = met[names.index(task.onto)]
@@ -220,7 +220,7 @@ class Referee:
     def gates_passed(self) -> int:
         return sum(each.task.type == "pass" and each.done_at is not None for each in self.statuses)
 
-    def faults(self) -> list[str]:
+    def failures(self) -> list[str]:
         """Why the mission has not succeeded, if it has not."""
         faults, undone = [], []
         for status in self.statuses:

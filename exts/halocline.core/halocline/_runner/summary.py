@@ -39,7 +39,7 @@ def summarise(
     run: Run, name: str, map_origin: Array, output_failures: list[str], settings: Sequence[str] = ()
 ) -> dict[str, Any]:
     referee, engine = run.referee, run.core.engine
-    faults = run.faults() + output_failures
+    faults = run.failures() + output_failures
     summary = {
         "version": SUMMARY_VERSION,
         "halocline": __version__,

@@ -80,7 +80,7 @@ class Engine:
         )
         self._control = control = types.Control()
         control.commands, control.wrenches_b = self.commands.array, self.wrenches.array
-        control.loads, control.held = self.loads.array, self.held.array
+        control.hotel_load, control.docked = self.loads.array, self.held.array
 
         self.body_state, self.power = mirror(types.BodyState, num_moving), mirror(types.Power, count)
         self.outputs = mirror(wp.vec2, self._count("thrusters"))
@@ -97,13 +97,17 @@ class Engine:
         state.samplers, state.samples = self.samplers.array, self.samples.array
         state.previous_samples = self._previous_samples.array
         state.diverged, state.any_diverged = self._diverged.array, self._any_diverged.array
-        state.shafts, state.fin_angles, state.tyres = self._shafts.array, self._fin_angles.array, self._tyres.array
+        state.shaft_speeds, state.fin_angles, state.tyres = (
+            self._shafts.array,
+            self._fin_angles.array,
+            self._tyres.array,
+        )
         state.unconstrained, state.traction = (
             self._scratch(types.UnconstrainedVelocity, count),
             self._scratch(types.ActuatorOutput, count),
         )
-        self.encounters = mirror(wp.int64, count, count)
-        self.records, self.touches = mirror(types.ContactRecord, count), mirror(wp.int64, count, 1)
+        self.body_contact_ticks = mirror(wp.int64, count, count)
+        self.records, self.prop_contact_ticks = mirror(types.ContactRecord, count), mirror(wp.int64, count, 1)
 
     def rebuild_model(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
         """Rebuild the model for the same vehicles in other water or among other solids. Props keep their indices."""
@@ -118,16 +122,19 @@ class Engine:
         self._state.hull_points = self._scratch(types.HullPoint, len(model.vertices_b))
         self._state.hull_loads = self._scratch(types.HullLoad, len(model.chunks))
 
-        touched, self.touches = self.touches.pull(), self._mirror(wp.int64, len(bodies), len(scene.props))
-        self.touches.host[..., : touched.shape[-1]] = touched
+        touched, self.prop_contact_ticks = (
+            self.prop_contact_ticks.pull(),
+            self._mirror(wp.int64, len(bodies), len(scene.props)),
+        )
+        self.prop_contact_ticks.host[..., : touched.shape[-1]] = touched
         self.records.pull()["clearance"] = 0.0
-        self.touches.push()
+        self.prop_contact_ticks.push()
         self.records.push()
         self._clearances, self._contacts = self._mirror(float, spheres), self._mirror(types.Contact, 2 * spheres)
         self._contact = contact = types.ContactState()
-        contact.records, contact.touches = self.records.array, self.touches.array
+        contact.records, contact.prop_contact_ticks = self.records.array, self.prop_contact_ticks.array
         contact.clearances, contact.contacts = self._clearances.array, self._contacts.array
-        contact.active, contact.encounters = self._scratch(int, 2 * spheres), self.encounters.array
+        contact.active, contact.body_contact_ticks = self._scratch(int, 2 * spheres), self.body_contact_ticks.array
         self._separation, self._pairs = self._mirror(float, 1), self._mirror(PairContact, spheres * (len(bodies) > 1))
         self._pgs = pgs = SolverState()
         pgs.separation, pgs.pairs = self._separation.array, self._pairs.array
@@ -232,8 +239,8 @@ class Engine:
         chosen = slice(None) if envs is None else envs
         per_env = [self.commands, self.wrenches, self.loads, self.held, self.body_state, self.power, self.outputs]
         per_env += [self.samples, self._previous_samples]
-        per_env += [self._diverged, self.records, self.touches, self._clearances, self._contacts]
-        per_env += [self._shafts, self._fin_angles, self._tyres, self.encounters, self._separation, self._pairs]
+        per_env += [self._diverged, self.records, self.prop_contact_ticks, self._clearances, self._contacts]
+        per_env += [self._shafts, self._fin_angles, self._tyres, self.body_contact_ticks, self._separation, self._pairs]
         for mirror in per_env:
             mirror.pull()[chosen] = np.zeros((), mirror.host.dtype)
         for index, (vehicle, body) in enumerate(zip(self.scenario.vehicles, self.bodies, strict=True)):

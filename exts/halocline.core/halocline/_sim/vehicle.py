@@ -110,7 +110,7 @@ def read_telemetry(
     bodies = BodyPoses(states["origin"], states["orientation"], index)
     down = np.broadcast_to([0.0, 0.0, -1.0], (len(position), 1, 3))
     distance = np.linalg.norm(position - home, axis=1)
-    radius = engine.bodies[index].reach + warnings.proximity
+    radius = engine.bodies[index].radius + warnings.proximity
     return Telemetry(
         time=time,
         speed=np.linalg.norm(velocity, axis=1),

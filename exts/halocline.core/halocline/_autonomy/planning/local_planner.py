@@ -58,7 +58,7 @@ class LocalPlanner:
     ) -> None:
         self._start, self._end, self.length = start, end, math.dist(start, end)
         self._axis = (end - start) / self.length if self.length > 1e-6 else np.array([1.0, 0.0])
-        (self._accept, self._accept_wide), self._margin, self._lookahead = arrival, margin, lookahead
+        (self._acceptance, self._accept_wide), self._margin, self._lookahead = arrival, margin, lookahead
         self._cell = margin / _CELLS_IN_MARGIN
         self._lethal_radius = radius + 0.5 * self._cell
         self._rejoin = self._past = 0.0
@@ -70,7 +70,7 @@ class LocalPlanner:
         self._end_occupied = False
 
     def has_arrived(self, distance: float) -> bool:
-        return distance < (self._accept_wide if self._end_occupied or self.blocked else self._accept)
+        return distance < (self._accept_wide if self._end_occupied or self.blocked else self._acceptance)
 
     @property
     def detouring(self) -> bool:
@@ -92,10 +92,12 @@ class LocalPlanner:
 
     def update(self, here: Array, obstacles: Array) -> None:
         aim = self._lookahead_point(here)
-        far = max(aim, min(self.along_track(here) + 4.0 * self._lookahead + self._margin, self.length - self._accept))
+        far = max(
+            aim, min(self.along_track(here) + 4.0 * self._lookahead + self._margin, self.length - self._acceptance)
+        )
         joint, end = self._start + aim * self._axis, self._start + far * self._axis
         if aim == self.length:
-            joint = end = here + (joint - here) * max(1.0 - self._accept / (math.dist(here, joint) + 1e-9), 0.0)
+            joint = end = here + (joint - here) * max(1.0 - self._acceptance / (math.dist(here, joint) + 1e-9), 0.0)
         gaps = np.minimum(distances_to_segment(obstacles, here, joint), distances_to_segment(obstacles, joint, end))
         blocking = obstacles[gaps < self._margin * (1.0 if self.detouring else 0.85)]
         self._end_occupied = bool((np.hypot(*(obstacles - self._end).T) < self._margin).any())
@@ -144,9 +146,9 @@ class LocalPlanner:
         alongs = np.arange(self._past + self._margin, min(self.length, self._past + reach), self._cell)
         points = self._start + alongs[:, None] * self._axis
         points = np.vstack(
-            [points, self._end + 0.8 * self._accept * _RING, self._end + 0.95 * self._accept_wide * _RING]
+            [points, self._end + 0.8 * self._acceptance * _RING, self._end + 0.95 * self._accept_wide * _RING]
         )
-        alongs = np.append(alongs, np.full(2 * len(_RING), self.length - self._accept))
+        alongs = np.append(alongs, np.full(2 * len(_RING), self.length - self._acceptance))
         cells = self._cells(points, here)
         inside = cells.clip(0, _WINDOW - 1)
         extra = 3.0 * reach * (clearance[tuple(inside.T)] < self._margin)

@@ -231,7 +231,7 @@ class PipelineFollowing(Task):
         super().__init__(settings, place)
         if self.afloat:
             (place / "vehicle").fail("floats, so it cannot dive to the pipe.")
-        room = START_VERTICAL + self.body.reach
+        room = START_VERTICAL + self.body.radius
         if settings.height < (limit := room + 0.75 * settings.diameter):
             (place / "height").fail(f"must be at least {limit:.2f}, for this vehicle to start clear of the pipe.")
         if settings.depth < (limit := RELIEF + settings.diameter + settings.height + room):

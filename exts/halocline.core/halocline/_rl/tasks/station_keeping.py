@@ -116,6 +116,6 @@ class StationKeeping(Task):
 
     def markers(self) -> list[Mesh]:
         """A horizontal ring, with a point that shows the heading."""
-        radius = 1.25 * self.body.reach
+        radius = 1.25 * self.body.radius
         point = primitives.prism(radius * np.array([(1.0, -0.2), (1.45, 0.0), (1.0, 0.2)]), 0.08 * radius)
         return [join([ring(radius), point]).colored(GOAL_COLOR)]

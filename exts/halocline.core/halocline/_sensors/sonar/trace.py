@@ -109,7 +109,7 @@ class PingBuffers:
 
 
 @wp.func
-def is_small(difference: float, slope: float, share: float) -> bool:
+def within_tolerance(difference: float, slope: float, share: float) -> bool:
     return difference * difference < share * share * (1.0 + slope * slope)
 
 
@@ -129,7 +129,7 @@ def is_continuous(a: Echo, b: Echo, angle: float) -> bool:
     off_b = (b.range / a.range - cosine) / angle - b.slope
     # A chord that lies between the two tangents is a bend, and one that does not is a step.
     allowed = wp.where(off_a * off_b < 0.0, _BEND_TOLERANCE, _STEP_TOLERANCE)
-    return is_small(off_a, a.slope, allowed) and is_small(off_b, b.slope, allowed)
+    return within_tolerance(off_a, a.slope, allowed) and within_tolerance(off_b, b.slope, allowed)
 
 
 @wp.func
@@ -245,7 +245,7 @@ def past_range(ping: PingBuffers, a: Echo, b: Echo, angle: float) -> bool:
 
 
 @wp.func
-def is_open(echo: Echo) -> bool:
+def is_miss_or_surface(echo: Echo) -> bool:
     return echo.range == 0.0 or echo.material == SURFACE
 
 
@@ -289,7 +289,7 @@ def needs_bisection(ping: PingBuffers, a: SonarRay, b: SonarRay, direct: bool, g
         return not ghost and calm and not faint and gap > STRIDE // 8 and not past_range(ping, a.ghost, b.ghost, angle)
     if past_range(ping, a.direct, b.direct, angle):
         return False
-    if faint and not calm and is_open(a.direct) and is_open(b.direct):
+    if faint and not calm and is_miss_or_surface(a.direct) and is_miss_or_surface(b.direct):
         return False
     return gap > STRIDE // 4 or (gap > 1 and not faint and is_blurred(ping, a.direct, b.direct, angle))
 

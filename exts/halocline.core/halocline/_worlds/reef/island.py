@@ -13,7 +13,7 @@ from halocline._usd.prims import add_group, add_polygons, write_settings
 from halocline._worlds.noise import SimplexNoise, smoothstep
 from halocline._worlds.reef.kinds import KINDS
 from halocline._worlds.reef.lattice import Ground, Lattice, blend, upsample
-from halocline._worlds.reef.scatter import Clearing, Instances, add_life, scatter
+from halocline._worlds.reef.scatter import ExclusionZone, Instances, add_life, scatter
 from halocline._worlds.reef.terrain import IslandPlan, heightmap_plan, preset_plan
 
 _SEDIMENTS = {
@@ -213,7 +213,7 @@ def shape_island(spec: ReefSpec, seed: int) -> Relief:
     return make_relief(plan, spec, seed)
 
 
-def build_island(world: Any, spec: ReefSpec, seed: int, clearings: Sequence[Clearing] = ()) -> None:
+def build_island(world: Any, spec: ReefSpec, seed: int, clearings: Sequence[ExclusionZone] = ()) -> None:
     relief = shape_island(spec, seed)
     instances = scatter(relief.ground, spec, seed, clearings)
     sand, rock = terrain_colors(relief, instances, spec.sediment, np.random.default_rng([seed, *b"colors"]))

@@ -34,7 +34,7 @@ _LANDING = 3.5
 
 
 @dataclass(frozen=True)
-class Clearing:
+class ExclusionZone:
     """An exclusion sphere, which no scattered instance may intersect."""
 
     center: Sequence[float]
@@ -43,17 +43,17 @@ class Clearing:
     """Whether z is relative to the bed."""
 
 
-def clearings_of(scenario: Scenario) -> list[Clearing]:
+def clearings_of(scenario: Scenario) -> list[ExclusionZone]:
     clearings = []
     for vehicle in scenario.vehicles:
         model = vehicle.model
         parts = load_shape(model.collision or model.hull, model.units, model.up).parts
         radius = max(float(np.linalg.norm(part.points, axis=1).max()) for part in parts) + _MARGIN
         start = vehicle.position or (0.0, 0.0, scenario.water.level - 2.0)
-        clearings.append(Clearing(start, radius + _LANDING * vehicle.on_bed, vehicle.on_bed))
+        clearings.append(ExclusionZone(start, radius + _LANDING * vehicle.on_bed, vehicle.on_bed))
     for task in scenario.tasks:
         if task.on_bed and task.position is not None:
-            clearings.append(Clearing(task.position, _LANDING if task.type == "land" else 2 * _MARGIN, True))
+            clearings.append(ExclusionZone(task.position, _LANDING if task.type == "land" else 2 * _MARGIN, True))
     for prop in scenario.props:
         if prop.on_bed and prop.label != "terrain":
             # A row of spheres along its x, so that a pipeline clears a lane and not a field.
@@ -61,7 +61,7 @@ def clearings_of(scenario: Scenario) -> list[Clearing]:
             radius = float(np.linalg.norm(section) / 2 + np.linalg.norm(prop.jitter)) + _MARGIN
             steps = np.linspace(-length / 2, length / 2, min(int(length / radius), 200) + 2)
             centers = prop.position + np.outer(steps, matrix_from_rpy(np.radians(prop.rpy_deg))[:, 0])
-            clearings += [Clearing(center, radius, True) for center in centers.tolist()]
+            clearings += [ExclusionZone(center, radius, True) for center in centers.tolist()]
     return clearings
 
 
@@ -156,7 +156,7 @@ _MIN_COVER = 0.12
 _NEIGHBOURS = 9
 
 
-def scatter(ground: Ground, spec: ReefSpec, seed: int, clearings: Sequence[Clearing] = ()) -> Instances:
+def scatter(ground: Ground, spec: ReefSpec, seed: int, clearings: Sequence[ExclusionZone] = ()) -> Instances:
     rules = {name: rule for name, rule in rules_of(spec).items() if rule.density > 0.0}
     cells = {name: _suitable_cells(ground, rule) for name, rule in rules.items()}
     area = ground.lattice.cell**2
@@ -270,7 +270,7 @@ def _resolve_overlaps(instances: Instances) -> Mask:
     return kept
 
 
-def _outside_clearings(instances: Instances, ground: Ground, clearings: Sequence[Clearing]) -> Mask:
+def _outside_clearings(instances: Instances, ground: Ground, clearings: Sequence[ExclusionZone]) -> Mask:
     """Which instances lie outside all clearings. Each counts as an upright cylinder, widened by its tilt."""
     kept = np.ones(len(instances), dtype=bool)
     if not clearings or not len(instances):
@@ -315,7 +315,12 @@ _LOG = logging.getLogger("halocline")
 
 
 def populate(
-    stage: Any, spec: ReefSpec, seed: int, water_level: float, clearings: Sequence[Clearing] = (), source: str = "stage"
+    stage: Any,
+    spec: ReefSpec,
+    seed: int,
+    water_level: float,
+    clearings: Sequence[ExclusionZone] = (),
+    source: str = "stage",
 ) -> None:
     """Scatter life over the terrain of a stage in metres with z up, marked as invented.
 
