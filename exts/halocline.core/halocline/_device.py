@@ -79,7 +79,7 @@ def announcing_compilation(announce: Callable[[], None]) -> Iterator[None]:
 
 
 def register_native_types(**kinds: Any) -> None:
-    """Older Warps look for the name of a native function's return type only among their own."""
+    """Register native functions' return types, whose names older Warps look for only among their own."""
     if _WARP_VERSION < (1, 13):
         vars(sys.modules.get("warp._src.codegen") or sys.modules["warp.codegen"]).update(kinds)
 
@@ -199,7 +199,7 @@ def submit_background(job: Callable[[], Any]) -> Future[Any]:
 
 
 def wait_for_background() -> None:
-    """To be called before changing anything that such a job may be reading."""
+    """Wait for the background jobs. Call it before changing anything that they may be reading."""
     while _PENDING:
         wait([_PENDING.pop()])
 

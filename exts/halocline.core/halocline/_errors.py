@@ -93,7 +93,7 @@ _MAX_LISTED = 300
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The cure for a name that is not among `known`: the likeliest one, if any is likely, and then the choices."""
+    """A suggestion for a name that is not among `known`: the closest match, if any, and then the choices."""
     choices = {name.lower(): " ".join(name.split()) for name in known}
     if not choices:
         return "There are none."

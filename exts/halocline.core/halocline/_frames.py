@@ -33,7 +33,7 @@ _FORM = _quadratic_form()
 
 
 def matrix_from_quat(quat: ArrayLike) -> Array:
-    """Shape (..., 4) to (..., 3, 3)."""
+    """Rotation matrices from quaternions xyzw: shape (..., 4) to (..., 3, 3)."""
     q = np.asarray(quat, dtype=np.float64)
     return ((q[..., :, None] * q[..., None, :]).reshape(-1, 16) @ _FORM).reshape(*q.shape[:-1], 3, 3)
 
@@ -55,7 +55,7 @@ def matrix_from_rpy(rpy: Sequence[float] | Array) -> Array:
 
 
 def rpy_from_matrix(matrix: Array) -> Array:
-    """Looking straight up or down, roll and yaw are the same turn; it is reported as yaw."""
+    """Roll, pitch and yaw of a rotation matrix. In gimbal lock, the combined turn is reported as yaw."""
     level = math.hypot(matrix[0, 0], matrix[1, 0])
     pitch = math.atan2(-matrix[2, 0], level)
     if level < 1e-8:
@@ -80,7 +80,7 @@ def transform_points(matrix: Array, points: ArrayLike) -> Array:
 
 
 def rotate(rotation: Array, vectors: Array) -> Array:
-    """Each vector by its own matrix: (..., 3, 3) and (..., 3)."""
+    """Rotate each vector by its own matrix: shapes (..., 3, 3) and (..., 3)."""
     return np.einsum("...ij,...j->...i", rotation, vectors)
 
 
@@ -89,7 +89,7 @@ def unrotate(rotation: Array, vectors: Array) -> Array:
 
 
 def cross(a: Array, b: Array) -> Array:
-    """As `np.cross`, at a fifth of its overhead on a few vectors."""
+    """The cross product, at a fifth of the overhead of `np.cross` on a few vectors."""
     return a[..., _NEXT] * b[..., _PREVIOUS] - a[..., _PREVIOUS] * b[..., _NEXT]
 
 
@@ -104,17 +104,17 @@ def wrap_angle(angle: float) -> float:
 
 
 def ned_from_enu(vector: Sequence[float]) -> tuple[float, float, float]:
-    """Convert either way: it is its own inverse."""
+    """Convert a vector between ENU and NED. It is its own inverse."""
     return vector[1], vector[0], -vector[2]
 
 
 def frd_from_flu(vector: Sequence[float]) -> tuple[float, float, float]:
-    """Convert either way: it is its own inverse."""
+    """Convert a vector between FLU and FRD. It is its own inverse."""
     return vector[0], -vector[1], -vector[2]
 
 
 def ned_wxyz_from_quat(quat: Sequence[float]) -> tuple[float, float, float, float]:
-    """From FLU-to-ENU as xyzw, to FRD-to-NED as wxyz."""
+    """Convert a quaternion from FLU-to-ENU as xyzw, to FRD-to-NED as wxyz."""
     x, y, z, w = quat
     half = math.sqrt(0.5)
     return half * (w + z), half * (x + y), half * (x - y), half * (w - z)

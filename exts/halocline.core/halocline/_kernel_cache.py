@@ -30,7 +30,7 @@ _ELF, _MACH_O = b"\x7fELF", b"\xcf\xfa\xed\xfe"
 
 
 def install_cache_check() -> None:
-    """From now on, Warp checks a module's cached files before it first loads them."""
+    """Make Warp check a module's cached files before it first loads them."""
     module_class = type(wp.get_module(__name__))
     load = module_class.load
 
@@ -65,7 +65,7 @@ def module_of(entry: Path) -> str:
 
 
 def discard_if_damaged(entry: Path) -> Path | None:
-    """Returns the damaged file, if there was one. Warp then finds no folder, and compiles the module."""
+    """Discard a damaged cache entry, so that Warp compiles the module again. Returns the damaged file, if any."""
     try:
         identity = _identity(entry)
         if (damaged := _damaged_file(entry)) is None:
@@ -137,7 +137,7 @@ def _checksum_name(file: Path, data: bytes) -> Path:
 
 
 def _is_well_formed(suffix: str, data: bytes) -> bool:
-    """For a file that has no checksum yet: whether it begins and ends as its format must."""
+    """Whether a file that has no checksum yet begins and ends as its format must."""
     if suffix == ".meta":
         try:
             return isinstance(json.loads(data), dict)

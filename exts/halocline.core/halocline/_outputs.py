@@ -86,7 +86,7 @@ class OutputLock:
 
 
 def _lock(path: Path, mode: str, if_unsupported: bool) -> IO[bytes] | None:
-    """None if another process has it. `if_unsupported` is the outcome on a file system that has no locks."""
+    """Open and lock a file; None if another process has it. `if_unsupported` is the outcome without file locks."""
     with ExitStack() as on_failure:
         file = on_failure.enter_context(path.open(mode))
         try:
@@ -156,7 +156,7 @@ def write_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def lock_folder(folder: Path, kind: str) -> Iterator[OutputLock]:
-    """For a command whose --out is a folder. Outputs of different kinds, such as run and sweep, may share one."""
+    """Lock an --out folder. Outputs of different kinds, such as run and sweep, may share one."""
     check_folder(folder)
     busy = f"{folder}: another {kind} is writing there now. Wait for it, or choose another --out."
     with ExitStack() as held:
@@ -167,7 +167,7 @@ def lock_folder(folder: Path, kind: str) -> Iterator[OutputLock]:
 
 @contextmanager
 def lock_file(path: Path) -> Iterator[OutputLock]:
-    """For a command whose --out is a file."""
+    """Lock an --out file."""
     if not (nearest := nearest_existing(path.parent)).is_dir():
         raise InputError(f"{path}: cannot be written, since {nearest} is not a folder.")
     busy = f"{path}: another command is writing it now. Wait for it, or choose another --out."
@@ -213,7 +213,7 @@ def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 
 def check_import(out: Path, beside: Mapping[str, Signature], inputs: Iterable[Path], force: bool) -> None:
-    """For an import, which writes files beside the one that --out names."""
+    """Check that an import may write the file that --out names, and the files beside it."""
     check_not_inputs([out, *(out.with_name(name) for name in beside)], inputs)
     for path in (out, *own_files(out.parent, beside, "import")):
         check_target(path, force)

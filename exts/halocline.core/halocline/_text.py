@@ -27,7 +27,7 @@ def decode_text(data: bytes, path: Path, cause: str = _NOT_TEXT) -> str:
 
 
 def decode_ascii_format(data: bytes, path: Path, cause: str) -> str:
-    """For a format whose content is ASCII, such as OBJ. Its comments and names may be in any code page."""
+    """Decode a file whose content is ASCII, such as OBJ. Its comments and names may be in any code page."""
     return str(_decode(data, path, cause, [*_ENCODINGS, "latin_1"]))
 
 

@@ -107,7 +107,7 @@ class PlaySession:
             bridge.close()
 
     def start_recording(self, folder: Path, force: bool, stack: ExitStack) -> Any:
-        """The folder is locked until `stack` is closed."""
+        """Create the run's outputs in a folder, which is locked until `stack` is closed."""
         _import("halocline._report.run_report")
         return _import(_OUTPUTS).RunOutputs(
             stack.enter_context(lock_run_folder(folder, force)), Path(self._source).stem

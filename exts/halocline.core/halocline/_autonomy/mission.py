@@ -230,7 +230,7 @@ class MissionPilot:
             level = self._config.water_level
             run = (level - here[2]) * 1.5 * limits.cruise / limits.climb + 3.0 * limits.lookahead
             spot = here[:2] + run * unit(self.world_model.state.yaw) if goal.position is None else goal.position[:2]
-            # It is up before it gets there.
+            # Surface short of the spot, so as to arrive already at the surface.
             early = spot - 2.0 * limits.lookahead * unit(math.atan2(*(spot - here[:2])[::-1]))
             yield from self._follower.go_to(Waypoint(np.append(early, level - 0.1), limits.lookahead, "surface"))
             return (yield from self._follower.go_to(Waypoint(np.append(spot, level - 0.1), goal.radius, "surface")))

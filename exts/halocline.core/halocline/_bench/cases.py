@@ -179,7 +179,7 @@ def hull_scaling(device: str) -> BenchResult:
 
 def fleet_scaling(device: str) -> BenchResult:
     def fleet(count: int) -> Workload:
-        """A fleet so close together that none can be ruled out of a collision for long."""
+        """A fleet workload, so dense that no vehicle's collision queries can be skipped for long."""
         positions = [[0.9 * (number % 10), 0.9 * (number // 10), -200] for number in range(count)]
         rovs = [{"name": f"rov{n}", "model": "bluerov2-heavy", "position": at} for n, at in enumerate(positions)]
         sim = load({"version": 1, "world": "open-water", "vehicles": rovs}, device=device)

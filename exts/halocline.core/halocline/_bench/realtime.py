@@ -106,7 +106,7 @@ def _drive_mission(client: _ConsoleClient) -> tuple[float, float]:
 
 @cache
 def _time_console(device: str) -> tuple[float, float]:
-    """The real seconds in a simulated one, and the longest latency of a key press."""
+    """Time the console: wall-clock seconds per simulated second, and the longest latency of a key press."""
     from websockets.sync.client import connect
 
     command = [sys.executable, "-m", "halocline", "run", "lake-pipeline", "--console", "--console-port", "0"]

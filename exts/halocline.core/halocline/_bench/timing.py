@@ -24,7 +24,7 @@ class Workload:
 def compare(
     ours: Workload, peer: Workload, clock: Callable[[], float] = time.perf_counter
 ) -> tuple[float, float, float]:
-    """Median seconds for one of our items, the same for the peer, and the median ratio of the two.
+    """Time ours against a peer: the median seconds per item for each, and the median ratio of the two.
 
     The two are interleaved, so that a machine whose speed drifts slows both alike.
     """

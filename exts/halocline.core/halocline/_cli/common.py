@@ -42,7 +42,7 @@ def check_suffix(out: Path, suffixes: tuple[str, ...]) -> str:
 
 @contextmanager
 def track_inputs() -> Iterator[Callable[[], Iterator[Path]]]:
-    """Yields a function that lists the files which the command has read so far."""
+    """Track input files. Yields a function that lists those which the command has read so far."""
     from halocline._jobs.file_staging import with_dependencies
     from halocline._spec.files import track_files
 
@@ -64,7 +64,7 @@ class OutputFile:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """Yields a temporary file, which replaces the output once it is complete."""
+        """Stage the output in a temporary file, which replaces it once complete."""
         self.check()
         with write_errors(self._path):
             yield self._lock.staged(self._path.name)

@@ -39,7 +39,7 @@ def _status(run: Run) -> str:
 
 @contextmanager
 def log_compilation() -> Iterator[Callable[[], None]]:
-    """Yields a function that logs, once, that kernels are compiling. At a terminal any compilation triggers it."""
+    """Log kernel compilation once, through the function yielded. At a terminal any compilation triggers it."""
     announce = cache(partial(log, COMPILING))
     with announcing_compilation(announce) if sys.stderr.isatty() else nullcontext():
         yield announce

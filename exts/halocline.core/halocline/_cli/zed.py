@@ -70,7 +70,7 @@ def make_zed_config(port: int | None, library: Path | None = None, codes: Codes 
 
 
 def redirect_native_stdout() -> None:
-    """From now on, what native libraries print goes to standard error, where it cannot corrupt --json."""
+    """Redirect native libraries' standard output to standard error for good, so that it cannot corrupt --json."""
     sys.stdout.flush()
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
     os.dup2(2, 1)

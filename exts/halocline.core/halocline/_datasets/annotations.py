@@ -22,7 +22,7 @@ from halocline._raycast.scene import FIXED_LABELS
 
 
 def encode_rle(mask: NDArray[np.uint16], count: int) -> list[list[int]]:
-    """For each instance, the alternating lengths of its background and foreground runs, in column-major order."""
+    """Run-length encode each instance: alternating background and foreground run lengths, in column-major order."""
     flat = mask.ravel(order="F")
     edges = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
     order = np.argsort(flat[edges[:-1]], kind="stable")

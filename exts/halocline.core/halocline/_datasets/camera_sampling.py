@@ -54,7 +54,7 @@ class Viewpoint:
 
 
 def sample_viewpoint(conditions: ViewConditions, random: np.random.Generator, key: int) -> Viewpoint:
-    """`key` seeds the image noise."""
+    """Sample a viewpoint, aimed at a target with probability `view.aimed`. `key` seeds the image noise."""
     view = conditions.scene.settings.view
     aimed = random.random() < view.aimed
     sampler = _ViewpointSampler(random, key, random.uniform(*view.distance) if view.distance else None)
@@ -155,7 +155,7 @@ class _ViewpointSampler:
         return best[1] if best else None
 
     def _may_show(self, found: Viewpoint, target: Target) -> bool:
-        """A cheap test before the full image is rendered."""
+        """Whether the preview may show the target: a cheap test before the full image is rendered."""
         preview, rules = found.state.preview, found.state.conditions.scene.settings.labels
         if self.distance and target.size * preview.lens.fx / self.distance < _SMALL_PIXELS:
             return True

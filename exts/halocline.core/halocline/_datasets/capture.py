@@ -68,7 +68,7 @@ class CameraState:
 
     @property
     def white_balance(self) -> float:
-        """The gains that undo the daylight's tint would turn the lamps' light pink."""
+        """The white balance strength. It is 0 with the lamps on, whose light the daylight's gains would turn pink."""
         return 0.0 if self.lit else self.conditions.white_balance
 
     @cached_property

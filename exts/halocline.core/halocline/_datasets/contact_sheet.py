@@ -70,7 +70,7 @@ def draw_contact_sheet(folder: Path, records: Sequence[Record], categories: Sequ
 
 
 def _frame_score(record: Record) -> float:
-    """Higher with more classes, and with a larger and higher-contrast untruncated object in each."""
+    """A frame's score: higher with more classes, and a larger, higher-contrast untruncated object in each."""
     best = dict[int, float]()
     for found in record["objects"]:
         score = found["area"] ** 0.5 * min(found["contrast"] or 0, 40) * (0.25 if found["truncated"] else 1.0)

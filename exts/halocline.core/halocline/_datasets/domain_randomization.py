@@ -1,4 +1,4 @@
-"""Domain randomisation of each view's water, lighting and camera settings."""
+"""Domain randomization of each view's water, lighting and camera settings."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -32,6 +32,8 @@ _TRANSPARENT = 1e-9
 
 @dataclass(frozen=True)
 class ViewConditions:
+    """The water, lighting and camera settings sampled for one view."""
+
     scene: DatasetScene
     water: WaterSpec
     sky: Sky

@@ -34,7 +34,7 @@ _FORMAT = "halocline-dataset"
 
 
 def check_dataset_folder(path: Path) -> None:
-    """A quick check before any world is built. Other files may be there, if none has a dataset file's name."""
+    """Check the folder before any world is built. Other files may be there, if none has a dataset file's name."""
     check_folder(path)
     taken = [name for name in (MANIFEST, *SUMMARIES, *_FOLDERS, *_SONAR_FOLDERS) if os.path.lexists(path / name)]
     if taken and _read_manifest(path) is None:
@@ -79,7 +79,7 @@ class DatasetFolder:
         return own_files(self.path, dict.fromkeys(SUMMARIES, signature), "dataset job")
 
     def write_manifest(self, content: dict[str, Any], checksums: dict[str, str] | None = None) -> None:
-        """With no `checksums`, the existing ones are preserved."""
+        """Write the manifest. With no `checksums`, the existing ones are preserved."""
         checksums = (_read_manifest(self.path) or {}).get("crc32", {}) if checksums is None else checksums
         whole = {"format": _FORMAT, "version": VERSION, **content, "crc32": checksums}
         self._stage(MANIFEST, [json.dumps(whole, indent=2), "\n"], sync=True)
@@ -216,5 +216,5 @@ def _is_record_unchanged(path: Path) -> bool:
 
 
 def _is_unchanged(path: Path, size: int, crc: str | None) -> bool:
-    """The records of release 0.1.0 have sizes, and no checksums."""
+    """Whether a file has its recorded size and checksum. The records of release 0.1.0 have only sizes."""
     return is_own(path, lambda path: path.stat().st_size == size and crc in (None, checksum(path)))

@@ -38,7 +38,7 @@ class Keepout:
 
 
 def in_area(area: tuple[float, ...], points: Array) -> Mask:
-    """`area` is west, south, east and north."""
+    """Whether each point is in `area`, which is west, south, east and north."""
     return np.asarray(((points[..., :2] >= area[:2]) & (points[..., :2] < area[2:])).all(axis=-1))
 
 
@@ -47,6 +47,8 @@ def intersect_areas(one: tuple[float, ...], other: tuple[float, ...]) -> tuple[f
 
 
 class FreeSpaceMap:
+    """A scene's free space: sampled camera positions, and clearance and line-of-sight queries by ray casting."""
+
     def __init__(
         self,
         rays: RayScene,
@@ -93,7 +95,7 @@ class FreeSpaceMap:
         return (-height if self.is_wet else height) >= self._water.waves.hs + margin
 
     def has_room(self, points: Array, radius: float | None = None) -> Mask:
-        """All the checks of `is_free`, except that of being outside the solids."""
+        """Whether each point passes the checks of `is_free`, except that of being outside the solids."""
         radius = self.clearance if radius is None else radius
         room = in_area(self.area, points) & self.in_medium(points, radius) & self._is_clear(points, radius)
         for vehicle in self._vehicles:

@@ -77,7 +77,7 @@ class ReplicatorRenderer:
             self._products.pop().close()
 
     def _open(self, scene: DatasetScene) -> None:
-        """The ray caster has its own copy of the solids, so the scene's stage may be changed."""
+        """Open the scene's stage in the backend. It may be edited, as the ray caster has its own copy of the solids."""
         self._close_products()
         core, camera, own = scene.core, scene.settings.camera, scene.core.loaded.stage
         add_daylight(own)

@@ -32,7 +32,7 @@ def prop_label(prop: PropSpec) -> str:
 
 
 def scatter_objects(stage: Any, space: FreeSpaceMap, spec: ObjectsSpec, random: np.random.Generator) -> None:
-    """An object with no room in the group goes elsewhere, and one that fits nowhere is replaced by another."""
+    """Scatter objects in a group. One with no room there goes elsewhere, and one that fits nowhere is replaced."""
     if not len(space.points):
         return
     low, high = spec.count or _DEFAULT_COUNT

@@ -41,7 +41,7 @@ def make_rng(seed: int, *keys: object) -> np.random.Generator:
 
 @cache
 def _pattern(shares: tuple[int, ...]) -> tuple[int, ...]:
-    """Each split comes once at the start, and then whichever is furthest behind its share."""
+    """The repeating sequence of splits: each once at the start, and then whichever is furthest behind its share."""
     pattern = [split for split, share in enumerate(shares) if share]
     while (turn := len(pattern) + 1) <= _PERIOD:
         behind = [share * turn - _PERIOD * pattern.count(split) for split, share in enumerate(shares)]

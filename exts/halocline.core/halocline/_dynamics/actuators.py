@@ -54,7 +54,7 @@ STALL_WIDTH = 0.15
 def step_propellers(
     model: Model, state: State, control: Control, sea: Sea, at: BodyKinematics, output: ActuatorOutput
 ) -> ActuatorOutput:
-    """Thrust and torque go as the square of the shaft's speed, and fall linearly with the advance ratio."""
+    """Step a body's propellers. Thrust and torque go as shaft speed squared, and fall linearly with advance ratio."""
     span = model.bodies[at.row, at.body].propellers
     for index in range(span.first, span.end):
         propeller = model.propellers[index]
@@ -87,7 +87,7 @@ def step_propellers(
 
 @wp.func
 def lift_and_drag(fin: FinModel, attack: float) -> wp.vec2:
-    """Coefficients: linear lift with its induced drag, giving way at the stall to a flat plate's normal force."""
+    """Lift and drag coefficients: linear lift and induced drag, blending at the stall into a flat plate's."""
     stalled = wp.smoothstep(fin.stall, fin.stall + STALL_WIDTH, wp.abs(attack))
     lift = fin.lift_slope * wp.clamp(attack, -fin.stall, fin.stall)
     plate = wp.vec2(wp.cos(attack), wp.sin(attack)) * (PLATE_COEFFICIENT * wp.sin(attack))

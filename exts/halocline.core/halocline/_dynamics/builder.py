@@ -349,7 +349,7 @@ def spans(counts: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def build_model(scenario: Scenario, bodies: Sequence[Body], allowed: np.ndarray | None, device: Any, rows: int) -> Any:
-    """`allowed` is by body and prop; None means that there is nothing to touch. The `rows` start out alike."""
+    """Build a `Model` with identical `rows`. `allowed` is by body and prop; None if there is nothing to touch."""
     spheres = [np.zeros((0, 4)) if allowed is None else body.spheres for body in bodies]
     model = Model()
     model.dt = scenario.dt

@@ -36,7 +36,7 @@ _PERIODS = np.geomspace(2.0, 60.0, 12)
 
 
 def add_wind(model: Any, spec: WindSpec, seed: int, device: Any) -> None:
-    """Gusts are sinusoids, alternately along the wind and across it, with a Kolmogorov spectrum."""
+    """Set the model's wind. Gusts are sinusoids, alternately along and across it, with a Kolmogorov spectrum."""
     heading = np.radians(spec.direction_deg)
     axes = np.array([[np.cos(heading), np.sin(heading), 0.0], [-np.sin(heading), np.cos(heading), 0.0]])
     sizes = np.cbrt(_PERIODS).reshape(-1, 2)

@@ -86,7 +86,7 @@ def skin_friction(speed: float, length: float) -> float:
 
 @wp.func
 def add_pressure(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area: wp.vec3d) -> HullLoad:
-    """Exact for pressure that is linear across the triangle. In float64, so that sideways forces cancel."""
+    """Integrate linear pressure over a triangle, exactly. In float64, so that sideways forces cancel."""
     heads = a.head + b.head + c.head
     weighted_arm = a.arm * (heads + a.head) + b.arm * (heads + b.head) + c.arm * (heads + c.head)
     load.pressure -= area * (heads * wp.float64(1.0 / 3.0))
@@ -99,7 +99,7 @@ def add_pressure(load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area:
 def add_drag(
     load: HullLoad, a: HullPoint, b: HullPoint, c: HullPoint, area: wp.vec3, skin: float, radiation: float
 ) -> HullLoad:
-    """Form drag, skin friction and wave making, over the water's density."""
+    """Add a triangle's form drag, skin friction and wave radiation damping, over the water's density."""
     size = wp.length(area)
     normal = area / wp.max(size, 1.0e-20)
     arm = to_f32(a.arm + b.arm + c.arm) / 3.0

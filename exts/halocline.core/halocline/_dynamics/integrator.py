@@ -38,7 +38,7 @@ def invert(m: wp.mat33) -> wp.mat33:
 
 @wp.func
 def add_implicit_damping(mass: wp.mat33, stiffness: wp.vec3, dt: float) -> wp.mat33:
-    """Damping too stiff for the step is made just implicit enough not to overshoot. Steady states are unchanged."""
+    """Mass plus just enough implicit damping that stiff damping does not overshoot. Steady states are unchanged."""
     return mass + wp.diag(wp.max(stiffness * dt - wp.get_diag(mass), wp.vec3()))
 
 
@@ -90,7 +90,7 @@ def acceleration(
 def midpoint_rate(
     body: BodyModel, forces: Forces, inverse: SpatialMatrix, motion: BodyState, dt: float
 ) -> SpatialVector:
-    """Coriolis terms are evaluated again at mid-step; at the old velocities alone they would add energy."""
+    """Acceleration by the explicit midpoint method. At the old velocities alone, Coriolis terms would add energy."""
     velocity_b = wp.transpose(body_to_world(motion)) * motion.velocity
     half = 0.5 * dt
     rate = SpatialVector()

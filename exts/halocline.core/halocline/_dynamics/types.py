@@ -36,6 +36,8 @@ class Span:
 
 @wp.struct
 class BodyModel:
+    """A body's inertia, damping and contact parameters, and the index ranges of its spheres and actuators."""
+
     mass: float
     inertia: wp.mat33
     center_of_mass_b: wp.vec3
@@ -59,6 +61,8 @@ class BodyModel:
 
 @wp.struct
 class HullModel:
+    """A hull's hydrostatic and drag parameters, and the index range of its mesh chunks."""
+
     volume: float
     """Displaced when fully submerged [m^3]."""
     solidity: float
@@ -188,7 +192,7 @@ class Battery:
 
 @wp.struct
 class Model:
-    """The first four arrays have one row, or one for each environment: see `row_of`."""
+    """The parameters of the physics step. The first four arrays have one row, or one per environment: see `row_of`."""
 
     dt: wp.float64
     bodies: wp.array2d(dtype=BodyModel)
@@ -356,6 +360,8 @@ class Sampler:
 
 @wp.struct
 class State:
+    """The time-varying state of the bodies, actuators and samplers, with the step's intermediate results."""
+
     tick: wp.array(dtype=wp.int64)
     motion: wp.array2d(dtype=BodyState)
     power: wp.array2d(dtype=Power)
@@ -381,6 +387,8 @@ class State:
 
 @wp.struct
 class ContactState:
+    """The state of collision detection: contacts, cached clearances and collision records."""
+
     records: wp.array2d(dtype=ContactRecord)
     clearances: wp.array2d(dtype=float)
     """For each sphere, a cached lower bound on the distance to static geometry."""

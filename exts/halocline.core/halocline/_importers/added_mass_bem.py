@@ -82,7 +82,7 @@ def wetted_panels(hull: Mesh, waterline: float | None) -> Array:
 def compute_added_mass(
     panels: Array, exposure: Array, planes: dict[int, float], waterline: float | None, about: Array
 ) -> Array:
-    """The 6x6 matrix per unit water density. `planes` places the wet hull's mirror planes on their axes.
+    """The 6x6 added mass by BEM, per unit water density. `planes` places the wet hull's mirror planes on their axes.
 
     The free surface is a rigid lid for the slow manoeuvring modes, and has zero potential for the fast vertical ones.
     """

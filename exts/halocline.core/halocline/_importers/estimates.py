@@ -126,7 +126,7 @@ class HullEstimates:
         return 1.0 if self.waterline is None else float(np.clip(0.5 + (self.waterline - z) / height, 0.0, 1.0))
 
     def fins(self) -> list[Entry]:
-        """Fixed fins stand for the hull's own lift, without which the Munk moment turns it broadside.
+        """Fixed fins that stand for the hull's own lift, without which the Munk moment turns it broadside.
 
         They come in pairs, at the bow and the stern, so that it holds a course ahead and astern, at any speed.
         """

@@ -83,7 +83,7 @@ def _sample_triangles(corners: Array, step: float, source: str) -> tuple[Array, 
 
 
 def _flood_fill(walls: Voxels, reach: int, floods: bool) -> tuple[Voxels, Voxels]:
-    """The cells that a cube of water, 2 `reach` + 1 wide, cannot touch; and those of them where it would fit."""
+    """Flood fill: the cells that a cube of water, 2 `reach` + 1 wide, cannot touch; and those where it would fit."""
     free = ~ndimage.maximum_filter(np.pad(walls, reach + 1), 2 * reach + 1)
     if floods:
         labels, _ = ndimage.label(free)

@@ -118,7 +118,7 @@ def _distance_to_edge(body: Body, start: Array, heading: Array) -> float:
 
 
 def _trim_to_neutral(body: Body, reserve: float) -> Additions:
-    """One block, where that can balance both force and moment; otherwise foam at one end and lead at the other."""
+    """Trim to neutral: one block if that balances both force and moment, else foam at one end and lead at the other."""
     mass, density, middle = body.model.mass, body.water.density, body.center_of_buoyancy[:2]
     moment = mass * (middle - body.center_of_mass[:2])
     heading = moment / (turning := np.linalg.norm(moment) + 1e-30)
@@ -139,7 +139,7 @@ def _trim_to_neutral(body: Body, reserve: float) -> Additions:
 
 
 def _trim_to_level(body: Body) -> Additions | None:
-    """Dry ballast at the height of the keel. It sinks the hull, which moves the centre of buoyancy, and so on."""
+    """Dry ballast at keel height that levels the hull. It is iterated, since ballast moves the centre of buoyancy."""
     mass, cog, added = body.model.mass, body.center_of_mass[:2], 0.0
     for _ in range(30):
         middle = np.array(_afloat(body, mass + added).hydrostatics_at(np.eye(3)).center_of_buoyancy[:2])

@@ -26,7 +26,7 @@ from halocline._usd.mesh_files import LoadedShape, load_shape
 
 class PackageResolver:
     def __init__(self, urdf: Path, given: Sequence[str]) -> None:
-        """Each of `given` is NAME=FOLDER, or a folder that is a package or holds some."""
+        """Set the search path. Each of `given` is NAME=FOLDER, or a folder that is a package or holds some."""
         self._folder = urdf.absolute().parent
         self._given: list[tuple[str | None, Path]] = []
         for each in given:
@@ -79,7 +79,7 @@ _SIDES = 64
 
 
 def read_urdf(path: Path, packages: Sequence[str], units: str | None, up: str | None) -> VehicleAsset:
-    """`units` and `up` are those of its mesh files."""
+    """Read a URDF as one rigid body. `units` and `up` are those of its mesh files."""
     robot = read_xml(path)
     for element in robot.walk():
         if element.tag.startswith("xacro:") or any("${" in v or "$(" in v for v in element.attributes.values()):

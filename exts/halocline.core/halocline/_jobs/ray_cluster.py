@@ -92,7 +92,7 @@ def _tasks() -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Remote tasks. Nested functions are pickled by value, so they run with no Halocline. They may use no global."""
 
     def halocline_job(version: str, wanted: str, name: str, setup: list, job: bytes) -> bytes | str:
-        """The pickled outcome, or else what is wrong with the node."""
+        """Run a job on a node. Returns the pickled outcome, or else what is wrong with the node."""
         import ray
 
         node = f"the node at {ray.util.get_node_ip_address()}"

@@ -37,12 +37,14 @@ _CELLS_PER_FISH = 16
 
 
 def make_fish_group(spec: FishSpec, group: InstanceGroup) -> FishGroup:
-    """A fish's radius bounds its body all along its longest possible step, and is no less than that step."""
+    """A `FishGroup` whose radii bound each fish all along its longest step, and are no less than that step."""
     step = spec.species.top_speed * MAX_STEP
     return FishGroup(spec, group.lengths, group.lengths * max(float(np.hypot(group.animation.radius, step / 2)), step))
 
 
 class FishSimulation:
+    """Boids simulation of all the fish of a scene."""
+
     def __init__(self, groups: Sequence[FishGroup], seed: int, dt: float, device: Any) -> None:
         self.groups, self._seed, self._device = groups, seed, device
         counts = np.concatenate([group.counts for group in groups])

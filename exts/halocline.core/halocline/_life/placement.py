@@ -105,7 +105,7 @@ class FreeSpace:
         return vacant
 
     def sample_near_route(self, random: np.random.Generator, count: int, spread: float) -> Array:
-        """Half of the points lie within `spread` of the route, and nine in ten within three times that."""
+        """Random points, half of them within `spread` of the route and nine in ten within three times that."""
         share, angle = random.uniform(0.0, 0.99, count), random.uniform(0.0, 2 * np.pi, count)
         away = spread * np.sqrt(share / (1.0 - share))
         offsets = np.column_stack([away * np.cos(angle), away * np.sin(angle), np.zeros(count)])
@@ -187,7 +187,7 @@ def find_homes(group: FishGroup, space: FreeSpace, random: np.random.Generator) 
 
 
 def _habitat_band(habitat: Habitat, space: FreeSpace, floor: Array, margin: float) -> tuple[Array, Array]:
-    """As `habitat_band`, on the host."""
+    """The lowest and the highest z that suit a fish: `habitat_band` on the host."""
     floor = np.maximum(floor, space.ceiling - _UNLIMITED)
     low = np.maximum(floor + max(habitat.height[0], 1.1 * margin), space.low_water - habitat.depth[1])
     high = np.minimum(floor + max(habitat.height[1], 1.5 * margin), space.low_water - habitat.depth[0])

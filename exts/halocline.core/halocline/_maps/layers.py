@@ -220,7 +220,7 @@ def _shade_surfaces(site: MapSite, grid: MapGrid) -> tuple[FloatImage, FloatImag
 
 
 def _shade_sample(hits: NDArray[Any], caster: OrthoCaster, optics: Any) -> FloatImage:
-    """Columns for the sun's light, the sky's, z, and whether anything is there."""
+    """Shade one sample per pixel: columns for the sun's light, the sky's, z, and whether anything is there."""
     found = np.isfinite(hits["z"])
     z = np.where(found, hits["z"], np.float32(0.0))
     depth = np.maximum(optics.level - z, 0.0)

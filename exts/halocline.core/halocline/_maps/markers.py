@@ -51,7 +51,7 @@ def draw_badge(axes: Any, x: float, y: float, number: int, notes: Notes) -> None
 
 
 def draw_markers(axes: Any, site: MapSite, badges: Array, metres_per_inch: float) -> None:
-    """`badges` are in the world's x and y."""
+    """Draw the transects and the markers. `badges` are in the world's x and y."""
     for transect in site.transects:
         axes.plot(*transect.corners[:, :2].T, zorder=3, **TRANSECT_STYLE)
     for transect in site.transects[:_MAX_NAMED]:
@@ -78,7 +78,7 @@ def split_columns(shown: list[int], height: float) -> list[list[int]]:
 
 
 def draw_list(paper: Any, left: float, top: float, site: MapSite, columns: list[list[int]], count: int) -> None:
-    """`count` markers are on the map, and `columns` has the indices of those that are listed."""
+    """Draw the list of markers. `count` are on the map, and `columns` has the indices of those that are listed."""
     for place, column in enumerate(columns):
         x, y = left + place * LIST_WIDTH, top + 0.45 + _ROW * np.arange(len(column) + 1)
         paper.text(x, top, "" if place else "Observations", weight="bold", size=11, va="top")

@@ -42,7 +42,7 @@ def parse_points(site: MapSite, texts: Sequence[str]) -> list[MeasurePoint]:
 
 
 def _find_named(site: MapSite, name: str, place: ConfigPath) -> list[MeasurePoint]:
-    """A title takes precedence over a marker's number, and a transect gives its corners."""
+    """Look up points by title, or else by a marker's number. A transect gives its corners."""
     markers = [[MeasurePoint(each.notes.title, each.position)] for each in site.markers]
     lines = [[MeasurePoint(each.notes.title, corner) for corner in each.corners] for each in site.transects]
     named = [index for index, each in enumerate(markers + lines) if each[0].title.casefold() == name.casefold()]

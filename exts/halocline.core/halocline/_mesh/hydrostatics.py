@@ -58,7 +58,7 @@ def clip_to_waterline(corners: Array) -> Array:
 
 
 def compute_hydrostatics(hull: Mesh, waterline: float) -> Hydrostatics:
-    """The waterline must lie above the keel."""
+    """The hull's hydrostatic properties at a waterline, which must lie above the keel."""
     low, high = hull.bounds
     origin = np.array([*(low + high)[:2] / 2, min(waterline, high[2] + hull.size)])
     wet = clip_to_waterline(hull.corners - origin)
@@ -83,7 +83,7 @@ def compute_hydrostatics(hull: Mesh, waterline: float) -> Hydrostatics:
 
 
 def find_waterline(hull: Mesh, volume: float) -> float:
-    """Where the upright hull displaces `volume`; its top, if that is all that it has."""
+    """The waterline at which the upright hull displaces `volume`; its top, if that is its whole volume."""
     (*_, keel), (*_, top) = hull.bounds
 
     def surplus(z: float) -> float:
@@ -121,7 +121,7 @@ class FloatingHull:
         return compute_hydrostatics(turned, self._last)
 
     def lever(self, rotation: Array) -> Array:
-        """From the centre of buoyancy to that of mass, in the world's axes. Its z is the energy over the weight."""
+        """The world vector from the centre of buoyancy to that of mass. Its z is the energy over the weight."""
         buoyancy = rotation @ self._centroid if self._submerged else self.hydrostatics_at(rotation).center_of_buoyancy
         return np.asarray(rotation @ self._center_of_mass - buoyancy)
 

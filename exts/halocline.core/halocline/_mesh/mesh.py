@@ -42,6 +42,8 @@ class UvMap:
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
+    """An indexed triangle mesh, with colours and optional textures."""
+
     points: Array
     """Shape (n, 3)."""
     faces: Indices
@@ -143,7 +145,7 @@ def compact(points: Array, faces: Indices) -> Mesh:
 
 
 def expand_runs(counts: Indices) -> tuple[Indices, Indices]:
-    """For runs of these lengths laid end to end: the run that each item is in, and its place there."""
+    """Run-length decoding: for each item, the run that it is in and its index there."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
 
@@ -197,7 +199,7 @@ MAX_CONCAVE_CORNERS = 2000
 
 
 def triangulate(points: Array, counts: Indices, indices: Indices) -> tuple[Indices, Indices]:
-    """For each triangle, its three places in `indices` and the polygon that it came from."""
+    """Triangulate polygons: for each triangle, its three places in `indices` and the polygon that it came from."""
     starts = np.cumsum(counts) - counts
     corners, owners = [np.zeros((0, 3), dtype=np.int64)], [np.zeros(0, dtype=np.int64)]
     for count in np.unique(counts[counts >= 3]):

@@ -38,7 +38,7 @@ def loft(rings: Array) -> Mesh:
 
 
 def revolve(profile: ArrayLike, sides: int = 48) -> Mesh:
-    """Turn (radius, z) pairs, listed from the bottom up the outside, about z."""
+    """A surface of revolution about z, from (radius, z) pairs listed from the bottom up the outside."""
     radius, z = np.asarray(profile, dtype=np.float64).T[:, :, None]
     angle = np.arange(sides) * 2 * np.pi / sides
     return loft(np.stack(np.broadcast_arrays(radius * np.cos(angle), radius * np.sin(angle), z), axis=-1))
@@ -50,7 +50,7 @@ def cylinder(radius: float, height: float, sides: int = 48, top_radius: float | 
 
 
 def capsule(radius: float, height: float, sides: int = 48, top_radius: float | None = None) -> Mesh:
-    """`height` is that of the straight part."""
+    """A capsule along z. `height` is that of the straight part."""
     angle = np.linspace(0, np.pi / 2, sides // 4 + 1)
     bowl = np.stack([np.sin(angle), -np.cos(angle)], axis=1)
     lower = bowl * radius - [0, height / 2]
@@ -76,7 +76,7 @@ def tube(path: ArrayLike, radius: float, sides: int = 12) -> Mesh:
 
 
 def prism(outline: ArrayLike, height: float) -> Mesh:
-    """An anticlockwise outline in the xy plane, given a thickness along z."""
+    """Extrude an anticlockwise outline in the xy plane along z."""
     flat = np.asarray(outline, dtype=np.float64)
     count = len(flat)
     sides = loft(np.stack([np.column_stack([flat, np.full(count, z)]) for z in (-height / 2, height / 2)]))
@@ -85,7 +85,7 @@ def prism(outline: ArrayLike, height: float) -> Mesh:
 
 
 def convex_hull(points: Array) -> Mesh | None:
-    """None for points that lie in one plane."""
+    """The convex hull as a mesh; None for coplanar points."""
     try:
         hull = ConvexHull(points)
     except (QhullError, ValueError):

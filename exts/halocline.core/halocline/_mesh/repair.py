@@ -88,7 +88,7 @@ def winding_numbers(corners: Array, probes: Array) -> Array:
 
 
 def is_inside(inner: Array, outer: Array) -> bool:
-    """Tested at points just under the inner shell's surface, towards the corners of up to 64 of its faces."""
+    """Whether one shell is inside another, by winding numbers just under the corners of up to 64 of its faces."""
     chosen = inner[:: -(-len(inner) // 64)]
     areas = area_vectors(chosen)
     inward = -areas / np.maximum(np.linalg.norm(areas, axis=1, keepdims=True), 1e-30)
@@ -211,7 +211,7 @@ def _refuse(source: str, fault: str) -> NoReturn:
 
 
 def _close_shells(mesh: Mesh, source: str, notes: list[str]) -> tuple[Array, Indices, Indices]:
-    """Points, outward faces, and the shell that each face belongs to."""
+    """Repair the mesh into closed shells: points, outward faces, and the shell that each face belongs to."""
     tolerance = _WELD_TOLERANCE * mesh.size
     points, faces = _weld(mesh, tolerance)
     faces = _remove_duplicates(faces, notes)
@@ -333,7 +333,7 @@ def _cap_holes(points: Array, faces: Indices, source: str, notes: list[str]) -> 
 
 
 def _cap(points: Array, rim: Indices, center: Array, hub: int) -> Indices:
-    """A fan from the point `hub` at `center`, unless that would reach outside the rim."""
+    """Cap a hole with a triangle fan from the point `hub` at `center`, unless that would reach outside the rim."""
     blades = np.cross(points[rim[:, 1]] - center, points[rim[:, 0]] - center)
     before = dict(rim[:, ::-1].tolist())
     if (blades @ blades.sum(axis=0) < 0).any() and len(before) == len(rim):
@@ -345,7 +345,7 @@ def _cap(points: Array, rim: Indices, center: Array, hub: int) -> Indices:
 
 
 def _label_shells(faces: Indices, count: int) -> Indices:
-    """Where parts share an edge, its faces are paired in the file's order, in which parts come one after another."""
+    """Each face's shell. Faces on a shared edge are paired in file order, in which parts come one after another."""
     start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     order = np.argsort(edge_keys(start, end, count), kind="stable")
     rising = (start < end)[order]
@@ -426,7 +426,7 @@ def _is_thin_walled(hull: Mesh) -> bool:
 
 
 def _resolve_hollows(hull: Mesh, source: str, dry: bool, notes: list[str]) -> Mesh:
-    """An open boat whose walls have a thickness is a closed mesh, but displaces far more than that mesh holds."""
+    """Fill the hull's dry hollows, since an open boat with thick walls displaces far more than its mesh encloses."""
     volume, (brims, held) = enclosed_volume(hull), find_hollows(hull)
     if held.sum() < (1e-4 if dry else 0.01) * volume:
         return hull

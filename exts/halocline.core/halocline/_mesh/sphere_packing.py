@@ -16,13 +16,13 @@ _GAP = 0.025
 
 
 def pack_spheres(mesh: Mesh) -> Array:
-    """Rows of x, y, z and radius. None reaches out of the convex hull, so a flat face rests flat."""
+    """Contact spheres as rows of x, y, z and radius. All are within the convex hull, so a flat face rests flat."""
     return _pack((mesh.points.round(6) + 0.0).astype(np.float64).tobytes(), mesh.faces.astype(np.int64).tobytes())
 
 
 @lru_cache(maxsize=8)
 def _pack(points: bytes, faces: bytes) -> Array:
-    """Cached, because a fleet is mostly copies of a few models."""
+    """Pack a mesh with spheres. Cached, because a fleet is mostly copies of a few models."""
     mesh = Mesh(np.frombuffer(points).reshape(-1, 3), np.frombuffer(faces, np.int64).reshape(-1, 3))
     hull = ConvexHull(mesh.points)
     planes = np.unique(hull.equations.round(12), axis=0)

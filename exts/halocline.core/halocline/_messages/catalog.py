@@ -60,6 +60,8 @@ def vehicle_names(vehicle: VehicleSpec) -> list[str]:
 
 
 class TopicCatalog:
+    """A simulation's ROS topics, frames and services, under their remapped names."""
+
     def __init__(self, sim: Simulation) -> None:
         scenario = core_of(sim).scenario
         self._sim, self._engine, self.settings = sim, core_of(sim).engine, scenario.ros

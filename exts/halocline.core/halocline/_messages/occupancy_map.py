@@ -45,7 +45,7 @@ def _choose_origin(starts: Array, cell_size: float) -> Array:
 
 class OctreeMap:
     def __init__(self, starts: Array, cell_size: float | None = None, enabled: bool = True) -> None:
-        """`starts` are the world positions of the mapping sensors' bodies [m], shape (sensors, 3)."""
+        """Start an empty map. `starts` are the mapping sensors' bodies' world positions [m], shape (sensors, 3)."""
         self.enabled = enabled
         """Whether the scenario asks for a map."""
         self._requested = self._first_size = cell_size or RESOLUTION

@@ -79,7 +79,7 @@ def _polar(reading: SonarReading, sensor: Sensor, header: Any) -> Any:
 
 
 def _peaks(reading: SonarReading, sensor: Sensor, header: Any) -> Any:
-    """Each row's strongest echo, which also gives that row's bearing."""
+    """A point cloud of each beam's strongest echo, which also gives that beam's bearing."""
     if not has_echoes(reading):
         return None
     power = reading.intensity[0]

@@ -52,7 +52,7 @@ def _imu(reading: Any, sensor: Any, header: Any) -> Any:
 def formats() -> Iterator[tuple[TopicFormat, list[str]]]:
     """Each message format with all of its topics, under the wrapper's node. Frames follow the camera's name."""
     for side, eyes in {"left": ["left", "rgb"], "right": ["right"]}.items():
-        # The lenses have no distortion, so a raw picture is the rectified one.
+        # The lenses have no distortion, so a raw image is the rectified one.
         new = {tone: [f"{eye}/{tone}/{kind}" for eye in eyes for kind in ("rect", "raw")] for tone in ("color", "gray")}
         folders = [*new["color"], *new["gray"]]
         old = {

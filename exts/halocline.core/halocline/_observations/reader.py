@@ -190,7 +190,7 @@ class _RowParser:
         )
 
     def entries(self, row: Row) -> list[Observation]:
-        """A row that gives a tape's two ends and a distance is both the tape and a point on it."""
+        """A row's observations. One with a tape's two ends and a distance is both the tape and a point on it."""
         fixes = row.fixes or (*self._fix(row, ""), *self._fix(row, "end "))
         entry = Observation(
             row.place,

@@ -133,7 +133,7 @@ class NumberCells:
                 self._columns[column].append(number)
 
     def read(self, cell: str, column: Column, place: ConfigPath, units: dict[str, float] | None) -> float:
-        """`units` has the factor for each unit that may follow the number, and for none. By default it is a length."""
+        """Parse a cell, by default as a length. `units` has the factor for each unit suffix, and for none."""
         (text, unit), units = _split_unit(cell), units or {"": column.metres, **METRES}
         if not (number := parse_number(text)) or unit not in units:
             place.fail(f"must be a number, not {describe(cell)}.")

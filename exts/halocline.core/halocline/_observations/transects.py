@@ -39,7 +39,10 @@ class LocatedPoint:
 def lay_out_transects(
     entries: Sequence[Observation], positions: Sequence[Array]
 ) -> tuple[list[LocatedPoint], list[Tape]]:
-    """`positions` has the world x and y of each entry's fixes. Rows share a transect in one file; a line serves all."""
+    """Locate the points and build the transects' tapes. `positions` has the world x and y of each entry's fixes.
+
+    Rows share a transect only within one file; a transect's line serves every file.
+    """
     lines: dict[str, Tape] = {}
     located: list[LocatedPoint] = []
     for entry, points in zip(entries, positions, strict=True):

@@ -39,14 +39,14 @@ _TEMPERATURES = (-2.0, 40.0)
 
 
 def sound_speed(temperature: ArrayLike, salinity: float, pressure: ArrayLike) -> Array:
-    """[m/s], by the UNESCO equation, from deg C, g/kg and gauge pressure [Pa]. It holds for fresh water too."""
+    """UNESCO sound speed [m/s], from deg C, g/kg and gauge pressure [Pa]. It holds for fresh water too."""
     # The fit is on the temperature scale of 1968.
     bars, degrees = np.broadcast_arrays(np.multiply(pressure, 1e-5), np.multiply(temperature, 1.00024))
     return np.sum([salinity**n * polyval2d(bars, degrees, terms) for n, terms in _BY_POWER_OF_SALINITY.items()], axis=0)
 
 
 def absorption(frequency_khz: float, temperature: ArrayLike, salinity: float, depth: ArrayLike) -> Array:
-    """One way [dB/km], by Francois and Garrison (1982), at pH 8."""
+    """One-way sound absorption [dB/km], by Francois and Garrison (1982), at pH 8."""
     t, z, squared = np.asarray(temperature, dtype=float), np.asarray(depth, dtype=float), frequency_khz**2
     speed = 1412.0 + 3.21 * t + 1.19 * salinity + 0.0167 * z
 

@@ -44,6 +44,8 @@ REFRACTIVE_INDEX = 1.333
 
 @wp.struct
 class Optics:
+    """The water's optical properties and the daylight on it, for kernels."""
+
     attenuation: wp.vec4
     """Along a line of sight, a + b [1/m]. The fourth number is unused."""
     kd: wp.vec4
@@ -71,7 +73,7 @@ class Optics:
 
 
 def coefficients(water: WaterSpec) -> tuple[Array, Array, Array]:
-    """a, b and Kd."""
+    """The coefficients of absorption a, scattering b and diffuse attenuation Kd [1/m]."""
     clear_a, clear_b, kd = np.array(JERLOV[water.type])
     a, b = clear_a + water.turbidity * _SEDIMENT_ABSORPTION, clear_b + water.turbidity * _SEDIMENT_SCATTERING
     # Kd rises by as much as it does in Kirk's (1981) law.
@@ -79,7 +81,7 @@ def coefficients(water: WaterSpec) -> tuple[Array, Array, Array]:
 
 
 def backscatter_ratio(water: WaterSpec) -> Array:
-    """As `Optics.backscatter`."""
+    """Backward scattering over absorption, for `Optics.backscatter`."""
     absorption, scattering, _ = coefficients(water)
     return (0.5 * _PURE_WATER_SCATTERING + _PARTICLE_BACKSCATTER * (scattering - _PURE_WATER_SCATTERING)) / absorption
 
@@ -139,7 +141,7 @@ def daylight_at(optics: Optics, z: float) -> wp.vec4:
 @wp.func
 def deep_radiance(optics: Optics, direction: wp.vec3, direct: float) -> wp.vec3:
     """The radiance of infinitely deep water along a direction, per lux, if daylight did not change along it."""
-    # Scattering favours small turns, so the veil is brightest upward and around the sun. The numbers are our own,
+    # Scattering is mostly forward, so veiling light is brightest upward and around the sun. The numbers are our own,
     # but for 0.3 straight down, which gives the usual reflectance of about a third of backscatter over absorption.
     halo = 1.0 / (1.0 + 9.0 * wp.length_sq(direction - optics.refracted_sun))
     rise = direction[2]

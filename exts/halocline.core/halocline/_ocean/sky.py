@@ -53,7 +53,7 @@ class Sky:
 
 
 def sun_position(days: float, latitude_deg: float, longitude_deg: float) -> tuple[float, float]:
-    """Elevation and azimuth [deg], this many days after J2000, by the Astronomical Almanac's short formulae."""
+    """The sun's elevation and azimuth [deg], `days` after J2000, by the Astronomical Almanac's short formulae."""
     anomaly, tilt = math.radians(357.529 + 0.98560028 * days), math.radians(23.439 - 3.6e-7 * days)
     along = math.radians(280.459 + 0.98564736 * days + 1.915 * math.sin(anomaly) + 0.020 * math.sin(2 * anomaly))
     ascension = math.atan2(math.cos(tilt) * math.sin(along), math.cos(along))
@@ -72,7 +72,7 @@ def _air_mass(elevation_deg: float) -> float:
 
 
 def illuminance(elevation_deg: float, cloud: float) -> float:
-    """On level ground, twilight too [lx]: Janiczek and DeYoung (1987), under cloud as in Kasten and Czeplak (1980)."""
+    """Level-ground illuminance [lx], twilight too: Janiczek and DeYoung (1987); cloud by Kasten and Czeplak (1980)."""
     mass, rise = _air_mass(elevation_deg), math.sin(math.radians(elevation_deg))
     diffuse = 0.0289 * math.exp(-0.042 * mass) * (1.0 + math.radians(elevation_deg + 90.0) * rise)
     clear = 133775.0 * max(math.exp(-0.21 * mass) * max(rise, 0.0) + diffuse, 0.0) + _STARLIGHT
@@ -86,7 +86,7 @@ def beam_color(elevation_deg: float) -> Array:
 
 
 def sky_at(sun: SunSpec, daylight: float | None, origin: OriginSpec, elapsed: float) -> Sky:
-    """`elapsed` counts the seconds of the sun's own clock since `sun.time`.
+    """The sun's position and the daylight, `elapsed` seconds of the sun's own clock after `sun.time`.
 
     An origin with no longitude is on the meridian of that clock's zone, so that its noon is the middle of the day.
     """

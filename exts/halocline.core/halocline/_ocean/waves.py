@@ -112,9 +112,9 @@ class Sea:
     tide: wp.array(dtype=float)
     """One number, added to `level`, so that a captured step can follow the tide [m]. Only the step's sea has any."""
     crest: float
-    """The surface never strays further than this from `level` [m]."""
+    """A bound on the surface's distance from `level` [m]."""
     likely_crest: float
-    """Nor, but for one point in 100,000, further than this [m]."""
+    """The same bound for all but one point in 100,000 [m]."""
     slope: float
     """Root mean square."""
     curvature: float
@@ -352,7 +352,7 @@ class Water:
         return found["depth"].astype(np.float64), head, found["velocity"].astype(np.float64)
 
     def temperature(self, z: Array) -> Array:
-        """[deg C]. The thermocline's thickness spans the middle 76 % of the change."""
+        """Water temperature [deg C], on a tanh profile. The thermocline's thickness spans 76 % of the change."""
         profile = self.spec.temperature
         below = (self.spec.level - z - profile.thermocline_depth) / (0.5 * profile.thermocline_thickness)
         return profile.surface + (profile.bottom - profile.surface) * 0.5 * (1.0 + np.tanh(below))
@@ -386,7 +386,7 @@ def wind_sea(wind: WindSpec, fetch: float, components: int) -> WavesSpec:
 
 
 def water_at(water: WaterSpec, wind: WindSpec, time: float) -> WaterSpec:
-    """With the tide in its level, and the wind's waves among its own."""
+    """The water's settings at a time, with the tide added to the level and the wind sea to the waves."""
     tide, swell = water.tide, replace(water.waves, fetch=0.0)
     rise = tide.range / 2 * math.sin(math.tau * time / tide.period + math.radians(tide.phase_deg))
     waves = swell

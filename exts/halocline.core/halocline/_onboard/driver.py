@@ -68,7 +68,7 @@ class ReorderBuffer:
         self._queue(feed, stamp - self.epoch, 0, content)
 
     def put(self, feed: InputTopic, stamp: int, arrived: int, content: Any) -> bool:
-        """Returns whether its stamp was off the IMU's clock, so that it is timed by its arrival."""
+        """Queue a message. Returns whether its stamp was off the IMU's clock, so that it is timed by its arrival."""
         if self.epoch is None:
             return False
         fits = self._is_plausible(stamp - self.epoch, arrived, _MAX_LATENCY)
@@ -89,7 +89,7 @@ class ReorderBuffer:
 
 
 RawMessage = tuple[InputTopic, bytes, int]
-"""A message's feed, its bytes, and its arrival time on any monotonic clock [ns]."""
+"""A message's input topic, its bytes, and its arrival time on any monotonic clock [ns]."""
 
 
 def choose_vehicle(scenario: Scenario, name: str | None, source: str) -> VehicleSpec:

@@ -126,14 +126,14 @@ def trace_ray(
     limit: float,
     closest: bool,
 ) -> PackedHit:
-    """The closest hit if `closest`, or else any hit. Both top-level BVHs have instances as leaves, and may be empty."""
+    """Trace a ray through both top-level BVHs, which may be empty: the closest hit if `closest`, or else any hit."""
 
 
 @wp.func_native(_TRACE_INSTANCE_SOURCE)
 def trace_instance(
     bvhs: BvhSet, solid: Instance, origin: wp.vec3, direction: wp.vec3, limit: float, closest: bool
 ) -> PackedHit:
-    """As `trace_ray`, for one instance, which is reported as index 0."""
+    """Trace a ray as `trace_ray` does, against one instance, which is reported as index 0."""
 
 
 @wp.func

@@ -221,7 +221,7 @@ class BvhBuilder:
         return self
 
     def build(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The nodes, and each leaf's triangles. An instance needs no leaf: its parent node holds its index."""
+        """Build the nodes, and each leaf's triangles. An instance needs no leaf: its parent node holds its index."""
         self._command.launch()
         scratch = self._scratch
         nodes, leaves = scratch.counts.numpy().tolist()

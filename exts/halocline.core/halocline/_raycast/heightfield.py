@@ -90,7 +90,7 @@ def nonzero(x: float) -> float:
 
 @wp.func
 def cell_heights(terrain: Terrain, grid: HeightGrid, column: int, row: int) -> wp.vec4:
-    """South-west, south-east, north-west, north-east."""
+    """A cell's corner heights: south-west, south-east, north-west, north-east."""
     south = grid.first_height + row * (grid.columns + 1) + column
     north = south + grid.columns + 1
     return wp.vec4(
@@ -111,7 +111,7 @@ def block_slab(terrain: Terrain, grid: HeightGrid, level: int, column: int, row:
 
 @wp.func
 def diagonal_side(falling: bool, p: wp.vec3) -> float:
-    """Positive in the triangle on a cell's north edge; p is measured in cells from its south-west corner."""
+    """The side of a cell's diagonal, positive to the north. `p` is in cells from its south-west corner."""
     return wp.where(falling, p[1] + p[0] - 1.0, p[1] - p[0])
 
 
@@ -265,7 +265,7 @@ def nearest_on_triangle(a: wp.vec3, b: wp.vec3, c: wp.vec3) -> wp.vec3:
 
 @wp.func
 def cells_within(grid: HeightGrid, p: wp.vec3, radius: float) -> wp.vec4i:
-    """First column, first row, last column and last row."""
+    """The range of cells within `radius` of a point: first column, first row, last column and last row."""
     center = wp.cw_mul(wp.vec2(p[0], p[1]) - grid.corner, grid.density)
     low = center - grid.density * radius
     high = center + grid.density * radius
@@ -343,14 +343,14 @@ class HeightField:
 
     @property
     def max_slope_sine(self) -> float:
-        """At least the sine of the steepest slope."""
+        """An upper bound on the sine of the steepest slope."""
         east, north = (np.abs(np.diff(self.heights, axis=1 - axis)) / self.spacing[axis] for axis in (0, 1))
         rise = np.hypot(np.maximum(east[1:], east[:-1]), np.maximum(north[:, 1:], north[:, :-1])).max()
         return float(rise / np.hypot(rise, 1.0))
 
 
 def as_height_field(mesh: Mesh) -> HeightField | None:
-    """None unless the faces exactly tile a grid that is aligned with x and y, in whatever order they come."""
+    """The mesh as a height field; None unless its faces, in any order, exactly tile a grid aligned with x and y."""
     if len(mesh.faces) < _MIN_FACES:
         return None
     low, high = bounds_of(mesh.points[:, :2])
@@ -385,7 +385,7 @@ def as_height_field(mesh: Mesh) -> HeightField | None:
 
 
 def _fit_slabs(heights: NDArray[np.float32], size: int) -> Array:
-    """For each block of `size` cells a side: slope east, slope north, low and high."""
+    """Fit a slab to each block of `size` cells a side: slope east, slope north, low and high."""
     # A block is no larger than the grid, however long and narrow that is.
     rows, columns = (min(size, side - 1) for side in heights.shape)
     padded = np.pad(heights, [(0, (1 - heights.shape[0]) % rows), (0, (1 - heights.shape[1]) % columns)], "edge")

@@ -48,7 +48,7 @@ class Solid:
         )
 
     def with_owner(self, name: str, frame: Array) -> "Solid":
-        """With every copy that has no owner given this one."""
+        """The solid, with this owner assigned to every copy that has none."""
         owners = self.ownership.copy()
         owners[owners["name"] == ""] = (name, frame)
         return replace(self, owners=owners)

@@ -63,12 +63,12 @@ def _rounding(distance: float, step: float) -> str:
 
 @cache
 def _warn_once(message: str) -> None:
-    """A stage is read several times as it loads."""
+    """Log a warning only once, since a stage is read several times as it loads."""
     _LOG.warning("%s", message)
 
 
 def check_body_frame(mesh: Mesh, name: str) -> None:
-    """A body's lever arms and its meshes are float32 in its own frame."""
+    """Refuse a mesh far from its body's origin, since lever arms and meshes are float32 in the body frame."""
     if (offset := far_offset(mesh.bounds)).any():
         raise InputError(
             f'"{name}": its mesh lies {np.linalg.norm(offset) / 1000:,.1f} km from its own origin, which single '

@@ -94,7 +94,7 @@ def cast_terrain(scene: SceneData, ignored: int, origin: wp.vec3, direction: wp.
 
 @wp.func
 def cast_meshes(scene: SceneData, origin: wp.vec3, direction: wp.vec3, limit: float, closest: bool) -> Hit:
-    """The closest hit if `first`, or else any hit, on the meshes that are not moving bodies."""
+    """The closest hit if `closest`, or else any hit, on the meshes that are not moving bodies."""
     return unpack_hit(
         trace_ray(scene.bvhs, scene.solids, scene.fixed_tlas, scene.animated_tlas, origin, direction, limit, closest)
     )

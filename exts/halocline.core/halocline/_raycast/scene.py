@@ -60,7 +60,7 @@ class RayScene:
         previous: "RayScene | None" = None,
         animated: AnimatedInstances | None = None,
     ) -> None:
-        """Labels and props keep the indices that they have in `previous`."""
+        """Build the scene's BVHs. Labels and props keep the indices that they have in `previous`."""
         check_scene_extent(solids, {})
         for name, body in moving.items():
             check_body_frame(body.mesh, name)
@@ -120,7 +120,7 @@ class RayScene:
             self.animals = AnimatedBvh(animated, self.data, templates, boxes, self.objects.count + 1)
 
     def _add(self, batch: InstanceBatch, collidable: bool = True) -> list[tuple[NDArray[Any], Array]]:
-        """For each patch, the rows and the bounds of its copies."""
+        """Add a batch, and return for each patch the rows and the bounds of its copies."""
         solid, patches = batch.solid, []
         self.meshes.append(solid.mesh)
         self.face_ids.append(np.broadcast_to(batch.face_ids, len(solid.mesh.faces)))
@@ -155,7 +155,7 @@ class RayScene:
 
     @contextmanager
     def posing(self, animals: AnimalPoses | None) -> Iterator[None]:
-        """Within this context, views that were made `with_animals` have them in these poses."""
+        """A context in which views that were made `with_animals` have the animals in these poses."""
         if self.animals is None or animals is None:
             yield
             return

@@ -151,7 +151,7 @@ class BagReader:
             for part in _find_storage(self.path):
                 try:
                     self._readers.append(opened.enter_context(Reader(part)))
-                except Exception as error:  # rosbags passes on those of struct, sqlite and the decompressors.
+                except Exception as error:  # rosbags passes on struct, sqlite and decompression errors.
                     if "end magic" in str(error):
                         raise InputError(f"{part}: was cut short, or never closed. Try: mcap recover") from None
                     raise InputError(f"{part}: cannot be read as a bag: {_cause(error)}.") from None

@@ -66,7 +66,7 @@ class McapWriter:
         self._end = len(start)
 
     def add_channel(self, topic: str, schema: tuple[str, str, str], encoding: str, tags: dict[str, str]) -> int:
-        """A schema is its name, its encoding and its text."""
+        """Add a channel, and return its id. `schema` is a name, an encoding and a text."""
         if schema[0] not in self._schemas:
             self._schemas[schema[0]] = _record(_SCHEMA, struct.pack("<H", len(self._schemas) + 1), _prefixed(*schema))
             self._pending.append((0, 0, self._schemas[schema[0]]))

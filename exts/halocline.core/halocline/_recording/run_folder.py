@@ -28,7 +28,7 @@ _is_mcap = starts_with(r"\x89MCAP0\r\n\x01.{12}ros2.{4}halocline-")
 
 
 def _is_map(path: Path) -> bool:
-    """An OctoMap does not name its writer, so the summary beside it must."""
+    """Whether a run wrote this map. An OctoMap does not name its writer, so the summary beside it must."""
     with suppress(ValueError, RecursionError):
         if is_own(summary := path.with_name(SUMMARY), _is_summary):
             was_written = json.loads(summary.read_bytes()).get("map_cell_size", True) is not None
@@ -93,6 +93,6 @@ class RunFolder:
 
 @contextmanager
 def lock_run_folder(path: Path, force: bool) -> Iterator[RunFolder]:
-    """Refuses a folder that another run is using, or whose contents may not be replaced. It deletes nothing."""
+    """Lock a run's folder, deleting nothing. Refuses one that is in use, or whose contents may not be replaced."""
     with lock_folder(path, "run") as lock:
         yield RunFolder(lock, force)

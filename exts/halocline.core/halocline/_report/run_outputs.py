@@ -21,7 +21,7 @@ class RunOutputs:
     """A run's output files: the last attempt's at the top of the folder, and each earlier one's in a subfolder."""
 
     def __init__(self, folder: RunFolder, name: str, settings: Sequence[str] = (), inputs: Iterable[Path] = ()) -> None:
-        """Deletes the earlier run that the folder may hold."""
+        """Take over the folder, and delete any earlier run in it."""
         folder.clear(inputs)
         self.folder, self._name, self._settings = folder, name, settings
         self._earlier: list[dict[str, Any]] = []

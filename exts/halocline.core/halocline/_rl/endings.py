@@ -15,4 +15,4 @@ class Ending(IntEnum):
     BAD_ACTION = 5
     """An action that was given on the device held a NaN or an infinity."""
     END_OF_PIPE = 6
-    """This truncates it: the vehicle could have gone on."""
+    """This truncates the episode: the vehicle could have gone on."""

@@ -1,4 +1,4 @@
-"""Domain randomisation and reset of one environment's single body, from inside a kernel."""
+"""Domain randomization and reset of one environment's single body, from inside a kernel."""
 
 import warp as wp
 

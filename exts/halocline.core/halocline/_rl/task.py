@@ -31,6 +31,8 @@ def ring(radius: float, thickness: float = 0.07) -> Mesh:
 
 
 class Task:
+    """Base class of a reinforcement learning task: its scenario, its observation limits and its kernels."""
+
     Settings: ClassVar[type]
     kernels: ClassVar[tuple[Any, Any, Any]]
     """The kernels that place a vehicle on reset, score a step, and observe. Each takes `data` first."""

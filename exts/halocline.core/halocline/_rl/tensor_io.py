@@ -78,7 +78,7 @@ def check_seed(seed: Any) -> int | None:
 
 
 def expand_seeds(seed: Any, envs: int) -> list[int | None]:
-    """A single seed gives consecutive seeds, as in Gymnasium's own vector environments."""
+    """One seed for each environment. A single seed gives consecutive ones, as in Gymnasium's vector environments."""
     if not is_list(seed):
         return [None] * envs if (first := check_seed(seed)) is None else list(range(first, first + envs))
     if len(seed) != envs:

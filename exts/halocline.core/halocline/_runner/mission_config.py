@@ -76,7 +76,7 @@ def _channels(body: Body, kinds: tuple[type[ActuatorSpec], ...] = (ThrusterSpec,
 
 
 def infer_medium(body: Body) -> Medium:
-    """A vehicle that floats is a boat, unless its thrusters can pull it under or it has little freeboard to lose."""
+    """The vehicle's medium. One that floats is a boat, unless it can thrust itself under or has little freeboard."""
     model = body.model
     if sum(rotor.max_thrust * rotor.axis[2] for rotor in model.rotors) > 0.0:
         return "air"
@@ -164,7 +164,7 @@ def make_mission_config(body: Body, start: Array, tasks: list[TaskSpec], loaded:
 
 
 def without_ground_truth(reading: Reading) -> Reading:
-    """True depth, labels, hit points, detections and attitude come from the simulator, not from the instrument."""
+    """Strip what only the simulator knows from a reading: true depth, labels, hit points, detections and attitude."""
     if isinstance(reading, RangeReading):
         return RangeReading(reading.time, reading.valid, reading.range)
     if isinstance(reading, MultibeamReading):
@@ -192,7 +192,7 @@ def _make_deck(vehicle: VehicleSpec) -> Deck:
 
 
 def _make_visit_goal(room: Room) -> Goal:
-    """The goal holds the room's outline, and nothing of its doors or its furniture."""
+    """The goal of visiting a room. It holds the room's outline, and nothing of its doors or its furniture."""
     return Goal(
         "visit", None, room.center, 0.0, np.ptp(room.bounds, axis=0), room.entry_margin, None, True, room=room.name
     )

@@ -60,6 +60,8 @@ _MARK_RANGE = 10.0
 
 
 class PilotSlot:
+    """The link between a vehicle and its current pilot: it delivers readings, and applies commands."""
+
     def __init__(self, sim: Simulation, vehicle: Vehicle, referee: Referee, radio: Radio, pilot: str) -> None:
         self._sim, self.vehicle, self._referee = sim, vehicle, referee
         self.statuses = [status for status in referee.statuses if status.vehicle == vehicle.name]

@@ -58,6 +58,8 @@ _UPRIGHT = math.cos(math.radians(35.0))
 
 @dataclass
 class TaskStatus:
+    """One vehicle's progress on one task, as the referee tracks it."""
+
     task: TaskSpec
     vehicle: str
     prop: PropPrim | None
@@ -167,7 +169,7 @@ class Referee:
         return False
 
     def _has_landed(self, status: TaskStatus, touched: Array) -> bool:
-        """`touched` says whether the vehicle has lately touched each prop; entry 0 is everything that is not a prop."""
+        """Whether the vehicle has landed. `touched` flags its recent contact with each prop; entry 0 is all else."""
         sim, task, names, engine = self._sim, status.task, list(self._sim.vehicles), self._core.engine
         if engine.tick == self._tick:
             return False
@@ -190,7 +192,7 @@ class Referee:
         return status.down_since is not None and sim.time - status.down_since > _LANDED_TIME - 1e-6
 
     def mark(self, status: TaskStatus, position: Array) -> None:
-        """Only the first mark for a task counts."""
+        """Record a mark, and award the task if it is within tolerance. Only the first mark for a task counts."""
         if status.marked is None:
             status.marked = np.array(position)
             if status.error is not None and status.error <= status.task.tolerance:
@@ -274,7 +276,7 @@ class TrackMetrics:
         """The previous leg's ends, and its waypoint's radius."""
 
     def observe(self, time: float, position: Array, estimate: Array | None) -> float:
-        """Returns the cross-track error, which is NaN on the way to any other kind of task."""
+        """Update the metrics. Returns the cross-track error, which is NaN unless the next task is a `reach`."""
         self.distance += math.dist(position, self._position)
         self._position = position
         if estimate is not None:
@@ -337,7 +339,7 @@ class TransectSurvey:
         """The photographs of each camera, evenly spaced."""
 
     def observe(self, altitude: float | None) -> None:
-        """`altitude` is the one that the present task requires."""
+        """Update the transect's statistics. `altitude` is the one that the present task requires."""
         if altitude is None:
             self._last = None
             return

@@ -161,7 +161,7 @@ class FullSample(Sample):
 
     @property
     def noise_key(self) -> str:
-        """Seeds the noise that kernels draw. It is unique to the run's seed, the sensor and the tick."""
+        """The key that seeds the kernels' noise. It is unique to the run's seed, the sensor and the tick."""
         return f"{self.context.seed}/{self._sampler.key}/{self._tick}"
 
     def submerged(self) -> NDArray[np.bool_]:
@@ -235,7 +235,7 @@ class Sensor(Freezable):
         return copy_reading(self._halocline_sampler.latest()[1])
 
     def bias(self, name: str, *shape: int) -> Array:
-        """Like `Sample.noise`, but constant through a run: a per-unit bias."""
+        """A per-unit bias: like `Sample.noise`, but constant through a run."""
         if (name, shape) not in self._biases:
             self._biases[name, shape] = self._halocline_sampler.normal(0, zlib.crc32(name.encode()), shape)
         return self._biases[name, shape]

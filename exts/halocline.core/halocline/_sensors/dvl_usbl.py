@@ -55,7 +55,7 @@ class Dvl(BuiltInSensor):
 
     @dataclass(frozen=True)
     class Settings:
-        """The limits and the 1 % are a Water Linked A50's."""
+        """DVL settings. The limits and the 1 % scale error are a Water Linked A50's."""
 
         beam_tilt_deg: Annotated[float, Within(5, 60)] = 22.5
         min_range: Reach = 0.05

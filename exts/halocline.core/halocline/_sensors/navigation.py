@@ -19,7 +19,7 @@ _UP = np.array([0.0, 0.0, 1.0])
 
 
 def air_pressure(height: Array) -> Array:
-    """The standard atmosphere, from the water's level up [Pa]."""
+    """Air pressure in the standard atmosphere, at a height above the water's level [Pa]."""
     return ATMOSPHERE * (1.0 - 2.25577e-5 * np.clip(height, 0.0, 4e4)) ** 5.25588
 
 
@@ -28,7 +28,7 @@ class Imu(BuiltInSensor):
 
     @dataclass(frozen=True)
     class Settings:
-        """Noise densities are the ICM-20602's. Biases are our estimate of what a start-up calibration leaves."""
+        """IMU noise. Densities are the ICM-20602's; biases are our estimate of what start-up calibration leaves."""
 
         gyro_noise: StdDev = 7.0e-5
         """Noise density [rad/s/sqrt(Hz)]."""
@@ -88,7 +88,7 @@ class Compass(BuiltInSensor):
 class Pressure(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
-        """The noise is a Bar30's. The bias is our estimate of what zeroing at the surface leaves."""
+        """Pressure errors. The noise is a Bar30's; the bias is our estimate of what zeroing at the surface leaves."""
 
         pressure_noise: StdDev = 22.0
         """Noise of each reading [Pa]."""
@@ -153,7 +153,7 @@ class GpsReading(Reading):
 class Gps(BuiltInSensor):
     @dataclass(frozen=True)
     class Settings:
-        """Our estimates for a receiver with no corrections."""
+        """GPS errors: our estimates for a receiver with no corrections."""
 
         horizontal_error: StdDev = 1.2
         """Error along each axis [m]."""

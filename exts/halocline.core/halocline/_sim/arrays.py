@@ -125,7 +125,7 @@ def _check_writable(*arrays: Any) -> None:
 
 
 def read_only(array: A, cure: str = RELOAD) -> A:
-    """`array` must be a copy of the state, which `np.asarray` can still reach."""
+    """A read-only view of `array`, which must be a copy of the state, since `np.asarray` can still write to it."""
     view: Any = array.view(StateArray)
     view.hint = cure
     return view

@@ -242,7 +242,7 @@ class FishView(Freezable):
 
     @property
     def velocity(self) -> NDArray[np.float64]:
-        """World frame [m/s], shape (fish, 3)."""
+        """The velocity of each fish, world frame [m/s], shape (fish, 3)."""
         return read_only(self._life.velocities[: self._life.count].copy() if self._life else np.zeros((0, 3)))
 
 
@@ -254,10 +254,10 @@ class Swimmer(Freezable):
 
     @property
     def position(self) -> NDArray[np.float64]:
-        """World frame [m], shape (3,)."""
+        """Position, world frame [m], shape (3,)."""
         return read_only(self._life.poses.positions[self._row] + self._origin)
 
     @property
     def velocity(self) -> NDArray[np.float64]:
-        """World frame [m/s], shape (3,)."""
+        """Velocity, world frame [m/s], shape (3,)."""
         return read_only(self._life.velocities[self._row].copy())

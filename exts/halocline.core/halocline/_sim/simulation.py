@@ -100,7 +100,7 @@ class SimulationCore:
         return self.engine.fetch(self.engine.body_state).copy()
 
     def rebuild_scene(self, solids: list[Solid], moving: dict[str, Solid]) -> None:
-        """Continue among other solids."""
+        """Rebuild the ray scene and the physics model for other solids."""
         old, animated = self.scene, self.life.instances if self.life else None
         scene = RayScene(solids, self.vehicle_solids | moving, old.origin, old.device, old, animated)
         self._update_world(self.scenario, scene, solids)
@@ -108,7 +108,7 @@ class SimulationCore:
     def _update_world(
         self, scenario: Scenario, scene: RayScene | None = None, solids: list[Solid] | None = None
     ) -> None:
-        """Continue with another scenario's water, wind and light, or in a scene of other solids."""
+        """Switch to another scenario's water, wind and light, or to a scene of other solids."""
         wait_for_background()
         context, engine, scene = self.context, self.engine, scene or self.scene
         scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER_KEYS})

@@ -128,7 +128,7 @@ class PlacementScene:
         return float(max(tops)) if tops else None
 
     def _is_bed(self, ground: Obstacle, crossings: int) -> bool:
-        """On a stage that labels no terrain, a closed mesh may be a hull, and a sheet along the surface may be ice."""
+        """Whether a solid is the bed. Unlabelled, a closed mesh may be a hull, and a sheet at the surface ice."""
         if ground.solid.label != "object":
             return ground.solid.label in BED_LABELS
         return crossings % 2 == 1 and bool(np.abs(ground.bounds[..., 2] - self.water.level).max() > _MAX_ICE_OFFSET)
@@ -219,7 +219,7 @@ def _lift_clear(scene: PlacementScene, vehicle: VehicleSpec, shape: CollisionSha
 
 
 def _check_medium(scene: PlacementScene, vehicle: VehicleSpec, place: ConfigPath) -> None:
-    """Wheels work on the seabed, but a rover that starts in midwater only sinks, as does a multirotor."""
+    """Refuse a submerged start for a multirotor, or for a rover in midwater. Wheels do work on the seabed."""
     if _is_marine(vehicle.model) or vehicle.docked:
         return
     shape, level = next(shape for each, shape in scene.placed if each is vehicle), scene.water.level

@@ -151,7 +151,7 @@ class Prop(Freezable):
 
     @property
     def orientation(self) -> Array:
-        """Prop to world, as quaternions xyzw, shape (envs, 4)."""
+        """Prop-to-world rotation, as quaternions xyzw, shape (envs, 4)."""
         return read_only(np.tile(quat_from_rpy(np.radians(self._spec.rpy_deg)), (self._envs, 1)))
 
 
@@ -248,13 +248,13 @@ class Vehicle(Freezable):
 
     @property
     def position(self) -> Array:
-        """World frame [m], shape (envs, 3)."""
+        """Position, world frame [m], shape (envs, 3)."""
         self._engine.fetch(self._engine.body_state)
         return read_only(self._origins + self._engine.origin)
 
     @property
     def orientation(self) -> Array:
-        """Body to world, as quaternions xyzw, shape (envs, 4)."""
+        """Body-to-world rotation, as quaternions xyzw, shape (envs, 4)."""
         self._engine.fetch(self._engine.body_state)
         return read_only(self._orientations.copy())
 
@@ -268,7 +268,7 @@ class Vehicle(Freezable):
 
     @property
     def angular_velocity(self) -> Array:
-        """World frame [rad/s], shape (envs, 3)."""
+        """Angular velocity, world frame [rad/s], shape (envs, 3)."""
         return read_only(rotate(self._rotation(), self._motion["angular_velocity_b"]))
 
     def _rotation(self) -> Array:
@@ -295,7 +295,7 @@ class KinematicControl:
     def set_twist(self, vehicle: Vehicle, twist_b: Array | None) -> None:
         """Set the body-frame twist [m/s, rad/s], until changed. None returns the vehicle to dynamic motion."""
         command = self._commands.host[handle_of(vehicle).index]
-        command["on"] = twist_b is not None
+        command["enabled"] = twist_b is not None
         if twist_b is not None:
             command["twist_b"]["linear"], command["twist_b"]["angular"] = twist_b[:3], twist_b[3:]
         self._commands.push()

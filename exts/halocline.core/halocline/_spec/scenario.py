@@ -204,6 +204,8 @@ def read_world(value: Any, place: ConfigPath) -> str | Path:
 
 @dataclass(frozen=True)
 class Scenario:
+    """A scenario's validated settings: its world, environment, vehicles and tasks."""
+
     world: Annotated[str | Path, ReadWith(read_world)]
     description: str = ""
     """A line for the report, the digital twin and the map."""

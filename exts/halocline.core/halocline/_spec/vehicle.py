@@ -149,7 +149,7 @@ class FinSpec(ActuatorSpec):
 
     @property
     def lift_slope(self) -> float:
-        """Helmbold's formula [1/rad]."""
+        """The lift-curve slope, by Helmbold's formula [1/rad]."""
         return math.tau * self.aspect_ratio / (2.0 + math.hypot(self.aspect_ratio, 2.0))
 
 
@@ -443,6 +443,8 @@ Sensors = Annotated[tuple[Annotated[SensorSpec, ReadWith(_read_sensor)], ...], W
 
 @dataclass(frozen=True)
 class VehicleModel:
+    """A vehicle model's settings: its geometry, mass, hydrodynamics, actuators and sensors."""
+
     hull: Annotated[Shape, ReadWith(read_shape)]
     """The closed surface that displaces water: a mesh file, or `{box: [length, width, height]}`."""
     mass: Annotated[float, Within(1e-3, 1e9)]

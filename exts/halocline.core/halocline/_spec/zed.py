@@ -45,7 +45,7 @@ class ZedMode:
 
     @property
     def focal_length(self) -> float:
-        """[px]"""
+        """The focal length [px]."""
         return _UNBINNED_FOCAL_LENGTHS[self.lens] / _SIZES[self.resolution][2]
 
     @property

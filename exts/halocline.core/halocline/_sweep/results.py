@@ -157,7 +157,7 @@ class Journal:
     def __init__(
         self, folder: Path, seeds: Sequence[int], tasks: int, identity: dict[str, Any], numbered: bool = False
     ) -> None:
-        """With `numbered`, `folder` is the stem of a new one, which `opened` creates."""
+        """Set up the journal. With `numbered`, `folder` is the stem of a new one, which `opened` creates."""
         self.folder, self._seeds, self._tasks, self._numbered = folder, seeds, tasks, numbered
         self._header = {"version": SWEEP_VERSION, **identity, "crc32": {}}
         self.rows: dict[int, SeedResult] = {}

@@ -28,7 +28,7 @@ class SeedSweep:
     device: str = "cpu"
 
     def check(self, scenario: Scenario) -> list[str]:
-        """Refuses what would never end or could only fail. Returns warnings."""
+        """Validate the sweep, refusing what would never end or could only fail. Returns warnings."""
         if any(parse_override(setting)[0] == ["seed"] for setting in self.settings):
             raise InputError("--set seed: does nothing in a sweep, whose seeds come from --seeds.")
         if not scenario.tasks and self.duration is None:
@@ -63,7 +63,7 @@ class SeedSweep:
         gc.collect()
         try:
             run = Run(Simulation(load_scenario(self.scenario, seed, self.settings), 1, device), self.duration)
-            # Their pictures are only for a report.
+            # The rooms' snapshots are only for a report.
             run.referee.tours.clear()
             run.warm_up()
             run.play(None)

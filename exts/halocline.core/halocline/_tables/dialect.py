@@ -42,7 +42,7 @@ def split_fields(line: str, delimiter: str) -> list[str]:
 
 
 def is_comment(line: str) -> bool:
-    """A row may begin with a spreadsheet's error, such as #N/A, and is then no comment."""
+    """Whether a line is a comment. A row that begins with a spreadsheet's error, such as #N/A, is not."""
     return _COMMENT.match(line) is not None
 
 
@@ -56,7 +56,7 @@ def check_width(source: str, line: int, fields: list[str], delimiter: str, width
 
 
 def sniff_by_header(lines: Sequence[str], is_header: Callable[[list[str]], bool]) -> TableDialect | None:
-    """For a table of any cells: the first line and delimiter that give headings which `is_header` accepts."""
+    """Detect a table's dialect from the first line and delimiter that give headings which `is_header` accepts."""
     # A title's words may be "latitude" and "longitude" too, so spaces delimit only where nothing else does.
     for delimiters in (_DELIMITERS.replace(" ", ""), " "):
         for index, delimiter in itertools.product(range(min(len(lines), _MAX_TITLE_ROWS)), delimiters):
@@ -68,7 +68,7 @@ def sniff_by_header(lines: Sequence[str], is_header: Callable[[list[str]], bool]
 
 
 def sniff_by_numbers(source: str, lines: Sequence[str], is_known: Callable[[str], bool]) -> TableDialect | None:
-    """For a table of numbers, whose header is optional. `is_known` accepts the headings that the caller knows."""
+    """Detect the dialect of a table of numbers, whose header is optional. `is_known` accepts known headings."""
     samples = {each: _sample(lines, each) for each in _DELIMITERS if each == " " or any(each in line for line in lines)}
     most = max(map(len, samples.values()))
     delimiter = max((each for each in samples if 2 * len(samples[each]) >= most), key=lambda d: _score(samples[d]))
@@ -113,7 +113,7 @@ def _sample(lines: Sequence[str], delimiter: str) -> dict[int, list[str]]:
 
 
 def _score(rows: dict[int, list[str]]) -> int:
-    """The right delimiter leaves three numbers in most rows, and cuts none of them in two."""
+    """Score a delimiter. The right one leaves three numbers in most rows, and cuts none of them in two."""
     full = [row for row in rows.values() if _count_numbers(row[:100]) >= 3]
     cut = sum(any(re.fullmatch(r"[0-9]+\s+[-+]?[0-9]+|.*[0-9][,;]", cell.strip()) for cell in row) for row in full)
     return round(4 * (len(full) - cut / 2) / max(len(rows), 1))

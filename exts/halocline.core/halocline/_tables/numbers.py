@@ -33,7 +33,7 @@ class Number(NamedTuple):
 
 
 def normalize(cell: str) -> str:
-    """Lower case and ASCII punctuation, without the apostrophe that marks text in a spreadsheet."""
+    """The cell in lower case with ASCII punctuation, without the apostrophe that marks text in a spreadsheet."""
     cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell.translate(_PUNCTUATION))
     return cell.strip().strip("\0").lower().removeprefix("'")
 
@@ -56,7 +56,7 @@ def parse_number(text: str) -> Number | None:
 
 
 def parse_dms(cell: str) -> tuple[float, list[float], str] | None:
-    """Signed degrees; the degrees, minutes and seconds as written; and any minus sign and hemisphere letters."""
+    """Parse an angle: signed degrees; its degrees, minutes and seconds as written; any minus sign and hemispheres."""
     if len(text := " ".join(normalize(cell).upper().split())) > 60 or not (found := _DMS.fullmatch(text)):
         return None
     before, sign, *written, after = found.groups()

@@ -57,7 +57,7 @@ def find_rigid_body(prim: Any) -> Any:
 
 
 def make_buoyant(body: Any, source: str) -> tuple[float, list[str]]:
-    """The volume that the body displaces, and notes for the user. If it raises, nothing has been written."""
+    """Make a body buoyant, and return its displaced volume and notes for the user. If it raises, nothing is written."""
     stage, where = body.GetStage(), f"{source}: {body.GetPath()}"
     check_units(stage, source)
     if body.IsInstanceProxy():
@@ -105,7 +105,7 @@ def read_environment(prim: Any, source: str, changes: dict[str, Any] | None = No
 
 
 def write_environment(stage: Any, source: str, key: str, value: Any) -> None:
-    """`key` is dotted, as in `water.waves.hs`."""
+    """Validate one environment setting and write it to the stage. `key` is dotted, as in `water.waves.hs`."""
     prim = find_scenario_prim(stage)
     checked: Any = read_environment(prim, source, {key: value})
     for step in key.split("."):

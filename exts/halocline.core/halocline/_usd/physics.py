@@ -66,7 +66,7 @@ def visible_parts(body: Any, source: str) -> list[Mesh]:
 
 
 def displacing_parts(body: Any, source: str) -> list[Mesh]:
-    """For a body with no hull: its colliders, which are usually closed and simple, or else its visible meshes."""
+    """The meshes of a body with no hull: its colliders, which are usually closed and simple, or else those visible."""
     colliders: list[Any] = []
     for prim in body_prims(body):
         enabled = prim.HasAPI(UsdPhysics.CollisionAPI) and get_value(prim, "physics:collisionEnabled") is not False

@@ -194,7 +194,7 @@ def match_prims(root: Any, kind: str, specs: Sequence[Any]) -> list[tuple[Any, A
 
 
 def _find_owner(prim: Any) -> Any:
-    """The links of an articulation may lie one under another."""
+    """The nearest owner at or above the prim, since the links of an articulation may be nested."""
     while prim and get_kind(prim) not in _OWNERS:
         prim = prim.GetParent()
     return prim

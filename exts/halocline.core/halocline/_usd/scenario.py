@@ -132,7 +132,7 @@ def read_scenario(stage: Any, source: str) -> dict[str, Any]:
 
 
 def _unique_names(vehicles: list[Any]) -> Iterator[tuple[Any, str]]:
-    """Copies of one robot have links of the same name, so the later ones are numbered."""
+    """Each vehicle's prim with a unique name. Copies of one robot share link names, so later ones are numbered."""
     taken, seen = {get_name(prim) for prim in vehicles}, set()
     for prim in vehicles:
         name = get_name(prim)

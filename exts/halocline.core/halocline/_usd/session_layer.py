@@ -123,7 +123,7 @@ class WaterSurfaceMesh:
         return shader.CreateInput("diffuseColor", types.Color3f).GetAttr()
 
     def update(self, origin: Array, points: NDArray[np.float32], normals: NDArray[np.float32], color: Array) -> None:
-        """`points` are in metres from `origin`."""
+        """Write the surface mesh to the session layer. `points` are in metres from `origin`."""
         placement = np.linalg.solve(stage_to_metres(self._stage), transform(origin))
         extent = np.array([points[0], points[-1]])
         extent[:, 2] = points[:, 2].min(), points[:, 2].max()

@@ -67,7 +67,7 @@ class StageSizeCheck:
             raise InputError(f"{path}: its references come to more than {limit}. Mark what repeats as instanceable.")
 
     def _check_file(self, name: str) -> None:
-        """A layer such as `site.usdz[bed.usda]` is checked with the rest of its package."""
+        """Check a file's bracket nesting, once. A layer such as `site.usdz[bed.usda]` is checked with its package."""
         if (path := Ar.SplitPackageRelativePathOuter(name)[0]) not in self._checked:
             self._checked.add(path)
             with suppress(OSError), Path(path).open("rb") as file:

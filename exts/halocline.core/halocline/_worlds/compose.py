@@ -38,7 +38,7 @@ _OPEN_SEA = (1e4, 1e4)
 def generate_world(name: str, scenario: Scenario, place: ConfigPath) -> Any:
     if name == "house":
         stage = house.build_house(scenario.house or HouseSpec(), scenario.seed, scenario.water.level, place / "house")
-        # Even a dry house has one, under its floor, or Isaac Sim would draw a sea round it.
+        # Even a dry house has a water surface, under its floor, or Isaac Sim would draw a sea round it.
         _add_water_surface(stage.GetPrimAtPath(WORLD), (house.WIDTH - 0.02,) * 2, scenario.water.level)
         return stage
     if name == "reef":

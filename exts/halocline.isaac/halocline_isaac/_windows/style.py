@@ -6,7 +6,7 @@ import omni.ui as ui
 
 
 def _color(rgb: int, alpha: int = 0xFF) -> int:
-    """omni.ui keeps red in the lowest byte."""
+    """Pack a colour for omni.ui, which keeps red in the lowest byte."""
     return int.from_bytes(rgb.to_bytes(3, "big") + bytes([alpha]), "little")
 
 

@@ -30,6 +30,8 @@ _RING = np.array([unit(angle) for angle in np.linspace(0.0, math.tau, 48)])
 
 
 class Guidance:
+    """Velocity setpoints from the state estimate, and the close-range behaviours that are built on them."""
+
     def __init__(self, config: MissionConfig, world: WorldModel, cruise: float) -> None:
         self.config, self.world, self.cruise = config, world, cruise
         self.time = 0.0
@@ -89,7 +91,7 @@ class Guidance:
         ]
 
     def go_to(self, target: Array, tolerance: float, pass_by: bool = False) -> Behavior[None]:
-        """With `pass_by`, the height need not have been reached."""
+        """Go straight to a target. With `pass_by`, its height need not be reached."""
         for _ in self.timeout(30.0 + 3.0 * math.dist(self.position, target) / self.cruise):
             if (self.distance_to(target) if pass_by else math.dist(self.position, target)) < tolerance:
                 return

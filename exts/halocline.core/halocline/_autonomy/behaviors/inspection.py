@@ -63,7 +63,7 @@ def find_pinger(guide: Guidance, follower: WaypointFollower, goal: Goal, turn_ra
 
 
 def find_bin(guide: Guidance, follower: WaypointFollower, goal: Goal) -> Behavior[Array | None]:
-    """Look down from over the bin's expected position, then from round it, and centre over the bin."""
+    """Visual search for a bin: look down over its expected position, then around it, and centre over it."""
     expected, world = goal.position, guide.world
     assert expected is not None
     z, found, last = _height_over(guide, expected[2]), None, None

@@ -267,7 +267,7 @@ class SkidSteerController(Controller):
         return self._mix(self._per_yaw_rate * turn, self._per_speed * self._speed)
 
     def allocate(self, wrench_b: Array) -> Array:
-        """Wheels are speed-controlled, so each one's fraction of full force is commanded as that of full speed."""
+        """Allocate a wrench. Wheels are speed-controlled, so a fraction of full force becomes that of full speed."""
         mixer = np.linalg.pinv(self._params.allocation[[SURGE, YAW]], 1e-4) / self._params.thrusts[:, -1:]
         return self._mix(mixer[:, 1] * wrench_b[YAW], mixer[:, 0] * wrench_b[SURGE])
 

@@ -46,7 +46,7 @@ class UnderactuatedTracker:
         return self._controller.allocate(wrench_b)
 
     def track_twist(self, twist_b: Array, state: NavState, dt: float) -> Array:
-        """The velocity is taken in the level frame, since such a vehicle must tilt to move."""
+        """Track a twist. Its velocity is taken in the level frame, since such a vehicle must tilt to move."""
         velocity = matrix_from_rpy((0.0, 0.0, state.yaw)) @ clamp_norm(twist_b[:3], _MAX_SPEED)
         return self._controller.track_velocity(velocity, clamp(twist_b[5], _MAX_RATE), state, dt)
 

@@ -101,7 +101,7 @@ def _skew(v: Array) -> Array:
 
 
 def _exp_so3(angles: Array) -> Array:
-    """Rodrigues' formula."""
+    """The SO(3) exponential map, by Rodrigues' formula."""
     angle, k = math.sqrt(angles @ angles) + 1e-12, _skew(angles)
     return _IDENTITY[:3, :3] + math.sin(angle) / angle * k + 2.0 * (math.sin(angle / 2) / angle) ** 2 * (k @ k)
 
@@ -123,14 +123,14 @@ class ErrorStateKalmanFilter:
         self._has_tilt = self._has_heading = False
         self._process_noise = _PROCESS_NOISE.copy()
         if self._medium != "underwater":
-            # Waves, gusts and bumps shake it faster than the IMU samples.
+            # Waves, gusts and bumps cause vibration above the IMU's sample rate.
             self._process_noise[_VELOCITY], self._process_noise[_ATTITUDE] = 0.05, 1e-3
         self._gates: dict[tuple[str, str], InnovationGate] = {}
         self._aided_time = self._fix_time = self._usbl_time = self._height_time = -math.inf
         self._altitude: float | None = None
         self._altitude_noise = 2.0**2
         self.model_velocity = ModelVelocity(np.zeros(3), 1.0)
-        """Pseudo-measurement for when no velocity is measured. Even that an ROV is slow keeps the tilt bounded."""
+        """Pseudo-measurement for when no velocity is measured. Even a zero-velocity prior bounds the tilt error."""
 
     @property
     def ready(self) -> bool:

@@ -54,7 +54,7 @@ class LineMap:
             self._tree = cKDTree(self._centers)
 
     def match(self, scan: RangeScan, center: Array) -> tuple[Array, Array] | None:
-        """The best-fitting east and north shift and yaw about `center`, and their square-root information matrix."""
+        """Point-to-line ICP: the east, north and yaw correction about `center`, and its square-root information."""
         if self._tree is None:
             return None
         centers, normals = _extract_lines(scan)

@@ -40,6 +40,8 @@ def _needs_camera(goal: Goal) -> bool:
 
 
 class WorldModel:
+    """The state estimate, occupancy map and detections that a pilot derives from its sensor readings."""
+
     def __init__(self, config: MissionConfig, voxel: float) -> None:
         self.state, self.map = ErrorStateKalmanFilter(config), OccupancyMap(config, voxel)
         self._lines = None if config.building is None else LineMap()

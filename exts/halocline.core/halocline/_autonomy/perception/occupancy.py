@@ -21,6 +21,8 @@ _PLANAR_RANGE = 12.0
 
 
 class OccupancyMap:
+    """A sparse log-odds occupancy grid of voxels, with a height map of the ground."""
+
     def __init__(self, config: MissionConfig, voxel: float) -> None:
         self._params, self._water_level, self._origin = config.vehicle, config.water_level, config.start
         self.voxel, self._indoors = voxel, config.building is not None
@@ -40,7 +42,7 @@ class OccupancyMap:
         self._contacts = np.concatenate([self._contacts, points])
 
     def ground_under(self, points: Array) -> float:
-        """The highest ground seen from the air under any of these."""
+        """The highest ground seen from the air under any of these points."""
         cells = np.floor(points[:, :2] / _GROUND_CELL).astype(int).tolist()
         return max(self._ground.get((x, y), -math.inf) for x, y in cells)
 

@@ -49,6 +49,8 @@ _DEPTH_BEAM_SPACING = math.radians(1.0)
 
 @dataclass(frozen=True)
 class RangeScan:
+    """One range scan, with its beam angles and the sensor's estimated pose."""
+
     position: Array
     rotation: Array
     """Sensor frame to world frame."""

@@ -109,7 +109,7 @@ class IndoorPlanner:
         return np.where(distances <= max(0.7 * goal.radius, self._cell), _GOAL_COST * distances, np.inf)
 
     def _search(self) -> tuple[Array, Array, Array]:
-        """For each node: the path cost, the predecessor, and the distance to the nearest obstacle."""
+        """Dijkstra search. For each node: the path cost, the predecessor, and the distance to the nearest obstacle."""
         here, obstacles = self._guide.position, self._world.map.occupied
         level = obstacles[np.abs(obstacles[:, 2] - here[2]) < _HEIGHT_BAND + self._radius, :2]
         cells, empty = ((level - self._low) // self._cell).astype(int), np.ones(self._shape, dtype=bool)

@@ -105,6 +105,8 @@ class StallDetector:
 
 
 class WaypointFollower:
+    """Waypoint follower, with local replanning, terrain following and stall recovery."""
+
     def __init__(self, guide: Guidance, limits: MotionLimits, set_phase: Callable[[str], None]) -> None:
         self._guide, self._limits, self._set_phase = guide, limits, set_phase
         self._params, self._world = guide.config.vehicle, guide.world
@@ -113,7 +115,7 @@ class WaypointFollower:
         self._min_z, self._nearest = -math.inf, math.inf
 
     def go_to(self, waypoint: Waypoint) -> Behavior[FailureReason]:
-        """The leg starts at the last waypoint, if the vehicle is still there."""
+        """Follow a leg to the waypoint. The leg starts at the last waypoint, if the vehicle is still there."""
         start, last = self._guide.position, self._last
         if last is not None and math.dist(start[:2], last.position[:2]) < last.radius:
             start = np.array([*last.position[:2], start[2]])

@@ -46,7 +46,7 @@ class ActuatorEffect:
     """The direction of a positive command's force and torque, FRD, with the longest arm as the unit of length."""
 
     def alignment(self, motor: Signs, drive: str) -> float:
-        """Positive if every sign is as the mixer expects, negative if every sign is opposite, or else 0."""
+        """The match to a mixer's motor: positive if every sign agrees, negative if every sign is opposite, else 0."""
         signs = np.array(motor)
         if self.drive != (drive if signs[:3].any() else "fin"):
             return 0.0
@@ -91,6 +91,8 @@ _MIN_PWM, _MAX_PWM = 800, 2200
 
 @dataclass(frozen=True)
 class MixerMapping:
+    """The mapping from ArduPilot's servo outputs to a vehicle's actuator commands."""
+
     profile: AutopilotSpec
     effects: dict[int, ActuatorEffect]
     """By channel, from 1."""

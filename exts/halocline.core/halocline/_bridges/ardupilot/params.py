@@ -46,7 +46,7 @@ def compute_parameters(setup: AutopilotSetup) -> dict[str, float]:
 
 
 def _thrust_curve(hover: float) -> dict[str, float]:
-    """Copter models thrust as (1 - expo) t + expo t^2 over its span of outputs. Ours goes as the output squared."""
+    """Parameters that fit Copter's thrust curve, (1 - expo) t + expo t^2 over its output span, to our quadratic one."""
     span = _SPIN_MAX**2 - _SPIN_MIN**2
     return {
         "MOT_SPIN_MIN": _SPIN_MIN,

@@ -36,7 +36,7 @@ class AxisTest:
         self._motors, self._sign = setup.frame.motors, setup.mixer.output_sign
         self._zero, self._span, _ = PWM_SCALES["unipolar" if setup.frame.drive == "rotor" else "bipolar"]
         self._amplitude = 0.2 if setup.firmware.is_sub else 0.4
-        # A fin does nothing unless the vehicle has way on.
+        # A fin does nothing unless the vehicle is moving.
         self._cruise = 0.5 * np.eye(6)[SURGE] * any(not any(motor[:3]) for motor in self._motors.values())
 
     def run(self) -> list[AxisResponse]:
@@ -58,7 +58,7 @@ class AxisTest:
         self._rest(_REST_TIME + 4.0 * self._cruise.any())
 
     def _finish(self) -> None:
-        """Nothing to do: the vehicle may stay where it is."""
+        """End the test. By default this does nothing, as the vehicle may stay where it is."""
 
     def _test_axis(self, axis: int) -> AxisResponse:
         # A pulse each way, so that the effects of buoyancy and current cancel.
@@ -79,7 +79,7 @@ class AxisTest:
         self._send(self._cruise + sign * self._amplitude * np.eye(6)[axis], seconds)
 
     def _send(self, demand: Array, seconds: float) -> None:
-        """`demand` is a fraction of full output on each of AXES."""
+        """Mix a demand into PWM outputs, and hold them. `demand` is a fraction of full output on each of AXES."""
         pwm = [0] * 16
         for servo, motor in self._motors.items():
             pulse = self._zero + self._span * self._sign(servo) * float(demand @ motor)

@@ -131,7 +131,7 @@ class RosBridge(Bridge):
             self._counts["messages_sent"] += 1
 
     def _is_due(self, topic: Topic, every: int | None = None) -> bool:
-        """True once in each of the topic's periods, and at the tick of a pause."""
+        """Whether a topic is due: once in each of its periods, and at the tick of a pause."""
         tick, last = self._engine.tick, self._sent.get(topic)
         every = every or (1 if self._host.paused else max(round(1.0 / (topic.rate_hz * self._sim.dt)), 1))
         if last is not None and tick // every == last // every:

@@ -41,7 +41,7 @@ def _rclpy_errors(action: str) -> Iterator[None]:
 
 class RosClient:
     def __init__(self, name: str, usable: Set[str], log: Callable[[str], None]) -> None:
-        """`usable` has the types that may be subscribed to."""
+        """Set up the client. `usable` has the types that may be subscribed to."""
         self._name, self._usable, self._log, self._exit_stack = name, usable, log, ExitStack()
         self._publishers: dict[str, Any] = {}
         self._subscriptions: dict[TopicKey, Any] = {}

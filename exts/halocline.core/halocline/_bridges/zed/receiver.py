@@ -38,7 +38,7 @@ def receive(sl: Any, folder: Path, port: int, timeout: float) -> None:
     init.set_from_stream("127.0.0.1", port)
     init.depth_mode, init.coordinate_units = sl.DEPTH_MODE.NEURAL_LIGHT, sl.UNIT.METER
     init.open_timeout_sec, init.camera_disable_self_calib = timeout, True
-    # One picture is sent over and over, which the check would take for a fault.
+    # One image is sent over and over, which the check would take for a fault.
     init.enable_image_validity_check = 0
     camera, runtime, depth = sl.Camera(), sl.RuntimeParameters(), sl.Mat()
     # Codes below SUCCESS are warnings.

@@ -29,7 +29,7 @@ class ZedSdk:
     timeout: float
 
     def require(self) -> None:
-        """Raises ZedError unless both ends of a stream are installed."""
+        """Check that both ends of a stream are installed, or raise ZedError."""
         load_library(self.config.library)
         with tempfile.TemporaryDirectory() as folder:
             self._run_receiver(Path(folder), [], lambda: None)

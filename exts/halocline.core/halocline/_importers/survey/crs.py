@@ -239,7 +239,7 @@ class SurveyFrame:
     """The local tangent plane of `to_geodetic` at a position of the survey, or a plain offset for a local survey."""
 
     def __init__(self, crs: Any, scale: float, center: tuple[float, float]) -> None:
-        """`scale` is the number of the CRS's units in one of the file's."""
+        """Centre the frame on a position. `scale` is the number of the CRS's units in one of the file's."""
         self.crs, self._scale, self._center = crs, scale, center
         self.latitude_deg = self.longitude_deg = 0.0
         if crs is not None:

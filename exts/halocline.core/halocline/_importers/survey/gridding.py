@@ -12,7 +12,7 @@ from halocline._importers.survey.point_set import SoundingCloud
 from halocline._importers.survey.soundings import Mask
 
 _MAX_RIM_POINTS = 60_000
-"""With more soundings than this round its gaps, a grid's pinholes are closed without triangles."""
+"""With more soundings than this round its gaps, a grid's one-node holes are filled without triangulation."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def bin_means(bins: NDArray[np.integer], size: int, *columns: Array) -> list[Arr
 
 
 def _are_slivers(corners: Array, extent: float) -> Mask:
-    """Triangles that join the far ends of a large survey, or lie along an edge of it that bows a little inward."""
+    """Mask the sliver triangles: those that join a large survey's far ends, or lie along a slightly concave edge."""
     short, middle, long = np.sort(np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2)).T
     flat = short**2 + middle**2 - long**2 < 2 * short * middle * np.cos(np.radians(160))
     usual = np.quantile(short, 0.25)

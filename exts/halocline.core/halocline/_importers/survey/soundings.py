@@ -96,6 +96,8 @@ class ColumnNames(NamedTuple):
 
 @dataclass
 class Soundings:
+    """A survey file's raw soundings, in its own coordinates and units, with the metadata that it gives."""
+
     x: Array
     y: Array
     z: Array

@@ -92,7 +92,7 @@ def compress(patch: CausticPatch, xy: wp.vec2) -> wp.vec2:
 
 @wp.func
 def compression(compressed: wp.vec2) -> wp.vec2:
-    """A cell's width goes as the inverse square of this."""
+    """The caustic map's compression along each axis. A cell's width goes as its inverse square."""
     return wp.vec2(fast_max(1.0 - wp.abs(compressed[0]), 0.02), fast_max(1.0 - wp.abs(compressed[1]), 0.02))
 
 
@@ -122,7 +122,7 @@ def refract_photons(first: int, sea: Sea, optics: Optics, caustics: Caustics) ->
 
 @wp.func
 def splat_weights(middle: float, width: float) -> wp.vec4:
-    """For a span of one to two cells: the first cell that it touches, and its shares of three from there."""
+    """Splat weights for a span of one to two cells: the first cell that it touches, and its shares of three."""
     start = middle + 0.5 - 0.5 * width
     cell = wp.floor(start)
     density = 1.0 / width
@@ -133,7 +133,7 @@ def splat_weights(middle: float, width: float) -> wp.vec4:
 
 @wp.kernel
 def splat_photons(first: int, caustics: Caustics, band: int) -> None:
-    """Each thread owns `band` rays of one layer: on a CPU all of them, and on a GPU one."""
+    """Splat photons into the caustic map. A thread takes `band` rays of one layer: all on a CPU, one on a GPU."""
     bands = caustics.max_rays // band
     plane = (first + wp.tid()) // bands
     start = (first + wp.tid() - plane * bands) * band

@@ -60,6 +60,8 @@ class Tile:
 
 @wp.struct
 class GBuffer:
+    """A frame's geometry buffer (G-buffer): the cameras, and each pixel's primary hit and light."""
+
     cameras: wp.array(dtype=CameraPose)
     width: int
     height: int

@@ -57,7 +57,7 @@ class CoarseSample:
 
 @wp.func
 def background(medium: Medium, direction: wp.vec3, daylight: wp.vec4, wet: bool) -> wp.vec3:
-    """What would show in place of a solid: open water, or something like the sky."""
+    """The background light behind a solid: open water, or an approximation of the sky."""
     if wet:
         return wp.cw_mul(deep_radiance(medium.optics, direction, daylight[3]), rgb(daylight))
     return wp.vec3(0.5 * medium.optics.daylight)
@@ -216,7 +216,7 @@ def shade(
     samples: wp.array(dtype=CoarseSample),
     coarse: bool,
 ) -> None:
-    """Launched over the cells twice: for their coarse samples, and then for the rest of their pixels."""
+    """Adaptive shading pass, launched over the cells twice: for their coarse samples, then for their other pixels."""
     cell = cell_at(gbuffer, first + wp.tid())
     tile = tile_of(gbuffer, cell.env, cell.top, cell.left)
     known = ShadingPoint()

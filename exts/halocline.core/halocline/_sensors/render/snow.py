@@ -79,7 +79,7 @@ def project_snow(
 
 @wp.kernel
 def splat_snow(gbuffer: GBuffer, flakes: wp.array2d(dtype=SnowParticle)) -> None:
-    """Each thread owns a band of rows."""
+    """Splat marine snow particles into the image. Each thread owns a band of rows."""
     env, band = wp.tid()
     top = band * TILE
     end = wp.min(top + TILE, gbuffer.height)

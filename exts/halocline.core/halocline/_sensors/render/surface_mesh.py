@@ -17,7 +17,7 @@ _FALLOFF = 1.25
 
 @wp.kernel
 def displace_grid(sea: Sea, lines: wp.array2d(dtype=float), points: wp.array2d(dtype=wp.vec3)) -> None:
-    """`lines` holds the east coordinates of the columns, and then the north coordinates of the rows."""
+    """Displace the grid by the waves. `lines` has the columns' east coordinates, then the rows' north coordinates."""
     row, column = wp.tid()
     p = wp.vec3(lines[0, column], lines[1, row], 0.0)
     points[row, column] = wp.vec3(p[0], p[1], surface_height(sea, p))
@@ -62,7 +62,7 @@ class SeaGrid:
         self._points, self._normals = (wp.empty((LINES, LINES), dtype=wp.vec3, device=self.device) for _ in range(2))
 
     def is_reusable(self, water: Water, foci: Array) -> bool:
-        """Whether it can be reused. Lines that moved along with a vehicle would make far waves swim."""
+        """Whether the grid can be reused. Lines that moved along with a vehicle would make far waves shimmer."""
         alike = (self.reach, self.device, self.foci.shape) == (fine_radius(water), water.device, foci.shape)
         return alike and bool(np.abs(foci - self.foci).max() < 0.25 * self.reach)
 

@@ -127,7 +127,7 @@ class _Canvas:
         return field / field.std()
 
     def specks(self, size: float, rarity: float) -> Array:
-        """Blobs that rise from 0 towards 1."""
+        """Random specks, whose values rise from 0 towards 1."""
         return np.tanh(2.0 * np.maximum(self.noise(2.5 * size, 1.5 * size) - rarity, 0.0))
 
     def worley(self, size: float, wobble: float = 0.0) -> tuple[Array, Array, Array]:
@@ -185,7 +185,7 @@ def _concrete(canvas: _Canvas) -> Maps:
 
 
 def _metal(canvas: _Canvas) -> Maps:
-    """Painted, and long under water."""
+    """The texture of painted metal, with rust and marine growth."""
     rust, growth = np.clip(canvas.noise(0.3, 0.012) - 1.2, 0.0, 1.0), canvas.specks(0.012, 2.1)
     tone = 0.06 * canvas.noise(0.4, 0.008) - 0.6 * rust - 0.3 * growth
     return tone, 0.3 * rust, 0.0006 * rust + 0.002 * growth

@@ -63,7 +63,7 @@ def center_sample(gbuffer: GBuffer, output: OutputImage, index: int) -> wp.vec3i
 
 @wp.func
 def apply_shimmer(gbuffer: GBuffer, output: OutputImage, env: int, row: int, column: int, distance: float) -> wp.vec3:
-    """Thermal turbulence deflects a ray by a random walk, so as the square root of its path, up to 5 m."""
+    """A pixel's light, jittered by thermal turbulence: a random walk, so as the root of the path, up to 5 m."""
     eddy = (gbuffer.cameras[env].rotation * wp.normalize(pixel_dir(gbuffer, float(row), float(column)))) * 22.0
     eddy[2] = eddy[2] - 1.5 * output.time
     # Value noise has a standard deviation of 0.37.

@@ -50,7 +50,7 @@ def count_blocks(gbuffer: Any, block: tuple[int, int]) -> int:
 
 @wp.kernel
 def trace(first: int, view: SceneView, sea: Sea, gbuffer: GBuffer, block: wp.vec2i) -> None:
-    """Each thread traces a block of this many rows and columns as one ray packet."""
+    """Trace the primary rays into the G-buffer. Each thread takes a `block` of rows and columns as one ray packet."""
     across = (gbuffer.width + block[1] - 1) // block[1]
     down = (gbuffer.height + block[0] - 1) // block[0]
     line = (first + wp.tid()) // across

@@ -195,7 +195,7 @@ def draw_swath(ranges: Array, bearings: Array) -> RgbArray:
     along = np.where(has_echo, ranges, 0.0) * np.cos(bearings)
     near, far = np.percentile(along[has_echo], [0.5, 99.5])
     levels = np.clip((along - near) / max(far - near, 0.5), 0.0, 1.0)
-    # Lit from the upper left, over a few soundings so that their noise does not drown the relief.
+    # Lit from the upper left, over a few soundings so that their noise does not mask the relief.
     around = np.pad(levels, 2, mode="edge")
     rise = around[4:, 4:] + around[3:-1, 3:-1] - around[1:-3, 1:-3] - around[:-4, :-4]
     light = np.clip(0.8 + 1.5 * rise, 0.35, 1.0) * has_echo

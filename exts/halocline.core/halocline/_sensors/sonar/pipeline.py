@@ -169,6 +169,8 @@ class BeamGeometry:
 
 
 class Transducer:
+    """One sonar's ping pipeline and its buffers: ray tracing, beamforming and time-varying gain."""
+
     def __init__(self, sample: FullSample, settings: SonarSettings, beams: BeamGeometry) -> None:
         spec, layout = sample.spec, beams.layout
         beams.check_size(spec.name, sample.context.num_envs, settings.bins)

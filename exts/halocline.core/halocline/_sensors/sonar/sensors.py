@@ -38,6 +38,8 @@ from halocline._spec.schema import Within
 
 
 class Sonar(BuiltInSensor):
+    """Base class of sonars, which ping through a `Transducer`."""
+
     _transducer: Transducer | None = None
     sees_animals = True
 
@@ -76,7 +78,7 @@ class ImagingSonar(Sonar):
 
     @dataclass(frozen=True)
     class Settings(SonarSettings):
-        """A key that is None is filled in from the model and mode."""
+        """Imaging sonar settings. A key that is None is filled in from the model and mode."""
 
         model: Literal["oculus-m1200d", "oculus-m750d"] = "oculus-m1200d"
         mode: Literal["low", "high"] = "low"
@@ -121,7 +123,7 @@ class ScanningSonar(Sonar):
 
     @dataclass(frozen=True)
     class Settings(SonarSettings):
-        """The defaults are a Ping360's."""
+        """Scanning sonar settings. The defaults are a Ping360's."""
 
         max_range: Reach = 50.0
         min_range: Blanking = 0.75
@@ -162,7 +164,7 @@ class ScanningSonar(Sonar):
 
     @property
     def pings_per_picture(self) -> int:
-        """In a sector, an image that starts anywhere needs up to two passes."""
+        """How many readings fill an image. In a sector, one that starts anywhere needs up to two passes."""
         return math.ceil(len(self._cycle) * self._period * self.rate_hz)
 
     def beam_geometry(self) -> BeamGeometry:
@@ -183,7 +185,7 @@ class SideScan(Sonar):
 
     @dataclass(frozen=True)
     class Settings(SonarSettings):
-        """The frequency and the beam's width along the track are a Cerulean Omniscan 450's."""
+        """Side-scan settings. The frequency and the along-track beam width are a Cerulean Omniscan 450's."""
 
         frequency_khz: Kilohertz = 450.0
         max_range: Reach = 50.0
@@ -271,7 +273,7 @@ class _Sounder(Sonar):
 class Altimeter(_Sounder):
     @dataclass(frozen=True)
     class Settings(SonarSettings):
-        """The frequency, beam and range are a Ping2's."""
+        """Altimeter settings. The frequency, beam and range are a Ping2's."""
 
         frequency_khz: Kilohertz = 115.0
         max_range: Reach = 100.0
@@ -320,7 +322,7 @@ class Multibeam(_Sounder):
         return BeamGeometry(azimuth, elevation, SliceLayout.fan(azimuth, self._bearings), self.settings.rays)
 
     def _probes(self) -> _Probes:
-        """The axis, and the four half-power points."""
+        """Each beam's probe rays: the axis, and the four half-power points."""
         azimuth, elevation = self._pattern(self.settings.beam_deg), self._pattern(self.settings.aperture_deg)
         width, aperture = azimuth.width, elevation.width
         bearing = self._bearings[:, None] + 0.5 * width * np.array([0, -1, 1, 0, 0])

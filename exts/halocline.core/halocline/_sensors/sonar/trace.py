@@ -280,7 +280,7 @@ def is_cluttered(scene: SceneData, ping: PingBuffers, row: int, gap: int) -> boo
 
 @wp.func
 def needs_bisection(ping: PingBuffers, a: SonarRay, b: SonarRay, direct: bool, ghost: bool, calm: bool) -> bool:
-    """`direct` and `ghost` say whether those echoes of the two rays are continuous."""
+    """Whether to bisect the gap between two rays. `direct` and `ghost` say whether those echoes are continuous."""
     gap = b.index - a.index
     angle = b.angle - a.angle
     faint = fast_max(a.response, b.response) < _MIN_RESPONSE
@@ -308,7 +308,7 @@ def count_packets(slices: int, rays: int, size: int) -> int:
 
 @wp.func
 def slice_and_ray(ping: PingBuffers, number: int) -> wp.vec2i:
-    """Rays are numbered so that each run of them is a coherent packet."""
+    """The slice and the ray of a flat ray number. Consecutive numbers form coherent packets."""
     band = number // (_BAND_RAYS * ping.slices.shape[0])
     within_band = number - band * _BAND_RAYS * ping.slices.shape[0]
     return wp.vec2i(within_band // _BAND_RAYS, wp.min(band * _BAND_RAYS + within_band % _BAND_RAYS, ping.rays - 1))

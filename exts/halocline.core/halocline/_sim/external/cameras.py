@@ -87,7 +87,7 @@ class ExternalCameras:
         return set(self._cameras)
 
     def update(self) -> None:
-        """Call in each of the editor's frames, after `SceneSync.update`."""
+        """Turn new frames into readings. Call in each of the editor's frames, after `SceneSync.update`."""
         wanted = [sensor for sensor in list(self._cameras) if self._has_prims(sensor) and self._wanted(sensor)]
         for sensor in wanted:
             if sensor not in self._streams:

@@ -36,10 +36,10 @@ class RigidBodyView(Protocol):
     device: Any
 
     def transforms(self) -> Any:
-        """Shape (bodies, 7): the origin, and a quaternion xyzw."""
+        """The poses, shape (bodies, 7): the origin, and a quaternion xyzw."""
 
     def velocities(self) -> Any:
-        """Shape (bodies, 6): the linear velocity of the centre of mass, and the angular velocity."""
+        """The velocities, shape (bodies, 6): linear, of the centre of mass, and then angular."""
 
     def apply(self, forces: Any, torques: Any) -> None:
         """Apply forces and torques for the next step, each of shape (bodies, 3), about the centre of mass."""

@@ -46,7 +46,7 @@ class SceneSync:
         self._lighting: Any = None
 
     def update(self, sim: Simulation) -> None:
-        """Call in each of the editor's frames while it plays."""
+        """Update the lights, the water surface and the animals. Call in each of the editor's frames while it plays."""
         if sim is not self._sim:
             self._begin(sim)
         core = core_of(sim)

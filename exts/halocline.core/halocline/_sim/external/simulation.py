@@ -88,7 +88,7 @@ class ExternalSimulation(Simulation):
         return found
 
     def _with_masses(self, loaded: LoadedScenario) -> LoadedScenario:
-        """A vehicle with no `halocline:mass` takes the solver's values, which may come from densities and colliders."""
+        """Give vehicles with no `halocline:mass` the solver's values, which may come from densities and colliders."""
         vehicles = list(loaded.scenario.vehicles)
         for index, (prim, *found) in enumerate(zip(self._prims, *self._view.mass_properties(), strict=False)):
             if get_setting(prim, "mass") is None:

@@ -34,7 +34,7 @@ def fronts(
 def cabinet(
     label: str, size: tuple[float, float, float], grid: tuple[int, int], paint: Finish, legs: float = 0.0
 ) -> Furniture:
-    """`size` is its width, depth and height."""
+    """A cabinet with a grid of doors or drawers. `size` is its width, depth and height."""
     parts, (width, depth, height) = MeshBuilder(), size
     if legs:
         parts.legs(width - 0.12, (0.06, depth - 0.1), legs + 0.01, 0.024, WALNUT)

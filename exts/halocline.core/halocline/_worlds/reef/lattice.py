@@ -31,6 +31,8 @@ def upsample(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class Lattice:
+    """A regular grid of square cells, whose rows run north and columns east."""
+
     west: float
     south: float
     cell: float

@@ -29,7 +29,7 @@ Random = np.random.Generator
 
 
 def branching(random: Random) -> PaletteMesh:
-    """A thicket of staghorn."""
+    """Branching coral: a thicket of staghorn."""
     starts = 0.46 * fibonacci_disc(36) - 0.08 * UP
     ways = normalize(1.6 * starts * (1, 1, 0) + 0.7 * UP + random.normal(0.0, 0.24, starts.shape))
     parts = [mound((0.36, 0.36, 0.03), -1.0)]
@@ -52,7 +52,7 @@ def branching(random: Random) -> PaletteMesh:
 
 
 def bushy(random: Random) -> PaletteMesh:
-    """Cushions of blunt fingers that have grown together, like Pocillopora."""
+    """Bushy coral: fused cushions of blunt branches, like Pocillopora."""
     parts = []
     for size, offset, angle in ((1.0, 0.0, 0.0), (0.72, 1.15, 0.0), (0.55, 1.1, random.uniform(1.3, 2.8))):
         count, middle = int(95 * size**1.5), offset * azimuths(angle) - (0.35, 0.2, 0.0)
@@ -66,7 +66,7 @@ def bushy(random: Random) -> PaletteMesh:
 
 
 def encrusting(random: Random) -> PaletteMesh:
-    """A low, lobed crust with knobs on it, like Montipora."""
+    """Encrusting coral: a low, lobed crust with knobs on it, like Montipora."""
     count, disc = 130, dome(2400, -0.12)
     out = np.arccos(disc.points[:, 2]) / (np.pi / 2)
     flat = normalize(disc.points * (1.0, 1.0, 0.0)) * out[:, None]
@@ -78,7 +78,7 @@ def encrusting(random: Random) -> PaletteMesh:
 
 
 def table(random: Random) -> PaletteMesh:
-    """A lobed plate on a stalk, with a pile of branchlets, and a smaller one under it."""
+    """Table coral: a lobed plate on a stalk, covered in branchlets, and a smaller one under it."""
     parts = []
     for radius, height, offset, pile in ((1.0, 0.5, 0.0, 900), (0.6, 0.25, 0.55, 220)):
         waves, phases = np.array([2, 3, 5, 8, 13, 21]), random.uniform(0.0, 7.0, 6)
@@ -106,7 +106,7 @@ def _lobed(disc: Array, waves: Array, phases: Array) -> Array:
 
 
 def massive(random: Random) -> PaletteMesh:
-    """A boulder of rounded lobes, like Porites."""
+    """Massive coral: a boulder of rounded lobes, like Porites."""
     ball, knobs = dome(2200), []
     for count in (14, 100):
         seeds = normalize(fibonacci_sphere(count, -0.5) + random.normal(0.0, 0.8 / np.sqrt(count), (count, 3)))
@@ -131,7 +131,7 @@ def brain(random: Random) -> PaletteMesh:
 
 
 def foliose(random: Random) -> PaletteMesh:
-    """Whorls of thin plates, like a cabbage. The inner ones stand steeper."""
+    """Foliose coral: whorls of thin plates, of which the inner ones stand steeper."""
     count = 15
     rank, out = np.linspace(0.0, 1.0, count)[:, None, None], np.array([0.1, 0.45, 0.75, 0.93, 1.0])[:, None]
     across, phases = np.linspace(-1.0, 1.0, 21), random.uniform(0.0, 7.0, (3, count, 1, 1))
@@ -184,7 +184,7 @@ def fan(random: Random) -> PaletteMesh:
 
 
 def soft(random: Random) -> PaletteMesh:
-    """A fleshy tree that ends in tufts of polyps, like Dendronephthya."""
+    """Soft coral: fleshy branches that end in tufts of polyps, like Dendronephthya."""
     limbs, twigs, polyps = 13, 6, 36
     forks = fibonacci_sphere(limbs, -0.1) * random.uniform(0.7, 1.05, (limbs, 1)) * (0.48, 0.48, 0.7) + 0.25 * UP
     rise = forks * (0.2, 0.2, 1.1) + 0.15 * UP
@@ -207,7 +207,7 @@ def soft(random: Random) -> PaletteMesh:
 
 
 def sponge(random: np.random.Generator) -> PaletteMesh:
-    """A clump of open tubes."""
+    """A tube sponge: a clump of open tubes."""
     count = int(random.integers(5, 9))
     starts = 0.13 * fibonacci_disc(count) - 0.1 * UP
     steps = (UP + starts * (3.2, 3.2, 0.0)) * random.uniform(0.45, 1.0, (count, 1))
@@ -221,7 +221,7 @@ def sponge(random: np.random.Generator) -> PaletteMesh:
 
 
 def anemone(random: np.random.Generator) -> PaletteMesh:
-    """A bright column under a mop of tentacles, which all sway one way."""
+    """An anemone: a bright column under tentacles that all sway one way."""
     disc = fibonacci_disc(230)
     out = np.linalg.norm(disc, axis=1, keepdims=True)
     folds = 0.06 * out**2 * np.sin(4.0 * np.arctan2(disc[:, 1:2], disc[:, :1]))
@@ -236,7 +236,7 @@ def anemone(random: np.random.Generator) -> PaletteMesh:
 
 
 def seagrass(random: np.random.Generator) -> PaletteMesh:
-    """A patch of blades."""
+    """A patch of seagrass blades."""
     count = 340
     roots = 0.5 * fibonacci_disc(count) + random.normal(0.0, 0.025, (count, 3)) * (1, 1, 0) - 0.02 * UP
     lengths = random.uniform(0.14, 0.3, (count, 1))
@@ -251,7 +251,7 @@ def seagrass(random: np.random.Generator) -> PaletteMesh:
 
 
 def rock(random: np.random.Generator) -> PaletteMesh:
-    """Pitted limestone, with crusts of algae."""
+    """A rock of pitted limestone, with crusts of algae."""
     ball = dome(380, -0.7)
     pits = np.abs(wave_noise(ball.points, random, 6.0))
     radii = (

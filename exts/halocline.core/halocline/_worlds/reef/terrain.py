@@ -106,7 +106,7 @@ def preset_plan(shape: str, spec: ReefSpec, random: np.random.Generator) -> Isla
 
 
 def _land(lattice: Lattice, inland: Array, elevation: float, ruggedness: float, random: np.random.Generator) -> Array:
-    """A berm behind the beach, and hills behind that."""
+    """The land's heights: a berm behind the beach, and hills behind that."""
     widest, berm = max(float(inland.max()), 6.0), min(1.3, 0.7 * elevation)
     ridges = 0.5 * lattice.noise(random, 1.3 * widest) - 0.35 * np.abs(lattice.noise(random, 0.7 * widest))
     hills = (

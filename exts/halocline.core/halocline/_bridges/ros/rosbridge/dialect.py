@@ -52,6 +52,8 @@ def _noetic_store() -> Any:
 
 
 class Dialect:
+    """Message encoder and decoder for rosbridge's ROS 2 or ROS 1 dialect."""
+
     def __init__(self, name: str, distro: str) -> None:
         self.is_ros1, self.distro = name == "ros1", "noetic" if name == "ros1" else distro
         self._source = typestore(distro)
@@ -160,7 +162,7 @@ def read_flag(kind: str, arguments: Any) -> bool:
 
 
 def _get_field(content: Any, name: str) -> Any:
-    """ROS 1 has a sequence number in each header, and capitals for a camera's matrices."""
+    """Read a field by its ROS 1 name. ROS 1 has a `seq` in each header, and capitals for a camera's matrices."""
     return 0 if name == "seq" else getattr(content, name.lower())
 
 

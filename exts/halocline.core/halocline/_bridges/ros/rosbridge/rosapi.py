@@ -15,7 +15,7 @@ _SERVICE_FIELDS = {"std_srvs/Trigger": ({}, _RESPONSE), "std_srvs/SetBool": ({"d
 
 
 def _typedef(name: str, fields: list[tuple[str, str, int]], constants: Any = ()) -> dict[str, Any]:
-    """Each field has a name, a type and a length: -1 for no list, and 0 for one of any length."""
+    """A rosapi TypeDef. Each field is a name, a type and an array length: -1 for a scalar, 0 for any length."""
     return {
         "type": name,
         **{key: [each[n] for each in fields] for n, key in enumerate(("fieldnames", "fieldtypes", "fieldarraylen"))},
