@@ -212,6 +212,12 @@ def test_only_a_crawler_on_the_bed_may_start_under_water():
         assert prepared([vehicle("rover", **keys)], world="pool").scenario.vehicles[0].position[2] < -4.8
 
 
+@pytest.mark.parametrize(("model", "cause"), [("quadcopter", "where it cannot fly"), ("rover", "nothing to drive on")])
+def test_a_vehicle_that_would_sink_may_not_start_at_the_surface(model, cause):
+    with pytest.raises(InputError, match=cause):
+        prepared([vehicle(model, position=[0, 0, 0])], world="pool")
+
+
 def test_a_saved_stage_keeps_its_starts_and_refuses_a_prop_put_over_one(tmp_path):
     first = prepared([vehicle("rover", "a"), vehicle("quadcopter", "b"), vehicle(name="c")], world="pool")
     first.stage.Export(path := str(tmp_path / "pool.usdc"))

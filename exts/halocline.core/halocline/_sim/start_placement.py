@@ -223,7 +223,11 @@ def _check_medium(scene: PlacementScene, vehicle: VehicleSpec, place: ConfigPath
     if _is_marine(vehicle.model) or vehicle.docked:
         return
     shape, level = next(shape for each, shape in scene.placed if each is vehicle), scene.water.level
-    if transform_points(start_pose(vehicle), shape.points)[:, 2].max() >= level:
+    heights = transform_points(start_pose(vehicle), shape.points)[:, 2]
+    if heights.min() >= level or (
+        heights.max() >= level
+        and (scene.gap_below(vehicle, shape) <= _RESTING_GAP or floating_height(vehicle, scene.water) is not None)
+    ):
         return
     fault = f'puts "{vehicle.name}" under the water, which is at z = {level:g}'
     if not vehicle.model.wheels:
