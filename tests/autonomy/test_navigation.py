@@ -158,8 +158,9 @@ def test_the_course_is_finished_despite_a_fault(kind, faults, phase, error):
 
 
 @pytest.mark.slow
-def test_a_quadcopter_that_loses_its_gps_for_good_comes_down_gently():
-    flight = flown(scene("quadcopter", COURSES["quadcopter"], faults=[dropout("gps", 6)], wind=WIND))
+@pytest.mark.parametrize("seed", [0, 1, 6])
+def test_a_quadcopter_that_loses_its_gps_for_good_comes_down_gently(seed):
+    flight = flown(scene("quadcopter", COURSES["quadcopter"], faults=[dropout("gps", 6)], wind=WIND, seed=seed))
     print(f"estimate within {flight.error:.2f} m")
     assert "GPS was lost" in flight.pilot.failures[0] and flight.phases[-3:] == ["no GPS", "land", "landed"]
     assert flight.run.referee.collisions == 0 and flight.track[-1, 2] == pytest.approx(1.227, abs=0.01)

@@ -34,6 +34,12 @@ _MAX_TILT_TANGENT = 0.6
 """The tangent of the maximum tilt angle."""
 _TOUCHDOWN_ACCELERATION = 1.3
 """Touchdown threshold on the upward acceleration that the rotors do not explain [m/s^2]."""
+_GROUND_CONTACT_LIFT = 0.25 * GRAVITY
+"""The lift between first contact and landing, which leaves the rotors enough to hold the attitude [m/s^2]."""
+_GROUND_CONTACT_GAIN = 4.0
+"""The attitude gain's factor in contact. The moment of inertia about a skid is several times that about the centre."""
+_UPRIGHT, _OVERTURNED = math.cos(math.radians(10.0)), math.cos(math.radians(45.0))
+"""Between these tilts a vehicle in contact is tipping, and its rotors run on to level it."""
 
 
 class MultirotorController(Controller):
@@ -80,10 +86,15 @@ class MultirotorController(Controller):
         target = self._gains * error + self._bias
         upward = GRAVITY + clamp(target[2], 4.0)
         thrust = np.array([*clamp_norm(target[:2] + ahead, _MAX_TILT_TANGENT * upward), upward])
+        if grounded := velocity[2] < -0.05 and self._contact_time > 0.0:
+            # Tilting against a skid that has gripped is how a dynamic rollover begins, so level out and shed lift.
+            upward = _GROUND_CONTACT_LIFT
+            thrust, self._target = np.array([0.0, 0.0, upward]), state.velocity[:2].copy()
 
         tilt_b = cross(np.array([0.0, 0.0, 1.0]), thrust @ rotation / math.hypot(*thrust))
         rate_b = clamp(yaw_rate, 2.0 * self.max_yaw_rate) * rotation[2] - state.angular_velocity_b
         turning_b = self._bandwidth * (self._bandwidth * tilt_b + 1.6 * rate_b * (1.0, 1.0, 0.5))
+        turning_b[:2] *= _GROUND_CONTACT_GAIN if grounded else 1.0
         self._torque_bias = np.clip(self._torque_bias + self._bandwidth**2 * tilt_b * (0.7 * dt), -20.0, 20.0)
         collective = upward / max(rotation[2, 2], 0.7)
         thrusts = self._mix(params.mass * collective, params.inertia * (turning_b + self._torque_bias))
@@ -100,7 +111,8 @@ class MultirotorController(Controller):
         if self.landed:
             self.landed = climb < 0.05 and self._support > 0.5 * _TOUCHDOWN_ACCELERATION
         else:
-            self.landed = climb < -0.05 and self._contact_time > 0.25
+            tipping = _OVERTURNED < state.rotation[2, 2] < _UPRIGHT
+            self.landed = climb < -0.05 and self._contact_time > (1.5 if tipping else 0.25)
 
     def allocate(self, wrench_b: Array) -> Array:
         return self._curves.commands(self._mix(wrench_b[HEAVE], wrench_b[ROLL:]))
