@@ -27,8 +27,9 @@ from halocline._sensors.readings import CameraReading, Detection
 from halocline._sensors.registry import sensor_class, type_names
 from halocline._sensors.sonar.sensors import TYPES as SONARS
 from halocline._sim.life import FishView, Swimmer
+from halocline._sim.props import Prop
 from halocline._sim.simulation import WaterView
-from halocline._sim.vehicle import Prop, Telemetry
+from halocline._sim.vehicle import Telemetry
 from halocline._spec.life import FishSpec, Species
 from halocline._spec.scenario import PROP_KINDS, Scenario
 from halocline._spec.schema import Angles, BodyPoint, Degrees, Length, Name, Position, Within, field_types

@@ -6,9 +6,9 @@ import pytest
 from halocline._autonomy.control.setpoint_tracking import make_tracker
 from halocline._autonomy.types import NavState
 from halocline._bridges.base import Bridge
-from halocline._runner.mission_config import make_vehicle_params
 from halocline._runner.run import Run
 from halocline._sim.vehicle import handle_of
+from halocline._sim.vehicle_params import make_vehicle_params
 from support.common import block, rotation, slab, world
 from support.navigation import scene
 

@@ -13,9 +13,9 @@ from rich.text import Text
 
 from halocline._cli.common import COMPILING, log
 from halocline._device import announcing_compilation
-from halocline._runner.mission_config import infer_medium
 from halocline._runner.run import Run
 from halocline._sim.vehicle import handle_of
+from halocline._sim.vehicle_params import infer_medium
 
 T = TypeVar("T")
 

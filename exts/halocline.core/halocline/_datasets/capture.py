@@ -15,7 +15,7 @@ from halocline._raycast.scene import BodyPoses
 from halocline._sensors.camera import balance_gains, meter_daylight, meter_image
 from halocline._sensors.render.pipeline import CameraView, FrameRenderer, Lens, RenderEnvironment
 from halocline._sensors.render.relight import DryImage
-from halocline._sim.vehicle import NO_BODY
+from halocline._sim.mounting import NO_BODY
 
 MAX_RANGE = 500.0
 _PREVIEW = 48

@@ -20,12 +20,12 @@ from halocline._mesh.mesh import area_vectors, join
 from halocline._messages.occupancy_map import RESOLUTION
 from halocline._raycast.instances import Solid
 from halocline._raycast.scene import NO_BODIES
-from halocline._runner.mission_config import infer_medium
 from halocline._runner.pilot_slot import PilotSlot
 from halocline._runner.run import Run
 from halocline._runner.scoring import RoomSnapshot, TransectPhoto
 from halocline._sensors.camera import RgbdReading
 from halocline._sim.vehicle import handle_of
+from halocline._sim.vehicle_params import infer_medium
 from halocline._spec.tasks import FaultSpec
 from halocline._usd.props import PropPrim
 from halocline._usd.read_geometry import read_solids

@@ -14,13 +14,13 @@ from halocline._autonomy.types import VehicleParams
 from halocline._bridges.base import Bridge, MissionProgress
 from halocline._device import CORES, wait_for_background
 from halocline._errors import DivergenceError, NamedDict
-from halocline._runner.mission_config import make_vehicle_params
 from halocline._runner.pilot_slot import PilotSlot, Radio
 from halocline._runner.scoring import Referee, TrackMetrics, TransectSurvey
 from halocline._sensors.base import Sensor, sampler_of
 from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.vehicle import handle_of
+from halocline._sim.vehicle_params import make_vehicle_params
 from halocline._spec.scenario import Scenario
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline._frames import Array, matrix_from_quat
-from halocline._runner.mission_config import infer_medium
 from halocline._sensors.base import sampler_of
 from halocline._sensors.camera import Camera
 from halocline._sensors.readings import CameraReading
 from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.vehicle import Vehicle, handle_of
+from halocline._sim.vehicle_params import infer_medium
 from halocline._spec.scenario import Scenario
 from halocline._spec.tasks import TaskSpec
 from halocline._usd.props import PropPrim

@@ -8,10 +8,10 @@ import numpy as np
 from halocline import __version__
 from halocline._frames import Array
 from halocline._runner.metrics import SUMMARY_VERSION
-from halocline._runner.mission_config import infer_medium
 from halocline._runner.pilot_slot import PilotSlot
 from halocline._runner.run import Run
 from halocline._sim.vehicle import handle_of
+from halocline._sim.vehicle_params import infer_medium
 
 
 def _to_list(point: Array | None) -> list[float] | None:

@@ -22,8 +22,9 @@ from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
 from halocline._sim.environment import WEATHER_KEYS, PeriodicTask, WeatherUpdater
 from halocline._sim.life import AnimalSim, FishView, Swimmer
+from halocline._sim.props import Prop
 from halocline._sim.scenario_loader import LoadedScenario, ScenarioSource, load_scenario
-from halocline._sim.vehicle import Prop, Vehicle, handle_of
+from halocline._sim.vehicle import Vehicle, handle_of
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import ConfigPath, Within, parse
 from halocline._usd.props import find_station, read_plumes

@@ -1,8 +1,7 @@
-"""The public Vehicle and Prop classes, with sensor mounting, telemetry and kinematic control."""
+"""The public Vehicle class, with telemetry and kinematic control."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,54 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from halocline._device import Mirror, wait_for_background
 from halocline._dynamics.contact_solver import COLLISION_DEBOUNCE
 from halocline._dynamics.integrator import KinematicCommand, kinematic_override
-from halocline._errors import RELOAD, Freezable, InputError, NamedDict, freeze, suggest
-from halocline._frames import GRAVITY, Array, cross, matrix_from_quat, quat_from_rpy, rotate
+from halocline._errors import RELOAD, Freezable, InputError, NamedDict, suggest
+from halocline._frames import GRAVITY, Array, cross, matrix_from_quat, rotate
 from halocline._raycast.scene import BodyPoses
-from halocline._sensors.base import Sensor, SensorAttachment, SensorContext
+from halocline._sensors.base import Sensor, SensorContext
 from halocline._sensors.navigation import ATMOSPHERE
-from halocline._sensors.registry import sensor_class
 from halocline._sim.arrays import as_per_env, env_indices, read_only
 from halocline._sim.engine import Engine
-from halocline._spec.scenario import PropSpec
-from halocline._spec.schema import ZERO
-from halocline._spec.vehicle import SensorSpec
+from halocline._sim.mounting import mount_sensors
 from halocline._usd.props import PropPrim
-
-NO_BODY = 2**30
-"""Body index that makes rays ignore no body. With -1 they would ignore a hull where they cross the surface by it."""
-
-
-def mount_sensors(
-    specs: Sequence[SensorSpec],
-    engine: Engine,
-    world: SensorContext,
-    owner: str,
-    body: int = NO_BODY,
-    center_of_mass: ArrayLike = ZERO,
-    fixed_state: NDArray[Any] | None = None,
-) -> NamedDict[Sensor]:
-    """Create sensors on one of the engine's bodies, or else at the fixed pose `fixed_state`."""
-
-    def make(spec: SensorSpec) -> Sensor:
-        scenario = engine.scenario
-        faults = [each for each in scenario.faults if each.sensor == spec.name and scenario.vehicle_for(each) == owner]
-        sampler = engine.find_sampler(spec.rate_hz or 0.0)
-        attachment = SensorAttachment(
-            owner,
-            body,
-            np.asarray(center_of_mass),
-            last_sample=lambda: (int(engine.fetch(engine.samplers)["last_tick"][sampler]), engine.revision),
-            body_states=lambda: engine.fetch(engine.samples)[:, :, sampler].copy(),
-            body_states_at=engine.states_at,
-            fixed_state=fixed_state,
-            faults=faults,
-            previous_sample=lambda: engine.previous_sample(sampler),
-        )
-        sensor = sensor_class(spec.type)(spec, world, attachment)
-        # Another package's type may keep whatever state it likes.
-        return freeze(sensor) if type(sensor).__module__.startswith("halocline.") else sensor
-
-    return NamedDict({spec.name: make(spec) for spec in specs})
 
 
 @dataclass(frozen=True)
@@ -131,28 +91,6 @@ def read_telemetry(
         collision_warning=(record["collisions"] > 0)
         & (time - record["last_collision"] * world.dt <= COLLISION_DEBOUNCE),
     )
-
-
-class Prop(Freezable):
-    """A static object in the world, and the sensors that it carries."""
-
-    def __init__(self, spec: PropSpec, engine: Engine, world: SensorContext) -> None:
-        self._spec, self._envs = spec, engine.envs
-        state = np.zeros(engine.envs if spec.sensors else 0, dtype=engine.body_state.host.dtype)
-        state["position"] = state["origin"] = spec.position - engine.origin
-        state["orientation"] = quat_from_rpy(np.radians(spec.rpy_deg))
-        self.name: str = spec.name
-        self.sensors: Mapping[str, Sensor] = mount_sensors(spec.sensors, engine, world, spec.name, fixed_state=state)
-
-    @property
-    def position(self) -> Array:
-        """Position after the seeded jitter, world frame [m], shape (envs, 3)."""
-        return read_only(np.tile(self._spec.position, (self._envs, 1)))
-
-    @property
-    def orientation(self) -> Array:
-        """Prop-to-world rotation, as quaternions xyzw, shape (envs, 4)."""
-        return read_only(np.tile(quat_from_rpy(np.radians(self._spec.rpy_deg)), (self._envs, 1)))
 
 
 _LAMP_HINT = "Call switch_lamp(name, on)."

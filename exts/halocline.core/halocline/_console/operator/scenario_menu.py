@@ -11,9 +11,9 @@ from halocline._autonomy.types import Medium
 from halocline._dynamics.builder import with_blocks
 from halocline._errors import InputError
 from halocline._resources import built_in
-from halocline._runner.mission_config import infer_medium
 from halocline._sim.bodies import make_bare_body
 from halocline._sim.scenario_loader import LoadedScenario, load_scenario
+from halocline._sim.vehicle_params import infer_medium
 from halocline._spec.environment import WaterSpec
 from halocline._spec.files import read_document
 from halocline._spec.schema import ConfigPath

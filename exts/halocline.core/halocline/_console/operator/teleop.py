@@ -8,9 +8,9 @@ import numpy as np
 from halocline._autonomy.control.teleop import LEVELLING_GAIN, Holds
 from halocline._console.operator.connections import WebClient
 from halocline._frames import Array, cross, matrix_from_quat
-from halocline._runner.mission_config import infer_medium
 from halocline._runner.pilot_slot import PilotSlot
 from halocline._sim.vehicle import KinematicControl, handle_of
+from halocline._sim.vehicle_params import infer_medium
 
 WATCHDOG_TIMEOUT = 1.0
 """Watchdog timeout: the sticks are released when a client has sent none for this long [s]."""

@@ -1,0 +1,130 @@
+"""Derive the parameters that controllers use (`VehicleParams`), such as the allocation matrix, from a body."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from halocline._autonomy.types import Medium, Mount, VehicleParams
+from halocline._dynamics import thruster_curves
+from halocline._dynamics.builder import BENCH_SUPPLY, Body
+from halocline._frames import GRAVITY, Array, matrix_from_rpy
+from halocline._spec.vehicle import ActuatorSpec, FinSpec, PropellerSpec, RotorSpec, ThrusterSpec, WheelSpec
+
+_ACTUATOR_TYPES: dict[Medium, tuple[type[ActuatorSpec], ...]] = {"air": (RotorSpec,), "ground": (WheelSpec,)}
+_SQUARED = thruster_curves.COMMANDS * np.abs(thruster_curves.COMMANDS)
+
+
+@dataclass(frozen=True)
+class _Channel:
+    """One actuator channel's entries in the arrays of `VehicleParams`."""
+
+    wrench: Array
+    thrusts: Array
+    lag: float
+    loss: float = 0.0
+    rim_speed: float = 0.0
+
+    def merge(self, other: "_Channel") -> "_Channel":
+        """Merge two actuators that share a channel."""
+        share = other.thrusts[-1] / (self.thrusts[-1] + other.thrusts[-1])
+        wrench = self.wrench + share * (other.wrench - self.wrench)
+        return _Channel(wrench, self.thrusts + other.thrusts, self.lag, self.loss + other.loss, self.rim_speed)
+
+
+def _unit_wrench(spec: ActuatorSpec, body: Body) -> Array:
+    return np.append(spec.axis, np.cross(spec.position - body.center_of_mass, spec.axis))
+
+
+def _make_channel(spec: ActuatorSpec, body: Body) -> _Channel:
+    wrench = _unit_wrench(spec, body)
+    if isinstance(spec, PropellerSpec):
+        still, slope = spec.at_full_speed(body.water.density)[0]
+        return _Channel(wrench, still * _SQUARED * np.where(_SQUARED < 0, spec.astern, 1.0), spec.lag, -slope)
+    if isinstance(spec, RotorSpec):
+        wrench[3:] -= spec.axis * spec.torque_ratio * (1.0 if spec.spin == "ccw" else -1.0)
+        return _Channel(wrench, spec.max_thrust * np.maximum(_SQUARED, 0.0), spec.lag)
+    if isinstance(spec, WheelSpec):
+        return _Channel(
+            wrench, spec.max_torque / spec.radius * thruster_curves.COMMANDS, spec.lag, rim_speed=spec.max_speed
+        )
+    assert isinstance(spec, ThrusterSpec)
+    battery = body.model.battery or BENCH_SUPPLY
+    volts = 0.75 * battery.full_voltage + 0.25 * battery.empty_voltage
+    return _Channel(wrench, thruster_curves.thrust_by_command(spec.model, volts), thruster_curves.lag_of(spec))
+
+
+def _channels(body: Body, kinds: tuple[type[ActuatorSpec], ...] = (ThrusterSpec, PropellerSpec)) -> dict[int, _Channel]:
+    found: dict[int, _Channel] = {}
+    for spec, channel in (each for kind in kinds for each in body.model.with_channels(kind)):
+        entry = _make_channel(spec, body)
+        if entry.thrusts[-1] > 0.0:
+            found[channel] = found[channel].merge(entry) if channel in found else entry
+    return found
+
+
+def infer_medium(body: Body) -> Medium:
+    """The vehicle's medium. One that floats is a boat, unless it can thrust itself under or has little freeboard."""
+    model = body.model
+    if sum(rotor.max_thrust * rotor.axis[2] for rotor in model.rotors) > 0.0:
+        return "air"
+    if model.wheels:
+        return "ground"
+    reserve = body.volume * body.water.density - model.mass
+    downward = sum(abs(each.wrench[2]) * each.thrusts[-1] for each in _channels(body).values())
+    return "surface" if reserve > max(0.1 * model.mass, downward / GRAVITY) else "underwater"
+
+
+def _estimate_drag(body: Body, medium: Medium) -> Array:
+    """Quadratic drag of a bluff body on the hull's bounding box; for a boat, of a fair hull on its wetted part."""
+    extent = np.ptp(body.hull.points, axis=0)
+    if medium != "surface":
+        return np.append(0.4 * body.water.density * extent.prod() / extent, np.zeros(3))
+    ahead, aside = body.water.density * body.resting_volume * np.array([0.4, 0.7]) / extent[:2]
+    return np.array([ahead, aside, 0.0, 0.0, 0.0, aside * extent[0] ** 3 / 32])
+
+
+def make_vehicle_params(body: Body) -> VehicleParams:
+    model, medium = body.model, infer_medium(body)
+    wired = _channels(body, _ACTUATOR_TYPES[medium]) if medium in _ACTUATOR_TYPES else _channels(body)
+    channels = list(wired.values())
+    fins, fin_damping = np.zeros((6, model.num_actuators)), np.zeros(3)
+    for fin, channel in model.with_channels(FinSpec):
+        wrench, lift = _unit_wrench(fin, body), 0.5 * body.water.density * fin.area * fin.lift_slope
+        fin_damping += lift * wrench[3:] ** 2
+        if channel >= 0:
+            fins[:, channel] += wrench * lift * math.radians(fin.limit_deg)
+    feet = [np.subtract(wheel.position, (0.0, 0.0, wheel.radius)) for wheel in model.wheels]
+    points = np.vstack([body.collision.points, *feet])
+    estimated = _estimate_drag(body, medium) if body.triangle_drag else np.zeros(6)
+    return VehicleParams(
+        medium=medium,
+        mass=model.mass,
+        inertia=body.inertia.diagonal(),
+        added_mass=body.added_mass.diagonal(),
+        linear_damping=np.array(model.linear_damping or np.zeros(6)),
+        quadratic_damping=np.array(model.quadratic_damping or estimated),
+        radius=body.radius,
+        bounds=np.array([points.min(axis=0), points.max(axis=0)]),
+        num_actuators=model.num_actuators,
+        allocation=np.reshape([each.wrench for each in channels], (-1, 6)).T,
+        commands=thruster_curves.COMMANDS,
+        thrusts=np.reshape([each.thrusts for each in channels], (-1, len(thruster_curves.COMMANDS))),
+        thrust_losses=np.array([each.loss for each in channels]),
+        rim_speeds=np.array([each.rim_speed for each in channels]),
+        channels=list(wired),
+        fins=fins,
+        fin_damping=fin_damping,
+        lag=max([*(each.lag for each in channels), *(fin.lag for fin in model.fins if fin.is_driven)], default=0.0),
+        mounts=tuple(
+            Mount(
+                each.name,
+                each.type,
+                np.array(each.position),
+                matrix_from_rpy(np.radians(each.rpy_deg)),
+                each.settings.get("max_range") or math.inf,
+                each.is_rgbd,
+            )
+            for each in model.sensors
+        ),
+    )
