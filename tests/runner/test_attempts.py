@@ -56,8 +56,6 @@ def test_each_attempt_has_its_own_summary_trajectory_and_bag(dive):
         with Reader(dive / folder / "bag") as bag:
             stamps = [stamp / 1e9 for topic, stamp, _ in bag.messages() if topic.topic == "/rov/imu"]
             assert bag.topics["/tf_static"].msgcount == 1
-        # The last one is stopped from a pause, which takes it on to the IMU's next sample.
-        end += 0.01 * (folder == ".")
         assert times[0] == 0 and (np.diff(times) > 0).all() and times[-1] == summary["sim_time"] == pytest.approx(end)
         assert stamps == pytest.approx(np.arange(round(100 * end) + 1) / 100)
         assert (summary["attempt"], summary["score"]) == (number, 7)

@@ -159,7 +159,9 @@ class Run:
                 time.sleep(_IDLE_PERIOD)
                 self.idle()
                 zero = time.perf_counter() - sim.time
-            if self._restarting and not self.stopped_by:
+            if self.stopped_by:
+                return self._end_between_steps(self.stopped_by)
+            if self._restarting:
                 self._restart()
                 zero = time.perf_counter()
                 continue
@@ -192,6 +194,11 @@ class Run:
         if not self.ended_by and (tick % self._ticks(RECORD_PERIOD) == 0 or ending):
             self._observe()
             self.ended_by = "tasks done" if self.referee.all_done else ending
+
+    def _end_between_steps(self, cause: str) -> None:
+        if self.core.engine.tick % self._ticks(RECORD_PERIOD):
+            self._observe()
+        self.ended_by = cause
 
     def _observe(self) -> None:
         self.referee.observe()
@@ -327,9 +334,8 @@ class Run:
 
     def end_attempt(self) -> None:
         """Score, record and archive the attempt up to this tick, before a restart."""
-        if self.core.engine.tick % self._ticks(RECORD_PERIOD):
-            self._observe()
-        self.ended_by, self.wall_time = "restart", time.perf_counter() - self._wall_start
+        self._end_between_steps("restart")
+        self.wall_time = time.perf_counter() - self._wall_start
         if self.recording is not None and self.recorder is not None:
             self._flush_recorder()
             self.recording.archive(self)
