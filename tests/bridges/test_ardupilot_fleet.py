@@ -112,7 +112,8 @@ def test_a_propeller_and_a_rudder_are_a_boat_and_rover_may_do_the_reversing(tmp_
     ],
 )
 def test_params_give_each_firmware_its_frame_and_its_home(tmp_path, model, binary, altitude, expected):
-    keys = {"vehicles": [rov(model=model, position=[0, 0, 2])], "origin": {"altitude": 430}, "water": {"level": 2}}
+    start = [0, 0, 3 if model in ("rover", "quadcopter") else 2]
+    keys = {"vehicles": [rov(model=model, position=start)], "origin": {"altitude": 430}, "water": {"level": 2}}
     found = params(tmp_path, "rov", "--scenario", write_scenario(tmp_path / "s.yaml", **keys))
     home = next(word for word in found["command"] if word.startswith("--home="))
     assert (found["command"][0], float(home.split(",")[2])) == (binary, altitude)
