@@ -10,15 +10,19 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._errors import InputError
+from halocline._errors import HaloclineError, InputError
 from halocline._kernel_cache import install_cache_check
+
+if TYPE_CHECKING:
+    import torch
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # A worker of `_jobs` is given its share of the cores.
@@ -235,6 +239,42 @@ class Mirror:
     def push(self) -> None:
         if not self.shared:
             self.array.assign(self.host)
+
+
+def strided_view(
+    array: Any, dtype: Any, shape: Sequence[int], strides: Sequence[int] | None = None, offset: int = 0
+) -> Any:
+    """A view of an array's memory with another type and shape. `strides` and `offset` are in bytes."""
+    layout = {"shape": tuple(shape), "strides": None if strides is None else tuple(strides)}
+    view = wp.array(ptr=array.ptr + offset, dtype=dtype, device=array.device, **layout)
+    view._ref = array  # noqa: SLF001  (how Warp's own views keep their memory alive)
+    return view
+
+
+class DeviceArrays:
+    """A mixin for an object whose arrays can be had on the simulation's device, with no copy."""
+
+    def _device_array(self, name: str) -> Any:
+        """The up-to-date Warp array of scalars. Raises InputError for a name that it does not have."""
+        raise NotImplementedError
+
+    def as_warp(self, name: str) -> "wp.array":
+        """The array of that name on the simulation's device, with the same shape and type, and no copy.
+
+        It is the simulator's own memory, and holds until the simulation is next stepped or changed. Call again after
+        that, clone what you keep, and do not write to it.
+        """
+        return self._device_array(name)
+
+    def as_torch(self, name: str) -> "torch.Tensor":
+        """The same memory as `as_warp` gives, as a PyTorch tensor."""
+        if "torch" not in sys.modules and find_spec("torch") is None:
+            raise HaloclineError("as_torch needs PyTorch, which is not installed. Install it, or call as_warp.")
+        array = self._device_array(name)
+        if array.device.is_cuda:
+            # PyTorch works on a stream of its own.
+            wp.stream_from_torch(wp.device_to_torch(array.device)).wait_stream(array.device.stream)
+        return wp.to_torch(array)
 
 
 class Query:
