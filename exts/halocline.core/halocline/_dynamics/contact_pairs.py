@@ -93,7 +93,7 @@ def record_pair(contacts: ContactState, env: int, index: int, other: int, pair: 
 
 @wp.kernel
 def collide_bodies(model: Model, state: State, control: Control, contacts: ContactState, solver: SolverState) -> None:
-    env = wp.tid()
+    env = wp.tid() + state.first_env
     bodies = model.bodies.shape[1]
     dt = float(model.dt)
     tick = state.tick[0] + wp.int64(1)

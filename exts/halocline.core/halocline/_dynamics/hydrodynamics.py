@@ -45,6 +45,7 @@ def needs_triangles(hull: HullModel, motion: BodyState, sea: Sea) -> bool:
 @wp.kernel
 def hull_pressures(model: Model, state: State, sea: Sea) -> None:
     env, index = wp.tid()
+    env += state.first_env
     chunk = model.chunks[index]
     motion = state.motion[env, chunk.body]
     row = row_of(model, env)
@@ -135,6 +136,7 @@ def add_wet_triangle(
 @wp.kernel
 def hull_wrenches(model: Model, state: State, sea: Sea) -> None:
     env, index = wp.tid()
+    env += state.first_env
     chunk = model.chunks[index]
     row = row_of(model, env)
     hull = model.hulls[row, chunk.body]

@@ -104,6 +104,7 @@ def midpoint_rate(
 @wp.kernel
 def integrate_velocity(model: Model, state: State, control: Control, sea: Sea) -> None:
     env, index = wp.tid()
+    env += state.first_env
     dt = float(model.dt)
     body = model.bodies[row_of(model, env), index]
     motion = state.motion[env, index]
@@ -157,6 +158,7 @@ def take_samples(state: State, env: int, index: int, tick: wp.int64, motion: Bod
 @wp.kernel
 def integrate_pose(model: Model, state: State) -> None:
     env, index = wp.tid()
+    env += state.first_env
     tick = state.tick[0] + wp.int64(1)
     motion = state.motion[env, index]
     velocity = flush_denormals(state.unconstrained[env, index].velocity)
@@ -203,6 +205,7 @@ def kinematic_override(
     model: Model, state: State, control: Control, commands: wp.array(dtype=KinematicCommand)
 ) -> None:
     env, index = wp.tid()
+    env += state.first_env
     command = commands[index]
     if command.enabled == 0 or control.docked[env, index] != 0:
         return

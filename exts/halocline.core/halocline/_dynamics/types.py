@@ -362,6 +362,8 @@ class Sampler:
 class State:
     """The time-varying state of the bodies, actuators and samplers, with the step's intermediate results."""
 
+    first_env: int
+    """What a step's kernels add to their thread's index, so that each CPU core can step a slice of the environments."""
     tick: wp.array(dtype=wp.int64)
     motion: wp.array2d(dtype=BodyState)
     power: wp.array2d(dtype=Power)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,25 @@ from halocline._raycast.instances import Solid
 from halocline._raycast.precision import check_body_frame, check_scene_extent
 from halocline._raycast.scene import RayScene
 from halocline._spec.scenario import Scenario
+from halocline._stateful import Stateful
 
 _GRAPH_STEPS = (32, 4, 1)
 """Steps in each captured graph."""
 _MAX_HULL_POINTS = 200_000_000
+
+
+@dataclass(frozen=True)
+class EnvSlice:
+    """The arguments of a step's kernels for `count` environments, from `state.first_env` on.
+
+    The arrays are those of all the environments. The tick, the samplers and the waves' phases are the slice's own.
+    """
+
+    count: int
+    model: Any
+    state: Any
+    control: Any
+    sea: Any
 
 
 class Engine:
@@ -59,6 +75,9 @@ class Engine:
         self._periods = [1.0 / (rate * scenario.dt) for rate in self._rates]
         self._allocate(max(num_moving, len(bodies)))
         self._overrides: list[tuple[Any, Any]] = []
+        self._controllers: list[Callable[[EnvSlice], list[Launch]]] = []
+        self.parts: dict[str, Stateful] = {}
+        """The simulation's other parts with state, which its snapshots and resets take in."""
         self.rebuild_model(scenario, bodies, scene, water)
 
     def _mirror(self, dtype: Any, *shape: int) -> Mirror:
@@ -154,10 +173,30 @@ class Engine:
             self._sea.tide.fill_(water.spec.level - built.level)
             self.revision += 1
 
+    def register(self, name: str, part: Stateful) -> None:
+        """Add a part to the simulation's snapshots and resets. Do so as it is built, under a name that is unique."""
+        assert name not in self.parts
+        self.parts[name] = part
+
+    def add_controller(self, launches_for: Callable[[EnvSlice], list[Launch]]) -> None:
+        """Run kernels at the start of every step. `launches_for` is called again whenever the model is rebuilt."""
+        self._controllers.append(launches_for)
+        self._build_launches(self._scene)
+
+    def invalidate_clearances(self, envs: NDArray[np.integer] | None = None) -> None:
+        """Make the next step query the scene. Call it when a body or a solid has moved other than by a step."""
+        chosen = slice(None) if envs is None else envs
+        self.records.pull()["clearance"][chosen] = 0.0
+        self._clearances.pull()[chosen] = self._separation.pull()[chosen] = 0.0
+        for mirror in (self.records, self._clearances, self._separation):
+            mirror.push()
+
     def _force_launches(self, scene: RayScene) -> list[Launch]:
         """The kernel launches that must run before a body's forces can be summed."""
         chunks, inputs = (self.envs, len(self._model.chunks)), (self._model, self._state, self._sea)
-        launches = [Launch(hull_pressures, chunks, inputs), Launch(hull_wrenches, chunks, inputs)]
+        whole = EnvSlice(self.envs, self._model, self._state, self._control, self._sea)
+        launches = [each for launches_for in self._controllers for each in launches_for(whole)]
+        launches += [Launch(hull_pressures, chunks, inputs), Launch(hull_wrenches, chunks, inputs)]
         rolling = Launch(
             wheel_forces, (self.envs, len(self.bodies)), (self._model, self._state, self._control, scene.data)
         )

@@ -17,7 +17,14 @@ from halocline._sensors.base import BuiltInSensor
 from halocline._sensors.registry import complete_spec, sensor_class
 from halocline._sim.start_placement import place_vehicles
 from halocline._spec.files import deep_merge, is_file, read_document, strip_version, to_plain
-from halocline._spec.overrides import apply_override, drop_stale_description, parse_override, world_descriptions
+from halocline._spec.overrides import (
+    Override,
+    Overrides,
+    apply_override,
+    drop_stale_description,
+    parse_overrides,
+    world_descriptions,
+)
 from halocline._spec.scenario import USD_SUFFIXES, PropSpec, Scenario, VehicleSpec, read_world
 from halocline._spec.schema import ConfigPath, check_unique_names, describe, parse, parse_record
 from halocline._spec.tasks import FaultSpec
@@ -100,15 +107,15 @@ class LoadedScenario:
     solids: SolidsCache | None = None
 
 
-def load_scenario(source: ScenarioSource, seed: int | None = None, settings: Sequence[str] = ()) -> LoadedScenario:
+def load_scenario(source: ScenarioSource, seed: int | None = None, settings: Overrides = ()) -> LoadedScenario:
     document, place = _read_source(source)
-    steps = [parse_override(setting) for setting in settings]
-    named = [value for keys, value in steps if keys == ["world"]] or [document.get("world")]
+    overrides, option = parse_overrides(settings), "overrides" if isinstance(settings, Mapping) else "--set"
+    named = [each.value for each in overrides if each.steps == ["world"]] or [document.get("world")]
     if named[-1] is None:
         if "hull" in document or "extends" in document:
             place.fail("is a vehicle, not a scenario. Name it as the model of a scenario's vehicle.")
         parse_record(Scenario, {key: value for key, value in document.items() if key != "world"}, place)
-    world = read_world(named[-1], (place if named[-1] is document.get("world") else ConfigPath("--set")) / "world")
+    world = read_world(named[-1], (place if named[-1] is document.get("world") else ConfigPath(option)) / "world")
 
     stage, stage_name = None, place.source
     if isinstance(world, Path):
@@ -119,14 +126,14 @@ def load_scenario(source: ScenarioSource, seed: int | None = None, settings: Seq
     else:
         base = read_document(built_in("worlds")[world])[0]
     keep_vehicles = (
-        "vehicles" in base and "vehicles" not in document and all(keys[0] != "vehicles" for keys, _ in steps)
+        "vehicles" in base and "vehicles" not in document and all(each.steps[0] != "vehicles" for each in overrides)
     )
-    document = _apply_overrides(_merge_over_world(base, document), settings, place)
+    document = _apply_overrides(_merge_over_world(base, document), overrides, place)
     document["world"] = world.resolve() if isinstance(world, Path) else world
     if seed is not None:
         document["seed"] = seed
     if settings:
-        place = replace(place, source=f"{place.source} (with --set)")
+        place = replace(place, source=f"{place.source} (with {option})")
 
     scenario = _parse_scenario(document, place)
     stage = stage or generate_world(str(world), scenario, place)
@@ -203,11 +210,11 @@ def _merge_over_world(base: dict[str, Any], document: dict[str, Any]) -> dict[st
     return result
 
 
-def _apply_overrides(document: dict[str, Any], settings: Sequence[str], place: ConfigPath) -> dict[str, Any]:
+def _apply_overrides(document: dict[str, Any], overrides: Sequence[Override], place: ConfigPath) -> dict[str, Any]:
     result: dict[str, Any] = to_plain(document, place)
-    for setting in settings:
-        apply_override(result, setting, place)
-    if all(parse_override(setting)[0] != ["description"] for setting in settings):
+    for override in overrides:
+        apply_override(result, override, place)
+    if all(each.steps != ["description"] for each in overrides):
         drop_stale_description(result, to_plain(document, place))
     return result
 

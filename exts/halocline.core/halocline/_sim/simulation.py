@@ -1,6 +1,6 @@
 """The public Simulation class, and `load`, the Python entry point."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -27,6 +27,7 @@ from halocline._sim.scenario_loader import LoadedScenario, ScenarioSource, load_
 from halocline._sim.vehicle import Vehicle, handle_of
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import ConfigPath, Within, parse
+from halocline._stateful import Stateful
 from halocline._usd.props import find_station, read_plumes
 from halocline._usd.read_geometry import read_solids
 from halocline._usd.rooms import read_lit_lamps
@@ -95,6 +96,10 @@ class SimulationCore:
     @property
     def scene(self) -> RayScene:
         return self.context.scene
+
+    def register(self, name: str, part: Stateful) -> None:
+        """Add a part to `Simulation.snapshot`, `restore` and `reset`."""
+        self.engine.register(name, part)
 
     def snapshot(self) -> NDArray[Any]:
         """A copy of every body's `BodyState`, shape (envs, bodies)."""
@@ -207,6 +212,8 @@ class Simulation(Freezable):
             self._run_due_tasks()
         for vehicle in self.vehicles.values():
             handle_of(vehicle).reset_lamps(chosen)
+        for part in self._engine.parts.values():
+            part.reset(chosen, None)
 
     def raycast(
         self, origins: ArrayLike, directions: ArrayLike, max_range: float = np.inf, env: int = 0
@@ -276,11 +283,18 @@ class WaterView(Freezable):
 MAX_ENVS = 1_000_000
 
 
-def load(scenario: ScenarioSource, num_envs: int = 1, device: str = "cpu", seed: int | None = None) -> Simulation:
+def load(
+    scenario: ScenarioSource,
+    num_envs: int = 1,
+    device: str = "cpu",
+    seed: int | None = None,
+    overrides: Mapping[str, Any] | Sequence[str] | None = None,
+) -> Simulation:
     """Build a simulation from a built-in name, a YAML or USD file, or a dict with a YAML file's keys.
 
-    `seed` replaces the scenario's own. Pilots and tasks run only under `halocline run`.
+    `seed` replaces the scenario's own. `overrides` has the keys of `--set`: `{"water.current": [0.2, 0, 0]}`.
+    Pilots and tasks run only under `halocline run`.
     """
     num_envs = parse(Annotated[int, Within(1, MAX_ENVS)], num_envs, ConfigPath("load") / "num_envs")
     found = get_device(device)
-    return Simulation(load_scenario(scenario, seed), num_envs, found)
+    return Simulation(load_scenario(scenario, seed, () if overrides is None else overrides), num_envs, found)

@@ -1,32 +1,59 @@
-"""Command-line overrides (`--set KEY=VALUE`) of a scenario, and removal of a description that they make stale."""
+"""Overrides of a scenario's keys (`--set KEY=VALUE`, or a dict), and removal of a description that they make stale."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from halocline._errors import InputError, suggest
 from halocline._resources import built_in
-from halocline._spec.files import parse_yaml, read_document
-from halocline._spec.schema import ConfigPath
+from halocline._spec.files import parse_yaml, read_document, to_plain
+from halocline._spec.schema import ConfigPath, describe
 from halocline._spec.vehicle import read_model_document
+
+Overrides = Mapping[str, Any] | Sequence[str]
+"""Values by key, or texts of the form KEY=VALUE. They are applied in order."""
+
+
+class Override(NamedTuple):
+    steps: list[str]
+    """The parts of the key, in lower case."""
+    value: Any
+    source: str
+    """Its name in messages."""
+
+
+def _split_key(key: str) -> list[str]:
+    return [step for step in re.split(r"[.\[\]]", key.strip().lower()) if step]
+
+
+def parse_overrides(overrides: Overrides) -> list[Override]:
+    if isinstance(overrides, list | tuple) and all(isinstance(each, str) for each in overrides):
+        return [Override(*parse_override(each), f"--set {each.partition('=')[0]}") for each in overrides]
+    if not isinstance(overrides, Mapping):
+        raise InputError(f'overrides: expected a dict, such as {{"water.waves.hs": 0.5}}, not {describe(overrides)}.')
+    for key in overrides:
+        if not isinstance(key, str) or not _split_key(key):
+            raise InputError(f'overrides: expected a key such as "water.waves.hs", not {describe(key)}.')
+    return [
+        Override(_split_key(key), to_plain(value, ConfigPath("overrides") / key), f"overrides: {key}")
+        for key, value in overrides.items()
+    ]
 
 
 def parse_override(override: str) -> tuple[list[str], Any]:
     key, equals, text = override.partition("=")
-    steps = [step for step in re.split(r"[.\[\]]", key.strip().lower()) if step]
-    if not equals or not steps:
+    if not equals or not (steps := _split_key(key)):
         raise InputError(f'--set {override}: expected KEY=VALUE, such as "water.waves.hs=0.5".')
     return steps, parse_yaml(text, f"--set {key}")
 
 
-def apply_override(document: dict[str, Any], override: str, place: ConfigPath) -> None:
+def apply_override(document: dict[str, Any], override: Override | str, place: ConfigPath) -> None:
     """Apply one override. List entries go by name or by number from 0. The value `null` removes a key or an entry.
 
     A whole entry that is given under a name keeps that name, and is added if the name is new.
     """
-    steps, value = parse_override(override)
-    source = f"--set {override.partition('=')[0]}"
+    steps, value, source = parse_overrides([override])[0] if isinstance(override, str) else override
     parent: Any = document
     for depth, step in enumerate(steps):
         if not isinstance(parent, dict | list):
