@@ -81,35 +81,59 @@ class Deck:
 
 @dataclass(frozen=True)
 class Goal:
-    """A task as given to the pilot, with only an approximate position for its prop."""
+    """A task as its pilot is briefed: a prop's pose is that before its jitter, and a leak's is never given."""
 
     type: str
+    """The task's `type`, such as `pass` or `reach`."""
     model: str | None
+    """The prop's kind, such as `gate`."""
     position: Array | None
+    """Of the prop, its dock, the waypoint or the room's centre, world frame [m], shape (3,)."""
     yaw: float
+    """The prop's heading, anticlockwise from east [rad]. A gate is passed along it, either way."""
     size: Array
+    """Of the prop or the room [m], shape (3,)."""
     radius: float
+    """The task's tolerance; for a room, how far in to go [m]."""
     area: tuple[float, float, float, float] | None
+    """Where to search: the least x and y, then the greatest [m]."""
     any_height: bool = False
+    """Whether z does not count."""
     pinger_khz: float | None = None
     deck: Deck | None = None
+    """For a landing `onto` a vehicle."""
     altitude: float | None = None
+    """The altitude to hold on the way [m]."""
     room: str | None = None
-    """The room to visit. `position` and `size` are then its outline's, and `radius` is how far in to go."""
+    prop: str | None = None
+    """The prop's name."""
+    points: float = 0.0
 
 
 @dataclass(frozen=True)
-class MissionConfig:
-    """The mission configuration: all that a pilot is given before it starts."""
+class Briefing:
+    """All that a pilot is told before it starts."""
+
+    start: Array
+    """Where the vehicle is launched, world frame [m], shape (3,)."""
+    water_level: float
+    """z of the still surface [m]."""
+    time_limit: float
+    """The time that is left for the tasks [s]."""
+    tasks: tuple[Goal, ...]
+    """The vehicle's tasks that are still to do, in the scenario's order."""
+    ordered: bool
+    """Whether they score only in that order."""
+    seed: int
+    """The run's seed, for a pilot that draws random numbers."""
+
+
+@dataclass(frozen=True)
+class MissionConfig(Briefing):
+    """A briefing with what our estimator and controllers need besides."""
 
     vehicle: VehicleParams
-    start: Array
-    """Where the vehicle was launched [m]."""
-    water_level: float
-    time_limit: float
-    goals: tuple[Goal, ...]
-    ordered: bool = False
-    building: Array | None = None
+    building: Array | None
     """The minimum and maximum corners of the building that the vehicle starts in, shape (2, 3)."""
 
 

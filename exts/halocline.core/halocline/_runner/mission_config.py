@@ -31,7 +31,7 @@ def make_mission_config(body: Body, start: Array, tasks: list[TaskSpec], loaded:
     """Build a `MissionConfig` without a simulation."""
     scenario = loaded.scenario
     decks = {each.name: _make_deck(each) for each in scenario.vehicles if any(task.onto == each.name for task in tasks)}
-    goals = tuple(
+    goals = (
         _make_visit_goal(loaded.rooms[task.room])
         if task.room
         else replace(_make_goal(task, loaded.prop_prims.get(task.prop or ""), start), deck=decks.get(task.onto or ""))
@@ -39,9 +39,9 @@ def make_mission_config(body: Body, start: Array, tasks: list[TaskSpec], loaded:
     )
     inside = any(room.distance_inside(start) >= 0.0 for room in loaded.rooms.values())
     rules, building = scenario.rules, rooms_bounds(loaded.rooms) if inside else None
-    return MissionConfig(
-        make_vehicle_params(body), start, scenario.water.level, rules.time_limit, goals, rules.ordered, building
-    )
+    named = tuple(replace(goal, prop=task.prop, points=task.points) for goal, task in zip(goals, tasks, strict=True))
+    level, params = scenario.water.level, make_vehicle_params(body)
+    return MissionConfig(np.array(start), level, rules.time_limit, named, rules.ordered, scenario.seed, params, building)
 
 
 def without_ground_truth(reading: Reading) -> Reading:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from importlib.metadata import entry_points
 from typing import Annotated, Any, Literal, get_args
 
 from halocline._errors import suggest
@@ -94,7 +95,26 @@ PROP_KINDS = ("gate", "buoy", "box", "cylinder", "sphere", "bin", "pipeline", "s
 
 Material = Literal["rock", "mud", "sand", "gravel", "concrete", "metal", "wood", "plastic", "plant", "coral", "flesh"]
 MATERIALS: tuple[str, ...] = get_args(Material)
-Pilot = Literal["none", "mission", "teleop", "ros", "ardupilot"]
+EXTERNAL_PILOTS = ("teleop", "ros", "ardupilot")
+"""The pilots that a person or another program is behind."""
+BUILT_IN_PILOTS = ("none", "mission", *EXTERNAL_PILOTS)
+PILOT_ENTRY_POINT = "halocline.pilots"
+
+
+def pilot_names() -> list[str]:
+    """The built-in pilots, then the installed ones."""
+    return list(dict.fromkeys([*BUILT_IN_PILOTS, *sorted(entry_points(group=PILOT_ENTRY_POINT).names)]))
+
+
+def _read_pilot(value: Any, place: ConfigPath) -> str:
+    if (name := parse(str, value, place)).lower() in BUILT_IN_PILOTS:
+        return name.lower()
+    if ":" in name or name.lower().endswith(".py"):
+        place.fail(
+            f"cannot be {describe(name)}: a scenario never runs code by its path. "
+            f"Give that to --pilot, or install it as an entry point in {PILOT_ENTRY_POINT}."
+        )
+    return parse_choice(name, pilot_names(), place)
 
 
 class _Default(float):
@@ -136,8 +156,8 @@ class VehicleSpec:
     """Place it on the seabed or land, aligned with the slope, with z as its clearance."""
     docked: bool = False
     """Held still until it is released."""
-    pilot: Pilot = "none"
-    """`mission` flies its tasks, `teleop` obeys Isaac Sim's keys, `ros` and `ardupilot` their bridges."""
+    pilot: Annotated[str, ReadWith(_read_pilot)] = "none"
+    """`mission` flies its tasks, `teleop` obeys keys, `ros` and `ardupilot` their bridges; or an installed pilot."""
     sensors: Sensors | None = None
     """Replaces the model's own list."""
     warnings: WarningsSpec = WarningsSpec()
@@ -250,5 +270,5 @@ class Scenario:
                 (place / "tasks" / index / "onto").fail(f'must name another vehicle, not "{task.onto}". {cure}')
 
     def vehicle_for(self, entry: TaskSpec | FaultSpec) -> str:
-        piloted = [vehicle for vehicle in self.vehicles if vehicle.pilot == "mission"]
+        piloted = [vehicle for vehicle in self.vehicles if vehicle.pilot not in ("none", *EXTERNAL_PILOTS)]
         return entry.vehicle or (piloted or self.vehicles)[0].name

@@ -11,7 +11,7 @@ import numpy as np
 
 from halocline._autonomy.estimation.world_model import WorldModel
 from halocline._autonomy.perception.scans import find_clusters, find_free_heading, find_gate
-from halocline._autonomy.types import Goal, MissionConfig, Setpoint, unit
+from halocline._autonomy.types import Goal, MissionConfig, Setpoint, clamp_norm, unit
 from halocline._frames import Array, wrap_angle
 
 T = TypeVar("T")
@@ -19,6 +19,8 @@ Behavior = Generator[Setpoint, None, T]
 
 _MAX_CLIMB = 0.35
 _MIN_ALTITUDE = 0.5
+_MARK_CLEARANCE, _MARK_TOLERANCE = 0.4, 0.04
+"""The gap to keep over what is marked, and how closely to centre over it [m]."""
 
 
 def _keep_out_radius(gate: Goal) -> float:
@@ -35,7 +37,7 @@ class Guidance:
     def __init__(self, config: MissionConfig, world: WorldModel, cruise: float) -> None:
         self.config, self.world, self.cruise = config, world, cruise
         self.time = 0.0
-        gates = [goal for goal in config.goals if goal.model == "gate" and config.vehicle.medium == "underwater"]
+        gates = [goal for goal in config.tasks if goal.model == "gate" and config.vehicle.medium == "underwater"]
         self._gates = [(goal.position[:2], _keep_out_radius(goal)) for goal in gates if goal.position is not None]
 
     @property
@@ -103,6 +105,23 @@ class Guidance:
             if abs(self.position[2] - z) < 0.1:
                 return
             yield self.setpoint(0.6 * (spot - self.position)[:2], z, yaw)
+
+    def hold(self) -> Behavior[None]:
+        """Hold the present position and heading indefinitely."""
+        spot, yaw = self.position, self.world.state.yaw
+        while True:
+            yield self.setpoint(clamp_norm(0.6 * (spot - self.position)[:2], self.cruise), spot[2], yaw)
+
+    def hover_over(self, target: Array) -> Behavior[None]:
+        """Rise clear of a point, and then centre over it without turning."""
+        clear = min(target[2] + self.config.vehicle.radius + _MARK_CLEARANCE, self.config.water_level - 0.2)
+        if self.position[2] < clear - 0.1:
+            yield from self.change_height(clear)
+        z, yaw = max(self.position[2], clear), self.world.state.yaw
+        for _ in self.timeout(20.0 + 3.0 * self.distance_to(target) / self.cruise):
+            if self.distance_to(target) < _MARK_TOLERANCE:
+                return
+            yield self.setpoint(clamp_norm(0.8 * (target - self.position)[:2], 0.6 * self.cruise), z, yaw)
 
     def pass_gate(self, goal: Goal, next_position: Array | None) -> Behavior[None]:
         assert goal.position is not None

@@ -5,16 +5,20 @@ speed, climb rate and yaw rate. Each hold keeps the value from when its stick ca
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from halocline._autonomy.control.allocation import ThrustAllocator
 from halocline._autonomy.control.controllers import is_rov, make_controller
 from halocline._autonomy.estimation.eskf import ErrorStateKalmanFilter
+from halocline._autonomy.pilot import Pilot, PilotedVehicle, link_of
 from halocline._autonomy.types import Controller, MissionConfig, NavState, StateFeedback, attitude_bandwidth, clamp
 from halocline._frames import GRAVITY, Array, cross, matrix_from_rpy, wrap_angle
+from halocline._spec.schema import ConfigPath, parse
 
 _BANDWIDTH = 1.5
 """The depth hold's bandwidth [rad/s]."""
@@ -79,7 +83,7 @@ LEVELLING_GAIN = 0.7
 """With the roll and pitch sticks at rest, the vehicle comes back to level at this rate [1/s]."""
 
 
-class ManualPilot:
+class StickController:
     """Stick control with PD attitude hold. With no IMU nothing is held, and the sticks drive the actuators directly."""
 
     def __init__(self, config: MissionConfig) -> None:
@@ -96,9 +100,6 @@ class ManualPilot:
         self.sticks: Array = np.zeros(6)
         self.holds = Holds(depth=False, heading=is_rov(params))
         self._depth, self._heading = DepthHold(), HeadingHold()
-
-    def uses(self, name: str) -> bool:
-        return name in self._mounts
 
     def sense(self, name: str, reading: Any) -> None:
         self._state.update(self._mounts[name], reading)
@@ -161,3 +162,46 @@ class ManualPilot:
         velocity_b = np.clip(state.velocity @ state.rotation, -1.0, 1.0)
         munk_b = cross(velocity_b, self._params.added_mass[:3] * velocity_b)
         return self._inertia * bandwidth * (bandwidth * error_b + 1.6 * (rate_b - state.angular_velocity_b)) + munk_b
+
+
+class TeleopPilot(Pilot):
+    """The pilot that `pilot: teleop` names: a person's sticks, through a `StickController`."""
+
+    def __init__(self) -> None:
+        self._sticks: Array | None = None
+        self._holds: Holds | None = None
+        self._controller: StickController | None = None
+        self._is_subscribed = self._was_released = False
+
+    def steer(self, sticks: ArrayLike | None, holds: Holds | None = None) -> None:
+        """Surge, sway, heave, roll, pitch and yaw, from -1 to 1, held until changed. None stops the motors."""
+        if sticks is None:
+            self._was_released |= self._controller is not None
+            self._sticks = self._controller = None
+        else:
+            values = parse(tuple[float, float, float, float, float, float], sticks, ConfigPath("steer") / "sticks")
+            self._sticks, self._holds = np.clip(values, -1.0, 1.0), holds
+
+    def control(self, vehicle: PilotedVehicle, time: float) -> None:
+        if self._was_released:
+            self._was_released = False
+            vehicle.command(np.zeros(vehicle.num_actuators))
+        if self._sticks is None or not vehicle.num_actuators:
+            return
+        if self._controller is None:
+            # Its filter starts from where the vehicle is when the sticks are taken, however long it has drifted.
+            self._controller = StickController(link_of(vehicle).brief())
+            self._subscribe(vehicle)
+        self._controller.sticks, self._controller.holds = self._sticks, self._holds or self._controller.holds
+        if not vehicle.docked:
+            vehicle.command(self._controller.act(time))
+
+    def _subscribe(self, vehicle: PilotedVehicle) -> None:
+        sensors = [each for each in vehicle.sensors.values() if each.type in _NAV_SENSORS and not self._is_subscribed]
+        for sensor in sorted(sensors, key=lambda each: each.type != "imu"):
+            sensor.subscribe(partial(self._sense, sensor.name), lambda: self._controller is not None)
+        self._is_subscribed = True
+
+    def _sense(self, name: str, reading: Any) -> None:
+        assert self._controller is not None
+        self._controller.sense(name, reading)

@@ -47,9 +47,9 @@ class WorldModel:
         self._lines = None if config.building is None else LineMap()
         self.mounts = {mount.name: mount for mount in config.vehicle.mounts}
         cameras = [mount.name for mount in self.mounts.values() if mount.type == "camera" and mount.looks_down]
-        self.camera = cameras[0] if cameras and any(map(_needs_camera, config.goals)) else None
-        self._inspects = any(goal.type == "mark" and goal.model == "pipeline" for goal in config.goals)
-        self._follows_terrain = any(goal.altitude is not None for goal in config.goals)
+        self.camera = cameras[0] if cameras and any(map(_needs_camera, config.tasks)) else None
+        self._inspects = any(goal.type == "mark" and goal.model == "pipeline" for goal in config.tasks)
+        self._follows_terrain = any(goal.altitude is not None for goal in config.tasks)
         self.use_camera = False
         """Whether camera frames are needed now. On a mission with a pipeline they always are."""
         self._underwater = config.vehicle.medium == "underwater"
@@ -71,7 +71,7 @@ class WorldModel:
         self.peers: dict[str, SharedOdometry] = {}
         """The latest odometry from each other vehicle."""
         self._pings: dict[float, deque[tuple[Array, Array]]] = {
-            goal.pinger_khz: deque(maxlen=200) for goal in config.goals if goal.pinger_khz is not None
+            goal.pinger_khz: deque(maxlen=200) for goal in config.tasks if goal.pinger_khz is not None
         }
         self._lock_time = -np.inf
         self._scan_time: float | None = None
