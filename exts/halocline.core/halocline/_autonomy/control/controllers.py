@@ -1,292 +1,298 @@
-"""Cascaded PID velocity and attitude controllers for multirotors, boats and AUVs, rovers and ROVs."""
+"""Each class of vehicle's gains and motion limits, and the controllers that the pilot runs for one vehicle."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import warp as wp
 
+from halocline._autonomy.control import control_laws
 from halocline._autonomy.control.allocation import (
     HEAVE,
     PITCH,
     ROLL,
     SURGE,
     YAW,
-    InverseThrustCurves,
     ThrustAllocator,
-    add_saturated,
+    f64,
     is_controllable,
+    make_allocation,
+    pseudo_inverse,
+    vec6d,
+)
+from halocline._autonomy.control.control_laws import (
+    AllocatedFin,
+    ControllerState,
+    ControlModel,
+    Feedback,
+    VelocityDemand,
+    allocate_wrench,
+    control_velocity,
+    steer_to_course,
 )
 from halocline._autonomy.types import (
-    Controller,
     ModelVelocity,
     MotionLimits,
     Setpoint,
     StateFeedback,
     VehicleParams,
     attitude_bandwidth,
-    clamp,
-    clamp_norm,
-    unit,
 )
+from halocline._device import Mirror, get_device, launch, struct_array
 from halocline._frames import GRAVITY, Array, cross, wrap_angle
 
-_AXES = [HEAVE, ROLL, PITCH, YAW]
-_MAX_TILT_TANGENT = 0.6
-"""The tangent of the maximum tilt angle."""
-_TOUCHDOWN_ACCELERATION = 1.3
-"""Touchdown threshold on the upward acceleration that the rotors do not explain [m/s^2]."""
-_GROUND_CONTACT_LIFT = 0.25 * GRAVITY
-"""The lift between first contact and landing, which leaves the rotors enough to hold the attitude [m/s^2]."""
-_GROUND_CONTACT_GAIN = 4.0
-"""The attitude gain's factor in contact. The moment of inertia about a skid is several times that about the centre."""
-_UPRIGHT, _OVERTURNED = math.cos(math.radians(10.0)), math.cos(math.radians(45.0))
-"""Between these tilts a vehicle in contact is tipping, and its rotors run on to level it."""
+wp.set_module_options({"enable_backward": False})
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A vehicle's class, limits and gains. `ControlModel` describes the fields."""
+
+    kind: int
+    mixer: Array
+    """Thrust for each unit of wrench, shape (thrusters, 6)."""
+    limits: MotionLimits = field(default_factory=lambda: MotionLimits(0.0, 0.0, 0.0, 1.0))
+    max_speed: float = 0.0
+    max_yaw_rate: float = 0.0
+    max_acceleration: float = 0.0
+    yaw_gain: float = 1.0
+    bandwidth: float = 0.0
+    velocity_gains: Array = field(default_factory=lambda: np.zeros(3))
+    controls_pitch: bool = False
+
+
+def _tune_multirotor(params: VehicleParams) -> Tuning:
+    axes, bandwidth = [HEAVE, ROLL, PITCH, YAW], min(7.0, 0.35 / (params.lag + 0.03))
+    gains = bandwidth * np.array([0.28, 0.28, 0.45])
+    lift = float(params.allocation[HEAVE] @ params.thrusts[:, -1]) / (params.mass * GRAVITY)
+    acceleration = min(2.5, 0.5 * GRAVITY * math.sqrt(max(lift**2 - 1.0, 0.0)))
+    mixer = pseudo_inverse(params, axes)
+    tuning = Tuning(
+        control_laws.MULTIROTOR, mixer, max_acceleration=acceleration, bandwidth=bandwidth, velocity_gains=gains
+    )
+    if lift <= 1.05 or not all(is_controllable(params.allocation, axis, axes) for axis in axes):
+        return tuning
+    limits = MotionLimits(3.0, 1.5, 0.5 * acceleration, max(5.0 / gains[0], 3 * params.radius))
+    return replace(tuning, limits=limits, max_speed=5.0, max_yaw_rate=1.2, yaw_gain=0.3 * bandwidth)
+
+
+_FROUDE = 0.45
+"""A displacement hull cruises below this Froude number."""
+
+
+def _tune_underactuated(params: VehicleParams) -> Tuning:
+    dives = params.medium == "underwater" and bool(params.fins[PITCH].any())
+    pivots = is_controllable(params.allocation, YAW, [SURGE, YAW])
+    length, ahead = float(np.ptp(params.bounds[:, 0])), np.abs(params.allocation[SURGE])
+    speeds = np.linspace(0.0, 10.0, 1001)
+    drag = (params.linear_damping[SURGE] + params.quadratic_damping[SURGE] * speeds) * speeds
+    spare = ahead @ params.thrusts[:, -1] - ahead @ params.thrust_losses * speeds - drag
+    max_speed = float(speeds[spare > 0].max(initial=0.0))
+    cruise = min(0.7 * max_speed, _FROUDE * math.sqrt(GRAVITY * length) if params.medium == "surface" else 2.0)
+
+    by_thrust = np.abs(params.allocation[YAW] * params.thrusts[:, 0]).sum() if pivots else 0.0
+    torque = np.abs(params.fins[YAW]).sum() * cruise**2 + by_thrust
+    rates = np.linspace(0.0, min(0.8, 1.2 * max(cruise, 0.5) / length), 161)
+    linear = params.linear_damping[YAW] + 0.5 * params.fin_damping[2] * cruise
+    max_yaw_rate = float(rates[(linear + params.quadratic_damping[YAW] * rates) * rates < torque].max(initial=0.0))
+    # It must be able to stop a turn within the angle at which it begins to.
+    yaw_gain = min(1.2, max(torque / (params.inertia[2] + params.added_mass[YAW]) / max(max_yaw_rate, 1e-3), 0.1))
+    radius = 0.0 if pivots else cruise / max(max_yaw_rate, 1e-3)
+    lookahead = max(2.4 * cruise / yaw_gain, radius, 1.5 * length)
+    climb = dives * cruise * math.sin(float(control_laws.MAX_PITCH))
+    braking = min(0.5, 0.3 * spare[0] / (params.mass + params.added_mass[SURGE]))
+    return Tuning(
+        control_laws.UNDERACTUATED,
+        pseudo_inverse(params, [SURGE, YAW] if pivots else [SURGE]),
+        MotionLimits(cruise, climb, braking, lookahead, radius),
+        max_speed,
+        max_yaw_rate,
+        yaw_gain=yaw_gain,
+        bandwidth=min(4.0, 0.4 / max(params.lag, 1e-3)),
+        controls_pitch=dives,
+    )
+
+
+def _wheel_speed_mixer(params: VehicleParams) -> Array:
+    """Each wheel's command for each unit of twist, shape (wheels, 6)."""
+    return (params.allocation / params.rim_speeds).T
+
+
+def _tune_skid_steer(params: VehicleParams) -> Tuning:
+    per_speed, per_yaw_rate = np.abs(_wheel_speed_mixer(params)).max(axis=0)[[SURGE, YAW]].tolist()
+    max_speed, steers = 1.0 / max(per_speed, 1e-3), is_controllable(params.allocation, YAW, [SURGE, YAW])
+    cruise = min(0.6 * max_speed, 2.0)
+    return Tuning(
+        control_laws.SKID_STEER,
+        # Wheels are speed-controlled, so a fraction of full force becomes that of full speed.
+        pseudo_inverse(params, [SURGE, YAW]),
+        MotionLimits(cruise, 0.0, 0.8, max(cruise, 3.0 * params.radius)),
+        max_speed,
+        min(1.2, 0.6 / (float(control_laws.SKID_FACTOR) * per_yaw_rate)) if steers else 0.0,
+        max_acceleration=1.5,
+        yaw_gain=min(2.5, 0.3 / max(params.lag, 1e-3)),
+    )
+
+
+def tune(params: VehicleParams) -> Tuning:
+    if not params.channels:
+        return Tuning(control_laws.UNPOWERED, np.zeros((0, 6)))
+    if is_rov(params):
+        allocator, bandwidth = ThrustAllocator(params), attitude_bandwidth(params)
+        return Tuning(control_laws.ROV, allocator.mixer, bandwidth=bandwidth, controls_pitch=allocator.controls_pitch)
+    return {"air": _tune_multirotor, "ground": _tune_skid_steer}.get(params.medium, _tune_underactuated)(params)
+
+
+def make_control_model(params: VehicleParams, tuning: Tuning, device: Any) -> ControlModel:
+    """The parameters of the control laws, on a device."""
+    model, kind = ControlModel(), tuning.kind
+    model.kind, model.controls_pitch = kind, int(tuning.controls_pitch)
+    if kind == control_laws.ROV:
+        model.allocation = ThrustAllocator(params).on(device)
+    else:
+        model.allocation = make_allocation(params, tuning.mixer, params.thrusts[:, [0, -1]], device)
+    if kind == control_laws.SKID_STEER:
+        direct = replace(params, thrusts=np.tile(params.commands, (len(params.channels), 1)))
+        model.wheel_speeds = make_allocation(direct, _wheel_speed_mixer(params), direct.thrusts[:, [0, -1]], device)
+    torques = params.fins[[PITCH, YAW]] * np.array([[tuning.controls_pitch], [1.0]])
+    fins = np.flatnonzero(torques.any(axis=0))
+    mixer = np.linalg.pinv(torques[:, fins], 1e-4)
+    model.fins = struct_array(AllocatedFin, len(fins), device, channel=fins, mixer=mixer, yaw_torque=torques[1, fins])
+
+    model.mass, model.added_mass = params.mass, wp.vec3d(*params.added_mass[:3])
+    model.inertia = wp.vec3d(*(params.inertia + params.added_mass[3:] * (params.medium != "air")))
+    model.linear_damping, model.quadratic_damping = vec6d(*params.linear_damping), vec6d(*params.quadratic_damping)
+    model.fin_damping, model.radius, model.lag = wp.vec3d(*params.fin_damping), params.radius, params.lag
+    model.bandwidth, model.yaw_gain = tuning.bandwidth, tuning.yaw_gain
+    model.velocity_gains, model.max_acceleration = wp.vec3d(*tuning.velocity_gains), tuning.max_acceleration
+    model.max_speed, model.max_yaw_rate = tuning.max_speed, tuning.max_yaw_rate
+    model.cruise, model.climb, model.turn_radius = tuning.limits.cruise, tuning.limits.climb, tuning.limits.turn_radius
+    return model
+
+
+class OneVehicleKernel:
+    """A control kernel for one vehicle on the CPU, with host views of its `request` and of its `state`."""
+
+    def __init__(self, kernel: Any, request: Any, state: Any, params: VehicleParams, tuning: Tuning) -> None:
+        cpu = get_device("cpu")
+        sizes = [(1, request), (1, state), (len(params.channels), f64), (params.num_actuators, float)]
+        mirrors = [Mirror.zeros(size, dtype, cpu) for size, dtype in sizes]
+        requests, self._states, self._throttles, self._commands = (each.host for each in mirrors)
+        self.request, self.state = requests[0], self._states[0]
+        # A recorded launch does not keep its arguments alive.
+        self._kernel, self._inputs = (
+            kernel,
+            [make_control_model(params, tuning, cpu), *(each.array for each in mirrors)],
+        )
+
+    @cached_property
+    def _launch(self) -> Callable[[], None]:
+        return launch(self._kernel, 1, self._inputs, get_device("cpu"), recorded=True).launch
+
+    def run(self) -> Array:
+        """Carry out the request, and return the actuator commands."""
+        self._launch()
+        return self._commands.astype(float)
+
+    def reset(self) -> None:
+        self._states[...] = self._throttles[...] = 0
+
+
+_COURSE, _YAW_RATE, _WRENCH = range(3)
+
+
+@wp.struct
+class Request:
+    """The arguments of one call on a `Controller`."""
+
+    mode: int
+    velocity: wp.vec3d
+    yaw: f64
+    """A yaw or a yaw rate, according to the mode."""
+    wrench_b: vec6d
+    state: Feedback
+    dt: f64
+
+
+@wp.kernel
+def control_one(
+    model: ControlModel,
+    requests: wp.array(dtype=Request),
+    own: wp.array(dtype=ControllerState),
+    throttles: wp.array(dtype=f64),
+    commands: wp.array(dtype=float),
+) -> None:
+    request = requests[0]
+    if request.mode == _WRENCH:
+        allocate_wrench(model, request.wrench_b, throttles, commands)
+        return
+    demand = VelocityDemand(request.velocity, request.yaw)
+    if request.mode == _COURSE:
+        demand = steer_to_course(model, own[0], request.velocity, request.yaw, request.state)
+    own[0] = control_velocity(model, own[0], demand, request.state, request.dt, throttles, commands)
+
+
+class Controller:
+    """The control laws for one vehicle whose attitude follows from its motion. With no thrusters it commands nothing."""
+
+    def __init__(self, params: VehicleParams, tuning: Tuning) -> None:
+        self.limits, self.max_speed, self.max_yaw_rate = tuning.limits, tuning.max_speed, tuning.max_yaw_rate
+        self.model_velocity = ModelVelocity(np.zeros(3), 1.0)
+        self._kernel = OneVehicleKernel(control_one, Request, ControllerState, params, tuning)
+        self._request, self._feedback = self._kernel.request, self._kernel.request["state"]
+
+    def update(self, setpoint: Setpoint, state: StateFeedback, dt: float) -> Array:
+        """Track a world-frame velocity and a yaw, as far as the vehicle can."""
+        return self._track(_COURSE, setpoint.velocity, setpoint.yaw, state, dt)
+
+    def track_velocity(self, velocity: Array, yaw_rate: float, state: StateFeedback, dt: float) -> Array:
+        """Track a world-frame velocity and a yaw rate, as far as the vehicle can."""
+        return self._track(_YAW_RATE, velocity, yaw_rate, state, dt)
+
+    def allocate(self, wrench_b: Array) -> Array:
+        """Allocate a wrench, as far as the actuators can."""
+        self._request["mode"], self._request["wrench_b"] = _WRENCH, wrench_b
+        return self._kernel.run()
+
+    def _track(self, mode: int, velocity: Array, yaw: float, state: StateFeedback, dt: float) -> Array:
+        request, feedback = self._request, self._feedback
+        request["mode"], request["velocity"], request["yaw"], request["dt"] = mode, velocity, yaw, dt
+        feedback["rotation"], feedback["velocity"] = state.rotation, state.velocity
+        feedback["angular_velocity_b"] = state.angular_velocity_b
+        feedback["yaw"], feedback["aided"] = state.yaw, state.aided
+        commands = self._kernel.run()
+        self.model_velocity = self._predict_velocity(state)
+        return commands
+
+    def _predict_velocity(self, state: StateFeedback) -> ModelVelocity:
+        return self.model_velocity
 
 
 class MultirotorController(Controller):
-    """Cascaded PI velocity and PID attitude control by tilting the thrust vector, with touchdown detection."""
-
-    def __init__(self, params: VehicleParams) -> None:
-        super().__init__(params)
-        self._curves, self._mixer = InverseThrustCurves(params), np.linalg.pinv(params.allocation[_AXES], 1e-4)
-        self._max_thrusts = params.thrusts[:, -1]
-        self._bandwidth = min(7.0, 0.35 / (params.lag + 0.03))
-        self._gains = self._bandwidth * np.array([0.28, 0.28, 0.45])
-        lift = float(params.allocation[HEAVE] @ self._max_thrusts) / (params.mass * GRAVITY)
-        self._acceleration = min(2.5, 0.5 * GRAVITY * math.sqrt(max(lift**2 - 1.0, 0.0)))
-        if lift > 1.05 and all(is_controllable(params.allocation, axis, _AXES) for axis in _AXES):
-            self.max_speed, self.max_yaw_rate, self._yaw_gain = 5.0, 1.2, 0.3 * self._bandwidth
-            self.limits = MotionLimits(3.0, 1.5, 0.5 * self._acceleration, max(5.0 / self._gains[0], 3 * params.radius))
+    def __init__(self, params: VehicleParams, tuning: Tuning) -> None:
+        super().__init__(params, tuning)
         # The wind may be carrying it anywhere.
         self.model_velocity = ModelVelocity(np.zeros(3), 30.0)
-        self._target: Array | None = None
-        self._bias, self._torque_bias = np.zeros(3), np.zeros(3)
-        self._climb, self._lift, self._lift_command, self._support, self._contact_time = 0.0, GRAVITY, GRAVITY, 0.0, 0.0
-        self.landed = False
+
+    @property
+    def landed(self) -> bool:
         """While landed, the rotors stay off until a climb is commanded or the vehicle falls."""
-
-    def update(self, setpoint: Setpoint, state: StateFeedback, dt: float) -> Array:
-        return self.track_velocity(setpoint.velocity, self._yaw_rate_to(setpoint.yaw, state), state, dt)
-
-    def track_velocity(self, velocity: Array, yaw_rate: float, state: StateFeedback, dt: float) -> Array:
-        params, rotation = self._params, state.rotation
-        if self._target is None:
-            self._target, self._climb = state.velocity[:2].copy(), float(state.velocity[2])
-        self._detect_touchdown(float(velocity[2]), state, dt)
-        if self.landed:
-            self._target, self._bias, self._torque_bias = state.velocity[:2].copy(), np.zeros(3), np.zeros(3)
-            self._lift_command = 0.0
-            return np.zeros(params.num_actuators)
-
-        ahead = clamp_norm(
-            2.0 * self._gains[0] * (clamp_norm(velocity[:2], self.max_speed) - self._target), self._acceleration
-        )
-        self._target = self._target + ahead * dt
-        error = np.array([*self._target, clamp(velocity[2], 2.0 * self.limits.climb)]) - state.velocity
-        self._bias = np.clip(self._bias + 0.3 * self._gains**2 * clamp_norm(error, 0.5) * dt, -4.0, 4.0)
-        target = self._gains * error + self._bias
-        upward = GRAVITY + clamp(target[2], 4.0)
-        thrust = np.array([*clamp_norm(target[:2] + ahead, _MAX_TILT_TANGENT * upward), upward])
-        if grounded := velocity[2] < -0.05 and self._contact_time > 0.0:
-            # Tilting against a skid that has gripped is how a dynamic rollover begins, so level out and shed lift.
-            upward = _GROUND_CONTACT_LIFT
-            thrust, self._target = np.array([0.0, 0.0, upward]), state.velocity[:2].copy()
-
-        tilt_b = cross(np.array([0.0, 0.0, 1.0]), thrust @ rotation / math.hypot(*thrust))
-        rate_b = clamp(yaw_rate, 2.0 * self.max_yaw_rate) * rotation[2] - state.angular_velocity_b
-        turning_b = self._bandwidth * (self._bandwidth * tilt_b + 1.6 * rate_b * (1.0, 1.0, 0.5))
-        turning_b[:2] *= _GROUND_CONTACT_GAIN if grounded else 1.0
-        self._torque_bias = np.clip(self._torque_bias + self._bandwidth**2 * tilt_b * (0.7 * dt), -20.0, 20.0)
-        collective = upward / max(rotation[2, 2], 0.7)
-        thrusts = self._mix(params.mass * collective, params.inertia * (turning_b + self._torque_bias))
-        self._lift_command = float(params.allocation[HEAVE] @ thrusts) * rotation[2, 2] / params.mass
-        return self._curves.commands(thrusts)
-
-    def _detect_touchdown(self, climb: float, state: StateFeedback, dt: float) -> None:
-        if dt > 0.0:
-            self._lift += (self._lift_command - self._lift) * dt / (self._params.lag + dt)
-            support = (state.velocity[2] - self._climb) / dt + GRAVITY - self._lift
-            self._support += (clamp(support, 2.0 * GRAVITY) - self._support) * dt / (0.08 + dt)
-            self._climb = float(state.velocity[2])
-        self._contact_time = self._contact_time + dt if self._support > _TOUCHDOWN_ACCELERATION else 0.0
-        if self.landed:
-            self.landed = climb < 0.05 and self._support > 0.5 * _TOUCHDOWN_ACCELERATION
-        else:
-            tipping = _OVERTURNED < state.rotation[2, 2] < _UPRIGHT
-            self.landed = climb < -0.05 and self._contact_time > (1.5 if tipping else 0.25)
-
-    def allocate(self, wrench_b: Array) -> Array:
-        return self._curves.commands(self._mix(wrench_b[HEAVE], wrench_b[ROLL:]))
-
-    def _mix(self, lift: float, torque_b: Array) -> Array:
-        """Prioritised thrust allocation (the mixer): tilt first, then lift, then yaw."""
-        low, high = np.zeros(len(self._max_thrusts)), self._max_thrusts
-        tilting, lifting = self._mixer[:, 1:3] @ torque_b[:2], self._mixer[:, 0] * lift
-        thrusts = add_saturated(tilting, lifting, low, high)
-        return add_saturated(thrusts, self._mixer[:, 3] * torque_b[2], low, high).clip(low, high)
-
-
-_MAX_PITCH = 0.35
-"""The pitch limit of a dive or a climb [rad]."""
-_FROUDE = 0.45
-"""A displacement hull cruises below this Froude number."""
-_OBSERVER_GAIN = 0.4
-"""The observer gain for drift and drag [1/s]."""
+        return bool(self._kernel.state["multirotor"]["landed"])
 
 
 class UnderactuatedController(Controller):
-    """PI speed and turn-rate control for a boat or a torpedo-shaped AUV, steered by fins, uneven thrust, or both."""
-
-    def __init__(self, params: VehicleParams) -> None:
-        super().__init__(params)
-        self._curves = InverseThrustCurves(params)
-        self._mass, self._inertia = params.mass + params.added_mass[0], params.inertia + params.added_mass[3:]
-        self._dives = params.medium == "underwater" and bool(params.fins[PITCH].any())
-        self._fins = params.fins[[PITCH, YAW]] * np.array([[self._dives], [1.0]])
-        self._fin_mixer = np.linalg.pinv(self._fins, 1e-4)
-        pivots = is_controllable(params.allocation, YAW, [SURGE, YAW])
-        self._mixer = np.linalg.pinv(params.allocation[[SURGE, YAW]] * np.array([[1.0], [pivots]]), 1e-4)
-
-        length, ahead = float(np.ptp(params.bounds[:, 0])), np.abs(params.allocation[SURGE])
-        speeds = np.linspace(0.0, 10.0, 1001)
-        spare = ahead @ params.thrusts[:, -1] - ahead @ params.thrust_losses * speeds - self._drag(speeds)
-        self.max_speed = float(speeds[spare > 0].max(initial=0.0))
-        cruise = min(0.7 * self.max_speed, _FROUDE * math.sqrt(GRAVITY * length) if params.medium == "surface" else 2.0)
-        by_thrust = np.abs(params.allocation[YAW] * params.thrusts[:, 0]).sum() if pivots else 0.0
-        torque = np.abs(self._fins[1]).sum() * cruise**2 + by_thrust
-        rates = np.linspace(0.0, min(0.8, 1.2 * max(cruise, 0.5) / length), 161)
-        self.max_yaw_rate = float(rates[self._turn_damping(2, rates, cruise) < torque].max(initial=0.0))
-        # It must be able to stop a turn within the angle at which it begins to.
-        self._yaw_gain = min(1.2, max(torque / self._inertia[2] / max(self.max_yaw_rate, 1e-3), 0.1))
-        self._rate_gain = min(4.0, 0.4 / max(params.lag, 1e-3))
-        radius = 0.0 if pivots else cruise / max(self.max_yaw_rate, 1e-3)
-        lookahead = max(2.4 * cruise / self._yaw_gain, radius, 1.5 * length)
-        climb = self._dives * cruise * math.sin(_MAX_PITCH)
-        self.limits = MotionLimits(cruise, climb, min(0.5, 0.3 * spare[0] / self._mass), lookahead, radius)
-
-        self._thrust_bias = self._pitch_bias = self._water_speed = self._thrust = 0.0
-        self._drag_scale, self._drift = 1.0, np.zeros(2)
-        self._torque_bias, self._last = np.zeros(2), np.zeros(len(params.channels))
-
-    def _drag(self, speed: Array | float) -> Array:
-        return (self._params.linear_damping[0] + self._params.quadratic_damping[0] * np.abs(speed)) * speed
-
-    def _turn_damping(self, axis: int, rate: Array | float, speed: float) -> Array:
-        """The damping torque against turning. Half of the fins' share is relieved by the sideslip of a steady turn."""
-        params = self._params
-        linear = params.linear_damping[3 + axis] + 0.5 * params.fin_damping[axis] * abs(speed)
-        return (linear + params.quadratic_damping[3 + axis] * np.abs(rate)) * rate
-
-    def update(self, setpoint: Setpoint, state: StateFeedback, dt: float) -> Array:
-        course = unit(setpoint.yaw)
-        if (speed := float(setpoint.velocity[:2] @ course)) > 0.05:
-            # Crab into the wind or the current by enough to hold the course.
-            across = course[0] * self._drift[1] - course[1] * self._drift[0]
-            yaw = setpoint.yaw - math.asin(clamp(across / max(speed, 0.5 * self.limits.cruise), 0.7))
-            setpoint = Setpoint(np.array([*(speed * unit(yaw)), setpoint.velocity[2]]), yaw)
-        return super().update(setpoint, state, dt)
-
-    def track_velocity(self, velocity: Array, yaw_rate: float, state: StateFeedback, dt: float) -> Array:
-        rotation, heading = state.rotation, unit(state.yaw)
-        self._update_observer(state, dt)
-        target, speed = clamp(float(velocity[:2] @ heading), self.max_speed), float(state.velocity @ rotation[:, 0])
-        error = target - speed
-        self._thrust_bias = clamp(self._thrust_bias + 0.5 * clamp(error, 0.2) * dt, 1.5)
-        thrust = float(self._drag(target)) + self._mass * (1.2 * error + self._thrust_bias)
-
-        nose_up = 0.0
-        if self._dives and target > 0.0:
-            # The bias is the angle of attack that bears the vehicle's weight in water.
-            slope = clamp(velocity[2] / max(target, 0.3), _MAX_PITCH)
-            slope_error = slope - state.velocity[2] / max(speed, 0.3)
-            self._pitch_bias = clamp(self._pitch_bias + 0.3 * clamp(slope_error, 0.05) * dt, 0.2)
-            nose_up = clamp(self._yaw_gain * (slope + self._pitch_bias - math.asin(clamp(rotation[2, 0], 1.0))), 0.25)
-        rates = np.array([heading[1] * nose_up, -heading[0] * nose_up, clamp(yaw_rate, self.max_yaw_rate)])
-        rates_b = (rates @ rotation)[1:]
-        errors_b = (rates_b - state.angular_velocity_b[1:]) * (self._dives, 1.0)
-        increment = 0.8 * self._rate_gain * errors_b.clip(-0.1, 0.1) * dt
-        self._torque_bias = np.clip(self._torque_bias + increment, -2.0, 2.0)
-        torque_b = self._inertia[1:] * (self._rate_gain * errors_b + self._torque_bias)
-        torque_b += [self._turn_damping(axis, rates_b[axis - 1], self._water_speed) for axis in (1, 2)]
-        return self._mix(thrust, torque_b, self._water_speed)
-
-    def _update_observer(self, state: StateFeedback, dt: float) -> None:
-        """Observer of the speed through the water. While velocity is measured, it also estimates drag and drift."""
-        drag = self._drag_scale * float(self._drag(self._water_speed))
-        self._water_speed += clamp((self._thrust - drag) / self._mass, 5.0) * dt
-        forward, cruise = state.rotation[:, 0], max(self.limits.cruise, 0.1)
-        if state.aided:
-            residual = state.velocity[:2] - self._drift - self._water_speed * forward[:2]
-            heading = unit(state.yaw)
-            along = float(residual @ heading)
-            self._water_speed += 2.0 * _OBSERVER_GAIN * along * dt
-            change = _OBSERVER_GAIN * along * self._water_speed / cruise**2 * dt
-            self._drag_scale = min(max(self._drag_scale * (1.0 - change), 0.1), 10.0)
-            # A turning hull slides outward, which is not drift.
-            steady = 1.0 / (1.0 + (state.angular_velocity_b[2] / (0.2 * self.max_yaw_rate + 1e-3)) ** 2)
-            self._drift = self._drift + _OBSERVER_GAIN * steady * (residual - along * heading) * dt
-        velocity = self._water_speed * forward + (*self._drift, 0.0)
-        self.model_velocity = ModelVelocity(np.array([*velocity[:2], state.velocity[2]]), 0.3)
-
-    def allocate(self, wrench_b: Array) -> Array:
-        return self._mix(wrench_b[SURGE], wrench_b[PITCH:], 0.0, self.limits.cruise)
-
-    def _mix(self, thrust: float, torque_b: Array, speed: float, flow: float | None = None) -> Array:
-        """Allocate torque to the fins first and the rest to the thrusters. Torque has priority over thrust."""
-        params, flow = self._params, speed if flow is None else flow
-        pressure = flow * abs(flow)
-        # Below the speed at which fins work, a minimum dynamic pressure is assumed.
-        fins = (self._fin_mixer @ torque_b / math.copysign(max(abs(pressure), 0.1), pressure + 0.01)).clip(-1.0, 1.0)
-        turning = self._mixer[:, 1] * (torque_b[1] - self._fins[1] @ fins * pressure)
-        losses = params.thrust_losses * max(speed, 0.0)
-        low, high = params.thrusts[:, 0], params.thrusts[:, -1] - losses
-        thrusts = add_saturated(turning, self._mixer[:, 0] * thrust, low, high).clip(low, high)
-        self._thrust = float(params.allocation[SURGE] @ thrusts)
-        commands = self._curves.commands(thrusts + losses * self._last)
-        self._last = np.maximum(commands[params.channels], 0.0)
-        return commands + fins
-
-
-_ROVER_MAX_ACCELERATION = 1.5
-_SKID_FACTOR = 1.4
-"""The ratio of effective to true track width, for wheels that skid in a turn."""
+    def _predict_velocity(self, state: StateFeedback) -> ModelVelocity:
+        own = self._kernel.state["underactuated"]
+        velocity = own["water_speed"] * state.rotation[:2, 0] + own["drift"]
+        return ModelVelocity(np.array([*velocity, state.velocity[2]]), 0.3)
 
 
 class SkidSteerController(Controller):
-    """Differential-drive control for a rover: a ramped speed, and a yaw rate with integral correction."""
-
-    def __init__(self, params: VehicleParams) -> None:
-        super().__init__(params)
-        # The command for each m/s ahead, and for each rad/s.
-        self._per_speed, self._per_yaw_rate = params.allocation[[SURGE, YAW]] / params.rim_speeds
-        self._full = np.ones(len(params.channels))
-        self.max_speed = 1.0 / max(float(np.abs(self._per_speed).max()), 1e-3)
-        if is_controllable(params.allocation, YAW, [SURGE, YAW]):
-            self.max_yaw_rate = min(1.2, 0.6 / (_SKID_FACTOR * float(np.abs(self._per_yaw_rate).max())))
-        self._yaw_gain = min(2.5, 0.3 / max(params.lag, 1e-3))
-        cruise = min(0.6 * self.max_speed, 2.0)
-        self.limits = MotionLimits(cruise, 0.0, 0.8, max(cruise, 3.0 * params.radius))
-        self._speed = self._turn_bias = 0.0
-
-    def track_velocity(self, velocity: Array, yaw_rate: float, state: StateFeedback, dt: float) -> Array:
-        target = clamp(velocity[0] * np.cos(state.yaw) + velocity[1] * np.sin(state.yaw), self.max_speed)
-        self._speed += clamp(target - self._speed, _ROVER_MAX_ACCELERATION * dt)
-        error = yaw_rate - state.angular_velocity_b[2]
-        # With nothing asked for, the wheels are held still, whatever the gyro says.
-        moving = abs(self._speed) + abs(yaw_rate) > 1e-3
-        self._turn_bias = clamp(self._turn_bias + 2.0 * error * dt, self.max_yaw_rate) * moving
-        turn = _SKID_FACTOR * yaw_rate + self._turn_bias
-        self.model_velocity = ModelVelocity(state.rotation[:, 0] * self._speed, 0.1)
-        return self._mix(self._per_yaw_rate * turn, self._per_speed * self._speed)
-
-    def allocate(self, wrench_b: Array) -> Array:
-        """Allocate a wrench. Wheels are speed-controlled, so a fraction of full force becomes that of full speed."""
-        mixer = np.linalg.pinv(self._params.allocation[[SURGE, YAW]], 1e-4) / self._params.thrusts[:, -1:]
-        return self._mix(mixer[:, 1] * wrench_b[YAW], mixer[:, 0] * wrench_b[SURGE])
-
-    def _mix(self, turning: Array, ahead: Array) -> Array:
-        commands = np.zeros(self._params.num_actuators)
-        commands[self._params.channels] = add_saturated(turning, ahead, -self._full, self._full).clip(-1.0, 1.0)
-        return commands
+    def _predict_velocity(self, state: StateFeedback) -> ModelVelocity:
+        return ModelVelocity(state.rotation[:, 0] * self._kernel.state["skid_steer"]["speed"], 0.1)
 
 
 _SPEED_GAIN = 2.5
@@ -340,10 +346,14 @@ def is_rov(params: VehicleParams) -> bool:
     return params.medium == "underwater" and bool(params.channels) and (heaves or not params.fins.any())
 
 
+_CONTROLLERS = {
+    control_laws.MULTIROTOR: MultirotorController,
+    control_laws.UNDERACTUATED: UnderactuatedController,
+    control_laws.SKID_STEER: SkidSteerController,
+}
+
+
 def make_controller(params: VehicleParams) -> Controller:
     """The controller for any vehicle but an ROV."""
-    if not params.channels:
-        return Controller(params)
-    return {"air": MultirotorController, "ground": SkidSteerController}.get(params.medium, UnderactuatedController)(
-        params
-    )
+    tuning = tune(params)
+    return _CONTROLLERS.get(tuning.kind, Controller)(params, tuning)

@@ -1,117 +1,272 @@
-"""Tracking of another program's setpoints: a body-frame twist, or a world-frame pose."""
+"""Tracking of a body-frame twist or a world-frame pose, for every class of vehicle, as Warp functions."""
 
-import math
+import warp as wp
 
-import numpy as np
-from scipy.spatial.transform import Rotation
+from halocline._autonomy.control.allocation import ONE, ZERO, allocate_torque_first, f64, vec6d
+from halocline._autonomy.control.control_laws import (
+    MULTIROTOR,
+    ROV,
+    UP,
+    ControllerState,
+    ControlModel,
+    Feedback,
+    VelocityDemand,
+    allocate_wrench,
+    clamp,
+    clamp_each,
+    clamp_norm,
+    clamp_norm_2d,
+    control_velocity,
+    drag,
+    horizontal,
+    steer_to_course,
+    stop_actuators,
+    to_body,
+    unit,
+    with_vertical,
+)
+from halocline._autonomy.control.controllers import OneVehicleKernel, tune
+from halocline._autonomy.types import NavState, VehicleParams
+from halocline._frames import Array, quat_from_matrix
 
-from halocline._autonomy.control.allocation import ThrustAllocator
-from halocline._autonomy.control.controllers import is_rov, make_controller
-from halocline._autonomy.types import NavState, Setpoint, VehicleParams, attitude_bandwidth, clamp, clamp_norm, unit
-from halocline._frames import Array, cross, matrix_from_rpy
+wp.set_module_options({"enable_backward": False})
 
-_SPEED_GAIN, _APPROACH_GAIN, _TURN_GAIN = 2.5, 0.7, 1.5
+ACTUATORS, WRENCH, VELOCITY, POSE = range(4)
+"""The modes in which a vehicle is commanded."""
+SPEED_GAIN, APPROACH_GAIN, TURN_GAIN = f64(2.5), f64(0.7), f64(1.5)
 """Proportional gains [1/s]."""
-_CRUISE, _MAX_TURN_RATE = 0.5, 0.7
-"""The speed and turn-rate limits on the way to a pose [m/s], [rad/s]."""
-_MAX_SPEED, _MAX_RATE = 10.0, 3.0
-_MAX_ATTITUDE_ERROR = 0.4
+CRUISE, MAX_TURN_RATE = f64(0.5), f64(0.7)
+"""An ROV's speed and turn-rate limits on the way to a pose [m/s], [rad/s]."""
+MAX_SPEED, MAX_RATE = f64(10.0), f64(3.0)
+MAX_ATTITUDE_ERROR = f64(0.4)
 """How far the attitude setpoint may lead the true attitude [rad]."""
-_LEVELLING_GAIN = 0.7
+LEVELLING_GAIN = f64(0.7)
 """With no roll or pitch rate asked for, the vehicle comes back to level at this rate [1/s]."""
-_UP = np.array([0.0, 0.0, 1.0])
 
 
-def _attitude_error(target: Array, rotation: Array) -> Array:
-    """The attitude error, as a rotation vector in the body frame."""
-    return Rotation.from_matrix(rotation.T @ target).as_rotvec()
+@wp.struct
+class RovState:
+    force_bias: wp.vec3d
+    """World frame [N]."""
+    torque_bias: wp.vec3d
+    attitude: wp.quatd
+    """The attitude setpoint; zero until the first update."""
 
 
-def make_tracker(params: VehicleParams) -> "RovTracker | UnderactuatedTracker":
-    """The tracker for this vehicle. Its `allocate`, `track_twist` and `track_pose` return actuator commands."""
-    return RovTracker(params) if is_rov(params) else UnderactuatedTracker(params)
+@wp.struct
+class TrackerState:
+    """The state of setpoint tracking, which starts as zeros."""
+
+    rov: RovState
+    controller: ControllerState
+    arrived: int
+    """1 while a boat, an AUV or a rover is near enough to its goal to stop."""
 
 
-class UnderactuatedTracker:
-    """Setpoint tracker over a `Controller`: never roll or pitch, and sway or heave only if the vehicle has them."""
+@wp.struct
+class Target:
+    """A setpoint. Its mode says which fields count."""
+
+    mode: int
+    vector_b: vec6d
+    """A wrench or a twist."""
+    position: wp.vec3d
+    orientation: wp.quatd
+
+
+@wp.struct
+class Motion:
+    """The pose and the velocity of a body's origin, world frame."""
+
+    position: wp.vec3d
+    orientation: wp.quatd
+    velocity: wp.vec3d
+    angular_velocity_b: wp.vec3d
+    aided: int
+
+
+@wp.func
+def yaw_of(orientation: wp.quatd) -> f64:
+    forward = wp.quat_rotate(orientation, wp.vec3d(ONE, ZERO, ZERO))
+    return wp.atan2(forward[1], forward[0])
+
+
+@wp.func
+def quat_from_rotvec(rotvec: wp.vec3d) -> wp.quatd:
+    return wp.quat_from_axis_angle(wp.normalize(rotvec), wp.length(rotvec))
+
+
+@wp.func
+def attitude_error(target: wp.quatd, orientation: wp.quatd) -> wp.vec3d:
+    """The shorter rotation from `orientation` to `target`, as a rotation vector in the body frame."""
+    error = wp.quat_inverse(orientation) * target
+    axis = wp.vec3d(error[0], error[1], error[2]) * wp.sign(error[3])
+    return wp.normalize(axis) * (f64(2.0) * wp.atan2(wp.length(axis), wp.abs(error[3])))
+
+
+@wp.func
+def rov_twist(model: ControlModel, target: Target, offset: wp.vec3d, attitude: wp.quatd, state: Feedback) -> vec6d:
+    """The twist that an ROV is to follow, given its attitude setpoint."""
+    if target.mode == POSE:
+        goal = wp.where(
+            model.controls_pitch == 1, target.orientation, quat_from_rotvec(UP * yaw_of(target.orientation))
+        )
+        velocity_b = to_body(state, clamp_norm(offset * APPROACH_GAIN, CRUISE))
+        return vec6d(velocity_b, clamp_norm(attitude_error(goal, attitude) * TURN_GAIN, MAX_TURN_RATE))
+    rate_b = clamp_norm(wp.spatial_bottom(target.vector_b), MAX_RATE)
+    if rate_b[0] == ZERO and rate_b[1] == ZERO:
+        up_b = wp.quat_rotate_inv(attitude, UP)
+        rate_b = up_b * rate_b[2] + wp.cross(UP, up_b) * LEVELLING_GAIN
+    return vec6d(clamp_norm(wp.spatial_top(target.vector_b), MAX_SPEED), rate_b)
+
+
+@wp.func
+def control_rov(
+    model: ControlModel,
+    own: RovState,
+    target: Target,
+    motion: Motion,
+    state: Feedback,
+    dt: f64,
+    commands: wp.array(dtype=float),
+) -> RovState:
+    """Six-axis PI velocity and PID attitude control, with drag feed-forward."""
+    orientation = motion.orientation
+    attitude = wp.where(wp.length_sq(own.attitude) == ZERO, orientation, own.attitude)
+    twist_b = rov_twist(model, target, target.position - motion.position, attitude, state)
+    rate_b = wp.spatial_bottom(twist_b)
+    velocity_b = to_body(state, state.velocity)
+    error_b = wp.spatial_top(twist_b) - velocity_b
+    gains = (wp.vec3d(model.mass) + model.added_mass) * SPEED_GAIN
+    # Anti-windup: a large error comes from starting or from saturation, and must not be integrated.
+    increment = state.rotation * wp.cw_mul(gains, clamp_norm(error_b, f64(0.05))) * dt
+    own.force_bias = clamp_each(own.force_bias + increment, wp.vec3d(f64(3.0) * model.mass))
+    drag_b = wp.vec3d(drag(model, 0, twist_b[0]), drag(model, 1, twist_b[1]), drag(model, 2, twist_b[2]))
+    force_b = wp.cw_mul(gains, error_b) + drag_b + to_body(state, own.force_bias)
+
+    lead_b = clamp_norm(attitude_error(attitude * quat_from_rotvec(rate_b * dt), orientation), MAX_ATTITUDE_ERROR)
+    own.attitude = orientation * quat_from_rotvec(lead_b)
+    spring_b = wp.cw_mul(model.inertia, lead_b) * (model.bandwidth * model.bandwidth)
+    own.torque_bias = clamp_each(own.torque_bias + spring_b * (f64(0.5) * dt), model.inertia * f64(5.0))
+    damper_b = wp.cw_mul(model.inertia, rate_b - state.angular_velocity_b) * (f64(1.6) * model.bandwidth)
+    # Unequal added masses turn a moving body broadside on; this cancels that Munk moment.
+    munk_b = wp.cross(velocity_b, wp.cw_mul(model.added_mass, velocity_b))
+    stop_actuators(commands)
+    allocate_torque_first(model.allocation, force_b, spring_b + damper_b + own.torque_bias + munk_b, commands)
+    return own
+
+
+@wp.func
+def level_twist(twist_b: vec6d, state: Feedback) -> VelocityDemand:
+    """The demand for a twist. Its velocity is taken in the level frame, since the vehicle must tilt to move."""
+    demand = VelocityDemand()
+    demand.velocity = wp.quat_rotate(quat_from_rotvec(UP * state.yaw), clamp_norm(wp.spatial_top(twist_b), MAX_SPEED))
+    demand.yaw_rate = clamp(twist_b[5], MAX_RATE)
+    return demand
+
+
+@wp.func
+def approach_pose(
+    model: ControlModel, own: TrackerState, away: wp.vec3d, goal: wp.quatd, state: Feedback
+) -> VelocityDemand:
+    """The demand that goes straight to a pose. Only a multirotor moves other than along its heading."""
+    offset = horizontal(away)
+    yaw = yaw_of(goal)
+    climb = clamp(APPROACH_GAIN * away[2], model.climb)
+    velocity = wp.vec3d()
+    if model.kind == MULTIROTOR:
+        velocity = with_vertical(clamp_norm_2d(offset * APPROACH_GAIN, model.cruise), climb)
+    elif own.arrived == 1:
+        yaw = wp.where(model.turn_radius > ZERO, state.yaw, yaw)
+    else:
+        yaw = wp.atan2(offset[1], offset[0])
+        aligned = wp.max(wp.cos(yaw - state.yaw), ZERO)
+        pivoting = wp.min(model.cruise, f64(0.7) * APPROACH_GAIN * wp.length(offset)) * aligned * aligned
+        velocity = with_vertical(unit(yaw) * wp.where(model.turn_radius > ZERO, model.cruise, pivoting), climb)
+    return steer_to_course(model, own.controller, velocity, yaw, state)
+
+
+@wp.func
+def track(
+    model: ControlModel,
+    own: TrackerState,
+    target: Target,
+    motion: Motion,
+    dt: f64,
+    throttles: wp.array(dtype=f64),
+    commands: wp.array(dtype=float),
+) -> TrackerState:
+    """Write the commands that track a twist or a pose. Only an ROV follows it in roll and pitch."""
+    rotation = wp.quat_to_matrix(motion.orientation)
+    yaw = wp.atan2(rotation[1, 0], rotation[0, 0])
+    state = Feedback(rotation, motion.velocity, motion.angular_velocity_b, yaw, motion.aided)
+    if model.kind == ROV:
+        own.rov = control_rov(model, own.rov, target, motion, state, dt, commands)
+        return own
+    demand = level_twist(target.vector_b, state)
+    if target.mode == POSE:
+        away = target.position - motion.position
+        near = f64(0.5) * wp.max(model.radius, model.turn_radius) * wp.where(own.arrived == 1, f64(2.5), ONE)
+        own.arrived = wp.where(wp.length(horizontal(away)) < near, 1, 0)
+        demand = approach_pose(model, own, away, target.orientation, state)
+    own.controller = control_velocity(model, own.controller, demand, state, dt, throttles, commands)
+    return own
+
+
+@wp.struct
+class TrackRequest:
+    """The arguments of one call on a `Tracker`."""
+
+    target: Target
+    motion: Motion
+    dt: f64
+
+
+@wp.kernel
+def track_one(
+    model: ControlModel,
+    requests: wp.array(dtype=TrackRequest),
+    own: wp.array(dtype=TrackerState),
+    throttles: wp.array(dtype=f64),
+    commands: wp.array(dtype=float),
+) -> None:
+    request = requests[0]
+    if request.target.mode == WRENCH:
+        allocate_wrench(model, request.target.vector_b, throttles, commands)
+    else:
+        own[0] = track(model, own[0], request.target, request.motion, request.dt, throttles, commands)
+
+
+class Tracker:
+    """Setpoint tracking for one vehicle, on any estimate of its state. The methods return actuator commands."""
 
     def __init__(self, params: VehicleParams) -> None:
-        self._params = params
-        self.reset()
+        self._kernel = OneVehicleKernel(track_one, TrackRequest, TrackerState, params, tune(params))
+        self._target, self._motion = self._kernel.request["target"], self._kernel.request["motion"]
 
     def reset(self) -> None:
-        self._controller, self._arrived = make_controller(self._params), False
+        self._kernel.reset()
 
     def allocate(self, wrench_b: Array) -> Array:
-        return self._controller.allocate(wrench_b)
+        self._target["mode"], self._target["vector_b"] = WRENCH, wrench_b
+        return self._kernel.run()
 
     def track_twist(self, twist_b: Array, state: NavState, dt: float) -> Array:
-        """Track a twist. Its velocity is taken in the level frame, since such a vehicle must tilt to move."""
-        velocity = matrix_from_rpy((0.0, 0.0, state.yaw)) @ clamp_norm(twist_b[:3], _MAX_SPEED)
-        return self._controller.track_velocity(velocity, clamp(twist_b[5], _MAX_RATE), state, dt)
+        self._target["mode"], self._target["vector_b"] = VELOCITY, twist_b
+        return self._track(state, dt)
 
     def track_pose(self, position: Array, rotation: Array, state: NavState, dt: float) -> Array:
-        limits, offset = self._controller.limits, position - state.position
-        yaw, climb = math.atan2(rotation[1, 0], rotation[0, 0]), clamp(_APPROACH_GAIN * offset[2], limits.climb)
-        if self._params.medium == "air":
-            velocity = clamp_norm(_APPROACH_GAIN * offset[:2], limits.cruise)
-            return self._controller.update(Setpoint(np.array([*velocity, climb]), yaw), state, dt)
-        distance, near = math.hypot(*offset[:2]), max(0.5 * self._params.radius, 0.5 * limits.turn_radius)
-        self._arrived = distance < near * (2.5 if self._arrived else 1.0)
-        if self._arrived:
-            return self._controller.update(Setpoint(np.zeros(3), state.yaw if limits.turn_radius else yaw), state, dt)
-        course, speed = math.atan2(offset[1], offset[0]), limits.cruise
-        if not limits.turn_radius:
-            speed = min(speed, 0.7 * _APPROACH_GAIN * distance) * max(math.cos(course - state.yaw), 0.0) ** 2
-        return self._controller.update(Setpoint(np.array([*(speed * unit(course)), climb]), course), state, dt)
+        target = self._target
+        target["mode"], target["position"], target["orientation"] = POSE, position, quat_from_matrix(rotation)
+        return self._track(state, dt)
+
+    def _track(self, state: NavState, dt: float) -> Array:
+        motion, self._kernel.request["dt"] = self._motion, dt
+        motion["position"], motion["orientation"] = state.position, quat_from_matrix(state.rotation)
+        motion["velocity"], motion["angular_velocity_b"] = state.velocity, state.angular_velocity_b
+        motion["aided"] = state.aided
+        return self._kernel.run()
 
 
-class RovTracker:
-    """Six-axis setpoint tracker for an ROV: PI velocity and PID attitude control, with drag feed-forward."""
-
-    def __init__(self, params: VehicleParams) -> None:
-        self._params, self._allocator = params, ThrustAllocator(params)
-        self._mass = params.mass + params.added_mass[:3]
-        self._inertia = params.inertia + params.added_mass[3:]
-        self._bandwidth = attitude_bandwidth(params)
-        self.reset()
-
-    def reset(self) -> None:
-        self._force_bias, self._torque_bias = np.zeros(3), np.zeros(3)
-        self._target: Array | None = None
-
-    def allocate(self, wrench_b: Array) -> Array:
-        return self._allocator.allocate(wrench_b[:3], wrench_b[3:])
-
-    def track_twist(self, twist_b: Array, state: NavState, dt: float) -> Array:
-        rate_b = clamp_norm(twist_b[3:], _MAX_RATE)
-        if not rate_b[:2].any():
-            up_b = (state.rotation if self._target is None else self._target)[2]
-            rate_b = rate_b[2] * up_b + _LEVELLING_GAIN * cross(_UP, up_b)
-        return self._track(clamp_norm(twist_b[:3], _MAX_SPEED), rate_b, state, dt)
-
-    def track_pose(self, position: Array, rotation: Array, state: NavState, dt: float) -> Array:
-        velocity = clamp_norm(_APPROACH_GAIN * (position - state.position), _CRUISE)
-        if not self._allocator.controls_pitch:
-            rotation = matrix_from_rpy((0.0, 0.0, math.atan2(rotation[1, 0], rotation[0, 0])))
-        turn_b = _attitude_error(rotation, state.rotation if self._target is None else self._target)
-        return self._track(velocity @ state.rotation, clamp_norm(_TURN_GAIN * turn_b, _MAX_TURN_RATE), state, dt)
-
-    def _track(self, target_b: Array, rate_b: Array, state: NavState, dt: float) -> Array:
-        params, rotation = self._params, state.rotation
-        error_b = target_b - state.velocity_b
-        # Anti-windup: a large error comes from starting or from saturation, and must not be integrated.
-        increment = rotation @ (self._mass * _SPEED_GAIN * clamp_norm(error_b, 0.05)) * dt
-        self._force_bias = np.clip(self._force_bias + increment, -3 * params.mass, 3 * params.mass)
-        drag_b = (params.linear_damping[:3] + params.quadratic_damping[:3] * np.abs(target_b)) * target_b
-        force_b = self._mass * _SPEED_GAIN * error_b + drag_b + self._force_bias @ rotation
-
-        target = (rotation if self._target is None else self._target) @ Rotation.from_rotvec(rate_b * dt).as_matrix()
-        lead_b = clamp_norm(_attitude_error(target, rotation), _MAX_ATTITUDE_ERROR)
-        self._target = rotation @ Rotation.from_rotvec(lead_b).as_matrix()
-        spring_b = self._inertia * self._bandwidth**2 * lead_b
-        self._torque_bias = np.clip(self._torque_bias + spring_b * (0.5 * dt), -5 * self._inertia, 5 * self._inertia)
-        damper_b = self._inertia * 1.6 * self._bandwidth * (rate_b - state.angular_velocity_b)
-        # Unequal added masses turn a moving body broadside on; this cancels that Munk moment.
-        munk_b = cross(state.velocity_b, params.added_mass[:3] * state.velocity_b)
-        return self._allocator.allocate(force_b, spring_b + damper_b + self._torque_bias + munk_b)
+def make_tracker(params: VehicleParams) -> Tracker:
+    return Tracker(params)
