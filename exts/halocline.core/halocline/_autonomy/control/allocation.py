@@ -43,13 +43,18 @@ class Allocation:
 
 
 @wp.func
+def spatial(linear: wp.vec3d, angular: wp.vec3d) -> vec6d:
+    return vec6d(linear[0], linear[1], linear[2], angular[0], angular[1], angular[2])
+
+
+@wp.func
 def force_only(force: wp.vec3d) -> vec6d:
-    return vec6d(force[0], force[1], force[2], ZERO, ZERO, ZERO)
+    return spatial(force, wp.vec3d())
 
 
 @wp.func
 def torque_only(torque: wp.vec3d) -> vec6d:
-    return vec6d(ZERO, ZERO, ZERO, torque[0], torque[1], torque[2])
+    return spatial(wp.vec3d(), torque)
 
 
 @wp.func

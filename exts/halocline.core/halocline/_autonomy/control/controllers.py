@@ -236,7 +236,7 @@ def control_one(
 
 
 class Controller:
-    """The control laws for one vehicle whose attitude follows from its motion. With no thrusters it commands nothing."""
+    """The control laws for one vehicle whose attitude follows from its motion, on the host."""
 
     def __init__(self, params: VehicleParams, tuning: Tuning) -> None:
         self.limits, self.max_speed, self.max_yaw_rate = tuning.limits, tuning.max_speed, tuning.max_yaw_rate

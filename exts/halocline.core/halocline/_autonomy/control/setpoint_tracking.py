@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from halocline._autonomy.control.allocation import ONE, ZERO, allocate_torque_first, f64, vec6d
+from halocline._autonomy.control.allocation import ONE, ZERO, allocate_torque_first, f64, spatial, vec6d
 from halocline._autonomy.control.control_laws import (
     MULTIROTOR,
     ROV,
@@ -112,12 +112,12 @@ def rov_twist(model: ControlModel, target: Target, offset: wp.vec3d, attitude: w
             model.controls_pitch == 1, target.orientation, quat_from_rotvec(UP * yaw_of(target.orientation))
         )
         velocity_b = to_body(state, clamp_norm(offset * APPROACH_GAIN, CRUISE))
-        return vec6d(velocity_b, clamp_norm(attitude_error(goal, attitude) * TURN_GAIN, MAX_TURN_RATE))
+        return spatial(velocity_b, clamp_norm(attitude_error(goal, attitude) * TURN_GAIN, MAX_TURN_RATE))
     rate_b = clamp_norm(wp.spatial_bottom(target.vector_b), MAX_RATE)
     if rate_b[0] == ZERO and rate_b[1] == ZERO:
         up_b = wp.quat_rotate_inv(attitude, UP)
         rate_b = up_b * rate_b[2] + wp.cross(UP, up_b) * LEVELLING_GAIN
-    return vec6d(clamp_norm(wp.spatial_top(target.vector_b), MAX_SPEED), rate_b)
+    return spatial(clamp_norm(wp.spatial_top(target.vector_b), MAX_SPEED), rate_b)
 
 
 @wp.func
