@@ -36,6 +36,12 @@ class EulerSolver:
         assert np.abs(center).max() < 1e-9
         self.masses[index], self.inertias[index] = mass, inertia
 
+    def set_state(self, index, transform, velocity):
+        quats = self.turn.as_quat()
+        self.position[index], quats[index] = np.split(transform, [3])
+        self.velocity[index], self.spin[index] = np.split(velocity, [3])
+        self.turn = Rotation.from_quat(quats)
+
     def apply(self, forces, torques):
         self.force, self.torque = forces.numpy().astype(float), torques.numpy().astype(float)
 

@@ -1,5 +1,6 @@
 """The protocol for the parts of a simulation that have state, and device copies of their per-environment arrays."""
 
+import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -45,7 +46,7 @@ class Stateful(Protocol):
 
 def save_rows(arrays: Sequence[Any]) -> tuple[Any, ...]:
     """Copies of contiguous Warp arrays whose first axis is the environment, as rows of bytes on the same device."""
-    return tuple(wp.clone(_as_bytes(each)) for each in arrays)
+    return tuple(_host_bytes(each).copy() if each.device.is_cpu else wp.clone(_device_bytes(each)) for each in arrays)
 
 
 def restore_rows(saved: Sequence[Any], arrays: Sequence[Any], mapping: EnvMapping) -> None:
@@ -53,13 +54,24 @@ def restore_rows(saved: Sequence[Any], arrays: Sequence[Any], mapping: EnvMappin
     if not arrays or not len(mapping.targets):
         return
     device = arrays[0].device
-    if device.is_cpu:
-        for source, target in zip(saved, arrays, strict=True):
-            _as_bytes(target).numpy()[mapping.targets] = source.numpy()[mapping.sources]
+    if not device.is_cpu:
+        restore_with_kernel(saved, arrays, mapping)
         return
+    # Slices and broadcasts spare NumPy a gathered copy of every array.
+    sources, targets = mapping.sources, slice(None) if mapping.shared else mapping.targets
+    is_one, is_same = (sources == sources[0]).all(), np.array_equal(sources, np.arange(len(sources)))
+    rows = sources[0] if is_one else slice(len(sources)) if is_same else sources
+    for source, target in zip(saved, arrays, strict=True):
+        _host_bytes(target)[targets] = (source if isinstance(source, np.ndarray) else source.numpy())[rows]
+
+
+def restore_with_kernel(saved: Sequence[Any], arrays: Sequence[Any], mapping: EnvMapping) -> None:
+    device = arrays[0].device
     pairs = wp.array(np.column_stack([mapping.sources, mapping.targets]), dtype=wp.vec2i, device=device)
     for source, target in zip(saved, arrays, strict=True):
-        launch(copy_rows, (len(pairs), source.shape[1]), [source.to(device), pairs, _as_bytes(target)], device)
+        if target.size:
+            rows = wp.array(source, dtype=wp.uint8, device=device) if isinstance(source, np.ndarray) else source.to(device)
+            launch(copy_rows, (len(pairs), rows.shape[1]), [rows, pairs, _device_bytes(target)], device)
 
 
 @wp.kernel
@@ -71,6 +83,16 @@ def copy_rows(
     target[pair[1], column] = source[pair[0], column]
 
 
-def _as_bytes(array: Any) -> Any:
+def _byte_shape(array: Any) -> tuple[int, int]:
     assert array.is_contiguous
-    return wp.array(ptr=array.ptr, dtype=wp.uint8, shape=(array.shape[0], array.strides[0]), device=array.device)
+    return array.shape[0], array.strides[0] if array.size else 0
+
+
+def _device_bytes(array: Any) -> Any:
+    return wp.array(ptr=array.ptr, dtype=wp.uint8, shape=_byte_shape(array), device=array.device)
+
+
+def _host_bytes(array: Any) -> NDArray[np.uint8]:
+    """A view of a CPU array. Going through a Warp array would take ten times as long as copying a vehicle's state."""
+    rows, width = _byte_shape(array)
+    return np.ndarray((rows, width), np.uint8, (ctypes.c_uint8 * (rows * width)).from_address(array.ptr or 0))

@@ -75,6 +75,7 @@ def step_propellers(
         thrust = loading * (
             propeller.thrust[0] * speed * wp.where(speed < 0.0, propeller.astern, 1.0) + propeller.thrust[1] * advance
         )
+        state.propeller_forces[at.env, index] = thrust
         torque = loading * (propeller.torque[0] * speed + propeller.torque[1] * advance)
         across_b = relative_velocity_b - propeller.direction_b * advance
         output = add_force(
@@ -169,6 +170,7 @@ def step_thrusters(
         state.outputs[at.env, index] = actual
         wet = immersion(sea, at.position + at.rotation * thruster.arm_b, PROPELLER_DIAMETER)
         thrust = actual[0] * wet * model.gains[at.row, thruster.channel]
+        state.thruster_forces[at.env, index] = thrust
         output = add_force(output, thruster.arm_b, thruster.direction_b * thrust)
         output.watts += volts * actual[1] * wp.lerp(DRY_CURRENT, 1.0, wet)
     return output

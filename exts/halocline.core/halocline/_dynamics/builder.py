@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import warp as wp
+from numpy.typing import ArrayLike
 
-from halocline._device import struct_array
+from halocline._device import Mirror, struct_array, to_numpy
 from halocline._dynamics import thruster_curves
 from halocline._dynamics.forces import add_wind
 from halocline._dynamics.types import (
@@ -151,6 +152,11 @@ class Body:
     @property
     def actuators(self) -> int:
         return self.model.num_actuators
+
+    def hotel_load(self, lit: ArrayLike) -> Array:
+        """The power that the electronics and the lamps draw [W], given which lamps are on, shape (..., lamps)."""
+        idle = self.model.battery.idle_power if self.model.battery else 0.0
+        return np.asarray(lit) @ np.array([lamp.power for lamp in self.model.lamps]) + idle
 
 
 @dataclass(frozen=True, eq=False)
@@ -348,8 +354,11 @@ def spans(counts: Sequence[int]) -> list[tuple[int, int]]:
     return list(zip([0, *ends], ends, strict=False))
 
 
-def build_model(scenario: Scenario, bodies: Sequence[Body], allowed: np.ndarray | None, device: Any, rows: int) -> Any:
-    """Build a `Model` with identical `rows`. `allowed` is by body and prop; None if there is nothing to touch."""
+def build_model(scenario: Scenario, bodies: Sequence[Body], allowed: np.ndarray | None, seed: int, device: Any, rows: int) -> Any:
+    """Build a `Model` with identical `rows`. `allowed` is by body and prop; None if there is nothing to touch.
+
+    `seed` is the gusts'.
+    """
     spheres = [np.zeros((0, 4)) if allowed is None else body.spheres for body in bodies]
     model = Model()
     model.dt = scenario.dt
@@ -394,8 +403,34 @@ def build_model(scenario: Scenario, bodies: Sequence[Body], allowed: np.ndarray 
     model.allowed_contacts = wp.array(np.zeros((1, 1)) if allowed is None else allowed, dtype=wp.int32, device=device)
     _add_hulls(model, bodies, device)
     add_actuators(model, scenario, bodies, device)
-    add_wind(model, scenario.wind, scenario.seed, device)
+    add_wind(model, scenario.wind, seed, device)
     return model
+
+
+PARAMETERS = {
+    "bodies": ("mass", "inertia", "added_mass", "linear_damping", "quadratic_damping"),
+    "hulls": ("volume", "drag_factor", "buoyancy_shift_b"),
+}
+"""The fields of a model's two arrays of structs that may differ between environments."""
+
+
+def copy_parameters(name: str, source: Any, target: Any) -> None:
+    """Copy the `PARAMETERS` between two models' arrays of that name. A source of one row fills every row."""
+    if target.size:
+        old, new = to_numpy(source), Mirror(target)
+        for field in PARAMETERS[name]:
+            new.host[field] = old[field]
+        new.push()
+
+
+def inherit_parameters(model: Any, old: Any) -> None:
+    """Give a rebuilt model the parameters of the one that it replaces."""
+    for name in PARAMETERS:
+        copy_parameters(name, getattr(old, name), getattr(model, name))
+    for name in ("gains", "currents"):
+        mirror = Mirror(getattr(model, name))
+        mirror.host[...] = getattr(old, name).numpy()
+        mirror.push()
 
 
 def _split_spatial(values: Sequence[float] | None) -> tuple[Sequence[float], Sequence[float]]:
@@ -429,8 +464,7 @@ def _add_hulls(model: Any, bodies: Sequence[Body], device: Any) -> None:
         model.bodies.shape,
         device,
         volume=[body.volume for body in bodies],
-        solidity=[body.solidity for body in bodies],
-        resting_volume=[body.resting_volume for body in bodies],
+        mesh_volume=[body.volume / body.solidity for body in bodies],
         center_of_buoyancy_b=[body.center_of_buoyancy - body.center_of_mass for body in bodies],
         radius=[np.linalg.norm(mesh.points, axis=1).max() for mesh in meshes],
         triangle_drag=[body.triangle_drag for body in bodies],

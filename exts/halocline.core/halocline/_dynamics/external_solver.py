@@ -49,6 +49,8 @@ class CouplingState:
     group: int
     """Shared by bodies that joints connect."""
     jointed: int
+    is_placed: int
+    """1 once its state has been set, so that none of its velocity is left from the warm-up."""
     dock: wp.vec3d
     dock_orientation: wp.quatd
     before: SpatialVector
@@ -91,7 +93,7 @@ def read_vec3(rows: wp.array2d(dtype=float), row: int, first: int) -> wp.vec3:
 def warm_up_velocity(coupling: CouplingState, velocity: wp.vec3, dt: float) -> wp.vec3:
     """The part of the initial velocity that came from free fall during the warm-up. The first step removes it."""
     steps = wp.dot(velocity, coupling.gravity) / wp.max(wp.length_sq(coupling.gravity) * dt, 1.0e-20)
-    return coupling.gravity * (dt * wp.clamp(steps, 0.0, WARM_UP_STEPS))
+    return coupling.gravity * (dt * wp.clamp(steps, 0.0, wp.where(coupling.is_placed == 1, 0.0, WARM_UP_STEPS)))
 
 
 @wp.kernel

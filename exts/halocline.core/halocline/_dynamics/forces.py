@@ -151,9 +151,11 @@ def sum_forces(model: Model, state: State, control: Control, sea: Sea, env: int,
     load = HullLoad()
     if needs_triangles(hull, motion, sea):
         load = sum_chunks(state, hull, env)
-    buoyancy = to_f32(load.pressure) * (hull.solidity * GRAVITY)
-    moment = to_f32(load.moment) * (hull.solidity * GRAVITY)
-    wetness = wp.clamp(load.volume * hull.solidity / hull.resting_volume, 0.0, 1.0)
+    solidity = hull.volume / hull.mesh_volume
+    buoyancy = to_f32(load.pressure) * (solidity * GRAVITY)
+    moment = to_f32(load.moment) * (solidity * GRAVITY)
+    # Added mass and damping fade below the volume that it displaces when afloat or, if it sinks, when submerged.
+    wetness = wp.clamp(load.volume * solidity / wp.min(hull.volume, body.mass / sea.density), 0.0, 1.0)
     if is_in_uniform_flow(hull, motion, sea):
         # Buoyancy and the Froude-Krylov force: whatever would have held up and moved the displaced water.
         buoyancy = hull.volume * (wp.vec3(0.0, 0.0, GRAVITY) + water_acceleration)

@@ -65,10 +65,8 @@ class HullModel:
 
     volume: float
     """Displaced when fully submerged [m^3]."""
-    solidity: float
-    """`volume` over that of the hull mesh."""
-    resting_volume: float
-    """Displaced when floating or, if it sinks, when submerged. Added mass and damping fade below this [m^3]."""
+    mesh_volume: float
+    """Enclosed by the hull mesh. Pressure on the mesh is scaled by `volume` over this [m^3]."""
     center_of_buoyancy_b: wp.vec3
     radius: float
     triangle_drag: int
@@ -192,7 +190,10 @@ class Battery:
 
 @wp.struct
 class Model:
-    """The parameters of the physics step. The first four arrays have one row, or one per environment: see `row_of`."""
+    """The parameters of the physics step. The first four arrays have one row, or one per environment: see `row_of`.
+
+    `gains`, `currents` and the fields in `builder.PARAMETERS` may be rewritten between steps: none depends on another.
+    """
 
     dt: wp.float64
     bodies: wp.array2d(dtype=BodyModel)
@@ -369,8 +370,12 @@ class State:
     power: wp.array2d(dtype=Power)
     outputs: wp.array2d(dtype=wp.vec2)
     """Each thruster's thrust and current, as they would be in water."""
+    thruster_forces: wp.array2d(dtype=float)
+    """Each thruster's thrust in the last step, with its immersion and gain [N]."""
     shaft_speeds: wp.array2d(dtype=float)
     """Each propeller's speed."""
+    propeller_forces: wp.array2d(dtype=float)
+    """Each propeller's or rotor's thrust in the last step [N]."""
     fin_angles: wp.array2d(dtype=float)
     tyres: wp.array2d(dtype=Tyre)
     traction: wp.array2d(dtype=ActuatorOutput)

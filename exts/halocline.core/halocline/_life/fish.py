@@ -46,7 +46,7 @@ class FishSimulation:
     """Boids simulation of all the fish of a scene."""
 
     def __init__(self, groups: Sequence[FishGroup], seed: int, dt: float, device: Any) -> None:
-        self.groups, self._seed, self._device = groups, seed, device
+        self.groups, self.seed, self._device = groups, seed, device
         counts = np.concatenate([group.counts for group in groups])
         self._school_of = np.repeat(np.arange(len(counts)), counts)
         self._first_fish = np.cumsum([0, *(group.spec.count for group in groups)])
@@ -69,6 +69,24 @@ class FishSimulation:
         homes = [self._place_group(number, 0, positions, motions) for number in range(len(self.groups))]
         return self._upload_frame(positions, motions), homes
 
+    def save(self) -> tuple[int, list[Any]]:
+        """A copy of the state that is not in the frames."""
+        return self.seed, [wp.clone(each.array) for each in (self._kinds, self._schools, self._fish)]
+
+    def restore(self, saved: tuple[int, list[Any]], space: FreeSpace) -> None:
+        self.seed, arrays = saved
+        self._set_space(space)
+        for source, target in zip(arrays, (self._kinds, self._schools, self._fish), strict=True):
+            wp.copy(target.array, source)
+
+    def adopt_frame(self, frame: Any) -> Any:
+        """Another simulation's `FishFrame`, on this one's device. Frames are immutable, so it may be shared."""
+        if frame.positions.device == self._device:
+            return frame
+        moved = FishFrame()
+        moved.positions, moved.motions = frame.positions.to(self._device), frame.motions.to(self._device)
+        return moved
+
     def _set_space(self, space: FreeSpace) -> None:
         self._space, self._flock.low_water, self._flock.ceiling = space, space.low_water, space.ceiling
 
@@ -82,7 +100,7 @@ class FishSimulation:
 
     def _place_group(self, number: int, step: int, positions: Array, motions: NDArray[Any]) -> SchoolHomes | None:
         group, space, own = self.groups[number], self._space, slice(*self._first_fish[number : number + 2])
-        random, origin = np.random.default_rng([self._seed, step, *group.spec.name.encode()]), space.scene.origin
+        random, origin = np.random.default_rng([self.seed, step, *group.spec.name.encode()]), space.scene.origin
         schools, fish = self._schools.host[slice(*self._first_school[number : number + 2])], self._fish.host[own]
         schools[...], fish[...] = np.zeros((), schools.dtype), np.zeros((), fish.dtype)
         schools["kind"], schools["leader"] = number, own.start + np.cumsum(group.counts) - group.counts
@@ -112,7 +130,7 @@ class FishSimulation:
             wp.empty(count, dtype=kind, device=self._device) for kind in (wp.vec3, FishMotion)
         )
         self._flock.hazards = hazards
-        key = zlib.crc32(f"{self._seed}/fish/{step}".encode()) >> 1
+        key = zlib.crc32(f"{self.seed}/fish/{step}".encode()) >> 1
         self._grid.build(now.positions, self._cell)
         wp.launch(step_schools, len(self._schools.host), [self._flock, scene, now, key], device=self._device)
         wp.launch(

@@ -270,7 +270,7 @@ class Water:
     """The water of a scene. `origin` is the scene's, in world coordinates."""
 
     def __init__(self, spec: WaterSpec, seed: int, origin: Array, device: Any) -> None:
-        self.spec, self.origin, self.device = spec, origin, device
+        self.spec, self.seed, self.origin, self.device = spec, seed, origin, device
         self._queries = QueryCache()
         waves = sample_components(spec.waves, seed)
         self._groups = -(-len(waves.amplitude) // LANES)
@@ -295,13 +295,21 @@ class Water:
         self.start_phase = self._grouped((waves.phase + wavevector @ origin[:2]) / (2 * np.pi) % 1.0)
         self.phase_rate = self._grouped((waves.frequency + wavevector @ spec.current[:2]) / (2 * np.pi))
 
-    def with_spec(self, spec: WaterSpec, seed: int, time: float) -> "Water":
+    def with_spec(self, spec: WaterSpec, time: float) -> "Water":
         """A new `Water` whose waves continue from these waves' phases at `time`, so the surface does not jump."""
         if spec == self.spec:
             return self
-        water = Water(spec, seed, self.origin, self.device)
+        water = Water(spec, self.seed, self.origin, self.device)
         if water._groups == self._groups:
             water.start_phase = (self.phase_at(time) + water.phase_rate * time) % 1.0
+        return water
+
+    def to(self, device: Any) -> "Water":
+        """The same water on a device."""
+        if device == self.device:
+            return self
+        water = Water(self.spec, self.seed, self.origin, device)
+        water.start_phase = self.start_phase
         return water
 
     @cached_property

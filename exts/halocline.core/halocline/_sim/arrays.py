@@ -30,6 +30,22 @@ def as_per_env(values: ArrayLike, width: int, num_envs: int, caller: str) -> NDA
     return array
 
 
+def as_rows(values: ArrayLike, shape: tuple[int, ...], count: int, caller: str) -> NDArray[np.float64]:
+    """Shape (count, *shape), from one value of that shape or one for each of `count` environments."""
+    array = as_numbers(values, caller)
+    if array.shape not in (shape, (1, *shape), (count, *shape)):
+        raise InputError(f"{caller}: expected shape {shape} or {(count, *shape)}, not {array.shape}.")
+    return np.broadcast_to(array, (count, *shape)).astype(np.float64)
+
+
+def distinct_envs(envs: ArrayLike | None, num_envs: int, caller: str) -> NDArray[np.integer]:
+    """`env_indices` for a call that writes each environment a value of its own."""
+    chosen = env_indices(envs, num_envs, caller)
+    if envs is not None and len(np.unique(chosen)) < len(chosen):
+        raise InputError(f"{caller}: envs names environment {np.bincount(chosen).argmax()} more than once.")
+    return chosen
+
+
 def env_indices(envs: ArrayLike | None, num_envs: int, caller: str) -> NDArray[np.integer]:
     """Environment indices, from None for all, an index, indices or a mask."""
     chosen = np.arange(num_envs) if envs is None else np.atleast_1d(as_numbers(envs, caller))

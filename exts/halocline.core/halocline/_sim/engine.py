@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import Launch, Mirror, capture
+from halocline._device import Launch, Mirror, capture, launch, struct_rows, upload
 from halocline._dynamics import types
-from halocline._dynamics.builder import BENCH_SUPPLY, Body, build_model
+from halocline._dynamics.builder import BENCH_SUPPLY, Body, build_model, copy_parameters, inherit_parameters
 from halocline._dynamics.contact_pairs import collide_bodies, collision_meshes
 from halocline._dynamics.contact_solver import PairContact, SolverBody, SolverState
 from halocline._dynamics.contact_static import collide_static
@@ -19,31 +19,32 @@ from halocline._dynamics.hydrodynamics import hull_pressures, hull_wrenches
 from halocline._dynamics.integrator import end_tick, integrate_pose, integrate_velocity
 from halocline._dynamics.wheels import wheel_forces
 from halocline._errors import DivergenceError, InputError
-from halocline._frames import matrix_from_quat, quat_from_rpy
+from halocline._frames import Array, matrix_from_quat, quat_from_rpy
 from halocline._ocean.waves import Water
 from halocline._raycast.instances import Solid
 from halocline._raycast.precision import check_body_frame, check_scene_extent
 from halocline._raycast.scene import RayScene
+from halocline._sim import state_kernels
+from halocline._sim.parallel_step import GRAPH_STEPS, EnvSlice, ParallelStepper, clock_arrays, min_parallel_steps
 from halocline._spec.scenario import Scenario
-from halocline._stateful import Stateful
+from halocline._stateful import EnvMapping, Stateful, restore_rows, save_rows
 
-_GRAPH_STEPS = (32, 4, 1)
-"""Steps in each captured graph."""
 _MAX_HULL_POINTS = 200_000_000
 
 
-@dataclass(frozen=True)
-class EnvSlice:
-    """The arguments of a step's kernels for `count` environments, from `state.first_env` on.
+@dataclass(frozen=True, eq=False)
+class EngineState:
+    """A copy of an engine's state."""
 
-    The arrays are those of all the environments. The tick, the samplers and the waves' phases are the slice's own.
-    """
-
-    count: int
-    model: Any
-    state: Any
-    control: Any
-    sea: Any
+    tick: int
+    scenario: Scenario
+    water: Water
+    """With the scenario's wind, what the model was built for."""
+    clock: tuple[Any, ...]
+    envs: tuple[Any, ...]
+    parameters: tuple[Any, ...]
+    per_env_model: bool
+    """Whether `parameters` has a row for each environment, or only the nominal one."""
 
 
 class Engine:
@@ -64,7 +65,8 @@ class Engine:
         per_env_model: bool = False,
     ) -> None:
         check_precision(scenario, bodies, scene.objects.solids)
-        self._rows = envs if per_env_model else 1
+        self._per_env_model = per_env_model
+        self._model: Any = None
         self.scenario, self.bodies, self.envs, self.device = scenario, bodies, envs, scene.device
         self.origin, self.tick = scene.origin, 0
         self.revision = 0
@@ -74,8 +76,15 @@ class Engine:
         self._rates = sorted({min(rate, 1.0 / scenario.dt) for rate in rates})
         self._periods = [1.0 / (rate * scenario.dt) for rate in self._rates]
         self._allocate(max(num_moving, len(bodies)))
+        self.starts = _start_states(scenario, bodies, self.origin, self.device)
+        """Each body's `BodyStart`."""
+        self._min_parallel_steps = min_parallel_steps(envs, self.device) if bodies else math.inf
         self._overrides: list[tuple[Any, Any]] = []
         self._controllers: list[Callable[[EnvSlice], list[Launch]]] = []
+        self.kernels_write_commands = False
+        """Whether the host's copy of `commands` can be out of date, and so must be pulled before it is pushed."""
+        self.raises_on_divergence = True
+        """If not, a diverged body stays where it was, with its tick in `State.diverged`, and the others go on."""
         self.parts: dict[str, Stateful] = {}
         """The simulation's other parts with state, which its snapshots and resets take in."""
         self.rebuild_model(scenario, bodies, scene, water)
@@ -103,8 +112,10 @@ class Engine:
 
         self.body_state, self.power = mirror(types.BodyState, num_moving), mirror(types.Power, count)
         self.outputs = mirror(wp.vec2, self._count("thrusters"))
-        self._shafts = mirror(float, self._count("propellers") + self._count("rotors"))
-        self._fin_angles, self._tyres = mirror(float, self._count("fins")), mirror(types.Tyre, self._count("wheels"))
+        self.shaft_speeds = mirror(float, self._count("propellers") + self._count("rotors"))
+        self.thruster_forces = mirror(float, self._count("thrusters"))
+        self.propeller_forces = mirror(float, self.shaft_speeds.host.shape[1])
+        self.fin_angles, self.tyres = mirror(float, self._count("fins")), mirror(types.Tyre, self._count("wheels"))
         self.samples, self._previous_samples = (
             mirror(types.BodyState, num_moving, len(self._periods)) for _ in range(2)
         )
@@ -114,12 +125,13 @@ class Engine:
         state.tick = wp.zeros(1, dtype=wp.int64, device=self.device)
         state.motion, state.power, state.outputs = self.body_state.array, self.power.array, self.outputs.array
         state.samplers, state.samples = self.samplers.array, self.samples.array
+        state.thruster_forces, state.propeller_forces = self.thruster_forces.array, self.propeller_forces.array
         state.previous_samples = self._previous_samples.array
         state.diverged, state.any_diverged = self._diverged.array, self._any_diverged.array
         state.shaft_speeds, state.fin_angles, state.tyres = (
-            self._shafts.array,
-            self._fin_angles.array,
-            self._tyres.array,
+            self.shaft_speeds.array,
+            self.fin_angles.array,
+            self.tyres.array,
         )
         state.unconstrained, state.traction = (
             self._scratch(types.UnconstrainedVelocity, count),
@@ -128,14 +140,20 @@ class Engine:
         self.body_contact_ticks = mirror(wp.int64, count, count)
         self.records, self.prop_contact_ticks = mirror(types.ContactRecord, count), mirror(wp.int64, count, 1)
 
-    def rebuild_model(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
-        """Rebuild the model for the same vehicles in other water or among other solids. Props keep their indices."""
+    def _build_model(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
         touchable = not scene.is_empty or self.body_state.host.shape[1] > min(len(bodies), 1)
         harmless = _touch_targets(scenario, scene) if touchable else None
-        model = build_model(scenario, bodies, harmless, self.device, self._rows)
+        rows = self.envs if self._per_env_model else 1
+        model = build_model(scenario, bodies, harmless, water.seed, self.device, rows)
         check_size(self.envs, len(model.vertices_b))
-        self.scenario, self.bodies, self._model, self._water = scenario, bodies, model, water
-        self._scene = scene
+        if self._per_env_model and self._model is not None:
+            inherit_parameters(model, self._model)
+        self.scenario, self.bodies, self._model, self._water, self._scene = scenario, bodies, model, water, scene
+
+    def rebuild_model(self, scenario: Scenario, bodies: Sequence[Body], scene: RayScene, water: Water) -> None:
+        """Rebuild the model for the same vehicles in other water or among other solids. Props keep their indices."""
+        self._build_model(scenario, bodies, scene, water)
+        model = self._model
         self._sea, spheres = water.at(self.tick * scenario.dt), len(model.spheres)
         self._sea.tide = wp.zeros(1, dtype=float, device=self.device)
         self._state.hull_points = self._scratch(types.HullPoint, len(model.vertices_b))
@@ -155,23 +173,47 @@ class Engine:
         contact.clearances, contact.contacts = self._clearances.array, self._contacts.array
         contact.active, contact.body_contact_ticks = self._scratch(int, 2 * spheres), self.body_contact_ticks.array
         self._separation, self._pairs = self._mirror(float, 1), self._mirror(PairContact, spheres * (len(bodies) > 1))
-        self._pgs = pgs = SolverState()
+        self.solver_state = pgs = SolverState()
         pgs.separation, pgs.pairs = self._separation.array, self._pairs.array
         pgs.bodies, pgs.active_pairs = self._scratch(SolverBody, len(bodies)), self._scratch(int, spheres)
         self._meshes = collision_meshes(bodies, self.device) if len(bodies) > 1 else []
         pgs.meshes = wp.array([mesh.id for mesh in self._meshes], dtype=wp.uint64, device=self.device)
         self.revision += 1
-        self._build_launches(scene)
+        self._build_launches()
 
     def update_model(self, scenario: Scenario, scene: RayScene, water: Water) -> None:
         """Rebuild the model only if the water, wind or geometry changed; the tide and the optics need none."""
-        built = self.scenario.water
-        dynamic = [(each.density, each.current, each.waves) for each in (built, water.spec)]
-        if dynamic[0] != dynamic[1] or scenario.wind != self.scenario.wind or scene is not self._scene:
+        if _weather_key(scenario, water) != _weather_key(self.scenario, self._water) or scene is not self._scene:
             self.rebuild_model(scenario, [body.in_water(scenario.water) for body in self.bodies], scene, water)
         else:
-            self._sea.tide.fill_(water.spec.level - built.level)
+            self._sea.tide.fill_(water.spec.level - self._water.spec.level)
             self.revision += 1
+
+    def adopt_weather(self, scenario: Scenario, water: Water) -> None:
+        """Rebuild the model for another scenario's wind and this water, unless it would be the same bit for bit."""
+        if not self._is_built_for(scenario, water):
+            scenario = replace(self.scenario, water=water.spec, wind=scenario.wind)
+            bodies = [body.in_water(water.spec) for body in self.bodies]
+            self.rebuild_model(scenario, bodies, self._scene, water.to(self.device))
+        self._sea.tide.zero_()
+
+    def _is_built_for(self, scenario: Scenario, water: Water) -> bool:
+        return (
+            _weather_key(scenario, water) == _weather_key(self.scenario, self._water)
+            and water.spec.level == self._water.spec.level
+            and np.array_equal(water.start_phase, self._water.start_phase)
+        )
+
+    def use_per_env_model(self) -> None:
+        """Give each environment its own row of the model. What is written to the rows then survives a rebuild."""
+        if not self._per_env_model:
+            self._per_env_model = True
+            if self.envs > 1:
+                self._build_model(self.scenario, self.bodies, self._scene, self._water)
+                self._build_launches()
+
+    def mass_changed(self, index: int) -> None:
+        """Called when a body's mass or inertia has been rewritten in the model."""
 
     def register(self, name: str, part: Stateful) -> None:
         """Add a part to the simulation's snapshots and resets. Do so as it is built, under a name that is unique."""
@@ -181,7 +223,7 @@ class Engine:
     def add_controller(self, launches_for: Callable[[EnvSlice], list[Launch]]) -> None:
         """Run kernels at the start of every step. `launches_for` is called again whenever the model is rebuilt."""
         self._controllers.append(launches_for)
-        self._build_launches(self._scene)
+        self._build_launches()
 
     def invalidate_clearances(self, envs: NDArray[np.integer] | None = None) -> None:
         """Make the next step query the scene. Call it when a body or a solid has moved other than by a step."""
@@ -191,40 +233,46 @@ class Engine:
         for mirror in (self.records, self._clearances, self._separation):
             mirror.push()
 
-    def _force_launches(self, scene: RayScene) -> list[Launch]:
+    def _force_launches(self, part: EnvSlice) -> list[Launch]:
         """The kernel launches that must run before a body's forces can be summed."""
-        chunks, inputs = (self.envs, len(self._model.chunks)), (self._model, self._state, self._sea)
-        whole = EnvSlice(self.envs, self._model, self._state, self._control, self._sea)
-        launches = [each for launches_for in self._controllers for each in launches_for(whole)]
+        chunks, inputs = (part.count, len(part.model.chunks)), (part.model, part.state, part.sea)
+        launches = [each for launches_for in self._controllers for each in launches_for(part)]
         launches += [Launch(hull_pressures, chunks, inputs), Launch(hull_wrenches, chunks, inputs)]
         rolling = Launch(
-            wheel_forces, (self.envs, len(self.bodies)), (self._model, self._state, self._control, scene.data)
+            wheel_forces, (part.count, len(self.bodies)), (part.model, part.state, part.control, self._scene.data)
         )
         return launches + [rolling] * bool(self._count("wheels"))
 
-    def _build_launches(self, scene: RayScene) -> None:
-        step, each = (self._model, self._state, self._control), (self.envs, len(self.bodies))
-        solve = (*step, self._contact, self._pgs)
+    def _step_launches(self, part: EnvSlice) -> list[Launch]:
+        step, each, scene = (part.model, part.state, part.control), (part.count, len(self.bodies)), self._scene
+        solve = (*step, self._contact, self.solver_state)
         motion = [
-            *self._force_launches(scene),
-            Launch(integrate_velocity, each, (*step, self._sea)),
+            *self._force_launches(part),
+            Launch(integrate_velocity, each, (*step, part.sea)),
             *(Launch(kernel, each, (*step, commands)) for kernel, commands in self._overrides),
             *([] if scene.is_empty else [Launch(collide_static, each, (*solve, scene.data))]),
-            *([Launch(collide_bodies, (self.envs,), solve)] if len(self.bodies) > 1 else []),
-            Launch(integrate_pose, each, (self._model, self._state)),
+            *([Launch(collide_bodies, (part.count,), solve)] if len(self.bodies) > 1 else []),
+            Launch(integrate_pose, each, (part.model, part.state)),
         ]
-        last = Launch(end_tick, (1,), (self._model, self._state, self._sea))
-        self.launches = [*(motion if self.bodies else []), last]
+        return [*(motion if self.bodies else []), Launch(end_tick, (1,), (part.model, part.state, part.sea))]
+
+    @property
+    def _all_envs(self) -> EnvSlice:
+        return EnvSlice(self.envs, self._model, self._state, self._control, self._sea)
+
+    def _build_launches(self) -> None:
+        self.launches = self._step_launches(self._all_envs)
         self._graphs: dict[int, Callable[[], None]] = {}
+        self._parallel: ParallelStepper | None = None
 
     def set_kinematic_override(self, kernel: Any, commands: Any) -> None:
         """Install a kernel that may override each body's unconstrained velocity, before the contact solver runs."""
         self._overrides = [(kernel, commands)]
-        self._build_launches(self._scene)
+        self._build_launches()
 
     def compile_step(self) -> None:
         """Compile the kernels and capture the step. A simulation that is never stepped skips this cost."""
-        self._graphs = self._graphs or {block: capture(self.launches, self.device, block) for block in _GRAPH_STEPS}
+        self._graphs = self._graphs or {block: capture(self.launches, self.device, block) for block in GRAPH_STEPS}
 
     @property
     def arrays(self) -> tuple[Any, Any, Any, Any]:
@@ -247,8 +295,13 @@ class Engine:
 
     def step(self, count: int) -> None:
         # On a GPU the divergence flag is fetched only when the state is, so that a step copies nothing to the host.
-        flag = self._any_diverged.host
-        for block in _GRAPH_STEPS:
+        flag = self._any_diverged.host if self.raises_on_divergence else (0,)
+        while count >= self._min_parallel_steps and not flag[0]:
+            self._parallel = self._parallel or ParallelStepper(self._all_envs, self._step_launches, self.device)
+            self.tick += (block := min(count, GRAPH_STEPS[0]))
+            self._parallel.step(block)
+            count -= block
+        for block in GRAPH_STEPS:
             while count >= block and not flag[0]:
                 if not self._graphs:
                     self.compile_step()
@@ -263,7 +316,7 @@ class Engine:
         return self.fetch(self.body_state).copy() if tick == self.tick else None
 
     def fetch(self, mirror: Mirror) -> NDArray[Any]:
-        if not mirror.shared and self._any_diverged.pull()[0]:
+        if not mirror.shared and self.raises_on_divergence and self._any_diverged.pull()[0]:
             self._raise_divergence()
         return mirror.pull()
 
@@ -273,31 +326,85 @@ class Engine:
         name, time = self.scenario.vehicles[body].name, int(ticks[env, body]) * self.scenario.dt
         raise DivergenceError(name, time, int(env) if self.envs > 1 else None)
 
+    def _launch_on(self, envs: NDArray[np.integer], kernel: Any, *inputs: Any) -> None:
+        """Launch a kernel whose last argument is the indices of the environments that it edits."""
+        if len(envs):
+            launch(kernel, len(envs), [*inputs, wp.array(envs, dtype=int, device=self.device)], self.device)
+
+    def _finish_edit(self) -> None:
+        """Bring the host up to date with an edit on the device."""
+        for mirror in (self.commands, self.wrenches, self.loads, self.held):
+            mirror.pull()
+        self._any_diverged.host[0] = self._diverged.pull().any()
+        self._any_diverged.push()
+        self.revision += 1
+
+    def teleport(self, index: int, motions: NDArray[Any], envs: NDArray[np.integer]) -> None:
+        """Give a body a `BodyState` in each of these environments, with no collision and no jump in its IMUs."""
+        inputs = self._model, self._state, self._contact, self.solver_state, index
+        self._launch_on(envs, state_kernels.teleport_envs, *inputs, upload(types.BodyState, motions, self.device))
+        self._finish_edit()
+
     def reset(self, envs: NDArray[np.integer] | None) -> None:
         """Reset these environments. None resets all of them, and the clock and the sea too."""
-        chosen = slice(None) if envs is None else envs
-        per_env = [self.commands, self.wrenches, self.loads, self.held, self.body_state, self.power, self.outputs]
-        per_env += [self.samples, self._previous_samples]
-        per_env += [self._diverged, self.records, self.prop_contact_ticks, self._clearances, self._contacts]
-        per_env += [self._shafts, self._fin_angles, self._tyres, self.body_contact_ticks, self._separation, self._pairs]
-        for mirror in per_env:
-            mirror.pull()[chosen] = np.zeros((), mirror.host.dtype)
-        for index, (vehicle, body) in enumerate(zip(self.scenario.vehicles, self.bodies, strict=True)):
-            assert vehicle.position is not None and vehicle.rpy_deg is not None
-            state, battery = self.body_state.host[:, index], body.model.battery or BENCH_SUPPLY
-            state["orientation"][chosen] = quat = quat_from_rpy(np.radians(vehicle.rpy_deg))
-            state["origin"][chosen] = origin = vehicle.position - self.origin
-            state["position"][chosen] = origin + matrix_from_quat(quat) @ body.center_of_mass
-            volts = battery.empty_voltage + battery.charge * (battery.full_voltage - battery.empty_voltage)
-            self.power.host[chosen, index] = (volts, 0.0, battery.charge, 0.0)
-            self.held.host[chosen, index] = vehicle.docked
-        self.samples.host[chosen] = self._previous_samples.host[chosen] = self.body_state.host[chosen][..., None]
-        self._any_diverged.host[0] = self._diverged.host.any()
-        for mirror in (*per_env, self._any_diverged):
-            mirror.push()
-        self.revision += 1
+        inputs = self._state, self._control, self._contact, self.solver_state, self.starts
+        self._launch_on(np.arange(self.envs) if envs is None else envs, state_kernels.reset_envs, *inputs)
+        self._finish_edit()
         if envs is None:
             self.reset_clock()
+
+    def _env_arrays(self) -> list[Any]:
+        """Every array that carries an environment's state from one step to the next."""
+        mirrors = [self.commands, self.wrenches, self.loads, self.held, self.body_state, self.power, self._diverged]
+        mirrors += [self.outputs, self.thruster_forces, self.shaft_speeds, self.propeller_forces, self.fin_angles]
+        mirrors += [self.tyres, self.samples, self._previous_samples, self.records, self.prop_contact_ticks]
+        mirrors += [self.body_contact_ticks, self._clearances, self._contacts, self._separation, self._pairs]
+        return [each.array for each in mirrors]
+
+    def _parameter_arrays(self) -> list[Any]:
+        return [self._model.bodies, self._model.hulls, self._model.gains, self._model.currents]
+
+    def _clock_arrays(self) -> list[Any]:
+        return [*clock_arrays(self._all_envs), self._sea.tide]
+
+    def save(self) -> EngineState:
+        """A copy of the state. Raises DivergenceError if a body has diverged."""
+        if self.raises_on_divergence and self._any_diverged.pull()[0]:
+            self._raise_divergence()
+        return EngineState(
+            self.tick,
+            self.scenario,
+            self._water,
+            tuple(wp.clone(each) for each in self._clock_arrays()),
+            save_rows(self._env_arrays()),
+            save_rows(self._parameter_arrays()),
+            self._per_env_model,
+        )
+
+    def restore(self, saved: EngineState, mapping: EnvMapping) -> None:
+        if mapping.shared:
+            self.tick = saved.tick
+            self.adopt_weather(saved.scenario, saved.water)
+            for source, target in zip(saved.clock, self._clock_arrays(), strict=True):
+                wp.copy(target, source)
+        if saved.per_env_model or self._per_env_model:
+            self._restore_parameters(saved, mapping)
+        restore_rows(saved.envs, self._env_arrays(), mapping)
+        if mapping.tick_shift:
+            inputs = self._model, self._state, self._contact, self.solver_state, mapping.tick_shift
+            self._launch_on(mapping.targets, state_kernels.shift_clock, *inputs)
+        self._finish_edit()
+
+    def _restore_parameters(self, saved: EngineState, mapping: EnvMapping) -> None:
+        self.use_per_env_model()
+        hulls = self._model.hulls
+        # A hull's other fields depend on the water, in which it is refined.
+        own = None if self._is_built_for(saved.scenario, saved.water) else wp.clone(hulls)
+        rows = mapping if saved.per_env_model else replace(mapping, sources=np.zeros_like(mapping.sources))
+        restore_rows(saved.parameters, self._parameter_arrays(), rows)
+        if own is not None:
+            copy_parameters("hulls", hulls, own)
+            wp.copy(hulls, own)
 
     def reset_clock(self) -> None:
         """Reset only the clock and the sea."""
@@ -307,6 +414,26 @@ class Engine:
         for index, period in enumerate(self._periods):
             self.samplers.host[index] = (period, 1, 0, 0, math.ceil(period - 1e-5))
         self.samplers.push()
+
+
+def _weather_key(scenario: Scenario, water: Water) -> tuple[Any, ...]:
+    """What the model takes from the water and the wind, but for the level."""
+    spec, wind = water.spec, scenario.wind
+    return spec.density, spec.current, spec.waves, wind, water.seed if spec.waves.hs or wind.gust * wind.speed else None
+
+
+def _start_states(scenario: Scenario, bodies: Sequence[Body], origin: Array, device: Any) -> Any:
+    starts = struct_rows(state_kernels.BodyStart, len(bodies))
+    for start, vehicle, body in zip(starts, scenario.vehicles, bodies, strict=True):
+        assert vehicle.position is not None and vehicle.rpy_deg is not None
+        motion, battery = start["motion"], body.model.battery or BENCH_SUPPLY
+        motion["orientation"] = quat = quat_from_rpy(np.radians(vehicle.rpy_deg))
+        motion["origin"] = vehicle.position - origin
+        motion["position"] = motion["origin"] + matrix_from_quat(quat) @ body.center_of_mass
+        volts = battery.empty_voltage + battery.charge * (battery.full_voltage - battery.empty_voltage)
+        start["power"], start["docked"] = (volts, 0.0, battery.charge, 0.0), vehicle.docked
+        start["hotel_load"] = body.hotel_load([lamp.on for lamp in body.model.lamps])
+    return upload(state_kernels.BodyStart, starts, device)
 
 
 def check_size(envs: int, vertices: int) -> None:

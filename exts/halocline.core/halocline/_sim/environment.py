@@ -31,18 +31,39 @@ class _Weather:
 WEATHER_KEYS = tuple(field_types(_Weather))
 
 
+def weather_of(scenario: Scenario) -> _Weather:
+    return _Weather(*(getattr(scenario, key) for key in WEATHER_KEYS))
+
+
+def with_weather(scenario: Scenario, weather: Scenario | _Weather) -> Scenario:
+    return replace(scenario, **{key: getattr(weather, key) for key in WEATHER_KEYS})
+
+
 class WeatherUpdater:
     """Updates the weather, as a `PeriodicTask`. It passes `apply` a scenario evaluated at the current time."""
 
     def __init__(self, scenario: Scenario, apply: Callable[[Scenario], None]) -> None:
         self.settings, self._apply = scenario, apply
+        self.restart()
+
+    def restart(self) -> Scenario:
+        """Reset, and return the scenario at tick 0, which the caller applies."""
         self.reset()
         self._applied = self.at(0.0)
+        return self._applied
 
     def reset(self) -> None:
         self.due: float = 0
         self._clock_offset = 0.0
         """The offset of the sun's clock that changes to its settings have accumulated [s]."""
+
+    def save(self) -> tuple[Any, ...]:
+        return self.settings, self._applied, self.due, self._clock_offset
+
+    def restore(self, saved: tuple[Any, ...]) -> None:
+        """Take another updater's weather. The caller applies it."""
+        settings, self._applied, self.due, self._clock_offset = saved
+        self.settings = with_weather(self.settings, settings)
 
     def at(self, time: float) -> Scenario:
         settings = self.settings
@@ -53,13 +74,13 @@ class WeatherUpdater:
         tide, sun, dt = self.settings.water.tide, self.settings.sun, self.settings.dt
         rates = math.pi * tide.range / tide.period / _TIDE_STEP, sun.pace / _SUN_STEP * (sun.time is not None)
         self.due = tick + math.ceil(min(max(1.0 / max(rates), _MIN_INTERVAL), 1e9) / dt) if any(rates) else math.inf
-        if (now := self.at(tick * dt)) != self._applied:
+        if weather_of(now := self.at(tick * dt)) != weather_of(self._applied):
             self._apply(now)
             self._applied = now
 
     def set(self, keys: Mapping[str, Any], tick: int) -> None:
         place = ConfigPath("set_environment")
-        present = asdict(_Weather(*(getattr(self.settings, key) for key in WEATHER_KEYS)))
+        present = asdict(weather_of(self.settings))
         weather = parse_record(_Weather, deep_merge(present, to_plain(keys, place)), place)
         self.set_weather(weather, tick, reset_clock="time" in as_mapping(keys.get("sun") or {}, place))
 
@@ -68,7 +89,7 @@ class WeatherUpdater:
         old, new, time = self.settings.sun, weather.sun, tick * self.settings.dt
         reading = 0.0 if reset_clock or new.time != old.time else self._clock_offset + old.pace * time
         self._clock_offset, self.due = reading - new.pace * time, tick
-        self.settings = replace(self.settings, **{key: getattr(weather, key) for key in WEATHER_KEYS})
+        self.settings = with_weather(self.settings, weather)
 
 
 class PeriodicTask(Protocol):

@@ -123,6 +123,22 @@ class AnimalSim:
         self._frames = {}
         self._latest: tuple[int, Callable[[], AnimalPoses]] | None = None
 
+    def reseed(self, seed: int) -> None:
+        """Seed where the fish start and how they swim, from the next reset on."""
+        if self._boids is not None:
+            self._boids.seed = seed
+
+    def save(self) -> tuple[Any, ...]:
+        levels = self._free_space.low_water, self._free_space.ceiling
+        return self.due, levels, dict(self._frames), self._boids.save() if self._boids else None
+
+    def restore(self, saved: tuple[Any, ...]) -> None:
+        self.due, (low_water, ceiling), frames, boids = saved
+        self._free_space, self._latest = replace(self._free_space, low_water=low_water, ceiling=ceiling), None
+        if self._boids is not None:
+            self._boids.restore(boids, self._free_space)
+            self._frames = {key: self._boids.adopt_frame(frame) for key, frame in frames.items()}
+
     def update(self, tick: int) -> None:
         assert self._boids is not None
         key_index, self._frames = tick // self._stride, self._frames or self._start()

@@ -20,13 +20,14 @@ from halocline._sensors.lighting import Lighting, PlumeSource
 from halocline._sim.arrays import as_numbers, as_step_count, env_indices
 from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
-from halocline._sim.environment import WEATHER_KEYS, PeriodicTask, WeatherUpdater
+from halocline._sim.environment import WEATHER_KEYS, PeriodicTask, WeatherUpdater, weather_of, with_weather
 from halocline._sim.life import AnimalSim, FishView, Swimmer
 from halocline._sim.props import Prop
 from halocline._sim.scenario_loader import LoadedScenario, ScenarioSource, load_scenario
-from halocline._sim.vehicle import Vehicle, handle_of
+from halocline._sim.snapshot import SavedState, Snapshot, check_identity, map_envs, scenario_identity, state_of
+from halocline._sim.vehicle import Vehicle
 from halocline._spec.scenario import Scenario
-from halocline._spec.schema import ConfigPath, Within, parse
+from halocline._spec.schema import ConfigPath, Within, field_types, parse
 from halocline._stateful import Stateful
 from halocline._usd.props import find_station, read_plumes
 from halocline._usd.read_geometry import read_solids
@@ -55,7 +56,8 @@ class SimulationCore:
         self.vehicle_solids = {each.name: body_solid(visual_mesh(each)) for each in scenario.vehicles}
         solids, moving = load_solids(self.loaded)
         starts = np.reshape([vehicle.position for vehicle in scenario.vehicles], (-1, 3))
-        origin = origin_near(np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else starts)
+        bounds = np.concatenate([solid.bounds.reshape(-1, 3) for solid in solids]) if solids else starts
+        origin = origin_near(bounds)
         bodies = [make_body(vehicle, scenario) for vehicle in scenario.vehicles]
         animated = build_animals(scenario.life, scenario.seed)
         scene = RayScene(solids, self.vehicle_solids | moving, origin, device, animated=animated)
@@ -63,7 +65,7 @@ class SimulationCore:
 
         lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]
         plumes = [PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(loaded.stage, loaded.source)]
-        lit = np.zeros((num_envs, len(lamps)), dtype=bool)
+        lit = np.tile(np.array([lamp.on for _, lamp in lamps], dtype=bool), (num_envs, 1))
         fixed = read_lit_lamps(loaded.rooms, loaded.source)
         lighting = Lighting(scene, scenario.water, sky_of(scenario), lamps, lit, plumes, fixed)
         station = find_station(loaded.prop_prims)
@@ -83,6 +85,8 @@ class SimulationCore:
         )
         context.animals = life.poses_at if life else None
         self.context, self.engine, self.life = context, engine, life
+        self.periodic_tasks: list[PeriodicTask] = [weather, life] if life else [weather]
+        self._identity = scenario_identity(loaded, bodies, bounds)
         self.vehicles = [Vehicle(engine, index, context, station) for index in range(len(bodies))]
         self.props = [Prop(each, engine, context) for each in loaded.props]
         owners: list[Vehicle | Prop] = [*self.vehicles, *self.props]
@@ -117,17 +121,73 @@ class SimulationCore:
         """Switch to another scenario's water, wind and light, or to a scene of other solids."""
         wait_for_background()
         context, engine, scene = self.context, self.engine, scene or self.scene
-        scenario = replace(engine.scenario, **{key: getattr(scenario, key) for key in WEATHER_KEYS})
-        water = context.water.with_spec(scenario.water, context.seed, engine.tick * context.dt)
+        scenario = with_weather(engine.scenario, scenario)
+        water = context.water.with_spec(scenario.water, engine.tick * context.dt)
         engine.update_model(scenario, scene, water)
+        self._show_sensors(scenario, scene, water)
+        if self.life:
+            self.life.update_free_space(solids)
+
+    def _show_sensors(self, scenario: Scenario, scene: RayScene, water: Water) -> None:
+        """Give the sensors this scene and water, and the scenario's light."""
+        context, scenario = self.context, with_weather(self.scenario, scenario)
         self.loaded = replace(self.loaded, scenario=scenario)
-        context.water, context.scene = water, scene
+        context.water, context.scene, context.seed = water, scene, water.seed
         context.lighting = context.lighting.updated(scene, scenario.water, sky_of(scenario))
         for sensor in self.sensors.values():
             if isinstance(sensor, BuiltInSensor):
                 sensor.invalidate_cache()
+
+    def save(self) -> SavedState:
+        engine, context = self.engine, self.context
+        return SavedState(
+            self._identity,
+            engine.save(),
+            self.environment.save(),
+            self.scenario,
+            context.water,
+            self.life.save() if self.life else None,
+            context.lighting.lit.copy(),
+            {name: part.save() for name, part in engine.parts.items()},
+        )
+
+    def restore(self, saved: SavedState, envs: ArrayLike | None, source: ArrayLike | None) -> None:
+        engine, context = self.engine, self.context
+        check_identity(self._identity, saved.identity)
+        mapping = map_envs(saved, engine.envs, engine.tick, envs, source)
+        wait_for_background()
+        engine.restore(saved.engine, mapping)
+        if mapping.shared:
+            self.environment.restore(saved.weather)
+            if saved.water is not context.water or weather_of(saved.scenario) != weather_of(self.scenario):
+                self._show_sensors(saved.scenario, self.scene, saved.water.to(engine.device))
+            if self.life:
+                self.life.restore(saved.life)
+        context.lighting.lit[mapping.targets] = saved.lit[mapping.sources]
+        for name, part in engine.parts.items():
+            part.restore(saved.parts[name], mapping)
+
+    def reset(self, envs: NDArray[np.integer] | None, seed: int | None) -> None:
+        """Reset these environments. None also resets the clock, after which the periodic tasks are due."""
+        wait_for_background()
+        self.engine.reset(envs)
+        for task in self.periodic_tasks if envs is None else ():
+            task.reset()
+        if envs is None and seed is not None:
+            self._reseed_world(seed)
+        lighting = self.context.lighting
+        lighting.lit[slice(None) if envs is None else envs] = [lamp.on for _, lamp in lighting.lamps]
+        for part in self.engine.parts.values():
+            part.reset(envs, seed)
+
+    def _reseed_world(self, seed: int) -> None:
+        scenario = self.environment.restart()
+        water = Water(scenario.water, seed, self.scene.origin, self.engine.device)
+        self.engine.adopt_weather(scenario, water)
+        self._show_sensors(scenario, self.scene, water)
         if self.life:
-            self.life.update_free_space(solids)
+            self.life.reseed(seed)
+            self.life.update_free_space()
 
 
 class Simulation(Freezable):
@@ -136,7 +196,6 @@ class Simulation(Freezable):
     def __init__(self, loaded: LoadedScenario, num_envs: int, device: Any) -> None:
         self._core = core = SimulationCore(loaded, num_envs, device, self._read_solids, self._make_engine)
         self._engine, life, origin = core.engine, core.life, core.scene.origin
-        self._periodic_tasks: list[PeriodicTask] = [core.environment, life] if life else [core.environment]
         self.vehicles: Mapping[str, Vehicle] = NamedDict({each.name: each for each in core.vehicles})
         self.props: Mapping[str, Prop] = NamedDict({each.name: each for each in core.props})
         self.water: WaterView = WaterView(core)
@@ -153,7 +212,7 @@ class Simulation(Freezable):
     def _hint_for(self, name: str) -> str:
         if name in (*WEATHER_KEYS, "sky"):
             return f"Call set_environment({'sun' if name == 'sky' else name}=...)."
-        return "Call step() or reset()." if name == "time" else RELOAD
+        return "Call step(), reset() or restore()." if name == "time" else RELOAD
 
     def _read_solids(self, loaded: LoadedScenario) -> Solids:
         solids = loaded.solids.take(loaded.stage) if loaded.solids else None
@@ -187,10 +246,10 @@ class Simulation(Freezable):
 
     def _run_due_tasks(self) -> None:
         """Run the periodic tasks that are due, and record the tick at which the next one is."""
-        for task in self._periodic_tasks:
+        for task in self._core.periodic_tasks:
             if task.due <= self._engine.tick:
                 task.update(self._engine.tick)
-        self._next_due = min(task.due for task in self._periodic_tasks)
+        self._next_due = min(task.due for task in self._core.periodic_tasks)
 
     @property
     def sky(self) -> Sky:
@@ -202,18 +261,30 @@ class Simulation(Freezable):
         self._core.environment.set(keys, self._engine.tick)
         self._run_due_tasks()
 
-    def reset(self, envs: ArrayLike | None = None) -> None:
-        """Restore the initial state. Indices or a mask reset only those environments, and not the clock or waves."""
+    def reset(self, envs: ArrayLike | None = None, seed: int | None = None) -> None:
+        """Restore the initial state. Indices or a mask reset only those environments, and not the clock or waves.
+
+        A `seed` replaces that of their sensors' noise and biases from now on, and without `envs` also that of the
+        waves, the gusts and the fish. The terrain and the props stay as loaded.
+        """
         chosen = None if envs is None else env_indices(envs, self.num_envs, "reset")
-        self._engine.reset(chosen)
-        if chosen is None:
-            for task in self._periodic_tasks:
-                task.reset()
-            self._run_due_tasks()
-        for vehicle in self.vehicles.values():
-            handle_of(vehicle).reset_lamps(chosen)
-        for part in self._engine.parts.values():
-            part.reset(chosen, None)
+        if seed is not None:
+            seed = parse(field_types(Scenario)["seed"], seed, ConfigPath("reset") / "seed")
+        self._core.reset(chosen, seed)
+        self._run_due_tasks()
+
+    def snapshot(self) -> Snapshot:
+        """A copy of the whole state, for `restore`. It stays on the device."""
+        return Snapshot(self._core.save(), self.time)
+
+    def restore(self, saved: Snapshot, envs: ArrayLike | None = None, source: ArrayLike | None = None) -> None:
+        """Return to a snapshot, bit for bit. It may be of another simulation of the same scenario.
+
+        Indices or a mask in `envs` restore only those environments, and not the clock, weather or animals. `source`
+        is the snapshot's environment to copy: one, or one for each. By default it is the same one, or the only one.
+        """
+        self._core.restore(state_of(saved), envs, source)
+        self._run_due_tasks()
 
     def raycast(
         self, origins: ArrayLike, directions: ArrayLike, max_range: float = np.inf, env: int = 0

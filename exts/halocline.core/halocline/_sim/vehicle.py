@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._device import Mirror, wait_for_background
+from halocline._device import DeviceArrays, Mirror, wait_for_background
 from halocline._dynamics.contact_solver import COLLISION_DEBOUNCE
 from halocline._dynamics.integrator import KinematicCommand, kinematic_override
 from halocline._errors import RELOAD, Freezable, InputError, NamedDict, suggest
@@ -14,9 +15,13 @@ from halocline._frames import GRAVITY, Array, cross, matrix_from_quat, rotate
 from halocline._raycast.scene import BodyPoses
 from halocline._sensors.base import Sensor, SensorContext
 from halocline._sensors.navigation import ATMOSPHERE
-from halocline._sim.arrays import as_per_env, env_indices, read_only
+from halocline._sim.arrays import as_per_env, distinct_envs, env_indices, read_only
 from halocline._sim.engine import Engine
+from halocline._sim.model import DynamicModel, make_model
+from halocline._sim.motion import MOTION_NAMES, MotionArrays, set_motion
 from halocline._sim.mounting import mount_sensors
+from halocline._sim.parameters import PARAMETER_HINT, Parameters, read_parameters, write_parameters
+from halocline._sim.setpoints import ActiveSetpoint, SetpointController
 from halocline._usd.props import PropPrim
 
 
@@ -95,6 +100,13 @@ def read_telemetry(
 
 _LAMP_HINT = "Call switch_lamp(name, on)."
 _RELEASE_HINT = "Call release() to let the vehicle go, or reset() to put it back."
+_STATE_HINT = "Call set_state()."
+_HINTS = {
+    **dict.fromkeys([*Parameters.__dataclass_fields__, "parameters", "model"], PARAMETER_HINT),
+    **dict.fromkeys(MOTION_NAMES, _STATE_HINT),
+    "lamps": _LAMP_HINT,
+    "docked": _RELEASE_HINT,
+}
 
 
 class VehicleHandle:
@@ -104,33 +116,29 @@ class VehicleHandle:
         self.engine, self.index, self._context = engine, index, context
         self.spec, self.body = engine.scenario.vehicles[index], engine.bodies[index]
         first = sum(body.actuators for body in engine.bodies[:index])
-        self.commands = engine.commands.host[:, first : first + self.body.actuators]
+        columns = slice(first, first + self.body.actuators)
+        self.commands, self.setpoints = engine.commands.host[:, columns], SetpointController(engine, index, columns)
         self.lamp_slots = {lamp.name: slot for slot, (body, lamp) in enumerate(context.lighting.lamps) if body == index}
-        self.reset_lamps(None)
 
     def command(self, commands: ArrayLike) -> None:
+        if self.engine.kernels_write_commands:
+            self.setpoints.cancel()
+            self.engine.commands.pull()
         self.commands[...] = commands
         self.engine.commands.push()
 
     def is_docked(self, env: int) -> bool:
         return bool(self.engine.held.host[env, self.index])
 
-    def reset_lamps(self, envs: NDArray[np.integer] | None) -> None:
-        wait_for_background()
-        for lamp in self.body.model.lamps:
-            self._context.lighting.lit[slice(None) if envs is None else envs, self.lamp_slots[lamp.name]] = lamp.on
-        self.update_load()
-
     def update_load(self) -> None:
         """Set the electrical load from the lamps that are on."""
-        model, engine, lit = self.body.model, self.engine, self._context.lighting.lit
-        lamps = lit[:, list(self.lamp_slots.values())] @ np.array([lamp.power for lamp in model.lamps])
-        engine.loads.host[:, self.index] = lamps + (model.battery.idle_power if model.battery else 0.0)
+        engine, lit = self.engine, self._context.lighting.lit
+        engine.loads.host[:, self.index] = self.body.hotel_load(lit[:, list(self.lamp_slots.values())])
         engine.loads.push()
         engine.revision += 1
 
 
-class Vehicle(Freezable):
+class Vehicle(Freezable, DeviceArrays):
     """One vehicle in all environments. Arrays are read-only and environment-first; motion is the body origin's."""
 
     def __init__(self, engine: Engine, index: int, world: SensorContext, station: PropPrim | None) -> None:
@@ -140,6 +148,8 @@ class Vehicle(Freezable):
         self._home = np.array(spec.position) if station is None else station.target
         self._motion = engine.body_state.host[:, index]
         self._origins, self._orientations = self._motion["origin"], self._motion["orientation"]
+        self._device_motion: MotionArrays | None = None
+        self._model: tuple[Any, DynamicModel] | None = None
         self.name: str = spec.name
         self.num_actuators: int = body.actuators
         self.sensors: Mapping[str, Sensor] = mount_sensors(
@@ -147,11 +157,45 @@ class Vehicle(Freezable):
         )
 
     def _hint_for(self, name: str) -> str:
-        return {"lamps": _LAMP_HINT, "docked": _RELEASE_HINT}.get(name, RELOAD)
+        return _HINTS.get(name, RELOAD)
 
     def command(self, u: ArrayLike) -> None:
         """Set the actuators, shape (actuators,) or (envs, actuators), until changed. Values past -1 or 1 saturate."""
         self._handle.command(as_per_env(u, self.num_actuators, self._engine.envs, "command"))
+
+    def command_wrench(self, wrench: ArrayLike) -> None:
+        """Set the actuators to give a force [N] and a torque [N m] about the centre of mass, in the body frame.
+
+        Shape (6,) or (envs, 6). It holds until the next command. In saturation, torque has priority over force.
+        """
+        self._handle.setpoints.command_wrench(wrench)
+
+    def command_velocity(self, twist: ArrayLike) -> None:
+        """Track a velocity over ground [m/s] and an angular velocity [rad/s], in the body frame, as `cmd_vel` does.
+
+        Shape (6,) or (envs, 6). It holds until the next command. The controller runs at 50 Hz on the true state.
+        """
+        self._handle.setpoints.command_velocity(twist)
+
+    def command_pose(
+        self, position: ArrayLike, orientation: ArrayLike | None = None, *, yaw: ArrayLike | None = None
+    ) -> None:
+        """Go straight to a world position [m] and hold it, as `goal_pose` does, until the next command.
+
+        Give a quaternion xyzw or a yaw [rad], or neither to keep the heading. Each is one, or one for each environment.
+        """
+        self._handle.setpoints.command_pose(position, orientation, yaw)
+
+    @property
+    def commands(self) -> Array:
+        """The actuator commands in force, from -1 to 1, shape (envs, actuators). A controller sets them as it steps."""
+        self._engine.fetch(self._engine.commands)
+        return read_only(self._handle.commands.clip(-1.0, 1.0), "Call command(u).")
+
+    @property
+    def setpoint(self) -> ActiveSetpoint:
+        """The wrench, velocity or pose that was last commanded."""
+        return self._handle.setpoints.active
 
     def apply_wrench(self, wrench: ArrayLike) -> None:
         """Apply a force [N] and a torque [N m] about the centre of mass, in the body frame, until changed."""
@@ -162,9 +206,57 @@ class Vehicle(Freezable):
         held["linear"], held["angular"] = np.clip(given[..., :3], -1e30, 1e30), np.clip(given[..., 3:], -1e30, 1e30)
         self._engine.wrenches.push()
 
+    def set_state(
+        self,
+        position: ArrayLike | None = None,
+        orientation: ArrayLike | None = None,
+        linear_velocity: ArrayLike | None = None,
+        angular_velocity: ArrayLike | None = None,
+        envs: ArrayLike | None = None,
+    ) -> None:
+        """Teleport the vehicle. Each argument is the property of that name: one row, or one for each of `envs`.
+
+        Those that are left out stay, as do the commands and the battery. Sensors show the new state at once.
+        """
+        chosen = distinct_envs(envs, self._engine.envs, "set_state")
+        set_motion(self._engine, self._index, chosen, position, orientation, linear_velocity, angular_velocity)
+        self._handle.setpoints.restart(chosen)
+
+    def set_parameters(
+        self,
+        *,
+        mass: ArrayLike | None = None,
+        inertia: ArrayLike | None = None,
+        added_mass: ArrayLike | None = None,
+        linear_damping: ArrayLike | None = None,
+        quadratic_damping: ArrayLike | None = None,
+        drag: ArrayLike | None = None,
+        volume: ArrayLike | None = None,
+        center_of_buoyancy: ArrayLike | None = None,
+        thrust: ArrayLike | None = None,
+        current: ArrayLike | None = None,
+        envs: ArrayLike | None = None,
+    ) -> None:
+        """Change `parameters`: one value, or one for each of `envs`. None changes another, and all outlast a reset."""
+        given = {name: value for name, value in locals().items() if name in Parameters.__dataclass_fields__}
+        write_parameters(self._engine, self._index, distinct_envs(envs, self._engine.envs, "set_parameters"), given)
+
+    @property
+    def parameters(self) -> Parameters:
+        """The true parameters in each environment."""
+        return read_parameters(self._engine, self._index)
+
+    @property
+    def model(self) -> DynamicModel:
+        """The nominal model, which `set_parameters` does not change."""
+        body = self._engine.bodies[self._index]
+        if self._model is None or self._model[0] is not body:
+            self._model = body, make_model(body)
+        return self._model[1]
+
     def release(self, envs: ArrayLike | None = None) -> None:
         """Release a docked vehicle."""
-        self._engine.held.host[env_indices(envs, self._engine.envs, "release"), self._index] = 0
+        self._engine.held.pull()[env_indices(envs, self._engine.envs, "release"), self._index] = 0
         self._engine.held.push()
 
     def switch_lamp(self, name: str, on: bool, envs: ArrayLike | None = None) -> None:
@@ -188,13 +280,13 @@ class Vehicle(Freezable):
     def position(self) -> Array:
         """Position, world frame [m], shape (envs, 3)."""
         self._engine.fetch(self._engine.body_state)
-        return read_only(self._origins + self._engine.origin)
+        return read_only(self._origins + self._engine.origin, _STATE_HINT)
 
     @property
     def orientation(self) -> Array:
         """Body-to-world rotation, as quaternions xyzw, shape (envs, 4)."""
         self._engine.fetch(self._engine.body_state)
-        return read_only(self._orientations.copy())
+        return read_only(self._orientations.copy(), _STATE_HINT)
 
     @property
     def linear_velocity(self) -> Array:
@@ -202,12 +294,16 @@ class Vehicle(Freezable):
         tangential = rotate(
             self._rotation(), cross(self._motion["angular_velocity_b"], self._handle.body.center_of_mass)
         )
-        return read_only(self._motion["velocity"] - tangential)
+        return read_only(self._motion["velocity"] - tangential, _STATE_HINT)
 
     @property
     def angular_velocity(self) -> Array:
         """Angular velocity, world frame [rad/s], shape (envs, 3)."""
-        return read_only(rotate(self._rotation(), self._motion["angular_velocity_b"]))
+        return read_only(rotate(self._rotation(), self._motion["angular_velocity_b"]), _STATE_HINT)
+
+    def _device_array(self, name: str) -> Any:
+        self._device_motion = self._device_motion or MotionArrays(self._engine, self._index)
+        return self._device_motion.get(name)
 
     def _rotation(self) -> Array:
         self._engine.fetch(self._engine.body_state)

@@ -9,17 +9,18 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import Launch, Mirror, record
+from halocline._device import Launch, Mirror, record, to_numpy
 from halocline._dynamics import external_solver
 from halocline._dynamics.builder import Body
 from halocline._dynamics.integrator import end_tick
 from halocline._dynamics.types import BodyState
 from halocline._errors import HaloclineError, InputError
-from halocline._frames import Array, quat_from_matrix
+from halocline._frames import Array, matrix_from_quat, quat_from_matrix
 from halocline._ocean.waves import Water
 from halocline._raycast.scene import RayScene
-from halocline._sim.engine import Engine
+from halocline._sim.engine import Engine, EngineState
 from halocline._spec.scenario import Scenario
+from halocline._stateful import EnvMapping
 
 MAX_KINEMATIC = 32
 """Limit on the prims that move without physics."""
@@ -28,6 +29,7 @@ _HISTORY = 1.0
 _MAX_HISTORY_STEPS = 2048
 _MAX_DISTANCE = 65_536.0
 """The solver's positions are float32 from the stage's origin, and beyond this their steps are 8 mm or more [m]."""
+_NO_SNAPSHOTS = "PhysX keeps state that a snapshot cannot hold. In Isaac Sim, use each vehicle's set_state."
 
 
 class RigidBodyView(Protocol):
@@ -48,6 +50,9 @@ class RigidBodyView(Protocol):
         """Masses, centres of mass and inertias about them, in each body's own axes."""
 
     def set_mass_properties(self, index: int, mass: float, center: Array, inertia: Array) -> None: ...
+    def set_state(self, index: int, transform: Array, velocity: Array) -> None:
+        """Move a body at once. The arguments are rows like those of `transforms` and `velocities`."""
+
     def close(self) -> None: ...
 
 
@@ -109,7 +114,7 @@ class CoupledEngine(Engine):
         self._solver.history[0].assign(self.body_state.host[0])
         self.revision += 1
 
-    def _build_launches(self, scene: RayScene) -> None:
+    def _build_launches(self) -> None:
         self._before = None
 
     def compile_step(self) -> None:
@@ -128,7 +133,7 @@ class CoupledEngine(Engine):
             Launch(end_tick, (1,), (model, state, self._sea)),
         ]
         # Not as graphs: capturing one on a GPU would disturb the solver's and the renderer's own work.
-        self._before = record([adopt[0], *self._force_launches(self._scene), push], self.device)
+        self._before = record([adopt[0], *self._force_launches(self._all_envs), push], self.device)
         self._after = record(after, self.device)
 
     def set_kinematic_pose(self, slot: int, pose: Array) -> None:
@@ -169,6 +174,35 @@ class CoupledEngine(Engine):
         if not max(self.tick - length, -1) < tick <= self.tick:
             return None
         return self._solver.history[tick % length].numpy()[None].copy()
+
+    def teleport(self, index: int, motions: NDArray[Any], envs: NDArray[np.integer]) -> None:
+        name, coupling = self.scenario.vehicles[index].name, self._couplings.pull()[index]
+        if coupling["jointed"]:
+            raise InputError(f'set_state: vehicle "{name}" has joints. Move it and its links through Isaac Sim.')
+        for motion in motions:
+            if np.linalg.norm(position := motion["origin"] + self.origin) > _MAX_DISTANCE:
+                raise InputError(f"set_state: PhysX cannot follow a body {_MAX_DISTANCE:,.0f} m from the stage's origin.")
+            angular_velocity = matrix_from_quat(motion["orientation"]) @ motion["angular_velocity_b"]
+            self._external.bodies.set_state(
+                index, np.append(position, motion["orientation"]), np.append(motion["velocity"], angular_velocity)
+            )
+            coupling["dock"], coupling["dock_orientation"] = motion["position"], motion["orientation"]
+            coupling["constraint_wrench"] = coupling["impulse_error"] = np.zeros((), coupling.dtype["impulse_error"])
+            coupling["is_placed"] = 1
+        self._couplings.push()
+        super().teleport(index, motions, envs)
+        self._solver.history[self.tick % self._solver.history.shape[0]].assign(self.body_state.pull()[0])
+
+    def mass_changed(self, index: int) -> None:
+        body = to_numpy(self._model.bodies)[0, index]
+        center, inertia = self.bodies[index].center_of_mass, body["inertia"].astype(float)
+        self._external.bodies.set_mass_properties(index, float(body["mass"]), center, inertia)
+
+    def save(self) -> EngineState:
+        raise HaloclineError(_NO_SNAPSHOTS)
+
+    def restore(self, saved: EngineState, mapping: EnvMapping) -> None:
+        raise HaloclineError(_NO_SNAPSHOTS)
 
     def step(self, count: int) -> None:
         raise HaloclineError("this simulation is stepped by Isaac Sim. Press Play, or step the app or its World.")

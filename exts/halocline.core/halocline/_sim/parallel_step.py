@@ -1,0 +1,89 @@
+"""Multi-threaded stepping on a CPU: each core steps a slice of the environments, with a clock of its own."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from halocline._device import CORES, Launch, capture, run_on_all_cores, to_numpy
+from halocline._dynamics.types import State
+from halocline._ocean.waves import Sea
+
+GRAPH_STEPS = (32, 4, 1)
+"""Steps in each captured graph."""
+_MIN_SLICE, _CACHED_SLICE = 32, 256
+"""The fewest environments that are worth a thread, and about as many as fit in a core's cache."""
+_MIN_WORK = 1024
+"""The fewest environment steps that repay the waking of a thread."""
+
+
+@dataclass(frozen=True)
+class EnvSlice:
+    """The arguments of a step's kernels for `count` environments, from `state.first_env` on.
+
+    The arrays are those of all the environments. The tick, the samplers and the waves' phases are the slice's own.
+    """
+
+    count: int
+    model: Any
+    state: Any
+    control: Any
+    sea: Any
+
+
+def split_envs(envs: int, device: Any) -> list[slice]:
+    """The ranges of environments that threads step. A GPU, or a small batch, has one."""
+    count = min(CORES * min(math.ceil(envs / (CORES * _CACHED_SLICE)), 4), envs // _MIN_SLICE)
+    cuts = np.linspace(0, envs, max(count, 1) + 1 if device.is_cpu and CORES > 1 else 2).astype(int).tolist()
+    return [slice(*span) for span in itertools.pairwise(cuts)]
+
+
+def min_parallel_steps(envs: int, device: Any) -> float:
+    """The fewest steps that are quicker on all cores than on one; infinite if none are."""
+    return math.ceil(_MIN_WORK / envs) if len(split_envs(envs, device)) > 1 else math.inf
+
+
+def clock_arrays(part: EnvSlice) -> list[Any]:
+    """The arrays that a step writes once for all of its environments."""
+    return [part.state.tick, part.state.samplers, part.sea.phase]
+
+
+def slice_envs(whole: EnvSlice, span: slice) -> EnvSlice:
+    """A range of the environments. The first range keeps the clock of the whole, and each other has a copy of it."""
+    state, sea = State(), Sea()
+    for struct, source, target in ((State, whole.state, state), (Sea, whole.sea, sea)):
+        for name in struct.vars:
+            setattr(target, name, getattr(source, name))
+    state.first_env = span.start
+    if span.start:
+        state.tick, state.samplers, sea.phase = map(wp.clone, clock_arrays(whole))
+    return EnvSlice(span.stop - span.start, whole.model, state, whole.control, sea)
+
+
+class ParallelStepper:
+    """Steps the slices of a batch on a thread pool. The result is that of one thread, bit for bit."""
+
+    def __init__(self, whole: EnvSlice, launches_for: Callable[[EnvSlice], list[Launch]], device: Any) -> None:
+        parts = [slice_envs(whole, span) for span in split_envs(whole.count, device)]
+        # Stored, because a graph does not keep its arguments alive.
+        self._launches = [launches_for(part) for part in parts]
+        self._graphs = [{block: capture(each, device, block) for block in GRAPH_STEPS} for each in self._launches]
+        self._clocks = [[to_numpy(each) for each in clock_arrays(part)] for part in parts]
+
+    def step(self, count: int) -> None:
+        for clock in self._clocks[1:]:
+            for source, target in zip(self._clocks[0], clock, strict=True):
+                target[...] = source
+        run_on_all_cores([partial(_run_graphs, graphs, count) for graphs in self._graphs])
+
+
+def _run_graphs(graphs: dict[int, Callable[[], None]], count: int) -> None:
+    for block, graph in graphs.items():
+        repeats, count = divmod(count, block)
+        for _ in range(repeats):
+            graph()
