@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 
-_EQUATORIAL_RADIUS = 6378137.0
+EQUATORIAL_RADIUS = 6378137.0
 _FLATTENING = 1.0 / 298.257223563
-_ECCENTRICITY_SQUARED = _FLATTENING * (2.0 - _FLATTENING)
+ECCENTRICITY_SQUARED = _FLATTENING * (2.0 - _FLATTENING)
 
 
-def _prime_vertical(latitude: Array) -> Array:
-    return _EQUATORIAL_RADIUS / np.sqrt(1.0 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
+def prime_vertical(latitude: Array) -> Array:
+    return EQUATORIAL_RADIUS / np.sqrt(1.0 - ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
 
 
 def to_geodetic(
@@ -26,12 +26,12 @@ def to_geodetic(
     """
     east, north, up = np.moveaxis(points, -1, 0)
     latitude = np.radians(latitude_deg)
-    radius = _prime_vertical(latitude)
+    radius = prime_vertical(latitude)
     # Earth-centred, and turned so that the origin is on the prime meridian.
     x = (radius + altitude) * np.cos(latitude) - north * np.sin(latitude)
-    z = (radius * (1.0 - _ECCENTRICITY_SQUARED) + altitude) * np.sin(latitude) + north * np.cos(latitude)
+    z = (radius * (1.0 - ECCENTRICITY_SQUARED) + altitude) * np.sin(latitude) + north * np.cos(latitude)
     for _ in range(5):
-        lift = _ECCENTRICITY_SQUARED * _prime_vertical(latitude) * np.sin(latitude)
+        lift = ECCENTRICITY_SQUARED * prime_vertical(latitude) * np.sin(latitude)
         latitude = np.arctan2(z + lift, np.hypot(x, east))
     return (
         np.degrees(latitude),
@@ -45,7 +45,7 @@ def _on_ellipsoid(latitude_deg: ArrayLike, longitude_deg: ArrayLike) -> tuple[Ar
     latitude, longitude = np.radians(np.broadcast_arrays(latitude_deg, longitude_deg))
     level = np.cos(latitude)
     normal = np.stack([level * np.cos(longitude), level * np.sin(longitude), np.sin(latitude)], axis=-1)
-    return _prime_vertical(latitude)[..., None] * normal * (1.0, 1.0, 1.0 - _ECCENTRICITY_SQUARED), normal
+    return prime_vertical(latitude)[..., None] * normal * (1.0, 1.0, 1.0 - ECCENTRICITY_SQUARED), normal
 
 
 def from_geodetic(

@@ -88,8 +88,11 @@ class Controls(Protocol):
     def snapshot(self, images: bool = True) -> VehicleSnapshot | None:
         """The selected vehicle's state, or None unless playing. Images are rendered only while they are requested."""
 
+    def pilots(self) -> list[str]:
+        """The chosen vehicle's possible pilots: the built-in ones, the installed ones, and any that a script gave it."""
+
     def set_pilot(self, pilot: str) -> None:
-        """Hand the chosen vehicle to `teleop`, `mission`, `ros`, `ardupilot` or `none`."""
+        """Hand the chosen vehicle to one of its `pilots`."""
 
     def steer(self, sticks: Sequence[float]) -> None:
         """Surge, sway, heave, roll, pitch and yaw, from -1 to 1, in the body frame (FLU). Held until changed."""

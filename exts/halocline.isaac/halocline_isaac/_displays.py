@@ -66,7 +66,7 @@ class SensorDisplays:
         x, y, z = vehicle.position[0].tolist()
         return VehicleSnapshot(
             vehicle.name,
-            self._run.pilot_of(vehicle.name),
+            self._run.pilot_name(vehicle.name),
             bool(vehicle.docked[0]),
             (x, y, z),
             (roll, pitch, yaw),

@@ -2,15 +2,17 @@
 
 import importlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from halocline._autonomy.pilot import PilotFactory, PilotFailure
 from halocline._bridges.base import Bridge
 from halocline._errors import HaloclineError, InputError
 from halocline._outputs import write_errors
 from halocline._recording.run_folder import lock_run_folder
+from halocline._runner.pilot_loading import PilotSource, load_pilots
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
 from halocline._sensors.base import Sensor
@@ -19,6 +21,7 @@ from halocline._sim.external.simulation import ExternalSimulation
 from halocline._sim.simulation import Simulation
 from halocline._usd.rtx_assets import author_rtx_assets
 from halocline_isaac import _kit as kit
+from halocline_isaac._controls import Notice
 from halocline_isaac._displays import SensorDisplays
 
 
@@ -48,8 +51,8 @@ class _TimelineRun(Run):
 
     lockstep_timeout = 1.0
 
-    def __init__(self, sim: ExternalSimulation) -> None:
-        super().__init__(sim)
+    def __init__(self, sim: ExternalSimulation, pilots: Mapping[str, PilotFactory | None]) -> None:
+        super().__init__(sim, pilots=pilots)
         self._was_paused = False
 
     def sync_timeline(self) -> bool:
@@ -65,8 +68,17 @@ class _TimelineRun(Run):
 
 
 class PlaySession:
-    def __init__(self, stage: Any, source: str, dt: float, device: Any, notify: Callable[[str], None]) -> None:
-        self._source, self._notify = source, notify
+    def __init__(
+        self,
+        stage: Any,
+        source: str,
+        dt: float,
+        device: Any,
+        post: Callable[[Notice], None],
+        pilots: Mapping[str, PilotSource],
+    ) -> None:
+        self._source, self._post = source, post
+        self._reported: PilotFailure | None = None
         self.sim = ExternalSimulation(stage, source, dt, kit.PhysxBodies, device)
         self.bridges: dict[str, Bridge] = {}
         self._started, self._due = time.perf_counter(), 0
@@ -74,7 +86,8 @@ class PlaySession:
         self.recording: Any = None
         """From `start_recording`. Its attempt begins with the first step, once the step's length is known."""
         try:
-            self.run = _TimelineRun(self.sim)
+            present = {name: pilot for name, pilot in pilots.items() if name in self.sim.vehicles}
+            self.run = _TimelineRun(self.sim, load_pilots(present, self.sim.vehicles, "set_pilot"))
             self.displays = SensorDisplays(self.run)
             author_rtx_assets(stage, self.run.scenario)
             self._cameras = RtxCameras(self.sim, stage, self._is_wanted, self._deliver)
@@ -82,6 +95,9 @@ class PlaySession:
             self.sim.close()
             raise
         self.run.externally_rendered = set(self._cameras.sensors)
+
+    def _notify(self, text: str) -> None:
+        self._post(Notice(text))
 
     def _is_wanted(self, sensor: Sensor) -> bool:
         return self.displays.wants(sensor) or self.run.is_bridged(sensor)
@@ -144,6 +160,14 @@ class PlaySession:
         self._due = self.run.next_due()
         if self.run.ended_by:
             self._finish_recording()
+        self._report_pilot_failure()
+
+    def _report_pilot_failure(self) -> None:
+        if (failure := self.run.pilot_failure) is not self._reported and failure is not None:
+            self._reported = failure
+            self.run.pause(True)
+            kit.log_error(failure.traceback)
+            self._post(Notice(f"{failure.cause[0].upper()}{failure.cause[1:]}.", "error"))
 
     def update(self) -> bool:
         """Update once a frame. Returns whether a bridge has asked for the run to restart."""
@@ -167,6 +191,8 @@ class PlaySession:
     def close(self) -> dict[str, Any]:
         """End the session, and return its summary."""
         self.run.stopped_by = self.run.stopped_by or self.run.ended_by or "interrupt"
+        self.run.stop_pilots()
+        self._report_pilot_failure()
         with ExitStack() as closing:
             for close in (self.sim.close, self._cameras.close, *(each.close for each in self.bridges.values())):
                 closing.callback(close)

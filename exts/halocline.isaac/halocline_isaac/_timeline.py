@@ -10,6 +10,7 @@ import warp as wp
 
 from halocline._device import get_device, start_warp
 from halocline._errors import HaloclineError
+from halocline._runner.pilot_loading import PilotImportError, PilotSource
 from halocline._sim.external.scene_sync import SceneSync
 from halocline._usd.physics import physics_dt
 from halocline._usd.scenario import find_prims
@@ -28,7 +29,7 @@ class TimelineController:
         self._post = post
         self.session: PlaySession | None = None
         self.last_summary: dict[str, Any] | None = None
-        self.pilots: dict[str, str] = {}
+        self.pilots: dict[str, PilotSource] = {}
         """The pilots selected by the user, which last until another stage is opened."""
         self.recording: tuple[Path, bool] | None = None
         """The folder for the next Play's outputs, and whether to replace what it holds."""
@@ -55,9 +56,6 @@ class TimelineController:
             subscription.close()
         self._leave_stage()
 
-    def _notify(self, text: str) -> None:
-        self._post(Notice(text))
-
     @contextmanager
     def _pause_on_error(self) -> Iterator[None]:
         """Report an exception once and pause, since Kit would call a failing callback again at each step."""
@@ -65,7 +63,9 @@ class TimelineController:
             yield
         except Exception as error:
             cause = str(error)
-            if not isinstance(error, HaloclineError):
+            if isinstance(error, PilotImportError):
+                kit.log_error(error.traceback)
+            elif not isinstance(error, HaloclineError):
                 kit.log_error(traceback.format_exc())
                 cause = f"{type(error).__name__}: {error}. Was a rigid body deleted or changed while playing?"
             if self.session is not None:
@@ -82,12 +82,10 @@ class TimelineController:
             return
         with self._pause_on_error():
             self.session = session = PlaySession(
-                stage, stage_name(stage), dt or physics_dt(stage), _device(), self._notify
+                stage, stage_name(stage), dt or physics_dt(stage), _device(), self._post, self.pilots
             )
             self.last_summary = None
             self._scene_sync = self._scene_sync or SceneSync(stage)
-            for vehicle in self.pilots.keys() & session.sim.vehicles.keys():
-                session.run.set_pilot(vehicle, self.pilots[vehicle])
             session.recording, self._restarted_recording = self._restarted_recording, None
             if self.recording is not None:
                 (folder, force), self.recording = self.recording, None

@@ -14,18 +14,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from halocline._autonomy.control.teleop import TeleopPilot
 from halocline._bridges.base import MissionProgress
 from halocline._errors import HaloclineError, InputError
 from halocline._ocean.sky import sky_of, with_sky
 from halocline._outputs import OutputLock
 from halocline._resources import built_in
+from halocline._runner.pilot_loading import PilotImportError, PilotSource, load_pilots
 from halocline._sim.export import prepare_export
 from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.files import read_document
-from halocline._spec.scenario import Pilot
-from halocline._spec.schema import ConfigPath, parse, parse_choice
+from halocline._spec.scenario import pilot_names
+from halocline._spec.schema import ConfigPath, parse_choice
 from halocline._usd.editing import (
     find_rigid_body,
     find_scenario_prim,
@@ -33,8 +35,9 @@ from halocline._usd.editing import (
     read_environment,
     write_environment,
 )
-from halocline._usd.prims import get_kind
+from halocline._usd.prims import get_kind, get_name
 from halocline._usd.rtx_assets import find_overview_camera
+from halocline._usd.scenario import find_prims
 from halocline._usd.stage import save_stage
 from halocline_isaac import _kit as kit
 from halocline_isaac._controls import BRIDGES, BridgeState, Notice, VehicleSnapshot
@@ -66,6 +69,10 @@ def write_stage(source: str, seed: int | None, settings: Sequence[str], folder: 
     return path
 
 
+def _vehicle_names(stage: Any) -> list[str]:
+    return [get_name(prim) for prim in find_prims(stage.GetPseudoRoot(), "vehicle")]
+
+
 _TUNABLE = (
     *(f"water.{key}" for key in ("density", "level", "type", "snow", "current")),
     *(f"water.waves.{key}" for key in ("hs", "tp", "direction_deg", "spread_deg")),
@@ -94,6 +101,8 @@ class Workbench:
         self.notice: Notice | None = None
         self.typing = False
         self._selected: str | None = None
+        self._own_pilots: dict[str, dict[str, PilotSource]] = {}
+        """For each vehicle, by name, the pilots that scripts have given it, which its panel then offers."""
         self._polled_at = -np.inf
         self._scenario_prim: Any = None
         self._handler = _NoticeHandler(self._post)
@@ -113,6 +122,8 @@ class Workbench:
         try:
             yield
         except HaloclineError as error:
+            if isinstance(error, PilotImportError):
+                kit.log_error(error.traceback)
             self._post(Notice(str(error), "error"))
 
     def _stage(self) -> Any:
@@ -236,23 +247,44 @@ class Workbench:
         self._polled_at = time.monotonic()
         return session.displays.snapshot(self._vehicle(session.sim), images)
 
-    def set_pilot(self, pilot: str) -> None:
-        if (session := self._timeline.session) is not None:
-            with self._report_errors():
-                name, pilot = self._vehicle(session.sim).name, parse(Pilot, pilot, ConfigPath("set_pilot"))
-                self._timeline.pilots[name] = pilot
-                session.run.set_pilot(name, pilot)
+    def pilots(self) -> list[str]:
+        own = self._own_pilots.get(self._vehicle(self.simulation).name, {}) if self.simulation else {}
+        return list(dict.fromkeys(["teleop", *own, *self._installed_pilots, "none"]))
+
+    @cached_property
+    def _installed_pilots(self) -> list[str]:
+        return [name for name in pilot_names() if name != "none"]
+
+    def set_pilot(self, pilot: PilotSource, vehicle: str | None = None) -> None:
+        """Hand a vehicle, by default the chosen one, to a pilot: what `--pilot` takes, or a `halocline.Pilot` class.
+
+        It lasts until another stage is opened. A named vehicle may be given one before Play. A file is read at each Play.
+        """
+        session = self._timeline.session
+        with self._report_errors():
+            if session is None and vehicle is None:
+                raise InputError("set_pilot: name the vehicle, or press Play first.")
+            names = list(session.sim.vehicles) if session else _vehicle_names(self._stage())
+            name = self._vehicle(session.sim).name if session and vehicle is None else str(vehicle)
+            own = self._own_pilots.setdefault(name, {})
+            pilot = own.get(pilot, pilot) if isinstance(pilot, str) else pilot
+            found = load_pilots({name: pilot}, names, "set_pilot")[name]
+            if found is not None and found.name not in self._installed_pilots:
+                own[found.name] = pilot
+            self._timeline.pilots[name] = pilot
+            if session is not None:
+                session.run.set_pilot(name, found)
 
     def steer(self, sticks: Sequence[float]) -> None:
         if (session := self._timeline.session) is None:
             return
         run, name = session.run, self._vehicle(session.sim).name
         # A script may be commanding a vehicle with no pilot, so a key takes it only from the open panel.
-        if run.pilot_of(name) == "none" and any(sticks) and time.monotonic() - self._polled_at < _PANEL_TIMEOUT:
+        if run.pilot_of(name) is None and any(sticks) and time.monotonic() - self._polled_at < _PANEL_TIMEOUT:
             run.set_pilot(name, "teleop")
-        if run.pilot_of(name) == "teleop":
+        if type(pilot := run.pilot_of(name)) is TeleopPilot:
             with self._report_errors():
-                run.steer(name, sticks)
+                pilot.steer(sticks)
 
     def release(self) -> None:
         if self.simulation is not None:

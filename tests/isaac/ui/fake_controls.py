@@ -107,6 +107,9 @@ class FakeControls:
         self.looks += 1
         return self.now
 
+    def pilots(self):
+        return ["teleop", "mission", "ros", "ardupilot", "none"]
+
     def set_pilot(self, pilot):
         self.deeds.append(("give", pilot))
         self.now = replace(self.now, pilot=pilot)

@@ -21,7 +21,7 @@ from halocline._spec.vehicle import SensorSpec
 if TYPE_CHECKING:
     from halocline._autonomy.behaviors.inspection import LeakDetection
 
-MAX_TEXT, MAX_PHASES, MAX_FAULTS = 200, 10_000, 1000
+MAX_TEXT, MAX_PHASES, MAX_FAULTS, MAX_SUBSCRIPTIONS = 200, 10_000, 1000, 100
 _TRUE_STATE = ("position", "orientation", "linear_velocity", "angular_velocity", "telemetry")
 _SIMULATOR_ONLY = ("set_state", "set_parameters", "apply_wrench")
 _PACKAGE = Path(__file__).parents[1]
@@ -96,7 +96,7 @@ class PilotedVehicle(Freezable):
 
     @property
     def model(self) -> Any:
-        """The nominal `VehicleModel`."""
+        """The nominal `DynamicModel`."""
         return self._link.model
 
     @property
@@ -119,6 +119,12 @@ class PilotedVehicle(Freezable):
     def command_velocity(self, twist: ArrayLike) -> None:
         """Track a linear [m/s] and an angular velocity [rad/s], body frame, shape (6,), as an ideal autopilot would."""
         self._link.command_velocity(twist)
+
+    def command_pose(
+        self, position: ArrayLike, orientation: ArrayLike | None = None, *, yaw: float | None = None
+    ) -> None:
+        """Go straight to a world position [m] and hold it, likewise. Give a quaternion xyzw, a yaw [rad] or neither."""
+        self._link.command_pose(position, orientation, yaw)
 
     def release(self) -> None:
         """Leave the dock."""
@@ -283,7 +289,10 @@ class VehicleLink(ABC):
 
     def subscribe(self, sensor: str, subscription: _Subscription) -> None:
         """Add a subscription, and give it the sample that has come since the last control step, if one has."""
-        self._subscriptions.setdefault(sensor, []).append(subscription)
+        if len(subscriptions := self._subscriptions.setdefault(sensor, [])) == MAX_SUBSCRIPTIONS:
+            cure = "Subscribe, or make an Estimator or a Navigator, once and not at each step."
+            raise InputError(f'"{sensor}" has {MAX_SUBSCRIPTIONS} subscriptions. {cure}')
+        subscriptions.append(subscription)
         if self.sample_time(sensor) > self.time - self.period * self._dt + 1e-9 and self._is_wanted(subscription):
             subscription.callback(self.read(sensor))
 
@@ -346,6 +355,9 @@ class VehicleLink(ABC):
 
     @abstractmethod
     def command_velocity(self, twist: ArrayLike) -> None: ...
+
+    @abstractmethod
+    def command_pose(self, position: ArrayLike, orientation: ArrayLike | None, yaw: float | None) -> None: ...
 
     @abstractmethod
     def release(self) -> None: ...

@@ -1,4 +1,4 @@
-"""The autonomy stack's types: mission configuration, vehicle parameters, setpoints and the base controller."""
+"""The autonomy stack's types: mission configuration, vehicle parameters and setpoints."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from halocline._frames import Array, wrap_angle
+from halocline._frames import Array
 
 Medium = Literal["underwater", "surface", "air", "ground"]
 
@@ -221,30 +221,3 @@ def clamp_norm(vector: Array, limit: float) -> Array:
 def attitude_bandwidth(params: VehicleParams) -> float:
     """The highest attitude-loop bandwidth that the thrusters' lag allows [rad/s]."""
     return min(6.0, 0.35 / max(params.lag, 1e-3))
-
-
-class Controller:
-    """Base controller for vehicles whose attitude follows from their motion. By itself it commands nothing."""
-
-    def __init__(self, params: VehicleParams) -> None:
-        self._params = params
-        self.limits = MotionLimits(0.0, 0.0, 0.0, 1.0)
-        self.model_velocity = ModelVelocity(np.zeros(3), 1.0)
-        self.max_speed = self.max_yaw_rate = 0.0
-        self._yaw_gain = 1.0
-
-    def update(self, setpoint: Setpoint, state: StateFeedback, dt: float) -> Array:
-        speed = float(setpoint.velocity[:2] @ unit(setpoint.yaw))
-        velocity = np.array([*(speed * unit(state.yaw)), setpoint.velocity[2]])
-        return self.track_velocity(velocity, self._yaw_rate_to(setpoint.yaw, state), state, dt)
-
-    def _yaw_rate_to(self, yaw: float, state: StateFeedback) -> float:
-        return clamp(self._yaw_gain * wrap_angle(yaw - state.yaw), self.max_yaw_rate)
-
-    def track_velocity(self, velocity: Array, yaw_rate: float, state: StateFeedback, dt: float) -> Array:
-        """Track a world-frame velocity and a yaw rate, as far as the vehicle can."""
-        return np.zeros(self._params.num_actuators)
-
-    def allocate(self, wrench_b: Array) -> Array:
-        """Allocate a wrench, as far as the actuators can."""
-        return np.zeros(self._params.num_actuators)

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from numpy.typing import ArrayLike
-
-from halocline._autonomy.types import VehicleParams
+from halocline._autonomy.pilot import Pilot
 from halocline._sensors.base import Sensor
 from halocline._sim.simulation import Simulation
 
@@ -23,7 +21,7 @@ class MissionProgress:
     gates_passed: int
     collisions: int
     phases: dict[str, str]
-    """The current phase of each vehicle's mission pilot."""
+    """The current phase of each pilot that reports one."""
     ended_by: str | None
 
 
@@ -40,23 +38,26 @@ class BridgeHost(Protocol):
     paused: bool
     bridges: list["Bridge"]
 
-    def progress(self) -> MissionProgress: ...
-    def vehicle_params(self, vehicle: str) -> VehicleParams: ...
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether the run is paused or is to restart, so that no step follows for a bridge in lockstep to wait for."""
 
-    def pilot_of(self, vehicle: str) -> str:
-        """The vehicle's pilot, as a scenario's `pilot` value. A bridge commands only its own vehicles."""
+    def progress(self) -> MissionProgress: ...
+
+    def pilot_of(self, vehicle: str) -> Pilot | None:
+        """The vehicle's pilot. A bridge commands a vehicle only through a pilot of its own kind."""
+
+    def pilot_name(self, vehicle: str) -> str:
+        """Its name, as a scenario's `pilot` or a summary gives it."""
 
     def set_pilot(self, vehicle: str, pilot: str) -> None:
-        """Hand a vehicle to another pilot, with its thrust at zero."""
+        """Hand a vehicle to a new pilot of this name, with its thrust at zero."""
 
-    def steer(self, vehicle: str, sticks: ArrayLike | None) -> None:
-        """Surge, sway, heave, roll, pitch and yaw, from -1 to 1, in the body frame. Held until changed.
-
-        For a vehicle whose pilot is `teleop` or `ros`. With None, its actuators are left to whoever commands them.
-        """
+    def control_now(self, vehicle: str) -> None:
+        """Run a control step of the vehicle's pilot now, as it has a command that should not wait for the next."""
 
     def mark(self, vehicle: str) -> str:
-        """Mark what lies under the vehicle, for its next mark task. Returns the outcome as text."""
+        """Mark what lies under the vehicle, for a mark task. Returns the outcome as text."""
 
     def pause(self, paused: bool) -> None: ...
 

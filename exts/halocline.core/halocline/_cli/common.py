@@ -5,10 +5,10 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,11 +16,22 @@ from halocline._errors import InputError
 from halocline._jobs.backend import MAX_WORKERS, ExecutorConfig, parse_address
 from halocline._outputs import OutputLock, check_not_inputs, check_target, lock_file, new_folder, write_errors
 
+if TYPE_CHECKING:
+    from halocline._autonomy.pilot import PilotFactory
+
 ScenarioArgument = Annotated[str, typer.Argument(help="A built-in name (see `halocline list`), or a YAML or USD file.")]
 SeedOption = Annotated[int | None, typer.Option("--seed", help="Override the scenario's seed.")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, such as water.waves.hs=0.5. May be repeated."),
+]
+PilotOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pilot",
+        metavar="VEHICLE=FILE.py:CLASS",
+        help="Have your own Pilot fly a vehicle. Also MODULE:CLASS, or an installed name. May be repeated.",
+    ),
 ]
 DeviceOption = Annotated[str, typer.Option("--device", help="cpu, or a GPU such as cuda:0.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace existing output.")]
@@ -31,6 +42,23 @@ COMPILING = "Compiling kernels. They are kept, so only the first run waits for t
 def log(message: str) -> None:
     """Print progress, a note or an error to standard error, as one line."""
     print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
+
+
+def load_pilot_options(options: Sequence[str], vehicles: Collection[str]) -> "dict[str, PilotFactory | None]":
+    """The pilots that --pilot names. If a user's file raises an exception, its traceback is printed."""
+    from halocline._runner.pilot_loading import PilotImportError, load_pilots, parse_pilot_options
+
+    try:
+        with redirect_stdout(sys.stderr):
+            return load_pilots(parse_pilot_options(options), vehicles)
+    except PilotImportError as error:
+        print(error.traceback, end="", file=sys.stderr)
+        raise
+
+
+def reserve_stdout(as_json: bool) -> AbstractContextManager[Any]:
+    """Send what a user's pilot prints to standard error, if standard output is for JSON."""
+    return redirect_stdout(sys.stderr) if as_json else nullcontext()
 
 
 def check_suffix(out: Path, suffixes: tuple[str, ...]) -> str:
@@ -115,6 +143,7 @@ def finish(name: str, summary: dict[str, Any], lines: Iterable[str] | None) -> N
     for line in lines or ():
         print(line)
     if not summary["success"]:
+        print(summary.get("traceback", ""), end="", file=sys.stderr)
         log(f"{name}: failed: {'; '.join(summary['faults'])}.")
         raise typer.Exit(1)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, ScenarioArgument, SetOption, finish, log, numbered_folder
+from halocline._cli.common import ForceOption, JsonOption, PilotOption, ScenarioArgument, SetOption, finish, load_pilot_options, log, numbered_folder, reserve_stdout
 from halocline._cli.zed import redirect_native_stdout
 from halocline._errors import HaloclineError, InputError
 from halocline._outputs import lock_folder
@@ -25,21 +25,23 @@ def navigate(
     vehicle: Annotated[str | None, typer.Option(metavar="NAME", help="By default the only one with tasks.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default a new folder under runs/.")] = None,
     settings: SetOption = None,
+    pilots: PilotOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Run the mission pilot without the simulator, as a ROS 2 node or on a bag. The scenario is only its briefing."""
+    """Run a pilot without the simulator, as a ROS 2 node or on a bag. The scenario is only its briefing."""
     if ros2 == (bag is not None):
         raise InputError("navigate needs either --ros2 or --bag PATH, and not both.")
     from halocline._bridges.ros.client import RosClient
     from halocline._bridges.ros.start import check_rclpy
     from halocline._bridges.ros.transport import TransportError
-    from halocline._cli.progress import live_status, stop_on_signals
+    from halocline._cli.progress import live_status
     from halocline._onboard.driver import PilotDriver, check_bag, choose_vehicle, make_bag_buffer, replay_bag
     from halocline._onboard.ros_node import MESSAGE_TYPES, PilotNode, make_live_buffer
     from halocline._onboard.summary import summarise_navigation
     from halocline._recording.bag import BagReader
     from halocline._recording.csv_logs import NavigationLog, find_earlier_log
+    from halocline._runner.signals import stop_on_signals
     from halocline._sim.scenario_loader import load_scenario
     from halocline._spec.schema import to_identifier
 
@@ -52,8 +54,13 @@ def navigate(
             find_earlier_log(out, force)
         recorded = None if bag is None else stack.enter_context(BagReader(bag))
         loaded = load_scenario(scenario, None, settings or ())
-        spec = choose_vehicle(loaded.scenario, vehicle, scenario)
-        navigator = PilotDriver(loaded, spec, scenario, make_live_buffer() if ros2 else make_bag_buffer())
+        chosen = load_pilot_options(pilots or (), [each.name for each in loaded.scenario.vehicles])
+        spec = choose_vehicle(loaded.scenario, vehicle or next(iter(chosen), None), scenario)
+        if others := chosen.keys() - {spec.name}:
+            raise InputError(f'--pilot {min(others)}: navigate flies only one vehicle, which is "{spec.name}".')
+        with reserve_stdout(as_json):
+            buffer = make_live_buffer() if ros2 else make_bag_buffer()
+            navigator = PilotDriver(loaded, spec, scenario, buffer, chosen.get(spec.name))
         stack.enter_context(stop_on_signals(navigator))
         if recorded is not None:
             check_bag(navigator, recorded)
@@ -68,11 +75,12 @@ def navigate(
         if out is None:
             stack.enter_context(lock_folder(out := numbered_folder(Path("runs", f"{name}-navigate")), _KIND))
         navigator.log = nav_log = NavigationLog(out, len(navigator.commands), force)
-        with live_status(navigator, _status) as show:
+        with live_status(navigator, _status) as show, reserve_stdout(as_json):
             if recorded is not None:
                 replay_bag(navigator, recorded, show)
             else:
                 (onboard := PilotNode(navigator, client, log)).spin(show)
+            navigator.stop_pilot()
         navigator.faults += nav_log.failures
         about = {"scenario": name, "settings": settings or [], "bag": None if bag is None else str(bag)}
         summary = summarise_navigation(navigator, onboard.topics if recorded is None else recorded.topics, **about)
@@ -83,8 +91,8 @@ def navigate(
 
 
 def _status(navigator: "PilotDriver") -> str:
-    phase = f" {navigator.pilot.phases[-1][1]}," if navigator.pilot.phases else ""
-    place = ", ".join(f"{value:.1f}" for value in navigator.pilot.position)
+    phase = f" {navigator.link.phase}," if navigator.link.phase else ""
+    place = ", ".join(f"{value:.1f}" for value in navigator.link.position)
     return f"t = {navigator.time:6.1f} s   {navigator.vehicle.name}:{phase} at ({place})"
 
 

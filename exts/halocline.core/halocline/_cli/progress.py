@@ -1,12 +1,11 @@
-"""Progress display for long commands, as one live line or as occasional log lines, and Ctrl-C handling."""
+"""Progress display for long commands, as one live line or as occasional log lines."""
 
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
-from typing import Any, Protocol, TypeVar
+from typing import TypeVar
 
 from rich.console import Console
 from rich.text import Text
@@ -20,14 +19,10 @@ from halocline._sim.vehicle_params import infer_medium
 T = TypeVar("T")
 
 
-class Stoppable(Protocol):
-    stopped_by: str | None
-
-
 def _status(run: Run) -> str:
     parts = [f"t = {run.sim.time:6.1f} s"]
     for slot in run.slots[:2]:
-        vehicle, phase = slot.vehicle, f" {slot.pilot.phases[-1][1]}," if slot.pilot and slot.pilot.phases else ""
+        vehicle, phase = slot.vehicle, f" {slot.phase}," if slot.phase else ""
         height = vehicle.position[0, 2] - run.scenario.water.level
         places = {"underwater": f"depth {-height:.1f} m", "air": f"height {height:.1f} m"}
         place = places.get(
@@ -68,18 +63,3 @@ def live_status(work: T, status: Callable[[T], str]) -> Iterator[Callable[[T], N
 
 def run_status(run: Run) -> AbstractContextManager[Callable[[Run], None]]:
     return live_status(run, _status)
-
-
-@contextmanager
-def stop_on_signals(session: Stoppable) -> Iterator[None]:
-    """Handle Ctrl-C by ending the work between steps, so that it cannot cut the writing of files short."""
-
-    def stop(*_: Any) -> None:
-        session.stopped_by = session.stopped_by or "interrupt"
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -24,3 +24,8 @@ JoinOption = Annotated[
     str | None,
     typer.Option("--rosbridge-join", metavar="HOST[:PORT]", help="Connect to a rosbridge_server instead of serving."),
 ]
+WaitOption = Annotated[bool, typer.Option("--ros-wait", help="Stay at time zero until a ROS client connects.")]
+LockstepOption = Annotated[
+    float | None,
+    typer.Option("--ros-lockstep", metavar="HZ", help="Wait for a ROS command at this rate, and not for the clock."),
+]

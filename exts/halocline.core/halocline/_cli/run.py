@@ -1,7 +1,9 @@
 """The `halocline run` command."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,14 +14,17 @@ from halocline._cli.common import (
     DeviceOption,
     ForceOption,
     JsonOption,
+    PilotOption,
     ScenarioArgument,
     SeedOption,
     SetOption,
     finish,
+    load_pilot_options,
     log,
     numbered_folder,
     open_in_browser,
     print_json,
+    reserve_stdout,
     track_inputs,
 )
 from halocline._cli.zed import CodesOption, LibraryOption, PortOption, make_zed_config, redirect_native_stdout
@@ -40,6 +45,7 @@ def run(
     seed: SeedOption = None,
     duration: Annotated[float | None, typer.Option(metavar="S", help="Stop after this many simulated seconds.")] = None,
     settings: SetOption = None,
+    pilots: PilotOption = None,
     device: DeviceOption = "cpu",
     realtime: Annotated[bool, typer.Option("--realtime", help="Run at most in real time.")] = False,
     ros2: ros_options.Ros2Option = False,
@@ -49,6 +55,8 @@ def run(
     rosbridge_origin: ros_options.OriginOption = None,
     rosbridge_dialect: ros_options.DialectOption = None,
     rosbridge_join: ros_options.JoinOption = None,
+    ros_wait: ros_options.WaitOption = False,
+    ros_lockstep: ros_options.LockstepOption = None,
     ardupilot: Annotated[bool, typer.Option("--ardupilot", help="Connect ArduPilot SITL, in lockstep.")] = False,
     ardupilot_port: Annotated[
         int | None, typer.Option(metavar="N", help="The first vehicle's UDP port, 9002 by default. The next has N+10.")
@@ -73,15 +81,20 @@ def run(
     _check_options("console", console, port=console_port)
     web: dict[str, Any] = {"port": rosbridge_port, "address": rosbridge_address, "dialect": rosbridge_dialect}
     _check_options("rosbridge", rosbridge, **web, origin=rosbridge_origin or None, join=rosbridge_join)
+    waits = "--ros-lockstep" if ros_lockstep is not None else "--ros-wait" if ros_wait else None
+    if waits and (console or not (ros2 or rosbridge)):
+        cause = "cannot go with --console, which starts and paces the run" if console else "needs --ros2 or --rosbridge"
+        raise InputError(f"{waits} {cause}.")
     zed_config = make_zed_config(zed_port, zed_library, zed_codes)
     from halocline._bridges.ardupilot.start import make_bridge as make_ardupilot
     from halocline._bridges.base import Bridge
     from halocline._bridges.ros import start as ros
     from halocline._bridges.zed.bridge import ZedBridge, find_cameras
-    from halocline._cli.progress import log_compilation, run_status, stop_on_signals
+    from halocline._cli.progress import log_compilation, run_status
     from halocline._device import get_device, kernels_are_cached
     from halocline._report.run_outputs import RunOutputs, describe_reduced_rates
     from halocline._runner.run import Run
+    from halocline._runner.signals import stop_on_signals
     from halocline._sim.scenario_loader import load_scenario
     from halocline._sim.simulation import Simulation
 
@@ -98,6 +111,7 @@ def run(
             bridges.append(ros.make_rosbridge(sim, on_log, dialect=rosbridge_dialect, join=join))
         elif rosbridge and join == rosbridge_join:
             bridges.append(ros.make_rosbridge(sim, on_log, **web, origins=rosbridge_origin or (), join=join))
+        bridges += [ros.make_lockstep(sim, bridges, ros_lockstep, on_log)] if waits else []
         bridges += [make_ardupilot(sim, on_log, ardupilot_port, ardupilot_address)] if ardupilot else []
         if zed or ros2:
             redirect_native_stdout()
@@ -120,20 +134,23 @@ def run(
             from halocline._console.operator.scenario_menu import ScenarioArgs
             from halocline._console.operator.station import CliCallbacks, OperatorStation
 
-            terminal = CliCallbacks(log, make_bridges, recording, run_status)
+            terminal = CliCallbacks(log, make_bridges, partial(load_pilot_options, pilots or ()), recording, run_status)
             station = OperatorStation(
                 ScenarioArgs(scenario, seed, tuple(settings or ())), found, console_port, terminal
             )
             return _serve_console(station, duration, rosbridge_join, as_json)
         with log_compilation() as announce:
-            sim = Simulation(load_scenario(scenario, seed, settings or ()), 1, found)
-            session = Run(sim, duration, realtime, make_bridges(sim, rosbridge_join, log))
+            loaded = load_scenario(scenario, seed, settings or ())
+            chosen = load_pilot_options(pilots or (), [each.name for each in loaded.scenario.vehicles])
+            bridges = make_bridges(sim := Simulation(loaded, 1, found), rosbridge_join, log)
+            with reserve_stdout(as_json):
+                session = Run(sim, duration, realtime, bridges, chosen)
             if first_time:
                 announce()
             session.warm_up()
         _warn_of_idle_vehicles(session, ros2 or rosbridge, ardupilot)
         with stop_on_signals(session), recording(session, name, settings or ()) as started:
-            with session.connected(), run_status(session) as show:
+            with session.connected(), run_status(session) as show, reserve_stdout(as_json):
                 session.play(session.recorder, show)
             summary = started.finish(session)
     finish(name, summary, None if as_json else _describe(summary, started.folder.path))
@@ -161,21 +178,22 @@ class _RunFolders:
 def _warn_of_idle_vehicles(session: "Run", ros: bool, ardupilot: bool) -> None:
     links = {"ros": ("--ros2 or --rosbridge", ros), "ardupilot": ("--ardupilot", ardupilot)}
     for slot in session.slots:
-        flag, linked = links.get(slot.pilot_type, ("", slot.pilot_type == "none" and (ros or ardupilot)))
+        flag, linked = links.get(slot.pilot_name, ("", slot.pilot_name == "none" and (ros or ardupilot)))
         if flag and not linked:
-            log(f'Nothing flies "{slot.vehicle.name}", whose pilot is {slot.pilot_type}. To have it flown, add {flag}.')
-        elif slot.statuses and slot.pilot is None and not linked:
+            log(f'Nothing flies "{slot.vehicle.name}", whose pilot is {slot.pilot_name}. To have it flown, add {flag}.')
+        elif slot.statuses and not slot.is_autonomous and not linked:
             log(f'Nothing flies "{slot.vehicle.name}", which has tasks. To have it flown, give it pilot: mission.')
     if session.end_time == float("inf"):
-        log("There is no task and no --duration, so this goes on until Ctrl-C.")
+        until = "the pilot calls vehicle.finish(), or Ctrl-C" if session.deciding_slots else "Ctrl-C"
+        log(f"There is no task and no --duration, so this goes on until {until}.")
 
 
 def _serve_console(station: "OperatorStation", duration: float | None, join: str | None, as_json: bool) -> None:
     """Serve missions until Ctrl-C or, with a duration, until one ends. The status is the last one's."""
-    from halocline._cli.progress import stop_on_signals
+    from halocline._runner.signals import stop_on_signals
 
     last = None
-    with stop_on_signals(station), station.serving(duration, join) as missions:
+    with stop_on_signals(station), station.serving(duration, join) as missions, reserve_stdout(as_json):
         log(f"The console is at {station.url} and waits for Start. Ctrl-C ends it.")
         open_in_browser(station.url)
         for last in missions:
@@ -183,6 +201,7 @@ def _serve_console(station: "OperatorStation", duration: float | None, join: str
                 print("\n".join(_describe(last.summary, last.folder)), flush=True)
             if duration is not None and last.summary["stopped_by"] != "operator":
                 break
+            print(last.summary.get("traceback", ""), end="", file=sys.stderr)
     if last is not None:
         finish(last.name, last.summary, None if as_json else [])
     elif as_json:

@@ -1,1 +1,1 @@
-"""The mission pilot without the simulator, as a ROS 2 node or over a bag."""
+"""A pilot without the simulator, as a ROS 2 node or over a bag."""

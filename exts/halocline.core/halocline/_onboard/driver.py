@@ -1,4 +1,4 @@
-"""The mission pilot, driven by ROS messages, live or from a bag, and timed by their stamps, with no simulation."""
+"""A pilot, driven by ROS messages, live or from a bag, and timed by their stamps, with no simulation."""
 
 import heapq
 import itertools
@@ -11,19 +11,23 @@ from typing import Any
 import numpy as np
 
 from halocline._autonomy.estimation.eskf import ErrorStateKalmanFilter
-from halocline._autonomy.mission import MissionPilot, PilotAction
+from halocline._autonomy.navigator import why_unfit
+from halocline._autonomy.pilot import PilotFactory
 from halocline._errors import InputError, suggest
 from halocline._frames import Array
 from halocline._messages.decode import DecodeContext, DecodeEnvironment, DecodeError, xyz
 from halocline._messages.vehicle_topics import AvailableTopics, InputTopic, VehicleTopics
+from halocline._onboard.link import OnboardLink
 from halocline._recording.bag import BagReader, CorruptBagError
 from halocline._recording.csv_logs import NavigationLog
+from halocline._recording.values import Value
 from halocline._runner.mission_config import make_mission_config
-from halocline._runner.run import CONTROL_PERIOD, RECORD_PERIOD
+from halocline._runner.pilot_loading import find_pilot
+from halocline._runner.run import CONTROL_PERIOD, PILOT_ERROR, RECORD_PERIOD
 from halocline._runner.scoring import ErrorStats
 from halocline._sim.bodies import make_body
 from halocline._sim.scenario_loader import LoadedScenario
-from halocline._spec.scenario import Scenario, VehicleSpec
+from halocline._spec.scenario import BUILT_IN_PILOTS, EXTERNAL_PILOTS, Scenario, VehicleSpec
 from halocline._usd.props import find_station
 
 _MAX_SKEW, _MAX_LATENCY = 500_000_000, 2_000_000_000
@@ -117,15 +121,38 @@ class TopicStats:
     longest_gap: int = 0
 
 
+_START_TIMEOUT = 2.0
+"""A user's pilot may read any sensor, so its first control step waits this long for those on offer to be heard [s]."""
+
+
 class PilotDriver:
-    def __init__(self, loaded: LoadedScenario, vehicle: VehicleSpec, source: str, buffer: ReorderBuffer) -> None:
+    def __init__(
+        self,
+        loaded: LoadedScenario,
+        vehicle: VehicleSpec,
+        source: str,
+        buffer: ReorderBuffer,
+        pilot: PilotFactory | None = None,
+    ) -> None:
+        """`pilot` is by default the installed one that the scenario names, and otherwise the mission pilot."""
         self.scenario, self.vehicle, self.buffer = (scenario := loaded.scenario), vehicle, buffer
         self.wiring, start = VehicleTopics(scenario, vehicle), np.array(vehicle.position)
         self.tasks = [task for task in scenario.tasks if scenario.vehicle_for(task) == vehicle.name]
-        self._config = make_mission_config(make_body(vehicle, scenario), start, self.tasks, loaded)
-        self.pilot = MissionPilot(self._config)
-        if self.pilot.finished and self.pilot.failures:
-            raise InputError(f'{source}: as "{vehicle.name}" is fitted, {self.pilot.failures[0]}.')
+        self._config = make_mission_config(body := make_body(vehicle, scenario), start, self.tasks, loaded)
+        pilot = pilot or find_pilot("mission" if vehicle.pilot in BUILT_IN_PILOTS else vehicle.pilot)
+        if pilot is None or pilot.name in EXTERNAL_PILOTS:
+            raise InputError(f"--pilot {vehicle.name}: navigate needs the mission pilot or one of your own.")
+        self._is_mission = pilot.name == "mission"
+        self.flies = bool(self.tasks) or not self._is_mission
+        """Whether it commands the vehicle. With no task, the mission pilot only estimates."""
+        self.is_aircraft = self._config.vehicle.medium == "air"
+        if cause := self._why_unfit(self.wiring.sensors):
+            raise InputError(f'{source}: as "{vehicle.name}" is fitted, {cause}.')
+        self.offered: AvailableTopics = {}
+        """The topics that the bag or the ROS graph has."""
+        self.link = OnboardLink(pilot, vehicle, body, self._config, scenario.dt, self.wiring.sensors)
+        self.link.on_value = self._log_value
+        self.link.explain_silence = lambda sensor: self.wiring.explain_missing(sensor, self.offered)
         head = np.array([0.0, 0.0, scenario.water.level - 1.5])
         if station := find_station(loaded.prop_prims):
             head = station.frames.get("transceiver", station.pose)[:3, 3]
@@ -135,12 +162,13 @@ class PilotDriver:
         self.timeout = max(scenario.ros.timeout, 3.0 / (self.wiring.sensors[self.imu].rate_hz or 1.0))
         """With no IMU message for this long, commands are zero [s]."""
 
-        self._ticks = max(round(CONTROL_PERIOD / scenario.dt), 1)
+        self._ticks = math.gcd(max(round(CONTROL_PERIOD / scenario.dt), 1), self.link.period)
+        self._has_begun = False
         self.steps, self.time, self._imu_time = 0, 0.0, 0.0
-        self.action, self.commands = PilotAction(), np.zeros(vehicle.model.num_actuators)
+        self.commands = np.zeros(vehicle.model.num_actuators)
         self.log: NavigationLog | None = None
         self.stats: dict[str, TopicStats] = {}
-        self.used = set(filter(self.uses, self._instruments))
+        self.used = set[str]()
         """The sensors that the pilot has needed at some time."""
         self.estimate_error, self._truth = ErrorStats(), (-math.inf, np.zeros(3))
         self.faults: list[str] = []
@@ -149,7 +177,11 @@ class PilotDriver:
 
     @property
     def state(self) -> ErrorStateKalmanFilter:
-        return self.pilot.world_model.state
+        return self.link.state
+
+    @property
+    def is_in_pilot(self) -> bool:
+        return self.link.is_in_pilot
 
     @property
     def stamp(self) -> int:
@@ -162,22 +194,22 @@ class PilotDriver:
         return self.time - self._imu_time > self.timeout
 
     def uses(self, sensor: str | None) -> bool:
-        return sensor is None or self.pilot.uses(sensor)
+        return sensor is None or not (self._is_mission and self._has_begun) or self.link.needs(sensor)
+
+    def _why_unfit(self, sensors: Collection[str | None]) -> str | None:
+        params = self._config.vehicle
+        mounts = tuple(each for each in params.mounts if each.name in sensors)
+        if self._is_mission:
+            return why_unfit(replace(params, mounts=mounts))
+        return None if any(each.type == "imu" for each in mounts) else "the pilot has no IMU to be timed by"
 
     def check_sensors(self, received: Collection[str | None], offered: AvailableTopics) -> str | None:
-        """Why the pilot cannot run on these sensors alone, if it cannot. A trial pilot is built to find out."""
-
-        def failure_with(sensors: Collection[str | None]) -> str | None:
-            params = self._config.vehicle
-            mounts = tuple(each for each in params.mounts if each.name in sensors)
-            trial = MissionPilot(replace(self._config, vehicle=replace(params, mounts=mounts)))
-            return trial.failures[0] if trial.finished and trial.failures else None
-
-        if (failure := failure_with(received)) is None and self.imu in received:
+        """Why the pilot cannot run on these sensors alone, if it cannot."""
+        if (failure := self._why_unfit(received)) is None and self.imu in received:
             return None
         sensors = self.wiring.sensors.keys()
         absent = [name for name in sensors if name not in received]
-        needed = [name for name in absent if name == self.imu or failure_with(sensors - {name})] or absent
+        needed = [name for name in absent if name == self.imu or self._why_unfit(sensors - {name})] or absent
         causes = "; ".join(self.wiring.explain_missing(name, offered) for name in needed)
         return f"{failure or 'the pilot is timed by its first IMU'}: {causes}"
 
@@ -227,8 +259,11 @@ class PilotDriver:
 
     def _sense(self, feed: InputTopic, time: float, content: Any) -> None:
         if feed.sensor is None:
+            # Truth comes at the IMU's rate, and the error is taken at the rate at which a run takes it.
+            is_due = (time + 1e-6) // RECORD_PERIOD != (self._truth[0] + 1e-6) // RECORD_PERIOD
             self._truth = time, xyz(content.pose.pose.position)
-            self.estimate_error.add(min(math.dist(self._truth[1], self.pilot.position), 1e9))
+            if is_due:
+                self.estimate_error.add(min(math.dist(self._truth[1], self.link.position), 1e9))
         elif feed.decoder is None:
             self._instruments[feed.sensor].aux = time, content
         elif self.uses(feed.sensor) and self.stopped_by != "divergence":
@@ -236,7 +271,7 @@ class PilotDriver:
                 reading = feed.decoder.read(content, time, self._instruments[feed.sensor])
             self.stats[feed.topic].invalid += not reading.valid[0]
             self._imu_time = time if feed.sensor == self.imu else self._imu_time
-            self.pilot.sense(feed.sensor, reading)
+            self.link.take(feed.sensor, reading)
 
     def catch_up(self, flush: bool = False) -> None:
         """Run control steps up to the IMU's latest reading. At the end, `flush` first flushes the buffer."""
@@ -245,29 +280,51 @@ class PilotDriver:
 
     def _act_until(self, end: float) -> None:
         period = self._ticks * self.scenario.dt
-        while (time := self.steps * self._ticks * self.scenario.dt) <= end and self.stopped_by != "divergence":
-            self.time = time
-            if not (timed_out := self.timed_out) and self.tasks:
-                self.action = self.pilot.act(time)
-                self.used.update(filter(self.uses, self._instruments))
-            commands = None if timed_out else self.action.commands
-            if not np.isfinite(self.pilot.position).all() or (commands is not None and np.isnan(commands).any()):
-                self.stopped_by, commands = "divergence", None
+        while (time := self.steps * self._ticks * self.scenario.dt) <= end and not self._has_failed:
+            self.time, timed_out = time, time - self._imu_time > self.timeout
+            if not timed_out and self.steps * self._ticks % self.link.period == 0 and self._can_begin():
+                self._has_begun = True
+                self.link.control(time)
+                self.used.update(filter(self.link.needs, self._instruments))
+            is_live = not (timed_out or self.link.failure) and np.isfinite(self.state.position).all()
+            self.commands = self.link.actuator_commands(period) if is_live else np.zeros(len(self.commands))
+            if not (np.isfinite(self.state.position).all() and np.isfinite(self.commands).all()):
+                self.stopped_by, self.commands = "divergence", np.zeros(len(self.commands))
                 self.faults.append(f"the estimate diverged at t = {time:.2f} s")
-            self.commands = np.zeros(len(self.commands)) if commands is None else np.clip(commands, -1.0, 1.0)
+            elif self.link.failure:
+                self.stopped_by = PILOT_ERROR
             self._write_log(self.steps % max(round(RECORD_PERIOD / period), 1) == 0 and not timed_out)
             self.steps = max(self.steps + 1, math.floor(end / period) if timed_out else 0)
+
+    @property
+    def _has_failed(self) -> bool:
+        return self.stopped_by in ("divergence", PILOT_ERROR)
+
+    def _can_begin(self) -> bool:
+        if self._has_begun or self._is_mission or self.time >= _START_TIMEOUT:
+            return True
+        awaited = {feed.sensor for feed in self.wiring.find_inputs(self.offered)}
+        return all(self.link.sample_time(sensor) > -math.inf for sensor in awaited if sensor is not None)
+
+    def stop_pilot(self) -> None:
+        """End the pilot's work, and add what went wrong in its own code to the faults."""
+        self.link.stop()
+        if self.link.failure and self.stopped_by != "divergence":
+            self.faults.insert(0, self.link.failure.cause)
+
+    def _log_value(self, name: str, value: Value) -> None:
+        if self.log is not None:
+            self.log.add_value(self.time, self.stamp, name, value)
 
     def _write_log(self, with_estimate: bool) -> None:
         if self.log is None:
             return
-        phase = self.pilot.phases[-1][1] if self.pilot.phases else ""
-        if self.tasks:
-            self.log.add_commands(self.time, self.stamp, self.commands, phase)
+        if self.flies:
+            self.log.add_commands(self.time, self.stamp, self.commands, self.link.phase or "")
         if with_estimate:
             truth: Array | None = self._truth[1] if abs(self.time - self._truth[0]) < RECORD_PERIOD - 1e-6 else None
             state = self.state
-            self.log.add_estimate(self.time, self.stamp, self.pilot.position, state.rotation, state.velocity, truth)
+            self.log.add_estimate(self.time, self.stamp, self.link.position, state.rotation, state.velocity, truth)
 
 
 _REORDER_WINDOW = 300_000_000
@@ -279,6 +336,7 @@ def make_bag_buffer() -> ReorderBuffer:
 
 
 def check_bag(driver: PilotDriver, bag: BagReader) -> None:
+    driver.offered = bag.topics
     sensors = {feed.sensor for feed in driver.wiring.find_inputs(bag.topics)}
     if problem := driver.check_sensors(sensors, bag.topics):
         raise InputError(f"{bag.path}: {problem}.")

@@ -1,4 +1,4 @@
-"""The mission pilot as a ROS 2 node, as on a vehicle's onboard computer."""
+"""A pilot as a ROS 2 node, as on a vehicle's onboard computer."""
 
 import json
 import time
@@ -11,6 +11,7 @@ from halocline._messages.catalog import SET_BOOL, TRIGGER
 from halocline._messages.decode import DecodeError
 from halocline._messages.vehicle_topics import COMMANDS, INPUT_TYPES, ODOMETRY, InputTopic
 from halocline._onboard.driver import PilotDriver, RawMessage, ReorderBuffer
+from halocline._spec.schema import to_identifier
 
 _SYNC_WINDOW = 20_000_000
 """How long a reading waits for its other part, which comes on another topic [ns]."""
@@ -33,7 +34,7 @@ class PilotNode:
         self._feeds: dict[tuple[str, str], InputTopic] = {}
         self._imu_advertised = self._running = self._timed_out = False
         self._poll_at, self._received_at, self._sent_steps = 0.0, time.monotonic(), 0
-        self._released, self._lamps_on, self._marks = False, False, 0
+        self._released, self._lamps, self._marks = False, driver.link.lamps, 0
         self._ended_by: str | None = None
         """Why a simulator says that its run is over."""
 
@@ -42,10 +43,12 @@ class PilotNode:
         self._wiring.warm_up()
         try:
             self._client.advertise(name("estimate"), ODOMETRY)
-            if driver.tasks:
+            if driver.flies:
                 self._client.advertise(name("thrusters"), COMMANDS)
                 for service, kind in (("release", TRIGGER), ("mark", TRIGGER), ("lamps", SET_BOOL)):
                     self._client.add_service(name(service), kind)
+                for lamp in self._lamps:
+                    self._client.add_service(self._lamp_service(lamp), SET_BOOL)
             self._wait_for_sensors()
             while not driver.stopped_by:
                 self._step(self._receive())
@@ -63,7 +66,7 @@ class PilotNode:
     def _receive(self) -> list[RawMessage]:
         if time.monotonic() >= self._poll_at:
             self._poll_at, offered = time.monotonic() + _POLL_PERIOD, self._client.list_topics()
-            self.topics |= offered
+            self._driver.offered = self.topics = self.topics | offered
             self._feeds = {(each.topic, each.type): each for each in self._wiring.find_inputs(self.topics)}
             self._imu_advertised = any(each.sensor == self._driver.imu for each in self._wiring.find_inputs(offered))
         mission = self._wiring.mission, _STRING
@@ -87,7 +90,7 @@ class PilotNode:
             received |= fresh
             if fresh and driver.check_sensors(received, self.topics) is None:
                 self._running, self._received_at = True, time.monotonic()
-                self._log("Flying." if driver.tasks else "It has no tasks, so it only estimates, until Ctrl-C.")
+                self._log("Flying." if driver.flies else "It has no tasks, so it only estimates, until Ctrl-C.")
                 return self._step(messages)
             if time.monotonic() >= explain_at:
                 explain_at = float("inf")
@@ -104,25 +107,31 @@ class PilotNode:
                 self._zero_commands()
             return
         self._sent_steps, self._received_at, self._timed_out = driver.steps, now, False
-        if driver.tasks:
+        if driver.flies:
             self._client.publish(name("thrusters"), self._wiring.thrust_cdr(driver.commands))
         state = driver.state
-        motion = driver.pilot.position, state.rotation, state.velocity, state.angular_velocity_b
+        motion = driver.link.position, state.rotation, state.velocity, state.angular_velocity_b
         if not driver.timed_out:
             self._client.publish(name("estimate"), self._wiring.odometry_cdr(driver.stamp, *motion))
 
-        action = driver.action
-        if action.released and not self._released:
+        link, lamps = driver.link, driver.link.lamps
+        if link.released and not self._released:
             self._client.call(name("release"))
-        if action.lamps_on != self._lamps_on:
-            self._client.call(name("lamps"), action.lamps_on)
-        for _ in action.marks[self._marks :]:
+        if lamps != self._lamps and len(states := set(lamps.values())) == 1:
+            self._client.call(name("lamps"), states.pop())
+        else:
+            for lamp in (each for each in lamps if lamps[each] != self._lamps[each]):
+                self._client.call(self._lamp_service(lamp), lamps[lamp])
+        for _ in link.marks[self._marks :]:
             # The service marks where the vehicle is, so a call that came late would be wrong.
             self._client.call(name("mark"), timeout=_CALL_TIMEOUT)
-        self._released, self._lamps_on, self._marks = action.released, action.lamps_on, len(action.marks)
+        self._released, self._lamps, self._marks = link.released, lamps, len(link.marks)
+
+    def _lamp_service(self, lamp: str) -> str:
+        return self._wiring.name("lamps", f"/{to_identifier(lamp)}")
 
     def _zero_commands(self) -> None:
-        if self._driver.tasks and self._running:
+        if self._driver.flies and self._running:
             self._client.publish(self._wiring.name("thrusters"), self._wiring.thrust_cdr(0.0 * self._driver.commands))
 
     def _stop_reason(self) -> str | None:
@@ -130,9 +139,9 @@ class PilotNode:
         if self._ended_by:
             return "tasks done" if self._ended_by == "tasks done" else "end of the simulation"
         # A finished pilot may still have to keep a multirotor hovering.
-        if driver.tasks and driver.pilot.finished and driver.action.commands is None:
+        if driver.flies and driver.link.finished and not (driver.is_aircraft and driver.commands.any()):
             return "pilot finished"
-        if driver.tasks and not driver.pilot.finished and driver.time >= driver.scenario.rules.time_limit:
+        if driver.tasks and not driver.link.finished and driver.time >= driver.scenario.rules.time_limit:
             return "time limit"
         gone = not self._imu_advertised and time.monotonic() - self._received_at > _IMU_TIMEOUT
         return "readings stopped" if gone else None
@@ -141,5 +150,6 @@ class PilotNode:
         driver = self._driver
         if not self._running:
             driver.faults.append("the readings that the pilot needs never came")
-        elif driver.tasks and driver.stopped_by != "tasks done":
-            driver.faults += driver.pilot.failures + ["the pilot had not finished"] * (not driver.pilot.finished)
+        elif driver.flies and driver.stopped_by != "tasks done":
+            unfinished = bool(driver.tasks) and not (driver.link.finished or driver.link.failure)
+            driver.faults += driver.link.faults + ["the pilot had not finished"] * unfinished

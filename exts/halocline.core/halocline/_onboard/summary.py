@@ -55,26 +55,28 @@ def _input_faults(driver: PilotDriver, offered: AvailableTopics) -> list[str]:
 
 
 def summarise_navigation(driver: PilotDriver, offered: AvailableTopics, **about: Any) -> dict[str, Any]:
-    pilot, epoch = driver.pilot, driver.buffer.epoch
+    pilot, epoch = driver.link, driver.buffer.epoch
     faults = driver.faults + _input_faults(driver, offered)
-    position = pilot.position
+    position, to_mark = pilot.position, [n for n, task in enumerate(driver.tasks, start=1) if task.type == "mark"]
     return {
         "version": NAVIGATION_VERSION,
         "halocline": __version__,
         **about,
         "vehicle": driver.vehicle.name,
+        "pilot": pilot.factory.name,
         "success": not faults,
         "faults": faults,
         "notes": _notes(driver, offered),
         "stopped_by": driver.stopped_by,
         "start_stamp": None if epoch is None else epoch / 1e9,
         "time": round(driver.time, 9),
-        "finished": bool(driver.tasks) and pilot.finished,
+        "finished": driver.flies and pilot.finished,
         "position": np.round(position, 4).tolist() if np.isfinite(position).all() else None,
         "estimate_error": driver.estimate_error.report(),
         "phases": [{"time": round(time, 9), "phase": phase} for time, phase in pilot.phases],
-        "marks": [{"task": index + 1, "position": np.round(at, 4).tolist()} for index, at in driver.action.marks],
-        "remarks": pilot.failures,
+        "marks": [{"task": n, "position": np.round(at, 4).tolist()} for n, at in zip(to_mark, pilot.marks, strict=False)],
+        "remarks": pilot.faults,
+        **({"traceback": pilot.failure.traceback} if pilot.failure else {}),
         "topics": {
             topic: {
                 "type": each.feed.type,

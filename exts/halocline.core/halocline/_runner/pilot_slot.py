@@ -1,23 +1,28 @@
 """A vehicle's pilot slot, its bounded history for the report, and the radio between pilots out of the water."""
 
+import logging
 from collections import deque
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halocline._autonomy.control.teleop import Holds, ManualPilot
+from halocline._autonomy.behaviors.inspection import LeakDetection
+from halocline._autonomy.control.teleop import TeleopPilot
 from halocline._autonomy.estimation.world_model import SharedOdometry
-from halocline._autonomy.mission import MissionPilot
+from halocline._autonomy.pilot import Pilot, PilotedSensor, PilotFactory, PilotFailure, VehicleLink
+from halocline._autonomy.types import MissionConfig
+from halocline._bridges.ardupilot.pilot import SitlPilot
 from halocline._frames import Array
 from halocline._recording.csv_logs import COLUMNS
 from halocline._runner.mission_config import config_for_vehicle, without_ground_truth
-from halocline._runner.scoring import Referee
-from halocline._sensors.base import Sensor
-from halocline._sim.arrays import as_per_env
+from halocline._runner.scoring import Referee, TaskStatus
+from halocline._sensors.base import Sensor, sampler_of
+from halocline._sensors.readings import copy_reading
 from halocline._sim.simulation import Simulation, core_of
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.vehicle import Vehicle, handle_of
 
 _MAX_ROWS = 8000
 
@@ -45,89 +50,180 @@ class Radio:
     def __init__(self) -> None:
         self._sent: dict[str, deque[tuple[float, SharedOdometry]]] = {}
 
-    def exchange(self, vehicle: str, pilot: MissionPilot, time: float) -> None:
-        """Send this pilot's odometry if it is due, and deliver what has arrived of the other pilots'."""
+    def exchange(self, vehicle: str, odometry: Callable[[], SharedOdometry], time: float) -> dict[str, SharedOdometry]:
+        """Send this vehicle's odometry if it is due, and return the latest that has arrived from each other."""
         own = self._sent.setdefault(vehicle, deque(maxlen=2))
         if not own or time - own[-1][0] > _PERIOD - 1e-6:
-            own.append((time, pilot.odometry()))
-        for other, queue in self._sent.items():
-            for sent, odometry in queue if other != vehicle else ():
-                if time - sent > _DELAY - 1e-6:
-                    pilot.receive(other, odometry)
+            own.append((time, odometry()))
+        queues = ((other, queue) for other, queue in self._sent.items() if other != vehicle)
+        return {other: message for other, queue in queues for sent, message in queue if time - sent > _DELAY - 1e-6}
+
+
+class SlotHost(Protocol):
+    """A run as its pilot slots see it."""
+
+    sim: Simulation
+    referee: Referee
+    radio: Radio
+
+    def record_seen(self, sensor: Sensor) -> None:
+        """Record the sensor's latest reading, which a pilot has seen, unless it is recorded already."""
+
+    def record_value(self, vehicle: str, name: str, value: Any) -> None: ...
+    def mark(self, vehicle: str) -> str: ...
 
 
 _MARK_RANGE = 10.0
 
 
 class PilotSlot:
-    """The link between a vehicle and its current pilot: it delivers readings, and applies commands."""
+    """A vehicle's place in a run: its tasks, its history, and the link to whichever pilot has it now."""
 
-    def __init__(self, sim: Simulation, vehicle: Vehicle, referee: Referee, radio: Radio, pilot: str) -> None:
-        self._sim, self.vehicle, self._referee = sim, vehicle, referee
-        self.statuses = [status for status in referee.statuses if status.vehicle == vehicle.name]
-        self.history, self._radio = History(), radio
+    def __init__(self, host: SlotHost, vehicle: Vehicle, pilot: PilotFactory | None) -> None:
+        self._host, self.vehicle = host, vehicle
+        self.statuses = [status for status in host.referee.statuses if status.vehicle == vehicle.name]
+        self.history = History()
+        self.link: SimulatedLink | None = None
+        self.failure: PilotFailure | None = None
+        """The first exception of an earlier pilot."""
         self.set_pilot(pilot)
 
-    def set_pilot(self, pilot: str) -> None:
-        """Assign a pilot. A mission pilot starts from where the vehicle is, on the tasks that are left."""
-        self.pilot_type = pilot
-        self._pending = [each for each in self.statuses if each.done_at is None and each.marked is None]
-        self._released = self._lamps_on = self._has_radio = False
-        self._manual: ManualPilot | None = None
-        self.pilot: MissionPilot | None = None
-        if pilot == "mission" and self._pending:
-            config = config_for_vehicle(self.vehicle, [each.task for each in self._pending], core_of(self._sim).loaded)
-            self.pilot = MissionPilot(replace(config, time_limit=config.time_limit - self._sim.time))
-            self._has_radio = config.vehicle.medium != "underwater"
-        self._zero_commands()
+    def set_pilot(self, pilot: PilotFactory | None) -> None:
+        """Hand the vehicle over, with its thrust at zero. The pilot is briefed on the tasks that are left."""
+        self.stop_pilot()
+        self.vehicle.command(np.zeros(self.vehicle.num_actuators))
+        self.link = None if pilot is None else SimulatedLink(self._host, self, pilot)
 
-    def steer(self, sticks: ArrayLike | None, holds: Holds | None = None) -> None:
-        if sticks is None or self.pilot_type not in ("teleop", "ros") or not self.vehicle.num_actuators:
-            if self._manual is not None:
-                self._manual = None
-                self._zero_commands()
-            return
-        values = np.clip(as_per_env(sticks, 6, 1, "steer").reshape(6), -1.0, 1.0)
-        self._manual = self._manual or ManualPilot(config_for_vehicle(self.vehicle, [], core_of(self._sim).loaded))
-        self._manual.sticks, self._manual.holds = values, holds or self._manual.holds
+    def stop_pilot(self) -> None:
+        if self.link is not None:
+            self.link.stop()
+            self.failure = self.failure or self.link.failure
 
-    def uses(self, sensor: Sensor) -> bool:
-        pilot = self.pilot or self._manual
-        return pilot is not None and pilot.uses(sensor.name)
+    @property
+    def factory(self) -> PilotFactory | None:
+        return None if self.link is None else self.link.factory
 
-    def sense(self, sensor: Sensor, reading: Any) -> None:
-        if pilot := self.pilot or self._manual:
-            pilot.sense(sensor.name, without_ground_truth(reading))
+    @property
+    def pilot(self) -> Pilot | None:
+        return None if self.link is None else self.link.pilot
 
-    def update(self, time: float) -> None:
-        vehicle = self.vehicle
-        if self._manual is not None and not vehicle.docked[0]:
-            vehicle.command(self._manual.act(time))
-        if self.pilot is None:
-            return
-        if self._has_radio:
-            self._radio.exchange(vehicle.name, self.pilot, time)
-        action = self.pilot.act(time)
-        vehicle.command(np.zeros(vehicle.num_actuators) if action.commands is None else action.commands)
-        if action.released and not self._released:
-            vehicle.release()
-        for lamp in vehicle.lamps if action.lamps_on != self._lamps_on else ():
-            vehicle.switch_lamp(lamp, action.lamps_on)
-        self._released, self._lamps_on = action.released, action.lamps_on
-        for index, position in action.marks:
-            self._referee.mark(self._pending[index], position)
+    @property
+    def pilot_name(self) -> str:
+        return "none" if self.link is None else self.link.factory.name
 
-    def mark_below(self) -> str:
-        """Mark the solid straight under the vehicle."""
+    @property
+    def is_autonomous(self) -> bool:
+        """Whether it has a pilot that needs no person and no other program."""
+        return self.link is not None and not isinstance(self.link.pilot, TeleopPilot | SitlPilot)
+
+    @property
+    def phases(self) -> list[tuple[float, str]]:
+        return [] if self.link is None else self.link.phases
+
+    @property
+    def phase(self) -> str | None:
+        return None if self.link is None else self.link.phase
+
+    @property
+    def leak(self) -> LeakDetection | None:
+        return None if self.link is None else self.link.leak
+
+    @property
+    def estimate(self) -> Array | None:
+        return None if self.link is None else self.link.estimate
+
+    def brief(self) -> MissionConfig:
+        """A briefing on the tasks that are left, from where the vehicle is now."""
+        left = [each.task for each in self.statuses if each.done_at is None and each.marked is None]
+        config = config_for_vehicle(self.vehicle, left, core_of(self._host.sim).loaded)
+        return replace(config, time_limit=config.time_limit - self._host.sim.time)
+
+    def wants(self, sensor: Sensor) -> bool:
+        return self.link is not None and self.link.wants(sensor.name)
+
+    def mark(self) -> str:
+        """Mark along the vertical from the vehicle down to the first solid, as a dropped marker would fall.
+
+        It counts at its nearest point to a target: for the first open task that it hits, or else as the next one's miss.
+        """
         open_tasks = [each for each in self.statuses if each.task.type == "mark" and each.marked is None]
         if not open_tasks:
             return f'"{self.vehicle.name}" has nothing left to mark.'
         if not (altitude := self.vehicle.telemetry().altitude[0]) <= _MARK_RANGE:
             return f"Nothing was marked: there is no solid within {_MARK_RANGE:g} m below."
-        status = open_tasks[0]
-        self._referee.mark(status, self.vehicle.position[0] - (0.0, 0.0, altitude))
+        x, y, z = self.vehicle.position[0].tolist()
+
+        def nearest(status: TaskStatus) -> Array:
+            assert status.target is not None
+            return np.array([x, y, np.clip(status.target[2], z - altitude, z)])
+
+        hits = (each for each in open_tasks if np.linalg.norm(nearest(each) - each.target) <= each.task.tolerance)
+        self._host.referee.mark(status := next(hits, open_tasks[0]), nearest(status))
         verdict = "a hit" if status.done_at is not None else f"a miss, as {status.task.tolerance:g} m is allowed"
         return f"Marked {status.error:.2f} m from the truth: {verdict}."
 
-    def _zero_commands(self) -> None:
-        self.vehicle.command(np.zeros(self.vehicle.num_actuators))
+
+class SimulatedLink(VehicleLink):
+    """The link from a pilot to a simulated vehicle."""
+
+    def __init__(self, host: SlotHost, slot: PilotSlot, factory: PilotFactory) -> None:
+        vehicle = slot.vehicle
+        super().__init__(factory, vehicle.name, vehicle.num_actuators, host.sim.dt)
+        self._host, self._slot, self._vehicle, self.time = host, slot, vehicle, host.sim.time
+        self._handle, self._refusal = handle_of(vehicle), ""
+        self.start(
+            [PilotedSensor(self, sampler_of(each).spec, each.settings, each.rate_hz) for each in vehicle.sensors.values()]
+        )
+
+    def brief(self) -> MissionConfig:
+        return self._slot.brief()
+
+    def sample_time(self, sensor: str) -> float:
+        return sampler_of(self._vehicle.sensors[sensor]).mount.last_sample()[0] * self._dt
+
+    def read(self, sensor: str) -> Any:
+        reading = sampler_of(found := self._vehicle.sensors[sensor]).latest()[1]
+        self._host.record_seen(found)
+        return copy_reading(without_ground_truth(reading))
+
+    def exchange_odometry(self, own: Callable[[], SharedOdometry]) -> Mapping[str, SharedOdometry]:
+        return self._host.radio.exchange(self._name, own, self.time)
+
+    @property
+    def model(self) -> Any:
+        return self._vehicle.model
+
+    @property
+    def is_docked(self) -> bool:
+        return self._handle.is_docked(0)
+
+    @property
+    def lamps(self) -> dict[str, bool]:
+        return {name: bool(on[0]) for name, on in self._vehicle.lamps.items()}
+
+    def command(self, u: ArrayLike) -> None:
+        self._vehicle.command(u)
+
+    def command_wrench(self, wrench: ArrayLike) -> None:
+        self._vehicle.command_wrench(wrench)
+
+    def command_velocity(self, twist: ArrayLike) -> None:
+        self._vehicle.command_velocity(twist)
+
+    def command_pose(self, position: ArrayLike, orientation: ArrayLike | None, yaw: float | None) -> None:
+        self._vehicle.command_pose(position, orientation, yaw=yaw)
+
+    def release(self) -> None:
+        self._vehicle.release()
+
+    def switch_lamp(self, name: str, on: bool) -> None:
+        self._vehicle.switch_lamp(name, on)
+
+    def mark(self) -> None:
+        if not (outcome := self._host.mark(self._name)).startswith("Marked"):
+            if outcome != self._refusal:
+                logging.getLogger("halocline").warning(outcome)
+            self._refusal = outcome
+
+    def record(self, name: str, value: Any) -> None:
+        self._host.record_value(self._name, name, value)

@@ -2,25 +2,23 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from numpy.typing import ArrayLike
-
-from halocline._autonomy.types import VehicleParams
+from halocline._autonomy.pilot import Pilot, PilotFactory, PilotFailure
 from halocline._bridges.base import Bridge, MissionProgress
 from halocline._device import CORES, wait_for_background
 from halocline._errors import DivergenceError, NamedDict
+from halocline._recording.values import Value, check_value
+from halocline._runner.pilot_loading import find_pilot
 from halocline._runner.pilot_slot import PilotSlot, Radio
 from halocline._runner.scoring import Referee, TrackMetrics, TransectSurvey
 from halocline._sensors.base import Sensor, sampler_of
 from halocline._sensors.camera import Imager
 from halocline._sim.simulation import Simulation, core_of
-from halocline._sim.vehicle import handle_of
-from halocline._sim.vehicle_params import make_vehicle_params
 from halocline._spec.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -29,6 +27,7 @@ if TYPE_CHECKING:
 
 CONTROL_PERIOD = 0.02
 RECORD_PERIOD = 0.1
+PILOT_ERROR = "pilot error"
 _IDLE_PERIOD = 0.01
 """The interval between a paused run's calls to its bridges [s]."""
 
@@ -55,10 +54,15 @@ class Run:
     """How far behind the wall clock a paced run may fall and still hurry to catch up [s]."""
 
     def __init__(
-        self, sim: Simulation, duration: float | None = None, realtime: bool = False, bridges: Sequence[Bridge] = ()
+        self,
+        sim: Simulation,
+        duration: float | None = None,
+        realtime: bool = False,
+        bridges: Sequence[Bridge] = (),
+        pilots: Mapping[str, PilotFactory | None] | None = None,
     ) -> None:
+        """`pilots`, from `load_pilots`, replace those that the scenario gives these vehicles."""
         self.sim, self.core = sim, core_of(sim)
-        self._assign_pilots([spec.pilot for spec in self.scenario.vehicles])
         limits = {"duration": duration, "time limit": self.scenario.rules.time_limit if self.scenario.tasks else None}
         self.end_time, self._end_reason = min(
             (math.inf if limit is None else limit, name) for name, limit in limits.items()
@@ -79,15 +83,21 @@ class Run:
         self.error: str | None = None
         self.paused, self._restarting = False, False
         self._pause_at, self._overlaps = math.inf, False
+        given, specs = pilots or {}, self.scenario.vehicles
+        self.assigned = {each.name: given[each.name] if each.name in given else find_pilot(each.pilot) for each in specs}
+        """The pilot that each vehicle started with."""
+        self._assign_pilots(list(self.assigned.values()))
 
     @property
     def scenario(self) -> Scenario:
         return self.core.scenario
 
-    def _assign_pilots(self, pilots: Sequence[str]) -> None:
-        sim, self.referee, radio = self.sim, Referee(self.sim), Radio()
+    def _assign_pilots(self, pilots: Sequence[PilotFactory | None]) -> None:
+        sim, self.referee, self.radio = self.sim, Referee(self.sim), Radio()
+        self._recorded_ticks: dict[Sensor, int] = {}
+        self._unrecorded_values: dict[str, dict[str, Value]] = {}
         pairs = zip(sim.vehicles.values(), pilots, strict=True)
-        self.slots = [PilotSlot(sim, vehicle, self.referee, radio, by) for vehicle, by in pairs]
+        self.slots = [PilotSlot(self, vehicle, pilot) for vehicle, pilot in pairs]
         self._slot_of = NamedDict({slot.vehicle.name: slot for slot in self.slots})
         self.metrics = {slot.vehicle.name: TrackMetrics(slot.statuses, slot.vehicle.position[0]) for slot in self.slots}
         low = [slot.vehicle for slot in self.slots if any(each.task.altitude for each in slot.statuses)]
@@ -127,6 +137,23 @@ class Run:
             self.error = f"output could not be written at t = {self.sim.time:.2f} s: {error.strerror}."
         finally:
             self.wall_time = time.perf_counter() - self._wall_start
+        self.stop_pilots()
+
+    def stop_pilots(self) -> None:
+        for slot in self.slots:
+            slot.stop_pilot()
+
+    @property
+    def pilot_failure(self) -> PilotFailure | None:
+        """The first exception that a pilot has raised."""
+        for slot in self.slots:
+            if failure := slot.failure or (slot.link and slot.link.failure):
+                return failure
+        return None
+
+    @property
+    def is_in_pilot(self) -> bool:
+        return any(slot.link is not None and slot.link.is_in_pilot for slot in self.slots)
 
     @contextmanager
     def _overlapping(self) -> Iterator[None]:
@@ -187,13 +214,16 @@ class Run:
         for bridge in self.bridges:
             if bridge.period is not None and tick % self._ticks(bridge.period) == 0:
                 bridge.exchange()
-        if tick % self._ticks(CONTROL_PERIOD) == 0:
+        for slot in self.slots:
+            if slot.link is not None and tick % slot.link.period == 0:
+                slot.link.control(self.sim.time)
+        if self.recorder is not None and tick % self._ticks(CONTROL_PERIOD) == 0:
             for slot in self.slots:
-                slot.update(self.sim.time)
+                self.recorder.record_commands(slot.vehicle)
         ending = self.stopped_by or self._pilots_done() or (self._end_reason if tick >= self._last_tick else None)
         if not self.ended_by and (tick % self._ticks(RECORD_PERIOD) == 0 or ending):
             self._observe()
-            self.ended_by = "tasks done" if self.referee.all_done else ending
+            self.ended_by = "tasks done" if self.referee.all_done and ending != PILOT_ERROR else ending
 
     def _end_between_steps(self, cause: str) -> None:
         if self.core.engine.tick % self._ticks(RECORD_PERIOD):
@@ -206,7 +236,7 @@ class Run:
             self._log(slot)
 
     def _log(self, slot: PilotSlot) -> None:
-        vehicle, estimate = slot.vehicle, slot.pilot.position if slot.pilot else None
+        vehicle, estimate = slot.vehicle, slot.estimate
         cross_track = self.metrics[vehicle.name].observe(self.sim.time, vehicle.position[0], estimate)
         if transect := self.transects.get(vehicle.name):
             transect.observe(self.metrics[vehicle.name].altitude)
@@ -226,7 +256,8 @@ class Run:
         tick, periods = engine.tick, [CONTROL_PERIOD, RECORD_PERIOD]
         periods += [bridge.period for bridge in self.bridges if bridge.period is not None]
         limits = [limit for limit in (self._last_tick, self._pause_at) if limit > tick]
-        due = min([*((tick // every + 1) * every for every in map(self._ticks, periods)), *limits])
+        strides = [*map(self._ticks, periods), *(slot.link.period for slot in self.slots if slot.link is not None)]
+        due = min([*((tick // every + 1) * every for every in strides), *limits])
         next_ticks = engine.samplers.host["next_tick"].tolist()
         for slot, sensor, sampler in self._feeds:
             if next_ticks[sampler] < due and self._is_used(slot, sensor):
@@ -234,7 +265,7 @@ class Run:
         return int(due)
 
     def _is_used(self, slot: PilotSlot | None, sensor: Sensor) -> bool:
-        piloted, hooked = slot is not None and slot.uses(sensor), any(hook.sensor is sensor for hook in self.callbacks)
+        piloted, hooked = slot is not None and slot.wants(sensor), any(hook.sensor is sensor for hook in self.callbacks)
         recorded = self.recorder is not None and self.recording_stride(sensor) > 0
         return piloted or recorded or hooked or self.is_bridged(sensor)
 
@@ -260,7 +291,7 @@ class Run:
         """Whether a camera or sonar is sure to be read. Started early, its Python overlaps another's kernels."""
         if not (self._overlaps and sampler_of(sensor).sees_animals) or sensor in self.externally_rendered:
             return False
-        return self._is_recorded(sensor, number) or self.is_bridged(sensor) or bool(slot and slot.uses(sensor))
+        return self._is_recorded(sensor, number) or self.is_bridged(sensor) or bool(slot and slot.wants(sensor))
 
     def _dispatch(self, slot: PilotSlot | None, sensor: Sensor, number: int, prefetched: Future[Any] | None) -> None:
         for hook in self.callbacks:
@@ -268,27 +299,47 @@ class Run:
                 hook.on_sample(number)
         if sensor not in self.externally_rendered and self.is_bridged(sensor):
             self.send_to_bridges(sensor, sampler_of(sensor).latest()[1])
-        piloted = slot is not None and slot.uses(sensor)
-        if slot is not None and piloted:
-            slot.sense(sensor, sampler_of(sensor).latest()[1])
-        recorded = self.scenario.recording.readings if piloted else self._is_recorded(sensor, number)
-        if self.recorder is not None and recorded:
+        if self.recorder is not None and self._is_recorded(sensor, number):
+            self._recorded_ticks[sensor] = self.core.engine.tick
             self.recorder.record_reading(sensor, prefetched or sampler_of(sensor).latest()[1])
+        if slot is not None and slot.link is not None:
+            slot.link.deliver(sensor.name, self.sim.time)
+
+    def record_seen(self, sensor: Sensor) -> None:
+        if self.recorder is not None and self.scenario.recording.readings:
+            sampler = sampler_of(sensor)
+            if self._recorded_ticks.get(sensor) != (tick := sampler.mount.last_sample()[0]):
+                self._recorded_ticks[sensor] = tick
+                self.recorder.record_reading(sensor, sampler.latest()[1])
+
+    def record_value(self, vehicle: str, name: str, value: Any) -> None:
+        if self.recorder is None:
+            check_value(name, value, self._unrecorded_values.setdefault(vehicle, {}))
+        else:
+            self.recorder.record_value(vehicle, name, value)
 
     def send_to_bridges(self, sensor: Sensor, reading: Any) -> None:
         for bridge in self.bridges:
             if bridge.wants(sensor):
                 bridge.on_reading(sensor, reading)
 
+    @property
+    def deciding_slots(self) -> list[PilotSlot]:
+        """The slots whose pilots end the run by all finishing: those with tasks, or else those with a user's pilot."""
+        own = (slot for slot in self.slots if slot.is_autonomous and slot.pilot_name != "mission")
+        return [slot for slot in self.slots if slot.statuses] or list(own)
+
     def _pilots_done(self) -> str | None:
-        busy = [slot for slot in self.slots if slot.statuses]
-        return (
-            "pilot finished" if busy and all(slot.pilot is not None and slot.pilot.finished for slot in busy) else None
-        )
+        if self.pilot_failure:
+            return PILOT_ERROR
+        slots = self.deciding_slots
+        return "pilot finished" if slots and all(slot.link and slot.link.finished for slot in slots) else None
 
     def failures(self) -> list[str]:
-        failures = [failure for slot in self.slots if slot.pilot is not None for failure in slot.pilot.failures]
-        return ([self.error.rstrip(".")] if self.error else []) + failures + self.referee.failures()
+        errors = [self.error.rstrip(".")] if self.error else []
+        errors += [failure.cause] if (failure := self.pilot_failure) else []
+        reported = [fault for slot in self.slots if slot.link is not None for fault in slot.link.faults]
+        return errors + reported + self.referee.failures()
 
     # The rest implements `BridgeHost`, where each method is documented.
 
@@ -301,26 +352,31 @@ class Run:
             tuple((each.title, each.done_at is not None) for each in referee.statuses),
             referee.gates_passed,
             referee.collisions,
-            {slot.vehicle.name: slot.pilot.phases[-1][1] for slot in self.slots if slot.pilot and slot.pilot.phases},
+            {slot.vehicle.name: slot.phase for slot in self.slots if slot.phase},
             self.ended_by,
         )
 
-    def vehicle_params(self, vehicle: str) -> VehicleParams:
-        return make_vehicle_params(handle_of(self._slot_of[vehicle].vehicle).body)
+    def pilot_of(self, vehicle: str) -> Pilot | None:
+        return self._slot_of[vehicle].pilot
 
-    def pilot_of(self, vehicle: str) -> str:
-        return self._slot_of[vehicle].pilot_type
+    def pilot_name(self, vehicle: str) -> str:
+        return self._slot_of[vehicle].pilot_name
 
-    def set_pilot(self, vehicle: str, pilot: str) -> None:
-        self._slot_of[vehicle].set_pilot(pilot)
+    def set_pilot(self, vehicle: str, pilot: str | PilotFactory | None) -> None:
+        self._slot_of[vehicle].set_pilot(find_pilot(pilot) if isinstance(pilot, str) else pilot)
 
-    def steer(self, vehicle: str, sticks: ArrayLike | None) -> None:
-        self._slot_of[vehicle].steer(sticks)
+    def control_now(self, vehicle: str) -> None:
+        if (link := self._slot_of[vehicle].link) is not None:
+            link.control(self.sim.time)
 
     def mark(self, vehicle: str) -> str:
         if self.ended_by:
             return f"Nothing was marked: the mission is over ({self.ended_by})."
-        return self._slot_of[vehicle].mark_below()
+        return self._slot_of[vehicle].mark()
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.paused or self._restarting
 
     def pause(self, paused: bool) -> None:
         self.paused, self._pause_at = paused, math.inf
@@ -335,6 +391,7 @@ class Run:
     def end_attempt(self) -> None:
         """Score, record and archive the attempt up to this tick, before a restart."""
         self._end_between_steps("restart")
+        self.stop_pilots()
         self.wall_time = time.perf_counter() - self._wall_start
         if self.recording is not None and self.recorder is not None:
             self._flush_recorder()
@@ -343,7 +400,7 @@ class Run:
     def _restart(self) -> None:
         self.end_attempt()
         self.sim.reset()
-        self._assign_pilots([slot.pilot_type for slot in self.slots])
+        self._assign_pilots([slot.factory for slot in self.slots])
         self._restarting, self._pause_at, self.ended_by = False, math.inf, None
         for bridge in self.bridges:
             bridge.on_restart()

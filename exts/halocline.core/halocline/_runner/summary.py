@@ -23,7 +23,7 @@ def _summarise_vehicle(run: Run, slot: PilotSlot) -> dict[str, Any]:
     times = [each.done_at for each in slot.statuses if each.done_at is not None]
     return {
         "domain": infer_medium(vehicle.body),
-        "pilot": slot.pilot_type,
+        "pilot": slot.pilot_name,
         "tasks": len(slot.statuses),
         "tasks_done": len(times),
         "cross_track": metrics.cross_track.report(),
@@ -71,6 +71,7 @@ def summarise(
             | ({"room": status.task.room} if status.task.room else {})
             for status in referee.statuses
         ],
+        **({"traceback": failure.traceback} if (failure := run.pilot_failure) else {}),
         **{bridge.name: bridge.report() for bridge in run.bridges},
     }
     for status in referee.statuses:

@@ -92,5 +92,13 @@ class PhysxBodies:
         # Last, because it finds the principal axes, which set_coms would put back as they were.
         view.set_inertias(inertias, rows)
 
+    def set_state(self, index: int, transform: ArrayLike, velocity: ArrayLike) -> None:
+        """Move a body at once. The arguments are rows like those of `transforms` and `velocities`."""
+        view, row = self._view, self._rows[index]
+        rows = wp.array([row], dtype=wp.int32, device=self.device)
+        for write, values in ((view.set_transforms, transform), (view.set_velocities, velocity)):
+            # The array has a row for every body, of which only those in `rows` are read.
+            write(wp.array(np.tile(values, (view.count, 1)), dtype=wp.float32, device=self.device), rows)
+
     def close(self) -> None:
         self._view = self._simulation = None

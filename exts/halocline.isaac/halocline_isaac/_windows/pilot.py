@@ -176,7 +176,8 @@ class PilotWindow(Panel):
     def _update(self) -> None:
         snapshot = self.controls.snapshot()
         self._vehicle.show({name: name for name in self.controls.vehicles()}, snapshot.vehicle if snapshot else None)
-        self._pilot.show(_PILOTS if snapshot else {}, snapshot.pilot if snapshot else None)
+        names = [*self.controls.pilots(), snapshot.pilot] if snapshot else []
+        self._pilot.show({name: _PILOTS.get(name, name) for name in names}, snapshot.pilot if snapshot else None)
         images = [*snapshot.cameras, None, None] if snapshot else [None, None]
         for view, image in zip(self._cameras, images, strict=False):
             view.show(image, "No picture" if snapshot else "Press Play in a stage with a vehicle.")

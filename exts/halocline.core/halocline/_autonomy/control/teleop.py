@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from halocline._autonomy.control.allocation import ThrustAllocator
-from halocline._autonomy.control.controllers import is_rov, make_controller
+from halocline._autonomy.control.controllers import Controller, is_rov, make_controller
 from halocline._autonomy.estimation.eskf import ErrorStateKalmanFilter
 from halocline._autonomy.pilot import Pilot, PilotedVehicle, link_of
-from halocline._autonomy.types import Controller, MissionConfig, NavState, StateFeedback, attitude_bandwidth, clamp
+from halocline._autonomy.types import MissionConfig, NavState, StateFeedback, attitude_bandwidth, clamp
 from halocline._frames import GRAVITY, Array, cross, matrix_from_rpy, wrap_angle
 from halocline._spec.schema import ConfigPath, parse
 
@@ -181,6 +181,11 @@ class TeleopPilot(Pilot):
         else:
             values = parse(tuple[float, float, float, float, float, float], sticks, ConfigPath("steer") / "sticks")
             self._sticks, self._holds = np.clip(values, -1.0, 1.0), holds
+
+    @property
+    def is_steering(self) -> bool:
+        """Whether the sticks have the vehicle."""
+        return self._controller is not None
 
     def control(self, vehicle: PilotedVehicle, time: float) -> None:
         if self._was_released:

@@ -85,6 +85,14 @@ class SensorFeed:
         return SharedOdometry(state.time, state.position, state.velocity.copy(), state.rotation)
 
 
+def make_navigation_filter(config: MissionConfig) -> tuple[WorldModel, Callable[[str], bool]]:
+    """A world model that only estimates, and the test of which sensors it takes."""
+    world = WorldModel(config, _VOXEL)
+    world.state.model_velocity = ModelVelocity(np.zeros(3), 30.0 if config.vehicle.medium == "air" else 1.0)
+    kinds = (*NAV_SENSORS, *(("lidar",) if config.building is not None else ()))
+    return world, lambda name: world.mounts[name].type in kinds and world.uses(name)
+
+
 class Estimator:
     """Our error-state Kalman filter over every navigation sensor, with lidar scan matching in a building.
 
@@ -93,10 +101,8 @@ class Estimator:
 
     def __init__(self, briefing: Briefing) -> None:
         config = as_config(briefing, "Estimator")
-        world = self._world = WorldModel(config, _VOXEL)
-        world.state.model_velocity = ModelVelocity(np.zeros(3), 30.0 if config.vehicle.medium == "air" else 1.0)
-        kinds = (*NAV_SENSORS, *(("lidar",) if config.building is not None else ()))
-        self._feed = SensorFeed(config, world, lambda name: world.mounts[name].type in kinds and world.uses(name))
+        self._world, uses = make_navigation_filter(config)
+        self._feed = SensorFeed(config, self._world, uses)
 
     def update(self, vehicle: PilotedVehicle) -> Estimate:
         """The estimate now. From the first call on, the filter takes every sample, however seldom this is called."""

@@ -51,7 +51,7 @@ class ArduPilotBridge(Bridge):
         self._host, self._error = host, None
         self._tick: int | None = None
         try:
-            self._sitls = self._make_sitls(lambda vehicle: host.pilot_of(vehicle.name))
+            self._sitls = self._make_sitls(lambda vehicle: host.pilot_name(vehicle.name))
         except InputError as error:
             self.failed, self._error = True, str(error)
             return self._log(self._error)
@@ -65,7 +65,7 @@ class ArduPilotBridge(Bridge):
         except OSError as error:
             hint = " Stop the other simulator, or choose another port." if error.errno == errno.EADDRINUSE else ""
             return sitl.fail(f"UDP {self._address}:{sitl.port} cannot be opened: {error.strerror}.{hint}")
-        if self._host.pilot_of(sitl.vehicle.name) != PILOT:
+        if self._host.pilot_name(sitl.vehicle.name) != PILOT:
             self._host.set_pilot(sitl.vehicle.name, PILOT)
             sitl.log("No vehicle has pilot: ardupilot, so it takes this one.")
         for problem in sitl.mixer.warnings:

@@ -1,10 +1,11 @@
 """Lockstep between one vehicle and its SITL: receive a frame of outputs, step, and reply with the state."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from halocline._bridges.ardupilot.mixer import MixerMapping
+from halocline._bridges.ardupilot.pilot import SitlPilot
 from halocline._bridges.ardupilot.protocol import ServoPacket, write_state
 from halocline._bridges.ardupilot.state import StateReader
 from halocline._bridges.ardupilot.udp import SitlSocket
@@ -27,14 +28,17 @@ class SitlLockstep:
         self.reader = StateReader(vehicle)
         self.link: SitlSocket | None = None
         self.error: str | None = None
-        self.in_control = False
-        """Whether ArduPilot controlled the vehicle at the last exchange."""
-        self._handle = handle_of(vehicle)
-        self._dt = self._handle.engine.scenario.dt
+        self._pilot: SitlPilot | None = None
+        """The vehicle's pilot at the last exchange, if that was ArduPilot."""
+        self._dt = handle_of(vehicle).engine.scenario.dt
         self._warm_up_frames = round(mixer.profile.warm_up / self._dt)
         self._frames = self._session = self._clock = 0
         self._reply_due, self._timed_out, self._warming_up, self._second_peer_logged = False, False, False, False
         self._pwm: tuple[int, ...] | None = None
+
+    @property
+    def in_control(self) -> bool:
+        return self._pilot is not None
 
     def log(self, text: str) -> None:
         self._log(f'ArduPilot, "{self.vehicle.name}": {text}')
@@ -61,9 +65,9 @@ class SitlLockstep:
     def receive(self, host: BridgeHost, since: float | None) -> None:
         """Get the frame for the next step. `since` is when the run began to wait; with None it does not block."""
         assert self.link is not None
-        link, in_control = self.link, host.pilot_of(self.vehicle.name) == PILOT
-        if in_control != self.in_control:
-            self.in_control, self._pwm = in_control, None
+        link, self._host, pilot = self.link, host, host.pilot_of(self.vehicle.name)
+        if (pilot := pilot if isinstance(pilot, SitlPilot) else None) is not self._pilot:
+            self._pilot, self._pwm = pilot, None
         if since is None:
             link.drain()
         elif not self._timed_out:
@@ -99,11 +103,13 @@ class SitlLockstep:
         self._warming_up = servos.frame < self._warm_up_frames
         pwm = () if self._warming_up else servos.pwm
         if self.in_control and pwm != self._pwm:
-            self._pwm, commands = pwm, self.mixer.commands(pwm)
-            # They are already valid, and `Vehicle.command` would spend longer on checking them than the step takes.
-            self._handle.command(commands)
-            if self._handle.is_docked(0) and any(commands):
-                self.vehicle.release()
+            self._pwm = pwm
+            self._send_outputs(self.mixer.commands(pwm))
+
+    def _send_outputs(self, outputs: Sequence[float]) -> None:
+        if self._pilot is not None:
+            self._pilot.outputs = outputs
+            self._host.control_now(self.vehicle.name)
 
     def _begin_session(self) -> None:
         assert self.link is not None and self.link.peer is not None
@@ -116,8 +122,7 @@ class SitlLockstep:
 
     def _zero_thrust(self) -> None:
         self._pwm = None
-        if self.in_control:
-            self.vehicle.command([0.0] * self.mixer.num_actuators)
+        self._send_outputs([0.0] * self.mixer.num_actuators)
 
     def on_restart(self) -> None:
         self._pwm = None

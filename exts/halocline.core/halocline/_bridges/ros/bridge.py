@@ -11,13 +11,15 @@ from dataclasses import asdict
 from typing import Any
 
 from halocline._bridges.base import Bridge, BridgeHost
-from halocline._bridges.ros.commands import CommandError, CommandHandler
+from halocline._bridges.ros.commands import CommandError, CommandRouter
+from halocline._bridges.ros.pilot import RosPilot
 from halocline._bridges.ros.transport import CommandQueue, RosTransport, ServiceResult, TransportError
 from halocline._messages.catalog import CLOCK_HZ, TopicCatalog
 from halocline._messages.state import SimSnapshot
 from halocline._messages.topics import Endpoint, Topic
-from halocline._sensors.base import Sensor
+from halocline._sensors.base import Sensor, sampler_of
 from halocline._sim.simulation import Simulation, core_of
+from halocline._spec.scenario import EXTERNAL_PILOTS
 
 STEP_DURATION = 0.02
 """The simulated time by which the step service advances [s]."""
@@ -38,11 +40,12 @@ class RosBridge(Bridge):
         self._periodic = [*catalog.tf, *(topic for topics in catalog.of_vehicle.values() for topic in topics)]
         self._zeds = {topic.emulated_zed for topic in catalog.topics if topic.emulated_zed is not None}
         self._engine, self.is_open = core_of(sim).engine, False
+        self.in_lockstep = False
+        """Whether a `RosLockstep` paces the run. Commands are then taken only while it waits, so that runs repeat."""
         self._error: str | None = None
         self._logged: set[str] = set()
         self._counts = dict.fromkeys(("messages_sent", "commands_taken", "commands_refused", "calls"), 0)
         self._inbox = CommandQueue({})
-        self.handlers: dict[str, CommandHandler] = {}
         self._step_future: Future[ServiceResult] | None = None
         self._step_end = 0
         self._active: frozenset[Topic] = frozenset()
@@ -56,12 +59,7 @@ class RosBridge(Bridge):
     def open(self, host: BridgeHost) -> None:
         catalog, self._host = self._catalog, host
         self._inbox = CommandQueue({name: each.num_actuators for name, each in self._sim.vehicles.items()})
-        shared = {name: handler for other in self._other_bridges() for name, handler in other.handlers.items()}
-        self.handlers = shared or {
-            name: CommandHandler(host, each, catalog, self._log)
-            for name, each in self._sim.vehicles.items()
-            if each.num_actuators
-        }
+        self._router = CommandRouter(host, catalog, self._log)
         topics, self._streamed, self._sent, self._mission_sent = catalog.topics, None, {}, ""
         if catalog.maps and importlib.util.find_spec("octomap") is None:
             topics = [topic for topic in topics if topic not in catalog.maps]
@@ -93,19 +91,48 @@ class RosBridge(Bridge):
             self._catalog.map.insert(sensor)
 
     def exchange(self) -> None:
+        self._exchange(is_listening=not self.in_lockstep or self._host.paused)
+
+    def serve_waiting(self, timeout: float) -> None:
+        """Serve the clients of a run that stands still, once one sends something or after `timeout` seconds."""
+        self._exchange(is_listening=False)
+        self._inbox.wait(timeout)
+        self._exchange(is_listening=True)
+
+    def _exchange(self, is_listening: bool) -> None:
         if not self.is_open:
             return
         try:
-            self._apply_commands()
+            if is_listening:
+                self._apply_commands()
             polled = time.monotonic() >= self._poll_at
             if polled or self._host.paused:
                 self._poll()
             self._send_state(polled)
         except TransportError as error:
             return self._fail(error)
-        self._serve_call()
-        for handler in self.handlers.values():
-            handler.update()
+        if is_listening or not self._has_ros_pilot:
+            self._serve_call()
+
+    @property
+    def _has_ros_pilot(self) -> bool:
+        return any(isinstance(self._host.pilot_of(name), RosPilot) for name in self._sim.vehicles)
+
+    @property
+    def subscriptions(self) -> frozenset[Topic]:
+        return self._active
+
+    def has_client(self, commanding: bool) -> bool:
+        """Whether a client is there: one that has a command topic or, unless `commanding`, any subscriber."""
+        has_spoken = any(self._counts[key] for key in ("commands_taken", "commands_refused", "calls"))
+        return has_spoken or self._transport.has_commander() or (bool(self._active) and not commanding)
+
+    def repeat_readings(self) -> None:
+        """Send the clock, the state and each sensor's latest reading again, for a client that came after them."""
+        self._sent.clear()
+        for sensor in [each for each in core_of(self._sim).sensors.values() if self.wants(each)]:
+            self.on_reading(sensor, sampler_of(sensor).latest()[1])
+        self._exchange(is_listening=False)
 
     def _poll(self) -> None:
         catalog, now = self._catalog, time.monotonic()
@@ -172,7 +199,7 @@ class RosBridge(Bridge):
         progress["tasks"] = [{"title": title, "done": done} for title, done in progress["tasks"]]
         vehicles = {
             name: {
-                "pilot": host.pilot_of(name),
+                "pilot": host.pilot_name(name),
                 "phase": phases.get(name),
                 "docked": bool(vehicle.docked[0]),
                 "lamps": {lamp: bool(on[0]) for lamp, on in vehicle.lamps.items()},
@@ -183,17 +210,19 @@ class RosBridge(Bridge):
         return json.dumps(now | progress | {"vehicles": vehicles})
 
     def _apply_commands(self) -> None:
+        commanded = set()
         for _ in range(len(self._inbox.commands)):
             endpoint, command = self._inbox.commands.popleft()
             try:
                 if isinstance(command, CommandError):
                     raise command
-                self.handlers[endpoint.vehicle].command(endpoint, command)
+                self._router.route(endpoint, command)
             except CommandError as error:
                 self._counts["commands_refused"] += 1
                 self._warn(f"a message on {endpoint.name} is ignored: {error}.")
                 continue
             self._counts["commands_taken"] += 1
+            commanded.add(endpoint.vehicle)
             if self._sim.vehicles[endpoint.vehicle].docked[0] and endpoint.action != "joy":
                 release = next(
                     e for e in self._catalog.services if (e.action, e.vehicle) == ("release", endpoint.vehicle)
@@ -201,6 +230,8 @@ class RosBridge(Bridge):
                 self._warn(
                     f'"{endpoint.vehicle}" is docked, and stays still until the service {release.name} is called.'
                 )
+        for name in commanded:
+            self._host.control_now(name)
 
     def _serve_call(self) -> None:
         """Serve one call at a time, since a step and a reset happen only after this has returned."""
@@ -234,8 +265,8 @@ class RosBridge(Bridge):
             vehicle.release()
             return True, f'"{vehicle.name}" {"is released" if docked else "was not docked"}.'
         if endpoint.action == "mark":
-            if host.pilot_of(vehicle.name) == "mission":
-                return False, f'Nothing was marked: the mission pilot flies "{vehicle.name}".'
+            if (pilot := host.pilot_name(vehicle.name)) not in ("none", *EXTERNAL_PILOTS):
+                return False, f'Nothing was marked: the {pilot} pilot flies "{vehicle.name}".'
             outcome = host.mark(vehicle.name)
             return outcome.startswith("Marked"), outcome
         lamps = list(vehicle.lamps) if endpoint.part is None else [endpoint.part]
@@ -247,8 +278,6 @@ class RosBridge(Bridge):
         self._sent.clear()
         self._catalog.map.clear()
         self._step_end = 0
-        for handler in self.handlers.values():
-            handler.stop()
 
     def close(self) -> None:
         was_open, self.is_open = self.is_open, False
@@ -263,8 +292,8 @@ class RosBridge(Bridge):
             with suppress(TransportError):
                 self._send(self._catalog.mission, SimSnapshot(self._sim.time, text=self._mission_json()))
         self._transport.close()
-        for handler in self.handlers.values() if was_open and not self._other_bridges() else ():
-            handler.stop()
+        if was_open and not self._other_bridges():
+            self._router.stop_motors()
 
     def _warn(self, text: str) -> None:
         if text not in self._logged:
@@ -278,7 +307,7 @@ class RosBridge(Bridge):
 
     @property
     def is_realtime(self) -> bool:
-        return self.is_open
+        return self.is_open and not (self.in_lockstep and self._has_ros_pilot)
 
     def describe(self) -> str:
         if not self.is_open:

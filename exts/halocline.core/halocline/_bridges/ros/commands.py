@@ -1,19 +1,21 @@
-"""ROS command handling for one vehicle. The newest command wins, whichever topic or bridge it came by."""
+"""ROS commands: the validation of their messages, and their routing to each vehicle's pilot."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from halocline._autonomy.control.setpoint_tracking import make_tracker
-from halocline._autonomy.types import NavState
 from halocline._bridges.base import BridgeHost
-from halocline._frames import Array, matrix_from_quat
+from halocline._bridges.ros.pilot import Mode, RosPilot
+from halocline._frames import Array, matrix_from_quat, quat_from_matrix
 from halocline._messages.catalog import TopicCatalog
 from halocline._messages.topics import Endpoint
 from halocline._sim.vehicle import Vehicle
 
-_PERIOD = 0.02
+_MODES: dict[str, Mode] = {mode: mode for mode in get_args(Mode)} | {
+    "cmd_vel_stamped": "cmd_vel",
+    "thruster": "thrusters",
+}
 _MAX_VALUE = 1e9
 _JOY_AXES = ((1, 1.0), (0, 1.0), (4, 1.0), (6, -1.0), (7, 1.0), (3, 1.0))
 """The axis and sign of surge, sway, heave, roll, pitch and yaw, as joy_node numbers an Xbox pad."""
@@ -57,92 +59,59 @@ def parse_command(endpoint: Endpoint, content: Any, actuators: int) -> Any:
     return np.clip(_check_finite(content.data), -1.0, 1.0)
 
 
-class CommandHandler:
-    """Applies a vehicle's commands. Setpoints are tracked on the true state, as with perfect navigation."""
+class CommandRouter:
+    """Hands each command to its vehicle's `RosPilot`. A vehicle that has no pilot is given one."""
 
-    def __init__(self, host: BridgeHost, vehicle: Vehicle, catalog: TopicCatalog, log: Callable[[str], None]) -> None:
-        self._host, self._vehicle, self._log = host, vehicle, log
-        self._timeout, self._world_frame = catalog.settings.timeout, catalog.world_frame
-        self._odom_frame, self._body_frame = catalog.vehicle_frames[vehicle.name]
-        self._tracker = make_tracker(host.vehicle_params(vehicle.name))
-        self._mode: str | None = None
-        self._command: Any = None
-        self._expiry = np.zeros(vehicle.num_actuators)
-        """When each actuator's command expires."""
-        self._updated_at = 0.0
-        self._pressed: set[int] = set()
+    def __init__(self, host: BridgeHost, catalog: TopicCatalog, log: Callable[[str], None]) -> None:
+        self._host, self._catalog, self._log = host, catalog, log
 
-    def command(self, endpoint: Endpoint, value: Any) -> None:
-        host, name, now = self._host, self._vehicle.name, self._host.sim.time
-        if (pilot := host.pilot_of(name)) not in ("ros", "none"):
-            raise CommandError(f'the pilot of "{name}" is {pilot}. To fly it, add --set vehicles.{name}.pilot=ros')
-        mode = {"cmd_vel_stamped": "cmd_vel", "thruster": "thrusters"}.get(endpoint.action, endpoint.action)
+    def route(self, endpoint: Endpoint, value: Any) -> None:
+        host, vehicle = self._host, self._host.sim.vehicles[name := endpoint.vehicle]
+        if (pilot := host.pilot_of(name)) is not None and not isinstance(pilot, RosPilot):
+            cure = f"To fly it, add --set vehicles.{name}.pilot=ros"
+            raise CommandError(f'the pilot of "{name}" is {host.pilot_name(name)}. {cure}')
+        mode = _MODES[endpoint.action]
         if mode == "goal_pose":
-            value = self._to_world(*value)
-        if pilot == "none":
+            value = self._to_world(vehicle, *value)
+        if pilot is None:
             host.set_pilot(name, "ros")
+        pilot = host.pilot_of(name)
+        assert isinstance(pilot, RosPilot)
+        pilot.count += 1
+        expiry = np.inf if mode == "goal_pose" else host.sim.time + self._catalog.settings.timeout
         if mode == "joy":
             value, pressed = value
-            self._handle_buttons(pressed)
+            self._press(vehicle, pressed - pilot.pressed)
+            pilot.pressed = pressed
             # A pad at rest goes on sending, and must not take the vehicle from a program that is controlling it.
-            if self._mode not in (None, "joy") and not value.any():
+            if pilot.mode not in (None, "joy") and not value.any():
                 return
-        if mode != self._mode:
-            self.stop()
-            self._mode, self._command, self._updated_at = mode, np.zeros(len(self._expiry)), now - _PERIOD
         if endpoint.action == "thruster":
-            self._command[endpoint.part], self._expiry[endpoint.part] = value, now + self._timeout
+            pilot.set_thruster(endpoint.part, vehicle.num_actuators, float(value), expiry)
         else:
-            self._command, self._expiry[:] = value, np.inf if mode == "goal_pose" else now + self._timeout
+            pilot.set_command(mode, value, expiry)
 
-    def _to_world(self, frame: str, position: Array, rotation: Array) -> tuple[Array, Array]:
-        if frame == self._body_frame:
-            motion = self._motion()
-            return motion.position + motion.rotation @ position, motion.rotation @ rotation
-        if frame not in ("", self._world_frame, self._odom_frame):
-            raise CommandError(f"its frame must be {self._world_frame}, {self._odom_frame} or {self._body_frame}")
-        return position, rotation
+    def _to_world(self, vehicle: Vehicle, frame: str, position: Array, rotation: Array) -> tuple[Array, Array]:
+        world, (odom, body) = self._catalog.world_frame, self._catalog.vehicle_frames[vehicle.name]
+        if frame == body:
+            attitude = matrix_from_quat(vehicle.orientation[0])
+            position, rotation = vehicle.position[0] + attitude @ position, attitude @ rotation
+        elif frame not in ("", world, odom):
+            raise CommandError(f"its frame must be {world}, {odom} or {body}")
+        return position, quat_from_matrix(rotation)
 
-    def _handle_buttons(self, pressed: set[int]) -> None:
-        vehicle, new, self._pressed = self._vehicle, pressed - self._pressed, pressed
-        if _RELEASE in new:
+    def _press(self, vehicle: Vehicle, buttons: set[int]) -> None:
+        if _RELEASE in buttons:
             vehicle.release()
-        if _MARK in new:
+        if _MARK in buttons:
             self._log(self._host.mark(vehicle.name))
-        lit = any(on[0] for on in vehicle.lamps.values()) if _LAMPS in new else None
+        lit = any(on[0] for on in vehicle.lamps.values()) if _LAMPS in buttons else None
         for lamp in vehicle.lamps if lit is not None else ():
             vehicle.switch_lamp(lamp, not lit)
 
-    def _motion(self) -> NavState:
-        vehicle = self._vehicle
-        rotation = matrix_from_quat(vehicle.orientation[0])
-        rates_b = vehicle.linear_velocity[0] @ rotation, vehicle.angular_velocity[0] @ rotation
-        return NavState(vehicle.position[0], rotation, *rates_b)
-
-    def update(self) -> None:
-        vehicle, tracker, now = self._vehicle, self._tracker, self._host.sim.time
-        if self._mode is None:
-            return
-        live = self._expiry > now + 1e-9
-        if not live.any() or self._host.pilot_of(vehicle.name) != "ros":
-            return self.stop()
-        if self._mode == "joy":
-            self._host.steer(vehicle.name, self._command)
-        elif self._mode == "thrusters":
-            vehicle.command(self._command * live)
-        elif self._mode == "wrench":
-            vehicle.command(tracker.allocate(self._command))
-        elif not vehicle.docked[0] and (dt := now - self._updated_at) > _PERIOD - 1e-9:
-            motion, dt, self._updated_at = self._motion(), min(dt, 0.1), now
-            if self._mode == "cmd_vel":
-                vehicle.command(tracker.track_twist(self._command, motion, dt))
-            else:
-                vehicle.command(tracker.track_pose(self._command[0], self._command[1], motion, dt))
-
-    def stop(self) -> None:
-        """Zero the thrust, unless another pilot has taken over."""
-        if self._mode is not None and self._host.pilot_of(self._vehicle.name) == "ros":
-            self._host.steer(self._vehicle.name, None)
-            self._vehicle.command(np.zeros(len(self._expiry)))
-        self._mode, self._expiry[:] = None, 0.0
-        self._tracker.reset()
+    def stop_motors(self) -> None:
+        """Zero the thrust of every vehicle that ROS flies."""
+        for name in self._host.sim.vehicles:
+            if isinstance(pilot := self._host.pilot_of(name), RosPilot):
+                pilot.stop_motors()
+                self._host.control_now(name)

@@ -66,6 +66,7 @@ class RosNode:
                 # Best effort matches every publisher.
                 qos = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
                 node.create_subscription(kind, endpoint.name, _make_callback(inbox, endpoint), qos)
+        self._count_publishers = node.count_publishers
         for endpoint in self._catalog.services:
             if kind := self._import_type(endpoint):
                 node.create_service(kind, endpoint.name, partial(_respond, inbox, endpoint))
@@ -108,6 +109,9 @@ class RosNode:
         except Exception as error:
             self._error = one_line(error)
         raise TransportError(f"the node has stopped: {self._error}.")
+
+    def has_commander(self) -> bool:
+        return any(self._count_publishers(endpoint.name) for endpoint in self._catalog.commands)
 
     def send(self, message: RosMessage) -> None:
         try:

@@ -49,6 +49,16 @@ def make_bridge(sim: Simulation, log: Callable[[str], None]) -> Bridge:
     return RosBridge("ros2", sim, catalog, RosNode(catalog, log), log)
 
 
+def make_lockstep(
+    sim: Simulation, bridges: Sequence[Bridge], rate_hz: float | None, log: Callable[[str], None]
+) -> Bridge:
+    """The bridge that waits for a client of the ROS ones among `bridges`. It must come after them."""
+    from halocline._bridges.ros.bridge import RosBridge
+    from halocline._bridges.ros.lockstep import RosLockstep
+
+    return RosLockstep(sim, [each for each in bridges if isinstance(each, RosBridge)], rate_hz, log)
+
+
 def _parse_join_url(join: str, port: int) -> str:
     try:
         parts = urlsplit(join if "://" in join else f"ws://{join}")

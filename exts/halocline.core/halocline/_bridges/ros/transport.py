@@ -30,6 +30,7 @@ class CommandQueue:
 
     def __init__(self, actuators: dict[str, int]) -> None:
         self._actuators, self._lock, self._closed = actuators, threading.Lock(), False
+        self._arrival = threading.Event()
         self.commands: deque[tuple[Endpoint, Any]] = deque(maxlen=_MAX_COMMANDS)
         """Each command's endpoint, with its numbers or with why it was refused."""
         self.calls: deque[tuple[Endpoint, bool, Future[ServiceResult]]] = deque()
@@ -39,10 +40,16 @@ class CommandQueue:
         try:
             command = parse_command(endpoint, content, self._actuators[endpoint.vehicle])
         except CommandError as error:
-            self.commands.append((endpoint, CommandError(str(error))))
-            return str(error)
+            command = CommandError(str(error))
         self.commands.append((endpoint, command))
-        return None
+        self._arrival.set()
+        return str(command) if isinstance(command, CommandError) else None
+
+    def wait(self, timeout: float) -> None:
+        """Block until there is a command or a call, for at most `timeout` seconds."""
+        self._arrival.clear()
+        if not (self.commands or self.calls):
+            self._arrival.wait(timeout)
 
     def put_call(self, endpoint: Endpoint, flag: bool) -> Future[ServiceResult]:
         future: Future[ServiceResult] = Future()
@@ -53,6 +60,7 @@ class CommandQueue:
                 future.set_result((False, "The run is over." if self._closed else "Too many calls are waiting."))
             else:
                 self.calls.append((endpoint, flag, future))
+        self._arrival.set()
         return future
 
     def close(self) -> None:
@@ -72,6 +80,9 @@ class RosTransport(Protocol):
 
     def subscribed(self) -> frozenset[Topic]:
         """The topics that have subscribers. This is also where a broken transport raises its error."""
+
+    def has_commander(self) -> bool:
+        """Whether any client is known to publish on a command topic."""
 
     def send(self, message: RosMessage) -> None: ...
     def close(self) -> None: ...

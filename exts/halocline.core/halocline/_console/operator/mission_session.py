@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from halocline._autonomy.navigator import why_unfit
 from halocline._bridges.base import Bridge, BridgeHost
 from halocline._console.operator import telemetry
 from halocline._console.operator.connections import ClientHub, Message, WebClient
@@ -56,8 +57,8 @@ class MissionSession(Bridge):
         self._teleops = {slot.vehicle.name: VehicleTeleop(slot, self._kinematics) for slot in host.slots}
         self._selected = list(self._teleops.values())[self._first]
         slot = self._selected.slot
-        if slot.pilot_type not in {"ros", "ardupilot"} & set(telemetry.available_pilots(host, slot)):
-            slot.set_pilot("teleop")
+        if slot.pilot_name == "mission" or slot.pilot_name not in telemetry.available_pilots(host, slot):
+            host.set_pilot(slot.vehicle.name, "teleop")
         host.pause(True)
         self._hub.show("mission", **self._info, **telemetry.mission_info(host, self._teleops))
 
@@ -164,16 +165,16 @@ class MissionSession(Bridge):
         vehicle.switch_lamp(_field(command, "name", str, vehicle.lamps), _field(command, "on", bool))
 
     def _do_pilot(self, client: WebClient, command: Message) -> None:
-        slot = self._selected.slot
-        if (pilot := _field(command, "pilot", str, telemetry.available_pilots(self._run, slot))) == slot.pilot_type:
+        run, slot = self._run, self._selected.slot
+        if (pilot := _field(command, "pilot", str, telemetry.available_pilots(run, slot))) == slot.pilot_name:
             return
-        before = slot.pilot_type
-        slot.set_pilot(pilot)
-        if pilot == "mission" and (slot.pilot is None or slot.pilot.finished):
-            # A pilot that has finished would end the mission.
-            cause = "; ".join(slot.pilot.failures) if slot.pilot else "it has no task left"
-            slot.set_pilot(before)
+        # A pilot that finishes at once would end the mission.
+        briefing = slot.brief()
+        cause = why_unfit(briefing.vehicle) if briefing.tasks else "it has no task left"
+        if pilot == "mission" and cause:
             raise InputError(f"The mission pilot cannot take over: {cause}.")
+        assigned = run.assigned[slot.vehicle.name]
+        run.set_pilot(slot.vehicle.name, assigned if assigned and assigned.name == pilot else pilot)
 
     def _do_vehicle(self, client: WebClient, command: Message) -> None:
         chosen = self._teleops[_field(command, "name", str, self._teleops)]

@@ -1,7 +1,7 @@
 """The start screen's scenario menu, and validation of the user's selection."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -88,10 +88,10 @@ def _operator_vehicle(pilots: Sequence[str]) -> int | None:
     return next((pilots.index(pilot) for pilot in ("teleop", "mission", *pilots) if pilot in pilots), None)
 
 
-def build_menu(requested: ScenarioArgs, loaded: LoadedScenario) -> list[MenuEntry]:
-    """Menu entries: the requested scenario, then the built-in ones. Only the first has the user's `--set`."""
+def build_menu(requested: ScenarioArgs, loaded: LoadedScenario, piloted: Collection[str] = ()) -> list[MenuEntry]:
+    """Menu entries: the requested scenario, then the built-in ones. Only the first has the user's `--set` and `--pilot`."""
     scenario = loaded.scenario
-    index = _operator_vehicle([each.pilot for each in scenario.vehicles])
+    index = _operator_vehicle(["teleop" if each.name in piloted else each.pilot for each in scenario.vehicles])
     models = _models_in(None if index is None else _medium(scenario.vehicles[index].model))
     limit = scenario.rules.time_limit if scenario.tasks else None
     menu = [

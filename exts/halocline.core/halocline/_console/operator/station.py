@@ -2,12 +2,13 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from halocline._autonomy.pilot import PilotFactory
 from halocline._bridges.base import Bridge
 from halocline._console.bundler import page_files
 from halocline._console.operator.connections import ClientHub
@@ -37,6 +38,8 @@ class CliCallbacks:
     log: Callable[[str], None]
     bridges: Callable[[Simulation, str | None, Callable[[str], None]], list[Bridge]]
     """Creates the other bridges, given the address of a rosbridge server to join and a message callback."""
+    pilots: Callable[[Collection[str]], Mapping[str, PilotFactory | None]]
+    """Loads the user's pilots afresh, given the scenario's vehicles."""
     recording: Callable[[Run, str, Sequence[str]], AbstractContextManager[RunOutputs]]
     """Begins to record a run in a folder of its own, given its scenario's name and its settings."""
     progress: Callable[[Run], AbstractContextManager[Callable[[Run], None]]]
@@ -63,7 +66,7 @@ class OperatorStation:
     def __init__(self, requested: ScenarioArgs, device: Any, port: int | None, cli: CliCallbacks) -> None:
         self._requested, self._device, self._cli = requested, device, cli
         self._prepared: LoadedScenario | None = requested.prepare()
-        self._menu = build_menu(requested, self._prepared)
+        self._menu = build_menu(requested, self._prepared, cli.pilots([e.name for e in self._prepared.scenario.vehicles]))
         self._hub, self._pages = ClientHub(), page_files("operator")
         self._server = WebServer(port, "--console-port", self._hub.handle)
         self._server.files, self.url = self._pages, self._server.url
@@ -81,6 +84,10 @@ class OperatorStation:
         self._stopped_by = reason
         if self._run is not None:
             self._run.stopped_by = self._run.stopped_by or reason
+
+    @property
+    def is_in_pilot(self) -> bool:
+        return self._run is not None and self._run.is_in_pilot
 
     @contextmanager
     def serving(self, seconds: float | None, join: str | None) -> Iterator[Iterator[MissionResult]]:
@@ -158,7 +165,9 @@ class OperatorStation:
         loaded = self._load(choice.args)
         sim, about = loaded.sim, {"name": name, "number": next(self._numbers)}
         session = MissionSession(self._hub, loaded.feeds, loaded.kinematics, choice.entry.vehicle or 0, about)
-        self._run = run = Run(sim, choice.duration, True, [*cli.bridges(sim, choice.join, self._log), session])
+        pilots = cli.pilots(sim.vehicles) if choice.entry is self._menu[0] else {}
+        bridges = [*cli.bridges(sim, choice.join, self._log), session]
+        self._run = run = Run(sim, choice.duration, True, bridges, pilots)
         run.max_lag = _MAX_LAG
         if not any(each.strip().lower().startswith("recording.camera_rate_hz") for each in choice.args.settings):
             run.unrecorded = {each for each in core_of(sim).sensors.values() if isinstance(each, Imager | ImagingSonar)}

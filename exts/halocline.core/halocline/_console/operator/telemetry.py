@@ -14,7 +14,6 @@ from halocline._messages.catalog import get_catalog
 from halocline._runner.mission_config import config_for_vehicle
 from halocline._runner.pilot_slot import PilotSlot
 from halocline._runner.run import Run
-from halocline._sim.vehicle import handle_of
 from halocline._usd.props import find_station
 
 
@@ -28,12 +27,14 @@ def available_pilots(run: Run, slot: PilotSlot) -> list[str]:
     linked = {bridge.name for bridge in run.bridges}
     could = {"teleop": True, "mission": bool(slot.statuses), "ros": bool(linked & {"ros2", "rosbridge"})}
     could["ardupilot"] = "ardupilot" in linked
-    return [pilot for pilot, able in could.items() if able]
+    own = [each.name for each in [run.assigned[slot.vehicle.name]] if each and each.name not in could]
+    names = [pilot for pilot, able in could.items() if able]
+    return [names[0], *own, *names[1:]]
 
 
 def _goals(run: Run, slot: PilotSlot) -> list[dict[str, Any]]:
     """The goals, as approximate as those given to the mission pilot, which never reveal a leak's position."""
-    goals = config_for_vehicle(slot.vehicle, [each.task for each in slot.statuses], run.core.loaded).goals
+    goals = config_for_vehicle(slot.vehicle, [each.task for each in slot.statuses], run.core.loaded).tasks
     places = [None if goal.position is None else goal.position.tolist() for goal in goals]
     return [
         {"task": run.referee.statuses.index(status), "position": place}
@@ -79,9 +80,9 @@ def read_telemetry(run: Run, teleop: VehicleTeleop) -> dict[str, Any]:
         "longitude": float(longitude),
         "docked": bool(vehicle.docked[0]),
         "lamps": [bool(on[0]) for on in vehicle.lamps.values()],
-        "commands": np.round(handle_of(vehicle).commands[0].astype(float), 3).tolist(),
-        "pilot": slot.pilot_type,
-        "phase": slot.pilot.phases[-1][1] if slot.pilot and slot.pilot.phases else None,
+        "commands": np.round(vehicle.commands[0].astype(float), 3).tolist(),
+        "pilot": slot.pilot_name,
+        "phase": slot.phase,
         "holds": asdict(teleop.holds),
         "kinematic": teleop.kinematic,
         "score": referee.score,

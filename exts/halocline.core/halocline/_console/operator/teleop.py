@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from halocline._autonomy.control.teleop import LEVELLING_GAIN, Holds
+from halocline._autonomy.control.teleop import LEVELLING_GAIN, Holds, TeleopPilot
 from halocline._console.operator.connections import WebClient
 from halocline._frames import Array, cross, matrix_from_quat
 from halocline._runner.pilot_slot import PilotSlot
@@ -48,12 +48,12 @@ class VehicleTeleop:
     def update(self) -> None:
         if time.monotonic() - self._received_at > WATCHDOG_TIMEOUT:
             self.release_sticks()
-        slot, mine = self.slot, self.slot.pilot_type == "teleop"
-        self._kinematics.set_twist(slot.vehicle, self._twist() if mine and self.kinematic else None)
-        if mine:
+        pilot = self.slot.pilot if type(self.slot.pilot) is TeleopPilot else None
+        self._kinematics.set_twist(self.slot.vehicle, self._twist() if pilot and self.kinematic else None)
+        if isinstance(pilot, TeleopPilot):
             # With zero thrust a multirotor would fall, so it hovers when the sticks are released.
             powered = not self.kinematic and (self.has_client or self.medium == "air")
-            slot.steer(self._sticks if powered else None, self.holds)
+            pilot.steer(self._sticks if powered else None, self.holds)
 
     def _twist(self) -> Array:
         twist_b = self._sticks * KINEMATIC_RATES

@@ -69,6 +69,7 @@ class ThreadedTransport:
         self._outbox: dict[str, deque[RosMessage]] = {}
         self._log_queue, self._logged = deque[str](maxlen=_MAX_LOG_LINES), set[str]()
         self._thread: threading.Thread | None = None
+        self._has_commander = False
         self._error: str | None = None
 
     async def _main(self) -> None:
@@ -133,7 +134,11 @@ class ThreadedTransport:
         if (name := absolute_name(request, "topic")) not in self.commands:
             raise ProtocolError(f"the simulator does not listen to {quoted(name)}")
         check_type(request, name, self.commands[name].type)
+        self._has_commander = True
         return self.commands[name]
+
+    def has_commander(self) -> bool:
+        return self._has_commander
 
     async def call_service(self, name: str, arguments: Any) -> dict[str, Any]:
         if name not in self.services:

@@ -3,6 +3,7 @@
 import { byId, element, setText } from "../shared/dom.js";
 
 const PILOTS = { teleop: "You", mission: "Mission pilot", ros: "ROS", ardupilot: "ArduPilot" };
+const pilotLabel = (name) => (Object.hasOwn(PILOTS, name) ? PILOTS[name] : name);
 const MIN_REAL_TIME_FACTOR = 0.93;
 
 const sentence = (text) => text[0].toUpperCase() + text.slice(1);
@@ -48,7 +49,7 @@ export class ControlPanel {
     const lamp = (name, n) =>
       element("button", { click: () => this.act("lamp", n) }, sentence(name), n < 9 ? element("kbd", {}, n + 1) : "");
     const pilot = (name) =>
-      element("button", { click: () => this.client.sendCommand("pilot", { pilot: name }) }, PILOTS[name]);
+      element("button", { click: () => this.client.sendCommand("pilot", { pilot: name }) }, pilotLabel(name));
     byId("vehicle").value = vehicle.name;
     fill("lamps", vehicle.lamps.map(lamp));
     fill("pilots", vehicle.pilots.map(pilot));
@@ -94,7 +95,7 @@ export class ControlPanel {
 
   hint(state, isTeleop, focused) {
     if (state.phase) return `The mission pilot flies: ${state.phase}.`;
-    if (!isTeleop) return state.pilot in PILOTS ? `${PILOTS[state.pilot]} flies.` : "";
+    if (!isTeleop) return state.pilot === "none" ? "" : `${pilotLabel(state.pilot)} flies.`;
     if (!focused) return "This window has lost the focus. Click it to fly on.";
     return state.docked ? "Docked. Release to set out." : "";
   }

@@ -1,0 +1,20 @@
+"""The pilot that `pilot: ardupilot` names."""
+
+from collections.abc import Sequence
+
+from halocline._autonomy.pilot import Pilot, PilotedVehicle
+
+
+class SitlPilot(Pilot):
+    """Gives its vehicle the outputs that the ArduPilot bridge hands it, and undocks at the first that is not zero."""
+
+    def __init__(self) -> None:
+        self.outputs: Sequence[float] | None = None
+        """Actuator commands that are yet to be applied."""
+
+    def control(self, vehicle: PilotedVehicle, time: float) -> None:
+        outputs, self.outputs = self.outputs, None
+        if outputs is not None:
+            vehicle.command(outputs)
+            if vehicle.docked and any(outputs):
+                vehicle.release()

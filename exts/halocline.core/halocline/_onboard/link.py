@@ -1,0 +1,157 @@
+"""The link from a pilot to a vehicle that is known only by its messages."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from halocline._autonomy.control.setpoint_tracking import Tracker
+from halocline._autonomy.estimation.eskf import ErrorStateKalmanFilter
+from halocline._autonomy.estimation.estimator import make_navigation_filter
+from halocline._autonomy.pilot import PilotedSensor, PilotFactory, VehicleLink
+from halocline._autonomy.types import MissionConfig, NavState
+from halocline._dynamics.builder import Body
+from halocline._errors import InputError
+from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
+from halocline._recording.values import Value, check_value
+from halocline._sensors.readings import copy_reading
+from halocline._sensors.registry import sensor_class
+from halocline._sim.arrays import as_numbers, as_per_env
+from halocline._sim.model import make_model
+from halocline._spec.scenario import VehicleSpec
+from halocline._spec.vehicle import SensorSpec
+
+
+class OnboardLink(VehicleLink):
+    """Holds the latest readings for a pilot, and its commands for whoever sends them on.
+
+    There is no true state, so a velocity or a pose is tracked on the estimate.
+    """
+
+    def __init__(
+        self,
+        factory: PilotFactory,
+        vehicle: VehicleSpec,
+        body: Body,
+        config: MissionConfig,
+        dt: float,
+        sensors: dict[str, SensorSpec],
+    ) -> None:
+        super().__init__(factory, vehicle.name, body.actuators, dt)
+        self._body, self._config, self._was_docked = body, config, vehicle.docked
+        self._own_world, self._own_uses = make_navigation_filter(config)
+        self._latest: dict[str, Any] = {}
+        self._values: dict[str, Value] = {}
+        self._lamps = {lamp.name: lamp.on for lamp in vehicle.model.lamps}
+        self._tracker, self._commands = Tracker(config.vehicle), np.zeros(body.actuators)
+        self._setpoint: tuple[str, Callable[[NavState, float], Array]] | None = None
+        self._attitude = np.eye(3)
+        self.released = False
+        self.marks: list[Array] = []
+        """The estimated position at each mark."""
+        self.on_value: Callable[[str, Value], None] = lambda name, value: None
+        self.explain_silence: Callable[[str], str] = lambda sensor: "no message has come"
+        self.start(
+            [
+                PilotedSensor(self, spec, sensor_class(spec.type).Settings(**spec.settings), spec.rate_hz or 0.0)
+                for spec in sensors.values()
+            ]
+        )
+
+    @property
+    def state(self) -> ErrorStateKalmanFilter:
+        """The pilot's filter if it uses ours, and otherwise one that runs beside it."""
+        return self.filter or self._own_world.state
+
+    @property
+    def position(self) -> Array:
+        return self.state.position if self.reported_position is None else self.reported_position
+
+    def needs(self, sensor: str) -> bool:
+        return self.wants(sensor) or (self.filter is None and self._own_uses(sensor))
+
+    def take(self, sensor: str, reading: Any) -> None:
+        self._latest[sensor] = reading
+        if self.filter is None and self._own_uses(sensor):
+            self._own_world.update(sensor, reading)
+        self.deliver(sensor, reading.time)
+
+    def actuator_commands(self, dt: float) -> Array:
+        """The commands for the next `dt` seconds."""
+        if self._setpoint is None:
+            return self._commands
+        if self.is_docked or not (state := self.state).ready:
+            return np.zeros(self._num_actuators)
+        velocity_b = state.velocity @ state.rotation
+        return self._setpoint[1](
+            NavState(self.position, state.rotation, velocity_b, state.angular_velocity_b, state.aided), dt
+        )
+
+    def brief(self) -> MissionConfig:
+        return self._config
+
+    def sample_time(self, sensor: str) -> float:
+        return float(self._latest[sensor].time) if sensor in self._latest else -math.inf
+
+    def read(self, sensor: str) -> Any:
+        if sensor not in self._latest:
+            raise InputError(f'"{sensor}" has given no reading: {self.explain_silence(sensor)}.')
+        return copy_reading(self._latest[sensor])
+
+    @property
+    def model(self) -> Any:
+        return make_model(self._body)
+
+    @property
+    def is_docked(self) -> bool:
+        return self._was_docked and not self.released
+
+    @property
+    def lamps(self) -> dict[str, bool]:
+        return dict(self._lamps)
+
+    def command(self, u: ArrayLike) -> None:
+        self._commands, self._setpoint = np.clip(_row(u, self._num_actuators, "command"), -1.0, 1.0), None
+
+    def command_wrench(self, wrench: ArrayLike) -> None:
+        self.command(self._tracker.allocate(_row(wrench, 6, "command_wrench")))
+
+    def command_velocity(self, twist: ArrayLike) -> None:
+        twist_b = _row(twist, 6, "command_velocity")
+        self._track("velocity", lambda state, dt: self._tracker.track_twist(twist_b, state, dt))
+
+    def command_pose(self, position: ArrayLike, orientation: ArrayLike | None, yaw: float | None) -> None:
+        goal = _row(position, 3, "command_pose: position")
+        if orientation is not None:
+            quat = _row(orientation, 4, "command_pose: orientation")
+            if yaw is not None or not quat.any():
+                raise InputError("command_pose: give either a quaternion xyzw that is not zero, or a yaw.")
+            self._attitude = matrix_from_quat(quat / np.linalg.norm(quat))
+        elif yaw is not None or self._setpoint is None or self._setpoint[0] != "pose":
+            heading = self.state.yaw if yaw is None else as_numbers(yaw, "command_pose: yaw").item()
+            self._attitude = matrix_from_rpy((0.0, 0.0, heading))
+        self._track("pose", lambda state, dt: self._tracker.track_pose(goal, self._attitude, state, dt))
+
+    def _track(self, mode: str, track: Callable[[NavState, float], Array]) -> None:
+        if self._setpoint is None or self._setpoint[0] != mode:
+            self._tracker.reset()
+        self._setpoint = mode, track
+
+    def release(self) -> None:
+        self.released = True
+
+    def switch_lamp(self, name: str, on: bool) -> None:
+        self._lamps[name] = on
+
+    def mark(self) -> None:
+        if len(self.marks) < sum(task.type == "mark" for task in self._config.tasks):
+            self.marks.append(self.position)
+
+    def record(self, name: str, value: Any) -> None:
+        self.on_value(name, check_value(name, value, self._values))
+
+
+def _row(values: ArrayLike, width: int, caller: str) -> Array:
+    return as_per_env(values, width, 1, caller).reshape(width).astype(float)

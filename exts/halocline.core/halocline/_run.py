@@ -1,0 +1,85 @@
+"""`halocline.run`: a scored run of a scenario, from Python."""
+
+import logging
+import math
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+from halocline._device import get_device
+from halocline._errors import InputError
+from halocline._jobs.file_staging import with_dependencies
+from halocline._outputs import write_errors
+from halocline._recording.run_folder import lock_run_folder
+from halocline._runner.pilot_loading import PilotSource, load_pilots
+from halocline._runner.run import Run
+from halocline._runner.signals import stop_on_signals
+from halocline._runner.summary import summarise
+from halocline._sim.scenario_loader import ScenarioSource, load_scenario
+from halocline._sim.simulation import Simulation
+from halocline._spec.files import track_files
+from halocline._spec.overrides import as_settings
+from halocline._spec.schema import ConfigPath, Within, parse
+
+
+def run(
+    scenario: ScenarioSource,
+    pilots: Mapping[str, PilotSource] | None = None,
+    seed: int | None = None,
+    out: str | Path | None = None,
+    duration: float | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    device: str = "cpu",
+    force: bool = False,
+) -> dict[str, Any]:
+    """Fly and score a scenario as `halocline run` does, unpaced, and return what its `summary.json` holds.
+
+    `pilots` gives vehicles a `Pilot` class, or what `--pilot` takes. With `out`, the report, the trajectory and the
+    bag are written to that folder, over an earlier run's only with `force`. A pilot's exception, or Ctrl-C, is raised
+    once they are whole.
+    """
+    duration = parse(Annotated[float, Within(0, 1e9)] | None, duration, ConfigPath("run") / "duration")
+    name, found = "scenario" if isinstance(scenario, Mapping) else Path(scenario).stem, get_device(device)
+    with ExitStack() as stack:
+        folder = None if out is None else stack.enter_context(lock_run_folder(Path(out), force))
+        inputs = stack.enter_context(track_files())
+        loaded = load_scenario(scenario, seed, overrides or {})
+        chosen = load_pilots({} if pilots is None else pilots, [each.name for each in loaded.scenario.vehicles], "pilots")
+        session = Run(Simulation(loaded, 1, found), duration, pilots=chosen)
+        _check_ending(session, name)
+        session.warm_up()
+        stack.enter_context(stop_on_signals(session))
+        if folder is None:
+            # The rooms' snapshots are only for a report.
+            session.referee.tours.clear()
+            session.play(None)
+            summary = summarise(session, name, session.core.scene.origin, [], as_settings(overrides or {}))
+        else:
+            # Matplotlib and the bag's libraries are slow to import, and a run with no files needs neither.
+            from halocline._report.run_outputs import RunOutputs
+
+            outputs = RunOutputs(folder, name, as_settings(overrides or {}), with_dependencies(inputs))
+            with write_errors(folder.path):
+                outputs.begin(session)
+            session.play(session.recorder)
+            summary = outputs.finish(session)
+    if (failure := session.pilot_failure) is not None:
+        written = "" if out is None else f" Its outputs are in {out}."
+        failure.error.add_note(f"The run stopped at t = {session.sim.time:.2f} s.{written}")
+        raise failure.error
+    if session.stopped_by == "interrupt":
+        raise KeyboardInterrupt
+    return summary
+
+
+def _check_ending(session: Run, name: str) -> None:
+    log = logging.getLogger("halocline")
+    for slot in session.slots:
+        if slot.statuses and not slot.is_autonomous:
+            cure = f'To have it flown, give pilots={{"{slot.vehicle.name}": ...}}.'
+            log.warning(f'Nothing flies "{slot.vehicle.name}", which has tasks. {cure}')
+    if math.isinf(session.end_time):
+        if not session.deciding_slots:
+            raise InputError(f"{name}: has no task, so its run would never end. Add tasks, or give a duration.")
+        log.warning("There is no task and no duration, so this goes on until the pilot calls vehicle.finish().")
