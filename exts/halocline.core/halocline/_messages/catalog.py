@@ -1,19 +1,21 @@
 """The catalog of a simulation's ROS topics, frames (REP-103, REP-105) and services. The first environment is sent."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter, methodcaller
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from halocline._frames import OPTICAL_IN_SENSOR, matrix_from_rpy
-from halocline._messages import cameras, marine, navigation, ranging, state, zed_wrapper
+from halocline._messages import cameras, fields, marine, navigation, ranging, state, zed_wrapper
 from halocline._messages.occupancy_map import MAP_PERIODS, OctreeMap
 from halocline._messages.ros import choose_distro, full_name, header, make, nanoseconds
 from halocline._messages.state import SimSnapshot, TfLink, transform
-from halocline._messages.topics import CdrEncoder, Endpoint, Remapper, Topic, TopicFormat, check_distinct
+from halocline._messages.topics import CdrEncoder, CdrTemplate, Endpoint, Remapper, Topic, TopicFormat, check_distinct
+from halocline._messages.vehicle_probe import VehicleProbe
 from halocline._sensors.base import Sensor, sampler_of
 from halocline._sensors.camera import Zed2i
 from halocline._sim.simulation import Simulation, core_of
@@ -41,7 +43,7 @@ def get_catalog(sim: Simulation) -> "TopicCatalog":
 
 
 def _formats(sensor: SensorSpec) -> list[TopicFormat]:
-    """A sensor's message formats; none for a type from another package."""
+    """A sensor's message formats; none for a type from another package, whose reading decides them."""
     if sensor.type == "lidar":
         return ranging.lidar_formats(sensor.settings["channels"])
     if sensor.is_rgbd:
@@ -52,11 +54,23 @@ def _formats(sensor: SensorSpec) -> list[TopicFormat]:
 def vehicle_names(vehicle: VehicleSpec) -> list[str]:
     """Every topic and service that may lie under a vehicle's name, before any rule renames it."""
     model = vehicle.model
-    names = ["ground_truth", "battery", "estimate", *_COMMANDS, "release", "mark", "lamps"]
+    names = ["ground_truth", "battery", "estimate", *_COMMANDS, "release", "mark", "lamps", "values"]
+    names += ["actuators/commands", "actuators/outputs", *(sensor.name for sensor in model.sensors)]
     names += [f"thruster{index + 1}" for index in range(model.num_actuators)]
     names += [f"lamps/{lamp.name}" for lamp in model.lamps]
     names += [f"{sensor.name}{fmt.suffix}" for sensor in model.sensors for fmt in _formats(sensor)]
     return [to_identifier(f"/{vehicle.name}/{name}") for name in names]
+
+
+@dataclass(frozen=True)
+class VehicleState:
+    """The topics of a vehicle's own state, and the probe that they read it through."""
+
+    probe: VehicleProbe
+    truth: Topic
+    battery: Topic
+    actuation: list[Topic]
+    """Those of the control rate."""
 
 
 class TopicCatalog:
@@ -74,6 +88,9 @@ class TopicCatalog:
         self.world_frame = self._frame("map")
         self.of_sensor: dict[Sensor, list[Topic]] = {}
         self.of_vehicle: dict[str, list[Topic]] = {}
+        self.states: dict[str, VehicleState] = {}
+        self.fields: dict[Sensor, list[fields.Field]] = {}
+        """The recorded fields of each sensor from another package."""
         self.vehicle_frames: dict[str, tuple[str, str]] = {}
         """Each vehicle's odom and base_link."""
         self.commands: list[Endpoint] = []
@@ -132,24 +149,77 @@ class TopicCatalog:
         kind = full_name(kind)
         return Topic(self._name(name), kind, frame, rate, CdrEncoder(kind, build, self.distro), **keys)
 
-    def _sensor_topic(self, name: str, fmt: TopicFormat, sensor: Sensor, frame: str, **keys: Any) -> Topic:
-        def build(reading: Any) -> Any:
-            return fmt.build(reading, sensor, header(reading.time, frame))
+    def _templated(
+        self, kind: str, build: Callable[[float, list[float]], Any], count: int, read: Callable[[Any], Sequence[float]]
+    ) -> Callable[[Any], bytes]:
+        """A builder that fills a `CdrTemplate` with the numbers that `read` takes from a reading."""
+        template = CdrTemplate(kind, build, count, self.distro)
+        return lambda reading: template(reading.time, read(reading))
 
+    def _sensor_topic(self, name: str, fmt: TopicFormat, sensor: Sensor, frame: str, **keys: Any) -> Topic:
+        def at(time: float, content: Any) -> Any:
+            return fmt.build(content, sensor, header(time, frame))
+
+        build = self._templated(fmt.type, at, *fmt.numbers) if fmt.numbers else lambda each: at(each.time, each)
         return self._topic(name, fmt.type, frame, sensor.rate_hz, build, recorded=fmt.recorded, **keys)
+
+    def value_topic(self, vehicle: str, name: str, value: bool | float | tuple[float, ...] | str) -> Topic:
+        """A topic for a pilot's value, given as a reading's `value`. Only the bag has it, as it appears in mid-run."""
+        build: Callable[[Any], Any]
+        if isinstance(value, bool | str):
+            kind = fields.BOOL if isinstance(value, bool) else fields.TEXT
+            build = lambda each: make(kind, each.value)  # noqa: E731
+        elif isinstance(value, tuple):
+            kind = fields.FLOATS
+            build = self._templated(
+                kind, lambda _, numbers: fields.multi_array(numbers), len(value), attrgetter("value")
+            )
+        else:
+            kind = fields.FLOAT
+            build = self._templated(kind, lambda _, numbers: make(kind, numbers[0]), 1, attrgetter("value"))
+        return self._topic(f"/{to_identifier(vehicle)}/values/{name}", kind, "", 0.0, build, recorded=True)
+
+    def _vehicle_state(self, vehicle: Vehicle, own: str, body: str) -> VehicleState:
+        probe, world = VehicleProbe(vehicle), self.world_frame
+
+        def topic(name: str, kind: str, frame: str, build: Any, count: int, read: Any) -> Topic:
+            fill = self._templated(kind, build, count, read)
+            return self._topic(f"/{own}/{name}", kind, frame, POSE_HZ, fill, recorded=True)
+
+        def pose_and_twist(now: SimSnapshot) -> Sequence[float]:
+            return (motion := now.get(probe.read_motion))[:7] + motion[13:]
+
+        truth = topic(
+            "ground_truth", "nav_msgs/Odometry", world, partial(state.odometry, (world, body)), 13, pose_and_twist
+        )
+        power = partial(state.battery, vehicle, body)
+        battery = self._topic(f"/{own}/battery", "sensor_msgs/BatteryState", body, BATTERY_HZ, power, recorded=True)
+        if not vehicle.num_actuators:
+            return VehicleState(probe, truth, battery, [])
+        actuation = [
+            topic(f"actuators/{name}", "sensor_msgs/JointState", body, build, count, methodcaller("get", read))
+            for name, build, count, read in (
+                ("commands", partial(state.actuator_commands, body), vehicle.num_actuators, probe.read_commands),
+                (
+                    "outputs",
+                    partial(state.actuator_outputs, probe.outputs, body),
+                    len(probe.outputs),
+                    probe.read_outputs,
+                ),
+            )
+        ]
+        return VehicleState(probe, truth, battery, actuation)
 
     def _add_vehicle(self, vehicle: Vehicle) -> None:
         own, world = to_identifier(vehicle.name), self.world_frame
         odom, body = self.vehicle_frames[vehicle.name] = self._frame(f"{own}/odom"), self._frame(f"{own}/base_link")
         # `halocline navigate` sends this, and takes its rules from the same scenario.
         self._name(f"/{own}/estimate")
+        self._name(f"/{own}/values")
         if self.settings.odom_tf and odom != world:
             self.links.append(TfLink(world, odom, transform()))
-        truth, battery = partial(state.odometry, vehicle, (world, body), None), partial(state.battery, vehicle, body)
-        self.of_vehicle[vehicle.name] = [
-            self._topic(f"/{own}/ground_truth", "nav_msgs/Odometry", world, POSE_HZ, truth, recorded=True),
-            self._topic(f"/{own}/battery", "sensor_msgs/BatteryState", body, BATTERY_HZ, battery, recorded=True),
-        ]
+        found = self.states[vehicle.name] = self._vehicle_state(vehicle, own, body)
+        self.of_vehicle[vehicle.name] = [found.truth, found.battery, *found.actuation]
         for sensor in vehicle.sensors.values():
             frame = self._add_sensor(sensor, own, body)
             if isinstance(sensor, Zed2i):
@@ -177,6 +247,9 @@ class TopicCatalog:
         """Add a sensor's topics and frames, and return its frame."""
         name, sampler = f"{owner}/{to_identifier(sensor.name)}", sampler_of(sensor)
         frame, formats = self._frame(name), _formats(sampler.spec)
+        if not formats:
+            self.fields[sensor] = list(fields.find_fields(name, sampler.latest()[1], self._sim.num_envs))
+            formats = [each.format for each in self.fields[sensor]]
         self.links.append(TfLink(body, frame, transform(sampler.spec.position, sampler.rotation_b)))
         below = {cameras.OPTICAL: transform(rotation=OPTICAL_IN_SENSOR)}
         below[marine.ACOUSTIC] = transform(rotation=marine.ACOUSTIC_IN_SENSOR)
@@ -218,7 +291,7 @@ class TopicCatalog:
         mount = sampler.spec.position + sampler.rotation_b @ drop, sampler.rotation_b
         world, odom = self.world_frame, self.vehicle_frames[vehicle.name][0]
         for own, kind, frame, build in (
-            ("odom", "nav_msgs/Odometry", odom, partial(state.odometry, vehicle, (odom, root), mount)),
+            ("odom", "nav_msgs/Odometry", odom, partial(state.mounted_odometry, vehicle, (odom, root), mount)),
             ("pose", "geometry_msgs/PoseStamped", world, partial(state.pose_stamped, vehicle, world, mount)),
         ):
             topic = self._topic(f"{node}/{own}", kind, frame, POSE_HZ, build, emulated_zed=zed)

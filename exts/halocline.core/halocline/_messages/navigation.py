@@ -23,15 +23,23 @@ def variance(sensor: Sensor, key: str) -> float:
 
 
 def imu(reading: readings.ImuReading, sensor: Sensor, header: Any, orientation: Any = None) -> Any:
+    return _imu(_rates(reading), sensor, header, orientation)
+
+
+def _rates(reading: readings.ImuReading) -> list[float]:
+    return [*reading.angular_velocity[0].tolist(), *reading.linear_acceleration[0].tolist()]
+
+
+def _imu(rates: list[float], sensor: Sensor, header: Any, orientation: Any = None) -> Any:
     per_density = sensor.rate_hz * np.eye(3).ravel()
     return make(
         "sensor_msgs/Imu",
         header,
         geometry("Quaternion", (0, 0, 0, 1) if orientation is None else orientation),
         _ABSENT if orientation is None else _UNKNOWN,
-        geometry("Vector3", reading.angular_velocity[0]),
+        geometry("Vector3", rates[:3]),
         variance(sensor, "gyro_noise") * per_density,
-        geometry("Vector3", reading.linear_acceleration[0]),
+        geometry("Vector3", rates[3:]),
         variance(sensor, "accelerometer_noise") * per_density,
     )
 
@@ -138,7 +146,7 @@ def _gps_velocity(reading: GpsReading, sensor: Sensor, header: Any) -> Any:
 
 
 FORMATS = {
-    "imu": [TopicFormat("", "sensor_msgs/Imu", imu, recorded=True)],
+    "imu": [TopicFormat("", "sensor_msgs/Imu", _imu, recorded=True, numbers=(6, _rates))],
     "compass": [
         TopicFormat("", "sensor_msgs/MagneticField", _compass, recorded=True),
         TopicFormat("/heading", "geometry_msgs/QuaternionStamped", _heading, WORLD, recorded=True),

@@ -1,15 +1,18 @@
-"""ROS messages for the ground-truth state: poses, TF frames and the battery."""
+"""ROS messages for the ground-truth state: poses, TF frames, actuators and the battery."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from halocline._frames import Array, cross, matrix_from_quat, quat_from_matrix
 from halocline._messages.ros import geometry, header, make, pose, stamp, twist
+from halocline._messages.vehicle_probe import Output
 from halocline._sensors.base import Sensor
-from halocline._sim.vehicle import Telemetry, Vehicle
+from halocline._sim.vehicle import Vehicle
 
+T = TypeVar("T")
 _UNKNOWN = np.zeros(36)
 
 
@@ -21,12 +24,13 @@ class SimSnapshot:
     streamed: frozenset[Sensor] = frozenset()
     """The ZEDs whose frames a real wrapper is sending."""
     text: str = ""
-    _telemetry: dict[str, Telemetry] = field(default_factory=dict)
+    _results: dict[Any, Any] = field(default_factory=dict)
 
-    def telemetry(self, vehicle: Vehicle) -> Telemetry:
-        if vehicle.name not in self._telemetry:
-            self._telemetry[vehicle.name] = vehicle.telemetry()
-        return self._telemetry[vehicle.name]
+    def get(self, read: Callable[[], T]) -> T:
+        """The result of a method that reads the state, which is called only once for this snapshot."""
+        if (result := self._results.get(read)) is None:
+            result = self._results[read] = read()
+        return result
 
 
 @dataclass(frozen=True)
@@ -61,31 +65,55 @@ def clock(snapshot: SimSnapshot) -> Any:
     return make("rosgraph_msgs/Clock", stamp(snapshot.time))
 
 
-def odometry(
-    vehicle: Vehicle, frames: tuple[str, str], mount: tuple[Array, Array] | None, snapshot: SimSnapshot
-) -> Any:
-    """Odometry of the body, or of a frame with this position and rotation on it."""
-    position, orientation = vehicle.position[0], vehicle.orientation[0]
-    velocity, omega, rotation = vehicle.linear_velocity[0], vehicle.angular_velocity[0], matrix_from_quat(orientation)
-    if mount is not None:
-        arm, rotation = rotation @ mount[0], rotation @ mount[1]
-        position, velocity, orientation = position + arm, velocity + cross(omega, arm), quat_from_matrix(rotation)
+def odometry(frames: tuple[str, str], time: float, numbers: Sequence[float]) -> Any:
+    """Odometry from a position, a quaternion and a twist in the child frame."""
     return make(
         "nav_msgs/Odometry",
-        header(snapshot.time, frames[0]),
+        header(time, frames[0]),
         frames[1],
-        make("geometry_msgs/PoseWithCovariance", pose(position, orientation), _UNKNOWN),
-        make("geometry_msgs/TwistWithCovariance", twist(velocity @ rotation, omega @ rotation), _UNKNOWN),
+        make("geometry_msgs/PoseWithCovariance", pose(numbers[:3], numbers[3:7]), _UNKNOWN),
+        make("geometry_msgs/TwistWithCovariance", twist(numbers[7:10], numbers[10:]), _UNKNOWN),
     )
 
 
+def mounted_odometry(
+    vehicle: Vehicle, frames: tuple[str, str], mount: tuple[Array, Array], snapshot: SimSnapshot
+) -> Any:
+    """Odometry of a frame with this position and rotation on the body."""
+    position, orientation = vehicle.position[0], vehicle.orientation[0]
+    velocity, omega, rotation = vehicle.linear_velocity[0], vehicle.angular_velocity[0], matrix_from_quat(orientation)
+    arm, rotation = rotation @ mount[0], rotation @ mount[1]
+    position, velocity, orientation = position + arm, velocity + cross(omega, arm), quat_from_matrix(rotation)
+    return odometry(frames, snapshot.time, [*position, *orientation, *velocity @ rotation, *omega @ rotation])
+
+
 def pose_stamped(vehicle: Vehicle, frame: str, mount: tuple[Array, Array], snapshot: SimSnapshot) -> Any:
-    whole = odometry(vehicle, (frame, ""), mount, snapshot)
+    whole = mounted_odometry(vehicle, (frame, ""), mount, snapshot)
     return make("geometry_msgs/PoseStamped", whole.header, whole.pose.pose)
 
 
+def actuator_commands(frame: str, time: float, numbers: Sequence[float]) -> Any:
+    """Each channel's command, as the `effort` of the joints u1, u2 and so on."""
+    names, none = [f"u{index + 1}" for index in range(len(numbers))], np.zeros(0)
+    return make("sensor_msgs/JointState", header(time, frame), names, none, none, np.array(numbers, dtype=np.float64))
+
+
+def actuator_outputs(outputs: Sequence[Output], frame: str, time: float, numbers: Sequence[float]) -> Any:
+    """Actuator outputs: angles as `position`, speeds as `velocity` and thrusts as `effort`.
+
+    An actuator has NaN for a quantity that it lacks, and a list is empty if they all lack it.
+    """
+    names = list(dict.fromkeys(each.actuator for each in outputs))
+
+    def column(quantity: str) -> Array:
+        found = {each.actuator: n for each, n in zip(outputs, numbers, strict=True) if each.quantity == quantity}
+        return np.array([found.get(name, np.nan) for name in names] if found else [], dtype=np.float64)
+
+    return make("sensor_msgs/JointState", header(time, frame), names, *map(column, ("angle", "speed", "thrust")))
+
+
 def battery(vehicle: Vehicle, frame: str, snapshot: SimSnapshot) -> Any:
-    telemetry = snapshot.telemetry(vehicle)
+    telemetry = snapshot.get(vehicle.telemetry)
     return make(
         "sensor_msgs/BatteryState",
         header(snapshot.time, frame),

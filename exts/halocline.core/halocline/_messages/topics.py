@@ -1,11 +1,15 @@
 """ROS topics, command endpoints and services, and the remapping of their names."""
 
-from collections.abc import Callable, Iterable
+import math
+import struct
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from halocline._errors import InputError, suggest
-from halocline._messages.ros import RosMessage, nanoseconds, typestore
+from halocline._messages.ros import RosMessage, full_name, nanoseconds, typestore
 from halocline._sensors.base import Sensor
 
 
@@ -21,10 +25,38 @@ class TopicFormat:
     frame: str = ""
     """What its frame adds to the sensor's."""
     recorded: bool = False
+    numbers: tuple[int, Callable[[Any], Sequence[float]]] | None = None
+    """For a `CdrTemplate`: a count, and a function that gives so many of a reading. `build` then takes those."""
+
+
+class CdrTemplate:
+    """A serialised message in which only the stamp and some float64 fields change, and are overwritten in place.
+
+    `build` makes the message from a time and those numbers. It is called once, with markers that show where they lie.
+    """
+
+    _TIME, _STAMP = 271828182.5, struct.Struct("=iI")
+
+    def __init__(self, kind: str, build: Callable[[float, list[float]], Any], count: int, distro: str) -> None:
+        markers = [math.pi * 1e100 * (index + 1) for index in range(count)]
+        self._data = bytearray(typestore(distro).serialize_cdr(build(self._TIME, markers), full_name(kind)))
+        # CDR aligns fields from the end of its four-byte header, and a message's own header comes first.
+        self._floats = np.frombuffer(self._data, np.float64, (len(self._data) - 4) // 8, offset=4)
+        self._places = np.array([self._floats.tolist().index(marker) for marker in markers], dtype=np.intp)
+        self._is_stamped = self._data[4:12] == self._STAMP.pack(int(self._TIME), 500_000_000)
+
+    def __call__(self, time: float, numbers: Sequence[float] | float) -> bytes:
+        self._floats[self._places] = numbers
+        if self._is_stamped:
+            self._STAMP.pack_into(self._data, 4, *divmod(nanoseconds(time), 1_000_000_000))
+        return bytes(self._data)
 
 
 class CdrEncoder:
-    """A CDR serialiser that caches the last reading's bytes, so that the node, rosbridge and the bag share them."""
+    """A CDR serialiser that caches the last reading's bytes, so that the node, rosbridge and the bag share them.
+
+    `build` gives a message, its bytes, or None.
+    """
 
     def __init__(self, kind: str, build: Callable[[Any], Any], distro: str) -> None:
         self._kind, self._build, self._store = kind, build, typestore(distro)
@@ -34,7 +66,8 @@ class CdrEncoder:
     def __call__(self, reading: Any) -> bytes | None:
         if reading is not self._reading:
             content = self._build(reading)
-            self._data = None if content is None else bytes(self._store.serialize_cdr(content, self._kind))
+            is_ready = content is None or type(content) is bytes
+            self._data = content if is_ready else bytes(self._store.serialize_cdr(content, self._kind))
             self._reading = reading
         return self._data
 

@@ -4,7 +4,7 @@ import csv
 import dataclasses
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -13,39 +13,57 @@ import numpy as np
 
 from halocline._errors import InputError
 from halocline._frames import Array, quat_from_matrix
-from halocline._outputs import own_files, starts_with, write_atomic, write_errors
-from halocline._sim.vehicle import Telemetry, Vehicle
+from halocline._messages.vehicle_probe import Output
+from halocline._outputs import OutputLock, own_files, starts_with, write_atomic, write_errors
+from halocline._recording.run_folder import TRAJECTORY, TRUTH
+from halocline._sim.vehicle import Telemetry
 
 _TELEMETRY = [field.name for field in dataclasses.fields(Telemetry) if field.name != "time"]
 _NAVIGATION = ["estimated_x", "estimated_y", "estimated_z", "cross_track"]
-COLUMNS = ["time", "x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "wx", "wy", "wz", *_TELEMETRY, *_NAVIGATION]
-"""The numeric columns. In the file, `vehicle` follows `time`."""
+_MOTION = ["x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "wx", "wy", "wz"]
+COLUMNS = ["time", *_MOTION, *_TELEMETRY, *_NAVIGATION]
+"""The numeric columns that every trajectory has. In the file, `vehicle` follows `time`."""
 
 
-def trajectory_row(vehicle: Vehicle, telemetry: Telemetry, estimate: Array | None, cross_track: float) -> list[float]:
-    motion = [vehicle.position, vehicle.orientation, vehicle.linear_velocity, vehicle.angular_velocity]
+@dataclasses.dataclass(slots=True)
+class TruthRow:
+    time: float
+    vehicle: str
+    motion: Sequence[float]
+    commands: list[float]
+    outputs: list[float]
+
+
+def trajectory_row(
+    motion: Sequence[float], telemetry: Telemetry, estimate: Array | None, cross_track: float
+) -> list[float]:
     return [
         telemetry.time,
-        *np.hstack(motion)[0].tolist(),
+        *motion,
         *(float(getattr(telemetry, name)[0]) for name in _TELEMETRY),
         *([np.nan] * 3 if estimate is None else estimate.tolist()),
         cross_track,
     ]
 
 
-class TrajectoryWriter:
-    """trajectory.csv: each vehicle's true pose, velocity and telemetry, its estimate and its cross-track error."""
+def as_text_cell(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text
 
-    def __init__(self, path: Path) -> None:
-        self._file, self._size = path.open("xb", buffering=0), 0
-        self._append(",".join([COLUMNS[0], "vehicle", *COLUMNS[1:]]))
 
-    def write(self, name: str, row: list[float]) -> None:
-        time, *values = (f"{round(value, 6) + 0.0:.15g}" for value in row)
-        self._append(",".join([time, name, *values]))
+def _quoted(text: str) -> str:
+    return '"{}"'.format(text.replace('"', '""')) if "," in text or '"' in text else text
 
-    def _append(self, line: str) -> None:
-        data = f"{line}\n".encode()
+
+class CsvLog:
+    """A CSV file that only ever holds whole rows, and that may gain columns."""
+
+    def __init__(self, path: Path, columns: Iterable[str]) -> None:
+        self._path, self._file, self._size = path, path.open("xb", buffering=0), 0
+        self.append(",".join(columns) + "\n")
+
+    def append(self, lines: str) -> None:
+        data = lines.encode()
         try:
             left = data
             while left:
@@ -55,8 +73,71 @@ class TrajectoryWriter:
             raise
         self._size += len(data)
 
+    def add_columns(self, fillers: Mapping[str, str]) -> None:
+        """Rewrite the file atomically with more columns, each named with the cell that the rows so far get."""
+        head, tail = (f",{','.join(cells)}\n".encode() for cells in (fillers, fillers.values()))
+        with OutputLock(self._path.parent, self._path.name, f"{self._path}: another command is writing it.") as lock:
+            with self._path.open("rb") as old, lock.staged(self._path.name).open("wb") as new:
+                new.write(old.readline()[:-1] + head)
+                while block := old.read(1 << 20):
+                    new.write(block.replace(b"\n", tail))
+            # Windows cannot replace a file that is open.
+            self._file.close()
+            lock.commit([self._path.name])
+        self._file, self._size = self._path.open("ab", buffering=0), self._path.stat().st_size
+
     def close(self) -> None:
         self._file.close()
+
+
+class TrajectoryWriter:
+    """trajectory.csv, with everything at 10 Hz; and truth.csv, with motion and actuators at the IMU's rate."""
+
+    def __init__(self, folder: Path, actuators: Mapping[str, tuple[int, Sequence[Output]]]) -> None:
+        """`actuators` has each vehicle's number of channels and its outputs. It has NaN in other vehicles' columns."""
+        channels = range(max((count for count, _ in actuators.values()), default=0))
+        outputs = sorted({each for _, own in actuators.values() for each in own})
+        columns = [*(f"u{index + 1}" for index in channels), *(each.column for each in outputs)]
+        self._trajectory = CsvLog(folder / TRAJECTORY, ["time", "vehicle", *COLUMNS[1:], *columns])
+        self._truth = CsvLog(folder / TRUTH, ["time", "vehicle", *_MOTION, *columns])
+        self._formats = {
+            name: "".join(
+                ",%.6f" if has else ",nan" for has in [*(n < count for n in channels), *(e in own for e in outputs)]
+            )
+            for name, (count, own) in actuators.items()
+        }
+        self._truth_formats = {
+            name: f"%.13g,{name}{',%.6f' * len(_MOTION)}{rest}\n" for name, rest in self._formats.items()
+        }
+        self._user_columns: dict[str, str] = {}
+        """Each with the cell of a row that has no value for it."""
+
+    def write(self, name: str, row: list[float], actuation: list[float], user: Mapping[str, float | str]) -> None:
+        """Add a row to trajectory.csv, and a column for each of the user's values that is new."""
+        if new := {
+            key: "" if isinstance(each, str) else "nan" for key, each in user.items() if key not in self._user_columns
+        }:
+            self._trajectory.add_columns(new)
+            self._user_columns |= new
+        time, *values = (f"{round(value, 6) + 0.0:.15g}" for value in row)
+        own = (
+            blank
+            if (each := user.get(key)) is None
+            else _quoted(as_text_cell(each))
+            if isinstance(each, str)
+            else f"{each:.15g}"
+            for key, blank in self._user_columns.items()
+        )
+        head = ",".join([time, name, *values]) + self._formats[name] % tuple(actuation)
+        self._trajectory.append(",".join([head, *own]) + "\n")
+
+    def write_truth(self, rows: Iterable[TruthRow]) -> None:
+        formats = self._truth_formats
+        self._truth.append("".join([formats[r.vehicle] % (r.time, *r.motion, *r.commands, *r.outputs) for r in rows]))
+
+    def close(self) -> None:
+        self._trajectory.close()
+        self._truth.close()
 
 
 NAVIGATION_FILES = ("navigation.json", "estimate.csv", "commands.csv")

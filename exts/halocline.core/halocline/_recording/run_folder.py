@@ -22,6 +22,7 @@ from halocline._outputs import (
 )
 
 SUMMARY, TRAJECTORY, BAG, MAP, REPORT = "summary.json", "trajectory.csv", "bag", "map.bt", "report.html"
+TRUTH = "truth.csv"
 _ATTEMPT = re.compile(r"attempt-[0-9]+")
 _is_summary = starts_with(r'\{\n  "version": \d+,\n  "halocline": "[^"]+",\n  "scenario": ')
 _is_mcap = starts_with(r"\x89MCAP0\r\n\x01.{12}ros2.{4}halocline-")
@@ -41,7 +42,8 @@ _SIGNATURES: dict[str, Signature] = {
     REPORT: starts_with(r'<!doctype html>\n<html lang="en"><head>.*<meta name="generator" content="Halocline '),
     MAP: _is_map,
     SUMMARY: _is_summary,
-    TRAJECTORY: starts_with("time,vehicle,x,y,z,qx,qy,qz,qw,vx,vy,vz,wx,wy,wz,speed,[a-z_,]+,cross_track\n"),
+    TRAJECTORY: starts_with("time,vehicle,x,y,z,qx,qy,qz,qw,vx,vy,vz,wx,wy,wz,speed,[a-z_,]+,cross_track[,\n]"),
+    TRUTH: starts_with(r"time,vehicle,x,y,z,qx,qy,qz,qw,vx,vy,vz,wx,wy,wz(,u1,|\n)"),
     f"{BAG}/metadata.yaml": lambda path: is_own(path.with_name("bag.mcap"), _is_mcap),
     f"{BAG}/bag.mcap": _is_mcap,
 }
@@ -86,7 +88,7 @@ class RunFolder:
         """Move a closed recording into a new subfolder, which is returned."""
         folder = new_folder(self.path / "attempt", attempt)
         (folder / BAG).mkdir()
-        for name in (TRAJECTORY, f"{BAG}/metadata.yaml", f"{BAG}/bag.mcap"):
+        for name in (TRAJECTORY, TRUTH, f"{BAG}/metadata.yaml", f"{BAG}/bag.mcap"):
             (self.path / name).rename(folder / name)
         return folder
 

@@ -56,15 +56,13 @@ def _requested_rate(sensor: Sensor) -> float:
     return sampler_of(sensor).spec.rate_hz or sensor.default_rate_hz
 
 
-def reduced_rates(run: Run, recorder: Recorder) -> dict[str, tuple[float, str]]:
+def reduced_rates(run: Run) -> dict[str, tuple[float, str]]:
     """Sensors that are recorded at under their own rate: by name, the recorded rate [Hz] and the cause."""
     found, recording = {}, run.scenario.recording
     for name, sensor in run.core.sensors.items():
         sampled, stride = sensor.rate_hz, run.recording_stride(sensor)
         if not recording.readings:
             found[name] = 0.0, "recording.readings is false"
-        elif not recorder.has_topics(sensor):
-            found[name] = 0.0, "the bag has no message type for it"
         elif sensor in run.unrecorded:
             found[name] = 0.0, "the console records pictures only with --set recording.camera_rate_hz"
         elif stride == 0 and recording.camera_rate_hz:
@@ -78,9 +76,8 @@ def reduced_rates(run: Run, recorder: Recorder) -> dict[str, tuple[float, str]]:
 
 def describe_reduced_rates(run: Run) -> str | None:
     """A one-line note on the reduced rates, if there are any."""
-    assert run.recorder is not None
     by_cause: dict[str, list[str]] = {}
-    for name, (rate, cause) in (rates := reduced_rates(run, run.recorder)).items():
+    for name, (rate, cause) in (rates := reduced_rates(run)).items():
         own = _requested_rate(run.core.sensors[name])
         by_cause.setdefault(cause, []).append(f"{name} at {rate:.4g} of {own:g} Hz" if rate else f"{name} not at all")
     if not rates:
@@ -107,7 +104,7 @@ def finish_attempt(
         summary = summarise(run, name, recorder.map.origin, list(recorder.failures), settings)
         summary["map_cell_size"] = recorder.map.cell_size if recorder.map.enabled else None
         summary["map_free_space"] = recorder.map.has_free_space if recorder.map.enabled else None
-        rates = {sensor: round(rate, 6) for sensor, (rate, _) in reduced_rates(run, recorder).items()}
+        rates = {sensor: round(rate, 6) for sensor, (rate, _) in reduced_rates(run).items()}
         summary |= {"reduced_rates": rates, "attempt": attempt, "earlier_attempts": list(earlier)}
         recorder.write(SUMMARY, lambda: (json.dumps(summary, indent=2) + "\n").encode())
         return summary
