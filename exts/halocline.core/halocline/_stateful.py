@@ -70,7 +70,9 @@ def restore_with_kernel(saved: Sequence[Any], arrays: Sequence[Any], mapping: En
     pairs = wp.array(np.column_stack([mapping.sources, mapping.targets]), dtype=wp.vec2i, device=device)
     for source, target in zip(saved, arrays, strict=True):
         if target.size:
-            rows = wp.array(source, dtype=wp.uint8, device=device) if isinstance(source, np.ndarray) else source.to(device)
+            rows = (
+                wp.array(source, dtype=wp.uint8, device=device) if isinstance(source, np.ndarray) else source.to(device)
+            )
             launch(copy_rows, (len(pairs), rows.shape[1]), [rows, pairs, _device_bytes(target)], device)
 
 

@@ -354,7 +354,9 @@ def spans(counts: Sequence[int]) -> list[tuple[int, int]]:
     return list(zip([0, *ends], ends, strict=False))
 
 
-def build_model(scenario: Scenario, bodies: Sequence[Body], allowed: np.ndarray | None, seed: int, device: Any, rows: int) -> Any:
+def build_model(
+    scenario: Scenario, bodies: Sequence[Body], allowed: np.ndarray | None, seed: int, device: Any, rows: int
+) -> Any:
     """Build a `Model` with identical `rows`. `allowed` is by body and prop; None if there is nothing to touch.
 
     `seed` is the gusts'.

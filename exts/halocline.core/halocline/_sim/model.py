@@ -84,7 +84,7 @@ class DynamicModel:
     thrust_commands: Array
     """The commands at which `thrust_curves` is sampled, rising from -1 to 1, shape (samples,)."""
     thrust_curves: Array
-    """Each channel's thrust at rest [N], shape (actuators, samples). A thruster's is at three quarters of full charge."""
+    """Each channel's thrust at rest [N], shape (actuators, samples). A thruster's is at a charge of 75 %."""
     fin_matrix: Array
     """The fins' wrench for a full command at 1 m/s ahead, shape (6, actuators). It grows with the speed squared."""
 

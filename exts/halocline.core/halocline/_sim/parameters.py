@@ -44,7 +44,9 @@ class Parameters:
     """Added to the water's for every vehicle of the environment, world frame [m/s], shape (envs, 3)."""
 
     def __post_init__(self) -> None:
-        vars(self).update({name: read_only(np.array(value, float), PARAMETER_HINT) for name, value in vars(self).items()})
+        vars(self).update(
+            {name: read_only(np.array(value, float), PARAMETER_HINT) for name, value in vars(self).items()}
+        )
 
 
 _RANGES = {
@@ -73,7 +75,9 @@ def read_parameters(engine: Engine, index: int) -> Parameters:
     return Parameters(
         mass=body["mass"],
         inertia=body["inertia"],
-        added_mass=np.block([[added["linear"], added["coupling"]], [added["coupling"].swapaxes(1, 2), added["angular"]]]),
+        added_mass=np.block(
+            [[added["linear"], added["coupling"]], [added["coupling"].swapaxes(1, 2), added["angular"]]]
+        ),
         linear_damping=np.hstack([body["linear_damping"][part] for part in ("linear", "angular")]),
         quadratic_damping=np.hstack([body["quadratic_damping"][part] for part in ("linear", "angular")]),
         drag=hull["drag_factor"],

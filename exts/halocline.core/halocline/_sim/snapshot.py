@@ -20,7 +20,7 @@ from halocline._spec.scenario import Scenario
 from halocline._stateful import EnvMapping
 
 _FREE_KEYS = (*WEATHER_KEYS, "world", "description", "rules", "recording", "ros")
-"""Keys that may differ: a snapshot brings its own weather, the geometry stands for the world, and the rest are a run's."""
+"""Keys that may differ: a snapshot has its own weather, geometry stands for the world, and the rest are a run's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class SavedState:
 
 
 class Snapshot(Freezable):
-    """A simulation's whole state at one moment, in memory. It never changes, and can be restored any number of times."""
+    """A simulation's whole state at one moment, in memory. It never changes, and can be restored many times."""
 
     def __init__(self, state: SavedState, time: float) -> None:
         self._state = state

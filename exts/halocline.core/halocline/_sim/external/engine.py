@@ -181,7 +181,9 @@ class CoupledEngine(Engine):
             raise InputError(f'set_state: vehicle "{name}" has joints. Move it and its links through Isaac Sim.')
         for motion in motions:
             if np.linalg.norm(position := motion["origin"] + self.origin) > _MAX_DISTANCE:
-                raise InputError(f"set_state: PhysX cannot follow a body {_MAX_DISTANCE:,.0f} m from the stage's origin.")
+                raise InputError(
+                    f"set_state: position must be within {_MAX_DISTANCE:,.0f} m of the stage's origin, for PhysX."
+                )
             angular_velocity = matrix_from_quat(motion["orientation"]) @ motion["angular_velocity_b"]
             self._external.bodies.set_state(
                 index, np.append(position, motion["orientation"]), np.append(motion["velocity"], angular_velocity)
