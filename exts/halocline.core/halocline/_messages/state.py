@@ -112,6 +112,23 @@ def actuator_outputs(outputs: Sequence[Output], frame: str, time: float, numbers
     return make("sensor_msgs/JointState", header(time, frame), names, *map(column, ("angle", "speed", "thrust")))
 
 
+def _wrench(numbers: Sequence[float]) -> Any:
+    return make("geometry_msgs/Wrench", geometry("Vector3", numbers[:3]), geometry("Vector3", numbers[3:]))
+
+
+SETPOINTS: dict[str, tuple[str, int, Callable[[Sequence[float]], Any]]] = {
+    "wrench": ("geometry_msgs/WrenchStamped", 6, _wrench),
+    "velocity": ("geometry_msgs/TwistStamped", 6, lambda numbers: twist(numbers[:3], numbers[3:])),
+    "pose": ("geometry_msgs/PoseStamped", 7, lambda numbers: pose(numbers[:3], numbers[3:])),
+}
+"""By mode: the message type, the count of numbers, and a builder of what follows the header."""
+
+
+def setpoint(mode: str, frame: str, time: float, numbers: Sequence[float]) -> Any:
+    kind, _, build = SETPOINTS[mode]
+    return make(kind, header(time, frame), build(numbers))
+
+
 def battery(vehicle: Vehicle, frame: str, snapshot: SimSnapshot) -> Any:
     telemetry = snapshot.get(vehicle.telemetry)
     return make(

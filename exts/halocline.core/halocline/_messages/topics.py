@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,13 @@ class TopicFormat:
     recorded: bool = False
     numbers: tuple[int, Callable[[Any], Sequence[float]]] | None = None
     """For a `CdrTemplate`: a count, and a function that gives so many of a reading. `build` then takes those."""
+
+
+class TimedValue(NamedTuple):
+    """What the topic of a setpoint, or of a pilot's own value, takes in place of a reading."""
+
+    time: float
+    value: Any
 
 
 class CdrTemplate:
