@@ -215,7 +215,9 @@ def test_humbles_range_is_read_whatever_the_distribution(codecs):
 
 
 def test_an_onboard_pilot_uses_the_same_topic_names_as_the_simulator(codecs):
-    named = {each.name for each in [*codecs.catalog.topics, *codecs.catalog.commands, *codecs.catalog.services]}
+    catalog = codecs.catalog
+    named = {each.name for each in [*catalog.topics, *catalog.recorded, *catalog.commands, *catalog.services]}
     assert set(vehicle_names(codecs.scenario.vehicles[0])) == {n for n in named if n.startswith("/rov/")} | {
-        "/rov/estimate"
+        "/rov/estimate",
+        "/rov/values",
     }

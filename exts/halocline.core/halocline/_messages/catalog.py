@@ -34,6 +34,7 @@ _COMMANDS = {
     "goal_pose": "geometry_msgs/PoseStamped",
     "joy": "sensor_msgs/Joy",
 }
+_VALUE = attrgetter("value")
 _IN_USE: "WeakValueDictionary[int, TopicCatalog]" = WeakValueDictionary()
 
 
@@ -55,10 +56,11 @@ def vehicle_names(vehicle: VehicleSpec) -> list[str]:
     """Every topic and service that may lie under a vehicle's name, before any rule renames it."""
     model = vehicle.model
     names = ["ground_truth", "battery", "estimate", *_COMMANDS, "release", "mark", "lamps", "values"]
-    names += ["actuators/commands", "actuators/outputs", *(sensor.name for sensor in model.sensors)]
+    names += ["actuators/commands", "actuators/outputs", *(f"setpoint/{mode}" for mode in state.SETPOINTS)]
     names += [f"thruster{index + 1}" for index in range(model.num_actuators)]
     names += [f"lamps/{lamp.name}" for lamp in model.lamps]
     names += [f"{sensor.name}{fmt.suffix}" for sensor in model.sensors for fmt in _formats(sensor)]
+    names += [sensor.name for sensor in model.sensors if not _formats(sensor)]
     return [to_identifier(f"/{vehicle.name}/{name}") for name in names]
 
 
@@ -70,7 +72,9 @@ class VehicleState:
     truth: Topic
     battery: Topic
     actuation: list[Topic]
-    """Those of the control rate."""
+    """The actuators' commands and outputs."""
+    setpoints: dict[str, Topic]
+    """By mode. Only the bag has them, and each takes a `TimedValue`."""
 
 
 class TopicCatalog:
@@ -119,7 +123,9 @@ class TopicCatalog:
 
         self._name.check_all_used()
         self._frame.check_all_used()
-        check_distinct((topic.name for topic in self.topics if topic.recorded), "topics", "ros.topics")
+        self.recorded = [topic for topic in self.topics if topic.recorded]
+        self.recorded += [topic for each in self.states.values() for topic in each.setpoints.values()]
+        check_distinct((topic.name for topic in self.recorded), "topics", "ros.topics")
 
     @property
     def topics(self) -> list[Topic]:
@@ -164,19 +170,17 @@ class TopicCatalog:
         return self._topic(name, fmt.type, frame, sensor.rate_hz, build, recorded=fmt.recorded, **keys)
 
     def value_topic(self, vehicle: str, name: str, value: bool | float | tuple[float, ...] | str) -> Topic:
-        """A topic for a pilot's value, given as a reading's `value`. Only the bag has it, as it appears in mid-run."""
+        """A topic for a pilot's value, which takes a `TimedValue`. Only the bag has it, as it appears in mid-run."""
         build: Callable[[Any], Any]
         if isinstance(value, bool | str):
             kind = fields.BOOL if isinstance(value, bool) else fields.TEXT
             build = lambda each: make(kind, each.value)  # noqa: E731
         elif isinstance(value, tuple):
             kind = fields.FLOATS
-            build = self._templated(
-                kind, lambda _, numbers: fields.multi_array(numbers), len(value), attrgetter("value")
-            )
+            build = self._templated(kind, lambda _, numbers: fields.multi_array(numbers), len(value), _VALUE)
         else:
             kind = fields.FLOAT
-            build = self._templated(kind, lambda _, numbers: make(kind, numbers[0]), 1, attrgetter("value"))
+            build = self._templated(kind, lambda _, numbers: make(kind, numbers[0]), 1, _VALUE)
         return self._topic(f"/{to_identifier(vehicle)}/values/{name}", kind, "", 0.0, build, recorded=True)
 
     def _vehicle_state(self, vehicle: Vehicle, own: str, body: str) -> VehicleState:
@@ -195,7 +199,7 @@ class TopicCatalog:
         power = partial(state.battery, vehicle, body)
         battery = self._topic(f"/{own}/battery", "sensor_msgs/BatteryState", body, BATTERY_HZ, power, recorded=True)
         if not vehicle.num_actuators:
-            return VehicleState(probe, truth, battery, [])
+            return VehicleState(probe, truth, battery, [], {})
         actuation = [
             topic(f"actuators/{name}", "sensor_msgs/JointState", body, build, count, methodcaller("get", read))
             for name, build, count, read in (
@@ -208,7 +212,13 @@ class TopicCatalog:
                 ),
             )
         ]
-        return VehicleState(probe, truth, battery, actuation)
+        setpoints = {}
+        for mode, (kind, count, _) in state.SETPOINTS.items():
+            frame = world if mode == "pose" else body
+            setpoints[mode] = topic(
+                f"setpoint/{mode}", kind, frame, partial(state.setpoint, mode, frame), count, _VALUE
+            )
+        return VehicleState(probe, truth, battery, actuation, setpoints)
 
     def _add_vehicle(self, vehicle: Vehicle) -> None:
         own, world = to_identifier(vehicle.name), self.world_frame

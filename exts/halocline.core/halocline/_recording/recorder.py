@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from halocline._frames import Array
 from halocline._messages.catalog import VehicleState, get_catalog
 from halocline._messages.fields import TEXT
 from halocline._messages.ros import RosMessage
-from halocline._messages.state import SimSnapshot
-from halocline._messages.topics import Topic
+from halocline._messages.state import SETPOINTS, SimSnapshot
+from halocline._messages.topics import TimedValue, Topic
 from halocline._outputs import write_atomic
 from halocline._recording.bag import BagWriter
 from halocline._recording.csv_logs import TrajectoryWriter, TruthRow, trajectory_row
@@ -36,11 +36,6 @@ _MAX_FIELD_COLUMNS = 16
 """A custom sensor's field with more numbers than this is in the bag, and not in the trajectory."""
 
 
-class _TimedValue(NamedTuple):
-    time: float
-    value: Value
-
-
 class _VehicleLog:
     """What is kept of one vehicle between the recorder's calls."""
 
@@ -49,8 +44,10 @@ class _VehicleLog:
         self.values: dict[str, Value] = {}
         self.value_topics: dict[str, Topic] = {}
         self.latest: dict[str, Value] = {}
-        """The pilot's values and custom sensors' fields, by the stem of their columns."""
+        """Setpoints, the pilot's values and custom sensors' fields, by the stem of their columns."""
         self.truth: TruthRow | None = None
+        self.mode: str | None = None
+        """That of the setpoint in force."""
 
     def add(self, name: str, time: float, value: Value) -> None:
         self.latest[name] = value
@@ -83,7 +80,7 @@ class Recorder:
         imus = ([each for each in vehicle.sensors.values() if each.type == "imu"] for vehicle in sim.vehicles.values())
         self._fastest_imus = {max(found, key=lambda each: each.rate_hz) for found in imus if found}
         self._truth_rows: list[TruthRow] = []
-        self._topic_names = {topic.name for topic in self._catalog.topics}
+        self._topic_names = {topic.name for topic in self._catalog.recorded}
         self.map = self._catalog.map
         self._backlog: deque[tuple[list[Topic], Future[Any] | list[RosMessage]]] = deque()
         """A reading that is still being computed, and all that come after it."""
@@ -127,7 +124,7 @@ class Recorder:
         return log.truth
 
     def record_commands(self, vehicle: Vehicle) -> None:
-        """Record a vehicle's actuator commands and outputs. Call it at each control tick, after the pilots."""
+        """Record a vehicle's setpoint, commands and outputs. Call it at each control tick, after the pilots."""
         log = self._logs[vehicle.name]
         if not log.state.actuation:
             return
@@ -137,6 +134,13 @@ class Recorder:
         log.history.add_commands(moment.time, commands := moment.get(log.state.probe.read_commands))
         if log.truth is not None and log.truth.time == moment.time:
             log.truth.commands = commands
+        mode, numbers = log.state.probe.read_setpoint() or (None, ())
+        if log.mode is not None and log.mode != mode:
+            log.add(f"setpoint.{log.mode}", moment.time, (math.nan,) * SETPOINTS[log.mode][1])
+        if mode is not None:
+            self._record([log.state.setpoints[mode]], TimedValue(moment.time, numbers))
+            log.add(f"setpoint.{mode}", moment.time, tuple(numbers))
+        log.mode = mode
 
     def record_value(self, vehicle: str, name: str, value: Any) -> None:
         """Record one of a pilot's own values, now. `check_value` raises an InputError if it cannot be."""
@@ -149,7 +153,7 @@ class Recorder:
                 topic = replace(topic, name=f"{topic.name}_")
             self._topic_names.add(topic.name)
             log.value_topics[name] = topic
-        self._record([topic], _TimedValue(time, plain))
+        self._record([topic], TimedValue(time, plain))
         log.add(f"values.{name}", time, plain)
 
     def record_state(self, vehicle: Vehicle, estimate: Array | None, cross_track: float) -> Array:
