@@ -20,7 +20,7 @@ from halocline._dynamics.contact_solver import (
 )
 from halocline._dynamics.types import Contact, ContactState, Control, Model, Sphere, State, row_of
 from halocline._raycast.heightfield import Hit, no_hit
-from halocline._raycast.queries import SceneData, cast_fixed, nearest_fixed
+from halocline._raycast.queries import SceneData, cast_static, nearest_static
 
 wp.set_module_options({"enable_backward": False})
 
@@ -28,13 +28,13 @@ LOOK_AHEAD = 1.0
 
 
 @wp.func
-def find_nearest(scene: SceneData, body: SolverBody, sphere: Sphere, needed: float) -> Hit:
+def find_nearest(scene: SceneData, env: int, body: SolverBody, sphere: Sphere, needed: float) -> Hit:
     """The nearest surface. Surfaces have no inside, so a centre that starts beyond one is given a negative distance."""
     center = body.position + body.rotation * sphere.center_b
-    hit = nearest_fixed(scene, center, sphere.radius + needed, sphere.radius + needed + 0.25 * LOOK_AHEAD)
+    hit = nearest_static(scene, env, center, sphere.radius + needed, sphere.radius + needed + 0.25 * LOOK_AHEAD)
     outward = body.rotation * (sphere.center_b - sphere.anchor_b)
     if hit.solid >= 0 and wp.dot(hit.normal, outward) > hit.distance:
-        between = cast_fixed(scene, center - outward, wp.normalize(outward), wp.length(outward))
+        between = cast_static(scene, env, center - outward, wp.normalize(outward), wp.length(outward))
         if between.solid >= 0:
             hit.distance = -hit.distance
             hit.normal = -hit.normal
@@ -42,12 +42,12 @@ def find_nearest(scene: SceneData, body: SolverBody, sphere: Sphere, needed: flo
 
 
 @wp.func
-def sweep_sphere(scene: SceneData, center: wp.vec3, radius: float, shift: wp.vec3) -> Hit:
+def sweep_sphere(scene: SceneData, env: int, center: wp.vec3, radius: float, shift: wp.vec3) -> Hit:
     """The surface in a fast sphere's path, which need not be the nearest, as a distance to its plane."""
     length = wp.length(shift)
     if length < 0.5 * radius:
         return no_hit(0.0)
-    hit = cast_fixed(scene, center, shift / length, length + 2.0 * radius)
+    hit = cast_static(scene, env, center, shift / length, length + 2.0 * radius)
     hit.distance = -hit.distance * wp.dot(shift, hit.normal) / length
     return hit
 
@@ -76,7 +76,7 @@ def find_contacts(model: Model, state: ContactState, scene: SceneData, env: int,
     record = state.records[env, index]
     dt = float(model.dt)
     needed = body.travel + MARGIN
-    around = nearest_fixed(scene, body.position, 0.0, params.radius + needed + LOOK_AHEAD).distance
+    around = nearest_static(scene, env, body.position, 0.0, params.radius + needed + LOOK_AHEAD).distance
     count = int(0)
     record.clearance = wp.inf
     for slot in range(params.spheres.first, params.spheres.end):
@@ -86,13 +86,13 @@ def find_contacts(model: Model, state: ContactState, scene: SceneData, env: int,
         hit = no_hit(0.0)
         center = body.position + body.rotation * arm_b
         if clearance < needed:
-            hit = find_nearest(scene, body, sphere, needed)
+            hit = find_nearest(scene, env, body, sphere, needed)
             clearance = hit.distance - sphere.radius
         for kind in range(2):
             entry = 2 * slot + kind
             if kind == 1 and clearance < needed:
                 shift = body.rotation * point_velocity(body.twist_b, arm_b) * dt
-                hit = sweep_sphere(scene, center, sphere.radius, shift)
+                hit = sweep_sphere(scene, env, center, sphere.radius, shift)
             if clearance < needed and hit.solid >= 0 and wp.length_sq(hit.normal) > 0.5:
                 warm_start_b = state.contacts[env, entry].impulse_b
                 state.contacts[env, entry] = make_contact(scene, body, sphere, hit, warm_start_b, dt)
@@ -113,6 +113,7 @@ def collide_static(
     model: Model, state: State, control: Control, contacts: ContactState, solver: SolverState, scene: SceneData
 ) -> None:
     env, index = wp.tid()
+    env += state.first_env
     params = model.bodies[row_of(model, env), index]
     free = load_body(model, state, env, index)
     dt = float(model.dt)

@@ -19,7 +19,7 @@ from halocline._dynamics.types import (
     to_f32,
 )
 from halocline._raycast.heightfield import Hit
-from halocline._raycast.queries import SceneData, cast_fixed, nearest_fixed
+from halocline._raycast.queries import SceneData, cast_static, nearest_static
 
 wp.set_module_options({"enable_backward": False})
 
@@ -28,12 +28,12 @@ ROLLING_RESISTANCE = 0.04
 
 
 @wp.func
-def find_ground(scene: SceneData, wheel: Wheel, hub: wp.vec3, rotation: wp.mat33) -> Hit:
+def find_ground(scene: SceneData, env: int, wheel: Wheel, hub: wp.vec3, rotation: wp.mat33) -> Hit:
     """The nearest surface, so that a wheel climbs a step; except a wall beside it, which a disc would not touch."""
     down = rotation * wp.vec3(0.0, 0.0, -1.0)
-    hit = nearest_fixed(scene, hub, wheel.radius, wheel.radius)
+    hit = nearest_static(scene, env, hub, wheel.radius, wheel.radius)
     if hit.solid >= 0 and wp.abs(wp.dot(hit.normal, wp.cross(rotation * wheel.direction_b, down))) > 0.7:
-        hit = cast_fixed(scene, hub, down, wheel.radius)
+        hit = cast_static(scene, env, hub, down, wheel.radius)
     return hit
 
 
@@ -47,6 +47,7 @@ def clamp_traction(force: wp.vec3, along: wp.vec3, max_drive: float, max_grip: f
 @wp.kernel
 def wheel_forces(model: Model, state: State, control: Control, scene: SceneData) -> None:
     env, index = wp.tid()
+    env += state.first_env
     motion = state.motion[env, index]
     rotation = body_to_world(motion)
     output = ActuatorOutput()
@@ -59,7 +60,7 @@ def wheel_forces(model: Model, state: State, control: Control, scene: SceneData)
             before.speed, read_command(model, state, control, env, index, wheel.channel), wheel.lag_alpha
         )
         hub = rotation * wheel.arm_b
-        hit = find_ground(scene, wheel, to_f32(motion.position) + hub, rotation)
+        hit = find_ground(scene, env, wheel, to_f32(motion.position) + hub, rotation)
         if hit.solid >= 0 and hit.distance < wheel.radius:
             up = hit.normal
             arm = hub - up * hit.distance

@@ -72,6 +72,8 @@ class Instance:
     """Its id in the scene's `ObjectTable`, or -1 where ids are given per face."""
     face_size: float
     """The length of a typical face, before it is scaled."""
+    detached: int
+    """1 while its prop is moved or hidden in some environment. The fixed BVHs then skip it."""
 
 
 def read_header(name: str) -> str:
@@ -93,7 +95,8 @@ wp::vec_t<6, double> found;
 TRACE_RAY_SOURCE = f"""{_SINGLE_RAY_SOURCE}
 auto search = [=](auto tree, Trees trees, auto instances, const Rays& ray, bool any, Hits& hits) HALOCLINE_NOINLINE {{
     traverse(tree, 0, ray, 1u, hits, [&](int index, unsigned, const Octant&) HALOCLINE_INLINE {{
-        intersect_mesh(trees, instances[index], index, ray, 1u, any, hits);
+        if (!instances[index].detached)
+            intersect_mesh(trees, instances[index], index, ray, 1u, any, hits);
     }});
 }};
 Rays ray;
@@ -183,7 +186,8 @@ def build_stackless_bvh(bounds: Array, solids: NDArray[np.integer]) -> NDArray[n
     return tree
 
 
-def _median_split_tree(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
+def median_order(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.integer]:
+    """These solids as the leaves of a complete median-split tree, padded with -1 to a power of two."""
     depth = (len(solids) - 1).bit_length()
     order = np.concatenate([solids, np.full((1 << depth) - len(solids), -1)])
     # Padding slots, which are -1, sort last.
@@ -194,7 +198,11 @@ def _median_split_tree(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np
         axis = np.nan_to_num(np.fmax.reduce(spots, axis=2) - np.fmin.reduce(spots, axis=2)).argmax(axis=0)
         along = spots[axis, np.arange(len(groups))]
         order = np.take_along_axis(groups, np.argsort(along, axis=1, kind="stable"), axis=1).ravel()
+    return order
 
+
+def _median_split_tree(bounds: Array, solids: NDArray[np.integer]) -> NDArray[np.void]:
+    order, depth = median_order(bounds, solids), (len(solids) - 1).bit_length()
     places = [np.zeros(1, dtype=int)]
     for level in range(depth):
         places.append(np.column_stack([places[-1] + 1, places[-1] + (1 << (depth - level))]).ravel())

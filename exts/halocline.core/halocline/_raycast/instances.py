@@ -148,6 +148,8 @@ class ObjectInstance:
     """In the world or, for a moving body, in its own frame."""
     rotation: Array
     size: Array
+    prop: str | None = None
+    """The prop that it is, or is part of."""
 
 
 def _fit_box(name: str, label: str, points: Array, rotation: Array) -> ObjectInstance:
@@ -212,4 +214,5 @@ class ObjectTable:
         owner = self._owners[copies[0]]
         left, _, right = np.linalg.svd(owner["frame"][:3, :3])
         rotation = left @ right * [1.0, 1.0, np.sign(np.linalg.det(left @ right))]
-        return _fit_box(owner["name"], self._solids[solids[0]].label, np.concatenate(points), rotation)
+        first = self._solids[solids[0]]
+        return replace(_fit_box(owner["name"], first.label, np.concatenate(points), rotation), prop=first.prop)

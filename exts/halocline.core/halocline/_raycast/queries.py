@@ -1,5 +1,6 @@
 """Ray casts and nearest-point queries in the one scene that cameras, sonars and contact share.
 
+The fixed solids are the same in every environment. With the props that have been moved, they are the static geometry.
 A CPU traces coherent rays from one origin as ray packets. A GPU traces them singly.
 """
 
@@ -22,6 +23,7 @@ from halocline._raycast.bvh import (
 )
 from halocline._raycast.fast_math import slab_span
 from halocline._raycast.heightfield import Hit, Terrain, cast_grid, nearest_on_grid, no_hit, nonzero
+from halocline._raycast.movable import ROOT, MovableData, PropShape, node_bounds, skip_node
 
 wp.set_module_options({"enable_backward": False})
 
@@ -45,6 +47,7 @@ class SceneData:
     """Top-level BVH over the fixed meshes, for rays."""
     animated_tlas: wp.array(dtype=BvhNode)
     """Top-level BVH over the animals, whose instances come last in `solids`."""
+    movable: MovableData
     terrain: Terrain
     bvhs: BvhSet
 
@@ -55,13 +58,13 @@ def reciprocal(direction: wp.vec3) -> wp.vec3:
 
 
 @wp.func
-def ray_hits_box(box: StacklessNode, origin: wp.vec3, inverse: wp.vec3, limit: float) -> bool:
+def ray_hits_box(box: Any, origin: wp.vec3, inverse: wp.vec3, limit: float) -> bool:
     span = slab_span(wp.cw_mul(box.low - origin, inverse), wp.cw_mul(box.high - origin, inverse), limit)
     return span[0] <= span[1]
 
 
 @wp.func
-def distance_to_box(box: StacklessNode, p: wp.vec3) -> float:
+def distance_to_box(box: Any, p: wp.vec3) -> float:
     return wp.length(wp.max(wp.max(box.low - p, p - box.high), wp.vec3()))
 
 
@@ -84,17 +87,18 @@ def cast_terrain(scene: SceneData, ignored: int, origin: wp.vec3, direction: wp.
         entered = ray_hits_box(node, origin, inverse, best.distance)
         index = wp.where(entered, index + 1, node.skip)
         if entered and node.solid >= 0 and node.solid != ignored:
-            grid = scene.terrain.grids[scene.solids[node.solid].grid]
-            hit = cast_grid(scene.terrain, grid, origin, direction, best.distance)
-            if hit.solid >= 0:
-                best = hit
-                best.solid = node.solid
+            solid = scene.solids[node.solid]
+            if solid.detached == 0:
+                hit = cast_grid(scene.terrain, scene.terrain.grids[solid.grid], origin, direction, best.distance)
+                if hit.solid >= 0:
+                    best = hit
+                    best.solid = node.solid
     return best
 
 
 @wp.func
 def cast_meshes(scene: SceneData, origin: wp.vec3, direction: wp.vec3, limit: float, closest: bool) -> Hit:
-    """The closest hit if `closest`, or else any hit, on the meshes that are not moving bodies."""
+    """The closest hit if `closest`, or else any hit, on the meshes that are not moving bodies or moved props."""
     return unpack_hit(
         trace_ray(scene.bvhs, scene.solids, scene.fixed_tlas, scene.animated_tlas, origin, direction, limit, closest)
     )
@@ -107,6 +111,67 @@ def cast_fixed(scene: SceneData, origin: wp.vec3, direction: wp.vec3, limit: flo
     if mesh.solid >= 0:
         return mesh
     return ground
+
+
+@wp.func
+def cast_shape(scene: SceneData, shape: PropShape, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    """The closest hit on one prop, in the frame in which it was built."""
+    best = no_hit(limit)
+    inverse = reciprocal(direction)
+    index = int(shape.first)
+    while index < shape.end:
+        node = scene.movable.trees[index]
+        entered = ray_hits_box(node, origin, inverse, best.distance)
+        index = wp.where(entered, index + 1, shape.first + node.skip)
+        if entered and node.solid >= 0:
+            hit = cast_solid(scene, node.solid, origin, direction, best.distance)
+            if hit.solid >= 0:
+                best = hit
+                best.solid = node.solid
+    return best
+
+
+@wp.func
+def cast_moved(scene: SceneData, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    """The closest hit on the detached props, where they are in one environment."""
+    best = no_hit(limit)
+    inverse = reciprocal(direction)
+    first_leaf = scene.movable.leaves.shape[0]
+    node = int(ROOT)
+    while node > 0:
+        box = node_bounds(scene.movable, node, env)
+        entered = box.low[0] <= box.high[0] and ray_hits_box(box, origin, inverse, best.distance)
+        if entered and node >= first_leaf:
+            prop = scene.movable.leaves[node - first_leaf]
+            placement = scene.movable.placements[prop, env]
+            back = wp.transpose(placement.rotation)
+            start = back * (origin - placement.translation)
+            hit = cast_shape(scene, scene.movable.shapes[prop], start, back * direction, best.distance)
+            if hit.solid >= 0:
+                best = hit
+                best.normal = placement.rotation * hit.normal
+        node = wp.where(entered and node < first_leaf, 2 * node, skip_node(node))
+    return best
+
+
+@wp.func
+def has_moved_props(scene: SceneData) -> bool:
+    return scene.movable.counts[ROOT] > 0
+
+
+@wp.func
+def merge_prop_hit(scene: SceneData, env: int, origin: wp.vec3, direction: wp.vec3, fixed: Hit) -> Hit:
+    if has_moved_props(scene):
+        moved = cast_moved(scene, env, origin, direction, fixed.distance)
+        if moved.solid >= 0:
+            return moved
+    return fixed
+
+
+@wp.func
+def cast_static(scene: SceneData, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
+    """The closest hit on the fixed solids and the moved props."""
+    return merge_prop_hit(scene, env, origin, direction, cast_fixed(scene, origin, direction, limit))
 
 
 @wp.struct
@@ -128,6 +193,11 @@ def posed_instance(view: SceneView, env: int, index: int) -> Instance:
         pose = view.poses[env, index]
         solid.to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))
         solid.position = wp.transform_get_translation(pose)
+    elif solid.detached == 1:
+        prop = int(solid.prop)
+        placement = view.scene.movable.placements[prop, env]
+        solid.to_local = solid.to_local * wp.transpose(placement.rotation)
+        solid.position = placement.rotation * solid.position + placement.translation
     return solid
 
 
@@ -160,7 +230,7 @@ def merge_body_hit(view: SceneView, env: int, origin: wp.vec3, direction: wp.vec
 
 @wp.func
 def cast(view: SceneView, env: int, origin: wp.vec3, direction: wp.vec3, limit: float) -> Hit:
-    return merge_body_hit(view, env, origin, direction, cast_fixed(view.scene, origin, direction, limit))
+    return merge_body_hit(view, env, origin, direction, cast_static(view.scene, env, origin, direction, limit))
 
 
 @wp.func
@@ -177,16 +247,26 @@ def nearest_on_mesh(solid: Instance, p: wp.vec3, limit: float) -> Hit:
 
 
 @wp.func
-def nearest_fixed(scene: SceneData, p: wp.vec3, exact_within: float, limit: float) -> Hit:
-    """The nearest fixed solid if it is within `exact_within`; else a distance, up to `limit`, that is clear."""
+def nearest_in_tree(
+    scene: SceneData,
+    tree: wp.array(dtype=StacklessNode),
+    span: wp.vec2i,
+    detached: int,
+    p: wp.vec3,
+    exact_within: float,
+    limit: float,
+) -> Hit:
+    """As `nearest_fixed`, in the stackless BVH that has this span of `tree`, among the solids that have this flag."""
     best = no_hit(limit)
-    index = int(0)
-    while index < scene.region_tree.shape[0]:
-        node = scene.region_tree[index]
+    index = int(span[0])
+    while index < span[1]:
+        node = tree[index]
         entered = distance_to_box(node, p) < best.distance
-        index = wp.where(entered, index + 1, node.skip)
+        index = wp.where(entered, index + 1, span[0] + node.skip)
         if entered and node.solid >= 0:
             solid = scene.solids[node.solid]
+            if solid.detached != detached:
+                continue
             hit = no_hit(limit)
             if solid.grid >= 0:
                 hit = nearest_on_grid(scene.terrain, scene.terrain.grids[solid.grid], p, exact_within, best.distance)
@@ -198,6 +278,34 @@ def nearest_fixed(scene: SceneData, p: wp.vec3, exact_within: float, limit: floa
     return best
 
 
+@wp.func
+def nearest_fixed(scene: SceneData, p: wp.vec3, exact_within: float, limit: float) -> Hit:
+    """The nearest fixed solid if it is within `exact_within`; else a distance, up to `limit`, that is clear."""
+    return nearest_in_tree(scene, scene.region_tree, wp.vec2i(0, scene.region_tree.shape[0]), 0, p, exact_within, limit)
+
+
+@wp.func
+def nearest_static(scene: SceneData, env: int, p: wp.vec3, exact_within: float, limit: float) -> Hit:
+    """As `nearest_fixed`, with the moved props where they are in one environment."""
+    best = nearest_fixed(scene, p, exact_within, limit)
+    first_leaf = scene.movable.leaves.shape[0]
+    node = wp.where(has_moved_props(scene), ROOT, 0)
+    while node > 0:
+        entered = distance_to_box(node_bounds(scene.movable, node, env), p) < best.distance
+        if entered and node >= first_leaf:
+            prop = scene.movable.leaves[node - first_leaf]
+            shape = scene.movable.shapes[prop]
+            placement = scene.movable.placements[prop, env]
+            built = wp.transpose(placement.rotation) * (p - placement.translation)
+            span = wp.vec2i(shape.first, shape.end)
+            hit = nearest_in_tree(scene, scene.movable.trees, span, 1, built, exact_within, best.distance)
+            if hit.distance < best.distance:
+                best = hit
+                best.normal = placement.rotation * hit.normal
+        node = wp.where(entered and node < first_leaf, 2 * node, skip_node(node))
+    return best
+
+
 @wp.struct
 class Rays:
     origins: wp.array(dtype=wp.vec3)
@@ -205,6 +313,8 @@ class Rays:
     """They need not be normalised."""
     limit: float
     per_env: int
+    first_env: wp.array(dtype=int)
+    """One number: the environment, for the props, of the first row of rays."""
     distances: wp.array(dtype=float)
     """Infinite for a miss, and NaN for an invalid ray."""
 
@@ -216,17 +326,25 @@ def cast_rays(first: int, view: SceneView, rays: Rays) -> None:
     length = wp.length(rays.directions[index])
     distance = wp.nan
     if length > 0.0 and length + wp.length_sq(origin) < wp.inf:
-        hit = cast(view, index // rays.per_env, origin, rays.directions[index] / length, rays.limit)
+        row = index // rays.per_env
+        direction = rays.directions[index] / length
+        still = cast_static(view.scene, rays.first_env[0] + row, origin, direction, rays.limit)
+        hit = merge_body_hit(view, row, origin, direction, still)
         distance = wp.where(hit.solid >= 0, hit.distance, wp.inf)
     rays.distances[index] = distance
 
 
 @wp.kernel
 def compute_clearance(
-    first: int, scene: SceneData, limit: float, points: wp.array(dtype=wp.vec3), clear: wp.array(dtype=float)
+    first: int,
+    scene: SceneData,
+    limit: float,
+    per_env: int,
+    points: wp.array(dtype=wp.vec3),
+    clear: wp.array(dtype=float),
 ) -> None:
     index = first + wp.tid()
-    hit = nearest_fixed(scene, points[index], limit, limit)
+    hit = nearest_static(scene, index // per_env, points[index], limit, limit)
     clear[index] = wp.where(hit.solid >= 0, hit.distance, wp.inf)
 
 
@@ -260,14 +378,14 @@ if (count > 1) {{
 return found;
 """)
 def trace_packet(scene: SceneData, origin: wp.vec3, packet: RayPacket, count: int) -> PackedHits:
-    """The closest hit of each of the first `count` rays, ignoring moving bodies. A single ray is not traced."""
+    """The closest hit of each of the first `count` rays on fixed solids and animals. A single ray is not traced."""
 
 
 @wp.func
 def resolve_hit(view: SceneView, env: int, origin: wp.vec3, ray: wp.vec4, found: PackedHit, count: int) -> Hit:
-    """The closest hit, moving bodies included, for one of a packet's `count` rays, given `trace_packet`'s result."""
+    """The closest hit, bodies and props included, for one of a packet's `count` rays, given `trace_packet`'s result."""
     direction = wp.vec3(ray[0], ray[1], ray[2])
     hit = unpack_hit(found)
     if count == 1:
         hit = cast_fixed(view.scene, origin, direction, ray[3])
-    return merge_body_hit(view, env, origin, direction, hit)
+    return merge_body_hit(view, env, origin, direction, merge_prop_hit(view.scene, env, origin, direction, hit))

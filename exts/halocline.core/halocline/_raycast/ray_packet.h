@@ -36,6 +36,8 @@ auto intersect_grid = [=](Trees trees, const auto& terrain, const auto& solid, i
 auto search = [=](auto tree, Trees trees, const auto& terrain, auto instances, const Rays& all, unsigned valid, Hits& hits)
                   HALOCLINE_NOINLINE {
                       traverse(tree, 0, all, valid, hits, [&](int index, unsigned rays, const Octant&) HALOCLINE_INLINE {
+                          if (instances[index].detached)
+                              return;
                           if (instances[index].grid >= 0)
                               intersect_grid(trees, terrain, instances[index], index, all, rays, hits);
                           else

@@ -1,9 +1,9 @@
 """The ray scene: a stage's solids on a device, and queries of them from the host."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from halocline._raycast.bvh import Instance, StacklessNode, build_stackless_bvh,
 from halocline._raycast.bvh_build import build_bvh, build_grid_bvh, build_tlas
 from halocline._raycast.heightfield import HeightField, pack_terrain
 from halocline._raycast.instances import InstanceBatch, ObjectInstance, ObjectTable, Solid, batch_instances, body_solid
+from halocline._raycast.movable import Displacement, MovableProps
 from halocline._raycast.precision import check_body_frame, check_scene_extent
 from halocline._raycast.queries import Rays, SceneData, SceneView, cast_rays, compute_clearance
 from halocline._spec.scenario import MATERIALS
@@ -49,7 +50,10 @@ def _digest(array: NDArray[Any]) -> bytes:
 
 
 class RayScene:
-    """Fixed solids, a mesh in its own frame for each moving body, and any animals. Moving one rebuilds nothing."""
+    """Fixed solids, a mesh in its own frame for each moving body, and any animals. Moving one rebuilds nothing.
+
+    Nor does moving one of `props`, which name `Solid.prop`s, in any of `envs` environments: see `movable`.
+    """
 
     def __init__(
         self,
@@ -59,16 +63,22 @@ class RayScene:
         device: Any,
         previous: "RayScene | None" = None,
         animated: AnimatedInstances | None = None,
+        props: Sequence[str] = (),
+        envs: int = 1,
     ) -> None:
-        """Build the scene's BVHs. Labels and props keep the indices that they have in `previous`."""
+        """Build the scene's BVHs. Labels and props keep their indices in `previous`, and props their places."""
         check_scene_extent(solids, {})
+        if previous:
+            props, envs = previous.movable_props, previous.movable.envs
+        self.movable_props: Sequence[str] = props
         for name, body in moving.items():
             check_body_frame(body.mesh, name)
         animals = [body_solid(mesh, label, material="flesh") for label, mesh in animated.meshes] if animated else []
         self.origin, self.device, every = origin, device, [*solids, *moving.values(), *animals]
-        labels, props = (previous.labels, previous.props) if previous else (FIXED_LABELS, (None,))
+        labels, known = (previous.labels, previous.props) if previous else (FIXED_LABELS, (None,))
         self.labels: tuple[str, ...] = tuple(dict.fromkeys([*labels, *(solid.label for solid in every)]))
-        self.props: tuple[str | None, ...] = tuple(dict.fromkeys([*props, *(solid.prop for solid in every)]))
+        self.props: tuple[str | None, ...] = tuple(dict.fromkeys([*known, *(solid.prop for solid in every), *props]))
+        self.prop_numbers = {name: number for number, name in enumerate(self.props)}
         self.objects = ObjectTable(solids, moving)
         self.meshes: list[Mesh] = []
         """Each distinct mesh in its own frame. `Instance.first_face` indexes their concatenated faces."""
@@ -98,6 +108,8 @@ class RayScene:
         self._patches.clear()
         rows, templates = np.split(rows, [len(rows) - len(shapes)])
         numbers, is_grid = np.arange(len(moving), len(rows)), rows["grid"][len(moving) :] >= 0
+        movable = set(props)
+        owners = np.array([number * (name in movable) for number, name in enumerate(self.props)])[rows["prop"][numbers]]
         if animated:
             rows = np.concatenate([rows, np.repeat(templates[:1], len(animated.owners))])
 
@@ -114,6 +126,10 @@ class RayScene:
         )
         self.data.bodies = len(moving)
         self.data.terrain = pack_terrain(self._fields, device)
+        self.movable = MovableProps(len(self.props), envs, self.data.solids, len(moving), owners, bounds, origin)
+        self.data.movable = self.movable.data
+        for number, displacement in previous.movable.displacements.items() if previous else ():
+            self.movable.displace(number, displacement)
         self.animals = None
         if animated:
             boxes = np.concatenate([bounds for _, bounds in shapes])
@@ -130,7 +146,7 @@ class RayScene:
             rows["to_local"] = np.linalg.inv(solid.transforms[:, :3, :3])
             rows["position"] = solid.transforms[:, :3, 3]
             rows["scale"] = np.linalg.norm(solid.transforms[:, :3, 0], axis=1)
-            rows["label"], rows["prop"] = self.labels.index(solid.label), self.props.index(solid.prop)
+            rows["label"], rows["prop"] = self.labels.index(solid.label), self.prop_numbers[solid.prop]
             rows["material"], rows["object_id"] = MATERIALS.index(solid.material), batch.copy_ids
             rows["face_size"] = np.ptp(solid.mesh.points[faces[:: len(faces) // 64 + 1]], axis=1).max(axis=1).mean()
             rows["first_face"], self._faces = self._faces, self._faces + len(faces)
@@ -167,6 +183,13 @@ class RayScene:
             return self.objects[number]
         return self.animals.animated.get_object(number - self.animals.first_id, animals, self.origin)
 
+    def displaced(self, obj: ObjectInstance, displacements: Mapping[int, Displacement], env: int) -> ObjectInstance:
+        """An object where its prop was in one environment, when `movable` had these displacements."""
+        if not displacements or (moved := displacements.get(self.prop_numbers[obj.prop])) is None:
+            return obj
+        center = moved.points(obj.center, self.origin, env)
+        return replace(obj, center=center, rotation=moved.rotation[env] @ obj.rotation)
+
     def view(self, bodies: BodyPoses, poses: Any = None, with_animals: bool = False) -> Any:
         """A `SceneView` for kernels. Given `poses`, it reads them from that device array instead."""
         view = SceneView()
@@ -179,9 +202,12 @@ class RayScene:
         return view
 
     def cast(
-        self, bodies: BodyPoses, origins: NDArray[Any], directions: NDArray[Any], limit: float
+        self, bodies: BodyPoses, origins: NDArray[Any], directions: NDArray[Any], limit: float, first_env: int = 0
     ) -> NDArray[np.float32]:
-        """Distances along world rays. `directions` has shape (envs, rays, 3), and `origins` broadcasts to it."""
+        """Distances along world rays. `directions` has shape (envs, rays, 3), and `origins` broadcasts to it.
+
+        The first row of `bodies` and of the rays is environment `first_env`.
+        """
         shape = directions.shape[:2]
         count = shape[0] * shape[1]
         if not count:
@@ -189,22 +215,26 @@ class RayScene:
 
         def build() -> Query:
             mirrors = [Mirror.zeros(bodies.positions.shape[:2], wp.transform, self.device)]
+            mirrors += [Mirror.zeros(1, int, self.device)]
             mirrors += [Mirror.zeros(count, kind, self.device) for kind in (wp.vec3, wp.vec3, wp.float32)]
             rays = Rays()
-            poses, rays.origins, rays.directions, rays.distances = (mirror.array for mirror in mirrors)
+            poses, rays.first_env, rays.origins, rays.directions, rays.distances = (mirror.array for mirror in mirrors)
             rays.limit, rays.per_env = min(limit, MAX_RANGE), shape[1]
             return Query(cast_rays, count, [self.view(bodies, poses), rays], mirrors, self.device)
 
         local = np.broadcast_to(origins - self.origin if self.origin.any() else origins, directions.shape)
         key = (shape, bodies.positions.shape, bodies.own, limit)
-        return self._queries.run(key, build, bodies.poses, local, directions).reshape(shape)
+        return self._queries.run(key, build, bodies.poses, np.array([first_env]), local, directions).reshape(shape)
 
-    def clearance(self, points: Array, limit: float) -> NDArray[np.float32]:
-        """The distance from each world point to the nearest fixed solid; infinite beyond `limit`."""
+    def clearance(self, points: Array, limit: float, batched: bool = False) -> NDArray[np.float32]:
+        """The distance from each world point to the nearest static solid; infinite beyond `limit`.
+
+        If `batched`, there is one point for each environment. Otherwise all are in the first.
+        """
 
         def build() -> Query:
             mirrors = [Mirror.zeros(len(points), kind, self.device) for kind in (wp.vec3, wp.float32)]
-            inputs = [self.data, limit, *(mirror.array for mirror in mirrors)]
+            inputs = [self.data, limit, 1 if batched else max(len(points), 1), *(mirror.array for mirror in mirrors)]
             return Query(compute_clearance, len(points), inputs, mirrors, self.device)
 
-        return self._queries.run((len(points), limit), build, points - self.origin)
+        return self._queries.run((len(points), limit, batched), build, points - self.origin)
