@@ -1,35 +1,242 @@
-"""The public Prop class."""
+"""The public Prop class, and the pose and visibility of every prop in every environment."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.transform import Rotation
 
-from halocline._errors import Freezable
-from halocline._frames import Array, quat_from_rpy
+from halocline._device import wait_for_background
+from halocline._errors import RELOAD, Freezable, InputError
+from halocline._frames import Array, matrix_from_quat, quat_from_rpy, transform
+from halocline._raycast.movable import Displacement
+from halocline._raycast.precision import MAX_GAP
+from halocline._raycast.scene import RayScene
 from halocline._sensors.base import Sensor, SensorContext
-from halocline._sim.arrays import read_only
+from halocline._sensors.hydrophone import Pinger
+from halocline._sensors.lighting import PlumeSource
+from halocline._sim.arrays import as_per_env, env_indices, read_only
 from halocline._sim.engine import Engine
 from halocline._sim.mounting import mount_sensors
+from halocline._sim.scenario_loader import LoadedScenario
 from halocline._spec.scenario import PropSpec
+from halocline._stateful import EnvMapping
+from halocline._usd.props import PropPrim, enclosing_props, find_station, read_plumes
+
+PROP_STATE = np.dtype([("position", np.float64, 3), ("orientation", np.float64, 4), ("visible", np.bool_)])
+"""A prop's world position [m], prop-to-world quaternion and visibility in one environment."""
+Rows = NDArray[np.void]
+Envs = NDArray[np.integer]
+
+
+@dataclass
+class PropHandle:
+    """The internal interface of a `Prop`: its state, and unvalidated changes to it."""
+
+    prim: PropPrim
+    """As the stage has it."""
+    start: Rows
+    """Its `PROP_STATE` as loaded, shape ()."""
+    mount: NDArray[Any]
+    """The `BodyState` that its sensors are mounted on, shape (envs,); empty if it has none."""
+    number: int
+    """Its index in the ray scene."""
+
+    @cached_property
+    def to_start(self) -> Array:
+        return matrix_from_quat(self.start["orientation"]).T
+
+
+class PropStates:
+    """The state of all the props, which it keeps the ray scene, the contact solver and their sensors in step with."""
+
+    def __init__(self, loaded: LoadedScenario, engine: Engine, context: SensorContext) -> None:
+        self._engine, self._context, self.envs = engine, context, engine.envs
+        self.changed: Mapping[str, Rows] = {}
+        """The `PROP_STATE` of each prop that is not as loaded, shape (envs,). A change replaces it and its arrays."""
+        self.handles: dict[str, PropHandle] = {}
+        self._children: dict[str, list[str]] = defaultdict(list)
+        for spec in loaded.props:
+            prim = loaded.prop_prims[spec.name]
+            start = np.array((spec.position, quat_from_rpy(np.radians(spec.rpy_deg)), True), PROP_STATE)
+            mount = np.zeros(self.envs if spec.sensors else 0, dtype=engine.body_state.host.dtype)
+            self.handles[spec.name] = handle = PropHandle(prim, start, mount, context.scene.prop_numbers[spec.name])
+            self._place_mount(handle, start)
+            for parent in enclosing_props(prim.prim):
+                self._children[parent].append(spec.name)
+        engine.register("props", self)
+
+    def state(self, name: str) -> Rows:
+        """A copy of a prop's `PROP_STATE`, shape (envs,)."""
+        return self.changed[name].copy() if name in self.changed else np.full(self.envs, self.handles[name].start)
+
+    def placed(self, name: str) -> PropPrim:
+        """A prop with its pose, frames and visibility as they now are in the first environment."""
+        prim = self.handles[name].prim
+        if name not in self.changed:
+            return prim
+        now = self.changed[name][0]
+        pose = transform(now["position"], matrix_from_quat(now["orientation"]))
+        shift = pose @ np.linalg.inv(prim.pose)
+        frames = {kind: shift @ frame for kind, frame in prim.frames.items()}
+        return replace(prim, pose=pose, frames=frames, visible=bool(now["visible"]))
+
+    def move(self, name: str, envs: Envs, position: Array | None, orientation: Array | None) -> None:
+        """Set a pose in these environments. The props inside this one on the stage are carried along."""
+        before, rows = self.state(name) if name in self._children else None, self.state(name)
+        if position is not None:
+            rows["position"][envs] = position
+        if orientation is not None:
+            rows["orientation"][envs] = orientation
+        updates = {name: rows}
+        if before is not None:
+            updates |= {each: _carried(self.state(each), before, rows, envs) for each in self._children[name]}
+        self._apply(updates, envs)
+
+    def set_visible(self, name: str, envs: Envs, visible: bool) -> None:
+        """Show or hide a prop in these environments, and the props inside it on the stage."""
+        updates = {each: self.state(each) for each in (name, *self._children.get(name, ()))}
+        for rows in updates.values():
+            rows["visible"][envs] = visible
+        self._apply(updates, envs)
+
+    def _apply(self, updates: Mapping[str, Rows], envs: Envs | None) -> None:
+        if not updates:
+            return
+        wait_for_background()
+        changed = dict(self.changed)
+        for name, rows in updates.items():
+            handle, changed[name] = self.handles[name], rows
+            displacement = self._displacement(handle, rows)
+            if displacement is None:
+                del changed[name]
+            self._context.scene.movable.displace(handle.number, displacement)
+            self._place_mount(handle, rows)
+        self.changed = changed
+        self._engine.invalidate_clearances(envs)
+        self._engine.revision += 1
+
+    def _displacement(self, handle: PropHandle, rows: Rows) -> Displacement | None:
+        start, origin = handle.start, self._engine.origin
+        turned, shifts = (rows["orientation"] != start["orientation"]).any(axis=1), rows["position"] - start["position"]
+        if not (turned.any() or shifts.any()) and rows["visible"].all():
+            return None
+        # Exactly the identity where it has not turned, so that no environment feels what was done in another.
+        rotation = np.where(turned[:, None, None], matrix_from_quat(rows["orientation"]) @ handle.to_start, _IDENTITY)
+        return Displacement(rotation, shifts + (_IDENTITY - rotation) @ (start["position"] - origin), rows["visible"])
+
+    def _place_mount(self, handle: PropHandle, rows: Rows) -> None:
+        if len(handle.mount):
+            handle.mount["position"] = handle.mount["origin"] = rows["position"] - self._engine.origin
+            handle.mount["orientation"] = rows["orientation"]
+
+    def save(self) -> Mapping[str, Rows]:
+        return self.changed
+
+    def restore(self, saved: Mapping[str, Rows], mapping: EnvMapping) -> None:
+        sources = {name: rows[mapping.sources] for name, rows in saved.items()}
+        self._overwrite(sources, mapping.targets)
+
+    def reset(self, envs: Envs | None, seed: int | None) -> None:
+        self._overwrite({}, envs)
+
+    def _overwrite(self, given: Mapping[str, Rows], envs: Envs | None) -> None:
+        """Give these environments these states, and every other prop the state in which it was loaded."""
+        updates = {}
+        for name in {**self.changed, **given}:
+            rows = self.state(name)
+            rows[slice(None) if envs is None else envs] = given.get(name, self.handles[name].start)
+            if rows.tobytes() != self.state(name).tobytes():
+                updates[name] = rows
+        self._apply(updates, envs)
+
+
+_IDENTITY = np.eye(3)
+
+
+def _carried(rows: Rows, before: Rows, after: Rows, envs: Envs) -> Rows:
+    """These states, after the rigid motion from `before` to `after` in some environments."""
+    if len(envs):
+        turn = Rotation.from_quat(after["orientation"][envs]) * Rotation.from_quat(before["orientation"][envs]).inv()
+        rows["position"][envs] = after["position"][envs] + turn.apply((rows["position"] - before["position"])[envs])
+        rows["orientation"][envs] = (turn * Rotation.from_quat(rows["orientation"][envs])).as_quat()
+    return rows
+
+
+def plume_sources(loaded: LoadedScenario, scene: RayScene) -> list[PlumeSource]:
+    plumes = read_plumes(loaded.stage, loaded.source)
+    return [PlumeSource(at, plume.height, plume.color) for at, plume, prop in plumes]
+
+
+def attach_acoustics(loaded: LoadedScenario, context: SensorContext) -> None:
+    """Tell the sensors of the props' pingers and of the station's USBL head."""
+    context.pingers = [
+        Pinger(each.position, each.attributes.pinger, float(np.linalg.norm(each.size)) / 2 + 0.05)
+        for each in loaded.prop_prims.values()
+        if each.attributes.pinger is not None
+    ]
+    if station := find_station(loaded.prop_prims):
+        context.transceiver = station.frames.get("transceiver", station.pose)[:3, 3]
+
+
+_MOVE_HINT = "Call set_state(position=..., orientation=...)."
+_SHOW_HINT = "Call hide() or show()."
 
 
 class Prop(Freezable):
-    """A static object in the world, and the sensors that it carries."""
+    """One object of the world in all environments, and the sensors that it carries. It stays where it is put."""
 
-    def __init__(self, spec: PropSpec, engine: Engine, world: SensorContext) -> None:
-        self._spec, self._envs = spec, engine.envs
-        state = np.zeros(engine.envs if spec.sensors else 0, dtype=engine.body_state.host.dtype)
-        state["position"] = state["origin"] = spec.position - engine.origin
-        state["orientation"] = quat_from_rpy(np.radians(spec.rpy_deg))
+    def __init__(self, spec: PropSpec, states: PropStates, engine: Engine, world: SensorContext) -> None:
+        self._states, self._origin = states, engine.origin
         self.name: str = spec.name
-        self.sensors: Mapping[str, Sensor] = mount_sensors(spec.sensors, engine, world, spec.name, fixed_state=state)
+        self.sensors: Mapping[str, Sensor] = mount_sensors(
+            spec.sensors, engine, world, spec.name, fixed_state=states.handles[spec.name].mount
+        )
+
+    def _hint_for(self, name: str) -> str:
+        return {"position": _MOVE_HINT, "orientation": _MOVE_HINT, "visible": _SHOW_HINT}.get(name, RELOAD)
 
     @property
     def position(self) -> Array:
-        """Position after the seeded jitter, world frame [m], shape (envs, 3)."""
-        return read_only(np.tile(self._spec.position, (self._envs, 1)))
+        """Position, world frame [m], shape (envs, 3). At the start, it includes the seeded jitter."""
+        return read_only(self._states.state(self.name)["position"].copy(), _MOVE_HINT)
 
     @property
     def orientation(self) -> Array:
         """Prop-to-world rotation, as quaternions xyzw, shape (envs, 4)."""
-        return read_only(np.tile(quat_from_rpy(np.radians(self._spec.rpy_deg)), (self._envs, 1)))
+        return read_only(self._states.state(self.name)["orientation"].copy(), _MOVE_HINT)
+
+    @property
+    def visible(self) -> NDArray[np.bool_]:
+        """Whether it is there to be seen and touched, shape (envs,)."""
+        return read_only(self._states.state(self.name)["visible"].copy(), _SHOW_HINT)
+
+    def set_state(
+        self, *, position: ArrayLike | None = None, orientation: ArrayLike | None = None, envs: ArrayLike | None = None
+    ) -> None:
+        """Move the prop at once. Each value is one row, or one for each environment. What is left out stays."""
+        caller = f'set_state of prop "{self.name}"'
+        chosen = env_indices(envs, self._states.envs, caller)
+        if position is not None:
+            position = as_per_env(position, 3, len(chosen), caller)
+            if np.abs(position - self._origin).max(initial=0.0) > MAX_GAP:
+                raise InputError(
+                    f"{caller}: position is over {MAX_GAP / 1000:g} km from the middle of the scene, which single "
+                    "precision cannot hold. To take the prop away, call hide()."
+                )
+        if orientation is not None:
+            orientation = as_per_env(orientation, 4, len(chosen), caller)
+            orientation = orientation / np.linalg.norm(orientation, axis=-1, keepdims=True)
+        self._states.move(self.name, chosen, position, orientation)
+
+    def hide(self, envs: ArrayLike | None = None) -> None:
+        """Take the prop out of the world: nothing sees, hears or touches it. Its own sensors go on working."""
+        self._states.set_visible(self.name, env_indices(envs, self._states.envs, "hide"), False)
+
+    def show(self, envs: ArrayLike | None = None) -> None:
+        """Put a hidden prop back, at its present pose."""
+        self._states.set_visible(self.name, env_indices(envs, self._states.envs, "show"), True)

@@ -1,5 +1,6 @@
 """Read the props on a stage, with the poses and attributes that tasks and sensors need."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._spec.scenario import PingerSpec
 from halocline._spec.schema import ZERO, ConfigPath, Degrees, Fraction, Length, Position, Within, parse_record
-from halocline._usd.prims import get_name, read_settings, world_matrix, world_pose
+from halocline._usd.prims import get_kind, get_name, read_settings, world_matrix, world_pose
 from halocline._usd.scenario import find_prims
 from halocline._usd.stage import authored_path
 
@@ -43,6 +44,7 @@ class PropPrim:
     """The size, multiplied by the prim's scale."""
     frames: dict[str, Array]
     """Poses of its leak, dock or transceiver."""
+    visible: bool = True
 
     @property
     def position(self) -> Array:
@@ -74,9 +76,23 @@ def read_props(stage: Any, source: str) -> dict[str, PropPrim]:
     return props
 
 
-def read_plumes(stage: Any, source: str) -> list[tuple[Array, PlumeAttributes]]:
-    leaks = find_prims(stage.GetPseudoRoot(), "leak")
-    return [(world_pose(prim, source)[:3, 3], _read_attributes(PlumeAttributes, prim, source)) for prim in leaks]
+def enclosing_props(prim: Any) -> Iterator[str]:
+    """The names of the props that a prim is inside, the innermost first."""
+    while not (prim := prim.GetParent()).IsPseudoRoot():
+        if get_kind(prim) == "prop":
+            yield get_name(prim)
+
+
+def read_plumes(stage: Any, source: str) -> list[tuple[Array, PlumeAttributes, str | None]]:
+    """Each leak's position, its plume, and the prop that it is on."""
+    return [
+        (
+            world_pose(prim, source)[:3, 3],
+            _read_attributes(PlumeAttributes, prim, source),
+            next(enclosing_props(prim), None),
+        )
+        for prim in find_prims(stage.GetPseudoRoot(), "leak")
+    ]
 
 
 def find_station(props: dict[str, PropPrim]) -> PropPrim | None:
