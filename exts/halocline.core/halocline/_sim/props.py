@@ -19,7 +19,7 @@ from halocline._raycast.scene import RayScene
 from halocline._sensors.base import Sensor, SensorContext
 from halocline._sensors.hydrophone import Pinger
 from halocline._sensors.lighting import PlumeSource
-from halocline._sim.arrays import as_per_env, env_indices, read_only
+from halocline._sim.arrays import as_rows, distinct_envs, env_indices, read_only
 from halocline._sim.engine import Engine
 from halocline._sim.mounting import mount_sensors
 from halocline._sim.scenario_loader import LoadedScenario
@@ -95,16 +95,18 @@ class PropStates:
         updates = {name: rows}
         if before is not None:
             updates |= {each: _carried(self.state(each), before, rows, envs) for each in self._children[name]}
-        self._apply(updates, envs)
+        self._apply(updates)
+        self._engine.invalidate_clearances(envs)
 
     def set_visible(self, name: str, envs: Envs, visible: bool) -> None:
         """Show or hide a prop in these environments, and the props inside it on the stage."""
         updates = {each: self.state(each) for each in (name, *self._children.get(name, ()))}
         for rows in updates.values():
             rows["visible"][envs] = visible
-        self._apply(updates, envs)
+        self._apply(updates)
+        self._engine.invalidate_clearances(envs)
 
-    def _apply(self, updates: Mapping[str, Rows], envs: Envs | None) -> None:
+    def _apply(self, updates: Mapping[str, Rows]) -> None:
         if not updates:
             return
         wait_for_background()
@@ -117,7 +119,6 @@ class PropStates:
             self._context.scene.movable.displace(handle.number, displacement)
             self._place_mount(handle, rows)
         self.changed = changed
-        self._engine.invalidate_clearances(envs)
         self._engine.revision += 1
 
     def _displacement(self, handle: PropHandle, rows: Rows) -> Displacement | None:
@@ -152,7 +153,8 @@ class PropStates:
             rows[slice(None) if envs is None else envs] = given.get(name, self.handles[name].start)
             if rows.tobytes() != self.state(name).tobytes():
                 updates[name] = rows
-        self._apply(updates, envs)
+        # The engine's cached clearances are restored or reset with the props that they were measured among.
+        self._apply(updates)
 
 
 _IDENTITY = np.eye(3)
@@ -191,7 +193,7 @@ class Prop(Freezable):
     """One object of the world in all environments, and the sensors that it carries. It stays where it is put."""
 
     def __init__(self, spec: PropSpec, states: PropStates, engine: Engine, world: SensorContext) -> None:
-        self._states, self._origin = states, engine.origin
+        self._states, self._start = states, np.array(spec.position)
         self.name: str = spec.name
         self.sensors: Mapping[str, Sensor] = mount_sensors(
             spec.sensors, engine, world, spec.name, fixed_state=states.handles[spec.name].mount
@@ -216,21 +218,30 @@ class Prop(Freezable):
         return read_only(self._states.state(self.name)["visible"].copy(), _SHOW_HINT)
 
     def set_state(
-        self, *, position: ArrayLike | None = None, orientation: ArrayLike | None = None, envs: ArrayLike | None = None
+        self, position: ArrayLike | None = None, orientation: ArrayLike | None = None, envs: ArrayLike | None = None
     ) -> None:
-        """Move the prop at once. Each value is one row, or one for each environment. What is left out stays."""
-        caller = f'set_state of prop "{self.name}"'
-        chosen = env_indices(envs, self._states.envs, caller)
+        """Teleport the prop. Each argument is the property of that name: one row, or one for each of `envs`.
+
+        One that is left out stays. Sensors show the new pose at once.
+        """
+        chosen = distinct_envs(envs, self._states.envs, "set_state")
+        if position is None and orientation is None:
+            raise InputError("set_state: give at least one of position, orientation.")
         if position is not None:
-            position = as_per_env(position, 3, len(chosen), caller)
-            if np.abs(position - self._origin).max(initial=0.0) > MAX_GAP:
+            position = as_rows(position, (3,), len(chosen), "set_state: position")
+            if np.abs(position - self._start).max(initial=0.0) > MAX_GAP:
                 raise InputError(
-                    f"{caller}: position is over {MAX_GAP / 1000:g} km from the middle of the scene, which single "
-                    "precision cannot hold. To take the prop away, call hide()."
+                    f"set_state: position is over {MAX_GAP / 1000:g} km from where the prop started, beyond which "
+                    "precision is lost. To take it away, call hide()."
                 )
         if orientation is not None:
-            orientation = as_per_env(orientation, 4, len(chosen), caller)
-            orientation = orientation / np.linalg.norm(orientation, axis=-1, keepdims=True)
+            orientation = as_rows(orientation, (4,), len(chosen), "set_state: orientation")
+            if ((lengths := np.linalg.norm(orientation, axis=1, keepdims=True)) < 1e-6).any():
+                raise InputError(
+                    "set_state: orientation must not be zero. It is a quaternion xyzw; level is [0, 0, 0, 1]."
+                )
+            # One that was read from `orientation` is left as it is, bit for bit.
+            orientation = orientation / np.where(np.abs(lengths - 1.0) < 1e-15, 1.0, lengths)
         self._states.move(self.name, chosen, position, orientation)
 
     def hide(self, envs: ArrayLike | None = None) -> None:
