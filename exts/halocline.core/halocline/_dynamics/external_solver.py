@@ -26,7 +26,7 @@ from halocline._dynamics.types import (
 )
 from halocline._ocean.waves import Sea
 from halocline._raycast.heightfield import Hit
-from halocline._raycast.queries import SceneData, nearest_fixed, nearest_on_mesh
+from halocline._raycast.queries import SceneData, nearest_on_mesh, nearest_static
 
 wp.set_module_options({"enable_backward": False})
 
@@ -220,8 +220,8 @@ def recover_wrenches(model: Model, state: State, solver: SolverArrays) -> None:
 
 @wp.func
 def nearest_other(scene: SceneData, state: State, solver: SolverArrays, index: int, p: wp.vec3, limit: float) -> Hit:
-    """The nearest of the fixed solids and the bodies that no joints connect to this one."""
-    best = nearest_fixed(scene, p, limit, limit)
+    """The nearest of the static solids and the bodies that no joints connect to this one."""
+    best = nearest_static(scene, 0, p, limit, limit)
     for other in range(scene.bodies):
         if solver.couplings[other].group != solver.couplings[index].group:
             solid = scene.solids[other]

@@ -7,7 +7,7 @@ import warp as wp
 
 from halocline._life.types import FishFrame, FishKind, FishMotion, FishState, Flock, Hazard, Neighbours, School
 from halocline._raycast.fast_math import fast_clamp, fast_max, fast_min
-from halocline._raycast.queries import SceneData, cast_fixed, nearest_fixed
+from halocline._raycast.queries import SceneData, cast_static, nearest_static
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 1})
 
@@ -219,12 +219,12 @@ def step_schools(flock: Flock, scene: SceneData, now: FishFrame, key: int) -> No
                 0.75 * fast_max(school.range - school.size, 0.0) * wp.sqrt(wp.randf(random))
             )
             top = wp.vec3(spot[0], spot[1], flock.ceiling)
-            below = cast_fixed(scene, top, wp.vec3(0.0, 0.0, -1.0), MAX_DEPTH)
+            below = cast_static(scene, 0, top, wp.vec3(0.0, 0.0, -1.0), MAX_DEPTH)
             band = habitat_band(flock, kind, flock.ceiling - below.distance, 0.6 * kind.length)
             if band[0] <= band[1] and (below.solid >= 0 or school.over_bed == 0):
                 # Reject a target behind anything that stands out of the water.
                 home = xy(school.home) - spot
-                if cast_fixed(scene, top, -wp.vec3(way[0], way[1], 0.0), wp.length(home)).solid >= 0:
+                if cast_static(scene, 0, top, -wp.vec3(way[0], way[1], 0.0), wp.length(home)).solid >= 0:
                     continue
                 z = school.home[2] + 0.15 * school.range * wp.randf(random, -1.0, 1.0)
                 school.target = wp.vec3(spot[0], spot[1], fast_clamp(z, band[0], band[1]))
@@ -244,7 +244,7 @@ def probe_obstacles(
     sight = wp.where(
         down, fast_min(kind.height[1], kind.height[0] + 2.0) + 2.0, fish.radius + LOOK_AHEAD * motion.speed
     )
-    hit = cast_fixed(scene, p, direction, sight)
+    hit = cast_static(scene, 0, p, direction, sight)
     if down:
         fish.floor = p[2] - hit.distance
     else:
@@ -314,7 +314,7 @@ def move_and_slide(
         move.fish.repulsion = fish.repulsion * 0.7
         return move
     for _ in range(2):
-        near = nearest_fixed(scene, end, fish.radius, fish.radius + 4.0 * limit)
+        near = nearest_static(scene, 0, end, fish.radius, fish.radius + 4.0 * limit)
         move.fish.repulsion = near.normal * wp.where(
             near.solid >= 0, fast_clamp(4.5 - 3.0 * near.distance / fish.radius, 0.0, 2.0), 0.0
         )

@@ -15,21 +15,20 @@ from halocline._ocean.waves import Water
 from halocline._raycast.instances import Solid, body_solid, origin_near
 from halocline._raycast.scene import BodyPoses, RayScene
 from halocline._sensors.base import BuiltInSensor, SensorContext
-from halocline._sensors.hydrophone import Pinger
-from halocline._sensors.lighting import Lighting, PlumeSource
+from halocline._sensors.lighting import Lighting
 from halocline._sim.arrays import as_numbers, as_step_count, env_indices
 from halocline._sim.bodies import make_body, visual_mesh
 from halocline._sim.engine import Engine
 from halocline._sim.environment import WEATHER_KEYS, PeriodicTask, WeatherUpdater, weather_of, with_weather
 from halocline._sim.life import AnimalSim, FishView, Swimmer
-from halocline._sim.props import Prop
+from halocline._sim.props import Prop, PropStates, attach_acoustics, plume_sources
 from halocline._sim.scenario_loader import LoadedScenario, ScenarioSource, load_scenario
 from halocline._sim.snapshot import SavedState, Snapshot, check_identity, map_envs, scenario_identity, state_of
 from halocline._sim.vehicle import Vehicle
 from halocline._spec.scenario import Scenario
 from halocline._spec.schema import ConfigPath, Within, field_types, parse
 from halocline._stateful import Stateful
-from halocline._usd.props import find_station, read_plumes
+from halocline._usd.props import find_station
 from halocline._usd.read_geometry import read_solids
 from halocline._usd.rooms import read_lit_lamps
 from halocline._worlds.animals.catalog import build_animals
@@ -60,22 +59,18 @@ class SimulationCore:
         origin = origin_near(bounds)
         bodies = [make_body(vehicle, scenario) for vehicle in scenario.vehicles]
         animated = build_animals(scenario.life, scenario.seed)
-        scene = RayScene(solids, self.vehicle_solids | moving, origin, device, animated=animated)
+        scene = RayScene(
+            solids, self.vehicle_solids | moving, origin, device, None, animated, list(loaded.prop_prims), num_envs
+        )
         water = Water(scenario.water, scenario.seed, origin, device)
 
         lamps = [(index, lamp) for index, body in enumerate(bodies) for lamp in body.model.lamps]
-        plumes = [PlumeSource(at, plume.height, plume.color) for at, plume in read_plumes(loaded.stage, loaded.source)]
         lit = np.tile(np.array([lamp.on for _, lamp in lamps], dtype=bool), (num_envs, 1))
         fixed = read_lit_lamps(loaded.rooms, loaded.source)
-        lighting = Lighting(scene, scenario.water, sky_of(scenario), lamps, lit, plumes, fixed)
+        lighting = Lighting(scene, scenario.water, sky_of(scenario), lamps, lit, plume_sources(loaded, scene), fixed)
         station = find_station(loaded.prop_prims)
-        head = station.frames.get("transceiver", station.pose)[:3, 3] if station else None
-        context = SensorContext(water, scene, lighting, head, scenario.origin, scenario.seed, num_envs, scenario.dt)
-        context.pingers = [
-            Pinger(each.position, each.attributes.pinger, float(np.linalg.norm(each.size)) / 2 + 0.05)
-            for each in loaded.prop_prims.values()
-            if each.attributes.pinger is not None
-        ]
+        context = SensorContext(water, scene, lighting, None, scenario.origin, scenario.seed, num_envs, scenario.dt)
+        attach_acoustics(loaded, context)
 
         engine = make_engine(self.loaded, bodies, context)
         life = (
@@ -88,7 +83,8 @@ class SimulationCore:
         self.periodic_tasks: list[PeriodicTask] = [weather, life] if life else [weather]
         self._identity = scenario_identity(loaded, bodies, bounds)
         self.vehicles = [Vehicle(engine, index, context, station) for index in range(len(bodies))]
-        self.props = [Prop(each, engine, context) for each in loaded.props]
+        self.prop_states = PropStates(loaded, engine, context)
+        self.props = [Prop(each, self.prop_states, engine, context) for each in loaded.props]
         owners: list[Vehicle | Prop] = [*self.vehicles, *self.props]
         self.sensors = {f"{owner.name}/{name}": sensor for owner in owners for name, sensor in owner.sensors.items()}
         """All sensors, by OWNER/SENSOR, with the vehicles' first."""
@@ -265,7 +261,7 @@ class Simulation(Freezable):
         """Restore the initial state. Indices or a mask reset only those environments, and not the clock or waves.
 
         A `seed` replaces that of their sensors' noise and biases from now on, and without `envs` also that of the
-        waves, the gusts and the fish. The terrain and the props stay as loaded.
+        waves, the gusts and the fish. The terrain and the props' jitter stay as loaded.
         """
         chosen = None if envs is None else env_indices(envs, self.num_envs, "reset")
         if seed is not None:
@@ -291,7 +287,7 @@ class Simulation(Freezable):
     ) -> NDArray[np.float32]:
         """Distances to solids along world rays of shape (rays, 3), or inf for a miss.
 
-        Vehicles count where they are in environment `env`, but a ray ignores one whose bounds it starts in.
+        Vehicles and props count where they are in environment `env`. A ray ignores a vehicle whose bounds it starts in.
         """
         start, direction = (as_numbers(each, "raycast", finite=False) for each in (origins, directions))
         try:
@@ -302,9 +298,10 @@ class Simulation(Freezable):
             raise InputError(f"raycast: origins and directions must have shape (rays, 3), not {start.shape}.")
         if not (limit := as_numbers(max_range, "raycast", finite=False)).shape == () or not limit > 0:
             raise InputError(f"raycast: max_range must be one positive number, not {max_range!r}.")
-        states = self._engine.fetch(self._engine.body_state)[env_indices([env], self.num_envs, "raycast")]
+        chosen = env_indices([env], self.num_envs, "raycast")
+        states = self._engine.fetch(self._engine.body_state)[chosen]
         bodies = BodyPoses(states["origin"], states["orientation"])
-        distances = self._core.scene.cast(bodies, start[None], direction[None], float(limit))[0]
+        distances = self._core.scene.cast(bodies, start[None], direction[None], float(limit), int(chosen[0]))[0]
         if (broken := np.isnan(distances)).any():
             raise InputError(f"raycast: ray {broken.argmax()} has a zero direction or a number that is not finite.")
         return distances

@@ -58,7 +58,7 @@ class Telemetry:
     range_warning: NDArray[np.bool_]
     """Whether `station_distance` exceeds the vehicle's `warnings.range`."""
     proximity_warning: NDArray[np.bool_]
-    """Whether a fixed solid is within `warnings.proximity` of the vehicle's bounding sphere."""
+    """Whether the world or a prop is within `warnings.proximity` of the vehicle's bounding sphere."""
     collision_warning: NDArray[np.bool_]
     """In contact now, or within the last half second."""
 
@@ -92,7 +92,7 @@ def read_telemetry(
         energy=power["energy"].copy(),
         collisions=record["collisions"].copy(),
         range_warning=distance > warnings.range,
-        proximity_warning=scene.clearance(states["position"][:, index] + scene.origin, radius) < radius,
+        proximity_warning=scene.clearance(states["position"][:, index] + scene.origin, radius, True) < radius,
         collision_warning=(record["collisions"] > 0)
         & (time - record["last_collision"] * world.dt <= COLLISION_DEBOUNCE),
     )
@@ -146,6 +146,7 @@ class Vehicle(Freezable, DeviceArrays):
         self._handle = VehicleHandle(engine, index, world)
         spec, body = self._handle.spec, self._handle.body
         self._home = np.array(spec.position) if station is None else station.target
+        self._home_prop = world.scene.prop_numbers[station.name if station else None]
         self._motion = engine.body_state.host[:, index]
         self._origins, self._orientations = self._motion["origin"], self._motion["orientation"]
         self._device_motion: MotionArrays | None = None
@@ -312,7 +313,8 @@ class Vehicle(Freezable, DeviceArrays):
     def telemetry(self) -> Telemetry:
         """Ground-truth status, as on an operator's panel."""
         position, velocity = np.asarray(self.position), np.asarray(self.linear_velocity)
-        return read_telemetry(self._engine, self._index, self._context, position, velocity, self._home)
+        home, _ = self._context.scene.movable.locate(self._home_prop, self._home)
+        return read_telemetry(self._engine, self._index, self._context, position, velocity, home)
 
 
 def handle_of(vehicle: Vehicle) -> VehicleHandle:
