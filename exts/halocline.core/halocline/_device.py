@@ -295,6 +295,11 @@ class Query:
         self._launch()
         return self._mirrors[-1].pull().copy()
 
+    def on_device(self) -> Any:
+        """Run it on its arrays as they stand, and return the last, which the next run overwrites."""
+        self._launch()
+        return self._mirrors[-1].array
+
 
 class QueryCache:
     """A cache of small queries, since setting one up costs ten times as much as running it."""

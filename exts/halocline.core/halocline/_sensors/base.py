@@ -1,23 +1,27 @@
 """The sensor base class: mounting, sample timing, seeded noise and fault injection."""
 
+import copy
+import weakref
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from concurrent.futures import Future
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._device import submit_background
+from halocline._device import DeviceArrays, submit_background, wait_for_background
 from halocline._errors import Freezable
 from halocline._frames import Array, cross, matrix_from_quat, matrix_from_rpy, rotate
 from halocline._ocean.waves import Water
 from halocline._raycast.animated import AnimalPoses
 from halocline._raycast.scene import BodyPoses, RayScene
+from halocline._sensors.lazy import Lazy, copy_reading, deferred_fields, device_field, make_reading, unevaluated_fields
 from halocline._sensors.lighting import Lighting
-from halocline._sensors.readings import Lazy, Reading, copy_reading
+from halocline._sensors.noise import NoiseSource, stream_keys
+from halocline._sensors.readings import Reading
 from halocline._spec.scenario import OriginSpec
 from halocline._spec.tasks import FaultSpec
 from halocline._spec.vehicle import SensorSpec
@@ -25,7 +29,7 @@ from halocline._spec.vehicle import SensorSpec
 if TYPE_CHECKING:
     from halocline._sensors.hydrophone import Pinger
 
-
+T = TypeVar("T")
 _CALIBRATION_FIELDS = ("bearings", "elevations", "intrinsics", "frequencies")
 
 
@@ -44,7 +48,12 @@ def invalidate(reading: Any) -> Any:
             return value
         return np.full_like(value, np.nan if value.dtype.kind == "f" and name != "intensity" else 0)
 
-    return replace(reading, **{each.name: blank(each.name, getattr(reading, each.name)) for each in fields(reading)})
+    def blank_field(name: str, value: Any) -> Any:
+        return Lazy(lambda: blank(name, value.host_copy())) if name in deferred else blank(name, value)
+
+    deferred = deferred_fields(reading)
+    values = {name: blank_field(name, value) for name, value in unevaluated_fields(reading).items()}
+    return make_reading(type(reading), **values) if deferred else replace(reading, **values)
 
 
 @dataclass
@@ -63,6 +72,35 @@ class SensorContext:
     pingers: Sequence["Pinger"] = ()
     animals: Callable[[int], Callable[[], AnimalPoses]] | None = None
     """Maps a sample's tick to a getter of the animals' poses then, which stays valid as the simulation advances."""
+    transceiver_prop: int = 0
+    """The index in `RayScene.props` of the prop that carries that head."""
+    samplers: "weakref.WeakSet[SensorSampler]" = field(init=False, default_factory=weakref.WeakSet)
+    lazy_fields: "weakref.WeakSet[Lazy[Any]]" = field(init=False, default_factory=weakref.WeakSet)
+    """Those of the readings that are still held, which may yet trace the scene."""
+
+    @cached_property
+    def noise(self) -> NoiseSource:
+        return NoiseSource(self.seed, self.num_envs, self.scene.device)
+
+    def before_scene_edit(self) -> None:
+        """Finish every lazy reading that is still held. Call it before changing the scene's arrays in place."""
+        wait_for_background()
+        for sampler in self.samplers:
+            sampler.forget()
+        # Evaluating one may add others, as a sounder's echoes do.
+        while self.lazy_fields:
+            self.lazy_fields.pop().get()
+
+
+@dataclass(frozen=True)
+class DeviceSamples:
+    """Where the engine keeps the samples of one rate, on the device."""
+
+    latest: Any
+    """Every body's `BodyState`, shape (envs, bodies)."""
+    previous: Any
+    clock: Any
+    """Their `Sampler`, shape (1,)."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +122,7 @@ class SensorAttachment:
     """The faults that apply to this sensor."""
     previous_sample: Callable[[], tuple[int, NDArray[Any]]] | None = None
     """The tick of the sample before the latest, and every body's `BodyState` then."""
+    device_samples: DeviceSamples | None = None
 
 
 class Sample:
@@ -92,7 +131,8 @@ class Sample:
     def __init__(self, sampler: "SensorSampler", tick: int, states: NDArray[Any]) -> None:
         self._sampler, self._tick, self._motions, mount = sampler, tick, states, sampler.mount
         self._context, self._body, self._arm_b = sampler.context, mount.body, sampler.arm_b
-        self._own = states[:, self._body] if mount.fixed_state is None else mount.fixed_state
+        self._own = states[:, self._body] if mount.fixed_state is None else mount.fixed_state.copy()
+        self._env_keys = self._context.noise.keys.pull().copy()
         self._body_rotation = matrix_from_quat(self._own["orientation"])
         self.time: float = tick * self._context.dt
         """Simulation time [s]."""
@@ -135,13 +175,16 @@ class Sample:
     def noise(self, *shape: int) -> Array:
         """New standard normal samples times the sensor's `noise`, shape (envs, *shape)."""
         self._draws += 1
-        return self._sampler.normal(self._tick + 1, self._draws, shape)
+        return self._sampler.normal(self._env_keys, f"{self._tick}/{self._draws}", shape)
 
     _draws = 0
 
 
 class FullSample(Sample):
-    """A `Sample` with what only built-in sensors may use: the other bodies, the animals and the injected faults."""
+    """A `Sample` with what only built-in sensors may use: the other bodies, the animals and the injected faults.
+
+    It holds the water, scene and light of its own moment, so a field may be computed from it after they have changed.
+    """
 
     def __init__(
         self,
@@ -151,7 +194,11 @@ class FullSample(Sample):
         previous: tuple[int, NDArray[Any]] | None = None,
     ) -> None:
         super().__init__(sampler, tick, states)
-        self.spec, self.context, self.motions, self._previous = sampler.spec, sampler.context, states, previous
+        self.context = self._context = copy.copy(sampler.context)
+        self.spec, self.tick, self.motions, self.own_state = sampler.spec, tick, states, self._own
+        self.previous = previous
+        """The tick of the sample before, and every body's state then, if there was one."""
+        self._lazy_fields: list[tuple[str, weakref.ref[Lazy[Any]]]] = []
         # Evaluated here, so that all threads share one object for the animals' poses.
         self.animals = self.context.animals(tick)() if sampler.sees_animals and self.context.animals else None
 
@@ -159,10 +206,28 @@ class FullSample(Sample):
     def bodies(self) -> BodyPoses:
         return BodyPoses(self.motions["origin"], self.motions["orientation"], self._body)
 
-    @property
-    def noise_key(self) -> str:
-        """The key that seeds the kernels' noise. It is unique to the run's seed, the sensor and the tick."""
-        return f"{self.context.seed}/{self._sampler.key}/{self._tick}"
+    def noise_keys(self, stream: str = "") -> NDArray[np.uint64]:
+        """A key for each environment that seeds a kernel's noise, unique to the sensor, the tick and the stream."""
+        return stream_keys(self._env_keys, f"{self._sampler.key}/{self._tick}/kernel/{stream}")
+
+    def defer(self, name: str, compute: Callable[[], T]) -> Lazy[T]:
+        """A lazy field of this sample's reading."""
+        requested = self._sampler.requested
+
+        def evaluate() -> T:
+            requested.add(name)
+            return compute()
+
+        lazy = Lazy(evaluate)
+        self._lazy_fields.append((name, weakref.ref(lazy)))
+        self.context.lazy_fields.add(lazy)
+        return lazy
+
+    def evaluate(self, names: Set[str]) -> None:
+        """Evaluate the lazy fields that have these names."""
+        for name, reference in self._lazy_fields:
+            if name in names and (lazy := reference()) is not None:
+                lazy.get()
 
     def submerged(self) -> NDArray[np.bool_]:
         deep = self.position[:, 2] < self.context.water.lowest_trough
@@ -174,23 +239,8 @@ class FullSample(Sample):
         biases = (each for each in sampler.mount.faults if each.offset is not None and each.is_active(self.time))
         return sum(np.array(each.offset) for each in biases if (each.of or sampler.default_quantity).lower() == name)
 
-    def mean_rates(self) -> tuple[Array, Array]:
-        """Delta-velocity in the world frame and delta-angle in the sensor's, over the time since the previous sample.
 
-        The first sample has no interval, and a prop no motion, so those give the rates at the instant.
-        """
-        if self._previous is None or self._previous[0] >= self._tick or self._sampler.mount.fixed_state is not None:
-            return self.acceleration, self._own["angular_velocity_b"] @ self._sampler.rotation_b
-        seconds = (self._tick - self._previous[0]) * self.context.dt
-        start, end = self._previous[1][:, self._body], self._own
-        lever = rotate(self._body_rotation, cross(end["angular_velocity_b"], self._arm_b))
-        lever -= rotate(matrix_from_quat(start["orientation"]), cross(start["angular_velocity_b"], self._arm_b))
-        delta_velocity = end["delta_velocity"] - start["delta_velocity"] + lever
-        delta_angle = (end["delta_angle_b"] - start["delta_angle_b"]) @ self._sampler.rotation_b
-        return delta_velocity / seconds, delta_angle / seconds
-
-
-class Sensor(Freezable):
+class Sensor(Freezable, DeviceArrays):
     """Base class of sensor types. A subclass defines its `Settings`, its `default_rate_hz` and `measure`."""
 
     @dataclass(frozen=True)
@@ -201,7 +251,6 @@ class Sensor(Freezable):
 
     def __init__(self, spec: SensorSpec, world: SensorContext, attachment: SensorAttachment) -> None:
         self._spec, self._settings = spec, self.Settings(**spec.settings)
-        self._biases: dict[tuple[str, tuple[int, ...]], Array] = {}
         # Prefixed, since another package's subclass shares this namespace.
         self._halocline_sampler = SensorSampler(self, spec, world, attachment)
 
@@ -234,21 +283,25 @@ class Sensor(Freezable):
         """A copy of the latest reading, which is computed lazily from the state at its own time."""
         return copy_reading(self._halocline_sampler.latest()[1])
 
+    def _device_array(self, name: str) -> Any:
+        sampler = self._halocline_sampler
+        return device_field(sampler.latest()[1], name, sampler.context.scene.device)
+
     def bias(self, name: str, *shape: int) -> Array:
         """A per-unit bias: like `Sample.noise`, but constant through a run."""
-        if (name, shape) not in self._biases:
-            self._biases[name, shape] = self._halocline_sampler.normal(0, zlib.crc32(name.encode()), shape)
-        return self._biases[name, shape]
+        sampler = self._halocline_sampler
+        return sampler.normal(sampler.context.noise.keys.pull(), f"bias/{name}", shape)
 
 
 class BuiltInSensor(Sensor):
     """Base class of the built-in types, with the hooks that other packages' types do not have."""
 
+    reading_type: ClassVar[type[Reading]]
     fault_quantities: ClassVar[tuple[tuple[str, int], ...]] = ()
     """The quantities that a fault can bias, each with its length."""
     sees_animals: ClassVar[bool] = False
     is_inertial: ClassVar[bool] = False
-    """Whether it needs `FullSample.mean_rates`."""
+    """Whether it needs `FullSample.previous`."""
 
     def __init__(self, spec: SensorSpec, world: SensorContext, attachment: SensorAttachment) -> None:
         super().__init__(spec, world, attachment)
@@ -256,6 +309,10 @@ class BuiltInSensor(Sensor):
 
     def invalidate_cache(self) -> None:
         """Drop anything cached from the water or the scene."""
+
+    def shared_reading(self) -> Any:
+        """The latest reading, without a copy where that is quicker. Do not write to it."""
+        return self._halocline_sampler.latest()[1]
 
 
 class SensorSampler:
@@ -270,12 +327,20 @@ class SensorSampler:
         self.rate_hz = min(spec.rate_hz or sensor.default_rate_hz, 1.0 / context.dt)
         self.rotation_b, self.arm_b = matrix_from_rpy(np.radians(spec.rpy_deg)), spec.position - mount.center_of_mass
         self.key = zlib.crc32(f"{mount.name}/{spec.name}".encode())
-        self._bits = np.random.Philox(key=np.array([context.seed, self.key], dtype=np.uint64))
-        self._initial_state: Any = self._bits.state
-        self._random = np.random.Generator(self._bits)
+        self.requested: set[str] = set()
+        """The lazy fields that any reader has asked for, which `prefetch` therefore computes."""
         self._latest: tuple[tuple[int, int], FullSample, Any] | None = None
         self._pending: Future[tuple[FullSample, Any]] | None = None
         self._last_late_sample: tuple[int, NDArray[Any]] | None = None
+        context.samplers.add(self)
+
+    def reading(self) -> Any:
+        """The latest reading, which may be shared: do not write to it. It is quicker than `latest`."""
+        return self._sensor.shared_reading() if isinstance(self._sensor, BuiltInSensor) else self.latest()[1]
+
+    def forget(self) -> None:
+        """Drop the cached reading."""
+        self._latest = self._pending = None
 
     def latest(self) -> tuple[FullSample, Any]:
         """The latest sample and its reading, which is shared: do not write to it."""
@@ -288,7 +353,7 @@ class SensorSampler:
         """Start on the latest reading in the background, unless it is done. The simulation may step on meanwhile."""
         self._wait()
         if self._latest is None or self._latest[0] != self.mount.last_sample():
-            self._pending = submit_background(self._measurement())
+            self._pending = submit_background(self._measurement(self.requested))
         return self._pending
 
     def _wait(self) -> None:
@@ -296,15 +361,17 @@ class SensorSampler:
         if pending is not None:
             pending.result()
 
-    def _measurement(self) -> Callable[[], tuple[FullSample, Any]]:
+    def _measurement(self, lazy_fields: Set[str] = frozenset()) -> Callable[[], tuple[FullSample, Any]]:
         """Fetch the state, and return the rest of the measurement as a function that any thread may run."""
         stamp = self.mount.last_sample()
         previous = self.mount.previous_sample if self._is_inertial else None
         sample = FullSample(self, stamp[0], self.mount.body_states(), previous() if previous else None)
 
         def measure() -> tuple[FullSample, Any]:
-            self._latest = (stamp, sample, self.apply_dropout(self._sensor.measure(sample)))
-            return self._latest[1:]
+            reading = self.apply_dropout(self._sensor.measure(sample))
+            sample.evaluate(lazy_fields)
+            self._latest = (stamp, sample, reading)
+            return sample, reading
 
         return measure
 
@@ -323,20 +390,13 @@ class SensorSampler:
         is_recent = previous is not None and (tick - previous[0]) * self.context.dt < max(1.0, 2.0 / self.rate_hz)
         return FullSample(self, tick, states, previous if is_recent else None)
 
-    def normal(self, tick: int, draw: int, shape: tuple[int, ...]) -> Array:
-        """Standard normal samples times the sensor's `noise`, shape (envs, *shape)."""
-        # A counter-based generator: the numbers depend on the key alone, never on what else has been read.
-        self._initial_state["state"]["counter"][2:] = (draw, tick)
-        self._bits.state = self._initial_state
-        return self.spec.noise * self._random.standard_normal((self.context.num_envs, *shape))
+    def normal(self, env_keys: NDArray[np.uint64], stream: str, shape: tuple[int, ...]) -> Array:
+        """A named stream's standard normal samples times the sensor's `noise`, shape (envs, *shape)."""
+        return self.spec.noise * self.context.noise.normal(stream_keys(env_keys, f"{self.key}/{stream}"), shape)
 
 
 def sampler_of(sensor: Sensor) -> SensorSampler:
     return sensor._halocline_sampler  # noqa: SLF001  (a public attribute would join the Python API)
-
-
-def where_valid(valid: NDArray[np.bool_], values: NDArray[Any]) -> NDArray[Any]:
-    return values if valid.all() else np.where(valid.reshape(-1, *[1] * (values.ndim - 1)), values, np.nan)
 
 
 def all_valid(sample: Sample) -> NDArray[np.bool_]:

@@ -1,44 +1,46 @@
 """Pinhole, RGB-D and ZED 2i stereo cameras, with auto-exposure, white balance and ground-truth object detections."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import warp as wp
 from numpy.typing import NDArray
 
+from halocline._device import launch_on_all_cores, strided_view
 from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_quat, quat_from_matrix
 from halocline._raycast.animated import AnimalPoses
 from halocline._raycast.scene import BodyPoses, RayScene
 from halocline._sensors.base import BuiltInSensor, FullSample, SensorAttachment, SensorContext, all_valid
+from halocline._sensors.lazy import Lazy, make_reading, unevaluated_fields
 from halocline._sensors.navigation import Imu
-from halocline._sensors.readings import CameraReading, Detection, Floats, Image, ImuReading, Lazy, Reading
+from halocline._sensors.noise import normal_pair
+from halocline._sensors.readings import (  # noqa: F401
+    CameraReading,
+    Detection,
+    Floats,
+    RgbdImage,
+    RgbdReading,
+    StereoImage,
+    StereoReading,
+)
+from halocline._sensors.render.lazy_frame import LazyFrame
 from halocline._sensors.render.pipeline import MAX_RAYS, CameraView, FrameRenderer, Lens, RenderEnvironment
 from halocline._sensors.render.relight import DryImage
 from halocline._spec.schema import ConfigPath, Fraction, Within, field_types
 from halocline._spec.vehicle import SensorSpec
 from halocline._spec.zed import StereoRig, ZedMode
 
+wp.set_module_options({"enable_backward": False})
+
 DEPTH_UNIT = 0.001
 """Quantisation step of the measured depth [m]."""
+_EXACT_DEPTH_UNIT = wp.constant(wp.float64(DEPTH_UNIT))
 DEPTH_ERROR = 0.004
 """The standard deviation at 1 m. As in any triangulation, it grows with the square of the depth [m]."""
-
-
-@dataclass(frozen=True)
-class RgbdImage(Image):
-    """An image with measured depth, as a real RGB-D camera would give."""
-
-    measured_depth: Floats
-    """Depth along the camera's axis [m], shape (envs, height, width). NaN where there is none."""
-
-
-@dataclass(frozen=True)
-class RgbdReading(CameraReading, RgbdImage):
-    """An RGB-D image with its ground truth."""
 
 
 def depth_from_counts(counts: NDArray[np.number]) -> Floats:
@@ -46,11 +48,34 @@ def depth_from_counts(counts: NDArray[np.number]) -> Floats:
     return np.where(counts > 0, counts * DEPTH_UNIT, np.nan).astype(np.float32)
 
 
-def add_measured_depth(frame: CameraReading, limits: tuple[float, float], noise: Array) -> RgbdReading:
-    """Add noisy, quantised depth to a frame. `noise` has a normal sample for each pixel."""
-    depth = np.where((frame.depth >= limits[0]) & (frame.depth <= limits[1]), frame.depth, 0.0)
-    counts = np.rint((depth + DEPTH_ERROR * depth**2 * noise) / DEPTH_UNIT).clip(0, 2**16 - 1)
-    return RgbdReading(**vars(frame), measured_depth=depth_from_counts(counts))
+@wp.kernel
+def measure_depth(
+    first: int, keys: wp.array(dtype=wp.uint64), limits: wp.vec2, noise: float, depth: wp.array(dtype=float)
+) -> None:
+    """Replace true depth with noisy, quantised depth."""
+    index = first + wp.tid()
+    pixels = depth.shape[0] // keys.shape[0]
+    truth = depth[index]
+    count = float(0.0)
+    if truth >= limits[0] and truth <= limits[1]:
+        error = DEPTH_ERROR * truth * truth * noise * normal_pair(keys[index // pixels], index % pixels)[0]
+        count = wp.min(wp.rint((truth + error) / DEPTH_UNIT), 65535.0)
+    # In double precision, so that `depth_from_counts` gives the same number back from a recording.
+    depth[index] = wp.where(count > 0.0, float(wp.float64(count) * _EXACT_DEPTH_UNIT), wp.nan)
+
+
+def add_measured_depth(frame: CameraReading, sample: FullSample, limits: tuple[float, float]) -> RgbdReading:
+    values = unevaluated_fields(frame)
+    true_depth = values["depth"]
+
+    def measured() -> Any:
+        depth = wp.clone(true_depth.get())
+        keys = wp.array(sample.noise_keys("depth"), dtype=wp.uint64, device=depth.device)
+        inputs = [keys, wp.vec2(*limits), sample.spec.noise, strided_view(depth, wp.float32, (depth.size,))]
+        launch_on_all_cores(measure_depth, depth.size, inputs, depth.device, 8192)
+        return depth
+
+    return make_reading(RgbdReading, **values, measured_depth=sample.defer("measured_depth", measured))
 
 
 MIN_DETECTION_PIXELS = 4
@@ -66,10 +91,9 @@ class TruthDetector:
     positions: Array
     """Camera positions, from the scene's origin, shape (envs, 3)."""
     rotations: Array
-    distinct: NDArray[np.bool_]
 
-    def detect(self, instances: NDArray[np.int32]) -> list[list[Detection]]:
-        return [self._detect(env, np.where(self.distinct[env], each, 0)) for env, each in enumerate(instances)]
+    def detect(self, frame: LazyFrame) -> list[list[Detection]]:
+        return [self._detect(env, each) for env, each in enumerate(frame.distinct_instances())]
 
     def _detect(self, env: int, visible: NDArray[np.int32]) -> list[Detection]:
         rows, columns = np.nonzero(visible)
@@ -131,6 +155,7 @@ class Imager(BuiltInSensor):
         """Far clipping distance for solids and ground truth, but not for water [m]."""
 
     sees_animals = True
+    _frames: Sequence[LazyFrame] = ()
 
     @property
     def lenses(self) -> list[Lens]:
@@ -145,46 +170,44 @@ class Imager(BuiltInSensor):
     def render_images(
         self, sample: FullSample, lenses: Sequence[Lens], external: ExternalRender | None = None
     ) -> list[CameraReading]:
-        """Render one image through each lens, at one moment and with one exposure."""
-        with (external.world if external else self._context).scene.posing(sample.animals):
-            return self._render_images(sample, lenses, external)
-
-    def _render_images(
-        self, sample: FullSample, lenses: Sequence[Lens], external: ExternalRender | None
-    ) -> list[CameraReading]:
-        settings, world = self.settings, external.world if external else self._context
+        """One image through each lens, at one moment and with one exposure. Each field is rendered when it is read."""
+        settings, world = self.settings, external.world if external else sample.context
         samples = 3 if settings.antialias and not external else 1
         lighting, scene, bodies = world.lighting, world.scene, sample.bodies
         if (pixels := world.num_envs * max(lens.width * lens.height for lens in lenses)) > MAX_RAYS // samples**2:
             limit = f"{MAX_RAYS // samples**2:,}{' with antialias' if settings.antialias else ''}"
             raise InputError(f'camera "{self.name}" has {pixels:,} pixels over all environments; the limit is {limit}.')
-        lamps = (replace(lighting, lit=external.lit) if external else lighting).place_lamps(sample.motions)
+        lamps = lighting.place_lamps(sample.motions, external.lit if external else None)
         environment = RenderEnvironment(world.water, lighting.optics, lamps, lighting.plumes, world.seed)
-        view, white, readings = scene.view(bodies, with_animals=True), self._meter(sample, lighting.optics), []
+        view, white = scene.view(bodies, with_animals=True), self._meter(sample, lighting.optics)
+        gains = balance_gains(lighting.optics, sample.position, settings.white_balance)
+        frames, readings, metered = [], [], None
         for number, lens in enumerate(lenses):
             image = external.images[number] if external else None
             if image is not None:
                 # RTX ignores a camera's aperture offsets and its vertical aperture.
                 lens = replace(lens, fy=lens.fx, cx=(lens.width - 1) / 2, cy=(lens.height - 1) / 2)
             pose = sample.position + sample.rotation @ lens.position - scene.origin, sample.rotation @ lens.rotation
-            key = zlib.crc32(f"{sample.noise_key}/{number}".encode())
+            key = sample.noise_keys(f"lens {number}")
             camera = CameraView(lens, *pose, white, sample.time, key, settings.max_range, settings.port_radius, samples)
-            renderer = FrameRenderer(camera, environment)
-            renderer.render(view, lighting.materials, image)
+            new_frame = partial(LazyFrame, camera, environment, lighting, view, sample.animals, image)
             if settings.metering == "picture" and number == 0:
-                white = meter_image(renderer, settings.exposure)
-                # Shadow-ray culling and the visibility test depend on the exposure.
-                renderer.set_white(white)
-                renderer.render(view, lighting.materials, image)
-            gains = balance_gains(lighting.optics, sample.position, settings.white_balance)
-            rgb = renderer.tonemap(self._spec.noise, gains)
-            depth, labels, instances, distinct = renderer.ground_truth(scene.data, lighting.face_ids)
-            detections = Lazy(partial(TruthDetector(scene, bodies, sample.animals, *pose, distinct).detect, instances))
+                # Shadow-ray culling and the visibility test depend on the exposure, so metering has its own frame.
+                metered = Lazy(partial(new_frame().meter, partial(meter_image, exposure=settings.exposure)))
+            frames.append(frame := new_frame(metered))
+            fields = {name: partial(frame.truth, name) for name in ("depth", "labels", "instances")}
+            fields["rgb"] = partial(frame.rgb, self._spec.noise, gains)
+            fields["_detections"] = partial(TruthDetector(scene, bodies, sample.animals, *pose).detect, frame)
+            lazy = {name: sample.defer(f"{number}/{name}", compute) for name, compute in fields.items()}
             readings.append(
-                CameraReading(
-                    sample.time, all_valid(sample), rgb, lens.intrinsics, depth, labels, instances, detections
+                make_reading(
+                    CameraReading, time=sample.time, valid=all_valid(sample), intrinsics=lens.intrinsics, **lazy
                 )
             )
+        # A G-buffer is ten times the size of an image, and a user may hold thousands of readings.
+        earlier, self._frames = self._frames, frames
+        for frame in earlier:
+            frame.release()
         return readings
 
     def _meter(self, sample: FullSample, optics: Any) -> Array:
@@ -232,38 +255,15 @@ class Camera(Imager):
             if self.depth_range is not None and self.depth_range[0] >= self.depth_range[1]:
                 (place / "depth_range").fail("must be [nearest, furthest], with the furthest above the nearest.")
 
+    reading_type = CameraReading
+
     @property
     def lenses(self) -> list[Lens]:
         return [pinhole(self.settings.width, self.settings.height, self.settings.fov_deg)]
 
     def capture(self, sample: FullSample, external: ExternalRender | None) -> CameraReading:
         frame, limits = self.render_images(sample, self.lenses, external)[0], self.settings.depth_range
-        return frame if limits is None else add_measured_depth(frame, limits, sample.noise(*frame.depth.shape[1:]))
-
-
-@dataclass(frozen=True)
-class StereoImage(Reading):
-    """A stereo pair and an IMU reading without ground truth, as a real ZED would give."""
-
-    left: Image
-    right: Image
-    imu: ImuReading
-    """Measured at the centre of the camera's body, over the interval that ends at the frame's own time."""
-
-
-@dataclass(frozen=True)
-class StereoReading(StereoImage):
-    """A stereo pair with its ground truth."""
-
-    left: CameraReading
-    right: CameraReading
-    orientation: Floats
-    """Sensor-to-world rotation, as quaternions xyzw, shape (envs, 4)."""
-
-    @property
-    def detections(self) -> list[list[Detection]]:
-        """The left camera's detections, in its frame."""
-        return self.left.detections
+        return frame if limits is None else add_measured_depth(frame, sample, limits)
 
 
 class Zed2i(Imager):
@@ -272,6 +272,7 @@ class Zed2i(Imager):
         """The mode, and the keys of a camera and of an IMU."""
 
     default_rate_hz = 30.0
+    reading_type = StereoReading
     is_inertial = True
 
     def __init__(self, spec: SensorSpec, world: SensorContext, attachment: SensorAttachment) -> None:
@@ -288,6 +289,9 @@ class Zed2i(Imager):
     @property
     def lenses(self) -> list[Lens]:
         return list(self.lens_by_side.values())
+
+    def invalidate_cache(self) -> None:
+        self._imu.invalidate_cache()
 
     def capture(self, sample: FullSample, external: ExternalRender | None) -> StereoReading:
         imu = self._imu.measure(sample)

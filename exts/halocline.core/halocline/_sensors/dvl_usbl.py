@@ -1,27 +1,60 @@
 """Ray-cast acoustic sensors: DVL, USBL and proximity. They work only under water, and get no echo from above it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
+import warp as wp
 
-from halocline._frames import Array, unrotate
-from halocline._sensors.base import BuiltInSensor, FullSample, where_valid
+from halocline._frames import Array
+from halocline._ocean.waves import Sea
+from halocline._raycast.queries import SceneView
+from halocline._sensors.base import SensorContext
+from halocline._sensors.error_models import (
+    DvlModel,
+    ScalarErrors,
+    dvl_model,
+    dvl_range_errors,
+    dvl_velocity,
+    janus_beams,
+    scalar_errors,
+)
+from halocline._sensors.kernel_sensor import (
+    KernelSensor,
+    SensorInputs,
+    SensorPose,
+    fault_offset,
+    is_submerged,
+    is_working,
+    nan_unless,
+    pose_bodies,
+    range_to_solid,
+    sample_key,
+    sensor_pose,
+    sensor_velocity,
+    to_sensor_frame,
+)
 from halocline._sensors.navigation import StdDev
+from halocline._sensors.noise import normal1, normal4
 from halocline._sensors.readings import DvlReading, RangeReading, UsblReading
 from halocline._spec.schema import Within
+
+wp.set_module_options({"enable_backward": False})
 
 Reach = Annotated[float, Within(1e-3, 2e4)]
 Aperture = Annotated[float, Within(0, 360)]
 
 
-def cast_beams(sample: FullSample, directions: Array, max_range: float) -> Array:
-    """True ranges along unit sensor-frame directions, shape (envs, rays)."""
-    ranges = sample.cast(directions, max_range).astype(np.float64)
-    rise = sample.rotation[:, 2] @ directions.T
-    depth = np.maximum(sample.context.water.spec.level - sample.position[:, 2:], 0.0)
-    return np.where((rise > 1e-6) & (ranges * np.maximum(rise, 1e-6) > depth), np.inf, ranges)
+@wp.func
+def cast_beam(view: SceneView, env: int, pose: SensorPose, direction: wp.vec3, max_range: float) -> float:
+    """The true range along a unit vector in the sensor's frame. A beam ends at the still water's level."""
+    direction_w = wp.vec3(pose.rotation * wp.vec3d(direction))
+    limit = max_range
+    if direction_w[2] > 1.0e-6:
+        limit = wp.min(limit, wp.max(float(pose.depth), 0.0) / direction_w[2])
+    return range_to_solid(view, env, wp.vec3(pose.position), direction_w, limit)
 
 
 def cone_directions(full_angle_deg: float, count: int) -> Array:
@@ -31,7 +64,39 @@ def cone_directions(full_angle_deg: float, count: int) -> Array:
     return np.stack([along, across * np.cos(around), across * np.sin(around)], axis=1)
 
 
-class Proximity(BuiltInSensor):
+@wp.struct
+class ProximityModel:
+    directions: wp.array(dtype=wp.vec3)
+    max_range: float
+    range_noise: float
+
+
+@wp.struct
+class ProximityOutputs:
+    valid: wp.array(dtype=wp.bool)
+    range: wp.array(dtype=wp.float64)
+
+
+@wp.kernel
+def measure_proximity(
+    first: int, inputs: SensorInputs, model: ProximityModel, out: ProximityOutputs, sea: Sea, view: SceneView
+) -> None:
+    env = first + wp.tid()
+    pose = sensor_pose(inputs, env)
+    valid = is_working(inputs) and is_submerged(sea, pose)
+    nearest = float(wp.inf)
+    if valid:
+        pose_bodies(inputs, view, env)
+        for ray in range(model.directions.shape[0]):
+            nearest = wp.min(
+                nearest, cast_beam(view, env, pose, model.directions[ray], wp.min(nearest, model.max_range))
+            )
+    measured = wp.max(nearest + model.range_noise * normal1(sample_key(inputs, env).white, 0), 0.0)
+    out.valid[env] = valid
+    out.range[env] = wp.float64(measured) * nan_unless(valid)
+
+
+class Proximity(KernelSensor):
     @dataclass(frozen=True)
     class Settings:
         beam_deg: Aperture = 360.0
@@ -39,18 +104,55 @@ class Proximity(BuiltInSensor):
         range_noise: StdDev = 0.02
 
     default_rate_hz = 5.0
+    reading_type, kernel, Outputs = RangeReading, measure_proximity, ProximityOutputs
+    needs_sea, rays = True, 512
 
-    @cached_property
-    def _directions(self) -> Array:
-        return cone_directions(self.settings.beam_deg, 512)
-
-    def measure(self, sample: FullSample) -> RangeReading:
-        nearest, valid = cast_beams(sample, self._directions, self.settings.max_range).min(axis=1), sample.submerged()
-        measured = np.maximum(nearest + self.settings.range_noise * sample.noise(), 0.0)
-        return RangeReading(sample.time, valid, where_valid(valid, measured))
+    def model(self, world: SensorContext) -> Any:
+        model, settings = ProximityModel(), self.settings
+        directions = cone_directions(settings.beam_deg, self.rays)
+        model.directions = wp.array(directions, dtype=wp.vec3, device=world.scene.device)
+        model.max_range, model.range_noise = settings.max_range, self._spec.noise * settings.range_noise
+        return model
 
 
-class Dvl(BuiltInSensor):
+@wp.struct
+class DvlOutputs:
+    valid: wp.array(dtype=wp.bool)
+    velocity: wp.array(dtype=wp.vec3d)
+    altitude: wp.array(dtype=wp.float64)
+    ranges: wp.array(dtype=wp.vec4d)
+
+
+@wp.kernel
+def measure_dvl(first: int, inputs: SensorInputs, model: DvlModel, out: DvlOutputs, sea: Sea, view: SceneView) -> None:
+    env = first + wp.tid()
+    pose = sensor_pose(inputs, env)
+    key = sample_key(inputs, env)
+    errors = dvl_range_errors(model, key)
+    ranges = wp.vec4(wp.inf)
+    locked = wp.vec4()
+    total = float(0.0)
+    pose_bodies(inputs, view, env)
+    # A count that is not a constant keeps Warp from unrolling the loop, and inlining the ray cast four times.
+    for beam in range(wp.where(is_submerged(sea, pose), 4, 0)):
+        distance = cast_beam(view, env, pose, model.beams[beam], model.max_range)
+        if distance >= model.min_range and distance < wp.inf:
+            ranges[beam] = distance + errors[beam]
+            locked[beam] = 1.0
+            total += ranges[beam]
+
+    velocity = wp.vec3(to_sensor_frame(pose, sensor_velocity(inputs, env)))
+    count = wp.dot(locked, locked)
+    working = is_working(inputs)
+    valid = working and count >= 3.0 and wp.length(velocity) <= model.max_speed
+    measured = wp.vec3d(dvl_velocity(model, velocity, locked, key)) + fault_offset(inputs, 0)
+    out.valid[env] = valid
+    out.velocity[env] = measured * nan_unless(valid)
+    out.altitude[env] = wp.float64(total * model.beams[0, 0] / wp.max(count, 1.0)) * nan_unless(valid)
+    out.ranges[env] = wp.vec4d(ranges) * nan_unless(working)
+
+
+class Dvl(KernelSensor):
     """A four-beam Doppler velocity log (DVL) in bottom track."""
 
     @dataclass(frozen=True)
@@ -67,31 +169,76 @@ class Dvl(BuiltInSensor):
         range_noise: StdDev = 0.01
 
     fault_quantities = (("velocity", 3),)
+    reading_type, kernel, Outputs = DvlReading, measure_dvl, DvlOutputs
+    needs_sea, rays = True, 4
 
     @cached_property
     def beam_directions(self) -> Array:
-        tilt, around = np.radians(self.settings.beam_tilt_deg), np.radians([45, 135, 225, 315])
-        return np.stack(
-            [np.full(4, np.cos(tilt)), np.sin(tilt) * np.cos(around), np.sin(tilt) * np.sin(around)], axis=1
-        )
+        return janus_beams(self.settings.beam_tilt_deg)
 
-    def measure(self, sample: FullSample) -> DvlReading:
-        settings, beams, submerged = self.settings, self.beam_directions, sample.submerged()
-        ranges = cast_beams(sample, beams, settings.max_range / beams[0, 0])
-        locked = np.isfinite(ranges) & (ranges * beams[0, 0] >= settings.min_range) & submerged[:, None]
-        velocity = unrotate(sample.rotation, sample.velocity)
-        valid = (locked.sum(axis=1) >= 3) & (np.linalg.norm(velocity, axis=1) <= settings.max_speed)
-
-        scale = 1.0 + settings.scale_error * self.bias("scale", 1)
-        dopplers = scale * (velocity @ beams.T) + settings.beam_noise * sample.noise(4)
-        used = beams.T * (locked | ~valid[:, None])[:, None]
-        solved = np.linalg.solve(used @ beams, used @ dopplers[..., None])[..., 0] + sample.fault_offset("velocity")
-        ranges = np.where(locked, ranges + settings.range_noise * sample.noise(4), np.inf)
-        altitude = np.where(locked, ranges, 0.0).sum(axis=1) * beams[0, 0] / np.maximum(locked.sum(axis=1), 1)
-        return DvlReading(sample.time, valid, where_valid(valid, solved), where_valid(valid, altitude), ranges)
+    def model(self, world: SensorContext) -> Any:
+        return dvl_model(vars(self.settings), self._spec.noise)
 
 
-class Usbl(BuiltInSensor):
+_HEAD_RADIUS = 0.2
+"""A solid this near the transceiver is its own housing, and does not block the signal [m]."""
+
+
+@wp.struct
+class UsblModel:
+    head: wp.vec3d
+    """The transceiver, from the scene's origin [m]."""
+    max_range: float
+    range_noise: float
+    range_scale_error: float
+    angle: ScalarErrors
+    """[rad]"""
+
+
+@wp.struct
+class UsblOutputs:
+    valid: wp.array(dtype=wp.bool)
+    position: wp.array(dtype=wp.vec3d)
+    range: wp.array(dtype=wp.float64)
+    covariance: wp.array(dtype=wp.mat33d)
+
+
+@wp.kernel
+def measure_usbl(
+    first: int, inputs: SensorInputs, model: UsblModel, out: UsblOutputs, sea: Sea, view: SceneView
+) -> None:
+    env = first + wp.tid()
+    pose = sensor_pose(inputs, env)
+    head = model.head
+    offset = pose.position - head
+    distance = wp.length(offset)
+    valid = is_working(inputs) and is_submerged(sea, pose) and float(distance) <= model.max_range
+    if valid and float(distance) > _HEAD_RADIUS:
+        pose_bodies(inputs, view, env)
+        toward = wp.vec3(-offset / distance)
+        valid = range_to_solid(view, env, wp.vec3(pose.position), toward, float(distance) - _HEAD_RADIUS) == wp.inf
+
+    key = sample_key(inputs, env)
+    bias = normal4(key.bias, 0)
+    noise = normal4(key.white, 0)
+    angle_errors = wp.vec4d(bias * model.angle.bias + noise * model.angle.noise)
+    bearing = wp.atan2(offset[1], offset[0]) + angle_errors[0]
+    elevation = wp.atan2(offset[2], wp.length(wp.vec2d(offset[0], offset[1]))) + angle_errors[1]
+    range_error = float(distance) * model.range_scale_error * bias[2] + model.range_noise * noise[2]
+    measured = wp.max(distance + wp.float64(range_error), wp.float64(0.0)) * nan_unless(valid)
+    level = wp.cos(elevation)
+    line = wp.vec3d(level * wp.cos(bearing), level * wp.sin(bearing), wp.sin(elevation))
+
+    along = wp.outer(line, line)
+    across = wp.identity(3, dtype=wp.float64) - along
+    sigma = wp.vec2d(wp.float64(model.range_noise), measured * wp.float64(model.angle.noise))
+    out.valid[env] = valid
+    out.position[env] = inputs.origin + head + line * measured + fault_offset(inputs, 0)
+    out.range[env] = measured
+    out.covariance[env] = along * (sigma[0] * sigma[0]) + across * (sigma[1] * sigma[1])
+
+
+class Usbl(KernelSensor):
     """A USBL transponder, located by range and direction from the station's head, or else from under the origin."""
 
     @dataclass(frozen=True)
@@ -104,28 +251,13 @@ class Usbl(BuiltInSensor):
 
     default_rate_hz = 1.0
     fault_quantities = (("position", 3),)
+    reading_type, kernel, Outputs = UsblReading, measure_usbl, UsblOutputs
+    needs_sea, rays = True, 1
 
-    def measure(self, sample: FullSample) -> UsblReading:
-        settings, world = self.settings, self._context
+    def model(self, world: SensorContext) -> Any:
+        model, settings, scale = UsblModel(), self.settings, self._spec.noise
         head = np.array([0.0, 0.0, world.water.spec.level - 1.5]) if world.transceiver is None else world.transceiver
-        offset = sample.position - head
-        distance = np.linalg.norm(offset, axis=1)
-        clear = world.scene.cast(sample.bodies, sample.position[:, None], 1e-9 - offset[:, None], settings.max_range)
-        valid = sample.submerged() & (distance <= settings.max_range) & (clear[:, 0] >= distance - 0.2)
-
-        errors = np.radians(
-            settings.angle_bias_deg * self.bias("angles", 2) + settings.angle_noise_deg * sample.noise(2)
-        )
-        bearing = np.arctan2(offset[:, 1], offset[:, 0]) + errors[:, 0]
-        elevation = np.arctan2(offset[:, 2], np.hypot(offset[:, 0], offset[:, 1])) + errors[:, 1]
-        scale = 1.0 + settings.range_scale_error * self.bias("scale")
-        measured = np.maximum(distance * scale + settings.range_noise * sample.noise(), 0.0)
-        line = np.stack(
-            [np.cos(elevation) * np.cos(bearing), np.cos(elevation) * np.sin(bearing), np.sin(elevation)], 1
-        )
-
-        along = line[:, :, None] * line[:, None, :]
-        across = (measured * np.radians(settings.angle_noise_deg))[:, None, None] ** 2
-        covariance = self._spec.noise**2 * (settings.range_noise**2 * along + across * (np.eye(3) - along))
-        position = head + measured[:, None] * line + sample.fault_offset("position")
-        return UsblReading(sample.time, valid, *(where_valid(valid, each) for each in (position, measured, covariance)))
+        model.head, model.max_range = wp.vec3d(*head - world.scene.origin), settings.max_range
+        model.range_noise, model.range_scale_error = scale * settings.range_noise, scale * settings.range_scale_error
+        model.angle = scalar_errors(settings.angle_bias_deg, settings.angle_noise_deg, math.radians(scale))
+        return model

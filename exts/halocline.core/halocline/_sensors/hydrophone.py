@@ -5,13 +5,12 @@ from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halocline._frames import Array
 from halocline._ocean.acoustics import SoundProfile
 from halocline._sensors.base import BuiltInSensor, FullSample
 from halocline._sensors.navigation import StdDev
-from halocline._sensors.readings import Floats, Reading
+from halocline._sensors.readings import HydrophoneReading
 from halocline._spec.scenario import PingerSpec
 from halocline._spec.schema import BodyPoint, ConfigPath, ReadWith, Within, is_list, parse
 
@@ -29,22 +28,6 @@ class Pinger:
     spec: PingerSpec
     radius: float
     """Radius of the prop that holds it, which does not occlude it."""
-
-
-@dataclass(frozen=True)
-class HydrophoneReading(Reading):
-    """Pinger detections; valid when a ping has arrived since the last sample. What is not `heard` is NaN."""
-
-    frequencies: Floats
-    """Centre frequency of each channel [kHz], shape (channels,)."""
-    heard: NDArray[np.bool_]
-    """Whether a ping was detected, shape (envs, channels)."""
-    levels: Floats
-    """Received levels [dB re 1 uPa], shape (envs, channels)."""
-    delays: Floats
-    """Arrival times after the first element's [s], shape (envs, channels, elements)."""
-    directions: Floats
-    """Unit vectors towards the pinger, from the delays; sensor frame, shape (envs, channels, 3)."""
 
 
 def _read_elements(value: Any, place: ConfigPath) -> tuple[tuple[float, ...], ...]:
@@ -81,6 +64,7 @@ class Hydrophone(BuiltInSensor):
         """Timing noise floor of each element [s]."""
 
     default_rate_hz = 2.0
+    reading_type = HydrophoneReading
 
     def invalidate_cache(self) -> None:
         vars(self).pop("_profiles", None)

@@ -6,16 +6,17 @@ from typing import Annotated, Any
 
 import numpy as np
 import warp as wp
-from numpy.typing import NDArray
 
-from halocline._device import launch_on_all_cores, struct_array
+from halocline._device import launch_on_all_cores, strided_view, struct_array
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._ocean.waves import Sea
 from halocline._raycast.queries import SceneView, cast
-from halocline._sensors.base import BuiltInSensor, FullSample, where_valid
+from halocline._sensors.base import BuiltInSensor, FullSample
+from halocline._sensors.lazy import Lazy, make_reading
 from halocline._sensors.navigation import StdDev
-from halocline._sensors.readings import Floats, Reading
+from halocline._sensors.noise import normal_pair
+from halocline._sensors.readings import LidarReading, scan_directions
 from halocline._sensors.sea_intersection import crossing_bound, intersect_sea
 from halocline._spec.schema import ConfigPath, Within
 
@@ -29,6 +30,9 @@ MAX_RAYS = 100_000_000
 class LidarPose:
     position: wp.vec3
     rotation: wp.mat33
+    key: wp.uint64
+    """Seed of its noise."""
+    valid: int
 
 
 @wp.struct
@@ -37,7 +41,8 @@ class LidarScan:
     directions: wp.array(dtype=wp.vec3)
     min_range: float
     max_range: float
-    ranges: wp.array(dtype=float)
+    range_noise: float
+    ranges: wp.array(dtype=wp.float64)
     labels: wp.array(dtype=int)
 
 
@@ -46,40 +51,19 @@ def cast_scan(first: int, view: SceneView, sea: Sea, scan: LidarScan) -> None:
     index = first + wp.tid()
     env = index // scan.directions.shape[0]
     pose = scan.poses[env]
-    direction = pose.rotation * scan.directions[index - env * scan.directions.shape[0]]
+    scan.ranges[index] = wp.float64(wp.where(pose.valid == 0, wp.nan, wp.inf))
+    scan.labels[index] = 0
+    if pose.valid == 0:
+        return
+    beam = index - env * scan.directions.shape[0]
+    direction = pose.rotation * scan.directions[beam]
     limit = crossing_bound(sea, pose.position, direction, 1.0, scan.max_range)
     hit = cast(view, env, pose.position, direction, limit)
-    scan.ranges[index] = wp.inf
-    scan.labels[index] = 0
     if hit.solid < 0 or hit.distance < scan.min_range:
         return
     if intersect_sea(sea, pose.position, direction, 1.0, 0.0, hit.distance) < 0.0:
-        scan.ranges[index] = hit.distance
+        scan.ranges[index] = wp.float64(wp.max(hit.distance + scan.range_noise * normal_pair(pose.key, beam)[0], 0.0))
         scan.labels[index] = view.scene.solids[hit.solid].label
-
-
-def _directions(bearings: Floats, elevations: Floats) -> Array:
-    across, up = np.meshgrid(bearings, elevations)
-    return np.stack([np.cos(up) * np.cos(across), np.cos(up) * np.sin(across), np.sin(up)], axis=-1)
-
-
-@dataclass(frozen=True)
-class LidarReading(Reading):
-    """One instantaneous full scan. Valid in air."""
-
-    ranges: Floats
-    """Ranges [m], shape (envs, channels, beams). Infinite with no return."""
-    bearings: Floats
-    """Angles to port of the sensor's axis, ascending [rad], shape (beams,)."""
-    elevations: Floats
-    """Angles above its xy plane, ascending [rad], shape (channels,)."""
-    labels: NDArray[np.int32]
-    """Indices into `Simulation.labels`, shaped as `ranges`."""
-
-    def points(self, env: int = 0) -> Floats:
-        """The returns in the sensor frame [m], shape (returns, 3)."""
-        returned = np.isfinite(self.ranges[env])
-        return self.ranges[env][returned, None] * _directions(self.bearings, self.elevations)[returned]
 
 
 class Lidar(BuiltInSensor):
@@ -98,6 +82,8 @@ class Lidar(BuiltInSensor):
             if self.min_range >= self.max_range:
                 (place / "min_range").fail(f"must be under max_range, which is {self.max_range:g}.")
 
+    reading_type = LidarReading
+
     @cached_property
     def _angles(self) -> tuple[Array, Array]:
         def spread(count: int, angle_deg: float) -> Array:
@@ -110,7 +96,7 @@ class Lidar(BuiltInSensor):
 
     @cached_property
     def _rays(self) -> Any:
-        return wp.array(_directions(*self._angles).reshape(-1, 3), dtype=wp.vec3, device=self._context.scene.device)
+        return wp.array(scan_directions(*self._angles).reshape(-1, 3), dtype=wp.vec3, device=self._context.scene.device)
 
     def measure(self, sample: FullSample) -> LidarReading:
         settings, scene = self.settings, self._context.scene
@@ -119,18 +105,30 @@ class Lidar(BuiltInSensor):
             raise InputError(
                 f'lidar "{self.name}" has {count:,} rays over all environments; the limit is {MAX_RAYS:,}.'
             )
-        scan = LidarScan()
+        scan, valid = LidarScan(), ~sample.submerged()
         scan.poses = struct_array(
-            LidarPose, shape[0], scene.device, position=sample.position - scene.origin, rotation=sample.rotation
+            LidarPose,
+            shape[0],
+            scene.device,
+            position=sample.position - scene.origin,
+            rotation=sample.rotation,
+            key=sample.noise_keys(),
+            valid=valid,
         )
         scan.directions, scan.min_range, scan.max_range = self._rays, settings.min_range, settings.max_range
-        scan.ranges, scan.labels = (wp.empty(count, dtype=kind, device=scene.device) for kind in (float, int))
+        scan.range_noise = self._spec.noise * settings.range_noise
+        scan.ranges, scan.labels = (wp.empty(count, dtype=kind, device=scene.device) for kind in (wp.float64, int))
         launch_on_all_cores(
             cast_scan, count, [scene.view(sample.bodies), self._context.water.at(sample.time), scan], scene.device
         )
-
-        valid = ~sample.submerged()
-        ranges = np.maximum(scan.ranges.numpy().reshape(shape) + settings.range_noise * sample.noise(*shape[1:]), 0.0)
-        labels = scan.labels.numpy().reshape(shape) * valid[:, None, None]
-        bearings, elevations = self._angles
-        return LidarReading(sample.time, valid, where_valid(valid, ranges), bearings.copy(), elevations.copy(), labels)
+        ranges, labels = (Lazy(None, strided_view(each, each.dtype, shape)) for each in (scan.ranges, scan.labels))
+        bearings, elevations = (each.copy() for each in self._angles)
+        return make_reading(
+            LidarReading,
+            time=sample.time,
+            valid=valid,
+            ranges=ranges,
+            bearings=bearings,
+            elevations=elevations,
+            labels=labels,
+        )

@@ -74,14 +74,15 @@ class Lighting:
             lean=lean / max(1.0, np.linalg.norm(lean) / 2.0),
         )
 
-    def place_lamps(self, states: NDArray[Any]) -> Any:
-        """The lamps that are lit in any environment, shape (envs, lamps)."""
-        used = np.flatnonzero(self.lit.any(axis=0)).tolist()
+    def place_lamps(self, states: NDArray[Any], switches: NDArray[np.bool_] | None = None) -> Any:
+        """The lamps that are lit in any environment, shape (envs, lamps). `switches` takes the place of `lit`."""
+        switches = self.lit if switches is None else switches
+        used = np.flatnonzero(switches.any(axis=0)).tolist()
         mounts: list[tuple[LampSpec, int, Array, Array, Any]] = []
         for index in used:
             body, lamp = self.lamps[index]
             rotation = matrix_from_quat(states["orientation"][:, body])
-            mounts.append((lamp, body, states["origin"][:, body], rotation, self.lit[:, index]))
+            mounts.append((lamp, body, states["origin"][:, body], rotation, switches[:, index]))
         mounts += [
             (lamp, ROOM_BODY, pose[:3, 3] - self.scene.origin, pose[:3, :3], 1.0) for pose, lamp in self.room_lamps
         ]

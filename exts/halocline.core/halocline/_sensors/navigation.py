@@ -1,29 +1,96 @@
 """Navigation sensors: IMU, compass, pressure, temperature and GPS. Each error setting is a standard deviation."""
 
-import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
+import warp as wp
 
-from halocline._frames import GRAVITY, Array, unrotate
-from halocline._geodesy import to_geodetic
-from halocline._sensors.base import BuiltInSensor, FullSample, all_valid, sampler_of, where_valid
-from halocline._sensors.readings import CompassReading, Floats, ImuReading, PressureReading, Reading, TemperatureReading
+from halocline._frames import GRAVITY
+from halocline._geodesy import ECCENTRICITY_SQUARED, EQUATORIAL_RADIUS, prime_vertical
+from halocline._ocean.waves import Sea, flow_at
+from halocline._raycast.queries import SceneView
+from halocline._raycast.scene import MAX_RANGE
+from halocline._sensors.base import SensorContext
+from halocline._sensors.error_models import (
+    ImuErrors,
+    ScalarErrors,
+    accelerometer_error,
+    compass_errors,
+    gyro_error,
+    heading_error,
+    imu_errors,
+    pressure_error,
+    pressure_errors,
+    scalar_error,
+    scalar_errors,
+)
+from halocline._sensors.kernel_sensor import (
+    KernelSensor,
+    SensorInputs,
+    fault_offset,
+    is_submerged,
+    is_working,
+    lever_velocity,
+    nan_unless,
+    pose_bodies,
+    range_to_solid,
+    sample_key,
+    sample_time,
+    sensor_pose,
+    sensor_velocity,
+    to_sensor_frame,
+)
+from halocline._sensors.noise import NoiseKey, fold_in, normal3
+from halocline._sensors.readings import CompassReading, GpsReading, ImuReading, PressureReading, TemperatureReading
 from halocline._spec.schema import Within
 from halocline._spec.tasks import Seconds
 
+wp.set_module_options({"enable_backward": False})
+
 StdDev = Annotated[float, Within(0, 1e6)]
 ATMOSPHERE = 101325.0
-_UP = np.array([0.0, 0.0, 1.0])
+# A bare constant in a kernel is single precision.
+_ONE, _PI, _DEGREE = (wp.constant(wp.float64(each)) for each in (1.0, np.pi, np.pi / 180))
+_GRAVITY_UP = wp.constant(wp.vec3d(0.0, 0.0, GRAVITY))
 
 
-def air_pressure(height: Array) -> Array:
-    """Air pressure in the standard atmosphere, at a height above the water's level [Pa]."""
-    return ATMOSPHERE * (1.0 - 2.25577e-5 * np.clip(height, 0.0, 4e4)) ** 5.25588
+@wp.struct
+class ImuOutputs:
+    valid: wp.array(dtype=wp.bool)
+    angular_velocity: wp.array(dtype=wp.vec3d)
+    linear_acceleration: wp.array(dtype=wp.vec3d)
 
 
-class Imu(BuiltInSensor):
+@wp.kernel
+def measure_imu(first: int, inputs: SensorInputs, errors: ImuErrors, out: ImuOutputs) -> None:
+    env = first + wp.tid()
+    start = inputs.previous_state[env]
+    end = inputs.state[env]
+    seconds = wp.float64(inputs.clock[0].last_tick - inputs.clock[0].previous_tick) * inputs.dt
+    omega_b = wp.vec3d(end.angular_velocity_b)
+    acceleration = wp.vec3d()
+    if seconds > wp.float64(0.0):
+        lever = lever_velocity(end, inputs.arm_b) - lever_velocity(start, inputs.arm_b)
+        acceleration = (end.delta_velocity - start.delta_velocity + lever) / seconds
+        omega_b = (end.delta_angle_b - start.delta_angle_b) / seconds
+    else:
+        # The first sample has no interval, so it gives the rates at the instant.
+        tangential_b = wp.cross(wp.vec3d(end.angular_acceleration_b), inputs.arm_b)
+        centripetal_b = wp.cross(omega_b, wp.cross(omega_b, inputs.arm_b))
+        acceleration = wp.vec3d(end.acceleration) + wp.quat_rotate(end.orientation, tangential_b + centripetal_b)
+
+    key = sample_key(inputs, env)
+    rate = wp.transpose(inputs.rotation_b) * omega_b + wp.vec3d(gyro_error(errors, key))
+    force = to_sensor_frame(sensor_pose(inputs, env), acceleration + _GRAVITY_UP)
+    force += wp.vec3d(accelerometer_error(errors, key))
+    valid = is_working(inputs)
+    out.valid[env] = valid
+    out.angular_velocity[env] = (rate + fault_offset(inputs, 0)) * nan_unless(valid)
+    out.linear_acceleration[env] = (force + fault_offset(inputs, 1)) * nan_unless(valid)
+
+
+class Imu(KernelSensor):
     """An integrating IMU: each reading is the mean over the interval since the one before."""
 
     @dataclass(frozen=True)
@@ -42,24 +109,43 @@ class Imu(BuiltInSensor):
     default_rate_hz = 100.0
     fault_quantities = (("angular_velocity", 3), ("linear_acceleration", 3))
     is_inertial = True
+    reading_type, kernel, Outputs = ImuReading, measure_imu, ImuOutputs
 
-    def measure(self, sample: FullSample) -> ImuReading:
-        settings, noise = self.settings, sample.noise(2, 3) * self.rate_hz**0.5
-        gyro_error = settings.gyro_bias * self.bias("gyro", 3) + settings.gyro_noise * noise[:, 0]
-        error = settings.accelerometer_bias * self.bias("accelerometer", 3) + settings.accelerometer_noise * noise[:, 1]
-        if self._mount.faults:
-            gyro_error += sample.fault_offset("angular_velocity")
-            error += sample.fault_offset("linear_acceleration")
-        acceleration, angular_velocity = sample.mean_rates()
-        return ImuReading(
-            sample.time,
-            all_valid(sample),
-            angular_velocity=angular_velocity + gyro_error,
-            linear_acceleration=unrotate(sample.rotation, acceleration + GRAVITY * _UP) + error,
-        )
+    def model(self, world: SensorContext) -> Any:
+        return imu_errors(vars(self.settings), self._spec.noise, self.rate_hz)
 
 
-class Compass(BuiltInSensor):
+# A mid-northern field, with no declination [T].
+_NORTH_FIELD, _DOWN_FIELD = wp.constant(wp.float64(20e-6)), wp.constant(wp.float64(44e-6))
+
+
+@wp.func
+def wrap_angle(angle: wp.float64) -> wp.float64:
+    """The same angle from -pi up to pi."""
+    return angle - (_PI + _PI) * wp.floor((angle + _PI) / (_PI + _PI))
+
+
+@wp.struct
+class CompassOutputs:
+    valid: wp.array(dtype=wp.bool)
+    heading: wp.array(dtype=wp.float64)
+    magnetic_field: wp.array(dtype=wp.vec3d)
+
+
+@wp.kernel
+def measure_compass(first: int, inputs: SensorInputs, errors: ScalarErrors, out: CompassOutputs) -> None:
+    env = first + wp.tid()
+    pose = sensor_pose(inputs, env)
+    error = wp.float64(heading_error(errors, sample_key(inputs, env))) + fault_offset(inputs, 0)[0] * _DEGREE
+    # North is rotated by the error, so that the field gives the same wrong heading.
+    field = wp.vec3d(wp.sin(error) * _NORTH_FIELD, wp.cos(error) * _NORTH_FIELD, -_DOWN_FIELD)
+    valid = is_working(inputs)
+    out.valid[env] = valid
+    out.heading[env] = wrap_angle(wp.atan2(pose.rotation[1, 0], pose.rotation[0, 0]) + error) * nan_unless(valid)
+    out.magnetic_field[env] = to_sensor_frame(pose, field) * nan_unless(valid)
+
+
+class Compass(KernelSensor):
     @dataclass(frozen=True)
     class Settings:
         heading_bias_deg: StdDev = 1.0
@@ -67,25 +153,52 @@ class Compass(BuiltInSensor):
 
     default_rate_hz = 20.0
     fault_quantities = (("heading_deg", 1),)
-    # A mid-northern field, with no declination [T].
-    _NORTH_FIELD, _DOWN_FIELD = 20e-6, 44e-6
+    reading_type, kernel, Outputs = CompassReading, measure_compass, CompassOutputs
 
-    def measure(self, sample: FullSample) -> CompassReading:
-        settings = self.settings
-        error = np.radians(
-            settings.heading_bias_deg * self.bias("heading")
-            + settings.heading_noise_deg * sample.noise()
-            + sample.fault_offset("heading_deg")
-        )
-        heading = np.arctan2(sample.rotation[:, 1, 0], sample.rotation[:, 0, 0]) + error
-        # North is rotated by the error, so that the field gives the same wrong heading.
-        field = np.stack([np.sin(error), np.cos(error), 0 * error], axis=1) * self._NORTH_FIELD - self._DOWN_FIELD * _UP
-        return CompassReading(
-            sample.time, all_valid(sample), (heading + np.pi) % (2 * np.pi) - np.pi, unrotate(sample.rotation, field)
-        )
+    def model(self, world: SensorContext) -> Any:
+        return compass_errors(vars(self.settings), self._spec.noise)
 
 
-class Pressure(BuiltInSensor):
+@wp.func
+def air_pressure(height: wp.float64) -> wp.float64:
+    """Air pressure in the standard atmosphere, at a height above the water's level [Pa]."""
+    if height <= wp.float64(0.0):
+        return wp.float64(ATMOSPHERE)
+    lapse = wp.float64(2.25577e-5) * wp.min(height, wp.float64(4.0e4))
+    return wp.float64(ATMOSPHERE) * wp.pow(_ONE - lapse, wp.float64(5.25588))
+
+
+@wp.struct
+class PressureModel:
+    errors: ScalarErrors
+    weight: wp.float64
+    """The water's specific weight [N/m^3]."""
+
+
+@wp.struct
+class PressureOutputs:
+    valid: wp.array(dtype=wp.bool)
+    pressure: wp.array(dtype=wp.float64)
+    depth: wp.array(dtype=wp.float64)
+
+
+@wp.kernel
+def measure_pressure(first: int, inputs: SensorInputs, model: PressureModel, out: PressureOutputs, sea: Sea) -> None:
+    env = first + wp.tid()
+    pose = sensor_pose(inputs, env)
+    head = wp.max(pose.depth, wp.float64(0.0))
+    if sea.groups > 0:
+        flow = flow_at(sea, wp.vec3(pose.position))
+        head = wp.where(flow.depth > 0.0, pose.depth + wp.float64(flow.wave_head), wp.float64(0.0))
+    error = wp.float64(pressure_error(model.errors, sample_key(inputs, env))) + fault_offset(inputs, 0)[0]
+    valid = is_working(inputs)
+    gauge = (model.weight * head + error + (air_pressure(-pose.depth) - wp.float64(ATMOSPHERE))) * nan_unless(valid)
+    out.valid[env] = valid
+    out.pressure[env] = wp.float64(ATMOSPHERE) + gauge
+    out.depth[env] = gauge / model.weight
+
+
+class Pressure(KernelSensor):
     @dataclass(frozen=True)
     class Settings:
         """Pressure errors. The noise is a Bar30's; the bias is our estimate of what zeroing at the surface leaves."""
@@ -97,17 +210,45 @@ class Pressure(BuiltInSensor):
 
     default_rate_hz = 20.0
     fault_quantities = (("pressure", 1),)
+    reading_type, kernel, Outputs = PressureReading, measure_pressure, PressureOutputs
+    needs_sea = True
 
-    def measure(self, sample: FullSample) -> PressureReading:
-        water = self._context.water
-        weight = water.spec.density * GRAVITY
-        error = self.settings.pressure_bias * self.bias("pressure") + self.settings.pressure_noise * sample.noise()
-        gauge = weight * water.flow(sample.position, sample.time)[1] + error + sample.fault_offset("pressure")
-        gauge += air_pressure(sample.position[:, 2] - water.spec.level) - ATMOSPHERE
-        return PressureReading(sample.time, all_valid(sample), ATMOSPHERE + gauge, gauge / weight)
+    def model(self, world: SensorContext) -> Any:
+        model = PressureModel()
+        model.errors = pressure_errors(vars(self.settings), self._spec.noise)
+        model.weight = world.water.spec.density * GRAVITY
+        return model
 
 
-class Thermometer(BuiltInSensor):
+@wp.struct
+class ThermometerModel:
+    """A thermometer's errors, and the profile of `Water.temperature`."""
+
+    errors: ScalarErrors
+    middle: wp.float64
+    """The temperature in the middle of the thermocline [deg C]."""
+    half_change: wp.float64
+    depth: wp.float64
+    half_thickness: wp.float64
+
+
+@wp.struct
+class ThermometerOutputs:
+    valid: wp.array(dtype=wp.bool)
+    temperature: wp.array(dtype=wp.float64)
+
+
+@wp.kernel
+def measure_temperature(first: int, inputs: SensorInputs, model: ThermometerModel, out: ThermometerOutputs) -> None:
+    env = first + wp.tid()
+    below = (sensor_pose(inputs, env).depth - model.depth) / model.half_thickness
+    error = wp.float64(scalar_error(model.errors, sample_key(inputs, env), 0)) + fault_offset(inputs, 0)[0]
+    valid = is_working(inputs)
+    out.valid[env] = valid
+    out.temperature[env] = (model.middle + model.half_change * wp.tanh(below) + error) * nan_unless(valid)
+
+
+class Thermometer(KernelSensor):
     @dataclass(frozen=True)
     class Settings:
         temperature_noise: StdDev = 0.01
@@ -115,14 +256,14 @@ class Thermometer(BuiltInSensor):
 
     default_rate_hz = 2.0
     fault_quantities = (("temperature", 1),)
+    reading_type, kernel, Outputs = TemperatureReading, measure_temperature, ThermometerOutputs
 
-    def measure(self, sample: FullSample) -> TemperatureReading:
-        settings = self.settings
-        error = settings.temperature_bias * self.bias("temperature") + settings.temperature_noise * sample.noise()
-        error += sample.fault_offset("temperature")
-        return TemperatureReading(
-            sample.time, all_valid(sample), self._context.water.temperature(sample.position[:, 2]) + error
-        )
+    def model(self, world: SensorContext) -> Any:
+        model, profile, settings = ThermometerModel(), world.water.spec.temperature, self.settings
+        model.errors = scalar_errors(settings.temperature_bias, settings.temperature_noise, self._spec.noise)
+        model.middle, model.half_change = (profile.bottom + profile.surface) / 2, (profile.bottom - profile.surface) / 2
+        model.depth, model.half_thickness = profile.thermocline_depth, profile.thermocline_thickness / 2
+        return model
 
 
 _MIN_SATELLITES = 4
@@ -131,26 +272,96 @@ _RISE, _AROUND = np.linspace(0.98, 0.26, 12), np.arange(12) * np.pi * (3 - np.sq
 _SATELLITES = np.column_stack(
     [np.sqrt(1 - _RISE**2)[:, None] * np.column_stack([np.cos(_AROUND), np.sin(_AROUND)]), _RISE]
 )
+_JITTER = 0.1
+"""The share of a GPS's error that is white noise."""
+_RADIUS, _E2 = wp.constant(wp.float64(EQUATORIAL_RADIUS)), wp.constant(wp.float64(ECCENTRICITY_SQUARED))
 
 
-@dataclass(frozen=True)
-class GpsReading(Reading):
-    """A GPS fix; valid with the antenna in air and four satellites in sight."""
+@wp.struct
+class GpsModel:
+    satellites: wp.array(dtype=wp.vec3)
+    """Unit vectors, world frame."""
+    sigma: wp.vec3
+    """The standard deviation of the position along each axis [m]."""
+    velocity_noise: float
+    drift_time: wp.float64
+    foot: wp.vec2d
+    """The world's origin in its meridian's plane: the distances from the Earth's axis and from the equator's plane."""
+    northward: wp.vec2d
+    """The world's y axis in that plane."""
+    longitude: wp.float64
+    """The origin's [rad]."""
+    altitude: wp.float64
 
-    latitude: Floats
-    """WGS 84 [deg], shape (envs,)."""
-    longitude: Floats
-    altitude: Floats
-    """Height over the ellipsoid [m]."""
-    position: Floats
-    """The same fix in the world frame [m], shape (envs, 3)."""
-    velocity: Floats
-    """The antenna's velocity: east, north and up [m/s], shape (envs, 3)."""
-    covariance: Floats
-    """Covariance of `position` [m^2], shape (envs, 3, 3)."""
+
+@wp.struct
+class GpsOutputs:
+    valid: wp.array(dtype=wp.bool)
+    latitude: wp.array(dtype=wp.float64)
+    longitude: wp.array(dtype=wp.float64)
+    altitude: wp.array(dtype=wp.float64)
+    position: wp.array(dtype=wp.vec3d)
+    velocity: wp.array(dtype=wp.vec3d)
+    covariance: wp.array(dtype=wp.mat33d)
 
 
-class Gps(BuiltInSensor):
+@wp.func
+def geodetic_angles(model: GpsModel, position: wp.vec3d) -> wp.vec2d:
+    """The latitude and longitude of `to_geodetic` [rad], by one step of Bowring's method."""
+    point = model.foot + model.northward * position[1]
+    axial = wp.length(wp.vec2d(point[0], position[0]))
+    polar_share = wp.sqrt(_ONE - _E2)
+    reduced = wp.normalize(wp.vec2d(axial * polar_share, point[1]))
+    cubed = wp.cw_mul(reduced, wp.cw_mul(reduced, reduced)) * (_E2 * _RADIUS)
+    latitude = wp.atan2(point[1] + cubed[1] / polar_share, axial - cubed[0])
+    return wp.vec2d(latitude, wrap_angle(model.longitude + wp.atan2(position[0], point[0])))
+
+
+@wp.func
+def gps_error(model: GpsModel, key: NoiseKey, time: wp.float64) -> wp.vec3:
+    # The drift rotates from one keyed draw to the next, so its variance is constant and no earlier read affects it.
+    knot = wp.floor(time / model.drift_time)
+    turn = float(time / model.drift_time - knot) * wp.half_pi
+    before = normal3(fold_in(key.bias, wp.uint64(knot)), 0)
+    after = normal3(fold_in(key.bias, wp.uint64(knot + _ONE)), 0)
+    drift = before * wp.cos(turn) + after * wp.sin(turn)
+    return wp.cw_mul(model.sigma, drift * wp.sqrt(1.0 - _JITTER * _JITTER) + normal3(key.white, 0) * _JITTER)
+
+
+@wp.func
+def sees_satellites(model: GpsModel, view: SceneView, env: int, antenna: wp.vec3) -> bool:
+    seen = int(0)
+    for index in range(model.satellites.shape[0]):
+        if range_to_solid(view, env, antenna, model.satellites[index], MAX_RANGE) == wp.inf:
+            seen += 1
+            if seen == _MIN_SATELLITES:
+                return True
+    return False
+
+
+@wp.kernel
+def measure_gps(first: int, inputs: SensorInputs, model: GpsModel, out: GpsOutputs, sea: Sea, view: SceneView) -> None:
+    env = first + wp.tid()
+    pose = sensor_pose(inputs, env)
+    valid = is_working(inputs) and not is_submerged(sea, pose)
+    if valid:
+        pose_bodies(inputs, view, env)
+        valid = sees_satellites(model, view, env, wp.vec3(pose.position))
+    key = sample_key(inputs, env)
+    position = inputs.origin + pose.position + wp.vec3d(gps_error(model, key, sample_time(inputs)))
+    position = (position + fault_offset(inputs, 0)) * nan_unless(valid)
+    angles = geodetic_angles(model, position) / _DEGREE
+    velocity = sensor_velocity(inputs, env) + wp.vec3d(normal3(key.white, 1) * model.velocity_noise)
+    out.valid[env] = valid
+    out.latitude[env] = angles[0]
+    out.longitude[env] = angles[1]
+    out.altitude[env] = model.altitude + position[2]
+    out.position[env] = position
+    out.velocity[env] = (velocity + fault_offset(inputs, 1)) * nan_unless(valid)
+    out.covariance[env] = wp.diag(wp.vec3d(wp.cw_mul(model.sigma, model.sigma))) * nan_unless(valid)
+
+
+class Gps(KernelSensor):
     @dataclass(frozen=True)
     class Settings:
         """GPS errors: our estimates for a receiver with no corrections."""
@@ -164,25 +375,16 @@ class Gps(BuiltInSensor):
 
     default_rate_hz = 5.0
     fault_quantities = (("position", 3), ("velocity", 3))
-    _JITTER = 0.1
-    """The share of the error that is white noise."""
+    reading_type, kernel, Outputs = GpsReading, measure_gps, GpsOutputs
+    needs_sea, rays = True, _MIN_SATELLITES
 
-    def measure(self, sample: FullSample) -> GpsReading:
-        settings, world = self.settings, self._context
-        sky = np.broadcast_to(_SATELLITES, (world.num_envs, *_SATELLITES.shape))
-        in_sight = np.isinf(world.scene.cast(sample.bodies, sample.position[:, None], sky, np.inf)).sum(axis=1)
-        valid = ~sample.submerged() & (in_sight >= _MIN_SATELLITES)
-
-        # The drift rotates from one keyed draw to the next, so its variance is constant and no earlier read affects it.
-        part, knot = math.modf(sample.time / settings.drift_time)
-        before, after = (sampler_of(self).normal(0, 2**32 + int(knot) + step, (3,)) for step in (0, 1))
-        drift = before * np.cos(part * np.pi / 2) + after * np.sin(part * np.pi / 2)
-        sigma = np.array([settings.horizontal_error, settings.horizontal_error, settings.vertical_error])
-        position = sample.position + sigma * (drift * np.sqrt(1 - self._JITTER**2) + self._JITTER * sample.noise(3))
-        position += sample.fault_offset("position")
-        geodetic = to_geodetic(position, world.origin.latitude_deg, world.origin.longitude_deg, world.origin.altitude)
-        velocity = sample.velocity + sample.fault_offset("velocity") + settings.velocity_noise * sample.noise(3)
-        covariance = np.tile(np.diag((self._spec.noise * sigma) ** 2), (world.num_envs, 1, 1))
-        return GpsReading(
-            sample.time, valid, *(where_valid(valid, each) for each in (*geodetic, position, velocity, covariance))
-        )
+    def model(self, world: SensorContext) -> Any:
+        model, settings, origin, scale = GpsModel(), self.settings, world.origin, self._spec.noise
+        model.satellites = wp.array(_SATELLITES, dtype=wp.vec3, device=world.scene.device)
+        model.sigma = wp.vec3(settings.horizontal_error, settings.horizontal_error, settings.vertical_error) * scale
+        model.velocity_noise, model.drift_time = scale * settings.velocity_noise, settings.drift_time
+        latitude, model.longitude = np.radians([origin.latitude_deg, origin.longitude_deg])
+        radii = prime_vertical(latitude) * np.array([1.0, 1.0 - ECCENTRICITY_SQUARED]) + origin.altitude
+        model.foot = wp.vec2d(*radii * [np.cos(latitude), np.sin(latitude)])
+        model.northward, model.altitude = wp.vec2d(-np.sin(latitude), np.cos(latitude)), origin.altitude
+        return model

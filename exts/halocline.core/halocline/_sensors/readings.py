@@ -1,42 +1,36 @@
 """Sensor reading types. Arrays have the environment as their first axis, unless their shape says otherwise."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields, is_dataclass
-from functools import cache
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from halocline._sensors.lazy import DEFERRED, Lazy, deferred_fields
+
 Floats = NDArray[np.floating]
-T = TypeVar("T")
-
-
-class Lazy(Generic[T]):
-    """A lazily evaluated part of a reading, computed on first access or when pickled."""
-
-    def __init__(self, compute: Callable[[], T] | None, value: Any = None) -> None:
-        self._compute, self._value = compute, value
-
-    def get(self) -> T:
-        if self._compute is not None:
-            self._value = self._compute()
-            self._compute = None
-        return self._value
-
-    def __deepcopy__(self, memo: Any) -> "Lazy[T]":
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Lazy, (None, self.get())
 
 
 @dataclass(frozen=True)
 class Reading:
+    """Base class of sensor readings."""
+
     time: float
     """When it was sampled [s]."""
     valid: NDArray[np.bool_]
     """Validity, shape (envs,). Where it is false, the measured values are NaN."""
+
+    # Hidden from type checkers, which would otherwise accept any attribute.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Fetch a deferred field, on its first use."""
+            if (source := deferred_fields(self).get(name)) is None:
+                return object.__getattribute__(self, name)
+            return vars(self).setdefault(name, source.host_copy())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in [*vars(self), *deferred_fields(self)] if name != DEFERRED}
 
 
 @dataclass(frozen=True)
@@ -51,6 +45,8 @@ class ImuReading(Reading):
 
 @dataclass(frozen=True)
 class CompassReading(Reading):
+    """A heading, and the magnetic field that gives it."""
+
     heading: Floats
     """Heading of the sensor's x axis, anticlockwise from east [rad], shape (envs,)."""
     magnetic_field: Floats
@@ -59,6 +55,8 @@ class CompassReading(Reading):
 
 @dataclass(frozen=True)
 class PressureReading(Reading):
+    """A pressure, and the depth that it implies."""
+
     pressure: Floats
     """Absolute pressure [Pa], shape (envs,)."""
     depth: Floats
@@ -67,6 +65,8 @@ class PressureReading(Reading):
 
 @dataclass(frozen=True)
 class TemperatureReading(Reading):
+    """A thermometer's reading."""
+
     temperature: Floats
     """Water temperature [deg C], shape (envs,)."""
 
@@ -93,12 +93,73 @@ class DvlReading(Reading):
 
 @dataclass(frozen=True)
 class UsblReading(Reading):
+    """An acoustic position fix; valid under water, in range and in sight of the transceiver."""
+
     position: Floats
     """The sensor's position, world frame [m], shape (envs, 3)."""
     range: Floats
     """Range from the station's transceiver [m], shape (envs,)."""
     covariance: Floats
-    """Covariance of `position`, as the instrument would report it [m^2], shape (envs, 3, 3)."""
+    """Covariance of `position`, as the instrument would report it; world frame [m^2], shape (envs, 3, 3)."""
+
+
+@dataclass(frozen=True)
+class GpsReading(Reading):
+    """A GPS fix; valid with the antenna in air and four satellites in sight."""
+
+    latitude: Floats
+    """WGS 84, positive north [deg], shape (envs,)."""
+    longitude: Floats
+    """WGS 84, positive east [deg], shape (envs,)."""
+    altitude: Floats
+    """Height over the ellipsoid [m], shape (envs,)."""
+    position: Floats
+    """The same fix in the world frame [m], shape (envs, 3)."""
+    velocity: Floats
+    """The antenna's velocity: east, north and up [m/s], shape (envs, 3)."""
+    covariance: Floats
+    """Covariance of `position`, world frame [m^2], shape (envs, 3, 3)."""
+
+
+@dataclass(frozen=True)
+class HydrophoneReading(Reading):
+    """Pinger detections; valid when a ping has arrived since the last sample. What is not `heard` is NaN."""
+
+    frequencies: Floats
+    """Centre frequency of each channel [kHz], shape (channels,)."""
+    heard: NDArray[np.bool_]
+    """Whether a ping was detected, shape (envs, channels)."""
+    levels: Floats
+    """Received levels [dB re 1 uPa], shape (envs, channels)."""
+    delays: Floats
+    """Arrival times after the first element's [s], shape (envs, channels, elements)."""
+    directions: Floats
+    """Unit vectors towards the pinger, from the delays; sensor frame, shape (envs, channels, 3)."""
+
+
+def scan_directions(bearings: Floats, elevations: Floats) -> NDArray[np.float64]:
+    """Unit vectors in the sensor's frame, shape (elevations, bearings, 3)."""
+    across, up = np.meshgrid(bearings, elevations)
+    return np.stack([np.cos(up) * np.cos(across), np.cos(up) * np.sin(across), np.sin(up)], axis=-1)
+
+
+@dataclass(frozen=True)
+class LidarReading(Reading):
+    """One instantaneous full scan. Valid in air."""
+
+    ranges: Floats
+    """Ranges [m], shape (envs, channels, beams). Infinite with no return."""
+    bearings: Floats
+    """Angles to port of the sensor's axis, ascending [rad], shape (beams,)."""
+    elevations: Floats
+    """Angles above its xy plane, ascending [rad], shape (channels,)."""
+    labels: NDArray[np.int32]
+    """Ground-truth indices into `Simulation.labels`, shaped as `ranges`."""
+
+    def points(self, env: int = 0) -> Floats:
+        """The returns in the sensor frame [m], shape (returns, 3)."""
+        returned = np.isfinite(self.ranges[env])
+        return self.ranges[env][returned, None] * scan_directions(self.bearings, self.elevations)[returned]
 
 
 @dataclass(frozen=True)
@@ -124,7 +185,7 @@ class Image(Reading):
     rgb: NDArray[np.uint8]
     """sRGB, shape (envs, height, width, 3)."""
     intrinsics: Floats
-    """Pinhole matrix, with pixel centres at integers, shape (3, 3)."""
+    """Pinhole matrix, with pixel centres at integers [px], shape (3, 3)."""
 
 
 @dataclass(frozen=True)
@@ -132,15 +193,17 @@ class Detection:
     """Ground-truth detection of a visible object, with its whole 3D bounding box, occluded parts included."""
 
     name: str
+    """The name of the prop, vehicle or animal."""
     label: str
+    """Its class, from `Simulation.labels`."""
     instance: int
     """Its ID in `instances`, constant through a run."""
     center: Floats
-    """Camera frame: x ahead, y to the left, z up [m]."""
+    """The box's centre in the camera's frame: x ahead, y to the left, z up [m], shape (3,)."""
     orientation: Floats
-    """From the box's axes to the camera's, as a quaternion xyzw."""
+    """From the box's axes to the camera's, as a quaternion xyzw, shape (4,)."""
     size: Floats
-    """Extent along its own axes [m]."""
+    """Extent along its own axes [m], shape (3,)."""
     pixels: int
     """Number of pixels that show it."""
     bounds: tuple[int, int, int, int]
@@ -165,28 +228,43 @@ class CameraReading(Image):
         return self._detections.get()
 
 
-@cache
-def _field_names(kind: type) -> tuple[str, ...]:
-    return tuple(each.name for each in fields(kind)) if is_dataclass(kind) else ()
+@dataclass(frozen=True)
+class RgbdImage(Image):
+    """An image with measured depth, as a real RGB-D camera would give."""
+
+    measured_depth: Floats
+    """Depth along the camera's axis [m], shape (envs, height, width). NaN where there is none."""
 
 
-def copy_reading(value: Any) -> Any:
-    """Copy a reading, so that a reader who draws on an image changes no later read and no recording.
+@dataclass(frozen=True)
+class RgbdReading(CameraReading, RgbdImage):
+    """An RGB-D image with its ground truth."""
 
-    Like `copy.deepcopy`, but several times faster, and lazy parts stay lazy.
-    """
-    kind: Any = type(value)
-    if isinstance(value, np.ndarray):
-        return value.copy("K")
-    if kind is list:
-        return [copy_reading(each) for each in value]
-    if kind is Lazy:
-        return Lazy(lambda: copy_reading(value.get()))
-    if not (names := _field_names(kind)):
-        return value
-    result = object.__new__(kind)
-    # A third-party reading may have attributes beyond its fields.
-    getattr(result, "__dict__", {}).update(getattr(value, "__dict__", {}))
-    for name in names:
-        object.__setattr__(result, name, copy_reading(getattr(value, name)))
-    return result
+
+@dataclass(frozen=True)
+class StereoImage(Reading):
+    """A stereo pair and an IMU reading without ground truth, as a real ZED would give."""
+
+    left: Image
+    """The left camera's image."""
+    right: Image
+    """The right camera's, at the same moment and exposure."""
+    imu: ImuReading
+    """Measured at the centre of the camera's body, over the interval that ends at the frame's own time."""
+
+
+@dataclass(frozen=True)
+class StereoReading(StereoImage):
+    """A stereo pair with its ground truth."""
+
+    left: CameraReading
+    """The left camera's image, with its ground truth."""
+    right: CameraReading
+    """The right camera's, at the same moment and exposure."""
+    orientation: Floats
+    """True sensor-to-world rotation, as quaternions xyzw, shape (envs, 4)."""
+
+    @property
+    def detections(self) -> list[list[Detection]]:
+        """The left camera's detections, in its frame."""
+        return self.left.detections

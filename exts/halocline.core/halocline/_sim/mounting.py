@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from halocline._errors import NamedDict, freeze
-from halocline._sensors.base import Sensor, SensorAttachment, SensorContext
+from halocline._sensors.base import DeviceSamples, Sensor, SensorAttachment, SensorContext
 from halocline._sensors.registry import sensor_class
 from halocline._sim.engine import Engine
 from halocline._spec.schema import ZERO
@@ -15,6 +15,7 @@ from halocline._spec.vehicle import SensorSpec
 
 NO_BODY = 2**30
 """Body index that makes rays ignore no body. With -1 they would ignore a hull where they cross the surface by it."""
+_PART = "sensor noise"
 
 
 def mount_sensors(
@@ -32,19 +33,32 @@ def mount_sensors(
         scenario = engine.scenario
         faults = [each for each in scenario.faults if each.sensor == spec.name and scenario.vehicle_for(each) == owner]
         sampler = engine.find_sampler(spec.rate_hz or 0.0)
+        last_ticks, state = engine.samplers.host["last_tick"], engine.arrays[1]
+
+        def last_sample() -> tuple[int, int]:
+            engine.fetch(engine.samplers)
+            return last_ticks.item(sampler), engine.revision
+
         attachment = SensorAttachment(
             owner,
             body,
             np.asarray(center_of_mass),
-            last_sample=lambda: (int(engine.fetch(engine.samplers)["last_tick"][sampler]), engine.revision),
+            last_sample=last_sample,
             body_states=lambda: engine.fetch(engine.samples)[:, :, sampler].copy(),
             body_states_at=engine.states_at,
             fixed_state=fixed_state,
             faults=faults,
             previous_sample=lambda: engine.previous_sample(sampler),
+            device_samples=DeviceSamples(
+                state.samples[:, :, sampler],
+                state.previous_samples[:, :, sampler],
+                state.samplers[sampler : sampler + 1],
+            ),
         )
         sensor = sensor_class(spec.type)(spec, world, attachment)
         # Another package's type may keep whatever state it likes.
         return freeze(sensor) if type(sensor).__module__.startswith("halocline.") else sensor
 
+    if specs and _PART not in engine.parts:
+        engine.register(_PART, world.noise)
     return NamedDict({spec.name: make(spec) for spec in specs})

@@ -20,6 +20,8 @@ class CameraPose:
     """Exposure gain, from light to the sensor's full scale."""
     medium: int
     """DRY, WET, or AWASH where the surface may cross the port."""
+    key: wp.uint32
+    """Seed of its noise."""
 
 
 @wp.struct
@@ -71,7 +73,6 @@ class GBuffer:
     max_range: float
     """Range limit for solids and the ground truth, but not for the water."""
     port_radius: float
-    key: wp.uint32
     tiles_across: int
     tiles_down: int
     tiles: wp.array(dtype=Tile)

@@ -1,13 +1,15 @@
 """The render pipeline: runs the passes of one camera frame in order."""
 
+import math
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import launch, launch_on_all_cores, struct_array, to_numpy
+from halocline._device import launch, launch_on_all_cores, strided_view, struct_array, to_numpy
 from halocline._frames import Array
 from halocline._ocean.waves import Water
 from halocline._raycast.queries import PACKET_SIZE
@@ -26,8 +28,9 @@ from halocline._sensors.render.volumetrics import make_inscatter
 MAX_RAYS = 200_000_000
 """Limit for one frame, over all environments."""
 _MAX_INSCATTER_RANGE = 16.0
-_GRAIN_SIZE = 32768
+_GRAIN_SIZE = 8192
 """The fewest pixels that are worth a CPU task of their own, in a pass with little work for each."""
+_TRUTH_TYPES = {"depth": wp.float32, "labels": wp.int32, "instances": wp.int32, "distinct": wp.bool}
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,8 @@ class CameraView:
     white: Array
     """White level: the illuminance at which white paper reaches full scale [lx], shape (envs,)."""
     time: float
-    key: int
-    """Seed of the noise."""
+    key: int | NDArray[np.integer]
+    """Seed of the noise, or one for each environment."""
     max_range: float
     port_radius: float = 0.0
     samples: int = 1
@@ -78,6 +81,11 @@ class RenderEnvironment:
     seed: int
 
 
+@cache
+def _srgb_table(device: str) -> Any:
+    return wp.array(SRGB_LUT, device=device)
+
+
 class FrameRenderer:
     """Renderer of one frame: `render` or `apply_water` lights its G-buffer, and `tonemap` then tone-maps it."""
 
@@ -85,7 +93,7 @@ class FrameRenderer:
         self._cam, self._environment, self._device = cam, environment, environment.water.device
         lens, samples, device = cam.lens, cam.samples, self._device
         self._shape = (len(cam.positions), lens.height, lens.width)
-        self._pixels = int(np.prod(self._shape))
+        self._pixels = math.prod(self._shape)
         self._rays = self._pixels * samples**2
         self._sea = environment.water.at(cam.time)
         self._gbuffer = gbuffer = GBuffer()
@@ -93,13 +101,10 @@ class FrameRenderer:
         gbuffer.width, gbuffer.height = samples * lens.width, samples * lens.height
         gbuffer.pitch = wp.vec2(1.0 / (samples * lens.fx), 1.0 / (samples * lens.fy))
         gbuffer.center = wp.vec2(samples * lens.cx + samples // 2, samples * lens.cy + samples // 2)
-        gbuffer.max_range, gbuffer.port_radius, gbuffer.key = cam.max_range, max(cam.port_radius, 1e-4), cam.key
+        gbuffer.max_range, gbuffer.port_radius = cam.max_range, max(cam.port_radius, 1e-4)
         self._tiles = (self._shape[0], -(-gbuffer.height // TILE), -(-gbuffer.width // TILE))
         _, gbuffer.tiles_down, gbuffer.tiles_across = self._tiles
-        gbuffer.tiles = wp.empty(int(np.prod(self._tiles)), dtype=Tile, device=device)
-        gbuffer.hits, gbuffer.light = (
-            wp.empty(self._rays, dtype=kind, device=device) for kind in (PrimaryHit, wp.vec3)
-        )
+        gbuffer.hits = wp.empty(self._rays, dtype=PrimaryHit, device=device)
 
     def set_white(self, white: Array) -> None:
         cam = self._cam
@@ -113,15 +118,23 @@ class FrameRenderer:
             rotation=cam.rotations,
             gain=1 / white,
             medium=medium,
+            key=np.asarray(cam.key).astype(np.uint32),
         )
 
     def render(self, view: Any, materials: Any, image: DryImage | None = None) -> None:
         """Trace and shade. Solids of an external `image` (one environment, one ray a pixel) replace ours."""
+        self.trace(view)
+        self.shade(view, materials, image)
+
+    def trace(self, view: Any) -> None:
+        """Find each ray's first hit, which is all that depth needs."""
+        block = (4, PACKET_SIZE // 4) if self._device.is_cpu else (1, 1)
+        inputs = [view, self._sea, self._gbuffer, wp.vec2i(*block)]
+        launch_on_all_cores(trace, count_blocks(self._gbuffer, block), inputs, self._device, 64)
+
+    def shade(self, view: Any, materials: Any, image: DryImage | None = None) -> None:
+        """Light the hits that `trace` has just found."""
         gbuffer, device, environment = self._gbuffer, self._device, self._environment
-        block = (4, PACKET_SIZE // 4) if device.is_cpu else (1, 1)
-        launch_on_all_cores(
-            trace, count_blocks(gbuffer, block), [view, self._sea, gbuffer, wp.vec2i(*block)], device, 64
-        )
         medium = self._make_medium()
         tiles = (self._tiles[0], self._tiles[1] * self._tiles[2])
         launch(cull_occluders, tiles, [view, environment.optics, environment.lamps, gbuffer], device)
@@ -145,6 +158,8 @@ class FrameRenderer:
 
     def _make_medium(self) -> Any:
         gbuffer, device, environment = self._gbuffer, self._device, self._environment
+        gbuffer.tiles = wp.empty(math.prod(self._tiles), dtype=Tile, device=device)
+        gbuffer.light = wp.empty(self._rays, dtype=wp.vec3, device=device)
         length = 1.0 / min(list(environment.optics.attenuation)[:3])
         reach = min(3.5 * length, _MAX_INSCATTER_RANGE)
         launch_on_all_cores(bound_tiles, len(gbuffer.tiles), [gbuffer, reach], device, 256)
@@ -181,21 +196,30 @@ class FrameRenderer:
         return out
 
     def tonemap(self, noise: float, balance: Array | float = 1.0, shimmers: bool = True) -> NDArray[np.uint8]:
+        return self.tonemap_on_device(noise, balance, shimmers).numpy()
+
+    def tonemap_on_device(self, noise: float, balance: Array | float = 1.0, shimmers: bool = True) -> Any:
+        """The sRGB image as a Warp array of bytes, shape (envs, height, width, 3)."""
         out, device = self._output(), self._device
         gains = np.broadcast_to(balance, (self._shape[0], 3)).astype(np.float32)
         out.balance = wp.array(gains, dtype=wp.vec3, device=device)
         out.noise, out.time = noise, self._cam.time % 3600.0
         out.shimmer = np.radians(self._environment.water.spec.shimmer_deg) * shimmers
-        out.srgb, out.rgb = wp.array(SRGB_LUT, device=device), wp.empty(self._pixels, dtype=wp.vec3ub, device=device)
+        out.srgb, out.rgb = _srgb_table(str(device)), wp.empty(self._pixels, dtype=wp.vec3ub, device=device)
         launch_on_all_cores(tonemap, self._pixels, [self._gbuffer, out], device, _GRAIN_SIZE)
-        return out.rgb.numpy().reshape(*self._shape, 3)
+        return strided_view(out.rgb, wp.uint8, (*self._shape, 3))
 
     def ground_truth(self, scene: Any, face_ids: Any) -> list[NDArray[Any]]:
         """Depth, labels, instances, and whether each pixel's solid is distinguishable from open water."""
+        return [array.numpy() for array in self.truth_on_device(scene, face_ids, *_TRUTH_TYPES)]
+
+    def truth_on_device(self, scene: Any, face_ids: Any, *names: str) -> list[Any]:
+        """Those of `ground_truth`'s arrays that are named, as Warp arrays of shape (envs, height, width)."""
         truth = TruthBuffers()
-        arrays = [wp.empty(self._pixels, dtype=kind, device=self._device) for kind in (float, int, int, wp.bool)]
-        truth.face_ids, truth.depth, truth.labels, truth.instances, truth.distinct = face_ids, *arrays
+        truth.face_ids = face_ids
+        for name in names:
+            setattr(truth, name, wp.empty(self._pixels, dtype=_TRUTH_TYPES[name], device=self._device))
         launch_on_all_cores(
-            write_truth, self._pixels, [scene, self._gbuffer, self._output(), truth], self._device, 2 * _GRAIN_SIZE
+            write_truth, self._pixels, [scene, self._gbuffer, self._output(), truth], self._device, 8 * _GRAIN_SIZE
         )
-        return [array.numpy().reshape(self._shape) for array in arrays]
+        return [strided_view(getattr(truth, name), _TRUTH_TYPES[name], self._shape) for name in names]

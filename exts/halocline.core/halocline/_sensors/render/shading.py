@@ -79,7 +79,8 @@ def shade_pixel(
     index = (pixel[0] * gbuffer.height + pixel[1]) * gbuffer.width + pixel[2]
     ray = camera_ray(gbuffer, pixel[0], float(pixel[1]), float(pixel[2]))
     gain = gbuffer.cameras[ray.env].gain
-    dither = 0.5 + 0.5 * signed_byte(hash_u32(wp.uint32(index) ^ gbuffer.key), 3)
+    place = wp.uint32(pixel[1] * gbuffer.width + pixel[2])
+    dither = 0.5 + 0.5 * signed_byte(hash_u32(place ^ gbuffer.cameras[ray.env].key), 3)
     primary = gbuffer.hits[index]
     hit = primary
     at = known

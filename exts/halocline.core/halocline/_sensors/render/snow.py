@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from halocline._device import launch
+from halocline._device import launch_on_all_cores
 from halocline._ocean.optics import daylight_at, rgb, transmittance, veiling_light
 from halocline._raycast.fast_math import fast_clamp, fast_max, fast_min
 from halocline._sensors.hash_noise import hash_u32
@@ -21,6 +21,7 @@ PERIOD = 5.0
 _SINK_SPEED = 0.004
 _APERTURE = 0.003
 """The lens's diameter, which defocuses the nearest particles [m]."""
+_PARTICLES_PER_TASK = 8192
 
 
 @wp.struct
@@ -43,9 +44,15 @@ def uniform(key: wp.uint32, draw: int) -> float:
 
 @wp.kernel
 def project_snow(
-    medium: Medium, gbuffer: GBuffer, seed: wp.uint32, drift: wp.vec3, flakes: wp.array2d(dtype=SnowParticle)
+    first: int,
+    medium: Medium,
+    gbuffer: GBuffer,
+    seed: wp.uint32,
+    drift: wp.vec3,
+    flakes: wp.array2d(dtype=SnowParticle),
 ) -> None:
-    env, number = wp.tid()
+    env = (first + wp.tid()) // flakes.shape[1]
+    number = first + wp.tid() - env * flakes.shape[1]
     camera = gbuffer.cameras[env]
     key = hash_u32(wp.uint32(number) ^ seed)
     turns = wp.vec3(uniform(key, 1), uniform(key, 2), uniform(key, 3)) + (drift - camera.position) / PERIOD
@@ -61,7 +68,8 @@ def project_snow(
         size = 0.0004 / wp.sqrt(0.04 + 0.96 * uniform(key, 4))
         blurred = (size + 0.5 * _APERTURE) / (ahead[0] * gbuffer.pitch[0]) + 1.0
         sharp = size / (ahead[0] * gbuffer.pitch[0] * blurred)
-        if wp.abs(flake.xy[0] - 0.5 * float(gbuffer.width)) < 0.5 * float(gbuffer.width) + blurred:
+        half = 0.5 * wp.vec2(float(gbuffer.width), float(gbuffer.height))
+        if wp.abs(flake.xy[0] - half[0]) < half[0] + blurred and wp.abs(flake.xy[1] - half[1]) < half[1] + blurred:
             flake.radius = blurred
             flake.opacity = fast_min(2.0 * sharp * sharp, 1.0) * fast_clamp(
                 5.0 - 10.0 * flake.distance / PERIOD, 0.0, 1.0
@@ -78,10 +86,10 @@ def project_snow(
 
 
 @wp.kernel
-def splat_snow(gbuffer: GBuffer, flakes: wp.array2d(dtype=SnowParticle)) -> None:
+def splat_snow(first: int, gbuffer: GBuffer, flakes: wp.array2d(dtype=SnowParticle)) -> None:
     """Splat marine snow particles into the image. Each thread owns a band of rows."""
-    env, band = wp.tid()
-    top = band * TILE
+    env = (first + wp.tid()) // gbuffer.tiles_down
+    top = (first + wp.tid() - env * gbuffer.tiles_down) * TILE
     end = wp.min(top + TILE, gbuffer.height)
     for number in range(flakes.shape[1]):
         flake = flakes[env, number]
@@ -104,5 +112,7 @@ def add_snow(medium: Any, gbuffer: Any, water: WaterSpec, seed: int, time: float
     if count := round(water.snow * PERIOD**3):
         flakes = wp.empty((len(gbuffer.cameras), count), dtype=SnowParticle, device=device)
         drift = wp.vec3(*(np.subtract(water.current, (0.0, 0.0, _SINK_SPEED)) * time % PERIOD))
-        launch(project_snow, flakes.shape, [medium, gbuffer, seed * 0x9E3779B1 % 2**32, drift, flakes], device)
-        launch(splat_snow, (len(gbuffer.cameras), gbuffer.tiles_down), [gbuffer, flakes], device)
+        inputs = [medium, gbuffer, seed * 0x9E3779B1 % 2**32, drift, flakes]
+        launch_on_all_cores(project_snow, flakes.size, inputs, device, _PARTICLES_PER_TASK)
+        bands = len(gbuffer.cameras) * gbuffer.tiles_down
+        launch_on_all_cores(splat_snow, bands, [gbuffer, flakes], device, -(-4 * _PARTICLES_PER_TASK // count))

@@ -43,6 +43,8 @@ class OutputImage:
 
 @wp.struct
 class TruthBuffers:
+    """The ground truth's arrays. Those left empty are not written."""
+
     face_ids: wp.array(dtype=int)
     depth: wp.array(dtype=float)
     labels: wp.array(dtype=int)
@@ -98,7 +100,8 @@ def tonemap(first: int, gbuffer: GBuffer, output: OutputImage) -> None:
     signal *= gain / float(output.samples * output.samples)
 
     electron = fast_max(gain / _ELECTRONS_PER_LUX, 1.0 / _FULL_WELL)
-    one = hash_u32(hash_u32(wp.uint32(index)) ^ gbuffer.key)
+    place = wp.uint32(index - middle[0] * output.width * output.height)
+    one = hash_u32(hash_u32(place) ^ gbuffer.cameras[middle[0]].key)
     two = hash_u32(one)
     three = hash_u32(two)
     pixel = wp.vec3ub()
@@ -119,17 +122,21 @@ def write_truth(first: int, scene: SceneData, gbuffer: GBuffer, output: OutputIm
     middle = center_sample(gbuffer, output, index)
     hit = gbuffer.hits[(middle[0] * gbuffer.height + middle[1]) * gbuffer.width + middle[2]]
     has_hit = hit.solid != MISS and hit.distance < gbuffer.max_range
-    label = wp.where(hit.solid == WATER and has_hit, _WATER_LABEL, 0)
-    instance = int(0)
-    if hit.solid >= 0:
-        solid = scene.solids[hit.solid]
-        label = solid.label
-        instance = solid.object_id
-        if instance < 0:
-            instance = truth.face_ids[solid.first_face + hit.face]
     in_plume = hit.plume == wp.int8(1)
-    depth = hit.distance / wp.length(pixel_dir(gbuffer, float(middle[1]), float(middle[2])))
-    truth.depth[index] = wp.where(has_hit, depth, wp.inf)
-    truth.labels[index] = wp.where(in_plume, _LEAK_LABEL, label)
-    truth.instances[index] = wp.where(in_plume, 0, instance)
-    truth.distinct[index] = hit.distinct == wp.int8(1)
+    if truth.depth.shape[0] > 0:
+        depth = hit.distance / wp.length(pixel_dir(gbuffer, float(middle[1]), float(middle[2])))
+        truth.depth[index] = wp.where(has_hit, depth, wp.inf)
+    if truth.labels.shape[0] > 0:
+        label = wp.where(hit.solid == WATER and has_hit, _WATER_LABEL, 0)
+        if hit.solid >= 0:
+            label = scene.solids[hit.solid].label
+        truth.labels[index] = wp.where(in_plume, _LEAK_LABEL, label)
+    if truth.instances.shape[0] > 0:
+        instance = int(0)
+        if hit.solid >= 0 and not in_plume:
+            instance = scene.solids[hit.solid].object_id
+            if instance < 0:
+                instance = truth.face_ids[scene.solids[hit.solid].first_face + hit.face]
+        truth.instances[index] = instance
+    if truth.distinct.shape[0] > 0:
+        truth.distinct[index] = hit.distinct == wp.int8(1)

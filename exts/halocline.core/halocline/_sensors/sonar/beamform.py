@@ -11,6 +11,7 @@ from halocline._device import FMA_OPTIONS
 from halocline._frames import Array
 from halocline._ocean.waves import LANES, Lanes
 from halocline._sensors.hash_noise import hash_u32
+from halocline._sensors.sonar.echo import SonarHead
 
 wp.set_module_options(FMA_OPTIONS)
 
@@ -36,7 +37,7 @@ class BeamformerBuffers:
     far_lobes: float
     speckle: float
     """From 0 for none to 1 for fully developed."""
-    key: wp.uint32
+    heads: wp.array(dtype=SonarHead)
     phasors: wp.array(dtype=wp.vec2)
     gain: wp.array2d(dtype=Lanes)
     """Gain from power to intensity, by environment and block."""
@@ -68,7 +69,8 @@ def add_speckle(first: int, signals: BeamformerBuffers) -> None:
     block = first + wp.tid() - row * signals.blocks
     env = row // signals.slices
     mean = wp.cw_mul(signals.power[row, block], signals.gain[env, block]) + signals.floor[env, block]
-    key = hash_u32(hash_u32(wp.uint32(first + wp.tid())) ^ signals.key)
+    place = wp.uint32(first + wp.tid() - env * signals.slices * signals.blocks)
+    key = hash_u32(hash_u32(place) ^ wp.uint32(signals.heads[env].key))
     real = Lanes()
     imaginary = Lanes()
     for lane in range(LANES):
@@ -86,6 +88,9 @@ def form_beams(first: int, signals: BeamformerBuffers) -> None:
     block = first + wp.tid() - beam * signals.blocks
     env = beam // signals.beams
     row = env * signals.slices + (beam - env * signals.beams) * signals.stride
+    if signals.heads[env].submerged == 0:
+        signals.intensity[beam, block] = Lanes(wp.nan)
+        return
     intensity = Lanes()
     if signals.speckle < 1.0:
         power = Lanes()

@@ -5,6 +5,7 @@ import warp as wp
 from halocline._device import FMA_OPTIONS
 from halocline._raycast.fast_math import fast_max
 from halocline._raycast.queries import SceneView
+from halocline._sensors.noise import normal_pair
 from halocline._sensors.sonar.echo import Echo, MediumData, trace_echo, uncast_hit
 
 wp.set_module_options(FMA_OPTIONS)
@@ -46,7 +47,10 @@ class BottomDetector:
     """Whether to take the first echo above the noise, and not the strongest."""
     returns: wp.array2d(dtype=ProbeReturn)
     """Returns by beam, over all environments, and ray."""
-    ranges: wp.array(dtype=float)
+    range_noise: float
+    offset: wp.array(dtype=float)
+    """One number: the bias that faults add [m]."""
+    ranges: wp.array(dtype=wp.float64)
 
 
 @wp.func
@@ -77,7 +81,7 @@ def detect_bottom(first: int, view: SceneView, medium: MediumData, detector: Bot
     env = row // detector.probes.shape[0]
     beam = row - env * detector.probes.shape[0]
     head = medium.heads[env]
-    detector.ranges[row] = wp.nan
+    detector.ranges[row] = wp.float64(wp.nan)
     if head.submerged == 0:
         return
     for index in range(detector.probes.shape[1]):
@@ -100,4 +104,5 @@ def detect_bottom(first: int, view: SceneView, medium: MediumData, detector: Bot
     axis = detector.returns[row, 0]
     if detector.nearest == 0 and axis.range > 0.0 and wp.abs(chosen - axis.range) <= axis.extent:
         chosen = axis.range
-    detector.ranges[row] = wp.where(chosen <= detector.max_range, chosen, wp.inf)
+    measured = fast_max(chosen + detector.range_noise * normal_pair(head.key, beam)[0], 0.0) + detector.offset[0]
+    detector.ranges[row] = wp.float64(wp.where(chosen <= detector.max_range, measured, wp.inf))

@@ -30,6 +30,8 @@ class SonarHead:
     attenuation: float
     """Two-way power attenuation at its own depth [1/m of range]."""
     submerged: int
+    key: wp.uint64
+    """Seed of its noise."""
 
 
 @wp.struct

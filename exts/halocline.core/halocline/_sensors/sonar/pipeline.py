@@ -1,14 +1,15 @@
 """The sonar pipeline: the settings that all sonars share, and the passes of one ping, from a pose to its echoes."""
 
 import threading
-import zlib
+from collections.abc import Set
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 import warp as wp
 
-from halocline._device import Mirror, launch_on_all_cores, struct_array
+from halocline._device import Mirror, launch_on_all_cores, strided_view, struct_array
 from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._ocean.acoustics import BACKSCATTER, SoundProfile, surface_backscatter
@@ -138,7 +139,7 @@ class AcousticMedium:
         heads = self._heads.host
         heads["position"], heads["rotation"] = sample.position - self._origin, sample.rotation
         heads["attenuation"] = ROUND_TRIP * 0.5 * (loss[:, PATHS // 2 - 1] + loss[:, PATHS // 2])
-        heads["submerged"] = submerged
+        heads["submerged"], heads["key"] = submerged, sample.noise_keys()
         self._poses.host[...] = sample.bodies.poses
         self._phase.host[...] = self._water.phase_at(sample.time)
         for mirror in (self._paths, self._heads, self._poses, self._phase):
@@ -178,6 +179,8 @@ class Transducer:
         self._medium = AcousticMedium(sample, settings, settings.max_range, with_animals=True)
         self._device, self._envs = device, envs = self._medium.device, self._medium.envs
         self._lock = threading.Lock()
+        self._asked: set[str] = set()
+        """The fields that have been asked of the latest ping."""
         self._aimed: Array | None = None
 
         self._bin = settings.max_range / settings.bins
@@ -208,6 +211,7 @@ class Transducer:
         self._signals = signals = BeamformerBuffers()
         signals.slices, signals.beams, signals.stride = layout.slices, layout.beams, layout.stride
         signals.blocks, signals.far_lobes, signals.speckle = blocks, layout.far_lobes, min(self._noise, 1.0)
+        signals.heads = self._medium.data.heads
         signals.taps = wp.array(layout.taps.astype(np.float32), device=device)
         signals.phasors = wp.array(make_phasors().astype(np.float32), dtype=wp.vec2, device=device)
         self._gain, self._floor = (Mirror.zeros((envs, blocks), Lanes, device) for _ in range(2))
@@ -218,35 +222,58 @@ class Transducer:
         )
 
     def ping(self, sample: FullSample, bearings: Array) -> dict[str, Any]:
-        """Run one ping, and return the fields of a `SonarReading`."""
-        ping, signals, device, valid = self._ping, self._signals, self._device, sample.submerged()
-        shape, rows = (self._envs, ping.beams), self._envs * signals.slices
-        beams = self._envs * ping.beams
-        intensity, labels = (wp.empty((beams, signals.blocks), dtype=kind, device=device) for kind in (Lanes, LabelVec))
-        hits = wp.empty((beams, ping.rays), dtype=wp.vec3, device=device)
-        with self._lock, self._medium.scene.posing(sample.animals):
+        """The fields of a `SonarReading`, as `make_reading` takes them. The ping is traced when one is read."""
+        valid, found = sample.submerged(), dict[str, Any]()
+        expected, asked = self._asked, set[str]()
+        self._asked = asked
+
+        def field(name: str) -> Any:
+            with self._lock:
+                asked.add(name)
+                if name not in found:
+                    # All three come from one trace, so those that were asked of the ping before are made with it.
+                    found.update(self._run(sample, bearings, valid, ({name} | expected) - found.keys()))
+                return found[name]
+
+        lazy = {name: sample.defer(name, partial(field, name)) for name in ("intensity", "labels", "hits")}
+        ranges = self._ranges[: self._ping.bins].copy()
+        return {"time": sample.time, "valid": valid.copy(), "bearings": bearings.copy(), "ranges": ranges, **lazy}
+
+    def _run(self, sample: FullSample, bearings: Array, valid: Any, names: Set[str]) -> dict[str, Any]:
+        """Trace one ping, and return the named fields as Warp arrays."""
+        ping, signals, device = self._ping, self._signals, self._device
+        shape, rows, beams = (self._envs, ping.beams), self._envs * signals.slices, self._envs * ping.beams
+
+        def allocate(name: str, columns: int, kind: Any) -> Any:
+            return wp.empty((beams, columns) if name in names else (0, 0), dtype=kind, device=device)
+
+        def by_bin(array: Any, kind: Any) -> Any:
+            """A view without the bins that pad the last block."""
+            return strided_view(array, kind, (*shape, ping.bins), (ping.beams * array.strides[0], array.strides[0], 4))
+
+        signals.intensity = allocate("intensity", signals.blocks, Lanes)
+        ping.labels, ping.hits = allocate("labels", signals.blocks, LabelVec), allocate("hits", ping.rays, wp.vec3)
+        with self._medium.scene.posing(sample.animals):
             self._medium.update(sample, valid)
             self._aim(bearings)
-            self._set_gain()
-            signals.intensity, ping.labels, ping.hits = intensity, labels, hits
-            signals.key = zlib.crc32(sample.noise_key.encode())
             inputs = [self._medium.view, self._medium.data, ping]
             packets = count_packets(signals.slices, ping.rays, size := packet_size(device))
             launch_on_all_cores(cast_slices, self._envs * packets, [*inputs, size, packets], device, 64)
             launch_on_all_cores(trace_slices, rows, inputs, device, min_slice=-(-_RAYS_PER_THREAD // ping.rays))
+        found = {}
+        if "intensity" in names:
+            self._set_gain()
             if signals.far_lobes:
                 launch_on_all_cores(add_far_lobes, self._envs * signals.blocks, [signals], device)
             if self._noise:
                 launch_on_all_cores(add_speckle, rows * signals.blocks, [signals], device)
             launch_on_all_cores(form_beams, beams * signals.blocks, [signals], device)
-            found = {
-                "intensity": intensity.numpy().reshape(*shape, -1)[..., : ping.bins],
-                "labels": labels.numpy().reshape(*shape, -1)[..., : ping.bins],
-                "hits": hits.numpy().reshape(*shape, -1, 3),
-            }
-        found["intensity"][~valid] = np.nan
-        ranges = self._ranges[: ping.bins].copy()
-        return {"time": sample.time, "valid": valid, "bearings": bearings.copy(), "ranges": ranges, **found}
+            found["intensity"] = by_bin(signals.intensity, wp.float32)
+        if "labels" in names:
+            found["labels"] = by_bin(ping.labels, wp.int32)
+        if "hits" in names:
+            found["hits"] = strided_view(ping.hits, wp.float32, (*shape, ping.rays, 3))
+        return found
 
     def _aim(self, bearings: Array) -> None:
         if self._aimed is None or not np.array_equal(bearings, self._aimed):

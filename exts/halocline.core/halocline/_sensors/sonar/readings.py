@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from halocline._sensors.readings import Floats, Lazy, MultibeamReading, RangeReading, Reading
+from halocline._sensors.lazy import Lazy
+from halocline._sensors.readings import Floats, MultibeamReading, RangeReading, Reading
 from halocline._sensors.sonar import display
 from halocline._sensors.sonar.display import WATERFALL_PINGS, RgbArray
 
@@ -38,6 +39,7 @@ class SonarReading(Reading):
 
     @property
     def max_range(self) -> float:
+        """The far edge of the last bin [m]."""
         return float(self.ranges[0] + self.ranges[-1])
 
     def draw(self, earlier: Iterable[Any] = (), env: int = 0) -> RgbArray:
@@ -70,6 +72,8 @@ class SideScanReading(SonarReading):
 
 @dataclass(frozen=True)
 class AltimeterReading(RangeReading):
+    """An altimeter's sounding."""
+
     _echoes: Lazy[SonarReading] = field(repr=False, compare=False)
 
     @property
@@ -85,6 +89,8 @@ class AltimeterReading(RangeReading):
 
 @dataclass(frozen=True)
 class SwathReading(MultibeamReading):
+    """A multibeam echo sounder's soundings."""
+
     _echoes: Lazy[SonarReading] = field(repr=False, compare=False)
 
     @property

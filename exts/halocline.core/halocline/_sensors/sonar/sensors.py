@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import warp as wp
 
-from halocline._device import Mirror, Query, struct_rows, upload
+from halocline._device import Mirror, Query, strided_view, struct_rows, upload
 from halocline._frames import Array
 from halocline._sensors.base import BuiltInSensor, FullSample, Sensor
 from halocline._sensors.dvl_usbl import cone_directions
+from halocline._sensors.lazy import Lazy, make_reading
 from halocline._sensors.navigation import StdDev
-from halocline._sensors.readings import Lazy
 from halocline._sensors.sonar.detect import BottomDetector, ProbeRay, ProbeReturn, detect_bottom
 from halocline._sensors.sonar.display import WATERFALL_PINGS
 from halocline._sensors.sonar.pattern import BeamPattern, SliceLayout, fan_bearings
@@ -40,7 +40,7 @@ from halocline._spec.schema import Within
 class Sonar(BuiltInSensor):
     """Base class of sonars, which ping through a `Transducer`."""
 
-    _transducer: Transducer | None = None
+    _transducer: Lazy[Transducer] | None = None
     sees_animals = True
 
     @property
@@ -57,10 +57,14 @@ class Sonar(BuiltInSensor):
     def _pattern(self, width_deg: float) -> BeamPattern:
         return BeamPattern.from_degrees(width_deg, self.settings.side_lobe_db)
 
-    def _ping(self, sample: FullSample, bearings: Array) -> dict[str, Any]:
+    def _lazy_transducer(self, sample: FullSample) -> Lazy[Transducer]:
+        """The transducer for the water and the scene as they are now."""
         if self._transducer is None:
-            self._transducer = Transducer(sample, self.settings, self.beam_geometry())
-        return self._transducer.ping(sample, bearings)
+            self._transducer = Lazy(lambda: Transducer(sample, self.settings, self.beam_geometry()))
+        return self._transducer
+
+    def _ping(self, sample: FullSample, bearings: Array) -> dict[str, Any]:
+        return self._lazy_transducer(sample).get().ping(sample, bearings)
 
 
 # The first four figures are those in liboculus's Constants.h. The fields of view and the levels are our estimates.
@@ -100,6 +104,8 @@ class ImagingSonar(Sonar):
                 if getattr(self, key) is None:
                     object.__setattr__(self, key, value)
 
+    reading_type = SonarReading
+
     @cached_property
     def _bearings(self) -> Array:
         return fan_bearings(self.settings.fov_deg, self.settings.beams)
@@ -109,7 +115,7 @@ class ImagingSonar(Sonar):
         return BeamGeometry(across, elevation, SliceLayout.fan(across, self._bearings), self.settings.rays)
 
     def measure(self, sample: FullSample) -> SonarReading:
-        return SonarReading(**self._ping(sample, self._bearings))
+        return make_reading(SonarReading, **self._ping(sample, self._bearings))
 
 
 _NOMINAL_SOUND_SPEED = 1500.0
@@ -137,6 +143,8 @@ class ScanningSonar(Sonar):
         step_deg: Annotated[float, Within(0.05, 45)] = 0.9
         step_time: Annotated[float, Within(1e-3, 10)] = 0.025
         """Overhead per ping, besides the two-way travel time [s]."""
+
+    reading_type = ScanReading
 
     @cached_property
     def _period(self) -> float:
@@ -174,7 +182,7 @@ class ScanningSonar(Sonar):
     def measure(self, sample: FullSample) -> ScanReading:
         steps = math.floor(sample.time / self._period) + np.arange(self._num_pings)
         found = self._ping(sample, self._cycle[steps % len(self._cycle)])
-        return ScanReading(**found, step=math.radians(self.settings.step_deg))
+        return make_reading(ScanReading, **found, step=math.radians(self.settings.step_deg))
 
 
 _STARBOARD_AND_PORT = np.radians([-90.0, 90.0])
@@ -197,6 +205,8 @@ class SideScan(Sonar):
         tilt_deg: Annotated[float, Within(0, 90)] = 30.0
         """Tilt of each fan's centre below the sensor's xy plane."""
 
+    reading_type = SideScanReading
+
     @property
     def pings_per_picture(self) -> int:
         return WATERFALL_PINGS
@@ -209,7 +219,7 @@ class SideScan(Sonar):
         )
 
     def measure(self, sample: FullSample) -> SideScanReading:
-        return SideScanReading(**self._ping(sample, _STARBOARD_AND_PORT))
+        return make_reading(SideScanReading, **self._ping(sample, _STARBOARD_AND_PORT))
 
 
 @dataclass(frozen=True)
@@ -228,7 +238,7 @@ class _Probes:
 class _Sounder(Sonar):
     """Base class of echo sounders, which reduce each beam to a range."""
 
-    _detector: tuple[AcousticMedium, Query] | None = None
+    _detector: tuple[AcousticMedium, Query, Mirror] | None = None
 
     @property
     def pings_per_picture(self) -> int:
@@ -240,15 +250,19 @@ class _Sounder(Sonar):
     def _probes(self) -> _Probes:
         raise NotImplementedError
 
-    def _detect_bottom(self, sample: FullSample, bearings: Array) -> tuple[Array, Array, Lazy[SonarReading]]:
-        """The validity, the ranges of shape (envs, beams), and the full echoes as a lazy value."""
-        medium, query = self._detector = self._detector or self._prepare(sample)
-        valid = sample.submerged()
+    def _detect_bottom(self, sample: FullSample, bearings: Array, *shape: int) -> tuple[Lazy[Any], dict[str, Any]]:
+        """The ranges, of shape (envs, *shape), and the fields that every sounder's reading has."""
+        medium, query, offset = self._detector = self._detector or self._prepare(sample)
+        valid, transducer = sample.submerged(), self._lazy_transducer(sample)
         medium.update(sample, valid)
-        ranges = query().reshape(len(valid), -1) + self.settings.range_noise * sample.noise(len(bearings))
-        return valid, np.maximum(ranges, 0.0), Lazy(lambda: SonarReading(**self._ping(sample, bearings)))
+        if self._mount.faults:
+            offset.host[...] = sample.fault_offset("range")
+            offset.push()
+        ranges = strided_view(wp.clone(query.on_device()), wp.float64, (len(valid), *shape))
+        echoes = sample.defer("echoes", lambda: make_reading(SonarReading, **transducer.get().ping(sample, bearings)))
+        return Lazy(None, ranges), {"time": sample.time, "valid": valid, "_echoes": echoes}
 
-    def _prepare(self, sample: FullSample) -> tuple[AcousticMedium, Query]:
+    def _prepare(self, sample: FullSample) -> tuple[AcousticMedium, Query, Mirror]:
         settings, probes, noise = self.settings, self._probes(), self._spec.noise
         count, rays = self._context.num_envs * len(probes.directions), len(probes.solid_angles)
         check_size(self.name, "rays", count * rays)
@@ -259,7 +273,7 @@ class _Sounder(Sonar):
         rows["direction"], rows["upward"] = probes.directions, upward / np.linalg.norm(upward, axis=-1, keepdims=True)
         rows["solid_angle"] = probes.solid_angles
 
-        ranges = Mirror.zeros(count, float, medium.device)
+        ranges, offset = Mirror.zeros(count, wp.float64, medium.device), Mirror.zeros(1, float, medium.device)
         detector = BottomDetector()
         detector.probes, detector.ranges = upload(ProbeRay, rows, medium.device), ranges.array
         detector.returns = wp.empty((count, rays), dtype=ProbeReturn, device=medium.device)
@@ -267,7 +281,9 @@ class _Sounder(Sonar):
         detector.pulse = settings.max_range / settings.bins
         detector.min_range, detector.max_range = settings.min_range, settings.max_range
         detector.floor = noise**2 * 10.0 ** ((settings.noise_level - settings.source_level) / 10.0)
-        return medium, Query(detect_bottom, count, [medium.view, medium.data, detector], [ranges], medium.device)
+        detector.range_noise, detector.offset = noise * settings.range_noise, offset.array
+        query = Query(detect_bottom, count, [medium.view, medium.data, detector], [ranges], medium.device)
+        return medium, query, offset
 
 
 class Altimeter(_Sounder):
@@ -286,6 +302,7 @@ class Altimeter(_Sounder):
         range_noise: StdDev = 0.01
 
     fault_quantities = (("range", 1),)
+    reading_type = AltimeterReading
 
     def beam_geometry(self) -> BeamGeometry:
         pattern = self._pattern(self.settings.beam_deg)
@@ -298,8 +315,8 @@ class Altimeter(_Sounder):
         return _Probes(directions[None], solid_angles, (pattern.width / 4, pattern.width / 4), nearest=True)
 
     def measure(self, sample: FullSample) -> AltimeterReading:
-        valid, ranges, echoes = self._detect_bottom(sample, np.zeros(1))
-        return AltimeterReading(sample.time, valid, ranges[:, 0] + sample.fault_offset("range"), echoes)
+        ranges, fields = self._detect_bottom(sample, np.zeros(1))
+        return make_reading(AltimeterReading, range=ranges, **fields)
 
 
 class Multibeam(_Sounder):
@@ -312,6 +329,8 @@ class Multibeam(_Sounder):
         source_level: Level = 210.0
         rays: Rays = 12
         range_noise: StdDev = 0.02
+
+    reading_type = SwathReading
 
     @cached_property
     def _bearings(self) -> Array:
@@ -332,8 +351,8 @@ class Multibeam(_Sounder):
         return _Probes(directions, solid_angles, (2 / 3 * aperture, 2 / 3 * width), nearest=False)
 
     def measure(self, sample: FullSample) -> SwathReading:
-        valid, ranges, echoes = self._detect_bottom(sample, self._bearings)
-        return SwathReading(sample.time, valid, ranges, self._bearings.copy(), echoes)
+        ranges, fields = self._detect_bottom(sample, self._bearings, len(self._bearings))
+        return make_reading(SwathReading, ranges=ranges, bearings=self._bearings.copy(), **fields)
 
 
 TYPES: dict[str, type[Sensor]] = {

@@ -103,9 +103,9 @@ class PingBuffers:
     power: wp.array2d(dtype=Lanes)
     """Power by row and block of LANES bins, for each radian of bearing."""
     labels: wp.array2d(dtype=LabelVec)
-    """Labels by beam, over all environments, and block."""
+    """Labels by beam, over all environments, and block. Empty if they are not wanted."""
     hits: wp.array2d(dtype=wp.vec3)
-    """Hit points by beam and ray."""
+    """Hit points by beam and ray. Empty if they are not wanted."""
 
 
 @wp.func
@@ -178,7 +178,7 @@ def accumulate_span(ping: PingBuffers, row: int, beam: int, span: EchoSpan) -> N
         added = wp.cw_mul(covered, saturate(past * (1.0 / length)) * (2.0 * rise) + Lanes(level - rise))
         before = ping.power[row, block]
         ping.power[row, block] = before + added
-        if beam >= 0:
+        if beam >= 0 and ping.labels.shape[0] > 0:
             labels = ping.labels[beam, block]
             for lane in range(LANES):
                 # Labels do not fade: they go only to the bins that the slice's own plane reaches.
@@ -346,9 +346,9 @@ def trace_slices(first: int, view: SceneView, medium: MediumData, ping: PingBuff
     for block in range(ping.power.shape[1]):
         ping.power[row, block] = Lanes()
     if beam >= 0:
-        for block in range(ping.power.shape[1]):
+        for block in range(ping.labels.shape[1]):
             ping.labels[beam, block] = LabelVec()
-        for index in range(ping.rays):
+        for index in range(ping.hits.shape[1]):
             ping.hits[beam, index] = wp.vec3(wp.nan)
     head = medium.heads[env]
     if head.submerged == 0:
@@ -371,7 +371,7 @@ def trace_slices(first: int, view: SceneView, medium: MediumData, ping: PingBuff
         echoes = trace_echo(
             view, medium, env, direction, upward, side, wp.where(elevation.response < _MIN_RESPONSE, 1, 2), hit
         )
-        if beam >= 0 and cursor & (STRIDE - 1) == 0 and echoes.direct.range > 0.0:
+        if beam >= 0 and ping.hits.shape[0] > 0 and cursor & (STRIDE - 1) == 0 and echoes.direct.range > 0.0:
             ping.hits[beam, cursor // STRIDE] = (
                 own.axis * elevation.cosine + own.up * elevation.sine
             ) * echoes.distance
