@@ -1,6 +1,6 @@
 """Pinhole, RGB-D and ZED 2i stereo cameras, with auto-exposure, white balance and ground-truth object detections."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -13,6 +13,7 @@ from halocline._device import launch_on_all_cores, strided_view
 from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_quat, quat_from_matrix
 from halocline._raycast.animated import AnimalPoses
+from halocline._raycast.movable import Displacement
 from halocline._raycast.scene import BodyPoses, RayScene
 from halocline._sensors.base import BuiltInSensor, FullSample, SensorAttachment, SensorContext, all_valid
 from halocline._sensors.lazy import Lazy, make_reading, unevaluated_fields
@@ -91,6 +92,8 @@ class TruthDetector:
     positions: Array
     """Camera positions, from the scene's origin, shape (envs, 3)."""
     rotations: Array
+    displacements: Mapping[int, Displacement]
+    """The moved props, as they were at the frame's time."""
 
     def detect(self, frame: LazyFrame) -> list[list[Detection]]:
         return [self._detect(env, each) for env, each in enumerate(frame.distinct_instances())]
@@ -103,7 +106,8 @@ class TruthDetector:
         for number, start, count in zip(numbers.tolist(), starts, counts.tolist(), strict=True):
             if count < MIN_DETECTION_PIXELS:
                 continue
-            obj, own = self.scene.get_object(number, self.animals), order[start : start + count]
+            obj = self.scene.displaced(self.scene.get_object(number, self.animals), self.displacements, env)
+            own = order[start : start + count]
             center, rotation = obj.center - self.scene.origin, obj.rotation
             if number <= self.scene.data.bodies:
                 rotation = matrix_from_quat(self.bodies.orientations[env, number - 1])
@@ -197,7 +201,8 @@ class Imager(BuiltInSensor):
             frames.append(frame := new_frame(metered))
             fields = {name: partial(frame.truth, name) for name in ("depth", "labels", "instances")}
             fields["rgb"] = partial(frame.rgb, self._spec.noise, gains)
-            fields["_detections"] = partial(TruthDetector(scene, bodies, sample.animals, *pose).detect, frame)
+            detector = TruthDetector(scene, bodies, sample.animals, *pose, scene.movable.displacements)
+            fields["_detections"] = partial(detector.detect, frame)
             lazy = {name: sample.defer(f"{number}/{name}", compute) for name, compute in fields.items()}
             readings.append(
                 make_reading(

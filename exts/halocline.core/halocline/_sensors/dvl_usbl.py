@@ -10,6 +10,7 @@ import warp as wp
 
 from halocline._frames import Array
 from halocline._ocean.waves import Sea
+from halocline._raycast.movable import is_detached, is_visible, moved_point
 from halocline._raycast.queries import SceneView
 from halocline._sensors.base import SensorContext
 from halocline._sensors.error_models import (
@@ -187,7 +188,9 @@ _HEAD_RADIUS = 0.2
 @wp.struct
 class UsblModel:
     head: wp.vec3d
-    """The transceiver, from the scene's origin [m]."""
+    """The transceiver, from the scene's origin, where the scene was built with it [m]."""
+    prop: int
+    """The index in the ray scene of the prop that carries it."""
     max_range: float
     range_noise: float
     range_scale_error: float
@@ -210,9 +213,12 @@ def measure_usbl(
     env = first + wp.tid()
     pose = sensor_pose(inputs, env)
     head = model.head
+    if is_detached(view.scene.movable, model.prop):
+        head = wp.vec3d(moved_point(view.scene.movable, model.prop, env, wp.vec3(head)))
     offset = pose.position - head
     distance = wp.length(offset)
     valid = is_working(inputs) and is_submerged(sea, pose) and float(distance) <= model.max_range
+    valid = valid and is_visible(view.scene.movable, model.prop, env)
     if valid and float(distance) > _HEAD_RADIUS:
         pose_bodies(inputs, view, env)
         toward = wp.vec3(-offset / distance)
@@ -259,5 +265,6 @@ class Usbl(KernelSensor):
         head = np.array([0.0, 0.0, world.water.spec.level - 1.5]) if world.transceiver is None else world.transceiver
         model.head, model.max_range = wp.vec3d(*head - world.scene.origin), settings.max_range
         model.range_noise, model.range_scale_error = scale * settings.range_noise, scale * settings.range_scale_error
+        model.prop = world.transceiver_prop
         model.angle = scalar_errors(settings.angle_bias_deg, settings.angle_noise_deg, math.radians(scale))
         return model

@@ -25,9 +25,12 @@ _OCCLUSION_DB = 30.0
 @dataclass(frozen=True)
 class Pinger:
     position: Array
+    """Where the scene was built with it."""
     spec: PingerSpec
     radius: float
     """Radius of the prop that holds it, which does not occlude it."""
+    prop: int = 0
+    """That prop's index in the ray scene."""
 
 
 def _read_elements(value: Any, place: ConfigPath) -> tuple[tuple[float, ...], ...]:
@@ -80,10 +83,11 @@ class Hydrophone(BuiltInSensor):
         delays = np.zeros((*levels.shape, len(elements)))
         positions = sample.position[:, None] + elements @ sample.rotation.transpose(0, 2, 1)
         for pinger in self._context.pingers:
+            source, is_there = self._context.scene.movable.locate(pinger.prop, pinger.position)
             for channel in np.flatnonzero(np.abs(frequencies - pinger.spec.frequency_khz) <= _BANDWIDTH_KHZ / 2):
-                level, path_slowness = self._arrival(sample, pinger, self._profiles[channel])
-                louder = level > levels[:, channel]
-                ranges = np.linalg.norm(positions - pinger.position, axis=2)
+                level, path_slowness = self._arrival(sample, pinger, source, self._profiles[channel])
+                louder = is_there & (level > levels[:, channel])
+                ranges = np.linalg.norm(positions - source[:, None], axis=2)
                 levels[louder, channel], slowness[louder, channel] = level[louder], path_slowness[louder]
                 delays[louder, channel] = (ranges * path_slowness[:, None])[louder]
 
@@ -96,9 +100,9 @@ class Hydrophone(BuiltInSensor):
         directions = fit_direction(delays / slowness[..., None], elements)
         return HydrophoneReading(sample.time, heard.any(axis=1), frequencies, heard, levels, delays, directions)
 
-    def _arrival(self, sample: FullSample, pinger: Pinger, profile: SoundProfile) -> tuple[Array, Array]:
+    def _arrival(self, sample: FullSample, pinger: Pinger, source: Array, profile: SoundProfile) -> tuple[Array, Array]:
         """The level of a ping that came since the last sample, else minus infinity; and the path's slowness [s/m]."""
-        world, spec, offset = self._context, pinger.spec, pinger.position - sample.position
+        world, spec, offset = self._context, pinger.spec, source - sample.position
         distance = np.maximum(np.linalg.norm(offset, axis=1), 0.01)
         descent = np.where(np.abs(offset[:, 2]) < 1e-3, 1e-3, -offset[:, 2])
         slowness, loss = profile.path_means(world.water.spec.level - sample.position[:, 2], descent)
@@ -107,7 +111,7 @@ class Hydrophone(BuiltInSensor):
         level -= _OCCLUSION_DB * (hit_range < distance - pinger.radius)
         sent = sample.time - distance * slowness
         arrived = (sent >= 0.0) & (sent % spec.period < 1.0 / self.rate_hz)
-        return np.where(arrived & (pinger.position[2] < world.water.spec.level), level, -np.inf), slowness
+        return np.where(arrived & (source[:, 2] < world.water.spec.level), level, -np.inf), slowness
 
 
 def fit_direction(paths: Array, elements: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from halocline._device import struct_array, struct_rows, upload
+from halocline._device import struct_rows, upload
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._ocean.optics import make_optics
 from halocline._ocean.sky import Sky
@@ -28,6 +28,8 @@ class PlumeSource:
     position: Array
     height: float
     color: tuple[float, float, float]
+    prop: int = 0
+    """The index in the ray scene of the prop that it moves with."""
 
 
 @dataclass
@@ -61,18 +63,24 @@ class Lighting:
     def face_ids(self) -> Any:
         return wp.array(np.concatenate([*self.scene.face_ids, [0]], dtype=np.int32), device=self.scene.device)
 
-    @cached_property
+    @property
     def plumes(self) -> Any:
-        lean = np.array(self.water.current[:2]) / RISE_SPEED
-        return struct_array(
-            Plume,
-            len(self.plume_sources),
-            self.scene.device,
-            source=[source.position - self.scene.origin for source in self.plume_sources],
-            height=[source.height for source in self.plume_sources],
-            color=[source.color for source in self.plume_sources],
-            lean=lean / max(1.0, np.linalg.norm(lean) / 2.0),
-        )
+        """The plumes where their props now are, shape (envs, plumes), or one row for all while none has moved."""
+        moved = any(source.prop in self.scene.movable.displacements for source in self.plume_sources)
+        return self._place_plumes(self.scene.movable.envs) if moved else self._unmoved_plumes
+
+    @cached_property
+    def _unmoved_plumes(self) -> Any:
+        return self._place_plumes(1)
+
+    def _place_plumes(self, envs: int) -> Any:
+        rows, lean = struct_rows(Plume, (envs, len(self.plume_sources))), np.array(self.water.current[:2]) / RISE_SPEED
+        rows["lean"] = lean / max(1.0, np.linalg.norm(lean) / 2.0)
+        for column, source in zip(rows.T, self.plume_sources, strict=True):
+            positions, visible = self.scene.movable.locate(source.prop, source.position)
+            column["source"], column["color"] = positions[:envs] - self.scene.origin, source.color
+            column["height"] = source.height * visible[:envs]
+        return upload(Plume, rows, self.scene.device)
 
     def place_lamps(self, states: NDArray[Any], switches: NDArray[np.bool_] | None = None) -> Any:
         """The lamps that are lit in any environment, shape (envs, lamps). `switches` takes the place of `lit`."""

@@ -82,7 +82,7 @@ def add_water(
     sea = Water(water_at(settings.water, WindSpec(), settings.time), settings.seed, origin, found)
     optics = make_optics(sea.spec, sky_at(settings.sun, _DAYLIGHT, OriginSpec(), 0.0))
     env = RenderEnvironment(
-        sea, optics, wp.empty((1, 0), Lamp, device=found), struct_array(Plume, 0, found), settings.seed
+        sea, optics, wp.empty((1, 0), Lamp, device=found), struct_array(Plume, (1, 0), found), settings.seed
     )
     # White paper against the lens keeps its green value, at any depth where a camera could still expose for it.
     white = max(_DAYLIGHT * np.exp(-optics.kd[1] * max(optics.level - settings.position[2], 0.0)), 1.0)

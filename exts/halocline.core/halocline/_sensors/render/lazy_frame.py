@@ -74,7 +74,7 @@ class LazyFrame:
     def truth(self, name: str) -> Any:
         """`depth`, `labels` or `instances`, as a Warp array."""
         # Shading is what merges an external image's solids with ours, and finds what a plume hides.
-        shaded = self._image is not None or (name != "depth" and len(self._environment.plumes) > 0)
+        shaded = self._image is not None or (name != "depth" and self._environment.plumes.size > 0)
         return self._truth(shaded, name)[0]
 
     def distinct_instances(self) -> NDArray[np.int32]:

@@ -21,7 +21,8 @@ class Medium:
     lamps: wp.array2d(dtype=Lamp)
     caustics: Caustics
     inscatter: InscatterGrid
-    plumes: wp.array(dtype=Plume)
+    plumes: wp.array2d(dtype=Plume)
+    """One row for each environment, or one for all. A plume of no height is absent."""
     time: float
     visibility: float
     """Visibility limit under water [m]."""
@@ -70,8 +71,10 @@ def integrate_path(medium: Medium, ray: Ray, hit: PrimaryHit, dither: float) -> 
     path.added = veiling_light(
         optics, near, wp.cw_mul(rgb(path.daylight), path.throughput), ray.direction, hit.distance
     )
-    for index in range(medium.plumes.shape[0]):
-        plume = medium.plumes[index]
+    for index in range(medium.plumes.shape[1]):
+        plume = medium.plumes[wp.min(ray.env, medium.plumes.shape[0] - 1), index]
+        if plume.height == 0.0:
+            continue
         cloud = march_plume(plume, ray.origin, ray.direction, hit.distance, medium.time, dither)
         if cloud[0] > 0.002:
             p = ray.origin + ray.direction * cloud[1]

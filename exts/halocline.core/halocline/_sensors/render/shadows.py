@@ -5,7 +5,16 @@ import warp as wp
 from halocline._ocean.optics import Optics
 from halocline._raycast.bvh import StacklessNode
 from halocline._raycast.fast_math import fast_max, fast_min
-from halocline._raycast.queries import SceneView, cast_bodies, cast_meshes, cast_terrain, ray_hits_box, reciprocal
+from halocline._raycast.queries import (
+    SceneView,
+    cast_bodies,
+    cast_meshes,
+    cast_moved,
+    cast_terrain,
+    has_moved_props,
+    ray_hits_box,
+    reciprocal,
+)
 from halocline._sensors.render.gbuffer import TILE, WATER, GBuffer, Tile, camera_ray
 from halocline._sensors.render.lights import Lamp
 
@@ -116,6 +125,8 @@ def is_occluded(view: SceneView, at: ShadingPoint, direction: wp.vec3, limit: fl
             # Terrain cannot shadow itself from a light that is steeper than any of its slopes.
             ground = wp.where(wp.abs(direction[2]) < view.scene.terrain.grids[grid].max_slope_sine, -1, at.solid)
     if cast_terrain(view.scene, ground, at.point, direction, limit).solid >= 0:
+        return True
+    if has_moved_props(view.scene) and cast_moved(view.scene, at.env, at.point, direction, limit).solid >= 0:
         return True
     if at.bodies == 0:
         return False
