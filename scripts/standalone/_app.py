@@ -71,6 +71,18 @@ class App:
 
         return halocline_isaac.workbench()
 
+    @property
+    def timeline(self) -> Any:
+        import omni.timeline
+
+        return omni.timeline.get_timeline_interface()
+
+    @property
+    def usd(self) -> Any:
+        import omni.usd
+
+        return omni.usd.get_context()
+
     def check(self, status: int = 1) -> None:
         if (notice := self.bench.notice) is not None and notice.level == "error":
             self.bench.notice = None
@@ -82,18 +94,16 @@ class App:
 
     def play(self) -> Any:
         """Returns the simulation."""
-        from halocline_isaac import _kit as kit
-
-        kit.play()
+        self.timeline.play()
+        self.timeline.commit()
         self.check(2)
         if self.bench.simulation is None:
             raise Stopped("Play did not start a simulation. The stage needs a vehicle.", 2)
         return self.bench.simulation
 
     def stop(self) -> None:
-        from halocline_isaac import _kit as kit
-
-        kit.stop()
+        self.timeline.stop()
+        self.timeline.commit()
 
     def run(self, duration: float, until: Callable[[], object] = lambda: False) -> None:
         """Until the simulation's clock reaches `duration`, `until` is true, or Ctrl-C."""

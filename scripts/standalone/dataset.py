@@ -1,10 +1,10 @@
 """Make the dataset of `halocline dataset`, with its solids drawn by RTX. The same command resumes a stopped job."""
 
 import json
+import logging
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
 from pathlib import Path
 
 from _app import EXTENSIONS, App, Stopped, main
@@ -14,25 +14,15 @@ _REPORT_EVERY = 5.0
 
 
 def dataset(app: App, options: Namespace) -> int:
-    if not 1 <= options.subframes <= 1024:
-        raise Stopped(f"--subframes must be between 1 and 1024, not {options.subframes}.", 2)
     # The extension stays off, as it would draw a surface and set a sun of its own on each stage that is opened.
     for extension in _NEEDED:
         app.enable(extension)
     sys.path.append(str(EXTENSIONS / "halocline.isaac"))
 
-    import warp as wp
-
-    from halocline._datasets.generate import DatasetRequest, make_dataset, summary_lines
-    from halocline._device import start_warp
-    from halocline._errors import HaloclineError, InputError
-    from halocline._jobs.backend import ExecutorConfig
-    from halocline_isaac._datasets import rtx_renderer
+    import halocline
+    import halocline_isaac
 
     told = time.monotonic()
-
-    def tell(message: str) -> None:
-        print(message, file=sys.stderr, flush=True)
 
     def progress(done: int, wanted: int) -> None:
         nonlocal told
@@ -40,23 +30,19 @@ def dataset(app: App, options: Namespace) -> int:
             raise Stopped(f"Stopped with {done:,} of {wanted:,} frames made. The same command goes on from there.", 130)
         if time.monotonic() - told > _REPORT_EVERY:
             told = time.monotonic()
-            tell(f"{done:,} of {wanted:,} frames")
+            print(f"{done:,} of {wanted:,} frames", file=sys.stderr, flush=True)
 
-    start_warp()
-    device = options.device or ("cuda:0" if wp.is_cuda_available() else "cpu")
-    asked = options.scenario, options.out, options.frames, options.only, options.seed, options.settings, options.set
+    # Kit's own handler would put the notes in its log, and not on the terminal.
+    logging.getLogger("halocline").addHandler(logging.StreamHandler())
+    logging.getLogger("halocline").propagate = False
+    keys = {key: vars(options)[key] for key in ("seed", "settings", "only", "force", "subframes", "device")}
     try:
-        with closing(rtx_renderer(options.subframes)) as renderer:
-            summary = make_dataset(
-                DatasetRequest(*asked, options.force),
-                ExecutorConfig(1, None, device),
-                tell,
-                progress,
-                ("rtx", renderer),
-            )
-    except HaloclineError as error:
-        raise Stopped(str(error), 2 if isinstance(error, InputError) else 1) from None
-    print(json.dumps(summary) if options.json else "\n".join(summary_lines(summary)))
+        summary = halocline_isaac.make_dataset(
+            options.scenario, options.out, options.frames, overrides=options.set, progress=progress, **keys
+        )
+    except halocline.HaloclineError as error:
+        raise Stopped(str(error), 2 if isinstance(error, halocline.InputError) else 1) from None
+    print(json.dumps(summary) if options.json else summary)
     return 0
 
 

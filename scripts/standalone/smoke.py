@@ -28,19 +28,15 @@ def extension_loads(app: App, folder: Path) -> Outcome:
     app.enable()
     import carb.settings
     import warp
-
-    from halocline_isaac import _kit as kit
+    from isaacsim.core.version import get_version
 
     carb.settings.get_settings().set("/exts/halocline.isaac/stage_folder", str(folder))
-    return bool(app.bench.scenarios()), f"Isaac Sim {kit.version()}, Warp {warp.__version__}"
+    return bool(app.bench.scenarios()), f"Isaac Sim {get_version()[0] or 'unknown'}, Warp {warp.__version__}"
 
 
 def box_floats(app: App, folder: Path) -> Outcome:
     """A raft of 2 x 2 x 0.5 m and 800 kg, on a stage of the user's kind, made to float with the button."""
-    import omni.usd
     from pxr import Usd, UsdGeom, UsdPhysics
-
-    from halocline_isaac import _kit as kit
 
     stage = Usd.Stage.CreateNew(str(folder / "raft.usda"))
     UsdGeom.SetStageUpAxis(stage, "Z")
@@ -53,8 +49,9 @@ def box_floats(app: App, folder: Path) -> Outcome:
     UsdPhysics.RigidBodyAPI.Apply(raft.GetPrim())
     UsdPhysics.MassAPI.Apply(raft.GetPrim()).CreateMassAttr(800.0)
     stage.Save()
-    kit.open_stage(folder / "raft.usda")
-    omni.usd.get_context().get_selection().set_selected_prim_paths(["/Raft"], False)
+    if not app.usd.open_stage(str(folder / "raft.usda")):
+        raise Stopped("Isaac Sim could not open a stage.")
+    app.usd.get_selection().set_selected_prim_paths(["/Raft"], False)
     app.bench.float_selection()
     app.check()
     sim = app.play()
@@ -94,8 +91,6 @@ def plays_again(app: App, folder: Path) -> Outcome:
 def sonar_sees_the_stage(app: App, folder: Path) -> Outcome:
     from pxr import Gf, UsdGeom
 
-    from halocline_isaac import _kit as kit
-
     wall = {"name": "wall", "model": "box", "position": [6.5, 0, -3], "size": [1, 20, 5]}
     sonar = {"name": "fls", "type": "imaging-sonar", "position": [0.3, 0, 0], "max_range": 12}
     rov = play(app, folder, [wall], docked=True, sensors=[sonar])
@@ -105,8 +100,7 @@ def sonar_sees_the_stage(app: App, folder: Path) -> Outcome:
         ping = rov.sensors["fls"].read()
         return float(ping.ranges[ping.intensity[0, abs(ping.bearings) < 0.05].mean(axis=0).argmax()])
 
-    before, stage = echo(0.2), kit.stage()
-    assert stage is not None
+    before, stage = echo(0.2), app.usd.get_stage()
     prim = UsdGeom.Xformable(stage.GetPrimAtPath("/World/Wall"))
     moved = prim.GetLocalTransformation() * Gf.Matrix4d().SetTranslate((-2, 0, 0))
     prim.MakeMatrixXform().Set(moved)
@@ -129,13 +123,10 @@ def zed_sees_depth(app: App, folder: Path) -> Outcome:
     import numpy as np
     from pxr import UsdGeom
 
-    from halocline_isaac import _kit as kit
-
     post = {"name": "post", "model": "box", "position": [1.8, 0, -3], "size": [0.02, 0.3, 2], "color": [0.9, 0.9, 0.9]}
     zed = {"name": "zed", "type": "zed2i", "position": [0.3, 0, 0], "resolution": "VGA"}
     play(app, folder, [post], docked=True, sensors=[zed])
-    picture, stage = app.picture("zed", 0.2), kit.stage()
-    assert stage is not None
+    picture, stage = app.picture("zed", 0.2), app.usd.get_stage()
     middle = len(picture) // 2
     left, right = (np.diff(half) for half in np.split(picture[middle - 20 : middle + 20, :, 0].mean(axis=0), 2))
     shift = int(np.correlate(left, right, "full").argmax()) - (len(left) - 1)

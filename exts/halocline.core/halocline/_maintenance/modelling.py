@@ -1,16 +1,14 @@
-"""What the scripts that write usd/vehicles share."""
+"""Mesh helpers for the built-in vehicles' models, and their USD layers."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pxr import Usd, UsdGeom
+from pxr import Sdf, Usd, UsdGeom
 
 from halocline._frames import matrix_from_rpy, transform
 from halocline._mesh.mesh import Mesh, join
-from halocline._resources import resource
 from halocline._usd.materials import add_normals
 from halocline._usd.prims import add_group, add_mesh
 
@@ -26,12 +24,11 @@ def mirrored(mesh: Mesh, x: bool = False) -> list[Mesh]:
     return [mesh.transformed(transform(scale=(end, side, 1))) for end in ((1, -1) if x else (1,)) for side in (1, -1)]
 
 
-def write_model(name: str, visual: Mapping[str, list[Mesh]], colors: Mapping[str, Any], **unseen: list[Mesh]) -> None:
-    """`unseen` are its hull and its collision mesh."""
+def make_layer(visual: Mapping[str, list[Mesh]], colors: Mapping[str, Any], **unseen: list[Mesh]) -> Sdf.Layer:
+    """A model as a layer. `unseen` are its hull and its collision mesh."""
     stage = Usd.Stage.CreateInMemory()
     UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
     UsdGeom.SetStageMetersPerUnit(stage, 1.0)
-    stage.GetRootLayer().documentation = f"Written by scripts/{Path(sys.argv[0]).name}."
     root = add_group(stage.GetPseudoRoot(), "vehicle")
     stage.SetDefaultPrim(root)
 
@@ -45,4 +42,16 @@ def write_model(name: str, visual: Mapping[str, list[Mesh]], colors: Mapping[str
     for part, meshes in unseen.items():
         UsdGeom.Imageable(add(root, part, meshes)).CreatePurposeAttr(UsdGeom.Tokens.guide)
     add_normals(stage)
-    stage.GetRootLayer().Export(str(resource("usd", "vehicles", f"{name}.usdc")))
+    return stage.GetRootLayer()
+
+
+def save_if_changed(layer: Sdf.Layer, path: Path) -> bool:
+    """Save a model unless the file has the same contents. Other versions of USD write those as other bytes."""
+    if path.is_file() and (saved := Sdf.Layer.OpenAsAnonymous(str(path))):
+        saved.pseudoRoot.ClearInfo("documentation")
+        if saved.ExportToString() == layer.ExportToString():
+            return False
+    layer.documentation = "Written by python -m halocline._maintenance models."
+    if not layer.Export(str(path)):
+        raise OSError(f"{path}: cannot be written.")
+    return True

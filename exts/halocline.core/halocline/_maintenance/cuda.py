@@ -1,12 +1,10 @@
-"""Compile every kernel for CUDA, which needs no GPU. Fails if one does not compile or is missing from the result.
-
-Arguments, such as `_life`, choose the modules whose names hold one of them.
-"""
+"""Ahead-of-time compilation of the kernels for CUDA, as a check that needs no GPU."""
 
 import importlib
 import pkgutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import warp as wp
@@ -17,11 +15,12 @@ from halocline._device import start_warp
 ARCHITECTURE = 86
 
 
-def main() -> int:
+def compile_kernels(parts: Sequence[str]) -> bool:
+    """Compile the modules whose names hold one of `parts`. Returns whether every kernel is in the result."""
     start_warp()
     kernels: dict[str, list[str]] = {}
     for found in pkgutil.walk_packages(halocline.__path__, "halocline."):
-        if not found.name.endswith("__main__") and any(part in found.name for part in sys.argv[1:] or [""]):
+        if not found.name.endswith("__main__") and any(part in found.name for part in parts):
             for value in vars(importlib.import_module(found.name)).values():
                 if isinstance(value, wp.Kernel) and value.func.__module__ == found.name:
                     kernels.setdefault(found.name, []).append(value.func.__name__)
@@ -34,8 +33,4 @@ def main() -> int:
         print(f"{module}: {', '.join(names)}: {len(binary):,} bytes for sm_{ARCHITECTURE}", flush=True)
     if missing or not kernels:
         print(f"Not compiled: {', '.join(missing) or 'no kernel was found'}", file=sys.stderr)
-    return int(bool(missing) or not kernels)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return bool(kernels) and not missing

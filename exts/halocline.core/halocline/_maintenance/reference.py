@@ -1,53 +1,29 @@
-"""Write the manual's settings, Python and command references from annotations, docstrings and help texts."""
+"""The manual's generated pages: the settings and command references, from annotations, docstrings and help texts."""
 
-import ast
 import dataclasses
 import inspect
 import re
-import textwrap
 from collections.abc import Iterator
-from functools import cache, partial
-from itertools import pairwise
-from pathlib import Path
+from functools import partial
 from statistics import mode
 from types import UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
 
 import halocline
 from halocline._cli.main import app
 from halocline._datasets.settings import DatasetSettings, ObjectsSpec
-from halocline._ocean.sky import Sky
+from halocline._maintenance.pages import SENSORS, Page, Row, code, link, members
+from halocline._maintenance.python_reference import python_page
 from halocline._rl.batch import TASKS
 from halocline._rl.settings import TaskSettings
-from halocline._sensors.base import BuiltInSensor
-from halocline._sensors.camera import RgbdReading, StereoReading
-from halocline._sensors.readings import CameraReading, Detection
-from halocline._sensors.registry import sensor_class, type_names
 from halocline._sensors.sonar.sensors import TYPES as SONARS
-from halocline._sim.life import FishView, Swimmer
-from halocline._sim.props import Prop
-from halocline._sim.simulation import WaterView
-from halocline._sim.vehicle import Telemetry
 from halocline._spec.life import FishSpec, Species
 from halocline._spec.scenario import PROP_KINDS, Scenario
 from halocline._spec.schema import Angles, BodyPoint, Degrees, Length, Name, Position, Within, field_types
 from halocline._spec.vehicle import MountSpec, VehicleModel
 from halocline._spec.worlds import ISLAND_SHAPES, SCATTER_KINDS
-
-FOLDER = Path(__file__).parents[1] / "docs/reference"
-SENSORS = {name: kind for name in type_names() if issubclass(kind := sensor_class(name), BuiltInSensor)}
-
-
-def code(*words: str) -> str:
-    return ", ".join(f"`{word}`" for word in words)
-
-
-def link(title: str, text: str = "") -> str:
-    anchor = re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
-    return f"[{text or title}](#{anchor})"
-
 
 # What each key with a parser of its own accepts, by its path. {} is a link to the table of the keys under it.
 PARSED = {
@@ -94,89 +70,6 @@ PARSED_DEFAULTS: dict[tuple[type | None, str], str] = {
     (TaskSettings, "randomize"): "`true`",
 }
 NAMED_TYPES = {Degrees: "angle", Angles: "angles", Length: "length", BodyPoint: "point", Position: "position"}
-Row = tuple[type | None, list[str]]
-"""The class that declares a row, and its cells."""
-
-
-class Member(NamedTuple):
-    """A public field, property or method, as its source declares it."""
-
-    owner: type | None
-    signature: str
-    annotation: str
-    doc: str
-
-
-def read_function(node: ast.FunctionDef, owner: type | None) -> Member:
-    is_property = any("property" in ast.unparse(each) for each in node.decorator_list)
-    arguments = re.sub(r"^self(, )?", "", ast.unparse(node.args))
-    signature = node.name if is_property else f"{node.name}({arguments})"
-    return Member(owner, signature, ast.unparse(node.returns or ast.Constant(None)), ast.get_docstring(node) or "")
-
-
-def parse_source(item: Any) -> Any:
-    return ast.parse(textwrap.dedent(inspect.getsource(item))).body[0]
-
-
-@cache
-def members(kind: type) -> dict[str, Member]:
-    """A class's members by name, inherited ones included. Only the source holds a field's docstring."""
-    found: dict[str, Member] = {}
-    for base in (each for each in reversed(kind.__mro__) if each.__module__.startswith("halocline")):
-        body = parse_source(base).body
-        body += next((each.body for each in body if getattr(each, "name", "") == "__init__"), [])
-        for node, following in pairwise([*body, None]):
-            if isinstance(node, ast.FunctionDef):
-                found[node.name] = read_function(node, base)
-            elif isinstance(node, ast.AnnAssign | ast.Assign):
-                target = ast.unparse(node.target if isinstance(node, ast.AnnAssign) else node.targets[0])
-                if isinstance(node, ast.AnnAssign) or re.fullmatch(r"self\.\w+", target):
-                    name, text = target.removeprefix("self."), getattr(following, "value", None)
-                    doc = str(text.value) if isinstance(following, ast.Expr) and isinstance(text, ast.Constant) else ""
-                    annotation = ast.unparse(node.annotation) if isinstance(node, ast.AnnAssign) else ""
-                    inherited = found.get(name, Member(base, name, "", ""))
-                    found[name] = inherited._replace(annotation=annotation, doc=doc or inherited.doc)
-    return {name: member for name, member in found.items() if not name.startswith("_")}
-
-
-def format_table(columns: tuple[str, ...], rows: list[list[str]]) -> str:
-    """A Markdown table. Undescribed names whose other cells agree share a row, and empty columns are dropped."""
-    merged: dict[Any, list[str]] = {}
-    for name, *cells in rows:
-        if (nested := re.fullmatch(r"\[keys\](\(.*\))", cells[0])) and not any(cells[1:]):
-            name, cells[0] = f"[{name}]{nested[1]}", "mapping"
-        key = name if cells[-1] or "(" in name.partition("]")[0] else tuple(cells)
-        merged[key] = [f"{merged[key][0]}, {name}" if key in merged else name, *cells]
-    kept = [(title, "---", *cells) for title, *cells in zip(columns, *merged.values(), strict=True) if any(cells)]
-    if len(kept) == 1:
-        return f"Members: {', '.join(kept[0][2:])}."
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*kept, strict=True))
-
-
-class Page:
-    """A Markdown page of tables, in which a row stands once and later tables link to it."""
-
-    def __init__(self, title: str, introduction: str, columns: tuple[str, ...]) -> None:
-        self.blocks = ["<!-- Written by scripts/make_reference.py. Edit the source, not this page. -->"]
-        self.blocks += [f"# {title}", introduction]
-        self._columns = columns
-        self._first_titles: dict[Any, str] = {}
-
-    def section(self, level: int, title: str, text: str, rows: list[Row], columns: tuple[str, ...] = ()) -> None:
-        """Add a heading, a paragraph and a table."""
-        table = []
-        shared: dict[str, list[str]] = {}
-        for owner, cells in rows:
-            if (first := self._first_titles.setdefault((owner, *cells), title)) == title:
-                # GitHub and the site disagree on how a table's code escapes a bar.
-                table.append([" ".join(cell.replace("|", " or ").split()) for cell in cells])
-            elif owner not in (halocline.Reading, TaskSettings):  # Their sections say that all those below share them.
-                shared.setdefault(first, []).append(re.sub(r"[ (].*", "`", cells[0]))
-        self.blocks += [f"{'#' * level} {title}", text, format_table(columns or self._columns, table)]
-        self.blocks += [" ".join(f"As in {link(first)}: {', '.join(names)}." for first, names in shared.items())]
-
-    def __str__(self) -> str:
-        return "\n\n".join(filter(None, self.blocks)) + "\n"
 
 
 def format_value(value: Any) -> str:
@@ -316,67 +209,6 @@ def settings_page() -> Page:
     return page
 
 
-def format_source(text: str) -> str:
-    """A signature or an annotation, with public words in place of private types."""
-    for pattern, shown in (
-        (r"NDArray\[[\w.]+\]|\b(Array|ArrayLike|Floats|RgbArray)\b", "array"),
-        (r"Iterable\[.*?\]", "Iterable[Reading]"),
-        (r"FullSample", "Sample"),
-        (r"ScenarioSource", "str | Path | Mapping"),
-        (r"^ClassVar\[(.*)\]|^None$|^Any$| \| None(?==None)", r"\1"),
-        (r"=", " = "),
-    ):
-        text = re.sub(pattern, shown, text)
-    return text
-
-
-def python_page() -> Page:
-    page = Page(
-        "Python interface",
-        "The names in `halocline.__all__`, and the objects that they return; anything else may change. Arrays are "
-        "NumPy, with the environment as the first axis, and quaternions are x, y, z, w. "
-        "[Python scripting](../how-to/python.md) has examples.",
-        ("Name", "Type", "Meaning"),
-    )
-    readings = {name: inspect.signature(sensor.measure).return_annotation for name, sensor in SENSORS.items()}
-    readings |= {"camera": CameraReading, "zed2i": StereoReading}
-    returned: dict[type, dict[type, str]] = {
-        halocline.Simulation: {
-            WaterView: "`sim.water`",
-            Sky: "`sim.sky`",
-            FishView: "`sim.fish`",
-            Swimmer: "`sim.swimmers[name]`",
-            Prop: "`sim.props[name]`",
-        },
-        halocline.Vehicle: {Telemetry: "`vehicle.telemetry()`"},
-        halocline.Reading: {kind: f"`{name}` reading" for name, kind in readings.items()}
-        | {RgbdReading: "`camera` reading with `depth_range`", Detection: "Detection"},
-    }
-    first = ["load", "Simulation", "Vehicle", "Reading", "Sensor", "Sample", "add_water"]
-    public = [getattr(halocline, name) for name in dict.fromkeys([*first, *halocline.__all__])]
-    titles = {each: code(each.__name__) for each in public}
-    titles |= {kind: title for each in returned.values() for kind, title in each.items()}
-    links = {kind.__name__: link(title) for kind, title in titles.items()}
-
-    def make_row(member: Member) -> Row:
-        kind = re.sub(r"\w+", lambda word: links.get(word[0], word[0]), format_source(member.annotation))
-        return member.owner, [code(format_source(member.signature)), kind, member.doc]
-
-    for item in (each for top in public for each in (top, *returned.get(top, ()))):
-        node = parse_source(item)
-        text, rows = ast.get_docstring(node) or "", []
-        if isinstance(node, ast.FunctionDef):
-            function = read_function(node, None)
-            text = f"`{format_source(function.signature)} -> {format_source(function.annotation)}`\n\n{text}"
-        else:
-            # A sonar reading's `max_range` serves only its drawing.
-            rows = [make_row(each) for name, each in members(item).items() if name != "max_range"]
-            if issubclass(item, Exception):
-                text += f" Subclass of {code(*(base.__name__ for base in item.__bases__))}."
-        page.section(2 if item in public else 3, titles[item], text or "Every reading has:" * (item in public), rows)
-    return page
-
-
 def commands(group: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     for name, command in group.commands.items():
         yield from commands(command, f"{path}{name} ") if hasattr(command, "commands") else [(path + name, command)]
@@ -408,7 +240,3 @@ def commands_page() -> Page:
 
 
 PAGES = {"settings.md": settings_page, "python.md": python_page, "commands.md": commands_page}
-
-if __name__ == "__main__":
-    for file, make in PAGES.items():
-        (FOLDER / file).write_text(str(make()), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""What maintains a checkout: `python -m halocline._maintenance --help`."""
