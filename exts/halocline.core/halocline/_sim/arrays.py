@@ -38,6 +38,14 @@ def as_rows(values: ArrayLike, shape: tuple[int, ...], count: int, caller: str) 
     return np.broadcast_to(array, (count, *shape)).astype(np.float64)
 
 
+def as_quaternions(values: ArrayLike, count: int, caller: str) -> NDArray[np.float64]:
+    """Unit quaternions, shape (count, 4), from one or one for each of `count` environments."""
+    quats = as_rows(values, (4,), count, caller)
+    if ((lengths := np.linalg.norm(quats, axis=1, keepdims=True)) < 1e-6).any():
+        raise InputError(f"{caller} must not be zero. It is a quaternion xyzw; level is [0, 0, 0, 1].")
+    return np.asarray(quats / lengths)
+
+
 def distinct_envs(envs: ArrayLike | None, num_envs: int, caller: str) -> NDArray[np.integer]:
     """`env_indices` for a call that writes each environment a value of its own."""
     chosen = env_indices(envs, num_envs, caller)

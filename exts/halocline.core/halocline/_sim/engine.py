@@ -25,7 +25,7 @@ from halocline._raycast.instances import Solid
 from halocline._raycast.precision import check_body_frame, check_scene_extent
 from halocline._raycast.scene import RayScene
 from halocline._sim import state_kernels
-from halocline._sim.parallel_step import GRAPH_STEPS, EnvSlice, ParallelStepper, clock_arrays, min_parallel_steps
+from halocline._sim.parallel_step import GRAPH_STEPS, EnvSlice, SlicedStep, clock_arrays, min_parallel_steps
 from halocline._spec.scenario import Scenario
 from halocline._stateful import EnvMapping, Stateful, restore_rows, save_rows
 
@@ -263,7 +263,18 @@ class Engine:
     def _build_launches(self) -> None:
         self.launches = self._step_launches(self._all_envs)
         self._graphs: dict[int, Callable[[], None]] = {}
-        self._parallel: ParallelStepper | None = None
+        self._slices: SlicedStep | None = None
+
+    @property
+    def slices(self) -> SlicedStep:
+        """The step, in slices for the CPU's cores. It is replaced whenever the launches change."""
+        self._slices = self._slices or SlicedStep(self._all_envs, self._step_launches, self.device)
+        return self._slices
+
+    def run_slices(self, jobs: Sequence[Callable[[], None]], steps: int) -> None:
+        """Run a caller's job for each of the `slices`, which runs that slice's launches `steps` times."""
+        self.tick += steps
+        self.slices.run(jobs)
 
     def set_kinematic_override(self, kernel: Any, commands: Any) -> None:
         """Install a kernel that may override each body's unconstrained velocity, before the contact solver runs."""
@@ -297,9 +308,8 @@ class Engine:
         # On a GPU the divergence flag is fetched only when the state is, so that a step copies nothing to the host.
         flag = self._any_diverged.host if self.raises_on_divergence else (0,)
         while count >= self._min_parallel_steps and not flag[0]:
-            self._parallel = self._parallel or ParallelStepper(self._all_envs, self._step_launches, self.device)
-            self.tick += (block := min(count, GRAPH_STEPS[0]))
-            self._parallel.step(block)
+            self.slices.step(block := min(count, GRAPH_STEPS[0]))
+            self.tick += block
             count -= block
         for block in GRAPH_STEPS:
             while count >= block and not flag[0]:

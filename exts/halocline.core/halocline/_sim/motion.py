@@ -11,7 +11,7 @@ from halocline._dynamics.integrator import MAX_SPEED, MAX_STEP_ANGLE
 from halocline._errors import InputError, suggest
 from halocline._frames import cross, matrix_from_quat, rotate, unrotate
 from halocline._raycast.precision import MAX_GAP
-from halocline._sim.arrays import as_rows
+from halocline._sim.arrays import as_quaternions, as_rows
 from halocline._sim.engine import Engine
 from halocline._sim.state_kernels import WorldMotion, read_world_motion
 
@@ -43,10 +43,7 @@ def set_motion(
     if position is not None:
         motion["origin"] = rows("position", position, motion["origin"]) - engine.origin
     if orientation is not None:
-        quats = rows("orientation", orientation, motion["orientation"])
-        if ((lengths := np.linalg.norm(quats, axis=1, keepdims=True)) < 1e-6).any():
-            raise InputError("set_state: orientation must not be zero. It is a quaternion xyzw; level is [0, 0, 0, 1].")
-        motion["orientation"] = quats / lengths
+        motion["orientation"] = as_quaternions(orientation, len(envs), "set_state: orientation")
     _check_limits(engine, index, envs, motion["origin"], velocity, rate)
 
     rotation = matrix_from_quat(motion["orientation"])

@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ def clock_arrays(part: EnvSlice) -> list[Any]:
     return [part.state.tick, part.state.samplers, part.sea.phase]
 
 
-def slice_envs(whole: EnvSlice, span: slice) -> EnvSlice:
+def _slice_envs(whole: EnvSlice, span: slice) -> EnvSlice:
     """A range of the environments. The first range keeps the clock of the whole, and each other has a copy of it."""
     state, sea = State(), Sea()
     for struct, source, target in ((State, whole.state, state), (Sea, whole.sea, sea)):
@@ -65,21 +65,30 @@ def slice_envs(whole: EnvSlice, span: slice) -> EnvSlice:
     return EnvSlice(span.stop - span.start, whole.model, state, whole.control, sea)
 
 
-class ParallelStepper:
-    """Steps the slices of a batch on a thread pool. The result is that of one thread, bit for bit."""
+class SlicedStep:
+    """A step's launches for each slice of a batch. On a thread pool, their result is one thread's, bit for bit."""
 
     def __init__(self, whole: EnvSlice, launches_for: Callable[[EnvSlice], list[Launch]], device: Any) -> None:
-        parts = [slice_envs(whole, span) for span in split_envs(whole.count, device)]
-        # Stored, because a graph does not keep its arguments alive.
-        self._launches = [launches_for(part) for part in parts]
-        self._graphs = [{block: capture(each, device, block) for block in GRAPH_STEPS} for each in self._launches]
-        self._clocks = [[to_numpy(each) for each in clock_arrays(part)] for part in parts]
+        self.parts, self._device = [_slice_envs(whole, span) for span in split_envs(whole.count, device)], device
+        self.launches = [launches_for(part) for part in self.parts]
+        self._clock_copies = [
+            (to_numpy(source), to_numpy(target))
+            for part in self.parts[1:]
+            for source, target in zip(clock_arrays(whole), clock_arrays(part), strict=True)
+        ]
+
+    def run(self, jobs: Sequence[Callable[[], None]]) -> None:
+        """Run one job for each slice, on all cores. Every job must take the same number of steps."""
+        for source, target in self._clock_copies:
+            target[...] = source
+        run_on_all_cores(jobs)
+
+    @cached_property
+    def _graphs(self) -> list[dict[int, Callable[[], None]]]:
+        return [{block: capture(each, self._device, block) for block in GRAPH_STEPS} for each in self.launches]
 
     def step(self, count: int) -> None:
-        for clock in self._clocks[1:]:
-            for source, target in zip(self._clocks[0], clock, strict=True):
-                target[...] = source
-        run_on_all_cores([partial(_run_graphs, graphs, count) for graphs in self._graphs])
+        self.run([partial(_run_graphs, graphs, count) for graphs in self._graphs])
 
 
 def _run_graphs(graphs: dict[int, Callable[[], None]], count: int) -> None:

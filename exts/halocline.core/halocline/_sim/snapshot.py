@@ -75,7 +75,12 @@ def scenario_identity(loaded: LoadedScenario, bodies: Sequence[Body], bounds: Ar
     """What two simulations must agree in to share a snapshot, by its name in messages. `bounds` are the solids'."""
     settings = {key: value for key, value in vars(loaded.scenario).items() if key not in _FREE_KEYS}
     meshes = [zlib.crc32(mesh.points.tobytes()) for body in bodies for mesh in (body.hull, body.collision)]
-    return settings | {"props": loaded.props, "hulls": meshes, "world": zlib.crc32(bounds.tobytes())}
+    # Loaded meshes compare by identity.
+    vehicles = [
+        (vars(each) | {"model": None}, vars(each.model) | dict.fromkeys(("hull", "visual", "collision")))
+        for each in loaded.scenario.vehicles
+    ]
+    return settings | {"vehicles": vehicles, "props": loaded.props, "hulls": meshes, "world": zlib.crc32(bounds.tobytes())}
 
 
 def check_identity(own: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
