@@ -235,7 +235,7 @@ class Simulation(Freezable):
             count = as_step_count(count)
         engine = self._engine
         while engine.tick + count >= self._next_due:
-            count -= (early := int(self._next_due) - engine.tick)
+            count -= (early := max(int(self._next_due) - engine.tick, 0))
             engine.step(early)
             self._run_due_tasks()
         engine.step(count)
