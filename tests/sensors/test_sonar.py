@@ -1,5 +1,6 @@
 """The acoustic model, through the imaging sonar."""
 
+import dataclasses
 import pickle
 
 import numpy as np
@@ -298,7 +299,7 @@ def test_a_reading_survives_later_pings_and_pickling():
     kept = pickle.loads(pickle.dumps(first))
     advance(sim, 0.1)
     assert not np.array_equal(sonar.read().intensity, kept.intensity)
-    np.testing.assert_equal(vars(first), vars(kept))
+    np.testing.assert_equal(dataclasses.asdict(first), dataclasses.asdict(kept))
 
 
 @pytest.mark.parametrize(
