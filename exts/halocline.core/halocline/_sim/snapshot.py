@@ -20,7 +20,7 @@ from halocline._spec.scenario import Scenario
 from halocline._stateful import EnvMapping
 
 _FREE_KEYS = (*WEATHER_KEYS, "world", "description", "rules", "recording", "ros")
-"""Keys that may differ: a snapshot brings its own weather, the geometry stands for the world, and the rest are a run's."""
+"""Keys that may differ: a snapshot has its own weather, geometry stands for the world, and the rest are a run's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class SavedState:
 
 
 class Snapshot(Freezable):
-    """A simulation's whole state at one moment, in memory. It never changes, and can be restored any number of times."""
+    """A simulation's whole state at one moment, in memory. It never changes, and can be restored many times."""
 
     def __init__(self, state: SavedState, time: float) -> None:
         self._state = state
@@ -75,7 +75,12 @@ def scenario_identity(loaded: LoadedScenario, bodies: Sequence[Body], bounds: Ar
     """What two simulations must agree in to share a snapshot, by its name in messages. `bounds` are the solids'."""
     settings = {key: value for key, value in vars(loaded.scenario).items() if key not in _FREE_KEYS}
     meshes = [zlib.crc32(mesh.points.tobytes()) for body in bodies for mesh in (body.hull, body.collision)]
-    return settings | {"props": loaded.props, "hulls": meshes, "world": zlib.crc32(bounds.tobytes())}
+    # Loaded meshes compare by identity.
+    vehicles = [
+        (vars(each) | {"model": None}, vars(each.model) | dict.fromkeys(("hull", "visual", "collision")))
+        for each in loaded.scenario.vehicles
+    ]
+    return settings | {"vehicles": vehicles, "props": loaded.props, "hulls": meshes, "world": zlib.crc32(bounds.tobytes())}
 
 
 def check_identity(own: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
