@@ -87,9 +87,11 @@ def test_an_independent_reader_decodes_the_bag_at_the_sensors_rates(flown):
         "down/image/compressed": 5,
         "front/camera_info": 1,
         "battery": 10,
+        "ground_truth": 100,
+        "actuators/commands": 50,
     }.items():
         assert counts[f"/rov/{topic}"] == pytest.approx(rate * summary["sim_time"], abs=1.01)
-    assert [each.pose.pose.position.z for each in messages(folder, "/rov/ground_truth")] == pytest.approx(
+    assert [each.pose.pose.position.z for each in messages(folder, "/rov/ground_truth")[::10]] == pytest.approx(
         log["z"], abs=1e-6
     )
     assert PIL.Image.open(io.BytesIO(bytes(messages(folder, "/rov/down/image/compressed")[-1].data))).size == (320, 240)
@@ -102,7 +104,7 @@ def test_a_scan_transformed_through_the_bags_tf_lands_on_the_bed(flown):
         for each in messages(folder, "/tf_static")[0].transforms
         if each.child_frame_id == "rov/multibeam"
     )
-    scan, pose = messages(folder, "/rov/multibeam")[400], messages(folder, "/rov/ground_truth")[800].pose.pose
+    scan, pose = messages(folder, "/rov/multibeam")[400], messages(folder, "/rov/ground_truth")[8000].pose.pose
     angles = scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges))
     points = np.array(scan.ranges)[:, None] * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
     for q, p in ((mount.rotation, mount.translation), (pose.orientation, pose.position)):
@@ -122,7 +124,7 @@ def test_the_map_lies_on_the_true_bed(flown):
 def test_the_report_holds_its_own_pictures_and_shows_the_dye(flown):
     page = (flown[0] / "report.html").read_text()
     pictures = dict(re.findall(r'alt="([^"]+)" src="data:image/png;base64,([^"]+)"', page))
-    assert len(pictures) == page.count("src=") == 4 and "href=" not in page
+    assert len(pictures) == page.count("src=") == 5 and "href=" not in page
     frame = np.array(
         PIL.Image.open(io.BytesIO(base64.b64decode(pictures["The frame in which the leak was seen"]))), dtype=int
     )

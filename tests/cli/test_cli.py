@@ -44,6 +44,7 @@ def test_a_timed_run_writes_its_files_and_never_overwrites_without_force(tmp_pat
     assert {path.name for path in tmp_path.iterdir()} == {
         "summary.json",
         "trajectory.csv",
+        "truth.csv",
         "bag",
         "map.bt",
         "report.html",
@@ -154,7 +155,7 @@ def test_after_a_kill_the_bag_and_the_trajectory_open_up_to_their_last_second(tm
         child.wait()
     head, *rows = csv.reader(track.read_text().splitlines())
     with Reader(tmp_path / "bag") as bag:
-        stamps = [stamp / 1e9 for connection, stamp, _ in bag.messages() if connection.topic == "/rov/ground_truth"]
+        stamps = [stamp / 1e9 for connection, stamp, _ in bag.messages() if connection.topic == "/rov/battery"]
     assert len(rows[-1]) == len(head) and len(rows) - 11 <= len(stamps) <= len(rows)
     assert stamps == pytest.approx([float(row[0]) for row in rows[: len(stamps)]])
 

@@ -23,7 +23,15 @@ from support.dataset import TINY, contents, make, yard
 from support.survey import command
 
 STORED = Path(__file__).parents[1] / "stored" / "1"
-RUN_FILES = ["bag/bag.mcap", "bag/metadata.yaml", "map.bt", "report.html", "summary.json", "trajectory.csv"]
+RUN_FILES = [
+    "bag/bag.mcap",
+    "bag/metadata.yaml",
+    "map.bt",
+    "report.html",
+    "summary.json",
+    "trajectory.csv",
+    "truth.csv",
+]
 ROV = {"name": "rov", "model": "bluerov2", "position": [0, 0, -2], "sensors": [{"name": "imu", "type": "imu"}]}
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 

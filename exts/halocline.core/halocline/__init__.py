@@ -6,42 +6,140 @@ from typing import TYPE_CHECKING, Any
 from halocline._errors import DivergenceError, HaloclineError, InputError
 
 if TYPE_CHECKING:
+    from halocline._autonomy.estimation.estimator import Estimate, Estimator
+    from halocline._autonomy.mission import MissionPilot
+    from halocline._autonomy.navigator import Navigator
+    from halocline._autonomy.pilot import Pilot, PilotedSensor, PilotedVehicle
+    from halocline._autonomy.types import Briefing, Goal
+    from halocline._run import run
     from halocline._sensors.base import Sample, Sensor
-    from halocline._sensors.readings import Reading
+    from halocline._sensors.readings import (
+        CameraReading,
+        CompassReading,
+        Detection,
+        DvlReading,
+        GpsReading,
+        HydrophoneReading,
+        Image,
+        ImuReading,
+        LidarReading,
+        MultibeamReading,
+        PressureReading,
+        RangeReading,
+        Reading,
+        RgbdImage,
+        RgbdReading,
+        StereoImage,
+        StereoReading,
+        TemperatureReading,
+        UsblReading,
+    )
+    from halocline._sensors.sonar.readings import (
+        AltimeterReading,
+        ScanReading,
+        SideScanReading,
+        SonarReading,
+        SwathReading,
+    )
+    from halocline._sim.model import DynamicModel
+    from halocline._sim.setpoints import ActiveSetpoint
     from halocline._sim.simulation import Simulation, load
     from halocline._sim.underwater_filter import add_water
     from halocline._sim.vehicle import Vehicle
 
 __version__ = "0.2.0"
 __all__ = [
+    "ActiveSetpoint",
+    "AltimeterReading",
+    "Briefing",
+    "CameraReading",
+    "CompassReading",
+    "Detection",
     "DivergenceError",
+    "DvlReading",
+    "DynamicModel",
+    "Estimate",
+    "Estimator",
+    "Goal",
+    "GpsReading",
     "HaloclineError",
+    "HydrophoneReading",
+    "Image",
+    "ImuReading",
     "InputError",
+    "LidarReading",
+    "MissionPilot",
+    "MultibeamReading",
+    "Navigator",
+    "Pilot",
+    "PilotedSensor",
+    "PilotedVehicle",
+    "PressureReading",
+    "RangeReading",
     "Reading",
+    "RgbdImage",
+    "RgbdReading",
     "Sample",
+    "ScanReading",
     "Sensor",
+    "SideScanReading",
     "Simulation",
+    "SonarReading",
+    "StereoImage",
+    "StereoReading",
+    "SwathReading",
+    "TemperatureReading",
+    "UsblReading",
     "Vehicle",
     "add_water",
     "load",
+    "run",
 ]
 
 # Warp and USD take a second to import, which `halocline --help` should not pay.
 _LAZY = {
-    "Reading": "_sensors.readings",
-    "Sample": "_sensors.base",
-    "Sensor": "_sensors.base",
-    "add_water": "_sim.underwater_filter",
-    "load": "_sim.simulation",
-    "Simulation": "_sim.simulation",
-    "Vehicle": "_sim.vehicle",
+    "_autonomy.estimation.estimator": ("Estimate", "Estimator"),
+    "_autonomy.mission": ("MissionPilot",),
+    "_autonomy.navigator": ("Navigator",),
+    "_autonomy.pilot": ("Pilot", "PilotedSensor", "PilotedVehicle"),
+    "_autonomy.types": ("Briefing", "Goal"),
+    "_run": ("run",),
+    "_sensors.base": ("Sample", "Sensor"),
+    "_sensors.readings": (
+        "CameraReading",
+        "CompassReading",
+        "Detection",
+        "DvlReading",
+        "GpsReading",
+        "HydrophoneReading",
+        "Image",
+        "ImuReading",
+        "LidarReading",
+        "MultibeamReading",
+        "PressureReading",
+        "RangeReading",
+        "Reading",
+        "RgbdImage",
+        "RgbdReading",
+        "StereoImage",
+        "StereoReading",
+        "TemperatureReading",
+        "UsblReading",
+    ),
+    "_sensors.sonar.readings": ("AltimeterReading", "ScanReading", "SideScanReading", "SonarReading", "SwathReading"),
+    "_sim.model": ("DynamicModel",),
+    "_sim.setpoints": ("ActiveSetpoint",),
+    "_sim.simulation": ("Simulation", "load"),
+    "_sim.underwater_filter": ("add_water",),
+    "_sim.vehicle": ("Vehicle",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'halocline' has no attribute {name!r}")
-    return getattr(import_module(f"halocline.{_LAZY[name]}"), name)
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(f"halocline.{module}"), name)
+    raise AttributeError(f"module 'halocline' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 """`halocline.run`: a scored run of a scenario, from Python."""
 
+import json
 import logging
 import math
 from collections.abc import Mapping
@@ -19,7 +20,7 @@ from halocline._runner.summary import summarise
 from halocline._sim.scenario_loader import ScenarioSource, load_scenario
 from halocline._sim.simulation import Simulation
 from halocline._spec.files import track_files
-from halocline._spec.overrides import as_settings
+from halocline._spec.overrides import parse_overrides
 from halocline._spec.schema import ConfigPath, Within, parse
 
 
@@ -45,21 +46,24 @@ def run(
         folder = None if out is None else stack.enter_context(lock_run_folder(Path(out), force))
         inputs = stack.enter_context(track_files())
         loaded = load_scenario(scenario, seed, overrides or {})
-        chosen = load_pilots({} if pilots is None else pilots, [each.name for each in loaded.scenario.vehicles], "pilots")
+        chosen = load_pilots(
+            {} if pilots is None else pilots, [each.name for each in loaded.scenario.vehicles], "pilots"
+        )
         session = Run(Simulation(loaded, 1, found), duration, pilots=chosen)
         _check_ending(session, name)
+        settings = [f"{'.'.join(each.steps)}={json.dumps(each.value)}" for each in parse_overrides(overrides or {})]
         session.warm_up()
         stack.enter_context(stop_on_signals(session))
         if folder is None:
             # The rooms' snapshots are only for a report.
             session.referee.tours.clear()
             session.play(None)
-            summary = summarise(session, name, session.core.scene.origin, [], as_settings(overrides or {}))
+            summary = summarise(session, name, session.core.scene.origin, [], settings)
         else:
             # Matplotlib and the bag's libraries are slow to import, and a run with no files needs neither.
             from halocline._report.run_outputs import RunOutputs
 
-            outputs = RunOutputs(folder, name, as_settings(overrides or {}), with_dependencies(inputs))
+            outputs = RunOutputs(folder, name, settings, with_dependencies(inputs))
             with write_errors(folder.path):
                 outputs.begin(session)
             session.play(session.recorder)

@@ -89,7 +89,7 @@ class Controls(Protocol):
         """The selected vehicle's state, or None unless playing. Images are rendered only while they are requested."""
 
     def pilots(self) -> list[str]:
-        """The chosen vehicle's possible pilots: the built-in ones, the installed ones, and any that a script gave it."""
+        """The chosen vehicle's possible pilots: those built in or installed, and any that a script gave it."""
 
     def set_pilot(self, pilot: str) -> None:
         """Hand the chosen vehicle to one of its `pilots`."""

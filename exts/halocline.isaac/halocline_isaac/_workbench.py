@@ -258,7 +258,7 @@ class Workbench:
     def set_pilot(self, pilot: PilotSource, vehicle: str | None = None) -> None:
         """Hand a vehicle, by default the chosen one, to a pilot: what `--pilot` takes, or a `halocline.Pilot` class.
 
-        It lasts until another stage is opened. A named vehicle may be given one before Play. A file is read at each Play.
+        It lasts until another stage is opened. A named vehicle may be given one before Play. Each Play rereads a file.
         """
         session = self._timeline.session
         with self._report_errors():

@@ -223,11 +223,7 @@ class Navigator:
 
     def _run_goal(self, goal: Goal, waypoint_name: str) -> Behavior[FailureReason]:
         guide, rov = self._guide, isinstance(self._controller, RovController)
-        if (
-            goal.pinger_khz is not None
-            and self._world.has_hydrophone
-            and goal.type in ("reach", "surface", "mark")
-        ):
+        if goal.pinger_khz is not None and self._world.has_hydrophone and goal.type in ("reach", "surface", "mark"):
             if (
                 found := (yield from find_pinger(guide, self._follower, goal, self._controller.limits.turn_radius))
             ) is None:

@@ -206,7 +206,7 @@ class PilotFailure:
 
 
 def describe_exception(error: BaseException) -> tuple[str, str]:
-    """An exception in a user's code: one line that ends with its place there, and a traceback from their first frame."""
+    """A user's exception: one line that ends with its place in their code, and a traceback from their first frame."""
     report = traceback.TracebackException.from_exception(error)
     theirs = [
         index

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from halocline._cli.common import ForceOption, JsonOption, PilotOption, ScenarioArgument, SetOption, finish, load_pilot_options, log, numbered_folder, reserve_stdout
+from halocline._cli.common import (
+    ForceOption,
+    JsonOption,
+    PilotOption,
+    ScenarioArgument,
+    SetOption,
+    finish,
+    load_pilot_options,
+    log,
+    numbered_folder,
+    reserve_stdout,
+)
 from halocline._cli.zed import redirect_native_stdout
 from halocline._errors import HaloclineError, InputError
 from halocline._outputs import lock_folder

@@ -45,10 +45,11 @@ def render(
 ) -> None:
     """Render a still or a video from any camera or sonar, with the scenario's pilots running."""
     is_video, view = _check_options(out, at, duration), view.lower()
-    from halocline._cli.progress import run_status, stop_on_signals
+    from halocline._cli.progress import run_status
     from halocline._device import get_device, kernels_are_cached
     from halocline._recording.images import image_writer, video_writer
     from halocline._runner.run import Run
+    from halocline._runner.signals import stop_on_signals
     from halocline._runner.video import VIEWS, capture, choose_sensor, frame_stride, sweep_time
     from halocline._sensors.camera import Imager
     from halocline._sim.scenario_loader import load_scenario

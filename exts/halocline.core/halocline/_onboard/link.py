@@ -16,7 +16,7 @@ from halocline._dynamics.builder import Body
 from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._recording.values import Value, check_value
-from halocline._sensors.readings import copy_reading
+from halocline._sensors.lazy import copy_reading
 from halocline._sensors.registry import sensor_class
 from halocline._sim.arrays import as_numbers, as_per_env
 from halocline._sim.model import make_model

@@ -74,7 +74,9 @@ def summarise_navigation(driver: PilotDriver, offered: AvailableTopics, **about:
         "position": np.round(position, 4).tolist() if np.isfinite(position).all() else None,
         "estimate_error": driver.estimate_error.report(),
         "phases": [{"time": round(time, 9), "phase": phase} for time, phase in pilot.phases],
-        "marks": [{"task": n, "position": np.round(at, 4).tolist()} for n, at in zip(to_mark, pilot.marks, strict=False)],
+        "marks": [
+            {"task": n, "position": np.round(at, 4).tolist()} for n, at in zip(to_mark, pilot.marks, strict=False)
+        ],
         "remarks": pilot.faults,
         **({"traceback": pilot.failure.traceback} if pilot.failure else {}),
         "topics": {

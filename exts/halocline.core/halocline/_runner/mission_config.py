@@ -1,4 +1,4 @@
-"""Build a pilot's `MissionConfig`, and strip the ground truth from its readings."""
+"""Build a pilot's `MissionConfig`, which is its briefing."""
 
 import math
 from dataclasses import replace
@@ -9,10 +9,6 @@ from halocline._autonomy.types import Deck, Goal, MissionConfig
 from halocline._dynamics.builder import Body
 from halocline._frames import Array, matrix_from_rpy
 from halocline._mesh.mesh import join
-from halocline._sensors.camera import RgbdImage, RgbdReading, StereoImage, StereoReading
-from halocline._sensors.lidar import LidarReading
-from halocline._sensors.readings import CameraReading, Image, MultibeamReading, RangeReading, Reading
-from halocline._sensors.sonar.readings import SonarReading
 from halocline._sim.scenario_loader import LoadedScenario
 from halocline._sim.vehicle import Vehicle, handle_of
 from halocline._sim.vehicle_params import make_vehicle_params
@@ -41,28 +37,9 @@ def make_mission_config(body: Body, start: Array, tasks: list[TaskSpec], loaded:
     rules, building = scenario.rules, rooms_bounds(loaded.rooms) if inside else None
     named = tuple(replace(goal, prop=task.prop, points=task.points) for goal, task in zip(goals, tasks, strict=True))
     level, params = scenario.water.level, make_vehicle_params(body)
-    return MissionConfig(np.array(start), level, rules.time_limit, named, rules.ordered, scenario.seed, params, building)
-
-
-def without_ground_truth(reading: Reading) -> Reading:
-    """Strip what only the simulator knows from a reading: true depth, labels, hit points, detections and attitude."""
-    if isinstance(reading, RangeReading):
-        return RangeReading(reading.time, reading.valid, reading.range)
-    if isinstance(reading, MultibeamReading):
-        return MultibeamReading(reading.time, reading.valid, reading.ranges, reading.bearings)
-    if isinstance(reading, SonarReading):
-        return replace(reading, labels=np.zeros_like(reading.labels), hits=np.full_like(reading.hits, np.nan))
-    if isinstance(reading, LidarReading):
-        return replace(reading, labels=np.zeros_like(reading.labels))
-    if isinstance(reading, StereoReading):
-        return StereoImage(reading.time, reading.valid, _image(reading.left), _image(reading.right), reading.imu)
-    if isinstance(reading, RgbdReading):
-        return RgbdImage(**vars(_image(reading)), measured_depth=reading.measured_depth)
-    return _image(reading) if isinstance(reading, CameraReading) else reading
-
-
-def _image(reading: CameraReading) -> Image:
-    return Image(reading.time, reading.valid, reading.rgb, reading.intrinsics)
+    return MissionConfig(
+        np.array(start), level, rules.time_limit, named, rules.ordered, scenario.seed, params, building
+    )
 
 
 def _make_deck(vehicle: VehicleSpec) -> Deck:

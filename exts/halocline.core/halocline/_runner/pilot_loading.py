@@ -132,7 +132,9 @@ def _import_pilot(source: str, caller: str) -> Any:
     if not hasattr(module, name):
         own = (each for each in vars(module).values() if isinstance(each, type) and each.__module__ == module.__name__)
         cure = suggest(name, [each.__name__ for each in own if issubclass(each, Pilot)])
-        raise InputError(f'{caller}: {place} has no pilot "{name}". {cure}' if name else f"{caller}: give {place}:CLASS. {cure}")
+        raise InputError(
+            f'{caller}: {place} has no pilot "{name}". {cure}' if name else f"{caller}: give {place}:CLASS. {cure}"
+        )
     return getattr(module, name)
 
 

@@ -17,10 +17,10 @@ from halocline._autonomy.types import MissionConfig
 from halocline._bridges.ardupilot.pilot import SitlPilot
 from halocline._frames import Array
 from halocline._recording.csv_logs import COLUMNS
-from halocline._runner.mission_config import config_for_vehicle, without_ground_truth
+from halocline._runner.mission_config import config_for_vehicle
 from halocline._runner.scoring import Referee, TaskStatus
 from halocline._sensors.base import Sensor, sampler_of
-from halocline._sensors.readings import copy_reading
+from halocline._sensors.ground_truth import without_ground_truth
 from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.vehicle import Vehicle, handle_of
 
@@ -144,7 +144,7 @@ class PilotSlot:
     def mark(self) -> str:
         """Mark along the vertical from the vehicle down to the first solid, as a dropped marker would fall.
 
-        It counts at its nearest point to a target: for the first open task that it hits, or else as the next one's miss.
+        It counts at its nearest point to a target: for the first open task that it hits, or else for the next.
         """
         open_tasks = [each for each in self.statuses if each.task.type == "mark" and each.marked is None]
         if not open_tasks:
@@ -172,7 +172,10 @@ class SimulatedLink(VehicleLink):
         self._host, self._slot, self._vehicle, self.time = host, slot, vehicle, host.sim.time
         self._handle, self._refusal = handle_of(vehicle), ""
         self.start(
-            [PilotedSensor(self, sampler_of(each).spec, each.settings, each.rate_hz) for each in vehicle.sensors.values()]
+            [
+                PilotedSensor(self, sampler_of(each).spec, each.settings, each.rate_hz)
+                for each in vehicle.sensors.values()
+            ]
         )
 
     def brief(self) -> MissionConfig:
@@ -182,9 +185,9 @@ class SimulatedLink(VehicleLink):
         return sampler_of(self._vehicle.sensors[sensor]).mount.last_sample()[0] * self._dt
 
     def read(self, sensor: str) -> Any:
-        reading = sampler_of(found := self._vehicle.sensors[sensor]).latest()[1]
+        reading = sampler_of(found := self._vehicle.sensors[sensor]).reading()
         self._host.record_seen(found)
-        return copy_reading(without_ground_truth(reading))
+        return without_ground_truth(reading)
 
     def exchange_odometry(self, own: Callable[[], SharedOdometry]) -> Mapping[str, SharedOdometry]:
         return self._host.radio.exchange(self._name, own, self.time)

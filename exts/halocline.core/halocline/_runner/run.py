@@ -84,7 +84,9 @@ class Run:
         self.paused, self._restarting = False, False
         self._pause_at, self._overlaps = math.inf, False
         given, specs = pilots or {}, self.scenario.vehicles
-        self.assigned = {each.name: given[each.name] if each.name in given else find_pilot(each.pilot) for each in specs}
+        self.assigned = {
+            each.name: given[each.name] if each.name in given else find_pilot(each.pilot) for each in specs
+        }
         """The pilot that each vehicle started with."""
         self._assign_pilots(list(self.assigned.values()))
 
@@ -298,10 +300,10 @@ class Run:
             if hook.sensor is sensor:
                 hook.on_sample(number)
         if sensor not in self.externally_rendered and self.is_bridged(sensor):
-            self.send_to_bridges(sensor, sampler_of(sensor).latest()[1])
+            self.send_to_bridges(sensor, sampler_of(sensor).reading())
         if self.recorder is not None and self._is_recorded(sensor, number):
             self._recorded_ticks[sensor] = self.core.engine.tick
-            self.recorder.record_reading(sensor, prefetched or sampler_of(sensor).latest()[1])
+            self.recorder.record_reading(sensor, prefetched or sampler_of(sensor).reading())
         if slot is not None and slot.link is not None:
             slot.link.deliver(sensor.name, self.sim.time)
 
@@ -310,7 +312,7 @@ class Run:
             sampler = sampler_of(sensor)
             if self._recorded_ticks.get(sensor) != (tick := sampler.mount.last_sample()[0]):
                 self._recorded_ticks[sensor] = tick
-                self.recorder.record_reading(sensor, sampler.latest()[1])
+                self.recorder.record_reading(sensor, sampler.reading())
 
     def record_value(self, vehicle: str, name: str, value: Any) -> None:
         if self.recorder is None:

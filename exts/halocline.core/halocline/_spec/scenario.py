@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from halocline._errors import suggest

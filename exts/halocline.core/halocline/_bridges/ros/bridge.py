@@ -131,7 +131,7 @@ class RosBridge(Bridge):
         """Send the clock, the state and each sensor's latest reading again, for a client that came after them."""
         self._sent.clear()
         for sensor in [each for each in core_of(self._sim).sensors.values() if self.wants(each)]:
-            self.on_reading(sensor, sampler_of(sensor).latest()[1])
+            self.on_reading(sensor, sampler_of(sensor).reading())
         self._exchange(is_listening=False)
 
     def _poll(self) -> None:

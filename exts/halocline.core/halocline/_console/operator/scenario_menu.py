@@ -89,7 +89,7 @@ def _operator_vehicle(pilots: Sequence[str]) -> int | None:
 
 
 def build_menu(requested: ScenarioArgs, loaded: LoadedScenario, piloted: Collection[str] = ()) -> list[MenuEntry]:
-    """Menu entries: the requested scenario, then the built-in ones. Only the first has the user's `--set` and `--pilot`."""
+    """Menu entries: the requested scenario, then the built-in ones. Only the first has `--set` and `--pilot`."""
     scenario = loaded.scenario
     index = _operator_vehicle(["teleop" if each.name in piloted else each.pilot for each in scenario.vehicles])
     models = _models_in(None if index is None else _medium(scenario.vehicles[index].model))

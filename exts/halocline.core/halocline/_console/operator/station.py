@@ -66,7 +66,9 @@ class OperatorStation:
     def __init__(self, requested: ScenarioArgs, device: Any, port: int | None, cli: CliCallbacks) -> None:
         self._requested, self._device, self._cli = requested, device, cli
         self._prepared: LoadedScenario | None = requested.prepare()
-        self._menu = build_menu(requested, self._prepared, cli.pilots([e.name for e in self._prepared.scenario.vehicles]))
+        self._menu = build_menu(
+            requested, self._prepared, cli.pilots([e.name for e in self._prepared.scenario.vehicles])
+        )
         self._hub, self._pages = ClientHub(), page_files("operator")
         self._server = WebServer(port, "--console-port", self._hub.handle)
         self._server.files, self.url = self._pages, self._server.url
