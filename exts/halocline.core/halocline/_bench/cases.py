@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from halocline._bench.readings import READING_CASES
 from halocline._bench.realtime import ardupilot_frame, console_key, console_pace
-from halocline._bench.timing import BenchResult, Workload, compare, embree_scene, peer
+from halocline._bench.timing import BenchResult, Workload, against_mujoco, compare, embree_scene, peer
 from halocline._bench.worlds import fish_realtime, fish_scaling, reef_realtime, survey_import
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
 from halocline._mesh import primitives
@@ -97,28 +98,16 @@ def camera_frame(device: str) -> BenchResult:
     (focal, _, cx), (_, _, cy), _ = sim.vehicles["rov"].sensors["sensor"].read().intrinsics
     rows, columns = np.mgrid[:360, :640]
     rays = np.stack([np.full(rows.shape, focal), cx - columns, cy - rows], axis=-1)
-    return _against_embree("camera-frame", "Shaded 640 x 360 frame", sim, rays, lambda frame: frame.rgb)
+    return _against_embree(
+        "camera-frame",
+        "Shaded 640 x 360 frame",
+        sim,
+        rays,
+        lambda frame: (frame.rgb, frame.depth, frame.labels, frame.instances),
+    )
 
 
-_MUJOCO_BODY = """
-<mujoco>
-  <option timestep="0.0025" density="1000" viscosity="0.001"/>
-  <worldbody><body><freejoint/><geom type="box" size="0.23 0.29 0.13" mass="13.5"/></body></worldbody>
-</mujoco>
-"""
 _CRUISE = np.array([0.3, 0.25, -0.3, -0.25, 0.1, 0.1, 0.12, 0.12])
-
-
-def _against_mujoco(name: str, description: str, ours: Workload, target: float) -> BenchResult:
-    mujoco = peer("mujoco")
-    model = mujoco.MjModel.from_xml_string(_MUJOCO_BODY)
-    data, step = mujoco.MjData(model), mujoco.mj_step
-
-    def steps() -> None:
-        for _ in range(5000):
-            step(model, data)
-
-    return BenchResult(name, description, "MuJoCo step", *compare(ours, Workload(steps, 5000)), target)
 
 
 def _steps(sim: Simulation, count: int) -> Workload:
@@ -137,7 +126,7 @@ def _submerged_rov(device: str) -> Simulation:
 
 
 def rov_step(device: str) -> BenchResult:
-    return _against_mujoco(
+    return against_mujoco(
         "rov-step", "Submerged BlueROV2 Heavy in sim.step(n)", _steps(_submerged_rov(device), 4000), 4
     )
 
@@ -152,7 +141,7 @@ def rov_loop(device: str) -> BenchResult:
             sim.step()
             _ = rov.position, rov.orientation
 
-    return _against_mujoco("rov-loop", "Command, sim.step() and a pose read", Workload(run, 1000), 15)
+    return against_mujoco("rov-loop", "Command, sim.step() and a pose read", Workload(run, 1000), 15)
 
 
 def _boat(device: str, rings: int, sides: int) -> tuple[Simulation, int]:
@@ -168,7 +157,7 @@ def _boat(device: str, rings: int, sides: int) -> tuple[Simulation, int]:
 
 def hull_step(device: str) -> BenchResult:
     sim, faces = _boat(device, 20, 25)
-    return _against_mujoco("hull-step", f"{faces:,}-triangle hull in 32 wave components", _steps(sim, 256), 80)
+    return against_mujoco("hull-step", f"{faces:,}-triangle hull in 32 wave components", _steps(sim, 256), 80)
 
 
 def hull_scaling(device: str) -> BenchResult:
@@ -193,7 +182,7 @@ def fleet_scaling(device: str) -> BenchResult:
 
 def gym_step(device: str) -> BenchResult:
     description = f"A vehicle's step among {_NUM_ENVS:,} Gymnasium environments"
-    return _against_mujoco("gym-step", description, _station_keeping_workload(device), 1.5)
+    return against_mujoco("gym-step", description, _station_keeping_workload(device), 1.5)
 
 
 def _seabed(device: str, points: int, yaw: float = 0.0) -> tuple[Simulation, Mesh]:
@@ -252,6 +241,7 @@ CASES: tuple[Callable[[str], BenchResult], ...] = (
     raycast_scaling,
     sonar_ping,
     camera_frame,
+    *READING_CASES,
     reef_realtime,
     ardupilot_frame,
     fish_realtime,

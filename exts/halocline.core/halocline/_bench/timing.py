@@ -19,6 +19,8 @@ class Workload:
     run: Callable[[], object]
     count: int
     """Steps or rays in one run."""
+    prepare: Callable[[], object] | None = None
+    """If given, a run is of one item and is made `count` times, each after an untimed call of this."""
 
 
 def compare(
@@ -30,9 +32,14 @@ def compare(
     """
 
     def seconds(work: Workload) -> float:
-        start = clock()
-        work.run()
-        return (clock() - start) / work.count
+        total = 0.0
+        for _ in range(work.count if work.prepare else 1):
+            if work.prepare:
+                work.prepare()
+            start = clock()
+            work.run()
+            total += clock() - start
+        return total / work.count
 
     pairs = [(seconds(ours), seconds(peer)) for _ in range(ROUNDS + 1)][1:]
     medians = [statistics.median(each) for each in zip(*pairs, strict=True)]
@@ -64,6 +71,26 @@ class BenchResult:
 
 def peer(module: str) -> Any:
     return import_optional(module, "bench")
+
+
+_MUJOCO_BODY = """
+<mujoco>
+  <option timestep="0.0025" density="1000" viscosity="0.001"/>
+  <worldbody><body><freejoint/><geom type="box" size="0.23 0.29 0.13" mass="13.5"/></body></worldbody>
+</mujoco>
+"""
+
+
+def against_mujoco(name: str, description: str, ours: Workload, target: float) -> BenchResult:
+    mujoco = peer("mujoco")
+    model = mujoco.MjModel.from_xml_string(_MUJOCO_BODY)
+    data, step = mujoco.MjData(model), mujoco.mj_step
+
+    def steps() -> None:
+        for _ in range(5000):
+            step(model, data)
+
+    return BenchResult(name, description, "MuJoCo step", *compare(ours, Workload(steps, 5000)), target)
 
 
 def embree_scene(mesh: Mesh) -> Any:
