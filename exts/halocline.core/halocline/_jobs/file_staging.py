@@ -10,6 +10,7 @@ them as it would here, provided that it opens them through `_spec.files` or the 
 
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -31,15 +32,19 @@ class FileBundle:
     folder: str
     """The driver's working folder."""
     contents: dict[str, bytes]
+    import_paths: tuple[str, ...] = ()
 
 
 class StagedFiles:
     def __init__(self) -> None:
         self._stamps: dict[Path, tuple[int, int]] = {}
         self._digests: dict[Path, bytes] = {}
+        self.import_paths: list[Path] = []
+        """Folders whose copies a node adds to its `sys.path`."""
 
     def add(self, path: Path) -> None:
-        self._stamps[path.absolute()], self._digests[path.absolute()] = _stamp(path), _digest(path)
+        if (path := path.absolute()) not in self._digests:
+            self._stamps[path], self._digests[path] = _stamp(path), _digest(path)
 
     @property
     def files(self) -> list[Path]:
@@ -71,7 +76,8 @@ class StagedFiles:
                 f"The largest is {largest}."
             )
         contents = {path: path.read_bytes() for path in sizes}
-        return FileBundle(str(Path.cwd()), {str(path): contents[path.resolve()] for path in self.files})
+        by_name = {str(path): contents[path.resolve()] for path in self.files}
+        return FileBundle(str(Path.cwd()), by_name, tuple(map(str, self.import_paths)))
 
 
 @contextmanager
@@ -120,6 +126,7 @@ def unpack(bundle: FileBundle, root: Path) -> None:
             with suppress(OSError):
                 whole.rename(root)
     files.path_remap.update({os.path.normpath(name): _mirror_path(root, name) for name in bundle.contents})
+    sys.path += [str(_mirror_path(root, name)) for name in bundle.import_paths]
     os.chdir(_mirror_path(root, bundle.folder))
 
 

@@ -12,8 +12,8 @@ from halocline._frames import OPTICAL_IN_SENSOR, matrix_from_quat, quat_from_mat
 from halocline._messages.navigation import imu
 from halocline._messages.ros import geometry, make, pose
 from halocline._messages.topics import TopicFormat
-from halocline._sensors.camera import DEPTH_UNIT, RgbdImage
-from halocline._sensors.readings import CameraReading, Image
+from halocline._sensors.camera import DEPTH_UNIT
+from halocline._sensors.readings import CameraReading, Image, RgbdImage
 
 OPTICAL = "_optical"
 DETECTIONS = "vision_msgs/Detection3DArray"

@@ -13,11 +13,17 @@ from halocline._frames import GRAVITY, Array, cross, matrix_from_quat, matrix_fr
 from halocline._geodesy import from_geodetic
 from halocline._messages.marine import ACOUSTIC_IN_SENSOR
 from halocline._sensors import readings
-from halocline._sensors.camera import RgbdImage, depth_from_counts
-from halocline._sensors.hydrophone import HydrophoneReading
-from halocline._sensors.lidar import LidarReading
-from halocline._sensors.navigation import ATMOSPHERE, GpsReading
-from halocline._sensors.readings import Image, MultibeamReading, Reading
+from halocline._sensors.camera import depth_from_counts
+from halocline._sensors.navigation import ATMOSPHERE
+from halocline._sensors.readings import (
+    GpsReading,
+    HydrophoneReading,
+    Image,
+    LidarReading,
+    MultibeamReading,
+    Reading,
+    RgbdImage,
+)
 from halocline._spec.scenario import Scenario
 from halocline._spec.vehicle import SensorSpec
 

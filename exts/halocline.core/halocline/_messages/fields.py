@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from halocline._messages.cameras import make_image
 from halocline._messages.ros import make
 from halocline._messages.topics import TopicFormat
-from halocline._sensors.readings import Lazy
+from halocline._sensors.lazy import Lazy
 
 FLOAT, BOOL, TEXT, IMAGE = "std_msgs/Float64", "std_msgs/Bool", "std_msgs/String", "sensor_msgs/Image"
 FLOATS = "std_msgs/Float64MultiArray"

@@ -9,8 +9,7 @@ from halocline._messages.ros import geometry, make, pose, twist
 from halocline._messages.topics import TopicFormat
 from halocline._sensors import readings
 from halocline._sensors.base import Sensor, sampler_of
-from halocline._sensors.hydrophone import HydrophoneReading
-from halocline._sensors.navigation import GpsReading
+from halocline._sensors.readings import GpsReading, HydrophoneReading
 
 WORLD = "/"
 """A message format's `frame` that stands for the world frame."""

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from halocline._messages.ros import make
 from halocline._messages.topics import TopicFormat
 from halocline._sensors.base import Sensor
-from halocline._sensors.lidar import LidarReading
-from halocline._sensors.readings import MultibeamReading
+from halocline._sensors.readings import LidarReading, MultibeamReading
 from halocline._sensors.sonar.readings import SonarReading
 
 SONARS = ("imaging-sonar", "scanning-sonar", "side-scan")

@@ -4,8 +4,8 @@ import csv
 import dataclasses
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from halocline._frames import Array, quat_from_matrix
 from halocline._messages.vehicle_probe import Output
 from halocline._outputs import OutputLock, own_files, starts_with, write_atomic, write_errors
 from halocline._recording.run_folder import TRAJECTORY, TRUTH
+from halocline._recording.values import Value
 from halocline._sim.vehicle import Telemetry
 
 _TELEMETRY = [field.name for field in dataclasses.fields(Telemetry) if field.name != "time"]
@@ -49,6 +50,15 @@ def trajectory_row(
 def as_text_cell(text: str) -> str:
     """Text that a spreadsheet will not take for a formula."""
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text
+
+
+def value_cells(name: str, value: Value) -> dict[str, float | str]:
+    """A value by column: a sequence has one for each number, NAME.0 and so on."""
+    return {f"{name}.{n}": each for n, each in enumerate(value)} if isinstance(value, tuple) else {name: value}
+
+
+def _user_cell(value: float | str) -> str:
+    return as_text_cell(value) if isinstance(value, str) else f"{value:.15g}"
 
 
 def _quoted(text: str) -> str:
@@ -120,14 +130,7 @@ class TrajectoryWriter:
             self._trajectory.add_columns(new)
             self._user_columns |= new
         time, *values = (f"{round(value, 6) + 0.0:.15g}" for value in row)
-        own = (
-            blank
-            if (each := user.get(key)) is None
-            else _quoted(as_text_cell(each))
-            if isinstance(each, str)
-            else f"{each:.15g}"
-            for key, blank in self._user_columns.items()
-        )
+        own = (_quoted(_user_cell(user[key])) if key in user else blank for key, blank in self._user_columns.items())
         head = ",".join([time, name, *values]) + self._formats[name] % tuple(actuation)
         self._trajectory.append(",".join([head, *own]) + "\n")
 
@@ -140,12 +143,13 @@ class TrajectoryWriter:
         self._truth.close()
 
 
-NAVIGATION_FILES = ("navigation.json", "estimate.csv", "commands.csv")
+NAVIGATION_FILES = ("navigation.json", "estimate.csv", "commands.csv", "values.csv")
 _ESTIMATE = ("x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "true_x", "true_y", "true_z", "error")
 _SIGNATURES = {
     "navigation.json": starts_with(r'\{\n  "version": \d+,\n  "halocline": "[^"]+",\n  "scenario": '),
     "estimate.csv": starts_with(f"time,stamp,{','.join(_ESTIMATE)}\n"),
     "commands.csv": starts_with(r"time,stamp,(u\d+,)*phase\n"),
+    "values.csv": starts_with("time,stamp,name,value\n"),
 }
 
 
@@ -159,22 +163,22 @@ def find_earlier_log(folder: Path, force: bool) -> list[Path]:
 
 
 class NavigationLog:
-    """CSV log of estimates and commands. A full disk ends the log, and not the mission."""
+    """CSV log of estimates, commands and a pilot's own values. A full disk ends the log, and not the mission."""
 
     def __init__(self, folder: Path, actuators: int, force: bool) -> None:
         self.folder, self._files = folder, ExitStack()
         self.failures: list[str] = []
+        self._values: Any = None
         with write_errors(folder):
             for path in find_earlier_log(folder, force):
                 path.unlink()
-            self._estimate, self._commands = (
-                csv.writer(
-                    self._files.enter_context((folder / name).open("x", 1, "utf-8", newline="")), lineterminator="\n"
-                )
-                for name in NAVIGATION_FILES[1:]
-            )
+            self._estimate, self._commands = map(self._create, NAVIGATION_FILES[1:3])
             self._estimate.writerow(["time", "stamp", *_ESTIMATE])
             self._commands.writerow(["time", "stamp", *(f"u{index + 1}" for index in range(actuators)), "phase"])
+
+    def _create(self, name: str) -> Any:
+        file = self._files.enter_context((self.folder / name).open("x", 1, "utf-8", newline=""))
+        return csv.writer(file, lineterminator="\n")
 
     def add_estimate(
         self, time: float, stamp: int, position: Array, rotation: Array, velocity: Array, truth: Array | None
@@ -183,15 +187,29 @@ class NavigationLog:
         self._add(self._estimate, time, stamp, [*position, *quat_from_matrix(rotation), *velocity, *against])
 
     def add_commands(self, time: float, stamp: int, commands: Array, phase: str) -> None:
-        self._add(self._commands, time, stamp, commands, phase)
+        self._add(self._commands, time, stamp, commands, as_text_cell(phase))
+
+    def add_value(self, time: float, stamp: int, name: str, value: Value) -> None:
+        """Add a row for each number of a value from `check_value`. The first value creates the file."""
+        with self._writing(time):
+            if self._values is None and not self.failures:
+                self._values = self._create(NAVIGATION_FILES[3])
+                self._values.writerow(["time", "stamp", "name", "value"])
+        for column, cell in value_cells(name, value).items():
+            self._add(self._values, time, stamp, (), column, _user_cell(cell))
+
+    @contextmanager
+    def _writing(self, time: float) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failures.append(f"{self.folder} could not be written to after t = {time:.2f} s: {error.strerror}")
 
     def _add(self, writer: Any, time: float, stamp: int, values: Iterable[float], *words: str) -> None:
         first, *numbers = (f"{round(float(each), 6) + 0.0:.15g}" for each in (time, *values))
-        try:
+        with self._writing(time):
             if not self.failures:
                 writer.writerow([first, "{}.{:09d}".format(*divmod(stamp, 10**9)), *numbers, *words])
-        except OSError as error:
-            self.failures.append(f"{self.folder} could not be written to after t = {time:.2f} s: {error.strerror}")
 
     def close(self, summary: dict[str, Any]) -> None:
         with suppress(OSError):

@@ -44,6 +44,8 @@ class SignalHistory:
         self.commands, self.ticks = Series(channels), 0
         self.saturated = [0] * channels
         """For each channel, at how many of the `ticks` it was saturated."""
+        self.setpoints: dict[str, Series] = {}
+        """By mode."""
         self.numbers: dict[str, Series] = {}
         self.texts: dict[str, list[tuple[float, str]]] = {}
         """Each text's first changes, with their times. There is one more than `MAX_CHANGES` if some are left out."""
@@ -53,6 +55,11 @@ class SignalHistory:
         self.ticks += 1
         if max(commands) >= SATURATED or min(commands) <= -SATURATED:
             self.saturated = [n + (abs(u) >= SATURATED) for n, u in zip(self.saturated, commands, strict=True)]
+
+    def add_setpoint(self, mode: str, time: float, numbers: Sequence[float]) -> None:
+        if mode not in self.setpoints:
+            self.setpoints[mode] = Series(len(numbers))
+        self.setpoints[mode].add(time, numbers)
 
     def add_value(self, name: str, time: float, value: Value) -> None:
         if isinstance(value, str):

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
@@ -22,7 +22,7 @@ from halocline._messages.state import SETPOINTS, SimSnapshot
 from halocline._messages.topics import TimedValue, Topic
 from halocline._outputs import write_atomic
 from halocline._recording.bag import BagWriter
-from halocline._recording.csv_logs import TrajectoryWriter, TruthRow, trajectory_row
+from halocline._recording.csv_logs import TrajectoryWriter, TruthRow, trajectory_row, value_cells
 from halocline._recording.history import SignalHistory
 from halocline._recording.run_folder import BAG, TRUTH
 from halocline._recording.values import Value, check_value
@@ -53,13 +53,12 @@ class _VehicleLog:
         self.latest[name] = value
         self.history.add_value(name, time, value)
 
+    def add_setpoint(self, mode: str, time: float, numbers: Sequence[float]) -> None:
+        self.latest[f"setpoint.{mode}"] = tuple(numbers)
+        self.history.add_setpoint(mode, time, numbers)
+
     def cells(self) -> dict[str, float | str]:
-        cells: dict[str, float | str] = {}
-        for name, value in self.latest.items():
-            cells |= (
-                {f"{name}.{n}": each for n, each in enumerate(value)} if isinstance(value, tuple) else {name: value}
-            )
-        return cells
+        return {key: cell for each in self.latest.items() for key, cell in value_cells(*each).items()}
 
 
 def _encode(topics: list[Topic], reading: Any) -> list[RosMessage]:
@@ -136,10 +135,10 @@ class Recorder:
             log.truth.commands = commands
         mode, numbers = log.state.probe.read_setpoint() or (None, ())
         if log.mode is not None and log.mode != mode:
-            log.add(f"setpoint.{log.mode}", moment.time, (math.nan,) * SETPOINTS[log.mode][1])
+            log.add_setpoint(log.mode, moment.time, (math.nan,) * SETPOINTS[log.mode][1])
         if mode is not None:
             self._record([log.state.setpoints[mode]], TimedValue(moment.time, numbers))
-            log.add(f"setpoint.{mode}", moment.time, tuple(numbers))
+            log.add_setpoint(mode, moment.time, numbers)
         log.mode = mode
 
     def record_value(self, vehicle: str, name: str, value: Any) -> None:

@@ -22,6 +22,10 @@ td, th { text-align: left; padding: .25rem .9rem .25rem 0; border-bottom: 1px so
 th { font-size: .8rem; line-height: 1.25; vertical-align: bottom }
 small { display: block; color: #5b6875; font-size: .75rem; font-weight: normal }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)); gap: 1.2rem 2.5rem }
+.charts.three { grid-template-columns: repeat(auto-fill, minmax(min(290px, 100%), 1fr)); gap: 1.2rem }
+.legend { display: flex; flex-wrap: wrap; gap: 0 1.5rem; font-size: .9rem } code { overflow-wrap: anywhere }
+.heat td, .heat th { text-align: center; padding: .35rem .8rem; border: 2px solid white; vertical-align: middle }
+pre { background: #eef3f7; padding: .8rem; border-radius: 6px; overflow-x: auto; font-size: .8rem }
 figure { margin: 0 } figcaption { font-weight: 600; font-size: .9rem } svg { width: 100%; font-size: 12px }
 """
 NO_VALUE = "\N{EN DASH}"

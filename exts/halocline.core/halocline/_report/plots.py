@@ -23,7 +23,7 @@ from halocline._raycast.scene import NO_BODIES
 from halocline._runner.pilot_slot import PilotSlot
 from halocline._runner.run import Run
 from halocline._runner.scoring import RoomSnapshot, TransectPhoto
-from halocline._sensors.camera import RgbdReading
+from halocline._sensors.readings import RgbdReading
 from halocline._sim.vehicle import handle_of
 from halocline._sim.vehicle_params import infer_medium
 from halocline._spec.tasks import FaultSpec
@@ -40,12 +40,12 @@ _EDGE_TO_EDGE = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.015, 
 _CAPTION_BOX = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 2}
 
 
-def _encode_png(figure: Any) -> bytes:
+def encode_png(figure: Any) -> bytes:
     figure.savefig(data := io.BytesIO(), format="png", dpi=110)
     return data.getvalue()
 
 
-def _active_faults(run: Run, slot: PilotSlot) -> list[FaultSpec]:
+def active_faults(run: Run, slot: PilotSlot) -> list[FaultSpec]:
     """This vehicle's scheduled faults that have begun."""
     own = (each for each in run.scenario.faults if run.scenario.vehicle_for(each) == slot.vehicle.name)
     return [each for each in own if each.start <= run.sim.time][:_MAX_LINES]
@@ -58,13 +58,17 @@ def describe_fault(fault: FaultSpec) -> str:
     return f"{' '.join(filter(None, [fault.sensor, fault.of]))} biased by {offset}"
 
 
+def heading_line(rotation: Array) -> Array:
+    """The headings of rotation matrices [deg], with a break where they wrap, at west."""
+    heading = np.degrees(np.arctan2(rotation[:, 1, 0], rotation[:, 0, 0]))
+    heading[1:][np.abs(np.diff(heading)) > 180] = np.nan
+    return heading
+
+
 def _panels(log: dict[str, Array], domain: Medium, on_floor: bool = False) -> dict[str, dict[str, Array]]:
     """The eight most informative panels for this vehicle, by title, each with its lines by name."""
     rotation = matrix_from_quat(np.column_stack([log[f"q{axis}"] for axis in "xyzw"]))
     roll, pitch = np.arctan2(rotation[:, 2, 1], rotation[:, 2, 2]), -np.arcsin(np.clip(rotation[:, 2, 0], -1, 1))
-    heading = np.degrees(np.arctan2(rotation[:, 1, 0], rotation[:, 0, 0]))
-    # Break the line where the heading wraps, at west.
-    heading[1:][np.abs(np.diff(heading)) > 180] = np.nan
     vertical = {"Depth (m)": log["depth"]} if domain == "underwater" else {"Height over the water (m)": -log["depth"]}
     vertical = {} if on_floor else vertical
     panels: dict[str, Any] = {
@@ -76,7 +80,7 @@ def _panels(log: dict[str, Array], domain: Medium, on_floor: bool = False) -> di
         "Battery (%)": 100 * log["battery"],
         "Roll and pitch (°)": {"roll": np.degrees(roll), "pitch": np.degrees(pitch)},
         **({"Temperature (°C)": log["temperature"]} if domain == "underwater" else {}),
-        "Heading, anticlockwise from east (°)": heading,
+        "Heading, anticlockwise from east (°)": heading_line(rotation),
         "Distance from home (m)": log["station_distance"],
         "Angular speed (°/s)": np.degrees(log["angular_speed"]),
         "Acceleration (m/s²)": log["acceleration"],
@@ -101,7 +105,7 @@ def _draw_bed_profile(axes: Any, log: dict[str, Array], domain: Medium) -> None:
 
 def plot_telemetry(run: Run, slot: PilotSlot) -> bytes:
     log, domain = slot.history.columns(), infer_medium(handle_of(slot.vehicle).body)
-    time, faults = log["time"], _active_faults(run, slot)
+    time, faults = log["time"], active_faults(run, slot)
     figure = Figure(figsize=(10, 8), layout="constrained")
     grid = figure.subplots(4, 2, sharex=True).ravel()
     on_floor = domain == "ground" and bool(run.core.loaded.rooms)
@@ -122,7 +126,7 @@ def plot_telemetry(run: Run, slot: PilotSlot) -> bytes:
     _draw_bed_profile(grid[0], log, domain)
     for axes in grid[-2:]:
         axes.set_xlabel("Time (s)")
-    return _encode_png(figure)
+    return encode_png(figure)
 
 
 def _voxel_downsample(points: Array, cell_size: float) -> tuple[Array, float]:
@@ -171,7 +175,7 @@ def plot_voxels(points: Array, cell_size: float = RESOLUTION) -> bytes:
         axes.locator_params(axis=name, nbins=3 if name == "z" or side < 0.4 * box.max() else 6)
     axes.ticklabel_format(useOffset=False, style="plain")
     figure.colorbar(dots, cax=figure.add_axes((0.89, 0.2, 0.015, 0.6)), label="z (m)", extend="max")
-    return _encode_png(figure)
+    return encode_png(figure)
 
 
 def plot_contact_sheet(photos: list[TransectPhoto]) -> bytes:
@@ -183,7 +187,7 @@ def plot_contact_sheet(photos: list[TransectPhoto]) -> bytes:
     for axes, index in zip(grid, np.linspace(0, len(photos) - 1, len(grid)).round().astype(int), strict=True):
         photo = photos[index]
         _draw_tile(axes, photo.rgb, f"{photo.along:.0f} m along, {photo.depth:.1f} m deep")
-    return _encode_png(figure)
+    return encode_png(figure)
 
 
 def _draw_tile(axes: Any, picture: Array, caption: str) -> None:
@@ -210,26 +214,26 @@ def plot_rooms(snapshots: list[RoomSnapshot]) -> bytes:
         axes.set_axis_off()
         if tile:
             _draw_tile(axes, *tile)
-    return _encode_png(figure)
+    return encode_png(figure)
 
 
 def plot_leak(slot: PilotSlot) -> bytes:
-    assert slot.pilot is not None and slot.pilot.leak is not None
-    detection = slot.pilot.leak.detection
+    assert slot.leak is not None
+    detection = slot.leak.detection
     rgb = detection.image.rgb[0]
     figure = Figure(figsize=(5.6, 5.6 * rgb.shape[0] / rgb.shape[1]))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.imshow(rgb, interpolation="bilinear")
     axes.autoscale(False)
     axes.plot(
-        *detection.project(slot.pilot.leak.position[None])[0],
+        *detection.project(slot.leak.position[None])[0],
         "o",
         markersize=26,
         markerfacecolor="none",
         color="white",
     )
     axes.set_axis_off()
-    return _encode_png(figure)
+    return encode_png(figure)
 
 
 _WALL, _ROOM_INK = (0.02, 0.03, 0.04), "#1b2733"
@@ -350,7 +354,7 @@ def _draw_route(axes: Any, slot: PilotSlot, color: str) -> None:
 
 def _draw_track(axes: Any, run: Run, slot: PilotSlot, color: str, named: bool) -> None:
     log, track = slot.history.columns(), _track(slot)
-    for fault in _active_faults(run, slot):
+    for fault in active_faults(run, slot):
         during = (log["time"] >= fault.start) & (log["time"] <= (fault.end or np.inf))
         if during.any():
             axes.plot(*track[during].T, color=FAULT, linewidth=8, alpha=0.8, label="during a fault", zorder=1.9)
@@ -420,4 +424,4 @@ def plot_tracks(run: Run) -> bytes:
         keys["route and waypoints"] = Line2D([], [], color=_INK, dashes=(5, 4), linewidth=0.9, marker="o", mfc="white")
     if labels := sorted(keys, key=lambda label: label not in names):
         figure.legend([keys[each] for each in labels], labels, loc="outside lower center", ncols=5, frameon=False)
-    return _encode_png(figure)
+    return encode_png(figure)

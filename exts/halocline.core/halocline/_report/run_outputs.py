@@ -86,7 +86,7 @@ def describe_reduced_rates(run: Run) -> str | None:
     for cause, names in by_cause.items():
         rest = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
         parts.append(f"{', '.join(names[:_MAX_NAMED])}{rest} ({cause})")
-    is_piloted = run.scenario.recording.readings and any(slot.pilot for slot in run.slots)
+    is_piloted = run.scenario.recording.readings and any(slot.is_autonomous for slot in run.slots)
     return f"The bag records {'; '.join(parts)}.{' It also has every frame that a pilot sees.' * is_piloted}"
 
 
@@ -113,7 +113,7 @@ def finish_attempt(
         # Importing Matplotlib takes a second, which a run should not wait for before it starts.
         from halocline._report.run_report import render_report
 
-        return render_report(run, summary, recorder.map)
+        return render_report(run, summary, recorder)
 
     recorder.close_streams()
     known, summary = len(recorder.failures), write_summary()

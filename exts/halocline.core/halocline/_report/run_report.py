@@ -3,7 +3,9 @@
 from typing import Any
 
 from halocline._messages.occupancy_map import OctreeMap
-from halocline._report import plots
+from halocline._recording.history import MAX_CHANGES, SignalHistory
+from halocline._recording.recorder import Recorder
+from halocline._report import plots, signal_plots
 from halocline._report.html import NO_VALUE, Markup, image, note, page, table, tag
 from halocline._report.plots import plot_tracks
 from halocline._runner.metrics import METRICS, describe_error
@@ -11,9 +13,10 @@ from halocline._runner.pilot_slot import PilotSlot
 from halocline._runner.run import Run
 from halocline._runner.scoring import TaskStatus
 from halocline._sensors.base import sampler_of
+from halocline._sim.vehicle import handle_of
 from halocline._usd.rooms import cutaway_height
 
-_MAX_PLOTTED = 8
+_MAX_PLOTTED, _MAX_PANELS = 8, 24
 
 
 def _headline(summary: dict[str, Any]) -> Markup:
@@ -38,12 +41,17 @@ def _vehicle_table(vehicles: dict[str, Any]) -> list[Markup]:
     rows = [
         (
             tag("span", name, tag("small", entry["domain"])),
+            entry["pilot"],
             f"{entry['tasks_done']}/{entry['tasks']}" if entry["tasks"] else NO_VALUE,
             *(each.format(each.read(entry), NO_VALUE) for each in shown),
         )
         for name, entry in vehicles.items()
     ]
-    return [tag("h2", "Vehicles"), table(("Vehicle", "Tasks", *(each.title for each in shown)), rows)] if rows else []
+    return (
+        [tag("h2", "Vehicles"), table(("Vehicle", "Pilot", "Tasks", *(each.title for each in shown)), rows)]
+        if rows
+        else []
+    )
 
 
 def _earlier_attempts(summary: dict[str, Any]) -> list[Markup]:
@@ -83,15 +91,15 @@ def _tasks_and_phases(slot: PilotSlot) -> Markup:
     if slot.statuses:
         tasks = table(("", "Task", "Done at", "Points"), (_task(*each) for each in enumerate(slot.statuses, start=1)))
         parts.append(tag("div", tag("h2", f"Tasks of {slot.vehicle.name}"), tasks))
-    if slot.pilot is not None and slot.pilot.phases:
-        phases = table(("From", "Phase"), ((f"{start:.1f} s", phase) for start, phase in slot.pilot.phases))
+    if slot.phases:
+        phases = table(("From", "Phase"), ((f"{start:.1f} s", phase) for start, phase in slot.phases))
         parts.append(tag("div", tag("h2", f"What {slot.vehicle.name} did"), phases))
     return tag("div", *parts, class_="beside")
 
 
 def _telemetry_section(run: Run, slot: PilotSlot) -> list[Markup]:
     parts = []
-    if slot.pilot is not None and (leak := slot.pilot.leak) is not None:
+    if (leak := slot.leak) is not None:
         where = ", ".join(f"{value:.2f}" for value in leak.position)
         parts += [
             tag("h2", "The leak"),
@@ -104,6 +112,47 @@ def _telemetry_section(run: Run, slot: PilotSlot) -> list[Markup]:
         note("Grey lines mark tasks done, red ones collisions, and amber bands scheduled faults."),
         image(plots.plot_telemetry(run, slot), "Telemetry against time"),
     ]
+
+
+def _commands_section(run: Run, slot: PilotSlot, history: SignalHistory) -> list[Markup]:
+    setpoints = signal_plots.setpoint_panels(history, slot.history.columns()) if history.setpoints else []
+    if not setpoints and not history.commands.rows()[:, 1:].any():
+        return []
+    model, faults = handle_of(slot.vehicle).body.model, plots.active_faults(run, slot)
+    parts = [
+        tag("h2", f"Commands of {slot.vehicle.name}"),
+        note(
+            "Each lane runs from -1 to 1. Red marks saturation"
+            + ", and amber a failed actuator" * any(each.actuator for each in faults)
+            + "."
+        ),
+        image(signal_plots.plot_commands(history, model, faults, run.sim.time), "Actuator commands against time"),
+    ]
+    if setpoints:
+        parts.append(
+            note("Setpoints." + " They are dashed, and the truth is solid." * any(each.truth for each in setpoints))
+        )
+        parts.append(image(signal_plots.plot_panels(setpoints, run.sim.time), "Setpoints against time"))
+    return parts
+
+
+def _values_section(run: Run, slot: PilotSlot, history: SignalHistory) -> list[Markup]:
+    panels, parts = signal_plots.value_panels(history), []
+    if panels:
+        parts.append(
+            image(signal_plots.plot_panels(panels[:_MAX_PANELS], run.sim.time), "Recorded values against time")
+        )
+    if len(panels) > _MAX_PANELS:
+        parts.append(
+            note(f"The bag and trajectory.csv also have {', '.join(each.title for each in panels[_MAX_PANELS:])}.")
+        )
+    tables = []
+    for name, changes in history.texts.items():
+        rows = [(f"{time:.2f} s", text) for time, text in changes[:MAX_CHANGES]]
+        rows += [("", "The bag has the rest.")] * (len(changes) > MAX_CHANGES)
+        tables.append(table(("From", name.partition(".")[2]), rows))
+    parts += [tag("div", *tables, class_="beside")] * bool(tables)
+    return [tag("h2", f"Values recorded on {slot.vehicle.name}"), *parts] if parts else []
 
 
 def _transect_section(run: Run, slot: PilotSlot, found: dict[str, Any] | None) -> list[Markup]:
@@ -149,7 +198,7 @@ def _map_section(run: Run, octomap: OctreeMap) -> list[Markup]:
     ]
 
 
-def render_report(run: Run, summary: dict[str, Any], octomap: OctreeMap) -> bytes:
+def render_report(run: Run, summary: dict[str, Any], recorder: Recorder) -> bytes:
     style, verdict = (
         ("good", "Success" if summary["tasks"] else "Finished") if summary["success"] else ("bad", "Failed")
     )
@@ -161,6 +210,7 @@ def render_report(run: Run, summary: dict[str, Any], octomap: OctreeMap) -> byte
         note(run.scenario.description),
         note(f"{attempt}Seed {summary['seed']}.{changes} Stopped by: {summary['stopped_by']}."),
         *(tag("p", tag("b", f"{fault[:1].upper()}{fault[1:]}.")) for fault in summary["faults"]),
+        *([tag("pre", summary["traceback"])] if "traceback" in summary else []),
         _headline(summary),
         *_vehicle_table(summary["vehicles"]),
         *_earlier_attempts(summary),
@@ -172,5 +222,11 @@ def render_report(run: Run, summary: dict[str, Any], octomap: OctreeMap) -> byte
         body += _transect_section(run, slot, summary["vehicles"][slot.vehicle.name].get("transect"))
         body += _rooms_section(run, slot) if index < _MAX_PLOTTED else []
         body += [_tasks_and_phases(slot), *(_telemetry_section(run, slot) if index < _MAX_PLOTTED else ())]
-    body += _map_section(run, octomap)
+        history = recorder.histories[slot.vehicle.name]
+        body += (
+            [*_commands_section(run, slot, history), *_values_section(run, slot, history)]
+            if index < _MAX_PLOTTED
+            else []
+        )
+    body += _map_section(run, recorder.map)
     return page(summary["scenario"], body, summary["version"])

@@ -1,1 +1,1 @@
-"""Seed sweeps: one scenario run many times, into one table."""
+"""Sweeps: one scenario run over many seeds and settings, into one table."""

@@ -1,41 +1,35 @@
-"""A sweep's results: a resumable journal of finished seeds, and one table as JSON, as CSV and for the terminal.
+"""A sweep's results: one table as JSON, as CSV, as a page with plots and for the terminal.
 
 The table holds nothing that depends on where or when the sweep ran.
 """
 
 import csv
 import io
-import json
-import math
-import os
-import statistics
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from halocline import __version__
-from halocline._errors import InputError
-from halocline._outputs import (
-    check_folder,
-    checksum,
-    listed_in,
-    lock_folder,
-    new_folder,
-    own_files,
-    write_atomic,
-    write_errors,
+from halocline._recording.csv_logs import as_text_cell
+from halocline._report import html
+from halocline._report.outcomes import (
+    STATISTICS_HEAD,
+    Outcome,
+    Parameter,
+    group_by,
+    statistics_cells,
+    summarise_outcomes,
 )
+from halocline._report.parameter_plots import KEY_TO_PLOTS, combinations_table, parameter_sections
+from halocline._report.read_results import SWEEP_VERSION
 from halocline._spec.scenario import Scenario
-from halocline._spec.schema import ConfigPath, parse_record
-from halocline._text import decode_text
+from halocline._sweep.grid import Case, Combination
 
-SWEEP_VERSION = 1
 CRASH = "crash"
-"""The `stopped_by` of a seed that has no result of its own."""
-_Z = statistics.NormalDist().inv_cdf(0.975)
+"""The `stopped_by` of a run that has no result of its own."""
 _COLUMNS = ("seed", "success", "score", "sim_time", "collisions", "energy_wh", "stopped_by", "faults", "replay")
+_MAX_REPLAYS, _MAX_LISTED = 10, 200
+"""The most failures that the terminal gives a command for, and that the page lists."""
 
 
 @dataclass(frozen=True)
@@ -50,59 +44,89 @@ class SeedResult:
     energy_wh: float | None = None
     done_at: tuple[float | None, ...] = ()
     """When each task was done [s]."""
+    vehicles: dict[str, Any] = field(default_factory=dict)
+    """Each vehicle's figures, as in summary.json."""
 
 
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """The 95 % Wilson score interval. Unlike the normal approximation, it holds when every trial succeeds, or none."""
-    middle = (successes + _Z**2 / 2) / (trials + _Z**2)
-    half = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4) / (trials + _Z**2)
-    return max(0.0, middle - half), min(1.0, middle + half)
+@dataclass(frozen=True)
+class Course:
+    """What the table needs of one combination's scenario."""
+
+    tasks: list[dict[str, Any]]
+    max_score: float
+
+    @classmethod
+    def of(cls, scenario: Scenario) -> "Course":
+        tasks = [
+            {"type": task.type, "prop": task.prop, "room": task.room, "vehicle": scenario.vehicle_for(task)}
+            for task in scenario.tasks
+        ]
+        return cls(tasks, float(sum(task.points for task in scenario.tasks)))
 
 
-def _statistics(values: Sequence[float]) -> dict[str, float] | None:
-    if not values:
-        return None
-    return {"mean": round(statistics.fmean(values), 4), "min": min(values), "max": max(values)}
+def _outcomes(rows: Sequence[dict[str, Any]]) -> list[Outcome]:
+    return [Outcome(row["values"], row["success"], row["score"], row["sim_time"]) for row in rows]
+
+
+def _summarise(rows: Sequence[dict[str, Any]], courses: Sequence[Course]) -> dict[str, Any]:
+    """The rows' statistics. Their tasks are counted only if all have the same."""
+    tasks = courses[0].tasks if all(each.tasks == courses[0].tasks for each in courses) else []
+    return summarise_outcomes(_outcomes(rows)) | {
+        "max_score": max(each.max_score for each in courses),
+        "tasks": [
+            task | {"done": sum(bool(row["done_at"]) and row["done_at"][index] is not None for row in rows)}
+            for index, task in enumerate(tasks)
+        ],
+    }
 
 
 def tabulate(
-    rows: Sequence[SeedResult], scenario: Scenario, request: dict[str, Any], replay: Callable[[int], str]
+    results: Mapping[Case, SeedResult],
+    parameters: Sequence[Parameter],
+    courses: Mapping[Combination, Course],
+    request: dict[str, Any],
+    replay: Callable[[Case], str],
 ) -> dict[str, Any]:
-    passed = [row for row in rows if row.success]
+    keys = [each.key for each in parameters]
+    groups: dict[Combination, list[dict[str, Any]]] = {}
+    for case, result in results.items():
+        row = {"values": dict(zip(keys, case.values, strict=True)), **vars(result), "replay": replay(case)}
+        groups.setdefault(case.values, []).append(row)
+    rows = [row for group in groups.values() for row in group]
+    outcomes = _outcomes(rows)
     return {
         "version": SWEEP_VERSION,
         "halocline": __version__,
         **request,
-        "success": len(passed) == len(rows),
-        "seeds": len(rows),
-        "succeeded": len(passed),
-        "success_rate": round(len(passed) / len(rows), 6),
-        "success_interval": [round(end, 6) for end in wilson_interval(len(passed), len(rows))],
-        "max_score": float(sum(task.points for task in scenario.tasks)),
-        "score": _statistics([row.score for row in rows]),
-        "time_to_succeed": _statistics([row.sim_time for row in passed if row.sim_time is not None]),
-        "tasks": [
-            {
-                "type": task.type,
-                "prop": task.prop,
-                "room": task.room,
-                "vehicle": scenario.vehicle_for(task),
-                "done": sum(bool(row.done_at) and row.done_at[index] is not None for row in rows),
-            }
-            for index, task in enumerate(scenario.tasks)
+        "vary": [{"key": each.key, "values": list(each.texts)} for each in parameters],
+        "success": all(row["success"] for row in rows),
+        "seeds": len({row["seed"] for row in rows}),
+        **_summarise(rows, list(courses.values())),
+        "combinations": [
+            {"values": group[0]["values"], **_summarise(group, [courses[values]])} for values, group in groups.items()
         ],
-        "rows": [asdict(row) | {"replay": None if row.success else replay(row.seed)} for row in rows],
+        "by_parameter": {
+            key: [{"value": text, **summarise_outcomes(group)} for (text,), group in group_by(outcomes, key).items()]
+            for key in keys
+        },
+        "rows": rows,
     }
 
 
-def as_csv(table: dict[str, Any]) -> str:
+def as_csv(table: dict[str, Any], parameters: Sequence[Parameter]) -> str:
+    cells_of = {
+        each.key: {
+            text: as_text_cell(value) if isinstance(value, str) else text
+            for text, value in zip(each.texts, each.values, strict=True)
+        }
+        for each in parameters
+    }
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow([*_COLUMNS, "version"])
+    writer.writerow([*map(as_text_cell, cells_of), *_COLUMNS, "version"])
     for row in table["rows"]:
-        faults = "; ".join(row["faults"])
-        # A spreadsheet would take text that starts with a sign for a formula.
-        cells = row | {"success": int(row["success"]), "faults": "'" * faults.startswith(tuple("=+-@")) + faults}
-        writer.writerow([*(cells[key] for key in _COLUMNS), SWEEP_VERSION])
+        cells = row | {"success": int(row["success"]), "faults": as_text_cell("; ".join(row["faults"]))}
+        values = (cells_of[key][value] for key, value in row["values"].items())
+        writer.writerow([*values, *(cells[key] for key in _COLUMNS), SWEEP_VERSION])
     return text.getvalue()
 
 
@@ -111,16 +135,34 @@ def as_cells(table: dict[str, Any]) -> list[tuple[str, ...]]:
         figures = (("score", "g"), ("sim_time", ".1f"), ("collisions", "d"))
         numbers = ("-" if row[key] is None else format(row[key], style) for key, style in figures)
         result = "ok" if row["success"] else "FAILED"
-        return (str(row["seed"]), result, *numbers, row["stopped_by"], "; ".join(row["faults"]))
+        return (
+            *row["values"].values(),
+            str(row["seed"]),
+            result,
+            *numbers,
+            row["stopped_by"],
+            "; ".join(row["faults"]),
+        )
 
-    return [("Seed", "Result", "Score", "Time (s)", "Collisions", "Stopped by", "Faults"), *map(cells, table["rows"])]
+    head = (*table["by_parameter"], "Seed", "Result", "Score", "Time (s)", "Collisions", "Stopped by", "Faults")
+    return [head, *map(cells, table["rows"])]
+
+
+def parameter_cells(table: dict[str, Any]) -> list[list[tuple[str, ...]]]:
+    """A table for each varied key, pooled over the others; and before them, for several keys, one of combinations."""
+    keys = list(table["by_parameter"])
+    combinations = [(*each["values"].values(), *statistics_cells(each)) for each in table["combinations"]]
+    return [[(*keys, *STATISTICS_HEAD), *combinations]] * (len(keys) > 1) + [
+        [(key, *STATISTICS_HEAD), *((each["value"], *statistics_cells(each)) for each in entries)]
+        for key, entries in table["by_parameter"].items()
+    ]
 
 
 def describe_sweep(table: dict[str, Any]) -> list[str]:
-    count, (low, high) = table["seeds"], table["success_interval"]
+    count, (low, high) = table["runs"], table["success_interval"]
     share = f"{100 * table['success_rate']:.3g} % (95 % confidence: {100 * low:.3g} to {100 * high:.3g} %)"
-    lines = [f"Success in {table['succeeded']} of {count} seeds, {share}."]
-    if table["tasks"]:
+    lines = [f"Success in {table['succeeded']} of {count} {'runs' if table['vary'] else 'seeds'}, {share}."]
+    if any(each["tasks"] for each in table["combinations"]):
         lines.append(
             "Score: mean {mean:.1f} of {0:g}, from {min:g} to {max:g}.".format(table["max_score"], **table["score"])
         )
@@ -133,140 +175,44 @@ def describe_sweep(table: dict[str, Any]) -> list[str]:
                 filter(None, [task["type"], task["prop"] or task["room"], f"by {task['vehicle']}" * several])
             )
             lines.append(f"Task {number} ({title}) was missed in {count - task['done']} of {count}.")
-    if replays := [f"  {row['replay']}" for row in table["rows"] if row["replay"]]:
-        lines += ["", "To replay a failure, with its report and its bag:", *replays]
     return lines
 
 
-JOURNAL, JSON, CSV = "journal.jsonl", "sweep.json", "sweep.csv"
-_MAX_HEADER_BYTES = 1_000_000
-_HINT = "Choose another --out, or add --force to start afresh."
-_DIFFERENCES = {
-    "version": "by a release with another format",
-    "build": "by another version of Halocline",
-    "settings": "with other --set options",
-    "duration": "with another --duration",
-    "device": "on another --device",
-    "files": "of another scenario, or before a change to one of its files",
-}
+def describe_replays(table: dict[str, Any]) -> list[str]:
+    """The first failures' commands. Each combination's first failure comes before any one's second."""
+    ranked: list[tuple[int, str]] = []
+    counts: dict[Combination, int] = {}
+    for row in (each for each in table["rows"] if not each["success"]):
+        values = tuple(row["values"].values())
+        counts[values] = counts.get(values, 0) + 1
+        ranked.append((counts[values], f"  {row['replay']}"))
+    lines = [line for _, line in sorted(ranked, key=lambda each: each[0])[:_MAX_REPLAYS]]
+    lines += [f"The table has the other {len(ranked) - _MAX_REPLAYS:,}."] * (len(ranked) > _MAX_REPLAYS)
+    return ["", "To replay a failure, with its report and its bag:", *lines] if lines else []
 
 
-class Journal:
-    """A sweep's JSON Lines checkpoint: a header with its identity and the tables' checksums, then a line per seed."""
-
-    def __init__(
-        self, folder: Path, seeds: Sequence[int], tasks: int, identity: dict[str, Any], numbered: bool = False
-    ) -> None:
-        """Set up the journal. With `numbered`, `folder` is the stem of a new one, which `opened` creates."""
-        self.folder, self._seeds, self._tasks, self._numbered = folder, seeds, tasks, numbered
-        self._header = {"version": SWEEP_VERSION, **identity, "crc32": {}}
-        self.rows: dict[int, SeedResult] = {}
-
-    @property
-    def _path(self) -> Path:
-        return self.folder / JOURNAL
-
-    def earlier_files(self) -> list[Path]:
-        """The files of a sweep in the folder, its journal last. Another file with one of their names is refused."""
-        if self._numbered:
-            return []
-        check_folder(self.folder)
-        header = _read_header(self._path)
-        # The journals of release 0.1.0 have no checksums.
-        is_table = listed_in(header["crc32"]) if "crc32" in header else lambda _: bool(header)
-        return own_files(self.folder, {JSON: is_table, CSV: is_table, JOURNAL: lambda _: bool(header)}, "sweep")
-
-    def read(self) -> dict[int, SeedResult]:
-        """The rows that the folder holds of this very sweep. Anything else there is refused."""
-        if not self.earlier_files():
-            return {}
-        # What follows the last line's end was cut short by a kill.
-        lines = decode_text(self._path.read_bytes(), self._path).split("\n")[:-1] or ["nothing"]
-        header = self._parse_line(lines[0], 1)
-        for key, difference in _DIFFERENCES.items():
-            if header.get(key) != self._header[key]:
-                raise InputError(f"{self.folder}: holds a sweep that was made {difference}. {_HINT}")
-        found_rows = (self._parse_row(line, number) for number, line in enumerate(lines[1:], start=2) if line.strip())
-        rows = {row.seed: row for row in found_rows}
-        if extra := rows.keys() - set(self._seeds):
-            raise InputError(f"{self.folder}: holds the seed {min(extra)}, which --seeds leaves out. {_HINT}")
-        return rows
-
-    def _parse_line(self, line: str, number: int) -> dict[str, Any]:
-        with suppress(ValueError, RecursionError):
-            if isinstance(entry := json.loads(line), dict):
-                return entry
-        raise InputError(f"{self._path}: line {number} is damaged. {_HINT}")
-
-    def _parse_row(self, line: str, number: int) -> SeedResult:
-        entry = self._parse_line(line, number)
-        with suppress(InputError):
-            if len(parse_record(SeedResult, entry, ConfigPath(JOURNAL)).done_at) == self._tasks:
-                # Its own values, since parsing tidies text.
-                entry |= {key: tuple(entry.get(key, ())) for key in ("faults", "done_at")}
-                return SeedResult(**entry)
-        raise InputError(f"{self._path}: line {number} is damaged. {_HINT}")
-
-    @contextmanager
-    def opened(self, force: bool) -> Iterator[None]:
-        if self._numbered:
-            with write_errors(self.folder.parent):
-                self.folder, self._numbered = new_folder(self.folder), False
-        with lock_folder(self.folder, "sweep"):
-            for path in self.earlier_files() if force else ():
-                path.unlink()
-            self.rows = self.read()
-            self._header["crc32"] = _read_header(self._path).get("crc32", {})
-            self._rewrite()
-            yield
-
-    def _rewrite(self) -> None:
-        saved = [asdict(row) for _, row in sorted(self.rows.items()) if row.stopped_by != CRASH]
-        write_atomic(self._path, b"".join(map(_encode_line, [self._header, *saved])))
-
-    def add(self, row: SeedResult) -> None:
-        """Record a seed. A crash may be the machine's fault, so it is not saved, and the same command retries it."""
-        if row.stopped_by != CRASH:
-            with self._path.open("ab") as file:
-                file.write(_encode_line(asdict(row)))
-                file.flush()
-                os.fsync(file.fileno())
-        self.rows[row.seed] = row
-
-    def finish(self, table: dict[str, Any]) -> None:
-        """Write the tables, in an order that leaves each one covered by the journal wherever a kill falls."""
-        tables = {
-            JSON: (json.dumps(table, indent=2) + "\n").encode(),
-            CSV: as_csv(table).encode(errors="backslashreplace"),
-        }
-        for path in (each for each in self.earlier_files() if each.name in tables):
-            path.unlink()
-        self._header["crc32"] = {name: checksum(data) for name, data in tables.items()}
-        self._rewrite()
-        for name, data in tables.items():
-            write_atomic(self.folder / name, data)
-
-
-def _read_header(journal: Path) -> dict[str, Any]:
-    """The journal's header; empty unless it is a sweep's."""
-    with suppress(OSError, ValueError, RecursionError):
-        if journal.is_file():
-            with journal.open("rb") as file:
-                header = json.loads(decode_text(file.read(_MAX_HEADER_BYTES), journal).partition("\n")[0])
-            return header if isinstance(header, dict) and {"version", "build", "files"} <= header.keys() else {}
-    return {}
-
-
-def find_journal(name: str, seeds: Sequence[int], tasks: int, identity: dict[str, Any]) -> Journal:
-    """The journal in the folder under runs/ that holds this sweep already, or else in a new one."""
-    prefix = f"{name}-sweep-"
-    for folder in sorted(Path("runs").glob(f"*-sweep-*/{JOURNAL}")):
-        if folder.parent.name.startswith(prefix):
-            with suppress(InputError):
-                (journal := Journal(folder.parent, seeds, tasks, identity)).read()
-                return journal
-    return Journal(Path("runs", f"{name}-sweep"), seeds, tasks, identity, numbered=True)
-
-
-def _encode_line(entry: dict[str, Any]) -> bytes:
-    return (json.dumps(entry) + "\n").encode()
+def as_page(table: dict[str, Any], parameters: Sequence[Parameter]) -> bytes:
+    outcomes, failed = _outcomes(table["rows"]), [row for row in table["rows"] if not row["success"]]
+    given = [*table["settings"], *(f"{name} flown by {source}" for name, source in table["pilots"].items())]
+    seeds = f"{table['seeds']:,} seed{'s' * (table['seeds'] > 1)} for each combination."
+    body = [
+        html.tag("h1", title := f"Sweep of {table['scenario']}"),
+        html.note(seeds + f" With {', '.join(given)}." * bool(given)),
+        *(html.tag("p", line) for line in describe_sweep(table)),
+        *parameter_sections(parameters, outcomes),
+        html.note(KEY_TO_PLOTS),
+        html.tag("h2", "Combinations"),
+        combinations_table(parameters, outcomes),
+    ]
+    if failed:
+        rows = (
+            (
+                *(html.tag("span", each, class_="whole") for each in row["values"].values()),
+                str(row["seed"]),
+                html.tag("span", "; ".join(row["faults"]), html.tag("small", html.tag("code", row["replay"]))),
+            )
+            for row in failed[:_MAX_LISTED]
+        )
+        body += [html.tag("h2", "Failures"), html.table((*table["by_parameter"], "Seed", "Faults, and replay"), rows)]
+        body += [html.note(f"sweep.csv has the other {len(failed) - _MAX_LISTED:,}.")] * (len(failed) > _MAX_LISTED)
+    return html.page(title, body, SWEEP_VERSION)
