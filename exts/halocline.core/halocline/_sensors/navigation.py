@@ -7,9 +7,7 @@ import numpy as np
 import warp as wp
 
 from halocline._frames import GRAVITY
-from halocline._geodesy import _ECCENTRICITY_SQUARED as ECCENTRICITY_SQUARED
-from halocline._geodesy import _EQUATORIAL_RADIUS as EQUATORIAL_RADIUS
-from halocline._geodesy import _prime_vertical as prime_vertical
+from halocline._geodesy import ECCENTRICITY_SQUARED, EQUATORIAL_RADIUS, prime_vertical
 from halocline._ocean.waves import Sea, flow_at
 from halocline._raycast.queries import SceneView
 from halocline._raycast.scene import MAX_RANGE
