@@ -17,7 +17,8 @@ from pxr import Usd, UsdGeom
 from scipy.spatial.transform import Rotation
 
 import halocline
-from halocline._runner.mission_config import config_for_vehicle, without_ground_truth
+from halocline._runner.mission_config import config_for_vehicle
+from halocline._sensors.ground_truth import without_ground_truth
 from halocline._sim.simulation import core_of
 from support.common import cli, write_scenario
 
@@ -144,9 +145,9 @@ def test_the_pilot_is_not_told_where_the_seed_put_things():
         briefing = config_for_vehicle(sim.vehicles["rov"], list(core_of(sim).scenario.tasks), core_of(sim).loaded)
         image = without_ground_truth(sim.vehicles["rov"].sensors["down"].read())
         assert {field.name for field in dataclasses.fields(image)} == {"time", "valid", "rgb", "intrinsics"}
-        assert briefing.goals[1].position == pytest.approx([-17, 15, -5.5])
+        assert briefing.tasks[1].position == pytest.approx([-17, 15, -5.5])
         return np.concatenate(
-            [[*goal.position[:2], np.cos(goal.yaw), *goal.size, *goal.area] for goal in briefing.goals]
+            [[*goal.position[:2], np.cos(goal.yaw), *goal.size, *goal.area] for goal in briefing.tasks]
         )
 
     assert told(1) == pytest.approx(told(2), abs=1e-9)

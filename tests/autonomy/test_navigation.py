@@ -8,10 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import halocline
-from halocline._autonomy.mission import MissionPilot
+from halocline._onboard.link import OnboardLink
 from halocline._runner.mission_config import config_for_vehicle
+from halocline._runner.pilot_loading import find_pilot
 from halocline._runner.run import Run
 from halocline._sim.simulation import core_of
+from halocline._sim.vehicle import handle_of
 from support.common import block, rotation, slab, world
 from support.navigation import BASICS, DVL, GPS, GROUND, KINDS, PRESSURE, flown, reach, scene
 
@@ -75,7 +77,7 @@ def test_a_rover_finds_its_way_out_of_a_dead_end():
 @pytest.mark.slow
 def test_a_waypoint_inside_a_building_is_given_up_for_the_next():
     flight = flown(scene("rover", [reach(6, 0, radius=1), reach(6, -8)], [slab("house", (6, 0, 1), (4, 4, 2))]))
-    assert flight.pilot.failures == ["task 1, reach: it found no way there"]
+    assert flight.failures == ["task 1, reach: it found no way there"]
     assert (flight.run.referee.score, flight.run.referee.collisions) == (100, 0)
 
 
@@ -162,7 +164,7 @@ def test_the_course_is_finished_despite_a_fault(kind, faults, phase, error):
 def test_a_quadcopter_that_loses_its_gps_for_good_comes_down_gently(seed):
     flight = flown(scene("quadcopter", COURSES["quadcopter"], faults=[dropout("gps", 6)], wind=WIND, seed=seed))
     print(f"estimate within {flight.error:.2f} m")
-    assert "GPS was lost" in flight.pilot.failures[0] and flight.phases[-3:] == ["no GPS", "land", "landed"]
+    assert "GPS was lost" in flight.failures[0] and flight.phases[-3:] == ["no GPS", "land", "landed"]
     assert flight.run.referee.collisions == 0 and flight.track[-1, 2] == pytest.approx(1.227, abs=0.01)
 
 
@@ -197,44 +199,44 @@ def test_without_an_imu_the_motors_stop():
 def test_a_vehicle_that_cannot_be_flown_says_why(model, sensors, lacking):
     vehicle = {"name": "v", "model": model, "sensors": sensors, "pilot": "mission"}
     flight = flown(world([vehicle], props=[slab("quay", (0, 8, 0), (4, 4, 2))], tasks=[reach(5, 0)]))
-    assert flight.run.ended_by == "pilot finished" and f"cannot fly without {lacking}" in flight.pilot.failures[0]
+    assert flight.run.ended_by == "pilot finished" and f"cannot fly without {lacking}" in flight.failures[0]
 
 
 # From readings alone
 
 
-class RelayedPilot:
-    """Stands between a seat and its pilot as ROS would: another clock, no GPS velocity, no order, and losses."""
+EPOCH = 1.7e9
 
-    EPOCH = 1.7e9
 
-    def __init__(self, pilot):
-        self._pilot, self._waiting, self._random = pilot, [], np.random.default_rng(3)
+def relay(run):
+    """Stands between a link and its pilot as ROS would: another clock, no GPS velocity, no order, and losses."""
+    link, waiting, random = run.slots[0].link, [], np.random.default_rng(3)
+    subscribe, control = link.subscribe, link.pilot.control
 
-    def __getattr__(self, name):
-        return getattr(self._pilot, name)
+    def late_subscribe(name, subscription):
+        def hold(reading):
+            changes = {"velocity": np.full((1, 3), np.nan)} if name == "gps" else {}
+            if random.random() > 0.1:
+                waiting.append(
+                    (subscription.callback, dataclasses.replace(reading, time=reading.time + EPOCH, **changes))
+                )
 
-    def sense(self, name, reading):
-        changes = {"velocity": np.full((1, 3), np.nan)} if name == "gps" else {}
-        if self._random.random() > 0.1:
-            self._waiting.append((name, dataclasses.replace(reading, time=reading.time + self.EPOCH, **changes)))
+        subscribe(name, dataclasses.replace(subscription, callback=hold))
 
-    def act(self, time):
-        if self._random.random() > 0.3:
-            for index in self._random.permutation(len(self._waiting)):
-                self._pilot.sense(*self._waiting[index])
-            self._waiting.clear()
-        return self._pilot.act(time + self.EPOCH)
+    def late_control(vehicle, time):
+        if random.random() > 0.3:
+            for index in random.permutation(len(waiting)):
+                waiting[index][0](waiting[index][1])
+            waiting.clear()
+        control(vehicle, time + EPOCH)
+
+    link.subscribe, link.pilot.control = late_subscribe, late_control
 
 
 @pytest.mark.parametrize(
     ("kind", "goal"), [("blueboat", (16, 0)), slow("quadcopter", (16, 0, 4)), slow("rov", (9, 0, -6))]
 )
 def test_the_pilot_flies_on_delayed_reordered_and_incomplete_readings(kind, goal):
-    def relay(run):
-        run.slots[0].pilot = RelayedPilot(run.slots[0].pilot)
-        run.slots[0]._has_radio = False
-
     flight = flown(scene(kind, [reach(*goal, radius=3)], [wall(goal[0] / 2)], wind=WIND), prepare=relay)
     assert flight.run.failures() == [] and "avoid" in flight.phases
 
@@ -245,7 +247,8 @@ def samples():
         sim = scene(kind, [reach(20, 0, 3)])
         vehicle = sim.vehicles["v"]
         readings = {name: sensor.read() for name, sensor in vehicle.sensors.items()}
-        return config_for_vehicle(vehicle, list(core_of(sim).scenario.tasks), core_of(sim).loaded), readings
+        briefing = config_for_vehicle(vehicle, list(core_of(sim).scenario.tasks), core_of(sim).loaded)
+        return handle_of(vehicle), briefing, readings
 
     return [sample(kind) for kind in ("remus100", "blueboat", "quadcopter", "rover", "rov")]
 
@@ -253,21 +256,24 @@ def samples():
 @settings(max_examples=15)
 @given(st.integers(0, 4), st.integers(0, 2**32))
 def test_no_sequence_of_corrupt_readings_gives_a_command_out_of_range(samples, which, seed):
-    (briefing, readings), random, time = samples[which], np.random.default_rng(seed), 100.0
-    pilot = MissionPilot(briefing)
+    (own, briefing, readings), random, time = samples[which], np.random.default_rng(seed), 100.0
+    sensors = {each.name: each for each in own.spec.model.sensors}
+    link = OnboardLink(find_pilot("mission"), own.spec, own.body, briefing, 0.01, sensors)
+    link.command = (given := []).append
+    link.control(time)
     for name in random.choice(list(readings), 50):
         time += random.choice([0.0, 0.02, 0.02, -0.05, 0.4])
-        measured = set(vars(readings[name])) - {"time", "valid", "bearings", "elevations", "covariance", "_echoes"}
+        measured = {each.name for each in dataclasses.fields(readings[name])}
+        measured -= {"time", "valid", "bearings", "elevations", "covariance", "echoes", "_echoes"}
         spoilt = {
             key: getattr(readings[name], key) * random.choice([1, 1, 1, 0, 50, np.nan])
             for key in sorted(measured)
             if key != "ranges"
         }
-        pilot.sense(name, dataclasses.replace(readings[name], time=time, **spoilt))
-        pilot.sense("unheard-of", readings[name])
-        commands = pilot.act(time).commands
-        assert commands is None or (np.abs(commands) <= 1).all()
-    assert np.isfinite(pilot.position).all()
+        link.take(name, dataclasses.replace(readings[name], time=time, **spoilt))
+        link.control(time)
+        assert link.failure is None and (np.abs(given.pop()) <= 1).all()
+    assert np.isfinite(link.position).all()
 
 
 # Landing
@@ -284,7 +290,7 @@ def test_a_quadcopter_lands_on_a_prop_and_stops_its_rotors():
         )
     )
     assert flight.run.failures() == [] and flight.track[-1] == pytest.approx([4, 0, 1.727], abs=0.4)
-    assert not flight.pilot.action.commands.any()
+    assert not flight.run.slots[0].vehicle.commands.any()
 
 
 @pytest.mark.slow
@@ -297,7 +303,7 @@ def test_a_quadcopter_does_not_land_on_water():
         "sensors": KINDS["quadcopter"][1]["sensors"],
     }
     flight = flown(world([quad], tasks=[{"type": "land"}], dt=0.01))
-    assert flight.pilot.failures == ["task 1, land: there is only water there"] and flight.track[:, 2].min() > 0.1
+    assert flight.failures == ["task 1, land: there is only water there"] and flight.track[:, 2].min() > 0.1
 
 
 def boat_landing_scene(faults=(), camera=True, pilot="mission"):
@@ -318,7 +324,7 @@ def test_the_quadcopter_lands_on_the_moving_boat_though_their_estimates_disagree
     # Creeping in from the first fix, this puts the boat's estimate further off than its deck is wide.
     flight = flown(boat_landing_scene([bias("gps", [0, 0.12, 0], 0, of="velocity", vehicle="boat")]), 15)
     quad, boat = flight.run.sim.vehicles.values()
-    assert np.linalg.norm(flight.run.slots[1].pilot.position - boat.position[0]) > 0.72
+    assert np.linalg.norm(flight.run.slots[1].estimate - boat.position[0]) > 0.72
     assert flight.run.referee.statuses[0].done_at and flight.run.referee.collisions == 0
     assert rotation(boat).inv().apply(quad.position[0] - boat.position[0]) == pytest.approx([0, 0, 0.427], abs=0.2)
     assert boat.linear_velocity[0, 0] > 1.2
@@ -331,7 +337,7 @@ def test_the_quadcopter_lands_on_the_moving_boat_though_their_estimates_disagree
 )
 def test_without_its_camera_or_the_radio_the_quadcopter_keeps_hovering(keys, why):
     flight = flown(boat_landing_scene(**keys), 14)
-    assert why in flight.pilot.failures[0] and flight.track[-1, 2] > 3
+    assert why in flight.failures[0] and flight.track[-1, 2] > 3
 
 
 # By ear

@@ -28,7 +28,7 @@ def rov(**keys):
 def flown(sticks, seconds, **keys):
     sim = world([rov(rpy_deg=[0, 0, 40], **keys)], dt=0.005)
     run = Run(sim, seconds)
-    run.steer("v", sticks)
+    run.pilot_of("v").steer(sticks)
     run.play(None)
     return sim.vehicles["v"]
 
@@ -82,7 +82,7 @@ def test_a_bridge_can_pause_step_and_restart_a_run():
 def test_sticks_drive_each_of_the_fleet_on_its_actuated_axes(kind, climbs, sways, without):
     sim = scene(kind, without=["lidar", *without], vehicle={"pilot": "teleop"})
     run, vehicle = Run(sim, 1 if without else 4), sim.vehicles["v"]
-    run.steer("v", [0.5, 0.3, 0.6, 1, 1, 0.5])
+    run.pilot_of("v").steer([0.5, 0.3, 0.6, 1, 1, 0.5])
     run.play(None)
     assert vehicle.angular_velocity[0, 2] > 0.01
     if not without:

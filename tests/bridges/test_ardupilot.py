@@ -297,7 +297,7 @@ def test_a_second_vehicle_listens_ten_ports_higher_and_leaves_its_dock_at_the_fi
 def test_with_no_ardupilot_pilot_the_first_vehicle_with_thrusters_is_taken():
     sim = scene(rov("buoy", block(), pilot="none"), rov(pilot="teleop", position=[5, 0, -5]))
     with bench(sim) as b:
-        assert (b.run.pilot_of("buoy"), b.run.pilot_of("rov")) == ("none", "ardupilot")
+        assert (b.run.pilot_name("buoy"), b.run.pilot_name("rov")) == ("none", "ardupilot")
         assert b.said("takes this one") == 1 and not b.said("Hz")
 
 

@@ -242,7 +242,7 @@ def test_cmd_vel_is_held_in_the_body_frame_and_then_times_out():
     bench, vehicle = rov_bench(rpy_deg=[0, 0, 100])
     bench.hold("/rov/cmd_vel_stamped", 5, twist={"linear": {"x": 0.3, "y": 0.1, "z": -0.15}, "angular": {"z": 0.2}})
     assert rotation(vehicle).inv().apply(vehicle.linear_velocity[0]) == pytest.approx([0.3, 0.1, -0.15], abs=0.02)
-    assert vehicle.angular_velocity[0] == pytest.approx([0, 0, 0.2], abs=0.01) and bench.run.pilot_of("rov") == "ros"
+    assert vehicle.angular_velocity[0] == pytest.approx([0, 0, 0.2], abs=0.01) and bench.run.pilot_name("rov") == "ros"
     bench.go(0.28)
     assert handle_of(vehicle).commands.any()
     bench.go(0.04)

@@ -129,7 +129,7 @@ def test_every_pilot_can_fly_a_bare_mesh(tmp_path, size, options, start, goal, f
     sim.reset()
     run = Run(sim, 5)
     run.set_pilot("v", "teleop")
-    run.steer("v", [0.5, 0, 0, 0, 0, 0])
+    run.pilot_of("v").steer([0.5, 0, 0, 0, 0, 0])
     run.play(None)
     ahead, aside, _ = sim.vehicles["v"].position[0]
     assert ahead > 0.8 and abs(aside) < 0.2 * ahead

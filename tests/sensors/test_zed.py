@@ -17,7 +17,7 @@ from scipy.spatial.transform import Rotation
 import halocline
 from halocline._bridges.zed.calibration import find_rig_fault, measure_rig
 from halocline._bridges.zed.probe import compute_stereo_depth
-from halocline._runner.mission_config import without_ground_truth
+from halocline._sensors.ground_truth import without_ground_truth
 from halocline._sim.scenario_loader import load_scenario
 from halocline._spec.zed import ZedMode
 from support.common import UNDAMPED, G, alone, block, cli, slab

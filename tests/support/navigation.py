@@ -77,12 +77,12 @@ class Flight:
     estimates: np.ndarray
 
     @property
-    def pilot(self):
-        return self.run.slots[0].pilot
+    def failures(self):
+        return self.run.slots[0].link.faults
 
     @property
     def phases(self):
-        return [phase for _, phase in self.pilot.phases]
+        return [phase for _, phase in self.run.slots[0].phases]
 
     @property
     def error(self):
@@ -107,6 +107,10 @@ def flown(sim, seconds=None, prepare=lambda run: None):
     run, rows = Run(load(sim) if isinstance(sim, str) else sim, seconds), []
     seat = run.slots[0]
     prepare(run)
-    run.play(None, lambda _: rows.append([run.sim.time, *seat.vehicle.position[0], *seat.pilot.position]))
+
+    def estimate():
+        return np.full(3, np.nan) if seat.estimate is None else seat.estimate
+
+    run.play(None, lambda _: rows.append([run.sim.time, *seat.vehicle.position[0], *estimate()]))
     log = np.array(rows)
     return Flight(run, log[:, 0], log[:, 1:4], log[:, 4:])

@@ -74,7 +74,7 @@ def run(
         raise failure.error
     if session.stopped_by == "interrupt":
         raise KeyboardInterrupt
-    return summary
+    return dict(json.loads(json.dumps(summary)))
 
 
 def _check_ending(session: Run, name: str) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from halocline._frames import matrix_from_quat, rpy_from_matrix
 from halocline._runner.run import Run, SensorCallback
 from halocline._sensors.base import Sensor
-from halocline._sensors.camera import Imager, StereoImage
+from halocline._sensors.camera import Imager
+from halocline._sensors.readings import StereoImage
 from halocline._sensors.sonar.sensors import Sonar
 from halocline._sim.vehicle import Vehicle
 from halocline_isaac._controls import PanelImage, VehicleSnapshot

@@ -84,7 +84,7 @@ def test_a_real_vehicle_moves_as_the_legend_says(sea, controls, teleop, deed, pa
         sea.reset()
         run, rov = Run(sea, duration=0.8), sea.vehicles["rov"]
         start = rov.position[0]
-        run.steer("rov", by_pad)
+        run.pilot_of("rov").steer(by_pad)
         run.play(None)
         moved = rov.position[0] - start if part is ORIGIN else matrix_from_quat(rov.orientation[0]) @ part - part
         assert sign * moved @ way > max(0.1, 0.9 * np.linalg.norm(moved))

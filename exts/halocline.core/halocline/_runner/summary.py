@@ -71,6 +71,8 @@ def summarise(
             | ({"room": status.task.room} if status.task.room else {})
             for status in referee.statuses
         ],
+        # As they are for a run that is not recorded.
+        **{"map_cell_size": None, "map_free_space": None, "reduced_rates": {}, "attempt": 1, "earlier_attempts": []},
         **({"traceback": failure.traceback} if (failure := run.pilot_failure) else {}),
         **{bridge.name: bridge.report() for bridge in run.bridges},
     }
