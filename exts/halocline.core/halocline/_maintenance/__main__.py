@@ -34,8 +34,8 @@ def models() -> None:
     from halocline._maintenance.modelling import save_if_changed
     from halocline._maintenance.rov_models import rov_models
 
-    for name, layer in (rov_models() | fleet_models()).items():
-        print(f"{name}: {'written' if save_if_changed(layer, folder / f'{name}.usdc') else 'unchanged'}")
+    for name, stage in (rov_models() | fleet_models()).items():
+        print(f"{name}: {'written' if save_if_changed(stage, folder / f'{name}.usdc') else 'unchanged'}")
 
 
 @app.command()

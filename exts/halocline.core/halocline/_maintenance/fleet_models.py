@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from pxr import Sdf
+from pxr import Usd
 
 from halocline._frames import matrix_from_rpy, transform
-from halocline._maintenance.modelling import align_z, make_layer, mirrored
+from halocline._maintenance.modelling import align_z, make_stage, mirrored
 from halocline._mesh.mesh import Mesh, join
 from halocline._mesh.primitives import box, capsule, convex_hull, cylinder, loft, prism, revolve, tube
 
@@ -47,7 +47,7 @@ def merge_parts(*groups: dict[str, list[Mesh]]) -> dict[str, list[Mesh]]:
     return {color: [mesh for group in groups for mesh in group.get(color, [])] for color in colors}
 
 
-def remus100() -> Sdf.Layer:
+def remus100() -> Usd.Stage:
     def along(profile: Any, sides: int = 32) -> Mesh:
         return align_z(revolve(profile, sides), (0, 0, 0), AHEAD)
 
@@ -71,7 +71,7 @@ def remus100() -> Sdf.Layer:
         "red": [cylinder(0.04, 0.02, 16).translated((0.2, 0, -0.088))],
         "metal": [align_z(make_propeller(0.14, 3, 0.6, 0.035), (-0.815, 0, 0), AHEAD)],
     }
-    return make_layer(parts, COLORS, hull=[spheroid])
+    return make_stage(parts, COLORS, hull=[spheroid])
 
 
 def pontoon(stations: int, points: int) -> Mesh:
@@ -87,7 +87,7 @@ def pontoon(stations: int, points: int) -> Mesh:
     return loft(np.concatenate([ends[:1], rings, ends[1:]]))
 
 
-def blueboat() -> Sdf.Layer:
+def blueboat() -> Usd.Stage:
     side = (0, 0.2945, 0)
     keel = prism([(-0.44, -0.21), (-0.34, -0.21), (-0.14, -0.06), (-0.46, -0.04)], 0.016)
     letter = [*mirrored(box((0.26, 0.04, 0.002), (0, 0.08, 0.201))), box((0.04, 0.12, 0.002), (0, 0, 0.201))]
@@ -111,10 +111,10 @@ def blueboat() -> Sdf.Layer:
     }
     hulls = mirrored(pontoon(9, 7).translated(side))
     solid = [*hulls, box((0.72, 0.72, 0.045), (0, 0, 0.1775))]
-    return make_layer(merge_parts(parts, lidar((0.47, 0, 0.3))), COLORS, hull=hulls, collision=solid)
+    return make_stage(merge_parts(parts, lidar((0.47, 0, 0.3))), COLORS, hull=hulls, collision=solid)
 
 
-def quadcopter() -> Sdf.Layer:
+def quadcopter() -> Usd.Stage:
     hub = np.array([0.174, 0.174, 0.0])
     leg = tube([(0, 0.05, -0.02), (0, 0.132, -0.2195)], 0.007, 8)
     skid = tube([(-0.125, 0.132, -0.2195), (0.125, 0.132, -0.2195)], 0.0075, 8)
@@ -139,10 +139,10 @@ def quadcopter() -> Sdf.Layer:
     feet = box((0.25, 0.279, 0.03), (0, 0, -0.212)).points
     outline = convex_hull(np.concatenate([tips, feet]))
     assert outline is not None
-    return make_layer(merge_parts(parts, lidar((0.02, 0, 0.1))), COLORS, collision=[outline])
+    return make_stage(merge_parts(parts, lidar((0.02, 0, 0.1))), COLORS, collision=[outline])
 
 
-def rover() -> Sdf.Layer:
+def rover() -> Usd.Stage:
     hub, axle = np.array([0.131, 0.1878, 0.0345]), (0, 1, 0)
     tyre = revolve([(0, -0.016), (0.06, -0.016), (0.085, -0.022), (0.094, -0.016)], 24)
     tyre = join([tyre, tyre.transformed(transform(scale=(1, 1, -1))), cylinder(0.094, 0.032, 24)])
@@ -166,8 +166,8 @@ def rover() -> Sdf.Layer:
     }
     # The wheels are left out, so that rolling is no contact. The ends rise, as they must to meet a slope.
     solid = [(-0.17, 0), (0.17, 0), (0.254, 0.05), (0.254, 0.184), (-0.254, 0.184), (-0.254, 0.05)]
-    return make_layer(merge_parts(parts, lidar((0.05, 0, 0.31))), COLORS, collision=[across(solid, 0.43)])
+    return make_stage(merge_parts(parts, lidar((0.05, 0, 0.31))), COLORS, collision=[across(solid, 0.43)])
 
 
-def fleet_models() -> dict[str, Sdf.Layer]:
+def fleet_models() -> dict[str, Usd.Stage]:
     return {make.__name__: make() for make in (remus100, blueboat, quadcopter, rover)}

@@ -1,4 +1,4 @@
-"""Mesh helpers for the built-in vehicles' models, and their USD layers."""
+"""Mesh helpers for the built-in vehicles' models, and their USD stages."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,8 +24,8 @@ def mirrored(mesh: Mesh, x: bool = False) -> list[Mesh]:
     return [mesh.transformed(transform(scale=(end, side, 1))) for end in ((1, -1) if x else (1,)) for side in (1, -1)]
 
 
-def make_layer(visual: Mapping[str, list[Mesh]], colors: Mapping[str, Any], **unseen: list[Mesh]) -> Sdf.Layer:
-    """A model as a layer. `unseen` are its hull and its collision mesh."""
+def make_stage(visual: Mapping[str, list[Mesh]], colors: Mapping[str, Any], **unseen: list[Mesh]) -> Usd.Stage:
+    """A model as a stage. `unseen` are its hull and its collision mesh."""
     stage = Usd.Stage.CreateInMemory()
     UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
     UsdGeom.SetStageMetersPerUnit(stage, 1.0)
@@ -42,11 +42,12 @@ def make_layer(visual: Mapping[str, list[Mesh]], colors: Mapping[str, Any], **un
     for part, meshes in unseen.items():
         UsdGeom.Imageable(add(root, part, meshes)).CreatePurposeAttr(UsdGeom.Tokens.guide)
     add_normals(stage)
-    return stage.GetRootLayer()
+    return stage
 
 
-def save_if_changed(layer: Sdf.Layer, path: Path) -> bool:
+def save_if_changed(stage: Usd.Stage, path: Path) -> bool:
     """Save a model unless the file has the same contents. Other versions of USD write those as other bytes."""
+    layer = stage.GetRootLayer()
     if path.is_file() and (saved := Sdf.Layer.OpenAsAnonymous(str(path))):
         saved.pseudoRoot.ClearInfo("documentation")
         if saved.ExportToString() == layer.ExportToString():

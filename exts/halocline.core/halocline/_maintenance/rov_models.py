@@ -1,10 +1,10 @@
 """Our own models of the BlueROV2 frames."""
 
 import numpy as np
-from pxr import Sdf
+from pxr import Usd
 
 from halocline._frames import matrix_from_rpy, transform
-from halocline._maintenance.modelling import align_z, make_layer, mirrored
+from halocline._maintenance.modelling import align_z, make_stage, mirrored
 from halocline._mesh.mesh import Mesh, join
 from halocline._mesh.primitives import box, capsule, cylinder, prism, revolve, tube
 from halocline._spec.schema import ConfigPath
@@ -100,13 +100,13 @@ def visual(name: str) -> dict[str, list[Mesh]]:
     return parts
 
 
-def bluerov2(name: str, width: float) -> Sdf.Layer:
+def bluerov2(name: str, width: float) -> Usd.Stage:
     # An open frame displaces little but its foam and enclosures. The vehicle file trims these to the published figures.
     tubes = [align_z(cylinder(radius, 0.34, 8), (0, 0, z), (1, 0, 0)) for radius, z in ((0.06, 0.032), (0.052, -0.108))]
     foam = mirrored(box((0.16, 0.1, 0.095), (0.135, 0.112, 0.042)), x=True)
     outline = [box((0.457, 0.338, 0.254), (0, 0, -0.038))] + ([box((0.41, width, 0.1))] if width > 0.338 else [])
-    return make_layer(visual(name), COLORS, hull=tubes + foam, collision=outline)
+    return make_stage(visual(name), COLORS, hull=tubes + foam, collision=outline)
 
 
-def rov_models() -> dict[str, Sdf.Layer]:
+def rov_models() -> dict[str, Usd.Stage]:
     return {name: bluerov2(name, width) for name, width in (("bluerov2-heavy", 0.575), ("bluerov2", 0.338))}
