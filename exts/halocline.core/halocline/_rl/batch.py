@@ -1,199 +1,300 @@
-"""Batched environments of one task, stepped together. Data is copied to the host only on request."""
+"""Batched environments of one task: the sequence of kernels and Python hooks that makes a step or a reset.
+
+Where every hook is a Warp function, a step is one captured graph for each CPU core's slice, or one for a GPU.
+"""
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import warp as wp
-from numpy.typing import NDArray
+from gymnasium import spaces
 
-from halocline._device import CORES, Launch, Mirror, capture, record, run_on_all_cores
-from halocline._frames import cross, matrix_from_quat, rotate
+from halocline._device import Launch, Mirror, capture, get_device, record, run_on_all_cores, struct_array
+from halocline._dynamics.builder import spans
+from halocline._errors import suggest
 from halocline._rl import episodes
-from halocline._rl.observations import ObsBuffers, navigation_errors
-from halocline._rl.randomization import RandomizationRanges
+from halocline._rl.navigation import navigation_errors
+from halocline._rl.python_hooks import AgentView, PythonHooks
+from halocline._rl.randomization import Agent, RandomizationRanges
+from halocline._rl.settings import steps_per_action
 from halocline._rl.task import Task
-from halocline._rl.tasks.pipeline import PipelineFollowing
-from halocline._rl.tasks.station_keeping import StationKeeping
-from halocline._rl.tasks.waypoints import WaypointTracking
-from halocline._sim.engine import Engine, check_size
-from halocline._spec.schema import ConfigPath, parse_choice, parse_record
+from halocline._rl.warp_hooks import HOOKS, Envs, hook_kernel
+from halocline._sim.parallel_step import EnvSlice, clock_arrays, slice_envs, split_envs
+from halocline._sim.scenario_loader import LoadedScenario, load_scenario
+from halocline._sim.simulation import Simulation, core_of
+from halocline._sim.vehicle import handle_of
+from halocline._spec.scenario import Scenario
+from halocline._spec.vehicle import SensorSpec
 
-TASKS: dict[str, type[Task]] = {each.__name__: each for each in (StationKeeping, WaypointTracking, PipelineFollowing)}
-_MIN_SLICE, _CACHED_SLICE = 32, 256
-"""The fewest environments that are worth a thread, and about as many as fit in a core's cache."""
+Stage = Launch | Callable[[], None]
 
 
-def make_task(name: str, keys: Mapping[str, Any], place: ConfigPath) -> Task:
-    kind = TASKS[parse_choice(name, TASKS, place / "task")]
-    return kind(parse_record(kind.Settings, {"vehicle": "bluerov2-heavy", **keys}, place), place)
+def is_warp(task: Task, hook: str) -> bool:
+    return isinstance(getattr(task, hook), wp.Function)
+
+
+def _is_inherited(task: Task, hook: str) -> bool:
+    return getattr(type(task), hook) is getattr(Task, hook)
+
+
+def _is_python(task: Task, hook: str) -> bool:
+    """Whether a hook needs a call on the host. The base class's `reset`, `ending` and `info` do nothing."""
+    if hook == "act":
+        return not _is_inherited(task, hook) or task.action != "command" or task.action_scale is not None
+    return not is_warp(task, hook) and (hook in ("reward", "observe") or not _is_inherited(task, hook))
+
+
+def with_sensors(loaded: LoadedScenario, change: Callable[[tuple[SensorSpec, ...]], Any]) -> LoadedScenario:
+    """The scenario with each vehicle's sensors changed."""
+    vehicles = (
+        replace(each, model=replace(each.model, sensors=tuple(change(each.model.sensors))))
+        for each in loaded.scenario.vehicles
+    )
+    return replace(loaded, scenario=replace(loaded.scenario, vehicles=tuple(vehicles)))
+
+
+def agent_names(task: Task, scenario: Scenario) -> list[str]:
+    names, place = [each.name for each in scenario.vehicles], task.place / "agents"
+    if not names:
+        (task.place / "scenario").fail("has no vehicle.")
+    agents = [task.agents] if isinstance(task.agents, str) else list(task.agents)
+    if not agents and len(names) > 1:
+        place.fail(f"must name the vehicles that a policy commands, since the scenario has {', '.join(names)}.")
+    for name in agents:
+        if name not in names:
+            place.fail(f'has "{name}", which is no vehicle of the scenario. {suggest(str(name), names)}')
+        if agents.count(name) > 1:
+            place.fail(f'has "{name}" twice.')
+    if len(agents) > 1 and any(is_warp(task, hook) for hook in HOOKS):
+        place.fail("can be only one vehicle where a hook is a Warp function.")
+    return agents or names
 
 
 @dataclass(frozen=True)
-class ObsOutputs:
-    """The output arrays of `ObsBuffers`, for all the environments."""
+class Outputs:
+    """What a step or a reset shows of every environment."""
 
-    observations: Mirror
-    errors: Mirror
+    agents: list[AgentView]
     endings: Mirror
-    written: Mirror
-
-
-@dataclass(frozen=True)
-class _Slice:
-    """A range of environments with its own engine, so that each CPU core can run a whole step."""
-
-    engine: Engine
-    launches: list[Launch]
-    """The launches of a step, stored because a graph does not keep their arguments alive."""
-    step: Callable[[], None]
-    reset: Callable[[], None]
+    """By environment and then by agent."""
+    results: Any
 
 
 class EnvBatch:
     """A batch of environments. `autoreset` is a mode from `episodes`, and a `max_steps` of 0 is no limit."""
 
     def __init__(self, task: Task, envs: int, autoreset: int, max_steps: int) -> None:
-        check_size(envs, len(task.body.refined_hull.points))
-        self.task, self.envs, self._autoreset, self._max_steps = task, envs, autoreset, max_steps
+        self.task, self.envs, self._autoreset = task, envs, autoreset
+        self._python = {hook for hook in (*HOOKS, "act", "info") if _is_python(task, hook)}
+        self._load()
+        task.setup()
+        self._allocate()
+        self._episodes = self._episode_arrays(max_steps)
+        self._engine.use_per_env_model()
+        self._ranges = self._randomization_ranges()
+        self._bound: Any = None
+        # Fish, tides and the sun are updated from the host between steps.
+        self._is_fused = not self._python and all(math.isinf(each.due) for each in core_of(task.sim).periodic_tasks)
+        self._parts: list[EnvSlice] = []
+        if self._is_fused:
+            self._capture()
+        self.reset_mask.array.fill_(True)
+        if "observe" in self._python:
+            # The first observation gives the spaces.
+            self.reset(rewind=True)
+        self.observation_spaces = self._hooks.spaces
 
-        def mirror(dtype: Any, *shape: int) -> Mirror:
-            return Mirror.zeros((envs, *shape), dtype, task.device)
+    def _load(self) -> None:
+        task, settings = self.task, self.task.settings
+        self.device = get_device(settings.device)
+        if not hasattr(task, "scenario"):
+            (task.place / "scenario").fail("is missing. Set it to a built-in name, a file or a dict.")
+        self.loaded = loaded = load_scenario(task.scenario, settings.world_seed, settings.overrides)
+        self.steps_per_action = steps_per_action(settings.control_rate_hz, loaded.scenario.dt, task.place)
+        names = agent_names(task, loaded.scenario)
 
-        def outputs() -> ObsOutputs:
-            return ObsOutputs(mirror(float, len(task.low)), mirror(float), mirror(int), mirror(wp.bool))
+        def fitted(sensors: tuple[SensorSpec, ...]) -> list[SensorSpec]:
+            # Only Python can read a sensor, and each rate of sampling costs time in every step.
+            return [replace(each, noise=each.noise * settings.noise) for each in sensors if self._python]
 
-        self.actions, self.rewards = mirror(float, task.body.actuators), mirror(float)
-        self.terminated, self.truncated = mirror(wp.bool), mirror(wp.bool)
-        self.reset_mask, self.seeds, self.episodes = mirror(wp.bool), mirror(int), mirror(episodes.Episode)
-        self.latest, self.final = outputs(), outputs()
+        task.sim = Simulation(with_sensors(loaded, fitted), self.envs, self.device)
+        self._engine = core_of(task.sim).engine
+        self._engine.raises_on_divergence = False
+        self.vehicles = [task.sim.vehicles[name] for name in names]
+        self._handle = handle_of(self.vehicles[0])
+        sensors, density = loaded.scenario.vehicles[self._handle.index].model.sensors, task.sim.water.density
+        self._navigation = navigation_errors(sensors, settings.noise, settings.control_rate_hz, density)
+
+    def _mirror(self, dtype: Any, *shape: int) -> Mirror:
+        return Mirror.zeros(shape, dtype, self.device)
+
+    def _allocate(self) -> None:
+        task, envs, mirror, rows = self.task, self.envs, self._mirror, self.envs * len(self.vehicles)
+        widths = [task.num_actions(each) for each in self.vehicles]
+        for vehicle, width in zip(self.vehicles, widths, strict=True):
+            if not width:
+                task.place.fail(f'has no action, since "{vehicle.name}" has no actuators.')
+        self.action_columns = [slice(*span) for span in spans(widths)]
+        self.action_spaces = [spaces.Box(-1.0, 1.0, (width,)) for width in widths]
+        self.actions, self.rewards = mirror(float, envs, sum(widths)), mirror(float, rows)
+        self.terminated, self.truncated, self.reset_mask = (mirror(wp.bool, envs) for _ in range(3))
+        self.starting, self._running, self.everywhere = (mirror(wp.bool, envs) for _ in range(3))
+        self.everywhere.array.fill_(True)
+        self.seeds, self._endings = mirror(int, envs), mirror(int, rows)
+        self._keys, self._steps = (wp.zeros(envs, dtype=int, device=self.device) for _ in range(2))
+        self._limits = self._observation_limits()
+        self._observations = wp.zeros((envs, len(self._limits[0])), dtype=float, device=self.device)
+        self._info = wp.zeros((envs, len(task.info_keys)), dtype=float, device=self.device)
+        self.latest, self.final = self._outputs(), self._outputs()
         """`final` is for the episodes that a step has both ended and reset."""
-        count = max(min(CORES * min(math.ceil(envs / (CORES * _CACHED_SLICE)), 4), envs // _MIN_SLICE), 1)
-        cuts = np.linspace(0, envs, count + 1 if task.device.is_cpu and CORES > 1 else 2).astype(int).tolist()
-        self._slices = [self._slice(slice(*span)) for span in itertools.pairwise(cuts)]
-        self._steps = [each.step for each in self._slices]
-        self.tick = 0
+        shared = {"actions": self.actions, "rewards": self.rewards, "endings": self._endings}
+        shared |= {"starting": self.starting, "running": self._running}
+        self._hooks = PythonHooks(task, self.vehicles, self.action_columns, shared)
 
-    def _slice(self, span: slice) -> _Slice:
-        task, envs = self.task, span.stop - span.start
-        engine = Engine(task.scenario, [task.body], task.scene, task.water, envs, per_env_model=True)
-        engine.reset(None)
-        vehicle = task.body.model
-        idle = vehicle.battery.idle_power if vehicle.battery else 0.0
-        engine.loads.array.fill_(idle + sum(lamp.power for lamp in vehicle.lamps if lamp.on))
-        model, state, _, contacts = engine.arrays
-        shared, request = self._episode_buffers(engine, span), episodes.ResetRequest()
-        request.mask, request.seeds = self.reset_mask.array[span], self.seeds.array[span]
+    def _observation_limits(self) -> list[Any]:
+        """The bounds of what a Warp function observes; empty for a Python hook."""
+        space, limits = self.task.observation_space, [np.zeros(0)] * 2
+        if is_warp(self.task, "observe"):
+            if not isinstance(space, spaces.Box) or len(space.shape) != 1 or space.dtype != np.float32:
+                place = self.task.place / "observation_space"
+                place.fail("must be a float32 Box with one axis, since observe is a Warp function.")
+            limits = [space.low, space.high]
+        return [wp.array(each, dtype=float, device=self.device) for each in limits]
 
-        def each(kernel: Any, *inputs: Any) -> Launch:
-            return Launch(kernel, (envs,), inputs)
+    def _outputs(self) -> Outputs:
+        results, keys = episodes.Results(), self.task.info_keys
+        observations, endings = self._mirror(float, *self._observations.shape), self._mirror(int, len(self.rewards.host))
+        results.observations, results.endings = observations.array, endings.array
+        results.info = info = wp.zeros((len(keys), self.envs), dtype=float, device=self.device)
+        results.low, results.high = self._limits
+        columns = {key: Mirror(info[index]) for index, key in enumerate(keys)}
+        return Outputs([AgentView(observations, dict(columns)) for _ in self.vehicles], endings, results)
 
-        place, score, observe = task.kernels
-        observe_final = each(observe, task.data, shared, self._obs_buffers(self.final, span))
-        restart = [
-            each(episodes.reset_episodes, shared, self._ranges(model), model, state, contacts),
-            each(place, task.data, shared),
-            each(observe, task.data, shared, self._obs_buffers(self.latest, span)),
-        ]
-        step = [
-            each(episodes.apply_actions, shared),
-            *engine.launches * task.settings.steps_per_action,
-            each(score, task.data, shared),
-            *[observe_final] * (self._autoreset == episodes.SAME_STEP),
-            *restart,
-        ]
-        reset = record([each(episodes.request_resets, shared, request), *restart], task.device)
-        return _Slice(engine, step, capture(step, task.device), reset)
+    def _episode_arrays(self, max_steps: int) -> Any:
+        engine, arrays = self._engine, episodes.Episodes()
+        _, state, control, contacts = engine.arrays
+        bodies = [handle_of(each).index for each in self.vehicles]
+        channels = spans([body.actuators for body in engine.bodies])
+        arrays.current = wp.zeros(self.envs, dtype=episodes.Episode, device=self.device)
+        arrays.agents = struct_array(Agent, len(bodies), self.device, body=bodies, channels=[channels[n] for n in bodies])
+        arrays.running, arrays.starting = self._running.array, self.starting.array
+        arrays.terminated, arrays.truncated = self.terminated.array, self.truncated.array
+        if not self._python:
+            arrays.commands = control.commands[:, slice(*channels[bodies[0]])]
+        arrays.docked, arrays.diverged, arrays.records = control.docked, state.diverged, contacts.records
+        arrays.max_steps, arrays.autoreset = max_steps, self._autoreset
+        arrays.end_on_collision = int(self.task.end_on_collision)
+        return arrays
 
-    def _episode_buffers(self, engine: Engine, span: slice) -> Any:
-        settings, (_, state, control, contacts) = self.task.settings, engine.arrays
-        shared = episodes.EpisodeBuffers()
-        shared.current = self.episodes.array[span]
-        for name in ("actions", "rewards", "terminated", "truncated"):
-            setattr(shared, name, getattr(self, name).array[span])
-        shared.commands, shared.docked, shared.records = control.commands, control.docked, contacts.records
-        shared.body_states, shared.diverged = state.motion, state.diverged
-        shared.center_of_mass_b = wp.vec3(*self.task.body.center_of_mass)
-        shared.tilt = wp.vec2(*np.radians(settings.randomize.tilt_deg))
-        shared.period, shared.effort_cost, shared.failure_reward = (
-            1.0 / settings.control_rate_hz,
-            settings.effort,
-            self.task.failure_reward,
-        )
-        shared.max_steps, shared.autoreset = self._max_steps, self._autoreset
-        return shared
-
-    def _ranges(self, model: Any) -> Any:
-        settings, ranges = self.task.settings, RandomizationRanges()
-        ranges.body, ranges.hull, ranges.density = (
-            wp.clone(model.bodies[0]),
-            wp.clone(model.hulls[0]),
-            settings.water.density,
-        )
-        for name, limits in vars(settings.randomize).items():
+    def _randomization_ranges(self) -> Any:
+        model, ranges = self._engine.arrays[0], RandomizationRanges()
+        for name in ("bodies", "hulls", "gains", "currents"):
+            setattr(ranges, name, wp.clone(getattr(model, name)))
+        for name, limits in vars(self.task.settings.randomize).items():
             if name != "tilt_deg":
                 setattr(ranges, name, wp.vec2(*limits))
-        ranges.charge *= settings.vehicle.battery.charge if settings.vehicle.battery else 1.0
         return ranges
 
-    def _obs_buffers(self, outputs: ObsOutputs, span: slice) -> Any:
-        buffers, task = ObsBuffers(), self.task
-        for field in fields(outputs):
-            setattr(buffers, field.name, getattr(outputs, field.name).array[span])
-        buffers.final_only = int(outputs is self.final)
-        buffers.low, buffers.high = (wp.array(each, dtype=float, device=task.device) for each in (task.low, task.high))
-        buffers.bias, buffers.noise = navigation_errors(task.settings)
-        return buffers
+    def _envs_of(self, part: EnvSlice) -> Any:
+        envs = Envs()
+        envs.first, envs.keys, envs.steps = part.state.first_env, self._keys, self._steps
+        envs.actions, envs.rewards, envs.endings = self.actions.array, self.rewards.array, self._endings.array
+        envs.observations, envs.info, envs.navigation = self._observations, self._info, self._navigation
+        envs.motions, envs.origin = part.state.motion[:, self._handle.index], wp.vec3d(*self._engine.origin)
+        envs.center_of_mass_b = wp.vec3(*self._handle.body.center_of_mass)
+        envs.noise_keys = core_of(self.task.sim).context.noise.keys.array
+        return envs
+
+    def _stages(self, part: EnvSlice) -> tuple[list[Stage], list[Stage]]:
+        """The stages of a step and of a reset, for a slice of the environments."""
+        task, engine, hooks, envs = self.task, self._engine, self._hooks, self._envs_of(part)
+        on_host = not self._is_fused
+
+        def each(kernel: Any, *inputs: Any) -> Launch:
+            return Launch(kernel, (part.count,), (self._episodes, envs, *inputs))
+
+        def hook(name: str, mask: Mirror, *arguments: Any) -> list[Stage]:
+            if name in self._python:
+                return [partial(getattr(hooks, name), *arguments)]
+            if not is_warp(task, name):
+                return []
+            if task.data is None:
+                (task.place / "data").fail(f"is not set, and the Warp function {name} takes it. Set it in setup().")
+            return [Launch(hook_kernel(name, getattr(task, name)), (part.count,), (task.data, envs, mask.array))]
+
+        def show(outputs: Outputs, mask: Mirror) -> list[Stage]:
+            arguments = outputs.agents, outputs is self.final
+            copy = Launch(episodes.publish, (part.count,), (envs, len(self.vehicles), mask.array, outputs.results))
+            return [*hook("observe", mask, *arguments), copy, *hook("info", mask, *arguments)]
+
+        physics = part.model, part.state, part.control, engine.arrays[3], engine.solver_state
+        tilt = wp.vec2(*np.radians(task.settings.randomize.tilt_deg))
+        restart = [
+            *[hooks.reset_simulation] * on_host,
+            each(episodes.restart, self._ranges, *physics, engine.starts),
+            *hook("reset", self.starting),
+            each(episodes.tilt_starts, tilt, part.model, part.state),
+            *[hooks.invalidate_readings] * on_host,
+            *show(self.latest, self.everywhere),
+        ]
+        advance: list[Any] = [partial(task.sim.step, self.steps_per_action)]
+        step = [
+            each(episodes.begin_step),
+            *[hooks.act] * bool(self._python),
+            *(advance if on_host else engine.step_launches(part) * self.steps_per_action),
+            *hook("ending", self._running),
+            each(episodes.finish_step),
+            *hook("reward", self._running),
+            *(show(self.final, self.starting) if self._autoreset == episodes.SAME_STEP else []),
+            *restart,
+        ]
+        return step, [each(episodes.request_resets, self.reset_mask.array, self.seeds.array), *restart]
+
+    def _capture(self) -> None:
+        self._parts = [slice_envs(self._engine.all_envs, span) for span in split_envs(self.envs, self.device)]
+        # Stored, because a graph does not keep its arguments alive.
+        self._launches: list[Any] = [self._stages(part) for part in self._parts]
+        self._graphs = [capture(step, self.device) for step, _ in self._launches]
+        self._resets = [record(reset, self.device) for _, reset in self._launches]
+
+    def _bind(self) -> None:
+        """Record each run of launches between the Python hooks."""
+        self._bound = self._engine.launches
+        self._calls: list[list[Any]] = [[], []]
+        for calls, stages in zip(self._calls, self._stages(self._engine.all_envs), strict=True):
+            for is_launch, group in itertools.groupby(stages, lambda stage: isinstance(stage, Launch)):
+                run: list[Any] = list(group)
+                calls += [record(run, self.device)] if is_launch else run
+
+    def _run_on_host(self, sequence: int) -> None:
+        for index in itertools.count():
+            # A hook may make the engine rebuild its arrays, as a change of weather does.
+            if self._bound is not self._engine.launches:
+                self._bind()
+            if index == len(self._calls[sequence]):
+                return
+            self._calls[sequence][index]()
 
     def step(self) -> None:
         """Step every environment with `actions`."""
-        run_on_all_cores(self._steps)
-        self.tick += self.task.settings.steps_per_action
+        if not self._is_fused:
+            return self._run_on_host(0)
+        self._engine.tick += self.steps_per_action
+        return self._graphs[0]() if len(self._graphs) == 1 else run_on_all_cores(self._graphs)
 
     def reset(self, rewind: bool) -> None:
-        """Reset the `reset_mask` environments with their `seeds`. `rewind` also restarts the waves and the wind."""
-        for each in self._slices:
-            if rewind:
-                each.engine.reset_clock()
-            each.reset()
-        self.tick *= not rewind
-
-    def body_states(self) -> NDArray[Any]:
-        return np.concatenate([each.engine.body_state.pull()[:, 0] for each in self._slices])
-
-    def true_state(self) -> dict[str, NDArray[Any]]:
-        """The ground truth, read from the physics arrays."""
-        models = [each.engine.arrays[0] for each in self._slices]
-        body, hull, thrust, current = (
-            np.concatenate([getattr(model, name).numpy() for model in models])
-            for name in ("bodies", "hulls", "gains", "currents")
-        )
-        body, hull, body_state, episode = body[:, 0], hull[:, 0], self.body_states(), self.episodes.pull()
-        rotation, added = matrix_from_quat(body_state["orientation"]), body["added_mass"]
-        lever_b = cross(body_state["angular_velocity_b"], self.task.body.center_of_mass)
-        state = {
-            "position": body_state["origin"],
-            "orientation": body_state["orientation"],
-            "linear_velocity": body_state["velocity"] - rotate(rotation, lever_b),
-            "angular_velocity": rotate(rotation, body_state["angular_velocity_b"]),
-            "goal": episode["goal"],
-            "heading": episode["heading"],
-            "mass": body["mass"],
-            "inertia": body["inertia"],
-            "volume": hull["volume"],
-            "center_of_buoyancy": self.task.body.center_of_buoyancy + hull["buoyancy_shift_b"],
-            "added_mass": np.block(
-                [[added["linear"], added["coupling"]], [added["coupling"].transpose(0, 2, 1), added["angular"]]]
-            ),
-            **{
-                name: np.hstack([body[name]["linear"], body[name]["angular"]])
-                for name in ("linear_damping", "quadratic_damping")
-            },
-            "thrust": thrust,
-            "current": current + self.task.settings.water.current,
-            "charge": np.concatenate([each.engine.power.pull()["charge"][:, 0] for each in self._slices]),
-        }
-        return {name: values.astype(np.float64) for name, values in state.items()}
+        """Reset the `reset_mask` environments with their `seeds`. `rewind` also restarts the clock and the sea."""
+        if rewind:
+            self.task.sim.reset()
+            for part in self._parts[1:]:
+                for source, target in zip(clock_arrays(self._parts[0]), clock_arrays(part), strict=True):
+                    wp.copy(target, source)
+        if not self._is_fused:
+            return self._run_on_host(1)
+        self._engine.revision += 1
+        return run_on_all_cores(self._resets)

@@ -1,8 +1,7 @@
-"""Gymnasium's `Env` and `VectorEnv` interfaces to the tasks, and their `rgb_array` renderer."""
+"""Gymnasium's `Env` and `VectorEnv` interfaces to a task."""
 
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import gymnasium
@@ -15,65 +14,21 @@ from numpy.typing import NDArray
 
 from halocline._device import Mirror
 from halocline._errors import HaloclineError, InputError, suggest
-from halocline._frames import Array, matrix_from_rpy, quat_from_rpy
 from halocline._rl import episodes, tensor_io
-from halocline._rl.batch import EnvBatch, ObsOutputs, make_task
+from halocline._rl.batch import EnvBatch, Outputs
 from halocline._rl.endings import Ending
+from halocline._rl.observations import row
+from halocline._rl.rendering import EpisodeRenderer
 from halocline._rl.task import Task
-from halocline._sensors.base import FullSample, sampler_of
-from halocline._sim.scenario_loader import load_from_stage
-from halocline._sim.simulation import Simulation, core_of
-from halocline._spec.scenario import VehicleSpec
-from halocline._spec.schema import ZERO, ConfigPath, Within, describe, parse, parse_choice
-from halocline._spec.vehicle import read_model
-from halocline._usd.mesh_files import LoadedShape
-from halocline._usd.scenario import write_scenario, write_vehicles
-from halocline._usd.stage import new_stage
+from halocline._rl.tasks.goal_task import GoalTask
+from halocline._rl.tasks.pipeline import PipelineFollowing
+from halocline._rl.tasks.station_keeping import StationKeeping
+from halocline._rl.tasks.waypoints import WaypointTracking
+from halocline._sim.simulation import core_of
+from halocline._sim.vehicle import handle_of
+from halocline._spec.schema import ConfigPath, Within, describe, parse, parse_choice
 
-_AZIMUTH, _ELEVATION = np.radians(30.0), np.radians(22.0)
-"""The camera's angle from astern, and above the horizontal."""
-_CAMERA = {"fov_deg": 60, "white_balance": 1.0, "exposure": 1.5}
-
-
-def _dummy(name: str, **keys: Any) -> VehicleSpec:
-    return VehicleSpec(name, read_model({"hull": {"box": [0.01] * 3}, "mass": 1, **keys}, ConfigPath(name)), ZERO, ZERO)
-
-
-class EpisodeRenderer:
-    def __init__(self, task: Task) -> None:
-        self._task, (width, height) = task, task.settings.render_size
-        camera = {"name": "eye", "type": "camera", "width": width, "height": height, **_CAMERA}
-        markers = [_dummy(f"marker{n}", visual=LoadedShape([mesh], "marker")) for n, mesh in enumerate(task.markers())]
-        task.build_world(stage := new_stage())
-        write_scenario(stage, replace(task.scenario, water=task.settings.water))
-        write_vehicles(stage, [*task.scenario.vehicles, _dummy("camera", sensors=[camera]), *markers])
-        self._sim = Simulation(load_from_stage(stage, "the picture", "open-water"), 1, task.device)
-
-    def _camera(self, position: Array, episode: Any) -> tuple[Array, Array]:
-        """A camera pose far enough back to frame both the vehicle and its goal."""
-        other = episode["goal"] - (0.0, 0.0, self._task.look_below)
-        distance = 5.0 * self._task.body.radius + 0.9 * np.linalg.norm(other - position)
-        rpy = np.array([0.0, _ELEVATION, episode["heading"] + _AZIMUTH])
-        at = (position + other) / 2 - distance * matrix_from_rpy(rpy)[:, 0]
-        if not self._task.afloat:
-            at[2] = min(at[2], self._task.water.lowest_trough - 0.1)
-        return at, quat_from_rpy(rpy)
-
-    def render(self, state: Any, episode: Any, tick: int) -> NDArray[np.uint8]:
-        facing = quat_from_rpy((0.0, 0.0, episode["heading"]))
-        last = np.array_equal(episode["goal"], episode["next_goal"])
-        # With no goal after this one, that marker is put out of sight.
-        after = episode["next_goal"] - (0.0, 0.0, 1e4 * last)
-        poses = [self._camera(state["origin"], episode), (episode["goal"], facing), (after, facing)]
-        states = core_of(self._sim).engine.body_state.host[0].copy()
-        states[0] = state
-        for each, (position, orientation) in zip(states[1:], poses, strict=False):
-            each["position"], each["origin"], each["orientation"] = position, position, orientation
-        camera = self._sim.vehicles["camera"].sensors["eye"]
-        reading: Any = camera.measure(FullSample(sampler_of(camera), tick, states[None]))
-        return np.array(reading.rgb[0])
-
-
+TASKS: dict[str, type[Task]] = {each.__name__: each for each in (StationKeeping, WaypointTracking, PipelineFollowing)}
 MAX_ENVS = 262_144
 MAX_IMAGES = 16
 _AUTORESET_MODES = {
@@ -82,6 +37,31 @@ _AUTORESET_MODES = {
     AutoresetMode.DISABLED: episodes.DISABLED,
 }
 _LOG = logging.getLogger("halocline")
+
+
+def task_class(task: Any) -> type[Task]:
+    """A task's class, given itself or a built-in one's name, which is what a registered spec can store as JSON."""
+    if isinstance(task, str):
+        return TASKS[parse_choice(task, TASKS, ConfigPath("task"))]
+    if not (isinstance(task, type) and issubclass(task, Task)):
+        raise InputError(f"a task is a subclass of halocline.gym.Task, and not an instance, but this is {task!r}.")
+    return task
+
+
+def step_limit(steps: Any, place: ConfigPath) -> int:
+    """An episode's most steps, with 0 for no limit."""
+    steps = None if steps == -1 else steps
+    return parse(Annotated[int, Within(1, 1e9)] | None, steps, place / "max_episode_steps") or 0
+
+
+def to_host(values: Any) -> Any:
+    return values.pull() if isinstance(values, Mirror) else values
+
+
+def info_of(info: Mapping[str, Any], env: int) -> dict[str, Any]:
+    """One environment's entries, with Python numbers for scalars."""
+    picked = {key: values[env] for key, values in info.items() if not key.startswith(("_", "final_"))}
+    return {key: value.copy() if value.ndim else value.item() for key, value in picked.items()}
 
 
 def _options(options: Any, known: tuple[str, ...]) -> Mapping[str, Any]:
@@ -100,7 +80,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     def __init__(
         self,
-        task: str,
+        task: type[Task] | str,
         num_envs: int = 1,
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
@@ -109,24 +89,28 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         render_mode: str | None = None,
         **keys: Any,
     ) -> None:
-        place = ConfigPath(f"halocline/{task}")
+        kind = task_class(task)
+        place = ConfigPath(kind.name())
         self.num_envs = parse(Annotated[int, Within(1, MAX_ENVS)], num_envs, place / "num_envs")
-        limit = None if max_episode_steps == -1 else max_episode_steps
-        limit = parse(Annotated[int, Within(1, 1e9)] | None, limit, place / "max_episode_steps")
+        limit = step_limit(max_episode_steps, place)
         named = getattr(autoreset_mode, "value", autoreset_mode)
         mode = AutoresetMode(parse_choice(named, [each.value for each in AutoresetMode], place / "autoreset_mode"))
         arrays = parse(Literal["numpy", "warp"] | None, arrays, place / "arrays")
         self._copy = parse(bool, copy, place / "copy")
         self.render_mode = parse(Literal["rgb_array"] | None, render_mode, place / "render_mode")
-        made = make_task(task, keys, place)
-        self._on_device = arrays == "warp" or (arrays is None and not made.device.is_cpu)
-        self._open: EnvBatch | None = EnvBatch(made, self.num_envs, _AUTORESET_MODES[mode], limit or 0)
+        self.task = made = kind(**keys)
+        if not isinstance(made.agents, str) and len(made.agents) > 1:
+            (place / "agents").fail("are several, but Gymnasium takes one. Use halocline.gym.make_parallel.")
+        batch = EnvBatch(made, self.num_envs, _AUTORESET_MODES[mode], limit)
+        self._open: EnvBatch | None = batch
+        self._on_device = arrays == "warp" or (arrays is None and not batch.device.is_cpu)
+        self._gives_final = mode is AutoresetMode.SAME_STEP
         self._renderer: EpisodeRenderer | None = None
         self.has_reset = self._warned = False
         self._keep_alive: Any = None
         self.metadata = self.metadata | {"autoreset_mode": mode, "render_fps": made.settings.control_rate_hz}
-        self.single_observation_space = gymnasium.spaces.Box(made.low, made.high)
-        self.single_action_space = gymnasium.spaces.Box(-1.0, 1.0, (made.body.actuators,))
+        self.single_observation_space = batch.observation_spaces[0]
+        self.single_action_space = batch.action_spaces[0]
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -137,14 +121,21 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             raise gymnasium.error.ResetNeeded(f"{caller}: first reset every environment, with reset().")
         return self._open
 
-    def _out(self, mirror: Mirror) -> Any:
-        if self._on_device:
-            return wp.clone(mirror.array) if self._copy else mirror.array
-        return mirror.pull().copy() if self._copy else mirror.pull()
+    def _out(self, values: Any) -> Any:
+        """A result as the caller takes it, from a mirror, or from what a Python hook has just made."""
+        if type(values) is Mirror:
+            if self._on_device:
+                return wp.clone(values.array) if self._copy else values.array
+            return values.pull().copy() if self._copy else values.pull()
+        if isinstance(values, dict):
+            return {key: self._out(each) for key, each in values.items()}
+        return wp.from_numpy(values, shape=values.shape, device=self.task.settings.device) if self._on_device else values
 
-    def _info(self, outputs: ObsOutputs, given: Any) -> dict[str, Any]:
-        values = {"error": self._out(outputs.errors), "ending": self._out(outputs.endings)}
-        return values | {f"_{key}": given for key in values}
+    def _info(self, outputs: Outputs, given: Any) -> dict[str, Any]:
+        info = {"ending": self._out(outputs.endings), "_ending": given}
+        for key, values in outputs.agents[0].info.items():
+            info[key], info[f"_{key}"] = self._out(values), given
+        return info
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         mask = _options(options, ("reset_mask",)).get("reset_mask")
@@ -162,7 +153,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         batch.seeds.push()
         batch.reset(rewind=mask is None and None not in seeds)
         self.has_reset = True
-        return self._out(batch.latest.observations), self._info(batch.latest, self._out(batch.reset_mask))
+        return self._out(batch.latest.agents[0].observations), self._info(batch.latest, self._out(batch.reset_mask))
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         return self.step_shaped(actions, self.action_space.shape or ())
@@ -172,21 +163,21 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self._keep_alive = tensor_io.load_actions(batch.actions, actions, shape, self._on_device)
         batch.step()
         terminated, truncated = self._out(batch.terminated), self._out(batch.truncated)
-        info = self._info(batch.latest, self._out(batch.latest.written))
-        if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
-            info |= self._final_info(batch.final)
-        if not self._on_device and not self._warned and terminated.any():
+        info = self._info(batch.latest, self._out(batch.everywhere))
+        if self._gives_final:
+            info |= self._final_info(batch.final, self._out(batch.starting))
+        if not self._on_device and not self._warned and np.count_nonzero(terminated):
             self._warn_of_divergence(terminated & (info.get("final_info", info)["ending"] == Ending.DIVERGED))
-        return self._out(batch.latest.observations), self._out(batch.rewards), terminated, truncated, info
+        return self._out(batch.latest.agents[0].observations), self._out(batch.rewards), terminated, truncated, info
 
-    def _final_info(self, final: ObsOutputs) -> dict[str, Any]:
-        ended = self._out(final.written)
+    def _final_info(self, final: Outputs, ended: Any) -> dict[str, Any]:
+        seen = final.agents[0].observations
         if self._on_device:
-            observations = self._out(final.observations)
-        elif ended.any():
-            rows, observations = final.observations.pull(), np.full(self.num_envs, None, dtype=object)
+            observations = self._out(seen)
+        elif np.count_nonzero(ended):
+            rows, observations = to_host(seen), np.full(self.num_envs, None, dtype=object)
             for env in np.flatnonzero(ended):
-                observations[env] = rows[env].copy()
+                observations[env] = row(rows, env)
         else:
             return {}
         info = self._info(final, ended)
@@ -202,8 +193,16 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             )
 
     def true_state(self) -> dict[str, NDArray[np.float64]]:
-        """Privileged state: each vehicle's true motion, its goal, and its randomised dynamics."""
-        return self.open_batch("true_state").true_state()
+        """Privileged state: each vehicle's true motion and randomised dynamics, and a built-in task's goal."""
+        vehicle = self.open_batch("true_state").vehicles[0]
+        motion = ("position", "orientation", "linear_velocity", "angular_velocity")
+        state = {name: getattr(vehicle, name) for name in motion} | vars(vehicle.parameters)
+        core = core_of(self.task.sim)
+        state["current"] = state["current"] + core.scenario.water.current
+        state["charge"] = core.engine.power.pull()["charge"][:, handle_of(vehicle).index]
+        if isinstance(self.task, GoalTask):
+            state |= {name: self.task.goals.pull()[name] for name in ("goal", "heading")}
+        return {name: np.array(values, dtype=np.float64) for name, values in state.items()}
 
     def render(self) -> Any:
         """An image of each of the first 16 environments."""
@@ -211,9 +210,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             gymnasium.logger.warn('render: there is no picture unless it is made with render_mode="rgb_array".')
             return None
         batch = self.open_batch("render")
-        self._renderer = renderer = self._renderer or EpisodeRenderer(batch.task)
-        shown = zip(batch.body_states()[:MAX_IMAGES], batch.episodes.pull(), strict=False)
-        return tuple(renderer.render(state, episode, batch.tick) for state, episode in shown)
+        self._renderer = renderer = self._renderer or EpisodeRenderer(batch)
+        return tuple(map(renderer.render, range(min(self.num_envs, MAX_IMAGES))))
 
     def close_extras(self, **_: Any) -> None:
         self._open = self._renderer = None
@@ -224,17 +222,14 @@ class Env(gymnasium.Env, EzPickle):
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
 
-    def __init__(self, task: str, render_mode: str | None = None, **keys: Any) -> None:
+    def __init__(self, task: type[Task] | str, render_mode: str | None = None, **keys: Any) -> None:
         EzPickle.__init__(self, task, render_mode, **keys)
         for key in keys.keys() & {"num_envs", "max_episode_steps", "autoreset_mode", "arrays", "copy"}:
-            (ConfigPath(f"halocline/{task}") / key).fail("is only for a vector environment, from gymnasium.make_vec.")
+            (ConfigPath(task_class(task).name()) / key).fail("is only for a vector environment, from make_vec.")
         self._vector = vec = VectorEnv(task, 1, None, AutoresetMode.DISABLED, "numpy", True, render_mode, **keys)
         self.render_mode, self.metadata = vec.render_mode, self.metadata | {"render_fps": vec.metadata["render_fps"]}
         self.observation_space, self.action_space = vec.single_observation_space, vec.single_action_space
-
-    @staticmethod
-    def _info(info: dict[str, Any]) -> dict[str, Any]:
-        return {"error": float(info["error"][0]), "ending": int(info["ending"][0])}
+        self.task = vec.task
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         _options(options, ())
@@ -242,16 +237,16 @@ class Env(gymnasium.Env, EzPickle):
         if seed is None and not self._vector.has_reset:
             seed = int(self.np_random.integers(2**31))
         observations, info = self._vector.reset(seed=seed)
-        return observations[0], self._info(info)
+        return row(observations, 0), info_of(info, 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observations, rewards, terminated, truncated, info = self._vector.step_shaped(
             action, self.action_space.shape or ()
         )
-        return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), self._info(info)
+        return row(observations, 0), float(rewards[0]), bool(terminated[0]), bool(truncated[0]), info_of(info, 0)
 
     def true_state(self) -> dict[str, Any]:
-        """Privileged state: the vehicle's true motion, its goal, and its randomised dynamics."""
+        """Privileged state: the vehicle's true motion and randomised dynamics, and a built-in task's goal."""
         return {name: values[0] for name, values in self._vector.true_state().items()}
 
     def render(self) -> Any:

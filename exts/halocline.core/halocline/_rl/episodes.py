@@ -1,32 +1,26 @@
-"""Episode kernels shared by all tasks: applying actions, termination, truncation and autoreset.
+"""Episode kernels shared by all tasks: taking actions, termination, truncation and autoreset.
 
 Every random number comes from an episode's key and a stream number, so no environment depends on any other.
 """
 
 import warp as wp
 
-from halocline._dynamics.types import (
-    BodyState,
-    ContactRecord,
-    ContactState,
-    Model,
-    State,
-    body_to_world,
-    to_f32,
-    to_f64,
-)
+from halocline._dynamics.contact_solver import SolverState
+from halocline._dynamics.types import ContactRecord, ContactState, Control, Model, State
 from halocline._rl.endings import Ending
-from halocline._rl.randomization import RandomizationRanges, clear_state, level_direction, randomize, recharge, uniform
+from halocline._rl.randomization import Agent, RandomizationRanges, derive_key, randomize, tilt
+from halocline._rl.warp_hooks import Envs
+from halocline._sensors.noise import env_key
+from halocline._sim.state_kernels import BodyStart, resample, reset_env
 
 wp.set_module_options({"enable_backward": False})
 
-FINISHED, STRAYED, COLLIDED, END_OF_PIPE = (
-    int(each) for each in (Ending.FINISHED, Ending.STRAYED, Ending.COLLIDED, Ending.END_OF_PIPE)
-)
-DIVERGED, BAD_ACTION = int(Ending.DIVERGED), int(Ending.BAD_ACTION)
+COLLIDED, DIVERGED, BAD_ACTION = int(Ending.COLLIDED), int(Ending.DIVERGED), int(Ending.BAD_ACTION)
+END_OF_PIPE, TRUNCATED = int(Ending.END_OF_PIPE), int(Ending.TRUNCATED)
 DISABLED, NEXT_STEP, SAME_STEP = range(3)
 """Autoreset modes."""
-DYNAMICS_STREAM, TILT_STREAM, BIAS_STREAM, NOISE_STREAM, TASK_STREAM, RANGE_STREAM = range(6)
+# Negative, to stay apart from the streams that a task takes from the same key.
+DYNAMICS_STREAM, TILT_STREAM = -1, -2
 
 
 @wp.struct
@@ -34,187 +28,172 @@ class Episode:
     seed: int
     number: int
     """The number of episodes begun since the seed was set."""
-    key: int
-    steps: int
     done: int
-    needs_reset: int
-    """1 while a reset is pending."""
-    ending: int
-    effort: float
-    """The mean square of the last action."""
-    error: float
-    """The true distance to `goal` [m]."""
-    goal: wp.vec3
-    heading: float
-    """The heading to hold, or that of the path being followed [rad]."""
-    next_goal: wp.vec3
-    stage: int
-    """The number of waypoints reached, or the index of the pipe segment below."""
-    route: int
+    bad_action: int
 
 
 @wp.struct
-class EpisodeBuffers:
+class Episodes:
     current: wp.array(dtype=Episode)
-    actions: wp.array2d(dtype=float)
-    rewards: wp.array(dtype=float)
+    running: wp.array(dtype=wp.bool)
+    """Whether this step counts: the episode was not over when it began."""
+    starting: wp.array(dtype=wp.bool)
+    """Whether this step, or this call of `reset`, begins a new episode."""
     terminated: wp.array(dtype=wp.bool)
     truncated: wp.array(dtype=wp.bool)
+    agents: wp.array(dtype=Agent)
     commands: wp.array2d(dtype=float)
+    """The agent's commands, if the actions go straight to them; otherwise with no columns."""
     docked: wp.array2d(dtype=int)
-    body_states: wp.array2d(dtype=BodyState)
     diverged: wp.array2d(dtype=wp.int64)
     records: wp.array2d(dtype=ContactRecord)
-    center_of_mass_b: wp.vec3
-    tilt: wp.vec2
-    """The minimum and maximum initial tilt [rad]."""
-    period: float
-    """The control period [s]."""
-    effort_cost: float
-    failure_reward: float
-    """The reward for a step that ends in failure."""
     max_steps: int
     autoreset: int
+    end_on_collision: int
 
 
 @wp.struct
-class VehicleKinematics:
-    """The pose and velocity of the body frame's origin, true or estimated."""
+class Results:
+    """The arrays that `publish` fills, and the limits of the observations."""
 
-    position: wp.vec3
-    rotation: wp.mat33
-    velocity_b: wp.vec3
-    angular_velocity_b: wp.vec3
-
-
-@wp.struct
-class ResetRequest:
-    """The arguments of a `reset`."""
-
-    mask: wp.array(dtype=wp.bool)
-    seeds: wp.array(dtype=int)
-    """-1 continues the current random sequence."""
+    observations: wp.array2d(dtype=float)
+    endings: wp.array(dtype=int)
+    info: wp.array2d(dtype=float)
+    """By key, and then by environment."""
+    low: wp.array(dtype=float)
+    high: wp.array(dtype=float)
 
 
-@wp.func
-def derive_key(key: int, stream: int) -> int:
-    random = wp.rand_init(key, stream)
-    return wp.randi(random)
-
-
-@wp.func
-def true_state(episodes: EpisodeBuffers, env: int) -> VehicleKinematics:
-    body = episodes.body_states[env, 0]
-    truth = VehicleKinematics()
-    truth.position = to_f32(body.origin)
-    truth.rotation = body_to_world(body)
-    lever_b = wp.cross(body.angular_velocity_b, episodes.center_of_mass_b)
-    truth.velocity_b = wp.transpose(truth.rotation) * body.velocity - lever_b
-    truth.angular_velocity_b = body.angular_velocity_b
-    return truth
-
-
-@wp.func
-def random_bearing(key: int, stream: int) -> float:
-    return uniform(wp.vec2(-wp.pi, wp.pi), key, stream)
-
-
-@wp.func
-def begin_episode(episodes: EpisodeBuffers, env: int, episode: Episode, position: wp.vec3, yaw: float) -> None:
-    """Start an episode with the vehicle at rest at this pose."""
-    key = derive_key(episode.key, TILT_STREAM)
-    tilt = wp.quat_from_axis_angle(level_direction(random_bearing(key, 0)), uniform(episodes.tilt, key, 1))
-    q = tilt * wp.quat_from_axis_angle(wp.vec3(0.0, 0.0, 1.0), yaw)
-    body = BodyState()
-    body.orientation = wp.normalize(wp.quatd(wp.float64(q[0]), wp.float64(q[1]), wp.float64(q[2]), wp.float64(q[3])))
-    body.origin = to_f64(position)
-    body.position = body.origin + wp.quat_rotate(body.orientation, to_f64(episodes.center_of_mass_b))
-    episodes.body_states[env, 0] = body
-    episode.needs_reset = 0
+@wp.kernel
+def begin_step(episodes: Episodes, envs: Envs) -> None:
+    """Take the actions. The vehicles of an episode that is over are held still."""
+    env = envs.first + wp.tid()
+    episode = episodes.current[env]
+    running = episode.done == 0
+    starting = not running and episodes.autoreset == NEXT_STEP
+    episodes.running[env] = running
+    episodes.starting[env] = starting
+    if starting:
+        episodes.terminated[env] = False
+        episodes.truncated[env] = False
+    agents = episodes.agents.shape[0]
+    for agent in range(agents):
+        episodes.docked[env, episodes.agents[agent].body] = episode.done
+        envs.rewards[env * agents + agent] = 0.0
+    for column in range(envs.actions.shape[1]):
+        action = envs.actions[env, column]
+        if not wp.isfinite(action):
+            episode.bad_action = 1
+            action = 0.0
+        action = wp.where(running, wp.clamp(action, -1.0, 1.0), 0.0)
+        envs.actions[env, column] = action
+        if column < episodes.commands.shape[1]:
+            episodes.commands[env, column] = action
     episodes.current[env] = episode
 
 
-@wp.func
-def effort_factor(episodes: EpisodeBuffers, episode: Episode) -> float:
-    return 1.0 - episodes.effort_cost * episode.effort
-
-
-@wp.func
-def finish_step(episodes: EpisodeBuffers, env: int, episode: Episode, reward: float, task_ending: int) -> None:
-    """End a step with the task's reward and ending, if any. A collision, divergence or bad action overrides them."""
-    ending = task_ending
-    if episodes.records[env, 0].collisions > 0:
-        ending = COLLIDED
-    if episodes.diverged[env, 0] != wp.int64(0):
-        ending = DIVERGED
-    if episode.ending == BAD_ACTION:
-        ending = BAD_ACTION
-    episode.steps += 1
-    episode.ending = ending
-    terminated = ending != 0 and ending != END_OF_PIPE
-    truncated = ending == END_OF_PIPE or episode.steps == episodes.max_steps
-    if terminated or truncated:
-        episode.done = 1
-        episode.needs_reset = wp.where(episodes.autoreset == SAME_STEP, 1, 0)
-    episodes.current[env] = episode
-    episodes.rewards[env] = wp.where(terminated and ending != FINISHED, episodes.failure_reward, reward)
+@wp.kernel
+def finish_step(episodes: Episodes, envs: Envs) -> None:
+    """End an episode when any agent's ends. A collision, divergence or a bad action overrides the task's ending."""
+    env = envs.first + wp.tid()
+    if not episodes.running[env]:
+        return
+    episode = episodes.current[env]
+    envs.steps[env] = envs.steps[env] + 1
+    terminated = bool(False)
+    truncated = bool(envs.steps[env] == episodes.max_steps)
+    diverged = bool(False)
+    for body in range(episodes.diverged.shape[1]):
+        diverged = diverged or episodes.diverged[env, body] != wp.int64(0)
+    agents = episodes.agents.shape[0]
+    for agent in range(agents):
+        ending = envs.endings[env * agents + agent]
+        if episodes.end_on_collision == 1 and episodes.records[env, episodes.agents[agent].body].collisions > 0:
+            ending = COLLIDED
+        if diverged:
+            ending = DIVERGED
+        if episode.bad_action == 1:
+            ending = BAD_ACTION
+        envs.endings[env * agents + agent] = ending
+        if ending == END_OF_PIPE or ending == TRUNCATED:
+            truncated = True
+        elif ending != 0:
+            terminated = True
     episodes.terminated[env] = terminated
     episodes.truncated[env] = truncated
-
-
-@wp.kernel
-def apply_actions(episodes: EpisodeBuffers) -> None:
-    env = wp.tid()
-    episode = episodes.current[env]
-    if episode.done == 1:
-        episodes.docked[env, 0] = 1
-        episodes.rewards[env] = 0.0
-        if episodes.autoreset == NEXT_STEP:
-            episode.needs_reset = 1
-            episodes.terminated[env] = False
-            episodes.truncated[env] = False
-    else:
-        squares = float(0.0)
-        for channel in range(episodes.actions.shape[1]):
-            command = episodes.actions[env, channel]
-            if not wp.isfinite(command):
-                episode.ending = BAD_ACTION
-                command = 0.0
-            command = wp.clamp(command, -1.0, 1.0)
-            episodes.commands[env, channel] = command
-            squares += command * command
-        episode.effort = squares / float(episodes.actions.shape[1])
-    episodes.current[env] = episode
-
-
-@wp.kernel
-def request_resets(episodes: EpisodeBuffers, request: ResetRequest) -> None:
-    env = wp.tid()
-    if request.mask[env]:
-        episode = episodes.current[env]
-        episode.needs_reset = 1
-        if request.seeds[env] >= 0:
-            episode.seed = request.seeds[env]
-            episode.number = 0
+    if terminated or truncated:
+        episode.done = 1
         episodes.current[env] = episode
+        episodes.starting[env] = episodes.autoreset == SAME_STEP
 
 
 @wp.kernel
-def reset_episodes(
-    episodes: EpisodeBuffers, ranges: RandomizationRanges, model: Model, state: State, contacts: ContactState
-) -> None:
-    """Reset and randomise the environments that need it. The task then places the vehicle."""
-    env = wp.tid()
-    last = episodes.current[env]
-    if last.needs_reset == 1:
+def request_resets(episodes: Episodes, envs: Envs, mask: wp.array(dtype=wp.bool), seeds: wp.array(dtype=int)) -> None:
+    """A seed of -1 continues the environment's random sequence."""
+    env = envs.first + wp.tid()
+    episodes.starting[env] = mask[env]
+    if mask[env] and seeds[env] >= 0:
         episode = Episode()
-        episode.seed = last.seed
-        episode.number = last.number + 1
-        episode.key = derive_key(last.seed, last.number)
-        episode.needs_reset = 1
+        episode.seed = seeds[env]
         episodes.current[env] = episode
-        episodes.docked[env, 0] = 0
-        key = derive_key(episode.key, DYNAMICS_STREAM)
-        randomize(model, ranges, env, key)
-        recharge(model, state, ranges, env, key)
-        clear_state(state, contacts, env)
+
+
+@wp.kernel
+def restart(
+    episodes: Episodes,
+    envs: Envs,
+    ranges: RandomizationRanges,
+    model: Model,
+    state: State,
+    control: Control,
+    contacts: ContactState,
+    solver: SolverState,
+    starts: wp.array(dtype=BodyStart),
+) -> None:
+    """Reset and randomise the environments that begin an episode. The task's `reset` comes next."""
+    env = envs.first + wp.tid()
+    if not episodes.starting[env]:
+        return
+    last = episodes.current[env]
+    episode = Episode()
+    episode.seed = last.seed
+    episode.number = last.number + 1
+    episodes.current[env] = episode
+    envs.keys[env] = derive_key(last.seed, last.number)
+    # So a seed's first episode has the sensor noise of a run with that seed.
+    envs.noise_keys[env] = env_key(wp.uint64(last.seed), last.number)
+    envs.steps[env] = 0
+    agents = episodes.agents.shape[0]
+    for agent in range(agents):
+        envs.endings[env * agents + agent] = 0
+    reset_env(state, control, contacts, solver, starts, env)
+    randomize(model, state, ranges, episodes.agents, env, derive_key(envs.keys[env], DYNAMICS_STREAM))
+
+
+@wp.kernel
+def tilt_starts(episodes: Episodes, envs: Envs, limits: wp.vec2, model: Model, state: State) -> None:
+    """Tilt each vehicle from where the task put it, and show its sensors the result."""
+    env = envs.first + wp.tid()
+    if episodes.starting[env]:
+        key = derive_key(envs.keys[env], TILT_STREAM)
+        for agent in range(episodes.agents.shape[0]):
+            body = episodes.agents[agent].body
+            if limits[1] > 0.0:
+                center_of_mass_b = model.bodies[env, body].center_of_mass_b
+                state.motion[env, body] = tilt(state.motion[env, body], center_of_mass_b, limits, derive_key(key, agent))
+            resample(model, state, env, body)
+
+
+@wp.kernel
+def publish(envs: Envs, agents: int, mask: wp.array(dtype=wp.bool), results: Results) -> None:
+    """Copy out the endings, and what Warp hooks wrote. Observations are clipped, and NaN becomes 0."""
+    env = envs.first + wp.tid()
+    if mask[env]:
+        for slot in range(results.low.shape[0]):
+            value = envs.observations[env, slot]
+            value = wp.where(wp.isnan(value), 0.0, value)
+            results.observations[env, slot] = wp.clamp(value, results.low[slot], results.high[slot])
+        for agent in range(agents):
+            results.endings[env * agents + agent] = envs.endings[env * agents + agent]
+        for key in range(results.info.shape[0]):
+            results.info[key, env] = envs.info[env, key]

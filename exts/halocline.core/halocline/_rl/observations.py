@@ -1,128 +1,100 @@
-"""Observation writing, and the navigation error model: bias and white noise from the vehicle's own sensors."""
+"""Observations from Python hooks: sensor readings as arrays that a network takes, and their spaces."""
 
-import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import warp as wp
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
 
-from halocline._frames import GRAVITY
-from halocline._rl.episodes import BIAS_STREAM, NOISE_STREAM, Episode, VehicleKinematics, derive_key
-from halocline._rl.settings import TaskSettings
-from halocline._sensors.registry import complete_spec
-from halocline._spec.vehicle import SensorSpec
+from halocline._errors import InputError, suggest
+from halocline._spec.schema import ConfigPath
 
-NAV_SIZE = 9
-"""Every observation begins with this many numbers: the up vector, and the linear and angular velocity."""
-NAVIGATION_LIMITS = (1.0,) * 3 + (10.0,) * 3 + (20.0,) * 3
-_POSITION_NOISE = 0.02
-"""Horizontal position noise, typical of a good navigation filter [m]."""
-
-
-@wp.struct
-class NavigationErrors:
-    """Standard deviations of a per-episode bias, or of per-step noise."""
-
-    attitude: wp.vec3
-    """About the world's axes [rad]."""
-    position: wp.vec3
-    velocity: wp.vec3
-    gyro: float
+SONAR_DECIBELS = (-60.0, 0.0)
+"""The echo levels that are black and white in a sonar's image."""
+UNBOUNDED = float(np.finfo(np.float32).max)
+"""The bound of a space that has none. Gymnasium's checker refuses an infinite one."""
+Arrays = NDArray[Any] | dict[str, NDArray[Any]]
 
 
-@wp.struct
-class ObsBuffers:
-    """The output arrays, limits and error model of the observation kernels."""
-
-    observations: wp.array2d(dtype=float)
-    errors: wp.array(dtype=float)
-    endings: wp.array(dtype=int)
-    written: wp.array(dtype=wp.bool)
-    final_only: int
-    """1 to write only the final observations of episodes that are about to be reset."""
-    low: wp.array(dtype=float)
-    high: wp.array(dtype=float)
-    bias: NavigationErrors
-    """Its velocity term is a scale error."""
-    noise: NavigationErrors
-
-
-def sensor_errors(settings: TaskSettings, kind: str) -> dict[str, float]:
-    """The settings of the vehicle's first sensor of a type, or else that type's defaults, with its errors scaled."""
-    fitted = [spec for spec in map(complete_spec, settings.vehicle.sensors) if spec.type == kind]
-    spec = fitted[0] if fitted else complete_spec(SensorSpec(kind, kind))
-    errors = [key for key in spec.settings if {"noise", "bias", "error"} & set(key.split("_"))]
-    return spec.settings | {key: spec.settings[key] * spec.noise * settings.noise for key in errors}
+def read_fields(sensors: Mapping[str, Any], names: Sequence[str], place: ConfigPath) -> dict[str, NDArray[Any]]:
+    """The latest value of each SENSOR/FIELD. Sonar echoes become 8-bit images, and the rest but pictures vectors."""
+    readings: dict[str, Any] = {}
+    found = {}
+    for name in names:
+        sensor, *path = str(name).split("/")
+        if sensor not in sensors:
+            place.fail(f'has "{name}", but the vehicle has no sensor "{sensor}". {suggest(sensor, sensors)}')
+        if sensor not in readings:
+            readings[sensor] = sensors[sensor].read()
+        value = readings[sensor]
+        for field in path:
+            if field not in (known := _fields(value)):
+                place.fail(f'has "{name}", but a {type(value).__name__} has no "{field}". {suggest(field, known)}')
+            value = getattr(value, field)
+        if not isinstance(value, np.ndarray) or not value.ndim or len(value) != len(readings[sensor].valid):
+            cure = suggest("", _fields(value)) if hasattr(value, "valid") else ""
+            place.fail(f'has "{name}", which is not a field with a row for each environment. {cure}'.rstrip())
+        found[name] = _encode(path[-1], value, getattr(sensors[sensor].settings, "max_range", 0.0))
+    return found
 
 
-def navigation_errors(settings: TaskSettings) -> tuple[Any, Any]:
-    """The navigation error model: its bias and its noise."""
-    imu, compass, pressure, dvl = (sensor_errors(settings, kind) for kind in ("imu", "compass", "pressure", "dvl"))
-    weight, band = settings.water.density * GRAVITY, math.sqrt(settings.control_rate_hz)
-    bias, noise = NavigationErrors(), NavigationErrors()
-    bias.attitude = wp.vec3(*[imu["accelerometer_bias"] / GRAVITY] * 2, math.radians(compass["heading_bias_deg"]))
-    bias.position = wp.vec3(0.0, 0.0, pressure["pressure_bias"] / weight)
-    bias.velocity, bias.gyro = wp.vec3(dvl["scale_error"]), imu["gyro_bias"]
-    tilt = imu["accelerometer_noise"] * band / GRAVITY
-    noise.attitude = wp.vec3(tilt, tilt, math.radians(compass["heading_noise_deg"]))
-    noise.position = wp.vec3(*[_POSITION_NOISE * settings.noise] * 2, pressure["pressure_noise"] / weight)
-    # The least-squares error of four downward beams.
-    slant = math.radians(dvl["beam_tilt_deg"])
-    across, down = dvl["beam_noise"] / (math.sqrt(2) * math.sin(slant)), dvl["beam_noise"] / (2 * math.cos(slant))
-    noise.velocity, noise.gyro = wp.vec3(across, across, down), imu["gyro_noise"] * band
-    return bias, noise
+def _fields(reading: Any) -> list[str]:
+    names = getattr(reading, "__dataclass_fields__", None)
+    return [name for name in {*names, *dir(reading)} if not name.startswith("_")] if names else []
 
 
-@wp.func
-def normal(sigma: wp.vec3, key: int, stream: int) -> wp.vec3:
-    random = wp.rand_init(key, stream)
-    return wp.cw_mul(sigma, wp.vec3(wp.randn(random), wp.randn(random), wp.randn(random)))
+def _encode(field: str, values: NDArray[Any], max_range: float) -> NDArray[Any]:
+    if field == "intensity" and values.ndim == 3:
+        black, white = SONAR_DECIBELS
+        levels = 10.0 * np.log10(np.fmax(values, 10.0 ** (black / 10.0)))
+        return np.rint(np.minimum((levels - black) / (white - black), 1.0) * 255.0).astype(np.uint8)[..., None]
+    if _is_image(values):
+        return values
+    rows = values.reshape(len(values), -1)
+    return np.where(rows == np.inf, max_range, rows)
 
 
-@wp.func
-def estimate_state(truth: VehicleKinematics, out: ObsBuffers, episode: Episode) -> VehicleKinematics:
-    bias_key = derive_key(episode.key, BIAS_STREAM)
-    noise_key = derive_key(derive_key(episode.key, NOISE_STREAM), episode.steps)
-    bias = out.bias
-    noise = out.noise
-    turn = 0.5 * (normal(bias.attitude, bias_key, 0) + normal(noise.attitude, noise_key, 0))
-    estimate = VehicleKinematics()
-    estimate.rotation = wp.quat_to_matrix(wp.normalize(wp.quat(turn[0], turn[1], turn[2], 1.0))) * truth.rotation
-    estimate.position = truth.position + normal(bias.position, bias_key, 1) + normal(noise.position, noise_key, 1)
-    scale_error = normal(bias.velocity, bias_key, 2)
-    estimate.velocity_b = truth.velocity_b * (1.0 + scale_error[0]) + normal(noise.velocity, noise_key, 2)
-    estimate.angular_velocity_b = (
-        truth.angular_velocity_b + normal(wp.vec3(bias.gyro), bias_key, 3) + normal(wp.vec3(noise.gyro), noise_key, 3)
-    )
-    return estimate
+def _is_image(values: NDArray[Any]) -> bool:
+    return values.dtype == np.uint8 and values.ndim == 4
 
 
-@wp.func
-def write(out: ObsBuffers, env: int, slot: int, value: float) -> None:
-    out.observations[env, slot] = wp.clamp(value, out.low[slot], out.high[slot])
+def _as_rows(values: Any, envs: int, what: str) -> NDArray[Any]:
+    rows = np.asarray(values)
+    if rows.dtype.kind not in "fiub" or rows.shape[:1] != (envs,):
+        got = f"shape {rows.shape}" if rows.dtype.kind in "fiub" else f"type {type(values).__name__} ({rows.dtype})"
+        raise InputError(f"{what} must be numbers with a row for each of {envs} environments, not of {got}.")
+    return rows[:, None] if rows.ndim == 1 else rows
 
 
-@wp.func
-def write_vec3(out: ObsBuffers, env: int, slot: int, values: wp.vec3) -> None:
-    for axis in range(3):
-        write(out, env, slot + axis, values[axis])
+def infer_space(observation: Any, envs: int, what: str) -> spaces.Space[Any]:
+    """The space of one environment's observation: 8-bit arrays stay so, and the rest are unbounded float32."""
+    if isinstance(observation, Mapping):
+        return spaces.Dict({key: infer_space(each, envs, f'{what} "{key}"') for key, each in observation.items()})
+    rows = _as_rows(observation, envs, what)
+    if rows.dtype == np.uint8:
+        return spaces.Box(0, 255, rows.shape[1:], np.uint8)
+    return spaces.Box(-UNBOUNDED, UNBOUNDED, rows.shape[1:], np.float32)
 
 
-@wp.func
-def needs_obs(out: ObsBuffers, env: int, episode: Episode) -> bool:
-    wanted = out.final_only == 0 or episode.needs_reset == 1
-    out.written[env] = wanted
-    return wanted
+def fit_to_space(observation: Any, space: spaces.Space[Any], envs: int, what: str) -> Any:
+    """A copy that lies in the space. NaN becomes 0, and so does an infinity where the space has no bound."""
+    if isinstance(space, spaces.Dict):
+        if not isinstance(observation, Mapping) or observation.keys() != space.keys():
+            raise InputError(f"{what} must be a dict with the keys of its space: {', '.join(space.keys())}.")
+        return {key: fit_to_space(observation[key], each, envs, f'{what} "{key}"') for key, each in space.items()}
+    if not isinstance(space, spaces.Box):
+        raise InputError(f"{what} must have a Box space, or a Dict of them, not {type(space).__name__}.")
+    if (rows := _as_rows(observation, envs, what)).shape[1:] != space.shape:
+        raise InputError(f"{what} must have shape {(envs, *space.shape)}, not {rows.shape}.")
+    if rows.dtype.kind == "f" and not (finite := np.isfinite(rows)).all():
+        bound = np.where(rows > 0, space.high, space.low)
+        rows = np.where(finite, rows, np.where(np.isinf(rows) & (np.abs(bound) < UNBOUNDED), bound, 0.0))
+    return np.minimum(np.maximum(rows, space.low), space.high).astype(space.dtype, copy=False)
 
 
-@wp.func
-def write_nav(out: ObsBuffers, env: int, episode: Episode, estimate: VehicleKinematics) -> None:
-    write_vec3(out, env, 0, estimate.rotation[2])
-    write_vec3(out, env, 3, estimate.velocity_b)
-    write_vec3(out, env, 6, estimate.angular_velocity_b)
-    out.errors[env] = episode.error
-    out.endings[env] = episode.ending
-
-
-@wp.func
-def to_body_frame(estimate: VehicleKinematics, point: wp.vec3) -> wp.vec3:
-    return wp.transpose(estimate.rotation) * (point - estimate.position)
+def row(observations: Arrays, env: int) -> Any:
+    """One environment's observation, as a copy."""
+    if isinstance(observations, dict):
+        return {key: row(each, env) for key, each in observations.items()}
+    return observations[env].copy()

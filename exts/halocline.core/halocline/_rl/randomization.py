@@ -1,27 +1,26 @@
-"""Domain randomization and reset of one environment's single body, from inside a kernel."""
+"""Domain randomisation of one environment's agents, from inside a kernel."""
 
 import warp as wp
 
-from halocline._dynamics.types import (
-    BodyModel,
-    Contact,
-    ContactRecord,
-    ContactState,
-    HullModel,
-    Model,
-    Power,
-    SpatialMatrix,
-    State,
-)
+from halocline._dynamics.types import BodyModel, BodyState, HullModel, Model, Span, SpatialMatrix, State, to_f64
+from halocline._rl.warp_hooks import to_quatd
+
+
+@wp.struct
+class Agent:
+    body: int
+    channels: Span
+    """Its columns of `Control.commands`."""
 
 
 @wp.struct
 class RandomizationRanges:
-    """The nominal body, and the minimum and maximum of each randomised parameter. Most are factors."""
+    """Each environment's nominal parameters, and the minimum and maximum of each randomised one. Most are factors."""
 
-    body: wp.array(dtype=BodyModel)
-    hull: wp.array(dtype=HullModel)
-    density: float
+    bodies: wp.array2d(dtype=BodyModel)
+    hulls: wp.array2d(dtype=HullModel)
+    gains: wp.array2d(dtype=float)
+    currents: wp.array(dtype=wp.vec3)
     mass: wp.vec2
     """Also scales the inertia and the displaced volume, to preserve the trim."""
     buoyancy: wp.vec2
@@ -34,7 +33,13 @@ class RandomizationRanges:
     current: wp.vec2
     """Horizontal speed, in a random direction [m/s]."""
     charge: wp.vec2
-    """The battery's state of charge, from 0 to 1."""
+    """A factor on the battery's initial charge."""
+
+
+@wp.func
+def derive_key(key: int, stream: int) -> int:
+    random = wp.rand_init(key, stream)
+    return wp.randi(random)
 
 
 @wp.func
@@ -68,60 +73,66 @@ def scale_diagonal(m: SpatialMatrix, linear: wp.vec3, angular: wp.vec3) -> Spati
 
 
 @wp.func
-def randomize(model: Model, ranges: RandomizationRanges, env: int, key: int) -> None:
-    body = ranges.body[0]
+def random_bearing(key: int, stream: int) -> float:
+    return uniform(wp.vec2(-wp.pi, wp.pi), key, stream)
+
+
+@wp.func
+def randomize_vehicle(model: Model, ranges: RandomizationRanges, agent: Agent, env: int, key: int) -> None:
+    """Write the fields of `builder.PARAMETERS`. The others depend on the water, which a task may change."""
+    nominal = ranges.bodies[env, agent.body]
+    body = model.bodies[env, agent.body]
     size = uniform(ranges.mass, key, 0)
-    body.mass = body.mass * size
-    body.inertia = body.inertia * (size * uniform(ranges.inertia, key, 1))
+    body.mass = nominal.mass * size
+    body.inertia = nominal.inertia * (size * uniform(ranges.inertia, key, 1))
     body.added_mass = scale_diagonal(
-        body.added_mass, uniform_vec3(ranges.added_mass, key, 2), uniform_vec3(ranges.added_mass, key, 3)
+        nominal.added_mass, uniform_vec3(ranges.added_mass, key, 2), uniform_vec3(ranges.added_mass, key, 3)
     )
     along = uniform_vec3(ranges.damping, key, 4)
     about = uniform_vec3(ranges.damping, key, 5)
-    body.linear_damping.linear = wp.cw_mul(body.linear_damping.linear, along)
-    body.linear_damping.angular = wp.cw_mul(body.linear_damping.angular, about)
-    body.quadratic_damping.linear = wp.cw_mul(body.quadratic_damping.linear, along)
-    body.quadratic_damping.angular = wp.cw_mul(body.quadratic_damping.angular, about)
-    model.bodies[env, 0] = body
+    body.linear_damping.linear = wp.cw_mul(nominal.linear_damping.linear, along)
+    body.linear_damping.angular = wp.cw_mul(nominal.linear_damping.angular, about)
+    body.quadratic_damping.linear = wp.cw_mul(nominal.quadratic_damping.linear, along)
+    body.quadratic_damping.angular = wp.cw_mul(nominal.quadratic_damping.angular, about)
+    model.bodies[env, agent.body] = body
 
-    hull = ranges.hull[0]
-    volume_scale = size * uniform(ranges.buoyancy, key, 6)
-    hull.volume = hull.volume * volume_scale
-    hull.solidity = hull.solidity * volume_scale
-    hull.resting_volume = wp.min(hull.volume, body.mass / ranges.density)
-    hull.drag_factor = along[0]
-    hull.buoyancy_shift_b = uniform_vec3(ranges.buoyancy_shift, key, 7)
-    model.hulls[env, 0] = hull
+    nominal_hull = ranges.hulls[env, agent.body]
+    hull = model.hulls[env, agent.body]
+    hull.volume = nominal_hull.volume * size * uniform(ranges.buoyancy, key, 6)
+    hull.drag_factor = nominal_hull.drag_factor * along[0]
+    hull.buoyancy_shift_b = nominal_hull.buoyancy_shift_b + uniform_vec3(ranges.buoyancy_shift, key, 7)
+    model.hulls[env, agent.body] = hull
 
-    model.currents[env] = level_direction(uniform(wp.vec2(0.0, wp.tau), key, 8)) * uniform(ranges.current, key, 9)
-    for channel in range(model.gains.shape[1]):
-        model.gains[env, channel] = uniform(ranges.thrust, key, 11 + channel)
+    for channel in range(agent.channels.first, agent.channels.end):
+        model.gains[env, channel] = ranges.gains[env, channel] * uniform(ranges.thrust, key, 9 + channel)
 
 
 @wp.func
-def recharge(model: Model, state: State, ranges: RandomizationRanges, env: int, key: int) -> None:
-    battery = model.batteries[0]
-    charge = uniform(ranges.charge, key, 10)
-    power = Power()
-    power.charge = wp.float64(charge)
-    power.voltage = wp.lerp(battery.empty_voltage, battery.full_voltage, charge)
-    state.power[env, 0] = power
+def discharge(model: Model, state: State, env: int, body: int, factor: float) -> None:
+    battery = model.batteries[body]
+    power = state.power[env, body]
+    spent = power.charge * wp.float64(1.0 - factor)
+    power.charge = power.charge - spent
+    power.voltage = power.voltage - float(spent) * (battery.full_voltage - battery.empty_voltage)
+    state.power[env, body] = power
 
 
 @wp.func
-def clear_state(state: State, contacts: ContactState, env: int) -> None:
-    """Clear what `Engine.reset` does for a single body without wheels or sensors, except its motion and power."""
-    state.diverged[env, 0] = wp.int64(0)
-    for thruster in range(state.outputs.shape[1]):
-        state.outputs[env, thruster] = wp.vec2()
-    for propeller in range(state.shaft_speeds.shape[1]):
-        state.shaft_speeds[env, propeller] = 0.0
-    for fin in range(state.fin_angles.shape[1]):
-        state.fin_angles[env, fin] = 0.0
-    contacts.records[env, 0] = ContactRecord()
-    for sphere in range(contacts.clearances.shape[1]):
-        contacts.clearances[env, sphere] = 0.0
-    for entry in range(contacts.contacts.shape[1]):
-        contacts.contacts[env, entry] = Contact()
-    for prop in range(contacts.prop_contact_ticks.shape[2]):
-        contacts.prop_contact_ticks[env, 0, prop] = wp.int64(0)
+def randomize(
+    model: Model, state: State, ranges: RandomizationRanges, agents: wp.array(dtype=Agent), env: int, key: int
+) -> None:
+    drift = level_direction(random_bearing(key, 0)) * uniform(ranges.current, key, 1)
+    model.currents[env] = ranges.currents[env] + drift
+    for index in range(agents.shape[0]):
+        own = derive_key(key, 2 + index)
+        randomize_vehicle(model, ranges, agents[index], env, own)
+        discharge(model, state, env, agents[index].body, uniform(ranges.charge, own, 8))
+
+
+@wp.func
+def tilt(motion: BodyState, center_of_mass_b: wp.vec3, limits: wp.vec2, key: int) -> BodyState:
+    """The body turned about its origin, about a random level axis."""
+    turn = wp.quat_from_axis_angle(level_direction(random_bearing(key, 0)), uniform(limits, key, 1))
+    motion.orientation = to_quatd(turn) * motion.orientation
+    motion.position = motion.origin + wp.quat_rotate(motion.orientation, to_f64(center_of_mass_b))
+    return motion

@@ -1,11 +1,12 @@
-"""The keyword arguments that every environment takes."""
+"""The keyword arguments of environments: those of every task, and those of the built-in ones."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any
 
 from halocline._spec.environment import WaterSpec, WindSpec
-from halocline._spec.schema import ConfigPath, Fraction, ReadWith, Within, is_list, parse, parse_record
+from halocline._spec.schema import ConfigPath, Fraction, ReadWith, Within, describe, is_list, parse, parse_record
 from halocline._spec.vehicle import VehicleModel, read_model
 
 Range = tuple[float, float]
@@ -54,17 +55,52 @@ class Randomize:
 
 
 _ONE, _NONE = (1.0, 1.0), (0.0, 0.0)
-_FIXED = Randomize(_ONE, _ONE, _ONE, _ONE, _ONE, _ONE, buoyancy_shift=_NONE, current=_NONE, charge=_ONE, tilt_deg=_NONE)
+FIXED = Randomize(_ONE, _ONE, _ONE, _ONE, _ONE, _ONE, buoyancy_shift=_NONE, current=_NONE, charge=_ONE, tilt_deg=_NONE)
 
 
 def _read_randomize(value: Any, place: ConfigPath) -> Randomize:
     if isinstance(value, bool):
-        return Randomize() if value else _FIXED
+        return Randomize() if value else FIXED
     return parse_record(Randomize, value, place)
+
+
+def _read_overrides(value: Any, place: ConfigPath) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        place.fail(f"must be a dict, as that of halocline.load is, not {describe(value)}.")
+    return dict(value)
 
 
 @dataclass(frozen=True)
 class TaskSettings:
+    control_rate_hz: Annotated[float, Within(0.1, 1e4)] = 20.0
+    """An action must last a whole number of steps, up to 1,000."""
+    randomize: Annotated[Randomize, ReadWith(_read_randomize)] = FIXED
+    """True by default in the built-in tasks."""
+    noise: Annotated[float, Within(0, 100)] = 1.0
+    """Scales sensor errors; 0 observes the truth."""
+    world_seed: Annotated[int, Within(0, 2**63 - 1)] | None = None
+    """Seeds the waves, gusts and the world's layout. By default the scenario's `seed`."""
+    overrides: Annotated[Mapping[str, Any], ReadWith(_read_overrides)] = field(default_factory=dict)
+    """Changes to the task's scenario, as in `halocline.load`."""
+    render_size: tuple[Pixels, Pixels] = (480, 360)
+    device: str = "cpu"
+
+    def check(self, place: ConfigPath) -> None:
+        """Refuse a combination of settings, with `(place / key).fail(reason)`."""
+
+
+def steps_per_action(control_rate_hz: float, dt: float, place: ConfigPath) -> int:
+    steps = 1.0 / (control_rate_hz * dt)
+    if not 1 <= round(steps) <= _MAX_DECIMATION or abs(steps - round(steps)) > 1e-4 * steps:
+        (place / "control_rate_hz").fail(
+            f"must make an action last a whole number of steps, from 1 to {_MAX_DECIMATION}, "
+            f"but with a dt of {dt:g} it lasts {steps:.4g}. Change either."
+        )
+    return round(steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoalSettings(TaskSettings):
     vehicle: Annotated[VehicleModel, ReadWith(read_model)]
     """A boat or an underwater vehicle."""
     water: WaterSpec = field(default_factory=WaterSpec)
@@ -73,29 +109,10 @@ class TaskSettings:
     depth: Annotated[float, Within(0.01, 1000)] = 10.0
     """Of the station, the course or the mean seabed [m]."""
     dt: Annotated[float, Within(1e-5, 0.1)] = 0.01
-    control_rate_hz: Annotated[float, Within(0.1, 1e4)] = 20.0
-    """An action must last a whole number of steps, up to 1,000."""
-    randomize: Annotated[Randomize, ReadWith(_read_randomize)] = Randomize()
-    noise: Annotated[float, Within(0, 100)] = 1.0
-    """Scales sensor errors; 0 observes the truth."""
     effort: Fraction = 0.1
     """Control cost: the fraction of reward lost with every actuator saturated."""
-    world_seed: Annotated[int, Within(0, 2**63 - 1)] = 0
-    """Seeds the waves, gusts, seabed and pipes."""
-    render_size: tuple[Pixels, Pixels] = (480, 360)
-    device: str = "cpu"
-
-    @property
-    def steps_per_action(self) -> int:
-        return round(1.0 / (self.control_rate_hz * self.dt))
 
     def check(self, place: ConfigPath) -> None:
-        steps = 1.0 / (self.control_rate_hz * self.dt)
-        if not 1 <= self.steps_per_action <= _MAX_DECIMATION or abs(steps - self.steps_per_action) > 1e-4 * steps:
-            (place / "control_rate_hz").fail(
-                f"must make an action last a whole number of steps, from 1 to {_MAX_DECIMATION}, "
-                f"but with a dt of {self.dt:g} it lasts {steps:.4g}. Change either."
-            )
         if self.water.level or self.water.tide.range:
             (place / "water" / ("level" if self.water.level else "tide")).fail(
                 "cannot be set here, where the surface is at z = 0. Set depth instead."

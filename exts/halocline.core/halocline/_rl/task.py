@@ -1,73 +1,144 @@
-"""Base class of the reinforcement learning tasks: a vehicle in its water, and the kernels that each must provide."""
+"""The public base class of reinforcement learning tasks."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
+import warp as wp
+from numpy.typing import ArrayLike, NDArray
 
-from halocline._device import get_device
-from halocline._mesh import primitives
-from halocline._mesh.mesh import Mesh
-from halocline._ocean.waves import Water, water_at
-from halocline._raycast.instances import Solid
-from halocline._raycast.scene import RayScene
-from halocline._rl.observations import NAVIGATION_LIMITS
-from halocline._sim.bodies import make_body, start_height
-from halocline._spec.scenario import Scenario, VehicleSpec
-from halocline._spec.schema import ZERO, ConfigPath
+from halocline._errors import InputError
+from halocline._rl import observations as sensed
+from halocline._rl.warp_hooks import HOOKS, hook_kernel
+from halocline._rl.random import Random
+from halocline._rl.settings import TaskSettings
+from halocline._sim.scenario_loader import ScenarioSource
+from halocline._sim.simulation import Simulation
+from halocline._sim.vehicle import Vehicle
+from halocline._spec.schema import ConfigPath, Within, field_types, parse, parse_record
 
-START_EXTENT = 50.0
-"""Open-water episodes start within this of the origin, east and north, so that each has different waves [m]."""
-GOAL_COLOR = (0.95, 0.4, 0.03)
+if TYPE_CHECKING:
+    from gymnasium.spaces import Space
 
-
-def ring(radius: float, thickness: float = 0.07) -> Mesh:
-    """A horizontal torus, for markers. Its thickness is a fraction of its radius."""
-    angle = np.linspace(0.0, 2.0 * np.pi, 9)
-    return primitives.revolve(
-        radius / 2 * np.column_stack([2.0 + thickness * np.cos(angle), thickness * np.sin(angle)])
-    )
+Observation = ArrayLike | Mapping[str, ArrayLike]
+_Scale = tuple[Annotated[float, Within(0, 1e9)], ...]
 
 
 class Task:
-    """Base class of a reinforcement learning task: its scenario, its observation limits and its kernels."""
+    """Base class of a learning task: a scenario, and hooks that each act on all of its environments at once.
 
-    Settings: ClassVar[type]
-    kernels: ClassVar[tuple[Any, Any, Any]]
-    """The kernels that place a vehicle on reset, score a step, and observe. Each takes `data` first."""
-    failure_reward: ClassVar[float] = 0.0
-    """The reward for a step that ends in failure."""
+    A class attribute with the name of a setting, such as `control_rate_hz`, is that setting's default.
+    """
 
-    def __init__(self, settings: Any, place: ConfigPath) -> None:
-        self.settings, self.device = settings, get_device(settings.device)
-        vehicle = VehicleSpec("vehicle", replace(settings.vehicle, sensors=()), ZERO, ZERO)
-        water = water_at(settings.water, settings.wind, 0.0)
-        self.scenario = Scenario(
-            "open-water", seed=settings.world_seed, dt=settings.dt, water=water, wind=settings.wind, vehicles=(vehicle,)
-        )
-        self.body = make_body(vehicle, self.scenario)
-        self.water = Water(water, settings.world_seed, np.zeros(3), self.device)
-        self.afloat = self.body.is_boat
-        self.z = start_height(vehicle, water) if self.afloat else -settings.depth
-        """The task's nominal height."""
-        if not self.afloat and settings.depth < self.body.radius:
-            (place / "depth").fail(f"must be at least {self.body.radius:.2f}, to cover this vehicle.")
-        self.ceiling = self.z if self.afloat else -self.body.radius
-        """No start and no goal is higher."""
-        self.look_below = 0.0
-        """How far below an episode's goal its rendered images must reach [m]."""
-        self.data: Any = None
+    Settings: ClassVar[type[TaskSettings]] = TaskSettings
+    """The keywords that it takes. Subclass it, as a frozen dataclass, to add your own."""
+    scenario: ScenarioSource
+    """Whatever `halocline.load` takes."""
+    agents: Sequence[str] = ()
+    """The vehicles that a policy commands. It may be left out if the scenario has only one."""
+    observations: str | Sequence[str] = ()
+    """Readings to observe, each as SENSOR/FIELD. A list gives a Dict space, and one name alone a Box."""
+    observation_space: "Space[Any] | None" = None
+    """By default taken from the first observation. Observations are clipped to it."""
+    action: Literal["command", "wrench", "velocity"] = "command"
+    """Whether an action goes to `command`, `command_wrench` or `command_velocity`."""
+    action_scale: Sequence[float] | None = None
+    """What an action of 1 commands, for each actuator or each of six axes. Those at 0 are left out of the action."""
+    max_episode_steps: int | None = 1000
+    end_on_collision: bool = True
+    data: Any = None
+    """The Warp struct that hooks written as Warp functions take first."""
+    info_keys: Sequence[str] = ()
+    """Names, in `info`, of the columns of `Envs.info`, which those hooks may write."""
 
-    def _finish_setup(self, low: Iterable[float], high: Iterable[float], solids: Sequence[Solid] = ()) -> None:
-        """Set the observation limits, from those of the task's own part, and build the ray-casting scene."""
-        self.low = np.array([*np.negative(NAVIGATION_LIMITS), *low], dtype=np.float32)
-        self.high = np.array([*NAVIGATION_LIMITS, *high], dtype=np.float32)
-        self.scene = RayScene(solids, {}, np.zeros(3), self.device)
+    def __init_subclass__(cls) -> None:
+        # Made now, since a kernel that joins a module after it has been loaded makes Warp compile it again.
+        for name in HOOKS:
+            if isinstance(hook := vars(cls).get(name), wp.Function):
+                hook_kernel(name, hook)
 
-    def build_world(self, stage: Any) -> None:
-        """Add the task's solids to the stage, if it has any."""
+    def __init__(self, **keys: Any) -> None:
+        kind = type(self)
+        self.place = place = ConfigPath(self.name())
+        defaults = {key: getattr(kind, key) for key in field_types(kind.Settings) if hasattr(kind, key)}
+        self.settings: Any = parse_record(kind.Settings, defaults | keys, place)
+        parse(Literal["command", "wrench", "velocity"], self.action, place / "action")
+        self._scale = parse(_Scale | None, self.action_scale, place / "action_scale")
+        if self.action != "command" and len(self._scale or ()) != 6:
+            (place / "action_scale").fail(f"must be 6 numbers: the {self.action} along and about x, y and z.")
+        if self._scale is not None and not any(self._scale):
+            (place / "action_scale").fail("is all 0, so no action could move the vehicle.")
+        self._sim: Simulation | None = None
 
-    def markers(self) -> list[Mesh]:
-        """Meshes to render at an episode's goal and, if there are two, at its next goal."""
-        return []
+    @classmethod
+    def name(cls) -> str:
+        """Its name in messages."""
+        return cls.__name__
+
+    @property
+    def sim(self) -> Simulation:
+        """The simulation of all the environments, from `setup` on."""
+        if self._sim is None:
+            raise AttributeError("sim is the true state, which a task has only in training, from setup() on")
+        return self._sim
+
+    @sim.setter
+    def sim(self, sim: Simulation) -> None:
+        self._sim = sim
+
+    def setup(self) -> None:
+        """Called once `sim` is loaded: allocate the task's own state for `sim.num_envs` environments."""
+
+    def reset(self, envs: NDArray[np.integer], random: Random) -> None:
+        """Begin episodes in these environments, which are as the scenario starts, with `randomize` applied."""
+
+    def num_actions(self, vehicle: Vehicle) -> int:
+        """The length of an action."""
+        if self._scale is None:
+            return vehicle.num_actuators
+        if self.action == "command" and len(self._scale) != vehicle.num_actuators:
+            count = vehicle.num_actuators
+            (self.place / "action_scale").fail(f'must have a number for each of the {count} actuators of "{vehicle.name}".')
+        return int(np.count_nonzero(self._scale))
+
+    def act(self, vehicle: Vehicle, actions: NDArray[np.float32]) -> None:
+        """Command the vehicle. `actions` are from -1 to 1, shape (envs, `num_actions`)."""
+        values = actions
+        if self._scale is not None:
+            scale = np.array(self._scale, dtype=np.float32)
+            values = np.zeros((len(actions), len(scale)), dtype=np.float32)
+            values[:, scale > 0] = actions * scale[scale > 0]
+        getattr(vehicle, "command" if self.action == "command" else f"command_{self.action}")(values)
+
+    def ending(self, vehicle: Vehicle) -> ArrayLike:
+        """An `Ending` or a boolean for each environment, after a step."""
+        return False
+
+    def reward(self, vehicle: Vehicle, ending: NDArray[np.int32]) -> ArrayLike:
+        """The reward in each environment. `ending` includes collisions and divergence."""
+        raise InputError(f"{self.name()}: has no reward. Define reward(self, vehicle, ending).")
+
+    def observe(self, vehicle: Vehicle) -> Observation:
+        """An array, or a dict of them, environment first. It may be called twice in a step, so must change nothing."""
+        names, place = self.observations, self.place / "observations"
+        if not names:
+            place.fail('is empty. Name readings, such as ["dvl/velocity"], or define observe(self, vehicle).')
+        if isinstance(names, str):
+            return sensed.read_fields(vehicle.sensors, [names], place)[names]
+        return sensed.read_fields(vehicle.sensors, names, place)
+
+    def info(self, vehicle: Vehicle) -> Mapping[str, ArrayLike]:
+        """More entries for `info`, each with the environment as its first axis."""
+        return {}
+
+    def start(self, briefing: Any) -> None:
+        """Called in place of `setup` and `reset` when a `PolicyPilot` starts a run."""
+
+    def observe_in_run(self, vehicle: Any, time: float) -> Observation:
+        """The observation of a `PolicyPilot`, whose vehicle has no true state. By default `observe`'s."""
+        if isinstance(self.observe, wp.Function):
+            raise InputError(
+                f"{self.name()}: observes in a Warp function, which reads the true state, so it cannot be a pilot. "
+                "Define observe_in_run(self, vehicle, time)."
+            )
+        return self.observe(vehicle)

@@ -38,18 +38,26 @@ def _copy_on_device(target: Mirror, given: Any, what: str) -> None:
     wp.copy(target.array, given)
 
 
-def load_actions(target: Mirror, actions: Any, shape: tuple[int, ...], on_device: bool) -> Any:
-    """Copy the actions in, and return what must be kept alive until the device has read it."""
-    what, tensor = "step: the actions", _as_warp_array(actions, "step: the actions")
-    if tensor is not None and on_device:
-        _copy_on_device(target, tensor, what)
-        return tensor
+def check_actions(actions: Any, shape: tuple[int, ...], what: str) -> NDArray[Any]:
+    """Actions on the host, which must be finite."""
+    tensor = _as_warp_array(actions, what)
     given = as_numbers(actions if tensor is None else tensor.numpy(), "step", finite=False)
     _check_shape(given.shape, shape, what)
-    if not (finite := np.isfinite(given)).all():
+    if np.count_nonzero(finite := np.isfinite(given)) < given.size:
         index = np.argwhere(~finite)[0].tolist()
         raise InputError(f"{what} must be finite numbers, but the one at {index} is {given[tuple(index)]}.")
-    np.clip(given, -1.0, 1.0, out=target.host.reshape(shape))
+    return given
+
+
+def load_actions(target: Mirror, actions: Any, shape: tuple[int, ...], on_device: bool) -> Any:
+    """Copy the actions in, and return what must be kept alive until the device has read it."""
+    what = "step: the actions"
+    if on_device and (tensor := _as_warp_array(actions, what)) is not None:
+        _copy_on_device(target, tensor, what)
+        return tensor
+    given = check_actions(actions, shape, what)
+    # A kernel saturates them, but a wider type must first be brought within the range of float32.
+    target.host[...] = given if given.dtype == np.float32 else np.clip(given, -1.0, 1.0)
     target.push()
     return None
 
