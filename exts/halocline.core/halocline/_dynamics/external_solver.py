@@ -26,7 +26,7 @@ from halocline._dynamics.types import (
 )
 from halocline._ocean.waves import Sea
 from halocline._raycast.heightfield import Hit
-from halocline._raycast.queries import SceneData, nearest_fixed, nearest_on_mesh
+from halocline._raycast.queries import SceneData, nearest_on_mesh, nearest_static
 
 wp.set_module_options({"enable_backward": False})
 
@@ -49,6 +49,8 @@ class CouplingState:
     group: int
     """Shared by bodies that joints connect."""
     jointed: int
+    is_placed: int
+    """1 once its state has been set, so that none of its velocity is left from the warm-up."""
     dock: wp.vec3d
     dock_orientation: wp.quatd
     before: SpatialVector
@@ -91,7 +93,7 @@ def read_vec3(rows: wp.array2d(dtype=float), row: int, first: int) -> wp.vec3:
 def warm_up_velocity(coupling: CouplingState, velocity: wp.vec3, dt: float) -> wp.vec3:
     """The part of the initial velocity that came from free fall during the warm-up. The first step removes it."""
     steps = wp.dot(velocity, coupling.gravity) / wp.max(wp.length_sq(coupling.gravity) * dt, 1.0e-20)
-    return coupling.gravity * (dt * wp.clamp(steps, 0.0, WARM_UP_STEPS))
+    return coupling.gravity * (dt * wp.clamp(steps, 0.0, wp.where(coupling.is_placed == 1, 0.0, WARM_UP_STEPS)))
 
 
 @wp.kernel
@@ -218,8 +220,8 @@ def recover_wrenches(model: Model, state: State, solver: SolverArrays) -> None:
 
 @wp.func
 def nearest_other(scene: SceneData, state: State, solver: SolverArrays, index: int, p: wp.vec3, limit: float) -> Hit:
-    """The nearest of the fixed solids and the bodies that no joints connect to this one."""
-    best = nearest_fixed(scene, p, limit, limit)
+    """The nearest of the static solids and the bodies that no joints connect to this one."""
+    best = nearest_static(scene, 0, p, limit, limit)
     for other in range(scene.bodies):
         if solver.couplings[other].group != solver.couplings[index].group:
             solid = scene.solids[other]
