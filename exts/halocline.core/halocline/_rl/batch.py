@@ -14,7 +14,7 @@ import numpy as np
 import warp as wp
 from gymnasium import spaces
 
-from halocline._device import Launch, Mirror, capture, get_device, record, run_on_all_cores, struct_array
+from halocline._device import Launch, Mirror, capture, get_device, record, struct_array
 from halocline._dynamics.builder import spans
 from halocline._errors import suggest
 from halocline._rl import episodes
@@ -24,7 +24,7 @@ from halocline._rl.randomization import Agent, RandomizationRanges
 from halocline._rl.settings import steps_per_action
 from halocline._rl.task import Task
 from halocline._rl.warp_hooks import HOOKS, Envs, hook_kernel
-from halocline._sim.parallel_step import EnvSlice, clock_arrays, slice_envs, split_envs
+from halocline._sim.parallel_step import EnvSlice
 from halocline._sim.scenario_loader import LoadedScenario, load_scenario
 from halocline._sim.simulation import Simulation, core_of
 from halocline._sim.vehicle import handle_of
@@ -32,6 +32,7 @@ from halocline._spec.scenario import Scenario
 from halocline._spec.vehicle import SensorSpec
 
 Stage = Launch | Callable[[], None]
+_STEP, _RESET = range(2)
 
 
 def is_warp(task: Task, hook: str) -> bool:
@@ -97,12 +98,9 @@ class EnvBatch:
         self._episodes = self._episode_arrays(max_steps)
         self._engine.use_per_env_model()
         self._ranges = self._randomization_ranges()
-        self._bound: Any = None
         # Fish, tides and the sun are updated from the host between steps.
         self._is_fused = not self._python and all(math.isinf(each.due) for each in core_of(task.sim).periodic_tasks)
-        self._parts: list[EnvSlice] = []
-        if self._is_fused:
-            self._capture()
+        self._bind()
         self.reset_mask.array.fill_(True)
         if "observe" in self._python:
             # The first observation gives the spaces.
@@ -210,7 +208,7 @@ class EnvBatch:
         envs.noise_keys = core_of(self.task.sim).context.noise.keys.array
         return envs
 
-    def _stages(self, part: EnvSlice) -> tuple[list[Stage], list[Stage]]:
+    def _stages(self, part: EnvSlice, physics_step: list[Any]) -> tuple[list[Stage], list[Stage]]:
         """The stages of a step and of a reset, for a slice of the environments."""
         task, engine, hooks, envs = self.task, self._engine, self._hooks, self._envs_of(part)
         on_host = not self._is_fused
@@ -242,11 +240,10 @@ class EnvBatch:
             *[hooks.invalidate_readings] * on_host,
             *show(self.latest, self.everywhere),
         ]
-        advance: list[Any] = [partial(task.sim.step, self.steps_per_action)]
         step = [
             each(episodes.begin_step),
             *[hooks.act] * bool(self._python),
-            *(advance if on_host else engine.step_launches(part) * self.steps_per_action),
+            *physics_step,
             *hook("ending", self._running),
             each(episodes.finish_step),
             *hook("reward", self._running),
@@ -255,46 +252,46 @@ class EnvBatch:
         ]
         return step, [each(episodes.request_resets, self.reset_mask.array, self.seeds.array), *restart]
 
-    def _capture(self) -> None:
-        self._parts = [slice_envs(self._engine.all_envs, span) for span in split_envs(self.envs, self.device)]
-        # Stored, because a graph does not keep its arguments alive.
-        self._launches: list[Any] = [self._stages(part) for part in self._parts]
-        self._graphs = [capture(step, self.device) for step, _ in self._launches]
-        self._resets = [record(reset, self.device) for _, reset in self._launches]
-
     def _bind(self) -> None:
-        """Record each run of launches between the Python hooks."""
-        self._bound = self._engine.launches
-        self._calls: list[list[Any]] = [[], []]
-        for calls, stages in zip(self._calls, self._stages(self._engine.all_envs), strict=True):
+        """Capture each slice's graphs, or else record each run of launches between the Python hooks."""
+        engine, count = self._engine, self.steps_per_action
+        self._bound = engine.launches
+        self._calls: tuple[list[Any], list[Any]] = [], []
+        if self._is_fused:
+            slices = zip(engine.slices.parts, engine.slices.launches, strict=True)
+            # Stored, because a graph does not keep its arguments alive.
+            self._launches: list[Any] = [self._stages(part, launches * count) for part, launches in slices]
+            for step, reset in self._launches:
+                self._calls[_STEP].append(capture(step, self.device))
+                self._calls[_RESET].append(record(reset, self.device))
+            return
+        # The first slice has the simulation's own clock.
+        whole = replace(engine.slices.parts[0], count=self.envs)
+        for calls, stages in zip(self._calls, self._stages(whole, [partial(self.task.sim.step, count)]), strict=True):
             for is_launch, group in itertools.groupby(stages, lambda stage: isinstance(stage, Launch)):
                 run: list[Any] = list(group)
                 calls += [record(run, self.device)] if is_launch else run
 
-    def _run_on_host(self, sequence: int) -> None:
-        for index in itertools.count():
-            # A hook may make the engine rebuild its arrays, as a change of weather does.
+    def _run(self, sequence: int, steps: int) -> None:
+        index = 0
+        while True:
+            # A change of weather, in a hook or between steps, makes the engine rebuild its arrays.
             if self._bound is not self._engine.launches:
                 self._bind()
+            if self._is_fused:
+                return self._engine.run_slices(self._calls[sequence], steps)
             if index == len(self._calls[sequence]):
-                return
+                return None
             self._calls[sequence][index]()
+            index += 1
 
     def step(self) -> None:
         """Step every environment with `actions`."""
-        if not self._is_fused:
-            return self._run_on_host(0)
-        self._engine.tick += self.steps_per_action
-        return self._graphs[0]() if len(self._graphs) == 1 else run_on_all_cores(self._graphs)
+        self._run(_STEP, self.steps_per_action)
 
     def reset(self, rewind: bool) -> None:
         """Reset the `reset_mask` environments with their `seeds`. `rewind` also restarts the clock and the sea."""
         if rewind:
             self.task.sim.reset()
-            for part in self._parts[1:]:
-                for source, target in zip(clock_arrays(self._parts[0]), clock_arrays(part), strict=True):
-                    wp.copy(target, source)
-        if not self._is_fused:
-            return self._run_on_host(1)
         self._engine.revision += 1
-        return run_on_all_cores(self._resets)
+        self._run(_RESET, 0)

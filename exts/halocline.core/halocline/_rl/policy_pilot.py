@@ -1,0 +1,64 @@
+"""A pilot that flies a trained policy, with its task's observations, actions and control rate."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from halocline._autonomy.pilot import Pilot
+from halocline._autonomy.types import Briefing
+from halocline._errors import InputError
+from halocline._rl.envs import task_class
+from halocline._rl.observations import fit_to_space, infer_space
+from halocline._rl.task import Task
+from halocline._rl.tensor_io import check_actions
+
+
+class PolicyPilot(Pilot):
+    """A `Pilot` that flies a trained policy. A subclass sets `task` and `policy`."""
+
+    task: ClassVar[type[Task]]
+    """The task that it was trained on."""
+    policy: Any
+    """A Stable-Baselines3 model, or a function from a batch of one observation to a batch of one action."""
+    settings: ClassVar[Mapping[str, Any]] = {}
+    """The keywords that the task was made with."""
+
+    def start(self, briefing: Briefing) -> None:
+        kind = type(self)
+        # Taken from the class, since through an instance a function would be bound as a method.
+        self._policy: Any = vars(self).get("policy", getattr(kind, "policy", None))
+        if not hasattr(kind, "task") or not (hasattr(self._policy, "predict") or callable(self._policy)):
+            raise InputError(f"{kind.__name__}: set its task to a Task's class, and its policy to a model or a function.")
+        self._task = task_class(kind.task)(**self.settings)
+        self._task.start(briefing)
+        self.rate_hz, self._space = self._task.settings.control_rate_hz, self._task.observation_space
+        self._state: Any = None
+        self._has_begun = False
+
+    def _observe(self, vehicle: Any, time: float) -> Any:
+        what = f"{self._task.name()}: the observation"
+        try:
+            seen = self._task.observe_in_run(vehicle, time)
+        except AttributeError as error:
+            raise InputError(
+                f"{what} needs what a pilot does not have: {str(error).rstrip('.')}. A pilot has no true state, and "
+                "its task's setup() and reset() are not called: observe sensors, and take the rest in start(briefing)."
+            ) from error
+        if seen is not None and self._space is None:
+            self._space = infer_space(seen, 1, what)
+        return seen if seen is None else fit_to_space(seen, self._space, 1, what)
+
+    def control(self, vehicle: Any, time: float) -> None:
+        if (seen := self._observe(vehicle, time)) is None:
+            return
+        if hasattr(self._policy, "predict"):
+            start = np.array([not self._has_begun])
+            actions, self._state = self._policy.predict(seen, self._state, start, deterministic=True)
+        else:
+            actions = self._policy(seen)
+        actions = check_actions(actions, (1, self._task.num_actions(vehicle)), f"{type(self).__name__}: the actions")
+        if not self._has_begun:
+            self._has_begun = True
+            vehicle.release()
+        self._task.act(vehicle, np.clip(actions, -1.0, 1.0).astype(np.float32))
