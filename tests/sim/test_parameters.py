@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import halocline
-from support.common import UNDAMPED, G, advance, alone, block, world
+from support.common import UNDAMPED, G, advance, alone, block, slab, world
 from support.external_solver import coupled_sim, one_vehicle, steps
 
 THRUSTER = {"thrusters": [{"position": [0, 0, 0], "direction": [1, 0, 0]}]}
@@ -123,7 +123,8 @@ def test_an_external_solver_is_given_the_new_mass():
 @pytest.fixture(scope="module")
 def fleet():
     models = {"rov": "bluerov2-heavy", "auv": "remus100", "car": "rover", "box": block()}
-    return world([{"name": n, "model": m, "position": [0, 9 * i, -20]} for i, (n, m) in enumerate(models.items())], 2)
+    vehicles = [{"name": n, "model": m, "position": [0, 9 * i, 2]} for i, (n, m) in enumerate(models.items())]
+    return world(vehicles, 2, props=[slab(position=(0, 0, 1))])
 
 
 @pytest.mark.parametrize(
@@ -184,7 +185,7 @@ def test_the_model_predicts_the_simulations_acceleration(name):
 
 
 def test_the_model_predicts_the_damping_and_the_fins_at_speed():
-    sim, auv = alone("remus100", num_envs=2, docked=True)
+    sim, auv = alone("remus100", num_envs=2, docked=True, dt=0.0002)
     model, rudder = auv.model, next(each.channel for each in auv.model.actuators if each.kind == "fin")
     auv.command(np.outer([0, 0.5], np.eye(auv.num_actuators)[rudder]))
     advance(sim, 2)

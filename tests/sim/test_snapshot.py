@@ -11,7 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import halocline
+from halocline import _device
+from halocline._dynamics.contact_solver import SolverState
+from halocline._dynamics.types import ContactState, Control, State
 from halocline._sim import parallel_step
+from halocline._sim.simulation import core_of
 from halocline._stateful import EnvMapping, restore_rows, restore_with_kernel, save_rows
 from support.common import DEVICE, UNDAMPED, G, advance, alone, block, slab, world
 
@@ -120,6 +124,48 @@ def test_every_copy_in_a_larger_simulation_goes_on_as_the_original_did(busy):
     for env in (0, 2):
         batch.restore(saved)
         np.testing.assert_equal(episode(batch, [env]), expected)
+
+
+def test_a_snapshot_goes_between_simulations_whose_host_arrays_are_copies_as_on_a_gpu(busy, monkeypatch):
+    _, saved, expected = busy
+
+    def separate(mirror, array):
+        mirror.array, mirror.shared, mirror.host = array, False, _device.to_numpy(array).copy()
+
+    monkeypatch.setattr(_device.Mirror, "__init__", separate)
+    first, second = world(**BUSY), world(**BUSY, num_envs=2)
+    first.restore(saved)
+    second.vehicles["rov"].set_parameters(mass=99)
+    second.restore(first.snapshot())
+    # Each of these uploads a whole array from the host.
+    second.vehicles["auv"].release()
+    second.vehicles["rov"].switch_lamp("left", True)
+    second.vehicles["auv"].apply_wrench([0] * 6)
+    second.vehicles["car"].command(first.vehicles["car"].commands[0])
+    np.testing.assert_equal(episode(second, [1]), expected)
+
+
+def test_every_array_of_the_step_is_saved_or_is_rewritten_in_each_step(busy):
+    engine = core_of(busy[0]).engine
+    scratch = {"traction", "hull_points", "hull_loads", "unconstrained", "active", "bodies", "active_pairs"}
+    saved = {each.ptr for each in (*engine._env_arrays(), *engine._clock_arrays())}
+    structs = zip((*engine.arrays[1:], engine.solver_state), (State, Control, ContactState, SolverState), strict=True)
+    arrays = {name: getattr(each, name) for each, kind in structs for name in kind.vars if name != "first_env"}
+    assert {name for name, each in arrays.items() if each.ptr not in saved} == scratch | {"any_diverged", "meshes"}
+
+
+def test_a_reset_simulation_goes_on_as_a_new_one_does():
+    sim = world(**BUSY)
+    drive(sim, 0)
+    expected = episode(sim)
+    sim.vehicles["rov"].switch_lamp("left", True)
+    sim.step(600)
+    sim.reset()
+    drive(sim, 0)
+    for seen, wanted in zip(episode(sim), expected, strict=True):
+        # The surface that queries see is carried through each change of the tide, which rounds its phases.
+        assert seen.pop("surface") == pytest.approx(wanted.pop("surface"), abs=1e-6)
+        np.testing.assert_equal(seen, wanted)
 
 
 def test_taking_a_snapshot_changes_nothing():
@@ -317,6 +363,15 @@ def test_a_batch_stepped_on_all_cores_moves_as_on_one(monkeypatch):
             sim.step(count)
         results.append(episode(sim))
     np.testing.assert_equal(*results)
+
+
+def test_fish_catch_up_with_steps_that_a_caller_has_run_itself():
+    plain, own = (world(props=BUSY["props"], life=BUSY["life"] | {"swimmers": []}) for _ in range(2))
+    engine = core_of(own).engine
+    engine.run_slices(engine.slices.graphs(130), 130)
+    own.step(0)
+    plain.step(130)
+    assert own.time == plain.time and (own.fish.position == plain.fish.position).all()
 
 
 def test_overrides_as_a_dict_load_what_the_same_texts_do():

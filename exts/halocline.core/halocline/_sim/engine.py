@@ -25,10 +25,12 @@ from halocline._raycast.instances import Solid
 from halocline._raycast.precision import check_body_frame, check_scene_extent
 from halocline._raycast.scene import RayScene
 from halocline._sim import state_kernels
-from halocline._sim.parallel_step import GRAPH_STEPS, EnvSlice, SlicedStep, clock_arrays, min_parallel_steps
+from halocline._sim.parallel_step import EnvSlice, SlicedStep, clock_arrays, min_parallel_steps
 from halocline._spec.scenario import Scenario
 from halocline._stateful import EnvMapping, Stateful, restore_rows, save_rows
 
+_GRAPH_STEPS = (32, 4, 1)
+"""Steps in each captured graph."""
 _MAX_HULL_POINTS = 200_000_000
 
 
@@ -283,7 +285,7 @@ class Engine:
 
     def compile_step(self) -> None:
         """Compile the kernels and capture the step. A simulation that is never stepped skips this cost."""
-        self._graphs = self._graphs or {block: capture(self.launches, self.device, block) for block in GRAPH_STEPS}
+        self._graphs = self._graphs or {block: capture(self.launches, self.device, block) for block in _GRAPH_STEPS}
 
     @property
     def arrays(self) -> tuple[Any, Any, Any, Any]:
@@ -308,10 +310,10 @@ class Engine:
         # On a GPU the divergence flag is fetched only when the state is, so that a step copies nothing to the host.
         flag = self._any_diverged.host if self.raises_on_divergence else (0,)
         while count >= self._min_parallel_steps and not flag[0]:
-            self.slices.step(block := min(count, GRAPH_STEPS[0]))
-            self.tick += block
+            block = min(count, _GRAPH_STEPS[0])
+            self.run_slices(self.slices.graphs(block), block)
             count -= block
-        for block in GRAPH_STEPS:
+        for block in _GRAPH_STEPS:
             while count >= block and not flag[0]:
                 if not self._graphs:
                     self.compile_step()

@@ -16,7 +16,7 @@ _SPECS = dict(zip(ACTUATOR_KINDS, (ThrusterSpec, PropellerSpec, RotorSpec, FinSp
 
 
 def _freeze_arrays(record: object) -> None:
-    """Replace each array with a copy that nothing can write to, since all who ask for the record share it."""
+    """Replace each array with a read-only copy, since all who ask for the record share it."""
     for name, value in vars(record).items():
         if isinstance(value, np.ndarray):
             vars(record)[name] = read_only(np.array(value, dtype=float), _HINT)

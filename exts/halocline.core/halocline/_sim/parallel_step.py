@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,6 @@ from halocline._device import CORES, Launch, capture, run_on_all_cores, to_numpy
 from halocline._dynamics.types import State
 from halocline._ocean.waves import Sea
 
-GRAPH_STEPS = (32, 4, 1)
-"""Steps in each captured graph."""
 _MIN_SLICE, _CACHED_SLICE = 32, 256
 """The fewest environments that are worth a thread, and about as many as fit in a core's cache."""
 _MIN_WORK = 1024
@@ -71,6 +68,7 @@ class SlicedStep:
     def __init__(self, whole: EnvSlice, launches_for: Callable[[EnvSlice], list[Launch]], device: Any) -> None:
         self.parts, self._device = [_slice_envs(whole, span) for span in split_envs(whole.count, device)], device
         self.launches = [launches_for(part) for part in self.parts]
+        self._graphs: dict[int, list[Callable[[], None]]] = {}
         self._clock_copies = [
             (to_numpy(source), to_numpy(target))
             for part in self.parts[1:]
@@ -83,16 +81,8 @@ class SlicedStep:
             target[...] = source
         run_on_all_cores(jobs)
 
-    @cached_property
-    def _graphs(self) -> list[dict[int, Callable[[], None]]]:
-        return [{block: capture(each, self._device, block) for block in GRAPH_STEPS} for each in self.launches]
-
-    def step(self, count: int) -> None:
-        self.run([partial(_run_graphs, graphs, count) for graphs in self._graphs])
-
-
-def _run_graphs(graphs: dict[int, Callable[[], None]], count: int) -> None:
-    for block, graph in graphs.items():
-        repeats, count = divmod(count, block)
-        for _ in range(repeats):
-            graph()
+    def graphs(self, steps: int) -> list[Callable[[], None]]:
+        """For each slice, one graph of this many steps."""
+        if steps not in self._graphs:
+            self._graphs[steps] = [capture(each, self._device, steps) for each in self.launches]
+        return self._graphs[steps]
