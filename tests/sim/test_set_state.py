@@ -53,7 +53,7 @@ def test_a_body_that_is_set_spinning_about_its_origin_carries_its_centre_of_mass
     body.set_state(position=[1, 2, -30], angular_velocity=rate)
     advance(sim, 1)
     turned = Rotation.from_rotvec(rate).apply(centre)
-    assert body.position[0] == pytest.approx([1, 2, -30] + centre + np.cross(rate, centre) - turned, abs=1e-4)
+    assert body.position[0] == pytest.approx(np.array([1, 2, -30]) + centre + np.cross(rate, centre) - turned, abs=1e-4)
 
 
 def test_a_body_teleported_to_just_above_the_bed_lands_on_it():

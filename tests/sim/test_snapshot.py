@@ -284,7 +284,7 @@ def test_a_bad_restore_is_refused_and_changes_nothing(four, keys, message):
 def test_a_batch_is_restored_into_one_of_another_size_only_with_a_source(four):
     _, saved, expected = four
     single = world([ROV | {"sensors": SENSORS[:2]}], props=[slab(position=(0, 0, -4.5))])
-    with pytest.raises(halocline.InputError, match="has 4 environments, and this simulation 1.*source=0"):
+    with pytest.raises(halocline.InputError, match=r"has 4 environments, and this simulation 1.*source=0"):
         single.restore(saved)
     single.restore(saved, source=2)
     np.testing.assert_equal(episode(single, 0)[-1]["rov"], {key: each[2] for key, each in expected[-1]["rov"].items()})

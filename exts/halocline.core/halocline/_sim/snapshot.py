@@ -80,7 +80,12 @@ def scenario_identity(loaded: LoadedScenario, bodies: Sequence[Body], bounds: Ar
         (vars(each) | {"model": None}, vars(each.model) | dict.fromkeys(("hull", "visual", "collision")))
         for each in loaded.scenario.vehicles
     ]
-    return settings | {"vehicles": vehicles, "props": loaded.props, "hulls": meshes, "world": zlib.crc32(bounds.tobytes())}
+    return settings | {
+        "vehicles": vehicles,
+        "props": loaded.props,
+        "hulls": meshes,
+        "world": zlib.crc32(bounds.tobytes()),
+    }
 
 
 def check_identity(own: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
