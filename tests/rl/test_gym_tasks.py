@@ -5,10 +5,10 @@ import pytest
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
+from pxr import Usd
 from scipy.spatial.transform import Rotation
 
 from halocline._usd.read_geometry import read_solids
-from halocline._usd.stage import new_stage
 from halocline.gym import Ending
 from support.gym_envs import PIPES_SLOW, TASKS, example, hold, make_env, make_envs, random_actions
 
@@ -101,7 +101,7 @@ def test_a_course_has_its_legs_and_turns_and_rewards_its_length_and_each_waypoin
 
 
 def test_the_sonars_range_the_real_bed_and_pipe_and_the_goal_is_over_the_pipes_axis(pipes):
-    pipes._open.task.build_world(stage := new_stage())
+    stage = Usd.Stage.Open(str(pipes.task.scenario["world"]))
     parts = [each.mesh.transformed(each.transforms[0]) for each in read_solids(stage.GetPseudoRoot(), "")]
     world = trimesh.util.concatenate([trimesh.Trimesh(each.points, each.faces, process=False) for each in parts])
 

@@ -1,4 +1,4 @@
-"""Reinforcement learning with Gymnasium, Stable-Baselines3 and PettingZoo. Importing this registers the built-in tasks."""
+"""Learning with Gymnasium, Stable-Baselines3 and PettingZoo. Importing this registers the built-in tasks."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

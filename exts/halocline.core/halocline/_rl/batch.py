@@ -166,7 +166,10 @@ class EnvBatch:
 
     def _outputs(self) -> Outputs:
         results, keys = episodes.Results(), self.task.info_keys
-        observations, endings = self._mirror(float, *self._observations.shape), self._mirror(int, len(self.rewards.host))
+        observations, endings = (
+            self._mirror(float, *self._observations.shape),
+            self._mirror(int, len(self.rewards.host)),
+        )
         results.observations, results.endings = observations.array, endings.array
         results.info = info = wp.zeros((len(keys), self.envs), dtype=float, device=self.device)
         results.low, results.high = self._limits
@@ -179,7 +182,9 @@ class EnvBatch:
         bodies = [handle_of(each).index for each in self.vehicles]
         channels = spans([body.actuators for body in engine.bodies])
         arrays.current = wp.zeros(self.envs, dtype=episodes.Episode, device=self.device)
-        arrays.agents = struct_array(Agent, len(bodies), self.device, body=bodies, channels=[channels[n] for n in bodies])
+        arrays.agents = struct_array(
+            Agent, len(bodies), self.device, body=bodies, channels=[channels[n] for n in bodies]
+        )
         arrays.running, arrays.starting = self._running.array, self.starting.array
         arrays.terminated, arrays.truncated = self.terminated.array, self.truncated.array
         if not self._python:

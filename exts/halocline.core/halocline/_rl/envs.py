@@ -129,7 +129,9 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             return values.pull().copy() if self._copy else values.pull()
         if isinstance(values, dict):
             return {key: self._out(each) for key, each in values.items()}
-        return wp.from_numpy(values, shape=values.shape, device=self.task.settings.device) if self._on_device else values
+        return (
+            wp.from_numpy(values, shape=values.shape, device=self.task.settings.device) if self._on_device else values
+        )
 
     def _info(self, outputs: Outputs, given: Any) -> dict[str, Any]:
         info = {"ending": self._out(outputs.endings), "_ending": given}

@@ -115,7 +115,7 @@ def finish_step(episodes: Episodes, envs: Envs) -> None:
         if episode.bad_action == 1:
             ending = BAD_ACTION
         envs.endings[env * agents + agent] = ending
-        if ending == END_OF_PIPE or ending == TRUNCATED:
+        if ending == END_OF_PIPE or ending == TRUNCATED:  # noqa: SIM109  (Warp has no `in`)
             truncated = True
         elif ending != 0:
             terminated = True
@@ -180,7 +180,9 @@ def tilt_starts(episodes: Episodes, envs: Envs, limits: wp.vec2, model: Model, s
             body = episodes.agents[agent].body
             if limits[1] > 0.0:
                 center_of_mass_b = model.bodies[env, body].center_of_mass_b
-                state.motion[env, body] = tilt(state.motion[env, body], center_of_mass_b, limits, derive_key(key, agent))
+                state.motion[env, body] = tilt(
+                    state.motion[env, body], center_of_mass_b, limits, derive_key(key, agent)
+                )
             resample(model, state, env, body)
 
 

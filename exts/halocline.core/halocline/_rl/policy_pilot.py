@@ -29,17 +29,20 @@ class PolicyPilot(Pilot):
         # Taken from the class, since through an instance a function would be bound as a method.
         self._policy: Any = vars(self).get("policy", getattr(kind, "policy", None))
         if not hasattr(kind, "task") or not (hasattr(self._policy, "predict") or callable(self._policy)):
-            raise InputError(f"{kind.__name__}: set its task to a Task's class, and its policy to a model or a function.")
+            raise InputError(
+                f"{kind.__name__}: set its task to a Task's class, and its policy to a model or a function."
+            )
         self._task = task_class(kind.task)(**self.settings)
         self._task.start(briefing)
         self.rate_hz, self._space = self._task.settings.control_rate_hz, self._task.observation_space
         self._state: Any = None
+        self._last_time: float | None = None
         self._has_begun = False
 
-    def _observe(self, vehicle: Any, time: float) -> Any:
+    def _observe(self, vehicle: Any) -> Any:
         what = f"{self._task.name()}: the observation"
         try:
-            seen = self._task.observe_in_run(vehicle, time)
+            seen = self._task.observe_in_run(vehicle)
         except AttributeError as error:
             raise InputError(
                 f"{what} needs what a pilot does not have: {str(error).rstrip('.')}. A pilot has no true state, and "
@@ -50,7 +53,13 @@ class PolicyPilot(Pilot):
         return seen if seen is None else fit_to_space(seen, self._space, 1, what)
 
     def control(self, vehicle: Any, time: float) -> None:
-        if (seen := self._observe(vehicle, time)) is None:
+        last, self._last_time = self._last_time, time
+        if last is not None and abs((time - last) * self.rate_hz - 1.0) > 1e-4:
+            raise InputError(
+                f"{type(self).__name__}: was trained at {self.rate_hz:g} Hz, but this scenario's dt gives it "
+                f"{1.0 / (time - last):.4g} Hz. Use a dt that divides {1.0 / self.rate_hz:g} s."
+            )
+        if (seen := self._observe(vehicle)) is None:
             return
         if hasattr(self._policy, "predict"):
             start = np.array([not self._has_begun])

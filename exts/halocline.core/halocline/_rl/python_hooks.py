@@ -74,7 +74,9 @@ class PythonHooks:
         return table
 
     def ending(self) -> None:
-        ends = [self._per_env(self._task.ending(each), "ending", "biu", "booleans or Endings") for each in self._vehicles]
+        ends = [
+            self._per_env(self._task.ending(each), "ending", "biu", "booleans or Endings") for each in self._vehicles
+        ]
         self._store("endings", ends)
 
     def reward(self) -> None:
@@ -85,7 +87,9 @@ class PythonHooks:
         ]
         if not (finite := np.isfinite(table := self._store("rewards", rewards))).all():
             env, agent = np.argwhere(~finite)[0]
-            raise InputError(f"{self._task.name()}: reward must be finite, not {table[env, agent]} in environment {env}.")
+            raise InputError(
+                f"{self._task.name()}: reward must be finite, not {table[env, agent]} in environment {env}."
+            )
 
     def observe(self, views: list[AgentView], final: bool) -> None:
         if final and not len(self._chosen("starting")):

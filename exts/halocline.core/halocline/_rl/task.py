@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from halocline._errors import InputError
 from halocline._rl import observations as sensed
-from halocline._rl.warp_hooks import HOOKS, hook_kernel
 from halocline._rl.random import Random
 from halocline._rl.settings import TaskSettings
+from halocline._rl.warp_hooks import HOOKS, hook_kernel
 from halocline._sim.scenario_loader import ScenarioSource
 from halocline._sim.simulation import Simulation
 from halocline._sim.vehicle import Vehicle
@@ -98,7 +98,9 @@ class Task:
             return vehicle.num_actuators
         if self.action == "command" and len(self._scale) != vehicle.num_actuators:
             count = vehicle.num_actuators
-            (self.place / "action_scale").fail(f'must have a number for each of the {count} actuators of "{vehicle.name}".')
+            (self.place / "action_scale").fail(
+                f'must have a number for each of the {count} actuators of "{vehicle.name}".'
+            )
         return int(np.count_nonzero(self._scale))
 
     def act(self, vehicle: Vehicle, actions: NDArray[np.float32]) -> None:
@@ -134,11 +136,11 @@ class Task:
     def start(self, briefing: Any) -> None:
         """Called in place of `setup` and `reset` when a `PolicyPilot` starts a run."""
 
-    def observe_in_run(self, vehicle: Any, time: float) -> Observation:
-        """The observation of a `PolicyPilot`, whose vehicle has no true state. By default `observe`'s."""
+    def observe_in_run(self, vehicle: Any) -> Observation | None:
+        """The observation of a `PolicyPilot`, whose vehicle has no true state. By default `observe`'s. None waits."""
         if isinstance(self.observe, wp.Function):
             raise InputError(
                 f"{self.name()}: observes in a Warp function, which reads the true state, so it cannot be a pilot. "
-                "Define observe_in_run(self, vehicle, time)."
+                "Define observe_in_run(self, vehicle)."
             )
         return self.observe(vehicle)

@@ -78,7 +78,7 @@ def hook_kernel(name: str, hook: Any) -> Any:
     types = list(hook.input_types.values())
     if len(types) != 3 or types[1] is not Envs:
         raise InputError(f"{hook.key}: as a Warp function, {name} must take (data: YourStruct, envs: Envs, env: int).")
-    Data = types[0]  # noqa: N806
+    Data = types[0]
 
     def call(data: Data, envs: Envs, mask: wp.array(dtype=wp.bool)) -> None:
         env = envs.first + wp.tid()

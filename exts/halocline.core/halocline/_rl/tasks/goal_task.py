@@ -7,9 +7,10 @@ import numpy as np
 import warp as wp
 from gymnasium import spaces
 
-from halocline._autonomy.estimation.estimator import Estimator
+from halocline._autonomy.estimation.estimator import Estimate, Estimator
 from halocline._autonomy.types import Briefing
 from halocline._device import Mirror
+from halocline._dynamics.builder import with_blocks
 from halocline._frames import Array
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh
@@ -20,7 +21,6 @@ from halocline._rl.settings import GoalSettings
 from halocline._rl.task import Task
 from halocline._rl.warp_hooks import Envs
 from halocline._sim.bodies import make_bare_body, start_height
-from halocline._dynamics.builder import with_blocks
 from halocline._spec.scenario import VehicleSpec
 
 NAV_SIZE = 9
@@ -151,18 +151,19 @@ class GoalTask(Task):
         return goal["goal"], float(goal["heading"]), [goal["goal"], after]
 
     def start(self, briefing: Briefing) -> None:
-        self.briefing, self._estimator = briefing, Estimator(briefing)
+        self._estimator = Estimator(briefing)
 
-    def observe_in_run(self, vehicle: Any, time: float) -> Any:
+    def observe_in_run(self, vehicle: Any) -> Any:
         """The same observation, from the estimator of the mission pilot in place of the modelled errors."""
-        estimate = self._estimator.update(vehicle)
-        navigation = estimate.rotation[2], estimate.rotation.T @ estimate.linear_velocity, estimate.angular_velocity_b
+        if not (estimate := self._estimator.update(vehicle)).ready:
+            return None
+        navigation = estimate.rotation[2], estimate.linear_velocity_b, estimate.angular_velocity_b
         return np.concatenate([*navigation, self.observe_goal(vehicle, estimate)])[None]
 
-    def observe_goal(self, vehicle: Any, estimate: Any) -> Array:
+    def observe_goal(self, vehicle: Any, estimate: Estimate) -> Array:
         """In a run, the task's own part of the observation."""
         raise NotImplementedError
 
-    def offset_to(self, position: Array, any_height: bool, estimate: Any) -> Array:
+    def offset_to(self, position: Array, any_height: bool, estimate: Estimate) -> Array:
         """The way from the estimated position to one of the briefing's, world frame [m]."""
         return (position - estimate.position) * (1.0, 1.0, not (any_height or self.afloat))

@@ -14,6 +14,7 @@ import numpy as np
 import warp as wp
 from pxr import UsdGeom
 
+from halocline._autonomy.estimation.estimator import Estimate
 from halocline._frames import Array, transform_points
 from halocline._mesh import primitives
 from halocline._raycast.queries import SceneData, cast_solid, distance_to_box, ray_hits_box, reciprocal
@@ -21,13 +22,25 @@ from halocline._rl import settings as common
 from halocline._rl.navigation import Kinematics, first_sensor
 from halocline._rl.observations import read_fields
 from halocline._rl.randomization import level_direction
-from halocline._rl.tasks.goal_task import END_OF_PIPE, NAV_SIZE, STRAYED, TASK_STREAM, Goal, GoalTask, has_failed, level_quat, mean_square_action, set_goal, write_navigation
+from halocline._rl.tasks.goal_task import (
+    END_OF_PIPE,
+    NAV_SIZE,
+    STRAYED,
+    TASK_STREAM,
+    Goal,
+    GoalTask,
+    has_failed,
+    level_quat,
+    mean_square_action,
+    set_goal,
+    write_navigation,
+)
 from halocline._rl.warp_hooks import Envs, estimated_state, place, true_state
 from halocline._sensors.noise import noise_key, normal2
 from halocline._sim.simulation import core_of
-from halocline._spec.vehicle import read_model_document
 from halocline._spec.scenario import PropSpec
 from halocline._spec.schema import Within
+from halocline._spec.vehicle import read_model_document
 from halocline._usd.prims import add_polygons, write_settings
 from halocline._usd.props import read_props
 from halocline._usd.stage import WORLD, new_stage, save_stage
@@ -266,8 +279,15 @@ class PipelineFollowing(GoalTask):
         """The multibeams whose beams are those of `_beams`."""
         settings, sonar = self.settings, first_sensor(self.settings.vehicle.sensors, "multibeam")
         keys = {"type": "multibeam", "beams": settings.beams, "fov_deg": FAN_DEG, "max_range": self._max_range}
-        keys |= {"rate_hz": settings.control_rate_hz, "range_noise": sonar.settings["range_noise"], "noise": sonar.noise}
-        return [{"name": name, "rpy_deg": [0, 90 - ahead, 0], **keys} for name, ahead in zip(FANS, (0, AHEAD_DEG), strict=True)]
+        keys |= {
+            "rate_hz": settings.control_rate_hz,
+            "range_noise": sonar.settings["range_noise"],
+            "noise": sonar.noise,
+        }
+        return [
+            {"name": name, "rpy_deg": [0, 90 - ahead, 0], **keys}
+            for name, ahead in zip(FANS, (0, AHEAD_DEG), strict=True)
+        ]
 
     def setup(self) -> None:
         super().setup()
@@ -283,7 +303,7 @@ class PipelineFollowing(GoalTask):
         goal, heading, markers = super().framing(env)
         return goal - (0.0, 0.0, self.settings.height), heading, markers
 
-    def observe_goal(self, vehicle: Any, estimate: Any) -> Array:
+    def observe_goal(self, vehicle: Any, estimate: Estimate) -> Array:
         if missing := [each for each in self._fans() if each["name"] not in vehicle.sensors]:
             self.place.fail(f"needs these sensors on its vehicle: {missing}.")
         fans = read_fields(vehicle.sensors, [f"{name}/ranges" for name in FANS], self.place)

@@ -7,13 +7,30 @@ from typing import Annotated, Any
 import numpy as np
 import warp as wp
 
+from halocline._autonomy.estimation.estimator import Estimate
 from halocline._autonomy.types import Briefing
 from halocline._frames import Array
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh, join
 from halocline._rl import settings as common
 from halocline._rl.randomization import derive_key, random_bearing, uniform
-from halocline._rl.tasks.goal_task import GOAL_COLOR, NAV_SIZE, START_EXTENT, STRAYED, TASK_STREAM, Goal, GoalTask, has_failed, level_quat, mean_square_action, ring, set_goal, to_body_frame, write_navigation, write_vec3
+from halocline._rl.tasks.goal_task import (
+    GOAL_COLOR,
+    NAV_SIZE,
+    START_EXTENT,
+    STRAYED,
+    TASK_STREAM,
+    Goal,
+    GoalTask,
+    has_failed,
+    level_quat,
+    mean_square_action,
+    ring,
+    set_goal,
+    to_body_frame,
+    write_navigation,
+    write_vec3,
+)
 from halocline._rl.warp_hooks import Envs, estimated_state, place, true_state
 from halocline._spec.schema import ConfigPath
 
@@ -112,10 +129,9 @@ class StationKeeping(GoalTask):
         self._station: Any = points[0] if points else (briefing.start, False)
         self._heading: float | None = None
 
-    def observe_goal(self, vehicle: Any, estimate: Any) -> Array:
-        yaw = math.atan2(estimate.rotation[1, 0], estimate.rotation[0, 0])
-        self._heading = yaw if self._heading is None else self._heading
-        turn = self._heading - yaw
+    def observe_goal(self, vehicle: Any, estimate: Estimate) -> Array:
+        self._heading = estimate.yaw if self._heading is None else self._heading
+        turn = self._heading - estimate.yaw
         return np.array([*self.offset_to(*self._station, estimate) @ estimate.rotation, math.cos(turn), math.sin(turn)])
 
     def markers(self) -> list[Mesh]:

@@ -7,12 +7,30 @@ from typing import Annotated, Any
 import numpy as np
 import warp as wp
 
+from halocline._autonomy.estimation.estimator import Estimate
 from halocline._autonomy.types import Briefing
 from halocline._frames import Array, matrix_from_rpy, transform
 from halocline._mesh.mesh import Mesh, join
 from halocline._rl import settings as common
 from halocline._rl.randomization import derive_key, level_direction, random_bearing, uniform
-from halocline._rl.tasks.goal_task import FINISHED, GOAL_COLOR, NAV_SIZE, START_EXTENT, STRAYED, TASK_STREAM, Goal, GoalTask, has_failed, level_quat, mean_square_action, ring, set_goal, to_body_frame, write_navigation, write_vec3
+from halocline._rl.tasks.goal_task import (
+    FINISHED,
+    GOAL_COLOR,
+    NAV_SIZE,
+    START_EXTENT,
+    STRAYED,
+    TASK_STREAM,
+    Goal,
+    GoalTask,
+    has_failed,
+    level_quat,
+    mean_square_action,
+    ring,
+    set_goal,
+    to_body_frame,
+    write_navigation,
+    write_vec3,
+)
 from halocline._rl.warp_hooks import Envs, estimated_state, place, true_state
 from halocline._spec.schema import ConfigPath, Within
 
@@ -152,7 +170,11 @@ class WaypointTracking(GoalTask):
         self.data, settings = (data := WaypointData()), self.settings
         data.goals, data.effort = self.goals.array, settings.effort / settings.control_rate_hz
         data.z, data.ceiling, data.axes = self.z, self.ceiling, wp.vec3(*self.axes)
-        data.waypoints, data.leg, data.turn = settings.waypoints, wp.vec2(*settings.leg), math.radians(settings.turn_deg)
+        data.waypoints, data.leg, data.turn = (
+            settings.waypoints,
+            wp.vec2(*settings.leg),
+            math.radians(settings.turn_deg),
+        )
         data.climb, data.radius, data.max_error = settings.climb, settings.radius, self._max_error
 
     def start(self, briefing: Briefing) -> None:
@@ -162,7 +184,7 @@ class WaypointTracking(GoalTask):
         if not self._course:
             self.place.fail('follows the "reach" tasks of its vehicle, and the scenario gives it none.')
 
-    def observe_goal(self, vehicle: Any, estimate: Any) -> Array:
+    def observe_goal(self, vehicle: Any, estimate: Estimate) -> Array:
         def offset(stage: int) -> Array:
             goal = self._course[min(stage, len(self._course) - 1)]
             return self.offset_to(goal.position, goal.any_height, estimate)
