@@ -220,6 +220,13 @@ class SetpointController:
             where(POSE, self._orientations),
         )
 
+    def first(self) -> tuple[str, list[float]] | None:
+        """The first environment's mode and its setpoint as plain floats, or None under direct commands."""
+        if (mode := self._modes.item(0)) == ACTUATORS:
+            return None
+        parts = (self._positions, self._orientations) if mode == POSE else (self._vectors,)
+        return _MODE_NAMES.item(mode), [number for part in parts for number in part[0].tolist()]
+
     def save(self) -> Any:
         """None if no environment has a setpoint, since the controller's state is then all zeros."""
         return None if self._common_mode == ACTUATORS else save_rows(self._arrays)
