@@ -44,7 +44,7 @@ class VehicleProbe:
     def __init__(self, vehicle: Vehicle) -> None:
         handle = handle_of(vehicle)
         self._engine = engine = handle.engine
-        self._setpoints = handle.setpoints
+        self.read_setpoint = handle.setpoints.first
         motion = engine.body_state.host[0, handle.index]
         self._motion = [motion[key] for key in ("origin", "orientation", "velocity", "angular_velocity_b")]
         self._origin, self._center = engine.origin.tolist(), handle.body.center_of_mass.tolist()
@@ -98,16 +98,6 @@ class VehicleProbe:
         """Each channel's command, before saturation and faults."""
         self._engine.fetch(self._engine.commands)
         return self._commands.tolist()  # type: ignore[no-any-return]
-
-    def read_setpoint(self) -> tuple[str, list[float]] | None:
-        """The mode and the numbers of the setpoint in force; None under direct commands."""
-        if (
-            not self._engine.kernels_write_commands
-            or (mode := str((now := self._setpoints.active).mode[0])) == "actuators"
-        ):
-            return None
-        parts = {"wrench": [now.wrench], "velocity": [now.twist], "pose": [now.position, now.orientation]}[mode]
-        return mode, [number for part in parts for number in part[0].tolist()]
 
     def read_outputs(self) -> list[float]:
         """The value of each of `outputs`."""
