@@ -55,7 +55,7 @@ def sim():
         ("sim.water.current = [1, 0, 0]", r"set_environment\(water="),
         ("sim.fish.count = 3", RELOAD),
         ("sim.props['post'].size = [2, 2, 2]", RELOAD),
-        ("sim.props['post'].position[0] = 0", RELOAD),
+        ("sim.props['post'].position[0] = 0", "set_state"),
     ],
 )
 def test_a_write_that_would_change_nothing_raises_with_the_remedy(sim, statement, cure):

@@ -1,5 +1,7 @@
 """Benchmarks of snapshots, and of the rollouts that a sampling MPC makes from one."""
 
+import time
+
 import numpy as np
 import warp as wp
 
@@ -27,8 +29,8 @@ def snapshot_restore(device: str) -> BenchResult:
         model.step(200)
         wp.synchronize()
 
-    description = f"A snapshot of one environment, restored to {_ROLLOUTS}"
-    times = compare(Workload(copies, 50), Workload(steps, 200))
+    description = f"A snapshot of one environment, restored to {_ROLLOUTS}, in CPU time"
+    times = compare(Workload(copies, 50), Workload(steps, 200), time.process_time)
     return BenchResult("restore", description, f"a step of the {_ROLLOUTS}", *times, 8)
 
 

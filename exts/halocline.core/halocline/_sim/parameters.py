@@ -128,7 +128,9 @@ def _validate(name: str, given: ArrayLike, body: Body, envs: NDArray[np.integer]
     array = as_numbers(given, caller)
     if len(shape) == 2 and array.shape == shape[:1]:
         array = np.diag(array)
-    if name == "thrust" and array.shape in ((), (len(envs), 1)) and _has_thrust(body).any():
+    if name == "thrust" and array.shape in ((), (len(envs), 1)):
+        if (array != 1.0).any() and not _has_thrust(body).any():
+            raise InputError(f"{caller} has no effect on a vehicle with no thruster, propeller or rotor.")
         array = np.where(_has_thrust(body), array, 1.0)
     values = as_rows(array, shape, len(envs), caller)
 
