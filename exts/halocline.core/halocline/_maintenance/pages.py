@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import halocline
-from halocline._rl.settings import TaskSettings
+from halocline._rl.settings import GoalSettings, TaskSettings
 from halocline._sensors.base import BuiltInSensor
 from halocline._sensors.registry import sensor_class, type_names
 
@@ -41,7 +41,7 @@ class Member(NamedTuple):
 
 def read_function(node: ast.FunctionDef, owner: type | None) -> Member:
     is_property = any("property" in ast.unparse(each) for each in node.decorator_list)
-    arguments = re.sub(r"^self(, )?", "", ast.unparse(node.args))
+    arguments = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(node.args))
     signature = node.name if is_property else f"{node.name}({arguments})"
     return Member(owner, signature, ast.unparse(node.returns or ast.Constant(None)), ast.get_docstring(node) or "")
 
@@ -87,6 +87,10 @@ def format_table(columns: tuple[str, ...], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*kept, strict=True))
 
 
+_SHARED_BY_ALL = (halocline.Reading, TaskSettings, GoalSettings)
+"""The classes whose sections say that all those below have their rows."""
+
+
 class Page:
     """A Markdown page of tables, in which a row stands once and later tables link to it."""
 
@@ -106,7 +110,7 @@ class Page:
             if (first := self._first_titles.setdefault((owner, *cells), title)) == title:
                 # GitHub and the site disagree on how a table's code escapes a bar.
                 table.append([" ".join(cell.replace("|", " or ").split()) for cell in cells])
-            elif owner not in (halocline.Reading, TaskSettings):  # Their sections say that all those below share them.
+            elif owner not in _SHARED_BY_ALL:
                 shared.setdefault(first, []).append(re.sub(r"[ (].*", "`", cells[0]))
         self.blocks += [f"{'#' * level} {title}", text, format_table(columns or self._columns, table)]
         self.blocks += [" ".join(f"As in {link(first)}: {', '.join(names)}." for first, names in shared.items())]

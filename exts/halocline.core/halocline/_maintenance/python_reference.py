@@ -5,21 +5,28 @@ import importlib
 import inspect
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, is_dataclass
 from functools import cache
-from types import ModuleType, NoneType, UnionType
+from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import warp as wp
+from numpy.typing import ArrayLike
 
 import halocline
 from halocline._maintenance.pages import SENSORS, Member, Page, Row, code, link, members, parse_source, read_function
 
 _PUBLIC_WORDS = (
     (r"NDArray\[[\w.]+\]|\b(Array|ArrayLike|Floats|RgbArray)\b", "array"),
+    (r"FullSample", "Sample"),
+    (r"TaskSettings", "dataclass"),
     (r"ScenarioSource", "str | Path | Mapping"),
     (r"^ClassVar\[(.*)\]|^None$|^Any$| \| None(?==None)", r"\1"),
     (r"=", " = "),
 )
+_TYPE_NAME = re.compile(r"(?<![\w.])[A-Z]\w*[a-z]\w*")
+_SUBSCRIPTS = {"Mapping": "[name]", "dict": "[name]", "tuple": "[i]", "list": "[i]"}
 
 
 @dataclass(frozen=True)
@@ -31,8 +38,28 @@ class Section:
     """An expression for one of its instances, such as `sim.water`, if there is a usual one."""
 
 
+def _unwrap(item: Any) -> Any:
+    """The Python class or function behind a Warp struct or function, and anything else as it is."""
+    if isinstance(item, wp.Function):
+        return item.func
+    return item.cls if type(item).__name__ == "Struct" and hasattr(item, "cls") else item
+
+
 def _is_ours(item: Any) -> bool:
     return isinstance(item, type) and item.__module__.startswith("halocline")
+
+
+@cache
+def _exported() -> dict[Any, str]:
+    """Each public class and function, with its name."""
+    modules = {"": halocline, "gym.": importlib.import_module("halocline.gym")}
+    return {_unwrap(getattr(each, name)): prefix + name for prefix, each in modules.items() for name in each.__all__}
+
+
+def _exported_base(item: Any) -> type | None:
+    """The most general exported class from which a class derives. Exceptions each stand alone."""
+    bases = item.__mro__[1:] if isinstance(item, type) and not issubclass(item, Exception) else ()
+    return next((each for each in reversed(bases) if each in _exported()), None)
 
 
 @cache
@@ -45,7 +72,7 @@ def _namespace(module: str) -> dict[str, Any]:
                 if isinstance(each, ast.ImportFrom) and (each.module or "").startswith("halocline"):
                     source = importlib.import_module(str(each.module))
                     names |= {alias.asname or alias.name: getattr(source, alias.name) for alias in each.names}
-    return names
+    return {name: _unwrap(item) for name, item in names.items()}
 
 
 def _expand_alias(kind: Any) -> str:
@@ -55,7 +82,13 @@ def _expand_alias(kind: Any) -> str:
     if origin is Literal:
         return " | ".join(map(repr, arguments))
     if origin in (Union, UnionType):
-        return " | ".join(map(_expand_alias, arguments))
+        if set(get_args(ArrayLike)) <= set(arguments):
+            return " | ".join(
+                ["array", *(_expand_alias(each) for each in arguments if each not in get_args(ArrayLike))]
+            )
+        # A class that a user cannot name is not one that they could pass.
+        shown = [each for each in arguments if not _is_ours(each) or each in _exported()]
+        return " | ".join(map(_expand_alias, shown or arguments))
     if isinstance(kind, list):
         return f"[{', '.join(map(_expand_alias, kind))}]"
     name = "None" if kind is NoneType else "..." if kind is ... else getattr(kind, "__name__", str(kind))
@@ -75,9 +108,6 @@ def _without_private_words(text: str) -> str:
     return text
 
 
-_TYPE_NAME = re.compile(r"(?<![\w.])[A-Z]\w*[a-z]\w*")
-
-
 def format_source(text: str, module: str) -> str:
     """A signature or an annotation, with type aliases written out."""
 
@@ -85,26 +115,34 @@ def format_source(text: str, module: str) -> str:
         found = _namespace(module).get(name[0])
         return _expand_alias(found) if get_args(found) else name[0]
 
-    unquoted = re.sub(r"(^|: |\[)'([A-Z][^']*)'", r"\1\2", text)
+    unquoted = re.sub(r"(^|: )'([^']*)'", r"\1\2", text)
     return _TYPE_NAME.sub(expand, _without_private_words(unquoted))
 
 
 def _members_of(item: Any) -> dict[str, tuple[Member, str]]:
-    """A class's members or a function itself, each with the module that declares it."""
+    """A class's public members or a function itself, each with the module that declares it."""
     if not isinstance(item, type):
         return {item.__name__: (read_function(parse_source(item), None), item.__module__)}
-    # A sonar reading's `max_range` serves only its drawing.
-    hidden = "max_range" if issubclass(item, halocline.Reading) else ""
-    return {name: (each, (each.owner or item).__module__) for name, each in members(item).items() if name != hidden}
+    found = members(item)
+    if last := re.search(r"down to `(\w+)` are public", item.__doc__ or ""):
+        # A Warp struct that kernels share has no private fields, so its docstring says where the public ones end.
+        found = dict(list(found.items())[: list(found).index(last[1]) + 1])
+    elif issubclass(item, halocline.Reading):
+        # A sonar reading's `max_range` serves only its drawing.
+        found = {name: each for name, each in found.items() if name != "max_range"}
+    elif _exported_base(item) and not is_dataclass(item):
+        # An implementation of a public base class adds to it only the attributes that it documents.
+        found = {
+            name: each for name, each in found.items() if each.owner is item and each.doc and each.signature == name
+        }
+    return {name: (each, (each.owner or item).__module__) for name, each in found.items()}
 
 
 def _exposed(item: Any) -> Iterator[tuple[type, str]]:
     """Our classes in an item's annotations. Each has the attribute or call that gives one, unless it is an argument."""
     for name, (member, module) in _members_of(item).items():
-        access = name + "()" * ("(" in member.signature)
-        access += {"Mapping": "[name]", "dict": "[name]", "tuple": "[i]", "list": "[i]"}.get(
-            member.annotation.partition("[")[0], ""
-        )
+        subscript = _SUBSCRIPTS.get(member.annotation.partition("[")[0], "")
+        access = name + "()" * (member.signature != name) + subscript
         for text, how in ((member.annotation, access), (member.signature, "")):
             for word in _TYPE_NAME.findall(_without_private_words(text)):
                 yield from ((kind, how) for kind in _classes_in(_namespace(module).get(word)))
@@ -117,47 +155,37 @@ def _reading_titles() -> dict[type, str]:
     return {kind: f"{code(*each)} reading" for kind, each in names.items()}
 
 
-def find_sections(modules: Sequence[ModuleType]) -> list[Section]:
-    """A section for each exported name, in the order in which a user meets them from the first module's functions.
+def find_sections() -> list[Section]:
+    """A section for each exported name, in the order in which a user meets them: `load` and what it returns first.
 
-    Under each come the unexported types that it exposes, and its exported subclasses.
+    Under each come the unexported types that it returns, and its exported subclasses.
     """
-    exported = {
-        getattr(module, name): f"{prefix}{name}" for module, prefix in _prefixed(modules) for name in module.__all__
-    }
-    readings, sections = _reading_titles(), dict[Any, Section]()
-    subtypes = [
-        each for each in dict.fromkeys([*readings, *exported]) if _is_ours(each) and not issubclass(each, Exception)
-    ]
-    subtypes = [each for each in subtypes if any(base in exported for base in each.__mro__[1:])]
-    queue = [each for each in exported if each is halocline.load]
+    exported, readings, sections = _exported(), _reading_titles(), dict[Any, Section]()
+    subtypes = [each for each in dict.fromkeys([*readings, *exported]) if _exported_base(each)]
+    queue: list[Any] = []
 
     def add(section: Section) -> None:
         sections[section.item] = section
         for kind, access in _exposed(section.item):
-            if kind in exported and kind not in subtypes:
+            if kind in exported:
                 queue.append(kind)
-            elif kind not in sections and kind not in subtypes:
-                path = f"{section.instance}.{access}" if section.instance and access else ""
+            elif access and kind not in sections and kind not in subtypes:
+                path = section.instance and f"{section.instance}.{access}"
                 add(Section(kind, 3, code(path) if path else kind.__name__, path))
 
-    for first in [*queue, *exported]:
+    def rank(item: Any) -> tuple[bool, ...]:
+        is_class = isinstance(item, type)
+        return "." in exported[item], item is not halocline.load, is_class, is_class and issubclass(item, Exception)
+
+    for first in sorted(exported, key=rank):
         queue[:] = [first]
         for item in queue:
-            if item in sections or item in subtypes:
-                continue
-            is_class = isinstance(item, type)
-            instance = re.sub(r"(?<=.)(?=[A-Z])", "_", item.__name__).lower().replace("simulation", "sim")
-            add(Section(item, 2, code(exported[item]), instance if is_class else ""))
-            for kind in subtypes:
-                if is_class and issubclass(kind, item) and kind not in sections:
+            if item not in sections and item not in subtypes and rank(item)[0] == rank(first)[0]:
+                instance = re.sub(r"(?<=.)(?=[A-Z])", "_", item.__name__).lower().replace("simulation", "sim")
+                add(Section(item, 2, code(exported[item]), instance if isinstance(item, type) else f"{instance}()"))
+                for kind in (each for each in subtypes if _exported_base(each) is item):
                     add(Section(kind, 3, readings.get(kind) or code(exported[kind])))
     return list(sections.values())
-
-
-def _prefixed(modules: Sequence[ModuleType]) -> list[tuple[ModuleType, str]]:
-    """Each module with the prefix of its names, such as `gym.`. The first's have none."""
-    return [(module, "" if module is modules[0] else f"{module.__name__.rpartition('.')[2]}.") for module in modules]
 
 
 def python_page() -> Page:
@@ -168,8 +196,7 @@ def python_page() -> Page:
         "[Python scripting](../how-to/python.md) has examples.",
         ("Name", "Type", "Meaning"),
     )
-    modules = [halocline, importlib.import_module("halocline.gym")]
-    sections, exported = find_sections(modules), {getattr(each, name) for each in modules for name in each.__all__}
+    exported, sections = _exported(), find_sections()
     links = {each.item: link(each.title) for each in sections}
 
     def make_row(member: Member, module: str) -> Row:
@@ -189,6 +216,8 @@ def python_page() -> Page:
             rows = [make_row(*each) for each in found]
             if issubclass(item, Exception):
                 text += f" Subclass of {code(*(base.__name__ for base in item.__bases__))}."
+            elif (base := _exported_base(item)) and not is_dataclass(item):
+                text += f" Subclass of {links[base]}."
             if item in exported and item.__name__ not in section.title:
                 text = f"Class {code(item.__name__)}. {text}".strip()
             if constructor := _documented_constructor(item):

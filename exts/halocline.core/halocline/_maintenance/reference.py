@@ -16,11 +16,11 @@ from halocline._cli.main import app
 from halocline._datasets.settings import DatasetSettings, ObjectsSpec
 from halocline._maintenance.pages import SENSORS, Page, Row, code, link, members
 from halocline._maintenance.python_reference import python_page
-from halocline._rl.batch import TASKS
-from halocline._rl.settings import TaskSettings
+from halocline._rl.envs import TASKS
+from halocline._rl.settings import GoalSettings, TaskSettings
 from halocline._sensors.sonar.sensors import TYPES as SONARS
 from halocline._spec.life import FishSpec, Species
-from halocline._spec.scenario import PROP_KINDS, Scenario
+from halocline._spec.scenario import BUILT_IN_PILOTS, PROP_KINDS, Scenario
 from halocline._spec.schema import Angles, BodyPoint, Degrees, Length, Name, Position, Within, field_types
 from halocline._spec.vehicle import MountSpec, VehicleModel
 from halocline._spec.worlds import ISLAND_SHAPES, SCATTER_KINDS
@@ -51,6 +51,8 @@ PARSED = {
     "dataset.objects.models": f"one or more prop models, or {link('props[]', 'keys')} "
     + code("model", "label", "size", "color", "material", "units", "up"),
     "randomize": "boolean or {}",
+    "overrides": "mapping",
+    "vehicles[].pilot": f"{code(*BUILT_IN_PILOTS)} or an installed pilot",
     **dict.fromkeys(("vehicle", "vehicles[].model"), "name, file or {}"),
     **dict.fromkeys(("reef.health", "reef.scatter.NAME.health"), "`healthy`, `bleached`, `dead` or {}"),
     **dict.fromkeys(
@@ -66,8 +68,8 @@ PARSED_DEFAULTS: dict[tuple[type | None, str], str] = {
     (Species, "name"): "",
     (DatasetSettings, "sonar"): "`{max_range: 10, beams: 256, bins: 400}`",
     (ObjectsSpec, "models"): "`[box, cylinder, bin, buoy, gate]`",
-    (TaskSettings, "vehicle"): "`bluerov2-heavy`",
-    (TaskSettings, "randomize"): "`true`",
+    (GoalSettings, "vehicle"): "`bluerov2-heavy`",
+    (TaskSettings, "randomize"): "`false`",
 }
 NAMED_TYPES = {Degrees: "angle", Angles: "angles", Length: "length", BodyPoint: "point", Position: "position"}
 
@@ -204,6 +206,7 @@ def settings_page() -> Page:
     text = f"See [Datasets](../how-to/datasets.md). `dataset.` is the prefix for `--set`, not for a file. {version}."
     add(DatasetSettings, 2, "Dataset", text, "dataset.")
     add(TaskSettings, 2, "Gymnasium", "Keywords of `make` and `make_vec` for [every task](gymnasium.md).")
+    add(GoalSettings, 3, "Built-in tasks", "The three tasks below also take these.")
     for name, task in TASKS.items():
         add(task.Settings, 3, code(f"{name}-v0"))
     return page
