@@ -1,6 +1,5 @@
 """The `halocline sweep` and `halocline compare` commands."""
 
-import gc
 import json
 import sys
 import time
@@ -135,6 +134,7 @@ def _check_combinations(
     from halocline._sim.simulation import Simulation
     from halocline._sweep.pilot_files import fresh_user_modules, tracking_pilot_files
     from halocline._sweep.results import Course
+    from halocline._sweep.sweep import free_last_run
 
     courses: dict[Combination, Course] = {}
     warn, device = cache(log), get_device("cpu" if executor.ray else request.device)
@@ -175,8 +175,8 @@ def _check_combinations(
                 raise InputError(
                     f"--vary {', '.join(each[:200] for each in request.varied(case.values))}: {cause}"
                 ) from None
-            gc.collect()
             if len(courses) < len(cases):
+                free_last_run()
                 show(None)
     return courses, staged
 

@@ -104,10 +104,11 @@ def _spread(key: str) -> Callable[[Mapping[str, Any]], Estimate | None]:
     return lambda found: None if (of := found[key]) is None else (of["mean"], of["min"], of["max"])
 
 
+_RATE, _TIME = "Success rate (%)", "Time to succeed (s)"
 _MEASURES: dict[str, Callable[[Mapping[str, Any]], Estimate | None]] = {
-    "Success rate (%)": _rate,
+    _RATE: _rate,
     "Score": _spread("score"),
-    "Time to succeed (s)": _spread("time_to_succeed"),
+    _TIME: _spread("time_to_succeed"),
 }
 
 
@@ -128,8 +129,12 @@ def _draw_axis(axis: _Axis) -> tuple[list[Markup], float]:
 def _error_bar_chart(title: str, axis: _Axis, series: Sequence[Mapping[str, Estimate | None]]) -> Markup:
     """An error-bar chart. Each series has an estimate, or none, by value."""
     ends = [end for each in series for estimate in each.values() for end in estimate or ()]
-    is_rate = _MEASURES[title] is _rate
-    ticks = _round_ticks(min([0.0, *ends]), 100.0 if is_rate else max([0.0, *ends]) or 1.0)
+    lowest, highest = min(ends, default=0.0), max(ends, default=0.0)
+    if title == _TIME:
+        # Times differ little beside their size, so this axis need not start at zero.
+        ticks = _round_ticks(min(lowest, 0.95 * highest), highest or 1.0)
+    else:
+        ticks = _round_ticks(min(lowest, 0.0), 100.0 if title == _RATE else max(highest, 0.0) or 1.0)
 
     def y(value: float) -> float:
         return round(_BOTTOM - (_BOTTOM - _TOP) * (value - ticks[0]) / (ticks[-1] - ticks[0]), 1)

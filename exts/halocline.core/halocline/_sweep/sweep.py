@@ -95,21 +95,27 @@ class Sweep:
     def run_case(self, case: Case) -> SeedResult:
         """Do one run as `halocline run` does, but with nothing recorded."""
         device = get_device(self.device)
-        # The last run's simulation is full of reference cycles, and holds a world.
-        gc.collect()
+        free_last_run()
         try:
             sim = Simulation(self.load(case), 1, device)
             with fresh_user_modules():
                 run = Run(sim, self.duration, pilots=load_pilots(self.pilots, sim.vehicles))
                 # The rooms' snapshots are only for a report.
                 run.referee.tours.clear()
-                run.warm_up()
                 run.play(None)
                 return result_from_summary(summarise(run, self.scenario, np.zeros(3), []))
         except HaloclineError as error:
             return crash_result(case, str(error))
         except Exception as error:
             return crash_result(case, describe_exception(error)[0])
+
+
+def free_last_run() -> None:
+    """Collect the last run's simulation, which is full of reference cycles and holds a world."""
+    gc.collect()
+    if not gc.get_freeze_count():
+        # What the imports made stays for good, and scanning it would take longer than a short run.
+        gc.freeze()
 
 
 def result_from_summary(summary: dict[str, Any]) -> SeedResult:
