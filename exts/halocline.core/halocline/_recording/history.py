@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from halocline._dynamics.builder import Body
 from halocline._frames import Array
 from halocline._recording.values import Value
+from halocline._sim.vehicle_params import make_vehicle_params
 
-SATURATED = 0.9999
-"""A command of this magnitude counts as saturated, since an allocator's scaling may leave it a rounding short of 1."""
+_SATURATED = 0.99
+"""The fraction of its greatest output from which an actuator counts as saturated."""
 MAX_CHANGES = 200
 _MAX_ROWS, _BINS = 8192, 2048
 
@@ -39,10 +41,27 @@ class Series:
         self._numbers = array("d", pairs.tobytes())
 
 
+def saturation_limits(body: Body) -> list[tuple[float, float]]:
+    """For each channel, the commands at or past which it is saturated. A T200 reaches its full thrust before 1."""
+    limits = [(-_SATURATED, _SATURATED)] * body.actuators
+    params = make_vehicle_params(body)
+    for channel, thrusts in zip(params.channels, params.thrusts, strict=True):
+        low, high = (
+            params.commands[thrusts <= _SATURATED * thrusts.min()],
+            params.commands[thrusts >= _SATURATED * thrusts.max()],
+        )
+        # A rotor has no reverse thrust, and at rest it is idle rather than saturated.
+        limits[channel] = (
+            max(float(low.max()), -_SATURATED) if thrusts.min() < 0 else -1e-9,
+            min(float(high.min()), _SATURATED),
+        )
+    return limits
+
+
 class SignalHistory:
-    def __init__(self, channels: int) -> None:
-        self.commands, self.ticks = Series(channels), 0
-        self.saturated = [0] * channels
+    def __init__(self, limits: Sequence[tuple[float, float]]) -> None:
+        self.commands, self.ticks, self.limits = Series(len(limits)), 0, limits
+        self.saturated = [0] * len(limits)
         """For each channel, at how many of the `ticks` it was saturated."""
         self.setpoints: dict[str, Series] = {}
         """By mode."""
@@ -53,8 +72,9 @@ class SignalHistory:
     def add_commands(self, time: float, commands: list[float]) -> None:
         self.commands.add(time, commands)
         self.ticks += 1
-        if max(commands) >= SATURATED or min(commands) <= -SATURATED:
-            self.saturated = [n + (abs(u) >= SATURATED) for n, u in zip(self.saturated, commands, strict=True)]
+        for channel, (low, high) in enumerate(self.limits):
+            if not low < commands[channel] < high:
+                self.saturated[channel] += 1
 
     def add_setpoint(self, mode: str, time: float, numbers: Sequence[float]) -> None:
         if mode not in self.setpoints:

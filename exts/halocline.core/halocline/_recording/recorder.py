@@ -23,12 +23,12 @@ from halocline._messages.topics import TimedValue, Topic
 from halocline._outputs import write_atomic
 from halocline._recording.bag import BagWriter
 from halocline._recording.csv_logs import TrajectoryWriter, TruthRow, trajectory_row, value_cells
-from halocline._recording.history import SignalHistory
+from halocline._recording.history import SignalHistory, saturation_limits
 from halocline._recording.run_folder import BAG, TRUTH
 from halocline._recording.values import Value, check_value
 from halocline._sensors.base import Sensor
 from halocline._sim.simulation import Simulation
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.vehicle import Vehicle, handle_of
 
 _RESERVE_BYTES = 3_000_000
 """Disk space reserved at the start and freed at the end, so that a full disk still takes the last files [bytes]."""
@@ -40,7 +40,8 @@ class _VehicleLog:
     """What is kept of one vehicle between the recorder's calls."""
 
     def __init__(self, vehicle: Vehicle, state: VehicleState) -> None:
-        self.name, self.state, self.history = vehicle.name, state, SignalHistory(vehicle.num_actuators)
+        self.name, self.state = vehicle.name, state
+        self.history = SignalHistory(saturation_limits(handle_of(vehicle).body))
         self.values: dict[str, Value] = {}
         self.value_topics: dict[str, Topic] = {}
         self.latest: dict[str, Value] = {}

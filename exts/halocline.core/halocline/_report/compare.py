@@ -92,7 +92,7 @@ def _label(number: int, group: RunGroup, groups: Sequence[RunGroup]) -> str:
     parts += [group.pilot] * any(each.vehicle == group.vehicle and each.pilot != group.pilot for each in alike)
     parts += [own.partition("=")[2] for own in group.settings if any(own not in each.settings for each in alike)]
     parts = [group.scenario] * (len(alike) < len(groups) or not any(parts)) + parts
-    return f"{number}. {', '.join(filter(None, parts))}"
+    return f"{number}. {', '.join(dict.fromkeys(filter(None, parts)))}"
 
 
 def _strip_plot(metric: Metric, groups: Sequence[RunGroup], labels: Sequence[str]) -> Markup:

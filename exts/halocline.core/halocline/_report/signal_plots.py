@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from halocline._frames import Array, matrix_from_quat, unrotate
-from halocline._recording.history import SATURATED, SignalHistory
+from halocline._recording.history import SignalHistory
 from halocline._report.plots import COLLISION, FAULT, encode_png, heading_line
 from halocline._spec.tasks import FaultSpec
 from halocline._spec.vehicle import ACTUATOR_KINDS, ActuatorSpec, VehicleModel
@@ -41,7 +41,7 @@ def plot_commands(history: SignalHistory, model: VehicleModel, faults: Sequence[
             span = [fault.start, min(fault.end or np.inf, end)]
             axes.fill_between(span, middle - 1, middle + 1, color=FAULT, alpha=0.3, linewidth=0)
         axes.plot(time, middle + command, color=_COLORS[0], linewidth=0.9, drawstyle="steps-post")
-        at_limit = np.abs(command) >= SATURATED
+        at_limit = (command <= history.limits[channel][0]) | (command >= history.limits[channel][1])
         axes.plot(time[at_limit], middle + command[at_limit], "s", color=COLLISION, markersize=2.5, markeredgewidth=0)
         share = 100 * history.saturated[channel] / history.ticks
         text, color = (f"{share:.3g} % saturated", COLLISION) if share else ("never saturated", "#5b6875")
