@@ -146,6 +146,15 @@ def test_bad_state_is_refused_and_changes_nothing(three, keys, message):
     np.testing.assert_equal(state(body), before)
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_one_value_that_is_not_finite_is_found_in_a_large_batch(bad):
+    _, body = alone(CUBE, num_envs=3000)
+    body.set_state(position=(positions := np.ones((3000, 3))))
+    positions[1234, 1] = bad
+    with pytest.raises(halocline.InputError, match="finite"):
+        body.set_state(position=positions)
+
+
 def test_no_environments_is_no_change(three):
     _, body = three
     before = state(body)

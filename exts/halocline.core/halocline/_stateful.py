@@ -97,4 +97,5 @@ def _device_bytes(array: Any) -> Any:
 def _host_bytes(array: Any) -> NDArray[np.uint8]:
     """A view of a CPU array. Going through a Warp array would take ten times as long as copying a vehicle's state."""
     rows, width = _byte_shape(array)
-    return np.ndarray((rows, width), np.uint8, (ctypes.c_uint8 * (rows * width)).from_address(array.ptr or 0))
+    memory: Any = (ctypes.c_uint8 * (rows * width)).from_address(array.ptr or 0)
+    return np.ndarray((rows, width), np.uint8, memory)

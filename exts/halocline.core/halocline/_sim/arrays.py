@@ -10,6 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from halocline._errors import RELOAD, InputError
 
 
+def _sum_of_squares(array: NDArray[Any]) -> Any:
+    # One dot product is the quickest way to find a NaN or an infinity. On a large array it would wake BLAS's threads,
+    # which then spin on the cores that the step needs.
+    return np.vdot(array, array) if array.size <= 8192 else np.einsum("i,i", array.ravel(), array.ravel())
+
+
 def as_numbers(values: ArrayLike, caller: str, finite: bool = True) -> NDArray[Any]:
     try:
         array = np.asarray(values)
@@ -17,8 +23,7 @@ def as_numbers(values: ArrayLike, caller: str, finite: bool = True) -> NDArray[A
         raise InputError(f"{caller}: expected an array, but its rows differ in length.") from None
     if array.dtype.kind not in "fiub":
         raise InputError(f"{caller}: expected numbers, not values of type {array.dtype}.")
-    # One dot product is the quickest way to find a NaN or an infinity.
-    if finite and not math.isfinite(np.vdot(array, array)):
+    if finite and not math.isfinite(_sum_of_squares(array)):
         raise InputError(f"{caller}: every value must be a finite number.")
     return array
 

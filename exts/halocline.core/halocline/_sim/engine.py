@@ -284,8 +284,14 @@ class Engine:
         self._build_launches()
 
     def compile_step(self) -> None:
-        """Compile the kernels and capture the step. A simulation that is never stepped skips this cost."""
-        self._graphs = self._graphs or {block: capture(self.launches, self.device, block) for block in _GRAPH_STEPS}
+        """Compile the kernels and capture the short graphs now. Otherwise, each graph is made when first needed."""
+        for block in _GRAPH_STEPS[1:]:
+            self._graph(block)
+
+    def _graph(self, block: int) -> Callable[[], None]:
+        if block not in self._graphs:
+            self._graphs[block] = capture(self.launches, self.device, block)
+        return self._graphs[block]
 
     @property
     def arrays(self) -> tuple[Any, Any, Any, Any]:
@@ -315,10 +321,9 @@ class Engine:
             count -= block
         for block in _GRAPH_STEPS:
             while count >= block and not flag[0]:
-                if not self._graphs:
-                    self.compile_step()
+                graph = self._graphs.get(block) or self._graph(block)
                 self.tick += block
-                self._graphs[block]()
+                graph()
                 count -= block
         if flag[0]:
             self._raise_divergence()

@@ -15,7 +15,8 @@ from halocline._sim.arrays import as_quaternions, as_rows
 from halocline._sim.engine import Engine
 from halocline._sim.state_kernels import WorldMotion, read_world_motion
 
-MOTION_NAMES = tuple(WorldMotion.vars)
+_TYPES = {"position": wp.vec3d, "orientation": wp.quatd, "linear_velocity": wp.vec3, "angular_velocity": wp.vec3}
+MOTION_NAMES = tuple(_TYPES)
 
 
 def set_motion(
@@ -84,8 +85,7 @@ class MotionArrays:
 
     def __init__(self, engine: Engine, index: int) -> None:
         self._buffers, self._views = WorldMotion(), {}
-        for name, field in WorldMotion.vars.items():
-            kind = field.type.dtype
+        for name, kind in _TYPES.items():
             scalar = wp.float32 if kind is wp.vec3 else wp.float64
             self._views[name] = wp.zeros((engine.envs, len(kind())), dtype=scalar, device=engine.device)
             setattr(self._buffers, name, self._views[name].view(kind))

@@ -50,12 +50,16 @@ def clock_arrays(part: EnvSlice) -> list[Any]:
     return [part.state.tick, part.state.samplers, part.sea.phase]
 
 
+def _copy_struct(struct: Any, source: Any) -> Any:
+    target = struct()
+    for name in struct.vars:
+        setattr(target, name, getattr(source, name))
+    return target
+
+
 def _slice_envs(whole: EnvSlice, span: slice) -> EnvSlice:
     """A range of the environments. The first range keeps the clock of the whole, and each other has a copy of it."""
-    state, sea = State(), Sea()
-    for struct, source, target in ((State, whole.state, state), (Sea, whole.sea, sea)):
-        for name in struct.vars:
-            setattr(target, name, getattr(source, name))
+    state, sea = _copy_struct(State, whole.state), _copy_struct(Sea, whole.sea)
     state.first_env = span.start
     if span.start:
         state.tick, state.samplers, sea.phase = map(wp.clone, clock_arrays(whole))

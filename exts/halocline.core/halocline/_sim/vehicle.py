@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from halocline._autonomy.dynamic_model import DynamicModel
 from halocline._device import DeviceArrays, Mirror, wait_for_background
 from halocline._dynamics.contact_solver import COLLISION_DEBOUNCE
 from halocline._dynamics.integrator import KinematicCommand, kinematic_override
@@ -17,7 +18,7 @@ from halocline._sensors.base import Sensor, SensorContext
 from halocline._sensors.navigation import ATMOSPHERE
 from halocline._sim.arrays import as_per_env, distinct_envs, env_indices, read_only
 from halocline._sim.engine import Engine
-from halocline._sim.model import DynamicModel, make_model
+from halocline._sim.model import make_model
 from halocline._sim.motion import MOTION_NAMES, MotionArrays, set_motion
 from halocline._sim.mounting import mount_sensors
 from halocline._sim.parameters import PARAMETER_HINT, Parameters, read_parameters, write_parameters

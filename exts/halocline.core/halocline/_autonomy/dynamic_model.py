@@ -1,0 +1,69 @@
+"""The public record of a vehicle's nominal dynamic model."""
+
+from dataclasses import dataclass
+
+from halocline._frames import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Actuator:
+    """One actuator of a `DynamicModel`."""
+
+    kind: str
+    """`thruster`, `propeller`, `rotor`, `fin` or `wheel`."""
+    channel: int | None
+    """Its index in a command, from 0. None for a fixed fin."""
+    position: Array
+    """From the body's origin [m], shape (3,)."""
+    direction: Array
+    """Of its force for a positive command, of unit length, shape (3,)."""
+    lag: float
+    """First-order time constant [s]."""
+
+
+@dataclass(frozen=True, eq=False)
+class DynamicModel:
+    """A vehicle's nominal model, in the terms of Fossen's equations. It holds no state, and its arrays are read-only.
+
+    Everything is in the body frame. Matrices, damping and wrenches are about the centre of mass, linear before angular.
+    """
+
+    mass: float
+    """With the foam and ballast [kg]."""
+    inertia: Array
+    """[kg m^2], shape (3, 3)."""
+    added_mass: Array
+    """When submerged or afloat, shape (6, 6)."""
+    mass_matrix: Array
+    """Rigid-body plus added mass, shape (6, 6)."""
+    linear_damping: Array
+    """[N s/m, N m s], shape (6,)."""
+    quadratic_damping: Array
+    """[N s^2/m^2, N m s^2], shape (6,). On each axis, damping is -(linear + quadratic * abs(v)) * v."""
+    has_measured_damping: bool
+    """If not, drag is summed over the hull's triangles, and `quadratic_damping` is only an estimate of it."""
+    volume: float
+    """Displaced when submerged [m^3]."""
+    weight: float
+    """[N]"""
+    buoyancy: float
+    """When submerged [N]."""
+    center_of_mass: Array
+    """From the body's origin [m], shape (3,)."""
+    center_of_buoyancy: Array
+    """When submerged, from the body's origin [m], shape (3,)."""
+    bounds: Array
+    """The bounding box's minimum and maximum corners [m], shape (2, 3)."""
+    actuators: tuple[Actuator, ...]
+    """In the order of their channels, with fixed fins last."""
+    allocation_matrix: Array
+    """The wrench for each newton of each channel's thrust, shape (6, actuators).
+
+    The columns of fins are zero, and of all but the rotors or wheels of a vehicle that has those.
+    """
+    thrust_commands: Array
+    """The commands at which `thrust_curves` is sampled, rising from -1 to 1, shape (samples,)."""
+    thrust_curves: Array
+    """Each channel's thrust at rest [N], shape (actuators, samples). A thruster's is at a charge of 75 %."""
+    fin_matrix: Array
+    """The fins' wrench for a full command at 1 m/s ahead, shape (6, actuators). It grows with the speed squared."""
