@@ -11,6 +11,7 @@ import warp as wp
 
 from halocline._bench.readings import READING_CASES
 from halocline._bench.realtime import ardupilot_frame, console_key, console_pace
+from halocline._bench.state import mpc_rollouts, snapshot_restore
 from halocline._bench.timing import BenchResult, Workload, against_mujoco, compare, embree_scene, peer
 from halocline._bench.worlds import fish_realtime, fish_scaling, reef_realtime, survey_import
 from halocline._frames import Array, matrix_from_quat, matrix_from_rpy
@@ -248,6 +249,8 @@ CASES: tuple[Callable[[str], BenchResult], ...] = (
     fish_scaling,
     survey_import,
     gym_step,
+    snapshot_restore,
+    mpc_rollouts,
     console_pace,
     console_key,
 )

@@ -85,11 +85,15 @@ class SensorContext:
     def before_scene_edit(self) -> None:
         """Finish every lazy reading that is still held. Call it before changing the scene's arrays in place."""
         wait_for_background()
-        for sampler in self.samplers:
+        requested = {sampler: set(sampler.requested) for sampler in self.samplers}
+        for sampler in requested:
             sampler.forget()
         # Evaluating one may add others, as a sounder's echoes do.
         while self.lazy_fields:
             self.lazy_fields.pop().get()
+        # No reader asked for those, so later frames need not compute them.
+        for sampler, names in requested.items():
+            sampler.requested &= names
 
 
 @dataclass(frozen=True)

@@ -95,8 +95,8 @@ class TruthDetector:
     displacements: Mapping[int, Displacement]
     """The moved props, as they were at the frame's time."""
 
-    def detect(self, frame: LazyFrame) -> list[list[Detection]]:
-        return [self._detect(env, each) for env, each in enumerate(frame.distinct_instances())]
+    def detect(self, instances: Lazy[NDArray[np.int32]]) -> list[list[Detection]]:
+        return [self._detect(env, each) for env, each in enumerate(instances.get())]
 
     def _detect(self, env: int, visible: NDArray[np.int32]) -> list[Detection]:
         rows, columns = np.nonzero(visible)
@@ -201,9 +201,10 @@ class Imager(BuiltInSensor):
             frames.append(frame := new_frame(metered))
             fields = {name: partial(frame.truth, name) for name in ("depth", "labels", "instances")}
             fields["rgb"] = partial(frame.rgb, self._spec.noise, gains)
-            detector = TruthDetector(scene, bodies, sample.animals, *pose, scene.movable.displacements)
-            fields["_detections"] = partial(detector.detect, frame)
             lazy = {name: sample.defer(f"{number}/{name}", compute) for name, compute in fields.items()}
+            detector = TruthDetector(scene, bodies, sample.animals, *pose, scene.movable.displacements)
+            distinct = sample.defer(f"{number}/distinct", frame.distinct_instances)
+            lazy["_detections"] = Lazy(partial(detector.detect, distinct))
             readings.append(
                 make_reading(
                     CameraReading, time=sample.time, valid=all_valid(sample), intrinsics=lens.intrinsics, **lazy

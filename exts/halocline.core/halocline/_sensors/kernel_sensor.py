@@ -349,7 +349,7 @@ def _record(launches: Sequence[Launch], rays: int, device: Any) -> Callable[[], 
 
     *before, last = launches
     steps, envs = [recorded(each, each.dim[0], each.inputs) for each in before], last.dim[0]
-    tasks = min(2 * CORES, envs * rays // _RAYS_PER_TASK, envs) if device.is_cpu and CORES > 1 else 1
+    tasks = min(4 * CORES, envs * rays // _RAYS_PER_TASK, envs) if device.is_cpu and CORES > 1 else 1
     if tasks < 2:
         steps.append(recorded(last, envs, last.inputs))
     else:

@@ -21,7 +21,9 @@ PERIOD = 5.0
 _SINK_SPEED = 0.004
 _APERTURE = 0.003
 """The lens's diameter, which defocuses the nearest particles [m]."""
-_PARTICLES_PER_TASK = 8192
+_CHUNK = 32
+"""Particles for each thread, which keeps only the few that are in view."""
+_CHUNKS_PER_TASK = 256
 
 
 @wp.struct
@@ -37,24 +39,26 @@ class SnowParticle:
     light: wp.vec3
 
 
+@wp.struct
+class SnowBuffers:
+    particles: int
+    """In the periodic cube."""
+    seed: wp.uint32
+    drift: wp.vec3
+    counts: wp.array2d(dtype=int)
+    """How many particles are in view, by environment and chunk."""
+    flakes: wp.array3d(dtype=SnowParticle)
+    """By place in the chunk, environment and chunk, so that most of its memory is never touched."""
+
+
 @wp.func
 def uniform(key: wp.uint32, draw: int) -> float:
     return float(int(hash_u32(key + wp.uint32(draw) * wp.uint32(0x1E3779B1)) >> wp.uint32(8))) / 16777216.0
 
 
-@wp.kernel
-def project_snow(
-    first: int,
-    medium: Medium,
-    gbuffer: GBuffer,
-    seed: wp.uint32,
-    drift: wp.vec3,
-    flakes: wp.array2d(dtype=SnowParticle),
-) -> None:
-    env = (first + wp.tid()) // flakes.shape[1]
-    number = first + wp.tid() - env * flakes.shape[1]
+@wp.func
+def project_particle(medium: Medium, gbuffer: GBuffer, env: int, key: wp.uint32, drift: wp.vec3) -> SnowParticle:
     camera = gbuffer.cameras[env]
-    key = hash_u32(wp.uint32(number) ^ seed)
     turns = wp.vec3(uniform(key, 1), uniform(key, 2), uniform(key, 3)) + (drift - camera.position) / PERIOD
     offset = (turns - wp.vec3(wp.floor(turns[0] + 0.5), wp.floor(turns[1] + 0.5), wp.floor(turns[2] + 0.5))) * PERIOD
     ahead = wp.transpose(camera.rotation) * offset
@@ -82,37 +86,54 @@ def project_snow(
                 optics, near, wp.cw_mul(daylight, transmit), offset / flake.distance, flake.distance
             )
             flake.light = wp.cw_mul(own, transmit) + between
-    flakes[env, number] = flake
+    return flake
 
 
 @wp.kernel
-def splat_snow(first: int, gbuffer: GBuffer, flakes: wp.array2d(dtype=SnowParticle)) -> None:
+def project_snow(first: int, medium: Medium, gbuffer: GBuffer, snow: SnowBuffers) -> None:
+    env = (first + wp.tid()) // snow.counts.shape[1]
+    chunk = first + wp.tid() - env * snow.counts.shape[1]
+    count = int(0)
+    for number in range(chunk * _CHUNK, wp.min((chunk + 1) * _CHUNK, snow.particles)):
+        flake = project_particle(medium, gbuffer, env, hash_u32(wp.uint32(number) ^ snow.seed), snow.drift)
+        if flake.radius > 0.0:
+            snow.flakes[count, env, chunk] = flake
+            count += 1
+    snow.counts[env, chunk] = count
+
+
+@wp.func
+def splat_particle(gbuffer: GBuffer, env: int, top: int, end: int, flake: SnowParticle) -> None:
+    """Blend a particle into the rows from `top` up to `end`."""
+    left = wp.max(int(flake.xy[0] - flake.radius), 0)
+    right = wp.min(int(flake.xy[0] + flake.radius) + 1, gbuffer.width)
+    for row in range(wp.max(int(flake.xy[1] - flake.radius), top), wp.min(int(flake.xy[1] + flake.radius) + 1, end)):
+        for column in range(left, right):
+            index = (env * gbuffer.height + row) * gbuffer.width + column
+            out = wp.length_sq(wp.vec2(float(column), float(row)) - flake.xy) / (flake.radius * flake.radius)
+            hit = gbuffer.hits[index]
+            if out < 1.0 and hit.distance > flake.distance and hit.wet == wp.int8(1):
+                gbuffer.light[index] = wp.lerp(gbuffer.light[index], flake.light, flake.opacity * (1.0 - out))
+
+
+@wp.kernel
+def splat_snow(first: int, gbuffer: GBuffer, snow: SnowBuffers) -> None:
     """Splat marine snow particles into the image. Each thread owns a band of rows."""
     env = (first + wp.tid()) // gbuffer.tiles_down
     top = (first + wp.tid() - env * gbuffer.tiles_down) * TILE
-    end = wp.min(top + TILE, gbuffer.height)
-    for number in range(flakes.shape[1]):
-        flake = flakes[env, number]
-        if flake.radius == 0.0 or flake.xy[1] + flake.radius < float(top) or flake.xy[1] - flake.radius > float(end):
-            continue
-        left = wp.max(int(flake.xy[0] - flake.radius), 0)
-        right = wp.min(int(flake.xy[0] + flake.radius) + 1, gbuffer.width)
-        for row in range(
-            wp.max(int(flake.xy[1] - flake.radius), top), wp.min(int(flake.xy[1] + flake.radius) + 1, end)
-        ):
-            for column in range(left, right):
-                index = (env * gbuffer.height + row) * gbuffer.width + column
-                out = wp.length_sq(wp.vec2(float(column), float(row)) - flake.xy) / (flake.radius * flake.radius)
-                hit = gbuffer.hits[index]
-                if out < 1.0 and hit.distance > flake.distance and hit.wet == wp.int8(1):
-                    gbuffer.light[index] = wp.lerp(gbuffer.light[index], flake.light, flake.opacity * (1.0 - out))
+    for chunk in range(snow.counts.shape[1]):
+        for place in range(snow.counts[env, chunk]):
+            splat_particle(gbuffer, env, top, wp.min(top + TILE, gbuffer.height), snow.flakes[place, env, chunk])
 
 
 def add_snow(medium: Any, gbuffer: Any, water: WaterSpec, seed: int, time: float, device: Any) -> None:
-    if count := round(water.snow * PERIOD**3):
-        flakes = wp.empty((len(gbuffer.cameras), count), dtype=SnowParticle, device=device)
-        drift = wp.vec3(*(np.subtract(water.current, (0.0, 0.0, _SINK_SPEED)) * time % PERIOD))
-        inputs = [medium, gbuffer, seed * 0x9E3779B1 % 2**32, drift, flakes]
-        launch_on_all_cores(project_snow, flakes.size, inputs, device, _PARTICLES_PER_TASK)
-        bands = len(gbuffer.cameras) * gbuffer.tiles_down
-        launch_on_all_cores(splat_snow, bands, [gbuffer, flakes], device, -(-4 * _PARTICLES_PER_TASK // count))
+    if not (particles := round(water.snow * PERIOD**3)):
+        return
+    snow, envs, chunks = SnowBuffers(), len(gbuffer.cameras), -(-particles // _CHUNK)
+    snow.particles, snow.seed = particles, seed * 0x9E3779B1 % 2**32
+    snow.drift = wp.vec3(*(np.subtract(water.current, (0.0, 0.0, _SINK_SPEED)) * time % PERIOD))
+    snow.counts = wp.empty((envs, chunks), dtype=int, device=device)
+    snow.flakes = wp.empty((_CHUNK, envs, chunks), dtype=SnowParticle, device=device)
+    launch_on_all_cores(project_snow, envs * chunks, [medium, gbuffer, snow], device, _CHUNKS_PER_TASK)
+    bands = envs * gbuffer.tiles_down
+    launch_on_all_cores(splat_snow, bands, [gbuffer, snow], device, -(-16 * _CHUNKS_PER_TASK // chunks))
