@@ -1,6 +1,5 @@
 """The acoustic model, through the imaging sonar."""
 
-import dataclasses
 import pickle
 
 import numpy as np
@@ -299,7 +298,7 @@ def test_a_reading_survives_later_pings_and_pickling():
     kept = pickle.loads(pickle.dumps(first))
     advance(sim, 0.1)
     assert not np.array_equal(sonar.read().intensity, kept.intensity)
-    np.testing.assert_equal(dataclasses.asdict(first), dataclasses.asdict(kept))
+    np.testing.assert_equal(vars(first), vars(kept))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import warp as wp
 
 from halocline._bench.readings import READING_CASES
 from halocline._bench.realtime import ardupilot_frame, console_key, console_pace
+from halocline._bench.setpoints import setpoint_batch, setpoint_loop
 from halocline._bench.state import mpc_rollouts, snapshot_restore
 from halocline._bench.timing import BenchResult, Workload, against_mujoco, compare, embree_scene, peer
 from halocline._bench.worlds import fish_realtime, fish_scaling, reef_realtime, survey_import
@@ -235,6 +236,8 @@ def raycast(device: str) -> BenchResult:
 CASES: tuple[Callable[[str], BenchResult], ...] = (
     rov_step,
     rov_loop,
+    setpoint_loop,
+    setpoint_batch,
     hull_step,
     hull_scaling,
     fleet_scaling,

@@ -20,7 +20,7 @@ from halocline._ocean.waves import Sea, set_time, surface_height
 from halocline._raycast.queries import SceneView, cast
 from halocline._raycast.scene import NO_BODIES
 from halocline._sensors.base import BuiltInSensor, DeviceSamples, FullSample, SensorContext, sampler_of
-from halocline._sensors.lazy import pick_array
+from halocline._sensors.lazy import pick_array, stored_attributes
 from halocline._sensors.noise import NoiseKey, noise_key
 
 wp.set_module_options({"enable_backward": False})
@@ -294,7 +294,7 @@ def _allocate_outputs(sensor: KernelSensor, world: SensorContext) -> dict[str, M
 def _download(kind: type, time: float, outputs: dict[str, Mirror]) -> Any:
     # A frozen dataclass's own `__init__` takes as long as the kernel's launch.
     reading: Any = object.__new__(kind)
-    values = reading.__dict__
+    values = stored_attributes(reading)
     values["time"] = time
     for name, mirror in outputs.items():
         values[name] = mirror.host.copy() if mirror.shared else mirror.array.numpy()

@@ -1,17 +1,17 @@
 """Lazy evaluation of a reading's fields: each is computed, and copied to the host, only when it is asked for."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
 from halocline._errors import InputError, suggest
 
 T = TypeVar("T")
-DEFERRED = "_halocline_deferred"
+_DEFERRED = "_halocline_deferred"
 """The attribute in which a reading keeps a `Lazy` for each of its deferred fields."""
 
 
@@ -42,18 +42,49 @@ class Lazy(Generic[T]):
         return Lazy, (None, self.get())
 
 
+class _Attributes:
+    """Owns the instance dictionary, which `DeferredFields` overrides."""
+
+
+stored_attributes: Callable[[Any], dict[str, Any]] = vars(_Attributes)["__dict__"].__get__
+"""A reading's own dictionary. Unlike `vars`, it fetches nothing."""
+
+
+class DeferredFields(_Attributes):
+    """Base class of records whose fields may be deferred. `vars`, `dir`, `copy` and `pickle` see them all."""
+
+    # Hidden from type checkers, which would otherwise accept any attribute.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if (source := deferred_fields(self).get(name)) is None:
+                return object.__getattribute__(self, name)
+            return stored_attributes(self).setdefault(name, source.host_copy())
+
+        @property
+        def __dict__(self) -> dict[str, Any]:
+            stored = stored_attributes(self)
+            return {name: getattr(self, name) for name in field_names(type(self))} if _DEFERRED in stored else stored
+
+    def __dir__(self) -> Iterable[str]:
+        return {*dir(type(self)), *stored_attributes(self), *deferred_fields(self)} - {_DEFERRED}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+
 def make_reading(kind: type[T], **values: Any) -> T:
     """A reading in which any public field may be deferred, by giving a `Lazy` of a Warp or NumPy array for it."""
     reading = object.__new__(kind)
     deferred = {name: each for name, each in values.items() if type(each) is Lazy and not name.startswith("_")}
-    vars(reading).update({name: each for name, each in values.items() if name not in deferred})
+    stored_attributes(reading).update({name: each for name, each in values.items() if name not in deferred})
     if deferred:
-        vars(reading)[DEFERRED] = deferred
+        stored_attributes(reading)[_DEFERRED] = deferred
     return reading
 
 
 def deferred_fields(reading: Any) -> Mapping[str, Lazy[Any]]:
-    return getattr(reading, "__dict__", {}).get(DEFERRED, {})
+    return stored_attributes(reading).get(_DEFERRED, {}) if isinstance(reading, DeferredFields) else {}
 
 
 @cache
@@ -81,13 +112,14 @@ def copy_reading(value: Any) -> Any:
         return value.__deepcopy__(None)
     if not (names := field_names(kind)):
         return value
-    result, deferred = object.__new__(kind), deferred_fields(value)
-    # A third-party reading may have attributes beyond its fields. A deferred field is copied when it is fetched.
-    others = {name: each for name, each in getattr(value, "__dict__", {}).items() if name not in deferred}
-    getattr(result, "__dict__", {}).update(others)
+    if deferred := deferred_fields(value):
+        # A deferred field is copied when it is fetched.
+        return make_reading(kind, **{name: deferred.get(name) or copy_reading(getattr(value, name)) for name in names})
+    result = object.__new__(kind)
+    # A third-party reading may have attributes beyond its fields.
+    getattr(result, "__dict__", {}).update(getattr(value, "__dict__", {}))
     for name in names:
-        if name not in deferred:
-            object.__setattr__(result, name, copy_reading(getattr(value, name)))
+        object.__setattr__(result, name, copy_reading(getattr(value, name)))
     return result
 
 

@@ -1,36 +1,23 @@
 """Sensor reading types. Arrays have the environment as their first axis, unless their shape says otherwise."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from halocline._sensors.lazy import DEFERRED, Lazy, deferred_fields
+from halocline._sensors.lazy import DeferredFields, Lazy
 
 Floats = NDArray[np.floating]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(DeferredFields):
     """Base class of sensor readings."""
 
     time: float
     """When it was sampled [s]."""
     valid: NDArray[np.bool_]
     """Validity, shape (envs,). Where it is false, the measured values are NaN."""
-
-    # Hidden from type checkers, which would otherwise accept any attribute.
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            """Fetch a deferred field, on its first use."""
-            if (source := deferred_fields(self).get(name)) is None:
-                return object.__getattribute__(self, name)
-            return vars(self).setdefault(name, source.host_copy())
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in [*vars(self), *deferred_fields(self)] if name != DEFERRED}
 
 
 @dataclass(frozen=True)
