@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -26,6 +25,7 @@ from halocline._sim.scenario_loader import load_scenario
 from halocline._sim.simulation import Simulation
 from halocline._spec.tasks import TaskSpec
 from support.common import slab, world
+from support.pages import ReportPage
 from support.ros_bridge import SMALL, RosBench, rov
 
 SHORE = slab("shore", (0, 25, -1), (60, 30, 4), label="terrain")
@@ -36,31 +36,6 @@ FLEET = [
     {"name": "rover", "model": "rover", "position": [-5, 15, 1.07]},
 ]
 NASTY = "<script>alert(1)</script> $\\frac$ \N{CJK UNIFIED IDEOGRAPH-6D77}"
-
-
-class ReportPage(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.rows, self.text, self._in_row = [], [], "", False
-        self.feed(path.read_text())
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-        if tag == "tr":
-            self.rows.append([])
-            self._in_row = True
-
-    def handle_endtag(self, tag):
-        self._in_row &= tag != "tr"
-
-    def handle_data(self, data):
-        self.text += data
-        if self._in_row:
-            self.rows[-1].append(data)
-
-    def stands_alone(self):
-        sources = [keys.get("src", keys.get("href", "data:")) for _, keys in self.tags]
-        return all(each.startswith("data:") for each in sources) and "script" not in dict(self.tags)
 
 
 def waypoint(x, y, radius=1.0):

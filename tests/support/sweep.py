@@ -110,3 +110,38 @@ def install_faulty_sensor(folder):
     (info / "entry_points.txt").write_text("[halocline.sensors]\nfaulty_sensor = faulty_sensor:FaultySensor\n")
     (folder / "faulty_sensor.py").write_text(_FAULTY_SENSOR_SOURCE)
     return folder
+
+
+PILOT = """
+from pathlib import Path
+
+import halocline
+from lib import gains
+
+
+class Push(halocline.Pilot):
+    def start(self, briefing):
+        print("starting")
+        self.seed, self.force = briefing.seed, float(Path(__file__).with_name("force.txt").read_text())
+        gains.flown += 1
+        Path(__file__).with_name("log.txt").write_text(str(briefing.seed))
+        if (secret := Path(__file__).with_name(".env")).exists():
+            secret.read_text()
+
+    def control(self, vehicle, time):
+        vehicle.command_wrench([self.force * gains.flown, 0, 0, 0, 0, 0])
+        if time > 0.5:
+            from late import check
+
+            check(self.seed)
+"""
+
+
+def pilot_folder(folder):
+    """A pilot with a package, a module that it imports in mid-run and a data file. It fails for seed 1."""
+    (folder / "lib").mkdir(parents=True)
+    files = {"push.py": PILOT, "force.txt": "40", ".env": "KEY=1", "unused.py": "", "lib/__init__.py": ""}
+    files |= {"lib/gains.py": "flown = 0\n", "late.py": "def check(seed):\n    1 / (seed - 1)\n"}
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return folder / "push.py"

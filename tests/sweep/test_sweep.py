@@ -21,22 +21,37 @@ from halocline import InputError
 from halocline._cli.main import app
 from halocline._cli.sweep import sweep
 from halocline._recording.recorder import Recorder
+from halocline._report.outcomes import wilson_interval
 from halocline._runner.run import Run
 from halocline._runner.summary import summarise
 from halocline._sim.scenario_loader import load_scenario
-from halocline._sweep.results import Journal, SeedResult, as_csv, find_journal, tabulate, wilson_interval
+from halocline._sweep.grid import Case
+from halocline._sweep.journal import Journal, find_journal
+from halocline._sweep.results import Course, SeedResult, as_csv, tabulate
 from halocline._sweep.seeds import parse_seeds
-from halocline._sweep.sweep import SeedSweep, crash_result, result_from_summary
+from halocline._sweep.sweep import Sweep, crash_result, result_from_summary
 from support.common import block, cli, slab, write_scenario
 from support.ray_cluster import cluster, error_lines, is_alive, wait_for
 from support.sweep import EYE, FAULTY_SENSOR, course_file, install_faulty_sensor, team_folder
 
 OUTPUTS = ("journal.jsonl", "sweep.json", "sweep.csv")
-IDENTITY = {"build": "a", "files": "b", "settings": [], "duration": None, "device": "cpu"}
+IDENTITY = {"build": "a", "files": "b", "keys": [], "settings": [], "pilots": {}, "duration": None, "device": "cpu"}
 
 
 def successful_result(seed):
     return SeedResult(seed, True, "tasks done", (), 100.0, 2.5, 0, 0.1, (2.5,))
+
+
+def cases(*seeds):
+    return {Case((), seed): 1 for seed in seeds}
+
+
+def add(journal, row):
+    journal.add(Case((), row.seed), row)
+
+
+def crashed(seed, cause):
+    return crash_result(Case((), seed), cause)
 
 
 def contents(folder):
@@ -50,7 +65,7 @@ def shell(command, **options):
 
 
 def as_json(row):
-    return json.loads(json.dumps(vars(row)))
+    return json.loads(json.dumps(vars(row))) | {"values": {}}
 
 
 @given(st.lists(st.tuples(st.integers(0, 2**63 - 30), st.integers(0, 20)), min_size=2, max_size=6))
@@ -85,24 +100,42 @@ def test_the_confidence_interval_is_scipys_wilson_interval(successes, failures):
 
 @given(st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"])))
 def test_a_replay_command_survives_shell_quoting(text):
-    asked = SeedSweep(f"it's $HOME/{text}.yaml", (f"description=`{text}`", "a=[1, 2]"), 0.1 + 0.2, "cuda")
+    asked = Sweep(
+        f"it's $HOME/{text}.yaml",
+        (f"description=`{text}`", "a=[1, 2]"),
+        0.1 + 0.2,
+        "cuda",
+        ("b",),
+        {"v": f"{text}.py:P"},
+    )
     printed = subprocess.run(
-        ["sh", "-c", 'halocline() { printf "%s\\0" "$@"; }; ' + asked.replay_command(7)], capture_output=True
+        ["sh", "-c", 'halocline() { printf "%s\\0" "$@"; }; ' + asked.replay_command(Case((text,), 7))],
+        capture_output=True,
     )
     assert printed.stdout.decode().split("\0")[:-1] == [
         *("run", asked.scenario, "--seed", "7", "--duration", "0.30000000000000004"),
-        *("--set", asked.settings[0], "--set", "a=[1, 2]", "--device", "cuda"),
+        *(
+            "--set",
+            asked.settings[0],
+            "--set",
+            "a=[1, 2]",
+            "--set",
+            f"b={text}",
+            "--pilot",
+            f"v={text}.py:P",
+            "--device",
+            "cuda",
+        ),
     ]
 
 
 def test_the_table_counts_a_crash_as_a_failure_and_escapes_text(tmp_path):
-    rows = [successful_result(1), successful_result(2), crash_result(3, '=cmd.yaml: "a", b.'), successful_result(4)]
-    table = tabulate(
-        rows, load_scenario(course_file(tmp_path / "s.yaml")).scenario, {}, SeedSweep("-s.yaml").replay_command
-    )
+    rows = [successful_result(1), successful_result(2), crashed(3, '=cmd.yaml: "a", b.'), successful_result(4)]
+    courses = {(): Course.of(load_scenario(course_file(tmp_path / "s.yaml")).scenario)}
+    table = tabulate({Case((), row.seed): row for row in rows}, [], courses, {}, Sweep("-s.yaml").replay_command)
     assert (table["success"], table["success_rate"], table["tasks"][0]["done"]) == (False, 0.75, 3)
     assert table["score"] == {"mean": 75, "min": 0, "max": 100} and table["time_to_succeed"]["mean"] == 2.5
-    lines = list(csv.DictReader(io.StringIO(as_csv(table))))
+    lines = list(csv.DictReader(io.StringIO(as_csv(table, []))))
     assert [line["success"] for line in lines] == ["1", "1", "0", "1"]
     assert (lines[2]["faults"], lines[2]["replay"]) == ('\'=cmd.yaml: "a", b', "halocline run ./-s.yaml --seed 3")
 
@@ -130,7 +163,7 @@ def test_a_sweep_that_cannot_work_is_refused_before_anything_is_written(tmp_path
 def test_a_vehicle_that_nothing_flies_is_warned_of(tmp_path):
     def warnings(*settings):
         return " ".join(
-            SeedSweep("s", duration=1).check(load_scenario(course_file(tmp_path / "s.yaml"), 0, settings).scenario)
+            Sweep("s", duration=1).check(load_scenario(course_file(tmp_path / "s.yaml"), 0, settings).scenario, {})
         )
 
     assert warnings() == ""
@@ -139,34 +172,38 @@ def test_a_vehicle_that_nothing_flies_is_warned_of(tmp_path):
 
 
 def test_a_truncated_journal_keeps_its_whole_rows_and_takes_more(tmp_path):
-    with (journal := Journal(tmp_path, range(4), 1, IDENTITY)).opened(False):
-        for row in (successful_result(2), crash_result(3, "oom"), successful_result(0)):
-            journal.add(row)
+    with (journal := Journal(tmp_path, cases(*range(4)), IDENTITY)).opened(False):
+        for row in (successful_result(2), crashed(3, "oom"), successful_result(0)):
+            add(journal, row)
     whole = (path := tmp_path / "journal.jsonl").read_bytes()
     for length in [*range(whole.index(b"\n") + 1, len(whole), 19), len(whole) - 1, len(whole)]:
         path.write_bytes(whole[:length])
         with journal.opened(False):
-            journal.add(successful_result(1))
-        assert journal.read() == {seed: successful_result(seed) for seed in [1, 2, 0][: whole[:length].count(b"\n")]}
+            add(journal, successful_result(1))
+        assert journal.read() == {
+            Case((), seed): successful_result(seed) for seed in [1, 2, 0][: whole[:length].count(b"\n")]
+        }
 
 
 def test_a_folder_is_resumed_only_by_its_own_sweep_and_force_removes_only_ours(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with (journal := find_journal("s[1]", [1, 2], 1, IDENTITY)).opened(False):
-        journal.add(successful_result(2))
+    with (journal := find_journal("s[1]", cases(1, 2), IDENTITY)).opened(False):
+        add(journal, successful_result(2))
         with pytest.raises(InputError, match="another sweep is writing there"), journal.opened(True):
             pass
     folder = journal.folder
-    assert find_journal("s[1]", [1, 2, 3], 1, IDENTITY).folder == folder
+    assert find_journal("s[1]", cases(1, 2, 3), IDENTITY).folder == folder
     for seeds, changes, words in [
         ([1], {}, "holds the seed 2, which --seeds leaves out"),
         ([1, 2], {"files": "c"}, "before a change to one of its files"),
         ([1, 2], {"settings": ["dt=0.1"]}, "with other --set options"),
+        ([1, 2], {"keys": ["dt"]}, "with other --vary keys"),
+        ([1, 2], {"pilots": {"rov": "a.py:A"}}, "with other --pilot options"),
         ([1, 2], {"build": "c"}, "by another version of Halocline"),
     ]:
         with pytest.raises(InputError, match=words):
-            Journal(folder, seeds, 1, IDENTITY | changes).read()
-        with (other := find_journal("s[1]", seeds, 1, IDENTITY | changes)).opened(False):
+            Journal(folder, cases(*seeds), IDENTITY | changes).read()
+        with (other := find_journal("s[1]", cases(*seeds), IDENTITY | changes)).opened(False):
             assert other.folder.name == "s[1]-sweep-2"
         shutil.rmtree(other.folder)
     path = folder / "journal.jsonl"
@@ -224,7 +261,7 @@ def test_a_seed_that_diverges_is_a_failed_row_that_its_replay_repeats(tmp_path):
     cork = {"name": "cork", "model": block((0.01,) * 3, linear_damping=[0] * 6, volume=1.0), "position": [0, 0, -9]}
     cork["sensors"] = [{"name": "imu", "type": "imu", "rate_hz": 400}]
     scenario = write_scenario(tmp_path / "cork.yaml", vehicles=[cork], props=[slab()])
-    row = SeedSweep(str(scenario), duration=1).run_seed(5)
+    row = Sweep(str(scenario), duration=1).run_case(Case((), 5))
     assert not row.success and row.stopped_by == "divergence" and '"cork" diverged at t = 0.0025 s' in row.faults[0]
     run = Run(halocline.load(scenario, seed=5), 1)
     run.play(recorder := Recorder(tmp_path, run.sim))
@@ -300,7 +337,7 @@ def test_a_seed_that_crashes_is_a_failed_row_and_is_retried_by_the_same_command(
     assert done.returncode == 1 and [row["faults"] for row in json.loads(done.stdout)["rows"]] == [
         [],
         ["its worker died 3 times over (killed by SIGKILL)"],
-        ["ZeroDivisionError: faulty_sensor"],
+        ["ZeroDivisionError: faulty_sensor (faulty_sensor.py, line 14)"],
         [],
     ]
     for orders in faulty_sensor.glob("seed-*"):
@@ -326,7 +363,7 @@ def test_a_real_cluster_that_cannot_see_the_teams_folder_gives_the_same_output(t
     command = ["sweep", "courses/pre qual.yaml", "--seeds", "0-7", "--json", "--out"]
     here = cli(*command, tmp_path / "here", "--workers", 1, cwd=team)
     assert 0 < json.loads(here.stdout)["succeeded"] < 8
-    failed = next(row for row in json.loads(here.stdout)["rows"] if row["replay"])
+    failed = next(row for row in json.loads(here.stdout)["rows"] if not row["success"])
     replayed = json.loads(shell(f"{failed['replay']} --json", cwd=team).stdout)
     assert as_json(result_from_summary(replayed)) | {"replay": failed["replay"]} == failed
     with cluster(hidden=[team]) as ray:

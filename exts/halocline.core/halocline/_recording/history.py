@@ -41,19 +41,23 @@ class Series:
         self._numbers = array("d", pairs.tobytes())
 
 
+def _command_for_peak(thrusts: Array, commands: Array) -> float:
+    """The least command that gives nearly the greatest thrust, by linear interpolation of a rising curve."""
+    wanted = _SATURATED * thrusts.max()
+    last = int(np.argmax(thrusts >= wanted))
+    return float(np.interp(wanted, thrusts[last - 1 : last + 1], commands[last - 1 : last + 1]))
+
+
 def saturation_limits(body: Body) -> list[tuple[float, float]]:
-    """For each channel, the commands at or past which it is saturated. A T200 reaches its full thrust before 1."""
+    """For each channel, the commands at or past which it is saturated. A thrust curve may peak short of 1."""
     limits = [(-_SATURATED, _SATURATED)] * body.actuators
     params = make_vehicle_params(body)
     for channel, thrusts in zip(params.channels, params.thrusts, strict=True):
-        low, high = (
-            params.commands[thrusts <= _SATURATED * thrusts.min()],
-            params.commands[thrusts >= _SATURATED * thrusts.max()],
-        )
+        high = _command_for_peak(thrusts, params.commands)
         # A rotor has no reverse thrust, and at rest it is idle rather than saturated.
         limits[channel] = (
-            max(float(low.max()), -_SATURATED) if thrusts.min() < 0 else -1e-9,
-            min(float(high.min()), _SATURATED),
+            -_command_for_peak(-thrusts[::-1], -params.commands[::-1]) if thrusts.min() < 0 else -1e-9,
+            high,
         )
     return limits
 
