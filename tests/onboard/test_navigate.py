@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import typer
-import warp as wp
 from hypothesis import given
 from hypothesis import strategies as st
 from rosbags.rosbag2 import Reader, Writer
@@ -22,6 +21,7 @@ from halocline._onboard.driver import ReorderBuffer
 from halocline._recording.recorder import Recorder
 from halocline._runner.run import Run, SensorCallback
 from halocline._runner.summary import summarise
+from halocline._sim.engine import Engine
 from halocline._sim.vehicle import handle_of
 from support.common import cli, slab, write_scenario
 from support.ros_bridge import rov
@@ -103,8 +103,8 @@ def stamped(content, stamp):
     return content
 
 
-def test_bag_replay_reproduces_the_kalman_estimates_and_commands_with_no_kernel(flown, tmp_path, monkeypatch):
-    monkeypatch.setattr(wp, "launch", lambda *_, **__: pytest.fail("a kernel was launched"))
+def test_bag_replay_reproduces_the_kalman_estimates_and_commands_with_no_simulation(flown, tmp_path, monkeypatch):
+    monkeypatch.setattr(Engine, "__init__", lambda *_: pytest.fail("a physics engine was made"))
     monkeypatch.setattr(halocline.Simulation, "__init__", lambda *_: pytest.fail("a simulation was made"))
     summary = replayed(flown, flown.folder, tmp_path)
     estimate, commands = columns(tmp_path / "estimate.csv"), columns(tmp_path / "commands.csv")
@@ -119,6 +119,49 @@ def test_bag_replay_reproduces_the_kalman_estimates_and_commands_with_no_kernel(
     assert summary["estimate_error"] == expected and flown.summary["vehicles"]["rov"]["estimate_error"] == expected
     with pytest.raises(halocline.InputError, match="--force"):
         navigate(flown.scenario, bag=flown.folder, out=tmp_path)
+
+
+OWN_PILOTS = """
+import halocline
+
+class Depth(halocline.Pilot):
+    rate_hz = 10
+
+    def control(self, vehicle, time):
+        vehicle.record("pressure", vehicle.sensors["pressure"].read().pressure)
+        vehicle.report_phase("=1+1")
+        vehicle.command_velocity([0, 0, 3, 0, 0, 0])
+
+class Broken(halocline.Pilot):
+    def control(self, vehicle, time):
+        vehicle.command([1 / (time < 1)] * 8)
+"""
+
+
+def test_a_users_pilot_reads_a_bags_sensors_and_its_velocity_command_is_tracked_on_the_estimate(flown, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_PILOTS)
+    summary = replayed(flown, flown.folder, tmp_path / "out", pilots=[f"rov={tmp_path / 'own.py'}:Depth"])
+    assert summary["success"] and summary["pilot"] == "Depth" and summary["estimate_error"]["worst"] < 0.3
+    with (tmp_path / "out/values.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [float(row["time"]) for row in rows] == pytest.approx(np.arange(41) / 10)
+    depths = (np.array([float(row["value"]) for row in rows]) - 101325) / (1000 * 9.80665)
+    assert depths == pytest.approx(-flown.log["z"], abs=0.2)
+    commands = columns(tmp_path / "out/commands.csv")
+    thrust = np.array([commands[f"u{number}"][-1] for number in range(1, 9)])
+    # The recorded vehicle never rises at 3 m/s, so the controller pushes up as hard as it can.
+    assert (halocline.load(flown.scenario).vehicles["rov"].model.allocation @ thrust)[2] > 3
+    assert ",=1+1" not in (tmp_path / "out/commands.csv").read_text()
+
+
+def test_an_exception_in_a_users_pilot_ends_a_replay_with_zero_commands_and_its_traceback(flown, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_PILOTS)
+    summary = replayed(flown, flown.folder, tmp_path / "out", pilots=[f"rov={tmp_path / 'own.py'}:Broken"])
+    assert (summary["stopped_by"], summary["time"]) == ("pilot error", 1) and "own.py, line 14" in summary["faults"][0]
+    assert "1 / (time < 1)" in summary["traceback"] and list(columns(tmp_path / "out/commands.csv")["u1"][-2:]) == [
+        1,
+        0,
+    ]
 
 
 def test_a_bag_as_a_real_vehicle_records_it_gives_nearly_the_same_track(flown, tmp_path):

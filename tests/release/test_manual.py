@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import runpy
 import shlex
 from pathlib import Path
 
@@ -11,12 +10,13 @@ import typer
 import yaml
 
 import halocline
+import halocline.gym
 from halocline._cli.main import app
+from halocline._maintenance.reference import PAGES as REFERENCE
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
-REFERENCE = runpy.run_path(str(ROOT / "scripts/make_reference.py"))["PAGES"]
 PINNED = ROOT / "tests/public.txt"
 
 
@@ -68,18 +68,19 @@ def test_every_module_is_private_but_gym():
 @pytest.mark.parametrize("name", REFERENCE)
 def test_the_generated_reference_is_up_to_date(name):
     committed = (ROOT / "docs/reference" / name).read_text(encoding="utf-8")
-    assert committed == str(REFERENCE[name]()), "Run python scripts/make_reference.py"
+    assert committed == str(REFERENCE[name]()), "Run python -m halocline._maintenance reference"
 
 
 @pytest.mark.parametrize("name", REFERENCE)
 def test_the_generated_reference_names_no_private_type(name):
     source = "\n".join(path.read_text() for path in Path(halocline.__file__).parent.rglob("*.py"))
     # A type named by one word, such as Detection, cannot be told from that word.
-    private = set(re.findall(r"^(?:class )?((?:[A-Z][a-z0-9]+){2,})(?:[(:]| = )", source, re.MULTILINE)) - set(
-        halocline.__all__
-    )
-    tasks = {"StationKeeping", "WaypointTracking", "PipelineFollowing"}
-    assert (private - tasks) & set(re.findall(r"\w+", (ROOT / "docs/reference" / name).read_text())) == set()
+    private = set(re.findall(r"^(?:class )?((?:[A-Z][a-z0-9]+){2,})(?:[(:]| = )", source, re.MULTILINE)) - {
+        *halocline.__all__,
+        *halocline.gym.__all__,
+    }
+    gymnasium_s = {"VectorEnv"}
+    assert (private - gymnasium_s) & set(re.findall(r"\w+", (ROOT / "docs/reference" / name).read_text())) == set()
 
 
 def test_every_page_is_in_the_navigation_and_the_index():

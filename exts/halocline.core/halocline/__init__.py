@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from halocline._errors import DivergenceError, HaloclineError, InputError
 
 if TYPE_CHECKING:
+    from halocline._autonomy.dynamic_model import Actuator, DynamicModel
     from halocline._autonomy.estimation.estimator import Estimate, Estimator
     from halocline._autonomy.mission import MissionPilot
     from halocline._autonomy.navigator import Navigator
     from halocline._autonomy.pilot import Pilot, PilotedSensor, PilotedVehicle
     from halocline._autonomy.types import Briefing, Goal
+    from halocline._datasets.api import DatasetSummary, make_dataset
     from halocline._run import run
     from halocline._sensors.base import Sample, Sensor
     from halocline._sensors.readings import (
@@ -41,19 +43,22 @@ if TYPE_CHECKING:
         SonarReading,
         SwathReading,
     )
-    from halocline._sim.model import DynamicModel
+    from halocline._sim.parameters import Parameters
     from halocline._sim.setpoints import ActiveSetpoint
     from halocline._sim.simulation import Simulation, load
+    from halocline._sim.snapshot import Snapshot
     from halocline._sim.underwater_filter import add_water
     from halocline._sim.vehicle import Vehicle
 
 __version__ = "0.2.0"
 __all__ = [
     "ActiveSetpoint",
+    "Actuator",
     "AltimeterReading",
     "Briefing",
     "CameraReading",
     "CompassReading",
+    "DatasetSummary",
     "Detection",
     "DivergenceError",
     "DvlReading",
@@ -71,6 +76,7 @@ __all__ = [
     "MissionPilot",
     "MultibeamReading",
     "Navigator",
+    "Parameters",
     "Pilot",
     "PilotedSensor",
     "PilotedVehicle",
@@ -84,6 +90,7 @@ __all__ = [
     "Sensor",
     "SideScanReading",
     "Simulation",
+    "Snapshot",
     "SonarReading",
     "StereoImage",
     "StereoReading",
@@ -93,16 +100,19 @@ __all__ = [
     "Vehicle",
     "add_water",
     "load",
+    "make_dataset",
     "run",
 ]
 
 # Warp and USD take a second to import, which `halocline --help` should not pay.
 _LAZY = {
+    "_autonomy.dynamic_model": ("Actuator", "DynamicModel"),
     "_autonomy.estimation.estimator": ("Estimate", "Estimator"),
     "_autonomy.mission": ("MissionPilot",),
     "_autonomy.navigator": ("Navigator",),
     "_autonomy.pilot": ("Pilot", "PilotedSensor", "PilotedVehicle"),
     "_autonomy.types": ("Briefing", "Goal"),
+    "_datasets.api": ("DatasetSummary", "make_dataset"),
     "_run": ("run",),
     "_sensors.base": ("Sample", "Sensor"),
     "_sensors.readings": (
@@ -127,9 +137,10 @@ _LAZY = {
         "UsblReading",
     ),
     "_sensors.sonar.readings": ("AltimeterReading", "ScanReading", "SideScanReading", "SonarReading", "SwathReading"),
-    "_sim.model": ("DynamicModel",),
+    "_sim.parameters": ("Parameters",),
     "_sim.setpoints": ("ActiveSetpoint",),
     "_sim.simulation": ("Simulation", "load"),
+    "_sim.snapshot": ("Snapshot",),
     "_sim.underwater_filter": ("add_water",),
     "_sim.vehicle": ("Vehicle",),
 }

@@ -12,6 +12,10 @@ from halocline_isaac._workbench import Workbench
 _running: list[Workbench] = []
 
 
+def is_running() -> bool:
+    return bool(_running)
+
+
 def workbench() -> Workbench:
     """The workbench of the running extension."""
     if not _running:

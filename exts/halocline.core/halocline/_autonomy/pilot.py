@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from halocline._autonomy.dynamic_model import DynamicModel
 from halocline._autonomy.estimation.eskf import ErrorStateKalmanFilter
 from halocline._autonomy.estimation.world_model import SharedOdometry
 from halocline._autonomy.types import Briefing, MissionConfig
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 MAX_TEXT, MAX_PHASES, MAX_FAULTS, MAX_SUBSCRIPTIONS = 200, 10_000, 1000, 100
 _TRUE_STATE = ("position", "orientation", "linear_velocity", "angular_velocity", "telemetry")
 _SIMULATOR_ONLY = ("set_state", "set_parameters", "apply_wrench")
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE, _STANDARD_LIBRARY = Path(__file__).parents[1], Path(traceback.__file__).parent
 
 
 class Pilot:
@@ -95,8 +96,8 @@ class PilotedVehicle(Freezable):
         return "Keep the pilot's own values on the pilot."
 
     @property
-    def model(self) -> Any:
-        """The nominal `DynamicModel`."""
+    def model(self) -> DynamicModel:
+        """The nominal model."""
         return self._link.model
 
     @property
@@ -205,14 +206,15 @@ class PilotFailure:
     traceback: str
 
 
+def _is_users(file: Path) -> bool:
+    is_standard = file.is_relative_to(_STANDARD_LIBRARY) and "site-packages" not in file.parts
+    return not (is_standard or file.name.startswith("<frozen") or file.is_relative_to(_PACKAGE))
+
+
 def describe_exception(error: BaseException) -> tuple[str, str]:
     """A user's exception: one line that ends with its place in their code, and a traceback from their first frame."""
     report = traceback.TracebackException.from_exception(error)
-    theirs = [
-        index
-        for index, frame in enumerate(report.stack)
-        if not (frame.filename.startswith("<frozen") or Path(frame.filename).is_relative_to(_PACKAGE))
-    ]
+    theirs = [index for index, frame in enumerate(report.stack) if _is_users(Path(frame.filename))]
     place = ""
     if theirs:
         del report.stack[: theirs[0]]
@@ -337,7 +339,7 @@ class VehicleLink(ABC):
 
     @property
     @abstractmethod
-    def model(self) -> Any: ...
+    def model(self) -> DynamicModel: ...
 
     @property
     @abstractmethod

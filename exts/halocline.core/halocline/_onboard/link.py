@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from halocline._autonomy.control.setpoint_tracking import Tracker
+from halocline._autonomy.dynamic_model import DynamicModel
 from halocline._autonomy.estimation.eskf import ErrorStateKalmanFilter
 from halocline._autonomy.estimation.estimator import make_navigation_filter
 from halocline._autonomy.pilot import PilotedSensor, PilotFactory, VehicleLink
@@ -46,6 +48,8 @@ class OnboardLink(VehicleLink):
         self._values: dict[str, Value] = {}
         self._lamps = {lamp.name: lamp.on for lamp in vehicle.model.lamps}
         self._tracker, self._commands = Tracker(config.vehicle), np.zeros(body.actuators)
+        # Its kernel is compiled now, since that would stall a vehicle under way.
+        self._tracker.allocate(np.zeros(6))
         self._setpoint: tuple[str, Callable[[NavState, float], Array]] | None = None
         self._attitude = np.eye(3)
         self.released = False
@@ -100,8 +104,8 @@ class OnboardLink(VehicleLink):
             raise InputError(f'"{sensor}" has given no reading: {self.explain_silence(sensor)}.')
         return copy_reading(self._latest[sensor])
 
-    @property
-    def model(self) -> Any:
+    @cached_property
+    def model(self) -> DynamicModel:
         return make_model(self._body)
 
     @property

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from halocline._autonomy.behaviors.inspection import LeakDetection
 from halocline._autonomy.control.teleop import TeleopPilot
+from halocline._autonomy.dynamic_model import DynamicModel
 from halocline._autonomy.estimation.world_model import SharedOdometry
 from halocline._autonomy.pilot import Pilot, PilotedSensor, PilotFactory, PilotFailure, VehicleLink
 from halocline._autonomy.types import MissionConfig
@@ -193,7 +194,7 @@ class SimulatedLink(VehicleLink):
         return self._host.radio.exchange(self._name, own, self.time)
 
     @property
-    def model(self) -> Any:
+    def model(self) -> DynamicModel:
         return self._vehicle.model
 
     @property
