@@ -28,6 +28,8 @@ nav:
           - how-to/import-vehicle.md
       - Running:
           - how-to/python.md
+          - how-to/setpoints.md
+          - how-to/pilots.md
           - how-to/console.md
           - how-to/navigation.md
           - how-to/sweeps.md

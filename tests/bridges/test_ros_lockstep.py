@@ -25,7 +25,7 @@ def serving(rate_hz, seconds, pilot="ros"):
     """A run that plays in a thread, and the address of its server."""
     sim = world([rov(SENSORS, position=[0, 0, -5], pilot=pilot)], dt=0.01)
     bridge = make_rosbridge(sim, lambda text: None, port=0)
-    run = Run(sim, seconds, bridges=[bridge, make_lockstep(sim, [bridge], rate_hz, lambda text: None)])
+    run = Run(sim, seconds, bridges=[bridge, make_lockstep(sim, [bridge], {"rov": pilot}, rate_hz, lambda text: None)])
     run.warm_up()
     with run.connected():
         (thread := threading.Thread(target=run.play, args=(None,))).start()
@@ -67,9 +67,11 @@ def test_a_run_in_lockstep_ends_in_the_same_state_however_slow_its_client_is():
     assert ends[0] == ends[1] and ends[0][2] < -5.3
 
 
-def test_a_client_that_says_nothing_at_time_zero_still_starts_the_run():
-    with serving(50, 0.2) as (run, url):
-        assert hold_depth(run, url, lambda: 0.0, first=0.01)[-1] == pytest.approx(0.2)
+@pytest.mark.parametrize(("first", "unanswered"), [(0.01, 0), (0.03, 1)])
+def test_a_client_that_says_nothing_at_first_still_starts_the_run_and_takes_a_vehicle_with_no_pilot(first, unanswered):
+    with serving(50, 0.2, pilot="none") as (run, url):
+        assert hold_depth(run, url, lambda: 0.0, first)[-1] == pytest.approx(0.2)
+    assert run.bridges[1].report()["unanswered"] == unanswered and run.pilot_name("rov") == "ros"
 
 
 @pytest.mark.parametrize("rate_hz", [None, 50])
@@ -92,6 +94,7 @@ def test_a_run_that_ros_does_not_fly_starts_for_a_listener_which_misses_nothing(
 def test_a_run_waits_for_a_client_that_has_gone_silent_and_still_serves_its_calls():
     with serving(50, 5) as (run, url), connect(url, proxy=None) as client:
         client.send(json.dumps({"op": "advertise", "topic": "/rov/wrench", "type": "geometry_msgs/Wrench"}))
+        client.send(json.dumps({"op": "publish", "topic": "/rov/wrench", "msg": {}}))
         deadline = time.monotonic() + PATIENCE
         while run.sim.time == 0 and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -103,10 +106,19 @@ def test_a_run_waits_for_a_client_that_has_gone_silent_and_still_serves_its_call
 
 @pytest.mark.parametrize("rate_hz", [0, -1, 30, 500, float("nan"), float("inf")])
 def test_a_rate_that_the_steps_cannot_keep_is_refused(rate_hz):
-    with pytest.raises(halocline.InputError, match="whole number of the scenario's steps of 0.01 s, as that of 50 Hz"):
-        make_lockstep(world([rov(SENSORS)], dt=0.01), [], rate_hz, print)
+    with pytest.raises(
+        halocline.InputError, match=r"whole number of the scenario's steps of 0\.01 s, as that of 50 Hz"
+    ):
+        make_lockstep(world([rov(SENSORS)], dt=0.01), [], {"rov": "ros"}, rate_hz, print)
 
 
-def test_waiting_needs_a_ros_bridge():
-    done = cli("run", "pool", "--ros-wait")
-    assert done.returncode == 2 and "needs --ros2 or --rosbridge" in done.stderr
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--ros-wait"], "needs --ros2 or --rosbridge"),
+        (["--rosbridge", "--ros-lockstep", 50, "--pilot", "rov=mission"], "no vehicle is left for ROS"),
+    ],
+)
+def test_waiting_needs_a_ros_bridge_and_lockstep_a_vehicle_for_it(tmp_path, options, cause):
+    done = cli("run", "pool", *options, cwd=tmp_path)
+    assert done.returncode == 2 and cause in done.stderr and not list(tmp_path.iterdir())

@@ -152,6 +152,23 @@ def test_another_vehicle_and_time_are_flown_to_a_result(tmp_path):
     assert summary == json.loads((tmp_path / "dive-2/summary.json").read_text())
 
 
+def test_a_users_pilot_flies_until_the_operator_takes_over_and_is_read_again_at_each_start(tmp_path):
+    code = "import halocline\nclass Own(halocline.Pilot):\n    def control(self, vehicle, time):\n"
+    (tmp_path / "own.py").write_text(f"{code}        vehicle.command([0.25] * 8)\n")
+    with station(tmp_path, "pool", "--pilot", "rov=own.py:Own") as process, ConsoleClient(process.url) as page:
+        assert page.start()["vehicles"][0]["pilots"] == ["teleop", "Own"]
+        assert page.readouts(lambda now: now["time"] > 0)["commands"] == [0.25] * 8
+        page.order("pilot", pilot="teleop")
+        assert page.readouts(lambda now: now["pilot"] == "teleop")["commands"] == [0] * 8
+        page.order("pilot", pilot="Own")
+        page.readouts(lambda now: now["commands"] == [0.25] * 8)
+        (tmp_path / "own.py").write_text(f"{code}        vehicle.command([-0.5] * 8)\n")
+        page.order("back")
+        page.screen("start")
+        page.start()
+        page.readouts(lambda now: now["commands"] == [-0.5] * 8)
+
+
 def test_a_port_in_use_is_refused():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = cli("run", "pool", "--console", "--console-port", taken.getsockname()[1])

@@ -12,7 +12,7 @@ import pytest
 from standins import Kit
 
 import halocline_isaac
-from halocline import HaloclineError
+from halocline import HaloclineError, Pilot
 from support.zed import VGA, MockLibrary, free_ports
 
 ui = pytest.importorskip("omni.ui")
@@ -102,6 +102,26 @@ def test_the_menu_opens_the_windows_and_keys_fly_the_vehicle(kit):
     kit.press("W")
     kit.run(1.0)
     assert kit.pose("/World/Vehicles/Rov")[0] > 0.1 and kit.errors() == []
+
+
+class Ahead(Pilot):
+    def control(self, vehicle, time):
+        vehicle.command_velocity([0.4 / (time < 2), 0, 0, 0, 0, 0])
+
+
+def test_a_users_pilot_flies_from_play_and_its_exception_pauses_the_timeline_with_its_traceback(kit, tmp_path):
+    bench = start(kit, "open-water", "vehicles.rov.sensors=[]")
+    bench.set_pilot(Ahead, "row")
+    assert 'Did you mean "rov"' in bench.notice.text
+    bench.set_pilot(Ahead, "rov")
+    bench.record_to(tmp_path / "run")
+    kit.play()
+    kit.run(1.5)
+    assert bench.simulation.vehicles["rov"].linear_velocity[0, 0] == pytest.approx(0.4, abs=0.05)
+    assert bench.pilots()[:2] == ["teleop", "Ahead"] and bench.snapshot(images=False).pilot == "Ahead"
+    kit.update(120)
+    assert bench.simulation.time == pytest.approx(2, abs=0.1) and bench.summary()["stopped_by"] == "pilot error"
+    assert any("0.4 / (time < 2)" in error for error in kit.errors()) and (tmp_path / "run/report.html").exists()
 
 
 def test_a_stage_with_nothing_of_ours_is_left_alone(kit):

@@ -161,6 +161,37 @@ def test_the_example_node_releases_the_rov_and_holds_a_depth_and_heading(peer, t
     assert len(held) > 100 and depths == pytest.approx(3, abs=0.05) and headings == pytest.approx(120, abs=3)
 
 
+def test_the_example_node_on_a_timer_flies_in_lockstep(tmp_path):
+    sensors = [{"name": kind, "type": kind, "rate_hz": 2} for kind in ("pressure", "compass")]
+    scenario = {"vehicles": [rov(sensors, position=[0, 0, -2], pilot="ros")]}
+    with simulator(tmp_path, scenario, "--ros2", "--ros-lockstep", 20, "--duration", 8) as running:
+        running.says("Waiting for a ROS client")
+        with process(ROOT / "scripts/examples/ros2_hold.py"):
+            summary = running.result()
+    link = summary["ros_lockstep"]
+    assert link["periods"] == 159 and summary["ros2"]["commands_taken"] >= link["periods"] - link["unanswered"] > 140
+    assert float((tmp_path / "run/trajectory.csv").read_text().splitlines()[-1].split(",")[4]) == pytest.approx(
+        -3, abs=0.1
+    )
+
+
+def test_a_users_pilot_as_a_node_flies_a_simulator_that_is_in_lockstep_with_it(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import halocline\nclass Ahead(halocline.Pilot):\n    def control(self, vehicle, time):\n"
+        "        vehicle.release()\n        vehicle.command_velocity([0.5, 0, 0, 0, 0, 0])\n"
+    )
+    scenario = {"vehicles": [rov(NAVIGATION, position=[0, 0, -7], docked=True, pilot="ros")], "props": [slab()]}
+    scenario |= {"tasks": [{"type": "reach", "position": [3, 0, -7], "radius": 0.5}], "rules": {"time_limit": 20}}
+    own = f"rov={tmp_path / 'own.py'}:Ahead"
+    with (
+        simulator(tmp_path / "pilot", scenario, "--ros2", "--pilot", own, command="navigate") as pilot,
+        simulator(tmp_path / "simulator", scenario, "--ros2", "--ros-lockstep", 50) as running,
+    ):
+        judged, flown = running.result(), pilot.result()
+    assert judged["success"] and flown["pilot"] == "Ahead" and flown["estimate_error"]["worst"] < 0.5
+    assert judged["sim_time"] == pytest.approx(2.5 / 0.5, abs=1.5)
+
+
 def test_the_profile_brings_720p_frames_to_a_best_effort_peer_and_a_frozen_one_stalls_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv(PROFILE, str(resource("config", "ros2", "fastdds.xml")))
     eye = {"name": "eye", "type": "camera", "width": 1280, "height": 720, "rate_hz": 2}

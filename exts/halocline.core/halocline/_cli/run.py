@@ -111,7 +111,6 @@ def run(
             bridges.append(ros.make_rosbridge(sim, on_log, dialect=rosbridge_dialect, join=join))
         elif rosbridge and join == rosbridge_join:
             bridges.append(ros.make_rosbridge(sim, on_log, **web, origins=rosbridge_origin or (), join=join))
-        bridges += [ros.make_lockstep(sim, bridges, ros_lockstep, on_log)] if waits else []
         bridges += [make_ardupilot(sim, on_log, ardupilot_port, ardupilot_address)] if ardupilot else []
         if zed or ros2:
             redirect_native_stdout()
@@ -145,6 +144,9 @@ def run(
             bridges = make_bridges(sim := Simulation(loaded, 1, found), rosbridge_join, log)
             with reserve_stdout(as_json):
                 session = Run(sim, duration, realtime, bridges, chosen)
+            if waits:
+                names = {name: session.pilot_name(name) for name in sim.vehicles}
+                session.bridges.append(ros.make_lockstep(sim, bridges, names, ros_lockstep, log))
             if first_time:
                 announce()
             session.warm_up()
@@ -249,6 +251,9 @@ def _describe(summary: dict[str, Any], out: Path) -> list[str]:
             count = f"{link['messages_sent']} messages sent, {link['commands_taken']} commands taken"
             refused = f", {link['commands_refused']} refused" if link["commands_refused"] else ""
             lines.append(f"{title}: {link['error'] or f'{count}{refused}.'}")
+    if (link := summary.get("ros_lockstep")) and link["rate_hz"]:
+        unanswered = f", {link['unanswered']} of them with no command" if link["unanswered"] else ""
+        lines.append(f"Lockstep: {link['periods']} periods{unanswered}; {link['waited']:.1f} s spent waiting.")
     if earlier := summary["earlier_attempts"]:
         folders = dict.fromkeys(str(out / each["folder"]) for each in (earlier[0], earlier[-1]))
         lines.append(f"That was attempt {summary['attempt']}. Earlier attempts: {' to '.join(folders)}")

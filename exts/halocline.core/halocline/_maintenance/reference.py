@@ -38,7 +38,6 @@ PARSED = {
     "house.models": "mapping of text",
     "life.fish": "mapping of counts or {}, up to 32",
     "life.fish.NAME.species": "name, file or {}",
-    "vehicles[].pilot": f"{code(*BUILT_IN_PILOTS)} or installed name",
     "props[].model": f"{code(*PROP_KINDS)} or mesh file",
     "faults[].offset": "one or more numbers",
     "autopilot.outputs": "mapping of {}",

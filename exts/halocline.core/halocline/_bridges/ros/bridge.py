@@ -12,7 +12,6 @@ from typing import Any
 
 from halocline._bridges.base import Bridge, BridgeHost
 from halocline._bridges.ros.commands import CommandError, CommandRouter
-from halocline._bridges.ros.pilot import RosPilot
 from halocline._bridges.ros.transport import CommandQueue, RosTransport, ServiceResult, TransportError
 from halocline._messages.catalog import CLOCK_HZ, TopicCatalog
 from halocline._messages.state import SimSnapshot
@@ -91,7 +90,7 @@ class RosBridge(Bridge):
             self._catalog.map.insert(sensor)
 
     def exchange(self) -> None:
-        self._exchange(is_listening=not self.in_lockstep or self._host.paused)
+        self._exchange(is_listening=self.is_realtime or self._host.paused)
 
     def serve_waiting(self, timeout: float) -> None:
         """Serve the clients of a run that stands still, once one sends something or after `timeout` seconds."""
@@ -111,12 +110,8 @@ class RosBridge(Bridge):
             self._send_state(polled)
         except TransportError as error:
             return self._fail(error)
-        if is_listening or not self._has_ros_pilot:
+        if is_listening:
             self._serve_call()
-
-    @property
-    def _has_ros_pilot(self) -> bool:
-        return any(isinstance(self._host.pilot_of(name), RosPilot) for name in self._sim.vehicles)
 
     @property
     def subscriptions(self) -> frozenset[Topic]:
@@ -307,7 +302,7 @@ class RosBridge(Bridge):
 
     @property
     def is_realtime(self) -> bool:
-        return self.is_open and not (self.in_lockstep and self._has_ros_pilot)
+        return self.is_open and not self.in_lockstep
 
     def describe(self) -> str:
         if not self.is_open:

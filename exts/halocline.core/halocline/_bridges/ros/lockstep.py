@@ -1,7 +1,8 @@
 """Waiting for a ROS client at the start of a run, and lockstep with it."""
 
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from halocline._bridges.base import Bridge, BridgeHost
@@ -12,8 +13,8 @@ from halocline._sim.simulation import Simulation, core_of
 
 _SETTLING_TIME = 0.5
 """A client has connected once its subscriptions have not changed for this long, as discovery is not instant [s]."""
-_REPEAT_PERIOD, _SILENCE_WARNING = 1.0, 3.0
-"""Between repeats of the readings for a client that has yet to answer any; and until a wait is logged [s]."""
+_SILENCE_TIMEOUT = 3.0
+"""A wait this long is logged [s]. If the client has never answered, the run then steps on to give it new readings."""
 _POLL_INTERVAL = 0.05
 
 
@@ -23,8 +24,14 @@ class RosLockstep(Bridge):
     name = "ros_lockstep"
 
     def __init__(
-        self, sim: Simulation, bridges: Sequence[RosBridge], rate_hz: float | None, log: Callable[[str], None]
+        self,
+        sim: Simulation,
+        bridges: Sequence[RosBridge],
+        pilots: Mapping[str, str],
+        rate_hz: float | None,
+        log: Callable[[str], None],
     ) -> None:
+        """`pilots` has the name of each vehicle's pilot."""
         self._sim, self._bridges, self._rate_hz, self._log = sim, bridges, rate_hz, log
         if rate_hz is not None:
             steps = 1.0 / (rate_hz * sim.dt) if rate_hz > 0 else 0.0
@@ -33,14 +40,21 @@ class RosLockstep(Bridge):
                     f"--ros-lockstep {rate_hz:g}: its period must be a whole number of the scenario's steps of "
                     f"{sim.dt:g} s, as that of {1 / (max(round(0.02 / sim.dt), 1) * sim.dt):g} Hz is."
                 )
+            flown = [name for kind in ("ros", "none") for name, pilot in pilots.items() if pilot == kind]
+            if not (flown := [name for name in flown if sim.vehicles[name].num_actuators]):
+                raise InputError("--ros-lockstep: no vehicle is left for ROS to fly. Add --pilot VEHICLE=ros.")
+            self._free_vehicle = flown[0]
             for bridge in bridges:
                 bridge.in_lockstep = True
         self.period = 1.0 / (rate_hz or 1.0)
-        self._periods, self._waited = 0, 0.0
+        self._periods, self._unanswered, self._waited = 0, 0, 0.0
 
     def open(self, host: BridgeHost) -> None:
         self._host, self._tick = host, -1
-        self._is_connected = self._has_answered = False
+        self._is_connected, self._answered = False, set[str]()
+        if self._rate_hz is not None and not self._counts():
+            host.set_pilot(name := self._free_vehicle, "ros")
+            self._log(f'No vehicle has pilot: ros, so ROS takes "{name}".')
 
     def on_restart(self) -> None:
         self._tick = -1
@@ -92,27 +106,29 @@ class RosLockstep(Bridge):
         if self._rate_hz is not None:
             # A node on a timer has nothing to say at time zero, so an answer is awaited only briefly.
             self._settle()
-            self._has_answered = any(self._counts().values())
+            self._answered = self._commanded()
 
     def _wait_for_commands(self, before: dict[str, int]) -> None:
-        began, repeats, logged = time.monotonic(), 0, False
+        deadline, now = time.monotonic() + _SILENCE_TIMEOUT, f"t = {self._sim.time:.9g} s"
         while self._open_bridges and (due := [name for name, n in self._counts().items() if n == before.get(name)]):
+            if time.monotonic() > deadline and not self._answered.issuperset(due):
+                self._unanswered += 1
+                return self._log(f'No ROS command has ever come for "{due[0]}", so the run steps on from {now}.')
+            if time.monotonic() > deadline:
+                deadline = math.inf
+                self._log(f'The run waits at {now} for a ROS command to "{due[0]}".')
             self._serve()
-            waited = time.monotonic() - began
-            if not self._has_answered and waited > (repeats + 1) * _REPEAT_PERIOD:
-                repeats += 1
-                for bridge in self._open_bridges:
-                    bridge.repeat_readings()
-            if waited > _SILENCE_WARNING and not logged:
-                logged = True
-                self._log(f'The run waits at t = {self._sim.time:.9g} s for a ROS command to "{due[0]}".')
-        if repeats:
-            # Each repeat may yet be answered, and that must not be taken for the next period's command.
-            self._settle()
-        self._has_answered |= bool(before)
+            if self._unanswered and self._commanded() != self._answered:
+                # The periods that were skipped may yet be answered, and that must not count for later ones.
+                self._settle()
+            self._answered = self._commanded()
+
+    def _commanded(self) -> set[str]:
+        return self._answered | {name for name, count in self._counts().items() if count}
 
     def describe(self) -> str:
         return f"in lockstep at {self._rate_hz:g} Hz" if self._rate_hz else "the client has connected"
 
     def report(self) -> dict[str, Any]:
-        return {"rate_hz": self._rate_hz, "periods": self._periods, "waited": round(self._waited, 3)}
+        counts = {"periods": self._periods, "unanswered": self._unanswered}
+        return {"rate_hz": self._rate_hz, **counts, "waited": round(self._waited, 3)}

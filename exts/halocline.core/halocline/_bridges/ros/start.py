@@ -4,7 +4,7 @@ import importlib
 import ipaddress
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from halocline._bridges.base import Bridge
@@ -50,13 +50,17 @@ def make_bridge(sim: Simulation, log: Callable[[str], None]) -> Bridge:
 
 
 def make_lockstep(
-    sim: Simulation, bridges: Sequence[Bridge], rate_hz: float | None, log: Callable[[str], None]
+    sim: Simulation,
+    bridges: Sequence[Bridge],
+    pilots: Mapping[str, str],
+    rate_hz: float | None,
+    log: Callable[[str], None],
 ) -> Bridge:
     """The bridge that waits for a client of the ROS ones among `bridges`. It must come after them."""
     from halocline._bridges.ros.bridge import RosBridge
     from halocline._bridges.ros.lockstep import RosLockstep
 
-    return RosLockstep(sim, [each for each in bridges if isinstance(each, RosBridge)], rate_hz, log)
+    return RosLockstep(sim, [each for each in bridges if isinstance(each, RosBridge)], pilots, rate_hz, log)
 
 
 def _parse_join_url(join: str, port: int) -> str:
