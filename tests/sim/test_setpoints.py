@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from halocline import InputError
-from halocline._autonomy.control.setpoint_tracking import make_tracker
+from halocline._autonomy.control.setpoint_tracking import Tracker
 from halocline._autonomy.types import NavState
 from halocline._sim.vehicle import handle_of
 from halocline._sim.vehicle_params import make_vehicle_params
@@ -88,6 +88,14 @@ def test_a_multirotor_climbs_at_its_lift_over_its_mass_less_gravity():
     vehicle.set_state(linear_velocity=[0, 0, 0])
     sim.step()
     assert vehicle.linear_velocity[0] / sim.dt == pytest.approx([0, 0, 0.5 * G], abs=0.05)
+
+
+@pytest.mark.parametrize("kind", ["remus100", "blueboat", "rover"])
+def test_a_forward_force_drives_each_of_the_fleet_straight_ahead(kind):
+    sim, vehicle = fleet(kind)
+    vehicle.command_wrench([30, 0, 0, 0, 0, 0])
+    advance(sim, 1)
+    assert vehicle.linear_velocity[0, 0] > 0.2 and abs(vehicle.linear_velocity[0, 1]) < 0.01
 
 
 def test_an_rov_holds_each_environment_s_velocity_over_ground_in_a_current():
@@ -180,7 +188,7 @@ def test_an_environment_of_a_large_batch_moves_as_it_would_alone(kind):
 @pytest.mark.parametrize("kind", FLEET)
 def test_the_tracker_for_a_real_vehicle_gives_the_simulator_s_commands(kind):
     sim, vehicle = fleet(kind)
-    tracker, goal, turn = make_tracker(make_vehicle_params(handle_of(vehicle).body)), [4, 3, 2], Rotation.identity()
+    tracker, goal, turn = Tracker(make_vehicle_params(handle_of(vehicle).body)), [4, 3, 2], Rotation.identity()
     for mode in ("velocity", "pose"):
         tracker.reset()
         for _ in range(20):
@@ -287,6 +295,7 @@ def test_a_vehicle_with_no_actuators_stays_where_it_is():
     for command, values in (("wrench", TWIST), ("velocity", TWIST), ("pose", [1, 2, 3])):
         getattr(vehicle, f"command_{command}")(values)
         sim.step(20)
+    assert Tracker(make_vehicle_params(handle_of(vehicle).body)).allocate(TWIST).shape == (0,)
     assert vehicle.commands.shape == (2, 0) and vehicle.linear_velocity == pytest.approx(0, abs=1e-5)
 
 

@@ -96,7 +96,7 @@ def track_setpoints(model: ControlModel, tracking: Tracking, state: State, contr
     body = state.motion[env, tracking.body]
     rate_b = to_f64(body.angular_velocity_b)
     velocity = to_f64(body.velocity) - wp.quat_rotate(body.orientation, wp.cross(rate_b, tracking.center_of_mass_b))
-    motion = Motion(body.origin + tracking.origin, body.orientation, velocity, rate_b, 1)
+    motion = Motion(body.origin + tracking.origin, body.orientation, velocity, rate_b, 1)  # type: ignore[call-arg]
     throttles = tracking.throttles[env]
     commands = tracking.commands[env]
     tracking.states[env] = track(

@@ -1,9 +1,7 @@
 """Each class of vehicle's gains and motion limits, and the controllers that the pilot runs for one vehicle."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -183,14 +181,9 @@ class OneVehicleKernel:
         requests, self._states, self._throttles, self._commands = (each.host for each in mirrors)
         self.request, self.state = requests[0], self._states[0]
         # A recorded launch does not keep its arguments alive.
-        self._kernel, self._inputs = (
-            kernel,
-            [make_control_model(params, tuning, cpu), *(each.array for each in mirrors)],
-        )
-
-    @cached_property
-    def _launch(self) -> Callable[[], None]:
-        return launch(self._kernel, 1, self._inputs, get_device("cpu"), recorded=True).launch
+        self._inputs = [make_control_model(params, tuning, cpu), *(each.array for each in mirrors)]
+        # Compiled now, since a real vehicle cannot wait for that once it is under way.
+        self._launch = launch(kernel, 1, self._inputs, cpu, recorded=True).launch
 
     def run(self) -> Array:
         """Carry out the request, and return the actuator commands."""
@@ -229,7 +222,7 @@ def control_one(
     if request.mode == _WRENCH:
         allocate_wrench(model, request.wrench_b, throttles, commands)
         return
-    demand = VelocityDemand(request.velocity, request.yaw)
+    demand = VelocityDemand(request.velocity, request.yaw)  # type: ignore[call-arg]
     if request.mode == _COURSE:
         demand = steer_to_course(model, own[0], request.velocity, request.yaw, request.state)
     own[0] = control_velocity(model, own[0], demand, request.state, request.dt, throttles, commands)

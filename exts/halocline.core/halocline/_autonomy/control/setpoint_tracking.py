@@ -199,7 +199,7 @@ def track(
     """Write the commands that track a twist or a pose. Only an ROV follows it in roll and pitch."""
     rotation = wp.quat_to_matrix(motion.orientation)
     yaw = wp.atan2(rotation[1, 0], rotation[0, 0])
-    state = Feedback(rotation, motion.velocity, motion.angular_velocity_b, yaw, motion.aided)
+    state = Feedback(rotation, motion.velocity, motion.angular_velocity_b, yaw, motion.aided)  # type: ignore[call-arg]
     if model.kind == ROV:
         own.rov = control_rov(model, own.rov, target, motion, state, dt, commands)
         return own
@@ -266,7 +266,3 @@ class Tracker:
         motion["velocity"], motion["angular_velocity_b"] = state.velocity, state.angular_velocity_b
         motion["aided"] = state.aided
         return self._kernel.run()
-
-
-def make_tracker(params: VehicleParams) -> Tracker:
-    return Tracker(params)
