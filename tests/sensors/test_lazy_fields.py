@@ -114,7 +114,7 @@ def among_fish():
     """A simulation, a snapshot of it, and what its sensors then give if they are read at once."""
     sensors = [{"name": kind, "type": kind, **SENSORS[kind]} for kind in ("camera", "imaging-sonar", "multibeam")]
     model = block(**UNDAMPED, lamps=[{"name": "lamp", "position": [0.2, 0, 0], "on": True}])
-    life = {"fish": [{"species": "sardine", "count": 60, "center": [2.5, 0.5, -2.6], "radius": 1}]}
+    life = {"fish": {"fusilier": {"count": 2000, "position": [2, 0.5], "radius": 3}}}
     water = {"waves": {"hs": 0.3, "tp": 3}, "snow": 30}
     sim, body = alone(model, (1, 0.5, -2), sensors=sensors, props=PROPS, life=life, water=water, num_envs=2)
     body.apply_wrench([[3, 0, 0, 0, 0, 0.02], [0, 3, 0, 0, 0, 0]])
