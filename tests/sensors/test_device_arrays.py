@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from pyproj import Transformer
 
 import halocline
-from halocline._device import capture
+from halocline._device import Mirror, capture, to_numpy
 from halocline._sim.simulation import core_of
-from support.common import UNDAMPED, advance, alone, block
-from support.sensors import SENSORS, arrays_of, every_sensor
+from support.common import UNDAMPED, advance, alone, block, slab
+from support.sensors import SENSORS, arrays_of, every_sensor, read_all
 
 KERNEL_SENSORS = ["imu", "compass", "pressure", "temperature", "proximity", "usbl", "dvl", "gps"]
 
@@ -58,6 +57,38 @@ def test_an_unknown_array_is_refused_with_the_known_ones(sim, kind, name, hint):
             sensor.as_warp(wrong)
 
 
+def test_readings_are_the_same_where_the_host_has_memory_of_its_own(monkeypatch):
+    def readings():
+        sim = every_sensor(
+            2, faults=[{"type": "bias", "sensor": "altimeter", "offset": 1}], water={"waves": {"hs": 0.3}}
+        )
+        sim.reset(envs=[1], seed=3)
+        advance(sim, 1)
+        return read_all(sim)
+
+    def separate(mirror, array):
+        mirror.array, mirror.shared, mirror.host = array, False, to_numpy(array).copy()
+
+    wanted = readings()
+    monkeypatch.setattr(Mirror, "__init__", separate)
+    np.testing.assert_equal(readings(), wanted)
+
+
+def test_a_props_sensors_and_a_stations_transceiver_follow_their_props():
+    station = {"name": "base", "model": "station", "position": [-1.8, 2.3, 0]}
+    gauge = slab("gauge", (0, 30, -4), (1, 1, 1), sensors=[{"name": "s", "type": "pressure", "noise": 0}])
+    sensors = [{"name": "s", "type": "usbl", "noise": 0}]
+    sim, body = alone(block(), (60, 0, -1.5), sensors=sensors, props=[station, gauge], num_envs=3)
+    usbl, pressure = body.sensors["s"], sim.props["gauge"].sensors["s"]
+    assert usbl.read().range == pytest.approx(60, abs=0.01) and pressure.read().depth == pytest.approx(4)
+    sim.props["base"].set_state(position=[18.2, 2.3, 0], envs=[1])
+    sim.props["base"].hide(envs=[2])
+    sim.props["gauge"].set_state(position=[0, 30, -9], envs=[1])
+    assert usbl.read().range == pytest.approx([60, 40, np.nan], abs=0.01, nan_ok=True)
+    assert usbl.read().position[1] == pytest.approx([60, 0, -1.5], abs=1e-4)
+    assert pressure.as_warp("depth").numpy() == pytest.approx([4, 9, 4])
+
+
 def test_kernels_captured_once_follow_the_clock_the_waves_and_the_faults():
     faults = [
         {"type": "lost", "sensor": "dvl", "start": 1.5, "end": 2.5},
@@ -91,7 +122,8 @@ def test_a_gps_fix_is_the_point_that_proj_gives(origin):
     sensors = [{"name": "s", "type": "gps", "noise": 0}]
     fix = alone(block(), (30_000, -20_000, 7), sensors=sensors, origin=place)[1].sensors["s"].read()
     topocentric = "+proj=topocentric +ellps=WGS84 +lat_0={} +lon_0={} +h_0={}".format(*origin)
-    proj = Transformer.from_pipeline(f"+proj=pipeline +step +inv {topocentric} +step +inv +proj=cart +ellps=WGS84")
+    pipeline = f"+proj=pipeline +step +inv {topocentric} +step +inv +proj=cart +ellps=WGS84"
+    proj = pytest.importorskip("pyproj").Transformer.from_pipeline(pipeline)
     longitude, latitude, _ = proj.transform(30_000, -20_000, 0)
     assert (fix.latitude[0], fix.longitude[0]) == pytest.approx((latitude, longitude), abs=1e-9)
     assert fix.altitude[0] == pytest.approx(origin[2] + 7)

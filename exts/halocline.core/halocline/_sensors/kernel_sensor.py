@@ -297,7 +297,7 @@ def _download(kind: type, time: float, outputs: dict[str, Mirror]) -> Any:
     values = stored_attributes(reading)
     values["time"] = time
     for name, mirror in outputs.items():
-        values[name] = mirror.host.copy() if mirror.shared else mirror.array.numpy()
+        values[name] = mirror.pull().copy()
     return reading
 
 

@@ -33,17 +33,12 @@ def mount_sensors(
         scenario = engine.scenario
         faults = [each for each in scenario.faults if each.sensor == spec.name and scenario.vehicle_for(each) == owner]
         sampler = engine.find_sampler(spec.rate_hz or 0.0)
-        last_ticks, state = engine.samplers.host["last_tick"], engine.arrays[1]
-
-        def last_sample() -> tuple[int, int]:
-            engine.fetch(engine.samplers)
-            return last_ticks.item(sampler), engine.revision
-
+        state = engine.arrays[1]
         attachment = SensorAttachment(
             owner,
             body,
             np.asarray(center_of_mass),
-            last_sample=last_sample,
+            last_sample=lambda: (engine.fetch(engine.samplers)["last_tick"].item(sampler), engine.revision),
             body_states=lambda: engine.fetch(engine.samples)[:, :, sampler].copy(),
             body_states_at=engine.states_at,
             fixed_state=fixed_state,
