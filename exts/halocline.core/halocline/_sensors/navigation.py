@@ -116,7 +116,7 @@ class Imu(KernelSensor):
 
 
 # A mid-northern field, with no declination [T].
-_NORTH_FIELD, _DOWN_FIELD = wp.constant(wp.float64(20e-6)), wp.constant(wp.float64(44e-6))
+_NORTH_FIELD, _UP_FIELD = wp.constant(wp.float64(20e-6)), wp.constant(wp.float64(-44e-6))
 
 
 @wp.func
@@ -138,7 +138,7 @@ def measure_compass(first: int, inputs: SensorInputs, errors: ScalarErrors, out:
     pose = sensor_pose(inputs, env)
     error = wp.float64(heading_error(errors, sample_key(inputs, env))) + fault_offset(inputs, 0)[0] * _DEGREE
     # North is rotated by the error, so that the field gives the same wrong heading.
-    field = wp.vec3d(wp.sin(error) * _NORTH_FIELD, wp.cos(error) * _NORTH_FIELD, -_DOWN_FIELD)
+    field = wp.vec3d(wp.sin(error) * _NORTH_FIELD, wp.cos(error) * _NORTH_FIELD, _UP_FIELD)
     valid = is_working(inputs)
     out.valid[env] = valid
     out.heading[env] = wrap_angle(wp.atan2(pose.rotation[1, 0], pose.rotation[0, 0]) + error) * nan_unless(valid)
