@@ -217,8 +217,9 @@ def observe_pipe(task: PipelineData, envs: Envs, env: int) -> None:
     ranges = envs.observations[env]
     for slot in range(NAV_SIZE, ranges.shape[0]):
         ranges[slot] = task.max_range
+    truth = true_state(envs, env)
     for fan in range(task.beams_b.shape[0]):
-        cast_fan(task, fan, true_state(envs, env), ranges)
+        cast_fan(task, fan, truth, ranges)
     key = noise_key(envs.noise_keys[env], wp.uint32(RANGE_STREAM), wp.int64(envs.steps[env]))
     beams = task.beams_b.shape[1]
     for beam in range(beams):
