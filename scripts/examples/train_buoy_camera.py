@@ -26,7 +26,9 @@ SCENARIO = {
     "dt": 0.01,
     "water": {"type": "IB"},
     "vehicles": [{"name": "rov", "model": "bluerov2-heavy", "position": [0, 0, -5], "sensors": [CAMERA]}],
-    "props": [{"name": "buoy", "model": "sphere", "size": [0.6] * 3, "color": [1, 0.5, 0], "position": BUOY, "jitter": JITTER}],
+    "props": [
+        {"name": "buoy", "model": "sphere", "size": [0.6] * 3, "color": [1, 0.5, 0], "position": BUOY, "jitter": JITTER}
+    ],
     "tasks": [{"type": "reach", "prop": "buoy", "radius": RADIUS}],
     "rules": {"time_limit": SECONDS},
 }
@@ -67,6 +69,11 @@ def make_model(seed: int) -> PPO:
     return PPO("CnnPolicy", envs, gamma=0.9, gae_lambda=0.8, policy_kwargs=network, seed=seed * ENVS, **keys)
 
 
+def straight_ahead(observations: Any) -> Any:
+    """A policy that ignores the camera, and heads for the middle of the box."""
+    return [[1, 0, 0]]
+
+
 def successes(model: Any, runs: int) -> int:
     """In how many runs a policy reaches the buoy. Each seed puts that somewhere else."""
 
@@ -93,7 +100,7 @@ def main() -> None:
     if options.save:
         model.save(options.save)
     print(f"Trained: {successes(model, options.runs)} of {options.runs}")
-    print(f"Straight ahead, with no camera: {successes(lambda _: [[1, 0, 0]], options.runs)} of {options.runs}")
+    print(f"Straight ahead, with no camera: {successes(straight_ahead, options.runs)} of {options.runs}")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,16 @@ import halocline
 from halocline import _device
 from halocline.gym import Ending
 from support.common import DEVICE, UNDAMPED, block
-from support.gym_envs import PIPES_SLOW, TASKS, hold, make_env, make_envs, name_of, random_actions
+from support.gym_envs import (
+    PIPES_SLOW,
+    TASKS,
+    hold,
+    make_env,
+    make_envs,
+    name_of,
+    random_actions,
+    same_as_gymnasiums_own,
+)
 
 
 def test_halocline_does_not_import_gymnasium_and_registering_does_not_import_warp():
@@ -36,34 +45,7 @@ def test_the_vector_environment_does_as_gymnasiums_own_does_with_single_ones(mod
     keys = {"start_distance": 0.995, "max_distance": 1, "max_episode_steps": 9}
     ours = make_envs(3, autoreset_mode=mode, **keys)
     theirs = gymnasium.make_vec(name_of(TASKS[0]), 3, "sync", {"autoreset_mode": mode}, device=DEVICE, **keys)
-    assert ours.metadata["autoreset_mode"] is mode and ours.observation_space == theirs.observation_space
-
-    def same(mine, other):
-        """Where the other's masks say that it has anything."""
-        assert mine.keys() == other.keys()
-        for key in (key for key in other if not key.startswith("_")):
-            np.testing.assert_equal(mine[f"_{key}"], given := other[f"_{key}"])
-            if key == "final_info":
-                same(mine[key], other[key])
-            else:
-                np.testing.assert_equal(list(mine[key][given]), list(other[key][given]))
-
-    def both(call):
-        (*mine, my_info), (*other, other_info) = call(ours), call(theirs)
-        np.testing.assert_equal(mine, other)
-        same(my_info, other_info)
-        return mine
-
-    both(lambda envs: envs.reset(seed=11))
-    ends = np.zeros(2)
-    for actions in random_actions(ours, 60):
-        _, _, terminated, truncated = both(lambda envs, actions=actions: envs.step(actions))
-        ends += terminated.sum(), truncated.sum()
-        if mode is AutoresetMode.DISABLED and (over := terminated | truncated).any():
-            both(lambda envs, over=over: envs.reset(options={"reset_mask": over}))
-    assert ends.min() >= 3
-    both(lambda envs: envs.reset(seed=[5, None, 6], options={"reset_mask": np.array([True, True, False])}))
-    both(lambda envs: envs.step(actions))
+    same_as_gymnasiums_own(ours, theirs)
 
 
 def run(envs, seed, actions):
@@ -144,18 +126,6 @@ class DlpackArray:
     def __init__(self, values):
         self._array = wp.array(np.asarray(values), dtype=wp.dtype_from_numpy(np.asarray(values).dtype), device=DEVICE)
         self.__dlpack__, self.__dlpack_device__ = self._array.__dlpack__, self._array.__dlpack_device__
-
-
-@pytest.fixture
-def apart(monkeypatch):
-    """As on a GPU, the host sees only what is copied to it."""
-    share = _device.Mirror.__init__
-
-    def keep_apart(mirror, array):
-        share(mirror, array)
-        mirror.shared, mirror.host = False, mirror.host.copy()
-
-    return lambda: monkeypatch.setattr(_device.Mirror, "__init__", keep_apart)
 
 
 @pytest.mark.parametrize("task", PIPES_SLOW)

@@ -17,6 +17,10 @@ UNBOUNDED = float(np.finfo(np.float32).max)
 Arrays = NDArray[Any] | dict[str, NDArray[Any]]
 
 
+class MissingFieldError(InputError):
+    """A reading has no such field, perhaps because it is a pilot's, which has no ground truth."""
+
+
 def read_fields(sensors: Mapping[str, Any], names: Sequence[str], place: ConfigPath) -> dict[str, NDArray[Any]]:
     """The latest value of each SENSOR/FIELD. Sonar echoes become 8-bit images, and the rest but pictures vectors."""
     readings: dict[str, Any] = {}
@@ -30,7 +34,9 @@ def read_fields(sensors: Mapping[str, Any], names: Sequence[str], place: ConfigP
         value = readings[sensor]
         for field in path:
             if field not in (known := _fields(value)):
-                place.fail(f'has "{name}", but a {type(value).__name__} has no "{field}". {suggest(field, known)}')
+                raise MissingFieldError(
+                    f'{place} has "{name}", but the reading has no "{field}". {suggest(field, known)}'
+                )
             value = getattr(value, field)
         if not isinstance(value, np.ndarray) or not value.ndim or len(value) != len(readings[sensor].valid):
             cure = suggest("", _fields(value)) if hasattr(value, "valid") else ""
@@ -41,7 +47,7 @@ def read_fields(sensors: Mapping[str, Any], names: Sequence[str], place: ConfigP
 
 def _fields(reading: Any) -> list[str]:
     names = getattr(reading, "__dataclass_fields__", None)
-    return [name for name in {*names, *dir(reading)} if not name.startswith("_")] if names else []
+    return [name for name in sorted({*names, *dir(reading)}) if not name.startswith("_")] if names else []
 
 
 def _encode(field: str, values: NDArray[Any], max_range: float) -> NDArray[Any]:

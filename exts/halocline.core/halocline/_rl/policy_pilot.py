@@ -9,7 +9,7 @@ from halocline._autonomy.pilot import Pilot
 from halocline._autonomy.types import Briefing
 from halocline._errors import InputError
 from halocline._rl.envs import task_class
-from halocline._rl.observations import fit_to_space, infer_space
+from halocline._rl.observations import MissingFieldError, fit_to_space, infer_space
 from halocline._rl.task import Task
 from halocline._rl.tensor_io import check_actions
 
@@ -43,9 +43,9 @@ class PolicyPilot(Pilot):
         what = f"{self._task.name()}: the observation"
         try:
             seen = self._task.observe_in_run(vehicle)
-        except AttributeError as error:
+        except (AttributeError, MissingFieldError) as error:
             raise InputError(
-                f"{what} needs what a pilot does not have: {str(error).rstrip('.')}. A pilot has no true state, and "
+                f"{what} needs what a pilot does not have: {str(error).rstrip('.')}. A pilot has no ground truth, and "
                 "its task's setup() and reset() are not called: observe sensors, and take the rest in start(briefing)."
             ) from error
         if seen is not None and self._space is None:
