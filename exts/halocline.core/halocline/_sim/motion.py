@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
-from halocline._device import launch
+from halocline._device import launch, strided_view
 from halocline._dynamics.integrator import MAX_SPEED, MAX_STEP_ANGLE
 from halocline._errors import InputError, suggest
 from halocline._frames import cross, matrix_from_quat, rotate, unrotate
@@ -87,8 +87,8 @@ class MotionArrays:
         self._buffers, self._views = WorldMotion(), {}
         for name, kind in _TYPES.items():
             scalar = wp.float32 if kind is wp.vec3 else wp.float64
-            self._views[name] = wp.zeros((engine.envs, len(kind())), dtype=scalar, device=engine.device)
-            setattr(self._buffers, name, self._views[name].view(kind))
+            setattr(self._buffers, name, buffer := wp.zeros(engine.envs, dtype=kind, device=engine.device))
+            self._views[name] = strided_view(buffer, scalar, (engine.envs, len(kind())))
         center_b, origin = wp.vec3(*engine.bodies[index].center_of_mass), wp.vec3d(*engine.origin)
         inputs = [engine.body_state.array, index, center_b, origin, self._buffers]
         self._update = launch(read_world_motion, engine.envs, inputs, engine.device, recorded=True)
