@@ -7,6 +7,7 @@ import warp as wp
 
 from halocline._dynamics.contact_solver import (
     MARGIN,
+    MAX_DEPENETRATION_SPEED,
     SolverBody,
     SolverState,
     count_collision,
@@ -18,13 +19,15 @@ from halocline._dynamics.contact_solver import (
     solve_contacts,
     twist_after,
 )
-from halocline._dynamics.types import Contact, ContactState, Control, Model, Sphere, State, row_of
+from halocline._dynamics.types import Contact, ContactState, Control, Model, SpatialVector, Sphere, State, row_of
 from halocline._raycast.heightfield import Hit, no_hit
 from halocline._raycast.queries import SceneData, cast_static, nearest_static
 
 wp.set_module_options({"enable_backward": False})
 
 LOOK_AHEAD = 1.0
+_WEDGED_SPEED = 4.0 * MAX_DEPENETRATION_SPEED
+"""Being pushed out of a solid speeds no point of a body up past this [m/s]."""
 
 
 @wp.func
@@ -108,6 +111,50 @@ def find_contacts(model: Model, state: ContactState, scene: SceneData, env: int,
     return count
 
 
+@wp.func
+def solve_static(
+    model: Model, contacts: ContactState, solver: SolverState, env: int, index: int, span: wp.vec2i, free: SolverBody
+) -> SpatialVector:
+    """The twist after the contacts in this span of `contacts.active`, warm-started from their impulses."""
+    warm = free
+    for slot in range(span[0], span[1]):
+        known = contacts.contacts[env, contacts.active[env, slot]]
+        warm.twist_b = twist_after(warm.twist_b, free.inverse_mass, known.arm_b, known.impulse_b)
+    warm.active = 1
+    solver.bodies[env, index] = warm
+    solve_contacts(model, contacts, solver, env, index, index + 1, 0)
+    solved = solver.bodies[env, index]
+    return solved.twist_b
+
+
+@wp.func
+def is_wedged(
+    contacts: ContactState, env: int, span: wp.vec2i, free_b: SpatialVector, solved_b: SpatialVector, radius: float
+) -> bool:
+    """Whether penetrations push a body in opposite ways, so that no velocity, or only a great one, undoes them all."""
+    push = float(0.0)
+    shortfall = float(0.0)
+    for slot in range(span[0], span[1]):
+        contact = contacts.contacts[env, contacts.active[env, slot]]
+        push = wp.max(push, contact.min_normal_velocity)
+        speed = wp.dot(point_velocity(solved_b, contact.arm_b), contact.normal_b)
+        shortfall = wp.max(shortfall, contact.min_normal_velocity - speed)
+    gain = max_travel(solved_b, radius, 1.0) - max_travel(free_b, radius, 1.0)
+    too_fast = gain > 0.0 and max_travel(solved_b, radius, 1.0) > _WEDGED_SPEED
+    return push > 0.5 * MAX_DEPENETRATION_SPEED and (too_fast or shortfall > 0.5 * push)
+
+
+@wp.func
+def drop_depenetration(contacts: ContactState, env: int, span: wp.vec2i) -> None:
+    """Ask only that penetrations grow no deeper. Rest satisfies that, so the impulses can only take energy away."""
+    for slot in range(span[0], span[1]):
+        entry = contacts.active[env, slot]
+        contact = contacts.contacts[env, entry]
+        contact.min_normal_velocity = wp.min(contact.min_normal_velocity, 0.0)
+        contact.impulse_b = wp.vec3()
+        contacts.contacts[env, entry] = contact
+
+
 @wp.kernel
 def collide_static(
     model: Model, state: State, control: Control, contacts: ContactState, solver: SolverState, scene: SceneData
@@ -128,16 +175,11 @@ def collide_static(
         end = first + find_contacts(model, contacts, scene, env, index, free)
         record = contacts.records[env, index]
         if end > first:
-            for slot in range(first, end):
-                known = contacts.contacts[env, contacts.active[env, slot]]
-                twist_b = twist_after(twist_b, free.inverse_mass, known.arm_b, known.impulse_b)
-            warm = load_body(model, state, env, index)
-            warm.twist_b = twist_b
-            warm.active = 1
-            solver.bodies[env, index] = warm
-            solve_contacts(model, contacts, solver, env, index, index + 1, 0)
-            solved = solver.bodies[env, index]
-            twist_b = solved.twist_b
+            span = wp.vec2i(first, end)
+            twist_b = solve_static(model, contacts, solver, env, index, span, free)
+            if is_wedged(contacts, env, span, free.twist_b, twist_b, params.radius):
+                drop_depenetration(contacts, env, span)
+                twist_b = solve_static(model, contacts, solver, env, index, span, free)
             proposal = state.unconstrained[env, index]
             proposal.velocity += free.rotation * (twist_b.linear - free.twist_b.linear)
             proposal.angular_velocity_b = twist_b.angular
