@@ -108,3 +108,43 @@ def test_a_landing_is_a_flight_that_ends_upright_in_the_right_place(task, x, dro
         sim.step(10)
         referee.observe()
     assert referee.all_done == counts and (not counts or referee.statuses[0].done_at > 1.2)
+
+
+def scored_after(change, tasks, props, **keys):
+    """Move east at 1 m/s for 6 s, after `change` and then with any function that it returns called at each check."""
+    sim = world([{"name": "v", "model": block(**UNDAMPED), "position": [0, 0, -5]}], props=props, tasks=tasks, **keys)
+    referee, each_time = Referee(sim), change(sim)
+    sim.vehicles["v"].set_state(linear_velocity=[1, 0, 0])
+    for _ in range(60):
+        sim.step(40)
+        if each_time:
+            each_time()
+        referee.observe()
+    return referee
+
+
+@pytest.mark.parametrize("task", [PASS, {"type": "reach", "prop": "gate"}, {"type": "touch", "prop": "gate"}])
+def test_a_task_is_done_where_its_prop_now_is_and_not_while_it_is_hidden(task):
+    model = {"model": "box"} if task["type"] == "touch" else {}
+    here, away = GATE | model, GATE | model | {"position": [3, 30, -5]}
+    assert scored_after(lambda sim: sim.props["gate"].set_state(here["position"]), [task], [away]).all_done
+    assert not scored_after(lambda sim: sim.props["gate"].set_state(away["position"]), [task], [here]).all_done
+    assert not scored_after(lambda sim: sim.props["gate"].hide(), [task], [here]).all_done
+
+
+@pytest.mark.parametrize(("step", "counts"), [(0.15, True), (4.0, False)])
+def test_a_gate_that_glides_over_the_vehicle_is_passed_but_not_one_that_is_teleported_past_it(step, counts):
+    def approach(sim):
+        return lambda: sim.props["gate"].set_state(sim.props["gate"].position[0] - [step, 0, 0])
+
+    assert scored_after(approach, [PASS], [GATE | {"position": [2.87, 0, -5]}]).all_done == counts
+
+
+def test_a_mark_is_measured_from_where_the_prop_was_when_it_was_made():
+    sim = world([{"name": "v", "model": block()}], props=[GATE], tasks=[{"type": "mark", "prop": "gate"}])
+    referee = Referee(sim)
+    sim.props["gate"].set_state([9, 0, -5])
+    referee.mark(referee.statuses[0], np.array([9, 0.3, -5]))
+    sim.props["gate"].set_state([20, 0, -5])
+    referee.observe()
+    assert referee.all_done and referee.statuses[0].error == pytest.approx(0.3)

@@ -47,10 +47,10 @@ class TargetSampler:
                 found[label].append(np.column_stack([points, numbers])[keep])
                 counts[label] += each * keep.sum()
 
-        objects = self._rays.objects
+        objects, hidden = self._rays.objects, {name for name, prop in sim.props.items() if not prop.visible[0]}
         for solid, numbers in zip(objects.solids, objects.ids, strict=True):
             # A mooring is a thin line, and is seen anyway with what it holds.
-            if numbers.any() and solid.label != "mooring":
+            if numbers.any() and solid.label != "mooring" and solid.prop not in hidden:
                 copies = np.flatnonzero(numbers)
                 drawn = random.choice(copies, max(_POINTS, min(len(copies), 8 * _POINTS)))
                 add(solid.label, _sample_surface(solid, drawn, random), numbers[drawn], len(copies) / len(drawn))
@@ -59,7 +59,8 @@ class TargetSampler:
         for number, vehicle in enumerate(sim.vehicles.values(), start=1):
             add("vehicle", vehicle.position, np.array([number]), 0.05)
         for plume in self._plumes:
-            add("leak", (plume.position + UP * plume.height / 3)[None], np.array([LEAK]))
+            if self._rays.props[plume.prop] not in hidden:
+                add("leak", (plume.position + UP * plume.height / 3)[None], np.array([LEAK]))
         if core.life and self._animals:
             first = 0
             for group in core.life.instances.groups:

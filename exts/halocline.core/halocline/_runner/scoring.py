@@ -53,6 +53,8 @@ _LANDED_TIME = 1.0
 """A landing counts once the vehicle has stayed down this long [s]."""
 _LANDED_SPEED = 0.4
 """The maximum speed relative to the landing surface, which may be rolling [m/s]."""
+_MAX_GATE_STEP = 0.2
+"""A gate that moves further than this between two observations has been teleported [m]."""
 _UPRIGHT = math.cos(math.radians(35.0))
 
 
@@ -123,8 +125,8 @@ class Referee:
         # One event must not complete two identical tasks, such as two laps through one gate.
         used = []
         for status in self.statuses:
-            name, task = status.vehicle, status.task
-            if status.done_at is not None or (task, name) in used:
+            name, task, earlier = status.vehicle, status.task, status.prop
+            if status.done_at is not None or not self._follow_prop(status) or (task, name) in used:
                 continue
             if task.type == "touch":
                 props = self._core.scene.props
@@ -132,7 +134,7 @@ class Referee:
             elif task.type == "land":
                 achieved = self._has_landed(status, touched[names.index(name)])
             else:
-                achieved = self._is_achieved(status, self._previous[name], now[name])
+                achieved = self._is_achieved(status, self._previous[name], now[name], earlier)
             if achieved:
                 self._award(status)
                 if status.room is not None and name in self.tours:
@@ -142,10 +144,20 @@ class Referee:
                 used.append((task, name))
         self._previous, self._tick = now, engine.tick
 
-    def _is_achieved(self, status: TaskStatus, before: Array, now: Array) -> bool:
+    def _follow_prop(self, status: TaskStatus) -> bool:
+        """Bring a task's prop up to date, and say whether it is there. One that has been marked stays where it was."""
+        if status.prop is not None and status.marked is None:
+            status.prop = self._core.prop_states.placed(status.prop.name)
+        return status.prop is None or status.prop.visible
+
+    def _is_achieved(self, status: TaskStatus, before: Array, now: Array, earlier: PropPrim | None) -> bool:
+        """Whether the move from `before` to `now` does the task. `earlier` is its prop as it was at the first."""
         task, target = status.task, status.target
-        if task.type == "pass" and status.prop is not None:
+        if task.type == "pass" and status.prop is not None and earlier is not None:
             start, end = ((point - status.prop.position) @ status.prop.pose[:3, :3] for point in (before, now))
+            # A gate that moves in small steps may cross the vehicle, but a teleport past it is no pass.
+            if math.dist(seen := (before - earlier.position) @ earlier.pose[:3, :3], start) < _MAX_GATE_STEP:
+                start = seen
             if (start[0] < 0) == (end[0] < 0):
                 return False
             crossing = start + (end - start) * start[0] / (start[0] - end[0])
@@ -194,8 +206,8 @@ class Referee:
     def mark(self, status: TaskStatus, position: Array) -> None:
         """Record a mark, and award the task if it is within tolerance. Only the first mark for a task counts."""
         if status.marked is None:
-            status.marked = np.array(position)
-            if status.error is not None and status.error <= status.task.tolerance:
+            is_there, status.marked = self._follow_prop(status), np.array(position)
+            if is_there and status.error is not None and status.error <= status.task.tolerance:
                 self._award(status)
 
     def _award(self, status: TaskStatus) -> None:

@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
-from halocline._device import wait_for_background
 from halocline._errors import RELOAD, Freezable, InputError
 from halocline._frames import Array, matrix_from_quat, quat_from_rpy, transform
 from halocline._raycast.movable import Displacement
@@ -19,7 +18,7 @@ from halocline._raycast.scene import RayScene
 from halocline._sensors.base import Sensor, SensorContext
 from halocline._sensors.hydrophone import Pinger
 from halocline._sensors.lighting import PlumeSource
-from halocline._sim.arrays import as_rows, distinct_envs, env_indices, read_only
+from halocline._sim.arrays import as_quaternions, as_rows, distinct_envs, env_indices, read_only
 from halocline._sim.engine import Engine
 from halocline._sim.mounting import mount_sensors
 from halocline._sim.scenario_loader import LoadedScenario
@@ -51,6 +50,16 @@ class PropHandle:
         return matrix_from_quat(self.start["orientation"]).T
 
 
+class PropDriver(Protocol):
+    """Something else that holds the props' state, such as an editor's stage."""
+
+    def read(self, name: str, rows: Rows) -> None:
+        """Overwrite the pose in `rows` if the prop is one that moves by itself."""
+
+    def write(self, updates: Mapping[str, Rows]) -> None:
+        """Take these new states, or else raise InputError and change nothing."""
+
+
 class PropStates:
     """The state of all the props, which it keeps the ray scene, the contact solver and their sensors in step with."""
 
@@ -59,64 +68,75 @@ class PropStates:
         self.changed: Mapping[str, Rows] = {}
         """The `PROP_STATE` of each prop that is not as loaded, shape (envs,). A change replaces it and its arrays."""
         self.handles: dict[str, PropHandle] = {}
+        self.driver: PropDriver | None = None
         self._children: dict[str, list[str]] = defaultdict(list)
         for spec in loaded.props:
             prim = loaded.prop_prims[spec.name]
-            start = np.array((spec.position, quat_from_rpy(np.radians(spec.rpy_deg)), True), PROP_STATE)
+            start = np.array((spec.position, quat_from_rpy(np.radians(spec.rpy_deg)), prim.visible), PROP_STATE)
             mount = np.zeros(self.envs if spec.sensors else 0, dtype=engine.body_state.host.dtype)
             self.handles[spec.name] = handle = PropHandle(prim, start, mount, context.scene.prop_numbers[spec.name])
             self._place_mount(handle, start)
             for parent in enclosing_props(prim.prim):
                 self._children[parent].append(spec.name)
+        self._store({name: self.state(name) for name, each in self.handles.items() if not each.prim.visible})
         engine.register("props", self)
 
     def state(self, name: str) -> Rows:
         """A copy of a prop's `PROP_STATE`, shape (envs,)."""
-        return self.changed[name].copy() if name in self.changed else np.full(self.envs, self.handles[name].start)
+        rows = self.changed[name].copy() if name in self.changed else self.handles[name].start.repeat(self.envs)
+        if self.driver is not None:
+            self.driver.read(name, rows)
+        return rows
 
     def placed(self, name: str) -> PropPrim:
         """A prop with its pose, frames and visibility as they now are in the first environment."""
-        prim = self.handles[name].prim
-        if name not in self.changed:
-            return prim
-        now = self.changed[name][0]
-        pose = transform(now["position"], matrix_from_quat(now["orientation"]))
-        shift = pose @ np.linalg.inv(prim.pose)
-        frames = {kind: shift @ frame for kind, frame in prim.frames.items()}
-        return replace(prim, pose=pose, frames=frames, visible=bool(now["visible"]))
+        handle = self.handles[name]
+        if (now := self.state(name)[0]).tobytes() == handle.start.tobytes():
+            return handle.prim
+        pose = pose_of(now)
+        frames = {kind: pose @ np.linalg.inv(handle.prim.pose) @ frame for kind, frame in handle.prim.frames.items()}
+        return replace(handle.prim, pose=pose, frames=frames, visible=bool(now["visible"]))
 
     def move(self, name: str, envs: Envs, position: Array | None, orientation: Array | None) -> None:
         """Set a pose in these environments. The props inside this one on the stage are carried along."""
-        before, rows = self.state(name) if name in self._children else None, self.state(name)
+        rows = self.state(name)
         if position is not None:
             rows["position"][envs] = position
         if orientation is not None:
             rows["orientation"][envs] = orientation
-        updates = {name: rows}
-        if before is not None:
-            updates |= {each: _carried(self.state(each), before, rows, envs) for each in self._children[name]}
-        self._apply(updates)
-        self._engine.invalidate_clearances(envs)
+        inside = self._children.get(name, ())
+        self._set(
+            {name: rows} | {each: _carried(self.state(each), self.state(name), rows, envs) for each in inside}, envs
+        )
 
     def set_visible(self, name: str, envs: Envs, visible: bool) -> None:
         """Show or hide a prop in these environments, and the props inside it on the stage."""
         updates = {each: self.state(each) for each in (name, *self._children.get(name, ()))}
         for rows in updates.values():
             rows["visible"][envs] = visible
-        self._apply(updates)
-        self._engine.invalidate_clearances(envs)
+        self._set(updates, envs)
 
-    def _apply(self, updates: Mapping[str, Rows]) -> None:
+    def _set(self, updates: Mapping[str, Rows], envs: Envs) -> None:
+        if self.driver is not None:
+            self.driver.write(updates)
+        self.apply(updates, envs)
+
+    def apply(self, updates: Mapping[str, Rows], envs: Envs | None = None) -> None:
+        """Take these states, which differ from the present ones only in `envs`, without telling the driver."""
+        if updates:
+            self._store(updates)
+            self._engine.invalidate_clearances(envs)
+
+    def _store(self, updates: Mapping[str, Rows]) -> None:
         if not updates:
             return
-        wait_for_background()
+        self._context.before_scene_edit()
         changed = dict(self.changed)
         for name, rows in updates.items():
             handle, changed[name] = self.handles[name], rows
-            displacement = self._displacement(handle, rows)
-            if displacement is None:
+            if rows.tobytes() == handle.start.tobytes() * self.envs:
                 del changed[name]
-            self._context.scene.movable.displace(handle.number, displacement)
+            self._context.scene.movable.displace(handle.number, self._displacement(handle, rows))
             self._place_mount(handle, rows)
         self.changed = changed
         self._engine.revision += 1
@@ -154,10 +174,15 @@ class PropStates:
             if rows.tobytes() != self.state(name).tobytes():
                 updates[name] = rows
         # The engine's cached clearances are restored or reset with the props that they were measured among.
-        self._apply(updates)
+        self._store(updates)
 
 
 _IDENTITY = np.eye(3)
+
+
+def pose_of(state: Any) -> Array:
+    """The 4x4 pose of one `PROP_STATE`."""
+    return transform(state["position"], matrix_from_quat(state["orientation"]))
 
 
 def _carried(rows: Rows, before: Rows, after: Rows, envs: Envs) -> Rows:
@@ -171,18 +196,20 @@ def _carried(rows: Rows, before: Rows, after: Rows, envs: Envs) -> Rows:
 
 def plume_sources(loaded: LoadedScenario, scene: RayScene) -> list[PlumeSource]:
     plumes = read_plumes(loaded.stage, loaded.source)
-    return [PlumeSource(at, plume.height, plume.color) for at, plume, prop in plumes]
+    return [PlumeSource(at, plume.height, plume.color, scene.prop_numbers.get(prop, 0)) for at, plume, prop in plumes]
 
 
 def attach_acoustics(loaded: LoadedScenario, context: SensorContext) -> None:
     """Tell the sensors of the props' pingers and of the station's USBL head."""
+    numbers = context.scene.prop_numbers
     context.pingers = [
-        Pinger(each.position, each.attributes.pinger, float(np.linalg.norm(each.size)) / 2 + 0.05)
+        Pinger(each.position, each.attributes.pinger, float(np.linalg.norm(each.size)) / 2 + 0.05, numbers[each.name])
         for each in loaded.prop_prims.values()
         if each.attributes.pinger is not None
     ]
     if station := find_station(loaded.prop_prims):
         context.transceiver = station.frames.get("transceiver", station.pose)[:3, 3]
+        context.transceiver_prop = numbers[station.name]
 
 
 _MOVE_HINT = "Call set_state(position=..., orientation=...)."
@@ -235,13 +262,7 @@ class Prop(Freezable):
                     "precision is lost. To take it away, call hide()."
                 )
         if orientation is not None:
-            orientation = as_rows(orientation, (4,), len(chosen), "set_state: orientation")
-            if ((lengths := np.linalg.norm(orientation, axis=1, keepdims=True)) < 1e-6).any():
-                raise InputError(
-                    "set_state: orientation must not be zero. It is a quaternion xyzw; level is [0, 0, 0, 1]."
-                )
-            # One that was read from `orientation` is left as it is, bit for bit.
-            orientation = orientation / np.where(np.abs(lengths - 1.0) < 1e-15, 1.0, lengths)
+            orientation = as_quaternions(orientation, len(chosen), "set_state: orientation")
         self._states.move(self.name, chosen, position, orientation)
 
     def hide(self, envs: ArrayLike | None = None) -> None:

@@ -154,7 +154,9 @@ class StageEdits:
     """Whether the scenario's settings changed."""
     shapes: bool = False
     moved: set[Any] = field(default_factory=set)
-    """The paths of the prims with solids at or under them that have been moved or turned."""
+    """The paths of the props, and of the prims with solids at or under them, that have been moved or turned."""
+    shown: set[Any] = field(default_factory=set)
+    """The paths of the props that have been hidden or shown."""
 
 
 class StageTracker:
@@ -193,9 +195,11 @@ class StageTracker:
                 continue
             if prim and get_kind(prim) == "scenario":
                 edits.settings = True
+            elif name == "visibility" and prim and get_kind(prim) == "prop":
+                edits.shown.add(owner)
             elif name is None or name.startswith(_GEOMETRY_ATTRIBUTES):
                 edits.shapes = edits.shapes or owner in self._solid or (bool(prim) and _has_solids(prim))
-            elif name.startswith("xformOp") and owner in self._solid:
+            elif name.startswith("xformOp") and (owner in self._solid or (prim and get_kind(prim) == "prop")):
                 edits.moved.add(owner)
         return edits
 

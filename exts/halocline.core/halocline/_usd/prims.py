@@ -83,6 +83,12 @@ def read_settings(prim: Any) -> dict[str, Any]:
     return values
 
 
+def is_visible(prim: Any) -> bool:
+    """Whether neither the prim nor an ancestor is invisible at the stage's start time."""
+    imageable = UsdGeom.Imageable(prim)
+    return prim.IsPseudoRoot() or imageable.ComputeVisibility(start_time(prim.GetStage())) != UsdGeom.Tokens.invisible
+
+
 def world_matrix(prim: Any) -> Array:
     return np.array(UsdGeom.XformCache(start_time(prim.GetStage())).GetLocalToWorldTransform(prim)).T
 

@@ -10,7 +10,7 @@ from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._spec.scenario import PingerSpec
 from halocline._spec.schema import ZERO, ConfigPath, Degrees, Fraction, Length, Position, Within, parse_record
-from halocline._usd.prims import get_kind, get_name, read_settings, world_matrix, world_pose
+from halocline._usd.prims import get_kind, get_name, is_visible, read_settings, world_matrix, world_pose
 from halocline._usd.scenario import find_prims
 from halocline._usd.stage import authored_path
 
@@ -44,7 +44,7 @@ class PropPrim:
     """The size, multiplied by the prim's scale."""
     frames: dict[str, Array]
     """Poses of its leak, dock or transceiver."""
-    visible: bool = True
+    visible: bool
 
     @property
     def position(self) -> Array:
@@ -72,7 +72,7 @@ def read_props(stage: Any, source: str) -> dict[str, PropPrim]:
             for kind in ("leak", "dock", "transceiver")
             for child in find_prims(prim, kind)
         }
-        props[name] = PropPrim(name, prim, attributes, world_pose(prim, source), size, frames)
+        props[name] = PropPrim(name, prim, attributes, world_pose(prim, source), size, frames, is_visible(prim))
     return props
 
 

@@ -1,7 +1,7 @@
 """Read a stage's visible meshes and primitives as triangle meshes, preserving instancing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -17,7 +17,7 @@ from halocline._raycast.instances import Solid
 from halocline._raycast.precision import FAR, check_stored_points, check_stored_positions
 from halocline._spec.scenario import MATERIALS
 from halocline._usd.materials import Color, MaterialCache, PreviewSurface
-from halocline._usd.prims import get_kind, get_name, get_setting, get_value
+from halocline._usd.prims import get_kind, get_name, get_setting, get_value, is_visible
 from halocline._usd.stage import authored_path, start_time, usd_errors
 
 _SIDES = 64
@@ -187,9 +187,23 @@ def read_solids(root: Any, source: str, force: bool = False, without: Collection
     with usd_errors(source):
         reader = _SolidReader(source, root.GetStage(), without)
         above = reader.transforms.GetParentToWorldTransform(root) if not root.IsPseudoRoot() else np.eye(4)
-        groups: dict[tuple[Any, ...], list[Solid]] = defaultdict(list)
-        for solid in reader.read(root, np.array(above).T, _Inherited(), 0, force):
-            groups[solid.mesh, solid.label, solid.prop, solid.material].append(solid)
+        return _group_copies(reader.read(root, np.array(above).T, _Inherited(), 0, force))
+
+
+def read_hidden_props(props: Iterable[Any], source: str, without: Collection[Any] = ()) -> list[Solid]:
+    """The surfaces that each of these prims of props, where `read_solids` skips it as invisible, has once shown."""
+    hidden = [prim for prim in props if prim and not is_visible(prim)]
+    if not hidden:
+        return []
+    with usd_errors(source):
+        reader = _SolidReader(source, hidden[0].GetStage(), [*without, *(prim.GetPath() for prim in hidden)])
+        return _group_copies([solid for prim in hidden for solid in reader.read_hidden(prim, without)])
+
+
+def _group_copies(found: list[Solid]) -> list[Solid]:
+    groups: dict[tuple[Any, ...], list[Solid]] = defaultdict(list)
+    for solid in found:
+        groups[solid.mesh, solid.label, solid.prop, solid.material].append(solid)
     solids = [
         replace(
             alike[0],
@@ -216,6 +230,13 @@ def read_parts(root: Any, source: str, without: Collection[Any] = ()) -> list[Me
     return [join(meshes) for meshes in by_color.values()]
 
 
+def _is_never_solid(prim: Any) -> bool:
+    if get_kind(prim) == "vehicle" or get_setting(prim, "solid") is False:
+        return True
+    imageable = UsdGeom.Imageable(prim)
+    return bool(imageable) and imageable.GetPurposeAttr().Get() in (UsdGeom.Tokens.guide, UsdGeom.Tokens.proxy)
+
+
 class _SolidReader:
     def __init__(self, source: str, stage: Any, without: Collection[Any]) -> None:
         self.source, self.time, self._without = source, start_time(stage), set(without)
@@ -240,6 +261,19 @@ class _SolidReader:
         if get_setting(prim, "label") and inherited.label not in _BACKGROUND_LABELS:
             return [solid.with_owner(self._name(prim), matrix) for solid in solids]
         return solids
+
+    def read_hidden(self, prim: Any, without: Collection[Any]) -> list[Solid]:
+        """Read a prim as if it and its ancestors were visible. They may still be excluded for another reason."""
+        lineage = [prim.GetStage().GetPrimAtPath(path) for path in prim.GetPath().GetPrefixes()]
+        if any(_is_never_solid(each) or each.GetPath() in without for each in lineage):
+            return []
+        inherited = _Inherited()
+        for each in lineage[:-1]:
+            try:
+                inherited = self._inherit(each, inherited)
+            except BadPrimError as cause:
+                raise InputError(f"{self._where(each)} {cause}") from None
+        return self.read(prim, np.array(self.transforms.GetParentToWorldTransform(prim)).T, inherited, 0, True)
 
     def _where(self, prim: Any) -> str:
         return f"{self.source}: {authored_path(prim)}"
@@ -276,13 +310,10 @@ class _SolidReader:
         return solids
 
     def _is_excluded(self, prim: Any) -> bool:
-        if get_kind(prim) == "vehicle" or get_setting(prim, "solid") is False or prim.GetPath() in self._without:
+        if _is_never_solid(prim) or prim.GetPath() in self._without:
             return True
         imageable = UsdGeom.Imageable(prim)
-        return bool(imageable) and (
-            imageable.GetVisibilityAttr().Get(self.time) == UsdGeom.Tokens.invisible
-            or imageable.GetPurposeAttr().Get() in (UsdGeom.Tokens.guide, UsdGeom.Tokens.proxy)
-        )
+        return bool(imageable) and imageable.GetVisibilityAttr().Get(self.time) == UsdGeom.Tokens.invisible
 
     def _world_matrix(self, prim: Any, parent: Array) -> Array:
         if not prim.IsA(UsdGeom.Xformable):

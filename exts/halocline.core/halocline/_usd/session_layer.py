@@ -1,5 +1,6 @@
 """Undoable edits to the USD session layer, which is never saved, and the animated water surface mesh in it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,14 +35,25 @@ class SessionEdits:
         return Usd.EditContext(self._stage, self._layer)
 
     def set_value(self, attribute: Any, value: Any) -> None:
-        if (path := attribute.GetPath()) not in self._originals:
-            spec = self._layer.GetAttributeAtPath(path)
-            self._originals[path] = bool(spec), spec.default if spec else None
+        self._remember(attribute.GetPath())
         with self.editing():
             set_value(attribute, value)
 
-    def undo(self) -> None:
-        before, self._originals = self._originals, {}
+    def override(self, prim: Any, name: str, kind: Any, value: Any) -> None:
+        """Set an attribute that the prim may not have yet, however small the change."""
+        self._remember(prim.GetPath().AppendProperty(name))
+        with self.editing():
+            (prim.GetAttribute(name) or prim.CreateAttribute(name, kind, custom=False)).Set(value)
+
+    def _remember(self, path: Any) -> None:
+        if path not in self._originals:
+            spec = self._layer.GetAttributeAtPath(path)
+            self._originals[path] = bool(spec), spec.default if spec else None
+
+    def undo(self, paths: Sequence[Any] | None = None) -> None:
+        """Undo the edits of the attributes at these paths, or else all."""
+        chosen = list(self._originals) if paths is None else [path for path in paths if path in self._originals]
+        before = {path: self._originals.pop(path) for path in chosen}
         with Sdf.ChangeBlock():
             for path, (had, value) in before.items():
                 if not (spec := self._layer.GetAttributeAtPath(path)):

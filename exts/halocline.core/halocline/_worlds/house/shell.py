@@ -1,5 +1,6 @@
 """A room's floor, walls, ceiling, doors and windows, and the writing of a whole room under a USD prim."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -9,7 +10,7 @@ from pxr import Gf, UsdGeom
 
 from halocline._mesh import primitives
 from halocline._mesh.mesh import Mesh, join
-from halocline._usd.prims import add_group, add_mesh, write_settings
+from halocline._usd.prims import add_group, add_mesh, get_name, write_settings
 from halocline._worlds.house.floor_plan import CELL
 from halocline._worlds.house.furniture_props import ceiling_light
 from halocline._worlds.house.layout import FACING, TRIM, WALL, Flooring, PlacedItem, RoomLayout
@@ -131,12 +132,19 @@ def _shell_of(layout: RoomLayout) -> tuple[dict[str, dict[str, Mesh]], list[Plac
     return shell_meshes(layout), fixtures(layout)
 
 
-def write_layout(room: Any, layout: RoomLayout) -> None:
+def write_layout(room: Any, layout: RoomLayout, movable: bool = False) -> None:
+    """Add a room's shell and furniture. If that is `movable`, each piece is a prop, named as in `kitchen-chair-2`."""
     surfaces, fitted = _shell_of(layout)
     for label, meshes in surfaces.items():
         _add_labelled(room, label, meshes)
-    for each in (*fitted, *layout.furniture):
-        set_pose(_add_labelled(room, each.piece.label, each.piece.meshes), each.position.tolist(), each.yaw_deg)
+    counts = Counter[str]()
+    for number, each in enumerate((*fitted, *layout.furniture)):
+        label = each.piece.label
+        set_pose(prim := _add_labelled(room, label, each.piece.meshes), each.position.tolist(), each.yaw_deg)
+        if movable and number >= len(fitted):
+            counts[label] += 1
+            name = f"{get_name(room)}-{label}-{counts[label]}"
+            write_settings(prim, {"kind": "prop", "name": name, "size": tuple(each.piece.size.tolist())})
 
 
 def _add_labelled(parent: Any, label: str, meshes: dict[str, Mesh]) -> Any:
