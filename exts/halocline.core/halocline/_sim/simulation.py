@@ -29,7 +29,7 @@ from halocline._spec.scenario import Scenario
 from halocline._spec.schema import ConfigPath, Within, field_types, parse
 from halocline._stateful import Stateful
 from halocline._usd.props import find_station
-from halocline._usd.read_geometry import read_solids
+from halocline._usd.read_geometry import read_hidden_props, read_solids
 from halocline._usd.rooms import read_lit_lamps
 from halocline._worlds.animals.catalog import build_animals
 
@@ -73,6 +73,7 @@ class SimulationCore:
         attach_acoustics(loaded, context)
 
         engine = make_engine(self.loaded, bodies, context)
+        self.prop_states = PropStates(loaded, engine, context)
         life = (
             AnimalSim(self.loaded, animated, solids, context, engine, lambda: weather.settings.water)
             if animated
@@ -83,7 +84,6 @@ class SimulationCore:
         self.periodic_tasks: list[PeriodicTask] = [weather, life] if life else [weather]
         self._identity = scenario_identity(loaded, bodies, bounds)
         self.vehicles = [Vehicle(engine, index, context, station) for index in range(len(bodies))]
-        self.prop_states = PropStates(loaded, engine, context)
         self.props = [Prop(each, self.prop_states, engine, context) for each in loaded.props]
         owners: list[Vehicle | Prop] = [*self.vehicles, *self.props]
         self.sensors = {f"{owner.name}/{name}": sensor for owner in owners for name, sensor in owner.sensors.items()}
@@ -212,7 +212,8 @@ class Simulation(Freezable):
 
     def _read_solids(self, loaded: LoadedScenario) -> Solids:
         solids = loaded.solids.take(loaded.stage) if loaded.solids else None
-        return read_solids(loaded.stage.GetPseudoRoot(), loaded.source) if solids is None else solids, {}
+        solids = read_solids(loaded.stage.GetPseudoRoot(), loaded.source) if solids is None else solids
+        return solids + read_hidden_props((each.prim for each in loaded.prop_prims.values()), loaded.source), {}
 
     def _make_engine(self, loaded: LoadedScenario, bodies: list[Body], context: SensorContext) -> Engine:
         engine = Engine(loaded.scenario, bodies, context.scene, context.water, context.num_envs)

@@ -16,12 +16,13 @@ from halocline._mesh.mesh import Mesh, join
 from halocline._raycast.instances import Solid, body_solid
 from halocline._sensors.base import SensorContext
 from halocline._sim.external.engine import MAX_KINEMATIC, CoupledEngine, ExternalBodies, RigidBodyView
+from halocline._sim.external.props import StageProps
 from halocline._sim.scenario_loader import LoadedScenario, load_from_stage
 from halocline._sim.simulation import Simulation, Solids
 from halocline._usd import physics
 from halocline._usd.editing import StageTracker, check_units, find_scenario_prim, read_environment
 from halocline._usd.prims import get_setting, world_pose
-from halocline._usd.read_geometry import read_solids
+from halocline._usd.read_geometry import read_hidden_props, read_solids
 from halocline._usd.scenario import find_prims
 
 MAX_PASSIVE_BODIES = 256
@@ -64,9 +65,11 @@ class ExternalSimulation(Simulation):
             raise
         self._tracker, self._stale, self._next_scan = StageTracker(stage), False, 0.0
         self._tracker.scan_solids()
+        self._stage_props = StageProps(self._core, lambda: self._passive_bodies + self._kinematic)
 
     def close(self) -> None:
         self._tracker.close()
+        self._stage_props.close()
         self._view.close()
 
     def _find_passive_bodies(self, stage: Any, source: str) -> list[Any]:
@@ -120,7 +123,8 @@ class ExternalSimulation(Simulation):
         for prim in prims:
             parts = read_solids(prim, source, True, paths) if prim and _is_visible(prim) else []
             moving[str(prim.GetPath())] = _merge_solids(parts, world_pose(prim, source)) if parts else _EMPTY_SOLID
-        return read_solids(stage.GetPseudoRoot(), source, without=paths), moving
+        hidden = read_hidden_props((each.prim for each in loaded.prop_prims.values()), source, paths)
+        return read_solids(stage.GetPseudoRoot(), source, without=paths) + hidden, moving
 
     def before_step(self) -> None:
         self._engine.before_step()
@@ -142,6 +146,7 @@ class ExternalSimulation(Simulation):
         stage, source = self._core.loaded.stage, self._core.loaded.source
         edits = self._tracker.take(self._driven)
         if edits is not None:
+            self._stage_props.follow(edits)
             known = {prim.GetPath() for prim in self._kinematic}
             for path in sorted(edits.moved - known):
                 # A prim that has moved once is tracked as kinematic, so its later moves need no rescan.
@@ -159,7 +164,8 @@ class ExternalSimulation(Simulation):
 
     def _rescan(self) -> None:
         start, self._stale = time.monotonic(), False
-        self._core.rebuild_scene(*self._read_solids(self._core.loaded))
+        solids, moving = self._read_solids(self._core.loaded)
+        self._core.rebuild_scene(self._stage_props.as_loaded(solids), moving)
         self._tracker.scan_solids()
         self._next_scan = start + (time.monotonic() - start) / _RESCAN_BUDGET
 
