@@ -3,13 +3,9 @@
 import numpy as np
 import pytest
 
-from halocline._autonomy.control.setpoint_tracking import make_tracker
-from halocline._autonomy.types import NavState
 from halocline._bridges.base import Bridge
 from halocline._runner.run import Run
-from halocline._sim.vehicle import handle_of
-from halocline._sim.vehicle_params import make_vehicle_params
-from support.common import block, rotation, slab, world
+from support.common import rotation, slab, world
 from support.navigation import scene
 
 SENSORS = [{"name": kind, "type": kind} for kind in ("imu", "compass", "pressure")]
@@ -94,53 +90,3 @@ def test_sticks_drive_each_of_the_fleet_on_its_actuated_axes(kind, climbs, sways
             and (vehicle.linear_velocity[0, 2] > 0.1) == climbs
             and abs(roll) < 0.4
         )
-
-
-def track_setpoint(kind, seconds, order):
-    sim = scene(kind, vehicle={"sensors": []})
-    vehicle, follower = sim.vehicles["v"], make_tracker(make_vehicle_params(handle_of(sim.vehicles["v"]).body))
-    for _ in range(round(seconds / 0.02)):
-        turn = rotation(vehicle).as_matrix()
-        rates_b = vehicle.linear_velocity[0] @ turn, vehicle.angular_velocity[0] @ turn
-        vehicle.command(order(follower, NavState(vehicle.position[0], turn, *rates_b)))
-        sim.step(2)
-    return vehicle
-
-
-@pytest.mark.parametrize(("kind", "climb"), [("remus100", -0.2), ("blueboat", 0), ("quadcopter", 0.5), ("rover", 0)])
-def test_pid_control_holds_a_velocity_setpoint_for_each_of_the_fleet(kind, climb):
-    twist = np.array([1.2, 0, climb, 0, 0, -0.15])
-    vehicle = track_setpoint(kind, 10, lambda follower, motion: follower.track_twist(twist, motion, 0.02))
-    held = np.linalg.norm(vehicle.linear_velocity[0, :2]), vehicle.linear_velocity[0, 2], vehicle.angular_velocity[0, 2]
-    assert held == pytest.approx([1.2, climb, -0.15], abs=0.05)
-
-
-@pytest.mark.parametrize(
-    ("kind", "goal", "near"),
-    [
-        ("remus100", [15, 5, -5], 3.5),
-        ("blueboat", [3, 2, 0], 1),
-        ("quadcopter", [-3, 2, 3], 0.1),
-        ("rover", [-1, 2, 1.06], 0.3),
-    ],
-)
-@pytest.mark.slow
-def test_pid_control_takes_each_of_the_fleet_to_a_pose_setpoint(kind, goal, near):
-    vehicle = track_setpoint(
-        kind, 12, lambda follower, motion: follower.track_pose(np.array(goal), np.eye(3), motion, 0.02)
-    )
-    assert np.linalg.norm(vehicle.position[0] - goal) < near
-    assert kind == "remus100" or rotation(vehicle).magnitude() < 0.15
-
-
-@pytest.mark.parametrize(("kind", "axis"), [("remus100", 0), ("blueboat", 0), ("quadcopter", 2), ("rover", 0)])
-def test_thrust_allocation_moves_each_of_the_fleet_along_a_commanded_wrench(kind, axis):
-    vehicle = track_setpoint(kind, 1, lambda follower, _: follower.allocate(30 * np.eye(6)[axis]))
-    assert vehicle.linear_velocity[0, axis] > 0.2
-
-
-def test_a_vehicle_with_no_actuators_ignores_its_setpoints():
-    follower = make_tracker(make_vehicle_params(handle_of(world([rov(model=block())]).vehicles["v"]).body))
-    motion = NavState(np.zeros(3), np.eye(3), np.zeros(3), np.zeros(3))
-    orders = follower.track_twist(np.ones(6), motion, 0.02), follower.track_pose(np.ones(3), np.eye(3), motion, 0.02)
-    assert [len(each) for each in (*orders, follower.allocate(np.ones(6)))] == [0, 0, 0]

@@ -150,7 +150,7 @@ def test_a_users_pilot_reads_a_bags_sensors_and_its_velocity_command_is_tracked_
     commands = columns(tmp_path / "out/commands.csv")
     thrust = np.array([commands[f"u{number}"][-1] for number in range(1, 9)])
     # The recorded vehicle never rises at 3 m/s, so the controller pushes up as hard as it can.
-    assert (halocline.load(flown.scenario).vehicles["rov"].model.allocation @ thrust)[2] > 3
+    assert (halocline.load(flown.scenario).vehicles["rov"].model.allocation_matrix @ thrust)[2] > 3
     assert ",=1+1" not in (tmp_path / "out/commands.csv").read_text()
 
 

@@ -299,11 +299,13 @@ class Run:
         for hook in self.callbacks:
             if hook.sensor is sensor:
                 hook.on_sample(number)
+        # The bridges and the bag get one object, by which they know to share its serialised messages.
+        reading = None
         if sensor not in self.externally_rendered and self.is_bridged(sensor):
-            self.send_to_bridges(sensor, sampler_of(sensor).reading())
+            self.send_to_bridges(sensor, reading := sampler_of(sensor).reading())
         if self.recorder is not None and self._is_recorded(sensor, number):
             self._recorded_ticks[sensor] = self.core.engine.tick
-            self.recorder.record_reading(sensor, prefetched or sampler_of(sensor).reading())
+            self.recorder.record_reading(sensor, prefetched or reading or sampler_of(sensor).reading())
         if slot is not None and slot.link is not None:
             slot.link.deliver(sensor.name, self.sim.time)
 

@@ -57,6 +57,8 @@ class HouseSpec:
     """Room type to model, whatever the seed. Other types keep theirs."""
     lights: bool | None = None
     """By default they are on unless there is water over the floor."""
+    movable: bool = False
+    """Make each piece of the built-in rooms' furniture a prop, which Python can move or hide."""
 
 
 ISLAND_SHAPES = ("cay", "atoll", "bay", "archipelago")

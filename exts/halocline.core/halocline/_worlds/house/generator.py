@@ -70,7 +70,7 @@ def build_house(spec: HouseSpec, seed: int, water_level: float, place: ConfigPat
         if imported := imports.get((each.type, each.model)):
             room.GetReferences().AddReference(imported.stage.GetRootLayer().identifier, WORLD)
         else:
-            write_layout(room, layout_of(each.type, each.model))
+            write_layout(room, layout_of(each.type, each.model), spec.movable)
         rooms[room.GetPath()] = cells
     stage = new_stage(stage.Flatten(False)) if imports else stage
     for path, cells in rooms.items():
