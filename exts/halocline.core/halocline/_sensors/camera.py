@@ -19,13 +19,11 @@ from halocline._sensors.base import BuiltInSensor, FullSample, SensorAttachment,
 from halocline._sensors.lazy import Lazy, make_reading, unevaluated_fields
 from halocline._sensors.navigation import Imu
 from halocline._sensors.noise import normal_pair
-from halocline._sensors.readings import (  # noqa: F401
+from halocline._sensors.readings import (
     CameraReading,
     Detection,
     Floats,
-    RgbdImage,
     RgbdReading,
-    StereoImage,
     StereoReading,
 )
 from halocline._sensors.render.lazy_frame import LazyFrame

@@ -127,7 +127,7 @@ def _array_fields(reading: Any) -> dict[str, Any]:
     """A reading's arrays by name, unevaluated. Those of a reading inside it are named as `left.rgb` is."""
     found = {}
     for name, value in unevaluated_fields(reading).items():
-        if field_names(type(value)):
+        if is_dataclass(value):
             found |= {f"{name}.{inner}": each for inner, each in _array_fields(value).items()}
         elif name in deferred_fields(reading) or (isinstance(value, np.ndarray) and value.dtype.kind in "biuf"):
             found[name] = value

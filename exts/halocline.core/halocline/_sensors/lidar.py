@@ -121,7 +121,7 @@ class Lidar(BuiltInSensor):
         launch_on_all_cores(
             cast_scan, count, [scene.view(sample.bodies), self._context.water.at(sample.time), scan], scene.device
         )
-        ranges, labels = (Lazy(None, strided_view(each, each.dtype, shape)) for each in (scan.ranges, scan.labels))
+        ranges, labels = (Lazy[Any](None, strided_view(each, each.dtype, shape)) for each in (scan.ranges, scan.labels))
         bearings, elevations = (each.copy() for each in self._angles)
         return make_reading(
             LidarReading,
