@@ -105,6 +105,8 @@ _STATE_HINT = "Call set_state()."
 _HINTS = {
     **dict.fromkeys([*Parameters.__dataclass_fields__, "parameters", "model"], PARAMETER_HINT),
     **dict.fromkeys(MOTION_NAMES, _STATE_HINT),
+    "commands": "Call command(u).",
+    "setpoint": "Call command_wrench, command_velocity or command_pose.",
     "lamps": _LAMP_HINT,
     "docked": _RELEASE_HINT,
 }
