@@ -52,8 +52,7 @@ class EngineState:
 class Engine:
     """Owns the model, state and control arrays, and steps them with captured kernel graphs.
 
-    `num_moving` counts the bodies with a state: the vehicles, then any that only sensors track. With `per_env_model`,
-    each environment has its own row of the model, which kernels outside the step may rewrite.
+    `num_moving` counts the bodies with a state: the vehicles, then any that only sensors track.
     """
 
     def __init__(
@@ -64,10 +63,9 @@ class Engine:
         water: Water,
         envs: int,
         num_moving: int = 0,
-        per_env_model: bool = False,
     ) -> None:
         check_precision(scenario, bodies, scene.objects.solids)
-        self._per_env_model = per_env_model
+        self._per_env_model = False
         self._model: Any = None
         self.scenario, self.bodies, self.envs, self.device = scenario, bodies, envs, scene.device
         self.origin, self.tick = scene.origin, 0
