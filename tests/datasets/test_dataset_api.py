@@ -38,6 +38,7 @@ def test_it_makes_the_command_s_dataset_and_each_resumes_the_other_s(yard, tmp_p
         ({"workers": 0}, "workers"),
         ({"only": [0.5]}, "only"),
         ({"force": "maybe"}, "force"),
+        ({"progress": True}, "progress must be"),
         ({"out": ""}, "out must be"),
         ({"scenario": {"world": "pool"}}, "scenario must be"),
         ({"device": "abacus"}, "not available"),

@@ -58,6 +58,41 @@ def test_a_failed_mission_has_status_1(run, tmp_path):
     assert not summary["success"] and summary["sim_time"] == pytest.approx(1, abs=0.1)
 
 
+PILOTS = """
+import halocline
+
+class Ahead(halocline.Pilot):
+    def control(self, vehicle, time):
+        print("chatter")
+        vehicle.command_velocity([0.5, 0, 0, 0, 0, 0])
+
+class Faulty(Ahead):
+    def control(self, vehicle, time):
+        assert time < 0.2, "out of luck"
+
+class Unready(Ahead):
+    def start(self, briefing):
+        raise ValueError("out of luck")
+"""
+
+
+def test_a_user_s_pilot_flies_the_mission_and_prints_to_standard_error(run, tmp_path):
+    (tmp_path / "drop.yaml").write_text(DROP % 1.35)
+    (tmp_path / "pilots.py").write_text(PILOTS)
+    out, err = run(0, "mission.py", "drop.yaml", "--pilot", "rov=pilots.py:Ahead")
+    assert json.loads(out.splitlines()[-1])["success"] and "chatter" in err and "chatter" not in out
+
+
+@pytest.mark.parametrize("pilot", ["Faulty", "Unready"])
+def test_a_pilot_s_exception_gives_the_summary_the_outputs_and_status_1(run, tmp_path, pilot):
+    (tmp_path / "drop.yaml").write_text(DROP % 0.1)
+    (tmp_path / "pilots.py").write_text(PILOTS)
+    out, err = run(1, "mission.py", "drop.yaml", "--pilot", f"rov=pilots.py:{pilot}", "--out", "run")
+    summary = json.loads(out.splitlines()[-1])
+    assert summary["stopped_by"] == "pilot error" and "out of luck" in err
+    assert summary == json.loads((tmp_path / "run/summary.json").read_text())
+
+
 @pytest.mark.slow
 def test_the_lake_mission_succeeds(run):
     assert json.loads(run(0, "mission.py", "--seed", 1)[0].splitlines()[-1])["gates_passed"] == 4
@@ -105,6 +140,8 @@ def test_an_autopilot_flies_in_lockstep_until_ctrl_c(start):
     [
         ("5.1", ["mission.py", "lake-pipelin"], 'Did you mean "lake-pipeline"?'),
         ("6.0", ["mission.py", "open-water"], "Give --duration"),
+        ("6.0", ["mission.py", "open-water", "--pilot", "rvo=mission"], 'Did you mean "rov"?'),
+        ("6.0", ["mission.py", "--pilot", "gate.py"], "must be VEHICLE=FILE.py:CLASS"),
         ("6.0", ["capture.py", "--out", "a.png", "--sensor", "rear"], "It has: rov/front"),
         ("5.1", ["capture.py", "--out", "a.jpg"], "give a .png file"),
     ],

@@ -80,6 +80,8 @@ def run_request(
     progress: Callable[[int, int], None] | None,
     renderer: tuple[str, generate.ExternalRenderer] | None = None,
 ) -> DatasetSummary:
+    if progress is not None and not callable(progress):
+        raise InputError(f"make_dataset: progress must be a function of two numbers, not {describe(progress)}.")
     report = progress or (lambda done, wanted: None)
     return DatasetSummary(generate.make_dataset(request, executor, _LOG.warning, report, renderer))
 
