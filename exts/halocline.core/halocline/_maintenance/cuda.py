@@ -21,9 +21,10 @@ def compile_kernels(parts: Sequence[str]) -> bool:
     kernels: dict[str, list[str]] = {}
     for found in pkgutil.walk_packages(halocline.__path__, "halocline."):
         if not found.name.endswith("__main__") and any(part in found.name for part in parts):
-            for value in vars(importlib.import_module(found.name)).values():
-                if isinstance(value, wp.Kernel) and value.func.__module__ == found.name:
-                    kernels.setdefault(found.name, []).append(value.func.__name__)
+            importlib.import_module(found.name)
+            # Warp's own list has the kernels that no variable names, such as those that call a task's hooks.
+            if keys := list(wp.get_module(found.name).kernels):
+                kernels[found.name] = keys
     missing = []
     for module, names in kernels.items():
         with tempfile.TemporaryDirectory() as folder:

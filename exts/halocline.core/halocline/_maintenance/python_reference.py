@@ -170,7 +170,7 @@ def find_sections() -> list[Section]:
             if kind in exported:
                 queue.append(kind)
             elif access and kind not in sections and kind not in subtypes:
-                path = section.instance and f"{section.instance}.{access}"
+                path = section.instance and f"{section.instance}.{access}" if isinstance(section.item, type) else access
                 add(Section(kind, 3, code(path) if path else kind.__name__, path))
 
     def rank(item: Any) -> tuple[bool, ...]:
@@ -182,7 +182,7 @@ def find_sections() -> list[Section]:
         for item in queue:
             if item not in sections and item not in subtypes and rank(item)[0] == rank(first)[0]:
                 instance = re.sub(r"(?<=.)(?=[A-Z])", "_", item.__name__).lower().replace("simulation", "sim")
-                add(Section(item, 2, code(exported[item]), instance if isinstance(item, type) else f"{instance}()"))
+                add(Section(item, 2, code(exported[item]), instance))
                 for kind in (each for each in subtypes if _exported_base(each) is item):
                     add(Section(kind, 3, readings.get(kind) or code(exported[kind])))
     return list(sections.values())
