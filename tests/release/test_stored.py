@@ -1,4 +1,6 @@
-"""What an earlier release stored still opens, whole. `stored/N` holds a sample of each format at version N.
+"""What an earlier release stored still opens, whole.
+
+`stored/1` holds a sample of each format, and each later folder those of the formats that have changed since.
 
 The survey is a plane, 6 m deep in its middle, that falls by 0.1 m for each metre east.
 """
@@ -11,13 +13,18 @@ import numpy as np
 import pytest
 
 import halocline
+from halocline._recording.run_folder import lock_run_folder
+from halocline._sweep.journal import Journal
 from support.survey import command
 
 
-@pytest.fixture(params=sorted(each.name for each in (Path(__file__).parents[1] / "stored").iterdir()))
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.fixture
 def run_json(request, tmp_path, monkeypatch, capsys):
     """Runs a command among copies of the samples, and gives its JSON."""
-    monkeypatch.chdir(shutil.copytree(Path(__file__).parents[1] / "stored" / request.param, tmp_path / "stored"))
+    monkeypatch.chdir(shutil.copytree(STORED / getattr(request, "param", "1"), tmp_path / "stored"))
 
     def run_json(line):
         status, out, errors = command(capsys, *line.split(), "--json")
@@ -49,6 +56,28 @@ def test_run_is_compared_and_its_bag_replayed(run_json):
     assert (group["seeds"], group["successes"], group["time"]["mean"]) == ([7], 1, 0.9)
     replay = run_json("navigate scenario.yaml --bag run/bag --out replay")
     assert replay["topics"]["/rov/imu"]["messages"] == 46 and replay["estimate_error"]["worst"] < 0.05
+
+
+def test_sweep_of_seeds_is_compared_and_replaced(run_json):
+    (group,) = run_json("compare sweep --out sweeps.html")["groups"]
+    assert (group["vehicle"], group["seeds"], group["successes"], group["time"]["mean"]) == ("rov", [0, 1, 2], 1, 0.9)
+    with Journal(Path("sweep"), {}, {"keys": []}).opened(force=True):
+        assert [each.name for each in Path("sweep").glob("[!.]*")] == ["journal.jsonl"]
+
+
+@pytest.mark.parametrize("run_json", ["2"], indirect=True)
+def test_run_with_commands_and_values_and_sweep_of_a_grid_are_compared_and_replaced(run_json):
+    run, *combinations = run_json("compare run sweep --out all.html")["groups"]
+    assert (run["pilot"], run["seeds"], run["time"]["mean"]) == ("Push", [7], 0.5)
+    assert [each["successes"] for each in combinations] == [0, 0, 3, 3]
+    assert combinations[3]["settings"] == ["rules.time_limit=2", "water.current=[0.2, 0, 0]"]
+    replay = run_json("navigate scenario.yaml --bag run/bag --out run --force")
+    assert replay["topics"]["/rov/imu"]["messages"] == 26 and not Path("run/values.csv").exists()
+    with lock_run_folder(Path("run"), force=True) as folder:
+        folder.clear()
+    with Journal(Path("sweep"), {}, {"keys": []}).opened(force=True):
+        left = sorted(each.name for each in Path().glob("[rs]*/[!.]*"))
+    assert left == ["commands.csv", "estimate.csv", "journal.jsonl", "navigation.json"]
 
 
 def test_dataset_settings_are_followed(run_json):

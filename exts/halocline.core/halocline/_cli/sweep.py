@@ -157,6 +157,9 @@ def _check_combinations(
                 # A pilot may open its files only at its first call.
                 trial.process_tick()
             trial.stop_pilots()
+        # A run takes whatever is raised inside a pilot for that pilot's failure.
+        if (failure := trial.pilot_failure) and isinstance(failure.error, KeyboardInterrupt):
+            raise failure.error
         courses[case.values] = Course.of(loaded.scenario)
 
     def status(_: None) -> str:

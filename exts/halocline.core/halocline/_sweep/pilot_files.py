@@ -15,7 +15,7 @@ from halocline._jobs.file_staging import StagedFiles
 from halocline._runner.pilot_loading import pilot_file
 
 _PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = (_PACKAGE, *(Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib")))
+_LIBRARIES = (_PACKAGE, Path(sys.base_prefix, "DLLs"), *map(Path, map(sysconfig.get_path, ("stdlib", "platstdlib"))))
 _listening: list[dict[Path, bool]] = []
 """While files are being tracked: each that the user's code opened, and whether it ever did so to write."""
 
@@ -32,6 +32,11 @@ def _user_modules(names: Iterable[str]) -> dict[str, Path]:
     # Through the dict, since some modules import more when an attribute is looked up.
     files = {name: getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in names}
     return {name: Path(file) for name, file in files.items() if isinstance(file, str) and _is_users(file)}
+
+
+def _imported_since(before: set[str]) -> list[str]:
+    """The modules of packages that were not in use before. Those of ours may lie anywhere, and import late."""
+    return sorted(name for name in list(sys.modules) if name.partition(".")[0] not in before)
 
 
 def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
@@ -91,7 +96,7 @@ def tracking_pilot_files(sources: Iterable[str], staged: StagedFiles) -> Iterato
     finally:
         _listening.pop()
     named = [name for name in map(_named_module, sources) if name]
-    modules = _user_modules([*named, *sorted(sys.modules.keys() - before)])
+    modules = _user_modules([*named, *_imported_since(before)])
     roots = list(dict.fromkeys(filter(None, (_import_root(*each) for each in modules.items()))))
     files = list(dict.fromkeys(modules.values()))
     for file in files:
@@ -115,10 +120,10 @@ def fresh_user_modules() -> Iterator[None]:
     try:
         yield
     finally:
-        modules = _user_modules(new := sys.modules.keys() - before)
+        modules = _user_modules(new := _imported_since(before))
         # A package with a compiled part cannot safely be imported twice.
         compiled = {name.partition(".")[0] for name, file in modules.items() if file.suffix != ".py"}
-        tops = {name.partition(".")[0] for name in modules} - compiled - before
+        tops = {name.partition(".")[0] for name in modules} - compiled
         for name in new:
             if name.partition(".")[0] in tops:
                 del sys.modules[name]
