@@ -36,7 +36,8 @@ def members(kind):
             re.findall(r"^ +(self\..*?) = ", inspect.getsource(base), re.M) if base.__module__ != "builtins" else ()
         ):
             names |= set(re.findall(r"self\.(\w+)", assigned))
-    return sorted(name for name in names - set(dir(ValueError)) if not name.startswith("_"))
+    inherited = dir(dict if issubclass(kind, dict) else ValueError)
+    return sorted(name for name in names - set(inherited) if not name.startswith("_"))
 
 
 def surface():

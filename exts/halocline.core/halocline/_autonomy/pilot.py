@@ -218,7 +218,10 @@ def describe_exception(error: BaseException) -> tuple[str, str]:
     place = ""
     if theirs:
         del report.stack[: theirs[0]]
-        last = [frame for frame in report.stack if frame.filename == report.stack[0].filename][-1]
+        # The deepest frame in the pilot's own folder, and not in a library that it calls.
+        first = Path(report.stack[0].filename)
+        files = [(frame, Path(frame.filename)) for frame in report.stack]
+        last = [frame for frame, file in files if file == first or file.parent == first.parent][-1]
         place = f" ({Path(last.filename).name}, line {last.lineno})"
     text = " ".join(str(error).split()).rstrip(".")[:500]
     line, whole = f"{type(error).__name__}{': ' * bool(text)}{text}{place}", "".join(report.format())
