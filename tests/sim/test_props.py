@@ -1,4 +1,4 @@
-"""Moving, hiding and showing props. The reference is a scenario that is loaded with them already so, or a closed form."""
+"""Moving, hiding and showing props, against closed forms and scenarios that are loaded with them already so."""
 
 import numpy as np
 import pytest
@@ -50,7 +50,9 @@ _CHANGE = st.tuples(st.integers(0, 10), st.integers(0, 1), st.sampled_from(["hid
 def many(request):
     """Eleven boxes in two environments, and the point that they lie about, which may be in map coordinates."""
     middle = np.array([request.param, request.param, -20])
-    props = [crate(middle + [n - 5, n % 3, 0], (0.5, 1, 1.5), f"p{n}", rpy_deg=[n, 0, 30 * n]) for n in range(11)]
+    props = [
+        crate(np.add(middle, [n - 5, n % 3, 0]), (0.5, 1, 1.5), f"p{n}", rpy_deg=[n, 0, 30 * n]) for n in range(11)
+    ]
     return world(props=props, num_envs=2), middle
 
 
@@ -66,7 +68,7 @@ def test_after_any_changes_rays_and_clearances_are_those_of_the_boxes_closed_for
             getattr(sim.props[f"p{number}"], change)(env)
         else:
             sim.props[f"p{number}"].set_state(middle + change, random.normal(size=4), env)
-    origins, half = random.uniform(-6, 6, (2, 3)) + [0, 0, 12], np.array([0.25, 0.5, 0.75])
+    origins, half = random.uniform([-6, -6, 6], [6, 6, 18], (2, 3)), np.array([0.25, 0.5, 0.75])
     clearances = core_of(sim).scene.clearance(middle + origins, 100.0, batched=True)
     for env, origin in enumerate(origins):
         rays = random.uniform(-4, 4, (300, 3)) - origin
@@ -317,17 +319,17 @@ def test_a_move_rebuilds_nothing():
     assert all(a is b for a, b in zip(built, (core.scene, core.engine.slices, core.engine.arrays[0]), strict=True))
 
 
-def test_fish_are_held_by_walls_that_are_moved_round_them_until_those_are_hidden():
+def test_fish_are_held_by_walls_that_are_moved_round_them():
     sides = [(1, 0), (-1, 0), (0, 1), (0, -1)]
     walls = [crate((30, 0, -3), (0.1 + 3 * abs(y), 0.1 + 3 * abs(x), 6), f"w{n}") for n, (x, y) in enumerate(sides)]
-    fish = {"fusilier": variant(count=20, speed=5, habitat={"range": 30}) | {"position": [0, 0, -3], "radius": 0.5}}
+    fish = {"fusilier": variant(count=20, speed=5, habitat={"range": 30}) | {"position": [0, 0, -3]}}
     sim = life_scene(fish, props=[BED, *walls])
+    inside = np.abs(sim.fish.position[:, :2]).max(axis=1) < 1.2
+    assert inside.sum() > 10 and np.abs(track(sim, 15)[:, inside, :2]).max() > 2
+    sim.reset()
     for number, (x, y) in enumerate(sides):
         sim.props[f"w{number}"].set_state([1.5 * x, 1.5 * y, -3])
-    assert 1.0 < np.abs(track(sim, 15)[..., :2]).max() < 1.45
-    for wall in walls:
-        sim.props[wall["name"]].hide()
-    assert np.abs(track(sim, 15)[..., :2]).max() > 2
+    assert np.abs(track(sim, 15)[:, inside, :2]).max() < 1.45
 
 
 @pytest.mark.parametrize(

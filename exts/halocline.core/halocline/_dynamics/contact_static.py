@@ -133,15 +133,18 @@ def is_wedged(
 ) -> bool:
     """Whether penetrations push a body in opposite ways, so that no velocity, or only a great one, undoes them all."""
     push = float(0.0)
-    shortfall = float(0.0)
     for slot in range(span[0], span[1]):
         contact = contacts.contacts[env, contacts.active[env, slot]]
         push = wp.max(push, contact.min_normal_velocity)
+    if push <= 0.5 * MAX_DEPENETRATION_SPEED:
+        return False
+    shortfall = float(0.0)
+    for slot in range(span[0], span[1]):
+        contact = contacts.contacts[env, contacts.active[env, slot]]
         speed = wp.dot(point_velocity(solved_b, contact.arm_b), contact.normal_b)
         shortfall = wp.max(shortfall, contact.min_normal_velocity - speed)
-    gain = max_travel(solved_b, radius, 1.0) - max_travel(free_b, radius, 1.0)
-    too_fast = gain > 0.0 and max_travel(solved_b, radius, 1.0) > _WEDGED_SPEED
-    return push > 0.5 * MAX_DEPENETRATION_SPEED and (too_fast or shortfall > 0.5 * push)
+    too_fast = max_travel(solved_b, radius, 1.0) > wp.max(max_travel(free_b, radius, 1.0), _WEDGED_SPEED)
+    return too_fast or shortfall > 0.5 * push
 
 
 @wp.func

@@ -248,7 +248,8 @@ def nearest_on_mesh(solid: Instance, p: wp.vec3, limit: float) -> Hit:
 
 @wp.func
 def nearest_in_tree(
-    scene: SceneData,
+    solids: wp.array(dtype=Instance),
+    terrain: Terrain,
     tree: wp.array(dtype=StacklessNode),
     span: wp.vec2i,
     detached: int,
@@ -264,12 +265,12 @@ def nearest_in_tree(
         entered = distance_to_box(node, p) < best.distance
         index = wp.where(entered, index + 1, span[0] + node.skip)
         if entered and node.solid >= 0:
-            solid = scene.solids[node.solid]
+            solid = solids[node.solid]
             if solid.detached != detached:
                 continue
             hit = no_hit(limit)
             if solid.grid >= 0:
-                hit = nearest_on_grid(scene.terrain, scene.terrain.grids[solid.grid], p, exact_within, best.distance)
+                hit = nearest_on_grid(terrain, terrain.grids[solid.grid], p, exact_within, best.distance)
             else:
                 hit = nearest_on_mesh(solid, p, best.distance)
             if hit.distance < best.distance:
@@ -281,15 +282,16 @@ def nearest_in_tree(
 @wp.func
 def nearest_fixed(scene: SceneData, p: wp.vec3, exact_within: float, limit: float) -> Hit:
     """The nearest fixed solid if it is within `exact_within`; else a distance, up to `limit`, that is clear."""
-    return nearest_in_tree(scene, scene.region_tree, wp.vec2i(0, scene.region_tree.shape[0]), 0, p, exact_within, limit)
+    span = wp.vec2i(0, scene.region_tree.shape[0])
+    return nearest_in_tree(scene.solids, scene.terrain, scene.region_tree, span, 0, p, exact_within, limit)
 
 
 @wp.func
-def nearest_static(scene: SceneData, env: int, p: wp.vec3, exact_within: float, limit: float) -> Hit:
-    """As `nearest_fixed`, with the moved props where they are in one environment."""
-    best = nearest_fixed(scene, p, exact_within, limit)
+def nearest_moved(scene: SceneData, env: int, p: wp.vec3, exact_within: float, fixed: Hit) -> Hit:
+    """The nearer of `fixed` and the detached props, where they are in one environment."""
+    best = fixed
     first_leaf = scene.movable.leaves.shape[0]
-    node = wp.where(has_moved_props(scene), ROOT, 0)
+    node = int(ROOT)
     while node > 0:
         entered = distance_to_box(node_bounds(scene.movable, node, env), p) < best.distance
         if entered and node >= first_leaf:
@@ -298,12 +300,23 @@ def nearest_static(scene: SceneData, env: int, p: wp.vec3, exact_within: float, 
             placement = scene.movable.placements[prop, env]
             built = wp.transpose(placement.rotation) * (p - placement.translation)
             span = wp.vec2i(shape.first, shape.end)
-            hit = nearest_in_tree(scene, scene.movable.trees, span, 1, built, exact_within, best.distance)
+            hit = nearest_in_tree(
+                scene.solids, scene.terrain, scene.movable.trees, span, 1, built, exact_within, best.distance
+            )
             if hit.distance < best.distance:
                 best = hit
                 best.normal = placement.rotation * hit.normal
         node = wp.where(entered and node < first_leaf, 2 * node, skip_node(node))
     return best
+
+
+@wp.func
+def nearest_static(scene: SceneData, env: int, p: wp.vec3, exact_within: float, limit: float) -> Hit:
+    """As `nearest_fixed`, with the moved props too."""
+    fixed = nearest_fixed(scene, p, exact_within, limit)
+    if has_moved_props(scene):
+        return nearest_moved(scene, env, p, exact_within, fixed)
+    return fixed
 
 
 @wp.struct
