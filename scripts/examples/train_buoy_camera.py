@@ -82,7 +82,7 @@ def successes(model: Any, runs: int) -> int:
         policy = model
 
     summaries = [halocline.run(SCENARIO, pilots={"rov": Trained}, seed=FRESH_SEED + run) for run in range(runs)]
-    return sum(summary["passed"] for summary in summaries)
+    return sum(summary["success"] for summary in summaries)
 
 
 def main() -> None:

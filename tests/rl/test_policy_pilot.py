@@ -49,7 +49,7 @@ def test_a_task_can_take_its_goal_from_the_briefing_and_a_docked_vehicle_is_rele
             return vehicle.sensors["pressure"].read().depth - self.depth
 
     course = scenario(rov(docked=True), tasks=[{"type": "reach", "position": [0, 0, -7], "radius": 0.2}])
-    assert fly(ToDepth, lambda error: 2 * error, course, duration=10)["passed"]
+    assert fly(ToDepth, lambda error: 2 * error, course, duration=10)["success"]
 
 
 @pytest.mark.parametrize(
@@ -100,9 +100,9 @@ def test_the_baseline_controllers_keep_station_and_follow_a_course_in_a_run():
         tasks = [{"type": "reach", "position": each, "radius": 0.4} for each in points]
         return scenario(rov(), props=[slab()], tasks=tasks, water={"current": [0.1, 0.1, 0]})
 
-    assert fly(gym.StationKeeping, CONTROLLERS.keep_station, course([1.5, -1, -5.5]), duration=10)["passed"]
+    assert fly(gym.StationKeeping, CONTROLLERS.keep_station, course([1.5, -1, -5.5]), duration=10)["success"]
     legs = course([3, 0, -5], [5, 2, -6], [4, 5, -5.5])
-    assert fly(gym.WaypointTracking, CONTROLLERS.track_waypoints, legs, duration=40)["passed"]
+    assert fly(gym.WaypointTracking, CONTROLLERS.track_waypoints, legs, duration=40)["success"]
     with pytest.raises(halocline.InputError, match='follows the "reach" tasks'):
         fly(gym.WaypointTracking, CONTROLLERS.track_waypoints, scenario(), duration=1)
 
@@ -114,6 +114,6 @@ def test_the_baseline_controller_follows_the_pipe_in_a_run_by_two_multibeams():
     line = task._lines[0]
     along = line[np.linalg.norm(line - start, axis=1).argmin() + 24]
     course = task.scenario | {"tasks": [{"type": "reach", "position": along, "radius": 0.3}]}
-    assert fly(gym.PipelineFollowing, CONTROLLERS.follow_pipeline, course, duration=40)["passed"]
+    assert fly(gym.PipelineFollowing, CONTROLLERS.follow_pipeline, course, duration=40)["success"]
     with pytest.raises(halocline.InputError, match=r"needs these sensors.*fan_down"):
         fly(gym.PipelineFollowing, CONTROLLERS.follow_pipeline, scenario(), duration=1)

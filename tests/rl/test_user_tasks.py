@@ -32,9 +32,10 @@ def started(task, count=2, seed=0, **keys):
     return envs
 
 
-def red_column(image):
-    """The mean column of the ball's pixels."""
-    return np.nonzero(image[..., 0] > image[..., 2])[1].mean()
+def ball_column(image):
+    """The mean column of the pixels that are darker than the water beside them, below the surface's glare."""
+    blue = image[12:, :, 2]
+    return np.nonzero(blue < 0.85 * np.median(blue, axis=1, keepdims=True))[1].mean()
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
@@ -118,10 +119,10 @@ def test_each_camera_sees_its_own_prop_and_a_final_observation_the_old_episodes(
     envs = make_envs(Look, 4, autoreset_mode="SameStep")
     assert envs.single_observation_space["front/rgb"] == spaces.Box(0, 255, (36, 40, 3), np.uint8)
     seen, _ = envs.reset(seed=0)
-    assert list(map(red_column, seen["front/rgb"])) == (old := pinhole())
+    assert list(map(ball_column, seen["front/rgb"])) == (old := pinhole())
     seen, _, _, truncated, info = hold(envs, 0, 4)
-    assert truncated.all() and [red_column(each["front/rgb"]) for each in info["final_obs"]] == old
-    assert list(map(red_column, seen["front/rgb"])) == pinhole() and list(map(red_column, seen["front/rgb"])) != old
+    assert truncated.all() and [ball_column(each["front/rgb"]) for each in info["final_obs"]] == old
+    assert list(map(ball_column, seen["front/rgb"])) == pinhole() and list(map(ball_column, seen["front/rgb"])) != old
 
 
 def test_sonars_are_images_and_no_echo_reads_the_greatest_range_and_no_lock_zero():
@@ -242,8 +243,8 @@ def test_a_picture_shows_each_environments_own_props():
         self.sim.props["ball"].hide(2)
 
     pictures = started(variant(Look, reset=reset), 3, render_mode="rgb_array", render_size=[96, 72]).render()
-    port, ahead, hidden = (np.nonzero(each[..., 0] > 3.0 * each[..., 1] + 40)[1] for each in pictures)
-    assert port.mean() < ahead.mean() - 15 and len(hidden) < len(ahead) / 10
+    port, ahead = (np.nonzero(each != pictures[2])[1] for each in pictures[:2])
+    assert port.mean() < ahead.mean() - 15 and 100 < len(ahead) < 2000
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,7 @@ class EnvBatch:
         widths = [task.num_actions(each) for each in self.vehicles]
         for vehicle, width in zip(self.vehicles, widths, strict=True):
             if not width:
-                task.place.fail(f'has no action, since "{vehicle.name}" has no actuators.')
+                (task.place / "agents").fail(f'cannot include "{vehicle.name}", which has no actuators.')
         self.action_columns = [slice(*span) for span in spans(widths)]
         self.action_spaces = [spaces.Box(-1.0, 1.0, (width,)) for width in widths]
         self.actions, self.rewards = mirror(float, envs, sum(widths)), mirror(float, rows)

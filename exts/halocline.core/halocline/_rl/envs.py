@@ -104,7 +104,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         batch = EnvBatch(made, self.num_envs, _AUTORESET_MODES[mode], limit)
         self._open: EnvBatch | None = batch
         self._on_device = arrays == "warp" or (arrays is None and not batch.device.is_cpu)
-        self._gives_final = mode is AutoresetMode.SAME_STEP
+        self._device, self._gives_final = batch.device, mode is AutoresetMode.SAME_STEP
         self._renderer: EpisodeRenderer | None = None
         self.has_reset = self._warned = False
         self._keep_alive: Any = None
@@ -129,9 +129,9 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             return values.pull().copy() if self._copy else values.pull()
         if isinstance(values, dict):
             return {key: self._out(each) for key, each in values.items()}
-        return (
-            wp.from_numpy(values, shape=values.shape, device=self.task.settings.device) if self._on_device else values
-        )
+        if not self._on_device:
+            return values
+        return wp.array(values, dtype=wp.dtype_from_numpy(values.dtype), device=self._device)
 
     def _info(self, outputs: Outputs, given: Any) -> dict[str, Any]:
         info = {"ending": self._out(outputs.endings), "_ending": given}

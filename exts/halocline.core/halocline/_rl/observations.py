@@ -35,7 +35,7 @@ def read_fields(sensors: Mapping[str, Any], names: Sequence[str], place: ConfigP
         for field in path:
             if field not in (known := _fields(value)):
                 raise MissingFieldError(
-                    f'{place} has "{name}", but the reading has no "{field}". {suggest(field, known)}'
+                    f'{place.source}: observes "{name}", but the reading has no "{field}". {suggest(field, known)}'
                 )
             value = getattr(value, field)
         if not isinstance(value, np.ndarray) or not value.ndim or len(value) != len(readings[sensor].valid):

@@ -131,10 +131,15 @@ class GoalTask(Task):
 
     def set_limits(self, low: Iterable[float], high: Iterable[float]) -> None:
         """Set the observation space, from the limits of the task's own part."""
-        self.observation_space = spaces.Box(
-            np.array([*np.negative(NAVIGATION_LIMITS), *low], dtype=np.float32),
-            np.array([*NAVIGATION_LIMITS, *high], dtype=np.float32),
-        )
+        if self._has_built_in_observation():
+            self.observation_space = spaces.Box(
+                np.array([*np.negative(NAVIGATION_LIMITS), *low], dtype=np.float32),
+                np.array([*NAVIGATION_LIMITS, *high], dtype=np.float32),
+            )
+
+    def _has_built_in_observation(self) -> bool:
+        owner = next(each for each in type(self).__mro__ if "observe" in vars(each))
+        return GoalTask in owner.__bases__
 
     def setup(self) -> None:
         self.goals = Mirror.zeros(self.sim.num_envs, Goal, self.settings.device.lower())
@@ -155,6 +160,8 @@ class GoalTask(Task):
 
     def observe_in_run(self, vehicle: Any) -> Any:
         """The same observation, from the estimator of the mission pilot in place of the modelled errors."""
+        if not self._has_built_in_observation():
+            return super().observe_in_run(vehicle)
         if not (estimate := self._estimator.update(vehicle)).ready:
             return None
         navigation = estimate.rotation[2], estimate.linear_velocity_b, estimate.angular_velocity_b

@@ -15,6 +15,7 @@ import warp as wp
 from pxr import UsdGeom
 
 from halocline._autonomy.estimation.estimator import Estimate
+from halocline._errors import InputError
 from halocline._frames import Array, transform_points
 from halocline._mesh import primitives
 from halocline._raycast.queries import SceneData, cast_solid, distance_to_box, ray_hits_box, reciprocal
@@ -306,6 +307,6 @@ class PipelineFollowing(GoalTask):
 
     def observe_goal(self, vehicle: Any, estimate: Estimate) -> Array:
         if missing := [each for each in self._fans() if each["name"] not in vehicle.sensors]:
-            self.place.fail(f"needs these sensors on its vehicle: {missing}.")
+            raise InputError(f"{self.name()}: needs these sensors on its vehicle: {missing}.")
         fans = read_fields(vehicle.sensors, [f"{name}/ranges" for name in FANS], self.place)
         return np.nan_to_num(np.concatenate([each[0] for each in fans.values()]), nan=self._max_range)

@@ -9,6 +9,7 @@ import warp as wp
 
 from halocline._autonomy.estimation.estimator import Estimate
 from halocline._autonomy.types import Briefing
+from halocline._errors import InputError
 from halocline._frames import Array, matrix_from_rpy, transform
 from halocline._mesh.mesh import Mesh, join
 from halocline._rl import settings as common
@@ -182,7 +183,9 @@ class WaypointTracking(GoalTask):
         self._course: list[Any] = [each for each in briefing.tasks if each.type == "reach"]
         self._reached = 0
         if not self._course:
-            self.place.fail('follows the "reach" tasks of its vehicle, and the scenario gives it none.')
+            raise InputError(
+                f'{self.name()}: follows the "reach" tasks of its vehicle, and the scenario gives it none.'
+            )
 
     def observe_goal(self, vehicle: Any, estimate: Estimate) -> Array:
         def offset(stage: int) -> Array:
