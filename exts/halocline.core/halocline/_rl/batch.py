@@ -22,7 +22,7 @@ from halocline._rl.navigation import navigation_errors
 from halocline._rl.python_hooks import AgentView, PythonHooks
 from halocline._rl.randomization import Agent, RandomizationRanges
 from halocline._rl.settings import steps_per_action
-from halocline._rl.task import Task
+from halocline._rl.task import Task, place_of
 from halocline._rl.warp_hooks import HOOKS, Envs, hook_kernel
 from halocline._sim.parallel_step import EnvSlice
 from halocline._sim.scenario_loader import LoadedScenario, load_scenario
@@ -60,9 +60,9 @@ def with_sensors(loaded: LoadedScenario, change: Callable[[tuple[SensorSpec, ...
 
 
 def agent_names(task: Task, scenario: Scenario) -> list[str]:
-    names, place = [each.name for each in scenario.vehicles], task.place / "agents"
+    names, place = [each.name for each in scenario.vehicles], place_of(task) / "agents"
     if not names:
-        (task.place / "scenario").fail("has no vehicle.")
+        (place_of(task) / "scenario").fail("has no vehicle.")
     agents = [task.agents] if isinstance(task.agents, str) else list(task.agents)
     if not agents and len(names) > 1:
         place.fail(f"must name the vehicles that a policy commands, since the scenario has {', '.join(names)}.")
@@ -111,9 +111,9 @@ class EnvBatch:
         task, settings = self.task, self.task.settings
         self.device = get_device(settings.device)
         if not hasattr(task, "scenario"):
-            (task.place / "scenario").fail("is missing. Set it to a built-in name, a file or a dict.")
+            (place_of(task) / "scenario").fail("is missing. Set it to a built-in name, a file or a dict.")
         self.loaded = loaded = load_scenario(task.scenario, settings.world_seed, settings.overrides)
-        self.steps_per_action = steps_per_action(settings.control_rate_hz, loaded.scenario.dt, task.place)
+        self.steps_per_action = steps_per_action(settings.control_rate_hz, loaded.scenario.dt, place_of(task))
         names = agent_names(task, loaded.scenario)
 
         def fitted(sensors: tuple[SensorSpec, ...]) -> list[SensorSpec]:
@@ -136,7 +136,7 @@ class EnvBatch:
         widths = [task.num_actions(each) for each in self.vehicles]
         for vehicle, width in zip(self.vehicles, widths, strict=True):
             if not width:
-                (task.place / "agents").fail(f'cannot include "{vehicle.name}", which has no actuators.')
+                (place_of(task) / "agents").fail(f'cannot include "{vehicle.name}", which has no actuators.')
         self.action_columns = [slice(*span) for span in spans(widths)]
         self.action_spaces = [spaces.Box(-1.0, 1.0, (width,)) for width in widths]
         self.actions, self.rewards = mirror(float, envs, sum(widths)), mirror(float, rows)
@@ -159,7 +159,7 @@ class EnvBatch:
         space, limits = self.task.observation_space, [np.zeros(0)] * 2
         if is_warp(self.task, "observe"):
             if not isinstance(space, spaces.Box) or len(space.shape) != 1 or space.dtype != np.float32:
-                place = self.task.place / "observation_space"
+                place = place_of(self.task) / "observation_space"
                 place.fail("must be a float32 Box with one axis, since observe is a Warp function.")
             limits = [space.low, space.high]
         return [wp.array(each, dtype=float, device=self.device) for each in limits]
@@ -227,7 +227,7 @@ class EnvBatch:
             if not is_warp(task, name):
                 return []
             if task.data is None:
-                (task.place / "data").fail(f"is not set, and the Warp function {name} takes it. Set it in setup().")
+                (place_of(task) / "data").fail(f"is not set, and the Warp function {name} takes it. Set it in setup().")
             return [Launch(hook_kernel(name, getattr(task, name)), (part.count,), (task.data, envs, mask.array))]
 
         def show(outputs: Outputs, mask: Mirror) -> list[Stage]:

@@ -19,7 +19,7 @@ from halocline._rl.batch import EnvBatch, Outputs
 from halocline._rl.endings import Ending
 from halocline._rl.observations import row
 from halocline._rl.rendering import EpisodeRenderer
-from halocline._rl.task import Task
+from halocline._rl.task import Task, place_of
 from halocline._rl.tasks.goal_task import GoalTask
 from halocline._rl.tasks.pipeline import PipelineFollowing
 from halocline._rl.tasks.station_keeping import StationKeeping
@@ -90,7 +90,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         **keys: Any,
     ) -> None:
         kind = task_class(task)
-        place = ConfigPath(kind.name())
+        place = place_of(kind)
         self.num_envs = parse(Annotated[int, Within(1, MAX_ENVS)], num_envs, place / "num_envs")
         limit = step_limit(max_episode_steps, place)
         named = getattr(autoreset_mode, "value", autoreset_mode)
@@ -178,7 +178,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             observations = self._out(seen)
         elif np.count_nonzero(ended):
             rows, observations = to_host(seen), np.full(self.num_envs, None, dtype=object)
-            for env in np.flatnonzero(ended):
+            for env in np.flatnonzero(ended).tolist():
                 observations[env] = row(rows, env)
         else:
             return {}
@@ -227,7 +227,7 @@ class Env(gymnasium.Env, EzPickle):
     def __init__(self, task: type[Task] | str, render_mode: str | None = None, **keys: Any) -> None:
         EzPickle.__init__(self, task, render_mode, **keys)
         for key in keys.keys() & {"num_envs", "max_episode_steps", "autoreset_mode", "arrays", "copy"}:
-            (ConfigPath(task_class(task).name()) / key).fail("is only for a vector environment, from make_vec.")
+            (place_of(task_class(task)) / key).fail("is only for a vector environment, from make_vec.")
         self._vector = vec = VectorEnv(task, 1, None, AutoresetMode.DISABLED, "numpy", True, render_mode, **keys)
         self.render_mode, self.metadata = vec.render_mode, self.metadata | {"render_fps": vec.metadata["render_fps"]}
         self.observation_space, self.action_space = vec.single_observation_space, vec.single_action_space

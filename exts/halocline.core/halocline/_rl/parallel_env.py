@@ -14,8 +14,8 @@ from halocline._rl.batch import EnvBatch
 from halocline._rl.envs import info_of, step_limit, task_class, to_host
 from halocline._rl.observations import row
 from halocline._rl.rendering import EpisodeRenderer
-from halocline._rl.task import Task
-from halocline._spec.schema import ConfigPath, describe, parse
+from halocline._rl.task import Task, name_of, place_of
+from halocline._spec.schema import describe, parse
 
 
 class MultiAgentEnv(ParallelEnv, EzPickle):
@@ -26,7 +26,7 @@ class MultiAgentEnv(ParallelEnv, EzPickle):
     ) -> None:
         EzPickle.__init__(self, task, max_episode_steps, render_mode, **keys)
         kind = task_class(task)
-        place = ConfigPath(kind.name())
+        place = place_of(kind)
         limit = step_limit(kind.max_episode_steps if max_episode_steps is None else max_episode_steps, place)
         self.render_mode = parse(Literal["rgb_array"] | None, render_mode, place / "render_mode")
         self.task = kind(**keys)
@@ -34,9 +34,10 @@ class MultiAgentEnv(ParallelEnv, EzPickle):
         self._open: EnvBatch | None = batch
         self._renderer: EpisodeRenderer | None = None
         self._is_seeded = False
-        self.metadata = {"name": kind.name(), "render_modes": ["rgb_array"], "is_parallelizable": True}
+        self.metadata = {"name": name_of(kind), "render_modes": ["rgb_array"], "is_parallelizable": True}
         self.metadata["render_fps"] = self.task.settings.control_rate_hz
-        self.possible_agents, self.agents = [each.name for each in batch.vehicles], []
+        self.possible_agents = [each.name for each in batch.vehicles]
+        self.agents: list[str] = []
         self.observation_spaces = NamedDict(self._by_agent(batch.observation_spaces))
         self.action_spaces = NamedDict(self._by_agent(batch.action_spaces))
 

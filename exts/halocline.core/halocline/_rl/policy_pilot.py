@@ -10,7 +10,7 @@ from halocline._autonomy.types import Briefing
 from halocline._errors import InputError
 from halocline._rl.envs import task_class
 from halocline._rl.observations import MissingFieldError, fit_to_space, infer_space
-from halocline._rl.task import Task
+from halocline._rl.task import Task, name_of
 from halocline._rl.tensor_io import check_actions
 
 
@@ -40,7 +40,7 @@ class PolicyPilot(Pilot):
         self._has_begun = False
 
     def _observe(self, vehicle: Any) -> Any:
-        what = f"{self._task.name()}: the observation"
+        what = f"{name_of(self._task)}: the observation"
         try:
             seen = self._task.observe_in_run(vehicle)
         except (AttributeError, MissingFieldError) as error:
@@ -48,9 +48,11 @@ class PolicyPilot(Pilot):
                 f"{what} needs what a pilot does not have: {str(error).rstrip('.')}. A pilot has no ground truth, and "
                 "its task's setup() and reset() are not called: observe sensors, and take the rest in start(briefing)."
             ) from error
-        if seen is not None and self._space is None:
+        if seen is None:
+            return None
+        if self._space is None:
             self._space = infer_space(seen, 1, what)
-        return seen if seen is None else fit_to_space(seen, self._space, 1, what)
+        return fit_to_space(seen, self._space, 1, what)
 
     def control(self, vehicle: Any, time: float) -> None:
         last, self._last_time = self._last_time, time

@@ -11,7 +11,7 @@ from halocline._device import Mirror
 from halocline._errors import InputError
 from halocline._rl.observations import fit_to_space, infer_space
 from halocline._rl.random import Random
-from halocline._rl.task import Task
+from halocline._rl.task import Task, name_of
 from halocline._sim.simulation import core_of
 from halocline._sim.vehicle import Vehicle
 
@@ -61,7 +61,7 @@ class PythonHooks:
         array = np.asarray(values)
         if array.dtype.kind not in kinds or array.shape not in ((), (self._envs,)):
             got = "None" if values is None else f"{array.dtype} of shape {array.shape}"
-            raise InputError(f"{self._task.name()}: {hook} must return {wanted} of shape ({self._envs},), not {got}.")
+            raise InputError(f"{name_of(self._task)}: {hook} must return {wanted} of shape ({self._envs},), not {got}.")
         return array
 
     def _store(self, name: str, values: list[NDArray[Any]]) -> NDArray[Any]:
@@ -88,13 +88,13 @@ class PythonHooks:
         if not (finite := np.isfinite(table := self._store("rewards", rewards))).all():
             env, agent = np.argwhere(~finite)[0]
             raise InputError(
-                f"{self._task.name()}: reward must be finite, not {table[env, agent]} in environment {env}."
+                f"{name_of(self._task)}: reward must be finite, not {table[env, agent]} in environment {env}."
             )
 
     def observe(self, views: list[AgentView], final: bool) -> None:
         if final and not len(self._chosen("starting")):
             return
-        what = f"{self._task.name()}: the observation"
+        what = f"{name_of(self._task)}: the observation"
         for agent, (vehicle, view) in enumerate(zip(self._vehicles, views, strict=True)):
             seen = self._task.observe(vehicle)
             if self.spaces[agent] is None:
@@ -107,7 +107,9 @@ class PythonHooks:
         for vehicle, view in zip(self._vehicles, views, strict=True):
             for key, values in self._task.info(vehicle).items():
                 if key in _RESERVED or not isinstance(key, str) or key.startswith("_"):
-                    raise InputError(f"{self._task.name()}: info cannot have the key {key!r}. Choose another name.")
+                    raise InputError(f"{name_of(self._task)}: info cannot have the key {key!r}. Choose another name.")
                 view.info[key] = np.array(values)
                 if view.info[key].dtype.kind not in "fiub" or view.info[key].shape[:1] != (self._envs,):
-                    raise InputError(f'{self._task.name()}: info "{key}" must be numbers, a row for each environment.')
+                    raise InputError(
+                        f'{name_of(self._task)}: info "{key}" must be numbers, a row for each environment.'
+                    )

@@ -33,7 +33,7 @@ class Sb3VecEnv(VecEnv):
     def step_wait(self) -> Any:
         observations, rewards, terminated, truncated, info = self.envs.step(self._actions)
         infos, dones = _split(info), terminated | truncated
-        for env in np.flatnonzero(dones):
+        for env in np.flatnonzero(dones).tolist():
             self.reset_infos[env], infos[env] = infos[env], info_of(info["final_info"], env)
             infos[env] |= {"terminal_observation": info["final_obs"][env], "TimeLimit.truncated": not terminated[env]}
         return observations, rewards, dones, infos

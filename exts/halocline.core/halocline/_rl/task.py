@@ -7,6 +7,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
+from halocline._autonomy.types import Briefing
 from halocline._errors import InputError
 from halocline._rl import observations as sensed
 from halocline._rl.random import Random
@@ -30,7 +31,7 @@ class Task:
     A class attribute with the name of a setting, such as `control_rate_hz`, is that setting's default.
     """
 
-    Settings: ClassVar[type[TaskSettings]] = TaskSettings
+    Settings: ClassVar[type] = TaskSettings
     """The keywords that it takes. Subclass it, as a frozen dataclass, to add your own."""
     scenario: ScenarioSource
     """Whatever `halocline.load` takes."""
@@ -45,7 +46,9 @@ class Task:
     action_scale: Sequence[float] | None = None
     """What an action of 1 commands, for each actuator or each of six axes. Those at 0 are left out of the action."""
     max_episode_steps: int | None = 1000
+    """The actions after which an episode is truncated; None for no limit."""
     end_on_collision: bool = True
+    """Whether a collision terminates an episode. Touching the prop of a `touch` task is none."""
     data: Any = None
     """The Warp struct that hooks written as Warp functions take first."""
     info_keys: Sequence[str] = ()
@@ -58,10 +61,11 @@ class Task:
                 hook_kernel(name, hook)
 
     def __init__(self, **keys: Any) -> None:
-        kind = type(self)
-        self.place = place = ConfigPath(self.name())
+        kind: Any = type(self)
+        place = place_of(self)
         defaults = {key: getattr(kind, key) for key in field_types(kind.Settings) if hasattr(kind, key)}
         self.settings: Any = parse_record(kind.Settings, defaults | keys, place)
+        """The keywords that it was made with, and the defaults, as attributes."""
         parse(Literal["command", "wrench", "velocity"], self.action, place / "action")
         self._scale = parse(_Scale | None, self.action_scale, place / "action_scale")
         if self.action != "command" and len(self._scale or ()) != 6:
@@ -69,11 +73,6 @@ class Task:
         if self._scale is not None and not any(self._scale):
             (place / "action_scale").fail("is all 0, so no action could move the vehicle.")
         self._sim: Simulation | None = None
-
-    @classmethod
-    def name(cls) -> str:
-        """Its name in messages."""
-        return cls.__name__
 
     @property
     def sim(self) -> Simulation:
@@ -98,7 +97,7 @@ class Task:
             return vehicle.num_actuators
         if self.action == "command" and len(self._scale) != vehicle.num_actuators:
             count = vehicle.num_actuators
-            (self.place / "action_scale").fail(
+            (place_of(self) / "action_scale").fail(
                 f'must have a number for each of the {count} actuators of "{vehicle.name}".'
             )
         return int(np.count_nonzero(self._scale))
@@ -118,11 +117,11 @@ class Task:
 
     def reward(self, vehicle: Vehicle, ending: NDArray[np.int32]) -> ArrayLike:
         """The reward in each environment. `ending` includes collisions and divergence."""
-        raise InputError(f"{self.name()}: has no reward. Define reward(self, vehicle, ending).")
+        raise InputError(f"{name_of(self)}: has no reward. Define reward(self, vehicle, ending).")
 
     def observe(self, vehicle: Vehicle) -> Observation:
         """An array, or a dict of them, environment first. It may be called twice in a step, so must change nothing."""
-        names, place = self.observations, self.place / "observations"
+        names, place = self.observations, place_of(self) / "observations"
         if not names:
             place.fail('is empty. Name readings, such as ["dvl/velocity"], or define observe(self, vehicle).')
         if isinstance(names, str):
@@ -133,14 +132,24 @@ class Task:
         """More entries for `info`, each with the environment as its first axis."""
         return {}
 
-    def start(self, briefing: Any) -> None:
+    def start(self, briefing: Briefing) -> None:
         """Called in place of `setup` and `reset` when a `PolicyPilot` starts a run."""
 
     def observe_in_run(self, vehicle: Any) -> Observation | None:
         """The observation of a `PolicyPilot`, whose vehicle has no true state. By default `observe`'s. None waits."""
         if isinstance(self.observe, wp.Function):
             raise InputError(
-                f"{self.name()}: observes in a Warp function, which reads the true state, so it cannot be a pilot. "
+                f"{name_of(self)}: observes in a Warp function, which reads the true state, so it cannot be a pilot. "
                 "Define observe_in_run(self, vehicle)."
             )
         return self.observe(vehicle)
+
+
+def name_of(task: Task | type[Task]) -> str:
+    """A task's name in messages. A built-in one has its namespace, as in its Gymnasium ID."""
+    kind = task if isinstance(task, type) else type(task)
+    return f"halocline/{kind.__name__}" if kind.__module__.startswith("halocline.") else kind.__name__
+
+
+def place_of(task: Task | type[Task]) -> ConfigPath:
+    return ConfigPath(name_of(task))

@@ -20,14 +20,17 @@ class Envs:
     keys: wp.array(dtype=int)
     """A seed for `wp.rand_init`, which is new in each episode."""
     steps: wp.array(dtype=int)
-    """The actions that this episode had completed when the hook was called."""
+    """The actions that this episode has completed. In `ending`, the last is not yet counted."""
     actions: wp.array2d(dtype=float)
     """From -1 to 1."""
     endings: wp.array(dtype=int)
-    """By environment and then by agent, as `rewards` is."""
+    """Each `Ending`, for `reward` to read."""
     observations: wp.array2d(dtype=float)
+    """For `observe` to write."""
     info: wp.array2d(dtype=float)
+    """A column for each of the task's `info_keys`."""
     rewards: wp.array(dtype=float)
+    """With several agents, by environment and then by agent, as `endings` is."""
     first: int
     """The first environment of this thread's slice."""
     motions: wp.array(dtype=BodyState)
@@ -40,6 +43,7 @@ class Envs:
 
 @wp.func
 def true_state(envs: Envs, env: int) -> Kinematics:
+    """The true state of the vehicle."""
     body = envs.motions[env]
     truth = Kinematics()
     truth.position = to_f32(body.origin + envs.origin)

@@ -1,7 +1,7 @@
 """What the built-in tasks share: one vehicle in open water, a goal for each environment, and a navigation estimate."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import warp as wp
@@ -18,7 +18,7 @@ from halocline._ocean.waves import water_at
 from halocline._rl.endings import Ending
 from halocline._rl.navigation import Kinematics
 from halocline._rl.settings import GoalSettings
-from halocline._rl.task import Task
+from halocline._rl.task import Task, place_of
 from halocline._rl.warp_hooks import Envs
 from halocline._sim.bodies import make_bare_body, start_height
 from halocline._spec.scenario import VehicleSpec
@@ -102,7 +102,7 @@ def ring(radius: float, thickness: float = 0.07) -> Mesh:
 class GoalTask(Task):
     """Base class of the built-in tasks, whose hooks are Warp functions."""
 
-    Settings: Any = GoalSettings
+    Settings: ClassVar[type] = GoalSettings
     vehicle, randomize, info_keys = "bluerov2-heavy", True, ("error",)
 
     def __init__(self, **keys: Any) -> None:
@@ -114,7 +114,7 @@ class GoalTask(Task):
         self.z = start_height(vehicle, water) if self.afloat else -settings.depth
         """The task's nominal height."""
         if not self.afloat and settings.depth < self.radius:
-            (self.place / "depth").fail(f"must be at least {self.radius:.2f}, to cover this vehicle.")
+            (place_of(self) / "depth").fail(f"must be at least {self.radius:.2f}, to cover this vehicle.")
         self.ceiling = self.z if self.afloat else -self.radius
         """No start and no goal is higher."""
         self.axes = (1.0, 1.0, float(not self.afloat))
@@ -124,10 +124,6 @@ class GoalTask(Task):
         for key in ("water", "wind"):
             if (value := given.get(key, getattr(self, key, None))) is not None:
                 self.scenario[key] = value
-
-    @classmethod
-    def name(cls) -> str:
-        return f"halocline/{cls.__name__}" if cls.__module__.startswith("halocline.") else cls.__name__
 
     def set_limits(self, low: Iterable[float], high: Iterable[float]) -> None:
         """Set the observation space, from the limits of the task's own part."""

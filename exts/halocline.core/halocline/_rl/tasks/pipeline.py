@@ -23,6 +23,7 @@ from halocline._rl import settings as common
 from halocline._rl.navigation import Kinematics, first_sensor
 from halocline._rl.observations import read_fields
 from halocline._rl.randomization import level_direction
+from halocline._rl.task import name_of, place_of
 from halocline._rl.tasks.goal_task import (
     END_OF_PIPE,
     NAV_SIZE,
@@ -258,7 +259,7 @@ class PipelineFollowing(GoalTask):
 
     def __init__(self, **keys: Any) -> None:
         super().__init__(**keys)
-        settings, path = self.settings, self.place
+        settings, path = self.settings, place_of(self)
         if self.afloat:
             (path / "vehicle").fail("floats, so it cannot dive to the pipe.")
         room = START_VERTICAL + self.radius
@@ -307,6 +308,6 @@ class PipelineFollowing(GoalTask):
 
     def observe_goal(self, vehicle: Any, estimate: Estimate) -> Array:
         if missing := [each for each in self._fans() if each["name"] not in vehicle.sensors]:
-            raise InputError(f"{self.name()}: needs these sensors on its vehicle: {missing}.")
-        fans = read_fields(vehicle.sensors, [f"{name}/ranges" for name in FANS], self.place)
+            raise InputError(f"{name_of(self)}: needs these sensors on its vehicle: {missing}.")
+        fans = read_fields(vehicle.sensors, [f"{name}/ranges" for name in FANS], place_of(self))
         return np.nan_to_num(np.concatenate([each[0] for each in fans.values()]), nan=self._max_range)

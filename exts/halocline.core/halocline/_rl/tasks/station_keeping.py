@@ -126,7 +126,7 @@ class StationKeeping(GoalTask):
     def start(self, briefing: Briefing) -> None:
         super().start(briefing)
         points = [(each.position, each.any_height) for each in briefing.tasks if each.type == "reach"]
-        self._station: Any = points[0] if points else (briefing.start, False)
+        self._station: tuple[Any, bool] = points[0] if points else (briefing.start, False)
         self._heading: float | None = None
 
     def observe_goal(self, vehicle: Any, estimate: Estimate) -> Array:

@@ -14,6 +14,7 @@ from halocline._frames import Array, matrix_from_rpy, transform
 from halocline._mesh.mesh import Mesh, join
 from halocline._rl import settings as common
 from halocline._rl.randomization import derive_key, level_direction, random_bearing, uniform
+from halocline._rl.task import name_of
 from halocline._rl.tasks.goal_task import (
     FINISHED,
     GOAL_COLOR,
@@ -184,7 +185,7 @@ class WaypointTracking(GoalTask):
         self._reached = 0
         if not self._course:
             raise InputError(
-                f'{self.name()}: follows the "reach" tasks of its vehicle, and the scenario gives it none.'
+                f'{name_of(self)}: follows the "reach" tasks of its vehicle, and the scenario gives it none.'
             )
 
     def observe_goal(self, vehicle: Any, estimate: Estimate) -> Array:
