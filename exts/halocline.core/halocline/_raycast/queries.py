@@ -187,17 +187,23 @@ class SceneView:
 
 @wp.func
 def posed_instance(view: SceneView, env: int, index: int) -> Instance:
-    """An instance at its current pose."""
+    """An instance, at its body's current pose if it has one."""
     solid = view.scene.solids[index]
     if index < view.scene.bodies:
         pose = view.poses[env, index]
         solid.to_local = wp.transpose(wp.quat_to_matrix(wp.transform_get_rotation(pose)))
         solid.position = wp.transform_get_translation(pose)
-    elif solid.detached == 1:
-        prop = int(solid.prop)
-        placement = view.scene.movable.placements[prop, env]
-        solid.to_local = solid.to_local * wp.transpose(placement.rotation)
-        solid.position = placement.rotation * solid.position + placement.translation
+    return solid
+
+
+@wp.func
+def moved_instance(scene: SceneData, env: int, built: Instance) -> Instance:
+    """A detached instance, where its prop is."""
+    solid = built
+    prop = int(built.prop)
+    placement = scene.movable.placements[prop, env]
+    solid.to_local = built.to_local * wp.transpose(placement.rotation)
+    solid.position = placement.rotation * built.position + placement.translation
     return solid
 
 

@@ -9,8 +9,9 @@ import warp as wp
 
 from halocline._device import Mirror, run_on_all_cores, struct_array
 from halocline._mesh.mesh import WRAPS, Mesh, corner_normals, join_uv_maps
+from halocline._raycast.bvh import Instance
 from halocline._raycast.fast_math import fast_clamp, fast_max, fast_min
-from halocline._raycast.queries import SceneView, posed_instance
+from halocline._raycast.queries import SceneView, moved_instance, posed_instance
 from halocline._raycast.scene import RayScene
 from halocline._sensors.render.gbuffer import PrimaryHit, Ray
 from halocline._sensors.render.textures import (
@@ -156,8 +157,7 @@ def texture_at(materials: Materials, mapping: FaceUv, weights: wp.vec3, area_rat
 
 
 @wp.func
-def surface_at(view: SceneView, materials: Materials, ray: Ray, hit: PrimaryHit) -> SurfacePoint:
-    solid = posed_instance(view, ray.env, hit.solid)
+def surface_of(solid: Instance, materials: Materials, ray: Ray, hit: PrimaryHit) -> SurfacePoint:
     face = materials.faces[solid.first_face + hit.face]
     p = ray.origin + ray.direction * hit.distance
     local = solid.to_local * (p - solid.position)
@@ -205,6 +205,14 @@ def surface_at(view: SceneView, materials: Materials, ray: Ray, hit: PrimaryHit)
     lift = fast_min(fast_max(side * wp.dot(weights, offsets), 0.0) * solid.scale, 0.03) + 1.0e-3 + 1.0e-6 * wp.length(p)
     surface.shadow_origin = p + surface.face_normal * lift
     return surface
+
+
+@wp.func
+def surface_at(view: SceneView, materials: Materials, ray: Ray, hit: PrimaryHit) -> SurfacePoint:
+    solid = posed_instance(view, ray.env, hit.solid)
+    if solid.detached == 0:
+        return surface_of(solid, materials, ray, hit)
+    return surface_of(moved_instance(view.scene, ray.env, solid), materials, ray, hit)
 
 
 def pack_materials(scene: RayScene) -> Any:
