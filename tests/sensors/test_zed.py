@@ -133,7 +133,9 @@ def test_each_eye_has_its_own_noise_and_the_imu_its_own_settings():
 def test_a_pilot_gets_pictures_and_the_imu_but_no_truth():
     pair = read(zed_scenario(resolution="VGA", max_range=1))
     seen = without_ground_truth(pair)
-    assert seen.left.rgb is pair.left.rgb and seen.right.rgb is pair.right.rgb and seen.imu is pair.imu
+    np.testing.assert_equal(
+        [seen.left.rgb, seen.right.rgb, vars(seen.imu)], [pair.left.rgb, pair.right.rgb, vars(pair.imu)]
+    )
     assert not any(hasattr(seen, name) for name in ("orientation", "detections"))
     assert not any(hasattr(eye, name) for eye in (seen.left, seen.right) for name in ("depth", "labels", "detections"))
 

@@ -36,9 +36,9 @@ def _station_keeping_workload(device: str) -> Workload:
     """A workload counted in steps of one vehicle's physics."""
     envs = peer("gymnasium").make_vec("halocline.gym:halocline/StationKeeping-v0", _NUM_ENVS, device=device)
     envs.reset(seed=0)
-    task = envs.open_batch("bench").task
+    batch = envs.open_batch("bench")
     drawn = np.random.default_rng(0).uniform(-1.0, 1.0, (_ACTIONS, *envs.action_space.shape)).astype(np.float32)
-    actions = [each if task.device.is_cpu else wp.array(each, device=task.device) for each in drawn]
+    actions = [each if batch.device.is_cpu else wp.array(each, device=batch.device) for each in drawn]
 
     def run() -> None:
         for each in actions:
@@ -49,7 +49,7 @@ def _station_keeping_workload(device: str) -> Workload:
     for part in range(10):
         envs.reset(options={"reset_mask": np.arange(_NUM_ENVS) % 10 == part})
         run()
-    return Workload(run, _ACTIONS * _NUM_ENVS * task.settings.steps_per_action)
+    return Workload(run, _ACTIONS * _NUM_ENVS * batch.steps_per_action)
 
 
 _TILT_DEG = 30.0

@@ -95,7 +95,7 @@ def field_names(kind: type) -> tuple[str, ...]:
 def unevaluated_fields(reading: Any) -> dict[str, Any]:
     """A reading's fields as `make_reading` takes them, with none evaluated."""
     deferred = deferred_fields(reading)
-    return {name: deferred.get(name) or getattr(reading, name) for name in field_names(type(reading))}
+    return {name: deferred.get(name) or getattr(reading, name) for name in field_names(reading.__class__)}
 
 
 def copy_reading(value: Any) -> Any:
@@ -125,7 +125,7 @@ def copy_reading(value: Any) -> Any:
 
 def _array_fields(reading: Any) -> dict[str, Any]:
     """A reading's arrays by name, unevaluated. Those of a reading inside it are named as `left.rgb` is."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in unevaluated_fields(reading).items():
         if is_dataclass(value):
             found |= {f"{name}.{inner}": each for inner, each in _array_fields(value).items()}
