@@ -210,6 +210,8 @@ def test_bench_times_every_case_beside_its_peer():
     assert [each["name"] for each in results] == [
         "rov-step",
         "rov-loop",
+        "setpoint-loop",
+        "setpoint-batch",
         "hull-step",
         "hull-scaling",
         "fleet-scaling",
@@ -217,16 +219,24 @@ def test_bench_times_every_case_beside_its_peer():
         "raycast-scaling",
         "sonar-ping",
         "camera-frame",
+        *(
+            f"{kind}-read{batch}"
+            for batch in ("", "-1024")
+            for kind in ("imu", "compass", "pressure", "temperature", "dvl", "gps", "usbl")
+        ),
+        "camera-depth",
         "reef",
         "ardupilot-frame",
         "fish",
         "fish-scaling",
         "survey-import",
         "gym-step",
+        "restore",
+        "mpc",
         "console-pace",
         "console-key",
     ]
-    assert results[2]["description"].startswith("1,000-triangle") and results[5]["same_hits"] > 0.9999
+    assert results[4]["description"].startswith("1,000-triangle") and results[7]["same_hits"] > 0.9999
 
 
 def test_the_public_api_has_the_listed_names():
