@@ -233,6 +233,7 @@ def test_bench_times_every_case_beside_its_peer():
         "gym-step",
         "restore",
         "mpc",
+        "prop-move",
         "console-pace",
         "console-key",
     ]

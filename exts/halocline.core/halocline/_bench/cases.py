@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from halocline._bench.props import prop_move
 from halocline._bench.readings import READING_CASES
 from halocline._bench.realtime import ardupilot_frame, console_key, console_pace
 from halocline._bench.setpoints import setpoint_batch, setpoint_loop
@@ -254,6 +255,7 @@ CASES: tuple[Callable[[str], BenchResult], ...] = (
     gym_step,
     snapshot_restore,
     mpc_rollouts,
+    prop_move,
     console_pace,
     console_key,
 )
