@@ -17,7 +17,6 @@ from halocline._recording.run_folder import lock_run_folder
 from halocline._sweep.journal import Journal
 from support.survey import command
 
-
 STORED = Path(__file__).parents[1] / "stored"
 
 

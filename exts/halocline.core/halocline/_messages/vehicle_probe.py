@@ -97,7 +97,7 @@ class VehicleProbe:
     def read_commands(self) -> list[float]:
         """Each channel's command, before saturation and faults."""
         self._engine.fetch(self._engine.commands)
-        return self._commands.tolist()  # type: ignore[no-any-return]
+        return self._commands.tolist()
 
     def read_outputs(self) -> list[float]:
         """The value of each of `outputs`."""

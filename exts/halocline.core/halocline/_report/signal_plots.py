@@ -77,6 +77,7 @@ def setpoint_panels(history: SignalHistory, log: Mapping[str, Array]) -> list[Pa
 
     quats, panels = true("qx", "qy", "qz", "qw"), []
     linear, angular = (unrotate(matrix_from_quat(quats), true(*(each + k for k in "xyz"))) for each in "vw")
+    pairs: list[tuple[str, Array, Array | None]]
     for mode, series in history.setpoints.items():
         time, first, second = np.hsplit(series.rows(), [1, 4])
         if mode == "wrench":

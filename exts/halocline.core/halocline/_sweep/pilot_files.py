@@ -107,7 +107,7 @@ def tracking_pilot_files(sources: Iterable[str], staged: StagedFiles) -> Iterato
         if any(not any(part.startswith(".") for part in each) for each in parts) and _is_users(str(real)):
             files.append(path)
     # An installed pilot is not imported from its copy, but a sweep must not resume across a change to it.
-    files += (Path(file) for name in named if (file := getattr(sys.modules.get(name), "__file__", None)))
+    files += (Path(found) for name in named if (found := getattr(sys.modules.get(name), "__file__", None)))
     for file in files:
         staged.add(file)
     staged.import_paths += [root for root in roots if root not in staged.import_paths]
