@@ -82,7 +82,7 @@ def summarise_groups(groups: Sequence[RunGroup]) -> dict[str, Any]:
 
 
 _LABEL_WIDTH, _ROW_HEIGHT, _MAP_HEIGHT = 185, 24, 300
-_MAX_LABEL, _MAX_DOTS, _MAX_LISTED = 27, 100, 1000
+_MAX_LABEL, _MAX_DOTS, _MAX_LISTED = 27, 2000, 1000
 
 
 def _label(number: int, group: RunGroup, groups: Sequence[RunGroup]) -> str:
@@ -93,6 +93,10 @@ def _label(number: int, group: RunGroup, groups: Sequence[RunGroup]) -> str:
     parts += [own.partition("=")[2] for own in group.settings if any(own not in each.settings for each in alike)]
     parts = [group.scenario] * (len(alike) < len(groups) or not any(parts)) + parts
     return f"{number}. {', '.join(dict.fromkeys(filter(None, parts)))}"
+
+
+def _dots_for_each(groups: Sequence[RunGroup]) -> int:
+    return max(_MAX_DOTS // len(groups), 2)
 
 
 def _strip_plot(metric: Metric, groups: Sequence[RunGroup], labels: Sequence[str]) -> Markup:
@@ -113,7 +117,7 @@ def _strip_plot(metric: Metric, groups: Sequence[RunGroup], labels: Sequence[str
         shapes.append(label(labels[row], _MAX_LABEL, x=0, y=y + 4, fill=INK))
         if found := group.statistics(metric):
             shapes.append(tag("rect", x=x(0), y=y - 8, width=round(x(found["mean"]) - x(0), 1), height=16, fill=BAR))
-        for run in group.runs[:_MAX_DOTS]:
+        for run in group.runs[: _dots_for_each(groups)]:
             if (value := metric.read(run.vehicles[group.vehicle])) is not None:
                 hint, color = (
                     tag("title", f"Seed {run.seed}: {metric.format(value, '')}"),
@@ -191,6 +195,7 @@ def _scenario_cell(group: RunGroup) -> Markup:
 
 
 def render_comparison(groups: Sequence[RunGroup], sweeps: Sequence[SweepResult] = ()) -> bytes:
+    dots = _dots_for_each(groups)
     labels = [_label(row + 1, each, groups) for row, each in enumerate(groups)]
     metrics = [each for each in METRICS if any(group.statistics(each) for group in groups)]
     titles = [each.title for each in metrics]
@@ -225,7 +230,7 @@ def render_comparison(groups: Sequence[RunGroup], sweeps: Sequence[SweepResult] 
         *_sweep_sections(sweeps),
         tag("h2", "Figures"),
         note("A bar is a mean, and a dot is a run: red if it failed."),
-        *[note(f"Only a group's first {_MAX_DOTS} runs have dots.")] * (largest > _MAX_DOTS),
+        *[note(f"Only a group's first {dots} runs have dots.")] * (largest > dots),
         tag("div", *(_strip_plot(each, groups, labels) for each in metrics), class_="charts"),
     ]
     if maps:

@@ -121,7 +121,7 @@ def _draw_axis(axis: _Axis) -> tuple[list[Markup], float]:
         slant = {"text_anchor": "end", "transform": f"rotate(-55 {x} {y - 4})"} if is_slanted else {}
         shapes.append(tag("line", x1=x, x2=x, y1=_BOTTOM, y2=_BOTTOM + 4, stroke=MUTED))
         shapes.append(label(text, _MAX_TICK_LABEL, x=x, y=y, fill=MUTED, **{"text_anchor": "middle"} | slant))
-    y += 18 + round(0.82 * longest - 8) * is_slanted
+    y += 18 + round(0.82 * longest) * is_slanted
     shapes.append(label(axis.title, 44, x=(_LEFT + _RIGHT) / 2, y=y, text_anchor="middle", fill=INK))
     return shapes, y + 6
 

@@ -19,5 +19,6 @@ def figure(caption: str, height: float, *shapes: str, width: float = WIDTH) -> M
 
 
 def label(text: str, limit: int, **attributes: object) -> Markup:
-    """A text element that is cut to `limit` characters, and shows the whole under the pointer."""
-    return tag("text", text if len(text) <= limit else f"{text[: limit - 1]}…", tag("title", text), **attributes)
+    """A text element that loses its middle if it is over `limit` characters, and shows the whole under the pointer."""
+    short = text if len(text) <= limit else f"{text[: limit // 3]}…{text[limit // 3 + 1 - limit :]}"
+    return tag("text", short, tag("title", text), **attributes)
