@@ -1,6 +1,6 @@
 """Scoring from the ground truth: the referee, navigation metrics, transect statistics and room snapshots.
 
-The referee shares nothing with the pilots but their marks.
+The referee shares nothing with the pilots.
 """
 
 import math
