@@ -126,7 +126,9 @@ class RayScene:
         )
         self.data.bodies = len(moving)
         self.data.terrain = pack_terrain(self._fields, device)
-        self.movable = MovableProps(len(self.props), envs, self.data.solids, len(moving), owners, bounds, origin)
+        self.movable: MovableProps = MovableProps(
+            len(self.props), envs, self.data.solids, len(moving), owners, bounds, origin
+        )
         self.data.movable = self.movable.data
         for number, displacement in previous.movable.displacements.items() if previous else ():
             self.movable.displace(number, displacement)
