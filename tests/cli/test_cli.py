@@ -234,6 +234,7 @@ def test_bench_times_every_case_beside_its_peer():
         "restore",
         "mpc",
         "prop-move",
+        "pilot-run",
         "console-pace",
         "console-key",
     ]

@@ -1,5 +1,6 @@
 """The manual against the product: what it names is there, and what is public is in it."""
 
+import enum
 import inspect
 import re
 import shlex
@@ -45,9 +46,11 @@ def surface():
     for name, command in commands():
         flags = sorted(flag for each in command.params for flag in each.opts if flag.startswith("--"))
         lines.append(" ".join([f"halocline {name}:", *flags]))
-    for name in halocline.__all__:
-        item = getattr(halocline, name)
-        lines.append(" ".join([f"halocline.{name}:", *(members(item) if isinstance(item, type) else ())]))
+    for module in (halocline, halocline.gym):
+        for name in module.__all__:
+            item = getattr(module, name)
+            shows_members = isinstance(item, type) and not issubclass(item, enum.Enum)
+            lines.append(" ".join([f"{module.__name__}.{name}:", *(members(item) if shows_members else ())]))
     return lines
 
 

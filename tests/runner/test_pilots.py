@@ -1,6 +1,7 @@
 """Users' pilots: what they are given, how they are scored, and what happens when they fail."""
 
 import csv
+import errno
 import functools
 import json
 import re
@@ -17,6 +18,7 @@ from hypothesis import strategies as st
 from rosbags.rosbag2 import Reader
 
 import halocline
+from halocline._recording.recorder import Recorder
 from halocline._runner.pilot_loading import load_pilot, load_pilots, parse_pilot_options
 from support.common import cli, slab, write_scenario
 from support.navigation import BASICS, DVL, KINDS, PRESSURE, reach
@@ -307,6 +309,15 @@ def test_run_raises_a_pilots_own_exception_once_the_summary_is_written(tmp_path,
         fly(**{"control": lambda *_: None} | members, seconds=3, out=tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert not summary["success"] and kind.__name__ in summary["faults"][0] and (tmp_path / "report.html").exists()
+
+
+def test_a_full_disk_under_a_pilots_call_is_not_blamed_on_the_pilot(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Recorder, "record_value", full)
+    summary = fly(lambda self, vehicle, time: vehicle.record("time", time), out=tmp_path)
+    assert summary["stopped_by"] == "output" and "No space" in summary["faults"][0] and "traceback" not in summary
 
 
 # Loading.

@@ -52,7 +52,6 @@ def run(
         session = Run(Simulation(loaded, 1, found), duration, pilots=chosen)
         _check_ending(session, name)
         settings = [f"{'.'.join(each.steps)}={json.dumps(each.value)}" for each in parse_overrides(overrides or {})]
-        session.warm_up()
         stack.enter_context(stop_on_signals(session))
         if folder is None:
             # The rooms' snapshots are only for a report.
@@ -63,6 +62,7 @@ def run(
             # Matplotlib and the bag's libraries are slow to import, and a run with no files needs neither.
             from halocline._report.run_outputs import RunOutputs
 
+            session.warm_up()
             outputs = RunOutputs(folder, name, settings, with_dependencies(inputs))
             with write_errors(folder.path):
                 outputs.begin(session)

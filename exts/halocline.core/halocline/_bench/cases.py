@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from halocline._bench.pilots import pilot_run
 from halocline._bench.props import prop_move
 from halocline._bench.readings import READING_CASES
 from halocline._bench.realtime import ardupilot_frame, console_key, console_pace
@@ -256,6 +257,7 @@ CASES: tuple[Callable[[str], BenchResult], ...] = (
     snapshot_restore,
     mpc_rollouts,
     prop_move,
+    pilot_run,
     console_pace,
     console_key,
 )

@@ -1,5 +1,6 @@
 """The `halocline render` command."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -84,6 +85,9 @@ def render(
             with run_status(session) as show:
                 session.play(None, show)
             ended = f"the run ended at {session.sim.time:.1f} s (stopped by: {session.stopped_by})"
+            if (failure := session.pilot_failure) is not None:
+                print(failure.traceback, end="", file=sys.stderr)
+                raise HaloclineError(f"{out}: was not written: {failure.cause}.")
             if session.error or not times:
                 raise HaloclineError(
                     f"{out}: was not written: {session.error or f'{ended}, before the first picture.'}"

@@ -116,8 +116,10 @@ class Run:
         self.core.engine.compile_step()
         for slot in self.slots:
             slot.vehicle.telemetry()
-            for sensor in slot.vehicle.sensors.values():
-                sensor.read()
+        # Readings are held until their lazy fields have been computed.
+        held = [sensor.read() for slot in self.slots for sensor in slot.vehicle.sensors.values()]
+        self.core.context.before_scene_edit()
+        del held
 
     @contextmanager
     def connected(self) -> Iterator[None]:
@@ -135,11 +137,21 @@ class Run:
         except DivergenceError as error:
             self.stopped_by, self.error = "divergence", str(error)
         except OSError as error:
-            self.stopped_by = "output"
-            self.error = f"output could not be written at t = {self.sim.time:.2f} s: {error.strerror}."
+            self._fail_output(error)
         finally:
             self.wall_time = time.perf_counter() - self._wall_start
         self.stop_pilots()
+
+    def _fail_output(self, error: OSError) -> None:
+        self.stopped_by = "output"
+        self.error = self.error or f"output could not be written at t = {self.sim.time:.2f} s: {error.strerror}."
+
+    def _record_for_pilot(self, record: Callable[..., None], *arguments: Any) -> None:
+        """Record from inside a pilot's call, where a full disk must not pass for the pilot's own exception."""
+        try:
+            record(*arguments)
+        except OSError as error:
+            self._fail_output(error)
 
     def stop_pilots(self) -> None:
         for slot in self.slots:
@@ -314,13 +326,13 @@ class Run:
             sampler = sampler_of(sensor)
             if self._recorded_ticks.get(sensor) != (tick := sampler.mount.last_sample()[0]):
                 self._recorded_ticks[sensor] = tick
-                self.recorder.record_reading(sensor, sampler.reading())
+                self._record_for_pilot(self.recorder.record_reading, sensor, sampler.reading())
 
     def record_value(self, vehicle: str, name: str, value: Any) -> None:
         if self.recorder is None:
             check_value(name, value, self._unrecorded_values.setdefault(vehicle, {}))
         else:
-            self.recorder.record_value(vehicle, name, value)
+            self._record_for_pilot(self.recorder.record_value, vehicle, name, value)
 
     def send_to_bridges(self, sensor: Sensor, reading: Any) -> None:
         for bridge in self.bridges:
