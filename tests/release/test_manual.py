@@ -49,7 +49,9 @@ def surface():
     for module in (halocline, halocline.gym):
         for name in module.__all__:
             item = getattr(module, name)
-            shows_members = isinstance(item, type) and not issubclass(item, enum.Enum)
+            # What a built-in task adds to Task is its own business.
+            is_plain = isinstance(item, type) and not issubclass(item, enum.Enum)
+            shows_members = is_plain and (item is halocline.gym.Task or not issubclass(item, halocline.gym.Task))
             lines.append(" ".join([f"{module.__name__}.{name}:", *(members(item) if shows_members else ())]))
     return lines
 
