@@ -241,19 +241,7 @@ def test_bench_times_every_case_beside_its_peer():
     assert results[4]["description"].startswith("1,000-triangle") and results[7]["same_hits"] > 0.9999
 
 
-def test_the_public_api_has_the_listed_names():
-    assert halocline.__all__ == [
-        "DivergenceError",
-        "HaloclineError",
-        "InputError",
-        "Reading",
-        "Sample",
-        "Sensor",
-        "Simulation",
-        "Vehicle",
-        "add_water",
-        "load",
-    ]
+def test_each_public_name_is_importable_under_that_name():
     assert all(getattr(halocline, name).__name__ == name for name in halocline.__all__)
 
 

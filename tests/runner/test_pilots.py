@@ -24,7 +24,7 @@ from support.common import cli, slab, write_scenario
 from support.navigation import BASICS, DVL, KINDS, PRESSURE, reach
 
 MANUAL = re.findall(r"```\w+\n(.*?)```", (Path(__file__).parents[2] / "docs/how-to/pilots.md").read_text(), re.S)
-COURSE, GATE, COMMANDS, SCRIPT, DETOUR, _ = MANUAL
+COURSE, GATE, COMMANDS, SCRIPT, DETOUR, *_ = MANUAL
 SENSORS = [*BASICS, PRESSURE, DVL]
 EYE = {"name": "eye", "type": "camera", "width": 32, "height": 24, "rate_hz": 10, "rpy_deg": [0, 90, 0]}
 
@@ -200,6 +200,29 @@ def test_an_idle_navigator_holds_an_rov_in_a_current(tmp_path):
     course = scenario(water={"current": [0.3, 0, 0]})
     fly(lambda self, vehicle, time: self.navigator.update(vehicle, time), 15, course, tmp_path, start=start)
     assert abs(float(trajectory(tmp_path)[-1]["x"])) < 0.3
+
+
+def test_a_prop_that_is_moved_in_a_run_is_scored_where_it_is_and_the_pilot_is_not_told():
+    def move(sim):
+        if sim.time > 0.99:
+            sim.props["ball"].set_state(position=[0.8, 0, -7])
+
+    ball, told = {"name": "ball", "model": "sphere", "size": [0.1] * 3, "position": [9, 0, -7]}, []
+    course = scenario(props=[ball], tasks=[{"type": "reach", "prop": "ball", "radius": 1}])
+    own = pilot(lambda *_: None, start=lambda self, briefing: told.append(briefing))
+    summary = halocline.run(course, {"rov": own}, duration=3, on_step=move)
+    assert (summary["score"], summary["sim_time"], list(told[0].tasks[0].position)) == (100, 1, [9, 0, -7])
+
+
+@pytest.mark.parametrize(
+    ("hook", "kind"),
+    [(lambda sim: 1 / (sim.time < 0.5), ZeroDivisionError), (lambda sim: sim.step(), halocline.InputError)],
+)
+def test_an_exception_in_on_step_or_a_step_there_ends_the_run_with_whole_outputs(tmp_path, hook, kind):
+    with pytest.raises(kind):
+        halocline.run(scenario(), duration=3, out=tmp_path, on_step=hook)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["sim_time"] <= 0.5 and summary["faults"][0].startswith("on_step failed")
 
 
 # One rule for marks.

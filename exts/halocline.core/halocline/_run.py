@@ -3,13 +3,14 @@
 import json
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
+from halocline._autonomy.pilot import describe_exception
 from halocline._device import get_device
-from halocline._errors import InputError
+from halocline._errors import DivergenceError, InputError
 from halocline._jobs.file_staging import with_dependencies
 from halocline._outputs import write_errors
 from halocline._recording.run_folder import lock_run_folder
@@ -33,12 +34,14 @@ def run(
     overrides: Mapping[str, Any] | None = None,
     device: str = "cpu",
     force: bool = False,
+    on_step: Callable[[Simulation], None] | None = None,
 ) -> dict[str, Any]:
     """Fly and score a scenario as `halocline run` does, unpaced, and return what its `summary.json` holds.
 
     `pilots` gives vehicles a `Pilot` class, or what `--pilot` takes. With `out`, the report, the trajectory and the
-    bag are written to that folder, over an earlier run's only with `force`. A pilot's exception, or Ctrl-C, is raised
-    once they are whole.
+    bag are written to that folder, over an earlier run's only with `force`. `on_step(sim)` is called at 50 Hz before the
+    pilots, to move props or to disturb a vehicle. An exception in it or in a pilot, or Ctrl-C, is raised once the
+    outputs are whole.
     """
     duration = parse(Annotated[float, Within(0, 1e9)] | None, duration, ConfigPath("run") / "duration")
     name, found = "scenario" if isinstance(scenario, Mapping) else Path(scenario).stem, get_device(device)
@@ -50,6 +53,7 @@ def run(
             {} if pilots is None else pilots, [each.name for each in loaded.scenario.vehicles], "pilots"
         )
         session = Run(Simulation(loaded, 1, found), duration, pilots=chosen)
+        session.on_step = hook = None if on_step is None else _StepHook(on_step, session)
         _check_ending(session, name)
         settings = [f"{'.'.join(each.steps)}={json.dumps(each.value)}" for each in parse_overrides(overrides or {})]
         stack.enter_context(stop_on_signals(session))
@@ -68,13 +72,36 @@ def run(
                 outputs.begin(session)
             session.play(session.recorder)
             summary = outputs.finish(session)
-    if (failure := session.pilot_failure) is not None:
+    failure = session.pilot_failure
+    if (error := failure.error if failure else hook.error if hook else None) is not None:
         written = "" if out is None else f" Its outputs are in {out}."
-        failure.error.add_note(f"The run stopped at t = {session.sim.time:.2f} s.{written}")
-        raise failure.error
+        error.add_note(f"The run stopped at t = {session.sim.time:.2f} s.{written}")
+        raise error
     if session.stopped_by == "interrupt":
         raise KeyboardInterrupt
     return dict(json.loads(json.dumps(summary)))
+
+
+class _StepHook:
+    """A user's `on_step`, which may change the world but not the clock. Its exception ends the run."""
+
+    def __init__(self, function: Callable[[Simulation], None], session: Run) -> None:
+        if not callable(function):
+            raise InputError(f"run: on_step must be a function of the simulation, not {function!r:.60}.")
+        self._function, self._session = function, session
+        self.error: BaseException | None = None
+
+    def __call__(self) -> None:
+        session, time = self._session, self._session.sim.time
+        try:
+            self._function(session.sim)
+            if session.sim.time != time:
+                raise InputError("on_step: the run keeps the clock, so do not step, reset or restore it here.")
+        except DivergenceError:
+            raise
+        except BaseException as error:
+            self.error, session.stopped_by = error, "error"
+            session.error = f"on_step failed at t = {time:.2f} s: {describe_exception(error)[0]}"
 
 
 def _check_ending(session: Run, name: str) -> None:

@@ -72,6 +72,8 @@ class Run:
         self.recorder: Recorder | None = None
         self.recording: AttemptRecorder | None = None
         self.callbacks: list[SensorCallback] = []
+        self.on_step: Callable[[], None] | None = None
+        """Called at each control period, after the readings and before the pilots."""
         self.externally_rendered: set[Sensor] = set()
         """Cameras whose readings reach the bridges through `send_to_bridges`."""
         self.unrecorded: set[Sensor] = set()
@@ -118,7 +120,7 @@ class Run:
             slot.vehicle.telemetry()
         # Readings are held until their lazy fields have been computed.
         held = [sensor.read() for slot in self.slots for sensor in slot.vehicle.sensors.values()]
-        self.core.context.before_scene_edit()
+        self.core.context.finish_lazy_readings()
         del held
 
     @contextmanager
@@ -228,6 +230,8 @@ class Run:
         for bridge in self.bridges:
             if bridge.period is not None and tick % self._ticks(bridge.period) == 0:
                 bridge.exchange()
+        if self.on_step is not None and tick % self._ticks(CONTROL_PERIOD) == 0:
+            self.on_step()
         for slot in self.slots:
             if slot.link is not None and tick % slot.link.period == 0:
                 slot.link.control(self.sim.time)

@@ -82,7 +82,7 @@ class SensorContext:
     def noise(self) -> NoiseSource:
         return NoiseSource(self.seed, self.num_envs, self.scene.device)
 
-    def before_scene_edit(self) -> None:
+    def finish_lazy_readings(self) -> None:
         """Finish every lazy reading that is still held. Call it before changing the scene's arrays in place."""
         wait_for_background()
         requested = {sampler: set(sampler.requested) for sampler in self.samplers}

@@ -130,7 +130,7 @@ class PropStates:
     def _store(self, updates: Mapping[str, Rows]) -> None:
         if not updates:
             return
-        self._context.before_scene_edit()
+        self._context.finish_lazy_readings()
         changed = dict(self.changed)
         for name, rows in updates.items():
             handle, changed[name] = self.handles[name], rows
