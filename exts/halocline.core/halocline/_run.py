@@ -39,9 +39,8 @@ def run(
     """Fly and score a scenario as `halocline run` does, unpaced, and return what its `summary.json` holds.
 
     `pilots` gives vehicles a `Pilot` class, or what `--pilot` takes. With `out`, the report, the trajectory and the
-    bag are written to that folder, over an earlier run's only with `force`. `on_step(sim)` is called at 50 Hz before the
-    pilots, to move props or to disturb a vehicle. An exception in it or in a pilot, or Ctrl-C, is raised once the
-    outputs are whole.
+    bag are written to that folder, over an earlier run's only with `force`. `on_step(sim)` is called at 50 Hz, to
+    move props or to disturb a vehicle. An exception in it or in a pilot, or Ctrl-C, is raised once those are whole.
     """
     duration = parse(Annotated[float, Within(0, 1e9)] | None, duration, ConfigPath("run") / "duration")
     name, found = "scenario" if isinstance(scenario, Mapping) else Path(scenario).stem, get_device(device)
