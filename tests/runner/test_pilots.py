@@ -324,6 +324,7 @@ def fail(*_):
         ({"control": lambda self, vehicle, time: vehicle.command([np.nan] * 8)}, halocline.InputError, "finite"),
         ({"control": lambda self, vehicle, time: vehicle.sensors["dlv"]}, KeyError, 'Did you mean "dvl"'),
         ({"control": lambda self, vehicle, time: vehicle.sensors["imu"].subscribe(id)}, halocline.InputError, "once"),
+        ({"control": lambda *_: np.zeros(8)}, halocline.InputError, "returned numbers"),
         ({"rate_hz": 0}, halocline.InputError, "rate_hz must be positive"),
     ],
 )
@@ -386,6 +387,7 @@ CONTROL = "    def control(self, vehicle, time): pass\n"
         (HEAD + CONTROL, "p.py:a", 'no pilot "a". Did you mean "A"'),
         (HEAD + "    def contol(self, vehicle, time): pass", "p.py:A", "has no control"),
         (HEAD + CONTROL + "    def __init__(self, gain): pass", "p.py:A", "made with no arguments, but .* 'gain'"),
+        (HEAD + CONTROL.replace("def", "async def"), "p.py:A", "cannot be async"),
         ("class A: pass", "p.py:A", "not a subclass of halocline.Pilot"),
         ("A = 3", "p.py:A", "expected a subclass"),
         ("x = 1\ndef (", "p.py:A", r"SyntaxError: .*\(p.py, line 2\)"),
@@ -407,6 +409,60 @@ def test_a_file_is_read_afresh_and_may_import_its_neighbours_and_share_a_standar
         (folder / "signal.py").write_bytes(encode(text + "@dataclasses.dataclass\nclass B:\n    x: 'int'\n"))
         assert load_pilot(f"{folder}/signal.py:A", "test").make().rate_hz == 2 * rate
     assert sys.modules["signal"] is signal
+
+
+GAINED = (
+    f"import gains\n{HEAD}    def control(self, vehicle, time): vehicle.report_fault(f'{{vehicle.name}} {{gains.K}}')\n"
+)
+
+
+def test_each_pilot_gets_the_modules_beside_its_own_file_as_they_are_now(manual):
+    for folder, gain in (("A", 1), ("B", 2)):
+        (manual / folder).mkdir()
+        (manual / folder / "pilot.py").write_text(GAINED)
+        (manual / folder / "gains.py").write_text(f"K = {gain}")
+    course = scenario([])
+    course["vehicles"].append(course["vehicles"][0] | {"name": "other", "position": [5, 0, -7]})
+
+    def gains(**folders):
+        return halocline.run(course, {name: f"{each}/pilot.py:A" for name, each in folders.items()}, duration=0)[
+            "faults"
+        ]
+
+    assert gains(rov="A", other="B") == ["rov 1", "other 2"] and gains(rov="A") == ["rov 1"]
+    (manual / "A/gains.py").write_text("K = 3")
+    assert gains(rov="A") == ["rov 3"]
+    (manual / "A/pilot.py").write_text(
+        f"{HEAD}    def control(self, vehicle, time):\n        import gains\n        vehicle.report_fault(str(gains.K))"
+    )
+    assert gains(rov="B") == ["rov 2"] and gains(rov="A") == ["3"]
+    with pytest.raises(halocline.InputError, match='each have a module "gains"'):
+        gains(rov="A", other="B")
+
+
+def test_force_does_not_replace_a_file_that_a_pilot_reads_as_it_starts(tmp_path):
+    fly(lambda *_: None, 0.2, out=tmp_path)
+    truth, replay = (
+        (tmp_path / "truth.csv").read_text(),
+        pilot(lambda *_: None, start=lambda *_: (tmp_path / "truth.csv").read_text()),
+    )
+    with pytest.raises(halocline.InputError, match=r"truth\.csv"):
+        halocline.run(scenario(), {"rov": replay}, duration=0, out=tmp_path, force=True)
+    assert (tmp_path / "truth.csv").read_text() == truth
+
+
+def test_overrides_may_be_numpy_numbers_and_are_reported_as_set_takes_them():
+    summary = halocline.run(
+        scenario(), duration=0, overrides={"seed": np.int64(3), "water.current": [np.float32(0.5), 0, 0]}
+    )
+    assert (summary["seed"], summary["settings"]) == (3, ["seed=3", "water.current=[0.5, 0, 0]"])
+
+
+def test_one_instance_cannot_fly_two_vehicles_nor_the_estimator_run_without_an_imu():
+    with pytest.raises(halocline.InputError, match="two vehicles"):
+        load_pilots(dict.fromkeys("ab", pilot(fail)()), "ab")
+    with pytest.raises(halocline.InputError, match="no imu and no compass among"):
+        fly(fail, 0, scenario([PRESSURE]), start=lambda self, briefing: halocline.Estimator(briefing))
 
 
 def test_a_partial_and_an_instance_are_pilots_too():

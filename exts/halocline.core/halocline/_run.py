@@ -4,9 +4,11 @@ import json
 import logging
 import math
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
+
+import numpy as np
 
 from halocline._autonomy.pilot import describe_exception
 from halocline._device import get_device
@@ -18,6 +20,7 @@ from halocline._runner.pilot_loading import PilotSource, load_pilots
 from halocline._runner.run import Run
 from halocline._runner.signals import stop_on_signals
 from halocline._runner.summary import summarise
+from halocline._runner.user_code import protecting_pilot_inputs
 from halocline._sim.scenario_loader import ScenarioSource, load_scenario
 from halocline._sim.simulation import Simulation
 from halocline._spec.files import track_files
@@ -48,13 +51,15 @@ def run(
         folder = None if out is None else stack.enter_context(lock_run_folder(Path(out), force))
         inputs = stack.enter_context(track_files())
         loaded = load_scenario(scenario, seed, overrides or {})
-        chosen = load_pilots(
-            {} if pilots is None else pilots, [each.name for each in loaded.scenario.vehicles], "pilots"
-        )
-        session = Run(Simulation(loaded, 1, found), duration, pilots=chosen)
+        sim = Simulation(loaded, 1, found)
+        with protecting_pilot_inputs() if folder and force else nullcontext():
+            session = Run(sim, duration, pilots=load_pilots({} if pilots is None else pilots, sim.vehicles, "pilots"))
         session.on_step = hook = None if on_step is None else _StepHook(on_step, session)
         _check_ending(session, name)
-        settings = [f"{'.'.join(each.steps)}={json.dumps(each.value)}" for each in parse_overrides(overrides or {})]
+        settings = [
+            f"{'.'.join(each.steps)}={json.dumps(each.value, default=np.generic.item)}"
+            for each in parse_overrides(overrides or {})
+        ]
         stack.enter_context(stop_on_signals(session))
         if folder is None:
             # The rooms' snapshots are only for a report.

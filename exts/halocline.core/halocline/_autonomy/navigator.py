@@ -13,7 +13,7 @@ from halocline._autonomy.behaviors.inspection import PipeInspection, find_bin, f
 from halocline._autonomy.behaviors.landing import TakeoffLanding
 from halocline._autonomy.control.controllers import MultirotorController, RovController, is_rov, make_controller
 from halocline._autonomy.estimation.eskf import NAV_SENSORS
-from halocline._autonomy.estimation.estimator import Estimate, SensorFeed, as_config, estimate_of
+from halocline._autonomy.estimation.estimator import Estimate, SensorFeed, as_config, estimate_of, missing_sensors
 from halocline._autonomy.estimation.world_model import WorldModel
 from halocline._autonomy.pilot import PilotedVehicle, link_of
 from halocline._autonomy.planning.indoor_planner import IndoorPlanner
@@ -23,7 +23,6 @@ from halocline._errors import InputError
 from halocline._frames import Array
 from halocline._spec.schema import ConfigPath, Coordinate, Length, Position, is_list, parse
 
-_REQUIRED_SENSORS = {"underwater": ("imu", "compass", "pressure"), "air": ("imu", "compass", "gps")}
 _DIVE_DEPTH = 1.5
 _INDOOR_VOXEL = 0.1
 _MAX_DT = 0.1
@@ -36,8 +35,7 @@ MAX_QUEUE = 10_000
 
 def why_unfit(params: VehicleParams) -> str | None:
     """What a vehicle lacks for the navigator to fly it, if anything."""
-    fitted = {mount.type for mount in params.mounts}
-    missing = [kind for kind in _REQUIRED_SENSORS.get(params.medium, ("imu", "compass")) if kind not in fitted]
+    missing = missing_sensors(params)
     if not params.channels:
         missing.append("thrusters")
     elif not is_rov(params) and not ((own := make_controller(params)).limits.cruise and own.max_yaw_rate):

@@ -268,7 +268,12 @@ class VehicleLink(ABC):
     def control(self, time: float) -> None:
         self.time = time
         if self._is_live and self.pilot is not None:
-            self._call(self.pilot.control, self.vehicle, time)
+            self._call(self._control_pilot, self.pilot, time)
+
+    def _control_pilot(self, pilot: Pilot, time: float) -> None:
+        control: Callable[[PilotedVehicle, float], object] = pilot.control
+        if isinstance(control(self.vehicle, time), np.ndarray | list):
+            raise InputError(f"{self.factory.name}.control returned numbers. To send them, call vehicle.command()")
 
     def stop(self) -> None:
         """Tell the pilot that it flies no more. It is told after its own exception too, so that it can clean up."""

@@ -1,7 +1,7 @@
 """The autonomy stack's types: mission configuration, vehicle parameters and setpoints."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -132,8 +132,8 @@ class Briefing:
 class MissionConfig(Briefing):
     """A briefing with what our estimator and controllers need besides."""
 
-    vehicle: VehicleParams
-    building: Array | None
+    vehicle: VehicleParams = field(repr=False)
+    building: Array | None = field(repr=False)
     """The minimum and maximum corners of the building that the vehicle starts in, shape (2, 3)."""
 
 

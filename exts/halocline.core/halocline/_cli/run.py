@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -95,6 +95,7 @@ def run(
     from halocline._report.run_outputs import RunOutputs, describe_reduced_rates
     from halocline._runner.run import Run
     from halocline._runner.signals import stop_on_signals
+    from halocline._runner.user_code import protecting_pilot_inputs
     from halocline._sim.scenario_loader import load_scenario
     from halocline._sim.simulation import Simulation
 
@@ -138,7 +139,7 @@ def run(
                 ScenarioArgs(scenario, seed, tuple(settings or ())), found, console_port, terminal
             )
             return _serve_console(station, duration, rosbridge_join, as_json)
-        with log_compilation() as announce:
+        with log_compilation() as announce, protecting_pilot_inputs() if force else nullcontext():
             loaded = load_scenario(scenario, seed, settings or ())
             chosen = load_pilot_options(pilots or (), [each.name for each in loaded.scenario.vehicles])
             bridges = make_bridges(sim := Simulation(loaded, 1, found), rosbridge_join, log)

@@ -16,6 +16,7 @@ from halocline._autonomy.pilot import Pilot, PilotFactory, describe_exception
 from halocline._bridges.ardupilot.pilot import SitlPilot
 from halocline._bridges.ros.pilot import RosPilot
 from halocline._errors import InputError, suggest
+from halocline._runner.user_code import add_to_path, importing_from, late_import_clash
 from halocline._spec.files import record_access, remap_path
 from halocline._spec.scenario import PILOT_ENTRY_POINT, pilot_names
 
@@ -67,6 +68,17 @@ def load_pilots(
     for vehicle in sources:
         if vehicle not in vehicles:
             raise InputError(f'{caller}: the scenario has no vehicle "{vehicle}". {suggest(str(vehicle), vehicles)}')
+    made = [id(source) for source in sources.values() if isinstance(source, Pilot)]
+    if len(set(made)) < len(made):
+        raise InputError(f"{caller}: one pilot cannot fly two vehicles. Give its class, or make one for each.")
+    files = (pilot_file(source) for source in sources.values() if isinstance(source, str))
+    if clash := late_import_clash(
+        {remap_path(file).resolve().parent for file in files if file and remap_path(file).is_file()}
+    ):
+        raise InputError(
+            f'{caller}: two pilots each have a module "{clash[0]}", which {clash[1]} imports inside a function, so it '
+            "could get the other's. Import it at the top of the file."
+        )
     return {vehicle: load_pilot(source, f"{caller} {vehicle}") for vehicle, source in sources.items()}
 
 
@@ -116,6 +128,8 @@ def _check_class(kind: type, caller: str) -> type:
         raise InputError(f"{caller}: {kind.__name__} is not a subclass of halocline.Pilot.")
     if kind.control is Pilot.control:
         raise InputError(f"{caller}: {kind.__name__} has no control(self, vehicle, time) method.")
+    if inspect.iscoroutinefunction(kind.control) or inspect.isgeneratorfunction(kind.control):
+        raise InputError(f"{caller}: {kind.__name__}.control is called at each step, so it cannot be async or yield.")
     return kind
 
 
@@ -125,7 +139,7 @@ def _import_pilot(source: str, caller: str) -> Any:
         module = _import_file(path, caller)
     elif all(part.isidentifier() for part in place.split(".")):
         # As `python -m` would, since an installed command's path lacks the working folder.
-        _add_to_path(Path.cwd())
+        add_to_path(Path.cwd())
         module = _importing(lambda: importlib.import_module(place), f"{caller}: {place}")
     else:
         raise InputError(f'{caller}: "{place[:200]}" is neither a .py file nor a module\'s name.')
@@ -147,16 +161,9 @@ def _import_file(given: Path, caller: str) -> ModuleType:
     # Its own name could be that of a module in use, such as `signal`.
     module = ModuleType(f"halocline_pilot_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__, sys.modules[module.__name__] = str(path), module
-    _add_to_path(path.parent)
-    _importing(lambda: exec(compile(code, str(path), "exec", dont_inherit=True), vars(module)), f"{caller}: {given}")
+    with importing_from(path.parent):
+        _importing(lambda: exec(compile(code, path, "exec", dont_inherit=True), vars(module)), f"{caller}: {given}")
     return module
-
-
-def _add_to_path(folder: Path) -> None:
-    """Let a pilot import the modules beside it. They come last, so that none hides a package that we need."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    importlib.invalidate_caches()
 
 
 def _importing(load: Callable[[], Any], place: str) -> Any:

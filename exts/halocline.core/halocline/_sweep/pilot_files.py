@@ -1,60 +1,19 @@
 """The files of a user's pilot, for staging: the modules that it imports, and the data that it reads as it starts."""
 
 import ast
-import os
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
-from types import FrameType
-from typing import Any
 
 from halocline._jobs.file_staging import StagedFiles
 from halocline._runner.pilot_loading import pilot_file
-
-_PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = (_PACKAGE, Path(sys.base_prefix, "DLLs"), *map(Path, map(sysconfig.get_path, ("stdlib", "platstdlib"))))
-_listening: list[dict[Path, bool]] = []
-"""While files are being tracked: each that the user's code opened, and whether it ever did so to write."""
-
-
-@cache
-def _is_users(file: str) -> bool:
-    """Whether a source file is the user's own: not part of Python, of Halocline or of an installed package."""
-    path = Path(file)
-    is_installed = {"site-packages", "dist-packages"} & set(path.parts) or any(map(path.is_relative_to, _LIBRARIES))
-    return path.is_absolute() and not is_installed and path.is_file()
-
-
-def _user_modules(names: Iterable[str]) -> dict[str, Path]:
-    # Through the dict, since some modules import more when an attribute is looked up.
-    files = {name: getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in names}
-    return {name: Path(file) for name, file in files.items() if isinstance(file, str) and _is_users(file)}
+from halocline._runner.user_code import forget_user_modules, is_users, tracking_opened_files, user_modules
 
 
 def _imported_since(before: set[str]) -> list[str]:
     """The modules of packages that were not in use before. Those of ours may lie anywhere, and import late."""
     return sorted(name for name in list(sys.modules) if name.partition(".")[0] not in before)
-
-
-def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or not _listening or not isinstance(arguments[0], str | bytes | os.PathLike):
-        return
-    frame: FrameType | None = sys._getframe(1)  # noqa: SLF001  (documented, despite its name)
-    while frame is not None and not frame.f_code.co_filename.startswith((f"{_PACKAGE}{os.sep}", "<frozen importlib")):
-        if _is_users(frame.f_code.co_filename):
-            path, opened = Path(os.fsdecode(arguments[0])).absolute(), _listening[-1]
-            opened[path] = opened.get(path, False) or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
-            return
-        frame = frame.f_back
-
-
-@cache
-def _listen() -> None:
-    """Install the audit hook, once, since none can be removed."""
-    sys.addaudithook(_on_audit_event)
 
 
 def _imported_by(file: Path, roots: Iterable[Path]) -> Iterator[Path]:
@@ -88,15 +47,11 @@ def tracking_pilot_files(sources: Iterable[str], staged: StagedFiles) -> Iterato
     Data is staged only from under the working folder or a folder that the pilot's modules come from, and never from a
     hidden file or folder, where credentials are kept.
     """
-    before, opened = set(sys.modules), dict[Path, bool]()
-    _listen()
-    _listening.append(opened)
-    try:
+    before = set(sys.modules)
+    with tracking_opened_files() as opened:
         yield
-    finally:
-        _listening.pop()
     named = [name for name in map(_named_module, sources) if name]
-    modules = _user_modules([*named, *_imported_since(before)])
+    modules = user_modules([*named, *_imported_since(before)])
     roots = list(dict.fromkeys(filter(None, (_import_root(*each) for each in modules.items()))))
     files = list(dict.fromkeys(modules.values()))
     for file in files:
@@ -104,7 +59,7 @@ def tracking_pilot_files(sources: Iterable[str], staged: StagedFiles) -> Iterato
     for path in (path for path, is_written in opened.items() if not is_written and path.is_file()):
         real = path.resolve()
         parts = [real.relative_to(root).parts for root in (*roots, Path.cwd()) if real.is_relative_to(root)]
-        if any(not any(part.startswith(".") for part in each) for each in parts) and _is_users(str(real)):
+        if any(not any(part.startswith(".") for part in each) for each in parts) and is_users(str(real)):
             files.append(path)
     # An installed pilot is not imported from its copy, but a sweep must not resume across a change to it.
     files += (Path(found) for name in named if (found := getattr(sys.modules.get(name), "__file__", None)))
@@ -120,10 +75,4 @@ def fresh_user_modules() -> Iterator[None]:
     try:
         yield
     finally:
-        modules = _user_modules(new := _imported_since(before))
-        # A package with a compiled part cannot safely be imported twice.
-        compiled = {name.partition(".")[0] for name, file in modules.items() if file.suffix != ".py"}
-        tops = {name.partition(".")[0] for name in modules} - compiled
-        for name in new:
-            if name.partition(".")[0] in tops:
-                del sys.modules[name]
+        forget_user_modules(_imported_since(before))

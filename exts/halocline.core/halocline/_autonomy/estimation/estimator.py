@@ -10,10 +10,11 @@ import numpy as np
 from halocline._autonomy.estimation.eskf import NAV_SENSORS, ErrorStateKalmanFilter
 from halocline._autonomy.estimation.world_model import SharedOdometry, WorldModel
 from halocline._autonomy.pilot import PilotedVehicle, link_of
-from halocline._autonomy.types import Briefing, MissionConfig, ModelVelocity
+from halocline._autonomy.types import Briefing, MissionConfig, ModelVelocity, VehicleParams
 from halocline._errors import InputError
 from halocline._frames import Array, quat_from_matrix
 
+_REQUIRED_SENSORS = {"underwater": ("imu", "compass", "pressure"), "air": ("imu", "compass", "gps")}
 _VOXEL = 0.1
 
 
@@ -55,6 +56,12 @@ class Estimate:
 def estimate_of(state: ErrorStateKalmanFilter) -> Estimate:
     motion = state.position, state.rotation.copy(), state.velocity.copy(), state.angular_velocity_b.copy()
     return Estimate(state.time, state.ready, *motion, state.uncertainty)
+
+
+def missing_sensors(params: VehicleParams) -> list[str]:
+    """The types of sensor that the filter needs and the vehicle lacks."""
+    fitted = {mount.type for mount in params.mounts}
+    return [kind for kind in _REQUIRED_SENSORS.get(params.medium, ("imu", "compass")) if kind not in fitted]
 
 
 def as_config(briefing: Briefing, caller: str) -> MissionConfig:
@@ -101,6 +108,8 @@ class Estimator:
 
     def __init__(self, briefing: Briefing) -> None:
         config = as_config(briefing, "Estimator")
+        if missing := missing_sensors(config.vehicle):
+            raise InputError(f"Estimator: the vehicle has no {' and no '.join(missing)} among its sensors.")
         self._world, uses = make_navigation_filter(config)
         self._feed = SensorFeed(config, self._world, uses)
 
