@@ -11,7 +11,7 @@ from typing import Any
 
 from halocline import __version__
 from halocline._report.html import NO_VALUE, Markup, note, page, table, tag
-from halocline._report.outcomes import Parameter, mean_and_range, wilson_interval
+from halocline._report.outcomes import Outcome, Parameter, mean_and_range, wilson_interval
 from halocline._report.parameter_plots import KEY_TO_PLOTS, MAX_SERIES, parameter_sections, plot_by_parameter
 from halocline._report.read_results import Point, RunResult, SweepResult
 from halocline._report.svg import BAD, BAR, GOOD, GRID, INK, MUTED, WIDTH, figure, label, tick_step
@@ -167,6 +167,29 @@ def _cell(group: RunGroup, metric: Metric) -> str:
     return mean if low == high else tag("span", mean, tag("small", f"{low}{NO_VALUE}{high}", class_="whole"))
 
 
+def _pool_shared(sweeps: Sequence[SweepResult], keys: Sequence[str]) -> tuple[dict[str, list[Outcome]], list[str]]:
+    """Each sweep's runs at the values of these keys that all the sweeps have, and remarks on what that leaves out.
+
+    A key with one value in each sweep pools nothing, so it may differ: it is then what is being compared.
+    """
+    series, pooled, remarks = {str(each.folder): each.outcomes for each in sweeps}, [], []
+    for key in keys:
+        own = {str(sweep.folder): each for sweep in sweeps for each in sweep.parameters if each.key == key}
+        # By value, since 1 and 1.0 differ as text.
+        shared = [value for value in own[next(iter(own))].values if all(value in each.values for each in own.values())]
+        if not shared:
+            if any(len(each.values) > 1 for each in own.values()):
+                return {}, [f"Not plotted, since the sweeps share no value of {key} to pool over."]
+            remarks.append(f"{key} differs: {'; '.join(f'{each.texts[0]} in {name}' for name, each in own.items())}.")
+            continue
+        pooled.append(key)
+        for name, each in own.items():
+            if left := [text for text, value in zip(each.texts, each.values, strict=True) if value not in shared]:
+                series[name] = [run for run in series[name] if run.values[key] not in left]
+                remarks.append(f"Left out of {name}, since not every sweep has it: {key} at {', '.join(left)}.")
+    return series, [f"Pooled over {', '.join(pooled)}."] * bool(pooled) + remarks
+
+
 def _sweep_sections(sweeps: Sequence[SweepResult]) -> list[Markup]:
     """Plots by parameter. Sweeps that vary the same keys share them, with a series each."""
     alike: dict[frozenset[str], list[SweepResult]] = {}
@@ -182,10 +205,10 @@ def _sweep_sections(sweeps: Sequence[SweepResult]) -> list[Markup]:
         for key in (each.key for each in found[0].parameters):
             own = (each for sweep in found for each in sweep.parameters if each.key == key)
             values = {text: value for each in own for text, value in zip(each.texts, each.values, strict=True)}
-            others = [each.key for each in found[0].parameters if each.key != key]
-            parts += [tag("h3", f"By {key}"), *[note(f"Pooled over {', '.join(others)}.")] * bool(others)]
-            series = {str(each.folder): each.outcomes for each in found}
-            parts += plot_by_parameter(Parameter(key, tuple(values.values()), tuple(values)), series)
+            series, remarks = _pool_shared(found, [each.key for each in found[0].parameters if each.key != key])
+            parts += [tag("h3", f"By {key}"), *map(note, remarks)]
+            if series:
+                parts += plot_by_parameter(Parameter(key, tuple(values.values()), tuple(values)), series)
     return parts
 
 
