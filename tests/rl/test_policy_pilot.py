@@ -63,12 +63,32 @@ def test_a_task_can_take_its_goal_from_the_briefing_and_a_docked_vehicle_is_rele
         ({"control_rate_hz": 8}, None, "trained at 8 Hz, but this scenario's dt gives it 8.333"),
         ({}, lambda _: [0, 0], r"Trained: the actions must have shape \(1, 2\)"),
         ({}, lambda _: [[0, np.nan]], "must be finite"),
+        ({}, lambda _: (np.zeros((1, 2)), None), r"Trained: its policy must return only the actions, not a pair"),
+        ({}, lambda _: [[0, 0], [0]], "Trained: expected an array"),
+        ({"__init__": lambda _: None}, None, r"Look: its __init__ must .* call super"),
         ({}, "model.zip", "its policy to a model or a function"),
     ],
 )
 def test_what_cannot_fly_names_its_cause(attributes, policy, cause):
     with pytest.raises(halocline.InputError, match=cause):
         fly(variant(Look, **attributes), policy or (lambda _: [[0, 0]]), duration=1)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"observations": "fls/labels"},
+        {"observations": ["fls/hits"]},
+        {"observations": "lidar/labels"},
+        {"observe": lambda _, vehicle: vehicle.sensors["fls"].read().labels == 1},
+    ],
+)
+def test_a_policy_cannot_fly_on_the_blanked_ground_truth_of_a_sonar_or_a_lidar(attributes):
+    sensors = [{"name": "fls", "type": "imaging-sonar", "beams": 8, "bins": 16}, {"name": "lidar", "type": "lidar"}]
+    task = variant(Look, scenario=scenario(rov(sensors=sensors)), observations="fls/intensity")
+    fly(task, lambda _: [[0, 0]], duration=0.3)
+    with pytest.raises(halocline.InputError, match=r'"(labels|hits)" are ground truth'):
+        fly(variant(task, **attributes), lambda _: [[0, 0]], duration=0.3)
 
 
 @pytest.mark.parametrize("kind", [gym.StationKeeping, gym.WaypointTracking])

@@ -264,6 +264,12 @@ def test_a_picture_shows_each_environments_own_props():
         ({"reward": lambda *_: np.zeros((2, 1))}, r"not float64 of shape \(2, 1\)"),
         ({"reward": lambda *_: [0, np.nan]}, "reward must be finite, not nan in environment 1"),
         ({"ending": lambda *_: [0.5, 0]}, "ending must return booleans or Endings"),
+        ({"reward": lambda _, vehicle, __: np.linalg.norm(vehicle.position)}, "reward must .* one NumPy scalar"),
+        ({"ending": lambda _, vehicle: np.linalg.norm(vehicle.position) < 1}, "ending must .* one NumPy scalar"),
+        ({"__init__": lambda _, **keys: None}, r"Dive: its __init__ must .* call super\(\)"),
+        ({"max_episode_step": 3}, 'max_episode_step is not a setting. Did you mean "max_episode_steps"'),
+        ({"randomise": True}, 'Did you mean "randomize"'),
+        ({"control_rate": 5}, 'Did you mean "control_rate_hz"'),
         ({"info": lambda *_: {"ending": [0, 0]}}, "info cannot have the key 'ending'"),
         ({"info": lambda *_: {"z": 1}}, "a row for each environment"),
         ({"action": "thrust"}, "Choose from command, wrench, velocity"),
@@ -282,6 +288,51 @@ def test_a_picture_shows_each_environments_own_props():
 def test_a_mistake_in_a_task_names_its_cause(attributes, cause):
     with pytest.raises(halocline.InputError, match=cause):
         hold(started(variant(Dive, **attributes)), 0, 1)
+
+
+def test_a_python_constant_is_for_every_environment_and_a_numpy_scalar_will_do_for_one():
+    constant = variant(Dive, reward=lambda *_: 2.0, ending=lambda *_: False)
+    assert hold(started(constant), 0, 1)[1].tolist() == [2, 2]
+    assert hold(started(variant(Dive, reward=lambda *_: np.float64(3)), 1), 0, 1)[1].tolist() == [3]
+
+
+def test_a_task_may_have_attributes_of_its_own_that_resemble_settings():
+    own = {"observation_scale": 2, "max_episode_secs": 3, "date": 4, "scenarios": [], "scenario": Dive.scenario}
+    assert variant(Dive, **own)().observation_scale == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda sim, **keys: sim.vehicles["rov"].set_state(position=[1, 1, -4], **keys),
+        lambda sim, **keys: sim.vehicles["rov"].set_parameters(mass=15, **keys),
+        lambda sim, **keys: sim.vehicles["rov"].release(**keys),
+        lambda sim, **keys: sim.props["ball"].set_state(position=[4, 0, -5], **keys),
+        lambda sim, **keys: sim.props["ball"].hide(**keys),
+        lambda sim, **keys: sim.props["ball"].show(**keys),
+    ],
+)
+def test_a_reset_cannot_change_an_environment_whose_episode_goes_on(change):
+    task = variant(Dive, scenario=scenario(props=[BALL]), ending=lambda *_: [True, False])
+    hold(started(variant(task, reset=lambda self, envs, _: change(self.sim, envs=envs))), 0, 2)
+    envs = started(variant(task, reset=lambda self, *_: change(self.sim)))
+    with pytest.raises(halocline.InputError, match=r"would change environment 1, .* Pass envs=envs"):
+        hold(envs, 0, 2)
+    change(envs.task.sim)
+
+
+def test_props_start_every_episode_as_setup_left_them():
+    def setup(self):
+        self.sim.props["ball"].set_state(position=[[4, 0, -5], [5, 0, -5]])
+        self.sim.props["ball"].hide(1)
+
+    envs = started(variant(Dive, scenario=scenario(props=[BALL]), setup=setup))
+    ball = envs.task.sim.props["ball"]
+    assert ball.position[:, 0].tolist() == [4, 5] and ball.visible.tolist() == [True, False]
+    ball.set_state(position=[9, 0, -5])
+    ball.show()
+    envs.reset(options={"reset_mask": np.array([False, True])})
+    assert ball.position[:, 0].tolist() == [9, 5] and ball.visible.tolist() == [True, False]
 
 
 def test_a_task_is_given_as_a_class_with_a_scenario():

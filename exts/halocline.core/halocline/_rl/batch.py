@@ -94,6 +94,7 @@ class EnvBatch:
         self._python = {hook for hook in (*HOOKS, "act", "info") if _is_python(task, hook)}
         self._load()
         task.setup()
+        core_of(task.sim).prop_states.keep_through_resets()
         self._allocate()
         self._episodes = self._episode_arrays(max_steps)
         self._engine.use_per_env_model()

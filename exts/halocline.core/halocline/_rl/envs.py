@@ -19,7 +19,7 @@ from halocline._rl.batch import EnvBatch, Outputs
 from halocline._rl.endings import Ending
 from halocline._rl.observations import row
 from halocline._rl.rendering import EpisodeRenderer
-from halocline._rl.task import Task, place_of
+from halocline._rl.task import Task, make_task, place_of
 from halocline._rl.tasks.goal_task import GoalTask
 from halocline._rl.tasks.pipeline import PipelineFollowing
 from halocline._rl.tasks.station_keeping import StationKeeping
@@ -98,7 +98,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         arrays = parse(Literal["numpy", "warp"] | None, arrays, place / "arrays")
         self._copy = parse(bool, copy, place / "copy")
         self.render_mode = parse(Literal["rgb_array"] | None, render_mode, place / "render_mode")
-        self.task = made = kind(**keys)
+        self.task = made = make_task(kind, keys)
         if not isinstance(made.agents, str) and len(made.agents) > 1:
             (place / "agents").fail("are several, but Gymnasium takes one. Use halocline.gym.make_parallel.")
         batch = EnvBatch(made, self.num_envs, _AUTORESET_MODES[mode], limit)

@@ -14,7 +14,7 @@ from halocline._rl.batch import EnvBatch
 from halocline._rl.envs import info_of, step_limit, task_class, to_host
 from halocline._rl.observations import row
 from halocline._rl.rendering import EpisodeRenderer
-from halocline._rl.task import Task, name_of, place_of
+from halocline._rl.task import Task, make_task, name_of, place_of
 from halocline._spec.schema import describe, parse
 
 
@@ -29,7 +29,7 @@ class MultiAgentEnv(ParallelEnv, EzPickle):
         place = place_of(kind)
         limit = step_limit(kind.max_episode_steps if max_episode_steps is None else max_episode_steps, place)
         self.render_mode = parse(Literal["rgb_array"] | None, render_mode, place / "render_mode")
-        self.task = kind(**keys)
+        self.task = make_task(kind, keys)
         batch = EnvBatch(self.task, 1, episodes.DISABLED, limit)
         self._open: EnvBatch | None = batch
         self._renderer: EpisodeRenderer | None = None

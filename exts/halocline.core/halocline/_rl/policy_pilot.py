@@ -10,8 +10,9 @@ from halocline._autonomy.types import Briefing
 from halocline._errors import InputError
 from halocline._rl.envs import task_class
 from halocline._rl.observations import MissingFieldError, fit_to_space, infer_space
-from halocline._rl.task import Task, name_of
+from halocline._rl.task import Task, make_task, name_of
 from halocline._rl.tensor_io import check_actions
+from halocline._sensors.ground_truth import refusing_blanks
 
 
 class PolicyPilot(Pilot):
@@ -32,7 +33,7 @@ class PolicyPilot(Pilot):
             raise InputError(
                 f"{kind.__name__}: set its task to a Task's class, and its policy to a model or a function."
             )
-        self._task = task_class(kind.task)(**self.settings)
+        self._task = make_task(task_class(kind.task), self.settings)
         self._task.start(briefing)
         self.rate_hz, self._space = self._task.settings.control_rate_hz, self._task.observation_space
         self._state: Any = None
@@ -42,7 +43,8 @@ class PolicyPilot(Pilot):
     def _observe(self, vehicle: Any) -> Any:
         what = f"{name_of(self._task)}: the observation"
         try:
-            seen = self._task.observe_in_run(vehicle)
+            with refusing_blanks():
+                seen = self._task.observe_in_run(vehicle)
         except (AttributeError, MissingFieldError) as error:
             raise InputError(
                 f"{what} needs what a pilot does not have: {str(error).rstrip('.')}. A pilot has no ground truth, and "
@@ -68,6 +70,11 @@ class PolicyPilot(Pilot):
             actions, self._state = self._policy.predict(seen, self._state, start, deterministic=True)
         else:
             actions = self._policy(seen)
+            if isinstance(actions, tuple) and len(actions) == 2 and not np.isscalar(actions[0]):
+                raise InputError(
+                    f"{type(self).__name__}: its policy must return only the actions, not a pair such as "
+                    "Stable-Baselines3's (actions, state). Set policy to the model itself, or return the first."
+                )
         actions = check_actions(actions, (1, self._task.num_actions(vehicle)), f"{type(self).__name__}: the actions")
         if not self._has_begun:
             self._has_begun = True

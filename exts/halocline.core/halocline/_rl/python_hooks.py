@@ -13,7 +13,7 @@ from halocline._rl.observations import fit_to_space, infer_space
 from halocline._rl.random import Random
 from halocline._rl.task import Task, name_of
 from halocline._sim.simulation import core_of
-from halocline._sim.vehicle import Vehicle
+from halocline._sim.vehicle import Vehicle, handle_of
 
 _RESERVED = ("ending", "final_obs", "final_info")
 
@@ -52,7 +52,16 @@ class PythonHooks:
     def reset(self) -> None:
         if len(envs := self._chosen("starting")):
             self._core.engine.revision += 1
-            self._task.reset(envs, Random(self._core.context.noise, envs))
+            self._mark_running(~self._arrays["starting"].host)
+            try:
+                self._task.reset(envs, Random(self._core.context.noise, envs))
+            finally:
+                self._mark_running(None)
+
+    def _mark_running(self, running: NDArray[np.bool_] | None) -> None:
+        self._core.prop_states.running = running
+        for vehicle in self._task.sim.vehicles.values():
+            handle_of(vehicle).running = running
 
     def invalidate_readings(self) -> None:
         self._core.engine.revision += bool(len(self._chosen("starting")))
@@ -62,6 +71,11 @@ class PythonHooks:
         if array.dtype.kind not in kinds or array.shape not in ((), (self._envs,)):
             got = "None" if values is None else f"{array.dtype} of shape {array.shape}"
             raise InputError(f"{name_of(self._task)}: {hook} must return {wanted} of shape ({self._envs},), not {got}.")
+        if not array.ndim and self._envs > 1 and isinstance(values, np.generic | np.ndarray):
+            raise InputError(
+                f"{name_of(self._task)}: {hook} must return {wanted} of shape ({self._envs},), not one NumPy scalar. "
+                "Is axis=1 missing? For the same value in every environment, return a Python constant."
+            )
         return array
 
     def _store(self, name: str, values: list[NDArray[Any]]) -> NDArray[Any]:

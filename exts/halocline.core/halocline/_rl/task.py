@@ -1,6 +1,7 @@
 """The public base class of reinforcement learning tasks."""
 
 from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -63,6 +64,7 @@ class Task:
     def __init__(self, **keys: Any) -> None:
         kind: Any = type(self)
         place = place_of(self)
+        _refuse_misspellings(kind)
         defaults = {key: getattr(kind, key) for key in field_types(kind.Settings) if hasattr(kind, key)}
         self.settings: Any = parse_record(kind.Settings, defaults | keys, place)
         """The keywords that it was made with, and the defaults, as attributes."""
@@ -143,6 +145,34 @@ class Task:
                 "Define observe_in_run(self, vehicle)."
             )
         return self.observe(vehicle)
+
+
+def _is_near_miss(name: str, setting: str) -> bool:
+    """Whether a name lacks only the setting's unit, or is one letter from it. Very short names do not count."""
+    match = SequenceMatcher(None, name, setting)
+    differing = max(len(name), len(setting)) - sum(block.size for block in match.get_matching_blocks())
+    return f"{name}_hz" == setting or (differing <= 1 and match.ratio() > 0.82)
+
+
+def _refuse_misspellings(kind: type[Task]) -> None:
+    """Any other class attribute is the task's own, as is a near miss in a class that also has the setting itself."""
+    settings = [*field_types(kind.Settings), *Task.__annotations__]
+    for own in (vars(base) for base in kind.__mro__):
+        for name, value in own.items():
+            if name.startswith("_") or name in settings or callable(value):
+                continue
+            for setting in settings:
+                if setting not in own and _is_near_miss(name, setting):
+                    (place_of(kind) / name).fail(
+                        f'is not a setting. Did you mean "{setting}"? If it is your own, give it another name.'
+                    )
+
+
+def make_task(kind: type[Task], keys: Mapping[str, Any]) -> Task:
+    task = kind(**keys)
+    if "_scale" not in vars(task):
+        raise InputError(f"{name_of(kind)}: its __init__ must take **keys and call super().__init__(**keys).")
+    return task
 
 
 def name_of(task: Task | type[Task]) -> str:

@@ -41,7 +41,7 @@ def _copy_on_device(target: Mirror, given: Any, what: str) -> None:
 def check_actions(actions: Any, shape: tuple[int, ...], what: str) -> NDArray[Any]:
     """Actions on the host, which must be finite."""
     tensor = _as_warp_array(actions, what)
-    given = as_numbers(actions if tensor is None else tensor.numpy(), "step", finite=False)
+    given = as_numbers(actions if tensor is None else tensor.numpy(), what.partition(":")[0], finite=False)
     _check_shape(given.shape, shape, what)
     if np.count_nonzero(finite := np.isfinite(given)) < given.size:
         index = np.argwhere(~finite)[0].tolist()

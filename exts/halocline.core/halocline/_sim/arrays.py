@@ -59,6 +59,19 @@ def distinct_envs(envs: ArrayLike | None, num_envs: int, caller: str) -> NDArray
     return chosen
 
 
+def changeable_envs(
+    envs: ArrayLike | None, num_envs: int, caller: str, running: NDArray[np.bool_] | None, distinct: bool = False
+) -> NDArray[np.integer]:
+    """The environments that a call changes. During a task's `reset`, `running` marks those that it must leave alone."""
+    chosen = (distinct_envs if distinct else env_indices)(envs, num_envs, caller)
+    if running is not None and len(others := chosen[running[chosen]]):
+        raise InputError(
+            f"{caller}: in a task's reset(), this would change environment {others[0]}, which is not being reset. "
+            "Pass envs=envs, or some of them."
+        )
+    return chosen
+
+
 def env_indices(envs: ArrayLike | None, num_envs: int, caller: str) -> NDArray[np.integer]:
     """Environment indices, from None for all, an index, indices or a mask."""
     chosen = np.arange(num_envs) if envs is None else np.atleast_1d(as_numbers(envs, caller))

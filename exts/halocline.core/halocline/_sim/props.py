@@ -18,7 +18,7 @@ from halocline._raycast.scene import RayScene
 from halocline._sensors.base import Sensor, SensorContext
 from halocline._sensors.hydrophone import Pinger
 from halocline._sensors.lighting import PlumeSource
-from halocline._sim.arrays import as_quaternions, as_rows, distinct_envs, env_indices, read_only
+from halocline._sim.arrays import as_quaternions, as_rows, changeable_envs, read_only
 from halocline._sim.engine import Engine
 from halocline._sim.mounting import mount_sensors
 from halocline._sim.scenario_loader import LoadedScenario
@@ -69,6 +69,9 @@ class PropStates:
         """The `PROP_STATE` of each prop that is not as loaded, shape (envs,). A change replaces it and its arrays."""
         self.handles: dict[str, PropHandle] = {}
         self.driver: PropDriver | None = None
+        self.running: NDArray[np.bool_] | None = None
+        """During a task's `reset`, the environments that it must leave alone."""
+        self._after_reset: Mapping[str, Rows] = {}
         self._children: dict[str, list[str]] = defaultdict(list)
         for spec in loaded.props:
             prim = loaded.prop_prims[spec.name]
@@ -162,8 +165,12 @@ class PropStates:
         sources = {name: rows[mapping.sources] for name, rows in saved.items()}
         self._overwrite(sources, mapping.targets)
 
+    def keep_through_resets(self) -> None:
+        """Make the present state the one that a reset returns to."""
+        self._after_reset = self.changed
+
     def reset(self, envs: Envs | None, seed: int | None) -> None:
-        self._overwrite({}, envs)
+        self._overwrite({name: rows if envs is None else rows[envs] for name, rows in self._after_reset.items()}, envs)
 
     def _overwrite(self, given: Mapping[str, Rows], envs: Envs | None) -> None:
         """Give these environments these states, and every other prop the state in which it was loaded."""
@@ -229,6 +236,9 @@ class Prop(Freezable):
     def _hint_for(self, name: str) -> str:
         return {"position": _MOVE_HINT, "orientation": _MOVE_HINT, "visible": _SHOW_HINT}.get(name, RELOAD)
 
+    def _choose(self, envs: ArrayLike | None, caller: str, distinct: bool = False) -> Envs:
+        return changeable_envs(envs, self._states.envs, caller, self._states.running, distinct)
+
     @property
     def position(self) -> Array:
         """Position, world frame [m], shape (envs, 3). At the start, it includes the seeded jitter."""
@@ -251,7 +261,7 @@ class Prop(Freezable):
 
         One that is left out stays. Sensors show the new pose at once.
         """
-        chosen = distinct_envs(envs, self._states.envs, "set_state")
+        chosen = self._choose(envs, "set_state", distinct=True)
         if position is None and orientation is None:
             raise InputError("set_state: give at least one of position, orientation.")
         if position is not None:
@@ -267,8 +277,8 @@ class Prop(Freezable):
 
     def hide(self, envs: ArrayLike | None = None) -> None:
         """Take the prop out of the world: nothing sees, hears or touches it. Its own sensors go on working."""
-        self._states.set_visible(self.name, env_indices(envs, self._states.envs, "hide"), False)
+        self._states.set_visible(self.name, self._choose(envs, "hide"), False)
 
     def show(self, envs: ArrayLike | None = None) -> None:
         """Put a hidden prop back, at its present pose."""
-        self._states.set_visible(self.name, env_indices(envs, self._states.envs, "show"), True)
+        self._states.set_visible(self.name, self._choose(envs, "show"), True)

@@ -16,7 +16,7 @@ from halocline._frames import GRAVITY, Array, cross, matrix_from_quat, rotate
 from halocline._raycast.scene import BodyPoses
 from halocline._sensors.base import Sensor, SensorContext
 from halocline._sensors.navigation import ATMOSPHERE
-from halocline._sim.arrays import as_per_env, distinct_envs, env_indices, read_only
+from halocline._sim.arrays import as_per_env, changeable_envs, read_only
 from halocline._sim.engine import Engine
 from halocline._sim.model import make_model
 from halocline._sim.motion import MOTION_NAMES, MotionArrays, set_motion
@@ -122,6 +122,8 @@ class VehicleHandle:
         columns = slice(first, first + self.body.actuators)
         self.commands, self.setpoints = engine.commands.host[:, columns], SetpointController(engine, index, columns)
         self.lamp_slots = {lamp.name: slot for slot, (body, lamp) in enumerate(context.lighting.lamps) if body == index}
+        self.running: NDArray[np.bool_] | None = None
+        """During a task's `reset`, the environments that it must leave alone."""
 
     def command(self, commands: ArrayLike) -> None:
         if self.engine.kernels_write_commands:
@@ -162,6 +164,9 @@ class Vehicle(Freezable, DeviceArrays):
 
     def _hint_for(self, name: str) -> str:
         return _HINTS.get(name, RELOAD)
+
+    def _choose(self, envs: ArrayLike | None, caller: str, distinct: bool = False) -> NDArray[np.integer]:
+        return changeable_envs(envs, self._engine.envs, caller, self._handle.running, distinct)
 
     def command(self, u: ArrayLike) -> None:
         """Set the actuators, shape (actuators,) or (envs, actuators), until changed. Values past -1 or 1 saturate."""
@@ -222,7 +227,7 @@ class Vehicle(Freezable, DeviceArrays):
 
         Those that are left out stay, as do the commands and the battery. Sensors show the new state at once.
         """
-        chosen = distinct_envs(envs, self._engine.envs, "set_state")
+        chosen = self._choose(envs, "set_state", distinct=True)
         set_motion(self._engine, self._index, chosen, position, orientation, linear_velocity, angular_velocity)
         self._handle.setpoints.restart(chosen)
 
@@ -243,7 +248,7 @@ class Vehicle(Freezable, DeviceArrays):
     ) -> None:
         """Change `parameters`: one value, or one for each of `envs`. None changes another, and all outlast a reset."""
         given = {name: value for name, value in locals().items() if name in Parameters.__dataclass_fields__}
-        write_parameters(self._engine, self._index, distinct_envs(envs, self._engine.envs, "set_parameters"), given)
+        write_parameters(self._engine, self._index, self._choose(envs, "set_parameters", distinct=True), given)
 
     @property
     def parameters(self) -> Parameters:
@@ -260,14 +265,14 @@ class Vehicle(Freezable, DeviceArrays):
 
     def release(self, envs: ArrayLike | None = None) -> None:
         """Release a docked vehicle."""
-        self._engine.held.pull()[env_indices(envs, self._engine.envs, "release"), self._index] = 0
+        self._engine.held.pull()[self._choose(envs, "release"), self._index] = 0
         self._engine.held.push()
 
     def switch_lamp(self, name: str, on: bool, envs: ArrayLike | None = None) -> None:
         if name not in (slots := self._handle.lamp_slots):
             raise InputError(f'vehicle "{self.name}" has no lamp "{name}". {suggest(str(name), slots)}')
         wait_for_background()
-        self._context.lighting.lit[env_indices(envs, self._engine.envs, "switch_lamp"), slots[name]] = on
+        self._context.lighting.lit[self._choose(envs, "switch_lamp"), slots[name]] = on
         self._handle.update_load()
 
     @property
