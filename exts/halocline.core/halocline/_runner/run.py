@@ -350,6 +350,8 @@ class Run:
         return [slot for slot in self.slots if slot.statuses] or list(own)
 
     def _pilots_done(self) -> str | None:
+        if not any(slot.failure or (slot.link and (slot.link.finished or slot.link.failure)) for slot in self.slots):
+            return None
         if self.pilot_failure:
             return PILOT_ERROR
         slots = self.deciding_slots
