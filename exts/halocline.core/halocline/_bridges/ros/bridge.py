@@ -90,7 +90,7 @@ class RosBridge(Bridge):
             self._catalog.map.insert(sensor)
 
     def exchange(self) -> None:
-        self._exchange(is_listening=self.is_realtime or self._host.paused)
+        self._exchange(is_listening=not self.in_lockstep or self._host.paused)
 
     def serve_waiting(self, timeout: float) -> None:
         """Serve the clients of a run that stands still, once one sends something or after `timeout` seconds."""
