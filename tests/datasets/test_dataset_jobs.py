@@ -210,8 +210,11 @@ def test_after_kill_9_and_ctrl_c_the_same_command_loses_and_doubles_nothing(job,
         assert not manifest(tmp_path)["complete"] and not (tmp_path / "annotations.json").exists()
     assert driver.returncode == 130 and "The same command goes on" in notes and "Traceback" not in notes
     stamps = {path: path.stat().st_mtime_ns for path in tmp_path.glob("frames/*/*.json")}
+    # A record is committed before its files, so a kill between them leaves a frame that is still to be made.
+    listed = [json.loads(path.read_text())["files"].values() for path in stamps]
+    whole = sum(all((tmp_path / name).exists() for name in names) for names in listed)
     summary = json.loads(job.start(tmp_path, "--workers", 1).communicate()[0])
-    assert 0 < summary["made"] == job.frames - len(stamps)
+    assert 0 < summary["made"] == job.frames - whole and whole >= len(stamps) - 2
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in stamps.items())
     assert contents(tmp_path) == job.expected
 
