@@ -103,7 +103,10 @@ def _telemetry_section(run: Run, slot: PilotSlot) -> list[Markup]:
         where = ", ".join(f"{value:.2f}" for value in leak.position)
         parts += [
             tag("h2", "The leak"),
-            tag("p", f"The down camera at {leak.detection.image.time:.1f} s. The ring is the mark, at ({where}) m."),
+            tag(
+                "p",
+                f"The down camera at {leak.detection.image.time:.1f} s. The pilot put it at the ring, ({where}) m.",
+            ),
             image(plots.plot_leak(slot), "The frame in which the leak was seen"),
         ]
     return [
