@@ -1,4 +1,4 @@
-"""What the SVG charts share. They are SVG so that the browser draws names in any script."""
+"""Helpers for the SVG charts. They are SVG so that the browser draws names in any script."""
 
 import math
 

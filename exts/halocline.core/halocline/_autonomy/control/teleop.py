@@ -165,7 +165,7 @@ class StickController:
 
 
 class TeleopPilot(Pilot):
-    """The pilot that `pilot: teleop` names: a person's sticks, through a `StickController`."""
+    """The teleoperation pilot (`pilot: teleop`): a person's sticks, through a `StickController`."""
 
     def __init__(self) -> None:
         self._sticks: Array | None = None

@@ -1,4 +1,4 @@
-"""The pilot that `pilot: ardupilot` names."""
+"""The ArduPilot SITL pilot (`pilot: ardupilot`), which applies the autopilot's servo outputs."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The pilot that `pilot: ros` names. The newest command wins, whichever topic or bridge it came by."""
+"""The ROS pilot (`pilot: ros`), with its command timeout. The newest command wins, by whichever topic or bridge."""
 
 from typing import Any, Literal
 
